@@ -1,0 +1,16 @@
+// Installs the locked dependencies when they are missing or older than the lockfile.
+// Plain JavaScript, because it runs before anything that could compile TypeScript is there.
+import { spawnSync } from "node:child_process";
+import { statSync } from "node:fs";
+
+const modifiedAt = (path) => statSync(new URL(`../${path}`, import.meta.url), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+
+if (modifiedAt("node_modules/.package-lock.json") < modifiedAt("package-lock.json")) {
+  console.error("Installing dependencies...");
+  const { status } = spawnSync("npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error", {
+    cwd: new URL("..", import.meta.url),
+    shell: true,
+    stdio: ["ignore", 2, 2],
+  });
+  process.exitCode = status ?? 1;
+}

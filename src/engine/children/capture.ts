@@ -1,0 +1,54 @@
+// How a pod asks for its outputs to be captured, and what comes back. Each platform captures in its own way.
+import { z } from "zod";
+import { ANNOTATION } from "../keys.ts";
+
+/** Of a longer standard output only the end is kept, as in Argo. */
+export const MAX_RESULT_BYTES = 256 * 1024;
+/** A larger output parameter could not be stored in a run. */
+export const MAX_FILE_BYTES = 1024 * 1024;
+
+const captureRequestSchema = z.object({
+  /** Whether the standard output of `main` is wanted. */
+  result: z.boolean(),
+  /** Paths to read after `main` exits. A relative one starts at its working directory. */
+  files: z.array(z.string()),
+});
+
+export type CaptureRequest = z.infer<typeof captureRequestSchema>;
+
+export type CapturedFile = { content: string } | { problem: "unreadable" | "too-large" };
+
+/** Text is decoded as UTF-8 and otherwise untouched: the engine trims the trailing newline. */
+export interface CapturedOutputs {
+  /** Present if it was asked for. `cut` says that the start was dropped to fit `MAX_RESULT_BYTES`. */
+  result?: { content: string; cut: boolean };
+  /** One entry for each path of the request, in its order. */
+  files: CapturedFile[];
+}
+
+export interface Capture {
+  /** Either the outputs, or why they cannot be had. */
+  outputs: CapturedOutputs | { lost: string };
+  /** Set when a wrapper stood in for the command and hides these facts from the pod's status. */
+  wrapped?: {
+    /** Why the command could not be started. */
+    startError?: string;
+    /** Whether SIGTERM arrived before the command ended. */
+    terminated: boolean;
+    /** What the step itself wrote as its termination message. */
+    message?: string;
+  };
+}
+
+export function captureRequestOf(pod: {
+  metadata: { annotations?: Record<string, string> | undefined };
+}): CaptureRequest | undefined {
+  const annotation = pod.metadata.annotations?.[ANNOTATION.capture];
+  if (annotation === undefined) return undefined;
+  try {
+    return captureRequestSchema.parse(JSON.parse(annotation));
+  } catch {
+    // Anyone can edit an annotation. The engine reports outputs that it expected and did not get.
+    return undefined;
+  }
+}

@@ -1,0 +1,69 @@
+// Every label, annotation, finalizer and reserved name that Wakeless puts on an object.
+
+const ARGO = "workflows.argoproj.io";
+const OURS = "wakeless.dev";
+
+export const LABEL = {
+  workflow: `${ARGO}/workflow`,
+  phase: `${ARGO}/phase`,
+  completed: `${ARGO}/completed`,
+  onExit: `${ARGO}/on-exit`,
+  instanceId: `${ARGO}/controller-instanceid`,
+  runUid: `${OURS}/run-uid`,
+} as const;
+
+export const ANNOTATION = {
+  nodeName: `${ARGO}/node-name`,
+  nodeId: `${ARGO}/node-id`,
+  podNameFormat: `${ARGO}/pod-name-format`,
+  displayName: `${ARGO}/display-name`,
+  scheduledTime: `${ARGO}/scheduled-time`,
+  defaultContainer: "kubectl.kubernetes.io/default-container",
+  /** On a pod: a `CaptureRequest` as JSON. */
+  capture: `${OURS}/capture`,
+  /** On a pod: the source of a script template, which a downward API volume turns into a file. */
+  script: `${OURS}/script`,
+  /** On a pod: a digest of the manifest that it was created from. */
+  digest: `${OURS}/digest`,
+  /** On a pod: the run's `startedAt`, which changes when the run is retried by hand. */
+  pass: `${OURS}/pass`,
+  /** On a pod: why we stopped it. */
+  stopped: `${OURS}/stopped`,
+} as const;
+
+export const SCHEDULING_GATE = `${OURS}/recorded`;
+
+export const MAIN_CONTAINER = "main";
+/** Containers and volumes that Wakeless adds to a pod have names that start with this. */
+export const HELPER_PREFIX = "wakeless-";
+export const SCRIPT_VOLUME = `${HELPER_PREFIX}script`;
+export const SCRIPT_PATH = "/argo/staging/script";
+
+/** A finalizer's name. Objects in a cluster outlive releases, so its former names are removed along with it. */
+export interface FinalizerName {
+  readonly current: string;
+  readonly former: readonly string[];
+}
+
+export interface Finalizers {
+  /** On a run: something that it created may still be alive. */
+  readonly cleanup: FinalizerName;
+  /** On a pod: its result is not stored yet. */
+  readonly result: FinalizerName;
+}
+
+/** To rename a finalizer, change `current` and add the old name to `former`. */
+export const FINALIZERS: Finalizers = {
+  cleanup: { current: `${OURS}/cleanup`, former: [] },
+  result: { current: `${OURS}/result`, former: [] },
+};
+
+export const CLAIM_PROTECTION_FINALIZER = "kubernetes.io/pvc-protection";
+
+export function isNamed(finalizer: FinalizerName, entry: string): boolean {
+  return entry === finalizer.current || finalizer.former.includes(entry);
+}
+
+export function hasFinalizer(metadata: { finalizers?: string[] | undefined }, finalizer: FinalizerName): boolean {
+  return metadata.finalizers?.some((entry) => isNamed(finalizer, entry)) ?? false;
+}

@@ -1,0 +1,23 @@
+import { FINALIZERS, type Finalizers } from "./keys.ts";
+
+/** What an operator, or the local runner, decides for every run. */
+export interface EngineSettings {
+  readonly finalizers: Finalizers;
+  /** Merged beneath a run's metadata and spec when it starts. */
+  readonly workflowDefaults?: {
+    readonly metadata?: { labels?: Record<string, string>; annotations?: Record<string, string> };
+    readonly spec?: unknown;
+  };
+  /** Used when `podGC` gives no `deleteDelayDuration`. */
+  readonly podDeleteDelayMs: number;
+  /** How much of a failed step's log is copied into the run before its pod is deleted. Unset keeps none. */
+  readonly keptLogs?: { readonly lines: number; readonly maxBytesPerRun: number };
+  /** How long past its grace period a pod may go on terminating before its attempt counts as lost. */
+  readonly lostPodTimeoutMs: number;
+}
+
+export const DEFAULT_SETTINGS: EngineSettings = {
+  finalizers: FINALIZERS,
+  podDeleteDelayMs: 5000,
+  lostPodTimeoutMs: 120_000,
+};

@@ -1,0 +1,27 @@
+// The wire to an API server. The simulation replaces this and nothing above it.
+
+export interface ApiRequest {
+  readonly method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  /** With its query string. */
+  readonly path: string;
+  readonly body?: string;
+  readonly contentType?: string;
+  /** Aborting rejects the request, or ends its stream, at once. */
+  readonly signal: AbortSignal;
+}
+
+export interface ApiResponse {
+  readonly status: number;
+  readonly body: string;
+  /** The texts of its `Warning` headers. */
+  readonly warnings: readonly string[];
+}
+
+/** Any answer resolves, whatever its status. Only the lack of one rejects. */
+export interface Transport {
+  request(request: ApiRequest): Promise<ApiResponse>;
+  /** Hands each line of a 200 answer to `onLine` as it arrives, and resolves, with an empty body, at its end. */
+  stream(request: ApiRequest, onLine: (line: string) => void): Promise<ApiResponse>;
+  /** Closes idle connections. */
+  close(): void;
+}

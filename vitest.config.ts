@@ -1,0 +1,41 @@
+import { defineConfig } from "vitest/config";
+
+const globalSetup = ["test/support/build.ts"];
+
+export default defineConfig({
+  // Shell scripts are imported as text, as in the build.
+  plugins: [
+    {
+      name: "shell-scripts-as-text",
+      transform: (source, id) => (id.endsWith(".sh") ? `export default ${JSON.stringify(source)};` : undefined),
+    },
+  ],
+  test: {
+    projects: [
+      {
+        extends: true,
+        test: {
+          name: "local",
+          include: ["test/**/*.test.ts"],
+          exclude: ["test/cluster/**"],
+          globalSetup,
+          testTimeout: 60_000,
+        },
+      },
+      {
+        extends: true,
+        test: {
+          name: "cluster",
+          include: ["test/cluster/**/*.test.ts"],
+          globalSetup: [...globalSetup, "test/support/cluster/setup.ts"],
+          testTimeout: 180_000,
+          hookTimeout: 180_000,
+          // These tests mostly wait for the kubelet.
+          maxWorkers: 3,
+          maxConcurrency: 4,
+          sequence: { groupOrder: 1 },
+        },
+      },
+    ],
+  },
+});
