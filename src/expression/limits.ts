@@ -1,0 +1,33 @@
+// One controller evaluates everybody's expressions on one thread, so each evaluation is bounded in stack, time and memory.
+import { ExpressionError } from "./errors.ts";
+
+/** Depth of an expression, and of the lists and maps in a value. Well inside the default stack. */
+export const MAX_NESTING = 250;
+/** Characters in a string that an expression builds, or in a value written as JSON. */
+export const MAX_TEXT_LENGTH = 32 * 1024 * 1024;
+/** Work in one evaluation. A step is one operation, one element visited or built, or a few characters. */
+export const MAX_STEPS = 5_000_000;
+const CHARACTERS_PER_STEP = 16;
+
+export function checkNesting(depth: number): void {
+  if (depth > MAX_NESTING) throw new ExpressionError(`nested more than ${MAX_NESTING} levels deep`);
+}
+
+export function checkTextLength(length: number): void {
+  if (length > MAX_TEXT_LENGTH) throw new ExpressionError(`text would be longer than ${MAX_TEXT_LENGTH} characters`);
+}
+
+/** The work left to one evaluation. Whatever can build much from little pays before it builds. */
+export class Budget {
+  #stepsLeft = MAX_STEPS;
+
+  spend(steps: number): void {
+    this.#stepsLeft -= Math.max(steps, 0);
+    if (this.#stepsLeft < 0) throw new ExpressionError(`the expression needs more than ${MAX_STEPS} steps`);
+  }
+
+  spendOnText(length: number): void {
+    checkTextLength(length);
+    this.spend(length / CHARACTERS_PER_STEP);
+  }
+}
