@@ -1,0 +1,41 @@
+// The leaves of every schema. They are optional, as nearly every field is, and shared, which keeps start-up cheap.
+import { z } from "zod";
+
+export const requiredText = z.string();
+export const text = requiredText.optional();
+/** A name or an expression for which, as in Go, the empty string is the same as leaving the field out. */
+export const nonEmptyText = requiredText.optional();
+export const texts = z.array(requiredText).optional();
+export const textMap = z.record(requiredText, requiredText).optional();
+export const flag = z.boolean().optional();
+
+export const requiredInteger = z.int();
+export const integer = requiredInteger.optional();
+export const nonNegative = z.int().min(0).optional();
+/** The string form lets it hold a tag, a port's name or a percentage. */
+export const integerOrText = z.union([requiredInteger, requiredText], "must be an integer or a string").optional();
+
+const requiredQuantity = z.union([z.number(), requiredText], "must be a quantity such as 2, 100m or 1Gi");
+export const quantity = requiredQuantity.optional();
+export const quantities = z.record(requiredText, requiredQuantity).optional();
+
+/** An object whose fields are someone else's to define. */
+export const anyObject = z.record(requiredText, z.unknown()).optional();
+/** A field that says all it has to say by being there: `{}`. */
+export const marker = z.strictObject({}).optional();
+
+/** An optional object that takes no other keys. */
+export function object<Shape extends z.ZodRawShape>(shape: Shape): z.ZodOptional<z.ZodObject<Shape, z.core.$strict>> {
+  return z.strictObject(shape).optional();
+}
+
+export function listOf<Entry extends z.ZodType>(entry: Entry): z.ZodOptional<z.ZodArray<Entry>> {
+  return z.array(entry).optional();
+}
+
+/** An optional list of objects that take no other keys. */
+export function objects<Shape extends z.ZodRawShape>(
+  shape: Shape,
+): z.ZodOptional<z.ZodArray<z.ZodObject<Shape, z.core.$strict>>> {
+  return listOf(z.strictObject(shape));
+}

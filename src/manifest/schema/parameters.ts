@@ -1,0 +1,51 @@
+import { z } from "zod";
+import { artifactSchema } from "./artifacts.ts";
+import { listOf, marker, nonEmptyText, object, requiredText, text } from "./fields.ts";
+import { keySelector } from "./kubernetes/meta.ts";
+
+/** Go prints every digit where JavaScript would use an exponent. */
+function withoutExponent(value: number): string {
+  const [mantissa = "", exponent] = String(Math.abs(value)).split("e");
+  if (exponent === undefined) return String(value);
+  const digits = mantissa.replace(".", "");
+  const shift = Number(exponent);
+  const plain = shift > 0 ? digits.padEnd(shift + 1, "0") : `0.${"0".repeat(-shift - 1)}${digits}`;
+  return value < 0 ? `-${plain}` : plain;
+}
+
+/** A parameter's value can be written as a number or a boolean, and is always a string afterwards. */
+export const parameterValue = z
+  .union([requiredText, z.number(), z.boolean()], "must be a string, a number or a boolean")
+  .transform((value) => (typeof value === "number" ? withoutExponent(value) : String(value)));
+
+const optionalValue = parameterValue.optional();
+
+const parameterSchema = z.strictObject({
+  name: requiredText,
+  value: optionalValue,
+  default: optionalValue,
+  enum: listOf(parameterValue),
+  description: optionalValue,
+  globalName: nonEmptyText,
+  valueFrom: object({
+    path: nonEmptyText,
+    parameter: nonEmptyText,
+    expression: nonEmptyText,
+    default: optionalValue,
+    jsonPath: nonEmptyText,
+    jqFilter: nonEmptyText,
+    event: nonEmptyText,
+    supplied: marker,
+    configMapKeyRef: keySelector,
+  }),
+});
+
+const valueFields = { parameters: listOf(parameterSchema), artifacts: listOf(artifactSchema) };
+
+/** Also the shape of a template's `inputs`. */
+export const argumentsField = object(valueFields);
+export const outputsField = object({ ...valueFields, result: text, exitCode: text });
+
+export type Parameter = z.infer<typeof parameterSchema>;
+export type Arguments = NonNullable<z.infer<typeof argumentsField>>;
+export type Outputs = NonNullable<z.infer<typeof outputsField>>;

@@ -1,0 +1,168 @@
+import { z } from "zod";
+import { artifactLocationFields, artifactSchema } from "./artifacts.ts";
+import {
+  anyObject,
+  flag,
+  integer,
+  integerOrText,
+  listOf,
+  nonEmptyText,
+  nonNegative,
+  object,
+  objects,
+  requiredText,
+  text,
+  textMap,
+  texts,
+} from "./fields.ts";
+import { containerSchema, resources } from "./kubernetes/container.ts";
+import { keySelector, labelsAndAnnotations, localReference } from "./kubernetes/meta.ts";
+import { podSettingFields } from "./kubernetes/pod.ts";
+import { argumentsField, outputsField } from "./parameters.ts";
+import {
+  additionFields,
+  executor,
+  metrics,
+  type podFailurePolicySchema,
+  retryStrategySchema,
+  synchronization,
+} from "./policies.ts";
+
+const templateRef = object({ name: text, template: text, clusterScope: flag });
+
+const hookSchema = z.strictObject({
+  template: nonEmptyText,
+  templateRef,
+  arguments: argumentsField,
+  expression: nonEmptyText,
+});
+export const hooks = z.record(requiredText, hookSchema).optional();
+
+const stepWithoutInline = z.strictObject({
+  name: requiredText,
+  template: nonEmptyText,
+  templateRef,
+  arguments: argumentsField,
+  withItems: listOf(z.unknown()),
+  withParam: nonEmptyText,
+  withSequence: object({ count: integerOrText, start: integerOrText, end: integerOrText, format: nonEmptyText }),
+  when: nonEmptyText,
+  continueOn: object({ error: flag, failed: flag }),
+  onExit: nonEmptyText,
+  hooks,
+});
+
+const inline: z.ZodOptional<z.ZodType<Template>> = z.lazy(() => templateSchema).optional();
+const stepFields = { ...stepWithoutInline.shape, inline };
+
+/** The main container is always named `main`, so it needs no name. */
+const mainContainerFields = { ...containerSchema.shape, name: text };
+const companions = objects({ ...containerSchema.shape, mirrorVolumeMounts: flag });
+
+const leafTypeFields = {
+  container: object(mainContainerFields),
+  script: object({ ...mainContainerFields, source: text }),
+  containerSet: object({
+    containers: objects({ ...containerSchema.shape, dependencies: texts }),
+    volumeMounts: containerSchema.shape.volumeMounts,
+    retryStrategy: object({ duration: text, retries: integerOrText }),
+  }),
+  resource: object({
+    action: requiredText,
+    mergeStrategy: text,
+    manifest: text,
+    manifestFrom: object({ artifact: artifactSchema }),
+    setOwnerReference: flag,
+    successCondition: text,
+    failureCondition: text,
+    flags: texts,
+  }),
+  data: object({
+    source: object({ artifactPaths: artifactSchema.optional() }),
+    transformation: objects({ expression: requiredText }),
+  }),
+  suspend: object({ duration: text }),
+  http: object({
+    url: requiredText,
+    method: text,
+    headers: objects({ name: requiredText, value: text, valueFrom: object({ secretKeyRef: keySelector }) }),
+    body: text,
+    bodyFrom: object({ bytes: text }),
+    timeoutSeconds: integer,
+    insecureSkipVerify: flag,
+    successCondition: text,
+  }),
+  plugin: anyObject,
+};
+
+/** What a workflow's `spec` and a template both have. */
+export const inheritedFields = {
+  ...podSettingFields,
+  ...additionFields,
+  podResources: resources,
+  podSpecPatch: nonEmptyText,
+  parallelism: nonNegative,
+  retryStrategy: retryStrategySchema.optional(),
+  synchronization,
+  metrics,
+  executor,
+};
+
+const templateWithoutChildren = z.strictObject({
+  ...leafTypeFields,
+  ...inheritedFields,
+  /** An inline template has none. */
+  name: nonEmptyText,
+  inputs: argumentsField,
+  outputs: outputsField,
+  metadata: labelsAndAnnotations,
+  annotations: textMap,
+  initContainers: companions,
+  sidecars: companions,
+  daemon: flag,
+  priorityClassName: text,
+  /** Argo 3 only. */
+  priority: integer,
+  activeDeadlineSeconds: integerOrText,
+  timeout: nonEmptyText,
+  pendingTimeout: nonEmptyText,
+  failFast: flag,
+  progress: nonEmptyText,
+  archiveLocation: object(artifactLocationFields),
+  memoize: object({ key: requiredText, maxAge: text, cache: object({ configMap: localReference }) }),
+});
+
+export const templateSchema = z.strictObject({
+  ...templateWithoutChildren.shape,
+  steps: listOf(z.array(z.strictObject(stepFields))),
+  dag: object({
+    tasks: z.array(z.strictObject({ ...stepFields, depends: nonEmptyText, dependencies: texts })),
+    target: nonEmptyText,
+    failFast: flag,
+  }),
+});
+
+// The types that refer to each other are written out, because a recursive type cannot be inferred.
+export interface Template extends z.infer<typeof templateWithoutChildren> {
+  steps?: Step[][];
+  dag?: Dag;
+}
+
+export interface Step extends z.infer<typeof stepWithoutInline> {
+  inline?: Template;
+}
+
+export interface DagTask extends Step {
+  depends?: string;
+  dependencies?: string[];
+}
+
+export interface Dag {
+  tasks: DagTask[];
+  target?: string;
+  failFast?: boolean;
+}
+
+export type Hook = z.infer<typeof hookSchema>;
+export type RetryStrategy = z.infer<typeof retryStrategySchema>;
+export type PodFailurePolicy = z.infer<typeof podFailurePolicySchema>;
