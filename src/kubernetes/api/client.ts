@@ -1,0 +1,215 @@
+// The verbs of the Kubernetes API, on untyped objects. Every request has a deadline, and none is retried here.
+import { z } from "zod";
+import type { Clock } from "../../runner/ports.ts";
+import { ApiError, isNotFound, messageOf } from "./api-error.ts";
+import { FairQueue } from "./fair-queue.ts";
+import {
+  type Collection,
+  collectionPath,
+  objectPath,
+  type Query,
+  type Resource,
+  type Target,
+  withQuery,
+} from "./resources.ts";
+import type { ApiRequest, ApiResponse, Transport } from "./transport.ts";
+
+export const DEFAULT_CONCURRENCY = 32;
+const PAGE_SIZE = 250;
+
+export interface ClientOptions {
+  /** Counted from when a request is sent, so that waiting for a turn never makes it fail. */
+  readonly requestTimeoutMs: number;
+  /** Requests in flight for each kind. Kinds do not share them, so stuck pod writes cannot hold up a status write. */
+  readonly concurrency?: number;
+  readonly onWarning?: (text: string) => void;
+}
+
+export interface Selectors {
+  readonly labelSelector?: string | undefined;
+  readonly fieldSelector?: string | undefined;
+}
+
+export interface Page {
+  readonly items: readonly unknown[];
+  readonly resourceVersion: string;
+}
+
+export type PatchOperation =
+  { op: "test" | "add" | "replace"; path: string; value: unknown } | { op: "remove"; path: string };
+
+export interface DeleteOptions {
+  /** The default differs by kind, so there is none here. */
+  readonly propagationPolicy: "Background" | "Foreground" | "Orphan";
+  /** A name can be reused. The answer is 409 if it has been. */
+  readonly uid: string;
+  readonly resourceVersion?: string | undefined;
+}
+
+export interface LogOptions {
+  readonly container: string;
+  readonly tailLines?: number;
+  readonly limitBytes: number;
+}
+
+type Call = Omit<ApiRequest, "signal">;
+
+const pageSchema = z.object({
+  metadata: z.object({ resourceVersion: z.string(), continue: z.string().optional() }),
+  items: z.array(z.unknown()).nullish(),
+});
+
+export class KubeClient {
+  readonly #transport: Transport;
+  readonly #clock: Clock;
+  readonly #options: ClientOptions;
+  readonly #queues = new Map<Resource, FairQueue>();
+  readonly #inFlight = new Set<AbortController>();
+
+  constructor(transport: Transport, clock: Clock, options: ClientOptions) {
+    this.#transport = transport;
+    this.#clock = clock;
+    this.#options = options;
+  }
+
+  /** Resolves to undefined if there is no such object. */
+  async get(target: Target): Promise<unknown> {
+    try {
+      return await this.#json(target, { method: "GET", path: objectPath(target) });
+    } catch (error) {
+      if (isNotFound(error)) return undefined;
+      throw error;
+    }
+  }
+
+  /** One consistent, current snapshot, a page at a time. */
+  async *pages(collection: Collection, selectors: Selectors, limit = PAGE_SIZE): AsyncGenerator<Page> {
+    let token: string | undefined;
+    do {
+      const path = withQuery(collectionPath(collection), { ...selectors, limit, continue: token });
+      const page = pageSchema.safeParse(await this.#json(collection, { method: "GET", path }));
+      if (!page.success) throw new ApiError(`the answer to GET ${collectionPath(collection)} is not a list`);
+      yield { items: page.data.items ?? [], resourceVersion: page.data.metadata.resourceVersion };
+      token = page.data.metadata.continue;
+    } while (token);
+  }
+
+  /** Keeps only what `read` makes of each item, so that whole objects are held one page at a time. */
+  async list<T>(collection: Collection, selectors: Selectors, read: (item: unknown) => T): Promise<T[]> {
+    const results: T[] = [];
+    for await (const page of this.pages(collection, selectors)) results.push(...page.items.map((item) => read(item)));
+    return results;
+  }
+
+  async create(collection: Collection, object: object): Promise<unknown> {
+    return this.#write(collection, "POST", collectionPath(collection), object);
+  }
+
+  /** Has read all of `object` by the time it returns its promise. */
+  async update(target: Target, object: object): Promise<unknown> {
+    return this.#write(target, "PUT", objectPath(target), object);
+  }
+
+  async jsonPatch(target: Target, operations: readonly PatchOperation[]): Promise<unknown> {
+    return this.#write(target, "PATCH", objectPath(target), operations, "application/json-patch+json");
+  }
+
+  async mergePatch(target: Target, patch: object): Promise<unknown> {
+    return this.#write(target, "PATCH", objectPath(target), patch, "application/merge-patch+json");
+  }
+
+  /** Resolves to the object or to a `Status`, as the server chooses. */
+  async delete(target: Target, { propagationPolicy, uid, resourceVersion }: DeleteOptions): Promise<unknown> {
+    const preconditions = { uid, resourceVersion };
+    const options = { apiVersion: "v1", kind: "DeleteOptions", propagationPolicy, preconditions };
+    return this.#write(target, "DELETE", objectPath(target), options);
+  }
+
+  async logs(pod: Target, options: LogOptions): Promise<string> {
+    return this.#text(pod, { method: "GET", path: withQuery(`${objectPath(pod)}/log`, { ...options }) });
+  }
+
+  /** Reads a long answer line by line, outside the concurrency limit. Without `timeoutMs` it has no deadline. */
+  async stream(
+    path: string,
+    query: Query,
+    { signal, timeoutMs }: { signal: AbortSignal; timeoutMs?: number },
+    onLine: (line: string) => void,
+  ): Promise<void> {
+    const request = new AbortController();
+    const abort = (): void => request.abort(new ApiError("the request was cancelled"));
+    if (signal.aborted) return;
+    signal.addEventListener("abort", abort);
+    try {
+      await this.#exchange(request, timeoutMs, () =>
+        this.#transport.stream({ method: "GET", path: withQuery(path, query), signal: request.signal }, onLine),
+      );
+    } finally {
+      signal.removeEventListener("abort", abort);
+    }
+  }
+
+  /** Rejects every request that is waiting or under way. */
+  abortAll(): void {
+    const error = new ApiError("the request was cancelled");
+    for (const queue of this.#queues.values()) queue.clear(error);
+    for (const request of this.#inFlight) request.abort(error);
+  }
+
+  #write(
+    collection: Collection,
+    method: Call["method"],
+    path: string,
+    body: object,
+    contentType = "application/json",
+  ): Promise<unknown> {
+    return this.#json(collection, { method, path, body: JSON.stringify(body), contentType });
+  }
+
+  async #json(collection: Collection, call: Call): Promise<unknown> {
+    const body = await this.#text(collection, call);
+    try {
+      return JSON.parse(body);
+    } catch (cause) {
+      throw new ApiError(`the answer to ${call.method} ${call.path} is not JSON`, { cause });
+    }
+  }
+
+  #text({ resource, flow = "" }: Collection, call: Call): Promise<string> {
+    const queue = this.#queues.get(resource) ?? new FairQueue(this.#options.concurrency ?? DEFAULT_CONCURRENCY);
+    this.#queues.set(resource, queue);
+    return queue.run(flow, () => {
+      const request = new AbortController();
+      return this.#exchange(request, this.#options.requestTimeoutMs, () =>
+        this.#transport.request({ ...call, signal: request.signal }),
+      );
+    });
+  }
+
+  async #exchange(
+    request: AbortController,
+    timeoutMs: number | undefined,
+    send: () => Promise<ApiResponse>,
+  ): Promise<string> {
+    const cancelDeadline =
+      timeoutMs === undefined
+        ? undefined
+        : this.#clock.after(timeoutMs, () => {
+            request.abort(new ApiError(`the API server did not answer within ${timeoutMs / 1000}s`));
+          });
+    this.#inFlight.add(request);
+    let response: ApiResponse;
+    try {
+      response = await send();
+    } catch (cause) {
+      const reason: unknown = request.signal.reason;
+      throw reason instanceof ApiError ? reason : new ApiError(messageOf(cause), { cause });
+    } finally {
+      cancelDeadline?.();
+      this.#inFlight.delete(request);
+    }
+    for (const warning of response.warnings) this.#options.onWarning?.(warning);
+    if (response.status < 200 || response.status > 299) throw ApiError.fromAnswer(response.status, response.body);
+    return response.body;
+  }
+}

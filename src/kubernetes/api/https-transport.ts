@@ -1,0 +1,99 @@
+import * as http from "node:http";
+import * as https from "node:https";
+import { urlToHttpOptions } from "node:url";
+import type { ClusterAccess } from "./kubeconfig.ts";
+import type { ApiRequest, ApiResponse, Transport } from "./transport.ts";
+
+/** More than the client ever has in flight, so that a request's deadline is not spent waiting for a socket. */
+const MAX_REQUEST_SOCKETS = 512;
+const MAX_STREAM_SOCKETS = 256;
+const TCP_KEEP_ALIVE_MS = 15_000;
+
+export class HttpsTransport implements Transport {
+  readonly #access: ClusterAccess;
+  readonly #protocol: typeof http | typeof https;
+  readonly #requestAgent: http.Agent;
+  /** Streams hold their sockets for minutes, so they have their own. */
+  readonly #streamAgent: http.Agent;
+
+  constructor(access: ClusterAccess) {
+    this.#access = access;
+    this.#protocol = access.server.protocol === "http:" ? http : https;
+    const keepAlive = { keepAlive: true, keepAliveMsecs: TCP_KEEP_ALIVE_MS };
+    this.#requestAgent = new this.#protocol.Agent({ ...keepAlive, maxSockets: MAX_REQUEST_SOCKETS });
+    this.#streamAgent = new this.#protocol.Agent({ ...keepAlive, maxSockets: MAX_STREAM_SOCKETS });
+  }
+
+  async request(request: ApiRequest): Promise<ApiResponse> {
+    return readWhole(await this.#send(request, this.#requestAgent));
+  }
+
+  async stream(request: ApiRequest, onLine: (line: string) => void): Promise<ApiResponse> {
+    const answer = await this.#send(request, this.#streamAgent);
+    if (answer.statusCode !== 200) return readWhole(answer);
+    let partial = "";
+    await readChunks(answer, (chunk) => {
+      const lines = chunk.split("\n");
+      lines[0] = partial + lines[0];
+      partial = lines.pop() ?? "";
+      for (const line of lines) if (!request.signal.aborted) onLine(line);
+    });
+    if (partial !== "") onLine(partial);
+    return responseOf(answer, "");
+  }
+
+  close(): void {
+    this.#requestAgent.destroy();
+    this.#streamAgent.destroy();
+  }
+
+  #send({ method, path, body, contentType, signal }: ApiRequest, agent: http.Agent): Promise<http.IncomingMessage> {
+    const { server, proxied } = this.#access;
+    const { protocol, hostname, port } = urlToHttpOptions(server);
+    const headers: http.OutgoingHttpHeaders = { Accept: "application/json, */*", "User-Agent": "wakeless" };
+    if (body !== undefined) {
+      headers["Content-Type"] = contentType ?? "application/json";
+      // Node would send the body of a DELETE with no framing.
+      headers["Content-Length"] = Buffer.byteLength(body);
+    }
+    return new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      // Neither a credential plugin nor a proxy's handshake listens to the signal.
+      signal.addEventListener("abort", () => reject(new Error("the request was aborted")), { once: true });
+      this.#access
+        .credentials()
+        .then((credentials) => {
+          const options: https.RequestOptions = {
+            ...credentials,
+            protocol,
+            hostname,
+            port,
+            method,
+            path: server.pathname.replace(/\/$/, "") + path,
+            headers: Object.assign(headers, credentials.headers),
+            agent: proxied ? credentials.agent : agent,
+            signal,
+          };
+          if (!signal.aborted) this.#protocol.request(options, resolve).on("error", reject).end(body);
+        })
+        .catch(reject);
+    });
+  }
+}
+
+async function readWhole(answer: http.IncomingMessage): Promise<ApiResponse> {
+  let body = "";
+  await readChunks(answer, (chunk) => (body += chunk));
+  return responseOf(answer, body);
+}
+
+/** Rejects if the connection ends before the answer does. */
+async function readChunks(answer: http.IncomingMessage, onChunk: (chunk: string) => void): Promise<void> {
+  for await (const chunk of answer.setEncoding("utf8")) onChunk(String(chunk));
+}
+
+function responseOf(answer: http.IncomingMessage, body: string): ApiResponse {
+  const quoted = (answer.headers.warning ?? "").matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g);
+  const warnings = Array.from(quoted, ([, text = ""]) => text.replaceAll(/\\(.)/g, "$1"));
+  return { status: answer.statusCode ?? 0, body, warnings };
+}

@@ -1,0 +1,50 @@
+// The kinds that Wakeless reads and writes, and where the API serves them.
+
+export interface Resource {
+  readonly apiVersion: string;
+  readonly plural: string;
+}
+
+export const PODS: Resource = { apiVersion: "v1", plural: "pods" };
+export const CLAIMS: Resource = { apiVersion: "v1", plural: "persistentvolumeclaims" };
+export const EVENTS: Resource = { apiVersion: "v1", plural: "events" };
+export const BUDGETS: Resource = { apiVersion: "policy/v1", plural: "poddisruptionbudgets" };
+export const WORKFLOWS: Resource = { apiVersion: "argoproj.io/v1alpha1", plural: "workflows" };
+export const CRDS: Resource = { apiVersion: "apiextensions.k8s.io/v1", plural: "customresourcedefinitions" };
+
+export interface Collection {
+  readonly resource: Resource;
+  /** Unset for a cluster-scoped kind, or for every namespace. */
+  readonly namespace?: string | undefined;
+  /** On whose behalf the request is made. When requests have to wait, flows take turns. */
+  readonly flow?: string;
+}
+
+export interface Target extends Collection {
+  readonly name: string;
+}
+
+export type Query = Readonly<Record<string, string | number | boolean | undefined>>;
+
+export function collectionPath({ resource, namespace }: Collection): string {
+  const root = resource.apiVersion === "v1" ? "/api" : "/apis";
+  const scope = namespace === undefined ? "" : `/namespaces/${segment(namespace)}`;
+  return `${root}/${resource.apiVersion}${scope}/${resource.plural}`;
+}
+
+export function objectPath(target: Target): string {
+  return `${collectionPath(target)}/${segment(target.name)}`;
+}
+
+export function withQuery(path: string, query: Query): string {
+  const pairs = Object.entries(query).flatMap(([key, value]) =>
+    value === undefined ? [] : [`${key}=${encodeURIComponent(value)}`],
+  );
+  return pairs.length === 0 ? path : `${path}?${pairs.join("&")}`;
+}
+
+function segment(name: string): string {
+  // These would address the collection or its parent, and a DELETE there takes everything.
+  if (name === "" || name === "." || name === "..") throw new Error(`"${name}" is not the name of an object`);
+  return encodeURIComponent(name);
+}
