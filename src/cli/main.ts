@@ -1,1 +1,30 @@
 #!/usr/bin/env node
+import { CommanderError } from "commander";
+import { EXIT, InvalidInputError, messageOf, UsageError } from "./errors.ts";
+import { keepHouse } from "./housekeeping.ts";
+import { createProgram } from "./program.ts";
+import { stderr, stdout } from "./terminal.ts";
+
+function reportFailure(error: unknown): number {
+  // Commander has already printed its message, or the help.
+  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.success : EXIT.usage;
+  if (error instanceof InvalidInputError) stderr.line(error.message);
+  else stderr.write(`${stderr.paint("error:", "red")} ${stderr.paint(messageOf(error))}\n`);
+
+  if (error instanceof UsageError) return EXIT.usage;
+  if (error instanceof Error && process.env["WAKELESS_DEBUG"]) stderr.line(error.stack ?? "");
+  return EXIT.unavailable;
+}
+
+let status: number = EXIT.success;
+try {
+  await createProgram(async (work) => {
+    await keepHouse();
+    status = await work();
+  }).parseAsync();
+} catch (error) {
+  status = reportFailure(error);
+}
+await Promise.all([stdout.flush(), stderr.flush()]);
+// An idle connection or an open standard input must not keep a finished command alive.
+process.exit(status);

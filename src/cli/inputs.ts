@@ -1,0 +1,97 @@
+// From the files and flags of `run` and `submit` to one checked workflow.
+import { z } from "zod";
+import { checkWorkflow } from "../manifest/check.ts";
+import { type Diagnostic, formatDiagnostic } from "../manifest/diagnostic.ts";
+import { readDocuments, type SourceDocument } from "../manifest/documents.ts";
+import { applyOverrides } from "../manifest/overrides.ts";
+import type { Workflow } from "../manifest/schema/workflow.ts";
+import { InvalidInputError, UsageError } from "./errors.ts";
+import type { WorkflowOptions } from "./options.ts";
+import { checkStandardInputOnce, readSource } from "./sources.ts";
+import { stderr } from "./terminal.ts";
+
+export interface WorkflowInput {
+  /** The Workflow as it was written, with the command line's changes. This is what is stored or sent. */
+  readonly object: Record<string, unknown>;
+  /** The same, checked and typed. */
+  readonly workflow: Workflow;
+  readonly document: SourceDocument;
+  /** Every other document. What may be among them is for the command to say. */
+  readonly others: readonly SourceDocument[];
+}
+
+/** Throws if any diagnostic is an error. Otherwise it prints them, as the warnings that they are. */
+export function acceptDiagnostics(diagnostics: readonly Diagnostic[]): void {
+  if (diagnostics.some(({ severity }) => severity === "error")) {
+    throw new InvalidInputError(diagnostics.map(formatDiagnostic).join("\n"));
+  }
+  for (const diagnostic of diagnostics) stderr.line(formatDiagnostic(diagnostic), "yellow");
+}
+
+export function kindOf(document: SourceDocument): string | undefined {
+  return z.object({ kind: z.string() }).safeParse(document.value).data?.kind;
+}
+
+async function readAll(paths: readonly string[]): Promise<SourceDocument[]> {
+  const results = [];
+  for (const path of paths) {
+    const { name, bytes } = await readSource(path);
+    results.push(readDocuments(bytes, name));
+  }
+  acceptDiagnostics(results.flatMap(({ diagnostics }) => diagnostics));
+  return results.flatMap(({ documents }) => documents);
+}
+
+async function readParameters(options: WorkflowOptions): Promise<Map<string, string>> {
+  const parameters = new Map<string, string>();
+  if (options.parameterFile !== undefined) {
+    const [document, ...more] = await readAll([options.parameterFile]);
+    const map = document?.value ?? {};
+    if (typeof map !== "object" || Array.isArray(map) || more.length > 0) {
+      throw new UsageError(
+        `${options.parameterFile} must hold one map of parameter names to values, such as "size: 3"`,
+      );
+    }
+    for (const [name, value] of Object.entries(map)) {
+      parameters.set(name, typeof value === "string" ? value : JSON.stringify(value));
+    }
+  }
+  for (const assignment of options.parameter ?? []) {
+    const at = assignment.indexOf("=");
+    if (at < 1) throw new UsageError(`-p takes NAME=VALUE, but was given "${assignment}"`);
+    parameters.set(assignment.slice(0, at), assignment.slice(at + 1));
+  }
+  return parameters;
+}
+
+function findWorkflow(documents: readonly SourceDocument[], files: readonly string[]): SourceDocument {
+  const workflows = documents.filter((document) => kindOf(document) === "Workflow");
+  // A lone document is meant to be the workflow, and its check will say why it is not one.
+  const [first, second] = documents.length === 1 ? documents : workflows;
+  if (first === undefined) throw new UsageError(`there is no Workflow in ${files.join(", ")}`);
+  if (second !== undefined) {
+    const message = `this is the second of ${workflows.length} Workflows; give one at a time`;
+    acceptDiagnostics([second.locate({ severity: "error", path: ["kind"], message })]);
+  }
+  return first;
+}
+
+/** Prints warnings on standard error, and throws a `UsageError` for input that cannot run. */
+export async function loadWorkflowInput(files: readonly string[], options: WorkflowOptions): Promise<WorkflowInput> {
+  checkStandardInputOnce([...files, options.parameterFile]);
+  const parameters = await readParameters(options);
+  const documents = await readAll(files);
+  const document = findWorkflow(documents, files);
+
+  const { entrypoint, name, generateName } = options;
+  const object = applyOverrides(document.value, { parameters, entrypoint, name, generateName });
+  const { workflow, problems } = checkWorkflow(object);
+  acceptDiagnostics(problems.map((problem) => document.locate(problem)));
+  if (workflow === undefined) throw new Error("a workflow was refused with no reason");
+  return {
+    object: z.looseObject({}).parse(object),
+    workflow,
+    document,
+    others: documents.filter((other) => other !== document),
+  };
+}

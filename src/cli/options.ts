@@ -1,0 +1,60 @@
+// The flags of each command, as commander hands them over. program.ts declares them.
+import type { RuntimeName } from "../local/runtimes/choose.ts";
+
+export type OutputFormat = "json" | "yaml";
+export type RunChange = "stop" | "terminate" | "delete";
+
+export interface ClusterOptions {
+  readonly kubeconfig?: string;
+  /** From `--context`, or else from WAKELESS_CONTEXT. */
+  readonly context?: string;
+  readonly namespace?: string;
+  readonly instanceId?: string;
+  readonly kube?: boolean;
+}
+
+/** What the command line changes in a workflow before it is checked. */
+export interface WorkflowOptions {
+  /** Each is `NAME=VALUE`. */
+  readonly parameter?: readonly string[];
+  readonly parameterFile?: string;
+  readonly entrypoint?: string;
+  readonly name?: string;
+  readonly generateName?: string;
+}
+
+export interface RunOptions extends WorkflowOptions {
+  readonly runtime: RuntimeName | "auto";
+  readonly maxPods?: number;
+  readonly output?: OutputFormat;
+}
+
+export interface LintOptions {
+  readonly output?: OutputFormat;
+}
+
+export interface SubmitOptions extends ClusterOptions, WorkflowOptions {
+  readonly wait?: boolean;
+  readonly log?: boolean;
+  readonly dryRun?: boolean;
+  readonly output?: OutputFormat;
+}
+
+export interface InstallOptions extends ClusterOptions {
+  readonly crdsOnly: true;
+}
+
+/** Without `namespace`, the controller serves all of them. */
+export interface ControllerOptions extends ClusterOptions {
+  readonly config?: string;
+}
+
+export interface ChangeOptions extends ClusterOptions {
+  /** Confirms `@latest` on a cluster without asking. */
+  readonly yes?: boolean;
+}
+
+export interface DeleteOptions extends ChangeOptions {
+  /** In milliseconds. Only local runs can be chosen by age. */
+  readonly older?: number;
+}
