@@ -1,0 +1,125 @@
+import { afterAll, beforeAll, beforeEach } from "vitest";
+import type { StoredRun } from "../../../src/engine/status/stored-run.ts";
+import { pathOf } from "../../../tools/testcluster/direct-api.ts";
+import { createNamespace, removeNamespace } from "../../../tools/testcluster/namespaces.ts";
+import { type CliOptions, runCli, waitFor } from "../cli.ts";
+import { conditionOf, nodesOf } from "../workflows.ts";
+import { api } from "./api.ts";
+import { type ControllerOptions, TestController } from "./controller.ts";
+import { kubectl, testKubeconfig } from "./environment.ts";
+
+const RUN_TIMEOUT_MS = 170_000;
+const POLL_INTERVAL_MS = 250;
+const SHOWN_LOG_LINES = 60;
+
+export interface ClusterOptions extends ControllerOptions {
+  /** False leaves it to the test to call `controller.start()`. */
+  readonly startController?: boolean;
+}
+
+/** A namespace with a controller of its own. */
+export class TestNamespace {
+  namespace!: string;
+  controller!: TestController;
+
+  async open({ startController = true, ...options }: ClusterOptions = {}) {
+    this.namespace = await createNamespace(api, "wakeless-test");
+    this.controller = new TestController(this.namespace, options);
+    if (startController) this.controller.start();
+    return this;
+  }
+
+  async close() {
+    if (!this.namespace) return;
+    await this.controller.kill();
+    await removeNamespace(api, this.namespace);
+  }
+
+  showLog() {
+    const lines = this.controller.log().trimEnd().split("\n").slice(-SHOWN_LOG_LINES);
+    console.error(`The log of the controller in ${this.namespace} ends:\n${lines.join("\n")}`);
+  }
+
+  /** For `api`, as in `path("pods", name)`. */
+  path(resource: string, name?: string) {
+    return pathOf(this.namespace, resource, name);
+  }
+
+  kubectl(args: readonly string[], input?: string) {
+    return kubectl(["-n", this.namespace, ...args], input);
+  }
+
+  /** Runs a `wakeless` command against this namespace. */
+  cli(args: readonly string[], options?: CliOptions) {
+    return runCli([...args, "-n", this.namespace, "--kubeconfig", testKubeconfig()], options);
+  }
+
+  /** Returns the run's name. */
+  async create(workflow: unknown) {
+    return (await api.create(this.path("workflows"), workflow)).metadata.name;
+  }
+
+  async find(name: string) {
+    return (await api.find(this.path("workflows", name))) as StoredRun | undefined;
+  }
+
+  /** A run's pods, or its objects of another resource. */
+  childrenOf(name: string, resource = "pods") {
+    const selector = encodeURIComponent(`workflows.argoproj.io/workflow=${name}`);
+    return api.list(`${this.path(resource)}?labelSelector=${selector}`);
+  }
+
+  logOf(pod: string, container = "main") {
+    return api.text("GET", `${this.path("pods", pod)}/log?container=${container}`);
+  }
+
+  /** `description` completes "Waited for the run to ...". */
+  waitForRun(name: string, description: string, condition: (run: StoredRun) => unknown) {
+    let run: StoredRun | undefined;
+    const check = async () => {
+      await this.controller.assertNotCrashed();
+      run = await this.find(name);
+      return run && condition(run) ? run : undefined;
+    };
+    return waitFor(`${name} to ${description}`, check, {
+      timeoutMs: RUN_TIMEOUT_MS,
+      intervalMs: POLL_INTERVAL_MS,
+      explain: () => describeRun(run),
+    });
+  }
+
+  waitForEnd(name: string) {
+    return this.waitForRun(name, "end", (run) => run.status?.finishedAt);
+  }
+
+  /** Until the run says that it is cleaned up and has dropped its finalizer. */
+  waitForCleanup(name: string) {
+    return this.waitForRun(
+      name,
+      "be cleaned up",
+      (run) =>
+        conditionOf(run, "CleanedUp")?.status === "True" && !run.metadata.finalizers?.includes("wakeless.dev/cleanup"),
+    );
+  }
+
+  /** Creates a workflow and waits until it has ended and is cleaned up. */
+  async run(workflow: unknown) {
+    return this.waitForCleanup(await this.create(workflow));
+  }
+}
+
+/** Gives the enclosing file, or `describe` block, a namespace and a controller. Ready once its tests start. */
+export function useCluster(options: ClusterOptions = {}): TestNamespace {
+  const cluster = new TestNamespace();
+  beforeAll(() => cluster.open(options).then(() => {}));
+  beforeEach(({ onTestFailed }) => onTestFailed(() => cluster.showLog()));
+  afterAll(() => cluster.close());
+  return cluster;
+}
+
+function describeRun(run: StoredRun | undefined) {
+  if (!run) return "It does not exist.";
+  const { phase, message = "", conditions } = run.status ?? {};
+  const nodes = nodesOf(run).map((node) => `  ${node.name}: ${node.phase} ${node.message ?? ""}`);
+  return [`${phase} ${message} ${JSON.stringify(conditions)}`, ...nodes].join("\n");
+}

@@ -1,0 +1,12 @@
+import { spawnSync } from "node:child_process";
+import type { TestContext } from "vitest";
+
+let sandboxWorks: boolean | undefined;
+
+/** Asks the system and not the product, so that a broken sandbox fails its tests instead of skipping them. */
+export function skipUnlessSandbox({ skip }: Pick<TestContext, "skip">) {
+  const asUser = process.getuid?.() === 0 ? [] : ["--user", "--map-root-user"];
+  const probe = [...asUser, "--mount", "--pid", "--fork", "--mount-proc", "true"];
+  sandboxWorks ??= spawnSync("unshare", probe).status === 0;
+  if (!sandboxWorks) skip("needs the sandbox: Linux, util-linux's unshare, and the right to create namespaces");
+}
