@@ -1,0 +1,153 @@
+# Stands in for the command of main: runs it, passes signals on, and reports its outputs in the frames of ../frames.ts.
+# Programs are called through $busybox, since PATH belongs to the image. Every variable is set before it is read, since
+# the environment belongs to the step.
+home=$1 message_path=$2 message_policy=$3 safe_message_bytes=$4 max_result_bytes=$5 max_file_bytes=$6 file_count=$7
+shift 7
+# What is left are the paths of the files, then the command. A max_result_bytes of 0 means that no result is wanted.
+busybox=$home/bin/busybox run=$home/run
+signals='TERM INT HUP QUIT USR1 USR2 ALRM WINCH'
+step='' held_signals='' terminated=no tee='' tail=''
+
+forward() {
+  [ "$1" = TERM ] && terminated=yes
+  if [ -n "$step" ]; then kill -s "$1" "$step"; else held_signals="$held_signals $1"; fi
+}
+
+# A trap interrupts wait. Fails if the process was killed.
+await() {
+  while :; do
+    wait "$1"
+    [ $? = 137 ] && return 1
+    kill -0 "$1" || return 0
+  done
+}
+
+# The collector sees the end of this pipe when the wrapper ends, whatever ends it.
+announce() {
+  exec 9<>"$run/alive"
+  : >"$run/started"
+  echo >&9
+}
+
+# Streams standard output to the log and keeps its end, with one byte to spare that shows whether it was cut.
+split_stdout() {
+  (trap '' $signals && exec "$busybox" tail -c $((max_result_bytes + 1)) <"$run/copy" >"$run/result") 9>&- &
+  tail=$!
+  (trap '' $signals && exec "$busybox" tee "$run/copy" <"$run/stdout") 9>&- &
+  tee=$!
+  exec 3>"$run/stdout"
+}
+
+# Prints the step's PID, and ends when the step has.
+keep_step() {
+  shift "$file_count"
+  trap : $signals
+  # In a session of its own, as under a container runtime, so that "kill 0" reaches only the step's processes.
+  "$busybox" setsid "$busybox" sh "$home/bin/launch" "$home" $$ "$@" 9>&-
+  echo $? >"$run/status"
+}
+
+run_step() {
+  # Unlike "&", a process substitution leaves INT, QUIT and standard input alone.
+  exec 5< <(keep_step "$@")
+  exec 3>&- 4>&-
+  # Traps wait for a command substitution, so none can tear this line.
+  step=$(read -r pid <&5 && echo "$pid")
+  for signal in $held_signals; do forward "$signal"; done
+  (trap '' $signals && exec "$busybox" cat <&5) &
+  await $!
+  trap '' $signals
+  read -r status <"$run/status" || status=137
+}
+
+# A container's processes end with its command. Here they would also hold standard output open.
+end_leftovers() {
+  [ -n "$step" ] && kill -s KILL "-$step"
+  # In a PID namespace that is shared, the other processes are not ours.
+  [ $$ = 1 ] || return
+  for process in /proc/[0-9]*; do
+    case ${process#/proc/} in 1 | "$tee" | "$tail") ;; *) kill -s KILL "${process#/proc/}" ;; esac
+  done
+}
+
+# A leftover that could not be ended keeps the pipe open, so tee is stopped once it has emptied it.
+abandon_stdout() {
+  rounds=15
+  while "$busybox" sleep 2 && [ $((rounds -= 1)) -gt 0 ] && read -r -t 0 <"$run/stdout"; do :; done
+  : >"$run/abandoned"
+  kill -s KILL "$tee"
+}
+
+# Fails if some of the output may be missing.
+drain_stdout() {
+  abandon_stdout >/dev/null 9>&- &
+  watchdog=$!
+  await "$tee" || [ -e "$run/abandoned" ]
+  drained=$?
+  kill -s KILL "$watchdog"
+  wait "$tail" && return "$drained"
+}
+
+# Arguments: a name, a state, and the file that holds the content.
+frame() {
+  content=$("$busybox" base64 -w 0 <"${3:-/dev/null}") || return
+  checksum=$(printf 'wakeless1 %s %s %s' "$1" "$2" "$content" | "$busybox" sha256sum)
+  printf 'wakeless1 %s %s %s %.16s\n' "$1" "$2" "$content" "$checksum"
+}
+
+size_of() {
+  "$busybox" stat -c %s "$1"
+}
+
+frame_file() {
+  # Reading a pipe or a device might never end.
+  if ! [ -f "$2" ] || ! "$busybox" head -c $((max_file_bytes + 1)) <"$2" >"$run/file"; then
+    frame "$1" unreadable
+  elif [ "$(size_of "$run/file")" -gt "$max_file_bytes" ]; then
+    frame "$1" too-large
+  else
+    frame "$1" ok "$run/file"
+  fi
+}
+
+frame_message() {
+  "$busybox" tail -c 4096 <"$message_path" >"$run/message"
+  if [ -s "$run/message" ] || [ "$status" = 0 ] || [ "$message_policy" != FallbackToLogsOnError ]; then
+    frame message ok "$run/message"
+  else
+    frame message in-log
+  fi
+}
+
+report() {
+  : >>"$run/start-error"
+  frame end "$terminated" "$run/start-error"
+  frame_message
+  [ -n "$tee" ] && drain_stdout && frame result ok "$run/result"
+  index=0
+  while [ "$index" -lt "$file_count" ]; do
+    frame_file "file$index" "$1"
+    index=$((index + 1))
+    shift
+  done
+}
+
+deliver() {
+  "$busybox" head -c 4096 "$run/report" >"$message_path"
+  # What is sure to arrive in the termination message stays out of the logs.
+  if [ "$(size_of "$run/report")" -gt "$safe_message_bytes" ]; then
+    "$busybox" chmod 644 "$run/report"
+    "$busybox" mv "$run/report" "$run/parcel"
+  fi
+}
+
+for signal in $signals; do trap "forward $signal" "$signal"; done
+announce
+# The step's standard output and error wait on 3 and 4. The shell's own remarks ("Killed") are not the step's.
+exec 3>&1 4>&2 2>/dev/null
+[ "$max_result_bytes" -gt 0 ] && split_stdout
+run_step "$@"
+end_leftovers
+report "$@" >"$run/report"
+deliver
+exit "$status"
