@@ -77,6 +77,11 @@ export class DirectApi {
   }
 
   async text(method: string, path: string, body?: unknown): Promise<string> {
+    return text(await this.open(method, path, body, AbortSignal.timeout(REQUEST_TIMEOUT_MS)));
+  }
+
+  /** The answer as a stream. It has no deadline unless `signal` gives it one. */
+  async open(method: string, path: string, body?: unknown, signal?: AbortSignal): Promise<IncomingMessage> {
     const options = await (this.#options ??= this.#connectionOptions());
     const payload = body === undefined ? "" : JSON.stringify(body);
     const patchType = Array.isArray(body) ? "json-patch+json" : "merge-patch+json";
@@ -85,16 +90,14 @@ export class DirectApi {
       "Content-Length": Buffer.byteLength(payload),
     });
     const url = `${this.#config.getCurrentCluster()?.server}${path}`;
-    const signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       request(url, { ...options, method, headers, signal }, resolve)
         .on("error", reject)
         .end(payload);
     });
-    const answer = await text(response);
     const status = response.statusCode ?? 0;
-    if (status >= 400) throw new ApiError(status, `${method} ${path}: ${status} ${answer}`);
-    return answer;
+    if (status >= 400) throw new ApiError(status, `${method} ${path}: ${status} ${await text(response)}`);
+    return response;
   }
 
   async #connectionOptions(): Promise<RequestOptions> {

@@ -1,0 +1,35 @@
+import { spawn, spawnSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { runAttached } from "./attached.ts";
+
+const CONTROL_SCRIPT = join(import.meta.dirname, "testcluster");
+const UNAVAILABLE_STATUS = 3;
+
+// Starts the cluster, says so, and removes it when its input closes: the kernel sees to that even if we are killed.
+const KEEPER = `"$0" up >&2 && (echo up); exec >&2; read -r _; exec "$0" down`;
+
+/**
+ * Runs a command inside the test cluster's network and resolves to its exit status. A cluster that is already up is
+ * used and left up. Otherwise the command gets one of its own, which goes however the command or this process ends.
+ */
+export async function runInTestCluster(command: readonly string[]): Promise<number> {
+  if (spawnSync(CONTROL_SCRIPT, ["is-up"]).status === 0) return runAttached(CONTROL_SCRIPT, ["exec", ...command]);
+
+  const env = { ...process.env, WAKELESS_TESTCLUSTER_NAME: `once-${randomBytes(3).toString("hex")}` };
+  const keeper = spawn("sh", ["-c", KEEPER, CONTROL_SCRIPT], {
+    env,
+    detached: true,
+    stdio: ["pipe", "pipe", "inherit"],
+  });
+  const down = once(keeper, "exit");
+  try {
+    const isUp = (await text(keeper.stdout)).trim() === "up";
+    return isUp ? await runAttached(CONTROL_SCRIPT, ["exec", ...command], env) : UNAVAILABLE_STATUS;
+  } finally {
+    keeper.stdin.end();
+    await down;
+  }
+}
