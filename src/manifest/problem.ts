@@ -5,16 +5,10 @@ export interface Problem {
   severity: "error" | "warning";
   path: Path;
   message: string;
+  /** The text to point at within the value at `path`, such as one tag of a long script. */
+  culprit?: string;
   /** The manifest is right, but uses a part of the format that Wakeless refuses. */
   unsupported?: true;
-}
-
-export function errorAt(path: Path, message: string): Problem {
-  return { severity: "error", path, message };
-}
-
-export function warningAt(path: Path, message: string): Problem {
-  return { severity: "warning", path, message };
 }
 
 export function isError(problem: Pick<Problem, "severity">): boolean {
@@ -25,7 +19,8 @@ export function isError(problem: Pick<Problem, "severity">): boolean {
 export function formatPath(path: Path): string {
   return path
     .map((part, index) => {
-      if (typeof part === "number" || !/^[\w$-]+$/.test(part)) return `[${JSON.stringify(part)}]`;
+      if (typeof part === "number") return `[${part}]`;
+      if (!/^[\w$-]{1,80}$/.test(part)) return `[${JSON.stringify(shorten(part))}]`;
       return index === 0 ? part : `.${part}`;
     })
     .join("");
@@ -33,6 +28,14 @@ export function formatPath(path: Path): string {
 
 /** One line, with the path. */
 export function describeProblem({ path, message }: Problem): string {
+  const place = formatPath(path);
   const line = message.replaceAll(/[\r\n]\s*/g, " ");
-  return path.length === 0 ? line : `${formatPath(path)}: ${line}`;
+  return place === "" || line.startsWith(`${place} `) ? line : `${place}: ${line}`;
+}
+
+const MAX_QUOTED_LENGTH = 160;
+
+/** Cuts a user's text so that a huge value cannot flood a message. */
+export function shorten(text: string): string {
+  return text.length > MAX_QUOTED_LENGTH ? `${text.slice(0, MAX_QUOTED_LENGTH)}...` : text;
 }

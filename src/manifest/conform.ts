@@ -1,0 +1,158 @@
+// Data to a typed value, read as Go reads it and with messages for someone who is editing YAML.
+import { z } from "zod";
+import { type DataMap, isDataList, isDataMap, isDeeperThan } from "./data.ts";
+import type { Findings } from "./findings.ts";
+import { MAX_NESTING, TOO_DEEP } from "./limits.ts";
+import { formatPath, type Path, shorten } from "./problem.ts";
+import { nonEmptyText, requiredText } from "./schema/fields.ts";
+import { type Layout, layoutOf, type Schema } from "./schema/layout.ts";
+import { parameterValue } from "./schema/parameters.ts";
+import { didYouMean, nearest } from "./suggest.ts";
+
+type ObjectLayout = Extract<Layout, { kind: "object" }>;
+
+/** Undefined, with the reasons in `findings`, if `data` does not fit. `at` is where `data` lies in its document. */
+export function conform<T>(schema: z.ZodType<T>, data: unknown, findings: Findings, at: Path = []): T | undefined {
+  if (isDeeperThan(MAX_NESTING, data)) {
+    findings.error(at, TOO_DEEP);
+    return undefined;
+  }
+  const tidier = new Tidier(findings, at);
+  const result = schema.safeParse(tidier.tidy(schema, data, undefined), { error: explain });
+  for (const issue of result.error?.issues ?? []) {
+    const path = [...at, ...issue.path.map((part) => (typeof part === "number" ? part : String(part)))];
+    if (!tidier.misspelt.has(formatPath(path))) findings.error(path, issue.message);
+  }
+  return tidier.foundUnknownKey ? undefined : result.data;
+}
+
+/** Drops what Go takes as unset, and reports and drops unknown keys. Whether the rest is valid is left to the schema. */
+class Tidier {
+  /** The paths of fields that are missing only because their key has been reported as misspelt. */
+  readonly misspelt = new Set<string>();
+  foundUnknownKey = false;
+  readonly #findings: Findings;
+  readonly #path: Path;
+
+  constructor(findings: Findings, at: Path) {
+    this.#findings = findings;
+    this.#path = [...at];
+  }
+
+  tidy(schema: Schema, data: unknown, outer: ObjectLayout | undefined): unknown {
+    const layout = layoutOf(schema);
+    switch (layout.kind) {
+      case "object":
+        return isDataMap(data) ? this.#object(layout, data, outer) : data;
+      case "list":
+        return isDataList(data) ? data.map((entry, index) => this.#descend(index, layout.entry, entry, outer)) : data;
+      case "map":
+        return isDataMap(data) ? this.#map(layout.entry, data) : data;
+      case "leaf":
+        if (layout.schema !== parameterValue || typeof data !== "object" || data === null) return data;
+        this.#findings.warn([...this.#path], "a map or a list counts as the empty string here; write it in quotes");
+        return "";
+    }
+  }
+
+  #descend(part: string | number, schema: Schema, data: unknown, outer: ObjectLayout | undefined): unknown {
+    this.#path.push(part);
+    const tidied = this.tidy(schema, data, outer);
+    this.#path.pop();
+    return tidied;
+  }
+
+  #object(layout: ObjectLayout, data: DataMap, outer: ObjectLayout | undefined): DataMap {
+    const tidied: DataMap = {};
+    for (const [key, value] of Object.entries(data)) {
+      const field = layout.fields.get(key);
+      if (value === undefined) continue;
+      if (!field) this.#reportUnknown(key, () => this.#hint(key, layout, outer));
+      else if (!isUnset(field, value)) tidied[key] = this.#descend(key, field, value, layout);
+    }
+    return tidied;
+  }
+
+  #map(entry: Schema, data: DataMap): DataMap {
+    const tidied: DataMap = {};
+    for (const [key, value] of Object.entries(data)) {
+      // The schema library would drop this key without a word.
+      if (key === "__proto__") this.#reportUnknown(key, () => "");
+      else if (value !== null) tidied[key] = this.#descend(key, entry, value, undefined);
+      else if (entry === requiredText) tidied[key] = "";
+    }
+    return tidied;
+  }
+
+  #reportUnknown(key: string, hint: () => string): void {
+    this.foundUnknownKey = true;
+    this.#findings.error([...this.#path, key], () => `unknown field "${shorten(key)}"${hint()}`);
+  }
+
+  /** A key that is not misspelt is most often indented wrongly. */
+  #hint(key: string, { fields }: ObjectLayout, outer: ObjectLayout | undefined): string {
+    if (key.includes("\u00A0")) return "; it has a no-break space, which YAML does not count as a space";
+    const meant = nearest(key, fields.keys());
+    if (meant !== undefined) this.misspelt.add(formatPath([...this.#path, meant]));
+    const spelling = meant === undefined ? "" : `; did you mean "${meant}"?`;
+    if (outer?.fields.has(key)) return spelling || "; it belongs one level further out";
+    for (const [name, field] of spelling ? [] : fields) {
+      const inner = layoutOf(field);
+      if (inner.kind === "object" && inner.fields.has(key)) return `; it belongs inside a field such as "${name}"`;
+    }
+    return spelling;
+  }
+}
+
+function isUnset(field: Schema, value: unknown): boolean {
+  if (value !== "") return value === null;
+  const layout = layoutOf(field);
+  return field === nonEmptyText || (layout.kind === "leaf" && layout.schema instanceof z.ZodEnum);
+}
+
+const EXPECTED = new Map([
+  ["string", "a string"],
+  ["int", "an integer"],
+  ["number", "a number"],
+  ["boolean", "true or false"],
+  ["array", "a list"],
+  ["object", "a map"],
+  ["record", "a map"],
+]);
+
+function explain(issue: z.core.$ZodRawIssue): string | undefined {
+  const { input } = issue;
+  if (input === undefined) return "is required";
+  switch (issue.code) {
+    case "invalid_type": {
+      const expected = EXPECTED.get(issue.expected) ?? issue.expected;
+      return `must be ${expected}, but is ${describeData(input)}${adviceOnType(issue.expected, input)}`;
+    }
+    case "invalid_value": {
+      const values = issue.values.map(String);
+      const hint = typeof input === "string" ? didYouMean(input, values) : "";
+      return `must be ${values.length > 1 ? "one of " : ""}${values.join(", ")}, but is ${describeData(input)}${hint}`;
+    }
+    case "too_small":
+      return `must be at least ${issue.minimum}`;
+    case "too_big":
+      return `must be at most ${issue.maximum}`;
+    default:
+      return undefined;
+  }
+}
+
+function describeData(data: unknown): string {
+  if (typeof data === "string") return JSON.stringify(shorten(data));
+  if (typeof data === "number" || typeof data === "boolean") return `the ${typeof data} ${data}`;
+  if (data === null) return "empty";
+  return isDataList(data) ? "a list" : "a map";
+}
+
+function adviceOnType(expected: string, data: unknown): string {
+  if (expected === "string" && (typeof data === "number" || typeof data === "boolean")) return "; put it in quotes";
+  if (expected === "array" && isDataMap(data)) return '; is a "- " missing?';
+  if (typeof data !== "string" || (expected !== "number" && expected !== "boolean")) return "";
+  if (data.includes("{{")) return "; this field cannot hold a tag";
+  return /^(-?\d+|true|false)$/.test(data) ? "; remove the quotes" : "";
+}

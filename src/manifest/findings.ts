@@ -1,0 +1,34 @@
+import { MAX_PROBLEMS } from "./limits.ts";
+import type { Path, Problem } from "./problem.ts";
+
+/** A function where the message is costly, as one with a suggestion is: past the limit it is never called. */
+type Message = string | (() => string);
+
+/** Collects the problems of one document, up to a limit for each sort, so that no sort can crowd out another. */
+export class Findings {
+  readonly problems: Problem[] = [];
+  readonly #counts = { error: 0, warning: 0, refusal: 0 };
+
+  get hasErrors(): boolean {
+    return this.#counts.error + this.#counts.refusal > 0;
+  }
+
+  error(path: Path, message: Message, culprit?: string): void {
+    this.add("error", path, message, culprit);
+  }
+
+  warn(path: Path, message: Message, culprit?: string): void {
+    this.add("warning", path, message, culprit);
+  }
+
+  add(sort: "error" | "warning" | "refusal", path: Path, message: Message, culprit?: string): void {
+    if (++this.#counts[sort] > MAX_PROBLEMS) return;
+    this.problems.push({
+      severity: sort === "warning" ? "warning" : "error",
+      path,
+      message: typeof message === "string" ? message : message(),
+      ...(culprit !== undefined && { culprit }),
+      ...(sort === "refusal" && { unsupported: true }),
+    });
+  }
+}

@@ -1,0 +1,10 @@
+// Bounds on input, so that no file or object can exhaust memory, time or the stack.
+
+export const MAX_FILE_BYTES = 16 * 1024 * 1024;
+/** Levels of maps and lists. An inline template takes four. */
+export const MAX_NESTING = 100;
+export const TOO_DEEP = `maps and lists are nested more than ${MAX_NESTING} levels deep`;
+/** Values that the aliases of one file may add to it. */
+export const MAX_ALIASED_VALUES = 1_000_000;
+/** For one document, of each of these: mistakes, refusals and warnings. */
+export const MAX_PROBLEMS = 100;

@@ -1,0 +1,104 @@
+// The two places where one part of a manifest is laid over another.
+import { conform } from "./conform.ts";
+import { type DataMap, isDataList, isDataMap, isDeeperThan } from "./data.ts";
+import { Findings } from "./findings.ts";
+import { MAX_NESTING } from "./limits.ts";
+import { describeProblem, type Path, shorten } from "./problem.ts";
+import type { PodSpec } from "./schema/kubernetes.ts";
+import { podSpecSchema } from "./schema/kubernetes/pod.ts";
+import { MergeError, type MergeRules, strategicMerge } from "./strategic-merge.ts";
+import { parseEmbeddedYaml } from "./yaml/read.ts";
+
+const POD_LIST_KEYS = {
+  containers: "name",
+  initContainers: "name",
+  volumes: "name",
+  imagePullSecrets: "name",
+  resourceClaims: "name",
+  schedulingGates: "name",
+  hostAliases: "ip",
+  topologySpreadConstraints: "topologyKey",
+  env: "name",
+  ports: "containerPort",
+  volumeMounts: "mountPath",
+  volumeDevices: "devicePath",
+};
+
+const POD_RULES: MergeRules = { mode: "patch", listKeys: new Map(Object.entries(POD_LIST_KEYS)) };
+
+const WORKFLOW_RULES: MergeRules = {
+  mode: "overlay",
+  listKeys: new Map(
+    Object.entries({
+      ...POD_LIST_KEYS,
+      templates: "name",
+      parameters: "name",
+      artifacts: "name",
+      sidecars: "name",
+      tolerations: "key",
+    }),
+  ),
+  isTakenWhole: (path: Path, change: DataMap) =>
+    path.at(-2) === "hooks" || (path.at(-2) === "parameters" && (change.value ?? change.valueFrom ?? null) !== null),
+};
+
+/** A workflow's `spec` over an operator's defaults. Neither need be valid: the result is validated afterwards. */
+export function mergeDefaults(defaults: unknown, spec: unknown): unknown {
+  const own = spec ?? {};
+  if (!isDataMap(defaults) || !isDataMap(own) || isDeeperThan(MAX_NESTING, own)) return spec;
+  // Only a workflow itself can ask to be suspended.
+  const { suspend: _suspend, ...inherited } = defaults;
+  return strategicMerge(inherited, own, WORKFLOW_RULES);
+}
+
+/** Argo's own containers, which manifests patch to give them resources. Wakeless runs neither. */
+const ARGO_CONTAINERS = new Map([
+  ["containers", "wait"],
+  ["initContainers", "init"],
+]);
+
+export class PodSpecPatchError extends Error {
+  constructor(reason: string) {
+    super(`invalid podSpecPatch: ${reason}`);
+  }
+}
+
+/** `patch` is YAML or JSON, with its tags already replaced. Throws `PodSpecPatchError`. */
+export function applyPodSpecPatch(spec: PodSpec, patch: string): PodSpec {
+  return patchPodSpec(spec, patch).spec;
+}
+
+/** Also names the containers of Argo's whose part of the patch had nothing to apply to. */
+export function patchPodSpec(spec: PodSpec, patch: string): { spec: PodSpec; skipped: string[] } {
+  const merged = mergePatch(spec, patch);
+  const skipped: string[] = [];
+  for (const [field, name] of ARGO_CONTAINERS) {
+    const containers = merged[field];
+    if (!isDataList(containers)) continue;
+    const kept = containers.filter((entry) => !isDataMap(entry) || entry.name !== name || entry.image !== undefined);
+    if (kept.length < containers.length) skipped.push(name);
+    merged[field] = kept;
+  }
+
+  const findings = new Findings();
+  const patched = conform(podSpecSchema, merged, findings);
+  if (!patched) throw new PodSpecPatchError(findings.problems.slice(0, 3).map(describeProblem).join("; "));
+  if (!patched.containers.some(({ name }) => name === "main")) {
+    throw new PodSpecPatchError('it removes the container "main"');
+  }
+  const stray = [...patched.containers, ...(patched.initContainers ?? [])].find(({ image }) => !image);
+  if (stray) throw new PodSpecPatchError(`the pod has no container "${shorten(stray.name)}" with an image`);
+  return { spec: patched, skipped };
+}
+
+function mergePatch(spec: PodSpec, patch: string): DataMap {
+  const parsed = parseEmbeddedYaml(patch);
+  if ("error" in parsed) throw new PodSpecPatchError(parsed.error);
+  const changes = parsed.value ?? {};
+  if (!isDataMap(changes)) throw new PodSpecPatchError("it must be a map of a pod's fields");
+  try {
+    return strategicMerge(spec, changes, POD_RULES);
+  } catch (error) {
+    throw error instanceof MergeError ? new PodSpecPatchError(error.message) : error;
+  }
+}

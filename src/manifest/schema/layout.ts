@@ -1,0 +1,26 @@
+import { z } from "zod";
+
+export type Schema = z.core.$ZodType;
+
+/** What a schema holds, with optionality and recursion looked through. */
+export type Layout =
+  | { kind: "object"; fields: ReadonlyMap<string, Schema> }
+  | { kind: "list" | "map"; entry: Schema }
+  | { kind: "leaf"; schema: Schema };
+
+const layouts = new WeakMap<Schema, Layout>();
+
+/** Every way of reaching one schema gives the identical layout. */
+export function layoutOf(schema: Schema): Layout {
+  let layout = layouts.get(schema);
+  if (!layout) layouts.set(schema, (layout = inspect(schema)));
+  return layout;
+}
+
+function inspect(schema: Schema): Layout {
+  if (schema instanceof z.ZodOptional || schema instanceof z.ZodLazy) return layoutOf(schema.unwrap());
+  if (schema instanceof z.ZodObject) return { kind: "object", fields: new Map(Object.entries<Schema>(schema.shape)) };
+  if (schema instanceof z.ZodArray) return { kind: "list", entry: schema.element };
+  if (schema instanceof z.ZodRecord) return { kind: "map", entry: schema.valueType };
+  return { kind: "leaf", schema };
+}

@@ -1,0 +1,53 @@
+import type { Document } from "yaml";
+import type { Path } from "../problem.ts";
+import { type Remark, Unreadable } from "./remark.ts";
+import { explainSyntaxError, parseTrees } from "./syntax.ts";
+import { TreeReader } from "./tree.ts";
+
+export interface YamlDocument {
+  value: unknown;
+  /** The offset of `culprit` within the value at `path`, or else of that value's key. */
+  offsetOf(path: Path, culprit: string | undefined): number;
+}
+
+/** Reads YAML or JSON as kubectl does. Empty documents and those with an error are left out. */
+export function readYaml(text: string): { documents: YamlDocument[]; remarks: Remark[] } {
+  const reader = new TreeReader();
+  const documents: YamlDocument[] = [];
+  const errors: Remark[] = [];
+  const attempt = (read: () => void): void => {
+    try {
+      read();
+    } catch (error) {
+      if (!(error instanceof Unreadable)) throw error;
+      errors.push(error.remark);
+    }
+  };
+  attempt(() => {
+    for (const tree of parseTrees(text)) attempt(() => documents.push(...readTree(tree, reader, text)));
+  });
+  return { documents, remarks: [...errors, ...reader.warnings].sort((a, b) => a.offset - b.offset) };
+}
+
+function readTree({ contents, errors }: Document.Parsed, reader: TreeReader, text: string): YamlDocument[] {
+  const [firstError] = errors.toSorted((a, b) => a.pos[0] - b.pos[0]);
+  if (firstError) throw explainSyntaxError(firstError, text);
+  const value = reader.read(contents);
+  if (contents === null || value === null) return [];
+
+  const offsetOf = (path: Path, culprit: string | undefined): number => {
+    const { offset, value: range } = reader.find(contents, path);
+    if (!range || !culprit) return offset;
+    const index = text.slice(range[0], range[1]).indexOf(culprit);
+    return index < 0 ? offset : range[0] + index;
+  };
+  return [{ value, offsetOf }];
+}
+
+/** The one value in a string field that holds YAML or JSON: null if it is empty. */
+export function parseEmbeddedYaml(text: string): { value: unknown } | { error: string } {
+  const { documents, remarks } = readYaml(text.replaceAll(/\r\n?/g, "\n"));
+  const error = remarks.find((remark) => remark.severity === "error");
+  if (error) return { error: error.message };
+  return documents.length > 1 ? { error: "it holds more than one document" } : { value: documents[0]?.value ?? null };
+}
