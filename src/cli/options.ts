@@ -42,6 +42,7 @@ export interface SubmitOptions extends ClusterOptions, WorkflowOptions {
 
 export interface InstallOptions extends ClusterOptions {
   readonly crdsOnly: true;
+  readonly dryRun?: boolean;
 }
 
 /** Without `namespace`, the controller serves all of them. */
@@ -55,6 +56,6 @@ export interface ChangeOptions extends ClusterOptions {
 }
 
 export interface DeleteOptions extends ChangeOptions {
-  /** In milliseconds. Only local runs can be chosen by age. */
+  /** In milliseconds. */
   readonly older?: number;
 }

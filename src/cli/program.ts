@@ -4,9 +4,9 @@ import packageJson from "../../package.json" with { type: "json" };
 import { UsageError } from "./errors.ts";
 import { outputFlag, readAge, readCount, withClusterFlags, withWorkflowFlags } from "./flags.ts";
 import type {
-  ClusterOptions,
   ControllerOptions,
   DeleteOptions,
+  InstallOptions,
   LintOptions,
   RunChange,
   RunOptions,
@@ -98,7 +98,7 @@ function declareChange(program: Command, perform: Perform, change: RunChange): v
     .addHelpText("after", "\n@latest names the newest run.")
     .addHelpText("after", examples(`${change} @latest`, `${change} build-x7k2p -n ci`));
   if (change === "delete") {
-    command.option("--older <age>", "delete the local runs that ended longer ago than this, such as 7d", readAge);
+    command.option("--older <age>", "delete the runs that ended longer ago than this, such as 7d", readAge);
   }
   withClusterFlags(command)
     .option("-y, --yes", "act on @latest without asking")
@@ -111,10 +111,11 @@ function declareInstall(program: Command, perform: Perform): void {
   const command = program
     .command("install")
     .description("install the custom resource definitions on a cluster")
-    .option("--crds-only", "install the definitions and nothing else (required)");
+    .option("--crds-only", "install the definitions and nothing else (required)")
+    .option("--dry-run", "print the definitions, and change nothing");
   withClusterFlags(command)
     .addHelpText("after", examples("install --crds-only --context staging"))
-    .action((options: ClusterOptions & { crdsOnly?: boolean }) =>
+    .action((options: Partial<InstallOptions>) =>
       perform(async () => {
         if (!options.crdsOnly) {
           throw new UsageError(

@@ -1,0 +1,19 @@
+const MAX_ITEM_LENGTH = 20;
+const MAX_LABEL_LENGTH = 48;
+
+function shortItem(item: string): string {
+  const line = item.replaceAll(/\s+/g, " ");
+  return line.length > MAX_ITEM_LENGTH ? `${line.slice(0, MAX_ITEM_LENGTH - 1)}…` : line;
+}
+
+/** A node's name as a reader wants it: `run-x7k2p[1].test[0].unit(2:linux)` becomes `test.unit(2:linux)`. */
+export function stepLabel(nodeName: string, runName: string, entrypoint: string): string {
+  const path = nodeName
+    .slice(runName.length)
+    // A loop's item is matched whole, so that brackets inside it stay.
+    .replaceAll(/\((\d+):([^)]*)\)|\[\d+\]/g, (_, index?: string, item?: string) =>
+      item === undefined ? "" : `(${index}:${shortItem(item)})`,
+    );
+  const label = path.startsWith(".") ? path.slice(1) : entrypoint + path;
+  return label.length > MAX_LABEL_LENGTH ? `…${label.slice(1 - MAX_LABEL_LENGTH)}` : label;
+}

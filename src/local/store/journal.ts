@@ -1,0 +1,132 @@
+// A run's history as JSON Lines: the format, then the run as it was created, then one list of changes for each save.
+// A record is on disk before `append` resolves. There is one writer, the run's owner; anyone may read.
+import { type FileHandle, open, readFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import { z } from "zod";
+import { type StoredRun, storedRunSchema } from "../../engine/status/stored-run.ts";
+import { unlessMissing } from "../system-error.ts";
+import { applyChange, changeSchema } from "./changes.ts";
+
+const FORMAT = 1;
+const NEWLINE = 0x0a;
+const MAX_HEADER_BYTES = 4096;
+
+const headerSchema = z.object({ format: z.int() });
+export const recordSchema = z.array(changeSchema);
+
+export class NewerFormatError extends Error {
+  override readonly name = "NewerFormatError";
+}
+
+export class DamagedJournalError extends Error {
+  override readonly name = "DamagedJournalError";
+}
+
+function parseLine(line: Buffer): unknown {
+  try {
+    return JSON.parse(line.toString());
+  } catch {
+    return undefined;
+  }
+}
+
+function refuseNewer(path: string, header: unknown): void {
+  const format = headerSchema.safeParse(header).data?.format;
+  if (format !== undefined && format > FORMAT) {
+    throw new NewerFormatError(
+      `${path} is in format ${format}, from a newer Wakeless. This version reads format ${FORMAT}, and leaves it alone.`,
+    );
+  }
+}
+
+/** Throws `NewerFormatError` for a run that this version must not touch. Reads only the first record. */
+export async function checkFormat(path: string): Promise<void> {
+  const file = await unlessMissing(open(path));
+  if (file === undefined) return;
+  try {
+    const { buffer } = await file.read(Buffer.alloc(MAX_HEADER_BYTES));
+    refuseNewer(path, parseLine(buffer.subarray(0, Math.max(0, buffer.indexOf(NEWLINE)))));
+  } finally {
+    await file.close();
+  }
+}
+
+/** The whole records. Only the last can be torn, and it was never acknowledged, so it is left out. */
+function* recordsIn(bytes: Buffer): Generator<{ record: unknown; endByte: number }> {
+  for (let start = 0, end = bytes.indexOf(NEWLINE); end !== -1; start = end + 1, end = bytes.indexOf(NEWLINE, start)) {
+    const record = parseLine(bytes.subarray(start, end));
+    if (record === undefined && end + 1 === bytes.length) return;
+    yield { record, endByte: end + 1 };
+  }
+}
+
+/** Undefined if there is no journal, or if its writer died before the run was in it. */
+export async function readJournal(path: string): Promise<{ run: StoredRun; sizeBytes: number } | undefined> {
+  const bytes = (await unlessMissing(readFile(path))) ?? Buffer.alloc(0);
+  let run: StoredRun | undefined;
+  let sizeBytes = 0;
+  let line = 0;
+  try {
+    for (const { record, endByte } of recordsIn(bytes)) {
+      line += 1;
+      if (line === 1) refuseNewer(path, headerSchema.parse(record));
+      else if (run === undefined) run = storedRunSchema.parse(record);
+      else for (const change of recordSchema.parse(record)) applyChange(run, change);
+      sizeBytes = endByte;
+    }
+    return run && { run: storedRunSchema.parse(run), sizeBytes };
+  } catch (error) {
+    if (error instanceof NewerFormatError) throw error;
+    throw new DamagedJournalError(`${path} is damaged at line ${line}`, { cause: error });
+  }
+}
+
+async function syncFolder(path: string): Promise<void> {
+  const folder = await open(path);
+  await folder.sync().finally(() => folder.close());
+}
+
+export class JournalWriter {
+  readonly #file: FileHandle;
+  #sizeBytes: number;
+  /** Whether the file may go on past the last acknowledged record. */
+  #mayBeTorn = true;
+
+  private constructor(file: FileHandle, sizeBytes: number) {
+    this.#file = file;
+    this.#sizeBytes = sizeBytes;
+  }
+
+  static async create(path: string, run: StoredRun): Promise<JournalWriter> {
+    const writer = new JournalWriter(await open(path, "ax", 0o600), 0);
+    try {
+      await writer.append(`${JSON.stringify({ format: FORMAT })}\n${JSON.stringify(run)}`);
+      await syncFolder(dirname(path));
+      await syncFolder(dirname(dirname(path)));
+      return writer;
+    } catch (error) {
+      await writer.close();
+      throw error;
+    }
+  }
+
+  /** Goes on from the `sizeBytes` that `readJournal` gave. */
+  static async reopen(path: string, sizeBytes: number): Promise<JournalWriter> {
+    return new JournalWriter(await open(path, "a"), sizeBytes);
+  }
+
+  /** One call at a time. After a failure, a full disk say, the next call first cuts off what was written. */
+  async append(record: string): Promise<void> {
+    const bytes = Buffer.from(`${record}\n`);
+    if (this.#mayBeTorn) await this.#file.truncate(this.#sizeBytes);
+    this.#mayBeTorn = true;
+    await this.#file.appendFile(bytes);
+    await this.#file.datasync();
+    this.#mayBeTorn = false;
+    this.#sizeBytes += bytes.length;
+  }
+
+  close(): Promise<void> {
+    return this.#file.close();
+  }
+}

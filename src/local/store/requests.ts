@@ -1,0 +1,69 @@
+// How one process asks a run's owner for a change: a line of JSON each way over the owner's socket.
+import type { Socket } from "node:net";
+import { createInterface } from "node:readline";
+import { z } from "zod";
+import { connectToOwner, type Ownership } from "./ownership.ts";
+
+const ANSWER_TIMEOUT_MS = 15_000;
+
+const requestSchema = z.object({ change: z.enum(["stop", "terminate", "delete"]) });
+const answerSchema = z.object({ error: z.string().optional() });
+
+export type RunChange = z.infer<typeof requestSchema>["change"];
+/** Resolves to false if the owner is letting go. The asker then gets no answer, and sees the connection close. */
+type Apply = (change: RunChange) => Promise<boolean>;
+
+interface Acceptance {
+  /** Resolves when the owner has let go of the run. */
+  readonly released: Promise<void>;
+  hangUp(): void;
+}
+
+/** Undefined if the other side hangs up first. */
+function readLine(socket: Socket): Promise<string | undefined> {
+  return new Promise((resolve) => {
+    if (socket.destroyed) resolve(undefined);
+    socket.once("close", () => resolve(undefined));
+    createInterface({ input: socket })
+      .on("error", () => {})
+      .once("line", resolve);
+  });
+}
+
+async function answer(socket: Socket, apply: Apply): Promise<void> {
+  const line = await readLine(socket);
+  if (line === undefined) return;
+  try {
+    if (await apply(requestSchema.parse(JSON.parse(line)).change)) socket.write("{}\n");
+  } catch (error) {
+    socket.write(`${JSON.stringify({ error: error instanceof Error ? error.message : String(error) })}\n`);
+  }
+}
+
+export function serveRequests(ownership: Ownership, apply: Apply): void {
+  ownership.serve((socket) => void answer(socket, apply));
+}
+
+/** Resolves once the owner has stored the change. Undefined if there is no owner, or it let go without answering. */
+export async function askOwner(folder: string, change: RunChange): Promise<Acceptance | undefined> {
+  const socket = await connectToOwner(folder);
+  if (socket === undefined || socket.destroyed) return undefined;
+  const released = new Promise<void>((resolve) => socket.once("close", () => resolve()));
+
+  let hasTimedOut = false;
+  const timer = setTimeout(() => {
+    hasTimedOut = true;
+    socket.destroy();
+  }, ANSWER_TIMEOUT_MS);
+  socket.write(`${JSON.stringify({ change })}\n`);
+  const line = await readLine(socket);
+  clearTimeout(timer);
+
+  if (hasTimedOut) {
+    throw new Error("the process that runs it does not answer. If it is suspended, it will obey when it is resumed.");
+  }
+  if (line === undefined) return undefined;
+  const { error } = answerSchema.parse(JSON.parse(line));
+  if (error !== undefined) throw new Error(error);
+  return { released, hangUp: () => socket.destroy() };
+}
