@@ -1,6 +1,8 @@
 import { spawn, spawnSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
+import { existsSync, readFileSync } from "node:fs";
+import { networkInterfaces } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { runAttached } from "./attached.ts";
@@ -10,6 +12,17 @@ const UNAVAILABLE_STATUS = 3;
 
 // Starts the cluster, says so, and removes it when its input closes: the kernel sees to that even if we are killed.
 const KEEPER = `"$0" up >&2 && (echo up); exec >&2; read -r _; exec "$0" down`;
+
+const API_ADDRESS = "10.96.0.1";
+const ROUTES = "/proc/self/net/route";
+const DEFAULT_ROUTE = /^\S+\t0{8}\t/m;
+
+/** The variable alone could have been inherited or copied, so the network is asked too. */
+export function isInsideTestCluster(): boolean {
+  if (!process.env.WAKELESS_TESTCLUSTER || !existsSync(ROUTES)) return false;
+  const hasClusterAddress = networkInterfaces().lo?.some(({ address }) => address === API_ADDRESS) ?? false;
+  return hasClusterAddress && !DEFAULT_ROUTE.test(readFileSync(ROUTES, "utf8"));
+}
 
 /**
  * Runs a command inside the test cluster's network and resolves to its exit status. A cluster that is already up is

@@ -76,3 +76,10 @@ export function startProcess(
       ),
   };
 }
+
+/** What a program prints on standard output. Rejects unless it succeeds. */
+export async function outputOf(command: string, args: readonly string[], options?: ProcessOptions): Promise<string> {
+  const { exitCode, stdout, stderr } = await startProcess(command, args, options).exit;
+  if (exitCode !== 0) throw new Error(`${command} ${args.join(" ")} exited with ${exitCode}:\n${stderr}`);
+  return stdout;
+}

@@ -1,7 +1,7 @@
 // Which cluster the tests use. Only these two variables decide it: KUBECONFIG and ~/.kube/config are never read.
 import { resolve } from "node:path";
 import type { TestContext } from "vitest";
-import { startProcess } from "../../../tools/testcluster/process.ts";
+import { outputOf } from "../../../tools/testcluster/process.ts";
 
 export function testKubeconfig(): string {
   const path = process.env.WAKELESS_TEST_KUBECONFIG;
@@ -28,11 +28,5 @@ export async function testcluster(...args: string[]): Promise<string> {
 
 /** Rejects unless kubectl succeeds. It starts too slowly to poll with: use `api` for that. */
 export function kubectl(args: readonly string[], input?: string): Promise<string> {
-  return outputOf("kubectl", ["--kubeconfig", testKubeconfig(), ...args], input);
-}
-
-async function outputOf(command: string, args: readonly string[], input?: string) {
-  const { exitCode, stdout, stderr } = await startProcess(command, args, { input }).exit;
-  if (exitCode !== 0) throw new Error(`${command} ${args.join(" ")} exited with ${exitCode}:\n${stderr}`);
-  return stdout;
+  return outputOf("kubectl", ["--kubeconfig", testKubeconfig(), ...args], { input });
 }

@@ -1,0 +1,157 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, describe, expect, inject, it } from "vitest";
+import { judge } from "../../tools/conformance/judge.ts";
+import { openLocalPlace } from "../../tools/conformance/local-place.ts";
+import type { Place } from "../../tools/conformance/place.ts";
+import { formatSummary } from "../../tools/conformance/report.ts";
+import { parseIndex, reasonToSkip, selectRows } from "../../tools/conformance/rows.ts";
+import { forEachRow } from "../../tools/conformance/schedule.ts";
+import { startProcess } from "../../tools/testcluster/process.ts";
+import { fromFiles } from "../suite/templates.ts";
+import { temporaryFolder, waitFor } from "../support/cli.ts";
+import { shell, workflow } from "../support/workflows.ts";
+
+const PLAIN_ROW = {
+  path: "a.json",
+  runs: "anywhere",
+  expected_phase: "Succeeded",
+  needs: "-",
+  why_not: "-",
+  kinds: "Workflow",
+  notes: "-",
+  core: "-",
+};
+
+function indexOf(...rows: object[]) {
+  const lines = [Object.keys(PLAIN_ROW), ...rows.map((row) => Object.values({ ...PLAIN_ROW, ...row }))];
+  return lines.map((cells) => `${cells.join("\t")}\n`).join("");
+}
+
+const rowOf = (row: object) => parseIndex(indexOf(row))[0]!;
+
+describe("the index", () => {
+  it("is narrowed by --core, --quick and --only", () => {
+    const rows = parseIndex(
+      indexOf({ path: "a", core: "core" }, { path: "b", core: "core", notes: "SLOW 9s" }, { path: "c" }),
+    );
+    const paths = (selection: object) => selectRows(rows, selection).map(({ path }) => path);
+    expect(paths({ core: true })).toEqual(["a", "b"]);
+    expect(paths({ quick: true })).toEqual(["a", "c"]);
+    expect(paths({ core: true, only: /[bc]/ })).toEqual(["b"]);
+  });
+
+  it("is refused with the line and column at fault", () => {
+    expect(() => parseIndex(indexOf({}, { runs: "sometimes" }))).toThrow("line 3, column runs");
+  });
+
+  it("says where a row cannot be judged", () => {
+    expect(reasonToSkip(rowOf({ runs: "image" }), "sandbox")).toBe("needs its images");
+    expect(reasonToSkip(rowOf({ runs: "image", needs: "b.yaml; c/d.yaml" }), "cluster")).toBeUndefined();
+    expect(reasonToSkip(rowOf({ runs: "no", why_not: "network" }), "cluster")).toContain("network");
+    expect(reasonToSkip(rowOf({ needs: "b.yaml; Secret s" }), "cluster")).toBe("needs Secret s");
+  });
+});
+
+it("starts slow rows first, and gives them none of the slots", async () => {
+  const rows = parseIndex(indexOf({ path: "a" }, { path: "b" }, { path: "slow", notes: "SLOW 1000s" }));
+  const events: string[] = [];
+  await forEachRow(rows, 1, async ({ path }) => {
+    events.push(`start ${path}`);
+    await waitFor("the quick rows", () => path !== "slow" || events.includes("end b"));
+    events.push(`end ${path}`);
+  });
+  expect(events).toEqual(["start slow", "start a", "end a", "start b", "end b", "end slow"]);
+});
+
+describe.concurrent("judging a row", async () => {
+  const host = await openLocalPlace("host", inject("wakeless"));
+  afterAll(() => host.close());
+
+  /** With `twin`, a second place runs that workflow instead, as a place that misbehaves would seem to. */
+  function judged(manifest: object, { twin = undefined as object | undefined, row = {}, timeoutSeconds = 50 } = {}) {
+    const folder = temporaryFolder();
+    writeFileSync(join(folder, "a.json"), JSON.stringify(manifest));
+    writeFileSync(join(folder, "twin.json"), JSON.stringify(twin ?? {}));
+    const other: Place = {
+      ...host,
+      name: "cluster",
+      run: (job) => host.run({ ...job, file: join(folder, "twin.json") }),
+    };
+    const places = twin ? [host, other] : [host];
+    return judge(rowOf(row), { folder, places, timeoutSeconds, interrupted: new AbortController().signal });
+  }
+
+  const writing = (text: string) => workflow([shell("main", `echo ${text} > out`, fromFiles("out"))]);
+
+  it("passes places that agree but for the run's name", async () => {
+    const verdict = await judged(writing("{{workflow.name}}"), { twin: writing("{{workflow.name}}") });
+    expect(verdict).toMatchObject({ result: "passed", agreed: true, remarks: [] });
+    expect(formatSummary([verdict], ["host", "cluster"])).toMatch(/each place: 1\n1 passed, 0 failed, 0 skipped$/);
+  });
+
+  it("fails places whose outputs differ, unless the index says that the row is random", async () => {
+    expect(await judged(writing("a"), { twin: writing("b") })).toMatchObject({
+      result: "failed",
+      remarks: ['differs: <run> output parameter out: host has "a", cluster has "b"'],
+    });
+    const random = await judged(writing("a"), { twin: writing("b"), row: { notes: "random output" } });
+    expect(random).toMatchObject({ result: "passed", agreed: false });
+  });
+
+  it("fails places whose nodes differ", async () => {
+    const twin = workflow([shell("main", "true")], { onExit: "main" });
+    const { result, remarks } = await judged(workflow([shell("main", "true")]), { twin });
+    expect(result).toBe("failed");
+    expect(remarks).toContain('differs: node <run>.onExit: host has nothing, cluster has "Pod Succeeded"');
+  });
+
+  it("excuses a value that varies within one place, and says so", async () => {
+    expect(await judged(writing("{{workflow.uid}}"), { twin: writing("{{workflow.uid}}") })).toMatchObject({
+      result: "passed",
+      remarks: ["not compared, since it varies in host alone: <run> output parameter out"],
+    });
+  });
+
+  it.for([
+    ["a wrong phase", workflow([shell("main", "exit 4")]), {}, /^host: Failed, not Succeeded: .*exit code 4/],
+    [
+      "a refusal, although failure was expected",
+      workflow([shell("main", "true")], { entrypoint: "absent" }),
+      { row: { expected_phase: "Failed" } },
+      /^host: refused: .*'absent'/,
+    ],
+    ["a time-out", workflow([shell("main", "exec sleep 600")]), { timeoutSeconds: 1 }, /^host: timed out after 1 s/],
+  ] as const)("fails %s with the reason", async ([, manifest, options, reason]) => {
+    expect(await judged(manifest, options)).toMatchObject({
+      result: "failed",
+      remarks: [expect.stringMatching(reason)],
+    });
+  });
+});
+
+describe.concurrent("the command", () => {
+  function conformance(...args: string[]) {
+    const folder = temporaryFolder();
+    writeFileSync(join(folder, "index.tsv"), indexOf({}));
+    const env = {
+      ...process.env,
+      WAKELESS_TEST_KUBECONFIG: join(folder, "kubeconfig"),
+      WAKELESS_TESTCLUSTER: undefined,
+    };
+    return startProcess(process.execPath, ["--import", "tsx", "tools/conformance/main.ts", folder, ...args], { env })
+      .exit;
+  }
+
+  it.for([
+    [["--on", "sandbox"], "only inside the test cluster's network"],
+    [["--on", "moon"], '"moon" is not one of'],
+    [["--on", "sandbox", "--core"], "no row of"],
+  ] as const)("refuses %j", async ([args, reason]) => {
+    expect(await conformance(...args)).toMatchObject({
+      exitCode: 2,
+      stdout: "",
+      stderr: expect.stringContaining(reason),
+    });
+  });
+});

@@ -1,0 +1,24 @@
+import type { Result, Verdict } from "./judge.ts";
+import type { PlaceName } from "./rows.ts";
+
+const MARKS: Record<Result, string> = { passed: "pass", failed: "FAIL", skipped: "skip" };
+
+export function formatVerdict({ row, result, remarks }: Verdict): string {
+  return [`${MARKS[result]}  ${row.path}`, ...remarks.map((remark) => `        ${remark}`)].join("\n");
+}
+
+/** Its last line counts rows. A row passes if it fails nowhere, passes somewhere, and the places agree. */
+export function formatSummary(verdicts: readonly Verdict[], places: readonly PlaceName[]): string {
+  const lines = places.map((place) => `${place}: ${tally(verdicts.map(({ byPlace }) => byPlace.get(place)))}`);
+  if (places.length > 1) {
+    const agreed = verdicts.filter((verdict) => verdict.agreed).length;
+    lines.push(`rows with the same nodes, phases, edges and outputs in each place: ${agreed}`);
+  }
+  return [...lines, tally(verdicts.map(({ result }) => result))].join("\n");
+}
+
+function tally(results: readonly (Result | undefined)[]): string {
+  return (["passed", "failed", "skipped"] as const)
+    .map((kind) => `${results.filter((result) => result === kind).length} ${kind}`)
+    .join(", ");
+}
