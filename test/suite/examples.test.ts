@@ -1,0 +1,48 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { describe, expect, it } from "vitest";
+import { runCli, runWorkflow } from "../support/cli.ts";
+import { skipUnlessSandbox } from "../support/runtimes.ts";
+import { expectEnding, outputsOf, statesOf } from "./graph.ts";
+
+function runExample(file: string, runtime: string, ...args: string[]) {
+  return runWorkflow(readFileSync(`examples/${file}`, "utf8"), runtime, { args });
+}
+
+describe.concurrent("the examples", () => {
+  it("are all tested here, and pass lint", async () => {
+    expect(readdirSync("examples").sort()).toEqual(["release-dag.yaml", "shared-volume.yaml", "word-count.yaml"]);
+    const { exitCode, stdout, stderr } = await runCli(["lint", "examples"]);
+    expect(exitCode, stdout + stderr).toBe(0);
+  });
+
+  it("word-count counts its poem and signs off, as npm start runs it", async () => {
+    const { exitCode, stdout, stderr } = await runCli(["run", "examples/word-count.yaml", "--runtime", "host"]);
+    expect(exitCode, stderr).toBe(0);
+    expect(stdout + stderr).toMatch(/7 \+ 5 \+ 6 = 18 words.*word-count-\w+ has succeeded/s);
+  });
+
+  it("word-count treats the user's text as text", async () => {
+    const { stderr } = await runExample("word-count.yaml", "host", "-p", 'text=it\'s "quoted" `here`\n\n${too}');
+    expect(stderr).toContain("3 + 0 + 1 = 4 words");
+  });
+
+  it("release-dag publishes", async () => {
+    const { run } = await runExample("release-dag.yaml", "host");
+    expectEnding(run, "Succeeded");
+    expect(statesOf(run)).toMatchObject({ "wf.publish": "Pod Succeeded", "wf.alert": "Skipped Omitted" });
+  });
+
+  it("release-dag alerts when a test is broken", async () => {
+    const { run } = await runExample("release-dag.yaml", "host", "-p", "break=integration");
+    expectEnding(run, "Failed");
+    expect(statesOf(run)).toMatchObject({ "wf.publish": "Skipped Omitted", "wf.alert": "Pod Succeeded" });
+  });
+
+  it("shared-volume merges what its steps wrote", async (context) => {
+    skipUnlessSandbox(context);
+    const { run, stderr } = await runExample("shared-volume.yaml", "sandbox");
+    expectEnding(run, "Succeeded");
+    expect(stderr).toMatch(/report from the north.*report from the south/s);
+    expect(outputsOf(run)).toEqual({ lines: "2" });
+  });
+});

@@ -1,0 +1,32 @@
+import { expect, type TestContext } from "vitest";
+import type { StoredRun } from "../../src/engine/status/stored-run.ts";
+import { runCli, runWorkflow, temporaryFile } from "../support/cli.ts";
+
+/** Somewhere that the suite runs. */
+export interface Place {
+  /** False where steps share this machine's files and cannot mount volumes. */
+  readonly isolated: boolean;
+  skipIfUnavailable(context: TestContext): void;
+  /** Resolves when the run has ended and is cleaned up. */
+  run(workflow: object): Promise<StoredRun>;
+  /** Checks that an invalid workflow is refused with nothing started, and resolves to the reason. */
+  refusalOf(workflow: object): Promise<string>;
+}
+
+export function localPlace(runtime: string, skipIfUnavailable: Place["skipIfUnavailable"] = () => {}): Place {
+  return {
+    isolated: runtime !== "host",
+    skipIfUnavailable,
+    async run(workflow) {
+      const { run, exitCode, stderr } = await runWorkflow(workflow, runtime);
+      expect(exitCode, stderr).toBe(run.status.phase === "Succeeded" ? 0 : 1);
+      return run;
+    },
+    async refusalOf(workflow) {
+      const args = ["run", temporaryFile(workflow), "-o", "json", "--runtime", runtime];
+      const { exitCode, stdout, stderr } = await runCli(args);
+      expect({ exitCode, stdout }, stderr).toEqual({ exitCode: 2, stdout: "" });
+      return stderr;
+    },
+  };
+}

@@ -1,0 +1,103 @@
+import { expect, it } from "vitest";
+import { nodeNamed, parameters, shell, workflow } from "../support/workflows.ts";
+import { expectEnding, outputsOf, valuesOf } from "./graph.ts";
+import type { Place } from "./place.ts";
+import { exporting, SAY, saying } from "./templates.ts";
+
+/** What the text becomes on its way through a step's arguments, its environment and its result. */
+async function echoed(place: Place, text: string, values: Record<string, unknown>) {
+  const main = { name: "main", steps: [[saying("say", text)]], ...exporting({ said: "{{steps.say.outputs.result}}" }) };
+  const run = await place.run(workflow([main, SAY], { arguments: parameters(values) }));
+  expectEnding(run, "Succeeded");
+  return { run, said: outputsOf(run).said };
+}
+
+export function valueBehaviour(place: Place) {
+  it("substitutes workflow variables, keeps awkward text intact, and leaves foreign tags alone", async () => {
+    const awkward = `"double" 'single' \\n \`id\` $HOME & <é> 😀\n\tsecond line`;
+    const text = "{{workflow.name}}|{{ workflow.parameters.n }}|{{workflow.parameters.awkward}}|{{ .Values.helm }}";
+    const { run, said } = await echoed(place, text, { n: 7, awkward });
+    expect(said).toBe(`${run.metadata.name}|7|${awkward}|{{ .Values.helm }}`);
+  });
+
+  it("evaluates expression tags", async () => {
+    const tags = [
+      "{{=asInt(workflow.parameters.n) * 6}}",
+      "{{=sprig.upper(jsonpath(workflow.parameters['the-json'], '$.name'))}}",
+      "{{=map(filter(1..4, # % 2 == 0), # * 10)}}",
+      "{{=workflow.parameters.n == '7' ? 'seven' : 'other'}}",
+    ];
+    const { said } = await echoed(place, tags.join(" "), { n: 7, "the-json": '{"name": "wake"}' });
+    expect(said).toBe("42 WAKE [20,40] seven");
+  });
+
+  it("prefers an argument to an input's value, and that to its default", async () => {
+    const declared = [
+      { name: "a", value: "value", default: "default" },
+      { name: "b", value: "value", default: "default" },
+      { name: "c", default: "default" },
+    ];
+    const script = "echo {{inputs.parameters.a}} {{inputs.parameters.b}} {{inputs.parameters.c}} > seen";
+    const main = shell("main", script, {
+      inputs: { parameters: declared },
+      outputs: { parameters: [{ name: "seen", valueFrom: { path: "seen" } }] },
+    });
+    const run = await place.run(workflow([main], { arguments: parameters({ a: "argument", unused: "x" }) }));
+    expectEnding(run, "Succeeded");
+    expect(outputsOf(run)).toEqual({ seen: "argument value default" });
+  });
+
+  it("reads output parameters from files, with defaults, and publishes those with a globalName", async () => {
+    const produced = [
+      { name: "lines", globalName: "shared", valueFrom: { path: "lines" } },
+      { name: "empty", valueFrom: { path: "empty", default: "unused" } },
+      { name: "absent", valueFrom: { path: "absent", default: "fallback" } },
+    ];
+    const steps = [
+      [
+        { name: "produce", template: "produce" },
+        { name: "skipped", template: "other", when: "false" },
+      ],
+      [saying("say", "{{workflow.outputs.parameters.shared}}+{{steps.skipped.outputs.parameters.spare}}")],
+    ];
+    const said = { name: "said", valueFrom: { expression: "'<' + steps.say.outputs.result + '>'" } };
+    const run = await place.run(
+      workflow([
+        { name: "main", steps, outputs: { parameters: [said] } },
+        shell("produce", "printf 'one\\ntwo\\n\\n' > lines; : > empty", { outputs: { parameters: produced } }),
+        shell("other", "true", {
+          outputs: { parameters: [{ name: "spare", valueFrom: { path: "x", default: "tyre" } }] },
+        }),
+        SAY,
+      ]),
+    );
+    expectEnding(run, "Succeeded");
+    expect(outputsOf(run, "produce")).toEqual({ lines: "one\ntwo\n", empty: "", absent: "fallback" });
+    expect(valuesOf(run.status?.outputs)).toEqual({ shared: "one\ntwo\n" });
+    expect(outputsOf(run)).toEqual({ said: "<one\ntwo\n+tyre>" });
+  });
+
+  it("collects outputs from a failed step, and makes a missing one an Error of a successful step", async () => {
+    const outputs = { parameters: [{ name: "report", valueFrom: { path: "report.txt" } }] };
+    const steps = [
+      [
+        { name: "failing", template: "failing" },
+        { name: "forgetful", template: "forgetful" },
+      ],
+    ];
+    const run = await place.run(
+      workflow([
+        { name: "main", steps },
+        shell("failing", "echo why > report.txt; exit 1", { outputs }),
+        shell("forgetful", "true", { outputs }),
+      ]),
+    );
+    expectEnding(run, "Failed");
+    expect(nodeNamed(run, "failing").phase).toBe("Failed");
+    expect(outputsOf(run, "failing")).toEqual({ report: "why" });
+    expect(nodeNamed(run, "forgetful")).toMatchObject({
+      phase: "Error",
+      message: expect.stringContaining("report.txt"),
+    });
+  });
+}
