@@ -14,6 +14,7 @@ import {
 } from "./resources.ts";
 import type { ApiRequest, ApiResponse, Transport } from "./transport.ts";
 
+export const DEFAULT_REQUEST_TIMEOUT_MS = 30_000;
 export const DEFAULT_CONCURRENCY = 32;
 const PAGE_SIZE = 250;
 

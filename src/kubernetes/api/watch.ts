@@ -48,8 +48,9 @@ export class Watch {
     this.#options = options;
   }
 
-  start(): void {
-    void this.#run();
+  /** Resolves after the first list, or when the watch is stopped. */
+  start(): Promise<void> {
+    return new Promise((resolve) => void this.#run(resolve).then(resolve));
   }
 
   /** No handler is called after this. */
@@ -58,11 +59,12 @@ export class Watch {
     this.#interrupt?.();
   }
 
-  async #run(): Promise<void> {
+  async #run(onListed: () => void): Promise<void> {
     while (!this.#stopped) {
       try {
         if (this.#resourceVersion === undefined) await this.#list();
-        else await this.#follow(this.#resourceVersion);
+        onListed();
+        if (this.#resourceVersion !== undefined && !this.#stopped) await this.#follow(this.#resourceVersion);
       } catch (error) {
         if (this.#stopped) return;
         if (cannotResume(error)) this.#resourceVersion = undefined;

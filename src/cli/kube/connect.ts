@@ -1,0 +1,80 @@
+// From the cluster flags to a client, and from that client's failures to advice.
+import { ApiError } from "../../kubernetes/api/api-error.ts";
+import { type ClientOptions, DEFAULT_REQUEST_TIMEOUT_MS, KubeClient } from "../../kubernetes/api/client.ts";
+import { HttpsTransport } from "../../kubernetes/api/https-transport.ts";
+import { KubeconfigError, loadClusterAccess } from "../../kubernetes/api/kubeconfig.ts";
+import { systemClock } from "../../runner/system-clock.ts";
+import { UnavailableError, UsageError } from "../errors.ts";
+import type { ClusterOptions } from "../options.ts";
+import { stderr } from "../terminal.ts";
+
+const NAMESPACE = /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/;
+const LABEL_VALUE = /^[A-Za-z\d]([\w.-]{0,61}[A-Za-z\d])?$/;
+
+export interface Cluster {
+  readonly client: KubeClient;
+  readonly context: string;
+  readonly server: string;
+  /** From `--namespace`, or else the context's. */
+  readonly namespace: string;
+}
+
+/** These two become part of paths and selectors. */
+export function checkClusterOptions({ namespace, instanceId }: ClusterOptions): void {
+  if (namespace !== undefined && !NAMESPACE.test(namespace)) {
+    throw new UsageError(`"${namespace}" is not a namespace: use up to 63 lower-case letters, digits and inner dashes`);
+  }
+  if (instanceId !== undefined && !LABEL_VALUE.test(instanceId)) {
+    throw new UsageError(
+      `"${instanceId}" is not an instance ID: use up to 63 letters, digits and inner "-", "_" or "."`,
+    );
+  }
+}
+
+/** Does the work with a client for the chosen cluster. An `ApiError` from it comes out with the next step to take. */
+export async function withCluster<T>(
+  options: ClusterOptions,
+  work: (cluster: Cluster) => Promise<T>,
+  clientOptions: Partial<ClientOptions> = {},
+): Promise<T> {
+  checkClusterOptions(options);
+  const access = await loadClusterAccess(options).catch((error: unknown) => {
+    if (!(error instanceof KubeconfigError)) throw error;
+    throw new UnavailableError(`${error.message}. Choose a cluster with --kubeconfig, KUBECONFIG or --context.`);
+  });
+  const transport = new HttpsTransport(access);
+  const client = new KubeClient(transport, systemClock, {
+    requestTimeoutMs: DEFAULT_REQUEST_TIMEOUT_MS,
+    onWarning: (text) => stderr.line(`warning: ${text}`, "yellow"),
+    ...clientOptions,
+  });
+  const namespace = options.namespace ?? access.namespace;
+  const cluster = { client, context: access.context, server: access.server.origin, namespace };
+  try {
+    return await work(cluster);
+  } catch (error) {
+    throw error instanceof ApiError ? new UnavailableError(explain(error, cluster), { cause: error }) : error;
+  } finally {
+    transport.close();
+  }
+}
+
+function explain({ status, reason, message, cause }: ApiError, { context, server }: Cluster): string {
+  const cluster = `the cluster at ${server} (context "${context}")`;
+  if (cause instanceof KubeconfigError) return message;
+  if (status === undefined)
+    return `cannot reach ${cluster}: ${message}. Check that it is up, or choose another context.`;
+  if (status === 401) return `${cluster} does not accept these credentials. Log in again, or choose another context.`;
+  if (status === 404 && (reason === undefined || message.includes("could not find the requested resource"))) {
+    return `${cluster} does not serve Workflows. Run \`wakeless install --crds-only\` first.`;
+  }
+  return `${cluster} refused: ${message}`;
+}
+
+/** The flags that lead a later `kubectl` or `wakeless` command to the same namespace, ready to paste into a shell. */
+export function placeFlags({ kubeconfig, context }: ClusterOptions, namespace: string): string {
+  const words = ["-n", namespace];
+  if (kubeconfig !== undefined) words.push("--kubeconfig", kubeconfig);
+  if (context !== undefined) words.push("--context", context);
+  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)).join(" ");
+}

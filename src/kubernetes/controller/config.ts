@@ -1,0 +1,141 @@
+// The controller's configuration. Every wait has a floor and a ceiling, so that no setting can turn cleanup off.
+import { z } from "zod";
+import { LABEL } from "../../engine/keys.ts";
+import { DEFAULT_SETTINGS, type EngineSettings } from "../../engine/settings.ts";
+import { formatGoDuration } from "../../expression/time.ts";
+import { checkWorkflow } from "../../manifest/check.ts";
+import { conform } from "../../manifest/conform.ts";
+import { parseDuration } from "../../manifest/duration.ts";
+import { Findings } from "../../manifest/findings.ts";
+import { describeProblem, isError, type Problem } from "../../manifest/problem.ts";
+import { object, textMap } from "../../manifest/schema/fields.ts";
+import { workflowSpecSchema } from "../../manifest/schema/workflow.ts";
+import { type BackoffPolicy, DEFAULT_BACKOFF } from "../../runner/backoff.ts";
+import { DEFAULT_CONCURRENCY, DEFAULT_REQUEST_TIMEOUT_MS } from "../api/client.ts";
+import { WORKFLOWS } from "../api/resources.ts";
+import { DEFAULT_HELPER_IMAGE } from "../capture/wrap.ts";
+import { type ImageSettings, imageSettingsSchema } from "../images/lookup.ts";
+import type { Compression } from "../ports/run-codec.ts";
+
+const KIB = 1024;
+const TEN_MINUTES_MS = 10 * 60_000;
+const ONE_DAY_MS = 24 * 3_600_000;
+const MAX_CONCURRENCY = 100;
+const DEFAULT_COMPRESSION: Compression = { minNodes: 200, minBytes: 256 * KIB };
+const DEFAULT_KEPT_LOGS = { lines: 20, maxBytesPerRun: 64 * KIB };
+/** Defaults that mean the same in every workflow, and so can be checked in full without one. */
+const SELF_CONTAINED_FIELDS: readonly unknown[] = ["podGC", "volumeClaimGC", "ttlStrategy", "podDisruptionBudget"];
+
+export interface ControllerConfig {
+  readonly engine: Omit<EngineSettings, "finalizers">;
+  readonly helperImage: string;
+  readonly images: ImageSettings;
+  readonly compression: Compression;
+  readonly api: { readonly requestTimeoutMs: number; readonly concurrency: number; readonly backoff: BackoffPolicy };
+}
+
+export class InvalidConfigError extends Error {
+  override readonly name = "InvalidConfigError";
+  readonly problems: readonly Problem[];
+
+  constructor(problems: readonly Problem[]) {
+    super(problems.map(describeProblem).join("\n"));
+    this.problems = problems;
+  }
+}
+
+function durationMs(minMs: number, maxMs: number): z.ZodOptional<z.ZodType<number>> {
+  const expectation = `must be a duration from ${formatGoDuration(minMs)} to ${formatGoDuration(maxMs)}`;
+  return z
+    .union([z.string(), z.number()], expectation)
+    .transform((text, context) => {
+      const ms = parseDuration(text);
+      if (ms !== undefined && ms >= minMs && ms <= maxMs) return ms;
+      context.addIssue({ code: "custom", message: expectation });
+      return z.NEVER;
+    })
+    .optional();
+}
+
+function count(max: number): z.ZodOptional<z.ZodInt> {
+  return z.int().min(1).max(max).optional();
+}
+
+const fileSchema = z.strictObject({
+  workflowDefaults: object({
+    metadata: object({ labels: textMap, annotations: textMap }),
+    spec: workflowSpecSchema.optional(),
+  }),
+  helperImage: z.string().regex(/^\S+$/, "must be the name of an image").optional(),
+  images: imageSettingsSchema,
+  keptLogs: object({ lines: count(1000), maxBytesPerRun: count(512 * KIB) }),
+  podDeleteDelay: durationMs(0, ONE_DAY_MS),
+  lostPodTimeout: durationMs(1000, ONE_DAY_MS),
+  compression: object({ minNodes: count(100_000), minBytes: count(1024 * KIB) }),
+  api: object({
+    requestTimeout: durationMs(100, TEN_MINUTES_MS),
+    retryInitialDelay: durationMs(1, TEN_MINUTES_MS),
+    retryMaxDelay: durationMs(1, TEN_MINUTES_MS),
+    concurrency: count(MAX_CONCURRENCY),
+  }),
+});
+
+type ConfigFile = z.infer<typeof fileSchema>;
+
+/** Throws an `InvalidConfigError` with every problem that it finds. */
+export function parseControllerConfig(value: unknown): ControllerConfig {
+  const findings = new Findings();
+  const file = conform(fileSchema, value, findings);
+  if (file === undefined) throw new InvalidConfigError(findings.problems);
+  const { workflowDefaults, keptLogs, api = {} } = file;
+  const backoff = backoffOf(api, findings);
+  if (workflowDefaults) checkDefaults(workflowDefaults, findings);
+  if (findings.hasErrors) throw new InvalidConfigError(findings.problems);
+  return {
+    engine: {
+      workflowDefaults,
+      keptLogs: keptLogs && { ...DEFAULT_KEPT_LOGS, ...keptLogs },
+      podDeleteDelayMs: file.podDeleteDelay ?? DEFAULT_SETTINGS.podDeleteDelayMs,
+      lostPodTimeoutMs: file.lostPodTimeout ?? DEFAULT_SETTINGS.lostPodTimeoutMs,
+    },
+    helperImage: file.helperImage ?? DEFAULT_HELPER_IMAGE,
+    images: file.images,
+    compression: { ...DEFAULT_COMPRESSION, ...file.compression },
+    api: {
+      requestTimeoutMs: api.requestTimeout ?? DEFAULT_REQUEST_TIMEOUT_MS,
+      concurrency: api.concurrency ?? DEFAULT_CONCURRENCY,
+      backoff,
+    },
+  };
+}
+
+function backoffOf(api: NonNullable<ConfigFile["api"]>, findings: Findings): BackoffPolicy {
+  const { retryInitialDelay = DEFAULT_BACKOFF.initialDelayMs, retryMaxDelay = DEFAULT_BACKOFF.maxDelayMs } = api;
+  if (api.retryInitialDelay !== undefined && retryInitialDelay > retryMaxDelay) {
+    findings.error(["api", "retryInitialDelay"], `must not exceed retryMaxDelay (${formatGoDuration(retryMaxDelay)})`);
+  }
+  return { initialDelayMs: retryInitialDelay, maxDelayMs: retryMaxDelay };
+}
+
+/** A fault in the defaults would fail every run, so they are tried on a workflow that has nothing else. */
+function checkDefaults({ metadata, spec = {} }: NonNullable<ConfigFile["workflowDefaults"]>, findings: Findings): void {
+  const at = (...path: Problem["path"]): Problem["path"] => ["workflowDefaults", ...path];
+  if (metadata?.labels?.[LABEL.instanceId] !== undefined) {
+    findings.error(at("metadata", "labels", LABEL.instanceId), "would hand every run to another controller");
+  }
+  if (spec.shutdown !== undefined) findings.error(at("spec", "shutdown"), "would stop every run as it starts");
+
+  const probe = { name: "wakeless-probe", container: { image: "probe", command: ["probe"] } };
+  const { problems } = checkWorkflow({
+    apiVersion: WORKFLOWS.apiVersion,
+    kind: "Workflow",
+    metadata: { ...metadata, name: probe.name },
+    spec: { ...spec, entrypoint: probe.name, templates: [...(spec.templates ?? []), probe] },
+  });
+  for (const { path, message, unsupported } of problems.filter(isError)) {
+    // Any other error may be a reference to something that the workflows themselves define.
+    if (unsupported || path[0] === "metadata" || SELF_CONTAINED_FIELDS.includes(path[1])) {
+      findings.error(at(...path), message);
+    }
+  }
+}

@@ -1,0 +1,156 @@
+// Watches workflows and their children, and routes the news to the run that it concerns. It decides nothing about a
+// run except whether it needs a runner, polls nothing and caches no object.
+import type { Child } from "../../engine/children/child.ts";
+import { runUidOf } from "../../engine/children/ownership.ts";
+import { disturbsRest } from "../../engine/cleanup/rest.ts";
+import { FINALIZERS, type Finalizers, LABEL } from "../../engine/keys.ts";
+import type { Clock, Logger } from "../../runner/ports.ts";
+import { messageOf } from "../api/api-error.ts";
+import type { KubeClient } from "../api/client.ts";
+import { type Resource, WORKFLOWS } from "../api/resources.ts";
+import { Watch, type WatchOptions } from "../api/watch.ts";
+import { ImageLookup } from "../images/lookup.ts";
+import { CHILD_KINDS } from "../ports/child-kinds.ts";
+import { runHeaderSchema } from "../ports/cluster-store.ts";
+import { EventPublisher } from "../ports/event-publisher.ts";
+import { childSelector, instanceSelector, type RunRef } from "../ports/selectors.ts";
+import type { ControllerConfig } from "./config.ts";
+import { createCrew } from "./crew.ts";
+import { TrackedRun, type Tracking } from "./tracked-run.ts";
+
+export interface ControllerOptions {
+  readonly client: KubeClient;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly config: ControllerConfig;
+  /** Unset serves every namespace. */
+  readonly namespace?: string | undefined;
+  readonly instanceId?: string | undefined;
+  readonly finalizers?: Finalizers | undefined;
+}
+
+type Handlers = Pick<WatchOptions, "onChanged" | "onGone" | "onListed">;
+
+export class Controller {
+  readonly #options: ControllerOptions;
+  readonly #events: EventPublisher;
+  readonly #tracking: Tracking;
+  readonly #runs = new Map<string, TrackedRun>();
+  readonly #watches: Watch[] = [];
+  #ready = false;
+  #stopped = false;
+
+  constructor(options: ControllerOptions) {
+    const { client, clock, log, config, finalizers = FINALIZERS } = options;
+    const settings = { ...config.engine, finalizers };
+    const events = new EventPublisher(client, clock, log);
+    const supplies = { ...options, settings, events, images: new ImageLookup(config.images, clock) };
+    this.#options = options;
+    this.#events = events;
+    this.#tracking = {
+      clock,
+      log,
+      settings,
+      backoff: config.api.backoff,
+      isReady: () => this.#ready,
+      createCrew: (run, onForeign) => createCrew(run, onForeign, supplies),
+      forget: (run) => this.#runs.delete(keyOf(run)),
+    };
+  }
+
+  /** Resolves once it has seen all that exists and is driving runs. It keeps trying until then, or until `stop()`. */
+  async start(): Promise<void> {
+    // Children come second: one can only be judged to have lost its run when all runs are known.
+    await this.#watchWorkflows();
+    if (this.#stopped) return;
+    await this.#watchChildren();
+    if (this.#stopped) return;
+    this.#ready = true;
+    for (const run of this.#runs.values()) run.proceed();
+  }
+
+  /** Stops at once and writes nothing more. Pods go on, and the next controller adopts them. */
+  stop(): void {
+    this.#stopped = true;
+    this.#ready = false;
+    for (const watch of this.#watches) watch.stop();
+    for (const run of this.#runs.values()) run.halt();
+    this.#runs.clear();
+    this.#events.stop();
+    this.#options.client.abortAll();
+  }
+
+  #watchWorkflows(): Promise<void> {
+    return this.#watch(WORKFLOWS, instanceSelector(this.#options.instanceId), {
+      onChanged: (object) => {
+        const { name, namespace, uid, resourceVersion } = runHeaderSchema.parse(object).metadata;
+        this.#track({ name, namespace, uid }).runChanged(object, resourceVersion);
+      },
+      onGone: (object) => this.#runs.get(keyOf(runHeaderSchema.parse(object).metadata))?.runGone(),
+      onListed: (uids) => {
+        for (const run of this.#runs.values()) {
+          if (uids.has(run.ref.uid)) run.resync();
+          else run.runGone();
+        }
+      },
+    });
+  }
+
+  async #watchChildren(): Promise<void> {
+    const firstLists = Object.values(CHILD_KINDS).map(({ resource, schema }) =>
+      this.#watch(resource, childSelector(this.#options.instanceId), {
+        onChanged: (object) => this.#childChanged(schema.parse(object)),
+        onGone: (object) => {
+          const child = schema.parse(object);
+          this.#runs.get(keyOf(runOf(child)))?.childGone(child);
+        },
+        onListed: () => {
+          for (const run of this.#runs.values()) run.resync();
+        },
+      }),
+    );
+    await Promise.all(firstLists);
+  }
+
+  #childChanged(child: Child): void {
+    const run = runOf(child);
+    if (this.#runs.has(keyOf(run)) || disturbsRest(child, undefined, this.#tracking.settings)) {
+      this.#track(run).childChanged(child);
+    }
+  }
+
+  #track(ref: RunRef): TrackedRun {
+    const run = this.#runs.get(keyOf(ref)) ?? new TrackedRun(ref, this.#tracking);
+    this.#runs.set(keyOf(ref), run);
+    return run;
+  }
+
+  /** Resolves after the first list, or when the watch is stopped. */
+  async #watch(resource: Resource, labelSelector: string, handlers: Handlers): Promise<void> {
+    const { client, clock, log, config, namespace } = this.#options;
+    const watch = new Watch({
+      ...handlers,
+      client,
+      clock,
+      backoff: config.api.backoff,
+      collection: { resource, namespace },
+      selectors: { labelSelector },
+      onError: (error) => log.warn({ resource: resource.plural, error: messageOf(error) }, "trouble watching"),
+    });
+    this.#watches.push(watch);
+    await watch.start();
+  }
+}
+
+/** With the namespace, so that a copied label in another one cannot speak for a run. */
+function keyOf({ namespace, uid }: RunRef): string {
+  return `${namespace}/${uid}`;
+}
+
+function runOf({ metadata }: Child): RunRef {
+  const uid = runUidOf({ metadata }) ?? "";
+  const owner = metadata.ownerReferences?.find((reference) => reference.uid === uid);
+  // With no name to go by, the run is looked for under one that no run has.
+  const name = owner?.name || metadata.labels?.[LABEL.workflow] || `unknown-${uid}`;
+  return { name, namespace: metadata.namespace, uid };
+}

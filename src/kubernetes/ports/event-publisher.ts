@@ -1,0 +1,67 @@
+import type { RunEvent } from "../../engine/effects.ts";
+import { formatTime } from "../../expression/time.ts";
+import type { Clock, Logger } from "../../runner/ports.ts";
+import { hasStatus, messageOf } from "../api/api-error.ts";
+import type { KubeClient } from "../api/client.ts";
+import { FairQueue } from "../api/fair-queue.ts";
+import { EVENTS, WORKFLOWS } from "../api/resources.ts";
+import type { RunRef } from "./selectors.ts";
+
+const MAX_PENDING_EVENTS = 1000;
+/** Few, so that events take little of the API server from the writes that matter. */
+const MAX_EVENTS_IN_FLIGHT = 2;
+const MAX_MESSAGE_LENGTH = 1024;
+const COMPONENT = "wakeless";
+
+/** Creates core Events, once each and without retries. When too many are waiting, new ones are dropped. */
+export class EventPublisher {
+  readonly #client: KubeClient;
+  readonly #clock: Clock;
+  readonly #log: Logger;
+  readonly #queue = new FairQueue(MAX_EVENTS_IN_FLIGHT);
+  #pending = 0;
+  #stopped = false;
+
+  constructor(client: KubeClient, clock: Clock, log: Logger) {
+    this.#client = client;
+    this.#clock = clock;
+    this.#log = log;
+  }
+
+  publish(run: RunRef, event: RunEvent): void {
+    if (this.#stopped || this.#pending >= MAX_PENDING_EVENTS) return;
+    const { name, namespace, uid } = run;
+    const time = formatTime(this.#clock.now());
+    const object = {
+      apiVersion: "v1",
+      kind: "Event",
+      metadata: { generateName: `${name}-`, namespace },
+      involvedObject: { apiVersion: WORKFLOWS.apiVersion, kind: "Workflow", name, namespace, uid },
+      type: event.type,
+      reason: event.reason,
+      message: event.message.slice(0, MAX_MESSAGE_LENGTH),
+      source: { component: COMPONENT },
+      reportingComponent: COMPONENT,
+      firstTimestamp: time,
+      lastTimestamp: time,
+      count: 1,
+    };
+    this.#pending++;
+    this.#queue
+      .run(uid, () => this.#client.create({ resource: EVENTS, namespace }, object))
+      .finally(() => this.#pending--)
+      .catch((error: unknown) => {
+        if (this.#stopped || isNamespaceEnding(error)) return;
+        this.#log.warn({ namespace, workflow: name, error: messageOf(error) }, "could not publish an event");
+      });
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    this.#queue.clear(new Error("stopped"));
+  }
+}
+
+function isNamespaceEnding(error: unknown): boolean {
+  return hasStatus(error, 404) || (hasStatus(error, 403) && error.message.includes("is being terminated"));
+}

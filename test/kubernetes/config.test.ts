@@ -1,0 +1,43 @@
+import { expect, test } from "vitest";
+import { parseControllerConfig } from "../../src/kubernetes/controller/config.ts";
+
+test("kept logs are off unless asked for", () => {
+  expect(parseControllerConfig({}).engine.keptLogs).toBeUndefined();
+  expect(parseControllerConfig({ keptLogs: { lines: 5 } }).engine.keptLogs).toEqual({
+    lines: 5,
+    maxBytesPerRun: 65536,
+  });
+});
+
+test("durations are seconds or Go's syntax", () => {
+  const config = parseControllerConfig({ podDeleteDelay: 0, api: { requestTimeout: 2, retryMaxDelay: "1m30s" } });
+  expect(config).toMatchObject({
+    engine: { podDeleteDelayMs: 0 },
+    api: { requestTimeoutMs: 2000, backoff: { maxDelayMs: 90_000 } },
+  });
+});
+
+test("defaults may refer to what workflows define", () => {
+  const spec = { onExit: "notify", ttlStrategy: { secondsAfterCompletion: 60 } };
+  expect(parseControllerConfig({ workflowDefaults: { spec } }).engine.workflowDefaults).toEqual({ spec });
+});
+
+test.each([
+  [{ api: { requestTimeout: 0 } }, "api.requestTimeout: must be a duration from 100ms"],
+  [{ api: { retryInitialDelay: "-1s" } }, "api.retryInitialDelay: must be a duration"],
+  [{ api: { retryMaxDelay: "0s" } }, "api.retryMaxDelay: must be a duration"],
+  [{ api: { retryMaxDelay: "1000h" } }, "api.retryMaxDelay: must be a duration"],
+  [{ api: { retryInitialDelay: "1m" } }, "must not exceed retryMaxDelay (30s)"],
+  [{ api: { concurrency: 0 } }, "api.concurrency: must be at least 1"],
+  [{ lostPodTimeout: "soon" }, "lostPodTimeout: must be a duration"],
+  [{ podDeleteDealy: "1s" }, 'did you mean "podDeleteDelay"'],
+  [{ images: { mirror: {} } }, "mirror"],
+  [{ workflowDefaults: { spec: { podGC: { strategy: "Never" } } } }, "workflowDefaults.spec.podGC.strategy"],
+  [{ workflowDefaults: { spec: { podGC: { deleteDelayDuration: "x" } } } }, "podGC.deleteDelayDuration"],
+  [{ workflowDefaults: { spec: { archiveLogs: true } } }, "workflowDefaults.spec.archiveLogs"],
+  [{ workflowDefaults: { spec: { shutdown: "Stop" } } }, "would stop every run"],
+  [{ workflowDefaults: { metadata: { labels: { "no spaces": "x" } } } }, "workflowDefaults.metadata.labels"],
+  [[], "must be a map"],
+])("%j is refused", (value, message) => {
+  expect(() => parseControllerConfig(value)).toThrow(message);
+});

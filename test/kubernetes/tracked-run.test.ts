@@ -1,0 +1,133 @@
+import { expect, test } from "vitest";
+import { DEFAULT_SETTINGS } from "../../src/engine/settings.ts";
+import { TrackedRun } from "../../src/kubernetes/controller/tracked-run.ts";
+import { metadataOf, scriptedApi, workflowObject } from "./scripted-api.ts";
+
+const running = (resourceVersion) => workflowObject({ phase: "Running" }, { resourceVersion });
+
+function ended(resourceVersion, spec = {}) {
+  const conditions = [{ type: "CleanedUp", status: "True" }];
+  const status = { phase: "Succeeded", finishedAt: "2030-01-01T00:00:00Z", conditions };
+  const labels = { "workflows.argoproj.io/completed": "true" };
+  return { ...workflowObject(status, { resourceVersion, labels }), spec };
+}
+
+const latePod = {
+  kind: "Pod",
+  metadata: metadataOf("late", { finalizers: ["wakeless.dev/result"] }),
+  spec: { schedulingGates: [{ name: "wakeless.dev/recorded" }] },
+  status: { phase: "Pending" },
+};
+
+function tracked() {
+  const { clock, time, settle } = scriptedApi();
+  const state = { ready: true, forgotten: false, errors: [] };
+  const runners = [];
+  const run = new TrackedRun(metadataOf("run"), {
+    clock,
+    log: { error: ({ err }) => state.errors.push(err.message) },
+    settings: DEFAULT_SETTINGS,
+    backoff: { initialDelayMs: 1000, maxDelayMs: 1000 },
+    isReady: () => state.ready,
+    forget: () => (state.forgotten = true),
+    createCrew: (_, onForeign) => {
+      const runner = { told: [], onForeign };
+      runner.finished = new Promise((resolve) => (runner.finish = (last) => resolve({ run: last })));
+      for (const method of ["start", "runChanged", "childChanged", "childGone", "resync", "halt"]) {
+        runner[method] = (...args) => runner.told.push([method, ...args]);
+      }
+      runners.push(runner);
+      return { runner, read: (object) => object };
+    },
+  });
+  const show = (object) => run.runChanged(object, object.metadata.resourceVersion);
+  return { run, show, runners, state, time, settle };
+}
+
+test("a new run starts from the watched copy, and later versions are passed on unread", () => {
+  const { run, show, runners } = tracked();
+  show(running("5"));
+  run.runChanged("not even an object", "6");
+  expect(runners.map(({ told }) => told)).toEqual([
+    [
+      ["start", running("5")],
+      ["runChanged", "6"],
+    ],
+  ]);
+});
+
+test("no runner starts until the watches have listed, and then it loads the run afresh", () => {
+  const { run, show, runners, state } = tracked();
+  state.ready = false;
+  show(running("5"));
+  expect(runners).toEqual([]);
+  state.ready = true;
+  run.proceed();
+  expect(runners[0].told).toEqual([["start", undefined]]);
+});
+
+test("old echoes do not wake a finished run, but a retry by hand does", async () => {
+  const { show, runners, settle } = tracked();
+  show(running("5"));
+  runners[0].finish(ended("10"));
+  await settle();
+  show(running("9"));
+  expect(runners).toHaveLength(1);
+  show(running("11"));
+  expect(runners).toHaveLength(2);
+});
+
+test.each([
+  ["a newer version", ({ show }) => show(running("11"))],
+  ["a late pod", ({ run }) => run.childChanged(latePod)],
+  ["a deletion", ({ run }) => run.runGone()],
+])("news of %s is not lost as the runner finishes", async (_, tell) => {
+  const world = tracked();
+  world.show(running("5"));
+  world.runners[0].finish(ended("10"));
+  tell(world);
+  await world.settle();
+  expect(world.runners).toHaveLength(2);
+});
+
+test("a run at rest needs no runner until its time to live has passed", async () => {
+  const { show, runners, time } = tracked();
+  show(ended("5", { ttlStrategy: { secondsAfterCompletion: 60 } }));
+  await time.runFor(59_000);
+  expect(runners).toHaveLength(0);
+  await time.runFor(2000);
+  expect(runners).toHaveLength(1);
+});
+
+test("a run that is deleted at rest is forgotten, timer and all", async () => {
+  const { run, show, runners, state, time } = tracked();
+  show(ended("5", { ttlStrategy: { secondsAfterCompletion: 60 } }));
+  run.runGone();
+  await time.runFor(120_000);
+  expect({ runners, forgotten: state.forgotten }).toEqual({ runners: [], forgotten: true });
+});
+
+test("a runner that throws is halted, and replaced after a pause", async () => {
+  const { run, show, runners, state, time } = tracked();
+  show(running("5"));
+  runners[0].childChanged = () => {
+    throw new Error("a bug");
+  };
+  run.childChanged(latePod);
+  show(running("6"));
+  expect(runners.map(({ told }) => told.at(-1))).toEqual([["halt"]]);
+  await time.runFor(1000);
+  expect(runners).toHaveLength(2);
+  expect(state.errors).toEqual(["a bug"]);
+});
+
+test("a run that passes to another instance is halted and forgotten", async () => {
+  const { run, show, runners, state, time } = tracked();
+  show(running("5"));
+  run.runGone();
+  runners[0].onForeign();
+  runners[0].finish(running("5"));
+  await time.runFor(10_000);
+  expect(runners.map(({ told }) => told.at(-1))).toEqual([["halt"]]);
+  expect(state).toMatchObject({ forgotten: true, errors: [] });
+});
