@@ -7,3 +7,16 @@ export class ExpressionError extends Error {
 export function excerpt(text: string): string {
   return JSON.stringify(text.length > 80 ? `${text.slice(0, 77)}...` : text);
 }
+
+/** The text is not an expression at all, so it may be meant for some other template language. */
+export class ParseError extends ExpressionError {}
+
+/** Runs `action`, and gives the user's fault instead of throwing it. */
+export function attempt<T>(action: () => T): T | ExpressionError {
+  try {
+    return action();
+  } catch (error) {
+    if (error instanceof ExpressionError) return error;
+    throw error;
+  }
+}

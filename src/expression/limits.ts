@@ -2,12 +2,18 @@
 import { ExpressionError } from "./errors.ts";
 
 /** Depth of an expression, and of the lists and maps in a value. Well inside the default stack. */
-export const MAX_NESTING = 250;
+const MAX_NESTING = 250;
 /** Characters in a string that an expression builds, or in a value written as JSON. */
-export const MAX_TEXT_LENGTH = 32 * 1024 * 1024;
+const MAX_TEXT_LENGTH = 32 * 1024 * 1024;
 /** Work in one evaluation. A step is one operation, one element visited or built, or a few characters. */
-export const MAX_STEPS = 5_000_000;
+const MAX_STEPS = 5_000_000;
 const CHARACTERS_PER_STEP = 16;
+/** Characters in an expression or a `when` condition, which may hold whole parameter values. */
+const MAX_SOURCE_LENGTH = 1024 * 1024;
+
+export function checkSourceLength(source: string): void {
+  if (source.length > MAX_SOURCE_LENGTH) throw new ExpressionError(`longer than ${MAX_SOURCE_LENGTH} characters`);
+}
 
 export function checkNesting(depth: number): void {
   if (depth > MAX_NESTING) throw new ExpressionError(`nested more than ${MAX_NESTING} levels deep`);
@@ -26,8 +32,15 @@ export class Budget {
     if (this.#stepsLeft < 0) throw new ExpressionError(`the expression needs more than ${MAX_STEPS} steps`);
   }
 
+  /** For text that is copied or searched in bulk. */
   spendOnText(length: number): void {
     checkTextLength(length);
     this.spend(length / CHARACTERS_PER_STEP);
   }
+}
+
+/** Joins pieces without ever holding more text than the limit. */
+export function joinWithinLimit(pieces: readonly string[], separator: string): string {
+  checkTextLength(pieces.reduce((length, piece) => length + piece.length + separator.length, -separator.length));
+  return pieces.join(separator);
 }

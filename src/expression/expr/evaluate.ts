@@ -1,0 +1,179 @@
+import { ExpressionError } from "../errors.ts";
+import { Budget, checkNesting } from "../limits.ts";
+import type { Scope } from "../scope.ts";
+import { typeName, type Value } from "../value.ts";
+import { keyOf, memberOf, sliceOf } from "./access.ts";
+import { callFunction, callMethod, describeUnknownCall } from "./library.ts";
+import { lookUp, NotYetKnownError } from "./names.ts";
+import { applyBinary, applyUnary } from "./operators.ts";
+import { parseExpression } from "./parser.ts";
+import type { Argument, Context } from "./signature.ts";
+import type { BinaryNode, Link, Node, PredicateNode } from "./syntax.ts";
+
+/**
+ * An unknown name is an error, or nil where `??`, `?.`, `in` or a comparison with nil guards it. One that is not
+ * `isRequired` throws NotYetKnownError even there, since the guard would hide the value of a later pass.
+ */
+export function evaluateExpression(
+  source: string,
+  scope: Scope,
+  isRequired: (name: string) => boolean = () => true,
+): Value {
+  const program = parseExpression(source);
+  const unknownCall = describeUnknownCall(program);
+  if (unknownCall !== undefined) throw new ExpressionError(unknownCall);
+  return new Evaluation(scope, isRequired).evaluate(program.root, undefined);
+}
+
+type Locals = { readonly name: string; readonly value: Value; readonly outer: Locals } | undefined;
+
+/** A chain that starts at the scope. `path` holds the keys of as many leading links as may form a flat name. */
+interface NamePath {
+  readonly path: readonly string[];
+  readonly links: readonly Link[];
+}
+
+function isNil(node: Node): boolean {
+  return node.kind === "literal" && node.value === null;
+}
+
+class Evaluation implements Context {
+  readonly budget = new Budget();
+  readonly scope: Scope;
+  readonly #isRequired: (name: string) => boolean;
+  #depth = 0;
+
+  constructor(scope: Scope, isRequired: (name: string) => boolean) {
+    this.scope = scope;
+    this.#isRequired = isRequired;
+  }
+
+  evaluate(node: Node, locals: Locals, isGuarded = false): Value {
+    this.budget.spend(1);
+    checkNesting(++this.#depth);
+    const value = this.#compute(node, locals, isGuarded);
+    this.#depth--;
+    return value;
+  }
+
+  #compute(node: Node, locals: Locals, isGuarded: boolean): Value {
+    switch (node.kind) {
+      case "literal":
+        return node.value;
+      case "list":
+        return node.members.map((member) => this.evaluate(member, locals));
+      case "map":
+        return new Map(
+          node.entries.map(([key, value]) => [
+            keyOf(this.evaluate(key, locals), this.budget),
+            this.evaluate(value, locals),
+          ]),
+        );
+      case "local": {
+        let local = locals;
+        while (local && local.name !== node.name) local = local.outer;
+        if (!local) throw new ExpressionError(`${node.name} is known only inside reduce()`);
+        return local.value;
+      }
+      case "name":
+        return this.#read(this.#namePath(node.name, [], locals), locals, isGuarded);
+      case "access":
+        return node.target.kind === "name"
+          ? this.#read(this.#namePath(node.target.name, node.links, locals), locals, isGuarded)
+          : this.#follow(this.evaluate(node.target, locals), node.links, locals);
+      case "unary":
+        return applyUnary(node.operator, this.evaluate(node.operand, locals));
+      case "binary":
+        return this.#binary(node, locals, isGuarded);
+      case "conditional":
+        return this.evaluate(this.#truth(node.condition, locals) ? node.ifTrue : node.ifFalse, locals, isGuarded);
+      case "let":
+        return this.evaluate(node.body, { name: node.name, value: this.evaluate(node.value, locals), outer: locals });
+      case "sequence":
+        return node.parts.map((part) => this.evaluate(part, locals)).at(-1) ?? null;
+      case "call": {
+        const args = node.args.map((arg) => this.#argument(arg, locals));
+        return callFunction(node.name, args, this);
+      }
+    }
+  }
+
+  #truth(node: Node, locals: Locals): boolean {
+    const value = this.evaluate(node, locals);
+    if (typeof value !== "boolean") throw new ExpressionError(`a condition must be a bool, not ${typeName(value)}`);
+    return value;
+  }
+
+  #binary({ operator, left, right }: BinaryNode, locals: Locals, isGuarded: boolean): Value {
+    if (operator === "&&") return this.#truth(left, locals) && this.#truth(right, locals);
+    if (operator === "||") return this.#truth(left, locals) || this.#truth(right, locals);
+    if (operator === "??") return this.evaluate(left, locals, true) ?? this.evaluate(right, locals, isGuarded);
+    if (operator === "in") return this.#isIn(this.evaluate(left, locals), right, locals);
+    const testsNil = (operator === "==" || operator === "!=") && (isNil(left) || isNil(right));
+    const leftValue = this.evaluate(left, locals, testsNil);
+    return applyBinary(operator, leftValue, this.evaluate(right, locals, testsNil), this.budget);
+  }
+
+  /** `'a' in tasks` asks for `tasks.a`, and not for all of `tasks`. */
+  #isIn(member: Value, container: Node, locals: Locals): Value {
+    const { target, links } = container.kind === "access" ? container : { target: container, links: [] };
+    if (target.kind !== "name") return applyBinary("in", member, this.evaluate(container, locals), this.budget);
+    const name = this.#namePath(target.name, links, locals);
+    const isPrefix = name.path.length === name.links.length && this.scope.get(name.path.join(".")) === undefined;
+    if (typeof member === "string" && isPrefix) {
+      const path = [...name.path, member];
+      const found = lookUp(path, this.scope, this.budget);
+      if (!found) this.#checkRequired(path);
+      if (!found || found.keysUsed === path.length) return found !== undefined;
+    }
+    return applyBinary("in", member, this.#read(name, locals, false), this.budget);
+  }
+
+  #argument(node: Node | PredicateNode, outer: Locals): Argument {
+    if (node.kind !== "predicate") return this.evaluate(node, outer);
+    return (element, index, accumulator) => {
+      const base = accumulator === undefined ? outer : { name: "#acc", value: accumulator, outer };
+      const indexed = { name: "#index", value: BigInt(index), outer: base };
+      return this.evaluate(node.body, { name: "#", value: element, outer: indexed });
+    };
+  }
+
+  /** Keys are computed once, so the links that it gives back have theirs as literals. */
+  #namePath(root: string, written: readonly Link[], locals: Locals): NamePath {
+    const path: string[] = [];
+    const rootLink: Link = { kind: "member", key: { kind: "literal", value: root }, isOptional: false };
+    const links = root === "$env" ? [...written] : [rootLink, ...written];
+    for (let link = links[0]; link?.kind === "member"; link = links[path.length]) {
+      const key = this.evaluate(link.key, locals);
+      links[path.length] = { ...link, key: { kind: "literal", value: key } };
+      if (typeof key !== "string") break;
+      path.push(key);
+    }
+    return { path, links };
+  }
+
+  #read({ path, links }: NamePath, locals: Locals, isGuarded: boolean): Value {
+    if (path.length === 0) throw new ExpressionError("$env cannot be used as a whole");
+    const found = lookUp(path, this.scope, this.budget);
+    if (found) return this.#follow(found.value, links.slice(found.keysUsed), locals);
+    this.#checkRequired(path);
+    if (isGuarded || links.some((link) => link.isOptional)) return null;
+    throw new ExpressionError(`unknown name ${path.join(".")}`);
+  }
+
+  #checkRequired(path: readonly string[]): void {
+    if (!this.#isRequired(path.join("."))) throw new NotYetKnownError(`${path.join(".")} is not known yet`);
+  }
+
+  #follow(start: Value, links: readonly Link[], locals: Locals): Value {
+    const evaluate = (node: Node): Value => this.evaluate(node, locals);
+    let value = start;
+    for (const link of links) {
+      if (value === null && link.isOptional) return null;
+      if (link.kind === "member") value = memberOf(value, evaluate(link.key), this.budget);
+      else if (link.kind === "method") value = callMethod(value, link.name, link.args.map(evaluate), this);
+      else value = sliceOf(value, link.from && evaluate(link.from), link.to && evaluate(link.to), this.budget);
+    }
+    return value;
+  }
+}

@@ -1,0 +1,57 @@
+import { JSONPathEnvironment, type JSONValue } from "json-p3";
+import { excerpt, ExpressionError } from "../../errors.ts";
+import { toJson } from "../../json.ts";
+import type { Budget } from "../../limits.ts";
+import { isList, isMap, type Value } from "../../value.ts";
+import { lengthOfText, memberOf } from "../access.ts";
+import { ArgumentError, define, text } from "../signature.ts";
+import { readJson } from "./conversions.ts";
+
+const STEPS_PER_VISIT = 4;
+
+const environment = new JSONPathEnvironment();
+// These two would run a user's pattern on JavaScript's backtracking engine, and Argo has neither.
+environment.functionRegister.delete("match");
+environment.functionRegister.delete("search");
+
+/** A path that can name only one place gives the value there. Any other gives a list of what it finds. */
+export const jsonpath = define([text, text], (json, path, { budget }) => {
+  const document = readJson(json, budget);
+  const found = query(document, path, budget) ?? lengthAt(document, path, budget);
+  if (found === undefined) throw new ArgumentError(`there is nothing at ${excerpt(path)}`);
+  return found;
+});
+
+function query(document: Value, path: string, budget: Budget): Value | undefined {
+  budget.spend(path.length);
+  try {
+    const compiled = environment.compile(path.trim().replace(/\[\(@\.length *- *(\d+)\)\]/g, "[-$1]"));
+    // The library finds the places, and the values come from our own reading, which keeps large integers.
+    const found = Array.from(compiled.lazyQuery(metered(JSON.parse(toJson(document)) as JSONValue, budget)), (node) =>
+      node.location.reduce<Value>((value, key) => memberOf(value, key, budget), document),
+    );
+    return compiled.singularQuery() ? found[0] : found;
+  } catch (error) {
+    if (error instanceof ExpressionError || !(error instanceof Error)) throw error;
+    throw new ArgumentError(`cannot follow ${excerpt(path)}: ${error.message}`);
+  }
+}
+
+/** Argo's dialect reads a final `.length` as the size of what comes before. */
+function lengthAt(document: Value, path: string, budget: Budget): Value | undefined {
+  const value = path.endsWith(".length") ? query(document, path.slice(0, -".length".length), budget) : undefined;
+  if (typeof value === "string") return lengthOfText(value, budget);
+  if (isList(value)) return BigInt(value.length);
+  return isMap(value) ? BigInt(value.size) : undefined;
+}
+
+/** Charges for every look into the document, since nested filters can take exponential time to find nothing. */
+function metered(node: JSONValue, budget: Budget): JSONValue {
+  if (node === null || typeof node !== "object") return node;
+  return new Proxy(node, {
+    get(target, key): unknown {
+      budget.spend(STEPS_PER_VISIT);
+      return metered(Reflect.get(target, key) as JSONValue, budget);
+    },
+  });
+}

@@ -1,0 +1,29 @@
+import { sha1 } from "@noble/hashes/legacy";
+import { sha256, sha512 } from "@noble/hashes/sha2";
+import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils";
+import { attempt, ExpressionError } from "../../errors.ts";
+import { fromBase64, fromJson, jsonWriter, toBase64 } from "../functions/conversions.ts";
+import { type Callable, define, type Library, text } from "../signature.ts";
+
+function digest(hash: (bytes: Uint8Array) => Uint8Array): Callable {
+  return define([text], (plain) => bytesToHex(hash(utf8ToBytes(plain))));
+}
+
+export const SPRIG_ENCODINGS: Library = {
+  b64enc: toBase64,
+  b64dec: fromBase64,
+  sha1sum: digest(sha1),
+  sha256sum: digest(sha256),
+  sha512sum: digest(sha512),
+  toJson: jsonWriter({}),
+  mustToJson: jsonWriter({}),
+  toPrettyJson: jsonWriter({ indent: "  " }),
+  toRawJson: jsonWriter({ keepsHtml: true }),
+  mustFromJson: fromJson,
+  fromJson: define([text], (json, context) => {
+    const value = attempt(() => fromJson.call([json], context));
+    // Bad JSON is nil, but a spent budget must still end the evaluation.
+    context.budget.spend(1);
+    return value instanceof ExpressionError ? null : value;
+  }),
+};
