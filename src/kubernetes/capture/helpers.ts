@@ -61,6 +61,8 @@ export function helperContainers(
 }
 
 function helperResources(spec: PodSpec): Container["resources"] {
+  // The helpers then share the pod's budget, which limits of their own might exceed.
+  if (spec.resources?.limits !== undefined) return undefined;
   // One container whose requests are below its limits would cost the whole pod its Guaranteed class.
   if ([...(spec.initContainers ?? []), ...spec.containers].every(isGuaranteed)) {
     const fixed = { cpu: "100m", memory: "32Mi" };

@@ -18,6 +18,9 @@ const OUTAGE_GAP_MS = 3 * 60_000;
 const MAX_CACHED_IMAGES = 1_000;
 
 const words = z.array(z.string()).default([]);
+const mirrorSchema = z
+  .url({ protocol: /^https?$/ })
+  .refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), "a mirror is asked anonymously: leave the credentials out");
 
 export const imageSettingsSchema = z
   .strictObject({
@@ -31,7 +34,7 @@ export const imageSettingsSchema = z
       })
       .default({}),
     /** By registry host, or "*" for every other. A mirrored registry is never asked itself. */
-    mirrors: z.record(z.string(), z.url({ protocol: /^https?$/ })).default({}),
+    mirrors: z.record(z.string(), mirrorSchema).default({}),
     askRegistries: z.boolean().default(true),
   })
   .prefault({});

@@ -36,16 +36,29 @@ if [ -r "$program" ]; then
 fi
 case $program in -*) program=./$program ;; esac
 # These must outlast the restoring of the environment.
-wakeless_home=$home wakeless_program=$program wakeless_name=$1
+wakeless_home=$home wakeless_name=$1 wakeless_dropped=no
 shift
+set -- "$program" "$@"
+
+# Some builds of busybox, such as Debian's, drop variables whose names are not valid in a shell.
+drops_odd_names() {
+  set -- "$wakeless_home/bin/busybox"
+  case $("$1" env -i a.b=1 "$1" sh -c '"$0" env' "$1") in *a.b=1*) return 1 ;; esac
+}
 
 # Shells add variables and overwrite others, and so do these scripts. The kernel still has the wrapper's originals.
-# Names that are not valid in a shell pass through it untouched.
 {
-  unset PWD OLDPWD SHLVL
+  unset PATH PWD OLDPWD SHLVL
   while IFS='' read -r -d '' wakeless_variable; do
     case ${wakeless_variable%%=*} in
-      "" | [0-9]* | *[!A-Za-z0-9_]*) ;;
+      "" | [0-9]* | *[!A-Za-z0-9_]*)
+        if [ "$wakeless_dropped" = no ] && drops_odd_names; then
+          wakeless_dropped=yes
+          # setpriv only starts the program, whose path env would take for a variable if it had a "=".
+          set -- "$wakeless_home/bin/busybox" setpriv -- "$@"
+        fi
+        [ "$wakeless_dropped" = yes ] && set -- "$wakeless_variable" "$@"
+        ;;
       *) export "$wakeless_variable" ;;
     esac
   done
@@ -53,6 +66,7 @@ shift
 
 # Only an exec that fails sets this off.
 trap 'home=$wakeless_home; refuse "$wakeless_name" "its interpreter or loader is missing, or may not be run"' EXIT
-echo $$
+echo "$$"
 exec >&3 2>&4 3>&- 4>&-
-exec -a "$wakeless_name" "$wakeless_program" "$@"
+[ "$wakeless_dropped" = yes ] && exec "$wakeless_home/bin/busybox" env -- "$@"
+exec -a "$wakeless_name" "$@"

@@ -35,12 +35,13 @@ split_stdout() {
   tail=$!
   (trap '' $signals && exec "$busybox" tee "$run/copy" <"$run/stdout") 9>&- &
   tee=$!
-  exec 3>"$run/stdout"
 }
 
 # Prints the step's PID, and ends when the step has.
 keep_step() {
   shift "$file_count"
+  # Opened here, where no signal for the wrapper can interrupt the wait for tee.
+  [ -n "$tee" ] && exec 3>"$run/stdout"
   trap : $signals
   # In a session of its own, as under a container runtime, so that "kill 0" reaches only the step's processes.
   "$busybox" setsid "$busybox" sh "$home/bin/launch" "$home" $$ "$@" 9>&-
