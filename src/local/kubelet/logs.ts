@@ -1,0 +1,55 @@
+// A container's log: a file, and when that has been full, the part before it in a second one. Older output is dropped.
+import { appendFileSync, closeSync, mkdirSync, openSync, renameSync } from "node:fs";
+import { dirname } from "node:path";
+import { readEnd } from "../runtimes/read-file.ts";
+
+export const MAX_LOG_FILE_BYTES = 16 * 1024 * 1024;
+const MAX_TAIL_BYTES = 256 * 1024;
+
+export class LogWriter {
+  readonly #path: string;
+  readonly #onFailure: (error: unknown) => void;
+  #fd: number | undefined;
+  #bytes = 0;
+  #hasFailed = false;
+
+  constructor(path: string, onFailure: (error: unknown) => void) {
+    this.#path = path;
+    this.#onFailure = onFailure;
+  }
+
+  /** Writes before it returns, so a step that prints faster than the disk takes it waits, and nothing piles up. */
+  write(chunk: Buffer): void {
+    if (this.#hasFailed) return;
+    try {
+      if (this.#bytes + chunk.length > MAX_LOG_FILE_BYTES) this.#rotate();
+      if (this.#fd === undefined) mkdirSync(dirname(this.#path), { recursive: true, mode: 0o700 });
+      this.#fd ??= openSync(this.#path, "w", 0o600);
+      appendFileSync(this.#fd, chunk);
+      this.#bytes += chunk.length;
+    } catch (error) {
+      this.#hasFailed = true;
+      this.#onFailure(error);
+    }
+  }
+
+  close(): void {
+    if (this.#fd !== undefined) closeSync(this.#fd);
+    this.#fd = undefined;
+  }
+
+  #rotate(): void {
+    this.close();
+    renameSync(this.#path, `${this.#path}.1`);
+    this.#bytes = 0;
+  }
+}
+
+export async function readLastLines(path: string, count: number): Promise<string> {
+  const nothing = Buffer.alloc(0);
+  const newer = (await readEnd(path, MAX_TAIL_BYTES))?.end ?? nothing;
+  const older = (await readEnd(`${path}.1`, MAX_TAIL_BYTES - newer.length))?.end ?? nothing;
+  const text = Buffer.concat([older, newer]).toString();
+  const lines = text.split(/(?<=\n)/);
+  return lines.slice(Math.max(0, lines.length - count)).join("");
+}

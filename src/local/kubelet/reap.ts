@@ -1,0 +1,32 @@
+import { rm } from "node:fs/promises";
+import { Engine } from "../runtimes/container/engine.ts";
+import { birthOf, findMarked, killUntilGone } from "../runtimes/processes.ts";
+import { containerLabelOf, markVariableOf, readTraces } from "../runtimes/traces.ts";
+import { RunFolders } from "./folders.ts";
+import { removeFolder } from "./remove.ts";
+
+/**
+ * Ends whatever a run's process started and did not end, and removes its containers and scratch space. What the run
+ * retains stays. The caller must know that nobody is running it. After a rejection, calling again goes on from there.
+ */
+export async function reapRun(runFolder: string): Promise<void> {
+  const folders = new RunFolders(runFolder);
+  const traces = readTraces(folders.traces);
+  const leaders = traces.filter((trace) => "pid" in trace);
+  const tokens = traces.filter((trace) => "token" in trace);
+
+  // Processes go first: one of them may be an engine's command that is about to create a container.
+  await killUntilGone(() => [
+    ...leaders.filter(({ pid, birth }) => birthOf(pid) === birth).map(({ pid }) => ({ pid, group: pid })),
+    ...tokens.flatMap(({ token }) => findMarked(`${markVariableOf(token)}=`)),
+  ]);
+  try {
+    for (const { token, engine, env } of traces.filter((trace) => "engine" in trace)) {
+      await new Engine(engine, env).removeLabelled(containerLabelOf(token));
+    }
+  } finally {
+    // It may hold Secrets, so it does not wait for an engine that is down.
+    await removeFolder(folders.scratch);
+  }
+  await rm(folders.traces, { force: true });
+}

@@ -1,0 +1,48 @@
+import { chmod, lstat, readdir, rm, rmdir } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { Engine, engineAddress } from "../runtimes/container/engine.ts";
+import { hasCode, messageOf } from "../runtimes/errors.ts";
+
+const CLEANER_IMAGE = "docker.io/library/busybox:stable";
+
+/**
+ * Removes a folder that steps have written to, and never follows a link out of it. Steps leave read-only folders (Go's
+ * module cache), and containers leave files of other users, which only a container engine can remove.
+ */
+export async function removeFolder(path: string): Promise<void> {
+  const folder = resolve(path);
+  const remedies = [openUp, emptyWithPodman, emptyWithDocker];
+  for (;;) {
+    try {
+      // Most are empty, and that takes one call.
+      await rmdir(folder).catch(() => rm(folder, { recursive: true, force: true, maxRetries: 2 }));
+      return;
+    } catch (error) {
+      const remedy = hasCode(error, "EACCES", "EPERM") ? remedies.shift() : undefined;
+      if (remedy === undefined) throw new Error(`cannot remove ${folder}: ${messageOf(error)}`, { cause: error });
+      // The next round shows whether it helped.
+      await remedy(folder).catch(() => undefined);
+    }
+  }
+}
+
+async function openUp(folder: string): Promise<void> {
+  if (!(await lstat(folder)).isDirectory()) return;
+  await chmod(folder, 0o700);
+  const entries = await readdir(folder, { withFileTypes: true });
+  await Promise.allSettled(
+    entries.filter((entry) => entry.isDirectory()).map(({ name }) => openUp(join(folder, name))),
+  );
+}
+
+async function emptyWithPodman(folder: string): Promise<void> {
+  await new Engine("podman", engineAddress()).call(["unshare", "rm", "-rf", "--", folder]);
+}
+
+async function emptyWithDocker(folder: string): Promise<void> {
+  // The engine would follow a link, and would misread a colon.
+  if (!(await lstat(folder)).isDirectory() || folder.includes(":")) return;
+  const flags = ["--rm", "--network=none", `--volume=${folder}:/leftovers`];
+  const command = ["find", "/leftovers", "-mindepth", "1", "-delete"];
+  await new Engine("docker", engineAddress()).call(["run", ...flags, CLEANER_IMAGE, ...command]);
+}

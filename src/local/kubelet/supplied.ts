@@ -1,0 +1,50 @@
+// The ConfigMaps, Secrets and claims that came with the workflow. They stay in memory.
+import { suppliedObjectSchema } from "../../manifest/schema/supplied.ts";
+
+export type DataKind = "ConfigMap" | "Secret";
+type Data = ReadonlyMap<string, Buffer>;
+
+export class Supplied {
+  readonly #data = new Map<string, Data>();
+  readonly #claims = new Set<string>();
+
+  constructor(documents: readonly unknown[]) {
+    for (const document of documents) {
+      const object = suppliedObjectSchema.parse(document);
+      const key = `${object.kind}/${object.metadata.name}`;
+      if (object.kind === "ConfigMap") this.#data.set(key, decode(object.binaryData, object.data));
+      else if (object.kind === "Secret") this.#data.set(key, decode(object.data, object.stringData));
+      else this.#claims.add(object.metadata.name);
+    }
+  }
+
+  hasClaim(name: string): boolean {
+    return this.#claims.has(name);
+  }
+
+  /** A missing object throws, or is empty if the reference is optional. */
+  dataOf(kind: DataKind, { name = "", optional }: { name?: string; optional?: boolean }): Data {
+    const data = this.#data.get(`${kind}/${name}`);
+    if (data === undefined && !optional) {
+      throw new Error(
+        `${kind.toLowerCase()} "${name}" not found: a local run takes it from the files that it is given`,
+      );
+    }
+    return data ?? new Map();
+  }
+
+  valueAt(kind: DataKind, selector: { name?: string; key: string; optional?: boolean }): Buffer | undefined {
+    const value = this.dataOf(kind, selector).get(selector.key);
+    if (value === undefined && !selector.optional) {
+      throw new Error(`couldn't find key ${selector.key} in ${kind} ${selector.name ?? ""}`);
+    }
+    return value;
+  }
+}
+
+function decode(base64: Record<string, string> = {}, plain: Record<string, string> = {}): Data {
+  return new Map([
+    ...Object.entries(base64).map(([key, value]) => [key, Buffer.from(value, "base64")] as const),
+    ...Object.entries(plain).map(([key, value]) => [key, Buffer.from(value)] as const),
+  ]);
+}

@@ -1,0 +1,190 @@
+// Runs a step in its image. The container is created, started and removed in separate calls: it can then be found
+// before it can run, and its exit code and files can be read after it has stopped.
+import { randomUUID } from "node:crypto";
+import { chmodSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { z } from "zod";
+import { messageOf } from "../errors.ts";
+import { spawned } from "../processes.ts";
+import { readTerminationMessage } from "../read-file.ts";
+import {
+  DEFAULT_TERMINATION_LOG,
+  type Exit,
+  KILLED_EXIT_CODE,
+  type Launch,
+  type Runtime,
+  START_ERROR_EXIT_CODE,
+  type StartedContainer,
+} from "../runtime.ts";
+import { copyOut } from "./copy-out.ts";
+import { type Engine, findEngine } from "./engine.ts";
+import { memoryLimitOf, settingFlags, splitEnv, volumeFlag } from "./flags.ts";
+import { Images } from "./images.ts";
+
+const RESIGNAL_MS = 200;
+
+const inspectionSchema = z.tuple([
+  z.object({
+    State: z.object({
+      Running: z.boolean(),
+      OOMKilled: z.boolean(),
+      ExitCode: z.number(),
+      Error: z.string(),
+      StartedAt: z.string(),
+    }),
+    Config: z.object({ WorkingDir: z.string() }),
+  }),
+]);
+
+type State = z.infer<typeof inspectionSchema>[0]["State"];
+
+export async function containerRuntime(): Promise<Runtime> {
+  const { engine, isPodman } = await findEngine();
+  const images = new Images(engine);
+  return {
+    name: "container",
+    description: `their own images, through ${engine.command}`,
+    pull: (container, traces, abort) => images.obtain(container, traces, abort),
+    start: async (launch) => {
+      const container = new EngineContainer(engine, isPodman, launch);
+      const { exited } = await container.start();
+      return {
+        exited,
+        signal: (signal) => void container.signal(signal),
+        readFile: (path) => container.readFile(path),
+        remove: () => container.remove(),
+      };
+    },
+  };
+}
+
+class EngineContainer {
+  readonly #engine: Engine;
+  readonly #isPodman: boolean;
+  readonly #launch: Launch;
+  readonly #name = `wakeless-${randomUUID()}`;
+  readonly #ownLabel = `wakeless.dev/container=${this.#name}`;
+  readonly #messageFile: string;
+  #workingDir = "";
+  #hasEnded = false;
+  #wasKilled = false;
+
+  constructor(engine: Engine, isPodman: boolean, launch: Launch) {
+    this.#engine = engine;
+    this.#isPodman = isPodman;
+    this.#launch = launch;
+    this.#messageFile = join(launch.scratch, "termination-log");
+  }
+
+  /** A failed create may still have left a container, so that failure is an exit, which is followed by `remove`. */
+  async start(): Promise<{ exited: Promise<Exit> }> {
+    const { stdoutFd, stderrFd, traces } = this.#launch;
+    try {
+      await this.#create();
+      const child = this.#engine.spawn(["start", "--attach", this.#name], ["ignore", stdoutFd, stderrFd], { traces });
+      await spawned(child);
+      return { exited: new Promise((settle) => child.once("exit", settle)).then(() => this.#inspect()) };
+    } catch (error) {
+      this.#hasEnded = true;
+      return { exited: Promise.resolve(startError(messageOf(error))) };
+    }
+  }
+
+  /** The engine refuses to signal a container that is still starting, so this insists. */
+  async signal(signal: "SIGTERM" | "SIGKILL"): Promise<void> {
+    this.#wasKilled ||= signal === "SIGKILL";
+    while (!this.#hasEnded) {
+      try {
+        await this.#engine.call(["kill", `--signal=${signal}`, this.#name]);
+        return;
+      } catch {
+        await sleep(RESIGNAL_MS);
+      }
+    }
+  }
+
+  readFile(path: string): ReturnType<StartedContainer["readFile"]> {
+    return copyOut(this.#engine, this.#name, path.startsWith("/") ? path : join("/", this.#workingDir, path));
+  }
+
+  async remove(): Promise<void> {
+    await this.#engine
+      .call(["rm", "--force", "--volumes", this.#name])
+      // Engines differ on whether a missing container is an error. A listing settles it.
+      .catch(() => this.#engine.removeLabelled(this.#ownLabel));
+  }
+
+  async #create(): Promise<void> {
+    const { container, command, args, env, image, scratch, traces } = this.#launch;
+    await this.#checkUser();
+    const { file, passed } = splitEnv(env);
+    const envFile = join(scratch, "env");
+    const messagePath = container.terminationMessagePath ?? DEFAULT_TERMINATION_LOG;
+    writeFileSync(this.#messageFile, "");
+    chmodSync(this.#messageFile, 0o666);
+    const flags = [
+      `--name=${this.#name}`,
+      `--label=${traces.labelContainer(this.#engine.command, this.#engine.address)}`,
+      `--label=${this.#ownLabel}`,
+      // We keep the log, and we count the grace period.
+      "--log-driver=none",
+      "--stop-timeout=0",
+      `--env-file=${envFile}`,
+      ...Object.keys(passed).map((name) => `--env=${name}`),
+      ...settingFlags(this.#launch),
+      volumeFlag({ source: this.#messageFile, target: messagePath, readOnly: false, foreign: false }),
+    ];
+    writeFileSync(envFile, file, { mode: 0o600 });
+    try {
+      await this.#engine.call(["create", ...flags, image, ...command.slice(1), ...args], { env: passed, traces });
+    } finally {
+      rmSync(envFile, { force: true });
+    }
+  }
+
+  async #checkUser(): Promise<void> {
+    const { pod, container, image } = this.#launch;
+    if (!(container.securityContext?.runAsNonRoot ?? pod.securityContext?.runAsNonRoot)) return;
+    const user =
+      container.securityContext?.runAsUser ??
+      pod.securityContext?.runAsUser ??
+      (await this.#engine.call(["image", "inspect", "--format", "{{.Config.User}}", image])).split(":")[0];
+    if (!Number(user)) throw new Error("container has runAsNonRoot, and its user is root or is not a number");
+  }
+
+  async #inspect(): Promise<Exit> {
+    this.#hasEnded = true;
+    try {
+      const answer = await this.#engine.call(["container", "inspect", this.#name]);
+      const [{ State, Config }] = inspectionSchema.parse(JSON.parse(answer));
+      this.#workingDir = Config.WorkingDir;
+      return { message: await readTerminationMessage(this.#messageFile), ...this.#exitOf(State) };
+    } catch (error) {
+      return unknownEnd(messageOf(error));
+    }
+  }
+
+  #exitOf(state: State): Exit {
+    if (state.Running) return unknownEnd(`${this.#engine.command} let go of it while it was running`);
+    if (state.StartedAt.startsWith("0001-")) {
+      return startError(state.Error || "the container engine could not start the command; the step's log says why");
+    }
+    const exitCode = state.ExitCode;
+    if (state.OOMKilled && exitCode !== 0) return { exitCode, reason: "OOMKilled" };
+    // Podman often fails to notice. Under a memory limit, a SIGKILL that we did not send has one likely sender.
+    if (this.#isPodman && exitCode === KILLED_EXIT_CODE && !this.#wasKilled && memoryLimitOf(this.#launch)) {
+      return { exitCode, reason: "OOMKilled", message: "inferred from a SIGKILL under a memory limit" };
+    }
+    return { exitCode };
+  }
+}
+
+function startError(message: string): Exit {
+  return { exitCode: START_ERROR_EXIT_CODE, reason: "StartError", message };
+}
+
+function unknownEnd(why: string): Exit {
+  const message = `the container engine did not say how the container ended: ${why}`;
+  return { exitCode: KILLED_EXIT_CODE, reason: "ContainerStatusUnknown", message };
+}

@@ -1,0 +1,47 @@
+// Reads one file out of a stopped container. The engine sends a tar archive, of which only the first entry matters.
+import { type CapturedFile, MAX_FILE_BYTES } from "../../../engine/children/capture.ts";
+import type { Engine } from "./engine.ts";
+
+const BLOCK_BYTES = 512;
+/** Room for the largest file and for the extended headers before it. */
+const MAX_ARCHIVE_BYTES = MAX_FILE_BYTES + 64 * 1024;
+const EXTENDED_HEADER_TYPES = ["x", "g", "L", "K"];
+const FILE_TYPES = ["0", "\0"];
+
+export async function copyOut(engine: Engine, container: string, path: string): Promise<CapturedFile> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  const onOutput = (chunk: Buffer): boolean => {
+    chunks.push(chunk);
+    bytes += chunk.length;
+    return bytes <= MAX_ARCHIVE_BYTES;
+  };
+  // Podman follows a link unasked, and has no such flag.
+  const follow = engine.command === "docker" ? ["--follow-link"] : [];
+  try {
+    await engine.call(["cp", ...follow, `${container}:${path}`, "-"], { onOutput });
+  } catch (error) {
+    // A missing file may stand for a default value, so a failing engine must not pass for one.
+    await engine.call(["container", "inspect", "--format", "{{.Id}}", container]).catch(() => Promise.reject(error));
+    return { problem: "unreadable" };
+  }
+  return firstFileOf(Buffer.concat(chunks));
+}
+
+function firstFileOf(archive: Buffer): CapturedFile {
+  for (let header = 0; header + BLOCK_BYTES <= archive.length;) {
+    const size = Number.parseInt(archive.toString("latin1", header + 124, header + 136), 8);
+    const type = archive.toString("latin1", header + 156, header + 157);
+    const start = header + BLOCK_BYTES;
+    if (EXTENDED_HEADER_TYPES.includes(type)) {
+      header = start + Math.ceil(size / BLOCK_BYTES) * BLOCK_BYTES;
+      continue;
+    }
+    if (!FILE_TYPES.includes(type) || archive[header] === 0) break;
+    // A size that is too large for octal digits does not parse.
+    if (!(size <= MAX_FILE_BYTES)) return { problem: "too-large" };
+    if (start + size <= archive.length) return { content: archive.toString("utf8", start, start + size) };
+    break;
+  }
+  return { problem: "unreadable" };
+}

@@ -1,0 +1,119 @@
+// The `docker` or `podman` command. Going through it means that the user's logins, contexts and mirrors apply.
+import { type ChildProcess, spawn, type StdioOptions } from "node:child_process";
+import { hasCode, messageOf } from "../errors.ts";
+import { sendSignal, spawned } from "../processes.ts";
+import type { Traces } from "../traces.ts";
+
+const ANSWER_TIMEOUT_MS = 120_000;
+const PROBE_TIMEOUT_MS = 20_000;
+const KEPT_ERROR_CHARACTERS = 4096;
+
+/** What chooses the engine that a command talks to. A later process must ask the same one. */
+const ADDRESS_VARIABLES = ["DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST", "CONTAINER_CONNECTION"];
+
+export type EngineCommand = "docker" | "podman";
+
+interface CallOptions {
+  readonly env?: Record<string, string>;
+  /** Given for a call that must not outlive a crash of ours. */
+  readonly traces?: Traces;
+  readonly abort?: AbortSignal;
+  readonly timeoutMs?: number | "none";
+  /** Receives standard output in place of the caller. Returning false ends the call early, as a success. */
+  readonly onOutput?: (chunk: Buffer) => boolean;
+}
+
+export class Engine {
+  readonly command: EngineCommand;
+  readonly address: Record<string, string>;
+
+  constructor(command: EngineCommand, address: Record<string, string>) {
+    this.command = command;
+    this.address = address;
+  }
+
+  spawn(args: readonly string[], stdio: StdioOptions, { env, traces }: CallOptions): ChildProcess {
+    const inherited = Object.entries(process.env).filter(([name]) => !ADDRESS_VARIABLES.includes(name));
+    const child = spawn(this.command, args, {
+      env: { ...Object.fromEntries(inherited), ...this.address, ...env },
+      stdio,
+      // In our session it would pass the terminal's Ctrl-C on to the container.
+      detached: true,
+    });
+    if (child.pid !== undefined) traces?.noteLeader(child.pid);
+    return child;
+  }
+
+  /** Resolves to what the command printed, and rejects with its complaint. */
+  async call(args: readonly string[], options: CallOptions = {}): Promise<string> {
+    const { abort, onOutput, timeoutMs = ANSWER_TIMEOUT_MS } = options;
+    abort?.throwIfAborted();
+    const child = this.spawn(args, ["ignore", "pipe", "pipe"], options);
+    const pid = await spawned(child).catch((error: unknown) => {
+      throw hasCode(error, "ENOENT") ? new Error(`${this.command} is not installed`) : error;
+    });
+
+    const output: Buffer[] = [];
+    let complaint = "";
+    let cutShort: "satisfied" | "timeout" | "aborted" | undefined;
+    const cut = (why: typeof cutShort): void => {
+      cutShort ??= why;
+      if (child.exitCode === null && child.signalCode === null) sendSignal(-pid, "SIGKILL");
+      child.stdout?.destroy();
+      child.stderr?.destroy();
+    };
+    child.stdout?.on("data", (chunk: Buffer) => {
+      if (onOutput === undefined) output.push(chunk);
+      else if (!onOutput(chunk)) cut("satisfied");
+    });
+    child.stderr?.setEncoding("utf8").on("data", (text: string) => {
+      complaint = (complaint + text).slice(-KEPT_ERROR_CHARACTERS);
+    });
+    const onAbort = (): void => cut("aborted");
+    abort?.addEventListener("abort", onAbort);
+    const timer = timeoutMs === "none" ? undefined : setTimeout(cut, timeoutMs, "timeout");
+    const code = await new Promise((settle) => child.once("close", settle));
+    clearTimeout(timer);
+    abort?.removeEventListener("abort", onAbort);
+
+    if (code === 0 || cutShort === "satisfied") return Buffer.concat(output).toString().trim();
+    const call = `${this.command} ${args[0] ?? ""}`;
+    if (cutShort === "timeout") throw new Error(`${call} got no answer in ${Number(timeoutMs) / 1000} s`);
+    const lines = complaint.split("\n").filter((line) => line.trim() !== "" && !/--help' for|^See '/.test(line));
+    throw new Error(lines.at(-1)?.trim() ?? `${call} failed without a word`);
+  }
+
+  /** Kills and removes the containers with this label, together with their anonymous volumes. */
+  async removeLabelled(label: string): Promise<void> {
+    const list = (): Promise<string> => this.call(["ps", "--all", "--quiet", "--filter", `label=${label}`]);
+    const ids = await list();
+    if (ids === "") return;
+    try {
+      await this.call(["rm", "--force", "--volumes", ...ids.split("\n")]);
+    } catch (error) {
+      // Someone else may have been quicker.
+      if ((await list()) !== "") throw error;
+    }
+  }
+}
+
+export function engineAddress(): Record<string, string> {
+  return Object.fromEntries(
+    ADDRESS_VARIABLES.flatMap((name) => (process.env[name] ? [[name, process.env[name]] as const] : [])),
+  );
+}
+
+/** The first engine that answers. `isPodman` is about the server, which `docker` can talk to as well. */
+export async function findEngine(): Promise<{ engine: Engine; isPodman: boolean }> {
+  const reasons: string[] = [];
+  for (const command of ["docker", "podman"] as const) {
+    const engine = new Engine(command, engineAddress());
+    try {
+      const version = await engine.call(["version"], { timeoutMs: PROBE_TIMEOUT_MS });
+      return { engine, isPodman: command === "podman" || /podman/i.test(version) };
+    } catch (error) {
+      reasons.push(messageOf(error));
+    }
+  }
+  throw new Error(reasons.join("; "));
+}

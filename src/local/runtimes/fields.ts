@@ -1,0 +1,75 @@
+// What becomes of each pod setting in each runtime. A field that is in none of these lists works.
+import type { RuntimeName } from "./runtime.ts";
+
+export interface FieldRules {
+  /** Dotted paths, for each runtime, of the fields that have no effect. */
+  readonly ignored: Readonly<Record<RuntimeName, readonly string[]>>;
+  /** The fields without which a step would not do what it is meant to. */
+  readonly refused: readonly string[];
+}
+
+function ignoredIn(everywhere: string[], byEngines: string[], withoutImages: string[]): FieldRules["ignored"] {
+  const local = [...everywhere, ...withoutImages];
+  return { container: [...everywhere, ...byEngines], sandbox: local, host: local };
+}
+
+function securityFields(...names: string[]): string[] {
+  const shared = ["seLinuxOptions", "windowsOptions", "seccompProfile", "appArmorProfile"];
+  return [...shared, ...names].map((name) => `securityContext.${name}`);
+}
+
+/** For a workflow's spec, a template and a pod's spec alike. */
+export const POD_RULES: FieldRules = {
+  ignored: ignoredIn(
+    [
+      ["nodeSelector", "nodeName", "affinity", "tolerations", "topologySpreadConstraints", "schedulerName", "os"],
+      ["priorityClassName", "podPriorityClassName", "podPriority", "preemptionPolicy", "podDisruptionBudget"],
+      ["serviceAccountName", "serviceAccount", "automountServiceAccountToken", "executor", "imagePullSecrets"],
+      ["podResources", "resources", "resourceClaims", "overhead", "runtimeClassName", "readinessGates", "workloadRef"],
+      ["dnsPolicy", "subdomain", "setHostnameAsFQDN", "hostnameOverride", "enableServiceLinks"],
+      ["hostPID", "hostIPC", "hostUsers", "shareProcessNamespace"],
+    ].flat(),
+    securityFields("fsGroupChangePolicy", "seLinuxChangePolicy", "supplementalGroupsPolicy"),
+    ["securityContext", "dnsConfig", "hostAliases", "hostname"],
+  ),
+  refused: [],
+};
+
+const containerIgnored = ignoredIn(
+  ["ports", "readinessProbe", "livenessProbe", "startupProbe", "resizePolicy", "stdin", "stdinOnce", "tty"],
+  [...securityFields("procMount"), "resources.requests", "resources.claims"],
+  ["image", "imagePullPolicy", "resources", "securityContext"],
+);
+
+export const CONTAINER_RULES: FieldRules = {
+  ignored: { ...containerIgnored, host: [...containerIgnored.host, "terminationMessagePath"] },
+  refused: ["lifecycle", "volumeDevices", "restartPolicyRules"],
+};
+
+export const MOUNT_RULES: FieldRules = {
+  ignored: ignoredIn(["mountPropagation", "recursiveReadOnly"], [], []),
+  refused: [],
+};
+
+export const VOLUME_RULES: FieldRules = {
+  ignored: ignoredIn(["emptyDir.medium", "emptyDir.sizeLimit", "ephemeral.volumeClaimTemplate"], [], []),
+  refused: [],
+};
+
+export const CLAIM_RULES: FieldRules = {
+  ignored: ignoredIn(["spec.storageClassName", "spec.volumeAttributesClassName", "spec.selector"], [], []),
+  refused: ["spec.dataSource", "spec.dataSourceRef", "spec.volumeName"],
+};
+
+export const LOCAL_VOLUME_KINDS = [
+  "emptyDir",
+  "ephemeral",
+  "persistentVolumeClaim",
+  "configMap",
+  "secret",
+  "downwardAPI",
+  "projected",
+  "hostPath",
+];
+export const LOCAL_PROJECTIONS = ["configMap", "secret", "downwardAPI"];
+export const ENFORCED_LIMITS = ["cpu", "memory"];

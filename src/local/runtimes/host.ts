@@ -1,0 +1,93 @@
+// Runs a step as a plain process group in a scratch folder, with this process's environment and rights.
+import { spawn } from "node:child_process";
+import { mkdirSync, statSync } from "node:fs";
+import { isAbsolute, join, relative, resolve } from "node:path";
+import { SCRIPT_PATH } from "../../engine/keys.ts";
+import { hasCode, messageOf } from "./errors.ts";
+import { exitCodeOf, findMarked, killUntilGone, newestPid, sendSignal, spawned } from "./processes.ts";
+import { readOutputFile } from "./read-file.ts";
+import { commandLineOf, type Exit, type Launch, type Runtime, type StartedContainer } from "./runtime.ts";
+
+/** In less time than this, process IDs cannot go round once and pass the step's own. */
+const PID_WRAP_MS = 1000;
+
+export function hostRuntime(): Runtime {
+  // Each read of `process.env` is a call into the C library.
+  const inherited = { ...process.env };
+  return {
+    name: "host",
+    description: "plain processes on this machine, with no isolation",
+    start: (launch) => startProcess(launch, inherited),
+  };
+}
+
+async function startProcess(launch: Launch, inherited: NodeJS.ProcessEnv): Promise<StartedContainer> {
+  const [program, ...args] = withScriptPath(commandLineOf(launch, "host"), launch);
+  const cwd = workingFolderOf(launch);
+  const mark = launch.traces.markStep();
+  const startedAt = performance.now();
+  const child = spawn(program, args, {
+    cwd,
+    env: { ...inherited, PWD: cwd, ...Object.fromEntries(launch.env), [mark.name]: mark.value },
+    stdio: ["ignore", launch.stdoutFd, launch.stderrFd],
+    // A session of its own keeps the terminal's Ctrl-C from it.
+    detached: true,
+  });
+  const pid = await spawned(child).catch((error: unknown) => {
+    const why = hasCode(error, "ENOENT") ? "executable file not found in $PATH" : messageOf(error);
+    throw new Error(`exec: "${program}": ${why}`);
+  });
+  launch.traces.noteLeader(pid);
+
+  const exited = new Promise<Exit>((settle) => {
+    child.once("exit", (code, signal) => {
+      const exitCode = exitCodeOf(code, signal);
+      endBackground(pid, `${mark.name}=${mark.value}`, startedAt).then(
+        () => settle({ exitCode }),
+        (error: unknown) => settle({ exitCode, message: messageOf(error) }),
+      );
+    });
+  });
+  return {
+    exited,
+    signal: (signal) => void child.kill(signal),
+    readFile: (path) => readOutputFile(resolve(cwd, path)),
+  };
+}
+
+/** Kills the step's group, and then whatever left the group but still carries the step's mark. */
+async function endBackground(leader: number, mark: string, startedAt: number): Promise<void> {
+  sendSignal(-leader, "SIGKILL");
+  await killUntilGone(() => {
+    const newest = newestPid();
+    // Off Linux a search costs a run of `ps`. It is made once, when the run ends.
+    if (newest === undefined) return [];
+    if (newest < leader || performance.now() - startedAt > PID_WRAP_MS) return findMarked(mark);
+    return newest === leader ? [] : findMarked(mark, (pid) => pid > leader);
+  });
+}
+
+/** Nothing can be mounted here. A script needs only its path, so that is pointed at the file. */
+function withScriptPath([program, ...args]: [string, ...string[]], { mounts }: Launch): [string, ...string[]] {
+  let script = SCRIPT_PATH;
+  for (const { source, target } of mounts) {
+    if (!SCRIPT_PATH.startsWith(`${target}/`)) {
+      throw new Error(`the host runtime cannot mount a volume at ${target}: use --runtime sandbox or container`);
+    }
+    script = join(source, relative(target, SCRIPT_PATH));
+  }
+  return [program, ...args.map((arg) => (arg === SCRIPT_PATH ? script : arg))];
+}
+
+function workingFolderOf({ container: { workingDir }, scratch }: Launch): string {
+  if (!workingDir) return scratch;
+  if (isAbsolute(workingDir)) {
+    if (statSync(workingDir, { throwIfNoEntry: false })?.isDirectory()) return workingDir;
+    throw new Error(
+      `workingDir ${workingDir} is not a folder on this machine, and the host runtime will not create it`,
+    );
+  }
+  const folder = join(scratch, resolve("/", workingDir));
+  mkdirSync(folder, { recursive: true });
+  return folder;
+}

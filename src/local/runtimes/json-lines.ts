@@ -1,0 +1,42 @@
+// An append-only file of JSON records that a `kill -9` can tear only at the record being written.
+import { appendFileSync, closeSync, openSync, readFileSync } from "node:fs";
+import type { z } from "zod";
+import { hasCode } from "./errors.ts";
+
+export class JsonLinesWriter {
+  readonly #path: string;
+  #fd: number | undefined;
+
+  constructor(path: string) {
+    this.#path = path;
+  }
+
+  append(record: unknown): void {
+    this.#fd ??= openSync(this.#path, "a", 0o600);
+    // The newline comes first, so that a record never continues a torn one.
+    appendFileSync(this.#fd, `\n${JSON.stringify(record)}`);
+  }
+
+  close(): void {
+    if (this.#fd !== undefined) closeSync(this.#fd);
+    this.#fd = undefined;
+  }
+}
+
+/** The whole records of the file, which need not exist. */
+export function readJsonLines<T>(path: string, schema: z.ZodType<T>): T[] {
+  let text: string;
+  try {
+    text = readFileSync(path, "utf8");
+  } catch (error) {
+    if (hasCode(error, "ENOENT")) return [];
+    throw error;
+  }
+  return text.split("\n").flatMap((line) => {
+    try {
+      return [schema.parse(JSON.parse(line))];
+    } catch {
+      return [];
+    }
+  });
+}

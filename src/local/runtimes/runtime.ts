@@ -1,0 +1,96 @@
+// What the kubelet needs of a way to run one container.
+import type { Container, PodSpec } from "../../manifest/schema/kubernetes.ts";
+import type { CapturedFile } from "../../engine/children/capture.ts";
+import type { Traces } from "./traces.ts";
+
+export type RuntimeName = "container" | "sandbox" | "host";
+
+export interface Mount {
+  /** An existing file or folder on this machine. */
+  readonly source: string;
+  /** Absolute and normalised. */
+  readonly target: string;
+  readonly readOnly: boolean;
+  /** Whether the source is the user's own (a `hostPath`), and not something that we made in the run's folder. */
+  readonly foreign: boolean;
+}
+
+export interface Launch {
+  readonly pod: PodSpec;
+  readonly container: Container;
+  /** What `pull` resolved to. */
+  readonly image: string;
+  readonly hostname: string;
+  /** With `$(VAR)` expanded. Empty if the image's entrypoint is meant. */
+  readonly command: readonly string[];
+  readonly args: readonly string[];
+  /** May hold the values of Secrets. */
+  readonly env: ReadonlyMap<string, string>;
+  /** Outer mounts come before those inside them. */
+  readonly mounts: readonly Mount[];
+  /** An empty folder for the runtime's own use. The kubelet removes it. */
+  readonly scratch: string;
+  /** Write ends of pipes. The kubelet closes its own copies once `start` has settled. */
+  readonly stdoutFd: number;
+  readonly stderrFd: number;
+  readonly traces: Traces;
+}
+
+export interface Exit {
+  readonly exitCode: number;
+  /** Unset where the exit code says it all. */
+  readonly reason?: "StartError" | "OOMKilled" | "ContainerStatusUnknown";
+  readonly message?: string | undefined;
+}
+
+export interface StartedContainer {
+  /** Resolves once the command, and all that it left in the background, has ended. Never rejects. */
+  readonly exited: Promise<Exit>;
+  /** Signals the command alone, as a kubelet does. Does nothing after it has ended. */
+  signal(signal: "SIGTERM" | "SIGKILL"): void;
+  /** Reads a file as the command saw it when it ended. */
+  readFile(path: string): Promise<CapturedFile>;
+  /** Removes what the runtime holds outside the scratch folder. Safe to repeat. */
+  remove?(): Promise<void>;
+}
+
+export interface Runtime {
+  readonly name: RuntimeName;
+  /** For people: what the steps run in. */
+  readonly description: string;
+  /** Makes the image available and resolves to the reference to start it by. Absent where images mean nothing. */
+  pull?(container: Container, traces: Traces, abort: AbortSignal): Promise<string>;
+  /** A rejection is the container's `StartError`, and leaves nothing to remove. */
+  start(launch: Launch): Promise<StartedContainer>;
+}
+
+export class RuntimeUnavailableError extends Error {
+  override readonly name = "RuntimeUnavailableError";
+}
+
+/** The image cannot be had. Only `ErrImagePull` is worth another try. */
+export class ImageError extends Error {
+  override readonly name = "ImageError";
+  readonly reason: "ErrImagePull" | "ErrImageNeverPull" | "InvalidImageName";
+
+  constructor(reason: ImageError["reason"], message: string) {
+    super(message);
+    this.reason = reason;
+  }
+}
+
+export const START_ERROR_EXIT_CODE = 128;
+export const KILLED_EXIT_CODE = 137;
+export const DEFAULT_TERMINATION_LOG = "/dev/termination-log";
+
+/** The whole command line, for a runtime that has no image to take an entrypoint from. */
+export function commandLineOf(launch: Launch, runtime: RuntimeName): [string, ...string[]] {
+  const [program, ...rest] = launch.command;
+  if (program === undefined) {
+    throw new Error(
+      `the step has no command, and the ${runtime} runtime cannot take one from the image ` +
+        `"${launch.container.image ?? ""}": set command, or use --runtime container`,
+    );
+  }
+  return [program, ...rest, ...launch.args];
+}

@@ -1,0 +1,60 @@
+// The shell script that is a sandbox's first process. It mounts, runs the command as its child, and reaps orphans.
+// When it ends, the kernel kills everything else in the namespace.
+//
+// It arrives on standard input, so the environment in it is in no file and on no command line. Its standard error is
+// for us: set-up errors, and a line with the command's process ID. The step's own standard error is descriptor 3.
+
+/** Without these, root in the sandbox cannot undo the mounts or reconfigure the machine by accident. */
+const DROPPED_CAPABILITIES = ["sys_admin", "sys_ptrace", "sys_module", "sys_time", "sys_boot", "sys_rawio"]
+  .concat("net_admin", "mknod", "dac_read_search")
+  .map((capability) => `-${capability}`)
+  .join(",");
+
+const DROP_RIGHTS = `setpriv --bounding-set=${DROPPED_CAPABILITIES} --inh-caps=${DROPPED_CAPABILITIES}`;
+
+export const COMMAND_PID_LINE = /^pid (\d+)\n/m;
+
+/** Uses every tool and right that a step needs, and touches no file. */
+export const PROBE_SCRIPT = `mount -n -t proc proc /proc && mount -n --rbind /usr /usr &&
+${DROP_RIGHTS} unshare --root=/ --wd=/ env -S '-i true'`;
+
+export interface InitPlan {
+  readonly root: string;
+  readonly mountTable: string;
+  readonly innerMounts: readonly string[];
+  readonly workingDir: string;
+  readonly env: ReadonlyMap<string, string>;
+  readonly commandLine: readonly [string, ...string[]];
+}
+
+export function initScriptOf(plan: InitPlan): string {
+  // A shell drops variables with names like `a.b` and gives meaning to others, and PATH or LD_PRELOAD must not reach
+  // the set-up tools. So values travel under plain names, and `env` gives them their own at the last moment.
+  const exports = [...plan.env.values()].map((value, index) => `export V${index}=${quote(value)}`);
+  const renames = [...plan.env.keys()].map((name, index) => `${name}=\${V${index}}`);
+  // `env` would take a program with = in its name for one more variable.
+  const commandLine = plan.commandLine[0].includes("=")
+    ? ["/bin/sh", "-c", 'exec "$0" "$@"', ...plan.commandLine]
+    : plan.commandLine;
+
+  // The braces keep a script that arrives cut short from running at all. /proc is still the outer namespace's here.
+  return `{
+set -e
+mount --no-mtab --no-canonicalize --all --fstab ${quote(plan.mountTable)} >&2
+${plan.innerMounts.map((path) => `mount --no-mtab -o remount,bind,ro ${quote(path)} >&2`).join("\n")}
+(
+${exports.join("\n")}
+read -r pid rest </proc/self/stat
+echo "pid $pid" >&2
+exec ${DROP_RIGHTS} unshare --root=${quote(plan.root)} --wd=${quote(plan.workingDir)} \\
+  /usr/bin/env -S ${quote(["-i", "--", ...renames].join(" "))} ${commandLine.map(quote).join(" ")} </dev/null 2>&3 3>&-
+)
+exit
+}
+`;
+}
+
+function quote(text: string): string {
+  if (text.includes("\0")) throw new Error("a command, argument or variable holds a NUL byte");
+  return `'${text.replaceAll("'", String.raw`'\''`)}'`;
+}

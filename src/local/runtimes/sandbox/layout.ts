@@ -1,0 +1,83 @@
+// What goes where in a sandbox's root, and the mount table that puts it there.
+import { chmodSync, existsSync, lstatSync, mkdirSync, readlinkSync, realpathSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { DEFAULT_TERMINATION_LOG, type Launch } from "../runtime.ts";
+import { type HostFolders, isWithin, SCRATCH_FOLDERS } from "./host-folders.ts";
+import { type Bind, SandboxRoot } from "./root.ts";
+
+const DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+const LINKS = {
+  "/dev/fd": "/proc/self/fd",
+  "/dev/stdin": "/proc/self/fd/0",
+  "/dev/stdout": "/proc/self/fd/1",
+  "/dev/stderr": "/proc/self/fd/2",
+  "/dev/ptmx": "pts/ptmx",
+  "/var/run": "/run",
+};
+
+export function layOutRoot(launch: Launch, host: HostFolders): SandboxRoot {
+  const scratch = realpathSync(launch.scratch);
+  const root = new SandboxRoot(join(scratch, "root"));
+  for (const folder of [...SCRATCH_FOLDERS, "/proc", "/dev/pts"]) {
+    mkdirSync(join(root.folder, folder), { recursive: true });
+  }
+  for (const folder of ["/tmp", "/var/tmp", "/dev/shm"]) chmodSync(join(root.folder, folder), 0o1777);
+  for (const [link, destination] of Object.entries(LINKS)) symlinkSync(destination, join(root.folder, link));
+
+  const show = (path: string, readOnly = true): void =>
+    root.bind({ source: realpathSync(path), target: path, readOnly, owner: "system" });
+  for (const folder of host.system) {
+    if (lstatSync(folder).isSymbolicLink()) symlinkSync(readlinkSync(folder), join(root.folder, folder));
+    else show(folder);
+  }
+  for (const device of DEVICES) if (existsSync(device)) show(device, false);
+
+  if (root.find(host.home) === host.home && !host.system.some((folder) => isWithin(folder, host.home))) {
+    // The home folder is inside a system folder, so it has to be covered.
+    mkdirSync(join(scratch, "home"));
+    root.bind({ source: join(scratch, "home"), target: host.home, readOnly: false, owner: "run" });
+  }
+  root.create(host.home, "folder");
+  for (const folder of host.toolchains) if (existsSync(folder)) show(folder);
+
+  for (const { source, target, readOnly, foreign } of launch.mounts) {
+    root.bind({ source: realpathSync(source), target, readOnly, owner: foreign ? "foreign" : "run" });
+  }
+  root.create(launch.container.terminationMessagePath ?? DEFAULT_TERMINATION_LOG, "file");
+  return root;
+}
+
+/** In the format of fstab(5), so that one run of `mount` makes them all. */
+export function mountTableOf(root: SandboxRoot, host: HostFolders): string {
+  const inside = (path: string): string => join(root.folder, path);
+  const rows = [
+    [root.folder, root.folder, "none", "bind"],
+    ["proc", inside("/proc"), "proc", "nosuid,nodev,noexec"],
+    [inside("/proc/sys"), inside("/proc/sys"), "none", "bind,ro,nosuid,nodev,noexec"],
+    ["devpts", inside("/dev/pts"), "devpts", "newinstance,ptmxmode=0666"],
+    ...root.binds.map((bind) => [bind.source, inside(bind.target), "none", optionsOf(bind, host)]),
+  ];
+  return rows.map((row) => `${row.map(escapeField).join(" ")}\n`).join("");
+}
+
+/** Read-only does not reach the mounts inside a bind, such as a container's /etc/hosts. These need it said again. */
+export function innerMountsOf(root: SandboxRoot, host: HostFolders): string[] {
+  const inner = root.binds.flatMap(({ source, target, readOnly }, index) =>
+    host.mounts
+      .filter(({ path }) => readOnly && path !== source && isWithin(path, source) && existsSync(path))
+      .map(({ path }) => join(target, path.slice(source.length)))
+      .filter((path) => !root.binds.slice(index + 1).some((later) => isWithin(path, later.target))),
+  );
+  return [...new Set(inner)].map((path) => join(root.folder, path));
+}
+
+function optionsOf({ source, readOnly }: Bind, host: HostFolders): string {
+  if (!readOnly) return "rbind";
+  // An ordinary user's remount is refused if it would lift a restriction.
+  const noExec = host.mounts.findLast(({ path }) => isWithin(source, path))?.noExec;
+  return `rbind,ro,nosuid,nodev${noExec ? ",noexec" : ""}`;
+}
+
+function escapeField(field: string): string {
+  return field.replaceAll(/[ \t\n\r\\]/g, (character) => `\\${character.charCodeAt(0).toString(8).padStart(3, "0")}`);
+}

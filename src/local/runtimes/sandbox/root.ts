@@ -1,0 +1,109 @@
+// A sandbox's file system, as seen from outside: a scratch folder for its root, and the binds that go on top.
+//
+// The mounts exist only in the step's namespace. Following this model instead, we can prepare mount points before the
+// step and read its outputs afterwards, and no symbolic link leads either to a file that the step could not reach.
+import { lstatSync, mkdirSync, readdirSync, readlinkSync, type Stats, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { isWithin } from "./host-folders.ts";
+
+const MAX_LINKS = 40;
+
+export interface Bind {
+  readonly source: string;
+  readonly target: string;
+  readonly readOnly: boolean;
+  /** `system` and `foreign` sources are this machine's own: nothing is ever created in them. */
+  readonly owner: "system" | "foreign" | "run";
+}
+
+export class SandboxRoot {
+  readonly folder: string;
+  /** In the order of mounting. Targets hold no symbolic link. */
+  readonly binds: Bind[] = [];
+
+  constructor(folder: string) {
+    this.folder = folder;
+  }
+
+  /** Where the file that the step knows by this absolute path is on this machine, if it exists. */
+  find(path: string): string | undefined {
+    try {
+      const resolved = this.#resolve(path);
+      return this.#stat(resolved) && this.#locate(resolved);
+    } catch {
+      return undefined;
+    }
+  }
+
+  bind(bind: Bind): void {
+    const target = this.create(bind.target, lstatSync(bind.source).isDirectory() ? "folder" : "file");
+    if (target === "/") throw new Error("a volume cannot be mounted at /");
+    this.binds.push({ ...bind, target });
+  }
+
+  /** Makes sure that the path exists inside, and returns it with its links resolved. */
+  create(path: string, kind: "file" | "folder"): string {
+    const resolved = this.#resolve(path);
+    if (this.#stat(resolved)) return resolved;
+    for (let bind = this.#bindAt(resolved); bind && bind.owner !== "run"; bind = this.#bindAt(resolved)) {
+      if (bind.owner === "foreign") throw new Error(`${path} does not exist in the hostPath volume at ${bind.target}`);
+      this.#unfold(bind);
+    }
+    makeEmpty(this.#locate(resolved), kind);
+    return resolved;
+  }
+
+  /** Replaces the bind of a folder by one for each of its entries, which makes room for a new entry beside them. */
+  #unfold(bind: Bind): void {
+    const index = this.binds.indexOf(bind);
+    const standIn = this.#locate(bind.target, index);
+    const entries = readdirSync(bind.source, { withFileTypes: true }).flatMap((entry) => {
+      const source = join(bind.source, entry.name);
+      if (entry.isSymbolicLink()) {
+        symlinkSync(readlinkSync(source), join(standIn, entry.name));
+        return [];
+      }
+      makeEmpty(join(standIn, entry.name), entry.isDirectory() ? "folder" : "file");
+      return [{ ...bind, source, target: join(bind.target, entry.name) }];
+    });
+    this.binds.splice(index, 1, ...entries);
+  }
+
+  /** Follows links as the step's kernel would. The end of the path need not exist. */
+  #resolve(path: string): string {
+    const remaining = path.split("/");
+    let resolved = "/";
+    let links = 0;
+    for (let name = remaining.shift(); name !== undefined; name = remaining.shift()) {
+      const next = join(resolved, name);
+      if (!this.#stat(next)?.isSymbolicLink()) {
+        resolved = next;
+        continue;
+      }
+      links += 1;
+      if (links > MAX_LINKS) throw new Error(`${path}: too many levels of symbolic links`);
+      const destination = readlinkSync(this.#locate(next));
+      if (destination.startsWith("/")) resolved = "/";
+      remaining.unshift(...destination.split("/"));
+    }
+    return resolved;
+  }
+
+  #stat(resolved: string): Stats | undefined {
+    return lstatSync(this.#locate(resolved), { throwIfNoEntry: false });
+  }
+
+  #bindAt(resolved: string, before = this.binds.length): Bind | undefined {
+    return this.binds.findLast(({ target }, index) => index < before && isWithin(resolved, target));
+  }
+
+  #locate(resolved: string, before?: number): string {
+    const bind = this.#bindAt(resolved, before);
+    return bind ? join(bind.source, resolved.slice(bind.target.length)) : join(this.folder, resolved);
+  }
+}
+
+function makeEmpty(path: string, kind: "file" | "folder"): void {
+  mkdirSync(kind === "folder" ? path : dirname(path), { recursive: true });
+  if (kind === "file") writeFileSync(path, "", { flag: "wx" });
+}
