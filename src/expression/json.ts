@@ -1,6 +1,6 @@
 // JSON as Go reads and writes it. JSON.parse would round large integers and lose the difference between 1 and 1.0.
 import { excerpt, ExpressionError } from "./errors.ts";
-import { checkNesting, checkTextLength } from "./limits.ts";
+import { Budget, checkNesting, checkTextLength } from "./limits.ts";
 import { Duration } from "./time/duration.ts";
 import { Instant } from "./time/instant.ts";
 import { Zone } from "./time/zone.ts";
@@ -113,6 +113,7 @@ interface JsonStyle {
 /** Compact unless told otherwise, with sorted keys. */
 export function toJson(value: Value, { indent = "", keepsHtml = false }: JsonStyle = {}): string {
   const escaped = keepsHtml ? /[\u2028\u2029]/g : /[<>&\u2028\u2029]/g;
+  const budget = new Budget();
   let text = "";
   const append = (piece: string): void => {
     checkTextLength(text.length + piece.length);
@@ -124,10 +125,14 @@ export function toJson(value: Value, { indent = "", keepsHtml = false }: JsonSty
 
   const write = (node: Value, depth: number): void => {
     checkNesting(depth);
+    budget.spend(1);
     if (typeof node === "string") return append(quote(node));
     if (typeof node === "number" && !Number.isFinite(node)) throw new ExpressionError(`JSON cannot hold ${node}`);
     if (node === null || typeof node !== "object") return append(String(node));
-    if (node instanceof Instant) return append(quote(node.toRfc3339()));
+    if (node instanceof Instant) {
+      budget.spend(node.zone.stepsPerLookup);
+      return append(quote(node.toRfc3339()));
+    }
     if (node instanceof Duration) return append(String(node.nanoseconds));
     if (node instanceof Zone) return append("{}");
     const keyed = "get" in node;

@@ -6,7 +6,7 @@ const MAX_NESTING = 250;
 /** Characters in a string that an expression builds, or in a value written as JSON. */
 const MAX_TEXT_LENGTH = 32 * 1024 * 1024;
 /** Work in one evaluation. A step is one operation, one element visited or built, or a few characters. */
-const MAX_STEPS = 5_000_000;
+export const MAX_STEPS = 5_000_000;
 const CHARACTERS_PER_STEP = 16;
 /** Characters in an expression or a `when` condition, which may hold whole parameter values. */
 const MAX_SOURCE_LENGTH = 1024 * 1024;

@@ -8,6 +8,7 @@ import { formatWithLayout } from "./time/layout.ts";
 import { isList, isMap, sortedEntries, typeName, type Value } from "./value.ts";
 
 const DIRECTIVE = /%([-+# 0]*)([1-9]\d*)?(?:\.(\d*))?(.?)/gsu;
+const TIME_LAYOUT = "2006-01-02 15:04:05.999999999 -0700 MST";
 const MAX_WIDTH = 10_000;
 /** The most digits that JavaScript will write. */
 const MAX_FLOAT_PRECISION = 99;
@@ -34,7 +35,10 @@ export function display(value: Value, budget: Budget = new Budget(), depth = 0):
   if (value === null) return "<nil>";
   if (typeof value === "number") return (value < 0 ? "-" : value === Infinity ? "+" : "") + floatDigits(value, "g");
   if (typeof value !== "object" || value instanceof Duration) return value.toString();
-  if (value instanceof Instant) return formatWithLayout(value, "2006-01-02 15:04:05.999999999 -0700 MST");
+  if (value instanceof Instant) {
+    budget.spend(TIME_LAYOUT.length + value.zone.stepsPerLookup);
+    return formatWithLayout(value, TIME_LAYOUT);
+  }
   if (!isList(value) && !isMap(value)) return value.name;
   const members = isList(value)
     ? value.map((member) => display(member, budget, depth + 1))

@@ -7,7 +7,7 @@ import type { Budget } from "./limits.ts";
 const MAX_PATTERN_LENGTH = 4096;
 const MAX_INSTRUCTIONS = 20_000;
 const INSTRUCTION_CHARACTERS_PER_STEP = 32;
-const RESCANNED_CHARACTERS_PER_STEP = 128;
+const RESCANNED_CHARACTERS_PER_STEP = 64;
 
 const compile = cached((pattern): RE2JS => {
   const invalid = (cause: string): ExpressionError =>

@@ -75,19 +75,30 @@ export function describeUnknownCall({ functions, methods }: Program): string | u
 export function callFunction(name: string, args: readonly Argument[], context: Context): Value {
   const callable = FUNCTIONS.get(name);
   if (!callable) throw new ExpressionError(`unknown function ${name}`);
-  return call(name, callable, args, context);
+  return call(name, callable, [], args, context);
 }
 
 /** A method takes its receiver as the first argument. */
 export function callMethod(receiver: Value, name: string, args: readonly Value[], context: Context): Value {
   const callable = METHODS.find(([type]) => receiver instanceof type)?.[1].get(name);
   if (!callable) throw new ExpressionError(`${typeName(receiver)} has no method ${name}`);
-  return call(name, callable, [receiver, ...args], context);
+  return call(name, callable, [receiver], args, context);
 }
 
-function call(name: string, callable: Callable, args: readonly Argument[], context: Context): Value {
+function call(
+  name: string,
+  callable: Callable,
+  implied: readonly Value[],
+  written: readonly Argument[],
+  context: Context,
+): Value {
+  const [least, most] = [callable.leastArguments - implied.length, callable.mostArguments - implied.length];
+  if (written.length < least || written.length > most) {
+    const allowed = least === most ? least : most === Infinity ? `at least ${least}` : `${least} to ${most}`;
+    throw new ExpressionError(`${name}(): expected ${allowed} argument(s) but got ${written.length}`);
+  }
   try {
-    const result = callable.call(args, context);
+    const result = callable.call([...implied, ...written], context);
     // Lists and maps that are larger than their sources are paid for before they are built.
     return typeof result === "string" ? paidFor(result, context.budget) : result;
   } catch (error) {

@@ -20,6 +20,8 @@ export interface Parameter<T> {
 
 export interface Callable {
   readonly parameters: readonly Parameter<unknown>[];
+  readonly leastArguments: number;
+  readonly mostArguments: number;
   call(args: readonly Argument[], context: Context): Value;
 }
 
@@ -117,15 +119,11 @@ export function define<const Types extends readonly unknown[]>(
   body: NoInfer<(...args: [...Types, Context]) => Value>,
 ): Callable {
   const declared: readonly Parameter<unknown>[] = parameters;
-  const least = declared.filter(({ count }) => count === "one").length;
-  const most = declared.at(-1)?.count === "rest" ? Infinity : declared.length;
   return {
     parameters: declared,
+    leastArguments: declared.filter(({ count }) => count === "one").length,
+    mostArguments: declared.at(-1)?.count === "rest" ? Infinity : declared.length,
     call(args, context) {
-      if (args.length < least || args.length > most) {
-        const allowed = least === most ? least : most === Infinity ? `at least ${least}` : `${least} to ${most}`;
-        throw new ArgumentError(`expected ${allowed} argument(s) but got ${args.length}`);
-      }
       const values = declared.map((declaration, index) => declaration.read(args, index, context));
       return body(...([...values, context] as unknown as [...Types, Context]));
     },

@@ -7,6 +7,8 @@ const ABBREVIATING_LOCALES = ["en-US", "en-GB", "en-AU", "en-IN", "en-ZA", "ja-J
 /** A time zone. Moments are given in seconds since the epoch, and offsets in seconds east of UTC. */
 export abstract class Zone {
   readonly name: string;
+  /** What placing a moment in this zone costs an expression's budget. */
+  abstract readonly stepsPerLookup: number;
 
   constructor(name: string) {
     this.name = name;
@@ -17,6 +19,7 @@ export abstract class Zone {
 }
 
 export class FixedZone extends Zone {
+  readonly stepsPerLookup = 10;
   readonly #offsetSeconds: number;
 
   constructor(offsetSeconds: number, name = "") {
@@ -34,6 +37,7 @@ export class FixedZone extends Zone {
 }
 
 class RegionalZone extends Zone {
+  readonly stepsPerLookup = 200;
   readonly #clock: Intl.DateTimeFormat;
   #namers: Intl.DateTimeFormat[] | undefined;
 

@@ -17,9 +17,11 @@ environment.functionRegister.delete("search");
 /** A path that can name only one place gives the value there. Any other gives a list of what it finds. */
 export const jsonpath = define([text, text], (json, path, { budget }) => {
   const document = readJson(json, budget);
-  const found = query(document, path, budget) ?? lengthAt(document, path, budget);
-  if (found === undefined) throw new ArgumentError(`there is nothing at ${excerpt(path)}`);
-  return found;
+  const found = query(document, path, budget);
+  if (found !== undefined) return found;
+  const length = lengthAt(document, path, budget);
+  if (length === undefined) throw new ArgumentError(`there is nothing at ${excerpt(path)}`);
+  return length;
 });
 
 function query(document: Value, path: string, budget: Budget): Value | undefined {

@@ -1,11 +1,13 @@
-import { type Budget, checkTextLength, joinWithinLimit } from "../../limits.ts";
+import { type Budget, checkTextLength, joinWithinLimit, MAX_STEPS } from "../../limits.ts";
 import { charactersOf, lengthOfText } from "../access.ts";
 import { ArgumentError, type Context, count, define, type Library, listOf, optional, text } from "../signature.ts";
+
+const COMPARISONS_PER_STEP = 256;
 
 /** Go's SplitN: the last of `limit` parts holds the remainder, and a negative limit is none. */
 export function split(whole: string, separator: string, limit: number, budget: Budget): string[] {
   if (limit === 0) return [];
-  const parts = separator === "" ? charactersOf(whole, budget) : whole.split(separator);
+  const parts = separator === "" ? charactersOf(whole, budget) : whole.split(separator, MAX_STEPS + 1);
   budget.spend(parts.length);
   if (limit < 0 || parts.length <= limit) return parts;
   return [...parts.slice(0, limit - 1), parts.slice(limit - 1).join(separator)];
@@ -67,7 +69,11 @@ export const STRING_FUNCTIONS: Library = {
   repeat: define([text, count], repeat),
   join: define([listOf(text), optional(text)], (pieces, separator) => joinWithinLimit(pieces, separator ?? "")),
   indexOf: define([text, text], (whole, part, context) => position(whole, whole.indexOf(part), context)),
-  lastIndexOf: define([text, text], (whole, part, context) => position(whole, whole.lastIndexOf(part), context)),
+  lastIndexOf: define([text, text], (whole, part, context) => {
+    // A backward search compares the part afresh at every position.
+    context.budget.spend((whole.length * part.length) / COMPARISONS_PER_STEP);
+    return position(whole, whole.lastIndexOf(part), context);
+  }),
   hasPrefix: define([text, text], (whole, prefix) => whole.startsWith(prefix)),
   hasSuffix: define([text, text], (whole, suffix) => whole.endsWith(suffix)),
 };

@@ -5,7 +5,7 @@ import { type CalendarTime, SECONDS_PER_DAY } from "../../time/calendar.ts";
 import { Duration, NANOSECONDS } from "../../time/duration.ts";
 import { Instant } from "../../time/instant.ts";
 import { formatWithLayout, parseWithLayout, RFC_3339 } from "../../time/layout.ts";
-import { FixedZone, loadZone, UTC, Zone } from "../../time/zone.ts";
+import { loadZone, UTC, Zone } from "../../time/zone.ts";
 import { compare } from "../operators.ts";
 import { ArgumentError, type Callable, count, define, type Library, optional, parameter, text } from "../signature.ts";
 import { asString } from "./conversions.ts";
@@ -21,11 +21,9 @@ const DEFAULT_LAYOUTS = [
 ];
 /** Go's zero time, the start of year 1, from which it rounds. */
 const ZERO_TIME_NANOSECONDS = -719_162n * BigInt(SECONDS_PER_DAY) * NANOSECONDS.second;
-/** Intl is slow beside everything else that an expression does. */
-const STEPS_PER_ZONE_LOOKUP = 200;
 
 function paidForZone(zone: Zone, budget: Budget): Zone {
-  if (!(zone instanceof FixedZone)) budget.spend(STEPS_PER_ZONE_LOOKUP);
+  budget.spend(zone.stepsPerLookup);
   return zone;
 }
 
@@ -56,8 +54,9 @@ export function readDuration(written: string): Duration {
   return duration;
 }
 
-export function readTime(written: string, layouts: readonly string[], location: Zone): Instant {
+export function readTime(written: string, layouts: readonly string[], location: Zone, budget: Budget): Instant {
   for (const candidate of layouts) {
+    budget.spend(candidate.length);
     const instant = parseWithLayout(written, candidate, location);
     if (instant) return instant;
   }
@@ -69,8 +68,8 @@ export const TIME_FUNCTIONS: Library = {
   now: define([optional(zone)], (location, { scope }) => Instant.fromMilliseconds(scope.now()).inZone(location ?? UTC)),
   duration: define([text], readDuration),
   timezone: define([zone], (location) => location),
-  date: define([text, optional(layout), optional(zone)], (written, format, location) =>
-    readTime(written, format === undefined ? DEFAULT_LAYOUTS : [format], location ?? UTC),
+  date: define([text, optional(layout), optional(zone)], (written, format, location, { budget }) =>
+    readTime(written, format === undefined ? DEFAULT_LAYOUTS : [format], location ?? UTC, budget),
   ),
 };
 

@@ -16,7 +16,7 @@ const dateInZone = define([layout, moment, zone], (format, instant, location) =>
   formatWithLayout(instant.inZone(location), format),
 );
 const dateModify = define([text, time], (change, instant) => instant.plus(readDuration(change).nanoseconds));
-const toDate = define([layout, text], (format, written) => readTime(written, [format], UTC));
+const toDate = define([layout, text], (format, written, { budget }) => readTime(written, [format], UTC, budget));
 
 export const SPRIG_DATES: Library = {
   now: define([], ({ scope }) => Instant.fromMilliseconds(scope.now())),

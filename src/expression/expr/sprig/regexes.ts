@@ -1,6 +1,7 @@
 import { type Budget, checkTextLength } from "../../limits.ts";
 import { type Match, matches, matchesOf } from "../../regex.ts";
 import { type Callable, count, define, type Library, text } from "../signature.ts";
+import { rewriter } from "./strings.ts";
 
 /** Go's replacement syntax: `$1`, `${name}`, and `$$` for a dollar. */
 function expand(template: string, match: Match, budget: Budget): string {
@@ -64,5 +65,5 @@ export const SPRIG_REGEXES: Library = {
   regexReplaceAll,
   regexReplaceAllLiteral,
   regexSplit,
-  regexQuoteMeta: define([text], (plain) => plain.replace(/[\\.+*?()|[\]{}^$]/g, "\\$&")),
+  regexQuoteMeta: rewriter((plain) => plain.replace(/[\\.+*?()|[\]{}^$]/g, "\\$&")),
 };

@@ -15,7 +15,7 @@ function indent(width: number, whole: string, { budget }: Context): string {
 }
 
 /** For functions that work a character at a time. */
-function rewriter(rewrite: (whole: string) => string): Callable {
+export function rewriter(rewrite: (whole: string) => string): Callable {
   return define([text], (whole, { budget }) => {
     budget.spend(whole.length);
     return rewrite(whole);
