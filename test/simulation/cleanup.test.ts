@@ -1,0 +1,170 @@
+import { describe, expect, it } from "vitest";
+import { FINALIZERS } from "../../src/engine/keys.ts";
+import { finalizersOf } from "../../tools/simulation/cluster/objects.ts";
+import { FOREIGN_FINALIZER } from "../../tools/simulation/user.ts";
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../tools/simulation/virtual-time.ts";
+import { claim, shell } from "../support/workflows.ts";
+import { inSequence, Scenario } from "./scenario.ts";
+
+const MISSING_IMAGE = { container: { image: "missing:1" } };
+const MOUNTS_CLAIM = { container: { volumeMounts: [{ name: "work", mountPath: "/work" }] } };
+const WITH_CLAIM = { volumeClaimTemplates: [claim("work")] };
+
+describe("a step that cannot start", () => {
+  it("never runs once it is written off, even when its image turns up", async () => {
+    const world = new Scenario();
+    world.submit([shell("step", "exit 0", MISSING_IMAGE)]);
+    await world.until(() => world.run.phase === "Failed");
+    expect(world.names("Pod")).toEqual([]);
+    world.cluster.kubelet.supplies.supply("missing:1");
+    await world.finish();
+    expect(world.started).toEqual([]);
+    expect(world.run.nodes.get("run")?.message).toContain("ImagePullBackOff");
+  });
+
+  it("hands its quota to the step that waits for it", async () => {
+    const world = new Scenario();
+    world.cluster.registry.podQuotas.set("default", 1);
+    const steps = [
+      { name: "stuck", template: "stuck", continueOn: { failed: true } },
+      { name: "next", template: "next" },
+    ];
+    world.submit([
+      { name: "main", steps: steps.map((step) => [step]) },
+      shell("stuck", "exit 0", MISSING_IMAGE),
+      shell("next", "exit 0"),
+    ]);
+    await world.finish();
+    expect([world.run.phase, world.started]).toEqual(["Succeeded", ["run[1].next"]]);
+  });
+
+  it("spends no retry on a registry that is down for less than the grace period", async () => {
+    const world = new Scenario();
+    const { supplies } = world.cluster.kubelet;
+    supplies.registryIsDown = true;
+    world.submit([shell("step", "exit 0", { retryStrategy: { limit: 1 } })]);
+    await world.time.runFor(2 * MINUTE_MS);
+    expect(world.run.nodes.get("run(0)")).toMatchObject({ phase: "Pending", message: expect.stringMatching(/Pull/) });
+    supplies.registryIsDown = false;
+    await world.finish();
+    expect([world.run.phase, world.started]).toEqual(["Succeeded", ["run(0)"]]);
+  });
+});
+
+describe("cleanup that is held up", () => {
+  it.each([
+    ["refused", "Forbidden", "injected Forbidden"],
+    ["never answered", "silence", "did not answer"],
+  ] as const)("names the pod whose updates are %s for hours, and then finishes unaided", async (_, hears, reason) => {
+    const world = new Scenario();
+    world.submit([shell("step", "sleep 10")], { podGC: { strategy: "OnPodCompletion" } });
+    await world.untilRunning("run");
+    const mend = world.failAll({ kind: "Pod", verb: "patch" }, { lands: "never", hears });
+    await world.time.runFor(3 * HOUR_MS);
+    expect(world.run.phase).toBe("Succeeded");
+    expect(world.run.cleanedUp).toMatchObject({ status: "False", message: expect.stringContaining(reason) });
+    expect(world.run.cleanedUp?.message).toMatch(/Pod.run\b/i);
+    mend();
+    await world.time.runFor(2 * MINUTE_MS);
+    expect([world.run.cleanedUp?.status, world.names("Pod")]).toEqual(["True", []]);
+    await world.finish();
+  });
+
+  it("takes our finalizer off a pod, leaves another controller's, and says that this blocks it", async () => {
+    const world = new Scenario();
+    world.submit([shell("step", "sleep 10")], { podGC: { strategy: "OnPodCompletion" } });
+    const letGo = world.user.hold(await world.untilRunning("run"));
+    await world.time.runFor(HOUR_MS);
+    expect(finalizersOf(world.pod("run"))).toEqual([FOREIGN_FINALIZER]);
+    expect(world.run.cleanedUp).toMatchObject({ status: "False", message: expect.stringContaining(FOREIGN_FINALIZER) });
+    letGo();
+    await world.finish();
+  });
+});
+
+describe("deleting a run", () => {
+  it.each([undefined, "Background", "Foreground"] as const)(
+    "with propagation %s removes its pod, then its claim, then itself",
+    async (propagationPolicy) => {
+      const world = new Scenario();
+      const run = world.submit([shell("step", "trap '' TERM; sleep 600", MOUNTS_CLAIM)], WITH_CLAIM);
+      await world.untilRunning("run");
+      const removed: string[] = [];
+      world.cluster.store.subscribe(({ type, object }) => type === "DELETED" && removed.push(object.kind));
+      world.user.delete(run, { propagationPolicy });
+      await world.finish();
+      expect(removed).toEqual(["Pod", "PersistentVolumeClaim", "Workflow"]);
+    },
+  );
+
+  it("with Orphan lets its pod run to the end, free of our finalizer", async () => {
+    const world = new Scenario();
+    const run = world.submit([shell("step", "sleep 600", MOUNTS_CLAIM)], WITH_CLAIM);
+    await world.untilRunning("run");
+    world.user.delete(run, { propagationPolicy: "Orphan" });
+    await world.finish();
+    expect([world.pod("run")?.status.phase, world.names("PersistentVolumeClaim")]).toEqual(["Succeeded", ["run-work"]]);
+  });
+
+  it("after its finalizer was stripped, while no controller runs, still removes its pod", async () => {
+    const world = new Scenario();
+    const run = world.submit([shell("step", "sleep 600")]);
+    await world.untilRunning("run");
+    world.controllers[0]!.crash();
+    world.user.stripOurFinalizer(run);
+    world.user.delete(run);
+    await world.time.runFor(HOUR_MS);
+    expect([world.names("Workflow"), world.names("Pod")]).toEqual([[], ["run"]]);
+    await world.finish();
+    expect(world.names("Pod")).toEqual([]);
+  });
+
+  it("by way of its namespace leaves nothing, not even the namespace", async () => {
+    const world = new Scenario();
+    const templates = [shell("step", "sleep 600", { ...MOUNTS_CLAIM, retryStrategy: {} }), shell("handler", "exit 0")];
+    world.submit(templates, { ...WITH_CLAIM, onExit: "handler" });
+    await world.untilRunning("run(0)");
+    world.user.delete(world.cluster.store.list("Namespace")[0]!);
+    await world.finish();
+    expect([world.cluster.store.all(), world.started]).toEqual([[], ["run(0)"]]);
+  });
+});
+
+describe("across a restart", () => {
+  it("a delayed podGC and a time to live both come due, and not early", async () => {
+    const world = new Scenario();
+    const podGC = { strategy: "OnPodCompletion", deleteDelayDuration: "3m" };
+    world.submit([shell("step", "exit 0")], { podGC, ttlStrategy: { secondsAfterCompletion: 600 } });
+    await world.until(() => world.run.phase === "Succeeded");
+    const left = [];
+    for (const waitMs of [170 * SECOND_MS, 20 * SECOND_MS, 400 * SECOND_MS, 20 * SECOND_MS]) {
+      world.controllers[0]!.crash();
+      world.startController();
+      await world.time.runFor(waitMs);
+      left.push({ pods: world.names("Pod").length, runs: world.names("Workflow").length });
+    }
+    expect(left).toEqual([
+      { pods: 1, runs: 1 },
+      { pods: 0, runs: 1 },
+      { pods: 0, runs: 1 },
+      { pods: 0, runs: 0 },
+    ]);
+    await world.finish();
+  });
+
+  it("a release that renamed its finalizers uses the new names, and still removes the former ones", async () => {
+    const world = new Scenario();
+    world.submit(inSequence(shell("old", "sleep 60"), shell("new", "sleep 60")));
+    expect(finalizersOf(await world.untilRunning("run[0].old"))).toEqual([FINALIZERS.result.current]);
+    world.controllers[0]!.stop();
+    world.startController({
+      finalizers: {
+        cleanup: { current: "wakeless.dev/renamed-cleanup", former: [FINALIZERS.cleanup.current] },
+        result: { current: "wakeless.dev/renamed-result", former: [FINALIZERS.result.current] },
+      },
+    });
+    expect(finalizersOf(await world.untilRunning("run[1].new"))).toEqual(["wakeless.dev/renamed-result"]);
+    await world.finish();
+    expect(world.cluster.store.all().flatMap(finalizersOf)).toEqual([]);
+  });
+});

@@ -1,0 +1,54 @@
+import { expect, it } from "vitest";
+import { evict, loseNode } from "../../tools/simulation/cluster/disruptions.ts";
+import { HOUR_MS } from "../../tools/simulation/virtual-time.ts";
+import { shell } from "../support/workflows.ts";
+import { inSequence, Scenario } from "./scenario.ts";
+
+function faultsOf(world: Scenario) {
+  return world.started.map((name) => /fault: (\w+)/.exec(world.run.nodes.get(name)?.message ?? "")?.[1]);
+}
+
+it("charges three preemptions to the disruption budget, and then two failures to a limit of one", async () => {
+  const world = new Scenario();
+  world.submit([shell("step", "sleep 60; exit 1", { retryStrategy: { limit: 1 } })]);
+  for (const attempt of [0, 1, 2])
+    evict(world.cluster, await world.untilRunning(`run(${attempt})`), "PreemptionByScheduler");
+  await world.finish();
+  expect([world.run.phase, faultsOf(world)]).toEqual(["Failed", ["System", "System", "System", "User", "User"]]);
+});
+
+it("gives up on a step that is disrupted beyond its disruptionLimit, whatever its retry limit", async () => {
+  const world = new Scenario();
+  world.submit([shell("step", "sleep 60", { retryStrategy: { limit: 9 }, disruptionLimit: 1 })]);
+  for (const attempt of [0, 1])
+    evict(world.cluster, await world.untilRunning(`run(${attempt})`), "EvictionByEvictionAPI");
+  await world.finish();
+  expect([world.run.phase, faultsOf(world)]).toEqual(["Failed", ["System", "System"]]);
+});
+
+it("takes no exit code 0 on eviction for a success, although the controller was down all the while", async () => {
+  const world = new Scenario();
+  world.submit(inSequence(shell("half", "trap 'exit 0' TERM; sleep 600"), shell("next", "exit 0")));
+  const pod = await world.untilRunning("run[0].half");
+  world.controllers[0]!.crash();
+  evict(world.cluster, pod, "EvictionByEvictionAPI");
+  await world.time.runFor(HOUR_MS);
+  expect(world.pod("run[0].half")?.status.phase).toBe("Succeeded");
+  await world.finish();
+  expect([world.run.phase, faultsOf(world)]).toEqual(["Failed", ["System"]]);
+});
+
+it("replaces an attempt on a silent node after a bounded wait, and says that its pod is still there", async () => {
+  const world = new Scenario();
+  world.submit([shell("step", "sleep 60", { retryStrategy: { limit: 1 } })]);
+  loseNode(world.cluster, await world.untilRunning("run(0)"), 2 * HOUR_MS, "is deleted");
+  await world.time.runFor(HOUR_MS);
+  expect([world.run.phase, faultsOf(world)]).toEqual(["Succeeded", ["System", undefined]]);
+  expect(world.run.nodes.get("run(0)")?.message).toContain("confirmed");
+  expect(world.run.cleanedUp).toMatchObject({
+    status: "False",
+    message: expect.stringContaining(world.pod("run(0)")!.metadata.name),
+  });
+  await world.time.runFor(HOUR_MS);
+  await world.finish();
+});

@@ -1,0 +1,89 @@
+// A simulated world with scripted faults, for one test. All of the simulation's checks apply in it too.
+import { expect, onTestFailed } from "vitest";
+import { nodeNameOf, viewOf } from "../../tools/simulation/checks/run-view.ts";
+import type { Call } from "../../tools/simulation/cluster/api/route.ts";
+import type { ApiObject } from "../../tools/simulation/cluster/objects.ts";
+import type { Fate } from "../../tools/simulation/connection.ts";
+import { HOUR_MS } from "../../tools/simulation/virtual-time.ts";
+import { World, type WorldOptions } from "../../tools/simulation/world.ts";
+import { workflow } from "../support/workflows.ts";
+
+const SHOWN_TRACE_LINES = 200;
+
+type Requests = Partial<Pick<Call, "verb" | "kind">>;
+
+export class Scenario extends World {
+  #run!: ApiObject;
+
+  /** Starts with one controller. A test that fails prints the end of its trace. */
+  constructor(options: Partial<WorldOptions> = {}) {
+    const trace: string[] = [];
+    super({ seed: 1, onLine: (line) => trace.push(line), ...options });
+    onTestFailed(() => console.error(trace.slice(-SHOWN_TRACE_LINES).join("\n")));
+    this.startController();
+  }
+
+  /** Creates the workflow `run`, whose entrypoint is the first template. */
+  submit(templates: Parameters<typeof workflow>[0], spec = {}) {
+    this.#run = this.user.create(workflow(templates, spec, { name: "run" }));
+    return this.#run;
+  }
+
+  /** The run as it is stored now. */
+  get run() {
+    const object = this.cluster.store.latest(this.#run);
+    if (object === undefined) throw new Error("The run is gone");
+    return viewOf(object);
+  }
+
+  /** The pod of a node, if it exists now. */
+  pod(nodeName: string) {
+    return this.cluster.store.pods().find((pod) => nodeNameOf(pod) === nodeName);
+  }
+
+  /** The names of the objects of a kind that exist now. */
+  names(kind: string) {
+    return this.cluster.store.list(kind).map(({ metadata }) => metadata.name);
+  }
+
+  /** The node of each pod that has ever started a container, in order of creation. */
+  get started() {
+    return this.cluster.ledger.records().flatMap(({ pod, processes }) => (processes.length > 0 ? nodeNameOf(pod) : []));
+  }
+
+  /** Gives the next matching requests these fates, one each. */
+  failNext(requests: Requests, ...fates: Fate[]) {
+    this.network.intercept((call) => (matches(call, requests) ? fates.shift() : undefined));
+  }
+
+  /** Gives every matching request this fate, until the returned function is called. */
+  failAll(requests: Requests, fate: Fate) {
+    return this.network.intercept((call) => (matches(call, requests) ? fate : undefined));
+  }
+
+  /** Lets time pass until the condition gives something, and returns that. */
+  async until<T>(condition: () => T) {
+    const came = await this.time.runUntil(() => Boolean(condition()), HOUR_MS);
+    if (!came) throw new Error(`An hour passed without ${String(condition)}`);
+    return condition() as NonNullable<T>;
+  }
+
+  async untilRunning(nodeName: string) {
+    await this.until(() => this.run.nodes.get(nodeName)?.phase === "Running");
+    return this.pod(nodeName)!;
+  }
+
+  /** Lets everything come to rest, and requires that no check has failed. */
+  async finish() {
+    expect(await this.settle()).toEqual([]);
+  }
+}
+
+function matches({ verb, kind }: Call, requests: Requests) {
+  return (requests.verb ?? verb) === verb && (requests.kind ?? kind) === kind;
+}
+
+/** A steps template `main` that calls these templates one after another. The node of the first is `run[0].NAME`. */
+export function inSequence(...templates: { name: string }[]) {
+  return [{ name: "main", steps: templates.map(({ name }) => [{ name, template: name }]) }, ...templates];
+}

@@ -1,0 +1,33 @@
+import { expect, it } from "vitest";
+import { DISRUPTIONS, HARMLESS_INCIDENTS, INTERVENTIONS } from "../../tools/simulation/faults/incidents.ts";
+import { REQUEST_FAULTS } from "../../tools/simulation/faults/requests.ts";
+import { simulate } from "../../tools/simulation/simulate.ts";
+
+const SEEDS = 300;
+
+async function traceOf(seed: number) {
+  const lines: string[] = [];
+  await simulate(seed, (line) => lines.push(line));
+  return lines;
+}
+
+it(`keeps every promise through ${SEEDS} seeds, which between them meet every kind of fault`, async () => {
+  const violations = [];
+  const exercised = new Set<string>();
+  for (let seed = 1; seed <= SEEDS; seed++) {
+    const journal = await simulate(seed);
+    violations.push(...journal.violations.map((violation) => `seed ${seed}: ${violation}`));
+    for (const key of journal.counts.keys()) exercised.add(key);
+  }
+  expect(violations).toEqual([]);
+  const faults = Object.keys({ ...REQUEST_FAULTS, ...HARMLESS_INCIDENTS, ...DISRUPTIONS, ...INTERVENTIONS });
+  expect(faults.filter((fault) => !exercised.has(`fault: ${fault}`))).toEqual([]);
+}, 180_000);
+
+it("replays a seed exactly, whatever ran before it", async () => {
+  const seeds = [1, 2, 3, 4, 5, 6, 7, 8];
+  const traces = new Map<number, string[]>();
+  for (const seed of seeds) traces.set(seed, await traceOf(seed));
+  for (const seed of seeds.toReversed()) expect(await traceOf(seed)).toEqual(traces.get(seed));
+  expect(new Set([...traces.values()].map(String)).size).toBe(seeds.length);
+});

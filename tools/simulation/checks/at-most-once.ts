@@ -1,0 +1,50 @@
+// Checked as each container starts: no attempt starts twice, or beside work that should have ended first.
+import type { PodRecord } from "../cluster/kubelet/ledger.ts";
+import { hasFinished } from "../cluster/objects.ts";
+import { attemptOf } from "./budgets.ts";
+import type { Evidence, RunRecord } from "./evidence.ts";
+import { nodeNameOf } from "./run-view.ts";
+
+export function watchStarts(evidence: Evidence): void {
+  evidence.cluster.ledger.onStart((record) => {
+    const run = evidence.runOf(record.pod);
+    if (run === undefined || record.processes.length > 1) return;
+    const others = evidence.podsOf(run.uid).filter((other) => other !== record);
+    for (const problem of problemsWithStart(evidence, run, nodeNameOf(record.pod), others)) {
+      evidence.journal.violation("at most once", problem);
+    }
+  });
+}
+
+function* problemsWithStart(evidence: Evidence, run: RunRecord, name: string, others: PodRecord[]): Iterable<string> {
+  if (others.some(({ pod, processes }) => nodeNameOf(pod) === name && processes.length > 0)) {
+    yield `${name} started a second time`;
+  }
+  if (run.deletedBy === undefined && !run.view.nodes.has(name)) yield `${name} started before it was recorded`;
+
+  const attempt = attemptOf(name);
+  for (const other of others) {
+    const earlier = attemptOf(nodeNameOf(other.pod));
+    if (earlier.step === attempt.step && earlier.index < attempt.index && mayStillRun(evidence, other)) {
+      yield `${name} started while ${nodeNameOf(other.pod)} was still alive`;
+    }
+  }
+
+  const running = others.filter((other) => evidence.isVisiblyRunning(other)).map(({ pod }) => nodeNameOf(pod));
+  const exitHandler = `${run.name}.onExit`;
+  const overlapped = running.find((other) => !other.startsWith(exitHandler));
+  if (name.startsWith(exitHandler) && overlapped !== undefined) yield `${name} started while ${overlapped} ran`;
+  if (running.length >= (run.policies.parallelism ?? Infinity)) yield `${name} started beyond the run's parallelism`;
+}
+
+/** An attempt on a lost node may overlap its replacement, and a pod behind its gate can do nothing. */
+function mayStillRun({ cluster }: Evidence, { pod, disturbances }: PodRecord): boolean {
+  const isUnscheduledAndDeleted = pod.spec.nodeName === undefined && pod.metadata.deletionTimestamp !== undefined;
+  return (
+    cluster.store.latest(pod) !== undefined &&
+    !hasFinished(pod) &&
+    !isUnscheduledAndDeleted &&
+    !pod.spec.schedulingGates?.length &&
+    !disturbances.some(({ kind }) => kind === "silence")
+  );
+}

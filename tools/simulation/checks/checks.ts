@@ -1,0 +1,25 @@
+import { watchStarts } from "./at-most-once.ts";
+import { checkBudgets } from "./budgets.ts";
+import { watchEtiquette } from "./etiquette.ts";
+import type { Evidence } from "./evidence.ts";
+import { watchFinalStates } from "./final-states.ts";
+import { checkLeftovers, watchRemovals } from "./leftovers.ts";
+import { checkResults, watchResults } from "./results.ts";
+
+/** What must hold at every moment. */
+export function startChecks(evidence: Evidence): void {
+  watchStarts(evidence);
+  watchResults(evidence);
+  watchFinalStates(evidence);
+  watchRemovals(evidence);
+  watchEtiquette(evidence);
+}
+
+/** What must hold once everything has come to rest. */
+export function finishChecks(evidence: Evidence): void {
+  checkLeftovers(evidence);
+  for (const run of evidence.runs.values()) {
+    checkResults(evidence, run);
+    checkBudgets(evidence, run);
+  }
+}

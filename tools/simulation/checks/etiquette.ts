@@ -1,0 +1,47 @@
+// The controller leaves what belongs to others alone, and deletes only what it means to.
+import { CLAIM_PROTECTION } from "../cluster/api/admission.ts";
+import { deleteOptionsSchema } from "../cluster/api/registry.ts";
+import type { Call } from "../cluster/api/route.ts";
+import { type ApiObject, describe, finalizersOf, isDeleting } from "../cluster/objects.ts";
+import { isController } from "../controller-process.ts";
+import type { Journal } from "../journal.ts";
+import type { Evidence } from "./evidence.ts";
+import { isOurs, runUidOf } from "./run-view.ts";
+
+/** Other parties in the simulation name their finalizers and annotations with this. */
+export const FOREIGN_PREFIX = "example.com/";
+
+export function watchEtiquette({ cluster, journal }: Evidence): void {
+  cluster.store.subscribe(({ type, object, previous, actor }) => {
+    if (!isController(actor) || object.kind === "Event") return;
+    if (previous === undefined) {
+      if (object.metadata.ownerReferences?.[0]?.uid === runUidOf(object)) return;
+      journal.violation("etiquette", `${describe(object)} was created without its run as owner`);
+      return;
+    }
+    // A delete request that names Background withdraws an Orphan or Foreground deletion, which this notices too.
+    const [before, after] = [othersPartOf(previous, false), othersPartOf(object, type === "DELETED")];
+    if (before !== after) journal.violation("etiquette", `${describe(object)} had ${before} and was left ${after}`);
+  });
+}
+
+function othersPartOf(object: ApiObject, isGone: boolean): string {
+  const mayLose = (name: string): boolean => isOurs(name) || name === CLAIM_PROTECTION;
+  const finalizers = isGone ? [] : finalizersOf(object).filter((name) => !mayLose(name));
+  const annotations = Object.entries(object.metadata.annotations ?? {}).filter(([key]) =>
+    key.startsWith(FOREIGN_PREFIX),
+  );
+  const isUnprotected =
+    object.kind === "PersistentVolumeClaim" && !isDeleting(object) && !finalizersOf(object).includes(CLAIM_PROTECTION);
+  const shutdown: unknown = object.spec instanceof Object ? Reflect.get(object.spec, "shutdown") : undefined;
+  return JSON.stringify({ finalizers, annotations, shutdown, isUnprotected: isUnprotected || undefined });
+}
+
+export function checkRequest(journal: Journal, { verb, kind, name, body }: Call): void {
+  if (kind === undefined) journal.violation("etiquette", `a request to ${verb} names an unknown resource`);
+  if (verb !== "delete") return;
+  const { propagationPolicy, preconditions } = deleteOptionsSchema.parse(JSON.parse(body ?? "{}"));
+  if (propagationPolicy === undefined || preconditions?.uid === undefined) {
+    journal.violation("etiquette", `the delete of ${kind} ${name} lacks a propagation policy or a UID`);
+  }
+}

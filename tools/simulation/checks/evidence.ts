@@ -1,0 +1,98 @@
+// All that the checks may know: the cluster, the kubelet's ledger, and the history of each run.
+import type { Change } from "../cluster/api/store.ts";
+import type { Cluster } from "../cluster/cluster.ts";
+import type { PodRecord, Process } from "../cluster/kubelet/ledger.ts";
+import { type ApiObject, finalizersOf, isDeleting } from "../cluster/objects.ts";
+import { isController } from "../controller-process.ts";
+import type { Journal } from "../journal.ts";
+import { SECOND_MS } from "../virtual-time.ts";
+import { hasOurFinalizer, type Policies, policiesSchema, type RunView, runUidOf, viewOf } from "./run-view.ts";
+
+export interface RunRecord {
+  readonly name: string;
+  readonly uid: string;
+  /** As they were submitted. */
+  readonly policies: Policies;
+  /** Its last state before anyone deleted it. */
+  view: RunView;
+  deletedBy?: string;
+  orphaned: boolean;
+  /** Whether someone changed its spec, to stop it or otherwise. */
+  edited: boolean;
+}
+
+export class Evidence {
+  readonly cluster: Cluster;
+  readonly journal: Journal;
+  readonly runs = new Map<string, RunRecord>();
+  readonly #runListeners: ((before: RunView, after: RunView, change: Change) => void)[] = [];
+  readonly #latestViews = new Map<string, RunView>();
+
+  constructor(cluster: Cluster, journal: Journal) {
+    this.cluster = cluster;
+    this.journal = journal;
+    cluster.store.subscribe((change) => {
+      if (change.object.kind === "Workflow") this.#record(change);
+    });
+  }
+
+  onRunChange(listener: (before: RunView, after: RunView, change: Change) => void): void {
+    this.#runListeners.push(listener);
+  }
+
+  runOf(child: ApiObject): RunRecord | undefined {
+    return this.runs.get(runUidOf(child));
+  }
+
+  podsOf(runUid: string): PodRecord[] {
+    return this.cluster.ledger.records().filter(({ pod }) => runUidOf(pod) === runUid);
+  }
+
+  /** Whether it runs a process, where the API lets a controller know that: not on a silent node or after a forced delete. */
+  isVisiblyRunning({ pod, processes, disturbances }: PodRecord): boolean {
+    return (
+      processes.some(({ ended }) => ended === undefined) &&
+      !disturbances.some(({ kind }) => kind === "silence") &&
+      this.cluster.store.latest(pod) !== undefined
+    );
+  }
+
+  #record(change: Change): void {
+    const { type, object, previous, actor } = change;
+    const { name, uid } = object.metadata;
+    const view = viewOf(object);
+    const before = this.#latestViews.get(uid);
+    this.#latestViews.set(uid, view);
+    const run = this.runs.get(uid);
+    if (run === undefined || before === undefined) {
+      const policies = policiesSchema.parse(object.spec);
+      this.runs.set(uid, { name, uid, policies, view, orphaned: false, edited: false });
+      return;
+    }
+    if (type === "DELETED" || isDeleting(object)) run.deletedBy ??= actor;
+    else run.view = view;
+    run.orphaned ||= finalizersOf(object).includes("orphan");
+    run.edited ||= !isController(actor) && JSON.stringify(object.spec) !== JSON.stringify(previous?.spec);
+    for (const listener of this.#runListeners) listener(before, view, change);
+  }
+}
+
+/** Whether this change takes our finalizer off the object. If that was its last one, the object goes with it. */
+export function releases({ type, object, previous }: Change): boolean {
+  return hasOurFinalizer(previous) && (type === "DELETED" || !hasOurFinalizer(object));
+}
+
+export function mainOf({ processes }: PodRecord): Process | undefined {
+  return processes.find(({ container }) => container === "main");
+}
+
+/**
+ * The process that decided the outcome of a pod that finished undisturbed. Kubernetes tells time in whole seconds, so a
+ * disturbance within the second of the pod's report counts as having come first.
+ */
+export function undisturbedEnd({ processes, disturbances, reportedAt }: PodRecord): Required<Process> | undefined {
+  const last = processes.at(-1);
+  if (reportedAt === undefined || last?.ended === undefined) return undefined;
+  const nextSecond = (Math.floor(reportedAt / SECOND_MS) + 1) * SECOND_MS;
+  return disturbances.some(({ at }) => at < nextSecond) ? undefined : { ...last, ended: last.ended };
+}

@@ -1,0 +1,43 @@
+// What the retention policies ask for. A child is `either` way where a policy leaves room for judgement.
+import { type ApiObject, isPod, type Pod } from "../cluster/objects.ts";
+import { SECOND_MS } from "../virtual-time.ts";
+import type { RunRecord } from "./evidence.ts";
+import { isFinal, nodeNameOf } from "./run-view.ts";
+
+export type Due = "goes" | "stays" | "either";
+
+export function dueOf(child: ApiObject, run: RunRecord): Due {
+  if (isPod(child)) return dueOfPod(child, run);
+  if (child.kind === "PodDisruptionBudget") return isFinal(run.view) ? "goes" : "either";
+  const always = run.policies.volumeClaimGC?.strategy === "OnWorkflowCompletion";
+  return (always ? isFinal(run.view) : run.view.phase === "Succeeded") ? "goes" : "stays";
+}
+
+function dueOfPod(pod: Pod, { policies: { podGC }, view }: RunRecord): Due {
+  const required = Object.entries(podGC?.labelSelector?.matchLabels ?? {});
+  if (!required.every(([key, value]) => pod.metadata.labels?.[key] === value)) return "stays";
+  switch (podGC?.strategy) {
+    case "OnPodCompletion":
+      return "goes";
+    case "OnPodSuccess": {
+      const successes = [pod.status, view.nodes.get(nodeNameOf(pod))].filter((state) => state?.phase === "Succeeded");
+      return successes.length === 2 ? "goes" : successes.length === 0 ? "stays" : "either";
+    }
+    case "OnWorkflowCompletion":
+      return isFinal(view) ? "goes" : "stays";
+    case "OnWorkflowSuccess":
+      return view.phase === "Succeeded" ? "goes" : "stays";
+    default:
+      return "stays";
+  }
+}
+
+/** When `ttlStrategy` removes the run. Infinite if it does not. */
+export function expiryOf({ policies: { ttlStrategy }, view: { phase, finishedAt } }: RunRecord): number {
+  const byPhase: Record<string, number | undefined> = {
+    Succeeded: ttlStrategy?.secondsAfterSuccess,
+    Failed: ttlStrategy?.secondsAfterFailure,
+  };
+  const seconds = byPhase[phase] ?? ttlStrategy?.secondsAfterCompletion;
+  return seconds === undefined || finishedAt === undefined ? Infinity : Date.parse(finishedAt) + seconds * SECOND_MS;
+}

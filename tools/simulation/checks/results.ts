@@ -1,0 +1,77 @@
+// What a run says of each attempt is what the kubelet saw, and is stored before the pod is let go.
+import type { PodRecord, Process } from "../cluster/kubelet/ledger.ts";
+import { isPod } from "../cluster/objects.ts";
+import { isController } from "../controller-process.ts";
+import { type Evidence, mainOf, releases, type RunRecord, undisturbedEnd } from "./evidence.ts";
+import { isFinal, nodeNameOf, type NodeView } from "./run-view.ts";
+
+/** A generated step names what it was given as `: given VALUE`, and each value is the number of an earlier process. */
+const GIVEN = /: given ([^;]*)/;
+const SURE_OUTPUT_BYTES = 500;
+
+export function watchResults(evidence: Evidence): void {
+  const { cluster, journal } = evidence;
+  cluster.store.subscribe((change) => {
+    const { object: pod, actor } = change;
+    if (!isPod(pod) || !isController(actor) || !releases(change)) return;
+    const run = evidence.runOf(pod);
+    if (run === undefined || run.deletedBy !== undefined || cluster.ledger.recordOf(pod).processes.length === 0) return;
+    if (!isFinal(run.view.nodes.get(nodeNameOf(pod)))) {
+      journal.violation("no result lost", `the pod of ${nodeNameOf(pod)} was released before its result was stored`);
+    }
+  });
+
+  cluster.ledger.onStart(({ pod }, { script }) => {
+    const run = evidence.runOf(pod);
+    const given = GIVEN.exec(script)?.[1];
+    if (run === undefined || given === undefined) return;
+    const succeeded = evidence.podsOf(run.uid).flatMap((record) => {
+      const main = mainOf(record);
+      return main?.ended?.exit.code === 0 ? [String(main.pid)] : [];
+    });
+    if (!(given.match(/\d+/g) ?? [given]).every((value) => succeeded.includes(value))) {
+      journal.violation("no result lost", `${nodeNameOf(pod)} was given "${given}", which no step produced`);
+    }
+  });
+}
+
+export function checkResults(evidence: Evidence, run: RunRecord): void {
+  const records = evidence.podsOf(run.uid);
+  for (const node of run.view.nodes.values()) {
+    if (node.type !== "Pod" || !isFinal(node)) continue;
+    const record = records.find(({ pod, processes }) => nodeNameOf(pod) === node.name && processes.length > 0);
+    const end = record && undisturbedEnd(record);
+    const problem = record && end ? differenceFrom(node, end, record) : unfoundedSuccess(node, record);
+    if (problem !== undefined) {
+      evidence.journal.violation("no result lost", `${node.name} ${problem}, but is ${node.phase} "${node.message}"`);
+    }
+  }
+}
+
+function differenceFrom(
+  node: NodeView,
+  { container, ended }: Required<Process>,
+  record: PodRecord,
+): string | undefined {
+  const { code, stdout, files } = ended.exit;
+  // Large outputs travel in a log, and Kubernetes drops the logs of a pod that someone else deletes.
+  const isLarge = [stdout, ...files.values()].join("").length > SURE_OUTPUT_BYTES;
+  if (isLarge && node.phase === "Error" && record.disturbances.some(({ actor }) => !isController(actor)))
+    return undefined;
+  if (node.phase !== (code === 0 ? "Succeeded" : "Failed")) return `exited with ${code}`;
+  if (container !== "main") return undefined;
+  if (node.outputs?.exitCode !== String(code)) return `exited with ${code} and stores ${node.outputs?.exitCode}`;
+  if (code !== 0) return undefined;
+  const wantsResult = record.pod.metadata.annotations?.["wakeless.dev/capture"]?.includes('"result":true') ?? false;
+  const produced = [...(wantsResult ? [stdout] : []), ...files.values()].map((text) => text.replace(/\n$/, ""));
+  const { result, parameters = [] } = node.outputs;
+  const stored = [...(result === undefined ? [] : [result]), ...parameters.map(({ value }) => value)];
+  return stored.join() === produced.join() ? undefined : `produced [${produced.join()}] and stores [${stored.join()}]`;
+}
+
+function unfoundedSuccess(node: NodeView, record: PodRecord | undefined): string | undefined {
+  if (node.phase !== "Succeeded") return undefined;
+  const ended = record && mainOf(record)?.ended;
+  if (ended?.exit.code !== 0) return "never exited with 0";
+  return ended.signalled ? "was cut short by SIGTERM" : undefined;
+}

@@ -1,0 +1,93 @@
+// A stored workflow, as the checks read it. Nothing here comes from the engine.
+import { gunzipSync } from "node:zlib";
+import { z } from "zod";
+import { type ApiObject, finalizersOf } from "../cluster/objects.ts";
+
+const text = z.string().optional();
+const count = z.coerce.number().optional();
+
+const nodeSchema = z.object({
+  name: z.string(),
+  type: z.string(),
+  phase: z.string(),
+  message: z.string().default(""),
+  templateName: text,
+  finishedAt: z.string().nullish(),
+  outputs: z
+    .object({ result: text, exitCode: text, parameters: z.array(z.object({ value: text })).optional() })
+    .optional(),
+});
+const nodesSchema = z.record(z.string(), nodeSchema);
+
+const statusSchema = z.object({
+  phase: z.string().default(""),
+  message: z.string().default(""),
+  finishedAt: z.string().nullish(),
+  conditions: z.array(z.object({ type: z.string(), status: z.string(), message: z.string().default("") })).optional(),
+  nodes: nodesSchema.optional(),
+  compressedNodes: text,
+});
+
+const budgets = { retryStrategy: z.object({ limit: count }).optional(), disruptionLimit: count };
+
+export const policiesSchema = z.object({
+  ...budgets,
+  parallelism: count,
+  activeDeadlineSeconds: count,
+  podGC: z
+    .object({ strategy: text, labelSelector: z.object({ matchLabels: z.record(z.string(), z.string()) }).optional() })
+    .optional(),
+  volumeClaimGC: z.object({ strategy: text }).optional(),
+  ttlStrategy: z
+    .object({ secondsAfterCompletion: count, secondsAfterSuccess: count, secondsAfterFailure: count })
+    .optional(),
+  templates: z.array(z.object({ ...budgets, name: z.string(), failFast: z.boolean().optional() })).default([]),
+});
+
+export type Policies = z.infer<typeof policiesSchema>;
+export type NodeView = z.infer<typeof nodeSchema>;
+
+export interface RunView {
+  readonly object: ApiObject;
+  readonly phase: string;
+  readonly message: string;
+  readonly finishedAt: string | undefined;
+  readonly cleanedUp: { readonly status: string; readonly message: string } | undefined;
+  /** By name. */
+  readonly nodes: ReadonlyMap<string, NodeView>;
+}
+
+export function viewOf(object: ApiObject): RunView {
+  const { phase, message, finishedAt, conditions, nodes, compressedNodes } = statusSchema.parse(object.status ?? {});
+  const byId = compressedNodes
+    ? nodesSchema.parse(JSON.parse(gunzipSync(Buffer.from(compressedNodes, "base64")).toString()))
+    : (nodes ?? {});
+  return {
+    object,
+    phase,
+    message,
+    finishedAt: finishedAt ?? undefined,
+    cleanedUp: conditions?.find(({ type }) => type === "CleanedUp"),
+    nodes: new Map(Object.values(byId).map((node) => [node.name, node])),
+  };
+}
+
+export function isFinal(state: { readonly phase: string } | undefined): boolean {
+  return state !== undefined && !["", "Pending", "Running"].includes(state.phase);
+}
+
+export function isOurs(finalizer: string): boolean {
+  return finalizer.startsWith("wakeless.dev/");
+}
+
+export function hasOurFinalizer(object: ApiObject | undefined): boolean {
+  return finalizersOf(object).some(isOurs);
+}
+
+export function runUidOf(child: ApiObject): string {
+  return child.metadata.labels?.["wakeless.dev/run-uid"] ?? "";
+}
+
+export function nodeNameOf(pod: ApiObject): string {
+  return pod.metadata.annotations?.["workflows.argoproj.io/node-name"] ?? "";
+}

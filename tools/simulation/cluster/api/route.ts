@@ -1,0 +1,40 @@
+import type { ApiRequest } from "../../../../src/kubernetes/api/transport.ts";
+
+const KINDS = new Map([
+  ["/api/v1/namespaces", "Namespace"],
+  ["/api/v1/pods", "Pod"],
+  ["/api/v1/persistentvolumeclaims", "PersistentVolumeClaim"],
+  ["/api/v1/events", "Event"],
+  ["/apis/policy/v1/poddisruptionbudgets", "PodDisruptionBudget"],
+  ["/apis/argoproj.io/v1alpha1/workflows", "Workflow"],
+]);
+
+const PATH = /^(\/api\/v1|\/apis\/[^/]+\/[^/]+)(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?(?:\/([^/]+))?$/;
+
+export type Verb = "get" | "list" | "watch" | "create" | "update" | "patch" | "delete";
+
+/** A request, taken apart. */
+export interface Call {
+  readonly verb: Verb;
+  /** Undefined for a path that the server does not know. */
+  readonly kind: string | undefined;
+  readonly namespace: string | undefined;
+  readonly name: string | undefined;
+  readonly subresource: string | undefined;
+  readonly query: URLSearchParams;
+  readonly body: string | undefined;
+  readonly contentType: string | undefined;
+}
+
+export function route({ method, path, body, contentType }: ApiRequest): Call {
+  const [location = "", search] = path.split("?");
+  const [, group, namespace, plural, name, subresource] = PATH.exec(location) ?? [];
+  const query = new URLSearchParams(search);
+  const read = name !== undefined ? "get" : ["true", "1"].includes(query.get("watch") ?? "") ? "watch" : "list";
+  const verb = ({ GET: read, POST: "create", PUT: "update", PATCH: "patch", DELETE: "delete" } as const)[method];
+  return { verb, kind: KINDS.get(`${group}/${plural}`), namespace, name, subresource, query, body, contentType };
+}
+
+export function isWrite({ verb }: Call): boolean {
+  return verb !== "get" && verb !== "list" && verb !== "watch";
+}

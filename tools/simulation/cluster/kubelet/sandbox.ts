@@ -1,0 +1,146 @@
+// The containers of one pod, as they really are on its node.
+import type { Range } from "../../random.ts";
+import { SECOND_MS } from "../../virtual-time.ts";
+import type { ClusterContext } from "../context.ts";
+import type { Container, ContainerState, Pod } from "../objects.ts";
+import type { Ledger, Process } from "./ledger.ts";
+import { type Exit, exitWith, interpret } from "./program.ts";
+import type { Supplies } from "./supplies.ts";
+import { COLLECTOR, isHelper, reportOf, scriptOf } from "./wrapper.ts";
+
+const START_MS: Range = [20, 3000];
+const HELPER_MS: Range = [5, 300];
+const SIGNAL_HANDLING_MS: Range = [5, 4000];
+const MIN_GRACE_MS = 2 * SECOND_MS;
+const RETRY = { initialDelayMs: 10 * SECOND_MS, maxDelayMs: 300 * SECOND_MS };
+
+/** A pod that ends before a container has started shows this for it. */
+const NEVER_STARTED: ContainerState = { terminated: { exitCode: 137, reason: "ContainerStatusUnknown" } };
+
+export interface NodeContext extends ClusterContext {
+  readonly ledger: Ledger;
+  readonly supplies: Supplies;
+}
+
+interface Running {
+  readonly container: Container;
+  readonly process: Process;
+  readonly codeOnTerm: number | undefined;
+  sawSigterm: boolean;
+}
+
+export class Sandbox {
+  readonly logs = new Map<string, string>();
+  readonly #states = new Map<string, ContainerState>();
+  readonly #context: NodeContext;
+  readonly #pod: Pod;
+  readonly #onChange: () => void;
+  #running: Running | undefined;
+  #startsNoMore = false;
+
+  constructor(context: NodeContext, pod: Pod, onChange: () => void) {
+    this.#context = context;
+    this.#pod = pod;
+    this.#onChange = onChange;
+    const inOrder = [...(pod.spec.initContainers ?? []), ...pod.spec.containers];
+    this.#startInTurn(inOrder.filter(({ name }) => name !== COLLECTOR));
+  }
+
+  /** Nothing runs, and nothing ever will. */
+  get hasEnded(): boolean {
+    return this.#startsNoMore && ![...this.#states.values()].some(({ running }) => running);
+  }
+
+  stateOf({ name }: Container): ContainerState {
+    const state = this.#states.get(name);
+    if (state?.running || state?.terminated) return state;
+    const initFailed = this.#pod.spec.initContainers?.some((init) => this.#states.get(init.name)?.terminated?.exitCode);
+    if (this.hasEnded && !initFailed) return NEVER_STARTED;
+    return state ?? { waiting: { reason: this.#pod.spec.initContainers ? "PodInitializing" : "ContainerCreating" } };
+  }
+
+  /** SIGTERM now, and SIGKILL after the grace period. */
+  terminate(graceMs: number): void {
+    const { time, random } = this.#context;
+    const running = this.#running;
+    this.#startsNoMore = true;
+    this.#onChange();
+    if (running === undefined) return;
+    time.after(Math.max(graceMs, MIN_GRACE_MS), () => this.#end(running, exitWith(137), true));
+    const { codeOnTerm, sawSigterm } = running;
+    running.sawSigterm = true;
+    if (codeOnTerm === undefined || sawSigterm) return;
+    time.after(random.magnitude(SIGNAL_HANDLING_MS), () => this.#end(running, exitWith(codeOnTerm), true));
+  }
+
+  kill(): void {
+    this.#startsNoMore = true;
+    if (this.#running) this.#end(this.#running, exitWith(137), true);
+  }
+
+  #startInTurn(containers: Container[], failures = 0): void {
+    const { time, random, supplies } = this.#context;
+    const [container, ...rest] = containers;
+    if (container === undefined) return;
+    const backoffMs = Math.min(RETRY.initialDelayMs * 2 ** (failures - 1), RETRY.maxDelayMs);
+    time.after(failures === 0 ? random.magnitude(START_MS) : backoffMs, () => {
+      if (this.#startsNoMore) return;
+      const waiting = supplies.obstacleTo(container, failures);
+      if (waiting === undefined) return this.#run(container, rest);
+      this.#set(container.name, { waiting });
+      this.#startInTurn(containers, failures + 1);
+    });
+  }
+
+  #run(container: Container, rest: Container[]): void {
+    const { time, random, ledger } = this.#context;
+    this.#set(container.name, { running: { startedAt: time.timestamp() } });
+    if (isHelper(container)) {
+      this.#endHelper(container.name, "", rest);
+      return;
+    }
+    if (rest.length === 0 && this.#pod.spec.containers.some(({ name }) => name === COLLECTOR)) {
+      this.#set(COLLECTOR, { running: { startedAt: time.timestamp() } });
+    }
+    const process = ledger.start(this.#pod, container.name, scriptOf(this.#pod, container));
+    const { durationMs, exit, codeOnTerm } = interpret(process.script, process.pid, random);
+    const running = { container, process, codeOnTerm, sawSigterm: false };
+    this.#running = running;
+    time.after(durationMs, () => {
+      if (exit.code !== 0 || rest.length === 0) this.#startsNoMore = true;
+      this.#end(running, exit, false);
+      this.#startInTurn(rest);
+    });
+  }
+
+  #end(running: Running, exit: Exit, signalled: boolean): void {
+    if (this.#running !== running) return;
+    this.#running = undefined;
+    const { container, process, sawSigterm } = running;
+    process.ended = { at: this.#context.time.now(), exit, signalled };
+    // SIGKILL takes the wrapper with it.
+    const report = signalled && exit.code === 137 ? undefined : reportOf(container, exit, sawSigterm);
+    this.logs.set(container.name, exit.stdout);
+    this.#setTerminated(container.name, exit, report?.terminationMessage);
+    if (this.#states.has(COLLECTOR)) this.#endHelper(COLLECTOR, report?.parcel ?? "", []);
+  }
+
+  #endHelper(name: string, log: string, rest: Container[]): void {
+    const { time, random } = this.#context;
+    time.after(random.magnitude(HELPER_MS), () => {
+      this.logs.set(name, log);
+      this.#setTerminated(name, exitWith(0), undefined);
+      this.#startInTurn(rest);
+    });
+  }
+
+  #setTerminated(name: string, { code: exitCode, reason }: Exit, message: string | undefined): void {
+    const times = { startedAt: this.#states.get(name)?.running?.startedAt, finishedAt: this.#context.time.timestamp() };
+    this.#set(name, { terminated: { exitCode, reason, message, ...times } });
+  }
+
+  #set(name: string, state: ContainerState): void {
+    this.#states.set(name, state);
+    this.#onChange();
+  }
+}

@@ -1,0 +1,134 @@
+// What can happen to the world at any moment. Whatever an incident breaks, it mends again before long.
+import { isWrite } from "../cluster/api/route.ts";
+import { evict, EVICTION_REASONS, loseNode } from "../cluster/disruptions.ts";
+import { type ApiObject, hasFinished, type Pod } from "../cluster/objects.ts";
+import type { Fate } from "../connection.ts";
+import type { Interceptor } from "../network.ts";
+import type { Random } from "../random.ts";
+import type { World } from "../world.ts";
+
+const KINDS = ["Workflow", "Pod", "PersistentVolumeClaim", "PodDisruptionBudget"] as const;
+const PROPAGATIONS = ["Background", "Foreground", "Orphan"] as const;
+
+export interface Stage {
+  readonly world: World;
+  readonly random: Random;
+  /** How long this incident lasts, if it is one that does. */
+  readonly durationMs: number;
+  /** Calls back when that time is up. */
+  readonly atEnd: (mend: () => void) => void;
+}
+
+/** Returns false if there was nothing for it to happen to. */
+export type Incident = (stage: Stage) => boolean | void;
+
+function withOne<T>(choose: (world: World) => T[], act: (target: T, stage: Stage) => void): Incident {
+  return (stage) => {
+    const target = stage.random.pick(choose(stage.world));
+    if (target !== undefined) act(target, stage);
+    return target !== undefined;
+  };
+}
+
+const controllers = (world: World): World["controllers"] => world.controllers;
+const runs = ({ cluster }: World): ApiObject[] => cluster.store.list("Workflow");
+const pods = ({ cluster }: World): Pod[] => cluster.store.pods();
+const livePods = (world: World): Pod[] => pods(world).filter((pod) => !hasFinished(pod));
+const scheduledPods = (world: World): Pod[] => livePods(world).filter(({ spec }) => spec.nodeName !== undefined);
+const objects = ({ cluster }: World): ApiObject[] => KINDS.flatMap((kind) => cluster.store.list(kind));
+
+function outage(interceptorOf: (random: Random) => Interceptor): Incident {
+  return ({ world, random, atEnd }) => atEnd(world.network.intercept(interceptorOf(random)));
+}
+
+function refusing(verbs: string[]): Incident {
+  return outage((random) => {
+    const kind = random.pick(KINDS);
+    const fate: Fate = { lands: "never", hears: random.pick(["Forbidden", "InternalError", "silence"]) };
+    return (call) => (call.kind === kind && verbs.includes(call.verb) ? fate : undefined);
+  });
+}
+
+function lagging(lagOf: (stage: Stage) => number): Incident {
+  return (stage) => {
+    const { watchLagsMs } = stage.world.network;
+    const kind = stage.random.pick(["Workflow", "Pod", ...KINDS]);
+    watchLagsMs.set(kind, lagOf(stage));
+    stage.atEnd(() => watchLagsMs.delete(kind));
+  };
+}
+
+/** These may delay a run, and must not change its outcome. */
+export const HARMLESS_INCIDENTS: Readonly<Record<string, Incident>> = {
+  "controller killed": withOne(controllers, (controller) => controller.crash()),
+  "controller stopped": withOne(controllers, (controller) => controller.stop()),
+  "deposed leader": withOne(controllers, (deposed, { world, random, durationMs, atEnd }) => {
+    if (random.chance(0.6)) deposed.freeze(durationMs * random.next());
+    world.startController();
+    atEnd(() => deposed.crash());
+  }),
+  "API server down": outage(() => () => ({ lands: "never", hears: "reset" })),
+  "writes hang": outage(() => (call) => (isWrite(call) ? { lands: "never", hears: "silence" } : undefined)),
+  "deletes refused": refusing(["delete"]),
+  "updates refused": refusing(["update", "patch"]),
+  "stale watch": lagging(({ durationMs }) => durationMs),
+  "dead watch": lagging(() => Infinity),
+  "dropped watches": withOne(controllers, ({ connection }) => connection.dropWatches()),
+  "expired watches": withOne(controllers, ({ connection }, { world, atEnd }) => {
+    connection.dropWatches();
+    const restore = world.network.intercept(({ verb }) =>
+      verb === "watch" ? { lands: "never", hears: "ServiceUnavailable" } : undefined,
+    );
+    atEnd(() => {
+      world.cluster.store.compact();
+      restore();
+    });
+  }),
+  "edit by another client": withOne(objects, (object, { world }) => world.user.annotate(object)),
+  "foreign finalizer": withOne(objects, (object, { world, atEnd }) => atEnd(world.user.hold(object))),
+  "finalizer stripped from a run": withOne(runs, (run, { world }) => world.user.stripOurFinalizer(run)),
+  "tight quota": withOne(runs, ({ metadata: { namespace = "" } }, { world, random, atEnd }) => {
+    const { podQuotas } = world.cluster.registry;
+    podQuotas.set(namespace, random.integer([0, 2]));
+    atEnd(() => podQuotas.delete(namespace));
+  }),
+};
+
+export const DISRUPTIONS: Readonly<Record<string, Incident>> = {
+  eviction: withOne(livePods, (pod, { world, random }) => evict(world.cluster, pod, random.pick(EVICTION_REASONS))),
+  drain: withOne(livePods, (_, { world }) => {
+    for (const pod of pods(world)) evict(world.cluster, pod, "EvictionByEvictionAPI");
+  }),
+  "node pressure": withOne(scheduledPods, (pod, { world }) => world.cluster.kubelet.workerOf(pod)?.relievePressure()),
+  "pods rejected": ({ world, random }) => void (world.cluster.kubelet.rejections += random.integer([1, 3])),
+  "lost node": withOne(scheduledPods, (pod, { world, random, durationMs }) => {
+    loseNode(world.cluster, pod, durationMs, random.pick(["returns", "is deleted"]));
+  }),
+  "pod deleted": withOne(pods, (pod, { world }) => world.user.delete(pod)),
+  "pod deleted by force": withOne(pods, (pod, { world }) => world.user.delete(pod, { gracePeriodSeconds: 0 })),
+  "registry down": ({ world, atEnd }) => {
+    const { supplies } = world.cluster.kubelet;
+    supplies.registryIsDown = true;
+    atEnd(() => (supplies.registryIsDown = false));
+  },
+};
+
+export const INTERVENTIONS: Readonly<Record<string, Incident>> = {
+  Stop: withOne(runs, (run, { world }) => world.user.editSpec(run, { shutdown: "Stop" })),
+  Terminate: withOne(runs, (run, { world }) => world.user.editSpec(run, { shutdown: "Terminate" })),
+  "spec broken in mid-run": withOne(runs, (run, { world }) => world.user.editSpec(run, { entrypoint: "undefined" })),
+  ...Object.fromEntries(
+    PROPAGATIONS.map((propagationPolicy) => [
+      `run deleted (${propagationPolicy})`,
+      withOne(runs, (run, { world }) => world.user.delete(run, { propagationPolicy })),
+    ]),
+  ),
+  "run stripped and deleted": withOne(runs, (run, { world }) => {
+    world.user.stripOurFinalizer(run);
+    world.user.delete(run);
+  }),
+  "namespace deleted": withOne(
+    ({ cluster }) => cluster.store.list("Namespace"),
+    (namespace, { world }) => world.user.delete(namespace),
+  ),
+};

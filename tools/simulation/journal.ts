@@ -1,0 +1,44 @@
+import { SECOND_MS, START_MS, type VirtualTime } from "./virtual-time.ts";
+
+export type Property =
+  | "nothing left"
+  | "at most once"
+  | "no result lost"
+  | "final states"
+  | "retention"
+  | "etiquette"
+  | "budgets"
+  | "convergence"
+  | "no internal error";
+
+/** What a simulation has to tell: its trace, what it exercised, and the promises that it saw broken. */
+export class Journal {
+  readonly violations: string[] = [];
+  readonly counts = new Map<string, number>();
+  readonly #time: VirtualTime;
+  readonly #onLine: ((line: string) => void) | undefined;
+
+  constructor(time: VirtualTime, onLine: ((line: string) => void) | undefined) {
+    this.#time = time;
+    this.#onLine = onLine;
+  }
+
+  /** The text is made only when someone reads the trace. */
+  note(actor: string, text: () => string): void {
+    if (this.#onLine === undefined) return;
+    const seconds = ((this.#time.now() - START_MS) / SECOND_MS).toFixed(3);
+    this.#onLine(`${seconds.padStart(9)}  ${actor.padEnd(13)} ${text()}`);
+  }
+
+  count(group: string, what: string): void {
+    const key = `${group}: ${what}`;
+    this.counts.set(key, (this.counts.get(key) ?? 0) + 1);
+  }
+
+  violation(property: Property, message: string): void {
+    const text = `${property}: ${message}`;
+    if (this.violations.includes(text)) return;
+    this.violations.push(text);
+    this.note("VIOLATION", () => text);
+  }
+}

@@ -1,0 +1,72 @@
+// What people and other controllers do to a cluster. Each act applies to the object's latest state, if it still exists.
+import { FOREIGN_PREFIX } from "./checks/etiquette.ts";
+import { isOurs } from "./checks/run-view.ts";
+import type { DeleteOptions } from "./cluster/api/registry.ts";
+import type { Cluster } from "./cluster/cluster.ts";
+import {
+  type ApiObject,
+  finalizersOf,
+  isDeleting,
+  objectSchema,
+  withMetadata,
+  withoutFinalizer,
+} from "./cluster/objects.ts";
+
+const ACTOR = "user";
+export const FOREIGN_FINALIZER = `${FOREIGN_PREFIX}hold`;
+
+export class User {
+  readonly #cluster: Cluster;
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+  }
+
+  /** Creates its namespace too, if need be. */
+  create(manifest: unknown, namespace = "default"): ApiObject {
+    const { store, registry } = this.#cluster;
+    if (store.get("Namespace", undefined, namespace) === undefined) {
+      registry.create(
+        objectSchema.parse({ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } }),
+        ACTOR,
+      );
+    }
+    return registry.create(withMetadata(objectSchema.parse(manifest), { namespace }), ACTOR);
+  }
+
+  delete(object: ApiObject, options: DeleteOptions = {}): void {
+    const current = this.#cluster.store.latest(object);
+    if (current !== undefined) this.#cluster.registry.delete(current, options, ACTOR);
+  }
+
+  editSpec(run: ApiObject, changes: object): void {
+    this.#edit(run, (current) => ({ ...current, spec: Object.assign({}, current.spec, changes) }));
+  }
+
+  annotate(object: ApiObject): void {
+    this.#edit(object, (current) => {
+      const { annotations, resourceVersion } = current.metadata;
+      return withMetadata(current, { annotations: { ...annotations, [`${FOREIGN_PREFIX}seen`]: resourceVersion } });
+    });
+  }
+
+  /** Adds a finalizer ahead of the others, which moves ours in the list. Returns a function that removes it. */
+  hold(object: ApiObject): () => void {
+    this.#edit(object, (current) => {
+      const finalizers = [...new Set([FOREIGN_FINALIZER, ...finalizersOf(current)])];
+      return isDeleting(current) ? current : withMetadata(current, { finalizers });
+    });
+    return () => this.#edit(object, (current) => withoutFinalizer(current, FOREIGN_FINALIZER));
+  }
+
+  stripOurFinalizer(object: ApiObject): void {
+    this.#edit(object, (current) =>
+      withMetadata(current, { finalizers: finalizersOf(current).filter((name) => !isOurs(name)) }),
+    );
+  }
+
+  #edit(object: ApiObject, change: (current: ApiObject) => ApiObject): void {
+    const current = this.#cluster.store.latest(object);
+    if (current !== undefined) this.#cluster.registry.update(current, change(current), ACTOR);
+  }
+}

@@ -1,0 +1,79 @@
+// A cluster, its controllers and its user on one virtual clock, with every check watching.
+import { finishChecks, startChecks } from "./checks/checks.ts";
+import { Evidence } from "./checks/evidence.ts";
+import { Cluster } from "./cluster/cluster.ts";
+import { type ControllerOptions, ControllerProcess } from "./controller-process.ts";
+import { Journal } from "./journal.ts";
+import { narrate } from "./narrate.ts";
+import { Network } from "./network.ts";
+import { Random } from "./random.ts";
+import { User } from "./user.ts";
+import { HOUR_MS, MINUTE_MS, VirtualTime } from "./virtual-time.ts";
+
+/** Longer than any step, delay, time to live or grace period in a simulated workflow. */
+const QUIET_MS = 12 * MINUTE_MS;
+const CONVERGENCE_LIMIT_MS = 12 * HOUR_MS;
+
+export interface WorldOptions extends ControllerOptions {
+  readonly seed: number;
+  /** Receives the trace, line by line. */
+  readonly onLine?: (line: string) => void;
+}
+
+export class World {
+  readonly time = new VirtualTime();
+  readonly random: Random;
+  readonly journal: Journal;
+  readonly cluster: Cluster;
+  readonly network: Network;
+  readonly user: User;
+  readonly evidence: Evidence;
+  readonly #options: WorldOptions;
+  readonly #controllers: ControllerProcess[] = [];
+
+  constructor(options: WorldOptions) {
+    this.#options = options;
+    this.random = new Random(options.seed);
+    this.journal = new Journal(this.time, options.onLine);
+    this.cluster = new Cluster(this.time, this.random.fork());
+    this.network = new Network(this.time, this.journal);
+    this.user = new User(this.cluster);
+    this.evidence = new Evidence(this.cluster, this.journal);
+    if (options.onLine !== undefined) narrate(this.evidence);
+    startChecks(this.evidence);
+  }
+
+  /** The living ones, oldest first. */
+  get controllers(): ControllerProcess[] {
+    return this.#controllers.filter(({ alive }) => alive);
+  }
+
+  /** Starts one more, beside any that are running. */
+  startController(changes: ControllerOptions = {}): ControllerProcess {
+    const surroundings = { cluster: this.cluster, wire: this.network, journal: this.journal };
+    const controller = new ControllerProcess(this.#controllers.length + 1, surroundings, {
+      ...this.#options,
+      ...changes,
+    });
+    this.#controllers.push(controller);
+    return controller;
+  }
+
+  ensureController(): void {
+    if (this.controllers.length === 0) this.startController();
+  }
+
+  /** Lets time pass until the controllers have long stopped writing, and returns every violation seen. */
+  async settle(): Promise<string[]> {
+    const { time, network, journal } = this;
+    this.ensureController();
+    const startedAt = time.now();
+    const quietAt = (): number => Math.max(startedAt, network.lastWriteAt) + QUIET_MS;
+    while (time.now() < quietAt() && time.now() < startedAt + CONVERGENCE_LIMIT_MS) {
+      await time.runFor(quietAt() - time.now());
+    }
+    if (time.now() < quietAt()) journal.violation("convergence", "the controller never stopped writing");
+    finishChecks(this.evidence);
+    return journal.violations;
+  }
+}
