@@ -1,0 +1,129 @@
+// Objects to validated, typed ones. The engine and `lint` share every rule.
+import { conform } from "./conform.ts";
+import { isDataMap } from "./data.ts";
+import { Findings } from "./findings.ts";
+import { type Problem, shorten } from "./problem.ts";
+import { foldAdditions } from "./rules/additions.ts";
+import { checkMetadata } from "./rules/names.ts";
+import { checkSchedules } from "./rules/schedules.ts";
+import type { Site } from "./rules/sites.ts";
+import { checkSpec, type SpecUse } from "./rules/spec.ts";
+import { refuseKind, refuseUnsupported } from "./rules/unsupported.ts";
+import type { ObjectMeta } from "./schema/kubernetes.ts";
+import { suppliedObjectSchema } from "./schema/supplied.ts";
+import {
+  cronWorkflowSchema,
+  type Workflow,
+  workflowSchema,
+  type WorkflowSpec,
+  workflowTemplateSchema,
+} from "./schema/workflow.ts";
+import { didYouMean } from "./suggest.ts";
+
+/** A workflow's name becomes the value of a label. */
+const MAX_NAME_LENGTH = 63;
+/** Leaves room for the scheduled time that ends the name of each run. */
+const MAX_CRON_NAME_LENGTH = 52;
+
+/**
+ * `workflow` is given only if no problem is an error. It has no `status`, and each addition that was written as an
+ * annotation is also in its field. Takes time about linear in the size of `object`, which it leaves unchanged.
+ */
+export function checkWorkflow(object: unknown): { workflow: Workflow | undefined; problems: Problem[] } {
+  const findings = new Findings();
+  const workflow = readWorkflow(findings, withoutStatus(object), "run");
+  return { workflow: findings.hasErrors ? undefined : workflow, problems: findings.problems };
+}
+
+const CHECKS = new Map<string, (findings: Findings, object: unknown) => unknown>([
+  ["Workflow", (findings, object) => readWorkflow(findings, object, "lint")],
+  ["WorkflowTemplate", checkWorkflowTemplate],
+  ["ClusterWorkflowTemplate", checkWorkflowTemplate],
+  ["CronWorkflow", checkCronWorkflow],
+  ...suppliedObjectSchema.options.map((schema): [string, (findings: Findings, object: unknown) => void] => [
+    schema.shape.kind.value,
+    (findings, object) => {
+      const supplied = conform<{ metadata: ObjectMeta }>(schema, object, findings);
+      if (supplied) checkMetadata(findings, supplied.metadata);
+    },
+  ]),
+]);
+
+/** Checks a document of any kind. A workflow's argument with no value is only a warning, since `-p` can give it one. */
+export function checkDocument(object: unknown): Problem[] {
+  const findings = new Findings();
+  const kinds = [...CHECKS.keys()].join(", ");
+  if (!isDataMap(object)) findings.error([], "a manifest must be a map with apiVersion, kind and metadata");
+  else if (typeof object.kind !== "string") findings.error(["kind"], `kind is required, and is one of ${kinds}`);
+  else {
+    const { kind } = object;
+    const check = CHECKS.get(kind);
+    const isRefused = refuseKind(findings, kind);
+    const hint = didYouMean(kind, CHECKS.keys());
+    if (check) check(findings, withoutStatus(object));
+    else if (hint) findings.error(["kind"], `unknown kind "${shorten(kind)}"${hint}`, kind);
+    else if (!isRefused)
+      findings.add("refusal", ["kind"], `Wakeless does not read a ${shorten(kind)}, only ${kinds}`, kind);
+  }
+  return findings.problems;
+}
+
+function withoutStatus(object: unknown): unknown {
+  if (!isDataMap(object)) return object;
+  const { status: _status, ...input } = object;
+  return input;
+}
+
+function readWorkflow(findings: Findings, object: unknown, purpose: "run" | "lint"): Workflow | undefined {
+  const workflow = conform(workflowSchema, object, findings);
+  if (!workflow) return undefined;
+  const { metadata, spec } = workflow;
+  checkMetadata(findings, metadata, MAX_NAME_LENGTH);
+  checkWorkflowSpec(
+    findings,
+    { value: spec, path: ["spec"] },
+    { value: metadata, path: ["metadata"] },
+    { purpose, metadata },
+  );
+  return workflow;
+}
+
+function checkWorkflowTemplate(findings: Findings, object: unknown): void {
+  const template = conform(workflowTemplateSchema, object, findings);
+  if (!template) return;
+  const { metadata, spec } = template;
+  checkMetadata(findings, metadata, MAX_NAME_LENGTH);
+  checkWorkflowSpec(
+    findings,
+    { value: spec, path: ["spec"] },
+    { value: metadata, path: ["metadata"] },
+    { purpose: "reuse" },
+  );
+}
+
+function checkCronWorkflow(findings: Findings, object: unknown): void {
+  const cron = conform(cronWorkflowSchema, object, findings);
+  if (!cron) return;
+  checkMetadata(findings, cron.metadata, MAX_CRON_NAME_LENGTH);
+  checkSchedules(findings, cron.spec);
+  const { workflowSpec, workflowMetadata: metadata = {} } = cron.spec;
+  checkWorkflowSpec(
+    findings,
+    { value: workflowSpec, path: ["spec", "workflowSpec"] },
+    { value: metadata, path: ["spec", "workflowMetadata"] },
+    { purpose: "run", metadata },
+  );
+}
+
+function checkWorkflowSpec(
+  findings: Findings,
+  spec: Site<WorkflowSpec>,
+  metadata: Site<ObjectMeta>,
+  use: SpecUse,
+): void {
+  const annotations = { value: metadata.value.annotations, path: [...metadata.path, "annotations"] };
+  const toAnnotation = foldAdditions(findings, spec, annotations);
+  refuseUnsupported(findings, spec.value, spec.path);
+  checkSpec(findings, spec, use);
+  for (const problem of findings.problems) problem.path = toAnnotation(problem.path);
+}

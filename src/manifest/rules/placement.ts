@@ -1,0 +1,72 @@
+// Fields that mean something on only some types of template. None is ever passed over in silence.
+import { isBlank } from "../data.ts";
+import type { Findings } from "../findings.ts";
+import type { Template } from "../schema/template.ts";
+import { GROUP_TYPES, LEAF_TYPES, POD_TYPES, type Site, type TemplateType } from "./sites.ts";
+
+interface Placement {
+  fields: (keyof Template)[];
+  types: readonly TemplateType[];
+  named: string;
+  /** A warning where Argo accepts the field and ignores it. */
+  severity: "error" | "warning";
+}
+
+const PLACEMENTS: Placement[] = [
+  {
+    fields: ["timeout", "pendingTimeout", "activeDeadlineSeconds"],
+    types: LEAF_TYPES,
+    named: "leaf",
+    severity: "error",
+  },
+  {
+    fields: ["parallelism", "minSuccesses", "minSuccessRatio"],
+    types: GROUP_TYPES,
+    named: "steps and dag",
+    severity: "error",
+  },
+  { fields: ["failFast"], types: GROUP_TYPES, named: "steps and dag", severity: "warning" },
+  {
+    fields: ["podFailurePolicy", "disruptionLimit", "startGracePeriod"],
+    types: POD_TYPES,
+    named: "pod",
+    severity: "error",
+  },
+  {
+    // A steps or DAG template does pass on its nodeSelector, affinity and tolerations.
+    fields: [
+      "volumes",
+      "initContainers",
+      "podSpecPatch",
+      "podResources",
+      "resourceClaims",
+      "serviceAccountName",
+      "automountServiceAccountToken",
+      "securityContext",
+      "schedulerName",
+      "priorityClassName",
+      "hostAliases",
+    ],
+    types: POD_TYPES,
+    named: "pod",
+    severity: "warning",
+  },
+];
+
+export function checkPlacement(
+  findings: Findings,
+  { value: template, path }: Site<Template>,
+  type: TemplateType,
+): void {
+  for (const { fields, types, named, severity } of PLACEMENTS) {
+    for (const field of types.includes(type) ? [] : fields) {
+      if (isBlank(template[field])) continue;
+      const verdict = severity === "error" ? "is only valid for" : "has no effect here: it is only for";
+      findings.add(severity, [...path, field], `${verdict} ${named} templates, and this is a ${type} template`);
+    }
+  }
+  const isPod = POD_TYPES.some((podType) => podType === type);
+  if (!isPod && Object.keys(template.metadata?.labels ?? {}).length > 0) {
+    findings.warn([...path, "metadata", "labels"], `has no effect here: a ${type} template has no pod to label`);
+  }
+}

@@ -1,0 +1,153 @@
+// Templates that run as a pod. What only the API server would reject is a warning, since the step may never run.
+import type { Findings } from "../findings.ts";
+import { patchPodSpec, PodSpecPatchError } from "../merge.ts";
+import { type Path, shorten } from "../problem.ts";
+import type { Container, PodSpec, Volume } from "../schema/kubernetes.ts";
+import type { Template } from "../schema/template.ts";
+import type { WorkflowSpec } from "../schema/workflow.ts";
+import { didYouMean } from "../suggest.ts";
+import { DNS_LABEL, labelFault, nameFault } from "./names.ts";
+import { type Site, sitesIn, type SpecContext } from "./sites.ts";
+import { hasTag } from "./tags.ts";
+
+type AnyContainer = Omit<Container, "name">;
+
+export function checkPod({ findings, spec, volumeNames }: SpecContext, site: Site<Template>): void {
+  const { value: template, path } = site;
+  const type = template.script ? "script" : "container";
+  const main = template[type];
+  if (!main) return;
+  const mainPath = [...path, type];
+  const hasDefaults = spec.templateDefaults !== undefined;
+  const isPatched = template.podSpecPatch !== undefined || spec.podSpecPatch !== undefined;
+
+  if (!main.image && !hasDefaults) findings.error([...mainPath, "image"], "may not be empty");
+  if (template.script && !template.script.source && !hasDefaults) findings.warn(mainPath, "has no source");
+  if (main.name && main.name !== "main")
+    findings.warn([...mainPath, "name"], 'has no effect: the container is named "main"');
+
+  const companions = (["initContainers", "sidecars"] as const).flatMap((list) =>
+    sitesIn(template[list], [...path, list]),
+  );
+  checkCompanions(findings, companions, isPatched || hasDefaults);
+
+  const own = new Set(template.volumes?.map(({ name }) => name));
+  for (const container of [{ value: main, path: mainPath }, ...companions]) {
+    checkMounts(findings, container, volumeNames && !isPatched && !hasDefaults ? [own, volumeNames] : undefined);
+    checkQuantities(findings, container.value.resources, [...container.path, "resources"]);
+  }
+  checkPodSettings(findings, site, template.metadata?.labels, [...path, "metadata", "labels"]);
+  checkPodSpecPatch(findings, site, [template]);
+}
+
+function checkCompanions(findings: Findings, companions: Site<Container>[], mayGainImage: boolean): void {
+  const taken = new Set(["main"]);
+  for (const {
+    value: { name, image },
+    path,
+  } of companions) {
+    const fault = taken.has(name)
+      ? `'${shorten(name)}' is not unique`
+      : hasTag(name)
+        ? undefined
+        : nameFault(name, DNS_LABEL);
+    if (fault) findings.warn([...path, "name"], fault);
+    if (!image && !mayGainImage) findings.warn([...path, "image"], "may not be empty");
+    taken.add(name);
+  }
+}
+
+function checkMounts(
+  findings: Findings,
+  container: Site<AnyContainer>,
+  volumes: ReadonlySet<string>[] | undefined,
+): void {
+  const mounted = new Map<string, string>();
+  for (const {
+    value: { name, mountPath },
+    path,
+  } of sitesIn(container.value.volumeMounts, [...container.path, "volumeMounts"])) {
+    const earlier = mounted.get(mountPath);
+    if (earlier !== undefined) {
+      findings.error(
+        [...path, "mountPath"],
+        `'${shorten(mountPath)}' already mounted in volumeMounts.${shorten(earlier)}`,
+      );
+    }
+    mounted.set(mountPath, name);
+    if (!volumes || hasTag(name) || volumes.some((names) => names.has(name))) continue;
+    const hint = (): string =>
+      didYouMean(
+        name,
+        volumes.flatMap((names) => [...names]),
+      );
+    findings.warn([...path, "name"], () => `volume '${shorten(name)}' not found in workflow spec${hint()}`, name);
+  }
+}
+
+const QUANTITY = /^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?$/;
+
+/** Argo cannot even read a manifest with a malformed quantity. */
+function checkQuantities(findings: Findings, resources: Container["resources"], path: Path): void {
+  for (const bound of ["requests", "limits"] as const) {
+    for (const [name, amount] of Object.entries(resources?.[bound] ?? {})) {
+      if (typeof amount === "number" || hasTag(amount) || QUANTITY.test(amount.trim())) continue;
+      findings.error([...path, bound, name], `"${shorten(amount)}" is not a quantity; write it like 500m, 2 or 1Gi`);
+    }
+  }
+}
+
+/** What a template and a spec both say about pods. */
+export function checkPodSettings(
+  findings: Findings,
+  { value, path }: Site<Template | WorkflowSpec>,
+  labels: Record<string, string> | undefined,
+  labelsPath: Path,
+): void {
+  checkQuantities(findings, value.podResources, [...path, "podResources"]);
+  checkVolumes(findings, sitesIn(value.volumes, [...path, "volumes"]));
+  for (const [key, label] of Object.entries(labels ?? {})) {
+    const fault = hasTag(key) ? undefined : labelFault(key, hasTag(label) ? "" : label);
+    if (fault) findings.warn([...labelsPath, key], fault);
+  }
+}
+
+function checkVolumes(findings: Findings, volumes: Site<Volume>[]): void {
+  const seen = new Set<string>();
+  for (const {
+    value: { name, ...sources },
+    path,
+  } of volumes) {
+    const fault = seen.has(name)
+      ? `'${shorten(name)}' is not unique`
+      : hasTag(name)
+        ? undefined
+        : nameFault(name, DNS_LABEL);
+    if (fault) findings.warn([...path, "name"], fault);
+    if (Object.keys(sources).length > 1) findings.warn(path, "may not specify more than 1 volume type");
+    seen.add(name);
+  }
+}
+
+/** Tries a patch that has no tags on a pod with every container of the `governed` templates. */
+export function checkPodSpecPatch(
+  findings: Findings,
+  { value: { podSpecPatch }, path }: Site<Template | WorkflowSpec>,
+  governed: readonly Template[],
+): void {
+  if (podSpecPatch === undefined || hasTag(podSpecPatch)) return;
+  const standIn = ({ name }: { name: string }): Container => ({ name, image: name });
+  const pod: PodSpec = {
+    containers: [{ name: "main" }, ...governed.flatMap(({ sidecars }) => sidecars ?? [])].map(standIn),
+    initContainers: governed.flatMap(({ initContainers }) => initContainers ?? []).map(standIn),
+  };
+  const at = [...path, "podSpecPatch"];
+  try {
+    for (const name of patchPodSpec(pod, podSpecPatch).skipped) {
+      findings.warn(at, `the part for Argo's "${name}" container has no effect: Wakeless runs no such container`, name);
+    }
+  } catch (error) {
+    if (!(error instanceof PodSpecPatchError)) throw error;
+    findings.warn(at, error.message);
+  }
+}

@@ -1,0 +1,122 @@
+// Tags and expressions, wherever they stand.
+import { checkExpression } from "../../expression/expr/check.ts";
+import { findTags } from "../../expression/tags.ts";
+import { isDataList, isDataMap } from "../data.ts";
+import type { Findings } from "../findings.ts";
+import { type Path, shorten } from "../problem.ts";
+import { nearest } from "../suggest.ts";
+import type { Variables } from "./variables.ts";
+
+/** A simple tag, and the string that it is in. */
+export interface Reference {
+  readonly name: string;
+  readonly path: Path;
+}
+
+/** Any other text in double braces is left alone, which embedded Helm, Jinja and Go templates rely on. */
+const CHECKED_NAME = /^(item|steps|tasks|inputs|pod|workflow)\./;
+
+export function hasTag(value: string | number): boolean {
+  return typeof value === "string" && value.includes("{{");
+}
+
+/** Checks the expression tags in every string of `data`, and returns the simple ones. */
+export function scanTags(findings: Findings, data: unknown, at: Path): Reference[] {
+  const references: Reference[] = [];
+  const path = [...at];
+  const visit = (value: unknown): void => {
+    if (typeof value === "string") {
+      for (const { kind, content } of hasTag(value) ? findTags(value) : []) {
+        if (kind === "expression") checkBareExpression(findings, content, [...path]);
+        else references.push({ name: content.trim(), path: [...path] });
+      }
+      return;
+    }
+    for (const [key, entry] of isDataList(value) ? value.entries() : isDataMap(value) ? Object.entries(value) : []) {
+      path.push(key);
+      visit(key);
+      visit(entry);
+      path.pop();
+    }
+  };
+  visit(data);
+  return references;
+}
+
+/** One that does not parse is only a warning: Argo leaves such a tag in place, and the braces may not be meant for us. */
+export function checkBareExpression(findings: Findings, source: string | undefined, path: Path): void {
+  const fault = source === undefined || hasTag(source) ? undefined : checkExpression(source);
+  if (fault?.kind === "unknown-function") findings.error(path, fault.message, source);
+  else if (fault) findings.warn(path, `the expression does not parse: ${fault.message}`, source);
+}
+
+/** Reports the references that `variables` cannot resolve, and returns those that it can. */
+export function resolveReferences(
+  findings: Findings,
+  references: Reference[],
+  variables: Variables,
+  severity: "error" | "warning" = "error",
+): Reference[] {
+  return references.filter(({ name, path }) => {
+    if (variables.has(name)) return true;
+    // The name of a nested tag is known only once the inner one has a value.
+    if (hasTag(name)) return false;
+    if (CHECKED_NAME.test(name)) findings.add(severity, path, () => unresolved(name, variables), name);
+    else warnOfNearMiss(findings, { name, path }, variables);
+    return false;
+  });
+}
+
+function unresolved(name: string, variables: Variables): string {
+  return `failed to resolve {{${shorten(name)}}}${adviceOn(name, variables)}`;
+}
+
+function adviceOn(name: string, variables: Variables): string {
+  const meant = nearestVariable(name, variables);
+  if (meant !== undefined) return `; did you mean {{${meant}}}?`;
+  if (name.startsWith("item.") && !variables.has("item")) return "; only a step or task with a loop has an item";
+  if (name === "workflow.failures") return "; the workflow has no exit handler";
+  if (name === "pod.name") return "; this template does not run as a pod";
+  return "";
+}
+
+/** Compares only the parts that differ, or a long shared prefix would make any two short names look alike. */
+function nearestVariable(name: string, variables: Variables): string | undefined {
+  const swaps = [
+    name.replace(/^inputs\./, "workflow."),
+    name.replace(/^workflow\./, "inputs."),
+    name.replace(/^steps\./, "tasks."),
+    name.replace(/^tasks\./, "steps."),
+    name.replace(/\.outputs\./, ".outputs.parameters."),
+    name.replace(/\.(?=[^.]*$)/, ".parameters."),
+    name.replace(/\.(?=[^.]*$)/, ".outputs."),
+  ];
+  const parts = name.split(".");
+  const byDifference = new Map<number, Map<string, string>>();
+  for (const candidate of variables.candidatesFor(name)) {
+    const others = candidate.split(".");
+    const index = others.findIndex((other, position) => other !== parts[position]);
+    const differsOnce =
+      others.length === parts.length && others.every((other, at) => at <= index || other === parts[at]);
+    if (differsOnce)
+      byDifference.set(
+        index,
+        (byDifference.get(index) ?? new Map<string, string>()).set(others[index] ?? "", candidate),
+      );
+  }
+  for (const [index, candidates] of byDifference) {
+    const meant = nearest(parts[index] ?? "", candidates.keys());
+    if (meant !== undefined) return candidates.get(meant);
+  }
+  return swaps.find((swap) => variables.has(swap));
+}
+
+/** A tag that is left as text although it is one letter away from a variable is nearly always a slip. */
+function warnOfNearMiss(findings: Findings, { name, path }: Reference, variables: Variables): void {
+  const meant = name.replace(/^(input|step|task)\./, "$1s.").replace(/^(workflow|item)s\./, "$1.");
+  if (variables.has(meant)) {
+    findings.warn(path, `{{${shorten(name)}}} is not a variable and stays as text; did you mean {{${meant}}}?`, name);
+  } else if (name === "item") {
+    findings.warn(path, "{{item}} stays as text here: only a step or task with a loop has an item", name);
+  }
+}
