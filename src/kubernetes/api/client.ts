@@ -15,7 +15,8 @@ import {
 import type { ApiRequest, ApiResponse, Transport } from "./transport.ts";
 
 export const DEFAULT_REQUEST_TIMEOUT_MS = 30_000;
-export const DEFAULT_CONCURRENCY = 32;
+/** More than one runner asks for, so that a run whose requests all hang leaves room for the others. */
+export const DEFAULT_CONCURRENCY = 64;
 const PAGE_SIZE = 250;
 
 export interface ClientOptions {

@@ -25,12 +25,17 @@ export interface CrewSupplies {
 
 export function createCrew(run: RunRef, onForeign: () => void, supplies: CrewSupplies): Crew {
   const { client, clock, log, config, settings, instanceId, events, images } = supplies;
+  let isAbandoned = false;
   const store: ClusterStore = new ClusterStore({
     client,
     run,
     instanceId,
     compression: config.compression,
-    onUnreadable: (message) => runner.abandon(message),
+    onUnreadable: (message) => {
+      // Abandoning makes the runner load the run again, and find the same damage.
+      if (!isAbandoned) runner.abandon(message);
+      isAbandoned = true;
+    },
     onForeign,
   });
   const platform = new ClusterPlatform({

@@ -135,8 +135,11 @@ export class TrackedRun {
   }
 
   #settle(rest: Rest): void {
+    const { clock, backoff } = this.#tracking;
     this.#rest = rest;
-    this.#setTimer(rest.expiresAt === undefined ? undefined : rest.expiresAt - this.#tracking.clock.now());
+    if (rest.expiresAt === undefined) return this.#setTimer(undefined);
+    // Never at once: a runner may just have deleted the run, and the watch is about to say so.
+    this.#setTimer(Math.max(rest.expiresAt - clock.now(), backoff.initialDelayMs));
   }
 
   /** A fault of ours costs this run a pause and a fresh runner, as a crash would, and costs other runs nothing. */
