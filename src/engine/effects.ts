@@ -1,5 +1,5 @@
 // What the engine asks for, and how it hears that it was refused.
-import type { Child, ChildKey, Claim, Pod } from "./children/child.ts";
+import type { Child, Claim, Pod } from "./children/child.ts";
 import type { ChildManifest } from "./children/manifests.ts";
 
 export type Action =
@@ -16,8 +16,16 @@ export type Action =
   | { type: "survey" }
   | { type: "delete-run" };
 
-/** At most one action is wanted for each subject at a time. */
-export type Subject = ChildKey | "run";
+/** What an action is about: a child's UID, the key of a child still to be created, or `RUN_SUBJECT`. */
+export type Subject = string;
+export const RUN_SUBJECT: Subject = "run";
+
+/** At most one effect is wanted for each subject at a time. It stays wanted until it is replaced or withdrawn. */
+export interface Effect {
+  readonly action: Action;
+  /** The revision of the run that must be stored before the action is taken. */
+  readonly afterRevision: number;
+}
 
 export type RefusalKind =
   /** May pass by itself: a time-out, throttling, a server error. The request may have taken effect. */

@@ -3,6 +3,8 @@
 const ARGO = "workflows.argoproj.io";
 const OURS = "wakeless.dev";
 
+export const OUR_PREFIX = `${OURS}/`;
+
 export const LABEL = {
   workflow: `${ARGO}/workflow`,
   phase: `${ARGO}/phase`,

@@ -1,0 +1,59 @@
+// Plain questions about a pod's state.
+import { HELPER_PREFIX, MAIN_CONTAINER, SCHEDULING_GATE } from "../keys.ts";
+import { timeOf } from "../status/time.ts";
+import type { Child, ContainerStatus, Pod, PodCondition, Terminated } from "./child.ts";
+
+const DEFAULT_GRACE_PERIOD_SECONDS = 30;
+
+export function isDeleting(child: Child): boolean {
+  return Boolean(child.metadata.deletionTimestamp);
+}
+
+export function isGated(pod: Pod): boolean {
+  return pod.spec.schedulingGates?.some(({ name }) => name === SCHEDULING_GATE) ?? false;
+}
+
+export function hasFinished(pod: Pod): boolean {
+  return pod.status.phase === "Succeeded" || pod.status.phase === "Failed";
+}
+
+/** Whether anything of it runs, or still could. A deleted pod is never bound to a node. */
+export function isAlive(pod: Pod): boolean {
+  return !hasFinished(pod) && !(isDeleting(pod) && !pod.spec.nodeName);
+}
+
+export function isPending(pod: Pod): boolean {
+  return (pod.status.phase ?? "Pending") === "Pending";
+}
+
+export function isHelper(container: ContainerStatus): boolean {
+  return container.name.startsWith(HELPER_PREFIX);
+}
+
+/** In the order in which they run. */
+export function containersOf(pod: Pod): ContainerStatus[] {
+  return [...(pod.status.initContainerStatuses ?? []), ...(pod.status.containerStatuses ?? [])];
+}
+
+export function mainTermination(pod: Pod): Terminated | undefined {
+  return pod.status.containerStatuses?.find(({ name }) => name === MAIN_CONTAINER)?.state?.terminated;
+}
+
+export function conditionOf(pod: Pod, type: string, status: "True" | "False"): PodCondition | undefined {
+  return pod.status.conditions?.find((condition) => condition.type === type && condition.status === status);
+}
+
+export function gracePeriodMs(pod: Pod): number {
+  return (pod.spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_PERIOD_SECONDS) * 1000;
+}
+
+/** When deletion was first asked for, or `after-end` if `main` was seen to have ended before that. */
+export type DeletionWitness = number | "after-end";
+
+/** The kubelet's own final delete rewrites the timestamp, so only the first sighting tells when it was asked for. */
+export function witnessDeletion(pod: Pod, earlier: DeletionWitness | undefined): DeletionWitness | undefined {
+  if (earlier !== undefined) return earlier;
+  const graceEndsAt = timeOf(pod.metadata.deletionTimestamp);
+  if (graceEndsAt !== undefined) return graceEndsAt - (pod.metadata.deletionGracePeriodSeconds ?? 0) * 1000;
+  return mainTermination(pod) ? "after-end" : undefined;
+}

@@ -1,0 +1,32 @@
+// The last stage of every run: its `CleanedUp` condition, its finalizer, and its expiry.
+import { RUN_SUBJECT } from "../effects.ts";
+import type { RunState } from "../state.ts";
+import { isFinal } from "../status/stored-run.ts";
+import type { Custodian } from "./custodian.ts";
+import { claimRetention, expiryOf, retentionOf } from "./policy.ts";
+import { CLEANED_UP, describeBlocked, describeRetained } from "./report.ts";
+
+/** Brings the run's record in line with its children, and says whether nothing is left to do. */
+export function close(state: RunState, custodian: Custodian): boolean {
+  const { agenda, children, record, settings } = state;
+  const hasEnded = isFinal(record.status.phase);
+  const isAccountedFor = hasEnded && custodian.isDone;
+  if (!isAccountedFor || children.inventory.hasCreatesInDoubt) {
+    // A create that got no answer may have made something that no watch has shown yet.
+    children.outbox.want(RUN_SUBJECT, isAccountedFor ? { type: "survey" } : undefined);
+    const message = describeBlocked(custodian.blocked) ?? (hasEnded ? "Cleanup is under way." : undefined);
+    record.setCondition(CLEANED_UP, message === undefined ? undefined : { status: "False", message });
+    return false;
+  }
+
+  const retention = retentionOf(record.run.spec);
+  const message = describeRetained(custodian.retained.values());
+  if (claimRetention(retention, record.status) === undefined) record.update({ persistentVolumeClaims: undefined });
+  const isNews = record.setCondition(CLEANED_UP, { status: "True", message });
+  record.removeFinalizer(settings.finalizers.cleanup);
+  if (isNews && !record.isDeleting) record.announce({ type: "Normal", reason: CLEANED_UP, message });
+
+  const hasExpired = !record.isDeleting && agenda.now >= (expiryOf(retention, record.status) ?? Infinity);
+  children.outbox.want(RUN_SUBJECT, hasExpired ? { type: "delete-run" } : undefined);
+  return !hasExpired;
+}

@@ -1,0 +1,132 @@
+// Looks after every child that no task holds, until each is gone, retained or blocked.
+import type { Job } from "../agenda/agenda.ts";
+import { type Child, type ChildKey, keyOf, type Pod } from "../children/child.ts";
+import { isAlive } from "../children/pod-facts.ts";
+import type { Action } from "../effects.ts";
+import { shorten } from "../limits.ts";
+import type { RunState } from "../state.ts";
+import type { Plan } from "./departure.ts";
+import { Disposal } from "./disposal.ts";
+import { Halting } from "./halting.ts";
+import type { ReportEntry } from "./report.ts";
+
+const REFUSED: Partial<Record<Action["type"], string>> = {
+  stop: "it could not be stopped",
+  release: "our finalizer could not be removed",
+  delete: "it could not be deleted",
+  unprotect: "it is still protected",
+  confirm: "it could not be seen to be gone",
+};
+
+export class Custodian {
+  readonly retained = new Map<ChildKey, ReportEntry>();
+  readonly blocked = new Map<ChildKey, ReportEntry>();
+  readonly #state: RunState;
+  readonly #halting: Halting;
+  readonly #disposal: Disposal;
+  /** One for each child that is neither gone nor retained. */
+  readonly #reviews = new Map<ChildKey, Job>();
+  /** The pods that claims must wait for. */
+  readonly #busyPods = new Set<ChildKey>();
+  readonly #sharedKeys = new Set<ChildKey>();
+  readonly #lentUids = new Set<string>();
+  readonly #condemnedUids = new Set<string>();
+
+  constructor(state: RunState) {
+    this.#state = state;
+    this.#halting = new Halting(state);
+    this.#disposal = new Disposal(state, this.#halting);
+  }
+
+  /** Whether every child is gone or retained. */
+  get isDone(): boolean {
+    return this.#reviews.size === 0;
+  }
+
+  /** A task holds this pod from now on. */
+  lend(uid: string): void {
+    this.#lentUids.add(uid);
+  }
+
+  takeBack(key: ChildKey, uid: string): void {
+    this.#lentUids.delete(uid);
+    this.#state.children.outbox.want(uid, undefined);
+    this.review(key);
+  }
+
+  /** Whether its deletion may be under way, so that no task should adopt it. */
+  hasCondemned(uid: string): boolean {
+    return this.#condemnedUids.has(uid);
+  }
+
+  halt(pod: Pod, why: string): Plan {
+    return this.#halting.plan(pod, why);
+  }
+
+  forget(uid: string): void {
+    this.#state.children.outbox.want(uid, undefined);
+    this.#condemnedUids.delete(uid);
+    this.#halting.forget(uid);
+  }
+
+  review(key: ChildKey): void {
+    let job = this.#reviews.get(key);
+    if (!job) this.#reviews.set(key, (job = this.#state.agenda.job(() => this.#review(key), "cleanup")));
+    // Until it has been looked at, a pod may be anything.
+    (key.startsWith("Pod/") ? this.#busyPods : this.#sharedKeys).add(key);
+    job.wake();
+  }
+
+  /** For when the run has ended, which changes what becomes of all of them. */
+  reviewAll(): void {
+    this.#lentUids.clear();
+    for (const child of this.#state.children.inventory.present()) this.review(keyOf(child));
+  }
+
+  #review(key: ChildKey): void {
+    const { children } = this.#state;
+    const child = children.inventory.get(key);
+    if (child && this.#lentUids.has(child.metadata.uid)) return this.#file(key, child, {});
+    if (!child) return this.#file(key, undefined, {});
+
+    const { uid } = child.metadata;
+    const plan =
+      child.kind === "Pod" ? this.#disposal.planPod(child) : this.#disposal.planShared(child, this.#busyPods.size > 0);
+    children.outbox.want(uid, plan.action);
+    if (plan.action?.type === "delete") this.#condemnedUids.add(uid);
+    const refusal = children.outbox.refusalOf(uid);
+    const problem = refusal && REFUSED[refusal.action];
+    const standing = plan.standing ?? (problem ? { blocked: `${problem}: ${refusal.message}` } : undefined);
+    this.#file(key, child, { ...plan, standing });
+  }
+
+  #file(key: ChildKey, child: Child | undefined, { standing, wakeAt }: Plan): void {
+    const { retained, blocked } =
+      typeof standing === "object" ? { retained: undefined, blocked: undefined, ...standing } : {};
+    const entry = (reason: string | undefined): ReportEntry | undefined =>
+      child && reason !== undefined
+        ? { kind: child.kind, name: child.metadata.name, reason: shorten(reason) }
+        : undefined;
+    if (blocked !== undefined && !this.blocked.has(key)) {
+      this.#state.record.announce({
+        type: "Warning",
+        reason: "CleanupBlocked",
+        message: shorten(`${key}: ${blocked}`),
+      });
+    }
+    setOrDelete(this.retained, key, entry(retained));
+    setOrDelete(this.blocked, key, entry(blocked));
+
+    this.#reviews.get(key)?.wakeAt(wakeAt);
+    if (!child || retained !== undefined) this.#reviews.delete(key);
+    const isBusy = child?.kind === "Pod" && retained === undefined && (standing === undefined || isAlive(child));
+    if (!isBusy && this.#busyPods.delete(key) && this.#busyPods.size === 0) {
+      for (const sharedKey of this.#sharedKeys) this.review(sharedKey);
+    }
+  }
+}
+
+function setOrDelete<K, V>(map: Map<K, V>, key: K, value: V | undefined): void {
+  if (value === undefined) map.delete(key);
+  else map.set(key, value);
+}

@@ -1,0 +1,101 @@
+// The next step for each child that no task holds. It depends only on the stored run and on what the child shows now,
+// which is why every ending, and every restart, takes this same path.
+import type { Budget, Child, Claim, Pod } from "../children/child.ts";
+import { isOrphaned } from "../children/ownership.ts";
+import { containersOf, isAlive, isDeleting, isGated, isHelper } from "../children/pod-facts.ts";
+import type { Action } from "../effects.ts";
+import { ANNOTATION, CLAIM_PROTECTION_FINALIZER, hasFinalizer } from "../keys.ts";
+import type { RunState } from "../state.ts";
+import { hasEnded, isFinal, type NodeStatus } from "../status/stored-run.ts";
+import { timeOf } from "../status/time.ts";
+import { verdictOf } from "../verdict/verdict.ts";
+import { awaitDeparture, type Plan } from "./departure.ts";
+import type { Halting } from "./halting.ts";
+import { KeptLogs } from "./kept-logs.ts";
+import { claimRetention, podFate, type Retention, retentionOf } from "./policy.ts";
+
+/** Our own helpers end by themselves just after `main`. Stopping them would make a good pod look failed. */
+const HELPER_LINGER_MS = 15_000;
+const ORPHANED: Plan = { standing: { retained: "the run was deleted with the Orphan policy" } };
+
+/** Whether the run is being deleted in a way that leaves this child where it is. */
+export function isLeftBehind(child: Child, { record }: Pick<RunState, "record">): boolean {
+  return record.isDeleting && (isOrphaned(child) || Boolean(record.run.metadata.finalizers?.includes("orphan")));
+}
+
+export class Disposal {
+  readonly #state: RunState;
+  readonly #halting: Halting;
+  readonly #keptLogs: KeptLogs;
+  readonly #retention: Retention;
+
+  constructor(state: RunState, halting: Halting) {
+    this.#state = state;
+    this.#halting = halting;
+    this.#keptLogs = new KeptLogs(state);
+    this.#retention = retentionOf(state.record.run.spec);
+  }
+
+  planPod(pod: Pod): Plan {
+    const { agenda, nodes, record, settings } = this.#state;
+    const node = nodes.named(pod.metadata.annotations?.[ANNOTATION.nodeName] ?? "");
+    const isRecorded = isFinal(record.status.phase) || (node !== undefined && hasEnded(node));
+    // Nothing will lift its gate. If our copy of the run is old, though, another controller just has.
+    if (isGated(pod) && !isDeleting(pod)) return { action: { type: "delete", child: pod, ifUnchanged: !isRecorded } };
+    // It may have run, so its result must find a node first.
+    if (!isRecorded && !isGated(pod)) return { standing: "waiting" };
+
+    const isHeld = hasFinalizer(pod.metadata, settings.finalizers.result);
+    const release: Plan | undefined = isHeld ? { action: { type: "release", child: pod } } : undefined;
+    if (isDeleting(pod)) return release ?? awaitDeparture(pod, settings, agenda.now);
+    if (isLeftBehind(pod, this.#state)) return release ?? ORPHANED;
+    if (record.isDeleting || verdictOf(node)?.cleanupOnFailure) return this.#remove(pod, node);
+    if (isAlive(pod)) return this.#stop(pod, node);
+    if (release) return release;
+
+    const fate = podFate(this.#retention, { pod, node, status: record.status }, settings);
+    if (fate === "undecided") return { standing: "waiting" };
+    if ("retainedBecause" in fate) return { standing: { retained: fate.retainedBecause } };
+    return agenda.now < fate.deleteAt ? { standing: "waiting", wakeAt: fate.deleteAt } : this.#remove(pod, node);
+  }
+
+  /** Claims and the disruption budget go last: once the run has ended and its pods are out of the way. */
+  planShared(child: Claim | Budget, podsAreBusy: boolean): Plan {
+    const { agenda, record, settings } = this.#state;
+    if (!isFinal(record.status.phase)) return { standing: "waiting" };
+    if (!isDeleting(child)) {
+      if (isLeftBehind(child, this.#state)) return ORPHANED;
+      const mayBeKept = child.kind === "PersistentVolumeClaim" && !record.isDeleting;
+      const retained = mayBeKept ? claimRetention(this.#retention, record.status) : undefined;
+      if (retained !== undefined) return { standing: { retained } };
+      return podsAreBusy ? { standing: "waiting" } : { action: deletion(child) };
+    }
+    if (child.kind === "PersistentVolumeClaim" && child.metadata.finalizers?.includes(CLAIM_PROTECTION_FINALIZER)) {
+      // Kubernetes lifts the protection by itself unless a retained pod names the claim.
+      return { action: { type: "unprotect", child, patient: !this.#isNamedByOwnPod(child) } };
+    }
+    return awaitDeparture(child, settings, agenda.now);
+  }
+
+  #remove(pod: Pod, node: NodeStatus | undefined): Plan {
+    return { action: this.#keptLogs.before(pod, node) ?? deletion(pod) };
+  }
+
+  #stop(pod: Pod, node: NodeStatus | undefined): Plan {
+    const onlyHelpersRun = containersOf(pod).every((container) => container.state?.terminated || isHelper(container));
+    const wakeAt = (timeOf(node?.finishedAt) ?? 0) + HELPER_LINGER_MS;
+    const isEnding = onlyHelpersRun && containersOf(pod).length > 0 && this.#state.agenda.now < wakeAt;
+    return isEnding ? { wakeAt } : this.#halting.plan(pod, "its step has ended");
+  }
+
+  #isNamedByOwnPod({ metadata: { name } }: Claim): boolean {
+    return [...this.#state.children.inventory.present()].some(
+      (child) =>
+        child.kind === "Pod" && child.spec.volumes?.some((volume) => volume.persistentVolumeClaim?.claimName === name),
+    );
+  }
+}
+
+function deletion(child: Child): Action {
+  return { type: "delete", child, ifUnchanged: false };
+}

@@ -1,0 +1,37 @@
+import type { Pod } from "../children/child.ts";
+import { gracePeriodMs, isDeleting, isPending } from "../children/pod-facts.ts";
+import { ANNOTATION } from "../keys.ts";
+import type { RunState } from "../state.ts";
+import type { Plan } from "./departure.ts";
+
+/** Brings live pods to a stop. A running one keeps its record and logs, unless it will not stop that way. */
+export class Halting {
+  readonly #state: RunState;
+  /** By UID: when asking gives way to deleting. */
+  readonly #patienceEndsAt = new Map<string, number>();
+
+  constructor(state: RunState) {
+    this.#state = state;
+  }
+
+  plan(pod: Pod, why: string): Plan {
+    const { agenda, children, record, settings } = this.#state;
+    const { uid, annotations } = pod.metadata;
+    if (isDeleting(pod)) return {};
+    const isRefused = children.outbox.refusalOf(uid)?.kind === "denied";
+    const wakeAt = isRefused
+      ? agenda.now
+      : (this.#patienceEndsAt.get(uid) ?? agenda.now + gracePeriodMs(pod) + settings.lostPodTimeoutMs);
+    this.#patienceEndsAt.set(uid, wakeAt);
+    if (record.isDeleting || isPending(pod) || agenda.now >= wakeAt) {
+      return { action: { type: "delete", child: pod, ifUnchanged: false } };
+    }
+    return annotations?.[ANNOTATION.stopped] === undefined
+      ? { action: { type: "stop", child: pod, why }, wakeAt }
+      : { wakeAt };
+  }
+
+  forget(uid: string): void {
+    this.#patienceEndsAt.delete(uid);
+  }
+}

@@ -1,0 +1,55 @@
+// Copies the end of a failed step's log into its node before the pod, and the log with it, is deleted.
+import type { Pod } from "../children/child.ts";
+import { mainTermination } from "../children/pod-facts.ts";
+import type { Action } from "../effects.ts";
+import type { RunState } from "../state.ts";
+import { isFailure, type NodeStatus } from "../status/stored-run.ts";
+
+export const LOG_TAIL_ARTIFACT = "main-log-tail";
+/** So that one step's long lines leave room for the others. */
+const MAX_BYTES_PER_STEP = 8192;
+
+const encoder = new TextEncoder();
+
+function keptTail(node: NodeStatus): string | undefined {
+  return node.outputs?.artifacts?.find(({ name }) => name === LOG_TAIL_ARTIFACT)?.raw?.data;
+}
+
+export class KeptLogs {
+  readonly #state: RunState;
+  readonly #triedUids = new Set<string>();
+  #bytesLeft: number;
+
+  constructor(state: RunState) {
+    this.#state = state;
+    this.#bytesLeft = state.settings.keptLogs?.maxBytesPerRun ?? 0;
+    for (const node of state.nodes.all()) this.#bytesLeft -= encoder.encode(keptTail(node) ?? "").length;
+  }
+
+  /** What must be done before this pod is deleted. It is tried once, since a log is no reason to hold up cleanup. */
+  before(pod: Pod, node: NodeStatus | undefined): Action | undefined {
+    const { children, record, settings } = this.#state;
+    const { uid } = pod.metadata;
+    const tail = children.logTails.get(uid);
+    children.logTails.delete(uid);
+    if (!settings.keptLogs || !node || !isFailure(node.phase) || !mainTermination(pod)) return undefined;
+    if (record.isDeleting || this.#bytesLeft <= 0 || this.#triedUids.has(uid) || keptTail(node) !== undefined) {
+      return undefined;
+    }
+    if (tail === undefined && children.outbox.refusalOf(uid)?.action !== "tail-log") {
+      return { type: "tail-log", child: pod, lines: settings.keptLogs.lines };
+    }
+    this.#triedUids.add(uid);
+    if (tail) this.#keep(node, tail);
+    return undefined;
+  }
+
+  #keep(node: NodeStatus, tail: string): void {
+    const bytes = encoder.encode(tail).slice(-Math.min(this.#bytesLeft, MAX_BYTES_PER_STEP));
+    // The cut may fall inside a character.
+    const data = new TextDecoder().decode(bytes).replace(/^\ufffd+/, "");
+    this.#bytesLeft -= bytes.length;
+    const artifacts = [...(node.outputs?.artifacts ?? []), { name: LOG_TAIL_ARTIFACT, raw: { data } }];
+    this.#state.nodes.update(node, { outputs: { ...node.outputs, artifacts } });
+  }
+}

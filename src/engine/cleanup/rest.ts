@@ -1,0 +1,37 @@
+// A run that has ended and is cleaned up needs no runner. This is all that must be remembered of it.
+import type { Child } from "../children/child.ts";
+import { isOrphaned } from "../children/ownership.ts";
+import { isAlive, isDeleting } from "../children/pod-facts.ts";
+import { hasFinalizer } from "../keys.ts";
+import type { EngineSettings } from "../settings.ts";
+import { isFinal, type StoredRun } from "../status/stored-run.ts";
+import { claimRetention, expiryOf, retentionOf } from "./policy.ts";
+import { CLEANED_UP } from "./report.ts";
+
+export interface Rest {
+  /** When `ttlStrategy` deletes it. */
+  readonly expiresAt: number | undefined;
+  readonly keepsClaims: boolean;
+}
+
+export function restOf({ metadata, spec, status }: StoredRun, settings: EngineSettings): Rest | undefined {
+  if (!isFinal(status?.phase) || hasFinalizer(metadata, settings.finalizers.cleanup)) return undefined;
+  const condition = status.conditions?.find(({ type }) => type === CLEANED_UP);
+  // With neither our finalizer nor our condition, it was run by another engine.
+  if (!condition) return { expiresAt: undefined, keepsClaims: true };
+  if (condition.status !== "True") return undefined;
+  const retention = retentionOf(spec);
+  return {
+    expiresAt: metadata.deletionTimestamp ? undefined : expiryOf(retention, status),
+    keepsClaims: claimRetention(retention, status) !== undefined,
+  };
+}
+
+/** Whether a child should not be as it is: made by a create that landed late, or left by a run that is gone. */
+export function disturbsRest(child: Child, rest: Rest | undefined, settings: EngineSettings): boolean {
+  if (child.kind === "Pod" && hasFinalizer(child.metadata, settings.finalizers.result)) return true;
+  if (isOrphaned(child)) return false;
+  if (child.kind === "Pod") return isAlive(child) && !isDeleting(child);
+  if (child.kind === "PersistentVolumeClaim" && rest) return !rest.keepsClaims;
+  return !isDeleting(child);
+}

@@ -1,0 +1,83 @@
+// What steps and DAG templates share: their node, the scope of their steps, and how they end.
+import { evaluateExpression } from "../../expression/expr/evaluate.ts";
+import type { Scope } from "../../expression/scope.ts";
+import { toText } from "../../expression/value.ts";
+import type { Parameter } from "../../manifest/schema/parameters.ts";
+import type { Template } from "../../manifest/schema/template.ts";
+import { catchMistake, explainMistake, TemplateError } from "../errors.ts";
+import { shorten } from "../limits.ts";
+import type { Ending } from "../status/node-table.ts";
+import type { NodeStatus, NodeValues } from "../status/stored-run.ts";
+import { resolveFully } from "../variables/resolve.ts";
+import { extendScope } from "../variables/scope.ts";
+import { type SiblingKind, Siblings } from "../variables/siblings.ts";
+import type { Boundary, Done, Frame, Invocation } from "./frame.ts";
+import { Slots } from "./slots.ts";
+
+const FAIL_FAST_MESSAGE = "template has failed or errored children and failFast enabled";
+
+/** A steps or DAG template under way. */
+export interface Composite {
+  readonly kind: SiblingKind;
+  readonly node: NodeStatus;
+  /** The frame of its steps. */
+  readonly frame: Frame & { readonly boundary: Boundary };
+  readonly siblings: Siblings;
+  readonly scope: Scope;
+  /** Ends it: with `failure`, or else with its outputs. */
+  close(failure: Ending | undefined, outbound: readonly NodeStatus[]): void;
+}
+
+export function openComposite(invocation: Invocation, kind: SiblingKind, done: Done): Composite {
+  const { frame, place, template } = invocation;
+  const { agenda, nodes } = frame.run;
+  const type = kind === "steps" ? "Steps" : "DAG";
+  const node = nodes.ensure(place, { ...invocation.nodeFields, type, phase: "Running" });
+  const siblings = new Siblings(kind);
+  const scope = extendScope(invocation.scope, siblings);
+  const slots = new Slots(agenda, template.parallelism);
+  const boundary: Boundary = { lineage: { node, outer: place.within }, template, scope, slots, halted: false };
+  return {
+    kind,
+    node,
+    frame: { ...frame, boundary },
+    siblings,
+    scope,
+    close(failure, outbound) {
+      nodes.update(node, { outboundNodes: [...new Set(outbound.map(({ id }) => id))] });
+      nodes.end(node, place.within, failure ?? succeed(template, scope));
+      agenda.defer(() => done(node));
+    },
+  };
+}
+
+/** Why a template that was stopped from going on fails, whatever `continueOn` says. */
+export function interruption({ boundary, cancellation }: Frame): Ending | undefined {
+  if (boundary?.halted) return { phase: "Failed", message: FAIL_FAST_MESSAGE };
+  return cancellation.cause && { phase: "Failed", message: cancellation.cause.message };
+}
+
+function succeed(template: Template, scope: Scope): Ending {
+  const outputs = catchMistake((): NodeValues | undefined => {
+    const parameters = template.outputs?.parameters?.map((parameter) => ({
+      name: parameter.name,
+      value: explainMistake(`outputs.parameters.${parameter.name}`, () => outputValue(parameter, scope)),
+      globalName: parameter.globalName && resolveFully(parameter.globalName, scope),
+    }));
+    return parameters?.length ? { parameters } : undefined;
+  });
+  if (outputs instanceof TemplateError) return { phase: "Error", message: shorten(outputs.message) };
+  return { phase: "Succeeded", outputs };
+}
+
+function outputValue({ value, valueFrom }: Parameter, scope: Scope): string {
+  const found = catchMistake(() => {
+    if (valueFrom?.expression === undefined) return resolveFully(valueFrom?.parameter ?? value ?? "", scope);
+    const result = evaluateExpression(resolveFully(valueFrom.expression, scope), scope);
+    if (result === null) throw new TemplateError(`'${valueFrom.expression}' gave nil`);
+    return toText(result);
+  });
+  if (!(found instanceof TemplateError)) return found;
+  if (valueFrom?.default === undefined) throw found;
+  return resolveFully(valueFrom.default, scope);
+}

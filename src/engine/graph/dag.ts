@@ -1,0 +1,146 @@
+// A DAG template. Each task counts the dependencies that it still waits for, so an ending touches only its dependents.
+import { evaluateDepends, type TaskResult } from "../../expression/depends.ts";
+import type { Dag } from "../../manifest/schema/template.ts";
+import { catchMistake, TemplateError } from "../errors.ts";
+import type { Ending, Lineage, Place } from "../status/node-table.ts";
+import { hasEnded, isFailure, type NodePhase, type NodeStatus } from "../status/stored-run.ts";
+import { resolveFully } from "../variables/resolve.ts";
+import { type Composite, interruption, openComposite } from "./boundary.ts";
+import { continuesOn } from "./continue-on.ts";
+import { planOf, type PlannedTask, targetsOf, withAncestors } from "./dag-plan.ts";
+import { type Done, type Invocation, mayStart } from "./frame.ts";
+import { runStepOrLoop, type StepOutcome } from "./loop.ts";
+import { endUnstarted, type StepSite } from "./step.ts";
+
+interface EndedTask {
+  readonly outcome: StepOutcome;
+  /** Unset if it never started. */
+  readonly phase: NodePhase | undefined;
+  /** Its own failure or, if it did not run, that of the nearest ancestor that did. */
+  readonly failure: "Failed" | "Error" | undefined;
+}
+
+export function runDag(invocation: Invocation, dag: Dag, done: Done): void {
+  const owner = openComposite(invocation, "tasks", done);
+  const targets = catchMistake(() => targetsOf(planOf(dag), resolveFully(dag.target ?? "", owner.scope)));
+  if (targets instanceof TemplateError) owner.close({ phase: "Error", message: targets.message }, []);
+  else new DagRun(owner, dag, targets).start();
+}
+
+class DagRun {
+  readonly #owner: Composite;
+  readonly #dag: Dag;
+  readonly #targets: readonly PlannedTask[];
+  /** For each task that the targets need, how many of its dependencies have not ended. */
+  readonly #waitingFor = new Map<PlannedTask, number>();
+  readonly #ended = new Map<string, EndedTask>();
+
+  constructor(owner: Composite, dag: Dag, targets: readonly PlannedTask[]) {
+    this.#owner = owner;
+    this.#dag = dag;
+    this.#targets = targets;
+    for (const planned of withAncestors(targets)) this.#waitingFor.set(planned, planned.dependencies.length);
+  }
+
+  start(): void {
+    if (this.#waitingFor.size === 0) return this.#conclude();
+    for (const planned of planOf(this.#dag).values()) if (this.#waitingFor.get(planned) === 0) this.#run(planned);
+  }
+
+  #run(planned: PlannedTask): void {
+    const owner = this.#owner;
+    const { nodes } = owner.frame.run;
+    const { task, dependencies } = planned;
+    const place: Place = {
+      name: `${owner.node.name}.${task.name}`,
+      displayName: task.name,
+      boundaryID: owner.node.id,
+      within: owner.frame.boundary.lineage,
+      predecessors: () => (dependencies.length > 0 ? this.#outboundOf(dependencies) : [owner.node]),
+    };
+    const stored = nodes.named(place.name);
+    const frame = stored?.type === "TaskGroup" && hasEnded(stored) ? { ...owner.frame, sealed: true } : owner.frame;
+    const site: StepSite = { step: task, owner, frame, place, scope: owner.scope };
+    if (!stored && mayStart(frame) && !this.#isDue(planned)) {
+      endUnstarted(site, { phase: "Omitted", message: "omitted: depends condition not met" });
+    }
+    const openGroup = (): Lineage => ({
+      node: nodes.ensure(place, { type: "TaskGroup", phase: "Running", templateName: task.template }),
+      outer: place.within,
+    });
+    runStepOrLoop(site, openGroup, (outcome) => {
+      if (outcome.group) nodes.end(outcome.group, place.within, this.#groupEnding(outcome));
+      this.#settle(planned, outcome);
+    });
+  }
+
+  #isDue({ depends, dependencies }: PlannedTask): boolean {
+    if (depends) return evaluateDepends(depends, (name, result) => showsResult(this.#ended.get(name), result));
+    return dependencies.every(({ task }) => {
+      const phase = this.#ended.get(task.name)?.phase;
+      return phase !== undefined && (phase === "Succeeded" || phase === "Skipped" || continuesOn(task, phase));
+    });
+  }
+
+  #groupEnding({ failures, shortfall, isIncomplete }: StepOutcome): Ending {
+    if (shortfall !== undefined) return { phase: "Failed", message: shortfall };
+    const lastFailure = failures.at(-1)?.phase;
+    if (isFailure(lastFailure)) return { phase: lastFailure };
+    return (isIncomplete ? interruption(this.#owner.frame) : undefined) ?? { phase: "Succeeded" };
+  }
+
+  #settle(planned: PlannedTask, outcome: StepOutcome): void {
+    const phase = (outcome.group ?? outcome.nodes[0])?.phase;
+    const inherited = (): EndedTask["failure"] =>
+      planned.dependencies.map(({ task }) => this.#ended.get(task.name)?.failure).find(Boolean);
+    const didRun = phase !== "Skipped" && phase !== "Omitted";
+    const failure = didRun ? (isFailure(phase) ? phase : undefined) : inherited();
+    this.#ended.set(planned.task.name, { outcome, phase, failure });
+
+    for (const dependent of planned.dependents) {
+      const count = this.#waitingFor.get(dependent);
+      if (count === undefined) continue;
+      this.#waitingFor.set(dependent, count - 1);
+      if (count === 1) this.#run(dependent);
+    }
+    if (this.#ended.size === this.#waitingFor.size) this.#conclude();
+  }
+
+  #conclude(): void {
+    const wentWrong = [...this.#ended.values()].some(({ phase }) => phase === undefined || isFailure(phase));
+    const failures = this.#targets.flatMap(({ task }) => {
+      const failure = this.#ended.get(task.name)?.failure;
+      return failure && !continuesOn(task, failure) ? [failure] : [];
+    });
+    // In Argo this is all that the DAG's own `failFast` does.
+    const phase = failures.at(this.#dag.failFast === false ? -1 : 0);
+    const interrupted = wentWrong ? interruption(this.#owner.frame) : undefined;
+    this.#owner.close(interrupted ?? (phase && { phase }), this.#outboundOf(this.#targets));
+  }
+
+  #outboundOf(tasks: readonly PlannedTask[]): NodeStatus[] {
+    return tasks.flatMap(({ task }) => {
+      const { nodes = [], group } = this.#ended.get(task.name)?.outcome ?? {};
+      return nodes.length === 0 && group
+        ? group
+        : nodes.flatMap((node) => this.#owner.frame.run.nodes.outboundOf(node));
+    });
+  }
+}
+
+function showsResult(ended: EndedTask | undefined, result: TaskResult): boolean {
+  const items = ended?.outcome.group ? ended.outcome.nodes : [];
+  switch (result) {
+    case "Errored":
+      return ended?.phase === "Error";
+    case "AnySucceeded":
+      return items.some(({ phase }) => phase === "Succeeded");
+    case "AllFailed":
+      return items.length > 0 && items.every(({ phase }) => phase === "Failed");
+    // Daemons are refused when the workflow is checked.
+    case "Daemoned":
+      return false;
+    default:
+      return ended?.phase === result;
+  }
+}

@@ -1,0 +1,67 @@
+// What a template inherits from those that called it.
+import type { Scope } from "../../expression/scope.ts";
+import type { Template } from "../../manifest/schema/template.ts";
+import type { WorkflowSpec } from "../../manifest/schema/workflow.ts";
+import type { Custodian } from "../cleanup/custodian.ts";
+import type { RunState } from "../state.ts";
+import type { Lineage, Place } from "../status/node-table.ts";
+import type { NodeStatus } from "../status/stored-run.ts";
+import type { Cancellation } from "./cancellation.ts";
+import type { Slots } from "./slots.ts";
+
+/** A run whose spec is valid, as its steps see it. */
+export interface RunContext extends RunState {
+  readonly custodian: Custodian;
+  readonly spec: WorkflowSpec;
+  readonly templates: ReadonlyMap<string, Template>;
+  readonly podSlots: Slots;
+  /** Stops the work, and leaves the exit handlers to run. */
+  readonly work: Cancellation;
+  /** Stops the exit handlers too. */
+  readonly handlers: Cancellation;
+  readonly deadlineAt: number | undefined;
+  /** Runs a template of any type. Templates call each other, so this is handed down and not imported. */
+  readonly runTemplate: (invocation: Invocation, done: Done) => void;
+}
+
+/** One invocation of a steps or DAG template. */
+export interface Boundary {
+  readonly lineage: Lineage;
+  readonly template: Template;
+  /** With the template's inputs. */
+  readonly scope: Scope;
+  readonly slots: Slots;
+  /** Set once a child has failed under `failFast`. */
+  halted: boolean;
+}
+
+export interface Frame {
+  readonly run: RunContext;
+  readonly globals: Scope;
+  readonly cancellation: Cancellation;
+  readonly depth: number;
+  readonly boundary?: Boundary;
+  readonly inExitHandler?: boolean;
+  /** Set while a group that has ended is replayed for its outputs. */
+  readonly sealed?: boolean;
+  /** The hosts of failed attempts, under `nodeAntiAffinity`. */
+  readonly avoidedHosts?: readonly string[];
+}
+
+/** A template that is ready to run: admitted, and with its inputs known. */
+export interface Invocation {
+  readonly frame: Frame;
+  readonly place: Place;
+  readonly template: Template;
+  readonly scope: Scope;
+  /** What its node says of the template and the inputs. */
+  readonly nodeFields: Partial<NodeStatus>;
+  readonly wantsResult: boolean;
+}
+
+/** Called once, through the agenda, with the node that holds the outcome: undefined if the work never started. */
+export type Done = (node: NodeStatus | undefined) => void;
+
+export function mayStart({ cancellation, boundary, sealed }: Frame): boolean {
+  return !cancellation.cause && !boundary?.halted && !sealed;
+}

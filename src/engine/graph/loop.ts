@@ -1,0 +1,126 @@
+// A step with all of its items, or alone if it is no loop.
+import type { Value } from "../../expression/value.ts";
+import { catchMistake, TemplateError } from "../errors.ts";
+import { shorten } from "../limits.ts";
+import type { Ending, Lineage } from "../status/node-table.ts";
+import { isFailure, type NodeStatus } from "../status/stored-run.ts";
+import { isLoop, itemsOf, itemSuffix, itemVariables } from "../variables/items.ts";
+import { extendScope } from "../variables/scope.ts";
+import { loopVariables, nodeVariables } from "../variables/siblings.ts";
+import { mayStart } from "./frame.ts";
+import { endUnstarted, runStep, skipOf, type StepSite, templateOf } from "./step.ts";
+
+export interface StepOutcome {
+  /** The step's node, or those of the items that started, in their order. */
+  readonly nodes: readonly NodeStatus[];
+  /** The node that the items hang under. */
+  readonly group?: NodeStatus;
+  /** The nodes that failed, unless `minSuccesses` allows for them. */
+  readonly failures: readonly NodeStatus[];
+  /** Set if the loop fell short of `minSuccesses`. */
+  readonly shortfall?: string;
+  /** Whether some of it never started. */
+  readonly isIncomplete: boolean;
+}
+
+/** `openGroup` gives the node that a loop's items hang under: the step group, or a task group made for the purpose. */
+export function runStepOrLoop(site: StepSite, openGroup: () => Lineage, done: (outcome: StepOutcome) => void): void {
+  const { nodes } = site.frame.run;
+  const stored = nodes.named(site.place.name);
+  const finish = (outcome: StepOutcome): void => {
+    publishVariables(site, outcome);
+    done(outcome);
+  };
+  const runAlone = (): void => runStep(site, (node) => finish(outcomeOf([node])));
+  if (!isLoop(site.step) || stored?.type === "Skipped") return runAlone();
+
+  const items = catchMistake(() => itemsOf(site.step, site.scope));
+  const isExpanded = !(items instanceof TemplateError) && items.length > 0;
+  // A step group is there before its loops, so its items may have started although the step has no node.
+  if (isExpanded && (stored || site.owner.kind === "steps" || mayStart(site.frame))) {
+    return runItems(site, items, openGroup(), finish);
+  }
+  if (!isExpanded && (stored || mayStart(site.frame))) endUnstarted(site, endingWithoutItems(site, items));
+  runAlone();
+}
+
+function outcomeOf(results: readonly (NodeStatus | undefined)[]): StepOutcome {
+  const nodes = results.filter((node) => node !== undefined);
+  const failures = nodes.filter(({ phase }) => isFailure(phase));
+  return { nodes, failures, isIncomplete: nodes.length < results.length };
+}
+
+function endingWithoutItems({ step, scope }: StepSite, items: readonly Value[] | TemplateError): Ending {
+  if (!(items instanceof TemplateError)) return { phase: "Skipped", message: "Skipped, empty params" };
+  // A step that is skipped anyway may refer to a list that does not exist.
+  const skip = catchMistake(() => skipOf(step, scope));
+  return skip && !(skip instanceof TemplateError) ? skip : { phase: "Error", message: shorten(items.message) };
+}
+
+function runItems(site: StepSite, items: readonly Value[], group: Lineage, done: (outcome: StepOutcome) => void): void {
+  const { cancellation, detach } = site.frame.cancellation.branch();
+  const frame = { ...site.frame, cancellation };
+  const required = requiredSuccesses(site, items.length);
+  const results = Array.from<NodeStatus | undefined>({ length: items.length });
+  let unfinished = items.length;
+  let failedCount = 0;
+  let shortfall: string | undefined;
+
+  const checkReach = (): void => {
+    if (required === undefined || items.length - failedCount >= required || cancellation.cause) return;
+    shortfall = `${site.step.name} needs ${required} of its ${items.length} items to succeed, which is out of reach`;
+    cancellation.cancel({ message: `stopped, because ${shortfall}` });
+  };
+  const conclude = (): void => {
+    detach();
+    const outcome = { ...outcomeOf(results), group: group.node };
+    if (shortfall !== undefined) return done({ ...outcome, shortfall, isIncomplete: false });
+    done(required === undefined || cancellation.cause ? outcome : { ...outcome, failures: [] });
+  };
+
+  checkReach();
+  const storedSuffixes = storedItemSuffixes(site, group.node);
+  for (const [index, item] of items.entries()) {
+    const suffix = storedSuffixes.get(index) ?? itemSuffix(index, item);
+    const place = {
+      ...site.place,
+      name: site.place.name + suffix,
+      displayName: site.place.displayName + suffix,
+      within: group,
+      predecessors: () => [group.node],
+    };
+    runStep({ ...site, frame, place, scope: extendScope(site.scope, itemVariables(item)) }, (node) => {
+      results[index] = node;
+      if (isFailure(node?.phase)) failedCount++;
+      checkReach();
+      if (--unfinished === 0) conclude();
+    });
+  }
+}
+
+/** A list made from the time or from chance differs in a replay. Its items keep their names, so none starts twice. */
+function storedItemSuffixes({ frame, place }: StepSite, group: NodeStatus): Map<number, string> {
+  const suffixes = frame.run.nodes
+    .withIds(group.children)
+    .filter(({ name }) => name.startsWith(`${place.name}(`))
+    .map(({ name }) => name.slice(place.name.length));
+  return new Map(suffixes.map((suffix) => [Number.parseInt(suffix.slice(1), 10), suffix]));
+}
+
+function requiredSuccesses({ owner, frame }: StepSite, count: number): number | undefined {
+  const { template } = owner.frame.boundary;
+  const setsItsOwn = template.minSuccesses !== undefined || template.minSuccessRatio !== undefined;
+  const { minSuccesses, minSuccessRatio } = setsItsOwn ? template : frame.run.spec;
+  // 0.07 * 100 is a little over 7 in floating point.
+  return minSuccessRatio === undefined ? minSuccesses : Math.ceil(minSuccessRatio * count - 1e-9);
+}
+
+function publishVariables(site: StepSite, { nodes, group }: StepOutcome): void {
+  const subject = group ?? nodes[0];
+  if (!subject) return;
+  site.owner.siblings.add(site.step.name, (prefix) =>
+    isLoop(site.step)
+      ? loopVariables(prefix, subject, nodes, templateOf(site))
+      : nodeVariables(prefix, subject, templateOf(site), site.frame.run.nodes),
+  );
+}

@@ -1,0 +1,42 @@
+import type { Agenda, Job } from "../agenda/agenda.ts";
+import { Queue } from "../agenda/queue.ts";
+
+/** Returns whether it took the slot. One that has given up leaves it for the next. */
+type Waiter = () => boolean;
+
+/** A `parallelism` limit: first come, first served. */
+export class Slots {
+  readonly #limit: number;
+  readonly #waiters = new Queue<Waiter>();
+  readonly #admission: Job;
+  #used = 0;
+
+  /** A limit of 0 is none, as in Argo. */
+  constructor(agenda: Agenda, limit: number | undefined) {
+    this.#limit = limit || Infinity;
+    this.#admission = agenda.job(() => this.#admitOne(), "admission");
+  }
+
+  /** For work that was under way before a restart. */
+  occupy(): void {
+    this.#used++;
+  }
+
+  wait(waiter: Waiter): void {
+    this.#waiters.push(waiter);
+    this.#admission.wake();
+  }
+
+  release(): void {
+    this.#used--;
+    this.#admission.wake();
+  }
+
+  /** One at a time, so that a step that fails at once has its effect before the next is admitted. */
+  #admitOne(): void {
+    const waiter = this.#used < this.#limit ? this.#waiters.shift() : undefined;
+    if (!waiter) return;
+    if (waiter()) this.#used++;
+    this.#admission.wake();
+  }
+}

@@ -1,0 +1,78 @@
+// A steps template: groups one after another, the steps of a group side by side.
+import type { Step } from "../../manifest/schema/template.ts";
+import type { Ending, Place } from "../status/node-table.ts";
+import { hasEnded, type NodeStatus } from "../status/stored-run.ts";
+import { type Composite, interruption, openComposite } from "./boundary.ts";
+import { continuesOn } from "./continue-on.ts";
+import { type Done, type Invocation, mayStart } from "./frame.ts";
+import { runStepOrLoop, type StepOutcome } from "./loop.ts";
+
+type Results = readonly (readonly [Step, StepOutcome])[];
+
+export function runSteps(invocation: Invocation, groups: readonly (readonly Step[])[], done: Done): void {
+  const owner = openComposite(invocation, "steps", done);
+  const { nodes } = owner.frame.run;
+
+  const runFrom = (index: number, outbound: readonly NodeStatus[]): void => {
+    const steps = groups[index];
+    if (!steps) return owner.close(undefined, outbound);
+    const place: Place = {
+      name: `${owner.node.name}[${index}]`,
+      displayName: `[${index}]`,
+      boundaryID: owner.node.id,
+      within: owner.frame.boundary.lineage,
+      predecessors: () => (index === 0 ? [owner.node] : outbound),
+    };
+    if (!nodes.named(place.name) && !mayStart(owner.frame)) return owner.close(interruption(owner.frame), outbound);
+
+    const group = nodes.ensure(place, { type: "StepGroup", phase: "Running" });
+    runGroup(owner, group, steps, (results) => {
+      nodes.end(group, place.within, failureOf(owner, results) ?? { phase: "Succeeded" });
+      const ends = results.flatMap(([, outcome]) => outcome.nodes.flatMap((node) => nodes.outboundOf(node)));
+      const next = ends.length > 0 ? ends : [group];
+      if (group.phase === "Succeeded") runFrom(index + 1, next);
+      else owner.close({ phase: "Failed", message: group.message }, next);
+    });
+  };
+  runFrom(0, []);
+}
+
+function runGroup(owner: Composite, group: NodeStatus, steps: readonly Step[], done: (results: Results) => void): void {
+  const frame = hasEnded(group) ? { ...owner.frame, sealed: true } : owner.frame;
+  const within = { node: group, outer: frame.boundary.lineage };
+  const results: [Step, StepOutcome][] = [];
+  let unfinished = steps.length;
+  if (unfinished === 0) frame.run.agenda.defer(() => done(results));
+
+  for (const [index, step] of steps.entries()) {
+    const place: Place = {
+      name: `${group.name}.${step.name}`,
+      displayName: step.name,
+      boundaryID: owner.node.id,
+      within,
+      predecessors: () => [group],
+    };
+    runStepOrLoop(
+      { step, owner, frame, place, scope: owner.scope },
+      () => within,
+      (outcome) => {
+        results[index] = [step, outcome];
+        if (--unfinished === 0) done(results);
+      },
+    );
+  }
+}
+
+function failureOf({ frame }: Composite, results: Results): Ending | undefined {
+  if (frame.boundary.halted) return interruption(frame);
+  for (const [step, { failures, shortfall }] of results) {
+    const isCovered = (phase: NodeStatus["phase"]): boolean => !frame.cancellation.cause && continuesOn(step, phase);
+    if (shortfall !== undefined) {
+      if (isCovered("Failed")) continue;
+      return { phase: "Failed", message: shortfall };
+    }
+    const failure = failures.find(({ phase }) => !isCovered(phase));
+    if (failure) return { phase: "Failed", message: `child '${failure.id}' failed` };
+  }
+  return results.some(([, { isIncomplete }]) => isIncomplete) ? interruption(frame) : undefined;
+}

@@ -1,0 +1,19 @@
+// Which code runs which type of template.
+import { runAttempts } from "../retry/attempts.ts";
+import { PodTask } from "../tasks/pod/pod-task.ts";
+import { runTask } from "../tasks/task.ts";
+import { inSlot } from "./admission.ts";
+import { runDag } from "./dag.ts";
+import type { Done, Invocation } from "./frame.ts";
+import { runSteps } from "./steps.ts";
+
+export function runTemplate(invocation: Invocation, done: Done): void {
+  runAttempts(invocation, runOnce, done);
+}
+
+function runOnce(invocation: Invocation, done: Done): void {
+  const { frame, place, template } = invocation;
+  if (template.steps) return runSteps(invocation, template.steps, done);
+  if (template.dag) return runDag(invocation, template.dag, done);
+  inSlot(frame.run.podSlots, frame, place, (finish) => runTask(invocation, PodTask, finish), done);
+}

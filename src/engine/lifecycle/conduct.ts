@@ -1,0 +1,130 @@
+// The course of a valid run: provisions, the entry template, the exit handler, the outcome.
+import type { Scope } from "../../expression/scope.ts";
+import type { Hook } from "../../manifest/schema/template.ts";
+import type { WorkflowSpec } from "../../manifest/schema/workflow.ts";
+import type { Custodian } from "../cleanup/custodian.ts";
+import { callTemplate } from "../graph/call.ts";
+import { Cancellation } from "../graph/cancellation.ts";
+import { type Done, type Frame, mayStart, type RunContext } from "../graph/frame.ts";
+import { Slots } from "../graph/slots.ts";
+import { exitHookOf } from "../graph/step.ts";
+import { runTemplate } from "../graph/template.ts";
+import { shutdownMessage } from "../retry/decision.ts";
+import type { RunState } from "../state.ts";
+import type { Place } from "../status/node-table.ts";
+import { isFailure, type NodeStatus } from "../status/stored-run.ts";
+import { timeOf } from "../status/time.ts";
+import { failJobCause } from "../tasks/task.ts";
+import { globalScope, outcomeVariables } from "../variables/globals.ts";
+import { argumentValues } from "../variables/inputs.ts";
+import { extendScope } from "../variables/scope.ts";
+import { verdictOf } from "../verdict/verdict.ts";
+import type { Outcome } from "./ending.ts";
+import { provision } from "./provisions.ts";
+
+export const DELETED_MESSAGE = "the run was deleted";
+const DEADLINE_MESSAGE = "Step exceeded its deadline";
+
+export interface Conduct {
+  readonly state: RunState;
+  readonly custodian: Custodian;
+  readonly spec: WorkflowSpec;
+  readonly random: () => number;
+}
+
+export function conductRun({ state, custodian, spec, random }: Conduct, done: (outcome: Outcome) => void): void {
+  const { agenda, nodes, record } = state;
+  const startedAt = timeOf(record.status.startedAt) ?? agenda.now;
+  const run: RunContext = {
+    ...state,
+    custodian,
+    spec,
+    templates: new Map(spec.templates?.map((template) => [template.name ?? "", template])),
+    podSlots: new Slots(agenda, spec.parallelism),
+    work: new Cancellation(),
+    handlers: new Cancellation(),
+    deadlineAt: spec.activeDeadlineSeconds === undefined ? undefined : startedAt + spec.activeDeadlineSeconds * 1000,
+    runTemplate,
+  };
+  const globals = globalScope(record, spec, { now: () => agenda.now, random });
+  applyStoredStops(run);
+  const stopWatchingDeadline = watchDeadline(run);
+
+  const runEntry = (): void =>
+    runEntryTemplate(run, globals, (outcome) => {
+      stopWatchingDeadline();
+      runExitHandler(run, globals, outcome, done);
+    });
+  if (nodes.named(record.run.metadata.name)) runEntry();
+  else provision(run, globals, (failure) => (failure ? done(failure) : runEntry()));
+}
+
+/** Every reason to stop is stored, so a restart comes to the same conclusion. */
+function applyStoredStops({ nodes, record, spec, work, handlers }: RunContext): void {
+  const shutdown = spec.shutdown && {
+    // Argo's message has these two spaces.
+    message: `workflow shutdown with strategy:  ${spec.shutdown}`,
+    summary: shutdownMessage(spec.shutdown),
+  };
+  const deletion = record.isDeleting ? { message: DELETED_MESSAGE, summary: DELETED_MESSAGE } : undefined;
+  const ofWork = deletion ?? shutdown;
+  const ofHandlers = deletion ?? (spec.shutdown === "Terminate" ? shutdown : undefined);
+  if (ofWork) work.cancel(ofWork);
+  if (ofHandlers) handlers.cancel(ofHandlers);
+  for (const node of nodes.all()) if (verdictOf(node)?.rule === "FailJob") work.cancel(failJobCause(node));
+}
+
+function watchDeadline({ agenda, nodes, record, work, deadlineAt }: RunContext): () => void {
+  const expire = (): void => {
+    const hasEntryEnded = nodes.named(record.run.metadata.name)?.finishedAt;
+    if (work.cause || hasEntryEnded) return;
+    work.cancel({ message: DEADLINE_MESSAGE });
+    record.announce({ type: "Warning", reason: "WorkflowTimedOut", message: `${record.run.metadata.name} timed out` });
+  };
+  const timer = agenda.job(expire);
+  if (agenda.now >= (deadlineAt ?? Infinity)) expire();
+  else timer.wakeAt(deadlineAt);
+  return () => timer.wakeAt(undefined);
+}
+
+function rootPlace(name: string): Place {
+  return { name, displayName: name, boundaryID: undefined, within: undefined, predecessors: () => [] };
+}
+
+function callRoot(frame: Frame, place: Place, hook: Hook, done: Done): void {
+  const { globals, run } = frame;
+  const args = hook.arguments?.parameters?.length ? hook.arguments : run.spec.arguments;
+  callTemplate({ frame, place, target: hook, scope: globals, arguments: () => argumentValues(args, globals) }, done);
+}
+
+function runEntryTemplate(run: RunContext, globals: Scope, done: (outcome: Outcome) => void): void {
+  const { nodes, record, spec, work } = run;
+  const place = rootPlace(record.run.metadata.name);
+  callRoot({ run, globals, cancellation: work, depth: 0 }, place, { template: spec.entrypoint }, (started) => {
+    // Argo's clients need a root node, also for a run that was stopped before it had one.
+    const root = started ?? nodes.ensureUnstarted(place, { phase: "Failed", message: work.cause?.message });
+    if (!isFailure(root.phase)) return done({ phase: "Succeeded" });
+    const message = isMistake(root) ? `error in entry template execution: ${root.message}` : root.message;
+    done({ phase: root.phase, message: work.cause?.summary ?? message });
+  });
+}
+
+function isMistake(node: NodeStatus): boolean {
+  return node.phase === "Error" && node.type !== "Retry" && node.message !== undefined && !verdictOf(node);
+}
+
+function runExitHandler(run: RunContext, entryGlobals: Scope, entry: Outcome, done: (outcome: Outcome) => void): void {
+  const { handlers, nodes, record, spec } = run;
+  const hook = exitHookOf(spec);
+  if (!hook) return done(entry);
+  const runName = record.run.metadata.name;
+  const place = { ...rootPlace(`${runName}.onExit`), nodeFlag: { hooked: true } };
+  const globals = extendScope(entryGlobals, outcomeVariables(entry.phase, nodes, runName));
+  const frame: Frame = { run, globals, cancellation: handlers, depth: 0, inExitHandler: true };
+  if (!nodes.named(place.name) && !mayStart(frame)) return done(entry);
+
+  callRoot(frame, place, hook, (handler) => {
+    if (entry.phase !== "Succeeded" || !handler || !isFailure(handler.phase)) return done(entry);
+    done({ phase: handler.phase, message: handlers.cause?.summary ?? handler.message });
+  });
+}

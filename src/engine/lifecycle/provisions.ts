@@ -1,0 +1,85 @@
+// What a run needs before its first step: its claims and its disruption budget.
+import type { Scope } from "../../expression/scope.ts";
+import { keyOf } from "../children/child.ts";
+import type { BudgetManifest, ClaimManifest } from "../children/manifests.ts";
+import { childMetadata } from "../children/ownership.ts";
+import { catchMistake, TemplateError } from "../errors.ts";
+import type { RunContext } from "../graph/frame.ts";
+import { LABEL } from "../keys.ts";
+import { shorten } from "../limits.ts";
+import type { RunStatus } from "../status/stored-run.ts";
+import { resolveFully } from "../variables/resolve.ts";
+import type { Outcome } from "./ending.ts";
+
+interface Provisions {
+  readonly manifests: readonly (ClaimManifest | BudgetManifest)[];
+  readonly volumes: RunStatus["persistentVolumeClaims"];
+}
+
+/** Calls `done` once they all exist, or with the run's outcome if they never will. */
+export function provision(run: RunContext, globals: Scope, done: (failure: Outcome | undefined) => void): void {
+  const { agenda, children, record, work } = run;
+  const provisions = catchMistake(() => provisionsOf(run, globals));
+  if (provisions instanceof TemplateError) return done({ phase: "Error", message: provisions.message });
+  const { manifests, volumes } = provisions;
+  let isDone = false;
+
+  const finish = (failure: Outcome | undefined): void => {
+    isDone = true;
+    stopListening();
+    for (const key of manifests.map(keyOf)) {
+      children.cancelCreate(key);
+      children.unwatch(key);
+    }
+    record.update({ message: undefined, persistentVolumeClaims: failure ? undefined : volumes });
+    done(failure);
+  };
+  const job = agenda.job(() => {
+    if (isDone) return;
+    const missing = manifests.filter((manifest) => !children.inventory.get(keyOf(manifest)));
+    if (missing.length === 0) return finish(undefined);
+    if (work.cause) return finish({ phase: "Failed", message: work.cause.summary ?? work.cause.message });
+
+    let obstacle: string | undefined;
+    for (const manifest of manifests) {
+      const key = keyOf(manifest);
+      const refusal = children.outbox.refusalOf(key);
+      if (!missing.includes(manifest)) children.cancelCreate(key);
+      else if (refusal?.kind === "denied") return finish({ phase: "Error", message: `${key}: ${refusal.message}` });
+      else children.create(manifest);
+      obstacle ??= refusal && shorten(`Waiting to create ${key}: ${refusal.message}`);
+    }
+    record.update({ message: obstacle });
+  });
+  for (const manifest of manifests) children.watch(keyOf(manifest), job.wake);
+  const stopListening = work.listen(job.wake);
+  job.wake();
+}
+
+function provisionsOf({ record: { run }, spec }: RunContext, globals: Scope): Provisions {
+  const claims = resolveFully(spec.volumeClaimTemplates ?? [], globals).map(({ metadata = {}, spec: claimSpec }) => {
+    const claimName = `${run.metadata.name}-${metadata.name}`;
+    const manifest: ClaimManifest = {
+      apiVersion: "v1",
+      kind: "PersistentVolumeClaim",
+      metadata: { ...childMetadata(run, claimName, metadata.labels), annotations: metadata.annotations },
+      spec: claimSpec,
+    };
+    return { manifest, volume: { name: metadata.name ?? "", persistentVolumeClaim: { claimName } } };
+  });
+  const budget = resolveFully(spec.podDisruptionBudget, globals);
+  const budgets: BudgetManifest[] = budget
+    ? [
+        {
+          apiVersion: "policy/v1",
+          kind: "PodDisruptionBudget",
+          metadata: childMetadata(run, run.metadata.name),
+          spec: { ...budget, selector: budget.selector ?? { matchLabels: { [LABEL.workflow]: run.metadata.name } } },
+        },
+      ]
+    : [];
+  return {
+    manifests: [...claims.map(({ manifest }) => manifest), ...budgets],
+    volumes: claims.length > 0 ? claims.map(({ volume }) => volume) : undefined,
+  };
+}

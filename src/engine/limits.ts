@@ -1,0 +1,14 @@
+/** Argo's limit on how deep templates may call each other. */
+export const MAX_CALL_DEPTH = 100;
+export const MAX_LOOP_ITEMS = 100_000;
+/** Bounds the memory and time that one run can take from the others, also when it starts no pod. */
+export const MAX_NODES = 250_000;
+/** Messages quote the API server, the kubelet and users' values, and each is stored with the run. */
+const MAX_MESSAGE_LENGTH = 1500;
+
+/** Cuts a message to the limit, less `reserved` characters that the caller will add. */
+export function shorten(message: string, reserved = 0): string {
+  const room = MAX_MESSAGE_LENGTH - reserved;
+  // Half of a surrogate pair is no character.
+  return message.length <= room ? message : `${message.slice(0, room - 3).replace(/[\ud800-\udbff]$/, "")}...`;
+}

@@ -1,0 +1,99 @@
+// The run as the engine changes it. Every change goes through here and raises the revision, so that no change can be
+// left unsaved and an action can name the state that must be stored before it.
+import type { RunEvent } from "../effects.ts";
+import { type FinalizerName, isNamed } from "../keys.ts";
+import type { Condition, RunStatus, StoredRun } from "./stored-run.ts";
+
+export interface PendingEvent {
+  readonly event: RunEvent;
+  readonly afterRevision: number;
+}
+
+export class RunRecord {
+  readonly run: StoredRun;
+  readonly status: RunStatus;
+  #revision = 0;
+  #changedNodeIds = new Set<string>();
+  #events: PendingEvent[] = [];
+
+  constructor(run: StoredRun) {
+    this.run = run;
+    this.status = run.status ??= {};
+  }
+
+  /** 0 is the state that was loaded. */
+  get revision(): number {
+    return this.#revision;
+  }
+
+  get isDeleting(): boolean {
+    return Boolean(this.run.metadata.deletionTimestamp);
+  }
+
+  update(fields: Partial<RunStatus>): void {
+    if (assignChanges(this.status, fields)) this.#revision++;
+  }
+
+  updateMetadata(section: "labels" | "annotations", entries: Record<string, string>): void {
+    if (assignChanges((this.run.metadata[section] ??= {}), entries)) this.#revision++;
+  }
+
+  replaceSpec(spec: unknown): void {
+    this.run.spec = spec;
+    this.#revision++;
+  }
+
+  /** Sets or removes a condition, and says whether that changed anything. */
+  setCondition(type: string, state: Pick<Condition, "status" | "message"> | undefined): boolean {
+    const conditions = this.status.conditions ?? [];
+    const current = conditions.find((condition) => condition.type === type);
+    if (current?.status === state?.status && current?.message === state?.message) return false;
+    const others = conditions.filter((condition) => condition !== current);
+    this.update({ conditions: state ? [...others, { type, ...state }] : others });
+    return true;
+  }
+
+  addFinalizer({ current }: FinalizerName): void {
+    const entries = this.run.metadata.finalizers ?? [];
+    if (entries.includes(current)) return;
+    this.run.metadata.finalizers = [...entries, current];
+    this.#revision++;
+  }
+
+  removeFinalizer(finalizer: FinalizerName): void {
+    const entries = this.run.metadata.finalizers ?? [];
+    const others = entries.filter((entry) => !isNamed(finalizer, entry));
+    if (others.length === entries.length) return;
+    this.run.metadata.finalizers = others;
+    this.#revision++;
+  }
+
+  nodeChanged(id: string): void {
+    this.#changedNodeIds.add(id);
+    this.#revision++;
+  }
+
+  /** The event is published once the change that it tells of is stored. */
+  announce(event: RunEvent): void {
+    this.#events.push({ event, afterRevision: this.#revision });
+  }
+
+  takeChangedNodeIds(): Set<string> {
+    const ids = this.#changedNodeIds;
+    this.#changedNodeIds = new Set();
+    return ids;
+  }
+
+  takeStoredEvents(storedRevision: number): RunEvent[] {
+    const stored = this.#events.filter(({ afterRevision }) => afterRevision <= storedRevision);
+    this.#events = this.#events.slice(stored.length);
+    return stored.map(({ event }) => event);
+  }
+}
+
+/** Like `Object.assign`, but says whether anything differed. */
+export function assignChanges<T extends object>(target: T, fields: Partial<T>): boolean {
+  const changed = (Object.keys(fields) as (keyof T)[]).some((key) => target[key] !== fields[key]);
+  if (changed) Object.assign(target, fields);
+  return changed;
+}

@@ -1,0 +1,35 @@
+// Getting an attempt its one pod: create it gated, then record it. Only then may its gate be lifted.
+import type { ChildKey, Pod } from "../../children/child.ts";
+import type { PodManifest } from "../../children/manifests.ts";
+import { isDeleting, isGated } from "../../children/pod-facts.ts";
+import type { RunContext } from "../../graph/frame.ts";
+import { ANNOTATION } from "../../keys.ts";
+import type { NodeStatus } from "../../status/stored-run.ts";
+import { errored } from "../../verdict/verdict.ts";
+import type { PhaseInfo } from "../task.ts";
+import { creatingMessage } from "./markers.ts";
+
+/** Whether a pod that no node records yet is this attempt's. If it is not, the custodian removes it. */
+export function isAdoptable(pod: Pod, node: NodeStatus, run: RunContext, manifest: () => PodManifest): boolean {
+  const { uid, annotations = {} } = pod.metadata;
+  if (annotations[ANNOTATION.nodeName] !== node.name) return false;
+  if (annotations[ANNOTATION.pass] !== run.record.status.startedAt) return false;
+  // It may have begun, so it is the attempt, whoever lifted the gate.
+  if (!isGated(pod)) return true;
+  // It may have been made, before a crash, from decisions that were never stored.
+  const isCurrent = annotations[ANNOTATION.digest] === manifest().metadata.annotations?.[ANNOTATION.digest];
+  return isCurrent && !isDeleting(pod) && !run.custodian.hasCondemned(uid);
+}
+
+export function createPod(key: ChildKey, { children }: RunContext, manifest: () => PodManifest): PhaseInfo {
+  if (children.inventory.get(key)) {
+    children.cancelCreate(key);
+    return { phase: "Pending", message: creatingMessage("waiting for an earlier pod of that name to go") };
+  }
+  const refusal = children.outbox.refusalOf(key);
+  if (refusal?.kind === "denied" || refusal?.kind === "too-large") {
+    return errored(refusal.message, { fault: "User", reason: "Denied", permanent: true, neverBegan: true });
+  }
+  children.create(manifest());
+  return { phase: "Pending", message: creatingMessage(refusal?.message) };
+}

@@ -1,0 +1,21 @@
+import type { PodSpec } from "../../../manifest/schema/kubernetes.ts";
+
+/**
+ * Keeps the pod off `avoidedHosts`, and turns `nodeName` into an affinity for that node: a pod that skips the scheduler
+ * cannot be gated, and so could start twice.
+ */
+export function placed({ nodeName, ...spec }: PodSpec, avoidedHosts: readonly string[]): PodSpec {
+  if (!nodeName && avoidedHosts.length === 0) return spec;
+  const offHosts = { key: "kubernetes.io/hostname", operator: "NotIn", values: [...avoidedHosts] };
+  const nodeAffinity = spec.affinity?.nodeAffinity;
+  const written = nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+  // Terms are alternatives, so each of them needs the requirement.
+  const nodeSelectorTerms = (written?.length ? written : [{}]).map(({ matchExpressions, matchFields }) => ({
+    matchExpressions: avoidedHosts.length > 0 ? [...(matchExpressions ?? []), offHosts] : matchExpressions,
+    matchFields: nodeName
+      ? [...(matchFields ?? []), { key: "metadata.name", operator: "In", values: [nodeName] }]
+      : matchFields,
+  }));
+  const required = { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } };
+  return { ...spec, affinity: { ...spec.affinity, nodeAffinity: { ...nodeAffinity, ...required } } };
+}

@@ -1,0 +1,54 @@
+// A pod template with its tags resolved and its limits worked out.
+import type { Scope } from "../../../expression/scope.ts";
+import type { PodFailurePolicy, Template } from "../../../manifest/schema/template.ts";
+import type { CaptureRequest } from "../../children/capture.ts";
+import type { Invocation } from "../../graph/frame.ts";
+import type { NodeStatus } from "../../status/stored-run.ts";
+import { timeOf } from "../../status/time.ts";
+import { resolveDurationMs, resolveFully } from "../../variables/resolve.ts";
+import { extendScope, type Variables } from "../../variables/scope.ts";
+
+const DEFAULT_START_GRACE_PERIOD = "5m";
+
+export interface PodPlan {
+  readonly podName: string;
+  readonly template: Template;
+  readonly scope: Scope;
+  readonly capture: CaptureRequest | undefined;
+  readonly failurePolicy: PodFailurePolicy | undefined;
+  /** Infinity where there is no limit. */
+  readonly timeoutAt: number;
+  readonly pendingTimeoutAt: number;
+  readonly startGracePeriodMs: number;
+}
+
+export function planPod(invocation: Invocation, node: NodeStatus, podName: string): PodPlan {
+  const { spec } = invocation.frame.run;
+  // The inputs are resolved already, and a retry's settings are not the pod's.
+  const { inputs: _inputs, retryStrategy: _retryStrategy, ...written } = invocation.template;
+  const variables: Variables = new Map([["pod.name", podName]]);
+  const scope = extendScope(invocation.scope, variables);
+  for (const { name, valueFrom: { path } = {} } of written.outputs?.parameters ?? []) {
+    if (path !== undefined) variables.set(`outputs.parameters.${name}.path`, resolveFully(path, scope));
+  }
+  const template: Template = resolveFully(written, scope);
+
+  const expiry = (field: "timeout" | "pendingTimeout"): number => {
+    const duration = template[field];
+    return duration === undefined
+      ? Infinity
+      : (timeOf(node.startedAt) ?? 0) + resolveDurationMs(field, duration, scope);
+  };
+  const gracePeriod = template.startGracePeriod ?? spec.startGracePeriod ?? DEFAULT_START_GRACE_PERIOD;
+  const files = [...new Set(template.outputs?.parameters?.flatMap(({ valueFrom }) => valueFrom?.path ?? []))];
+  return {
+    podName,
+    template,
+    scope,
+    capture: invocation.wantsResult || files.length > 0 ? { result: invocation.wantsResult, files } : undefined,
+    failurePolicy: template.podFailurePolicy ?? spec.podFailurePolicy,
+    timeoutAt: expiry("timeout"),
+    pendingTimeoutAt: Math.min(expiry("timeout"), expiry("pendingTimeout")),
+    startGracePeriodMs: gracePeriod === "Never" ? Infinity : resolveDurationMs("startGracePeriod", gracePeriod, scope),
+  };
+}

@@ -1,0 +1,217 @@
+// One attempt of a container or script template.
+//
+// It starts at most once: the only pod whose gate is ever lifted is the one whose UID the stored node names. And it
+// holds its pod until the node has ended, after which the custodian decides what becomes of it.
+import type { Job } from "../../agenda/agenda.ts";
+import type { Capture } from "../../children/capture.ts";
+import type { ChildKey, Pod } from "../../children/child.ts";
+import type { PodManifest } from "../../children/manifests.ts";
+import { isAlive, isDeleting, isGated, isPending, mainTermination } from "../../children/pod-facts.ts";
+import { foreignFinalizers, lostAt } from "../../cleanup/departure.ts";
+import type { Action } from "../../effects.ts";
+import type { Cause } from "../../graph/cancellation.ts";
+import type { Invocation, RunContext } from "../../graph/frame.ts";
+import { podNameOf } from "../../status/pod-name.ts";
+import type { NodeStatus } from "../../status/stored-run.ts";
+import { timeOf } from "../../status/time.ts";
+import { POD_DEADLINE_MESSAGE, POD_DELETED_MESSAGE, stoppedFailure } from "../../verdict/end.ts";
+import { assessStart } from "../../verdict/start.ts";
+import { errored, failed, type Failure, verdictOf } from "../../verdict/verdict.ts";
+import type { PhaseInfo, Task } from "../task.ts";
+import { awaitsReason, conclude, isWorkOver } from "./conclusion.ts";
+import { createPod, isAdoptable } from "./launch.ts";
+import { podManifestFor } from "./manifest.ts";
+import { CREATING, isUncreated, problemMessage, problemSince, startingMessage, startingUid } from "./markers.ts";
+import { planPod, type PodPlan } from "./plan.ts";
+
+export class PodTask implements Task {
+  static readonly nodeType = "Pod";
+  static readonly initialMessage = CREATING;
+
+  readonly #invocation: Invocation;
+  readonly #run: RunContext;
+  readonly #node: NodeStatus;
+  readonly #job: Job;
+  readonly #podName: string;
+  readonly #key: ChildKey;
+  #cachedPlan: PodPlan | undefined;
+  #cachedManifest: PodManifest | undefined;
+  /** The pod that this attempt holds. */
+  #uid: string | undefined;
+  #collectingSince: number | undefined;
+
+  constructor(invocation: Invocation, node: NodeStatus, job: Job) {
+    this.#invocation = invocation;
+    this.#run = invocation.frame.run;
+    this.#node = node;
+    this.#job = job;
+    this.#podName = podNameOf(this.#run.record.run.metadata.name, node);
+    this.#key = `Pod/${this.#podName}`;
+    this.#run.children.watch(this.#key, job.wake);
+  }
+
+  handle(): PhaseInfo {
+    const pod = this.#claimPod();
+    const { timeoutAt, pendingTimeoutAt } = this.#plan;
+    const { now } = this.#run.agenda;
+    if (!pod && !isUncreated(this.#node)) return this.#lost();
+    if (pod && (isWorkOver(pod) || isDeleting(pod) || !isPending(pod))) {
+      this.#job.wakeAt(timeoutAt > now ? timeoutAt : undefined);
+      return this.#follow(pod, now >= timeoutAt ? POD_DEADLINE_MESSAGE : undefined);
+    }
+    if (now >= pendingTimeoutAt) return writtenOff(failed("timeout", { fault: "User", reason: "PendingTimeout" }));
+    this.#job.wakeAt(pendingTimeoutAt);
+    return pod ? this.#awaitStart(pod) : createPod(this.#key, this.#run, this.#manifest);
+  }
+
+  abort({ message }: Cause): PhaseInfo {
+    const pod = this.#claimPod();
+    if (pod) return this.#follow(pod, message);
+    return isUncreated(this.#node) ? stoppedFailure(message) : this.#lost();
+  }
+
+  finalize(): boolean {
+    const { children, custodian, settings, agenda } = this.#run;
+    children.cancelCreate(this.#key);
+    if (this.#uid !== undefined) {
+      children.collections.delete(this.#uid);
+      custodian.takeBack(this.#key, this.#uid);
+      this.#uid = undefined;
+    }
+    // A pod that was written off could still start, so nothing follows until it is gone or known to be dead.
+    const pod = verdictOf(this.#node)?.cleanupOnFailure ? this.#podOfThatName() : undefined;
+    if (pod && (isAlive(pod) || !isDeleting(pod) || foreignFinalizers(pod, settings).length === 0)) {
+      const givenUpAt = lostAt(pod, settings);
+      this.#job.wakeAt(givenUpAt);
+      if (agenda.now < givenUpAt) return false;
+    }
+    children.unwatch(this.#key);
+    return true;
+  }
+
+  get #plan(): PodPlan {
+    return (this.#cachedPlan ??= planPod(this.#invocation, this.#node, this.#podName));
+  }
+
+  readonly #manifest = (): PodManifest =>
+    (this.#cachedManifest ??= podManifestFor(this.#invocation, this.#node, this.#plan));
+
+  #podOfThatName(): Pod | undefined {
+    const child = this.#run.children.inventory.get(this.#key);
+    return child?.kind === "Pod" ? child : undefined;
+  }
+
+  /** This attempt's pod, if it has one. */
+  #claimPod(): Pod | undefined {
+    const pod = this.#podOfThatName();
+    if (!pod || this.#uid !== undefined) return pod?.metadata.uid === this.#uid ? pod : undefined;
+    const { uid } = pod.metadata;
+    if (isUncreated(this.#node)) {
+      if (!isAdoptable(pod, this.#node, this.#run, this.#manifest)) return undefined;
+      this.#run.nodes.update(this.#node, { message: startingMessage(uid, undefined) });
+    } else {
+      const recordedUid = startingUid(this.#node);
+      if (recordedUid === undefined ? isGated(pod) : recordedUid !== uid) return undefined;
+    }
+    this.#uid = uid;
+    this.#cachedManifest = undefined;
+    this.#run.children.cancelCreate(this.#key);
+    this.#run.custodian.lend(uid);
+    return pod;
+  }
+
+  #want(pod: Pod, action: Action | undefined): string | undefined {
+    const { outbox } = this.#run.children;
+    outbox.want(pod.metadata.uid, action);
+    return outbox.refusalOf(pod.metadata.uid)?.message;
+  }
+
+  #lost(): Failure {
+    return errored(POD_DELETED_MESSAGE, { fault: "System", reason: "PodLost" });
+  }
+
+  #awaitStart(pod: Pod): PhaseInfo {
+    const { uid } = pod.metadata;
+    const refusal = this.#want(pod, isGated(pod) ? { type: "ungate", child: pod } : undefined);
+    if (isGated(pod)) return { phase: "Pending", message: startingMessage(uid, refusal) };
+    this.#run.nodes.update(this.#node, { hostNodeName: pod.spec.nodeName });
+
+    const { message, problem } = assessStart(pod);
+    const { startGracePeriodMs, pendingTimeoutAt } = this.#plan;
+    if (!problem || message === undefined)
+      return { phase: "Pending", message: message ?? startingMessage(uid, undefined) };
+    const { now } = this.#run.agenda;
+    const recordedSince = problemSince(this.#node);
+    const isHopeless = !problem.mayHeal && startGracePeriodMs !== Infinity;
+    const graceEndsAt = isHopeless ? now : (recordedSince ?? now) + startGracePeriodMs;
+    if (now >= graceEndsAt) return writtenOff(failed(message, problem.verdict));
+    this.#job.wakeAt(Math.min(graceEndsAt, pendingTimeoutAt));
+    // The first account stands, so that a kubelet that alternates between two causes no writes.
+    return {
+      phase: "Pending",
+      message: recordedSince === undefined ? problemMessage(message, now) : this.#node.message,
+    };
+  }
+
+  /** Follows a pod to its end, and brings that about if there is a reason to. */
+  #follow(pod: Pod, stopReason: string | undefined): PhaseInfo {
+    const { agenda, custodian, nodes, settings } = this.#run;
+    nodes.update(this.#node, { hostNodeName: pod.spec.nodeName });
+    const ending = isWorkOver(pod) ? this.#conclude(pod, stopReason) : undefined;
+    if (ending) return ending;
+
+    if (agenda.now >= lostAt(pod, settings)) {
+      const evidence = `pod deleted, but its node ${pod.spec.nodeName} never confirmed that it has stopped`;
+      return writtenOff(errored(evidence, { fault: "System", reason: "NodeLost" }));
+    }
+    const halting = stopReason === undefined ? undefined : custodian.halt(pod, stopReason);
+    const refusal = this.#want(pod, halting?.action);
+    const wakeAt = isDeleting(pod) ? lostAt(pod, settings) : halting?.wakeAt;
+    if (wakeAt !== undefined) this.#job.wakeAt(wakeAt);
+
+    const message = refusal ? `its pod could not be stopped: ${refusal}` : describeHalt(pod, stopReason);
+    if (isGated(pod)) return { phase: "Pending", message: startingMessage(pod.metadata.uid, message) };
+    return { phase: isPending(pod) ? "Pending" : "Running", message };
+  }
+
+  /** Undefined while the pod has more to tell. */
+  #conclude(pod: Pod, stopReason: string | undefined): PhaseInfo | undefined {
+    const { agenda, children } = this.#run;
+    const capture = this.#plan.capture && mainTermination(pod) ? this.#collect(pod) : undefined;
+    if (capture === "under way") {
+      const refusal = children.outbox.refusalOf(pod.metadata.uid);
+      return { phase: "Running", message: refusal && `its outputs could not be read yet: ${refusal.message}` };
+    }
+    if (awaitsReason(pod, capture)) return undefined;
+    const info = conclude(this.#plan, { pod, capture, deletion: children.inventory.deletionOf(pod), stopReason });
+    // The node's clock is not ours.
+    const reportedAt = info.finishedAt ?? agenda.now;
+    const finishedAt = Math.min(agenda.now, Math.max(reportedAt, timeOf(this.#node.startedAt) ?? 0));
+    return { ...info, finishedAt };
+  }
+
+  #collect(pod: Pod): Capture | "under way" {
+    const { agenda, children, settings } = this.#run;
+    const { uid, resourceVersion } = pod.metadata;
+    const collection = children.collections.get(uid);
+    if (collection && "capture" in collection) return collection.capture;
+
+    const refusal = children.outbox.refusalOf(uid);
+    const givenUpAt = (this.#collectingSince ??= agenda.now) + settings.lostPodTimeoutMs;
+    if ((refusal?.action === "collect" && refusal.kind === "denied") || agenda.now >= givenUpAt) {
+      return { outputs: { lost: refusal?.message ?? "the pod never delivered them" } };
+    }
+    this.#job.wakeAt(givenUpAt);
+    this.#want(pod, collection?.notYetAt === resourceVersion ? undefined : { type: "collect", child: pod });
+    return "under way";
+  }
+}
+
+function writtenOff(failure: Failure): Failure {
+  return { ...failure, verdict: { ...failure.verdict, cleanupOnFailure: true } };
+}
+
+function describeHalt(pod: Pod, stopReason: string | undefined): string | undefined {
+  if (stopReason !== undefined) return `waiting for its pod to stop: ${stopReason}`;
+  return isDeleting(pod) ? "its pod is being deleted" : undefined;
+}

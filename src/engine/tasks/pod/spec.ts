@@ -1,0 +1,134 @@
+// From a template and the workflow's settings to a pod's spec.
+import { formatTime } from "../../../expression/time.ts";
+import { applyPodSpecPatch } from "../../../manifest/merge.ts";
+import type { Container, PodSpec } from "../../../manifest/schema/kubernetes.ts";
+import type { Template } from "../../../manifest/schema/template.ts";
+import { TemplateError } from "../../errors.ts";
+import type { Frame, Invocation } from "../../graph/frame.ts";
+import { MAIN_CONTAINER, SCHEDULING_GATE, SCRIPT_PATH } from "../../keys.ts";
+import type { NodeStatus } from "../../status/stored-run.ts";
+import { resolveFully, resolveInteger } from "../../variables/resolve.ts";
+import { placed } from "./placement.ts";
+import type { PodPlan } from "./plan.ts";
+import { SCRIPT_MOUNT, volumesFor } from "./volumes.ts";
+
+export function podSpecFor({ frame }: Invocation, node: NodeStatus, plan: PodPlan): PodSpec {
+  const { run } = frame;
+  const { template, scope } = plan;
+  const main = mainContainer(template);
+  const initContainers = template.initContainers?.map(({ mirrorVolumeMounts, ...container }) =>
+    mirrorVolumeMounts ? withMountsOf(main, container) : container,
+  );
+  const environment = engineEnvironment(frame, node, plan);
+  const withEnvironment = (container: Container): Container => ({
+    ...container,
+    env: [...environment, { name: "ARGO_CONTAINER_NAME", value: container.name }, ...(container.env ?? [])],
+  });
+
+  let spec: PodSpec = {
+    ...podSettings(frame, plan),
+    restartPolicy: "Never",
+    activeDeadlineSeconds: deadlineSeconds(frame, plan),
+    initContainers: initContainers?.map(withEnvironment),
+    containers: [withEnvironment(main)],
+    volumes: volumesFor([main, ...(initContainers ?? [])], run, plan),
+  };
+  for (const patch of [resolveFully(run.spec.podSpecPatch, scope), template.podSpecPatch]) {
+    if (patch !== undefined) spec = patched(spec, patch);
+  }
+  return {
+    ...placed(spec, frame.avoidedHosts ?? []),
+    schedulingGates: [...(spec.schedulingGates ?? []), { name: SCHEDULING_GATE }],
+  };
+}
+
+function mainContainer({ container, script }: Template): Container {
+  if (!script) return { ...container, name: MAIN_CONTAINER };
+  const { source: _, ...fields } = script;
+  return {
+    ...fields,
+    name: MAIN_CONTAINER,
+    args: [...(fields.args ?? []), SCRIPT_PATH],
+    volumeMounts: [...(fields.volumeMounts ?? []), SCRIPT_MOUNT],
+  };
+}
+
+function withMountsOf(main: Container, container: Container): Container {
+  const own = container.volumeMounts ?? [];
+  const mirrored = (main.volumeMounts ?? []).filter(({ mountPath }) => own.every((m) => m.mountPath !== mountPath));
+  return { ...container, volumeMounts: [...own, ...mirrored] };
+}
+
+/** When the step's time is up, by its own timeout or else the workflow's deadline, from which exit handlers are exempt. */
+function deadlineOf(frame: Frame, { timeoutAt }: PodPlan): number {
+  return timeoutAt !== Infinity || frame.inExitHandler ? timeoutAt : (frame.run.deadlineAt ?? Infinity);
+}
+
+function engineEnvironment(frame: Frame, node: NodeStatus, plan: PodPlan): NonNullable<Container["env"]> {
+  const deadline = deadlineOf(frame, plan);
+  return [
+    { name: "ARGO_WORKFLOW_NAME", value: frame.run.record.run.metadata.name },
+    { name: "ARGO_NODE_ID", value: node.id },
+    ...(deadline === Infinity ? [] : [{ name: "ARGO_DEADLINE", value: formatTime(deadline) }]),
+  ];
+}
+
+/** The engine keeps the deadlines itself. The kubelet is told too, so that they hold while no controller runs. */
+function deadlineSeconds(frame: Frame, plan: PodPlan): number | undefined {
+  const written = plan.template.activeDeadlineSeconds;
+  const own = written === undefined ? Infinity : resolveInteger("activeDeadlineSeconds", written, plan.scope);
+  if (own <= 0) throw new TemplateError(`activeDeadlineSeconds must be more than 0, not ${own}`);
+  // One more second, since the kubelet counts from a start time that is rounded down.
+  const remaining = Math.ceil((deadlineOf(frame, plan) - frame.run.agenda.now) / 1000) + 1;
+  const seconds = Math.min(own, Math.max(remaining, 1));
+  return seconds === Infinity ? undefined : Math.min(seconds, 2 ** 31 - 1);
+}
+
+function podSettings({ run: { spec }, boundary }: Frame, { template, scope }: PodPlan): Omit<PodSpec, "containers"> {
+  const inherited = <Field extends keyof typeof spec>(field: Field): (typeof spec)[Field] =>
+    resolveFully(spec[field], scope);
+  const scheduling = <Field extends "nodeSelector" | "affinity" | "tolerations">(field: Field): Template[Field] => {
+    if (isSet(template[field])) return template[field];
+    if (boundary && isSet(boundary.template[field])) return resolveFully(boundary.template[field], boundary.scope);
+    return inherited(field) as Template[Field];
+  };
+  const hostAliases = [...(inherited("hostAliases") ?? []), ...(template.hostAliases ?? [])];
+  return {
+    nodeSelector: scheduling("nodeSelector"),
+    affinity: scheduling("affinity"),
+    tolerations: scheduling("tolerations"),
+    serviceAccountName: template.serviceAccountName || inherited("serviceAccountName"),
+    automountServiceAccountToken: template.automountServiceAccountToken ?? spec.automountServiceAccountToken,
+    securityContext: template.securityContext ?? inherited("securityContext"),
+    schedulerName: template.schedulerName || inherited("schedulerName"),
+    priorityClassName: template.priorityClassName || inherited("podPriorityClassName"),
+    priority: template.priority ?? spec.podPriority,
+    resources: template.podResources ?? inherited("podResources"),
+    resourceClaims: template.resourceClaims ?? inherited("resourceClaims"),
+    hostAliases: hostAliases.length > 0 ? hostAliases : undefined,
+    imagePullSecrets: inherited("imagePullSecrets"),
+    hostNetwork: spec.hostNetwork,
+    dnsPolicy: inherited("dnsPolicy"),
+    dnsConfig: inherited("dnsConfig"),
+  };
+}
+
+function isSet(setting: object | undefined): boolean {
+  return setting !== undefined && Object.keys(setting).length > 0;
+}
+
+function patched(spec: PodSpec, patch: string): PodSpec {
+  let result: PodSpec;
+  try {
+    result = applyPodSpecPatch(spec, patch);
+  } catch (error) {
+    throw new TemplateError(error instanceof Error ? error.message : String(error), { cause: error });
+  }
+  // Argo's own two containers do not exist here, so what a patch says of them has nothing to apply to.
+  const isReal = ({ name, image }: Container): boolean => Boolean(image) || (name !== "wait" && name !== "init");
+  const containers = result.containers.filter(isReal);
+  if (result.restartPolicy !== "Never" || containers.every(({ name }) => name !== MAIN_CONTAINER)) {
+    throw new TemplateError("podSpecPatch must leave the container 'main' and restartPolicy 'Never' in place");
+  }
+  return { ...result, containers, initContainers: result.initContainers?.filter(isReal) };
+}

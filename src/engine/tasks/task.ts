@@ -1,0 +1,95 @@
+// The lifecycle that every kind of leaf work goes through.
+import { catchMistake, TemplateError } from "../errors.ts";
+import type { Job } from "../agenda/agenda.ts";
+import type { Cause } from "../graph/cancellation.ts";
+import type { Done, Invocation } from "../graph/frame.ts";
+import { shorten } from "../limits.ts";
+import { hasEnded, type NodeStatus, type NodeType, type NodeValues } from "../status/stored-run.ts";
+import { type Failure, withVerdict } from "../verdict/verdict.ts";
+
+interface Progress {
+  readonly phase: "Pending" | "Running";
+  /** What it is waiting for. */
+  readonly message?: string | undefined;
+}
+
+interface Result {
+  readonly outputs?: NodeValues | undefined;
+  /** When the work really ended, if that was before now. */
+  readonly finishedAt?: number | undefined;
+}
+
+export type TaskEnd = Result & ({ readonly phase: "Succeeded"; readonly message?: string } | Failure);
+
+/** Where a task stands. A failure's verdict has its reason, fault, retryability and `cleanupOnFailure`. */
+export type PhaseInfo = Progress | TaskEnd;
+
+/**
+ * Each operation is idempotent, never blocks, and works from stored state, since a restart makes a new task for the
+ * same node. A task is called again whenever it has its job woken.
+ */
+export interface Task {
+  /** Advances the work. May throw the user's mistake. */
+  handle(): PhaseInfo;
+  /** Takes the place of `handle` once the step is cancelled. It reports an end only when the work has stopped. */
+  abort(cause: Cause): PhaseInfo;
+  /** Follows every ending, and releases what the task holds. Says whether the step's successors may go ahead. */
+  finalize(): boolean;
+}
+
+export interface TaskKind {
+  readonly nodeType: NodeType;
+  /** The message of a new node, by which a task knows that nothing has been done for it. */
+  readonly initialMessage: string;
+  new (invocation: Invocation, node: NodeStatus, job: Job): Task;
+}
+
+export function runTask(invocation: Invocation, kind: TaskKind, done: Done): void {
+  const { frame, place, nodeFields } = invocation;
+  const { agenda, nodes } = frame.run;
+  const fields = { ...nodeFields, type: kind.nodeType, phase: "Pending", message: kind.initialMessage } as const;
+  const node = nodes.ensure(place, fields);
+  let isDone = false;
+
+  const job = agenda.job(() => {
+    if (isDone) return;
+    if (!hasEnded(node)) {
+      const { cause } = frame.cancellation;
+      record(
+        invocation,
+        node,
+        catchMistake(() => (cause ? task.abort(cause) : task.handle())),
+      );
+    }
+    if (!hasEnded(node) || !task.finalize()) return;
+    isDone = true;
+    job.wakeAt(undefined);
+    stopListening();
+    done(node);
+  });
+  const task = new kind(invocation, node, job);
+  const stopListening = frame.cancellation.listen(job.wake);
+  job.wake();
+}
+
+function record({ frame, place }: Invocation, node: NodeStatus, info: PhaseInfo | TemplateError): void {
+  const { nodes, work } = frame.run;
+  if (info instanceof TemplateError) {
+    nodes.end(node, place.within, { phase: "Error", message: shorten(info.message) });
+  } else if ("verdict" in info) {
+    const { phase, evidence, verdict, outputs, finishedAt } = info;
+    const message = withVerdict(evidence, verdict);
+    nodes.end(node, place.within, { phase, message, outputs }, finishedAt);
+    if (verdict.rule === "FailJob") work.cancel(failJobCause(node));
+    frame.run.record.announce({ type: "Warning", reason: `WorkflowNode${phase}`, message: `${node.name}: ${message}` });
+  } else if (info.phase === "Succeeded") {
+    nodes.end(node, place.within, info, info.finishedAt);
+  } else {
+    nodes.update(node, { phase: info.phase, message: info.message && shorten(info.message) });
+  }
+}
+
+/** A `FailJob` rule matched this node, which stops the rest of the run. */
+export function failJobCause(node: NodeStatus): Cause {
+  return { message: `stopped, because ${node.displayName} matched a FailJob rule`, summary: node.message };
+}

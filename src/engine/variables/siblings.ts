@@ -1,0 +1,110 @@
+// The `steps.<name>.*` and `tasks.<name>.*` variables.
+import { parseJson, toJson } from "../../expression/json.ts";
+import { isList, isMap, type Value } from "../../expression/value.ts";
+import type { Template } from "../../manifest/schema/template.ts";
+import { catchMistake, explainMistake } from "../errors.ts";
+import type { NodeTable } from "../status/node-table.ts";
+import type { NodeStatus } from "../status/stored-run.ts";
+import { type Layer, layerOf, type Variables } from "./scope.ts";
+
+export type SiblingKind = "steps" | "tasks";
+
+/** The ended steps of one template. A look-up costs the same however many there are. */
+export class Siblings implements Layer {
+  readonly #kind: SiblingKind;
+  readonly #byName = new Map<string, () => Variables>();
+
+  constructor(kind: SiblingKind) {
+    this.#kind = kind;
+  }
+
+  /** `variables` is given the prefix of its names, and is called only if one of them is read. */
+  add(name: string, variables: (prefix: string) => Variables): void {
+    let built: Variables | undefined;
+    this.#byName.set(name, () => (built ??= variables(`${this.#kind}.${name}`)));
+  }
+
+  get(name: string): Value | undefined {
+    return this.#layerFor(name)?.get(name);
+  }
+
+  *namesUnder(prefix: string): Iterable<string> {
+    if (prefix !== this.#kind) yield* this.#layerFor(prefix)?.namesUnder(prefix) ?? [];
+    else for (const variables of this.#byName.values()) yield* variables().keys();
+  }
+
+  #layerFor(name: string): Layer | undefined {
+    const [kind, sibling = ""] = name.split(".", 2);
+    const variables = kind === this.#kind ? this.#byName.get(sibling) : undefined;
+    return variables && layerOf(variables());
+  }
+}
+
+function identityVariables(prefix: string, node: NodeStatus): Variables {
+  const { id, phase, startedAt, finishedAt, hostNodeName } = node;
+  const known = Object.entries({ id, status: phase, startedAt, finishedAt, hostNodeName });
+  return new Map(known.flatMap(([field, value]) => (value ? [[`${prefix}.${field}`, value] as const] : [])));
+}
+
+/** `template` is the one that the step calls: it says which outputs a skipped step would have had. */
+export function nodeVariables(
+  prefix: string,
+  node: NodeStatus,
+  template: Template | undefined,
+  nodes: NodeTable,
+): Variables {
+  const lastAttempt = nodes.withIds(node.type === "Retry" ? node.children : []).findLast((n) => n.nodeFlag?.retried);
+  const variables = identityVariables(prefix, lastAttempt ?? node);
+  if (node.phase === "Skipped" || node.phase === "Omitted") {
+    variables.set(`${prefix}.outputs.result`, null);
+    for (const { name, valueFrom } of template?.outputs?.parameters ?? []) {
+      variables.set(`${prefix}.outputs.parameters.${name}`, valueFrom?.default ?? null);
+    }
+  }
+  const { result, exitCode, parameters = [] } = node.outputs ?? {};
+  if (result !== undefined) variables.set(`${prefix}.outputs.result`, result);
+  if (exitCode !== undefined) variables.set(`${prefix}.exitCode`, exitCode);
+  for (const { name, value } of parameters) {
+    if (value !== undefined) variables.set(`${prefix}.outputs.parameters.${name}`, value);
+  }
+  return variables;
+}
+
+/** A loop's outputs are JSON lists, to which only the items that succeeded contribute. */
+export function loopVariables(
+  prefix: string,
+  group: NodeStatus,
+  items: readonly NodeStatus[],
+  template: Template | undefined,
+): Variables {
+  const succeeded = items.filter(({ phase }) => phase === "Succeeded");
+  const parameterMaps = succeeded.flatMap(({ outputs }) =>
+    outputs?.parameters ? [new Map(outputs.parameters.map(({ name, value }) => [name, value ?? ""]))] : [],
+  );
+  const variables = identityVariables(prefix, group)
+    .set(`${prefix}.outputs.result`, () => aggregateResults(succeeded))
+    .set(`${prefix}.outputs.parameters`, () => toJson(parameterMaps));
+  const declared = template?.outputs?.parameters?.map(({ name }) => name) ?? parameterMaps[0]?.keys() ?? [];
+  for (const name of declared) {
+    const values = (): string[] => parameterMaps.flatMap((parameters) => parameters.get(name) ?? []);
+    variables.set(`${prefix}.outputs.parameters.${name}`, () => aggregateValues(values()));
+  }
+  return variables;
+}
+
+function aggregateResults(items: readonly NodeStatus[]): string {
+  const parse = ({ displayName, outputs }: NodeStatus): Value[] => {
+    const result = outputs?.result;
+    if (result === undefined) return [];
+    const context = `the results of a loop are gathered as JSON, and that of ${displayName} is not JSON`;
+    return [explainMistake(context, () => parseJson(result))];
+  };
+  return toJson(items.flatMap(parse));
+}
+
+/** Values are embedded as JSON only if every one of them is an object or a list. */
+function aggregateValues(values: readonly string[]): string {
+  const parsed = catchMistake(() => values.map(parseJson));
+  const allStructured = Array.isArray(parsed) && parsed.every((value) => isList(value) || isMap(value));
+  return toJson(allStructured ? parsed : values);
+}

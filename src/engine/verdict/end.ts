@@ -1,0 +1,151 @@
+// Judges a pod whose work is over. Exit code 0 alone is no evidence of success: a process can exit 0 on SIGTERM.
+import type { Capture } from "../children/capture.ts";
+import type { ContainerStatus, Pod, Terminated } from "../children/child.ts";
+import {
+  conditionOf,
+  containersOf,
+  type DeletionWitness,
+  hasFinished,
+  isHelper,
+  mainTermination,
+} from "../children/pod-facts.ts";
+import { ANNOTATION, MAIN_CONTAINER } from "../keys.ts";
+import { timeOf } from "../status/time.ts";
+import { errored, failed, type Failure, type Verdict } from "./verdict.ts";
+
+export const POD_DEADLINE_MESSAGE = "Pod was active on the node longer than the specified deadline";
+export const POD_DELETED_MESSAGE = "pod deleted";
+
+const REJECTION_PREFIX = "Pod was rejected: ";
+const OWN_STORAGE_LIMIT =
+  /exceeded its local ephemeral storage limit|ephemeral local storage usage exceeds the total limit|Usage of EmptyDir volume/;
+/** Rejections that say that the pod's spec does not suit the node. */
+const UNSUITABLE_SPEC = new Set([
+  "SysctlForbidden",
+  "AppArmor",
+  "PodOSNotSupported",
+  "PodOSSelectorNodeLabelDoesNotMatch",
+  "SMTAlignmentError",
+  "InitContainerRestartPolicyForbidden",
+  "SupplementalGroupsPolicyNotSupported",
+  "PodLevelResourcesNotSupported",
+  "PodFeatureUnsupported",
+]);
+/** How an injected sidecar ends when it is told to. */
+const SIGNALLED_EXIT_CODES = new Set([137, 143]);
+const INVENTED_TERMINATION = "ContainerStatusUnknown";
+
+export interface EndedPod {
+  readonly pod: Pod;
+  readonly deletion: DeletionWitness | undefined;
+  readonly wrapped: Capture["wrapped"];
+}
+
+/** The failure that the evidence shows, strongest evidence first, or undefined for a success. */
+export function judgeEnd(ended: EndedPod): Failure | undefined {
+  return (
+    stoppedByUs(ended) ??
+    pastDeadline(ended) ??
+    overOwnStorage(ended) ??
+    disrupted(ended) ??
+    endedByKubelet(ended) ??
+    failedContainer(ended) ??
+    withoutEvidence(ended)
+  );
+}
+
+/** Timestamps are whole seconds, so a tie proves nothing. */
+function mainEndedBefore(time: number | undefined, { pod, wrapped }: EndedPod): boolean {
+  const main = mainTermination(pod);
+  if (!main || main.reason === INVENTED_TERMINATION || wrapped?.terminated) return false;
+  return (timeOf(main.finishedAt) ?? Infinity) < (time ?? -Infinity);
+}
+
+function stoppedByUs({ pod, wrapped }: EndedPod): Failure | undefined {
+  const why = pod.metadata.annotations?.[ANNOTATION.stopped];
+  // The kubelet fails a pod that it stops, so one that succeeded was done before our request took effect.
+  if (why === undefined || (pod.status.phase === "Succeeded" && !wrapped?.terminated)) return undefined;
+  return stoppedFailure(why);
+}
+
+export function stoppedFailure(why: string): Failure {
+  return failed(why, { fault: "User", reason: why === POD_DEADLINE_MESSAGE ? "DeadlineExceeded" : "Stopped" });
+}
+
+function pastDeadline(ended: EndedPod): Failure | undefined {
+  const { spec, status } = ended.pod;
+  const deadline = (timeOf(status.startTime) ?? Infinity) + (spec.activeDeadlineSeconds ?? Infinity) * 1000;
+  const mainEndedAt = timeOf(mainTermination(ended.pod)?.finishedAt) ?? -Infinity;
+  // The kubelet gives its reason only with the final phase.
+  const isExceeded = hasFinished(ended.pod) ? status.reason === "DeadlineExceeded" : mainEndedAt >= deadline;
+  if (!isExceeded || (deadline !== Infinity && mainEndedBefore(deadline, ended))) return undefined;
+  return failed(status.message ?? POD_DEADLINE_MESSAGE, { fault: "User", reason: "DeadlineExceeded" });
+}
+
+function overOwnStorage({ pod: { status } }: EndedPod): Failure | undefined {
+  if (status.reason !== "Evicted" || !OWN_STORAGE_LIMIT.test(status.message ?? "")) return undefined;
+  return failed(status.message ?? "", { fault: "User", reason: "Evicted" });
+}
+
+function disrupted(ended: EndedPod): Failure | undefined {
+  const { pod, deletion } = ended;
+  const neverBegan = !pod.spec.nodeName && !mainTermination(pod);
+  const target = conditionOf(pod, "DisruptionTarget", "True");
+  if (target) {
+    // The kubelet writes its condition after the kill, so its time says nothing.
+    const at = target.reason === "TerminationByKubelet" ? undefined : timeOf(target.lastTransitionTime);
+    const cameAfterEnd = deletion === "after-end" ? at !== undefined : mainEndedBefore(at, ended);
+    if (!cameAfterEnd) {
+      const reason = target.reason ?? "DisruptionTarget";
+      return failed(pod.status.message ?? target.message ?? reason, { fault: "System", reason, neverBegan });
+    }
+  }
+  if (typeof deletion !== "number" || mainEndedBefore(deletion, ended)) return undefined;
+  return errored(POD_DELETED_MESSAGE, { fault: "System", reason: "PodDeleted", neverBegan });
+}
+
+function endedByKubelet({ pod: { status } }: EndedPod): Failure | undefined {
+  const { phase, reason, message } = status;
+  if (phase !== "Failed" || !reason || reason === "DeadlineExceeded") return undefined;
+  const neverBegan = message?.startsWith(REJECTION_PREFIX) ?? false;
+  return failed(message ?? reason, { fault: UNSUITABLE_SPEC.has(reason) ? "User" : "System", reason, neverBegan });
+}
+
+function failedContainer(ended: EndedPod): Failure | undefined {
+  const all = containersOf(ended.pod);
+  const main = all.filter(({ name }) => name === MAIN_CONTAINER);
+  const mainRan = mainTermination(ended.pod) !== undefined;
+  // Once main has run, a helper's end matters only through the outputs that it did or did not deliver.
+  const others = all.filter((container) => !main.includes(container) && !(mainRan && isHelper(container)));
+  for (const container of [...main, ...others]) {
+    const end = terminationOf(container, ended);
+    if (!end || (end.exitCode === 0 && end.reason !== "OOMKilled")) continue;
+    if (mainRan && !main.includes(container) && SIGNALLED_EXIT_CODES.has(end.exitCode)) continue;
+    const evidence = `${container.name}: ${end.reason ?? "Error"} (exit code ${end.exitCode})`;
+    const describe = isHelper(container) ? errored : failed;
+    return describe(end.message ? `${evidence}: ${end.message}` : evidence, verdictOfExit(end));
+  }
+  return undefined;
+}
+
+/** As it would have been without our wrapper. */
+function terminationOf({ name, state }: ContainerStatus, { wrapped }: EndedPod): Terminated | undefined {
+  const end = state?.terminated;
+  if (!end || !wrapped || name !== MAIN_CONTAINER) return end;
+  if (wrapped.startError === undefined) return { ...end, message: wrapped.message };
+  return { ...end, reason: "StartError", exitCode: 128, message: wrapped.startError };
+}
+
+function verdictOfExit({ reason = "Error", exitCode }: Terminated): Verdict {
+  if (reason === INVENTED_TERMINATION) return { fault: "System", reason };
+  if (reason === "StartError") return { fault: "User", reason, permanent: true };
+  // Something sent SIGKILL, and nothing says what.
+  if (exitCode === 137 && reason !== "OOMKilled") return { fault: "Unknown", reason };
+  return { fault: "User", reason };
+}
+
+function withoutEvidence({ pod }: EndedPod): Failure | undefined {
+  if (mainTermination(pod)) return undefined;
+  const evidence = `the pod ended as ${pod.status.phase} with no record of its main container`;
+  return errored(evidence, { fault: "Unknown", reason: "NoResult" });
+}

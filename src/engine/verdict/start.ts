@@ -1,0 +1,54 @@
+// Why a pod has not started yet, and whether that is a problem that must not last.
+import type { Pod } from "../children/child.ts";
+import { conditionOf, containersOf } from "../children/pod-facts.ts";
+import type { Verdict } from "./verdict.ts";
+
+export interface StartProblem {
+  readonly verdict: Verdict;
+  /** Whether it may heal, and so deserves the grace period. */
+  readonly mayHeal: boolean;
+}
+
+export interface StartState {
+  readonly message: string | undefined;
+  readonly problem?: StartProblem;
+}
+
+const NORMAL_WAITS = new Set(["", "ContainerCreating", "PodInitializing"]);
+
+function problemOf(reason: string): StartProblem {
+  switch (reason) {
+    case "InvalidImageName":
+      return { verdict: { fault: "User", reason, permanent: true }, mayHeal: false };
+    case "ErrImageNeverPull":
+      return { verdict: { fault: "User", reason }, mayHeal: false };
+    // The kubelet alternates between these two while one pull keeps failing.
+    case "ErrImagePull":
+    case "ImagePullBackOff":
+      return { verdict: { fault: "User", reason: "ImagePullBackOff" }, mayHeal: true };
+    case "CreateContainerConfigError":
+    case "CreateContainerError":
+      return { verdict: { fault: "User", reason, permanent: true }, mayHeal: true };
+    case "SignatureValidationFailed":
+    case "PostStartHookError":
+      return { verdict: { fault: "User", reason }, mayHeal: true };
+    default:
+      return { verdict: { fault: "System", reason }, mayHeal: true };
+  }
+}
+
+function describe({ reason, message }: { reason?: string; message?: string }): string | undefined {
+  return message ? `${reason}: ${message}` : reason;
+}
+
+export function assessStart(pod: Pod): StartState {
+  const waits = containersOf(pod).flatMap(({ state }) => state?.waiting ?? []);
+  const stuck = waits.find(({ reason = "" }) => !NORMAL_WAITS.has(reason));
+  if (stuck?.reason) return { message: describe(stuck), problem: problemOf(stuck.reason) };
+
+  const unscheduled = conditionOf(pod, "PodScheduled", "False");
+  // The condition goes on saying that the pod is gated until the scheduler looks at it.
+  const isOutdated = unscheduled?.reason === "SchedulingGated" && !pod.spec.schedulingGates?.length;
+  if (unscheduled && !isOutdated && !pod.spec.nodeName) return { message: describe(unscheduled) };
+  return { message: waits[0] && describe(waits[0]) };
+}

@@ -1,0 +1,315 @@
+// The one loop that drives a run, on a cluster and on a laptop alike: observe, decide, store, act.
+//
+// Whenever the stored run is not what we last wrote, the engine is thrown away and a new one is made from the store.
+// So an edit by another client, a conflict, a bug and a restart all take the same path.
+import { type Child, isNewerVersion, keyOf } from "../engine/children/child.ts";
+import { Inventory } from "../engine/children/inventory.ts";
+import { hasFinished } from "../engine/children/pod-facts.ts";
+import type { CleanupReport } from "../engine/cleanup/report.ts";
+import type { Action, RefusalKind, Subject } from "../engine/effects.ts";
+import { Engine, type Pass } from "../engine/engine.ts";
+import type { EngineSettings } from "../engine/settings.ts";
+import type { StoredRun } from "../engine/status/stored-run.ts";
+import { type BackoffPolicy, backoffMs, DEFAULT_BACKOFF } from "./backoff.ts";
+import { Dispatcher } from "./dispatcher.ts";
+import { type Fact, keyOfAction, perform } from "./perform.ts";
+import type { Clock, Logger, Platform, RunStore } from "./ports.ts";
+import { describeFailure } from "./refusal.ts";
+import { Saver } from "./saver.ts";
+import { vanishedRun } from "./vanished-run.ts";
+
+export interface RunProgress {
+  /** Not to be changed. */
+  readonly run: StoredRun;
+  readonly changedNodeIds: ReadonlySet<string>;
+  readonly cleanup: () => CleanupReport;
+}
+
+export interface RunResult {
+  /** Unset if the run is gone. */
+  readonly run: StoredRun | undefined;
+  readonly cleanup: CleanupReport;
+}
+
+export interface RunnerOptions {
+  readonly store: RunStore;
+  readonly platform: Platform;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly settings: EngineSettings;
+  readonly backoff?: BackoffPolicy;
+  /** Called after each save. */
+  readonly onProgress?: (progress: RunProgress) => void;
+}
+
+/** One engine's time in charge. A run that is gone has nothing to save. */
+interface Tenure {
+  readonly engine: Engine;
+  readonly saver: Saver | undefined;
+}
+
+export class Runner {
+  /** Resolves when the run is at rest or gone, or the runner is halted. Never rejects. */
+  readonly finished: Promise<RunResult>;
+  readonly #options: RunnerOptions & { readonly backoff: BackoffPolicy };
+  readonly #inventory = new Inventory();
+  readonly #dispatcher: Dispatcher;
+  #resolve: (result: RunResult) => void = () => undefined;
+  #tenure: Tenure | undefined;
+  #lastWrite: Promise<void> = Promise.resolve();
+  /** Counts loads, so that a slow one knows when it has been overtaken. */
+  #loadCount = 0;
+  /** Loads since the last save that went through. */
+  #setbacks = 0;
+  #newestVersion = "";
+  #abandonment: { message: string; dropsNodes: boolean } | undefined;
+  /** The next pass or load. */
+  #timer: { dueAt: number; cancel: () => void } | undefined;
+  #state: "new" | "started" | "finished" = "new";
+
+  constructor(options: RunnerOptions) {
+    this.#options = { ...options, backoff: options.backoff ?? DEFAULT_BACKOFF };
+    this.#dispatcher = new Dispatcher(options.clock, this.#options.backoff, (subject, action) =>
+      this.#act(subject, action),
+    );
+    this.finished = new Promise((resolve) => (this.#resolve = resolve));
+  }
+
+  /** `known` saves a read if the run is new. It may be out of date: nothing is done for a new run before its first save. */
+  start(known?: StoredRun): void {
+    if (this.#state !== "new") return;
+    this.#state = "started";
+    if (known && isUntouched(known)) this.#install(known);
+    else this.#reload();
+  }
+
+  runChanged(resourceVersion: string): void {
+    if (isNewerVersion(resourceVersion, this.#newestVersion)) this.#newestVersion = resourceVersion;
+    if (this.#isOutdated()) this.#reload();
+  }
+
+  childChanged(child: Child): void {
+    const displaced = this.#inventory.get(keyOf(child));
+    if (!this.#inventory.put(child)) return;
+    if (displaced && displaced.metadata.uid !== child.metadata.uid) this.#tenure?.engine.childGone(displaced);
+    this.#tenure?.engine.childChanged(keyOf(child));
+    if (child.kind === "Pod" && hasFinished(child)) this.#dispatcher.quotaFreed();
+    this.#passSoon();
+  }
+
+  childGone(child: Child): void {
+    if (!this.#inventory.remove(child)) return;
+    this.#tenure?.engine.childGone(child);
+    this.#dispatcher.quotaFreed();
+    this.#passSoon();
+  }
+
+  /** News may have been missed, or the run has been deleted. */
+  resync(): void {
+    this.#reload();
+  }
+
+  /** Ends the run as Error with this message, unless it has ended, and cleans up as after any other ending. */
+  abandon(message: string): void {
+    this.#abandonment ??= { message, dropsNodes: false };
+    this.#reload();
+  }
+
+  /** Stops at once, as a crash would. */
+  halt(): void {
+    this.#finish();
+  }
+
+  /** While a write is under way, a newer version may be our own. */
+  #isOutdated(): boolean {
+    const tenure = this.#tenure;
+    if (!tenure?.saver || tenure.saver.isWriting) return false;
+    return isNewerVersion(this.#newestVersion, tenure.engine.record.run.metadata.resourceVersion);
+  }
+
+  #endTenure(): void {
+    if (this.#tenure?.saver) this.#lastWrite = this.#tenure.saver.close();
+    this.#tenure = undefined;
+    this.#loadCount++;
+    this.#dispatcher.reset();
+    this.#timer?.cancel();
+    this.#timer = undefined;
+  }
+
+  #reload(isSetback = false): void {
+    if (this.#state !== "started") return;
+    const { backoff, clock } = this.#options;
+    this.#endTenure();
+    const delayMs = isSetback && this.#setbacks++ > 0 ? backoffMs(backoff, this.#setbacks - 1, clock.random()) : 0;
+    this.#schedule(clock.now() + delayMs, () => void this.#load());
+  }
+
+  async #load(): Promise<void> {
+    const { store, platform, log } = this.#options;
+    const loadCount = this.#loadCount;
+    try {
+      await this.#lastWrite;
+      if (loadCount !== this.#loadCount) return;
+      const run = await store.load();
+      if (loadCount !== this.#loadCount) return;
+      if (!run || !isUntouched(run)) {
+        // Listed after the run was read, so a pod that the run records and the list lacks is really gone.
+        const known = [...this.#inventory.present()];
+        const listed = await platform.survey();
+        if (loadCount !== this.#loadCount) return;
+        const uids = new Set(listed.map(({ metadata }) => metadata.uid));
+        for (const child of known) if (!uids.has(child.metadata.uid)) this.childGone(child);
+        for (const child of listed) this.childChanged(child);
+      }
+      this.#install(run);
+    } catch (error) {
+      if (loadCount !== this.#loadCount) return;
+      log.warn({ error: describeFailure(error).message }, "could not read the run; trying again");
+      this.#reload(true);
+    }
+  }
+
+  #install(stored: StoredRun | undefined): void {
+    const { store, clock, log, backoff, settings } = this.#options;
+    const abandonment = this.#abandonment;
+    const run = stored ?? vanishedRun(clock.now());
+    if (abandonment?.dropsNodes) run.status = { ...run.status, nodes: undefined, outputs: undefined };
+    const engine = this.#guarded(
+      () =>
+        new Engine({
+          run,
+          inventory: this.#inventory,
+          // Keeping logs would add to a run that may be too large already.
+          settings: abandonment ? { ...settings, keptLogs: undefined } : settings,
+          now: clock.now(),
+          random: () => clock.random(),
+          abandonment: abandonment?.message,
+        }),
+    );
+    if (!engine) return;
+    const saver =
+      stored &&
+      new Saver({
+        record: engine.record,
+        store,
+        clock,
+        log,
+        backoff,
+        onStored: (revision, changedNodeIds) => this.#stored(engine, revision, changedNodeIds),
+        onRefused: (kind, message) => this.#saveRefused(kind, message),
+      });
+    this.#tenure = { engine, saver };
+    if (!saver) this.#dispatcher.stored(Infinity);
+    this.#passSoon();
+  }
+
+  /** A bug of ours ends this run, through the same cleanup as any other ending, and disturbs no other. */
+  #guarded<T>(decide: () => T): T | undefined {
+    try {
+      return decide();
+    } catch (error) {
+      this.#options.log.error({ err: error }, "internal error");
+      this.#abandonment ??= { message: `internal error: ${describeFailure(error).message}`, dropsNodes: false };
+      this.#reload(true);
+      return undefined;
+    }
+  }
+
+  #schedule(dueAt: number, work: () => void): void {
+    const { clock } = this.#options;
+    if (this.#timer && this.#timer.dueAt <= dueAt) return;
+    this.#timer?.cancel();
+    const cancel = clock.after(dueAt - clock.now(), () => {
+      this.#timer = undefined;
+      work();
+    });
+    this.#timer = { dueAt, cancel };
+  }
+
+  /** News that arrives together is decided on together. */
+  #passSoon(): void {
+    if (this.#tenure) this.#schedule(this.#options.clock.now(), () => this.#pass());
+  }
+
+  #pass(): void {
+    if (!this.#tenure) return;
+    if (this.#isOutdated()) return this.#reload();
+    const { engine, saver } = this.#tenure;
+    const pass: Pass | undefined = this.#guarded(() => engine.advance(this.#options.clock.now()));
+    if (!pass) return;
+    if (saver) {
+      for (const event of engine.record.takeStoredEvents(saver.storedRevision)) this.#options.platform.announce(event);
+    }
+    if (pass.isAtRest && (!saver || saver.isUpToDate)) return this.#finish();
+    if (pass.wakeAt !== undefined) this.#schedule(pass.wakeAt, () => this.#pass());
+
+    this.#dispatcher.update(pass.effects);
+    const isAwaited = pass.isAtRest || this.#dispatcher.isAwaitingStore;
+    saver?.request(isAwaited ? (this.#dispatcher.isCreating ? "soon" : "urgent") : "idle");
+  }
+
+  #stored(engine: Engine, revision: number, changedNodeIds: ReadonlySet<string>): void {
+    this.#setbacks = 0;
+    this.#passSoon();
+    if (!this.#isOutdated()) this.#dispatcher.stored(revision);
+    const progress = { run: engine.record.run, changedNodeIds, cleanup: () => engine.cleanupReport() };
+    this.#guarded(() => this.#options.onProgress?.(progress));
+  }
+
+  #saveRefused(kind: RefusalKind, message: string): void {
+    if (kind === "too-large") {
+      // If even the stored state and a short error are too much, the nodes have to go.
+      const dropsNodes = this.#abandonment !== undefined;
+      this.#abandonment = { message: `the run has grown too large to store: ${message}`, dropsNodes };
+    }
+    if (kind === "conflict" || kind === "too-large") this.#reload(true);
+    else this.#passSoon();
+  }
+
+  async #act(subject: Subject, action: Action): Promise<RefusalKind | undefined> {
+    const { platform, store, log } = this.#options;
+    const result = await perform(action, platform, store).catch(describeFailure);
+    if (this.#state === "finished") return undefined;
+    const refusal = "kind" in result ? { action: action.type, ...result } : undefined;
+    const key = keyOfAction(action);
+    if ("type" in result) this.#learn(result);
+    else log.warn({ action: action.type, child: key, error: result.message }, "an action was refused");
+    this.#tenure?.engine.attempted(subject, key, refusal);
+    this.#passSoon();
+    return refusal?.kind;
+  }
+
+  #learn(fact: Fact): void {
+    switch (fact.type) {
+      case "seen":
+        return this.childChanged(fact.child);
+      case "gone":
+        return this.childGone(fact.child);
+      case "collected":
+        return this.#tenure?.engine.collected(fact.pod, fact.capture);
+      case "log-tailed":
+        return this.#tenure?.engine.logTailed(fact.pod, fact.tail);
+      case "surveyed":
+        for (const child of fact.children) this.childChanged(child);
+        return this.#inventory.dispelDoubts();
+      case "run-deleted":
+        return this.#finish();
+    }
+  }
+
+  #finish(): void {
+    if (this.#state === "finished") return;
+    const tenure = this.#tenure;
+    this.#state = "finished";
+    this.#endTenure();
+    this.#resolve({
+      run: tenure?.saver && tenure.engine.record.run,
+      cleanup: tenure?.engine.cleanupReport() ?? { removed: [...this.#inventory.gone()], retained: [], blocked: [] },
+    });
+  }
+}
+
+/** A run with no finalizer and no status has no children, since the finalizer is stored first. */
+function isUntouched({ metadata, status }: StoredRun): boolean {
+  return !status?.phase && !status?.startedAt && !status?.nodes && !metadata.finalizers?.length;
+}

@@ -1,0 +1,106 @@
+// Stores an engine's changes. A write costs as much as the run is large, so changes are gathered: one write is under
+// way at a time, and only one that something waits for is hurried.
+import type { RefusalKind } from "../engine/effects.ts";
+import type { RunRecord } from "../engine/status/record.ts";
+import { type BackoffPolicy, backoffMs } from "./backoff.ts";
+import type { Clock, Logger, RunStore } from "./ports.ts";
+import { describeFailure } from "./refusal.ts";
+
+const DELAY_MS = {
+  /** An action waits for it. */
+  urgent: 0,
+  /** An action waits for it, but a create that is under way will ask for another write in a moment. */
+  soon: 100,
+  /** Only people wait for it. */
+  idle: 1000,
+};
+
+export type Urgency = keyof typeof DELAY_MS;
+
+export interface SaverOptions {
+  readonly record: RunRecord;
+  readonly store: RunStore;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly backoff: BackoffPolicy;
+  readonly onStored: (revision: number, changedNodeIds: ReadonlySet<string>) => void;
+  /** The write failed. After `conflict` or `too-large` this saver writes no more. */
+  readonly onRefused: (kind: RefusalKind, message: string) => void;
+}
+
+export class Saver {
+  readonly #options: SaverOptions;
+  #storedRevision = 0;
+  #unsavedNodeIds = new Set<string>();
+  #writing: Promise<void> | undefined;
+  #timer: { dueAt: number; cancel: () => void } | undefined;
+  #notBefore = 0;
+  #failures = 0;
+  #isClosed = false;
+
+  constructor(options: SaverOptions) {
+    this.#options = options;
+  }
+
+  get storedRevision(): number {
+    return this.#storedRevision;
+  }
+
+  get isWriting(): boolean {
+    return this.#writing !== undefined;
+  }
+
+  get isUpToDate(): boolean {
+    return this.#storedRevision === this.#options.record.revision;
+  }
+
+  /** To be called after each pass. A pass follows each write. */
+  request(urgency: Urgency): void {
+    if (this.#isClosed || this.#writing || this.isUpToDate) return;
+    const { clock } = this.#options;
+    const dueAt = Math.max(clock.now() + DELAY_MS[urgency], this.#notBefore);
+    if (this.#timer && this.#timer.dueAt <= dueAt) return;
+    this.#timer?.cancel();
+    const cancel = clock.after(dueAt - clock.now(), () => {
+      this.#timer = undefined;
+      this.#writing = this.#write();
+    });
+    this.#timer = { dueAt, cancel };
+  }
+
+  /** Writes no more, and resolves when the write under way has had its answer. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    this.#timer?.cancel();
+    await this.#writing;
+  }
+
+  async #write(): Promise<void> {
+    const { record, store, clock, log, backoff, onStored, onRefused } = this.#options;
+    const { revision } = record;
+    const changedNodeIds = this.#unsavedNodeIds;
+    for (const id of record.takeChangedNodeIds()) changedNodeIds.add(id);
+    const startedAt = clock.now();
+    // As an async function this calls the store at once, and turns what it throws into a rejection.
+    const save = async (): Promise<string> => store.save(record.run, changedNodeIds);
+    const saving = save();
+    const serialisingMs = clock.now() - startedAt;
+    const result = await saving.catch(describeFailure);
+    this.#writing = undefined;
+    if (this.#isClosed) return;
+
+    if (typeof result === "string") {
+      record.run.metadata.resourceVersion = result;
+      this.#storedRevision = revision;
+      this.#unsavedNodeIds = new Set();
+      this.#failures = 0;
+      // Keeps the share of our time that goes into writing a large run at a fifth.
+      this.#notBefore = startedAt + 5 * serialisingMs;
+      return onStored(revision, changedNodeIds);
+    }
+    if (result.kind === "conflict" || result.kind === "too-large") this.#isClosed = true;
+    else log.warn({ error: result.message }, "could not store the run; trying again");
+    this.#notBefore = clock.now() + backoffMs(backoff, ++this.#failures, clock.random());
+    onRefused(result.kind, result.message);
+  }
+}
