@@ -224,11 +224,15 @@ export class ContainerWorker {
   }
 
   async #withMessageFromLog({ terminated }: ContainerState): Promise<ContainerState> {
-    const isWanted = this.#container.terminationMessagePolicy === "FallbackToLogsOnError";
-    if (!isWanted || !terminated?.exitCode || terminated.message) return { terminated };
+    if (!terminated?.exitCode || terminated.message) return { terminated };
+    // Some engines give the reason for a failed start only on the container's standard error.
+    const hasNotStarted = terminated.reason === "StartError";
+    if (!hasNotStarted && this.#container.terminationMessagePolicy !== "FallbackToLogsOnError") return { terminated };
     const { pod, machine } = this.#context;
-    const tail = await readLastLines(machine.folders.logOf(pod.metadata.name, this.name), MESSAGE_FROM_LOG.lines);
-    return { terminated: { ...terminated, message: tail.slice(-MESSAGE_FROM_LOG.characters) } };
+    const lines = await readLastLines(machine.folders.logOf(pod.metadata.name, this.name), MESSAGE_FROM_LOG.lines);
+    const tail = lines.slice(-MESSAGE_FROM_LOG.characters);
+    const program = this.#container.command?.[0] ?? "the image's entrypoint";
+    return { terminated: { ...terminated, message: hasNotStarted ? `cannot start ${program}: ${tail.trim()}` : tail } };
   }
 }
 

@@ -3,7 +3,7 @@ import { chmodSync, lstatSync, mkdirSync, realpathSync, type Stats, statSync, wr
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import type { Container, Volume } from "../../manifest/schema/kubernetes.ts";
 import type { Mount } from "../runtimes/runtime.ts";
-import { isWithin } from "../runtimes/sandbox/host-folders.ts";
+import { isWithin } from "../runtimes/paths.ts";
 import type { AdmittedPod } from "./downward.ts";
 import { expand } from "./environment.ts";
 import { type ProjectedFile, projectedFilesOf } from "./projection.ts";

@@ -7,6 +7,7 @@ import { hasCode, messageOf } from "./errors.ts";
 import { exitCodeOf, findMarked, killUntilGone, newestPid, sendSignal, spawned } from "./processes.ts";
 import { readOutputFile } from "./read-file.ts";
 import { commandLineOf, type Exit, type Launch, type Runtime, type StartedContainer } from "./runtime.ts";
+import { quote } from "./shell.ts";
 
 /** In less time than this, process IDs cannot go round once and pass the step's own. */
 const PID_WRAP_MS = 1000;
@@ -76,7 +77,9 @@ function withScriptPath([program, ...args]: [string, ...string[]], { mounts }: L
     }
     script = join(source, relative(target, SCRIPT_PATH));
   }
-  return [program, ...args.map((arg) => (arg === SCRIPT_PATH ? script : arg))];
+  // After `sh -c` the path is itself a command, and the run's folder may have a space in its name.
+  const pathAfter = (flag = ""): string => (/^-[a-z]*c$/.test(flag) ? quote(script) : script);
+  return [program, ...args.map((arg, index) => (arg === SCRIPT_PATH ? pathAfter(args[index - 1]) : arg))];
 }
 
 function workingFolderOf({ container: { workingDir }, scratch }: Launch): string {

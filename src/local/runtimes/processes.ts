@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 const HAS_PROC = process.platform === "linux";
 const RECHECK_MS = 5;
+const EXEC_PATIENCE_MS = 100;
 /** A process that outlasts SIGKILL for this long is stuck in the kernel, or is not ours to kill. */
 const KILL_PATIENCE_MS = 10_000;
 
@@ -44,11 +45,24 @@ function readProc(path: string): string | undefined {
   }
 }
 
-function statOf(pid: number): { ended: boolean; group: number; startTicks: string } | undefined {
+function statOf(pid: number): { ended: boolean; isLoading: boolean; group: number; startTicks: string } | undefined {
   const stat = readProc(`${pid}/stat`);
-  // The fields start after the program's name, which may itself hold spaces and brackets.
-  const fields = stat?.slice(stat.lastIndexOf(")") + 2).split(" ");
-  return fields && { ended: fields[0] === "Z", group: Number(fields[2]), startTicks: fields[19] ?? "" };
+  if (stat === undefined) return undefined;
+  // Numbered as in proc(5). The second field is the program's name, which may itself hold spaces and brackets.
+  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  const field = (number: number): string => fields[number - 3] ?? "";
+  const [hasMemory, hasCode] = [field(23) !== "0", field(26) !== "0"];
+  return { ended: field(3) === "Z", isLoading: hasMemory && !hasCode, group: Number(field(5)), startTicks: field(22) };
+}
+
+/** In the middle of an exec it reads as empty, and that is just where a step's exit tends to find its daemon. */
+function environOf(pid: number): string | undefined {
+  const environ = readProc(`${pid}/environ`);
+  if (environ !== "") return environ;
+  for (let waitedMs = 0; waitedMs < EXEC_PATIENCE_MS && statOf(pid)?.isLoading; waitedMs += 1) {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+  }
+  return readProc(`${pid}/environ`);
 }
 
 let bootId: string | undefined;
@@ -72,7 +86,7 @@ export function findMarked(mark: string, isCandidate: (pid: number) => boolean =
   if (!HAS_PROC) return findMarkedWithPs(mark);
   return readdirSync("/proc")
     .map(Number)
-    .filter((pid) => pid > 0 && isCandidate(pid) && readProc(`${pid}/environ`)?.includes(mark))
+    .filter((pid) => pid > 0 && isCandidate(pid) && environOf(pid)?.includes(mark))
     .flatMap((pid) => {
       const stat = statOf(pid);
       return stat ? [{ pid, group: stat.group }] : [];

@@ -1,11 +1,13 @@
 // Runs a step in its image. The container is created, started and removed in separate calls: it can then be found
 // before it can run, and its exit code and files can be read after it has stopped.
+import type { ChildProcess } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { chmodSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { chmodSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { messageOf } from "../errors.ts";
+import { isWithin } from "../paths.ts";
 import { spawned } from "../processes.ts";
 import { readTerminationMessage } from "../read-file.ts";
 import {
@@ -13,16 +15,19 @@ import {
   type Exit,
   KILLED_EXIT_CODE,
   type Launch,
+  type Mount,
   type Runtime,
   START_ERROR_EXIT_CODE,
   type StartedContainer,
 } from "../runtime.ts";
-import { copyOut } from "./copy-out.ts";
+import { copyOut, existsIn, throughVolumes } from "./copy-out.ts";
 import { type Engine, findEngine } from "./engine.ts";
 import { memoryLimitOf, settingFlags, splitEnv, volumeFlag } from "./flags.ts";
 import { Images } from "./images.ts";
 
 const RESIGNAL_MS = 200;
+/** How long after SIGKILL we go on waiting for an engine that does not report the end. */
+const KILL_PATIENCE_MS = 30_000;
 
 const inspectionSchema = z.tuple([
   z.object({
@@ -66,6 +71,7 @@ class EngineContainer {
   readonly #name = `wakeless-${randomUUID()}`;
   readonly #ownLabel = `wakeless.dev/container=${this.#name}`;
   readonly #messageFile: string;
+  #attachment: ChildProcess | undefined;
   #workingDir = "";
   #hasEnded = false;
   #wasKilled = false;
@@ -81,9 +87,12 @@ class EngineContainer {
   async start(): Promise<{ exited: Promise<Exit> }> {
     const { stdoutFd, stderrFd, traces } = this.#launch;
     try {
-      await this.#create();
+      await this.#checkUser();
+      await this.#create([]);
+      if (this.#engine.command === "podman") await this.#provideWorkingDir();
       const child = this.#engine.spawn(["start", "--attach", this.#name], ["ignore", stdoutFd, stderrFd], { traces });
       await spawned(child);
+      this.#attachment = child;
       return { exited: new Promise((settle) => child.once("exit", settle)).then(() => this.#inspect()) };
     } catch (error) {
       this.#hasEnded = true;
@@ -93,7 +102,10 @@ class EngineContainer {
 
   /** The engine refuses to signal a container that is still starting, so this insists. */
   async signal(signal: "SIGTERM" | "SIGKILL"): Promise<void> {
-    this.#wasKilled ||= signal === "SIGKILL";
+    if (signal === "SIGKILL") {
+      this.#wasKilled = true;
+      setTimeout(() => this.#attachment?.kill("SIGKILL"), KILL_PATIENCE_MS).unref();
+    }
     while (!this.#hasEnded) {
       try {
         await this.#engine.call(["kill", `--signal=${signal}`, this.#name]);
@@ -105,7 +117,8 @@ class EngineContainer {
   }
 
   readFile(path: string): ReturnType<StartedContainer["readFile"]> {
-    return copyOut(this.#engine, this.#name, path.startsWith("/") ? path : join("/", this.#workingDir, path));
+    const absolute = path.startsWith("/") ? path : join("/", this.#workingDir, path);
+    return copyOut(this.#engine, this.#name, throughVolumes(absolute, this.#launch.mounts));
   }
 
   async remove(): Promise<void> {
@@ -115,9 +128,20 @@ class EngineContainer {
       .catch(() => this.#engine.removeLabelled(this.#ownLabel));
   }
 
-  async #create(): Promise<void> {
+  /** Kubernetes and Docker create a missing working directory. Podman refuses to start, so it gets one mounted. */
+  async #provideWorkingDir(): Promise<void> {
+    const { container, mounts, scratch } = this.#launch;
+    const target = resolve("/", container.workingDir ?? "");
+    if (target === "/" || mounts.some((mount) => isWithin(target, mount.target))) return;
+    if (await existsIn(this.#engine, this.#name, target)) return;
+    const source = join(scratch, "working-dir");
+    mkdirSync(source);
+    await this.remove();
+    await this.#create([{ source, target, readOnly: false, foreign: false }]);
+  }
+
+  async #create(extraMounts: Mount[]): Promise<void> {
     const { container, command, args, env, image, scratch, traces } = this.#launch;
-    await this.#checkUser();
     const { file, passed } = splitEnv(env);
     const envFile = join(scratch, "env");
     const messagePath = container.terminationMessagePath ?? DEFAULT_TERMINATION_LOG;
@@ -132,6 +156,7 @@ class EngineContainer {
       "--stop-timeout=0",
       `--env-file=${envFile}`,
       ...Object.keys(passed).map((name) => `--env=${name}`),
+      ...extraMounts.map(volumeFlag),
       ...settingFlags(this.#launch),
       volumeFlag({ source: this.#messageFile, target: messagePath, readOnly: false, foreign: false }),
     ];
@@ -168,7 +193,7 @@ class EngineContainer {
   #exitOf(state: State): Exit {
     if (state.Running) return unknownEnd(`${this.#engine.command} let go of it while it was running`);
     if (state.StartedAt.startsWith("0001-")) {
-      return startError(state.Error || "the container engine could not start the command; the step's log says why");
+      return startError(state.Error || undefined);
     }
     const exitCode = state.ExitCode;
     if (state.OOMKilled && exitCode !== 0) return { exitCode, reason: "OOMKilled" };
@@ -180,7 +205,7 @@ class EngineContainer {
   }
 }
 
-function startError(message: string): Exit {
+function startError(message: string | undefined): Exit {
   return { exitCode: START_ERROR_EXIT_CODE, reason: "StartError", message };
 }
 

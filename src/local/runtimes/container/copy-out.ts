@@ -1,5 +1,8 @@
 // Reads one file out of a stopped container. The engine sends a tar archive, of which only the first entry matters.
+import { join } from "node:path";
 import { type CapturedFile, MAX_FILE_BYTES } from "../../../engine/children/capture.ts";
+import { isWithin, resolveInside } from "../paths.ts";
+import type { Mount } from "../runtime.ts";
 import type { Engine } from "./engine.ts";
 
 const BLOCK_BYTES = 512;
@@ -7,6 +10,26 @@ const BLOCK_BYTES = 512;
 const MAX_ARCHIVE_BYTES = MAX_FILE_BYTES + 64 * 1024;
 const EXTENDED_HEADER_TYPES = ["x", "g", "L", "K"];
 const FILE_TYPES = ["0", "\0"];
+
+/** Podman looks for the end of a link in a volume only within that volume, so we follow those links ourselves. */
+export function throughVolumes(path: string, mounts: readonly Mount[]): string {
+  try {
+    return resolveInside(path, (resolved) => {
+      const mount = mounts.findLast(({ target }) => isWithin(resolved, target));
+      return mount && join(mount.source, resolved.slice(mount.target.length));
+    });
+  } catch {
+    // The engine may be able to read what we cannot.
+    return path;
+  }
+}
+
+export function existsIn(engine: Engine, container: string, path: string): Promise<boolean> {
+  return engine.call(["cp", `${container}:${path}`, "-"], { onOutput: () => false }).then(
+    () => true,
+    () => false,
+  );
+}
 
 export async function copyOut(engine: Engine, container: string, path: string): Promise<CapturedFile> {
   const chunks: Buffer[] = [];

@@ -2,6 +2,7 @@
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { isWithin } from "../paths.ts";
 
 const PROGRAM_FOLDERS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/opt", "/nix", "/gnu"];
 /** Programs count processors in /sys/devices/system. */
@@ -25,11 +26,7 @@ export interface HostFolders {
   /** What the programs on `PATH` need beyond the system's folders. None is inside another. */
   readonly toolchains: readonly string[];
   /** Mount points, in the order of mounting. */
-  readonly mounts: readonly { readonly path: string; readonly noExec: boolean }[];
-}
-
-export function isWithin(path: string, folder: string): boolean {
-  return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
+  readonly mounts: readonly { readonly path: string; readonly options: readonly string[] }[];
 }
 
 export function surveyHost(): HostFolders {
@@ -70,7 +67,7 @@ function readMounts(): HostFolders["mounts"] {
     const [, path = "", , options = ""] = line.split(" ");
     return {
       path: path.replaceAll(/\\([0-7]{3})/g, (_, octal: string) => String.fromCharCode(Number.parseInt(octal, 8))),
-      noExec: options.split(",").includes("noexec"),
+      options: options.split(","),
     };
   });
 }

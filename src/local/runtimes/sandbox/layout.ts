@@ -1,8 +1,9 @@
 // What goes where in a sandbox's root, and the mount table that puts it there.
 import { chmodSync, existsSync, lstatSync, mkdirSync, readlinkSync, realpathSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { isWithin } from "../paths.ts";
 import { DEFAULT_TERMINATION_LOG, type Launch } from "../runtime.ts";
-import { type HostFolders, isWithin, SCRATCH_FOLDERS } from "./host-folders.ts";
+import { type HostFolders, SCRATCH_FOLDERS } from "./host-folders.ts";
 import { type Bind, SandboxRoot } from "./root.ts";
 
 const DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
@@ -64,7 +65,8 @@ export function mountTableOf(root: SandboxRoot, host: HostFolders): string {
 export function innerMountsOf(root: SandboxRoot, host: HostFolders): string[] {
   const inner = root.binds.flatMap(({ source, target, readOnly }, index) =>
     host.mounts
-      .filter(({ path }) => readOnly && path !== source && isWithin(path, source) && existsSync(path))
+      .filter(({ options }) => readOnly && !options.includes("ro"))
+      .filter(({ path }) => path !== source && isWithin(path, source) && existsSync(path))
       .map(({ path }) => join(target, path.slice(source.length)))
       .filter((path) => !root.binds.slice(index + 1).some((later) => isWithin(path, later.target))),
   );
@@ -74,7 +76,7 @@ export function innerMountsOf(root: SandboxRoot, host: HostFolders): string[] {
 function optionsOf({ source, readOnly }: Bind, host: HostFolders): string {
   if (!readOnly) return "rbind";
   // An ordinary user's remount is refused if it would lift a restriction.
-  const noExec = host.mounts.findLast(({ path }) => isWithin(source, path))?.noExec;
+  const noExec = host.mounts.findLast(({ path }) => isWithin(source, path))?.options.includes("noexec");
   return `rbind,ro,nosuid,nodev${noExec ? ",noexec" : ""}`;
 }
 

@@ -4,9 +4,7 @@
 // step and read its outputs afterwards, and no symbolic link leads either to a file that the step could not reach.
 import { lstatSync, mkdirSync, readdirSync, readlinkSync, type Stats, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { isWithin } from "./host-folders.ts";
-
-const MAX_LINKS = 40;
+import { isWithin, resolveInside } from "../paths.ts";
 
 export interface Bind {
   readonly source: string;
@@ -69,24 +67,8 @@ export class SandboxRoot {
     this.binds.splice(index, 1, ...entries);
   }
 
-  /** Follows links as the step's kernel would. The end of the path need not exist. */
   #resolve(path: string): string {
-    const remaining = path.split("/");
-    let resolved = "/";
-    let links = 0;
-    for (let name = remaining.shift(); name !== undefined; name = remaining.shift()) {
-      const next = join(resolved, name);
-      if (!this.#stat(next)?.isSymbolicLink()) {
-        resolved = next;
-        continue;
-      }
-      links += 1;
-      if (links > MAX_LINKS) throw new Error(`${path}: too many levels of symbolic links`);
-      const destination = readlinkSync(this.#locate(next));
-      if (destination.startsWith("/")) resolved = "/";
-      remaining.unshift(...destination.split("/"));
-    }
-    return resolved;
+    return resolveInside(path, (resolved) => this.#locate(resolved));
   }
 
   #stat(resolved: string): Stats | undefined {

@@ -1,7 +1,7 @@
 // Runs a step with this machine's programs, in mount and PID namespaces of its own and on a throw-away root.
 // It guards the machine against a step's accidents. It is no defence against a hostile one.
 import { execFile, spawn } from "node:child_process";
-import { accessSync, constants, statSync, writeFileSync } from "node:fs";
+import { accessSync, constants, readlinkSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { hasCode } from "../errors.ts";
 import { exitCodeOf, sendSignal, spawned } from "../processes.ts";
@@ -24,6 +24,8 @@ const PROBE_TIMEOUT_MS = 20_000;
 
 export async function sandboxRuntime(): Promise<Runtime> {
   if (process.platform !== "linux") throw new Error("it needs Linux");
+  // A step is signalled by the ID that /proc gives it.
+  if (readlinkSync("/proc/self") !== String(process.pid)) throw new Error("/proc shows another PID namespace");
   const host = surveyHost();
   await probe(host);
   return {

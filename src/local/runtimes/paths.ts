@@ -1,0 +1,32 @@
+import { lstatSync, readlinkSync } from "node:fs";
+import { join } from "node:path";
+
+const MAX_LINKS = 40;
+
+export function isWithin(path: string, folder: string): boolean {
+  return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
+}
+
+/**
+ * Follows the links in one of a step's paths as its kernel would, so that none leads out of the step's own file system.
+ * `locate` says where a path with no link in it is on this machine, if anywhere. The end of the path need not exist.
+ */
+export function resolveInside(path: string, locate: (path: string) => string | undefined): string {
+  const remaining = path.split("/");
+  let resolved = "/";
+  let links = 0;
+  for (let name = remaining.shift(); name !== undefined; name = remaining.shift()) {
+    const next = join(resolved, name);
+    const file = locate(next);
+    if (file === undefined || !lstatSync(file, { throwIfNoEntry: false })?.isSymbolicLink()) {
+      resolved = next;
+      continue;
+    }
+    links += 1;
+    if (links > MAX_LINKS) throw new Error(`${path}: too many levels of symbolic links`);
+    const destination = readlinkSync(file);
+    if (destination.startsWith("/")) resolved = "/";
+    remaining.unshift(...destination.split("/"));
+  }
+  return resolved;
+}

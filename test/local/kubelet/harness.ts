@@ -1,0 +1,104 @@
+// A LocalPlatform with a watcher in the runner's place. It needs no vitest, so a process of its own can use it too.
+import { EventEmitter, once } from "node:events";
+import { ANNOTATION, FINALIZERS, SCHEDULING_GATE } from "../../../src/engine/keys.ts";
+import { LocalPlatform } from "../../../src/local/kubelet/local-platform.ts";
+
+let serial = 0;
+
+export function manifestOf(kind: string, name: string, spec = {}, metadata = {}): any {
+  return { kind, metadata: { name, namespace: "local", labels: {}, ownerReferences: [], ...metadata }, spec };
+}
+
+/** A gated pod with our finalizer, as the engine makes it. Its standard output and `files` are captured. */
+export function pod(container, { spec = {}, files = [], annotations = {}, name = `pod-${++serial}` }: any = {}) {
+  return manifestOf(
+    "Pod",
+    name,
+    {
+      schedulingGates: [{ name: SCHEDULING_GATE }],
+      containers: [{ name: "main", image: "busybox:1", ...container }],
+      ...spec,
+    },
+    {
+      labels: { team: "data" },
+      finalizers: [FINALIZERS.result.current],
+      annotations: { [ANNOTATION.capture]: JSON.stringify({ result: true, files }), ...annotations },
+    },
+  );
+}
+
+/** `$` is doubled, so the script reaches the shell as it is written. */
+export function sh(script: string, container = {}) {
+  return { command: ["sh", "-c", script.replaceAll("$", () => "$$")], ...container };
+}
+
+export const stateOf = (child) => child?.status.containerStatuses?.[0].state;
+
+export class Harness {
+  readonly platform: LocalPlatform;
+  readonly folder: string;
+  readonly changes: any[] = [];
+  readonly gone: string[] = [];
+  readonly events: any[] = [];
+  readonly #output = new Map<string, string>();
+  readonly #news = new EventEmitter().setMaxListeners(0);
+
+  constructor(folder: string, runtime, options = {}) {
+    this.folder = folder;
+    const heard = (_: unknown) => this.#news.emit("news");
+    this.platform = new LocalPlatform({
+      runFolder: folder,
+      run: { name: "run", namespace: "local", uid: "run-uid" },
+      runtime,
+      supplied: [],
+      finalizers: FINALIZERS,
+      onChanged: (child) => heard(this.changes.push(child)),
+      onGone: (child) => heard(this.gone.push(child.metadata.name)),
+      onEvent: (event) => heard(this.events.push(event)),
+      onOutput: (from, stream, chunk) =>
+        heard(this.#output.set(`${from.metadata.uid} ${stream}`, this.outputOf(from, stream) + chunk.toString())),
+      ...options,
+    });
+  }
+
+  outputOf(child, stream = "stdout") {
+    return this.#output.get(`${child.metadata.uid} ${stream}`) ?? "";
+  }
+
+  async until(condition: () => any) {
+    while (!condition()) await once(this.#news, "news");
+    return condition();
+  }
+
+  /** The first reported version of the child that meets the condition. */
+  seen(child, condition: (version: any) => unknown) {
+    return this.until(() => this.changes.find((seen) => seen.metadata.uid === child.metadata.uid && condition(seen)));
+  }
+
+  ended(child) {
+    return this.seen(child, ({ status }) => ["Succeeded", "Failed"].includes(status.phase));
+  }
+
+  async waiting(child, reason: string) {
+    return stateOf(await this.seen(child, (seen) => stateOf(seen)?.waiting?.reason === reason)).waiting.message;
+  }
+
+  async start(manifest): Promise<any> {
+    return this.platform.ungate((await this.platform.create(manifest)) as any);
+  }
+
+  /** Resolves to the pod's present state once it has printed "ready". */
+  async startUntilReady(manifest): Promise<any> {
+    const started = await this.start(manifest);
+    await this.until(() => this.outputOf(started).includes("ready"));
+    await this.seen(started, ({ status }) => status.phase === "Running");
+    return this.platform.refresh(started);
+  }
+
+  async run(manifest) {
+    const ended = await this.ended(await this.start(manifest));
+    const { outputs }: any = await this.platform.collect(ended);
+    const stderr = this.outputOf(ended, "stderr");
+    return { pod: ended, ...stateOf(ended).terminated, stdout: outputs.result?.content, stderr, outputs };
+  }
+}

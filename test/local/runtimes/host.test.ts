@@ -1,0 +1,39 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { temporaryFolder } from "../../support/cli.ts";
+import { behavesLikeAKubelet, mounting } from "../kubelet/behaviour.ts";
+import { openKubelet, uniqueSleep } from "../kubelet/fixture.ts";
+import { pod, sh } from "../kubelet/harness.ts";
+
+behavesLikeAKubelet("host");
+
+test.runIf(process.platform === "linux")("ends a quick step's daemon too", async () => {
+  const kubelet = await openKubelet("host");
+  const sleep = uniqueSleep();
+  await kubelet.run(pod(sh(`mkfifo up; setsid sh -c 'echo >up; exec ${sleep.command}' & read _ <up`)));
+  expect(sleep.count()).toBe(0);
+});
+
+test("says that a step needs a command", async () => {
+  const kubelet = await openKubelet("host");
+  expect(await kubelet.run(pod({ args: ["echo"] }))).toMatchObject({
+    reason: "StartError",
+    message: expect.stringContaining('cannot take one from the image "busybox:1"'),
+  });
+});
+
+test("uses an absolute workingDir, and never creates one", async () => {
+  const kubelet = await openKubelet("host");
+  const folder = temporaryFolder();
+  expect((await kubelet.run(pod(sh("pwd", { workingDir: folder })))).stdout).toBe(`${folder}\n`);
+  expect((await kubelet.run(pod(sh("pwd", { workingDir: join(folder, "new") })))).reason).toBe("StartError");
+  expect(existsSync(join(folder, "new"))).toBe(false);
+  expect((await kubelet.run(pod(sh("pwd", { workingDir: "../../../../up" })))).stdout).toContain(kubelet.folder);
+});
+
+test("refuses a pod that mounts a volume", async () => {
+  const { platform } = await openKubelet("host");
+  const manifest = mounting("true", [{ source: { emptyDir: {} }, mountPath: "/data" }]);
+  await expect(platform.create(manifest)).rejects.toThrow('cannot mount volume "v0"');
+});
