@@ -185,14 +185,14 @@ export function behavesLikeAKubelet(runtime: string) {
     expect(sleep.count()).toBe(0);
     expect(readdirSync(folder).sort()).toEqual(["children.jsonl", "logs"]);
     const { platform } = await openKubelet(undefined, {}, folder);
-    const [first, second]: any[] = await platform.survey();
+    const [first, second] = await platform.survey();
     expect([first.status.phase, await platform.tailLog(first, 1)]).toEqual(["Succeeded", "kept\n"]);
     expect([second.status.phase, stateOf(second).terminated.reason]).toEqual(["Failed", "ContainerStatusUnknown"]);
   });
 }
 
 /** A step with these volumes. Each mount also carries its volume's source. */
-export function mounting(script: string, mounts: any[], options: any = {}) {
+export function mounting(script: string, mounts, options = {}) {
   const volumes = mounts.map(({ source }, index) => ({ name: `v${index}`, ...source }));
   const volumeMounts = mounts.map(({ source: _, ...mount }, index) => ({ name: `v${index}`, ...mount }));
   return pod(sh(script, { volumeMounts }), { ...options, spec: { volumes, ...options.spec } });

@@ -10,11 +10,7 @@ import { Harness } from "./harness.ts";
 
 /** A kubelet that is closed when the test ends. Its folder's name would trip careless quoting. */
 export async function openKubelet(runtime, options = {}, folder = join(temporaryFolder(), "it's a run")) {
-  const harness = new Harness(
-    folder,
-    typeof runtime === "string" ? await chooseRuntime(runtime as any) : runtime,
-    options,
-  );
+  const harness = new Harness(folder, typeof runtime === "string" ? await chooseRuntime(runtime) : runtime, options);
   onTestFinished(() => harness.platform.close());
   return harness;
 }

@@ -1,16 +1,23 @@
 // A LocalPlatform with a watcher in the runner's place. It needs no vitest, so a process of its own can use it too.
 import { EventEmitter, once } from "node:events";
+import type { Child, Pod } from "../../../src/engine/children/child.ts";
+import type { ChildManifest } from "../../../src/engine/children/manifests.ts";
+import type { RunEvent } from "../../../src/engine/effects.ts";
 import { ANNOTATION, FINALIZERS, SCHEDULING_GATE } from "../../../src/engine/keys.ts";
 import { LocalPlatform } from "../../../src/local/kubelet/local-platform.ts";
 
 let serial = 0;
 
-export function manifestOf(kind: string, name: string, spec = {}, metadata = {}): any {
-  return { kind, metadata: { name, namespace: "local", labels: {}, ownerReferences: [], ...metadata }, spec };
+export function manifestOf(kind: string, name: string, spec = {}, metadata = {}) {
+  return {
+    kind,
+    metadata: { name, namespace: "local", labels: {}, ownerReferences: [], ...metadata },
+    spec,
+  } as ChildManifest;
 }
 
 /** A gated pod with our finalizer, as the engine makes it. Its standard output and `files` are captured. */
-export function pod(container, { spec = {}, files = [], annotations = {}, name = `pod-${++serial}` }: any = {}) {
+export function pod(container, { spec = {}, files = [], annotations = {}, name = `pod-${++serial}` } = {}) {
   return manifestOf(
     "Pod",
     name,
@@ -37,9 +44,9 @@ export const stateOf = (child) => child?.status.containerStatuses?.[0].state;
 export class Harness {
   readonly platform: LocalPlatform;
   readonly folder: string;
-  readonly changes: any[] = [];
+  readonly changes: Child[] = [];
   readonly gone: string[] = [];
-  readonly events: any[] = [];
+  readonly events: RunEvent[] = [];
   readonly #output = new Map<string, string>();
   readonly #news = new EventEmitter().setMaxListeners(0);
 
@@ -65,13 +72,13 @@ export class Harness {
     return this.#output.get(`${child.metadata.uid} ${stream}`) ?? "";
   }
 
-  async until(condition: () => any) {
+  async until(condition) {
     while (!condition()) await once(this.#news, "news");
     return condition();
   }
 
   /** The first reported version of the child that meets the condition. */
-  seen(child, condition: (version: any) => unknown) {
+  seen(child, condition) {
     return this.until(() => this.changes.find((seen) => seen.metadata.uid === child.metadata.uid && condition(seen)));
   }
 
@@ -83,12 +90,12 @@ export class Harness {
     return stateOf(await this.seen(child, (seen) => stateOf(seen)?.waiting?.reason === reason)).waiting.message;
   }
 
-  async start(manifest): Promise<any> {
-    return this.platform.ungate((await this.platform.create(manifest)) as any);
+  async start(manifest) {
+    return this.platform.ungate((await this.platform.create(manifest)) as Pod);
   }
 
   /** Resolves to the pod's present state once it has printed "ready". */
-  async startUntilReady(manifest): Promise<any> {
+  async startUntilReady(manifest) {
     const started = await this.start(manifest);
     await this.until(() => this.outputOf(started).includes("ready"));
     await this.seen(started, ({ status }) => status.phase === "Running");
@@ -97,7 +104,7 @@ export class Harness {
 
   async run(manifest) {
     const ended = await this.ended(await this.start(manifest));
-    const { outputs }: any = await this.platform.collect(ended);
+    const { outputs } = await this.platform.collect(ended);
     const stderr = this.outputOf(ended, "stderr");
     return { pod: ended, ...stateOf(ended).terminated, stdout: outputs.result?.content, stderr, outputs };
   }

@@ -21,7 +21,7 @@ describe("objects", () => {
     const kubelet = await openKubelet("host");
     const file = join(temporaryFolder(), "ran");
     const manifest = pod(sh(`echo x >>${file}`));
-    const gated: any = await kubelet.platform.create(manifest);
+    const gated = await kubelet.platform.create(manifest);
     const asCreated = structuredClone(gated);
     await kubelet.run(pod(sh("true")));
     expect([existsSync(file), gated.spec.nodeName]).toEqual([false, undefined]);
@@ -40,7 +40,7 @@ describe("objects", () => {
   test("a call acts only on the UID, and where asked the version, that it names", async () => {
     const kubelet = await openKubelet("host");
     const { platform } = kubelet;
-    const first: any = await platform.create(idle({ name: "same" }));
+    const first = await platform.create(idle({ name: "same" }));
     await platform.delete(first, ANYHOW);
     expect(await platform.release(first)).toBeUndefined();
 
@@ -65,7 +65,7 @@ describe("objects", () => {
 
   test("a deleted claim stays for as long as a live pod names it", async () => {
     const kubelet = await openKubelet("host");
-    const claim: any = await kubelet.platform.create(manifestOf("PersistentVolumeClaim", "work"));
+    const claim = await kubelet.platform.create(manifestOf("PersistentVolumeClaim", "work"));
     const volumes = [{ name: "work", persistentVolumeClaim: { claimName: "work" } }];
     const user = await kubelet.startUntilReady(idle({ name: "user", spec: { volumes } }));
     expect(await kubelet.platform.delete(claim, ANYHOW)).toBeDefined();

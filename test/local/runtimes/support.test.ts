@@ -3,7 +3,7 @@ import { assessWorkflow } from "../../../src/local/runtimes/support.ts";
 import { formatPath } from "../../../src/manifest/problem.ts";
 
 function assess(spec, runtime, supplied: unknown[] = []) {
-  const { notices, problems } = assessWorkflow({ spec } as any, runtime, supplied);
+  const { notices, problems } = assessWorkflow({ spec }, runtime, supplied);
   return { notices, problems: Object.fromEntries(problems.map(({ path, message }) => [formatPath(path), message])) };
 }
 
