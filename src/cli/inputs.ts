@@ -1,18 +1,19 @@
 // From the files and flags of `run` and `submit` to one checked workflow.
-import { z } from "zod";
 import { checkWorkflow } from "../manifest/check.ts";
+import { type DataMap, isDataMap } from "../manifest/data.ts";
 import { type Diagnostic, formatDiagnostic } from "../manifest/diagnostic.ts";
 import { readDocuments, type SourceDocument } from "../manifest/documents.ts";
 import { applyOverrides } from "../manifest/overrides.ts";
 import type { Workflow } from "../manifest/schema/workflow.ts";
 import { InvalidInputError, UsageError } from "./errors.ts";
 import type { WorkflowOptions } from "./options.ts";
+import { printDiagnostic } from "./output.ts";
 import { checkStandardInputOnce, readSource } from "./sources.ts";
 import { stderr } from "./terminal.ts";
 
 export interface WorkflowInput {
   /** The Workflow as it was written, with the command line's changes. This is what is stored or sent. */
-  readonly object: Record<string, unknown>;
+  readonly object: DataMap;
   /** The same, checked and typed. */
   readonly workflow: Workflow;
   readonly document: SourceDocument;
@@ -25,11 +26,11 @@ export function acceptDiagnostics(diagnostics: readonly Diagnostic[]): void {
   if (diagnostics.some(({ severity }) => severity === "error")) {
     throw new InvalidInputError(diagnostics.map(formatDiagnostic).join("\n"));
   }
-  for (const diagnostic of diagnostics) stderr.line(formatDiagnostic(diagnostic), "yellow");
+  for (const diagnostic of diagnostics) printDiagnostic(stderr, diagnostic);
 }
 
-export function kindOf(document: SourceDocument): string | undefined {
-  return z.object({ kind: z.string() }).safeParse(document.value).data?.kind;
+export function kindOf({ value }: SourceDocument): string | undefined {
+  return isDataMap(value) && typeof value.kind === "string" ? value.kind : undefined;
 }
 
 async function readAll(paths: readonly string[]): Promise<SourceDocument[]> {
@@ -47,7 +48,7 @@ async function readParameters(options: WorkflowOptions): Promise<Map<string, str
   if (options.parameterFile !== undefined) {
     const [document, ...more] = await readAll([options.parameterFile]);
     const map = document?.value ?? {};
-    if (typeof map !== "object" || Array.isArray(map) || more.length > 0) {
+    if (!isDataMap(map) || more.length > 0) {
       throw new UsageError(
         `${options.parameterFile} must hold one map of parameter names to values, such as "size: 3"`,
       );
@@ -76,6 +77,17 @@ function findWorkflow(documents: readonly SourceDocument[], files: readonly stri
   return first;
 }
 
+/** A workflow may use a parameter that it does not declare, so only a name that it never mentions is suspect. */
+function warnOfUnknownParameters(names: Iterable<string>, document: SourceDocument): void {
+  const text = JSON.stringify(document.value);
+  const usesAllAtOnce = /workflow\.parameters(\.json)? *\}/.test(text);
+  if (usesAllAtOnce) return;
+  const words = new Set(text.match(/[\w-]+/g));
+  for (const name of names) {
+    if (!words.has(name)) stderr.line(`warning: the workflow neither declares nor uses parameter "${name}"`, "yellow");
+  }
+}
+
 /** Prints warnings on standard error, and throws a `UsageError` for input that cannot run. */
 export async function loadWorkflowInput(files: readonly string[], options: WorkflowOptions): Promise<WorkflowInput> {
   checkStandardInputOnce([...files, options.parameterFile]);
@@ -87,9 +99,10 @@ export async function loadWorkflowInput(files: readonly string[], options: Workf
   const object = applyOverrides(document.value, { parameters, entrypoint, name, generateName });
   const { workflow, problems } = checkWorkflow(object);
   acceptDiagnostics(problems.map((problem) => document.locate(problem)));
-  if (workflow === undefined) throw new Error("a workflow was refused with no reason");
+  if (workflow === undefined || !isDataMap(object)) throw new Error("a workflow was refused with no reason");
+  warnOfUnknownParameters(parameters.keys(), document);
   return {
-    object: z.looseObject({}).parse(object),
+    object,
     workflow,
     document,
     others: documents.filter((other) => other !== document),

@@ -16,6 +16,9 @@ function reportFailure(error: unknown): number {
   return EXIT.unavailable;
 }
 
+// Such a failure is a bug. Exiting kills a local run's steps, and the next command cleans up after it.
+process.on("uncaughtException", (error) => process.exit(reportFailure(error)));
+
 let status: number = EXIT.success;
 try {
   await createProgram(async (work) => {

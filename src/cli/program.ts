@@ -26,7 +26,7 @@ Exit status:
 Environment:
   WAKELESS_HOME     where local runs are kept
   WAKELESS_RETAIN   how long an ended local run is kept (default: 7d)
-  WAKELESS_CONTEXT  the kubeconfig context; makes stop, terminate and delete act on it`;
+  WAKELESS_CONTEXT  the default for --context`;
 
 function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  wakeless ${line}`).join("\n")}`;
@@ -157,7 +157,7 @@ export function createProgram(perform: Perform): Command {
     .addHelpText("after", FOOTER)
     .exitOverride();
 
-  program.commandsGroup("Start here:");
+  program.commandsGroup("Start here:").helpCommand("help [command]", "show a command's flags and examples");
   declareRun(program, perform);
   declareLint(program, perform);
   program.commandsGroup("Change runs:");

@@ -1,11 +1,12 @@
 // Finds and reads the files that a command is given.
-import { readdir, readFile, stat } from "node:fs/promises";
+import { createReadStream } from "node:fs";
+import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { buffer } from "node:stream/consumers";
 import { codeOf } from "../local/system-error.ts";
+import { MAX_FILE_BYTES } from "../manifest/limits.ts";
 import { messageOf, UsageError } from "./errors.ts";
 
-const STANDARD_INPUT = "-";
+export const STANDARD_INPUT = "-";
 const MANIFEST_NAME = /\.(ya?ml|json)$/i;
 
 const READ_FAILURES = new Map([
@@ -33,10 +34,22 @@ export function checkStandardInputOnce(paths: readonly (string | undefined)[]): 
   }
 }
 
+/** Stops just past the limit, which is enough for the reader to refuse it. */
+async function readUpToLimit(stream: AsyncIterable<Buffer>): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let sizeBytes = 0;
+  for await (const chunk of stream) {
+    chunks.push(chunk);
+    sizeBytes += chunk.length;
+    if (sizeBytes > MAX_FILE_BYTES) break;
+  }
+  return Buffer.concat(chunks);
+}
+
 export async function readSource(path: string): Promise<Source> {
   try {
-    if (path === STANDARD_INPUT) return { name: "<stdin>", bytes: await buffer(process.stdin) };
-    return { name: path, bytes: await readFile(path) };
+    if (path === STANDARD_INPUT) return { name: "<stdin>", bytes: await readUpToLimit(process.stdin) };
+    return { name: path, bytes: await readUpToLimit(createReadStream(path)) };
   } catch (error) {
     throw unreadable(path, error);
   }

@@ -125,7 +125,7 @@ describe("the local run store", () => {
     const { path, run, save, replay, store } = await storeWith({ a: node("a") });
     const handle = await open(path);
     await handle.close();
-    vi.spyOn(Object.getPrototypeOf(handle), "appendFile").mockImplementationOnce(async (bytes) => {
+    vi.spyOn(Object.getPrototypeOf(handle), "appendFile").mockImplementationOnce((bytes) => {
       appendFileSync(path, bytes.subarray(0, 20));
       throw new Error("ENOSPC: no space left on device");
     });

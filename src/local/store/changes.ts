@@ -1,5 +1,6 @@
 // The difference between two JSON values, as a list of changes that is as small as what differs.
 import { z } from "zod";
+import { isDataList, isDataMap } from "../../manifest/data.ts";
 
 const pathSchema = z.array(z.string());
 
@@ -10,18 +11,9 @@ export const changeSchema = z.union([
 ]);
 
 export type Change = z.infer<typeof changeSchema>;
-type Fields = Record<string, unknown>;
-
-function isFields(value: unknown): value is Fields {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
-function isList(value: unknown): value is unknown[] {
-  return Array.isArray(value);
-}
 
 export function fieldOf(value: unknown, key: string): unknown {
-  return isFields(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+  return isDataMap(value) && Object.hasOwn(value, key) ? value[key] : undefined;
 }
 
 function startsWith(list: readonly unknown[], prefix: readonly unknown[]): boolean {
@@ -35,11 +27,11 @@ function startsWith(list: readonly unknown[], prefix: readonly unknown[]): boole
 export function diff(before: unknown, after: unknown, path: string[]): Change[] {
   if (before === after) return [];
   if (after === undefined) return [["unset", path]];
-  if (isFields(before) && isFields(after)) {
+  if (isDataMap(before) && isDataMap(after)) {
     const keys = new Set([...Object.keys(before), ...Object.keys(after)]);
     return [...keys].flatMap((key) => diff(fieldOf(before, key), fieldOf(after, key), [...path, key]));
   }
-  if (isList(before) && isList(after) && startsWith(after, before)) {
+  if (isDataList(before) && isDataList(after) && startsWith(after, before)) {
     return after.length === before.length ? [] : [["append", path, after.slice(before.length)]];
   }
   return [["set", path, after]];
@@ -50,7 +42,7 @@ export function applyChange(root: object, change: Change): void {
   const [, path] = change;
   const key = path.at(-1);
   const parent = path.slice(0, -1).reduce<unknown>(fieldOf, root);
-  if (key === undefined || !isFields(parent)) throw new Error(`nothing holds ${path.join(".")}`);
+  if (key === undefined || !isDataMap(parent)) throw new Error(`nothing holds ${path.join(".")}`);
 
   if (change[0] === "unset") {
     delete parent[key];
@@ -59,7 +51,7 @@ export function applyChange(root: object, change: Change): void {
     Object.defineProperty(parent, key, { value: change[2], enumerable: true, writable: true, configurable: true });
   } else {
     const list = fieldOf(parent, key);
-    if (!isList(list)) throw new Error(`${path.join(".")} is not a list`);
+    if (!isDataList(list)) throw new Error(`${path.join(".")} is not a list`);
     for (const item of change[2]) list.push(item);
   }
 }

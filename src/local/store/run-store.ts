@@ -27,6 +27,8 @@ export class LocalRunStore implements RunStore {
   readonly #journal: JournalWriter;
   /** Always what a replay of the journal would give. */
   readonly #run: StoredRun;
+  /** The caller's object that the stored spec is known to equal. The engine replaces a spec, and never edits one. */
+  #savedSpec: unknown;
   #queue: Promise<unknown> = Promise.resolve();
 
   private constructor(journal: JournalWriter, run: StoredRun) {
@@ -60,12 +62,15 @@ export class LocalRunStore implements RunStore {
 
   save(run: StoredRun, changedNodeIds: ReadonlySet<string>): Promise<string> {
     const { resourceVersion } = run.metadata;
-    const record = this.#record(diffRuns(this.#run, run, changedNodeIds));
+    const { spec } = run;
+    const toCompare = spec === this.#savedSpec ? { ...run, spec: this.#run.spec } : run;
+    const record = this.#record(diffRuns(this.#run, toCompare, changedNodeIds));
     const isStale = (): boolean => this.isGone || this.#run.metadata.resourceVersion !== resourceVersion;
     const wasStale = isStale();
     return this.#inTurn(async () => {
       if (wasStale || isStale()) throw new PortError("conflict", "the run has changed since it was read");
       await this.#commit(record);
+      this.#savedSpec = spec;
       return this.#run.metadata.resourceVersion;
     });
   }

@@ -1,0 +1,64 @@
+// `stop`, `terminate` and `delete`.
+import { deleteRun, findRun, LATEST, shutDownRun } from "../../local/change.ts";
+import { findHome, listHome, type RunEntry } from "../../local/store/home.ts";
+import { EXIT, messageOf, UsageError } from "../errors.ts";
+import type { ClusterOptions, DeleteOptions, RunChange } from "../options.ts";
+import { stderr, stdout } from "../terminal.ts";
+
+const DOING: Record<RunChange, string> = { stop: "Stopping", terminate: "Terminating", delete: "Deleting" };
+
+function meansCluster({ kube, kubeconfig, context, namespace, instanceId }: ClusterOptions): boolean {
+  return [kube, kubeconfig, context, namespace, instanceId].some((value) => value !== undefined);
+}
+
+/** All are found before any is changed, so a mistyped name changes nothing. */
+function chooseByName(runs: readonly RunEntry[], references: readonly string[]): RunEntry[] {
+  const chosen = references.map((reference) => {
+    const entry = findRun(runs, reference);
+    if (entry !== undefined) return entry;
+    const missing = reference === LATEST ? "there is no local run" : `there is no local run named "${reference}"`;
+    throw new UsageError(`${missing} in ${findHome()}. For a run on a cluster, add -k or -n NAMESPACE.`);
+  });
+  return [...new Set(chosen)];
+}
+
+async function changeRun(change: RunChange, entry: RunEntry, shownAs: string): Promise<void> {
+  stderr.line(`${DOING[change]} local run ${shownAs}`, "dim");
+  if (change === "delete") {
+    await deleteRun(entry, () => stderr.line("Waiting for its steps to stop", "dim"));
+    stdout.line(`${shownAs} deleted`);
+  } else if (entry.ending === undefined && (await shutDownRun(entry, change))) {
+    stdout.line(`${shownAs} is ${DOING[change].toLowerCase()}`);
+  } else {
+    stdout.line(`${shownAs} has already ended`);
+  }
+}
+
+async function changeLocalRuns(change: RunChange, names: readonly string[], olderMs?: number): Promise<number> {
+  const { runs } = await listHome(findHome());
+  const targets =
+    olderMs === undefined
+      ? chooseByName(runs, names)
+      : runs.filter(({ ending }) => ending !== undefined && ending.endedAtMs <= Date.now() - olderMs);
+  if (targets.length === 0) stderr.line("No local run ended that long ago.");
+
+  let status: number = EXIT.success;
+  for (const entry of targets) {
+    const shownAs = runs.some((other) => other !== entry && other.name === entry.name) ? entry.id : entry.name;
+    try {
+      await changeRun(change, entry, shownAs);
+    } catch (error) {
+      stderr.line(`error: could not ${change} ${shownAs}: ${messageOf(error)}`, "red");
+      status = EXIT.unavailable;
+    }
+  }
+  return status;
+}
+
+export async function changeRuns(change: RunChange, names: string[], options: DeleteOptions): Promise<number> {
+  const isByAge = options.older !== undefined;
+  if (isByAge && names.length > 0) throw new UsageError("give names or --older, not both");
+  if (!isByAge && names.length === 0) throw new UsageError("name the runs to delete, or give --older");
+  if (!meansCluster(options)) return changeLocalRuns(change, names, options.older);
+  return (await import("../cluster.ts")).changeClusterRuns(change, names, options);
+}

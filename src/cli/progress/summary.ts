@@ -1,0 +1,114 @@
+// How `run` closes: the outcome, the outputs, and where each thing that the run created now stands.
+import { existsSync } from "node:fs";
+import { dirname } from "node:path";
+import type { ChildKind } from "../../engine/children/child.ts";
+import type { CleanupReport, ReportEntry } from "../../engine/cleanup/report.ts";
+import { isFinal } from "../../engine/status/stored-run.ts";
+import { formatTime } from "../../expression/time.ts";
+import { RunFolders } from "../../local/kubelet/folders.ts";
+import type { Outcome } from "../../local/owned-run.ts";
+import { expiryOf } from "../../local/retention.ts";
+import { type RunEntry, workFolderOf } from "../../local/store/home.ts";
+import { messageOf } from "../errors.ts";
+import { readRetentionMs } from "../housekeeping.ts";
+import { counted, type Style, type Terminal } from "../terminal.ts";
+import { durationSuffix, PHASE_LOOKS } from "./run-progress.ts";
+
+const NOUNS: Record<ChildKind, string> = {
+  Pod: "pod",
+  PersistentVolumeClaim: "claim",
+  PodDisruptionBudget: "disruption budget",
+};
+const MAX_VALUE_LENGTH = 200;
+const MAX_BLOCKED_SHOWN = 10;
+const HEADING_WIDTH = 10;
+const LAST_PRINTABLE_TIME_MS = Date.UTC(9999, 0);
+
+function section(out: Terminal, heading: string, lines: readonly string[], style?: Style): void {
+  lines.forEach((line, index) => out.line(`  ${(index === 0 ? heading : "").padEnd(HEADING_WIDTH)}${line}`, style));
+}
+
+function groupBy<T, Key>(items: readonly T[], keyOf: (item: T) => Key): Map<Key, T[]> {
+  const groups = new Map<Key, T[]>();
+  for (const item of items) {
+    const group = groups.get(keyOf(item)) ?? [];
+    group.push(item);
+    groups.set(keyOf(item), group);
+  }
+  return groups;
+}
+
+function countByKind(entries: readonly { kind: ChildKind }[]): string {
+  return [...groupBy(entries, ({ kind }) => kind)].map(([kind, all]) => counted(all.length, NOUNS[kind])).join(", ");
+}
+
+function describeRetained(retained: readonly ReportEntry[], folders: RunFolders): string[] {
+  const pods = retained.filter(({ kind }) => kind !== "PersistentVolumeClaim");
+  const claims = retained.filter(({ kind }) => kind === "PersistentVolumeClaim");
+  const logs = pods.map(({ name }) => folders.logsOf(name)).find((folder) => existsSync(folder));
+  return [
+    ...[...groupBy(pods, ({ reason }) => reason)].map(([reason, all]) => `${countByKind(all)}: ${reason}`),
+    ...(logs ? [`  logs in ${dirname(logs)}`] : []),
+    ...claims.flatMap(({ name, reason }) => [`claim ${name}: ${reason}`, `  files in ${folders.claim(name)}`]),
+  ];
+}
+
+function describeBlocked(blocked: readonly ReportEntry[]): string[] {
+  const lines = blocked
+    .slice(0, MAX_BLOCKED_SHOWN)
+    .map(({ kind, name, reason }) => `${NOUNS[kind]} ${name}: ${reason}`);
+  return blocked.length > lines.length ? [...lines, `and ${blocked.length - lines.length} more`] : lines;
+}
+
+function describeOutput({ name, value = "" }: { name: string; value?: string | undefined }): string {
+  const shown = value.slice(0, MAX_VALUE_LENGTH).replaceAll("\n", "\\n");
+  return value.length > MAX_VALUE_LENGTH ? `${name} = ${shown}… (-o json gives all of it)` : `${name} = ${shown}`;
+}
+
+function printHeadline(out: Terminal, { run, fate }: Outcome): void {
+  const { status = {}, metadata } = run;
+  if (!isFinal(status.phase)) {
+    out.line(`✗ Run ${metadata.name} was ${fate.kind === "deleted" ? "deleted" : "left"} before it ended`, "red");
+    return;
+  }
+  const { mark, style } = PHASE_LOOKS[status.phase];
+  const head = `${mark} Run ${metadata.name} ${status.phase}${durationSuffix(status)}`;
+  out.line(status.message ? `${head}: ${status.message}` : head, style);
+}
+
+function printCleanup(out: Terminal, { removed, retained, blocked }: CleanupReport, entry: RunEntry): void {
+  const folders = new RunFolders(workFolderOf(entry));
+  section(out, "Removed", removed.length > 0 ? [countByKind(removed)] : []);
+  section(out, "Retained", retained.length > 0 ? describeRetained(retained, folders) : ["nothing"]);
+  section(out, "Blocked", describeBlocked(blocked), "red");
+}
+
+/** The command that acts on exactly this run, also after another has taken its name. */
+export function followUp(verb: string, entry: RunEntry, hasFixedName: boolean): string {
+  const stayLocal = process.env["WAKELESS_CONTEXT"] ? "WAKELESS_CONTEXT= " : "";
+  return `${stayLocal}wakeless ${verb} ${hasFixedName ? entry.id : entry.name}`;
+}
+
+export function printSummary(out: Terminal, outcome: Outcome, entry: RunEntry, deleteCommand: string): void {
+  const { run, cleanup, fate } = outcome;
+  out.line("");
+  printHeadline(out, outcome);
+  section(out, "Outputs", (run.status?.outputs?.parameters ?? []).map(describeOutput));
+
+  if (fate.kind === "deleted") {
+    const things = countByKind([...cleanup.removed, ...cleanup.retained, ...cleanup.blocked]);
+    section(out, "Removed", [things ? `${things}, and the run itself` : "the run itself"]);
+    return;
+  }
+  printCleanup(out, cleanup, entry);
+  if (fate.kind === "unfinished") {
+    const cause = fate.cause === undefined ? "" : ` (${messageOf(fate.cause)})`;
+    out.line(`\nCleanup is not finished${cause}. Any wakeless command carries on with it, such as:`, "yellow");
+  } else {
+    const expiryMs = expiryOf(fate.ending, readRetentionMs());
+    const until = expiryMs < LAST_PRINTABLE_TIME_MS ? formatTime(expiryMs) : "it is deleted";
+    const rule = fate.ending.expiresAtMs === undefined ? "WAKELESS_RETAIN" : "ttlStrategy";
+    out.line(`\nThe run is kept until ${until} (${rule}). To remove it now:`, "dim");
+  }
+  out.line(`  ${deleteCommand}`);
+}

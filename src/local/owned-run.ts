@@ -1,0 +1,138 @@
+// A run that this process owns: its store, and the runner and platform that drive it until it is cleaned up.
+import type { CleanupReport } from "../engine/cleanup/report.ts";
+import { restOf } from "../engine/cleanup/rest.ts";
+import { DEFAULT_SETTINGS, type EngineSettings } from "../engine/settings.ts";
+import type { StoredRun } from "../engine/status/stored-run.ts";
+import { parseTime } from "../expression/time.ts";
+import { Runner } from "../runner/runner.ts";
+import { systemClock } from "../runner/system-clock.ts";
+import { discardRun } from "./discard.ts";
+import { LocalPlatform } from "./kubelet/local-platform.ts";
+import { addEntry, type Ending, journalPathOf, markEnded, type RunEntry, workFolderOf } from "./store/home.ts";
+import { Ownership } from "./store/ownership.ts";
+import { type RunChange, serveRequests } from "./store/requests.ts";
+import { LocalRunStore } from "./store/run-store.ts";
+
+type PlatformOptions = ConstructorParameters<typeof LocalPlatform>[0];
+type RunnerOptions = ConstructorParameters<typeof Runner>[0];
+
+export type DriveOptions = Pick<PlatformOptions, "runtime" | "supplied" | "maxPods" | "onOutput" | "onEvent"> &
+  Pick<RunnerOptions, "log" | "onProgress"> & {
+    /** Hears of each change that another process has asked for. */
+    readonly onRequest?: (change: RunChange) => void;
+  };
+
+export interface Outcome {
+  readonly run: StoredRun;
+  readonly cleanup: CleanupReport;
+  /** An `unfinished` run is taken over by the next command. */
+  readonly fate: { kind: "kept"; ending: Ending } | { kind: "deleted" } | { kind: "unfinished"; cause?: unknown };
+}
+
+const LOCAL_SETTINGS: EngineSettings = {
+  ...DEFAULT_SETTINGS,
+  // The delay gives a cluster's log collectors time. Here the output has been shown already.
+  podDeleteDelayMs: 0,
+  keptLogs: { lines: 50, maxBytesPerRun: 256 * 1024 },
+};
+
+/** Defined once the run has ended and is cleaned up. */
+export function endingOf(run: StoredRun): Ending | undefined {
+  const rest = restOf(run, LOCAL_SETTINGS);
+  return rest && { endedAtMs: parseTime(run.status?.finishedAt ?? "") ?? Date.now(), expiresAtMs: rest.expiresAt };
+}
+
+export class OwnedRun {
+  readonly entry: RunEntry;
+  readonly #ownership: Ownership;
+  readonly #store: LocalRunStore;
+  readonly #platform: LocalPlatform;
+  readonly #runner: Runner;
+  #hasFinished = false;
+
+  constructor(entry: RunEntry, ownership: Ownership, store: LocalRunStore, options: DriveOptions) {
+    const { log, onProgress, onRequest, ...platformOptions } = options;
+    const { name, namespace, uid } = store.latest.metadata;
+    this.entry = entry;
+    this.#ownership = ownership;
+    this.#store = store;
+    this.#platform = new LocalPlatform({
+      ...platformOptions,
+      runFolder: workFolderOf(entry),
+      run: { name, namespace, uid },
+      finalizers: LOCAL_SETTINGS.finalizers,
+      onChanged: (child) => this.#runner.childChanged(child),
+      onGone: (child) => this.#runner.childGone(child),
+    });
+    const platform = this.#platform;
+    this.#runner = new Runner({ store, platform, clock: systemClock, log, settings: LOCAL_SETTINGS, onProgress });
+    serveRequests(ownership, async (change) => {
+      if (!(await this.change(change))) return false;
+      onRequest?.(change);
+      return true;
+    });
+  }
+
+  static async create(home: string, run: StoredRun, options: DriveOptions): Promise<OwnedRun> {
+    for (;;) {
+      const entry = await addEntry(home, run.metadata.name);
+      const ownership = await Ownership.claim(entry.folder);
+      // Another command found the empty folder first, and is removing it.
+      if (ownership === undefined) continue;
+      try {
+        return new OwnedRun(entry, ownership, await LocalRunStore.create(journalPathOf(entry), run), options);
+      } catch (error) {
+        await discardRun(entry).finally(() => ownership.release());
+        throw error;
+      }
+    }
+  }
+
+  /** Resolves to false if it comes too late, because this process is letting go of the run. */
+  async change(change: RunChange): Promise<boolean> {
+    if (this.#hasFinished) return false;
+    if (change === "delete") await this.#store.delete();
+    else await this.#store.shutDown(change === "stop" ? "Stop" : "Terminate");
+
+    if (this.#store.isGone) this.#runner.resync();
+    else this.#runner.runChanged(this.#store.latest.metadata.resourceVersion);
+    return true;
+  }
+
+  /** Has `drive` end the run as an Error, and clean up. */
+  abandon(message: string): void {
+    this.#runner.abandon(message);
+  }
+
+  /** Kills the steps, and leaves the rest of the cleanup to the next command. */
+  halt(): void {
+    this.#runner.halt();
+    this.#platform.killAll();
+  }
+
+  /** Drives the run to its end, then gives it up. */
+  async drive(): Promise<Outcome> {
+    const haltAtExit = (): void => this.halt();
+    process.once("exit", haltAtExit);
+    this.#runner.start();
+    const { cleanup } = await this.#runner.finished;
+    this.#hasFinished = true;
+
+    const fate = await this.#putAway().catch((cause: unknown) => ({ kind: "unfinished", cause }) as const);
+    process.off("exit", haltAtExit);
+    this.#ownership.release();
+    return { run: this.#store.latest, cleanup, fate };
+  }
+
+  async #putAway(): Promise<Outcome["fate"]> {
+    await this.#store.close().finally(() => this.#platform.close());
+    if (this.#store.isGone) {
+      await discardRun(this.entry);
+      return { kind: "deleted" };
+    }
+    const ending = endingOf(this.#store.latest);
+    if (ending === undefined) return { kind: "unfinished" };
+    await markEnded(this.entry, ending);
+    return { kind: "kept", ending };
+  }
+}

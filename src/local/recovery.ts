@@ -1,0 +1,65 @@
+// Takes over a run whose owner has died. The runner records and cleans up; this only sets it going.
+import { isFinal } from "../engine/status/stored-run.ts";
+import { discardRun } from "./discard.ts";
+import { reapRun } from "./kubelet/reap.ts";
+import { endingOf, OwnedRun } from "./owned-run.ts";
+import { journalPathOf, markEnded, type RunEntry, workFolderOf } from "./store/home.ts";
+import { checkFormat, DamagedJournalError } from "./store/journal.ts";
+import { Ownership } from "./store/ownership.ts";
+import { LocalRunStore } from "./store/run-store.ts";
+
+/** A cleanup that is blocked must not hold up the command that came across it. The next one tries again. */
+const PATIENCE_MS = 10_000;
+const INTERRUPTED = "interrupted: the wakeless process that ran it ended before the run did";
+
+/** `interrupted` was still running. `tidied` had ended or been deleted, but was not yet cleaned up. */
+export type Recovery = "interrupted" | "tidied" | undefined;
+
+async function openOrRetire(entry: RunEntry): Promise<LocalRunStore | undefined> {
+  try {
+    return await LocalRunStore.open(journalPathOf(entry));
+  } catch (error) {
+    // Nothing can be recorded, but it no longer runs, so it can expire like any other.
+    if (error instanceof DamagedJournalError) await markEnded(entry, { endedAtMs: Date.now(), expiresAtMs: undefined });
+    throw error;
+  }
+}
+
+async function finishRun(entry: RunEntry, ownership: Ownership, store: LocalRunStore): Promise<Recovery> {
+  const hadEnded = isFinal(store.latest.status?.phase);
+  const ignore = (): void => {};
+  const owned = new OwnedRun(entry, ownership, store, {
+    runtime: undefined,
+    supplied: [],
+    onOutput: ignore,
+    log: { info: ignore, warn: ignore, error: ignore },
+    onProgress: () => patience.refresh(),
+  });
+  const patience = setTimeout(() => owned.halt(), PATIENCE_MS);
+  owned.abandon(INTERRUPTED);
+  const { fate, cleanup } = await owned.drive();
+  clearTimeout(patience);
+
+  if (fate.kind !== "unfinished") return hadEnded || fate.kind === "deleted" ? "tidied" : "interrupted";
+  const reason = cleanup.blocked[0]?.reason ?? "its cleanup has not finished";
+  throw fate.cause ?? new Error(`${reason}. The next command tries again.`);
+}
+
+/** Does nothing if the run has an owner. */
+export async function recoverRun(entry: RunEntry): Promise<Recovery> {
+  await checkFormat(journalPathOf(entry));
+  const ownership = await Ownership.claim(entry.folder);
+  if (ownership === undefined) return undefined;
+  try {
+    await reapRun(workFolderOf(entry));
+    const store = await openOrRetire(entry);
+    const ending = store && endingOf(store.latest);
+    if (store && !store.isGone && !ending) return await finishRun(entry, ownership, store);
+
+    await store?.close();
+    await (ending && !store.isGone ? markEnded(entry, ending) : discardRun(entry));
+    return undefined;
+  } finally {
+    ownership.release();
+  }
+}

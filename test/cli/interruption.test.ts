@@ -1,0 +1,97 @@
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { describe, expect, it } from "vitest";
+import { temporaryFolder } from "../support/cli.ts";
+import { claim, conditionOf } from "../support/workflows.ts";
+import { anyCommand, journalOf, living, quickRun, runIdsIn, startLongRun, storedRun } from "./local-runs.ts";
+
+async function killedRun(options = {}) {
+  const run = await startLongRun(options);
+  run.signal("SIGKILL");
+  await run.exit;
+  return run;
+}
+
+describe("a signal", () => {
+  it.each([
+    ["SIGINT", 130],
+    ["SIGTERM", 143],
+  ])("%s stops the run, which runs its exit handler and cleans up", async (signal, status) => {
+    const run = await startLongRun();
+    run.signal(signal);
+    const { exitCode, stdout } = await run.exit;
+    expect(exitCode).toBe(status);
+    expect(stdout).toContain("onExit | handled");
+    expect(living(run.pids)).toEqual([]);
+    const stored = await storedRun(run.home, "long");
+    expect(stored).toMatchObject({ spec: { shutdown: "Stop" }, status: { phase: "Failed" } });
+    expect(conditionOf(stored, "CleanedUp").status).toBe("True");
+  });
+
+  it("terminates the run the second time, and kills it the third", async () => {
+    const handler = 'trap "echo deaf" TERM; echo "handler $$"; while :; do sleep 0.1; done';
+    const run = await startLongRun({ handler, spec: { podSpecPatch: '{"terminationGracePeriodSeconds":300}' } });
+    run.signal("SIGINT");
+    await run.waitForOutput(/handler \d+\n/);
+    run.signal("SIGINT");
+    await run.waitForOutput("onExit | deaf");
+    expect((await storedRun(run.home, "long")).spec.shutdown).toBe("Terminate");
+
+    run.signal("SIGINT");
+    const { exitCode, stdout } = await run.exit;
+    expect(exitCode).toBe(130);
+    expect(living([/handler (\d+)/.exec(stdout)[1]])).toEqual([]);
+    await anyCommand(run.home);
+    expect(conditionOf(await storedRun(run.home, "long"), "CleanedUp").status).toBe("True");
+  });
+});
+
+describe("after kill -9", () => {
+  it("the next command ends what survived, cleans up and records the run, once", async () => {
+    const spec = { volumeClaimTemplates: [claim("data")], volumeClaimGC: { strategy: "OnWorkflowCompletion" } };
+    const { home, pids } = await killedRun({ spec });
+    const claims = `${dirname(journalOf(home, "long"))}/work/claims`;
+    expect(readdirSync(claims)).toEqual(["long-data"]);
+
+    const next = await anyCommand(home);
+    expect([next.exitCode, next.stderr]).toEqual([0, expect.stringContaining("Run long was interrupted")]);
+    expect(living(pids)).toEqual([]);
+    expect(readdirSync(claims)).toEqual([]);
+    const stored = await storedRun(home, "long");
+    expect(stored.status).toMatchObject({ phase: "Error", message: expect.stringMatching(/^interrupted/) });
+    expect(conditionOf(stored, "CleanedUp").status).toBe("True");
+    expect((await anyCommand(home)).stderr).not.toContain("interrupted");
+  });
+
+  it("one of several commands takes the run over, and none harms a live run of the same name", async () => {
+    const home = temporaryFolder();
+    const live = await startLongRun({ home });
+    const dead = await killedRun({ home });
+    const results = await Promise.all([anyCommand(home), anyCommand(home), quickRun(home, "a"), quickRun(home, "a")]);
+
+    expect(results.map(({ exitCode }) => exitCode)).toEqual([0, 0, 0, 0]);
+    expect(results.filter(({ stderr }) => stderr.includes("was interrupted"))).toHaveLength(1);
+    expect(results.filter(({ stderr }) => stderr.includes("warning"))).toEqual([]);
+    expect(living([...dead.pids, ...live.pids])).toEqual(live.pids);
+    expect(runIdsIn(home)).toHaveLength(4);
+  });
+
+  it("a damaged journal is reported once, and its steps are ended all the same", async () => {
+    const { home, pids } = await killedRun();
+    const journal = journalOf(home, "long");
+    writeFileSync(journal, readFileSync(journal, "utf8").replace('"kind"', "kind"));
+
+    const next = await anyCommand(home);
+    expect([next.exitCode, next.stderr]).toEqual([0, expect.stringContaining("is damaged at line 2")]);
+    expect(living(pids)).toEqual([]);
+    expect((await anyCommand(home)).stderr).not.toContain("damaged");
+  });
+});
+
+it("a suspended wakeless keeps its run", async () => {
+  const run = await startLongRun();
+  run.signal("SIGSTOP");
+  const { stderr } = await anyCommand(run.home).finally(() => run.signal("SIGCONT"));
+  expect(stderr).not.toContain("interrupted");
+  expect(living(run.pids)).toEqual(run.pids);
+});
