@@ -49,7 +49,7 @@ const CHECKS = new Map<string, (findings: Findings, object: unknown) => unknown>
   ]),
 ]);
 
-/** Checks a document of any kind. A workflow's argument with no value is only a warning, since `-p` can give it one. */
+/** Checks a document of any kind. What a command line could still supply, a name or an argument, is only a warning. */
 export function checkDocument(object: unknown): Problem[] {
   const findings = new Findings();
   const kinds = [...CHECKS.keys()].join(", ");
@@ -78,7 +78,7 @@ function readWorkflow(findings: Findings, object: unknown, purpose: "run" | "lin
   const workflow = conform(workflowSchema, object, findings);
   if (!workflow) return undefined;
   const { metadata, spec } = workflow;
-  checkMetadata(findings, metadata, MAX_NAME_LENGTH);
+  checkMetadata(findings, metadata, MAX_NAME_LENGTH, purpose === "lint" ? "warning" : "error");
   checkWorkflowSpec(
     findings,
     { value: spec, path: ["spec"] },

@@ -1,7 +1,8 @@
 // The CustomResourceDefinitions, generated from the schemas.
 //
-// They describe, and never prune or reject: an invalid workflow must reach the controller whole, so that it ends as
-// Failed with our reason. So fields are named for `kubectl explain` and editors, but have no type, and are never required.
+// They never prune or reject: an invalid workflow must reach the controller whole, so that it ends as Failed with our
+// reason. So fields are named, for `kubectl explain`, but have no type and are never required.
+import { z } from "zod";
 import { podNetworkAndPullFields, podSettingFields } from "./schema/kubernetes/pod.ts";
 import { type Layout, layoutOf, type Schema } from "./schema/layout.ts";
 import { API_GROUP, API_VERSION, workflowSpecSchema } from "./schema/workflow.ts";
@@ -67,18 +68,37 @@ export function customResourceDefinitions(): object[] {
 /** Fields whose insides Kubernetes defines, or that are too large to be worth spelling out. */
 const OPAQUE_FIELDS = new Set([
   ...Object.keys({ ...podSettingFields, ...podNetworkAndPullFields }),
-  ...["container", "script", "containerSet", "initContainers", "sidecars", "podResources", "labelSelector"],
-  ...["volumeClaimTemplates", "podDisruptionBudget", "templateDefaults"],
-  ...["artifacts", "artifact", "artifactPaths", "archiveLocation"],
+  "container",
+  "script",
+  "containerSet",
+  "initContainers",
+  "sidecars",
+  "podResources",
+  "labelSelector",
+  "volumeClaimTemplates",
+  "podDisruptionBudget",
+  "templateDefaults",
+  "artifacts",
+  "artifact",
+  "artifactPaths",
+  "archiveLocation",
 ]);
 
 function describe(schema: Schema, enclosing: Layout[]): object {
   const layout = layoutOf(schema);
   if (layout.kind === "list") return { ...OPEN, items: describe(layout.entry, enclosing) };
+  if (layout.kind === "leaf") return { ...OPEN, description: describeLeaf(layout.schema) };
   if (layout.kind !== "object" || enclosing.includes(layout)) return OPEN;
   const fields = Array.from(layout.fields, ([name, field]): [string, object] => [
     name,
     OPAQUE_FIELDS.has(name) ? OPEN : describe(field, [...enclosing, layout]),
   ]);
   return { ...OPEN, properties: Object.fromEntries(fields) };
+}
+
+/** `kubectl explain` shows a field with no type as an object, so the type is given in words. */
+function describeLeaf(schema: Schema): string {
+  const { type, enum: values, anyOf } = z.toJSONSchema(schema, { io: "input" });
+  const types = anyOf?.map((option) => option.type) ?? type ?? "any value";
+  return [values ?? types].flat().join(" or ");
 }

@@ -6,5 +6,7 @@ export const MAX_NESTING = 100;
 export const TOO_DEEP = `maps and lists are nested more than ${MAX_NESTING} levels deep`;
 /** Values that the aliases of one file may add to it. */
 export const MAX_ALIASED_VALUES = 1_000_000;
+/** The same for YAML inside a string. It goes by length, because one workflow can hold thousands of such strings. */
+export const MAX_ALIASED_VALUES_PER_CHARACTER = 2;
 /** For one document, of each of these: mistakes, refusals and warnings. */
 export const MAX_PROBLEMS = 100;

@@ -1,8 +1,7 @@
 import { type DataMap, isDataList, isDataMap } from "./data.ts";
 
-export interface Overrides {
-  /** Values by name. Of two pairs with one name, the later wins. */
-  parameters?: Iterable<readonly [string, string]> | Readonly<Record<string, string>>;
+interface Overrides {
+  parameters?: ReadonlyMap<string, string>;
   entrypoint?: string;
   name?: string;
   generateName?: string;
@@ -13,15 +12,14 @@ export interface Overrides {
  * parameters keep their places, so that a problem's path still leads to the right line of the file.
  */
 export function applyOverrides(workflow: unknown, { parameters, entrypoint, name, generateName }: Overrides): unknown {
-  const values = new Map(parameters && Symbol.iterator in parameters ? parameters : Object.entries(parameters ?? {}));
   let result = workflow;
   if (generateName !== undefined) {
     result = edit(result, "metadata", ({ name: _name, ...metadata }) => ({ ...metadata, generateName }));
   }
   if (name !== undefined) result = edit(result, "metadata", (metadata) => ({ ...metadata, name }));
   if (entrypoint !== undefined) result = edit(result, "spec", (spec) => ({ ...spec, entrypoint }));
-  if (values.size === 0) return result;
-  return edit(result, "spec", (spec) => edit(spec, "arguments", (declared) => withValues(declared, values)));
+  if (!parameters?.size) return result;
+  return edit(result, "spec", (spec) => edit(spec, "arguments", (declared) => withValues(declared, parameters)));
 }
 
 function edit(parent: unknown, key: string, change: (child: DataMap) => unknown): unknown {

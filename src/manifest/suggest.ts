@@ -1,20 +1,21 @@
 /** Looking further would make a huge, broken manifest slow to reject. */
 const MAX_CANDIDATES = 2000;
 const MAX_NAME_LENGTH = 256;
+const MAX_DISTANCE = 3;
 
 /** The candidate that `name` is most likely a misspelling of, if any is close. */
 export function nearest(name: string, candidates: Iterable<string>): string | undefined {
   if (name.length > MAX_NAME_LENGTH) return undefined;
-  const wanted = fold(name);
   let best: string | undefined;
-  let bestDistance = Math.min(3, Math.floor(wanted.length / 3)) + 1;
+  let bestDistance = MAX_DISTANCE + 1;
   let seen = 0;
   for (const candidate of candidates) {
     if (++seen > MAX_CANDIDATES) break;
-    const folded = fold(candidate);
-    if (candidate === name || Math.abs(folded.length - wanted.length) >= bestDistance) continue;
-    const distance = editDistance(wanted, folded);
-    if (distance < bestDistance) [best, bestDistance] = [candidate, distance];
+    if (`${name}.`.startsWith(`${candidate}.`) || candidate.length > MAX_NAME_LENGTH) continue;
+    const [written, meant] = differingParts(name, candidate);
+    if (Math.abs(written.length - meant.length) >= bestDistance) continue;
+    const distance = editDistance(written, meant);
+    if (distance < bestDistance && distance <= written.length / 3) [best, bestDistance] = [candidate, distance];
   }
   return best;
 }
@@ -23,6 +24,15 @@ export function nearest(name: string, candidates: Iterable<string>): string | un
 export function didYouMean(name: string, candidates: Iterable<string>): string {
   const suggestion = nearest(name, candidates);
   return suggestion === undefined ? "" : `; did you mean "${suggestion}"?`;
+}
+
+/** Without the dotted parts that both start or end with, which would make any two short names look alike. */
+function differingParts(a: string, b: string): [string, string] {
+  const [left, right] = [a.split("."), b.split(".")];
+  const canShorten = (): boolean => left.length > 1 && right.length > 1;
+  while (canShorten() && left[0] === right[0]) for (const parts of [left, right]) parts.shift();
+  while (canShorten() && left.at(-1) === right.at(-1)) for (const parts of [left, right]) parts.pop();
+  return [fold(left.join(".")), fold(right.join("."))];
 }
 
 /** `retry_strategy` and `RetryStrategy` are both no distance from `retryStrategy`. */

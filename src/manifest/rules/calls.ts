@@ -88,7 +88,7 @@ function checkOwnArguments(
       const message = (): string =>
         `the template has no input "${shorten(name)}"${didYouMean(name, parameters.keys())}`;
       findings.warn([...path, "name"], message, name);
-    } else if (isOutsideEnum(value, input)) findings.warn([...path, "value"], outsideEnum(value, input), value);
+    } else if (isOutsideEnum(value, input)) findings.warn([...path, "value"], () => outsideEnum(value, input), value);
   }
 }
 

@@ -6,7 +6,7 @@ export type Graph = readonly (readonly number[])[];
 /** Every node after those that it depends on; or else a cycle, whose first node is also its last. */
 export function sortTopologically(graph: Graph): { order: number[] } | { cycle: number[] } {
   const order: number[] = [];
-  const states = new Array<"open" | "done" | undefined>(graph.length);
+  const states = graph.map((): "open" | "done" | undefined => undefined);
   for (const root of graph.keys()) {
     if (states[root]) continue;
     states[root] = "open";

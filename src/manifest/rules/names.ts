@@ -71,17 +71,26 @@ export function checkNames(findings: Findings, sites: readonly Site<{ name?: str
   }
 }
 
-/** What the API server would insist on. A local run is held to the same, and uses the name for a folder. */
-export function checkMetadata(findings: Findings, metadata: ObjectMeta, maxNameLength = DNS_SUBDOMAIN.maxLength): void {
-  const report = (path: Path, fault: string | undefined): void => {
-    if (fault) findings.error(["metadata", ...path], fault);
+/**
+ * What the API server would insist on. A local run is held to the same names, and can do without valid labels.
+ * `unnamed` is what having no name amounts to, since a command line can give one.
+ */
+export function checkMetadata(
+  findings: Findings,
+  { name, generateName, namespace, labels = {}, annotations = {} }: ObjectMeta,
+  maxNameLength = DNS_SUBDOMAIN.maxLength,
+  unnamed: "error" | "warning" = "error",
+): void {
+  const report = (severity: "error" | "warning", path: Path, fault: string | undefined): void => {
+    if (fault) findings.add(severity, ["metadata", ...path], fault);
   };
-  const { name, generateName, namespace, labels = {}, annotations = {} } = metadata;
-  if (name) report(["name"], nameFault(name, { ...DNS_SUBDOMAIN, maxLength: maxNameLength }));
-  else if (!generateName) report([], "name or generateName is required");
-  else if (nameFault(`${generateName}x`, DNS_SUBDOMAIN))
-    report(["generateName"], nameFault(generateName, DNS_SUBDOMAIN));
-  if (namespace) report(["namespace"], nameFault(namespace, DNS_LABEL));
-  for (const [key, value] of Object.entries(labels)) report(["labels", key], labelFault(key, value));
-  for (const key of Object.keys(annotations)) report(["annotations", key], qualifiedNameFault(key.toLowerCase()));
+  if (name) report("error", ["name"], nameFault(name, { ...DNS_SUBDOMAIN, maxLength: maxNameLength }));
+  else if (!generateName) report(unnamed, [], "name or generateName is required");
+  else if (nameFault(`${generateName}x`, DNS_SUBDOMAIN)) {
+    report("error", ["generateName"], `'${shorten(generateName)}' is invalid: ${DNS_SUBDOMAIN.words}`);
+  }
+  if (namespace) report("error", ["namespace"], nameFault(namespace, DNS_LABEL));
+  for (const [key, value] of Object.entries(labels)) report("warning", ["labels", key], labelFault(key, value));
+  for (const key of Object.keys(annotations))
+    report("warning", ["annotations", key], qualifiedNameFault(key.toLowerCase()));
 }

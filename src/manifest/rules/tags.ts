@@ -28,7 +28,7 @@ export function scanTags(findings: Findings, data: unknown, at: Path): Reference
     if (typeof value === "string") {
       for (const { kind, content } of hasTag(value) ? findTags(value) : []) {
         if (kind === "expression") checkBareExpression(findings, content, [...path]);
-        else references.push({ name: content.trim(), path: [...path] });
+        else references.push({ name: content, path: [...path] });
       }
       return;
     }
@@ -59,8 +59,6 @@ export function resolveReferences(
 ): Reference[] {
   return references.filter(({ name, path }) => {
     if (variables.has(name)) return true;
-    // The name of a nested tag is known only once the inner one has a value.
-    if (hasTag(name)) return false;
     if (CHECKED_NAME.test(name)) findings.add(severity, path, () => unresolved(name, variables), name);
     else warnOfNearMiss(findings, { name, path }, variables);
     return false;
@@ -80,35 +78,19 @@ function adviceOn(name: string, variables: Variables): string {
   return "";
 }
 
-/** Compares only the parts that differ, or a long shared prefix would make any two short names look alike. */
+/** Slips that are more than a misspelling: the wrong root, or a level left out. */
+const MIX_UPS: [RegExp, string][] = [
+  [/^inputs\./, "workflow."],
+  [/^workflow\./, "inputs."],
+  [/^steps\./, "tasks."],
+  [/^tasks\./, "steps."],
+  [/\.(?=[^.]*$)/, ".parameters."],
+  [/\.(?=[^.]*$)/, ".outputs."],
+];
+
 function nearestVariable(name: string, variables: Variables): string | undefined {
-  const swaps = [
-    name.replace(/^inputs\./, "workflow."),
-    name.replace(/^workflow\./, "inputs."),
-    name.replace(/^steps\./, "tasks."),
-    name.replace(/^tasks\./, "steps."),
-    name.replace(/\.outputs\./, ".outputs.parameters."),
-    name.replace(/\.(?=[^.]*$)/, ".parameters."),
-    name.replace(/\.(?=[^.]*$)/, ".outputs."),
-  ];
-  const parts = name.split(".");
-  const byDifference = new Map<number, Map<string, string>>();
-  for (const candidate of variables.candidatesFor(name)) {
-    const others = candidate.split(".");
-    const index = others.findIndex((other, position) => other !== parts[position]);
-    const differsOnce =
-      others.length === parts.length && others.every((other, at) => at <= index || other === parts[at]);
-    if (differsOnce)
-      byDifference.set(
-        index,
-        (byDifference.get(index) ?? new Map<string, string>()).set(others[index] ?? "", candidate),
-      );
-  }
-  for (const [index, candidates] of byDifference) {
-    const meant = nearest(parts[index] ?? "", candidates.keys());
-    if (meant !== undefined) return candidates.get(meant);
-  }
-  return swaps.find((swap) => variables.has(swap));
+  const mixedUp = MIX_UPS.map(([wrong, right]) => name.replace(wrong, right)).find((other) => variables.has(other));
+  return mixedUp ?? nearest(name, variables.candidatesFor(name));
 }
 
 /** A tag that is left as text although it is one letter away from a variable is nearly always a slip. */

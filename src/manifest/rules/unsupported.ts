@@ -43,11 +43,6 @@ export const UNSUPPORTED: readonly { feature: string; fields: readonly string[];
     fields: ["spec.executor", "template.executor"],
     advice: "its pods need no rights, so remove the field",
   },
-  {
-    feature: "numeric pod priorities",
-    fields: ["spec.podPriority", "template.priority"],
-    advice: "name a priority class instead",
-  },
 ];
 
 function inEveryValueList(field: string): string[] {

@@ -31,8 +31,21 @@ export function joined(...parts: Variables[]): Variables {
 }
 
 const WORKFLOW_FACTS = [
-  ...["name", "namespace", "uid", "serviceAccountName", "mainEntrypoint", "duration", "status", "scheduledTime"],
-  ...["creationTimestamp", "parameters", "parameters.json", "labels", "labels.json", "annotations", "annotations.json"],
+  "name",
+  "namespace",
+  "uid",
+  "serviceAccountName",
+  "mainEntrypoint",
+  "duration",
+  "status",
+  "scheduledTime",
+  "creationTimestamp",
+  "parameters",
+  "parameters.json",
+  "labels",
+  "labels.json",
+  "annotations",
+  "annotations.json",
 ];
 const TIME_PREFIX = "workflow.creationTimestamp.";
 
@@ -59,7 +72,8 @@ export function globalVariables(
   const importsTemplates = templates.some(({ steps, dag }) => (steps?.flat() ?? dag?.tasks)?.some(isImported));
   const prefixes = [
     // Controllers and clients add these.
-    ...["labels.workflows.argoproj.io/", "annotations.workflows.argoproj.io/"],
+    "labels.workflows.argoproj.io/",
+    "annotations.workflows.argoproj.io/",
     ...(!metadata || spec.workflowTemplateRef ? ["parameters."] : []),
     ...(!metadata || spec.workflowMetadata ? ["labels.", "annotations."] : []),
     ...(!metadata || importsTemplates || outputs.some((name) => name.includes("{{")) ? ["outputs."] : []),
@@ -78,7 +92,9 @@ function isImported(step: Step): boolean {
 export function templateVariables(template: Template): Variables {
   const { parameters = [], artifacts = [] } = template.inputs ?? {};
   return variables([
-    ...["steps.name", "tasks.name", "inputs.parameters"],
+    "steps.name",
+    "tasks.name",
+    "inputs.parameters",
     ...parameters.map(({ name }) => `inputs.parameters.${name}`),
     ...artifacts.flatMap(({ name }) => [`inputs.artifacts.${name}`, `inputs.artifacts.${name}.path`]),
     ...(hasType(template, POD_TYPES) ? ["pod.name"] : []),

@@ -1,18 +1,22 @@
 import type { Document } from "yaml";
+import { MAX_ALIASED_VALUES, MAX_ALIASED_VALUES_PER_CHARACTER } from "../limits.ts";
 import type { Path } from "../problem.ts";
 import { type Remark, Unreadable } from "./remark.ts";
 import { explainSyntaxError, parseTrees } from "./syntax.ts";
 import { TreeReader } from "./tree.ts";
 
-export interface YamlDocument {
+interface YamlDocument {
   value: unknown;
   /** The offset of `culprit` within the value at `path`, or else of that value's key. */
   offsetOf(path: Path, culprit: string | undefined): number;
 }
 
 /** Reads YAML or JSON as kubectl does. Empty documents and those with an error are left out. */
-export function readYaml(text: string): { documents: YamlDocument[]; remarks: Remark[] } {
-  const reader = new TreeReader();
+export function readYaml(
+  text: string,
+  maxAliasedValues = MAX_ALIASED_VALUES,
+): { documents: YamlDocument[]; remarks: Remark[] } {
+  const reader = new TreeReader(maxAliasedValues);
   const documents: YamlDocument[] = [];
   const errors: Remark[] = [];
   const attempt = (read: () => void): void => {
@@ -46,7 +50,10 @@ function readTree({ contents, errors }: Document.Parsed, reader: TreeReader, tex
 
 /** The one value in a string field that holds YAML or JSON: null if it is empty. */
 export function parseEmbeddedYaml(text: string): { value: unknown } | { error: string } {
-  const { documents, remarks } = readYaml(text.replaceAll(/\r\n?/g, "\n"));
+  const { documents, remarks } = readYaml(
+    text.replaceAll(/\r\n?/g, "\n"),
+    text.length * MAX_ALIASED_VALUES_PER_CHARACTER,
+  );
   const error = remarks.find((remark) => remark.severity === "error");
   if (error) return { error: error.message };
   return documents.length > 1 ? { error: "it holds more than one document" } : { value: documents[0]?.value ?? null };

@@ -11,7 +11,7 @@ import {
   type YAMLMap,
 } from "yaml";
 import { type DataMap, isDataList, isDataMap } from "../data.ts";
-import { MAX_ALIASED_VALUES, MAX_NESTING, MAX_PROBLEMS, TOO_DEEP } from "../limits.ts";
+import { MAX_NESTING, MAX_PROBLEMS, TOO_DEEP } from "../limits.ts";
 import { type Path, shorten } from "../problem.ts";
 import { type Remark, Unreadable } from "./remark.ts";
 import { type PlainValue, resolvePlain } from "./scalars.ts";
@@ -26,9 +26,14 @@ export class TreeReader {
   readonly warnings: Remark[] = [];
   readonly #anchors = new Map<string, ParsedNode>();
   readonly #targets = new Map<Alias, ParsedNode>();
+  readonly #maxAliasedValues: number;
   #aliasedValues = 0;
   /** The outermost alias that is being expanded. */
   #expanding: Alias.Parsed | undefined;
+
+  constructor(maxAliasedValues: number) {
+    this.#maxAliasedValues = maxAliasedValues;
+  }
 
   read(root: ParsedNode | null): unknown {
     this.#anchors.clear();
@@ -89,8 +94,8 @@ export class TreeReader {
   /** A long string counts for more than a short one, since whatever stores the data holds a copy for each alias. */
   #countAliased(alias: Alias.Parsed, node: ParsedNode): void {
     this.#aliasedValues += isScalar(node) ? 1 + Math.floor(node.source.length / 32) : 1;
-    if (this.#aliasedValues > MAX_ALIASED_VALUES) {
-      throw new Unreadable(alias.range[0], `aliases expand to more than ${MAX_ALIASED_VALUES} values`);
+    if (this.#aliasedValues > this.#maxAliasedValues) {
+      throw new Unreadable(alias.range[0], `aliases expand to more than ${this.#maxAliasedValues} values`);
     }
   }
 

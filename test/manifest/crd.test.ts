@@ -1,0 +1,28 @@
+import { expect, test } from "vitest";
+import { customResourceDefinitions } from "../../src/manifest/crd.ts";
+
+const [definition] = customResourceDefinitions();
+const [version] = definition.spec.versions;
+const { spec, status } = version.schema.openAPIV3Schema.properties;
+
+test("serves what Argo's clients expect", () => {
+  expect(definition.metadata.name).toBe("workflows.argoproj.io");
+  expect(definition.spec.names).toMatchObject({ kind: "Workflow", plural: "workflows", shortNames: ["wf"] });
+  expect(version.subresources).toBeUndefined();
+  expect(status).toMatchObject({ "x-kubernetes-map-type": "atomic", "x-kubernetes-preserve-unknown-fields": true });
+});
+
+test("describes the spec, and has nothing that could prune or reject it", () => {
+  expect(spec.properties.volumeClaimGC.properties.strategy.description).toBe(
+    "OnWorkflowCompletion or OnWorkflowSuccess",
+  );
+  const visit = ({ properties = {}, items, description: _description, ...rest }) => {
+    expect(rest).toEqual({ "x-kubernetes-preserve-unknown-fields": true });
+    for (const child of [...Object.values(properties), ...(items ? [items] : [])]) visit(child);
+  };
+  Object.values(spec.properties).forEach(visit);
+});
+
+test("fits well within the annotation that kubectl apply keeps", () => {
+  expect(JSON.stringify(definition).length).toBeLessThan(64 * 1024);
+});

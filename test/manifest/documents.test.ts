@@ -1,0 +1,177 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { checkDocument } from "../../src/manifest/check.ts";
+import { formatDiagnostic } from "../../src/manifest/diagnostic.ts";
+import { readDocuments } from "../../src/manifest/documents.ts";
+import { MAX_FILE_BYTES } from "../../src/manifest/limits.ts";
+import { toYaml } from "../../src/manifest/yaml/write.ts";
+
+const read = (input) => readDocuments(Buffer.from(input), "f.yaml");
+const valuesOf = (input) => read(input).documents.map(({ value }) => value);
+const brief = ({ severity, position, message }) => `${position.line}:${position.column} ${severity} ${message}`;
+const remarksOn = (input) => read(input).diagnostics.map(brief);
+
+describe("values are those that kubectl reads", () => {
+  test.each([
+    ["0755", 493],
+    ["0o17", 15],
+    ["08", 8],
+    ["-0x1F", -31],
+    ["0b101", 5],
+    ["1_000", 1000],
+    ["1e3", 1000],
+    [".5", 0.5],
+    ["yes", true],
+    ["Off", false],
+    ["n", false],
+    ["~", null],
+    ["", null],
+    ["!!str 1", "1"],
+    ['!!int "2"', 2],
+    ["!!binary aGk=", "hi"],
+    ['"no"', "no"],
+    ['"under\nindented"', "under indented"],
+    ...[".", "e5", "12:30", "2001-01-01", "yEs", "1e999", "1.2.3", "_1"].map((text) => [text, text]),
+  ])("%j", (source, value) => {
+    expect(valuesOf(`a:\n  b: ${source}`)).toEqual([{ a: { b: value } }]);
+  });
+
+  test("a merge key overrides what is above it, and the first of several maps wins", () => {
+    const text = "- &x {a: 1, b: 1}\n- &z {a: 2}\n- {<<: *x, a: 3}\n- {a: 3, <<: *x}\n- {<<: [*z, *x]}";
+    expect(valuesOf(text)[0].slice(2)).toEqual([3, 1, 2].map((a) => ({ a, b: 1 })));
+    expect(remarksOn(text)).toEqual(['4:10 warning "<<" replaces the "a" above it; put "<<" first']);
+  });
+
+  test("__proto__ is just a key", () => {
+    expect(Object.entries(valuesOf("__proto__: {a: 1}")[0])).toEqual([["__proto__", { a: 1 }]]);
+  });
+});
+
+describe("files", () => {
+  const text = "# é\na: |\n  one\n  twö\n";
+  test.each([
+    ["CRLF", text.replaceAll("\n", "\r\n")],
+    ["CR", text.replaceAll("\n", "\r")],
+    ["a byte order mark", `\uFEFF${text}`],
+    ["UTF-16LE", Buffer.from(`\uFEFF${text}`, "utf16le")],
+    ["UTF-16LE with no mark", Buffer.from(text, "utf16le")],
+    ["UTF-16BE", Buffer.from(`\uFEFF${text}`, "utf16le").swap16()],
+    ["empty documents", `---\n# nothing\n---\n${text}---\n`],
+    ["JSON indented with tabs", JSON.stringify({ a: "one\ntwö\n" }, null, "\t")],
+  ])("%s", (_name, input) => {
+    expect(valuesOf(input)).toEqual([{ a: "one\ntwö\n" }]);
+    expect(remarksOn(input)).toEqual([]);
+  });
+
+  test.each([
+    ["a stream", "a: '}'\n---\nb: 2"],
+    ["joined files with byte order marks", "\uFEFFa: '}'\n\uFEFF---\n\uFEFFb: 2"],
+    ["JSON objects in a row", '{"a": "}"}\n{"b": 2}\n'],
+    ["a List", "kind: List\nitems: [{a: '}'}, {b: 2}]"],
+  ])("%s holds several documents", (_name, input) => {
+    expect(valuesOf(input)).toEqual([{ a: "}" }, { b: 2 }]);
+  });
+
+  test("a broken document does not hide the others", () => {
+    expect(valuesOf("a: *gone\n---\nb: 2")).toEqual([{ b: 2 }]);
+  });
+
+  test("no text makes the reader throw", () => {
+    const pieces = [..."{}[]:,-?&*!|>'\"#%\t \n\\a1", "<<", ": ", "- ", "---\n", "&a ", "*a ", "!!set ", "!!omap "];
+    const texts = fc.array(fc.constantFrom(...pieces), { size: "medium", maxLength: 20 }).map((all) => all.join(""));
+    const property = fc.property(texts, (input) => {
+      const { documents, diagnostics } = read(input);
+      const located = documents.flatMap((document) => checkDocument(document.value).map(document.locate));
+      for (const diagnostic of [...diagnostics, ...located]) expect(formatDiagnostic(diagnostic)).toMatch(/\^$/);
+    });
+    fc.assert(property, { numRuns: 500 });
+  });
+});
+
+describe("faults name their cause", () => {
+  const bomb = Array.from({ length: 9 }, (_, i) => `k${i + 1}: &k${i + 1} [${`*k${i}, `.repeat(9)}]`).join("\n");
+  test.each([
+    ["a:\n\tb: 1", /^2:1 error .*tabs/],
+    ["a: {{item}}", /^1:4 error .*put the whole value in quotes/],
+    ["a: [echo, {{item}}-x]", /^1:11 error .*put the whole value in quotes/],
+    ["a: echo b: c", /^1:4 error .*quote any value that contains ": "/],
+    ['a: "open\nb: 1', /error .*missing closing "quote/],
+    ["a: *.txt", /^1:4 error no anchor &.txt/],
+    ["a: &x [*x]", /^1:8 error .*inside its own anchor/],
+    ["a: .inf", /^1:4 error .inf has no JSON form/],
+    ["a: \u001B[0m", /^1:4 error .*U\+001B/],
+    [Buffer.from("a: 1\nb: caf\xE9", "latin1"), /^2:7 error .*not valid UTF-8/],
+    ["[".repeat(100_000), /error .*nested more than 100 levels/],
+    [`k0: &k0 ${"x".repeat(3200)}\n${bomb}`, /error aliases expand to more than/],
+    ["a: 1\na: 2", /^2:1 warning duplicate key "a"/],
+    ["n: 1", /^1:1 warning YAML reads the key n as "false"/],
+    ["depends: !first", /^1:\d+ warning YAML reads !first as a type/],
+    ["a: 12345678901234567890", /^1:4 warning .*too large/],
+  ])("%#", (input, expected) => {
+    expect(remarksOn(input)).toEqual([expect.stringMatching(expected)]);
+  });
+
+  test("the last of two keys wins", () => {
+    expect(valuesOf("a: 1\na: 2")).toEqual([{ a: 2 }]);
+  });
+
+  test("a file over the limit is not parsed", () => {
+    const [diagnostic] = readDocuments(new Uint8Array(MAX_FILE_BYTES + 1), "f.yaml").diagnostics;
+    expect(formatDiagnostic(diagnostic)).toBe("f.yaml: error: the file is larger than the limit of 16 MiB");
+  });
+});
+
+describe("problems are placed in the file", () => {
+  const head = "apiVersion: argoproj.io/v1alpha1\nkind: Workflow\nmetadata: {name: x}\nspec:\n  entrypoint: a\n";
+  const lint = (input) =>
+    read(input).documents.flatMap((document) => checkDocument(document.value).map(document.locate));
+
+  test("with the line, a caret and a suggestion", () => {
+    const [diagnostic] = lint(`${head}  templates:\n  - name: a\n    container: {imag: x}\n`);
+    expect(formatDiagnostic(diagnostic).split("\n")).toEqual([
+      'f.yaml:8:17: error: spec.templates[0].container.imag: unknown field "imag"; did you mean "image"?',
+      "  8 |     container: {imag: x}",
+      "    |                 ^",
+    ]);
+  });
+
+  test("at the tag within a script, in a later document", () => {
+    const script = "    script:\n      image: x\n      source: |\n        one\n        two {{inputs.parameters.q}}\n";
+    expect(lint(`---\n---\n${head}  templates:\n  - name: a\n${script}`).map(brief)).toEqual([
+      expect.stringMatching(/^14:15 error .*failed to resolve/),
+    ]);
+  });
+
+  test("through a List, an alias and a merge key", () => {
+    const text = "base: &base\n  data: {k: 1}\nkind: List\nitems:\n- <<: *base\n  apiVersion: v1\n  kind: ConfigMap\n";
+    expect(lint(`${text}  metadata: {name: x}`).map(brief)).toEqual([
+      "2:10 error data.k: must be a string, but is the number 1; put it in quotes",
+    ]);
+  });
+
+  test("a long line is cut round the caret", () => {
+    const [diagnostic] = lint(JSON.stringify({ note: "x".repeat(5000), kind: "Workflw", more: "y".repeat(5000) }));
+    const [, line, caret] = formatDiagnostic(diagnostic).split("\n");
+    expect(line.length).toBeLessThan(200);
+    expect(line.slice(caret.indexOf("^"))).toMatch(/^Workflw/);
+  });
+});
+
+describe("toYaml", () => {
+  test("is block YAML that quotes only what it must", () => {
+    expect(toYaml({ a: ["x", "yes", "0755", "12:30"], b: "one\ntwo\n", c: undefined })).toBe(
+      'a:\n  - x\n  - "yes"\n  - "0755"\n  - "12:30"\nb: |\n  one\n  two\n',
+    );
+  });
+
+  test("is read back unchanged", () => {
+    const pieces = [..."{}[]:,-?&*!|>'\"#%\t \n\r\\a01._=~\u0001\u0085\uFEFF\u2028", "<<", "no", "0x", "---", "..."];
+    const text = fc.array(fc.constantFrom(...pieces), { maxLength: 6 }).map((all) => all.join(""));
+    const number = fc.double({ noNaN: true, noDefaultInfinity: true }).map((value) => value + 0);
+    const entry = fc.oneof(text, text, fc.array(text, { maxLength: 2 }), number, fc.boolean(), fc.constant(null));
+    const property = fc.property(fc.dictionary(text, entry, { maxKeys: 3 }), (value) => {
+      expect(valuesOf(toYaml(value))).toEqual([value]);
+    });
+    fc.assert(property, { numRuns: 500 });
+  });
+});
