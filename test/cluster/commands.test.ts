@@ -74,9 +74,11 @@ describe.concurrent("with a controller", () => {
 
   test("a run whose status is made unreadable ends as Error, and its step is stopped", async () => {
     const name = await untilRunning(cluster, await cluster.create(sleeper()));
-    await api.patch(cluster.path("workflows", name), { status: { nodes: null, compressedNodes: "junk" } });
+    await api.patch(cluster.path("workflows", name), {
+      status: { nodes: { odd: { phase: "Odd" } }, compressedNodes: null },
+    });
     const { status } = await cluster.waitForCleanup(name);
-    expect(status).toMatchObject({ phase: "Error", message: expect.stringContaining("status.compressedNodes") });
+    expect(status).toMatchObject({ phase: "Error", message: expect.stringContaining("status.nodes.odd") });
     expect((await cluster.childrenOf(name)).filter((pod) => pod.status.phase === "Running")).toEqual([]);
   });
 

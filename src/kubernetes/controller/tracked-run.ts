@@ -120,7 +120,8 @@ export class TrackedRun {
   #finished(run: StoredRun | undefined): void {
     const { settings } = this.#tracking;
     const rest = run && restOf(run, settings);
-    if (run && !rest) throw new Error("the runner finished before the run was cleaned up");
+    // A runner that deletes an expired run can see its children go before it hears the answer.
+    if (run && !rest) return this.#restartLater();
     this.#runner = undefined;
     this.#failures = 0;
     const version = run?.metadata.resourceVersion;
