@@ -132,10 +132,11 @@ function checkDefaults({ metadata, spec = {} }: NonNullable<ConfigFile["workflow
     metadata: { ...metadata, name: probe.name },
     spec: { ...spec, entrypoint: probe.name, templates: [...(spec.templates ?? []), probe] },
   });
-  for (const { path, message, unsupported } of problems.filter(isError)) {
+  for (const problem of problems) {
+    const { path, message, unsupported } = problem;
     // Any other error may be a reference to something that the workflows themselves define.
-    if (unsupported || path[0] === "metadata" || SELF_CONTAINED_FIELDS.includes(path[1])) {
-      findings.error(at(...path), message);
-    }
+    const isCertain = isError(problem) && (unsupported || SELF_CONTAINED_FIELDS.includes(path[1]));
+    // A label that only draws a warning on a laptop would make the API server refuse every write of the run.
+    if (isCertain || path[0] === "metadata") findings.error(at(...path), message);
   }
 }
