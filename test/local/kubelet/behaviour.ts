@@ -194,7 +194,7 @@ export function behavesLikeAKubelet(runtime: string) {
 /** A step with these volumes. Each mount also carries its volume's source. */
 export function mounting(script: string, mounts, options = {}) {
   const volumes = mounts.map(({ source }, index) => ({ name: `v${index}`, ...source }));
-  const volumeMounts = mounts.map(({ source: _, ...mount }, index) => ({ name: `v${index}`, ...mount }));
+  const volumeMounts = mounts.map(({ source: _source, ...mount }, index) => ({ name: `v${index}`, ...mount }));
   return pod(sh(script, { volumeMounts }), { ...options, spec: { volumes, ...options.spec } });
 }
 

@@ -52,7 +52,7 @@ export class Harness {
 
   constructor(folder: string, runtime, options = {}) {
     this.folder = folder;
-    const heard = (_: unknown) => this.#news.emit("news");
+    const heard = (_news: unknown) => this.#news.emit("news");
     this.platform = new LocalPlatform({
       runFolder: folder,
       run: { name: "run", namespace: "local", uid: "run-uid" },
