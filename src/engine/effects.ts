@@ -13,6 +13,8 @@ export type Action =
   | { type: "unprotect"; child: Claim; patient: boolean }
   /** Looks whether a deleted child has gone, in case the news of it was missed. */
   | { type: "confirm"; child: Child }
+  /** Reads a pod past the watch, which may be minutes behind, before a timer is allowed to decide its fate. */
+  | { type: "inspect"; child: Pod; askedAt: number }
   | { type: "survey" }
   | { type: "delete-run" };
 

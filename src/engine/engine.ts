@@ -96,6 +96,10 @@ export class Engine {
     this.#state.children.collections.set(uid, capture ? { capture } : { notYetAt: resourceVersion });
   }
 
+  inspected(pod: Pod, askedAt: number): void {
+    this.#state.children.inspections.set(pod.metadata.uid, askedAt);
+  }
+
   logTailed(pod: Pod, tail: string): void {
     this.#state.children.logTails.set(pod.metadata.uid, tail);
   }
@@ -115,7 +119,11 @@ export class Engine {
       return this.#end({ phase: "Failed", message: DELETED_MESSAGE });
     }
     const { workflow, problems } = checkWorkflow({ ...run, status: undefined });
-    if (!workflow) return this.#end({ phase: "Failed", message: `invalid spec: ${summarise(problems, "error")}` });
+    if (!workflow) {
+      // As in Argo, a spec that breaks while it runs is an Error, and one that never ran has Failed.
+      const phase = this.#state.nodes.size > 0 ? "Error" : "Failed";
+      return this.#end({ phase, message: `invalid spec: ${summarise(problems, "error")}` });
+    }
     const warnings = summarise(problems, "warning");
     this.record.setCondition("SpecWarning", warnings ? { status: "True", message: warnings } : undefined);
     conductRun({ state: this.#state, custodian: this.#custodian, spec: workflow.spec, random }, (outcome) =>

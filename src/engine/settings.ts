@@ -10,6 +10,8 @@ export interface EngineSettings {
   };
   /** Used when `podGC` gives no `deleteDelayDuration`. */
   readonly podDeleteDelayMs: number;
+  /** Caps that delay, also where the manifest gives one. */
+  readonly maxPodDeleteDelayMs?: number;
   /** How much of a failed step's log is copied into the run before its pod is deleted. Unset keeps none. */
   readonly keptLogs?: { readonly lines: number; readonly maxBytesPerRun: number };
   /** How long past its grace period a pod may go on terminating before its attempt counts as lost. */

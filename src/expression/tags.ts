@@ -18,16 +18,16 @@ interface Tag {
 /** Gives a tag's text, or `undefined` to leave it as written. */
 type Resolve = (tag: Tag) => string | undefined;
 
+/** Says of an unknown name that no later pass will know it. A tag that reads any other is left as written. */
+export type IsRequired = (name: string, kind: Tag["kind"]) => boolean;
+
 /** Of nested tags, only the innermost is found. */
 export function findTags(text: string): Tag[] {
   return Array.from(scan(text), ([tag]) => tag);
 }
 
-/**
- * Replaces the tags in the strings and keys of JSON-like data, and shares whatever it leaves unchanged.
- * `isRequired` says of an unknown name that no later pass will know it. A tag that reads any other is left as written.
- */
-export function substitute<T>(data: T, scope: Scope, isRequired: (name: string) => boolean): T {
+/** Replaces the tags in the strings and keys of JSON-like data, and shares whatever it leaves unchanged. */
+export function substitute<T>(data: T, scope: Scope, isRequired: IsRequired): T {
   return rewrite(data, (tag) => resolveTag(tag, scope, isRequired), 0) as T;
 }
 
@@ -64,14 +64,14 @@ function parses(source: string): boolean {
   return !(attempt(() => parseExpression(source)) instanceof ExpressionError);
 }
 
-function resolveTag({ kind, content }: Tag, scope: Scope, isRequired: (name: string) => boolean): string | undefined {
-  if (kind === "expression") return resolveExpression(content, scope, isRequired);
+function resolveTag({ kind, content }: Tag, scope: Scope, isRequired: IsRequired): string | undefined {
+  if (kind === "expression") return resolveExpression(content, scope, (name) => isRequired(name, kind));
   const value = scope.get(content);
   if (value === null) {
     throw new ExpressionError(`failed to resolve {{${content}}}: the value is absent, and it has no default`);
   }
   if (value !== undefined) return toText(value);
-  if (isRequired(content)) throw new ExpressionError(`failed to resolve {{${content}}}`);
+  if (isRequired(content, kind)) throw new ExpressionError(`failed to resolve {{${content}}}`);
   return undefined;
 }
 

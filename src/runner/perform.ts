@@ -11,6 +11,7 @@ export type Fact =
   | { type: "seen" | "gone"; child: Child }
   | { type: "collected"; pod: Pod; capture: Capture | undefined }
   | { type: "log-tailed"; pod: Pod; tail: string }
+  | { type: "inspected"; pod: Pod; askedAt: number; state: Fact }
   | { type: "surveyed"; children: Child[] }
   | { type: "run-deleted" };
 
@@ -30,6 +31,10 @@ export async function perform(action: Action, platform: Platform, store: RunStor
       return stateOf(action.child, await platform.unprotect(action.child));
     case "confirm":
       return stateOf(action.child, await platform.refresh(action.child));
+    case "inspect": {
+      const { child: pod, askedAt } = action;
+      return { type: "inspected", pod, askedAt, state: stateOf(pod, await platform.refresh(pod)) };
+    }
     case "collect":
       return { type: "collected", pod: action.child, capture: await platform.collect(action.child) };
     case "tail-log":

@@ -37,7 +37,8 @@ export interface RunStore {
   /**
    * Replaces the run durably and resolves to its new resource version.
    *
-   * It must have read all that it needs of `run` before it returns its promise, since the engine goes on changing it.
+   * It must have read all that it needs of `run` before it returns its promise, since the engine goes on changing it
+   * (though `spec` is only ever replaced, never changed in place).
    * `changedNodeIds` names the nodes that differ from the stored version. It throws `conflict` if the run is gone or is
    * no longer at `run.metadata.resourceVersion`. A run that is being deleted goes when it is saved with no finalizer.
    */

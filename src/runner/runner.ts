@@ -285,6 +285,9 @@ export class Runner {
         return this.childChanged(fact.child);
       case "gone":
         return this.childGone(fact.child);
+      case "inspected":
+        this.#tenure?.engine.inspected(fact.pod, fact.askedAt);
+        return this.#learn(fact.state);
       case "collected":
         return this.#tenure?.engine.collected(fact.pod, fact.capture);
       case "log-tailed":

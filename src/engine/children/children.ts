@@ -14,6 +14,8 @@ export class Children {
   /** By UID. Whoever asked takes the answer out. */
   readonly collections = new Map<string, Collection>();
   readonly logTails = new Map<string, string>();
+  /** By UID: the time up to which a pod is known to be as the inventory has it. */
+  readonly inspections = new Map<string, number>();
   readonly #watchers = new Map<ChildKey, () => void>();
 
   constructor(inventory: Inventory, outbox: Outbox) {

@@ -54,6 +54,7 @@ export class Outbox {
       case "collect":
       case "tail-log":
       case "confirm":
+      case "inspect":
       case "survey":
         return 0;
       // A new pod is gated, so creating it commits to nothing.

@@ -24,7 +24,8 @@ export class Halting {
       : (this.#patienceEndsAt.get(uid) ?? agenda.now + gracePeriodMs(pod) + settings.lostPodTimeoutMs);
     this.#patienceEndsAt.set(uid, wakeAt);
     if (record.isDeleting || isPending(pod) || agenda.now >= wakeAt) {
-      return { action: { type: "delete", child: pod, ifUnchanged: false } };
+      // It may have finished since we last heard of it, and is then not ours to delete.
+      return { action: { type: "delete", child: pod, ifUnchanged: !record.isDeleting } };
     }
     return annotations?.[ANNOTATION.stopped] === undefined
       ? { action: { type: "stop", child: pod, why }, wakeAt }

@@ -42,7 +42,11 @@ export function podFate(
   const { phase, finishedAt } = followsRun ? status : (node ?? { ...status, phase: pod.status.phase });
   if (strategy.endsWith("Success") && phase !== "Succeeded") return { retainedBecause: `podGC is ${strategy}` };
   const delayMs = policy.deleteDelayDuration === undefined ? undefined : parseDuration(policy.deleteDelayDuration);
-  return { deleteAt: (timeOf(finishedAt) ?? 0) + (delayMs ?? settings.podDeleteDelayMs) };
+  return {
+    deleteAt:
+      (timeOf(finishedAt) ?? 0) +
+      Math.min(delayMs ?? settings.podDeleteDelayMs, settings.maxPodDeleteDelayMs ?? Infinity),
+  };
 }
 
 /** Why an ended run keeps its claims, if it does. */

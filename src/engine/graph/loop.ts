@@ -1,10 +1,11 @@
 // A step with all of its items, or alone if it is no loop.
 import type { Value } from "../../expression/value.ts";
+import { isLoop } from "../../manifest/rules/sites.ts";
 import { catchMistake, TemplateError } from "../errors.ts";
 import { shorten } from "../limits.ts";
 import type { Ending, Lineage } from "../status/node-table.ts";
 import { isFailure, type NodeStatus } from "../status/stored-run.ts";
-import { isLoop, itemsOf, itemSuffix, itemVariables } from "../variables/items.ts";
+import { itemsOf, itemSuffix, itemVariables } from "../variables/items.ts";
 import { extendScope } from "../variables/scope.ts";
 import { loopVariables, nodeVariables } from "../variables/siblings.ts";
 import { mayStart } from "./frame.ts";

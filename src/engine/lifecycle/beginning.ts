@@ -1,5 +1,6 @@
 // What is stored before a run creates anything.
 import { formatTime } from "../../expression/time.ts";
+import { annotateAdditions } from "../../manifest/annotate-additions.ts";
 import { mergeDefaults } from "../../manifest/merge.ts";
 import { ANNOTATION, LABEL } from "../keys.ts";
 import type { EngineSettings } from "../settings.ts";
@@ -11,6 +12,7 @@ export function beginRun(record: RunRecord, settings: EngineSettings, now: numbe
   if (record.status.phase === "Running") return;
 
   applyDefaults(record, settings);
+  preserveAdditions(record);
   record.update({ phase: "Running", startedAt: formatTime(now), progress: record.status.progress ?? "0/0" });
   record.updateMetadata("labels", { [LABEL.phase]: "Running", [LABEL.completed]: "false" });
   record.updateMetadata("annotations", { [ANNOTATION.podNameFormat]: "v2" });
@@ -24,4 +26,11 @@ function applyDefaults(record: RunRecord, { workflowDefaults }: EngineSettings):
   for (const section of ["labels", "annotations"] as const) {
     record.updateMetadata(section, { ...workflowDefaults?.metadata?.[section], ...metadata[section] });
   }
+}
+
+/** Argo's clients drop our fields when they rewrite a run, and keep its annotations. */
+function preserveAdditions(record: RunRecord): void {
+  const { spec, annotations } = annotateAdditions(record.run.spec);
+  if (spec !== record.run.spec) record.replaceSpec(spec);
+  record.updateMetadata("annotations", annotations);
 }

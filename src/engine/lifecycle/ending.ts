@@ -1,10 +1,14 @@
 // The one place where a run gets its final phase.
 import { formatTime } from "../../expression/time.ts";
+import { captureRequestOf } from "../children/capture.ts";
+import { hasFinished } from "../children/pod-facts.ts";
 import { LABEL } from "../keys.ts";
 import { shorten } from "../limits.ts";
 import type { RunState } from "../state.ts";
-import { type FinalPhase, hasEnded } from "../status/stored-run.ts";
-import { stoppedFailure } from "../verdict/end.ts";
+import type { Ending } from "../status/node-table.ts";
+import { podNameOf } from "../status/pod-name.ts";
+import { type FinalPhase, hasEnded, type NodeStatus } from "../status/stored-run.ts";
+import { judgeEnd, stoppedFailure } from "../verdict/end.ts";
 import { withVerdict } from "../verdict/verdict.ts";
 
 export interface Outcome {
@@ -12,18 +16,13 @@ export interface Outcome {
   readonly message?: string | undefined;
 }
 
-export function endRun({ agenda, nodes, record }: RunState, outcome: Outcome): void {
+export function endRun(state: RunState, outcome: Outcome): void {
+  const { agenda, nodes, record } = state;
   const { phase } = outcome;
   const message = outcome.message && shorten(outcome.message);
   // Only a run that was cut short has such nodes. The custodian stops their pods.
-  const { evidence, verdict } = stoppedFailure(`the run ended first${message ? `: ${message}` : ""}`);
-  for (const node of nodes.all()) {
-    if (hasEnded(node)) continue;
-    nodes.end(node, undefined, {
-      phase: "Failed",
-      message: node.type === "Pod" ? withVerdict(evidence, verdict) : evidence,
-    });
-  }
+  const why = `the run ended first${message ? `: ${message}` : ""}`;
+  for (const node of nodes.all()) if (!hasEnded(node)) nodes.end(node, undefined, cutShort(state, node, why));
   // Clients stop waiting on any one of these, so they are stored together.
   record.update({ phase, message, finishedAt: formatTime(agenda.now) });
   record.setCondition("Completed", { status: "True" });
@@ -33,4 +32,16 @@ export function endRun({ agenda, nodes, record }: RunState, outcome: Outcome): v
       ? { type: "Normal", reason: "WorkflowSucceeded", message: "Workflow completed" }
       : { type: "Warning", reason: "WorkflowFailed", message: message ?? `Workflow ${phase}` },
   );
+}
+
+/** A step that is seen to have succeeded keeps that result, so that nobody runs it again by mistake. */
+function cutShort({ children: { inventory }, record }: RunState, node: NodeStatus, why: string): Ending {
+  if (node.type !== "Pod") return { phase: "Failed", message: why };
+  const pod = inventory.get(`Pod/${podNameOf(record.run.metadata.name, node)}`);
+  const isOver = pod?.kind === "Pod" && hasFinished(pod);
+  if (isOver && !judgeEnd({ pod, deletion: inventory.deletionOf(pod), wrapped: undefined })) {
+    const message = captureRequestOf(pod) && `its outputs were not read, because ${why}`;
+    return { phase: "Succeeded", message, outputs: { exitCode: "0" } };
+  }
+  return { phase: "Failed", message: withVerdict(why, stoppedFailure(why).verdict) };
 }

@@ -15,13 +15,11 @@ const TIME_LETTERS = "BbmAadHIMSYypZzL";
 
 export function globalScope(record: RunRecord, spec: WorkflowSpec, world: Pick<Scope, "now" | "random">): Scope {
   const { name, namespace, uid, labels = {}, annotations = {} } = record.run.metadata;
-  const parameters = parameterVariables(
-    "workflow.parameters",
-    (spec.arguments?.parameters ?? []).map(({ name, value, default: fallback }) => ({
-      name,
-      value: value ?? fallback,
-    })),
-  );
+  const values = (spec.arguments?.parameters ?? []).map((parameter) => ({
+    name: parameter.name,
+    value: parameter.value,
+  }));
+  const parameters = parameterVariables("workflow.parameters", values);
   const variables: Variables = new Map([
     ...parameters,
     ...mapVariables("workflow.labels", labels),

@@ -23,8 +23,7 @@ export function inputScope(outer: Scope, inputs: readonly NamedValue[]): Scope {
 }
 
 export function argumentValues(args: Arguments | undefined, scope: Scope): NamedValue[] {
-  return (args?.parameters ?? []).flatMap(({ name, value: written, default: fallback }) => {
-    const value = written ?? fallback;
+  return (args?.parameters ?? []).flatMap(({ name, value }) => {
     if (value === undefined) return [];
     // An argument that is nothing but a skipped step's output is dropped, so that the input's default applies.
     const loneTag = LONE_TAG.exec(value)?.[1];

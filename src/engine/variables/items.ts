@@ -9,11 +9,6 @@ import { MAX_LOOP_ITEMS, shorten } from "../limits.ts";
 import { resolveArguments, resolveFully, resolveInteger } from "./resolve.ts";
 import type { Variables } from "./scope.ts";
 
-/** A literal `withItems: []` is no loop: the step runs once. */
-export function isLoop(step: Step): boolean {
-  return Boolean(step.withItems?.length || step.withParam || step.withSequence);
-}
-
 export function itemsOf(step: Step, scope: Scope): readonly Value[] {
   if (step.withSequence) return sequenceItems(step.withSequence, scope);
   const items = step.withParam

@@ -1,29 +1,31 @@
 // Putting values in place of tags, and reading typed settings from the result.
 import { evaluateExpression } from "../../expression/expr/evaluate.ts";
 import type { Scope } from "../../expression/scope.ts";
-import { substitute, substituteLeniently } from "../../expression/tags.ts";
+import { type IsRequired, substitute, substituteLeniently } from "../../expression/tags.ts";
 import { toText } from "../../expression/value.ts";
 import { parseDuration } from "../../manifest/duration.ts";
 import { TemplateError } from "../errors.ts";
 
-/** Any other text in double braces may belong to Helm or Jinja, and is left alone. */
+/** Any other simple tag may belong to Helm or Jinja, and is left alone. */
 const OUR_NAMES = /^(?:item|steps|tasks|inputs|pod|workflow)\./;
 /** These get their values in the template that a step calls, so an argument can pass them on as tags. */
-const CALLEE_NAMES = /^(?:pod\.name|steps\.name|tasks\.name)$/;
+const CALLEE_NAMES = /^(?:(?:pod|node|steps|tasks)\.name|retries|disruptions|(?:lastRetry|outputs)\..*)$/;
 
-function resolve<T>(data: T, scope: Scope, isRequired: (name: string) => boolean): T {
+const isOurs: IsRequired = (name, kind) => kind === "expression" || OUR_NAMES.test(name);
+
+function resolve<T>(data: T, scope: Scope, isRequired: IsRequired): T {
   // As in Argo, an inserted value may hold tags itself, and a tag may be built from another.
   return substituteLeniently(substitute(data, scope, isRequired), scope);
 }
 
 /** For text that is used as it comes out. */
 export function resolveFully<T>(data: T, scope: Scope): T {
-  return resolve(data, scope, (name) => OUR_NAMES.test(name));
+  return resolve(data, scope, isOurs);
 }
 
 /** For values that are handed to a template, which resolves the rest. */
 export function resolveArguments<T>(data: T, scope: Scope): T {
-  return resolve(data, scope, (name) => OUR_NAMES.test(name) && !CALLEE_NAMES.test(name));
+  return resolve(data, scope, (name, kind) => isOurs(name, kind) && !CALLEE_NAMES.test(name));
 }
 
 export function resolveInteger(field: string, value: string | number, scope: Scope): number {

@@ -3,12 +3,10 @@
 // It starts at most once: the only pod whose gate is ever lifted is the one whose UID the stored node names. And it
 // holds its pod until the node has ended, after which the custodian decides what becomes of it.
 import type { Job } from "../../agenda/agenda.ts";
-import type { Capture } from "../../children/capture.ts";
 import type { ChildKey, Pod } from "../../children/child.ts";
 import type { PodManifest } from "../../children/manifests.ts";
 import { isAlive, isDeleting, isGated, isPending, mainTermination } from "../../children/pod-facts.ts";
 import { foreignFinalizers, lostAt } from "../../cleanup/departure.ts";
-import type { Action } from "../../effects.ts";
 import type { Cause } from "../../graph/cancellation.ts";
 import type { Invocation, RunContext } from "../../graph/frame.ts";
 import { podNameOf } from "../../status/pod-name.ts";
@@ -23,6 +21,7 @@ import { createPod, isAdoptable } from "./launch.ts";
 import { podManifestFor } from "./manifest.ts";
 import { CREATING, isUncreated, problemMessage, problemSince, startingMessage, startingUid } from "./markers.ts";
 import { planPod, type PodPlan } from "./plan.ts";
+import { PodRequests } from "./requests.ts";
 
 export class PodTask implements Task {
   static readonly nodeType = "Pod";
@@ -34,11 +33,11 @@ export class PodTask implements Task {
   readonly #job: Job;
   readonly #podName: string;
   readonly #key: ChildKey;
+  readonly #requests: PodRequests;
   #cachedPlan: PodPlan | undefined;
   #cachedManifest: PodManifest | undefined;
   /** The pod that this attempt holds. */
   #uid: string | undefined;
-  #collectingSince: number | undefined;
 
   constructor(invocation: Invocation, node: NodeStatus, job: Job) {
     this.#invocation = invocation;
@@ -47,6 +46,7 @@ export class PodTask implements Task {
     this.#job = job;
     this.#podName = podNameOf(this.#run.record.run.metadata.name, node);
     this.#key = `Pod/${this.#podName}`;
+    this.#requests = new PodRequests(this.#run, job);
     this.#run.children.watch(this.#key, job.wake);
   }
 
@@ -59,7 +59,9 @@ export class PodTask implements Task {
       this.#job.wakeAt(timeoutAt > now ? timeoutAt : undefined);
       return this.#follow(pod, now >= timeoutAt ? POD_DEADLINE_MESSAGE : undefined);
     }
-    if (now >= pendingTimeoutAt) return writtenOff(failed("timeout", { fault: "User", reason: "PendingTimeout" }));
+    if (now >= pendingTimeoutAt) {
+      return this.#writeOff(pod, pendingTimeoutAt, failed("timeout", { fault: "User", reason: "PendingTimeout" }));
+    }
     this.#job.wakeAt(pendingTimeoutAt);
     return pod ? this.#awaitStart(pod) : createPod(this.#key, this.#run, this.#manifest);
   }
@@ -74,7 +76,7 @@ export class PodTask implements Task {
     const { children, custodian, settings, agenda } = this.#run;
     children.cancelCreate(this.#key);
     if (this.#uid !== undefined) {
-      children.collections.delete(this.#uid);
+      this.#requests.forget(this.#uid);
       custodian.takeBack(this.#key, this.#uid);
       this.#uid = undefined;
     }
@@ -120,10 +122,10 @@ export class PodTask implements Task {
     return pod;
   }
 
-  #want(pod: Pod, action: Action | undefined): string | undefined {
-    const { outbox } = this.#run.children;
-    outbox.want(pod.metadata.uid, action);
-    return outbox.refusalOf(pod.metadata.uid)?.message;
+  /** A timer ran out at `dueAt`. That counts only if the pod has not moved on while its news was held up. */
+  #writeOff(pod: Pod | undefined, dueAt: number, failure: Failure): PhaseInfo {
+    if (!pod || this.#requests.inspectedSince(pod, dueAt) !== undefined) return writtenOff(failure);
+    return { phase: this.#node.phase === "Running" ? "Running" : "Pending", message: this.#node.message };
   }
 
   #lost(): Failure {
@@ -132,7 +134,7 @@ export class PodTask implements Task {
 
   #awaitStart(pod: Pod): PhaseInfo {
     const { uid } = pod.metadata;
-    const refusal = this.#want(pod, isGated(pod) ? { type: "ungate", child: pod } : undefined);
+    const refusal = this.#requests.want(pod, isGated(pod) ? { type: "ungate", child: pod } : undefined);
     if (isGated(pod)) return { phase: "Pending", message: startingMessage(uid, refusal) };
     this.#run.nodes.update(this.#node, { hostNodeName: pod.spec.nodeName });
 
@@ -142,9 +144,10 @@ export class PodTask implements Task {
       return { phase: "Pending", message: message ?? startingMessage(uid, undefined) };
     const { now } = this.#run.agenda;
     const recordedSince = problemSince(this.#node);
-    const isHopeless = !problem.mayHeal && startGracePeriodMs !== Infinity;
-    const graceEndsAt = isHopeless ? now : (recordedSince ?? now) + startGracePeriodMs;
-    if (now >= graceEndsAt) return writtenOff(failed(message, problem.verdict));
+    const isHopeless = startGracePeriodMs === 0 || (!problem.mayHeal && startGracePeriodMs !== Infinity);
+    if (isHopeless) return writtenOff(failed(message, problem.verdict));
+    const graceEndsAt = (recordedSince ?? now) + startGracePeriodMs;
+    if (now >= graceEndsAt) return this.#writeOff(pod, graceEndsAt, failed(message, problem.verdict));
     this.#job.wakeAt(Math.min(graceEndsAt, pendingTimeoutAt));
     // The first account stands, so that a kubelet that alternates between two causes no writes.
     return {
@@ -162,10 +165,10 @@ export class PodTask implements Task {
 
     if (agenda.now >= lostAt(pod, settings)) {
       const evidence = `pod deleted, but its node ${pod.spec.nodeName} never confirmed that it has stopped`;
-      return writtenOff(errored(evidence, { fault: "System", reason: "NodeLost" }));
+      return this.#writeOff(pod, lostAt(pod, settings), errored(evidence, { fault: "System", reason: "NodeLost" }));
     }
     const halting = stopReason === undefined ? undefined : custodian.halt(pod, stopReason);
-    const refusal = this.#want(pod, halting?.action);
+    const refusal = this.#requests.want(pod, halting?.action);
     const wakeAt = isDeleting(pod) ? lostAt(pod, settings) : halting?.wakeAt;
     if (wakeAt !== undefined) this.#job.wakeAt(wakeAt);
 
@@ -177,7 +180,7 @@ export class PodTask implements Task {
   /** Undefined while the pod has more to tell. */
   #conclude(pod: Pod, stopReason: string | undefined): PhaseInfo | undefined {
     const { agenda, children } = this.#run;
-    const capture = this.#plan.capture && mainTermination(pod) ? this.#collect(pod) : undefined;
+    const capture = this.#plan.capture && mainTermination(pod) ? this.#requests.collect(pod) : undefined;
     if (capture === "under way") {
       const refusal = children.outbox.refusalOf(pod.metadata.uid);
       return { phase: "Running", message: refusal && `its outputs could not be read yet: ${refusal.message}` };
@@ -188,22 +191,6 @@ export class PodTask implements Task {
     const reportedAt = info.finishedAt ?? agenda.now;
     const finishedAt = Math.min(agenda.now, Math.max(reportedAt, timeOf(this.#node.startedAt) ?? 0));
     return { ...info, finishedAt };
-  }
-
-  #collect(pod: Pod): Capture | "under way" {
-    const { agenda, children, settings } = this.#run;
-    const { uid, resourceVersion } = pod.metadata;
-    const collection = children.collections.get(uid);
-    if (collection && "capture" in collection) return collection.capture;
-
-    const refusal = children.outbox.refusalOf(uid);
-    const givenUpAt = (this.#collectingSince ??= agenda.now) + settings.lostPodTimeoutMs;
-    if ((refusal?.action === "collect" && refusal.kind === "denied") || agenda.now >= givenUpAt) {
-      return { outputs: { lost: refusal?.message ?? "the pod never delivered them" } };
-    }
-    this.#job.wakeAt(givenUpAt);
-    this.#want(pod, collection?.notYetAt === resourceVersion ? undefined : { type: "collect", child: pod });
-    return "under way";
   }
 }
 

@@ -1,6 +1,6 @@
 // From a template and the workflow's settings to a pod's spec.
 import { formatTime } from "../../../expression/time.ts";
-import { applyPodSpecPatch } from "../../../manifest/merge.ts";
+import { applyPodSpecPatch, PodSpecPatchError } from "../../../manifest/merge.ts";
 import type { Container, PodSpec } from "../../../manifest/schema/kubernetes.ts";
 import type { Template } from "../../../manifest/schema/template.ts";
 import { TemplateError } from "../../errors.ts";
@@ -118,17 +118,12 @@ function isSet(setting: object | undefined): boolean {
 }
 
 function patched(spec: PodSpec, patch: string): PodSpec {
-  let result: PodSpec;
   try {
-    result = applyPodSpecPatch(spec, patch);
+    const result = applyPodSpecPatch(spec, patch);
+    // The kubelet would start the step again behind our back.
+    if (result.restartPolicy !== "Never") throw new TemplateError("podSpecPatch must leave restartPolicy at Never");
+    return result;
   } catch (error) {
-    throw new TemplateError(error instanceof Error ? error.message : String(error), { cause: error });
+    throw error instanceof PodSpecPatchError ? new TemplateError(error.message, { cause: error }) : error;
   }
-  // Argo's own two containers do not exist here, so what a patch says of them has nothing to apply to.
-  const isReal = ({ name, image }: Container): boolean => Boolean(image) || (name !== "wait" && name !== "init");
-  const containers = result.containers.filter(isReal);
-  if (result.restartPolicy !== "Never" || containers.every(({ name }) => name !== MAIN_CONTAINER)) {
-    throw new TemplateError("podSpecPatch must leave the container 'main' and restartPolicy 'Never' in place");
-  }
-  return { ...result, containers, initContainers: result.initContainers?.filter(isReal) };
 }

@@ -1,0 +1,255 @@
+// Drives the engine alone, with pods that do what a test says, on a clock that jumps.
+import type { Capture } from "../../src/engine/children/capture.ts";
+import { type Child, keyOf, type Pod, type PodStatus } from "../../src/engine/children/child.ts";
+import { Inventory } from "../../src/engine/children/inventory.ts";
+import type { PodManifest } from "../../src/engine/children/manifests.ts";
+import type { Action, Refusal } from "../../src/engine/effects.ts";
+import { Engine } from "../../src/engine/engine.ts";
+import { ANNOTATION } from "../../src/engine/keys.ts";
+import { DEFAULT_SETTINGS, type EngineSettings } from "../../src/engine/settings.ts";
+import type { StoredRun } from "../../src/engine/status/stored-run.ts";
+import { formatTime } from "../../src/expression/time.ts";
+import { keyOfAction } from "../../src/runner/perform.ts";
+
+const START = Date.UTC(2030, 0, 1);
+const MAX_PASSES = 1000;
+
+export interface Behaviour {
+  exitCode?: number;
+  reason?: string;
+  seconds?: number;
+  stdout?: string;
+  files?: Record<string, string>;
+  /** Ends as an eviction leaves it. */
+  evicted?: boolean;
+  /** The kubelet turns it away. */
+  rejected?: boolean;
+  /** Stays Pending with this reason. */
+  waiting?: string;
+}
+
+export interface Start {
+  /** The node's name without the run's. */
+  step: string;
+  second: number;
+  manifest: PodManifest;
+}
+
+export interface Options {
+  behave?: (step: string, manifest: PodManifest) => Behaviour | undefined;
+  refuse?: (action: Action, second: number) => Omit<Refusal, "action"> | undefined;
+  /** Changes to the stored run, by the second at which they are made. */
+  edits?: Record<number, (run: StoredRun & { spec: Record<string, unknown> }) => void>;
+  settings?: Partial<EngineSettings>;
+}
+
+/** Runs the workflow twice, once making a new engine from the stored run before every pass, and requires one outcome. */
+export function play(workflow: { spec: unknown; metadata?: object }, options: Options = {}) {
+  const steady = new Stage(workflow, options).finish(false);
+  const restarted = new Stage(workflow, options).finish(true);
+  const outline = ({ run, starts }: Stage) =>
+    JSON.stringify([
+      run.status?.phase,
+      run.status?.message,
+      starts.map(({ step, second }) => `${step}@${second}`).sort(),
+      Object.values(run.status?.nodes ?? {})
+        .map(({ name, phase, outputs, children = [], progress }) => [
+          name,
+          phase,
+          outputs,
+          children.toSorted(),
+          progress,
+        ])
+        .map((fields) => JSON.stringify(fields))
+        .sort(),
+    ]);
+  if (outline(steady) !== outline(restarted)) {
+    throw new Error(`Restarts changed the outcome:\n${outline(steady)}\n${outline(restarted)}`);
+  }
+  return steady;
+}
+
+export class Stage {
+  run: StoredRun;
+  readonly starts: Start[] = [];
+  readonly inventory = new Inventory();
+  readonly #options: Options;
+  readonly #manifests = new Map<string, { manifest: PodManifest; behaviour: Behaviour }>();
+  #future: { at: number; happen: () => void }[] = [];
+  #engine!: Engine;
+  #now = START;
+  #version = 0;
+  #hasAnswer = false;
+
+  constructor({ spec, metadata }: { spec: unknown; metadata?: object }, options: Options = {}) {
+    this.#options = options;
+    this.run = {
+      apiVersion: "argoproj.io/v1alpha1",
+      kind: "Workflow",
+      metadata: { ...metadata, ...this.#identity("wf"), generateName: undefined },
+      spec,
+    };
+    for (const [second, edit] of Object.entries(options.edits ?? {})) {
+      this.#at(Number(second), () => {
+        edit(this.run as never);
+        this.#restart();
+      });
+    }
+  }
+
+  get steps() {
+    return this.starts.map(({ step }) => step);
+  }
+
+  node(suffix: string) {
+    return Object.values(this.run.status?.nodes ?? {}).find(({ name }) => name === `wf${suffix}`);
+  }
+
+  finish(restartsEachPass = false) {
+    this.#restart();
+    const refused = new Set<string>();
+    for (let passes = 0; passes < MAX_PASSES; passes++) {
+      // Answers are not stored, so an engine must live long enough to read them.
+      if (restartsEachPass && refused.size === 0 && !this.#hasAnswer) this.#restart();
+      this.#hasAnswer = false;
+      const { effects, wakeAt = Infinity, isAtRest } = this.#engine.advance(this.#now);
+      if (isAtRest) return this;
+      const due = effects.flatMap(([subject, effect]) =>
+        effect && !refused.has(subject) ? [{ subject, ...effect }] : [],
+      );
+      refused.clear();
+      for (const { subject, action } of due) {
+        const refusal = this.#options.refuse?.(action, (this.#now - START) / 1000);
+        if (refusal) {
+          refused.add(subject);
+          this.#at(1, () => this.#engine.attempted(subject, keyOfAction(action), undefined));
+        } else this.#perform(action);
+        this.#engine.attempted(subject, keyOfAction(action), refusal && { ...refusal, action: action.type });
+      }
+      if (due.length === 0) this.#jumpTo(this.#future.reduce((earliest, { at }) => Math.min(earliest, at), wakeAt));
+    }
+    throw new Error(`The run never settles: ${JSON.stringify(this.run.status)}`);
+  }
+
+  #jumpTo(time: number) {
+    if (time === Infinity) throw new Error(`The run is stuck: ${JSON.stringify(this.run.status)}`);
+    this.#now = time;
+    const due = this.#future.filter(({ at }) => at <= time);
+    this.#future = this.#future.filter(({ at }) => at > time);
+    for (const { happen } of due) happen();
+  }
+
+  #restart() {
+    this.run = JSON.parse(JSON.stringify(this.run));
+    const settings = { ...DEFAULT_SETTINGS, ...this.#options.settings };
+    this.#engine = new Engine({
+      run: this.run,
+      inventory: this.inventory,
+      settings,
+      now: this.#now,
+      random: Math.random,
+    });
+  }
+
+  #at(seconds: number, happen: () => void) {
+    this.#future.push({ at: this.#now + seconds * 1000, happen });
+  }
+
+  #identity(name: string) {
+    const version = String(++this.#version);
+    const creationTimestamp = formatTime(this.#now);
+    return { name, namespace: "ns", uid: `uid-${version}`, resourceVersion: version, creationTimestamp };
+  }
+
+  #change(child: Child, change: (pod: Pod) => void) {
+    const current = this.inventory.get(keyOf(child));
+    if (current && current.metadata.uid !== child.metadata.uid) return;
+    const next = structuredClone(current ?? child) as Pod;
+    change(next);
+    next.metadata.resourceVersion = String(++this.#version);
+    if (next.metadata.deletionTimestamp && !next.metadata.finalizers?.length) {
+      if (this.inventory.remove(next)) this.#engine.childGone(next);
+    } else if (this.inventory.put(next)) this.#engine.childChanged(keyOf(next));
+  }
+
+  #perform(action: Action) {
+    this.#hasAnswer ||= ["collect", "tail-log", "inspect"].includes(action.type);
+    if (action.type === "create") {
+      const { manifest } = action;
+      const metadata = { ...manifest.metadata, ...this.#identity(manifest.metadata.name) };
+      if (manifest.kind === "Pod") {
+        const behaviour = this.#options.behave?.(stepOf(manifest), manifest) ?? {};
+        this.#manifests.set(metadata.uid, { manifest, behaviour });
+      }
+      this.#change({ ...manifest, metadata, status: { phase: "Pending" } } as Child, () => {});
+    } else if (action.type === "ungate") this.#start(action.child);
+    else if (action.type === "inspect") this.#engine.inspected(action.child, action.askedAt);
+    else if (action.type === "collect") this.#engine.collected(action.child, this.#capture(action.child));
+    else if (action.type === "tail-log")
+      this.#engine.logTailed(action.child, this.#of(action.child).behaviour.stdout ?? "");
+    else if (action.type === "release") this.#change(action.child, (pod) => (pod.metadata.finalizers = []));
+    else if (action.type === "survey") this.inventory.dispelDoubts();
+    else if (action.type === "stop") {
+      this.#change(action.child, (pod) => (pod.metadata.annotations![ANNOTATION.stopped] = action.why));
+      this.#at(2, () => this.#end(action.child, { exitCode: 143 }, { reason: "DeadlineExceeded" }));
+    } else if (action.type === "delete") {
+      this.#change(action.child, (child) => (child.metadata.deletionTimestamp = formatTime(this.#now)));
+      if (action.child.kind === "Pod" && action.child.spec.nodeName) this.#end(action.child, { exitCode: 143 });
+    } else throw new Error(`Unexpected action ${action.type}`);
+  }
+
+  #of(pod: Pod) {
+    return this.#manifests.get(pod.metadata.uid)!;
+  }
+
+  #start(gated: Pod) {
+    const { manifest, behaviour } = this.#of(gated);
+    this.starts.push({ step: stepOf(manifest), second: (this.#now - START) / 1000, manifest });
+    this.#change(gated, (pod) => {
+      pod.spec = { ...pod.spec, schedulingGates: [], nodeName: `host-${this.starts.length}` };
+      const state = behaviour.waiting ? { waiting: { reason: behaviour.waiting } } : { running: {} };
+      pod.status = behaviour.rejected
+        ? { phase: "Failed", reason: "OutOfcpu", message: "Pod was rejected: no room" }
+        : { phase: behaviour.waiting ? "Pending" : "Running", containerStatuses: [{ name: "main", state }] };
+    });
+    if (behaviour.waiting) return;
+    this.#at(behaviour.seconds ?? 1, () => {
+      if (!behaviour.evicted) return this.#end(gated, behaviour);
+      const lastTransitionTime = formatTime(this.#now);
+      const conditions = [
+        { type: "DisruptionTarget", status: "True", reason: "EvictionByEvictionAPI", lastTransitionTime },
+      ];
+      this.#change(gated, (pod) => (pod.metadata.deletionTimestamp = lastTransitionTime));
+      this.#end(gated, { exitCode: 143, ...behaviour }, { conditions });
+    });
+  }
+
+  #end(child: Pod, { exitCode = 0, reason = exitCode ? "Error" : "Completed" }: Behaviour, status: PodStatus = {}) {
+    this.#change(child, (pod) => {
+      if (pod.status.phase === "Succeeded" || pod.status.phase === "Failed") return;
+      const terminated = { exitCode, reason, finishedAt: formatTime(this.#now) };
+      const containerStatuses = [{ name: "main", state: { terminated } }];
+      pod.status = { phase: exitCode ? "Failed" : "Succeeded", containerStatuses, ...status };
+    });
+  }
+
+  #capture(pod: Pod): Capture {
+    const { stdout = "", files = {} } = this.#of(pod).behaviour;
+    const request = JSON.parse(pod.metadata.annotations![ANNOTATION.capture]!) as { result: boolean; files: string[] };
+    return {
+      outputs: {
+        result: request.result ? { content: stdout, cut: false } : undefined,
+        files: request.files.map((path) => (path in files ? { content: files[path]! } : { problem: "unreadable" })),
+      },
+    };
+  }
+}
+
+function stepOf({ metadata }: PodManifest) {
+  return metadata.annotations![ANNOTATION.nodeName]!.slice("wf".length);
+}
+
+/** The script of a step made with `shell`, after its tags were replaced. */
+export function scriptOf({ manifest }: Start) {
+  return manifest.spec.containers[0]?.command?.[2];
+}
