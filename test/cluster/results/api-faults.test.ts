@@ -1,0 +1,97 @@
+import { text } from "node:stream/consumers";
+import { describe, expect, test } from "vitest";
+import { api } from "../../support/cluster/api.ts";
+import { shell, workflow } from "../../support/workflows.ts";
+import { type Call, proxiedScene, SERVER_ERROR } from "../cleanup/support/proxy.ts";
+import { COLLECT_PODS, held, podNodesOf } from "../cleanup/support/steps.ts";
+
+const quickWorkflow = workflow([shell("main", "true", { retryStrategy: { limit: 2 } })], COLLECT_PODS);
+
+const isPodCreation = ({ method, resource }: Call) => method === "POST" && resource === "pods";
+const isStatusWrite = ({ method, resource }: Call) => method === "PUT" && resource === "workflows";
+const phasesOf = (run) => podNodesOf(run).map(({ phase }) => phase);
+
+describe.concurrent("a step runs exactly once", () => {
+  test.for([
+    ["before", false],
+    ["after", true],
+  ])("when the call to create its pod fails %s the write lands", async ([, lands], context) => {
+    const { scene, proxy } = await proxiedScene(context);
+    proxy.rule = async (call) => {
+      if (!isPodCreation(call)) return undefined;
+      proxy.rule = undefined;
+      if (lands) await text(await call.deliver());
+      return SERVER_ERROR;
+    };
+
+    const run = await scene.run(quickWorkflow);
+
+    expect(proxy.rule).toBeUndefined();
+    expect(phasesOf(run)).toEqual(["Succeeded"]);
+    expect(await scene.history.podsOf(run.metadata.name)).toHaveLength(1);
+  });
+
+  test("when an unanswered call to create its pod lands after the run has ended", async (context) => {
+    const { scene, proxy } = await proxiedScene(context);
+    proxy.rule = (call) => (call === proxy.calls.find(isPodCreation) ? "never answer" : undefined);
+    const run = await scene.run(quickWorkflow);
+    const { name } = run.metadata;
+
+    const late = JSON.parse(await text(await proxy.calls.find(isPodCreation).deliver()));
+
+    expect(late.kind).toBe("Pod");
+    await scene.history.when(
+      "pods",
+      late.metadata.name,
+      ({ metadata }, type) => type === "DELETED" && metadata.uid === late.metadata.uid,
+    );
+    expect(await scene.history.startedPodsOf(name)).toHaveLength(1);
+    expect((await scene.waitForCleanup(name)).status.nodes).toEqual(run.status.nodes);
+  });
+
+  test("when status writes stall and its succeeded pod is deleted meanwhile", async (context) => {
+    const { scene, proxy } = await proxiedScene(context);
+    const { name, pod } = await scene.begin(workflow([held("main", { retryStrategy: { limit: 2 } })]));
+    proxy.rule = (call) => (isStatusWrite(call) ? "never answer" : undefined);
+    await scene.cue(pod);
+
+    await api.delete(scene.path("pods", pod));
+    await proxy.waitForCalls(2, isStatusWrite);
+
+    expect(phasesOf(await scene.find(name))).toEqual(["Running"]);
+    expect((await api.get(scene.path("pods", pod))).metadata.finalizers).toEqual(["wakeless.dev/result"]);
+    proxy.rule = undefined;
+    expect(phasesOf(await scene.waitForCleanup(name))).toEqual(["Succeeded"]);
+    const stored = await scene.history.when("workflows", name, (run) => phasesOf(run)[0] === "Succeeded");
+    expect(stored).toBeLessThan(await scene.history.whenGone("pods", pod));
+  });
+
+  test.for([
+    ["had not begun", (run) => !run.status],
+    ["was about to create its pod", (run) => podNodesOf(run)[0]?.message === "Creating pod"],
+    ["was about to start its pod", (run) => podNodesOf(run)[0]?.message?.startsWith("Starting pod")],
+  ])("when a lagging cache shows its ended run as one that %s", async ([, isWanted], context) => {
+    const { scene, proxy } = await proxiedScene(context);
+    const run = await scene.run(quickWorkflow);
+    const { name } = run.metadata;
+    const old = await scene.history.first("workflows", name, isWanted);
+    const list = { metadata: { resourceVersion: old.metadata.resourceVersion }, items: [old] };
+    await scene.controller.kill();
+    let catchUp;
+    const lag = new Promise<undefined>((resolve) => (catchUp = resolve));
+    proxy.rule = ({ method, resource, name: target, isWatch }) => {
+      if (method !== "GET" || resource !== "workflows" || target) return undefined;
+      return isWatch ? lag : { status: 200, body: list };
+    };
+
+    scene.controller.start();
+    await proxy.waitForCalls(1, (call) => call.resource === "workflows" && call.name === name);
+    proxy.rule = undefined;
+    catchUp();
+    await scene.settle();
+
+    expect(await scene.history.startedPodsOf(name)).toHaveLength(1);
+    expect(await scene.leftOf(name)).toEqual([]);
+    expect((await scene.waitForCleanup(name)).status).toEqual(run.status);
+  });
+});

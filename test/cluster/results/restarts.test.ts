@@ -1,0 +1,63 @@
+import { describe, expect, test } from "vitest";
+import { api } from "../../support/cluster/api.ts";
+import { shell, workflow } from "../../support/workflows.ts";
+import { ownScene } from "../cleanup/support/scene.ts";
+import { held, podNodesOf, sequence } from "../cleanup/support/steps.ts";
+
+const COLLECT_AT_ONCE = { podGC: { strategy: "OnPodCompletion" } };
+
+describe.concurrent("across a restart of the controller", () => {
+  test.for(["SIGTERM", "SIGKILL"])(
+    "by %s, a long step is untouched, and no retry is spent",
+    async (signal, context) => {
+      const scene = await ownScene(context);
+      const { name, pod } = await scene.begin(workflow([held("main", { retryStrategy: { limit: 2 } })]));
+      const { metadata, spec } = await api.get(scene.path("pods", pod));
+
+      await scene.controller.kill(signal);
+      scene.controller.start();
+      await scene.settle();
+
+      const adopted = await api.get(scene.path("pods", pod));
+      expect(adopted.spec).toEqual(spec);
+      expect(adopted.metadata).toMatchObject({ uid: metadata.uid, finalizers: metadata.finalizers });
+      expect(adopted.metadata.deletionTimestamp).toBeUndefined();
+      await scene.cue(pod);
+      const run = await scene.waitForCleanup(name);
+      expect(podNodesOf(run).map(({ phase }) => phase)).toEqual(["Succeeded"]);
+      expect(await scene.history.podsOf(name)).toHaveLength(1);
+    },
+  );
+
+  test("a step that succeeded, and was deleted, while none ran still counts as a success", async (context) => {
+    const scene = await ownScene(context);
+    const { name, pod } = await scene.begin(workflow([held("main", { retryStrategy: { limit: 2 } })]));
+    await scene.controller.kill();
+    await scene.cue(pod);
+    await api.delete(scene.path("pods", pod));
+
+    scene.controller.start();
+
+    expect(podNodesOf(await scene.waitForCleanup(name)).map(({ phase }) => phase)).toEqual(["Succeeded"]);
+    expect(await scene.leftOf(name)).toEqual([]);
+  });
+
+  test("nothing starts again whose pod was collected, in a run under way or in one that has ended", async (context) => {
+    const scene = await ownScene(context);
+    const templates = [sequence("main", "first", "second"), shell("first", "true"), held("second")];
+    const name = await scene.create(workflow(templates, COLLECT_AT_ONCE));
+    await scene.waitForRun(name, "reach its second step", (run) => podNodesOf(run)[1]?.phase === "Running");
+    const [first, second] = (await scene.history.podsOf(name)).map(({ metadata }) => metadata.name);
+    await scene.history.whenGone("pods", first);
+
+    await scene.controller.restart();
+    await scene.cue(second);
+    const run = await scene.waitForCleanup(name);
+    await scene.controller.restart();
+    await scene.settle();
+
+    expect(run.status.phase).toBe("Succeeded");
+    expect(await scene.find(name)).toEqual(run);
+    expect(await scene.history.podsOf(name)).toHaveLength(2);
+  });
+});
