@@ -63,7 +63,7 @@ export function checkDocument(object: unknown): Problem[] {
     if (check) check(findings, withoutStatus(object));
     else if (hint) findings.error(["kind"], `unknown kind "${shorten(kind)}"${hint}`, kind);
     else if (!isRefused)
-      findings.add("refusal", ["kind"], `Wakeless does not read a ${shorten(kind)}, only ${kinds}`, kind);
+      findings.add("refusal", ["kind"], `Wakeless does not read the kind "${shorten(kind)}", only ${kinds}`, kind);
   }
   return findings.problems;
 }

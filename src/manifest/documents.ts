@@ -9,7 +9,7 @@ import type { Remark } from "./yaml/remark.ts";
 
 export interface SourceDocument {
   value: unknown;
-  locate(problem: Problem): Diagnostic;
+  locate: (problem: Problem) => Diagnostic;
 }
 
 /** A document that cannot be read yields a diagnostic instead. Each item of a `kind: List` is a document. */

@@ -77,7 +77,17 @@ describe("files", () => {
   });
 
   test("no text makes the reader throw", () => {
-    const pieces = [..."{}[]:,-?&*!|>'\"#%\t \n\\a1", "<<", ": ", "- ", "---\n", "&a ", "*a ", "!!set ", "!!omap "];
+    const pieces = [
+      ..."{}[]:,-?&*!|>'\"#%\t \n\\a1".split(""),
+      "<<",
+      ": ",
+      "- ",
+      "---\n",
+      "&a ",
+      "*a ",
+      "!!set ",
+      "!!omap ",
+    ];
     const texts = fc.array(fc.constantFrom(...pieces), { size: "medium", maxLength: 20 }).map((all) => all.join(""));
     const property = fc.property(texts, (input) => {
       const { documents, diagnostics } = read(input);
@@ -96,6 +106,10 @@ describe("faults name their cause", () => {
     ["a: [echo, {{item}}-x]", /^1:11 error .*put the whole value in quotes/],
     ["a: echo b: c", /^1:4 error .*quote any value that contains ": "/],
     ['a: "open\nb: 1', /error .*missing closing "quote/],
+    ["```yaml\na: 1\n```", /^1:1 error .*code fence/],
+    ['// exported\n{"a": 1}', /^1:1 error a comment starts with "#"/],
+    ["a:\u00A01\nb: 2", /^1:3 error .*no-break space/],
+    ['{\n\t"a": [1}\n}', /^2:\d+ error invalid YAML: flow sequence/],
     ["a: *.txt", /^1:4 error no anchor &.txt/],
     ["a: &x [*x]", /^1:8 error .*inside its own anchor/],
     ["a: .inf", /^1:4 error .inf has no JSON form/],
@@ -165,7 +179,14 @@ describe("toYaml", () => {
   });
 
   test("is read back unchanged", () => {
-    const pieces = [..."{}[]:,-?&*!|>'\"#%\t \n\r\\a01._=~\u0001\u0085\uFEFF\u2028", "<<", "no", "0x", "---", "..."];
+    const pieces = [
+      ..."{}[]:,-?&*!|>'\"#%\t \n\r\\a01._=~\u0001\u0085\uFEFF\u2028".split(""),
+      "<<",
+      "no",
+      "0x",
+      "---",
+      "...",
+    ];
     const text = fc.array(fc.constantFrom(...pieces), { maxLength: 6 }).map((all) => all.join(""));
     const number = fc.double({ noNaN: true, noDefaultInfinity: true }).map((value) => value + 0);
     const entry = fc.oneof(text, text, fc.array(text, { maxLength: 2 }), number, fc.boolean(), fc.constant(null));

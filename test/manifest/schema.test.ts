@@ -77,7 +77,7 @@ test.each([
   [core("ConfigMap", { data: { a: "b" } }), []],
   [core("PersistentVolumeClaim", { spec: { accessModes: ["ReadWriteOnce"] } }), []],
   [core("Secret", { data: { a: "aGk=\n", b: "plain text" } }), ["error data.b: must be base64"]],
-  [core("Pod", {}), ["refused kind: Wakeless does not read a Pod"]],
+  [core("Pod", {}), ['refused kind: Wakeless does not read the kind "Pod"']],
   [argo("workflow", spec), ['error kind: unknown kind "workflow"; did you mean "Workflow"?']],
   [{ spec }, ["error kind is required"]],
   ["text", ["error a manifest must be a map"]],

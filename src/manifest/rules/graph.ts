@@ -1,7 +1,7 @@
 // Questions about a graph of dependencies, answered without recursion. A node is an index.
 
 /** For each node, the nodes that it depends on. */
-export type Graph = readonly (readonly number[])[];
+type Graph = readonly (readonly number[])[];
 
 /** Every node after those that it depends on; or else a cycle, whose first node is also its last. */
 export function sortTopologically(graph: Graph): { order: number[] } | { cycle: number[] } {

@@ -62,11 +62,11 @@ export function checkPlacement(
     for (const field of types.includes(type) ? [] : fields) {
       if (isBlank(template[field])) continue;
       const verdict = severity === "error" ? "is only valid for" : "has no effect here: it is only for";
-      findings.add(severity, [...path, field], `${verdict} ${named} templates, and this is a ${type} template`);
+      findings.add(severity, [...path, field], `${verdict} ${named} templates, not for ${type}`);
     }
   }
   const isPod = POD_TYPES.some((podType) => podType === type);
   if (!isPod && Object.keys(template.metadata?.labels ?? {}).length > 0) {
-    findings.warn([...path, "metadata", "labels"], `has no effect here: a ${type} template has no pod to label`);
+    findings.warn([...path, "metadata", "labels"], `has no effect here: the template has no pod to label`);
   }
 }

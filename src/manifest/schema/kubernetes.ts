@@ -13,4 +13,3 @@ export type Container = z.infer<typeof containerSchema>;
 export type Volume = z.infer<typeof volumeSchema>;
 export type PersistentVolumeClaim = z.infer<typeof persistentVolumeClaimSchema>;
 export type PodSpec = z.infer<typeof podSpecSchema>;
-export type Affinity = NonNullable<PodSpec["affinity"]>;

@@ -1,7 +1,10 @@
 // Text to syntax trees, with the `yaml` package bent to accept what kubectl accepts.
 import { Composer, type CST, type Document, Lexer, Parser, type YAMLError } from "yaml";
 import { MAX_NESTING, TOO_DEEP } from "../limits.ts";
+import { shorten } from "../problem.ts";
 import { Unreadable } from "./remark.ts";
+
+const STARTS_AS_JSON = /^\s*\{/;
 
 /** Private members of `Lexer`, which are why the package's version is pinned. */
 interface LexerInternals {
@@ -52,7 +55,7 @@ function* tokens(text: string, startOffset: number): Generator<CST.Token> {
 
 /** Where each object starts and ends, if the text is several JSON objects in a row, as `jq` prints them. */
 function jsonObjectRanges(text: string): [number, number][] | undefined {
-  if (!/^\s*\{/.test(text)) return undefined;
+  if (!STARTS_AS_JSON.test(text)) return undefined;
   const ranges: [number, number][] = [];
   let [start, depth, inString] = [0, 0, false];
   for (let index = 0; index < text.length; index++) {
@@ -71,19 +74,30 @@ function jsonObjectRanges(text: string): [number, number][] | undefined {
   return depth === 0 && ranges.length > 1 ? ranges : undefined;
 }
 
+/** What pasting from a web page, a chat or an editor leaves on a line. The parser's own words would not name it. */
+const PASTED_DEBRIS: [RegExp, string][] = [
+  [/^```/, "this is a Markdown code fence; remove it"],
+  [/(?<=^ {0,200})\/\//, 'a comment starts with "#", and JSON has none'],
+  [/\u00A0/, "this is a no-break space, which YAML does not count as a space"],
+];
+
 /** Puts the parser's complaint in terms of its likely cause. */
 export function explainSyntaxError({ code, message, pos: [offset] }: YAMLError, text: string): Unreadable {
-  const lineStart = text.lastIndexOf("\n", offset - 1) + 1;
-  const indent = /^[ \t\u00A0]*/.exec(text.slice(lineStart, lineStart + 1000))?.[0] ?? "";
-  if (code === "TAB_AS_INDENT" || indent.includes("\t")) {
-    return new Unreadable(
-      lineStart + Math.max(0, indent.indexOf("\t")),
-      "YAML cannot be indented with tabs; use spaces",
-    );
+  const lineStart = text.slice(0, offset).lastIndexOf("\n") + 1;
+  const lineEnd = text.indexOf("\n", lineStart);
+  const line = text.slice(lineStart, lineEnd < 0 ? undefined : lineEnd);
+  for (const [pattern, cause] of PASTED_DEBRIS) {
+    const column = line.search(pattern);
+    if (column >= 0) return new Unreadable(lineStart + column, cause);
+  }
+  // JSON may be indented with tabs.
+  if (code === "TAB_AS_INDENT" || (/^ *\t/.test(line) && !STARTS_AS_JSON.test(text))) {
+    const tab = lineStart + Math.max(0, line.indexOf("\t"));
+    return new Unreadable(tab, "YAML cannot be indented with tabs; use spaces");
   }
   if (code === "BLOCK_AS_IMPLICIT_KEY" || code === "MULTILINE_IMPLICIT_KEY") {
     const causes = 'check the indentation of this line and the next, and quote any value that contains ": "';
     return new Unreadable(offset, `invalid YAML: ${causes}`);
   }
-  return new Unreadable(offset, `invalid YAML: ${message.charAt(0).toLowerCase()}${message.slice(1)}`);
+  return new Unreadable(offset, `invalid YAML: ${shorten(message.charAt(0).toLowerCase() + message.slice(1))}`);
 }
