@@ -1,6 +1,11 @@
 import { defineConfig } from "vitest/config";
 
 const globalSetup = ["test/support/build.ts"];
+const onCluster = {
+  globalSetup: [...globalSetup, "test/support/cluster/setup.ts"],
+  testTimeout: 180_000,
+  hookTimeout: 180_000,
+};
 
 export default defineConfig({
   // Shell scripts are imported as text, as in the build.
@@ -25,15 +30,25 @@ export default defineConfig({
       {
         extends: true,
         test: {
+          ...onCluster,
           name: "cluster",
           include: ["test/cluster/**/*.test.ts"],
-          globalSetup: [...globalSetup, "test/support/cluster/setup.ts"],
-          testTimeout: 180_000,
-          hookTimeout: 180_000,
+          exclude: ["test/cluster/exclusive/**"],
           // These tests mostly wait for the kubelet.
           maxWorkers: 3,
           maxConcurrency: 4,
           sequence: { groupOrder: 1 },
+        },
+      },
+      {
+        extends: true,
+        test: {
+          ...onCluster,
+          // These disturb the whole node, so they run one at a time, after the others.
+          name: "cluster-exclusive",
+          include: ["test/cluster/exclusive/**/*.test.ts"],
+          maxWorkers: 1,
+          sequence: { groupOrder: 2 },
         },
       },
     ],

@@ -101,7 +101,7 @@ describe("references", () => {
   test("other tools' braces are left alone, and an argument can pass a tag on", () => {
     const stage = play(
       steps(
-        [[say("a", "{{ .Values.x }} {{item}} {{pod.name}} {{=retries ?? 'none'}}")]],
+        [[say("a", "{{ .Values.x }} {{item}} {{=pod.name}} {{=retries ?? 'none'}}")]],
         {},
         { retryStrategy: { limit: 0 } },
       ),
