@@ -4,6 +4,7 @@ import { type DataMap, isDataMap } from "../manifest/data.ts";
 import { type Diagnostic, formatDiagnostic } from "../manifest/diagnostic.ts";
 import { readDocuments, type SourceDocument } from "../manifest/documents.ts";
 import { applyOverrides } from "../manifest/overrides.ts";
+import { formatPath, type Problem } from "../manifest/problem.ts";
 import type { Workflow } from "../manifest/schema/workflow.ts";
 import { InvalidInputError, UsageError } from "./errors.ts";
 import type { WorkflowOptions } from "./options.ts";
@@ -43,20 +44,24 @@ async function readAll(paths: readonly string[]): Promise<SourceDocument[]> {
   return results.flatMap(({ documents }) => documents);
 }
 
-async function readParameters(options: WorkflowOptions): Promise<Map<string, string>> {
-  const parameters = new Map<string, string>();
-  if (options.parameterFile !== undefined) {
-    const [document, ...more] = await readAll([options.parameterFile]);
-    const map = document?.value ?? {};
-    if (!isDataMap(map) || more.length > 0) {
-      throw new UsageError(
-        `${options.parameterFile} must hold one map of parameter names to values, such as "size: 3"`,
-      );
-    }
-    for (const [name, value] of Object.entries(map)) {
-      parameters.set(name, typeof value === "string" ? value : JSON.stringify(value));
-    }
+async function readParameterFile(path: string): Promise<[string, string][]> {
+  const [document, ...more] = await readAll([path]);
+  if (document === undefined) {
+    acceptDiagnostics([{ severity: "warning", fileName: path, message: "there is no parameter in it" }]);
+    return [];
   }
+  if (!isDataMap(document.value) || more.length > 0) {
+    throw new UsageError(`${path} must hold one map of parameter names to values, such as "size: 3"`);
+  }
+  const entries = Object.entries(document.value);
+  const message = 'has no value; write "" for an empty one, or "null" for that word';
+  const blanks = entries.filter(([, value]) => value === null);
+  acceptDiagnostics(blanks.map(([name]) => document.locate({ severity: "error", path: [name], message })));
+  return entries.map(([name, value]) => [name, typeof value === "string" ? value : JSON.stringify(value)]);
+}
+
+async function readParameters(options: WorkflowOptions): Promise<Map<string, string>> {
+  const parameters = new Map(options.parameterFile === undefined ? [] : await readParameterFile(options.parameterFile));
   for (const assignment of options.parameter ?? []) {
     const at = assignment.indexOf("=");
     if (at < 1) throw new UsageError(`-p takes NAME=VALUE, but was given "${assignment}"`);
@@ -75,6 +80,17 @@ function findWorkflow(documents: readonly SourceDocument[], files: readonly stri
     acceptDiagnostics([second.locate({ severity: "error", path: ["kind"], message })]);
   }
   return first;
+}
+
+/** A value that a flag has replaced is not the file's fault. */
+function blameFlag({ severity, path, message }: Problem, options: WorkflowOptions): Diagnostic | undefined {
+  const replacements = [
+    { flag: "--name", field: "metadata.name", value: options.name },
+    { flag: "--generate-name", field: "metadata.generateName", value: options.generateName },
+    { flag: "--entrypoint", field: "spec.entrypoint", value: options.entrypoint },
+  ];
+  const culprit = replacements.find(({ field, value }) => value !== undefined && field === formatPath(path));
+  return culprit && { severity, fileName: culprit.flag, message };
 }
 
 /** A workflow may use a parameter that it does not declare, so only a name that it never mentions is suspect. */
@@ -98,7 +114,7 @@ export async function loadWorkflowInput(files: readonly string[], options: Workf
   const { entrypoint, name, generateName } = options;
   const object = applyOverrides(document.value, { parameters, entrypoint, name, generateName });
   const { workflow, problems } = checkWorkflow(object);
-  acceptDiagnostics(problems.map((problem) => document.locate(problem)));
+  acceptDiagnostics(problems.map((problem) => blameFlag(problem, options) ?? document.locate(problem)));
   if (workflow === undefined || !isDataMap(object)) throw new Error("a workflow was refused with no reason");
   warnOfUnknownParameters(parameters.keys(), document);
   return {

@@ -31,8 +31,8 @@ export interface Outcome {
 
 const LOCAL_SETTINGS: EngineSettings = {
   ...DEFAULT_SETTINGS,
-  // The delay gives a cluster's log collectors time. Here the output has been shown already.
-  podDeleteDelayMs: 0,
+  // The delay gives a cluster's log collectors time. Here the output has been shown already, and a person is waiting.
+  maxPodDeleteDelayMs: 0,
   keptLogs: { lines: 50, maxBytesPerRun: 256 * 1024 },
 };
 

@@ -1,5 +1,5 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { temporaryFolder } from "../support/cli.ts";
 import { claim, conditionOf } from "../support/workflows.ts";
@@ -29,7 +29,7 @@ describe("a signal", () => {
   });
 
   it("terminates the run the second time, and kills it the third", async () => {
-    const handler = 'trap "echo deaf" TERM; echo "handler $$"; while :; do sleep 0.1; done';
+    const handler = 'trap "echo deaf" TERM; echo "handler $$$$"; while :; do sleep 0.1; done';
     const run = await startLongRun({ handler, spec: { podSpecPatch: '{"terminationGracePeriodSeconds":300}' } });
     run.signal("SIGINT");
     await run.waitForOutput(/handler \d+\n/);
@@ -50,16 +50,19 @@ describe("after kill -9", () => {
   it("the next command ends what survived, cleans up and records the run, once", async () => {
     const spec = { volumeClaimTemplates: [claim("data")], volumeClaimGC: { strategy: "OnWorkflowCompletion" } };
     const { home, pids } = await killedRun({ spec });
-    const claims = `${dirname(journalOf(home, "long"))}/work/claims`;
-    expect(readdirSync(claims)).toEqual(["long-data"]);
+    const scratch = join(dirname(journalOf(home, "long")), "work/scratch");
+    expect(existsSync(scratch)).toBe(true);
 
     const next = await anyCommand(home);
     expect([next.exitCode, next.stderr]).toEqual([0, expect.stringContaining("Run long was interrupted")]);
     expect(living(pids)).toEqual([]);
-    expect(readdirSync(claims)).toEqual([]);
+    expect(existsSync(scratch)).toBe(false);
     const stored = await storedRun(home, "long");
     expect(stored.status).toMatchObject({ phase: "Error", message: expect.stringMatching(/^interrupted/) });
-    expect(conditionOf(stored, "CleanedUp").status).toBe("True");
+    expect(conditionOf(stored, "CleanedUp")).toMatchObject({
+      status: "True",
+      message: expect.not.stringMatching("claim"),
+    });
     expect((await anyCommand(home)).stderr).not.toContain("interrupted");
   });
 

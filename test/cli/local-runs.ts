@@ -1,13 +1,12 @@
 // Starts local runs, and looks at what they leave, for the tests of this folder.
-import { execFileSync } from "node:child_process";
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { readJournal } from "../../src/local/store/journal.ts";
 import { runCli, startCli, temporaryFile, temporaryFolder } from "../support/cli.ts";
 import { shell, workflow } from "../support/workflows.ts";
 
-/** Prints the IDs of the step's shell and of a background child, then waits. */
-const LONG_SCRIPT = 'sleep 300 & echo "pids $$ $!"; wait';
+/** Prints the IDs of the step's shell and of a background child, then waits. Kubernetes reads `$$` as `$`. */
+const LONG_SCRIPT = 'sleep 300 & echo "pids $$$$ $!"; wait';
 
 export function onHost(manifest: unknown, args: string[] = [], options = {}) {
   return runCli(["run", temporaryFile(manifest), "--runtime", "host", ...args], options);
@@ -31,10 +30,18 @@ export async function startLongRun({
   return { ...cli, pids };
 }
 
-/** A zombie has ended: whether anyone collects it depends on the machine's init. */
+function isAlive(pid: string): boolean {
+  try {
+    if (process.platform !== "linux") return process.kill(Number(pid), 0);
+    // A zombie has ended: whether anyone collects it depends on the machine's init.
+    return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
+  } catch {
+    return false;
+  }
+}
+
 export function living(pids: string[]): string[] {
-  const table = execFileSync("ps", ["-A", "-o", "pid=,stat="], { encoding: "utf8" });
-  return pids.filter((pid) => new RegExp(`^ *${pid} +[^Z ]`, "m").test(table));
+  return pids.filter(isAlive);
 }
 
 export function everythingIn(home: string): string[] {

@@ -1,10 +1,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, inject, it } from "vitest";
 import { parse } from "yaml";
-import { runCli, temporaryFile, temporaryFolder } from "../support/cli.ts";
+import { runCli, runWorkflow, temporaryFile, temporaryFolder } from "../support/cli.ts";
+import { skipUnlessSandbox } from "../support/runtimes.ts";
 import { claim, parameters, shell, workflow } from "../support/workflows.ts";
 import { journalOf, living, onHost, quickRun, runIdsIn, storedRun } from "./local-runs.ts";
 
@@ -37,12 +38,22 @@ describe("wakeless run", () => {
     const manifest = workflow([shell("main", "false"), shell("other", script, { container: { env } })], {
       arguments: parameters({ a: "default", b: "default", c: "default" }),
     });
-    const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "keys" }, stringData: { token: "hunter2" } };
+    const secret = {
+      apiVersion: "v1",
+      kind: "Secret",
+      metadata: { name: "keys", creationTimestamp: null },
+      stringData: { token: "hunter2" },
+    };
     const flags = ["--parameter-file", temporaryFile("a: file\nb: [1, two]\n"), "-p", "a=x=1", "--entrypoint", "other"];
-    const { exitCode, stdout } = await runCli(["run", "-", temporaryFile(secret), "--runtime", "host", ...flags], {
-      input: JSON.stringify(manifest),
-    });
+    flags.push("-p", "typo=1");
+    const { exitCode, stdout, stderr } = await runCli(
+      ["run", "-", temporaryFile(secret), "--runtime", "host", ...flags],
+      {
+        input: JSON.stringify(manifest),
+      },
+    );
     expect(stdout).toContain('other | x=1 [1,"two"] default 7\n');
+    expect(stderr.match(/^warning: .*/gm)).toEqual([expect.stringContaining('parameter "typo"')]);
     expect(exitCode).toBe(0);
   });
 
@@ -63,24 +74,34 @@ describe("wakeless run", () => {
         [
           steps({ name: "a", template: "answer" }, { name: "b", template: "fail" }),
           shell("answer", `printf 42 > ${file}`, { outputs }),
-          shell("fail", "false"),
+          shell("fail", "echo broken; false"),
         ],
         { podGC: { strategy: "OnPodSuccess" }, volumeClaimTemplates: [claim("data")] },
       ),
     );
     expect(stdout).toMatch(/Outputs +answer = 42\n +Removed +1 pod\n +Retained +1 pod: .*podGC/);
     expect(stdout).toMatch(/claim test-\w+-data: .*volumeClaimGC/);
-    expect(statSync(/files in (.*)/.exec(stdout)[1]).isDirectory()).toBe(true);
+    expect(readdirSync(/logs in (.*)/.exec(stdout)[1])).toEqual([expect.stringContaining("-fail-")]);
 
     const command = /^ {2}wakeless (.*)\n$/m.exec(stdout)[1];
     expect((await runCli(command.split(" "), { home })).exitCode).toBe(0);
     expect(runIdsIn(home)).toEqual([]);
   });
 
+  it("says where a retained claim's files are", async (context) => {
+    skipUnlessSandbox(context);
+    const container = { volumeMounts: [{ name: "data", mountPath: "/data" }] };
+    const manifest = workflow([shell("main", "echo clue > /data/note; false", { container })], {
+      volumeClaimTemplates: [claim("data")],
+    });
+    const { stderr } = await runWorkflow(manifest, "sandbox");
+    expect(readFileSync(join(/files in (.*)/.exec(stderr)[1], "note"), "utf8")).toBe("clue\n");
+  });
+
   it("says why steps wait, and not once for each item of a loop", async () => {
     const loop = steps({ name: "item", template: "nap", withSequence: { count: "7" } });
     const { stderr } = await onHost(workflow([loop, shell("nap", "sleep 0.1")]), ["--max-pods", "1"]);
-    expect(stderr).toMatch(/item\(\d:\d\) waits: .*--max-pods/);
+    expect(stderr).toMatch(/item\(\d:\d\) waits: .*at most 1 /);
     expect(stderr.match(/ waits: /g)).toHaveLength(3);
     expect(stderr.match(/Succeeded/g)).toHaveLength(7);
   });
@@ -91,6 +112,13 @@ describe("wakeless run", () => {
       workflow([steps({ name: "a", template: "a" }, { name: "b", template: "b" }), template("a"), template("b")]),
     );
     expect(stderr.match(/^notice: .*nodeSelector/gm)).toHaveLength(1);
+  });
+
+  it("does not wait out a delay that is meant for a cluster's log collectors", async () => {
+    const podGC = { strategy: "OnPodCompletion", deleteDelayDuration: "24h" };
+    const { stdout, stderr } = await onHost(workflow([shell("main", "true")], { podGC }));
+    expect(stderr).toContain("notice: podGC.deleteDelayDuration has no effect");
+    expect(stdout).toMatch(/Removed +1 pod\n +Retained +nothing/);
   });
 
   it("ends a step's background children with it", async () => {

@@ -58,6 +58,7 @@ export async function run(files: readonly string[], options: RunOptions): Promis
   const runtime = await chooseRuntime(options.runtime);
   const { notices, problems } = assessWorkflow(workflow, runtime.name, supplied);
   acceptDiagnostics(problems.map((problem) => document.locate(problem)));
+  if (workflow.spec.podGC?.deleteDelayDuration) notices.push("podGC.deleteDelayDuration has no effect in a local run");
 
   const out = options.output ? stderr : stdout;
   const stored = newRun(workflow.metadata, object["spec"]);

@@ -49,7 +49,10 @@ function describeRetained(retained: readonly ReportEntry[], folders: RunFolders)
   return [
     ...[...groupBy(pods, ({ reason }) => reason)].map(([reason, all]) => `${countByKind(all)}: ${reason}`),
     ...(logs ? [`  logs in ${dirname(logs)}`] : []),
-    ...claims.flatMap(({ name, reason }) => [`claim ${name}: ${reason}`, `  files in ${folders.claim(name)}`]),
+    ...claims.flatMap(({ name, reason }) => [
+      `claim ${name}: ${reason}`,
+      ...(existsSync(folders.claim(name)) ? [`  files in ${folders.claim(name)}`] : []),
+    ]),
   ];
 }
 

@@ -2,6 +2,7 @@
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { z } from "zod";
+import { messageOf } from "../runtimes/errors.ts";
 import { connectToOwner, type Ownership } from "./ownership.ts";
 
 const ANSWER_TIMEOUT_MS = 15_000;
@@ -36,7 +37,7 @@ async function answer(socket: Socket, apply: Apply): Promise<void> {
   try {
     if (await apply(requestSchema.parse(JSON.parse(line)).change)) socket.write("{}\n");
   } catch (error) {
-    socket.write(`${JSON.stringify({ error: error instanceof Error ? error.message : String(error) })}\n`);
+    socket.write(`${JSON.stringify({ error: messageOf(error) })}\n`);
   }
 }
 
