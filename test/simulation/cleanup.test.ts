@@ -1,9 +1,10 @@
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { Engine } from "../../src/engine/engine.ts";
 import { FINALIZERS } from "../../src/engine/keys.ts";
 import { finalizersOf } from "../../tools/simulation/cluster/objects.ts";
 import { FOREIGN_FINALIZER } from "../../tools/simulation/user.ts";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../tools/simulation/virtual-time.ts";
-import { claim, shell } from "../support/workflows.ts";
+import { claim, shell, workflow } from "../support/workflows.ts";
 import { inSequence, Scenario } from "./scenario.ts";
 
 const MISSING_IMAGE = { container: { image: "missing:1" } };
@@ -80,6 +81,24 @@ describe("cleanup that is held up", () => {
     letGo();
     await world.finish();
   });
+});
+
+it("ends a run that meets a bug of ours as Error, stops its pod, removes its claim, and disturbs no other run", async () => {
+  const world = new Scenario();
+  const volumeClaimGC = { strategy: "OnWorkflowCompletion" };
+  const run = world.submit([shell("step", "sleep 600", MOUNTS_CLAIM)], { ...WITH_CLAIM, volumeClaimGC });
+  const bystander = world.user.create(workflow([shell("step", "sleep 300")], {}, { name: "bystander" }));
+  await world.time.runFor(MINUTE_MS);
+  const advance = vi.spyOn(Engine.prototype, "advance").mockImplementationOnce(() => {
+    throw new TypeError("a planted bug");
+  });
+  onTestFinished(() => advance.mockRestore());
+  world.user.annotate(run);
+
+  expect(await world.settle()).toEqual([expect.stringMatching(/^no internal error: .*a planted bug/)]);
+  expect(world.run).toMatchObject({ phase: "Error", message: "internal error: a planted bug" });
+  expect([world.pod("run")?.status.phase, world.names("PersistentVolumeClaim")]).toEqual(["Failed", []]);
+  expect(world.cluster.store.latest(bystander)?.status).toMatchObject({ phase: "Succeeded" });
 });
 
 describe("deleting a run", () => {

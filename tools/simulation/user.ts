@@ -39,6 +39,26 @@ export class User {
     if (current !== undefined) this.#cluster.registry.delete(current, options, ACTOR);
   }
 
+  /** Deletes a run, and submits its spec again under the same name the moment that it has gone. */
+  replace(run: ApiObject): void {
+    const { store, time } = this.#cluster;
+    const { apiVersion, kind, spec } = run;
+    const { name, namespace, uid } = run.metadata;
+    const submit = (): void => {
+      const home = store.get("Namespace", undefined, namespace ?? "");
+      // A pod that was orphaned would keep its name from the new run for ever.
+      const isTaken = store
+        .all(namespace)
+        .some(({ metadata }) => metadata.name.startsWith(name) && !metadata.ownerReferences && metadata.labels);
+      if (home === undefined || isDeleting(home) || isTaken || store.get(kind, namespace, name)) return;
+      this.create({ apiVersion, kind, metadata: { name }, spec }, namespace);
+    };
+    store.subscribe(({ type, object }) => {
+      if (type === "DELETED" && object.metadata.uid === uid) time.after(0, submit);
+    });
+    this.delete(run);
+  }
+
   editSpec(run: ApiObject, changes: object): void {
     this.#edit(run, (current) => ({ ...current, spec: Object.assign({}, current.spec, changes) }));
   }

@@ -2,7 +2,7 @@
 import type { PodRecord } from "../cluster/kubelet/ledger.ts";
 import { hasFinished } from "../cluster/objects.ts";
 import { attemptOf } from "./budgets.ts";
-import type { Evidence, RunRecord } from "./evidence.ts";
+import { type Evidence, mainOf, type RunRecord } from "./evidence.ts";
 import { nodeNameOf } from "./run-view.ts";
 
 export function watchStarts(evidence: Evidence): void {
@@ -38,11 +38,13 @@ function* problemsWithStart(evidence: Evidence, run: RunRecord, name: string, ot
 }
 
 /** An attempt on a lost node may overlap its replacement, and a pod behind its gate can do nothing. */
-function mayStillRun({ cluster }: Evidence, { pod, disturbances }: PodRecord): boolean {
+function mayStillRun({ cluster }: Evidence, record: PodRecord): boolean {
+  const { pod, disturbances } = record;
   const isUnscheduledAndDeleted = pod.spec.nodeName === undefined && pod.metadata.deletionTimestamp !== undefined;
   return (
     cluster.store.latest(pod) !== undefined &&
     !hasFinished(pod) &&
+    mainOf(record)?.ended === undefined &&
     !isUnscheduledAndDeleted &&
     !pod.spec.schedulingGates?.length &&
     !disturbances.some(({ kind }) => kind === "silence")

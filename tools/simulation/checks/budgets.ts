@@ -25,7 +25,7 @@ export function checkBudgets(evidence: Evidence, run: RunRecord): void {
   for (const node of run.view.nodes.values()) {
     if (node.type !== "Pod") continue;
     const record = records.find(({ pod }) => nodeNameOf(pod) === node.name && pod.spec.nodeName !== undefined);
-    const attempt = { node, began: Boolean(record?.processes.length), fault: record && faultOf(record) };
+    const attempt = { node, began: Boolean(record?.processes.length), fault: record && faultOf(record, run) };
     const { step } = attemptOf(node.name);
     steps.set(step, [...(steps.get(step) ?? []), attempt]);
   }
@@ -36,8 +36,8 @@ export function checkBudgets(evidence: Evidence, run: RunRecord): void {
   }
 }
 
-function faultOf(record: PodRecord): Attempt["fault"] {
-  const end = undisturbedEnd(record);
+function faultOf(record: PodRecord, run: RunRecord): Attempt["fault"] {
+  const end = undisturbedEnd(record, run);
   if (end !== undefined) return end.ended.exit.code === 0 ? undefined : "User";
   const { disturbances, pod } = record;
   const wasOurDoing = disturbances.some(

@@ -6,7 +6,17 @@ import { type ApiObject, finalizersOf, isDeleting } from "../cluster/objects.ts"
 import { isController } from "../controller-process.ts";
 import type { Journal } from "../journal.ts";
 import { SECOND_MS } from "../virtual-time.ts";
-import { hasOurFinalizer, type Policies, policiesSchema, type RunView, runUidOf, viewOf } from "./run-view.ts";
+import {
+  hasOurFinalizer,
+  nodeNameOf,
+  type Policies,
+  policiesSchema,
+  type RunView,
+  runUidOf,
+  viewOf,
+} from "./run-view.ts";
+
+const DEFAULT_START_GRACE_SECONDS = 300;
 
 export interface RunRecord {
   readonly name: string;
@@ -19,6 +29,8 @@ export interface RunRecord {
   orphaned: boolean;
   /** Whether someone changed its spec, to stop it or otherwise. */
   edited: boolean;
+  /** Its state when someone made its spec invalid. With no graph to follow, what had not ended by then just fails. */
+  viewWhenBroken?: RunView;
 }
 
 export class Evidence {
@@ -72,7 +84,11 @@ export class Evidence {
     if (type === "DELETED" || isDeleting(object)) run.deletedBy ??= actor;
     else run.view = view;
     run.orphaned ||= finalizersOf(object).includes("orphan");
-    run.edited ||= !isController(actor) && JSON.stringify(object.spec) !== JSON.stringify(previous?.spec);
+    if (!isController(actor) && JSON.stringify(object.spec) !== JSON.stringify(previous?.spec)) {
+      run.edited = true;
+      const { entrypoint, templates } = policiesSchema.parse(object.spec);
+      if (!templates.some((template) => template.name === entrypoint)) run.viewWhenBroken ??= view;
+    }
     for (const listener of this.#runListeners) listener(before, view, change);
   }
 }
@@ -86,13 +102,29 @@ export function mainOf({ processes }: PodRecord): Process | undefined {
   return processes.find(({ container }) => container === "main");
 }
 
+/** Whether it was truly Pending for as long as its template allows, so that it may be written off whatever it did next. */
+function startedTooLate({ pod, leftPendingAt = Infinity }: PodRecord, { view, policies }: RunRecord): boolean {
+  const node = view.nodes.get(nodeNameOf(pod));
+  const template = policies.templates.find(({ name }) => name === node?.templateName);
+  const {
+    timeout = Infinity,
+    pendingTimeout = Infinity,
+    startGracePeriod = DEFAULT_START_GRACE_SECONDS,
+  } = template ?? {};
+  const allowedMs = Math.min(timeout, pendingTimeout, startGracePeriod) * SECOND_MS;
+  return (
+    leftPendingAt >= Date.parse(node?.startedAt ?? "") + allowedMs && node?.message.includes("written off") === true
+  );
+}
+
 /**
  * The process that decided the outcome of a pod that finished undisturbed. Kubernetes tells time in whole seconds, so a
  * disturbance within the second of the pod's report counts as having come first.
  */
-export function undisturbedEnd({ processes, disturbances, reportedAt }: PodRecord): Required<Process> | undefined {
+export function undisturbedEnd(record: PodRecord, run: RunRecord): Required<Process> | undefined {
+  const { processes, disturbances, reportedAt } = record;
   const last = processes.at(-1);
-  if (reportedAt === undefined || last?.ended === undefined) return undefined;
+  if (reportedAt === undefined || last?.ended === undefined || startedTooLate(record, run)) return undefined;
   const nextSecond = (Math.floor(reportedAt / SECOND_MS) + 1) * SECOND_MS;
   return disturbances.some(({ at }) => at < nextSecond) ? undefined : { ...last, ended: last.ended };
 }

@@ -40,7 +40,7 @@ function problemWithRemoval(evidence: Evidence, run: RunRecord, change: Change):
   if (!beginsDeletion(change) || run.deletedBy !== undefined || dueOf(object, run) !== "stays") return undefined;
   // A pod that was written off goes whatever the policy says, and so does a claim that arrived after the run's end.
   const isUnwanted = isPod(object)
-    ? undisturbedEnd(evidence.cluster.ledger.recordOf(object)) === undefined
+    ? undisturbedEnd(evidence.cluster.ledger.recordOf(object), run) === undefined
     : (object.metadata.creationTimestamp ?? "") >= (run.view.finishedAt ?? "never");
   return isUnwanted ? undefined : "was deleted although policy keeps it";
 }

@@ -40,7 +40,8 @@ export function checkResults(evidence: Evidence, run: RunRecord): void {
   for (const node of run.view.nodes.values()) {
     if (node.type !== "Pod" || !isFinal(node)) continue;
     const record = records.find(({ pod, processes }) => nodeNameOf(pod) === node.name && processes.length > 0);
-    const end = record && undisturbedEnd(record);
+    const wasJudged = isFinal((run.viewWhenBroken ?? run.view).nodes.get(node.name));
+    const end = record && wasJudged ? undisturbedEnd(record, run) : undefined;
     const problem = record && end ? differenceFrom(node, end, record) : unfoundedSuccess(node, record);
     if (problem !== undefined) {
       evidence.journal.violation("no result lost", `${node.name} ${problem}, but is ${node.phase} "${node.message}"`);

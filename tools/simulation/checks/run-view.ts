@@ -12,6 +12,7 @@ const nodeSchema = z.object({
   phase: z.string(),
   message: z.string().default(""),
   templateName: text,
+  startedAt: z.string().nullish(),
   finishedAt: z.string().nullish(),
   outputs: z
     .object({ result: text, exitCode: text, parameters: z.array(z.object({ value: text })).optional() })
@@ -30,8 +31,25 @@ const statusSchema = z.object({
 
 const budgets = { retryStrategy: z.object({ limit: count }).optional(), disruptionLimit: count };
 
+/** As the generator writes a duration. */
+const seconds = z
+  .string()
+  .regex(/^\d+s$/)
+  .transform(Number.parseFloat)
+  .optional();
+
+const templateSchema = z.object({
+  ...budgets,
+  name: z.string(),
+  failFast: z.boolean().optional(),
+  timeout: seconds,
+  pendingTimeout: seconds,
+  startGracePeriod: seconds,
+});
+
 export const policiesSchema = z.object({
   ...budgets,
+  entrypoint: text,
   parallelism: count,
   activeDeadlineSeconds: count,
   podGC: z
@@ -41,7 +59,7 @@ export const policiesSchema = z.object({
   ttlStrategy: z
     .object({ secondsAfterCompletion: count, secondsAfterSuccess: count, secondsAfterFailure: count })
     .optional(),
-  templates: z.array(z.object({ ...budgets, name: z.string(), failFast: z.boolean().optional() })).default([]),
+  templates: z.array(templateSchema).default([]),
 });
 
 export type Policies = z.infer<typeof policiesSchema>;

@@ -113,6 +113,15 @@ export function withCondition(status: PodStatus, condition: PodCondition): PodSt
   return { ...status, conditions: [...others, condition] };
 }
 
+const serialized = new WeakMap<object, string>();
+
+/** Each version of an object is sent many times, and serialized once. */
+export function jsonOf(object: object): string {
+  const json = serialized.get(object) ?? JSON.stringify(object);
+  serialized.set(object, json);
+  return json;
+}
+
 export function describe(object: ApiObject): string {
   return `${object.kind} ${object.metadata.name}`;
 }

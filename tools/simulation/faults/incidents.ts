@@ -89,7 +89,7 @@ export const HARMLESS_INCIDENTS: Readonly<Record<string, Incident>> = {
   "finalizer stripped from a run": withOne(runs, (run, { world }) => world.user.stripOurFinalizer(run)),
   "tight quota": withOne(runs, ({ metadata: { namespace = "" } }, { world, random, atEnd }) => {
     const { podQuotas } = world.cluster.registry;
-    podQuotas.set(namespace, random.integer([0, 2]));
+    podQuotas.set(namespace, random.integer([1, 2]));
     atEnd(() => podQuotas.delete(namespace));
   }),
 };
@@ -127,6 +127,7 @@ export const INTERVENTIONS: Readonly<Record<string, Incident>> = {
     world.user.stripOurFinalizer(run);
     world.user.delete(run);
   }),
+  "run replaced by one of the same name": withOne(runs, (run, { world }) => world.user.replace(run)),
   "namespace deleted": withOne(
     ({ cluster }) => cluster.store.list("Namespace"),
     (namespace, { world }) => world.user.delete(namespace),

@@ -46,6 +46,7 @@ export class TemplateGenerator {
       name,
       ...body,
       parallelism: random.chance(0.2) ? random.integer([1, 2]) : undefined,
+      retryStrategy: random.chance(0.1) ? { limit: "1" } : undefined,
       failFast: random.chance(0.15) || undefined,
     });
     return { name, pods: calls.reduce((sum, { pods }) => sum + pods, 0), outputs: [] };

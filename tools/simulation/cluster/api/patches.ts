@@ -1,6 +1,6 @@
 import { jsonpatch, type JSONValue } from "json-p3";
 import { z } from "zod";
-import type { ApiObject } from "../objects.ts";
+import { type ApiObject, jsonOf } from "../objects.ts";
 import { ApiError } from "./errors.ts";
 
 const operationsSchema = z.array(
@@ -13,7 +13,7 @@ export function applyPatch(object: ApiObject, contentType: string | undefined, p
     throw new ApiError("UnsupportedMediaType", `patches of type ${contentType} are not simulated`);
   }
   try {
-    return jsonpatch.apply(operationsSchema.parse(patch), JSON.parse(JSON.stringify(object)) as JSONValue);
+    return jsonpatch.apply(operationsSchema.parse(patch), JSON.parse(jsonOf(object)) as JSONValue);
   } catch {
     // A real server is just as terse about which operation failed.
     throw new ApiError("Invalid", "the server rejected our request due to an error in our request");

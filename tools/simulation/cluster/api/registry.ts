@@ -8,6 +8,7 @@ import {
   hasFinished,
   isDeleting,
   isPod,
+  jsonOf,
   type Metadata,
   withMetadata,
 } from "../objects.ts";
@@ -144,6 +145,6 @@ function mayGo(object: ApiObject): boolean {
 
 /** Compares as JSON does, for which an undefined field is no field. */
 function isSame(one: ApiObject, other: ApiObject): boolean {
-  const [oneText, otherText] = [JSON.stringify(one), JSON.stringify(other)];
+  const [oneText, otherText] = [jsonOf(one), jsonOf(other)];
   return oneText.length === otherText.length && isDeepStrictEqual(JSON.parse(oneText), JSON.parse(otherText));
 }

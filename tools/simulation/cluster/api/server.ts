@@ -1,6 +1,6 @@
 // Answers requests as an API server does.
 import type { ApiResponse } from "../../../../src/kubernetes/api/transport.ts";
-import { type ApiObject, objectSchema, withMetadata } from "../objects.ts";
+import { type ApiObject, jsonOf, objectSchema, withMetadata } from "../objects.ts";
 import { decode, invalid, newUnqualifiedFinalizers } from "./admission.ts";
 import { ApiError } from "./errors.ts";
 import { applyPatch } from "./patches.ts";
@@ -118,7 +118,7 @@ function bodyOf({ body }: Call): unknown {
 }
 
 function reply(status: number, body: object): ApiResponse {
-  return { status, body: JSON.stringify(body), warnings: [] };
+  return { status, body: jsonOf(body), warnings: [] };
 }
 
 function written(status: number, object: ApiObject, before: ApiObject | undefined): ApiResponse {

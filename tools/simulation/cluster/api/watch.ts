@@ -1,5 +1,5 @@
 import { MINUTE_MS, SECOND_MS, type VirtualTime } from "../../virtual-time.ts";
-import type { ApiObject } from "../objects.ts";
+import { type ApiObject, jsonOf } from "../objects.ts";
 import { ApiError } from "./errors.ts";
 import type { Call } from "./route.ts";
 import { filterOf } from "./selectors.ts";
@@ -16,7 +16,7 @@ export interface WatchSink {
 /** Serves one watch until it times out. Returns a function that closes it sooner. */
 export function serveWatch(store: Store, time: VirtualTime, call: Call, sink: WatchSink): () => void {
   const { kind = "", namespace, query } = call;
-  const send = (type: string, object: object): void => sink.line(JSON.stringify({ type, object }));
+  const send = (type: string, object: object): void => sink.line(`{"type":"${type}","object":${jsonOf(object)}}`);
   const selects = filterOf(query);
   const matches = (object: ApiObject | undefined): object is ApiObject =>
     object?.kind === kind && (namespace ?? object.metadata.namespace) === object.metadata.namespace && selects(object);

@@ -25,6 +25,8 @@ export interface PodRecord {
   /** Those of the step itself, without any that Wakeless added. */
   readonly processes: Process[];
   readonly disturbances: Disturbance[];
+  /** When its object first showed that it was no longer Pending. */
+  leftPendingAt?: number;
   /** When its object first showed that it had finished. */
   reportedAt?: number;
 }
@@ -42,6 +44,7 @@ export class Ledger {
       const record = this.recordOf(object);
       const before = record.pod;
       record.pod = object;
+      if (object.status.phase !== "Pending") record.leftPendingAt ??= time.now();
       if (hasFinished(object)) record.reportedAt ??= time.now();
       if (previous === undefined) return;
       if (!isDeleting(before) && (isDeleting(object) || type === "DELETED")) this.disturb(object, "deletion", actor);
