@@ -4,7 +4,7 @@ import { api } from "../../support/cluster/api.ts";
 import { claim, conditionOf, nodeNamed, shell, workflow } from "../../support/workflows.ts";
 import { PATIENCE } from "./support/history.ts";
 import { ownScene, sharedScene } from "./support/scene.ts";
-import { COLLECT_PODS, held, NOTHING_LEFT, sequence, usingClaim } from "./support/steps.ts";
+import { COLLECT_PODS, held, NOTHING_LEFT, usingClaim } from "./support/steps.ts";
 
 const scene = sharedScene();
 
@@ -44,12 +44,7 @@ describe.concurrent("podGC", () => {
     ["OnPodCompletion", "before"],
     ["OnWorkflowCompletion", "after"],
   ])("%s removes a step's pod %s the run ends", async ([strategy, expected]) => {
-    const templates = [sequence("main", "first", "second"), shell("first", "true"), held("second")];
-    const name = await scene.create(workflow(templates, { podGC: { strategy } }));
-    await scene.waitForRun(name, "reach its second step", ({ status }) =>
-      Object.values(status?.nodes ?? {}).some((node) => node.displayName === "second" && node.phase === "Running"),
-    );
-    const [first, second] = (await scene.history.podsOf(name)).map(({ metadata }) => metadata.name);
+    const { name, first, second } = await scene.reachSecondStep({ podGC: { strategy } });
     if (expected === "before") await scene.history.whenGone("pods", first);
     await scene.cue(second);
 

@@ -49,6 +49,26 @@ describe.concurrent("a step runs exactly once", () => {
     expect((await scene.waitForCleanup(name)).status.nodes).toEqual(run.status.nodes);
   });
 
+  test("when its pod has been collected and the controller's watches expire", async (context) => {
+    const { scene, proxy } = await proxiedScene(context);
+    const { name, first, second } = await scene.reachSecondStep({ podGC: { strategy: "OnPodCompletion" } });
+    await scene.history.whenGone("pods", first);
+    const expired = { status: 410, body: { kind: "Status", code: 410, reason: "Expired", message: "too old" } };
+
+    proxy.rule = ({ isWatch }) => (isWatch ? expired : undefined);
+    proxy.cutConnections();
+    await Promise.all(
+      ["workflows", "pods"].map((listed) =>
+        proxy.waitForCalls(1, ({ resource, name: target, isWatch }) => resource === listed && !target && !isWatch),
+      ),
+    );
+    proxy.rule = undefined;
+    await scene.cue(second);
+
+    expect(phasesOf(await scene.waitForCleanup(name))).toEqual(["Succeeded", "Succeeded"]);
+    expect(await scene.history.podsOf(name)).toHaveLength(2);
+  });
+
   test("when status writes stall and its succeeded pod is deleted meanwhile", async (context) => {
     const { scene, proxy } = await proxiedScene(context);
     const { name, pod } = await scene.begin(workflow([held("main", { retryStrategy: { limit: 2 } })]));

@@ -2,9 +2,7 @@ import { describe, expect, test } from "vitest";
 import { api } from "../../support/cluster/api.ts";
 import { shell, workflow } from "../../support/workflows.ts";
 import { ownScene } from "../cleanup/support/scene.ts";
-import { held, podNodesOf, sequence } from "../cleanup/support/steps.ts";
-
-const COLLECT_AT_ONCE = { podGC: { strategy: "OnPodCompletion" } };
+import { held, podNodesOf } from "../cleanup/support/steps.ts";
 
 describe.concurrent("across a restart of the controller", () => {
   test.for(["SIGTERM", "SIGKILL"])(
@@ -44,10 +42,7 @@ describe.concurrent("across a restart of the controller", () => {
 
   test("nothing starts again whose pod was collected, in a run under way or in one that has ended", async (context) => {
     const scene = await ownScene(context);
-    const templates = [sequence("main", "first", "second"), shell("first", "true"), held("second")];
-    const name = await scene.create(workflow(templates, COLLECT_AT_ONCE));
-    await scene.waitForRun(name, "reach its second step", (run) => podNodesOf(run)[1]?.phase === "Running");
-    const [first, second] = (await scene.history.podsOf(name)).map(({ metadata }) => metadata.name);
+    const { name, first, second } = await scene.reachSecondStep({ podGC: { strategy: "OnPodCompletion" } });
     await scene.history.whenGone("pods", first);
 
     await scene.controller.restart();

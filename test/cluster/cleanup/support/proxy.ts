@@ -57,6 +57,10 @@ class ApiProxy {
     this.#server.close().closeAllConnections();
   }
 
+  cutConnections() {
+    this.#server.closeAllConnections();
+  }
+
   /** Waits for this many more calls of a kind. */
   async waitForCalls(count: number, isOfKind: (call: Call) => boolean) {
     const from = this.calls.length;

@@ -4,7 +4,7 @@ import { api } from "../../../support/cluster/api.ts";
 import { type ClusterOptions, TestNamespace } from "../../../support/cluster/fixture.ts";
 import { conditionOf, shell, workflow } from "../../../support/workflows.ts";
 import { History, PATIENCE } from "./history.ts";
-import { CUE_ANNOTATION, READY_LINE } from "./steps.ts";
+import { CUE_ANNOTATION, held, podNodesOf, READY_LINE, sequence } from "./steps.ts";
 
 const CHILD_RESOURCES = ["pods", "persistentvolumeclaims", "poddisruptionbudgets"];
 const PROMPT_SETTINGS = { podDeleteDelay: 0, api: { retryMaxDelay: "1s" } };
@@ -29,13 +29,21 @@ export class Scene extends TestNamespace {
   /** Creates a workflow that begins with a `held` step, and returns once that step runs and is recorded as running. */
   async begin(manifest: unknown) {
     const name = await this.create(manifest);
-    await this.waitForRun(name, "have a running step", ({ status }) =>
-      Object.values(status?.nodes ?? {}).some(({ type, phase }) => type === "Pod" && phase === "Running"),
-    );
+    await this.waitForRun(name, "have a running step", (run) => podNodesOf(run)[0]?.phase === "Running");
     const [{ metadata }] = await this.childrenOf(name);
     const isReady = async () => (await this.logOf(metadata.name)).includes(READY_LINE);
     await waitFor(`${metadata.name} to be ready`, isReady, PATIENCE);
     return { name, pod: metadata.name };
+  }
+
+  /** Returns once the first step has succeeded and a second, which is `held`, is running. */
+  async reachSecondStep(spec: object) {
+    const name = await this.create(
+      workflow([sequence("main", "first", "second"), shell("first", "true"), held("second")], spec),
+    );
+    await this.waitForRun(name, "reach its second step", (run) => podNodesOf(run)[1]?.phase === "Running");
+    const [first, second] = (await this.history.podsOf(name)).map(({ metadata }) => metadata.name);
+    return { name, first, second };
   }
 
   /** Lets a `held` step finish. Each change to the pod prompts the kubelet to look at it again. */
