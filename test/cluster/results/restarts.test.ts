@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { api } from "../../support/cluster/api.ts";
-import { shell, workflow } from "../../support/workflows.ts";
+import { workflow } from "../../support/workflows.ts";
 import { ownScene } from "../cleanup/support/scene.ts";
 import { held, podNodesOf } from "../cleanup/support/steps.ts";
 
