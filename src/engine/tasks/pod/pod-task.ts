@@ -124,7 +124,7 @@ export class PodTask implements Task {
 
   /** A timer ran out at `dueAt`. That counts only if the pod has not moved on while its news was held up. */
   #writeOff(pod: Pod | undefined, dueAt: number, failure: Failure): PhaseInfo {
-    if (!pod || this.#requests.inspectedSince(pod, dueAt) !== undefined) return writtenOff(failure);
+    if (!pod || this.#requests.isInspectedSince(pod, dueAt)) return writtenOff(failure);
     return { phase: this.#node.phase === "Running" ? "Running" : "Pending", message: this.#node.message };
   }
 

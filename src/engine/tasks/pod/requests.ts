@@ -6,13 +6,15 @@ import type { Pod } from "../../children/child.ts";
 import type { Action } from "../../effects.ts";
 import type { RunState } from "../../state.ts";
 
-/** How long reading outputs is still tried once the API server is known to answer. */
-const LAST_COLLECTION_MS = 30_000;
+/** The wait for outputs is split into rounds that each end with a direct read, so an outage uses up only one of them. */
+const COLLECTION_ROUNDS = 4;
 
 export class PodRequests {
   readonly #state: RunState;
   readonly #job: Job;
-  #collectingSince: number | undefined;
+  #roundEndsAt: number | undefined;
+  #roundsLeft = COLLECTION_ROUNDS;
+  #obstacle = "the pod never delivered them";
 
   constructor(state: RunState, job: Job) {
     this.#state = state;
@@ -26,13 +28,12 @@ export class PodRequests {
     return outbox.refusalOf(pod.metadata.uid)?.message;
   }
 
-  /** When the pod was read directly, if that was at `dueAt` or later. Otherwise it asks for such a read. */
-  inspectedSince(pod: Pod, dueAt: number): number | undefined {
+  /** Whether the pod was read directly at `dueAt` or later. If not, it asks for such a read. */
+  isInspectedSince(pod: Pod, dueAt: number): boolean {
     const { agenda, children } = this.#state;
-    const inspectedAt = children.inspections.get(pod.metadata.uid) ?? -Infinity;
-    if (inspectedAt >= dueAt) return inspectedAt;
+    if ((children.inspections.get(pod.metadata.uid) ?? -Infinity) >= dueAt) return true;
     this.want(pod, { type: "inspect", child: pod, askedAt: agenda.now });
-    return undefined;
+    return false;
   }
 
   collect(pod: Pod): Capture | "under way" {
@@ -42,14 +43,18 @@ export class PodRequests {
     if (collection && "capture" in collection) return collection.capture;
 
     const refusal = children.outbox.refusalOf(uid);
-    const overdueAt = (this.#collectingSince ??= agenda.now) + settings.lostPodTimeoutMs;
-    const inspectedAt = agenda.now < overdueAt ? overdueAt : this.inspectedSince(pod, overdueAt);
-    if (inspectedAt === undefined) return "under way";
-    const givenUpAt = inspectedAt + LAST_COLLECTION_MS;
-    if ((refusal?.action === "collect" && refusal.kind === "denied") || agenda.now >= givenUpAt) {
-      return { outputs: { lost: refusal?.message ?? "the pod never delivered them" } };
+    if (refusal?.action === "collect") this.#obstacle = refusal.message;
+    const roundMs = settings.lostPodTimeoutMs / COLLECTION_ROUNDS;
+    this.#roundEndsAt ??= agenda.now + roundMs;
+    if (agenda.now >= this.#roundEndsAt) {
+      if (!this.isInspectedSince(pod, this.#roundEndsAt)) return "under way";
+      this.#roundsLeft--;
+      this.#roundEndsAt = agenda.now + roundMs;
     }
-    this.#job.wakeAt(agenda.now < overdueAt ? overdueAt : givenUpAt);
+    if ((refusal?.action === "collect" && refusal.kind === "denied") || this.#roundsLeft <= 0) {
+      return { outputs: { lost: this.#obstacle } };
+    }
+    this.#job.wakeAt(this.#roundEndsAt);
     this.want(pod, collection?.notYetAt === resourceVersion ? undefined : { type: "collect", child: pod });
     return "under way";
   }
