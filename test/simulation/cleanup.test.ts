@@ -101,6 +101,18 @@ it("ends a run that meets a bug of ours as Error, stops its pod, removes its cla
   expect(world.cluster.store.latest(bystander)?.status).toMatchObject({ phase: "Succeeded" });
 });
 
+it("ends a run that has grown too large to store with a short error, and cleans up", async () => {
+  const world = new Scenario();
+  world.network.intercept(({ kind, body = "" }) =>
+    kind === "Workflow" && body.length > 20_000 ? { lands: "never", hears: "RequestEntityTooLarge" } : undefined,
+  );
+  const outputs = { parameters: [{ name: "bulk", valueFrom: { path: "/tmp/bulk" } }] };
+  world.submit([shell("step", "seq 9000 > /tmp/bulk", { outputs })], { podGC: { strategy: "OnPodCompletion" } });
+  await world.until(() => world.run.cleanedUp?.status === "True");
+  expect(world.run).toMatchObject({ phase: "Error", message: expect.stringContaining("too large to store") });
+  expect([world.names("Pod"), world.journal.violations]).toEqual([[], []]);
+});
+
 describe("deleting a run", () => {
   it.each([undefined, "Background", "Foreground"] as const)(
     "with propagation %s removes its pod, then its claim, then itself",

@@ -2,7 +2,7 @@
 import { expect, it } from "vitest";
 import { MINUTE_MS, SECOND_MS } from "../../tools/simulation/virtual-time.ts";
 import { claim, shell } from "../support/workflows.ts";
-import { Scenario } from "./scenario.ts";
+import { inSequence, Scenario } from "./scenario.ts";
 
 /** No request is answered, and the watches die without a word. */
 async function cutOffForTenMinutes(world: Scenario) {
@@ -46,6 +46,20 @@ it("does not give up on outputs that it could not read because the API server wa
   world.failNext({ verb: "get" }, {}, { hears: "silence" });
   await world.finish();
   expect(world.run.nodes.get("run")?.outputs?.parameters?.[0]?.value).toMatch(/^1\n2\n[\d\n]+\n2000$/);
+});
+
+it("leaves alone the new pod of another controller that is a step ahead", async () => {
+  const world = new Scenario();
+  world.startController();
+  const steps = inSequence(shell("first", "sleep 60; seq 2000 > /tmp/bulk", BULKY), shell("second", "exit 0"));
+  world.submit(steps, { disruptionLimit: 0 });
+  await world.time.runFor(30 * SECOND_MS);
+  // One of the two is held up in reading the outputs, and hears of the next pod before it hears of its node.
+  world.network.watchLagsMs.set("Workflow", 20 * SECOND_MS);
+  world.failNext({ kind: "Pod", verb: "get" }, { hears: "silence" });
+  world.failAll({ kind: "Pod", verb: "patch" }, { lands: 2 * SECOND_MS });
+  await world.finish();
+  expect([world.run.phase, world.started]).toEqual(["Succeeded", ["run[0].first", "run[1].second"]]);
 });
 
 it("keeps a finished pod that still looks Pending when its run's deadline passes", async () => {

@@ -1,12 +1,13 @@
 // What people and other controllers do to a cluster. Each act applies to the object's latest state, if it still exists.
 import { FOREIGN_PREFIX } from "./checks/etiquette.ts";
-import { isOurs } from "./checks/run-view.ts";
+import { hasOurFinalizer, isOurs } from "./checks/run-view.ts";
 import type { DeleteOptions } from "./cluster/api/registry.ts";
 import type { Cluster } from "./cluster/cluster.ts";
 import {
   type ApiObject,
   finalizersOf,
   isDeleting,
+  isPod,
   objectSchema,
   withMetadata,
   withoutFinalizer,
@@ -80,6 +81,7 @@ export class User {
   }
 
   stripOurFinalizer(object: ApiObject): void {
+    if (isPod(object) && hasOurFinalizer(object)) this.#cluster.ledger.disturb(object, "tampering", ACTOR);
     this.#edit(object, (current) =>
       withMetadata(current, { finalizers: finalizersOf(current).filter((name) => !isOurs(name)) }),
     );

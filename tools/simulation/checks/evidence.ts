@@ -126,5 +126,7 @@ export function undisturbedEnd(record: PodRecord, run: RunRecord): Required<Proc
   const last = processes.at(-1);
   if (reportedAt === undefined || last?.ended === undefined || startedTooLate(record, run)) return undefined;
   const nextSecond = (Math.floor(reportedAt / SECOND_MS) + 1) * SECOND_MS;
-  return disturbances.some(({ at }) => at < nextSecond) ? undefined : { ...last, ended: last.ended };
+  return disturbances.some(({ at, kind }) => at < nextSecond || kind === "tampering")
+    ? undefined
+    : { ...last, ended: last.ended };
 }

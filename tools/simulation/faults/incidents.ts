@@ -106,6 +106,10 @@ export const DISRUPTIONS: Readonly<Record<string, Incident>> = {
   }),
   "pod deleted": withOne(pods, (pod, { world }) => world.user.delete(pod)),
   "pod deleted by force": withOne(pods, (pod, { world }) => world.user.delete(pod, { gracePeriodSeconds: 0 })),
+  "pod stripped and deleted": withOne(pods, (pod, { world, random }) => {
+    world.user.stripOurFinalizer(pod);
+    world.user.delete(pod, { gracePeriodSeconds: random.pick([0, undefined]) });
+  }),
   "registry down": ({ world, atEnd }) => {
     const { supplies } = world.cluster.kubelet;
     supplies.registryIsDown = true;

@@ -15,7 +15,7 @@ export interface Process {
 export interface Disturbance {
   readonly at: number;
   /** `deadline` includes a deadline that was set afterwards in order to stop the pod. */
-  readonly kind: "deletion" | "disruption" | "deadline" | "silence";
+  readonly kind: "deletion" | "disruption" | "deadline" | "silence" | "tampering";
   readonly actor: string;
 }
 
