@@ -27,10 +27,10 @@ async function check({ folder, rows, on, jobs, timeout }: Options, kubeconfig: s
       verdicts.push(verdict);
       if (!interruption.signal.aborted) console.log(formatVerdict(verdict));
     });
+    console.log(`\n${formatSummary(verdicts, on)}`);
   } finally {
     await Promise.all(places.map((place) => place.close()));
   }
-  console.log(`\n${formatSummary(verdicts, on)}`);
   if (interruption.signal.aborted) return INTERRUPTED_STATUS;
   return verdicts.some(({ result }) => result === "failed") ? 1 : 0;
 }
