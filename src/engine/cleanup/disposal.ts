@@ -16,6 +16,8 @@ import { claimRetention, podFate, type Retention, retentionOf } from "./policy.t
 
 /** Our own helpers end by themselves just after `main`. Stopping them would make a good pod look failed. */
 const HELPER_LINGER_MS = 15_000;
+/** How long a gated pod that no node names is left for whoever made it. */
+const UNCLAIMED_POD_MS = 60_000;
 const ORPHANED: Plan = { standing: { retained: "the run was deleted with the Orphan policy" } };
 
 /** Whether the run is being deleted in a way that leaves this child where it is. */
@@ -40,8 +42,12 @@ export class Disposal {
     const { agenda, nodes, record, settings } = this.#state;
     const node = nodes.named(pod.metadata.annotations?.[ANNOTATION.nodeName] ?? "");
     const isRecorded = isFinal(record.status.phase) || (node !== undefined && hasEnded(node));
-    // Nothing will lift its gate. If our copy of the run is old, though, another controller just has.
-    if (isGated(pod) && !isDeleting(pod)) return { action: { type: "delete", child: pod, ifUnchanged: !isRecorded } };
+    // Nothing will lift its gate. If our copy of the run is old, though, another controller just has, or is about to.
+    if (isGated(pod) && !isDeleting(pod)) {
+      const wakeAt = node || isRecorded ? 0 : (timeOf(pod.metadata.creationTimestamp) ?? 0) + UNCLAIMED_POD_MS;
+      if (agenda.now < wakeAt) return { standing: "waiting", wakeAt };
+      return { action: { type: "delete", child: pod, ifUnchanged: !isRecorded } };
+    }
     // It may have run, so its result must find a node first.
     if (!isRecorded && !isGated(pod)) return { standing: "waiting" };
 
