@@ -137,6 +137,17 @@ describe("deleting a run", () => {
     expect([world.pod("run")?.status.phase, world.names("PersistentVolumeClaim")]).toEqual(["Succeeded", ["run-work"]]);
   });
 
+  it("with Orphan is not overruled by an expiry that was already on its way", async () => {
+    const world = new Scenario();
+    const run = world.submit([shell("step", "exit 0")], { ttlStrategy: { secondsAfterCompletion: 0 } });
+    world.network.intercept(({ verb, kind }) => {
+      if (verb === "delete" && kind === "Workflow") world.user.delete(run, { propagationPolicy: "Orphan" });
+      return undefined;
+    });
+    await world.finish();
+    expect([world.names("Workflow"), world.names("Pod")]).toEqual([[], ["run"]]);
+  });
+
   it("after its finalizer was stripped, while no controller runs, still removes its pod", async () => {
     const world = new Scenario();
     const run = world.submit([shell("step", "sleep 600")]);
