@@ -14,6 +14,11 @@ const mismounted = (name: string) =>
 const withHandler = (templates, spec = {}) => workflow(templates, { ...KEEP_NOTHING, onExit: "handler", ...spec });
 const handlerPhase = (run) => podNodesOf(run).find(({ name }) => name.endsWith(".onExit"))?.phase;
 
+async function lifetimeOf(pod: string) {
+  const terminationOf = ({ status }) => status.containerStatuses?.[0].state.terminated;
+  return terminationOf(await scene.history.first("pods", pod, terminationOf));
+}
+
 /** Returns the run, having checked that it had a claim and that it is right to say that nothing is left. */
 async function endsClean(name: string) {
   const run = await scene.waitForCleanup(name);
@@ -80,12 +85,11 @@ describe.concurrent("nothing is left", () => {
     expect(run.status).toMatchObject({ phase: "Failed", message: "Stopped with strategy 'Stop'" });
     expect(handlerPhase(run)).toBe("Succeeded");
     const [, handlerPod] = await scene.history.podsOf(name);
-    const stopped = await scene.history.when(
-      "pods",
-      pod,
-      (current) => current.status.containerStatuses?.[0].state.terminated,
-    );
+    const stopped = await scene.history.when("pods", pod, hasStopped);
     expect(stopped).toBeLessThan(await scene.history.whenCreated("pods", handlerPod.metadata.name));
+    // The kubelet may report a pod's final phase before its container's end, so the real times are compared too.
+    const [step, next] = await Promise.all([pod, handlerPod.metadata.name].map(lifetimeOf));
+    expect(Date.parse(step.finishedAt)).toBeLessThanOrEqual(Date.parse(next.startedAt));
   });
 
   test("after Terminate, which runs no exit handler", async () => {
