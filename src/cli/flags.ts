@@ -19,7 +19,7 @@ function readNonEmpty(text: string): string {
   return text;
 }
 
-function collect(value: string, earlier: readonly string[] = []): string[] {
+export function collect(value: string, earlier: readonly string[] = []): string[] {
   return [...earlier, value];
 }
 

@@ -3,20 +3,26 @@ import { checkWorkflow } from "../manifest/check.ts";
 import { type DataMap, isDataMap } from "../manifest/data.ts";
 import { type Diagnostic, formatDiagnostic } from "../manifest/diagnostic.ts";
 import { readDocuments, type SourceDocument } from "../manifest/documents.ts";
+import { Findings } from "../manifest/findings.ts";
 import { applyOverrides } from "../manifest/overrides.ts";
-import { formatPath, type Problem } from "../manifest/problem.ts";
+import { formatPath, isError, type Problem } from "../manifest/problem.ts";
 import type { Workflow } from "../manifest/schema/workflow.ts";
+import { WORKLOAD_KINDS, type WorkloadKind } from "../manifest/workloads/workloads.ts";
 import { InvalidInputError, UsageError } from "./errors.ts";
 import type { WorkflowOptions } from "./options.ts";
 import { printDiagnostic } from "./output.ts";
 import { checkStandardInputOnce, readSource } from "./sources.ts";
 import { stderr } from "./terminal.ts";
 
+const RUNNABLE_KINDS = ["Workflow", ...WORKLOAD_KINDS.keys()];
+const RUNNABLE_KINDS_IN_WORDS = `${RUNNABLE_KINDS.slice(0, -1).join(", ")} or ${RUNNABLE_KINDS.at(-1)}`;
+
 export interface WorkflowInput {
-  /** The Workflow as it was written, with the command line's changes. This is what is stored or sent. */
+  /** The Workflow as it was written, with the command line's changes, or the one that a workload became. */
   readonly object: DataMap;
   /** The same, checked and typed. */
   readonly workflow: Workflow;
+  /** What was written. It locates a problem of the workflow also where that is a workload. */
   readonly document: SourceDocument;
   /** Every other document. What may be among them is for the command to say. */
   readonly others: readonly SourceDocument[];
@@ -71,12 +77,13 @@ async function readParameters(options: WorkflowOptions): Promise<Map<string, str
 }
 
 function findWorkflow(documents: readonly SourceDocument[], files: readonly string[]): SourceDocument {
-  const workflows = documents.filter((document) => kindOf(document) === "Workflow");
+  const workflows = documents.filter((document) => RUNNABLE_KINDS.includes(kindOf(document) ?? ""));
   // A lone document is meant to be the workflow, and its check will say why it is not one.
   const [first, second] = documents.length === 1 ? documents : workflows;
-  if (first === undefined) throw new UsageError(`there is no Workflow in ${files.join(", ")}`);
+  if (first === undefined) throw new UsageError(`there is no ${RUNNABLE_KINDS_IN_WORDS} in ${files.join(", ")}`);
   if (second !== undefined) {
-    const message = `this is the second of ${workflows.length} Workflows; give one at a time`;
+    const what = workflows.every((other) => kindOf(other) === kindOf(first)) ? `${kindOf(first)}s` : "things to run";
+    const message = `this is the second of ${workflows.length} ${what}; give one at a time`;
     acceptDiagnostics([second.locate({ severity: "error", path: ["kind"], message })]);
   }
   return first;
@@ -104,23 +111,67 @@ function warnOfUnknownParameters(names: Iterable<string>, document: SourceDocume
   }
 }
 
-/** Prints warnings on standard error, and throws a `UsageError` for input that cannot run. */
-export async function loadWorkflowInput(files: readonly string[], options: WorkflowOptions): Promise<WorkflowInput> {
+interface Translation {
+  readonly object: unknown;
+  readonly document: SourceDocument;
+}
+
+function translate(
+  { read, sourcePath }: WorkloadKind,
+  { object, document }: Translation,
+  options: WorkflowOptions,
+): Translation {
+  const flags = {
+    "-p": options.parameter,
+    "--parameter-file": options.parameterFile,
+    "--entrypoint": options.entrypoint,
+  };
+  for (const [flag, value] of Object.entries(flags)) {
+    if (value !== undefined) throw new UsageError(`${flag} applies to a Workflow, not to a ${kindOf(document)}`);
+  }
+  const findings = new Findings();
+  const workflow = read(findings, object, "error");
+  acceptProblems(findings.problems, document, options);
+  const locate = (problem: Problem): Diagnostic => document.locate({ ...problem, path: sourcePath(problem.path) });
+  return { object: workflow, document: { value: object, locate } };
+}
+
+function acceptProblems(problems: readonly Problem[], document: SourceDocument, options: WorkflowOptions): void {
+  acceptDiagnostics(problems.map((problem) => blameFlag(problem, options) ?? document.locate(problem)));
+}
+
+/**
+ * Prints warnings on standard error, and throws a `UsageError` for input that cannot run. `refusals` holds the kinds
+ * that the command does not take, each with its advice.
+ */
+export async function loadWorkflowInput(
+  files: readonly string[],
+  options: WorkflowOptions,
+  refusals: ReadonlyMap<string, string> = new Map(),
+): Promise<WorkflowInput> {
   checkStandardInputOnce([...files, options.parameterFile]);
   const parameters = await readParameters(options);
   const documents = await readAll(files);
-  const document = findWorkflow(documents, files);
+  const source = findWorkflow(documents, files);
+  const refusal = refusals.get(kindOf(source) ?? "");
+  if (refusal) acceptDiagnostics([source.locate({ severity: "error", path: ["kind"], message: refusal })]);
 
   const { entrypoint, name, generateName } = options;
-  const object = applyOverrides(document.value, { parameters, entrypoint, name, generateName });
+  const written = {
+    object: applyOverrides(source.value, { parameters, entrypoint, name, generateName }),
+    document: source,
+  };
+  const workload = WORKLOAD_KINDS.get(kindOf(source) ?? "");
+  const { object, document } = workload ? translate(workload, written, options) : written;
   const { workflow, problems } = checkWorkflow(object);
-  acceptDiagnostics(problems.map((problem) => blameFlag(problem, options) ?? document.locate(problem)));
+  // A workload has had its warnings, in its own terms.
+  acceptProblems(workload ? problems.filter(isError) : problems, document, options);
   if (workflow === undefined || !isDataMap(object)) throw new Error("a workflow was refused with no reason");
   warnOfUnknownParameters(parameters.keys(), document);
   return {
     object,
     workflow,
     document,
-    others: documents.filter((other) => other !== document),
+    others: documents.filter((other) => other !== source),
   };
 }

@@ -26,6 +26,8 @@ export interface WorkflowOptions {
 export interface RunOptions extends WorkflowOptions {
   readonly runtime: RuntimeName | "auto";
   readonly maxPods?: number;
+  /** Each is `STEP[:TIMES]`. */
+  readonly disrupt?: readonly string[];
   readonly output?: OutputFormat;
 }
 
@@ -42,12 +44,14 @@ export interface SubmitOptions extends ClusterOptions, WorkflowOptions {
 
 export interface InstallOptions extends ClusterOptions {
   readonly crdsOnly: true;
+  readonly korifi?: boolean;
   readonly dryRun?: boolean;
 }
 
 /** Without `namespace`, the controller serves all of them. */
 export interface ControllerOptions extends ClusterOptions {
   readonly config?: string;
+  readonly korifi?: boolean;
 }
 
 export interface ChangeOptions extends ClusterOptions {

@@ -2,7 +2,7 @@
 import { Command, Option } from "commander";
 import packageJson from "../../package.json" with { type: "json" };
 import { UsageError } from "./errors.ts";
-import { outputFlag, readAge, readCount, withClusterFlags, withWorkflowFlags } from "./flags.ts";
+import { collect, outputFlag, readAge, readCount, withClusterFlags, withWorkflowFlags } from "./flags.ts";
 import type {
   ControllerOptions,
   DeleteOptions,
@@ -34,9 +34,10 @@ function examples(...lines: string[]): string {
 
 function declareRun(program: Command, perform: Perform): void {
   withWorkflowFlags(program.command("run"))
-    .summary("run a workflow on this machine")
+    .summary("run a workflow, Job or task on this machine")
     .description(
-      "Run a workflow on this machine and wait for it. Further documents supply ConfigMaps, Secrets and claims. " +
+      "Run a Workflow, a Job or a TaskWorkload on this machine and wait for it. " +
+        "Further documents supply ConfigMaps, Secrets and claims. " +
         "Ctrl-C stops the run and lets its exit handler run; a second one terminates it.",
     )
     .argument("<file...>", FILES_HELP)
@@ -46,6 +47,7 @@ function declareRun(program: Command, perform: Perform): void {
         .default("auto"),
     )
     .option("--max-pods <count>", "how many steps may run at once", readCount)
+    .option("--disrupt <step[:times]>", "evict this step while it runs, once or that many times (repeatable)", collect)
     .addOption(outputFlag("the final Workflow"))
     .addHelpText(
       "after",
@@ -112,12 +114,13 @@ function declareInstall(program: Command, perform: Perform): void {
     .command("install")
     .description("install the custom resource definitions on a cluster")
     .option("--crds-only", "install the definitions and nothing else (required)")
+    .option("--korifi", "also install what Korifi's tasks need; implies --crds-only")
     .option("--dry-run", "print the definitions, and change nothing");
   withClusterFlags(command)
     .addHelpText("after", examples("install --crds-only --context staging"))
     .action((options: Partial<InstallOptions>) =>
       perform(async () => {
-        if (!options.crdsOnly) {
+        if (!options.crdsOnly && !options.korifi) {
           throw new UsageError(
             "install cannot deploy the controller in this version. " +
               "Use `wakeless install --crds-only`, then start `wakeless controller` yourself.",
@@ -133,6 +136,7 @@ function declareController(program: Command, perform: Perform): void {
     .command("controller")
     .description("run the controller that drives a cluster's workflows")
     .option("--config <file>", "the controller's configuration, in YAML")
+    .option("--korifi", "also run Korifi's TaskWorkloads, in place of its own task runner")
     .addOption(
       new Option("--leader-elect [boolean]", "must be false: run one controller for each instance ID")
         .choices(["true", "false"])

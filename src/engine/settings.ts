@@ -16,6 +16,8 @@ export interface EngineSettings {
   readonly keptLogs?: { readonly lines: number; readonly maxBytesPerRun: number };
   /** How long past its grace period a pod may go on terminating before its attempt counts as lost. */
   readonly lostPodTimeoutMs: number;
+  /** Reasons for a container's wait that nothing can mend on this platform, and that get no grace period. */
+  readonly lastingStartProblems?: readonly string[];
 }
 
 export const DEFAULT_SETTINGS: EngineSettings = {

@@ -4,7 +4,7 @@ import { isDataMap } from "./data.ts";
 import { Findings } from "./findings.ts";
 import { type Problem, shorten } from "./problem.ts";
 import { foldAdditions } from "./rules/additions.ts";
-import { checkMetadata } from "./rules/names.ts";
+import { checkMetadata, MAX_RUN_NAME_LENGTH } from "./rules/names.ts";
 import { checkSchedules } from "./rules/schedules.ts";
 import type { Site } from "./rules/sites.ts";
 import { checkSpec, type SpecUse } from "./rules/spec.ts";
@@ -19,9 +19,9 @@ import {
   workflowTemplateSchema,
 } from "./schema/workflow.ts";
 import { didYouMean } from "./suggest.ts";
+import { checkHeldJob, holdsJob } from "./workloads/job.ts";
+import { WORKLOAD_KINDS } from "./workloads/workloads.ts";
 
-/** A workflow's name becomes the value of a label. */
-const MAX_NAME_LENGTH = 63;
 /** Leaves room for the scheduled time that ends the name of each run. */
 const MAX_CRON_NAME_LENGTH = 52;
 
@@ -35,12 +35,18 @@ export function checkWorkflow(object: unknown): { workflow: Workflow | undefined
   return { workflow: findings.hasErrors ? undefined : workflow, problems: findings.problems };
 }
 
-const CHECKS = new Map<string, (findings: Findings, object: unknown) => unknown>([
+type Check = (findings: Findings, object: unknown) => unknown;
+
+const CHECKS = new Map<string, Check>([
   ["Workflow", (findings, object) => readWorkflow(findings, object, "lint")],
   ["WorkflowTemplate", checkWorkflowTemplate],
   ["ClusterWorkflowTemplate", checkWorkflowTemplate],
   ["CronWorkflow", checkCronWorkflow],
-  ...suppliedObjectSchema.options.map((schema): [string, (findings: Findings, object: unknown) => void] => [
+  ...Array.from(WORKLOAD_KINDS, ([kind, { read }]): [string, Check] => [
+    kind,
+    (findings, object) => read(findings, object, "warning"),
+  ]),
+  ...suppliedObjectSchema.options.map((schema): [string, Check] => [
     schema.shape.kind.value,
     (findings, object) => {
       const supplied = conform<{ metadata: ObjectMeta }>(schema, object, findings);
@@ -78,7 +84,11 @@ function readWorkflow(findings: Findings, object: unknown, purpose: "run" | "lin
   const workflow = conform(workflowSchema, object, findings);
   if (!workflow) return undefined;
   const { metadata, spec } = workflow;
-  checkMetadata(findings, metadata, MAX_NAME_LENGTH, purpose === "lint" ? "warning" : "error");
+  checkMetadata(findings, metadata, MAX_RUN_NAME_LENGTH, purpose === "lint" ? "warning" : "error");
+  if (holdsJob(metadata)) {
+    checkHeldJob(findings, workflow);
+    return workflow;
+  }
   checkWorkflowSpec(
     findings,
     { value: spec, path: ["spec"] },
@@ -92,7 +102,7 @@ function checkWorkflowTemplate(findings: Findings, object: unknown): void {
   const template = conform(workflowTemplateSchema, object, findings);
   if (!template) return;
   const { metadata, spec } = template;
-  checkMetadata(findings, metadata, MAX_NAME_LENGTH);
+  checkMetadata(findings, metadata, MAX_RUN_NAME_LENGTH);
   checkWorkflowSpec(
     findings,
     { value: spec, path: ["spec"] },

@@ -26,6 +26,8 @@ export interface Behaviour {
   rejected?: boolean;
   /** Stays Pending with this reason. */
   waiting?: string;
+  /** In place of an ordinary end: what the pod shows, by the seconds since its start. */
+  story?: Record<number, { status: PodStatus; deleted?: boolean }>;
 }
 
 export interface Start {
@@ -208,11 +210,20 @@ export class Stage {
     this.#change(gated, (pod) => {
       pod.spec = { ...pod.spec, schedulingGates: [], nodeName: `host-${this.starts.length}` };
       const state = behaviour.waiting ? { waiting: { reason: behaviour.waiting } } : { running: {} };
+      const containerStatuses = manifest.spec.containers.map(({ name }) => ({ name, state }));
       pod.status = behaviour.rejected
         ? { phase: "Failed", reason: "OutOfcpu", message: "Pod was rejected: no room" }
-        : { phase: behaviour.waiting ? "Pending" : "Running", containerStatuses: [{ name: "main", state }] };
+        : { phase: behaviour.waiting ? "Pending" : "Running", containerStatuses };
     });
-    if (behaviour.waiting) return;
+    for (const [seconds, { status, deleted }] of Object.entries(behaviour.story ?? {})) {
+      this.#at(Number(seconds), () =>
+        this.#change(gated, (pod) => {
+          pod.status = status;
+          if (deleted) pod.metadata.deletionTimestamp ??= formatTime(this.#now);
+        }),
+      );
+    }
+    if (behaviour.waiting || behaviour.story) return;
     this.#at(behaviour.seconds ?? 1, () => {
       if (!behaviour.evicted) return this.#end(gated, behaviour);
       const lastTransitionTime = formatTime(this.#now);
@@ -228,7 +239,10 @@ export class Stage {
     this.#change(child, (pod) => {
       if (pod.status.phase === "Succeeded" || pod.status.phase === "Failed") return;
       const terminated = { exitCode, reason, finishedAt: formatTime(this.#now) };
-      const containerStatuses = [{ name: "main", state: { terminated } }];
+      const containerStatuses = this.#of(pod).manifest.spec.containers.map(({ name }) => ({
+        name,
+        state: { terminated },
+      }));
       pod.status = { phase: exitCode ? "Failed" : "Succeeded", containerStatuses, ...status };
     });
   }

@@ -10,7 +10,15 @@ function runExample(file: string, runtime: string, ...args: string[]) {
 
 describe.concurrent("the examples", () => {
   it("are all tested here, and pass lint", async () => {
-    expect(readdirSync("examples").sort()).toEqual(["release-dag.yaml", "shared-volume.yaml", "word-count.yaml"]);
+    expect(readdirSync("examples").sort()).toEqual([
+      "job-failure-policy.yaml",
+      "korifi-task.yaml",
+      "more-memory-after-oom.yaml",
+      "release-dag.yaml",
+      "shared-volume.yaml",
+      "spot-then-regular.yaml",
+      "word-count.yaml",
+    ]);
     const { exitCode, stdout, stderr } = await runCli(["lint", "examples"]);
     expect(exitCode, stdout + stderr).toBe(0);
   });
@@ -26,6 +34,12 @@ describe.concurrent("the examples", () => {
     expect(stderr).toContain("3 + 0 + 1 = 4 words");
   });
 
+  it("korifi-task runs its command with its environment", async () => {
+    const { run, stderr } = await runExample("korifi-task.yaml", "host");
+    expectEnding(run, "Succeeded");
+    expect(stderr).toContain("migrated orders");
+  });
+
   it("release-dag publishes", async () => {
     const { run } = await runExample("release-dag.yaml", "host");
     expectEnding(run, "Succeeded");
@@ -38,11 +52,31 @@ describe.concurrent("the examples", () => {
     expect(statesOf(run)).toMatchObject({ "wf.publish": "Skipped Omitted", "wf.alert": "Pod Succeeded" });
   });
 
+  it("job-failure-policy waits for one shard, gives up on another and finishes the rest", async () => {
+    const { run, stderr, exitCode } = await runExample("job-failure-policy.yaml", "host");
+    expect(run.status.message).toBe("FailedIndexes: Job has failed indexes (2)");
+    expect(stderr).toMatch(/index-1 waits: Backoff for 10s.*imported shard 1.*Failed.*: FailedIndexes/s);
+    expect(stderr).toContain("imported shard 3");
+    expect(exitCode).toBe(1);
+  });
+
   it("shared-volume merges what its steps wrote", async (context) => {
     skipUnlessSandbox(context);
     const { run, stderr } = await runExample("shared-volume.yaml", "sandbox");
     expectEnding(run, "Succeeded");
     expect(stderr).toMatch(/report from the north.*report from the south/s);
     expect(outputsOf(run)).toEqual({ lines: "2" });
+  });
+
+  it("more-memory-after-oom gives no more memory after a disruption", async () => {
+    const { run, stderr } = await runExample("more-memory-after-oom.yaml", "host", "--disrupt", "crunch");
+    expectEnding(run, "Succeeded");
+    expect(stderr).toMatch(/crunch\(1\).*filling 90Mi of 64Mi/);
+  });
+
+  it("spot-then-regular outlasts two disruptions", async () => {
+    const { run, stderr } = await runExample("spot-then-regular.yaml", "host", "--disrupt", "train:2");
+    expectEnding(run, "Succeeded");
+    expect(stderr).toContain("training, after 2 disruptions");
   });
 });

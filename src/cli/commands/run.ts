@@ -5,6 +5,7 @@ import { chooseRuntime } from "../../local/runtimes/choose.ts";
 import { assessWorkflow } from "../../local/runtimes/support.ts";
 import { findHome } from "../../local/store/home.ts";
 import { suppliedObjectsOf } from "../supplied.ts";
+import { planDisruptions, reportDisruptions } from "../disrupt.ts";
 import { EXIT, messageOf, UnavailableError } from "../errors.ts";
 import { acceptDiagnostics, loadWorkflowInput } from "../inputs.ts";
 import type { RunChange, RunOptions } from "../options.ts";
@@ -55,6 +56,7 @@ function exitStatusOf({ run, fate }: Outcome): number {
 export async function run(files: readonly string[], options: RunOptions): Promise<number> {
   const { object, workflow, document, others } = await loadWorkflowInput(files, options);
   const supplied = suppliedObjectsOf(others);
+  const disruptor = planDisruptions(options.disrupt ?? [], workflow);
   const runtime = await chooseRuntime(options.runtime);
   const { notices, problems } = assessWorkflow(workflow, runtime.name, supplied);
   acceptDiagnostics(problems.map((problem) => document.locate(problem)));
@@ -62,11 +64,12 @@ export async function run(files: readonly string[], options: RunOptions): Promis
 
   const out = options.output ? stderr : stdout;
   const stored = newRun(workflow.metadata, object["spec"]);
-  const progress = new RunProgress(stored.metadata.name, workflow.spec.entrypoint ?? "", out);
+  const progress = new RunProgress(stored.metadata.name, workflow.spec.entrypoint ?? stored.metadata.name, out);
   const owned = await createRun(stored, {
     runtime,
     supplied,
     maxPods: options.maxPods,
+    disruptor,
     log: progress.log,
     onOutput: (pod, stream, chunk) => progress.showOutput(pod, stream, chunk),
     onProgress: (saved) => progress.showChanges(saved.run, saved.changedNodeIds),
@@ -82,5 +85,7 @@ export async function run(files: readonly string[], options: RunOptions): Promis
 
   printSummary(out, outcome, owned.entry, followUp("delete", owned.entry, Boolean(workflow.metadata.name)));
   if (options.output) printObject(outcome.run, options.output);
-  return interruptions.exitStatus() ?? exitStatusOf(outcome);
+  const wereAllDisrupted = reportDisruptions(disruptor);
+  const status = interruptions.exitStatus() ?? exitStatusOf(outcome);
+  return status === EXIT.success && !wereAllDisrupted ? EXIT.usage : status;
 }

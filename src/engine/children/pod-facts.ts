@@ -55,5 +55,6 @@ export function witnessDeletion(pod: Pod, earlier: DeletionWitness | undefined):
   if (earlier !== undefined) return earlier;
   const graceEndsAt = timeOf(pod.metadata.deletionTimestamp);
   if (graceEndsAt !== undefined) return graceEndsAt - (pod.metadata.deletionGracePeriodSeconds ?? 0) * 1000;
-  return mainTermination(pod) ? "after-end" : undefined;
+  // With a disruption already on the pod, this sighting does not tell which came first.
+  return mainTermination(pod) && !conditionOf(pod, "DisruptionTarget", "True") ? "after-end" : undefined;
 }

@@ -1,6 +1,7 @@
 // Which code runs which type of template.
 import { runAttempts } from "../retry/attempts.ts";
-import { PodTask } from "../tasks/pod/pod-task.ts";
+import { podTask } from "../tasks/pod/pod-task.ts";
+import { stepContract } from "../tasks/pod/step-contract.ts";
 import { runTask } from "../tasks/task.ts";
 import { inSlot } from "./admission.ts";
 import { runDag } from "./dag.ts";
@@ -15,5 +16,6 @@ function runOnce(invocation: Invocation, done: Done): void {
   const { frame, place, template } = invocation;
   if (template.steps) return runSteps(invocation, template.steps, done);
   if (template.dag) return runDag(invocation, template.dag, done);
-  inSlot(frame.run.podSlots, frame, place, (finish) => runTask(invocation, PodTask, finish), done);
+  const kind = podTask(frame.run, (node) => stepContract(invocation, node));
+  inSlot(frame.run.podSlots, frame, place, (finish) => runTask(invocation, kind, finish), done);
 }

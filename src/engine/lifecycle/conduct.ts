@@ -1,7 +1,8 @@
-// The course of a valid run: provisions, the entry template, the exit handler, the outcome.
+// The course of a valid run: provisions, the entry template, the exit handler, the outcome. Or else its Job.
 import type { Scope } from "../../expression/scope.ts";
 import type { Hook } from "../../manifest/schema/template.ts";
 import type { WorkflowSpec } from "../../manifest/schema/workflow.ts";
+import { heldJob } from "../../manifest/workloads/job.ts";
 import type { Custodian } from "../cleanup/custodian.ts";
 import { callTemplate } from "../graph/call.ts";
 import { Cancellation } from "../graph/cancellation.ts";
@@ -9,6 +10,7 @@ import { type Done, type Frame, mayStart, type RunContext } from "../graph/frame
 import { Slots } from "../graph/slots.ts";
 import { exitHookOf } from "../graph/step.ts";
 import { runTemplate } from "../graph/template.ts";
+import { runJob } from "../job/run-job.ts";
 import { shutdownMessage } from "../retry/decision.ts";
 import type { RunState } from "../state.ts";
 import type { Place } from "../status/node-table.ts";
@@ -46,8 +48,11 @@ export function conductRun({ state, custodian, spec, random }: Conduct, done: (o
     deadlineAt: spec.activeDeadlineSeconds === undefined ? undefined : startedAt + spec.activeDeadlineSeconds * 1000,
     runTemplate,
   };
-  const globals = globalScope(record, spec, { now: () => agenda.now, random });
   applyStoredStops(run);
+  const job = heldJob(record.run.metadata);
+  if (job) return runJob(run, job, rootPlace(record.run.metadata.name), done);
+
+  const globals = globalScope(record, spec, { now: () => agenda.now, random });
   const stopWatchingDeadline = watchDeadline(run);
 
   const runEntry = (): void =>

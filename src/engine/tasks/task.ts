@@ -2,7 +2,7 @@
 import { catchMistake, TemplateError } from "../errors.ts";
 import type { Job } from "../agenda/agenda.ts";
 import type { Cause } from "../graph/cancellation.ts";
-import type { Done, Invocation } from "../graph/frame.ts";
+import type { Frame, Invocation } from "../graph/frame.ts";
 import { shorten } from "../limits.ts";
 import { hasEnded, type NodeStatus, type NodeType, type NodeValues } from "../status/stored-run.ts";
 import { type Failure, withVerdict } from "../verdict/verdict.ts";
@@ -41,11 +41,14 @@ export interface TaskKind {
   readonly nodeType: NodeType;
   /** The message of a new node, by which a task knows that nothing has been done for it. */
   readonly initialMessage: string;
-  new (invocation: Invocation, node: NodeStatus, job: Job): Task;
+  create(node: NodeStatus, job: Job): Task;
 }
 
-export function runTask(invocation: Invocation, kind: TaskKind, done: Done): void {
-  const { frame, place, nodeFields } = invocation;
+/** Where a task runs. It needs no template. */
+type TaskSite = Pick<Invocation, "place" | "nodeFields"> & { readonly frame: Pick<Frame, "run" | "cancellation"> };
+
+export function runTask(site: TaskSite, kind: TaskKind, done: (node: NodeStatus) => void): void {
+  const { frame, place, nodeFields } = site;
   const { agenda, nodes } = frame.run;
   const fields = { ...nodeFields, type: kind.nodeType, phase: "Pending", message: kind.initialMessage } as const;
   const node = nodes.ensure(place, fields);
@@ -56,7 +59,7 @@ export function runTask(invocation: Invocation, kind: TaskKind, done: Done): voi
     if (!hasEnded(node)) {
       const { cause } = frame.cancellation;
       record(
-        invocation,
+        site,
         node,
         catchMistake(() => (cause ? task.abort(cause) : task.handle())),
       );
@@ -67,12 +70,12 @@ export function runTask(invocation: Invocation, kind: TaskKind, done: Done): voi
     stopListening();
     done(node);
   });
-  const task = new kind(invocation, node, job);
+  const task = kind.create(node, job);
   const stopListening = frame.cancellation.listen(job.wake);
   job.wake();
 }
 
-function record({ frame, place }: Invocation, node: NodeStatus, info: PhaseInfo | TemplateError): void {
+function record({ frame, place }: TaskSite, node: NodeStatus, info: PhaseInfo | TemplateError): void {
   const { nodes, work } = frame.run;
   if (info instanceof TemplateError) {
     nodes.end(node, place.within, { phase: "Error", message: shorten(info.message) });

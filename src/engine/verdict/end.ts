@@ -6,6 +6,7 @@ import {
   containersOf,
   type DeletionWitness,
   hasFinished,
+  isDeleting,
   isHelper,
   mainTermination,
 } from "../children/pod-facts.ts";
@@ -43,14 +44,36 @@ export interface EndedPod {
 
 /** The failure that the evidence shows, strongest evidence first, or undefined for a success. */
 export function judgeEnd(ended: EndedPod): Failure | undefined {
+  return endedFromOutside(ended) ?? failedContainer(ended) ?? withoutEvidence(ended);
+}
+
+/** Why a pod failed in which every container counts, as in a Job. */
+export function judgeFailedPod(pod: Pod, deletion: DeletionWitness | undefined): Failure {
+  const ended = { pod, deletion, wrapped: undefined };
+  const exits = containersOf(pod).flatMap((container) => failedExit(container, container.state?.terminated) ?? []);
+  const evidence = isDeleting(pod) ? POD_DELETED_MESSAGE : "the pod failed with no record of a failed container";
+  const verdict: Verdict = isDeleting(pod)
+    ? { fault: "System", reason: "PodDeleted" }
+    : { fault: "Unknown", reason: "NoResult" };
+  return endedFromOutside(ended) ?? exits[0] ?? errored(evidence, verdict);
+}
+
+/** The kubelet reports exit code 137 for a container that it cannot find, even one that never ran. */
+export function withoutInventedExits(pod: Pod): Pod {
+  const real = (statuses: ContainerStatus[] | undefined): ContainerStatus[] | undefined =>
+    statuses?.filter(({ state }) => state?.terminated?.reason !== INVENTED_TERMINATION);
+  const { containerStatuses, initContainerStatuses } = pod.status;
+  const status = {
+    ...pod.status,
+    containerStatuses: real(containerStatuses),
+    initContainerStatuses: real(initContainerStatuses),
+  };
+  return { ...pod, status };
+}
+
+function endedFromOutside(ended: EndedPod): Failure | undefined {
   return (
-    stoppedByUs(ended) ??
-    pastDeadline(ended) ??
-    overOwnStorage(ended) ??
-    disrupted(ended) ??
-    endedByKubelet(ended) ??
-    failedContainer(ended) ??
-    withoutEvidence(ended)
+    stoppedByUs(ended) ?? pastDeadline(ended) ?? overOwnStorage(ended) ?? disrupted(ended) ?? endedByKubelet(ended)
   );
 }
 
@@ -104,10 +127,12 @@ function disrupted(ended: EndedPod): Failure | undefined {
   return errored(POD_DELETED_MESSAGE, { fault: "System", reason: "PodDeleted", neverBegan });
 }
 
-function endedByKubelet({ pod: { status } }: EndedPod): Failure | undefined {
-  const { phase, reason, message } = status;
+function endedByKubelet({ pod }: EndedPod): Failure | undefined {
+  const { phase, reason, message } = pod.status;
   if (phase !== "Failed" || !reason || reason === "DeadlineExceeded") return undefined;
-  const neverBegan = message?.startsWith(REJECTION_PREFIX) ?? false;
+  // A kubelet that restarts admits its running pods again, and may refuse one of them.
+  const hasRun = containersOf(pod).some(({ state }) => state?.running ?? state?.terminated?.startedAt);
+  const neverBegan = !hasRun && (message?.startsWith(REJECTION_PREFIX) ?? false);
   return failed(message ?? reason, { fault: UNSUITABLE_SPEC.has(reason) ? "User" : "System", reason, neverBegan });
 }
 
@@ -119,13 +144,18 @@ function failedContainer(ended: EndedPod): Failure | undefined {
   const others = all.filter((container) => !main.includes(container) && !(mainRan && isHelper(container)));
   for (const container of [...main, ...others]) {
     const end = terminationOf(container, ended);
-    if (!end || (end.exitCode === 0 && end.reason !== "OOMKilled")) continue;
-    if (mainRan && !main.includes(container) && SIGNALLED_EXIT_CODES.has(end.exitCode)) continue;
-    const evidence = `${container.name}: ${end.reason ?? "Error"} (exit code ${end.exitCode})`;
-    const describe = isHelper(container) ? errored : failed;
-    return describe(end.message ? `${evidence}: ${end.message}` : evidence, verdictOfExit(end));
+    if (end && mainRan && !main.includes(container) && SIGNALLED_EXIT_CODES.has(end.exitCode)) continue;
+    const failure = failedExit(container, end);
+    if (failure) return failure;
   }
   return undefined;
+}
+
+function failedExit(container: ContainerStatus, end: Terminated | undefined): Failure | undefined {
+  if (!end || (end.exitCode === 0 && end.reason !== "OOMKilled")) return undefined;
+  const evidence = `${container.name}: ${end.reason ?? "Error"} (exit code ${end.exitCode})`;
+  const describe = isHelper(container) ? errored : failed;
+  return describe(end.message ? `${evidence}: ${end.message}` : evidence, verdictOfExit(end));
 }
 
 /** As it would have been without our wrapper. */

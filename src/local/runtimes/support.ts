@@ -5,6 +5,7 @@ import { SCRIPT_VOLUME } from "../../engine/keys.ts";
 import { describeProblem, type Path, type Problem } from "../../manifest/problem.ts";
 import type { PodSpec } from "../../manifest/schema/kubernetes.ts";
 import type { Workflow } from "../../manifest/schema/workflow.ts";
+import { heldJob, JOB_SPEC_PATH } from "../../manifest/workloads/job.ts";
 import {
   CLAIM_RULES,
   CONTAINER_RULES,
@@ -31,6 +32,7 @@ export function assessWorkflow(
   const assessment = new Assessment(runtime, claims);
   const spec = new Part(workflow.spec, ["spec"]);
   assessment.pod(spec);
+  assessment.pod(new Part(heldJob(workflow.metadata), [...JOB_SPEC_PATH]).at("template.spec"));
   for (const claim of spec.at("volumeClaimTemplates").items()) assessment.fields(claim, CLAIM_RULES);
   for (const template of [spec.at("templateDefaults"), ...spec.at("templates").items()]) assessment.template(template);
 

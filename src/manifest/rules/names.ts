@@ -3,6 +3,9 @@ import { type Path, shorten } from "../problem.ts";
 import type { ObjectMeta } from "../schema/kubernetes.ts";
 import type { Site } from "./sites.ts";
 
+/** A run's name becomes the value of a label. */
+export const MAX_RUN_NAME_LENGTH = 63;
+
 interface NameRule {
   readonly pattern: RegExp;
   readonly maxLength: number;

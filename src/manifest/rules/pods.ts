@@ -88,7 +88,7 @@ function checkMounts(
 const QUANTITY = /^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?$/;
 
 /** Argo cannot even read a manifest with a malformed quantity. */
-function checkQuantities(findings: Findings, resources: Container["resources"], path: Path): void {
+export function checkQuantities(findings: Findings, resources: Container["resources"], path: Path): void {
   for (const bound of ["requests", "limits"] as const) {
     for (const [name, amount] of Object.entries(resources?.[bound] ?? {})) {
       if (typeof amount === "number" || hasTag(amount) || QUANTITY.test(amount.trim())) continue;

@@ -53,7 +53,7 @@ const MAX_EXIT_CODES = 255;
 
 type Rule = PodFailurePolicy["rules"][number];
 
-function checkPodFailurePolicy(
+export function checkPodFailurePolicy(
   findings: Findings,
   policy: PodFailurePolicy,
   path: Path,
@@ -84,7 +84,7 @@ function checkExitCodes(
 ): void {
   if (containerName !== undefined && !containers.has(containerName)) {
     const rule = "must be one of the container or initContainer names in the pod template";
-    const hint = didYouMean(containerName, containers) || '; the main container is always named "main"';
+    const hint = didYouMean(containerName, containers) || `: ${shorten([...containers].join(", "))}`;
     findings.error([...path, "containerName"], `"${shorten(containerName)}" ${rule}${hint}`);
   }
   const valuesPath = [...path, "values"];

@@ -4,7 +4,6 @@ import type { Capture } from "../../children/capture.ts";
 import {
   conditionOf,
   containersOf,
-  type DeletionWitness,
   hasFinished,
   isAlive,
   isDeleting,
@@ -13,10 +12,11 @@ import {
 } from "../../children/pod-facts.ts";
 import { ANNOTATION } from "../../keys.ts";
 import { timeOf } from "../../status/time.ts";
-import { judgeEnd, stoppedFailure } from "../../verdict/end.ts";
+import { judgeEnd, stoppedFailure, withoutInventedExits } from "../../verdict/end.ts";
 import { applyFailurePolicy } from "../../verdict/failure-policy.ts";
 import { errored, type Failure } from "../../verdict/verdict.ts";
 import type { TaskEnd } from "../task.ts";
+import type { Evidence } from "./contract.ts";
 import { outputsOf, type PodOutputs } from "./outputs.ts";
 import type { PodPlan } from "./plan.ts";
 
@@ -36,14 +36,6 @@ export function awaitsReason(pod: Pod, capture: Capture | undefined): boolean {
   return Boolean(capture?.wrapped?.terminated) && !hasFinished(pod) && onlyHelpersRun;
 }
 
-export interface Evidence {
-  readonly pod: Pod;
-  readonly capture: Capture | undefined;
-  readonly deletion: DeletionWitness | undefined;
-  /** Set if we meant to end it. */
-  readonly stopReason: string | undefined;
-}
-
 export function conclude(plan: PodPlan, { pod, capture, deletion, stopReason }: Evidence): TaskEnd {
   const main = mainTermination(pod);
   const collected = main && outputsOf(plan, main.exitCode, capture);
@@ -55,13 +47,17 @@ export function conclude(plan: PodPlan, { pod, capture, deletion, stopReason }: 
 }
 
 /** A deletion or a deadline that we brought about is no disruption, and no matter for the failure policy. */
-function attribute(plan: PodPlan, pod: Pod, failure: Failure, stopReason: string | undefined): Failure {
+export function stoppedByCause(failure: Failure, stopReason: string | undefined): Failure | undefined {
   const { reason } = failure.verdict;
   if (reason === "Stopped") return failure;
-  if (stopReason !== undefined && (reason === "PodDeleted" || reason === "DeadlineExceeded")) {
-    return stoppedFailure(stopReason);
-  }
-  return applyFailurePolicy(plan.failurePolicy, pod, failure);
+  const isOurs = stopReason !== undefined && (reason === "PodDeleted" || reason === "DeadlineExceeded");
+  return isOurs ? stoppedFailure(stopReason) : undefined;
+}
+
+function attribute(plan: PodPlan, pod: Pod, failure: Failure, stopReason: string | undefined): Failure {
+  return (
+    stoppedByCause(failure, stopReason) ?? applyFailurePolicy(plan.failurePolicy, withoutInventedExits(pod), failure)
+  );
 }
 
 function outputFailure({ evidence, isLost }: NonNullable<PodOutputs["missing"]>): Failure {

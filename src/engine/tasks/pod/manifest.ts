@@ -1,41 +1,57 @@
 // The pod for one attempt. It is created gated and with our finalizer, so that it can neither start before it is
 // recorded nor vanish before its result is.
+import type { PodSpec } from "../../../manifest/schema/kubernetes.ts";
 import type { PodManifest } from "../../children/manifests.ts";
 import { childMetadata } from "../../children/ownership.ts";
 import type { Invocation } from "../../graph/frame.ts";
 import { ANNOTATION, LABEL, MAIN_CONTAINER, OUR_PREFIX } from "../../keys.ts";
+import type { RunState } from "../../state.ts";
 import { fnv1a } from "../../status/hash.ts";
+import { podNameOf } from "../../status/pod-name.ts";
 import type { NodeStatus } from "../../status/stored-run.ts";
 import { resolveFully } from "../../variables/resolve.ts";
 import type { PodPlan } from "./plan.ts";
 import { podSpecFor } from "./spec.ts";
 
+interface PodContent {
+  readonly labels: Record<string, string>;
+  readonly annotations: Record<string, string>;
+  /** Already gated. */
+  readonly spec: PodSpec;
+}
+
 export function podManifestFor(invocation: Invocation, node: NodeStatus, plan: PodPlan): PodManifest {
   const { run, inExitHandler } = invocation.frame;
   const { template, capture } = plan;
   const shared = resolveFully(run.spec.podMetadata, plan.scope);
-  const spec = podSpecFor(invocation, node, plan);
+  return attemptManifest(run, node, {
+    labels: { ...shared?.labels, ...template.metadata?.labels, ...(inExitHandler && { [LABEL.onExit]: "true" }) },
+    annotations: {
+      [ANNOTATION.defaultContainer]: MAIN_CONTAINER,
+      ...withoutOurs({ ...shared?.annotations, ...template.metadata?.annotations }),
+      ...(capture && { [ANNOTATION.capture]: JSON.stringify(capture) }),
+      ...(template.script && { [ANNOTATION.script]: template.script.source ?? "" }),
+    },
+    spec: podSpecFor(invocation, node, plan),
+  });
+}
 
-  const labels = { ...shared?.labels, ...template.metadata?.labels, [LABEL.completed]: "false" };
+/** Adds what ties a pod to its attempt and its run. */
+export function attemptManifest({ record, settings }: RunState, node: NodeStatus, pod: PodContent): PodManifest {
+  const { spec } = pod;
+  const labels = { ...pod.labels, [LABEL.completed]: "false" };
   const annotations: Record<string, string> = {
-    [ANNOTATION.defaultContainer]: MAIN_CONTAINER,
-    ...withoutOurs({ ...shared?.annotations, ...template.metadata?.annotations }),
+    ...pod.annotations,
     [ANNOTATION.nodeName]: node.name,
     [ANNOTATION.nodeId]: node.id,
-    [ANNOTATION.pass]: run.record.status.startedAt ?? "",
-    ...(capture && { [ANNOTATION.capture]: JSON.stringify(capture) }),
-    ...(template.script && { [ANNOTATION.script]: template.script.source ?? "" }),
+    [ANNOTATION.pass]: record.status.startedAt ?? "",
   };
   // The deadline is left out, because the time that remains differs from one pass to the next.
   const content = JSON.stringify([labels, annotations, { ...spec, activeDeadlineSeconds: undefined }]);
   annotations[ANNOTATION.digest] = `${fnv1a(content)}-${content.length}`;
 
-  const metadata = childMetadata(
-    run.record.run,
-    plan.podName,
-    inExitHandler ? { ...labels, [LABEL.onExit]: "true" } : labels,
-  );
-  const finalizers = [run.settings.finalizers.result.current];
+  const metadata = childMetadata(record.run, podNameOf(record.run.metadata.name, node), labels);
+  const finalizers = [settings.finalizers.result.current];
   return { apiVersion: "v1", kind: "Pod", metadata: { ...metadata, annotations, finalizers }, spec };
 }
 

@@ -1,10 +1,19 @@
 import type { PodSpec } from "../../../manifest/schema/kubernetes.ts";
+import { SCHEDULING_GATE } from "../../keys.ts";
+
+/** Holds the pod back until it is recorded. */
+export function gated(spec: PodSpec, avoidedHosts: readonly string[]): PodSpec {
+  return {
+    ...placed(spec, avoidedHosts),
+    schedulingGates: [...(spec.schedulingGates ?? []), { name: SCHEDULING_GATE }],
+  };
+}
 
 /**
  * Keeps the pod off `avoidedHosts`, and turns `nodeName` into an affinity for that node: a pod that skips the scheduler
  * cannot be gated, and so could start twice.
  */
-export function placed({ nodeName, ...spec }: PodSpec, avoidedHosts: readonly string[]): PodSpec {
+function placed({ nodeName, ...spec }: PodSpec, avoidedHosts: readonly string[]): PodSpec {
   if (!nodeName && avoidedHosts.length === 0) return spec;
   const offHosts = { key: "kubernetes.io/hostname", operator: "NotIn", values: [...avoidedHosts] };
   const nodeAffinity = spec.affinity?.nodeAffinity;

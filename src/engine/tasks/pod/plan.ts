@@ -7,19 +7,15 @@ import type { NodeStatus } from "../../status/stored-run.ts";
 import { timeOf } from "../../status/time.ts";
 import { resolveDurationMs, resolveFully } from "../../variables/resolve.ts";
 import { extendScope, type Variables } from "../../variables/scope.ts";
+import type { PodLimits } from "./contract.ts";
 
 const DEFAULT_START_GRACE_PERIOD = "5m";
 
-export interface PodPlan {
-  readonly podName: string;
+export interface PodPlan extends PodLimits {
   readonly template: Template;
   readonly scope: Scope;
   readonly capture: CaptureRequest | undefined;
   readonly failurePolicy: PodFailurePolicy | undefined;
-  /** Infinity where there is no limit. */
-  readonly timeoutAt: number;
-  readonly pendingTimeoutAt: number;
-  readonly startGracePeriodMs: number;
 }
 
 export function planPod(invocation: Invocation, node: NodeStatus, podName: string): PodPlan {
@@ -42,7 +38,6 @@ export function planPod(invocation: Invocation, node: NodeStatus, podName: strin
   const gracePeriod = template.startGracePeriod ?? spec.startGracePeriod ?? DEFAULT_START_GRACE_PERIOD;
   const files = [...new Set(template.outputs?.parameters?.flatMap(({ valueFrom }) => valueFrom?.path ?? []))];
   return {
-    podName,
     template,
     scope,
     capture: invocation.wantsResult || files.length > 0 ? { result: invocation.wantsResult, files } : undefined,

@@ -1,61 +1,61 @@
-// One attempt of a container or script template.
+// One attempt that runs as a pod.
 //
 // It starts at most once: the only pod whose gate is ever lifted is the one whose UID the stored node names. And it
 // holds its pod until the node has ended, after which the custodian decides what becomes of it.
 import type { Job } from "../../agenda/agenda.ts";
 import type { ChildKey, Pod } from "../../children/child.ts";
 import type { PodManifest } from "../../children/manifests.ts";
-import { isAlive, isDeleting, isGated, isPending, mainTermination } from "../../children/pod-facts.ts";
+import { isAlive, isDeleting, isGated, isPending } from "../../children/pod-facts.ts";
 import { foreignFinalizers, lostAt } from "../../cleanup/departure.ts";
 import type { Cause } from "../../graph/cancellation.ts";
-import type { Invocation, RunContext } from "../../graph/frame.ts";
+import type { RunContext } from "../../graph/frame.ts";
 import { podNameOf } from "../../status/pod-name.ts";
 import type { NodeStatus } from "../../status/stored-run.ts";
 import { timeOf } from "../../status/time.ts";
 import { POD_DEADLINE_MESSAGE, POD_DELETED_MESSAGE, stoppedFailure } from "../../verdict/end.ts";
 import { assessStart } from "../../verdict/start.ts";
 import { errored, failed, type Failure, verdictOf } from "../../verdict/verdict.ts";
-import type { PhaseInfo, Task } from "../task.ts";
-import { awaitsReason, conclude, isWorkOver } from "./conclusion.ts";
+import type { PhaseInfo, Task, TaskKind } from "../task.ts";
+import type { PodContract } from "./contract.ts";
 import { createPod, isAdoptable } from "./launch.ts";
-import { podManifestFor } from "./manifest.ts";
 import { CREATING, isUncreated, problemMessage, problemSince, startingMessage, startingUid } from "./markers.ts";
-import { planPod, type PodPlan } from "./plan.ts";
 import { PodRequests } from "./requests.ts";
 
-export class PodTask implements Task {
-  static readonly nodeType = "Pod";
-  static readonly initialMessage = CREATING;
+export function podTask(run: RunContext, contractFor: (node: NodeStatus) => PodContract): TaskKind {
+  return {
+    nodeType: "Pod",
+    initialMessage: CREATING,
+    create: (node, job) => new PodTask(run, contractFor(node), node, job),
+  };
+}
 
-  readonly #invocation: Invocation;
+class PodTask implements Task {
+  readonly #contract: PodContract;
   readonly #run: RunContext;
   readonly #node: NodeStatus;
   readonly #job: Job;
-  readonly #podName: string;
   readonly #key: ChildKey;
   readonly #requests: PodRequests;
-  #cachedPlan: PodPlan | undefined;
   #cachedManifest: PodManifest | undefined;
   /** The pod that this attempt holds. */
   #uid: string | undefined;
 
-  constructor(invocation: Invocation, node: NodeStatus, job: Job) {
-    this.#invocation = invocation;
-    this.#run = invocation.frame.run;
+  constructor(run: RunContext, contract: PodContract, node: NodeStatus, job: Job) {
+    this.#contract = contract;
+    this.#run = run;
     this.#node = node;
     this.#job = job;
-    this.#podName = podNameOf(this.#run.record.run.metadata.name, node);
-    this.#key = `Pod/${this.#podName}`;
+    this.#key = `Pod/${podNameOf(run.record.run.metadata.name, node)}`;
     this.#requests = new PodRequests(this.#run, job);
     this.#run.children.watch(this.#key, job.wake);
   }
 
   handle(): PhaseInfo {
     const pod = this.#claimPod();
-    const { timeoutAt, pendingTimeoutAt } = this.#plan;
+    const { timeoutAt, pendingTimeoutAt } = this.#contract.limits();
     const { now } = this.#run.agenda;
     if (!pod && !isUncreated(this.#node)) return this.#lost();
-    if (pod && (isWorkOver(pod) || isDeleting(pod) || !isPending(pod))) {
+    if (pod && (this.#contract.isOver(pod) || isDeleting(pod) || !isPending(pod))) {
       this.#job.wakeAt(timeoutAt > now ? timeoutAt : undefined);
       return this.#follow(pod, now >= timeoutAt ? POD_DEADLINE_MESSAGE : undefined);
     }
@@ -91,12 +91,7 @@ export class PodTask implements Task {
     return true;
   }
 
-  get #plan(): PodPlan {
-    return (this.#cachedPlan ??= planPod(this.#invocation, this.#node, this.#podName));
-  }
-
-  readonly #manifest = (): PodManifest =>
-    (this.#cachedManifest ??= podManifestFor(this.#invocation, this.#node, this.#plan));
+  readonly #manifest = (): PodManifest => (this.#cachedManifest ??= this.#contract.manifest());
 
   #podOfThatName(): Pod | undefined {
     const child = this.#run.children.inventory.get(this.#key);
@@ -139,12 +134,13 @@ export class PodTask implements Task {
     this.#run.nodes.update(this.#node, { hostNodeName: pod.spec.nodeName });
 
     const { message, problem } = assessStart(pod);
-    const { startGracePeriodMs, pendingTimeoutAt } = this.#plan;
+    const { startGracePeriodMs, pendingTimeoutAt } = this.#contract.limits();
     if (!problem || message === undefined)
       return { phase: "Pending", message: message ?? startingMessage(uid, undefined) };
     const { now } = this.#run.agenda;
     const recordedSince = problemSince(this.#node);
-    const isHopeless = startGracePeriodMs === 0 || (!problem.mayHeal && startGracePeriodMs !== Infinity);
+    const isLasting = this.#run.settings.lastingStartProblems?.includes(problem.verdict.reason) ?? false;
+    const isHopeless = isLasting || startGracePeriodMs === 0 || (!problem.mayHeal && startGracePeriodMs !== Infinity);
     if (isHopeless) return writtenOff(failed(message, problem.verdict));
     const graceEndsAt = (recordedSince ?? now) + startGracePeriodMs;
     if (now >= graceEndsAt) return this.#writeOff(pod, graceEndsAt, failed(message, problem.verdict));
@@ -160,7 +156,7 @@ export class PodTask implements Task {
   #follow(pod: Pod, stopReason: string | undefined): PhaseInfo {
     const { agenda, custodian, nodes, settings } = this.#run;
     nodes.update(this.#node, { hostNodeName: pod.spec.nodeName });
-    const ending = isWorkOver(pod) ? this.#conclude(pod, stopReason) : undefined;
+    const ending = this.#contract.isOver(pod) ? this.#conclude(pod, stopReason) : undefined;
     if (ending) return ending;
 
     if (agenda.now >= lostAt(pod, settings)) {
@@ -180,13 +176,13 @@ export class PodTask implements Task {
   /** Undefined while the pod has more to tell. */
   #conclude(pod: Pod, stopReason: string | undefined): PhaseInfo | undefined {
     const { agenda, children } = this.#run;
-    const capture = this.#plan.capture && mainTermination(pod) ? this.#requests.collect(pod) : undefined;
+    const capture = this.#contract.hasOutputs(pod) ? this.#requests.collect(pod) : undefined;
     if (capture === "under way") {
       const refusal = children.outbox.refusalOf(pod.metadata.uid);
       return { phase: "Running", message: refusal && `its outputs could not be read yet: ${refusal.message}` };
     }
-    if (awaitsReason(pod, capture)) return undefined;
-    const info = conclude(this.#plan, { pod, capture, deletion: children.inventory.deletionOf(pod), stopReason });
+    const info = this.#contract.conclude({ pod, capture, deletion: children.inventory.deletionOf(pod), stopReason });
+    if (!info) return undefined;
     // The node's clock is not ours.
     const reportedAt = info.finishedAt ?? agenda.now;
     const finishedAt = Math.min(agenda.now, Math.max(reportedAt, timeOf(this.#node.startedAt) ?? 0));

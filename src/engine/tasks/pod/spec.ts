@@ -5,10 +5,10 @@ import type { Container, PodSpec } from "../../../manifest/schema/kubernetes.ts"
 import type { Template } from "../../../manifest/schema/template.ts";
 import { TemplateError } from "../../errors.ts";
 import type { Frame, Invocation } from "../../graph/frame.ts";
-import { MAIN_CONTAINER, SCHEDULING_GATE, SCRIPT_PATH } from "../../keys.ts";
+import { MAIN_CONTAINER, SCRIPT_PATH } from "../../keys.ts";
 import type { NodeStatus } from "../../status/stored-run.ts";
 import { resolveFully, resolveInteger } from "../../variables/resolve.ts";
-import { placed } from "./placement.ts";
+import { gated } from "./placement.ts";
 import type { PodPlan } from "./plan.ts";
 import { SCRIPT_MOUNT, volumesFor } from "./volumes.ts";
 
@@ -36,10 +36,7 @@ export function podSpecFor({ frame }: Invocation, node: NodeStatus, plan: PodPla
   for (const patch of [resolveFully(run.spec.podSpecPatch, scope), template.podSpecPatch]) {
     if (patch !== undefined) spec = patched(spec, patch);
   }
-  return {
-    ...placed(spec, frame.avoidedHosts ?? []),
-    schedulingGates: [...(spec.schedulingGates ?? []), { name: SCHEDULING_GATE }],
-  };
+  return gated(spec, frame.avoidedHosts ?? []);
 }
 
 function mainContainer({ container, script }: Template): Container {

@@ -1,0 +1,67 @@
+// Starts a Job's pods, each as an attempt with a node of its own, and counts them as they end.
+import type { DefaultedJobSpec } from "../../manifest/workloads/job-schema.ts";
+import type { RunContext } from "../graph/frame.ts";
+import type { Lineage, Place } from "../status/node-table.ts";
+import type { NodeStatus } from "../status/stored-run.ts";
+import { podTask } from "../tasks/pod/pod-task.ts";
+import { runTask } from "../tasks/task.ts";
+import { FailureStreak, type Wait } from "./backoff.ts";
+import { jobContract } from "./pod.ts";
+import { bearingOf, type IndexHistory, Tally } from "./tally.ts";
+
+/** Decides which pods a Job starts. */
+export interface Dispatcher {
+  /** Whether it has a pod to start. */
+  readonly hasWork: boolean;
+  /** Takes up the attempts that are stored. */
+  replay(): void;
+  /** Starts those that are due. */
+  dispatch(): void;
+}
+
+export class JobAttempts {
+  readonly run: RunContext;
+  readonly job: DefaultedJobSpec;
+  readonly root: Lineage;
+  readonly tally: Tally;
+  /** Has the Job looked at again. */
+  readonly onNews: () => void;
+  readonly #streak = new FailureStreak();
+
+  constructor(run: RunContext, job: DefaultedJobSpec, root: NodeStatus, onNews: () => void) {
+    this.run = run;
+    this.job = job;
+    this.root = { node: root, outer: undefined };
+    this.tally = new Tally(job);
+    this.onNews = onNews;
+  }
+
+  /** The wait that holds back every new pod. With a limit for each index, only the index that failed waits. */
+  get wait(): Wait | undefined {
+    const wait = this.job.backoffLimitPerIndex === undefined ? this.#streak.wait : undefined;
+    return wait && wait.until > this.run.agenda.now ? wait : undefined;
+  }
+
+  placeOf(displayName: string, within: Lineage): Place {
+    const { name, id } = this.root.node;
+    return { name: `${name}.${displayName}`, displayName, boundaryID: id, within, predecessors: () => [within.node] };
+  }
+
+  /** `rank` orders attempts that end within one second, and must be the same in a replay. */
+  start(place: Place, rank: number, history?: IndexHistory, done?: (node: NodeStatus) => void): void {
+    const { run, job, tally } = this;
+    const site = { frame: { run, cancellation: run.work }, place, nodeFields: {} };
+    tally.started();
+    runTask(
+      site,
+      podTask(run, (node) => jobContract(run, { job, node, history })),
+      (node) => {
+        tally.ended(node);
+        if (bearingOf(node) === "succeeded") this.#streak.succeeded({ node, rank });
+        else this.#streak.failed({ node, rank });
+        done?.(node);
+        this.onNews();
+      },
+    );
+  }
+}

@@ -1,0 +1,97 @@
+// An Indexed Job. Indexes open in order, and each keeps its share of `parallelism` until it has succeeded or failed,
+// also while it waits. An index is a Retry node, with its attempts beneath it.
+import type { Ending, Lineage, Place } from "../status/node-table.ts";
+import type { NodeStatus } from "../status/stored-run.ts";
+import { verdictOf } from "../verdict/verdict.ts";
+import type { Dispatcher, JobAttempts } from "./attempts.ts";
+import { waitAfter } from "./backoff.ts";
+import { bearingOf, type IndexHistory } from "./tally.ts";
+
+interface OpenIndex {
+  readonly lineage: Lineage;
+  readonly history: IndexHistory;
+}
+
+export class Indexes implements Dispatcher {
+  readonly #attempts: JobAttempts;
+  /** Those that are ready for another attempt. */
+  readonly #due: OpenIndex[] = [];
+  #nextIndex = 0;
+  #openCount = 0;
+
+  constructor(attempts: JobAttempts) {
+    this.#attempts = attempts;
+  }
+
+  get hasWork(): boolean {
+    return this.#due.length > 0 || this.#mayOpenNext;
+  }
+
+  replay(): void {
+    while (this.#attempts.run.nodes.named(this.#nextIndexPlace().name)) this.#openNext();
+  }
+
+  dispatch(): void {
+    for (const open of this.#due.splice(0)) this.#start(open);
+    while (this.#mayOpenNext) this.#openNext();
+  }
+
+  get #mayOpenNext(): boolean {
+    const { completions = 0, parallelism } = this.#attempts.job;
+    return this.#nextIndex < completions && this.#openCount < parallelism;
+  }
+
+  #nextIndexPlace(): Place {
+    return this.#attempts.placeOf(`index-${this.#nextIndex}`, this.#attempts.root);
+  }
+
+  #attemptPlace({ lineage, history: { index, counted, ignored } }: OpenIndex): Place {
+    return { ...this.#attempts.placeOf(`index-${index}(${counted + ignored})`, lineage), nodeFlag: { retried: true } };
+  }
+
+  #openNext(): void {
+    const { root, run } = this.#attempts;
+    const node = run.nodes.ensure(this.#nextIndexPlace(), { type: "Retry", phase: "Running" });
+    this.#openCount++;
+    this.#start({ lineage: { node, outer: root }, history: { index: this.#nextIndex++, counted: 0, ignored: 0 } });
+  }
+
+  #start(open: OpenIndex): void {
+    const { history } = open;
+    this.#attempts.start(this.#attemptPlace(open), history.index, history, (attempt) => this.#ended(open, attempt));
+  }
+
+  #ended({ lineage, history }: OpenIndex, attempt: NodeStatus): void {
+    const { job, run, tally } = this.#attempts;
+    const bearing = bearingOf(attempt);
+    if (bearing === "succeeded") return this.#close(lineage, { phase: "Succeeded" });
+    if (bearing === "stopped") return this.#close(lineage, { phase: "Failed", message: attempt.message });
+
+    const next = { lineage, history: { ...history, [bearing]: history[bearing] + 1 } };
+    if (verdictOf(attempt)?.rule === "FailIndex" || next.history.counted > (job.backoffLimitPerIndex ?? Infinity)) {
+      tally.indexFailed(history.index);
+      this.#close(lineage, { phase: "Failed", message: attempt.message });
+    } else if (run.nodes.named(this.#attemptPlace(next).name)) this.#start(next);
+    else if (job.backoffLimitPerIndex === undefined) this.#due.push(next);
+    else if (!run.work.cause) this.#backOff(next, attempt);
+  }
+
+  #backOff(open: OpenIndex, failed: NodeStatus): void {
+    const { onNews, run } = this.#attempts;
+    const { until, message } = waitAfter(open.history.counted + open.history.ignored, failed);
+    const timer = run.agenda.job(() => {
+      stopListening();
+      run.nodes.update(open.lineage.node, { message: undefined });
+      this.#due.push(open);
+      onNews();
+    });
+    const stopListening = run.work.listen(() => timer.wakeAt(undefined));
+    timer.wakeAt(until);
+    run.nodes.update(open.lineage.node, { message });
+  }
+
+  #close({ node, outer }: Lineage, ending: Ending): void {
+    this.#openCount--;
+    this.#attempts.run.nodes.end(node, outer, ending);
+  }
+}

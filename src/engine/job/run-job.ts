@@ -1,0 +1,63 @@
+// The course of a Job. Its counts are not stored: a replay finds them again in the nodes of its attempts.
+import type { DefaultedJobSpec } from "../../manifest/workloads/job-schema.ts";
+import type { RunContext } from "../graph/frame.ts";
+import type { Outcome } from "../lifecycle/ending.ts";
+import { MAX_NODES, shorten } from "../limits.ts";
+import type { Place } from "../status/node-table.ts";
+import { timeOf } from "../status/time.ts";
+import { type Dispatcher, JobAttempts } from "./attempts.ts";
+import { Indexes } from "./indexes.ts";
+import { Pool } from "./pool.ts";
+import { COMPLETE_MESSAGE } from "./tally.ts";
+
+/** Holds the reason while the other pods stop, as on a Job, so that nothing that happens meanwhile replaces it. */
+const FAILURE_TARGET = "FailureTarget";
+
+export function runJob(run: RunContext, job: DefaultedJobSpec, place: Place, done: (outcome: Outcome) => void): void {
+  const { agenda, nodes, record, work } = run;
+  const root = nodes.ensure(place, { type: "DAG", phase: "Running" });
+  const deadlineAt = (timeOf(record.status.startedAt) ?? agenda.now) + (job.activeDeadlineSeconds ?? Infinity) * 1000;
+  let failure = record.status.conditions?.find(({ type }) => type === FAILURE_TARGET)?.message;
+  let isDone = false;
+
+  const finish = (outcome: Outcome): void => {
+    isDone = true;
+    stopListening();
+    review.wakeAt(undefined);
+    // An index that was waiting for its next attempt is still open.
+    const cutShort = { phase: "Failed", message: work.cause?.message } as const;
+    for (const index of nodes.withIds(root.children)) nodes.end(index, attempts.root, cutShort);
+    nodes.end(root, undefined, outcome);
+    done(outcome);
+  };
+  const fail = (message: string): void => {
+    failure = shorten(message);
+    record.setCondition(FAILURE_TARGET, { status: "True", message: failure });
+    work.cancel({ message: `stopped, because the Job failed with ${failure.split(":", 1)[0]}` });
+  };
+  const proceed = (): void => {
+    const wait = dispatcher.hasWork ? attempts.wait : undefined;
+    nodes.update(root, { message: wait?.message });
+    review.wakeAt(Math.min(wait?.until ?? Infinity, deadlineAt));
+    if (!wait) dispatcher.dispatch();
+  };
+  // In the admission stage, so that every attempt that has ended is counted before anything follows from the counts.
+  const review = agenda.job(() => {
+    if (isDone) return;
+    const { tally } = attempts;
+    const found = failure ?? tally.failure(!work.cause && agenda.now >= deadlineAt);
+    if (found !== undefined) fail(found);
+    else if (tally.isComplete) return finish({ phase: "Succeeded", message: COMPLETE_MESSAGE });
+    else if (nodes.size > MAX_NODES) fail(`TooManyPods: the run has over ${MAX_NODES} nodes`);
+    if (!work.cause) return proceed();
+    nodes.update(root, { message: undefined });
+    if (tally.active === 0) finish({ phase: "Failed", message: failure ?? work.cause.summary });
+  }, "admission");
+
+  const attempts = new JobAttempts(run, job, root, review.wake);
+  const dispatcher: Dispatcher = job.completionMode === "Indexed" ? new Indexes(attempts) : new Pool(attempts);
+  const stopListening = work.listen(review.wake);
+  if (failure !== undefined) fail(failure);
+  dispatcher.replay();
+  review.wake();
+}

@@ -1,0 +1,102 @@
+// What a Job's ended attempts add up to, by Kubernetes' counting rules.
+import type { DefaultedJobSpec } from "../../manifest/workloads/job-schema.ts";
+import type { NodeStatus } from "../status/stored-run.ts";
+import { evidenceOf, verdictOf } from "../verdict/verdict.ts";
+
+export const COMPLETE_MESSAGE = "CompletionsReached: Reached expected number of succeeded pods";
+
+/** The failed attempts of one index so far. */
+export interface IndexHistory {
+  readonly index: number;
+  readonly counted: number;
+  readonly ignored: number;
+}
+
+/** `stopped` is our own doing, once the Job has failed or its run is told to stop. */
+type Bearing = "succeeded" | "counted" | "ignored" | "stopped";
+
+export function bearingOf(attempt: NodeStatus): Bearing {
+  if (attempt.phase === "Succeeded") return "succeeded";
+  const verdict = verdictOf(attempt);
+  if (verdict?.reason === "Stopped") return "stopped";
+  return verdict?.rule === "Ignore" ? "ignored" : "counted";
+}
+
+export class Tally {
+  readonly #job: DefaultedJobSpec;
+  readonly #counts: Record<Bearing, number> = { succeeded: 0, counted: 0, ignored: 0, stopped: 0 };
+  readonly #failedIndexes: number[] = [];
+  #policyFailure: string | undefined;
+  #obstacle: string | undefined;
+  #active = 0;
+
+  constructor(job: DefaultedJobSpec) {
+    this.#job = job;
+  }
+
+  get active(): number {
+    return this.#active;
+  }
+
+  /** How many more pods a Job without indexes should have running. A work queue starts none after a success. */
+  get vacancies(): number {
+    const { completions, parallelism } = this.#job;
+    const { succeeded } = this.#counts;
+    const remaining = completions === undefined ? (succeeded > 0 ? 0 : Infinity) : completions - succeeded;
+    return Math.max(0, Math.min(parallelism, remaining) - this.#active);
+  }
+
+  get isComplete(): boolean {
+    const { succeeded, stopped } = this.#counts;
+    return succeeded >= (this.#job.completions ?? 1) && this.#active === 0 && stopped === 0;
+  }
+
+  started(): void {
+    this.#active++;
+  }
+
+  ended(attempt: NodeStatus): void {
+    const verdict = verdictOf(attempt);
+    this.#active--;
+    this.#counts[bearingOf(attempt)]++;
+    if (verdict?.rule === "FailJob") this.#policyFailure ??= evidenceOf(attempt);
+    if (verdict?.reason === "Denied") this.#obstacle ??= `FailedCreate: ${evidenceOf(attempt)}`;
+    // Written off for a start problem, whose reason leads its evidence.
+    if (verdict?.cleanupOnFailure && verdict.fault === "User") this.#obstacle ??= evidenceOf(attempt);
+  }
+
+  indexFailed(index: number): void {
+    this.#failedIndexes.push(index);
+  }
+
+  /** Why the Job has failed, if it has: Kubernetes' reason and message, in its order of precedence. */
+  failure(isPastDeadline: boolean): string | undefined {
+    const { backoffLimit, completions = 0, maxFailedIndexes = Infinity } = this.#job;
+    const failedCount = this.#failedIndexes.length;
+    // Kubernetes would wait for someone to mend it. Where nobody can, every further pod would meet it too.
+    if (this.#obstacle !== undefined) return this.#obstacle;
+    if (this.#policyFailure !== undefined) return `PodFailurePolicy: ${this.#policyFailure}`;
+    if (this.#counts.counted > backoffLimit) return "BackoffLimitExceeded: Job has reached the specified backoff limit";
+    if (isPastDeadline) return "DeadlineExceeded: Job was active longer than specified deadline";
+    if (failedCount > maxFailedIndexes) {
+      return `MaxFailedIndexesExceeded: Job has exceeded the specified maximal number of failed indexes (${ranges(this.#failedIndexes)})`;
+    }
+    if (failedCount > 0 && failedCount + this.#counts.succeeded >= completions) {
+      return `FailedIndexes: Job has failed indexes (${ranges(this.#failedIndexes)})`;
+    }
+    return undefined;
+  }
+}
+
+/** As a Job's `status.failedIndexes` has them: `1,3-5,7,8`. */
+function ranges(indexes: readonly number[]): string {
+  const runs: { first: number; last: number }[] = [];
+  for (const index of indexes.toSorted((a, b) => a - b)) {
+    const run = runs.at(-1);
+    if (run?.last === index - 1) run.last = index;
+    else runs.push({ first: index, last: index });
+  }
+  return runs
+    .map(({ first, last }) => (first === last ? first : `${first}${last - first > 1 ? "-" : ","}${last}`))
+    .join(",");
+}

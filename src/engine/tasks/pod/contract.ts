@@ -1,0 +1,33 @@
+// All that differs between a workflow's pod and a Job's. Starting it once, stopping it and handing it to cleanup do not.
+import type { Capture } from "../../children/capture.ts";
+import type { Pod } from "../../children/child.ts";
+import type { PodManifest } from "../../children/manifests.ts";
+import type { DeletionWitness } from "../../children/pod-facts.ts";
+import type { TaskEnd } from "../task.ts";
+
+/** Each is Infinity where there is no limit. */
+export interface PodLimits {
+  readonly timeoutAt: number;
+  readonly pendingTimeoutAt: number;
+  readonly startGracePeriodMs: number;
+}
+
+export interface Evidence {
+  readonly pod: Pod;
+  readonly capture: Capture | undefined;
+  readonly deletion: DeletionWitness | undefined;
+  /** Set if we meant to end it. */
+  readonly stopReason: string | undefined;
+}
+
+/** For one attempt. Each operation may throw the user's mistake. */
+export interface PodContract {
+  limits(): PodLimits;
+  manifest(): PodManifest;
+  /** Whether there are outputs to read before the pod is judged. */
+  hasOutputs(pod: Pod): boolean;
+  /** How the attempt ends. Undefined while the pod has more to do or to tell. */
+  conclude(evidence: Evidence): TaskEnd | undefined;
+  /** Whether it is time to read the pod's outputs and to judge it. */
+  isOver(pod: Pod): boolean;
+}

@@ -1,0 +1,56 @@
+// A `batch/v1` Job, with the fields that are refused too: they are no misspellings, and get a message of their own.
+import { z } from "zod";
+import { anyObject, flag, integer, nonEmptyText } from "../schema/fields.ts";
+import { labelSelector, objectMetaSchema } from "../schema/kubernetes/meta.ts";
+import { podSpecSchema } from "../schema/kubernetes/pod.ts";
+import { podFailurePolicySchema } from "../schema/policies.ts";
+
+const MAX_INT32 = 2 ** 31 - 1;
+const count = z.int().min(0).max(MAX_INT32).optional();
+
+export const jobSpecSchema = z.strictObject({
+  template: z.strictObject({ metadata: objectMetaSchema.optional(), spec: podSpecSchema }),
+  completions: count,
+  parallelism: count,
+  completionMode: z.enum(["NonIndexed", "Indexed"]).optional(),
+  backoffLimit: count,
+  backoffLimitPerIndex: count,
+  maxFailedIndexes: count,
+  activeDeadlineSeconds: z.int().min(0).optional(),
+  podFailurePolicy: podFailurePolicySchema.optional(),
+  podReplacementPolicy: z.enum(["TerminatingOrFailed", "Failed"]).optional(),
+  selector: labelSelector,
+  manualSelector: flag,
+  suspend: flag,
+  successPolicy: anyObject,
+  ttlSecondsAfterFinished: integer,
+  managedBy: nonEmptyText,
+});
+
+export const jobSchema = z.strictObject({
+  apiVersion: z.literal("batch/v1"),
+  kind: z.literal("Job"),
+  metadata: objectMetaSchema,
+  spec: jobSpecSchema,
+  /** Accepted so that the output of `kubectl get` can be read back. */
+  status: z.unknown().optional(),
+});
+
+export type JobSpec = z.infer<typeof jobSpecSchema>;
+
+/** A Job's spec as the API server would store it. Without `completions` it is a work queue. */
+export type DefaultedJobSpec = JobSpec &
+  Required<Pick<JobSpec, "parallelism" | "completionMode" | "backoffLimit" | "podReplacementPolicy">>;
+
+const DEFAULT_BACKOFF_LIMIT = 6;
+
+export function withDefaults(spec: JobSpec): DefaultedJobSpec {
+  return {
+    ...spec,
+    completions: spec.completions ?? (spec.parallelism === undefined ? 1 : undefined),
+    parallelism: spec.parallelism ?? 1,
+    completionMode: spec.completionMode ?? "NonIndexed",
+    backoffLimit: spec.backoffLimit ?? (spec.backoffLimitPerIndex === undefined ? DEFAULT_BACKOFF_LIMIT : MAX_INT32),
+    podReplacementPolicy: spec.podReplacementPolicy ?? (spec.podFailurePolicy ? "Failed" : "TerminatingOrFailed"),
+  };
+}
