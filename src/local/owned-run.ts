@@ -7,6 +7,7 @@ import { parseTime } from "../expression/time.ts";
 import { Runner } from "../runner/runner.ts";
 import { systemClock } from "../runner/system-clock.ts";
 import { discardRun } from "./discard.ts";
+import type { Disruptor } from "./disruptor.ts";
 import { LocalPlatform } from "./kubelet/local-platform.ts";
 import { addEntry, type Ending, journalPathOf, markEnded, type RunEntry, workFolderOf } from "./store/home.ts";
 import { Ownership } from "./store/ownership.ts";
@@ -20,6 +21,7 @@ export type DriveOptions = Pick<PlatformOptions, "runtime" | "supplied" | "maxPo
   Pick<RunnerOptions, "log" | "onProgress"> & {
     /** Hears of each change that another process has asked for. */
     readonly onRequest?: (change: RunChange) => void;
+    readonly disruptor?: Disruptor;
   };
 
 export interface Outcome {
@@ -34,6 +36,8 @@ const LOCAL_SETTINGS: EngineSettings = {
   // The delay gives a cluster's log collectors time. Here the output has been shown already, and a person is waiting.
   maxPodDeleteDelayMs: 0,
   keptLogs: { lines: 50, maxBytesPerRun: 256 * 1024 },
+  // A run is given its ConfigMaps and Secrets when it starts, so a missing one never appears.
+  lastingStartProblems: ["CreateContainerConfigError"],
 };
 
 /** Defined once the run has ended and is cleaned up. */
@@ -51,7 +55,7 @@ export class OwnedRun {
   #hasFinished = false;
 
   constructor(entry: RunEntry, ownership: Ownership, store: LocalRunStore, options: DriveOptions) {
-    const { log, onProgress, onRequest, ...platformOptions } = options;
+    const { log, onProgress, onRequest, disruptor, ...platformOptions } = options;
     const { name, namespace, uid } = store.latest.metadata;
     this.entry = entry;
     this.#ownership = ownership;
@@ -61,6 +65,7 @@ export class OwnedRun {
       runFolder: workFolderOf(entry),
       run: { name, namespace, uid },
       finalizers: LOCAL_SETTINGS.finalizers,
+      evicts: (pod) => disruptor?.takes(pod, store.latest) ?? false,
       onChanged: (child) => this.#runner.childChanged(child),
       onGone: (child) => this.#runner.childGone(child),
     });

@@ -19,6 +19,7 @@ import {
 import type { Traces } from "../runtimes/traces.ts";
 import type { AdmittedPod } from "./downward.ts";
 import { environmentOf, expand } from "./environment.ts";
+import { exposeToEviction } from "./eviction.ts";
 import type { RunFolders } from "./folders.ts";
 import { LogWriter, readLastLines } from "./logs.ts";
 import type { Pipe, Pipes } from "./pipes.ts";
@@ -50,6 +51,8 @@ export interface PodContext {
   readonly ending: AbortSignal;
   onOutput(stream: "stdout" | "stderr", chunk: Buffer): void;
   onState(): void;
+  /** Evicts the pod if that was asked for, and says whether it did. */
+  offerEviction(): boolean;
 }
 
 type Configuration = Pick<Launch, "image" | "env" | "mounts">;
@@ -194,7 +197,8 @@ export class ContainerWorker {
     this.#started = started;
     if (this.#signal) started.signal(this.#signal);
     this.#report({ running: { startedAt } });
-    return started.exited;
+    if (this.#context.pod.spec.initContainers?.includes(this.#container)) return started.exited;
+    return exposeToEviction(started.exited, () => this.#context.offerEviction());
   }
 
   async #captureOutputs(paths: readonly string[], result: ResultBuffer | undefined): Promise<Capture> {

@@ -7,7 +7,6 @@ import { type Child, type Claim, keyOf, type Pod } from "../../engine/children/c
 import type { ChildManifest } from "../../engine/children/manifests.ts";
 import type { RunEvent } from "../../engine/effects.ts";
 import { ANNOTATION, type Finalizers, isNamed, LABEL, MAIN_CONTAINER, SCHEDULING_GATE } from "../../engine/keys.ts";
-import { formatTime } from "../../expression/time.ts";
 import { type Platform, PortError } from "../../runner/ports.ts";
 import { messageOf } from "../runtimes/errors.ts";
 import type { Runtime } from "../runtimes/runtime.ts";
@@ -18,7 +17,7 @@ import type { Machine } from "./container-worker.ts";
 import { RunFolders } from "./folders.ts";
 import { readLastLines } from "./logs.ts";
 import { Pipes } from "./pipes.ts";
-import { hasEnded, isGated, orphaned } from "./pod-status.ts";
+import { hasEnded, isGated, markedDeleted, orphaned } from "./pod-status.ts";
 import { reapRun } from "./reap.ts";
 import { Scheduler } from "./scheduler.ts";
 import { Supplied } from "./supplied.ts";
@@ -34,6 +33,8 @@ export interface LocalPlatformOptions {
   readonly supplied: readonly unknown[];
   readonly maxPods?: number | undefined;
   readonly finalizers: Finalizers;
+  /** Asked of each pod whose work has begun: whether to evict it. */
+  evicts?(pod: Pod): boolean;
   onChanged(child: Child): void;
   onGone(child: Child): void;
   onOutput(pod: Pod, stream: "stdout" | "stderr", chunk: Buffer): void;
@@ -71,6 +72,7 @@ export class LocalPlatform implements Platform {
       machine: this.#machine,
       maxPods: options.maxPods,
       onOutput: (pod, stream, chunk) => options.onOutput(pod, stream, chunk),
+      evicts: (pod) => options.evicts?.(pod) ?? false,
       onEnded: (pod, capture) => {
         if (capture) this.#captures.set(pod.metadata.uid, capture);
         this.#sweeper.podEnded(pod);
@@ -213,11 +215,4 @@ export class LocalPlatform implements Platform {
 
 function isOurGate({ name }: { name: string }): boolean {
   return name === SCHEDULING_GATE;
-}
-
-function markedDeleted(child: Child): Child {
-  const isOnNode = child.kind === "Pod" && child.spec.nodeName !== undefined && !hasEnded(child);
-  const deletionGracePeriodSeconds = isOnNode ? (child.spec.terminationGracePeriodSeconds ?? 0) : 0;
-  const deletionTimestamp = formatTime(Date.now() + deletionGracePeriodSeconds * 1000);
-  return { ...child, metadata: { ...child.metadata, deletionTimestamp, deletionGracePeriodSeconds } };
 }

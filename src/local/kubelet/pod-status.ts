@@ -1,5 +1,6 @@
 // Pod statuses, in the words of a real kubelet: the engine draws its verdicts from them.
-import type { ContainerStatus, Pod, PodStatus } from "../../engine/children/child.ts";
+import type { Child, ContainerStatus, Pod, PodStatus } from "../../engine/children/child.ts";
+import { conditionOf } from "../../engine/children/pod-facts.ts";
 import { formatTime } from "../../expression/time.ts";
 import { type Exit, KILLED_EXIT_CODE } from "../runtimes/runtime.ts";
 
@@ -64,4 +65,17 @@ export function orphaned(pod: Pod): Pod {
       containerStatuses: end(containerStatuses),
     },
   };
+}
+
+export function markedDeleted<T extends Child>(child: T): T {
+  const isOnNode = child.kind === "Pod" && child.spec.nodeName !== undefined && !hasEnded(child);
+  const deletionGracePeriodSeconds = isOnNode ? (child.spec.terminationGracePeriodSeconds ?? 0) : 0;
+  const deletionTimestamp = formatTime(Date.now() + deletionGracePeriodSeconds * 1000);
+  return { ...child, metadata: { ...child.metadata, deletionTimestamp, deletionGracePeriodSeconds } };
+}
+
+/** A kubelet's report replaces the status, but for the condition that is not the kubelet's own. */
+export function withReport(pod: Pod, status: PodStatus): Pod {
+  const target = conditionOf(pod, "DisruptionTarget", "True");
+  return { ...pod, status: target ? { ...status, conditions: [...(status.conditions ?? []), target] } : status };
 }

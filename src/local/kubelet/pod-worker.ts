@@ -17,6 +17,7 @@ import { PodVolumes } from "./volumes.ts";
 export interface PodListener {
   onStatus(status: PodStatus): void;
   onOutput: PodContext["onOutput"];
+  offerEviction: PodContext["offerEviction"];
 }
 
 export class PodWorker {
@@ -28,6 +29,7 @@ export class PodWorker {
   readonly #startTime = now();
   #initializedAt: string | undefined;
   #isPastDeadline = false;
+  #isEvicted = false;
   #isDone = false;
 
   constructor(pod: AdmittedPod, machine: Machine, listener: PodListener) {
@@ -41,6 +43,11 @@ export class PodWorker {
       ending: this.#ending.signal,
       onOutput: listener.onOutput,
       onState: () => listener.onStatus(this.status()),
+      offerEviction: () => {
+        if (this.#ending.signal.aborted || !listener.offerEviction()) return false;
+        this.#isEvicted = true;
+        return true;
+      },
     };
     const { initContainers = [], containers } = pod.spec;
     const reason = initContainers.length > 0 ? "PodInitializing" : "ContainerCreating";
@@ -126,7 +133,8 @@ export class PodWorker {
       if (container.state.waiting) container.state = unknownState(NOT_LOCATED);
     }
     if (this.#isPastDeadline) return { ...this.status(), phase: "Failed", ...DEADLINE_EXCEEDED };
-    const hasSucceeded = this.#containers.every(({ state }) => state.terminated?.exitCode === 0);
+    // Process 1 may sit out SIGTERM and exit 0. A Job would call that a success, and the eviction would have no effect.
+    const hasSucceeded = !this.#isEvicted && this.#containers.every(({ state }) => state.terminated?.exitCode === 0);
     return { ...this.status(), phase: hasSucceeded ? "Succeeded" : "Failed" };
   }
 

@@ -6,7 +6,8 @@ import type { PodManifest } from "../../engine/children/manifests.ts";
 import type { Children } from "./children.ts";
 import type { Machine } from "./container-worker.ts";
 import { NODE_NAME } from "./downward.ts";
-import { DEADLINE_EXCEEDED, hasEnded, orphaned, unscheduledStatus } from "./pod-status.ts";
+import { markedEvicted } from "./eviction.ts";
+import { DEADLINE_EXCEEDED, hasEnded, markedDeleted, orphaned, unscheduledStatus, withReport } from "./pod-status.ts";
 import { PodWorker } from "./pod-worker.ts";
 
 /** Steps mostly wait for something, so there are more of them than processors. */
@@ -18,6 +19,8 @@ export interface SchedulerOptions {
   readonly machine: Machine | undefined;
   readonly maxPods: number | undefined;
   onOutput(pod: Pod, stream: "stdout" | "stderr", chunk: Buffer): void;
+  /** Asked of each pod whose work has begun. */
+  evicts(pod: Pod): boolean;
   onEnded(pod: Pod, capture: Capture | undefined): void;
 }
 
@@ -83,10 +86,11 @@ export class Scheduler {
     const manifest = this.#manifests.get(uid);
     if (manifest === undefined || machine === undefined) return this.#finish(orphaned(pod));
 
-    const withStatus = (status: PodStatus): Pod => ({ ...(children.current(pod) ?? pod), status });
+    const withStatus = (status: PodStatus): Pod => withReport(children.current(pod) ?? pod, status);
     const worker = new PodWorker({ ...manifest, uid }, machine, {
       onStatus: (status) => children.update(withStatus(status)),
       onOutput: (stream, chunk) => this.#options.onOutput(children.current(pod) ?? pod, stream, chunk),
+      offerEviction: () => this.#offerEviction(children.current(pod) ?? pod),
     });
     const spec = { ...pod.spec, nodeName: pod.spec.nodeName ?? NODE_NAME };
     const bound = children.update({ ...pod, spec, status: worker.status() });
@@ -97,6 +101,12 @@ export class Scheduler {
     });
     this.#running.set(uid, { worker, done });
     return bound;
+  }
+
+  #offerEviction(pod: Pod): boolean {
+    if (!this.#options.evicts(pod)) return false;
+    this.end(markedDeleted(markedEvicted(pod)), "deletion");
+    return true;
   }
 
   #startNext(): void {
