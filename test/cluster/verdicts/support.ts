@@ -1,0 +1,30 @@
+import { podNameOf } from "../../../src/engine/status/pod-name.ts";
+import { waitFor } from "../../support/cli.ts";
+import { api } from "../../support/cluster/api.ts";
+import type { TestNamespace } from "../../support/cluster/fixture.ts";
+import { nodesOf, SHELL_IMAGE } from "../../support/workflows.ts";
+import { PATIENCE } from "../cleanup/support/history.ts";
+
+/** For a template: one retry, so that a disruption charged to the wrong budget shows as a missing attempt. */
+export const ONE_RETRY = { retryStrategy: { limit: 1 } };
+
+/** Returns the pod of the node named `run + suffix`, once its `disruptable` step is ready. */
+export async function readyPod(cluster: TestNamespace, run: string, suffix: string) {
+  const nodeIn = (current) => nodesOf(current).find(({ name }) => name === run + suffix);
+  const running = await cluster.waitForRun(run, `run ${suffix}`, (current) => nodeIn(current)?.phase === "Running");
+  const pod = podNameOf(run, nodeIn(running));
+  await waitFor(`${pod} to be ready`, async () => (await cluster.logOf(pod)).includes("ready"), PATIENCE);
+  return pod;
+}
+
+/** As `kubectl drain` does. */
+export async function evict(cluster: TestNamespace, pod: string) {
+  const eviction = { apiVersion: "policy/v1", kind: "Eviction", metadata: { name: pod } };
+  await api.text("POST", `${cluster.path("pods", pod)}/eviction`, eviction);
+}
+
+/** A pod that belongs to no run. */
+export function barePod(container = {}, spec = {}) {
+  const containers = [{ name: "main", image: SHELL_IMAGE, command: ["true"], ...container }];
+  return { metadata: { generateName: "bare-" }, spec: { restartPolicy: "Never", containers, ...spec } };
+}
