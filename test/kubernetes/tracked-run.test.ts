@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { DEFAULT_SETTINGS } from "../../src/engine/settings.ts";
 import { TrackedRun } from "../../src/kubernetes/controller/tracked-run.ts";
+import { workflowKind } from "../../src/kubernetes/controller/workflow-kind.ts";
 import { metadataOf, scriptedApi, workflowObject } from "./scripted-api.ts";
 
 const running = (resourceVersion) => workflowObject({ phase: "Running" }, { resourceVersion });
@@ -23,15 +24,18 @@ function tracked() {
   const { clock, time, settle } = scriptedApi();
   const state = { ready: true, forgotten: false, errors: [] };
   const runners = [];
-  const run = new TrackedRun(metadataOf("run"), {
+  const tracking = {
     clock,
     log: { error: ({ err }) => state.errors.push(err.message) },
     settings: DEFAULT_SETTINGS,
     backoff: { initialDelayMs: 1000, maxDelayMs: 1000 },
     isReady: () => state.ready,
     forget: () => (state.forgotten = true),
-    createCrew: (_, onForeign) => {
-      const runner = { told: [], onForeign };
+  };
+  const kind = {
+    ...workflowKind(tracking),
+    createCrew: (_, handover) => {
+      const runner = { told: [], ...handover };
       runner.finished = new Promise((resolve) => (runner.finish = (last) => resolve({ run: last })));
       for (const method of ["start", "runChanged", "childChanged", "childGone", "resync", "halt"]) {
         runner[method] = (...args) => runner.told.push([method, ...args]);
@@ -39,7 +43,8 @@ function tracked() {
       runners.push(runner);
       return { runner, read: (object) => object };
     },
-  });
+  };
+  const run = new TrackedRun(metadataOf("run"), kind, tracking);
   const show = (object) => run.runChanged(object, object.metadata.resourceVersion);
   return { run, show, runners, state, time, settle };
 }
@@ -130,4 +135,14 @@ test("a run that passes to another instance is halted and forgotten", async () =
   await time.runFor(10_000);
   expect(runners.map(({ told }) => told.at(-1))).toEqual([["halt"]]);
   expect(state).toMatchObject({ forgotten: true, errors: [] });
+});
+
+test("a run that is left alone has no runner until it changes", async () => {
+  const { show, runners, time } = tracked();
+  show(running("5"));
+  runners[0].onLeftAlone();
+  await time.runFor(60_000);
+  expect(runners.map(({ told }) => told.at(-1))).toEqual([["halt"]]);
+  show(running("6"));
+  expect(runners).toHaveLength(2);
 });

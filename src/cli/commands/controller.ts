@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { pino } from "pino";
 import type { KubeClient } from "../../kubernetes/api/client.ts";
-import { WORKFLOWS } from "../../kubernetes/api/resources.ts";
+import { JOBS, TASK_WORKLOADS, WORKFLOWS } from "../../kubernetes/api/resources.ts";
 import {
   type ControllerConfig,
   InvalidConfigError,
@@ -13,14 +13,14 @@ import { readDocuments } from "../../manifest/documents.ts";
 import type { Problem } from "../../manifest/problem.ts";
 import { systemClock } from "../../runner/system-clock.ts";
 import { acceptDiagnostics } from "../inputs.ts";
-import { withCluster } from "../kube/connect.ts";
+import { explainTaskError, withCluster } from "../kube/connect.ts";
 import type { ControllerOptions } from "../options.ts";
 import { readSource } from "../sources.ts";
 
 const SIGNAL_STATUS = { SIGINT: 130, SIGTERM: 143 } as const;
 
 export async function controller(options: ControllerOptions): Promise<number> {
-  const { namespace, instanceId } = options;
+  const { namespace, instanceId, korifi } = options;
   const config = await loadConfig(options.config);
   const log = pino(
     { base: undefined, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
@@ -30,11 +30,15 @@ export async function controller(options: ControllerOptions): Promise<number> {
     options,
     async ({ client, context, server }) => {
       await checkAccess(client, namespace);
-      const running = new Controller({ client, clock: systemClock, log, config, namespace, instanceId });
+      if (korifi) await checkTaskAccess(client, namespace);
+      const running = new Controller({ client, clock: systemClock, log, config, namespace, instanceId, korifi });
       const signalled = Promise.race(
         Object.entries(SIGNAL_STATUS).map(([signal, status]) => once(process, signal).then(() => ({ signal, status }))),
       );
-      log.info({ context, server, namespace, instanceId }, "starting");
+      log.info({ context, server, namespace, instanceId, korifi }, "starting");
+      if (korifi && instanceId !== undefined) {
+        log.warn("only TaskWorkloads labelled with this instance ID are served, and Korifi does not label its own");
+      }
       await Promise.race([running.start().then(() => log.info("ready")), signalled]);
       const { signal, status } = await signalled;
       running.stop();
@@ -67,4 +71,9 @@ async function checkAccess(client: KubeClient, namespace: string | undefined): P
   for (const resource of [WORKFLOWS, ...Object.values(CHILD_KINDS).map((kind) => kind.resource)]) {
     await client.pages({ resource, namespace }, {}, 1).next();
   }
+}
+
+async function checkTaskAccess(client: KubeClient, namespace: string | undefined): Promise<void> {
+  await client.pages({ resource: TASK_WORKLOADS, namespace }, {}, 1).next().catch(explainTaskError);
+  await client.get({ resource: JOBS, namespace: namespace ?? "default", name: "wakeless-probe" });
 }

@@ -59,13 +59,24 @@ export async function withCluster<T>(
   }
 }
 
-function explain({ status, reason, message, cause }: ApiError, { context, server }: Cluster): string {
+function isUnserved({ status, reason, message }: ApiError): boolean {
+  return status === 404 && (reason === undefined || message.includes("could not find the requested resource"));
+}
+
+/** Rethrows the failure of a request about TaskWorkloads, with advice if the cluster does not know the kind. */
+export function explainTaskError(error: unknown): never {
+  if (!(error instanceof ApiError) || !isUnserved(error)) throw error;
+  throw new UnavailableError("the cluster does not serve TaskWorkloads. Run `wakeless install --korifi` first.");
+}
+
+function explain(error: ApiError, { context, server }: Cluster): string {
+  const { status, message, cause } = error;
   const cluster = `the cluster at ${server} (context "${context}")`;
   if (cause instanceof KubeconfigError) return message;
   if (status === undefined)
     return `cannot reach ${cluster}: ${message}. Check that it is up, or choose another context.`;
   if (status === 401) return `${cluster} does not accept these credentials. Log in again, or choose another context.`;
-  if (status === 404 && (reason === undefined || message.includes("could not find the requested resource"))) {
+  if (isUnserved(error)) {
     return `${cluster} does not serve Workflows. Run \`wakeless install --crds-only\` first.`;
   }
   return `${cluster} refused: ${message}`;

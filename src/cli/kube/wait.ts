@@ -1,37 +1,44 @@
 // Waits for a run on a cluster to end, through any outage of the API server or of the controller.
-import { isFinal, type StoredRun } from "../../engine/status/stored-run.ts";
 import { hasStatus, messageOf } from "../../kubernetes/api/api-error.ts";
 import type { KubeClient } from "../../kubernetes/api/client.ts";
-import { WORKFLOWS } from "../../kubernetes/api/resources.ts";
 import { Watch } from "../../kubernetes/api/watch.ts";
-import { decodeRun, decodeRunWithoutNodes } from "../../kubernetes/ports/run-codec.ts";
+import { runHeaderSchema } from "../../kubernetes/ports/cluster-store.ts";
 import type { RunRef } from "../../kubernetes/ports/selectors.ts";
 import { DEFAULT_BACKOFF } from "../../runner/backoff.ts";
 import { systemClock } from "../../runner/system-clock.ts";
 import { stderr } from "../terminal.ts";
+import type { Progress, Submittable } from "./submittable.ts";
 
 const CONTROLLER_PATIENCE_MS = 10_000;
 
+interface Ended extends NonNullable<Progress["ending"]> {
+  readonly object: unknown;
+}
+
 /** Resolves to the run's final state, or to undefined if it was deleted before it ended. */
-export async function waitForEnd(client: KubeClient, { name, namespace, uid }: RunRef): Promise<StoredRun | undefined> {
+export async function waitForEnd(
+  client: KubeClient,
+  kind: Submittable,
+  { name, namespace, uid }: RunRef,
+): Promise<Ended | undefined> {
   const cancelHint = systemClock.after(CONTROLLER_PATIENCE_MS, () => {
-    stderr.line(`warning: no controller has taken up ${name} yet. Is \`wakeless controller\` running?`, "yellow");
+    stderr.line(`warning: no controller has taken up ${name} yet. Is \`${kind.controller}\` running?`, "yellow");
   });
   let watch: Watch | undefined;
   let isInTrouble = false;
   try {
     return await new Promise((resolve, reject) => {
       const onChanged = (object: unknown): void => {
-        const { metadata, status } = decodeRunWithoutNodes(object);
+        const { isTakenUp, ending } = kind.progressOf(object);
         isInTrouble = false;
-        if (status?.phase) cancelHint();
-        if (metadata.uid === uid && isFinal(status?.phase) && status.finishedAt) resolve(decodeRun(object).run);
+        if (isTakenUp) cancelHint();
+        if (ending && runHeaderSchema.parse(object).metadata.uid === uid) resolve({ ...ending, object });
       };
       watch = new Watch({
         client,
         clock: systemClock,
         backoff: DEFAULT_BACKOFF,
-        collection: { resource: WORKFLOWS, namespace },
+        collection: { resource: kind.resource, namespace },
         selectors: { fieldSelector: `metadata.name=${name}` },
         onChanged,
         onGone: (object) => {

@@ -1,4 +1,5 @@
 // The kinds that Wakeless reads and writes, and where the API serves them.
+import { TASK_WORKLOAD } from "../../manifest/workloads/task-workload.ts";
 
 export interface Resource {
   readonly apiVersion: string;
@@ -8,8 +9,11 @@ export interface Resource {
 export const PODS: Resource = { apiVersion: "v1", plural: "pods" };
 export const CLAIMS: Resource = { apiVersion: "v1", plural: "persistentvolumeclaims" };
 export const EVENTS: Resource = { apiVersion: "v1", plural: "events" };
+export const SERVICE_ACCOUNTS: Resource = { apiVersion: "v1", plural: "serviceaccounts" };
+export const JOBS: Resource = { apiVersion: "batch/v1", plural: "jobs" };
 export const BUDGETS: Resource = { apiVersion: "policy/v1", plural: "poddisruptionbudgets" };
 export const WORKFLOWS: Resource = { apiVersion: "argoproj.io/v1alpha1", plural: "workflows" };
+export const TASK_WORKLOADS: Resource = { apiVersion: TASK_WORKLOAD.apiVersion, plural: "taskworkloads" };
 export const CRDS: Resource = { apiVersion: "apiextensions.k8s.io/v1", plural: "customresourcedefinitions" };
 
 export interface Collection {
@@ -22,6 +26,7 @@ export interface Collection {
 
 export interface Target extends Collection {
   readonly name: string;
+  readonly subresource?: "status";
 }
 
 export type Query = Readonly<Record<string, string | number | boolean | undefined>>;
@@ -33,7 +38,8 @@ export function collectionPath({ resource, namespace }: Collection): string {
 }
 
 export function objectPath(target: Target): string {
-  return `${collectionPath(target)}/${segment(target.name)}`;
+  const path = `${collectionPath(target)}/${segment(target.name)}`;
+  return target.subresource ? `${path}/${target.subresource}` : path;
 }
 
 export function withQuery(path: string, query: Query): string {

@@ -15,11 +15,14 @@ import { DEFAULT_CONCURRENCY, DEFAULT_REQUEST_TIMEOUT_MS } from "../api/client.t
 import { WORKFLOWS } from "../api/resources.ts";
 import { DEFAULT_HELPER_IMAGE } from "../capture/wrap.ts";
 import { type ImageSettings, imageSettingsSchema } from "../images/lookup.ts";
+import { checkPodTemplate, podTemplateSchema } from "../korifi/pod-template.ts";
+import { DEFAULT_KORIFI_SETTINGS, type KorifiSettings } from "../korifi/settings.ts";
 import type { Compression } from "../ports/run-codec.ts";
 
 const KIB = 1024;
 const TEN_MINUTES_MS = 10 * 60_000;
 const ONE_DAY_MS = 24 * 3_600_000;
+const MAX_USER_ID = 2 ** 31 - 1;
 const MAX_CONCURRENCY = 100;
 const DEFAULT_COMPRESSION: Compression = { minNodes: 200, minBytes: 256 * KIB };
 const DEFAULT_KEPT_LOGS = { lines: 20, maxBytesPerRun: 64 * KIB };
@@ -31,6 +34,7 @@ export interface ControllerConfig {
   readonly helperImage: string;
   readonly images: ImageSettings;
   readonly compression: Compression;
+  readonly korifi: KorifiSettings;
   readonly api: { readonly requestTimeoutMs: number; readonly concurrency: number; readonly backoff: BackoffPolicy };
 }
 
@@ -72,6 +76,13 @@ const fileSchema = z.strictObject({
   podDeleteDelay: durationMs(0, ONE_DAY_MS),
   lostPodTimeout: durationMs(1000, ONE_DAY_MS),
   compression: object({ minNodes: count(100_000), minBytes: count(1024 * KIB) }),
+  korifi: object({
+    podTTL: durationMs(0, 30 * ONE_DAY_MS),
+    startGracePeriod: durationMs(0, ONE_DAY_MS),
+    runAsUser: count(MAX_USER_ID),
+    userIds: z.record(z.string(), count(MAX_USER_ID).unwrap()).optional(),
+    podTemplate: podTemplateSchema.optional(),
+  }),
   api: object({
     requestTimeout: durationMs(100, TEN_MINUTES_MS),
     retryInitialDelay: durationMs(1, TEN_MINUTES_MS),
@@ -89,6 +100,7 @@ export function parseControllerConfig(value: unknown): ControllerConfig {
   if (file === undefined) throw new InvalidConfigError(findings.problems);
   const { workflowDefaults, keptLogs, api = {} } = file;
   const backoff = backoffOf(api, findings);
+  const korifi = korifiSettingsOf(file.korifi ?? {}, findings);
   if (workflowDefaults) checkDefaults(workflowDefaults, findings);
   if (findings.hasErrors) throw new InvalidConfigError(findings.problems);
   return {
@@ -101,6 +113,7 @@ export function parseControllerConfig(value: unknown): ControllerConfig {
     helperImage: file.helperImage ?? DEFAULT_HELPER_IMAGE,
     images: file.images,
     compression: { ...DEFAULT_COMPRESSION, ...file.compression },
+    korifi,
     api: {
       requestTimeoutMs: api.requestTimeout ?? DEFAULT_REQUEST_TIMEOUT_MS,
       concurrency: api.concurrency ?? DEFAULT_CONCURRENCY,
@@ -115,6 +128,18 @@ function backoffOf(api: NonNullable<ConfigFile["api"]>, findings: Findings): Bac
     findings.error(["api", "retryInitialDelay"], `must not exceed retryMaxDelay (${formatGoDuration(retryMaxDelay)})`);
   }
   return { initialDelayMs: retryInitialDelay, maxDelayMs: retryMaxDelay };
+}
+
+function korifiSettingsOf(written: NonNullable<ConfigFile["korifi"]>, findings: Findings): KorifiSettings {
+  const { podTemplate = {}, userIds = {} } = written;
+  checkPodTemplate(podTemplate, findings, ["korifi", "podTemplate"]);
+  return {
+    podTtlMs: written.podTTL ?? DEFAULT_KORIFI_SETTINGS.podTtlMs,
+    startGracePeriodMs: written.startGracePeriod,
+    runAsUser: written.runAsUser ?? DEFAULT_KORIFI_SETTINGS.runAsUser,
+    userIds: new Map([...DEFAULT_KORIFI_SETTINGS.userIds, ...Object.entries(userIds)]),
+    podTemplate,
+  };
 }
 
 /** A fault in the defaults would fail every run, so they are tried on a workflow that has nothing else. */

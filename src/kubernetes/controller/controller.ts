@@ -1,4 +1,4 @@
-// Watches workflows and their children, and routes the news to the run that it concerns. It decides nothing about a
+// Watches runs and their children, and routes the news to the run that it concerns. It decides nothing about a
 // run except whether it needs a runner, polls nothing and caches no object.
 import type { Child } from "../../engine/children/child.ts";
 import { runUidOf } from "../../engine/children/ownership.ts";
@@ -7,16 +7,19 @@ import { FINALIZERS, type Finalizers, LABEL } from "../../engine/keys.ts";
 import type { Clock, Logger } from "../../runner/ports.ts";
 import { messageOf } from "../api/api-error.ts";
 import type { KubeClient } from "../api/client.ts";
-import { type Resource, WORKFLOWS } from "../api/resources.ts";
+import type { Resource } from "../api/resources.ts";
 import { Watch, type WatchOptions } from "../api/watch.ts";
 import { ImageLookup } from "../images/lookup.ts";
+import { taskKind } from "../korifi/task-kind.ts";
+import { RUN_KIND_LABEL } from "../korifi/task-pod.ts";
 import { CHILD_KINDS } from "../ports/child-kinds.ts";
 import { runHeaderSchema } from "../ports/cluster-store.ts";
 import { EventPublisher } from "../ports/event-publisher.ts";
 import { childSelector, instanceSelector, type RunRef } from "../ports/selectors.ts";
 import type { ControllerConfig } from "./config.ts";
-import { createCrew } from "./crew.ts";
+import type { RunKind } from "./run-kind.ts";
 import { TrackedRun, type Tracking } from "./tracked-run.ts";
+import { workflowKind } from "./workflow-kind.ts";
 
 export interface ControllerOptions {
   readonly client: KubeClient;
@@ -27,6 +30,8 @@ export interface ControllerOptions {
   readonly namespace?: string | undefined;
   readonly instanceId?: string | undefined;
   readonly finalizers?: Finalizers | undefined;
+  /** Serves TaskWorkloads too. */
+  readonly korifi?: boolean | undefined;
 }
 
 type Handlers = Pick<WatchOptions, "onChanged" | "onGone" | "onListed">;
@@ -34,6 +39,7 @@ type Handlers = Pick<WatchOptions, "onChanged" | "onGone" | "onListed">;
 export class Controller {
   readonly #options: ControllerOptions;
   readonly #events: EventPublisher;
+  readonly #kinds: readonly RunKind[];
   readonly #tracking: Tracking;
   readonly #runs = new Map<string, TrackedRun>();
   readonly #watches: Watch[] = [];
@@ -47,13 +53,13 @@ export class Controller {
     const supplies = { ...options, settings, events, images: new ImageLookup(config.images, clock) };
     this.#options = options;
     this.#events = events;
+    this.#kinds = [workflowKind(supplies), ...(options.korifi ? [taskKind(supplies)] : [])];
     this.#tracking = {
       clock,
       log,
       settings,
       backoff: config.api.backoff,
       isReady: () => this.#ready,
-      createCrew: (run, onForeign) => createCrew(run, onForeign, supplies),
       forget: (run) => this.#runs.delete(keyOf(run)),
     };
   }
@@ -61,7 +67,7 @@ export class Controller {
   /** Resolves once it has seen all that exists and is driving runs. It keeps trying until then, or until `stop()`. */
   async start(): Promise<void> {
     // Children come second: one can only be judged to have lost its run when all runs are known.
-    await this.#watchWorkflows();
+    await Promise.all(this.#kinds.map((kind) => this.#watchRuns(kind)));
     if (this.#stopped) return;
     await this.#watchChildren();
     if (this.#stopped) return;
@@ -80,15 +86,16 @@ export class Controller {
     this.#options.client.abortAll();
   }
 
-  #watchWorkflows(): Promise<void> {
-    return this.#watch(WORKFLOWS, instanceSelector(this.#options.instanceId), {
+  #watchRuns(kind: RunKind): Promise<void> {
+    return this.#watch(kind.resource, instanceSelector(this.#options.instanceId), {
       onChanged: (object) => {
         const { name, namespace, uid, resourceVersion } = runHeaderSchema.parse(object).metadata;
-        this.#track({ name, namespace, uid }).runChanged(object, resourceVersion);
+        this.#track({ name, namespace, uid }, kind).runChanged(object, resourceVersion);
       },
       onGone: (object) => this.#runs.get(keyOf(runHeaderSchema.parse(object).metadata))?.runGone(),
       onListed: (uids) => {
         for (const run of this.#runs.values()) {
+          if (run.kind !== kind) continue;
           if (uids.has(run.ref.uid)) run.resync();
           else run.runGone();
         }
@@ -113,14 +120,16 @@ export class Controller {
   }
 
   #childChanged(child: Child): void {
-    const run = runOf(child);
-    if (this.#runs.has(keyOf(run)) || disturbsRest(child, undefined, this.#tracking.settings)) {
-      this.#track(run).childChanged(child);
-    }
+    const ref = runOf(child);
+    const tracked = this.#runs.get(keyOf(ref));
+    if (tracked) return tracked.childChanged(child);
+    // The child of a kind that is not served would seem to have lost its run, and be deleted.
+    const kind = this.#kinds.find(({ name }) => name === runKindOf(child));
+    if (kind && disturbsRest(child, undefined, this.#tracking.settings)) this.#track(ref, kind).childChanged(child);
   }
 
-  #track(ref: RunRef): TrackedRun {
-    const run = this.#runs.get(keyOf(ref)) ?? new TrackedRun(ref, this.#tracking);
+  #track(ref: RunRef, kind: RunKind): TrackedRun {
+    const run = this.#runs.get(keyOf(ref)) ?? new TrackedRun(ref, kind, this.#tracking);
     this.#runs.set(keyOf(ref), run);
     return run;
   }
@@ -145,6 +154,11 @@ export class Controller {
 /** With the namespace, so that a copied label in another one cannot speak for a run. */
 function keyOf({ namespace, uid }: RunRef): string {
   return `${namespace}/${uid}`;
+}
+
+function runKindOf({ metadata }: Child): string {
+  const owner = metadata.ownerReferences?.find(({ uid }) => uid === runUidOf({ metadata }));
+  return owner?.kind ?? metadata.labels?.[RUN_KIND_LABEL] ?? "Workflow";
 }
 
 function runOf({ metadata }: Child): RunRef {

@@ -1,19 +1,12 @@
 // The controller's whole memory of one run: a runner while there is work to do, and a few bytes once there is none.
 import { type Child, isNewerVersion } from "../../engine/children/child.ts";
-import { disturbsRest, type Rest, restOf } from "../../engine/cleanup/rest.ts";
+import { disturbsRest, type Rest } from "../../engine/cleanup/rest.ts";
 import type { EngineSettings } from "../../engine/settings.ts";
 import type { StoredRun } from "../../engine/status/stored-run.ts";
 import { backoffMs, type BackoffPolicy } from "../../runner/backoff.ts";
 import type { Clock, Logger } from "../../runner/ports.ts";
-import type { Runner } from "../../runner/runner.ts";
-import { decodeRunWithoutNodes } from "../ports/run-codec.ts";
 import type { RunRef } from "../ports/selectors.ts";
-
-/** A runner that has not been started, and the way to read a watched object for it. */
-export interface Crew {
-  readonly runner: Pick<Runner, "start" | "runChanged" | "childChanged" | "childGone" | "resync" | "halt" | "finished">;
-  readonly read: (object: unknown) => StoredRun;
-}
+import type { Crew, RunKind } from "./run-kind.ts";
 
 /** What all tracked runs share. */
 export interface Tracking {
@@ -23,13 +16,13 @@ export interface Tracking {
   readonly backoff: BackoffPolicy;
   /** False until every watch has listed. A runner that began sooner could miss a deletion for good. */
   isReady(): boolean;
-  createCrew(run: RunRef, onForeign: () => void): Crew;
   /** The run is gone, and nothing of it needs a runner. */
   forget(run: RunRef): void;
 }
 
 export class TrackedRun {
   readonly ref: RunRef;
+  readonly kind: RunKind;
   readonly #tracking: Tracking;
   #runner: Crew["runner"] | undefined;
   #rest: Rest | undefined;
@@ -44,8 +37,9 @@ export class TrackedRun {
   #cancelTimer: (() => void) | undefined;
   #failures = 0;
 
-  constructor(ref: RunRef, tracking: Tracking) {
+  constructor(ref: RunRef, kind: RunKind, tracking: Tracking) {
     this.ref = ref;
+    this.kind = kind;
     this.#tracking = tracking;
   }
 
@@ -56,7 +50,7 @@ export class TrackedRun {
     this.#version = resourceVersion;
     if (this.#runner) return this.#tell((runner) => runner.runChanged(resourceVersion));
     if (this.#due) return;
-    const rest = restOf(decodeRunWithoutNodes(object), this.#tracking.settings);
+    const rest = this.kind.restOfObject(object);
     if (rest) this.#settle(rest);
     // A later copy may trail behind what a runner did before it found the run gone.
     else this.#wake({ known: isFirstSight ? object : undefined });
@@ -106,12 +100,15 @@ export class TrackedRun {
     this.#due = !this.#tracking.isReady();
     if (this.#due) return;
     try {
-      const { runner, read } = this.#tracking.createCrew(this.ref, () => this.#runner === runner && this.#handOver());
+      const { runner, read } = this.kind.createCrew(this.ref, {
+        onForeign: () => this.#runner === runner && this.#handOver(),
+        onLeftAlone: () => this.#runner === runner && this.#leaveAlone(),
+      });
       this.#runner = runner;
       runner.finished
         .then(({ run }) => this.#runner === runner && this.#finished(run))
         .catch((error: unknown) => this.#failed(error));
-      runner.start(known === undefined ? undefined : read(known));
+      runner.start(known === undefined ? undefined : read?.(known));
     } catch (error) {
       this.#failed(error);
     }
@@ -119,7 +116,7 @@ export class TrackedRun {
 
   #finished(run: StoredRun | undefined): void {
     const { settings } = this.#tracking;
-    const rest = run && restOf(run, settings);
+    const rest = run && this.kind.restOfRun(run);
     // A runner that deletes an expired run can see its children go before it hears the answer.
     if (run && !rest) return this.#restartLater();
     this.#runner = undefined;
@@ -145,8 +142,8 @@ export class TrackedRun {
 
   /** A fault of ours costs this run a pause and a fresh runner, as a crash would, and costs other runs nothing. */
   #failed(error: unknown): void {
-    const { namespace, name: workflow } = this.ref;
-    this.#tracking.log.error({ namespace, workflow, err: error }, "restarting the run's runner");
+    const { namespace, name } = this.ref;
+    this.#tracking.log.error({ namespace, kind: this.kind.name, name, err: error }, "restarting the run's runner");
     this.#restartLater();
   }
 
@@ -155,6 +152,12 @@ export class TrackedRun {
     if (this.#watched) return this.#restartLater();
     this.halt();
     this.#forget();
+  }
+
+  #leaveAlone(): void {
+    this.halt();
+    if (this.#watched) this.#settle({ expiresAt: undefined, keepsClaims: true });
+    else this.#forget();
   }
 
   #restartLater(): void {

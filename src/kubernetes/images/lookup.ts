@@ -81,6 +81,11 @@ export class ImageLookup {
     }
   }
 
+  /** As the image states it, and undefined for root. Throws like `entrypointOf`, with the bare cause. */
+  async userOf(image: string): Promise<string | undefined> {
+    return (await this.#find(image)).user;
+  }
+
   async #find(image: string): Promise<ImageEntrypoint> {
     const reference = parseReference(image);
     if (reference === undefined) throw new PortError("denied", "that is not a valid image name");

@@ -8,6 +8,7 @@ import { CRDS, type Target } from "../api/resources.ts";
 
 const MANAGED_BY = "app.kubernetes.io/managed-by";
 const OURS = "wakeless";
+export const OUR_LABELS = { [MANAGED_BY]: OURS };
 const VERSION = "v1alpha1";
 /** The API server writes a definition's status just after it is stored, and two installs may run at once. */
 const MAX_CONFLICTS = 5;
@@ -71,14 +72,20 @@ async function write(client: KubeClient, target: Target, definition: Definition)
   if (existing.metadata.deletionTimestamp)
     throw new Error(`${target.name} is being deleted. Try again once it is gone.`);
   if (existing.metadata.labels?.[MANAGED_BY] !== OURS) {
-    const version = existing.spec.versions.find(({ name, served }) => name === VERSION && served);
-    if (version !== undefined && version.subresources?.status === undefined) return "foreign";
+    const wanted = statusStyleOf(definition);
+    if (statusStyleOf(existing) === wanted) return "foreign";
     throw new Error(
-      `${target.name} belongs to another installation, and does not serve ${VERSION} without a status subresource`,
+      `${target.name} belongs to another installation, and does not serve ${VERSION} ${wanted} a status subresource`,
     );
   }
   const updated = definitionSchema.parse(await client.update(target, { ...existing, spec: definition.spec }));
   return updated.metadata.generation === existing.metadata.generation ? "unchanged" : "updated";
+}
+
+/** Whether our version is served with or without a status subresource, which decides how a status is written. */
+function statusStyleOf({ spec }: Definition): "with" | "without" | undefined {
+  const version = spec.versions.find(({ name, served }) => name === VERSION && served);
+  return version && (version.subresources?.status === undefined ? "without" : "with");
 }
 
 async function untilEstablished(client: KubeClient, clock: Clock, target: Target): Promise<void> {

@@ -12,6 +12,7 @@ const MAX_PENDING_EVENTS = 1000;
 const MAX_EVENTS_IN_FLIGHT = 2;
 const MAX_MESSAGE_LENGTH = 1024;
 const COMPONENT = "wakeless";
+const WORKFLOW = { apiVersion: WORKFLOWS.apiVersion, kind: "Workflow" };
 
 /** Creates core Events, once each and without retries. When too many are waiting, new ones are dropped. */
 export class EventPublisher {
@@ -28,7 +29,7 @@ export class EventPublisher {
     this.#log = log;
   }
 
-  publish(run: RunRef, event: RunEvent): void {
+  publish(run: RunRef, event: RunEvent, about: { apiVersion: string; kind: string } = WORKFLOW): void {
     if (this.#stopped || this.#pending >= MAX_PENDING_EVENTS) return;
     const { name, namespace, uid } = run;
     const time = formatTime(this.#clock.now());
@@ -36,7 +37,7 @@ export class EventPublisher {
       apiVersion: "v1",
       kind: "Event",
       metadata: { generateName: `${name}-`, namespace },
-      involvedObject: { apiVersion: WORKFLOWS.apiVersion, kind: "Workflow", name, namespace, uid },
+      involvedObject: { ...about, name, namespace, uid },
       type: event.type,
       reason: event.reason,
       message: event.message.slice(0, MAX_MESSAGE_LENGTH),
@@ -52,7 +53,7 @@ export class EventPublisher {
       .finally(() => this.#pending--)
       .catch((error: unknown) => {
         if (this.#stopped || isNamespaceEnding(error)) return;
-        this.#log.warn({ namespace, workflow: name, error: messageOf(error) }, "could not publish an event");
+        this.#log.warn({ namespace, kind: about.kind, name, error: messageOf(error) }, "could not publish an event");
       });
   }
 

@@ -1,0 +1,58 @@
+// What the controller needs in order to serve one kind of object as runs.
+import type { Rest } from "../../engine/cleanup/rest.ts";
+import type { EngineSettings } from "../../engine/settings.ts";
+import type { StoredRun } from "../../engine/status/stored-run.ts";
+import type { Clock, Logger } from "../../runner/ports.ts";
+import type { Runner } from "../../runner/runner.ts";
+import type { KubeClient } from "../api/client.ts";
+import type { Resource } from "../api/resources.ts";
+import type { ImageLookup } from "../images/lookup.ts";
+import type { EventPublisher } from "../ports/event-publisher.ts";
+import type { RunRef } from "../ports/selectors.ts";
+import type { ControllerConfig } from "./config.ts";
+
+export interface RunKind {
+  /** As in an owner reference. */
+  readonly name: string;
+  readonly resource: Resource;
+  /** Defined if a watched object needs no runner. */
+  restOfObject(object: unknown): Rest | undefined;
+  /** The same for the run that a runner has finished with. */
+  restOfRun(run: StoredRun): Rest | undefined;
+  createCrew(run: RunRef, handover: Handover): Crew;
+}
+
+/** A runner that has not been started. */
+export interface Crew {
+  readonly runner: Pick<Runner, "start" | "runChanged" | "childChanged" | "childGone" | "resync" | "halt" | "finished">;
+  /** Reads a watched object for it. Without this it loads the run itself. */
+  readonly read?: (object: unknown) => StoredRun;
+}
+
+/** How a crew says that its run is not ours. Both halt the runner. */
+export interface Handover {
+  /** The run carries another instance's label. */
+  readonly onForeign: () => void;
+  /** Something else runs it, so it needs no runner until it changes. */
+  readonly onLeftAlone: () => void;
+}
+
+/** What all crews share. */
+export interface Supplies {
+  readonly client: KubeClient;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly config: ControllerConfig;
+  readonly settings: EngineSettings;
+  readonly instanceId?: string | undefined;
+  readonly events: EventPublisher;
+  readonly images: ImageLookup;
+}
+
+export function logWith(context: object, log: Logger): Logger {
+  return {
+    info: (fields, message) => log.info({ ...context, ...fields }, message),
+    warn: (fields, message) => log.warn({ ...context, ...fields }, message),
+    error: (fields, message) => log.error({ ...context, ...fields }, message),
+  };
+}
