@@ -1,6 +1,7 @@
 // What the engine asks for, and how it hears that it was refused.
 import type { Child, Claim, Pod } from "./children/child.ts";
 import type { ChildManifest } from "./children/manifests.ts";
+import type { StoredRun } from "./status/stored-run.ts";
 
 export type Action =
   | { type: "create"; manifest: ChildManifest }
@@ -16,7 +17,7 @@ export type Action =
   /** Reads a pod past the watch, which may be minutes behind, before a timer is allowed to decide its fate. */
   | { type: "inspect"; child: Pod; askedAt: number }
   | { type: "survey" }
-  | { type: "delete-run" };
+  | { type: "delete-run"; run: StoredRun };
 
 /** What an action is about: a child's UID, the key of a child still to be created, or `RUN_SUBJECT`. */
 export type Subject = string;

@@ -42,7 +42,7 @@ export async function perform(action: Action, platform: Platform, store: RunStor
     case "survey":
       return { type: "surveyed", children: await platform.survey() };
     case "delete-run":
-      await store.delete();
+      await store.delete(action.run.metadata.resourceVersion);
       return { type: "run-deleted" };
   }
 }

@@ -27,6 +27,6 @@ export function close(state: RunState, custodian: Custodian): boolean {
   if (isNews && !record.isDeleting) record.announce({ type: "Normal", reason: CLEANED_UP, message });
 
   const hasExpired = !record.isDeleting && agenda.now >= (expiryOf(retention, record.status) ?? Infinity);
-  children.outbox.want(RUN_SUBJECT, hasExpired ? { type: "delete-run" } : undefined);
+  children.outbox.want(RUN_SUBJECT, hasExpired ? { type: "delete-run", run: record.run } : undefined);
   return !hasExpired;
 }

@@ -77,6 +77,7 @@ export class Disposal {
       return podsAreBusy ? { standing: "waiting" } : { action: deletion(child) };
     }
     if (child.kind === "PersistentVolumeClaim" && child.metadata.finalizers?.includes(CLAIM_PROTECTION_FINALIZER)) {
+      if (podsAreBusy) return { standing: "waiting" };
       // Kubernetes lifts the protection by itself unless a retained pod names the claim.
       return { action: { type: "unprotect", child, patient: !this.#isNamedByOwnPod(child) } };
     }

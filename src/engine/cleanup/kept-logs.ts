@@ -1,7 +1,7 @@
 // Copies the end of a failed step's log into its node before the pod, and the log with it, is deleted.
 import type { Pod } from "../children/child.ts";
-import { mainTermination } from "../children/pod-facts.ts";
 import type { Action } from "../effects.ts";
+import { MAIN_CONTAINER } from "../keys.ts";
 import type { RunState } from "../state.ts";
 import { isFailure, type NodeStatus } from "../status/stored-run.ts";
 
@@ -13,6 +13,12 @@ const encoder = new TextEncoder();
 
 function keptTail(node: NodeStatus): string | undefined {
   return node.outputs?.artifacts?.find(({ name }) => name === LOG_TAIL_ARTIFACT)?.raw?.data;
+}
+
+/** A kubelet that stops a pod can report its final phase with `main` still shown as running. */
+function hasMainStarted({ status }: Pod): boolean {
+  const state = status.containerStatuses?.find(({ name }) => name === MAIN_CONTAINER)?.state;
+  return Boolean(state?.running ?? state?.terminated);
 }
 
 export class KeptLogs {
@@ -32,7 +38,7 @@ export class KeptLogs {
     const { uid } = pod.metadata;
     const tail = children.logTails.get(uid);
     children.logTails.delete(uid);
-    if (!settings.keptLogs || !node || !isFailure(node.phase) || !mainTermination(pod)) return undefined;
+    if (!settings.keptLogs || !node || !isFailure(node.phase) || !hasMainStarted(pod)) return undefined;
     if (record.isDeleting || this.#bytesLeft <= 0 || this.#triedUids.has(uid) || keptTail(node) !== undefined) {
       return undefined;
     }

@@ -68,13 +68,13 @@ export class ClusterStore implements RunStore {
     }
   }
 
-  async delete(): Promise<void> {
+  async delete(resourceVersion: string): Promise<void> {
     const { client, run } = this.#options;
     try {
-      await client.delete(this.#target, { propagationPolicy: "Background", uid: run.uid });
+      await client.delete(this.#target, { propagationPolicy: "Background", uid: run.uid, resourceVersion });
     } catch (error) {
       if (isNotFound(error)) return;
-      // A conflict means that the name has passed to another run, which is worth making sure of.
+      // A conflict means that the run has changed, or that its name has passed to another.
       if (!hasStatus(error, 409) || (await this.load()) !== undefined) refuse(error);
     }
   }
