@@ -2,7 +2,7 @@
 import { expect, it } from "vitest";
 import { nodeNamed, parameters, shell, workflow } from "../support/workflows.ts";
 import { boundariesOf, edgesOf, expectEnding, outputsOf, statesOf } from "./graph.ts";
-import { noting, runJournaled } from "./journal.ts";
+import { note, noting, runJournaled } from "./journal.ts";
 import type { Place } from "./place.ts";
 import { FAIL, fromFiles } from "./templates.ts";
 
@@ -31,8 +31,10 @@ export function exitHandlerBehaviour(place: Place) {
   });
 
   it("runs a step's exit handler before the next step, with the step's outputs, and ignores its failure", async () => {
+    // It lingers, so that a next step that did not wait would be caught ahead of its last line.
+    const after = `sleep 1; ${note("handler done")}; exit 1`;
     const handler = (text: string) => ({
-      exit: { template: "note", arguments: parameters({ text, after: "exit 1" }) },
+      exit: { template: "note", arguments: parameters({ text, after }) },
     });
     const steps = [
       [
@@ -43,7 +45,7 @@ export function exitHandlerBehaviour(place: Place) {
     ];
     const { run, journal } = await runJournaled(place, [{ name: "main", steps }]);
     expectEnding(run, "Succeeded");
-    expect(journal).toEqual(["first", "handled result", "second", "exit Succeeded"]);
+    expect(journal).toEqual(["first", "handled result", "handler done", "second", "exit Succeeded"]);
     expect(nodeNamed(run, "first.onExit")).toMatchObject({ phase: "Failed", nodeFlag: { hooked: true } });
     expect(edgesOf(run)["wf[0].first"]).toContain("wf[0].first.onExit");
   });

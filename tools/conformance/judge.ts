@@ -57,7 +57,7 @@ export async function judge(row: Row, judging: Judging): Promise<Verdict> {
 
 async function attempt(row: Row, place: Place, { folder, timeoutSeconds, interrupted }: Judging): Promise<Attempt> {
   const skipReason = interrupted.aborted ? "interrupted" : reasonToSkip(row, place.name);
-  if (skipReason !== undefined) return { place, result: "skipped", reason: skipReason };
+  if (skipReason !== undefined) return { place, result: "skipped", reason: `skipped: ${skipReason}` };
 
   const failure = (reason: string): Attempt => ({ place, result: "failed", reason });
   const limitSeconds = timeoutSeconds + 2 * row.sleepSeconds;
