@@ -62,6 +62,17 @@ it("leaves alone the new pod of another controller that is a step ahead", async 
   expect([world.run.phase, world.started]).toEqual(["Succeeded", ["run[0].first", "run[1].second"]]);
 });
 
+it("does not blame a step's timeout for a deletion that came first, and was heard of late", async () => {
+  const world = new Scenario();
+  world.submit([shell("step", "sleep 50", { timeout: "60s", retryStrategy: { limit: 1 } })]);
+  const pod = await world.untilRunning("run(0)");
+  world.controllers[0]!.crash();
+  world.user.delete(pod);
+  await world.time.runFor(5 * MINUTE_MS);
+  await world.finish();
+  expect(world.run.nodes.get("run(0)")?.message).toBe("pod deleted [fault: System, reason: PodDeleted]");
+});
+
 it("keeps a finished pod that still looks Pending when its run's deadline passes", async () => {
   const world = new Scenario();
   world.submit([shell("step", "sleep 5")], { activeDeadlineSeconds: 60 });
