@@ -190,3 +190,12 @@ describe("being stopped", () => {
     expect([...stage.inventory.present()]).toEqual([]);
   });
 });
+
+test("a step that has succeeded keeps its result when the run is cut short before that is stored", () => {
+  const stage = play(steps([[step("quick"), step("slow")]]), {
+    behave: (name) => ({ seconds: name.endsWith("quick") ? 5 : 100 }),
+    edits: { 5: (run) => Object.assign(run.spec, { templates: "gone" }) },
+  });
+  expect(stage.run.status?.phase).toBe("Error");
+  expect([stage.node("[0].quick")?.phase, stage.node("[0].slow")?.phase]).toEqual(["Succeeded", "Failed"]);
+});

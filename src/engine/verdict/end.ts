@@ -175,7 +175,10 @@ function verdictOfExit({ reason = "Error", exitCode }: Terminated): Verdict {
 }
 
 function withoutEvidence({ pod }: EndedPod): Failure | undefined {
-  if (mainTermination(pod)) return undefined;
+  // A Job's pod has no container named main.
+  const containers = pod.status.containerStatuses ?? [];
+  const allExited = containers.length > 0 && containers.every(({ state }) => state?.terminated);
+  if (mainTermination(pod) || (pod.status.phase === "Succeeded" && allExited)) return undefined;
   const evidence = `the pod ended as ${pod.status.phase} with no record of its main container`;
   return errored(evidence, { fault: "Unknown", reason: "NoResult" });
 }
