@@ -5,7 +5,7 @@
 import type { Job } from "../../agenda/agenda.ts";
 import type { ChildKey, Pod } from "../../children/child.ts";
 import type { PodManifest } from "../../children/manifests.ts";
-import { isAlive, isDeleting, isGated, isPending } from "../../children/pod-facts.ts";
+import { isAlive, isDeleting, isGated, isPending, mainTermination } from "../../children/pod-facts.ts";
 import { foreignFinalizers, lostAt } from "../../cleanup/departure.ts";
 import type { Cause } from "../../graph/cancellation.ts";
 import type { RunContext } from "../../graph/frame.ts";
@@ -57,7 +57,9 @@ class PodTask implements Task {
     if (!pod && !isUncreated(this.#node)) return this.#lost();
     if (pod && (this.#contract.isOver(pod) || isDeleting(pod) || !isPending(pod))) {
       this.#job.wakeAt(timeoutAt > now ? timeoutAt : undefined);
-      return this.#follow(pod, now >= timeoutAt ? POD_DEADLINE_MESSAGE : undefined);
+      // News of its end may come long after the end itself.
+      const ranUntil = timeOf(mainTermination(pod)?.finishedAt) ?? now;
+      return this.#follow(pod, Math.min(ranUntil, now) >= timeoutAt ? POD_DEADLINE_MESSAGE : undefined);
     }
     if (now >= pendingTimeoutAt) {
       return this.#writeOff(pod, pendingTimeoutAt, failed("timeout", { fault: "User", reason: "PendingTimeout" }));
