@@ -12,10 +12,9 @@ import { belongsTo, instanceSelector } from "../kubernetes/ports/selectors.ts";
 import { LATEST } from "../local/change.ts";
 import { EXIT, UsageError } from "./errors.ts";
 import { type Cluster, withCluster } from "./kube/connect.ts";
-import type { DeleteOptions, RunChange } from "./options.ts";
+import { type DeleteOptions, DOING, type RunChange } from "./options.ts";
 import { stderr, stdout } from "./terminal.ts";
 
-const DOING: Record<RunChange, string> = { stop: "Stopping", terminate: "Terminating", delete: "Deleting" };
 const NAME = /^[a-z\d]([a-z\d.-]*[a-z\d])?$/;
 
 const terminatedSpecSchema = z.object({ shutdown: z.literal("Terminate") });

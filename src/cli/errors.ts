@@ -21,7 +21,3 @@ export class InvalidInputError extends UsageError {
 export class UnavailableError extends Error {
   override readonly name = "UnavailableError";
 }
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}

@@ -4,7 +4,8 @@ import { AGE_EXAMPLES } from "../local/age.ts";
 import { DEFAULT_RETENTION, expiryOf, parseRetention } from "../local/retention.ts";
 import { findHome, listHome, removeLitter, type RunEntry } from "../local/store/home.ts";
 import { hasOwner } from "../local/store/ownership.ts";
-import { messageOf, UsageError } from "./errors.ts";
+import { messageOf } from "../runner/message-of.ts";
+import { UsageError } from "./errors.ts";
 import { counted, stderr } from "./terminal.ts";
 
 export function readRetentionMs(): number {

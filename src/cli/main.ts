@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
-import { EXIT, InvalidInputError, messageOf, UsageError } from "./errors.ts";
+import { messageOf } from "../runner/message-of.ts";
+import { EXIT, InvalidInputError, UsageError } from "./errors.ts";
 import { keepHouse } from "./housekeeping.ts";
 import { createProgram } from "./program.ts";
 import { stderr, stdout } from "./terminal.ts";

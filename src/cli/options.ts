@@ -3,6 +3,7 @@ import type { RuntimeName } from "../local/runtimes/choose.ts";
 
 export type OutputFormat = "json" | "yaml";
 export type RunChange = "stop" | "terminate" | "delete";
+export const DOING: Record<RunChange, string> = { stop: "Stopping", terminate: "Terminating", delete: "Deleting" };
 
 export interface ClusterOptions {
   readonly kubeconfig?: string;

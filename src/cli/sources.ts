@@ -4,7 +4,8 @@ import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { codeOf } from "../local/system-error.ts";
 import { MAX_FILE_BYTES } from "../manifest/limits.ts";
-import { messageOf, UsageError } from "./errors.ts";
+import { messageOf } from "../runner/message-of.ts";
+import { UsageError } from "./errors.ts";
 
 export const STANDARD_INPUT = "-";
 const MANIFEST_NAME = /\.(ya?ml|json)$/i;

@@ -1,11 +1,10 @@
 // `stop`, `terminate` and `delete`.
 import { deleteRun, findRun, LATEST, shutDownRun } from "../../local/change.ts";
 import { findHome, listHome, type RunEntry } from "../../local/store/home.ts";
-import { EXIT, messageOf, UsageError } from "../errors.ts";
-import type { ClusterOptions, DeleteOptions, RunChange } from "../options.ts";
+import { messageOf } from "../../runner/message-of.ts";
+import { EXIT, UsageError } from "../errors.ts";
+import { type ClusterOptions, type DeleteOptions, DOING, type RunChange } from "../options.ts";
 import { stderr, stdout } from "../terminal.ts";
-
-const DOING: Record<RunChange, string> = { stop: "Stopping", terminate: "Terminating", delete: "Deleting" };
 
 function meansCluster({ kube, kubeconfig, context, namespace, instanceId }: ClusterOptions): boolean {
   return [kube, kubeconfig, context, namespace, instanceId].some((value) => value !== undefined);

@@ -1,7 +1,7 @@
 // Prints what the steps of a run on a cluster print. Best effort: a log that cannot be read is named, and no more.
 import { type Pod, podSchema } from "../../engine/children/child.ts";
 import { ANNOTATION, LABEL, MAIN_CONTAINER } from "../../engine/keys.ts";
-import { messageOf } from "../../kubernetes/api/api-error.ts";
+import { messageOf } from "../../runner/message-of.ts";
 import type { KubeClient, Selectors } from "../../kubernetes/api/client.ts";
 import { FairQueue } from "../../kubernetes/api/fair-queue.ts";
 import { type Collection, objectPath, PODS } from "../../kubernetes/api/resources.ts";

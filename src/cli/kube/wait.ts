@@ -1,5 +1,6 @@
 // Waits for a run on a cluster to end, through any outage of the API server or of the controller.
-import { hasStatus, messageOf } from "../../kubernetes/api/api-error.ts";
+import { messageOf } from "../../runner/message-of.ts";
+import { hasStatus } from "../../kubernetes/api/api-error.ts";
 import type { KubeClient } from "../../kubernetes/api/client.ts";
 import { Watch } from "../../kubernetes/api/watch.ts";
 import { runHeaderSchema } from "../../kubernetes/ports/cluster-store.ts";

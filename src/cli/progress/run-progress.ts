@@ -5,7 +5,7 @@ import { ANNOTATION } from "../../engine/keys.ts";
 import { hasEnded, type NodePhase, type NodeStatus, type StoredRun } from "../../engine/status/stored-run.ts";
 import { formatGoDuration, parseTime } from "../../expression/time.ts";
 import type { Logger } from "../../runner/ports.ts";
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../../runner/message-of.ts";
 import { stderr, type Style, type Terminal } from "../terminal.ts";
 import { stepLabel } from "./step-label.ts";
 import { StepOutput } from "./step-output.ts";

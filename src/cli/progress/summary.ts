@@ -2,23 +2,18 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import type { ChildKind } from "../../engine/children/child.ts";
-import type { CleanupReport, ReportEntry } from "../../engine/cleanup/report.ts";
+import { type CleanupReport, NOUNS, type ReportEntry } from "../../engine/cleanup/report.ts";
 import { isFinal } from "../../engine/status/stored-run.ts";
 import { formatTime } from "../../expression/time.ts";
 import { RunFolders } from "../../local/kubelet/folders.ts";
 import type { Outcome } from "../../local/owned-run.ts";
 import { expiryOf } from "../../local/retention.ts";
 import { type RunEntry, workFolderOf } from "../../local/store/home.ts";
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../../runner/message-of.ts";
 import { readRetentionMs } from "../housekeeping.ts";
 import { counted, type Style, type Terminal } from "../terminal.ts";
 import { durationSuffix, PHASE_LOOKS } from "./run-progress.ts";
 
-const NOUNS: Record<ChildKind, string> = {
-  Pod: "pod",
-  PersistentVolumeClaim: "claim",
-  PodDisruptionBudget: "disruption budget",
-};
 const MAX_VALUE_LENGTH = 200;
 const MAX_BLOCKED_SHOWN = 10;
 const HEADING_WIDTH = 10;

@@ -17,7 +17,7 @@ export interface CleanupReport {
 
 export const CLEANED_UP = "CleanedUp";
 
-const NOUNS: Record<ChildKind, string> = {
+export const NOUNS: Record<ChildKind, string> = {
   Pod: "pod",
   PersistentVolumeClaim: "claim",
   PodDisruptionBudget: "disruption budget",

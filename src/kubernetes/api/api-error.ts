@@ -48,9 +48,3 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
 export function isNotFound(error: unknown): boolean {
   return hasStatus(error, 404) && error.reason === "NotFound";
 }
-
-export function messageOf(error: unknown): string {
-  // A connection that fails on every address of a host has its reasons inside, and no message of its own.
-  if (error instanceof AggregateError && error.message === "") return error.errors.map(messageOf).join("; ");
-  return error instanceof Error ? error.message : String(error);
-}

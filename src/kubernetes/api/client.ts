@@ -1,7 +1,8 @@
 // The verbs of the Kubernetes API, on untyped objects. Every request has a deadline, and none is retried here.
 import { z } from "zod";
 import type { Clock } from "../../runner/ports.ts";
-import { ApiError, isNotFound, messageOf } from "./api-error.ts";
+import { messageOf } from "../../runner/message-of.ts";
+import { ApiError, isNotFound } from "./api-error.ts";
 import { FairQueue } from "./fair-queue.ts";
 import {
   type Collection,

@@ -5,7 +5,7 @@ import { runUidOf } from "../../engine/children/ownership.ts";
 import { disturbsRest } from "../../engine/cleanup/rest.ts";
 import { FINALIZERS, type Finalizers, LABEL } from "../../engine/keys.ts";
 import type { Clock, Logger } from "../../runner/ports.ts";
-import { messageOf } from "../api/api-error.ts";
+import { messageOf } from "../../runner/message-of.ts";
 import type { KubeClient } from "../api/client.ts";
 import type { Resource } from "../api/resources.ts";
 import { Watch, type WatchOptions } from "../api/watch.ts";

@@ -5,7 +5,8 @@
 import { type FinalizerName, hasFinalizer } from "../../engine/keys.ts";
 import { isFinal, type StoredRun } from "../../engine/status/stored-run.ts";
 import { type Clock, type Logger, PortError, type RunStore } from "../../runner/ports.ts";
-import { isNotFound, messageOf } from "../api/api-error.ts";
+import { messageOf } from "../../runner/message-of.ts";
+import { isNotFound } from "../api/api-error.ts";
 import type { KubeClient } from "../api/client.ts";
 import { type Target, TASK_WORKLOADS } from "../api/resources.ts";
 import { refuse } from "../ports/refusals.ts";

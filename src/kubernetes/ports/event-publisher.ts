@@ -1,7 +1,8 @@
 import type { RunEvent } from "../../engine/effects.ts";
 import { formatTime } from "../../expression/time.ts";
 import type { Clock, Logger } from "../../runner/ports.ts";
-import { hasStatus, messageOf } from "../api/api-error.ts";
+import { messageOf } from "../../runner/message-of.ts";
+import { hasStatus } from "../api/api-error.ts";
 import type { KubeClient } from "../api/client.ts";
 import { FairQueue } from "../api/fair-queue.ts";
 import { EVENTS, WORKFLOWS } from "../api/resources.ts";

@@ -2,7 +2,7 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import { z } from "zod";
 import { runStatusSchema, type StoredRun, storedRunSchema } from "../../engine/status/stored-run.ts";
-import { messageOf } from "../api/api-error.ts";
+import { messageOf } from "../../runner/message-of.ts";
 
 /** Far more than can be stored honestly, and little enough that one object cannot use up the controller's memory. */
 const MAX_INFLATED_BYTES = 128 * 1024 * 1024;

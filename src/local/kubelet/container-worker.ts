@@ -7,7 +7,7 @@ import { type Capture, type CapturedFile, captureRequestOf } from "../../engine/
 import { MAIN_CONTAINER } from "../../engine/keys.ts";
 import type { Container } from "../../manifest/schema/kubernetes.ts";
 import { type BackoffPolicy, backoffMs, DEFAULT_BACKOFF } from "../../runner/backoff.ts";
-import { messageOf } from "../runtimes/errors.ts";
+import { messageOf } from "../../runner/message-of.ts";
 import {
   type Exit,
   ImageError,

@@ -8,7 +8,7 @@ import type { ChildManifest } from "../../engine/children/manifests.ts";
 import type { RunEvent } from "../../engine/effects.ts";
 import { ANNOTATION, type Finalizers, isNamed, LABEL, MAIN_CONTAINER, SCHEDULING_GATE } from "../../engine/keys.ts";
 import { type Platform, PortError } from "../../runner/ports.ts";
-import { messageOf } from "../runtimes/errors.ts";
+import { messageOf } from "../../runner/message-of.ts";
 import type { Runtime } from "../runtimes/runtime.ts";
 import { Traces } from "../runtimes/traces.ts";
 import { admit } from "./admission.ts";

@@ -6,7 +6,7 @@ import type { Capture } from "../../engine/children/capture.ts";
 import type { ContainerStatus, PodStatus } from "../../engine/children/child.ts";
 import { MAIN_CONTAINER } from "../../engine/keys.ts";
 import { systemClock } from "../../runner/system-clock.ts";
-import { messageOf } from "../runtimes/errors.ts";
+import { messageOf } from "../../runner/message-of.ts";
 import { DEFAULT_GRACE_SECONDS } from "./admission.ts";
 import { ContainerWorker, type Machine, type PodContext } from "./container-worker.ts";
 import type { AdmittedPod } from "./downward.ts";

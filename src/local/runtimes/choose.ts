@@ -1,4 +1,4 @@
-import { messageOf } from "./errors.ts";
+import { messageOf } from "../../runner/message-of.ts";
 import { type Runtime, type RuntimeName, RuntimeUnavailableError } from "./runtime.ts";
 
 export { type Runtime, type RuntimeName, RuntimeUnavailableError };

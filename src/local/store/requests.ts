@@ -2,7 +2,7 @@
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { z } from "zod";
-import { messageOf } from "../runtimes/errors.ts";
+import { messageOf } from "../../runner/message-of.ts";
 import { connectToOwner, type Ownership } from "./ownership.ts";
 
 const ANSWER_TIMEOUT_MS = 15_000;

@@ -6,7 +6,7 @@ import { chmodSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../../../runner/message-of.ts";
 import { isWithin } from "../paths.ts";
 import { spawned } from "../processes.ts";
 import { readTerminationMessage } from "../read-file.ts";

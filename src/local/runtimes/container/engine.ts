@@ -1,6 +1,7 @@
 // The `docker` or `podman` command. Going through it means that the user's logins, contexts and mirrors apply.
 import { type ChildProcess, spawn, type StdioOptions } from "node:child_process";
-import { hasCode, messageOf } from "../errors.ts";
+import { messageOf } from "../../../runner/message-of.ts";
+import { hasCode } from "../errors.ts";
 import { sendSignal, spawned } from "../processes.ts";
 import type { Traces } from "../traces.ts";
 

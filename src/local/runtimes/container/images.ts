@@ -1,5 +1,5 @@
 import type { Container } from "../../../manifest/schema/kubernetes.ts";
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../../../runner/message-of.ts";
 import { ImageError } from "../runtime.ts";
 import type { Traces } from "../traces.ts";
 import type { Engine } from "./engine.ts";
