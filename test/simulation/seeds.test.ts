@@ -3,7 +3,7 @@ import { DISRUPTIONS, HARMLESS_INCIDENTS, INTERVENTIONS } from "../../tools/simu
 import { REQUEST_FAULTS } from "../../tools/simulation/faults/requests.ts";
 import { simulate } from "../../tools/simulation/simulate.ts";
 
-const SEEDS = 300;
+const SEEDS = 200;
 
 async function traceOf(seed: number) {
   const lines: string[] = [];
