@@ -38,6 +38,30 @@ it("takes no exit code 0 on eviction for a success, although the controller was 
   expect([world.run.phase, faultsOf(world)]).toEqual(["Failed", ["System"]]);
 });
 
+it("takes no exit code 0 on a plain deletion for a success, although the time of the request is lost", async () => {
+  for (const seed of [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]) {
+    const world = new Scenario({ seed });
+    world.submit([shell("step", "trap 'exit 0' TERM; sleep 600")]);
+    const pod = await world.untilRunning("run");
+    world.controllers[0]!.crash();
+    world.user.delete(pod);
+    await world.time.runFor(HOUR_MS);
+    await world.finish();
+    expect(faultsOf(world)).toEqual(["System"]);
+  }
+});
+
+it("waits for the reason when node pressure kills a step together with its wrapper", async () => {
+  for (const seed of [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]) {
+    const world = new Scenario({ seed });
+    const outputs = { parameters: [{ name: "out", valueFrom: { path: "/tmp/out" } }] };
+    world.submit([shell("step", "trap '' TERM; sleep 600", { outputs })]);
+    world.cluster.kubelet.workerOf(await world.untilRunning("run"))!.relievePressure();
+    await world.finish();
+    expect(faultsOf(world)).toEqual(["System"]);
+  }
+});
+
 it("replaces an attempt on a silent node after a bounded wait, and says that its pod is still there", async () => {
   const world = new Scenario();
   world.submit([shell("step", "sleep 60", { retryStrategy: { limit: 1 } })]);

@@ -4,6 +4,7 @@ import { timeOf } from "../status/time.ts";
 import type { Child, ContainerStatus, Pod, PodCondition, Terminated } from "./child.ts";
 
 const DEFAULT_GRACE_PERIOD_SECONDS = 30;
+const FINAL_DELETE_LAG_MS = 5000;
 
 export function isDeleting(child: Child): boolean {
   return Boolean(child.metadata.deletionTimestamp);
@@ -54,7 +55,9 @@ export type DeletionWitness = number | "after-end";
 export function witnessDeletion(pod: Pod, earlier: DeletionWitness | undefined): DeletionWitness | undefined {
   if (earlier !== undefined) return earlier;
   const graceEndsAt = timeOf(pod.metadata.deletionTimestamp);
-  if (graceEndsAt !== undefined) return graceEndsAt - (pod.metadata.deletionGracePeriodSeconds ?? 0) * 1000;
+  const graceMs = (pod.metadata.deletionGracePeriodSeconds ?? 0) * 1000;
+  // With no grace period left this may be the kubelet's delete, which follows closely on an end that it brought about.
+  if (graceEndsAt !== undefined) return graceEndsAt - (graceMs || FINAL_DELETE_LAG_MS);
   // With a disruption already on the pod, this sighting does not tell which came first.
   return mainTermination(pod) && !conditionOf(pod, "DisruptionTarget", "True") ? "after-end" : undefined;
 }

@@ -16,6 +16,8 @@ import {
   viewOf,
 } from "./run-view.ts";
 
+/** A pod that is deleted this soon after its end looks just like one that ended because it was deleted. */
+const KUBELET_LAG_MS = 5000;
 const DEFAULT_START_GRACE_SECONDS = 300;
 
 export interface RunRecord {
@@ -126,7 +128,10 @@ export function undisturbedEnd(record: PodRecord, run: RunRecord): Required<Proc
   const last = processes.at(-1);
   if (reportedAt === undefined || last?.ended === undefined || startedTooLate(record, run)) return undefined;
   const nextSecond = (Math.floor(reportedAt / SECOND_MS) + 1) * SECOND_MS;
-  return disturbances.some(({ at, kind }) => at < nextSecond || kind === "tampering")
+  return disturbances.some(
+    ({ at, kind, actor }) =>
+      at < nextSecond + (kind === "deletion" && !isController(actor) ? KUBELET_LAG_MS : 0) || kind === "tampering",
+  )
     ? undefined
     : { ...last, ended: last.ended };
 }

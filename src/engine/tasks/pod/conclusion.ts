@@ -30,10 +30,13 @@ export function isWorkOver(pod: Pod): boolean {
   return !isBeingEnded && mainTermination(pod) !== undefined && others.some(({ state }) => !state?.terminated);
 }
 
-/** Whether `main` got a SIGTERM whose reason the pod will show in a moment, when our helpers have ended too. */
+/** Whether `main` got a signal whose reason the pod will show in a moment, when our helpers have ended too. */
 export function awaitsReason(pod: Pod, capture: Capture | undefined): boolean {
   const onlyHelpersRun = containersOf(pod).every((container) => container.state?.terminated || isHelper(container));
-  return Boolean(capture?.wrapped?.terminated) && !hasFinished(pod) && onlyHelpersRun;
+  // SIGKILL takes the wrapper with it, and so leaves no report.
+  const main = mainTermination(pod);
+  const wasKilled = capture !== undefined && !capture.wrapped && main?.exitCode === 137 && main.reason === "Error";
+  return (wasKilled || Boolean(capture?.wrapped?.terminated)) && !hasFinished(pod) && onlyHelpersRun;
 }
 
 export function conclude(plan: PodPlan, { pod, capture, deletion, stopReason }: Evidence): TaskEnd {
