@@ -1,5 +1,6 @@
 // What every command does first: it finishes the runs whose owners died, and removes the runs that have expired.
-// With nothing to do, that costs one folder listing and one connection to each live run, and loads no engine.
+// With nothing to do, that costs a folder listing, a stat for each run and a connection to each live one. It loads no
+// engine.
 import { AGE_EXAMPLES } from "../local/age.ts";
 import { DEFAULT_RETENTION, expiryOf, parseRetention } from "../local/retention.ts";
 import { findHome, listHome, removeLitter, type RunEntry } from "../local/store/home.ts";

@@ -82,7 +82,7 @@ export class OwnedRun {
     for (;;) {
       const entry = await addEntry(home, run.metadata.name);
       const ownership = await Ownership.claim(entry.folder);
-      // Another command found the empty folder first, and is removing it.
+      // Another command found the new folder first, and is removing it.
       if (ownership === undefined) continue;
       try {
         return new OwnedRun(entry, ownership, await LocalRunStore.create(journalPathOf(entry), run), options);

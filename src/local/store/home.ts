@@ -2,14 +2,21 @@
 //
 //   runs/NAME@ID/                       a run. ID is its creation time, so runs may share a name.
 //   runs/NAME@ID.ended-ENDED-EXPIRES    an empty marker: that run has ended and is cleaned up
-//   runs/NAME@ID.deleted/               the last of a deleted run, which anyone may remove
-import { mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
+//   runs/NAME@ID.wakeless-deleted/      the last of a deleted run, which anyone may remove
+//
+// The home may hold other people's things, and `resnet@20240101` looks like a run. So a folder is one only if it has
+// our seal in it.
+import { existsSync, lstatSync } from "node:fs";
+import { mkdir, readdir, rename, rm, rmdir, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
 import { codeOf, unlessMissing } from "../system-error.ts";
 
-const ENTRY_NAME = /^(?<id>(?<name>[^@]+)@(?<stamp>[0-9a-z]{8,9}))(?<suffix>\.deleted|\.ended-\d+-(?:\d+|default))?$/;
-const DELETED = ".deleted";
+const ENTRY_NAME =
+  /^(?<id>(?<name>[^@]+)@(?<stamp>[0-9a-z]{8,9}))(?<suffix>\.wakeless-deleted|\.ended-\d+-(?:\d+|default))?$/;
+/** It names us, because the seal may be the first thing to go. */
+const DELETED = ".wakeless-deleted";
+const SEAL = ".wakeless-run";
 const PRIVATE_FOLDER = 0o700;
 
 export interface Ending {
@@ -54,7 +61,12 @@ function parseEnding(suffix: string): Ending {
   return { endedAtMs: Number(endedAt), expiresAtMs: expiresAt === "default" ? undefined : Number(expiresAt) };
 }
 
-/** The runs, oldest first, and the paths that deletions left. A name that is not ours is passed over. */
+function isEmptyFile(path: string): boolean {
+  const stats = lstatSync(path, { throwIfNoEntry: false });
+  return stats !== undefined && stats.isFile() && stats.size === 0;
+}
+
+/** The runs, oldest first, and the paths that deletions left. What is not ours is passed over. */
 export async function listHome(home: string): Promise<{ runs: RunEntry[]; litter: string[] }> {
   const runsFolder = join(home, "runs");
   const runs = new Map<string, RunEntry>();
@@ -66,9 +78,11 @@ export async function listHome(home: string): Promise<{ runs: RunEntry[]; litter
     const path = join(runsFolder, fileName);
     const run = runs.get(id);
     if (suffix === undefined) {
+      if (!existsSync(join(path, SEAL))) continue;
       runs.set(id, { id, name, createdAtMs: parseInt(stamp, 36), folder: path, ending: undefined });
-    } else if (suffix === DELETED || run === undefined) litter.push(path);
-    else runs.set(id, { ...run, ending: parseEnding(suffix) });
+    } else if (suffix === DELETED) litter.push(path);
+    else if (run !== undefined) runs.set(id, { ...run, ending: parseEnding(suffix) });
+    else if (isEmptyFile(path) && !existsSync(join(runsFolder, id))) litter.push(path);
   }
   return { runs: [...runs.values()].sort((a, b) => a.createdAtMs - b.createdAtMs), litter };
 }
@@ -80,10 +94,15 @@ export async function addEntry(home: string, name: string): Promise<RunEntry> {
     const folder = join(home, "runs", id);
     try {
       await mkdir(folder, { mode: PRIVATE_FOLDER });
-      return { id, name, createdAtMs, folder, ending: undefined };
     } catch (error) {
-      if (codeOf(error) !== "EEXIST") throw error;
+      if (codeOf(error) === "EEXIST") continue;
+      throw error;
     }
+    await writeFile(join(folder, SEAL), "", { mode: 0o600 }).catch(async (error: unknown) => {
+      await rmdir(folder);
+      throw error;
+    });
+    return { id, name, createdAtMs, folder, ending: undefined };
   }
 }
 
