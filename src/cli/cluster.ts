@@ -10,9 +10,10 @@ import { type Target, WORKFLOWS } from "../kubernetes/api/resources.ts";
 import { decodeRunWithoutNodes } from "../kubernetes/ports/run-codec.ts";
 import { belongsTo, instanceSelector } from "../kubernetes/ports/selectors.ts";
 import { LATEST } from "../local/change.ts";
+import type { RunChange } from "../local/store/requests.ts";
 import { EXIT, UsageError } from "./errors.ts";
 import { type Cluster, withCluster } from "./kube/connect.ts";
-import { type DeleteOptions, DOING, type RunChange } from "./options.ts";
+import { type DeleteOptions, DOING } from "./options.ts";
 import { stderr, stdout } from "./terminal.ts";
 
 const NAME = /^[a-z\d]([a-z\d.-]*[a-z\d])?$/;

@@ -1,8 +1,8 @@
 // The flags of each command, as commander hands them over. program.ts declares them.
-import type { RuntimeName } from "../local/runtimes/choose.ts";
+import type { RuntimeName } from "../local/runtimes/runtime.ts";
+import type { RunChange } from "../local/store/requests.ts";
 
 export type OutputFormat = "json" | "yaml";
-export type RunChange = "stop" | "terminate" | "delete";
 export const DOING: Record<RunChange, string> = { stop: "Stopping", terminate: "Terminating", delete: "Deleting" };
 
 export interface ClusterOptions {

@@ -1,6 +1,7 @@
 // Every command and flag. Each action imports its own module, so that a command loads only what it uses.
 import { Command, Option } from "commander";
 import packageJson from "../../package.json" with { type: "json" };
+import type { RunChange } from "../local/store/requests.ts";
 import { UsageError } from "./errors.ts";
 import { collect, outputFlag, readAge, readCount, withClusterFlags, withWorkflowFlags } from "./flags.ts";
 import type {
@@ -8,7 +9,6 @@ import type {
   DeleteOptions,
   InstallOptions,
   LintOptions,
-  RunChange,
   RunOptions,
   SubmitOptions,
 } from "./options.ts";

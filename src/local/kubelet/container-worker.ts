@@ -105,7 +105,7 @@ export class ContainerWorker {
     const image = await this.#pull();
     if (image === undefined) return undefined;
     try {
-      const env = environmentOf(pod, this.#container, machine.supplied);
+      const env = environmentOf(pod, this.#container, machine.supplied, machine.runtime.name);
       return { image, env, mounts: volumes.mountsOf(this.#container, env) };
     } catch (error) {
       return this.#waitForEnd("CreateContainerConfigError", messageOf(error));

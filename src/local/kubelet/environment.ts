@@ -1,8 +1,8 @@
 import type { Container, EnvVar } from "../../manifest/schema/kubernetes.ts";
+import type { RuntimeName } from "../runtimes/runtime.ts";
+import { refusalOfVariable } from "../runtimes/variable-names.ts";
 import { type AdmittedPod, downwardValue } from "./downward.ts";
 import type { Supplied } from "./supplied.ts";
-
-const VARIABLE_NAME = /^[\w.-]+$/;
 
 /** Replaces `$(NAME)` where the name is known, and `$$` by `$`. What is put in is not looked at again. */
 export function expand(text: string, env: ReadonlyMap<string, string>): string {
@@ -15,10 +15,16 @@ export function expand(text: string, env: ReadonlyMap<string, string>): string {
 }
 
 /** Throws, never quoting a value, if something that it refers to is missing. */
-export function environmentOf(pod: AdmittedPod, container: Container, supplied: Supplied): Map<string, string> {
+export function environmentOf(
+  pod: AdmittedPod,
+  container: Container,
+  supplied: Supplied,
+  runtime: RuntimeName,
+): Map<string, string> {
   const env = new Map<string, string>();
   const set = (name: string, value: string): void => {
-    if (!VARIABLE_NAME.test(name)) throw new Error(`"${name}" is not a valid name for an environment variable`);
+    const refusal = refusalOfVariable(name, runtime);
+    if (refusal !== undefined) throw new Error(refusal);
     if (value.includes("\0")) throw new Error(`the value of ${name} holds a NUL byte`);
     env.set(name, value);
   };

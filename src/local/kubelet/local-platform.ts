@@ -163,7 +163,10 @@ export class LocalPlatform implements Platform {
 
   async tailLog(pod: Pod, lines: number): Promise<string> {
     if (this.#children.current(pod) === undefined) return "";
-    return readLastLines(this.#folders.logOf(pod.metadata.name, MAIN_CONTAINER), lines);
+    // A Job names its containers as it likes.
+    const names = pod.status.containerStatuses?.map(({ name }) => name) ?? [];
+    const container = names.find((name) => name === MAIN_CONTAINER) ?? names[0] ?? MAIN_CONTAINER;
+    return readLastLines(this.#folders.logOf(pod.metadata.name, container), lines);
   }
 
   announce(event: RunEvent): void {

@@ -2,7 +2,7 @@ import { chmod, lstat, readdir, rm, rmdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { Engine, engineAddress } from "../runtimes/container/engine.ts";
 import { messageOf } from "../../runner/message-of.ts";
-import { hasCode } from "../runtimes/errors.ts";
+import { hasCode } from "../system-error.ts";
 
 const CLEANER_IMAGE = "docker.io/library/busybox:stable";
 

@@ -1,8 +1,6 @@
 import { messageOf } from "../../runner/message-of.ts";
 import { type Runtime, type RuntimeName, RuntimeUnavailableError } from "./runtime.ts";
 
-export { type Runtime, type RuntimeName, RuntimeUnavailableError };
-
 /** Each rejects with the reason why it does not work here. Only the one that is tried is loaded. */
 const OPENERS: Record<RuntimeName, () => Promise<Runtime>> = {
   container: async () => (await import("./container/container.ts")).containerRuntime(),

@@ -4,7 +4,7 @@ import { mkdirSync, statSync } from "node:fs";
 import { isAbsolute, join, relative, resolve } from "node:path";
 import { SCRIPT_PATH } from "../../engine/keys.ts";
 import { messageOf } from "../../runner/message-of.ts";
-import { hasCode } from "./errors.ts";
+import { hasCode } from "../system-error.ts";
 import { exitCodeOf, findMarked, killUntilGone, newestPid, sendSignal, spawned } from "./processes.ts";
 import { readOutputFile } from "./read-file.ts";
 import { commandLineOf, type Exit, type Launch, type Runtime, type StartedContainer } from "./runtime.ts";

@@ -1,7 +1,7 @@
 // An append-only file of JSON records that a `kill -9` can tear only at the record being written.
 import { appendFileSync, closeSync, openSync, readFileSync } from "node:fs";
 import type { z } from "zod";
-import { hasCode } from "./errors.ts";
+import { hasCode } from "../system-error.ts";
 
 export class JsonLinesWriter {
   readonly #path: string;

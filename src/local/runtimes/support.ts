@@ -18,6 +18,7 @@ import {
   VOLUME_RULES,
 } from "./fields.ts";
 import type { RuntimeName } from "./runtime.ts";
+import { refusalOfVariable } from "./variable-names.ts";
 
 /** `supplied` holds the other documents that the run was given. */
 export function assessWorkflow(
@@ -38,7 +39,9 @@ export function assessWorkflow(
 
   const ignored = [...assessment.ignored];
   const notice = `${ignored.join(", ")} ${ignored.length === 1 ? "has" : "have"} no effect in the ${runtime} runtime`;
-  return { notices: ignored.length > 0 ? [notice] : [], problems: assessment.problems };
+  const notices = ignored.length > 0 ? [notice] : [];
+  if (workflow.spec.podGC?.deleteDelayDuration) notices.push("podGC.deleteDelayDuration has no effect in a local run");
+  return { notices, problems: assessment.problems };
 }
 
 /** For what shows only once tags and patches have been applied. */
@@ -128,18 +131,25 @@ class Assessment {
     for (const limit of this.#runtime === "container" ? container.at("resources.limits").keys() : []) {
       if (!ENFORCED_LIMITS.includes(limit)) this.ignored.add(`resources.limits.${limit}`);
     }
-    for (const source of container
-      .at("env")
-      .items()
-      .map((variable) => variable.at("valueFrom.fileKeyRef"))) {
+    for (const variable of container.at("env").items()) {
+      this.#variableName(variable.at("name"));
+      const source = variable.at("valueFrom.fileKeyRef");
       if (source.isSet) this.#refuse(source, "a local run does not support fileKeyRef");
     }
+    for (const source of container.at("envFrom").items()) this.#variableName(source.at("prefix"));
     for (const mount of container.at("volumeMounts").items()) {
       this.fields(mount, MOUNT_RULES);
       const name = String(mount.at("name").value);
       if (this.#runtime !== "host" || name === SCRIPT_VOLUME) continue;
       this.#refuse(mount, `the host runtime cannot mount volume "${name}": use --runtime sandbox or container`);
     }
+  }
+
+  #variableName(name: Part): void {
+    // A name with a tag in it is checked when its step starts.
+    if (typeof name.value !== "string" || !name.isSet || name.value.includes("{{")) return;
+    const refusal = refusalOfVariable(name.value, this.#runtime);
+    if (refusal !== undefined) this.#refuse(name, refusal);
   }
 
   #volume(volume: Part): void {

@@ -194,6 +194,14 @@ describe("pods", () => {
     expect(step.message).toMatch(/a\nb\nc$/);
   });
 
+  test("the log of a pod with no main container is that of its first", async () => {
+    const kubelet = await openKubelet("host");
+    const manifest = pod(sh("echo from the worker"));
+    manifest.spec.containers[0].name = "worker";
+    const ended = await kubelet.ended(await kubelet.start(manifest));
+    expect(await kubelet.platform.tailLog(ended, 1)).toBe("from the worker\n");
+  });
+
   test("it can read its own resources", async () => {
     const kubelet = await openKubelet("host");
     const env = Object.entries({ A: ["limits.cpu", "1m"], B: ["limits.cpu"], C: ["requests.memory", "1Mi"] }).map(

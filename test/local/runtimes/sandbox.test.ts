@@ -20,6 +20,23 @@ test("a command that has no handler dies of a signal, and nothing is added to it
   expect(await kubelet.run(pod(sh("kill -TERM $$")))).toMatchObject({ exitCode: 143, stdout: "", stderr: "" });
 });
 
+test("a command can signal its own process group", async () => {
+  const kubelet = await openKubelet("sandbox");
+  const step = await kubelet.run(pod(sh("trap '' USR1; kill -USR1 0; sleep 0.2; echo survived")));
+  expect(step).toMatchObject({ exitCode: 0, stdout: "survived\n" });
+});
+
+test.for(["sandbox", "host"])(
+  "in the %s runtime, a variable may have any name that Kubernetes allows",
+  async (runtime) => {
+    const kubelet = await openKubelet(runtime);
+    const names = ["MY VAR", "#it's", '\\c "${HOME}" \\', "-u"];
+    const env = names.map((name) => ({ name, value: "set" }));
+    const { stdout } = await kubelet.run(pod({ ...sh("", { env }), command: ["env"], args: [] }));
+    expect(stdout.split("\n")).toEqual(expect.arrayContaining(names.map((name) => `${name}=set`)));
+  },
+);
+
 test("a link in a volume cannot make a mount point outside", async () => {
   const kubelet = await openKubelet("sandbox");
   const outside = temporaryFolder();

@@ -3,7 +3,7 @@ import { assessWorkflow } from "../../../src/local/runtimes/support.ts";
 import { formatPath } from "../../../src/manifest/problem.ts";
 
 function assess(spec, runtime, supplied: unknown[] = []) {
-  const { notices, problems } = assessWorkflow({ spec }, runtime, supplied);
+  const { notices, problems } = assessWorkflow({ metadata: {}, spec }, runtime, supplied);
   return { notices, problems: Object.fromEntries(problems.map(({ path, message }) => [formatPath(path), message])) };
 }
 
@@ -51,4 +51,12 @@ test("a claim must be supplied", () => {
     "spec.volumes[0].persistentVolumeClaim.claimName": expect.stringContaining('"data"'),
   });
   expect(assess(spec, "sandbox", named("PersistentVolumeClaim")).problems).toEqual({});
+});
+
+test("a variable is refused if the runtime cannot pass its name", () => {
+  const env = ["MY VAR", "A=B", "{{ inputs.parameters.name }}", "a:b"].map((name) => ({ name }));
+  const refusedIn = (runtime) => Object.keys(assess({ templates: [{ container: { env } }] }, runtime).problems);
+  const pathOf = (index) => `spec.templates[0].container.env[${index}].name`;
+  expect(refusedIn("sandbox")).toEqual([pathOf(1)]);
+  expect(refusedIn("container")).toEqual([pathOf(0), pathOf(1)]);
 });

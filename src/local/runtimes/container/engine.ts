@@ -1,7 +1,7 @@
 // The `docker` or `podman` command. Going through it means that the user's logins, contexts and mirrors apply.
 import { type ChildProcess, spawn, type StdioOptions } from "node:child_process";
 import { messageOf } from "../../../runner/message-of.ts";
-import { hasCode } from "../errors.ts";
+import { hasCode } from "../../system-error.ts";
 import { sendSignal, spawned } from "../processes.ts";
 import type { Traces } from "../traces.ts";
 
@@ -79,7 +79,10 @@ export class Engine {
 
     if (code === 0 || cutShort === "satisfied") return Buffer.concat(output).toString().trim();
     const call = `${this.command} ${args[0] ?? ""}`;
-    if (cutShort === "timeout") throw new Error(`${call} got no answer in ${Number(timeoutMs) / 1000} s`);
+    if (cutShort === "timeout") {
+      const advice = "the engine may be stuck or starting, or this machine very busy";
+      throw new Error(`${call} timed out after ${Number(timeoutMs) / 1000} s (${advice})`);
+    }
     const lines = complaint.split("\n").filter((line) => line.trim() !== "" && !/--help' for|^See '/.test(line));
     throw new Error(lines.at(-1)?.trim() ?? `${call} failed without a word`);
   }

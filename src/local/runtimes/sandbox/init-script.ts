@@ -17,7 +17,7 @@ export const COMMAND_PID_LINE = /^pid (\d+)\n/m;
 
 /** Uses every tool and right that a step needs, and touches no file. */
 export const PROBE_SCRIPT = `mount -n -t proc proc /proc && mount -n --rbind /usr /usr &&
-${DROP_RIGHTS} unshare --root=/ --wd=/ env -S '-i true'`;
+setsid ${DROP_RIGHTS} unshare --root=/ --wd=/ env -S '-i true'`;
 
 export interface InitPlan {
   readonly root: string;
@@ -28,16 +28,22 @@ export interface InitPlan {
   readonly commandLine: readonly [string, ...string[]];
 }
 
+/** As text in the argument of `env -S`, whose quoting is not the shell's. */
+function quoteForEnv(text: string): string {
+  return `'${text.replaceAll(/['\\]/g, String.raw`\$&`)}'`;
+}
+
 export function initScriptOf(plan: InitPlan): string {
   // A shell drops variables with names like `a.b` and gives meaning to others, and PATH or LD_PRELOAD must not reach
   // the set-up tools. So values travel under plain names, and `env` gives them their own at the last moment.
   const exports = [...plan.env.values()].map((value, index) => `export V${index}=${quote(value)}`);
-  const renames = [...plan.env.keys()].map((name, index) => `${name}=\${V${index}}`);
+  const renames = [...plan.env.keys()].map((name, index) => `${quoteForEnv(name)}=\${V${index}}`);
   // `env` would take a program with = in its name for one more variable.
   const commandLine = plan.commandLine[0].includes("=")
     ? ["/bin/sh", "-c", 'exec "$0" "$@"', ...plan.commandLine]
     : plan.commandLine;
 
+  // In a session of its own, a command that signals its process group does not hit the sandbox around it.
   // The braces keep a script that arrives cut short from running at all. /proc is still the outer namespace's here.
   return `{
 set -e
@@ -47,7 +53,7 @@ ${plan.innerMounts.map((path) => `mount --no-mtab -o remount,bind,ro ${quote(pat
 ${exports.join("\n")}
 read -r pid rest </proc/self/stat
 echo "pid $pid" >&2
-exec ${DROP_RIGHTS} unshare --root=${quote(plan.root)} --wd=${quote(plan.workingDir)} \\
+exec setsid ${DROP_RIGHTS} unshare --root=${quote(plan.root)} --wd=${quote(plan.workingDir)} \\
   /usr/bin/env -S ${quote(["-i", "--", ...renames].join(" "))} ${commandLine.map(quote).join(" ")} </dev/null 2>&3 3>&-
 )
 exit

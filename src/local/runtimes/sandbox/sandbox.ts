@@ -3,7 +3,7 @@
 import { execFile, spawn } from "node:child_process";
 import { accessSync, constants, readlinkSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { hasCode } from "../errors.ts";
+import { hasCode } from "../../system-error.ts";
 import { exitCodeOf, sendSignal, spawned } from "../processes.ts";
 import { readOutputFile, readTerminationMessage } from "../read-file.ts";
 import {
