@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
 import { messageOf } from "../runner/message-of.ts";
-import { EXIT, InvalidInputError, UsageError } from "./errors.ts";
+import { EXIT, InvalidInputError, UnavailableError, UsageError } from "./errors.ts";
 import { keepHouse } from "./housekeeping.ts";
 import { createProgram } from "./program.ts";
 import { stderr, stdout } from "./terminal.ts";
@@ -29,6 +29,12 @@ try {
 } catch (error) {
   status = reportFailure(error);
 }
-await Promise.all([stdout.flush(), stderr.flush()]);
+await stdout.flush();
+if (stdout.failure !== undefined) {
+  const lost = new UnavailableError(`cannot write to standard output: ${messageOf(stdout.failure)}`);
+  // A signal's status is the higher, and stays.
+  status = Math.max(status, reportFailure(lost));
+}
+await stderr.flush();
 // An idle connection or an open standard input must not keep a finished command alive.
 process.exit(status);

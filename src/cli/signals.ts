@@ -4,22 +4,32 @@ const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 /** Under `npm run` or `timeout`, one interruption arrives twice: from the process group, and passed on by the parent. */
 const ECHO_MS = 50;
 
+interface Interruptions {
+  /** Defined once there has been one. */
+  exitStatus(): number | undefined;
+  /** Says that nothing is left to wind down. From then on a signal ends the process, whatever it is waiting for. */
+  end(): void;
+}
+
 /** Calls back with 1 for the first interruption, 2 for the second, and so on. */
-export function onInterruptions(react: (count: number) => void): { exitStatus(): number | undefined } {
+export function onInterruptions(react: (count: number) => void): Interruptions {
   let exitStatus: number | undefined;
   let count = 0;
   let isSettling = false;
+  let hasEnded = false;
   for (const signal of SIGNALS) {
     process.on(signal, () => {
-      exitStatus ??= 128 + constants.signals[signal];
+      const status = 128 + constants.signals[signal];
+      if (hasEnded) process.exit(status);
+      exitStatus ??= status;
       if (isSettling) return;
       isSettling = true;
       setTimeout(() => {
         isSettling = false;
         count += 1;
-        react(count);
+        if (!hasEnded) react(count);
       }, ECHO_MS);
     });
   }
-  return { exitStatus: () => exitStatus };
+  return { exitStatus: () => exitStatus, end: () => void (hasEnded = true) };
 }

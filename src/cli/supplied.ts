@@ -18,9 +18,16 @@ function readSupplied(document: SourceDocument, findings: Findings): SuppliedObj
 
 /** Checks and reads the documents that stand in for a cluster's objects in a local run. */
 export function suppliedObjectsOf(documents: readonly SourceDocument[]): SuppliedObject[] {
+  const seen = new Set<string>();
   const readings = documents.map((document) => {
     const findings = new Findings();
     const object = readSupplied(document, findings);
+    if (object) {
+      const key = `${object.kind} "${object.metadata.name}"`;
+      if (seen.has(key))
+        findings.error(["metadata", "name"], `${key} is given twice; a local run takes one of each name`);
+      seen.add(key);
+    }
     return { object, diagnostics: findings.problems.map((problem) => document.locate(problem)) };
   });
   acceptDiagnostics(readings.flatMap(({ diagnostics }) => diagnostics));

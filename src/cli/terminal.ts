@@ -1,5 +1,8 @@
 // Everything that a person reads passes through here, because names, messages and logs are other people's text.
+import { fstatSync, writeFileSync } from "node:fs";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { styleText } from "node:util";
+import { hasCode } from "../local/system-error.ts";
 
 export type Style = Parameters<typeof styleText>[0];
 
@@ -21,12 +24,21 @@ export function printable(text: string): string {
 export class Terminal {
   readonly #stream: NodeJS.WriteStream;
   readonly #hasColour: boolean;
+  /** Set if the stream is a regular file. */
+  readonly #fileFd: number | undefined;
+  #failure: unknown;
 
-  constructor(stream: NodeJS.WriteStream) {
+  constructor(stream: NodeJS.WriteStream & { fd?: number }) {
     this.#stream = stream;
     this.#hasColour = stream.isTTY && !process.env["NO_COLOR"] && process.env["TERM"] !== "dumb";
-    // A reader that has left (`| head`) must not end a run or its cleanup.
-    stream.on("error", () => {});
+    this.#fileFd = stream.fd !== undefined && fstatSync(stream.fd).isFile() ? stream.fd : undefined;
+    // Output that cannot be written must not end a run or its cleanup.
+    stream.on("error", (error) => this.#noteFailure(error));
+  }
+
+  /** Why output was lost, if it was. A reader that has left (`| head`) is no failure. */
+  get failure(): unknown {
+    return this.#failure;
   }
 
   /** How much is waiting for a slow reader. */
@@ -46,11 +58,23 @@ export class Terminal {
 
   /** Writes the text as it is: it must come from `paint`, or be meant for a program. */
   write(text: string): void {
-    if (this.#stream.writable) this.#stream.write(text);
+    try {
+      // Node's own stream says nothing when a full disk takes only a part of the text.
+      if (this.#fileFd !== undefined) writeFileSync(this.#fileFd, text);
+      else if (this.#stream.writable) this.#stream.write(text);
+    } catch (error) {
+      this.#noteFailure(error);
+    }
   }
 
   async flush(): Promise<void> {
-    if (this.#stream.writable) await new Promise((resolve) => this.#stream.write("", resolve));
+    if (this.#stream.writable && this.backlogBytes > 0) await new Promise((resolve) => this.#stream.write("", resolve));
+    // A write's error is announced after the write.
+    await nextTurn();
+  }
+
+  #noteFailure(error: unknown): void {
+    if (!hasCode(error, "EPIPE")) this.#failure ??= error;
   }
 }
 

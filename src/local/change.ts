@@ -12,6 +12,11 @@ export function findRun(runs: readonly RunEntry[], reference: string): RunEntry 
   return runs.findLast(({ id, name }) => reference === LATEST || reference === id || reference === name);
 }
 
+/** The runs of this name that have not ended, oldest first. */
+export function liveRunsNamed(runs: readonly RunEntry[], name: string): RunEntry[] {
+  return runs.filter((run) => run.name === name && run.ending === undefined);
+}
+
 /** Resolves once the change is stored, or to false if the run is no longer running. */
 export async function shutDownRun(entry: RunEntry, change: "stop" | "terminate"): Promise<boolean> {
   const acceptance = await askOwner(entry.folder, change);

@@ -5,6 +5,7 @@ import { shell, workflow } from "../support/workflows.ts";
 
 const valid = workflow([shell("main", "true")]);
 const good = temporaryFile(valid);
+const secret = () => temporaryFile("apiVersion: v1\nkind: Secret\nmetadata:\n  name: keys\n");
 const run = (...args) => ["run", "--runtime", "host", ...args];
 
 describe.concurrent("bad input exits 2 with its cause, and creates nothing", () => {
@@ -16,6 +17,7 @@ describe.concurrent("bad input exits 2 with its cause, and creates nothing", () 
     ["broken YAML", run(temporaryFile("kind: Workflow\nspec: [\n")), /workflow\.yaml:\d+:\d+/],
     ["two workflows", run(good, temporaryFile(valid)), "second of 2 Workflows"],
     ["a document of another kind", run(good, temporaryFile({ apiVersion: "v1", kind: "Service" })), "Service"],
+    ["two Secrets of one name", run(good, secret(), secret()), /:4:\d+: .*Secret "keys" is given twice/],
     ["standard input twice", run("-", "-"), "only once"],
     ["a parameter with no value", run(good, "-p", "size"), "NAME=VALUE"],
     ["a parameter file that is no map", run(good, "--parameter-file", temporaryFile("size=3")), "one map"],

@@ -1,8 +1,19 @@
 import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { addEntry } from "../../src/local/store/home.ts";
 import { runCli, temporaryFolder, waitFor } from "../support/cli.ts";
-import { anyCommand, everythingIn, living, quickRun, runIdsIn, runNamesIn, startLongRun } from "./local-runs.ts";
+import { shell, workflow } from "../support/workflows.ts";
+import {
+  anyCommand,
+  everythingIn,
+  living,
+  onHost,
+  quickRun,
+  runIdsIn,
+  runNamesIn,
+  startLongRun,
+} from "./local-runs.ts";
 
 const DAY_MS = 86_400_000;
 
@@ -25,6 +36,22 @@ describe("changing a live run from another command", () => {
     expect([exitCode, stdout.includes("handled")]).toEqual([1, runsHandler]);
     expect(living(run.pids)).toEqual([]);
     expect((await runCli([verb, "long"], { home: run.home })).stdout).toBe("long has already ended\n");
+  });
+
+  it("stop takes the newest live run of a name, and names the others that are live", async () => {
+    const older = await startLongRun();
+    const { home } = older;
+    const newer = await startLongRun({ home });
+    const ended = await quickRun(home, "long");
+    const [olderId, newerId, endedId] = runIdsIn(home);
+    expect(ended.stderr).toContain(`Running ${endedId} in`);
+
+    const first = await runCli(["stop", "long"], { home });
+    expect([first.stdout, first.stderr]).toEqual([`${newerId} is stopping\n`, expect.stringContaining(olderId)]);
+    expect((await newer.exit).exitCode).toBe(1);
+    expect(living(older.pids)).toEqual(older.pids);
+    expect((await runCli(["terminate", "long"], { home })).stdout).toBe(`${olderId} is terminating\n`);
+    expect((await older.exit).stderr).toContain("Running long in");
   });
 
   it("delete returns once the steps and the run are gone, also when two ask", async () => {
@@ -83,6 +110,11 @@ describe("expiry", () => {
     expect(runNamesIn(home)).toEqual(["own-rule"]);
   });
 
+  it("does not promise a retention that a later command may not share", async () => {
+    const { stdout } = await onHost(workflow([shell("main", "true")]), [], { env: { WAKELESS_RETAIN: "forever" } });
+    expect(stdout).toMatch(/kept until it is deleted, if later commands also have WAKELESS_RETAIN=forever.*7d/);
+  });
+
   it.each([0, 2])("honours a ttlStrategy of %i seconds", async (secondsAfterSuccess) => {
     const { home, exitCode } = await quickRun(temporaryFolder(), "brief", { ttlStrategy: { secondsAfterSuccess } });
     expect(exitCode).toBe(0);
@@ -91,23 +123,39 @@ describe("expiry", () => {
 
   it("clears what a crash left half made or half deleted, and nothing that is not ours", async () => {
     const home = temporaryFolder();
-    for (const name of ["empty@mjk00000", "half@mjk00001.deleted/work", "notes"]) {
+    for (const name of ["half@mjk00001.wakeless-deleted/work", "notes"]) {
       mkdirSync(join(home, "runs", name), { recursive: true });
     }
+    await addEntry(home, "empty");
     writeFileSync(join(home, "runs", "gone@mjk00002.ended-1-default"), "");
     await anyCommand(home);
     expect(everythingIn(home)).toEqual(["notes"]);
   });
 
+  it("does not touch other people's things that are named like runs", async () => {
+    const runs = join(temporaryFolder(), "runs");
+    const files = ["resnet@20240101/weights.pt", "bert@20240102/journal.jsonl", "old@20240103.deleted/weights.pt"];
+    files.push("file@20240104", "x@20240105.ended-1-2/weights.pt", "y@20240106.ended-1-2");
+    for (const file of files) {
+      mkdirSync(dirname(join(runs, file)), { recursive: true });
+      writeFileSync(join(runs, file), "precious");
+    }
+    mkdirSync(join(runs, "empty@20240107"));
+    const before = readdirSync(runs, { recursive: true });
+
+    const { exitCode, stderr } = await runCli(["delete", "resnet"], { home: dirname(runs) });
+    expect([exitCode, stderr]).toEqual([2, expect.stringMatching(/^error: there is no local run named/)]);
+    expect(readdirSync(runs, { recursive: true })).toEqual(before);
+  });
+
   it("leaves a newer version's run alone, and so does delete", async () => {
     const home = temporaryFolder();
-    const folder = join(home, "runs", "future@mjk00000");
-    mkdirSync(folder, { recursive: true });
+    const { folder } = await addEntry(home, "future");
     writeFileSync(join(folder, "journal.jsonl"), '{"format":2}\nanything');
 
     const { exitCode, stderr } = await runCli(["delete", "future"], { home });
     expect([exitCode, stderr]).toEqual([3, expect.stringMatching(/could not delete future: .*a newer Wakeless/)]);
-    expect(readdirSync(folder)).toEqual(["journal.jsonl"]);
+    expect(readdirSync(folder)).toEqual([".wakeless-run", "journal.jsonl"]);
     expect(readFileSync(join(folder, "journal.jsonl"), "utf8")).toBe('{"format":2}\nanything');
   });
 });

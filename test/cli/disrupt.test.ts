@@ -65,7 +65,7 @@ describe.concurrent("run --disrupt", () => {
 
   test("says at the end that a step never ran, and that another had too few attempts", async () => {
     const { run, exitCode, stderr } = await disrupt(pipeline, "never");
-    expect([run.status.phase, exitCode]).toEqual(["Succeeded", 2]);
+    expect([run.status.phase, exitCode]).toEqual(["Succeeded", 3]);
     expect(stderr).toContain("--disrupt never: no attempt");
     expect((await disrupt(workflow([shell("main", "true")]), "main:2")).stderr).toContain("only 1 of the 2");
   });

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { temporaryFolder } from "../support/cli.ts";
+import { runCli, temporaryFolder } from "../support/cli.ts";
 import { claim, conditionOf } from "../support/workflows.ts";
 import { anyCommand, journalOf, living, quickRun, runIdsIn, startLongRun, storedRun } from "./local-runs.ts";
 
@@ -41,7 +41,9 @@ describe("a signal", () => {
     const { exitCode, stdout } = await run.exit;
     expect(exitCode).toBe(130);
     expect(living([/handler (\d+)/.exec(stdout)[1]])).toEqual([]);
-    await anyCommand(run.home);
+    expect(stdout).not.toMatch(/Retained +nothing|wakeless delete/);
+    const advice = /^ {2}wakeless (.*)\n$/m.exec(stdout)[1];
+    expect((await runCli(advice.split(" "), { home: run.home })).exitCode).toBe(0);
     expect(conditionOf(await storedRun(run.home, "long"), "CleanedUp").status).toBe("True");
   });
 });

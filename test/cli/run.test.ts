@@ -88,6 +88,22 @@ describe("wakeless run", () => {
     expect(runIdsIn(home)).toEqual([]);
   });
 
+  it("closes a failed DAG with the steps that failed for good, and the lines that were kept", async () => {
+    const tasks = [
+      { name: "flaky", template: "flaky" },
+      { name: "bad", template: "fail", depends: "flaky", withSequence: { count: "6" } },
+    ];
+    const flaky = shell("flaky", "test {{retries}} = 1", { retryStrategy: { limit: 1 } });
+    const { stdout } = await onHost(
+      workflow([{ name: "main", dag: { tasks } }, flaky, shell("fail", "echo the clue; exit 7")], {
+        podGC: { strategy: "OnPodCompletion" },
+      }),
+    );
+    const summary = stdout.slice(stdout.indexOf("✗ Run"));
+    expect(summary).toMatch(/\n +Failed( +bad\(\d:\d\): .*exit code 7.*\n +\| the clue\n){5} +and 1 more\n/);
+    expect(readFileSync(/Logs .*6 failed pods.*\n +in (.*)/.exec(summary)[1], "utf8")).toContain("main-log-tail");
+  });
+
   it("says where a retained claim's files are", async (context) => {
     skipUnlessSandbox(context);
     const container = { volumeMounts: [{ name: "data", mountPath: "/data" }] };

@@ -1,19 +1,30 @@
 // `stop`, `terminate` and `delete`.
-import { deleteRun, findRun, LATEST, shutDownRun } from "../../local/change.ts";
+import { deleteRun, findRun, LATEST, liveRunsNamed, shutDownRun } from "../../local/change.ts";
 import { findHome, listHome, type RunEntry } from "../../local/store/home.ts";
+import type { RunChange } from "../../local/store/requests.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { EXIT, UsageError } from "../errors.ts";
-import { type ClusterOptions, type DeleteOptions, DOING, type RunChange } from "../options.ts";
+import { type ClusterOptions, type DeleteOptions, DOING } from "../options.ts";
 import { stderr, stdout } from "../terminal.ts";
 
 function meansCluster({ kube, kubeconfig, context, namespace, instanceId }: ClusterOptions): boolean {
   return [kube, kubeconfig, context, namespace, instanceId].some((value) => value !== undefined);
 }
 
+/** Whoever stops a run by its name means one that is running, even if a newer one has ended. */
+function chooseLive(runs: readonly RunEntry[], name: string): RunEntry | undefined {
+  const [newest, ...others] = liveRunsNamed(runs, name).reverse();
+  if (others.length > 0) {
+    const ids = others.map(({ id }) => id).join(", ");
+    stderr.line(`notice: several live runs are named ${name}, and the name means the newest, not ${ids}`, "yellow");
+  }
+  return newest;
+}
+
 /** All are found before any is changed, so a mistyped name changes nothing. */
-function chooseByName(runs: readonly RunEntry[], references: readonly string[]): RunEntry[] {
+function chooseByName(change: RunChange, runs: readonly RunEntry[], references: readonly string[]): RunEntry[] {
   const chosen = references.map((reference) => {
-    const entry = findRun(runs, reference);
+    const entry = (change === "delete" ? undefined : chooseLive(runs, reference)) ?? findRun(runs, reference);
     if (entry !== undefined) return entry;
     const missing = reference === LATEST ? "there is no local run" : `there is no local run named "${reference}"`;
     throw new UsageError(`${missing} in ${findHome()}. For a run on a cluster, add -k or -n NAMESPACE.`);
@@ -37,7 +48,7 @@ async function changeLocalRuns(change: RunChange, names: readonly string[], olde
   const { runs } = await listHome(findHome());
   const targets =
     olderMs === undefined
-      ? chooseByName(runs, names)
+      ? chooseByName(change, runs, names)
       : runs.filter(({ ending }) => ending !== undefined && ending.endedAtMs <= Date.now() - olderMs);
   if (targets.length === 0) stderr.line("No local run ended that long ago.");
 

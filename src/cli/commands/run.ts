@@ -3,17 +3,18 @@ import { newRun } from "../../local/new-run.ts";
 import { type DriveOptions, type Outcome, OwnedRun } from "../../local/owned-run.ts";
 import { chooseRuntime } from "../../local/runtimes/choose.ts";
 import { assessWorkflow } from "../../local/runtimes/support.ts";
-import { findHome } from "../../local/store/home.ts";
-import { suppliedObjectsOf } from "../supplied.ts";
-import { planDisruptions, reportDisruptions } from "../disrupt.ts";
+import { findHome, listHome } from "../../local/store/home.ts";
+import type { RunChange } from "../../local/store/requests.ts";
 import { messageOf } from "../../runner/message-of.ts";
+import { planDisruptions, reportDisruptions } from "../disrupt.ts";
 import { EXIT, UnavailableError } from "../errors.ts";
 import { acceptDiagnostics, loadWorkflowInput } from "../inputs.ts";
-import type { RunChange, RunOptions } from "../options.ts";
+import type { RunOptions } from "../options.ts";
 import { printObject } from "../output.ts";
 import { RunProgress } from "../progress/run-progress.ts";
-import { followUp, printSummary } from "../progress/summary.ts";
+import { printSummary } from "../progress/summary.ts";
 import { onInterruptions } from "../signals.ts";
+import { suppliedObjectsOf } from "../supplied.ts";
 import { stderr, stdout } from "../terminal.ts";
 
 const REQUEST_NEWS: Record<RunChange, string> = {
@@ -22,10 +23,13 @@ const REQUEST_NEWS: Record<RunChange, string> = {
   delete: "Deleting the run, as `wakeless delete` asked.",
 };
 
-async function createRun(run: StoredRun, options: DriveOptions): Promise<OwnedRun> {
+/** `shownAs` tells the run from any other that has its name. */
+async function createRun(run: StoredRun, options: DriveOptions): Promise<{ owned: OwnedRun; shownAs: string }> {
   const home = findHome();
   try {
-    return await OwnedRun.create(home, run, options);
+    const isNameTaken = (await listHome(home)).runs.some(({ name }) => name === run.metadata.name);
+    const owned = await OwnedRun.create(home, run, options);
+    return { owned, shownAs: isNameTaken ? owned.entry.id : owned.entry.name };
   } catch (error) {
     const message = `cannot store the run in ${home} (${messageOf(error)}). WAKELESS_HOME can name another folder.`;
     throw new UnavailableError(message, { cause: error });
@@ -61,12 +65,11 @@ export async function run(files: readonly string[], options: RunOptions): Promis
   const runtime = await chooseRuntime(options.runtime);
   const { notices, problems } = assessWorkflow(workflow, runtime.name, supplied);
   acceptDiagnostics(problems.map((problem) => document.locate(problem)));
-  if (workflow.spec.podGC?.deleteDelayDuration) notices.push("podGC.deleteDelayDuration has no effect in a local run");
 
   const out = options.output ? stderr : stdout;
   const stored = newRun(workflow.metadata, object["spec"]);
   const progress = new RunProgress(stored.metadata.name, workflow.spec.entrypoint ?? stored.metadata.name, out);
-  const owned = await createRun(stored, {
+  const { owned, shownAs } = await createRun(stored, {
     runtime,
     supplied,
     maxPods: options.maxPods,
@@ -79,14 +82,15 @@ export async function run(files: readonly string[], options: RunOptions): Promis
   });
   const interruptions = onInterruptions((count) => interrupt(owned, count));
 
-  stderr.line(`Running ${stored.metadata.name} in the ${runtime.name} runtime (${runtime.description})`, "bold");
+  stderr.line(`Running ${shownAs} in the ${runtime.name} runtime (${runtime.description})`, "bold");
   for (const notice of notices) stderr.line(`notice: ${notice}`, "yellow");
   const outcome = await owned.drive();
+  interruptions.end();
   progress.end(outcome.run);
 
-  printSummary(out, outcome, owned.entry, followUp("delete", owned.entry, Boolean(workflow.metadata.name)));
+  printSummary(out, outcome, owned.entry, workflow);
   if (options.output) printObject(outcome.run, options.output);
   const wereAllDisrupted = reportDisruptions(disruptor);
   const status = interruptions.exitStatus() ?? exitStatusOf(outcome);
-  return status === EXIT.success && !wereAllDisrupted ? EXIT.usage : status;
+  return status === EXIT.success && !wereAllDisrupted ? EXIT.unavailable : status;
 }

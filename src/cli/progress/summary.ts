@@ -2,16 +2,18 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import type { ChildKind } from "../../engine/children/child.ts";
-import { type CleanupReport, NOUNS, type ReportEntry } from "../../engine/cleanup/report.ts";
+import { NOUNS, type ReportEntry } from "../../engine/cleanup/report.ts";
 import { isFinal } from "../../engine/status/stored-run.ts";
 import { formatTime } from "../../expression/time.ts";
 import { RunFolders } from "../../local/kubelet/folders.ts";
 import type { Outcome } from "../../local/owned-run.ts";
-import { expiryOf } from "../../local/retention.ts";
-import { type RunEntry, workFolderOf } from "../../local/store/home.ts";
+import { DEFAULT_RETENTION, expiryOf } from "../../local/retention.ts";
+import { type Ending, journalPathOf, type RunEntry, workFolderOf } from "../../local/store/home.ts";
+import type { Workflow } from "../../manifest/schema/workflow.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { readRetentionMs } from "../housekeeping.ts";
 import { counted, type Style, type Terminal } from "../terminal.ts";
+import { describeFailures, describeKeptLogs } from "./failures.ts";
 import { durationSuffix, PHASE_LOOKS } from "./run-progress.ts";
 
 const MAX_VALUE_LENGTH = 200;
@@ -74,23 +76,36 @@ function printHeadline(out: Terminal, { run, fate }: Outcome): void {
   out.line(status.message ? `${head}: ${status.message}` : head, style);
 }
 
-function printCleanup(out: Terminal, { removed, retained, blocked }: CleanupReport, entry: RunEntry): void {
+function printCleanup(out: Terminal, { cleanup, fate }: Outcome, entry: RunEntry): void {
+  const { removed, retained, blocked } = cleanup;
   const folders = new RunFolders(workFolderOf(entry));
   section(out, "Removed", removed.length > 0 ? [countByKind(removed)] : []);
-  section(out, "Retained", retained.length > 0 ? describeRetained(retained, folders) : ["nothing"]);
+  // An unfinished cleanup has not yet come to everything.
+  const none = fate.kind === "kept" ? ["nothing"] : [];
+  section(out, "Retained", retained.length > 0 ? describeRetained(retained, folders) : none);
   section(out, "Blocked", describeBlocked(blocked), "red");
 }
 
-/** The command that acts on exactly this run, also after another has taken its name. */
-export function followUp(verb: string, entry: RunEntry, hasFixedName: boolean): string {
-  const stayLocal = process.env["WAKELESS_CONTEXT"] ? "WAKELESS_CONTEXT= " : "";
-  return `${stayLocal}wakeless ${verb} ${hasFixedName ? entry.id : entry.name}`;
+function describeExpiry(ending: Ending): string {
+  const expiryMs = expiryOf(ending, readRetentionMs());
+  const kept = `The run is kept until ${expiryMs < LAST_PRINTABLE_TIME_MS ? formatTime(expiryMs) : "it is deleted"}`;
+  if (ending.expiresAtMs !== undefined) return `${kept} (ttlStrategy)`;
+  const retention = process.env["WAKELESS_RETAIN"] || DEFAULT_RETENTION;
+  if (retention === DEFAULT_RETENTION) return `${kept} (WAKELESS_RETAIN)`;
+  return `${kept}, if later commands also have WAKELESS_RETAIN=${retention} (the default is ${DEFAULT_RETENTION})`;
 }
 
-export function printSummary(out: Terminal, outcome: Outcome, entry: RunEntry, deleteCommand: string): void {
+/** The command that acts on exactly this run, also after another has taken its name. */
+function followUp(verb: string, entry: RunEntry, { metadata }: Workflow): string {
+  const stayLocal = process.env["WAKELESS_CONTEXT"] ? "WAKELESS_CONTEXT= " : "";
+  return `  ${stayLocal}wakeless ${verb} ${metadata.name ? entry.id : entry.name}`;
+}
+
+export function printSummary(out: Terminal, outcome: Outcome, entry: RunEntry, workflow: Workflow): void {
   const { run, cleanup, fate } = outcome;
   out.line("");
   printHeadline(out, outcome);
+  section(out, "Failed", describeFailures(run, workflow.spec.entrypoint ?? run.metadata.name));
   section(out, "Outputs", (run.status?.outputs?.parameters ?? []).map(describeOutput));
 
   if (fate.kind === "deleted") {
@@ -98,15 +113,14 @@ export function printSummary(out: Terminal, outcome: Outcome, entry: RunEntry, d
     section(out, "Removed", [things ? `${things}, and the run itself` : "the run itself"]);
     return;
   }
-  printCleanup(out, cleanup, entry);
+  printCleanup(out, outcome, entry);
+  section(out, "Logs", describeKeptLogs(run, journalPathOf(entry)));
   if (fate.kind === "unfinished") {
     const cause = fate.cause === undefined ? "" : ` (${messageOf(fate.cause)})`;
-    out.line(`\nCleanup is not finished${cause}. Any wakeless command carries on with it, such as:`, "yellow");
+    out.line(`\nCleanup is not finished${cause}. The next wakeless command carries on with it, such as:`, "yellow");
+    out.line(followUp("terminate", entry, workflow));
   } else {
-    const expiryMs = expiryOf(fate.ending, readRetentionMs());
-    const until = expiryMs < LAST_PRINTABLE_TIME_MS ? formatTime(expiryMs) : "it is deleted";
-    const rule = fate.ending.expiresAtMs === undefined ? "WAKELESS_RETAIN" : "ttlStrategy";
-    out.line(`\nThe run is kept until ${until} (${rule}). To remove it now:`, "dim");
+    out.line(`\n${describeExpiry(fate.ending)}. To remove it now:`, "dim");
+    out.line(followUp("delete", entry, workflow));
   }
-  out.line(`  ${deleteCommand}`);
 }

@@ -1,0 +1,38 @@
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { expect, inject, it, onTestFinished } from "vitest";
+import { temporaryFile, temporaryFolder, waitFor } from "../support/cli.ts";
+import { shell, workflow } from "../support/workflows.ts";
+
+function runOf(script: string, ...flags: string[]) {
+  const file = temporaryFile(workflow([shell("main", script)]));
+  const home = temporaryFolder();
+  return {
+    args: [inject("wakeless"), "run", file, "--runtime", "host", ...flags],
+    options: { cwd: home, env: { ...process.env, WAKELESS_HOME: home } },
+  };
+}
+
+it("a signal ends a finished run whose output nobody takes", async () => {
+  // This notice is the last thing that the command says.
+  const { args, options } = runOf("seq 200000", "--disrupt", "main:2");
+  const child = spawn(process.execPath, args, options);
+  onTestFinished(() => void child.kill("SIGKILL"));
+  let said = "";
+  child.stderr.on("data", (chunk) => (said += chunk));
+  await waitFor("the run to end", async () => said.includes("only 1 of the 2"));
+  child.kill("SIGTERM");
+  expect(await once(child, "exit")).toEqual([143, null]);
+});
+
+it.for([
+  ["a full device", 'exec "$@" >/dev/full', "ENOSPC"],
+  // The limit leaves room for the journal, and for only the start of the output.
+  ["a file that fills up", 'head -c 102300 /dev/zero >out; ulimit -f 100; exec "$@" >>out', "EFBIG"],
+])("output that is lost to %s is an error", ([, script, code], { skip }) => {
+  if (!existsSync("/dev/full")) skip("needs Linux");
+  const { args, options } = runOf("true", "-o", "json");
+  const { status, stderr } = spawnSync("bash", ["-c", script, "bash", process.execPath, ...args], options);
+  expect([status, String(stderr)]).toEqual([3, expect.stringContaining(`cannot write to standard output: ${code}`)]);
+});
