@@ -67,10 +67,10 @@ export class Engine {
     if (!isOver) agenda.defer(() => this.#conduct(input));
   }
 
-  /** Works through all that the news and the time have made due. */
-  advance(now: number): Pass {
+  /** Works through all that the news and the time have made due. A pass that is paused asks for nothing yet. */
+  advance(now: number, shouldPause: () => boolean = () => false): Pass {
     const { agenda, children } = this.#state;
-    agenda.runUntilIdle(now);
+    if (!agenda.runUntilIdle(now, shouldPause)) return { effects: [], wakeAt: now, isAtRest: false };
     const isAtRest = close(this.#state, this.#custodian);
     return { effects: children.outbox.takeChanges(), wakeAt: agenda.nextAlarmAt(), isAtRest };
   }
@@ -118,10 +118,11 @@ export class Engine {
     if ([...inventory.present()].some((child) => isLeftBehind(child, this.#state))) {
       return this.#end({ phase: "Failed", message: DELETED_MESSAGE });
     }
-    const { workflow, problems } = checkWorkflow({ ...run, status: undefined });
+    const hasBegun = this.#state.nodes.size > 0;
+    const { workflow, problems } = checkWorkflow(run, hasBegun ? "continue" : "run");
     if (!workflow) {
       // As in Argo, a spec that breaks while it runs is an Error, and one that never ran has Failed.
-      const phase = this.#state.nodes.size > 0 ? "Error" : "Failed";
+      const phase = hasBegun ? "Error" : "Failed";
       return this.#end({ phase, message: `invalid spec: ${summarise(problems, "error")}` });
     }
     const warnings = summarise(problems, "warning");

@@ -1,5 +1,6 @@
 /** Argo's limit on how deep templates may call each other. */
 export const MAX_CALL_DEPTH = 100;
+/** In one loop, and in all of a run's loops that are under way. */
 export const MAX_LOOP_ITEMS = 100_000;
 /** Bounds the memory and time that one run can take from the others, also when it starts no pod. */
 export const MAX_NODES = 250_000;

@@ -29,9 +29,12 @@ const MAX_CRON_NAME_LENGTH = 52;
  * `workflow` is given only if no problem is an error. It has no `status`, and each addition that was written as an
  * annotation is also in its field. Takes time about linear in the size of `object`, which it leaves unchanged.
  */
-export function checkWorkflow(object: unknown): { workflow: Workflow | undefined; problems: Problem[] } {
+export function checkWorkflow(
+  object: unknown,
+  purpose: "run" | "continue" = "run",
+): { workflow: Workflow | undefined; problems: Problem[] } {
   const findings = new Findings();
-  const workflow = readWorkflow(findings, withoutStatus(object), "run");
+  const workflow = readWorkflow(findings, withoutStatus(object), purpose);
   return { workflow: findings.hasErrors ? undefined : workflow, problems: findings.problems };
 }
 
@@ -80,7 +83,7 @@ function withoutStatus(object: unknown): unknown {
   return input;
 }
 
-function readWorkflow(findings: Findings, object: unknown, purpose: "run" | "lint"): Workflow | undefined {
+function readWorkflow(findings: Findings, object: unknown, purpose: "run" | "continue" | "lint"): Workflow | undefined {
   const workflow = conform(workflowSchema, object, findings);
   if (!workflow) return undefined;
   const { metadata, spec } = workflow;
@@ -89,13 +92,16 @@ function readWorkflow(findings: Findings, object: unknown, purpose: "run" | "lin
     checkHeldJob(findings, workflow);
     return workflow;
   }
+  // A run under way must outlive what other clients do to it in passing: they suspend it, and they remove labels.
+  const { suspend } = spec;
+  if (purpose === "continue") spec.suspend = undefined;
   checkWorkflowSpec(
     findings,
     { value: spec, path: ["spec"] },
     { value: metadata, path: ["metadata"] },
-    { purpose, metadata },
+    purpose === "continue" ? { purpose: "run" } : { purpose, metadata },
   );
-  return workflow;
+  return { ...workflow, spec: { ...spec, suspend } };
 }
 
 function checkWorkflowTemplate(findings: Findings, object: unknown): void {

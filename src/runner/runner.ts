@@ -7,7 +7,7 @@ import { Inventory } from "../engine/children/inventory.ts";
 import { hasFinished } from "../engine/children/pod-facts.ts";
 import type { CleanupReport } from "../engine/cleanup/report.ts";
 import type { Action, RefusalKind, Subject } from "../engine/effects.ts";
-import { Engine, type Pass } from "../engine/engine.ts";
+import { Engine } from "../engine/engine.ts";
 import type { EngineSettings } from "../engine/settings.ts";
 import type { StoredRun } from "../engine/status/stored-run.ts";
 import { type BackoffPolicy, backoffMs, DEFAULT_BACKOFF } from "./backoff.ts";
@@ -17,6 +17,9 @@ import type { Clock, Logger, Platform, RunStore } from "./ports.ts";
 import { describeFailure } from "./refusal.ts";
 import { Saver } from "./saver.ts";
 import { vanishedRun } from "./vanished-run.ts";
+
+/** How long one run may decide before the others, and signals, get their turn. */
+const TIME_SLICE_MS = 50;
 
 export interface RunProgress {
   /** Not to be changed. */
@@ -62,6 +65,7 @@ export class Runner {
   /** Loads since the last save that went through. */
   #setbacks = 0;
   #newestVersion = "";
+  #lastDenial: string | undefined;
   #abandonment: { message: string; dropsNodes: boolean } | undefined;
   /** The next pass or load. */
   #timer: { dueAt: number; cancel: () => void } | undefined;
@@ -235,7 +239,9 @@ export class Runner {
     if (!this.#tenure) return;
     if (this.#isOutdated()) return this.#reload();
     const { engine, saver } = this.#tenure;
-    const pass: Pass | undefined = this.#guarded(() => engine.advance(this.#options.clock.now()));
+    const { clock } = this.#options;
+    const now = clock.now();
+    const pass = this.#guarded(() => engine.advance(now, () => clock.now() - now > TIME_SLICE_MS));
     if (!pass) return;
     if (saver) {
       for (const event of engine.record.takeStoredEvents(saver.storedRevision)) this.#options.platform.announce(event);
@@ -261,6 +267,11 @@ export class Runner {
       // If even the stored state and a short error are too much, the nodes have to go.
       const dropsNodes = this.#abandonment !== undefined;
       this.#abandonment = { message: `the run has grown too large to store: ${message}`, dropsNodes };
+    }
+    // The status is what cannot be written, so only an event can tell.
+    if (kind === "denied" && message !== this.#lastDenial) {
+      this.#lastDenial = message;
+      this.#options.platform.announce({ type: "Warning", reason: "StatusWriteRefused", message });
     }
     if (kind === "conflict" || kind === "too-large") this.#reload(true);
     else this.#passSoon();

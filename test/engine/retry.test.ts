@@ -214,3 +214,10 @@ test("additions still hold after a client has rewritten the run without them", (
   expect(stage.steps).toEqual(["[0].a", "[0].a(1)", "[0].a(2)"]);
   expect(stage.run.status?.conditions?.map(({ type }) => type)).not.toContain("SpecWarning");
 });
+
+test("evictions inside a steps template do not use up its limit", () => {
+  const main = { name: "main", retryStrategy: { limit: 1 }, steps: [[{ name: "a", template: "work" }]] };
+  const behave = (name: string) => [EVICTED, EVICTED, FAILS, FAILS][Number(name[1])];
+  const stage = play(workflow([main, shell("work", "true")]), { behave });
+  expect([stage.steps.length, stage.run.status?.message]).toEqual([4, "No more retries left"]);
+});

@@ -64,15 +64,16 @@ export class Agenda {
     return { wake, wakeAt };
   }
 
-  /** Runs all that is due. */
-  runUntilIdle(now: number): void {
+  /** Runs all that is due, or stops between two jobs when told to pause. Says whether it got through. */
+  runUntilIdle(now: number, shouldPause: () => boolean): boolean {
     this.#now = now;
     const { graph, admission, cleanup } = this.#stages;
     for (;;) {
       this.#ringDueAlarms();
       const work = graph.shift() ?? admission.shift() ?? cleanup.shift();
-      if (!work) return;
+      if (!work) return true;
       work();
+      if (shouldPause()) return false;
     }
   }
 

@@ -48,8 +48,10 @@ export class Disposal {
       if (agenda.now < wakeAt) return { standing: "waiting", wakeAt };
       return { action: { type: "delete", child: pod, ifUnchanged: !isRecorded } };
     }
-    // It may have run, so its result must find a node first.
-    if (!isRecorded && !isGated(pod)) return { standing: "waiting" };
+    // It may have run, so its result must find a node first. Only a deleted pod of an earlier pass has none coming.
+    const isDiscarded =
+      isDeleting(pod) && (pod.metadata.annotations?.[ANNOTATION.pass] ?? "") < (record.status.startedAt ?? "");
+    if (!isRecorded && !isGated(pod) && !isDiscarded) return { standing: "waiting" };
 
     const isHeld = hasFinalizer(pod.metadata, settings.finalizers.result);
     const release: Plan | undefined = isHeld ? { action: { type: "release", child: pod } } : undefined;

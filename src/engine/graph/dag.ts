@@ -59,7 +59,10 @@ class DagRun {
       predecessors: () => (dependencies.length > 0 ? this.#outboundOf(dependencies) : [owner.node]),
     };
     const stored = nodes.named(place.name);
-    const frame = stored?.type === "TaskGroup" && hasEnded(stored) ? { ...owner.frame, sealed: true } : owner.frame;
+    // Once a dependant has begun, all about this task was decided, its exit handler too.
+    const isFollowed = planned.dependents.some((next) => nodes.named(`${owner.node.name}.${next.task.name}`));
+    const isSettled = stored !== undefined && hasEnded(stored) && (isFollowed || stored.type === "TaskGroup");
+    const frame = isSettled ? { ...owner.frame, sealed: true } : owner.frame;
     const site: StepSite = { step: task, owner, frame, place, scope: owner.scope };
     if (!stored && mayStart(frame) && !this.#isDue(planned)) {
       endUnstarted(site, { phase: "Omitted", message: "omitted: depends condition not met" });

@@ -15,6 +15,8 @@ export interface RunContext extends RunState {
   readonly spec: WorkflowSpec;
   readonly templates: ReadonlyMap<string, Template>;
   readonly podSlots: Slots;
+  /** The items of all loops under way. One that waits for a slot has no node yet, and takes memory all the same. */
+  readonly openItems: { count: number };
   /** Stops the work, and leaves the exit handlers to run. */
   readonly work: Cancellation;
   /** Stops the exit handlers too. */
@@ -42,7 +44,7 @@ export interface Frame {
   readonly depth: number;
   readonly boundary?: Boundary;
   readonly inExitHandler?: boolean;
-  /** Set while a group that has ended is replayed for its outputs. */
+  /** Set while work that has ended is replayed for its outputs. */
   readonly sealed?: boolean;
   /** The hosts of failed attempts, under `nodeAntiAffinity`. */
   readonly avoidedHosts?: readonly string[];

@@ -2,7 +2,7 @@
 import type { Value } from "../../expression/value.ts";
 import { isLoop } from "../../manifest/rules/sites.ts";
 import { catchMistake, TemplateError } from "../errors.ts";
-import { shorten } from "../limits.ts";
+import { MAX_LOOP_ITEMS, MAX_NODES, shorten } from "../limits.ts";
 import type { Ending, Lineage } from "../status/node-table.ts";
 import { isFailure, type NodeStatus } from "../status/stored-run.ts";
 import { itemsOf, itemSuffix, itemVariables } from "../variables/items.ts";
@@ -24,6 +24,12 @@ export interface StepOutcome {
   readonly isIncomplete: boolean;
 }
 
+interface Item {
+  /** What follows the step's name in the name of its node. */
+  readonly suffix: string;
+  readonly value: Value;
+}
+
 /** `openGroup` gives the node that a loop's items hang under: the step group, or a task group made for the purpose. */
 export function runStepOrLoop(site: StepSite, openGroup: () => Lineage, done: (outcome: StepOutcome) => void): void {
   const { nodes } = site.frame.run;
@@ -35,14 +41,44 @@ export function runStepOrLoop(site: StepSite, openGroup: () => Lineage, done: (o
   const runAlone = (): void => runStep(site, (node) => finish(outcomeOf([node])));
   if (!isLoop(site.step) || stored?.type === "Skipped") return runAlone();
 
-  const items = catchMistake(() => itemsOf(site.step, site.scope));
-  const isExpanded = !(items instanceof TemplateError) && items.length > 0;
-  // A step group is there before its loops, so its items may have started although the step has no node.
-  if (isExpanded && (stored || site.owner.kind === "steps" || mayStart(site.frame))) {
-    return runItems(site, items, openGroup(), finish);
-  }
-  if (!isExpanded && (stored || mayStart(site.frame))) endUnstarted(site, endingWithoutItems(site, items));
+  // A step group is there before its loops, so their items may have started although the step has no node.
+  const storedSuffixes = storedItemSuffixes(site, site.owner.kind === "steps" ? site.place.within?.node : stored);
+  const hasBegun = stored !== undefined || storedSuffixes.size > 0;
+  if (!hasBegun && !mayStart(site.frame)) return runAlone();
+
+  const items = catchMistake(() => itemsFor(site, storedSuffixes));
+  if (!(items instanceof TemplateError) && items.length > 0) return runItems(site, items, openGroup(), finish);
+  endUnstarted(site, endingWithoutItems(site, items));
   runAlone();
+}
+
+/**
+ * A list that is made from the time, from chance or from a global output can differ in a replay. The items that have
+ * nodes keep their names and their places, so none starts twice and none is forgotten.
+ */
+function itemsFor({ step, scope, frame }: StepSite, storedSuffixes: ReadonlyMap<number, string>): Item[] {
+  const { nodes, openItems } = frame.run;
+  const values = itemsOf(step, scope);
+  const isTooMuch = openItems.count + values.length > MAX_LOOP_ITEMS || nodes.size + values.length > MAX_NODES;
+  if (isTooMuch && storedSuffixes.size === 0) {
+    throw new TemplateError(
+      `with these ${values.length} items the run would pass its limits: ${MAX_LOOP_ITEMS} loop items at a time, and ${MAX_NODES} nodes`,
+    );
+  }
+  const items = values.map((value, index): Item => ({
+    suffix: storedSuffixes.get(index) ?? itemSuffix(index, value),
+    value,
+  }));
+  for (const [index, suffix] of storedSuffixes) if (index >= values.length) items.push({ suffix, value: "" });
+  return items;
+}
+
+function storedItemSuffixes({ frame, place }: StepSite, group: NodeStatus | undefined): Map<number, string> {
+  const suffixes = frame.run.nodes
+    .withIds(group?.children)
+    .filter(({ name }) => name.startsWith(`${place.name}(`))
+    .map(({ name }) => name.slice(place.name.length));
+  return new Map(suffixes.map((suffix) => [Number.parseInt(suffix.slice(1), 10), suffix]));
 }
 
 function outcomeOf(results: readonly (NodeStatus | undefined)[]): StepOutcome {
@@ -51,14 +87,15 @@ function outcomeOf(results: readonly (NodeStatus | undefined)[]): StepOutcome {
   return { nodes, failures, isIncomplete: nodes.length < results.length };
 }
 
-function endingWithoutItems({ step, scope }: StepSite, items: readonly Value[] | TemplateError): Ending {
+function endingWithoutItems({ step, scope }: StepSite, items: readonly Item[] | TemplateError): Ending {
   if (!(items instanceof TemplateError)) return { phase: "Skipped", message: "Skipped, empty params" };
   // A step that is skipped anyway may refer to a list that does not exist.
   const skip = catchMistake(() => skipOf(step, scope));
   return skip && !(skip instanceof TemplateError) ? skip : { phase: "Error", message: shorten(items.message) };
 }
 
-function runItems(site: StepSite, items: readonly Value[], group: Lineage, done: (outcome: StepOutcome) => void): void {
+function runItems(site: StepSite, items: readonly Item[], group: Lineage, done: (outcome: StepOutcome) => void): void {
+  const { agenda, openItems } = site.frame.run;
   const { cancellation, detach } = site.frame.cancellation.branch();
   const frame = { ...site.frame, cancellation };
   const required = requiredSuccesses(site, items.length);
@@ -74,15 +111,13 @@ function runItems(site: StepSite, items: readonly Value[], group: Lineage, done:
   };
   const conclude = (): void => {
     detach();
+    openItems.count -= items.length;
     const outcome = { ...outcomeOf(results), group: group.node };
     if (shortfall !== undefined) return done({ ...outcome, shortfall, isIncomplete: false });
     done(required === undefined || cancellation.cause ? outcome : { ...outcome, failures: [] });
   };
 
-  checkReach();
-  const storedSuffixes = storedItemSuffixes(site, group.node);
-  for (const [index, item] of items.entries()) {
-    const suffix = storedSuffixes.get(index) ?? itemSuffix(index, item);
+  const runItem = ({ suffix, value }: Item, index: number): void => {
     const place = {
       ...site.place,
       name: site.place.name + suffix,
@@ -90,22 +125,18 @@ function runItems(site: StepSite, items: readonly Value[], group: Lineage, done:
       within: group,
       predecessors: () => [group.node],
     };
-    runStep({ ...site, frame, place, scope: extendScope(site.scope, itemVariables(item)) }, (node) => {
+    runStep({ ...site, frame, place, scope: extendScope(site.scope, itemVariables(value)) }, (node) => {
       results[index] = node;
       if (isFailure(node?.phase)) failedCount++;
       checkReach();
       if (--unfinished === 0) conclude();
     });
-  }
-}
+  };
 
-/** A list made from the time or from chance differs in a replay. Its items keep their names, so none starts twice. */
-function storedItemSuffixes({ frame, place }: StepSite, group: NodeStatus): Map<number, string> {
-  const suffixes = frame.run.nodes
-    .withIds(group.children)
-    .filter(({ name }) => name.startsWith(`${place.name}(`))
-    .map(({ name }) => name.slice(place.name.length));
-  return new Map(suffixes.map((suffix) => [Number.parseInt(suffix.slice(1), 10), suffix]));
+  openItems.count += items.length;
+  checkReach();
+  // Each is a job of its own, so that a long loop can be paused.
+  for (const [index, item] of items.entries()) agenda.defer(() => runItem(item, index));
 }
 
 function requiredSuccesses({ owner, frame }: StepSite, count: number): number | undefined {

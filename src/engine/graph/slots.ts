@@ -12,8 +12,8 @@ export class Slots {
   #used = 0;
 
   /** A limit of 0 is none, as in Argo. */
-  constructor(agenda: Agenda, limit: number | undefined) {
-    this.#limit = limit || Infinity;
+  constructor(agenda: Agenda, limit: number | "closed" | undefined) {
+    this.#limit = limit === "closed" ? 0 : limit || Infinity;
     this.#admission = agenda.job(() => this.#admitOne(), "admission");
   }
 

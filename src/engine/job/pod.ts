@@ -36,6 +36,7 @@ export function jobContract(run: RunContext, jobPod: JobPod): PodContract {
     manifest: () => manifestOf(run, jobPod),
     isOver: (pod) => !isAlive(pod) || (job.podReplacementPolicy === "TerminatingOrFailed" && isDeleting(pod)),
     hasOutputs: () => false,
+    judgeLoss: (pod, failure) => applyFailurePolicy(job.podFailurePolicy, pod, failure),
     conclude: (evidence) => conclude(job, evidence),
   };
 }

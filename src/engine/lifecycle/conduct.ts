@@ -25,6 +25,7 @@ import type { Outcome } from "./ending.ts";
 import { provision } from "./provisions.ts";
 
 export const DELETED_MESSAGE = "the run was deleted";
+const SUSPENDED_MESSAGE = "Suspended: no pod starts until spec.suspend is cleared";
 const DEADLINE_MESSAGE = "Step exceeded its deadline";
 
 export interface Conduct {
@@ -42,13 +43,15 @@ export function conductRun({ state, custodian, spec, random }: Conduct, done: (o
     custodian,
     spec,
     templates: new Map(spec.templates?.map((template) => [template.name ?? "", template])),
-    podSlots: new Slots(agenda, spec.parallelism),
+    podSlots: new Slots(agenda, spec.suspend ? "closed" : spec.parallelism),
+    openItems: { count: 0 },
     work: new Cancellation(),
     handlers: new Cancellation(),
     deadlineAt: spec.activeDeadlineSeconds === undefined ? undefined : startedAt + spec.activeDeadlineSeconds * 1000,
     runTemplate,
   };
   applyStoredStops(run);
+  if (nodes.size > 0) record.update({ message: spec.suspend ? SUSPENDED_MESSAGE : undefined });
   const job = heldJob(record.run.metadata);
   if (job) return runJob(run, job, rootPlace(record.run.metadata.name), done);
 
@@ -60,7 +63,9 @@ export function conductRun({ state, custodian, spec, random }: Conduct, done: (o
       stopWatchingDeadline();
       runExitHandler(run, globals, outcome, done);
     });
-  if (nodes.named(record.run.metadata.name)) runEntry();
+  // A retry by hand clears the list of claims.
+  const lacksClaims = Boolean(spec.volumeClaimTemplates?.length) && !record.status.persistentVolumeClaims;
+  if (nodes.named(record.run.metadata.name) && !lacksClaims) runEntry();
   else provision(run, globals, (failure) => (failure ? done(failure) : runEntry()));
 }
 
@@ -81,8 +86,7 @@ function applyStoredStops({ nodes, record, spec, work, handlers }: RunContext): 
 
 function watchDeadline({ agenda, nodes, record, work, deadlineAt }: RunContext): () => void {
   const expire = (): void => {
-    const hasEntryEnded = nodes.named(record.run.metadata.name)?.finishedAt;
-    if (work.cause || hasEntryEnded) return;
+    if (work.cause || nodes.named(exitHandlerName(record.run.metadata.name))) return;
     work.cancel({ message: DEADLINE_MESSAGE });
     record.announce({ type: "Warning", reason: "WorkflowTimedOut", message: `${record.run.metadata.name} timed out` });
   };
@@ -90,6 +94,10 @@ function watchDeadline({ agenda, nodes, record, work, deadlineAt }: RunContext):
   if (agenda.now >= (deadlineAt ?? Infinity)) expire();
   else timer.wakeAt(deadlineAt);
   return () => timer.wakeAt(undefined);
+}
+
+function exitHandlerName(runName: string): string {
+  return `${runName}.onExit`;
 }
 
 function rootPlace(name: string): Place {
@@ -123,7 +131,7 @@ function runExitHandler(run: RunContext, entryGlobals: Scope, entry: Outcome, do
   const hook = exitHookOf(spec);
   if (!hook) return done(entry);
   const runName = record.run.metadata.name;
-  const place = { ...rootPlace(`${runName}.onExit`), nodeFlag: { hooked: true } };
+  const place = { ...rootPlace(exitHandlerName(runName)), nodeFlag: { hooked: true } };
   const globals = extendScope(entryGlobals, outcomeVariables(entry.phase, nodes, runName));
   const frame: Frame = { run, globals, cancellation: handlers, depth: 0, inExitHandler: true };
   if (!nodes.named(place.name) && !mayStart(frame)) return done(entry);

@@ -16,13 +16,20 @@ export interface Outcome {
   readonly message?: string | undefined;
 }
 
-export function endRun(state: RunState, outcome: Outcome): void {
+export function endRun(state: RunState, reached: Outcome): void {
   const { agenda, nodes, record } = state;
+  const unfinished = [...nodes.all()].filter((node) => !hasEnded(node));
+  const [stray] = unfinished;
+  // An edit to the spec can leave a step under way that the graph no longer has.
+  const isHollow = reached.phase === "Succeeded" && stray !== undefined;
+  const outcome: Outcome = isHollow
+    ? { phase: "Error", message: `${stray.name} is no longer part of the run` }
+    : reached;
   const { phase } = outcome;
   const message = outcome.message && shorten(outcome.message);
   // Only a run that was cut short has such nodes. The custodian stops their pods.
   const why = `the run ended first${message ? `: ${message}` : ""}`;
-  for (const node of nodes.all()) if (!hasEnded(node)) nodes.end(node, undefined, cutShort(state, node, why));
+  for (const node of unfinished) nodes.end(node, undefined, cutShort(state, node, why));
   // Clients stop waiting on any one of these, so they are stored together.
   record.update({ phase, message, finishedAt: formatTime(agenda.now) });
   record.setCondition("Completed", { status: "True" });

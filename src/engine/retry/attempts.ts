@@ -11,7 +11,7 @@ import type { Ending, Place } from "../status/node-table.ts";
 import { hasEnded, isFailure, type NodeStatus } from "../status/stored-run.ts";
 import { extendScope } from "../variables/scope.ts";
 import { type Decision, decideRetry, MAX_DURATION_MESSAGE, maxDurationEndsAt, type RetryRules } from "./decision.ts";
-import { attemptVariables } from "./history.ts";
+import { type Attempt, attemptOf, attemptVariables } from "./history.ts";
 
 const DEFAULT_DISRUPTION_LIMIT = 5;
 
@@ -27,7 +27,7 @@ class Attempts {
   readonly #done: Done;
   readonly #strategy: RetryStrategy | undefined;
   readonly #retryNode: NodeStatus | undefined;
-  readonly #ended: NodeStatus[] = [];
+  readonly #ended: Attempt[] = [];
 
   constructor(invocation: Invocation, runOnce: RunOnce, done: Done) {
     const { frame, place, template, nodeFields } = invocation;
@@ -48,7 +48,7 @@ class Attempts {
     const finish: Done = (node) => {
       release();
       if (!node) return this.#end(this.#interruption(cancellation));
-      this.#ended.push(node);
+      this.#ended.push(attemptOf(node, nodes));
       if (!isFailure(node.phase)) this.#end({ phase: "Succeeded" });
       else if (nodes.named(this.#nextPlace().name)) this.next();
       else this.#decide();
@@ -67,7 +67,7 @@ class Attempts {
     const index = this.#ended.length;
     if (!retryNode && index === 0) return place;
     const named = { ...place, name: `${place.name}(${index})`, displayName: `${place.displayName}(${index})` };
-    if (!retryNode) return { ...named, predecessors: () => this.#ended.slice(-1) };
+    if (!retryNode) return { ...named, predecessors: () => this.#ended.slice(-1).map(({ node }) => node) };
     return {
       ...named,
       within: { node: retryNode, outer: place.within },
@@ -79,7 +79,7 @@ class Attempts {
   #frameFor(cancellation: Cancellation): Frame {
     const { frame } = this.#invocation;
     if (!this.#retryNode && this.#ended.length === 0) return frame;
-    const failedHosts = this.#ended.flatMap(({ hostNodeName }) => hostNodeName ?? []);
+    const failedHosts = this.#ended.flatMap(({ node }) => node.hostNodeName ?? []);
     return {
       ...frame,
       cancellation,
@@ -145,7 +145,7 @@ class Attempts {
   }
 
   #lastFailure(): "Failed" | "Error" {
-    return this.#ended.at(-1)?.phase === "Error" ? "Error" : "Failed";
+    return this.#ended.at(-1)?.node.phase === "Error" ? "Error" : "Failed";
   }
 
   #interruption({ cause }: Cancellation): Ending {
@@ -154,7 +154,7 @@ class Attempts {
 
   #end(ending: Ending): void {
     const { frame, place } = this.#invocation;
-    const last = this.#ended.at(-1);
+    const last = this.#ended.at(-1)?.node;
     if (this.#retryNode) frame.run.nodes.end(this.#retryNode, place.within, { ...ending, outputs: last?.outputs });
     frame.run.agenda.defer(() => this.#done(this.#retryNode ?? last));
   }

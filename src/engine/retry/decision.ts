@@ -7,8 +7,7 @@ import type { NodeStatus } from "../status/stored-run.ts";
 import { timeOf } from "../status/time.ts";
 import { holds, resolveDurationMs, resolveInteger } from "../variables/resolve.ts";
 import { extendScope } from "../variables/scope.ts";
-import { verdictOf } from "../verdict/verdict.ts";
-import { attemptVariables, countAttempts, isDisruption } from "./history.ts";
+import { type Attempt, attemptVariables, countAttempts, isDisruption } from "./history.ts";
 import { looksTransient } from "./transient.ts";
 
 export const MAX_DURATION_MESSAGE = "Max duration limit exceeded";
@@ -26,28 +25,32 @@ export interface RetryRules {
 export type Decision = { retryAt: number; message?: string } | { stop: string | undefined };
 
 /** `failed` holds every attempt so far. */
-export function decideRetry(failed: readonly NodeStatus[], rules: RetryRules, now: number): Decision {
-  const last = failed.at(-1);
-  if (!last) return { retryAt: now };
-  const verdict = verdictOf(last);
+export function decideRetry(failed: readonly Attempt[], rules: RetryRules, now: number): Decision {
+  const attempt = failed.at(-1);
+  if (!attempt) return { retryAt: now };
+  const { node: last, verdict } = attempt;
   // A pod node with no verdict holds a mistake in its template, which no attempt will mend.
   const isFinal = last.type === "Pod" && (!verdict || verdict.rule === "FailIndex" || verdict.rule === "FailJob");
   if (isFinal) return { stop: last.message };
   if (now >= (maxDurationEndsAt(failed, rules) ?? Infinity)) return { stop: MAX_DURATION_MESSAGE };
-  if (isDisruption(last)) return decideReplacement(last, failed, rules, now);
+  if (isDisruption(attempt)) return decideReplacement(attempt, failed, rules, now);
   if (!rules.strategy || verdict?.permanent) return { stop: last.message };
   return decideUserRetry(last, failed, { ...rules, strategy: rules.strategy });
 }
 
-export function maxDurationEndsAt(failed: readonly NodeStatus[], { strategy, scope }: RetryRules): number | undefined {
+export function maxDurationEndsAt(failed: readonly Attempt[], { strategy, scope }: RetryRules): number | undefined {
   const maxDuration = strategy?.backoff?.maxDuration;
-  const startedAt = timeOf(failed[0]?.startedAt);
+  const startedAt = timeOf(failed[0]?.node.startedAt);
   if (maxDuration === undefined || startedAt === undefined) return undefined;
   return startedAt + resolveDurationMs("retryStrategy.backoff.maxDuration", maxDuration, scope);
 }
 
-function decideReplacement(last: NodeStatus, failed: readonly NodeStatus[], rules: RetryRules, now: number): Decision {
-  const verdict = verdictOf(last);
+function decideReplacement(
+  { node: last, verdict }: Attempt,
+  failed: readonly Attempt[],
+  rules: RetryRules,
+  now: number,
+): Decision {
   // Work that may have begun is never repeated unasked.
   if (!verdict?.neverBegan && verdict?.rule !== "Ignore") {
     if (!rules.strategy || limitOf(rules) === 0) return { stop: last.message };
@@ -60,7 +63,7 @@ function decideReplacement(last: NodeStatus, failed: readonly NodeStatus[], rule
 
 function decideUserRetry(
   last: NodeStatus,
-  failed: readonly NodeStatus[],
+  failed: readonly Attempt[],
   rules: RetryRules & { strategy: RetryStrategy },
 ): Decision {
   const { retries } = countAttempts(failed);
@@ -100,7 +103,7 @@ function policyCovers({ retryPolicy, expression }: RetryStrategy, { phase, messa
   }
 }
 
-function expressionAgrees(failed: readonly NodeStatus[], { strategy, scope }: RetryRules): boolean {
+function expressionAgrees(failed: readonly Attempt[], { strategy, scope }: RetryRules): boolean {
   const expression = strategy?.expression;
   if (expression === undefined) return true;
   // As in Argo, `retries` here is that of the attempt that has just failed.

@@ -28,6 +28,11 @@ export function resolveArguments<T>(data: T, scope: Scope): T {
   return resolve(data, scope, (name, kind) => isOurs(name, kind) && !CALLEE_NAMES.test(name));
 }
 
+/** Leaves as written whatever it cannot resolve. */
+export function resolveLeniently<T>(data: T, scope: Scope): T {
+  return substituteLeniently(substituteLeniently(data, scope), scope);
+}
+
 export function resolveInteger(field: string, value: string | number, scope: Scope): number {
   const text = resolveFully(String(value), scope).trim();
   if (/^[+-]?\d+$/.test(text) && Number.isSafeInteger(Number(text))) return Number(text);

@@ -1,8 +1,9 @@
 // The conditions that Korifi reads, derived from our record of a task.
 //
-// They are only ever added, and only as True: Korifi takes the mere presence of Succeeded or Failed as the end.
+// Korifi's own are only ever added, and only as True: Korifi takes the mere presence of Succeeded or Failed as the end.
 import { isFinal, type NodeStatus, type RunStatus } from "../../engine/status/stored-run.ts";
 import { MAIN_CONTAINER } from "../../engine/keys.ts";
+import { obstacleTo } from "../../engine/tasks/pod/markers.ts";
 import { evidenceOf, verdictOf } from "../../engine/verdict/verdict.ts";
 import { formatTime } from "../../expression/time.ts";
 import { endingOf, recordOf, type StoredTask, type TaskCondition, trueCondition } from "./stored-task.ts";
@@ -12,6 +13,9 @@ const MAX_REASON_LENGTH = 1024;
 const MAX_MESSAGE_LENGTH = 32_768;
 /** Korifi's API reports a failure with this reason as a cancellation. */
 const RESERVED_REASON = "TaskCanceled";
+
+/** Our own condition, which Korifi does not read. It is there only while the pod is held up. */
+const WAITING = "Waiting";
 
 interface Milestone {
   readonly type: string;
@@ -27,10 +31,14 @@ export function statusDueFor(task: StoredTask, now: number): StoredTask["status"
   // Deletion is how Korifi cancels, and it reports that outcome itself.
   if (!record || record.ceded || deletionTimestamp) return undefined;
   const missing = endingOf(task) ? [] : milestonesOf(record.status).filter(({ type }) => !trueCondition(task, type));
-  if (missing.length === 0 && task.status?.observedGeneration === observedGeneration) return undefined;
+  const obstacle = obstacleOf(record.status);
+  const isWaitShown = trueCondition(task, WAITING)?.message === obstacle;
+  if (missing.length === 0 && isWaitShown && task.status?.observedGeneration === observedGeneration) return undefined;
 
   const ready = { type: "Ready", reason: "Ready", message: "Ready" };
-  const added = [...missing, { ...ready, at: trueCondition(task, ready.type)?.lastTransitionTime }].map(
+  const since = trueCondition(task, WAITING)?.lastTransitionTime;
+  const waiting = obstacle === undefined ? [] : [{ type: WAITING, reason: "PodPending", message: obstacle, at: since }];
+  const added = [...missing, ...waiting, { ...ready, at: trueCondition(task, ready.type)?.lastTransitionTime }].map(
     ({ type, reason, message = "", at }: Milestone): TaskCondition => ({
       type,
       status: "True",
@@ -40,8 +48,15 @@ export function statusDueFor(task: StoredTask, now: number): StoredTask["status"
       observedGeneration,
     }),
   );
-  const kept = task.status?.conditions?.filter(({ type }) => !added.some((other) => other.type === type)) ?? [];
+  const kept =
+    task.status?.conditions?.filter(({ type }) => type !== WAITING && !added.some((other) => other.type === type)) ??
+    [];
   return { conditions: [...kept, ...added], observedGeneration };
+}
+
+function obstacleOf(status: RunStatus): string | undefined {
+  const attempt = Object.values(status.nodes ?? {}).at(-1);
+  return attempt && obstacleTo(attempt);
 }
 
 function milestonesOf(status: RunStatus): Milestone[] {

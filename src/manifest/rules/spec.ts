@@ -15,7 +15,7 @@ import { globalVariables } from "./variables.ts";
 
 export type SpecUse =
   /** About to run; or being linted, when arguments may yet come from a command line. */
-  | { purpose: "run" | "lint"; metadata: ObjectMeta }
+  | { purpose: "run" | "lint"; metadata?: ObjectMeta }
   /** A workflow template, which some other workflow completes. */
   | { purpose: "reuse"; metadata?: undefined };
 

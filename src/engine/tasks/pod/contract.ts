@@ -3,6 +3,7 @@ import type { Capture } from "../../children/capture.ts";
 import type { Pod } from "../../children/child.ts";
 import type { PodManifest } from "../../children/manifests.ts";
 import type { DeletionWitness } from "../../children/pod-facts.ts";
+import type { Failure } from "../../verdict/verdict.ts";
 import type { TaskEnd } from "../task.ts";
 
 /** Each is Infinity where there is no limit. */
@@ -28,6 +29,8 @@ export interface PodContract {
   hasOutputs(pod: Pod): boolean;
   /** How the attempt ends. Undefined while the pod has more to do or to tell. */
   conclude(evidence: Evidence): TaskEnd | undefined;
+  /** The failure of a pod whose end will never be known, as the failure policy sees it. */
+  judgeLoss(pod: Pod, failure: Failure): Failure;
   /** Whether it is time to read the pod's outputs and to judge it. */
   isOver(pod: Pod): boolean;
 }

@@ -22,7 +22,13 @@ export function isAdoptable(pod: Pod, node: NodeStatus, run: RunContext, manifes
 }
 
 export function createPod(key: ChildKey, { children }: RunContext, manifest: () => PodManifest): PhaseInfo {
-  if (children.inventory.get(key)) {
+  const earlier = children.inventory.get(key);
+  // A retry by hand deletes the pods of the steps that it repeats, so nobody asked for this one to run again.
+  if (earlier?.kind === "Pod" && !isGated(earlier) && !isDeleting(earlier)) {
+    const evidence = `its pod ${earlier.metadata.name} has run already, but the run's status no longer records it`;
+    return errored(evidence, { fault: "Unknown", reason: "StatusLost", permanent: true });
+  }
+  if (earlier) {
     children.cancelCreate(key);
     return { phase: "Pending", message: creatingMessage("waiting for an earlier pod of that name to go") };
   }

@@ -35,3 +35,10 @@ export function problemSince({ message }: NodeStatus): number | undefined {
   const timestamp = / \(since (\S+)\)$/.exec(message ?? "")?.[1];
   return timestamp === undefined ? undefined : parseTime(timestamp);
 }
+
+const ROUTINE = /^(?:Creating pod|Starting pod [^\s:]+|ContainerCreating|PodInitializing)$/;
+
+/** What holds a Pending node up, unless it is just getting started. */
+export function obstacleTo({ phase, message }: NodeStatus): string | undefined {
+  return phase === "Pending" && message !== undefined && !ROUTINE.test(message) ? message : undefined;
+}

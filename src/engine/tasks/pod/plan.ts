@@ -5,8 +5,9 @@ import type { CaptureRequest } from "../../children/capture.ts";
 import type { Invocation } from "../../graph/frame.ts";
 import type { NodeStatus } from "../../status/stored-run.ts";
 import { timeOf } from "../../status/time.ts";
-import { resolveDurationMs, resolveFully } from "../../variables/resolve.ts";
+import { resolveDurationMs, resolveFully, resolveLeniently } from "../../variables/resolve.ts";
 import { extendScope, type Variables } from "../../variables/scope.ts";
+import { isUncreated } from "./markers.ts";
 import type { PodLimits } from "./contract.ts";
 
 const DEFAULT_START_GRACE_PERIOD = "5m";
@@ -27,7 +28,8 @@ export function planPod(invocation: Invocation, node: NodeStatus, podName: strin
   for (const { name, valueFrom: { path } = {} } of written.outputs?.parameters ?? []) {
     if (path !== undefined) variables.set(`outputs.parameters.${name}.path`, resolveFully(path, scope));
   }
-  const template: Template = resolveFully(written, scope);
+  // A pod that exists needs only its limits and outputs, and must not be stopped over a variable that has gone since.
+  const template: Template = isUncreated(node) ? resolveFully(written, scope) : resolveLeniently(written, scope);
 
   const expiry = (field: "timeout" | "pendingTimeout"): number => {
     const duration = template[field];

@@ -163,7 +163,8 @@ class PodTask implements Task {
 
     if (agenda.now >= lostAt(pod, settings)) {
       const evidence = `pod deleted, but its node ${pod.spec.nodeName} never confirmed that it has stopped`;
-      return this.#writeOff(pod, lostAt(pod, settings), errored(evidence, { fault: "System", reason: "NodeLost" }));
+      const failure = this.#contract.judgeLoss(pod, errored(evidence, { fault: "System", reason: "NodeLost" }));
+      return this.#writeOff(pod, lostAt(pod, settings), failure);
     }
     const halting = stopReason === undefined ? undefined : custodian.halt(pod, stopReason);
     const refusal = this.#requests.want(pod, halting?.action);

@@ -3,6 +3,7 @@ import { mainTermination } from "../../children/pod-facts.ts";
 import type { Invocation } from "../../graph/frame.ts";
 import { podNameOf } from "../../status/pod-name.ts";
 import type { NodeStatus } from "../../status/stored-run.ts";
+import { applyFailurePolicy } from "../../verdict/failure-policy.ts";
 import { awaitsReason, conclude, isWorkOver } from "./conclusion.ts";
 import type { PodContract } from "./contract.ts";
 import { podManifestFor } from "./manifest.ts";
@@ -17,6 +18,7 @@ export function stepContract(invocation: Invocation, node: NodeStatus): PodContr
     limits: plan,
     manifest: () => podManifestFor(invocation, node, plan()),
     isOver: isWorkOver,
+    judgeLoss: (pod, failure) => applyFailurePolicy(plan().failurePolicy, pod, failure),
     hasOutputs: (pod) => plan().capture !== undefined && mainTermination(pod) !== undefined,
     conclude: (evidence) => (awaitsReason(evidence.pod, evidence.capture) ? undefined : conclude(plan(), evidence)),
   };
