@@ -71,6 +71,20 @@ describe("cleanup that is held up", () => {
     await world.finish();
   });
 
+  it("says by one event that the run itself cannot be updated, and goes on when it can", async () => {
+    const world = new Scenario();
+    world.submit([shell("step", "sleep 10")]);
+    await world.untilRunning("run");
+    const mend = world.failAll({ kind: "Workflow", verb: "update" }, { lands: "never", hears: "Forbidden" });
+    let events = 0;
+    world.network.intercept(({ kind }) => void (events += kind === "Event" ? 1 : 0));
+    await world.time.runFor(HOUR_MS);
+    expect([world.run.phase, events]).toEqual(["Running", 1]);
+    mend();
+    await world.finish();
+    expect(world.run.phase).toBe("Succeeded");
+  });
+
   it("takes our finalizer off a pod, leaves another controller's, and says that this blocks it", async () => {
     const world = new Scenario();
     world.submit([shell("step", "sleep 10")], { podGC: { strategy: "OnPodCompletion" } });

@@ -57,3 +57,15 @@ it("does not repeat a step on a silent node unasked, nor take back its verdict w
   await world.finish();
   expect([world.run.phase, verdictsOf(world)]).toEqual(lost);
 });
+
+it("replaces a step on a silent node if a rule ignores disruptions", async () => {
+  const world = new Scenario();
+  const podFailurePolicy = { rules: [{ action: "Ignore", onPodConditions: [{ type: "DisruptionTarget" }] }] };
+  world.submit([shell("step", "sleep 60", { podFailurePolicy })]);
+  loseNode(world.cluster, await world.untilRunning("run"), 2 * HOUR_MS, "returns");
+  await world.time.runFor(HOUR_MS);
+  expect([world.run.phase, verdictsOf(world)]).toEqual([
+    "Succeeded",
+    ["System, reason: NodeLost, written off, rule: Ignore", undefined],
+  ]);
+});

@@ -7,10 +7,10 @@ import { formatGoDuration, parseTime } from "../../expression/time.ts";
 import type { Logger } from "../../runner/ports.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { stderr, type Style, type Terminal } from "../terminal.ts";
+import { obstacleTo } from "../../engine/tasks/pod/markers.ts";
 import { stepLabel } from "./step-label.ts";
 import { StepOutput } from "./step-output.ts";
 
-const ROUTINE_WAIT = /^(Creating pod|Starting pod|ContainerCreating|PodInitializing)/;
 /** A wide loop's steps all wait for the same thing. */
 const MAX_STEPS_FOR_A_REASON = 3;
 
@@ -60,7 +60,7 @@ export class RunProgress {
     for (const id of changedNodeIds) {
       const node = run.status?.nodes?.[id];
       if (node === undefined) continue;
-      const state = hasEnded(node) ? node.phase : node.message;
+      const state = hasEnded(node) ? node.phase : obstacleTo(node);
       if (!state || state === this.#lastReported.get(id)) continue;
       this.#lastReported.set(id, state);
       if (hasEnded(node)) this.#reportEnd(node);
@@ -92,7 +92,6 @@ export class RunProgress {
   }
 
   #reportWait(node: NodeStatus, reason: string): void {
-    if (ROUTINE_WAIT.test(reason)) return;
     const steps = (this.#stepsByReason.get(reason) ?? 0) + 1;
     this.#stepsByReason.set(reason, steps);
     const { mark, style } = PHASE_LOOKS[node.phase];

@@ -56,7 +56,7 @@ export function statusDueFor(task: StoredTask, now: number): StoredTask["status"
 
 function obstacleOf(status: RunStatus): string | undefined {
   const attempt = Object.values(status.nodes ?? {}).at(-1);
-  return attempt && obstacleTo(attempt);
+  return attempt?.phase === "Pending" ? obstacleTo(attempt) : undefined;
 }
 
 function milestonesOf(status: RunStatus): Milestone[] {

@@ -168,3 +168,22 @@ describe("the conditions", () => {
     expect(statusDueFor(taskWith(parts), 0)).toBeUndefined();
   });
 });
+
+test("a task says what its pod waits for, and only for as long as it does", () => {
+  const withNode = (node) => {
+    const nodes = { t: { id: "t", name: "t", type: "Pod", phase: "Pending", ...node } };
+    return taskWith({ record: { status: { ...RUNNING, nodes } }, conditions: ["Initialized"] });
+  };
+  expect(statusDueFor(withNode({ message: "ContainerCreating" }), 0)).toBeUndefined();
+  const waiting = withNode({ message: "Creating pod: exceeded quota" });
+  const status = statusDueFor(waiting, 0);
+  expect(status.conditions).toContainEqual(
+    expect.objectContaining({ type: "Waiting", message: "Creating pod: exceeded quota" }),
+  );
+  expect(statusDueFor({ ...waiting, status }, 0)).toBeUndefined();
+  expect(typesOf(statusDueFor({ ...withNode({ phase: "Running" }), status }, 0))).toEqual([
+    "Initialized",
+    "Started",
+    "Ready",
+  ]);
+});

@@ -4,7 +4,7 @@
 //   Starting pod <uid>    this pod, and no other, may have its gate lifted
 //   anything else         the gate was lifted, so a missing pod is lost and a gated one is a late duplicate
 import { shorten } from "../../limits.ts";
-import type { NodeStatus } from "../../status/stored-run.ts";
+import { hasEnded, type NodeStatus } from "../../status/stored-run.ts";
 import { formatTime, parseTime } from "../../../expression/time.ts";
 
 export const CREATING = "Creating pod";
@@ -38,7 +38,8 @@ export function problemSince({ message }: NodeStatus): number | undefined {
 
 const ROUTINE = /^(?:Creating pod|Starting pod [^\s:]+|ContainerCreating|PodInitializing)$/;
 
-/** What holds a Pending node up, unless it is just getting started. */
-export function obstacleTo({ phase, message }: NodeStatus): string | undefined {
-  return phase === "Pending" && message !== undefined && !ROUTINE.test(message) ? message : undefined;
+/** What holds a node up, unless it is just getting started. */
+export function obstacleTo(node: NodeStatus): string | undefined {
+  const { message } = node;
+  return !hasEnded(node) && message !== undefined && !ROUTINE.test(message) ? message : undefined;
 }
