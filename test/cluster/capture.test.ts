@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { beforeAll, describe, expect, test } from "vitest";
 import { type CaptureRequest, MAX_RESULT_BYTES } from "../../src/engine/children/capture.ts";
 import { podSchema } from "../../src/engine/children/child.ts";
+import { hasFinished, mainTermination } from "../../src/engine/children/pod-facts.ts";
 import { collectOutputs } from "../../src/kubernetes/capture/collect.ts";
 import { DEFAULT_HELPER_IMAGE, wrapPod } from "../../src/kubernetes/capture/wrap.ts";
 import type { Container, PodSpec } from "../../src/manifest/schema/kubernetes.ts";
@@ -30,7 +31,8 @@ describe.concurrent("a wrapped pod", () => {
     const log = (container = "main") => cluster.logOf(name, container);
     const ifEnded = async () => {
       const found = podSchema.parse(await api.get(path));
-      return found.status.phase === "Succeeded" || found.status.phase === "Failed" ? found : undefined;
+      // A kubelet that stops a pod can report its final phase a moment before its containers' ends.
+      return hasFinished(found) && mainTermination(found) ? found : undefined;
     };
     return {
       path,
@@ -38,8 +40,7 @@ describe.concurrent("a wrapped pod", () => {
       /** Waits for the whole pod, which shows that the collector ends by itself. */
       async end() {
         const ended = await waitFor("the pod to end", ifEnded, PATIENCE);
-        const { exitCode, reason } = ended.status.containerStatuses!.find(({ name }) => name === "main")!.state!
-          .terminated!;
+        const { exitCode, reason } = mainTermination(ended)!;
         const seen = { phase: ended.status.phase, exitCode, log: await log().catch(String) };
         return { seen, reason, ...(request && (await collectOutputs(ended, log))) };
       },

@@ -22,6 +22,7 @@ export const storedMetadataSchema = z.object({
   /** A decimal number that grows with each write. */
   resourceVersion: z.string(),
   creationTimestamp: z.string(),
+  generation: z.number().optional(),
   /** The end of the grace period, not the time of the request. */
   deletionTimestamp: time,
   deletionGracePeriodSeconds: z.number().optional(),
@@ -63,6 +64,7 @@ const podStatusSchema = z.object({
   reason: text,
   message: text,
   startTime: time,
+  observedGeneration: z.number().optional(),
   conditions: z.array(podConditionSchema).optional(),
   initContainerStatuses: z.array(containerStatusSchema).optional(),
   containerStatuses: z.array(containerStatusSchema).optional(),

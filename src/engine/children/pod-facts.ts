@@ -57,7 +57,12 @@ export function witnessDeletion(pod: Pod, earlier: DeletionWitness | undefined):
   const graceEndsAt = timeOf(pod.metadata.deletionTimestamp);
   const graceMs = (pod.metadata.deletionGracePeriodSeconds ?? 0) * 1000;
   // With no grace period left this may be the kubelet's delete, which follows closely on an end that it brought about.
-  if (graceEndsAt !== undefined) return graceEndsAt - (graceMs || FINAL_DELETE_LAG_MS);
+  if (graceEndsAt !== undefined && !endedUndeleted(pod)) return graceEndsAt - (graceMs || FINAL_DELETE_LAG_MS);
   // With a disruption already on the pod, this sighting does not tell which came first.
-  return mainTermination(pod) && !conditionOf(pod, "DisruptionTarget", "True") ? "after-end" : undefined;
+  return mainTermination(pod) && !conditionOf(pod, "DisruptionTarget", "True") ? "after-end" : graceEndsAt;
+}
+
+/** Deletion raises a pod's generation, and since Kubernetes 1.34 the kubelet says which one its status is about. */
+function endedUndeleted(pod: Pod): boolean {
+  return hasFinished(pod) && (pod.status.observedGeneration ?? Infinity) < (pod.metadata.generation ?? 0);
 }

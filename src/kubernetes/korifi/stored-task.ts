@@ -16,7 +16,7 @@ const conditionSchema = z.looseObject({
 });
 
 export const storedTaskSchema = z.object({
-  metadata: storedMetadataSchema.extend({ generation: z.number().optional() }),
+  metadata: storedMetadataSchema,
   spec: z.unknown().optional(),
   status: z
     .object({ conditions: z.array(conditionSchema).nullish(), observedGeneration: z.number().optional() })

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { waitFor } from "../../support/cli.ts";
 import { api } from "../../support/cluster/api.ts";
-import { workflow } from "../../support/workflows.ts";
+import { shell, workflow } from "../../support/workflows.ts";
 import { ownScene } from "../cleanup/support/scene.ts";
 import { held, podNodesOf } from "../cleanup/support/steps.ts";
 
@@ -38,6 +39,22 @@ describe.concurrent("across a restart of the controller", () => {
 
     expect(podNodesOf(await scene.waitForCleanup(name)).map(({ phase }) => phase)).toEqual(["Succeeded"]);
     expect(await scene.leftOf(name)).toEqual([]);
+  });
+
+  test("a step that was deleted while none ran, and exited 0 on SIGTERM, does not", async (context) => {
+    const scene = await ownScene(context);
+    const { name, pod } = await scene.begin(workflow([shell("main", "trap 'exit 0' TERM; sleep 600 & wait")]));
+    await scene.controller.kill();
+    await api.delete(scene.path("pods", pod));
+    await waitFor("the kubelet's final delete", async () => {
+      const { metadata } = await api.get(scene.path("pods", pod));
+      return metadata.deletionGracePeriodSeconds === 0;
+    });
+
+    scene.controller.start();
+
+    const [node] = podNodesOf(await scene.waitForCleanup(name));
+    expect([node?.outputs?.exitCode, node?.message]).toEqual(["0", "pod deleted [fault: System, reason: PodDeleted]"]);
   });
 
   test("nothing starts again whose pod was collected, in a run under way or in one that has ended", async (context) => {
