@@ -6,7 +6,7 @@ const textMap = z.record(z.string(), z.string()).optional();
 /** Kubernetes writes an unset time as null. */
 const time = z.string().nullish();
 
-export const ownerReferenceSchema = z.looseObject({
+const ownerReferenceSchema = z.looseObject({
   apiVersion: z.string(),
   kind: z.string(),
   name: z.string(),

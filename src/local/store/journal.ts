@@ -14,7 +14,7 @@ const MAX_HEADER_BYTES = 4096;
 const headerSchema = z.object({ format: z.int() });
 export const recordSchema = z.array(changeSchema);
 
-export class NewerFormatError extends Error {
+class NewerFormatError extends Error {
   override readonly name = "NewerFormatError";
 }
 
