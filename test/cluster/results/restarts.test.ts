@@ -3,7 +3,7 @@ import { waitFor } from "../../support/cli.ts";
 import { api } from "../../support/cluster/api.ts";
 import { shell, workflow } from "../../support/workflows.ts";
 import { ownScene } from "../cleanup/support/scene.ts";
-import { held, podNodesOf } from "../cleanup/support/steps.ts";
+import { held, podNodesOf, READY_LINE } from "../cleanup/support/steps.ts";
 
 describe.concurrent("across a restart of the controller", () => {
   test.for(["SIGTERM", "SIGKILL"])(
@@ -43,7 +43,9 @@ describe.concurrent("across a restart of the controller", () => {
 
   test("a step that was deleted while none ran, and exited 0 on SIGTERM, does not", async (context) => {
     const scene = await ownScene(context);
-    const { name, pod } = await scene.begin(workflow([shell("main", "trap 'exit 0' TERM; sleep 600 & wait")]));
+    const { name, pod } = await scene.begin(
+      workflow([shell("main", `trap 'exit 0' TERM; echo ${READY_LINE}; sleep 600 & wait`)]),
+    );
     await scene.controller.kill();
     await api.delete(scene.path("pods", pod));
     await waitFor("the kubelet's final delete", async () => {
