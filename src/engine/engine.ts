@@ -56,6 +56,7 @@ export class Engine {
     const agenda = new Agenda(now);
     const outbox = new Outbox(record);
     const isOver = isFinal(record.status.phase);
+    const hasBegun = record.status.phase === "Running";
     if (!isOver) beginRun(record, settings, now);
     outbox.guardChildren();
 
@@ -64,7 +65,7 @@ export class Engine {
     this.#state = { record, nodes, agenda, settings, children: new Children(inventory, outbox) };
     this.#custodian = new Custodian(this.#state);
     this.#custodian.reviewAll();
-    if (!isOver) agenda.defer(() => this.#conduct(input));
+    if (!isOver) agenda.defer(() => this.#conduct(input, hasBegun));
   }
 
   /** Works through all that the news and the time have made due. A pass that is paused asks for nothing yet. */
@@ -112,17 +113,16 @@ export class Engine {
     };
   }
 
-  #conduct({ run, inventory, random, abandonment }: EngineInput): void {
+  #conduct({ run, inventory, random, abandonment }: EngineInput, hasBegun: boolean): void {
     if (abandonment !== undefined) return this.#end({ phase: "Error", message: abandonment });
     // Orphaned pods go on running, so the graph would wait for them for nothing.
     if ([...inventory.present()].some((child) => isLeftBehind(child, this.#state))) {
       return this.#end({ phase: "Failed", message: DELETED_MESSAGE });
     }
-    const hasBegun = this.#state.nodes.size > 0;
     const { workflow, problems } = checkWorkflow(run, hasBegun ? "continue" : "run");
     if (!workflow) {
       // As in Argo, a spec that breaks while it runs is an Error, and one that never ran has Failed.
-      const phase = hasBegun ? "Error" : "Failed";
+      const phase = this.#state.nodes.size > 0 ? "Error" : "Failed";
       return this.#end({ phase, message: `invalid spec: ${summarise(problems, "error")}` });
     }
     const warnings = summarise(problems, "warning");

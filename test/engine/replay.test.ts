@@ -129,3 +129,19 @@ test("a pass that is paused asks for nothing until it is through, and then for t
   expect(paused.subjects).toEqual(straight.subjects);
   expect(straight.subjects).toHaveLength(3);
 });
+
+test("a run that is suspended while it waits for a claim goes on when it is resumed", () => {
+  const stage = play(workflow([work], { volumeClaimTemplates: [claim("data")] }), {
+    refuse: ({ type }, second) => (type === "create" && second < 10 ? { kind: "quota", message: "full" } : undefined),
+    edits: { 5: (run) => (run.spec.suspend = true), 60: (run) => delete run.spec.suspend },
+  });
+  expect(stage.starts.map(({ second }) => second)).toEqual([60]);
+});
+
+test("a suspended run that is stopped runs its exit handler", () => {
+  const stage = play(workflow([twoSteps, work], { onExit: "work" }), {
+    behave: slow,
+    edits: { 5: (run) => (run.spec.suspend = true), 20: (run) => (run.spec.shutdown = "Stop") },
+  });
+  expect([stage.steps, stage.run.status?.phase]).toEqual([["[0].a", ".onExit"], "Failed"]);
+});

@@ -221,3 +221,20 @@ test("evictions inside a steps template do not use up its limit", () => {
   const stage = play(workflow([main, shell("work", "true")]), { behave });
   expect([stage.steps.length, stage.run.status?.message]).toEqual([4, "No more retries left"]);
 });
+
+test("a mistake in a steps template is the user's, although a pod in it was replaced", () => {
+  const outputs = { parameters: [{ name: "p", valueFrom: { expression: "asInt('x')" } }] };
+  const main = { name: "main", retryStrategy: { limit: 1 }, outputs, steps: [[{ name: "a", template: "work" }]] };
+  const stage = play(workflow([main, shell("work", "true")]), {
+    behave: (name) => (name.endsWith(".a") ? REJECTED : {}),
+  });
+  expect([stage.steps, stage.run.status?.phase]).toEqual([["(0)[0].a", "(0)[0].a(1)"], "Error"]);
+});
+
+test("a step that has used up its replacements gets no more from the template around it", () => {
+  const main = { name: "main", steps: [[{ name: "a", template: "work" }]] };
+  const spec = { retryStrategy: { limit: 0 }, disruptionLimit: 3 };
+  expect(play(workflow([main, shell("work", "true")], spec), { behave: () => REJECTED }).steps).toHaveLength(4);
+  const retried = workflow([main, shell("work", "true")], { ...spec, retryStrategy: { limit: 1 } });
+  expect(play(retried, { behave: () => EVICTED }).steps).toHaveLength(8);
+});

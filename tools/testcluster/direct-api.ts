@@ -2,6 +2,7 @@
 import type { IncomingMessage } from "node:http";
 import { request, type RequestOptions } from "node:https";
 import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { gunzipSync } from "node:zlib";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { z } from "zod";
@@ -96,6 +97,12 @@ export class DirectApi {
         .end(payload);
     });
     const status = response.statusCode ?? 0;
+    // A server that has just learnt of a resource asks for a moment to fill its cache.
+    if (status === 429 && response.headers["retry-after"] !== undefined) {
+      response.resume();
+      await sleep(Number(response.headers["retry-after"]) * 1000, undefined, { signal });
+      return this.open(method, path, body, signal);
+    }
     if (status >= 400) throw new ApiError(status, `${method} ${path}: ${status} ${await text(response)}`);
     return response;
   }

@@ -38,12 +38,14 @@ export interface Conduct {
 export function conductRun({ state, custodian, spec, random }: Conduct, done: (outcome: Outcome) => void): void {
   const { agenda, nodes, record } = state;
   const startedAt = timeOf(record.status.startedAt) ?? agenda.now;
+  // A run that is told to stop must be able to run its exit handler.
+  const isSuspended = Boolean(spec.suspend) && !spec.shutdown;
   const run: RunContext = {
     ...state,
     custodian,
     spec,
     templates: new Map(spec.templates?.map((template) => [template.name ?? "", template])),
-    podSlots: new Slots(agenda, spec.suspend ? "closed" : spec.parallelism),
+    podSlots: new Slots(agenda, isSuspended ? "closed" : spec.parallelism),
     openItems: { count: 0 },
     work: new Cancellation(),
     handlers: new Cancellation(),
@@ -51,18 +53,19 @@ export function conductRun({ state, custodian, spec, random }: Conduct, done: (o
     runTemplate,
   };
   applyStoredStops(run);
-  if (nodes.size > 0) record.update({ message: spec.suspend ? SUSPENDED_MESSAGE : undefined });
   const job = heldJob(record.run.metadata);
   if (job) return runJob(run, job, rootPlace(record.run.metadata.name), done);
 
   const globals = globalScope(record, spec, { now: () => agenda.now, random });
   const stopWatchingDeadline = watchDeadline(run);
 
-  const runEntry = (): void =>
+  const runEntry = (): void => {
+    record.update({ message: isSuspended ? SUSPENDED_MESSAGE : undefined });
     runEntryTemplate(run, globals, (outcome) => {
       stopWatchingDeadline();
       runExitHandler(run, globals, outcome, done);
     });
+  };
   // A retry by hand clears the list of claims.
   const lacksClaims = Boolean(spec.volumeClaimTemplates?.length) && !record.status.persistentVolumeClaims;
   if (nodes.named(record.run.metadata.name) && !lacksClaims) runEntry();

@@ -5,25 +5,47 @@ import { timeOf } from "../status/time.ts";
 import type { Variables } from "../variables/scope.ts";
 import { evidenceOf, type Verdict, verdictOf } from "../verdict/verdict.ts";
 
+/** A loop item's suffix has a colon. */
+const ATTEMPT_SUFFIX = /\(\d+\)/;
+
 export interface Attempt {
   readonly node: NodeStatus;
   readonly verdict: Verdict | undefined;
 }
 
-/** A steps or DAG template was disrupted if nothing in it failed in any other way. */
+/** A steps or DAG template was disrupted if each step that failed in it was, and had no budget of its own for that. */
 export function attemptOf(node: NodeStatus, nodes: NodeTable): Attempt {
   if (node.type === "Pod" || !isFailure(node.phase)) return { node, verdict: verdictOf(node) };
-  const inside = new Set([node]);
+  const verdicts = failedSteps(node, nodes).map(verdictOf);
+  // One that never began, or that a rule ignores, has used up its own replacements.
+  const wasDisrupted = verdicts.every((verdict) => verdict?.fault === "System" && !verdict.neverBegan && !verdict.rule);
+  const reason = wasDisrupted ? verdicts.at(-1)?.reason : undefined;
+  return { node, verdict: reason === undefined ? undefined : { fault: "System", reason } };
+}
+
+/** The failures that arose inside a template, as opposed to those that were passed up or were made good. */
+function failedSteps(template: NodeStatus, nodes: NodeTable): NodeStatus[] {
+  const inside = new Set([template]);
   for (const { children } of inside) {
     for (const next of nodes.withIds(children)) {
-      if (next.name.startsWith(node.name) && !next.nodeFlag?.hooked) inside.add(next);
+      if (next.name.startsWith(template.name) && !next.nodeFlag?.hooked) inside.add(next);
     }
   }
-  const causes = [...inside]
-    .filter(({ type, phase }) => (type === "Pod" || type === "Skipped") && isFailure(phase))
-    .map((leaf) => ({ node: leaf, verdict: verdictOf(leaf) }));
-  const reason = causes.every(isDisruption) ? causes.at(-1)?.verdict?.reason : undefined;
-  return { node, verdict: reason === undefined ? undefined : { fault: "System", reason } };
+  const isOrigin = ({ type, phase, message }: NodeStatus): boolean =>
+    type === "Pod" || type === "Retry" || type === "Skipped" || (phase === "Error" && message !== undefined);
+  return [...inside]
+    .filter(({ name }) => !ATTEMPT_SUFFIX.test(name.slice(template.name.length)))
+    .map((step) => (step.type === "Pod" ? lastReplacement(step, nodes) : step))
+    .filter((step) => isFailure(step.phase) && isOrigin(step));
+}
+
+function lastReplacement(first: NodeStatus, nodes: NodeTable): NodeStatus {
+  let last = first;
+  for (let index = 1; ; index++) {
+    const next = nodes.named(`${first.name}(${index})`);
+    if (!next) return last;
+    last = next;
+  }
 }
 
 /** Whether a failed attempt is charged to `disruptionLimit`, and not to `retryStrategy.limit`. */
