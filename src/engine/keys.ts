@@ -11,6 +11,11 @@ export const LABEL = {
   completed: `${ARGO}/completed`,
   onExit: `${ARGO}/on-exit`,
   instanceId: `${ARGO}/controller-instanceid`,
+  workflowTemplate: `${ARGO}/workflow-template`,
+  clusterWorkflowTemplate: `${ARGO}/cluster-workflow-template`,
+  cronWorkflow: `${ARGO}/cron-workflow`,
+  resubmittedFrom: `${ARGO}/resubmitted-from-workflow`,
+  configMapType: `${ARGO}/configmap-type`,
   runUid: `${OURS}/run-uid`,
 } as const;
 
@@ -20,9 +25,16 @@ export const ANNOTATION = {
   podNameFormat: `${ARGO}/pod-name-format`,
   displayName: `${ARGO}/display-name`,
   scheduledTime: `${ARGO}/scheduled-time`,
+  defaultRepository: `${ARGO}/default-artifact-repository`,
   defaultContainer: "kubectl.kubernetes.io/default-container",
   /** On a pod: a `CaptureRequest` as JSON. */
   capture: `${OURS}/capture`,
+  /** On a pod: a `TransferRequest` as JSON. */
+  transfers: `${OURS}/transfers`,
+  /** On a pod: a `ContainerOrder` as JSON. */
+  order: `${OURS}/order`,
+  /** On a pod that does our own work in place of a user's command: an `Errand` as JSON. */
+  errand: `${OURS}/errand`,
   /** On a pod: the source of a script template, which a downward API volume turns into a file. */
   script: `${OURS}/script`,
   /** On a pod: a digest of the manifest that it was created from. */
@@ -38,6 +50,8 @@ export const SCHEDULING_GATE = `${OURS}/recorded`;
 export const MAIN_CONTAINER = "main";
 /** Containers and volumes that Wakeless adds to a pod have names that start with this. */
 export const HELPER_PREFIX = "wakeless-";
+/** Stands for Wakeless's own image, whose real name only the platform knows. */
+export const AGENT_IMAGE = `${OURS}/agent`;
 export const SCRIPT_VOLUME = `${HELPER_PREFIX}script`;
 export const SCRIPT_PATH = "/argo/staging/script";
 
@@ -52,12 +66,15 @@ export interface Finalizers {
   readonly cleanup: FinalizerName;
   /** On a pod: its result is not stored yet. */
   readonly result: FinalizerName;
+  /** On a run: it has artifacts that go when it is deleted. */
+  readonly artifacts: FinalizerName;
 }
 
 /** To rename a finalizer, change `current` and add the old name to `former`. */
 export const FINALIZERS: Finalizers = {
   cleanup: { current: `${OURS}/cleanup`, former: [] },
   result: { current: `${OURS}/result`, former: [] },
+  artifacts: { current: `${OURS}/artifacts`, former: [] },
 };
 
 export const CLAIM_PROTECTION_FINALIZER = "kubernetes.io/pvc-protection";

@@ -1,3 +1,4 @@
+import type { ArtifactRepository } from "../manifest/schema/artifacts.ts";
 import { FINALIZERS, type Finalizers } from "./keys.ts";
 
 /** What an operator, or the local runner, decides for every run. */
@@ -18,6 +19,12 @@ export interface EngineSettings {
   readonly lostPodTimeoutMs: number;
   /** Reasons for a container's wait that nothing can mend on this platform, and that get no grace period. */
   readonly lastingStartProblems?: readonly string[];
+  /** Used where neither the run nor its namespace names one. */
+  readonly artifactRepository?: ArtifactRepository;
+  /** Where memoized outputs and shared artifact repositories are kept. Unset is the run's own namespace. */
+  readonly controllerNamespace?: string;
+  /** Whether a run must wait for the lock `TURN` before it starts. */
+  readonly takesTurns?: boolean;
 }
 
 export const DEFAULT_SETTINGS: EngineSettings = {

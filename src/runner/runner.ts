@@ -8,6 +8,7 @@ import { hasFinished } from "../engine/children/pod-facts.ts";
 import type { CleanupReport } from "../engine/cleanup/report.ts";
 import type { Action, RefusalKind, Subject } from "../engine/effects.ts";
 import { Engine } from "../engine/engine.ts";
+import type { Measurement } from "../engine/metrics/measurement.ts";
 import type { EngineSettings } from "../engine/settings.ts";
 import type { StoredRun } from "../engine/status/stored-run.ts";
 import { type BackoffPolicy, backoffMs, DEFAULT_BACKOFF } from "./backoff.ts";
@@ -16,6 +17,7 @@ import { type Fact, keyOfAction, perform } from "./perform.ts";
 import type { Clock, Logger, Platform, RunStore } from "./ports.ts";
 import { describeFailure } from "./refusal.ts";
 import { Saver } from "./saver.ts";
+import type { Catalog, OpenLockSession, Plugins } from "./shared-ports.ts";
 import { vanishedRun } from "./vanished-run.ts";
 
 /** How long one run may decide before the others, and signals, get their turn. */
@@ -41,6 +43,12 @@ export interface RunnerOptions {
   readonly log: Logger;
   readonly settings: EngineSettings;
   readonly backoff?: BackoffPolicy;
+  /** A run that needs one of these, and is not given it, ends with an error. */
+  readonly catalog?: Catalog;
+  readonly locks?: OpenLockSession;
+  readonly plugins?: Plugins;
+  /** Called once the change that it tells of is stored. */
+  readonly onMeasurement?: (measurement: Measurement) => void;
   /** Called after each save. */
   readonly onProgress?: (progress: RunProgress) => void;
 }

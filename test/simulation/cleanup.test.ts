@@ -217,6 +217,7 @@ describe("across a restart", () => {
       finalizers: {
         cleanup: { current: "wakeless.dev/renamed-cleanup", former: [FINALIZERS.cleanup.current] },
         result: { current: "wakeless.dev/renamed-result", former: [FINALIZERS.result.current] },
+        artifacts: FINALIZERS.artifacts,
       },
     });
     expect(finalizersOf(await world.untilRunning("run[1].new"))).toEqual(["wakeless.dev/renamed-result"]);

@@ -1,6 +1,8 @@
 // How a pod asks for its outputs to be captured, and what comes back. Each platform captures in its own way.
 import { z } from "zod";
 import { ANNOTATION } from "../keys.ts";
+import { type Annotated, readAnnotation } from "./annotation.ts";
+import type { TransferResults } from "./transfers.ts";
 
 /** Of a longer standard output only the end is kept, as in Argo. */
 export const MAX_RESULT_BYTES = 256 * 1024;
@@ -29,6 +31,8 @@ export interface CapturedOutputs {
 export interface Capture {
   /** Either the outputs, or why they cannot be had. */
   outputs: CapturedOutputs | { lost: string };
+  /** Set once the pod's output artifacts and logs have been stored, or could not be. */
+  transfers?: TransferResults;
   /** Set when a wrapper stood in for the command and hides these facts from the pod's status. */
   wrapped?: {
     /** Why the command could not be started. */
@@ -40,15 +44,6 @@ export interface Capture {
   };
 }
 
-export function captureRequestOf(pod: {
-  metadata: { annotations?: Record<string, string> | undefined };
-}): CaptureRequest | undefined {
-  const annotation = pod.metadata.annotations?.[ANNOTATION.capture];
-  if (annotation === undefined) return undefined;
-  try {
-    return captureRequestSchema.parse(JSON.parse(annotation));
-  } catch {
-    // Anyone can edit an annotation. The engine reports outputs that it expected and did not get.
-    return undefined;
-  }
+export function captureRequestOf(pod: Annotated): CaptureRequest | undefined {
+  return readAnnotation(pod, ANNOTATION.capture, captureRequestSchema);
 }

@@ -1,7 +1,7 @@
 // The last stage of every run: its `CleanedUp` condition, its finalizer, and its expiry.
 import { RUN_SUBJECT } from "../effects.ts";
 import type { RunState } from "../state.ts";
-import { isFinal } from "../status/stored-run.ts";
+import { executedSpec, isFinal } from "../status/stored-run.ts";
 import type { Custodian } from "./custodian.ts";
 import { claimRetention, expiryOf, retentionOf } from "./policy.ts";
 import { CLEANED_UP, describeBlocked, describeRetained } from "./report.ts";
@@ -19,7 +19,7 @@ export function close(state: RunState, custodian: Custodian): boolean {
     return false;
   }
 
-  const retention = retentionOf(record.run.spec);
+  const retention = retentionOf(executedSpec(record.run));
   const message = describeRetained(custodian.retained.values());
   if (claimRetention(retention, record.status) === undefined) record.update({ persistentVolumeClaims: undefined });
   const isNews = record.setCondition(CLEANED_UP, { status: "True", message });

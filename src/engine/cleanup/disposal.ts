@@ -6,7 +6,7 @@ import { containersOf, isAlive, isDeleting, isGated, isHelper } from "../childre
 import type { Action } from "../effects.ts";
 import { ANNOTATION, CLAIM_PROTECTION_FINALIZER, hasFinalizer } from "../keys.ts";
 import type { RunState } from "../state.ts";
-import { hasEnded, isFinal, type NodeStatus } from "../status/stored-run.ts";
+import { executedSpec, hasEnded, isFinal, type NodeStatus } from "../status/stored-run.ts";
 import { timeOf } from "../status/time.ts";
 import { verdictOf } from "../verdict/verdict.ts";
 import { awaitDeparture, type Plan } from "./departure.ts";
@@ -35,7 +35,7 @@ export class Disposal {
     this.#state = state;
     this.#halting = halting;
     this.#keptLogs = new KeptLogs(state);
-    this.#retention = retentionOf(state.record.run.spec);
+    this.#retention = retentionOf(executedSpec(state.record.run));
   }
 
   planPod(pod: Pod): Plan {

@@ -4,7 +4,7 @@ import { isOrphaned } from "../children/ownership.ts";
 import { isAlive, isDeleting } from "../children/pod-facts.ts";
 import { hasFinalizer } from "../keys.ts";
 import type { EngineSettings } from "../settings.ts";
-import { isFinal, type StoredRun } from "../status/stored-run.ts";
+import { executedSpec, isFinal, type StoredRun } from "../status/stored-run.ts";
 import { claimRetention, expiryOf, retentionOf } from "./policy.ts";
 import { CLEANED_UP } from "./report.ts";
 
@@ -20,7 +20,7 @@ export function restOf({ metadata, spec, status }: StoredRun, settings: EngineSe
   // With neither our finalizer nor our condition, it was run by another engine.
   if (!condition) return { expiresAt: undefined, keepsClaims: true };
   if (condition.status !== "True") return undefined;
-  const retention = retentionOf(spec);
+  const retention = retentionOf(executedSpec({ spec, status }));
   return {
     expiresAt: metadata.deletionTimestamp ? undefined : expiryOf(retention, status),
     keepsClaims: claimRetention(retention, status) !== undefined,

@@ -1,15 +1,18 @@
 // A run as it is stored: an Argo Workflow object. Other clients edit its status and drop fields that Argo does not
 // have, so these schemas add none, and keep the ones that they do not know.
 import { z } from "zod";
+import { isDataMap } from "../../manifest/data.ts";
+import { artifactRepositorySchema, artifactSchema } from "../../manifest/schema/artifacts.ts";
 import { storedMetadataSchema } from "../children/child.ts";
 
 const text = z.string().optional();
+const flag = z.boolean().optional();
 const time = z.string().nullish();
 const ids = z.array(z.string()).optional();
 
-const valuesSchema = z.looseObject({
+export const valuesSchema = z.looseObject({
   parameters: z.array(z.looseObject({ name: z.string(), value: text, globalName: text })).optional(),
-  artifacts: z.array(z.looseObject({ name: z.string(), raw: z.object({ data: z.string() }).optional() })).optional(),
+  artifacts: z.array(z.looseObject({ ...artifactSchema.shape, name: z.string() })).optional(),
   result: text,
   exitCode: text,
 });
@@ -36,6 +39,7 @@ export const nodeSchema = z.looseObject({
   phase: nodePhaseSchema,
   message: text,
   templateName: text,
+  templateRef: z.looseObject({ name: text, template: text, clusterScope: flag }).optional(),
   templateScope: text,
   boundaryID: text,
   /** The nodes that come next, not the ones that this one contains. */
@@ -47,8 +51,16 @@ export const nodeSchema = z.looseObject({
   inputs: valuesSchema.optional(),
   outputs: valuesSchema.optional(),
   hostNodeName: text,
-  nodeFlag: z.looseObject({ hooked: z.boolean().optional(), retried: z.boolean().optional() }).optional(),
+  podIP: text,
+  /** Set while a daemon is ready. */
+  daemoned: flag,
+  nodeFlag: z.looseObject({ hooked: flag, retried: flag }).optional(),
+  memoizationStatus: z.looseObject({ hit: flag, key: text, cacheName: text }).optional(),
+  synchronizationStatus: z.looseObject({ waiting: text }).optional(),
 });
+
+const mutexEntries = z.array(z.looseObject({ mutex: text, holder: text })).optional();
+const semaphoreEntries = z.array(z.looseObject({ semaphore: text, holders: ids })).optional();
 
 const conditionSchema = z.looseObject({ type: z.string(), status: z.string(), message: text });
 
@@ -65,6 +77,32 @@ export const runStatusSchema = z.looseObject({
   persistentVolumeClaims: z
     .array(z.looseObject({ name: z.string(), persistentVolumeClaim: z.looseObject({ claimName: z.string() }) }))
     .optional(),
+  /** Templates from other objects, as they were on first use. The engine validates them. */
+  storedTemplates: z.record(z.string(), z.unknown()).optional(),
+  /** The spec with what it refers to merged in. Read it through `executedSpec`. */
+  storedWorkflowTemplateSpec: z.unknown().optional(),
+  synchronization: z
+    .looseObject({
+      mutex: z.looseObject({ holding: mutexEntries, waiting: mutexEntries }).optional(),
+      semaphore: z.looseObject({ holding: semaphoreEntries, waiting: semaphoreEntries }).optional(),
+    })
+    .optional(),
+  artifactRepositoryRef: z
+    .looseObject({
+      configMap: text,
+      key: text,
+      namespace: text,
+      default: flag,
+      artifactRepository: artifactRepositorySchema.loose().optional(),
+    })
+    .optional(),
+  artifactGCStatus: z
+    .looseObject({
+      strategiesProcessed: z.record(z.string(), z.boolean()).optional(),
+      podsRecouped: z.record(z.string(), z.boolean()).optional(),
+      notSpecified: flag,
+    })
+    .optional(),
 });
 
 export const storedRunSchema = z.object({
@@ -77,6 +115,7 @@ export const storedRunSchema = z.object({
 });
 
 export type NodeValues = z.infer<typeof valuesSchema>;
+export type StoredArtifact = NonNullable<NodeValues["artifacts"]>[number];
 export type NodePhase = z.infer<typeof nodePhaseSchema>;
 export type NodeStatus = z.infer<typeof nodeSchema>;
 export type NodeType = NodeStatus["type"];
@@ -95,4 +134,17 @@ export function isFailure(phase: string | undefined): phase is "Failed" | "Error
 
 export function hasEnded(node: NodeStatus): boolean {
   return node.phase !== "Pending" && node.phase !== "Running";
+}
+
+/** Whether a pod does this node's work. */
+export function hasPod({ type }: NodeStatus): boolean {
+  return type === "Pod" || type === "HTTP";
+}
+
+/** The spec that the run follows. It may be invalid. */
+export function executedSpec({ spec, status }: Pick<StoredRun, "spec" | "status">): unknown {
+  const frozen = status?.storedWorkflowTemplateSpec;
+  if (!isDataMap(frozen)) return spec;
+  const { shutdown, suspend } = isDataMap(spec) ? spec : {};
+  return { ...frozen, shutdown, suspend };
 }

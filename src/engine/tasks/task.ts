@@ -11,6 +11,8 @@ interface Progress {
   readonly phase: "Pending" | "Running";
   /** What it is waiting for. */
   readonly message?: string | undefined;
+  /** Set once a daemon is ready, which lets its successors start. */
+  readonly daemon?: { readonly podIP: string | undefined } | undefined;
 }
 
 interface Result {

@@ -10,33 +10,8 @@ import { allTemplates, callsOf } from "./sites.ts";
  * dotted path in which `*` is any entry of a list or map, and `!exit` any entry but that one.
  */
 export const UNSUPPORTED: readonly { feature: string; fields: readonly string[]; advice?: string }[] = [
-  { feature: "workflow templates", fields: ["kind.WorkflowTemplate", "kind.ClusterWorkflowTemplate"] },
-  {
-    feature: "references to workflow templates",
-    fields: ["spec.workflowTemplateRef", "spec.hooks.*.templateRef", "step.templateRef", "step.hooks.*.templateRef"],
-  },
-  { feature: "template defaults", fields: ["spec.templateDefaults"] },
-  { feature: "labels and annotations set from the spec", fields: ["spec.workflowMetadata"] },
-  { feature: "parameters from ConfigMaps", fields: inEveryValueList("parameters.*.valueFrom.configMapKeyRef") },
-  { feature: "supplied parameters", fields: inEveryValueList("parameters.*.valueFrom.supplied") },
-  { feature: "events", fields: ["kind.WorkflowEventBinding", ...inEveryValueList("parameters.*.valueFrom.event")] },
-  { feature: "artifacts", fields: [...inEveryValueList("artifacts"), "spec.artifactGC"] },
-  { feature: "artifact repositories", fields: ["spec.artifactRepositoryRef", "template.archiveLocation"] },
-  { feature: "archived logs", fields: ["spec.archiveLogs"] },
-  { feature: "sidecars", fields: ["template.sidecars"] },
-  { feature: "daemons", fields: ["template.daemon"] },
-  { feature: "container sets", fields: ["template.containerSet"] },
-  { feature: "suspension", fields: ["spec.suspend", "template.suspend"] },
-  { feature: "lifecycle hooks other than exit", fields: ["spec.hooks.!exit", "step.hooks.!exit"] },
-  { feature: "mutexes and semaphores", fields: ["spec.synchronization", "template.synchronization"] },
-  { feature: "memoization", fields: ["template.memoize"] },
-  { feature: "workflow priorities", fields: ["spec.priority"] },
-  { feature: "schedules", fields: ["kind.CronWorkflow"] },
-  { feature: "resource templates", fields: ["template.resource"] },
-  { feature: "HTTP templates", fields: ["template.http"] },
-  { feature: "data templates", fields: ["template.data"] },
-  { feature: "plugins", fields: ["template.plugin", "spec.executorPlugins"] },
-  { feature: "custom metrics", fields: ["spec.metrics", "template.metrics"] },
+  { feature: "events", fields: ["kind.WorkflowEventBinding"] },
+  { feature: "Argo's executor plugins", fields: ["spec.executorPlugins"] },
   { feature: "self-reported progress", fields: ["template.progress"] },
   {
     feature: "executor settings",
@@ -44,11 +19,6 @@ export const UNSUPPORTED: readonly { feature: string; fields: readonly string[];
     advice: "its pods need no rights, so remove the field",
   },
 ];
-
-function inEveryValueList(field: string): string[] {
-  const argumentLists = ["spec", "spec.hooks.*", "step", "step.hooks.*"].map((holder) => `${holder}.arguments`);
-  return [...argumentLists, "template.inputs", "template.outputs"].map((list) => `${list}.${field}`);
-}
 
 /** The table as a tree, so that a step costs as much as it has fields, however long the table is. */
 interface Branch {

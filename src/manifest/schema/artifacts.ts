@@ -105,3 +105,15 @@ export const artifactSchema = z.strictObject({
   artifactGC: object(artifactGCFields),
   deleted: flag,
 });
+
+export const artifactLocationSchema = z.strictObject(artifactLocationFields);
+
+/** Where a workflow's artifacts go unless they say otherwise. */
+export const artifactRepositorySchema = z.strictObject({
+  archiveLogs: flag,
+  s3: object({ ...artifactLocationFields.s3.unwrap().shape, keyFormat: text, keyPrefix: text }),
+});
+
+export type Artifact = z.infer<typeof artifactSchema>;
+export type ArtifactLocation = z.infer<typeof artifactLocationSchema>;
+export type ArtifactRepository = z.infer<typeof artifactRepositorySchema>;

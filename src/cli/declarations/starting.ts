@@ -1,0 +1,61 @@
+// The commands that take manifests.
+import { type Command, Option } from "commander";
+import { collect, outputFlag, readCount, withClusterFlags, withWorkflowFlags } from "../flags.ts";
+import type { LintOptions, RunOptions, SubmitOptions } from "../options.ts";
+import { examples, type Perform } from "./shared.ts";
+
+const FILES_HELP = "manifests, with exactly one Workflow among them; - is standard input";
+
+export function declareRun(program: Command, perform: Perform): void {
+  withWorkflowFlags(program.command("run"))
+    .summary("run a workflow, Job or task on this machine")
+    .description(
+      "Run a Workflow, a Job or a TaskWorkload on this machine and wait for it. " +
+        "Further documents supply ConfigMaps, Secrets and claims. " +
+        "Ctrl-C stops the run and lets its exit handler run; a second one terminates it.",
+    )
+    .argument("<file...>", FILES_HELP)
+    .addOption(
+      new Option("--runtime <name>", "where steps run; auto tries container, then sandbox")
+        .choices(["auto", "container", "sandbox", "host"])
+        .default("auto"),
+    )
+    .option("--max-pods <count>", "how many steps may run at once", readCount)
+    .option("--disrupt <step[:times]>", "evict this step while it runs, once or that many times (repeatable)", collect)
+    .addOption(outputFlag("the final Workflow"))
+    .addHelpText(
+      "after",
+      examples("run build.yaml -p branch=main", "run build.yaml secrets.yaml --runtime sandbox", "run - -o json"),
+    )
+    .action((files: string[], options: RunOptions) =>
+      perform(async () => (await import("../commands/run.ts")).run(files, options)),
+    );
+}
+
+export function declareLint(program: Command, perform: Perform): void {
+  program
+    .command("lint")
+    .summary("check manifests without running them")
+    .description("Check manifests offline, with the validation that a run gets.")
+    .argument("<path...>", "files, or folders to search for .yaml, .yml and .json files; - is standard input")
+    .addOption(outputFlag("the findings"))
+    .addHelpText("after", examples("lint build.yaml", "lint workflows/ -o json"))
+    .action((paths: string[], options: LintOptions) =>
+      perform(async () => (await import("../commands/lint.ts")).lint(paths, options)),
+    );
+}
+
+export function declareSubmit(program: Command, perform: Perform): void {
+  const command = withWorkflowFlags(program.command("submit"))
+    .description("create a workflow on a cluster")
+    .argument("<file...>", FILES_HELP)
+    .option("-w, --wait", "wait until the run has ended, and exit with its outcome")
+    .option("--log", "print the steps' output; implies --wait")
+    .addOption(new Option("--dry-run", "check and print the workflow, and create nothing").conflicts(["wait", "log"]))
+    .addOption(outputFlag("the Workflow"));
+  withClusterFlags(command)
+    .addHelpText("after", examples("submit build.yaml -n ci --log", "submit build.yaml -p branch=main --dry-run"))
+    .action((files: string[], options: SubmitOptions) =>
+      perform(async () => (await import("../commands/submit.ts")).submit(files, options)),
+    );
+}

@@ -1,0 +1,21 @@
+// How a container set asks for its containers to wait for each other. Each platform does that in its own way.
+import { z } from "zod";
+import { ANNOTATION } from "../keys.ts";
+import { type Annotated, readAnnotation } from "./annotation.ts";
+
+const containerOrderSchema = z.object({
+  /** By container: those that must succeed before its command starts. */
+  after: z.record(z.string(), z.array(z.string())),
+  /** How often in all each command is tried. */
+  tries: z.number(),
+  pauseMs: z.number(),
+});
+
+export type ContainerOrder = z.infer<typeof containerOrderSchema>;
+
+/** As in Argo, a container whose dependency has failed exits with this, and never starts its command. */
+export const DEPENDENCY_FAILED_EXIT_CODE = 64;
+
+export function containerOrderOf(pod: Annotated): ContainerOrder | undefined {
+  return readAnnotation(pod, ANNOTATION.order, containerOrderSchema);
+}

@@ -1,0 +1,38 @@
+// How a pod asks for artifacts to be moved, and what comes back. Each platform moves them in its own way.
+import { z } from "zod";
+import { artifactSchema } from "../../manifest/schema/artifacts.ts";
+import { ANNOTATION } from "../keys.ts";
+import { readAnnotation, type Annotated } from "./annotation.ts";
+
+/** Its location is complete, down to the file's name. An `s3` with no bucket is a local run's folder. */
+const placedArtifactSchema = artifactSchema.extend({ name: z.string(), path: z.string() });
+
+export const transferRequestSchema = z.object({
+  /** Put at their paths before any of the user's containers starts. If one fails, none of those starts. */
+  inputs: z.array(placedArtifactSchema),
+  /** Read from `main` when it has ended, also after a failure. */
+  outputs: z.array(placedArtifactSchema),
+  /** Both streams of a container, stored as one plain file. */
+  logs: z.array(artifactSchema.extend({ name: z.string(), container: z.string() })),
+});
+
+export type PlacedArtifact = z.infer<typeof placedArtifactSchema>;
+export type TransferRequest = z.infer<typeof transferRequestSchema>;
+
+/** `missing` says that nothing is at the path. */
+export const transferResultSchema = z.union([
+  z.literal("saved"),
+  z.literal("missing"),
+  z.object({ failed: z.string() }),
+]);
+export type TransferResult = z.infer<typeof transferResultSchema>;
+
+/** By artifact name, for each output and log of the request. */
+export type TransferResults = Record<string, TransferResult>;
+
+/** The init container that fetches the inputs. Its exit code and termination message tell of a failure. */
+export const FETCH_CONTAINER = "wakeless-fetch";
+
+export function transferRequestOf(pod: Annotated): TransferRequest | undefined {
+  return readAnnotation(pod, ANNOTATION.transfers, transferRequestSchema);
+}

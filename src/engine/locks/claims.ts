@@ -1,0 +1,41 @@
+// What a run says to whoever keeps the locks that runs share, and what it hears back.
+import type { StoredRun } from "../status/stored-run.ts";
+
+/** The lock that stands for the limits on how many runs go at once. It is always asked for alone. */
+export const TURN = "turn";
+
+export interface LockClaim {
+  /** `<namespace>/<workflow>`, with `/<node id>` for a template. For `TURN` it is `TURN`. */
+  readonly holder: string;
+  /** `<namespace>/Mutex/<name>` or `<namespace>/ConfigMap/<map>/<key>`. They are taken together or not at all. */
+  readonly locks: readonly string[];
+}
+
+export interface LockRequest extends LockClaim {
+  readonly priority: number;
+  /** When the run was created. */
+  readonly createdAt: number;
+}
+
+export type LockAnswer =
+  | { readonly type: "granted" }
+  | { readonly type: "waiting"; readonly lock: string; readonly free: number; readonly limit: number }
+  /** A semaphore's limit is missing, or is no number. */
+  | { readonly type: "invalid"; readonly message: string };
+
+/** What a stored run holds, by its own record. Its nodes need not have been read. */
+export function holdingsOf({ metadata, status }: Pick<StoredRun, "metadata" | "status">): LockClaim[] {
+  const { mutex, semaphore } = status?.synchronization ?? {};
+  const byHolder = new Map<string, string[]>(status?.phase === "Running" ? [[TURN, [TURN]]] : []);
+  const add = (holder: string, lock: string | undefined): void => {
+    if (lock !== undefined) byHolder.set(holder, [...(byHolder.get(holder) ?? []), lock]);
+  };
+  // A copy of another run's status holds nothing.
+  const own = `${metadata.namespace}/${metadata.name}`;
+  const isOwn = (holder: string): boolean => holder === own || holder.startsWith(`${own}/`);
+  for (const { mutex: lock, holder = "" } of mutex?.holding ?? []) if (isOwn(holder)) add(holder, lock);
+  for (const { semaphore: lock, holders = [] } of semaphore?.holding ?? []) {
+    for (const holder of holders.filter(isOwn)) add(holder, lock);
+  }
+  return Array.from(byHolder, ([holder, locks]) => ({ holder, locks }));
+}
