@@ -10,9 +10,20 @@ export const PODS: Resource = { apiVersion: "v1", plural: "pods" };
 export const CLAIMS: Resource = { apiVersion: "v1", plural: "persistentvolumeclaims" };
 export const EVENTS: Resource = { apiVersion: "v1", plural: "events" };
 export const SERVICE_ACCOUNTS: Resource = { apiVersion: "v1", plural: "serviceaccounts" };
+export const CONFIG_MAPS: Resource = { apiVersion: "v1", plural: "configmaps" };
+export const SECRETS: Resource = { apiVersion: "v1", plural: "secrets" };
+export const NAMESPACES: Resource = { apiVersion: "v1", plural: "namespaces" };
+export const LEASES: Resource = { apiVersion: "coordination.k8s.io/v1", plural: "leases" };
+export const DEPLOYMENTS: Resource = { apiVersion: "apps/v1", plural: "deployments" };
 export const JOBS: Resource = { apiVersion: "batch/v1", plural: "jobs" };
 export const BUDGETS: Resource = { apiVersion: "policy/v1", plural: "poddisruptionbudgets" };
 export const WORKFLOWS: Resource = { apiVersion: "argoproj.io/v1alpha1", plural: "workflows" };
+export const WORKFLOW_TEMPLATES: Resource = { apiVersion: "argoproj.io/v1alpha1", plural: "workflowtemplates" };
+export const CLUSTER_WORKFLOW_TEMPLATES: Resource = {
+  apiVersion: "argoproj.io/v1alpha1",
+  plural: "clusterworkflowtemplates",
+};
+export const CRON_WORKFLOWS: Resource = { apiVersion: "argoproj.io/v1alpha1", plural: "cronworkflows" };
 export const TASK_WORKLOADS: Resource = { apiVersion: TASK_WORKLOAD.apiVersion, plural: "taskworkloads" };
 export const CRDS: Resource = { apiVersion: "apiextensions.k8s.io/v1", plural: "customresourcedefinitions" };
 
