@@ -6,6 +6,8 @@ export class RunFolders {
   /** The record of pods, claims and budgets. */
   readonly children: string;
   readonly traces: string;
+  /** Holds the run's UID, under which its artifacts are stored. */
+  readonly uid: string;
   /** Nothing in here outlives the process that runs the steps. */
   readonly scratch: string;
 
@@ -13,6 +15,7 @@ export class RunFolders {
     this.root = resolve(runFolder);
     this.children = join(this.root, "children.jsonl");
     this.traces = join(this.root, "traces.jsonl");
+    this.uid = join(this.root, "uid");
     this.scratch = join(this.root, "scratch");
   }
 

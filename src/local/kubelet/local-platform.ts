@@ -12,8 +12,10 @@ import { messageOf } from "../../runner/message-of.ts";
 import type { Runtime } from "../runtimes/runtime.ts";
 import { Traces } from "../runtimes/traces.ts";
 import { admit } from "./admission.ts";
+import { noteArtifactOwner } from "./artifact-folder.ts";
 import { Children } from "./children.ts";
 import type { Machine } from "./container-worker.ts";
+import type { PerformErrand } from "./errand.ts";
 import { RunFolders } from "./folders.ts";
 import { readLastLines } from "./logs.ts";
 import { Pipes } from "./pipes.ts";
@@ -33,6 +35,9 @@ export interface LocalPlatformOptions {
   readonly supplied: readonly unknown[];
   readonly maxPods?: number | undefined;
   readonly finalizers: Finalizers;
+  /** The store for artifacts that name no bucket: see `artifactFolderOf`. */
+  readonly artifactFolder?: string | undefined;
+  readonly performErrand?: PerformErrand | undefined;
   /** Asked of each pod whose work has begun: whether to evict it. */
   evicts?(pod: Pod): boolean;
   onChanged(child: Child): void;
@@ -193,6 +198,7 @@ export class LocalPlatform implements Platform {
     const folders = this.#folders;
     const supplied = new Supplied(this.#options.supplied);
     mkdirSync(folders.scratch, { recursive: true, mode: 0o700 });
+    noteArtifactOwner(folders, this.#options.run.uid);
     return {
       runtime,
       folders,

@@ -1,7 +1,10 @@
 // A container's log: a file, and when that has been full, the part before it in a second one. Older output is dropped.
 import { appendFileSync, closeSync, mkdirSync, openSync, renameSync } from "node:fs";
-import { dirname } from "node:path";
+import { readdir } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import { readEnd } from "../runtimes/read-file.ts";
+import { unlessMissing } from "../system-error.ts";
+import { RunFolders } from "./folders.ts";
 
 export const MAX_LOG_FILE_BYTES = 16 * 1024 * 1024;
 const MAX_TAIL_BYTES = 256 * 1024;
@@ -52,4 +55,23 @@ export async function readLastLines(path: string, count: number): Promise<string
   const text = Buffer.concat([older, newer]).toString();
   const lines = text.split(/(?<=\n)/);
   return lines.slice(Math.max(0, lines.length - count)).join("");
+}
+
+export interface ContainerLog {
+  readonly container: string;
+  /** Oldest first. The last is the one that grows while the container runs. */
+  readonly files: string[];
+}
+
+/** `runFolder` is the platform's. A container that has printed nothing has no log. */
+export async function findLogs(runFolder: string, podName: string): Promise<ContainerLog[]> {
+  const folder = new RunFolders(runFolder).logsOf(podName);
+  const names = (await unlessMissing(readdir(folder))) ?? [];
+  const containers = new Set(names.flatMap((name) => /^(.+)\.log(?:\.1)?$/.exec(name)?.[1] ?? []));
+  return [...containers].sort().map((container) => ({
+    container,
+    files: [`${container}.log.1`, `${container}.log`]
+      .filter((name) => names.includes(name))
+      .map((name) => join(folder, name)),
+  }));
 }
