@@ -1,8 +1,9 @@
 // How a pod asks for artifacts to be moved, and what comes back. Each platform moves them in its own way.
 import { z } from "zod";
 import { artifactSchema } from "../../manifest/schema/artifacts.ts";
-import { ANNOTATION } from "../keys.ts";
+import { ANNOTATION, HELPER_PREFIX } from "../keys.ts";
 import { readAnnotation, type Annotated } from "./annotation.ts";
+import type { Pod } from "./child.ts";
 
 /** Its location is complete, down to the file's name. An `s3` with no bucket is a local run's folder. */
 const placedArtifactSchema = artifactSchema.extend({ name: z.string(), path: z.string() });
@@ -10,6 +11,8 @@ const placedArtifactSchema = artifactSchema.extend({ name: z.string(), path: z.s
 export const transferRequestSchema = z.object({
   /** Put at their paths before any of the user's containers starts. If one fails, none of those starts. */
   inputs: z.array(placedArtifactSchema),
+  /** The containers, init containers included, that see the inputs. By default only `main`. */
+  readers: z.array(z.string()).optional(),
   /** Read from `main` when it has ended, also after a failure. */
   outputs: z.array(placedArtifactSchema),
   /** Both streams of a container, stored as one plain file. */
@@ -31,7 +34,16 @@ export type TransferResult = z.infer<typeof transferResultSchema>;
 export type TransferResults = Record<string, TransferResult>;
 
 /** The init container that fetches the inputs. Its exit code and termination message tell of a failure. */
-export const FETCH_CONTAINER = "wakeless-fetch";
+export const FETCH_CONTAINER = `${HELPER_PREFIX}fetch`;
+/** On a cluster, the container that stores the outputs and logs. */
+export const SAVE_CONTAINER = `${HELPER_PREFIX}save`;
+
+/** An upload takes as long as it takes. It gives up by itself when a store stops answering. */
+export function isSaving(pod: Pod): boolean {
+  return (
+    pod.status.containerStatuses?.some(({ name, state }) => name === SAVE_CONTAINER && !state?.terminated) ?? false
+  );
+}
 
 export function transferRequestOf(pod: Annotated): TransferRequest | undefined {
   return readAnnotation(pod, ANNOTATION.transfers, transferRequestSchema);

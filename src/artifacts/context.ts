@@ -1,0 +1,8 @@
+/** What a transfer needs from the place where it runs. */
+export interface TransferContext {
+  /** One key of a Secret, or undefined if there is no such Secret or key. */
+  secret(name: string, key: string): string | Uint8Array | undefined | Promise<string | Uint8Array | undefined>;
+  /** Where an `s3` location with no bucket keeps its keys. Only a local run has one. */
+  readonly folder?: string | undefined;
+  readonly signal?: AbortSignal | undefined;
+}
