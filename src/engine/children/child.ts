@@ -42,6 +42,7 @@ const terminatedSchema = z.object({
 
 const containerStatusSchema = z.object({
   name: z.string(),
+  ready: z.boolean().optional(),
   state: z
     .object({
       waiting: z.object({ reason: text, message: text }).optional(),
@@ -64,6 +65,7 @@ const podStatusSchema = z.object({
   reason: text,
   message: text,
   startTime: time,
+  podIP: text,
   observedGeneration: z.number().optional(),
   conditions: z.array(podConditionSchema).optional(),
   initContainerStatuses: z.array(containerStatusSchema).optional(),

@@ -1,0 +1,27 @@
+// Between an artifact's location as a run records it, which may be only a key, and one that can be reached.
+import type { ArtifactLocation, ArtifactRepository } from "../../manifest/schema/artifacts.ts";
+import { TemplateError } from "../errors.ts";
+
+export const NO_REPOSITORY =
+  "no artifact repository is configured: set artifactRepositoryRef, or the controller's artifactRepository";
+
+/** An `s3` that names its endpoint and bucket stands alone, and never borrows the repository's credentials. */
+export function isKeyOnly({ s3 }: ArtifactLocation): boolean {
+  return s3 !== undefined && !(s3.endpoint && s3.bucket);
+}
+
+/** Fills in from the repository whatever a key-only location leaves out. Any other comes back as it is. */
+export function completeLocation<Location extends ArtifactLocation>(
+  location: Location,
+  repository: ArtifactRepository | undefined,
+): Location {
+  if (!isKeyOnly(location)) return location;
+  if (!repository?.s3) throw new TemplateError(NO_REPOSITORY);
+  const { key: _key, keyFormat: _keyFormat, keyPrefix: _keyPrefix, ...store } = repository.s3;
+  // Clients that are written in Go spell an unset field as an empty string.
+  const own = Object.entries(location.s3 ?? {}).filter(([, value]) => value !== undefined && value !== "");
+  const s3: typeof store = { ...store, ...Object.fromEntries(own) };
+  // With no bucket it would go to a local run's folder, which is not what an endpoint asks for.
+  if (s3.endpoint && !s3.bucket) throw new TemplateError("s3 has an endpoint but no bucket");
+  return { ...location, s3 };
+}
