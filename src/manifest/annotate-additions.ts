@@ -8,7 +8,8 @@ const MAX_DEPTH = 500;
 /** The spec with its templates annotated, the same object if none needs it, and the annotations for the workflow. */
 export function annotateAdditions(spec: unknown): { spec: unknown; annotations: Record<string, string> } {
   if (!isDataMap(spec) || isDeeperThan(MAX_DEPTH, spec)) return { spec, annotations: {} };
-  return { spec: change(spec, "templates", each(annotateTemplate)), annotations: annotationsFor(spec) };
+  const annotated = change(change(spec, "templates", each(annotateTemplate)), "templateDefaults", annotateTemplate);
+  return { spec: annotated, annotations: annotationsFor(spec) };
 }
 
 function annotationsFor(owner: DataMap): Record<string, string> {

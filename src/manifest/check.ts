@@ -4,6 +4,7 @@ import { isDataMap } from "./data.ts";
 import { Findings } from "./findings.ts";
 import { type Problem, shorten } from "./problem.ts";
 import { foldAdditions } from "./rules/additions.ts";
+import { completeTemplates } from "./rules/defaults.ts";
 import { checkMetadata, MAX_RUN_NAME_LENGTH } from "./rules/names.ts";
 import { checkSchedules } from "./rules/schedules.ts";
 import type { Site } from "./rules/sites.ts";
@@ -12,6 +13,7 @@ import { refuseKind, refuseUnsupported } from "./rules/unsupported.ts";
 import type { ObjectMeta } from "./schema/kubernetes.ts";
 import { suppliedObjectSchema } from "./schema/supplied.ts";
 import {
+  type CronWorkflow,
   cronWorkflowSchema,
   type Workflow,
   workflowSchema,
@@ -42,9 +44,9 @@ type Check = (findings: Findings, object: unknown) => unknown;
 
 const CHECKS = new Map<string, Check>([
   ["Workflow", (findings, object) => readWorkflow(findings, object, "lint")],
-  ["WorkflowTemplate", checkWorkflowTemplate],
-  ["ClusterWorkflowTemplate", checkWorkflowTemplate],
-  ["CronWorkflow", checkCronWorkflow],
+  ["WorkflowTemplate", readWorkflowTemplate],
+  ["ClusterWorkflowTemplate", readWorkflowTemplate],
+  ["CronWorkflow", readCronWorkflow],
   ...Array.from(WORKLOAD_KINDS, ([kind, { read }]): [string, Check] => [
     kind,
     (findings, object) => read(findings, object, "warning"),
@@ -92,21 +94,19 @@ function readWorkflow(findings: Findings, object: unknown, purpose: "run" | "con
     checkHeldJob(findings, workflow);
     return workflow;
   }
-  // A run under way must outlive what other clients do to it in passing: they suspend it, and they remove labels.
-  const { suspend } = spec;
-  if (purpose === "continue") spec.suspend = undefined;
+  // A run under way must outlive what other clients do to it in passing: they remove labels.
   checkWorkflowSpec(
     findings,
     { value: spec, path: ["spec"] },
     { value: metadata, path: ["metadata"] },
     purpose === "continue" ? { purpose: "run" } : { purpose, metadata },
   );
-  return { ...workflow, spec: { ...spec, suspend } };
+  return workflow;
 }
 
-function checkWorkflowTemplate(findings: Findings, object: unknown): void {
-  const template = conform(workflowTemplateSchema, object, findings);
-  if (!template) return;
+export function readWorkflowTemplate(findings: Findings, object: unknown): WorkflowSpec | undefined {
+  const template = conform(workflowTemplateSchema, withoutStatus(object), findings);
+  if (!template) return undefined;
   const { metadata, spec } = template;
   checkMetadata(findings, metadata, MAX_RUN_NAME_LENGTH);
   checkWorkflowSpec(
@@ -115,11 +115,19 @@ function checkWorkflowTemplate(findings: Findings, object: unknown): void {
     { value: metadata, path: ["metadata"] },
     { purpose: "reuse" },
   );
+  return spec;
 }
 
-function checkCronWorkflow(findings: Findings, object: unknown): void {
+/** As `checkWorkflow`. */
+export function checkCronWorkflow(object: unknown): { cron: CronWorkflow | undefined; problems: Problem[] } {
+  const findings = new Findings();
+  const cron = readCronWorkflow(findings, withoutStatus(object));
+  return { cron: findings.hasErrors ? undefined : cron, problems: findings.problems };
+}
+
+function readCronWorkflow(findings: Findings, object: unknown): CronWorkflow | undefined {
   const cron = conform(cronWorkflowSchema, object, findings);
-  if (!cron) return;
+  if (!cron) return undefined;
   checkMetadata(findings, cron.metadata, MAX_CRON_NAME_LENGTH);
   checkSchedules(findings, cron.spec);
   const { workflowSpec, workflowMetadata: metadata = {} } = cron.spec;
@@ -129,6 +137,7 @@ function checkCronWorkflow(findings: Findings, object: unknown): void {
     { value: metadata, path: ["spec", "workflowMetadata"] },
     { purpose: "run", metadata },
   );
+  return cron;
 }
 
 function checkWorkflowSpec(
@@ -140,6 +149,9 @@ function checkWorkflowSpec(
   const annotations = { value: metadata.value.annotations, path: [...metadata.path, "annotations"] };
   const toAnnotation = foldAdditions(findings, spec, annotations);
   refuseUnsupported(findings, spec.value, spec.path);
-  checkSpec(findings, spec, use);
-  for (const problem of findings.problems) problem.path = toAnnotation(problem.path);
+  const mark = findings.problems.length;
+  const completed = completeTemplates(spec);
+  checkSpec(findings, { value: completed.spec, path: spec.path }, use);
+  findings.move(completed.toWritten, mark);
+  findings.move(toAnnotation);
 }

@@ -5,14 +5,14 @@
 import { z } from "zod";
 import { podNetworkAndPullFields, podSettingFields } from "./schema/kubernetes/pod.ts";
 import { type Layout, layoutOf, type Schema } from "./schema/layout.ts";
-import { API_GROUP, API_VERSION, workflowSpecSchema } from "./schema/workflow.ts";
+import { API_GROUP, API_VERSION, cronWorkflowSchema, workflowSpecSchema } from "./schema/workflow.ts";
 
 interface KindDefinition {
   kind: string;
   shortNames: string[];
   scope: "Namespaced" | "Cluster";
   spec: Schema;
-  printerColumns: { name: string; type: "string" | "date"; jsonPath: string; description: string }[];
+  printerColumns?: { name: string; type: "string" | "boolean" | "date"; jsonPath: string; description: string }[];
 }
 
 const KINDS: KindDefinition[] = [
@@ -25,6 +25,25 @@ const KINDS: KindDefinition[] = [
       { name: "Status", type: "string", jsonPath: ".status.phase", description: "The phase of the run" },
       { name: "Age", type: "date", jsonPath: ".status.startedAt", description: "When the run started" },
       { name: "Message", type: "string", jsonPath: ".status.message", description: "Why the run is in that phase" },
+    ],
+  },
+  { kind: "WorkflowTemplate", shortNames: ["wftmpl"], scope: "Namespaced", spec: workflowSpecSchema },
+  {
+    kind: "ClusterWorkflowTemplate",
+    shortNames: ["clusterwftmpl", "cwft"],
+    scope: "Cluster",
+    spec: workflowSpecSchema,
+  },
+  {
+    kind: "CronWorkflow",
+    shortNames: ["cwf", "cronwf"],
+    scope: "Namespaced",
+    spec: cronWorkflowSchema.shape.spec,
+    printerColumns: [
+      { name: "Schedules", type: "string", jsonPath: ".spec.schedules", description: "When runs start" },
+      { name: "Suspended", type: "boolean", jsonPath: ".spec.suspend", description: "Whether scheduling is paused" },
+      { name: "Last", type: "date", jsonPath: ".status.lastScheduledTime", description: "When a run was last due" },
+      { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp", description: "When it was created" },
     ],
   },
 ];
@@ -47,7 +66,7 @@ export function customResourceDefinitions(): object[] {
       name: API_VERSION,
       served: true,
       storage: true,
-      additionalPrinterColumns: printerColumns,
+      ...(printerColumns && { additionalPrinterColumns: printerColumns }),
       // No status subresource: Argo's clients write the status by updating the whole object.
       schema: { openAPIV3Schema: { type: "object", ...OPEN, properties } },
     };

@@ -21,6 +21,12 @@ export class Findings {
     this.add("warning", path, message, culprit);
   }
 
+  /** Gives the problems from the index `start` on another path, and drops those that then repeat an earlier one. */
+  move(relocate: (path: Path) => Path, start = 0): void {
+    const moved = this.problems.splice(start).map((problem) => ({ ...problem, path: relocate(problem.path) }));
+    this.problems.push(...new Map(moved.map((problem) => [JSON.stringify(problem), problem])).values());
+  }
+
   add(sort: "error" | "warning" | "refusal", path: Path, message: Message, culprit?: string): void {
     if (++this.#counts[sort] > MAX_PROBLEMS) return;
     this.problems.push({

@@ -1,11 +1,14 @@
-// The two places where one part of a manifest is laid over another.
+// The places where one part of a manifest is laid over another.
 import { conform } from "./conform.ts";
-import { type DataMap, isDataList, isDataMap, isDeeperThan } from "./data.ts";
+import { type DataMap, isBlank, isDataList, isDataMap, isDeeperThan } from "./data.ts";
 import { Findings } from "./findings.ts";
 import { MAX_NESTING } from "./limits.ts";
 import { describeProblem, type Path, shorten } from "./problem.ts";
+import { fieldsForeignTo } from "./rules/placement.ts";
+import { typeOf } from "./rules/sites.ts";
 import type { PodSpec } from "./schema/kubernetes.ts";
 import { podSpecSchema } from "./schema/kubernetes/pod.ts";
+import type { Template } from "./schema/template.ts";
 import { MergeError, type MergeRules, strategicMerge } from "./strategic-merge.ts";
 import { parseEmbeddedYaml } from "./yaml/read.ts";
 
@@ -42,13 +45,34 @@ const WORKFLOW_RULES: MergeRules = {
     path.at(-2) === "hooks" || (path.at(-2) === "parameters" && (change.value ?? change.valueFrom ?? null) !== null),
 };
 
-/** A workflow's `spec` over an operator's defaults. Neither need be valid: the result is validated afterwards. */
+/**
+ * One `spec` over another: a workflow's over that of its `workflowTemplateRef`, or either over an operator's defaults.
+ * Neither need be valid: the result is validated afterwards.
+ */
 export function mergeDefaults(defaults: unknown, spec: unknown): unknown {
   const own = spec ?? {};
   if (!isDataMap(defaults) || !isDataMap(own) || isDeeperThan(MAX_NESTING, own)) return spec;
   // Only a workflow itself can ask to be suspended.
   const { suspend: _suspend, ...inherited } = defaults;
-  return strategicMerge(inherited, own, WORKFLOW_RULES);
+  // As in Go, `entrypoint: ""` and `volumeClaimTemplates: []` say nothing, and so hide nothing.
+  const said = Object.entries(own).filter(
+    ([field, value]) => value === false || !isBlank(value) || !Object.hasOwn(inherited, field),
+  );
+  return strategicMerge(inherited, Object.fromEntries(said), WORKFLOW_RULES);
+}
+
+/**
+ * `template` over those of `spec.templateDefaults` that suit its type: a default `script` or `timeout` passes a DAG by.
+ * Its inline templates are left as they are. Changes neither argument.
+ */
+export function applyTemplateDefaults(defaults: Template, template: Template): Template {
+  const type = typeOf(template);
+  if (type === undefined) return template;
+  const skipped = new Set(["name", ...fieldsForeignTo(type)]);
+  if ((template.minSuccesses ?? template.minSuccessRatio) !== undefined)
+    skipped.add("minSuccesses").add("minSuccessRatio");
+  const inherited = Object.fromEntries(Object.entries(defaults).filter(([field]) => !skipped.has(field)));
+  return strategicMerge(inherited, { ...template }, WORKFLOW_RULES);
 }
 
 /** Argo's own containers, which manifests patch to give them resources. Wakeless runs neither. */

@@ -4,10 +4,11 @@ import { conform } from "../conform.ts";
 import type { Findings } from "../findings.ts";
 import { formatPath, type Path } from "../problem.ts";
 import { additionFields } from "../schema/policies.ts";
+import type { Template } from "../schema/template.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
 import { nearest } from "../suggest.ts";
 import { parseEmbeddedYaml } from "../yaml/read.ts";
-import { allTemplates, type Site } from "./sites.ts";
+import { type Site, writtenTemplates } from "./sites.ts";
 
 const PREFIX = "wakeless.dev/";
 const ADDITIONS = new Map<string, z.ZodType>(Object.entries(additionFields));
@@ -27,21 +28,25 @@ export function foldAdditions(
   fold(findings, spec, annotations, origins);
   const { podMetadata } = spec.value;
   warnOfStrays(findings, { value: podMetadata?.annotations, path: [...spec.path, "podMetadata", "annotations"] });
-  for (const template of allTemplates(spec.value, spec.path)) {
-    const { value, path } = template;
-    fold(
-      findings,
-      template,
-      { value: value.metadata?.annotations, path: [...path, "metadata", "annotations"] },
-      origins,
-    );
-    warnOfStrays(findings, { value: value.annotations, path: [...path, "annotations"] });
-  }
+  foldTemplateAdditions(findings, writtenTemplates(spec.value, spec.path), origins);
   return (path) => {
     const end = path.findIndex((part) => typeof part === "string" && ADDITIONS.has(part)) + 1;
     const origin = origins.get(formatPath(path.slice(0, end)));
     return origin ? [...origin, ...path.slice(end)] : path;
   };
+}
+
+export function foldTemplateAdditions(
+  findings: Findings,
+  templates: readonly Site<Template>[],
+  origins = new Map<string, Path>(),
+): void {
+  for (const template of templates) {
+    const { value, path } = template;
+    const annotations = { value: value.metadata?.annotations, path: [...path, "metadata", "annotations"] };
+    fold(findings, template, annotations, origins);
+    warnOfStrays(findings, { value: value.annotations, path: [...path, "annotations"] });
+  }
 }
 
 function fold(findings: Findings, owner: Site<object>, annotations: Annotations, origins: Map<string, Path>): void {

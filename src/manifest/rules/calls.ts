@@ -1,4 +1,5 @@
 // Whatever names a template to run: the entrypoint, a step, a task, an exit handler or a hook.
+import type { Findings } from "../findings.ts";
 import { type Path, shorten } from "../problem.ts";
 import { artifactLocationFields } from "../schema/artifacts.ts";
 import type { Arguments, Parameter } from "../schema/parameters.ts";
@@ -54,7 +55,7 @@ function inputsOf(template: Template): Inputs {
 
 /** Reports, at `path`, the first input of `template` that `given` leaves without a value. */
 export function checkInputsSupplied(
-  { findings }: SpecContext,
+  { findings }: Pick<SpecContext, "findings">,
   template: Template | undefined,
   given: Arguments | undefined,
   path: Path,
@@ -72,12 +73,15 @@ export function checkInputsSupplied(
 
 /** Arguments that are meant for one template alone, unlike those of a `spec`. */
 function checkOwnArguments(
-  { findings, spec }: SpecContext,
+  { findings }: SpecContext,
   template: Template | undefined,
   given: Site<Arguments | undefined>,
 ): void {
   checkArguments(findings, given);
-  if (!template || spec.templateDefaults) return;
+  if (template) checkArgumentsFit(findings, template, given);
+}
+
+export function checkArgumentsFit(findings: Findings, template: Template, given: Site<Arguments | undefined>): void {
   const { parameters } = inputsOf(template);
   for (const {
     value: { name, value },
@@ -99,6 +103,9 @@ function targetOf(
   const named = (["template", "templateRef", "inline"] as const).filter((field) => call[field] !== undefined);
   if (named.length === 0) context.findings.error(path, "template name is required");
   if (named.length > 1) context.findings.error(path, `only one of ${named.join(", ")} can be specified`);
+  for (const field of call.templateRef ? (["name", "template"] as const) : []) {
+    if (!call.templateRef?.[field]) context.findings.error([...path, "templateRef", field], "is required");
+  }
   return call.template === undefined ? call.inline : findTemplate(context, call.template, [...path, "template"]);
 }
 
@@ -162,10 +169,13 @@ export function checkHandlers(
   for (const [name, hook] of Object.entries(hooks)) {
     const at = [...path, "hooks", name];
     const template = targetOf(context, { value: hook, path: at });
-    const hasOwn = (hook.arguments?.parameters?.length ?? 0) + (hook.arguments?.artifacts?.length ?? 0) > 0;
     checkOwnArguments(context, template, { value: hook.arguments, path: [...at, "arguments"] });
-    checkInputsSupplied(context, template, hasOwn ? hook.arguments : inherited, at, unsupplied);
+    checkInputsSupplied(context, template, hasArguments(hook) ? hook.arguments : inherited, at, unsupplied);
     if (name !== "exit" && hook.expression === undefined) context.findings.error([...at, "expression"], "is required");
     checkBareExpression(context.findings, hook.expression, [...at, "expression"]);
   }
+}
+
+export function hasArguments({ arguments: given }: Hook): boolean {
+  return (given?.parameters?.length ?? 0) + (given?.artifacts?.length ?? 0) > 0;
 }

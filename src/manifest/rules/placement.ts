@@ -2,7 +2,7 @@
 import { isBlank } from "../data.ts";
 import type { Findings } from "../findings.ts";
 import type { Template } from "../schema/template.ts";
-import { GROUP_TYPES, LEAF_TYPES, POD_TYPES, type Site, type TemplateType } from "./sites.ts";
+import { GROUP_TYPES, LEAF_TYPES, POD_TYPES, type Site, TEMPLATE_TYPES, type TemplateType } from "./sites.ts";
 
 interface Placement {
   fields: (keyof Template)[];
@@ -37,6 +37,9 @@ const PLACEMENTS: Placement[] = [
     fields: [
       "volumes",
       "initContainers",
+      "sidecars",
+      "daemon",
+      "archiveLocation",
       "podSpecPatch",
       "podResources",
       "resourceClaims",
@@ -52,6 +55,12 @@ const PLACEMENTS: Placement[] = [
     severity: "warning",
   },
 ];
+
+/** The fields that mean nothing on a template of this type, among them those that would give it another. */
+export function fieldsForeignTo(type: TemplateType): string[] {
+  const misplaced = PLACEMENTS.flatMap(({ fields, types }) => (types.includes(type) ? [] : fields));
+  return [...misplaced, ...TEMPLATE_TYPES.filter((other) => other !== type)];
+}
 
 export function checkPlacement(
   findings: Findings,

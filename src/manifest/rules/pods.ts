@@ -12,28 +12,28 @@ import { hasTag } from "./tags.ts";
 
 type AnyContainer = Omit<Container, "name">;
 
-export function checkPod({ findings, spec, volumeNames }: SpecContext, site: Site<Template>): void {
+export function checkPod({ findings, spec, volumeNames, isReusable }: SpecContext, site: Site<Template>): void {
   const { value: template, path } = site;
   const type = template.script ? "script" : "container";
   const main = template[type];
   if (!main) return;
   const mainPath = [...path, type];
-  const hasDefaults = spec.templateDefaults !== undefined;
   const isPatched = template.podSpecPatch !== undefined || spec.podSpecPatch !== undefined;
 
-  if (!main.image && !hasDefaults) findings.error([...mainPath, "image"], "may not be empty");
-  if (template.script && !template.script.source && !hasDefaults) findings.warn(mainPath, "has no source");
+  // The `templateDefaults` of the workflow that imports a template may hold its image.
+  if (!main.image) findings.add(isReusable ? "warning" : "error", [...mainPath, "image"], "may not be empty");
+  if (template.script && !template.script.source) findings.warn(mainPath, "has no source");
   if (main.name && main.name !== "main")
     findings.warn([...mainPath, "name"], 'has no effect: the container is named "main"');
 
   const companions = (["initContainers", "sidecars"] as const).flatMap((list) =>
     sitesIn(template[list], [...path, list]),
   );
-  checkCompanions(findings, companions, isPatched || hasDefaults);
+  checkCompanions(findings, companions, isPatched);
 
   const own = new Set(template.volumes?.map(({ name }) => name));
   for (const container of [{ value: main, path: mainPath }, ...companions]) {
-    checkMounts(findings, container, volumeNames && !isPatched && !hasDefaults ? [own, volumeNames] : undefined);
+    checkMounts(findings, container, volumeNames && !isPatched ? [own, volumeNames] : undefined);
     checkQuantities(findings, container.value.resources, [...container.path, "resources"]);
   }
   checkPodSettings(findings, site, template.metadata?.labels, [...path, "metadata", "labels"]);

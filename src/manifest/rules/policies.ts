@@ -9,15 +9,20 @@ import { type Site, sitesIn } from "./sites.ts";
 import { checkBareExpression } from "./tags.ts";
 import { checkDuration, checkInteger } from "./values.ts";
 
-/** `governed` are the templates that the settings may apply to. */
+/** `governed` are the templates that the settings may apply to, if all of them are known. */
 export function checkPolicies(
   findings: Findings,
   { value, path }: Site<Template | WorkflowSpec>,
-  governed: readonly Template[],
+  governed: readonly Template[] | undefined,
 ): void {
   if (value.retryStrategy) checkRetryStrategy(findings, value.retryStrategy, [...path, "retryStrategy"]);
   if (value.podFailurePolicy) {
-    checkPodFailurePolicy(findings, value.podFailurePolicy, [...path, "podFailurePolicy"], containerNames(governed));
+    checkPodFailurePolicy(
+      findings,
+      value.podFailurePolicy,
+      [...path, "podFailurePolicy"],
+      governed && containerNames(governed),
+    );
   }
   if (value.startGracePeriod !== "Never")
     checkDuration(findings, value.startGracePeriod, [...path, "startGracePeriod"]);
@@ -57,7 +62,7 @@ export function checkPodFailurePolicy(
   findings: Findings,
   policy: PodFailurePolicy,
   path: Path,
-  containers: Set<string>,
+  containers: Set<string> | undefined,
 ): void {
   checkCount(findings, { value: policy.rules, path: [...path, "rules"] }, MAX_RULES);
   for (const rule of sitesIn(policy.rules, [...path, "rules"])) {
@@ -80,9 +85,9 @@ function checkExitCodes(
   findings: Findings,
   { containerName, operator, values }: NonNullable<Rule["onExitCodes"]>,
   path: Path,
-  containers: Set<string>,
+  containers: Set<string> | undefined,
 ): void {
-  if (containerName !== undefined && !containers.has(containerName)) {
+  if (containerName !== undefined && containers && !containers.has(containerName)) {
     const rule = "must be one of the container or initContainer names in the pod template";
     const hint = didYouMean(containerName, containers) || `: ${shorten([...containers].join(", "))}`;
     findings.error([...path, "containerName"], `"${shorten(containerName)}" ${rule}${hint}`);

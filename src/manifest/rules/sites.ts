@@ -16,6 +16,8 @@ export interface SpecContext {
   readonly templates: ReadonlyMap<string, Template>;
   /** The spec's volumes and claims. Undefined where the workflow that runs the templates may bring more. */
   readonly volumeNames: ReadonlySet<string> | undefined;
+  /** Whether this is a workflow template, which some other workflow completes. */
+  readonly isReusable: boolean;
 }
 
 export const POD_TYPES = ["container", "script", "containerSet", "resource", "data"] as const;
@@ -26,6 +28,10 @@ export type TemplateType = (typeof TEMPLATE_TYPES)[number];
 
 export function hasType(template: Template, types: readonly TemplateType[]): boolean {
   return types.some((type) => template[type] !== undefined);
+}
+
+export function typeOf(template: Template): TemplateType | undefined {
+  return TEMPLATE_TYPES.find((type) => template[type] !== undefined);
 }
 
 export function sitesIn<T>(list: readonly T[] | undefined, path: Path): Site<T>[] {
@@ -40,7 +46,17 @@ export function callsOf({ value, path }: Site<Template>): Site<DagTask>[] {
 
 /** Inline templates included. */
 export function allTemplates(spec: WorkflowSpec, specPath: Path): Site<Template>[] {
-  const sites = sitesIn(spec.templates, [...specPath, "templates"]);
+  return withInlineTemplates(sitesIn(spec.templates, [...specPath, "templates"]));
+}
+
+/** Every template as it is written, which `templateDefaults` is too. */
+export function writtenTemplates(spec: WorkflowSpec, specPath: Path): Site<Template>[] {
+  const { templateDefaults: value } = spec;
+  return [...(value ? [{ value, path: [...specPath, "templateDefaults"] }] : []), ...allTemplates(spec, specPath)];
+}
+
+export function withInlineTemplates(outermost: readonly Site<Template>[]): Site<Template>[] {
+  const sites = [...outermost];
   for (const site of sites) {
     for (const { value, path } of callsOf(site)) {
       if (value.inline) sites.push({ value: value.inline, path: [...path, "inline"] });
@@ -52,4 +68,10 @@ export function allTemplates(spec: WorkflowSpec, specPath: Path): Site<Template>
 /** An empty `withItems` is no loop: the step runs once. */
 export function isLoop({ withItems, withParam, withSequence }: DagTask): boolean {
   return (withItems?.length ?? 0) > 0 || withParam !== undefined || withSequence !== undefined;
+}
+
+export function importsTemplates(spec: WorkflowSpec, templates: readonly Template[]): boolean {
+  const calls = templates.flatMap(({ steps, dag }) => steps?.flat() ?? dag?.tasks ?? []);
+  const hooks = [spec, ...calls].flatMap((owner) => Object.values(owner.hooks ?? {}));
+  return [...calls, ...hooks].some(({ templateRef }) => templateRef !== undefined);
 }

@@ -7,7 +7,7 @@ import { checkNames, DNS_LABEL, labelFault, NODE_NAME } from "./names.ts";
 import { checkArguments } from "./parameters.ts";
 import { checkPodSettings, checkPodSpecPatch } from "./pods.ts";
 import { checkPolicies } from "./policies.ts";
-import { allTemplates, type Site, sitesIn, type SpecContext } from "./sites.ts";
+import { allTemplates, importsTemplates, type Site, sitesIn, type SpecContext } from "./sites.ts";
 import { hasTag, resolveReferences, scanTags } from "./tags.ts";
 import { checkTemplate } from "./template.ts";
 import { checkDuration, warnOfIdleFields } from "./values.ts";
@@ -34,20 +34,23 @@ export function checkSpec(findings: Findings, site: Site<WorkflowSpec>, { purpos
     spec,
     templates: new Map(named.flatMap(({ value }) => (value.name === undefined ? [] : [[value.name, value]]))),
     volumeNames: purpose === "reuse" || volumeNames.some(hasTag) ? undefined : new Set(volumeNames),
+    isReusable: purpose === "reuse",
   };
 
   checkNames(findings, named, NODE_NAME);
-  checkArguments(findings, { value: spec.arguments, path: [...path, "arguments"] }, MISSING_ARGUMENT[purpose]);
+  const missingArgument = spec.workflowTemplateRef ? "allowed" : MISSING_ARGUMENT[purpose];
+  checkArguments(findings, { value: spec.arguments, path: [...path, "arguments"] }, missingArgument);
   checkEntrypoint(context, path, purpose);
   checkHandlers(context, site, spec.arguments, purpose === "reuse" ? "warning" : "error");
   warnOfIdleFields(findings, spec.hooks?.exit, [...path, "hooks", "exit"], ["expression"], "on a workflow's exit hook");
-  checkPolicies(findings, site, everyTemplate);
+  const governed = spec.workflowTemplateRef || importsTemplates(spec, everyTemplate) ? undefined : everyTemplate;
+  checkPolicies(findings, site, governed);
   checkPodSettings(findings, site, spec.podMetadata?.labels, [...path, "podMetadata", "labels"]);
-  checkPodSpecPatch(findings, site, everyTemplate);
+  if (governed) checkPodSpecPatch(findings, site, governed);
   checkClaims(findings, site);
   checkPodLifetimes(findings, site);
 
-  const globals = globalVariables(spec, everyTemplate, metadata);
+  const globals = globalVariables(spec, everyTemplate, spec.workflowTemplateRef ? undefined : metadata);
   // Outside the templates Argo checks no tags, and which other variables exist depends on the pod.
   const { templates: _templates, ...settings } = spec;
   const references = scanTags(findings, settings, path).filter(({ name }) => name.startsWith("workflow."));
@@ -61,6 +64,11 @@ function checkEntrypoint(context: SpecContext, specPath: Path, purpose: SpecUse[
   if (spec.workflowTemplateRef && spec.templates?.length) {
     findings.error([...specPath, "templates"], "cannot be used together with workflowTemplateRef");
   }
+  if (spec.workflowTemplateRef && !spec.workflowTemplateRef.name) {
+    findings.error([...specPath, "workflowTemplateRef", "name"], "is required");
+  }
+  if (purpose === "reuse")
+    warnOfIdleFields(findings, spec, specPath, ["workflowTemplateRef"], "in a workflow template");
   if (spec.entrypoint !== undefined) {
     const template = findTemplate(context, spec.entrypoint, path);
     if (purpose !== "reuse") checkInputsSupplied(context, template, spec.arguments, path);

@@ -3,7 +3,7 @@ import { isBlank, isDataList, isDataMap } from "../data.ts";
 import type { Findings } from "../findings.ts";
 import type { Path } from "../problem.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
-import { allTemplates, callsOf } from "./sites.ts";
+import { callsOf, writtenTemplates } from "./sites.ts";
 
 /**
  * Each field is written as what holds it (`kind`, `spec`, `template`, or `step` for both steps and tasks), then a
@@ -48,7 +48,7 @@ export function refuseKind(findings: Findings, kind: string): boolean {
 
 export function refuseUnsupported(findings: Findings, spec: WorkflowSpec, specPath: Path): void {
   refuseWithin(findings, ROOT.children.get("spec"), spec, specPath);
-  for (const template of allTemplates(spec, specPath)) {
+  for (const template of writtenTemplates(spec, specPath)) {
     refuseWithin(findings, ROOT.children.get("template"), template.value, template.path);
     for (const { value, path } of callsOf(template)) refuseWithin(findings, ROOT.children.get("step"), value, path);
   }

@@ -4,7 +4,7 @@ import type { ObjectMeta } from "../schema/kubernetes.ts";
 import type { Step, Template } from "../schema/template.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
 import { isDataMap } from "../data.ts";
-import { hasType, isLoop, POD_TYPES } from "./sites.ts";
+import { hasType, importsTemplates, isLoop, POD_TYPES } from "./sites.ts";
 
 export interface Variables {
   has(name: string): boolean;
@@ -69,24 +69,21 @@ export function globalVariables(
     ...(spec.priority !== undefined || !metadata ? ["priority"] : []),
     ...(spec.onExit !== undefined || spec.hooks?.exit || !metadata ? ["failures"] : []),
   ];
-  const importsTemplates = templates.some(({ steps, dag }) => (steps?.flat() ?? dag?.tasks)?.some(isImported));
   const prefixes = [
     // Controllers and clients add these.
     "labels.workflows.argoproj.io/",
     "annotations.workflows.argoproj.io/",
-    ...(!metadata || spec.workflowTemplateRef ? ["parameters."] : []),
+    ...(!metadata ? ["parameters."] : []),
     ...(!metadata || spec.workflowMetadata ? ["labels.", "annotations."] : []),
-    ...(!metadata || importsTemplates || outputs.some((name) => name.includes("{{")) ? ["outputs."] : []),
+    ...(!metadata || importsTemplates(spec, templates) || outputs.some((name) => name.includes("{{"))
+      ? ["outputs."]
+      : []),
   ];
   const qualify = (name: string): string => `workflow.${name}`;
   return joined(variables(names.map(qualify), prefixes.map(qualify)), {
     has: (name) => name.startsWith(TIME_PREFIX) && strftime(0, name.slice(TIME_PREFIX.length)) !== undefined,
     candidatesFor: () => [`${TIME_PREFIX}RFC3339`],
   });
-}
-
-function isImported(step: Step): boolean {
-  return step.templateRef !== undefined;
 }
 
 export function templateVariables(template: Template): Variables {

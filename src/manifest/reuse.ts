@@ -1,0 +1,123 @@
+// Workflow templates: reading them, and checking what one object asks of another.
+import { readWorkflowTemplate } from "./check.ts";
+import { conform } from "./conform.ts";
+import { Findings } from "./findings.ts";
+import { describeProblem, isError, type Path, type Problem, shorten } from "./problem.ts";
+import { foldTemplateAdditions } from "./rules/additions.ts";
+import { checkArgumentsFit, checkInputsSupplied } from "./rules/calls.ts";
+import { withDefaults } from "./rules/defaults.ts";
+import { type Call, callsOfSpec, callsOfTemplate, sourceOf, type SourceRef } from "./rules/imports.ts";
+import { allTemplates, type Site, withInlineTemplates } from "./rules/sites.ts";
+import { hasTag } from "./rules/tags.ts";
+import { type Template, templateSchema } from "./schema/template.ts";
+import type { WorkflowSpec } from "./schema/workflow.ts";
+import { didYouMean } from "./suggest.ts";
+
+export { sourceOf, type SourceRef };
+
+/** A WorkflowTemplate or ClusterWorkflowTemplate. `spec` is given only if no problem is an error, with additions folded. */
+export function readTemplateSource(object: unknown): { spec: WorkflowSpec | undefined; problems: Problem[] } {
+  const findings = new Findings();
+  const spec = readWorkflowTemplate(findings, object);
+  return { spec: findings.hasErrors ? undefined : spec, problems: findings.problems };
+}
+
+/** An entry of `status.storedTemplates`. It passed every rule when it was stored, so only its shape is checked. */
+export function readStoredTemplate(data: unknown): Template | undefined {
+  const findings = new Findings();
+  const template = conform<Template>(templateSchema, data, findings);
+  if (template) foldTemplateAdditions(findings, withInlineTemplates([{ value: template, path: [] }]));
+  return findings.hasErrors ? undefined : template;
+}
+
+/** The objects that the steps, tasks and hooks of `spec` import from, each once. Not its `workflowTemplateRef`. */
+export function referencesOf(spec: WorkflowSpec): SourceRef[] {
+  const sources = everyCall(spec, []).flatMap(({ value }) => sourceOf(value.templateRef) ?? []);
+  return [...new Map(sources.map((source) => [`${source.kind}/${source.name}`, source])).values()];
+}
+
+export type FindSource = (kind: SourceRef["kind"], name: string) => WorkflowSpec | undefined;
+
+/**
+ * Whether each template that `spec` imports exists and is given its inputs, and the same for all that those reach. A
+ * problem in another object is placed at the call in `spec` that leads to it. Names with tags are left to run time.
+ */
+export function checkReferences(spec: WorkflowSpec, find: FindSource, specPath: Path = ["spec"]): Problem[] {
+  const findings = new Findings();
+  const imports = new Imports(find, spec.templateDefaults);
+  for (const call of everyCall(spec, specPath)) {
+    // The list grows as it is walked, and ends because each template joins it only once.
+    const reached = imports.follow(findings, call, undefined);
+    for (const { source, template } of reached) {
+      const inner = new Findings();
+      for (const next of withInlineTemplates([template]).flatMap(callsOfTemplate)) {
+        reached.push(...imports.follow(inner, next, source));
+      }
+      for (const problem of inner.problems.filter(isError)) {
+        findings.error([...call.path, "templateRef"], `in ${describe(source)}: ${describeProblem(problem)}`);
+      }
+    }
+  }
+  return findings.problems;
+}
+
+function everyCall(spec: WorkflowSpec, specPath: Path): Call[] {
+  return [...callsOfSpec(spec, specPath), ...allTemplates(spec, specPath).flatMap(callsOfTemplate)];
+}
+
+function describe({ kind, name }: SourceRef): string {
+  return `${kind} "${shorten(name)}"`;
+}
+
+class Imports {
+  readonly #find: FindSource;
+  readonly #defaults: Template | undefined;
+  readonly #templates = new Map<string, ReadonlyMap<string, Site<Template>> | undefined>();
+  readonly #seen = new Set<Site<Template>>();
+
+  /** `defaults` are those of the importing workflow, since a source's own do not come along. */
+  constructor(find: FindSource, defaults: Template | undefined) {
+    this.#find = find;
+    this.#defaults = defaults;
+  }
+
+  /** Checks a call that stands in the object `within`, and returns its template if that is met for the first time. */
+  follow(
+    findings: Findings,
+    call: Call,
+    within: SourceRef | undefined,
+  ): { source: SourceRef; template: Site<Template> }[] {
+    const { templateRef, template: ownName } = call.value;
+    const source = templateRef ? sourceOf(templateRef) : within;
+    const name = templateRef ? templateRef.template : ownName;
+    if (!source || !name) return [];
+    const templates = this.#templatesOf(source);
+    const template = templates?.get(name);
+    if (!template && templateRef && (!templates || !hasTag(name))) {
+      const reason = (): string =>
+        templates
+          ? `${describe(source)} has no such template${didYouMean(name, templates.keys())}`
+          : `there is no ${describe(source)}`;
+      const at = [...call.path, "templateRef", templates ? "template" : "name"];
+      findings.error(at, () => `template reference ${shorten(source.name)}.${shorten(name)} not found: ${reason()}`);
+    }
+    if (!template) return [];
+    checkInputsSupplied({ findings }, template.value, call.given, call.path, call.unsupplied);
+    checkArgumentsFit(findings, template.value, { value: call.value.arguments, path: [...call.path, "arguments"] });
+    if (this.#seen.has(template)) return [];
+    this.#seen.add(template);
+    return [{ source, template }];
+  }
+
+  #templatesOf({ kind, name }: SourceRef): ReadonlyMap<string, Site<Template>> | undefined {
+    const key = `${kind}/${name}`;
+    if (this.#templates.has(key)) return this.#templates.get(key);
+    const spec = this.#find(kind, name);
+    const entries = (spec?.templates ?? []).map((template, index): [string, Site<Template>] => [
+      template.name ?? "",
+      { value: withDefaults(this.#defaults, template), path: ["spec", "templates", index] },
+    ]);
+    this.#templates.set(key, spec && new Map(entries));
+    return this.#templates.get(key);
+  }
+}

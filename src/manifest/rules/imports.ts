@@ -1,0 +1,52 @@
+// The calls that reach into another object: steps, tasks and hooks with a `templateRef`.
+import type { Path } from "../problem.ts";
+import type { Arguments } from "../schema/parameters.ts";
+import type { Hook, Step, Template } from "../schema/template.ts";
+import type { WorkflowSpec } from "../schema/workflow.ts";
+import { hasArguments } from "./calls.ts";
+import { callsOf, type Site } from "./sites.ts";
+import { hasTag } from "./tags.ts";
+
+export interface SourceRef {
+  readonly kind: "WorkflowTemplate" | "ClusterWorkflowTemplate";
+  readonly name: string;
+}
+
+export interface Call extends Site<Hook> {
+  /** What the template is given, which for a workflow's hook may be the workflow's own arguments. */
+  readonly given: Arguments | undefined;
+  /** What an input with no value amounts to. A step's hook may never fire. */
+  readonly unsupplied: "error" | "warning";
+}
+
+/** The object that a `templateRef` or a `workflowTemplateRef` names, unless that shows only at run time. */
+export function sourceOf(ref: WorkflowSpec["workflowTemplateRef"]): SourceRef | undefined {
+  if (!ref?.name || hasTag(ref.name)) return undefined;
+  return { kind: ref.clusterScope ? "ClusterWorkflowTemplate" : "WorkflowTemplate", name: ref.name };
+}
+
+export function callsOfSpec(spec: WorkflowSpec, path: Path): Call[] {
+  return handlersOf({ value: spec, path }, spec.arguments, "error");
+}
+
+/** Steps, tasks and their handlers, but not those within inline templates. */
+export function callsOfTemplate(template: Site<Template>): Call[] {
+  return callsOf(template).flatMap((site): Call[] => [
+    { ...site, given: site.value.arguments, unsupplied: "error" },
+    ...handlersOf(site, undefined, "warning"),
+  ]);
+}
+
+function handlersOf(
+  { value: { onExit, hooks = {} }, path }: Site<Pick<Step, "onExit" | "hooks">>,
+  inherited: Arguments | undefined,
+  unsupplied: Call["unsupplied"],
+): Call[] {
+  const handlers = Object.entries(hooks).map(([name, value]) => ({ value, path: [...path, "hooks", name] }));
+  if (onExit !== undefined) handlers.push({ value: { template: onExit }, path: [...path, "onExit"] });
+  return handlers.map((site) => ({
+    ...site,
+    given: hasArguments(site.value) ? site.value.arguments : inherited,
+    unsupplied,
+  }));
+}
