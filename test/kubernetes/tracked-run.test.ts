@@ -30,6 +30,7 @@ function tracked() {
     settings: DEFAULT_SETTINGS,
     backoff: { initialDelayMs: 1000, maxDelayMs: 1000 },
     isReady: () => state.ready,
+    rested: () => undefined,
     forget: () => (state.forgotten = true),
   };
   const kind = {

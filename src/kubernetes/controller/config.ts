@@ -8,9 +8,11 @@ import { conform } from "../../manifest/conform.ts";
 import { parseDuration } from "../../manifest/duration.ts";
 import { Findings } from "../../manifest/findings.ts";
 import { describeProblem, isError, type Problem } from "../../manifest/problem.ts";
+import { artifactRepositorySchema } from "../../manifest/schema/artifacts.ts";
 import { object, textMap } from "../../manifest/schema/fields.ts";
 import { workflowSpecSchema } from "../../manifest/schema/workflow.ts";
 import { type BackoffPolicy, DEFAULT_BACKOFF } from "../../runner/backoff.ts";
+import type { Parallelism } from "../../runner/locks/turn-desk.ts";
 import { DEFAULT_CONCURRENCY, DEFAULT_REQUEST_TIMEOUT_MS } from "../api/client.ts";
 import { WORKFLOWS } from "../api/resources.ts";
 import { DEFAULT_HELPER_IMAGE } from "../capture/wrap.ts";
@@ -24,6 +26,9 @@ const TEN_MINUTES_MS = 10 * 60_000;
 const ONE_DAY_MS = 24 * 3_600_000;
 const MAX_USER_ID = 2 ** 31 - 1;
 const MAX_CONCURRENCY = 100;
+const MAX_REQUEST_RATE = 100_000;
+const MAX_PARALLELISM = 1_000_000;
+const DEFAULT_RATE_LIMIT = { qps: 2000, burst: 5000 };
 const DEFAULT_COMPRESSION: Compression = { minNodes: 200, minBytes: 256 * KIB };
 const DEFAULT_KEPT_LOGS = { lines: 20, maxBytesPerRun: 64 * KIB };
 /** Defaults that mean the same in every workflow, and so can be checked in full without one. */
@@ -31,11 +36,19 @@ const SELF_CONTAINED_FIELDS: readonly unknown[] = ["podGC", "volumeClaimGC", "tt
 
 export interface ControllerConfig {
   readonly engine: Omit<EngineSettings, "finalizers">;
+  /** Wakeless's own. */
+  readonly image: string | undefined;
   readonly helperImage: string;
+  readonly parallelism: Parallelism;
   readonly images: ImageSettings;
   readonly compression: Compression;
   readonly korifi: KorifiSettings;
-  readonly api: { readonly requestTimeoutMs: number; readonly concurrency: number; readonly backoff: BackoffPolicy };
+  readonly api: {
+    readonly requestTimeoutMs: number;
+    readonly concurrency: number;
+    readonly backoff: BackoffPolicy;
+    readonly rateLimit: typeof DEFAULT_RATE_LIMIT;
+  };
 }
 
 export class InvalidConfigError extends Error {
@@ -65,12 +78,20 @@ function count(max: number): z.ZodOptional<z.ZodInt> {
   return z.int().min(1).max(max).optional();
 }
 
+const imageName = z.string().regex(/^\S+$/, "must be the name of an image").optional();
+/** As in Argo, 0 is no limit. */
+const runLimit = z.int().min(0).max(MAX_PARALLELISM).optional();
+
 const fileSchema = z.strictObject({
   workflowDefaults: object({
     metadata: object({ labels: textMap, annotations: textMap }),
     spec: workflowSpecSchema.optional(),
   }),
-  helperImage: z.string().regex(/^\S+$/, "must be the name of an image").optional(),
+  artifactRepository: artifactRepositorySchema.optional(),
+  parallelism: runLimit,
+  namespaceParallelism: runLimit,
+  image: imageName,
+  helperImage: imageName,
   images: imageSettingsSchema,
   keptLogs: object({ lines: count(1000), maxBytesPerRun: count(512 * KIB) }),
   podDeleteDelay: durationMs(0, ONE_DAY_MS),
@@ -88,6 +109,8 @@ const fileSchema = z.strictObject({
     retryInitialDelay: durationMs(1, TEN_MINUTES_MS),
     retryMaxDelay: durationMs(1, TEN_MINUTES_MS),
     concurrency: count(MAX_CONCURRENCY),
+    qps: count(MAX_REQUEST_RATE),
+    burst: count(MAX_REQUEST_RATE),
   }),
 });
 
@@ -98,18 +121,25 @@ export function parseControllerConfig(value: unknown): ControllerConfig {
   const findings = new Findings();
   const file = conform(fileSchema, value, findings);
   if (file === undefined) throw new InvalidConfigError(findings.problems);
-  const { workflowDefaults, keptLogs, api = {} } = file;
+  const { workflowDefaults, artifactRepository, keptLogs, api = {} } = file;
   const backoff = backoffOf(api, findings);
   const korifi = korifiSettingsOf(file.korifi ?? {}, findings);
   if (workflowDefaults) checkDefaults(workflowDefaults, findings);
+  if (artifactRepository?.s3 && !artifactRepository.s3.bucket) {
+    findings.error(["artifactRepository", "s3", "bucket"], "is required");
+  }
   if (findings.hasErrors) throw new InvalidConfigError(findings.problems);
   return {
     engine: {
       workflowDefaults,
+      artifactRepository,
+      takesTurns: Boolean(file.parallelism || file.namespaceParallelism),
       keptLogs: keptLogs && { ...DEFAULT_KEPT_LOGS, ...keptLogs },
       podDeleteDelayMs: file.podDeleteDelay ?? DEFAULT_SETTINGS.podDeleteDelayMs,
       lostPodTimeoutMs: file.lostPodTimeout ?? DEFAULT_SETTINGS.lostPodTimeoutMs,
     },
+    parallelism: { total: file.parallelism || undefined, perNamespace: file.namespaceParallelism || undefined },
+    image: file.image,
     helperImage: file.helperImage ?? DEFAULT_HELPER_IMAGE,
     images: file.images,
     compression: { ...DEFAULT_COMPRESSION, ...file.compression },
@@ -118,6 +148,7 @@ export function parseControllerConfig(value: unknown): ControllerConfig {
       requestTimeoutMs: api.requestTimeout ?? DEFAULT_REQUEST_TIMEOUT_MS,
       concurrency: api.concurrency ?? DEFAULT_CONCURRENCY,
       backoff,
+      rateLimit: { qps: api.qps ?? DEFAULT_RATE_LIMIT.qps, burst: api.burst ?? DEFAULT_RATE_LIMIT.burst },
     },
   };
 }

@@ -6,18 +6,23 @@ import { disturbsRest } from "../../engine/cleanup/rest.ts";
 import { FINALIZERS, type Finalizers, LABEL } from "../../engine/keys.ts";
 import type { Clock, Logger } from "../../runner/ports.ts";
 import { messageOf } from "../../runner/message-of.ts";
+import { LockKeeper } from "../../runner/locks/keeper.ts";
+import type { Plugins } from "../../runner/shared-ports.ts";
 import type { KubeClient } from "../api/client.ts";
 import type { Resource } from "../api/resources.ts";
 import { Watch, type WatchOptions } from "../api/watch.ts";
+import type { RunObserver } from "../health/observer.ts";
 import { ImageLookup } from "../images/lookup.ts";
 import { taskKind } from "../korifi/task-kind.ts";
 import { RUN_KIND_LABEL } from "../korifi/task-pod.ts";
 import { CHILD_KINDS } from "../ports/child-kinds.ts";
+import { ClusterCatalog } from "../ports/cluster-catalog.ts";
 import { runHeaderSchema } from "../ports/cluster-store.ts";
 import { EventPublisher } from "../ports/event-publisher.ts";
 import { childSelector, instanceSelector, type RunRef } from "../ports/selectors.ts";
+import { watchLimits } from "../ports/semaphore-limits.ts";
 import type { ControllerConfig } from "./config.ts";
-import type { RunKind } from "./run-kind.ts";
+import type { RunKind, Supplies } from "./run-kind.ts";
 import { TrackedRun, type Tracking } from "./tracked-run.ts";
 import { workflowKind } from "./workflow-kind.ts";
 
@@ -28,10 +33,18 @@ export interface ControllerOptions {
   readonly config: ControllerConfig;
   /** Unset serves every namespace. */
   readonly namespace?: string | undefined;
+  /** Where caches and shared artifact repositories are. Unset is each run's own namespace. */
+  readonly ownNamespace?: string | undefined;
   readonly instanceId?: string | undefined;
   readonly finalizers?: Finalizers | undefined;
   /** Serves TaskWorkloads too. */
   readonly korifi?: boolean | undefined;
+  /** Takes the place of the configuration's. */
+  readonly image?: string | undefined;
+  readonly plugins?: Plugins | undefined;
+  readonly observer?: RunObserver | undefined;
+  /** Serves only the runs with these UIDs, and no CronWorkflow. */
+  readonly only?: ReadonlySet<string> | undefined;
 }
 
 type Handlers = Pick<WatchOptions, "onChanged" | "onGone" | "onListed">;
@@ -39,6 +52,7 @@ type Handlers = Pick<WatchOptions, "onChanged" | "onGone" | "onListed">;
 export class Controller {
   readonly #options: ControllerOptions;
   readonly #events: EventPublisher;
+  readonly #locks: LockKeeper;
   readonly #kinds: readonly RunKind[];
   readonly #tracking: Tracking;
   readonly #runs = new Map<string, TrackedRun>();
@@ -47,10 +61,21 @@ export class Controller {
   #stopped = false;
 
   constructor(options: ControllerOptions) {
-    const { client, clock, log, config, finalizers = FINALIZERS } = options;
-    const settings = { ...config.engine, finalizers };
+    const { client, clock, log, config, instanceId, observer, finalizers = FINALIZERS } = options;
+    const settings = { ...config.engine, finalizers, controllerNamespace: options.ownNamespace };
     const events = new EventPublisher(client, clock, log);
-    const supplies = { ...options, settings, events, images: new ImageLookup(config.images, clock) };
+    const followLimit = watchLimits(client, clock, config.api.backoff, log);
+    const locks = new LockKeeper({ clock, followLimit, parallelism: config.parallelism });
+    const supplies: Supplies = {
+      ...options,
+      settings,
+      events,
+      locks,
+      image: options.image ?? config.image,
+      images: new ImageLookup(config.images, clock),
+      catalog: new ClusterCatalog(client, instanceId),
+    };
+    this.#locks = locks;
     this.#options = options;
     this.#events = events;
     this.#kinds = [workflowKind(supplies), ...(options.korifi ? [taskKind(supplies)] : [])];
@@ -60,7 +85,12 @@ export class Controller {
       settings,
       backoff: config.api.backoff,
       isReady: () => this.#ready,
-      forget: (run) => this.#runs.delete(keyOf(run)),
+      rested: (run) => locks.dismiss(run),
+      forget: (run) => {
+        this.#runs.delete(keyOf(run));
+        locks.dismiss(run);
+        observer?.forgotten(run);
+      },
     };
   }
 
@@ -72,6 +102,7 @@ export class Controller {
     await this.#watchChildren();
     if (this.#stopped) return;
     this.#ready = true;
+    this.#locks.open();
     for (const run of this.#runs.values()) run.proceed();
   }
 
@@ -82,6 +113,7 @@ export class Controller {
     for (const watch of this.#watches) watch.stop();
     for (const run of this.#runs.values()) run.halt();
     this.#runs.clear();
+    this.#locks.stop();
     this.#events.stop();
     this.#options.client.abortAll();
   }
@@ -90,6 +122,8 @@ export class Controller {
     return this.#watch(kind.resource, instanceSelector(this.#options.instanceId), {
       onChanged: (object) => {
         const { name, namespace, uid, resourceVersion } = runHeaderSchema.parse(object).metadata;
+        if (!this.#serves(uid)) return;
+        if (!this.#ready) kind.recall?.(object);
         this.#track({ name, namespace, uid }, kind).runChanged(object, resourceVersion);
       },
       onGone: (object) => this.#runs.get(keyOf(runHeaderSchema.parse(object).metadata))?.runGone(),
@@ -125,7 +159,12 @@ export class Controller {
     if (tracked) return tracked.childChanged(child);
     // The child of a kind that is not served would seem to have lost its run, and be deleted.
     const kind = this.#kinds.find(({ name }) => name === runKindOf(child));
+    if (!this.#serves(ref.uid)) return;
     if (kind && disturbsRest(child, undefined, this.#tracking.settings)) this.#track(ref, kind).childChanged(child);
+  }
+
+  #serves(runUid: string): boolean {
+    return this.#options.only?.has(runUid) ?? true;
   }
 
   #track(ref: RunRef, kind: RunKind): TrackedRun {

@@ -3,9 +3,12 @@ import type { Rest } from "../../engine/cleanup/rest.ts";
 import type { EngineSettings } from "../../engine/settings.ts";
 import type { StoredRun } from "../../engine/status/stored-run.ts";
 import type { Clock, Logger } from "../../runner/ports.ts";
-import type { Runner } from "../../runner/runner.ts";
+import type { LockKeeper } from "../../runner/locks/keeper.ts";
+import type { Runner, RunnerOptions } from "../../runner/runner.ts";
+import type { Catalog, Plugins } from "../../runner/shared-ports.ts";
 import type { KubeClient } from "../api/client.ts";
 import type { Resource } from "../api/resources.ts";
+import type { RunObserver } from "../health/observer.ts";
 import type { ImageLookup } from "../images/lookup.ts";
 import type { EventPublisher } from "../ports/event-publisher.ts";
 import type { RunRef } from "../ports/selectors.ts";
@@ -19,6 +22,8 @@ export interface RunKind {
   restOfObject(object: unknown): Rest | undefined;
   /** The same for the run that a runner has finished with. */
   restOfRun(run: StoredRun): Rest | undefined;
+  /** Hears of each run that exists at start-up, before any runner starts. */
+  recall?(object: unknown): void;
   createCrew(run: RunRef, handover: Handover): Crew;
 }
 
@@ -47,6 +52,18 @@ export interface Supplies {
   readonly instanceId?: string | undefined;
   readonly events: EventPublisher;
   readonly images: ImageLookup;
+  readonly image: string | undefined;
+  readonly catalog: Catalog;
+  readonly locks: LockKeeper;
+  readonly plugins?: Plugins | undefined;
+  readonly observer?: RunObserver | undefined;
+}
+
+export function reportsOf(run: RunRef, { observer }: Supplies): Pick<RunnerOptions, "onProgress" | "onMeasurement"> {
+  return {
+    onProgress: (progress) => observer?.progressed(run, progress),
+    onMeasurement: (measurement) => observer?.measured(run, measurement),
+  };
 }
 
 export function logWith(context: object, log: Logger): Logger {

@@ -16,6 +16,8 @@ export interface Tracking {
   readonly backoff: BackoffPolicy;
   /** False until every watch has listed. A runner that began sooner could miss a deletion for good. */
   isReady(): boolean;
+  /** The run has ended and is cleaned up. */
+  rested(run: RunRef): void;
   /** The run is gone, and nothing of it needs a runner. */
   forget(run: RunRef): void;
 }
@@ -135,6 +137,7 @@ export class TrackedRun {
   #settle(rest: Rest): void {
     const { clock, backoff } = this.#tracking;
     this.#rest = rest;
+    this.#tracking.rested(this.ref);
     if (rest.expiresAt === undefined) return this.#setTimer(undefined);
     // Never at once: a runner may just have deleted the run, and the watch is about to say so.
     this.#setTimer(Math.max(rest.expiresAt - clock.now(), backoff.initialDelayMs));

@@ -1,13 +1,19 @@
 // How the controller serves Workflows: a runner on the ports of a cluster.
+import type { PodManifest } from "../../engine/children/manifests.ts";
 import { restOf } from "../../engine/cleanup/rest.ts";
+import { AGENT_IMAGE } from "../../engine/keys.ts";
+import { holdingsOf } from "../../engine/locks/claims.ts";
+import { placesOf } from "../../runner/locks/places.ts";
 import { Runner } from "../../runner/runner.ts";
 import { WORKFLOWS } from "../api/resources.ts";
 import { wrapPod } from "../capture/wrap.ts";
+import type { ImageEntrypoint } from "../images/lookup.ts";
+import { AGENT_ENTRYPOINT, withAgentImage } from "../ports/agent-image.ts";
 import { ClusterPlatform } from "../ports/cluster-platform.ts";
 import { ClusterStore } from "../ports/cluster-store.ts";
 import { decodeRunWithoutNodes } from "../ports/run-codec.ts";
 import type { RunRef } from "../ports/selectors.ts";
-import { type Crew, logWith, type RunKind, type Supplies } from "./run-kind.ts";
+import { type Crew, logWith, reportsOf, type RunKind, type Supplies } from "./run-kind.ts";
 
 export function workflowKind(supplies: Supplies): RunKind {
   return {
@@ -15,12 +21,25 @@ export function workflowKind(supplies: Supplies): RunKind {
     resource: WORKFLOWS,
     restOfObject: (object) => restOf(decodeRunWithoutNodes(object), supplies.settings),
     restOfRun: (run) => restOf(run, supplies.settings),
+    recall: (object) => restoreLocks(object, supplies),
     createCrew: (run, { onForeign }) => createCrew(run, onForeign, supplies),
   };
 }
 
+function restoreLocks(object: unknown, { locks, settings }: Supplies): void {
+  const run = decodeRunWithoutNodes(object);
+  if (restOf(run, settings)) locks.dismiss(run.metadata);
+  else locks.restore(run.metadata, holdingsOf(run), placesOf(run, settings.takesTurns ?? false));
+}
+
+async function completePod(pod: PodManifest, { config, images, image }: Supplies): Promise<PodManifest> {
+  const entrypointOf = async (name: string): Promise<ImageEntrypoint> =>
+    name === AGENT_IMAGE ? AGENT_ENTRYPOINT : images.entrypointOf(name);
+  return withAgentImage(await wrapPod(pod, { helperImage: config.helperImage, entrypointOf }), image);
+}
+
 function createCrew(run: RunRef, onForeign: () => void, supplies: Supplies): Crew {
-  const { client, clock, config, settings, instanceId, events, images } = supplies;
+  const { client, clock, config, settings, instanceId, events, catalog, locks, plugins } = supplies;
   const log = logWith({ namespace: run.namespace, workflow: run.name }, supplies.log);
   let isAbandoned = false;
   const store: ClusterStore = new ClusterStore({
@@ -41,9 +60,19 @@ function createCrew(run: RunRef, onForeign: () => void, supplies: Supplies): Cre
     instanceId,
     finalizers: settings.finalizers,
     events,
-    wrap: (pod) =>
-      wrapPod(pod, { helperImage: config.helperImage, entrypointOf: (image) => images.entrypointOf(image) }),
+    wrap: (pod) => completePod(pod, supplies),
   });
-  const runner = new Runner({ store, platform, clock, log, settings, backoff: config.api.backoff });
+  const runner = new Runner({
+    store,
+    platform,
+    clock,
+    log,
+    settings,
+    backoff: config.api.backoff,
+    catalog,
+    locks: locks.sessionsOf(run),
+    plugins,
+    ...reportsOf(run, supplies),
+  });
   return { runner, read: (object) => store.read(object) };
 }

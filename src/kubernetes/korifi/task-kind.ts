@@ -5,7 +5,7 @@ import { TASK_WORKLOAD } from "../../manifest/workloads/task-workload.ts";
 import { PortError } from "../../runner/ports.ts";
 import { Runner } from "../../runner/runner.ts";
 import { TASK_WORKLOADS } from "../api/resources.ts";
-import { type Crew, type Handover, logWith, type RunKind, type Supplies } from "../controller/run-kind.ts";
+import { type Crew, type Handover, logWith, reportsOf, type RunKind, type Supplies } from "../controller/run-kind.ts";
 import { ClusterPlatform, type ClusterPlatformOptions } from "../ports/cluster-platform.ts";
 import type { RunRef } from "../ports/selectors.ts";
 import { statusDueFor } from "./conditions.ts";
@@ -82,6 +82,14 @@ function createCrew(run: RunRef, handover: Handover, supplies: Supplies): Crew {
   );
   // Without the defaults for workflows, which could retry a task or delete it.
   const settings = { finalizers, podDeleteDelayMs, lostPodTimeoutMs };
-  const runner = new Runner({ store, platform, clock, log, settings, backoff: config.api.backoff });
+  const runner = new Runner({
+    store,
+    platform,
+    clock,
+    log,
+    settings,
+    backoff: config.api.backoff,
+    ...reportsOf(run, supplies),
+  });
   return { runner };
 }

@@ -1,0 +1,53 @@
+// What runs refer to outside themselves. Every read asks the API server, so nothing is watched and nothing is stale.
+import { z } from "zod";
+import { LABEL } from "../../engine/keys.ts";
+import type { CacheEntry, ObjectRef } from "../../engine/outside/requests.ts";
+import { PortError } from "../../runner/ports.ts";
+import type { Catalog } from "../../runner/shared-ports.ts";
+import { hasStatus } from "../api/api-error.ts";
+import type { KubeClient } from "../api/client.ts";
+import { CLUSTER_WORKFLOW_TEMPLATES, CONFIG_MAPS, type Resource, WORKFLOW_TEMPLATES } from "../api/resources.ts";
+import { isObjectName } from "./object-name.ts";
+import { MemoCaches } from "./memo-caches.ts";
+import { refuse } from "./refusals.ts";
+
+const RESOURCES: Readonly<Record<ObjectRef["kind"], Resource>> = {
+  WorkflowTemplate: WORKFLOW_TEMPLATES,
+  ClusterWorkflowTemplate: CLUSTER_WORKFLOW_TEMPLATES,
+  ConfigMap: CONFIG_MAPS,
+};
+
+const labelledSchema = z.object({ metadata: z.object({ labels: z.record(z.string(), z.string()).optional() }) });
+
+export class ClusterCatalog implements Catalog {
+  readonly #client: KubeClient;
+  readonly #instanceId: string | undefined;
+  readonly #caches: MemoCaches;
+
+  constructor(client: KubeClient, instanceId: string | undefined) {
+    this.#client = client;
+    this.#instanceId = instanceId;
+    this.#caches = new MemoCaches(client);
+  }
+
+  async read(ref: ObjectRef): Promise<unknown> {
+    const { kind, name } = ref;
+    const namespace = "namespace" in ref ? ref.namespace : undefined;
+    if (!isObjectName(name) || (namespace !== undefined && !isObjectName(namespace))) return undefined;
+    const object = await this.#client
+      .get({ resource: RESOURCES[kind], namespace, name, flow: namespace })
+      .catch((error: unknown) => {
+        // A kind that is not defined has no path, and the answer is a bare 404.
+        if (kind === "ConfigMap" || !hasStatus(error, 404)) refuse(error);
+        throw new PortError("denied", `the cluster does not serve the kind ${kind}`, { cause: error });
+      });
+    const owner = labelledSchema.safeParse(object).data?.metadata.labels?.[LABEL.instanceId];
+    // A template with no such label is everybody's.
+    if (kind === "ConfigMap" || owner === undefined || owner === this.#instanceId) return object;
+    throw new PortError("denied", `${kind} "${name}" belongs to the controller instance "${owner}"`);
+  }
+
+  remember(entry: CacheEntry): Promise<void> {
+    return this.#caches.remember(entry);
+  }
+}
