@@ -48,3 +48,9 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
 export function isNotFound(error: unknown): boolean {
   return hasStatus(error, 404) && error.reason === "NotFound";
 }
+
+/** Whether the cluster does not know the kind at all. */
+export function isUnserved(error: unknown): boolean {
+  if (!hasStatus(error, 404)) return false;
+  return error.reason === undefined || error.message.includes("could not find the requested resource");
+}

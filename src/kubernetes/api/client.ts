@@ -4,6 +4,8 @@ import type { Clock } from "../../runner/ports.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { ApiError, isNotFound } from "./api-error.ts";
 import { FairQueue } from "./fair-queue.ts";
+import { pause } from "./pause.ts";
+import { type RateLimit, TokenBucket } from "./rate-limit.ts";
 import {
   type Collection,
   collectionPath,
@@ -25,6 +27,10 @@ export interface ClientOptions {
   readonly requestTimeoutMs: number;
   /** Requests in flight for each kind. Kinds do not share them, so stuck pod writes cannot hold up a status write. */
   readonly concurrency?: number;
+  /** For all kinds together. Streams are not counted. */
+  readonly rateLimit?: RateLimit;
+  /** Hears of each request that the rate limit holds back. */
+  readonly onThrottled?: (delayMs: number) => void;
   readonly onWarning?: (text: string) => void;
 }
 
@@ -68,11 +74,13 @@ export class KubeClient {
   readonly #options: ClientOptions;
   readonly #queues = new Map<Resource, FairQueue>();
   readonly #inFlight = new Set<AbortController>();
+  readonly #bucket: TokenBucket | undefined;
 
   constructor(transport: Transport, clock: Clock, options: ClientOptions) {
     this.#transport = transport;
     this.#clock = clock;
     this.#options = options;
+    this.#bucket = options.rateLimit && new TokenBucket(options.rateLimit, clock);
   }
 
   /** Resolves to undefined if there is no such object. */
@@ -121,11 +129,22 @@ export class KubeClient {
     return this.#write(target, "PATCH", objectPath(target), patch, "application/merge-patch+json");
   }
 
+  /** Server-side apply: creates or updates, and removes the fields that this manager set before and now leaves out. */
+  async apply(target: Target, object: object, fieldManager: string): Promise<unknown> {
+    const path = withQuery(objectPath(target), { fieldManager, force: true });
+    return this.#write(target, "PATCH", path, object, "application/apply-patch+yaml");
+  }
+
   /** Resolves to the object or to a `Status`, as the server chooses. */
   async delete(target: Target, { propagationPolicy, uid, resourceVersion }: DeleteOptions): Promise<unknown> {
     const preconditions = { uid, resourceVersion };
     const options = { apiVersion: "v1", kind: "DeleteOptions", propagationPolicy, preconditions };
     return this.#write(target, "DELETE", objectPath(target), options);
+  }
+
+  /** Any request that has no verb of its own here. */
+  async send(collection: Collection, call: Call): Promise<unknown> {
+    return this.#json(collection, call);
   }
 
   async logs(pod: Target, options: LogOptions): Promise<string> {
@@ -181,12 +200,22 @@ export class KubeClient {
   #text({ resource, flow = "" }: Collection, call: Call): Promise<string> {
     const queue = this.#queues.get(resource) ?? new FairQueue(this.#options.concurrency ?? DEFAULT_CONCURRENCY);
     this.#queues.set(resource, queue);
-    return queue.run(flow, () => {
+    return queue.run(flow, async () => {
       const request = new AbortController();
+      const delayMs = this.#bucket?.take() ?? 0;
+      if (delayMs > 0) await this.#holdBack(request, delayMs);
       return this.#exchange(request, this.#options.requestTimeoutMs, () =>
         this.#transport.request({ ...call, signal: request.signal }),
       );
     });
+  }
+
+  async #holdBack(request: AbortController, delayMs: number): Promise<void> {
+    this.#options.onThrottled?.(delayMs);
+    this.#inFlight.add(request);
+    await pause(this.#clock, delayMs, request.signal);
+    this.#inFlight.delete(request);
+    request.signal.throwIfAborted();
   }
 
   async #exchange(

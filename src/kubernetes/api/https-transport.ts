@@ -1,6 +1,7 @@
 import * as http from "node:http";
 import * as https from "node:https";
 import { urlToHttpOptions } from "node:url";
+import type { Proof } from "./access/credentials.ts";
 import type { ClusterAccess } from "./kubeconfig.ts";
 import type { ApiRequest, ApiResponse, Transport } from "./transport.ts";
 
@@ -20,8 +21,8 @@ export class HttpsTransport implements Transport {
     this.#access = access;
     this.#protocol = access.server.protocol === "http:" ? http : https;
     const keepAlive = { keepAlive: true, keepAliveMsecs: TCP_KEEP_ALIVE_MS };
-    this.#requestAgent = new this.#protocol.Agent({ ...keepAlive, maxSockets: MAX_REQUEST_SOCKETS });
-    this.#streamAgent = new this.#protocol.Agent({ ...keepAlive, maxSockets: MAX_STREAM_SOCKETS });
+    this.#requestAgent = access.createAgent({ ...keepAlive, maxSockets: MAX_REQUEST_SOCKETS });
+    this.#streamAgent = access.createAgent({ ...keepAlive, maxSockets: MAX_STREAM_SOCKETS });
   }
 
   async request(request: ApiRequest): Promise<ApiResponse> {
@@ -47,10 +48,41 @@ export class HttpsTransport implements Transport {
     this.#streamAgent.destroy();
   }
 
-  #send({ method, path, body, contentType, signal }: ApiRequest, agent: http.Agent): Promise<http.IncomingMessage> {
-    const { server, proxied } = this.#access;
+  #send(request: ApiRequest, agent: http.Agent): Promise<http.IncomingMessage> {
+    const { signal } = request;
+    return new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      // Neither a credential plugin nor a proxy's handshake listens to the signal.
+      signal.addEventListener("abort", () => reject(new Error("the request was aborted")), { once: true });
+      this.#sendWithCredentials(request, agent).then(resolve, reject);
+    });
+  }
+
+  /** A request that was answered 401 has had no effect, so it is safe to send again with newer credentials. */
+  async #sendWithCredentials(request: ApiRequest, agent: http.Agent): Promise<http.IncomingMessage> {
+    const { credentials } = this.#access;
+    const proof = await credentials.get();
+    const answer = await this.#sendOnce(request, agent, proof);
+    if (answer.statusCode !== 401) return answer;
+    const newer = await credentials.replace(proof).catch((error: unknown) => {
+      answer.resume();
+      throw error;
+    });
+    if (newer === undefined) return answer;
+    answer.resume();
+    return this.#sendOnce(request, agent, newer);
+  }
+
+  #sendOnce(request: ApiRequest, agent: http.Agent, proof: Proof): Promise<http.IncomingMessage> {
+    const { method, body, contentType, signal } = request;
+    const { server } = this.#access;
     const { protocol, hostname, port } = urlToHttpOptions(server);
-    const headers: http.OutgoingHttpHeaders = { Accept: "application/json, */*", "User-Agent": "wakeless" };
+    const path = server.pathname.replace(/\/$/, "") + request.path;
+    const headers: http.OutgoingHttpHeaders = {
+      ...proof.headers,
+      Accept: "application/json, */*",
+      "User-Agent": "wakeless",
+    };
     if (body !== undefined) {
       headers["Content-Type"] = contentType ?? "application/json";
       // Node would send the body of a DELETE with no framing.
@@ -58,25 +90,8 @@ export class HttpsTransport implements Transport {
     }
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
-      // Neither a credential plugin nor a proxy's handshake listens to the signal.
-      signal.addEventListener("abort", () => reject(new Error("the request was aborted")), { once: true });
-      this.#access
-        .credentials()
-        .then((credentials) => {
-          const options: https.RequestOptions = {
-            ...credentials,
-            protocol,
-            hostname,
-            port,
-            method,
-            path: server.pathname.replace(/\/$/, "") + path,
-            headers: Object.assign(headers, credentials.headers),
-            agent: proxied ? credentials.agent : agent,
-            signal,
-          };
-          if (!signal.aborted) this.#protocol.request(options, resolve).on("error", reject).end(body);
-        })
-        .catch(reject);
+      const options = { ...proof, protocol, hostname, port, method, path, headers, agent, signal };
+      this.#protocol.request(options, resolve).on("error", reject).end(body);
     });
   }
 }

@@ -1,117 +1,96 @@
 // Finds the cluster and the credentials for it, in the places and the order that kubectl uses.
-import { existsSync } from "node:fs";
-import type { RequestOptions } from "node:https";
+import { existsSync, readFileSync } from "node:fs";
+import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
-import type { Cluster, KubeConfig, User } from "@kubernetes/client-node";
-import { z } from "zod";
-import { messageOf } from "../../runner/message-of.ts";
+import { Credentials } from "./access/credentials.ts";
+import {
+  type ClusterEntry,
+  KubeconfigError,
+  type KubeconfigFile,
+  readKubeconfig,
+  type UserEntry,
+} from "./access/kubeconfig-file.ts";
+import { type AgentFactory, agentFactory, proxyFor } from "./access/proxy.ts";
 
-const SERVICE_ACCOUNT_TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount/token";
+export { KubeconfigError };
 
-export class KubeconfigError extends Error {
-  override readonly name = "KubeconfigError";
-}
+const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
+const IN_CLUSTER = "in-cluster";
 
 export interface ClusterAccess {
   readonly context: string;
   readonly server: URL;
-  /** The context's namespace. */
+  /** The context's namespace, or the pod's. */
   readonly namespace: string;
-  /** If so, only the agent that comes with `credentials()` reaches the server. */
-  readonly proxied: boolean;
-  /** Headers and TLS settings. Ask for every request, since tokens and certificates rotate. */
-  credentials(): Promise<RequestOptions>;
+  /** Ask for every request, since tokens and certificates rotate. */
+  readonly credentials: Credentials;
+  /** Its agents go through the proxy, if there is one. */
+  readonly createAgent: AgentFactory;
 }
 
 export async function loadClusterAccess(choice: { kubeconfig?: string; context?: string }): Promise<ClusterAccess> {
-  // The library takes longer to load than most commands take to run.
-  const { KubeConfig } = await import("@kubernetes/client-node");
-  const sources = readSources(choice.kubeconfig, () => new KubeConfig());
-  const { name, namespace, cluster, user } = resolveContext(sources, choice.context);
-  const config = new KubeConfig();
-  config.loadFromClusterAndUser(cluster, withExecInfo(user));
+  const { name, namespace, cluster, user } = resolveContext(readSources(choice.kubeconfig), choice.context);
+  const server = serverOf(name, cluster);
   return {
     context: name,
-    server: serverOf(cluster),
+    server,
     namespace: namespace?.trim() || "default",
-    proxied: Boolean(cluster.proxyUrl),
-    credentials: shareWhilePending(async () => {
-      const options: RequestOptions = {};
-      await config.applyToHTTPSOptions(options).catch((cause: unknown) => {
-        throw new KubeconfigError(`cannot get credentials for context "${name}": ${messageOf(cause).trim()}`, {
-          cause,
-        });
-      });
-      return options;
-    }),
+    credentials: new Credentials(name, cluster, user),
+    createAgent: await agentFactory(server, proxyFor(server, cluster["proxy-url"])),
   };
 }
 
-function readSources(explicitFile: string | undefined, create: () => KubeConfig): KubeConfig[] {
+function readSources(explicitFile: string | undefined): KubeconfigFile[] {
   const listed = (process.env["KUBECONFIG"] ?? "").split(delimiter).filter(Boolean);
   const candidates = listed.length > 0 ? listed : [join(homedir(), ".kube", "config")];
   const files = explicitFile === undefined ? candidates.filter((file) => existsSync(file)) : [explicitFile];
-  if (files.length === 0) {
-    const inCluster =
-      listed.length === 0 && process.env["KUBERNETES_SERVICE_HOST"] && existsSync(SERVICE_ACCOUNT_TOKEN);
-    if (!inCluster) throw new KubeconfigError(`there is no kubeconfig at ${candidates.join(" or ")}`);
-    const config = create();
-    config.loadFromCluster();
-    return [config];
-  }
-  return files.map((file) => {
-    const config = create();
-    try {
-      config.loadFromFile(file);
-    } catch (cause) {
-      // The lines after the first quote the file, which holds secrets.
-      throw new KubeconfigError(`cannot read the kubeconfig ${file}: ${messageOf(cause).split("\n")[0]}`);
-    }
-    return config;
-  });
+  if (files.length > 0) return files.map(readKubeconfig);
+  const own = listed.length === 0 ? podsOwnKubeconfig() : undefined;
+  if (own === undefined) throw new KubeconfigError(`there is no kubeconfig at ${candidates.join(" or ")}`);
+  return [own];
 }
 
-/** The first file to define something wins. The library's own merge refuses a name that two files share. */
+function podsOwnKubeconfig(): KubeconfigFile | undefined {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = "443" } = process.env;
+  const tokenFile = `${SERVICE_ACCOUNT}/token`;
+  if (!host || !existsSync(tokenFile)) return undefined;
+  const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+  const namespaceFile = `${SERVICE_ACCOUNT}/namespace`;
+  const namespace = existsSync(namespaceFile) ? readFileSync(namespaceFile, "utf8") : undefined;
+  const name = IN_CLUSTER;
+  return {
+    "current-context": name,
+    contexts: [{ name, context: { cluster: name, user: name, namespace } }],
+    clusters: [{ name, cluster: { server, "certificate-authority": `${SERVICE_ACCOUNT}/ca.crt` } }],
+    users: [{ name, user: { tokenFile } }],
+  };
+}
+
+/** The first file to define something wins. */
 function resolveContext(
-  sources: readonly KubeConfig[],
+  sources: readonly KubeconfigFile[],
   chosen: string | undefined,
-): { name: string; namespace: string | undefined; cluster: Cluster; user: User } {
-  const name = chosen ?? sources.find((source) => source.currentContext)?.currentContext;
-  const contexts = sources.flatMap((source) => source.contexts);
-  const context = contexts.find((candidate) => candidate.name === name);
-  if (context === undefined) {
+): { name: string; namespace: string | null | undefined; cluster: ClusterEntry; user: UserEntry } {
+  const name = chosen ?? sources.map((source) => source["current-context"]).find(Boolean);
+  const contexts = sources.flatMap((source) => source.contexts ?? []);
+  const context = contexts.find((candidate) => candidate.name === name)?.context;
+  if (!name || !context) {
     const known = contexts.map((candidate) => candidate.name).join(", ") || "none";
-    const missing = name === undefined ? "current context" : `context "${name}"`;
+    const missing = name ? `context "${name}"` : "current context";
     throw new KubeconfigError(`the kubeconfig has no ${missing} (its contexts: ${known})`);
   }
-  const cluster = sources.flatMap((source) => source.clusters).find((each) => each.name === context.cluster);
-  if (cluster === undefined) throw new KubeconfigError(`the kubeconfig has no cluster "${context.cluster}"`);
-  const user = sources.flatMap((source) => source.users).find((each) => each.name === context.user);
-  // Without a user the library would skip the cluster's certificate authority too.
-  return { name: context.name, namespace: context.namespace, cluster, user: user ?? { name: "anonymous" } };
+  const clusters = sources.flatMap((source) => source.clusters ?? []);
+  const cluster = clusters.find((each) => each.name === context.cluster)?.cluster;
+  if (!cluster) throw new KubeconfigError(`the kubeconfig has no cluster "${context.cluster ?? ""}"`);
+  const user = sources.flatMap((source) => source.users ?? []).find((each) => each.name === context.user)?.user;
+  return { name, namespace: context.namespace, cluster, user: user ?? {} };
 }
 
-function serverOf({ name, server, skipTLSVerify }: Cluster): URL {
+function serverOf(context: string, { server = "", "insecure-skip-tls-verify": isInsecure }: ClusterEntry): URL {
   const url = URL.canParse(server) ? new URL(server) : undefined;
-  if (url?.protocol === "https:" || (url?.protocol === "http:" && skipTLSVerify)) return url;
+  if (url?.protocol === "https:" || (url?.protocol === "http:" && isInsecure)) return url;
   throw new KubeconfigError(
-    `the server of cluster "${name}" must be an https:// address, or an http:// one with insecure-skip-tls-verify: true`,
+    `the server of context "${context}" must be an https:// address, or an http:// one with insecure-skip-tls-verify: true`,
   );
-}
-
-const execSchema = z.looseObject({ apiVersion: z.string(), env: z.array(z.unknown()).nullish() });
-
-/** Credential plugins read from this variable which version of the protocol to answer in. */
-function withExecInfo(user: User): User {
-  const exec = execSchema.safeParse(user.exec).data;
-  if (exec === undefined) return user;
-  const value = JSON.stringify({ apiVersion: exec.apiVersion, kind: "ExecCredential", spec: { interactive: false } });
-  return { ...user, exec: { ...exec, env: [...(exec.env ?? []), { name: "KUBERNETES_EXEC_INFO", value }] } };
-}
-
-/** A burst of requests must not start a credential plugin once for each. */
-function shareWhilePending<T>(fetch: () => Promise<T>): () => Promise<T> {
-  let pending: Promise<T> | undefined;
-  return () => (pending ??= fetch().finally(() => (pending = undefined)));
 }

@@ -1,0 +1,34 @@
+import type { Clock } from "../../runner/ports.ts";
+
+export interface RateLimit {
+  /** Requests each second, in the long run. */
+  readonly qps: number;
+  /** Requests that may go at once after a lull. */
+  readonly burst: number;
+}
+
+/** A token bucket that lends: a request that finds it empty takes its token anyway, and waits until it is paid for. */
+export class TokenBucket {
+  readonly #limit: RateLimit;
+  readonly #clock: Clock;
+  #tokens: number;
+  #countedAt: number;
+
+  constructor(limit: RateLimit, clock: Clock) {
+    this.#limit = limit;
+    this.#clock = clock;
+    this.#tokens = limit.burst;
+    this.#countedAt = clock.now();
+  }
+
+  /** Takes a token, and returns how many milliseconds to wait before using it. */
+  take(): number {
+    const { qps, burst } = this.#limit;
+    const now = this.#clock.now();
+    // The clock may have been set back.
+    const earned = (Math.max(0, now - this.#countedAt) * qps) / 1000;
+    this.#countedAt = now;
+    this.#tokens = Math.min(burst, this.#tokens + earned) - 1;
+    return Math.max(0, (-this.#tokens * 1000) / qps);
+  }
+}
