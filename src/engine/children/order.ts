@@ -4,7 +4,7 @@ import { ANNOTATION } from "../keys.ts";
 import { type Annotated, readAnnotation } from "./annotation.ts";
 
 const containerOrderSchema = z.object({
-  /** By container: those that must succeed before its command starts. */
+  /** For every member of the set: those that must succeed before its command starts. */
   after: z.record(z.string(), z.array(z.string())),
   /** How often in all each command is tried. */
   tries: z.number(),

@@ -1,7 +1,8 @@
 // Plain questions about a pod's state.
-import { HELPER_PREFIX, MAIN_CONTAINER, SCHEDULING_GATE } from "../keys.ts";
+import { ANNOTATION, HELPER_PREFIX, MAIN_CONTAINER, SCHEDULING_GATE } from "../keys.ts";
 import { timeOf } from "../status/time.ts";
 import type { Child, ContainerStatus, Pod, PodCondition, Terminated } from "./child.ts";
+import { containerOrderOf } from "./order.ts";
 
 const DEFAULT_GRACE_PERIOD_SECONDS = 30;
 const FINAL_DELETE_LAG_MS = 5000;
@@ -40,6 +41,57 @@ export function mainTermination(pod: Pod): Terminated | undefined {
   return pod.status.containerStatuses?.find(({ name }) => name === MAIN_CONTAINER)?.state?.terminated;
 }
 
+/** The containers whose end is the step's end: `main`, or the members of a container set. The rest is company. */
+export function workNames(pod: Pod): string[] {
+  const order = containerOrderOf(pod);
+  return order ? Object.keys(order.after) : [MAIN_CONTAINER];
+}
+
+/** The members of a container set whose command will never start, each with the container whose failure is why. */
+export function strandedMembers(pod: Pod): Map<string, string> {
+  const members = Object.entries(containerOrderOf(pod)?.after ?? {});
+  const downstreamOf = (failures: readonly string[]): Map<string, string> => {
+    const reached = new Map<string, string>();
+    const visit = (name: string, culprit: string): void => {
+      for (const [member, dependencies] of members) {
+        if (reached.has(member) || !dependencies.includes(name)) continue;
+        reached.set(member, culprit);
+        visit(member, culprit);
+      }
+    };
+    for (const name of failures) visit(name, name);
+    return reached;
+  };
+  const failures = (pod.status.containerStatuses ?? []).flatMap(({ name, state }) =>
+    state?.terminated?.exitCode ? name : [],
+  );
+  // A stranded member fails in its turn, and is no culprit.
+  const stranded = downstreamOf(failures);
+  return downstreamOf(failures.filter((name) => !stranded.has(name)));
+}
+
+/**
+ * The end of the last container that does the step's work, once none has more to do. A stranded member is not waited
+ * for, since a dependency that could not even be started cannot tell it so.
+ */
+export function workTermination(pod: Pod): Terminated | undefined {
+  const stranded = strandedMembers(pod);
+  let last: Terminated | undefined;
+  for (const name of workNames(pod)) {
+    if (stranded.has(name)) continue;
+    const end = pod.status.containerStatuses?.find((container) => container.name === name)?.state?.terminated;
+    if (!end) return undefined;
+    if (!last || (end.finishedAt ?? "") > (last.finishedAt ?? "")) last = end;
+  }
+  return last;
+}
+
+/** Whether something outside has begun to end it. */
+export function isBeingEnded(pod: Pod): boolean {
+  const isStopped = pod.metadata.annotations?.[ANNOTATION.stopped] !== undefined;
+  return isDeleting(pod) || isStopped || conditionOf(pod, "DisruptionTarget", "True") !== undefined;
+}
+
 export function conditionOf(pod: Pod, type: string, status: "True" | "False"): PodCondition | undefined {
   return pod.status.conditions?.find((condition) => condition.type === type && condition.status === status);
 }
@@ -48,7 +100,7 @@ export function gracePeriodMs(pod: Pod): number {
   return (pod.spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_PERIOD_SECONDS) * 1000;
 }
 
-/** When deletion was first asked for, or `after-end` if `main` was seen to have ended before that. */
+/** When deletion was first asked for, or `after-end` if the work was seen to have ended before that. */
 export type DeletionWitness = number | "after-end";
 
 /** The kubelet's own final delete rewrites the timestamp, so only the first sighting tells when it was asked for. */
@@ -59,7 +111,7 @@ export function witnessDeletion(pod: Pod, earlier: DeletionWitness | undefined):
   // With no grace period left this may be the kubelet's delete, which follows closely on an end that it brought about.
   if (graceEndsAt !== undefined && !endedUndeleted(pod)) return graceEndsAt - (graceMs || FINAL_DELETE_LAG_MS);
   // With a disruption already on the pod, this sighting does not tell which came first.
-  return mainTermination(pod) && !conditionOf(pod, "DisruptionTarget", "True") ? "after-end" : graceEndsAt;
+  return workTermination(pod) && !conditionOf(pod, "DisruptionTarget", "True") ? "after-end" : graceEndsAt;
 }
 
 /** Deletion raises a pod's generation, and since Kubernetes 1.34 the kubelet says which one its status is about. */

@@ -1,4 +1,5 @@
 // Between an artifact's location as a run records it, which may be only a key, and one that can be reached.
+import { isDataMap } from "../../manifest/data.ts";
 import type { ArtifactLocation, ArtifactRepository } from "../../manifest/schema/artifacts.ts";
 import { TemplateError } from "../errors.ts";
 
@@ -24,4 +25,22 @@ export function completeLocation<Location extends ArtifactLocation>(
   // With no bucket it would go to a local run's folder, which is not what an endpoint asks for.
   if (s3.endpoint && !s3.bucket) throw new TemplateError("s3 has an endpoint but no bucket");
   return { ...location, s3 };
+}
+
+/** Only its key, if the repository gives the rest. That keeps a run small, and lets the repository move. */
+export function recordedLocation<Location extends ArtifactLocation>(
+  location: Location,
+  repository: ArtifactRepository | undefined,
+): Location {
+  if (!location.s3 || !repository?.s3) return location;
+  const { key, ...own } = location.s3;
+  const { key: _key, keyFormat: _keyFormat, keyPrefix: _keyPrefix, ...store } = repository.s3;
+  return canonical(own) === canonical(store) ? { ...location, s3: { key } } : location;
+}
+
+/** The API server sorts an object's fields, and a schema does not. */
+function canonical(data: unknown): string {
+  return JSON.stringify(data, (_, value: unknown) =>
+    isDataMap(value) ? Object.fromEntries(Object.entries(value).toSorted(([a], [b]) => (a < b ? -1 : 1))) : value,
+  );
 }

@@ -8,8 +8,11 @@ import {
   hasFinished,
   isDeleting,
   isHelper,
-  mainTermination,
+  strandedMembers,
+  workNames,
+  workTermination,
 } from "../children/pod-facts.ts";
+import { FETCH_CONTAINER } from "../children/transfers.ts";
 import { ANNOTATION, MAIN_CONTAINER } from "../keys.ts";
 import { timeOf } from "../status/time.ts";
 import { errored, failed, type Failure, type Verdict } from "./verdict.ts";
@@ -32,7 +35,7 @@ const UNSUITABLE_SPEC = new Set([
   "PodLevelResourcesNotSupported",
   "PodFeatureUnsupported",
 ]);
-/** How an injected sidecar ends when it is told to. */
+/** How a sidecar ends when it is told to. */
 const SIGNALLED_EXIT_CODES = new Set([137, 143]);
 const INVENTED_TERMINATION = "ContainerStatusUnknown";
 
@@ -60,8 +63,10 @@ export function judgeFailedPod(pod: Pod, deletion: DeletionWitness | undefined):
 
 /** The kubelet reports exit code 137 for a container that it cannot find, even one that never ran. */
 export function withoutInventedExits(pod: Pod): Pod {
+  // Nor is the exit code of a stranded member its command's.
+  const stranded = strandedMembers(pod);
   const real = (statuses: ContainerStatus[] | undefined): ContainerStatus[] | undefined =>
-    statuses?.filter(({ state }) => state?.terminated?.reason !== INVENTED_TERMINATION);
+    statuses?.filter(({ name, state }) => state?.terminated?.reason !== INVENTED_TERMINATION && !stranded.has(name));
   const { containerStatuses, initContainerStatuses } = pod.status;
   const status = {
     ...pod.status,
@@ -78,10 +83,10 @@ function endedFromOutside(ended: EndedPod): Failure | undefined {
 }
 
 /** Timestamps are whole seconds, so a tie proves nothing. */
-function mainEndedBefore(time: number | undefined, { pod, wrapped }: EndedPod): boolean {
-  const main = mainTermination(pod);
-  if (!main || main.reason === INVENTED_TERMINATION || wrapped?.terminated) return false;
-  return (timeOf(main.finishedAt) ?? Infinity) < (time ?? -Infinity);
+function workEndedBefore(time: number | undefined, { pod, wrapped }: EndedPod): boolean {
+  const end = workTermination(pod);
+  if (!end || end.reason === INVENTED_TERMINATION || wrapped?.terminated) return false;
+  return (timeOf(end.finishedAt) ?? Infinity) < (time ?? -Infinity);
 }
 
 function stoppedByUs({ pod, wrapped }: EndedPod): Failure | undefined {
@@ -98,10 +103,10 @@ export function stoppedFailure(why: string): Failure {
 function pastDeadline(ended: EndedPod): Failure | undefined {
   const { spec, status } = ended.pod;
   const deadline = (timeOf(status.startTime) ?? Infinity) + (spec.activeDeadlineSeconds ?? Infinity) * 1000;
-  const mainEndedAt = timeOf(mainTermination(ended.pod)?.finishedAt) ?? -Infinity;
+  const workEndedAt = timeOf(workTermination(ended.pod)?.finishedAt) ?? -Infinity;
   // The kubelet gives its reason only with the final phase.
-  const isExceeded = hasFinished(ended.pod) ? status.reason === "DeadlineExceeded" : mainEndedAt >= deadline;
-  if (!isExceeded || (deadline !== Infinity && mainEndedBefore(deadline, ended))) return undefined;
+  const isExceeded = hasFinished(ended.pod) ? status.reason === "DeadlineExceeded" : workEndedAt >= deadline;
+  if (!isExceeded || (deadline !== Infinity && workEndedBefore(deadline, ended))) return undefined;
   return failed(status.message ?? POD_DEADLINE_MESSAGE, { fault: "User", reason: "DeadlineExceeded" });
 }
 
@@ -112,18 +117,18 @@ function overOwnStorage({ pod: { status } }: EndedPod): Failure | undefined {
 
 function disrupted(ended: EndedPod): Failure | undefined {
   const { pod, deletion } = ended;
-  const neverBegan = !pod.spec.nodeName && !mainTermination(pod);
+  const neverBegan = !pod.spec.nodeName && !workTermination(pod);
   const target = conditionOf(pod, "DisruptionTarget", "True");
   if (target) {
     // The kubelet writes its condition after the kill, so its time says nothing.
     const at = target.reason === "TerminationByKubelet" ? undefined : timeOf(target.lastTransitionTime);
-    const cameAfterEnd = deletion === "after-end" ? at !== undefined : mainEndedBefore(at, ended);
+    const cameAfterEnd = deletion === "after-end" ? at !== undefined : workEndedBefore(at, ended);
     if (!cameAfterEnd) {
       const reason = target.reason ?? "DisruptionTarget";
       return failed(pod.status.message ?? target.message ?? reason, { fault: "System", reason, neverBegan });
     }
   }
-  if (typeof deletion !== "number" || mainEndedBefore(deletion, ended)) return undefined;
+  if (typeof deletion !== "number" || workEndedBefore(deletion, ended)) return undefined;
   return errored(POD_DELETED_MESSAGE, { fault: "System", reason: "PodDeleted", neverBegan });
 }
 
@@ -137,14 +142,18 @@ function endedByKubelet({ pod }: EndedPod): Failure | undefined {
 }
 
 function failedContainer(ended: EndedPod): Failure | undefined {
-  const all = containersOf(ended.pod);
-  const main = all.filter(({ name }) => name === MAIN_CONTAINER);
-  const mainRan = mainTermination(ended.pod) !== undefined;
-  // Once main has run, a helper's end matters only through the outputs that it did or did not deliver.
-  const others = all.filter((container) => !main.includes(container) && !(mainRan && isHelper(container)));
-  for (const container of [...main, ...others]) {
+  const { pod } = ended;
+  const names = workNames(pod);
+  const stranded = strandedMembers(pod);
+  const workRan = workTermination(pod) !== undefined;
+  // Once the work has run, a helper's end matters only through the outputs that it did or did not deliver. And an init
+  // container can then have failed only if it is a native sidecar, which the kubelet restarts and stops.
+  const relevant = workRan ? (pod.status.containerStatuses ?? []).filter((one) => !isHelper(one)) : containersOf(pod);
+  const work = relevant.filter(({ name }) => names.includes(name) && !stranded.has(name));
+  const company = relevant.filter(({ name }) => !names.includes(name));
+  for (const container of [...work, ...company]) {
     const end = terminationOf(container, ended);
-    if (end && mainRan && !main.includes(container) && SIGNALLED_EXIT_CODES.has(end.exitCode)) continue;
+    if (end && workRan && company.includes(container) && SIGNALLED_EXIT_CODES.has(end.exitCode)) continue;
     const failure = failedExit(container, end);
     if (failure) return failure;
   }
@@ -153,9 +162,15 @@ function failedContainer(ended: EndedPod): Failure | undefined {
 
 function failedExit(container: ContainerStatus, end: Terminated | undefined): Failure | undefined {
   if (!end || (end.exitCode === 0 && end.reason !== "OOMKilled")) return undefined;
-  const evidence = `${container.name}: ${end.reason ?? "Error"} (exit code ${end.exitCode})`;
-  const describe = isHelper(container) ? errored : failed;
-  return describe(end.message ? `${evidence}: ${end.message}` : evidence, verdictOfExit(end));
+  // A store that is down and a wrong key or password look alike from here.
+  if (container.name === FETCH_CONTAINER && end.message && (end.reason ?? "Error") === "Error") {
+    return errored(end.message, { fault: "Unknown", reason: "FetchFailed" });
+  }
+  return (isHelper(container) ? errored : failed)(describeExit(container.name, end), verdictOfExit(end));
+}
+
+export function describeExit(container: string, { reason = "Error", exitCode, message }: Terminated): string {
+  return `${container}: ${reason} (exit code ${exitCode})${message ? `: ${message}` : ""}`;
 }
 
 /** As it would have been without our wrapper. */
@@ -178,7 +193,7 @@ function withoutEvidence({ pod }: EndedPod): Failure | undefined {
   // A Job's pod has no container named main.
   const containers = pod.status.containerStatuses ?? [];
   const allExited = containers.length > 0 && containers.every(({ state }) => state?.terminated);
-  if (mainTermination(pod) || (pod.status.phase === "Succeeded" && allExited)) return undefined;
+  if (workTermination(pod) || (pod.status.phase === "Succeeded" && allExited)) return undefined;
   const evidence = `the pod ended as ${pod.status.phase} with no record of its main container`;
   return errored(evidence, { fault: "Unknown", reason: "NoResult" });
 }

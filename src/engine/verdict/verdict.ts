@@ -2,7 +2,7 @@
 //
 //   main: OOMKilled (exit code 137) [fault: User, reason: OOMKilled, rule: Count]
 import { shorten } from "../limits.ts";
-import type { NodeStatus } from "../status/stored-run.ts";
+import { hasPod, type NodeStatus } from "../status/stored-run.ts";
 
 export type Fault = "User" | "System" | "Unknown";
 export type PolicyAction = "Count" | "FailIndex" | "FailJob" | "Ignore";
@@ -37,7 +37,7 @@ export function withVerdict(evidence: string, verdict: Verdict): string {
 }
 
 export function verdictOf(node: NodeStatus | undefined): Verdict | undefined {
-  const match = node?.type === "Pod" ? SUFFIX.exec(node.message ?? "") : null;
+  const match = node && hasPod(node) ? SUFFIX.exec(node.message ?? "") : null;
   if (!match) return undefined;
   const [, fault, reason = "", permanent, neverBegan, writtenOff, rule] = match;
   return {
@@ -68,4 +68,9 @@ export function failed(evidence: string, verdict: Verdict): Failure {
 
 export function errored(evidence: string, verdict: Verdict): Failure {
   return { phase: "Error", evidence, verdict };
+}
+
+/** For an attempt that is given up while its pod is alive. */
+export function writtenOff(failure: Failure): Failure {
+  return { ...failure, verdict: { ...failure.verdict, cleanupOnFailure: true } };
 }

@@ -1,33 +1,35 @@
 // How an attempt whose pod has done its work ends.
-import type { Pod } from "../../children/child.ts";
 import type { Capture } from "../../children/capture.ts";
+import type { Pod } from "../../children/child.ts";
 import {
-  conditionOf,
   containersOf,
   hasFinished,
   isAlive,
-  isDeleting,
+  isBeingEnded,
   isHelper,
   mainTermination,
+  strandedMembers,
+  workTermination,
 } from "../../children/pod-facts.ts";
-import { ANNOTATION } from "../../keys.ts";
+import { MAIN_CONTAINER } from "../../keys.ts";
 import { timeOf } from "../../status/time.ts";
 import { judgeEnd, stoppedFailure, withoutInventedExits } from "../../verdict/end.ts";
 import { applyFailurePolicy } from "../../verdict/failure-policy.ts";
-import { errored, type Failure } from "../../verdict/verdict.ts";
+import { assessStart } from "../../verdict/start.ts";
+import { type Failure, writtenOff } from "../../verdict/verdict.ts";
 import type { TaskEnd } from "../task.ts";
 import type { Evidence } from "./contract.ts";
-import { outputsOf, type PodOutputs } from "./outputs.ts";
+import { DAEMON_EXITED } from "./daemon.ts";
+import { outputsOf } from "./outputs.ts";
 import type { PodPlan } from "./plan.ts";
+import { storedArtifacts } from "./stored-artifacts.ts";
 
-/** Whether the pod has ended, or `main` has and only its company keeps the pod going. */
+/** Whether the pod has ended, or its work has and only its company keeps the pod going. */
 export function isWorkOver(pod: Pod): boolean {
   if (!isAlive(pod)) return true;
   // A pod that is being ended is judged once it has, when all the evidence is in.
-  const isBeingEnded =
-    isDeleting(pod) || conditionOf(pod, "DisruptionTarget", "True") || pod.metadata.annotations?.[ANNOTATION.stopped];
-  const others = pod.status.containerStatuses ?? [];
-  return !isBeingEnded && mainTermination(pod) !== undefined && others.some(({ state }) => !state?.terminated);
+  if (isBeingEnded(pod) || !workTermination(pod)) return false;
+  return (pod.status.containerStatuses ?? []).some(({ state }) => !state?.terminated);
 }
 
 /** Whether `main` got a signal whose reason the pod will show in a moment, when our helpers have ended too. */
@@ -40,13 +42,34 @@ export function awaitsReason(pod: Pod, capture: Capture | undefined): boolean {
 }
 
 export function conclude(plan: PodPlan, { pod, capture, deletion, stopReason }: Evidence): TaskEnd {
+  const { template, repository } = plan;
+  const end = workTermination(pod);
   const main = mainTermination(pod);
-  const collected = main && outputsOf(plan, main.exitCode, capture);
-  const result = { outputs: collected?.outputs, finishedAt: timeOf(main?.finishedAt) };
-  const failure = judgeEnd({ pod, deletion, wrapped: capture?.wrapped });
-  if (failure) return { ...result, ...attribute(plan, pod, failure, stopReason) };
-  if (collected?.missing) return { ...result, ...outputFailure(collected.missing) };
-  return { ...result, phase: "Succeeded", message: collected?.note };
+  const isMainStranded = strandedMembers(pod).has(MAIN_CONTAINER);
+  const values = end && main && !isMainStranded ? outputsOf(plan, main.exitCode, capture) : undefined;
+  const stored = end && storedArtifacts(pod, capture, repository, template.outputs?.artifacts ?? []);
+  const outputs = stored?.artifacts ? { ...values?.outputs, artifacts: stored.artifacts } : values?.outputs;
+  const result = { outputs, finishedAt: timeOf(end?.finishedAt) };
+
+  const judged = judgeEnd({ pod, deletion, wrapped: capture?.wrapped }) ?? daemonEnd(plan, stopReason);
+  if (judged) {
+    const failure = attribute(plan, pod, judged, stopReason);
+    // A daemon that has lost one container still runs the others, and must be gone before it is tried again.
+    return { ...result, ...(isAlive(pod) && !end ? writtenOff(failure) : failure) };
+  }
+  const missing = values?.failure ?? stored?.failure;
+  return { ...result, ...(missing ?? { phase: "Succeeded", message: values?.note ?? unstartedCompany(pod) }) };
+}
+
+function daemonEnd({ template }: PodPlan, stopReason: string | undefined): Failure | undefined {
+  if (!template.daemon) return undefined;
+  return stopReason === undefined ? DAEMON_EXITED : stoppedFailure(stopReason);
+}
+
+/** The work is done, and is not repeated for this. */
+function unstartedCompany(pod: Pod): string | undefined {
+  const { problem, message } = assessStart(pod);
+  return problem && `a sidecar was not running: ${message}`;
 }
 
 /** A deletion or a deadline that we brought about is no disruption, and no matter for the failure policy. */
@@ -60,12 +83,5 @@ export function stoppedByCause(failure: Failure, stopReason: string | undefined)
 function attribute(plan: PodPlan, pod: Pod, failure: Failure, stopReason: string | undefined): Failure {
   return (
     stoppedByCause(failure, stopReason) ?? applyFailurePolicy(plan.failurePolicy, withoutInventedExits(pod), failure)
-  );
-}
-
-function outputFailure({ evidence, isLost }: NonNullable<PodOutputs["missing"]>): Failure {
-  return errored(
-    evidence,
-    isLost ? { fault: "System", reason: "OutputsLost" } : { fault: "User", reason: "OutputMissing" },
   );
 }

@@ -21,6 +21,12 @@ export interface Evidence {
   readonly stopReason: string | undefined;
 }
 
+/** What a pod that runs has to tell. */
+export interface Standing {
+  readonly message?: string | undefined;
+  readonly daemon?: { readonly podIP: string | undefined };
+}
+
 /** For one attempt. Each operation may throw the user's mistake. */
 export interface PodContract {
   limits(): PodLimits;
@@ -33,4 +39,9 @@ export interface PodContract {
   judgeLoss(pod: Pod, failure: Failure): Failure;
   /** Whether it is time to read the pod's outputs and to judge it. */
   isOver(pod: Pod): boolean;
+  standing?(pod: Pod): Standing | undefined;
+  /** Sees the pod before anything is decided from it. */
+  observe?(pod: Pod): void;
+  /** Follows the end of the attempt's node, also in a replay. */
+  close?(): void;
 }

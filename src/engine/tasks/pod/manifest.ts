@@ -10,6 +10,8 @@ import { fnv1a } from "../../status/hash.ts";
 import { podNameOf } from "../../status/pod-name.ts";
 import type { NodeStatus } from "../../status/stored-run.ts";
 import { resolveFully } from "../../variables/resolve.ts";
+import { transfersFor } from "./artifacts.ts";
+import { orderFor } from "./container-order.ts";
 import type { PodPlan } from "./plan.ts";
 import { podSpecFor } from "./spec.ts";
 
@@ -24,15 +26,21 @@ export function podManifestFor(invocation: Invocation, node: NodeStatus, plan: P
   const { run, inExitHandler } = invocation.frame;
   const { template, capture } = plan;
   const shared = resolveFully(run.spec.podMetadata, plan.scope);
+  const order = orderFor(plan);
+  const transfers = transfersFor(run, node, plan);
+  const spec = podSpecFor(invocation, node, plan);
+  const shown = spec.containers.find(({ name }) => name === MAIN_CONTAINER) ?? spec.containers[0];
   return attemptManifest(run, node, {
     labels: { ...shared?.labels, ...template.metadata?.labels, ...(inExitHandler && { [LABEL.onExit]: "true" }) },
     annotations: {
-      [ANNOTATION.defaultContainer]: MAIN_CONTAINER,
+      [ANNOTATION.defaultContainer]: shown?.name ?? MAIN_CONTAINER,
       ...withoutOurs({ ...shared?.annotations, ...template.metadata?.annotations }),
       ...(capture && { [ANNOTATION.capture]: JSON.stringify(capture) }),
+      ...(transfers && { [ANNOTATION.transfers]: JSON.stringify(transfers) }),
+      ...(order && { [ANNOTATION.order]: JSON.stringify(order) }),
       ...(template.script && { [ANNOTATION.script]: template.script.source ?? "" }),
     },
-    spec: podSpecFor(invocation, node, plan),
+    spec,
   });
 }
 

@@ -9,6 +9,8 @@ import { formatTime, parseTime } from "../../../expression/time.ts";
 
 export const CREATING = "Creating pod";
 
+export const SAVING = "Saving artifacts";
+
 export function creatingMessage(obstacle: string | undefined): string {
   return obstacle === undefined ? CREATING : `${CREATING}: ${obstacle}`;
 }
@@ -36,7 +38,7 @@ export function problemSince({ message }: NodeStatus): number | undefined {
   return timestamp === undefined ? undefined : parseTime(timestamp);
 }
 
-const ROUTINE = /^(?:Creating pod|Starting pod [^\s:]+|ContainerCreating|PodInitializing)$/;
+const ROUTINE = /^(?:Creating pod|Starting pod [^\s:]+|Saving artifacts|ContainerCreating|PodInitializing)$/;
 
 /** What holds a node up, unless it is just getting started. */
 export function obstacleTo(node: NodeStatus): string | undefined {

@@ -2,28 +2,30 @@
 import type { Parameter } from "../../../manifest/schema/parameters.ts";
 import { type Capture, type CapturedFile, MAX_FILE_BYTES, MAX_RESULT_BYTES } from "../../children/capture.ts";
 import type { NodeValues } from "../../status/stored-run.ts";
+import { errored, type Failure } from "../../verdict/verdict.ts";
 import type { PodPlan } from "./plan.ts";
 
 export interface PodOutputs {
   readonly outputs: NodeValues;
   /** Set if an output is missing, which makes a success an Error. */
-  readonly missing?: { readonly evidence: string; readonly isLost: boolean };
+  readonly failure?: Failure;
   readonly note?: string;
 }
 
 export function outputsOf(plan: PodPlan, exitCode: number, capture: Capture | undefined): PodOutputs {
   const answer = capture?.outputs;
   const captured = answer && !("lost" in answer) ? answer : undefined;
-  const lost = (why: string): PodOutputs["missing"] => ({ evidence: `outputs were lost: ${why}`, isLost: true });
-  let missing = answer && "lost" in answer ? lost(answer.lost) : undefined;
-  if (plan.capture?.result && !captured?.result) missing ??= lost("the standard output was not captured");
+  let failure = plan.capture && answer && "lost" in answer ? lostOutputs(answer.lost) : undefined;
+  if (plan.capture?.result && !captured?.result) failure ??= lostOutputs("the standard output was not captured");
 
   const parameters = (plan.template.outputs?.parameters ?? []).flatMap((parameter) => {
     const path = parameter.valueFrom?.path;
     const file = path === undefined ? undefined : captured?.files[plan.capture?.files.indexOf(path) ?? -1];
     const value = valueOf(parameter, file);
     if (value !== undefined) return { name: parameter.name, value, globalName: parameter.globalName };
-    missing ??= file ? { evidence: describe(parameter, file), isLost: false } : lost(`${path} was not captured`);
+    failure ??= file
+      ? errored(describe(parameter, file), { fault: "User", reason: "OutputMissing" })
+      : lostOutputs(`${path} was not captured`);
     return [];
   });
   const result = captured?.result;
@@ -33,9 +35,13 @@ export function outputsOf(plan: PodPlan, exitCode: number, capture: Capture | un
       result: result && withoutLastNewline(result.content),
       exitCode: String(exitCode),
     },
-    missing,
+    failure,
     note: result?.cut ? `result was cut to its last ${MAX_RESULT_BYTES} bytes` : undefined,
   };
+}
+
+export function lostOutputs(why: string): Failure {
+  return errored(`outputs were lost: ${why}`, { fault: "System", reason: "OutputsLost" });
 }
 
 /** A default stands in for a file that the step did not write, never for one that we failed to bring back. */

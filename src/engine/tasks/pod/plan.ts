@@ -1,5 +1,6 @@
 // A pod template with its tags resolved and its limits worked out.
 import type { Scope } from "../../../expression/scope.ts";
+import type { ArtifactRepository } from "../../../manifest/schema/artifacts.ts";
 import type { PodFailurePolicy, Template } from "../../../manifest/schema/template.ts";
 import type { CaptureRequest } from "../../children/capture.ts";
 import type { Invocation } from "../../graph/frame.ts";
@@ -17,16 +18,27 @@ export interface PodPlan extends PodLimits {
   readonly scope: Scope;
   readonly capture: CaptureRequest | undefined;
   readonly failurePolicy: PodFailurePolicy | undefined;
+  readonly repository: ArtifactRepository | undefined;
+  /** The keys that the template itself gives for its input artifacts. */
+  readonly ownKeys: ReadonlySet<string>;
+  /** Set if `main` does our own work, in our own image. */
+  readonly isErrand?: boolean;
 }
 
 export function planPod(invocation: Invocation, node: NodeStatus, podName: string): PodPlan {
-  const { spec } = invocation.frame.run;
+  const { spec, record } = invocation.frame.run;
   // The inputs are resolved already, and a retry's settings are not the pod's.
-  const { inputs: _inputs, retryStrategy: _retryStrategy, ...written } = invocation.template;
+  const { inputs, retryStrategy: _retryStrategy, ...written } = invocation.template;
   const variables: Variables = new Map([["pod.name", podName]]);
   const scope = extendScope(invocation.scope, variables);
   for (const { name, valueFrom: { path } = {} } of written.outputs?.parameters ?? []) {
     if (path !== undefined) variables.set(`outputs.parameters.${name}.path`, resolveFully(path, scope));
+  }
+  const artifacts = { inputs: inputs?.artifacts, outputs: written.outputs?.artifacts };
+  for (const [side, list = []] of Object.entries(artifacts)) {
+    for (const { name, path } of list) {
+      if (path !== undefined) variables.set(`${side}.artifacts.${name}.path`, resolveLeniently(path, scope));
+    }
   }
   // A pod that exists needs only its limits and outputs, and must not be stopped over a variable that has gone since.
   const template: Template = isUncreated(node) ? resolveFully(written, scope) : resolveLeniently(written, scope);
@@ -44,6 +56,8 @@ export function planPod(invocation: Invocation, node: NodeStatus, podName: strin
     scope,
     capture: invocation.wantsResult || files.length > 0 ? { result: invocation.wantsResult, files } : undefined,
     failurePolicy: template.podFailurePolicy ?? spec.podFailurePolicy,
+    repository: record.status.artifactRepositoryRef?.artifactRepository,
+    ownKeys: new Set(inputs?.artifacts?.flatMap(({ s3 }) => (s3?.key ? resolveLeniently(s3.key, scope) : []))),
     timeoutAt: expiry("timeout"),
     pendingTimeoutAt: Math.min(expiry("timeout"), expiry("pendingTimeout")),
     startGracePeriodMs: gracePeriod === "Never" ? Infinity : resolveDurationMs("startGracePeriod", gracePeriod, scope),

@@ -5,25 +5,37 @@
 import type { Job } from "../../agenda/agenda.ts";
 import type { ChildKey, Pod } from "../../children/child.ts";
 import type { PodManifest } from "../../children/manifests.ts";
-import { isAlive, isDeleting, isGated, isPending, mainTermination } from "../../children/pod-facts.ts";
+import { isAlive, isDeleting, isGated, isPending, workTermination } from "../../children/pod-facts.ts";
 import { foreignFinalizers, lostAt } from "../../cleanup/departure.ts";
 import type { Cause } from "../../graph/cancellation.ts";
 import type { RunContext } from "../../graph/frame.ts";
 import { podNameOf } from "../../status/pod-name.ts";
-import type { NodeStatus } from "../../status/stored-run.ts";
+import type { NodeStatus, NodeType } from "../../status/stored-run.ts";
 import { timeOf } from "../../status/time.ts";
 import { POD_DEADLINE_MESSAGE, POD_DELETED_MESSAGE, stoppedFailure } from "../../verdict/end.ts";
 import { assessStart } from "../../verdict/start.ts";
-import { errored, failed, type Failure, verdictOf } from "../../verdict/verdict.ts";
+import { errored, failed, type Failure, verdictOf, writtenOff } from "../../verdict/verdict.ts";
 import type { PhaseInfo, Task, TaskKind } from "../task.ts";
 import type { PodContract } from "./contract.ts";
 import { createPod, isAdoptable } from "./launch.ts";
-import { CREATING, isUncreated, problemMessage, problemSince, startingMessage, startingUid } from "./markers.ts";
-import { PodRequests } from "./requests.ts";
+import {
+  CREATING,
+  isUncreated,
+  problemMessage,
+  problemSince,
+  SAVING,
+  startingMessage,
+  startingUid,
+} from "./markers.ts";
+import { isUploading, PodRequests } from "./requests.ts";
 
-export function podTask(run: RunContext, contractFor: (node: NodeStatus) => PodContract): TaskKind {
+export function podTask(
+  run: RunContext,
+  contractFor: (node: NodeStatus) => PodContract,
+  nodeType: NodeType = "Pod",
+): TaskKind {
   return {
-    nodeType: "Pod",
+    nodeType,
     initialMessage: CREATING,
     create: (node, job) => new PodTask(run, contractFor(node), node, job),
   };
@@ -52,13 +64,14 @@ class PodTask implements Task {
 
   handle(): PhaseInfo {
     const pod = this.#claimPod();
+    if (pod) this.#contract.observe?.(pod);
     const { timeoutAt, pendingTimeoutAt } = this.#contract.limits();
     const { now } = this.#run.agenda;
     if (!pod && !isUncreated(this.#node)) return this.#lost();
     if (pod && (this.#contract.isOver(pod) || isDeleting(pod) || !isPending(pod))) {
       this.#job.wakeAt(timeoutAt > now ? timeoutAt : undefined);
       // News of its end may come long after the end itself.
-      const ranUntil = timeOf(mainTermination(pod)?.finishedAt) ?? now;
+      const ranUntil = timeOf(workTermination(pod)?.finishedAt) ?? now;
       return this.#follow(pod, Math.min(ranUntil, now) >= timeoutAt ? POD_DEADLINE_MESSAGE : undefined);
     }
     if (now >= pendingTimeoutAt) {
@@ -70,12 +83,14 @@ class PodTask implements Task {
 
   abort({ message }: Cause): PhaseInfo {
     const pod = this.#claimPod();
-    if (pod) return this.#follow(pod, message);
-    return isUncreated(this.#node) ? stoppedFailure(message) : this.#lost();
+    if (!pod) return isUncreated(this.#node) ? stoppedFailure(message) : this.#lost();
+    this.#contract.observe?.(pod);
+    return this.#follow(pod, message);
   }
 
   finalize(): boolean {
     const { children, custodian, settings, agenda } = this.#run;
+    this.#contract.close?.();
     children.cancelCreate(this.#key);
     if (this.#uid !== undefined) {
       this.#requests.forget(this.#uid);
@@ -173,16 +188,18 @@ class PodTask implements Task {
 
     const message = refusal ? `its pod could not be stopped: ${refusal}` : describeHalt(pod, stopReason);
     if (isGated(pod)) return { phase: "Pending", message: startingMessage(pod.metadata.uid, message) };
-    return { phase: isPending(pod) ? "Pending" : "Running", message };
+    if (isPending(pod)) return { phase: "Pending", message };
+    return { phase: "Running", message, ...(message === undefined && this.#contract.standing?.(pod)) };
   }
 
   /** Undefined while the pod has more to tell. */
   #conclude(pod: Pod, stopReason: string | undefined): PhaseInfo | undefined {
     const { agenda, children } = this.#run;
-    const capture = this.#contract.hasOutputs(pod) ? this.#requests.collect(pod) : undefined;
+    const capture = this.#contract.hasOutputs(pod) ? this.#requests.collect(pod, stopReason !== undefined) : undefined;
     if (capture === "under way") {
       const refusal = children.outbox.refusalOf(pod.metadata.uid);
-      return { phase: "Running", message: refusal && `its outputs could not be read yet: ${refusal.message}` };
+      if (refusal) return { phase: "Running", message: `its outputs could not be read yet: ${refusal.message}` };
+      return { phase: "Running", message: isUploading(pod) ? SAVING : undefined };
     }
     const info = this.#contract.conclude({ pod, capture, deletion: children.inventory.deletionOf(pod), stopReason });
     if (!info) return undefined;
@@ -191,10 +208,6 @@ class PodTask implements Task {
     const finishedAt = Math.min(agenda.now, Math.max(reportedAt, timeOf(this.#node.startedAt) ?? 0));
     return { ...info, finishedAt };
   }
-}
-
-function writtenOff(failure: Failure): Failure {
-  return { ...failure, verdict: { ...failure.verdict, cleanupOnFailure: true } };
 }
 
 function describeHalt(pod: Pod, stopReason: string | undefined): string | undefined {

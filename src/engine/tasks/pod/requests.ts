@@ -3,6 +3,8 @@
 import type { Job } from "../../agenda/agenda.ts";
 import type { Capture } from "../../children/capture.ts";
 import type { Pod } from "../../children/child.ts";
+import { isAlive, isDeleting, workNames } from "../../children/pod-facts.ts";
+import { transferRequestOf } from "../../children/transfers.ts";
 import type { Action } from "../../effects.ts";
 import type { RunState } from "../../state.ts";
 
@@ -36,15 +38,20 @@ export class PodRequests {
     return false;
   }
 
-  collect(pod: Pod): Capture | "under way" {
+  collect(pod: Pod, isStopping: boolean): Capture | "under way" {
     const { agenda, children, settings } = this.#state;
-    const { uid, resourceVersion } = pod.metadata;
+    const { uid } = pod.metadata;
     const collection = children.collections.get(uid);
     if (collection && "capture" in collection) return collection.capture;
 
     const refusal = children.outbox.refusalOf(uid);
     if (refusal?.action === "collect") this.#obstacle = refusal.message;
     const roundMs = settings.lostPodTimeoutMs / COLLECTION_ROUNDS;
+    // An upload takes as long as it takes, and gives up by itself when its store stops answering.
+    if (!isStopping && refusal?.action !== "collect" && isUploading(pod)) {
+      this.#roundEndsAt = undefined;
+      return this.#ask(pod, collection?.notYetAt);
+    }
     this.#roundEndsAt ??= agenda.now + roundMs;
     if (agenda.now >= this.#roundEndsAt) {
       if (!this.isInspectedSince(pod, this.#roundEndsAt)) return "under way";
@@ -55,12 +62,28 @@ export class PodRequests {
       return { outputs: { lost: this.#obstacle } };
     }
     this.#job.wakeAt(this.#roundEndsAt);
-    this.want(pod, collection?.notYetAt === resourceVersion ? undefined : { type: "collect", child: pod });
-    return "under way";
+    return this.#ask(pod, collection?.notYetAt);
   }
 
   forget(uid: string): void {
     this.#state.children.collections.delete(uid);
     this.#state.children.inspections.delete(uid);
   }
+
+  #ask(pod: Pod, notYetAt: string | undefined): "under way" {
+    this.want(pod, notYetAt === pod.metadata.resourceVersion ? undefined : { type: "collect", child: pod });
+    return "under way";
+  }
+}
+
+export function storesFiles(pod: Pod): boolean {
+  const request = transferRequestOf(pod);
+  return request !== undefined && request.outputs.length + request.logs.length > 0;
+}
+
+/** Whether the pod has nothing left to do but to store its files. */
+export function isUploading(pod: Pod): boolean {
+  const names = workNames(pod);
+  const work = (pod.status.containerStatuses ?? []).filter(({ name }) => names.includes(name));
+  return isAlive(pod) && !isDeleting(pod) && storesFiles(pod) && work.every(({ state }) => state?.terminated);
 }

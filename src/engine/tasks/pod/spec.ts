@@ -5,20 +5,19 @@ import type { Container, PodSpec } from "../../../manifest/schema/kubernetes.ts"
 import type { Template } from "../../../manifest/schema/template.ts";
 import { TemplateError } from "../../errors.ts";
 import type { Frame, Invocation } from "../../graph/frame.ts";
-import { MAIN_CONTAINER, SCRIPT_PATH } from "../../keys.ts";
 import type { NodeStatus } from "../../status/stored-run.ts";
 import { resolveFully, resolveInteger } from "../../variables/resolve.ts";
+import { companions, refuseReservedNames, workContainers } from "./containers.ts";
 import { gated } from "./placement.ts";
 import type { PodPlan } from "./plan.ts";
-import { SCRIPT_MOUNT, volumesFor } from "./volumes.ts";
+import { volumesFor } from "./volumes.ts";
 
 export function podSpecFor({ frame }: Invocation, node: NodeStatus, plan: PodPlan): PodSpec {
   const { run } = frame;
   const { template, scope } = plan;
-  const main = mainContainer(template);
-  const initContainers = template.initContainers?.map(({ mirrorVolumeMounts, ...container }) =>
-    mirrorVolumeMounts ? withMountsOf(main, container) : container,
-  );
+  const work = workContainers(template);
+  const containers = [...work, ...companions(template.sidecars, work)];
+  const initContainers = template.initContainers && companions(template.initContainers, work);
   const environment = engineEnvironment(frame, node, plan);
   const withEnvironment = (container: Container): Container => ({
     ...container,
@@ -30,30 +29,16 @@ export function podSpecFor({ frame }: Invocation, node: NodeStatus, plan: PodPla
     restartPolicy: "Never",
     activeDeadlineSeconds: deadlineSeconds(frame, plan),
     initContainers: initContainers?.map(withEnvironment),
-    containers: [withEnvironment(main)],
-    volumes: volumesFor([main, ...(initContainers ?? [])], run, plan),
+    containers: containers.map(withEnvironment),
+    volumes: volumesFor([...containers, ...(initContainers ?? [])], run, plan),
   };
   for (const patch of [resolveFully(run.spec.podSpecPatch, scope), template.podSpecPatch]) {
     if (patch !== undefined) spec = patched(spec, patch);
   }
+  const removed = work.find(({ name }) => spec.containers.every((container) => container.name !== name));
+  if (removed) throw new TemplateError(`podSpecPatch removes the container ${removed.name}`);
+  refuseReservedNames(spec, plan.isErrand ?? false);
   return gated(spec, frame.avoidedHosts ?? []);
-}
-
-function mainContainer({ container, script }: Template): Container {
-  if (!script) return { ...container, name: MAIN_CONTAINER };
-  const { source: _, ...fields } = script;
-  return {
-    ...fields,
-    name: MAIN_CONTAINER,
-    args: [...(fields.args ?? []), SCRIPT_PATH],
-    volumeMounts: [...(fields.volumeMounts ?? []), SCRIPT_MOUNT],
-  };
-}
-
-function withMountsOf(main: Container, container: Container): Container {
-  const own = container.volumeMounts ?? [];
-  const mirrored = (main.volumeMounts ?? []).filter(({ mountPath }) => own.every((m) => m.mountPath !== mountPath));
-  return { ...container, volumeMounts: [...own, ...mirrored] };
 }
 
 /** When the step's time is up, by its own timeout or else the workflow's deadline, from which exit handlers are exempt. */

@@ -1,25 +1,37 @@
-// The pod of a container or script template.
-import { mainTermination } from "../../children/pod-facts.ts";
+// The pod of a container, script or container set template.
+import { workTermination } from "../../children/pod-facts.ts";
 import type { Invocation } from "../../graph/frame.ts";
 import { podNameOf } from "../../status/pod-name.ts";
 import type { NodeStatus } from "../../status/stored-run.ts";
 import { applyFailurePolicy } from "../../verdict/failure-policy.ts";
 import { awaitsReason, conclude, isWorkOver } from "./conclusion.ts";
+import { ContainerNodes } from "./container-nodes.ts";
 import type { PodContract } from "./contract.ts";
+import { daemonStanding, hasLostContainer } from "./daemon.ts";
 import { podManifestFor } from "./manifest.ts";
 import { planPod, type PodPlan } from "./plan.ts";
+import { storesFiles } from "./requests.ts";
 
 export function stepContract(invocation: Invocation, node: NodeStatus): PodContract {
   const podName = podNameOf(invocation.frame.run.record.run.metadata.name, node);
+  return contractOf(invocation, node, () => planPod(invocation, node, podName));
+}
+
+/** `makePlan` is called at most once, and not at all in a replay of an attempt that has ended. */
+export function contractOf(invocation: Invocation, node: NodeStatus, makePlan: () => PodPlan): PodContract {
   let cachedPlan: PodPlan | undefined;
-  // A replay passes through ended attempts, which need no plan.
-  const plan = (): PodPlan => (cachedPlan ??= planPod(invocation, node, podName));
+  const plan = (): PodPlan => (cachedPlan ??= makePlan());
+  const { daemon = false, containerSet } = invocation.template;
+  const members = containerSet && new ContainerNodes(invocation, node);
   return {
     limits: plan,
     manifest: () => podManifestFor(invocation, node, plan()),
-    isOver: isWorkOver,
+    isOver: (pod) => isWorkOver(pod) || (daemon && hasLostContainer(pod)),
     judgeLoss: (pod, failure) => applyFailurePolicy(plan().failurePolicy, pod, failure),
-    hasOutputs: (pod) => plan().capture !== undefined && mainTermination(pod) !== undefined,
+    hasOutputs: (pod) => (plan().capture !== undefined || storesFiles(pod)) && workTermination(pod) !== undefined,
     conclude: (evidence) => (awaitsReason(evidence.pod, evidence.capture) ? undefined : conclude(plan(), evidence)),
+    standing: (pod) => (daemon ? daemonStanding(pod, node) : undefined),
+    observe: (pod) => members?.follow(pod),
+    close: () => members?.close(),
   };
 }

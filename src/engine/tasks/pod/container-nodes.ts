@@ -1,0 +1,99 @@
+// The nodes that show the members of a container set. They follow the pod, and nothing is decided from them.
+import type { ContainerStatus, Pod } from "../../children/child.ts";
+import { type ContainerOrder, containerOrderOf, DEPENDENCY_FAILED_EXIT_CODE } from "../../children/order.ts";
+import { isBeingEnded, strandedMembers } from "../../children/pod-facts.ts";
+import type { Invocation } from "../../graph/frame.ts";
+import { shorten } from "../../limits.ts";
+import type { Ending, Lineage, NodeTable } from "../../status/node-table.ts";
+import { hasEnded, isFinal, type NodeStatus } from "../../status/stored-run.ts";
+import { timeOf } from "../../status/time.ts";
+import { describeExit, withoutInventedExits } from "../../verdict/end.ts";
+import { evidenceOf } from "../../verdict/verdict.ts";
+
+export class ContainerNodes {
+  readonly #invocation: Invocation;
+  readonly #nodes: NodeTable;
+  readonly #pod: Lineage;
+
+  constructor(invocation: Invocation, podNode: NodeStatus) {
+    this.#invocation = invocation;
+    this.#nodes = invocation.frame.run.nodes;
+    this.#pod = { node: podNode, outer: invocation.place.within };
+  }
+
+  follow(pod: Pod): void {
+    const order = containerOrderOf(pod);
+    if (!order) return;
+    if (!this.#pod.node.outboundNodes) this.#create(order);
+    const { now } = this.#invocation.frame.run.agenda;
+    const stranded = strandedMembers(pod);
+    const statuses = new Map(withoutInventedExits(pod).status.containerStatuses?.map((one) => [one.name, one]));
+    for (const [name, dependencies] of Object.entries(order.after)) {
+      const node = this.#named(name);
+      if (!node || hasEnded(node)) continue;
+      const status = statuses.get(name);
+      const culprit = stranded.get(name);
+      const ending: Ending | undefined =
+        culprit === undefined
+          ? status && endingOf(status, pod)
+          : { phase: "Error", message: `${name}: not started, because ${culprit} failed` };
+      const reportedAt = timeOf(statuses.get(culprit ?? name)?.state?.terminated?.finishedAt) ?? now;
+      const isReleased = dependencies.every((other) => statuses.get(other)?.state?.terminated?.exitCode === 0);
+      if (ending)
+        this.#nodes.end(node, this.#pod, ending, Math.min(now, Math.max(reportedAt, timeOf(node.startedAt) ?? 0)));
+      else if (status?.state?.running && isReleased) this.#nodes.update(node, { phase: "Running" });
+    }
+  }
+
+  /** Those that have no end of their own share the pod's. */
+  close(): void {
+    const { node: podNode } = this.#pod;
+    if (!isFinal(podNode.phase)) return;
+    const reached = new Set([podNode]);
+    for (const node of reached) {
+      this.#nodes.end(node, this.#pod, { phase: podNode.phase, message: evidenceOf(podNode) || undefined });
+      for (const next of this.#nodes.withIds(node.children)) if (next.boundaryID === podNode.id) reached.add(next);
+    }
+  }
+
+  #named(container: string): NodeStatus | undefined {
+    return this.#nodes.named(`${this.#pod.node.name}.${container}`);
+  }
+
+  #create({ after }: ContainerOrder): void {
+    const { node: podNode } = this.#pod;
+    const { templateName, templateRef, templateScope } = podNode;
+    const members = Object.entries(after).map(([name, dependencies]) => {
+      const place = {
+        name: `${podNode.name}.${name}`,
+        displayName: name,
+        boundaryID: podNode.id,
+        within: this.#pod,
+        predecessors: (): NodeStatus[] => [],
+      };
+      const fields = { type: "Container", phase: "Pending", templateName, templateRef, templateScope } as const;
+      return { node: this.#nodes.ensure(place, fields), dependencies };
+    });
+    // Linked afterwards, since a container may come before its dependencies.
+    for (const { node, dependencies } of members) {
+      const predecessors =
+        dependencies.length > 0 ? dependencies.flatMap((name) => this.#named(name) ?? []) : [podNode];
+      for (const predecessor of predecessors) {
+        this.#nodes.update(predecessor, { children: [...new Set([...(predecessor.children ?? []), node.id])] });
+      }
+    }
+    const awaited = new Set(Object.values(after).flat());
+    const last = members.filter(({ node }) => !awaited.has(node.displayName ?? ""));
+    this.#nodes.update(podNode, { outboundNodes: last.map(({ node }) => node.id) });
+  }
+}
+
+function endingOf({ name, state }: ContainerStatus, pod: Pod): Ending | undefined {
+  const end = state?.terminated;
+  // In a pod that is being ended, an exit code may only be the answer to SIGTERM.
+  if (!end || isBeingEnded(pod)) return undefined;
+  if (end.exitCode === 0 && end.reason !== "OOMKilled") return { phase: "Succeeded" };
+  // The message of a wrapped container is the wrapper's report. The pod's node has the step's own.
+  const message = shorten(describeExit(name, { ...end, message: undefined }));
+  return { phase: end.exitCode === DEPENDENCY_FAILED_EXIT_CODE ? "Error" : "Failed", message };
+}
