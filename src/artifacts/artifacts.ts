@@ -1,0 +1,33 @@
+// Moving files to and from stores. Failures are thrown in words for the user, and the caller adds the artifact's name.
+import type { Artifact, ArtifactLocation } from "../manifest/schema/artifacts.ts";
+import type { TransferContext } from "./context.ts";
+import { withRetries } from "./errors.ts";
+import { withStore } from "./stores/open.ts";
+import { prefixOf } from "./stores/store.ts";
+
+export { fetchArtifact } from "./fetch.ts";
+export { saveArtifact, saveFile, saveTar } from "./save.ts";
+
+/** The whole key of every object beneath a location, sorted. */
+export async function listKeys(location: ArtifactLocation, context: TransferContext): Promise<string[]> {
+  if (!location.s3) throw new Error("only an s3 location has keys to list");
+  const prefix = prefixOf(location.s3.key ?? "");
+  const names = await withStore(location, context, (store) => withRetries(context.signal, () => store.list()));
+  return names
+    .filter((name) => !name.endsWith("/"))
+    .map((name) => prefix + name)
+    .sort();
+}
+
+/** Only an artifact that is not archived can be a folder of keys. One that is absent counts as deleted. */
+export async function deleteArtifact(artifact: Artifact, context: TransferContext): Promise<void> {
+  if (artifact.s3 && /^[/.]*$/.test(artifact.s3.key ?? "")) {
+    throw new Error("it has no key, and a whole store is never deleted");
+  }
+  const mayBeFolder = artifact.archive?.none !== undefined;
+  await withStore(artifact, context, async (store) => {
+    const beneath = mayBeFolder ? await withRetries(context.signal, () => store.list()) : [];
+    for (const name of [...beneath, ""]) await withRetries(context.signal, () => store.remove(name));
+    await store.discardUnfinished?.(mayBeFolder);
+  });
+}

@@ -1,0 +1,72 @@
+// The store of local runs: each key is a file in one folder.
+import { randomUUID } from "node:crypto";
+import { createWriteStream } from "node:fs";
+import { lstat, mkdir, rename, rm, rmdir } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import type { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { hasCode, TransientError, unlessAbsent } from "../errors.ts";
+import { partsOf } from "../names.ts";
+import { byteStream, contentOf, walk } from "../tree.ts";
+import type { Content, Store } from "./store.ts";
+
+/** A file has its real name only once it is whole. */
+const PARTIAL = ".wakeless-partial-";
+
+export class FolderStore implements Store {
+  readonly description: string;
+  readonly #folder: string;
+  readonly #key: string;
+  readonly #signal: AbortSignal | undefined;
+
+  constructor(folder: string, key: string, signal: AbortSignal | undefined) {
+    this.description = `the key ${JSON.stringify(key)}`;
+    this.#folder = folder;
+    this.#key = key;
+    this.#signal = signal;
+  }
+
+  async read(name: string): Promise<Readable | undefined> {
+    const path = this.#pathOf(name);
+    const stats = await unlessAbsent(lstat(path));
+    return stats?.isFile() ? byteStream(contentOf({ path, name, stats })) : undefined;
+  }
+
+  async write(name: string, content: Content): Promise<void> {
+    const path = this.#pathOf(name);
+    const partial = join(dirname(path), `${PARTIAL}${randomUUID()}`);
+    try {
+      await mkdir(dirname(path), { recursive: true });
+      await pipeline(content.open(), createWriteStream(partial), { signal: this.#signal });
+      await rename(partial, path);
+    } catch (error) {
+      await unlessAbsent(rm(partial));
+      if (hasCode(error, "EEXIST", "ENOTDIR", "EISDIR")) {
+        throw new Error(`${this.description} would be both a file and a folder of other keys`, { cause: error });
+      }
+      // Removing another key may have taken the folder, while it was still empty.
+      const lostFolder = hasCode(error, "ENOENT") && String(error).includes(this.#folder);
+      throw lostFolder ? new TransientError(String(error), { cause: error }) : error;
+    }
+  }
+
+  async list(): Promise<string[]> {
+    const path = this.#pathOf("");
+    if (!(await unlessAbsent(lstat(path)))?.isDirectory()) return [];
+    const names: string[] = [];
+    for await (const { name, stats } of walk(path)) if (stats.isFile() && !name.includes(PARTIAL)) names.push(name);
+    return names;
+  }
+
+  async remove(name: string): Promise<void> {
+    const parts = partsOf(`${this.#key}/${name}`);
+    const path = this.#pathOf(name);
+    if ((await unlessAbsent(lstat(path)))?.isFile()) await rm(path, { force: true });
+    // Only an empty folder gives way.
+    for (; parts.length > 0; parts.pop()) await rmdir(join(this.#folder, ...parts)).catch(() => {});
+  }
+
+  #pathOf(name: string): string {
+    return join(this.#folder, ...partsOf(this.#key), ...partsOf(name));
+  }
+}

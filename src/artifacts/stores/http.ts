@@ -1,0 +1,112 @@
+import { createReadStream, createWriteStream } from "node:fs";
+import { stat } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { json } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
+import { z } from "zod";
+import type { ArtifactLocation } from "../../manifest/schema/artifacts.ts";
+import type { TransferContext } from "../context.ts";
+import { withRetries } from "../errors.ts";
+import { withScratch } from "../scratch.ts";
+import { secretBytes, secretText } from "../secrets.ts";
+import { byteStream } from "../tree.ts";
+import { describeUrl, type Exchange, exchange, type Identity, parseUrl } from "./http-request.ts";
+import type { Store } from "./store.ts";
+
+type HttpLocation = NonNullable<ArtifactLocation["http"]>;
+type OAuth2 = NonNullable<NonNullable<HttpLocation["auth"]>["oauth2"]>;
+
+const tokenSchema = z.object({ access_token: z.string() });
+
+export async function openHttp(http: HttpLocation, context: TransferContext): Promise<Store> {
+  const url = parseUrl(http.url, "http.url");
+  const description = describeUrl(url);
+  const target = { url, identity: await identityOf(http, context), signal: context.signal };
+
+  async function put(body: Exchange["body"]): Promise<void> {
+    const response = await exchange({ ...target, method: "PUT", body });
+    if (response === undefined) throw new Error(`PUT ${description} answered 404 Not Found`);
+    response.destroy();
+  }
+
+  return {
+    description,
+    read: () => exchange({ ...target, method: "GET" }),
+    async write(name, content) {
+      if (name !== "") throw new Error("a folder cannot be sent to a URL unless it is archived");
+      if (content.isSizeExact) return put(content);
+      // Many servers, and every presigned URL, want to know the length first.
+      return withScratch(tmpdir(), async (folder) => {
+        const file = join(folder, "body");
+        await pipeline(content.open(), createWriteStream(file), { signal: context.signal });
+        await put({ open: () => createReadStream(file), size: (await stat(file)).size });
+      });
+    },
+    list: () => Promise.resolve([]),
+    remove: () => Promise.reject(new Error("an http artifact cannot be deleted")),
+  };
+}
+
+async function identityOf({ headers = [], auth = {} }: HttpLocation, context: TransferContext): Promise<Identity> {
+  const values = new Map<string, string | string[]>();
+  for (const { name, value } of headers) {
+    const earlier = values.get(name.toLowerCase());
+    values.set(name.toLowerCase(), earlier === undefined ? value : [earlier, value].flat());
+  }
+  const username = await secretText(auth.basicAuth?.usernameSecret, context);
+  const password = await secretText(auth.basicAuth?.passwordSecret, context);
+  if (username !== undefined || password !== undefined) values.set("authorization", basic(username, password));
+  const tls = {
+    cert: await secretBytes(auth.clientCert?.clientCertSecret, context),
+    key: await secretBytes(auth.clientCert?.clientKeySecret, context),
+  };
+  if (auth.oauth2?.tokenURLSecret || auth.oauth2?.clientIDSecret) {
+    values.set("authorization", `Bearer ${await accessToken(auth.oauth2, tls, context)}`);
+  }
+  return { headers: Object.fromEntries(values), ...tls };
+}
+
+function basic(username = "", password = ""): string {
+  return `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;
+}
+
+/** The client credentials grant. Servers differ on where they want the credentials, so both places are tried. */
+async function accessToken(oauth2: OAuth2, tls: Omit<Identity, "headers">, context: TransferContext): Promise<string> {
+  const url = parseUrl((await secretText(oauth2.tokenURLSecret, context)) ?? "", "the value of tokenURLSecret");
+  const id = (await secretText(oauth2.clientIDSecret, context)) ?? "";
+  const secret = (await secretText(oauth2.clientSecretSecret, context)) ?? "";
+
+  async function ask(headers: Identity["headers"], fields: Record<string, string>): Promise<string> {
+    const form = new URLSearchParams({ grant_type: "client_credentials", ...fields });
+    if (oauth2.scopes?.length) form.set("scope", oauth2.scopes.join(" "));
+    for (const { key, value = "" } of oauth2.endpointParams ?? []) form.append(key, value);
+    const bytes = Buffer.from(form.toString());
+    const response = await exchange({
+      method: "POST",
+      url,
+      identity: {
+        ...tls,
+        headers: { ...headers, "content-type": "application/x-www-form-urlencoded", accept: "application/json" },
+      },
+      body: { open: () => byteStream([bytes]), size: bytes.length },
+      signal: context.signal,
+    });
+    const answer = tokenSchema.safeParse(response && (await json(response).catch(() => undefined)));
+    if (!answer.success) throw new Error("its answer holds no access_token");
+    return answer.data.access_token;
+  }
+
+  const authorization = basic(encodeURIComponent(id), encodeURIComponent(secret));
+  try {
+    return await withRetries(context.signal, () =>
+      ask({ authorization }, {}).catch(() => ask({}, { client_id: id, client_secret: secret })),
+    );
+  } catch (error) {
+    // The URL is a Secret's value.
+    const reason = error instanceof Error && "code" in error ? String(error.code) : String(error);
+    throw new Error(
+      `no OAuth2 token: ${reason.replace("Error: ", "").replaceAll(describeUrl(url), "to the token URL")}`,
+    );
+  }
+}

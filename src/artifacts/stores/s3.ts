@@ -1,0 +1,169 @@
+import { Readable } from "node:stream";
+import {
+  AbortMultipartUploadCommand,
+  CreateBucketCommand,
+  DeleteObjectCommand,
+  GetObjectCommand,
+  HeadBucketCommand,
+  ListMultipartUploadsCommand,
+  paginateListObjectsV2,
+  type PutObjectCommandInput,
+  type S3Client,
+  S3ServiceException,
+} from "@aws-sdk/client-s3";
+import { Upload } from "@aws-sdk/lib-storage";
+import type { TransferContext } from "../context.ts";
+import { isTransientStatus, TransientError } from "../errors.ts";
+import { secretBytes } from "../secrets.ts";
+import { connect, type S3Location } from "./s3-client.ts";
+import { type Content, prefixOf, type Store } from "./store.ts";
+
+const MIN_PART_BYTES = 5 * 1024 * 1024;
+/** S3 takes 10,000. The rest is room for an archive that is larger than its files. */
+const PLANNED_PARTS = 9000;
+/** Each is held in memory until it has arrived. */
+const PARTS_IN_FLIGHT = 2;
+const CUSTOMER_KEY_BYTES = 32;
+
+interface Encryption {
+  /** Needed to read the object, too. */
+  readonly customer?: Pick<PutObjectCommandInput, "SSECustomerAlgorithm" | "SSECustomerKey">;
+  readonly managed?: Pick<PutObjectCommandInput, "ServerSideEncryption" | "SSEKMSKeyId" | "SSEKMSEncryptionContext">;
+}
+
+export async function openS3(s3: S3Location, context: TransferContext): Promise<Store> {
+  const encryption = await encryptionOf(s3, context);
+  return new S3Store(s3, await connect(s3, context), encryption, context.signal);
+}
+
+async function encryptionOf({ encryptionOptions: options }: S3Location, context: TransferContext): Promise<Encryption> {
+  if (!options?.enableEncryption) return {};
+  const key = await secretBytes(options.serverSideCustomerKeySecret, context);
+  if (key) {
+    if (options.kmsKeyId) throw new Error("kmsKeyId and serverSideCustomerKeySecret cannot be used together");
+    const encoded = key.length === CUSTOMER_KEY_BYTES ? key.toString("base64") : key.toString().trim();
+    if (Buffer.from(encoded, "base64").length !== CUSTOMER_KEY_BYTES) {
+      throw new Error(`serverSideCustomerKeySecret must hold ${CUSTOMER_KEY_BYTES} bytes, as they are or in base64`);
+    }
+    return { customer: { SSECustomerAlgorithm: "AES256", SSECustomerKey: encoded } };
+  }
+  if (!options.kmsKeyId) return { managed: { ServerSideEncryption: "AES256" } };
+  const SSEKMSEncryptionContext = options.kmsEncryptionContext
+    ? Buffer.from(options.kmsEncryptionContext).toString("base64")
+    : undefined;
+  return { managed: { ServerSideEncryption: "aws:kms", SSEKMSKeyId: options.kmsKeyId, SSEKMSEncryptionContext } };
+}
+
+class S3Store implements Store {
+  readonly description: string;
+  readonly #s3: S3Location;
+  readonly #client: S3Client;
+  readonly #encryption: Encryption;
+  readonly #options: { abortSignal: AbortSignal | undefined };
+  #hasBucket: boolean;
+
+  constructor(s3: S3Location, client: S3Client, encryption: Encryption, abortSignal: AbortSignal | undefined) {
+    this.description = `s3://${s3.bucket}/${s3.key ?? ""}`;
+    this.#s3 = s3;
+    this.#client = client;
+    this.#encryption = encryption;
+    this.#options = { abortSignal };
+    this.#hasBucket = s3.createBucketIfNotPresent === undefined;
+  }
+
+  async read(name: string): Promise<Readable | undefined> {
+    const object = this.#objectOf(name);
+    if (object.Key === prefixOf(object.Key)) return undefined;
+    const command = new GetObjectCommand({ ...object, ...this.#encryption.customer });
+    const answer = await this.#client.send(command, this.#options).catch(this.#tolerate("NoSuchKey"));
+    return answer?.Body instanceof Readable ? answer.Body : undefined;
+  }
+
+  async write(name: string, content: Content): Promise<void> {
+    if (!this.#hasBucket) await this.#createBucket();
+    const Body = content.open();
+    // Ending the body, unlike the SDK's own abort, waits until the parts that were sent have been discarded.
+    const abort = (): void => void Body.destroy(new Error("the upload was stopped"));
+    this.#options.abortSignal?.addEventListener("abort", abort);
+    try {
+      await new Upload({
+        client: this.#client,
+        params: { ...this.#objectOf(name), ...this.#encryption.customer, ...this.#encryption.managed, Body },
+        partSize: Math.max(MIN_PART_BYTES, Math.ceil(content.size / PLANNED_PARTS)),
+        queueSize: PARTS_IN_FLIGHT,
+      })
+        .done()
+        .catch(this.#tolerate());
+    } finally {
+      this.#options.abortSignal?.removeEventListener("abort", abort);
+      Body.destroy();
+    }
+  }
+
+  list(): Promise<string[]> {
+    const { Bucket, Key } = this.#objectOf("");
+    const Prefix = prefixOf(Key);
+    const gather = async (): Promise<string[]> => {
+      const names: string[] = [];
+      for await (const page of paginateListObjectsV2({ client: this.#client }, { Bucket, Prefix }, this.#options)) {
+        for (const { Key = "" } of page.Contents ?? []) if (Key !== Prefix) names.push(Key.slice(Prefix.length));
+      }
+      return names;
+    };
+    return gather().catch((error: unknown) => this.#tolerate()(error) ?? []);
+  }
+
+  async remove(name: string): Promise<void> {
+    const command = new DeleteObjectCommand(this.#objectOf(name));
+    await this.#client.send(command, this.#options).catch(this.#tolerate("NoSuchKey", "NoSuchBucket"));
+  }
+
+  async discardUnfinished(beneath: boolean): Promise<void> {
+    const { Bucket, Key: key } = this.#objectOf("");
+    // Credentials that may delete objects often may not do this.
+    const unlessRefused = this.#tolerate("AccessDenied", "NotImplemented", "NoSuchBucket", "NoSuchUpload");
+    const listing = new ListMultipartUploadsCommand({ Bucket, Prefix: key });
+    const answer = await this.#client.send(listing, this.#options).catch(unlessRefused);
+    for (const { Key, UploadId } of answer?.Uploads ?? []) {
+      if (Key !== key && !(beneath && Key?.startsWith(prefixOf(key)))) continue;
+      const abort = new AbortMultipartUploadCommand({ Bucket, Key, UploadId });
+      await this.#client.send(abort, this.#options).catch(unlessRefused);
+    }
+  }
+
+  close(): void {
+    this.#client.destroy();
+  }
+
+  async #createBucket(): Promise<void> {
+    const Bucket = this.#s3.bucket;
+    // Asking first spares those who may use the bucket but may not create one.
+    const found = await this.#client.send(new HeadBucketCommand({ Bucket }), this.#options).catch(() => undefined);
+    if (!found) {
+      const ObjectLockEnabledForBucket = this.#s3.createBucketIfNotPresent?.objectLocking || undefined;
+      await this.#client
+        .send(new CreateBucketCommand({ Bucket, ObjectLockEnabledForBucket }), this.#options)
+        .catch(this.#tolerate("BucketAlreadyOwnedByYou", "BucketAlreadyExists"));
+    }
+    this.#hasBucket = true;
+  }
+
+  #objectOf(name: string): { Bucket: string | undefined; Key: string } {
+    const key = (this.#s3.key ?? "").replace(/^\/+/, "");
+    return { Bucket: this.#s3.bucket, Key: name === "" ? key : prefixOf(key) + name };
+  }
+
+  /** Handles a failure: these codes give undefined, and any other is thrown in words. */
+  #tolerate(...codes: string[]): (error: unknown) => undefined {
+    return (error) => {
+      if (error instanceof Error && error.name === "TimeoutError") {
+        throw new TransientError(`${this.description}: ${error.message}`, { cause: error });
+      }
+      if (!(error instanceof S3ServiceException)) throw error;
+      if (codes.includes(error.name)) return undefined;
+      const status = error.$metadata.httpStatusCode ?? 0;
+      const Failure = isTransientStatus(status) ? TransientError : Error;
+      throw new Failure(`${this.description}: ${error.message} (${error.name}, status ${status})`, { cause: error });
+    };
+  }
+}

@@ -1,0 +1,30 @@
+import type { Readable } from "node:stream";
+
+export interface Content {
+  /** Called again for each try. */
+  open(): Readable;
+  /** Exact, or else a rough upper bound. */
+  readonly size: number;
+  readonly isSizeExact: boolean;
+}
+
+/** One location. A `name` is that of an object beneath it, and the empty name stands for the location itself. */
+export interface Store {
+  /** For messages, so without credentials. */
+  readonly description: string;
+  /** Undefined if there is no such object. */
+  read(name: string): Promise<Readable | undefined>;
+  write(name: string, content: Content): Promise<void>;
+  /** The names of all objects beneath it. */
+  list(): Promise<string[]>;
+  /** An object that is absent counts as removed. */
+  remove(name: string): Promise<void>;
+  /** What a killed upload to the location, or `beneath` it, has left. */
+  discardUnfinished?(beneath: boolean): Promise<void>;
+  close?(): void;
+}
+
+/** What the keys beneath `key` start with. */
+export function prefixOf(key: string): string {
+  return key === "" || key.endsWith("/") ? key : `${key}/`;
+}
