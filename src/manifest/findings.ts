@@ -21,6 +21,13 @@ export class Findings {
     this.add("warning", path, message, culprit);
   }
 
+  refuse(path: Path, feature: string, culprit?: string): void {
+    const index = this.problems.length;
+    this.add("refusal", path, `Wakeless does not support ${feature}`, culprit);
+    const added = this.problems[index];
+    if (added) added.feature = feature;
+  }
+
   /** Gives the problems from the index `start` on another path, and drops those that then repeat an earlier one. */
   move(relocate: (path: Path) => Path, start = 0): void {
     const moved = this.problems.splice(start).map((problem) => ({ ...problem, path: relocate(problem.path) }));

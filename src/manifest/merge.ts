@@ -95,24 +95,29 @@ export function applyPodSpecPatch(spec: PodSpec, patch: string): PodSpec {
 /** Also names the containers of Argo's whose part of the patch had nothing to apply to. */
 export function patchPodSpec(spec: PodSpec, patch: string): { spec: PodSpec; skipped: string[] } {
   const merged = mergePatch(spec, patch);
-  const skipped: string[] = [];
-  for (const [field, name] of ARGO_CONTAINERS) {
-    const containers = merged[field];
-    if (!isDataList(containers)) continue;
-    const kept = containers.filter((entry) => !isDataMap(entry) || entry.name !== name || entry.image !== undefined);
-    if (kept.length < containers.length) skipped.push(name);
-    merged[field] = kept;
-  }
+  const skipped = [...ARGO_CONTAINERS].flatMap(([field, name]) => (skip(merged, field, name) ? [name] : []));
+  // A workflow's patch for `main` passes by a container set that has none.
+  const hasMain = spec.containers.some(({ name }) => name === "main");
+  if (!hasMain) skip(merged, "containers", "main");
 
   const findings = new Findings();
   const patched = conform(podSpecSchema, merged, findings);
   if (!patched) throw new PodSpecPatchError(findings.problems.slice(0, 3).map(describeProblem).join("; "));
-  if (!patched.containers.some(({ name }) => name === "main")) {
+  if (hasMain && !patched.containers.some(({ name }) => name === "main")) {
     throw new PodSpecPatchError('it removes the container "main"');
   }
   const stray = [...patched.containers, ...(patched.initContainers ?? [])].find(({ image }) => !image);
   if (stray) throw new PodSpecPatchError(`the pod has no container "${shorten(stray.name)}" with an image`);
   return { spec: patched, skipped };
+}
+
+/** Removes a container that only the patch has named, and says whether there was one. */
+function skip(pod: DataMap, field: string, name: string): boolean {
+  const containers = pod[field];
+  if (!isDataList(containers)) return false;
+  const kept = containers.filter((entry) => !isDataMap(entry) || entry.name !== name || entry.image !== undefined);
+  pod[field] = kept;
+  return kept.length < containers.length;
 }
 
 function mergePatch(spec: PodSpec, patch: string): DataMap {

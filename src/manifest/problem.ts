@@ -9,6 +9,8 @@ export interface Problem {
   culprit?: string;
   /** The manifest is right, but uses a part of the format that Wakeless refuses. */
   unsupported?: true;
+  /** That part, as the manual names it. */
+  feature?: string;
 }
 
 export function isError(problem: Pick<Problem, "severity">): boolean {

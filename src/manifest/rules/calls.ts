@@ -1,14 +1,14 @@
 // Whatever names a template to run: the entrypoint, a step, a task, an exit handler or a hook.
 import type { Findings } from "../findings.ts";
 import { type Path, shorten } from "../problem.ts";
-import { artifactLocationFields } from "../schema/artifacts.ts";
 import type { Arguments, Parameter } from "../schema/parameters.ts";
 import type { Hook, Step, Template } from "../schema/template.ts";
 import { didYouMean } from "../suggest.ts";
+import { hasLocation } from "./locations.ts";
 import { checkArguments, isOutsideEnum, outsideEnum } from "./parameters.ts";
 import { type Site, sitesIn, type SpecContext } from "./sites.ts";
 import { checkBareExpression, hasTag } from "./tags.ts";
-import { checkInteger, warnOfIdleFields } from "./values.ts";
+import { checkInteger, requireFields, warnOfIdleFields } from "./values.ts";
 
 /** Undefined if there is no such template, or if which one it is shows only at run time. */
 export function findTemplate(
@@ -23,8 +23,6 @@ export function findTemplate(
   return template;
 }
 
-const ARTIFACT_LOCATIONS = Object.keys(artifactLocationFields);
-
 interface Inputs {
   readonly parameters: ReadonlyMap<string, Parameter>;
   readonly required: readonly { list: "parameters" | "artifacts"; name: string }[];
@@ -38,14 +36,13 @@ function inputsOf(template: Template): Inputs {
   if (inputs) return inputs;
   const { parameters = [], artifacts = [] } = template.inputs ?? {};
   const lacksValue = ({ value, default: fallback, valueFrom }: Parameter): boolean =>
-    !valueFrom && (value ?? fallback) === undefined;
-  const lacksLocation = (artifact: object): boolean => !ARTIFACT_LOCATIONS.some((field) => field in artifact);
+    !valueFrom?.configMapKeyRef && (value ?? fallback) === undefined;
   inputs = {
     parameters: new Map(parameters.map((parameter) => [parameter.name, parameter])),
     required: [
       ...parameters.filter(lacksValue).map(({ name }) => ({ list: "parameters" as const, name })),
       ...artifacts
-        .filter((artifact) => !artifact.optional && lacksLocation(artifact))
+        .filter((artifact) => !artifact.optional && !hasLocation(artifact))
         .map(({ name = "" }) => ({ list: "artifacts" as const, name })),
     ],
   };
@@ -103,9 +100,7 @@ function targetOf(
   const named = (["template", "templateRef", "inline"] as const).filter((field) => call[field] !== undefined);
   if (named.length === 0) context.findings.error(path, "template name is required");
   if (named.length > 1) context.findings.error(path, `only one of ${named.join(", ")} can be specified`);
-  for (const field of call.templateRef ? (["name", "template"] as const) : []) {
-    if (!call.templateRef?.[field]) context.findings.error([...path, "templateRef", field], "is required");
-  }
+  requireFields(context.findings, call.templateRef, [...path, "templateRef"], ["name", "template"]);
   return call.template === undefined ? call.inline : findTemplate(context, call.template, [...path, "template"]);
 }
 

@@ -3,10 +3,11 @@ import type { Findings } from "../findings.ts";
 import { type Path, shorten } from "../problem.ts";
 import type { Arguments, Parameter } from "../schema/parameters.ts";
 import type { Template } from "../schema/template.ts";
+import { checkArtifactArguments } from "./artifacts.ts";
 import { checkNames, nameFault, VALUE_NAME } from "./names.ts";
 import { type Site, sitesIn, type TemplateType } from "./sites.ts";
 import { checkBareExpression, hasTag } from "./tags.ts";
-import { warnOfIdleFields } from "./values.ts";
+import { requireFields, warnOfIdleFields } from "./values.ts";
 
 type Source = Exclude<keyof NonNullable<Parameter["valueFrom"]>, "default">;
 
@@ -40,11 +41,12 @@ export function checkArguments(
   { value: values, path: valuesPath }: Site<Arguments | undefined>,
   missingValue: "error" | "warning" | "allowed" = "error",
 ): void {
+  checkArtifactArguments(findings, { value: values, path: valuesPath });
   for (const site of namedParameters(findings, values, valuesPath)) {
     const { value: parameter, path } = site;
     const { name, value, valueFrom, enum: choices } = parameter;
     checkInputSource(findings, site);
-    if (value === undefined && !valueFrom && missingValue !== "allowed") {
+    if (value === undefined && !isFetched(parameter) && missingValue !== "allowed") {
       const hint = parameter.default === undefined ? "" : "; default applies only to a template's inputs";
       findings.add(missingValue, path, `${shorten(name)}.value is required${hint}`);
     } else if (value !== undefined) warnOfIdleFields(findings, parameter, path, ["default"], "on an argument");
@@ -52,6 +54,11 @@ export function checkArguments(
     if (choices?.length === 0) findings.error([...path, "enum"], "should contain at least one value");
     else if (isOutsideEnum(value, parameter)) findings.error([...path, "value"], outsideEnum(value, parameter), value);
   }
+}
+
+/** `supplied` and `event` only say that someone else is to give the value. Any other source is reported as misplaced. */
+function isFetched(parameter: Parameter): boolean {
+  return sourcesOf(parameter).some((source) => source !== "supplied" && source !== "event");
 }
 
 export function isOutsideEnum(value: string | undefined, { enum: choices }: Parameter): value is string {
@@ -77,6 +84,9 @@ function checkInputSource(findings: Findings, { value: parameter, path }: Site<P
     const message = `an argument or input takes one of ${INPUT_SOURCES.join(", ")} here; to pass a tag, use value`;
     findings.error([...path, "valueFrom"], message);
   }
+  const at = [...path, "valueFrom"];
+  requireFields(findings, parameter.valueFrom.configMapKeyRef, [...at, "configMapKeyRef"], ["name", "key"]);
+  warnOfIdleFields(findings, parameter.valueFrom, at, ["event"], "outside a WorkflowEventBinding");
 }
 
 export function checkOutputs(

@@ -7,32 +7,45 @@ import type { Template } from "../schema/template.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
 import { didYouMean } from "../suggest.ts";
 import { DNS_LABEL, labelFault, nameFault } from "./names.ts";
-import { type Site, sitesIn, type SpecContext } from "./sites.ts";
+import { hasType, POD_TYPES, type Site, sitesIn, type SpecContext } from "./sites.ts";
 import { hasTag } from "./tags.ts";
 
 type AnyContainer = Omit<Container, "name">;
 
+/** The containers and volumes that Wakeless adds to a pod have such names. */
+const RESERVED_PREFIX = "wakeless-";
+
 export function checkPod({ findings, spec, volumeNames, isReusable }: SpecContext, site: Site<Template>): void {
   const { value: template, path } = site;
+  if (!hasType(template, POD_TYPES)) return;
+  const isPatched = template.podSpecPatch !== undefined || spec.podSpecPatch !== undefined;
   const type = template.script ? "script" : "container";
   const main = template[type];
-  if (!main) return;
   const mainPath = [...path, type];
-  const isPatched = template.podSpecPatch !== undefined || spec.podSpecPatch !== undefined;
+  const { containerSet } = template;
+  const members = sitesIn(containerSet?.containers, [...path, "containerSet", "containers"]);
+  const workers: Site<AnyContainer>[] = main ? [{ value: main, path: mainPath }] : members;
 
-  // The `templateDefaults` of the workflow that imports a template may hold its image.
-  if (!main.image) findings.add(isReusable ? "warning" : "error", [...mainPath, "image"], "may not be empty");
+  for (const worker of workers.filter(({ value }) => !value.image)) {
+    // The `templateDefaults` of the workflow that imports a template may hold its image.
+    findings.add(isReusable ? "warning" : "error", [...worker.path, "image"], "may not be empty");
+  }
   if (template.script && !template.script.source) findings.warn(mainPath, "has no source");
-  if (main.name && main.name !== "main")
+  if (main?.name && main.name !== "main")
     findings.warn([...mainPath, "name"], 'has no effect: the container is named "main"');
 
   const companions = (["initContainers", "sidecars"] as const).flatMap((list) =>
     sitesIn(template[list], [...path, list]),
   );
-  checkCompanions(findings, companions, isPatched);
+  checkCompanions(findings, companions, containerSet ? members.map(({ value }) => value.name) : ["main"], isPatched);
+  refuseReservedNames(findings, [...members, ...companions]);
 
   const own = new Set(template.volumes?.map(({ name }) => name));
-  for (const container of [{ value: main, path: mainPath }, ...companions]) {
+  const shared: Site<AnyContainer> = {
+    value: { volumeMounts: containerSet?.volumeMounts },
+    path: [...path, "containerSet"],
+  };
+  for (const container of [...workers, ...companions, shared]) {
     checkMounts(findings, container, volumeNames && !isPatched ? [own, volumeNames] : undefined);
     checkQuantities(findings, container.value.resources, [...container.path, "resources"]);
   }
@@ -40,19 +53,29 @@ export function checkPod({ findings, spec, volumeNames, isReusable }: SpecContex
   checkPodSpecPatch(findings, site, [template]);
 }
 
-function checkCompanions(findings: Findings, companions: Site<Container>[], mayGainImage: boolean): void {
-  const taken = new Set(["main"]);
-  for (const {
-    value: { name, image },
-    path,
-  } of companions) {
-    const fault = taken.has(name)
-      ? `'${shorten(name)}' is not unique`
-      : hasTag(name)
-        ? undefined
-        : nameFault(name, DNS_LABEL);
+function refuseReservedNames(findings: Findings, sites: readonly Site<{ name: string }>[]): void {
+  for (const { path } of sites.filter(({ value }) => value.name.startsWith(RESERVED_PREFIX))) {
+    findings.error([...path, "name"], `names that start with "${RESERVED_PREFIX}" are reserved`);
+  }
+}
+
+function checkCompanions(
+  findings: Findings,
+  companions: Site<Container>[],
+  others: string[],
+  mayGainImage: boolean,
+): void {
+  warnOfBadNames(findings, companions, new Set(others));
+  for (const { value, path } of mayGainImage ? [] : companions) {
+    if (!value.image) findings.warn([...path, "image"], "may not be empty");
+  }
+}
+
+function warnOfBadNames(findings: Findings, sites: readonly Site<{ name: string }>[], taken: Set<string>): void {
+  for (const { value, path } of sites) {
+    const { name } = value;
+    const fault = taken.has(name) ? `'${shorten(name)}' is not unique` : !hasTag(name) && nameFault(name, DNS_LABEL);
     if (fault) findings.warn([...path, "name"], fault);
-    if (!image && !mayGainImage) findings.warn([...path, "image"], "may not be empty");
     taken.add(name);
   }
 }
@@ -113,19 +136,11 @@ export function checkPodSettings(
 }
 
 function checkVolumes(findings: Findings, volumes: Site<Volume>[]): void {
-  const seen = new Set<string>();
-  for (const {
-    value: { name, ...sources },
-    path,
-  } of volumes) {
-    const fault = seen.has(name)
-      ? `'${shorten(name)}' is not unique`
-      : hasTag(name)
-        ? undefined
-        : nameFault(name, DNS_LABEL);
-    if (fault) findings.warn([...path, "name"], fault);
+  warnOfBadNames(findings, volumes, new Set());
+  refuseReservedNames(findings, volumes);
+  for (const { value, path } of volumes) {
+    const { name: _name, ...sources } = value;
     if (Object.keys(sources).length > 1) findings.warn(path, "may not specify more than 1 volume type");
-    seen.add(name);
   }
 }
 
@@ -137,8 +152,12 @@ export function checkPodSpecPatch(
 ): void {
   if (podSpecPatch === undefined || hasTag(podSpecPatch)) return;
   const standIn = ({ name }: { name: string }): Container => ({ name, image: name });
+  const others = governed.flatMap(({ sidecars = [], containerSet }) => [
+    ...sidecars,
+    ...(containerSet?.containers ?? []),
+  ]);
   const pod: PodSpec = {
-    containers: [{ name: "main" }, ...governed.flatMap(({ sidecars }) => sidecars ?? [])].map(standIn),
+    containers: [{ name: "main" }, ...others].map(standIn),
     initContainers: governed.flatMap(({ initContainers }) => initContainers ?? []).map(standIn),
   };
   const at = [...path, "podSpecPatch"];

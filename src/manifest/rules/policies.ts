@@ -1,20 +1,29 @@
-// The retry and failure settings that a template and a spec have in common.
+// The settings that a template and a spec have in common.
 import type { Findings } from "../findings.ts";
 import { type Path, shorten } from "../problem.ts";
 import type { PodFailurePolicy, RetryStrategy, Template } from "../schema/template.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
 import { didYouMean } from "../suggest.ts";
+import { checkLocks } from "./locks.ts";
+import { checkMetrics } from "./metrics.ts";
 import { qualifiedNameFault } from "./names.ts";
 import { type Site, sitesIn } from "./sites.ts";
 import { checkBareExpression } from "./tags.ts";
 import { checkDuration, checkInteger } from "./values.ts";
 
+const NO_EXECUTOR =
+  "has no effect: outputs are reported without the API, and all else is done under the pod's serviceAccountName";
+
 /** `governed` are the templates that the settings may apply to, if all of them are known. */
 export function checkPolicies(
   findings: Findings,
-  { value, path }: Site<Template | WorkflowSpec>,
+  site: Site<Template | WorkflowSpec>,
   governed: readonly Template[] | undefined,
 ): void {
+  const { value, path } = site;
+  checkLocks(findings, site);
+  checkMetrics(findings, site);
+  if (value.executor?.serviceAccountName) findings.warn([...path, "executor", "serviceAccountName"], NO_EXECUTOR);
   if (value.retryStrategy) checkRetryStrategy(findings, value.retryStrategy, [...path, "retryStrategy"]);
   if (value.podFailurePolicy) {
     checkPodFailurePolicy(

@@ -8,9 +8,9 @@ import { checkArguments } from "./parameters.ts";
 import { checkPodSettings, checkPodSpecPatch } from "./pods.ts";
 import { checkPolicies } from "./policies.ts";
 import { allTemplates, importsTemplates, type Site, sitesIn, type SpecContext } from "./sites.ts";
-import { hasTag, resolveReferences, scanTags } from "./tags.ts";
+import { checkBareExpression, hasTag, resolveReferences, scanTags } from "./tags.ts";
 import { checkTemplate } from "./template.ts";
-import { checkDuration, warnOfIdleFields } from "./values.ts";
+import { checkDuration, requireFields, warnOfIdleFields } from "./values.ts";
 import { globalVariables } from "./variables.ts";
 
 export type SpecUse =
@@ -49,10 +49,11 @@ export function checkSpec(findings: Findings, site: Site<WorkflowSpec>, { purpos
   if (governed) checkPodSpecPatch(findings, site, governed);
   checkClaims(findings, site);
   checkPodLifetimes(findings, site);
+  checkWorkflowMetadata(findings, site);
 
   const globals = globalVariables(spec, everyTemplate, spec.workflowTemplateRef ? undefined : metadata);
   // Outside the templates Argo checks no tags, and which other variables exist depends on the pod.
-  const { templates: _templates, ...settings } = spec;
+  const { templates: _templates, templateDefaults: _defaults, ...settings } = spec;
   const references = scanTags(findings, settings, path).filter(({ name }) => name.startsWith("workflow."));
   resolveReferences(findings, references, globals, "warning");
   for (const template of named) checkTemplate(context, template, globals);
@@ -64,15 +65,27 @@ function checkEntrypoint(context: SpecContext, specPath: Path, purpose: SpecUse[
   if (spec.workflowTemplateRef && spec.templates?.length) {
     findings.error([...specPath, "templates"], "cannot be used together with workflowTemplateRef");
   }
-  if (spec.workflowTemplateRef && !spec.workflowTemplateRef.name) {
-    findings.error([...specPath, "workflowTemplateRef", "name"], "is required");
-  }
+  requireFields(findings, spec.workflowTemplateRef, [...specPath, "workflowTemplateRef"], ["name"]);
   if (purpose === "reuse")
     warnOfIdleFields(findings, spec, specPath, ["workflowTemplateRef"], "in a workflow template");
   if (spec.entrypoint !== undefined) {
     const template = findTemplate(context, spec.entrypoint, path);
     if (purpose !== "reuse") checkInputsSupplied(context, template, spec.arguments, path);
   } else if (purpose !== "reuse" && !spec.workflowTemplateRef) findings.error(path, `${formatPath(path)} is required`);
+}
+
+function checkWorkflowMetadata(findings: Findings, { value: { workflowMetadata }, path }: Site<WorkflowSpec>): void {
+  const { labels = {}, labelsFrom = {} } = workflowMetadata ?? {};
+  const at = [...path, "workflowMetadata"];
+  for (const [key, value] of Object.entries(labels)) {
+    const fault = labelFault(key, hasTag(value) ? "" : value);
+    if (fault) findings.error([...at, "labels", key], fault);
+  }
+  for (const [key, { expression }] of Object.entries(labelsFrom)) {
+    const fault = labelFault(key, "");
+    if (fault) findings.error([...at, "labelsFrom", key], fault);
+    checkBareExpression(findings, expression, [...at, "labelsFrom", key, "expression"]);
+  }
 }
 
 function checkClaims(findings: Findings, { value: spec, path }: Site<WorkflowSpec>): void {

@@ -1,8 +1,12 @@
 import type { Findings } from "../findings.ts";
 import { shorten } from "../problem.ts";
 import type { DagTask, Template } from "../schema/template.ts";
+import { checkArtifacts } from "./artifacts.ts";
 import { checkCall } from "./calls.ts";
+import { checkContainerSet } from "./container-set.ts";
 import { checkDag, type SiblingReference } from "./dag.ts";
+import { checkLeaf } from "./leaves.ts";
+import { checkMemoize } from "./locks.ts";
 import { checkNames, NODE_NAME } from "./names.ts";
 import { checkInputs, checkOutputs } from "./parameters.ts";
 import { checkPlacement } from "./placement.ts";
@@ -36,6 +40,13 @@ export function checkTemplate(context: SpecContext, site: Site<Template>, outer:
   checkOutputs(findings, site, type);
   checkPolicies(findings, site, [template]);
   checkPod(context, site);
+  checkArtifacts(findings, site, type);
+  checkContainerSet(findings, site);
+  checkLeaf(findings, site);
+  checkMemoize(findings, site);
+  if (template.progress !== undefined) {
+    findings.warn([...path, "progress"], "has no effect: a run's progress is counted in finished steps");
+  }
   checkInteger(findings, template.activeDeadlineSeconds, [...path, "activeDeadlineSeconds"], 0);
   checkDuration(findings, template.timeout, [...path, "timeout"], { needsUnit: true });
   checkDuration(findings, template.pendingTimeout, [...path, "pendingTimeout"], { needsUnit: true });

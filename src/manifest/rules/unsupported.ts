@@ -5,29 +5,51 @@ import type { Path } from "../problem.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
 import { callsOf, writtenTemplates } from "./sites.ts";
 
+interface Row {
+  readonly feature: string;
+  readonly fields: readonly string[];
+}
+
 /**
  * Each field is written as what holds it (`kind`, `spec`, `template`, or `step` for both steps and tasks), then a
- * dotted path in which `*` is any entry of a list or map, and `!exit` any entry but that one.
+ * dotted path in which `*` is any entry of a list or map.
  */
-export const UNSUPPORTED: readonly { feature: string; fields: readonly string[]; advice?: string }[] = [
-  { feature: "events", fields: ["kind.WorkflowEventBinding"] },
-  { feature: "Argo's executor plugins", fields: ["spec.executorPlugins"] },
-  { feature: "self-reported progress", fields: ["template.progress"] },
+export const UNSUPPORTED: readonly Row[] = [
+  storeRow("Google Cloud Storage artifacts", "gcs"),
+  storeRow("Azure artifacts", "azure"),
+  storeRow("Alibaba Cloud OSS artifacts", "oss"),
+  storeRow("HDFS artifacts", "hdfs"),
+  storeRow("Artifactory artifacts", "artifactory"),
+  storeRow("plugin artifacts", "plugin"),
   {
-    feature: "executor settings",
-    fields: ["spec.executor", "template.executor"],
-    advice: "its pods need no rights, so remove the field",
+    feature: "database locks",
+    fields: ["spec", "template"].flatMap((holder) =>
+      ["mutexes.*", "semaphores.*", "mutex", "semaphore"].map((lock) => `${holder}.synchronization.${lock}.database`),
+    ),
   },
+  { feature: "Argo's executor plugins", fields: ["spec.executorPlugins"] },
+  { feature: "events", fields: ["kind.WorkflowEventBinding"] },
 ];
+
+function storeRow(feature: string, store: string): Row {
+  const argumentLists = ["spec", "spec.hooks.*", "step", "step.hooks.*"].map((holder) => `${holder}.arguments`);
+  const locations = [
+    ...[...argumentLists, "template.inputs", "template.outputs"].map((list) => `${list}.artifacts.*`),
+    "template.archiveLocation",
+    "template.data.source.artifactPaths",
+    "template.resource.manifestFrom.artifact",
+  ];
+  return { feature, fields: locations.map((location) => `${location}.${store}`) };
+}
 
 /** The table as a tree, so that a step costs as much as it has fields, however long the table is. */
 interface Branch {
-  message?: string;
+  feature?: string;
   readonly children: Map<string, Branch>;
 }
 
 const ROOT: Branch = { children: new Map() };
-for (const { feature, fields, advice } of UNSUPPORTED) {
+for (const { feature, fields } of UNSUPPORTED) {
   for (const field of fields) {
     let branch = ROOT;
     for (const part of field.split(".")) {
@@ -35,15 +57,15 @@ for (const { feature, fields, advice } of UNSUPPORTED) {
       branch.children.set(part, child);
       branch = child;
     }
-    branch.message = `Wakeless does not support ${feature}${advice ? `: ${advice}` : ""}`;
+    branch.feature = feature;
   }
 }
 
 /** Whether the table refuses this kind of document, which is then reported. */
 export function refuseKind(findings: Findings, kind: string): boolean {
-  const message = ROOT.children.get("kind")?.children.get(kind)?.message;
-  if (message) findings.add("refusal", ["kind"], message, kind);
-  return message !== undefined;
+  const feature = ROOT.children.get("kind")?.children.get(kind)?.feature;
+  if (feature) findings.refuse(["kind"], feature, kind);
+  return feature !== undefined;
 }
 
 export function refuseUnsupported(findings: Findings, spec: WorkflowSpec, specPath: Path): void {
@@ -56,11 +78,10 @@ export function refuseUnsupported(findings: Findings, spec: WorkflowSpec, specPa
 
 function refuseWithin(findings: Findings, branch: Branch | undefined, data: unknown, path: Path): void {
   if (!branch || isBlank(data)) return;
-  if (branch.message) return findings.add("refusal", path, branch.message);
+  if (branch.feature) return findings.refuse(path, branch.feature);
   const entries = isDataList(data) ? data.entries() : isDataMap(data) ? Object.entries(data) : [];
   for (const [key, value] of entries) {
-    const named = key === "exit" ? undefined : (branch.children.get("!exit") ?? branch.children.get(String(key)));
-    const child = named ?? branch.children.get("*");
+    const child = branch.children.get(String(key)) ?? branch.children.get("*");
     if (child) refuseWithin(findings, child, value, [...path, key]);
   }
 }

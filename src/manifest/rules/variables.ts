@@ -112,7 +112,8 @@ function factsOf(template: Template): Set<string> {
   let facts = factsByTemplate.get(template);
   if (facts) return facts;
   const { parameters = [], artifacts = [], result } = template.outputs ?? {};
-  const hasResult = result !== undefined || hasType(template, [...POD_TYPES, "http", "plugin"]);
+  const lacksMain = template.containerSet?.containers?.every(({ name }) => name !== "main") ?? false;
+  const hasResult = result !== undefined || (hasType(template, [...POD_TYPES, "http", "plugin"]) && !lacksMain);
   facts = new Set([
     ...NODE_FACTS,
     ...parameters.map(({ name }) => `outputs.parameters.${name}`),
@@ -143,8 +144,9 @@ export function siblingVariables(
       const step = siblings.get(sibling);
       if (!step) return false;
       const template = templateOf(step);
-      // A template that is imported, or reported as undefined, may offer anything.
-      return !template || factsOf(template).has(fact) || (fact === "outputs.parameters" && isLoop(step));
+      // A template that is imported, or reported as undefined, may offer anything, and a plugin any output.
+      if (!template || (template.plugin && fact.startsWith("outputs."))) return true;
+      return factsOf(template).has(fact) || (fact === "outputs.parameters" && isLoop(step));
     },
     *candidatesFor(name) {
       const { sibling = "", fact = "" } = siblingNamedBy(name, root) ?? {};
