@@ -13,6 +13,7 @@ import { refuseKind, refuseUnsupported } from "./rules/unsupported.ts";
 import type { ObjectMeta } from "./schema/kubernetes.ts";
 import { suppliedObjectSchema } from "./schema/supplied.ts";
 import {
+  API_GROUP,
   type CronWorkflow,
   cronWorkflowSchema,
   type Workflow,
@@ -77,6 +78,16 @@ export function checkDocument(object: unknown): Problem[] {
       findings.add("refusal", ["kind"], `Wakeless does not read the kind "${shorten(kind)}", only ${kinds}`, kind);
   }
   return findings.problems;
+}
+
+/** Whether a document is clearly for some other tool, as a Deployment or a chart's values are, and not a slip. */
+export function isForeign(object: unknown): boolean {
+  if (!isDataMap(object)) return true;
+  const { apiVersion, kind, spec } = object;
+  const isArgos = typeof apiVersion === "string" && apiVersion.startsWith(`${API_GROUP}/`);
+  if (typeof kind !== "string") return !isArgos && spec === undefined;
+  if (CHECKS.has(kind) || refuseKind(new Findings(), kind)) return false;
+  return !isArgos || didYouMean(kind, CHECKS.keys()) === "";
 }
 
 function withoutStatus(object: unknown): unknown {

@@ -6,9 +6,9 @@ import { describeProblem, isError, type Path, type Problem, shorten } from "./pr
 import { foldTemplateAdditions } from "./rules/additions.ts";
 import { checkArgumentsFit, checkInputsSupplied } from "./rules/calls.ts";
 import { withDefaults } from "./rules/defaults.ts";
-import { type Call, callsOfSpec, callsOfTemplate, sourceOf, type SourceRef } from "./rules/imports.ts";
-import { allTemplates, type Site, withInlineTemplates } from "./rules/sites.ts";
-import { hasTag } from "./rules/tags.ts";
+import { type Call, callsOfTemplate, describeSource, everyCall, sourceOf, type SourceRef } from "./rules/imports.ts";
+import { type Site, withInlineTemplates } from "./rules/sites.ts";
+import { hasTag, scanTags } from "./rules/tags.ts";
 import { type Template, templateSchema } from "./schema/template.ts";
 import type { WorkflowSpec } from "./schema/workflow.ts";
 import { didYouMean } from "./suggest.ts";
@@ -36,15 +36,27 @@ export function referencesOf(spec: WorkflowSpec): SourceRef[] {
   return [...new Map(sources.map((source) => [`${source.kind}/${source.name}`, source])).values()];
 }
 
-export type FindSource = (kind: SourceRef["kind"], name: string) => WorkflowSpec | undefined;
+interface ReferenceOptions {
+  /** The caller itself reports the objects that `find` does not give. */
+  readonly ignoresAbsent?: boolean;
+  /** The workflow's parameters, if an imported template that uses any other is to get a warning. */
+  readonly parameters?: ReadonlySet<string>;
+}
+
+type FindSource = (kind: SourceRef["kind"], name: string) => WorkflowSpec | undefined;
 
 /**
  * Whether each template that `spec` imports exists and is given its inputs, and the same for all that those reach. A
  * problem in another object is placed at the call in `spec` that leads to it. Names with tags are left to run time.
  */
-export function checkReferences(spec: WorkflowSpec, find: FindSource, specPath: Path = ["spec"]): Problem[] {
+export function checkReferences(
+  spec: WorkflowSpec,
+  find: FindSource,
+  specPath: Path = ["spec"],
+  { ignoresAbsent = false, parameters }: ReferenceOptions = {},
+): Problem[] {
   const findings = new Findings();
-  const imports = new Imports(find, spec.templateDefaults);
+  const imports = new Imports(find, spec.templateDefaults, ignoresAbsent);
   for (const call of everyCall(spec, specPath)) {
     // The list grows as it is walked, and ends because each template joins it only once.
     const reached = imports.follow(findings, call, undefined);
@@ -53,32 +65,39 @@ export function checkReferences(spec: WorkflowSpec, find: FindSource, specPath: 
       for (const next of withInlineTemplates([template]).flatMap(callsOfTemplate)) {
         reached.push(...imports.follow(inner, next, source));
       }
+      const at = [...call.path, "templateRef"];
       for (const problem of inner.problems.filter(isError)) {
-        findings.error([...call.path, "templateRef"], `in ${describe(source)}: ${describeProblem(problem)}`);
+        findings.error(at, `in ${describeSource(source)}: ${describeProblem(problem)}`);
+      }
+      for (const name of parameters ? parametersUsedBy(template.value) : []) {
+        if (parameters?.has(name)) continue;
+        findings.warn(
+          at,
+          `${describeSource(source)} uses the parameter "${shorten(name)}", which this workflow does not have`,
+        );
       }
     }
   }
   return findings.problems;
 }
 
-function everyCall(spec: WorkflowSpec, specPath: Path): Call[] {
-  return [...callsOfSpec(spec, specPath), ...allTemplates(spec, specPath).flatMap(callsOfTemplate)];
-}
-
-function describe({ kind, name }: SourceRef): string {
-  return `${kind} "${shorten(name)}"`;
+function parametersUsedBy(template: Template): Set<string> {
+  const tags = scanTags(new Findings(), template, []);
+  return new Set(tags.flatMap(({ name }) => /^workflow\.parameters\.(?!json$)([-\w]+)$/.exec(name)?.[1] ?? []));
 }
 
 class Imports {
   readonly #find: FindSource;
   readonly #defaults: Template | undefined;
+  readonly #ignoresAbsent: boolean;
   readonly #templates = new Map<string, ReadonlyMap<string, Site<Template>> | undefined>();
   readonly #seen = new Set<Site<Template>>();
 
   /** `defaults` are those of the importing workflow, since a source's own do not come along. */
-  constructor(find: FindSource, defaults: Template | undefined) {
+  constructor(find: FindSource, defaults: Template | undefined, ignoresAbsent: boolean) {
     this.#find = find;
     this.#defaults = defaults;
+    this.#ignoresAbsent = ignoresAbsent;
   }
 
   /** Checks a call that stands in the object `within`, and returns its template if that is met for the first time. */
@@ -93,11 +112,11 @@ class Imports {
     if (!source || !name) return [];
     const templates = this.#templatesOf(source);
     const template = templates?.get(name);
-    if (!template && templateRef && (!templates || !hasTag(name))) {
+    if (!template && templateRef && (templates ? !hasTag(name) : !this.#ignoresAbsent)) {
       const reason = (): string =>
         templates
-          ? `${describe(source)} has no such template${didYouMean(name, templates.keys())}`
-          : `there is no ${describe(source)}`;
+          ? `${describeSource(source)} has no such template${didYouMean(name, templates.keys())}`
+          : `there is no ${describeSource(source)}`;
       const at = [...call.path, "templateRef", templates ? "template" : "name"];
       findings.error(at, () => `template reference ${shorten(source.name)}.${shorten(name)} not found: ${reason()}`);
     }

@@ -1,10 +1,10 @@
 // The calls that reach into another object: steps, tasks and hooks with a `templateRef`.
-import type { Path } from "../problem.ts";
+import { type Path, shorten } from "../problem.ts";
 import type { Arguments } from "../schema/parameters.ts";
 import type { Hook, Step, Template } from "../schema/template.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
 import { hasArguments } from "./calls.ts";
-import { callsOf, type Site } from "./sites.ts";
+import { allTemplates, callsOf, type Site } from "./sites.ts";
 import { hasTag } from "./tags.ts";
 
 export interface SourceRef {
@@ -25,8 +25,13 @@ export function sourceOf(ref: WorkflowSpec["workflowTemplateRef"]): SourceRef | 
   return { kind: ref.clusterScope ? "ClusterWorkflowTemplate" : "WorkflowTemplate", name: ref.name };
 }
 
-export function callsOfSpec(spec: WorkflowSpec, path: Path): Call[] {
-  return handlersOf({ value: spec, path }, spec.arguments, "error");
+export function describeSource({ kind, name }: SourceRef): string {
+  return `${kind} "${shorten(name)}"`;
+}
+
+export function everyCall(spec: WorkflowSpec, path: Path): Call[] {
+  const handlers = handlersOf({ value: spec, path }, spec.arguments, "error");
+  return [...handlers, ...allTemplates(spec, path).flatMap(callsOfTemplate)];
 }
 
 /** Steps, tasks and their handlers, but not those within inline templates. */

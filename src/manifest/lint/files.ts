@@ -1,0 +1,73 @@
+// Lints files as one collection, and says of each whether it runs as it is.
+import { checkDocument, isForeign } from "../check.ts";
+import type { Diagnostic } from "../diagnostic.ts";
+import { readDocuments } from "../documents.ts";
+import { isError, type Problem } from "../problem.ts";
+import { checkLinks } from "./links.ts";
+import { Sources } from "./sources.ts";
+
+export interface ManifestFile {
+  readonly name: string;
+  readonly bytes: Uint8Array;
+  /** Found by searching a folder, where documents for other tools are to be expected. */
+  readonly isFound?: boolean;
+  /** What having no document amounts to. */
+  readonly emptiness?: "error" | "warning";
+}
+
+export interface FileReport {
+  readonly fileName: string;
+  /**
+   * `unchanged`: it runs as it is. `unverified`: the same, as far as can be told without the templates in `reasons`.
+   * `stopped`: by what is in `reasons`. `other`: it holds nothing for Wakeless.
+   */
+  readonly outcome: "unchanged" | "unverified" | "stopped" | "other";
+  readonly reasons: readonly string[];
+  readonly diagnostics: readonly Diagnostic[];
+}
+
+const MISTAKES = "mistakes in the file";
+
+export function lintFiles(files: readonly ManifestFile[]): FileReport[] {
+  const read = files.map((file) => ({ file, ...readDocuments(file.bytes, file.name) }));
+  const sources = new Sources(
+    read.flatMap(({ file, documents }) => documents.map(({ value }) => ({ fileName: file.name, value }))),
+  );
+  return read.map((contents) => lintFile(contents.file, contents, sources));
+}
+
+function lintFile(
+  { name: fileName, isFound, emptiness = "warning" }: ManifestFile,
+  { documents, diagnostics: unread }: ReturnType<typeof readDocuments>,
+  sources: Sources,
+): FileReport {
+  const ours = documents.filter(({ value }) => !isFound || !isForeign(value));
+  const isOthers = ours.length === 0 && !unread.some(isError);
+  if (isOthers && documents.length > 0) return { fileName, outcome: "other", reasons: [], diagnostics: [] };
+  const diagnostics = [...unread];
+  if (isOthers) diagnostics.push({ severity: emptiness, fileName, message: "there is no document in it" });
+
+  const stoppers = new Set(diagnostics.some(isError) ? [MISTAKES] : []);
+  const absent = new Set<string>();
+  for (const { value, locate } of ours) {
+    const problems = checkDocument(value);
+    for (const problem of problems.filter(isError)) stoppers.add(reasonFor(problem));
+    if (!problems.some(isError)) {
+      const links = checkLinks({ fileName, value }, sources);
+      for (const source of links.absent) absent.add(source);
+      for (const source of links.broken) stoppers.add(source);
+      if (links.problems.filter(isError).length > links.broken.length) stoppers.add(MISTAKES);
+      problems.push(...links.problems);
+    }
+    diagnostics.push(...problems.map(locate));
+  }
+  diagnostics.sort((a, b) => (a.position?.line ?? 0) - (b.position?.line ?? 0));
+
+  if (stoppers.size > 0) return { fileName, outcome: "stopped", reasons: [...stoppers], diagnostics };
+  const outcome = isOthers ? "other" : absent.size > 0 ? "unverified" : "unchanged";
+  return { fileName, outcome, reasons: [...absent], diagnostics };
+}
+
+function reasonFor({ feature, unsupported, message }: Problem): string {
+  return feature ?? (unsupported ? message : MISTAKES);
+}

@@ -1,0 +1,94 @@
+// What a document asks of the workflow templates in other documents.
+import { checkDocument } from "../check.ts";
+import { conform } from "../conform.ts";
+import { type DataMap, isDataMap } from "../data.ts";
+import { Findings } from "../findings.ts";
+import { mergeDefaults } from "../merge.ts";
+import { describeProblem, isError, type Path, type Problem } from "../problem.ts";
+import { checkReferences } from "../reuse.ts";
+import { describeSource, everyCall, sourceOf, type SourceRef } from "../rules/imports.ts";
+import { type WorkflowSpec, workflowSpecSchema } from "../schema/workflow.ts";
+import type { Located, Sources } from "./sources.ts";
+
+export interface Links {
+  readonly problems: Problem[];
+  /** The objects that no file holds. They may well be on the cluster, so each is only a warning. */
+  readonly absent: string[];
+  /** The objects that cannot be used, each with its file. */
+  readonly broken: string[];
+}
+
+const SPEC_PATHS = new Map<unknown, Path>([
+  ["Workflow", ["spec"]],
+  ["WorkflowTemplate", ["spec"]],
+  ["ClusterWorkflowTemplate", ["spec"]],
+  ["CronWorkflow", ["spec", "workflowSpec"]],
+]);
+
+/** For a document that has no error of its own. */
+export function checkLinks(document: Located, sources: Sources): Links {
+  const links: Links = { problems: [], absent: [], broken: [] };
+  const { value: object } = document;
+  const specPath = isDataMap(object) ? SPEC_PATHS.get(object.kind) : undefined;
+  const spec = specPath && specAt(object, specPath);
+  if (!isDataMap(object) || !specPath || !spec) return links;
+
+  const refPath = [...specPath, "workflowTemplateRef"];
+  const reported = new Set<string>();
+  const find = (kind: SourceRef["kind"], name: string): WorkflowSpec | undefined => {
+    const source = sources.find({ kind, name }, document);
+    const named = describeSource({ kind, name });
+    if (source?.spec || reported.has(named)) return source?.spec;
+    reported.add(named);
+    const call = everyCall(spec, specPath).find(({ value }) => value.templateRef?.name === name);
+    const path = call ? [...call.path, "templateRef"] : spec.workflowTemplateRef ? refPath : specPath;
+    if (source) links.broken.push(`${named} in ${source.fileName}`);
+    else links.absent.push(named);
+    links.problems.push(
+      source
+        ? { severity: "error", path, message: `needs ${named}, which has errors in ${source.fileName}` }
+        : { severity: "warning", path, message: `${named} is not among these files, so its use is not checked` },
+    );
+    return undefined;
+  };
+  const referencesOf = (whole: WorkflowSpec, isRun: boolean): Problem[] => {
+    const parameters = isRun ? new Set(whole.arguments?.parameters?.map(({ name }) => name)) : undefined;
+    return checkReferences(whole, find, specPath, { ignoresAbsent: true, parameters });
+  };
+
+  const isRun = object.kind === "Workflow" || object.kind === "CronWorkflow";
+  const baseRef = isRun ? sourceOf(spec.workflowTemplateRef) : undefined;
+  const base = baseRef && find(baseRef.kind, baseRef.name);
+  if (!baseRef || !base) {
+    const problems = referencesOf(spec, isRun && !spec.workflowTemplateRef);
+    return { ...links, problems: [...links.problems, ...problems] };
+  }
+
+  const merged = mergeDefaults(
+    { ...base, workflowTemplateRef: undefined },
+    { ...spec, workflowTemplateRef: undefined },
+  );
+  const whole = replaced(object, specPath, merged);
+  const wholeSpec = specAt(whole, specPath);
+  // Each half has had its own warnings, apart from those about an argument that neither gives a value.
+  const lacksValue = ({ path }: Problem): boolean =>
+    path[specPath.length] === "arguments" && path.length === specPath.length + 3;
+  const own = checkDocument(whole).filter((problem) => isError(problem) || lacksValue(problem));
+  const problems = [...own, ...(wholeSpec ? referencesOf(wholeSpec, true) : [])].map((problem): Problem => ({
+    severity: problem.severity,
+    path: refPath,
+    message: `merged with ${describeSource(baseRef)}: ${describeProblem(problem)}`,
+  }));
+  return { ...links, problems: [...links.problems, ...problems] };
+}
+
+function specAt(object: unknown, path: Path): WorkflowSpec | undefined {
+  const data = path.reduce((holder, part) => (isDataMap(holder) ? holder[part] : undefined), object);
+  return conform(workflowSpecSchema, data, new Findings());
+}
+
+function replaced(holder: unknown, [part, ...rest]: Path, value: unknown): unknown {
+  if (part === undefined) return value;
+  const map: DataMap = isDataMap(holder) ? holder : {};
+  return { ...map, [part]: replaced(map[part], rest, value) };
+}
