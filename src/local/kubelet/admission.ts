@@ -1,12 +1,14 @@
 // Turns a manifest into a stored object, or refuses it as an API server would.
 import { randomUUID } from "node:crypto";
 import type { Child, StoredMetadata } from "../../engine/children/child.ts";
-import type { ChildManifest } from "../../engine/children/manifests.ts";
-import { ANNOTATION } from "../../engine/keys.ts";
+import type { ChildManifest, PodManifest } from "../../engine/children/manifests.ts";
+import { transferRequestOf } from "../../engine/children/transfers.ts";
+import { ANNOTATION, MAIN_CONTAINER } from "../../engine/keys.ts";
 import type { PodSpec } from "../../manifest/schema/kubernetes.ts";
 import { PortError } from "../../runner/ports.ts";
 import { refusalsOfPod } from "../runtimes/support.ts";
 import type { RuntimeName } from "../runtimes/runtime.ts";
+import { isErrand } from "./errand.ts";
 import { isObjectName } from "./folders.ts";
 import { now, unscheduledStatus } from "./pod-status.ts";
 
@@ -15,7 +17,7 @@ export const DEFAULT_GRACE_SECONDS = 30;
 export function admit(manifest: ChildManifest, runtime: RuntimeName): Child {
   const { name } = manifest.metadata;
   const faults = isObjectName(name) ? [] : ["metadata.name: must be letters, digits, dashes and dots"];
-  if (manifest.kind === "Pod") faults.push(...faultsOf(manifest.spec), ...refusalsOfPod(manifest.spec, runtime));
+  if (manifest.kind === "Pod") faults.push(...faultsOf(manifest.spec), ...refusalsOf(manifest, runtime));
   if (faults.length > 0) throw new PortError("denied", `${manifest.kind} "${name}" is invalid: ${faults.join("; ")}`);
 
   // A script would be written again with each change of the pod.
@@ -44,6 +46,13 @@ export function admit(manifest: ChildManifest, runtime: RuntimeName): Child {
       ? unscheduledStatus("SchedulingGated", "Scheduling is blocked due to non-empty scheduling gates")
       : { phase: "Pending" },
   };
+}
+
+function refusalsOf(pod: PodManifest, runtime: RuntimeName): string[] {
+  if (!isErrand(pod)) return refusalsOfPod(pod.spec, runtime, transferRequestOf(pod)?.inputs);
+  // An errand's own container is not run, and is given its Secrets and inputs without any mount.
+  const containers = pod.spec.containers.filter(({ name }) => name !== MAIN_CONTAINER);
+  return refusalsOfPod({ ...pod.spec, containers }, runtime);
 }
 
 function faultsOf({ containers, initContainers = [], volumes = [] }: PodSpec): string[] {

@@ -1,98 +1,84 @@
-// Takes one container from waiting to terminated: pull, configure, start, capture, remove.
-import { once } from "node:events";
+// Takes one container from waiting to terminated: prepare, wait for its turn, try, capture, save, remove.
 import { mkdirSync } from "node:fs";
-import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { type Capture, type CapturedFile, captureRequestOf } from "../../engine/children/capture.ts";
-import { MAIN_CONTAINER } from "../../engine/keys.ts";
+import { DEPENDENCY_FAILED_EXIT_CODE } from "../../engine/children/order.ts";
 import type { Container } from "../../manifest/schema/kubernetes.ts";
-import { type BackoffPolicy, backoffMs, DEFAULT_BACKOFF } from "../../runner/backoff.ts";
-import { messageOf } from "../../runner/message-of.ts";
-import {
-  type Exit,
-  ImageError,
-  type Launch,
-  type Runtime,
-  START_ERROR_EXIT_CODE,
-  type StartedContainer,
-} from "../runtimes/runtime.ts";
-import type { Traces } from "../runtimes/traces.ts";
-import type { AdmittedPod } from "./downward.ts";
-import { environmentOf, expand } from "./environment.ts";
+import type { Exit, StartedContainer } from "../runtimes/runtime.ts";
+import { ContainerOutput } from "./container-output.ts";
+import { expand } from "./environment.ts";
 import { exposeToEviction } from "./eviction.ts";
-import type { RunFolders } from "./folders.ts";
-import { LogWriter, readLastLines } from "./logs.ts";
-import type { Pipe, Pipes } from "./pipes.ts";
-import { type ContainerState, now, terminatedState } from "./pod-status.ts";
-import { ResultBuffer } from "./result-buffer.ts";
-import type { PodVolumes, VolumeSources } from "./volumes.ts";
+import type { Pipe } from "./pipes.ts";
+import { containerScratchOf, type PodContext, type Stream, type Worker } from "./pod-context.ts";
+import { hostnameOf } from "./pod-network.ts";
+import { type ContainerState, now, startError, terminatedState } from "./pod-status.ts";
+import { type Configuration, type PodServices, prepare } from "./preparation.ts";
+import { removeFolder } from "./remove.ts";
+import { Supervisor } from "./supervisor.ts";
+import { insistOnRemoval, pause } from "./waiting.ts";
 
-const PULL_BACKOFF: BackoffPolicy = { initialDelayMs: 2000, maxDelayMs: 60_000 };
 const MESSAGE_FROM_LOG = { lines: 80, characters: 2048 };
+const STOPPED: Exit = { exitCode: 143 };
 
-/** What all of a run's pods share. */
-export interface Machine extends VolumeSources {
-  readonly runtime: Runtime;
-  readonly folders: RunFolders;
-  readonly traces: Traces;
-  readonly pipes: Pipes;
-  /** Aborted when the kubelet closes. */
-  readonly closing: AbortSignal;
-  warn(reason: string, message: string): void;
+/** When a container's command runs, and how often. */
+export interface Conduct {
+  readonly waitingReason: string;
+  /** Resolves once the command may start, or to the reason why it never will. */
+  turn?(): Promise<string | undefined>;
+  /** How long to wait before another try. Undefined if there is to be none. */
+  pauseAfter?(exit: Exit, tries: number): number | undefined;
+  /** The command runs, and has passed its hook and startup probe. */
+  onStarted?(): void;
 }
 
-/** What a container needs of its pod. */
-export interface PodContext {
-  readonly pod: AdmittedPod;
-  readonly machine: Machine;
-  readonly scratch: string;
-  readonly volumes: PodVolumes;
-  /** Aborted when the pod is to end. Nothing starts after that. */
-  readonly ending: AbortSignal;
-  onOutput(stream: "stdout" | "stderr", chunk: Buffer): void;
-  onState(): void;
-  /** Evicts the pod if that was asked for, and says whether it did. */
-  offerEviction(): boolean;
-}
-
-type Configuration = Pick<Launch, "image" | "env" | "mounts">;
-
-export class ContainerWorker {
+export class ContainerWorker implements Worker {
   readonly name: string;
   state: ContainerState;
-  capture: Capture | undefined;
-  /** True from the moment that the command ends, which is before its `state` says so. */
-  hasExited = false;
+  hasFinished = false;
+  outputs: Worker["outputs"];
   readonly #container: Container;
   readonly #context: PodContext;
+  readonly #services: PodServices;
+  readonly #conduct: Conduct;
+  readonly #stopping = new AbortController();
   #started: StartedContainer | undefined;
+  #supervisor: Supervisor | undefined;
   #signal: "SIGTERM" | "SIGKILL" | undefined;
 
-  constructor(container: Container, context: PodContext, waitingReason: string) {
+  constructor(container: Container, context: PodContext, services: PodServices, conduct: Conduct) {
     this.name = container.name;
-    this.state = { waiting: { reason: waitingReason } };
+    this.state = { waiting: { reason: conduct.waitingReason } };
     this.#container = container;
     this.#context = context;
+    this.#services = services;
+    this.#conduct = conduct;
   }
 
-  /** Leaves `state` terminated, or waiting if the pod ended first. The pod reports that last state itself. */
+  get isReady(): boolean {
+    return this.state.running !== undefined && (this.#supervisor?.isReady ?? false);
+  }
+
   async run(): Promise<void> {
-    const configuration = await this.#prepare();
-    if (configuration === undefined || this.#context.ending.aborted) return;
-    const { pod, machine } = this.#context;
-    const log = new LogWriter(machine.folders.logOf(pod.metadata.name, this.name), (error) =>
-      machine.warn("LogNotKept", `the rest of the log of ${pod.metadata.name} is not kept: ${messageOf(error)}`),
+    const configuration = await prepare(this.#container, this.#context, this.#services, (reason, message) =>
+      this.#report({ waiting: { reason, message } }),
     );
-    const state = await this.#execute(configuration, log);
-    log.close();
+    if (configuration === undefined || this.#context.ending.aborted) return;
+    const { saver } = this.#services;
+    const output = new ContainerOutput(this.name, this.#context);
+    const startedAt = now();
+    const exit = (await this.#awaitTurn(startedAt)) ?? (await this.#tryAll(configuration, output, startedAt));
+    const ended = terminatedState(exit, startedAt);
+    output.close();
+    this.outputs = await output.capture((path) => this.#started?.readFile(path));
+    await saver.save(this.name, output, this.#started);
+    this.hasFinished = true;
     await this.#remove();
-    this.state = await this.#withMessageFromLog(state);
+    this.state = await this.#withMessageFromLog(ended, output);
   }
 
   signal(signal: "SIGTERM" | "SIGKILL"): void {
     if (this.#signal === "SIGKILL" || this.#signal === signal) return;
     this.#signal = signal;
-    this.#started?.signal(signal);
+    this.#stopping.abort();
+    this.#supervisor?.signal(signal);
   }
 
   #report(state: ContainerState): void {
@@ -100,90 +86,52 @@ export class ContainerWorker {
     this.#context.onState();
   }
 
-  async #prepare(): Promise<Configuration | undefined> {
-    const { pod, machine, volumes } = this.#context;
-    const image = await this.#pull();
-    if (image === undefined) return undefined;
-    try {
-      const env = environmentOf(pod, this.#container, machine.supplied, machine.runtime.name);
-      return { image, env, mounts: volumes.mountsOf(this.#container, env) };
-    } catch (error) {
-      return this.#waitForEnd("CreateContainerConfigError", messageOf(error));
+  /** Resolves to an exit if the command is not to run. On a cluster, too, a container that waits shows as running. */
+  async #awaitTurn(startedAt: string): Promise<Exit | undefined> {
+    if (this.#conduct.turn === undefined) return undefined;
+    this.#report({ running: { startedAt } });
+    const message = await this.#conduct.turn();
+    if (this.#stopping.signal.aborted) return STOPPED;
+    return message === undefined ? undefined : { exitCode: DEPENDENCY_FAILED_EXIT_CODE, message };
+  }
+
+  async #tryAll(configuration: Configuration, output: ContainerOutput, startedAt: string): Promise<Exit> {
+    for (let tries = 1; ; tries += 1) {
+      const pipes: Pipe[] = [];
+      const openPipe = (stream: Stream): number => {
+        const pipe = this.#context.machine.pipes.open((chunk) => output.write(stream, chunk));
+        pipes.push(pipe);
+        return pipe.writeFd;
+      };
+      const exit = await this.#start(configuration, openPipe, tries)
+        .finally(() => pipes.forEach((pipe) => pipe.handOver()))
+        .then((started) => this.#watch(started, configuration, startedAt), startError);
+      const pauseMs = this.#conduct.pauseAfter?.(exit, tries);
+      this.hasFinished = pauseMs === undefined && !this.#services.saver.hasWorkFor(this.name);
+      await Promise.all(pipes.map((pipe) => pipe.drain()));
+      if (pauseMs !== undefined) await pause(pauseMs, this.#stopping.signal);
+      if (pauseMs === undefined || this.#stopping.signal.aborted) return exit;
+      await this.#remove();
     }
-  }
-
-  async #pull(): Promise<string | undefined> {
-    const { machine, ending } = this.#context;
-    const image = this.#container.image ?? "";
-    for (let failures = 1; !ending.aborted; failures += 1) {
-      try {
-        return (await machine.runtime.pull?.(this.#container, machine.traces, ending)) ?? image;
-      } catch (error) {
-        if (ending.aborted) break;
-        const reason = error instanceof ImageError ? error.reason : "ErrImagePull";
-        if (reason !== "ErrImagePull") return this.#waitForEnd(reason, messageOf(error));
-        this.#report({ waiting: { reason, message: messageOf(error) } });
-        const message = `Back-off pulling image "${image}": ErrImagePull: ${messageOf(error)}`;
-        this.#report({ waiting: { reason: "ImagePullBackOff", message } });
-        await pause(backoffMs(PULL_BACKOFF, failures, Math.random()), ending);
-      }
-    }
-    return undefined;
-  }
-
-  /** As on a cluster, such a container waits. Writing it off is the engine's decision. */
-  async #waitForEnd(reason: string, message: string): Promise<undefined> {
-    const { ending } = this.#context;
-    this.#report({ waiting: { reason, message } });
-    if (!ending.aborted) await once(ending, "abort");
-    return undefined;
-  }
-
-  async #execute(configuration: Configuration, log: LogWriter): Promise<ContainerState> {
-    const request = this.name === MAIN_CONTAINER ? captureRequestOf(this.#context.pod) : undefined;
-    const result = request?.result ? new ResultBuffer() : undefined;
-    const pipes: Pipe[] = [];
-    const openPipe = (stream: "stdout" | "stderr"): number => {
-      const pipe = this.#context.machine.pipes.open((chunk) => {
-        if (stream === "stdout") result?.add(chunk);
-        log.write(chunk);
-        this.#context.onOutput(stream, chunk);
-      });
-      pipes.push(pipe);
-      return pipe.writeFd;
-    };
-
-    const startedAt = now();
-    const exit = await this.#start(configuration, openPipe)
-      .finally(() => pipes.forEach((pipe) => pipe.handOver()))
-      .then(
-        (started) => this.#watch(started, startedAt),
-        (error: unknown): Exit => ({
-          exitCode: START_ERROR_EXIT_CODE,
-          reason: "StartError",
-          message: messageOf(error),
-        }),
-      );
-    this.hasExited = true;
-    const state = terminatedState(exit, startedAt);
-    await Promise.all(pipes.map((pipe) => pipe.drain()));
-    if (request) this.capture = await this.#captureOutputs(request.files, result);
-    return state;
   }
 
   async #start(
-    configuration: Configuration,
-    openPipe: (stream: "stdout" | "stderr") => number,
+    { network, ...configuration }: Configuration,
+    openPipe: (stream: Stream) => number,
+    tries: number,
   ): Promise<StartedContainer> {
     const { pod, machine } = this.#context;
     const { command = [], args = [] } = this.#container;
-    const scratch = join(this.#context.scratch, `container-${this.name}`);
+    const scratch = containerScratchOf(this.#context, this.name);
+    // On the host it is the working folder, and holds the inputs.
+    if (tries > 1 && machine.runtime.name !== "host") await removeFolder(scratch);
     mkdirSync(scratch, { recursive: true, mode: 0o700 });
     return machine.runtime.start({
       ...configuration,
       pod: pod.spec,
       container: this.#container,
-      hostname: pod.spec.hostname ?? pod.metadata.name.slice(0, 63).replace(/[.-]+$/, ""),
+      hostname: hostnameOf(pod),
+      networkHolder: network?.holder,
       command: command.map((word) => expand(word, configuration.env)),
       args: args.map((word) => expand(word, configuration.env)),
       scratch,
@@ -193,53 +141,36 @@ export class ContainerWorker {
     });
   }
 
-  #watch(started: StartedContainer, startedAt: string): Promise<Exit> {
+  async #watch(started: StartedContainer, { network, env }: Configuration, startedAt: string): Promise<Exit> {
+    const container = this.#container;
+    const supervisor = new Supervisor({ container, started, network }, env, this.#context);
     this.#started = started;
-    if (this.#signal) started.signal(this.#signal);
-    this.#report({ running: { startedAt } });
-    if (this.#context.pod.spec.initContainers?.includes(this.#container)) return started.exited;
-    return exposeToEviction(started.exited, () => this.#context.offerEviction());
+    this.#supervisor = supervisor;
+    const report = (): void => {
+      this.#report({ running: { startedAt } });
+      if (supervisor.hasStarted) this.#conduct.onStarted?.();
+    };
+    if (this.#signal) supervisor.signal(this.#signal);
+    else supervisor.begin(report);
+    report();
+    const exit = await (this.#context.pod.spec.initContainers?.includes(container)
+      ? started.exited
+      : exposeToEviction(started.exited, () => this.#context.offerEviction()));
+    return { ...exit, message: exit.message ?? supervisor.complaint };
   }
 
-  async #captureOutputs(paths: readonly string[], result: ResultBuffer | undefined): Promise<Capture> {
-    const files: CapturedFile[] = [];
-    try {
-      for (const path of paths) files.push((await this.#started?.readFile(path)) ?? { problem: "unreadable" });
-    } catch (error) {
-      return { outputs: { lost: messageOf(error) } };
-    }
-    return { outputs: result ? { result: result.result(), files } : { files } };
-  }
-
-  /** A container that may still be running must not be reported as ended, so this insists. */
   async #remove(): Promise<void> {
-    const { pod, machine } = this.#context;
-    for (let failures = 1; ; failures += 1) {
-      try {
-        await this.#started?.remove?.();
-        return;
-      } catch (error) {
-        if (machine.closing.aborted) return;
-        const message = `cannot remove the container of ${pod.metadata.name}, and will keep trying: ${messageOf(error)}`;
-        if (failures === 1) machine.warn("FailedKillPod", message);
-        await pause(backoffMs(DEFAULT_BACKOFF, failures, Math.random()), machine.closing);
-      }
-    }
+    await insistOnRemoval(this.#context, () => this.#started?.remove?.());
+    this.#started = undefined;
   }
 
-  async #withMessageFromLog({ terminated }: ContainerState): Promise<ContainerState> {
+  async #withMessageFromLog({ terminated }: ContainerState, output: ContainerOutput): Promise<ContainerState> {
     if (!terminated?.exitCode || terminated.message) return { terminated };
     // Some engines give the reason for a failed start only on the container's standard error.
     const hasNotStarted = terminated.reason === "StartError";
     if (!hasNotStarted && this.#container.terminationMessagePolicy !== "FallbackToLogsOnError") return { terminated };
-    const { pod, machine } = this.#context;
-    const lines = await readLastLines(machine.folders.logOf(pod.metadata.name, this.name), MESSAGE_FROM_LOG.lines);
-    const tail = lines.slice(-MESSAGE_FROM_LOG.characters);
+    const tail = (await output.lastLines(MESSAGE_FROM_LOG.lines)).slice(-MESSAGE_FROM_LOG.characters);
     const program = this.#container.command?.[0] ?? "the image's entrypoint";
     return { terminated: { ...terminated, message: hasNotStarted ? `cannot start ${program}: ${tail.trim()}` : tail } };
   }
-}
-
-function pause(delayMs: number, signal: AbortSignal): Promise<void> {
-  return sleep(delayMs, undefined, { signal }).catch(() => undefined);
 }

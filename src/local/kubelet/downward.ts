@@ -2,13 +2,15 @@
 import { availableParallelism, totalmem } from "node:os";
 import type { PodManifest } from "../../engine/children/manifests.ts";
 import type { Container, EnvVar } from "../../manifest/schema/kubernetes.ts";
+import { LOOPBACK } from "../runtimes/machine-network.ts";
 import { parseQuantity } from "../runtimes/quantity.ts";
 
 export const NODE_NAME = "local";
-const LOOPBACK = "127.0.0.1";
 
 export interface AdmittedPod extends PodManifest {
   readonly uid: string;
+  /** Set once the pod has a network. */
+  ip?: string;
 }
 
 type Reference = Pick<NonNullable<EnvVar["valueFrom"]>, "fieldRef" | "resourceFieldRef">;
@@ -26,7 +28,7 @@ export function downwardValue(pod: AdmittedPod, reference: Reference, container?
   return String(Math.ceil(thousandths(amountOf(subject, resource)) / thousandths(parseQuantity(divisor) || 1)));
 }
 
-function fieldOf({ metadata, spec, uid }: AdmittedPod, path: string): string {
+function fieldOf({ metadata, spec, uid, ip }: AdmittedPod, path: string): string {
   const [, mapName, key] = /^metadata\.(labels|annotations)(?:\['(.+)'\])?$/.exec(path) ?? [];
   if (mapName !== undefined) {
     const entries = Object.entries((mapName === "labels" ? metadata.labels : metadata.annotations) ?? {});
@@ -34,7 +36,8 @@ function fieldOf({ metadata, spec, uid }: AdmittedPod, path: string): string {
     const lines = entries.map(([name, value]) => `${name}=${JSON.stringify(value)}`);
     return lines.sort().join("\n");
   }
-  if (/^status\.(?:pod|host)IPs?$/.test(path)) return LOOPBACK;
+  if (/^status\.podIPs?$/.test(path)) return ip ?? LOOPBACK;
+  if (/^status\.hostIPs?$/.test(path)) return LOOPBACK;
   const value = new Map([
     ["metadata.name", metadata.name],
     ["metadata.namespace", metadata.namespace],

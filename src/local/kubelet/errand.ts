@@ -1,5 +1,11 @@
 // A pod that does Wakeless's own work needs no runtime: a function of this process stands in for its container.
+import type { Annotated } from "../../engine/children/annotation.ts";
 import type { PodManifest } from "../../engine/children/manifests.ts";
+import { ANNOTATION } from "../../engine/keys.ts";
+
+export function isErrand({ metadata }: Annotated): boolean {
+  return metadata.annotations?.[ANNOTATION.errand] !== undefined;
+}
 
 export interface ErrandContext {
   /** Throws if the run was not given that Secret or key. */

@@ -14,11 +14,11 @@ import { Traces } from "../runtimes/traces.ts";
 import { admit } from "./admission.ts";
 import { noteArtifactOwner } from "./artifact-folder.ts";
 import { Children } from "./children.ts";
-import type { Machine } from "./container-worker.ts";
-import type { PerformErrand } from "./errand.ts";
+import { isErrand, type PerformErrand } from "./errand.ts";
 import { RunFolders } from "./folders.ts";
 import { readLastLines } from "./logs.ts";
 import { Pipes } from "./pipes.ts";
+import type { Machine } from "./pod-context.ts";
 import { hasEnded, isGated, markedDeleted, orphaned } from "./pod-status.ts";
 import { reapRun } from "./reap.ts";
 import { Scheduler } from "./scheduler.ts";
@@ -29,7 +29,7 @@ import { makeSharedFolder } from "./volumes.ts";
 export interface LocalPlatformOptions {
   readonly runFolder: string;
   readonly run: { readonly name: string; readonly namespace: string; readonly uid: string };
-  /** Without one, an earlier run's folder is reopened and nothing starts. */
+  /** Without one, an earlier run's folder is reopened and only errands start. */
   readonly runtime: Runtime | undefined;
   /** ConfigMap, Secret and PersistentVolumeClaim documents. */
   readonly supplied: readonly unknown[];
@@ -45,6 +45,12 @@ export interface LocalPlatformOptions {
   onOutput(pod: Pod, stream: "stdout" | "stderr", chunk: Buffer): void;
   onEvent?(event: RunEvent): void;
 }
+
+const NO_RUNTIME: Runtime = {
+  name: "host",
+  description: "nothing",
+  start: () => Promise.reject(new Error("the run is no longer running")),
+};
 
 export class LocalPlatform implements Platform {
   readonly #options: LocalPlatformOptions;
@@ -70,7 +76,8 @@ export class LocalPlatform implements Platform {
       },
       (child) => (child.kind === "Pod" && !hasEnded(child) && !isGated(child) ? orphaned(child) : child),
     );
-    this.#machine = options.runtime && this.#assemble(options.runtime);
+    this.#machine =
+      options.runtime || options.performErrand ? this.#assemble(options.runtime ?? NO_RUNTIME) : undefined;
     this.#sweeper = new Sweeper(this.#children, this.#folders, (error) => this.#warn("NotRemoved", messageOf(error)));
     this.#scheduler = new Scheduler({
       children: this.#children,
@@ -88,7 +95,8 @@ export class LocalPlatform implements Platform {
   async create(manifest: ChildManifest): Promise<Child> {
     const existing = this.#children.named(keyOf(manifest));
     if (existing) return existing;
-    if (this.#machine === undefined || this.#closing.signal.aborted) {
+    const isPossible = this.#options.runtime !== undefined || isErrand(manifest);
+    if (this.#machine === undefined || !isPossible || this.#closing.signal.aborted) {
       throw new PortError("denied", `run ${this.#options.run.name} is no longer running, so nothing can start in it`);
     }
     const admitted = admit(manifest, this.#machine.runtime.name);
@@ -198,11 +206,13 @@ export class LocalPlatform implements Platform {
     const folders = this.#folders;
     const supplied = new Supplied(this.#options.supplied);
     mkdirSync(folders.scratch, { recursive: true, mode: 0o700 });
-    noteArtifactOwner(folders, this.#options.run.uid);
+    if (this.#options.artifactFolder !== undefined) noteArtifactOwner(folders, this.#options.run.uid);
     return {
       runtime,
       folders,
       supplied,
+      artifactFolder: this.#options.artifactFolder,
+      performErrand: this.#options.performErrand,
       traces: new Traces(folders.traces),
       pipes: new Pipes(join(folders.scratch, "pipes")),
       closing: this.#closing.signal,

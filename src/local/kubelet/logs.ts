@@ -12,11 +12,13 @@ const MAX_TAIL_BYTES = 256 * 1024;
 export class LogWriter {
   readonly #path: string;
   readonly #onFailure: (error: unknown) => void;
+  readonly #maxBytes: number;
   #fd: number | undefined;
   #bytes = 0;
   #hasFailed = false;
 
-  constructor(path: string, onFailure: (error: unknown) => void) {
+  constructor(path: string, onFailure: (error: unknown) => void, maxBytes = MAX_LOG_FILE_BYTES) {
+    this.#maxBytes = maxBytes;
     this.#path = path;
     this.#onFailure = onFailure;
   }
@@ -25,7 +27,7 @@ export class LogWriter {
   write(chunk: Buffer): void {
     if (this.#hasFailed) return;
     try {
-      if (this.#bytes + chunk.length > MAX_LOG_FILE_BYTES) this.#rotate();
+      if (this.#bytes + chunk.length > this.#maxBytes) this.#rotate();
       if (this.#fd === undefined) mkdirSync(dirname(this.#path), { recursive: true, mode: 0o700 });
       this.#fd ??= openSync(this.#path, "w", 0o600);
       appendFileSync(this.#fd, chunk);

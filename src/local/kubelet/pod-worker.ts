@@ -1,18 +1,19 @@
-// Runs one pod: its init containers in order, then its containers together. The last status that it gives is terminal,
-// and comes only after its processes, containers and scratch space have gone.
+// Runs one pod: its deadline, its end and its status. The last status that it gives is terminal, and comes only after
+// its processes, containers and scratch space have gone.
 import { setMaxListeners } from "node:events";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Capture } from "../../engine/children/capture.ts";
+import { type Capture, captureRequestOf } from "../../engine/children/capture.ts";
 import type { ContainerStatus, PodStatus } from "../../engine/children/child.ts";
 import { MAIN_CONTAINER } from "../../engine/keys.ts";
 import { systemClock } from "../../runner/system-clock.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { DEFAULT_GRACE_SECONDS } from "./admission.ts";
-import { ContainerWorker, type Machine, type PodContext } from "./container-worker.ts";
+import { Crew } from "./crew.ts";
 import type { AdmittedPod } from "./downward.ts";
+import type { Machine, PodContext, Worker } from "./pod-context.ts";
 import { DEADLINE_EXCEEDED, NOT_LOCATED, now, unknownState } from "./pod-status.ts";
 import { removeFolder } from "./remove.ts";
-import { PodVolumes } from "./volumes.ts";
 
 export interface PodListener {
   onStatus(status: PodStatus): void;
@@ -22,9 +23,9 @@ export interface PodListener {
 
 export class PodWorker {
   readonly #context: PodContext;
-  readonly #initContainers: ContainerWorker[];
-  readonly #containers: ContainerWorker[];
+  readonly #crew: Crew;
   readonly #ending = new AbortController();
+  readonly #killed = new AbortController();
   readonly #cancelTimers: (() => void)[] = [];
   readonly #startTime = now();
   #initializedAt: string | undefined;
@@ -33,14 +34,13 @@ export class PodWorker {
   #isDone = false;
 
   constructor(pod: AdmittedPod, machine: Machine, listener: PodListener) {
-    const scratch = join(machine.folders.scratch, pod.uid);
-    setMaxListeners(0, this.#ending.signal);
+    setMaxListeners(0, this.#ending.signal, this.#killed.signal);
     this.#context = {
       pod,
       machine,
-      scratch,
-      volumes: new PodVolumes(pod, scratch, machine),
+      scratch: join(machine.folders.scratch, pod.uid),
       ending: this.#ending.signal,
+      killed: this.#killed.signal,
       onOutput: listener.onOutput,
       onState: () => listener.onStatus(this.status()),
       offerEviction: () => {
@@ -49,15 +49,20 @@ export class PodWorker {
         return true;
       },
     };
-    const { initContainers = [], containers } = pod.spec;
-    const reason = initContainers.length > 0 ? "PodInitializing" : "ContainerCreating";
-    this.#initContainers = initContainers.map((container) => new ContainerWorker(container, this.#context, reason));
-    this.#containers = containers.map((container) => new ContainerWorker(container, this.#context, reason));
-    if (initContainers.length === 0) this.#initializedAt = this.#startTime;
+    this.#crew = new Crew(this.#context);
+    if (this.#crew.initContainers.length === 0) this.#initializedAt = this.#startTime;
   }
 
+  /** Undefined until there is something to tell. */
   get capture(): Capture | undefined {
-    return this.#containers.find(({ name }) => name === MAIN_CONTAINER)?.capture;
+    const { containers, services } = this.#crew;
+    const outputs = containers.find(({ name }) => name === MAIN_CONTAINER)?.outputs;
+    const transfers = services.saver.results;
+    if (transfers === undefined) return outputs && { outputs };
+    const owners = containers.filter(({ name }) => services.saver.hasWorkFor(name));
+    if (!this.#isDone && !owners.every(({ hasFinished }) => hasFinished)) return undefined;
+    const neverRan = captureRequestOf(this.#context.pod) ? { lost: "the step never ran" } : { files: [] };
+    return { outputs: outputs ?? neverRan, transfers };
   }
 
   /** Resolves to the terminal status. */
@@ -65,9 +70,20 @@ export class PodWorker {
     const { pod, machine, scratch } = this.#context;
     const { activeDeadlineSeconds } = pod.spec;
     if (activeDeadlineSeconds !== undefined) this.#after(activeDeadlineSeconds, () => this.expire());
-    if (await this.#initialize()) await this.#runContainers();
+    // A run that is retried uses the names of its failed pods again.
+    const logs = machine.folders.logsOf(pod.metadata.name);
+    if (existsSync(logs))
+      await removeFolder(logs).catch((error: unknown) => machine.warn("NotRemoved", messageOf(error)));
+    if (this.#initializedAt === undefined && (await this.#crew.initialize())) {
+      this.#initializedAt = now();
+      this.#context.onState();
+    }
+    if (this.#initializedAt !== undefined) await this.#crew.runContainers();
     this.#isDone = true;
+    this.#killAfterGrace();
+    await this.#crew.dismissSidecars();
     for (const cancel of this.#cancelTimers) cancel();
+    await this.#crew.services.network.close();
     // Closing the kubelet tries again, and fails if it has to.
     await removeFolder(scratch).catch((error: unknown) => machine.warn("ScratchNotRemoved", messageOf(error)));
     return this.#finalStatus();
@@ -75,7 +91,7 @@ export class PodWorker {
 
   /** Ends the pod as its deadline does: it fails, whatever its containers exit with. */
   expire(): void {
-    if (this.#isDone || this.#containers.every(({ hasExited }) => hasExited)) return;
+    if (this.#isDone || this.#crew.containers.every(({ hasFinished }) => hasFinished)) return;
     this.#isPastDeadline = true;
     this.terminate();
   }
@@ -83,64 +99,51 @@ export class PodWorker {
   /** SIGTERM now, and SIGKILL when the grace period is over. */
   terminate(): void {
     if (this.#isDone || this.#ending.signal.aborted) return;
-    this.#signal("SIGTERM");
-    this.#after(this.#context.pod.spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS, () => this.kill());
+    this.#ending.abort();
+    this.#crew.signal("SIGTERM");
+    this.#killAfterGrace();
   }
 
   kill(): void {
-    this.#signal("SIGKILL");
+    this.#ending.abort();
+    this.#killed.abort();
+    this.#crew.signal("SIGKILL");
   }
 
   status(): PodStatus {
-    const statusesOf = (workers: ContainerWorker[]): ContainerStatus[] =>
-      workers.map(({ name, state }) => ({ name, state }));
+    const { initContainers, containers } = this.#crew;
+    const { ip } = this.#context.pod;
+    const statusesOf = (workers: readonly Worker[]): ContainerStatus[] =>
+      workers.map(({ name, state, isReady }) => ({ name, state, ready: isReady }));
     return {
-      phase: this.#containers.some(({ state }) => state.waiting) ? "Pending" : "Running",
+      phase: containers.some(({ state }) => state.waiting) ? "Pending" : "Running",
       startTime: this.#startTime,
+      ...(ip !== undefined && { podIP: ip }),
       conditions: [
         { type: "PodScheduled", status: "True", lastTransitionTime: this.#startTime },
         this.#initializedAt === undefined
           ? { type: "Initialized", status: "False", lastTransitionTime: this.#startTime }
           : { type: "Initialized", status: "True", lastTransitionTime: this.#initializedAt },
+        { type: "Ready", status: this.#crew.isReady ? "True" : "False" },
       ],
-      ...(this.#initContainers.length > 0 && { initContainerStatuses: statusesOf(this.#initContainers) }),
-      containerStatuses: statusesOf(this.#containers),
+      ...(initContainers.length > 0 && { initContainerStatuses: statusesOf(initContainers) }),
+      containerStatuses: statusesOf(containers),
     };
   }
 
-  async #initialize(): Promise<boolean> {
-    for (const container of this.#initContainers) {
-      await container.run();
-      if (container.state.terminated?.exitCode !== 0) return false;
-      if (container === this.#initContainers.at(-1)) this.#initializedAt = now();
-      this.#context.onState();
-    }
-    return true;
-  }
-
-  async #runContainers(): Promise<void> {
-    let remaining = this.#containers.length;
-    const runs = this.#containers.map(async (container) => {
-      await container.run();
-      remaining -= 1;
-      if (remaining > 0) this.#context.onState();
-    });
-    await Promise.all(runs);
-  }
-
   #finalStatus(): PodStatus {
-    for (const container of this.#initializedAt === undefined ? [] : this.#containers) {
+    const { containers } = this.#crew;
+    for (const container of this.#initializedAt === undefined ? [] : containers) {
       if (container.state.waiting) container.state = unknownState(NOT_LOCATED);
     }
     if (this.#isPastDeadline) return { ...this.status(), phase: "Failed", ...DEADLINE_EXCEEDED };
     // Process 1 may sit out SIGTERM and exit 0. A Job would call that a success, and the eviction would have no effect.
-    const hasSucceeded = !this.#isEvicted && this.#containers.every(({ state }) => state.terminated?.exitCode === 0);
+    const hasSucceeded = !this.#isEvicted && containers.every(({ state }) => state.terminated?.exitCode === 0);
     return { ...this.status(), phase: hasSucceeded ? "Succeeded" : "Failed" };
   }
 
-  #signal(signal: "SIGTERM" | "SIGKILL"): void {
-    this.#ending.abort();
-    for (const container of [...this.#initContainers, ...this.#containers]) container.signal(signal);
+  #killAfterGrace(): void {
+    this.#after(this.#context.pod.spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS, () => this.kill());
   }
 
   #after(seconds: number, callback: () => void): void {

@@ -1,10 +1,8 @@
 import { chmod, lstat, readdir, rm, rmdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { Engine, engineAddress } from "../runtimes/container/engine.ts";
+import { Engine, engineAddress, TOOL_IMAGE } from "../runtimes/container/engine.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { hasCode } from "../system-error.ts";
-
-const CLEANER_IMAGE = "docker.io/library/busybox:stable";
 
 /**
  * Removes a folder that steps have written to, and never follows a link out of it. Steps leave read-only folders (Go's
@@ -45,5 +43,5 @@ async function emptyWithDocker(folder: string): Promise<void> {
   if (!(await lstat(folder)).isDirectory() || folder.includes(":")) return;
   const flags = ["--rm", "--network=none", `--volume=${folder}:/leftovers`];
   const command = ["find", "/leftovers", "-mindepth", "1", "-delete"];
-  await new Engine("docker", engineAddress()).call(["run", ...flags, CLEANER_IMAGE, ...command]);
+  await new Engine("docker", engineAddress()).call(["run", ...flags, TOOL_IMAGE, ...command]);
 }

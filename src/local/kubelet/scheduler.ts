@@ -4,10 +4,11 @@ import type { Capture } from "../../engine/children/capture.ts";
 import type { Pod, PodStatus } from "../../engine/children/child.ts";
 import type { PodManifest } from "../../engine/children/manifests.ts";
 import type { Children } from "./children.ts";
-import type { Machine } from "./container-worker.ts";
 import { NODE_NAME } from "./downward.ts";
 import { markedEvicted } from "./eviction.ts";
+import type { Machine } from "./pod-context.ts";
 import { DEADLINE_EXCEEDED, hasEnded, markedDeleted, orphaned, unscheduledStatus, withReport } from "./pod-status.ts";
+import { isDaemon } from "./pod-network.ts";
 import { PodWorker } from "./pod-worker.ts";
 
 /** Steps mostly wait for something, so there are more of them than processors. */
@@ -27,7 +28,9 @@ export interface SchedulerOptions {
 export class Scheduler {
   readonly #options: SchedulerOptions;
   readonly #maxPods: number;
-  // All three are keyed by UID.
+  // All are keyed by UID.
+  /** A daemon ends only after the steps that use it, so it takes no turn from them. */
+  readonly #daemons = new Set<string>();
   readonly #manifests = new Map<string, PodManifest>();
   readonly #queue = new Map<string, Pod>();
   readonly #running = new Map<string, { worker: PodWorker; done: Promise<void> }>();
@@ -44,7 +47,7 @@ export class Scheduler {
 
   /** Stores this state of a pod that has no gate, and starts it now or in its turn. */
   schedule(pod: Pod): Pod {
-    if (this.#running.size < this.#maxPods) return this.#start(pod);
+    if (this.#hasRoom || isDaemon(pod)) return this.#start(pod);
     const status = unscheduledStatus("Unschedulable", `waiting its turn: at most ${this.#maxPods} steps run at once`);
     this.#queue.set(pod.metadata.uid, pod);
     return this.#options.children.update({ ...pod, status });
@@ -80,6 +83,10 @@ export class Scheduler {
     await Promise.all([...this.#running.values()].map(({ done }) => done));
   }
 
+  get #hasRoom(): boolean {
+    return this.#running.size - this.#daemons.size < this.#maxPods;
+  }
+
   #start(pod: Pod): Pod {
     const { children, machine } = this.#options;
     const { uid } = pod.metadata;
@@ -96,10 +103,12 @@ export class Scheduler {
     const bound = children.update({ ...pod, spec, status: worker.status() });
     const done = worker.run().then((status) => {
       this.#running.delete(uid);
+      this.#daemons.delete(uid);
       this.#finish(withStatus(status), worker.capture);
       this.#startNext();
     });
     this.#running.set(uid, { worker, done });
+    if (isDaemon(pod)) this.#daemons.add(uid);
     return bound;
   }
 
@@ -111,7 +120,7 @@ export class Scheduler {
 
   #startNext(): void {
     for (const [uid, pod] of this.#queue) {
-      if (this.#running.size >= this.#maxPods) return;
+      if (!this.#hasRoom) return;
       this.#queue.delete(uid);
       this.#start(this.#options.children.current(pod) ?? pod);
     }

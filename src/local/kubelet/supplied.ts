@@ -1,8 +1,11 @@
 // The ConfigMaps, Secrets and claims that came with the workflow. They stay in memory.
+import { z } from "zod";
 import { suppliedObjectSchema } from "../../manifest/schema/supplied.ts";
 
 export type DataKind = "ConfigMap" | "Secret";
 type Data = ReadonlyMap<string, Buffer>;
+
+const templateObjectSchema = z.object({ kind: z.enum(["WorkflowTemplate", "ClusterWorkflowTemplate"]) });
 
 export class Supplied {
   readonly #data = new Map<string, Data>();
@@ -10,6 +13,7 @@ export class Supplied {
 
   constructor(documents: readonly unknown[]) {
     for (const document of documents) {
+      if (templateObjectSchema.safeParse(document).success) continue;
       const object = suppliedObjectSchema.parse(document);
       const key = `${object.kind}/${object.metadata.name}`;
       if (object.kind === "ConfigMap") this.#data.set(key, decode(object.binaryData, object.data));
@@ -20,6 +24,10 @@ export class Supplied {
 
   hasClaim(name: string): boolean {
     return this.#claims.has(name);
+  }
+
+  secretAt(name: string, key: string): Buffer | undefined {
+    return this.valueAt("Secret", { name, key, optional: true });
   }
 
   /** A missing object throws, or is empty if the reference is optional. */

@@ -51,9 +51,8 @@ export class Sweeper {
   }
 
   async #remove(child: Child): Promise<undefined> {
-    const { name } = child.metadata;
-    if (child.kind === "Pod") await removeFolder(this.#folders.logsOf(name));
-    if (child.kind === "PersistentVolumeClaim") await removeFolder(this.#folders.claim(name));
+    // A pod's logs stay: nothing collects them here, so they are the only copy. They go with the run.
+    if (child.kind === "PersistentVolumeClaim") await removeFolder(this.#folders.claim(child.metadata.name));
     this.#children.remove(this.#children.current(child) ?? child);
     return undefined;
   }

@@ -50,7 +50,7 @@ export class PodVolumes {
         foreign: place.foreign,
       };
     });
-    return mounts.sort((one, other) => one.target.length - other.target.length);
+    return outerFirst(mounts);
   }
 
   #prepare(name: string): Place {
@@ -67,6 +67,10 @@ export class PodVolumes {
     for (const file of files ?? []) write(source, file);
     return { source, readOnly: files !== undefined, foreign: false };
   }
+}
+
+export function outerFirst<T extends { target: string }>(mounts: readonly T[]): T[] {
+  return mounts.toSorted((one, other) => one.target.length - other.target.length);
 }
 
 /** A container may run as any user. Other users of this machine are kept out by the folder above. */

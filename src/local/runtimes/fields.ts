@@ -36,14 +36,23 @@ export const POD_RULES: FieldRules = {
 };
 
 const containerIgnored = ignoredIn(
-  ["ports", "readinessProbe", "livenessProbe", "startupProbe", "resizePolicy", "stdin", "stdinOnce", "tty"],
+  ["resizePolicy", "stdin", "stdinOnce", "tty"],
   [...securityFields("procMount"), "resources.requests", "resources.claims"],
   ["image", "imagePullPolicy", "resources", "securityContext"],
 );
 
 export const CONTAINER_RULES: FieldRules = {
   ignored: { ...containerIgnored, host: [...containerIgnored.host, "terminationMessagePath"] },
-  refused: ["lifecycle", "volumeDevices", "restartPolicyRules"],
+  refused: [
+    ["volumeDevices", "restartPolicyRules", "lifecycle.stopSignal"],
+    ["readinessProbe.grpc", "livenessProbe.grpc", "startupProbe.grpc"],
+    ["lifecycle.postStart.tcpSocket", "lifecycle.preStop.tcpSocket"],
+  ].flat(),
+};
+
+export const PORT_RULES: FieldRules = {
+  ignored: ignoredIn(["hostPort", "hostIP"], [], []),
+  refused: [],
 };
 
 export const MOUNT_RULES: FieldRules = {

@@ -1,10 +1,12 @@
 // Runs a step as a plain process group in a scratch folder, with this process's environment and rights.
 import { spawn } from "node:child_process";
 import { mkdirSync, statSync } from "node:fs";
+import { realpath } from "node:fs/promises";
 import { isAbsolute, join, relative, resolve } from "node:path";
 import { SCRIPT_PATH } from "../../engine/keys.ts";
 import { messageOf } from "../../runner/message-of.ts";
-import { hasCode } from "../system-error.ts";
+import { hasCode, unlessMissing } from "../system-error.ts";
+import { runBeside } from "./beside.ts";
 import { exitCodeOf, findMarked, killUntilGone, newestPid, sendSignal, spawned } from "./processes.ts";
 import { readOutputFile } from "./read-file.ts";
 import { commandLineOf, type Exit, type Launch, type Runtime, type StartedContainer } from "./runtime.ts";
@@ -28,9 +30,10 @@ async function startProcess(launch: Launch, inherited: NodeJS.ProcessEnv): Promi
   const cwd = workingFolderOf(launch);
   const mark = launch.traces.markStep();
   const startedAt = performance.now();
+  const env = { ...inherited, PWD: cwd, ...Object.fromEntries(launch.env), [mark.name]: mark.value };
   const child = spawn(program, args, {
     cwd,
-    env: { ...inherited, PWD: cwd, ...Object.fromEntries(launch.env), [mark.name]: mark.value },
+    env,
     stdio: ["ignore", launch.stdoutFd, launch.stderrFd],
     // A session of its own keeps the terminal's Ctrl-C from it.
     detached: true,
@@ -54,6 +57,8 @@ async function startProcess(launch: Launch, inherited: NodeJS.ProcessEnv): Promi
     exited,
     signal: (signal) => void child.kill(signal),
     readFile: (path) => readOutputFile(resolve(cwd, path)),
+    locate: (path) => unlessMissing(realpath(resolve(cwd, path))),
+    exec: (commandLine, abort) => runBeside(commandLine, { cwd, env, traces: launch.traces }, abort),
   };
 }
 

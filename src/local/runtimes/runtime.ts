@@ -5,6 +5,8 @@ import type { Traces } from "./traces.ts";
 
 export type RuntimeName = "container" | "sandbox" | "host";
 
+export type CommandLine = readonly [string, ...string[]];
+
 export interface Mount {
   /** An existing file or folder on this machine. */
   readonly source: string;
@@ -28,6 +30,8 @@ export interface Launch {
   readonly env: ReadonlyMap<string, string>;
   /** Outer mounts come before those inside them. */
   readonly mounts: readonly Mount[];
+  /** The container whose network this one joins, if the pod has such a one. */
+  readonly networkHolder: string | undefined;
   /** An empty folder for the runtime's own use. The kubelet removes it. */
   readonly scratch: string;
   /** Write ends of pipes. The kubelet closes its own copies once `start` has settled. */
@@ -50,8 +54,31 @@ export interface StartedContainer {
   signal(signal: "SIGTERM" | "SIGKILL"): void;
   /** Reads a file as the command saw it when it ended. */
   readFile(path: string): Promise<CapturedFile>;
+  /**
+   * Where on this machine a file or folder is, as the command saw it when it ended. Undefined if it does not exist.
+   * `spare` is a free path in the scratch space, for a copy if one is needed. Links inside a folder stay links.
+   */
+  locate(path: string, spare: string, abort: AbortSignal): Promise<string | undefined>;
+  /** Runs a further command beside the running one. Rejects unless it exits with 0. */
+  exec(commandLine: CommandLine, abort: AbortSignal): Promise<void>;
   /** Removes what the runtime holds outside the scratch folder. Safe to repeat. */
   remove?(): Promise<void>;
+}
+
+export interface NetworkRequest extends Pick<Launch, "pod" | "hostname" | "traces"> {
+  /** Whether the steps that start later have to reach this pod. */
+  readonly isDaemon: boolean;
+}
+
+/** What a pod's containers share. Each check is made from inside it, and rejects if it fails. */
+export interface PodNetwork {
+  readonly ip: string;
+  readonly holder?: string;
+  connect(host: string, port: number, abort: AbortSignal): Promise<void>;
+  /** Any status from 200 to 399 passes, and no certificate is checked. */
+  get(url: URL, headers: readonly (readonly [string, string])[], abort: AbortSignal): Promise<void>;
+  /** Safe to repeat. */
+  close?(): Promise<void>;
 }
 
 export interface Runtime {
@@ -60,6 +87,8 @@ export interface Runtime {
   readonly description: string;
   /** Makes the image available and resolves to the reference to start it by. Absent where images mean nothing. */
   pull?(container: Container, traces: Traces, abort: AbortSignal): Promise<string>;
+  /** Absent where steps use this machine's network. */
+  openNetwork?(request: NetworkRequest, abort: AbortSignal): Promise<PodNetwork>;
   /** A rejection is the container's `StartError`, and leaves nothing to remove. */
   start(launch: Launch): Promise<StartedContainer>;
 }

@@ -2,7 +2,7 @@
 // is refused. Workflows, templates, patches and pods spell these fields alike, so one walk serves them all.
 import { parse } from "yaml";
 import { SCRIPT_VOLUME } from "../../engine/keys.ts";
-import { describeProblem, type Path, type Problem } from "../../manifest/problem.ts";
+import { describeProblem, type Problem } from "../../manifest/problem.ts";
 import type { PodSpec } from "../../manifest/schema/kubernetes.ts";
 import type { Workflow } from "../../manifest/schema/workflow.ts";
 import { heldJob, JOB_SPEC_PATH } from "../../manifest/workloads/job.ts";
@@ -15,8 +15,11 @@ import {
   LOCAL_VOLUME_KINDS,
   MOUNT_RULES,
   POD_RULES,
+  PORT_RULES,
   VOLUME_RULES,
 } from "./fields.ts";
+import { Part } from "./part.ts";
+import { borrowedParts, callsIn } from "./references.ts";
 import type { RuntimeName } from "./runtime.ts";
 import { refusalOfVariable } from "./variable-names.ts";
 
@@ -32,10 +35,15 @@ export function assessWorkflow(
     .map((document) => document.at("metadata.name").value);
   const assessment = new Assessment(runtime, claims);
   const spec = new Part(workflow.spec, ["spec"]);
-  assessment.pod(spec);
+  assessment.spec(spec);
   assessment.pod(new Part(heldJob(workflow.metadata), [...JOB_SPEC_PATH]).at("template.spec"));
-  for (const claim of spec.at("volumeClaimTemplates").items()) assessment.fields(claim, CLAIM_RULES);
-  for (const template of [spec.at("templateDefaults"), ...spec.at("templates").items()]) assessment.template(template);
+  for (const { kind, part, owner, reference } of borrowedParts(spec, supplied)) {
+    const known = assessment.problems.length;
+    assessment[kind](part);
+    for (const problem of assessment.problems.splice(known)) {
+      assessment.problems.push({ ...problem, path: reference, message: `in ${owner}, ${describeProblem(problem)}` });
+    }
+  }
 
   const ignored = [...assessment.ignored];
   const notice = `${ignored.join(", ")} ${ignored.length === 1 ? "has" : "have"} no effect in the ${runtime} runtime`;
@@ -45,43 +53,11 @@ export function assessWorkflow(
 }
 
 /** For what shows only once tags and patches have been applied. */
-export function refusalsOfPod(spec: PodSpec, runtime: RuntimeName): string[] {
+export function refusalsOfPod(spec: PodSpec, runtime: RuntimeName, inputs: readonly object[] = []): string[] {
   const assessment = new Assessment(runtime, undefined);
   assessment.pod(new Part(spec, ["spec"]));
+  assessment.inputs(new Part(inputs, ["inputs", "artifacts"]));
   return assessment.problems.map(describeProblem);
-}
-
-/** A value of unknown shape, and where it is. */
-class Part {
-  readonly value: unknown;
-  readonly path: Path;
-
-  constructor(value: unknown, path: Path) {
-    this.value = value;
-    this.path = path;
-  }
-
-  get isSet(): boolean {
-    const { value } = this;
-    return typeof value === "object" ? this.keys().length > 0 : value !== undefined && value !== "";
-  }
-
-  keys(): string[] {
-    return typeof this.value === "object" && this.value !== null ? Object.keys(this.value) : [];
-  }
-
-  at(dottedPath: string): Part {
-    const keys = dottedPath.split(".");
-    const value = keys.reduce<unknown>(
-      (outer, key) => (typeof outer === "object" && outer !== null ? Reflect.get(outer, key) : undefined),
-      this.value,
-    );
-    return new Part(value, [...this.path, ...keys]);
-  }
-
-  items(): Part[] {
-    return Array.isArray(this.value) ? this.value.map((item, index) => new Part(item, [...this.path, index])) : [];
-  }
 }
 
 class Assessment {
@@ -96,13 +72,29 @@ class Assessment {
     this.#claims = claims;
   }
 
+  spec(spec: Part): void {
+    this.pod(spec);
+    for (const claim of spec.at("volumeClaimTemplates").items()) this.fields(claim, CLAIM_RULES);
+    for (const template of [spec.at("templateDefaults"), ...spec.at("templates").items()]) this.template(template);
+  }
+
   template(template: Part): void {
     this.pod(template);
-    const steps = template
-      .at("steps")
-      .items()
-      .flatMap((group) => group.items());
-    for (const step of [...steps, ...template.at("dag.tasks").items()]) this.template(step.at("inline"));
+    const set = template.at("containerSet");
+    for (const container of set.at("containers").items()) this.#container(container);
+    this.#mounts(set);
+    if (["container", "script", "containerSet"].some((kind) => template.at(kind).isSet)) {
+      this.inputs(template.at("inputs.artifacts"));
+    }
+    for (const step of callsIn(template)) this.template(step.at("inline"));
+  }
+
+  inputs(artifacts: Part): void {
+    for (const path of this.#runtime === "host" ? artifacts.items().map((artifact) => artifact.at("path")) : []) {
+      if (typeof path.value !== "string" || !path.value.startsWith("/")) continue;
+      const advice = "use a relative path, or --runtime sandbox or container";
+      this.#refuse(path, `the host runtime cannot put an input artifact at ${path.value}: ${advice}`);
+    }
   }
 
   pod(pod: Part): void {
@@ -125,9 +117,11 @@ class Assessment {
     if (!container.isSet) return;
     this.fields(container, CONTAINER_RULES);
     const restartPolicy = container.at("restartPolicy");
-    if (restartPolicy.isSet && restartPolicy.value !== "Never") {
-      this.#refuse(restartPolicy, "a local run does not restart containers");
+    const isNativeSidecar = restartPolicy.value === "Always" && container.path.at(-2) === "initContainers";
+    if (restartPolicy.isSet && restartPolicy.value !== "Never" && !isNativeSidecar) {
+      this.#refuse(restartPolicy, "a local run restarts only init containers with restartPolicy: Always");
     }
+    for (const port of container.at("ports").items()) this.fields(port, PORT_RULES);
     for (const limit of this.#runtime === "container" ? container.at("resources.limits").keys() : []) {
       if (!ENFORCED_LIMITS.includes(limit)) this.ignored.add(`resources.limits.${limit}`);
     }
@@ -137,7 +131,11 @@ class Assessment {
       if (source.isSet) this.#refuse(source, "a local run does not support fileKeyRef");
     }
     for (const source of container.at("envFrom").items()) this.#variableName(source.at("prefix"));
-    for (const mount of container.at("volumeMounts").items()) {
+    this.#mounts(container);
+  }
+
+  #mounts(holder: Part): void {
+    for (const mount of holder.at("volumeMounts").items()) {
       this.fields(mount, MOUNT_RULES);
       const name = String(mount.at("name").value);
       if (this.#runtime !== "host" || name === SCRIPT_VOLUME) continue;

@@ -127,7 +127,7 @@ export function behavesLikeAKubelet(runtime: string) {
     expect(await kubelet.platform.collect(ended)).toMatchObject({ outputs: { result: { content: "ready\nbye\n" } } });
   });
 
-  test("kills a deleted pod after its grace period, and keeps the record until it is released", async () => {
+  test("kills a deleted pod after its grace period, keeps the record until it is released, and the log for longer", async () => {
     const kubelet = await openKubelet(runtime);
     const spec = { terminationGracePeriodSeconds: 1 };
     const running = await kubelet.startUntilReady(pod(sh(`trap '' TERM; ${LOOP}`), { spec }));
@@ -138,7 +138,7 @@ export function behavesLikeAKubelet(runtime: string) {
     expect(await kubelet.platform.tailLog(ended, 1)).toBe("ready\n");
     expect(await kubelet.platform.release(ended)).toBeUndefined();
     expect(kubelet.gone).toEqual([running.metadata.name]);
-    expect(readdirSync(join(kubelet.folder, "logs"))).toEqual([]);
+    expect(readFileSync(join(kubelet.folder, "logs", running.metadata.name, "main.log"), "utf8")).toBe("ready\n");
   });
 
   test("ends a pod that is deleted while it starts", async () => {

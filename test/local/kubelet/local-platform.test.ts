@@ -80,7 +80,7 @@ describe("objects", () => {
     ["a container's name", pod(sh("true", { name: "a/../../b" }))],
     ["a volume's name", pod(sh("true"), { spec: { volumes: [{ name: "/../../v", emptyDir: {} }] } })],
     ["a mount with no volume", pod(sh("true", { volumeMounts: [{ name: SCRIPT_VOLUME, mountPath: "/x" }] }))],
-    ["a patched-in hook", pod(sh("true", { lifecycle: { preStop: { sleep: { seconds: 1 } } } }))],
+    ["a patched-in gRPC probe", pod(sh("true", { readinessProbe: { grpc: { port: 1 } } }))],
   ])("%s can get it denied", async ([, manifest]) => {
     const { platform } = await openKubelet("host");
     await expect(platform.create(manifest)).rejects.toMatchObject({ kind: "denied" });
@@ -237,7 +237,7 @@ describe("a later process", () => {
     await expect(second.platform.create(idle())).rejects.toMatchObject({ kind: "denied" });
     for (const child of retained) await second.platform.delete(child, ANYHOW);
     expect(second.gone).toEqual(["work", "budget", "step"]);
-    expect(["claims", "logs"].flatMap((name) => readdirSync(join(first.folder, name)))).toEqual([]);
+    expect(readdirSync(join(first.folder, "claims"))).toEqual([]);
     expect(await (await openKubelet(undefined, {}, first.folder)).platform.survey()).toEqual([]);
   });
 

@@ -11,6 +11,7 @@ import { isWithin } from "../paths.ts";
 import { spawned } from "../processes.ts";
 import { readTerminationMessage } from "../read-file.ts";
 import {
+  type CommandLine,
   DEFAULT_TERMINATION_LOG,
   type Exit,
   KILLED_EXIT_CODE,
@@ -21,9 +22,11 @@ import {
   type StartedContainer,
 } from "../runtime.ts";
 import { copyOut, existsIn, throughVolumes } from "./copy-out.ts";
+import { copyTree } from "./copy-tree.ts";
 import { type Engine, findEngine } from "./engine.ts";
 import { memoryLimitOf, settingFlags, splitEnv, volumeFlag } from "./flags.ts";
 import { Images } from "./images.ts";
+import { Networks } from "./networks.ts";
 
 const RESIGNAL_MS = 200;
 /** How long after SIGKILL we go on waiting for an engine that does not report the end. */
@@ -47,17 +50,21 @@ type State = z.infer<typeof inspectionSchema>[0]["State"];
 export async function containerRuntime(): Promise<Runtime> {
   const { engine, isPodman } = await findEngine();
   const images = new Images(engine);
+  const networks = new Networks(engine, isPodman, images);
   return {
     name: "container",
     description: `their own images, through ${engine.command}`,
     pull: (container, traces, abort) => images.obtain(container, traces, abort),
+    openNetwork: (request, abort) => networks.open(request, abort),
     start: async (launch) => {
-      const container = new EngineContainer(engine, isPodman, launch);
+      const container = new EngineContainer(engine, isPodman, launch, networks.flagsOf(launch));
       const { exited } = await container.start();
       return {
         exited,
         signal: (signal) => void container.signal(signal),
         readFile: (path) => container.readFile(path),
+        locate: (path, spare, abort) => container.locate(path, spare, abort),
+        exec: (commandLine, abort) => container.exec(commandLine, abort),
         remove: () => container.remove(),
       };
     },
@@ -68,15 +75,18 @@ class EngineContainer {
   readonly #engine: Engine;
   readonly #isPodman: boolean;
   readonly #launch: Launch;
+  readonly #networkFlags: string[];
   readonly #name = `wakeless-${randomUUID()}`;
   readonly #ownLabel = `wakeless.dev/container=${this.#name}`;
   readonly #messageFile: string;
   #attachment: ChildProcess | undefined;
   #workingDir = "";
+  #hasRun = false;
   #hasEnded = false;
   #wasKilled = false;
 
-  constructor(engine: Engine, isPodman: boolean, launch: Launch) {
+  constructor(engine: Engine, isPodman: boolean, launch: Launch, networkFlags: string[]) {
+    this.#networkFlags = networkFlags;
     this.#engine = engine;
     this.#isPodman = isPodman;
     this.#launch = launch;
@@ -117,8 +127,26 @@ class EngineContainer {
   }
 
   readFile(path: string): ReturnType<StartedContainer["readFile"]> {
-    const absolute = path.startsWith("/") ? path : join("/", this.#workingDir, path);
-    return copyOut(this.#engine, this.#name, throughVolumes(absolute, this.#launch.mounts));
+    return copyOut(this.#engine, this.#name, this.#resolve(path));
+  }
+
+  locate(path: string, spare: string, abort: AbortSignal): Promise<string | undefined> {
+    const { mounts, traces } = this.#launch;
+    const source = { engine: this.#engine, container: this.#name, mounts, traces };
+    return copyTree(source, this.#resolve(path), spare, abort);
+  }
+
+  async exec(commandLine: CommandLine, abort: AbortSignal): Promise<void> {
+    const options = { abort, traces: this.#launch.traces, timeoutMs: "none", onOutput: () => true } as const;
+    // `start --attach` does not tell when the container has started.
+    while (!this.#hasRun && !this.#hasEnded) {
+      const state = await this.#engine.call(["container", "inspect", "--format={{.State.Running}}", this.#name], {
+        abort,
+      });
+      if (state === "true") this.#hasRun = true;
+      else await sleep(RESIGNAL_MS, undefined, { signal: abort });
+    }
+    await this.#engine.call(["exec", this.#name, ...commandLine], options);
   }
 
   async remove(): Promise<void> {
@@ -126,6 +154,10 @@ class EngineContainer {
       .call(["rm", "--force", "--volumes", this.#name])
       // Engines differ on whether a missing container is an error. A listing settles it.
       .catch(() => this.#engine.removeLabelled(this.#ownLabel));
+  }
+
+  #resolve(path: string): string {
+    return throughVolumes(path.startsWith("/") ? path : join("/", this.#workingDir, path), this.#launch.mounts);
   }
 
   /** Kubernetes and Docker create a missing working directory. Podman refuses to start, so it gets one mounted. */
@@ -158,6 +190,7 @@ class EngineContainer {
       ...Object.keys(passed).map((name) => `--env=${name}`),
       ...extraMounts.map(volumeFlag),
       ...settingFlags(this.#launch),
+      ...this.#networkFlags,
       volumeFlag({ source: this.#messageFile, target: messagePath, readOnly: false, foreign: false }),
     ];
     writeFileSync(envFile, file, { mode: 0o600 });

@@ -12,6 +12,9 @@ const KEPT_ERROR_CHARACTERS = 4096;
 /** What chooses the engine that a command talks to. A later process must ask the same one. */
 const ADDRESS_VARIABLES = ["DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST", "CONTAINER_CONNECTION"];
 
+/** For chores of our own. */
+export const TOOL_IMAGE = "docker.io/library/busybox:stable";
+
 export type EngineCommand = "docker" | "podman";
 
 interface CallOptions {
@@ -90,13 +93,16 @@ export class Engine {
   /** Kills and removes the containers with this label, together with their anonymous volumes. */
   async removeLabelled(label: string): Promise<void> {
     const list = (): Promise<string> => this.call(["ps", "--all", "--quiet", "--filter", `label=${label}`]);
-    const ids = await list();
-    if (ids === "") return;
-    try {
-      await this.call(["rm", "--force", "--volumes", ...ids.split("\n")]);
-    } catch (error) {
-      // Someone else may have been quicker.
-      if ((await list()) !== "") throw error;
+    for (let ids = await list(); ids !== "";) {
+      try {
+        await this.call(["rm", "--force", "--volumes", ...ids.split("\n")]);
+        return;
+      } catch (error) {
+        // Someone else may have been quicker, and Podman keeps a container for as long as another uses its network.
+        const left = await list();
+        if (left === ids) throw error;
+        ids = left;
+      }
     }
   }
 }

@@ -18,7 +18,6 @@ export function settingFlags(launch: Launch): string[] {
     ...launch.mounts.map(volumeFlag),
     ...resourceFlags(launch),
     ...securityFlags(launch),
-    ...networkFlags(launch),
   ];
   return flags.filter((entry) => typeof entry === "string");
 }
@@ -80,14 +79,23 @@ function securityFlags({ pod, container }: Launch): Flags {
     own.allowPrivilegeEscalation === false && "--security-opt=no-new-privileges",
     ...(own.capabilities?.add ?? []).map((capability) => flag("cap-add", capability)),
     ...(own.capabilities?.drop ?? []).map((capability) => flag("cap-drop", capability)),
-    ...(shared.sysctls ?? []).map(({ name, value }) => flag("sysctl", `${name}=${value}`)),
+    ...sysctlFlags(pod, "others"),
   ];
 }
 
-function networkFlags({ pod, hostname }: Launch): Flags {
+function sysctlFlags(pod: Launch["pod"], which: "network" | "others"): string[] {
+  return (pod.securityContext?.sysctls ?? [])
+    .filter(({ name }) => /^net[./]/.test(name) === (which === "network"))
+    .map(({ name, value }) => `--sysctl=${name}=${value}`);
+}
+
+/** For the container that has the pod's network. Without `bridged`, rootless Podman keeps containers apart. */
+export function networkFlags({ pod, hostname }: Pick<Launch, "pod" | "hostname">, bridged: boolean): string[] {
   const { nameservers = [], searches = [], options = [] } = pod.dnsConfig ?? {};
-  return [
+  const flags: Flags = [
     pod.hostNetwork === true ? "--network=host" : flag("hostname", hostname),
+    pod.hostNetwork !== true && bridged && "--network=bridge",
+    ...sysctlFlags(pod, "network"),
     ...nameservers.map((server) => flag("dns", server)),
     ...searches.map((domain) => flag("dns-search", domain)),
     ...options.map(({ name, value }) => flag("dns-option", name && value ? `${name}:${value}` : name)),
@@ -95,4 +103,5 @@ function networkFlags({ pod, hostname }: Launch): Flags {
       hostnames.map((name) => flag("add-host", `${name}:${ip}`)),
     ),
   ];
+  return flags.filter((entry) => typeof entry === "string");
 }

@@ -34,15 +34,6 @@ function quoteForEnv(text: string): string {
 }
 
 export function initScriptOf(plan: InitPlan): string {
-  // A shell drops variables with names like `a.b` and gives meaning to others, and PATH or LD_PRELOAD must not reach
-  // the set-up tools. So values travel under plain names, and `env` gives them their own at the last moment.
-  const exports = [...plan.env.values()].map((value, index) => `export V${index}=${quote(value)}`);
-  const renames = [...plan.env.keys()].map((name, index) => `${quoteForEnv(name)}=\${V${index}}`);
-  // `env` would take a program with = in its name for one more variable.
-  const commandLine = plan.commandLine[0].includes("=")
-    ? ["/bin/sh", "-c", 'exec "$0" "$@"', ...plan.commandLine]
-    : plan.commandLine;
-
   // In a session of its own, a command that signals its process group does not hit the sandbox around it.
   // The braces keep a script that arrives cut short from running at all. /proc is still the outer namespace's here.
   return `{
@@ -50,13 +41,35 @@ set -e
 mount --no-mtab --no-canonicalize --all --fstab ${quote(plan.mountTable)} >&2
 ${plan.innerMounts.map((path) => `mount --no-mtab -o remount,bind,ro ${quote(path)} >&2`).join("\n")}
 (
-${exports.join("\n")}
+${exportsOf(plan)}
 read -r pid rest </proc/self/stat
 echo "pid $pid" >&2
-exec setsid ${DROP_RIGHTS} unshare --root=${quote(plan.root)} --wd=${quote(plan.workingDir)} \\
-  /usr/bin/env -S ${quote(["-i", "--", ...renames].join(" "))} ${commandLine.map(quote).join(" ")} </dev/null 2>&3 3>&-
+exec setsid ${entryOf(plan)} </dev/null 2>&3 3>&-
 )
 exit
 }
 `;
+}
+
+/** For a shell that has joined the namespaces of a sandbox that runs. */
+export function guestScriptOf(plan: InitPlan): string {
+  return `{\n${exportsOf(plan)}\nexec ${entryOf(plan)} </dev/null\n}\n`;
+}
+
+/**
+ * A shell drops variables with names like `a.b` and gives meaning to others, and PATH or LD_PRELOAD must not reach the
+ * set-up tools. So values travel under plain names, and `env` gives them their own at the last moment.
+ */
+function exportsOf({ env }: InitPlan): string {
+  return [...env.values()].map((value, index) => `export V${index}=${quote(value)}`).join("\n");
+}
+
+function entryOf(plan: InitPlan): string {
+  const renames = [...plan.env.keys()].map((name, index) => `${quoteForEnv(name)}=\${V${index}}`);
+  // `env` would take a program with = in its name for one more variable.
+  const commandLine = plan.commandLine[0].includes("=")
+    ? ["/bin/sh", "-c", 'exec "$0" "$@"', ...plan.commandLine]
+    : plan.commandLine;
+  return `${DROP_RIGHTS} unshare --root=${quote(plan.root)} --wd=${quote(plan.workingDir)} \\
+  /usr/bin/env -S ${quote(["-i", "--", ...renames].join(" "))} ${commandLine.map(quote).join(" ")}`;
 }

@@ -26,8 +26,8 @@ export class SandboxRoot {
   /** Where the file that the step knows by this absolute path is on this machine, if it exists. */
   find(path: string): string | undefined {
     try {
-      const resolved = this.#resolve(path);
-      return this.#stat(resolved) && this.#locate(resolved);
+      const resolved = this.resolve(path);
+      return this.#stat(resolved) && this.locate(resolved);
     } catch {
       return undefined;
     }
@@ -41,20 +41,20 @@ export class SandboxRoot {
 
   /** Makes sure that the path exists inside, and returns it with its links resolved. */
   create(path: string, kind: "file" | "folder"): string {
-    const resolved = this.#resolve(path);
+    const resolved = this.resolve(path);
     if (this.#stat(resolved)) return resolved;
     for (let bind = this.#bindAt(resolved); bind && bind.owner !== "run"; bind = this.#bindAt(resolved)) {
       if (bind.owner === "foreign") throw new Error(`${path} does not exist in the hostPath volume at ${bind.target}`);
       this.#unfold(bind);
     }
-    makeEmpty(this.#locate(resolved), kind);
+    makeEmpty(this.locate(resolved), kind);
     return resolved;
   }
 
   /** Replaces the bind of a folder by one for each of its entries, which makes room for a new entry beside them. */
   #unfold(bind: Bind): void {
     const index = this.binds.indexOf(bind);
-    const standIn = this.#locate(bind.target, index);
+    const standIn = this.locate(bind.target, index);
     const entries = readdirSync(bind.source, { withFileTypes: true }).flatMap((entry) => {
       const source = join(bind.source, entry.name);
       if (entry.isSymbolicLink()) {
@@ -67,19 +67,21 @@ export class SandboxRoot {
     this.binds.splice(index, 1, ...entries);
   }
 
-  #resolve(path: string): string {
-    return resolveInside(path, (resolved) => this.#locate(resolved));
+  /** The path with its links resolved. Its end need not exist. */
+  resolve(path: string): string {
+    return resolveInside(path, (resolved) => this.locate(resolved));
   }
 
   #stat(resolved: string): Stats | undefined {
-    return lstatSync(this.#locate(resolved), { throwIfNoEntry: false });
+    return lstatSync(this.locate(resolved), { throwIfNoEntry: false });
   }
 
   #bindAt(resolved: string, before = this.binds.length): Bind | undefined {
     return this.binds.findLast(({ target }, index) => index < before && isWithin(resolved, target));
   }
 
-  #locate(resolved: string, before?: number): string {
+  /** Where a path with no link in it is on this machine. */
+  locate(resolved: string, before?: number): string {
     const bind = this.#bindAt(resolved, before);
     return bind ? join(bind.source, resolved.slice(bind.target.length)) : join(this.folder, resolved);
   }

@@ -4,6 +4,7 @@ import { execFile, spawn } from "node:child_process";
 import { accessSync, constants, readlinkSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { hasCode } from "../../system-error.ts";
+import { runBeside } from "../beside.ts";
 import { exitCodeOf, sendSignal, spawned } from "../processes.ts";
 import { readOutputFile, readTerminationMessage } from "../read-file.ts";
 import {
@@ -15,8 +16,9 @@ import {
   START_ERROR_EXIT_CODE,
   type StartedContainer,
 } from "../runtime.ts";
+import { gather } from "./gather.ts";
 import { type HostFolders, surveyHost } from "./host-folders.ts";
-import { COMMAND_PID_LINE, initScriptOf, PROBE_SCRIPT } from "./init-script.ts";
+import { COMMAND_PID_LINE, guestScriptOf, initScriptOf, PROBE_SCRIPT } from "./init-script.ts";
 import { innerMountsOf, layOutRoot, mountTableOf } from "./layout.ts";
 import type { SandboxRoot } from "./root.ts";
 
@@ -61,17 +63,29 @@ async function startSandbox(launch: Launch, host: HostFolders): Promise<StartedC
   const root = layOutRoot(launch, host);
   const workingDir = root.create(resolve("/", launch.container.workingDir ?? ""), "folder");
   const env = new Map([["PATH", host.path], ["HOME", host.home], ["HOSTNAME", launch.hostname], ...launch.env]);
-  const find = (path: string): string | undefined => root.find(path.startsWith("/") ? path : `${workingDir}/${path}`);
+  const absolute = (path: string): string => (path.startsWith("/") ? path : `${workingDir}/${path}`);
+  const find = (path: string): string | undefined => root.find(absolute(path));
   requireProgram(commandLine[0], env.get("PATH") ?? "", find);
 
   const plan = { ...planMounts(root, host, launch.scratch), workingDir, env, commandLine };
-  const { exited, signal } = await runInit(initScriptOf(plan), launch, host);
+  const { exited, signal, commandPid } = await runInit(initScriptOf(plan), launch, host);
   const messagePath = launch.container.terminationMessagePath ?? DEFAULT_TERMINATION_LOG;
   return {
     exited: exited.then(async (exit) => ({ message: await readTerminationMessage(find(messagePath)), ...exit })),
     signal,
     readFile: (path) => readOutputFile(find(path)),
+    locate: (path, spare, abort) => gather(root, absolute(path), spare, abort),
+    exec: async (guest, abort) => {
+      const input = guestScriptOf({ ...plan, commandLine: guest });
+      const options = { cwd: "/", env: { PATH: toolPathOf(host) }, input, traces: launch.traces };
+      await runBeside(["nsenter", ...nsenterArguments(await commandPid())], options, abort);
+    },
   };
+}
+
+function nsenterArguments(pid: number): string[] {
+  const asRoot = process.geteuid?.() === 0 ? [] : ["--user", "--preserve-credentials"];
+  return [`--target=${pid}`, ...asRoot, "--mount", "--ipc", "--pid", "/bin/sh", "-s"];
 }
 
 function planMounts(
@@ -109,7 +123,7 @@ async function runInit(
   script: string,
   launch: Launch,
   host: HostFolders,
-): Promise<{ exited: Promise<Exit>; signal: StartedContainer["signal"] }> {
+): Promise<Pick<StartedContainer, "exited" | "signal"> & { commandPid: () => Promise<number> }> {
   const mark = launch.traces.markStep();
   const child = spawn("unshare", unshareArguments("-s"), {
     cwd: "/",
@@ -125,16 +139,22 @@ async function runInit(
   let report = "";
   let commandPid: number | undefined;
   let isTermWaiting = false;
+  let onSetUp: () => void;
+  const setUp = new Promise<void>((settle) => (onSetUp = settle));
   child.stderr?.setEncoding("utf8").on("data", (text: string) => {
     if (commandPid !== undefined) return;
     report += text;
     const pid = COMMAND_PID_LINE.exec(report)?.[1];
-    if (pid !== undefined) commandPid = Number(pid);
+    if (pid === undefined) return;
+    commandPid = Number(pid);
+    onSetUp();
     if (isTermWaiting) signal("SIGTERM");
   });
 
+  const hasEnded = (): boolean => child.exitCode !== null || child.signalCode !== null;
+
   function signal(name: "SIGTERM" | "SIGKILL"): void {
-    if (child.exitCode !== null || child.signalCode !== null) return;
+    if (hasEnded()) return;
     if (commandPid !== undefined) sendSignal(commandPid, name);
     else if (name === "SIGKILL") sendSignal(-leader, name);
     else isTermWaiting = true;
@@ -147,5 +167,13 @@ async function runInit(
       settle({ exitCode: START_ERROR_EXIT_CODE, reason: "StartError", message });
     });
   });
-  return { exited, signal };
+  return {
+    exited,
+    signal,
+    commandPid: async () => {
+      await Promise.race([setUp, exited]);
+      if (commandPid === undefined || hasEnded()) throw new Error("the command has ended");
+      return commandPid;
+    },
+  };
 }

@@ -1,0 +1,63 @@
+// All that a container needs before it can start: its image, the pod's network, its environment and its mounts.
+import type { Container } from "../../manifest/schema/kubernetes.ts";
+import { type BackoffPolicy, backoffMs } from "../../runner/backoff.ts";
+import { messageOf } from "../../runner/message-of.ts";
+import { ImageError, type Launch, type PodNetwork } from "../runtimes/runtime.ts";
+import { environmentOf } from "./environment.ts";
+import type { PodContext } from "./pod-context.ts";
+import type { SharedNetwork } from "./pod-network.ts";
+import type { FetchWorker } from "./transfers/fetch-worker.ts";
+import type { Saver } from "./transfers/saver.ts";
+import { outerFirst, type PodVolumes } from "./volumes.ts";
+import { aborted, pause } from "./waiting.ts";
+
+const PULL_BACKOFF: BackoffPolicy = { initialDelayMs: 2000, maxDelayMs: 60_000 };
+
+/** What a pod's containers share. */
+export interface PodServices {
+  readonly volumes: PodVolumes;
+  readonly network: SharedNetwork;
+  readonly inputs: FetchWorker | undefined;
+  readonly saver: Saver;
+}
+
+export interface Configuration extends Pick<Launch, "image" | "env" | "mounts"> {
+  readonly network: PodNetwork | undefined;
+}
+
+/**
+ * Resolves to undefined once the pod is to end. As on a cluster, a container that cannot start waits for that: writing
+ * it off is the engine's decision.
+ */
+export async function prepare(
+  container: Container,
+  { pod, machine, ending }: PodContext,
+  services: PodServices,
+  onWaiting: (reason: string, message: string) => void,
+): Promise<Configuration | undefined> {
+  const { name, image: named = "" } = container;
+  for (let failures = 1; !ending.aborted; failures += 1) {
+    let reason = "ErrImagePull";
+    try {
+      const image = (await machine.runtime.pull?.(container, machine.traces, ending)) ?? named;
+      reason = "CreateContainerError";
+      const network = await services.network.open();
+      reason = "CreateContainerConfigError";
+      const env = environmentOf(pod, container, machine.supplied, machine.runtime.name);
+      const mounts = outerFirst([
+        ...services.volumes.mountsOf(container, env),
+        ...(services.inputs?.mountsOf(name) ?? []),
+      ]);
+      return ending.aborted ? undefined : { image, network, env, mounts };
+    } catch (error) {
+      if (ending.aborted) break;
+      if (error instanceof ImageError) reason = error.reason;
+      onWaiting(reason, messageOf(error));
+      if (reason === "ErrImagePull") {
+        onWaiting("ImagePullBackOff", `Back-off pulling image "${named}": ErrImagePull: ${messageOf(error)}`);
+        await pause(backoffMs(PULL_BACKOFF, failures, Math.random()), ending);
+      } else await aborted(ending);
+    }
+  }
+  return undefined;
+}
