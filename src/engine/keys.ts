@@ -35,6 +35,8 @@ export const ANNOTATION = {
   order: `${OURS}/order`,
   /** On a pod that does our own work in place of a user's command: an `Errand` as JSON. */
   errand: `${OURS}/errand`,
+  /** On a pod: "true" if other steps are to reach it while it runs. */
+  daemon: `${OURS}/daemon`,
   /** On a pod: the source of a script template, which a downward API volume turns into a file. */
   script: `${OURS}/script`,
   /** On a pod: a digest of the manifest that it was created from. */
