@@ -173,12 +173,16 @@ export function describeExit(container: string, { reason = "Error", exitCode, me
   return `${container}: ${reason} (exit code ${exitCode})${message ? `: ${message}` : ""}`;
 }
 
-/** As it would have been without our wrapper. */
+/** As it would have been without our wrappers. */
 function terminationOf({ name, state }: ContainerStatus, { wrapped }: EndedPod): Terminated | undefined {
   const end = state?.terminated;
-  if (!end || !wrapped || name !== MAIN_CONTAINER) return end;
-  if (wrapped.startError === undefined) return { ...end, message: wrapped.message };
-  return { ...end, reason: "StartError", exitCode: 128, message: wrapped.startError };
+  if (!end) return undefined;
+  const own = wrapped && name === MAIN_CONTAINER ? wrapped : { message: end.message, startError: undefined };
+  // The stand-in for a container set's member says so as a container runtime does.
+  const isUnstarted = end.exitCode === 128 && own.message?.startsWith('exec: "');
+  const startError = own.startError ?? (isUnstarted ? own.message : undefined);
+  if (startError === undefined) return { ...end, message: own.message };
+  return { ...end, reason: "StartError", exitCode: 128, message: startError };
 }
 
 function verdictOfExit({ reason = "Error", exitCode }: Terminated): Verdict {

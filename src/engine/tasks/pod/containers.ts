@@ -8,7 +8,7 @@ import { SCRIPT_MOUNT } from "./volumes.ts";
 /** Those whose end is the step's end: `main`, or the members of a container set. */
 export function workContainers({ container, script, containerSet }: Template): Container[] {
   if (containerSet) {
-    return (containerSet.containers ?? []).map(({ dependencies: _, ...member }) => {
+    return (containerSet.containers ?? []).map(({ dependencies: _dependencies, ...member }) => {
       const volumeMounts = [...(containerSet.volumeMounts ?? []), ...(member.volumeMounts ?? [])];
       return volumeMounts.length > 0 ? { ...member, volumeMounts } : member;
     });

@@ -38,6 +38,7 @@ export function podManifestFor(invocation: Invocation, node: NodeStatus, plan: P
       ...(capture && { [ANNOTATION.capture]: JSON.stringify(capture) }),
       ...(transfers && { [ANNOTATION.transfers]: JSON.stringify(transfers) }),
       ...(order && { [ANNOTATION.order]: JSON.stringify(order) }),
+      ...(template.daemon && { [ANNOTATION.daemon]: "true" }),
       ...(template.script && { [ANNOTATION.script]: template.script.source ?? "" }),
     },
     spec,

@@ -195,7 +195,9 @@ class PodTask implements Task {
   /** Undefined while the pod has more to tell. */
   #conclude(pod: Pod, stopReason: string | undefined): PhaseInfo | undefined {
     const { agenda, children } = this.#run;
-    const capture = this.#contract.hasOutputs(pod) ? this.#requests.collect(pod, stopReason !== undefined) : undefined;
+    // An upload may take hours, so it is stopped like any other work.
+    if (stopReason !== undefined && this.#requests.isStillUploading(pod)) return undefined;
+    const capture = this.#contract.hasOutputs(pod) ? this.#requests.collect(pod) : undefined;
     if (capture === "under way") {
       const refusal = children.outbox.refusalOf(pod.metadata.uid);
       if (refusal) return { phase: "Running", message: `its outputs could not be read yet: ${refusal.message}` };

@@ -38,7 +38,7 @@ export class PodRequests {
     return false;
   }
 
-  collect(pod: Pod, isStopping: boolean): Capture | "under way" {
+  collect(pod: Pod): Capture | "under way" {
     const { agenda, children, settings } = this.#state;
     const { uid } = pod.metadata;
     const collection = children.collections.get(uid);
@@ -48,7 +48,7 @@ export class PodRequests {
     if (refusal?.action === "collect") this.#obstacle = refusal.message;
     const roundMs = settings.lostPodTimeoutMs / COLLECTION_ROUNDS;
     // An upload takes as long as it takes, and gives up by itself when its store stops answering.
-    if (!isStopping && refusal?.action !== "collect" && isUploading(pod)) {
+    if (refusal?.action !== "collect" && isUploading(pod)) {
       this.#roundEndsAt = undefined;
       return this.#ask(pod, collection?.notYetAt);
     }
@@ -63,6 +63,12 @@ export class PodRequests {
     }
     this.#job.wakeAt(this.#roundEndsAt);
     return this.#ask(pod, collection?.notYetAt);
+  }
+
+  /** Whether the pod was asked for its outputs, and is still storing them. */
+  isStillUploading(pod: Pod): boolean {
+    const collection = this.#state.children.collections.get(pod.metadata.uid);
+    return collection !== undefined && "notYetAt" in collection && isUploading(pod);
   }
 
   forget(uid: string): void {

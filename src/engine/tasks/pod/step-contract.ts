@@ -1,6 +1,8 @@
 // The pod of a container, script or container set template.
-import { workTermination } from "../../children/pod-facts.ts";
+import type { Pod } from "../../children/child.ts";
+import { strandedMembers, workTermination } from "../../children/pod-facts.ts";
 import type { Invocation } from "../../graph/frame.ts";
+import { MAIN_CONTAINER } from "../../keys.ts";
 import { podNameOf } from "../../status/pod-name.ts";
 import type { NodeStatus } from "../../status/stored-run.ts";
 import { applyFailurePolicy } from "../../verdict/failure-policy.ts";
@@ -23,12 +25,13 @@ export function contractOf(invocation: Invocation, node: NodeStatus, makePlan: (
   const plan = (): PodPlan => (cachedPlan ??= makePlan());
   const { daemon = false, containerSet } = invocation.template;
   const members = containerSet && new ContainerNodes(invocation, node);
+  const isCaptured = (pod: Pod): boolean => plan().capture !== undefined && !strandedMembers(pod).has(MAIN_CONTAINER);
   return {
     limits: plan,
     manifest: () => podManifestFor(invocation, node, plan()),
     isOver: (pod) => isWorkOver(pod) || (daemon && hasLostContainer(pod)),
     judgeLoss: (pod, failure) => applyFailurePolicy(plan().failurePolicy, pod, failure),
-    hasOutputs: (pod) => (plan().capture !== undefined || storesFiles(pod)) && workTermination(pod) !== undefined,
+    hasOutputs: (pod) => workTermination(pod) !== undefined && (isCaptured(pod) || storesFiles(pod)),
     conclude: (evidence) => (awaitsReason(evidence.pod, evidence.capture) ? undefined : conclude(plan(), evidence)),
     standing: (pod) => (daemon ? daemonStanding(pod, node) : undefined),
     observe: (pod) => members?.follow(pod),

@@ -27,7 +27,7 @@ export function storedArtifacts(
   let failure =
     declared.length > outputs.length ? lostOutputs("the pod's annotation of artifacts was changed") : undefined;
 
-  for (const artifact of [...outputs, ...logs.map(({ container: _, ...log }) => log)]) {
+  for (const artifact of [...outputs, ...logs.map(({ container: _container, ...log }) => log)]) {
     const { name, path, optional, globalName, archive } = artifact;
     const subject = path === undefined ? `the artifact ${name}` : `outputs.artifacts.${name}`;
     const result = results.get(name);
