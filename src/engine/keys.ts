@@ -33,8 +33,6 @@ export const ANNOTATION = {
   transfers: `${OURS}/transfers`,
   /** On a pod: a `ContainerOrder` as JSON. */
   order: `${OURS}/order`,
-  /** On a daemon's pod, which other pods must be able to reach. */
-  daemon: `${OURS}/daemon`,
   /** On a pod that does our own work in place of a user's command: an `Errand` as JSON. */
   errand: `${OURS}/errand`,
   /** On a pod: "true" if other steps are to reach it while it runs. */

@@ -7,6 +7,7 @@ import {
   isAlive,
   isBeingEnded,
   isHelper,
+  isPending,
   mainTermination,
   strandedMembers,
   workTermination,
@@ -29,7 +30,10 @@ export function isWorkOver(pod: Pod): boolean {
   if (!isAlive(pod)) return true;
   // A pod that is being ended is judged once it has, when all the evidence is in.
   if (isBeingEnded(pod) || !workTermination(pod)) return false;
-  return (pod.status.containerStatuses ?? []).some(({ state }) => !state?.terminated);
+  const statuses = pod.status.containerStatuses ?? [];
+  // A helper that has not started holds the outputs up. That is a start problem like any other, with its grace period.
+  if (isPending(pod) && statuses.some((container) => isHelper(container) && container.state?.waiting)) return false;
+  return statuses.some(({ state }) => !state?.terminated);
 }
 
 /** Whether `main` got a signal whose reason the pod will show in a moment, when our helpers have ended too. */
