@@ -3,13 +3,14 @@
 import { z } from "zod";
 import { artifactLocationSchema, artifactSchema } from "../../manifest/schema/artifacts.ts";
 import { templateSchema } from "../../manifest/schema/template.ts";
-import { ANNOTATION } from "../keys.ts";
+import { AGENT_IMAGE, ANNOTATION } from "../keys.ts";
 import { type Annotated, readAnnotation } from "./annotation.ts";
 
 const resourceErrandSchema = z.object({
   type: z.literal("resource"),
-  /** `manifestFrom.artifact` has its complete location. */
-  resource: templateSchema.shape.resource.unwrap(),
+  resource: templateSchema.shape.resource.unwrap().omit({ manifestFrom: true }),
+  /** Where the input artifact is that `manifestFrom` names. */
+  manifestPath: z.string().optional(),
   /** The run, for `setOwnerReference`. */
   owner: z.object({ apiVersion: z.string(), kind: z.string(), name: z.string(), uid: z.string() }),
   outputs: z.array(z.object({ path: z.string(), jsonPath: z.string().optional(), jqFilter: z.string().optional() })),
@@ -42,32 +43,14 @@ export const errandSchema = z.discriminatedUnion("type", [
 export type Errand = z.infer<typeof errandSchema>;
 export type ErrandOf<Type extends Errand["type"]> = Extract<Errand, { type: Type }>;
 
-/** On a cluster, a downward API volume turns the annotation into this file. */
-export const ERRAND_PATH = "/wakeless-errand/request/errand.json";
+/** The platform adds what else it needs: its mounts, and defaults for its resources and security context. */
+export const ERRAND_CONTAINER = { image: AGENT_IMAGE, command: ["wakeless", "agent", "errand"] };
+
+/** Holds the annotation as the file `ERRAND_FILE`, and under `ERRAND_SECRETS` the Secrets that the errand names. */
+export const ERRAND_FOLDER = "/wakeless-errand/request";
+export const ERRAND_FILE = "errand.json";
+export const ERRAND_SECRETS = "secrets";
 export const ERRAND_OUTPUT_FOLDER = "/wakeless-errand/outputs";
-
-/** What a process of its own would get from its container. */
-export interface ErrandSurroundings {
-  /** The environment of `main`, with its references resolved. Secrets arrive this way. */
-  readonly env: Readonly<Record<string, string | undefined>>;
-  /** Stands for SIGTERM. The errand may need some of the grace period to stop what it started. */
-  readonly signal: AbortSignal;
-  /** One line of standard error. */
-  readonly log: (line: string) => void;
-}
-
-/** What a process of its own would leave behind. */
-export interface ErrandOutcome {
-  readonly exitCode: number;
-  /** The termination message. */
-  readonly message?: string | undefined;
-  readonly stdout: string;
-  /** By path, as the pod's capture request names them. */
-  readonly files: ReadonlyMap<string, string>;
-}
-
-/** Never rejects. */
-export type PerformErrand = (errand: Errand, surroundings: ErrandSurroundings) => Promise<ErrandOutcome>;
 
 export function errandOf(pod: Annotated): Errand | undefined {
   return readAnnotation(pod, ANNOTATION.errand, errandSchema);

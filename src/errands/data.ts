@@ -1,0 +1,26 @@
+// A data template: the keys under a prefix, passed through expressions.
+import { listKeys } from "../artifacts/artifacts.ts";
+import { MAX_RESULT_BYTES } from "../engine/children/capture.ts";
+import type { ErrandOf } from "../engine/children/errand.ts";
+import { toJson } from "../expression/json.ts";
+import type { Value } from "../expression/value.ts";
+import { messageOf } from "../runner/message-of.ts";
+import type { ErrandContext, Findings } from "./context.ts";
+import { evaluateWith } from "./evaluate.ts";
+
+export async function transformData(errand: ErrandOf<"data">, context: ErrandContext): Promise<Findings> {
+  let data: Value = await listKeys(errand.source, context);
+  for (const [index, expression] of errand.transformations.entries()) {
+    try {
+      data = evaluateWith(expression, { data });
+    } catch (cause) {
+      throw new Error(`data.transformation[${index}]: ${messageOf(cause)}`, { cause });
+    }
+  }
+  const result = toJson(data);
+  const size = Buffer.byteLength(result);
+  // The end of a JSON text is of no use to anyone.
+  if (size >= MAX_RESULT_BYTES)
+    throw new Error(`the result has ${size} bytes, and must stay under ${MAX_RESULT_BYTES}`);
+  return { result };
+}

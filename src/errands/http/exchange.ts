@@ -1,0 +1,89 @@
+// One HTTP request and its answer, with redirects followed as Go's client follows them.
+import { type IncomingMessage, request as requestHttp } from "node:http";
+import { request as requestHttps } from "node:https";
+
+const MAX_REDIRECTS = 10;
+/** The whole body is held, since `successCondition` can read it. */
+const MAX_BODY_BYTES = 16 * 1024 * 1024;
+const REDIRECTS = new Set([301, 302, 303, 307, 308]);
+const CREDENTIAL_HEADERS = /^(?:authorization|proxy-authorization|cookie|host)$/i;
+const BODY_HEADERS = /^content-(?:length|type|encoding)$/i;
+
+export interface Header {
+  readonly name: string;
+  readonly value: string;
+  readonly isSecret: boolean;
+}
+
+export interface HttpRequest {
+  readonly url: URL;
+  readonly method: string;
+  readonly headers: readonly Header[];
+  readonly body: Buffer | undefined;
+  readonly insecureSkipVerify: boolean;
+}
+
+export interface HttpResponse {
+  readonly statusCode: number;
+  readonly headers: IncomingMessage["headersDistinct"];
+  readonly body: string;
+}
+
+export async function exchange(first: HttpRequest, signal: AbortSignal): Promise<HttpResponse> {
+  let request = first;
+  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+    const response = await send(request, signal);
+    const { statusCode = 0, headers, headersDistinct } = response;
+    if (!REDIRECTS.has(statusCode) || headers.location === undefined) {
+      return { statusCode, headers: headersDistinct, body: await readBody(response) };
+    }
+    response.destroy();
+    request = redirected(request, statusCode, new URL(headers.location, request.url));
+  }
+  throw new Error(`stopped after ${MAX_REDIRECTS} redirects`);
+}
+
+function redirected(request: HttpRequest, statusCode: number, url: URL): HttpRequest {
+  // Credentials were meant for the server that the manifest names.
+  const isElsewhere = url.origin !== request.url.origin;
+  const headers = request.headers.filter(
+    ({ name, isSecret }) => !(isElsewhere && (isSecret || CREDENTIAL_HEADERS.test(name))),
+  );
+  if (statusCode >= 307) return { ...request, url, headers };
+  const method = request.method === "HEAD" ? "HEAD" : "GET";
+  return { ...request, url, method, body: undefined, headers: headers.filter(({ name }) => !BODY_HEADERS.test(name)) };
+}
+
+function send(
+  { url, method, headers, body, insecureSkipVerify }: HttpRequest,
+  signal: AbortSignal,
+): Promise<IncomingMessage> {
+  return new Promise((resolve, reject) => {
+    if (url.protocol !== "http:" && url.protocol !== "https:")
+      throw new Error(`${url.protocol} is not http: or https:`);
+    const open = url.protocol === "https:" ? requestHttps : requestHttp;
+    const outgoing = open(url, { method, signal, agent: false, rejectUnauthorized: !insecureSkipVerify }, resolve);
+    outgoing.on("error", reject);
+    try {
+      outgoing.setHeader("User-Agent", "wakeless");
+      if (body) outgoing.setHeader("Content-Length", body.length);
+      for (const { name } of headers) outgoing.removeHeader(name);
+      for (const { name, value } of headers) outgoing.appendHeader(name, value);
+      outgoing.end(body);
+    } catch (error) {
+      outgoing.destroy();
+      throw error;
+    }
+  });
+}
+
+async function readBody(response: AsyncIterable<Buffer>): Promise<string> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of response) {
+    size += chunk.length;
+    if (size > MAX_BODY_BYTES) throw new Error(`the response is over the limit of ${MAX_BODY_BYTES} bytes`);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks).toString();
+}

@@ -1,0 +1,43 @@
+// Does one errand, and gives what a container would leave behind.
+import type { Errand } from "../engine/children/errand.ts";
+import { messageOf } from "../runner/message-of.ts";
+import type { ErrandContext, Findings } from "./context.ts";
+
+/** As Argo's executor exits. */
+const FAILED = 64;
+const TERMINATED = 143;
+
+export interface ErrandOutcome {
+  readonly exitCode: number;
+  readonly message: string | undefined;
+  readonly stdout: string;
+  readonly files: Readonly<Record<string, string>>;
+}
+
+export async function performErrand(errand: Errand | undefined, context: ErrandContext): Promise<ErrandOutcome> {
+  const findings = await dispatch(errand, context).catch((error: unknown): Findings => ({ failure: messageOf(error) }));
+  const { result, files = {}, failure } = findings;
+  if (failure !== undefined) context.log(failure);
+  // The engine takes one newline off each output.
+  return {
+    exitCode: failure === undefined ? 0 : context.signal.aborted ? TERMINATED : FAILED,
+    message: failure,
+    stdout: result === undefined ? "" : `${result}\n`,
+    files: Object.fromEntries(Object.entries(files).map(([path, content]) => [path, `${content}\n`])),
+  };
+}
+
+async function dispatch(errand: Errand | undefined, context: ErrandContext): Promise<Findings> {
+  switch (errand?.type) {
+    case "resource":
+      return (await import("./resource/resource.ts")).actOnResource(errand, context);
+    case "http":
+      return (await import("./http/http.ts")).callHttp(errand, context);
+    case "data":
+      return (await import("./data.ts")).transformData(errand, context);
+    case "delete-artifacts":
+      return (await import("./delete-artifacts.ts")).deleteArtifacts(errand, context);
+    case undefined:
+      throw new Error("the pod's errand cannot be read: its image may be of another release than the controller");
+  }
+}
