@@ -4,5 +4,7 @@ export interface TransferContext {
   secret(name: string, key: string): string | Uint8Array | undefined | Promise<string | Uint8Array | undefined>;
   /** Where an `s3` location with no bucket keeps its keys. Only a local run has one. */
   readonly folder?: string | undefined;
+  /** Where files wait until they are whole, on the file system of `folder`. Its owner clears it after a crash. */
+  readonly scratch?: string | undefined;
   readonly signal?: AbortSignal | undefined;
 }

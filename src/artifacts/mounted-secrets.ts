@@ -1,11 +1,10 @@
 // How Secrets reach one of our own containers: as the files NAME/KEY of a projected volume.
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { ArtifactLocation } from "../manifest/schema/artifacts.ts";
 import type { Volume } from "../manifest/schema/kubernetes.ts";
 import type { TransferContext } from "./context.ts";
 import { unlessAbsent } from "./errors.ts";
-import { type SecretKey, secretsOf } from "./secrets.ts";
+import type { SecretKey } from "./secrets.ts";
 
 type Projections = NonNullable<NonNullable<Volume["projected"]>["sources"]>;
 
@@ -15,9 +14,8 @@ function isPossible({ name, key }: SecretKey): boolean {
 }
 
 /** They are optional: a missing Secret would otherwise hold the pod in `ContainerCreating`, with no reason given. */
-export function secretProjections(locations: readonly ArtifactLocation[], folder: string): Projections {
-  const keys = locations.flatMap(secretsOf).filter(isPossible);
-  const byPath = new Map(keys.map((secret) => [`${folder}/${secret.name}/${secret.key}`, secret]));
+export function secretProjections(keys: readonly SecretKey[], folder: string): Projections {
+  const byPath = new Map(keys.filter(isPossible).map((secret) => [`${folder}/${secret.name}/${secret.key}`, secret]));
   return [...byPath].map(([path, { name, key }]) => ({ secret: { name, optional: true, items: [{ key, path }] } }));
 }
 

@@ -1,6 +1,7 @@
 // The command line: its groups of commands, and what its help ends with.
 import { Command } from "commander";
 import packageJson from "../../package.json" with { type: "json" };
+import { declareAgent } from "./declarations/agent.ts";
 import { declareChanges } from "./declarations/changing.ts";
 import { declareOperating } from "./declarations/operating.ts";
 import type { Perform } from "./declarations/shared.ts";
@@ -31,5 +32,6 @@ export function createProgram(perform: Perform): Command {
   program.commandsGroup("On a cluster:");
   declareSubmit(program, perform);
   declareOperating(program, perform);
+  declareAgent(program);
   return program;
 }

@@ -7,13 +7,14 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { runAttached } from "./attached.ts";
 
-const CONTROL_SCRIPT = join(import.meta.dirname, "testcluster");
+export const CONTROL_SCRIPT = join(import.meta.dirname, "testcluster");
 const UNAVAILABLE_STATUS = 3;
 
 // Starts the cluster, says so, and removes it when its input closes: the kernel sees to that even if we are killed.
 const KEEPER = `"$0" up >&2 && (echo up); exec >&2; read -r _; exec "$0" down`;
 
-const API_ADDRESS = "10.96.0.1";
+/** Pods reach whatever listens on it. */
+export const API_ADDRESS = "10.96.0.1";
 const ROUTES = "/proc/self/net/route";
 const DEFAULT_ROUTE = /^\S+\t0{8}\t/m;
 

@@ -5,6 +5,7 @@ import { lstat, mkdir, rename, rm, rmdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
+import type { TransferContext } from "../context.ts";
 import { hasCode, TransientError, unlessAbsent } from "../errors.ts";
 import { partsOf } from "../names.ts";
 import { byteStream, contentOf, walk } from "../tree.ts";
@@ -17,12 +18,14 @@ export class FolderStore implements Store {
   readonly description: string;
   readonly #folder: string;
   readonly #key: string;
+  readonly #scratch: string | undefined;
   readonly #signal: AbortSignal | undefined;
 
-  constructor(folder: string, key: string, signal: AbortSignal | undefined) {
+  constructor(folder: string, key: string, { scratch, signal }: TransferContext) {
     this.description = `the key ${JSON.stringify(key)}`;
     this.#folder = folder;
     this.#key = key;
+    this.#scratch = scratch;
     this.#signal = signal;
   }
 
@@ -34,7 +37,7 @@ export class FolderStore implements Store {
 
   async write(name: string, content: Content): Promise<void> {
     const path = this.#pathOf(name);
-    const partial = join(dirname(path), `${PARTIAL}${randomUUID()}`);
+    const partial = join(this.#scratch ?? dirname(path), `${PARTIAL}${randomUUID()}`);
     try {
       await mkdir(dirname(path), { recursive: true });
       await pipeline(content.open(), createWriteStream(partial), { signal: this.#signal });

@@ -22,7 +22,7 @@ export function verbatim(word: string): string {
 }
 
 /** Each pod carries the scripts, so comments and indentation stay behind. */
-function compact(script: string): string {
+export function compact(script: string): string {
   const lines = script.split("\n").map((line) => line.trim());
   return verbatim(lines.filter((line) => line !== "" && !line.startsWith("#")).join("\n"));
 }
@@ -39,10 +39,18 @@ export function helperContainers(
   main: Container,
   image: string,
 ): { installer: Container; collector: Container } {
-  const common = {
+  const common = { ...helperContainer(spec, main, image), volumeMounts: [captureMount] };
+  return {
+    installer: { name: INSTALLER_CONTAINER, command: INSTALL_COMMAND, ...common },
+    collector: { name: COLLECTOR_CONTAINER, command: COLLECT_COMMAND, ...common },
+  };
+}
+
+/** What every container of the helper image has. */
+export function helperContainer(spec: PodSpec, main: Container, image: string): Omit<Container, "name"> {
+  return {
     image,
     imagePullPolicy: "IfNotPresent",
-    volumeMounts: [captureMount],
     resources: helperResources(spec),
     securityContext: {
       // A cluster that hands out UID ranges accepts the step's own. Root (0) will not do.
@@ -53,10 +61,6 @@ export function helperContainers(
       capabilities: { drop: ["ALL"] },
       seccompProfile: { type: "RuntimeDefault" },
     },
-  } satisfies Partial<Container>;
-  return {
-    installer: { name: INSTALLER_CONTAINER, command: INSTALL_COMMAND, ...common },
-    collector: { name: COLLECTOR_CONTAINER, command: COLLECT_COMMAND, ...common },
   };
 }
 

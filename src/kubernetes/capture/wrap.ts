@@ -69,7 +69,7 @@ function wrapperParameters(spec: PodSpec, main: Container, request: CaptureReque
 }
 
 /** What the container would have run. The kubelet expands variables in the manifest's words, but not in the image's. */
-async function commandLineOf(main: Container, options: WrapOptions): Promise<string[]> {
+export async function commandLineOf(main: Container, options: WrapOptions): Promise<string[]> {
   const { command = [], args = [], image = "" } = main;
   if (command.length > 0) return [...command, ...args];
   const { entrypoint, cmd } = await options.entrypointOf(image);

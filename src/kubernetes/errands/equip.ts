@@ -1,5 +1,6 @@
 // Gives an errand's container its request and its Secrets as files, so that it needs no right to read either.
 import { secretProjections } from "../../artifacts/mounted-secrets.ts";
+import { type SecretKey, secretsOf } from "../../artifacts/secrets.ts";
 import {
   type Errand,
   ERRAND_FILE,
@@ -10,7 +11,6 @@ import {
 } from "../../engine/children/errand.ts";
 import type { PodManifest } from "../../engine/children/manifests.ts";
 import { ANNOTATION, HELPER_PREFIX, MAIN_CONTAINER } from "../../engine/keys.ts";
-import type { ArtifactLocation } from "../../manifest/schema/artifacts.ts";
 import type { Container, PodSpec, Volume } from "../../manifest/schema/kubernetes.ts";
 
 const REQUEST_VOLUME = `${HELPER_PREFIX}errand`;
@@ -23,7 +23,7 @@ export function equipErrand(pod: PodManifest): PodManifest {
   const errand = errandOf(pod);
   if (!errand) return pod;
   const request = { path: ERRAND_FILE, fieldRef: { fieldPath: `metadata.annotations['${ANNOTATION.errand}']` } };
-  const sources = [{ downwardAPI: { items: [request] } }, ...secretProjections(locationsOf(errand), ERRAND_SECRETS)];
+  const sources = [{ downwardAPI: { items: [request] } }, ...secretProjections(keysOf(errand), ERRAND_SECRETS)];
   const volumes: Volume[] = [
     ...(pod.spec.volumes ?? []),
     { name: REQUEST_VOLUME, projected: { sources } },
@@ -55,15 +55,18 @@ function equipped(main: Container, pod: PodSpec): Container {
   };
 }
 
-function locationsOf(errand: Errand): ArtifactLocation[] {
+function keysOf(errand: Errand): SecretKey[] {
   switch (errand.type) {
     case "resource":
       return [];
     case "http":
-      return (errand.http.headers ?? []).map(({ valueFrom }) => ({ s3: { caSecret: valueFrom?.secretKeyRef } }));
+      return (errand.http.headers ?? []).flatMap(({ valueFrom }) => {
+        const { name, key } = valueFrom?.secretKeyRef ?? {};
+        return name && key ? { name, key } : [];
+      });
     case "data":
-      return [errand.source];
+      return secretsOf(errand.source);
     case "delete-artifacts":
-      return [{ s3: errand.store }];
+      return secretsOf({ s3: errand.store });
   }
 }

@@ -1,12 +1,15 @@
-import { afterAll, beforeAll, beforeEach } from "vitest";
+import { dirname } from "node:path";
+import { afterAll, beforeAll, beforeEach, inject } from "vitest";
 import type { StoredRun } from "../../../src/engine/status/stored-run.ts";
 import { pathOf } from "../../../tools/testcluster/direct-api.ts";
 import { createNamespace, removeNamespace } from "../../../tools/testcluster/namespaces.ts";
+import { type ObjectStore, startObjectStore } from "../../../tools/testcluster/object-store.ts";
+import { loadOwnImage } from "../../../tools/testcluster/own-image.ts";
 import { type CliOptions, runCli, waitFor } from "../cli.ts";
 import { conditionOf, nodesOf } from "../workflows.ts";
 import { api } from "./api.ts";
 import { type ControllerOptions, TestController } from "./controller.ts";
-import { kubectl, testKubeconfig } from "./environment.ts";
+import { kubectl, onTestCluster, testKubeconfig } from "./environment.ts";
 
 const RUN_TIMEOUT_MS = 170_000;
 const POLL_INTERVAL_MS = 250;
@@ -15,23 +18,51 @@ const SHOWN_LOG_LINES = 60;
 export interface ClusterOptions extends ControllerOptions {
   /** False leaves it to the test to call `controller.start()`. */
   readonly startController?: boolean;
+  /** Gives the controller our own image. Only the test cluster can load it. */
+  readonly ownImage?: boolean;
+  /** The same, and an S3 server as its artifact repository. */
+  readonly objectStore?: boolean;
+}
+
+/** The name of our own image, built from the command under test and known to the test cluster's node. */
+export function ownImage() {
+  return loadOwnImage(dirname(inject("wakeless")));
 }
 
 /** A namespace with a controller of its own. */
 export class TestNamespace {
   namespace!: string;
   controller!: TestController;
+  /** Set by the option `objectStore`. Its Secret is in the namespace. */
+  store!: ObjectStore;
 
-  async open({ startController = true, ...options }: ClusterOptions = {}) {
+  async open({
+    startController = true,
+    objectStore,
+    ownImage: needsImage = objectStore,
+    ...options
+  }: ClusterOptions = {}) {
     this.namespace = await createNamespace(api, "wakeless-test");
-    this.controller = new TestController(this.namespace, options);
+    const [image, artifactRepository] = await Promise.all([
+      needsImage && onTestCluster ? ownImage() : undefined,
+      objectStore && onTestCluster ? this.#openStore() : undefined,
+    ]);
+    const config = { image, artifactRepository, ...options.config };
+    this.controller = new TestController(this.namespace, { ...options, config });
     if (startController) this.controller.start();
     return this;
   }
 
+  async #openStore() {
+    this.store = await startObjectStore();
+    await api.create(this.path("secrets"), this.store.secret);
+    return { s3: this.store.s3 };
+  }
+
   async close() {
     if (!this.namespace) return;
-    await this.controller.kill();
+    await this.controller?.kill();
+    await this.store?.stop();
     await removeNamespace(api, this.namespace);
   }
 
