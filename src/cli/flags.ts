@@ -14,7 +14,7 @@ export function readAge(text: string): number {
 }
 
 /** An empty value is usually an unset shell variable, and must not fall back to a default target. */
-function readNonEmpty(text: string): string {
+export function readNonEmpty(text: string): string {
   if (text === "") throw new InvalidArgumentError("It must not be empty.");
   return text;
 }
@@ -30,10 +30,15 @@ export function outputFlag(what: string): Option {
   ]);
 }
 
-export function withWorkflowFlags(command: Command): Command {
+export function withParameterFlags(command: Command): Command {
   return command
     .option("-p, --parameter <name=value>", "set a workflow parameter (repeatable)", collect)
-    .option("--parameter-file <file>", "read parameters from a YAML or JSON map; -p wins over it", readNonEmpty)
+    .option("--parameter-file <file>", "read parameters from a YAML or JSON map; -p wins over it", readNonEmpty);
+}
+
+export function withWorkflowFlags(command: Command): Command {
+  return withParameterFlags(command)
+    .option("--from <kind/name>", "run this workflowtemplate, clusterworkflowtemplate or cronwf", readNonEmpty)
     .option("--entrypoint <template>", "start from this template", readNonEmpty)
     .option("--name <name>", "name the run", readNonEmpty)
     .addOption(

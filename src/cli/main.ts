@@ -1,9 +1,11 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
+import { keepHouse } from "../library/local/housekeeping.ts";
+import { findHome } from "../local/store/home.ts";
 import { messageOf } from "../runner/message-of.ts";
 import { EXIT, InvalidInputError, UnavailableError, UsageError } from "./errors.ts";
-import { keepHouse } from "./housekeeping.ts";
 import { createProgram } from "./program.ts";
+import { printRemark } from "./remarks.ts";
 import { stderr, stdout } from "./terminal.ts";
 
 function reportFailure(error: unknown): number {
@@ -23,7 +25,7 @@ process.on("uncaughtException", (error) => process.exit(reportFailure(error)));
 let status: number = EXIT.success;
 try {
   await createProgram(async (work) => {
-    await keepHouse();
+    await keepHouse(findHome(), printRemark);
     status = await work();
   }).parseAsync();
 } catch (error) {

@@ -14,11 +14,16 @@ export interface ClusterOptions {
   readonly kube?: boolean;
 }
 
-/** What the command line changes in a workflow before it is checked. */
-export interface WorkflowOptions {
+export interface ParameterOptions {
   /** Each is `NAME=VALUE`. */
   readonly parameter?: readonly string[];
   readonly parameterFile?: string;
+}
+
+/** What the command line changes in a workflow before it is checked. */
+export interface WorkflowOptions extends ParameterOptions {
+  /** `KIND/NAME`. */
+  readonly from?: string;
   readonly entrypoint?: string;
   readonly name?: string;
   readonly generateName?: string;
@@ -27,6 +32,9 @@ export interface WorkflowOptions {
 export interface RunOptions extends WorkflowOptions {
   readonly runtime: RuntimeName | "auto";
   readonly maxPods?: number;
+  /** The cluster that resource templates may touch. */
+  readonly context?: string;
+  readonly kubeconfig?: string;
   /** Each is `STEP[:TIMES]`. */
   readonly disrupt?: readonly string[];
   readonly output?: OutputFormat;
@@ -36,11 +44,14 @@ export interface LintOptions {
   readonly output?: OutputFormat;
 }
 
-export interface SubmitOptions extends ClusterOptions, WorkflowOptions {
+export interface FollowOptions extends ClusterOptions {
   readonly wait?: boolean;
   readonly log?: boolean;
-  readonly dryRun?: boolean;
   readonly output?: OutputFormat;
+}
+
+export interface SubmitOptions extends FollowOptions, WorkflowOptions {
+  readonly dryRun?: boolean;
 }
 
 export interface InstallOptions extends ClusterOptions {

@@ -1,10 +1,9 @@
 // Removes a local run with all that it retains, as the garbage collector does on a cluster.
 import { rm } from "node:fs/promises";
-import { dirname } from "node:path";
 import { artifactFolderOf, removeOwnArtifacts } from "./kubelet/artifact-folder.ts";
 import { reapRun } from "./kubelet/reap.ts";
 import { removeFolder } from "./kubelet/remove.ts";
-import { journalPathOf, removeEntry, type RunEntry, unmarkEnded, workFolderOf } from "./store/home.ts";
+import { homeOf, journalPathOf, removeEntry, type RunEntry, unmarkEnded, workFolderOf } from "./store/home.ts";
 import { checkFormat } from "./store/journal.ts";
 import { Ownership } from "./store/ownership.ts";
 
@@ -13,7 +12,7 @@ export async function discardRun(entry: RunEntry): Promise<void> {
   await unmarkEnded(entry);
   await rm(journalPathOf(entry), { force: true });
   await reapRun(workFolderOf(entry));
-  await removeOwnArtifacts(workFolderOf(entry), artifactFolderOf(dirname(dirname(entry.folder))));
+  await removeOwnArtifacts(workFolderOf(entry), artifactFolderOf(homeOf(entry)));
   await removeFolder(workFolderOf(entry));
   await removeEntry(entry);
 }

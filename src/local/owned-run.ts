@@ -6,22 +6,32 @@ import type { StoredRun } from "../engine/status/stored-run.ts";
 import { parseTime } from "../expression/time.ts";
 import { Runner } from "../runner/runner.ts";
 import { systemClock } from "../runner/system-clock.ts";
+import { LocalCatalog } from "./catalog.ts";
 import { discardRun } from "./discard.ts";
 import type { Disruptor } from "./disruptor.ts";
+import { artifactFolderOf } from "./kubelet/artifact-folder.ts";
 import { LocalPlatform } from "./kubelet/local-platform.ts";
-import { addEntry, type Ending, journalPathOf, markEnded, type RunEntry, workFolderOf } from "./store/home.ts";
+import { LocalLocks } from "./locks/local-locks.ts";
+import { addEntry, type Ending, homeOf, journalPathOf, markEnded, type RunEntry, workFolderOf } from "./store/home.ts";
 import { Ownership } from "./store/ownership.ts";
 import { type RunChange, serveRequests } from "./store/requests.ts";
 import { LocalRunStore } from "./store/run-store.ts";
+import { type RunSetup, writeSetup } from "./store/setup.ts";
 
 type PlatformOptions = ConstructorParameters<typeof LocalPlatform>[0];
 type RunnerOptions = ConstructorParameters<typeof Runner>[0];
 
-export type DriveOptions = Pick<PlatformOptions, "runtime" | "supplied" | "maxPods" | "onOutput" | "onEvent"> &
+/** What a run needs from outside this folder, also if it is only to be cleaned up. */
+export type Equipment = Pick<PlatformOptions, "performErrand"> & Pick<RunnerOptions, "plugins">;
+
+export type DriveOptions = Equipment &
+  Pick<PlatformOptions, "runtime" | "supplied" | "maxPods" | "onOutput" | "onEvent"> &
   Pick<RunnerOptions, "log" | "onProgress"> & {
     /** Hears of each change that another process has asked for. */
     readonly onRequest?: (change: RunChange) => void;
     readonly disruptor?: Disruptor;
+    /** Cleans up after another run, whose locks this one waits for, if its owner has died. */
+    readonly recover?: (entry: RunEntry) => Promise<void>;
   };
 
 export interface Outcome {
@@ -38,6 +48,8 @@ const LOCAL_SETTINGS: EngineSettings = {
   keptLogs: { lines: 50, maxBytesPerRun: 256 * 1024 },
   // A run is given its ConfigMaps and Secrets when it starts, so a missing one never appears.
   lastingStartProblems: ["CreateContainerConfigError"],
+  // With no bucket it means the home's folder, where what is under a run's UID goes with that run.
+  artifactRepository: { s3: { keyFormat: "{{workflow.uid}}/{{pod.name}}" } },
 };
 
 /** Defined once the run has ended and is cleaned up. */
@@ -51,11 +63,12 @@ export class OwnedRun {
   readonly #ownership: Ownership;
   readonly #store: LocalRunStore;
   readonly #platform: LocalPlatform;
+  readonly #locks: LocalLocks;
   readonly #runner: Runner;
   #hasFinished = false;
 
   constructor(entry: RunEntry, ownership: Ownership, store: LocalRunStore, options: DriveOptions) {
-    const { log, onProgress, onRequest, disruptor, ...platformOptions } = options;
+    const { log, onProgress, onRequest, disruptor, plugins, recover, ...platformOptions } = options;
     const { name, namespace, uid } = store.latest.metadata;
     this.entry = entry;
     this.#ownership = ownership;
@@ -63,14 +76,26 @@ export class OwnedRun {
     this.#platform = new LocalPlatform({
       ...platformOptions,
       runFolder: workFolderOf(entry),
+      artifactFolder: artifactFolderOf(homeOf(entry)),
       run: { name, namespace, uid },
       finalizers: LOCAL_SETTINGS.finalizers,
       evicts: (pod) => disruptor?.takes(pod, store.latest) ?? false,
       onChanged: (child) => this.#runner.childChanged(child),
       onGone: (child) => this.#runner.childGone(child),
     });
-    const platform = this.#platform;
-    this.#runner = new Runner({ store, platform, clock: systemClock, log, settings: LOCAL_SETTINGS, onProgress });
+    const onTrouble = (error: unknown): void => log.warn({ error }, "trouble with the locks; trying again");
+    this.#locks = new LocalLocks({ entry, supplied: options.supplied, recover, onTrouble });
+    this.#runner = new Runner({
+      store,
+      platform: this.#platform,
+      clock: systemClock,
+      log,
+      settings: LOCAL_SETTINGS,
+      catalog: new LocalCatalog(homeOf(entry), options.supplied),
+      locks: this.#locks.open,
+      plugins,
+      onProgress,
+    });
     serveRequests(ownership, async (change) => {
       if (!(await this.change(change))) return false;
       onRequest?.(change);
@@ -78,13 +103,14 @@ export class OwnedRun {
     });
   }
 
-  static async create(home: string, run: StoredRun, options: DriveOptions): Promise<OwnedRun> {
+  static async create(home: string, run: StoredRun, setup: RunSetup, options: DriveOptions): Promise<OwnedRun> {
     for (;;) {
       const entry = await addEntry(home, run.metadata.name);
       const ownership = await Ownership.claim(entry.folder);
       // Another command found the new folder first, and is removing it.
       if (ownership === undefined) continue;
       try {
+        await writeSetup(entry, setup);
         return new OwnedRun(entry, ownership, await LocalRunStore.create(journalPathOf(entry), run), options);
       } catch (error) {
         await discardRun(entry).finally(() => ownership.release());
@@ -130,12 +156,14 @@ export class OwnedRun {
   }
 
   async #putAway(): Promise<Outcome["fate"]> {
+    this.#locks.close();
     await this.#store.close().finally(() => this.#platform.close());
+    const ending = endingOf(this.#store.latest);
+    if (ending || this.#store.isGone) await this.#locks.giveUp();
     if (this.#store.isGone) {
       await discardRun(this.entry);
       return { kind: "deleted" };
     }
-    const ending = endingOf(this.#store.latest);
     if (ending === undefined) return { kind: "unfinished" };
     await markEnded(this.entry, ending);
     return { kind: "kept", ending };

@@ -2,11 +2,12 @@
 import { isFinal } from "../engine/status/stored-run.ts";
 import { discardRun } from "./discard.ts";
 import { reapRun } from "./kubelet/reap.ts";
-import { endingOf, OwnedRun } from "./owned-run.ts";
+import { endingOf, type Equipment, OwnedRun } from "./owned-run.ts";
 import { journalPathOf, markEnded, type RunEntry, workFolderOf } from "./store/home.ts";
 import { checkFormat, DamagedJournalError } from "./store/journal.ts";
 import { Ownership } from "./store/ownership.ts";
 import { LocalRunStore } from "./store/run-store.ts";
+import { readSetup, type RunSetup } from "./store/setup.ts";
 
 /** A cleanup that is blocked must not hold up the command that came across it. The next one tries again. */
 const PATIENCE_MS = 10_000;
@@ -14,6 +15,8 @@ const INTERRUPTED = "interrupted: the wakeless process that ran it ended before 
 
 /** `interrupted` was still running. `tidied` had ended or been deleted, but was not yet cleaned up. */
 export type Recovery = "interrupted" | "tidied" | undefined;
+
+type Equip = (setup: RunSetup | undefined) => Equipment;
 
 async function openOrRetire(entry: RunEntry): Promise<LocalRunStore | undefined> {
   try {
@@ -25,12 +28,14 @@ async function openOrRetire(entry: RunEntry): Promise<LocalRunStore | undefined>
   }
 }
 
-async function finishRun(entry: RunEntry, ownership: Ownership, store: LocalRunStore): Promise<Recovery> {
+async function finishRun(entry: RunEntry, ownership: Ownership, store: LocalRunStore, equip: Equip): Promise<Recovery> {
+  const setup = await readSetup(entry);
   const hadEnded = isFinal(store.latest.status?.phase);
   const ignore = (): void => {};
   const owned = new OwnedRun(entry, ownership, store, {
+    ...equip(setup),
     runtime: undefined,
-    supplied: [],
+    supplied: setup?.documents ?? [],
     onOutput: ignore,
     log: { info: ignore, warn: ignore, error: ignore },
     onProgress: () => patience.refresh(),
@@ -46,7 +51,7 @@ async function finishRun(entry: RunEntry, ownership: Ownership, store: LocalRunS
 }
 
 /** Does nothing if the run has an owner. */
-export async function recoverRun(entry: RunEntry): Promise<Recovery> {
+export async function recoverRun(entry: RunEntry, equip: Equip): Promise<Recovery> {
   await checkFormat(journalPathOf(entry));
   const ownership = await Ownership.claim(entry.folder);
   if (ownership === undefined) return undefined;
@@ -54,7 +59,7 @@ export async function recoverRun(entry: RunEntry): Promise<Recovery> {
     await reapRun(workFolderOf(entry));
     const store = await openOrRetire(entry);
     const ending = store && endingOf(store.latest);
-    if (store && !store.isGone && !ending) return await finishRun(entry, ownership, store);
+    if (store && !store.isGone && !ending) return await finishRun(entry, ownership, store, equip);
 
     await store?.close();
     await (ending && !store.isGone ? markEnded(entry, ending) : discardRun(entry));

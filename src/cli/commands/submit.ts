@@ -1,30 +1,34 @@
 import { z } from "zod";
 import { LABEL } from "../../engine/keys.ts";
-import { hasStatus } from "../../kubernetes/api/api-error.ts";
-import { runHeaderSchema } from "../../kubernetes/ports/cluster-store.ts";
+import { errorIn, isTemplate, kindOf } from "../../library/input/documents.ts";
+import { chooseSubject, parseOrigin } from "../../library/input/subject.ts";
+import { checkSubject, type WorkflowInput } from "../../library/input/workflow-input.ts";
+import type { SourceDocument } from "../../manifest/documents.ts";
 import type { Path, Problem } from "../../manifest/problem.ts";
 import { EXIT, UsageError } from "../errors.ts";
-import { acceptDiagnostics, kindOf, loadWorkflowInput, type WorkflowInput } from "../inputs.ts";
-import { checkClusterOptions, type Cluster, explainTaskError, placeFlags, withCluster } from "../kube/connect.ts";
-import { PodLogs } from "../kube/pod-logs.ts";
-import { type Submittable, TASK, WORKFLOW } from "../kube/submittable.ts";
-import { waitForEnd } from "../kube/wait.ts";
+import { acceptDiagnostics, readInput } from "../inputs.ts";
+import { checkClusterOptions, withCluster } from "../kube/connect.ts";
+import { describePlace, launch } from "../kube/launch.ts";
+import { TASK, WORKFLOW } from "../kube/submittable.ts";
+import { fetchDocument, provideTemplates } from "../kube/templates.ts";
 import type { SubmitOptions } from "../options.ts";
 import { printObject } from "../output.ts";
-import { stderr, stdout } from "../terminal.ts";
+import { printRemark } from "../remarks.ts";
 
-type Header = z.infer<typeof runHeaderSchema>;
-
-const REFUSED_KINDS = new Map([
-  ["Job", "a cluster runs Jobs by itself: use `kubectl create -f`. `wakeless run` tries one on this machine"],
-]);
+const JOB_ADVICE = "a cluster runs Jobs by itself: use `kubectl create -f`. `wakeless run` tries one on this machine";
+const CRON_ADVICE = "this is one run of the CronWorkflow. To put it on its schedule, use `kubectl apply -f`";
 
 export async function submit(files: readonly string[], options: SubmitOptions): Promise<number> {
   checkClusterOptions(options);
-  const input = await loadWorkflowInput(files, options, REFUSED_KINDS);
-  const kind = kindOf(input.document) === TASK.kind ? TASK : WORKFLOW;
-  refuseMismatches(input, kind, options);
+  const { documents, overrides } = await readInput(files, options);
+  if (files.length === 0) documents.push(await fetchOrigin(options));
+  const { subject, others } = chooseSubject(documents, { from: options.from, where: files.join(", ") }, printRemark);
+  if (kindOf(subject) === "Job") acceptDiagnostics([errorIn(subject, ["kind"], JOB_ADVICE)]);
+  const input = checkSubject(subject, overrides, printRemark);
+  const kind = kindOf(subject) === TASK.kind ? TASK : WORKFLOW;
   const namespace = options.namespace ?? (input.workflow.metadata.namespace || undefined);
+  refuseMismatches(input, others, options);
+  if (files.length > 0 && kindOf(subject) === "CronWorkflow") printRemark({ severity: "notice", message: CRON_ADVICE });
   // A task is sent as a task, not as the workflow that it runs as.
   const object = placed(kind === TASK ? input.document.value : input.object, input, namespace, options.instanceId);
   if (options.dryRun) {
@@ -33,14 +37,18 @@ export async function submit(files: readonly string[], options: SubmitOptions): 
   }
 
   return withCluster({ ...options, namespace }, async (cluster) => {
-    const created = await create(cluster, kind, object);
-    const run = runHeaderSchema.parse(created);
-    const waits = options.wait || options.log;
-    announce(run, kind, cluster, options);
-    if (waits) return follow(cluster, kind, run, input.workflow.spec.entrypoint ?? "", options);
-    if (options.output) printObject(kind.printable(created), options.output);
-    else stdout.line(run.metadata.name);
-    return EXIT.success;
+    const { spec } = await provideTemplates(cluster, input, others);
+    return launch(cluster, kind, object, spec.entrypoint ?? "", options);
+  });
+}
+
+function fetchOrigin(options: SubmitOptions): Promise<SourceDocument> {
+  if (options.from === undefined) throw new UsageError("give a file, or --from KIND/NAME");
+  const origin = parseOrigin(options.from);
+  return withCluster(options, async (cluster) => {
+    const document = await fetchDocument(cluster, origin);
+    if (document) return document;
+    throw new UsageError(`there is no ${origin.kind} "${origin.name}" in ${describePlace(cluster)}`);
   });
 }
 
@@ -50,8 +58,8 @@ function errorAt(path: Path, message: string): Problem {
 
 /** What the command would otherwise have to ignore or overrule. */
 function refuseMismatches(
-  { workflow, document, others }: WorkflowInput,
-  { kind }: Submittable,
+  { workflow, document }: WorkflowInput,
+  others: readonly SourceDocument[],
   options: SubmitOptions,
 ): void {
   const { namespace, labels } = workflow.metadata;
@@ -64,10 +72,12 @@ function refuseMismatches(
     const message = `this is not "${options.instanceId}", which --instance-id names`;
     problems.push(errorAt(["metadata", "labels", LABEL.instanceId], message));
   }
-  const extras = others.map((other) => {
-    const message = `submit creates only the ${kind}. Create this ${kindOf(other) ?? "object"} with kubectl`;
-    return other.locate(errorAt(["kind"], message));
-  });
+  const extras = others
+    .filter((other) => !isTemplate(other))
+    .map((other) => {
+      const message = `submit creates only the run and its templates. Create this ${kindOf(other) ?? "object"} with kubectl`;
+      return other.locate(errorAt(["kind"], message));
+    });
   acceptDiagnostics([...problems.map((problem) => document.locate(problem)), ...extras]);
 }
 
@@ -82,53 +92,4 @@ function placed(
   if (namespace !== undefined) metadata["namespace"] = namespace;
   if (instanceId !== undefined) metadata["labels"] = { ...workflow.metadata.labels, [LABEL.instanceId]: instanceId };
   return { ...object, metadata };
-}
-
-async function create({ client, namespace }: Cluster, kind: Submittable, object: object): Promise<unknown> {
-  try {
-    return await client.create({ resource: kind.resource, namespace }, object);
-  } catch (error) {
-    if (hasStatus(error, 409)) throw new UsageError(`${error.message}. Delete that run, or use --generate-name.`);
-    if (hasStatus(error, 400, 413, 422))
-      throw new UsageError(`the cluster refused the ${kind.kind.toLowerCase()}: ${error.message}`);
-    if (kind === TASK) explainTaskError(error);
-    throw error;
-  }
-}
-
-function announce({ metadata }: Header, kind: Submittable, { context }: Cluster, options: SubmitOptions): void {
-  const place = placeFlags(options, metadata.namespace);
-  const instanceId = metadata.labels?.[LABEL.instanceId];
-  const instance = instanceId === undefined ? "" : ` --instance-id ${instanceId}`;
-  const noun = kind.kind.toLowerCase();
-  const stop =
-    kind === TASK
-      ? `kubectl delete ${noun} ${metadata.name} ${place}`
-      : `wakeless stop ${metadata.name} ${place}${instance}`;
-  stderr.line(`Created ${metadata.name} in namespace ${metadata.namespace} of context ${context}`);
-  stderr.line(`  Follow it: kubectl get ${noun} ${metadata.name} --watch ${place}`, "dim");
-  stderr.line(`  Stop it:   ${stop}`, "dim");
-}
-
-async function follow(
-  { client }: Cluster,
-  kind: Submittable,
-  run: Header,
-  entrypoint: string,
-  options: SubmitOptions,
-): Promise<number> {
-  const logs = options.log
-    ? new PodLogs(client, run.metadata, entrypoint, options.output ? stderr : stdout)
-    : undefined;
-  const ended = await waitForEnd(client, kind, run.metadata);
-  await logs?.finish();
-  if (ended === undefined) {
-    stderr.line(`${run.metadata.name} was deleted before it ended`, "red");
-    return EXIT.failed;
-  }
-  const { phase, message } = ended;
-  const hasSucceeded = phase === "Succeeded";
-  stderr.line(`${run.metadata.name} ${phase}${message ? `: ${message}` : ""}`, hasSucceeded ? "green" : "red");
-  if (options.output) printObject(kind.printable(ended.object), options.output);
-  return hasSucceeded ? EXIT.success : EXIT.failed;
 }

@@ -1,17 +1,17 @@
 // The commands that take manifests.
 import { type Command, Option } from "commander";
-import { collect, outputFlag, readCount, withClusterFlags, withWorkflowFlags } from "../flags.ts";
+import { collect, outputFlag, readCount, readNonEmpty, withClusterFlags, withWorkflowFlags } from "../flags.ts";
 import type { LintOptions, RunOptions, SubmitOptions } from "../options.ts";
 import { examples, type Perform } from "./shared.ts";
 
-const FILES_HELP = "manifests, with exactly one Workflow among them; - is standard input";
+const FILES_HELP = "manifests: one thing to run, and what it refers to; - is standard input";
 
 export function declareRun(program: Command, perform: Perform): void {
   withWorkflowFlags(program.command("run"))
     .summary("run a workflow, Job or task on this machine")
     .description(
-      "Run a Workflow, a Job or a TaskWorkload on this machine and wait for it. " +
-        "Further documents supply ConfigMaps, Secrets and claims. " +
+      "Run a Workflow, a template, a CronWorkflow, a Job or a TaskWorkload once on this machine, and wait for it. " +
+        "Further documents supply templates, ConfigMaps, Secrets and claims. " +
         "Ctrl-C stops the run and lets its exit handler run; a second one terminates it.",
     )
     .argument("<file...>", FILES_HELP)
@@ -22,6 +22,8 @@ export function declareRun(program: Command, perform: Perform): void {
     )
     .option("--max-pods <count>", "how many steps may run at once", readCount)
     .option("--disrupt <step[:times]>", "evict this step while it runs, once or that many times (repeatable)", collect)
+    .option("--context <name>", "the kubeconfig context whose cluster resource templates may touch", readNonEmpty)
+    .option("--kubeconfig <file>", "where that context is (default: KUBECONFIG, or ~/.kube/config)", readNonEmpty)
     .addOption(outputFlag("the final Workflow"))
     .addHelpText(
       "after",
@@ -47,14 +49,21 @@ export function declareLint(program: Command, perform: Perform): void {
 
 export function declareSubmit(program: Command, perform: Perform): void {
   const command = withWorkflowFlags(program.command("submit"))
-    .description("create a workflow on a cluster")
-    .argument("<file...>", FILES_HELP)
+    .summary("create a workflow on a cluster")
+    .description(
+      "Create a workflow on a cluster. Templates among the files are created first, unless they are there. " +
+        "With no file, --from names an object on the cluster.",
+    )
+    .argument("[file...]", FILES_HELP)
     .option("-w, --wait", "wait until the run has ended, and exit with its outcome")
     .option("--log", "print the steps' output; implies --wait")
     .addOption(new Option("--dry-run", "check and print the workflow, and create nothing").conflicts(["wait", "log"]))
     .addOption(outputFlag("the Workflow"));
   withClusterFlags(command)
-    .addHelpText("after", examples("submit build.yaml -n ci --log", "submit build.yaml -p branch=main --dry-run"))
+    .addHelpText(
+      "after",
+      examples("submit build.yaml -n ci --log", "submit --from workflowtemplate/build -p branch=main"),
+    )
     .action((files: string[], options: SubmitOptions) =>
       perform(async () => (await import("../commands/submit.ts")).submit(files, options)),
     );

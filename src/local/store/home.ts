@@ -9,7 +9,7 @@
 import { existsSync, lstatSync } from "node:fs";
 import { mkdir, readdir, rename, rm, rmdir, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
-import { isAbsolute, join, resolve } from "node:path";
+import { dirname, isAbsolute, join, resolve } from "node:path";
 import { codeOf, unlessMissing } from "../system-error.ts";
 
 const ENTRY_NAME =
@@ -41,6 +41,10 @@ export function findHome(): string {
   if (XDG_STATE_HOME && isAbsolute(XDG_STATE_HOME)) return join(XDG_STATE_HOME, "wakeless");
   const stateFolder = process.platform === "darwin" ? "Library/Application Support" : ".local/state";
   return join(homedir(), stateFolder, "wakeless");
+}
+
+export function homeOf(entry: RunEntry): string {
+  return dirname(dirname(entry.folder));
 }
 
 export function journalPathOf(entry: RunEntry): string {

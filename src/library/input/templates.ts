@@ -1,0 +1,77 @@
+// Checks a workflow together with the templates that it refers to, before anything is created.
+import { checkWorkflow } from "../../manifest/check.ts";
+import { isDataMap } from "../../manifest/data.ts";
+import type { SourceDocument } from "../../manifest/documents.ts";
+import { mergeDefaults } from "../../manifest/merge.ts";
+import { applyOverrides } from "../../manifest/overrides.ts";
+import { isError } from "../../manifest/problem.ts";
+import { checkReferences, readTemplateSource, sourceOf, type SourceRef } from "../../manifest/reuse.ts";
+import type { Workflow, WorkflowSpec } from "../../manifest/schema/workflow.ts";
+import { didYouMean } from "../../manifest/suggest.ts";
+import { InvalidInputError } from "../errors.ts";
+import { accept, type Report } from "../remarks.ts";
+import { errorIn, kindOf, nameOf } from "./documents.ts";
+import { locate, warnOfUnknownParameters, type WorkflowInput } from "./workflow-input.ts";
+
+/** Reads each template when it is first needed, so that a fault in one that the run never uses does not stop it. */
+class Shelf {
+  readonly #documents: readonly SourceDocument[];
+  readonly #report: Report;
+  readonly specs = new Map<SourceDocument, WorkflowSpec | undefined>();
+
+  constructor(documents: readonly SourceDocument[], report: Report) {
+    this.#documents = documents;
+    this.#report = report;
+  }
+
+  namesOf(kind: SourceRef["kind"]): string[] {
+    return this.#documents.flatMap((document) => (kindOf(document) === kind && nameOf(document)) || []);
+  }
+
+  take({ kind, name }: SourceRef): SourceDocument | undefined {
+    const document = this.#documents.find((candidate) => kindOf(candidate) === kind && nameOf(candidate) === name);
+    if (document && !this.specs.has(document)) {
+      const { spec, problems } = readTemplateSource(document.value);
+      accept(problems.map(document.locate), this.#report);
+      this.specs.set(document, spec);
+    }
+    return document;
+  }
+
+  specOf(source: SourceRef): WorkflowSpec | undefined {
+    const document = this.take(source);
+    return document && this.specs.get(document);
+  }
+}
+
+/** `document` holds the templates of `workflow`. */
+type Resolved = Pick<WorkflowInput, "workflow" | "document">;
+
+function inherit({ object, workflow, document, overrides }: WorkflowInput, shelf: Shelf): Resolved {
+  const source = sourceOf(workflow.spec.workflowTemplateRef);
+  if (!source) return { workflow, document };
+  const base = shelf.take(source);
+  if (!base || !isDataMap(base.value)) {
+    const message = `there is no ${source.kind} "${source.name}"${didYouMean(source.name, shelf.namesOf(source.kind))}`;
+    throw new InvalidInputError([errorIn(document, ["spec", "workflowTemplateRef", "name"], message)]);
+  }
+  // The template's own parameters get the values first, so that each is checked against its `enum`.
+  const inherited = checkWorkflow(applyOverrides({ ...object, spec: base.value.spec }, overrides));
+  const outOfRange = inherited.problems.filter(({ path, message }) => path[1] === "arguments" && /enum/.test(message));
+  const { workflowTemplateRef: _, ...own } = isDataMap(object.spec) ? object.spec : {};
+  const merged = checkWorkflow({ ...object, spec: mergeDefaults(base.value.spec, own) });
+  const errors = [...outOfRange, ...merged.problems].filter(isError);
+  if (merged.workflow && errors.length === 0) return { workflow: merged.workflow, document: base };
+  throw new InvalidInputError(errors.map((problem) => locate(problem, base, overrides)));
+}
+
+/** The workflow as it will run, with its `workflowTemplateRef` merged in. Throws if a reference leads nowhere. */
+export function resolveTemplates(input: WorkflowInput, templates: readonly SourceDocument[], report: Report): Resolved {
+  const shelf = new Shelf(templates, report);
+  const { workflow, document } = inherit(input, shelf);
+  const problems = checkReferences(workflow.spec, (kind, name) => shelf.specOf({ kind, name }));
+  accept(problems.map(document.locate), report);
+  const written = [input.document, ...shelf.specs.keys()].map(({ value }) => value);
+  warnOfUnknownParameters(input.overrides.parameters?.keys() ?? [], written, report);
+  return { workflow, document };
+}

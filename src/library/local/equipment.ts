@@ -1,0 +1,16 @@
+// Errands and plugins for a local run. The code for errands is loaded only by a run that has one.
+import type { Equipment } from "../../local/owned-run.ts";
+import type { RunSetup } from "../../local/store/setup.ts";
+import type { Plugins } from "../../runner/shared-ports.ts";
+
+export function equip(cluster: RunSetup["cluster"], plugins: Plugins | undefined): Equipment {
+  return {
+    plugins,
+    async performErrand(pod, context) {
+      const { errandPerformer } = await import("../../errands/local.ts");
+      if (!cluster) return errandPerformer()(pod, context);
+      const { withConnection } = await import("./cluster.ts");
+      return withConnection(cluster, (connect) => errandPerformer(connect)(pod, context));
+    },
+  };
+}

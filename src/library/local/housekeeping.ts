@@ -1,0 +1,57 @@
+// What every command does first: it finishes the runs whose owners died, and removes the runs that have expired.
+// With nothing to do, that costs a folder listing, a stat for each run and a connection to each live one. It loads no
+// engine.
+import { AGE_EXAMPLES } from "../../local/age.ts";
+import { DEFAULT_RETENTION, expiryOf, parseRetention } from "../../local/retention.ts";
+import { listHome, removeLitter, type RunEntry } from "../../local/store/home.ts";
+import { hasOwner } from "../../local/store/ownership.ts";
+import { messageOf } from "../../runner/message-of.ts";
+import type { Plugins } from "../../runner/shared-ports.ts";
+import { UsageError } from "../errors.ts";
+import type { Report } from "../remarks.ts";
+
+const RECOVERIES = {
+  interrupted: "was interrupted. It is now recorded as an Error, and cleaned up.",
+  tidied: "was interrupted during its cleanup, which is now finished.",
+};
+
+export function readRetentionMs(): number {
+  const text = process.env["WAKELESS_RETAIN"] || DEFAULT_RETENTION;
+  const retentionMs = parseRetention(text);
+  if (retentionMs === undefined) {
+    throw new UsageError(`WAKELESS_RETAIN is "${text}". Give "forever", or an age such as ${AGE_EXAMPLES}.`);
+  }
+  return retentionMs;
+}
+
+/** Does nothing if the run has an owner. */
+export async function recover(entry: RunEntry, report: Report, plugins?: Plugins): Promise<void> {
+  if (await hasOwner(entry.folder)) return;
+  const [{ recoverRun }, { equip }] = await Promise.all([import("../../local/recovery.ts"), import("./equipment.ts")]);
+  const recovery = await recoverRun(entry, (setup) => equip(setup?.cluster, plugins));
+  if (recovery) report({ severity: "notice", message: `Run ${entry.name} ${RECOVERIES[recovery]}` });
+}
+
+async function expire(entry: RunEntry): Promise<boolean> {
+  const { discardUnownedRun } = await import("../../local/discard.ts");
+  return discardUnownedRun(entry);
+}
+
+/** Trouble with an earlier run is reported, and never fails the work at hand. */
+export async function keepHouse(home: string, report: Report, plugins?: Plugins): Promise<void> {
+  const retentionMs = readRetentionMs();
+  const attempt = <T>(what: string, work: Promise<T>): Promise<T | void> =>
+    work.catch((error: unknown) => report({ severity: "warning", message: `could not ${what}: ${messageOf(error)}` }));
+  const { runs = [], litter = [] } = (await attempt("look for earlier runs", listHome(home))) ?? {};
+
+  let expired = 0;
+  for (const entry of runs) {
+    if (entry.ending === undefined) {
+      await attempt(`clean up after run ${entry.id}`, recover(entry, report, plugins));
+    } else if (expiryOf(entry.ending, retentionMs) <= Date.now()) {
+      if (await attempt(`remove the expired run ${entry.id}`, expire(entry))) expired += 1;
+    }
+  }
+  for (const path of litter) await attempt(`remove ${path}`, removeLitter(path));
+  if (expired > 0) report({ severity: "notice", message: `Removed ${expired} expired run${expired > 1 ? "s" : ""}.` });
+}

@@ -1,0 +1,60 @@
+// The objects that a local run can refer to: the documents that it was given, and the caches of earlier runs.
+import { z } from "zod";
+import { LABEL } from "../engine/keys.ts";
+import type { CacheEntry, ObjectRef } from "../engine/outside/requests.ts";
+import { PortError } from "../runner/ports.ts";
+import type { Catalog } from "../runner/shared-ports.ts";
+import { readCache, writeCacheEntry } from "./store/caches.ts";
+
+const CACHE_LABELS = { [LABEL.configMapType]: "Cache" };
+const texts = z.record(z.string(), z.string());
+const headerSchema = z.object({
+  kind: z.string(),
+  metadata: z.object({ name: z.string(), namespace: z.string().nullish() }),
+});
+const cacheSchema = z.object({
+  metadata: z.object({ labels: z.object({ [LABEL.configMapType]: z.literal("Cache") }) }),
+  data: texts.optional(),
+});
+
+/** A document that names no namespace is in all of them. */
+export function findSupplied(documents: readonly unknown[], ref: ObjectRef): unknown {
+  return documents.find((document) => {
+    const { kind, metadata } = headerSchema.safeParse(document).data ?? {};
+    if (kind !== ref.kind || metadata?.name !== ref.name) return false;
+    return !("namespace" in ref) || !metadata.namespace || metadata.namespace === ref.namespace;
+  });
+}
+
+export class LocalCatalog implements Catalog {
+  readonly #home: string;
+  readonly #documents: readonly unknown[];
+
+  constructor(home: string, documents: readonly unknown[]) {
+    this.#home = home;
+    this.#documents = documents;
+  }
+
+  async read(ref: ObjectRef): Promise<unknown> {
+    const supplied = findSupplied(this.#documents, ref);
+    const seed = cacheSchema.safeParse(supplied).data;
+    if (ref.kind !== "ConfigMap" || (supplied !== undefined && !seed)) return structuredClone(supplied);
+    const { name, namespace } = ref;
+    const entries = await readCache(this.#home, namespace, name);
+    if (!seed && entries.length === 0) return undefined;
+    const data = { ...seed?.data, ...Object.fromEntries(entries) };
+    return { apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace, labels: CACHE_LABELS }, data };
+  }
+
+  async remember(entry: CacheEntry): Promise<void> {
+    const supplied = findSupplied(this.#documents, {
+      kind: "ConfigMap",
+      namespace: entry.namespace,
+      name: entry.cache,
+    });
+    if (supplied !== undefined && !cacheSchema.safeParse(supplied).success) {
+      throw new PortError("denied", `ConfigMap ${entry.cache} lacks the label ${LABEL.configMapType}: Cache`);
+    }
+    await writeCacheEntry(this.#home, entry);
+  }
+}
