@@ -176,13 +176,14 @@ export function describeExit(container: string, { reason = "Error", exitCode, me
 /** As it would have been without our wrappers. */
 function terminationOf({ name, state }: ContainerStatus, { wrapped }: EndedPod): Terminated | undefined {
   const end = state?.terminated;
-  if (!end) return undefined;
-  const own = wrapped && name === MAIN_CONTAINER ? wrapped : { message: end.message, startError: undefined };
-  // The stand-in for a container set's member says so as a container runtime does.
-  const isUnstarted = end.exitCode === 128 && own.message?.startsWith('exec: "');
-  const startError = own.startError ?? (isUnstarted ? own.message : undefined);
-  if (startError === undefined) return { ...end, message: own.message };
-  return { ...end, reason: "StartError", exitCode: 128, message: startError };
+  if (!end || !wrapped || name !== MAIN_CONTAINER) return end && unmasked(end);
+  if (wrapped.startError === undefined) return unmasked({ ...end, message: wrapped.message });
+  return { ...end, reason: "StartError", exitCode: 128, message: wrapped.startError };
+}
+
+/** The stand-in for a container set's member tells of a command that cannot start in a container runtime's words. */
+export function unmasked(end: Terminated): Terminated {
+  return end.exitCode === 128 && end.message?.startsWith('exec: "') ? { ...end, reason: "StartError" } : end;
 }
 
 function verdictOfExit({ reason = "Error", exitCode }: Terminated): Verdict {

@@ -3,11 +3,12 @@ import type { ContainerStatus, Pod } from "../../children/child.ts";
 import { type ContainerOrder, containerOrderOf, DEPENDENCY_FAILED_EXIT_CODE } from "../../children/order.ts";
 import { isBeingEnded, strandedMembers } from "../../children/pod-facts.ts";
 import type { Invocation } from "../../graph/frame.ts";
+import { MAIN_CONTAINER } from "../../keys.ts";
 import { shorten } from "../../limits.ts";
 import type { Ending, Lineage, NodeTable } from "../../status/node-table.ts";
 import { hasEnded, isFinal, type NodeStatus } from "../../status/stored-run.ts";
 import { timeOf } from "../../status/time.ts";
-import { describeExit, withoutInventedExits } from "../../verdict/end.ts";
+import { describeExit, unmasked, withoutInventedExits } from "../../verdict/end.ts";
 import { evidenceOf } from "../../verdict/verdict.ts";
 
 export class ContainerNodes {
@@ -93,7 +94,7 @@ function endingOf({ name, state }: ContainerStatus, pod: Pod): Ending | undefine
   // In a pod that is being ended, an exit code may only be the answer to SIGTERM.
   if (!end || isBeingEnded(pod)) return undefined;
   if (end.exitCode === 0 && end.reason !== "OOMKilled") return { phase: "Succeeded" };
-  // The message of a wrapped container is the wrapper's report. The pod's node has the step's own.
-  const message = shorten(describeExit(name, { ...end, message: undefined }));
+  // The message of a wrapped main is the wrapper's report. The pod's node has the step's own.
+  const message = shorten(describeExit(name, name === MAIN_CONTAINER ? { ...end, message: undefined } : unmasked(end)));
   return { phase: end.exitCode === DEPENDENCY_FAILED_EXIT_CODE ? "Error" : "Failed", message };
 }
