@@ -4,13 +4,13 @@ import { type CapturedFile, type CapturedOutputs, captureRequestOf } from "../..
 import { transferRequestOf } from "../../engine/children/transfers.ts";
 import { MAIN_CONTAINER } from "../../engine/keys.ts";
 import { messageOf } from "../../runner/message-of.ts";
-import { LogWriter, readLastLines } from "./logs.ts";
+import { ARCHIVED_LOG, LogWriter, readLastLines } from "./logs.ts";
 import type { PodContext, Stream } from "./pod-context.ts";
 import { ResultBuffer } from "./result-buffer.ts";
 
 export class ContainerOutput {
-  /** Unlike the log that the run keeps, it is never cut. Undefined unless it is to be archived. */
-  readonly wholeLog: { readonly path: string; failure?: string } | undefined;
+  /** Undefined unless it is to be archived. Where the log that the run keeps loses its start, this one loses its end. */
+  readonly archivedLog: { readonly path: string; failure?: string } | undefined;
   readonly #context: PodContext;
   readonly #logPath: string;
   readonly #logs: LogWriter[];
@@ -28,9 +28,9 @@ export class ContainerOutput {
       machine.warn("LogNotKept", `the rest of the log of ${pod.metadata.name} is not kept: ${messageOf(error)}`);
     this.#logs = [new LogWriter(this.#logPath, warn)];
     if (!transferRequestOf(pod)?.logs.some((log) => log.container === container)) return;
-    const whole: ContainerOutput["wholeLog"] = { path: join(scratch, `log-${container}`) };
-    this.#logs.push(new LogWriter(whole.path, (error) => (whole.failure = messageOf(error)), Infinity));
-    this.wholeLog = whole;
+    const archived: ContainerOutput["archivedLog"] = { path: join(scratch, `log-${container}`) };
+    this.#logs.push(new LogWriter(archived.path, (error) => (archived.failure = messageOf(error)), ARCHIVED_LOG));
+    this.archivedLog = archived;
   }
 
   write(stream: Stream, chunk: Buffer): void {

@@ -1,8 +1,9 @@
 // Takes one container from waiting to terminated: prepare, wait for its turn, try, capture, save, remove.
-import { mkdirSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { DEPENDENCY_FAILED_EXIT_CODE } from "../../engine/children/order.ts";
+import { MAIN_CONTAINER } from "../../engine/keys.ts";
 import type { Container } from "../../manifest/schema/kubernetes.ts";
-import type { Exit, StartedContainer } from "../runtimes/runtime.ts";
+import type { Exit, StartedContainer, Streams } from "../runtimes/runtime.ts";
 import { ContainerOutput } from "./container-output.ts";
 import { expand } from "./environment.ts";
 import { exposeToEviction } from "./eviction.ts";
@@ -25,6 +26,8 @@ export interface Conduct {
   turn?(): Promise<string | undefined>;
   /** How long to wait before another try. Undefined if there is to be none. */
   pauseAfter?(exit: Exit, tries: number): number | undefined;
+  /** Whether each try gets a new container, as when a kubelet restarts one. Otherwise it finds the last one's files. */
+  readonly startsAfresh?: boolean;
   /** The command runs, and has passed its hook and startup probe. */
   onStarted?(): void;
 }
@@ -58,7 +61,7 @@ export class ContainerWorker implements Worker {
 
   async run(): Promise<void> {
     const configuration = await prepare(this.#container, this.#context, this.#services, (reason, message) =>
-      this.#report({ waiting: { reason, message } }),
+      this.#wait(reason, message),
     );
     if (configuration === undefined || this.#context.ending.aborted) return;
     const { saver } = this.#services;
@@ -86,6 +89,11 @@ export class ContainerWorker implements Worker {
     this.#context.onState();
   }
 
+  #wait(reason: string, message: string): void {
+    const { waiting } = this.state;
+    if (waiting?.reason !== reason || waiting.message !== message) this.#report({ waiting: { reason, message } });
+  }
+
   /** Resolves to an exit if the command is not to run. On a cluster, too, a container that waits shows as running. */
   async #awaitTurn(startedAt: string): Promise<Exit | undefined> {
     if (this.#conduct.turn === undefined) return undefined;
@@ -103,28 +111,36 @@ export class ContainerWorker implements Worker {
         pipes.push(pipe);
         return pipe.writeFd;
       };
-      const exit = await this.#start(configuration, openPipe, tries)
+      const exit = await this.#start(configuration, openPipe)
         .finally(() => pipes.forEach((pipe) => pipe.handOver()))
         .then((started) => this.#watch(started, configuration, startedAt), startError);
       const pauseMs = this.#conduct.pauseAfter?.(exit, tries);
       this.hasFinished = pauseMs === undefined && !this.#services.saver.hasWorkFor(this.name);
       await Promise.all(pipes.map((pipe) => pipe.drain()));
-      if (pauseMs !== undefined) await pause(pauseMs, this.#stopping.signal);
       if (pauseMs === undefined || this.#stopping.signal.aborted) return exit;
-      await this.#remove();
+      if (this.#conduct.startsAfresh) {
+        const why = exit.message ?? `exit code ${exit.exitCode}`;
+        this.#wait("CrashLoopBackOff", `back-off restarting container ${this.name}: ${why}`);
+        await this.#remove();
+      }
+      await pause(pauseMs, this.#stopping.signal);
+      if (this.#stopping.signal.aborted) return exit;
     }
   }
 
   async #start(
     { network, ...configuration }: Configuration,
     openPipe: (stream: Stream) => number,
-    tries: number,
   ): Promise<StartedContainer> {
+    const openStreams = (): Streams => ({ stdoutFd: openPipe("stdout"), stderrFd: openPipe("stderr") });
+    if (this.#started) return this.#started.again(openStreams());
     const { pod, machine } = this.#context;
     const { command = [], args = [] } = this.#container;
-    const scratch = containerScratchOf(this.#context, this.name);
-    // On the host it is the working folder, and holds the inputs.
-    if (tries > 1 && machine.runtime.name !== "host") await removeFolder(scratch);
+    // On the host it is the working folder, and main's holds the inputs.
+    const isHost = machine.runtime.name === "host";
+    const owner = isHost && this.#services.inputs?.isReadBy(this.name) ? MAIN_CONTAINER : this.name;
+    const scratch = containerScratchOf(this.#context, owner);
+    if (!isHost && existsSync(scratch)) await removeFolder(scratch);
     mkdirSync(scratch, { recursive: true, mode: 0o700 });
     return machine.runtime.start({
       ...configuration,
@@ -135,8 +151,7 @@ export class ContainerWorker implements Worker {
       command: command.map((word) => expand(word, configuration.env)),
       args: args.map((word) => expand(word, configuration.env)),
       scratch,
-      stdoutFd: openPipe("stdout"),
-      stderrFd: openPipe("stderr"),
+      ...openStreams(),
       traces: machine.traces,
     });
   }

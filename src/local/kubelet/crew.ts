@@ -91,6 +91,7 @@ export class Crew {
     let onStarted: () => void;
     const start = new Promise<void>((settle) => (onStarted = settle));
     const worker = build({
+      startsAfresh: true,
       onStarted: () => onStarted(),
       pauseAfter: (_, tries) => backoffMs(RESTART_BACKOFF, tries, Math.random()),
     });
@@ -110,7 +111,10 @@ export class Crew {
     return new ContainerWorker(container, context, this.services, {
       waitingReason,
       ...(after?.length && { turn: () => this.#failureAmong(after) }),
-      pauseAfter: ({ exitCode }, tries) => (order && exitCode !== 0 && tries < order.tries ? order.pauseMs : undefined),
+      ...(order &&
+        after && {
+          pauseAfter: ({ exitCode }, tries) => (exitCode !== 0 && tries < order.tries ? order.pauseMs : undefined),
+        }),
     });
   }
 

@@ -47,7 +47,7 @@ export class ErrandWorker implements Worker {
     try {
       if (machine.performErrand === undefined) throw new Error("this run has no way to perform errands");
       return await machine.performErrand(pod, {
-        secret: (name, key) => machine.supplied.valueAt("Secret", { name, key }) ?? Buffer.alloc(0),
+        secret: (name, key) => machine.supplied.secretAt(name, key),
         signal: ending,
         log: (line) => output.write("stderr", Buffer.from(`${line}\n`)),
         inputAt: (path) => this.#services.inputs?.placeOf(path),

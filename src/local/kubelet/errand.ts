@@ -8,8 +8,8 @@ export function isErrand({ metadata }: Annotated): boolean {
 }
 
 export interface ErrandContext {
-  /** Throws if the run was not given that Secret or key. */
-  secret(name: string, key: string): Buffer;
+  /** Undefined if the run was not given that Secret or key. */
+  secret(name: string, key: string): Buffer | undefined;
   /** Aborted when the pod is to end. */
   readonly signal: AbortSignal;
   /** Adds a line to the pod's log. */

@@ -205,6 +205,7 @@ export class LocalPlatform implements Platform {
   #assemble(runtime: Runtime): Machine {
     const folders = this.#folders;
     const supplied = new Supplied(this.#options.supplied);
+    runtime.onTrouble?.((message) => this.#warn("EngineNotAnswering", message));
     mkdirSync(folders.scratch, { recursive: true, mode: 0o700 });
     if (this.#options.artifactFolder !== undefined) noteArtifactOwner(folders, this.#options.run.uid);
     return {

@@ -9,31 +9,47 @@ import { RunFolders } from "./folders.ts";
 export const MAX_LOG_FILE_BYTES = 16 * 1024 * 1024;
 const MAX_TAIL_BYTES = 256 * 1024;
 
+interface LogLimit {
+  readonly maxBytes: number;
+  /** Which part of a longer output stays. */
+  readonly keeps: "start" | "end";
+}
+
+const KEPT_LOG: LogLimit = { maxBytes: MAX_LOG_FILE_BYTES, keeps: "end" };
+/** An archive is one file, and should be whole, but a step that prints in a loop must not fill the disk. */
+export const ARCHIVED_LOG: LogLimit = { maxBytes: 1024 * 1024 * 1024, keeps: "start" };
+
 export class LogWriter {
   readonly #path: string;
   readonly #onFailure: (error: unknown) => void;
-  readonly #maxBytes: number;
+  readonly #limit: LogLimit;
   #fd: number | undefined;
   #bytes = 0;
-  #hasFailed = false;
+  #hasStopped = false;
 
-  constructor(path: string, onFailure: (error: unknown) => void, maxBytes = MAX_LOG_FILE_BYTES) {
-    this.#maxBytes = maxBytes;
+  constructor(path: string, onFailure: (error: unknown) => void, limit = KEPT_LOG) {
+    this.#limit = limit;
     this.#path = path;
     this.#onFailure = onFailure;
   }
 
   /** Writes before it returns, so a step that prints faster than the disk takes it waits, and nothing piles up. */
   write(chunk: Buffer): void {
-    if (this.#hasFailed) return;
+    if (this.#hasStopped) return;
+    const { maxBytes, keeps } = this.#limit;
+    const isFull = this.#bytes + chunk.length > maxBytes;
     try {
-      if (this.#bytes + chunk.length > this.#maxBytes) this.#rotate();
+      if (isFull && keeps === "end") this.#rotate();
       if (this.#fd === undefined) mkdirSync(dirname(this.#path), { recursive: true, mode: 0o700 });
       this.#fd ??= openSync(this.#path, "w", 0o600);
-      appendFileSync(this.#fd, chunk);
+      this.#hasStopped = isFull && keeps === "start";
+      appendFileSync(
+        this.#fd,
+        this.#hasStopped ? `\n[wakeless: the log is cut here, at ${this.#bytes} bytes]\n` : chunk,
+      );
       this.#bytes += chunk.length;
     } catch (error) {
-      this.#hasFailed = true;
+      this.#hasStopped = true;
       this.#onFailure(error);
     }
   }

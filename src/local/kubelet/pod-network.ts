@@ -1,15 +1,16 @@
 // A pod's network. In the container runtime that costs a container, so a plain step goes without.
 import type { Annotated } from "../../engine/children/annotation.ts";
-import { OUR_PREFIX } from "../../engine/keys.ts";
+import { ANNOTATION } from "../../engine/keys.ts";
 import type { Container } from "../../manifest/schema/kubernetes.ts";
 import { MACHINE_NETWORK } from "../runtimes/machine-network.ts";
 import type { PodNetwork } from "../runtimes/runtime.ts";
 import type { AdmittedPod } from "./downward.ts";
+import { claimPorts } from "./machine-ports.ts";
 import type { PodContext } from "./pod-context.ts";
 import { insistOnRemoval } from "./waiting.ts";
 
 export function isDaemon({ metadata }: Annotated): boolean {
-  return metadata.annotations?.[`${OUR_PREFIX}daemon`] === "true";
+  return metadata.annotations?.[ANNOTATION.daemon] === "true";
 }
 
 export function isNativeSidecar({ restartPolicy }: Container): boolean {
@@ -32,12 +33,13 @@ export class SharedNetwork {
   async open(): Promise<PodNetwork | undefined> {
     const { pod } = this.#context;
     if (!needsNetwork(pod)) return undefined;
+    const opening = (this.#opening ??= this.#open());
     try {
-      const network = await (this.#opening ??= this.#open());
+      const network = await opening;
       pod.ip = network.ip;
       return network;
     } catch (error) {
-      this.#opening = undefined;
+      if (this.#opening === opening) this.#opening = undefined;
       throw error;
     }
   }
@@ -50,7 +52,10 @@ export class SharedNetwork {
   async #open(): Promise<PodNetwork> {
     const { pod, machine, ending } = this.#context;
     const request = { pod: pod.spec, hostname: hostnameOf(pod), traces: machine.traces, isDaemon: isDaemon(pod) };
-    return machine.runtime.openNetwork?.(request, ending) ?? MACHINE_NETWORK;
+    if (machine.runtime.openNetwork) return machine.runtime.openNetwork(request, ending);
+    const containers = [...(pod.spec.initContainers ?? []), ...pod.spec.containers];
+    const release = await claimPorts(containers, { name: pod.metadata.name, isDaemon: request.isDaemon });
+    return { ...MACHINE_NETWORK, close: async () => release() };
   }
 }
 

@@ -4,6 +4,7 @@ import { type BackoffPolicy, backoffMs } from "../../runner/backoff.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { ImageError, type Launch, type PodNetwork } from "../runtimes/runtime.ts";
 import { environmentOf } from "./environment.ts";
+import { PortTakenError } from "./machine-ports.ts";
 import type { PodContext } from "./pod-context.ts";
 import type { SharedNetwork } from "./pod-network.ts";
 import type { FetchWorker } from "./transfers/fetch-worker.ts";
@@ -12,6 +13,7 @@ import { outerFirst, type PodVolumes } from "./volumes.ts";
 import { aborted, pause } from "./waiting.ts";
 
 const PULL_BACKOFF: BackoffPolicy = { initialDelayMs: 2000, maxDelayMs: 60_000 };
+const PORT_BACKOFF: BackoffPolicy = { initialDelayMs: 100, maxDelayMs: 2000 };
 
 /** What a pod's containers share. */
 export interface PodServices {
@@ -52,11 +54,14 @@ export async function prepare(
     } catch (error) {
       if (ending.aborted) break;
       if (error instanceof ImageError) reason = error.reason;
+      if (error instanceof PortTakenError && error.isQueue) reason = "ContainerCreating";
       onWaiting(reason, messageOf(error));
       if (reason === "ErrImagePull") {
         onWaiting("ImagePullBackOff", `Back-off pulling image "${named}": ErrImagePull: ${messageOf(error)}`);
         await pause(backoffMs(PULL_BACKOFF, failures, Math.random()), ending);
-      } else await aborted(ending);
+      } else if (error instanceof PortTakenError) await pause(backoffMs(PORT_BACKOFF, failures, Math.random()), ending);
+      else if (reason === "CreateContainerError") await pause(backoffMs(PULL_BACKOFF, failures, Math.random()), ending);
+      else await aborted(ending);
     }
   }
   return undefined;

@@ -1,6 +1,7 @@
 // Looks after one running command: its lifecycle hooks, its probes, and the signals that end it.
 import { setMaxListeners } from "node:events";
 import type { Container } from "../../manifest/schema/kubernetes.ts";
+import { type BackoffPolicy, backoffMs } from "../../runner/backoff.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { systemClock } from "../../runner/system-clock.ts";
 import { type Action, type ActionTarget, perform } from "./actions.ts";
@@ -12,9 +13,10 @@ import { pause } from "./waiting.ts";
 type Probe = NonNullable<Container["readinessProbe"]>;
 
 /** Until a container is first ready a failure costs nothing, and a person is waiting. */
-const EAGER_PERIOD_MS = 250;
+const EAGER_BACKOFF: BackoffPolicy = { initialDelayMs: 50, maxDelayMs: 2000 };
 /** A container engine takes a while to start a command, and that is not the probe's fault. */
 const ENGINE_ALLOWANCE_MS = 2000;
+const EXIT_NEWS_MS = 200;
 
 export class Supervisor {
   hasStarted = false;
@@ -70,30 +72,39 @@ export class Supervisor {
     return this.#isStopping || this.#exited.signal.aborted;
   }
 
+  get #allowanceMs(): number {
+    return this.#context.machine.runtime.name === "container" ? ENGINE_ALLOWANCE_MS : 0;
+  }
+
   async #startUp(postStart: Action | undefined, probe: Probe | undefined): Promise<boolean> {
     try {
       if (postStart) await perform(postStart, this.#target, this.#exited.signal);
     } catch (error) {
-      this.#end(`the postStart hook failed: ${messageOf(error)}`);
+      await this.#end(`the postStart hook failed: ${messageOf(error)}`);
       return false;
     }
     if (probe === undefined) return true;
     for await (const failure of this.#verdictsOf(probe)) {
       if (failure === undefined) return true;
-      this.#end(`the startup probe failed: ${failure}`, probe);
+      await this.#end(`the startup probe failed: ${failure}`, probe);
     }
     return false;
   }
 
   async #watchLiveness(probe: Probe): Promise<void> {
     for await (const failure of this.#verdictsOf(probe)) {
-      if (failure !== undefined) this.#end(`the liveness probe failed: ${failure}`, probe);
+      if (failure !== undefined) await this.#end(`the liveness probe failed: ${failure}`, probe);
     }
   }
 
   async #watchReadiness(probe: Probe, onChange: () => void): Promise<void> {
     let isEager = true;
+    let warnAt = performance.now() + (probe.initialDelaySeconds ?? 0) * 1000 + periodMsOf(probe);
     for await (const failure of this.#verdictsOf(probe, () => isEager)) {
+      if (failure !== undefined && performance.now() >= warnAt) {
+        warnAt = Infinity;
+        this.#warn("Unhealthy", `the readiness probe of ${this.#target.container.name} fails: ${failure}`);
+      }
       if (this.isReady === (failure === undefined)) continue;
       this.isReady = failure === undefined;
       isEager = false;
@@ -111,16 +122,15 @@ export class Supervisor {
       if (this.#isOver) return;
       [passes, failures] = failure === undefined ? [passes + 1, 0] : [0, failures + 1];
       if (passes >= (probe.successThreshold || 1) || failures >= (probe.failureThreshold || 3)) yield failure;
-      const periodMs = failures > 0 && isEager() ? EAGER_PERIOD_MS : (probe.periodSeconds || 10) * 1000;
-      await pause(periodMs, this.#exited.signal);
+      const eagerMs = failures > 0 && isEager() ? backoffMs(EAGER_BACKOFF, failures, 0) : Infinity;
+      await pause(Math.min(eagerMs, periodMsOf(probe)), this.#exited.signal);
     }
   }
 
   async #check(probe: Probe): Promise<string | undefined> {
     const seconds = probe.timeoutSeconds || 1;
-    const allowanceMs = this.#context.machine.runtime.name === "container" ? ENGINE_ALLOWANCE_MS : 0;
     const over = new AbortController();
-    void pause(seconds * 1000 + allowanceMs, this.#exited.signal, over.signal).then(() => over.abort());
+    void pause(seconds * 1000 + this.#allowanceMs, this.#exited.signal, over.signal).then(() => over.abort());
     const exec = probe.exec && { command: probe.exec.command?.map((word) => expand(word, this.#env)) };
     try {
       await perform({ ...probe, exec }, this.#target, over.signal);
@@ -132,7 +142,9 @@ export class Supervisor {
     }
   }
 
-  #end(complaint: string, probe?: Probe): void {
+  async #end(complaint: string, probe?: Probe): Promise<void> {
+    // A command that ends by itself takes its hooks and probes with it, and we may hear of theirs first.
+    await pause(EXIT_NEWS_MS + this.#allowanceMs, this.#exited.signal);
     if (this.#isOver) return;
     this.complaint = complaint;
     const seconds = probe?.terminationGracePeriodSeconds ?? this.#context.pod.spec.terminationGracePeriodSeconds;
@@ -145,4 +157,8 @@ export class Supervisor {
     const { pod, machine } = this.#context;
     if (!this.#exited.signal.aborted) machine.warn(reason, `${pod.metadata.name}: ${message}`);
   }
+}
+
+function periodMsOf({ periodSeconds }: Probe): number {
+  return (periodSeconds || 10) * 1000;
 }

@@ -58,6 +58,7 @@ async function startProcess(launch: Launch, inherited: NodeJS.ProcessEnv): Promi
     signal: (signal) => void child.kill(signal),
     readFile: (path) => readOutputFile(resolve(cwd, path)),
     locate: (path) => unlessMissing(realpath(resolve(cwd, path))),
+    again: (streams) => startProcess({ ...launch, ...streams }, inherited),
     exec: (commandLine, abort) => runBeside(commandLine, { cwd, env, traces: launch.traces }, abort),
   };
 }

@@ -17,7 +17,13 @@ export interface Mount {
   readonly foreign: boolean;
 }
 
-export interface Launch {
+/** Write ends of pipes. The kubelet closes its own copies once the call that takes them has settled. */
+export interface Streams {
+  readonly stdoutFd: number;
+  readonly stderrFd: number;
+}
+
+export interface Launch extends Streams {
   readonly pod: PodSpec;
   readonly container: Container;
   /** What `pull` resolved to. */
@@ -34,9 +40,6 @@ export interface Launch {
   readonly networkHolder: string | undefined;
   /** An empty folder for the runtime's own use. The kubelet removes it. */
   readonly scratch: string;
-  /** Write ends of pipes. The kubelet closes its own copies once `start` has settled. */
-  readonly stdoutFd: number;
-  readonly stderrFd: number;
   readonly traces: Traces;
 }
 
@@ -61,6 +64,8 @@ export interface StartedContainer {
   locate(path: string, spare: string, abort: AbortSignal): Promise<string | undefined>;
   /** Runs a further command beside the running one. Rejects unless it exits with 0. */
   exec(commandLine: CommandLine, abort: AbortSignal): Promise<void>;
+  /** Runs the command again after it has ended, among the files that it left. The result takes this one's place. */
+  again(streams: Streams): Promise<StartedContainer>;
   /** Removes what the runtime holds outside the scratch folder. Safe to repeat. */
   remove?(): Promise<void>;
 }
@@ -89,6 +94,8 @@ export interface Runtime {
   pull?(container: Container, traces: Traces, abort: AbortSignal): Promise<string>;
   /** Absent where steps use this machine's network. */
   openNetwork?(request: NetworkRequest, abort: AbortSignal): Promise<PodNetwork>;
+  /** Sets who hears when the container engine stops answering. */
+  onTrouble?(listener: (message: string) => void): void;
   /** A rejection is the container's `StartError`, and leaves nothing to remove. */
   start(launch: Launch): Promise<StartedContainer>;
 }

@@ -104,8 +104,8 @@ export class Harness {
 
   async run(manifest) {
     const ended = await this.ended(await this.start(manifest));
-    const { outputs } = await this.platform.collect(ended);
+    const { outputs, transfers } = await this.platform.collect(ended);
     const stderr = this.outputOf(ended, "stderr");
-    return { pod: ended, ...stateOf(ended).terminated, stdout: outputs.result?.content, stderr, outputs };
+    return { pod: ended, ...stateOf(ended).terminated, stdout: outputs.result?.content, stderr, outputs, transfers };
   }
 }

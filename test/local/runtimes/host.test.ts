@@ -3,10 +3,14 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { temporaryFolder } from "../../support/cli.ts";
 import { behavesLikeAKubelet, mounting } from "../kubelet/behaviour.ts";
+import { keepsCompany } from "../kubelet/company.ts";
 import { openKubelet, uniqueSleep } from "../kubelet/fixture.ts";
 import { pod, sh } from "../kubelet/harness.ts";
+import { movesArtifacts } from "../kubelet/transfers.ts";
 
 behavesLikeAKubelet("host");
+keepsCompany("host");
+movesArtifacts("host");
 
 test.runIf(process.platform === "linux")("ends a quick step's daemon too", async () => {
   const kubelet = await openKubelet("host");

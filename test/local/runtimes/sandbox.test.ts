@@ -5,8 +5,10 @@ import { beforeEach, expect, test } from "vitest";
 import { temporaryFolder } from "../../support/cli.ts";
 import { skipUnlessSandbox } from "../../support/runtimes.ts";
 import { behavesLikeAKubelet, mounting, mountsVolumes, supplied } from "../kubelet/behaviour.ts";
+import { keepsCompany } from "../kubelet/company.ts";
 import { driverPath, openKubelet } from "../kubelet/fixture.ts";
 import { manifestOf, pod, sh } from "../kubelet/harness.ts";
+import { movesArtifacts, movesArtifactsInVolumes } from "../kubelet/transfers.ts";
 
 const NOBODY = 65534;
 
@@ -14,6 +16,9 @@ beforeEach(skipUnlessSandbox);
 
 behavesLikeAKubelet("sandbox");
 mountsVolumes("sandbox");
+keepsCompany("sandbox");
+movesArtifacts("sandbox");
+movesArtifactsInVolumes("sandbox");
 
 test("a command that has no handler dies of a signal, and nothing is added to its output", async () => {
   const kubelet = await openKubelet("sandbox");

@@ -32,8 +32,12 @@ export class FetchWorker implements Worker {
     this.#volumes = volumes;
   }
 
+  isReadBy(container: string): boolean {
+    return (this.#request.readers ?? [MAIN_CONTAINER]).includes(container);
+  }
+
   mountsOf(container: string): readonly Mount[] {
-    return (this.#request.readers ?? [MAIN_CONTAINER]).includes(container) ? this.#mounts : [];
+    return this.isReadBy(container) ? this.#mounts : [];
   }
 
   placeOf(path: string): string | undefined {
@@ -50,6 +54,9 @@ export class FetchWorker implements Worker {
 
   async #fetchAll(): Promise<Exit> {
     const { machine, ending } = this.#context;
+    const context = transferContextOf(this.#context, ending);
+    // Only in an image can a step be another user than we are.
+    const options = { shared: machine.runtime.name === "container" };
     const { fetchArtifact } = await import("../../../artifacts/artifacts.ts");
     this.#context.onState();
     const inputs = this.#request.inputs.map((artifact) => ({ artifact, target: resolve("/", artifact.path) }));
@@ -58,7 +65,7 @@ export class FetchWorker implements Worker {
         const held = this.#placeInFolder(artifact.path, target);
         const source = held ?? join(this.#context.scratch, `input-${index}`);
         mkdirSync(this.#context.scratch, { recursive: true, mode: 0o700 });
-        if ((await fetchArtifact(artifact, source, transferContextOf(machine, ending))) === "missing") continue;
+        if ((await fetchArtifact(artifact, source, context, options)) === "missing") continue;
         this.#places.set(artifact.path, source);
         if (held === undefined) this.#mounts.push({ source, target, readOnly: false, foreign: false });
       } catch (error) {

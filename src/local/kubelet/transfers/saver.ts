@@ -33,12 +33,12 @@ export class Saver {
   }
 
   /** `started` is undefined if the container has no files. */
-  async save(container: string, { wholeLog }: ContainerOutput, started?: StartedContainer): Promise<void> {
+  async save(container: string, { archivedLog }: ContainerOutput, started?: StartedContainer): Promise<void> {
     if (!this.hasWorkFor(container)) return;
-    const { machine, scratch, ending, killed } = this.#context;
+    const { scratch, ending, killed } = this.#context;
     // A stop aborts what is under way. A step that was itself stopped has the rest of its grace period.
     const signal = ending.aborted ? killed : ending;
-    const context = transferContextOf(machine, signal);
+    const context = transferContextOf(this.#context, signal);
     const { saveArtifact, saveFile } = await import("../../../artifacts/artifacts.ts");
     const attempt = async (name: string, save: () => Promise<TransferResult>): Promise<void> => {
       try {
@@ -51,12 +51,12 @@ export class Saver {
     };
 
     for (const log of this.#request.logs) {
-      if (log.container !== container || wholeLog === undefined) continue;
+      if (log.container !== container || archivedLog === undefined) continue;
       await attempt(log.name, async () => {
-        if (wholeLog.failure !== undefined) return { failed: wholeLog.failure };
+        if (archivedLog.failure !== undefined) return { failed: archivedLog.failure };
         // A silent container has an empty log.
-        appendFileSync(wholeLog.path, "");
-        await saveFile(log, wholeLog.path, context);
+        appendFileSync(archivedLog.path, "");
+        await saveFile(log, archivedLog.path, context);
         return "saved";
       });
     }

@@ -20,17 +20,16 @@ import {
   type Runtime,
   START_ERROR_EXIT_CODE,
   type StartedContainer,
+  type Streams,
 } from "../runtime.ts";
 import { copyOut, existsIn, throughVolumes } from "./copy-out.ts";
 import { copyTree } from "./copy-tree.ts";
-import { type Engine, findEngine } from "./engine.ts";
+import { type Engine, findEngine, type Patience } from "./engine.ts";
 import { memoryLimitOf, settingFlags, splitEnv, volumeFlag } from "./flags.ts";
 import { Images } from "./images.ts";
 import { Networks } from "./networks.ts";
 
 const RESIGNAL_MS = 200;
-/** How long after SIGKILL we go on waiting for an engine that does not report the end. */
-const KILL_PATIENCE_MS = 30_000;
 
 const inspectionSchema = z.tuple([
   z.object({
@@ -47,8 +46,8 @@ const inspectionSchema = z.tuple([
 
 type State = z.infer<typeof inspectionSchema>[0]["State"];
 
-export async function containerRuntime(): Promise<Runtime> {
-  const { engine, isPodman } = await findEngine();
+export async function containerRuntime(patience?: Patience): Promise<Runtime> {
+  const { engine, isPodman } = await findEngine(patience);
   const images = new Images(engine);
   const networks = new Networks(engine, isPodman, images);
   return {
@@ -56,18 +55,8 @@ export async function containerRuntime(): Promise<Runtime> {
     description: `their own images, through ${engine.command}`,
     pull: (container, traces, abort) => images.obtain(container, traces, abort),
     openNetwork: (request, abort) => networks.open(request, abort),
-    start: async (launch) => {
-      const container = new EngineContainer(engine, isPodman, launch, networks.flagsOf(launch));
-      const { exited } = await container.start();
-      return {
-        exited,
-        signal: (signal) => void container.signal(signal),
-        readFile: (path) => container.readFile(path),
-        locate: (path, spare, abort) => container.locate(path, spare, abort),
-        exec: (commandLine, abort) => container.exec(commandLine, abort),
-        remove: () => container.remove(),
-      };
-    },
+    onTrouble: (listener) => engine.onSilence(listener),
+    start: (launch) => new EngineContainer(engine, isPodman, launch, networks.flagsOf(launch)).run(launch),
   };
 }
 
@@ -93,28 +82,48 @@ class EngineContainer {
     this.#messageFile = join(launch.scratch, "termination-log");
   }
 
+  async run(streams: Streams): Promise<StartedContainer> {
+    const { exited } = await this.#start(streams);
+    return {
+      exited,
+      signal: (signal) => void this.signal(signal),
+      readFile: (path) => this.readFile(path),
+      locate: (path, spare, abort) => this.locate(path, spare, abort),
+      exec: (commandLine, abort) => this.exec(commandLine, abort),
+      again: (next) => this.run(next),
+      remove: () => this.remove(),
+    };
+  }
+
   /** A failed create may still have left a container, so that failure is an exit, which is followed by `remove`. */
-  async start(): Promise<{ exited: Promise<Exit> }> {
-    const { stdoutFd, stderrFd, traces } = this.#launch;
+  async #start({ stdoutFd, stderrFd }: Streams): Promise<{ exited: Promise<Exit> }> {
+    const { traces } = this.#launch;
+    [this.#hasRun, this.#hasEnded] = [false, false];
     try {
-      await this.#checkUser();
-      await this.#create([]);
-      if (this.#engine.command === "podman") await this.#provideWorkingDir();
+      if (this.#attachment === undefined) {
+        await this.#checkUser();
+        await this.#create([]);
+        if (this.#engine.command === "podman") await this.#provideWorkingDir();
+      }
       const child = this.#engine.spawn(["start", "--attach", this.#name], ["ignore", stdoutFd, stderrFd], { traces });
       await spawned(child);
       this.#attachment = child;
       return { exited: new Promise((settle) => child.once("exit", settle)).then(() => this.#inspect()) };
     } catch (error) {
       this.#hasEnded = true;
-      return { exited: Promise.resolve(startError(messageOf(error))) };
+      // An engine that is down is no fault of the step's.
+      const outage = await this.#engine.outage();
+      return { exited: Promise.resolve(outage === undefined ? startError(messageOf(error)) : unknownExit(outage)) };
     }
   }
 
   /** The engine refuses to signal a container that is still starting, so this insists. */
   async signal(signal: "SIGTERM" | "SIGKILL"): Promise<void> {
     if (signal === "SIGKILL") {
+      const attachment = this.#attachment;
       this.#wasKilled = true;
-      setTimeout(() => this.#attachment?.kill("SIGKILL"), KILL_PATIENCE_MS).unref();
+      // A stuck engine never reports the end.
+      setTimeout(() => attachment?.kill("SIGKILL"), this.#engine.patience.pingMs).unref();
     }
     while (!this.#hasEnded) {
       try {
@@ -243,6 +252,9 @@ function startError(message: string | undefined): Exit {
 }
 
 function unknownEnd(why: string): Exit {
-  const message = `the container engine did not say how the container ended: ${why}`;
+  return unknownExit(`the container engine did not say how the container ended: ${why}`);
+}
+
+function unknownExit(message: string): Exit {
   return { exitCode: KILLED_EXIT_CODE, reason: "ContainerStatusUnknown", message };
 }

@@ -4,9 +4,16 @@ import { messageOf } from "../../../runner/message-of.ts";
 import { hasCode } from "../../system-error.ts";
 import { sendSignal, spawned } from "../processes.ts";
 import type { Traces } from "../traces.ts";
+import { Watchdog } from "./watchdog.ts";
 
-const ANSWER_TIMEOUT_MS = 120_000;
-const PROBE_TIMEOUT_MS = 20_000;
+export interface Patience {
+  /** For a call that does work. */
+  readonly callMs: number;
+  /** For a simple question, and for every call to an engine that did not answer the last one. */
+  readonly pingMs: number;
+}
+
+const PATIENCE: Patience = { callMs: 120_000, pingMs: 20_000 };
 const KEPT_ERROR_CHARACTERS = 4096;
 
 /** What chooses the engine that a command talks to. A later process must ask the same one. */
@@ -25,18 +32,36 @@ interface CallOptions {
   readonly timeoutMs?: number | "none";
   /** Receives standard output in place of the caller. Returning false ends the call early, as a success. */
   readonly onOutput?: (chunk: Buffer) => boolean;
+  readonly isPing?: true;
 }
 
 export class Engine {
   readonly command: EngineCommand;
   readonly address: Record<string, string>;
+  readonly patience: Patience;
+  readonly #watchdog: Watchdog;
+  #isStuck = false;
 
-  constructor(command: EngineCommand, address: Record<string, string>) {
+  constructor(command: EngineCommand, address: Record<string, string>, patience = PATIENCE) {
     this.command = command;
     this.address = address;
+    this.patience = patience;
+    this.#watchdog = new Watchdog((abort) => this.#ping(abort), patience.pingMs);
   }
 
-  spawn(args: readonly string[], stdio: StdioOptions, { env, traces }: CallOptions): ChildProcess {
+  onSilence(listener: (message: string) => void): void {
+    this.#watchdog.onSilence = (why) => listener(`${this.#describeOutage(why)}. Steps that it runs wait for it.`);
+  }
+
+  /** Resolves to undefined if the engine answers, and otherwise to the news that it does not. */
+  outage(): Promise<string | undefined> {
+    return this.#ping().then(
+      () => undefined,
+      (error: unknown) => this.#describeOutage(messageOf(error)),
+    );
+  }
+
+  spawn(args: readonly string[], stdio: StdioOptions, { env, traces, isPing }: CallOptions): ChildProcess {
     const inherited = Object.entries(process.env).filter(([name]) => !ADDRESS_VARIABLES.includes(name));
     const child = spawn(this.command, args, {
       env: { ...Object.fromEntries(inherited), ...this.address, ...env },
@@ -44,13 +69,15 @@ export class Engine {
       // In our session it would pass the terminal's Ctrl-C on to the container.
       detached: true,
     });
-    if (child.pid !== undefined) traces?.noteLeader(child.pid);
+    if (child.pid === undefined) return child;
+    traces?.noteLeader(child.pid);
+    if (!isPing) child.once("exit", this.#watchdog.beginWait());
     return child;
   }
 
   /** Resolves to what the command printed, and rejects with its complaint. */
   async call(args: readonly string[], options: CallOptions = {}): Promise<string> {
-    const { abort, onOutput, timeoutMs = ANSWER_TIMEOUT_MS } = options;
+    const { abort, onOutput, timeoutMs = this.#isStuck ? this.patience.pingMs : this.patience.callMs } = options;
     abort?.throwIfAborted();
     const child = this.spawn(args, ["ignore", "pipe", "pipe"], options);
     const pid = await spawned(child).catch((error: unknown) => {
@@ -80,6 +107,7 @@ export class Engine {
     clearTimeout(timer);
     abort?.removeEventListener("abort", onAbort);
 
+    if (cutShort !== "aborted") this.#isStuck = cutShort === "timeout";
     if (code === 0 || cutShort === "satisfied") return Buffer.concat(output).toString().trim();
     const call = `${this.command} ${args[0] ?? ""}`;
     if (cutShort === "timeout") {
@@ -105,6 +133,15 @@ export class Engine {
       }
     }
   }
+
+  /** Podman gives its version without looking at its containers, even when those are locked. */
+  #ping(abort?: AbortSignal): Promise<string> {
+    return this.call(["ps", "--quiet", "--last=1"], { abort, timeoutMs: this.patience.pingMs, isPing: true });
+  }
+
+  #describeOutage(why: string): string {
+    return `${this.command} has stopped answering: ${why}`;
+  }
 }
 
 export function engineAddress(): Record<string, string> {
@@ -114,12 +151,12 @@ export function engineAddress(): Record<string, string> {
 }
 
 /** The first engine that answers. `isPodman` is about the server, which `docker` can talk to as well. */
-export async function findEngine(): Promise<{ engine: Engine; isPodman: boolean }> {
+export async function findEngine(patience = PATIENCE): Promise<{ engine: Engine; isPodman: boolean }> {
   const reasons: string[] = [];
   for (const command of ["docker", "podman"] as const) {
-    const engine = new Engine(command, engineAddress());
+    const engine = new Engine(command, engineAddress(), patience);
     try {
-      const version = await engine.call(["version"], { timeoutMs: PROBE_TIMEOUT_MS });
+      const version = await engine.call(["version"], { timeoutMs: patience.pingMs });
       return { engine, isPodman: command === "podman" || /podman/i.test(version) };
     } catch (error) {
       reasons.push(messageOf(error));

@@ -15,6 +15,7 @@ import {
   type Runtime,
   START_ERROR_EXIT_CODE,
   type StartedContainer,
+  type Streams,
 } from "../runtime.ts";
 import { gather } from "./gather.ts";
 import { type HostFolders, surveyHost } from "./host-folders.ts";
@@ -68,19 +69,23 @@ async function startSandbox(launch: Launch, host: HostFolders): Promise<StartedC
   requireProgram(commandLine[0], env.get("PATH") ?? "", find);
 
   const plan = { ...planMounts(root, host, launch.scratch), workingDir, env, commandLine };
-  const { exited, signal, commandPid } = await runInit(initScriptOf(plan), launch, host);
   const messagePath = launch.container.terminationMessagePath ?? DEFAULT_TERMINATION_LOG;
-  return {
-    exited: exited.then(async (exit) => ({ message: await readTerminationMessage(find(messagePath)), ...exit })),
-    signal,
-    readFile: (path) => readOutputFile(find(path)),
-    locate: (path, spare, abort) => gather(root, absolute(path), spare, abort),
-    exec: async (guest, abort) => {
-      const input = guestScriptOf({ ...plan, commandLine: guest });
-      const options = { cwd: "/", env: { PATH: toolPathOf(host) }, input, traces: launch.traces };
-      await runBeside(["nsenter", ...nsenterArguments(await commandPid())], options, abort);
-    },
+  const run = async (streams: Streams): Promise<StartedContainer> => {
+    const { exited, signal, commandPid } = await runInit(initScriptOf(plan), { ...launch, ...streams }, host);
+    return {
+      exited: exited.then(async (exit) => ({ message: await readTerminationMessage(find(messagePath)), ...exit })),
+      signal,
+      readFile: (path) => readOutputFile(find(path)),
+      locate: (path, spare, abort) => gather(root, absolute(path), spare, abort),
+      again: run,
+      exec: async (guest, abort) => {
+        const input = guestScriptOf({ ...plan, commandLine: guest });
+        const options = { cwd: "/", env: { PATH: toolPathOf(host) }, input, traces: launch.traces };
+        await runBeside(["nsenter", ...nsenterArguments(await commandPid())], options, abort);
+      },
+    };
   };
+  return run(launch);
 }
 
 function nsenterArguments(pid: number): string[] {

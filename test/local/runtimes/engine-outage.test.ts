@@ -1,0 +1,63 @@
+import { rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { containerRuntime } from "../../../src/local/runtimes/container/container.ts";
+import { temporaryFolder } from "../../support/cli.ts";
+import { openKubelet } from "../kubelet/fixture.ts";
+import { pod, sh, stateOf } from "../kubelet/harness.ts";
+
+const INSPECTION = [
+  {
+    State: { Running: false, OOMKilled: false, ExitCode: 0, Error: "", StartedAt: "2026" },
+    Config: { WorkingDir: "" },
+  },
+];
+
+/** A stand-in for `docker`. Files in the folder that this returns say how it behaves. */
+async function openStandIn() {
+  const folder = temporaryFolder();
+  const script = `#!/bin/sh
+    cd ${folder}
+    test -e down && { echo 'Cannot connect to the Docker daemon' >&2; exit 1; }
+    while test -e stuck; do sleep 0.05; done
+    case $1 in
+      image) echo id ;;
+      start) echo ready; until test -e over; do sleep 0.05; done ;;
+      container) echo '${JSON.stringify(INSPECTION)}' ;;
+    esac`;
+  writeFileSync(join(folder, "docker"), script, { mode: 0o755 });
+  vi.stubEnv("PATH", `${folder}:${process.env.PATH}`);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const kubelet = await openKubelet(await containerRuntime({ callMs: 60_000, pingMs: 1000 }));
+  const set = (state: string) => writeFileSync(join(folder, state), "");
+  const clear = (state: string) => rmSync(join(folder, state), { force: true });
+  onTestFinished(() => (set("over"), ["down", "stuck"].forEach(clear)));
+  return { kubelet, set, clear };
+}
+
+test("an engine that hangs under a step is reported, and the step goes on when it is back", async () => {
+  const { kubelet, set, clear } = await openStandIn();
+  const running = await kubelet.startUntilReady(pod(sh("true")));
+  set("stuck");
+  expect(await kubelet.until(() => kubelet.events[0])).toMatchObject({
+    reason: "EngineNotAnswering",
+    message: expect.stringMatching(/^docker has stopped answering: docker ps timed out after 1 s/),
+  });
+  clear("stuck");
+  set("over");
+  expect((await kubelet.ended(running)).status.phase).toBe("Succeeded");
+});
+
+test("an engine that is down is not taken for a step's fault", async () => {
+  const { kubelet, set, clear } = await openStandIn();
+  set("over");
+  await kubelet.run(pod(sh("true")));
+  set("down");
+  const started = await kubelet.start(pod(sh("true")));
+  expect((await kubelet.until(() => kubelet.events[0])).message).toContain("will keep trying: Cannot connect");
+  clear("down");
+  expect(stateOf(await kubelet.ended(started)).terminated).toMatchObject({
+    reason: "ContainerStatusUnknown",
+    message: "docker has stopped answering: Cannot connect to the Docker daemon",
+  });
+});
