@@ -14,8 +14,11 @@ export const LABEL = {
   workflowTemplate: `${ARGO}/workflow-template`,
   clusterWorkflowTemplate: `${ARGO}/cluster-workflow-template`,
   cronWorkflow: `${ARGO}/cron-workflow`,
+  /** On a CronWorkflow that has stopped. */
+  cronCompleted: "cronworkflows.argoproj.io/completed",
   resubmittedFrom: `${ARGO}/resubmitted-from-workflow`,
   configMapType: `${ARGO}/configmap-type`,
+  component: `${ARGO}/component`,
   runUid: `${OURS}/run-uid`,
 } as const;
 
@@ -25,6 +28,8 @@ export const ANNOTATION = {
   podNameFormat: `${ARGO}/pod-name-format`,
   displayName: `${ARGO}/display-name`,
   scheduledTime: `${ARGO}/scheduled-time`,
+  /** On a CronWorkflow: the schedules that its last run was due by. */
+  lastUsedSchedule: "cronworkflows.argoproj.io/last-used-schedule",
   defaultRepository: `${ARGO}/default-artifact-repository`,
   defaultContainer: "kubectl.kubernetes.io/default-container",
   /** On a pod: a `CaptureRequest` as JSON. */

@@ -10,6 +10,7 @@ import { CLEANED_UP, describeBlocked, describeRetained } from "./report.ts";
 export function close(state: RunState, custodian: Custodian): boolean {
   const { agenda, children, record, settings } = state;
   const hasEnded = isFinal(record.status.phase);
+  guardArtifacts(state, custodian.artifacts.holdsRun);
   const isAccountedFor = hasEnded && custodian.isDone;
   if (!isAccountedFor || children.inventory.hasCreatesInDoubt) {
     // A create that got no answer may have made something that no watch has shown yet.
@@ -20,7 +21,7 @@ export function close(state: RunState, custodian: Custodian): boolean {
   }
 
   const retention = retentionOf(executedSpec(record.run));
-  const message = describeRetained(custodian.retained.values());
+  const message = describeRetained(custodian.retained, custodian.artifacts.abandoned);
   if (claimRetention(retention, record.status) === undefined) record.update({ persistentVolumeClaims: undefined });
   const isNews = record.setCondition(CLEANED_UP, { status: "True", message });
   record.removeFinalizer(settings.finalizers.cleanup);
@@ -29,4 +30,10 @@ export function close(state: RunState, custodian: Custodian): boolean {
   const hasExpired = !record.isDeleting && agenda.now >= (expiryOf(retention, record.status) ?? Infinity);
   children.outbox.want(RUN_SUBJECT, hasExpired ? { type: "delete-run", run: record.run } : undefined);
   return !hasExpired;
+}
+
+/** Until a run has ended, and for one that is deleted before then, the cleanup finalizer does this one's work. */
+function guardArtifacts({ record, settings }: RunState, holdsRun: boolean | undefined): void {
+  if (holdsRun === false) record.removeFinalizer(settings.finalizers.artifacts);
+  else if (holdsRun && !record.isDeleting) record.addFinalizer(settings.finalizers.artifacts);
 }

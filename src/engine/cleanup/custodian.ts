@@ -5,6 +5,8 @@ import { isAlive } from "../children/pod-facts.ts";
 import type { Action } from "../effects.ts";
 import { shorten } from "../limits.ts";
 import type { RunState } from "../state.ts";
+import { isCollector } from "./artifacts/batches.ts";
+import { ArtifactCollection } from "./artifacts/collection.ts";
 import type { Plan } from "./departure.ts";
 import { Disposal } from "./disposal.ts";
 import { Halting } from "./halting.ts";
@@ -19,8 +21,9 @@ const REFUSED: Partial<Record<Action["type"], string>> = {
 };
 
 export class Custodian {
-  readonly retained = new Map<ChildKey, ReportEntry>();
-  readonly blocked = new Map<ChildKey, ReportEntry>();
+  readonly artifacts: ArtifactCollection;
+  readonly #retained = new Map<ChildKey, ReportEntry>();
+  readonly #blocked = new Map<ChildKey, ReportEntry>();
   readonly #state: RunState;
   readonly #halting: Halting;
   readonly #disposal: Disposal;
@@ -36,11 +39,23 @@ export class Custodian {
     this.#state = state;
     this.#halting = new Halting(state);
     this.#disposal = new Disposal(state, this.#halting);
+    this.artifacts = new ArtifactCollection(state, {
+      arePodsBusy: () => this.#hasUnblockedWork(),
+      review: (key) => this.review(key),
+    });
   }
 
-  /** Whether every child is gone or retained. */
+  /** Whether every child and artifact is gone or retained. */
   get isDone(): boolean {
-    return this.#reviews.size === 0;
+    return this.#reviews.size === 0 && this.artifacts.isDone;
+  }
+
+  get retained(): ReportEntry[] {
+    return [...this.#retained.values(), ...this.artifacts.retained];
+  }
+
+  get blocked(): ReportEntry[] {
+    return [...this.#blocked.values(), ...this.artifacts.blocked];
   }
 
   /** A task holds this pod from now on. */
@@ -81,23 +96,34 @@ export class Custodian {
   reviewAll(): void {
     this.#lentUids.clear();
     for (const child of this.#state.children.inventory.present()) this.review(keyOf(child));
+    this.artifacts.wake();
+  }
+
+  #hasUnblockedWork(): boolean {
+    for (const key of this.#busyPods) if (!this.#blocked.has(key)) return true;
+    return false;
   }
 
   #review(key: ChildKey): void {
     const { children } = this.#state;
     const child = children.inventory.get(key);
+    this.artifacts.wake();
     if (child && this.#lentUids.has(child.metadata.uid)) return this.#file(key, child, {});
-    if (!child) return this.#file(key, undefined, {});
+    if (!child) return this.#file(key, undefined, this.artifacts.planPod(key, undefined));
 
     const { uid } = child.metadata;
-    const plan =
-      child.kind === "Pod" ? this.#disposal.planPod(child) : this.#disposal.planShared(child, this.#busyPods.size > 0);
+    const plan = this.#plan(key, child);
     children.outbox.want(uid, plan.action);
     if (plan.action?.type === "delete") this.#condemnedUids.add(uid);
     const refusal = children.outbox.refusalOf(uid);
     const problem = refusal && REFUSED[refusal.action];
     const standing = plan.standing ?? (problem ? { blocked: `${problem}: ${refusal.message}` } : undefined);
     this.#file(key, child, { ...plan, standing });
+  }
+
+  #plan(key: ChildKey, child: Child): Plan {
+    if (child.kind !== "Pod") return this.#disposal.planShared(child, this.#busyPods.size > 0);
+    return isCollector(child) ? this.artifacts.planPod(key, child) : this.#disposal.planPod(child);
   }
 
   #file(key: ChildKey, child: Child | undefined, { standing, wakeAt }: Plan): void {
@@ -107,19 +133,20 @@ export class Custodian {
       child && reason !== undefined
         ? { kind: child.kind, name: child.metadata.name, reason: shorten(reason) }
         : undefined;
-    if (blocked !== undefined && !this.blocked.has(key)) {
+    if (blocked !== undefined && !this.#blocked.has(key)) {
       this.#state.record.announce({
         type: "Warning",
         reason: "CleanupBlocked",
         message: shorten(`${key}: ${blocked}`),
       });
     }
-    setOrDelete(this.retained, key, entry(retained));
-    setOrDelete(this.blocked, key, entry(blocked));
+    setOrDelete(this.#retained, key, entry(retained));
+    setOrDelete(this.#blocked, key, entry(blocked));
 
     this.#reviews.get(key)?.wakeAt(wakeAt);
     if (!child || retained !== undefined) this.#reviews.delete(key);
-    const isBusy = child?.kind === "Pod" && retained === undefined && (standing === undefined || isAlive(child));
+    const isStep = child?.kind === "Pod" && !isCollector(child);
+    const isBusy = isStep && retained === undefined && (standing === undefined || isAlive(child));
     if (!isBusy && this.#busyPods.delete(key) && this.#busyPods.size === 0) {
       for (const sharedKey of this.#sharedKeys) this.review(sharedKey);
     }

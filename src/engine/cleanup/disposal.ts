@@ -9,6 +9,7 @@ import type { RunState } from "../state.ts";
 import { executedSpec, hasEnded, isFinal, type NodeStatus } from "../status/stored-run.ts";
 import { timeOf } from "../status/time.ts";
 import { verdictOf } from "../verdict/verdict.ts";
+import { isCollector } from "./artifacts/batches.ts";
 import { awaitDeparture, type Plan } from "./departure.ts";
 import type { Halting } from "./halting.ts";
 import { KeptLogs } from "./kept-logs.ts";
@@ -22,6 +23,7 @@ const ORPHANED: Plan = { standing: { retained: "the run was deleted with the Orp
 
 /** Whether the run is being deleted in a way that leaves this child where it is. */
 export function isLeftBehind(child: Child, { record }: Pick<RunState, "record">): boolean {
+  if (isCollector(child)) return false;
   return record.isDeleting && (isOrphaned(child) || Boolean(record.run.metadata.finalizers?.includes("orphan")));
 }
 

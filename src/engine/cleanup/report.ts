@@ -1,7 +1,9 @@
 import type { ChildKind } from "../children/child.ts";
 
+export type ReportKind = ChildKind | "Artifact";
+
 export interface ReportEntry {
-  readonly kind: ChildKind;
+  readonly kind: ReportKind;
   readonly name: string;
   /** The policy that retains it, or what blocks it. */
   readonly reason: string;
@@ -17,7 +19,8 @@ export interface CleanupReport {
 
 export const CLEANED_UP = "CleanedUp";
 
-export const NOUNS: Record<ChildKind, string> = {
+export const NOUNS: Record<ReportKind, string> = {
+  Artifact: "artifact",
   Pod: "pod",
   PersistentVolumeClaim: "claim",
   PodDisruptionBudget: "disruption budget",
@@ -25,7 +28,7 @@ export const NOUNS: Record<ChildKind, string> = {
 /** A condition must stay small however many children there are. */
 const MAX_NAMED = 3;
 
-export function describeRetained(entries: Iterable<ReportEntry>): string {
+export function describeRetained(entries: Iterable<ReportEntry>, abandoned?: string): string {
   const groups = new Map<string, { entry: ReportEntry; count: number }>();
   for (const entry of entries) {
     const key = `${entry.kind} ${entry.reason}`;
@@ -34,15 +37,24 @@ export function describeRetained(entries: Iterable<ReportEntry>): string {
   const parts = [...groups]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .map(([, { entry, count }]) => `${count} ${NOUNS[entry.kind]}${count === 1 ? "" : "s"} (${entry.reason})`);
-  return parts.length === 0 ? "Nothing is left." : `Retained until the run is deleted: ${parts.join(", ")}.`;
+  const sentences = [
+    ...(parts.length > 0 ? [`Retained until the run is deleted: ${parts.join(", ")}.`] : []),
+    ...(abandoned === undefined ? [] : [`Artifacts abandoned in their store: ${abandoned}.`]),
+  ];
+  return sentences.join(" ") || "Nothing is left.";
 }
 
-export function describeBlocked(entries: ReadonlyMap<unknown, ReportEntry>): string | undefined {
-  const parts: string[] = [];
-  for (const { kind, name, reason } of entries.values()) {
-    if (parts.length === MAX_NAMED) break;
-    parts.push(`${NOUNS[kind]} ${name}: ${reason}`);
-  }
-  if (entries.size > MAX_NAMED) parts.push(`and ${entries.size - MAX_NAMED} more`);
-  return parts.length === 0 ? undefined : `Blocked: ${parts.join("; ")}`;
+export function describeBlocked(entries: readonly ReportEntry[]): string | undefined {
+  const describe = ({ kind, name, reason }: ReportEntry): string => `${NOUNS[kind]} ${name}: ${reason}`;
+  return entries.length === 0 ? undefined : `Blocked: ${listSome(entries, describe, "; ")}`;
+}
+
+export function listSome<T>(
+  items: readonly T[],
+  show: (item: T) => string,
+  separator: string,
+  max = MAX_NAMED,
+): string {
+  const rest = items.length > max ? [`and ${items.length - max} more`] : [];
+  return [...items.slice(0, max).map(show), ...rest].join(separator);
 }

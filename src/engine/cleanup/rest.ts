@@ -5,6 +5,7 @@ import { isAlive, isDeleting } from "../children/pod-facts.ts";
 import { hasFinalizer } from "../keys.ts";
 import type { EngineSettings } from "../settings.ts";
 import { executedSpec, isFinal, type StoredRun } from "../status/stored-run.ts";
+import { isCollector } from "./artifacts/batches.ts";
 import { claimRetention, expiryOf, retentionOf } from "./policy.ts";
 import { CLEANED_UP } from "./report.ts";
 
@@ -16,6 +17,7 @@ export interface Rest {
 
 export function restOf({ metadata, spec, status }: StoredRun, settings: EngineSettings): Rest | undefined {
   if (!isFinal(status?.phase) || hasFinalizer(metadata, settings.finalizers.cleanup)) return undefined;
+  if (metadata.deletionTimestamp && hasFinalizer(metadata, settings.finalizers.artifacts)) return undefined;
   const condition = status.conditions?.find(({ type }) => type === CLEANED_UP);
   // With neither our finalizer nor our condition, it was run by another engine.
   if (!condition) return { expiresAt: undefined, keepsClaims: true };
@@ -30,6 +32,7 @@ export function restOf({ metadata, spec, status }: StoredRun, settings: EngineSe
 /** Whether a child should not be as it is: made by a create that landed late, or left by a run that is gone. */
 export function disturbsRest(child: Child, rest: Rest | undefined, settings: EngineSettings): boolean {
   if (child.kind === "Pod" && hasFinalizer(child.metadata, settings.finalizers.result)) return true;
+  if (isCollector(child)) return !isDeleting(child);
   if (isOrphaned(child)) return false;
   if (child.kind === "Pod") return isAlive(child) && !isDeleting(child);
   if (child.kind === "PersistentVolumeClaim" && rest) return !rest.keepsClaims;

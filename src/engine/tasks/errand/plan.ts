@@ -12,6 +12,9 @@ import { planPod, type PodPlan } from "../pod/plan.ts";
 
 export type ErrandPlan = PodPlan & { readonly isErrand: true };
 
+/** Argo gives an HTTP template no pod of its own, so these do nothing there. Validation says so. */
+const NOT_FOR_HTTP = { initContainers: undefined, sidecars: undefined, daemon: undefined, archiveLocation: undefined };
+
 const locationSchema = artifactLocationSchema.strip();
 
 export function planErrand(invocation: Invocation, node: NodeStatus): ErrandPlan {
@@ -20,6 +23,7 @@ export function planErrand(invocation: Invocation, node: NodeStatus): ErrandPlan
   const asStep: Template = {
     ...template,
     ...rightsOf(template, template.executor?.serviceAccountName || spec.executor?.serviceAccountName),
+    ...(template.http && NOT_FOR_HTTP),
     container: ERRAND_CONTAINER,
     outputs: template.resource ? withOutputPaths(template.outputs) : template.outputs,
   };

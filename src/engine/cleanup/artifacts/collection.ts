@@ -1,0 +1,233 @@
+// `artifactGC`: deletes what a run that has ended put in artifact stores, until each object is gone or given up.
+//
+// It works from the stored nodes alone. An object counts as gone once its artifact says `deleted`, and as given up if
+// it does not although its strategy is among `strategiesProcessed`.
+import type { Job } from "../../agenda/agenda.ts";
+import { type ChildKey, keyOf, type Pod } from "../../children/child.ts";
+import { isDeleting } from "../../children/pod-facts.ts";
+import type { Refusal } from "../../effects.ts";
+import { TemplateError } from "../../errors.ts";
+import { ANNOTATION } from "../../keys.ts";
+import { shorten } from "../../limits.ts";
+import type { RunState } from "../../state.ts";
+import { isFinal } from "../../status/stored-run.ts";
+import { timeOf } from "../../status/time.ts";
+import { awaitDeparture, type Plan } from "../departure.ts";
+import { listSome, type ReportEntry } from "../report.ts";
+import { type Batch, batchesOf } from "./batches.ts";
+import { type ArtifactPolicy, artifactPolicyOf, type Strategy } from "./policy.ts";
+import { type Progress, progressOf } from "./progress.ts";
+import { doomedObjects, markDeleted, type StoredObject } from "./stock.ts";
+
+const ERROR_CONDITION = "ArtifactGCError";
+const MAX_PODS_AT_ONCE = 4;
+/** Such a namespace takes no pod and is losing its Secrets, and it must not be held up for ever. */
+const NAMESPACE_ENDING = /unable to create new content in namespace \S+ because it is being terminated/;
+
+interface Work extends Batch {
+  /** Why the last try failed. It stands through the next, so that the run's condition does not flap. */
+  problem?: string | undefined;
+  /** The UID of a pod that has had its try. */
+  spentUid?: string;
+  isBegun?: boolean;
+}
+
+export interface CollectionSite {
+  /** Whether a step's pod may still be reading or writing. */
+  arePodsBusy(): boolean;
+  /** Has `planPod` asked again. */
+  review(key: ChildKey): void;
+}
+
+export class ArtifactCollection {
+  readonly #state: RunState;
+  readonly #site: CollectionSite;
+  readonly #job: Job;
+  /** Due, and neither gone nor given up. */
+  readonly #work = new Map<ChildKey, Work>();
+  /** The pods that have not been asked to go. */
+  readonly #pods = new Set<ChildKey>();
+  #policy: ArtifactPolicy | undefined;
+  #due: readonly Strategy[] = [];
+  #awaitingDeletion: readonly StoredObject[] = [];
+  #givenUp: StoredObject[] = [];
+
+  constructor(state: RunState, site: CollectionSite) {
+    this.#state = state;
+    this.#site = site;
+    this.#job = state.agenda.job(() => this.#advance(), "cleanup");
+    // A run that is retried by hand has its collection before it again.
+    if (!isFinal(state.record.status.phase)) {
+      state.record.update({ artifactGCStatus: undefined });
+      state.record.setCondition(ERROR_CONDITION, undefined);
+    }
+  }
+
+  get isDone(): boolean {
+    return this.#work.size === 0;
+  }
+
+  /** Whether the run must not vanish yet. Unknown until it has ended. */
+  get holdsRun(): boolean | undefined {
+    return this.#policy && this.#work.size + this.#pods.size + this.#awaitingDeletion.length > 0;
+  }
+
+  get retained(): ReportEntry[] {
+    return this.#awaitingDeletion.map(({ name }) => ({
+      kind: "Artifact",
+      name,
+      reason: "artifactGC is OnWorkflowDeletion",
+    }));
+  }
+
+  /** One entry for each batch. */
+  get blocked(): ReportEntry[] {
+    return [...this.#work.values()].flatMap(({ objects, problem }) =>
+      problem === undefined ? [] : { kind: "Artifact", name: namesOf(objects, 1), reason: problem },
+    );
+  }
+
+  /** What a strategy dooms, and stays in its store all the same. */
+  get abandoned(): string | undefined {
+    return this.#givenUp.length > 0 ? namesOf(this.#givenUp) : undefined;
+  }
+
+  /** There is news of a child, or the run has ended. */
+  wake(): void {
+    if (!isFinal(this.#state.record.status.phase)) return;
+    if (!this.#policy) this.#takeStock();
+    if (!this.isDone) this.#job.wake();
+  }
+
+  /** For the pod of a batch, whether or not that batch still exists. */
+  planPod(key: ChildKey, pod: Pod | undefined): Plan {
+    const { agenda, settings } = this.#state;
+    if (!pod || isDeleting(pod)) {
+      this.#pods.delete(key);
+      return pod ? awaitDeparture(pod, settings, agenda.now) : {};
+    }
+    this.#pods.add(key);
+    const work = this.#work.get(key);
+    const isNeeded = work !== undefined && work.spentUid !== pod.metadata.uid;
+    return isNeeded ? { standing: "waiting" } : { action: { type: "delete", child: pod, ifUnchanged: false } };
+  }
+
+  #takeStock(): void {
+    const { children, record } = this.#state;
+    const policy = (this.#policy = artifactPolicyOf(this.#state));
+    const processed = record.status.artifactGCStatus?.strategiesProcessed ?? {};
+    const objects = doomedObjects(this.#state, policy.strategy);
+    const isLost = ({ strategy, store }: StoredObject): boolean => processed[strategy] || typeof store === "string";
+    const isDue = ({ strategy }: StoredObject): boolean => record.isDeleting || strategy === "OnWorkflowCompletion";
+    const pending = objects.filter((object) => !isLost(object));
+
+    this.#givenUp = objects.filter(({ strategy }) => processed[strategy]);
+    for (const object of objects.filter(({ strategy }) => !processed[strategy])) {
+      if (typeof object.store === "string") this.#giveUp([object], object.store);
+    }
+    this.#awaitingDeletion = pending.filter((object) => !isDue(object));
+    for (const batch of batchesOf(record.run, policy, pending.filter(isDue))) this.#work.set(batch.key, { ...batch });
+    this.#due = [...new Set(Array.from(this.#work.values(), ({ strategy }) => strategy))];
+    // These pods are not gated, and nothing may be deleted for a run whose end is not stored.
+    if (!this.isDone) children.outbox.guardChildren();
+  }
+
+  #advance(): void {
+    const { children } = this.#state;
+    const mayBegin = !this.#site.arePodsBusy();
+    let room = MAX_PODS_AT_ONCE;
+    let wakeAt = Infinity;
+    for (const work of this.#work.values()) {
+      const child = children.inventory.get(work.key);
+      // A batch that keeps failing takes no room, so that it holds up no other.
+      if (child?.kind === "Pod") wakeAt = Math.min(wakeAt, this.#follow(work, child) ?? Infinity);
+      else if (work.isBegun || (mayBegin && room > 0)) this.#begin(work);
+      if (this.#work.has(work.key) && work.problem === undefined) room--;
+    }
+    this.#job.wakeAt(wakeAt);
+    this.#conclude();
+  }
+
+  #begin(work: Work): void {
+    const { children } = this.#state;
+    if (work.manifest instanceof TemplateError) return this.#fail(work, work.manifest.message);
+    work.isBegun = true;
+    const refusal = children.outbox.refusalOf(work.key);
+    if (refusal) this.#refused(work, refusal);
+    if (this.#work.has(work.key)) children.create(work.manifest);
+  }
+
+  #refused(work: Work, { kind, message }: Refusal): void {
+    const problem = `its pod could not be created: ${message}`;
+    if (kind === "transient") work.problem = shorten(problem);
+    else this.#fail(work, problem, NAMESPACE_ENDING.test(message));
+  }
+
+  /** Gives the time at which to look again. */
+  #follow(work: Work, pod: Pod): number | undefined {
+    const { agenda, children, record } = this.#state;
+    children.cancelCreate(work.key);
+    work.isBegun = true;
+    const dueAt = timeOf(record.run.metadata.deletionTimestamp ?? record.status.finishedAt) ?? 0;
+    // Only a pod that was given exactly these keys is evidence.
+    const errand = work.manifest instanceof TemplateError ? undefined : work.manifest.metadata.annotations;
+    const isOwn = errand?.[ANNOTATION.errand] === pod.metadata.annotations?.[ANNOTATION.errand];
+    const progress: Progress = isOwn ? progressOf(pod, dueAt, agenda.now) : { isSpent: true };
+    const { isDone, problem, isSpent, wakeAt } = progress;
+    if (isDone) {
+      markDeleted(this.#state, work.objects);
+      this.#drop(work);
+    } else if (problem !== undefined) this.#fail(work, problem);
+    if (isSpent && work.spentUid !== pod.metadata.uid) {
+      work.spentUid = pod.metadata.uid;
+      this.#site.review(keyOf(pod));
+    }
+    return wakeAt;
+  }
+
+  #fail(work: Work, problem: string, isHopeless = false): void {
+    const { record } = this.#state;
+    if (isHopeless || this.#policy?.forceFinalizerRemoval) {
+      this.#giveUp(work.objects, problem);
+      return this.#drop(work);
+    }
+    const message = shorten(`${namesOf(work.objects, 1)}: ${problem}`);
+    if (work.problem === undefined) record.announce({ type: "Warning", reason: "ArtifactGCFailed", message });
+    work.problem = shorten(problem);
+  }
+
+  #giveUp(objects: readonly StoredObject[], why: string): void {
+    const { record } = this.#state;
+    const isFirst = this.#givenUp.length === 0;
+    this.#givenUp = this.#givenUp.concat(objects);
+    if (!isFirst && typeof objects[0]?.store === "string") return;
+    const message = shorten(`Left in the store: ${namesOf(objects)}: ${why}`);
+    if (record.setCondition(ERROR_CONDITION, { status: "True", message })) {
+      record.announce({ type: "Warning", reason: "ArtifactsAbandoned", message });
+    }
+  }
+
+  #drop({ key }: Work): void {
+    this.#work.delete(key);
+    this.#state.children.cancelCreate(key);
+    this.#site.review(key);
+  }
+
+  #conclude(): void {
+    const { record } = this.#state;
+    const [first] = this.blocked;
+    if (first)
+      record.setCondition(ERROR_CONDITION, { status: "True", message: shorten(`${first.name}: ${first.reason}`) });
+    if (!this.isDone || this.#due.length === 0) return;
+    if (this.#givenUp.length === 0) record.setCondition(ERROR_CONDITION, undefined);
+    const status = record.status.artifactGCStatus;
+    const strategiesProcessed = { ...status?.strategiesProcessed };
+    for (const strategy of this.#due) strategiesProcessed[strategy] = true;
+    this.#due = [];
+    record.update({ artifactGCStatus: { ...status, strategiesProcessed } });
+  }
+}
+
+function namesOf(objects: readonly StoredObject[], max?: number): string {
+  return listSome(objects, ({ name }) => name, ", ", max);
+}

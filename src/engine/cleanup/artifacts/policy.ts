@@ -1,0 +1,47 @@
+// A run's `artifactGC`. Each field is read by itself, so that a mistake elsewhere in the spec does not undo it.
+import { z } from "zod";
+import type { Scope } from "../../../expression/scope.ts";
+import { isDataMap } from "../../../manifest/data.ts";
+import { workflowSpecSchema } from "../../../manifest/schema/workflow.ts";
+import type { RunState } from "../../state.ts";
+import { executedSpec } from "../../status/stored-run.ts";
+import { globalScope } from "../../variables/globals.ts";
+
+const spec = workflowSpecSchema.shape;
+const own = spec.artifactGC.unwrap().shape;
+
+const ownSchema = z.object({
+  strategy: own.strategy.catch(undefined),
+  serviceAccountName: own.serviceAccountName.catch(undefined),
+  podMetadata: own.podMetadata.catch(undefined),
+  podSpecPatch: own.podSpecPatch.catch(undefined),
+  forceFinalizerRemoval: own.forceFinalizerRemoval.catch(undefined),
+});
+
+const surroundingsSchema = z
+  .object({
+    arguments: spec.arguments.catch(undefined),
+    serviceAccountName: spec.serviceAccountName.catch(undefined),
+    imagePullSecrets: spec.imagePullSecrets.catch(undefined),
+  })
+  .catch({});
+
+export type Strategy = NonNullable<z.infer<typeof own.strategy>>;
+
+export type ArtifactPolicy = z.infer<typeof ownSchema> & {
+  readonly run: z.infer<typeof surroundingsSchema>;
+  /** For the tags in these settings. */
+  readonly scope: Scope;
+};
+
+export function artifactPolicyOf({ record, agenda }: Pick<RunState, "record" | "agenda">): ArtifactPolicy {
+  const executed = executedSpec(record.run);
+  const run = surroundingsSchema.parse(executed);
+  // The way out of a blocked collection is an edit to the run, so its own spec counts over the one that was frozen.
+  const fields = ownSchema.parse({ ...writtenIn(executed), ...writtenIn(record.run.spec) });
+  return { ...fields, run, scope: globalScope(record, run, { now: () => agenda.now, random: () => 0 }) };
+}
+
+function writtenIn(holder: unknown): object {
+  return isDataMap(holder) && isDataMap(holder["artifactGC"]) ? holder["artifactGC"] : {};
+}
