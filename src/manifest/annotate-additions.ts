@@ -17,7 +17,7 @@ function annotationsFor(owner: DataMap): Record<string, string> {
   return Object.fromEntries(fields.map((field) => [`wakeless.dev/${field}`, JSON.stringify(owner[field])]));
 }
 
-function annotateTemplate(template: unknown): unknown {
+export function annotateTemplate(template: unknown): unknown {
   const annotateStep = (step: unknown): unknown => change(step, "inline", annotateTemplate);
   const withSteps = change(template, "steps", each(each(annotateStep)));
   const result = change(withSteps, "dag", (dag) => change(dag, "tasks", each(annotateStep)));

@@ -21,9 +21,10 @@ export class Findings {
     this.add("warning", path, message, culprit);
   }
 
-  refuse(path: Path, feature: string, culprit?: string): void {
+  /** `feature` is the name in the manual, and `instance` the part of it that was met. */
+  refuse(path: Path, feature: string, culprit?: string, instance = feature): void {
     const index = this.problems.length;
-    this.add("refusal", path, `Wakeless does not support ${feature}`, culprit);
+    this.add("refusal", path, `Wakeless does not support ${instance}`, culprit);
     const added = this.problems[index];
     if (added) added.feature = feature;
   }

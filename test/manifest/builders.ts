@@ -1,3 +1,4 @@
+import { expect } from "vitest";
 import { checkWorkflow } from "../../src/manifest/check.ts";
 import { describeProblem } from "../../src/manifest/problem.ts";
 
@@ -36,4 +37,11 @@ export function summarise(problems) {
 /** One line for each problem, with `main` standing for the path of that template. */
 export function problemsOf(object) {
   return summarise(checkWorkflow(object).problems);
+}
+
+export function expectOnly(severity, object, text) {
+  expect(problemsOf(object)).toEqual([expect.stringContaining(text)]);
+  const { workflow, problems } = checkWorkflow(object);
+  expect(problems[0].severity).toBe(severity);
+  expect(workflow === undefined).toBe(severity === "error");
 }

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { customResourceDefinitions } from "../../src/manifest/crd.ts";
 
-const [definition] = customResourceDefinitions();
+const definitions = customResourceDefinitions();
+const [definition] = definitions;
 const [version] = definition.spec.versions;
 const { spec, status } = version.schema.openAPIV3Schema.properties;
 
@@ -12,6 +13,16 @@ test("serves what Argo's clients expect", () => {
   expect(status).toMatchObject({ "x-kubernetes-map-type": "atomic", "x-kubernetes-preserve-unknown-fields": true });
 });
 
+test("defines the templates and the CronWorkflow under Argo's names", () => {
+  expect(
+    definitions.slice(1).map(({ metadata, spec: { scope, names } }) => [metadata.name, scope, names.shortNames]),
+  ).toEqual([
+    ["workflowtemplates.argoproj.io", "Namespaced", ["wftmpl"]],
+    ["clusterworkflowtemplates.argoproj.io", "Cluster", ["clusterwftmpl", "cwft"]],
+    ["cronworkflows.argoproj.io", "Namespaced", ["cwf", "cronwf"]],
+  ]);
+});
+
 test("describes the spec, and has nothing that could prune or reject it", () => {
   expect(spec.properties.volumeClaimGC.properties.strategy.description).toBe(
     "OnWorkflowCompletion or OnWorkflowSuccess",
@@ -20,9 +31,13 @@ test("describes the spec, and has nothing that could prune or reject it", () => 
     expect(rest).toEqual({ "x-kubernetes-preserve-unknown-fields": true });
     for (const child of [...Object.values(properties), ...(items ? [items] : [])]) visit(child);
   };
-  Object.values(spec.properties).forEach(visit);
+  for (const {
+    spec: { versions },
+  } of definitions) {
+    Object.values(versions[0].schema.openAPIV3Schema.properties.spec.properties).forEach(visit);
+  }
 });
 
 test("fits well within the annotation that kubectl apply keeps", () => {
-  expect(JSON.stringify(definition).length).toBeLessThan(64 * 1024);
+  for (const each of definitions) expect(JSON.stringify(each).length).toBeLessThan(64 * 1024);
 });

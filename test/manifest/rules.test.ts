@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { checkWorkflow } from "../../src/manifest/check.ts";
-import { call, container, dag, leaf, passing, problemsOf, steps, workflowOf } from "./builders.ts";
+import { call, container, dag, expectOnly, leaf, passing, problemsOf, steps, workflowOf } from "./builders.ts";
 
 const pod = (fields = {}, spec = {}) => workflowOf({ container, ...fields }, spec);
 const echo = (text, fields = {}, spec = {}) => pod({ container: { ...container, args: [text] }, ...fields }, spec);
@@ -12,13 +12,6 @@ const needy = { templates: [{ name: "needy", inputs: { parameters: [{ name: "p" 
 const failureRule = (rule) => pod({ podFailurePolicy: { rules: [{ action: "FailIndex", ...rule }] } });
 const exitCodes = (values, fields = {}) => failureRule({ onExitCodes: { operator: "In", values, ...fields } });
 const mounting = (...volumeMounts) => ({ container: { ...container, volumeMounts } });
-
-function expectOnly(severity, object, text) {
-  expect(problemsOf(object)).toEqual([expect.stringContaining(text)]);
-  const { workflow, problems } = checkWorkflow(object);
-  expect(problems[0].severity).toBe(severity);
-  expect(workflow === undefined).toBe(severity === "error");
-}
 
 test.each([
   ["error spec.entrypoint is required", pod({}, { entrypoint: null })],

@@ -82,18 +82,24 @@ test.each([
   [{ spec }, ["error kind is required"]],
   ["text", ["error a manifest must be a map"]],
   [argo("Workflow", { ...spec, arguments: { parameters: [{ name: "a" }] } }, ""), ["warning metadata", "warning spec"]],
-  [argo("WorkflowTemplate", library), ["refused kind"]],
-  [argo("ClusterWorkflowTemplate", { ...library, entrypoint: "b" }), ["refused kind", "template name 'b' undefined"]],
+  [argo("WorkflowTemplate", library), []],
+  [argo("ClusterWorkflowTemplate", { ...library, entrypoint: "b" }), ["template name 'b' undefined"]],
+  [cron({ schedules: ["*/5 0-6,23 ? JAN-mar sun", "@daily", "@every 1h", "CRON_TZ=UTC 5/15 * * * *"] }), []],
+  [cron({ schedule: "0 24 * * *" }), ["the hour takes values from 0 to 23"]],
+  [cron({ schedules: ["* * * * * *"] }, "x".repeat(53)), ["no more than 52", "expected 5 fields, found 6"]],
+  [cron({ schedule: "@daily", schedules: ["@daily"] }), ["cannot be used together with schedules"]],
+  [cron({ schedule: "@daily", timezone: "Asia/Kolkata" }), []],
   [
-    cron({ schedules: ["*/5 0-6,23 ? JAN-mar sun", "@daily", "@every 1h", "CRON_TZ=UTC 5/15 * * * *"] }),
-    ["refused kind"],
+    cron({ schedule: "TZ=Mars 0 0 * * *", timezone: "Europe/Pariss" }),
+    ['unknown time zone "Mars"', "spec.timezone: unknown"],
   ],
-  [cron({ schedule: "0 24 * * *" }), ["refused kind", "the hour takes values from 0 to 23"]],
+  [cron({ schedule: "@daily", stopStrategy: { expression: "nope(1)" } }), ["error spec.stopStrategy.expression"]],
   [
-    cron({ schedules: ["* * * * * *"] }, "x".repeat(53)),
-    ["refused kind", "no more than 52", "expected 5 fields, found 6"],
+    cron({ schedule: "@daily", workflowMetadata: { name: "a" } }),
+    ["warning spec.workflowMetadata.name: has no effect"],
   ],
-  [cron({ workflowSpec: {} }), ["refused kind", "at least one schedule", "spec.workflowSpec.entrypoint is required"]],
+  [argo("WorkflowEventBinding", {}), ["refused kind: Wakeless does not support events"]],
+  [cron({ workflowSpec: {} }), ["at least one schedule", "spec.workflowSpec.entrypoint is required"]],
 ])("checkDocument %#", (object, expected) => {
   expect(summarise(checkDocument(object))).toEqual(expected.map((text) => expect.stringContaining(text)));
 });

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { UNSUPPORTED } from "../../src/manifest/rules/unsupported.ts";
+import { REFUSED, UNSUPPORTED } from "../../src/manifest/rules/unsupported.ts";
 import { layoutOf } from "../../src/manifest/schema/layout.ts";
 import { templateSchema } from "../../src/manifest/schema/template.ts";
 import { workflowSpecSchema } from "../../src/manifest/schema/workflow.ts";
@@ -12,7 +12,7 @@ const holders = {
   template: templateSchema,
   step: layoutOf(layoutOf(templateSchema.shape.steps).entry).entry,
 };
-const manual = readFileSync(new URL("../../docs/format.md", import.meta.url), "utf8");
+const manual = readFileSync(new URL("../../docs/coming-from-argo.md", import.meta.url), "utf8");
 const section = (heading) => manual.split(/^## /m).find((text) => text.startsWith(heading));
 
 test("every refused field is in the schemas", () => {
@@ -28,15 +28,15 @@ test("every refused field is in the schemas", () => {
 test("the manual lists exactly the refused features, with their fields", () => {
   const rows = [...section("Refused").matchAll(/^\| (.+?) +\| (.+) \|$/gm)].slice(2);
   expect(rows.map(([, feature]) => feature.toLowerCase())).toEqual(
-    UNSUPPORTED.map(({ feature }) => feature.toLowerCase()),
+    [...UNSUPPORTED.map(({ feature }) => feature), ...Object.values(REFUSED)].map((feature) => feature.toLowerCase()),
   );
   UNSUPPORTED.forEach((row, index) => {
     for (const field of row.fields) expect(rows[index][2]).toContain(field.split(/\W+/).at(-1));
   });
 });
 
-test("every field of a spec, a template and a step is either refused or documented as supported", () => {
-  const supported = section("Supported");
+test("every field of a spec, a template and a step is refused, or documented as supported or as idle", () => {
+  const supported = section("Supported") + section("Accepted with a warning");
   const unaccounted = Object.entries(holders).flatMap(([holder, schema]) =>
     [...layoutOf(schema).fields.keys()].filter(
       (name) => !fields.includes(`${holder}.${name}`) && !supported.includes(`\`${name}\``),
@@ -45,26 +45,45 @@ test("every field of a spec, a template and a step is either refused or document
   expect(unaccounted).toEqual([]);
 });
 
+const gcs = { gcs: { bucket: "b", key: "k" } };
+const gauge = (fields) => ({ metrics: { prometheus: [{ name: "m", help: "h", gauge: { value: "1" }, ...fields }] } });
+const given = { arguments: { artifacts: [{ name: "a", ...gcs }] } };
+
 test.each([
-  ["spec.priority", workflowOf({ container }, { priority: 0 })],
-  ["main.suspend", workflowOf({ suspend: {} })],
-  ["main.inputs.artifacts", workflowOf({ container, inputs: { artifacts: [{ name: "a", raw: { data: "" } }] } })],
-  ["main.steps[0][0].inline.daemon", workflowOf(steps([{ name: "a", inline: { container, daemon: true } }]))],
+  ["spec.executorPlugins", workflowOf({ container }, { executorPlugins: [{}] })],
+  ["spec.arguments.artifacts[0].gcs", workflowOf({ container }, given)],
   [
-    "main.steps[0][0].hooks.running",
-    workflowOf(steps([call("a", { hooks: { running: { template: "leaf", expression: "true" } } })])),
+    "spec.templateDefaults.archiveLocation.azure",
+    workflowOf({ container }, { templateDefaults: { archiveLocation: { azure: {} } } }),
   ],
   [
-    "spec.hooks.exit.templateRef",
-    workflowOf({ container }, { hooks: { exit: { templateRef: { name: "a", template: "b" } } } }),
+    "spec.synchronization.mutex.database",
+    workflowOf({ container }, { synchronization: { mutex: { name: "m", database: true } } }),
   ],
   [
-    "spec.arguments.parameters[0].valueFrom.configMapKeyRef",
+    "main.synchronization.semaphores[0].database",
+    workflowOf({ container, synchronization: { semaphores: [{ database: { key: "k" } }] } }),
+  ],
+  ["main.data.source.artifactPaths.oss", workflowOf({ data: { source: { artifactPaths: { oss: {} } } } })],
+  [
+    "main.steps[0][0].inline.outputs.artifacts[0].plugin",
     workflowOf(
-      { container },
-      { arguments: { parameters: [{ name: "a", valueFrom: { configMapKeyRef: { key: "k" } } }] } },
+      steps([{ name: "a", inline: { container, outputs: { artifacts: [{ name: "a", path: "/a", plugin: {} }] } } }]),
     ),
   ],
+  [
+    "main.steps[0][0].hooks.exit.arguments.artifacts[0].gcs",
+    workflowOf(steps([call("a", { hooks: { exit: { template: "leaf", ...given } } })])),
+  ],
+  [
+    "main.metrics.prometheus[0].gauge.value",
+    workflowOf({ container, ...gauge({ gauge: { value: "{{resourcesDuration.cpu}}" } }) }),
+  ],
+  [
+    "main.metrics.prometheus[0].when",
+    workflowOf({ container, ...gauge({ when: "{{=resourcesDuration['cpu']}} > 1" }) }),
+  ],
+  ["main.resource.flags", workflowOf({ resource: { action: "get", flags: ["pod", "{{pod.name}}", "--watch"] } })],
 ])("%s is refused, and is not taken for a mistake", (path, object) => {
   expect(problemsOf(object)).toEqual([expect.stringContaining(`refused ${path}: Wakeless does not support `)]);
 });

@@ -46,6 +46,7 @@ export function checkArtifacts(findings: Findings, site: Site<Template>, type: T
     checkPath(findings, output, isPod);
     if (type === "steps" || type === "dag") checkOrigin(findings, output);
     else warnOfIdleFields(findings, output.value, output.path, ["from", "fromExpression"], `in ${type} templates`);
+    if (isPod) warnOfIdleFields(findings, output.value, output.path, ["subPath"], "on a step's own output");
     const fault = !globalName || hasTag(globalName) ? undefined : nameFault(globalName, VALUE_NAME);
     if (fault) findings.error([...output.path, "globalName"], fault);
   }
@@ -55,6 +56,8 @@ function checkArtifact(findings: Findings, site: Site<Artifact>, access: "read" 
   const { value: artifact, path } = site;
   const { mode, archive = {} } = artifact;
   checkLocation(findings, site, access);
+  if (artifact.archiveLogs) findings.warn([...path, "archiveLogs"], "has no effect on an artifact");
+  if (artifact.deleted) findings.warn([...path, "deleted"], "has no effect in a spec");
   if (mode !== undefined && (mode < 0 || mode > MAX_MODE)) {
     findings.error([...path, "mode"], `must be from 0 to 0777 (${MAX_MODE}); an octal number starts with 0`);
   }

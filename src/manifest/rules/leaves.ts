@@ -2,14 +2,11 @@
 import type { Findings } from "../findings.ts";
 import { type Path, shorten } from "../problem.ts";
 import type { Template } from "../schema/template.ts";
-import { parseEmbeddedYaml } from "../yaml/read.ts";
 import { checkLocation } from "./locations.ts";
+import { checkResource } from "./resource.ts";
 import { type Site, sitesIn } from "./sites.ts";
 import { checkBareExpression, hasTag } from "./tags.ts";
-import { checkChoice, checkDuration, requireFields, warnOfIdleFields } from "./values.ts";
-
-const ACTIONS = ["get", "create", "apply", "delete", "replace", "patch"];
-const MERGE_STRATEGIES = ["strategic", "merge", "json"];
+import { checkDuration, requireFields } from "./values.ts";
 
 export function checkLeaf(findings: Findings, site: Site<Template>): void {
   const { value: template, path } = site;
@@ -20,34 +17,6 @@ export function checkLeaf(findings: Findings, site: Site<Template>): void {
   if (template.plugin && Object.keys(template.plugin).length !== 1) {
     findings.error([...path, "plugin"], "must have exactly one key, which is the name of the plugin");
   }
-}
-
-function checkResource(findings: Findings, { value: { resource, inputs }, path: templatePath }: Site<Template>): void {
-  if (!resource) return;
-  const path = [...templatePath, "resource"];
-  const { action, manifest, manifestFrom, mergeStrategy } = resource;
-  requireFields(findings, resource, path, ["action"]);
-  checkChoice(findings, action, [...path, "action"], ACTIONS);
-  checkChoice(findings, mergeStrategy, [...path, "mergeStrategy"], MERGE_STRATEGIES);
-  if (action !== "patch" && !hasTag(action)) {
-    warnOfIdleFields(findings, resource, path, ["mergeStrategy"], "unless the action is patch");
-  }
-
-  if (manifest && manifestFrom) {
-    findings.error(
-      path,
-      "shouldn't have both `manifest` and `manifestFrom` specified in `Manifest` for resource template",
-    );
-  } else if (!manifest && !manifestFrom && action !== "get" && action !== "delete" && !hasTag(action)) {
-    findings.error(path, "either manifest or manifestFrom must be specified");
-  }
-  const name = manifestFrom?.artifact.name;
-  if (manifestFrom && !inputs?.artifacts?.some((input) => input.name === name)) {
-    findings.error([...path, "manifestFrom", "artifact", "name"], "must be the name of one of inputs.artifacts");
-  }
-  // Tags can stand for any part of the text, and several documents are read only when the step runs.
-  const parsed = manifest && !hasTag(manifest) && !/^---/m.test(manifest) ? parseEmbeddedYaml(manifest) : undefined;
-  if (parsed && "error" in parsed) findings.error([...path, "manifest"], `must be a valid yaml: ${parsed.error}`);
 }
 
 function checkHttp(findings: Findings, http: NonNullable<Template["http"]>, path: Path): void {

@@ -1,14 +1,17 @@
 // The Prometheus metrics that a template or a spec defines.
+import { findTags } from "../../expression/tags.ts";
 import type { Findings } from "../findings.ts";
 import { type Path, shorten } from "../problem.ts";
 import type { Template } from "../schema/template.ts";
 import { type Site, sitesIn } from "./sites.ts";
 import { hasTag } from "./tags.ts";
+import { REFUSED } from "./unsupported.ts";
 import { checkChoice } from "./values.ts";
 
 type Metric = NonNullable<NonNullable<Template["metrics"]>["prometheus"]>[number];
 
 const NAME = /^[a-zA-Z_][a-zA-Z0-9_]*$/;
+const RESOURCE_USE = "resourcesDuration";
 const TYPES = ["gauge", "counter", "histogram"] as const;
 
 export function checkMetrics(findings: Findings, owner: Site<Pick<Template, "metrics">>): void {
@@ -26,6 +29,20 @@ export function checkMetrics(findings: Findings, owner: Site<Pick<Template, "met
       findings.error([...label.path, "key"], `metric label '${shorten(label.value.key)}' is invalid: ${rule}`);
     }
     checkReading(findings, site);
+    checkResourceUse(findings, site);
+  }
+}
+
+/** Nothing measures what a pod has used. A reading cannot do without that, but a label can. */
+function checkResourceUse(findings: Findings, { value: metric, path }: Site<Metric>): void {
+  const isIn = (text = ""): boolean =>
+    findTags(text).some(({ content }) => /(?<![\w.'"-])resourcesDuration\b/.test(content));
+  if (isIn(metric.when)) findings.refuse([...path, "when"], REFUSED.resourceUse, RESOURCE_USE);
+  for (const type of TYPES.filter((candidate) => isIn(metric[candidate]?.value))) {
+    findings.refuse([...path, type, "value"], REFUSED.resourceUse, RESOURCE_USE);
+  }
+  for (const label of sitesIn(metric.labels, [...path, "labels"]).filter(({ value }) => isIn(value.value))) {
+    findings.warn([...label.path, "value"], `${RESOURCE_USE} has no value, so the tag stays as text`, RESOURCE_USE);
   }
 }
 

@@ -113,7 +113,10 @@ function checkOutputSource(findings: Findings, { value: parameter, path }: Site<
   const allowed = OUTPUT_SOURCES[type];
   const at = [...path, "valueFrom"];
   if (sources.length > 1) findings.error(at, `multiple valueFrom types specified: ${sources.join(", ")}`);
-  else if (allowed && !allowed.some((source) => source === sources[0])) {
+  else if (!allowed) {
+    // A plugin gives its outputs itself, and a declaration only names them.
+    if (type !== "plugin") findings.warn(at, `has no effect in ${type} templates, whose only output is their result`);
+  } else if (!allowed.some((source) => source === sources[0])) {
     findings.error(at, `${allowed.join(" or ")} must be specified for ${type} templates`);
   }
   checkBareExpression(findings, parameter.valueFrom?.expression, [...at, "expression"]);

@@ -12,6 +12,9 @@ interface Placement {
   severity: "error" | "warning";
 }
 
+/** An HTTP template's request is made from a pod too, but that pod has nothing else in it. */
+const POD_OWNERS = [...POD_TYPES, "http"] as const;
+
 const PLACEMENTS: Placement[] = [
   {
     fields: ["timeout", "pendingTimeout", "activeDeadlineSeconds"],
@@ -28,7 +31,7 @@ const PLACEMENTS: Placement[] = [
   { fields: ["failFast"], types: GROUP_TYPES, named: "steps and dag", severity: "warning" },
   {
     fields: ["podFailurePolicy", "disruptionLimit", "startGracePeriod"],
-    types: POD_TYPES,
+    types: POD_OWNERS,
     named: "pod",
     severity: "error",
   },
@@ -36,10 +39,6 @@ const PLACEMENTS: Placement[] = [
     // A steps or DAG template does pass on its nodeSelector, affinity and tolerations.
     fields: [
       "volumes",
-      "initContainers",
-      "sidecars",
-      "daemon",
-      "archiveLocation",
       "podSpecPatch",
       "podResources",
       "resourceClaims",
@@ -50,6 +49,12 @@ const PLACEMENTS: Placement[] = [
       "priorityClassName",
       "hostAliases",
     ],
+    types: POD_OWNERS,
+    named: "pod",
+    severity: "warning",
+  },
+  {
+    fields: ["initContainers", "sidecars", "daemon", "archiveLocation"],
     types: POD_TYPES,
     named: "pod",
     severity: "warning",
@@ -74,7 +79,7 @@ export function checkPlacement(
       findings.add(severity, [...path, field], `${verdict} ${named} templates, not for ${type}`);
     }
   }
-  const isPod = POD_TYPES.some((podType) => podType === type);
+  const isPod = POD_OWNERS.some((podType) => podType === type);
   if (!isPod && Object.keys(template.metadata?.labels ?? {}).length > 0) {
     findings.warn([...path, "metadata", "labels"], `has no effect here: the template has no pod to label`);
   }

@@ -11,8 +11,7 @@ import { type Site, sitesIn } from "./sites.ts";
 import { checkBareExpression } from "./tags.ts";
 import { checkDuration, checkInteger } from "./values.ts";
 
-const NO_EXECUTOR =
-  "has no effect: outputs are reported without the API, and all else is done under the pod's serviceAccountName";
+const NO_EXECUTOR = "has no effect: only resource templates use it, since outputs are reported without the API";
 
 /** `governed` are the templates that the settings may apply to, if all of them are known. */
 export function checkPolicies(
@@ -23,7 +22,9 @@ export function checkPolicies(
   const { value, path } = site;
   checkLocks(findings, site);
   checkMetrics(findings, site);
-  if (value.executor?.serviceAccountName) findings.warn([...path, "executor", "serviceAccountName"], NO_EXECUTOR);
+  if (value.executor?.serviceAccountName && governed?.every(({ resource }) => !resource)) {
+    findings.warn([...path, "executor", "serviceAccountName"], NO_EXECUTOR);
+  }
   if (value.retryStrategy) checkRetryStrategy(findings, value.retryStrategy, [...path, "retryStrategy"]);
   if (value.podFailurePolicy) {
     checkPodFailurePolicy(

@@ -1,14 +1,19 @@
-// The syntax of a CronWorkflow's schedules.
+// What a CronWorkflow says beside its workflow.
+import { attempt, ExpressionError } from "../../expression/errors.ts";
 import { parseGoDuration } from "../../expression/time.ts";
+import { loadZone } from "../../expression/time/zone.ts";
 import type { Findings } from "../findings.ts";
-import { shorten } from "../problem.ts";
+import { type Path, shorten } from "../problem.ts";
 import type { CronWorkflow } from "../schema/workflow.ts";
 import { sitesIn } from "./sites.ts";
 import { checkBareExpression, scanTags } from "./tags.ts";
+import { warnOfIdleFields } from "./values.ts";
+
+const ZONE_PREFIX = /^(?:CRON_)?TZ=(\S+)/;
 
 export function checkSchedules(
   findings: Findings,
-  { schedule, schedules, when, stopStrategy }: CronWorkflow["spec"],
+  { schedule, schedules, timezone, when, stopStrategy, workflowMetadata }: CronWorkflow["spec"],
 ): void {
   const written = sitesIn(schedules, ["spec", "schedules"]);
   if (schedule !== undefined && written.length > 0)
@@ -18,9 +23,18 @@ export function checkSchedules(
   for (const { value, path } of written) {
     const fault = scheduleFault(value);
     if (fault) findings.error(path, `cron schedule "${shorten(value)}" is malformed: ${fault}`);
+    checkZone(findings, ZONE_PREFIX.exec(value)?.[1], path);
   }
+  checkZone(findings, timezone, ["spec", "timezone"]);
+  const fixed = ["name", "generateName", "namespace", "ownerReferences"] as const;
+  warnOfIdleFields(findings, workflowMetadata, ["spec", "workflowMetadata"], fixed, "here: the CronWorkflow sets it");
   scanTags(findings, when, ["spec", "when"]);
   checkBareExpression(findings, stopStrategy?.expression, ["spec", "stopStrategy", "expression"]);
+}
+
+function checkZone(findings: Findings, name: string | undefined, path: Path): void {
+  const zone = name === undefined ? undefined : attempt(() => loadZone(name));
+  if (zone instanceof ExpressionError) findings.error(path, `${zone.message}; write it like Europe/Paris`, name);
 }
 
 interface CronField {
@@ -41,7 +55,7 @@ const FIELDS: CronField[] = [
 const DESCRIPTORS = ["@yearly", "@annually", "@monthly", "@weekly", "@daily", "@midnight", "@hourly"];
 
 function scheduleFault(schedule: string): string | undefined {
-  const parts = schedule.replace(/^(CRON_)?TZ=\S+/, "").match(/\S+/g) ?? [];
+  const parts = schedule.replace(ZONE_PREFIX, "").match(/\S+/g) ?? [];
   const [first = "", second = ""] = parts;
   if (first === "@every") return parts.length === 2 && parseGoDuration(second) ? undefined : "@every takes a duration";
   if (first.startsWith("@"))

@@ -31,6 +31,12 @@ export const UNSUPPORTED: readonly Row[] = [
   { feature: "events", fields: ["kind.WorkflowEventBinding"] },
 ];
 
+/** What shows only inside a field's text, and so is refused by the rule that reads that text. */
+export const REFUSED = {
+  resourceUse: "resource durations",
+  kubectlFlags: "other kubectl flags",
+} as const;
+
 function storeRow(feature: string, store: string): Row {
   const argumentLists = ["spec", "spec.hooks.*", "step", "step.hooks.*"].map((holder) => `${holder}.arguments`);
   const locations = [
