@@ -1,7 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, inject, it } from "vitest";
+import { openJobs } from "../../tools/conformance/jobs.ts";
 import { judge } from "../../tools/conformance/judge.ts";
+import { lintRows } from "../../tools/conformance/lint.ts";
 import { openLocalPlace } from "../../tools/conformance/local-place.ts";
 import type { Place } from "../../tools/conformance/place.ts";
 import { formatSummary } from "../../tools/conformance/report.ts";
@@ -49,7 +51,6 @@ describe("the index", () => {
     expect(reasonToSkip(rowOf({ runs: "image" }), "sandbox")).toBe("needs its images");
     expect(reasonToSkip(rowOf({ runs: "image", needs: "b.yaml; c/d.yaml" }), "cluster")).toBeUndefined();
     expect(reasonToSkip(rowOf({ runs: "no", why_not: "network" }), "cluster")).toContain("network");
-    expect(reasonToSkip(rowOf({ needs: "b.yaml; Secret s" }), "cluster")).toBe("needs Secret s");
   });
 });
 
@@ -69,7 +70,10 @@ describe.concurrent("judging a row", async () => {
   afterAll(() => host.close());
 
   /** With `twin`, a second place runs that workflow instead, as a place that misbehaves would seem to. */
-  function judged(manifest: object, { twin = undefined as object | undefined, row = {}, timeoutSeconds = 50 } = {}) {
+  async function judged(
+    manifest: object,
+    { twin = undefined as object | undefined, row = {}, timeoutSeconds = 50 } = {},
+  ) {
     const folder = temporaryFolder();
     writeFileSync(join(folder, "a.json"), JSON.stringify(manifest));
     writeFileSync(join(folder, "twin.json"), JSON.stringify(twin ?? {}));
@@ -79,7 +83,9 @@ describe.concurrent("judging a row", async () => {
       run: (job) => host.run({ ...job, file: join(folder, "twin.json") }),
     };
     const places = twin ? [host, other] : [host];
-    return judge(rowOf(row), { folder, places, timeoutSeconds, interrupted: new AbortController().signal });
+    const jobs = await openJobs(folder, () => Promise.reject(new Error("no store")));
+    const interrupted = new AbortController().signal;
+    return judge(rowOf(row), { jobs, places, timeoutSeconds, interrupted }).finally(() => jobs.close());
   }
 
   const writing = (text: string) => workflow([shell("main", `echo ${text} > out`, fromFiles("out"))]);
@@ -97,6 +103,16 @@ describe.concurrent("judging a row", async () => {
     });
     const random = await judged(writing("a"), { twin: writing("b"), row: { notes: "random output" } });
     expect(random).toMatchObject({ result: "passed", agreed: false });
+  });
+
+  it("makes up the Secret, the parameter and the name that a row lacks", async () => {
+    const env = [{ name: "WORD", valueFrom: { secretKeyRef: { name: "s", key: "k" } } }];
+    const nameless = {
+      ...workflow([shell("main", 'test "$WORD" = {{workflow.parameters.p}}', { container: { env } })]),
+      metadata: {},
+    };
+    const needs = "Secret s key k (not here); parameter p";
+    expect(await judged(nameless, { row: { needs } })).toMatchObject({ result: "passed", remarks: [] });
   });
 
   it("fails places whose nodes differ", async () => {
@@ -121,12 +137,37 @@ describe.concurrent("judging a row", async () => {
       { row: { expected_phase: "Failed" } },
       /^host: refused: .*'absent'/,
     ],
+    ["a need that it cannot meet", writing("a"), { row: { needs: "a moon" } }, /"a moon", which is not understood/],
     ["a time-out", workflow([shell("main", "exec sleep 600")]), { timeoutSeconds: 1 }, /^host: timed out after 1 s/],
   ] as const)("fails %s with the reason", async ([, manifest, options, reason]) => {
     expect(await judged(manifest, options)).toMatchObject({
       result: "failed",
       remarks: [expect.stringMatching(reason)],
     });
+  });
+});
+
+it("lets lint refuse only a row that is not to run, and only for a reason in the manual", async () => {
+  const folder = temporaryFolder();
+  const files = {
+    fine: workflow([shell("main", "true")]),
+    refused: workflow([shell("main", "true")], { executorPlugins: [{}] }),
+    runnable: workflow([shell("main", "true")], { executorPlugins: [{}] }),
+    wrong: workflow([shell("main", "true")], { entrypoint: "absent" }),
+  };
+  for (const [name, object] of Object.entries(files))
+    writeFileSync(join(folder, `${name}.json`), JSON.stringify(object));
+  const rows = [...Object.keys(files), "gone"].map((name) =>
+    rowOf({ path: `${name}.json`, runs: name === "runnable" ? "anywhere" : "no" }),
+  );
+  expect(await lintRows(folder, rows, inject("wakeless"))).toEqual({
+    accepted: 1,
+    refused: 1,
+    failures: [
+      { path: "runnable.json", reason: expect.stringContaining("executor plugins") },
+      { path: "wrong.json", reason: expect.stringContaining("'absent' undefined") },
+      { path: "gone.json", reason: "lint did not find it" },
+    ],
   });
 });
 

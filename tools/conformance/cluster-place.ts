@@ -1,69 +1,71 @@
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { type StoredRun, storedRunSchema } from "../../src/engine/status/stored-run.ts";
-import { DirectApi, pathOf } from "../testcluster/direct-api.ts";
-import { createNamespace, removeNamespace } from "../testcluster/namespaces.ts";
-import { outputOf, startProcess } from "../testcluster/process.ts";
-import { STAND_IN_IMAGE_SETTINGS } from "../testcluster/stand-ins.ts";
+import { storedRunSchema } from "../../src/engine/status/stored-run.ts";
+import { pathOf } from "../testcluster/direct-api.ts";
+import type { ObjectStore } from "../testcluster/object-store.ts";
+import { outputOf, type ProcessResult, startProcess } from "../testcluster/process.ts";
+import { openSite } from "./cluster-site.ts";
+import { awaitEnd } from "./cluster-watch.ts";
+import { firstError } from "./local-place.ts";
 import { describeUnfinished, type Ending, type Job, type Place } from "./place.ts";
 
-const POLL_INTERVAL_MS = 500;
 const INVALID_SPEC = "invalid spec: ";
+/** As `kubectl create -o name` and `wakeless submit` print it. */
+const CREATED_RUN = /^(?:workflow\.argoproj\.io\/)?([^/\s]+)$/gm;
 
-/** Runs workflows by `kubectl create` of their unchanged files, in a namespace with a controller of its own. */
-export async function openClusterPlace(kubeconfig: string, wakeless: string): Promise<Place> {
-  await outputOf(process.execPath, [wakeless, "install", "--crds-only", "--kubeconfig", kubeconfig]);
-  const api = new DirectApi(kubeconfig);
-  const namespace = await createNamespace(api, "wakeless-conformance");
-  const target = ["--kubeconfig", kubeconfig, "-n", namespace];
+/** Runs workflows by `kubectl create` of their unchanged files, or by `wakeless submit` where that takes a flag. */
+export async function openClusterPlace(
+  kubeconfig: string,
+  wakeless: string,
+  store: (() => Promise<ObjectStore>) | undefined,
+): Promise<Place> {
+  const site = await openSite(kubeconfig, wakeless, store);
+  const { api, namespace, target, controller } = site;
+  const controllerEnded = new AbortController();
+  void controller.exit.then(() => controllerEnded.abort());
 
-  const folder = await mkdtemp(join(tmpdir(), "wakeless-conformance-"));
-  const config = join(folder, "config.json");
-  await writeFile(config, JSON.stringify({ images: STAND_IN_IMAGE_SETTINGS }));
-  const controller = startProcess(process.execPath, [wakeless, "controller", "--config", config, ...target]);
+  async function create({ file, from, flags }: Job): Promise<ProcessResult> {
+    const submit = (...what: string[]): Promise<ProcessResult> =>
+      startProcess(process.execPath, [wakeless, "submit", ...what, ...flags, ...target]).exit;
+    if (from === undefined) {
+      if (flags.length > 0) return submit(file);
+      return startProcess("kubectl", ["create", "-f", file, "-o", "name", ...target]).exit;
+    }
+    await site.supply(file);
+    const result = await submit("--from", from);
+    // It is judged by this one run, which its schedule must not replace or add to.
+    if (from.startsWith("CronWorkflow/")) {
+      await outputOf("kubectl", ["delete", from, "--cascade=orphan", "--wait=false", ...target]);
+    }
+    return result;
+  }
 
-  // Several rows may need one file, and two applies at once would race.
-  const supplied = new Map<string, Promise<string>>();
+  async function follow(names: readonly string[], signal: AbortSignal): Promise<Ending> {
+    const until = AbortSignal.any([signal, controllerEnded.signal]);
+    const ends = await Promise.all(names.map((name) => awaitEnd(api, { namespace, name }, until)));
+    if (!controller.isRunning()) throw new Error(`the controller ended: ${controller.output().slice(-1000)}`);
+    const [first, ...others] = ends.filter((end) => end !== undefined);
+    const late = names.find((_, index) => !ends[index]);
+    if (late !== undefined || !first) {
+      const run = storedRunSchema.parse(await api.get(pathOf(namespace, "workflows", late)));
+      return { kind: "aborted", waitingFor: describeUnfinished(run) };
+    }
+    const refusal = ends.map((end) => end?.status?.message).find((message) => message?.startsWith(INVALID_SPEC));
+    if (refusal) return { kind: "refused", message: refusal.slice(INVALID_SPEC.length) };
+    return { kind: "ended", runs: [first, ...others] };
+  }
 
-  async function follow(path: string, signal: AbortSignal): Promise<Ending> {
-    for (;;) {
-      if (!controller.isRunning()) throw new Error(`the controller ended: ${controller.output().slice(-1000)}`);
-      const run = storedRunSchema.parse(await api.get(path));
-      const message = run.status?.message;
-      if (message?.startsWith(INVALID_SPEC)) return { kind: "refused", message: message.slice(INVALID_SPEC.length) };
-      if (isOver(run)) return { kind: "ended", run };
-      if (signal.aborted) return { kind: "aborted", waitingFor: describeUnfinished(run) };
-      await sleep(POLL_INTERVAL_MS);
+  async function run(job: Job): Promise<Ending> {
+    if (job.needsApiRights) await site.grantApiRights();
+    for (const need of job.needs) await site.supply(need);
+    const { exitCode, stdout, stderr } = await create(job);
+    const names = Array.from(stdout.matchAll(CREATED_RUN), ([, name = ""]) => name);
+    try {
+      if (exitCode !== 0 || names.length === 0) return { kind: "refused", message: firstError(stderr) };
+      return await follow(names, job.signal);
+    } finally {
+      // A node has room for only so many pods.
+      await Promise.all(names.map((name) => api.delete(pathOf(namespace, "workflows", name))));
     }
   }
 
-  async function run({ file, needs, signal }: Job): Promise<Ending> {
-    for (const need of needs) {
-      if (!supplied.has(need)) supplied.set(need, outputOf("kubectl", ["apply", "-f", need, ...target]));
-      await supplied.get(need);
-    }
-    const { stdout, stderr } = await startProcess("kubectl", ["create", "-f", file, "-o", "name", ...target]).exit;
-    const name = /^workflow\.argoproj\.io\/(.+)$/m.exec(stdout)?.[1];
-    if (name === undefined) return { kind: "refused", message: stderr.trim() };
-    const path = pathOf(namespace, "workflows", name);
-    // A node has room for only so many pods.
-    return follow(path, signal).finally(() => api.delete(path));
-  }
-
-  async function close(): Promise<void> {
-    controller.signal("SIGKILL");
-    await controller.exit;
-    await rm(folder, { recursive: true, force: true });
-    await removeNamespace(api, namespace);
-  }
-
-  return { name: "cluster", run, close };
-}
-
-/** As `wakeless run` does, this waits for the cleanup too. */
-function isOver({ status }: StoredRun): boolean {
-  const isCleanedUp = status?.conditions?.some(({ type, status }) => type === "CleanedUp" && status === "True");
-  return Boolean(status?.finishedAt && isCleanedUp);
+  return { name: "cluster", run, close: () => site.close() };
 }

@@ -20,8 +20,10 @@ export function factsOf({ metadata, status }: StoredRun): Facts {
 
   const graph = new Map<string, string>();
   const values = new Map<string, string>();
-  const addValues = (owner: string, { parameters = [], result, exitCode }: NodeValues = {}): void => {
+  const addValues = (owner: string, { parameters = [], artifacts = [], result, exitCode }: NodeValues = {}): void => {
     for (const { name, value } of parameters) values.set(`${owner} parameter ${name}`, neutral(value ?? ""));
+    // Where an artifact is kept depends on the place.
+    for (const { name } of artifacts) values.set(`${owner} artifact ${name}`, "it");
     if (result !== undefined) values.set(`${owner} result`, neutral(result));
     if (exitCode !== undefined) values.set(`${owner} exit code`, exitCode);
   };

@@ -1,7 +1,7 @@
 // Runs one row in every place, and says whether it passes.
-import { resolve } from "node:path";
-import type { StoredRun } from "../../src/engine/status/stored-run.ts";
+import { hasEnded, type StoredRun } from "../../src/engine/status/stored-run.ts";
 import { differingKeys, type Facts, factsOf } from "./compare.ts";
+import type { Jobs } from "./jobs.ts";
 import type { Place } from "./place.ts";
 import { type PlaceName, reasonToSkip, type Row } from "./rows.ts";
 
@@ -11,7 +11,7 @@ const SHOWN_DIFFERENCES = 5;
 const SHOWN_VALUE_LENGTH = 120;
 
 export interface Judging {
-  readonly folder: string;
+  readonly jobs: Jobs;
   readonly places: readonly Place[];
   /** Allowed on top of twice the time that a row sleeps. */
   readonly timeoutSeconds: number;
@@ -55,7 +55,7 @@ export async function judge(row: Row, judging: Judging): Promise<Verdict> {
   };
 }
 
-async function attempt(row: Row, place: Place, { folder, timeoutSeconds, interrupted }: Judging): Promise<Attempt> {
+async function attempt(row: Row, place: Place, { jobs, timeoutSeconds, interrupted }: Judging): Promise<Attempt> {
   const skipReason = interrupted.aborted ? "interrupted" : reasonToSkip(row, place.name);
   if (skipReason !== undefined) return { place, result: "skipped", reason: `skipped: ${skipReason}` };
 
@@ -64,22 +64,25 @@ async function attempt(row: Row, place: Place, { folder, timeoutSeconds, interru
   const timeUp = new AbortController();
   const timer = setTimeout(() => timeUp.abort(), limitSeconds * 1000);
   try {
-    const ending = await place.run({
-      file: resolve(folder, row.path),
-      needs: row.needs.map((need) => resolve(folder, need)),
-      signal: AbortSignal.any([interrupted, timeUp.signal]),
-    });
+    const ending = await place.run({ ...(await jobs.of(row)), signal: AbortSignal.any([interrupted, timeUp.signal]) });
     if (interrupted.aborted) return { place, result: "skipped", reason: "interrupted" };
     if (ending.kind === "refused") return failure(`refused: ${ending.message}`);
     if (ending.kind === "aborted") return failure(`timed out after ${limitSeconds} s: ${ending.waitingFor}`);
-    const phase = ending.run.status?.phase;
-    if (phase !== row.expectedPhase) return failure(`${phase}, not ${row.expectedPhase}${causeOf(ending.run)}`);
-    return { place, result: "passed", facts: factsOf(ending.run) };
+    const [fault] = ending.runs.flatMap((run) => faultOf(run, row.expectedPhase) ?? []);
+    return fault === undefined ? { place, result: "passed", facts: factsOf(ending.runs[0]) } : failure(fault);
   } catch (error) {
     return failure(`could not run: ${error instanceof Error ? error.message : String(error)}`);
   } finally {
     clearTimeout(timer);
   }
+}
+
+function faultOf(run: StoredRun, expectedPhase: string): string | undefined {
+  const { phase, nodes = {} } = run.status ?? {};
+  if (phase !== expectedPhase) return `${phase}, not ${expectedPhase}${causeOf(run)}`;
+  if (Object.keys(nodes).length === 0) return `${phase} with no step run${causeOf(run)}`;
+  const unfinished = Object.values(nodes).find((node) => !hasEnded(node));
+  return unfinished && `${phase} while ${unfinished.displayName} is ${unfinished.phase}`;
 }
 
 /** A failed step says more than the run, whose message only points to a child. */

@@ -13,8 +13,9 @@ const SIGNAL_INTERVAL_MS = 2000;
 export async function openLocalPlace(name: Exclude<PlaceName, "cluster">, wakeless: string): Promise<Place> {
   const home = await mkdtemp(join(tmpdir(), "wakeless-conformance-"));
 
-  async function run({ file, needs, signal }: Job): Promise<Ending> {
-    const args = [wakeless, "run", file, ...needs, "--runtime", name, "-o", "json"];
+  async function run({ file, needs, from, flags, signal }: Job): Promise<Ending> {
+    const args = [wakeless, "run", file, ...needs, ...flags, "--runtime", name, "-o", "json"];
+    if (from) args.push("--from", from);
     const running = startProcess(process.execPath, args, { env: { ...process.env, WAKELESS_HOME: home } });
     let waitingFor: string | undefined;
     const abort = (): void => {
@@ -27,7 +28,7 @@ export async function openLocalPlace(name: Exclude<PlaceName, "cluster">, wakele
     if (waitingFor !== undefined) return { kind: "aborted", waitingFor };
     if (exitCode === BAD_INPUT_STATUS) return { kind: "refused", message: firstError(stderr) };
     if (stdout === "") throw new Error(`wakeless run exited with ${exitCode}: ${lastLine(stderr)}`);
-    return { kind: "ended", run: storedRunSchema.parse(JSON.parse(stdout)) };
+    return { kind: "ended", runs: [storedRunSchema.parse(JSON.parse(stdout))] };
   }
 
   return { name, run, close: () => rm(home, { recursive: true, force: true }) };
@@ -44,6 +45,6 @@ function lastLine(text: string): string {
   return text.trimEnd().split("\n").at(-1) ?? "";
 }
 
-function firstError(text: string): string {
+export function firstError(text: string): string {
   return /\berror: (.*)/.exec(text)?.[1] ?? lastLine(text);
 }

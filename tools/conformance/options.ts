@@ -1,9 +1,12 @@
 import { readFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { join, resolve } from "node:path";
 import { Command, InvalidArgumentError } from "commander";
 import { parseIndex, PLACE_NAMES, type PlaceName, type Row, type Selection, selectRows } from "./rows.ts";
 
 export const USAGE_STATUS = 2;
+/** A row mostly waits, for a pod to start or a step to wake. */
+const ROWS_PER_CORE = 3;
 
 interface Flags extends Selection {
   readonly on: PlaceName[];
@@ -13,19 +16,28 @@ interface Flags extends Selection {
 
 export interface Options extends Flags {
   readonly folder: string;
+  readonly everyRow: Row[];
+  /** Those to run. */
   readonly rows: Row[];
 }
 
 /** Exits with a message on bad usage, before any cluster is started. */
 export function readOptions(): Options {
   const command: Command = new Command("npm run conformance --")
-    .description("Runs a folder of example manifests, and checks them against its index.tsv and across places.")
+    .description(
+      "Lints and runs a folder of example manifests, and checks them against its index.tsv and across places.",
+    )
     .argument("<folder>")
-    .requiredOption("--on <places>", `comma-separated: ${PLACE_NAMES.join(", ")}`, parsePlaces)
+    .option("--on <places>", `comma-separated: ${PLACE_NAMES.join(", ")}; with none, it only lints`, parsePlaces, [])
     .option("--core", "only the rows marked core")
     .option("--quick", "leave out the rows marked SLOW")
     .option("--only <pattern>", "only the paths that match this regular expression", parsePattern)
-    .option("--jobs <count>", "rows at a time, not counting slow ones", parseCount, 4)
+    .option(
+      "--jobs <count>",
+      "rows at a time, not counting slow ones",
+      parseCount,
+      ROWS_PER_CORE * availableParallelism(),
+    )
     .option("--timeout <seconds>", "for each run, on top of twice its SLOW time", parseCount, 300)
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : USAGE_STATUS))
     .parse();
@@ -33,14 +45,15 @@ export function readOptions(): Options {
   // npm runs scripts from the project's root, and says here where the user was.
   const folder = resolve(process.env.INIT_CWD ?? "", ...command.args);
   const index = join(folder, "index.tsv");
-  let rows: Row[];
+  let everyRow: Row[];
   try {
-    rows = selectRows(parseIndex(readFileSync(index, "utf8")), flags);
+    everyRow = parseIndex(readFileSync(index, "utf8"));
   } catch (error) {
     command.error(`error: cannot read ${index}: ${error instanceof Error ? error.message : String(error)}`);
   }
+  const rows = selectRows(everyRow, flags);
   if (rows.length === 0) command.error(`error: no row of ${index} is selected`);
-  return { ...flags, folder, rows };
+  return { ...flags, folder, everyRow, rows };
 }
 
 function parsePlaces(text: string): PlaceName[] {

@@ -5,12 +5,18 @@ export interface Job {
   readonly file: string;
   /** Files with the other objects that it needs. */
   readonly needs: readonly string[];
+  /** `KIND/NAME` of the template or CronWorkflow to run, in a file with no Workflow. */
+  readonly from?: string;
+  /** What a user would have to add on the command line. */
+  readonly flags: readonly string[];
+  readonly needsApiRights: boolean;
   /** Aborted when the time is up or the command is interrupted. */
   readonly signal: AbortSignal;
 }
 
 export type Ending =
-  | { readonly kind: "ended"; readonly run: StoredRun }
+  /** One run for each Workflow in the file. */
+  | { readonly kind: "ended"; readonly runs: readonly [StoredRun, ...StoredRun[]] }
   | { readonly kind: "refused"; readonly message: string }
   | { readonly kind: "aborted"; readonly waitingFor: string };
 

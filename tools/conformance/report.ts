@@ -1,10 +1,17 @@
 import type { Result, Verdict } from "./judge.ts";
+import type { LintVerdict } from "./lint.ts";
 import type { PlaceName } from "./rows.ts";
 
 const MARKS: Record<Result, string> = { passed: "pass", failed: "FAIL", skipped: "skip" };
 
 export function formatVerdict({ row, result, remarks }: Verdict): string {
   return [`${MARKS[result]}  ${row.path}`, ...remarks.map((remark) => `        ${remark}`)].join("\n");
+}
+
+export function formatLint({ accepted, refused, failures }: LintVerdict): string {
+  const lines = failures.map(({ path, reason }) => `${MARKS.failed}  ${path}\n        lint: ${reason}`);
+  const total = `lint: ${accepted} accepted, ${refused} refused for a reason that the manual lists, ${failures.length} failed`;
+  return [...lines, total].join("\n");
 }
 
 /** Its last line counts rows. A row passes if it fails nowhere, passes somewhere, and the places agree. */

@@ -1,10 +1,14 @@
 // index.tsv: one row for each manifest, saying where it can run and how it should end.
 import { z } from "zod";
+import { parseNeed } from "./needs.ts";
 
 export const PLACE_NAMES = ["sandbox", "container", "host", "cluster"] as const;
 export type PlaceName = (typeof PLACE_NAMES)[number];
 
 const NONE = "-";
+/** These read what other runs have left in a store or a cache, so two runs need not take the same path. */
+const STATEFUL_FEATURES = new Set(["data", "memoize"]);
+const HELPED_FEATURES = /artifact|^(archiveLogs|resource|data|http)$/i;
 
 const rowSchema = z
   .object({
@@ -13,7 +17,7 @@ const rowSchema = z
     expected_phase: z.string(),
     needs: z.string(),
     why_not: z.string(),
-    kinds: z.string(),
+    features: z.string().default(""),
     notes: z.string(),
     core: z.string(),
   })
@@ -21,11 +25,14 @@ const rowSchema = z
     path: row.path,
     runs: row.runs,
     expectedPhase: row.expected_phase,
-    needs: row.needs === NONE ? [] : row.needs.split(";").map((need) => need.trim()),
+    needs: row.needs === NONE ? [] : row.needs.split(";").map((need) => parseNeed(need.trim())),
     whyNot: row.why_not,
-    kinds: row.kinds.split(","),
     isCore: row.core === "core",
-    isRandom: /\brandom\b/.test(row.notes),
+    isRandom: /\brandom\b/.test(row.notes) || row.features.split(",").some((name) => STATEFUL_FEATURES.has(name)),
+    /** On a cluster it takes Wakeless's own image, and maybe an artifact store. */
+    isHelped: row.features.split(",").some((name) => HELPED_FEATURES.test(name)),
+    /** Any time that the notes mention: a hint for which rows to start first. */
+    hintSeconds: Number(/\b(\d+)s\b/.exec(row.notes)?.[1] ?? 0),
     sleepSeconds: Number(/\bSLOW (\d+)s/.exec(row.notes)?.[1] ?? 0),
   }));
 
@@ -61,7 +68,5 @@ export function reasonToSkip(row: Row, place: PlaceName): string | undefined {
   if (row.runs === "no") return `has no known end offline (${row.whyNot})`;
   if (row.runs === "cluster" && place !== "cluster") return "needs a cluster";
   if (row.runs === "image" && (place === "sandbox" || place === "host")) return "needs its images";
-  if (!row.kinds.includes("Workflow")) return `holds no Workflow (${row.kinds.join(", ")})`;
-  const unmet = row.needs.find((need) => !/^\S+\.(ya?ml|json)$/.test(need));
-  return unmet === undefined ? undefined : `needs ${unmet}`;
+  return undefined;
 }
