@@ -6,7 +6,7 @@ import { withStore } from "./stores/open.ts";
 import { prefixOf } from "./stores/store.ts";
 
 export { fetchArtifact } from "./fetch.ts";
-export { saveArtifact, saveFile, saveTar } from "./save.ts";
+export { saveArtifact, saveFile } from "./save.ts";
 
 /** The whole key of every object beneath a location, sorted. */
 export async function listKeys(location: ArtifactLocation, context: TransferContext): Promise<string[]> {

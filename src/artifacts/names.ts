@@ -6,3 +6,8 @@ export function partsOf(name: string): string[] {
   }
   return parts;
 }
+
+/** Both are absolute and normal. */
+export function isWithin(path: string, folder: string): boolean {
+  return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
+}

@@ -31,13 +31,6 @@ export async function saveArtifact(
   return "saved";
 }
 
-/** For an output that is a plain tar archive already. */
-export async function saveTar(artifact: Artifact, path: string, context: TransferContext): Promise<void> {
-  const file = await fileAt(path);
-  const open: Content["open"] = () => gzip(contentOf(file), artifact.archive?.tar?.compressionLevel);
-  await storeAll(artifact, context, [["", { open, size: file.stats.size, isSizeExact: false }]]);
-}
-
 /** Stores a file as it is. */
 export async function saveFile(location: ArtifactLocation, path: string, context: TransferContext): Promise<void> {
   await storeAll(location, context, [["", plain(await fileAt(path))]]);

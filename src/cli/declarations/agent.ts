@@ -5,6 +5,19 @@ import type { Command } from "commander";
 export function declareAgent(program: Command): void {
   const agent = program.command("agent", { hidden: true }).description("do Wakeless's own work inside a pod");
   agent
+    .command("fetch")
+    .description("put the pod's input artifacts in place")
+    .argument("<place...>", "where each goes, in this container")
+    .option("--shared", "let every user do with them what their owner may")
+    .action(async (places: string[], options: { shared?: boolean }) => {
+      const { fetchInputs } = await import("../../kubernetes/transfers/agent/fetch.ts");
+      process.exit(await fetchInputs(places, options));
+    });
+  agent
+    .command("save")
+    .description("wait for the step to end, then store its output artifacts and logs")
+    .action(async () => process.exit(await (await import("../../kubernetes/transfers/agent/save.ts")).saveOutputs()));
+  agent
     .command("errand")
     .description("carry out a resource, HTTP or data template, or delete artifacts")
     .action(async () => process.exit(await (await import("../../errands/in-pod.ts")).performPodsErrand()));

@@ -22,8 +22,11 @@ const FALLBACK_BYTES = 2048;
 const QUOTED_CHARACTERS = 200;
 
 /** Undefined means that the collector has yet to deliver. A transient failure to read a log is thrown. */
-export async function collectOutputs(pod: Pod, readLog: ReadLog): Promise<Capture | undefined> {
-  const request = captureRequestOf(pod);
+export async function collectOutputs(
+  pod: Pod,
+  readLog: ReadLog,
+  request = captureRequestOf(pod),
+): Promise<Capture | undefined> {
   if (request === undefined) return { outputs: { lost: "the pod's capture annotation is missing or was changed" } };
   const podHasEnded = pod.status.phase === "Succeeded" || pod.status.phase === "Failed";
   const main = endOf(pod, MAIN_CONTAINER);
@@ -50,7 +53,7 @@ export async function collectOutputs(pod: Pod, readLog: ReadLog): Promise<Captur
   };
 }
 
-function endOf(pod: Pod, container: string): Terminated | undefined {
+export function endOf(pod: Pod, container: string): Terminated | undefined {
   return pod.status.containerStatuses?.find(({ name }) => name === container)?.state?.terminated;
 }
 
@@ -77,7 +80,7 @@ async function messageOf(frame: Frame | undefined, readLog: ReadLog): Promise<st
   return typeof log === "string" ? Buffer.from(log).subarray(-FALLBACK_BYTES).toString() : undefined;
 }
 
-async function readIfKept(read: () => Promise<string>): Promise<string | ApiError> {
+export async function readIfKept(read: () => Promise<string>): Promise<string | ApiError> {
   try {
     return await read();
   } catch (error) {

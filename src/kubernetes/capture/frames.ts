@@ -14,6 +14,8 @@
 //
 // The first 4,096 bytes of the report are the termination message of `main`. If the kubelet might cut that short, the
 // collector container prints the whole report.
+//
+// The container that saves artifacts reports in one such frame, named `transfers`.
 import { createHash } from "node:crypto";
 
 export interface Frame {
@@ -32,10 +34,18 @@ export function readFrames(text: string): Frames {
   for (const line of text.split("\n")) {
     const [mark, name = "", state = "", base64 = "", checksum] = line.split(" ", 5);
     if (mark !== MARK) continue;
-    const digest = createHash("sha256").update(`${mark} ${name} ${state} ${base64}`).digest("hex");
-    if (checksum === digest.slice(0, CHECKSUM_DIGITS)) {
+    if (checksum === checksumOf(`${mark} ${name} ${state} ${base64}`)) {
       frames.set(name, { state, content: Buffer.from(base64, "base64") });
     }
   }
   return frames;
+}
+
+export function writeFrame(name: string, content: string): string {
+  const frame = `${MARK} ${name} ok ${Buffer.from(content).toString("base64")}`;
+  return `${frame} ${checksumOf(frame)}\n`;
+}
+
+function checksumOf(text: string): string {
+  return createHash("sha256").update(text).digest("hex").slice(0, CHECKSUM_DIGITS);
 }

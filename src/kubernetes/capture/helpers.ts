@@ -1,6 +1,8 @@
 // The two containers and the volume that capturing adds to a pod.
 import { HELPER_PREFIX } from "../../engine/keys.ts";
 import type { Container, PodSpec, Volume, VolumeMount } from "../../manifest/schema/kubernetes.ts";
+import { PortError } from "../../runner/ports.ts";
+import { CAPTURE_FOLDER, homeOf } from "./folders.ts";
 import collectorScript from "./scripts/collector.sh";
 import installScript from "./scripts/install.sh";
 import launchScript from "./scripts/launch.sh";
@@ -8,13 +10,31 @@ import wrapperScript from "./scripts/wrapper.sh";
 
 export const COLLECTOR_CONTAINER = `${HELPER_PREFIX}collect`;
 const INSTALLER_CONTAINER = `${HELPER_PREFIX}install`;
-const HOME = "/.wakeless";
 const NOBODY_UID = 65534;
 
+/** `fixed` is both request and limit, in a Guaranteed pod. */
+export type Budget = Record<"requests" | "limits" | "fixed", { cpu: string; memory: string }>;
+
+const BUDGET: Budget = {
+  requests: { cpu: "10m", memory: "16Mi" },
+  // A tight CPU limit would slow the start of the container.
+  limits: { cpu: "500m", memory: "64Mi" },
+  fixed: { cpu: "100m", memory: "32Mi" },
+};
+
 export const captureVolume: Volume = { name: `${HELPER_PREFIX}capture`, emptyDir: {} };
-export const captureMount: VolumeMount = { name: captureVolume.name, mountPath: HOME };
+export const captureMount: VolumeMount = { name: captureVolume.name, mountPath: CAPTURE_FOLDER };
+
 /** The start of the wrapper's command line. */
-export const WRAPPER_COMMAND = [`${HOME}/bin/busybox`, "sh", `${HOME}/bin/wrapper`, HOME];
+export function wrapperCommand(container: string): string[] {
+  return [`${CAPTURE_FOLDER}/bin/busybox`, "sh", `${CAPTURE_FOLDER}/bin/wrapper`, verbatim(homeOf(container))];
+}
+
+export function containerNamed(spec: PodSpec, name: string): Container {
+  const container = spec.containers.find((each) => each.name === name);
+  if (container !== undefined) return container;
+  throw new PortError("denied", `files cannot be passed in or out: the pod has no container named ${name}`);
+}
 
 /** Keeps the kubelet from expanding `$(NAME)` and `$$` in a word of a command. */
 export function verbatim(word: string): string {
@@ -28,20 +48,21 @@ export function compact(script: string): string {
 }
 
 function shellCommand(script: string, ...parameters: string[]): string[] {
-  return ["/bin/busybox", "sh", "-c", compact(script), "sh", HOME, ...parameters];
+  return ["/bin/busybox", "sh", "-c", compact(script), "sh", CAPTURE_FOLDER, ...parameters];
 }
 
-const INSTALL_COMMAND = shellCommand(installScript, "wrapper", compact(wrapperScript), "launch", compact(launchScript));
+const INSTALL_COMMAND = shellCommand(installScript, compact(wrapperScript), compact(launchScript));
 const COLLECT_COMMAND = shellCommand(collectorScript);
 
 export function helperContainers(
   spec: PodSpec,
-  main: Container,
+  wrapped: readonly [Container, ...Container[]],
   image: string,
 ): { installer: Container; collector: Container } {
-  const common = { ...helperContainer(spec, main, image), volumeMounts: [captureMount] };
+  const common = { ...helperContainer(spec, wrapped[0], image), volumeMounts: [captureMount] };
+  const homes = wrapped.map(({ name }) => verbatim(homeOf(name)));
   return {
-    installer: { name: INSTALLER_CONTAINER, command: INSTALL_COMMAND, ...common },
+    installer: { name: INSTALLER_CONTAINER, command: [...INSTALL_COMMAND, ...homes], ...common },
     collector: { name: COLLECTOR_CONTAINER, command: COLLECT_COMMAND, ...common },
   };
 }
@@ -51,7 +72,7 @@ export function helperContainer(spec: PodSpec, main: Container, image: string): 
   return {
     image,
     imagePullPolicy: "IfNotPresent",
-    resources: helperResources(spec),
+    resources: helperResources(spec, BUDGET),
     securityContext: {
       // A cluster that hands out UID ranges accepts the step's own. Root (0) will not do.
       runAsUser: main.securityContext?.runAsUser || spec.securityContext?.runAsUser || NOBODY_UID,
@@ -64,16 +85,12 @@ export function helperContainer(spec: PodSpec, main: Container, image: string): 
   };
 }
 
-function helperResources(spec: PodSpec): Container["resources"] {
+export function helperResources(spec: PodSpec, { requests, limits, fixed }: Budget): Container["resources"] {
   // The helpers then share the pod's budget, which limits of their own might exceed.
   if (spec.resources?.limits !== undefined) return undefined;
   // One container whose requests are below its limits would cost the whole pod its Guaranteed class.
-  if ([...(spec.initContainers ?? []), ...spec.containers].every(isGuaranteed)) {
-    const fixed = { cpu: "100m", memory: "32Mi" };
-    return { requests: fixed, limits: fixed };
-  }
-  // A tight CPU limit would slow the start of the container.
-  return { requests: { cpu: "10m", memory: "16Mi" }, limits: { cpu: "500m", memory: "64Mi" } };
+  const isFixed = [...(spec.initContainers ?? []), ...spec.containers].every(isGuaranteed);
+  return isFixed ? { requests: fixed, limits: fixed } : { requests, limits };
 }
 
 function isGuaranteed({ resources }: Container): boolean {

@@ -1,16 +1,14 @@
 // Rewrites a pod so that its outputs can be had with no shell in its image and no rights on the API.
-import {
-  type CaptureRequest,
-  captureRequestOf,
-  MAX_FILE_BYTES,
-  MAX_RESULT_BYTES,
-} from "../../engine/children/capture.ts";
+import { captureRequestOf, MAX_FILE_BYTES, MAX_RESULT_BYTES } from "../../engine/children/capture.ts";
 import type { PodManifest } from "../../engine/children/manifests.ts";
+import { transferRequestOf } from "../../engine/children/transfers.ts";
 import { MAIN_CONTAINER } from "../../engine/keys.ts";
-import type { Container, PodSpec } from "../../manifest/schema/kubernetes.ts";
+import type { Container } from "../../manifest/schema/kubernetes.ts";
 import { PortError } from "../../runner/ports.ts";
 import type { ImageEntrypoint } from "../images/lookup.ts";
-import { captureMount, captureVolume, helperContainers, verbatim, WRAPPER_COMMAND } from "./helpers.ts";
+import { identityFor } from "../transfers/identity.ts";
+import { readableVolumeAt } from "../transfers/mirror.ts";
+import { captureMount, captureVolume, containerNamed, helperContainers, verbatim, wrapperCommand } from "./helpers.ts";
 
 /** The `musl` build is static, so it runs inside any image. */
 export const DEFAULT_HELPER_IMAGE = "busybox:1.37.0-musl";
@@ -26,46 +24,60 @@ export interface WrapOptions {
   entrypointOf(image: string): Promise<ImageEntrypoint>;
 }
 
-/** A pod that asks for no capture comes back as it is. */
+/** A pod that asks for no capture, and stores no files, comes back as it is. */
 export async function wrapPod(pod: PodManifest, options: WrapOptions): Promise<PodManifest> {
-  const request = captureRequestOf(pod);
-  if (request === undefined) return pod;
   const { spec } = pod;
-  const main = spec.containers.find(({ name }) => name === MAIN_CONTAINER);
-  if (main === undefined) {
-    throw new PortError("denied", `outputs cannot be captured: the pod has no container named ${MAIN_CONTAINER}`);
-  }
-  const wrapped: Container = {
-    ...main,
-    command: [...WRAPPER_COMMAND, ...wrapperParameters(spec, main, request)],
-    args: await commandLineOf(main, options),
-    volumeMounts: [...(main.volumeMounts ?? []), captureMount],
-  };
-  const { installer, collector } = helperContainers(spec, main, options.helperImage);
+  const { outputs = [], logs = [] } = transferRequestOf(pod) ?? {};
+  const names = new Set(logs.map(({ container }) => container));
+  if (captureRequestOf(pod) !== undefined || outputs.length > 0) names.add(MAIN_CONTAINER);
+  const [first, ...others] = [...names].map((name) => containerNamed(spec, name));
+  if (first === undefined) return pod;
+
+  const wrap = async (container: Container): Promise<Container> => ({
+    ...container,
+    command: [...wrapperCommand(container.name), ...wrapperParameters(pod, container)],
+    args: await commandLineOf(container, options),
+    volumeMounts: [...(container.volumeMounts ?? []), captureMount],
+  });
+  const containers = await Promise.all(spec.containers.map(async (each) => (names.has(each.name) ? wrap(each) : each)));
+  const { installer, collector } = helperContainers(spec, [first, ...others], options.helperImage);
   return {
     ...pod,
     spec: {
       ...spec,
       initContainers: [installer, ...(spec.initContainers ?? [])],
-      containers: [...spec.containers.map((container) => (container === main ? wrapped : container)), collector],
+      containers: names.has(MAIN_CONTAINER) ? [...containers, collector] : containers,
       volumes: [...(spec.volumes ?? []), captureVolume],
     },
   };
 }
 
 /** In the order in which scripts/wrapper.sh takes them. */
-function wrapperParameters(spec: PodSpec, main: Container, request: CaptureRequest): string[] {
+function wrapperParameters(pod: PodManifest, container: Container): string[] {
+  const { spec } = pod;
+  const isMain = container.name === MAIN_CONTAINER;
+  const { result = false, files = [] } = (isMain ? captureRequestOf(pod) : undefined) ?? {};
+  const { outputs = [], logs = [] } = transferRequestOf(pod) ?? {};
+  const artifacts = isMain ? outputs : [];
   const containers = (spec.initContainers?.length ?? 0) + spec.containers.length + HELPER_CONTAINERS;
-  return [
-    main.terminationMessagePath || "/dev/termination-log",
-    main.terminationMessagePolicy || "File",
-    Math.floor(POD_MESSAGE_BYTES / (containers + UNFORESEEN_CONTAINERS)),
-    request.result ? MAX_RESULT_BYTES : 0,
-    MAX_FILE_BYTES,
-    request.files.length,
-    // No file has a NUL in its path, and no argument can carry one.
-    ...request.files.map((path) => (path.includes("\0") ? "" : path)),
-  ].map((parameter) => verbatim(String(parameter)));
+  return (
+    [
+      container.terminationMessagePath || "/dev/termination-log",
+      isMain ? container.terminationMessagePolicy || "File" : "Untouched",
+      Math.floor(POD_MESSAGE_BYTES / (containers + UNFORESEEN_CONTAINERS)),
+      result ? MAX_RESULT_BYTES : 0,
+      MAX_FILE_BYTES,
+      files.length,
+      logs.some((log) => log.container === container.name) ? "yes" : "no",
+      identityFor(spec, container).isStranger ? "yes" : "no",
+      artifacts.length,
+      ...files,
+      ...artifacts.flatMap(({ path }) => [path, readableVolumeAt(spec, container, path) ?? ""]),
+    ]
+      .map(String)
+      // No file has a NUL in its path, and no argument can carry one.
+      .map((parameter) => (parameter.includes("\0") ? "" : verbatim(parameter)))
+  );
 }
 
 /** What the container would have run. The kubelet expands variables in the manifest's words, but not in the image's. */

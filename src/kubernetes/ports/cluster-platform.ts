@@ -9,7 +9,7 @@ import { type Platform, PortError } from "../../runner/ports.ts";
 import { hasStatus, isNotFound } from "../api/api-error.ts";
 import type { KubeClient, PatchOperation } from "../api/client.ts";
 import type { Collection, Target } from "../api/resources.ts";
-import { collectOutputs } from "../capture/collect.ts";
+import { collectWithTransfers } from "../transfers/results.ts";
 import { CHILD_KINDS } from "./child-kinds.ts";
 import type { EventPublisher } from "./event-publisher.ts";
 import { releasePatch, ungatePatch, unprotectPatch } from "./patches.ts";
@@ -28,7 +28,7 @@ export interface ClusterPlatformOptions {
   readonly instanceId: string | undefined;
   readonly finalizers: Finalizers;
   readonly events: Pick<EventPublisher, "publish">;
-  /** Adds what the pod needs for its outputs to be captured. */
+  /** Adds what the pod needs for what its annotations ask: see equip-pod.ts. */
   readonly wrap: (pod: PodManifest) => Promise<PodManifest>;
 }
 
@@ -123,7 +123,7 @@ export class ClusterPlatform implements Platform {
   }
 
   collect(pod: Pod): Promise<Capture | undefined> {
-    return collectOutputs(pod, (container, tailLines) =>
+    return collectWithTransfers(pod, (container, tailLines) =>
       this.#client.logs(this.#target(pod), { container, tailLines, limitBytes: MAX_CAPTURE_LOG_BYTES }),
     ).catch(refuse);
   }

@@ -1,17 +1,20 @@
-# The init container: fills the shared volume. It cannot know the UID of main, so it opens what main has to write to all.
-# Arguments: the volume, then a name and a text for each script.
+# The init container: fills the shared volume. It cannot know the step's UID, so it opens what the step has to write to all.
+# Arguments: the volume, the texts of the scripts wrapper and launch, then a folder in the volume for each wrapper.
 set -e
-home=$1
-shift
+volume=$1
 umask 022
-mkdir -p "$home/bin"
-cp /bin/busybox "$home/bin/busybox"
-chmod 755 "$home/bin/busybox"
-while [ $# -gt 0 ]; do
-  printf '%s\n' "$2" >"$home/bin/$1"
-  shift 2
+mkdir -p "$volume/bin"
+cp /bin/busybox "$volume/bin/busybox"
+chmod 755 "$volume/bin/busybox"
+printf '%s\n' "$2" >"$volume/bin/wrapper"
+printf '%s\n' "$3" >"$volume/bin/launch"
+shift 3
+for home; do
+  mkdir -p "$home"
+  cd "$home"
+  [ -e bin ] || ln -s "$volume/bin" bin
+  # An init container runs again if the pod's sandbox is lost.
+  rm -rf run
+  mkdir -m 777 run
+  mkfifo -m 666 run/alive run/busy run/stdout run/stderr run/copy
 done
-# An init container runs again if the pod's sandbox is lost.
-rm -rf "$home/run"
-mkdir -m 777 "$home/run"
-mkfifo -m 666 "$home/run/alive" "$home/run/stdout" "$home/run/copy"

@@ -1,12 +1,15 @@
 # Stands in for the command of main: runs it, passes signals on, and reports its outputs in the frames of ../frames.ts.
+# It also leaves the log and the output artifacts where ../../transfers/agent/save.ts looks for them.
 # Programs are called through $busybox, since PATH belongs to the image. Every variable is set before it is read, since
 # the environment belongs to the step.
 home=$1 message_path=$2 message_policy=$3 safe_message_bytes=$4 max_result_bytes=$5 max_file_bytes=$6 file_count=$7
-shift 7
-# What is left are the paths of the files, then the command. A max_result_bytes of 0 means that no result is wanted.
+keeps_log=$8 opens_copies=$9 artifact_count=${10}
+shift 10
+# What is left are the paths of the files, a path and a volume for each artifact, then the command. A max_result_bytes of
+# 0 means that no result is wanted. A message_policy of Untouched is for a container other than main, which reports nothing.
 busybox=$home/bin/busybox run=$home/run
 signals='TERM INT HUP QUIT USR1 USR2 ALRM WINCH'
-step='' held_signals='' terminated=no tee='' tail=''
+step='' held_signals='' terminated=no tee='' tail='' error_tee=''
 
 forward() {
   [ "$1" = TERM ] && terminated=yes
@@ -22,29 +25,42 @@ await() {
   done
 }
 
-# The collector sees the end of this pipe when the wrapper ends, whatever ends it.
+# The collector sees the end of one pipe, and the saver of the other, when the wrapper ends, whatever ends it.
 announce() {
-  exec 9<>"$run/alive"
+  exec 8<>"$run/busy" 9<>"$run/alive"
   : >"$run/started"
+  echo >&8
   echo >&9
 }
 
-# Streams standard output to the log and keeps its end, with one byte to spare that shows whether it was cut.
-split_stdout() {
-  (trap '' $signals && exec "$busybox" tail -c $((max_result_bytes + 1)) <"$run/copy" >"$run/result") 9>&- &
-  tail=$!
-  (trap '' $signals && exec "$busybox" tee "$run/copy" <"$run/stdout") 9>&- &
+# Both streams still reach the container's log as they are written.
+split_streams() {
+  if [ "$keeps_log" = yes ]; then
+    set -- "$run/log"
+    (umask 022 && : >"$1")
+    (trap '' $signals && exec "$busybox" tee -a "$1" <"$run/stderr" >&4) 8>&- 9>&- &
+    error_tee=$!
+  fi
+  if [ "$max_result_bytes" -gt 0 ]; then
+    set -- "$@" "$run/copy"
+    # With one byte to spare that shows whether it was cut.
+    (trap '' $signals && exec "$busybox" tail -c $((max_result_bytes + 1)) <"$run/copy" >"$run/result") 8>&- 9>&- &
+    tail=$!
+  fi
+  [ $# = 0 ] && return
+  (trap '' $signals && exec "$busybox" tee -a "$@" <"$run/stdout") 8>&- 9>&- &
   tee=$!
 }
 
 # Prints the step's PID, and ends when the step has.
 keep_step() {
-  shift "$file_count"
+  shift $((file_count + 2 * artifact_count))
   # Opened here, where no signal for the wrapper can interrupt the wait for tee.
   [ -n "$tee" ] && exec 3>"$run/stdout"
+  [ -n "$error_tee" ] && exec 4>"$run/stderr"
   trap : $signals
   # In a session of its own, as under a container runtime, so that "kill 0" reaches only the step's processes.
-  "$busybox" setsid "$busybox" sh "$home/bin/launch" "$home" $$ "$@" 9>&-
+  "$busybox" setsid "$busybox" sh "$home/bin/launch" "$home" $$ "$@" 8>&- 9>&-
   echo $? >"$run/status"
 }
 
@@ -67,26 +83,26 @@ end_leftovers() {
   # In a PID namespace that is shared, the other processes are not ours.
   [ $$ = 1 ] || return
   for process in /proc/[0-9]*; do
-    case ${process#/proc/} in 1 | "$tee" | "$tail") ;; *) kill -s KILL "${process#/proc/}" ;; esac
+    case ${process#/proc/} in 1 | "$tee" | "$error_tee" | "$tail") ;; *) kill -s KILL "${process#/proc/}" ;; esac
   done
 }
 
 # A leftover that could not be ended keeps the pipe open, so tee is stopped once it has emptied it.
-abandon_stdout() {
+abandon() {
   rounds=15
-  while "$busybox" sleep 2 && [ $((rounds -= 1)) -gt 0 ] && read -r -t 0 <"$run/stdout"; do :; done
-  : >"$run/abandoned"
-  kill -s KILL "$tee"
+  while "$busybox" sleep 2 && [ $((rounds -= 1)) -gt 0 ] && read -r -t 0 <"$run/$1"; do :; done
+  : >"$run/abandoned-$1"
+  kill -s KILL "$2"
 }
 
-# Fails if some of the output may be missing.
-drain_stdout() {
-  abandon_stdout >/dev/null 9>&- &
+# Arguments: a stream, and the PID of its tee. Fails if some of the output may be missing.
+drain() {
+  abandon "$@" >/dev/null 8>&- 9>&- &
   watchdog=$!
-  await "$tee" || [ -e "$run/abandoned" ]
+  await "$2" || [ -e "$run/abandoned-$1" ]
   drained=$?
   kill -s KILL "$watchdog"
-  wait "$tail" && return "$drained"
+  return "$drained"
 }
 
 # Arguments: a name, a state, and the file that holds the content.
@@ -124,7 +140,7 @@ report() {
   : >>"$run/start-error"
   frame end "$terminated" "$run/start-error"
   frame_message
-  [ -n "$tee" ] && drain_stdout && frame result ok "$run/result"
+  [ -n "$tail" ] && drain stdout "$tee" && wait "$tail" && frame result ok "$run/result"
   index=0
   while [ "$index" -lt "$file_count" ]; do
     frame_file "file$index" "$1"
@@ -142,13 +158,45 @@ deliver() {
   fi
 }
 
+# Arguments: a path, the volume that the saver can read it from, if any, and the place for a copy. Prints what it did.
+stage_artifact() {
+  case $1 in /*) path=$1 ;; *) path=./$1 ;; esac
+  [ -n "$1" ] && [ -e "$path" ] || { printf missing && return; }
+  path=$("$busybox" realpath "$path" 2>&1) || { printf 'failed %s' "$path" && return; }
+  [ -n "$2" ] && case $path/ in "$2"/*) printf 'in-place %s' "$path" && return ;; esac
+  if problem=$("$busybox" cp -a "$path" "$3" 2>&1); then
+    [ "$opens_copies" = yes ] && "$busybox" chmod -R a+rX "$3"
+    printf copied
+  else
+    printf 'failed %.300s' "$problem"
+  fi
+}
+
+stage_artifacts() {
+  shift "$file_count"
+  umask 022
+  index=0
+  while [ "$index" -lt "$artifact_count" ]; do
+    stage_artifact "$1" "$2" "$run/artifact$index" >"$run/artifact$index.state"
+    index=$((index + 1))
+    shift 2
+  done
+}
+
 for signal in $signals; do trap "forward $signal" "$signal"; done
 announce
 # The step's standard output and error wait on 3 and 4. The shell's own remarks ("Killed") are not the step's.
 exec 3>&1 4>&2 2>/dev/null
-[ "$max_result_bytes" -gt 0 ] && split_stdout
+split_streams
 run_step "$@"
 end_leftovers
-report "$@" >"$run/report"
-deliver
+if [ "$message_policy" != Untouched ]; then
+  report "$@" >"$run/report"
+  deliver
+elif [ -s "$run/start-error" ]; then
+  "$busybox" cat "$run/start-error" >"$message_path"
+fi
+[ -n "$tee" ] && [ -z "$tail" ] && drain stdout "$tee"
+[ -n "$error_tee" ] && drain stderr "$error_tee"
+stage_artifacts "$@"
 exit "$status"

@@ -1,0 +1,37 @@
+// What the kubelet has given this container, and what it takes from it.
+import { readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { TransferContext } from "../../../artifacts/context.ts";
+import { mountedSecrets } from "../../../artifacts/mounted-secrets.ts";
+import { type TransferRequest, transferRequestOf } from "../../../engine/children/transfers.ts";
+import { ANNOTATION } from "../../../engine/keys.ts";
+import { messageOf } from "../../../runner/message-of.ts";
+import { REQUEST_FILE, REQUEST_FOLDER, SECRETS } from "../layout.ts";
+
+/** The kubelet keeps the end of a longer message, and ours say the most at their start. */
+const MAX_REASON_LENGTH = 600;
+
+export async function readRequest(): Promise<TransferRequest> {
+  const text = await readFile(join(REQUEST_FOLDER, REQUEST_FILE), "utf8");
+  const request = transferRequestOf({ metadata: { annotations: { [ANNOTATION.transfers]: text } } });
+  if (request !== undefined) return request;
+  throw new Error("the pod's artifacts cannot be read: this image may be of another release than the controller");
+}
+
+export function contextWith(signal: AbortSignal): TransferContext {
+  return { secret: mountedSecrets(join(REQUEST_FOLDER, SECRETS)), signal };
+}
+
+export function reasonOf(error: unknown): string {
+  return messageOf(error).slice(0, MAX_REASON_LENGTH);
+}
+
+export function log(line: string): void {
+  process.stdout.write(`${line}\n`);
+}
+
+/** In the container's log as well, since the pod's status may have room for only a part. */
+export async function leaveMessage(message: string): Promise<void> {
+  await new Promise((resolve) => process.stdout.write(`${message}\n`, resolve));
+  await writeFile("/dev/termination-log", message);
+}
