@@ -76,17 +76,24 @@ export function movesArtifactsInVolumes(runtime: string) {
     const mounts = [{ source: { persistentVolumeClaim: { claimName: "work" } }, mountPath: "/all/w" }];
     const annotations = transferring({
       inputs: [raw("/all/w/a/in", "in the claim"), raw("/all/single", "mounted")],
-      outputs: [stored("all", "/all", PLAIN), stored("leak", "/all/w/out/file", PLAIN)],
+      outputs: [
+        stored("all", "/all", PLAIN),
+        stored("again", "/all/single"),
+        stored("top", "/all/w", PLAIN),
+        stored("leak", "/all/w/out/file", PLAIN),
+      ],
     });
     const step = await kubelet.run(
-      mounting(`printf own >/all/own; ln -s ${outside} /all/w/out`, mounts, { annotations }),
+      mounting(`printf own >/all/own; ln -s ${outside} /all/w/out`, mounts, { annotations, files: ["/all/single"] }),
     );
-    expect(step.transfers).toEqual({ all: "saved", leak: "missing" });
+    expect(step.transfers).toEqual({ all: "saved", again: "saved", top: "saved", leak: "missing" });
+    expect(step.outputs.files).toEqual([{ content: "mounted" }]);
     expect(["own", "single", "w/a/in"].map((key) => readFileSync(join(store, "all", key), "utf8"))).toEqual([
       "own",
       "mounted",
       "in the claim",
     ]);
+    expect(readdirSync(join(store, "top"), { recursive: true })).toEqual(["a", "a/in"]);
     expect(readFileSync(join(kubelet.folder, "claims/work/a/in"), "utf8")).toBe("in the claim");
 
     const escaping = transferring({ inputs: [raw("/all/w/out/file", "overwritten")] });

@@ -85,6 +85,11 @@ test.for([
     pod(sh(`for f in / /tmp ~ /etc /usr ~/.tool; do touch $f/${stray} && echo yes || echo no; done`)),
     mounting(`cat /etc/${stray}/colour; test -r /etc/passwd -a ! -w /etc/passwd -a ! -w /etc/hosts`, [settings]),
     pod(sh("mkdir -p /locked/in; touch /locked/in/f; chmod 0 /locked/in /locked; mount -o remount,rw,bind /usr")),
+    pod(
+      sh("until test -s /tmp/hook; do sleep 0.02; done; cat /tmp/hook", {
+        lifecycle: { postStart: { exec: { command: ["sh", "-c", "test -w /usr || tool >/tmp/hook"] } } },
+      }),
+    ),
   ];
   const output = execFileSync(process.execPath, [driverPath()], {
     ...user,
@@ -92,11 +97,12 @@ test.for([
     input: JSON.stringify({ folder: join(home, "run"), runtime: "sandbox", manifests, supplied }),
   });
 
-  const [looks, writes, mounts, locks] = JSON.parse(output.toString());
+  const [looks, writes, mounts, locks, hooked] = JSON.parse(output.toString());
   expect(looks.stdout).toMatch(/^from the toolchain\n\/\nunset\n\.:\n\.local\n\.tool\n\n\.local:\nbin\n[34]\n$/);
   expect(writes.stdout).toBe("yes\nyes\nyes\nno\nno\nno\n");
   expect(mounts).toMatchObject({ stdout: "blue", exitCode: 0 });
   expect(locks.exitCode).toBe(32);
+  expect(hooked.stdout).toBe("from the toolchain\n");
   expect(["/", "/tmp", home, "/etc", "/usr"].filter((folder) => existsSync(join(folder, stray)))).toEqual([]);
   expect(readdirSync(join(home, "run")).sort()).toEqual(["children.jsonl", "logs"]);
 });

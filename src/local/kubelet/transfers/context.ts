@@ -1,7 +1,7 @@
 import type { TransferContext } from "../../../artifacts/context.ts";
 import type { PodContext } from "../pod-context.ts";
 
-export function transferContextOf({ machine }: PodContext, signal: AbortSignal): TransferContext {
+export function transferContextOf({ machine, scratch }: PodContext, signal: AbortSignal): TransferContext {
   const { supplied, artifactFolder } = machine;
-  return { secret: (name, key) => supplied.secretAt(name, key), folder: artifactFolder, signal };
+  return { secret: (name, key) => supplied.secretAt(name, key), folder: artifactFolder, scratch, signal };
 }

@@ -9,7 +9,7 @@ import { z } from "zod";
 import { messageOf } from "../../../runner/message-of.ts";
 import { isWithin } from "../paths.ts";
 import { spawned } from "../processes.ts";
-import { readTerminationMessage } from "../read-file.ts";
+import { readOutputFile, readTerminationMessage } from "../read-file.ts";
 import {
   type CommandLine,
   DEFAULT_TERMINATION_LOG,
@@ -22,7 +22,7 @@ import {
   type StartedContainer,
   type Streams,
 } from "../runtime.ts";
-import { copyOut, existsIn, throughVolumes } from "./copy-out.ts";
+import { copyOut, existsIn, mountedFileAt, throughVolumes } from "./copy-out.ts";
 import { copyTree } from "./copy-tree.ts";
 import { type Engine, findEngine, type Patience } from "./engine.ts";
 import { memoryLimitOf, settingFlags, splitEnv, volumeFlag } from "./flags.ts";
@@ -136,7 +136,9 @@ class EngineContainer {
   }
 
   readFile(path: string): ReturnType<StartedContainer["readFile"]> {
-    return copyOut(this.#engine, this.#name, this.#resolve(path));
+    const resolved = this.#resolve(path);
+    const file = mountedFileAt(resolved, this.#launch.mounts);
+    return file === undefined ? copyOut(this.#engine, this.#name, resolved) : readOutputFile(file);
   }
 
   locate(path: string, spare: string, abort: AbortSignal): Promise<string | undefined> {

@@ -1,4 +1,5 @@
 // Reads one file out of a stopped container. The engine sends a tar archive, of which only the first entry matters.
+import { accessSync, constants, lstatSync } from "node:fs";
 import { join } from "node:path";
 import { type CapturedFile, MAX_FILE_BYTES } from "../../../engine/children/capture.ts";
 import { isWithin, resolveInside } from "../paths.ts";
@@ -21,6 +22,18 @@ export function throughVolumes(path: string, mounts: readonly Mount[]): string {
   } catch {
     // The engine may be able to read what we cannot.
     return path;
+  }
+}
+
+/** Podman cannot copy a file that is itself a mount, as an input artifact is. This is where we can read it instead. */
+export function mountedFileAt(path: string, mounts: readonly Mount[]): string | undefined {
+  const source = mounts.findLast(({ target }) => target === path)?.source;
+  if (source === undefined) return undefined;
+  try {
+    accessSync(source, constants.R_OK);
+    return lstatSync(source).isFile() ? source : undefined;
+  } catch {
+    return undefined;
   }
 }
 

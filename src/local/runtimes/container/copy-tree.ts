@@ -1,10 +1,12 @@
 // Copies a file or folder out of a stopped container. The engine can read what its users wrote, and we may not.
-import { lstatSync, mkdirSync, realpathSync, rmSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import { constants, lstatSync, mkdirSync, realpathSync, renameSync, rmSync } from "node:fs";
+import { copyFile } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { isWithin, resolveInside } from "../paths.ts";
 import type { Mount } from "../runtime.ts";
 import type { Traces } from "../traces.ts";
-import { existsIn } from "./copy-out.ts";
+import { existsIn, mountedFileAt } from "./copy-out.ts";
 import type { Engine } from "./engine.ts";
 
 interface Source {
@@ -22,8 +24,16 @@ export async function copyTree(
   abort: AbortSignal,
 ): Promise<string | undefined> {
   const follow = engine.command === "docker" ? ["--follow-link"] : [];
-  const copy = (from: string, to: string): Promise<string> =>
-    engine.call(["cp", ...follow, `${container}:${from}`, to], { abort, traces, timeoutMs: "none" });
+  const copy = async (from: string, to: string): Promise<void> => {
+    const file = mountedFileAt(from, mounts);
+    if (file !== undefined) return copyFile(file, to, constants.COPYFILE_FICLONE);
+    const wrapper = `${destination}-${randomUUID()}`;
+    const item = join(wrapper, randomUUID());
+    mkdirSync(wrapper);
+    await engine.call(["cp", ...follow, `${container}:${from}`, item], { abort, traces, timeoutMs: "none" });
+    // Of the top of a volume, Podman 4 puts the entries beside the name that it is given.
+    renameSync(lstatSync(item, { throwIfNoEntry: false }) ? item : wrapper, to);
+  };
   try {
     await copy(path, destination);
   } catch (error) {
