@@ -18,7 +18,7 @@ const ANYHOW = { ifUnchanged: false };
 
 async function silentServer() {
   const server = createServer().listen(0, "127.0.0.1");
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   await once(server, "listening");
   return { http: { url: `http://127.0.0.1:${server.address().port}/file` }, asked: once(server, "request") };
 }
