@@ -235,6 +235,20 @@ describe("artifactGC", () => {
     expect([ended.run.metadata.finalizers, [...ended.inventory.present()]]).toEqual([[], []]);
   });
 
+  it("deletes what a pod that was cut off may have stored, under keys that can only be its own", () => {
+    const fields = { phase: "Failed", outputs: undefined };
+    const ended = new EndedRun({ artifactGC: COMPLETION, podGC: { strategy: "OnPodCompletion" } }, [{}], fields);
+    const outputs = ["wf/wf-step/a.tgz", "shared/b.tgz"].map((key) => ({ name: key.at(-5), path: "/p", s3: { key } }));
+    const annotations = {
+      "workflows.argoproj.io/node-name": "n0",
+      "wakeless.dev/transfers": JSON.stringify({ inputs: [], outputs, logs: [] }),
+    };
+    const metadata = { name: "wf-step", uid: "step", resourceVersion: "1", annotations };
+    ended.inventory.put({ kind: "Pod", metadata, spec: { nodeName: "host" }, status: { phase: "Failed" } });
+    expect(ended.drive({ restarts: true }).deletedKeys).toEqual(["wf/wf-step/a.tgz"]);
+    expect(nodesOf(ended.run)[0].outputs.artifacts).toMatchObject([{ name: "a.unconfirmed", deleted: true }]);
+  });
+
   it("does not hold up a namespace that is being deleted", () => {
     const ended = new EndedRun({ artifactGC: DELETION }, [stored("a")]).drive().delete();
     const message =

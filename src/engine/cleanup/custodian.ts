@@ -123,7 +123,9 @@ export class Custodian {
 
   #plan(key: ChildKey, child: Child): Plan {
     if (child.kind !== "Pod") return this.#disposal.planShared(child, this.#busyPods.size > 0);
-    return isCollector(child) ? this.artifacts.planPod(key, child) : this.#disposal.planPod(child);
+    if (isCollector(child)) return this.artifacts.planPod(key, child);
+    this.artifacts.notePod(child);
+    return this.#disposal.planPod(child);
   }
 
   #file(key: ChildKey, child: Child | undefined, { standing, wakeAt }: Plan): void {

@@ -24,14 +24,23 @@ export async function outputFiles(
   return files;
 }
 
+/** Throws if a query cannot be understood. */
+export async function checkOutputs(outputs: Outputs): Promise<void> {
+  for (const { jsonPath = "", jqFilter } of outputs) {
+    // jq compiles all of a filter, also a branch that it never takes.
+    if (jqFilter) await filter({}, jqFilter, `if false then (${jqFilter}\n) else empty end`);
+    else parseJsonPath(jsonPath);
+  }
+}
+
 /** One line for each result: a string bare, and anything else as JSON. */
-async function filter(subject: object, jqFilter: string): Promise<string> {
+async function filter(subject: object, jqFilter: string, program = jqFilter): Promise<string> {
   const { raw } = (await import("jq-wasm")).default;
   // The library leaves jq's exit status in that of the process.
   const { exitCode } = process;
   try {
     // Collected into one array, the results cannot be mistaken for an error message, nor the filter for an option.
-    const output = await raw(subject, `[${jqFilter}\n]`, ["-c"]);
+    const output = await raw(subject, `[${program}\n]`, ["-c"]);
     if (!output.startsWith("[")) throw new Error(output);
     return [parseJson(output)].flat().map(toText).join("\n").trim();
   } catch (cause) {

@@ -3,13 +3,12 @@ import type { ErrandOf } from "../../engine/children/errand.ts";
 import { fromPlain } from "../../expression/json.ts";
 import { parseCondition, type Requirement } from "../../manifest/resource/conditions.ts";
 import { isResourceAction, parseFlags, type ResourceAction } from "../../manifest/resource/flags.ts";
-import { parseJsonPath } from "../../manifest/resource/json-path.ts";
 import type { ErrandContext, Findings } from "../context.ts";
 import { act, type Order } from "./act.ts";
 import { stopObjects } from "./deleting.ts";
 import { follow } from "./follow.ts";
 import { type Handled, type LiveObject, nameOf, readDocuments } from "./objects.ts";
-import { outputFiles } from "./outputs.ts";
+import { checkOutputs, outputFiles } from "./outputs.ts";
 import { senderFor } from "./requests.ts";
 import type { Session } from "./session.ts";
 
@@ -26,7 +25,7 @@ export async function actOnResource(errand: ErrandOf<"resource">, context: Erran
   const flags = parseFlags(action, resource.flags ?? []);
   const success = parseCondition(resource.successCondition);
   const failure = parseCondition(resource.failureCondition);
-  for (const { jsonPath = "" } of outputs) parseJsonPath(jsonPath);
+  await checkOutputs(outputs);
   const order = await orderOf(errand, action, context);
 
   const { client, namespace } = await context.connect();

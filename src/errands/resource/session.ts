@@ -20,7 +20,7 @@ export interface Subject extends Place {
 export async function subjectOf({ send, flags, namespace }: Session, object: WrittenObject): Promise<Subject> {
   const { apiVersion, kind, metadata } = object;
   const resource = await findKind(send, apiVersion, kind);
-  const name = metadata.name || undefined;
+  const name = checked(metadata.name);
   if (!resource.isNamespaced) return { resource, name };
   const flagged = flags.options.namespace;
   if (flagged && metadata.namespace && flagged !== metadata.namespace) {
@@ -28,7 +28,7 @@ export async function subjectOf({ send, flags, namespace }: Session, object: Wri
       `the manifest puts its ${kind} in the namespace ${metadata.namespace}, and the flags in ${flagged}`,
     );
   }
-  return { resource, name, namespace: metadata.namespace || flagged || namespace };
+  return { resource, name, namespace: checked(metadata.namespace) || flagged || namespace };
 }
 
 /** The objects that the flags name, or else the manifest's, each of which must have a name. */
@@ -40,9 +40,20 @@ export async function existingSubjects(session: Session, objects: () => WrittenO
   return Promise.all(
     flags.subjects.map(async ({ type, name }) => {
       const resource = await findType(send, type);
-      return { resource, name, namespace: resource.isNamespaced ? (flags.options.namespace ?? namespace) : undefined };
+      return {
+        resource,
+        name: checked(name),
+        namespace: resource.isNamespaced ? (flags.options.namespace ?? namespace) : undefined,
+      };
     }),
   );
+}
+
+/** As Kubernetes checks a name before it becomes part of a path. */
+function checked(name: string | null | undefined): string | undefined {
+  if (name && /^\.\.?$|[/%]/.test(name))
+    throw new Error(`'${name}' is no name: it may not be . or .., and may not contain / or %`);
+  return name || undefined;
 }
 
 export function named(subject: Subject): Subject & { readonly name: string } {

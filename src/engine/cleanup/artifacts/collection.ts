@@ -18,6 +18,7 @@ import { type Batch, batchesOf } from "./batches.ts";
 import { type ArtifactPolicy, artifactPolicyOf, type Strategy } from "./policy.ts";
 import { type Progress, progressOf } from "./progress.ts";
 import { doomedObjects, markDeleted, type StoredObject } from "./stock.ts";
+import { noteUnconfirmed } from "./unconfirmed.ts";
 
 const ERROR_CONDITION = "ArtifactGCError";
 const MAX_PODS_AT_ONCE = 4;
@@ -47,7 +48,8 @@ export class ArtifactCollection {
   readonly #work = new Map<ChildKey, Work>();
   /** The pods that have not been asked to go. */
   readonly #pods = new Set<ChildKey>();
-  #policy: ArtifactPolicy | undefined;
+  #cachedPolicy: ArtifactPolicy | undefined;
+  #hasTakenStock = false;
   #due: readonly Strategy[] = [];
   #awaitingDeletion: readonly StoredObject[] = [];
   #givenUp: StoredObject[] = [];
@@ -69,7 +71,7 @@ export class ArtifactCollection {
 
   /** Whether the run must not vanish yet. Unknown until it has ended. */
   get holdsRun(): boolean | undefined {
-    return this.#policy && this.#work.size + this.#pods.size + this.#awaitingDeletion.length > 0;
+    return this.#hasTakenStock ? this.#work.size + this.#pods.size + this.#awaitingDeletion.length > 0 : undefined;
   }
 
   get retained(): ReportEntry[] {
@@ -95,8 +97,13 @@ export class ArtifactCollection {
   /** There is news of a child, or the run has ended. */
   wake(): void {
     if (!isFinal(this.#state.record.status.phase)) return;
-    if (!this.#policy) this.#takeStock();
+    if (!this.#hasTakenStock) this.#takeStock();
     if (!this.isDone) this.#job.wake();
+  }
+
+  /** For the pod of a step, before anything is done to it. */
+  notePod(pod: Pod): void {
+    noteUnconfirmed(this.#state, pod, () => this.#policy.strategy);
   }
 
   /** For the pod of a batch, whether or not that batch still exists. */
@@ -112,9 +119,15 @@ export class ArtifactCollection {
     return isNeeded ? { standing: "waiting" } : { action: { type: "delete", child: pod, ifUnchanged: false } };
   }
 
+  get #policy(): ArtifactPolicy {
+    return (this.#cachedPolicy ??= artifactPolicyOf(this.#state));
+  }
+
   #takeStock(): void {
     const { children, record } = this.#state;
-    const policy = (this.#policy = artifactPolicyOf(this.#state));
+    const policy = this.#policy;
+    this.#hasTakenStock = true;
+    for (const child of children.inventory.present()) if (child.kind === "Pod") this.notePod(child);
     const processed = record.status.artifactGCStatus?.strategiesProcessed ?? {};
     const objects = doomedObjects(this.#state, policy.strategy);
     const isLost = ({ strategy, store }: StoredObject): boolean => processed[strategy] || typeof store === "string";
@@ -187,7 +200,7 @@ export class ArtifactCollection {
 
   #fail(work: Work, problem: string, isHopeless = false): void {
     const { record } = this.#state;
-    if (isHopeless || this.#policy?.forceFinalizerRemoval) {
+    if (isHopeless || this.#policy.forceFinalizerRemoval) {
       this.#giveUp(work.objects, problem);
       return this.#drop(work);
     }

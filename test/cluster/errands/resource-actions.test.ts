@@ -1,0 +1,170 @@
+// The resource errand in this process, against the real API server.
+import { describe, expect, it } from "vitest";
+import { KubeClient } from "../../../src/kubernetes/api/client.ts";
+import { HttpsTransport } from "../../../src/kubernetes/api/https-transport.ts";
+import { loadClusterAccess } from "../../../src/kubernetes/api/kubeconfig.ts";
+import { systemClock } from "../../../src/runner/system-clock.ts";
+import { perform } from "../../errands/perform.ts";
+import { waitFor } from "../../support/cli.ts";
+import { api } from "../../support/cluster/api.ts";
+import { testKubeconfig } from "../../support/cluster/environment.ts";
+import { useCluster } from "../../support/cluster/fixture.ts";
+import { configMap } from "./support.ts";
+
+const cluster = useCluster({ startController: false });
+const pathOf = (name: string) => cluster.path("configmaps", name);
+const dataOf = async (name: string) => (await api.find(pathOf(name)))?.data;
+
+async function start({ manifest, outputs = [], owner, ...resource }) {
+  const transport = new HttpsTransport(await loadClusterAccess({ kubeconfig: testKubeconfig() }));
+  const client = new KubeClient(transport, systemClock, { requestTimeoutMs: 30_000 });
+  const stop = new AbortController();
+  const lines: string[] = [];
+  const text = typeof manifest === "object" ? JSON.stringify(manifest) : manifest;
+  const outcome = perform(
+    { type: "resource", resource: { ...resource, manifest: text }, outputs, owner },
+    {
+      signal: stop.signal,
+      log: (line) => lines.push(line),
+      connect: async () => ({ client, namespace: cluster.namespace }),
+    },
+  ).finally(() => transport.close());
+  const logged = (words: string) =>
+    waitFor(`the errand to say "${words}"`, () => lines.some((line) => line.includes(words)), {
+      explain: () => lines.join("\n"),
+    });
+  return { outcome, logged, stop: () => stop.abort(), dropConnections: () => transport.close() };
+}
+
+const act = async (resource) => (await start(resource)).outcome;
+
+async function anOwner(name: string) {
+  const { metadata } = await api.create(cluster.path("configmaps"), configMap(name));
+  return { apiVersion: "v1", kind: "ConfigMap", name, uid: metadata.uid };
+}
+
+describe.concurrent("a resource errand", () => {
+  it("takes an object through every action", async () => {
+    const steps = [
+      [{ action: "create", manifest: configMap("life", { a: "1" }) }, { a: "1" }],
+      [
+        { action: "patch", manifest: configMap("life", { b: "2" }) },
+        { a: "1", b: "2" },
+      ],
+      [{ action: "patch", mergeStrategy: "merge", flags: ["cm", "life"], manifest: "data: {a: null}" }, { b: "2" }],
+      [
+        {
+          action: "patch",
+          mergeStrategy: "json",
+          flags: ["configmap/life"],
+          manifest: "- {op: move, from: /data/b, path: /data/c}",
+        },
+        { c: "2" },
+      ],
+      [{ action: "replace", manifest: configMap("life", { d: "4" }) }, { d: "4" }],
+      [
+        { action: "apply", manifest: configMap("life", { d: "5", e: "6" }) },
+        { d: "5", e: "6" },
+      ],
+      [{ action: "apply", manifest: configMap("life", { d: "5" }) }, { d: "5" }],
+      [{ action: "delete", manifest: configMap("life") }, undefined],
+      [{ action: "delete", flags: ["cm", "life"] }, undefined],
+    ];
+    for (const [resource, data] of steps) {
+      expect([resource, (await act(resource)).message, await dataOf("life")]).toEqual([resource, undefined, data]);
+    }
+  });
+
+  it("creates several objects, and gets and deletes those that a selector matches", async () => {
+    const labelled = (name: string, set: string) => JSON.stringify(configMap(name, { a: "1" }, { labels: { set } }));
+    await act({
+      action: "create",
+      manifest: [labelled("one", "x"), labelled("two", "x"), labelled("three", "y")].join("\n---\n"),
+    });
+    const outputs = [{ path: "names", jsonPath: "{.items[*].metadata.name}" }];
+    expect((await act({ action: "get", flags: ["cm", "-l", "set=x"], outputs })).files).toEqual({ names: "one two\n" });
+    await act({ action: "delete", flags: ["cm", "--selector=set=x"] });
+    expect(await Promise.all(["one", "two", "three"].map(dataOf))).toEqual([undefined, undefined, { a: "1" }]);
+  });
+
+  it.for([
+    ["a field that the kind lacks", { manifest: { ...configMap("bad"), datum: {} } }, 'unknown field "datum"'],
+    [
+      "a kind that is not served",
+      { manifest: { ...configMap("bad"), kind: "Nothing" } },
+      "does not serve the kind Nothing",
+    ],
+    [
+      "a broken second object",
+      { manifest: `${JSON.stringify(configMap("bad"))}\n---\nkind: X` },
+      "object 2 of the manifest",
+    ],
+    ["a broken condition", { manifest: configMap("bad"), successCondition: "a >= 1" }, "is not a requirement"],
+    [
+      "a broken jqFilter",
+      { manifest: configMap("bad"), outputs: [{ path: "p", jqFilter: ".a | nonsense" }] },
+      "nonsense/0 is not defined",
+    ],
+    ["a name that is a path", { action: "apply", manifest: configMap("../configmaps/bad") }, "may not contain"],
+    ["an object that is missing", { action: "get", flags: ["cm", "bad"] }, '"bad" not found'],
+  ])("fails on %s, and changes nothing", async ([, resource, reason]) => {
+    expect(await act({ action: "create", ...resource })).toMatchObject({
+      exitCode: 64,
+      message: expect.stringContaining(reason),
+    });
+    expect(await api.find(pathOf("bad"))).toBeUndefined();
+  });
+
+  it("resumes a watch that drops, and reads its outputs from the state that succeeded", async () => {
+    const outputs = [{ path: "n", jqFilter: ".data.n" }];
+    const errand = await start({
+      action: "create",
+      manifest: configMap("awaited"),
+      successCondition: "data.n > 1",
+      outputs,
+    });
+    await errand.logged("waiting for");
+    await waitFor("the watch to drop", async () => {
+      errand.dropConnections();
+      return errand.logged("dropped, and is resumed");
+    });
+    await api.patch(pathOf("awaited"), { data: { n: "2" } });
+    expect(await errand.outcome).toMatchObject({ exitCode: 0, files: { n: "2\n" } });
+  });
+
+  it.for([
+    [
+      "meets any part of the failure condition",
+      "failing",
+      (path) => api.patch(path, { data: { ok: "yes", b: "1" } }),
+      "failure condition 'data.b' evaluated true",
+    ],
+    ["is deleted", "vanishing", (path) => api.delete(path), "was deleted before it met the successCondition"],
+  ])("fails when its object %s", async ([, name, change, reason]) => {
+    const conditions = { successCondition: "data.ok == yes", failureCondition: "data.a, data.b" };
+    const errand = await start({ action: "create", manifest: configMap(name), ...conditions });
+    await errand.logged("waiting for");
+    await change(pathOf(name));
+    expect((await errand.outcome).message).toContain(reason);
+  });
+
+  it.for([
+    ["deletes an object that it made for the run", "owned", { setOwnerReference: true }, false, false],
+    ["leaves one that is meant to outlive the run", "free", {}, false, true],
+    ["leaves one that was there before", "adopted", { setOwnerReference: true }, true, true],
+  ])("when it is stopped, %s", async ([, name, fields, existed, stays]) => {
+    if (existed) await api.create(cluster.path("configmaps"), configMap(name));
+    const owner = await anOwner(`${name}-owner`);
+    const errand = await start({
+      action: "apply",
+      manifest: configMap(name),
+      successCondition: "data.never",
+      owner,
+      ...fields,
+    });
+    await errand.logged("waiting for");
+    errand.stop();
+    expect(await errand.outcome).toMatchObject({ exitCode: 143, message: "stopped" });
+    expect((await api.find(pathOf(name))) !== undefined).toBe(stays);
+  });
+});
