@@ -3,6 +3,7 @@ import type { Finalizers } from "../../src/engine/keys.ts";
 import { KubeClient } from "../../src/kubernetes/api/client.ts";
 import { parseControllerConfig } from "../../src/kubernetes/controller/config.ts";
 import { Controller } from "../../src/kubernetes/controller/controller.ts";
+import type { RunObserver } from "../../src/kubernetes/health/observer.ts";
 import type { Clock, Logger } from "../../src/runner/ports.ts";
 import type { Cluster } from "./cluster/cluster.ts";
 import { Connection, type Peer, type Wire } from "./connection.ts";
@@ -14,6 +15,8 @@ export interface ControllerOptions {
   /** The contents of its configuration file. */
   readonly config?: unknown;
   readonly finalizers?: Finalizers;
+  readonly instanceId?: string;
+  readonly observer?: RunObserver;
 }
 
 export function isController(actor: string): boolean {
@@ -47,7 +50,7 @@ export class ControllerProcess implements Peer {
       ...config.api,
       onWarning: (text) => journal.violation("etiquette", `the API server warned: ${text}`),
     });
-    this.#controller = new Controller({ client, clock, log: this.#logger(), config, finalizers: options.finalizers });
+    this.#controller = new Controller({ ...options, client, clock, log: this.#logger(), config });
     journal.note(this.name, () => "starts");
     this.#controller.start().catch((error: unknown) => {
       if (this.#alive) journal.violation("no internal error", `the controller did not start: ${String(error)}`);

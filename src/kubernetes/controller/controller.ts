@@ -9,8 +9,9 @@ import { messageOf } from "../../runner/message-of.ts";
 import { LockKeeper } from "../../runner/locks/keeper.ts";
 import type { Plugins } from "../../runner/shared-ports.ts";
 import type { KubeClient } from "../api/client.ts";
-import type { Resource } from "../api/resources.ts";
+import { type Resource, WORKFLOWS } from "../api/resources.ts";
 import { Watch, type WatchOptions } from "../api/watch.ts";
+import { CronController } from "../cron/cron-controller.ts";
 import type { RunObserver } from "../health/observer.ts";
 import { ImageLookup } from "../images/lookup.ts";
 import { taskKind } from "../korifi/task-kind.ts";
@@ -53,6 +54,7 @@ export class Controller {
   readonly #options: ControllerOptions;
   readonly #events: EventPublisher;
   readonly #locks: LockKeeper;
+  readonly #schedules: CronController | undefined;
   readonly #kinds: readonly RunKind[];
   readonly #tracking: Tracking;
   readonly #runs = new Map<string, TrackedRun>();
@@ -61,7 +63,7 @@ export class Controller {
   #stopped = false;
 
   constructor(options: ControllerOptions) {
-    const { client, clock, log, config, instanceId, observer, finalizers = FINALIZERS } = options;
+    const { client, clock, log, config, namespace, instanceId, observer, finalizers = FINALIZERS } = options;
     const settings = { ...config.engine, finalizers, controllerNamespace: options.ownNamespace };
     const events = new EventPublisher(client, clock, log);
     const followLimit = watchLimits(client, clock, config.api.backoff, log);
@@ -76,6 +78,9 @@ export class Controller {
       catalog: new ClusterCatalog(client, instanceId),
     };
     this.#locks = locks;
+    this.#schedules = options.only
+      ? undefined
+      : new CronController({ client, clock, log, events, instanceId, namespace, backoff: config.api.backoff });
     this.#options = options;
     this.#events = events;
     this.#kinds = [workflowKind(supplies), ...(options.korifi ? [taskKind(supplies)] : [])];
@@ -96,6 +101,7 @@ export class Controller {
 
   /** Resolves once it has seen all that exists and is driving runs. It keeps trying until then, or until `stop()`. */
   async start(): Promise<void> {
+    const startedAt = this.#options.clock.now();
     // Children come second: one can only be judged to have lost its run when all runs are known.
     await Promise.all(this.#kinds.map((kind) => this.#watchRuns(kind)));
     if (this.#stopped) return;
@@ -104,6 +110,7 @@ export class Controller {
     this.#ready = true;
     this.#locks.open();
     for (const run of this.#runs.values()) run.proceed();
+    this.#schedules?.start(startedAt);
   }
 
   /** Stops at once and writes nothing more. Pods go on, and the next controller adopts them. */
@@ -113,21 +120,28 @@ export class Controller {
     for (const watch of this.#watches) watch.stop();
     for (const run of this.#runs.values()) run.halt();
     this.#runs.clear();
+    this.#schedules?.stop();
     this.#locks.stop();
     this.#events.stop();
     this.#options.client.abortAll();
   }
 
   #watchRuns(kind: RunKind): Promise<void> {
+    const scheduled = kind.resource === WORKFLOWS ? this.#schedules?.runs : undefined;
     return this.#watch(kind.resource, instanceSelector(this.#options.instanceId), {
       onChanged: (object) => {
         const { name, namespace, uid, resourceVersion } = runHeaderSchema.parse(object).metadata;
         if (!this.#serves(uid)) return;
         if (!this.#ready) kind.recall?.(object);
         this.#track({ name, namespace, uid }, kind).runChanged(object, resourceVersion);
+        scheduled?.put(object);
       },
-      onGone: (object) => this.#runs.get(keyOf(runHeaderSchema.parse(object).metadata))?.runGone(),
+      onGone: (object) => {
+        this.#runs.get(keyOf(runHeaderSchema.parse(object).metadata))?.runGone();
+        scheduled?.put(object, { isGone: true });
+      },
       onListed: (uids) => {
+        scheduled?.listed(uids);
         for (const run of this.#runs.values()) {
           if (run.kind !== kind) continue;
           if (uids.has(run.ref.uid)) run.resync();

@@ -6,11 +6,12 @@ import { holdingsOf } from "../../engine/locks/claims.ts";
 import { placesOf } from "../../runner/locks/places.ts";
 import { Runner } from "../../runner/runner.ts";
 import { WORKFLOWS } from "../api/resources.ts";
-import { wrapPod } from "../capture/wrap.ts";
 import type { ImageEntrypoint } from "../images/lookup.ts";
+import { loginsOf } from "../images/pull-secrets.ts";
 import { AGENT_ENTRYPOINT, withAgentImage } from "../ports/agent-image.ts";
 import { ClusterPlatform } from "../ports/cluster-platform.ts";
 import { ClusterStore } from "../ports/cluster-store.ts";
+import { equipPod } from "../ports/equip-pod.ts";
 import { decodeRunWithoutNodes } from "../ports/run-codec.ts";
 import type { RunRef } from "../ports/selectors.ts";
 import { type Crew, logWith, reportsOf, type RunKind, type Supplies } from "./run-kind.ts";
@@ -32,10 +33,10 @@ function restoreLocks(object: unknown, { locks, settings }: Supplies): void {
   else locks.restore(run.metadata, holdingsOf(run), placesOf(run, settings.takesTurns ?? false));
 }
 
-async function completePod(pod: PodManifest, { config, images, image }: Supplies): Promise<PodManifest> {
+async function completePod(pod: PodManifest, { client, config, images, image }: Supplies): Promise<PodManifest> {
   const entrypointOf = async (name: string): Promise<ImageEntrypoint> =>
-    name === AGENT_IMAGE ? AGENT_ENTRYPOINT : images.entrypointOf(name);
-  return withAgentImage(await wrapPod(pod, { helperImage: config.helperImage, entrypointOf }), image);
+    name === AGENT_IMAGE ? AGENT_ENTRYPOINT : images.entrypointOf(name, () => loginsOf(client, pod));
+  return withAgentImage(await equipPod(pod, { helperImage: config.helperImage, entrypointOf }), image);
 }
 
 function createCrew(run: RunRef, onForeign: () => void, supplies: Supplies): Crew {

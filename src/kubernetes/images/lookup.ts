@@ -1,11 +1,16 @@
 // Finds what an image runs: in the operator's map, else in its registry. This is the controller's one outside call.
+import { createHash } from "node:crypto";
 import { z } from "zod";
 import { type Clock, PortError } from "../../runner/ports.ts";
 import { type ImageEntrypoint, readEntrypoint } from "./image-config.ts";
+import { type Login, loginsFor } from "./logins.ts";
 import { type ImageReference, parseReference, versionOf } from "./reference.ts";
-import { Repository } from "./repository.ts";
+import { type Access, Repository } from "./repository.ts";
 
 export type { ImageEntrypoint };
+
+/** Called only if an anonymous look-up has failed, and the operator allows it. */
+type ReadLogins = () => Promise<readonly Login[]>;
 
 const DEADLINE_MS = 15_000;
 /** A tag can be moved, so even a good answer expires. */
@@ -20,7 +25,7 @@ const MAX_CACHED_IMAGES = 1_000;
 const words = z.array(z.string()).default([]);
 const mirrorSchema = z
   .url({ protocol: /^https?$/ })
-  .refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), "a mirror is asked anonymously: leave the credentials out");
+  .refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), "leave the credentials out: they come from pull secrets");
 
 export const imageSettingsSchema = z
   .strictObject({
@@ -36,6 +41,8 @@ export const imageSettingsSchema = z
     /** By registry host, or "*" for every other. A mirrored registry is never asked itself. */
     mirrors: z.record(z.string(), mirrorSchema).default({}),
     askRegistries: z.boolean().default(true),
+    /** Off unless asked for, since it needs the right to read Secrets. */
+    usePullSecrets: z.boolean().default(false),
   })
   .prefault({});
 
@@ -52,6 +59,7 @@ export class ImageLookup {
   readonly #configured = new Map<string, ImageEntrypoint>();
   readonly #mirrors: ReadonlyMap<string, string>;
   readonly #asksRegistries: boolean;
+  readonly #usesPullSecrets: boolean;
   readonly #clock: Clock;
   /** The oldest first. */
   readonly #inquiries = new Map<string, Inquiry>();
@@ -63,13 +71,14 @@ export class ImageLookup {
     }
     this.#mirrors = new Map(Object.entries(settings.mirrors));
     this.#asksRegistries = settings.askRegistries;
+    this.#usesPullSecrets = settings.usePullSecrets;
     this.#clock = clock;
   }
 
   /** Throws a PortError: `transient` early in a registry's outage, otherwise `denied`. */
-  async entrypointOf(image: string): Promise<ImageEntrypoint> {
+  async entrypointOf(image: string, readLogins?: ReadLogins): Promise<ImageEntrypoint> {
     try {
-      return await this.#find(image);
+      return await this.#find(image, readLogins);
     } catch (error) {
       if (!(error instanceof PortError)) throw error;
       const advice =
@@ -82,11 +91,11 @@ export class ImageLookup {
   }
 
   /** As the image states it, and undefined for root. Throws like `entrypointOf`, with the bare cause. */
-  async userOf(image: string): Promise<string | undefined> {
-    return (await this.#find(image)).user;
+  async userOf(image: string, readLogins?: ReadLogins): Promise<string | undefined> {
+    return (await this.#find(image, readLogins)).user;
   }
 
-  async #find(image: string): Promise<ImageEntrypoint> {
+  async #find(image: string, readLogins: ReadLogins | undefined): Promise<ImageEntrypoint> {
     const reference = parseReference(image);
     if (reference === undefined) throw new PortError("denied", "that is not a valid image name");
     const key = keyOf(reference, versionOf(reference));
@@ -94,9 +103,25 @@ export class ImageLookup {
     if (configured !== undefined) return configured;
     if (!this.#asksRegistries) throw new PortError("denied", "registry look-ups are turned off");
 
+    const mirror = this.#mirrors.get(reference.registry) ?? this.#mirrors.get("*");
+    let answer = this.#ask(reference, { mirror });
+    if (!this.#usesPullSecrets || !readLogins || (await succeeds(answer))) return answer;
+    // A login goes to the host that it names, so a mirror never learns the one for the registry behind it.
+    const host = mirror === undefined ? reference.registry : new URL(mirror).host;
+    for (const login of loginsFor(await readLogins(), host, reference.repository)) {
+      answer = this.#ask(reference, { mirror, login });
+      if (await succeeds(answer)) break;
+    }
+    return answer;
+  }
+
+  /** What a login was told is remembered only for those who have the same login. */
+  #ask(reference: ImageReference, access: Access): Promise<ImageEntrypoint> {
+    const asker = access.login ? createHash("sha256").update(access.login.basic).digest("hex") : "";
+    const key = `${keyOf(reference, versionOf(reference))} ${asker}`;
     const previous = this.#inquiries.get(key);
     if (previous !== undefined && this.#clock.now() < previous.expiresAt) return previous.answer;
-    const inquiry = this.#inquire(reference, previous?.outage);
+    const inquiry = this.#inquire(reference, access, previous?.outage);
     this.#inquiries.delete(key);
     this.#inquiries.set(key, inquiry);
     const [oldest] = this.#inquiries.keys();
@@ -104,7 +129,7 @@ export class ImageLookup {
     return inquiry.answer;
   }
 
-  #inquire(reference: ImageReference, outage: Inquiry["outage"]): Inquiry {
+  #inquire(reference: ImageReference, access: Access, outage: Inquiry["outage"]): Inquiry {
     const answered = (answer: ImageEntrypoint): ImageEntrypoint => {
       inquiry.expiresAt = this.#clock.now() + ANSWER_LIFETIME_MS;
       return answer;
@@ -118,22 +143,31 @@ export class ImageLookup {
       const kind = now - since < OUTAGE_PATIENCE_MS ? "transient" : "denied";
       throw new PortError(kind, `the registry is unavailable (${causeOf(error)})`, { cause: error });
     };
-    const inquiry: Inquiry = { answer: this.#askRegistry(reference).then(answered, failed), expiresAt: Infinity };
+    const inquiry: Inquiry = {
+      answer: this.#askRegistry(reference, access).then(answered, failed),
+      expiresAt: Infinity,
+    };
     return inquiry;
   }
 
-  async #askRegistry(reference: ImageReference): Promise<ImageEntrypoint> {
+  async #askRegistry(reference: ImageReference, access: Access): Promise<ImageEntrypoint> {
     const deadline = new AbortController();
     const cancel = this.#clock.after(DEADLINE_MS, () =>
       deadline.abort(new Error(`no answer in ${DEADLINE_MS / 1000}s`)),
     );
     try {
-      const mirror = this.#mirrors.get(reference.registry) ?? this.#mirrors.get("*");
-      return await readEntrypoint(new Repository(reference, mirror, deadline.signal), versionOf(reference));
+      return await readEntrypoint(new Repository(reference, access, deadline.signal), versionOf(reference));
     } finally {
       cancel();
     }
   }
+}
+
+function succeeds(answer: Promise<unknown>): Promise<boolean> {
+  return answer.then(
+    () => true,
+    () => false,
+  );
 }
 
 function keyOf({ registry, repository }: ImageReference, version: string | undefined): string {

@@ -1,10 +1,11 @@
-// Anonymous reads from one repository of an OCI registry.
+// Reads from one repository of an OCI registry.
 //
 // Whoever writes a manifest chooses the registry, so nothing that it says is trusted: answers are bounded and checked
-// against their digests, a token goes only to the origin that asked for it, and no answer's text is quoted in an error.
+// against their digests, a login or a token goes only to the origin that asked for it, and no answer's text is quoted in an error.
 import { createHash } from "node:crypto";
 import { z } from "zod";
 import { PortError } from "../../runner/ports.ts";
+import type { Login } from "./logins.ts";
 import { DIGEST, DOCKER_HUB, type ImageReference } from "./reference.ts";
 
 const MAX_DOCUMENT_BYTES = 4 * 1024 * 1024;
@@ -24,14 +25,21 @@ const token = z
   .optional();
 const grantSchema = z.object({ token, access_token: token });
 
+export interface Access {
+  readonly mirror: string | undefined;
+  /** Unset asks anonymously. */
+  readonly login?: Login;
+}
+
 export class Repository {
   readonly #reference: ImageReference;
   readonly #api: URL;
   readonly #isMirrored: boolean;
   readonly #signal: AbortSignal;
-  #token: string | undefined;
+  readonly #basic: string | undefined;
+  #authorization: string | undefined;
 
-  constructor(reference: ImageReference, mirror: string | undefined, signal: AbortSignal) {
+  constructor(reference: ImageReference, { mirror, login }: Access, signal: AbortSignal) {
     const host = reference.registry === DOCKER_HUB ? "registry-1.docker.io" : reference.registry;
     this.#api = new URL(mirror ?? `https://${host}`);
     const path = this.#api.pathname.replace(/\/$/, "");
@@ -39,6 +47,7 @@ export class Repository {
     this.#reference = reference;
     this.#isMirrored = mirror !== undefined;
     this.#signal = signal;
+    this.#basic = login && `Basic ${login.basic}`;
   }
 
   /** `version` is a tag or a digest. A lasting failure is a `denied` PortError; anything else thrown is an outage. */
@@ -46,11 +55,11 @@ export class Repository {
     const url = new URL(`./${this.#reference.repository}/${kind}/${version}`, this.#api);
     // How a mirror of several registries learns which one is meant.
     if (this.#isMirrored) url.searchParams.set("ns", this.#reference.registry);
-    let response = await this.#get(url);
+    let response = await this.#get(url, this.#authorization);
     if (response.status === 401 && new URL(response.url).origin === this.#api.origin) {
       await response.body?.cancel();
       await this.#authenticate(response.headers.get("www-authenticate") ?? "");
-      response = await this.#get(url);
+      response = await this.#get(url, this.#authorization);
     }
     const body = await bodyOf(response);
     if (DIGEST.test(version) && !hasDigest(body, version))
@@ -64,21 +73,22 @@ export class Repository {
       return match?.[1] ?? match?.[2];
     };
     const realm = parameter("realm");
+    if (/^basic\b/i.test(challenge) && this.#basic) return void (this.#authorization = this.#basic);
     if (!/^bearer /i.test(challenge) || realm === undefined) throw denied("the registry wants credentials");
     const url = this.#follow(realm, this.#api);
     const service = parameter("service");
     if (service !== undefined) url.searchParams.set("service", service);
     url.searchParams.set("scope", parameter("scope") ?? `repository:${this.#reference.repository}:pull`);
-    this.#token = undefined;
-    const grant = parse(await bodyOf(await this.#get(url)), grantSchema);
-    this.#token = grant.token || grant.access_token;
+    const grant = parse(await bodyOf(await this.#get(url, this.#basic)), grantSchema);
+    const granted = grant.token || grant.access_token;
+    this.#authorization = granted && `Bearer ${granted}`;
   }
 
-  async #get(start: URL): Promise<Response> {
+  async #get(start: URL, authorization: string | undefined): Promise<Response> {
     let url = start;
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
       const headers = new Headers({ accept: ACCEPTED_TYPES, "user-agent": "wakeless" });
-      if (this.#token && url.origin === this.#api.origin) headers.set("authorization", `Bearer ${this.#token}`);
+      if (authorization && url.origin === start.origin) headers.set("authorization", authorization);
       const response = await fetch(url, { headers, redirect: "manual", signal: this.#signal });
       const location = response.headers.get("location");
       if (!REDIRECT_STATUSES.has(response.status) || location === null) return response;

@@ -6,6 +6,7 @@ import { PortError } from "../../runner/ports.ts";
 import { Runner } from "../../runner/runner.ts";
 import { TASK_WORKLOADS } from "../api/resources.ts";
 import { type Crew, type Handover, logWith, reportsOf, type RunKind, type Supplies } from "../controller/run-kind.ts";
+import { loginsOf } from "../images/pull-secrets.ts";
 import { ClusterPlatform, type ClusterPlatformOptions } from "../ports/cluster-platform.ts";
 import type { RunRef } from "../ports/selectors.ts";
 import { statusDueFor } from "./conditions.ts";
@@ -69,7 +70,7 @@ function createCrew(run: RunRef, handover: Handover, supplies: Supplies): Crew {
       isAbandoned = true;
     },
   });
-  const pods = new TaskPods({ settings: config.korifi, images, clock, log });
+  const pods = new TaskPods({ settings: config.korifi, images, clock, log, loginsOf: (pod) => loginsOf(client, pod) });
   const events = { publish: (_: RunRef, event: RunEvent) => announce(event) };
   const platform = new TaskPlatform(
     { client, run, instanceId, finalizers, events, wrap: (pod) => pods.from(pod) },

@@ -5,6 +5,7 @@ import type { PodSpec } from "../../manifest/schema/kubernetes.ts";
 import { TASK_WORKLOAD } from "../../manifest/workloads/task-workload.ts";
 import { type Clock, type Logger, PortError } from "../../runner/ports.ts";
 import type { ImageLookup } from "../images/lookup.ts";
+import type { Login } from "../images/logins.ts";
 import { applyPodTemplate } from "./pod-template.ts";
 import type { KorifiSettings } from "./settings.ts";
 
@@ -18,6 +19,7 @@ const SECCOMP_PROFILE = { type: "RuntimeDefault" };
 export interface TaskPodOptions {
   readonly settings: KorifiSettings;
   readonly images: Pick<ImageLookup, "userOf">;
+  readonly loginsOf?: (pod: PodManifest) => Promise<Login[]>;
   readonly clock: Clock;
   readonly log: Logger;
 }
@@ -42,17 +44,17 @@ export class TaskPods {
     const main = pod.spec.containers.find(({ name }) => name === MAIN_CONTAINER);
     const isUserChosen = (main?.securityContext?.runAsUser ?? pod.spec.securityContext?.runAsUser) !== undefined;
     if (!main?.image || isUserChosen) return pod;
-    const runAsUser = await this.#userIdFor(main.image);
+    const runAsUser = await this.#userIdFor(main.image, pod);
     if (runAsUser !== undefined) main.securityContext = { ...main.securityContext, runAsUser };
     return pod;
   }
 
   /** Undefined leaves the user to the image. */
-  async #userIdFor(image: string): Promise<number | undefined> {
-    const { settings, images } = this.#options;
+  async #userIdFor(image: string, pod: PodManifest): Promise<number | undefined> {
+    const { settings, images, loginsOf } = this.#options;
     let user: string;
     try {
-      [user = ""] = (await images.userOf(image))?.split(":") ?? [];
+      [user = ""] = (await images.userOf(image, loginsOf && (() => loginsOf(pod))))?.split(":") ?? [];
     } catch (error) {
       return this.#doWithoutUser(image, error);
     }

@@ -31,8 +31,10 @@ export class EventPublisher {
   }
 
   publish(run: RunRef, event: RunEvent, about: { apiVersion: string; kind: string } = WORKFLOW): void {
-    if (this.#stopped || this.#pending >= MAX_PENDING_EVENTS) return;
     const { name, namespace, uid } = run;
+    // A namespace that is being deleted takes no Event, and nothing else would name what is left in the store.
+    if (event.reason === "ArtifactsAbandoned") this.#log.warn({ namespace, name }, event.message);
+    if (this.#stopped || this.#pending >= MAX_PENDING_EVENTS) return;
     const time = formatTime(this.#clock.now());
     const object = {
       apiVersion: "v1",

@@ -5,6 +5,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { ImageLookup, imageSettingsSchema } from "../../../src/kubernetes/images/lookup.ts";
+import { loginsFor, readLogins } from "../../../src/kubernetes/images/logins.ts";
 
 /** Leaves the answer to the stored documents by returning nothing. */
 type Handler = (request: IncomingMessage, response: ServerResponse) => unknown;
@@ -47,7 +48,7 @@ async function setUp(settings: { mirrors?: object; [name: string]: unknown } = {
     imageSettingsSchema.parse({ ...settings, mirrors: { "*": registry.url, ...settings.mirrors } }),
     clock,
   );
-  return { registry, time, find: (image = "tool") => lookup.entrypointOf(image) };
+  return { registry, time, lookup, find: (image = "tool") => lookup.entrypointOf(image) };
 }
 
 const denied = (reason: string) => ({
@@ -198,5 +199,75 @@ describe("a registry", () => {
     expect(await outcomesAt(6, 60)).toEqual(["denied", "transient"]);
     registry.intercept = () => {};
     expect(await outcomesAt(61)).toEqual(["found"]);
+  });
+});
+
+describe("pull secrets", () => {
+  const base64 = (text: string) => Buffer.from(text).toString("base64");
+  const secretOf = (auths: object) => ({
+    type: "kubernetes.io/dockerconfigjson",
+    data: { ".dockerconfigjson": base64(JSON.stringify({ auths })) },
+  });
+  const loginsAt = (address: string, password: string) =>
+    readLogins(secretOf({ [address]: { username: "ci", password } }));
+  const BASIC = `Basic ${base64("ci:right")}`;
+
+  async function setUpPrivate(settings = { usePullSecrets: true }) {
+    const context = await setUp(settings);
+    context.registry.intercept = ({ headers }, response) =>
+      headers.authorization !== BASIC && response.writeHead(401, { "www-authenticate": 'Basic realm="private"' }).end();
+    return context;
+  }
+
+  test("are tried in turn, and what they reveal is not given to a pod that lacks them", async () => {
+    const { lookup, registry } = await setUpPrivate();
+    const [wrong, right] = [loginsAt(registry.url, "wrong"), loginsAt(registry.url, "right")];
+    expect(await lookup.entrypointOf("tool", async () => [...wrong, ...right])).toEqual(tool);
+    await expect(lookup.entrypointOf("tool", async () => wrong)).rejects.toMatchObject(denied("private"));
+    await expect(lookup.entrypointOf("tool", async () => [])).rejects.toMatchObject(denied("wants credentials"));
+  });
+
+  test("are not read unless the operator allows it and the image is private", async () => {
+    const read = vi.fn(async () => []);
+    const { lookup } = await setUpPrivate({ usePullSecrets: false });
+    await expect(lookup.entrypointOf("tool", read)).rejects.toMatchObject(denied("wants credentials"));
+    expect(await (await setUp({ usePullSecrets: true })).lookup.entrypointOf("tool", read)).toEqual(tool);
+    expect(read).not.toHaveBeenCalled();
+  });
+
+  test("for a registry are not shown to its mirror", async () => {
+    const { lookup, registry } = await setUpPrivate();
+    await expect(lookup.entrypointOf("tool", async () => loginsAt("docker.io", "right"))).rejects.toThrow();
+    expect(registry.requests.map(({ headers }) => headers.authorization)).toEqual([undefined]);
+  });
+
+  test("are exchanged for a token, which alone goes to the registry", async () => {
+    const [{ lookup, registry }, issuer] = await Promise.all([setUp({ usePullSecrets: true }), startRegistry()]);
+    issuer.intercept = ({ headers }, response) =>
+      response.end(JSON.stringify({ token: headers.authorization === BASIC ? "member" : "guest" }));
+    registry.intercept = ({ headers }, response) =>
+      headers.authorization !== "Bearer member" &&
+      response.writeHead(401, { "www-authenticate": `Bearer realm="${issuer.url}/token"` }).end();
+    expect(await lookup.userOf("tool", async () => loginsAt(registry.url, "right"))).toBe(tool.user);
+    expect(registry.requests.map(({ headers }) => headers.authorization)).not.toContain(BASIC);
+  });
+
+  test.each([
+    ["https://index.docker.io/v1/", "docker.io", true],
+    ["https://index.docker.io/v1/", "quay.example", false],
+    ["*.Registry.example", "eu.registry.example", true],
+    ["*.registry.example", "eu.registry.example.test", false],
+    ["registry.example", "registry.example:5000", false],
+    ["registry.example:5000/team", "registry.example:5000", true],
+    ["registry.example/te", "registry.example", false],
+  ])("an entry for %s is for %s/team/tool: %s", (address, host, applies) => {
+    expect(loginsFor(loginsAt(address, "right"), host, "team/tool")).toHaveLength(applies ? 1 : 0);
+  });
+
+  test("are read in the old format too, and a Secret of another type or with broken JSON holds none", () => {
+    const old = { ".dockercfg": base64(JSON.stringify({ "a.example": { auth: base64("ci:right") } })) };
+    expect(readLogins({ type: "kubernetes.io/dockercfg", data: old })).toEqual(loginsAt("a.example", "right"));
+    expect(readLogins({ ...secretOf({ "a.example": { username: "ci" } }), type: "Opaque" })).toEqual([]);
+    expect(readLogins({ ...secretOf({}), data: { ".dockerconfigjson": base64("{") } })).toEqual([]);
   });
 });

@@ -3,9 +3,17 @@ import type { PodRecord } from "../cluster/kubelet/ledger.ts";
 import { hasFinished } from "../cluster/objects.ts";
 import { attemptOf } from "./budgets.ts";
 import { type Evidence, mainOf, type RunRecord } from "./evidence.ts";
-import { nodeNameOf } from "./run-view.ts";
+import { isScheduled, nodeNameOf } from "./run-view.ts";
 
 export function watchStarts(evidence: Evidence): void {
+  const scheduled = new Set<string>();
+  evidence.cluster.store.subscribe(({ type, object }) => {
+    if (type !== "ADDED" || !isScheduled(object)) return;
+    const { name } = object.metadata;
+    if (scheduled.has(name)) evidence.journal.violation("at most once", `${name} was submitted a second time`);
+    scheduled.add(name);
+  });
+
   evidence.cluster.ledger.onStart((record) => {
     const run = evidence.runOf(record.pod);
     if (run === undefined || record.processes.length > 1) return;

@@ -6,7 +6,7 @@ import { type ApiObject, describe, finalizersOf, isDeleting } from "../cluster/o
 import { isController } from "../controller-process.ts";
 import type { Journal } from "../journal.ts";
 import type { Evidence } from "./evidence.ts";
-import { isOurs, runUidOf } from "./run-view.ts";
+import { isOurs, isScheduled, runUidOf } from "./run-view.ts";
 
 /** Other parties in the simulation name their finalizers and annotations with this. */
 export const FOREIGN_PREFIX = "example.com/";
@@ -16,6 +16,7 @@ export function watchEtiquette({ cluster, journal }: Evidence): void {
     if (!isController(actor) || object.kind === "Event") return;
     if (previous === undefined) {
       if (object.metadata.ownerReferences?.[0]?.uid === runUidOf(object)) return;
+      if (isScheduled(object) || object.kind === "ConfigMap") return;
       journal.violation("etiquette", `${describe(object)} was created without its run as owner`);
       return;
     }
@@ -33,7 +34,9 @@ function othersPartOf(object: ApiObject, isGone: boolean): string {
   );
   const isUnprotected =
     object.kind === "PersistentVolumeClaim" && !isDeleting(object) && !finalizersOf(object).includes(CLAIM_PROTECTION);
-  const shutdown: unknown = object.spec instanceof Object ? Reflect.get(object.spec, "shutdown") : undefined;
+  // A schedule may replace its own runs.
+  const shutdown: unknown =
+    object.spec instanceof Object && !isScheduled(object) ? Reflect.get(object.spec, "shutdown") : undefined;
   return JSON.stringify({ finalizers, annotations, shutdown, isUnprotected: isUnprotected || undefined });
 }
 

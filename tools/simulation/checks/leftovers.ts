@@ -4,14 +4,15 @@ import { type ApiObject, claimNamesOf, describe, hasFinished, isDeleting, isPod 
 import { isController } from "../controller-process.ts";
 import { type Evidence, releases, type RunRecord, undisturbedEnd } from "./evidence.ts";
 import { dueOf, expiryOf } from "./policies.ts";
-import { hasOurFinalizer, isFinal, runUidOf } from "./run-view.ts";
+import { hasOurFinalizer, isFinal, isScheduled, runUidOf } from "./run-view.ts";
 
 export function watchRemovals(evidence: Evidence): void {
   const { cluster, journal } = evidence;
   evidence.onRunChange((_before, after, change) => {
     const run = evidence.runs.get(after.object.metadata.uid);
     if (run === undefined || !isController(change.actor)) return;
-    if (beginsDeletion(change) && cluster.time.now() < expiryOf(run)) {
+    const isHistory = isScheduled(after.object) && isFinal(after);
+    if (beginsDeletion(change) && !isHistory && cluster.time.now() < expiryOf(run)) {
       journal.violation("retention", `${run.name} was deleted before its time`);
     }
     if (run.orphaned || (after.cleanedUp?.status !== "True" && !releases(change))) return;

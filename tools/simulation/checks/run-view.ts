@@ -102,6 +102,10 @@ export function hasOurFinalizer(object: ApiObject | undefined): boolean {
   return finalizersOf(object).some(isOurs);
 }
 
+export function isScheduled({ kind, metadata }: ApiObject): boolean {
+  return kind === "Workflow" && metadata.ownerReferences?.[0]?.["kind"] === "CronWorkflow";
+}
+
 export function runUidOf(child: ApiObject): string {
   return child.metadata.labels?.["wakeless.dev/run-uid"] ?? "";
 }

@@ -5,8 +5,11 @@ const KINDS = new Map([
   ["/api/v1/pods", "Pod"],
   ["/api/v1/persistentvolumeclaims", "PersistentVolumeClaim"],
   ["/api/v1/events", "Event"],
+  ["/api/v1/configmaps", "ConfigMap"],
   ["/apis/policy/v1/poddisruptionbudgets", "PodDisruptionBudget"],
   ["/apis/argoproj.io/v1alpha1/workflows", "Workflow"],
+  ["/apis/argoproj.io/v1alpha1/workflowtemplates", "WorkflowTemplate"],
+  ["/apis/argoproj.io/v1alpha1/cronworkflows", "CronWorkflow"],
 ]);
 
 const PATH = /^(\/api\/v1|\/apis\/[^/]+\/[^/]+)(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?(?:\/([^/]+))?$/;

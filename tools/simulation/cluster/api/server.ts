@@ -85,7 +85,7 @@ export class ApiServer {
     // The items of a built-in kind do not say what they are.
     const items = objects
       .slice(0, size)
-      .map((item) => (kind === "Workflow" ? item : { ...item, apiVersion: undefined, kind: undefined }));
+      .map((item) => (kind.includes("Workflow") ? item : { ...item, apiVersion: undefined, kind: undefined }));
     return { kind: `${kind}List`, metadata: { resourceVersion: String(revision), continue: next?.toString() }, items };
   }
 

@@ -1,0 +1,163 @@
+// Every decision about one CronWorkflow.
+//
+// A time makes at most one run. It is claimed first, by a conditional write of `lastScheduledTime` and of an active
+// entry with no UID, and only the scheduler that decided on the claim creates the run. A successor that finds a claim
+// and no run cannot know that none ever ran, so it reports the time as lost.
+import { attempt, ExpressionError } from "../../expression/errors.ts";
+import type { Scope } from "../../expression/scope.ts";
+import { formatTime } from "../../expression/time.ts";
+import { ANNOTATION } from "../keys.ts";
+import { timeOf } from "../status/time.ts";
+import { cronScope, isWanted, shouldStop } from "./conditions.ts";
+import { type Rules, rulesOf } from "./rules.ts";
+import { referenceTo, runNameOf, scheduledRun } from "./scheduled-run.ts";
+import type { CronRun, CronStatus, RunReference, StoredCron } from "./stored-cron.ts";
+import { isUnderWay, surplusRuns, tally } from "./tally.ts";
+
+/** How late a run may still start if its time came while we were watching, with no longer deadline. */
+const MIN_PATIENCE_MS = 60_000;
+
+export interface SchedulerOptions {
+  readonly localZone: string;
+  /** Since when a controller has been watching. Earlier times need `startingDeadlineSeconds`. */
+  readonly watchedSince: number;
+  readonly random: () => number;
+}
+
+export interface Decision {
+  /** To be stored before anything else is done, on condition that the object has not changed. */
+  readonly status: CronStatus;
+  /** For the annotation, when a time is claimed. */
+  readonly usedSchedule?: string;
+  /** `replaced` are terminated first. */
+  readonly submission?: { readonly manifest: object; readonly replaced: readonly CronRun[] };
+  readonly surplus: readonly CronRun[];
+  readonly wakeAt?: number;
+  /** Whether it turns on which runs are still under way, so that a stale view of them will not do. */
+  readonly weighsRuns?: boolean;
+  /** To be called once the status is stored. */
+  readonly commit?: () => void;
+}
+
+type Step = Partial<Omit<Decision, "surplus">>;
+
+interface Claim {
+  readonly name: string;
+  readonly scheduledAt: number;
+  readonly expiresAt: number;
+  refusal?: { readonly message: string; readonly isFinal: boolean };
+}
+
+export class Scheduler {
+  readonly #options: SchedulerOptions;
+  /** The timetable that is being followed: unset at first, and null while none is. */
+  #following: string | null | undefined;
+  /** Times up to this one are no longer fresh, and can only be caught up. */
+  #freshAfter: number;
+  /** Times up to this one are settled for good. */
+  #settledUntil = 0;
+  #claim: Claim | undefined;
+
+  constructor(options: SchedulerOptions) {
+    this.#options = options;
+    this.#freshAfter = options.watchedSince;
+  }
+
+  /** The last submission went through, or was refused. */
+  submitted(refusal?: Claim["refusal"]): void {
+    this.#claim = refusal && this.#claim && { ...this.#claim, refusal };
+  }
+
+  decide(stored: StoredCron, runs: readonly CronRun[], now: number): Decision {
+    const { unmet, ...counts } = tally(stored, runs);
+    const cron = { ...stored, status: { ...stored.status, ...counts } };
+    const scope = cronScope(cron, { now: () => now, random: this.#options.random });
+    const rules = rulesOf(cron, this.#options.localZone);
+    cron.status = standingOf(cron.status, rules, scope);
+    const isIdle = cron.status.phase === "Stopped" || cron.status.conditions.some(({ type }) => type === "SpecError");
+    const followed = typeof rules === "string" || isIdle || rules.spec.suspend ? undefined : rules;
+    this.#follow(cron, followed, now);
+
+    const surplus = typeof rules === "string" ? [] : surplusRuns(rules.spec, runs);
+    const claim = this.#claim;
+    const isOpen = claim && now <= claim.expiresAt && !claim.refusal?.isFinal;
+    if (followed && isOpen && unmet.some(({ name }) => name === claim.name)) {
+      return { surplus, ...submissionOf(cron, followed, runs, claim) };
+    }
+    const lost = unmet.at(-1);
+    if (lost) cron.status = withCondition(cron.status, "SubmissionError", this.#describeLoss(lost));
+    const step = followed && { wakeAt: followed.timetable.next(now), ...this.#start(cron, followed, runs, scope) };
+    return { status: cron.status, surplus, ...step };
+  }
+
+  #follow({ metadata, status }: StoredCron, rules: Rules | undefined, now: number): void {
+    const text = rules?.timetable.text ?? null;
+    if (this.#following !== undefined && this.#following !== text) this.#freshAfter = now;
+    this.#following = text;
+    this.#freshAfter = Math.max(this.#freshAfter, timeOf(metadata.creationTimestamp) ?? 0);
+    this.#settledUntil = Math.max(this.#settledUntil, timeOf(status.lastScheduledTime) ?? 0);
+  }
+
+  #start(cron: StoredCron, rules: Rules, runs: readonly CronRun[], scope: Scope): Step {
+    const { spec, timetable } = rules;
+    const now = scope.now();
+    const deadlineMs = (spec.startingDeadlineSeconds ?? 0) * 1000;
+    const usedSchedule = cron.status.lastScheduledTime && cron.metadata.annotations?.[ANNOTATION.lastUsedSchedule];
+    const mayCatchUp = deadlineMs > 0 && usedSchedule === timetable.text;
+    const after = Math.min(this.#freshAfter, mayCatchUp ? now - deadlineMs - 1 : now);
+    const scheduledAt = timetable.latest(Math.max(after, this.#settledUntil), now);
+    if (scheduledAt === undefined) return {};
+
+    const name = runNameOf(cron, scheduledAt);
+    const commit = (): void => void (this.#settledUntil = scheduledAt);
+    const refuse = (why: string): Step => ({
+      status: withCondition(cron.status, "SubmissionError", `${name} was not submitted: ${why}`),
+      commit,
+    });
+    const expiresAt = scheduledAt + Math.max(deadlineMs, MIN_PATIENCE_MS);
+    if (now > expiresAt) return refuse("the controller came to it too late");
+    const wanted = attempt(() => isWanted(spec.when, scope));
+    if (wanted instanceof ExpressionError) return refuse(`spec.when: ${wanted.message}`);
+    if (!wanted) return { commit };
+    if (spec.concurrencyPolicy === "Forbid" && runs.some(isUnderWay)) {
+      return { weighsRuns: true, commit: () => void (this.#freshAfter = now) };
+    }
+    this.#claim = { name, scheduledAt, expiresAt };
+    const status = withCondition({ ...cron.status, lastScheduledTime: formatTime(scheduledAt) }, "SubmissionError");
+    return { usedSchedule: timetable.text, ...submissionOf({ ...cron, status }, rules, runs, this.#claim) };
+  }
+
+  #describeLoss({ name }: RunReference): string {
+    if (this.#claim?.name !== name) return `${name} is missing and may never have been submitted; it is not repeated`;
+    return `Failed to submit Workflow ${name}: ${this.#claim.refusal?.message ?? "it was no longer due"}`;
+  }
+}
+
+/** The phase, and whether the spec can be followed. */
+function standingOf(status: CronStatus, rules: Rules | string, scope: Scope): CronStatus {
+  if (typeof rules === "string") return withCondition(status, "SpecError", rules);
+  const stops = status.phase === "Stopped" || attempt(() => shouldStop(rules.spec.stopStrategy?.expression, scope));
+  const problem = stops instanceof ExpressionError ? `spec.stopStrategy.expression: ${stops.message}` : undefined;
+  return withCondition({ ...status, phase: stops === true ? "Stopped" : "Active" }, "SpecError", problem);
+}
+
+function submissionOf(
+  cron: StoredCron,
+  { spec, timetable }: Rules,
+  runs: readonly CronRun[],
+  { name, scheduledAt }: Claim,
+): Omit<Decision, "surplus"> {
+  const replaced = spec.concurrencyPolicy === "Replace" ? runs.filter(isUnderWay) : [];
+  return {
+    status: { ...cron.status, active: [...cron.status.active, referenceTo(name, cron.metadata.namespace)] },
+    submission: { manifest: scheduledRun(cron, spec, scheduledAt), replaced },
+    wakeAt: timetable.next(scheduledAt),
+  };
+}
+
+/** No message takes the condition away. */
+function withCondition(status: CronStatus, type: "SpecError" | "SubmissionError", message?: string): CronStatus {
+  const others = status.conditions.filter((condition) => condition.type !== type);
+  const conditions = message === undefined ? others : [...others, { type, status: "True", message }];
+  return { ...status, conditions: conditions.toSorted((a, b) => (a.type < b.type ? -1 : 1)) };
+}
