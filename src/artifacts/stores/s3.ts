@@ -4,6 +4,7 @@ import {
   CreateBucketCommand,
   DeleteObjectCommand,
   GetObjectCommand,
+  type GetObjectCommandOutput,
   HeadBucketCommand,
   ListMultipartUploadsCommand,
   paginateListObjectsV2,
@@ -54,6 +55,11 @@ async function encryptionOf({ encryptionOptions: options }: S3Location, context:
   return { managed: { ServerSideEncryption: "aws:kms", SSEKMSKeyId: options.kmsKeyId, SSEKMSEncryptionContext } };
 }
 
+/** A store that keeps real folders, such as SeaweedFS, answers for one with an empty object. */
+function isFolderMarker({ ContentLength, ContentType = "", ETag }: GetObjectCommandOutput): boolean {
+  return ContentLength === 0 && (ETag === '""' || /^(application\/x|httpd\/unix)-directory/.test(ContentType));
+}
+
 class S3Store implements Store {
   readonly description: string;
   readonly #s3: S3Location;
@@ -76,7 +82,10 @@ class S3Store implements Store {
     if (object.Key === prefixOf(object.Key)) return undefined;
     const command = new GetObjectCommand({ ...object, ...this.#encryption.customer });
     const answer = await this.#client.send(command, this.#options).catch(this.#tolerate("NoSuchKey"));
-    return answer?.Body instanceof Readable ? answer.Body : undefined;
+    if (!(answer?.Body instanceof Readable)) return undefined;
+    if (!isFolderMarker(answer)) return answer.Body;
+    answer.Body.resume();
+    return undefined;
   }
 
   async write(name: string, content: Content): Promise<void> {

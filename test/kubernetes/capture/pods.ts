@@ -25,3 +25,9 @@ export function observed(pod: PodManifest, phase: string, states: Record<string,
     status: { phase, containerStatuses: Object.entries(states).map(([name, state]) => ({ name, state })) },
   });
 }
+
+export function transferringPod(main: Partial<Container>, request: object, spec: Partial<PodSpec> = {}): PodManifest {
+  const pod = plainPod(main, undefined, spec);
+  const transfers = JSON.stringify({ inputs: [], outputs: [], logs: [], ...request });
+  return { ...pod, metadata: { ...pod.metadata, annotations: { "wakeless.dev/transfers": transfers } } };
+}

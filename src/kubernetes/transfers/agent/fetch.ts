@@ -5,7 +5,7 @@ import { unlessAbsent } from "../../../artifacts/errors.ts";
 import { fetchArtifact, type FetchOptions } from "../../../artifacts/fetch.ts";
 import { isWithin } from "../../../artifacts/names.ts";
 import { INPUT_FOLDER, MIRROR_FOLDER } from "../layout.ts";
-import { contextWith, leaveMessage, log, readRequest, reasonOf } from "./surroundings.ts";
+import { contextWith, leaveMessage, log, logPeakMemory, readRequest, reasonOf } from "./surroundings.ts";
 
 const FAILED = 1;
 const TERMINATED = 143;
@@ -27,6 +27,7 @@ export async function fetchInputs(places: readonly string[], options: FetchOptio
       if (!(await staysInVolumes(dirname(place)))) throw new Error(`a link leads ${artifact.path} out of its volume`);
       log(`${artifact.name}: ${await fetchArtifact(artifact, place, contextWith(ending.signal), options)}`);
     }
+    logPeakMemory();
     return 0;
   } catch (error) {
     if (ending.signal.aborted) return TERMINATED;

@@ -10,7 +10,7 @@ import { MAIN_CONTAINER } from "../../../engine/keys.ts";
 import { CAPTURE_FOLDER, homeOf } from "../../capture/folders.ts";
 import { writeFrame } from "../../capture/frames.ts";
 import { MIRROR_FOLDER, RESULTS_FRAME } from "../layout.ts";
-import { contextWith, leaveMessage, log, readRequest, reasonOf } from "./surroundings.ts";
+import { contextWith, leaveMessage, log, logPeakMemory, readRequest, reasonOf } from "./surroundings.ts";
 import { outlast } from "./wrapper-watch.ts";
 
 /** In a pod that is being stopped: time for a log and small files, and then to discard an unfinished upload. */
@@ -22,6 +22,7 @@ export async function saveOutputs(): Promise<number> {
   process.on("SIGTERM", () => terminated.abort());
   const { outputs, logs } = await readRequest();
   const containers = new Set([...outputs.map(() => MAIN_CONTAINER), ...logs.map(({ container }) => container)]);
+  log("waiting for the step to end");
   await Promise.all([...containers].map((container) => outlast(runOf(container), terminated.signal)));
 
   const context = contextWith(abortedAfter(terminated.signal, LAST_CHANCE_MS));
@@ -50,6 +51,7 @@ export async function saveOutputs(): Promise<number> {
     };
     outputResults.push(await attempt(artifact.name, save));
   }
+  logPeakMemory();
   await leaveMessage(writeFrame(RESULTS_FRAME, JSON.stringify([...outputResults, ...logResults])));
   return 0;
 }

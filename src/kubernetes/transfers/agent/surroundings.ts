@@ -30,6 +30,11 @@ export function log(line: string): void {
   process.stdout.write(`${line}\n`);
 }
 
+/** For whoever sizes a quota. */
+export function logPeakMemory(): void {
+  log(`peak memory: ${process.resourceUsage().maxRSS} KiB`);
+}
+
 /** In the container's log as well, since the pod's status may have room for only a part. */
 export async function leaveMessage(message: string): Promise<void> {
   await new Promise((resolve) => process.stdout.write(`${message}\n`, resolve));
