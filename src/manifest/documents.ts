@@ -52,9 +52,10 @@ function objectsIn(value: unknown, path: Path): { value: unknown; path: Path }[]
 
 function positionsIn(text: string): (offset: number) => Diagnostic["position"] {
   let lineStarts: number[] | undefined;
+  const { length } = text.trimEnd();
   return (rawOffset) => {
     lineStarts ??= [0, ...Array.from(text.matchAll(/\n(?!$)/g), (match) => match.index + 1)];
-    const offset = Math.min(rawOffset, text.trimEnd().length);
+    const offset = Math.min(rawOffset, length);
     let [low, high] = [0, lineStarts.length - 1];
     while (low < high) {
       const middle = Math.ceil((low + high) / 2);
@@ -62,7 +63,7 @@ function positionsIn(text: string): (offset: number) => Diagnostic["position"] {
       else high = middle - 1;
     }
     const start = lineStarts[low] ?? 0;
-    const end = text.indexOf("\n", start);
-    return { line: low + 1, column: offset - start + 1, lineText: text.slice(start, end < 0 ? undefined : end) };
+    const end = (lineStarts[low + 1] ?? text.length + Number(!text.endsWith("\n"))) - 1;
+    return { line: low + 1, column: offset - start + 1, lineText: text.slice(start, end) };
   };
 }

@@ -1,6 +1,11 @@
 // Bounds on input, so that no file or object can exhaust memory, time or the stack.
 
 export const MAX_FILE_BYTES = 16 * 1024 * 1024;
+/** In one file. Size alone is no bound, since the parser takes some hundred bytes for a token of one. */
+export const MAX_TOKENS = 1_000_000;
+/** The same for YAML inside a string, which a controller parses on the thread that every run shares. */
+export const MAX_EMBEDDED_TOKENS = 200_000;
+export const MAX_DOCUMENTS = 10_000;
 /** Levels of maps and lists. An inline template takes four. */
 export const MAX_NESTING = 100;
 export const TOO_DEEP = `maps and lists are nested more than ${MAX_NESTING} levels deep`;

@@ -30,6 +30,28 @@ describe.concurrent("wakeless lint", () => {
     expect(exitCode).toBe(1);
   });
 
+  it("ends with which files run unchanged, and what stops the others", async () => {
+    const plugged = stringify(workflow([shell("main", "true")], { executorPlugins: [{}] }));
+    const heir = stringify({ ...workflow([]), spec: { workflowTemplateRef: { name: "shared" } } });
+    const files = { "a.yaml": good, "b.yaml": misspelt, "c.yaml": plugged, "d.yaml": plugged, "e.yaml": heir };
+    const { stdout } = await runCli(["lint", "."], { cwd: folderOf({ ...files, "values.yaml": "replicas: 1" }) });
+    expect(stdout.split("\n\n").at(-1).split("\n")).toEqual([
+      "Cannot run yet: 3 of 6 files",
+      "  Argo's executor plugins",
+      "    c.yaml",
+      "    d.yaml",
+      "  mistakes in the file",
+      "    b.yaml",
+      "Need templates that are not among these files: 1 of 6 files",
+      '  WorkflowTemplate "shared"',
+      "    e.yaml",
+      "Hold nothing for Wakeless: 1 of 6 files",
+      "  values.yaml",
+      "Run unchanged: 1 of 6 files",
+      "",
+    ]);
+  });
+
   it("passes with a warning, and gives its findings as JSON", async () => {
     const { exitCode, stdout } = await runCli(["lint", "-", "-o", "json"], { input: doubtful });
     expect(JSON.parse(stdout)).toMatchObject({

@@ -10,9 +10,9 @@ import { substituteLeniently } from "../../src/expression/tags.ts";
 import { formatTime, parseTime } from "../../src/expression/time.ts";
 import { toText } from "../../src/expression/value.ts";
 import { evaluateWhen } from "../../src/expression/when.ts";
+import { seeded } from "../support/properties.ts";
 import { scopeOf } from "./scope.ts";
 
-const SETTINGS = { seed: 20240229, numRuns: 2000 };
 const PIECES =
   String.raw`( ) [ ] { } {{ }} {{= , : ; ? ?. ?? . .. | || && ! - + * ** / % < == =~ in not let if else = # a a.b $env
   1 0x 1e 1.5 ' " \ \u 'a' nil true map( len( sprig. .Failed %d %5.2f`.split(/\s+/);
@@ -36,7 +36,7 @@ it("no text makes a parser throw anything but ExpressionError", () => {
       for (const parse of parsers) expect(() => attempt(() => parse(text))).not.toThrow();
       expect(() => substituteLeniently(`{{=${text}}}`, scope)).not.toThrow();
     }),
-    SETTINGS,
+    seeded(2000),
   );
 });
 
@@ -51,7 +51,7 @@ it("no arguments make a function throw anything but ExpressionError", () => {
       fc.property(args, (written) => {
         expect(() => attempt(() => toText(evaluateExpression(`${name}(${written.join()})`, scopeOf())))).not.toThrow();
       }),
-      { ...SETTINGS, numRuns: 100 },
+      seeded(100),
     );
   }
 });
@@ -62,7 +62,7 @@ it("JSON is read and written as the platform does", () => {
       expect(JSON.parse(toJson(parseJson(json)))).toEqual(JSON.parse(json));
       expect(JSON.parse(toJson(fromPlain(JSON.parse(json))))).toEqual(JSON.parse(json));
     }),
-    { ...SETTINGS, numRuns: 300 },
+    seeded(300),
   );
 });
 
@@ -73,6 +73,6 @@ it("the calendar agrees with the platform's", () => {
       expect(formatTime(date.getTime())).toBe(date.toISOString().replace(/\.\d+/, ""));
       expect(parseTime(date.toISOString())).toBe(date.getTime());
     }),
-    SETTINGS,
+    seeded(2000),
   );
 });

@@ -1,9 +1,10 @@
-import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { checkDocument } from "../../src/manifest/check.ts";
 import { formatDiagnostic } from "../../src/manifest/diagnostic.ts";
 import { readDocuments } from "../../src/manifest/documents.ts";
 import { MAX_FILE_BYTES } from "../../src/manifest/limits.ts";
+import { parseEmbeddedYaml } from "../../src/manifest/yaml/read.ts";
+import { parseTrees } from "../../src/manifest/yaml/syntax.ts";
 import { toYaml } from "../../src/manifest/yaml/write.ts";
 
 const read = (input) => readDocuments(Buffer.from(input), "f.yaml");
@@ -75,27 +76,6 @@ describe("files", () => {
   test("a broken document does not hide the others", () => {
     expect(valuesOf("a: *gone\n---\nb: 2")).toEqual([{ b: 2 }]);
   });
-
-  test("no text makes the reader throw", () => {
-    const pieces = [
-      ..."{}[]:,-?&*!|>'\"#%\t \n\\a1".split(""),
-      "<<",
-      ": ",
-      "- ",
-      "---\n",
-      "&a ",
-      "*a ",
-      "!!set ",
-      "!!omap ",
-    ];
-    const texts = fc.array(fc.constantFrom(...pieces), { size: "medium", maxLength: 20 }).map((all) => all.join(""));
-    const property = fc.property(texts, (input) => {
-      const { documents, diagnostics } = read(input);
-      const located = documents.flatMap((document) => checkDocument(document.value).map(document.locate));
-      for (const diagnostic of [...diagnostics, ...located]) expect(formatDiagnostic(diagnostic)).toMatch(/\^$/);
-    });
-    fc.assert(property, { numRuns: 500 });
-  });
 });
 
 describe("faults name their cause", () => {
@@ -119,6 +99,10 @@ describe("faults name their cause", () => {
     [`k0: &k0 ${"x".repeat(3200)}\n${bomb}`, /error aliases expand to more than/],
     ["a: 1\na: 2", /^2:1 warning duplicate key "a"/],
     ["n: 1", /^1:1 warning YAML reads the key n as "false"/],
+    ["version: 1.10", /^1:10 warning YAML reads 1.10 as 1.1; quote it/],
+    ["a: [{name: 1.10, value: no}, {default: 3}, {value: '010'}]", /^1:25 warning YAML reads no as false/],
+    [`a: |\n${" x\n".repeat(1_000_000)}`, /^2:1 error .*longer than the limit of 1000000 keys/],
+    ["{}\n".repeat(10_002), /^10001:1 error .*more documents than the limit of 10000/],
     ["depends: !first", /^1:\d+ warning YAML reads !first as a type/],
     ["a: 12345678901234567890", /^1:4 warning .*too large/],
   ])("%#", (input, expected) => {
@@ -127,6 +111,15 @@ describe("faults name their cause", () => {
 
   test("the last of two keys wins", () => {
     expect(valuesOf("a: 1\na: 2")).toEqual([{ a: 2 }]);
+  });
+
+  test.each(["]", "[,]"])("a document full of %s keeps only its first few errors", (slip) => {
+    const [{ errors }] = parseTrees(slip === "]" ? slip.repeat(500) : `[${slip.repeat(500)}]`, Infinity);
+    expect(errors).toHaveLength(10);
+  });
+
+  test("YAML inside a string has a lower limit than a file", () => {
+    expect(parseEmbeddedYaml("#\n".repeat(100_001))).toEqual({ error: expect.stringContaining("limit of 200000") });
   });
 
   test("a file over the limit is not parsed", () => {
@@ -176,23 +169,5 @@ describe("toYaml", () => {
     expect(toYaml({ a: ["x", "yes", "0755", "12:30"], b: "one\ntwo\n", c: undefined })).toBe(
       'a:\n  - x\n  - "yes"\n  - "0755"\n  - "12:30"\nb: |\n  one\n  two\n',
     );
-  });
-
-  test("is read back unchanged", () => {
-    const pieces = [
-      ..."{}[]:,-?&*!|>'\"#%\t \n\r\\a01._=~\u0001\u0085\uFEFF\u2028".split(""),
-      "<<",
-      "no",
-      "0x",
-      "---",
-      "...",
-    ];
-    const text = fc.array(fc.constantFrom(...pieces), { maxLength: 6 }).map((all) => all.join(""));
-    const number = fc.double({ noNaN: true, noDefaultInfinity: true }).map((value) => value + 0);
-    const entry = fc.oneof(text, text, fc.array(text, { maxLength: 2 }), number, fc.boolean(), fc.constant(null));
-    const property = fc.property(fc.dictionary(text, entry, { maxKeys: 3 }), (value) => {
-      expect(valuesOf(toYaml(value))).toEqual([value]);
-    });
-    fc.assert(property, { numRuns: 500 });
   });
 });

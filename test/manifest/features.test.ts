@@ -90,6 +90,10 @@ test.each([
   ["main.sidecars: has no effect", http({}, { sidecars: [{ name: "a", ...container }] })],
   ["valueFrom: has no effect in http templates", http({}, valueFrom({ path: "/o" }))],
   ["subPath: has no effect", output({ subPath: "b" })],
+  [
+    "cannot delete from an http location",
+    output({ http: { url: "https://a.test" }, artifactGC: { strategy: "OnWorkflowDeletion" } }),
+  ],
   ["deleted: has no effect", output({ deleted: true })],
   ["artifactGC: has no effect on an input", input({ artifactGC: { strategy: "Never" } })],
   [

@@ -47,6 +47,11 @@ export function checkArtifacts(findings: Findings, site: Site<Template>, type: T
     if (type === "steps" || type === "dag") checkOrigin(findings, output);
     else warnOfIdleFields(findings, output.value, output.path, ["from", "fromExpression"], `in ${type} templates`);
     if (isPod) warnOfIdleFields(findings, output.value, output.path, ["subPath"], "on a step's own output");
+    else
+      warnOfIdleFields(findings, output.value, output.path, ["artifactGC"], "here: set it where the artifact is saved");
+    if (isPod && output.value.http && (output.value.artifactGC?.strategy ?? "Never") !== "Never") {
+      findings.warn([...output.path, "artifactGC"], "cannot delete from an http location");
+    }
     const fault = !globalName || hasTag(globalName) ? undefined : nameFault(globalName, VALUE_NAME);
     if (fault) findings.error([...output.path, "globalName"], fault);
   }

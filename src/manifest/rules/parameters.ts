@@ -44,7 +44,7 @@ export function checkArguments(
   checkArtifactArguments(findings, { value: values, path: valuesPath });
   for (const site of namedParameters(findings, values, valuesPath)) {
     const { value: parameter, path } = site;
-    const { name, value, valueFrom, enum: choices } = parameter;
+    const { name, value, enum: choices } = parameter;
     checkInputSource(findings, site);
     if (value === undefined && !isFetched(parameter) && missingValue !== "allowed") {
       const hint = parameter.default === undefined ? "" : "; default applies only to a template's inputs";

@@ -1,5 +1,11 @@
 import type { Document } from "yaml";
-import { MAX_ALIASED_VALUES, MAX_ALIASED_VALUES_PER_CHARACTER } from "../limits.ts";
+import {
+  MAX_ALIASED_VALUES,
+  MAX_ALIASED_VALUES_PER_CHARACTER,
+  MAX_EMBEDDED_TOKENS,
+  MAX_PROBLEMS,
+  MAX_TOKENS,
+} from "../limits.ts";
 import type { Path } from "../problem.ts";
 import { type Remark, Unreadable } from "./remark.ts";
 import { explainSyntaxError, parseTrees } from "./syntax.ts";
@@ -15,6 +21,7 @@ interface YamlDocument {
 export function readYaml(
   text: string,
   maxAliasedValues = MAX_ALIASED_VALUES,
+  maxTokens = MAX_TOKENS,
 ): { documents: YamlDocument[]; remarks: Remark[] } {
   const reader = new TreeReader(maxAliasedValues);
   const documents: YamlDocument[] = [];
@@ -28,7 +35,10 @@ export function readYaml(
     }
   };
   attempt(() => {
-    for (const tree of parseTrees(text)) attempt(() => documents.push(...readTree(tree, reader, text)));
+    for (const tree of parseTrees(text, maxTokens)) {
+      attempt(() => documents.push(...readTree(tree, reader, text)));
+      if (errors.length >= MAX_PROBLEMS) return;
+    }
   });
   return { documents, remarks: [...errors, ...reader.warnings].sort((a, b) => a.offset - b.offset) };
 }
@@ -53,6 +63,7 @@ export function parseEmbeddedYaml(text: string): { value: unknown } | { error: s
   const { documents, remarks } = readYaml(
     text.replaceAll(/\r\n?/g, "\n"),
     text.length * MAX_ALIASED_VALUES_PER_CHARACTER,
+    MAX_EMBEDDED_TOKENS,
   );
   const error = remarks.find((remark) => remark.severity === "error");
   if (error) return { error: error.message };

@@ -1,10 +1,11 @@
 // Text to syntax trees, with the `yaml` package bent to accept what kubectl accepts.
-import { Composer, type CST, type Document, Lexer, Parser, type YAMLError } from "yaml";
-import { MAX_NESTING, TOO_DEEP } from "../limits.ts";
+import { Composer, CST, type Document, Lexer, Parser, type YAMLError } from "yaml";
+import { MAX_DOCUMENTS, MAX_NESTING, TOO_DEEP } from "../limits.ts";
 import { shorten } from "../problem.ts";
 import { Unreadable } from "./remark.ts";
 
 const STARTS_AS_JSON = /^\s*\{/;
+const MAX_ERRORS_KEPT = 10;
 
 /** Private members of `Lexer`, which are why the package's version is pinned. */
 interface LexerInternals {
@@ -27,20 +28,64 @@ function lenientLexer(): Lexer {
   return lexer;
 }
 
+/** Private members of `Composer`. */
+interface ComposerInternals {
+  errors: YAMLError[];
+  doc: Document.Parsed | null;
+  onError(source: unknown, code: string, message: string, isWarning?: boolean): void;
+}
+
+/** Only a document's first error is shown, and each one costs a stack trace. */
+function frugalComposer(): Composer {
+  // Scalars stay strings here, and duplicate keys stay in place: both are dealt with when the tree is read.
+  const composer = new Composer({ schema: "failsafe", uniqueKeys: false, resolveKnownTags: false });
+  const internals = composer as unknown as ComposerInternals;
+  const [onError, next] = [internals.onError.bind(internals), composer.next.bind(composer)];
+  internals.onError = (source, code, message, isWarning) => {
+    if (!isWarning && internals.errors.length < MAX_ERRORS_KEPT) onError(source, code, message);
+  };
+  composer.next = function* (token) {
+    if (token.type !== "error" || (internals.doc ?? internals).errors.length < MAX_ERRORS_KEPT) yield* next(token);
+  };
+  return composer;
+}
+
 /** The documents of a YAML stream, or of a run of JSON objects. Offsets count from the start of `text`. */
-export function* parseTrees(text: string): Generator<Document.Parsed> {
+export function* parseTrees(text: string, maxTokens: number): Generator<Document.Parsed> {
+  let [count, documents] = [0, 0];
+  const spend = (lexeme: string, offset: number): void => {
+    count += weightOf(lexeme);
+    if (count <= maxTokens) return;
+    throw new Unreadable(offset, `the YAML is longer than the limit of ${maxTokens} keys, values, marks and line ends`);
+  };
   for (const [start, end] of jsonObjectRanges(text) ?? [[0, text.length]]) {
-    // Scalars stay strings here, and duplicate keys stay in place: both are dealt with when the tree is read.
-    const composer = new Composer({ schema: "failsafe", uniqueKeys: false, resolveKnownTags: false });
-    yield* composer.compose(tokens(text.slice(start, end), start), true, end);
+    for (const tree of frugalComposer().compose(tokens(text.slice(start, end), start, spend), true, end)) {
+      if (++documents > MAX_DOCUMENTS) {
+        throw new Unreadable(tree.range[0], `there are more documents than the limit of ${MAX_DOCUMENTS}`);
+      }
+      yield tree;
+    }
   }
 }
 
-function* tokens(text: string, startOffset: number): Generator<CST.Token> {
+/** The lexer's own signals are in no text, and a scalar costs more for each line that it spans. */
+function weightOf(lexeme: string): number {
+  if (lexeme === CST.SCALAR || lexeme === CST.DOCUMENT || lexeme === CST.FLOW_END) return 0;
+  let weight = 1;
+  for (let end = lexeme.indexOf("\n", 1); end > 0; end = lexeme.indexOf("\n", end + 1)) weight++;
+  return weight;
+}
+
+function* tokens(
+  text: string,
+  startOffset: number,
+  spend: (lexeme: string, offset: number) => void,
+): Generator<CST.Token> {
   const parser = new Parser();
   parser.offset = startOffset;
   let previous = "";
   for (const lexeme of lenientLexer().lex(text)) {
+    spend(lexeme, parser.offset);
     if (lexeme === "{" && previous === "{") {
       const message = 'YAML reads an unquoted "{{" as a map: put the whole value in quotes, as in "{{item}}"';
       throw new Unreadable(parser.offset - 1, message);
@@ -58,7 +103,7 @@ function jsonObjectRanges(text: string): [number, number][] | undefined {
   if (!STARTS_AS_JSON.test(text)) return undefined;
   const ranges: [number, number][] = [];
   let [start, depth, inString] = [0, 0, false];
-  for (let index = 0; index < text.length; index++) {
+  for (let index = 0; index < text.length && ranges.length <= MAX_DOCUMENTS; index++) {
     const character = text.charAt(index);
     if (inString) {
       if (character === "\\") index++;

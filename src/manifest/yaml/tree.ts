@@ -20,6 +20,8 @@ type Entry = Pair<ParsedNode, ParsedNode | null>;
 
 const STANDARD_TAG = "tag:yaml.org,2002:";
 const RESOLVED_TAGS = new Set(["int", "float", "bool", "null"].map((name) => STANDARD_TAG + name));
+/** Where a parameter's value stands in a manifest. In a parameter file it stands under any key of the root. */
+const TEXT_KEYS = new Set(["value", "default"]);
 
 /** Reads the documents of one file, which share a budget for aliases. */
 export class TreeReader {
@@ -119,9 +121,7 @@ export class TreeReader {
     const value = scalarValue(node);
     if (typeof value !== "number") return value;
     if (!Number.isFinite(value)) throw new Unreadable(node.range[0], `${node.source} has no JSON form; quote it`);
-    if (!Number.isSafeInteger(value) && /^[-+]?\d+$/.test(node.source)) {
-      this.#warn(node, "this number is too large to keep every digit; quote it");
-    }
+    if (losesDigits(value, node)) this.#warn(node, "this number is too large to keep every digit; quote it");
     return value;
   }
 
@@ -139,9 +139,18 @@ export class TreeReader {
         if (written.has(name)) this.#warn(key, `duplicate key "${shorten(name)}": only this last one counts`);
         written.add(name);
         entries.set(name, this.#value(value, depth + 1));
+        if (depth === 0 || TEXT_KEYS.has(name)) this.#warnIfRespelt(value);
       }
     }
     return Object.fromEntries(entries);
+  }
+
+  /** `1.10`, `0123` and `no` would reach a step as other text. A number that loses digits has had its warning. */
+  #warnIfRespelt(node: ParsedNode | null): void {
+    if (!isScalar(node) || node.tag) return;
+    const value = scalarValue(node);
+    if (value === null || String(value) === node.source || losesDigits(value, node)) return;
+    this.#warn(node, `YAML reads ${shorten(node.source)} as ${value}; quote it to keep it`);
   }
 
   #key(node: ParsedNode, depth: number): string {
@@ -159,6 +168,10 @@ export class TreeReader {
     if (this.#expanding || this.warnings.length >= MAX_PROBLEMS) return;
     this.warnings.push({ severity: "warning", offset: node.range[0], message });
   }
+}
+
+function losesDigits(value: PlainValue, { source }: Scalar.Parsed): boolean {
+  return !Number.isSafeInteger(value) && /^[-+]?\d+$/.test(source);
 }
 
 function isMergeKey(key: ParsedNode): boolean {
