@@ -1,10 +1,11 @@
 // Stays with a local run from its start to its summary, for each command that drives one.
 import type { RunPlan } from "../library/local/plan.ts";
 import type { Attendance } from "../library/local/start.ts";
+import { troubleReporters } from "../library/local/troubles.ts";
 import type { Outcome, OwnedRun } from "../local/owned-run.ts";
 import { homeOf, listHome, type RunEntry } from "../local/store/home.ts";
-import type { RunChange } from "../local/store/requests.ts";
 import { messageOf } from "../runner/message-of.ts";
+import { CHANGE_WORDS } from "./change-words.ts";
 import { planDisruptions, reportDisruptions } from "./disrupt.ts";
 import { EXIT } from "./errors.ts";
 import type { RunOptions } from "./options.ts";
@@ -14,12 +15,6 @@ import { printSummary } from "./progress/summary.ts";
 import { printRemark } from "./remarks.ts";
 import { onInterruptions } from "./signals.ts";
 import { stderr, stdout } from "./terminal.ts";
-
-const REQUEST_NEWS: Record<RunChange, string> = {
-  stop: "Stopping, as `wakeless stop` asked. Exit handlers still run.",
-  terminate: "Terminating, as `wakeless terminate` asked.",
-  delete: "Deleting the run, as `wakeless delete` asked.",
-};
 
 function interrupt(owned: OwnedRun, count: number): void {
   if (count > 2) {
@@ -32,7 +27,7 @@ function interrupt(owned: OwnedRun, count: number): void {
       ? (["stop", "Stopping. Exit handlers still run; press Ctrl-C again to terminate."] as const)
       : (["terminate", "Terminating. Press Ctrl-C again to kill the steps without their grace period."] as const);
   stderr.line(news, "yellow");
-  owned.change(change).catch((error: unknown) => {
+  owned.change({ change }).catch((error: unknown) => {
     stderr.line(`Killing the steps, because the change could not be stored: ${messageOf(error)}`, "red");
     owned.halt();
   });
@@ -61,18 +56,16 @@ export async function attend(
   const owned = await own({
     disruptor,
     report: printRemark,
-    log: progress.log,
+    ...troubleReporters(printRemark),
     onOutput: (pod, stream, chunk) => progress.showOutput(pod, stream, chunk),
     onProgress: (saved) => progress.showChanges(saved.run, saved.changedNodeIds),
-    onEvent: (event) => progress.showEvent(event),
-    onRequest: (change) => stderr.line(REQUEST_NEWS[change], "yellow"),
+    onRequest: ({ change }) => stderr.line(CHANGE_WORDS[change].news, "yellow"),
   });
   const interruptions = onInterruptions((count) => interrupt(owned, count));
+  const shownAs = await shownNameOf(owned.entry);
+  progress.introduce(shownAs, owned.stored);
 
-  stderr.line(
-    `Running ${await shownNameOf(owned.entry)} in the ${runtime.name} runtime (${runtime.description})`,
-    "bold",
-  );
+  stderr.line(`Running ${shownAs} in the ${runtime.name} runtime (${runtime.description})`, "bold");
   for (const message of notices) printRemark({ severity: "notice", message });
   const outcome = await owned.drive();
   interruptions.end();

@@ -30,9 +30,13 @@ export function outputFlag(what: string): Option {
   ]);
 }
 
-export function withParameterFlags(command: Command): Command {
+export function runtimeFlag(description: string): Option {
+  return new Option("--runtime <name>", description).choices(["auto", "container", "sandbox", "host"]);
+}
+
+export function withParameterFlags(command: Command, what = "a workflow parameter"): Command {
   return command
-    .option("-p, --parameter <name=value>", "set a workflow parameter (repeatable)", collect)
+    .option("-p, --parameter <name=value>", `set ${what} (repeatable)`, collect)
     .option("--parameter-file <file>", "read parameters from a YAML or JSON map; -p wins over it", readNonEmpty);
 }
 

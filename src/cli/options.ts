@@ -1,9 +1,7 @@
 // The flags of each command, as commander hands them over. program.ts declares them.
 import type { RuntimeName } from "../local/runtimes/runtime.ts";
-import type { RunChange } from "../local/store/requests.ts";
 
 export type OutputFormat = "json" | "yaml";
-export const DOING: Record<RunChange, string> = { stop: "Stopping", terminate: "Terminating", delete: "Deleting" };
 
 export interface ClusterOptions {
   readonly kubeconfig?: string;
@@ -74,4 +72,28 @@ export interface ChangeOptions extends ClusterOptions {
 export interface DeleteOptions extends ChangeOptions {
   /** In milliseconds. */
   readonly older?: number;
+  /** Files with the Secrets that deleting a local run's artifacts needs. */
+  readonly file?: readonly string[];
+  readonly force?: boolean;
+}
+
+export interface StopOptions extends ChangeOptions {
+  readonly nodeFieldSelector?: string;
+  readonly message?: string;
+}
+
+export interface ResumeOptions extends ChangeOptions, ParameterOptions {
+  readonly nodeFieldSelector?: string;
+}
+
+export interface AgainOptions extends ChangeOptions, FollowOptions, ParameterOptions {
+  /** Files with a local run's Secrets, and with ConfigMaps to replace. */
+  readonly file?: readonly string[];
+  readonly runtime?: RuntimeName | "auto";
+  readonly maxPods?: number;
+}
+
+export interface RetryOptions extends AgainOptions {
+  readonly restartSuccessful?: boolean;
+  readonly nodeFieldSelector?: string;
 }

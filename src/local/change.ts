@@ -1,8 +1,7 @@
 // Finds and changes local runs on behalf of a command that does not own them.
 import { stat } from "node:fs/promises";
-import { discardUnownedRun } from "./discard.ts";
 import type { RunEntry } from "./store/home.ts";
-import { askOwner } from "./store/requests.ts";
+import { askOwner, type Effect, type RunRequest } from "./store/requests.ts";
 import { unlessMissing } from "./system-error.ts";
 
 export const LATEST = "@latest";
@@ -17,17 +16,24 @@ export function liveRunsNamed(runs: readonly RunEntry[], name: string): RunEntry
   return runs.filter((run) => run.name === name && run.ending === undefined);
 }
 
-/** Resolves once the change is stored, or to false if the run is no longer running. */
-export async function shutDownRun(entry: RunEntry, change: "stop" | "terminate"): Promise<boolean> {
-  const acceptance = await askOwner(entry.folder, change);
+/** Resolves once the change is stored. */
+export async function requestChange(entry: RunEntry, request: RunRequest): Promise<Effect> {
+  const acceptance = entry.ending ? undefined : await askOwner(entry.folder, request);
   acceptance?.hangUp();
-  return acceptance !== undefined;
+  return acceptance === undefined ? "late" : acceptance.isUnchanged ? "unchanged" : "changed";
 }
 
-/** Resolves once the run is gone. A live one is deleted by its owner, and `onWaiting` is called while that happens. */
-export async function deleteRun(entry: RunEntry, onWaiting: () => void): Promise<void> {
-  while (!(await discardUnownedRun(entry)) && (await unlessMissing(stat(entry.folder)))) {
-    const acceptance = await askOwner(entry.folder, "delete");
+/**
+ * Resolves once the run is gone. A live one is deleted by its owner, and `onWaiting` is called while that happens.
+ * `removeUnowned` resolves to false if the run has an owner, or is gone.
+ */
+export async function deleteRun(
+  entry: RunEntry,
+  removeUnowned: (entry: RunEntry) => Promise<boolean>,
+  onWaiting: () => void,
+): Promise<void> {
+  while (!(await removeUnowned(entry)) && (await unlessMissing(stat(entry.folder)))) {
+    const acceptance = await askOwner(entry.folder, { change: "delete" });
     if (acceptance === undefined) continue;
     onWaiting();
     await acceptance.released;

@@ -1,10 +1,12 @@
 // A run that this process owns: its store, and the runner and platform that drive it until it is cleaned up.
 import type { CleanupReport } from "../engine/cleanup/report.ts";
 import { restOf } from "../engine/cleanup/rest.ts";
+import { EditRefusal } from "../engine/edits/refusal.ts";
+import { editSuspension } from "../engine/edits/suspension.ts";
 import { DEFAULT_SETTINGS, type EngineSettings } from "../engine/settings.ts";
-import type { StoredRun } from "../engine/status/stored-run.ts";
+import { isFinal, type StoredRun } from "../engine/status/stored-run.ts";
 import { parseTime } from "../expression/time.ts";
-import { Runner } from "../runner/runner.ts";
+import { Runner, type RunProgress } from "../runner/runner.ts";
 import { systemClock } from "../runner/system-clock.ts";
 import { LocalCatalog } from "./catalog.ts";
 import { discardRun } from "./discard.ts";
@@ -12,9 +14,19 @@ import type { Disruptor } from "./disruptor.ts";
 import { artifactFolderOf } from "./kubelet/artifact-folder.ts";
 import { LocalPlatform } from "./kubelet/local-platform.ts";
 import { LocalLocks } from "./locks/local-locks.ts";
-import { addEntry, type Ending, homeOf, journalPathOf, markEnded, type RunEntry, workFolderOf } from "./store/home.ts";
+import {
+  addEntry,
+  type Ending,
+  homeOf,
+  journalPathOf,
+  listHome,
+  markEnded,
+  type RunEntry,
+  unmarkEnded,
+  workFolderOf,
+} from "./store/home.ts";
 import { Ownership } from "./store/ownership.ts";
-import { type RunChange, serveRequests } from "./store/requests.ts";
+import { type Effect, type RunRequest, serveRequests } from "./store/requests.ts";
 import { LocalRunStore } from "./store/run-store.ts";
 import { type RunSetup, writeSetup } from "./store/setup.ts";
 
@@ -28,7 +40,7 @@ export type DriveOptions = Equipment &
   Pick<PlatformOptions, "runtime" | "supplied" | "maxPods" | "onOutput" | "onEvent"> &
   Pick<RunnerOptions, "log" | "onProgress"> & {
     /** Hears of each change that another process has asked for. */
-    readonly onRequest?: (change: RunChange) => void;
+    readonly onRequest?: (request: RunRequest) => void;
     readonly disruptor?: Disruptor;
     /** Cleans up after another run, whose locks this one waits for, if its owner has died. */
     readonly recover?: (entry: RunEntry) => Promise<void>;
@@ -40,6 +52,8 @@ export interface Outcome {
   /** An `unfinished` run is taken over by the next command. */
   readonly fate: { kind: "kept"; ending: Ending } | { kind: "deleted" } | { kind: "unfinished"; cause?: unknown };
 }
+
+const ARTIFACT_PATIENCE_MS = 2000;
 
 const LOCAL_SETTINGS: EngineSettings = {
   ...DEFAULT_SETTINGS,
@@ -66,6 +80,7 @@ export class OwnedRun {
   readonly #locks: LocalLocks;
   readonly #runner: Runner;
   #hasFinished = false;
+  #patience: NodeJS.Timeout | undefined;
 
   constructor(entry: RunEntry, ownership: Ownership, store: LocalRunStore, options: DriveOptions) {
     const { log, onProgress, onRequest, disruptor, plugins, recover, ...platformOptions } = options;
@@ -94,12 +109,15 @@ export class OwnedRun {
       catalog: new LocalCatalog(homeOf(entry), options.supplied),
       locks: this.#locks.open,
       plugins,
-      onProgress,
+      onProgress: (progress) => {
+        onProgress?.(progress);
+        this.#leaveIfStuck(progress);
+      },
     });
-    serveRequests(ownership, async (change) => {
-      if (!(await this.change(change))) return false;
-      onRequest?.(change);
-      return true;
+    serveRequests(ownership, async (request) => {
+      const effect = await this.change(request);
+      if (effect === "changed") onRequest?.(request);
+      return effect;
     });
   }
 
@@ -119,15 +137,61 @@ export class OwnedRun {
     }
   }
 
-  /** Resolves to false if it comes too late, because this process is letting go of the run. */
-  async change(change: RunChange): Promise<boolean> {
-    if (this.#hasFinished) return false;
-    if (change === "delete") await this.#store.delete();
-    else await this.#store.shutDown(change === "stop" ? "Stop" : "Terminate");
+  /** Takes up a run that has ended, once `edit` has given it more to do. */
+  static async revive(
+    { id, folder }: RunEntry,
+    edit: (run: StoredRun) => StoredRun,
+    setup: RunSetup,
+    options: DriveOptions,
+  ): Promise<OwnedRun> {
+    const ownership = await Ownership.claim(folder);
+    if (ownership === undefined) throw new EditRefusal("another process is at work on it");
+    let store: LocalRunStore | undefined;
+    try {
+      const ended = (await listHome(homeOf({ folder }))).runs.find((run) => run.id === id);
+      store = ended && (await LocalRunStore.open(journalPathOf(ended)));
+      if (!ended || !store || store.isGone) throw new EditRefusal("it has been deleted");
+      const revived = edit(store.latest);
+      await writeSetup(ended, setup);
+      // From here on, whoever finds it without an owner cleans up after it.
+      await unmarkEnded(ended);
+      await store.edit(() => revived);
+      return new OwnedRun({ ...ended, ending: undefined }, ownership, store, options);
+    } catch (error) {
+      await Promise.resolve(store?.close()).finally(() => ownership.release());
+      throw error;
+    }
+  }
 
+  get stored(): Readonly<StoredRun> {
+    return this.#store.latest;
+  }
+
+  async change(request: RunRequest): Promise<Effect> {
+    if (this.#hasFinished) return "late";
+    if (!(await this.#record(request))) return "unchanged";
     if (this.#store.isGone) this.#runner.resync();
     else this.#runner.runChanged(this.#store.latest.metadata.resourceVersion);
-    return true;
+    return "changed";
+  }
+
+  async #record(request: RunRequest): Promise<boolean> {
+    const store = this.#store;
+    switch (request.change) {
+      case "delete":
+        return store.delete().then(() => true);
+      case "stop":
+      case "terminate":
+        return store.shutDown(request.change === "stop" ? "Stop" : "Terminate").then(() => true);
+      default:
+        return store.edit((run) => editSuspension(run, request, Date.now()));
+    }
+  }
+
+  /** A store that refuses to delete an artifact may do so for days, and a person is waiting. */
+  #leaveIfStuck({ run, cleanup }: RunProgress): void {
+    if (!isFinal(run.status?.phase) || !cleanup().blocked.some(({ kind }) => kind === "Artifact")) return;
+    this.#patience ??= setTimeout(() => this.halt(), ARTIFACT_PATIENCE_MS);
   }
 
   /** Has `drive` end the run as an Error, and clean up. */
@@ -148,6 +212,7 @@ export class OwnedRun {
     this.#runner.start();
     const { cleanup } = await this.#runner.finished;
     this.#hasFinished = true;
+    clearTimeout(this.#patience);
 
     const fate = await this.#putAway().catch((cause: unknown) => ({ kind: "unfinished", cause }) as const);
     process.off("exit", haltAtExit);

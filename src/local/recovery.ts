@@ -3,7 +3,7 @@ import { isFinal } from "../engine/status/stored-run.ts";
 import { discardRun } from "./discard.ts";
 import { reapRun } from "./kubelet/reap.ts";
 import { endingOf, type Equipment, OwnedRun } from "./owned-run.ts";
-import { journalPathOf, markEnded, type RunEntry, workFolderOf } from "./store/home.ts";
+import { journalPathOf, markEnded, type RunEntry, unmarkEnded, workFolderOf } from "./store/home.ts";
 import { checkFormat, DamagedJournalError } from "./store/journal.ts";
 import { Ownership } from "./store/ownership.ts";
 import { LocalRunStore } from "./store/run-store.ts";
@@ -16,7 +16,8 @@ const INTERRUPTED = "interrupted: the wakeless process that ran it ended before 
 /** `interrupted` was still running. `tidied` had ended or been deleted, but was not yet cleaned up. */
 export type Recovery = "interrupted" | "tidied" | undefined;
 
-type Equip = (setup: RunSetup | undefined) => Equipment;
+/** `documents` join those that were kept, which lack the Secrets. */
+type Equip = (setup: RunSetup | undefined) => Equipment & { readonly documents?: readonly unknown[] };
 
 async function openOrRetire(entry: RunEntry): Promise<LocalRunStore | undefined> {
   try {
@@ -30,12 +31,13 @@ async function openOrRetire(entry: RunEntry): Promise<LocalRunStore | undefined>
 
 async function finishRun(entry: RunEntry, ownership: Ownership, store: LocalRunStore, equip: Equip): Promise<Recovery> {
   const setup = await readSetup(entry);
+  const { documents = [], ...equipment } = equip(setup);
   const hadEnded = isFinal(store.latest.status?.phase);
   const ignore = (): void => {};
   const owned = new OwnedRun(entry, ownership, store, {
-    ...equip(setup),
+    ...equipment,
     runtime: undefined,
-    supplied: setup?.documents ?? [],
+    supplied: [...(setup?.documents ?? []), ...documents],
     onOutput: ignore,
     log: { info: ignore, warn: ignore, error: ignore },
     onProgress: () => patience.refresh(),
@@ -64,6 +66,30 @@ export async function recoverRun(entry: RunEntry, equip: Equip): Promise<Recover
     await store?.close();
     await (ending && !store.isGone ? markEnded(entry, ending) : discardRun(entry));
     return undefined;
+  } finally {
+    ownership.release();
+  }
+}
+
+/** Deletes a run, after any artifacts that are to go with it. Resolves to false if the run has an owner, or is gone. */
+export async function removeRun(entry: RunEntry, equip: Equip): Promise<boolean> {
+  await checkFormat(journalPathOf(entry));
+  const ownership = await Ownership.claim(entry.folder);
+  if (ownership === undefined) return false;
+  try {
+    const store = await LocalRunStore.open(journalPathOf(entry)).catch((error: unknown) => {
+      if (!(error instanceof DamagedJournalError)) throw error;
+    });
+    if (store?.latest.metadata.finalizers?.length) {
+      await unmarkEnded(entry);
+      await store.delete();
+      await reapRun(workFolderOf(entry));
+      await finishRun({ ...entry, ending: undefined }, ownership, store, equip);
+    } else {
+      await store?.close();
+      await discardRun(entry);
+    }
+    return true;
   } finally {
     ownership.release();
   }

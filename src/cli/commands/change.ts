@@ -1,15 +1,17 @@
-// `stop`, `terminate` and `delete`.
-import { deleteRun, findRun, LATEST, liveRunsNamed, shutDownRun } from "../../local/change.ts";
+// `stop`, `terminate`, `delete`, `suspend` and `resume`.
+import { EditRefusal } from "../../engine/edits/refusal.ts";
+import { remove } from "../../library/local/housekeeping.ts";
+import { deleteRun, liveRunsNamed, requestChange } from "../../local/change.ts";
+import { discardUnownedRun } from "../../local/discard.ts";
 import { findHome, listHome, type RunEntry } from "../../local/store/home.ts";
-import type { RunChange } from "../../local/store/requests.ts";
+import type { RunRequest } from "../../local/store/requests.ts";
 import { messageOf } from "../../runner/message-of.ts";
+import { CHANGE_WORDS, describeEffect } from "../change-words.ts";
 import { EXIT, UsageError } from "../errors.ts";
-import { type ClusterOptions, type DeleteOptions, DOING } from "../options.ts";
+import type { DeleteOptions, ResumeOptions, StopOptions } from "../options.ts";
+import { printRemark } from "../remarks.ts";
+import { findLocalRun, meansCluster } from "../targets.ts";
 import { stderr, stdout } from "../terminal.ts";
-
-function meansCluster({ kube, kubeconfig, context, namespace, instanceId }: ClusterOptions): boolean {
-  return [kube, kubeconfig, context, namespace, instanceId].some((value) => value !== undefined);
-}
 
 /** Whoever stops a run by its name means one that is running, even if a newer one has ended. */
 function chooseLive(runs: readonly RunEntry[], name: string): RunEntry | undefined {
@@ -22,53 +24,85 @@ function chooseLive(runs: readonly RunEntry[], name: string): RunEntry | undefin
 }
 
 /** All are found before any is changed, so a mistyped name changes nothing. */
-function chooseByName(change: RunChange, runs: readonly RunEntry[], references: readonly string[]): RunEntry[] {
-  const chosen = references.map((reference) => {
-    const entry = (change === "delete" ? undefined : chooseLive(runs, reference)) ?? findRun(runs, reference);
-    if (entry !== undefined) return entry;
-    const missing = reference === LATEST ? "there is no local run" : `there is no local run named "${reference}"`;
-    throw new UsageError(`${missing} in ${findHome()}. For a run on a cluster, add -k or -n NAMESPACE.`);
-  });
+function chooseByName({ change }: RunRequest, runs: readonly RunEntry[], references: readonly string[]): RunEntry[] {
+  const chosen = references.map(
+    (reference) => (change === "delete" ? undefined : chooseLive(runs, reference)) ?? findLocalRun(runs, reference),
+  );
   return [...new Set(chosen)];
 }
 
-async function changeRun(change: RunChange, entry: RunEntry, shownAs: string): Promise<void> {
-  stderr.line(`${DOING[change]} local run ${shownAs}`, "dim");
-  if (change === "delete") {
-    await deleteRun(entry, () => stderr.line("Waiting for its steps to stop", "dim"));
-    stdout.line(`${shownAs} deleted`);
-  } else if (entry.ending === undefined && (await shutDownRun(entry, change))) {
-    stdout.line(`${shownAs} is ${DOING[change].toLowerCase()}`);
-  } else {
-    stdout.line(`${shownAs} has already ended`);
-  }
+async function readSecrets(files: readonly string[]): Promise<unknown[]> {
+  if (files.length === 0) return [];
+  const [{ readFiles }, { checkRenewed }] = await Promise.all([
+    import("../inputs.ts"),
+    import("../../library/input/supplied.ts"),
+  ]);
+  return checkRenewed(await readFiles(files), printRemark).map(({ value }) => value);
 }
 
-async function changeLocalRuns(change: RunChange, names: readonly string[], olderMs?: number): Promise<number> {
+async function changeRun(
+  request: RunRequest,
+  entry: RunEntry,
+  removeUnowned: Parameters<typeof deleteRun>[1],
+): Promise<string> {
+  if (request.change === "delete") {
+    await deleteRun(entry, removeUnowned, () => stderr.line("Waiting for its steps to stop", "dim"));
+    return describeEffect(request, "changed");
+  }
+  const effect = await requestChange(entry, request);
+  const wantsItEnded = request.change === "stop" || request.change === "terminate";
+  if (effect === "late" && !wantsItEnded) throw new EditRefusal("it has already ended");
+  return describeEffect(request, effect);
+}
+
+async function changeLocalRuns(request: RunRequest, names: readonly string[], options: DeleteOptions): Promise<number> {
+  const { older: olderMs, file = [], force } = options;
+  const { verb, doing } = CHANGE_WORDS[request.change];
+  const secrets = await readSecrets(file);
+  const removeUnowned = force ? discardUnownedRun : (entry: RunEntry): Promise<boolean> => remove(entry, secrets);
   const { runs } = await listHome(findHome());
   const targets =
     olderMs === undefined
-      ? chooseByName(change, runs, names)
+      ? chooseByName(request, runs, names)
       : runs.filter(({ ending }) => ending !== undefined && ending.endedAtMs <= Date.now() - olderMs);
   if (targets.length === 0) stderr.line("No local run ended that long ago.");
 
   let status: number = EXIT.success;
   for (const entry of targets) {
     const shownAs = runs.some((other) => other !== entry && other.name === entry.name) ? entry.id : entry.name;
+    stderr.line(`${doing} local run ${shownAs}`, "dim");
     try {
-      await changeRun(change, entry, shownAs);
+      stdout.line(`${shownAs} ${await changeRun(request, entry, removeUnowned)}`);
     } catch (error) {
-      stderr.line(`error: could not ${change} ${shownAs}: ${messageOf(error)}`, "red");
-      status = EXIT.unavailable;
+      const isRefusal = error instanceof EditRefusal;
+      stderr.line(`error: ${isRefusal ? "cannot" : "could not"} ${verb} ${shownAs}: ${messageOf(error)}`, "red");
+      status = Math.max(status, isRefusal ? EXIT.usage : EXIT.unavailable);
     }
   }
   return status;
 }
 
-export async function changeRuns(change: RunChange, names: string[], options: DeleteOptions): Promise<number> {
+export async function changeRuns(request: RunRequest, names: string[], options: DeleteOptions): Promise<number> {
+  if (!meansCluster(options)) return changeLocalRuns(request, names, options);
+  if (options.file || options.force) throw new UsageError("-f and --force apply only to a local run");
+  return (await import("../kube/change.ts")).changeClusterRuns(request, names, options);
+}
+
+export function deleteRuns(names: string[], options: DeleteOptions): Promise<number> {
   const isByAge = options.older !== undefined;
   if (isByAge && names.length > 0) throw new UsageError("give names or --older, not both");
   if (!isByAge && names.length === 0) throw new UsageError("name the runs to delete, or give --older");
-  if (!meansCluster(options)) return changeLocalRuns(change, names, options.older);
-  return (await import("../cluster.ts")).changeClusterRuns(change, names, options);
+  return changeRuns({ change: "delete" }, names, options);
+}
+
+export function stopRuns(names: string[], options: StopOptions): Promise<number> {
+  const { nodeFieldSelector: selector, message } = options;
+  if (selector !== undefined) return changeRuns({ change: "fail", selector, message }, names, options);
+  if (message !== undefined) throw new UsageError("--message is for the steps that --node-field-selector chooses");
+  return changeRuns({ change: "stop" }, names, options);
+}
+
+export async function resumeRuns(names: string[], options: ResumeOptions): Promise<number> {
+  const outputs = [...(await (await import("../inputs.ts")).readParameters(options))];
+  return changeRuns({ change: "resume", selector: options.nodeFieldSelector, outputs }, names, options);
 }

@@ -1,33 +1,116 @@
 // The commands that change runs.
 import type { Command } from "commander";
-import type { RunChange } from "../../local/store/requests.ts";
-import { readAge, withClusterFlags } from "../flags.ts";
-import type { DeleteOptions } from "../options.ts";
+import {
+  collect,
+  outputFlag,
+  readAge,
+  readCount,
+  readNonEmpty,
+  runtimeFlag,
+  withClusterFlags,
+  withParameterFlags,
+} from "../flags.ts";
+import type {
+  AgainOptions,
+  ChangeOptions,
+  DeleteOptions,
+  ResumeOptions,
+  RetryOptions,
+  StopOptions,
+} from "../options.ts";
 import { examples, type Perform } from "./shared.ts";
 
-const CHANGE_SUMMARIES: Record<RunChange, string> = {
-  stop: "stop runs, and let their exit handlers run",
-  terminate: "stop runs at once, without their exit handlers",
-  delete: "delete runs, with everything that they retain",
-};
+const SELECTOR = "--node-field-selector <selector>";
 
-export function declareChanges(program: Command, perform: Perform): void {
-  for (const change of ["stop", "terminate", "delete"] as const) declareChange(program, perform, change);
+const changing = (): Promise<typeof import("../commands/change.ts")> => import("../commands/change.ts");
+const repeating = (): Promise<typeof import("../commands/again.ts")> => import("../commands/again.ts");
+
+/** Comes last, since the flags that follow it would be shown as cluster options. */
+function withTargets(command: Command, argument: string, ...uses: string[]): Command {
+  return withClusterFlags(command)
+    .option("-y, --yes", "act on @latest without asking")
+    .argument(argument, "on this machine, or with a cluster option there; @latest names the newest run")
+    .addHelpText("after", examples(...uses.map((use) => `${command.name()} ${use}`)));
 }
 
-function declareChange(program: Command, perform: Perform, change: RunChange): void {
-  const command = program
-    .command(change)
-    .description(CHANGE_SUMMARIES[change])
-    .argument(change === "delete" ? "[name...]" : "<name...>", "local runs, or with a cluster option runs there")
-    .addHelpText("after", "\n@latest names the newest run.")
-    .addHelpText("after", examples(`${change} @latest`, `${change} build-x7k2p -n ci`));
-  if (change === "delete") {
-    command.option("--older <age>", "delete the runs that ended longer ago than this, such as 7d", readAge);
-  }
-  withClusterFlags(command)
-    .option("-y, --yes", "act on @latest without asking")
-    .action((names: string[], options: DeleteOptions) =>
-      perform(async () => (await import("../commands/change.ts")).changeRuns(change, names, options)),
-    );
+export function declareChanges(program: Command, perform: Perform): void {
+  declareEndings(program, perform);
+  declareSuspension(program, perform);
+  declareRepeats(program, perform);
+}
+
+function declareEndings(program: Command, perform: Perform): void {
+  const stop = program
+    .command("stop")
+    .description("stop runs, and let their exit handlers run")
+    .option(SELECTOR, "only fail the suspended steps that match, such as displayName=approve", readNonEmpty)
+    .option("--message <text>", "why those steps failed", readNonEmpty);
+  withTargets(stop, "<name...>", "@latest", "build-x7k2p -n ci").action((names: string[], options: StopOptions) =>
+    perform(async () => (await changing()).stopRuns(names, options)),
+  );
+
+  const terminate = program.command("terminate").description("stop runs at once, without their exit handlers");
+  withTargets(terminate, "<name...>", "@latest", "build-x7k2p -n ci").action(
+    (names: string[], options: ChangeOptions) =>
+      perform(async () => (await changing()).changeRuns({ change: "terminate" }, names, options)),
+  );
+
+  const remove = program
+    .command("delete")
+    .description("delete runs, with everything that they retain")
+    .option("--older <age>", "delete the runs that ended longer ago than this, such as 7d", readAge)
+    .option("-f, --file <file>", "the Secrets that a local run's artifactGC needs (repeatable)", collect)
+    .option("--force", "delete a local run even if that leaves its artifacts or plugin tasks behind");
+  withTargets(remove, "[name...]", "@latest", "--older 7d -n ci").action((names: string[], options: DeleteOptions) =>
+    perform(async () => (await changing()).deleteRuns(names, options)),
+  );
+}
+
+function declareSuspension(program: Command, perform: Perform): void {
+  const suspend = program.command("suspend").description("let runs start no more steps until they are resumed");
+  withTargets(suspend, "<name...>", "@latest").action((names: string[], options: ChangeOptions) =>
+    perform(async () => (await changing()).changeRuns({ change: "suspend" }, names, options)),
+  );
+
+  const resume = program
+    .command("resume")
+    .description("resume suspended runs, and their suspended steps")
+    .option(SELECTOR, "resume only the steps that match, such as displayName=approve", readNonEmpty);
+  withParameterFlags(resume, "an output of the suspended steps");
+  withTargets(
+    resume,
+    "<name...>",
+    "@latest",
+    "release --node-field-selector displayName=approve -p verdict=yes",
+  ).action((names: string[], options: ResumeOptions) =>
+    perform(async () => (await changing()).resumeRuns(names, options)),
+  );
+}
+
+function withRepeatFlags(command: Command): Command {
+  return withParameterFlags(command)
+    .addOption(outputFlag("the Workflow"))
+    .option("-w, --wait", "wait until the run has ended, and exit with its outcome; a local run always does")
+    .option("--log", "print the steps' output; implies --wait")
+    .optionsGroup("Local options:")
+    .option("-f, --file <file>", "the run's Secrets, which are never kept, or new ConfigMaps (repeatable)", collect)
+    .addOption(runtimeFlag("where steps run (default: as before)"))
+    .option("--max-pods <count>", "how many steps may run at once (default: as before)", readCount);
+}
+
+function declareRepeats(program: Command, perform: Perform): void {
+  const retry = program
+    .command("retry")
+    .description("continue a failed or interrupted run, keeping the steps that succeeded")
+    .option("--restart-successful", "also run again the steps that --node-field-selector chooses, and all after them")
+    .option(SELECTOR, "those steps, such as templateName=build", readNonEmpty);
+  const restart = "release --restart-successful --node-field-selector displayName=build";
+  withTargets(withRepeatFlags(retry), "<name>", "@latest -p region=eu", restart).action(
+    (name: string, options: RetryOptions) => perform(async () => (await repeating()).retry(name, options)),
+  );
+
+  const resubmit = program.command("resubmit").description("start a new run like an earlier one");
+  withTargets(withRepeatFlags(resubmit), "<name>", "@latest", "build-x7k2p -n ci -p branch=main --log").action(
+    (name: string, options: AgainOptions) => perform(async () => (await repeating()).resubmit(name, options)),
+  );
 }

@@ -1,6 +1,14 @@
 // The commands that take manifests.
 import { type Command, Option } from "commander";
-import { collect, outputFlag, readCount, readNonEmpty, withClusterFlags, withWorkflowFlags } from "../flags.ts";
+import {
+  collect,
+  outputFlag,
+  readCount,
+  readNonEmpty,
+  runtimeFlag,
+  withClusterFlags,
+  withWorkflowFlags,
+} from "../flags.ts";
 import type { LintOptions, RunOptions, SubmitOptions } from "../options.ts";
 import { examples, type Perform } from "./shared.ts";
 
@@ -15,11 +23,7 @@ export function declareRun(program: Command, perform: Perform): void {
         "Ctrl-C stops the run and lets its exit handler run; a second one terminates it.",
     )
     .argument("<file...>", FILES_HELP)
-    .addOption(
-      new Option("--runtime <name>", "where steps run; auto tries container, then sandbox")
-        .choices(["auto", "container", "sandbox", "host"])
-        .default("auto"),
-    )
+    .addOption(runtimeFlag("where steps run; auto tries container, then sandbox").default("auto"))
     .option("--max-pods <count>", "how many steps may run at once", readCount)
     .option("--disrupt <step[:times]>", "evict this step while it runs, once or that many times (repeatable)", collect)
     .option("--context <name>", "the kubeconfig context whose cluster resource templates may touch", readNonEmpty)

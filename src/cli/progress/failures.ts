@@ -1,7 +1,8 @@
 // Why a run failed. A DAG has no message of its own, so the cause is looked for in the steps.
 import { LOG_TAIL_ARTIFACT } from "../../engine/cleanup/kept-logs.ts";
+import { isGroup } from "../../engine/edits/anatomy.ts";
 import { isFailure, type NodeStatus, type StoredRun } from "../../engine/status/stored-run.ts";
-import { counted } from "../terminal.ts";
+import { counted, stderr } from "../terminal.ts";
 import { stepLabel } from "./step-label.ts";
 
 const MAX_STEPS_SHOWN = 5;
@@ -26,8 +27,8 @@ function failedLeavesOf(nodes: readonly NodeStatus[]): NodeStatus[] {
       const owner = name.slice(0, index);
       return retried.has(owner) && names.has(`${owner}(${Number(attempt) + 1})`);
     });
-  const isLeaf = ({ type, children = [] }: NodeStatus): boolean =>
-    type === "Pod" || type === "Skipped" || children.length === 0;
+  // A pod's message says which of its containers failed.
+  const isLeaf = (node: NodeStatus): boolean => node.type !== "Container" && (!isGroup(node) || !node.children?.length);
   return nodes.filter((node) => isFailure(node.phase) && isLeaf(node) && !wasReplaced(node.name));
 }
 
@@ -55,4 +56,12 @@ export function describeKeptLogs({ status }: StoredRun, journalPath: string): st
     `the last lines of ${counted(count, "failed pod")} are kept as ${LOG_TAIL_ARTIFACT} artifacts (-o json prints them)`,
     `  in ${journalPath}`,
   ];
+}
+
+export function noteKeptFailures(nodes: readonly NodeStatus[]): void {
+  if (nodes.length === 0) return;
+  const names = nodes.slice(0, MAX_STEPS_SHOWN).map(({ displayName }) => displayName);
+  const list = names.join(", ") + (nodes.length > names.length ? ` and ${nodes.length - names.length} more` : "");
+  const advice = "--restart-successful with --node-field-selector runs them again";
+  stderr.line(`notice: later steps have built on the failure of ${list}, which stays. ${advice}`, "yellow");
 }

@@ -1,9 +1,8 @@
 // How `run` closes: the outcome, the outputs, and where each thing that the run created now stands.
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
-import type { ChildKind } from "../../engine/children/child.ts";
-import { NOUNS, type ReportEntry } from "../../engine/cleanup/report.ts";
-import { isFinal } from "../../engine/status/stored-run.ts";
+import { NOUNS, type ReportEntry, type ReportKind } from "../../engine/cleanup/report.ts";
+import { isFailure, isFinal } from "../../engine/status/stored-run.ts";
 import { formatTime } from "../../expression/time.ts";
 import { readRetentionMs } from "../../library/local/housekeeping.ts";
 import { RunFolders } from "../../local/kubelet/folders.ts";
@@ -11,7 +10,9 @@ import type { Outcome } from "../../local/owned-run.ts";
 import { DEFAULT_RETENTION, expiryOf } from "../../local/retention.ts";
 import { type Ending, journalPathOf, type RunEntry, workFolderOf } from "../../local/store/home.ts";
 import type { Workflow } from "../../manifest/schema/workflow.ts";
+import { holdsJob } from "../../manifest/workloads/job.ts";
 import { messageOf } from "../../runner/message-of.ts";
+import { localCommand } from "../targets.ts";
 import { counted, type Style, type Terminal } from "../terminal.ts";
 import { describeFailures, describeKeptLogs } from "./failures.ts";
 import { durationSuffix, PHASE_LOOKS } from "./run-progress.ts";
@@ -35,7 +36,7 @@ function groupBy<T, Key>(items: readonly T[], keyOf: (item: T) => Key): Map<Key,
   return groups;
 }
 
-function countByKind(entries: readonly { kind: ChildKind }[]): string {
+function countByKind(entries: readonly { kind: ReportKind }[]): string {
   return [...groupBy(entries, ({ kind }) => kind)].map(([kind, all]) => counted(all.length, NOUNS[kind])).join(", ");
 }
 
@@ -97,8 +98,7 @@ function describeExpiry(ending: Ending): string {
 
 /** The command that acts on exactly this run, also after another has taken its name. */
 function followUp(verb: string, entry: RunEntry, { metadata }: Workflow): string {
-  const stayLocal = process.env["WAKELESS_CONTEXT"] ? "WAKELESS_CONTEXT= " : "";
-  return `  ${stayLocal}wakeless ${verb} ${metadata.name ? entry.id : entry.name}`;
+  return `  ${localCommand(verb, metadata.name ? entry.id : entry.name)}`;
 }
 
 export function printSummary(out: Terminal, outcome: Outcome, entry: RunEntry, workflow: Workflow): void {
@@ -120,6 +120,10 @@ export function printSummary(out: Terminal, outcome: Outcome, entry: RunEntry, w
     out.line(`\nCleanup is not finished${cause}. The next wakeless command carries on with it, such as:`, "yellow");
     out.line(followUp("terminate", entry, workflow));
   } else {
+    if (isFailure(run.status?.phase) && !holdsJob(run.metadata)) {
+      out.line("\nTo run again only what has not succeeded:", "dim");
+      out.line(followUp("retry", entry, workflow));
+    }
     out.line(`\n${describeExpiry(fate.ending)}. To remove it now:`, "dim");
     out.line(followUp("delete", entry, workflow));
   }

@@ -4,7 +4,7 @@ import type { SourceDocument } from "../../manifest/documents.ts";
 import { Findings } from "../../manifest/findings.ts";
 import { type SuppliedObject, suppliedObjectSchema } from "../../manifest/schema/supplied.ts";
 import { accept, type Report } from "../remarks.ts";
-import { isTemplate, kindOf, nameOf, TEMPLATE_KINDS, titleOf } from "./documents.ts";
+import { errorIn, isTemplate, kindOf, nameOf, TEMPLATE_KINDS, titleOf } from "./documents.ts";
 
 const SCHEMAS = suppliedObjectSchema.options;
 
@@ -39,4 +39,15 @@ export function checkSupplied(documents: readonly SourceDocument[], report: Repo
     report,
   );
   return readings.map(({ document }) => document);
+}
+
+/** For a run that exists already, whose templates are settled. */
+export function checkRenewed(documents: readonly SourceDocument[], report: Report): SourceDocument[] {
+  const strays = documents.filter((document) => !["Secret", "ConfigMap"].includes(kindOf(document) ?? ""));
+  const message = "only Secrets and ConfigMaps can be given again. To change anything else, start a new run";
+  accept(
+    strays.map((document) => errorIn(document, ["kind"], message)),
+    report,
+  );
+  return checkSupplied(documents, report);
 }

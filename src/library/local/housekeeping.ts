@@ -32,9 +32,10 @@ export async function recover(entry: RunEntry, report: Report, plugins?: Plugins
   if (recovery) report({ severity: "notice", message: `Run ${entry.name} ${RECOVERIES[recovery]}` });
 }
 
-async function expire(entry: RunEntry): Promise<boolean> {
-  const { discardUnownedRun } = await import("../../local/discard.ts");
-  return discardUnownedRun(entry);
+/** Resolves to false if the run has an owner, or is gone. `documents` hold the Secrets that its artifacts need. */
+export async function remove(entry: RunEntry, documents: readonly unknown[], plugins?: Plugins): Promise<boolean> {
+  const [{ removeRun }, { equip }] = await Promise.all([import("../../local/recovery.ts"), import("./equipment.ts")]);
+  return removeRun(entry, (setup) => ({ ...equip(setup?.cluster, plugins), documents }));
 }
 
 /** Trouble with an earlier run is reported, and never fails the work at hand. */
@@ -49,7 +50,7 @@ export async function keepHouse(home: string, report: Report, plugins?: Plugins)
     if (entry.ending === undefined) {
       await attempt(`clean up after run ${entry.id}`, recover(entry, report, plugins));
     } else if (expiryOf(entry.ending, retentionMs) <= Date.now()) {
-      if (await attempt(`remove the expired run ${entry.id}`, expire(entry))) expired += 1;
+      if (await attempt(`remove the expired run ${entry.id}`, remove(entry, [], plugins))) expired += 1;
     }
   }
   for (const path of litter) await attempt(`remove ${path}`, removeLitter(path));

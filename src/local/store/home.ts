@@ -43,8 +43,8 @@ export function findHome(): string {
   return join(homedir(), stateFolder, "wakeless");
 }
 
-export function homeOf(entry: RunEntry): string {
-  return dirname(dirname(entry.folder));
+export function homeOf({ folder }: Pick<RunEntry, "folder">): string {
+  return dirname(dirname(folder));
 }
 
 export function journalPathOf(entry: RunEntry): string {

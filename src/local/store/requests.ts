@@ -2,19 +2,27 @@
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { z } from "zod";
+import { EditRefusal } from "../../engine/edits/refusal.ts";
+import { suspensionEditSchema } from "../../engine/edits/suspension.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { connectToOwner, type Ownership } from "./ownership.ts";
 
 const ANSWER_TIMEOUT_MS = 15_000;
 
-const requestSchema = z.object({ change: z.enum(["stop", "terminate", "delete"]) });
-const answerSchema = z.object({ error: z.string().optional() });
+const requestSchema = z.union([z.object({ change: z.enum(["stop", "terminate", "delete"]) }), suspensionEditSchema]);
+const answerSchema = z.object({
+  error: z.string().optional(),
+  isRefusal: z.boolean().optional(),
+  isUnchanged: z.boolean().optional(),
+});
 
-export type RunChange = z.infer<typeof requestSchema>["change"];
-/** Resolves to false if the owner is letting go. The asker then gets no answer, and sees the connection close. */
-type Apply = (change: RunChange) => Promise<boolean>;
+export type RunRequest = z.infer<typeof requestSchema>;
+/** `late` means that the owner is letting go. The asker then gets no answer, and sees the connection close. */
+export type Effect = "changed" | "unchanged" | "late";
+type Apply = (request: RunRequest) => Promise<Effect>;
 
 interface Acceptance {
+  readonly isUnchanged: boolean;
   /** Resolves when the owner has let go of the run. */
   readonly released: Promise<void>;
   hangUp(): void;
@@ -35,9 +43,10 @@ async function answer(socket: Socket, apply: Apply): Promise<void> {
   const line = await readLine(socket);
   if (line === undefined) return;
   try {
-    if (await apply(requestSchema.parse(JSON.parse(line)).change)) socket.write("{}\n");
+    const effect = await apply(requestSchema.parse(JSON.parse(line)));
+    if (effect !== "late") socket.write(`${JSON.stringify({ isUnchanged: effect === "unchanged" })}\n`);
   } catch (error) {
-    socket.write(`${JSON.stringify({ error: messageOf(error) })}\n`);
+    socket.write(`${JSON.stringify({ error: messageOf(error), isRefusal: error instanceof EditRefusal })}\n`);
   }
 }
 
@@ -46,7 +55,7 @@ export function serveRequests(ownership: Ownership, apply: Apply): void {
 }
 
 /** Resolves once the owner has stored the change. Undefined if there is no owner, or it let go without answering. */
-export async function askOwner(folder: string, change: RunChange): Promise<Acceptance | undefined> {
+export async function askOwner(folder: string, request: RunRequest): Promise<Acceptance | undefined> {
   const socket = await connectToOwner(folder);
   if (socket === undefined || socket.destroyed) return undefined;
   const released = new Promise<void>((resolve) => socket.once("close", () => resolve()));
@@ -56,7 +65,7 @@ export async function askOwner(folder: string, change: RunChange): Promise<Accep
     hasTimedOut = true;
     socket.destroy();
   }, ANSWER_TIMEOUT_MS);
-  socket.write(`${JSON.stringify({ change })}\n`);
+  socket.write(`${JSON.stringify(request)}\n`);
   const line = await readLine(socket);
   clearTimeout(timer);
 
@@ -64,7 +73,7 @@ export async function askOwner(folder: string, change: RunChange): Promise<Accep
     throw new Error("the process that runs it does not answer. If it is suspended, it will obey when it is resumed.");
   }
   if (line === undefined) return undefined;
-  const { error } = answerSchema.parse(JSON.parse(line));
-  if (error !== undefined) throw new Error(error);
-  return { released, hangUp: () => socket.destroy() };
+  const { error, isRefusal, isUnchanged = false } = answerSchema.parse(JSON.parse(line));
+  if (error !== undefined) throw isRefusal ? new EditRefusal(error) : new Error(error);
+  return { isUnchanged, released, hangUp: () => socket.destroy() };
 }

@@ -92,6 +92,15 @@ export class LocalRunStore implements RunStore {
     });
   }
 
+  /** `change` must leave its argument as it is. Resolves to whether it returned anything different. */
+  edit(change: (run: StoredRun) => StoredRun): Promise<boolean> {
+    return this.#inTurn(async () => {
+      const changes = this.isGone ? [] : diff(this.#run, change(this.#run), []);
+      if (changes.length > 0) await this.#commit(this.#record(changes));
+      return changes.length > 0;
+    });
+  }
+
   close(): Promise<void> {
     return this.#inTurn(() => this.#journal.close());
   }

@@ -1,0 +1,63 @@
+// `retry` and `resubmit`.
+import { retryRun, type RetryEdit } from "../../engine/edits/retry.ts";
+import { checkStandardInputOnce } from "../../library/input/sources.ts";
+import { planAgain, readRun, type Renewal } from "../../library/local/again.ts";
+import { driveOptionsOf, startRun } from "../../library/local/start.ts";
+import { newRun } from "../../local/new-run.ts";
+import { OwnedRun } from "../../local/owned-run.ts";
+import { findHome, listHome } from "../../local/store/home.ts";
+import { attend } from "../attend.ts";
+import { UsageError } from "../errors.ts";
+import { readFiles, readParameters } from "../inputs.ts";
+import type { AgainOptions, RetryOptions } from "../options.ts";
+import { noteKeptFailures } from "../progress/failures.ts";
+import { printRemark } from "../remarks.ts";
+import { explainRefusal, findLocalRun, meansCluster } from "../targets.ts";
+import { stderr } from "../terminal.ts";
+
+async function readRenewal(options: AgainOptions): Promise<Renewal> {
+  const { file: files = [], runtime, maxPods } = options;
+  if (meansCluster(options) && (files.length > 0 || runtime || maxPods)) {
+    throw new UsageError("-f, --runtime and --max-pods apply only to a local run");
+  }
+  checkStandardInputOnce([...files, options.parameterFile]);
+  return { parameters: await readParameters(options), documents: await readFiles(files), runtime, maxPods };
+}
+
+export async function retry(name: string, options: RetryOptions): Promise<number> {
+  if (Boolean(options.restartSuccessful) !== (options.nodeFieldSelector !== undefined)) {
+    throw new UsageError("--restart-successful and --node-field-selector go together");
+  }
+  const renewal = await readRenewal(options);
+  const edit: RetryEdit = { restart: options.nodeFieldSelector, parameters: renewal.parameters };
+  if (meansCluster(options)) return (await import("../kube/again.ts")).retryOnCluster(name, edit, options);
+
+  const entry = findLocalRun((await listHome(findHome())).runs, name);
+  const run = await readRun(entry);
+  return explainRefusal(`retry ${entry.name}`, async () => {
+    const { keptFailures } = retryRun(run, edit, Date.now());
+    const { plan } = await planAgain(entry, run, renewal, printRemark);
+    stderr.line(`Retrying local run ${entry.name}`, "dim");
+    noteKeptFailures(keptFailures);
+    return attend(entry.name, plan, options, (attendance) =>
+      OwnedRun.revive(
+        entry,
+        (latest) => retryRun(latest, edit, Date.now()).run,
+        plan.setup,
+        driveOptionsOf(plan, attendance),
+      ),
+    );
+  });
+}
+
+export async function resubmit(name: string, options: AgainOptions): Promise<number> {
+  const renewal = await readRenewal(options);
+  if (meansCluster(options)) {
+    return (await import("../kube/again.ts")).resubmitOnCluster(name, renewal.parameters, options);
+  }
+  const entry = findLocalRun((await listHome(findHome())).runs, name);
+  const { input, plan } = await planAgain(entry, await readRun(entry), renewal, printRemark);
+  const stored = newRun(input.workflow.metadata, input.object["spec"]);
+  stderr.line(`Resubmitting local run ${entry.name}`, "dim");
+  return attend(stored.metadata.name, plan, options, (attendance) => startRun(findHome(), stored, plan, attendance));
+}

@@ -1,0 +1,103 @@
+// Finds runs on a cluster, and rewrites them.
+import { createInterface } from "node:readline/promises";
+import { EditRefusal } from "../../engine/edits/refusal.ts";
+import { LABEL } from "../../engine/keys.ts";
+import { isFinal, type StoredRun } from "../../engine/status/stored-run.ts";
+import { parseTime } from "../../expression/time.ts";
+import { hasStatus } from "../../kubernetes/api/api-error.ts";
+import type { KubeClient } from "../../kubernetes/api/client.ts";
+import { type Target, WORKFLOWS } from "../../kubernetes/api/resources.ts";
+import { decodeRun, decodeRunWithoutNodes, encodeRun } from "../../kubernetes/ports/run-codec.ts";
+import { belongsTo, instanceSelector } from "../../kubernetes/ports/selectors.ts";
+import { LATEST } from "../../local/change.ts";
+import { isDataMap } from "../../manifest/data.ts";
+import { UsageError } from "../errors.ts";
+import type { DeleteOptions } from "../options.ts";
+import { stderr } from "../terminal.ts";
+import type { Cluster } from "./connect.ts";
+import { describePlace } from "./launch.ts";
+
+const NAME = /^[a-z\d]([a-z\d.-]*[a-z\d])?$/;
+/** A busy run is written several times a second. */
+const MAX_CONFLICTS = 50;
+
+function listRuns({ client, namespace }: Cluster, { instanceId }: DeleteOptions): Promise<StoredRun[]> {
+  const selectors = { labelSelector: instanceSelector(instanceId) };
+  return client.list({ resource: WORKFLOWS, namespace }, selectors, decodeRunWithoutNodes);
+}
+
+export async function findEndedBefore(cluster: Cluster, options: DeleteOptions): Promise<StoredRun[]> {
+  if (options.older === undefined) return [];
+  const cutoff = Date.now() - options.older;
+  return (await listRuns(cluster, options)).filter(
+    ({ status }) => isFinal(status?.phase) && (parseTime(status.finishedAt ?? "") ?? Infinity) <= cutoff,
+  );
+}
+
+async function findNamed(cluster: Cluster, name: string, { instanceId }: DeleteOptions): Promise<StoredRun> {
+  const { client, namespace } = cluster;
+  const object = NAME.test(name) ? await client.get({ resource: WORKFLOWS, namespace, name }) : undefined;
+  if (object === undefined) throw new UsageError(`there is no run named "${name}" in ${describePlace(cluster)}`);
+  const run = decodeRunWithoutNodes(object);
+  if (belongsTo(instanceId, run.metadata.labels)) return run;
+  const owner = run.metadata.labels?.[LABEL.instanceId];
+  const advice = owner === undefined ? "Leave out --instance-id" : `Give --instance-id ${owner}`;
+  throw new UsageError(`${name} belongs to another controller instance. ${advice} to change it.`);
+}
+
+/** On a shared cluster the newest run may be someone else's, so it is shown before it is touched. */
+async function findLatest(cluster: Cluster, change: string, options: DeleteOptions): Promise<StoredRun> {
+  const createdAt = (run: StoredRun): number => parseTime(run.metadata.creationTimestamp) ?? 0;
+  const [latest, runnerUp] = (await listRuns(cluster, options)).toSorted((a, b) => createdAt(b) - createdAt(a));
+  if (latest === undefined) throw new UsageError(`there is no run in ${describePlace(cluster)}`);
+  const { name } = latest.metadata;
+  if (runnerUp && createdAt(runnerUp) === createdAt(latest)) {
+    throw new UsageError(
+      `${name} and ${runnerUp.metadata.name} were created in the same second. Name the one you mean.`,
+    );
+  }
+  if (options.yes) return latest;
+
+  const finding = `${LATEST} is ${name} in ${describePlace(cluster)}.`;
+  if (!process.stdin.isTTY) throw new UsageError(`${finding} Name it, or add --yes, to ${change} it.`);
+  const prompt = createInterface({ input: process.stdin, output: process.stderr });
+  // Ctrl-D and Ctrl-C reject, and mean no.
+  const answer = await prompt.question(stderr.paint(`${finding} Really ${change} it? [y/N] `)).catch(() => "");
+  prompt.close();
+  if (!/^y(es)?$/i.test(answer.trim())) throw new UsageError("not confirmed; nothing was changed");
+  return latest;
+}
+
+/** Without its nodes. `change` is the verb that a person confirms. */
+export function findClusterRun(
+  cluster: Cluster,
+  name: string,
+  change: string,
+  options: DeleteOptions,
+): Promise<StoredRun> {
+  return name === LATEST ? findLatest(cluster, change, options) : findNamed(cluster, name, options);
+}
+
+/** Applies `edit` to the latest state of the run. Nothing is written if it returns the object that it was given. */
+export async function editRun(
+  client: KubeClient,
+  { metadata: { name, namespace, uid } }: StoredRun,
+  edit: (run: StoredRun) => StoredRun,
+): Promise<{ before: StoredRun; after: StoredRun }> {
+  const target: Target = { resource: WORKFLOWS, namespace, name };
+  for (let conflicts = 0; ; conflicts++) {
+    const object = await client.get(target);
+    const { run: before, damage } = isDataMap(object) ? decodeRun(object) : {};
+    if (!isDataMap(object) || before?.metadata.uid !== uid) throw new EditRefusal("it is gone");
+    if (damage) throw new EditRefusal(damage.message);
+    const after = edit(before);
+    if (after === before) return { before, after };
+    const threshold = isDataMap(object.status) && object.status.compressedNodes ? 0 : Infinity;
+    try {
+      const written = await client.update(target, encodeRun(after, { minNodes: threshold, minBytes: threshold }));
+      return { before, after: decodeRun(written).run };
+    } catch (error) {
+      if (!hasStatus(error, 409) || conflicts === MAX_CONFLICTS) throw error;
+    }
+  }
+}

@@ -1,0 +1,86 @@
+// Brings a run that has ended back to life, in the form that Argo's `retry` gives it.
+import { formatTime } from "../../expression/time.ts";
+import { isDataMap } from "../../manifest/data.ts";
+import { applyOverrides } from "../../manifest/overrides.ts";
+import { holdsJob } from "../../manifest/workloads/job.ts";
+import { LABEL } from "../keys.ts";
+import { isFinal, type NodeStatus, type StoredRun } from "../status/stored-run.ts";
+import { CREATING } from "../tasks/pod/markers.ts";
+import { Anatomy, isGroup } from "./anatomy.ts";
+import { parseNodeSelector } from "./node-selector.ts";
+import { type Redoing, surveyRedoing } from "./redoing.ts";
+import { EditRefusal } from "./refusal.ts";
+
+export interface RetryEdit {
+  /** Selects nodes to run again even if they succeeded. */
+  readonly restart?: string | undefined;
+  readonly parameters: ReadonlyMap<string, string>;
+}
+
+export interface Retried {
+  readonly run: StoredRun;
+  /** Failed steps that do not run again, because a step that succeeded came after them. */
+  readonly keptFailures: readonly NodeStatus[];
+}
+
+/** A spec for another go: with these parameters, and not told to stop. */
+export function renewedSpec(spec: unknown, parameters: ReadonlyMap<string, string>): unknown {
+  if (!isDataMap(spec)) return spec;
+  const { shutdown: _, ...rest } = spec;
+  const renewed = applyOverrides({ spec: rest }, { parameters });
+  return isDataMap(renewed) ? renewed.spec : rest;
+}
+
+function checkRetriable({ metadata, status }: StoredRun, restart: string | undefined): void {
+  if (metadata.deletionTimestamp) throw new EditRefusal("it is being deleted");
+  if (!isFinal(status?.phase)) throw new EditRefusal("it has not ended");
+  if (holdsJob(metadata)) throw new EditRefusal("a Job's end is final. Use resubmit");
+  if (status.phase === "Succeeded" && restart === undefined) {
+    throw new EditRefusal("it succeeded. Use resubmit, or --restart-successful with --node-field-selector");
+  }
+}
+
+function reopen(node: NodeStatus, startedAt: string): NodeStatus {
+  const { finishedAt: _end, message: _message, outputs: _outputs, outboundNodes: _outbound, ...rest } = node;
+  if (isGroup(node)) return { ...rest, phase: "Running", startedAt };
+  const { podIP: _address, hostNodeName: _host, daemoned: _daemoned, ...unstarted } = rest;
+  return { ...unstarted, phase: "Pending", message: CREATING, startedAt };
+}
+
+function remaining(nodes: readonly NodeStatus[], { removed, reopened }: Redoing, startedAt: string): NodeStatus[] {
+  const goneIds = new Set(Array.from(removed, ({ id }) => id));
+  const prune = (ids: readonly string[] | undefined): string[] | undefined => ids?.filter((id) => !goneIds.has(id));
+  return nodes
+    .filter((node) => !removed.has(node))
+    .map((node) => (reopened.has(node) ? reopen(node, startedAt) : node))
+    .map((node) => ({ ...node, children: prune(node.children), outboundNodes: prune(node.outboundNodes) }));
+}
+
+/** Leaves `run` as it is. The pods of the nodes that go are for the engine to remove. */
+export function retryRun(run: StoredRun, { restart, parameters }: RetryEdit, now: number): Retried {
+  checkRetriable(run, restart);
+  const { metadata, status = {} } = run;
+  const nodes = Object.values(status.nodes ?? {});
+  const restarted = restart === undefined ? [] : nodes.filter(parseNodeSelector(restart));
+  if (restart !== undefined && restarted.length === 0) throw new EditRefusal(`no step matches ${restart}`);
+  const redoing = surveyRedoing(new Anatomy(nodes), metadata.name, restarted);
+
+  const startedAt = formatTime(now);
+  const { [LABEL.completed]: _completed, ...labels } = metadata.labels ?? {};
+  const { finishedAt: _end, message: _message, persistentVolumeClaims: _claims, ...lasting } = status;
+  const conditions = (status.conditions ?? []).filter(({ type }) => type !== "Completed");
+  const revived: StoredRun = {
+    ...run,
+    metadata: { ...metadata, labels },
+    spec: renewedSpec(run.spec, parameters),
+    status: {
+      ...lasting,
+      phase: "",
+      startedAt,
+      conditions: [...conditions, { type: "Completed", status: "False" }],
+      nodes: Object.fromEntries(remaining(nodes, redoing, startedAt).map((node) => [node.id, node])),
+      storedWorkflowTemplateSpec: renewedSpec(status.storedWorkflowTemplateSpec, parameters),
+    },
+  };
+  return { run: revived, keptFailures: redoing.kept };
+}

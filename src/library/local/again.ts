@@ -1,0 +1,52 @@
+// Running a local run again, from what was kept of it.
+import { resubmission } from "../../engine/edits/resubmit.ts";
+import type { StoredRun } from "../../engine/status/stored-run.ts";
+import type { RuntimeName } from "../../local/runtimes/runtime.ts";
+import { journalPathOf, type RunEntry } from "../../local/store/home.ts";
+import { readJournal } from "../../local/store/journal.ts";
+import { readSetup } from "../../local/store/setup.ts";
+import type { SourceDocument } from "../../manifest/documents.ts";
+import { UnavailableError, UsageError } from "../errors.ts";
+import { documentOf, kindOf, nameOf, titleOf } from "../input/documents.ts";
+import { checkRenewed } from "../input/supplied.ts";
+import { checkSubject, type WorkflowInput } from "../input/workflow-input.ts";
+import type { Report } from "../remarks.ts";
+import { planRun, type RunPlan } from "./plan.ts";
+
+export interface Renewal {
+  readonly parameters: ReadonlyMap<string, string>;
+  /** The Secrets, whose values were not kept, and ConfigMaps to use in place of the earlier ones. */
+  readonly documents: readonly SourceDocument[];
+  readonly runtime?: RuntimeName | "auto";
+  readonly maxPods?: number;
+}
+
+export async function readRun(entry: RunEntry): Promise<StoredRun> {
+  const stored = await readJournal(journalPathOf(entry));
+  if (!stored) throw new UsageError(`${entry.name} has been deleted`);
+  return stored.run;
+}
+
+/** Checks the run as if it were new, since the parameters, the runtime and the documents may all differ. */
+export async function planAgain(
+  entry: RunEntry,
+  run: StoredRun,
+  { parameters, documents, runtime, maxPods }: Renewal,
+  report: Report,
+): Promise<{ input: WorkflowInput; plan: RunPlan }> {
+  const setup = await readSetup(entry);
+  if (!setup) throw new UnavailableError(`the record of how ${entry.name} was started is missing or damaged`);
+  const renewed = checkRenewed(documents, report);
+  const secrets = renewed.filter((document) => kindOf(document) === "Secret").map(nameOf);
+  const missing = setup.secretNames.filter((name) => !secrets.includes(name));
+  if (missing.length > 0) {
+    throw new UsageError(`a Secret's values are never kept. Give ${missing.join(", ")} again, with -f FILE`);
+  }
+  const titles = renewed.map(titleOf);
+  const kept = setup.documents.map((value) => documentOf(value, entry.name));
+  const others = [...kept.filter((document) => !titles.includes(titleOf(document))), ...renewed];
+
+  const input = checkSubject(documentOf(resubmission(run), entry.name), { parameters }, report);
+  const choices = { runtime: runtime ?? setup.runtime, maxPods: maxPods ?? setup.maxPods, cluster: setup.cluster };
+  return { input, plan: await planRun(input, others, choices, report) };
+}
