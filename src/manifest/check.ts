@@ -90,6 +90,12 @@ export function isForeign(object: unknown): boolean {
   return !isArgos || didYouMean(kind, CHECKS.keys()) === "";
 }
 
+/** The same question for a text that cannot be read. */
+export function seemsForeign(text: string): boolean {
+  const kinds = Array.from(text.matchAll(/\bkind"?: *["']?(\w+)/g), ([, kind = ""]) => kind);
+  return !kinds.some((kind) => CHECKS.has(kind));
+}
+
 function withoutStatus(object: unknown): unknown {
   if (!isDataMap(object)) return object;
   const { status: _status, ...input } = object;

@@ -85,6 +85,10 @@ test.each([
 ])("error: %s", (text, object) => expectOnly("error", object, text));
 
 test.each([
+  [
+    "writing to ARGO_PROGRESS_FILE has no effect",
+    pod({ container: { ...container, args: ["echo 1/2 > $ARGO_PROGRESS_FILE"] } }),
+  ],
   ["main.progress: has no effect", pod({ progress: "0/3" })],
   ["spec.executor.serviceAccountName: has no effect", pod({}, executor)],
   ["main.sidecars: has no effect", http({}, { sidecars: [{ name: "a", ...container }] })],

@@ -102,9 +102,14 @@ test("passes over other tools' documents only where it came upon them", () => {
     application: argo("Application", "a", {}),
     values: { replicas: 1 },
     slip: argo("Worklfow", "a", {}),
-    unreadable: "a: [",
+    unreadable: "kind: Workflow\na: [",
+    chartOfOthers: "kind: Service\nname: {{ .Release.Name }}",
   };
   const outcomes = (isFound) => Object.values(lint(files, isFound)).map((line) => line.split(" ")[0]);
-  expect(outcomes(true)).toEqual(["other", "other", "other", "stopped", "stopped"]);
-  expect(outcomes(false)).toEqual(Array(5).fill("stopped"));
+  expect(outcomes(true)).toEqual(["other", "other", "other", "stopped", "stopped", "other"]);
+  expect(outcomes(false)).toEqual(Array(6).fill("stopped"));
+});
+
+test("says that a chart must be rendered first", () => {
+  expect(lint({ chart: "kind: CronWorkflow\nname: {{ .Values.name }}" }).chart).toMatch(/^stopped \| Helm's own tags/);
 });

@@ -1,8 +1,9 @@
 // Lints files as one collection, and says of each whether it runs as it is.
-import { checkDocument, isForeign } from "../check.ts";
+import { checkDocument, isForeign, seemsForeign } from "../check.ts";
 import type { Diagnostic } from "../diagnostic.ts";
 import { readDocuments } from "../documents.ts";
 import { isError, type Problem } from "../problem.ts";
+import { decode } from "../yaml/decode.ts";
 import { checkLinks } from "./links.ts";
 import { Sources } from "./sources.ts";
 
@@ -27,6 +28,8 @@ export interface FileReport {
 }
 
 const MISTAKES = "mistakes in the file";
+const CHART = "Helm's own tags: lint what `helm template` prints";
+const CHART_TAG = /\{\{-? *(\.Values|\.Release|\.Chart|(include|if|range|with) )/;
 
 export function lintFiles(files: readonly ManifestFile[]): FileReport[] {
   const read = files.map((file) => ({ file, ...readDocuments(file.bytes, file.name) }));
@@ -37,17 +40,19 @@ export function lintFiles(files: readonly ManifestFile[]): FileReport[] {
 }
 
 function lintFile(
-  { name: fileName, isFound, emptiness = "warning" }: ManifestFile,
+  { name: fileName, bytes, isFound, emptiness = "warning" }: ManifestFile,
   { documents, diagnostics: unread }: ReturnType<typeof readDocuments>,
   sources: Sources,
 ): FileReport {
   const ours = documents.filter(({ value }) => !isFound || !isForeign(value));
-  const isOthers = ours.length === 0 && !unread.some(isError);
-  if (isOthers && documents.length > 0) return { fileName, outcome: "other", reasons: [], diagnostics: [] };
+  const unreadable = unread.some(isError) ? decode(bytes).text : undefined;
+  const isOthers = ours.length === 0 && (unreadable === undefined || (isFound === true && seemsForeign(unreadable)));
+  if (isOthers && (documents.length > 0 || unreadable !== undefined))
+    return { fileName, outcome: "other", reasons: [], diagnostics: [] };
   const diagnostics = [...unread];
   if (isOthers) diagnostics.push({ severity: emptiness, fileName, message: "there is no document in it" });
 
-  const stoppers = new Set(diagnostics.some(isError) ? [MISTAKES] : []);
+  const stoppers = new Set(diagnostics.some(isError) ? [CHART_TAG.test(unreadable ?? "") ? CHART : MISTAKES] : []);
   const absent = new Set<string>();
   for (const { value, locate } of ours) {
     const problems = checkDocument(value);

@@ -24,6 +24,8 @@ import {
   type Variables,
 } from "./variables.ts";
 
+const PROGRESS_FILE = "ARGO_PROGRESS_FILE";
+
 /** `outer` holds the globals and, for an inline template, what the step that holds it can see. */
 export function checkTemplate(context: SpecContext, site: Site<Template>, outer: Variables): void {
   const { findings } = context;
@@ -44,9 +46,7 @@ export function checkTemplate(context: SpecContext, site: Site<Template>, outer:
   checkContainerSet(findings, site);
   checkLeaf(findings, site);
   checkMemoize(findings, site);
-  if (template.progress !== undefined) {
-    findings.warn([...path, "progress"], "has no effect: a run's progress is counted in finished steps");
-  }
+  warnOfOwnProgress(findings, site);
   checkInteger(findings, template.activeDeadlineSeconds, [...path, "activeDeadlineSeconds"], 0);
   checkDuration(findings, template.timeout, [...path, "timeout"], { needsUnit: true });
   checkDuration(findings, template.pendingTimeout, [...path, "pendingTimeout"], { needsUnit: true });
@@ -56,6 +56,16 @@ export function checkTemplate(context: SpecContext, site: Site<Template>, outer:
   resolveReferences(findings, scanTags(findings, { ...settings, dag: { target: dag?.target } }, path), own);
   const afterwards = type === "steps" || type === "dag" ? checkCalls(context, site, own) : own;
   resolveReferences(findings, scanTags(findings, { outputs, metrics }, path), afterwards);
+}
+
+function warnOfOwnProgress(findings: Findings, { value: template, path }: Site<Template>): void {
+  const reason = "has no effect: a run's progress is counted in finished steps";
+  if (template.progress !== undefined) return findings.warn([...path, "progress"], reason);
+  const type = template.script ? "script" : "container";
+  const { command = [], args = [] } = template[type] ?? {};
+  if ([...command, ...args, template.script?.source].some((text) => text?.includes(PROGRESS_FILE))) {
+    findings.warn([...path, type], `writing to ${PROGRESS_FILE} ${reason}`, PROGRESS_FILE);
+  }
 }
 
 /** Returns the variables that exist once every step or task has ended. */
