@@ -1,9 +1,16 @@
 // What the engine asks for, and how it hears that it was refused.
 import type { Child, Claim, Pod } from "./children/child.ts";
 import type { ChildManifest } from "./children/manifests.ts";
+import type { CacheEntry, ObjectRef } from "./outside/requests.ts";
 import type { StoredRun } from "./status/stored-run.ts";
+import type { PluginCall } from "./tasks/plugin/calls.ts";
+
+/** An action that concerns no child, and whose answer goes back to whoever asked. */
+export type Inquiry =
+  { type: "read"; ref: ObjectRef } | { type: "remember"; entry: CacheEntry } | { type: "plugin"; call: PluginCall };
 
 export type Action =
+  | Inquiry
   | { type: "create"; manifest: ChildManifest }
   | { type: "ungate"; child: Pod }
   | { type: "stop"; child: Pod; why: string }
@@ -19,7 +26,11 @@ export type Action =
   | { type: "survey" }
   | { type: "delete-run"; run: StoredRun };
 
-/** What an action is about: a child's UID, the key of a child still to be created, or `RUN_SUBJECT`. */
+export function isInquiry(action: Action): action is Inquiry {
+  return action.type === "read" || action.type === "remember" || action.type === "plugin";
+}
+
+/** What an action is about: a child's UID, the key of a child still to be created, an inquiry, or `RUN_SUBJECT`. */
 export type Subject = string;
 export const RUN_SUBJECT: Subject = "run";
 

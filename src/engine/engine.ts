@@ -2,28 +2,35 @@
 //
 // An engine is made from a stored run, and replays its graph to find where it stood. It can be thrown away at any
 // instant: what was not stored is decided again, and nothing that depends on it has been done.
-import { checkWorkflow } from "../manifest/check.ts";
-import { describeProblem, type Problem } from "../manifest/problem.ts";
+import type { WorkflowSpec } from "../manifest/schema/workflow.ts";
 import { Agenda } from "./agenda/agenda.ts";
 import type { Capture } from "./children/capture.ts";
 import { type Child, type ChildKey, keyOf, type Pod } from "./children/child.ts";
 import { Children } from "./children/children.ts";
 import type { Inventory } from "./children/inventory.ts";
 import { Outbox } from "./children/outbox.ts";
+import { isAlive } from "./children/pod-facts.ts";
 import { close } from "./cleanup/closing.ts";
 import { Custodian } from "./cleanup/custodian.ts";
+import { lostAt } from "./cleanup/departure.ts";
 import { isLeftBehind } from "./cleanup/disposal.ts";
 import type { CleanupReport } from "./cleanup/report.ts";
-import type { Effect, Refusal, Subject } from "./effects.ts";
-import { beginRun } from "./lifecycle/beginning.ts";
-import { conductRun, DELETED_MESSAGE } from "./lifecycle/conduct.ts";
+import type { Effect, Inquiry, Refusal, Subject } from "./effects.ts";
+import { beginRun, DELETED_MESSAGE, runHolder } from "./lifecycle/beginning.ts";
+import { conductRun } from "./lifecycle/conduct.ts";
 import { endRun, type Outcome } from "./lifecycle/ending.ts";
-import { shorten } from "./limits.ts";
+import { revive } from "./lifecycle/revival.ts";
+import { validSpec } from "./lifecycle/validity.ts";
+import { type LockAnswer, TURN } from "./locks/claims.ts";
+import { type LockOrder, Locks } from "./locks/locks.ts";
+import { Inquiries, type Reply } from "./outside/inquiries.ts";
+import { Reader } from "./outside/reader.ts";
 import type { EngineSettings } from "./settings.ts";
 import type { RunState } from "./state.ts";
 import { NodeTable } from "./status/node-table.ts";
 import { RunRecord } from "./status/record.ts";
 import { isFinal, type StoredRun } from "./status/stored-run.ts";
+import { windUpPlugins } from "./tasks/plugin/winding-up.ts";
 
 export interface EngineInput {
   /** The engine takes it over and changes it in place. */
@@ -33,12 +40,15 @@ export interface EngineInput {
   readonly settings: EngineSettings;
   readonly now: number;
   readonly random: () => number;
+  /** The holders that the keeper of locks knows for this run. */
+  readonly lockHolders?: readonly string[] | undefined;
   /** Ends the run as Error with this message, without looking at its graph. */
   readonly abandonment?: string | undefined;
 }
 
 export interface Pass {
   readonly effects: readonly (readonly [Subject, Effect | undefined])[];
+  readonly lockOrders: readonly LockOrder[];
   /** When to advance again if no news comes first. */
   readonly wakeAt: number | undefined;
   /** The run has ended and is cleaned up. Once that is stored, nothing more is to be done. */
@@ -49,6 +59,7 @@ export class Engine {
   readonly record: RunRecord;
   readonly #state: RunState;
   readonly #custodian: Custodian;
+  #isReplaying = false;
 
   constructor(input: EngineInput) {
     const { run, inventory, settings, now } = input;
@@ -56,24 +67,38 @@ export class Engine {
     const agenda = new Agenda(now);
     const outbox = new Outbox(record);
     const isOver = isFinal(record.status.phase);
-    const hasBegun = record.status.phase === "Running";
-    if (!isOver) beginRun(record, settings, now);
+    // Kubernetes takes no new finalizer on an object that is being deleted, and such a run creates nothing.
+    if (!isOver && !record.isDeleting) record.addFinalizer(settings.finalizers.cleanup);
+    revive(record);
     outbox.guardChildren();
 
-    const nodes = new NodeTable(record, () => agenda.now);
+    const inquiries = new Inquiries(outbox);
     this.record = record;
-    this.#state = { record, nodes, agenda, settings, children: new Children(inventory, outbox) };
+    this.#state = {
+      record,
+      agenda,
+      settings,
+      inquiries,
+      nodes: new NodeTable(record, () => agenda.now),
+      children: new Children(inventory, outbox),
+      locks: new Locks(record, input.lockHolders ?? []),
+      reader: new Reader(inquiries, agenda, record),
+    };
     this.#custodian = new Custodian(this.#state);
     this.#custodian.reviewAll();
-    if (!isOver) agenda.defer(() => this.#conduct(input, hasBegun));
+    if (!isOver) agenda.defer(() => this.#conduct(input));
   }
 
   /** Works through all that the news and the time have made due. A pass that is paused asks for nothing yet. */
   advance(now: number, shouldPause: () => boolean = () => false): Pass {
-    const { agenda, children } = this.#state;
-    if (!agenda.runUntilIdle(now, shouldPause)) return { effects: [], wakeAt: now, isAtRest: false };
+    const { agenda, children, locks, reader } = this.#state;
+    locks.updateStatus();
+    if (!agenda.runUntilIdle(now, shouldPause)) return { effects: [], lockOrders: [], wakeAt: now, isAtRest: false };
+    reader.passEnded();
+    this.#releaseSpentLocks();
+    const lockOrders = locks.takeOrders();
     const isAtRest = close(this.#state, this.#custodian);
-    return { effects: children.outbox.takeChanges(), wakeAt: agenda.nextAlarmAt(), isAtRest };
+    return { effects: children.outbox.takeChanges(), lockOrders, wakeAt: agenda.nextAlarmAt(), isAtRest };
   }
 
   /** The inventory has news of the child of this name. */
@@ -91,6 +116,14 @@ export class Engine {
   attempted(subject: Subject, key: ChildKey | undefined, refusal: Refusal | undefined): void {
     this.#state.children.outbox.noteAttempt(subject, refusal);
     if (key !== undefined) this.childChanged(key);
+  }
+
+  replied(subject: Subject, inquiry: Inquiry, reply: Reply): void {
+    this.#state.inquiries.replied(subject, inquiry, reply);
+  }
+
+  lockAnswered(holder: string, answer: LockAnswer): void {
+    this.#state.locks.answered(holder, answer);
   }
 
   collected({ metadata: { uid, resourceVersion } }: Pod, capture: Capture | undefined): void {
@@ -113,36 +146,42 @@ export class Engine {
     };
   }
 
-  #conduct({ run, inventory, random, abandonment }: EngineInput, hasBegun: boolean): void {
-    if (abandonment !== undefined) return this.#end({ phase: "Error", message: abandonment });
+  #conduct({ inventory, random, abandonment }: EngineInput): void {
+    const state = this.#state;
+    const { agenda, locks, record } = state;
+    const end = (outcome: Outcome): void =>
+      windUpPlugins(state, `the run ended first: ${outcome.message}`, abandonment !== undefined, () => {
+        endRun(state, outcome);
+        this.#custodian.reviewAll();
+      });
+    const world = { now: (): number => agenda.now, random };
+    const proceed = (spec: WorkflowSpec | Outcome): void => {
+      if ("phase" in spec) return end(spec);
+      this.#isReplaying = true;
+      conductRun({ state, custodian: this.#custodian, spec, world }, end);
+    };
+
+    if (abandonment !== undefined) return end({ phase: "Error", message: abandonment });
     // Orphaned pods go on running, so the graph would wait for them for nothing.
-    if ([...inventory.present()].some((child) => isLeftBehind(child, this.#state))) {
-      return this.#end({ phase: "Failed", message: DELETED_MESSAGE });
+    if ([...inventory.present()].some((child) => isLeftBehind(child, state))) {
+      return end({ phase: "Failed", message: DELETED_MESSAGE });
     }
-    const { workflow, problems } = checkWorkflow(run, hasBegun ? "continue" : "run");
-    if (!workflow) {
-      // As in Argo, a spec that breaks while it runs is an Error, and one that never ran has Failed.
-      const phase = this.#state.nodes.size > 0 ? "Error" : "Failed";
-      return this.#end({ phase, message: `invalid spec: ${summarise(problems, "error")}` });
-    }
-    const warnings = summarise(problems, "warning");
-    this.record.setCondition("SpecWarning", warnings ? { status: "True", message: warnings } : undefined);
-    conductRun({ state: this.#state, custodian: this.#custodian, spec: workflow.spec, random }, (outcome) =>
-      this.#end(outcome),
-    );
+    if (record.status.phase !== "Running") return beginRun(state, world, proceed);
+    for (const holder of [TURN, runHolder(record)]) locks.resume(holder);
+    proceed(validSpec(state, "continue"));
   }
 
-  #end(outcome: Outcome): void {
-    endRun(this.#state, outcome);
-    this.#custodian.reviewAll();
+  /** A lock stands for work under way, so a run that has ended keeps it until its pods have stopped or are lost. */
+  #releaseSpentLocks(): void {
+    const { agenda, children, locks, record, settings } = this.#state;
+    if (isFinal(record.status.phase)) {
+      const mayRun = (child: Child): boolean =>
+        child.kind === "Pod" &&
+        isAlive(child) &&
+        !isLeftBehind(child, this.#state) &&
+        agenda.now < lostAt(child, settings);
+      if (!locks.isEmpty && ![...children.inventory.present()].some(mayRun)) locks.releaseAll();
+    } else if (this.#isReplaying) locks.releaseUnclaimed();
+    this.#isReplaying = false;
   }
-}
-
-function summarise(problems: readonly Problem[], severity: Problem["severity"]): string {
-  return shorten(
-    problems
-      .filter((problem) => problem.severity === severity)
-      .map(describeProblem)
-      .join("; "),
-  );
 }

@@ -14,7 +14,7 @@ const TASK_RESULTS = [
 ] as const;
 export type TaskResult = (typeof TASK_RESULTS)[number];
 
-const BARE_TASK_RESULTS: readonly TaskResult[] = ["Succeeded", "Skipped", "Daemoned"];
+export const BARE_TASK_RESULTS: readonly TaskResult[] = ["Succeeded", "Skipped", "Daemoned"];
 
 interface Operand {
   readonly task: string;

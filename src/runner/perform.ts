@@ -4,7 +4,7 @@ import { type Child, type ChildKey, keyOf, type Pod } from "../engine/children/c
 import type { ChildManifest } from "../engine/children/manifests.ts";
 import { runUidOf } from "../engine/children/ownership.ts";
 import { isDeleting } from "../engine/children/pod-facts.ts";
-import type { Action } from "../engine/effects.ts";
+import type { Action, Inquiry } from "../engine/effects.ts";
 import { type Platform, PortError, type RunStore } from "./ports.ts";
 
 export type Fact =
@@ -15,7 +15,7 @@ export type Fact =
   | { type: "surveyed"; children: Child[] }
   | { type: "run-deleted" };
 
-export async function perform(action: Action, platform: Platform, store: RunStore): Promise<Fact> {
+export async function perform(action: Exclude<Action, Inquiry>, platform: Platform, store: RunStore): Promise<Fact> {
   switch (action.type) {
     case "create":
       return { type: "seen", child: ownedOrRefused(await platform.create(action.manifest), action.manifest) };

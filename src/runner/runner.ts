@@ -6,13 +6,16 @@ import { type Child, isNewerVersion, keyOf } from "../engine/children/child.ts";
 import { Inventory } from "../engine/children/inventory.ts";
 import { hasFinished } from "../engine/children/pod-facts.ts";
 import type { CleanupReport } from "../engine/cleanup/report.ts";
-import type { Action, RefusalKind, Subject } from "../engine/effects.ts";
+import { type Action, type Inquiry, isInquiry, type RefusalKind, type Subject } from "../engine/effects.ts";
 import { Engine } from "../engine/engine.ts";
 import type { Measurement } from "../engine/metrics/measurement.ts";
+import type { Reply } from "../engine/outside/inquiries.ts";
 import type { EngineSettings } from "../engine/settings.ts";
 import type { StoredRun } from "../engine/status/stored-run.ts";
 import { type BackoffPolicy, backoffMs, DEFAULT_BACKOFF } from "./backoff.ts";
 import { Dispatcher } from "./dispatcher.ts";
+import { inquire } from "./inquire.ts";
+import { LockLiaison } from "./lock-liaison.ts";
 import { type Fact, keyOfAction, perform } from "./perform.ts";
 import type { Clock, Logger, Platform, RunStore } from "./ports.ts";
 import { describeFailure } from "./refusal.ts";
@@ -57,6 +60,7 @@ export interface RunnerOptions {
 interface Tenure {
   readonly engine: Engine;
   readonly saver: Saver | undefined;
+  readonly locks: LockLiaison;
 }
 
 export class Runner {
@@ -82,9 +86,15 @@ export class Runner {
   constructor(options: RunnerOptions) {
     this.#options = { ...options, backoff: options.backoff ?? DEFAULT_BACKOFF };
     this.#dispatcher = new Dispatcher(options.clock, this.#options.backoff, (subject, action) =>
-      this.#act(subject, action),
+      isInquiry(action) ? this.#inquire(subject, action) : this.#act(subject, action),
     );
     this.finished = new Promise((resolve) => (this.#resolve = resolve));
+  }
+
+  /** The run as it stands, stored or not. Unset between engines. */
+  get current(): Pick<RunProgress, "run" | "cleanup"> | undefined {
+    const { engine, saver } = this.#tenure ?? {};
+    return engine && saver && { run: engine.record.run, cleanup: () => engine.cleanupReport() };
   }
 
   /** `known` saves a read if the run is new. It may be out of date: nothing is done for a new run before its first save. */
@@ -141,6 +151,7 @@ export class Runner {
 
   #endTenure(): void {
     if (this.#tenure?.saver) this.#lastWrite = this.#tenure.saver.close();
+    this.#tenure?.locks.close();
     this.#tenure = undefined;
     this.#loadCount++;
     this.#dispatcher.reset();
@@ -186,7 +197,11 @@ export class Runner {
     const abandonment = this.#abandonment;
     const run = stored ?? vanishedRun(clock.now());
     if (abandonment?.dropsNodes) run.status = { ...run.status, nodes: undefined, outputs: undefined };
-    const engine = this.#guarded(
+    const locks = new LockLiaison(this.#options.locks, run, (holder, answer) => {
+      this.#guarded(() => engine?.lockAnswered(holder, answer));
+      this.#passSoon();
+    });
+    const engine: Engine | undefined = this.#guarded(
       () =>
         new Engine({
           run,
@@ -195,10 +210,11 @@ export class Runner {
           settings: abandonment ? { ...settings, keptLogs: undefined } : settings,
           now: clock.now(),
           random: () => clock.random(),
+          lockHolders: locks.holders,
           abandonment: abandonment?.message,
         }),
     );
-    if (!engine) return;
+    if (!engine) return locks.close();
     const saver =
       stored &&
       new Saver({
@@ -210,7 +226,7 @@ export class Runner {
         onStored: (revision, changedNodeIds) => this.#stored(engine, revision, changedNodeIds),
         onRefused: (kind, message) => this.#saveRefused(kind, message),
       });
-    this.#tenure = { engine, saver };
+    this.#tenure = { engine, saver, locks };
     if (!saver) this.#dispatcher.stored(Infinity);
     this.#passSoon();
   }
@@ -246,19 +262,21 @@ export class Runner {
   #pass(): void {
     if (!this.#tenure) return;
     if (this.#isOutdated()) return this.#reload();
-    const { engine, saver } = this.#tenure;
-    const { clock } = this.#options;
+    const { engine, saver, locks } = this.#tenure;
+    const { clock, platform, onMeasurement } = this.#options;
     const now = clock.now();
     const pass = this.#guarded(() => engine.advance(now, () => clock.now() - now > TIME_SLICE_MS));
     if (!pass) return;
-    if (saver) {
-      for (const event of engine.record.takeStoredEvents(saver.storedRevision)) this.#options.platform.announce(event);
+    for (const news of saver ? engine.record.takeStoredNews(saver.storedRevision) : []) {
+      if ("event" in news) platform.announce(news.event);
+      else onMeasurement?.(news.measurement);
     }
+    locks.carryOut(pass.lockOrders, saver?.storedRevision ?? Infinity);
     if (pass.isAtRest && (!saver || saver.isUpToDate)) return this.#finish();
     if (pass.wakeAt !== undefined) this.#schedule(pass.wakeAt, () => this.#pass());
 
     this.#dispatcher.update(pass.effects);
-    const isAwaited = pass.isAtRest || this.#dispatcher.isAwaitingStore;
+    const isAwaited = pass.isAtRest || this.#dispatcher.isAwaitingStore || locks.isAwaitingStore;
     saver?.request(isAwaited ? (this.#dispatcher.isCreating ? "soon" : "urgent") : "idle");
   }
 
@@ -285,7 +303,20 @@ export class Runner {
     else this.#passSoon();
   }
 
-  async #act(subject: Subject, action: Action): Promise<RefusalKind | undefined> {
+  async #inquire(subject: Subject, inquiry: Inquiry): Promise<RefusalKind | undefined> {
+    const reply = await inquire(inquiry, this.#options).then(
+      (answer): Reply => ({ answer }),
+      (error: unknown): Reply => ({ refusal: { action: inquiry.type, ...describeFailure(error) } }),
+    );
+    const refusal = "refusal" in reply ? reply.refusal : undefined;
+    if (refusal) this.#options.log.warn({ action: inquiry.type, error: refusal.message }, "an action was refused");
+    this.#guarded(() => this.#tenure?.engine.replied(subject, inquiry, reply));
+    this.#tenure?.engine.attempted(subject, undefined, undefined);
+    this.#passSoon();
+    return refusal?.kind;
+  }
+
+  async #act(subject: Subject, action: Exclude<Action, Inquiry>): Promise<RefusalKind | undefined> {
     const { platform, store, log } = this.#options;
     const result = await perform(action, platform, store).catch(describeFailure);
     if (this.#state === "finished") return undefined;

@@ -3,12 +3,17 @@ import type { Capture } from "../../src/engine/children/capture.ts";
 import { type Child, keyOf, type Pod, type PodStatus } from "../../src/engine/children/child.ts";
 import { Inventory } from "../../src/engine/children/inventory.ts";
 import type { PodManifest } from "../../src/engine/children/manifests.ts";
-import type { Action, Refusal } from "../../src/engine/effects.ts";
+import { transferRequestOf } from "../../src/engine/children/transfers.ts";
+import { type Action, type Inquiry, isInquiry, type Refusal } from "../../src/engine/effects.ts";
 import { Engine } from "../../src/engine/engine.ts";
 import { ANNOTATION } from "../../src/engine/keys.ts";
+import type { Measurement } from "../../src/engine/metrics/measurement.ts";
+import type { PluginAnswer, PluginCall } from "../../src/engine/tasks/plugin/calls.ts";
 import { DEFAULT_SETTINGS, type EngineSettings } from "../../src/engine/settings.ts";
 import type { StoredRun } from "../../src/engine/status/stored-run.ts";
 import { formatTime } from "../../src/expression/time.ts";
+import { LockLiaison } from "../../src/runner/lock-liaison.ts";
+import { LockKeeper } from "../../src/runner/locks/keeper.ts";
 import { keyOfAction } from "../../src/runner/perform.ts";
 
 const START = Date.UTC(2030, 0, 1);
@@ -26,6 +31,8 @@ export interface Behaviour {
   rejected?: boolean;
   /** Stays Pending with this reason. */
   waiting?: string;
+  /** The whole answer to `collect`. Undefined is not yet. */
+  capture?: (second: number) => Capture | undefined;
   /** In place of an ordinary end: what the pod shows, by the seconds since its start. */
   story?: Record<number, { status: PodStatus; deleted?: boolean }>;
 }
@@ -37,12 +44,25 @@ export interface Start {
   manifest: PodManifest;
 }
 
+export interface StageObject {
+  kind: string;
+  metadata: { name: string; namespace?: string; labels?: object; annotations?: object };
+  [field: string]: unknown;
+}
+
 export interface Options {
   behave?: (step: string, manifest: PodManifest) => Behaviour | undefined;
   refuse?: (action: Action, second: number) => Omit<Refusal, "action"> | undefined;
   /** Changes to the stored run, by the second at which they are made. */
   edits?: Record<number, (run: StoredRun & { spec: Record<string, unknown> }) => void>;
   settings?: Partial<EngineSettings>;
+  /** Templates and ConfigMaps. Those with no namespace are in the run's. */
+  objects?: StageObject[] | ((second: number) => StageObject[]);
+  /** The limit of every semaphore. */
+  semaphoreLimit?: number;
+  /** Locks that another run holds, and until which second. */
+  heldElsewhere?: Record<string, number>;
+  plugin?: (call: PluginCall, second: number) => PluginAnswer | undefined;
 }
 
 /** Runs the workflow twice, once making a new engine from the stored run before every pass, and requires one outcome. */
@@ -75,6 +95,12 @@ export class Stage {
   run: StoredRun;
   readonly starts: Start[] = [];
   readonly inventory = new Inventory();
+  readonly measurements: Measurement[] = [];
+  /** The caches that the run has written. */
+  readonly caches: (StageObject & { data: Record<string, string> })[] = [];
+  readonly pluginCalls: (PluginCall & { second: number })[] = [];
+  readonly #keeper: LockKeeper;
+  #locks: LockLiaison | undefined;
   readonly #options: Options;
   readonly #manifests = new Map<string, { manifest: PodManifest; behaviour: Behaviour }>();
   #future: { at: number; happen: () => void }[] = [];
@@ -91,6 +117,24 @@ export class Stage {
       metadata: { ...metadata, ...this.#identity("wf"), generateName: undefined },
       spec,
     };
+    const answering = (happen: () => void) => () => {
+      this.#hasAnswer = true;
+      happen();
+    };
+    this.#keeper = new LockKeeper({
+      clock: { after: (delayMs, callback) => this.#at(delayMs / 1000, answering(callback)) },
+      followLimit: (_, onLimit) =>
+        this.#at(
+          0,
+          answering(() => onLimit(options.semaphoreLimit ?? 1)),
+        ),
+    });
+    for (const [lock, second] of Object.entries(options.heldElsewhere ?? {})) {
+      const owner = { uid: lock, namespace: "ns" };
+      this.#keeper.restore(owner, [{ holder: `ns/${lock}`, locks: [lock] }]);
+      this.#at(second, () => this.#keeper.dismiss(owner));
+    }
+    this.#keeper.open();
     for (const [second, edit] of Object.entries(options.edits ?? {})) {
       this.#at(Number(second), () => {
         edit(this.run as never);
@@ -101,6 +145,15 @@ export class Stage {
 
   get steps() {
     return this.starts.map(({ step }) => step);
+  }
+
+  get second() {
+    return (this.#now - START) / 1000;
+  }
+
+  /** What the keeper of locks still has for this run. */
+  get lockHolders() {
+    return this.#locks?.holders;
   }
 
   node(suffix: string) {
@@ -114,7 +167,11 @@ export class Stage {
       // Answers are not stored, so an engine must live long enough to read them.
       if (restartsEachPass && refused.size === 0 && !this.#hasAnswer) this.#restart();
       this.#hasAnswer = false;
-      const { effects, wakeAt = Infinity, isAtRest } = this.#engine.advance(this.#now);
+      const { effects, lockOrders, wakeAt = Infinity, isAtRest } = this.#engine.advance(this.#now);
+      this.#locks?.carryOut(lockOrders, Infinity);
+      for (const news of this.#engine.record.takeStoredNews(Infinity)) {
+        if ("measurement" in news) this.measurements.push(news.measurement);
+      }
       if (isAtRest) return this;
       const due = effects.flatMap(([subject, effect]) =>
         effect && !refused.has(subject) ? [{ subject, ...effect }] : [],
@@ -125,8 +182,13 @@ export class Stage {
         if (refusal) {
           refused.add(subject);
           this.#at(1, () => this.#engine.attempted(subject, keyOfAction(action), undefined));
-        } else this.#perform(action);
-        this.#engine.attempted(subject, keyOfAction(action), refusal && { ...refusal, action: action.type });
+        } else if (!isInquiry(action)) this.#perform(action);
+        const typed = refusal && { ...refusal, action: action.type };
+        if (isInquiry(action)) {
+          this.#hasAnswer = true;
+          this.#engine.replied(subject, action, typed ? { refusal: typed } : { answer: this.#answer(action) });
+        }
+        this.#engine.attempted(subject, keyOfAction(action), typed);
       }
       if (due.length === 0) this.#jumpTo(this.#future.reduce((earliest, { at }) => Math.min(earliest, at), wakeAt));
     }
@@ -144,7 +206,12 @@ export class Stage {
   #restart() {
     this.run = JSON.parse(JSON.stringify(this.run));
     const settings = { ...DEFAULT_SETTINGS, ...this.#options.settings };
+    this.#locks?.close();
+    this.#locks = new LockLiaison(this.#keeper.sessionsOf(this.run.metadata), this.run, (holder, answer) => {
+      this.#engine.lockAnswered(holder, answer);
+    });
     this.#engine = new Engine({
+      lockHolders: this.#locks.holders,
       run: this.run,
       inventory: this.inventory,
       settings,
@@ -154,7 +221,31 @@ export class Stage {
   }
 
   #at(seconds: number, happen: () => void) {
-    this.#future.push({ at: this.#now + seconds * 1000, happen });
+    const event = { at: this.#now + seconds * 1000, happen };
+    this.#future.push(event);
+    return () => void (this.#future = this.#future.filter((other) => other !== event));
+  }
+
+  #answer(inquiry: Inquiry): unknown {
+    const { objects = [], plugin } = this.#options;
+    if (inquiry.type === "plugin") {
+      this.pluginCalls.push({ ...inquiry.call, second: this.second });
+      return plugin?.(inquiry.call, this.second);
+    }
+    if (inquiry.type === "remember") {
+      const { namespace, cache: name, key, value } = inquiry.entry;
+      const metadata = { name, namespace, labels: { "workflows.argoproj.io/configmap-type": "Cache" } };
+      const cache = this.caches.find((other) => other.metadata.name === name);
+      if (cache) cache.data[key] = value;
+      else this.caches.push({ kind: "ConfigMap", metadata, data: { [key]: value } });
+      return undefined;
+    }
+    const { ref } = inquiry;
+    const found = [...this.caches, ...(Array.isArray(objects) ? objects : objects(this.second))].find(
+      ({ kind, metadata: { name, namespace = "ns" } }) =>
+        kind === ref.kind && name === ref.name && (!("namespace" in ref) || ref.namespace === namespace),
+    );
+    return found && structuredClone({ apiVersion: ref.kind === "ConfigMap" ? "v1" : this.run.apiVersion, ...found });
   }
 
   #identity(name: string) {
@@ -174,7 +265,7 @@ export class Stage {
     } else if (this.inventory.put(next)) this.#engine.childChanged(keyOf(next));
   }
 
-  #perform(action: Action) {
+  #perform(action: Exclude<Action, Inquiry>) {
     this.#hasAnswer ||= ["collect", "tail-log", "inspect"].includes(action.type);
     if (action.type === "create") {
       const { manifest } = action;
@@ -247,10 +338,14 @@ export class Stage {
     });
   }
 
-  #capture(pod: Pod): Capture {
-    const { stdout = "", files = {} } = this.#of(pod).behaviour;
-    const request = JSON.parse(pod.metadata.annotations![ANNOTATION.capture]!) as { result: boolean; files: string[] };
+  #capture(pod: Pod): Capture | undefined {
+    const { stdout = "", files = {}, capture } = this.#of(pod).behaviour;
+    if (capture) return capture(this.second);
+    const annotation = pod.metadata.annotations![ANNOTATION.capture] ?? '{"files":[]}';
+    const request = JSON.parse(annotation) as { result?: boolean; files: string[] };
+    const { outputs = [], logs = [] } = transferRequestOf(pod) ?? {};
     return {
+      transfers: Object.fromEntries([...outputs, ...logs].map(({ name }) => [name, "saved" as const])),
       outputs: {
         result: request.result ? { content: stdout, cut: false } : undefined,
         files: request.files.map((path) => (path in files ? { content: files[path]! } : { problem: "unreadable" })),

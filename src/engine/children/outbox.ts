@@ -56,6 +56,8 @@ export class Outbox {
       case "confirm":
       case "inspect":
       case "survey":
+      case "read":
+      case "remember":
         return 0;
       // A new pod is gated, so creating it commits to nothing.
       case "create":

@@ -4,13 +4,15 @@ import type { Scope } from "../../expression/scope.ts";
 import { toText } from "../../expression/value.ts";
 import type { Parameter } from "../../manifest/schema/parameters.ts";
 import type { Template } from "../../manifest/schema/template.ts";
+import { outputArtifacts } from "../artifacts/passing.ts";
 import { catchMistake, explainMistake, TemplateError } from "../errors.ts";
 import { shorten } from "../limits.ts";
 import type { Ending } from "../status/node-table.ts";
-import type { NodeStatus, NodeValues } from "../status/stored-run.ts";
+import { type NodeStatus, type NodeValues, valuesOf } from "../status/stored-run.ts";
 import { resolveFully } from "../variables/resolve.ts";
 import { extendScope } from "../variables/scope.ts";
 import { type SiblingKind, Siblings } from "../variables/siblings.ts";
+import { Daemons } from "./daemons.ts";
 import type { Boundary, Done, Frame, Invocation } from "./frame.ts";
 import { Slots } from "./slots.ts";
 
@@ -24,7 +26,7 @@ export interface Composite {
   readonly frame: Frame & { readonly boundary: Boundary };
   readonly siblings: Siblings;
   readonly scope: Scope;
-  /** Ends it: with `failure`, or else with its outputs. */
+  /** Ends it, once its daemons have stopped: with `failure`, or else with its outputs. */
   close(failure: Ending | undefined, outbound: readonly NodeStatus[]): void;
 }
 
@@ -35,8 +37,9 @@ export function openComposite(invocation: Invocation, kind: SiblingKind, done: D
   const node = nodes.ensure(place, { ...invocation.nodeFields, type, phase: "Running" });
   const siblings = new Siblings(kind);
   const scope = extendScope(invocation.scope, siblings);
-  const slots = new Slots(agenda, template.parallelism);
-  const boundary: Boundary = { lineage: { node, outer: place.within }, template, scope, slots, halted: false };
+  const slots = new Slots(agenda, template.parallelism, { countsHeldBack: true });
+  const daemons = new Daemons();
+  const boundary: Boundary = { lineage: { node, outer: place.within }, template, scope, slots, daemons, halted: false };
   return {
     kind,
     node,
@@ -44,9 +47,12 @@ export function openComposite(invocation: Invocation, kind: SiblingKind, done: D
     siblings,
     scope,
     close(failure, outbound) {
-      nodes.update(node, { outboundNodes: [...new Set(outbound.map(({ id }) => id))] });
-      nodes.end(node, place.within, failure ?? succeed(template, scope));
-      agenda.defer(() => done(node));
+      daemons.dismiss(() => {
+        const lostDaemon = daemons.failure && (interruption({ ...frame, boundary }) ?? daemons.failure);
+        nodes.update(node, { outboundNodes: [...new Set(outbound.map(({ id }) => id))] });
+        nodes.end(node, place.within, failure ?? lostDaemon ?? succeed(template, scope));
+        agenda.defer(() => done(node));
+      });
     },
   };
 }
@@ -64,7 +70,7 @@ function succeed(template: Template, scope: Scope): Ending {
       value: explainMistake(`outputs.parameters.${parameter.name}`, () => outputValue(parameter, scope)),
       globalName: parameter.globalName && resolveFully(parameter.globalName, scope),
     }));
-    return parameters?.length ? { parameters } : undefined;
+    return valuesOf(parameters, outputArtifacts(template, scope));
   });
   if (outputs instanceof TemplateError) return { phase: "Error", message: shorten(outputs.message) };
   return { phase: "Succeeded", outputs };

@@ -1,43 +1,44 @@
 // Calling a template: finding it, giving it its inputs, and handing it to whatever runs its type.
 import type { Scope } from "../../expression/scope.ts";
 import { substituteLeniently } from "../../expression/tags.ts";
-import type { Template } from "../../manifest/schema/template.ts";
-import { catchMistake, TemplateError } from "../errors.ts";
+import type { Arguments } from "../../manifest/schema/parameters.ts";
+import { TemplateError } from "../errors.ts";
 import { ANNOTATION } from "../keys.ts";
 import { MAX_CALL_DEPTH, MAX_NODES, shorten } from "../limits.ts";
+import { configMapsIn } from "../outside/config-maps.ts";
+import type { Find } from "../outside/reader.ts";
+import { scopeNameOf, sourcesIn } from "../reuse/sources.ts";
+import type { Target } from "../reuse/templates.ts";
 import type { Place } from "../status/node-table.ts";
-import { hasEnded } from "../status/stored-run.ts";
-import { inputScope, inputValues, type NamedValue } from "../variables/inputs.ts";
+import { hasEnded, isTask, type NodeStatus } from "../status/stored-run.ts";
+import { inputScope, inputsOf } from "../variables/inputs.ts";
 import { resolveFully } from "../variables/resolve.ts";
 import { extendScope, type Variables } from "../variables/scope.ts";
-import { inSlot } from "./admission.ts";
-import type { Done, Frame, Invocation } from "./frame.ts";
+import { inSlot, vacating } from "./admission.ts";
+import { DISMISSED } from "./daemons.ts";
+import type { Done, Frame, Invocation, OnReady } from "./frame.ts";
 
 export interface Call {
   readonly frame: Frame;
   readonly place: Place;
-  readonly target: { readonly template?: string | undefined; readonly inline?: Template | undefined };
-  /** The caller's scope. Only an inline template sees it. */
+  readonly target: Target;
+  /** The caller's scope. Of the templates, only an inline one sees it. */
   readonly scope: Scope;
-  /** Asked for only when the node is created. A replay reads the inputs from the node. */
-  readonly arguments: () => NamedValue[];
+  /** Used only when the node is created. A replay reads the inputs from the node. */
+  readonly arguments: Arguments | undefined;
   /** `steps.name` or `tasks.name`. */
   readonly callerVariables?: Variables;
   readonly wantsResult?: boolean;
-}
-
-export function findTemplate({ frame, target, scope }: Pick<Call, "frame" | "target" | "scope">): Template {
-  if (target.inline) return target.inline;
-  const name = resolveFully(target.template ?? "", scope);
-  const template = frame.run.templates.get(name);
-  if (!template) throw new TemplateError(`template name '${name}' undefined`);
-  return template;
+  /** Without it a daemon has nothing to serve, and is stopped as soon as it is ready. */
+  readonly onReady?: OnReady | undefined;
 }
 
 export function callTemplate(call: Call, done: Done): void {
-  const { frame, place } = call;
-  if (frame.boundary) inSlot(frame.boundary.slots, frame, place, (finish) => invoke(call, finish), done);
-  else invoke(call, done);
+  const { frame, place, onReady } = call;
+  if (!frame.boundary) return invoke(call, done);
+  const start = (finish: Done, vacate: () => void): void =>
+    invoke({ ...call, onReady: vacating(onReady, vacate) }, finish);
+  inSlot(frame.boundary.slots, frame, place, start, done);
 }
 
 /** Ends the node at this place, or one made for the purpose, with the user's mistake. */
@@ -46,39 +47,71 @@ export function endWithMistake(frame: Frame, place: Place, mistake: TemplateErro
   frame.run.agenda.defer(() => done(node));
 }
 
-function invoke(call: Call, done: Done): void {
-  const { agenda, nodes, runTemplate } = call.frame.run;
-  const stored = nodes.named(call.place.name);
-  // An ended pod may still have to be seen gone, and may have been replaced.
-  if (stored && hasEnded(stored) && stored.type !== "Pod") return agenda.defer(() => done(stored));
-  const invocation = catchMistake(() => prepare(call));
-  if (invocation instanceof TemplateError) endWithMistake(call.frame, call.place, invocation, done);
-  else runTemplate(invocation, done);
+/** How a node names the template that it calls. */
+export function nodeFieldsOf({ source }: Frame, { template, templateRef }: Target): Partial<NodeStatus> {
+  const named = templateRef ? { templateRef } : { templateName: template };
+  return source ? { ...named, templateScope: scopeNameOf(source) } : named;
 }
 
-function prepare(call: Call): Invocation {
+function invoke(call: Call, done: Done): void {
   const { frame, place } = call;
-  const stored = frame.run.nodes.named(place.name);
+  const { agenda, nodes, reader, runTemplate } = frame.run;
+  const stored = nodes.named(place.name);
+  // An ended task may still have to be finalized, and may have been replaced.
+  if (stored && hasEnded(stored) && !isTask(stored)) return agenda.defer(() => done(stored));
+  reader.withObjects(
+    (find) => prepare(call, find),
+    frame.cancellation,
+    (invocation) => {
+      if (!invocation) done(undefined);
+      else if (invocation instanceof TemplateError) endWithMistake(frame, place, invocation, done);
+      else if (invocation.template.daemon) runDaemon(invocation, call.onReady, done);
+      else runTemplate(invocation, done);
+    },
+  );
+}
+
+function prepare(call: Call, find: Find): Invocation {
+  const { frame, place, target } = call;
+  const { nodes, record, templates } = frame.run;
+  const { namespace } = record.run.metadata;
+  const stored = nodes.named(place.name);
   if (frame.depth >= MAX_CALL_DEPTH) {
     throw new TemplateError(`Maximum recursion depth exceeded: templates may call each other ${MAX_CALL_DEPTH} deep`);
   }
-  if (!stored && frame.run.nodes.size >= MAX_NODES) throw new TemplateError(`the run has over ${MAX_NODES} nodes`);
+  if (!stored && nodes.size >= MAX_NODES) throw new TemplateError(`the run has over ${MAX_NODES} nodes`);
 
-  const template = findTemplate(call);
+  const { template, source } = templates.find(target, frame.source, call.scope, sourcesIn(namespace, find));
   const variables: Variables = new Map(call.callerVariables).set("node.name", place.name);
-  const outer = extendScope(call.target.inline ? call.scope : frame.globals, variables);
-  const inputs = stored ? (stored.inputs?.parameters ?? []) : inputValues(template, call.arguments(), outer);
+  const outer = extendScope(target.inline ? call.scope : frame.globals, variables);
+  const given = { args: call.arguments, scope: call.scope };
+  const inputs = stored ? stored.inputs : inputsOf(template, given, outer, configMapsIn(namespace, find));
   const scope = inputScope(outer, inputs);
   const displayName = template.annotations?.[ANNOTATION.displayName];
+  const resolved = {
+    template: target.inline ? undefined : template.name,
+    templateRef: resolveFully(target.templateRef, call.scope),
+  };
   return {
-    frame: { ...frame, depth: frame.depth + 1 },
+    frame: { ...frame, source, depth: frame.depth + 1 },
     place: displayName ? { ...place, displayName: substituteLeniently(displayName, scope) } : place,
     template,
     scope,
-    nodeFields: {
-      templateName: call.target.inline ? undefined : template.name,
-      inputs: inputs.length > 0 ? { parameters: inputs } : undefined,
-    },
+    nodeFields: { ...nodeFieldsOf(frame, resolved), inputs },
     wantsResult: Boolean(call.wantsResult) || template.outputs?.result !== undefined,
   };
+}
+
+function runDaemon(invocation: Invocation, onReady: OnReady | undefined, done: Done): void {
+  const { frame } = invocation;
+  const { cancellation, detach } = frame.cancellation.branch();
+  const dismiss = (): void => cancellation.cancel(DISMISSED);
+  const stopListening = frame.boundary?.daemons.dismissal.listen(dismiss);
+  // It outlives its step group, and may still be tried again when that is replayed as ended.
+  const daemon = { ...invocation, frame: { ...frame, cancellation, sealed: false }, onReady: onReady ?? dismiss };
+  frame.run.runTemplate(daemon, (node) => {
+    detach();
+    stopListening?.();
+    done(node);
+  });
 }

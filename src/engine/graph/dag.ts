@@ -1,21 +1,22 @@
 // A DAG template. Each task counts the dependencies that it still waits for, so an ending touches only its dependents.
-import { evaluateDepends, type TaskResult } from "../../expression/depends.ts";
+import { BARE_TASK_RESULTS, evaluateDepends, type TaskResult } from "../../expression/depends.ts";
 import type { Dag } from "../../manifest/schema/template.ts";
 import { catchMistake, TemplateError } from "../errors.ts";
 import type { Ending, Lineage, Place } from "../status/node-table.ts";
-import { hasEnded, isFailure, type NodePhase, type NodeStatus } from "../status/stored-run.ts";
+import { hasEnded, isFailure, type NodeStatus } from "../status/stored-run.ts";
 import { resolveFully } from "../variables/resolve.ts";
 import { type Composite, interruption, openComposite } from "./boundary.ts";
 import { continuesOn } from "./continue-on.ts";
 import { planOf, type PlannedTask, targetsOf, withAncestors } from "./dag-plan.ts";
 import { type Done, type Invocation, mayStart } from "./frame.ts";
 import { runStepOrLoop, type StepOutcome } from "./loop.ts";
+import { nodeFieldsOf } from "./call.ts";
 import { endUnstarted, type StepSite } from "./step.ts";
 
 interface EndedTask {
   readonly outcome: StepOutcome;
-  /** Unset if it never started. */
-  readonly phase: NodePhase | undefined;
+  /** Unset if it never started. That of a daemon can still change. */
+  readonly node: NodeStatus | undefined;
   /** Its own failure or, if it did not run, that of the nearest ancestor that did. */
   readonly failure: "Failed" | "Error" | undefined;
 }
@@ -68,7 +69,7 @@ class DagRun {
       endUnstarted(site, { phase: "Omitted", message: "omitted: depends condition not met" });
     }
     const openGroup = (): Lineage => ({
-      node: nodes.ensure(place, { type: "TaskGroup", phase: "Running", templateName: task.template }),
+      node: nodes.ensure(place, { ...nodeFieldsOf(frame, task), type: "TaskGroup", phase: "Running" }),
       outer: place.within,
     });
     runStepOrLoop(site, openGroup, (outcome) => {
@@ -80,8 +81,9 @@ class DagRun {
   #isDue({ depends, dependencies }: PlannedTask): boolean {
     if (depends) return evaluateDepends(depends, (name, result) => showsResult(this.#ended.get(name), result));
     return dependencies.every(({ task }) => {
-      const phase = this.#ended.get(task.name)?.phase;
-      return phase !== undefined && (phase === "Succeeded" || phase === "Skipped" || continuesOn(task, phase));
+      const ended = this.#ended.get(task.name);
+      const phase = ended?.node?.phase;
+      return BARE_TASK_RESULTS.some((result) => showsResult(ended, result)) || (phase && continuesOn(task, phase));
     });
   }
 
@@ -93,12 +95,13 @@ class DagRun {
   }
 
   #settle(planned: PlannedTask, outcome: StepOutcome): void {
-    const phase = (outcome.group ?? outcome.nodes[0])?.phase;
+    const node = outcome.group ?? outcome.nodes[0];
+    const phase = node?.phase;
     const inherited = (): EndedTask["failure"] =>
       planned.dependencies.map(({ task }) => this.#ended.get(task.name)?.failure).find(Boolean);
     const didRun = phase !== "Skipped" && phase !== "Omitted";
     const failure = didRun ? (isFailure(phase) ? phase : undefined) : inherited();
-    this.#ended.set(planned.task.name, { outcome, phase, failure });
+    this.#ended.set(planned.task.name, { outcome, node, failure });
 
     for (const dependent of planned.dependents) {
       const count = this.#waitingFor.get(dependent);
@@ -110,7 +113,7 @@ class DagRun {
   }
 
   #conclude(): void {
-    const wentWrong = [...this.#ended.values()].some(({ phase }) => phase === undefined || isFailure(phase));
+    const wentWrong = [...this.#ended.values()].some(({ node }) => !node || isFailure(node.phase));
     const failures = this.#targets.flatMap(({ task }) => {
       const failure = this.#ended.get(task.name)?.failure;
       return failure && !continuesOn(task, failure) ? [failure] : [];
@@ -135,15 +138,14 @@ function showsResult(ended: EndedTask | undefined, result: TaskResult): boolean 
   const items = ended?.outcome.group ? ended.outcome.nodes : [];
   switch (result) {
     case "Errored":
-      return ended?.phase === "Error";
+      return ended?.node?.phase === "Error";
     case "AnySucceeded":
       return items.some(({ phase }) => phase === "Succeeded");
     case "AllFailed":
       return items.length > 0 && items.every(({ phase }) => phase === "Failed");
-    // Daemons are refused when the workflow is checked.
     case "Daemoned":
-      return false;
+      return ended?.outcome.nodes.some((node) => node.daemoned && !hasEnded(node)) ?? false;
     default:
-      return ended?.phase === result;
+      return ended?.node?.phase === result;
   }
 }

@@ -1,20 +1,25 @@
 // What a template inherits from those that called it.
 import type { Scope } from "../../expression/scope.ts";
+import type { SourceRef } from "../../manifest/reuse.ts";
 import type { Template } from "../../manifest/schema/template.ts";
 import type { WorkflowSpec } from "../../manifest/schema/workflow.ts";
 import type { Custodian } from "../cleanup/custodian.ts";
+import type { Templates } from "../reuse/templates.ts";
 import type { RunState } from "../state.ts";
 import type { Lineage, Place } from "../status/node-table.ts";
 import type { NodeStatus } from "../status/stored-run.ts";
 import type { Cancellation } from "./cancellation.ts";
+import type { Daemons } from "./daemons.ts";
 import type { Slots } from "./slots.ts";
 
 /** A run whose spec is valid, as its steps see it. */
 export interface RunContext extends RunState {
   readonly custodian: Custodian;
   readonly spec: WorkflowSpec;
-  readonly templates: ReadonlyMap<string, Template>;
+  readonly templates: Templates;
   readonly podSlots: Slots;
+  /** For work that is no pod. It has no limit, and is closed while the run is suspended. */
+  readonly gate: Slots;
   /** The items of all loops under way. One that waits for a slot has no node yet, and takes memory all the same. */
   readonly openItems: { count: number };
   /** Stops the work, and leaves the exit handlers to run. */
@@ -23,7 +28,7 @@ export interface RunContext extends RunState {
   readonly handlers: Cancellation;
   readonly deadlineAt: number | undefined;
   /** Runs a template of any type. Templates call each other, so this is handed down and not imported. */
-  readonly runTemplate: (invocation: Invocation, done: Done) => void;
+  readonly runTemplate: RunTemplate;
 }
 
 /** One invocation of a steps or DAG template. */
@@ -33,6 +38,7 @@ export interface Boundary {
   /** With the template's inputs. */
   readonly scope: Scope;
   readonly slots: Slots;
+  readonly daemons: Daemons;
   /** Set once a child has failed under `failFast`. */
   halted: boolean;
 }
@@ -43,6 +49,8 @@ export interface Frame {
   readonly cancellation: Cancellation;
   readonly depth: number;
   readonly boundary?: Boundary;
+  /** The object in which templates are looked up by name. Unset is the workflow. */
+  readonly source?: SourceRef | undefined;
   readonly inExitHandler?: boolean;
   /** Set while work that has ended is replayed for its outputs. */
   readonly sealed?: boolean;
@@ -59,7 +67,14 @@ export interface Invocation {
   /** What its node says of the template and the inputs. */
   readonly nodeFields: Partial<NodeStatus>;
   readonly wantsResult: boolean;
+  /** Set for a daemon. */
+  readonly onReady?: OnReady | undefined;
 }
+
+/** Called when a daemon is ready, and again for each later attempt of it. */
+export type OnReady = (node: NodeStatus) => void;
+
+export type RunTemplate = (invocation: Invocation, done: Done) => void;
 
 /** Called once, through the agenda, with the node that holds the outcome: undefined if the work never started. */
 export type Done = (node: NodeStatus | undefined) => void;

@@ -6,13 +6,16 @@ type Waiter = () => boolean;
 
 /** A `parallelism` limit: first come, first served. */
 export class Slots {
+  /** Whether a step takes its slot before it waits for its locks, and not after. */
+  readonly countsHeldBack: boolean;
   readonly #limit: number;
   readonly #waiters = new Queue<Waiter>();
   readonly #admission: Job;
   #used = 0;
 
   /** A limit of 0 is none, as in Argo. */
-  constructor(agenda: Agenda, limit: number | "closed" | undefined) {
+  constructor(agenda: Agenda, limit: number | "closed" | undefined, { countsHeldBack = false } = {}) {
+    this.countsHeldBack = countsHeldBack;
     this.#limit = limit === "closed" ? 0 : limit || Infinity;
     this.#admission = agenda.job(() => this.#admitOne(), "admission");
   }

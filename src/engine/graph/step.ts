@@ -6,13 +6,14 @@ import { catchMistake, explainMistake, TemplateError } from "../errors.ts";
 import { shorten } from "../limits.ts";
 import type { Ending, Place } from "../status/node-table.ts";
 import { isFailure, type NodeStatus } from "../status/stored-run.ts";
-import { argumentValues } from "../variables/inputs.ts";
 import { holds, resolveFully } from "../variables/resolve.ts";
 import { extendScope } from "../variables/scope.ts";
 import { nodeVariables } from "../variables/siblings.ts";
 import type { Composite } from "./boundary.ts";
-import { callTemplate, endWithMistake, findTemplate } from "./call.ts";
-import { type Done, type Frame, mayStart } from "./frame.ts";
+import { callTemplate, endWithMistake, nodeFieldsOf } from "./call.ts";
+import type { ReadyDaemon } from "./daemons.ts";
+import { type Done, type Frame, mayStart, type OnReady } from "./frame.ts";
+import { type AwaitHooks, watchHooks } from "./hooks.ts";
 import { isResultMentioned } from "./result-mentions.ts";
 
 export interface StepSite {
@@ -23,30 +24,44 @@ export interface StepSite {
   readonly scope: Scope;
 }
 
+/** A daemon's step is done when it is ready. The template that it belongs to waits for the rest. */
 export function runStep(site: StepSite, done: Done): void {
   const { step, owner, frame, place, scope } = site;
   const { agenda, nodes } = frame.run;
+  const { boundary } = owner.frame;
+  if (!nodes.named(place.name) && !mayStart(frame)) return agenda.defer(() => done(undefined));
+
+  let daemon: ReadyDaemon | undefined;
+  const onReady: OnReady = (node) => {
+    if (daemon) return void (daemon.node = node);
+    boundary.daemons.add((daemon = { step, node }));
+    agenda.defer(() => done(node));
+  };
+  const awaitHooks = step.hooks && watchStepHooks(site);
   const finish: Done = (node) => {
-    if (isFailure(node?.phase) && owner.frame.boundary.template.failFast) owner.frame.boundary.halted = true;
-    if (node && node.phase !== "Skipped" && node.phase !== "Omitted") runExitHook(site, node, () => done(node));
-    else done(node);
+    if (isFailure(node?.phase) && boundary.template.failFast) boundary.halted = true;
+    const leave = (): void => (daemon ? boundary.daemons.finished() : done(node));
+    const hasRun = node && node.phase !== "Skipped" && node.phase !== "Omitted";
+    const exit = hasRun ? (): void => runExitHook(site, node, leave) : leave;
+    if (awaitHooks) awaitHooks(node, exit);
+    else exit();
   };
 
-  if (!nodes.named(place.name)) {
-    if (!mayStart(frame)) return agenda.defer(() => done(undefined));
-    const skip = catchMistake(() => skipOf(step, scope));
-    if (skip instanceof TemplateError) return endWithMistake(frame, place, skip, finish);
-    if (skip) endUnstarted(site, skip);
-  }
+  const stored = nodes.named(place.name);
+  if (stored?.daemoned) onReady(stored);
+  const skip = stored ? undefined : catchMistake(() => skipOf(step, scope));
+  if (skip instanceof TemplateError) return endWithMistake(frame, place, skip, finish);
+  if (skip) endUnstarted(site, skip);
   callTemplate(
     {
       frame,
       place,
       target: step,
       scope,
-      arguments: () => argumentValues(step.arguments, scope),
+      arguments: step.arguments,
       callerVariables: new Map([[`${owner.kind}.name`, step.name]]),
-      wantsResult: isResultMentioned(owner.frame.boundary.template, step.name),
+      wantsResult: isResultMentioned(boundary.template, step.name),
+      onReady,
     },
     finish,
   );
@@ -54,7 +69,7 @@ export function runStep(site: StepSite, done: Done): void {
 
 /** Gives a step that will not run its node. */
 export function endUnstarted({ step, frame, place }: StepSite, ending: Ending): NodeStatus {
-  return frame.run.nodes.ensureUnstarted(place, ending, { templateName: step.template });
+  return frame.run.nodes.ensureUnstarted(place, ending, nodeFieldsOf(frame, step));
 }
 
 /** How the step ends if its `when` is false. */
@@ -67,12 +82,36 @@ export function skipOf({ when }: Step, scope: Scope): Ending | undefined {
 
 /** The template that a step calls, where that can be told. */
 export function templateOf({ step, frame, scope }: StepSite): Template | undefined {
-  const template = catchMistake(() => findTemplate({ frame, target: step, scope }));
-  return template instanceof TemplateError ? undefined : template;
+  const callee = catchMistake(() => frame.run.templates.find(step, frame.source, scope, () => undefined));
+  return callee instanceof TemplateError ? undefined : callee.template;
 }
 
 export function exitHookOf({ onExit, hooks }: Pick<Step, "onExit" | "hooks">): Hook | undefined {
   return onExit === undefined ? hooks?.["exit"] : { template: onExit };
+}
+
+/** `failFast` holds back steps, not their handlers. */
+function handlerFrame({ frame, owner }: StepSite): Frame {
+  return { ...frame, boundary: { ...owner.frame.boundary, halted: false } };
+}
+
+function handlerScope(site: StepSite, node: NodeStatus): Scope {
+  const prefix = `${site.owner.kind}.${site.step.name}`;
+  return extendScope(site.scope, nodeVariables(prefix, node, templateOf(site), site.frame.run.nodes));
+}
+
+function watchStepHooks(site: StepSite): AwaitHooks {
+  const frame = handlerFrame(site);
+  const status = `${site.owner.kind}.${site.step.name}.status`;
+  return watchHooks({
+    frame,
+    place: site.place,
+    hooks: site.step.hooks,
+    // An attempt that fails is not yet the failure of its step.
+    scopeFor: (node) => extendScope(handlerScope(site, node), new Map([[status, node.phase]])),
+    call: (hook, place, scope, done) =>
+      callTemplate({ frame, place, target: hook, scope, arguments: hook.arguments }, done),
+  });
 }
 
 /** Whatever follows the step waits for its handler, whose outcome changes nothing. */
@@ -87,11 +126,10 @@ function runExitHook(site: StepSite, node: NodeStatus, done: () => void): void {
     predecessors: () => [node],
     nodeFlag: { hooked: true },
   };
-  // `failFast` holds back steps, not their handlers.
-  const boundary = { ...site.owner.frame.boundary, halted: false };
-  const frame: Frame = { ...site.frame, boundary, cancellation: run.handlers, inExitHandler: true };
-  const prefix = `${site.owner.kind}.${site.step.name}`;
-  const scope = extendScope(site.scope, nodeVariables(prefix, node, templateOf(site), run.nodes));
+  // A daemon ends after its step group, which a replay has sealed by then.
+  const sealed = site.frame.sealed && !node.daemoned;
+  const frame: Frame = { ...handlerFrame(site), sealed, cancellation: run.handlers, inExitHandler: true };
+  const scope = handlerScope(site, node);
 
   const { expression } = hook;
   if (expression !== undefined && !run.nodes.named(place.name)) {
@@ -99,5 +137,5 @@ function runExitHook(site: StepSite, node: NodeStatus, done: () => void): void {
     if (fires instanceof TemplateError) return endWithMistake(frame, place, fires, done);
     if (!fires) return done();
   }
-  callTemplate({ frame, place, target: hook, scope, arguments: () => argumentValues(hook.arguments, scope) }, done);
+  callTemplate({ frame, place, target: hook, scope, arguments: hook.arguments }, done);
 }

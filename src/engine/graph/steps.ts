@@ -23,7 +23,8 @@ export function runSteps(invocation: Invocation, groups: readonly (readonly Step
       within: owner.frame.boundary.lineage,
       predecessors: () => (index === 0 ? [owner.node] : outbound),
     };
-    if (!nodes.named(place.name) && !mayStart(owner.frame)) return owner.close(interruption(owner.frame), outbound);
+    const isHindered = !mayStart(owner.frame) || owner.frame.boundary.daemons.failure;
+    if (isHindered && !nodes.named(place.name)) return owner.close(interruption(owner.frame), outbound);
 
     const group = nodes.ensure(place, { type: "StepGroup", phase: "Running" });
     runGroup(owner, group, steps, (results) => {

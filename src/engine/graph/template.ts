@@ -1,21 +1,59 @@
-// Which code runs which type of template.
+// What surrounds a template's work, from the outside in, and which code runs which type of template.
+import { withLocks } from "../locks/template-locks.ts";
+import { memoized } from "../memo/memoized.ts";
+import { measured } from "../metrics/emitting.ts";
 import { runAttempts } from "../retry/attempts.ts";
+import { isHeldBack } from "../status/stored-run.ts";
+import { errandTask } from "../tasks/errand/errand-task.ts";
+import { pluginTask } from "../tasks/plugin/plugin-task.ts";
 import { podTask } from "../tasks/pod/pod-task.ts";
 import { stepContract } from "../tasks/pod/step-contract.ts";
-import { runTask } from "../tasks/task.ts";
-import { inSlot } from "./admission.ts";
+import { suspendTask } from "../tasks/suspend/suspend-task.ts";
+import { runTask, type TaskKind } from "../tasks/task.ts";
+import { inSlot, vacating } from "./admission.ts";
+import { interruption } from "./boundary.ts";
 import { runDag } from "./dag.ts";
-import type { Done, Invocation } from "./frame.ts";
+import type { Done, Invocation, RunTemplate } from "./frame.ts";
+import type { Slots } from "./slots.ts";
 import { runSteps } from "./steps.ts";
 
+const runMeasured: RunTemplate = (invocation, done) => measured(invocation, runOnce, done);
+const runRetried: RunTemplate = (invocation, done) => runAttempts(invocation, runMeasured, done);
+const runMemoized: RunTemplate = (invocation, done) => memoized(invocation, runRetried, done);
+
 export function runTemplate(invocation: Invocation, done: Done): void {
-  runAttempts(invocation, runOnce, done);
+  const { frame, place, template } = invocation;
+  const { gate, nodes } = frame.run;
+  const finish: Done = (node) => {
+    const stored = nodes.named(place.name);
+    if (!stored || !isHeldBack(stored)) return done(node);
+    const message = frame.cancellation.cause?.summary ?? interruption(frame)?.message;
+    nodes.end(stored, place.within, { phase: "Failed", message });
+    done(stored);
+  };
+  if (!template.synchronization && !template.memoize) return runMemoized(invocation, finish);
+  inSlot(gate, frame, place, (leave) => withLocks(invocation, runMemoized, leave), finish);
 }
 
 function runOnce(invocation: Invocation, done: Done): void {
-  const { frame, place, template } = invocation;
-  if (template.steps) return runSteps(invocation, template.steps, done);
-  if (template.dag) return runDag(invocation, template.dag, done);
-  const kind = podTask(frame.run, (node) => stepContract(invocation, node));
-  inSlot(frame.run.podSlots, frame, place, (finish) => runTask(invocation, kind, finish), done);
+  const { run } = invocation.frame;
+  const { steps, dag, suspend, plugin, resource, http, data } = invocation.template;
+  if (steps) return runSteps(invocation, steps, done);
+  if (dag) return runDag(invocation, dag, done);
+  if (suspend) return runLeaf(invocation, suspendTask(invocation), run.gate, done);
+  if (plugin) return runLeaf(invocation, pluginTask(run, invocation), run.gate, done);
+  const kind =
+    resource || http || data ? errandTask(invocation) : podTask(run, (node) => stepContract(invocation, node));
+  runLeaf(invocation, kind, run.podSlots, done);
+}
+
+function runLeaf(invocation: Invocation, kind: TaskKind, slots: Slots, done: Done): void {
+  const { frame, place, onReady } = invocation;
+  inSlot(
+    slots,
+    frame,
+    place,
+    (finish, vacate) => runTask({ ...invocation, onReady: vacating(onReady, vacate) }, kind, finish),
+    done,
+  );
 }

@@ -1,36 +1,80 @@
-// What is stored before a run creates anything.
+// From a run that is new, or is retried by hand, to one that is Running: it is prepared, and waits for its locks.
 import { formatTime } from "../../expression/time.ts";
-import { annotateAdditions } from "../../manifest/annotate-additions.ts";
-import { mergeDefaults } from "../../manifest/merge.ts";
+import type { WorkflowSpec } from "../../manifest/schema/workflow.ts";
+import { catchMistake, TemplateError } from "../errors.ts";
+import { Cancellation } from "../graph/cancellation.ts";
+import { exitHookOf } from "../graph/step.ts";
 import { ANNOTATION, LABEL } from "../keys.ts";
-import type { EngineSettings } from "../settings.ts";
+import { TURN } from "../locks/claims.ts";
+import { awaitLocks, lockNames } from "../locks/waiting.ts";
+import { shutdownMessage } from "../retry/decision.ts";
+import type { RunState } from "../state.ts";
 import type { RunRecord } from "../status/record.ts";
+import { globalScope, type World } from "../variables/globals.ts";
+import type { Outcome } from "./ending.ts";
+import { applyDefaults, prepareRun } from "./preparation.ts";
 
-export function beginRun(record: RunRecord, settings: EngineSettings, now: number): void {
-  // Kubernetes takes no new finalizer on an object that is being deleted, and such a run creates nothing.
-  if (!record.isDeleting) record.addFinalizer(settings.finalizers.cleanup);
-  if (record.status.phase === "Running") return;
+export const DELETED_MESSAGE = "the run was deleted";
 
-  applyDefaults(record, settings);
-  preserveAdditions(record);
-  record.update({ phase: "Running", startedAt: formatTime(now), progress: record.status.progress ?? "0/0" });
-  record.updateMetadata("labels", { [LABEL.phase]: "Running", [LABEL.completed]: "false" });
+/** Calls back with the spec once the run is Running, or with its outcome if it never will be. */
+export function beginRun(state: RunState, world: World, done: (result: WorkflowSpec | Outcome) => void): void {
+  const { agenda, children, reader, record } = state;
+  setPhase(record, "Pending");
+  applyDefaults(state);
+  if (record.isDeleting) return done({ phase: "Failed", message: DELETED_MESSAGE });
+
+  reader.withObjects(
+    (find) => prepareRun(state, world, find),
+    undefined,
+    (prepared) => {
+      if (!prepared || prepared instanceof TemplateError) return done({ phase: "Error", message: prepared?.message });
+      if ("phase" in prepared) return done(prepared);
+      awaitAdmission(state, prepared, world, (refusal) => {
+        if (refusal) return done(refusal);
+        setPhase(record, "Running");
+        record.update({ startedAt: formatTime(agenda.now), message: undefined });
+        record.announce({ type: "Normal", reason: "WorkflowRunning", message: "Workflow Running" });
+        children.outbox.guardChildren();
+        done(prepared);
+      });
+    },
+  );
+}
+
+export function runHolder({ run: { metadata } }: RunRecord): string {
+  return `${metadata.namespace}/${metadata.name}`;
+}
+
+function setPhase(record: RunRecord, phase: "Pending" | "Running"): void {
+  record.update({ phase, progress: record.status.progress ?? "0/0" });
+  record.updateMetadata("labels", { [LABEL.phase]: phase, [LABEL.completed]: "false" });
   record.updateMetadata("annotations", { [ANNOTATION.podNameFormat]: "v2" });
-  record.announce({ type: "Normal", reason: "WorkflowRunning", message: "Workflow Running" });
 }
 
-/** They are written into the run, so that a later change of the configuration does not change a run under way. */
-function applyDefaults(record: RunRecord, { workflowDefaults }: EngineSettings): void {
-  const { metadata, spec } = record.run;
-  if (workflowDefaults?.spec !== undefined) record.replaceSpec(mergeDefaults(workflowDefaults.spec, spec));
-  for (const section of ["labels", "annotations"] as const) {
-    record.updateMetadata(section, { ...workflowDefaults?.metadata?.[section], ...metadata[section] });
+/** Its turn comes first, so that a run which holds a lock never waits for one that waits for that lock. */
+function awaitAdmission(state: RunState, spec: WorkflowSpec, world: World, done: (refusal?: Outcome) => void): void {
+  const { record, settings } = state;
+  const { shutdown, priority, synchronization } = spec;
+  const locks = catchMistake(() =>
+    synchronization ? lockNames(synchronization, record.run.metadata.namespace, globalScope(record, spec, world)) : [],
+  );
+  if (locks instanceof TemplateError) return done({ phase: "Error", message: locks.message });
+  const claims = [
+    { holder: TURN, locks: settings.takesTurns ? [TURN] : [] },
+    { holder: runHolder(record), locks },
+  ].filter((claim) => claim.locks.length > 0);
+  // Only an exit handler is worth waiting for.
+  if (shutdown && claims.length > 0 && (shutdown === "Terminate" || !exitHookOf(spec))) {
+    return done({ phase: "Failed", message: shutdownMessage(shutdown) });
   }
-}
 
-/** Argo's clients drop our fields when they rewrite a run, and keep its annotations. */
-function preserveAdditions(record: RunRecord): void {
-  const { spec, annotations } = annotateAdditions(record.run.spec);
-  if (spec !== record.run.spec) record.replaceSpec(spec);
-  record.updateMetadata("annotations", annotations);
+  const onWaiting = (_: string, message: string): void => record.update({ message });
+  const next = (): void => {
+    const claim = claims.shift();
+    if (!claim) return done();
+    awaitLocks(state, { ...claim, priority, cancellation: new Cancellation(), onWaiting }, (outcome) =>
+      outcome instanceof TemplateError ? done({ phase: "Error", message: outcome.message }) : next(),
+    );
+  };
+  next();
 }

@@ -1,5 +1,6 @@
 // The course of a valid run: provisions, the entry template, the exit handler, the outcome. Or else its Job.
 import type { Scope } from "../../expression/scope.ts";
+import { hasArguments } from "../../manifest/rules/calls.ts";
 import type { Hook } from "../../manifest/schema/template.ts";
 import type { WorkflowSpec } from "../../manifest/schema/workflow.ts";
 import { heldJob } from "../../manifest/workloads/job.ts";
@@ -7,24 +8,26 @@ import type { Custodian } from "../cleanup/custodian.ts";
 import { callTemplate } from "../graph/call.ts";
 import { Cancellation } from "../graph/cancellation.ts";
 import { type Done, type Frame, mayStart, type RunContext } from "../graph/frame.ts";
+import { watchHooks } from "../graph/hooks.ts";
 import { Slots } from "../graph/slots.ts";
 import { exitHookOf } from "../graph/step.ts";
 import { runTemplate } from "../graph/template.ts";
 import { runJob } from "../job/run-job.ts";
+import { measureEnd, measureStart } from "../metrics/emitting.ts";
 import { shutdownMessage } from "../retry/decision.ts";
+import { Templates } from "../reuse/templates.ts";
 import type { RunState } from "../state.ts";
 import type { Place } from "../status/node-table.ts";
-import { isFailure, type NodeStatus } from "../status/stored-run.ts";
+import { hasEnded, isFailure, type NodeStatus } from "../status/stored-run.ts";
 import { timeOf } from "../status/time.ts";
 import { failJobCause } from "../tasks/task.ts";
-import { globalScope, outcomeVariables } from "../variables/globals.ts";
-import { argumentValues } from "../variables/inputs.ts";
+import { globalScope, outcomeVariables, type World } from "../variables/globals.ts";
 import { extendScope } from "../variables/scope.ts";
 import { verdictOf } from "../verdict/verdict.ts";
+import { DELETED_MESSAGE } from "./beginning.ts";
 import type { Outcome } from "./ending.ts";
 import { provision } from "./provisions.ts";
 
-export const DELETED_MESSAGE = "the run was deleted";
 const SUSPENDED_MESSAGE = "Suspended: no pod starts until spec.suspend is cleared";
 const DEADLINE_MESSAGE = "Step exceeded its deadline";
 
@@ -32,10 +35,10 @@ export interface Conduct {
   readonly state: RunState;
   readonly custodian: Custodian;
   readonly spec: WorkflowSpec;
-  readonly random: () => number;
+  readonly world: World;
 }
 
-export function conductRun({ state, custodian, spec, random }: Conduct, done: (outcome: Outcome) => void): void {
+export function conductRun({ state, custodian, spec, world }: Conduct, done: (outcome: Outcome) => void): void {
   const { agenda, nodes, record } = state;
   const startedAt = timeOf(record.status.startedAt) ?? agenda.now;
   // A run that is told to stop must be able to run its exit handler.
@@ -44,8 +47,9 @@ export function conductRun({ state, custodian, spec, random }: Conduct, done: (o
     ...state,
     custodian,
     spec,
-    templates: new Map(spec.templates?.map((template) => [template.name ?? "", template])),
+    templates: new Templates(record, spec),
     podSlots: new Slots(agenda, isSuspended ? "closed" : spec.parallelism),
+    gate: new Slots(agenda, isSuspended ? "closed" : undefined),
     openItems: { count: 0 },
     work: new Cancellation(),
     handlers: new Cancellation(),
@@ -56,20 +60,31 @@ export function conductRun({ state, custodian, spec, random }: Conduct, done: (o
   const job = heldJob(record.run.metadata);
   if (job) return runJob(run, job, rootPlace(record.run.metadata.name), done);
 
-  const globals = globalScope(record, spec, { now: () => agenda.now, random });
+  const globals = globalScope(record, spec, world);
   const stopWatchingDeadline = watchDeadline(run);
+  measureStart(record, spec.metrics, record.status, globals);
+  const conclude = (outcome: Outcome): void => {
+    const { phase } = outcome;
+    done(outcome);
+    measureEnd(
+      record,
+      spec.metrics,
+      { ...record.status, phase },
+      extendScope(globals, new Map([["workflow.status", phase]])),
+    );
+  };
 
   const runEntry = (): void => {
     record.update({ message: isSuspended ? SUSPENDED_MESSAGE : undefined });
     runEntryTemplate(run, globals, (outcome) => {
       stopWatchingDeadline();
-      runExitHandler(run, globals, outcome, done);
+      runExitHandler(run, globals, outcome, conclude);
     });
   };
   // A retry by hand clears the list of claims.
   const lacksClaims = Boolean(spec.volumeClaimTemplates?.length) && !record.status.persistentVolumeClaims;
   if (nodes.named(record.run.metadata.name) && !lacksClaims) runEntry();
-  else provision(run, globals, (failure) => (failure ? done(failure) : runEntry()));
+  else provision(run, globals, (failure) => (failure ? conclude(failure) : runEntry()));
 }
 
 /** Every reason to stop is stored, so a restart comes to the same conclusion. */
@@ -109,19 +124,30 @@ function rootPlace(name: string): Place {
 
 function callRoot(frame: Frame, place: Place, hook: Hook, done: Done): void {
   const { globals, run } = frame;
-  const args = hook.arguments?.parameters?.length ? hook.arguments : run.spec.arguments;
-  callTemplate({ frame, place, target: hook, scope: globals, arguments: () => argumentValues(args, globals) }, done);
+  const args = hasArguments(hook) ? hook.arguments : run.spec.arguments;
+  callTemplate({ frame, place, target: hook, scope: globals, arguments: args }, done);
 }
 
 function runEntryTemplate(run: RunContext, globals: Scope, done: (outcome: Outcome) => void): void {
   const { nodes, record, spec, work } = run;
   const place = rootPlace(record.run.metadata.name);
-  callRoot({ run, globals, cancellation: work, depth: 0 }, place, { template: spec.entrypoint }, (started) => {
+  const frame: Frame = { run, globals, cancellation: work, depth: 0 };
+  const awaitHooks = watchHooks({
+    frame: { ...frame, sealed: nodes.named(exitHandlerName(place.name)) !== undefined },
+    place,
+    hooks: spec.hooks,
+    scopeFor: (root) =>
+      hasEnded(root) ? extendScope(globals, outcomeVariables(root.phase, nodes, place.name)) : globals,
+    call: (hook, hookPlace, scope, finish) => callRoot({ ...frame, globals: scope }, hookPlace, hook, finish),
+  });
+  callRoot(frame, place, { template: spec.entrypoint }, (started) => {
     // Argo's clients need a root node, also for a run that was stopped before it had one.
     const root = started ?? nodes.ensureUnstarted(place, { phase: "Failed", message: work.cause?.message });
-    if (!isFailure(root.phase)) return done({ phase: "Succeeded" });
-    const message = isMistake(root) ? `error in entry template execution: ${root.message}` : root.message;
-    done({ phase: root.phase, message: work.cause?.summary ?? message });
+    awaitHooks(root, () => {
+      if (!isFailure(root.phase)) return done({ phase: "Succeeded" });
+      const message = isMistake(root) ? `error in entry template execution: ${root.message}` : root.message;
+      done({ phase: root.phase, message: work.cause?.summary ?? message });
+    });
   });
 }
 

@@ -7,7 +7,7 @@ import { shorten } from "../limits.ts";
 import type { RunState } from "../state.ts";
 import type { Ending } from "../status/node-table.ts";
 import { podNameOf } from "../status/pod-name.ts";
-import { type FinalPhase, hasEnded, type NodeStatus } from "../status/stored-run.ts";
+import { type FinalPhase, hasEnded, hasPod, type NodeStatus } from "../status/stored-run.ts";
 import { judgeEnd, stoppedFailure } from "../verdict/end.ts";
 import { withVerdict } from "../verdict/verdict.ts";
 
@@ -31,7 +31,8 @@ export function endRun(state: RunState, reached: Outcome): void {
   const why = `the run ended first${message ? `: ${message}` : ""}`;
   for (const node of unfinished) nodes.end(node, undefined, cutShort(state, node, why));
   // Clients stop waiting on any one of these, so they are stored together.
-  record.update({ phase, message, finishedAt: formatTime(agenda.now) });
+  const finishedAt = formatTime(agenda.now);
+  record.update({ phase, message, startedAt: record.status.startedAt ?? finishedAt, finishedAt });
   record.setCondition("Completed", { status: "True" });
   record.updateMetadata("labels", { [LABEL.phase]: phase, [LABEL.completed]: "true" });
   record.announce(
@@ -43,7 +44,7 @@ export function endRun(state: RunState, reached: Outcome): void {
 
 /** A step that is seen to have succeeded keeps that result, so that nobody runs it again by mistake. */
 function cutShort({ children: { inventory }, record }: RunState, node: NodeStatus, why: string): Ending {
-  if (node.type !== "Pod") return { phase: "Failed", message: why };
+  if (!hasPod(node)) return { phase: "Failed", message: why };
   const pod = inventory.get(`Pod/${podNameOf(record.run.metadata.name, node)}`);
   const isOver = pod?.kind === "Pod" && hasFinished(pod);
   if (isOver && !judgeEnd({ pod, deletion: inventory.deletionOf(pod), wrapped: undefined })) {

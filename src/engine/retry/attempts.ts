@@ -5,31 +5,30 @@
 import type { RetryStrategy } from "../../manifest/schema/template.ts";
 import { catchMistake, TemplateError } from "../errors.ts";
 import type { Cancellation } from "../graph/cancellation.ts";
-import type { Done, Frame, Invocation } from "../graph/frame.ts";
+import { DISMISSED } from "../graph/daemons.ts";
+import type { Done, Frame, Invocation, OnReady, RunTemplate } from "../graph/frame.ts";
 import { shorten } from "../limits.ts";
 import type { Ending, Place } from "../status/node-table.ts";
-import { hasEnded, isFailure, type NodeStatus } from "../status/stored-run.ts";
+import { hasEnded, isFailure, isTask, type NodeStatus } from "../status/stored-run.ts";
 import { extendScope } from "../variables/scope.ts";
 import { type Decision, decideRetry, MAX_DURATION_MESSAGE, maxDurationEndsAt, type RetryRules } from "./decision.ts";
 import { type Attempt, attemptOf, attemptVariables } from "./history.ts";
 
 const DEFAULT_DISRUPTION_LIMIT = 5;
 
-type RunOnce = (invocation: Invocation, done: Done) => void;
-
-export function runAttempts(invocation: Invocation, runOnce: RunOnce, done: Done): void {
+export function runAttempts(invocation: Invocation, runOnce: RunTemplate, done: Done): void {
   new Attempts(invocation, runOnce, done).next();
 }
 
 class Attempts {
   readonly #invocation: Invocation;
-  readonly #runOnce: RunOnce;
+  readonly #runOnce: RunTemplate;
   readonly #done: Done;
   readonly #strategy: RetryStrategy | undefined;
   readonly #retryNode: NodeStatus | undefined;
   readonly #ended: Attempt[] = [];
 
-  constructor(invocation: Invocation, runOnce: RunOnce, done: Done) {
+  constructor(invocation: Invocation, runOnce: RunTemplate, done: Done) {
     const { frame, place, template, nodeFields } = invocation;
     this.#invocation = invocation;
     this.#runOnce = runOnce;
@@ -53,12 +52,23 @@ class Attempts {
       else if (nodes.named(this.#nextPlace().name)) this.next();
       else this.#decide();
     };
-    if (stored && hasEnded(stored) && stored.type !== "Pod") return agenda.defer(() => finish(stored));
+    if (stored && hasEnded(stored) && !isTask(stored)) return agenda.defer(() => finish(stored));
 
     const variables = attemptVariables(this.#ended, this.#strategy !== undefined);
     if (this.#retryNode) variables.set("node.name", place.name);
-    const attempt = { ...this.#invocation, place, frame: this.#frameFor(cancellation) };
+    const attempt = { ...this.#invocation, place, frame: this.#frameFor(cancellation), onReady: this.#onReady() };
     this.#runOnce({ ...attempt, scope: extendScope(scope, variables) }, finish);
+  }
+
+  /** Later steps see a daemon through its Retry node, which has the address of the latest attempt. */
+  #onReady(): OnReady | undefined {
+    const { frame, onReady } = this.#invocation;
+    const retryNode = this.#retryNode;
+    if (!onReady || !retryNode) return onReady;
+    return (attempt) => {
+      if (!hasEnded(attempt)) frame.run.nodes.update(retryNode, { daemoned: true, podIP: attempt.podIP });
+      onReady(retryNode);
+    };
   }
 
   #nextPlace(): Place {
@@ -149,6 +159,7 @@ class Attempts {
   }
 
   #interruption({ cause }: Cancellation): Ending {
+    if (cause === DISMISSED) return { phase: "Succeeded" };
     return { phase: this.#lastFailure(), message: cause?.summary ?? cause?.message };
   }
 

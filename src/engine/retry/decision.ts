@@ -3,7 +3,7 @@ import type { Scope } from "../../expression/scope.ts";
 import { formatGoDuration } from "../../expression/time.ts";
 import type { RetryStrategy } from "../../manifest/schema/template.ts";
 import { explainMistake } from "../errors.ts";
-import type { NodeStatus } from "../status/stored-run.ts";
+import { hasPod, isTask, type NodeStatus } from "../status/stored-run.ts";
 import { timeOf } from "../status/time.ts";
 import { holds, resolveDurationMs, resolveInteger } from "../variables/resolve.ts";
 import { extendScope } from "../variables/scope.ts";
@@ -12,7 +12,7 @@ import { looksTransient } from "./transient.ts";
 
 export const MAX_DURATION_MESSAGE = "Max duration limit exceeded";
 const EXPRESSION_MESSAGE = "retryStrategy.expression evaluated to false";
-/** Steps and DAG templates can fail without taking any time, and would then be retried in a tight loop. */
+/** A template with no pod can fail without taking any time, and would then be retried in a tight loop. */
 const MIN_COMPOSITE_ATTEMPT_MS = 1000;
 
 export interface RetryRules {
@@ -29,8 +29,8 @@ export function decideRetry(failed: readonly Attempt[], rules: RetryRules, now: 
   const attempt = failed.at(-1);
   if (!attempt) return { retryAt: now };
   const { node: last, verdict } = attempt;
-  // A pod node with no verdict holds a mistake in its template, which no attempt will mend.
-  const isFinal = last.type === "Pod" && (!verdict || verdict.rule === "FailIndex" || verdict.rule === "FailJob");
+  // A task with no verdict has a mistake in its template, or was failed by hand. No attempt will mend that.
+  const isFinal = isTask(last) && (!verdict || verdict.rule === "FailIndex" || verdict.rule === "FailJob");
   if (isFinal) return { stop: last.message };
   if (now >= (maxDurationEndsAt(failed, rules) ?? Infinity)) return { stop: MAX_DURATION_MESSAGE };
   if (isDisruption(attempt)) return decideReplacement(attempt, failed, rules, now);
@@ -77,7 +77,7 @@ function decideUserRetry(
   if (retryAt > (maxDurationEndsAt(failed, rules) ?? Infinity)) {
     return { stop: "Backoff would exceed max duration limit" };
   }
-  const earliest = last.type === "Pod" ? 0 : (timeOf(last.startedAt) ?? 0) + MIN_COMPOSITE_ATTEMPT_MS;
+  const earliest = hasPod(last) ? 0 : (timeOf(last.startedAt) ?? 0) + MIN_COMPOSITE_ATTEMPT_MS;
   const message = waitMs > 0 ? `Backoff for ${formatGoDuration(waitMs)}` : undefined;
   return { retryAt: Math.max(retryAt, earliest), message };
 }

@@ -1,6 +1,6 @@
 // What a step's failed attempts add up to.
 import type { NodeTable } from "../status/node-table.ts";
-import { isFailure, type NodeStatus } from "../status/stored-run.ts";
+import { isFailure, isTask, type NodeStatus } from "../status/stored-run.ts";
 import { timeOf } from "../status/time.ts";
 import type { Variables } from "../variables/scope.ts";
 import { evidenceOf, type Verdict, verdictOf } from "../verdict/verdict.ts";
@@ -15,7 +15,7 @@ export interface Attempt {
 
 /** A steps or DAG template was disrupted if each step that failed in it was, and had no budget of its own for that. */
 export function attemptOf(node: NodeStatus, nodes: NodeTable): Attempt {
-  if (node.type === "Pod" || !isFailure(node.phase)) return { node, verdict: verdictOf(node) };
+  if (isTask(node) || !isFailure(node.phase)) return { node, verdict: verdictOf(node) };
   const verdicts = failedSteps(node, nodes).map(verdictOf);
   // One that never began, or that a rule ignores, has used up its own replacements.
   const wasDisrupted = verdicts.every((verdict) => verdict?.fault === "System" && !verdict.neverBegan && !verdict.rule);
@@ -31,11 +31,11 @@ function failedSteps(template: NodeStatus, nodes: NodeTable): NodeStatus[] {
       if (next.name.startsWith(template.name) && !next.nodeFlag?.hooked) inside.add(next);
     }
   }
-  const isOrigin = ({ type, phase, message }: NodeStatus): boolean =>
-    type === "Pod" || type === "Retry" || type === "Skipped" || (phase === "Error" && message !== undefined);
+  const isOrigin = (step: NodeStatus): boolean =>
+    isTask(step) || ["Retry", "Skipped"].includes(step.type) || (step.phase === "Error" && step.message !== undefined);
   return [...inside]
     .filter(({ name }) => !ATTEMPT_SUFFIX.test(name.slice(template.name.length)))
-    .map((step) => (step.type === "Pod" ? lastReplacement(step, nodes) : step))
+    .map((step) => (isTask(step) ? lastReplacement(step, nodes) : step))
     .filter((step) => isFailure(step.phase) && isOrigin(step));
 }
 

@@ -1,8 +1,10 @@
 // The nodes of a run, keyed by name. A node that has ended never changes its phase again.
 import { formatTime } from "../../expression/time.ts";
+import { isDataMap } from "../../manifest/data.ts";
 import { fnv1a } from "./hash.ts";
+import { addProgress, countsAsWork } from "./progress.ts";
 import { assignChanges, type RunRecord } from "./record.ts";
-import { hasEnded, type NodePhase, type NodeStatus, type NodeType, type NodeValues } from "./stored-run.ts";
+import { hasEnded, isHeldBack, type NodePhase, type NodeStatus, type NodeType, type NodeValues } from "./stored-run.ts";
 
 /** A node and those that contain it. Progress is summed along this chain. */
 export interface Lineage {
@@ -37,10 +39,15 @@ export class NodeTable {
   readonly #now: () => number;
   readonly #byName = new Map<string, NodeStatus>();
   readonly #byId = new Map<string, NodeStatus>();
+  /** By node name. */
+  readonly #watchers = new Map<string, Set<() => void>>();
+  readonly #ownScope: string;
 
   constructor(record: RunRecord, now: () => number) {
     this.#record = record;
     this.#now = now;
+    const { metadata, spec } = record.run;
+    this.#ownScope = `local/${isDataMap(spec) && spec["workflowTemplateRef"] ? "" : metadata.name}`;
     for (const node of Object.values(record.status.nodes ?? {})) this.#index(node);
   }
 
@@ -50,6 +57,12 @@ export class NodeTable {
 
   named(name: string): NodeStatus | undefined {
     return this.#byName.get(name);
+  }
+
+  /** The node of this name, unless it only keeps a place. */
+  begun(name: string): NodeStatus | undefined {
+    const node = this.#byName.get(name);
+    return node && !isHeldBack(node) ? node : undefined;
   }
 
   all(): Iterable<NodeStatus> {
@@ -62,7 +75,33 @@ export class NodeTable {
 
   /** The node at this place: the stored one if there is one, which is what makes a replay harmless. */
   ensure(place: Place, fields: NodeFields): NodeStatus {
-    return this.#byName.get(place.name) ?? this.#create(place, fields);
+    const stored = this.#byName.get(place.name);
+    if (stored && !isHeldBack(stored)) return stored;
+    const node = stored ?? this.#create(place, fields);
+    if (stored) {
+      // Time limits count from here.
+      const startedAt = formatTime(this.#now());
+      this.update(node, { message: undefined, synchronizationStatus: undefined, startedAt, ...fields });
+    }
+    if (countsAsWork(node)) this.#addProgress({ node, outer: place.within }, 0, 1);
+    this.#notify(node);
+    return node;
+  }
+
+  /** The node at this place. A new one keeps the place until `ensure` is called for it. */
+  holdBack(place: Place, fields: Partial<NodeStatus> & Pick<NodeStatus, "type">): NodeStatus {
+    return (
+      this.#byName.get(place.name) ?? this.#create(place, { ...fields, phase: "Pending", synchronizationStatus: {} })
+    );
+  }
+
+  /** Calls `watcher` when the node of this name begins, and when its phase changes. Returns a function that ends that. */
+  watchPhase(name: string, watcher: () => void): () => void {
+    const watchers = this.#watchers.get(name) ?? new Set();
+    this.#watchers.set(name, watchers.add(watcher));
+    return () => {
+      if (watchers.delete(watcher) && watchers.size === 0) this.#watchers.delete(name);
+    };
   }
 
   /** A node that ends without having run: skipped, omitted, or in error before its template could start. */
@@ -73,16 +112,29 @@ export class NodeTable {
   }
 
   update(node: NodeStatus, fields: Partial<NodeStatus>): void {
+    const { phase } = node;
     if (assignChanges(node, fields)) this.#record.nodeChanged(node.id);
+    if (node.phase !== phase) this.#notify(node);
   }
 
   end(node: NodeStatus, within: Lineage | undefined, ending: Ending, finishedAt: number = this.#now()): void {
     if (hasEnded(node)) return;
     const { phase, message, outputs } = ending;
     this.update(node, { phase, message, outputs, finishedAt: formatTime(finishedAt) });
-    if (node.type === "Pod" && phase === "Succeeded") this.#addProgress({ node, outer: within }, 1, 0);
-    for (const { globalName, value } of outputs?.parameters ?? []) {
-      if (globalName !== undefined && value !== undefined) this.#exportGlobal(globalName, value);
+    if (node.synchronizationStatus) this.update(node, { synchronizationStatus: undefined });
+    this.account(node, within);
+  }
+
+  /** Counts an ended node towards progress, and exports its global outputs. Once for each node. */
+  account(node: NodeStatus, within: Lineage | undefined): void {
+    if (countsAsWork(node) && node.phase === "Succeeded") this.#addProgress({ node, outer: within }, 1, 0);
+    const { parameters = [], artifacts = [] } = node.outputs ?? {};
+    for (const { globalName: name, value } of parameters) {
+      if (!name || value === undefined) continue;
+      this.#export({ parameters: upsert(this.#record.status.outputs?.parameters, { name, value }) });
+    }
+    for (const { globalName: name, path: _path, ...location } of artifacts) {
+      if (name) this.#export({ artifacts: upsert(this.#record.status.outputs?.artifacts, { ...location, name }) });
     }
   }
 
@@ -98,7 +150,7 @@ export class NodeTable {
       id: this.#freeId(name),
       name,
       displayName,
-      templateScope: `local/${this.#record.run.metadata.name}`,
+      templateScope: this.#ownScope,
       boundaryID,
       nodeFlag,
       startedAt: formatTime(this.#now()),
@@ -111,8 +163,11 @@ export class NodeTable {
       (predecessor.children ??= []).push(node.id);
       this.#record.nodeChanged(predecessor.id);
     }
-    if (node.type === "Pod") this.#addProgress({ node, outer: place.within }, 0, 1);
     return node;
+  }
+
+  #notify({ name }: NodeStatus): void {
+    for (const watcher of this.#watchers.get(name) ?? []) watcher();
   }
 
   /** Argo's 32-bit IDs collide in wide runs, so a taken one gives way to the next. */
@@ -130,21 +185,18 @@ export class NodeTable {
   }
 
   #addProgress(lineage: Lineage, done: number, total: number): void {
-    const add = (progress: string | undefined): string => {
-      const [doneBefore, totalBefore] = (progress ?? "").split("/").map(Number);
-      return `${(doneBefore || 0) + done}/${(totalBefore || 0) + total}`;
-    };
     for (let link: Lineage | undefined = lineage; link; link = link.outer) {
-      this.update(link.node, { progress: add(link.node.progress) });
+      this.update(link.node, { progress: addProgress(link.node.progress, done, total) });
     }
-    this.#record.update({ progress: add(this.#record.status.progress) });
+    this.#record.update({ progress: addProgress(this.#record.status.progress, done, total) });
   }
 
-  #exportGlobal(name: string, value: string): void {
-    const { outputs } = this.#record.status;
-    const parameters = outputs?.parameters ?? [];
-    const index = parameters.findIndex((parameter) => parameter.name === name);
-    const updated = index < 0 ? [...parameters, { name, value }] : parameters.with(index, { name, value });
-    this.#record.update({ outputs: { ...outputs, parameters: updated } });
+  #export(values: NodeValues): void {
+    this.#record.update({ outputs: { ...this.#record.status.outputs, ...values } });
   }
+}
+
+function upsert<Named extends { name: string }>(list: readonly Named[] = [], entry: Named): Named[] {
+  const index = list.findIndex(({ name }) => name === entry.name);
+  return index < 0 ? [...list, entry] : list.with(index, entry);
 }

@@ -2,10 +2,15 @@ import type { NodeStatus } from "./stored-run.ts";
 
 const MAX_PREFIX_LENGTH = 242;
 
+export function templateNameOf({ templateName, templateRef }: NodeStatus): string | undefined {
+  return templateRef?.template ?? templateName;
+}
+
 /** Argo's `v2` format, which its clients recompute from the node. */
 export function podNameOf(runName: string, node: NodeStatus): string {
   if (node.id === runName) return runName;
-  const prefix = node.templateName ? `${runName}-${node.templateName}` : runName;
+  const template = templateNameOf(node);
+  const prefix = template ? `${runName}-${template}` : runName;
   // A template's name may have capitals, which a pod's may not.
   return `${prefix.slice(0, MAX_PREFIX_LENGTH).toLowerCase()}${node.id.slice(runName.length)}`;
 }

@@ -2,10 +2,14 @@
 // left unsaved and an action can name the state that must be stored before it.
 import type { RunEvent } from "../effects.ts";
 import { type FinalizerName, isNamed } from "../keys.ts";
+import type { Measurement } from "../metrics/measurement.ts";
 import type { Condition, RunStatus, StoredRun } from "./stored-run.ts";
 
-export interface PendingEvent {
-  readonly event: RunEvent;
+/** What is told to the world once the change behind it is stored. */
+export type News = { readonly event: RunEvent } | { readonly measurement: Measurement };
+
+interface PendingNews {
+  readonly news: News;
   readonly afterRevision: number;
 }
 
@@ -14,7 +18,7 @@ export class RunRecord {
   readonly status: RunStatus;
   #revision = 0;
   #changedNodeIds = new Set<string>();
-  #events: PendingEvent[] = [];
+  #pending: PendingNews[] = [];
 
   constructor(run: StoredRun) {
     this.run = run;
@@ -73,9 +77,12 @@ export class RunRecord {
     this.#revision++;
   }
 
-  /** The event is published once the change that it tells of is stored. */
   announce(event: RunEvent): void {
-    this.#events.push({ event, afterRevision: this.#revision });
+    this.#pending.push({ news: { event }, afterRevision: this.#revision });
+  }
+
+  measure(measurement: Measurement): void {
+    this.#pending.push({ news: { measurement }, afterRevision: this.#revision });
   }
 
   takeChangedNodeIds(): Set<string> {
@@ -84,10 +91,9 @@ export class RunRecord {
     return ids;
   }
 
-  takeStoredEvents(storedRevision: number): RunEvent[] {
-    const stored = this.#events.filter(({ afterRevision }) => afterRevision <= storedRevision);
-    this.#events = this.#events.slice(stored.length);
-    return stored.map(({ event }) => event);
+  takeStoredNews(storedRevision: number): News[] {
+    const firstUnstored = this.#pending.findIndex(({ afterRevision }) => afterRevision > storedRevision);
+    return this.#pending.splice(0, firstUnstored < 0 ? Infinity : firstUnstored).map(({ news }) => news);
   }
 }
 

@@ -10,8 +10,16 @@ const flag = z.boolean().optional();
 const time = z.string().nullish();
 const ids = z.array(z.string()).optional();
 
+const parameterSchema = z.looseObject({
+  name: z.string(),
+  value: text,
+  globalName: text,
+  /** On an output that a Suspend node waits for. */
+  valueFrom: z.looseObject({ supplied: z.looseObject({}).optional(), default: text }).optional(),
+});
+
 export const valuesSchema = z.looseObject({
-  parameters: z.array(z.looseObject({ name: z.string(), value: text, globalName: text })).optional(),
+  parameters: z.array(parameterSchema).optional(),
   artifacts: z.array(z.looseObject({ ...artifactSchema.shape, name: z.string() })).optional(),
   result: text,
   exitCode: text,
@@ -52,11 +60,13 @@ export const nodeSchema = z.looseObject({
   outputs: valuesSchema.optional(),
   hostNodeName: text,
   podIP: text,
-  /** Set while a daemon is ready. */
+  /** Set once a daemon has been ready. */
   daemoned: flag,
   nodeFlag: z.looseObject({ hooked: flag, retried: flag }).optional(),
   memoizationStatus: z.looseObject({ hit: flag, key: text, cacheName: text }).optional(),
   synchronizationStatus: z.looseObject({ waiting: text }).optional(),
+  /** False on a Plugin node from before its plugin is first called until that has finalized it. */
+  taskResultSynced: flag,
 });
 
 const mutexEntries = z.array(z.looseObject({ mutex: text, holder: text })).optional();
@@ -141,10 +151,29 @@ export function hasPod({ type }: NodeStatus): boolean {
   return type === "Pod" || type === "HTTP";
 }
 
+/** Whether a task does this node's work. Only such a node has a verdict. */
+export function isTask(node: NodeStatus): boolean {
+  return hasPod(node) || node.type === "Suspend" || node.type === "Plugin";
+}
+
+/** Whether the node only keeps the place of work that has not begun, because it needs a lock. */
+export function isHeldBack({ phase, synchronizationStatus }: NodeStatus): boolean {
+  return phase === "Pending" && synchronizationStatus !== undefined;
+}
+
+export function valuesOf(
+  parameters: NodeValues["parameters"] = [],
+  artifacts: StoredArtifact[] = [],
+): NodeValues | undefined {
+  if (parameters.length + artifacts.length === 0) return undefined;
+  return { ...(parameters.length > 0 && { parameters }), ...(artifacts.length > 0 && { artifacts }) };
+}
+
 /** The spec that the run follows. It may be invalid. */
 export function executedSpec({ spec, status }: Pick<StoredRun, "spec" | "status">): unknown {
   const frozen = status?.storedWorkflowTemplateSpec;
   if (!isDataMap(frozen)) return spec;
   const { shutdown, suspend } = isDataMap(spec) ? spec : {};
-  return { ...frozen, shutdown, suspend };
+  const { workflowTemplateRef: _ref, ...merged } = frozen;
+  return { ...merged, shutdown, suspend };
 }

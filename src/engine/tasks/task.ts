@@ -2,8 +2,10 @@
 import { catchMistake, TemplateError } from "../errors.ts";
 import type { Job } from "../agenda/agenda.ts";
 import type { Cause } from "../graph/cancellation.ts";
-import type { Frame, Invocation } from "../graph/frame.ts";
+import { DISMISSED } from "../graph/daemons.ts";
+import type { Frame, Invocation, RunContext } from "../graph/frame.ts";
 import { shorten } from "../limits.ts";
+import type { RunState } from "../state.ts";
 import { hasEnded, type NodeStatus, type NodeType, type NodeValues } from "../status/stored-run.ts";
 import { type Failure, withVerdict } from "../verdict/verdict.ts";
 
@@ -42,12 +44,14 @@ export interface Task {
 export interface TaskKind {
   readonly nodeType: NodeType;
   /** The message of a new node, by which a task knows that nothing has been done for it. */
-  readonly initialMessage: string;
+  readonly initialMessage: string | undefined;
   create(node: NodeStatus, job: Job): Task;
 }
 
 /** Where a task runs. It needs no template. */
-type TaskSite = Pick<Invocation, "place" | "nodeFields"> & { readonly frame: Pick<Frame, "run" | "cancellation"> };
+interface TaskSite extends Pick<Invocation, "place" | "nodeFields" | "onReady"> {
+  readonly frame: Pick<Frame, "cancellation"> & { readonly run: RunState & Pick<RunContext, "work"> };
+}
 
 export function runTask(site: TaskSite, kind: TaskKind, done: (node: NodeStatus) => void): void {
   const { frame, place, nodeFields } = site;
@@ -55,6 +59,7 @@ export function runTask(site: TaskSite, kind: TaskKind, done: (node: NodeStatus)
   const fields = { ...nodeFields, type: kind.nodeType, phase: "Pending", message: kind.initialMessage } as const;
   const node = nodes.ensure(place, fields);
   let isDone = false;
+  let isReady = false;
 
   const job = agenda.job(() => {
     if (isDone) return;
@@ -65,6 +70,10 @@ export function runTask(site: TaskSite, kind: TaskKind, done: (node: NodeStatus)
         node,
         catchMistake(() => (cause ? task.abort(cause) : task.handle())),
       );
+    }
+    if (node.daemoned && !isReady) {
+      isReady = true;
+      site.onReady?.(node);
     }
     if (!hasEnded(node) || !task.finalize()) return;
     isDone = true;
@@ -81,6 +90,8 @@ function record({ frame, place }: TaskSite, node: NodeStatus, info: PhaseInfo | 
   const { nodes, work } = frame.run;
   if (info instanceof TemplateError) {
     nodes.end(node, place.within, { phase: "Error", message: shorten(info.message) });
+  } else if ("verdict" in info && info.verdict.reason === "Stopped" && info.evidence === DISMISSED.message) {
+    nodes.end(node, place.within, { phase: "Succeeded", outputs: info.outputs }, info.finishedAt);
   } else if ("verdict" in info) {
     const { phase, evidence, verdict, outputs, finishedAt } = info;
     const message = withVerdict(evidence, verdict);
@@ -91,6 +102,7 @@ function record({ frame, place }: TaskSite, node: NodeStatus, info: PhaseInfo | 
     nodes.end(node, place.within, info, info.finishedAt);
   } else {
     nodes.update(node, { phase: info.phase, message: info.message && shorten(info.message) });
+    if (info.daemon) nodes.update(node, { daemoned: true, podIP: info.daemon.podIP });
   }
 }
 

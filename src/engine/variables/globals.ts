@@ -2,9 +2,10 @@
 import type { Scope } from "../../expression/scope.ts";
 import { strftime } from "../../expression/time.ts";
 import type { WorkflowSpec } from "../../manifest/schema/workflow.ts";
+import { artifactVariables } from "../artifacts/variables.ts";
 import { ANNOTATION } from "../keys.ts";
 import type { NodeTable } from "../status/node-table.ts";
-import { podNameOf } from "../status/pod-name.ts";
+import { podNameOf, templateNameOf } from "../status/pod-name.ts";
 import type { RunRecord } from "../status/record.ts";
 import { isFailure } from "../status/stored-run.ts";
 import { timeOf } from "../status/time.ts";
@@ -13,7 +14,9 @@ import { extendScope, type Layer, layerOf, type Variables } from "./scope.ts";
 
 const TIME_LETTERS = "BbmAadHIMSYypZzL";
 
-export function globalScope(record: RunRecord, spec: WorkflowSpec, world: Pick<Scope, "now" | "random">): Scope {
+export type World = Pick<Scope, "now" | "random">;
+
+export function globalScope(record: RunRecord, spec: WorkflowSpec, world: World): Scope {
   const { name, namespace, uid, labels = {}, annotations = {} } = record.run.metadata;
   const values = (spec.arguments?.parameters ?? []).map((parameter) => ({
     name: parameter.name,
@@ -33,10 +36,13 @@ export function globalScope(record: RunRecord, spec: WorkflowSpec, world: Pick<S
     .set("workflow.serviceAccountName", spec.serviceAccountName ?? "default")
     .set("workflow.mainEntrypoint", spec.entrypoint ?? "")
     .set("workflow.status", "Running")
-    .set("workflow.duration", () => ((world.now() - (timeOf(record.status.startedAt) ?? 0)) / 1000).toFixed(6));
+    .set("workflow.duration", () =>
+      ((world.now() - (timeOf(record.status.startedAt) ?? world.now())) / 1000).toFixed(6),
+    );
   if (!variables.has("workflow.parameters.json")) {
     variables.set("workflow.parameters.json", parameters.get("workflow.parameters") ?? "[]");
   }
+  if (spec.priority !== undefined) variables.set("workflow.priority", String(spec.priority));
   const scheduledTime = annotations[ANNOTATION.scheduledTime];
   if (scheduledTime !== undefined) variables.set("workflow.scheduledTime", scheduledTime);
   return extendScope({ ...globalOutputs(record), ...world }, variables);
@@ -49,7 +55,7 @@ export function outcomeVariables(phase: string, nodes: NodeTable, runName: strin
     .map((node) => ({
       displayName: node.displayName ?? "",
       message: node.message ?? "",
-      templateName: node.templateName ?? "",
+      templateName: templateNameOf(node) ?? "",
       phase: node.phase,
       podName: podNameOf(runName, node),
       finishedAt: node.finishedAt,
@@ -87,8 +93,10 @@ function creationVariables(timestamp: string): Variables {
 /** Read from the status each time, since steps set them as the run goes on. */
 function globalOutputs(record: RunRecord): Layer {
   const current = (): Layer => {
-    const parameters = record.status.outputs?.parameters ?? [];
-    return layerOf(new Map(parameters.map(({ name, value }) => [`workflow.outputs.parameters.${name}`, value ?? ""])));
+    const { parameters = [], artifacts } = record.status.outputs ?? {};
+    const variables = artifactVariables("workflow.outputs.artifacts", artifacts);
+    for (const { name, value } of parameters) variables.set(`workflow.outputs.parameters.${name}`, value ?? "");
+    return layerOf(variables);
   };
   return {
     get: (name) => (name.startsWith("workflow.outputs.") ? current().get(name) : undefined),

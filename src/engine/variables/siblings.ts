@@ -2,6 +2,7 @@
 import { parseJson, toJson } from "../../expression/json.ts";
 import { isList, isMap, type Value } from "../../expression/value.ts";
 import type { Template } from "../../manifest/schema/template.ts";
+import { artifactVariables } from "../artifacts/variables.ts";
 import { catchMistake, explainMistake } from "../errors.ts";
 import type { NodeTable } from "../status/node-table.ts";
 import type { NodeStatus } from "../status/stored-run.ts";
@@ -60,8 +61,13 @@ export function nodeVariables(
     for (const { name, valueFrom } of template?.outputs?.parameters ?? []) {
       variables.set(`${prefix}.outputs.parameters.${name}`, valueFrom?.default ?? null);
     }
+    for (const { name } of template?.outputs?.artifacts ?? [])
+      variables.set(`${prefix}.outputs.artifacts.${name}`, null);
   }
-  const { result, exitCode, parameters = [] } = node.outputs ?? {};
+  // A daemon goes on changing after later steps have first looked at it.
+  if (node.daemoned) variables.set(`${prefix}.ip`, () => node.podIP).set(`${prefix}.status`, () => node.phase);
+  const { result, exitCode, parameters = [], artifacts } = node.outputs ?? {};
+  for (const [name, value] of artifactVariables(`${prefix}.outputs.artifacts`, artifacts)) variables.set(name, value);
   if (result !== undefined) variables.set(`${prefix}.outputs.result`, result);
   if (exitCode !== undefined) variables.set(`${prefix}.exitCode`, exitCode);
   for (const { name, value } of parameters) {
@@ -70,14 +76,14 @@ export function nodeVariables(
   return variables;
 }
 
-/** A loop's outputs are JSON lists, to which only the items that succeeded contribute. */
+/** A loop's outputs are JSON lists, from the items that succeeded: here, or in the run that was resubmitted. */
 export function loopVariables(
   prefix: string,
   group: NodeStatus,
   items: readonly NodeStatus[],
   template: Template | undefined,
 ): Variables {
-  const succeeded = items.filter(({ phase }) => phase === "Succeeded");
+  const succeeded = items.filter(({ phase, outputs }) => phase === "Succeeded" || (phase === "Skipped" && outputs));
   const parameterMaps = succeeded.flatMap(({ outputs }) =>
     outputs?.parameters ? [new Map(outputs.parameters.map(({ name, value }) => [name, value ?? ""]))] : [],
   );

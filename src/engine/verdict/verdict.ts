@@ -2,7 +2,7 @@
 //
 //   main: OOMKilled (exit code 137) [fault: User, reason: OOMKilled, rule: Count]
 import { shorten } from "../limits.ts";
-import { hasPod, type NodeStatus } from "../status/stored-run.ts";
+import { isTask, type NodeStatus } from "../status/stored-run.ts";
 
 export type Fault = "User" | "System" | "Unknown";
 export type PolicyAction = "Count" | "FailIndex" | "FailJob" | "Ignore";
@@ -37,7 +37,7 @@ export function withVerdict(evidence: string, verdict: Verdict): string {
 }
 
 export function verdictOf(node: NodeStatus | undefined): Verdict | undefined {
-  const match = node && hasPod(node) ? SUFFIX.exec(node.message ?? "") : null;
+  const match = node && isTask(node) ? SUFFIX.exec(node.message ?? "") : null;
   if (!match) return undefined;
   const [, fault, reason = "", permanent, neverBegan, writtenOff, rule] = match;
   return {

@@ -1,0 +1,91 @@
+// Lifecycle hooks: each runs beside its owner, once, from the first time that its expression is seen to be true.
+import type { Scope } from "../../expression/scope.ts";
+import type { Hook } from "../../manifest/schema/template.ts";
+import { catchMistake, TemplateError } from "../errors.ts";
+import type { Place } from "../status/node-table.ts";
+import { hasEnded, type NodeStatus } from "../status/stored-run.ts";
+import { holds } from "../variables/resolve.ts";
+import { verdictOf } from "../verdict/verdict.ts";
+import { endWithMistake } from "./call.ts";
+import { type Done, type Frame, mayStart } from "./frame.ts";
+
+/** An expression that can turn true while its owner stays as it is. */
+const DRIFTS = /duration|\bnow\b|workflow\.outputs/i;
+const SAMPLE_INTERVAL_MS = 1000;
+
+export interface HookOwner {
+  readonly frame: Frame;
+  readonly place: Place;
+  readonly hooks: Readonly<Record<string, Hook>> | undefined;
+  /** What a hook sees while its owner is like this. */
+  scopeFor(node: NodeStatus): Scope;
+  call(hook: Hook, place: Place, scope: Scope, done: Done): void;
+}
+
+/** To be called when the owner has ended. `done` follows when its hooks have too. */
+export type AwaitHooks = (node: NodeStatus | undefined, done: () => void) => void;
+
+export function watchHooks(owner: HookOwner): AwaitHooks {
+  const unfired = new Map(Object.entries(owner.hooks ?? {}).filter(([name]) => name !== "exit"));
+  if (unfired.size === 0) return (_, done) => done();
+  const { frame } = owner;
+  const { agenda, nodes } = frame.run;
+  let running = 0;
+  let onIdle: (() => void) | undefined;
+  const finish: Done = () => {
+    if (--running === 0) onIdle?.();
+  };
+
+  const sample = (node: NodeStatus, seen: NodeStatus): void => {
+    const scope = owner.scopeFor(seen);
+    for (const [name, hook] of unfired) {
+      const place = placeOf(owner.place, name, node);
+      const fires =
+        nodes.named(place.name) || (mayStart(frame) && catchMistake(() => holds(hook.expression ?? "", scope)));
+      // Until its owner has ended, it may refer to outputs that are still to come.
+      if (!fires || (fires instanceof TemplateError && !hasEnded(seen))) continue;
+      unfired.delete(name);
+      running++;
+      if (fires instanceof TemplateError) endWithMistake(frame, place, fires, finish);
+      else owner.call(hook, place, scope, finish);
+    }
+  };
+  const sampler = agenda.job(() => {
+    const node = nodes.named(owner.place.name);
+    if (!node || onIdle) return;
+    // The end is sampled once, when it is known to be final. Till then only the hooks that have fired are taken up.
+    sample(node, hasEnded(node) ? whileRunning(node) : node);
+    const drifts = [...unfired.values()].some(({ expression = "" }) => DRIFTS.test(expression));
+    sampler.wakeAt(drifts ? agenda.now + SAMPLE_INTERVAL_MS : undefined);
+  });
+  const stopWatching = nodes.watchPhase(owner.place.name, sampler.wake);
+  sampler.wake();
+
+  return (node, done) => {
+    stopWatching();
+    sampler.wakeAt(undefined);
+    onIdle = done;
+    if (node && node.phase !== "Skipped" && node.phase !== "Omitted") {
+      sample(node, whileRunning(node));
+      sample(node, node);
+    }
+    if (running === 0) done();
+  };
+}
+
+/** A short step may never be seen to run, and a hook on that must fire all the same. */
+function whileRunning(node: NodeStatus): NodeStatus {
+  const { neverBegan, cleanupOnFailure } = verdictOf(node) ?? {};
+  const hasRun = node.type !== "Skipped" && !neverBegan && !cleanupOnFailure;
+  return { ...node, phase: hasRun ? "Running" : "Pending", outputs: undefined, finishedAt: undefined };
+}
+
+function placeOf(owner: Place, name: string, node: NodeStatus): Place {
+  return {
+    ...owner,
+    name: `${owner.name}.hooks.${name}`,
+    displayName: `${owner.displayName}.hooks.${name}`,
+    predecessors: () => [node],
+    nodeFlag: { hooked: true },
+  };
+}

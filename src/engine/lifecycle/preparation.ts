@@ -1,0 +1,114 @@
+// Writes into a run all that it takes from elsewhere, so that a later change there does not change a run under way.
+import { annotateAdditions } from "../../manifest/annotate-additions.ts";
+import { isDataMap } from "../../manifest/data.ts";
+import { mergeDefaults } from "../../manifest/merge.ts";
+import { isError } from "../../manifest/problem.ts";
+import { checkReferences, sourceOf, type SourceRef } from "../../manifest/reuse.ts";
+import { describeSource } from "../../manifest/rules/imports.ts";
+import { type WorkflowSpec, workflowSpecSchema } from "../../manifest/schema/workflow.ts";
+import { holdsJob } from "../../manifest/workloads/job.ts";
+import { chooseRepository } from "../artifacts/repository-choice.ts";
+import { catchMistake, explainMistake, TemplateError } from "../errors.ts";
+import { LABEL, OUR_PREFIX } from "../keys.ts";
+import { configMapsIn, configuredValue } from "../outside/config-maps.ts";
+import type { Find } from "../outside/reader.ts";
+import { type FindSource, sourcesIn } from "../reuse/sources.ts";
+import { Templates } from "../reuse/templates.ts";
+import { applyWorkflowMetadata } from "../reuse/workflow-metadata.ts";
+import type { RunState } from "../state.ts";
+import type { RunRecord } from "../status/record.ts";
+import { executedSpec } from "../status/stored-run.ts";
+import { globalScope, type World } from "../variables/globals.ts";
+import type { Outcome } from "./ending.ts";
+import { invalidSpec, validSpec } from "./validity.ts";
+
+/** Needs nothing from outside, so that retention applies to a run however early it ends. */
+export function applyDefaults({ record, settings: { workflowDefaults } }: RunState): void {
+  const { metadata, spec } = record.run;
+  for (const section of ["labels", "annotations"] as const) {
+    record.updateMetadata(section, { ...workflowDefaults?.metadata?.[section], ...metadata[section] });
+  }
+  // A template comes between a run and the defaults, so those wait until it has been read.
+  const defaults = baseOf(record) ? undefined : workflowDefaults?.spec;
+  const merged = defaults === undefined ? spec : mergeDefaults(beneath(record, defaults), spec);
+  const annotated = keepingAdditions(record, merged);
+  if (annotated !== spec) record.replaceSpec(annotated);
+}
+
+/** Safe to repeat. Throws the user's mistake. */
+export function prepareRun(state: RunState, world: World, find: Find): WorkflowSpec | Outcome {
+  const { record, settings } = state;
+  const { metadata } = record.run;
+  const findSource = sourcesIn(metadata.namespace, find);
+  const base = baseOf(record);
+  if (base && record.status.storedWorkflowTemplateSpec === undefined) {
+    const own = validSpec(state, "run", record.run.spec);
+    if ("phase" in own) return own;
+    importBase(state, base, findSource);
+  }
+  const checked = validSpec(state, "run");
+  if ("phase" in checked || holdsJob(metadata)) return checked;
+
+  if (!record.status.storedTemplates) {
+    const problems = checkReferences(checked, (kind, name) => findSource({ kind, name })).filter(isError);
+    if (problems.length > 0) return invalidSpec(state, problems);
+    new Templates(record, checked).importAll(findSource);
+  }
+  if (!record.status.artifactRepositoryRef) {
+    record.update({ artifactRepositoryRef: chooseRepository(checked, metadata.namespace, settings, find) });
+  }
+  const spec = withConfiguredArguments(record, checked, world, find);
+  if (spec.workflowMetadata) applyWorkflowMetadata(record, spec, globalScope(record, spec, world));
+  return spec;
+}
+
+function baseOf({ run: { spec } }: RunRecord): SourceRef | undefined {
+  const ref = isDataMap(spec) ? spec["workflowTemplateRef"] : undefined;
+  return sourceOf(workflowSpecSchema.shape.workflowTemplateRef.safeParse(ref).data);
+}
+
+function importBase({ record, settings }: RunState, base: SourceRef, findSource: FindSource): void {
+  const defaults = settings.workflowDefaults?.spec;
+  const template = catchMistake(() => findSource(base));
+  if (!template || template instanceof TemplateError) {
+    // Nothing is frozen, since a retry may find the template. The run must expire all the same.
+    const ttlStrategy = isDataMap(defaults) ? defaults["ttlStrategy"] : undefined;
+    if (ttlStrategy) record.replaceSpec(mergeDefaults({ ttlStrategy }, record.run.spec));
+    throw template ?? new TemplateError(`workflowTemplateRef: there is no ${describeSource(base)}`);
+  }
+  const inherited = defaults === undefined ? template : mergeDefaults(defaults, template);
+  const merged = mergeDefaults(beneath(record, inherited), record.run.spec);
+  record.update({ storedWorkflowTemplateSpec: keepingAdditions(record, merged) });
+  const label = base.kind === "WorkflowTemplate" ? LABEL.workflowTemplate : LABEL.clusterWorkflowTemplate;
+  record.updateMetadata("labels", { [label]: base.name });
+}
+
+/** An addition that the run has as an annotation comes before the same one from elsewhere. */
+function beneath({ run: { metadata } }: RunRecord, inherited: unknown): unknown {
+  if (!isDataMap(inherited)) return inherited;
+  const isUnsaid = ([field]: [string, unknown]): boolean => metadata.annotations?.[OUR_PREFIX + field] === undefined;
+  return Object.fromEntries(Object.entries(inherited).filter(isUnsaid));
+}
+
+/** Argo's clients drop our fields when they rewrite a run, and keep its annotations. */
+function keepingAdditions(record: RunRecord, written: unknown): unknown {
+  const { spec, annotations } = annotateAdditions(written);
+  record.updateMetadata("annotations", annotations);
+  return spec;
+}
+
+/** The values go into the frozen spec, so that a run which is submitted again reads them anew. */
+function withConfiguredArguments(record: RunRecord, spec: WorkflowSpec, world: World, find: Find): WorkflowSpec {
+  if (!spec.arguments?.parameters?.some(({ valueFrom }) => valueFrom?.configMapKeyRef)) return spec;
+  const scope = globalScope(record, spec, world);
+  const configMaps = configMapsIn(record.run.metadata.namespace, find);
+  const parameters = spec.arguments.parameters.map((parameter) => {
+    const { valueFrom: _valueFrom, ...plain } = parameter;
+    const read = (): string | undefined => parameter.value ?? configuredValue(parameter, scope, configMaps);
+    return { ...plain, value: explainMistake(`spec.arguments.parameters.${parameter.name}`, read) };
+  });
+  const args = { ...spec.arguments, parameters };
+  const executed = executedSpec(record.run);
+  record.update({ storedWorkflowTemplateSpec: { ...(isDataMap(executed) && executed), arguments: args } });
+  return { ...spec, arguments: args };
+}

@@ -1,0 +1,35 @@
+// The entries of a memoization cache, in Argo's format.
+import { z } from "zod";
+import { formatTime } from "../../expression/time.ts";
+import { type FindConfigMap, requireType } from "../outside/config-maps.ts";
+import { type NodeStatus, type NodeValues, valuesSchema } from "../status/stored-run.ts";
+import { timeOf } from "../status/time.ts";
+
+const entrySchema = z.object({ outputs: valuesSchema.nullish(), creationTimestamp: z.string() });
+
+export interface Remembered {
+  readonly outputs: NodeValues | undefined;
+  readonly createdAt: number;
+}
+
+/** An entry that cannot be read is a miss, and the next success replaces it. */
+export function recall(cacheName: string, key: string, find: FindConfigMap): Remembered | undefined {
+  const cache = find(cacheName);
+  if (!cache) return undefined;
+  requireType(cacheName, cache, "Cache");
+  const entry = entrySchema.safeParse(parseOrNothing(cache.data.get(key) ?? "")).data;
+  return entry && { outputs: entry.outputs ?? undefined, createdAt: timeOf(entry.creationTimestamp) ?? 0 };
+}
+
+export function entryFor({ id, outputs }: NodeStatus, now: number): string {
+  const time = formatTime(now);
+  return JSON.stringify({ nodeID: id, outputs, creationTimestamp: time, lastHitTimestamp: time });
+}
+
+function parseOrNothing(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

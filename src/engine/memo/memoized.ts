@@ -1,0 +1,88 @@
+// `memoize`: a template whose key is in the cache does not run, and one that succeeds is put there.
+import { TemplateError } from "../errors.ts";
+import type { Done, Invocation, RunContext, RunTemplate } from "../graph/frame.ts";
+import { nodeTypeOf } from "../graph/node-types.ts";
+import { shorten } from "../limits.ts";
+import { configMapsIn } from "../outside/config-maps.ts";
+import type { Find } from "../outside/reader.ts";
+import { hasEnded, type NodeStatus } from "../status/stored-run.ts";
+import { resolveDurationMs, resolveFully } from "../variables/resolve.ts";
+import { entryFor, recall, type Remembered } from "./cache.ts";
+
+const KEY = /^[a-zA-Z0-9][-a-zA-Z0-9]{0,252}$/;
+
+interface LookUp {
+  readonly key: string;
+  readonly cacheName: string;
+  readonly entry: Remembered | undefined;
+}
+
+export function memoized(invocation: Invocation, run: RunTemplate, done: Done): void {
+  const { frame, place, template, nodeFields } = invocation;
+  const { agenda, nodes, reader } = frame.run;
+  if (!template.memoize) return run(invocation, done);
+  const runAndRemember = (marked: Invocation): void =>
+    run(marked, (node) => (node?.phase === "Succeeded" ? remember(invocation, node, done) : done(node)));
+
+  const stored = nodes.begun(place.name);
+  if (stored?.memoizationStatus?.hit) return agenda.defer(() => done(stored));
+  // A replay must not put an old result over a newer one.
+  if (stored) return hasEnded(stored) ? run(invocation, done) : runAndRemember(invocation);
+
+  reader.withObjects(
+    (find) => lookUp(invocation, find),
+    frame.cancellation,
+    (found) => {
+      if (!found) return done(undefined);
+      if (found instanceof TemplateError) {
+        const node = nodes.ensureUnstarted(place, { phase: "Error", message: shorten(found.message) }, nodeFields);
+        return agenda.defer(() => done(node));
+      }
+      const { key, cacheName, entry } = found;
+      const fields = { ...nodeFields, memoizationStatus: { hit: entry !== undefined, key, cacheName } };
+      if (!entry) return runAndRemember({ ...invocation, nodeFields: fields });
+      const node = nodes.ensure(place, { ...fields, type: nodeTypeOf(template), phase: "Pending" });
+      nodes.end(node, place.within, { phase: "Succeeded", outputs: entry.outputs });
+      agenda.defer(() => done(node));
+    },
+  );
+}
+
+function cacheNamespace({ record, settings }: RunContext): string {
+  return settings.controllerNamespace ?? record.run.metadata.namespace;
+}
+
+function lookUp({ frame: { run }, template, scope, wantsResult }: Invocation, find: Find): LookUp {
+  const { key = "", maxAge, cache } = resolveFully(template.memoize, scope) ?? {};
+  if (!KEY.test(key)) throw new TemplateError(`invalid cache key: ${key}`);
+  const cacheName = cache?.configMap?.name ?? "";
+  const maxAgeMs = maxAge ? resolveDurationMs("memoize.maxAge", maxAge, scope) : Infinity;
+  const entry = recall(cacheName, key, configMapsIn(cacheNamespace(run), find));
+  // Standard output is captured only when a caller mentions it, which the entry's caller may not have done.
+  const lacksResult = wantsResult && nodeTypeOf(template) === "Pod" && entry?.outputs?.result === undefined;
+  const isUsable = entry !== undefined && run.agenda.now - entry.createdAt <= maxAgeMs && !lacksResult;
+  return { key, cacheName, entry: isUsable ? entry : undefined };
+}
+
+/** What follows waits for it, so that whoever gets the template's lock next finds the entry. */
+function remember({ frame: { run, cancellation } }: Invocation, node: NodeStatus, done: Done): void {
+  const { agenda, inquiries, nodes, record } = run;
+  const { key, cacheName } = node.memoizationStatus ?? {};
+  if (!key || !cacheName || cancellation.cause) return done(node);
+  const { message } = node;
+  const finish = (): void => {
+    withdraw();
+    stopListening();
+    agenda.defer(() => done(node));
+  };
+  const entry = { namespace: cacheNamespace(run), cache: cacheName, key, value: entryFor(node, agenda.now) };
+  const withdraw = inquiries.ask({ type: "remember", entry }, (reply) => {
+    const refusal = "refusal" in reply ? reply.refusal : undefined;
+    const problem = refusal && shorten(`its outputs could not be put in the cache ${cacheName}: ${refusal.message}`);
+    nodes.update(node, { message: problem ?? message });
+    if (refusal?.kind === "transient" || refusal?.kind === "conflict") return;
+    if (problem) record.announce({ type: "Warning", reason: "NotMemoized", message: `${node.name}: ${problem}` });
+    finish();
+  });
+  const stopListening = cancellation.listen(finish);
+}

@@ -1,0 +1,47 @@
+// ConfigMaps, and the parameters that come from them.
+import { z } from "zod";
+import type { Scope } from "../../expression/scope.ts";
+import type { Parameter } from "../../manifest/schema/parameters.ts";
+import { TemplateError } from "../errors.ts";
+import { LABEL } from "../keys.ts";
+import { resolveFully } from "../variables/resolve.ts";
+import type { Find } from "./reader.ts";
+
+const entries = z
+  .record(z.string(), z.string())
+  .nullish()
+  .transform((record) => new Map(Object.entries(record ?? {})));
+
+const configMapSchema = z.object({ metadata: z.object({ labels: entries, annotations: entries }), data: entries });
+
+export type ConfigMap = z.infer<typeof configMapSchema>;
+
+/** In one namespace. */
+export type FindConfigMap = (name: string) => ConfigMap | undefined;
+
+export function configMapsIn(namespace: string, find: Find): FindConfigMap {
+  return (name) => {
+    const object = find({ kind: "ConfigMap", namespace, name });
+    if (object === undefined) return undefined;
+    const { data: configMap } = configMapSchema.safeParse(object);
+    if (!configMap) throw new TemplateError(`ConfigMap '${name}' holds something other than text`);
+    return configMap;
+  };
+}
+
+/** A manifest may read only the ConfigMaps that are labelled for that use. */
+export function requireType(name: string, { metadata }: ConfigMap, type: "Parameter" | "Cache"): void {
+  if (metadata.labels.get(LABEL.configMapType) === type) return;
+  throw new TemplateError(`ConfigMap '${name}' needs the label ${LABEL.configMapType}: ${type}`);
+}
+
+/** Undefined if the parameter names no ConfigMap. */
+export function configuredValue({ valueFrom }: Parameter, scope: Scope, find: FindConfigMap): string | undefined {
+  if (!valueFrom?.configMapKeyRef) return undefined;
+  const { name = "", key = "", optional } = resolveFully(valueFrom.configMapKeyRef, scope);
+  const configMap = find(name);
+  if (configMap) requireType(name, configMap, "Parameter");
+  const value = configMap?.data.get(key) ?? valueFrom.default ?? (optional ? "" : undefined);
+  if (value !== undefined) return value;
+  throw new TemplateError(`ConfigMap '${name}' ${configMap ? `does not have the key '${key}'` : "does not exist"}`);
+}

@@ -1,0 +1,38 @@
+import { evaluateExpression } from "../../expression/expr/evaluate.ts";
+import type { Scope } from "../../expression/scope.ts";
+import { typeName } from "../../expression/value.ts";
+import { labelFault, qualifiedNameFault } from "../../manifest/rules/names.ts";
+import type { WorkflowSpec } from "../../manifest/schema/workflow.ts";
+import { explainMistake, TemplateError } from "../errors.ts";
+import { LABEL } from "../keys.ts";
+import type { RunRecord } from "../status/record.ts";
+import { resolveFully } from "../variables/resolve.ts";
+
+/** With one of these a template could hand the run to another controller, or have it pass for finished. */
+const RESERVED_LABELS: readonly string[] = [LABEL.phase, LABEL.completed, LABEL.instanceId];
+
+/** Checks them first, since the API server would refuse every later write of a run that has a bad one. */
+export function applyWorkflowMetadata(record: RunRecord, { workflowMetadata = {} }: WorkflowSpec, scope: Scope): void {
+  explainMistake("workflowMetadata", () => {
+    const labels = { ...resolveFully(workflowMetadata.labels, scope) };
+    for (const [key, { expression }] of Object.entries(workflowMetadata.labelsFrom ?? {})) {
+      const value = evaluateExpression(resolveFully(expression, scope), scope);
+      if (typeof value !== "string")
+        throw new TemplateError(`the label ${key} must be a string, not ${typeName(value)}`);
+      labels[key] = value;
+    }
+    const annotations = resolveFully(workflowMetadata.annotations ?? {}, scope);
+    const faults = [
+      ...Object.entries(labels).map(([key, value]) =>
+        RESERVED_LABELS.includes(key) && record.run.metadata.labels?.[key] !== value
+          ? `the label ${key} is the controller's`
+          : labelFault(key, value),
+      ),
+      ...Object.keys(annotations).map(qualifiedNameFault),
+    ];
+    const fault = faults.find(Boolean);
+    if (fault) throw new TemplateError(fault);
+    record.updateMetadata("labels", labels);
+    record.updateMetadata("annotations", annotations);
+  });
+}

@@ -1,0 +1,50 @@
+// What a plugin's answer means for its node.
+import { z } from "zod";
+import type { Invocation } from "../../graph/frame.ts";
+import type { NodeValues } from "../../status/stored-run.ts";
+import { resolveFully } from "../../variables/resolve.ts";
+import { errored, failed } from "../../verdict/verdict.ts";
+import type { PhaseInfo } from "../task.ts";
+import type { PluginAnswer } from "./calls.ts";
+
+const text = z.string().optional();
+
+export const pluginAnswerSchema: z.ZodType<PluginAnswer> = z.union([
+  z.object({ phase: z.literal("Running"), message: text, recheckAfterMs: z.number().nonnegative().optional() }),
+  z.object({
+    phase: z.enum(["Succeeded", "Failed"]),
+    message: text,
+    result: text,
+    parameters: z.record(z.string(), z.string()).optional(),
+    fault: z.enum(["User", "System"]).optional(),
+    retryable: z.boolean().optional(),
+  }),
+]);
+
+export function endOf(answer: Exclude<PluginAnswer, { phase: "Running" }>, { template, scope }: Invocation): PhaseInfo {
+  const { message, result, fault = "User", retryable = true } = answer;
+  const given = new Map(Object.entries(answer.parameters ?? {}));
+  const declared = resolveFully(template.outputs?.parameters ?? [], scope).map(
+    ({ name, value, valueFrom, globalName }) => ({
+      name,
+      value: given.get(name) ?? value ?? valueFrom?.default,
+      globalName,
+    }),
+  );
+  for (const { name } of declared) given.delete(name);
+  const parameters = [...declared, ...Array.from(given, ([name, value]) => ({ name, value }))];
+  const values: NodeValues = { result, parameters: parameters.length > 0 ? parameters : undefined };
+  const outputs = result === undefined && parameters.length === 0 ? undefined : values;
+  if (answer.phase === "Failed") {
+    return {
+      ...failed(message ?? "the plugin reported a failure", { fault, reason: "PluginFailed", permanent: !retryable }),
+      outputs,
+    };
+  }
+  const missing = declared.find(({ value }) => value === undefined);
+  if (!missing) return { phase: "Succeeded", message, outputs };
+  return errored(`outputs.parameters.${missing.name}: the plugin gave no value`, {
+    fault: "User",
+    reason: "OutputMissing",
+  });
+}

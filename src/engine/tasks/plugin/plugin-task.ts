@@ -1,0 +1,138 @@
+// One attempt that a plugin does. Its node holds all that `abort` and `finalize` need, so neither depends on the spec.
+import type { Job } from "../../agenda/agenda.ts";
+import type { Refusal } from "../../effects.ts";
+import type { Cause } from "../../graph/cancellation.ts";
+import type { Invocation } from "../../graph/frame.ts";
+import { shorten } from "../../limits.ts";
+import type { Reply } from "../../outside/inquiries.ts";
+import type { RunState } from "../../state.ts";
+import type { NodeStatus } from "../../status/stored-run.ts";
+import { stoppedFailure } from "../../verdict/end.ts";
+import { errored, evidenceOf, type Failure, verdictOf, withVerdict } from "../../verdict/verdict.ts";
+import type { PhaseInfo, Task, TaskKind } from "../task.ts";
+import { TIMED_OUT, timeLimitOf } from "../time-limit.ts";
+import { endOf, pluginAnswerSchema } from "./answers.ts";
+import type { PluginCall } from "./calls.ts";
+import { callFor, engagementFields, isEngaged } from "./engagement.ts";
+
+const DEFAULT_RECHECK_MS = 5000;
+const UNRELEASED = /(?:^|; )the plugin has not released it: .*$/s;
+
+/** With no invocation it can only be aborted and finalized. With `mayGiveUp` it does not wait for a missing plugin. */
+export function pluginTask(state: RunState, invocation: Invocation | undefined, mayGiveUp = false): TaskKind {
+  return {
+    nodeType: "Plugin",
+    initialMessage: undefined,
+    create: (node, job) => new PluginTask({ state, invocation, mayGiveUp, node, job }),
+  };
+}
+
+interface Setting {
+  readonly state: RunState;
+  readonly invocation: Invocation | undefined;
+  readonly mayGiveUp: boolean;
+  readonly node: NodeStatus;
+  readonly job: Job;
+}
+
+class PluginTask implements Task {
+  readonly #setting: Setting;
+  #call: { operation: PluginCall["operation"]; reply?: Reply; withdraw: () => void } | undefined;
+  #recheckAt = 0;
+  /** How it ends once the plugin has aborted it. */
+  #stopping: Failure | undefined;
+
+  constructor(setting: Setting) {
+    this.#setting = setting;
+  }
+
+  handle(): PhaseInfo {
+    const { state, invocation, node, job } = this.#setting;
+    if (this.#stopping) return this.#stop(this.#stopping);
+    if (!invocation) return this.#standing();
+    if (!isEngaged(node)) state.nodes.update(node, engagementFields(invocation, node));
+    const { now } = state.agenda;
+    const limit = timeLimitOf(invocation, node);
+    if (now >= limit) return this.#stop(TIMED_OUT);
+    job.wakeAt(now < this.#recheckAt ? Math.min(limit, this.#recheckAt) : limit);
+    const reply = now < this.#recheckAt ? undefined : this.#ask("handle");
+    if (!reply) return this.#standing();
+    if ("refusal" in reply) return this.#refused(reply.refusal);
+
+    const answer = pluginAnswerSchema.safeParse(reply.answer).data;
+    if (!answer)
+      return this.#stop(errored("the plugin gave no valid answer", { fault: "Unknown", reason: "BadAnswer" }));
+    if (answer.phase !== "Running") return endOf(answer, invocation);
+    this.#call = undefined;
+    this.#recheckAt = now + (answer.recheckAfterMs ?? DEFAULT_RECHECK_MS);
+    job.wake();
+    return { phase: "Running", message: answer.message };
+  }
+
+  abort({ message, summary }: Cause): PhaseInfo {
+    return this.#stop(stoppedFailure(summary ?? message));
+  }
+
+  finalize(): boolean {
+    const { state, node } = this.#setting;
+    if (!isEngaged(node)) {
+      this.#call?.withdraw();
+      return true;
+    }
+    const reply = this.#ask("finalize");
+    if (!reply) return false;
+    this.#noteUnreleased("refusal" in reply ? reply.refusal.message : undefined);
+    if ("answer" in reply) state.nodes.update(node, { taskResultSynced: true });
+    else if (this.#givesUpOn(reply.refusal)) this.#call?.withdraw();
+    else return false;
+    return true;
+  }
+
+  #stop(failure: Failure): PhaseInfo {
+    if (!isEngaged(this.#setting.node)) return failure;
+    this.#stopping ??= failure;
+    const reply = this.#ask("abort");
+    if (reply && ("answer" in reply || this.#givesUpOn(reply.refusal))) return this.#stopping;
+    const obstacle = reply && "refusal" in reply ? `; ${reply.refusal.message}` : "";
+    return this.#standing(`waiting for the plugin to stop it: ${this.#stopping.evidence}${obstacle}`);
+  }
+
+  #refused({ kind, message }: Refusal): PhaseInfo {
+    const { state, node } = this.#setting;
+    // Once it has begun, its plugin may come back, and is the only one that can wind it up.
+    if (kind !== "denied" || node.phase === "Running")
+      return this.#standing(`its plugin will be called again: ${message}`);
+    state.nodes.update(node, { taskResultSynced: true });
+    return errored(message, { fault: "User", reason: "Denied", permanent: true, neverBegan: true });
+  }
+
+  #givesUpOn({ kind }: Refusal): boolean {
+    return kind === "denied" && this.#setting.mayGiveUp;
+  }
+
+  #standing(message: string | undefined = this.#setting.node.message): PhaseInfo {
+    return { phase: this.#setting.node.phase === "Running" ? "Running" : "Pending", message };
+  }
+
+  #noteUnreleased(problem: string | undefined): void {
+    const { state, node } = this.#setting;
+    const verdict = verdictOf(node);
+    const parts = [evidenceOf(node).replace(UNRELEASED, ""), problem && `the plugin has not released it: ${problem}`];
+    const evidence = parts.filter(Boolean).join("; ");
+    state.nodes.update(node, { message: verdict ? withVerdict(evidence, verdict) : shorten(evidence) || undefined });
+  }
+
+  /** The latest reply to this operation, which is asked for unless it has been. */
+  #ask(operation: PluginCall["operation"]): Reply | undefined {
+    if (this.#call?.operation === operation) return this.#call.reply;
+    const { state, node, job } = this.#setting;
+    const inquiry = { type: "plugin", call: callFor(operation, node, state.record.run) } as const;
+    const onReply = (reply: Reply): void => {
+      if (this.#call) this.#call.reply = reply;
+      job.wake();
+    };
+    // One subject for all operations, so that they never overlap.
+    this.#call = { operation, withdraw: state.inquiries.ask(inquiry, onReply, `plugin/${node.id}`) };
+    return undefined;
+  }
+}

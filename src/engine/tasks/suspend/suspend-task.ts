@@ -1,0 +1,71 @@
+// A wait for a person or for the clock. Clients resume it by ending its node themselves.
+import { formatTime } from "../../../expression/time.ts";
+import type { Job } from "../../agenda/agenda.ts";
+import { TemplateError } from "../../errors.ts";
+import type { Invocation } from "../../graph/frame.ts";
+import type { NodeStatus, NodeValues } from "../../status/stored-run.ts";
+import { timeOf } from "../../status/time.ts";
+import { resolveDurationMs, resolveFully } from "../../variables/resolve.ts";
+import { stoppedFailure } from "../../verdict/end.ts";
+import type { PhaseInfo, TaskKind } from "../task.ts";
+import { TIMED_OUT, timeLimitOf } from "../time-limit.ts";
+
+type Parameters = NodeValues["parameters"];
+
+export function suspendTask(invocation: Invocation): TaskKind {
+  const { nodes } = invocation.frame.run;
+  return {
+    nodeType: "Suspend",
+    initialMessage: undefined,
+    create: (node, job) => ({
+      handle: () => wait(invocation, node, job),
+      abort: ({ message, summary }) => stoppedFailure(summary ?? message),
+      finalize() {
+        if (node.phase !== "Succeeded" || node.progress === "1/1") return true;
+        // Whoever resumed it changed nothing but the node.
+        const parameters = withDefaults(node.outputs?.parameters);
+        if (parameters) nodes.update(node, { outputs: { parameters } });
+        nodes.account(node, invocation.place.within);
+        return true;
+      },
+    }),
+  };
+}
+
+function wait(invocation: Invocation, node: NodeStatus, job: Job): PhaseInfo {
+  const { frame, template, scope } = invocation;
+  const { agenda, nodes } = frame.run;
+  if (!node.outputs && template.outputs?.parameters?.length) {
+    nodes.update(node, { outputs: { parameters: awaitedOutputs(invocation, node) } });
+  }
+  const duration = resolveFully(template.suspend?.duration, scope);
+  const waitMs = duration ? resolveDurationMs("suspend.duration", duration, scope) : Infinity;
+  const endsAt = (timeOf(node.startedAt) ?? 0) + waitMs;
+  const limit = timeLimitOf(invocation, { ...node, phase: "Running" });
+  if (agenda.now < Math.min(endsAt, limit)) {
+    job.wakeAt(Math.min(endsAt, limit));
+    return { phase: "Running", message: duration ? `Suspended until ${formatTime(endsAt)}` : undefined };
+  }
+  if (limit < endsAt) return TIMED_OUT;
+
+  const parameters = withDefaults(node.outputs?.parameters);
+  const unset = parameters?.find(({ value }) => value === undefined);
+  if (!unset) return { phase: "Succeeded", outputs: parameters && { parameters } };
+  throw new TemplateError(`raw output parameter '${unset.name}' has not been set and does not have a default value`);
+}
+
+/** Clients look for a default only on the node, so that of the input with the same name is put there. */
+function awaitedOutputs({ template, scope }: Invocation, { inputs }: NodeStatus): Parameters {
+  return resolveFully(template.outputs?.parameters, scope)?.map(({ name, value, valueFrom, globalName }) => {
+    if (!valueFrom) return { name, value, globalName };
+    const fallback = valueFrom.default ?? inputs?.parameters?.find((input) => input.name === name)?.value;
+    return { name, globalName, valueFrom: { supplied: {}, default: fallback } };
+  });
+}
+
+function withDefaults(parameters: Parameters): Parameters {
+  return parameters?.map(({ valueFrom, ...parameter }) => ({
+    ...parameter,
+    value: parameter.value ?? valueFrom?.default,
+  }));
+}

@@ -1,0 +1,19 @@
+// The time limits of a task that has no pod to enforce them.
+import type { Invocation } from "../graph/frame.ts";
+import type { NodeStatus } from "../status/stored-run.ts";
+import { timeOf } from "../status/time.ts";
+import { resolveDurationMs, resolveInteger } from "../variables/resolve.ts";
+import { failed, type Failure } from "../verdict/verdict.ts";
+
+export const TIMED_OUT: Failure = failed("Step exceeded its deadline", { fault: "User", reason: "DeadlineExceeded" });
+
+/** Infinity if there is none. */
+export function timeLimitOf({ template, scope }: Invocation, { phase, startedAt }: NodeStatus): number {
+  const { timeout, pendingTimeout, activeDeadlineSeconds: seconds } = template;
+  const allowedMs = Math.min(
+    timeout === undefined ? Infinity : resolveDurationMs("timeout", timeout, scope),
+    seconds === undefined ? Infinity : resolveInteger("activeDeadlineSeconds", seconds, scope) * 1000,
+    pendingTimeout && phase === "Pending" ? resolveDurationMs("pendingTimeout", pendingTimeout, scope) : Infinity,
+  );
+  return (timeOf(startedAt) ?? 0) + allowedMs;
+}
