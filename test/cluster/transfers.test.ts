@@ -25,7 +25,11 @@ describe.skipIf(!onTestCluster).concurrent("a pod that moves files", () => {
   const stored = async (key: string) => String(await cluster.store.get(key));
   const logAt = (key: string, container = "main") => ({ name: `${container}-logs`, container, ...at(key) });
   let image: string;
-  beforeAll(async () => void (image = await ownImage()));
+  beforeAll(async () => {
+    image = await ownImage();
+    // This waits out the server's warming up, which a pod that is being stopped has no time for.
+    await cluster.store.put("a/tree/one", "1\n");
+  });
 
   async function start(main: Partial<Container>, request: object, spec: Partial<PodSpec> = {}) {
     const plain = transferringPod(main, request, { automountServiceAccountToken: false, ...spec });
@@ -57,7 +61,6 @@ describe.skipIf(!onTestCluster).concurrent("a pod that moves files", () => {
   }
 
   test("gets its inputs wherever they lie, and stores outputs and its log after a failure", async () => {
-    await cluster.store.put("a/tree/one", "1\n");
     const script = `cat /in/one /in/deep/two /work/sub/three '/odd $(HOME) $$'; stat -c %a /tool; echo complaint >&2
       test ! -e /wakeless; mkdir -m 700 /out /work/made; echo secret >/out/private; chmod 600 /out/private
       echo kept >/work/made/file; ln -s /out/private /work/link; echo near >near; ln -s /wakeless/request /out/keys

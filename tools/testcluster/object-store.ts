@@ -1,7 +1,7 @@
 // A real S3 server, SeaweedFS, that both pods and programs inside the test cluster can reach.
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, readdir, rm, writeFile } from "node:fs/promises";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -41,7 +41,10 @@ export interface ObjectStore {
   stop(): Promise<void>;
 }
 
-/** Only inside the test cluster. The server ends with this process at the latest. */
+/**
+ * Only inside the test cluster. The server ends with this process at the latest. For its first 15 seconds it warms up,
+ * and writes wait.
+ */
 export async function startObjectStore(): Promise<ObjectStore> {
   const program = (await outputOf(CONTROL_SCRIPT, ["seaweedfs"])).trim();
   const folder = await mkdtemp(join(tmpdir(), "wakeless-s3-"));
@@ -100,6 +103,9 @@ export async function startObjectStore(): Promise<ObjectStore> {
       server.signal("SIGKILL");
       await server.exit;
       await rm(folder, { recursive: true, force: true });
+      // It has no setting for where these go.
+      const isOurs = (name: string): boolean => ports.includes(Number(/^seaweedfs-.*-(\d+)\.sock$/.exec(name)?.[1]));
+      for (const name of (await readdir("/tmp")).filter(isOurs)) await rm(join("/tmp", name), { force: true });
     },
   };
 
