@@ -12,7 +12,7 @@ import type { KubeClient } from "../api/client.ts";
 import { type Resource, WORKFLOWS } from "../api/resources.ts";
 import { Watch, type WatchOptions } from "../api/watch.ts";
 import { CronController } from "../cron/cron-controller.ts";
-import type { RunObserver } from "../health/observer.ts";
+import type { ActiveRun, RunObserver } from "../health/observer.ts";
 import { ImageLookup } from "../images/lookup.ts";
 import { taskKind } from "../korifi/task-kind.ts";
 import { RUN_KIND_LABEL } from "../korifi/task-pod.ts";
@@ -124,6 +124,10 @@ export class Controller {
     this.#locks.stop();
     this.#events.stop();
     this.#options.client.abortAll();
+  }
+
+  activeRuns(): ActiveRun[] {
+    return [...this.#runs.values()].flatMap(({ active }) => active ?? []);
   }
 
   #watchRuns(kind: RunKind): Promise<void> {

@@ -29,7 +29,10 @@ export interface RunKind {
 
 /** A runner that has not been started. */
 export interface Crew {
-  readonly runner: Pick<Runner, "start" | "runChanged" | "childChanged" | "childGone" | "resync" | "halt" | "finished">;
+  readonly runner: Pick<
+    Runner,
+    "start" | "runChanged" | "childChanged" | "childGone" | "resync" | "halt" | "finished" | "current"
+  >;
   /** Reads a watched object for it. Without this it loads the run itself. */
   readonly read?: (object: unknown) => StoredRun;
 }

@@ -5,6 +5,7 @@ import type { EngineSettings } from "../../engine/settings.ts";
 import type { StoredRun } from "../../engine/status/stored-run.ts";
 import { backoffMs, type BackoffPolicy } from "../../runner/backoff.ts";
 import type { Clock, Logger } from "../../runner/ports.ts";
+import type { ActiveRun } from "../health/observer.ts";
 import type { RunRef } from "../ports/selectors.ts";
 import type { Crew, RunKind } from "./run-kind.ts";
 
@@ -43,6 +44,12 @@ export class TrackedRun {
     this.ref = ref;
     this.kind = kind;
     this.#tracking = tracking;
+  }
+
+  /** Undefined while it has no runner, or its runner is loading it. */
+  get active(): ActiveRun | undefined {
+    const current = this.#runner?.current;
+    return current && { ref: this.ref, ...current };
   }
 
   runChanged(object: unknown, resourceVersion: string): void {
