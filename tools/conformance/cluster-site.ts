@@ -50,7 +50,14 @@ export async function openSite(
   const supplied = new Map<string, Promise<string>>();
   async function supply(file: string): Promise<void> {
     // With a manager for each file, two files can add their keys to one ConfigMap.
-    const how = ["--server-side", "--force-conflicts", `--field-manager=${basename(file)}`, "-o", "name"];
+    const how = [
+      "--server-side",
+      "--force-conflicts",
+      "--validate=false",
+      `--field-manager=${basename(file)}`,
+      "-o",
+      "name",
+    ];
     if (!supplied.has(file)) supplied.set(file, outputOf("kubectl", ["apply", "-f", file, ...how, ...target]));
     await supplied.get(file);
   }
