@@ -2,7 +2,7 @@
 import { expect, it } from "vitest";
 import { withMetadata } from "../../tools/simulation/cluster/objects.ts";
 import { MINUTE_MS } from "../../tools/simulation/virtual-time.ts";
-import { shell } from "../support/workflows.ts";
+import { shell, workflow } from "../support/workflows.ts";
 import { Scenario } from "./scenario.ts";
 
 const IMPOSTOR = "controller-impostor";
@@ -51,4 +51,22 @@ it("notices a final state that changes", async () => {
   const { object } = world.run;
   registry.update(object, { ...object, status: { ...(object.status as object), phase: "Succeeded" } }, IMPOSTOR);
   expect(world.journal.violations).toEqual([expect.stringMatching(/^final states: the run run changed from/)]);
+});
+
+it("notices a mutex with two holders", async () => {
+  const { world, registry } = await midRun();
+  world.controllers[0]!.crash();
+  const { object } = world.run;
+  const holding = ["one", "two"].map((holder) => ({ mutex: "default/Mutex/m", holder }));
+  const status = { ...(object.status as object), synchronization: { mutex: { holding } } };
+  registry.update(object, { ...object, status }, IMPOSTOR);
+  expect(world.journal.violations).toEqual(["locks: one, two are recorded as holding default/Mutex/m"]);
+});
+
+it("notices more runs at work than the controller allows", async () => {
+  const world = new Scenario({ config: { parallelism: 1 } });
+  world.controllers[0]!.crash();
+  world.startController({ config: {} });
+  for (const name of ["one", "two"]) world.user.create(workflow([shell("step", "sleep 30")], {}, { name }));
+  expect(await world.settle()).toContainEqual(expect.stringMatching(/^locks: .* run at once under the controller's/));
 });

@@ -22,6 +22,9 @@ it(`keeps every promise through ${SEEDS} seeds, which between them meet every ki
   expect(violations).toEqual([]);
   const faults = Object.keys({ ...REQUEST_FAULTS, ...HARMLESS_INCIDENTS, ...DISRUPTIONS, ...INTERVENTIONS });
   expect(faults.filter((fault) => !exercised.has(`fault: ${fault}`))).toEqual([]);
+  const features = ["cache hits", "daemons", "sidecars", "hooks", "imported templates", "waits for a lock"];
+  const edits = ["runs resumed by hand", "runs retried by hand"];
+  expect([...features, ...edits].filter((feature) => !exercised.has(`exercised: ${feature}`))).toEqual([]);
 }, 180_000);
 
 it("replays a seed exactly, whatever ran before it", async () => {

@@ -26,9 +26,9 @@ export function isController(actor: string): boolean {
 export class ControllerProcess implements Peer {
   readonly name: string;
   readonly connection: Connection;
+  readonly controller: Controller;
   readonly #cluster: Cluster;
   readonly #journal: Journal;
-  readonly #controller: Controller;
   #alive = true;
   /** What has come due while it is frozen. */
   #backlog: (() => void)[] | undefined;
@@ -50,9 +50,9 @@ export class ControllerProcess implements Peer {
       ...config.api,
       onWarning: (text) => journal.violation("etiquette", `the API server warned: ${text}`),
     });
-    this.#controller = new Controller({ ...options, client, clock, log: this.#logger(), config });
+    this.controller = new Controller({ ...options, client, clock, log: this.#logger(), config });
     journal.note(this.name, () => "starts");
-    this.#controller.start().catch((error: unknown) => {
+    this.controller.start().catch((error: unknown) => {
       if (this.#alive) journal.violation("no internal error", `the controller did not start: ${String(error)}`);
     });
   }
@@ -84,7 +84,7 @@ export class ControllerProcess implements Peer {
 
   /** SIGTERM. */
   stop(): void {
-    if (this.#alive) this.#controller.stop();
+    if (this.#alive) this.controller.stop();
     this.crash();
   }
 

@@ -8,6 +8,7 @@ export type Property =
   | "retention"
   | "etiquette"
   | "budgets"
+  | "locks"
   | "convergence"
   | "no internal error";
 

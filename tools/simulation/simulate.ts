@@ -1,27 +1,36 @@
 // One seed: generated workflows meet a storm of faults, and afterwards everything must come to rest as promised.
-import { mainOf, type RunRecord } from "./checks/evidence.ts";
+import { attend } from "./attendant.ts";
+import { mainOf, type RunRecord, templateOf } from "./checks/evidence.ts";
 import { Storm } from "./faults/storm.ts";
 import type { Journal } from "./journal.ts";
-import { Random } from "./random.ts";
+import { Random, type Range } from "./random.ts";
 import { MINUTE_MS, SECOND_MS } from "./virtual-time.ts";
 import { generateWorkflow } from "./workflows/generate.ts";
 import { LATE_IMAGE } from "./workflows/leaves.ts";
+import { LIMITS_CONFIG_MAP, LOCK_NAMESPACE, lockProbe } from "./workflows/locks.ts";
+import { traitsOf } from "./workflows/traits.ts";
 import { World } from "./world.ts";
 
 export async function simulate(seed: number, onLine?: (line: string) => void): Promise<Journal> {
   const random = new Random(seed);
-  const world = new World({ seed: random.integer([0, 2 ** 31]), config: configOf(random), onLine });
+  const locks = random.chance(0.25);
+  const world = new World({ seed: random.integer([0, 2 ** 31]), config: configOf(random, locks), onLine });
   const { journal, cluster, time } = world;
   cluster.server.maxPageSize = random.pick([2, Infinity]);
   time.after(random.magnitude([SECOND_MS, 5 * MINUTE_MS]), () => cluster.kubelet.supplies.supply(LATE_IMAGE));
 
-  const expectedPods = new Map<string, number | undefined>();
+  const expectedPods = new Map<string, Range | undefined>();
   const storm = new Storm(world, random.fork());
-  for (const name of random.chance(0.15) ? ["one", "two"] : ["one"]) {
-    const workflow = generateWorkflow(random, name);
-    journal.note("user", () => JSON.stringify(workflow.manifest));
+  attend(world, random.fork(), { retries: random.pick([0, 0, 0, 1, 2]) });
+  if (locks) world.user.create(LIMITS_CONFIG_MAP, LOCK_NAMESPACE);
+  for (const name of ["one", "two", "three"].slice(0, locks ? random.integer([2, 3]) : random.chance(0.15) ? 2 : 1)) {
+    const workflow = generateWorkflow(random, name, traitsOf(random, { locks }));
+    const namespace = random.pick(["default", "other"]);
     expectedPods.set(name, workflow.expectedPods);
-    world.user.create(JSON.parse(JSON.stringify(workflow.manifest)), random.pick(["default", "other"]));
+    for (const manifest of workflow.manifests) {
+      journal.note("user", () => JSON.stringify(manifest));
+      world.user.create(JSON.parse(JSON.stringify(manifest)), namespace);
+    }
   }
   world.startController();
 
@@ -29,31 +38,49 @@ export async function simulate(seed: number, onLine?: (line: string) => void): P
     await storm.pass();
     journal.note("", () => "the faults have stopped");
     await world.settle();
+    if (locks) {
+      world.user.create(lockProbe("probe"), LOCK_NAMESPACE);
+      await world.settle();
+    }
   } catch (error) {
     journal.violation("no internal error", error instanceof Error ? String(error.stack) : String(error));
   }
   for (const run of world.evidence.runs.values()) {
+    if (run.name === "probe") continue;
     journal.count("ending", endingOf(run));
+    for (const feature of featuresOf(world, run)) journal.count("exercised", feature);
     const expected = expectedPods.get(run.name);
     if (storm.isHarmless && expected !== undefined) checkOutcome(world, run, expected);
   }
   return journal;
 }
 
-function configOf(random: Random): object {
+function configOf(random: Random, locks: boolean): object {
   return {
+    parallelism: locks && random.chance(0.4) ? random.integer([1, 2]) : undefined,
     compression: random.chance(0.1) ? { minNodes: 4 } : undefined,
     keptLogs: random.chance(0.3) ? { lines: 5 } : undefined,
     api: random.chance(0.2) ? { concurrency: 1 } : undefined,
   };
 }
 
-function checkOutcome({ evidence, journal }: World, { name, uid, view }: RunRecord, expectedPods: number): void {
+function checkOutcome({ evidence, journal }: World, { name, uid, view }: RunRecord, [least, most]: Range): void {
   journal.count("exercised", "runs with a known outcome");
   const pods = evidence.podsOf(uid).filter(mainOf).length;
-  if (view.phase === "Succeeded" && pods === expectedPods) return;
+  if (view.phase === "Succeeded" && least <= pods && pods <= most) return;
   const outcome = `is ${view.phase} "${view.message}" after ${pods} pods`;
-  journal.violation("no result lost", `${name} should have succeeded after ${expectedPods} pods, but ${outcome}`);
+  journal.violation("no result lost", `${name} should have succeeded after ${least} to ${most} pods, but ${outcome}`);
+}
+
+function* featuresOf({ evidence }: World, run: RunRecord): Iterable<string> {
+  for (const node of run.view.nodes.values()) {
+    if (node.memoizationStatus?.hit) yield "cache hits";
+    if (node.templateRef) yield "imported templates";
+    if (node.name.endsWith(".hooks.seen")) yield "hooks";
+    if (templateOf(run, node)?.daemon) yield "daemons";
+  }
+  for (const { processes } of evidence.podsOf(run.uid))
+    if (processes.some(({ isSidecar }) => isSidecar)) yield "sidecars";
 }
 
 function endingOf({ view, deletedBy, orphaned }: RunRecord): string {

@@ -64,6 +64,11 @@ export class User {
     this.#edit(run, (current) => ({ ...current, spec: Object.assign({}, current.spec, changes) }));
   }
 
+  /** Replaces the whole object, as the `argo` command does. */
+  rewrite(object: ApiObject): void {
+    this.#edit(object, () => object);
+  }
+
   annotate(object: ApiObject): void {
     this.#edit(object, (current) => {
       const { annotations, resourceVersion } = current.metadata;

@@ -1,4 +1,5 @@
 // A cluster, its controllers and its user on one virtual clock, with every check watching.
+import { z } from "zod";
 import { finishChecks, startChecks } from "./checks/checks.ts";
 import { Evidence } from "./checks/evidence.ts";
 import { Cluster } from "./cluster/cluster.ts";
@@ -13,6 +14,8 @@ import { HOUR_MS, MINUTE_MS, VirtualTime } from "./virtual-time.ts";
 /** Longer than any step, delay, time to live or grace period in a simulated workflow. */
 const QUIET_MS = 12 * MINUTE_MS;
 const CONVERGENCE_LIMIT_MS = 12 * HOUR_MS;
+
+const parallelismSchema = z.object({ parallelism: z.number().default(Infinity) });
 
 export interface WorldOptions extends ControllerOptions {
   readonly seed: number;
@@ -39,6 +42,7 @@ export class World {
     this.network = new Network(this.time, this.journal);
     this.user = new User(this.cluster);
     this.evidence = new Evidence(this.cluster, this.journal);
+    this.evidence.parallelism = parallelismSchema.parse(options.config ?? {}).parallelism;
     if (options.onLine !== undefined) narrate(this.evidence);
     startChecks(this.evidence);
   }
@@ -50,6 +54,7 @@ export class World {
 
   /** Starts one more, beside any that are running. */
   startController(changes: ControllerOptions = {}): ControllerProcess {
+    if (this.controllers.length > 0) this.evidence.keepersOverlapped = true;
     const surroundings = { cluster: this.cluster, wire: this.network, journal: this.journal };
     const controller = new ControllerProcess(this.#controllers.length + 1, surroundings, {
       ...this.#options,

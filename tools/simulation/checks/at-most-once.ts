@@ -2,7 +2,7 @@
 import type { PodRecord } from "../cluster/kubelet/ledger.ts";
 import { hasFinished } from "../cluster/objects.ts";
 import { attemptOf } from "./budgets.ts";
-import { type Evidence, mainOf, type RunRecord } from "./evidence.ts";
+import { type Evidence, mainOf, type RunRecord, templateOf } from "./evidence.ts";
 import { isScheduled, nodeNameOf } from "./run-view.ts";
 
 export function watchStarts(evidence: Evidence): void {
@@ -38,11 +38,12 @@ function* problemsWithStart(evidence: Evidence, run: RunRecord, name: string, ot
     }
   }
 
-  const running = others.filter((other) => evidence.isVisiblyRunning(other)).map(({ pod }) => nodeNameOf(pod));
+  const running = others.filter((other) => evidence.isAtWork(other)).map(({ pod }) => nodeNameOf(pod));
   const exitHandler = `${run.name}.onExit`;
   const overlapped = running.find((other) => !other.startsWith(exitHandler));
   if (name.startsWith(exitHandler) && overlapped !== undefined) yield `${name} started while ${overlapped} ran`;
-  if (running.length >= (run.policies.parallelism ?? Infinity)) yield `${name} started beyond the run's parallelism`;
+  const working = running.filter((other) => !templateOf(run, run.view.nodes.get(other))?.daemon);
+  if (working.length >= (run.policies.parallelism ?? Infinity)) yield `${name} started beyond the run's parallelism`;
 }
 
 /** An attempt on a lost node may overlap its replacement, and a pod behind its gate can do nothing. */

@@ -1,7 +1,7 @@
 // A step's own failures count against `retryStrategy.limit`, and disruptions against `disruptionLimit`.
 import type { PodRecord } from "../cluster/kubelet/ledger.ts";
 import { isController } from "../controller-process.ts";
-import { type Evidence, mainOf, type RunRecord, undisturbedEnd } from "./evidence.ts";
+import { type Evidence, mainOf, type RunRecord, templateOf, undisturbedEnd } from "./evidence.ts";
 import { isFinal, nodeNameOf, type NodeView } from "./run-view.ts";
 
 const DEFAULT_DISRUPTION_LIMIT = 5;
@@ -20,6 +20,8 @@ export function attemptOf(nodeName: string): { step: string; index: number } {
 }
 
 export function checkBudgets(evidence: Evidence, run: RunRecord): void {
+  // A retry by hand renews the budgets.
+  if (run.wasRetried) return;
   const records = evidence.podsOf(run.uid);
   const steps = new Map<string, Attempt[]>();
   for (const node of run.view.nodes.values()) {
@@ -49,7 +51,7 @@ function faultOf(record: PodRecord, run: RunRecord): Attempt["fault"] {
 
 function* problemsWith(run: RunRecord, attempts: Attempt[]): Iterable<string> {
   const { policies } = run;
-  const template = policies.templates.find(({ name }) => name === attempts[0]?.node.templateName);
+  const template = templateOf(run, attempts[0]?.node);
   const retryStrategy = template?.retryStrategy ?? policies.retryStrategy;
   const limit = retryStrategy === undefined ? 0 : (retryStrategy.limit ?? Infinity);
   const disruptionLimit = template?.disruptionLimit ?? policies.disruptionLimit ?? DEFAULT_DISRUPTION_LIMIT;
@@ -65,6 +67,7 @@ function* problemsWith(run: RunRecord, attempts: Attempt[]): Iterable<string> {
   // From here on, a run that is cut short has its own reasons to stop trying.
   const mayBeCutShort =
     run.edited ||
+    template?.daemon ||
     run.deletedBy !== undefined ||
     policies.activeDeadlineSeconds !== undefined ||
     policies.templates.some(({ failFast }) => failFast);

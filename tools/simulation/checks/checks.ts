@@ -4,6 +4,7 @@ import { watchEtiquette } from "./etiquette.ts";
 import type { Evidence } from "./evidence.ts";
 import { watchFinalStates } from "./final-states.ts";
 import { checkLeftovers, watchRemovals } from "./leftovers.ts";
+import { watchLocks } from "./locks.ts";
 import { checkResults, watchResults } from "./results.ts";
 
 /** What must hold at every moment. */
@@ -13,6 +14,7 @@ export function startChecks(evidence: Evidence): void {
   watchFinalStates(evidence);
   watchRemovals(evidence);
   watchEtiquette(evidence);
+  watchLocks(evidence);
 }
 
 /** What must hold once everything has come to rest. */

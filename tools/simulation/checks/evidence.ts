@@ -8,7 +8,9 @@ import type { Journal } from "../journal.ts";
 import { SECOND_MS } from "../virtual-time.ts";
 import {
   hasOurFinalizer,
+  isFinal,
   nodeNameOf,
+  type NodeView,
   type Policies,
   policiesSchema,
   type RunView,
@@ -29,6 +31,9 @@ export interface RunRecord {
   view: RunView;
   deletedBy?: string;
   orphaned: boolean;
+  /** Whether someone took our finalizer off it, so that it can go while its pods run. */
+  wasStripped?: boolean;
+  wasRetried?: boolean;
   /** Whether someone changed its spec, to stop it or otherwise. */
   edited: boolean;
   /** Its state when someone made its spec invalid. With no graph to follow, what had not ended by then just fails. */
@@ -39,6 +44,12 @@ export class Evidence {
   readonly cluster: Cluster;
   readonly journal: Journal;
   readonly runs = new Map<string, RunRecord>();
+  /** The UIDs of the pods whose nodes a retry by hand has removed. */
+  readonly superseded = new Set<string>();
+  /** How many runs the controller lets go at once. */
+  parallelism = Infinity;
+  /** Whether a controller may have written after its successor started. Locks rest on the lease ruling that out. */
+  keepersOverlapped = false;
   readonly #runListeners: ((before: RunView, after: RunView, change: Change) => void)[] = [];
   readonly #latestViews = new Map<string, RunView>();
 
@@ -59,7 +70,9 @@ export class Evidence {
   }
 
   podsOf(runUid: string): PodRecord[] {
-    return this.cluster.ledger.records().filter(({ pod }) => runUidOf(pod) === runUid);
+    return this.cluster.ledger
+      .records()
+      .filter(({ pod }) => runUidOf(pod) === runUid && !this.superseded.has(pod.metadata.uid));
   }
 
   /** Whether it runs a process, where the API lets a controller know that: not on a silent node or after a forced delete. */
@@ -71,6 +84,11 @@ export class Evidence {
     );
   }
 
+  /** A sidecar that is still being stopped is no longer its step's work. */
+  isAtWork(record: PodRecord): boolean {
+    return this.isVisiblyRunning(record) && mainOf(record)?.ended === undefined;
+  }
+
   #record(change: Change): void {
     const { type, object, previous, actor } = change;
     const { name, uid } = object.metadata;
@@ -79,7 +97,7 @@ export class Evidence {
     this.#latestViews.set(uid, view);
     const run = this.runs.get(uid);
     if (run === undefined || before === undefined) {
-      const policies = policiesSchema.parse(object.spec);
+      const policies = this.#policiesOf(object);
       this.runs.set(uid, { name, uid, policies, view, orphaned: false, edited: false });
       return;
     }
@@ -89,10 +107,35 @@ export class Evidence {
     if (!isController(actor) && JSON.stringify(object.spec) !== JSON.stringify(previous?.spec)) {
       run.edited = true;
       const { entrypoint, templates } = policiesSchema.parse(object.spec);
-      if (!templates.some((template) => template.name === entrypoint)) run.viewWhenBroken ??= view;
+      if (entrypoint !== undefined && !templates.some((template) => template.name === entrypoint))
+        run.viewWhenBroken ??= view;
+    }
+    if (!isController(actor) && releases(change)) run.wasStripped = true;
+    if (isRetry(before, view, actor)) {
+      run.wasRetried = true;
+      const redone = this.podsOf(uid).filter(({ pod }) => !isFinal(view.nodes.get(nodeNameOf(pod))));
+      for (const { pod } of redone) this.superseded.add(pod.metadata.uid);
     }
     for (const listener of this.#runListeners) listener(before, view, change);
   }
+
+  /** With those of the WorkflowTemplate of the same name, which is the only one that a generated run refers to. */
+  #policiesOf({ metadata: { name, namespace }, spec }: ApiObject): Policies {
+    const own = policiesSchema.parse(spec);
+    const imported = policiesSchema.parse(this.cluster.store.get("WorkflowTemplate", namespace, name)?.spec ?? {});
+    return { ...imported, ...own, templates: [...own.templates, ...imported.templates] };
+  }
+}
+
+export function isRetry(before: RunView, after: RunView, actor: string): boolean {
+  return !isController(actor) && isFinal(before) && after.phase === "";
+}
+
+export function templateOf(
+  { policies }: RunRecord,
+  node: NodeView | undefined,
+): Policies["templates"][number] | undefined {
+  return policies.templates.find(({ name }) => name === (node?.templateName ?? node?.templateRef?.template));
 }
 
 /** Whether this change takes our finalizer off the object. If that was its last one, the object goes with it. */
@@ -105,9 +148,9 @@ export function mainOf({ processes }: PodRecord): Process | undefined {
 }
 
 /** Whether it was truly Pending for as long as its template allows, so that it may be written off whatever it did next. */
-function startedTooLate({ pod, leftPendingAt = Infinity }: PodRecord, { view, policies }: RunRecord): boolean {
-  const node = view.nodes.get(nodeNameOf(pod));
-  const template = policies.templates.find(({ name }) => name === node?.templateName);
+function startedTooLate({ pod, leftPendingAt = Infinity }: PodRecord, run: RunRecord): boolean {
+  const node = run.view.nodes.get(nodeNameOf(pod));
+  const template = templateOf(run, node);
   const {
     timeout = Infinity,
     pendingTimeout = Infinity,
@@ -125,7 +168,7 @@ function startedTooLate({ pod, leftPendingAt = Infinity }: PodRecord, { view, po
  */
 export function undisturbedEnd(record: PodRecord, run: RunRecord): Required<Process> | undefined {
   const { processes, disturbances, reportedAt } = record;
-  const last = processes.at(-1);
+  const last = processes.findLast(({ isSidecar }) => !isSidecar);
   if (reportedAt === undefined || last?.ended === undefined || startedTooLate(record, run)) return undefined;
   const nextSecond = (Math.floor(reportedAt / SECOND_MS) + 1) * SECOND_MS;
   return disturbances.some(

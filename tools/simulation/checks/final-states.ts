@@ -1,5 +1,5 @@
 // Checked on each write of a run: what has ended stays as it ended.
-import type { Evidence } from "./evidence.ts";
+import { type Evidence, isRetry } from "./evidence.ts";
 import { isFinal, type NodeView, type RunView } from "./run-view.ts";
 
 export function watchFinalStates(evidence: Evidence): void {
@@ -9,7 +9,8 @@ export function watchFinalStates(evidence: Evidence): void {
     if (was !== is) evidence.journal.violation("final states", `${name} changed from ${was} to ${is}`);
   };
 
-  evidence.onRunChange((before, after) => {
+  evidence.onRunChange((before, after, { actor }) => {
+    if (isRetry(before, after, actor)) return;
     const { name } = after.object.metadata;
     compare(`the run ${name}`, before, after);
     for (const node of before.nodes.values()) compare(node.name, node, after.nodes.get(node.name));

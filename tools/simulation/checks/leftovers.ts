@@ -38,10 +38,13 @@ function problemWithRemoval(evidence: Evidence, run: RunRecord, change: Change):
     const users = evidence.podsOf(run.uid).filter(({ pod }) => claimNamesOf(pod).includes(object.metadata.name));
     if (users.some((record) => evidence.isVisiblyRunning(record))) return "was removed while a pod used it";
   }
+  // What was decided while the run had ended may land after it has been retried.
+  if (run.wasRetried) return undefined;
   if (!beginsDeletion(change) || run.deletedBy !== undefined || dueOf(object, run) !== "stays") return undefined;
-  // A pod that was written off goes whatever the policy says, and so does a claim that arrived after the run's end.
+  // Whatever the policy says, a pod goes if it was written off or its sidecars cannot be stopped, and so does a claim
+  // that arrived after the run's end.
   const isUnwanted = isPod(object)
-    ? undisturbedEnd(evidence.cluster.ledger.recordOf(object), run) === undefined
+    ? !hasFinished(object) || undisturbedEnd(evidence.cluster.ledger.recordOf(object), run) === undefined
     : (object.metadata.creationTimestamp ?? "") >= (run.view.finishedAt ?? "never");
   return isUnwanted ? undefined : "was deleted although policy keeps it";
 }

@@ -2,7 +2,7 @@
 import type { PodRecord, Process } from "../cluster/kubelet/ledger.ts";
 import { isPod } from "../cluster/objects.ts";
 import { isController } from "../controller-process.ts";
-import { type Evidence, mainOf, releases, type RunRecord, undisturbedEnd } from "./evidence.ts";
+import { type Evidence, mainOf, releases, type RunRecord, templateOf, undisturbedEnd } from "./evidence.ts";
 import { isFinal, nodeNameOf, type NodeView } from "./run-view.ts";
 
 /** A generated step names what it was given as `: given VALUE`, and each value is the number of an earlier process. */
@@ -14,7 +14,7 @@ export function watchResults(evidence: Evidence): void {
   cluster.store.subscribe((change) => {
     const { object: pod, actor } = change;
     if (!isPod(pod) || !isController(actor) || !releases(change)) return;
-    const run = evidence.runOf(pod);
+    const run = evidence.superseded.has(pod.metadata.uid) ? undefined : evidence.runOf(pod);
     if (run === undefined || run.deletedBy !== undefined || cluster.ledger.recordOf(pod).processes.length === 0) return;
     if (!isFinal(run.view.nodes.get(nodeNameOf(pod)))) {
       journal.violation("no result lost", `the pod of ${nodeNameOf(pod)} was released before its result was stored`);
@@ -25,13 +25,18 @@ export function watchResults(evidence: Evidence): void {
     const run = evidence.runOf(pod);
     const given = GIVEN.exec(script)?.[1];
     if (run === undefined || given === undefined) return;
-    const succeeded = evidence.podsOf(run.uid).flatMap((record) => {
-      const main = mainOf(record);
-      return main?.ended?.exit.code === 0 ? [String(main.pid)] : [];
-    });
+    const succeeded = successesOf(evidence, run);
     if (!(given.match(/\d+/g) ?? [given]).every((value) => succeeded.includes(value))) {
       journal.violation("no result lost", `${nodeNameOf(pod)} was given "${given}", which no step produced`);
     }
+  });
+}
+
+/** The numbers of the processes that exited with 0, in this run or in one whose cache it shares. */
+function successesOf({ cluster }: Evidence, run: RunRecord): string[] {
+  return cluster.ledger.records().flatMap((record) => {
+    const main = mainOf(record);
+    return main?.ended?.exit.code === 0 && nodeNameOf(record.pod).startsWith(run.name) ? [String(main.pid)] : [];
   });
 }
 
@@ -39,7 +44,16 @@ export function checkResults(evidence: Evidence, run: RunRecord): void {
   const records = evidence.podsOf(run.uid);
   for (const node of run.view.nodes.values()) {
     if (node.type !== "Pod" || !isFinal(node)) continue;
+    // A daemon succeeds by being stopped.
+    if (templateOf(run, node)?.daemon && node.phase === "Succeeded") continue;
     const record = records.find(({ pod, processes }) => nodeNameOf(pod) === node.name && processes.length > 0);
+    if (node.memoizationStatus?.hit) {
+      const { result } = node.outputs ?? {};
+      const isTrue = !record && (result === undefined || successesOf(evidence, run).includes(result));
+      if (!isTrue)
+        evidence.journal.violation("no result lost", `${node.name} is a false hit, with the result ${result}`);
+      continue;
+    }
     const wasJudged = isFinal((run.viewWhenBroken ?? run.view).nodes.get(node.name));
     const end = record && wasJudged ? undisturbedEnd(record, run) : undefined;
     const problem = record && end ? differenceFrom(node, end, record) : unfoundedSuccess(node, record);

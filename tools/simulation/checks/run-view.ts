@@ -12,6 +12,8 @@ const nodeSchema = z.object({
   phase: z.string(),
   message: z.string().default(""),
   templateName: text,
+  templateRef: z.object({ template: z.string() }).optional(),
+  memoizationStatus: z.object({ hit: z.boolean() }).optional(),
   startedAt: z.string().nullish(),
   finishedAt: z.string().nullish(),
   outputs: z
@@ -27,9 +29,24 @@ const statusSchema = z.object({
   conditions: z.array(z.object({ type: z.string(), status: z.string(), message: z.string().default("") })).optional(),
   nodes: nodesSchema.optional(),
   compressedNodes: text,
+  synchronization: z
+    .object({
+      mutex: z.object({ holding: z.array(z.object({ mutex: z.string(), holder: z.string() })).optional() }).optional(),
+      semaphore: z
+        .object({ holding: z.array(z.object({ semaphore: z.string(), holders: z.array(z.string()) })).optional() })
+        .optional(),
+    })
+    .optional(),
 });
 
 const budgets = { retryStrategy: z.object({ limit: count }).optional(), disruptionLimit: count };
+
+const synchronization = z
+  .object({
+    mutexes: z.array(z.object({ name: z.string() })).optional(),
+    semaphores: z.array(z.object({ configMapKeyRef: z.object({ key: z.string() }) })).optional(),
+  })
+  .optional();
 
 /** As the generator writes a duration. */
 const seconds = z
@@ -41,6 +58,9 @@ const seconds = z
 const templateSchema = z.object({
   ...budgets,
   name: z.string(),
+  synchronization,
+  daemon: z.boolean().optional(),
+  suspend: z.object({ duration: text }).optional(),
   failFast: z.boolean().optional(),
   timeout: seconds,
   pendingTimeout: seconds,
@@ -49,6 +69,7 @@ const templateSchema = z.object({
 
 export const policiesSchema = z.object({
   ...budgets,
+  synchronization,
   entrypoint: text,
   parallelism: count,
   activeDeadlineSeconds: count,
@@ -71,12 +92,15 @@ export interface RunView {
   readonly message: string;
   readonly finishedAt: string | undefined;
   readonly cleanedUp: { readonly status: string; readonly message: string } | undefined;
+  readonly holdings: readonly [lock: string, holder: string][];
   /** By name. */
   readonly nodes: ReadonlyMap<string, NodeView>;
 }
 
 export function viewOf(object: ApiObject): RunView {
-  const { phase, message, finishedAt, conditions, nodes, compressedNodes } = statusSchema.parse(object.status ?? {});
+  const status = statusSchema.parse(object.status ?? {});
+  const { phase, message, finishedAt, conditions, nodes, compressedNodes } = status;
+  const { mutex, semaphore } = status.synchronization ?? {};
   const byId = compressedNodes
     ? nodesSchema.parse(JSON.parse(gunzipSync(Buffer.from(compressedNodes, "base64")).toString()))
     : (nodes ?? {});
@@ -86,6 +110,12 @@ export function viewOf(object: ApiObject): RunView {
     message,
     finishedAt: finishedAt ?? undefined,
     cleanedUp: conditions?.find(({ type }) => type === "CleanedUp"),
+    holdings: [
+      ...(mutex?.holding ?? []).map((entry): [string, string] => [entry.mutex, entry.holder]),
+      ...(semaphore?.holding ?? []).flatMap((entry) =>
+        entry.holders.map((who): [string, string] => [entry.semaphore, who]),
+      ),
+    ],
     nodes: new Map(Object.values(byId).map((node) => [node.name, node])),
   };
 }

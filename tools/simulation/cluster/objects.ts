@@ -69,9 +69,10 @@ export interface PodStatus {
   reason?: string;
   message?: string;
   startTime?: string;
+  podIP?: string;
   conditions?: PodCondition[];
   initContainerStatuses?: { name: string; state: ContainerState }[];
-  containerStatuses?: { name: string; state: ContainerState }[];
+  containerStatuses?: { name: string; ready?: boolean; state: ContainerState }[];
 }
 
 export interface Pod extends ApiObject {

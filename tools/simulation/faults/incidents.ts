@@ -5,6 +5,7 @@ import { type ApiObject, hasFinished, type Pod } from "../cluster/objects.ts";
 import type { Fate } from "../connection.ts";
 import type { Interceptor } from "../network.ts";
 import type { Random } from "../random.ts";
+import { LOCK_NAMESPACE } from "../workflows/locks.ts";
 import type { World } from "../world.ts";
 
 const KINDS = ["Workflow", "Pod", "PersistentVolumeClaim", "PodDisruptionBudget"] as const;
@@ -52,7 +53,7 @@ function refusing(verbs: string[]): Incident {
 function lagging(lagOf: (stage: Stage) => number): Incident {
   return (stage) => {
     const { watchLagsMs } = stage.world.network;
-    const kind = stage.random.pick(["Workflow", "Pod", ...KINDS]);
+    const kind = stage.random.pick(["Workflow", "Pod", "ConfigMap", ...KINDS]);
     watchLagsMs.set(kind, lagOf(stage));
     stage.atEnd(() => watchLagsMs.delete(kind));
   };
@@ -87,6 +88,10 @@ export const HARMLESS_INCIDENTS: Readonly<Record<string, Incident>> = {
   "edit by another client": withOne(objects, (object, { world }) => world.user.annotate(object)),
   "foreign finalizer": withOne(objects, (object, { world, atEnd }) => atEnd(world.user.hold(object))),
   "finalizer stripped from a run": withOne(runs, (run, { world }) => world.user.stripOurFinalizer(run)),
+  "run suspended for a while": withOne(runs, (run, { world, atEnd }) => {
+    world.user.editSpec(run, { suspend: true });
+    atEnd(() => world.user.editSpec(run, { suspend: undefined }));
+  }),
   "tight quota": withOne(runs, ({ metadata: { namespace = "" } }, { world, random, atEnd }) => {
     const { podQuotas } = world.cluster.registry;
     podQuotas.set(namespace, random.integer([1, 2]));
@@ -127,13 +132,17 @@ export const INTERVENTIONS: Readonly<Record<string, Incident>> = {
       withOne(runs, (run, { world }) => world.user.delete(run, { propagationPolicy })),
     ]),
   ),
+  "template deleted": withOne(
+    ({ cluster }) => cluster.store.list("WorkflowTemplate"),
+    (template, { world }) => world.user.delete(template),
+  ),
   "run stripped and deleted": withOne(runs, (run, { world }) => {
     world.user.stripOurFinalizer(run);
     world.user.delete(run);
   }),
   "run replaced by one of the same name": withOne(runs, (run, { world }) => world.user.replace(run)),
   "namespace deleted": withOne(
-    ({ cluster }) => cluster.store.list("Namespace"),
+    ({ cluster }) => cluster.store.list("Namespace").filter(({ metadata }) => metadata.name !== LOCK_NAMESPACE),
     (namespace, { world }) => world.user.delete(namespace),
   ),
 };

@@ -60,6 +60,7 @@ export class Storm {
       left--;
       journal.count("fault", name);
       if (typeof fate.lands === "number") this.#lastAtLeast(fate.lands);
+      if (fate.crashes && typeof fate.lands === "number") this.#world.evidence.keepersOverlapped = true;
       if (fate.crashes) this.#restartLater();
       return fate;
     });

@@ -1,6 +1,8 @@
 // Steps and DAG templates, nested and looped, that pass outputs on.
 import type { Random } from "../random.ts";
-import { generateLeaf } from "./leaves.ts";
+import { generateDaemon, generateLeaf } from "./leaves.ts";
+import { synchronizationOf } from "./locks.ts";
+import type { Traits } from "./traits.ts";
 
 const MAX_DEPTH = 2;
 
@@ -10,6 +12,8 @@ export interface Generated {
   readonly pods: number;
   /** What a later sibling can ask of it, as in `outputs.result`. */
   readonly outputs: readonly string[];
+  /** Whether it is in the library. */
+  readonly isImported?: boolean;
 }
 
 /** A step or a task. */
@@ -19,11 +23,14 @@ interface Call extends Generated {
 
 export class TemplateGenerator {
   readonly templates: object[] = [];
+  readonly library: object[] = [];
   readonly #random: Random;
-  readonly #traits: { readonly mayFail: boolean; readonly hasClaim: boolean };
+  readonly #traits: Traits;
+  readonly #libraryName: string;
   #names = 0;
 
-  constructor(random: Random, traits: { mayFail: boolean; hasClaim: boolean }) {
+  constructor(random: Random, traits: Traits, libraryName: string) {
+    this.#libraryName = libraryName;
     this.#random = random;
     this.#traits = traits;
   }
@@ -32,11 +39,7 @@ export class TemplateGenerator {
   generate(size: number, depth = 0): Generated {
     const random = this.#random;
     const name = `t${this.#names++}`;
-    if (depth > MAX_DEPTH || (size <= 1 && random.chance(0.9))) {
-      const { template, writesFile } = generateLeaf(random, { name, ...this.#traits });
-      this.templates.push(template);
-      return { name, pods: 1, outputs: ["outputs.result", ...(writesFile ? ["outputs.parameters.out"] : [])] };
-    }
+    if (depth > MAX_DEPTH || (size <= 1 && random.chance(0.9))) return this.#leaf(name, depth);
     const sizes: number[] = [];
     for (let left = size; left > 0; left -= sizes.at(-1) ?? 0) {
       sizes.push(random.chance(0.6) ? 1 : random.integer([1, left]));
@@ -48,12 +51,50 @@ export class TemplateGenerator {
       parallelism: random.chance(0.2) ? random.integer([1, 2]) : undefined,
       retryStrategy: random.chance(0.1) ? { limit: "1" } : undefined,
       failFast: random.chance(0.15) || undefined,
+      synchronization:
+        this.#traits.locks && name === "t0" && random.chance(0.3) ? synchronizationOf(random, "entry") : undefined,
+      memoize: this.#memoize(name, 0.2),
     });
     return { name, pods: calls.reduce((sum, { pods }) => sum + pods, 0), outputs: [] };
   }
 
+  #leaf(name: string, depth: number): Generated {
+    const random = this.#random;
+    if (this.#traits.suspends && random.chance(0.3)) {
+      const duration = random.chance(0.5) ? `${random.magnitude([1, 200])}s` : undefined;
+      this.templates.push({ name, suspend: { duration } });
+      return { name, pods: 0, outputs: [] };
+    }
+    const { template, writesFile } = generateLeaf(random, { name, ...this.#traits });
+    const isImported = this.#traits.imports === "leaves" && depth > 0 && random.chance(0.7);
+    (isImported ? this.library : this.templates).push({ ...template, memoize: this.#memoize(name, 0.6) });
+    return {
+      name,
+      isImported,
+      pods: 1,
+      outputs: ["outputs.result", ...(writesFile ? ["outputs.parameters.out"] : [])],
+    };
+  }
+
+  #memoize(name: string, chance: number): object | undefined {
+    if (!this.#traits.memoizes || !this.#random.chance(chance)) return undefined;
+    return { key: `{{workflow.name}}-${name}`, cache: { configMap: { name: "cache" } } };
+  }
+
+  /** Perhaps one, for a steps or DAG template to begin with. */
+  #daemons(): Call[] {
+    if (!this.#traits.hasCompany || !this.#random.chance(0.4)) return [];
+    const name = `d${this.#names++}`;
+    this.templates.push(generateDaemon(this.#random, name));
+    return [{ name, pods: 1, outputs: [], fields: { name, template: name } }];
+  }
+
+  #referenceTo({ name, isImported }: Generated): object {
+    return isImported ? { templateRef: { name: this.#libraryName, template: name } } : { template: name };
+  }
+
   #steps(sizes: number[], depth: number): { body: object; calls: Call[] } {
-    const groups: Call[][] = [];
+    const groups = this.#daemons().map((daemon) => [daemon]);
     for (const size of sizes) {
       if (groups.length === 0 || this.#random.chance(0.6)) groups.push([]);
       groups.at(-1)?.push(this.#call(size, depth, "steps", groups.slice(0, -1).flat()));
@@ -62,14 +103,15 @@ export class TemplateGenerator {
   }
 
   #dag(sizes: number[], depth: number): { body: object; calls: Call[] } {
-    const calls: Call[] = [];
+    const daemons = this.#daemons();
+    const calls = [...daemons];
     const tasks = sizes.map((size) => {
       const earlier = calls.filter(() => this.#random.chance(0.5));
       const call = this.#call(size, depth, "tasks", earlier);
       calls.push(call);
       return { ...call.fields, dependencies: earlier.map(({ name }) => name) };
     });
-    return { body: { dag: { tasks } }, calls };
+    return { body: { dag: { tasks: [...daemons.map(({ fields }) => fields), ...tasks] } }, calls };
   }
 
   #call(size: number, depth: number, scope: "steps" | "tasks", earlier: Call[]): Call {
@@ -78,21 +120,28 @@ export class TemplateGenerator {
     const items = size > 1 && random.chance(0.5) ? random.integer([2, Math.min(size, 4)]) : 1;
     const callee = this.generate(Math.floor(size / items), depth + 1);
     const handler = random.chance(0.06) ? this.generate(1, MAX_DEPTH + 1) : undefined;
+    const isWatched = this.#traits.hasHooks && items === 1 && random.chance(0.5);
+    const hook = isWatched ? this.generate(1, MAX_DEPTH + 1) : undefined;
     const isSkipped = random.chance(0.05);
     const isForgiven = mayFail && random.chance(0.3);
     const references = earlier.flatMap(({ name, outputs }) => outputs.map((output) => `${scope}.${name}.${output}`));
     const reference = callee.outputs.length > 0 && random.chance(0.5) ? random.pick(references) : undefined;
     const name = `s${this.#names++}`;
+    const expression = `${scope}.${name}.status == "${random.pick(["Running", "Succeeded"])}"`;
+    const hooks = {
+      exit: handler && this.#referenceTo(handler),
+      seen: hook && { expression, ...this.#referenceTo(hook) },
+    };
     const fields = {
       name,
-      template: callee.name,
+      ...this.#referenceTo(callee),
       arguments: reference && { parameters: [{ name: "given", value: `: given {{${reference}}}` }] },
       when: isSkipped ? "1 == 2" : undefined,
       continueOn: isForgiven ? { failed: true, error: random.chance(0.5) } : undefined,
-      hooks: handler && { exit: { template: handler.name } },
+      hooks: (handler ?? hook) && hooks,
       ...(items > 1 ? this.#loop(items) : {}),
     };
-    const pods = isSkipped ? 0 : items * (callee.pods + (handler?.pods ?? 0));
+    const pods = isSkipped ? 0 : items * (callee.pods + (handler?.pods ?? 0) + (hook?.pods ?? 0));
     return { name, fields, pods, outputs: isSkipped || isForgiven ? [] : callee.outputs };
   }
 

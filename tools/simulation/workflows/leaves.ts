@@ -1,5 +1,7 @@
 // Templates that run one pod.
 import type { Random } from "../random.ts";
+import { synchronizationOf } from "./locks.ts";
+import type { Traits } from "./traits.ts";
 
 export const CLAIM_NAME = "work";
 export const SWEPT_LABEL = { swept: "yes" };
@@ -8,11 +10,8 @@ export const LATE_IMAGE = "missing-at-first:1";
 const ABSENT_IMAGE = "missing:1";
 const IMAGE = "busybox:1.37";
 
-export interface LeafOptions {
+export interface LeafOptions extends Traits {
   readonly name: string;
-  /** Whether it may fail by its own fault. */
-  readonly mayFail: boolean;
-  readonly hasClaim: boolean;
 }
 
 /** Ways to fail, as what they add to the script, the container and the template. */
@@ -56,6 +55,19 @@ function budgetsOf(random: Random): object {
   };
 }
 
+function trapOf(random: Random): string {
+  return random.pick(["", "", "trap 'exit 0' TERM", "trap '' TERM"]);
+}
+
+/** A container that runs until it is stopped. */
+function serverOf(random: Random): object {
+  return { image: IMAGE, command: ["sh", "-c", `${trapOf(random)}; sleep 1000000`] };
+}
+
+export function generateDaemon(random: Random, name: string): object {
+  return { name, daemon: true, container: serverOf(random), ...budgetsOf(random) };
+}
+
 /** It takes the parameter `given`, and prints its process's number. With `writesFile` that is its parameter `out` too. */
 export function generateLeaf(random: Random, options: LeafOptions): { template: object; writesFile: boolean } {
   const flaw = options.mayFail && random.chance(0.45) ? flawOf(random) : {};
@@ -63,7 +75,7 @@ export function generateLeaf(random: Random, options: LeafOptions): { template: 
   const isBulky = writesFile && random.chance(0.3);
   const source = [
     "{{inputs.parameters.given}}",
-    random.pick(["", "", "trap 'exit 0' TERM", "trap '' TERM"]),
+    trapOf(random),
     `sleep ${random.magnitude([1, 2000]) / 10}`,
     "echo $RANDOM",
     writesFile && "echo $RANDOM > /tmp/out",
@@ -83,6 +95,8 @@ export function generateLeaf(random: Random, options: LeafOptions): { template: 
     ...(random.chance(0.2)
       ? { script: { ...container, command: ["sh"], source } }
       : { container: { ...container, command: ["sh", "-c", source] } }),
+    sidecars: options.hasCompany && random.chance(0.4) ? [{ name: "proxy", ...serverOf(random) }] : undefined,
+    synchronization: options.locks && random.chance(0.6) ? synchronizationOf(random, "leaf") : undefined,
     ...budgetsOf(random),
     ...flaw.template,
   };

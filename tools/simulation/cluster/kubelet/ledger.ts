@@ -8,6 +8,7 @@ export interface Process {
   readonly container: string;
   readonly script: string;
   readonly pid: number;
+  readonly isSidecar: boolean;
   /** `signalled` says that it was cut short. */
   ended?: { readonly at: number; readonly exit: Exit; readonly signalled: boolean };
 }
@@ -27,8 +28,14 @@ export interface PodRecord {
   readonly disturbances: Disturbance[];
   /** When its object first showed that it was no longer Pending. */
   leftPendingAt?: number;
-  /** When its object first showed that it had finished. */
+  /** When its object first showed that it had finished, or that only sidecars were left. */
   reportedAt?: number;
+}
+
+function hasOnlySidecarsLeft({ pod, processes }: PodRecord): boolean {
+  const sidecars = processes.filter(({ isSidecar }) => isSidecar).map(({ container }) => container);
+  const statuses = pod.status.containerStatuses ?? [];
+  return sidecars.length > 0 && statuses.every(({ name, state }) => state.terminated || sidecars.includes(name));
 }
 
 export class Ledger {
@@ -45,7 +52,7 @@ export class Ledger {
       const before = record.pod;
       record.pod = object;
       if (object.status.phase !== "Pending") record.leftPendingAt ??= time.now();
-      if (hasFinished(object)) record.reportedAt ??= time.now();
+      if (hasFinished(object) || hasOnlySidecarsLeft(record)) record.reportedAt ??= time.now();
       if (previous === undefined) return;
       if (!isDeleting(before) && (isDeleting(object) || type === "DELETED")) this.disturb(object, "deletion", actor);
       if (object.spec.activeDeadlineSeconds !== before.spec.activeDeadlineSeconds) {
@@ -70,7 +77,8 @@ export class Ledger {
 
   start(pod: Pod, container: string, script: string): Process {
     const record = this.recordOf(pod);
-    const process = { container, script, pid: ++this.#lastPid };
+    const isSidecar = container !== "main" && pod.spec.containers.some(({ name }) => name === container);
+    const process = { container, script, isSidecar, pid: ++this.#lastPid };
     record.processes.push(process);
     for (const listener of this.#startListeners) listener(record, process);
     return process;

@@ -7,6 +7,7 @@ import { hasFinished, isDeleting, type Pod, type PodStatus, withCondition } from
 import { type NodeContext, Sandbox } from "./sandbox.ts";
 
 export const KUBELET = "kubelet";
+const POD_IP = "192.0.2.1";
 const NOTICE_MS: Range = [5, 1000];
 const REPORT_MS: Range = [5, 1500];
 
@@ -122,9 +123,12 @@ export class PodWorker {
 
   #statusOf({ spec, status: reported }: Pod): PodStatus {
     const [initContainerStatuses, containerStatuses = []] = [spec.initContainers, spec.containers].map((containers) =>
-      containers?.map((container) => ({ name: container.name, state: this.#sandbox.stateOf(container) })),
+      containers?.map((container) => {
+        const state = this.#sandbox.stateOf(container);
+        return { name: container.name, ready: state.running !== undefined, state };
+      }),
     );
-    const status = { ...reported, startTime: this.#startTime, initContainerStatuses, containerStatuses };
+    const status = { ...reported, startTime: this.#startTime, podIP: POD_IP, initContainerStatuses, containerStatuses };
     if (!this.#sandbox.hasEnded) {
       return { ...status, phase: containerStatuses.some(({ state }) => state.waiting) ? "Pending" : "Running" };
     }

@@ -8,6 +8,7 @@ import { type Exit, exitWith, interpret } from "./program.ts";
 import type { Supplies } from "./supplies.ts";
 import { COLLECTOR, isHelper, reportOf, scriptOf } from "./wrapper.ts";
 
+const MAIN = "main";
 const START_MS: Range = [20, 3000];
 const HELPER_MS: Range = [5, 300];
 const SIGNAL_HANDLING_MS: Range = [5, 4000];
@@ -35,15 +36,14 @@ export class Sandbox {
   readonly #context: NodeContext;
   readonly #pod: Pod;
   readonly #onChange: () => void;
-  #running: Running | undefined;
+  readonly #running = new Set<Running>();
   #startsNoMore = false;
 
   constructor(context: NodeContext, pod: Pod, onChange: () => void) {
     this.#context = context;
     this.#pod = pod;
     this.#onChange = onChange;
-    const inOrder = [...(pod.spec.initContainers ?? []), ...pod.spec.containers];
-    this.#startInTurn(inOrder.filter(({ name }) => name !== COLLECTOR));
+    this.#startInTurn([...(pod.spec.initContainers ?? []), ...pod.spec.containers.filter(({ name }) => name === MAIN)]);
   }
 
   /** Nothing runs, and nothing ever will. */
@@ -62,20 +62,20 @@ export class Sandbox {
   /** SIGTERM now, and SIGKILL after the grace period. */
   terminate(graceMs: number): void {
     const { time, random } = this.#context;
-    const running = this.#running;
     this.#startsNoMore = true;
     this.#onChange();
-    if (running === undefined) return;
-    time.after(Math.max(graceMs, MIN_GRACE_MS), () => this.#end(running, exitWith(137), true));
-    const { codeOnTerm, sawSigterm } = running;
-    running.sawSigterm = true;
-    if (codeOnTerm === undefined || sawSigterm) return;
-    time.after(random.magnitude(SIGNAL_HANDLING_MS), () => this.#end(running, exitWith(codeOnTerm), true));
+    for (const running of this.#running) {
+      time.after(Math.max(graceMs, MIN_GRACE_MS), () => this.#end(running, exitWith(137), true));
+      const { codeOnTerm, sawSigterm } = running;
+      running.sawSigterm = true;
+      if (codeOnTerm === undefined || sawSigterm) continue;
+      time.after(random.magnitude(SIGNAL_HANDLING_MS), () => this.#end(running, exitWith(codeOnTerm), true));
+    }
   }
 
   kill(): void {
     this.#startsNoMore = true;
-    if (this.#running) this.#end(this.#running, exitWith(137), true);
+    for (const running of this.#running) this.#end(running, exitWith(137), true);
   }
 
   #startInTurn(containers: Container[], failures = 0): void {
@@ -99,30 +99,30 @@ export class Sandbox {
       this.#endHelper(container.name, "", rest);
       return;
     }
-    if (rest.length === 0 && this.#pod.spec.containers.some(({ name }) => name === COLLECTOR)) {
-      this.#set(COLLECTOR, { running: { startedAt: time.timestamp() } });
-    }
     const process = ledger.start(this.#pod, container.name, scriptOf(this.#pod, container));
     const { durationMs, exit, codeOnTerm } = interpret(process.script, process.pid, random);
     const running = { container, process, codeOnTerm, sawSigterm: false };
-    this.#running = running;
+    this.#running.add(running);
     time.after(durationMs, () => {
       if (exit.code !== 0 || rest.length === 0) this.#startsNoMore = true;
       this.#end(running, exit, false);
       this.#startInTurn(rest);
     });
+    for (const other of container.name === MAIN ? this.#pod.spec.containers : []) {
+      if (other.name === COLLECTOR) this.#set(COLLECTOR, { running: { startedAt: time.timestamp() } });
+      else if (other !== container) this.#run(other, []);
+    }
   }
 
   #end(running: Running, exit: Exit, signalled: boolean): void {
-    if (this.#running !== running) return;
-    this.#running = undefined;
+    if (!this.#running.delete(running)) return;
     const { container, process, sawSigterm } = running;
     process.ended = { at: this.#context.time.now(), exit, signalled };
     // SIGKILL takes the wrapper with it.
     const report = signalled && exit.code === 137 ? undefined : reportOf(container, exit, sawSigterm);
     this.logs.set(container.name, exit.stdout);
     this.#setTerminated(container.name, exit, report?.terminationMessage);
-    if (this.#states.has(COLLECTOR)) this.#endHelper(COLLECTOR, report?.parcel ?? "", []);
+    if (container.name === MAIN && this.#states.has(COLLECTOR)) this.#endHelper(COLLECTOR, report?.parcel ?? "", []);
   }
 
   #endHelper(name: string, log: string, rest: Container[]): void {

@@ -26,14 +26,14 @@ export function scriptOf(pod: Pod, { command = [], args = [] }: Container): stri
 /** Undefined for a container that is not wrapped. */
 export function reportOf({ command = [] }: Container, exit: Exit, sawSigterm: boolean): Report | undefined {
   if (!command.includes(WRAPPER)) return undefined;
-  const [, , , safeBytes, maxResultBytes, , , ...paths] = command.slice(command.indexOf(WRAPPER) + 1);
+  const [, , , safeBytes, maxResultBytes, , fileCount, , , , ...rest] = command.slice(command.indexOf(WRAPPER) + 1);
   const report = [
     frame("end", sawSigterm ? "yes" : "no"),
     frame("message", "ok"),
     Number(maxResultBytes) > 0 ? frame("result", "ok", exit.stdout) : "",
-    ...paths.map((path, index) =>
-      frame(`file${index}`, exit.files.has(path) ? "ok" : "unreadable", exit.files.get(path)),
-    ),
+    ...rest
+      .slice(0, Number(fileCount))
+      .map((path, index) => frame(`file${index}`, exit.files.has(path) ? "ok" : "unreadable", exit.files.get(path))),
   ].join("");
   return {
     terminationMessage: report.slice(0, MAX_TERMINATION_MESSAGE_BYTES),

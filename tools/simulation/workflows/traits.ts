@@ -1,0 +1,28 @@
+// Which features a generated workflow may use. Each has only some, since a mix of everything is rarely left calm.
+import type { Random } from "../random.ts";
+
+export interface Traits {
+  /** Whether a step may fail by its own fault. */
+  readonly mayFail: boolean;
+  readonly hasClaim: boolean;
+  readonly locks: boolean;
+  readonly memoizes: boolean;
+  readonly suspends: boolean;
+  readonly hasCompany: boolean;
+  readonly hasHooks: boolean;
+  /** What comes from the WorkflowTemplate that has the run's name. */
+  readonly imports: "nothing" | "leaves" | "spec";
+}
+
+export function traitsOf(random: Random, { locks }: Pick<Traits, "locks">): Traits {
+  return {
+    locks,
+    mayFail: random.chance(0.65),
+    hasClaim: random.chance(0.4),
+    memoizes: random.chance(0.25),
+    suspends: random.chance(0.2),
+    hasCompany: random.chance(0.25),
+    hasHooks: random.chance(0.2),
+    imports: random.chance(0.25) ? random.pick(["leaves", "spec"]) : "nothing",
+  };
+}
