@@ -66,7 +66,7 @@ class EndedRun {
     let engine = this.#restart();
     while (this.now < until) {
       const { effects, wakeAt = until, isAtRest } = engine.advance(this.now);
-      this.events.push(...engine.record.takeStoredEvents(Infinity));
+      this.events.push(...engine.record.takeStoredNews(Infinity).flatMap((news) => news.event ?? []));
       if (isAtRest) break;
       const due = effects.filter(([, effect]) => effect);
       for (const [subject, { action }] of due) {

@@ -14,7 +14,10 @@ export async function outputFiles(
   objects: readonly LiveObject[],
   isList: boolean,
 ): Promise<Record<string, string>> {
-  const items = objects.map(({ metadata: { managedFields: _, ...metadata }, ...rest }) => ({ ...rest, metadata }));
+  const items = objects.map(({ metadata: { managedFields: _managedFields, ...metadata }, ...rest }) => ({
+    ...rest,
+    metadata,
+  }));
   const subject = isList || items.length > 1 ? { apiVersion: "v1", kind: "List", items } : items[0];
   const files: Record<string, string> = {};
   if (!subject) return files;

@@ -38,7 +38,8 @@ async function start({ manifest, outputs = [], owner, ...resource }) {
 
 const act = async (resource) => (await start(resource)).outcome;
 
-async function anOwner(name: string) {
+async function anOwner(of: string) {
+  const name = `${of}-owner`;
   const { metadata } = await api.create(cluster.path("configmaps"), configMap(name));
   return { apiVersion: "v1", kind: "ConfigMap", name, uid: metadata.uid };
 }
@@ -154,7 +155,7 @@ describe.concurrent("a resource errand", () => {
     ["leaves one that was there before", "adopted", { setOwnerReference: true }, true, true],
   ])("when it is stopped, %s", async ([, name, fields, existed, stays]) => {
     if (existed) await api.create(cluster.path("configmaps"), configMap(name));
-    const owner = await anOwner(`${name}-owner`);
+    const owner = await anOwner(name);
     const errand = await start({
       action: "apply",
       manifest: configMap(name),

@@ -46,7 +46,7 @@ export class ArtifactCollection {
   readonly #job: Job;
   /** Due, and neither gone nor given up. */
   readonly #work = new Map<ChildKey, Work>();
-  /** The pods that have not been asked to go. */
+  /** Until they are seen to be gone. */
   readonly #pods = new Set<ChildKey>();
   #cachedPolicy: ArtifactPolicy | undefined;
   #hasTakenStock = false;
@@ -109,11 +109,16 @@ export class ArtifactCollection {
   /** For the pod of a batch, whether or not that batch still exists. */
   planPod(key: ChildKey, pod: Pod | undefined): Plan {
     const { agenda, settings } = this.#state;
-    if (!pod || isDeleting(pod)) {
+    if (!pod) {
       this.#pods.delete(key);
-      return pod ? awaitDeparture(pod, settings, agenda.now) : {};
+      return {};
     }
     this.#pods.add(key);
+    if (isDeleting(pod)) {
+      const plan = awaitDeparture(pod, settings, agenda.now);
+      if (plan.standing && this.#policy.forceFinalizerRemoval) this.#pods.delete(key);
+      return plan;
+    }
     const work = this.#work.get(key);
     const isNeeded = work !== undefined && work.spentUid !== pod.metadata.uid;
     return isNeeded ? { standing: "waiting" } : { action: { type: "delete", child: pod, ifUnchanged: false } };
