@@ -22,6 +22,17 @@ test("defaults may refer to what workflows define", () => {
   expect(parseControllerConfig({ workflowDefaults: { spec } }).engine.workflowDefaults).toEqual({ spec });
 });
 
+test("runs take turns only under a limit, and 0 is none", () => {
+  expect(parseControllerConfig({ parallelism: 0 })).toMatchObject({
+    engine: { takesTurns: false },
+    parallelism: { total: undefined },
+  });
+  expect(parseControllerConfig({ namespaceParallelism: 2 })).toMatchObject({
+    engine: { takesTurns: true },
+    parallelism: { perNamespace: 2 },
+  });
+});
+
 test.each([
   [{ api: { requestTimeout: 0 } }, "api.requestTimeout: must be a duration from 100ms"],
   [{ api: { retryInitialDelay: "-1s" } }, "api.retryInitialDelay: must be a duration"],
@@ -34,7 +45,11 @@ test.each([
   [{ images: { mirror: {} } }, "mirror"],
   [{ workflowDefaults: { spec: { podGC: { strategy: "Never" } } } }, "workflowDefaults.spec.podGC.strategy"],
   [{ workflowDefaults: { spec: { podGC: { deleteDelayDuration: "x" } } } }, "podGC.deleteDelayDuration"],
-  [{ workflowDefaults: { spec: { archiveLogs: true } } }, "workflowDefaults.spec.archiveLogs"],
+  [{ workflowDefaults: { spec: { executorPlugins: [{}] } } }, "workflowDefaults.spec.executorPlugins"],
+  [{ parallelism: -1 }, "parallelism: must be at least 0"],
+  [{ image: "two words" }, "image: must be the name of an image"],
+  [{ artifactRepository: { s3: { endpoint: "store" } } }, "artifactRepository.s3.bucket: is required"],
+  [{ artifactRepository: { gcs: { bucket: "b" } } }, "artifactRepository.gcs"],
   [{ workflowDefaults: { spec: { shutdown: "Stop" } } }, "would stop every run"],
   [{ workflowDefaults: { metadata: { labels: { "no spaces": "x" } } } }, "workflowDefaults.metadata.labels"],
   [[], "must be a map"],
