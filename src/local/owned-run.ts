@@ -2,6 +2,7 @@
 import type { CleanupReport } from "../engine/cleanup/report.ts";
 import { restOf } from "../engine/cleanup/rest.ts";
 import { EditRefusal } from "../engine/edits/refusal.ts";
+import { podsToRedo } from "../engine/edits/retry.ts";
 import { editSuspension } from "../engine/edits/suspension.ts";
 import { DEFAULT_SETTINGS, type EngineSettings } from "../engine/settings.ts";
 import { isFinal, type StoredRun } from "../engine/status/stored-run.ts";
@@ -147,6 +148,7 @@ export class OwnedRun {
     const ownership = await Ownership.claim(folder);
     if (ownership === undefined) throw new EditRefusal("another process is at work on it");
     let store: LocalRunStore | undefined;
+    let platform: LocalPlatform | undefined;
     try {
       const ended = (await listHome(homeOf({ folder }))).runs.find((run) => run.id === id);
       store = ended && (await LocalRunStore.open(journalPathOf(ended)));
@@ -155,10 +157,15 @@ export class OwnedRun {
       await writeSetup(ended, setup);
       // From here on, whoever finds it without an owner cleans up after it.
       await unmarkEnded(ended);
-      await store.edit(() => revived);
-      return new OwnedRun({ ...ended, ending: undefined }, ownership, store, options);
+      const owned = new OwnedRun({ ...ended, ending: undefined }, ownership, store, options);
+      platform = owned.#platform;
+      for (const pod of podsToRedo(store.latest, revived, await platform.survey()))
+        await platform.delete(pod, { ifUnchanged: false });
+      await store.edit(edit);
+      return owned;
     } catch (error) {
-      await Promise.resolve(store?.close()).finally(() => ownership.release());
+      await Promise.allSettled([store?.close(), platform?.close()]);
+      ownership.release();
       throw error;
     }
   }

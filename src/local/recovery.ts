@@ -1,5 +1,6 @@
 // Takes over a run whose owner has died. The runner records and cleans up; this only sets it going.
 import { isFinal } from "../engine/status/stored-run.ts";
+import { isEngaged } from "../engine/tasks/plugin/engagement.ts";
 import { discardRun } from "./discard.ts";
 import { reapRun } from "./kubelet/reap.ts";
 import { endingOf, type Equipment, OwnedRun } from "./owned-run.ts";
@@ -13,8 +14,8 @@ import { readSetup, type RunSetup } from "./store/setup.ts";
 const PATIENCE_MS = 10_000;
 const INTERRUPTED = "interrupted: the wakeless process that ran it ended before the run did";
 
-/** `interrupted` was still running. `tidied` had ended or been deleted, but was not yet cleaned up. */
-export type Recovery = "interrupted" | "tidied" | undefined;
+/** `interrupted` was still running, and `unreleased` has a plugin's task too. `tidied` had ended or been deleted, but was not yet cleaned up. */
+export type Recovery = "interrupted" | "unreleased" | "tidied" | undefined;
 
 /** `documents` join those that were kept, which lack the Secrets. */
 type Equip = (setup: RunSetup | undefined) => Equipment & { readonly documents?: readonly unknown[] };
@@ -44,9 +45,10 @@ async function finishRun(entry: RunEntry, ownership: Ownership, store: LocalRunS
   });
   const patience = setTimeout(() => owned.halt(), PATIENCE_MS);
   owned.abandon(INTERRUPTED);
-  const { fate, cleanup } = await owned.drive();
+  const { run, fate, cleanup } = await owned.drive();
   clearTimeout(patience);
 
+  if (fate.kind === "kept" && Object.values(run.status?.nodes ?? {}).some(isEngaged)) return "unreleased";
   if (fate.kind !== "unfinished") return hadEnded || fate.kind === "deleted" ? "tidied" : "interrupted";
   const reason = cleanup.blocked[0]?.reason ?? "its cleanup has not finished";
   throw fate.cause ?? new Error(`${reason}. The next command tries again.`);

@@ -1,14 +1,17 @@
 import { z } from "zod";
 import { LABEL } from "../../engine/keys.ts";
+import { CRON_TYPE } from "../../engine/schedule/scheduled-run.ts";
+import { runHeaderSchema } from "../../kubernetes/ports/cluster-store.ts";
 import { errorIn, isTemplate, kindOf } from "../../library/input/documents.ts";
 import { chooseSubject, parseOrigin } from "../../library/input/subject.ts";
 import { checkSubject, type WorkflowInput } from "../../library/input/workflow-input.ts";
 import type { SourceDocument } from "../../manifest/documents.ts";
-import type { Path, Problem } from "../../manifest/problem.ts";
+import { isError, type Path, type Problem } from "../../manifest/problem.ts";
+import { readTemplateSource } from "../../manifest/reuse.ts";
 import { EXIT, UsageError } from "../errors.ts";
 import { acceptDiagnostics, readInput } from "../inputs.ts";
 import { checkClusterOptions, withCluster } from "../kube/connect.ts";
-import { describePlace, launch } from "../kube/launch.ts";
+import { describePlace, launch, withAdditionsAnnotated } from "../kube/launch.ts";
 import { TASK, WORKFLOW } from "../kube/submittable.ts";
 import { fetchDocument, provideTemplates } from "../kube/templates.ts";
 import type { SubmitOptions } from "../options.ts";
@@ -21,16 +24,20 @@ const CRON_ADVICE = "this is one run of the CronWorkflow. To put it on its sched
 export async function submit(files: readonly string[], options: SubmitOptions): Promise<number> {
   checkClusterOptions(options);
   const { documents, overrides } = await readInput(files, options);
-  if (files.length === 0) documents.push(await fetchOrigin(options));
+  const origin = files.length === 0 ? await fetchOrigin(options) : undefined;
+  if (origin) documents.push(origin);
   const { subject, others } = chooseSubject(documents, { from: options.from, where: files.join(", ") }, printRemark);
   if (kindOf(subject) === "Job") acceptDiagnostics([errorIn(subject, ["kind"], JOB_ADVICE)]);
-  const input = checkSubject(subject, overrides, printRemark);
+  const isCron = kindOf(subject) === "CronWorkflow";
+  const written = checkSubject(subject, overrides, printRemark);
+  const input = isCron && origin ? ownedBy(origin, written) : written;
   const kind = kindOf(subject) === TASK.kind ? TASK : WORKFLOW;
   const namespace = options.namespace ?? (input.workflow.metadata.namespace || undefined);
   refuseMismatches(input, others, options);
-  if (files.length > 0 && kindOf(subject) === "CronWorkflow") printRemark({ severity: "notice", message: CRON_ADVICE });
+  if (isCron && !origin) printRemark({ severity: "notice", message: CRON_ADVICE });
   // A task is sent as a task, not as the workflow that it runs as.
-  const object = placed(kind === TASK ? input.document.value : input.object, input, namespace, options.instanceId);
+  const manifest = kind === TASK ? input.document.value : withAdditionsAnnotated(input.object);
+  const object = placed(manifest, input, namespace, options.instanceId);
   if (options.dryRun) {
     printObject(object, options.output ?? "yaml");
     return EXIT.success;
@@ -52,11 +59,27 @@ function fetchOrigin(options: SubmitOptions): Promise<SourceDocument> {
   });
 }
 
+/** As a scheduled run is, so that it counts for the CronWorkflow's concurrency policy and history. */
+function ownedBy(cron: SourceDocument, input: WorkflowInput): WorkflowInput {
+  const { name, uid, labels } = runHeaderSchema.parse(cron.value).metadata;
+  const instanceId = labels?.[LABEL.instanceId];
+  const metadata = {
+    ...input.workflow.metadata,
+    labels: { ...input.workflow.metadata.labels, ...(instanceId && { [LABEL.instanceId]: instanceId }) },
+  };
+  const ownerReferences = [{ ...CRON_TYPE, name, uid, controller: true, blockOwnerDeletion: true }];
+  return {
+    ...input,
+    workflow: { ...input.workflow, metadata },
+    object: { ...input.object, metadata: { ...metadata, ownerReferences } },
+  };
+}
+
 function errorAt(path: Path, message: string): Problem {
   return { severity: "error", path, message };
 }
 
-/** What the command would otherwise have to ignore or overrule. */
+/** What the command would otherwise have to ignore or overrule, and templates that it could not create. */
 function refuseMismatches(
   { workflow, document }: WorkflowInput,
   others: readonly SourceDocument[],
@@ -78,7 +101,10 @@ function refuseMismatches(
       const message = `submit creates only the run and its templates. Create this ${kindOf(other) ?? "object"} with kubectl`;
       return other.locate(errorAt(["kind"], message));
     });
-  acceptDiagnostics([...problems.map((problem) => document.locate(problem)), ...extras]);
+  const faults = others
+    .filter(isTemplate)
+    .flatMap(({ value, locate }) => readTemplateSource(value).problems.filter(isError).map(locate));
+  acceptDiagnostics([...problems.map((problem) => document.locate(problem)), ...extras, ...faults]);
 }
 
 function placed(

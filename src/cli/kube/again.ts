@@ -1,7 +1,11 @@
 // `retry` and `resubmit` on a cluster.
+import { podSchema } from "../../engine/children/child.ts";
 import { resubmission } from "../../engine/edits/resubmit.ts";
-import { type RetryEdit, retryRun } from "../../engine/edits/retry.ts";
+import { podsToRedo, type RetryEdit, retryRun } from "../../engine/edits/retry.ts";
+import { LABEL } from "../../engine/keys.ts";
 import { executedSpec, type StoredRun } from "../../engine/status/stored-run.ts";
+import { hasStatus } from "../../kubernetes/api/api-error.ts";
+import { PODS } from "../../kubernetes/api/resources.ts";
 import { documentOf } from "../../library/input/documents.ts";
 import { checkSubject, warnOfUnknownParameters } from "../../library/input/workflow-input.ts";
 import { EXIT } from "../errors.ts";
@@ -11,7 +15,7 @@ import { noteKeptFailures } from "../progress/failures.ts";
 import { printRemark } from "../remarks.ts";
 import { explainRefusal } from "../targets.ts";
 import { stderr, stdout } from "../terminal.ts";
-import { withCluster } from "./connect.ts";
+import { type Cluster, withCluster } from "./connect.ts";
 import { describePlace, follow, launch } from "./launch.ts";
 import { editRun, findClusterRun } from "./runs.ts";
 import { WORKFLOW } from "./submittable.ts";
@@ -34,6 +38,19 @@ function withoutReference({ status }: StoredRun, spec: unknown): unknown {
   );
 }
 
+async function clearTheWay({ client, namespace }: Cluster, run: StoredRun, revived: StoredRun): Promise<StoredRun> {
+  const collection = { resource: PODS, namespace };
+  const selectors = { labelSelector: `${LABEL.runUid}=${revived.metadata.uid}` };
+  const pods = await client.list(collection, selectors, (object) => podSchema.parse(object));
+  const deletions = podsToRedo(run, revived, pods).map(({ metadata: { name, uid } }) =>
+    client.delete({ ...collection, name }, { propagationPolicy: "Background", uid }).catch((error: unknown) => {
+      if (!hasStatus(error, 404, 409)) throw error;
+    }),
+  );
+  await Promise.all(deletions);
+  return revived;
+}
+
 export function retryOnCluster(name: string, edit: RetryEdit, options: AgainOptions): Promise<number> {
   return withCluster(options, async (cluster) => {
     const found = await findClusterRun(cluster, name, "retry", options);
@@ -41,7 +58,7 @@ export function retryOnCluster(name: string, edit: RetryEdit, options: AgainOpti
     const entrypoint = checkParameters(found, edit);
     stderr.line(`Retrying ${metadata.name} in ${describePlace(cluster)}`, "dim");
     const { before, after } = await explainRefusal(`retry ${metadata.name}`, () =>
-      editRun(cluster.client, found, (run) => retryRun(run, edit, Date.now()).run),
+      editRun(cluster.client, found, (run) => clearTheWay(cluster, run, retryRun(run, edit, Date.now()).run)),
     );
     noteKeptFailures(retryRun(before, edit, Date.now()).keptFailures);
     if (options.wait || options.log) return follow(cluster, WORKFLOW, { metadata }, entrypoint, options);

@@ -1,5 +1,4 @@
 // Finds runs on a cluster, and rewrites them.
-import { createInterface } from "node:readline/promises";
 import { EditRefusal } from "../../engine/edits/refusal.ts";
 import { LABEL } from "../../engine/keys.ts";
 import { isFinal, type StoredRun } from "../../engine/status/stored-run.ts";
@@ -11,9 +10,9 @@ import { decodeRun, decodeRunWithoutNodes, encodeRun } from "../../kubernetes/po
 import { belongsTo, instanceSelector } from "../../kubernetes/ports/selectors.ts";
 import { LATEST } from "../../local/change.ts";
 import { isDataMap } from "../../manifest/data.ts";
+import { confirm } from "../confirm.ts";
 import { UsageError } from "../errors.ts";
 import type { DeleteOptions } from "../options.ts";
-import { stderr } from "../terminal.ts";
 import type { Cluster } from "./connect.ts";
 import { describePlace } from "./launch.ts";
 
@@ -59,12 +58,7 @@ async function findLatest(cluster: Cluster, change: string, options: DeleteOptio
   if (options.yes) return latest;
 
   const finding = `${LATEST} is ${name} in ${describePlace(cluster)}.`;
-  if (!process.stdin.isTTY) throw new UsageError(`${finding} Name it, or add --yes, to ${change} it.`);
-  const prompt = createInterface({ input: process.stdin, output: process.stderr });
-  // Ctrl-D and Ctrl-C reject, and mean no.
-  const answer = await prompt.question(stderr.paint(`${finding} Really ${change} it? [y/N] `)).catch(() => "");
-  prompt.close();
-  if (!/^y(es)?$/i.test(answer.trim())) throw new UsageError("not confirmed; nothing was changed");
+  await confirm(`${finding} Really ${change} it?`, `${finding} Name it, or add --yes, to ${change} it.`);
   return latest;
 }
 
@@ -82,7 +76,7 @@ export function findClusterRun(
 export async function editRun(
   client: KubeClient,
   { metadata: { name, namespace, uid } }: StoredRun,
-  edit: (run: StoredRun) => StoredRun,
+  edit: (run: StoredRun) => StoredRun | Promise<StoredRun>,
 ): Promise<{ before: StoredRun; after: StoredRun }> {
   const target: Target = { resource: WORKFLOWS, namespace, name };
   for (let conflicts = 0; ; conflicts++) {
@@ -90,7 +84,7 @@ export async function editRun(
     const { run: before, damage } = isDataMap(object) ? decodeRun(object) : {};
     if (!isDataMap(object) || before?.metadata.uid !== uid) throw new EditRefusal("it is gone");
     if (damage) throw new EditRefusal(damage.message);
-    const after = edit(before);
+    const after = await edit(before);
     if (after === before) return { before, after };
     const threshold = isDataMap(object.status) && object.status.compressedNodes ? 0 : Infinity;
     try {

@@ -15,14 +15,13 @@ import { resolveTemplates } from "../../library/input/templates.ts";
 import type { WorkflowInput } from "../../library/input/workflow-input.ts";
 import { isDataMap } from "../../manifest/data.ts";
 import type { SourceDocument } from "../../manifest/documents.ts";
-import { isError } from "../../manifest/problem.ts";
 import { readTemplateSource, referencesOf, sourceOf, type SourceRef } from "../../manifest/reuse.ts";
 import type { Workflow, WorkflowSpec } from "../../manifest/schema/workflow.ts";
 import { InvalidInputError } from "../errors.ts";
-import { acceptDiagnostics } from "../inputs.ts";
 import { printRemark } from "../remarks.ts";
 import { stderr } from "../terminal.ts";
 import type { Cluster } from "./connect.ts";
+import { withAdditionsAnnotated } from "./launch.ts";
 
 function collectionOf(kind: Origin["kind"], { namespace }: Cluster): Collection {
   if (kind === "ClusterWorkflowTemplate") return { resource: CLUSTER_WORKFLOW_TEMPLATES };
@@ -64,10 +63,13 @@ async function gather(
   return documents;
 }
 
+/** The same however our additions to the format are spelled. */
+function meaningOf({ value }: SourceDocument): unknown {
+  return readTemplateSource(isDataMap(value) ? withAdditionsAnnotated(value) : value).spec;
+}
+
 /** Other runs may rely on the template that is there, so it is never replaced. */
 async function isMissing(cluster: Cluster, document: SourceDocument): Promise<boolean> {
-  const { spec, problems } = readTemplateSource(document.value);
-  acceptDiagnostics(problems.filter(isError).map(document.locate));
   const ref = refOf(document);
   const { namespace } = collectionOf(ref.kind, cluster);
   if (namespace !== undefined && (namespaceOf(document) ?? namespace) !== namespace) {
@@ -76,7 +78,7 @@ async function isMissing(cluster: Cluster, document: SourceDocument): Promise<bo
   }
   const stored = await fetchDocument(cluster, ref);
   if (!stored) return true;
-  if (isDeepStrictEqual(readTemplateSource(stored.value).spec, spec)) return false;
+  if (isDeepStrictEqual(meaningOf(stored), meaningOf(document))) return false;
   const message = `the cluster has a different ${titleOf(document)}. Replace it with \`kubectl apply\`, or leave this one out`;
   throw new InvalidInputError([errorIn(document, ["metadata", "name"], message)]);
 }
@@ -98,7 +100,7 @@ export async function provideTemplates(
   const { workflow } = templates ? resolveTemplates(input, templates, printRemark) : input;
   for (const document of missing) {
     if (!isDataMap(document.value)) continue;
-    await cluster.client.create(collectionOf(refOf(document).kind, cluster), document.value);
+    await cluster.client.create(collectionOf(refOf(document).kind, cluster), withAdditionsAnnotated(document.value));
     stderr.line(`Created ${titleOf(document)}, which stays after the run`);
   }
   return workflow;

@@ -83,15 +83,17 @@ class Survey implements Redoing {
     }
   }
 
-  /** A daemon ended with its template, and is needed again if that goes on. Only a daemon's node has an address. */
+  /** A daemon ended with its template, or before it, and is needed again if that goes on. */
   reviveDaemons(): void {
     const anatomy = this.#anatomy;
     for (const node of anatomy.nodes) {
-      if (node.podIP === undefined || node.phase !== "Succeeded" || this.removed.has(node)) continue;
+      if (!node.daemoned || this.removed.has(node)) continue;
       const lineage = anatomy.lineageOf(node);
       const depth = lineage.findIndex(({ id }) => id === node.boundaryID);
-      const template = lineage[depth];
-      if (template && this.reopened.has(template)) for (const each of lineage.slice(0, depth)) this.reopened.add(each);
+      const [template, within] = [lineage[depth], lineage.slice(0, depth)];
+      const wasReplaced = within.some((each) => !within.includes(anatomy.lastAttemptOf(each)));
+      if (!template || !this.reopened.has(template) || wasReplaced) continue;
+      for (const each of [node, ...within.filter(isGroup)]) this.reopened.add(each);
     }
   }
 }

@@ -3,8 +3,9 @@ import { formatTime } from "../../expression/time.ts";
 import { isDataMap } from "../../manifest/data.ts";
 import { applyOverrides } from "../../manifest/overrides.ts";
 import { holdsJob } from "../../manifest/workloads/job.ts";
-import { LABEL } from "../keys.ts";
-import { isFinal, type NodeStatus, type StoredRun } from "../status/stored-run.ts";
+import type { Child } from "../children/child.ts";
+import { ANNOTATION, LABEL } from "../keys.ts";
+import { hasEnded, isFinal, type NodeStatus, type StoredRun } from "../status/stored-run.ts";
 import { CREATING } from "../tasks/pod/markers.ts";
 import { Anatomy, isGroup } from "./anatomy.ts";
 import { parseNodeSelector } from "./node-selector.ts";
@@ -56,7 +57,22 @@ function remaining(nodes: readonly NodeStatus[], { removed, reopened }: Redoing,
     .map((node) => ({ ...node, children: prune(node.children), outboundNodes: prune(node.outboundNodes) }));
 }
 
-/** Leaves `run` as it is. The pods of the nodes that go are for the engine to remove. */
+/**
+ * The pods that stand in the way of a retried run. They must be deleted before it is stored: the engine never repeats
+ * a step whose pod it finds alive or finished.
+ */
+export function podsToRedo(before: StoredRun, { status }: StoredRun, children: readonly Child[]): Child[] {
+  const ended = Object.values(status?.nodes ?? {}).filter(hasEnded);
+  const settled = new Set(ended.map(({ name }) => name));
+  return children.filter(({ kind, metadata }) => {
+    const nodeName = metadata.annotations?.[ANNOTATION.nodeName];
+    // Someone else may have retried the run since it was read.
+    const isNewer = (metadata.annotations?.[ANNOTATION.pass] ?? "") > (before.status?.startedAt ?? "");
+    return kind === "Pod" && nodeName !== undefined && !settled.has(nodeName) && !isNewer;
+  });
+}
+
+/** Leaves `run` as it is. */
 export function retryRun(run: StoredRun, { restart, parameters }: RetryEdit, now: number): Retried {
   checkRetriable(run, restart);
   const { metadata, status = {} } = run;

@@ -12,6 +12,7 @@ import type { Report } from "../remarks.ts";
 
 const RECOVERIES = {
   interrupted: "was interrupted. It is now recorded as an Error, and cleaned up.",
+  unreleased: "was interrupted, and is now an Error. Its plugin is not registered here, so its work may still go on.",
   tidied: "was interrupted during its cleanup, which is now finished.",
 };
 
