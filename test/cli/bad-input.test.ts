@@ -30,8 +30,9 @@ describe.concurrent("bad input exits 2 with its cause, and creates nothing", () 
     ["an empty namespace", ["delete", "@latest", "-n", ""], "must not be empty"],
     ["delete with no target", ["delete"], "name the runs"],
     ["an age with no unit", ["delete", "--older", "7"], "such as 30m"],
-    ["a full install", ["install"], "--crds-only"],
-    ["leader election", ["controller", "--leader-elect=true"], "--leader-elect=true is not supported"],
+    ["an install with no image", ["install"], "give --image"],
+    ["a retention for no controller", ["install", "--crds-only", "--retain", "7d"], "cannot be used with"],
+    ["an address with no port", ["controller", "--listen", "localhost"], "such as :9090"],
   ])("%s", async (_, args, cause) => {
     const { exitCode, stdout, stderr, home } = await runCli(args);
     expect(stderr).toMatch(cause);

@@ -1,6 +1,6 @@
-import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { parse, parseAllDocuments } from "yaml";
+import { parse } from "yaml";
+import { servingRules } from "../../src/kubernetes/install/rights.ts";
 import { runCli, temporaryFile, waitFor } from "../support/cli.ts";
 import { api } from "../support/cluster/api.ts";
 import { kubectl, testKubeconfig } from "../support/cluster/environment.ts";
@@ -120,14 +120,12 @@ describe("with no controller", () => {
   });
 });
 
-describe("with only the role in the manual", () => {
+describe("with only the shipped role", () => {
   const cluster = useCluster({ startController: false });
 
   test("the controller runs a workflow with a claim and a budget, through a SIGTERM", async () => {
-    const manual = readFileSync(new URL("../../docs/controller.md", import.meta.url), "utf8");
-    const blocks = [...manual.matchAll(/```yaml\n(.*?)```/gs)].flatMap(([, text]) => parseAllDocuments(text));
-    const role = blocks.map((block) => block.toJS()).find(({ kind }) => kind === "ClusterRole");
-    await cluster.kubectl(["create", "-f", "-"], JSON.stringify({ ...role, kind: "Role" }));
+    const rules = servingRules({ korifi: false, usePullSecrets: false });
+    await api.create(cluster.path("roles"), { metadata: { name: "wakeless" }, rules });
     await cluster.kubectl(["create", "rolebinding", "wakeless", "--role=wakeless", "--user=controller"]);
     const kubeconfig = parse(await kubectl(["config", "view", "--raw", "--minify", "--flatten"]));
     kubeconfig.users[0].user.as = "controller";

@@ -1,6 +1,6 @@
-import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { parse, parseAllDocuments } from "yaml";
+import { parse } from "yaml";
+import { servingRules } from "../../src/kubernetes/install/rights.ts";
 import { REGISTRY } from "../../tools/testcluster/stand-ins.ts";
 import { temporaryFile, waitFor } from "../support/cli.ts";
 import { api } from "../support/cluster/api.ts";
@@ -30,12 +30,9 @@ function conditionsOf(task) {
   return Object.fromEntries((task?.status?.conditions ?? []).map((condition) => [condition.type, condition]));
 }
 
-/** A kubeconfig for a user who has the manual's roles in this namespace, and no other right. */
-async function withDocumentedRights(cluster) {
-  const manual = readFileSync(new URL("../../docs/controller.md", import.meta.url), "utf8");
-  const rules = [...manual.matchAll(/```yaml\n(.*?)```/gs)]
-    .flatMap(([, text]) => parseAllDocuments(text))
-    .flatMap((block) => block.toJS().rules ?? []);
+/** A kubeconfig for a user who has the shipped role in this namespace, and no other right. */
+async function withShippedRights(cluster) {
+  const rules = servingRules({ korifi: true, usePullSecrets: false });
   await api.create(cluster.path("roles"), { metadata: { name: "wakeless" }, rules });
   await cluster.kubectl(["create", "rolebinding", "wakeless", "--role=wakeless", "--user=controller"]);
   const kubeconfig = parse(await kubectl(["config", "view", "--raw", "--minify", "--flatten"]));
@@ -63,7 +60,7 @@ function useSpace(options: ClusterOptions, startsController = true) {
     await api.patch(`/api/v1/namespaces/${cluster.namespace}`, { metadata: { labels } });
     const { exitCode, stderr } = await cluster.cli(["install", "--korifi"]);
     expect(exitCode, stderr).toBe(0);
-    if (startsController) cluster.controller.start({ kubeconfig: await withDocumentedRights(cluster) });
+    if (startsController) cluster.controller.start({ kubeconfig: await withShippedRights(cluster) });
   });
   afterAll(async () => {
     await cluster.controller.kill();

@@ -74,6 +74,7 @@ async function main(options: Options, kubeconfig: string, controlScript: string)
   const supervisor = new Supervisor([
     WAKELESS,
     "controller",
+    "--leader-elect=false",
     "--config",
     config,
     "--kubeconfig",

@@ -1,69 +1,66 @@
-import { once } from "node:events";
 import { pino } from "pino";
 import type { KubeClient } from "../../kubernetes/api/client.ts";
 import { JOBS, TASK_WORKLOADS, WORKFLOWS } from "../../kubernetes/api/resources.ts";
-import {
-  type ControllerConfig,
-  InvalidConfigError,
-  parseControllerConfig,
-} from "../../kubernetes/controller/config.ts";
-import { Controller } from "../../kubernetes/controller/controller.ts";
+import { type Address, serveEndpoints } from "../../kubernetes/health/endpoints.ts";
+import { Replica } from "../../kubernetes/lease/replica.ts";
+import { DEFAULT_LEASE_DURATION_MS } from "../../kubernetes/lease/timing.ts";
 import { CHILD_KINDS } from "../../kubernetes/ports/child-kinds.ts";
-import { readDocuments } from "../../manifest/documents.ts";
-import type { Problem } from "../../manifest/problem.ts";
-import { systemClock } from "../../runner/system-clock.ts";
-import { acceptDiagnostics } from "../inputs.ts";
+import { messageOf } from "../../runner/message-of.ts";
+import type { Logger } from "../../runner/ports.ts";
+import { UnavailableError } from "../errors.ts";
 import { explainTaskError, withCluster } from "../kube/connect.ts";
-import type { ControllerOptions } from "../options.ts";
-import { readSource } from "../sources.ts";
-
-const SIGNAL_STATUS = { SIGINT: 130, SIGTERM: 143 } as const;
+import { loadConfig } from "../operating/config-file.ts";
+import type { ControllerOptions } from "../operating/options.ts";
+import { refuseRivals } from "../operating/rivals.ts";
+import { abortOnSignal } from "../operating/signal.ts";
 
 export async function controller(options: ControllerOptions): Promise<number> {
-  const { namespace, instanceId, korifi } = options;
-  const config = await loadConfig(options.config);
+  const { namespace, instanceId, korifi, image, leaseDuration = DEFAULT_LEASE_DURATION_MS } = options;
+  const { config } = await loadConfig(options.config);
   const log = pino(
-    { base: undefined, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
+    {
+      level: options.logLevel,
+      base: undefined,
+      timestamp: pino.stdTimeFunctions.isoTime,
+      formatters: { level: (level) => ({ level }) },
+    },
     process.stdout,
   );
   return withCluster(
     options,
-    async ({ client, context, server }) => {
+    async ({ client, transport, context, server, namespace: contextNamespace }) => {
+      const ownNamespace = options.controllerNamespace ?? namespace;
+      const post = { instanceId, served: namespace, home: ownNamespace ?? contextNamespace };
       await checkAccess(client, namespace);
       if (korifi) await checkTaskAccess(client, namespace);
-      const running = new Controller({ client, clock: systemClock, log, config, namespace, instanceId, korifi });
-      const signalled = Promise.race(
-        Object.entries(SIGNAL_STATUS).map(([signal, status]) => once(process, signal).then(() => ({ signal, status }))),
-      );
+      await refuseRivals(client, post, options.takeOver);
+
+      const replica = new Replica({
+        transport,
+        log,
+        post,
+        leaseDurationMs: options.leaderElect === "true" ? leaseDuration : undefined,
+        controller: { config, korifi, image, ownNamespace },
+      });
+      const interruption = abortOnSignal();
       log.info({ context, server, namespace, instanceId, korifi }, "starting");
       if (korifi && instanceId !== undefined) {
         log.warn("only TaskWorkloads labelled with this instance ID are served, and Korifi does not label its own");
       }
-      await Promise.race([running.start().then(() => log.info("ready")), signalled]);
-      const { signal, status } = await signalled;
-      running.stop();
-      log.info({ signal }, "stopped");
-      return status;
+      if (options.listen) await listen(options.listen, replica, log);
+      await replica.runUntil(interruption.signal);
+      log.info({ signal: String(interruption.signal.reason) }, "stopped");
+      return interruption.exitStatus();
     },
     { ...config.api, onWarning: (warning) => log.warn({ warning }, "the API server gave a warning") },
   );
 }
 
-async function loadConfig(path: string | undefined): Promise<ControllerConfig> {
-  if (path === undefined) return parseControllerConfig({});
-  const { name, bytes } = await readSource(path);
-  const { documents, diagnostics } = readDocuments(bytes, name);
-  const [document, ...extras] = documents;
-  const surplus: Problem = { severity: "error", path: [], message: "the configuration must be one document" };
-  acceptDiagnostics([...diagnostics, ...extras.map((extra) => extra.locate(surplus))]);
-  try {
-    return parseControllerConfig(document?.value ?? {});
-  } catch (error) {
-    if (document && error instanceof InvalidConfigError) {
-      acceptDiagnostics(error.problems.map((problem) => document.locate(problem)));
-    }
-    throw error;
-  }
+async function listen(address: Address, replica: Replica, log: Logger): Promise<void> {
+  const server = await serveEndpoints(address, replica).catch((cause: unknown) => {
+    throw new UnavailableError(`cannot serve health and metrics: ${messageOf(cause)}`, { cause });
+  });
+  log.info({ listen: server.address() }, "serving health and metrics");
 }
 
 /** A running controller waits out any refusal, which would hide a wrong address, a missing definition or a missing role. */

@@ -1,59 +1,125 @@
 import {
-  type Definition,
-  installDefinition,
-  type Outcome,
-  ourDefinitions,
-} from "../../kubernetes/install/definitions.ts";
+  applyPart,
+  awaitRollout,
+  ensureNamespace,
+  findClashes,
+  namespaceManifest,
+} from "../../kubernetes/install/deploy.ts";
+import type { Installation } from "../../kubernetes/install/deployment.ts";
 import {
-  installServiceAccount,
-  KORIFI_ROOT_NAMESPACE,
-  taskDefinition,
-  taskServiceAccount,
-} from "../../kubernetes/install/korifi.ts";
-import { TASK_SERVICE_ACCOUNT } from "../../kubernetes/korifi/task-pod.ts";
+  DEFAULT_HOME,
+  describeScope,
+  installationSelector,
+  nameOf,
+  overlap,
+} from "../../kubernetes/install/identity.ts";
+import { describePart, partsOf } from "../../kubernetes/install/parts.ts";
+import { findInstalled } from "../../kubernetes/install/survey.ts";
+import { type DataMap, isDataMap } from "../../manifest/data.ts";
 import { systemClock } from "../../runner/system-clock.ts";
-import { EXIT } from "../errors.ts";
-import { checkClusterOptions, type Cluster, withCluster } from "../kube/connect.ts";
-import type { InstallOptions } from "../options.ts";
+import { EXIT, UnavailableError, UsageError } from "../errors.ts";
+import { checkClusterOptions, type Cluster, placeFlags, withCluster } from "../kube/connect.ts";
+import { loadConfig } from "../operating/config-file.ts";
+import { definitionManifests, installDefinitions } from "../operating/definitions.ts";
+import type { InstallOptions } from "../operating/options.ts";
+import { refuseRivals } from "../operating/rivals.ts";
 import { printObject } from "../output.ts";
 import { stderr, stdout } from "../terminal.ts";
 
-const FOREIGN_ADVICE =
-  "Wakeless works with the definitions that are already there. Write its additions to the format as annotations, " +
-  "and give its controller an --instance-id if Argo's controller runs too.";
-const KORIFI_ADVICE =
-  "Korifi is installed. Set jobTaskRunner.include=false in its Helm values before you start a controller with --korifi, " +
-  "and run this command again afterwards: that upgrade removes Korifi's own service account.";
+const RETAIN_ADVICE =
+  "Runs that set no ttlStrategy are kept for ever, with their pods and a failed run's claims. " +
+  "Add --retain 7d to delete them a week after they end.";
 
 export async function install(options: InstallOptions): Promise<number> {
   checkClusterOptions(options);
-  const definitions = ourDefinitions();
+  const installation = await planInstallation(options);
   if (options.dryRun) {
-    const forTasks = options.korifi ? [taskDefinition(), taskServiceAccount(options.namespace)] : [];
-    printObject({ apiVersion: "v1", kind: "List", items: [...definitions, ...forTasks] }, "yaml");
+    const items = [...definitionManifests(options), ...(installation ? manifestsOf(installation) : [])];
+    printObject({ apiVersion: "v1", kind: "List", items }, "yaml");
     return EXIT.success;
   }
   return withCluster(options, async (cluster) => {
     stderr.line(`Installing on context ${cluster.context} (${cluster.server})`, "dim");
-    const outcomes: Outcome[] = [];
-    for (const definition of definitions) outcomes.push(await define(cluster, definition));
-    if (outcomes.includes("foreign")) stderr.line(FOREIGN_ADVICE, "yellow");
-    if (options.korifi) await installForTasks(cluster, options);
+    if (installation) await checkRoom(cluster, installation);
+    await installDefinitions(cluster, options);
+    if (installation) await deploy(cluster, installation, options);
     return EXIT.success;
   });
 }
 
-async function define({ client }: Cluster, definition: Definition): Promise<Outcome> {
-  const outcome = await installDefinition(client, systemClock, definition);
-  const said = outcome === "foreign" ? "belongs to another installation and was left as it is" : outcome;
-  stdout.line(`${definition.metadata.name} ${said}`);
-  return outcome;
+/** Undefined if only the definitions are wanted. */
+async function planInstallation(options: InstallOptions): Promise<Installation | undefined> {
+  const { image, retain, namespace, instanceId, controllerNamespace, korifi = false, takeOver = false } = options;
+  if (image === undefined) {
+    const meansDeployment = options.config ?? retain ?? controllerNamespace ?? options.takeOver ?? options.wait;
+    if (options.crdsOnly || (korifi && meansDeployment === undefined)) return undefined;
+    throw new UsageError(
+      "give --image, the name under which the cluster can pull Wakeless's image (build it from the Dockerfile), " +
+        "or --crds-only to run `wakeless controller` yourself",
+    );
+  }
+  const { written } = await loadConfig(options.config);
+  const hasRetention = mapOf(mapOf(written["workflowDefaults"])["spec"])["ttlStrategy"] !== undefined;
+  if (hasRetention && retain !== undefined) {
+    throw new UsageError("give --retain, or workflowDefaults.spec.ttlStrategy in the configuration, not both");
+  }
+  if (!hasRetention && retain === undefined) stderr.line(RETAIN_ADVICE, "yellow");
+  const settings = { image, ...(retain === undefined ? written : withRetention(written, retain)) };
+  return {
+    instanceId,
+    served: namespace,
+    home: namespace ?? controllerNamespace ?? DEFAULT_HOME,
+    image,
+    korifi,
+    takeOver,
+    usePullSecrets: mapOf(written["images"])["usePullSecrets"] === true,
+    config: `${JSON.stringify(settings, undefined, 2)}\n`,
+  };
 }
 
-async function installForTasks(cluster: Cluster, options: InstallOptions): Promise<void> {
-  const hasKorifi = (await define(cluster, taskDefinition())) === "foreign";
-  const namespace = options.namespace ?? (hasKorifi ? KORIFI_ROOT_NAMESPACE : cluster.namespace);
-  const outcome = await installServiceAccount(cluster.client, namespace);
-  stdout.line(`service account ${TASK_SERVICE_ACCOUNT} in namespace ${namespace} ${outcome}`);
-  if (hasKorifi) stderr.line(KORIFI_ADVICE, "yellow");
+function mapOf(value: unknown): DataMap {
+  return isDataMap(value) ? value : {};
+}
+
+function withRetention(written: DataMap, retainMs: number): DataMap {
+  const defaults = mapOf(written["workflowDefaults"]);
+  const ttlStrategy = { secondsAfterCompletion: Math.round(retainMs / 1000) };
+  return { ...written, workflowDefaults: { ...defaults, spec: { ...mapOf(defaults["spec"]), ttlStrategy } } };
+}
+
+function manifestsOf(installation: Installation): object[] {
+  const parts = partsOf(installation).map((part) => part.manifest(installation));
+  return installation.served === undefined ? [namespaceManifest(installation.home), ...parts] : parts;
+}
+
+/** Before anything is written. */
+async function checkRoom({ client }: Cluster, installation: Installation): Promise<void> {
+  const { instanceId, home, served } = installation;
+  const other = (await findInstalled(client, installationSelector(instanceId), home)).find(
+    (installed) => (installed.home !== home || installed.served !== served) && overlap(installed.served, served),
+  );
+  if (other) {
+    throw new UsageError(
+      `this instance is installed in namespace ${other.home} already, for ${describeScope(other.served)}. ` +
+        "Uninstall that first, or give this one another --instance-id.",
+    );
+  }
+  await refuseRivals(client, installation, installation.takeOver);
+  const clashes = await findClashes(client, installation);
+  if (clashes.length > 0) {
+    throw new UsageError(`\`wakeless install\` did not make these, and will not overwrite them: ${clashes.join(", ")}`);
+  }
+}
+
+async function deploy({ client }: Cluster, installation: Installation, options: InstallOptions): Promise<void> {
+  const { home, served, instanceId } = installation;
+  if (await ensureNamespace(client, home)) stdout.line(`Namespace ${home} created`);
+  for (const part of partsOf(installation)) {
+    stdout.line(`${describePart(part)} ${await applyPart(client, part, installation)}`);
+  }
+  const follow = `kubectl rollout status deployment/${nameOf(instanceId)} ${placeFlags(options, home)}`;
+  if (!options.wait) return stderr.line(`The controller will serve ${describeScope(served)}. Follow it: ${follow}`);
+  const trouble = await awaitRollout(client, systemClock, installation, options.timeout);
+  if (trouble) throw new UnavailableError(`the controller is installed, but is not ready: ${trouble}`);
+  stderr.line(`The controller is ready, and serves ${describeScope(served)}.`);
 }

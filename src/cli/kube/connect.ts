@@ -1,8 +1,9 @@
 // From the cluster flags to a client, and from that client's failures to advice.
-import { ApiError } from "../../kubernetes/api/api-error.ts";
+import { ApiError, isUnserved } from "../../kubernetes/api/api-error.ts";
 import { type ClientOptions, DEFAULT_REQUEST_TIMEOUT_MS, KubeClient } from "../../kubernetes/api/client.ts";
 import { HttpsTransport } from "../../kubernetes/api/https-transport.ts";
 import { KubeconfigError, loadClusterAccess } from "../../kubernetes/api/kubeconfig.ts";
+import type { Transport } from "../../kubernetes/api/transport.ts";
 import { systemClock } from "../../runner/system-clock.ts";
 import { UnavailableError, UsageError } from "../errors.ts";
 import type { ClusterOptions } from "../options.ts";
@@ -13,15 +14,19 @@ const LABEL_VALUE = /^[A-Za-z\d]([\w.-]{0,61}[A-Za-z\d])?$/;
 
 export interface Cluster {
   readonly client: KubeClient;
+  /** For work that needs a client of its own. */
+  readonly transport: Transport;
   readonly context: string;
   readonly server: string;
   /** From `--namespace`, or else the context's. */
   readonly namespace: string;
 }
 
-/** These two become part of paths and selectors. */
-export function checkClusterOptions({ namespace, instanceId }: ClusterOptions): void {
-  if (namespace !== undefined && !NAMESPACE.test(namespace)) {
+/** These become part of paths and selectors. */
+export function checkClusterOptions(options: ClusterOptions & { readonly controllerNamespace?: string }): void {
+  const { instanceId } = options;
+  for (const namespace of [options.namespace, options.controllerNamespace]) {
+    if (namespace === undefined || NAMESPACE.test(namespace)) continue;
     throw new UsageError(`"${namespace}" is not a namespace: use up to 63 lower-case letters, digits and inner dashes`);
   }
   if (instanceId !== undefined && !LABEL_VALUE.test(instanceId)) {
@@ -49,7 +54,7 @@ export async function withCluster<T>(
     ...clientOptions,
   });
   const namespace = options.namespace ?? access.namespace;
-  const cluster = { client, context: access.context, server: access.server.origin, namespace };
+  const cluster = { client, transport, context: access.context, server: access.server.origin, namespace };
   try {
     return await work(cluster);
   } catch (error) {
@@ -59,13 +64,9 @@ export async function withCluster<T>(
   }
 }
 
-function isUnserved({ status, reason, message }: ApiError): boolean {
-  return status === 404 && (reason === undefined || message.includes("could not find the requested resource"));
-}
-
 /** Rethrows the failure of a request about TaskWorkloads, with advice if the cluster does not know the kind. */
 export function explainTaskError(error: unknown): never {
-  if (!(error instanceof ApiError) || !isUnserved(error)) throw error;
+  if (!isUnserved(error)) throw error;
   throw new UnavailableError("the cluster does not serve TaskWorkloads. Run `wakeless install --korifi` first.");
 }
 

@@ -29,8 +29,8 @@ export interface ClientOptions {
   readonly concurrency?: number;
   /** For all kinds together. Streams are not counted. */
   readonly rateLimit?: RateLimit;
-  /** Hears of each request that the rate limit holds back. */
-  readonly onThrottled?: (delayMs: number) => void;
+  /** Hears how long each request waited for its turn and for the rate limit. */
+  readonly onDequeued?: (waitedMs: number) => void;
   readonly onWarning?: (text: string) => void;
 }
 
@@ -200,10 +200,12 @@ export class KubeClient {
   #text({ resource, flow = "" }: Collection, call: Call): Promise<string> {
     const queue = this.#queues.get(resource) ?? new FairQueue(this.#options.concurrency ?? DEFAULT_CONCURRENCY);
     this.#queues.set(resource, queue);
+    const queuedAt = this.#clock.now();
     return queue.run(flow, async () => {
       const request = new AbortController();
       const delayMs = this.#bucket?.take() ?? 0;
       if (delayMs > 0) await this.#holdBack(request, delayMs);
+      this.#options.onDequeued?.(Math.max(0, this.#clock.now() - queuedAt));
       return this.#exchange(request, this.#options.requestTimeoutMs, () =>
         this.#transport.request({ ...call, signal: request.signal }),
       );
@@ -211,7 +213,6 @@ export class KubeClient {
   }
 
   async #holdBack(request: AbortController, delayMs: number): Promise<void> {
-    this.#options.onThrottled?.(delayMs);
     this.#inFlight.add(request);
     await pause(this.#clock, delayMs, request.signal);
     this.#inFlight.delete(request);

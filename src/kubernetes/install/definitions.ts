@@ -4,11 +4,10 @@ import { customResourceDefinitions } from "../../manifest/crd.ts";
 import type { Clock } from "../../runner/ports.ts";
 import { hasStatus } from "../api/api-error.ts";
 import type { KubeClient } from "../api/client.ts";
+import { pause } from "../api/pause.ts";
 import { CRDS, type Target } from "../api/resources.ts";
+import { MANAGED_BY, OURS } from "./identity.ts";
 
-const MANAGED_BY = "app.kubernetes.io/managed-by";
-const OURS = "wakeless";
-export const OUR_LABELS = { [MANAGED_BY]: OURS };
 const VERSION = "v1alpha1";
 /** The API server writes a definition's status just after it is stored, and two installs may run at once. */
 const MAX_CONFLICTS = 5;
@@ -96,6 +95,6 @@ async function untilEstablished(client: KubeClient, clock: Clock, target: Target
     const clash = conditions.find(({ type, status }) => type === "NamesAccepted" && status === "False");
     if (clash) throw new Error(`${target.name} cannot be served: ${clash.message}`);
     if (clock.now() >= deadline) throw new Error(`${target.name} is not served after ${ESTABLISH_TIMEOUT_MS / 1000}s`);
-    await new Promise<void>((resolve) => clock.after(ESTABLISH_POLL_MS, resolve));
+    await pause(clock, ESTABLISH_POLL_MS);
   }
 }

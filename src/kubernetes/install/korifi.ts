@@ -4,7 +4,8 @@ import { hasStatus } from "../api/api-error.ts";
 import type { KubeClient } from "../api/client.ts";
 import { SERVICE_ACCOUNTS, TASK_WORKLOADS } from "../api/resources.ts";
 import { TASK_SERVICE_ACCOUNT } from "../korifi/task-pod.ts";
-import { type Definition, OUR_LABELS } from "./definitions.ts";
+import type { Definition } from "./definitions.ts";
+import { OUR_LABELS } from "./identity.ts";
 
 /** Where Korifi keeps what it copies into each space, unless it was told otherwise. */
 export const KORIFI_ROOT_NAMESPACE = "cf";

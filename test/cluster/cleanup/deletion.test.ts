@@ -3,6 +3,7 @@ import { waitFor } from "../../support/cli.ts";
 import { api } from "../../support/cluster/api.ts";
 import { claim, shell, workflow } from "../../support/workflows.ts";
 import { PATIENCE } from "./support/history.ts";
+import { isDeployed } from "../../support/cluster/deployed.ts";
 import { ownScene, type Scene, sharedScene } from "./support/scene.ts";
 import { hasStopped, held, usingClaim, WORK_MOUNT } from "./support/steps.ts";
 
@@ -100,6 +101,7 @@ describe.concurrent("deleting a run", () => {
   });
 
   test("with its namespace lets the namespace go, and creates nothing in it", async (context) => {
+    context.skip(isDeployed, "a controller in that namespace would go with it");
     const own = await ownScene(context);
     const { name } = await own.begin({
       ...busyWorkflow,

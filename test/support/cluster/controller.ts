@@ -39,7 +39,17 @@ export class TestController {
     const images = { ...(onTestCluster ? STAND_IN_IMAGE_SETTINGS : {}), ...config.images };
     const file = temporaryFile({ ...config, images }, "config.yaml");
     this.#processes.push(
-      startCli(["controller", "-n", this.#namespace, "--config", file, "--kubeconfig", kubeconfig, ...args]),
+      startCli([
+        "controller",
+        "--leader-elect=false",
+        "-n",
+        this.#namespace,
+        "--config",
+        file,
+        "--kubeconfig",
+        kubeconfig,
+        ...args,
+      ]),
     );
   }
 

@@ -9,6 +9,7 @@ import { type CliOptions, runCli, waitFor } from "../cli.ts";
 import { conditionOf, nodesOf } from "../workflows.ts";
 import { api } from "./api.ts";
 import { type ControllerOptions, TestController } from "./controller.ts";
+import { DeployedController, isDeployed } from "./deployed.ts";
 import { kubectl, onTestCluster, testKubeconfig } from "./environment.ts";
 
 const RUN_TIMEOUT_MS = 170_000;
@@ -32,7 +33,7 @@ export function ownImage() {
 /** A namespace with a controller of its own. */
 export class TestNamespace {
   namespace!: string;
-  controller!: TestController;
+  controller!: TestController | DeployedController;
   /** Set by the option `objectStore`. Its Secret is in the namespace. */
   store!: ObjectStore;
 
@@ -48,7 +49,9 @@ export class TestNamespace {
       objectStore && onTestCluster ? this.#openStore() : undefined,
     ]);
     const config = { image, artifactRepository, ...options.config };
-    this.controller = new TestController(this.namespace, { ...options, config });
+    // A test that gives its controller a way of its own to the cluster needs a process.
+    const Controller = isDeployed && !options.kubeconfig ? DeployedController : TestController;
+    this.controller = new Controller(this.namespace, { ...options, config });
     if (startController) this.controller.start();
     return this;
   }

@@ -1,0 +1,41 @@
+// The flags of `install`, `uninstall` and `controller`. Without `namespace`, each of them means every namespace.
+import type { Address } from "../../kubernetes/health/endpoints.ts";
+import type { ClusterOptions } from "../options.ts";
+
+export interface PostOptions extends ClusterOptions {
+  readonly controllerNamespace?: string;
+}
+
+interface ServingOptions extends PostOptions {
+  readonly config?: string;
+  readonly image?: string;
+  readonly korifi?: boolean;
+  readonly takeOver?: boolean;
+}
+
+export interface InstallOptions extends ServingOptions {
+  readonly crdsOnly?: boolean;
+  /** In milliseconds, as is `timeout`. */
+  readonly retain?: number;
+  readonly wait?: boolean;
+  readonly timeout: number;
+  readonly dryRun?: boolean;
+}
+
+export interface UninstallOptions extends PostOptions {
+  readonly image?: string;
+  readonly deleteCrds?: boolean;
+  readonly force?: boolean;
+  /** In milliseconds. */
+  readonly timeout: number;
+  readonly yes?: boolean;
+  readonly dryRun?: boolean;
+}
+
+export interface ControllerOptions extends ServingOptions {
+  readonly leaderElect: "true" | "false";
+  /** In milliseconds. */
+  readonly leaseDuration?: number;
+  readonly listen?: Address;
+  readonly logLevel: "info" | "warn" | "error";
+}

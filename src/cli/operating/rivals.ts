@@ -1,0 +1,24 @@
+// Two controllers that drive one run would each start its steps.
+import type { KubeClient } from "../../kubernetes/api/client.ts";
+import type { Post } from "../../kubernetes/install/identity.ts";
+import { findArgo, findTwin } from "../../kubernetes/install/rivals.ts";
+import { UsageError } from "../errors.ts";
+
+export async function refuseRivals(client: KubeClient, post: Post, takeOver: boolean | undefined): Promise<void> {
+  const sharesArgosRuns = post.instanceId === undefined && !takeOver;
+  const [argo, twin] = await Promise.all([
+    sharesArgosRuns ? findArgo(client, post.served, Date.now()) : undefined,
+    findTwin(client, post, Date.now()),
+  ]);
+  if (argo) {
+    throw new UsageError(
+      `an Argo controller is present (${argo}), and both would drive the same workflows. Give --instance-id to take ` +
+        "only the workflows that carry it, or --take-over if Argo's is being removed or has an instance ID of its own.",
+    );
+  }
+  if (twin) {
+    throw new UsageError(
+      `another controller of this instance holds a lease (${twin}). Stop it and let that run out, or give one of the two an --instance-id.`,
+    );
+  }
+}
