@@ -1,0 +1,17 @@
+{{- if .Values.prometheusOperator.enabled }}
+{{- $metadata := include "wakeless.metadata" . | fromYaml }}
+{{- $metadata = merge $metadata (dict "labels" .Values.prometheusOperator.labels) -}}
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata: {{ toJson $metadata }}
+spec:
+  selector:
+    matchLabels: {{- include "wakeless.selector" . | nindent 6 }}
+  podMetricsEndpoints:
+    - port: metrics
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata: {{ toJson $metadata }}
+spec: {{- .Files.Get "alerts.yaml" | nindent 2 }}
+{{- end }}
