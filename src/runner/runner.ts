@@ -346,7 +346,8 @@ export class Runner {
         for (const child of fact.children) this.childChanged(child);
         return this.#inventory.dispelDoubts();
       case "run-deleted":
-        return this.#finish();
+        // It may stay for a while, to have its artifacts collected.
+        return this.#tenure?.engine.record.run.metadata.finalizers?.length ? this.#reload() : this.#finish();
     }
   }
 

@@ -1,18 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { fnv1a } from "../../src/engine/status/hash.ts";
 import { inputs, nodesOf, parameters, shell, workflow } from "../support/workflows.ts";
+import { dag, echo, failing, say, step, steps, work } from "./builders.ts";
 import { play, scriptOf, Stage } from "./stage.ts";
-
-const work = shell("work", "true");
-const echo = shell("echo", "{{inputs.parameters.text}}", inputs("text"));
-const step = (name: string, fields = {}) => ({ name, template: "work", ...fields });
-const say = (name: string, text: string, fields = {}) =>
-  step(name, { template: "echo", arguments: parameters({ text }), ...fields });
-const steps = (groups: object[][], fields = {}, spec = {}) =>
-  workflow([{ name: "main", steps: groups, ...fields }, work, echo], spec);
-const dag = (tasks: object[], fields = {}, spec = {}) =>
-  workflow([{ name: "main", dag: { tasks }, ...fields }, work, echo], spec);
-const failing = (pattern: RegExp) => ({ behave: (name: string) => ({ exitCode: pattern.test(name) ? 1 : 0 }) });
 
 describe("names", () => {
   test("IDs and pod names are Argo's", () => {

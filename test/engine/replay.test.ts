@@ -112,7 +112,7 @@ test("a pass that is paused asks for nothing until it is through, and then for t
   const createsAfter = (shouldPause: () => boolean) => {
     const { run } = new Stage(workflow([{ name: "main", steps: [[loop]] }, work]));
     const engine = new Engine({
-      run,
+      run: { ...run, status: { phase: "Running" } },
       inventory: new Inventory(),
       settings: DEFAULT_SETTINGS,
       now: 0,

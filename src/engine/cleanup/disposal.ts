@@ -31,13 +31,20 @@ export class Disposal {
   readonly #state: RunState;
   readonly #halting: Halting;
   readonly #keptLogs: KeptLogs;
-  readonly #retention: Retention;
+  #cachedRetention: Retention | undefined;
 
   constructor(state: RunState, halting: Halting) {
     this.#state = state;
     this.#halting = halting;
     this.#keptLogs = new KeptLogs(state);
-    this.#retention = retentionOf(executedSpec(state.record.run));
+  }
+
+  /** Defaults and templates are merged in while the run is Pending. */
+  get #retention(): Retention {
+    const { run, status } = this.#state.record;
+    const retention = this.#cachedRetention ?? retentionOf(executedSpec(run));
+    if (status.phase !== "Pending") this.#cachedRetention = retention;
+    return retention;
   }
 
   planPod(pod: Pod): Plan {

@@ -3,7 +3,7 @@ import type { Scope } from "../../expression/scope.ts";
 import type { Hook } from "../../manifest/schema/template.ts";
 import { catchMistake, TemplateError } from "../errors.ts";
 import type { Place } from "../status/node-table.ts";
-import { hasEnded, type NodeStatus } from "../status/stored-run.ts";
+import { hasEnded, isPassedOver, type NodeStatus } from "../status/stored-run.ts";
 import { holds } from "../variables/resolve.ts";
 import { verdictOf } from "../verdict/verdict.ts";
 import { endWithMistake } from "./call.ts";
@@ -52,7 +52,7 @@ export function watchHooks(owner: HookOwner): AwaitHooks {
   };
   const sampler = agenda.job(() => {
     const node = nodes.named(owner.place.name);
-    if (!node || onIdle) return;
+    if (!node || isPassedOver(node) || onIdle) return;
     // The end is sampled once, when it is known to be final. Till then only the hooks that have fired are taken up.
     sample(node, hasEnded(node) ? whileRunning(node) : node);
     const drifts = [...unfired.values()].some(({ expression = "" }) => DRIFTS.test(expression));
@@ -65,7 +65,7 @@ export function watchHooks(owner: HookOwner): AwaitHooks {
     stopWatching();
     sampler.wakeAt(undefined);
     onIdle = done;
-    if (node && node.phase !== "Skipped" && node.phase !== "Omitted") {
+    if (node && !isPassedOver(node)) {
       sample(node, whileRunning(node));
       sample(node, node);
     }

@@ -5,7 +5,7 @@ import type { Hook, Step, Template } from "../../manifest/schema/template.ts";
 import { catchMistake, explainMistake, TemplateError } from "../errors.ts";
 import { shorten } from "../limits.ts";
 import type { Ending, Place } from "../status/node-table.ts";
-import { isFailure, type NodeStatus } from "../status/stored-run.ts";
+import { isFailure, isPassedOver, type NodeStatus } from "../status/stored-run.ts";
 import { holds, resolveFully } from "../variables/resolve.ts";
 import { extendScope } from "../variables/scope.ts";
 import { nodeVariables } from "../variables/siblings.ts";
@@ -41,8 +41,7 @@ export function runStep(site: StepSite, done: Done): void {
   const finish: Done = (node) => {
     if (isFailure(node?.phase) && boundary.template.failFast) boundary.halted = true;
     const leave = (): void => (daemon ? boundary.daemons.finished() : done(node));
-    const hasRun = node && node.phase !== "Skipped" && node.phase !== "Omitted";
-    const exit = hasRun ? (): void => runExitHook(site, node, leave) : leave;
+    const exit = node && !isPassedOver(node) ? (): void => runExitHook(site, node, leave) : leave;
     if (awaitHooks) awaitHooks(node, exit);
     else exit();
   };

@@ -10,6 +10,7 @@ import { awaitLocks, lockNames } from "../locks/waiting.ts";
 import { shutdownMessage } from "../retry/decision.ts";
 import type { RunState } from "../state.ts";
 import type { RunRecord } from "../status/record.ts";
+import { timeOf } from "../status/time.ts";
 import { globalScope, type World } from "../variables/globals.ts";
 import type { Outcome } from "./ending.ts";
 import { applyDefaults, prepareRun } from "./preparation.ts";
@@ -18,7 +19,7 @@ export const DELETED_MESSAGE = "the run was deleted";
 
 /** Calls back with the spec once the run is Running, or with its outcome if it never will be. */
 export function beginRun(state: RunState, world: World, done: (result: WorkflowSpec | Outcome) => void): void {
-  const { agenda, children, reader, record } = state;
+  const { children, reader, record } = state;
   setPhase(record, "Pending");
   applyDefaults(state);
   if (record.isDeleting) return done({ phase: "Failed", message: DELETED_MESSAGE });
@@ -32,7 +33,7 @@ export function beginRun(state: RunState, world: World, done: (result: WorkflowS
       awaitAdmission(state, prepared, world, (refusal) => {
         if (refusal) return done(refusal);
         setPhase(record, "Running");
-        record.update({ startedAt: formatTime(agenda.now), message: undefined });
+        record.update({ startedAt: formatTime(startOfPass(state)), message: undefined });
         record.announce({ type: "Normal", reason: "WorkflowRunning", message: "Workflow Running" });
         children.outbox.guardChildren();
         done(prepared);
@@ -43,6 +44,16 @@ export function beginRun(state: RunState, world: World, done: (result: WorkflowS
 
 export function runHolder({ run: { metadata } }: RunRecord): string {
   return `${metadata.namespace}/${metadata.name}`;
+}
+
+/** Pods are told apart by the start of their pass, and a retry by hand can come within the same second. */
+function startOfPass({ agenda, children }: RunState): number {
+  let start = agenda.now;
+  for (const { metadata } of children.inventory.present()) {
+    const earlier = timeOf(metadata.annotations?.[ANNOTATION.pass]) ?? 0;
+    start = Math.max(start, Math.min(earlier, agenda.now + 1000) + 1000);
+  }
+  return start;
 }
 
 function setPhase(record: RunRecord, phase: "Pending" | "Running"): void {

@@ -66,22 +66,21 @@ function lookUp({ frame: { run }, template, scope, wantsResult }: Invocation, fi
 
 /** What follows waits for it, so that whoever gets the template's lock next finds the entry. */
 function remember({ frame: { run, cancellation } }: Invocation, node: NodeStatus, done: Done): void {
-  const { agenda, inquiries, nodes, record } = run;
+  const { agenda, inquiries, record } = run;
   const { key, cacheName } = node.memoizationStatus ?? {};
   if (!key || !cacheName || cancellation.cause) return done(node);
-  const { message } = node;
+  const work = `to put ${key} in the cache ${cacheName}`;
   const finish = (): void => {
     withdraw();
+    record.showWait(work, undefined);
     stopListening();
     agenda.defer(() => done(node));
   };
   const entry = { namespace: cacheNamespace(run), cache: cacheName, key, value: entryFor(node, agenda.now) };
   const withdraw = inquiries.ask({ type: "remember", entry }, (reply) => {
     const refusal = "refusal" in reply ? reply.refusal : undefined;
-    const problem = refusal && shorten(`its outputs could not be put in the cache ${cacheName}: ${refusal.message}`);
-    nodes.update(node, { message: problem ?? message });
-    if (refusal?.kind === "transient" || refusal?.kind === "conflict") return;
-    if (problem) record.announce({ type: "Warning", reason: "NotMemoized", message: `${node.name}: ${problem}` });
+    if (refusal?.kind === "transient" || refusal?.kind === "conflict") return record.showWait(work, refusal.message);
+    if (refusal) record.warn("MemoizationError", `failed ${work}: ${refusal.message}`);
     finish();
   });
   const stopListening = cancellation.listen(finish);

@@ -4,7 +4,6 @@ import { evaluateWhen } from "../../expression/when.ts";
 import type { Template } from "../../manifest/schema/template.ts";
 import { catchMistake, TemplateError } from "../errors.ts";
 import type { Done, Invocation, RunTemplate } from "../graph/frame.ts";
-import { shorten } from "../limits.ts";
 import type { RunRecord } from "../status/record.ts";
 import { hasEnded, type NodeStatus, type RunStatus } from "../status/stored-run.ts";
 import { timeOf } from "../status/time.ts";
@@ -53,9 +52,7 @@ export function measureEnd(record: RunRecord, metrics: Metrics, owner: Owner, ou
   const scope = extendScope(outer, variablesOf(owner, outer.now()));
   for (const metric of metrics?.prometheus ?? []) {
     const mistake = catchMistake(() => emit(record, metric, scope, () => readingOf(metric, scope)));
-    if (!(mistake instanceof TemplateError)) continue;
-    const message = shorten(`metric '${metric.name}': ${mistake.message}`);
-    record.setCondition("MetricsError", { status: "True", message });
+    if (mistake instanceof TemplateError) record.warn("MetricsError", `metric '${metric.name}': ${mistake.message}`);
   }
 }
 

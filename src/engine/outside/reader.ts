@@ -1,7 +1,6 @@
 // Lets plain synchronous code read objects: when it asks for one that is not at hand, that is read, and it runs again.
 import type { Agenda } from "../agenda/agenda.ts";
 import { catchMistake, TemplateError } from "../errors.ts";
-import { shorten } from "../limits.ts";
 import type { RunRecord } from "../status/record.ts";
 import type { Inquiries } from "./inquiries.ts";
 import type { ObjectRef } from "./requests.ts";
@@ -15,8 +14,6 @@ interface Interruption {
 }
 
 type Found = { readonly object: unknown } | { readonly denial: string };
-
-const WAITING = "Waiting to read ";
 
 class Unread extends Error {
   readonly ref: ObjectRef;
@@ -88,15 +85,14 @@ export class Reader {
 
   #begin(ref: ObjectRef): { askers: Set<(found: Found) => void>; withdraw: () => void } {
     const askers = new Set<(found: Found) => void>();
+    const work = `to read ${nameOf(ref)}`;
     const withdraw = (): void => {
       withdrawInquiry();
-      if (this.#record.status.message?.startsWith(`${WAITING}${nameOf(ref)}:`)) {
-        this.#record.update({ message: undefined });
-      }
+      this.#record.showWait(work, undefined);
     };
     const withdrawInquiry = this.#inquiries.ask({ type: "read", ref }, (reply) => {
       if ("refusal" in reply && reply.refusal.kind !== "denied") {
-        return this.#record.update({ message: shorten(`${WAITING}${nameOf(ref)}: ${reply.refusal.message}`) });
+        return this.#record.showWait(work, reply.refusal.message);
       }
       withdraw();
       const found = "answer" in reply ? { object: reply.answer } : { denial: reply.refusal.message };

@@ -2,6 +2,7 @@
 // left unsaved and an action can name the state that must be stored before it.
 import type { RunEvent } from "../effects.ts";
 import { type FinalizerName, isNamed } from "../keys.ts";
+import { shorten } from "../limits.ts";
 import type { Measurement } from "../metrics/measurement.ts";
 import type { Condition, RunStatus, StoredRun } from "./stored-run.ts";
 
@@ -40,6 +41,19 @@ export class RunRecord {
 
   updateMetadata(section: "labels" | "annotations", entries: Record<string, string>): void {
     if (assignChanges((this.run.metadata[section] ??= {}), entries)) this.#revision++;
+  }
+
+  /** Shows as the run's message what holds up work that has no open node to say so, or that nothing does any more. */
+  showWait(work: string, obstacle: string | undefined): void {
+    const prefix = shorten(`Waiting ${work}: `, 1000);
+    if (obstacle !== undefined) this.update({ message: shorten(prefix + obstacle) });
+    else if (this.status.message?.startsWith(prefix)) this.update({ message: undefined });
+  }
+
+  /** For a problem that fails nothing, and must not go unnoticed. */
+  warn(type: string, problem: string): void {
+    const message = shorten(problem);
+    if (this.setCondition(type, { status: "True", message })) this.announce({ type: "Warning", reason: type, message });
   }
 
   replaceSpec(spec: unknown): void {

@@ -146,6 +146,10 @@ export function hasEnded(node: NodeStatus): boolean {
   return node.phase !== "Pending" && node.phase !== "Running";
 }
 
+export function isPassedOver({ phase }: NodeStatus): boolean {
+  return phase === "Skipped" || phase === "Omitted";
+}
+
 /** Whether a pod does this node's work. */
 export function hasPod({ type }: NodeStatus): boolean {
   return type === "Pod" || type === "HTTP";

@@ -5,7 +5,7 @@ import type { Template } from "../../manifest/schema/template.ts";
 import { artifactVariables } from "../artifacts/variables.ts";
 import { catchMistake, explainMistake } from "../errors.ts";
 import type { NodeTable } from "../status/node-table.ts";
-import type { NodeStatus } from "../status/stored-run.ts";
+import { isPassedOver, type NodeStatus } from "../status/stored-run.ts";
 import { type Layer, layerOf, type Variables } from "./scope.ts";
 
 export type SiblingKind = "steps" | "tasks";
@@ -56,7 +56,7 @@ export function nodeVariables(
 ): Variables {
   const lastAttempt = nodes.withIds(node.type === "Retry" ? node.children : []).findLast((n) => n.nodeFlag?.retried);
   const variables = identityVariables(prefix, lastAttempt ?? node);
-  if (node.phase === "Skipped" || node.phase === "Omitted") {
+  if (isPassedOver(node)) {
     variables.set(`${prefix}.outputs.result`, null);
     for (const { name, valueFrom } of template?.outputs?.parameters ?? []) {
       variables.set(`${prefix}.outputs.parameters.${name}`, valueFrom?.default ?? null);

@@ -3,12 +3,11 @@ import type { Job } from "../../agenda/agenda.ts";
 import type { Refusal } from "../../effects.ts";
 import type { Cause } from "../../graph/cancellation.ts";
 import type { Invocation } from "../../graph/frame.ts";
-import { shorten } from "../../limits.ts";
 import type { Reply } from "../../outside/inquiries.ts";
 import type { RunState } from "../../state.ts";
 import type { NodeStatus } from "../../status/stored-run.ts";
 import { stoppedFailure } from "../../verdict/end.ts";
-import { errored, evidenceOf, type Failure, verdictOf, withVerdict } from "../../verdict/verdict.ts";
+import { errored, type Failure } from "../../verdict/verdict.ts";
 import type { PhaseInfo, Task, TaskKind } from "../task.ts";
 import { TIMED_OUT, timeLimitOf } from "../time-limit.ts";
 import { endOf, pluginAnswerSchema } from "./answers.ts";
@@ -16,7 +15,6 @@ import type { PluginCall } from "./calls.ts";
 import { callFor, engagementFields, isEngaged } from "./engagement.ts";
 
 const DEFAULT_RECHECK_MS = 5000;
-const UNRELEASED = /(?:^|; )the plugin has not released it: .*$/s;
 
 /** With no invocation it can only be aborted and finalized. With `mayGiveUp` it does not wait for a missing plugin. */
 export function pluginTask(state: RunState, invocation: Invocation | undefined, mayGiveUp = false): TaskKind {
@@ -81,10 +79,16 @@ class PluginTask implements Task {
     }
     const reply = this.#ask("finalize");
     if (!reply) return false;
-    this.#noteUnreleased("refusal" in reply ? reply.refusal.message : undefined);
+    const work = `for the plugin to finalize ${node.name}`;
     if ("answer" in reply) state.nodes.update(node, { taskResultSynced: true });
-    else if (this.#givesUpOn(reply.refusal)) this.#call?.withdraw();
-    else return false;
+    else if (this.#givesUpOn(reply.refusal)) {
+      this.#call?.withdraw();
+      state.record.warn("PluginError", `${node.name} was never finalized: ${reply.refusal.message}`);
+    } else {
+      state.record.showWait(work, reply.refusal.message);
+      return false;
+    }
+    state.record.showWait(work, undefined);
     return true;
   }
 
@@ -112,14 +116,6 @@ class PluginTask implements Task {
 
   #standing(message: string | undefined = this.#setting.node.message): PhaseInfo {
     return { phase: this.#setting.node.phase === "Running" ? "Running" : "Pending", message };
-  }
-
-  #noteUnreleased(problem: string | undefined): void {
-    const { state, node } = this.#setting;
-    const verdict = verdictOf(node);
-    const parts = [evidenceOf(node).replace(UNRELEASED, ""), problem && `the plugin has not released it: ${problem}`];
-    const evidence = parts.filter(Boolean).join("; ");
-    state.nodes.update(node, { message: verdict ? withVerdict(evidence, verdict) : shorten(evidence) || undefined });
   }
 
   /** The latest reply to this operation, which is asked for unless it has been. */
