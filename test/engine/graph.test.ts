@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { fnv1a } from "../../src/engine/status/hash.ts";
-import { inputs, nodesOf, parameters, shell, workflow } from "../support/workflows.ts";
-import { dag, echo, failing, say, step, steps, work } from "./builders.ts";
+import { nodesOf, shell, workflow } from "../support/workflows.ts";
+import { dag, failing, say, step, steps, work } from "./builders.ts";
 import { play, scriptOf, Stage } from "./stage.ts";
 
 describe("names", () => {

@@ -119,7 +119,9 @@ function describe(entries: readonly Entry[]): Synchronization {
 function outline({ mutex, semaphore }: Synchronization = {}): string {
   const lines = (["holding", "waiting"] as const).flatMap((side) => [
     ...(mutex?.[side] ?? []).map((entry) => `${side} ${entry.mutex} ${entry.holder}`),
-    ...(semaphore?.[side] ?? []).flatMap((entry) => entry.holders?.map((who) => `${side} ${entry.semaphore} ${who}`)),
+    ...(semaphore?.[side] ?? []).flatMap((entry) =>
+      (entry.holders ?? []).map((who) => `${side} ${entry.semaphore} ${who}`),
+    ),
   ]);
   return lines.toSorted().join("\n");
 }

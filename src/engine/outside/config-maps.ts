@@ -38,7 +38,7 @@ export function requireType(name: string, { metadata }: ConfigMap, type: "Parame
 /** Undefined if the parameter names no ConfigMap. */
 export function configuredValue({ valueFrom }: Parameter, scope: Scope, find: FindConfigMap): string | undefined {
   if (!valueFrom?.configMapKeyRef) return undefined;
-  const { name = "", key = "", optional } = resolveFully(valueFrom.configMapKeyRef, scope);
+  const { name = "", key, optional } = resolveFully(valueFrom.configMapKeyRef, scope);
   const configMap = find(name);
   if (configMap) requireType(name, configMap, "Parameter");
   const value = configMap?.data.get(key) ?? valueFrom.default ?? (optional ? "" : undefined);
