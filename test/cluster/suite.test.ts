@@ -2,13 +2,14 @@ import { describe, expect, it } from "vitest";
 import { expectEnding, fnv1a, outputsOf } from "../suite/graph.ts";
 import { localPlace } from "../suite/place.ts";
 import { behaviourSuite } from "../suite/suite.ts";
+import { helping } from "../suite/templates.ts";
 import { api } from "../support/cluster/api.ts";
-import { skipUnlessTestCluster } from "../support/cluster/environment.ts";
+import { onTestCluster, skipUnlessTestCluster } from "../support/cluster/environment.ts";
 import { useCluster } from "../support/cluster/fixture.ts";
 import { shell, workflow } from "../support/workflows.ts";
 
 describe("on the cluster", () => {
-  const cluster = useCluster();
+  const cluster = useCluster({ objectStore: true });
 
   async function refusalOf(invalid: object) {
     const run = await cluster.run(invalid);
@@ -18,7 +19,29 @@ describe("on the cluster", () => {
     return run.status?.message ?? "";
   }
 
-  behaviourSuite({ isolated: true, skipIfUnavailable() {}, run: (valid) => cluster.run(valid), refusalOf });
+  behaviourSuite({
+    isolated: true,
+    hasRepository: onTestCluster,
+    skipIfUnavailable() {},
+    run: (valid) => cluster.run(valid),
+    refusalOf,
+  });
+
+  it.concurrent("saves outputs and logs through a sidecar before it stops that sidecar", async (context) => {
+    skipUnlessTestCluster(context, "S3 server");
+    const [host, port] = cluster.store.s3.endpoint.split(":");
+    const forward = `trap 'exit 143' TERM; nc -ll -p 9000 -e nc ${host} ${port} & wait`;
+    const s3 = { ...cluster.store.s3, endpoint: "127.0.0.1:9000", key: "through-proxy" };
+    const script = "until netstat -ltn | grep -q :9000; do sleep 0.1; done; echo said; echo kept > /tmp/file";
+    const step = shell("main", script, {
+      sidecars: [helping("proxy", forward)],
+      archiveLocation: { s3, archiveLogs: true },
+      outputs: { artifacts: [{ name: "file", path: "/tmp/file", archive: { none: {} } }] },
+    });
+    expectEnding(await cluster.run(workflow([step])), "Succeeded");
+    const stored = ["main.log", "file"].map(async (name) => String(await cluster.store.get(`${s3.key}/${name}`)));
+    expect(await Promise.all(stored)).toEqual(["said\n", "kept\n"]);
+  });
 
   it.concurrent("runs an unchanged manifest given to kubectl create", async () => {
     const name = await cluster.kubectl([

@@ -6,6 +6,7 @@ import { runCli, runWorkflow, temporaryFile } from "../support/cli.ts";
 export interface Place {
   /** False where steps share this machine's files and cannot mount volumes. */
   readonly isolated: boolean;
+  readonly hasRepository: boolean;
   skipIfUnavailable(context: TestContext): void;
   /** Resolves when the run has ended and is cleaned up. */
   run(workflow: object): Promise<StoredRun>;
@@ -16,6 +17,7 @@ export interface Place {
 export function localPlace(runtime: string, skipIfUnavailable: Place["skipIfUnavailable"] = () => {}): Place {
   return {
     isolated: runtime !== "host",
+    hasRepository: true,
     skipIfUnavailable,
     async run(workflow) {
       const { run, exitCode, stderr } = await runWorkflow(workflow, runtime);

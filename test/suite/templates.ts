@@ -1,4 +1,4 @@
-import { inputs, parameters, shell } from "../support/workflows.ts";
+import { inputs, parameters, shell, SHELL_IMAGE } from "../support/workflows.ts";
 
 /** Prints its input `text`. It goes by way of the environment, so the shell never reads it. */
 export const SAY = shell("say", 'printf "%s\\n" "$TEXT"', {
@@ -22,4 +22,17 @@ export function exporting(tags: Record<string, string>) {
 /** `{ outputs: ... }` for a pod template, from the files with these names in its working folder. */
 export function fromFiles(...names: string[]) {
   return { outputs: { parameters: names.map((name) => ({ name, valueFrom: { path: name } })) } };
+}
+
+/** A script that ends only when it is told to. */
+export const FOR_EVER = "trap 'exit 143' TERM; sleep 600 & wait";
+
+/** A sidecar, an init container or a member of a container set. */
+export function helping(name: string, script: string, fields = {}) {
+  return { name, image: SHELL_IMAGE, command: ["sh", "-c", script], ...fields };
+}
+
+/** These templates, after one that calls them all at once. */
+export function sideBySide(...templates: { name: string }[]) {
+  return [{ name: "main", steps: [templates.map(({ name }) => ({ name, template: name }))] }, ...templates];
 }

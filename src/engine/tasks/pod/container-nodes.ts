@@ -26,6 +26,8 @@ export class ContainerNodes {
     const order = containerOrderOf(pod);
     if (!order) return;
     if (!this.#pod.node.outboundNodes) this.#create(order);
+    // An exit code may then only be the answer to SIGTERM.
+    if (isBeingEnded(pod)) return;
     const { now } = this.#invocation.frame.run.agenda;
     const stranded = strandedMembers(pod);
     const statuses = new Map(withoutInventedExits(pod).status.containerStatuses?.map((one) => [one.name, one]));
@@ -36,7 +38,7 @@ export class ContainerNodes {
       const culprit = stranded.get(name);
       const ending: Ending | undefined =
         culprit === undefined
-          ? status && endingOf(status, pod)
+          ? status && endingOf(status)
           : { phase: "Error", message: `${name}: not started, because ${culprit} failed` };
       const reportedAt = timeOf(statuses.get(culprit ?? name)?.state?.terminated?.finishedAt) ?? now;
       const isReleased = dependencies.every((other) => statuses.get(other)?.state?.terminated?.exitCode === 0);
@@ -89,10 +91,9 @@ export class ContainerNodes {
   }
 }
 
-function endingOf({ name, state }: ContainerStatus, pod: Pod): Ending | undefined {
+function endingOf({ name, state }: ContainerStatus): Ending | undefined {
   const end = state?.terminated;
-  // In a pod that is being ended, an exit code may only be the answer to SIGTERM.
-  if (!end || isBeingEnded(pod)) return undefined;
+  if (!end) return undefined;
   if (end.exitCode === 0 && end.reason !== "OOMKilled") return { phase: "Succeeded" };
   // The message of a wrapped main is the wrapper's report. The pod's node has the step's own.
   const message = shorten(describeExit(name, name === MAIN_CONTAINER ? { ...end, message: undefined } : unmasked(end)));
