@@ -60,13 +60,13 @@ function report(subject: string, output: string): void {
 }
 
 async function runLocally(subject: string, documents: object[], folder: string): Promise<void> {
-  const [file, home] = [join(folder, "workflow.yaml"), join(folder, "home")];
+  const home = await mkdtemp(join(folder, "home-"));
+  const file = `${home}.yaml`;
   await writeFile(file, documents.map((document) => JSON.stringify(document)).join("\n---\n"));
   const args = ["--import", REPORTER, WAKELESS, "run", file, "--runtime", "host"];
   const run = startProcess(process.execPath, args, { env: { ...process.env, WAKELESS_HOME: home } });
   if ((await run.exit).exitCode !== 0) throw new Error(`The run failed:\n${run.output()}`);
   report(subject, run.stderr());
-  await rm(home, { recursive: true });
 }
 
 async function runOnCluster(store: ObjectStore, folder: string): Promise<void> {
@@ -104,9 +104,12 @@ const store = await startObjectStore();
 const folder = await mkdtemp(join(tmpdir(), "wakeless-large-"));
 try {
   console.log(`Peak resident memory for ${mebibytes} MiB, with the archive ${archive}`);
-  await runLocally("local run, folder", [workflowFor({})], folder);
-  await runLocally("local run, S3", [workflowFor({ s3: { ...store.s3, key: "local" } }), store.secret], folder);
-  await runOnCluster(store, folder);
+  const outcomes = await Promise.allSettled([
+    runLocally("local run, folder", [workflowFor({})], folder),
+    runLocally("local run, S3", [workflowFor({ s3: { ...store.s3, key: "local" } }), store.secret], folder),
+    runOnCluster(store, folder),
+  ]);
+  for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
 } finally {
   await store.stop();
   await rm(folder, { recursive: true, force: true });
