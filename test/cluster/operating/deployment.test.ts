@@ -125,14 +125,20 @@ describe.skipIf(!onTestCluster)("a controller that `install` deployed", () => {
   test.concurrent("shows a step that waits, a verdict, and a cleanup that is blocked, in its metrics", async () => {
     const pod = await leader();
     const until = (line) => waitFor(line, async () => (await ask(pod, "/metrics")).includes(line), PATIENCE);
+    const metrics = {
+      prometheus: [
+        { name: "tries", help: "Tries", labels: [{ key: "status", value: "{{status}}" }], counter: { value: "1" } },
+      ],
+    };
     const steps = [
       shell("stuck", "true", { container: { image: "127.0.0.1:5000/missing" } }),
-      shell("failing", "exit 1"),
+      shell("failing", "exit 1", { metrics }),
     ];
     const main = { name: "main", steps: [steps.map((step) => ({ name: step.name, template: step.name }))] };
     const run = await scene.create(ours([main, ...steps], KEEP_NOTHING));
     await until('wakeless_waiting_steps{reason="ImagePull"} 1');
     await until('wakeless_verdicts_total{fault="User"} 1');
+    await until('argo_workflows_tries{status="Failed"} 1');
 
     const [claim] = await scene.childrenOf(run, "persistentvolumeclaims");
     const hold = (finalizers) =>

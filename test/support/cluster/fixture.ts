@@ -40,7 +40,7 @@ export class TestNamespace {
   async open({
     startController = true,
     objectStore,
-    ownImage: needsImage = objectStore,
+    ownImage: needsImage = objectStore || isDeployed,
     ...options
   }: ClusterOptions = {}) {
     this.namespace = await createNamespace(api, "wakeless-test");
