@@ -1,14 +1,14 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { beforeEach, expect, test } from "vitest";
+import { beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { temporaryFolder } from "../../support/cli.ts";
 import { skipUnlessSandbox } from "../../support/runtimes.ts";
 import { behavesLikeAKubelet, mounting, mountsVolumes, supplied } from "../kubelet/behaviour.ts";
 import { keepsCompany } from "../kubelet/company.ts";
 import { driverPath, openKubelet } from "../kubelet/fixture.ts";
 import { manifestOf, pod, sh } from "../kubelet/harness.ts";
-import { movesArtifacts, movesArtifactsInVolumes } from "../kubelet/transfers.ts";
+import { movesArtifacts, movesArtifactsInVolumes, openWithStore, stored, transferring } from "../kubelet/transfers.ts";
 
 const NOBODY = 65534;
 
@@ -41,6 +41,21 @@ test.for(["sandbox", "host"])(
     expect(stdout.split("\n")).toEqual(expect.arrayContaining(names.map((name) => `${name}=set`)));
   },
 );
+
+test("an output folder leaves out the toolchains that show in it", async () => {
+  const outer = temporaryFolder();
+  mkdirSync(join(outer, "deep/tool/bin"), { recursive: true });
+  writeFileSync(join(outer, "deep/tool/bin/program"), "");
+  vi.stubEnv("PATH", `${outer}/deep/tool/bin:${process.env.PATH}`);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const { kubelet } = await openWithStore("sandbox");
+  const outputs = [stored("all", outer)];
+  await kubelet.run(
+    pod(sh(`cp ${outer}/deep/tool/bin/program ${outer}/own`), { annotations: transferring({ outputs }) }),
+  );
+  const annotations = transferring({ inputs: [stored("all", "/in")] });
+  expect((await kubelet.run(pod(sh("find /in"), { annotations }))).stdout).toBe("/in\n/in/own\n");
+});
 
 test("a link in a volume cannot make a mount point outside", async () => {
   const kubelet = await openKubelet("sandbox");

@@ -39,7 +39,9 @@ export function layOutRoot(launch: Launch, host: HostFolders): SandboxRoot {
     root.bind({ source: join(scratch, "home"), target: host.home, readOnly: false, owner: "run" });
   }
   root.create(host.home, "folder");
-  for (const folder of host.toolchains) if (existsSync(folder)) show(folder);
+  for (const folder of host.toolchains.filter((toolchain) => existsSync(toolchain))) {
+    root.bind({ source: realpathSync(folder), target: folder, readOnly: true, owner: "toolchain" });
+  }
 
   for (const { source, target, readOnly, foreign } of launch.mounts) {
     root.bind({ source: realpathSync(source), target, readOnly, owner: foreign ? "foreign" : "run" });

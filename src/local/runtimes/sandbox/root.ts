@@ -10,8 +10,8 @@ export interface Bind {
   readonly source: string;
   readonly target: string;
   readonly readOnly: boolean;
-  /** `system` and `foreign` sources are this machine's own: nothing is ever created in them. */
-  readonly owner: "system" | "foreign" | "run";
+  /** All but `run` sources are this machine's own: nothing is ever created in them. */
+  readonly owner: "system" | "toolchain" | "foreign" | "run";
 }
 
 export class SandboxRoot {
