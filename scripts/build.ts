@@ -1,4 +1,5 @@
-// Bundles the command into dist/, or into the folder given as the first argument.
+// Bundles the command and the library into dist/, or into the folder given as the first argument.
+import { execFileSync } from "node:child_process";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { build } from "esbuild";
@@ -11,7 +12,7 @@ const folder = process.argv[2] ?? defaultFolder;
 if (folder === defaultFolder) await rm(folder, { recursive: true, force: true });
 
 await build({
-  entryPoints: { wakeless: join(root, "src/cli/main.ts") },
+  entryPoints: { wakeless: join(root, "src/cli/main.ts"), index: join(root, "src/library/index.ts") },
   outdir: folder,
   bundle: true,
   // Each command loads only its own chunks, which keeps start-up short.
@@ -26,3 +27,9 @@ await build({
   },
   logLevel: "warning",
 });
+
+// The library's types stand alone, so these two files are all that has to be read.
+const declared = ["index.ts", "types.ts"].map((name) => join(root, "src/library", name));
+const flags = ["--ignoreConfig", "--noResolve", "--noCheck", "--declaration", "--emitDeclarationOnly"];
+const compiler = join(root, "node_modules/typescript/bin/tsc");
+execFileSync(process.execPath, [compiler, ...flags, "--outDir", folder, ...declared], { stdio: "inherit" });

@@ -52,18 +52,6 @@ export interface SubmitOptions extends FollowOptions, WorkflowOptions {
   readonly dryRun?: boolean;
 }
 
-export interface InstallOptions extends ClusterOptions {
-  readonly crdsOnly: true;
-  readonly korifi?: boolean;
-  readonly dryRun?: boolean;
-}
-
-/** Without `namespace`, the controller serves all of them. */
-export interface ControllerOptions extends ClusterOptions {
-  readonly config?: string;
-  readonly korifi?: boolean;
-}
-
 export interface ChangeOptions extends ClusterOptions {
   /** Confirms `@latest` on a cluster without asking. */
   readonly yes?: boolean;

@@ -14,6 +14,8 @@ describe.concurrent("the examples", () => {
       "job-failure-policy.yaml",
       "korifi-task.yaml",
       "more-memory-after-oom.yaml",
+      // Tested in test/library and test/cluster.
+      "plugin",
       "release-dag.yaml",
       "shared-volume.yaml",
       "spot-then-regular.yaml",

@@ -3,7 +3,7 @@ import { isError } from "../../manifest/problem.ts";
 import { EXIT } from "../errors.ts";
 import type { LintOptions } from "../options.ts";
 import { printDiagnostic, printObject } from "../output.ts";
-import { checkStandardInputOnce, expandPath, readSource, STANDARD_INPUT } from "../sources.ts";
+import { checkStandardInputOnce, expandPath, readSource, STANDARD_INPUT } from "../../library/input/sources.ts";
 import { counted, stdout, type Style } from "../terminal.ts";
 
 export async function lint(paths: readonly string[], options: LintOptions): Promise<number> {

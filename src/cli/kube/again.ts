@@ -7,7 +7,10 @@ import { executedSpec, type StoredRun } from "../../engine/status/stored-run.ts"
 import { hasStatus } from "../../kubernetes/api/api-error.ts";
 import { PODS } from "../../kubernetes/api/resources.ts";
 import { documentOf } from "../../library/input/documents.ts";
+import { checkChoices } from "../../library/input/templates.ts";
 import { checkSubject, warnOfUnknownParameters } from "../../library/input/workflow-input.ts";
+import { isDataMap } from "../../manifest/data.ts";
+import { sourceOf } from "../../manifest/reuse.ts";
 import { EXIT } from "../errors.ts";
 import type { AgainOptions } from "../options.ts";
 import { printObject } from "../output.ts";
@@ -19,23 +22,18 @@ import { type Cluster, withCluster } from "./connect.ts";
 import { describePlace, follow, launch } from "./launch.ts";
 import { editRun, findClusterRun } from "./runs.ts";
 import { WORKFLOW } from "./submittable.ts";
-import { provideTemplates } from "./templates.ts";
+import { fetchDocument, provideTemplates } from "./templates.ts";
 
-/** A value that the run cannot take must be refused now: once stored, it would end the run as invalid. */
-function checkParameters(run: StoredRun, { parameters }: RetryEdit): string {
+/** Resolves to the entrypoint. A value that the run cannot take would, once stored, end it as invalid. */
+async function checkParameters(cluster: Cluster, run: StoredRun, { parameters }: RetryEdit): Promise<string> {
+  const { status, metadata } = run;
+  const written = checkSubject(documentOf(resubmission(run), metadata.name), { parameters }, printRemark).workflow.spec;
+  const source = parameters.size > 0 ? sourceOf(written.workflowTemplateRef) : undefined;
+  const template = source && (await fetchDocument(cluster, source));
+  if (template) checkChoices(template, { parameters });
   const spec = executedSpec(run);
-  const object = resubmission({ ...run, spec: withoutReference(run, spec) });
-  const { workflow } = checkSubject(documentOf(object, run.metadata.name), { parameters }, printRemark);
-  warnOfUnknownParameters(parameters.keys(), [spec, run.status?.storedTemplates], printRemark);
-  return workflow.spec.entrypoint ?? "";
-}
-
-/** A frozen spec has all that its `workflowTemplateRef` stood for. */
-function withoutReference({ status }: StoredRun, spec: unknown): unknown {
-  if (!status?.storedWorkflowTemplateSpec || typeof spec !== "object" || spec === null) return spec;
-  return Object.fromEntries(
-    Object.entries(spec).filter(([key, value]) => key !== "workflowTemplateRef" && value !== undefined),
-  );
+  warnOfUnknownParameters(parameters.keys(), [spec, status?.storedTemplates], printRemark);
+  return isDataMap(spec) && typeof spec.entrypoint === "string" ? spec.entrypoint : "";
 }
 
 async function clearTheWay({ client, namespace }: Cluster, run: StoredRun, revived: StoredRun): Promise<StoredRun> {
@@ -55,7 +53,7 @@ export function retryOnCluster(name: string, edit: RetryEdit, options: AgainOpti
   return withCluster(options, async (cluster) => {
     const found = await findClusterRun(cluster, name, "retry", options);
     const { metadata } = found;
-    const entrypoint = checkParameters(found, edit);
+    const entrypoint = await checkParameters(cluster, found, edit);
     stderr.line(`Retrying ${metadata.name} in ${describePlace(cluster)}`, "dim");
     const { before, after } = await explainRefusal(`retry ${metadata.name}`, () =>
       editRun(cluster.client, found, (run) => clearTheWay(cluster, run, retryRun(run, edit, Date.now()).run)),

@@ -7,7 +7,7 @@ import { type DataMap, isDataMap } from "../../manifest/data.ts";
 import { readDocuments } from "../../manifest/documents.ts";
 import type { Problem } from "../../manifest/problem.ts";
 import { acceptDiagnostics } from "../inputs.ts";
-import { readSource } from "../sources.ts";
+import { readSource } from "../../library/input/sources.ts";
 
 /** The controller's configuration, both checked and as it was written. */
 export async function loadConfig(path: string | undefined): Promise<{ config: ControllerConfig; written: DataMap }> {

@@ -3,15 +3,14 @@ import { checkWorkflow } from "../../manifest/check.ts";
 import { isDataMap } from "../../manifest/data.ts";
 import type { SourceDocument } from "../../manifest/documents.ts";
 import { mergeDefaults } from "../../manifest/merge.ts";
-import { applyOverrides } from "../../manifest/overrides.ts";
 import { isError } from "../../manifest/problem.ts";
 import { checkReferences, readTemplateSource, sourceOf, type SourceRef } from "../../manifest/reuse.ts";
-import type { Workflow, WorkflowSpec } from "../../manifest/schema/workflow.ts";
+import type { WorkflowSpec } from "../../manifest/schema/workflow.ts";
 import { didYouMean } from "../../manifest/suggest.ts";
 import { InvalidInputError } from "../errors.ts";
 import { accept, type Report } from "../remarks.ts";
 import { errorIn, kindOf, nameOf } from "./documents.ts";
-import { locate, warnOfUnknownParameters, type WorkflowInput } from "./workflow-input.ts";
+import { locate, type Overrides, warnOfUnknownParameters, type WorkflowInput } from "./workflow-input.ts";
 
 /** Reads each template when it is first needed, so that a fault in one that the run never uses does not stop it. */
 class Shelf {
@@ -44,6 +43,18 @@ class Shelf {
   }
 }
 
+/** A parameter that has a value replaces the template's whole, so its `enum` must be applied before the two are merged. */
+export function checkChoices(template: SourceDocument, { parameters }: Overrides): void {
+  const declared = readTemplateSource(template.value).spec?.arguments?.parameters ?? [];
+  const diagnostics = declared.flatMap(({ name, enum: choices }, index) => {
+    const value = parameters?.get(name);
+    if (value === undefined || !choices || choices.includes(value)) return [];
+    const message = `"${value}" is not in the enum of parameter "${name}": ${choices.join(", ")}`;
+    return [errorIn(template, ["spec", "arguments", "parameters", index, "enum"], message)];
+  });
+  if (diagnostics.length > 0) throw new InvalidInputError(diagnostics);
+}
+
 /** `document` holds the templates of `workflow`. */
 type Resolved = Pick<WorkflowInput, "workflow" | "document">;
 
@@ -55,12 +66,10 @@ function inherit({ object, workflow, document, overrides }: WorkflowInput, shelf
     const message = `there is no ${source.kind} "${source.name}"${didYouMean(source.name, shelf.namesOf(source.kind))}`;
     throw new InvalidInputError([errorIn(document, ["spec", "workflowTemplateRef", "name"], message)]);
   }
-  // The template's own parameters get the values first, so that each is checked against its `enum`.
-  const inherited = checkWorkflow(applyOverrides({ ...object, spec: base.value.spec }, overrides));
-  const outOfRange = inherited.problems.filter(({ path, message }) => path[1] === "arguments" && /enum/.test(message));
+  checkChoices(base, overrides);
   const { workflowTemplateRef: _, ...own } = isDataMap(object.spec) ? object.spec : {};
   const merged = checkWorkflow({ ...object, spec: mergeDefaults(base.value.spec, own) });
-  const errors = [...outOfRange, ...merged.problems].filter(isError);
+  const errors = merged.problems.filter(isError);
   if (merged.workflow && errors.length === 0) return { workflow: merged.workflow, document: base };
   throw new InvalidInputError(errors.map((problem) => locate(problem, base, overrides)));
 }

@@ -16,7 +16,8 @@ export function troubleReporters(report: Report): Pick<DriveOptions, "log" | "on
   return {
     log: { info: () => {}, warn, error: warn },
     // How the workflow itself ends is in its outcome.
-    onEvent: ({ type, reason, message }) =>
-      void (type === "Warning" && !reason.startsWith("Workflow") && warnOnce(message)),
+    onEvent: ({ type, reason, message }) => {
+      if (type === "Warning" && !reason.startsWith("Workflow")) warnOnce(message);
+    },
   };
 }

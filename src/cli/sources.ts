@@ -1,1 +1,0 @@
-export { checkStandardInputOnce, expandPath, readSource, STANDARD_INPUT } from "../library/input/sources.ts";

@@ -1,0 +1,30 @@
+// Between a program's manifests and findings, and the files and remarks that the rest works with.
+import { isDataList, isDataMap } from "../manifest/data.ts";
+import { UsageError } from "./errors.ts";
+import type { Source } from "./input/sources.ts";
+import type { Remark } from "./remarks.ts";
+import type { Finding, Manifests } from "./types.ts";
+
+const SOURCE_NAME = /^manifest (\d+)$/;
+
+/** An object goes through text too, so it meets the same limits, and the caller's later changes do not reach a run. */
+export function sourcesOf(manifests: Manifests): Source[] {
+  return (isDataList(manifests) ? manifests : [manifests]).map((manifest, index) => {
+    const isText = typeof manifest === "string";
+    if (!isText && (!isDataMap(manifest) || ArrayBuffer.isView(manifest))) {
+      throw new UsageError(`manifest ${index} must be a string of YAML or JSON, or a plain object`);
+    }
+    return {
+      name: `manifest ${index}`,
+      bytes: Buffer.from(isText ? manifest : JSON.stringify(manifest, undefined, 2)),
+    };
+  });
+}
+
+export function findingOf(remark: Remark): Finding {
+  const { severity, message } = remark;
+  const index = "fileName" in remark ? SOURCE_NAME.exec(remark.fileName)?.[1] : undefined;
+  if (!("fileName" in remark) || index === undefined) return { severity, message };
+  const { line = 1, column = 1 } = remark.position ?? {};
+  return { severity, message, at: { manifest: Number(index), line, column } };
+}

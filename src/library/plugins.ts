@@ -1,0 +1,33 @@
+// A program's plugins, as the port that the runner calls.
+import type { PluginAnswer, PluginCall } from "../engine/tasks/plugin/calls.ts";
+import { PortError } from "../runner/ports.ts";
+import type { Plugins } from "../runner/shared-ports.ts";
+import type { TaskPlugin } from "./types.ts";
+
+/** Calls about one task never overlap, so one that hangs would keep the task from ever being stopped. */
+const CALL_LIMIT_MS = 60_000;
+
+async function perform(plugin: TaskPlugin, call: PluginCall, signal: AbortSignal): Promise<PluginAnswer | undefined> {
+  const task = { ...call.task, signal };
+  if (call.operation === "handle") return plugin.handle(task);
+  await plugin[call.operation]?.(task);
+  return undefined;
+}
+
+export function pluginPort(registered: Readonly<Record<string, TaskPlugin>> = {}, limitMs = CALL_LIMIT_MS): Plugins {
+  const plugins = new Map(Object.entries(registered));
+  return {
+    async call(call) {
+      const plugin = plugins.get(call.plugin);
+      if (!plugin) throw new PortError("denied", `no plugin "${call.plugin}" is registered`);
+      const patience = new AbortController();
+      const overdue = new Promise<never>((_, reject) => {
+        patience.signal.addEventListener("abort", () => reject(patience.signal.reason));
+      });
+      const giveUp = (): void =>
+        patience.abort(new Error(`${call.operation} gave no answer within ${limitMs / 1000}s`));
+      const timer = setTimeout(giveUp, limitMs);
+      return Promise.race([perform(plugin, call, patience.signal), overdue]).finally(() => clearTimeout(timer));
+    },
+  };
+}

@@ -1,0 +1,51 @@
+import { DEFAULT_REQUEST_TIMEOUT_MS, KubeClient } from "../kubernetes/api/client.ts";
+import { HttpsTransport } from "../kubernetes/api/https-transport.ts";
+import { loadClusterAccess } from "../kubernetes/api/kubeconfig.ts";
+import { WORKFLOWS } from "../kubernetes/api/resources.ts";
+import { parseControllerConfig } from "../kubernetes/controller/config.ts";
+import { serveEndpoints } from "../kubernetes/health/endpoints.ts";
+import type { Post } from "../kubernetes/install/identity.ts";
+import { findArgo, findTwin } from "../kubernetes/install/rivals.ts";
+import { Replica } from "../kubernetes/lease/replica.ts";
+import { DEFAULT_LEASE_DURATION_MS } from "../kubernetes/lease/timing.ts";
+import { CHILD_KINDS } from "../kubernetes/ports/child-kinds.ts";
+import type { Logger } from "../runner/ports.ts";
+import { systemClock } from "../runner/system-clock.ts";
+import { UsageError } from "./errors.ts";
+import { checkOptions, harmless, serveOptionsSchema } from "./options.ts";
+import { pluginPort } from "./plugins.ts";
+import type { ServeOptions } from "./types.ts";
+
+/** A running controller waits out any refusal, which would hide a wrong address or a missing role. */
+async function checkPost(client: KubeClient, post: Post): Promise<void> {
+  for (const { resource } of [{ resource: WORKFLOWS }, ...Object.values(CHILD_KINDS)]) {
+    await client.pages({ resource, namespace: post.served }, {}, 1).next();
+  }
+  const argo = post.instanceId === undefined ? await findArgo(client, post.served, Date.now()) : undefined;
+  const rival = argo ?? (await findTwin(client, post, Date.now()));
+  if (rival) throw new UsageError(`another controller (${rival}) would drive the same workflows. Give an instanceId`);
+}
+
+export async function serveCluster(options: ServeOptions): Promise<void> {
+  checkOptions(serveOptionsSchema, options);
+  const { namespace, instanceId, listen, signal } = options;
+  const config = parseControllerConfig(options.config ?? {});
+  const onLog = harmless(options.onLog);
+  const log: Logger = {
+    info: (fields, message) => onLog("info", message, fields),
+    warn: (fields, message) => onLog("warn", message, fields),
+    error: (fields, message) => onLog("error", message, fields),
+  };
+  const access = await loadClusterAccess(options);
+  const post: Post = { instanceId, served: namespace, home: namespace ?? access.namespace };
+  const controller = { config, ownNamespace: post.home, plugins: pluginPort(options.plugins) };
+  const transport = new HttpsTransport(access);
+  try {
+    await checkPost(new KubeClient(transport, systemClock, { requestTimeoutMs: DEFAULT_REQUEST_TIMEOUT_MS }), post);
+    const replica = new Replica({ transport, log, post, leaseDurationMs: DEFAULT_LEASE_DURATION_MS, controller });
+    const server = listen && (await serveEndpoints({ host: listen.host, port: listen.port }, replica));
+    await replica.runUntil(signal).finally(() => server?.close().closeAllConnections());
+  } finally {
+    transport.close();
+  }
+}
