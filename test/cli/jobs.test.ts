@@ -12,7 +12,7 @@ spec:
       containers:
         - name: worker
           image: busybox
-          lifecycle: { preStop: { sleep: { seconds: 1 } } }
+          lifecycle: { stopSignal: SIGUSR1 }
 `;
 
 describe.concurrent("a Job on the command line", () => {
@@ -58,7 +58,11 @@ describe.concurrent("a Job on the command line", () => {
   });
 
   it.each([
-    [["run", "--runtime", "host"], WITH_HOOK, "job.yaml:11:11: error: spec.template.spec.containers[0].lifecycle: "],
+    [
+      ["run", "--runtime", "host"],
+      WITH_HOOK,
+      "job.yaml:11:24: error: spec.template.spec.containers[0].lifecycle.stopSignal: ",
+    ],
     [["run", "--runtime", "host"], `${WITH_HOOK}  suspend: true\n`, "job.yaml:12:3: error: spec.suspend: "],
     [["run", "--runtime", "host", "-p", "a=b"], WITH_HOOK, "-p applies to a Workflow, not to a Job"],
     [["submit", "--dry-run"], WITH_HOOK, "kubectl create -f"],

@@ -83,7 +83,7 @@ describe("wakeless run", () => {
     expect(stdout).toMatch(/claim test-\w+-data: .*volumeClaimGC/);
     expect(readdirSync(/logs in (.*)/.exec(stdout)[1])).toEqual([expect.stringContaining("-fail-")]);
 
-    const command = /^ {2}wakeless (.*)\n$/m.exec(stdout)[1];
+    const command = /^ {2}wakeless (delete .*)\n$/m.exec(stdout)[1];
     expect((await runCli(command.split(" "), { home })).exitCode).toBe(0);
     expect(runIdsIn(home)).toEqual([]);
   });

@@ -34,16 +34,17 @@ describe.each([
     const folder = newFolder();
     const owner = await Ownership.claim(folder);
     const applied = [];
-    serveRequests(owner, async (change) => {
+    serveRequests(owner, async ({ change }) => {
       if (change === "stop") throw new Error("the disk is full");
-      return applied.push(change) > 0;
+      applied.push(change);
+      return "changed";
     });
 
-    await expect(askOwner(folder, "stop")).rejects.toThrow("the disk is full");
-    const { released } = await askOwner(folder, "delete");
+    await expect(askOwner(folder, { change: "stop" })).rejects.toThrow("the disk is full");
+    const { released } = await askOwner(folder, { change: "delete" });
     expect(applied).toEqual(["delete"]);
     owner.release();
     await released;
-    expect(await askOwner(folder, "delete")).toBeUndefined();
+    expect(await askOwner(folder, { change: "delete" })).toBeUndefined();
   });
 });

@@ -64,8 +64,9 @@ export class RunProgress {
   }
 
   showOutput(pod: Pod, stream: "stdout" | "stderr", chunk: Buffer): void {
-    const nodeName = pod.metadata.annotations?.[ANNOTATION.nodeName] ?? pod.metadata.name;
-    this.#output.write(nodeName, this.#labelOf(nodeName), stream, chunk);
+    const nodeName = pod.metadata.annotations?.[ANNOTATION.nodeName];
+    const label = nodeName === undefined ? "cleanup" : this.#labelOf(nodeName);
+    this.#output.write(nodeName ?? pod.metadata.name, label, stream, chunk);
   }
 
   showChanges(run: StoredRun, changedNodeIds: Iterable<string>): void {

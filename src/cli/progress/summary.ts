@@ -41,11 +41,12 @@ function countByKind(entries: readonly { kind: ReportKind }[]): string {
 }
 
 function describeRetained(retained: readonly ReportEntry[], folders: RunFolders): string[] {
-  const pods = retained.filter(({ kind }) => kind !== "PersistentVolumeClaim");
+  const others = retained.filter(({ kind }) => kind !== "PersistentVolumeClaim");
+  const pods = retained.filter(({ kind }) => kind === "Pod");
   const claims = retained.filter(({ kind }) => kind === "PersistentVolumeClaim");
   const logs = pods.map(({ name }) => folders.logsOf(name)).find((folder) => existsSync(folder));
   return [
-    ...[...groupBy(pods, ({ reason }) => reason)].map(([reason, all]) => `${countByKind(all)}: ${reason}`),
+    ...[...groupBy(others, ({ reason }) => reason)].map(([reason, all]) => `${countByKind(all)}: ${reason}`),
     ...(logs ? [`  logs in ${dirname(logs)}`] : []),
     ...claims.flatMap(({ name, reason }) => [
       `claim ${name}: ${reason}`,

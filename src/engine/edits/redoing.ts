@@ -107,5 +107,6 @@ export function surveyRedoing(anatomy: Anatomy, runName: string, restarted: read
   for (const node of restarted) if (!isExiting(node)) survey.restart(node);
   survey.spread();
   survey.reviveDaemons();
-  return { ...survey, kept: survey.kept.filter((node) => !survey.removed.has(node) && !survey.reopened.has(node)) };
+  const { removed, reopened, kept } = survey;
+  return { removed, reopened, kept: kept.filter((node) => !removed.has(node) && !reopened.has(node)) };
 }

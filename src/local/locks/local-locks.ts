@@ -65,7 +65,9 @@ export class LocalLocks {
       },
       release: (holder) => put(holder, undefined),
       holders: () => [...this.#tickets.keys()],
-      close: () => void (this.#onAnswer === onAnswer && this.#withdraw()),
+      close: () => {
+        if (this.#onAnswer === onAnswer) this.#withdraw();
+      },
     };
   };
 

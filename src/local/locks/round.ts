@@ -36,7 +36,9 @@ export function serveRound(
   const answers = new Map<string, LockAnswer>();
   for (const account of accounts) {
     const open = keeper.sessionsOf({ uid: account.run, name: account.run, namespace: "" });
-    const session = open((holder, answer) => void (account === own && answers.set(holder, answer)));
+    const session = open((holder, answer) => {
+      if (account === own) answers.set(holder, answer);
+    });
     for (const ticket of account.tickets) {
       if (ticket.isHeld) session.hold(ticket);
       else session.request(ticket);

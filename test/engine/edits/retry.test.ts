@@ -12,7 +12,7 @@ const dag = (...tasks: object[]) => ({ name: "main", dag: { tasks } });
 const FAILS = { exitCode: 1 };
 
 /** Steps behave as listed in the first pass, and succeed in the second. */
-function retried(manifest, first: Record<string, Behaviour>, { restart, values = {}, edits, always = {} }: any = {}) {
+function retried(manifest, first: Record<string, Behaviour>, { restart, values = {}, edits, always = {} } = {}) {
   let behaviours = first;
   const stage = new Stage(manifest, { behave: (step) => behaviours[step] ?? always[step], edits }).finish();
   const before = structuredClone(stage.run);
