@@ -4,6 +4,7 @@ import { Queue } from "../engine/agenda/queue.ts";
 import type { Action, Effect, RefusalKind, Subject } from "../engine/effects.ts";
 import { type BackoffPolicy, backoffMs } from "./backoff.ts";
 import type { Clock } from "./ports.ts";
+import { QuotaLine } from "./quota-line.ts";
 
 /** For each run, so that a wide one leaves room for the others. */
 const MAX_ACTIONS_AT_ONCE = 32;
@@ -30,7 +31,7 @@ export class Dispatcher {
   readonly #perform: Perform;
   readonly #entries = new Map<Subject, Entry>();
   readonly #awaitingStore = new Set<Entry>();
-  readonly #awaitingQuota = new Set<Entry>();
+  readonly #awaitingQuota: QuotaLine<Entry>;
   /** Work that has begun is finished before more is created. */
   readonly #ready = { others: new Queue<Entry>(), creates: new Queue<Entry>() };
   #survey: Entry | undefined;
@@ -42,6 +43,11 @@ export class Dispatcher {
     this.#clock = clock;
     this.#backoff = backoff;
     this.#perform = perform;
+    this.#awaitingQuota = new QuotaLine(clock, backoff, (entry) => {
+      entry.streak = undefined;
+      this.#place(entry);
+      this.#pump();
+    });
   }
 
   get isAwaitingStore(): boolean {
@@ -71,17 +77,13 @@ export class Dispatcher {
   /** Withdraws every effect, for an engine that is thrown away. */
   reset(): void {
     this.#storedRevision = 0;
+    this.#awaitingQuota.clear();
     this.update(Array.from(this.#entries.keys(), (subject) => [subject, undefined]));
   }
 
-  /** Something has given up its share of a quota, so the create that has waited longest starts its backoff anew. */
+  /** Something has given up its share of a quota. */
   quotaFreed(): void {
-    const [entry] = this.#awaitingQuota;
-    if (!entry) return;
-    entry.streak = undefined;
-    this.#awaitingQuota.delete(entry);
-    this.#place(entry);
-    this.#pump();
+    this.#awaitingQuota.freed();
   }
 
   /** Puts an entry where it waits for its turn. */
@@ -91,8 +93,9 @@ export class Dispatcher {
     this.#awaitingStore.delete(entry);
     if (entry.isUnderWay) return;
     const { effect } = entry;
+    if (effect?.action.type !== "create") this.#awaitingQuota.leave(entry);
+    if (this.#awaitingQuota.has(entry)) return;
     if (!effect) {
-      this.#awaitingQuota.delete(entry);
       if (!entry.isQueued) this.#entries.delete(entry.subject);
       return;
     }
@@ -133,7 +136,6 @@ export class Dispatcher {
   async #start(entry: Entry, action: Action): Promise<void> {
     const creates = action.type === "create" ? 1 : 0;
     entry.isUnderWay = true;
-    this.#awaitingQuota.delete(entry);
     this.#underWay++;
     this.#createsUnderWay += creates;
     const refusal = await this.#perform(entry.subject, action);
@@ -146,7 +148,8 @@ export class Dispatcher {
     entry.isUnderWay = false;
     // The engine has heard the result, and says in its next pass what it wants now.
     entry.effect = undefined;
-    if (refusal === "quota") this.#awaitingQuota.add(entry);
+    if (action.type === "create" && refusal === "quota") this.#awaitingQuota.join(entry, action.manifest);
+    if (action.type === "create" && !refusal) this.#awaitingQuota.admitted(action.manifest);
 
     const survey = this.isCreating ? undefined : this.#survey;
     if (survey) {
