@@ -44,18 +44,18 @@ test("a run that was deleted before anyone recorded it is reported, and not made
   expect([world.submitted, world.problems]).toEqual([[300, 600, 900], []]);
 });
 
-test.each([
-  ["Forbidden", "is refused"],
-  ["ServiceUnavailable", "keeps failing until the deadline"],
-] as const)("a SubmissionError says %s if the create %s", async (hears) => {
-  const world = new CronWorld().schedule("sleep 1", { schedules: ["*/5 * * * *"] });
-  const mend = world.failAll(CREATE, { lands: "never", hears });
-  await world.advanceTo(420);
-  mend();
-  await world.advanceTo(500);
-  expect(world.problems).toEqual([`SubmissionError: Failed to submit Workflow ${nameAt(300)}: injected ${hears}`]);
-  expect([world.submitted, world.status.active]).toEqual([[], []]);
-});
+test.each([["Forbidden"], ["ServiceUnavailable"]] as const)(
+  "a create that is answered with %s until the deadline ends in a SubmissionError",
+  async (hears) => {
+    const world = new CronWorld().schedule("sleep 1", { schedules: ["*/5 * * * *"] });
+    const mend = world.failAll(CREATE, { lands: "never", hears });
+    await world.advanceTo(420);
+    mend();
+    await world.advanceTo(500);
+    expect(world.problems).toEqual([`SubmissionError: Failed to submit Workflow ${nameAt(300)}: injected ${hears}`]);
+    expect([world.submitted, world.status.active]).toEqual([[], []]);
+  },
+);
 
 test("a controller that was frozen past the time does not start the run long after it", async () => {
   const world = new CronWorld().schedule("sleep 1", { schedules: ["*/10 * * * *"] });
@@ -63,6 +63,14 @@ test("a controller that was frozen past the time does not start the run long aft
   world.controllers[0]!.freeze(200_000);
   await world.advanceTo(900);
   expect([world.submitted, world.problems]).toEqual([[], [expect.stringContaining("came to it too late")]]);
+});
+
+test("a run that expires while the CronWorkflows are still being listed is counted", async () => {
+  const world = new CronWorld().schedule("sleep 10", { workflowSpec: { ttlStrategy: { secondsAfterCompletion: 0 } } });
+  world.failNext({ kind: "CronWorkflow", verb: "list" }, {}, { replyDelayMs: 15_000 });
+  await world.outage(65, 90);
+  await world.advanceTo(115);
+  expect([world.kept, world.status.succeeded]).toEqual([[], 1]);
 });
 
 test("two controllers at once make each run once, and count it once", async () => {

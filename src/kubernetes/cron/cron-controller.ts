@@ -18,7 +18,7 @@ export class CronController {
   readonly #options: CronOptions;
   readonly #crons = new Map<string, TrackedCron>();
   #watch: Watch | undefined;
-  #isUnavailable = false;
+  #state: "starting" | "serving" | "unavailable" = "starting";
 
   constructor(options: CronOptions) {
     this.#options = options;
@@ -44,7 +44,7 @@ export class CronController {
       },
       onGone: (object) => this.#forget(cronKeyOf(runHeaderSchema.parse(object).metadata)),
       onListed: (uids) => {
-        this.#isUnavailable = false;
+        this.#state = "serving";
         for (const [key, { ref }] of this.#crons) if (!uids.has(ref.uid)) this.#forget(key);
       },
       onError: (error) => this.#warn(error),
@@ -60,7 +60,8 @@ export class CronController {
   #runsChanged(key: string): void {
     const cron = this.#crons.get(key);
     if (cron) cron.runsChanged();
-    else this.runs.forget(this.runs.of(key));
+    // Before the first list, a run that has gone may still be waiting to be counted.
+    else if (this.#state !== "starting") this.runs.forget(this.runs.of(key));
   }
 
   #forget(key: string): void {
@@ -72,8 +73,8 @@ export class CronController {
   /** A cluster without the kind, or a role without the right, is no fault, and is said once. */
   #warn(error: unknown): void {
     const isLasting = isUnserved(error) || hasStatus(error, 403);
-    if (isLasting && this.#isUnavailable) return;
-    this.#isUnavailable ||= isLasting;
+    if (isLasting && this.#state === "unavailable") return;
+    if (isLasting) this.#state = "unavailable";
     const message = isLasting ? "CronWorkflows are not served until they can be listed" : "trouble watching";
     this.#options.log.warn({ resource: CRON_WORKFLOWS.plural, error: messageOf(error) }, message);
   }
