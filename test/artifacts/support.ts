@@ -23,7 +23,7 @@ export function bench(secrets: Record<string, string> = {}) {
     at,
     context,
     abort: () => ending.abort(),
-    write(tree: Record<string, string | Buffer>) {
+    write: (tree: Record<string, string | Buffer>) => {
       for (const [name, content] of Object.entries(tree)) {
         fs.mkdirSync(name.endsWith("/") ? at(name) : dirname(at(name)), { recursive: true });
         if (typeof content === "string" && content.startsWith("-> ")) fs.symlinkSync(content.slice(3), at(name));
@@ -55,8 +55,8 @@ export function beneath(folder: string, tree: Tree): Tree {
 export const secret = (key: string) => ({ name: "credentials", key });
 
 /** Resolves to its origin, on loopback. */
-export async function serve(listener: RequestListener): Promise<string> {
-  const server = createServer(listener).listen(0, "127.0.0.1");
+export async function serve(listener: (...exchange: Parameters<RequestListener>) => unknown): Promise<string> {
+  const server = createServer((request, response) => void listener(request, response)).listen(0, "127.0.0.1");
   onTestFinished(() => server.close().closeAllConnections());
   await once(server, "listening");
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;

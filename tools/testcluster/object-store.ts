@@ -55,9 +55,18 @@ export async function startObjectStore(): Promise<ObjectStore> {
   const ports = await freePorts(PORT_FLAGS.length);
   const flags = [
     ...PORT_FLAGS.map((flag, index) => `${flag}=${ports[index]}`),
-    ...["-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock"],
-    ...[`-dir=${folder}`, `-ip=${API_ADDRESS}`, "-master.telemetry=false", "-master.electionTimeout=100ms"],
-    ...["-master.volumeSizeLimitMB=1024", "-volume.max=100", "-volume.minFreeSpace=100MiB"],
+    "-s3",
+    "-s3.config=s3.json",
+    "-s3.port.iceberg=0",
+    "-s3.localSocket=s3.sock",
+    "-filer.localSocket=filer.sock",
+    `-dir=${folder}`,
+    `-ip=${API_ADDRESS}`,
+    "-master.telemetry=false",
+    "-master.electionTimeout=100ms",
+    "-master.volumeSizeLimitMB=1024",
+    "-volume.max=100",
+    "-volume.minFreeSpace=100MiB",
   ];
   const server = startProcess("setpriv", ["--pdeathsig=KILL", program, "server", ...flags], { cwd: folder });
 
@@ -86,7 +95,9 @@ export async function startObjectStore(): Promise<ObjectStore> {
       stringData: { accesskey: keys.accessKey, secretkey: keys.secretKey },
     },
     client,
-    put: async (Key, Body) => void (await client.send(new PutObjectCommand({ Bucket: BUCKET, Key, Body }))),
+    async put(Key, Body) {
+      await client.send(new PutObjectCommand({ Bucket: BUCKET, Key, Body }));
+    },
     async get(Key) {
       const { Body } = await client.send(new GetObjectCommand({ Bucket: BUCKET, Key }));
       return Buffer.from((await Body?.transformToByteArray()) ?? []);
