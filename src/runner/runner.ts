@@ -346,8 +346,9 @@ export class Runner {
         for (const child of fact.children) this.childChanged(child);
         return this.#inventory.dispelDoubts();
       case "run-deleted":
-        // It may stay for a while, to have its artifacts collected.
-        return this.#tenure?.engine.record.run.metadata.finalizers?.length ? this.#reload() : this.#finish();
+        // It may stay for a while, to have its artifacts collected. If the watch was quicker, it is being loaded anew.
+        if (!this.#tenure) return;
+        return this.#tenure.engine.record.run.metadata.finalizers?.length ? this.#reload() : this.#finish();
     }
   }
 

@@ -22,7 +22,15 @@ it(`keeps every promise through ${SEEDS} seeds, which between them meet every ki
   expect(violations).toEqual([]);
   const faults = Object.keys({ ...REQUEST_FAULTS, ...HARMLESS_INCIDENTS, ...DISRUPTIONS, ...INTERVENTIONS });
   expect(faults.filter((fault) => !exercised.has(`fault: ${fault}`))).toEqual([]);
-  const features = ["cache hits", "daemons", "sidecars", "hooks", "imported templates", "waits for a lock"];
+  const features = [
+    "cache hits",
+    "daemons",
+    "sidecars",
+    "hooks",
+    "imported templates",
+    "waits for a lock",
+    "artifacts deleted",
+  ];
   const edits = ["runs resumed by hand", "runs retried by hand"];
   expect([...features, ...edits].filter((feature) => !exercised.has(`exercised: ${feature}`))).toEqual([]);
 }, 180_000);

@@ -1,6 +1,7 @@
 // One seed: generated workflows meet a storm of faults, and afterwards everything must come to rest as promised.
 import { attend } from "./attendant.ts";
 import { mainOf, type RunRecord, templateOf } from "./checks/evidence.ts";
+import { hasOurFinalizer } from "./checks/run-view.ts";
 import { Storm } from "./faults/storm.ts";
 import type { Journal } from "./journal.ts";
 import { Random, type Range } from "./random.ts";
@@ -38,10 +39,7 @@ export async function simulate(seed: number, onLine?: (line: string) => void): P
     await storm.pass();
     journal.note("", () => "the faults have stopped");
     await world.settle();
-    if (locks) {
-      world.user.create(lockProbe("probe"), LOCK_NAMESPACE);
-      await world.settle();
-    }
+    await tryWhatLasts(world, locks);
   } catch (error) {
     journal.violation("no internal error", error instanceof Error ? String(error.stack) : String(error));
   }
@@ -55,8 +53,19 @@ export async function simulate(seed: number, onLine?: (line: string) => void): P
   return journal;
 }
 
+/** Only a later run shows that the locks are free, and only a deletion that artifacts go with their run. */
+async function tryWhatLasts(world: World, locks: boolean): Promise<void> {
+  const held = world.cluster.store.list("Workflow").filter(hasOurFinalizer);
+  for (const run of held)
+    world.user.delete(run, { propagationPolicy: world.random.pick(["Background", "Foreground"]) });
+  if (locks) world.user.create(lockProbe("probe"), LOCK_NAMESPACE);
+  if (locks || held.length > 0) await world.settle();
+}
+
 function configOf(random: Random, locks: boolean): object {
   return {
+    image: "wakeless",
+    artifactRepository: { s3: { endpoint: "store", bucket: "artifacts", keyFormat: "{{workflow.uid}}/{{pod.name}}" } },
     parallelism: locks && random.chance(0.4) ? random.integer([1, 2]) : undefined,
     compression: random.chance(0.1) ? { minNodes: 4 } : undefined,
     keptLogs: random.chance(0.3) ? { lines: 5 } : undefined,

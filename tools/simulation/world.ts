@@ -12,7 +12,7 @@ import { User } from "./user.ts";
 import { HOUR_MS, MINUTE_MS, VirtualTime } from "./virtual-time.ts";
 
 /** Longer than any step, delay, time to live or grace period in a simulated workflow. */
-const QUIET_MS = 12 * MINUTE_MS;
+const QUIET_MS = 16 * MINUTE_MS;
 const CONVERGENCE_LIMIT_MS = 12 * HOUR_MS;
 
 const parallelismSchema = z.object({ parallelism: z.number().default(Infinity) });

@@ -1,3 +1,4 @@
+import { checkArtifacts, watchArtifacts } from "./artifacts.ts";
 import { watchStarts } from "./at-most-once.ts";
 import { checkBudgets } from "./budgets.ts";
 import { watchEtiquette } from "./etiquette.ts";
@@ -15,11 +16,13 @@ export function startChecks(evidence: Evidence): void {
   watchRemovals(evidence);
   watchEtiquette(evidence);
   watchLocks(evidence);
+  watchArtifacts(evidence);
 }
 
 /** What must hold once everything has come to rest. */
 export function finishChecks(evidence: Evidence): void {
   checkLeftovers(evidence);
+  checkArtifacts(evidence);
   for (const run of evidence.runs.values()) {
     checkResults(evidence, run);
     checkBudgets(evidence, run);

@@ -2,6 +2,7 @@
 import { CLAIM_PROTECTION } from "../cluster/api/admission.ts";
 import { deleteOptionsSchema } from "../cluster/api/registry.ts";
 import type { Call } from "../cluster/api/route.ts";
+import { isErrand } from "../cluster/kubelet/bucket.ts";
 import { type ApiObject, describe, finalizersOf, isDeleting } from "../cluster/objects.ts";
 import { isController } from "../controller-process.ts";
 import type { Journal } from "../journal.ts";
@@ -11,12 +12,14 @@ import { isOurs, isScheduled, runUidOf } from "./run-view.ts";
 /** Other parties in the simulation name their finalizers and annotations with this. */
 export const FOREIGN_PREFIX = "example.com/";
 
-export function watchEtiquette({ cluster, journal }: Evidence): void {
+export function watchEtiquette({ cluster, journal, runs }: Evidence): void {
   cluster.store.subscribe(({ type, object, previous, actor }) => {
     if (!isController(actor) || object.kind === "Event") return;
     if (previous === undefined) {
       if (object.metadata.ownerReferences?.[0]?.uid === runUidOf(object)) return;
       if (isScheduled(object) || object.kind === "ConfigMap") return;
+      // The garbage collector would take it from a run that is being deleted.
+      if (isErrand(object) && runs.get(runUidOf(object))?.deletedBy !== undefined) return;
       journal.violation("etiquette", `${describe(object)} was created without its run as owner`);
       return;
     }

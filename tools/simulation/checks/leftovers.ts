@@ -1,6 +1,14 @@
 // Nothing is left that should have gone, and nothing goes that should have stayed.
 import type { Change } from "../cluster/api/store.ts";
-import { type ApiObject, claimNamesOf, describe, hasFinished, isDeleting, isPod } from "../cluster/objects.ts";
+import {
+  type ApiObject,
+  claimNamesOf,
+  describe,
+  hasFinished,
+  isDeleting,
+  isPod,
+  withoutFinalizer,
+} from "../cluster/objects.ts";
 import { isController } from "../controller-process.ts";
 import { type Evidence, releases, type RunRecord, undisturbedEnd } from "./evidence.ts";
 import { dueOf, expiryOf } from "./policies.ts";
@@ -57,8 +65,10 @@ export function checkLeftovers(evidence: Evidence): void {
 }
 
 function problemWithLeftover(evidence: Evidence, object: ApiObject): string | undefined {
-  if (hasOurFinalizer(object)) return "still has our finalizer";
   const run = evidence.runs.get(object.kind === "Workflow" ? object.metadata.uid : runUidOf(object));
+  const collectsLater = run?.policies.artifactGC?.strategy === "OnWorkflowDeletion" && !isDeleting(object);
+  const rest = collectsLater ? withoutFinalizer(object, "wakeless.dev/artifacts") : object;
+  if (hasOurFinalizer(rest)) return "still has our finalizer";
   // What was orphaned is its user's to look after, unless it can never start.
   if (run?.orphaned && object.kind !== "Workflow") {
     return isPod(object) && object.spec.schedulingGates?.length ? "is orphaned behind our gate" : undefined;

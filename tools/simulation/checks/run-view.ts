@@ -76,6 +76,7 @@ export const policiesSchema = z.object({
   podGC: z
     .object({ strategy: text, labelSelector: z.object({ matchLabels: z.record(z.string(), z.string()) }).optional() })
     .optional(),
+  artifactGC: z.object({ strategy: text }).optional(),
   volumeClaimGC: z.object({ strategy: text }).optional(),
   ttlStrategy: z
     .object({ secondsAfterCompletion: count, secondsAfterSuccess: count, secondsAfterFailure: count })

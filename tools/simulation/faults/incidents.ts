@@ -115,6 +115,11 @@ export const DISRUPTIONS: Readonly<Record<string, Incident>> = {
     world.user.stripOurFinalizer(pod);
     world.user.delete(pod, { gracePeriodSeconds: random.pick([0, undefined]) });
   }),
+  "artifact store refuses deletes": ({ world, atEnd }) => {
+    const { bucket } = world.cluster.kubelet;
+    bucket.refusesDeletes = true;
+    atEnd(() => (bucket.refusesDeletes = false));
+  },
   "registry down": ({ world, atEnd }) => {
     const { supplies } = world.cluster.kubelet;
     supplies.registryIsDown = true;

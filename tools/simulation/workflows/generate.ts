@@ -28,6 +28,9 @@ export function generateWorkflow(random: Random, name: string, traits: Traits): 
     hooks: hook && { begun: { expression: 'workflow.status == "Running"', template: hook.name } },
     templates: generator.templates,
     synchronization: locks && random.chance(0.3) ? synchronizationOf(random, "run") : undefined,
+    artifactGC: traits.storesArtifacts
+      ? { strategy: random.pick(["OnWorkflowCompletion", "OnWorkflowDeletion"]) }
+      : undefined,
     priority: locks ? random.pick([undefined, 1]) : undefined,
     volumeClaimTemplates: hasClaim ? [claim] : undefined,
     parallelism: random.chance(0.2) ? random.integer([1, 3]) : undefined,

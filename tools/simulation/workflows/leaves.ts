@@ -71,7 +71,7 @@ export function generateDaemon(random: Random, name: string): object {
 /** It takes the parameter `given`, and prints its process's number. With `writesFile` that is its parameter `out` too. */
 export function generateLeaf(random: Random, options: LeafOptions): { template: object; writesFile: boolean } {
   const flaw = options.mayFail && random.chance(0.45) ? flawOf(random) : {};
-  const writesFile = random.chance(0.25);
+  const writesFile = random.chance(options.storesArtifacts ? 0.7 : 0.25);
   const isBulky = writesFile && random.chance(0.3);
   const source = [
     "{{inputs.parameters.given}}",
@@ -87,10 +87,12 @@ export function generateLeaf(random: Random, options: LeafOptions): { template: 
   const volumeMounts = options.hasClaim && random.chance(0.7) ? [{ name: CLAIM_NAME, mountPath: "/work" }] : undefined;
   const container = { image: IMAGE, volumeMounts, ...flaw.container };
   const files = ["out", ...(isBulky ? ["bulk"] : [])].map((name) => ({ name, valueFrom: { path: `/tmp/${name}` } }));
+  const artifactGC = random.pick([undefined, undefined, { strategy: "OnWorkflowCompletion" }, { strategy: "Never" }]);
+  const artifacts = options.storesArtifacts ? [{ name: "file", path: "/tmp/out", artifactGC }] : undefined;
   const template = {
     name: options.name,
     inputs: { parameters: [{ name: "given", default: ":" }] },
-    outputs: writesFile ? { parameters: files } : undefined,
+    outputs: writesFile ? { parameters: files, artifacts } : undefined,
     metadata: random.chance(0.5) ? { labels: SWEPT_LABEL } : undefined,
     ...(random.chance(0.2)
       ? { script: { ...container, command: ["sh"], source } }

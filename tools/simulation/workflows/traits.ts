@@ -10,6 +10,7 @@ export interface Traits {
   readonly suspends: boolean;
   readonly hasCompany: boolean;
   readonly hasHooks: boolean;
+  readonly storesArtifacts: boolean;
   /** What comes from the WorkflowTemplate that has the run's name. */
   readonly imports: "nothing" | "leaves" | "spec";
 }
@@ -23,6 +24,7 @@ export function traitsOf(random: Random, { locks }: Pick<Traits, "locks">): Trai
     suspends: random.chance(0.2),
     hasCompany: random.chance(0.25),
     hasHooks: random.chance(0.2),
+    storesArtifacts: random.chance(0.2),
     imports: random.chance(0.25) ? random.pick(["leaves", "spec"]) : "nothing",
   };
 }

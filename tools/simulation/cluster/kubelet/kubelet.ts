@@ -2,6 +2,7 @@
 import { ApiError } from "../api/errors.ts";
 import type { ClusterContext } from "../context.ts";
 import { type ApiObject, hasFinished, isDeleting, isPod, type Pod } from "../objects.ts";
+import { Bucket } from "./bucket.ts";
 import type { Ledger } from "./ledger.ts";
 import { KUBELET, PodWorker } from "./pod-worker.ts";
 import type { NodeContext } from "./sandbox.ts";
@@ -11,13 +12,14 @@ const REJECTION = { reason: "OutOfcpu", message: "Pod was rejected: Node didn't 
 
 export class Kubelet {
   readonly supplies = new Supplies();
+  readonly bucket = new Bucket();
   /** How many of the next pods to arrive are turned away. */
   rejections = 0;
   readonly #context: NodeContext;
   readonly #workers = new Map<string, PodWorker>();
 
   constructor({ store, registry, time, random }: ClusterContext, ledger: Ledger) {
-    this.#context = { store, registry, time, random, ledger, supplies: this.supplies };
+    this.#context = { store, registry, time, random, ledger, supplies: this.supplies, bucket: this.bucket };
     store.subscribe(({ object: pod, previous, actor }) => {
       if (!isPod(pod) || pod.spec.nodeName === undefined || actor === KUBELET) return;
       const wasScheduled = previous !== undefined && isPod(previous) && previous.spec.nodeName !== undefined;

@@ -3,14 +3,16 @@ import type { Range } from "../../random.ts";
 import { SECOND_MS } from "../../virtual-time.ts";
 import type { ClusterContext } from "../context.ts";
 import type { Container, ContainerState, Pod } from "../objects.ts";
+import { type Bucket, isErrand } from "./bucket.ts";
 import type { Ledger, Process } from "./ledger.ts";
 import { type Exit, exitWith, interpret } from "./program.ts";
 import type { Supplies } from "./supplies.ts";
-import { COLLECTOR, isHelper, reportOf, scriptOf } from "./wrapper.ts";
+import { COLLECTOR, isHelper, reportOf, SAVER, scriptOf } from "./wrapper.ts";
 
 const MAIN = "main";
 const START_MS: Range = [20, 3000];
 const HELPER_MS: Range = [5, 300];
+const TRANSFER_MS: Range = [20, 1500];
 const SIGNAL_HANDLING_MS: Range = [5, 4000];
 const MIN_GRACE_MS = 2 * SECOND_MS;
 const RETRY = { initialDelayMs: 10 * SECOND_MS, maxDelayMs: 300 * SECOND_MS };
@@ -21,6 +23,7 @@ const NEVER_STARTED: ContainerState = { terminated: { exitCode: 137, reason: "Co
 export interface NodeContext extends ClusterContext {
   readonly ledger: Ledger;
   readonly supplies: Supplies;
+  readonly bucket: Bucket;
 }
 
 interface Running {
@@ -99,6 +102,7 @@ export class Sandbox {
       this.#endHelper(container.name, "", rest);
       return;
     }
+    if (isErrand(this.#pod)) return this.#runErrand();
     const process = ledger.start(this.#pod, container.name, scriptOf(this.#pod, container));
     const { durationMs, exit, codeOnTerm } = interpret(process.script, process.pid, random);
     const running = { container, process, codeOnTerm, sawSigterm: false };
@@ -109,9 +113,24 @@ export class Sandbox {
       this.#startInTurn(rest);
     });
     for (const other of container.name === MAIN ? this.#pod.spec.containers : []) {
-      if (other.name === COLLECTOR) this.#set(COLLECTOR, { running: { startedAt: time.timestamp() } });
+      if (isHelper(other)) this.#set(other.name, { running: { startedAt: time.timestamp() } });
       else if (other !== container) this.#run(other, []);
     }
+  }
+
+  #runErrand(): void {
+    const { time, random, bucket } = this.#context;
+    time.after(random.magnitude(TRANSFER_MS), () => {
+      this.#startsNoMore = true;
+      this.#setTerminated(MAIN, exitWith(bucket.deleteFor(this.#pod) ? 0 : 1), undefined);
+    });
+  }
+
+  #save(exit: Exit): void {
+    const { time, random, bucket } = this.#context;
+    time.after(random.magnitude(TRANSFER_MS), () =>
+      this.#setTerminated(SAVER, exitWith(0), bucket.saveFor(this.#pod, exit)),
+    );
   }
 
   #end(running: Running, exit: Exit, signalled: boolean): void {
@@ -122,6 +141,7 @@ export class Sandbox {
     const report = signalled && exit.code === 137 ? undefined : reportOf(container, exit, sawSigterm);
     this.logs.set(container.name, exit.stdout);
     this.#setTerminated(container.name, exit, report?.terminationMessage);
+    if (container.name === MAIN && this.#states.has(SAVER)) this.#save(exit);
     if (container.name === MAIN && this.#states.has(COLLECTOR)) this.#endHelper(COLLECTOR, report?.parcel ?? "", []);
   }
 

@@ -4,6 +4,7 @@ import type { Container, Pod } from "../objects.ts";
 import type { Exit } from "./program.ts";
 
 export const COLLECTOR = "wakeless-collect";
+export const SAVER = "wakeless-save";
 const WRAPPER = "/.wakeless/bin/wrapper";
 const MAX_TERMINATION_MESSAGE_BYTES = 4096;
 
@@ -41,7 +42,7 @@ export function reportOf({ command = [] }: Container, exit: Exit, sawSigterm: bo
   };
 }
 
-function frame(name: string, state: string, content = ""): string {
+export function frame(name: string, state: string, content = ""): string {
   const line = `wakeless1 ${name} ${state} ${Buffer.from(content).toString("base64")}`;
   return `${line} ${createHash("sha256").update(line).digest("hex").slice(0, 16)}\n`;
 }
