@@ -22,6 +22,8 @@ export function completeLocation<Location extends ArtifactLocation>(
   // Clients that are written in Go spell an unset field as an empty string.
   const own = Object.entries(location.s3 ?? {}).filter(([, value]) => value !== undefined && value !== "");
   const s3: typeof store = { ...store, ...Object.fromEntries(own) };
+  // A local run's folder stands in for the repository's server, whichever of its buckets is meant.
+  if (!store.bucket && !s3.endpoint) delete s3.bucket;
   // With no bucket it would go to a local run's folder, which is not what an endpoint asks for.
   if (s3.endpoint && !s3.bucket) throw new TemplateError("s3 has an endpoint but no bucket");
   return { ...location, s3 };

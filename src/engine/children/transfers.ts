@@ -3,7 +3,6 @@ import { z } from "zod";
 import { artifactSchema } from "../../manifest/schema/artifacts.ts";
 import { ANNOTATION, HELPER_PREFIX } from "../keys.ts";
 import { readAnnotation, type Annotated } from "./annotation.ts";
-import type { Pod } from "./child.ts";
 
 /** Its location is complete, down to the file's name. An `s3` with no bucket is a local run's folder. */
 const placedArtifactSchema = artifactSchema.extend({ name: z.string(), path: z.string() });
@@ -37,13 +36,6 @@ export type TransferResults = Record<string, TransferResult>;
 export const FETCH_CONTAINER = `${HELPER_PREFIX}fetch`;
 /** On a cluster, the container that stores the outputs and logs. */
 export const SAVE_CONTAINER = `${HELPER_PREFIX}save`;
-
-/** An upload takes as long as it takes. It gives up by itself when a store stops answering. */
-export function isSaving(pod: Pod): boolean {
-  return (
-    pod.status.containerStatuses?.some(({ name, state }) => name === SAVE_CONTAINER && !state?.terminated) ?? false
-  );
-}
 
 export function transferRequestOf(pod: Annotated): TransferRequest | undefined {
   return readAnnotation(pod, ANNOTATION.transfers, transferRequestSchema);

@@ -1,6 +1,7 @@
 // A real admission webhook, which adds containers to the pods of one namespace as a service mesh does.
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
@@ -22,10 +23,13 @@ export const INJECTED = { "example.com/inject": "true" };
 /** `patch` is a JSON patch of a pod. Returns once it is in force. */
 export async function inject(context: TestContext, cluster: TestNamespace, patch: object[]) {
   const credentials = await selfSigned();
-  const server = createServer(credentials, async (incoming, outgoing) => {
+  const answer = async (incoming: IncomingMessage, outgoing: ServerResponse) => {
     const { request, ...review } = (await json(incoming)) as { request: { uid: string } };
     const response = { uid: request.uid, allowed: true, patchType: "JSONPatch", patch: btoa(JSON.stringify(patch)) };
     outgoing.setHeader("Content-Type", "application/json").end(JSON.stringify({ ...review, response }));
+  };
+  const server = createServer(credentials, (incoming, outgoing) => {
+    answer(incoming, outgoing).catch(() => outgoing.destroy());
   });
   await once(server.listen(0, API_ADDRESS), "listening");
   context.onTestFinished(async () => {
@@ -46,7 +50,8 @@ export async function inject(context: TestContext, cluster: TestNamespace, patch
   };
   await api.create(WEBHOOKS, { metadata: { name: cluster.namespace }, webhooks: [webhook] });
 
-  const probe = { ...barePod({}, { initContainers: [barePod({ name: "first" }).spec.containers[0]] }) };
+  // A patch can add only to a list that is there.
+  const probe = barePod({}, { initContainers: barePod({ name: "first" }).spec.containers });
   const isInForce = async () => {
     const metadata = { ...probe.metadata, labels: INJECTED };
     const { spec } = await api.create(`${cluster.path("pods")}?dryRun=All`, { ...probe, metadata });

@@ -2,14 +2,14 @@ import { describe, expect, test } from "vitest";
 import { helping } from "../../suite/templates.ts";
 import { inputs, parameters, shell, workflow } from "../../support/workflows.ts";
 import { type Behaviour, type Options, play } from "../stage.ts";
-import { exited, running, showing, waiting } from "./statuses.ts";
+import { exited, noting, running, showing, waiting } from "./statuses.ts";
 
 /** Also notes what was done to the pod, and when. */
 function tell(template: { name: string }, story: Behaviour["story"], options: Options = {}) {
   const acts = new Set<string>();
   const stage = play(workflow([template]), {
     behave: () => ({ story }),
-    refuse: ({ type }, second) => void ((type === "stop" || type === "delete") && acts.add(`${type}@${second}`)),
+    refuse: noting(acts),
     ...options,
   });
   const states = Object.values(stage.run.status?.nodes ?? {}).map((node) => [node.name, node.phase]);

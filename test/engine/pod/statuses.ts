@@ -1,5 +1,6 @@
-// What a kubelet reports, for a `story`.
+// What a kubelet reports, for a `story`, and what the engine does about it.
 import { formatTime } from "../../../src/expression/time.ts";
+import type { Options } from "../stage.ts";
 
 export const running = (ready = true) => ({ ready, state: { running: {} } });
 export const waiting = (reason: string) => ({ state: { waiting: { reason, message: "why" } } });
@@ -17,4 +18,12 @@ export function showing(containers: Record<string, { state: object }>, status = 
   const alive = states.some((state) => "waiting" in state) ? "Pending" : "Running";
   const phase = states.every((state) => "terminated" in state) ? ended : alive;
   return { status: { phase, containerStatuses, ...status } };
+}
+
+/** For `refuse`: refuses nothing, and notes when a pod was stopped or deleted. */
+export function noting(acts: Set<string>): Options["refuse"] {
+  return ({ type }, second) => {
+    if (type === "stop" || type === "delete") acts.add(`${type}@${second}`);
+    return undefined;
+  };
 }

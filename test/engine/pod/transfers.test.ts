@@ -3,7 +3,7 @@ import { transferRequestOf } from "../../../src/engine/children/transfers.ts";
 import { helping } from "../../suite/templates.ts";
 import { shell, workflow } from "../../support/workflows.ts";
 import { type Behaviour, type Options, play } from "../stage.ts";
-import { exited, running, showing, waiting } from "./statuses.ts";
+import { exited, noting, running, showing, waiting } from "./statuses.ts";
 
 const STORE = { endpoint: "store.test", bucket: "runs", accessKeySecret: { name: "keys", key: "id" } };
 const ELSEWHERE = { endpoint: "other.test", bucket: "theirs" };
@@ -105,6 +105,13 @@ test("inputs are completed from the repository, and shown to the containers that
   });
 });
 
+test("a bucket with no endpoint is in a local run's folder, and otherwise on the repository's server", () => {
+  const fields = { inputs: { artifacts: [{ name: "data", path: "/data", s3: { bucket: "other", key: "k" } }] } };
+  const locationUnder = (s3: object) => runStep(fields, { repository: { s3 } }).request?.inputs[0]?.s3;
+  expect(locationUnder({ keyFormat: "{{workflow.uid}}" })).toEqual({ key: "k" });
+  expect(locationUnder(STORE)).toEqual({ ...STORE, bucket: "other", key: "k" });
+});
+
 describe("what comes back", () => {
   const answering = (transfers?: object) => ({ capture: () => ({ outputs: { files: [] }, transfers }) });
 
@@ -139,10 +146,6 @@ describe("an upload", () => {
     capture: (second: number) =>
       second < HOUR ? undefined : { outputs: { files: [] }, transfers: { report: "saved" } },
   };
-  const noting =
-    (acts: Set<string>): Options["refuse"] =>
-    ({ type }, second) =>
-      void ((type === "stop" || type === "delete") && acts.add(`${type}@${second}`));
 
   test("takes as long as it takes, and the sidecar is stopped only after it", () => {
     const acts = new Set<string>();
