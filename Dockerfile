@@ -36,7 +36,8 @@ RUN set -e; \
     echo '{"type":"module"}' >/opt/wakeless/package.json; \
     printf '#!/bin/sh\nexec node /opt/wakeless/wakeless.js "$@"\n' >/usr/local/bin/wakeless; \
     chmod 755 /usr/local/bin/wakeless
-COPY --from=bundle /bundle /opt/wakeless
 USER 65532:65532
 ENTRYPOINT ["wakeless"]
 CMD ["--help"]
+# Last, so that a new bundle reuses every step above.
+COPY --from=bundle /bundle /opt/wakeless
