@@ -1,4 +1,6 @@
 // A run that this process owns: its store, and the runner and platform that drive it until it is cleaned up.
+import { isAlive } from "../engine/children/pod-facts.ts";
+import { isCollector } from "../engine/cleanup/artifacts/batches.ts";
 import type { CleanupReport } from "../engine/cleanup/report.ts";
 import { restOf } from "../engine/cleanup/rest.ts";
 import { EditRefusal } from "../engine/edits/refusal.ts";
@@ -7,7 +9,7 @@ import { editSuspension } from "../engine/edits/suspension.ts";
 import { DEFAULT_SETTINGS, type EngineSettings } from "../engine/settings.ts";
 import { isFinal, type StoredRun } from "../engine/status/stored-run.ts";
 import { parseTime } from "../expression/time.ts";
-import { Runner, type RunProgress } from "../runner/runner.ts";
+import { Runner } from "../runner/runner.ts";
 import { systemClock } from "../runner/system-clock.ts";
 import { LocalCatalog } from "./catalog.ts";
 import { discardRun } from "./discard.ts";
@@ -54,7 +56,7 @@ export interface Outcome {
   readonly fate: { kind: "kept"; ending: Ending } | { kind: "deleted" } | { kind: "unfinished"; cause?: unknown };
 }
 
-const ARTIFACT_PATIENCE_MS = 2000;
+const STUCK_CHECK_MS = 500;
 
 const LOCAL_SETTINGS: EngineSettings = {
   ...DEFAULT_SETTINGS,
@@ -81,7 +83,6 @@ export class OwnedRun {
   readonly #locks: LocalLocks;
   readonly #runner: Runner;
   #hasFinished = false;
-  #patience: NodeJS.Timeout | undefined;
 
   constructor(entry: RunEntry, ownership: Ownership, store: LocalRunStore, options: DriveOptions) {
     const { log, onProgress, onRequest, disruptor, plugins, recover, ...platformOptions } = options;
@@ -110,10 +111,7 @@ export class OwnedRun {
       catalog: new LocalCatalog(homeOf(entry), options.supplied),
       locks: this.#locks.open,
       plugins,
-      onProgress: (progress) => {
-        onProgress?.(progress);
-        this.#leaveIfStuck(progress);
-      },
+      onProgress,
     });
     serveRequests(ownership, async (request) => {
       const effect = await this.change(request);
@@ -195,10 +193,20 @@ export class OwnedRun {
     }
   }
 
+  /** Has `drive` try at once to delete the artifacts that it failed to delete before. */
+  async skipBackoff(): Promise<void> {
+    for (const child of await this.#platform.survey()) {
+      const hasFailed = child.kind === "Pod" && child.status.phase === "Failed";
+      if (hasFailed && isCollector(child)) await this.#platform.delete(child, { ifUnchanged: false });
+    }
+  }
+
   /** A store that refuses to delete an artifact may do so for days, and a person is waiting. */
-  #leaveIfStuck({ run, cleanup }: RunProgress): void {
-    if (!isFinal(run.status?.phase) || !cleanup().blocked.some(({ kind }) => kind === "Artifact")) return;
-    this.#patience ??= setTimeout(() => this.halt(), ARTIFACT_PATIENCE_MS);
+  async #leaveIfStuck(): Promise<void> {
+    const { current } = this.#runner;
+    if (!isFinal(current?.run.status?.phase) || !current.cleanup().blocked.some(({ kind }) => kind === "Artifact"))
+      return;
+    if (!(await this.#platform.survey()).some((child) => child.kind === "Pod" && isAlive(child))) this.halt();
   }
 
   /** Has `drive` end the run as an Error, and clean up. */
@@ -217,9 +225,10 @@ export class OwnedRun {
     const haltAtExit = (): void => this.halt();
     process.once("exit", haltAtExit);
     this.#runner.start();
+    const stuckCheck = setInterval(() => void this.#leaveIfStuck(), STUCK_CHECK_MS);
     const { cleanup } = await this.#runner.finished;
     this.#hasFinished = true;
-    clearTimeout(this.#patience);
+    clearInterval(stuckCheck);
 
     const fate = await this.#putAway().catch((cause: unknown) => ({ kind: "unfinished", cause }) as const);
     process.off("exit", haltAtExit);

@@ -1,5 +1,8 @@
 // Takes over a run whose owner has died. The runner records and cleans up; this only sets it going.
-import { isFinal } from "../engine/status/stored-run.ts";
+import { secretsOf } from "../artifacts/secrets.ts";
+import { isKeyOnly } from "../engine/children/repository.ts";
+import { FINALIZERS, hasFinalizer } from "../engine/keys.ts";
+import { isFinal, type StoredRun } from "../engine/status/stored-run.ts";
 import { isEngaged } from "../engine/tasks/plugin/engagement.ts";
 import { discardRun } from "./discard.ts";
 import { reapRun } from "./kubelet/reap.ts";
@@ -30,7 +33,13 @@ async function openOrRetire(entry: RunEntry): Promise<LocalRunStore | undefined>
   }
 }
 
-async function finishRun(entry: RunEntry, ownership: Ownership, store: LocalRunStore, equip: Equip): Promise<Recovery> {
+async function finishRun(
+  entry: RunEntry,
+  ownership: Ownership,
+  store: LocalRunStore,
+  equip: Equip,
+  isAskedFor = false,
+): Promise<Recovery> {
   const setup = await readSetup(entry);
   const { documents = [], ...equipment } = equip(setup);
   const hadEnded = isFinal(store.latest.status?.phase);
@@ -44,6 +53,7 @@ async function finishRun(entry: RunEntry, ownership: Ownership, store: LocalRunS
     onProgress: () => patience.refresh(),
   });
   const patience = setTimeout(() => owned.halt(), PATIENCE_MS);
+  if (isAskedFor) await owned.skipBackoff();
   owned.abandon(INTERRUPTED);
   const { run, fate, cleanup } = await owned.drive();
   clearTimeout(patience);
@@ -73,8 +83,18 @@ export async function recoverRun(entry: RunEntry, equip: Equip): Promise<Recover
   }
 }
 
+/** The names of the Secrets that it takes to reach the artifacts which may go with the run. */
+function secretsOfArtifacts({ status }: StoredRun): string[] {
+  const artifacts = Object.values(status?.nodes ?? {}).flatMap(({ outputs }) => outputs?.artifacts ?? []);
+  const repository = status?.artifactRepositoryRef?.artifactRepository;
+  const locations = artifacts
+    .filter(({ s3, deleted, artifactGC }) => s3 && !deleted && artifactGC?.strategy !== "Never")
+    .map((artifact) => (isKeyOnly(artifact) ? { s3: { ...repository?.s3, ...artifact.s3 } } : artifact));
+  return [...new Set(locations.flatMap(secretsOf).map(({ name }) => name))];
+}
+
 /** Deletes a run, after any artifacts that are to go with it. Resolves to false if the run has an owner, or is gone. */
-export async function removeRun(entry: RunEntry, equip: Equip): Promise<boolean> {
+export async function removeRun(entry: RunEntry, equip: Equip, secretNames: readonly string[]): Promise<boolean> {
   await checkFormat(journalPathOf(entry));
   const ownership = await Ownership.claim(entry.folder);
   if (ownership === undefined) return false;
@@ -82,11 +102,17 @@ export async function removeRun(entry: RunEntry, equip: Equip): Promise<boolean>
     const store = await LocalRunStore.open(journalPathOf(entry)).catch((error: unknown) => {
       if (!(error instanceof DamagedJournalError)) throw error;
     });
-    if (store?.latest.metadata.finalizers?.length) {
+    if (store && hasFinalizer(store.latest.metadata, FINALIZERS.artifacts)) {
+      const lacking = secretsOfArtifacts(store.latest).filter((name) => !secretNames.includes(name));
+      if (lacking.length > 0) {
+        await store.close();
+        const advice = "Give it to `wakeless delete` with -f FILE, or leave the artifacts behind with --force";
+        throw new Error(`deleting its artifacts needs the Secret ${lacking.join(", ")}. ${advice}`);
+      }
       await unmarkEnded(entry);
       await store.delete();
       await reapRun(workFolderOf(entry));
-      await finishRun({ ...entry, ending: undefined }, ownership, store, equip);
+      await finishRun({ ...entry, ending: undefined }, ownership, store, equip, true);
     } else {
       await store?.close();
       await discardRun(entry);

@@ -1,8 +1,9 @@
 import { existsSync, readdirSync } from "node:fs";
-import { createServer } from "node:http";
+import { createServer, type RequestListener } from "node:http";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { lint, run } from "../../src/library/index.ts";
+import { documentOf } from "../../src/library/input/documents.ts";
 import { remove } from "../../src/library/local/housekeeping.ts";
 import { pluginPort } from "../../src/library/plugins.ts";
 import { listHome } from "../../src/local/store/home.ts";
@@ -16,6 +17,13 @@ const pluginStep = (more = {}) => ({
   ...more,
 });
 const sized = { arguments: { parameters: [{ name: "size", value: "1" }] } };
+
+async function listen(onTestFinished, handler: RequestListener) {
+  const server = createServer(handler);
+  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
+  onTestFinished(() => server.close().closeAllConnections());
+  return (server.address() as { port: number }).port;
+}
 
 describe.concurrent("the library", () => {
   it("lints text and objects together, and places each finding", async () => {
@@ -143,11 +151,42 @@ describe.concurrent("the library", () => {
     expect([existsSync(file), readdirSync(join(options.home, "runs"))]).toEqual([false, []]);
   });
 
+  it("keeps a run whose artifact it cannot delete, until it has the Secret and the store agrees", async ({
+    onTestFinished,
+  }) => {
+    const deleted: string[] = [];
+    let isRefusing = true;
+    const port = await listen(onTestFinished, (request, response) =>
+      request.resume().on("end", () => {
+        const isRefused = isRefusing && request.method !== "PUT";
+        if (request.method === "DELETE" && !isRefused) deleted.push(request.url.split("?")[0]);
+        response.writeHead(isRefused ? 403 : 200).end(request.method === "GET" ? "<ListBucketResult/>" : "");
+      }),
+    );
+    const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "keys" }, stringData: { a: "a" } };
+    const key = { name: "keys", key: "a" };
+    const store = { endpoint: `127.0.0.1:${port}`, insecure: true, region: "here", bucket: "bucket" };
+    const s3 = { ...store, key: "out", accessKeySecret: key, secretKeySecret: key };
+    const artifacts = [{ name: "out", path: "out", s3, artifactGC: { strategy: "OnWorkflowDeletion" } }];
+    const options = here();
+    await run([workflow([shell("main", "echo made >out", { outputs: { artifacts } })]), secret], options);
+    const runs = async () => (await listHome(options.home)).runs;
+    const removeWith = async (...secrets) =>
+      remove(
+        (await runs())[0],
+        secrets.map((each) => documentOf(each, "file")),
+      );
+
+    await expect(removeWith()).rejects.toThrow("needs the Secret keys");
+    expect(await runs()).toMatchObject([{ ending: expect.anything() }]);
+    await expect(removeWith(secret)).rejects.toThrow("tries again");
+    isRefusing = false;
+    await removeWith(secret);
+    expect([deleted, await runs()]).toEqual([["/bucket/out"], []]);
+  });
+
   it("runs an HTTP template", async ({ onTestFinished }) => {
-    const server = createServer((_, response) => response.end("pong"));
-    await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
-    onTestFinished(() => server.close().closeAllConnections());
-    const url = `http://127.0.0.1:${(server.address() as { port: number }).port}/`;
+    const url = `http://127.0.0.1:${await listen(onTestFinished, (_, response) => response.end("pong"))}/`;
     const result = await run(workflow([{ name: "main", http: { url } }]), here());
     expect(nodesOf(result.workflow as never)).toMatchObject([{ type: "HTTP", outputs: { result: "pong" } }]);
   });

@@ -5,6 +5,7 @@ import { deleteRun, liveRunsNamed, requestChange } from "../../local/change.ts";
 import { discardUnownedRun } from "../../local/discard.ts";
 import { findHome, listHome, type RunEntry } from "../../local/store/home.ts";
 import type { RunRequest } from "../../local/store/requests.ts";
+import type { SourceDocument } from "../../manifest/documents.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { CHANGE_WORDS, describeEffect } from "../change-words.ts";
 import { EXIT, UsageError } from "../errors.ts";
@@ -31,13 +32,13 @@ function chooseByName({ change }: RunRequest, runs: readonly RunEntry[], referen
   return [...new Set(chosen)];
 }
 
-async function readSecrets(files: readonly string[]): Promise<unknown[]> {
+async function readSecrets(files: readonly string[]): Promise<SourceDocument[]> {
   if (files.length === 0) return [];
   const [{ readFiles }, { checkRenewed }] = await Promise.all([
     import("../inputs.ts"),
     import("../../library/input/supplied.ts"),
   ]);
-  return checkRenewed(await readFiles(files), printRemark).map(({ value }) => value);
+  return checkRenewed(await readFiles(files), printRemark);
 }
 
 async function changeRun(

@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { NOUNS, type ReportEntry, type ReportKind } from "../../engine/cleanup/report.ts";
-import { isFailure, isFinal } from "../../engine/status/stored-run.ts";
+import { isFailure, isFinal, type StoredRun } from "../../engine/status/stored-run.ts";
 import { formatTime } from "../../expression/time.ts";
 import { readRetentionMs } from "../../library/local/housekeeping.ts";
 import { RunFolders } from "../../local/kubelet/folders.ts";
@@ -98,8 +98,9 @@ function describeExpiry(ending: Ending): string {
 }
 
 /** The command that acts on exactly this run, also after another has taken its name. */
-function followUp(verb: string, entry: RunEntry, { metadata }: Workflow): string {
-  return `  ${localCommand(verb, metadata.name ? entry.id : entry.name)}`;
+function followUp(verb: string, entry: RunEntry, { metadata: { name, generateName } }: StoredRun): string {
+  const isGenerated = typeof generateName === "string" && name !== generateName && name.startsWith(generateName);
+  return `  ${localCommand(verb, isGenerated ? name : entry.id)}`;
 }
 
 export function printSummary(out: Terminal, outcome: Outcome, entry: RunEntry, workflow: Workflow): void {
@@ -119,13 +120,13 @@ export function printSummary(out: Terminal, outcome: Outcome, entry: RunEntry, w
   if (fate.kind === "unfinished") {
     const cause = fate.cause === undefined ? "" : ` (${messageOf(fate.cause)})`;
     out.line(`\nCleanup is not finished${cause}. The next wakeless command carries on with it, such as:`, "yellow");
-    out.line(followUp("terminate", entry, workflow));
+    out.line(followUp("terminate", entry, run));
   } else {
     if (isFailure(run.status?.phase) && !holdsJob(run.metadata)) {
       out.line("\nTo run again only what has not succeeded:", "dim");
-      out.line(followUp("retry", entry, workflow));
+      out.line(followUp("retry", entry, run));
     }
     out.line(`\n${describeExpiry(fate.ending)}. To remove it now:`, "dim");
-    out.line(followUp("delete", entry, workflow));
+    out.line(followUp("delete", entry, run));
   }
 }

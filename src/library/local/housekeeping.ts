@@ -5,6 +5,7 @@ import { AGE_EXAMPLES } from "../../local/age.ts";
 import { DEFAULT_RETENTION, expiryOf, parseRetention } from "../../local/retention.ts";
 import { listHome, removeLitter, type RunEntry } from "../../local/store/home.ts";
 import { hasOwner } from "../../local/store/ownership.ts";
+import type { SourceDocument } from "../../manifest/documents.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import type { Plugins } from "../../runner/shared-ports.ts";
 import { UsageError } from "../errors.ts";
@@ -34,9 +35,16 @@ export async function recover(entry: RunEntry, report: Report, plugins?: Plugins
 }
 
 /** Resolves to false if the run has an owner, or is gone. `documents` hold the Secrets that its artifacts need. */
-export async function remove(entry: RunEntry, documents: readonly unknown[], plugins?: Plugins): Promise<boolean> {
+export async function remove(
+  entry: RunEntry,
+  documents: readonly SourceDocument[],
+  plugins?: Plugins,
+): Promise<boolean> {
   const [{ removeRun }, { equip }] = await Promise.all([import("../../local/recovery.ts"), import("./equipment.ts")]);
-  return removeRun(entry, (setup) => ({ ...equip(setup?.cluster, plugins), documents }));
+  const { kindOf, nameOf } = await import("../input/documents.ts");
+  const secretNames = documents.flatMap((document) => (kindOf(document) === "Secret" && nameOf(document)) || []);
+  const values = documents.map(({ value }) => value);
+  return removeRun(entry, (setup) => ({ ...equip(setup?.cluster, plugins), documents: values }), secretNames);
 }
 
 /** Trouble with an earlier run is reported, and never fails the work at hand. */
