@@ -2,7 +2,12 @@
 import { afterAll, expect, test } from "vitest";
 import { runCli, temporaryFile, waitFor } from "../../support/cli.ts";
 import { api } from "../../support/cluster/api.ts";
-import { skipUnlessTestCluster, testcluster, testKubeconfig } from "../../support/cluster/environment.ts";
+import {
+  onTestCluster,
+  skipUnlessTestCluster,
+  testcluster,
+  testKubeconfig,
+} from "../../support/cluster/environment.ts";
 import { shell, workflow } from "../../support/workflows.ts";
 import { PATIENCE } from "../cleanup/support/history.ts";
 import { ownScene } from "../cleanup/support/scene.ts";
@@ -49,7 +54,8 @@ async function restore() {
   expect(await cli("install", "--crds-only")).toMatchObject({ exitCode: 0 });
 }
 
-afterAll(restore);
+// On any other cluster the definition may really be another's.
+if (onTestCluster) afterAll(restore);
 
 test("another's definition that drops unknown fields is left alone, and a podFailurePolicy still takes effect", async (context) => {
   skipUnlessTestCluster(context, "definitions, which are its own to change");

@@ -1,11 +1,8 @@
 // The controller as `wakeless install` deploys it: two replicas of our own image, under the shipped roles alone.
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
-import { dirname } from "node:path";
-import { inject } from "vitest";
 import { API_ADDRESS } from "../../../tools/testcluster/cluster.ts";
 import { pathOf } from "../../../tools/testcluster/direct-api.ts";
-import { loadOwnImage } from "../../../tools/testcluster/own-image.ts";
 import { REGISTRY } from "../../../tools/testcluster/stand-ins.ts";
 import { runCli, temporaryFile, waitFor } from "../cli.ts";
 import { api } from "./api.ts";
@@ -95,7 +92,7 @@ export class DeployedController {
   }
 
   async #install({ config = {}, args = [] }: ControllerOptions) {
-    const image = await loadOwnImage(dirname(inject("wakeless")));
+    const { image } = this.#options.config;
     const images = { mirrors: { "*": await (relay ??= relayToRegistry()) }, ...config.images };
     const file = temporaryFile({ ...config, images }, "config.yaml");
     const place = ["-n", this.#namespace, "--kubeconfig", testKubeconfig()];
