@@ -49,9 +49,10 @@ it("a small step asks a full quota for itself, beside one that asks for a fan-ou
   ]);
   await world.time.runFor(5 * MINUTE_MS);
   const asked = new Set<string>();
-  const stop = world.network.intercept(
-    ({ verb, body }) => void (verb === "create" && asked.add(JSON.parse(body!).metadata.name)),
-  );
+  const stop = world.network.intercept(({ verb, body }) => {
+    if (verb === "create") asked.add(JSON.parse(body!).metadata.name);
+    return undefined;
+  });
   await world.time.runFor(MINUTE_MS / 2);
   stop();
   expect([...asked].filter((name) => name.startsWith("run-small"))).toHaveLength(1);

@@ -88,9 +88,15 @@ export class LockKeeper {
     const onAnswer: OnAnswer = (account.onAnswer = (holder, answer) => listener(holder, answer));
     const isCurrent = (): boolean => account.onAnswer === onAnswer;
     return {
-      hold: (claim) => void (isCurrent() && this.#issue(account, claim, "held")),
-      request: (request) => void (isCurrent() && this.#request(account, request)),
-      release: (holder) => void (isCurrent() && this.#void(account.tickets.get(holder))),
+      hold: (claim) => {
+        if (isCurrent()) this.#issue(account, claim, "held");
+      },
+      request: (request) => {
+        if (isCurrent()) this.#request(account, request);
+      },
+      release: (holder) => {
+        if (isCurrent()) this.#void(account.tickets.get(holder));
+      },
       holders: () => [...account.tickets.keys()],
       close: () => {
         if (!isCurrent()) return;
