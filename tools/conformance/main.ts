@@ -42,7 +42,7 @@ async function run({ folder, rows, on, jobs: slots, timeout }: Options, kubeconf
     await forEachRow(rows, slots, async (row) => {
       const verdict = await judge(row, { jobs, places, timeoutSeconds: timeout, interrupted: interruption.signal });
       verdicts.push(verdict);
-      if (!interruption.signal.aborted) console.log(formatVerdict(verdict));
+      if (!interruption.signal.aborted || verdict.result === "failed") console.log(formatVerdict(verdict));
     });
     console.log(`\n${formatSummary(verdicts, on)}`);
   } finally {
