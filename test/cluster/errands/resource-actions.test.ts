@@ -1,14 +1,15 @@
-// The resource errand in this process, against the real API server.
+// The resource errand outside a pod, against the real API server.
 import { describe, expect, it } from "vitest";
 import { KubeClient } from "../../../src/kubernetes/api/client.ts";
 import { HttpsTransport } from "../../../src/kubernetes/api/https-transport.ts";
 import { loadClusterAccess } from "../../../src/kubernetes/api/kubeconfig.ts";
 import { systemClock } from "../../../src/runner/system-clock.ts";
 import { perform } from "../../errands/perform.ts";
-import { waitFor } from "../../support/cli.ts";
+import { runWorkflow, waitFor } from "../../support/cli.ts";
 import { api } from "../../support/cluster/api.ts";
 import { testKubeconfig } from "../../support/cluster/environment.ts";
 import { useCluster } from "../../support/cluster/fixture.ts";
+import { nodesOf, workflow } from "../../support/workflows.ts";
 import { configMap } from "./support.ts";
 
 const cluster = useCluster({ startController: false });
@@ -45,6 +46,20 @@ async function anOwner(of: string) {
 }
 
 describe.concurrent("a resource errand", () => {
+  it("touches, from a local run, the cluster that --context names", async () => {
+    const { context } = await loadClusterAccess({ kubeconfig: testKubeconfig() });
+    const manifest = JSON.stringify(configMap("local", { a: "1" }, { namespace: cluster.namespace }));
+    const outputs = { parameters: [{ name: "a", valueFrom: { jqFilter: ".data.a" } }] };
+    const resource = { action: "create", manifest, setOwnerReference: true };
+    const { run } = await runWorkflow(workflow([{ name: "make", resource, outputs }]), "host", {
+      args: ["--context", context],
+      env: { KUBECONFIG: testKubeconfig() },
+    });
+    expect(nodesOf(run)).toMatchObject([{ phase: "Succeeded", outputs: { parameters: [{ name: "a", value: "1" }] } }]);
+    // Kubernetes would delete an object whose owner it cannot find.
+    expect((await api.get(pathOf("local"))).metadata.ownerReferences).toBeUndefined();
+  });
+
   it("takes an object through every action", async () => {
     const steps = [
       [{ action: "create", manifest: configMap("life", { a: "1" }) }, { a: "1" }],
