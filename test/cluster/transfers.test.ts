@@ -1,5 +1,10 @@
 // Pods that move files, on a real kubelet and against a real S3 server. test/suite/artifacts.ts has whole workflows.
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { readFile, writeFile } from "node:fs/promises";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { beforeAll, describe, expect, test } from "vitest";
 import { podSchema } from "../../src/engine/children/child.ts";
@@ -9,8 +14,10 @@ import { withAgentImage } from "../../src/kubernetes/ports/agent-image.ts";
 import { equipPod } from "../../src/kubernetes/ports/equip-pod.ts";
 import { collectWithTransfers } from "../../src/kubernetes/transfers/results.ts";
 import type { Container, PodSpec } from "../../src/manifest/schema/kubernetes.ts";
+import { API_ADDRESS } from "../../tools/testcluster/cluster.ts";
+import { outputOf } from "../../tools/testcluster/process.ts";
 import { transferringPod } from "../kubernetes/capture/pods.ts";
-import { waitFor } from "../support/cli.ts";
+import { temporaryFolder, waitFor } from "../support/cli.ts";
 import { api } from "../support/cluster/api.ts";
 import { onTestCluster } from "../support/cluster/environment.ts";
 import { ownImage, useCluster } from "../support/cluster/fixture.ts";
@@ -134,6 +141,42 @@ describe.skipIf(!onTestCluster).concurrent("a pod that moves files", () => {
     const { spec } = await api.get(pod.path);
     const again = JSON.stringify({ apiVersion: "v1", kind: "Pod", metadata: { name: "again" }, spec });
     await cluster.kubectl(["create", "--dry-run=server", "--warnings-as-errors", "-f", "-"], again);
+  });
+
+  test("clones and downloads for a step of an unknown user, which cannot have the store's keys uploaded", async (context) => {
+    const folder = temporaryFolder();
+    const git = (...args: string[]) =>
+      outputOf("git", ["-c", "user.name=tests", "-c", "user.email=t@example.com", ...args], { cwd: folder });
+    await writeFile(join(folder, "file"), "served\n");
+    for (const words of ["init -q", "add file", "commit -qm first", "update-server-info"])
+      await git(...words.split(" "));
+    const server = createServer(({ url = "" }, response) => {
+      readFile(join(folder, new URL(url, "http://host").pathname)).then(
+        (content) => response.end(content),
+        () => response.writeHead(404).end(),
+      );
+    });
+    context.onTestFinished(() => void server.close());
+    await once(server.listen(0, API_ADDRESS), "listening");
+    const origin = `http://${API_ADDRESS}:${(server.address() as AddressInfo).port}`;
+
+    // Root with no capabilities is as much a stranger to the helpers' files as any other user.
+    const script = `umask 077; cat /src/file /download >/src/both
+      ln -sf /wakeless/request/secrets/${cluster.store.secret.metadata.name}/secretkey /.wakeless/run/log`;
+    const pod = await start(
+      { ...sh(script), securityContext: { capabilities: { drop: ["ALL"] } } },
+      {
+        inputs: [
+          { name: "source", path: "/src", git: { repo: `${origin}/.git` } },
+          { name: "download", path: "/download", http: { url: `${origin}/file` } },
+        ],
+        outputs: [{ name: "both", path: "/src/both", ...none, ...at("e/both") }],
+        logs: [logAt("e/main.log")],
+      },
+    );
+    const transfers = { both: "saved", "main-logs": { failed: "a link leads out of the step's files" } };
+    expect(await pod.end()).toMatchObject({ phase: "Succeeded", transfers });
+    expect([await cluster.store.keys("e/"), await stored("e/both")]).toEqual([["e/both"], "served\nserved\n"]);
   });
 
   test("never starts the step if an input cannot be had, and says why", async () => {
