@@ -1,5 +1,6 @@
 // What `install`, `controller` and `uninstall` refuse, and how `uninstall` copes with trouble. Each test has a namespace.
 import { expect, test } from "vitest";
+import { unlessMissing } from "../../../tools/testcluster/direct-api.ts";
 import { waitFor } from "../../support/cli.ts";
 import { api } from "../../support/cluster/api.ts";
 import { deploymentPath } from "../../support/cluster/deployed.ts";
@@ -85,6 +86,7 @@ test.concurrent("`uninstall` ends a task without deleting it, since Korifi would
   const tasks = `/apis/${apiVersion}/namespaces/${scene.namespace}/taskworkloads`;
   const command = ["sh", "-c", "trap 'exit 1' TERM; while true; do sleep 0.2; done"];
   await api.create(tasks, { apiVersion, kind, metadata: { name: "task" }, spec: { image: "alpine", command } });
+  context.onTestFinished(() => unlessMissing(api.patch(`${tasks}/task`, { metadata: { finalizers: null } })));
   const has = (task, type) => task.status?.conditions?.some((each) => each.type === type && each.status === "True");
   await waitFor("the task to start", async () => has(await api.get(`${tasks}/task`), "Started"), PATIENCE);
   await scene.controller.kill();
