@@ -79,7 +79,10 @@ export class Disposal {
   /** Claims and the disruption budget go last: once the run has ended and its pods are out of the way. */
   planShared(child: Claim | Budget, podsAreBusy: boolean): Plan {
     const { agenda, record, settings } = this.#state;
-    if (!isFinal(record.status.phase)) return { standing: "waiting" };
+    const hasRunEnded = isFinal(record.status.phase);
+    // A run that is retried makes its claims anew, and must first be rid of any that were already going.
+    const isInTheWay = isDeleting(child) && !record.status.persistentVolumeClaims;
+    if (!hasRunEnded && !isInTheWay) return { standing: "waiting" };
     if (!isDeleting(child)) {
       if (isLeftBehind(child, this.#state)) return ORPHANED;
       const mayBeKept = child.kind === "PersistentVolumeClaim" && !record.isDeleting;
@@ -88,7 +91,7 @@ export class Disposal {
       return podsAreBusy ? { standing: "waiting" } : { action: deletion(child) };
     }
     if (child.kind === "PersistentVolumeClaim" && child.metadata.finalizers?.includes(CLAIM_PROTECTION_FINALIZER)) {
-      if (podsAreBusy) return { standing: "waiting" };
+      if (podsAreBusy && hasRunEnded) return { standing: "waiting" };
       // Kubernetes lifts the protection by itself unless a retained pod names the claim.
       return { action: { type: "unprotect", child, patient: !this.#isNamedByOwnPod(child) } };
     }

@@ -1,6 +1,6 @@
 import type { PodManifest } from "../../engine/children/manifests.ts";
 import { type WrapOptions, wrapPod } from "../capture/wrap.ts";
-import { equipErrand } from "../errands/equip.ts";
+import { equipErrand } from "./equip-errand.ts";
 import { orderPod } from "../order/order-pod.ts";
 import { transferPod } from "../transfers/transfer-pod.ts";
 
