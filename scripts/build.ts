@@ -25,6 +25,8 @@ await build({
   banner: {
     js: 'import { createRequire as bundleRequire } from "node:module"; const require = bundleRequire(import.meta.url);',
   },
+  // jq-wasm reads it, although its WebAssembly is inline.
+  define: { __dirname: "import.meta.dirname" },
   logLevel: "warning",
 });
 
