@@ -122,6 +122,22 @@ describe.concurrent("judging a row", async () => {
     expect(remarks).toContain('differs: node <run>.onExit: host has nothing, cluster has "Pod Succeeded"');
   });
 
+  it("runs a row again until it takes the other place's path", async () => {
+    const tossing = (toss: string) => {
+      const steps = [
+        [{ name: "toss", template: "toss" }],
+        [{ name: "a", template: "toss", when: "{{steps.toss.outputs.result}} == heads" }],
+      ];
+      return workflow([{ name: "main", steps }, shell("toss", toss)]);
+    };
+    const mark = join(temporaryFolder(), "tossed");
+    const tailsAtFirst = tossing(`if test -e ${mark}; then echo heads; else touch ${mark}; echo tails; fi`);
+    expect(await judged(tailsAtFirst, { twin: tossing("echo heads") })).toMatchObject({
+      result: "passed",
+      agreed: true,
+    });
+  });
+
   it("excuses a value that varies within one place, and says so", async () => {
     expect(await judged(writing("{{workflow.uid}}"), { twin: writing("{{workflow.uid}}") })).toMatchObject({
       result: "passed",

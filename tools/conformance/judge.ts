@@ -7,6 +7,8 @@ import { type PlaceName, reasonToSkip, type Row } from "./rows.ts";
 
 /** One repeat would take a number drawn from 1 to 100 for a constant once in a hundred times. */
 const REPEATS = 3;
+/** A row that tosses a coin misses the other place's path this often in a row once in 256 times. */
+const PATH_REPEATS = 8;
 const SHOWN_DIFFERENCES = 5;
 const SHOWN_VALUE_LENGTH = 120;
 
@@ -94,12 +96,19 @@ function causeOf({ status }: StoredRun): string {
   return status?.message ? `: ${status.message}` : "";
 }
 
-/** The index may not know that a value is random. One that differs between two runs in one place is excused, and said. */
+/** The index may not know that a path or a value is random. A value that differs between two runs in one place is excused, and said. */
 async function compare(
-  one: Passed,
+  first: Passed,
   other: Passed,
   repeat: () => Promise<Attempt>,
 ): Promise<{ agrees: boolean; remarks: string[] }> {
+  const takesSamePath = ({ facts }: Passed): boolean => differingKeys(facts.graph, other.facts.graph).length === 0;
+  let one = first;
+  for (let count = 0; count < PATH_REPEATS && !takesSamePath(one); count++) {
+    const again = await repeat();
+    if (again.result !== "passed") break;
+    one = again;
+  }
   const describe = (part: keyof Facts, keys: string[]): string[] =>
     keys.slice(0, SHOWN_DIFFERENCES).map((key) => {
       const sides = [one, other].map(({ place, facts }) => `${place.name} has ${show(facts[part].get(key))}`);
@@ -114,6 +123,7 @@ async function compare(
   for (let count = 0; count < REPEATS && unexplained.size > 0; count++) {
     const again = await repeat();
     if (again.result !== "passed") break;
+    if (!takesSamePath(again)) continue;
     varying.push(...differingKeys(one.facts.values, again.facts.values).filter((key) => unexplained.delete(key)));
   }
   const excuses = varying.map((key) => `not compared, since it varies in ${one.place.name} alone: ${key}`);
