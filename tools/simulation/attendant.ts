@@ -3,31 +3,21 @@ import { retryRun } from "../../src/engine/edits/retry.ts";
 import { editSuspension } from "../../src/engine/edits/suspension.ts";
 import { decodeRun } from "../../src/kubernetes/ports/run-codec.ts";
 import { templateOf } from "./checks/evidence.ts";
-import type { RunView } from "./checks/run-view.ts";
-import { isDeleting, objectSchema } from "./cluster/objects.ts";
+import { runUidOf, type RunView } from "./checks/run-view.ts";
+import { type ApiObject, isDeleting, objectSchema } from "./cluster/objects.ts";
 import type { Random, Range } from "./random.ts";
 import { MINUTE_MS } from "./virtual-time.ts";
 import type { World } from "./world.ts";
 
 const REACTION_MS: Range = [10, 4 * MINUTE_MS];
 
-type Edit = (run: Parameters<typeof retryRun>[0]) => object;
-
 export function attend(world: World, random: Random, { retries }: { retries: number }): void {
-  const { evidence, time, journal, cluster, user } = world;
-  const later = ({ object }: RunView, what: string, edit: Edit): void => {
+  const { evidence, time, cluster } = world;
+  const later = ({ object }: RunView, isStillDue: (view: RunView) => boolean, act: typeof retry): void => {
     time.after(random.magnitude(REACTION_MS), () => {
       const { view } = evidence.runs.get(object.metadata.uid) ?? {};
       const current = cluster.store.latest(object);
-      if (
-        !view ||
-        !current ||
-        isDeleting(current) ||
-        (what === "resumed" ? view.phase !== "Running" : !hasFailed(view))
-      )
-        return;
-      journal.count("exercised", `runs ${what} by hand`);
-      user.rewrite(objectSchema.parse(JSON.parse(JSON.stringify(edit(decodeRun(current).run)))));
+      if (view && current && !isDeleting(current) && isStillDue(view)) act(world, current);
     });
   };
 
@@ -37,12 +27,28 @@ export function attend(world: World, random: Random, { retries }: { retries: num
     for (const node of after.nodes.values()) {
       const isWaiting = node.phase === "Running" && before.nodes.get(node.name)?.phase !== "Running";
       if (!run || node.type !== "Suspend" || !isWaiting || templateOf(run, node)?.suspend?.duration) continue;
-      later(after, "resumed", (stored) => editSuspension(stored, { change: "resume", outputs: [] }, time.now()));
+      later(after, ({ nodes }) => nodes.get(node.name)?.phase === "Running", resume);
     }
-    if (hasFailed(after) && !hasFailed(before) && retriesLeft-- > 0) {
-      later(after, "retried", (stored) => retryRun(stored, { parameters: new Map() }, time.now()).run);
-    }
+    if (hasFailed(after) && !hasFailed(before) && retriesLeft-- > 0) later(after, hasFailed, retry);
   });
+}
+
+/** Rewrites the run, and deletes the pods of the steps that it repeats. */
+export function retry(world: World, run: ApiObject): void {
+  const { cluster, evidence, journal, time, user } = world;
+  journal.count("exercised", "runs retried by hand");
+  user.rewrite(asObject(retryRun(decodeRun(run).run, { parameters: new Map() }, time.now()).run));
+  const own = cluster.store.pods().filter((pod) => runUidOf(pod) === run.metadata.uid);
+  for (const pod of own) if (evidence.superseded.has(pod.metadata.uid)) user.delete(pod);
+}
+
+function resume({ journal, time, user }: World, run: ApiObject): void {
+  journal.count("exercised", "runs resumed by hand");
+  user.rewrite(asObject(editSuspension(decodeRun(run).run, { change: "resume", outputs: [] }, time.now())));
+}
+
+function asObject(run: object): ApiObject {
+  return objectSchema.parse(JSON.parse(JSON.stringify(run)));
 }
 
 function hasFailed({ phase }: RunView): boolean {

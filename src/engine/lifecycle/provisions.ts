@@ -3,6 +3,7 @@ import type { Scope } from "../../expression/scope.ts";
 import { keyOf } from "../children/child.ts";
 import type { BudgetManifest, ClaimManifest } from "../children/manifests.ts";
 import { childMetadata } from "../children/ownership.ts";
+import { isDeleting } from "../children/pod-facts.ts";
 import { catchMistake, TemplateError } from "../errors.ts";
 import type { RunContext } from "../graph/frame.ts";
 import { LABEL } from "../keys.ts";
@@ -37,10 +38,15 @@ export function provision(run: RunContext, globals: Scope, done: (failure: Outco
   const job = agenda.job(() => {
     if (isDone) return;
     const missing = manifests.filter((manifest) => !children.inventory.get(keyOf(manifest)));
-    if (missing.length === 0) return finish(undefined);
+    // The run was retried while its cleanup was under way. No pod could use such a claim.
+    const going = manifests.map(keyOf).find((key) => {
+      const child = children.inventory.get(key);
+      return child?.kind === "PersistentVolumeClaim" && isDeleting(child) && !record.status.persistentVolumeClaims;
+    });
+    if (missing.length === 0 && !going) return finish(undefined);
     if (work.cause) return finish({ phase: "Failed", message: work.cause.summary ?? work.cause.message });
 
-    let obstacle: string | undefined;
+    let obstacle: string | undefined = going && `Waiting for the former ${going} to go`;
     for (const manifest of manifests) {
       const key = keyOf(manifest);
       const refusal = children.outbox.refusalOf(key);

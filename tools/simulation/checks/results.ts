@@ -44,6 +44,9 @@ export function checkResults(evidence: Evidence, run: RunRecord): void {
   const records = evidence.podsOf(run.uid);
   for (const node of run.view.nodes.values()) {
     if (node.type !== "Pod" || !isFinal(node)) continue;
+    if (node.message.includes("reason: StatusLost")) {
+      evidence.journal.violation("no result lost", `${node.name} is taken for a step whose record was lost`);
+    }
     // A daemon succeeds by being stopped.
     if (templateOf(run, node)?.daemon && node.phase === "Succeeded") continue;
     const record = records.find(({ pod, processes }) => nodeNameOf(pod) === node.name && processes.length > 0);
