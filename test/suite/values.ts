@@ -37,7 +37,9 @@ export function valueBehaviour(place: Place) {
       { name: "b", value: "value", default: "default" },
       { name: "c", default: "default" },
     ];
-    const script = "echo {{inputs.parameters.a}} {{inputs.parameters.b}} {{inputs.parameters.c}} > seen";
+    // A script that reports its progress as Argo has it must not fail for that.
+    const script =
+      "echo 1/1 > $ARGO_PROGRESS_FILE && echo {{inputs.parameters.a}} {{inputs.parameters.b}} {{inputs.parameters.c}} > seen";
     const main = shell("main", script, {
       inputs: { parameters: declared },
       outputs: { parameters: [{ name: "seen", valueFrom: { path: "seen" } }] },

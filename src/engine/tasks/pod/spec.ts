@@ -51,6 +51,8 @@ function engineEnvironment(frame: Frame, node: NodeStatus, plan: PodPlan): NonNu
   return [
     { name: "ARGO_WORKFLOW_NAME", value: frame.run.record.run.metadata.name },
     { name: "ARGO_NODE_ID", value: node.id },
+    // Scripts write to it without asking whether it is set.
+    { name: "ARGO_PROGRESS_FILE", value: "/dev/null" },
     ...(deadline === Infinity ? [] : [{ name: "ARGO_DEADLINE", value: formatTime(deadline) }]),
   ];
 }
