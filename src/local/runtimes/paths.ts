@@ -1,11 +1,10 @@
 import { lstatSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
+import { isWithin } from "../../artifacts/names.ts";
+
+export { isWithin };
 
 const MAX_LINKS = 40;
-
-export function isWithin(path: string, folder: string): boolean {
-  return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
-}
 
 /**
  * Follows the links in one of a step's paths as its kernel would, so that none leads out of the step's own file system.
