@@ -8,6 +8,7 @@ import { api } from "../../support/cluster/api.ts";
 import { skipUnlessTestCluster, testcluster } from "../../support/cluster/environment.ts";
 import { conditionOf, nodeNamed, shell, SHELL_IMAGE, workflow } from "../../support/workflows.ts";
 import { PATIENCE } from "./support/history.ts";
+import { isDeployed } from "../../support/cluster/deployed.ts";
 import { ownScene, sharedScene } from "./support/scene.ts";
 import { NOTHING_LEFT, podNodesOf } from "./support/steps.ts";
 
@@ -108,6 +109,7 @@ describe.concurrent("a step that cannot start", () => {
   });
 
   test("gives up its share of a quota to the step that waits for it", async (context) => {
+    context.skip(isDeployed, "the quota would count the controller's pods");
     const own = await ownScene(context);
     await api.create(own.path("resourcequotas"), { metadata: { name: "one-pod" }, spec: { hard: { pods: "1" } } });
     const isCounted = async () => (await api.get(own.path("resourcequotas", "one-pod"))).status?.used !== undefined;
