@@ -12,6 +12,10 @@ export interface ClusterOptions {
   readonly kube?: boolean;
 }
 
+export interface ReadingOptions extends ClusterOptions {
+  readonly allNamespaces?: boolean;
+}
+
 export interface ParameterOptions {
   /** Each is `NAME=VALUE`. */
   readonly parameter?: readonly string[];

@@ -2,6 +2,7 @@
 import { EditRefusal } from "../engine/edits/refusal.ts";
 import { findRun, LATEST } from "../local/change.ts";
 import { findHome, type RunEntry } from "../local/store/home.ts";
+import { commandLine } from "../reading/words.ts";
 import { UsageError } from "./errors.ts";
 import type { ClusterOptions } from "./options.ts";
 
@@ -18,7 +19,7 @@ export function findLocalRun(runs: readonly RunEntry[], reference: string): RunE
 
 /** A command line for a local run, which stays local whatever the environment says. */
 export function localCommand(...words: string[]): string {
-  return `${process.env["WAKELESS_CONTEXT"] ? "WAKELESS_CONTEXT= " : ""}wakeless ${words.join(" ")}`;
+  return `${process.env["WAKELESS_CONTEXT"] ? "WAKELESS_CONTEXT= " : ""}wakeless ${commandLine(words)}`;
 }
 
 /** `what` completes "cannot ...". */

@@ -4,6 +4,7 @@ import type { StoredRun } from "../engine/status/stored-run.ts";
 export interface RunName {
   /** A local run has one too. */
   readonly namespace: string;
+  /** Local runs that share a name are listed, and found, as `NAME@ID`. */
   readonly name: string;
 }
 
@@ -40,7 +41,7 @@ export interface Creation {
 }
 
 export type LogPiece =
-  /** Comes first. */
+  /** Comes first, unless the log is missing. */
   | { readonly origin: "pod" | "archive" | "kept lines" | "local file" }
   | { readonly text: string }
   /** Why there is none, and how to have it kept. */
@@ -57,6 +58,8 @@ export interface LogRequest {
 export interface RunSource {
   /** Names the machine, or the context and namespace. */
   readonly description: string;
+  /** Unset if it spans several, or if namespaces play no part. */
+  readonly namespace: string | undefined;
   /** Newest first. */
   list(): Promise<RunSummary[]>;
   /** The whole list, at once and after each change. A slow reader gets only the latest. */
@@ -68,4 +71,6 @@ export interface RunSource {
   logs(run: StoredRun, request: LogRequest, signal: AbortSignal): AsyncIterable<LogPiece>;
   explain(run: StoredRun, nodeId: string | undefined): Promise<Explanation>;
   creations(run: StoredRun): Promise<Creation[]>;
+  /** The command line that does `verb` to exactly this run, ready to paste into a shell. */
+  commandFor(run: StoredRun, verb: string, ...rest: string[]): string;
 }

@@ -1,6 +1,6 @@
 import { Writable } from "node:stream";
 import { afterEach, describe, expect, it, vi } from "vitest";
-import { stepLabel } from "../../src/cli/progress/step-label.ts";
+import { stepLabel } from "../../src/reading/steps/label.ts";
 import { StepOutput } from "../../src/cli/progress/step-output.ts";
 import { Terminal } from "../../src/cli/terminal.ts";
 

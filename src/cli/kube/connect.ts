@@ -4,6 +4,7 @@ import { type ClientOptions, DEFAULT_REQUEST_TIMEOUT_MS, KubeClient } from "../.
 import { HttpsTransport } from "../../kubernetes/api/https-transport.ts";
 import { KubeconfigError, loadClusterAccess } from "../../kubernetes/api/kubeconfig.ts";
 import type { Transport } from "../../kubernetes/api/transport.ts";
+import { commandLine } from "../../reading/words.ts";
 import { systemClock } from "../../runner/system-clock.ts";
 import { UnavailableError, UsageError } from "../errors.ts";
 import type { ClusterOptions } from "../options.ts";
@@ -36,12 +37,7 @@ export function checkClusterOptions(options: ClusterOptions & { readonly control
   }
 }
 
-/** Does the work with a client for the chosen cluster. An `ApiError` from it comes out with the next step to take. */
-export async function withCluster<T>(
-  options: ClusterOptions,
-  work: (cluster: Cluster) => Promise<T>,
-  clientOptions: Partial<ClientOptions> = {},
-): Promise<T> {
+export async function connect(options: ClusterOptions, clientOptions: Partial<ClientOptions> = {}): Promise<Cluster> {
   checkClusterOptions(options);
   const access = await loadClusterAccess(options).catch((error: unknown) => {
     if (!(error instanceof KubeconfigError)) throw error;
@@ -54,13 +50,27 @@ export async function withCluster<T>(
     ...clientOptions,
   });
   const namespace = options.namespace ?? access.namespace;
-  const cluster = { client, transport, context: access.context, server: access.server.origin, namespace };
+  return { client, transport, context: access.context, server: access.server.origin, namespace };
+}
+
+/** An `ApiError` gains the next step to take. Any other error stays as it is. */
+export function withAdvice(error: unknown, cluster: Cluster): unknown {
+  return error instanceof ApiError ? new UnavailableError(explain(error, cluster), { cause: error }) : error;
+}
+
+/** Does the work with a client for the chosen cluster. */
+export async function withCluster<T>(
+  options: ClusterOptions,
+  work: (cluster: Cluster) => Promise<T>,
+  clientOptions: Partial<ClientOptions> = {},
+): Promise<T> {
+  const cluster = await connect(options, clientOptions);
   try {
     return await work(cluster);
   } catch (error) {
-    throw error instanceof ApiError ? new UnavailableError(explain(error, cluster), { cause: error }) : error;
+    throw withAdvice(error, cluster);
   } finally {
-    transport.close();
+    cluster.transport.close();
   }
 }
 
@@ -88,5 +98,5 @@ export function placeFlags({ kubeconfig, context }: ClusterOptions, namespace: s
   const words = ["-n", namespace];
   if (kubeconfig !== undefined) words.push("--kubeconfig", kubeconfig);
   if (context !== undefined) words.push("--context", context);
-  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)).join(" ");
+  return commandLine(words);
 }

@@ -9,7 +9,7 @@ import { Watch } from "../../kubernetes/api/watch.ts";
 import type { RunRef } from "../../kubernetes/ports/selectors.ts";
 import { DEFAULT_BACKOFF } from "../../runner/backoff.ts";
 import { systemClock } from "../../runner/system-clock.ts";
-import { stepLabel } from "../progress/step-label.ts";
+import { stepLabel } from "../../reading/steps/label.ts";
 import { StepOutput } from "../progress/step-output.ts";
 import { stderr, type Terminal } from "../terminal.ts";
 

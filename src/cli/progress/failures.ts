@@ -3,7 +3,7 @@ import { LOG_TAIL_ARTIFACT } from "../../engine/cleanup/kept-logs.ts";
 import { isGroup } from "../../engine/edits/anatomy.ts";
 import { isFailure, type NodeStatus, type StoredRun } from "../../engine/status/stored-run.ts";
 import { counted, stderr } from "../terminal.ts";
-import { stepLabel } from "./step-label.ts";
+import { stepLabel } from "../../reading/steps/label.ts";
 
 const MAX_STEPS_SHOWN = 5;
 const MAX_LOG_LINES_SHOWN = 5;

@@ -10,7 +10,7 @@ import { isDataMap } from "../../manifest/data.ts";
 import { localCommand } from "../targets.ts";
 import { counted, stderr, type Style, type Terminal } from "../terminal.ts";
 import { obstacleTo } from "../../engine/tasks/pod/markers.ts";
-import { stepLabel } from "./step-label.ts";
+import { stepLabel } from "../../reading/steps/label.ts";
 import { StepOutput } from "./step-output.ts";
 
 /** A wide loop's steps all wait for the same thing. */
@@ -115,13 +115,8 @@ export class RunProgress {
     const outputs = awaitedOutputsOf(node).map(({ name, fallback }) =>
       fallback === undefined ? `-p ${name}=VALUE` : `[-p ${name}=VALUE]`,
     );
-    const command = localCommand(
-      "resume",
-      this.#shownAs,
-      "--node-field-selector",
-      selectorFor(node, suspended),
-      ...outputs,
-    );
+    const selector = selectorFor(node, suspended);
+    const command = [localCommand("resume", this.#shownAs, "--node-field-selector", selector), ...outputs].join(" ");
     stderr.line(`… ${this.#labelOf(node.name)} waits: ${state}. To resume it, in another terminal:`, "yellow");
     stderr.line(`    ${command}`);
   }

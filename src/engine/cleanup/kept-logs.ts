@@ -11,7 +11,7 @@ const MAX_BYTES_PER_STEP = 8192;
 
 const encoder = new TextEncoder();
 
-function keptTail(node: NodeStatus): string | undefined {
+export function keptTail(node: NodeStatus): string | undefined {
   return node.outputs?.artifacts?.find(({ name }) => name === LOG_TAIL_ARTIFACT)?.raw?.data;
 }
 

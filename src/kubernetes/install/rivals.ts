@@ -19,7 +19,7 @@ const podSchema = headerSchema.extend({ spec: podSpecSchema });
 const deploymentSchema = headerSchema.extend({
   spec: z.object({ replicas: z.number().optional(), template: z.object({ spec: podSpecSchema }) }),
 });
-const leaseSchema = headerSchema.extend({
+export const leaseSchema = headerSchema.extend({
   spec: z
     .object({
       holderIdentity: z.string().optional(),
@@ -89,10 +89,14 @@ function sightArgo(
   return [{ evidence: `${kind} ${namespace}/${name}`, home: namespace, served }];
 }
 
-function sightHolder(item: unknown, now: number, scopeOf: typeof servedBy): Sighting[] {
-  const { metadata, spec } = leaseSchema.parse(item);
+export function isHeld({ spec }: z.infer<typeof leaseSchema>, now: number): boolean {
   const expiresAt = Date.parse(spec.renewTime ?? "") + (spec.leaseDurationSeconds ?? 0) * 1000;
-  const isLive = spec.holderIdentity && now < expiresAt + CLOCK_SKEW_MS;
+  return Boolean(spec.holderIdentity) && now < expiresAt + CLOCK_SKEW_MS;
+}
+
+function sightHolder(item: unknown, now: number, scopeOf: typeof servedBy): Sighting[] {
+  const lease = leaseSchema.parse(item);
+  const { metadata, spec } = lease;
   const evidence = `Lease ${metadata.namespace}/${metadata.name}, held by ${spec.holderIdentity}`;
-  return isLive ? [{ evidence, home: metadata.namespace, served: scopeOf(metadata) }] : [];
+  return isHeld(lease, now) ? [{ evidence, home: metadata.namespace, served: scopeOf(metadata) }] : [];
 }

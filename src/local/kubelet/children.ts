@@ -8,6 +8,12 @@ const entrySchema = z.object({
   gone: z.literal(true).optional(),
 });
 
+/** The children that exist, for a process that only looks. */
+export function readChildren(path: string): Child[] {
+  const last = new Map(readJsonLines(path, entrySchema).map((entry) => [keyOf(entry.child), entry]));
+  return [...last.values()].flatMap(({ child, gone }) => (gone ? [] : child));
+}
+
 export interface ChildrenListener {
   onChanged(child: Child): void;
   onGone(child: Child): void;

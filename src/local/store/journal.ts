@@ -1,7 +1,9 @@
 // A run's history as JSON Lines: the format, then the run as it was created, then one list of changes for each save.
 // A record is on disk before `append` resolves. There is one writer, the run's owner; anyone may read.
-import { type FileHandle, open, readFile } from "node:fs/promises";
+import { createReadStream } from "node:fs";
+import { type FileHandle, open } from "node:fs/promises";
 import { dirname } from "node:path";
+import { buffer as gather } from "node:stream/consumers";
 import { z } from "zod";
 import { type StoredRun, storedRunSchema } from "../../engine/status/stored-run.ts";
 import { unlessMissing } from "../system-error.ts";
@@ -60,25 +62,49 @@ function* recordsIn(bytes: Buffer): Generator<{ record: unknown; endByte: number
   }
 }
 
-/** Undefined if there is no journal, or if its writer died before the run was in it. */
-export async function readJournal(path: string): Promise<{ run: StoredRun; sizeBytes: number } | undefined> {
-  const bytes = (await unlessMissing(readFile(path))) ?? Buffer.alloc(0);
-  let run: StoredRun | undefined;
-  let sizeBytes = 0;
-  let line = 0;
-  try {
-    for (const { record, endByte } of recordsIn(bytes)) {
-      line += 1;
-      if (line === 1) refuseNewer(path, headerSchema.parse(record));
-      else if (run === undefined) run = storedRunSchema.parse(record);
-      else for (const change of recordSchema.parse(record)) applyChange(run, change);
-      sizeBytes = endByte;
-    }
-    return run && { run: storedRunSchema.parse(run), sizeBytes };
-  } catch (error) {
-    if (error instanceof NewerFormatError) throw error;
-    throw new DamagedJournalError(`${path} is damaged at line ${line}`, { cause: error });
+/** Reads a journal again and again, each time only what has been added. One call at a time. */
+export class JournalReader {
+  readonly #path: string;
+  #run: StoredRun | undefined;
+  #sizeBytes = 0;
+  #lines = 0;
+
+  constructor(path: string) {
+    this.#path = path;
   }
+
+  /** Undefined if there is no journal, or if the run is not in it yet. */
+  async read(): Promise<{ run: StoredRun; sizeBytes: number } | undefined> {
+    const start = this.#sizeBytes;
+    const bytes = await unlessMissing(gather(createReadStream(this.#path, { start })));
+    if (bytes === undefined) return undefined;
+    try {
+      for (const { record, endByte } of recordsIn(bytes)) {
+        this.#take(record);
+        this.#sizeBytes = start + endByte;
+      }
+      return this.#run && { run: storedRunSchema.parse(this.#run), sizeBytes: this.#sizeBytes };
+    } catch (error) {
+      const line = this.#lines;
+      [this.#run, this.#sizeBytes, this.#lines] = [undefined, 0, 0];
+      // The writer may have cut off a record that it could not finish, after we had read it.
+      if (start > 0) return this.read();
+      if (error instanceof NewerFormatError) throw error;
+      throw new DamagedJournalError(`${this.#path} is damaged at line ${line}`, { cause: error });
+    }
+  }
+
+  #take(record: unknown): void {
+    this.#lines += 1;
+    if (this.#lines === 1) refuseNewer(this.#path, headerSchema.parse(record));
+    else if (this.#run === undefined) this.#run = storedRunSchema.parse(record);
+    else for (const change of recordSchema.parse(record)) applyChange(this.#run, change);
+  }
+}
+
+/** Undefined if there is no journal, or if its writer died before the run was in it. */
+export function readJournal(path: string): ReturnType<JournalReader["read"]> {
+  return new JournalReader(path).read();
 }
 
 async function syncFolder(path: string): Promise<void> {

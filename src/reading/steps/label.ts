@@ -1,3 +1,6 @@
+import { executedSpec, type StoredRun } from "../../engine/status/stored-run.ts";
+import { isDataMap } from "../../manifest/data.ts";
+
 const MAX_ITEM_LENGTH = 20;
 const MAX_LABEL_LENGTH = 48;
 
@@ -16,4 +19,13 @@ export function stepLabel(nodeName: string, runName: string, entrypoint: string)
     );
   const label = path.startsWith(".") ? path.slice(1) : entrypoint + path;
   return label.length > MAX_LABEL_LENGTH ? `…${label.slice(1 - MAX_LABEL_LENGTH)}` : label;
+}
+
+export function entrypointOf(run: StoredRun): string {
+  const spec = executedSpec(run);
+  return isDataMap(spec) && typeof spec.entrypoint === "string" ? spec.entrypoint : run.metadata.name;
+}
+
+export function labelOf(run: StoredRun, { name }: { readonly name: string }): string {
+  return stepLabel(name, run.metadata.name, entrypointOf(run));
 }

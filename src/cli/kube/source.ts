@@ -1,0 +1,19 @@
+import { ClusterSource } from "../../reading/cluster/cluster-source.ts";
+import { messageOf } from "../../runner/message-of.ts";
+import type { ReadingOptions } from "../options.ts";
+import { printRemark } from "../remarks.ts";
+import { type Cluster, placeFlags, withAdvice } from "./connect.ts";
+
+export function sourceOn(cluster: Cluster, options: ReadingOptions): ClusterSource {
+  const namespace = options.allNamespaces ? undefined : cluster.namespace;
+  return new ClusterSource({
+    client: cluster.client,
+    description: `${namespace === undefined ? "every namespace" : `namespace ${namespace}`} of context ${cluster.context}`,
+    namespace,
+    instanceId: options.instanceId,
+    flagsFor: (each) => placeFlags(options, each),
+    advise: (error) => withAdvice(error, cluster),
+    onTrouble: (error) =>
+      printRemark({ severity: "warning", message: `lost sight of the cluster, still trying: ${messageOf(error)}` }),
+  });
+}

@@ -1,0 +1,82 @@
+// A container's log once its pod is gone: from the archive, or else the lines that the run kept.
+import { addAbortSignal, type Readable } from "node:stream";
+import { z } from "zod";
+import type { TransferContext } from "../../artifacts/context.ts";
+import { withStore } from "../../artifacts/stores/open.ts";
+import { completeLocation } from "../../engine/children/repository.ts";
+import { keptTail } from "../../engine/cleanup/kept-logs.ts";
+import { MAIN_CONTAINER } from "../../engine/keys.ts";
+import type { StoredArtifact, StoredRun } from "../../engine/status/stored-run.ts";
+import type { KubeClient } from "../../kubernetes/api/client.ts";
+import { SECRETS } from "../../kubernetes/api/resources.ts";
+import { messageOf } from "../../runner/message-of.ts";
+import type { LogPiece, LogRequest } from "../source.ts";
+import type { LogPlace } from "../steps/pods.ts";
+import { tailOf } from "../tail.ts";
+
+const HOW_TO_KEEP =
+  "To keep logs, set archiveLogs: true on the workflow (it needs an artifact repository), " +
+  "or keptLogs in the controller's configuration, which keeps the last lines of failed steps.";
+
+const secretSchema = z.object({ data: z.record(z.string(), z.string()).default({}) }).optional();
+
+/** A run's author chooses the location, so it gets the Secrets of the run's namespace, and this machine's identity only at AWS. */
+function openArchive(
+  client: KubeClient,
+  { metadata, status }: StoredRun,
+  artifact: StoredArtifact,
+  signal: AbortSignal,
+): Promise<{ stream: Readable; close: () => void }> {
+  const { s3 } = completeLocation({ s3: artifact.s3 }, status?.artifactRepositoryRef?.artifactRepository);
+  if (!s3) throw new Error("only an s3 archive is read from here");
+  const isAws = /^(|(https:\/\/)?s3([.-][a-z\d-]+)?\.amazonaws\.com)$/.test(s3.endpoint ?? "") && !s3.insecure;
+  if ((s3.useSDKCreds || s3.roleARN) && !isAws) throw new Error(`your own AWS identity is not sent to ${s3.endpoint}`);
+  const context: TransferContext = {
+    signal,
+    async secret(name, key) {
+      const value = secretSchema.parse(await client.get({ resource: SECRETS, namespace: metadata.namespace, name }))
+        ?.data[key];
+      return value === undefined ? undefined : Buffer.from(value, "base64");
+    },
+  };
+  return new Promise((resolve, reject) => {
+    withStore({ s3 }, context, async (store) => {
+      const stream = await store.read("");
+      if (stream === undefined) throw new Error(`${store.description} is no longer there`);
+      await new Promise<void>((close) => resolve({ stream, close }));
+    }).catch(reject);
+  });
+}
+
+export async function* readKeptLog(
+  client: KubeClient,
+  run: StoredRun,
+  { node, container = MAIN_CONTAINER }: LogPlace,
+  { tailLines }: LogRequest,
+  signal: AbortSignal,
+): AsyncGenerator<LogPiece> {
+  const archived = node.outputs?.artifacts?.find(({ name }) => name === `${container}-logs`);
+  let why = archived ? "artifactGC has deleted its archived log." : HOW_TO_KEEP;
+  if (archived && !archived.deleted) {
+    const archive = await Promise.resolve()
+      .then(() => openArchive(client, run, archived, signal))
+      .catch((error: unknown) => {
+        why = `Its archived log${archived.s3?.key ? `, ${archived.s3.key},` : ""} cannot be read: ${messageOf(error)}.`;
+      });
+    if (archive) {
+      try {
+        yield { origin: "archive" };
+        return yield* tailOf(addAbortSignal(signal, archive.stream).setEncoding("utf8"), tailLines);
+      } catch (error) {
+        if (signal.aborted) return;
+        throw error;
+      } finally {
+        archive.close();
+      }
+    }
+  }
+  const kept = container === MAIN_CONTAINER ? keptTail(node) : undefined;
+  if (kept === undefined) return yield { missing: `Its pod is gone, or its container never ran. ${why}` };
+  yield { origin: "kept lines" };
+  yield* tailOf([kept], tailLines);
+}

@@ -1,0 +1,74 @@
+// A watch as a stream of snapshots.
+import { hasStatus } from "../../kubernetes/api/api-error.ts";
+import type { KubeClient, Selectors } from "../../kubernetes/api/client.ts";
+import type { Collection } from "../../kubernetes/api/resources.ts";
+import { Watch } from "../../kubernetes/api/watch.ts";
+import { runHeaderSchema } from "../../kubernetes/ports/cluster-store.ts";
+import { DEFAULT_BACKOFF } from "../../runner/backoff.ts";
+import { systemClock } from "../../runner/system-clock.ts";
+import { Bell, rest } from "../waiting.ts";
+
+const MIN_INTERVAL_MS = 100;
+
+export interface MirrorOptions<T> {
+  readonly client: KubeClient;
+  readonly collection: Collection;
+  readonly selectors: Selectors;
+  readonly read: (object: unknown) => T;
+  /** Hears of the first failure of each outage. */
+  readonly onTrouble: (error: unknown) => void;
+}
+
+/** What matches, by UID: at once, and after each change. Throws if the first list fails, and outlasts any later outage. */
+export async function* mirror<T>(
+  { read, onTrouble, ...where }: MirrorOptions<T>,
+  signal: AbortSignal,
+): AsyncGenerator<ReadonlyMap<string, T>> {
+  const objects = new Map<string, T>();
+  const uidOf = (object: unknown): string => runHeaderSchema.parse(object).metadata.uid;
+  const bell = new Bell();
+  const state: { hasListed: boolean; isInTrouble: boolean; failure?: { error: unknown } } = {
+    hasListed: false,
+    isInTrouble: false,
+  };
+  const announce = (): void => {
+    state.isInTrouble = false;
+    if (state.hasListed) bell.ring();
+  };
+  const watch = new Watch({
+    ...where,
+    clock: systemClock,
+    backoff: DEFAULT_BACKOFF,
+    onChanged(object) {
+      objects.set(uidOf(object), read(object));
+      announce();
+    },
+    onGone(object) {
+      objects.delete(uidOf(object));
+      announce();
+    },
+    onListed(uids) {
+      for (const uid of objects.keys()) if (!uids.has(uid)) objects.delete(uid);
+      state.hasListed = true;
+      announce();
+    },
+    onError(error) {
+      // An API server that is starting up refuses everyone for a moment.
+      if (!state.hasListed || (!state.isInTrouble && hasStatus(error, 401, 403))) {
+        state.failure = { error };
+        bell.ring();
+      } else if (!state.isInTrouble) onTrouble(error);
+      state.isInTrouble = true;
+    },
+  });
+  void watch.start();
+  try {
+    for (await bell.heard(signal); !signal.aborted; await bell.heard(signal)) {
+      if (state.failure) throw state.failure.error;
+      yield objects;
+      await rest(MIN_INTERVAL_MS, signal);
+    }
+  } finally {
+    watch.stop();
+  }
+}

@@ -1,0 +1,46 @@
+import { CLEANED_UP } from "../engine/cleanup/report.ts";
+import { isSuspendedNode } from "../engine/edits/suspension.ts";
+import { FINALIZERS, hasFinalizer } from "../engine/keys.ts";
+import { isFinal, type StoredRun } from "../engine/status/stored-run.ts";
+import { isDataMap } from "../manifest/data.ts";
+import type { RunSummary } from "./source.ts";
+
+const BLOCKED = "Blocked: ";
+
+export function cleanupMessageOf({ status }: StoredRun): string | undefined {
+  return status?.conditions?.find(({ type }) => type === CLEANED_UP)?.message;
+}
+
+/** What blocks the cleanup, in the run's own words. */
+export function blockageOf(run: StoredRun): string | undefined {
+  const message = cleanupMessageOf(run);
+  return message?.startsWith(BLOCKED) ? message.slice(BLOCKED.length) : undefined;
+}
+
+export function cleanupOf(run: StoredRun): RunSummary["cleanup"] {
+  if (blockageOf(run) !== undefined) return "blocked";
+  if (!isFinal(run.status?.phase)) return undefined;
+  return run.metadata.deletionTimestamp || hasFinalizer(run.metadata, FINALIZERS.cleanup) ? "under way" : "done";
+}
+
+export function isPaused({ spec }: StoredRun): boolean {
+  return isDataMap(spec) && spec.suspend === true;
+}
+
+export function summarize(run: StoredRun): RunSummary {
+  const { metadata, status = {} } = run;
+  return {
+    namespace: metadata.namespace,
+    name: metadata.name,
+    uid: metadata.uid,
+    phase: status.phase || "Pending",
+    message: status.message,
+    labels: metadata.labels ?? {},
+    createdAt: metadata.creationTimestamp,
+    startedAt: status.startedAt ?? undefined,
+    finishedAt: status.finishedAt ?? undefined,
+    progress: status.progress,
+    isSuspended: !isFinal(status.phase) && (isPaused(run) || Object.values(status.nodes ?? {}).some(isSuspendedNode)),
+    cleanup: cleanupOf(run),
+  };
+}

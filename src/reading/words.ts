@@ -1,0 +1,33 @@
+// Small pieces of text that the terminal and the dashboard share.
+
+const UNITS = [
+  ["d", 86_400],
+  ["h", 3600],
+  ["m", 60],
+  ["s", 1],
+] as const;
+
+/** Its two largest units: `45s`, `2m5s`, `3d4h`. A clock that is behind gives `0s`. */
+export function formatSpan(durationMs: number): string {
+  const seconds = Math.max(0, Math.floor(durationMs / 1000));
+  const first = UNITS.findIndex(([, size]) => seconds >= size);
+  const [major, majorSize] = UNITS[first] ?? ["s", 1];
+  const [minor, minorSize] = (first >= 0 && UNITS[first + 1]) || ["", Infinity];
+  const rest = Math.floor((seconds % majorSize) / minorSize);
+  return `${Math.floor(seconds / majorSize)}${major}${rest > 0 ? `${rest}${minor}` : ""}`;
+}
+
+/** From a stored time to another, or else to `now`. Empty if it has not begun. */
+export function spanOf(from: string | null | undefined, to: string | null | undefined, now: number): string {
+  return from ? formatSpan((to ? Date.parse(to) : now) - Date.parse(from)) : "";
+}
+
+/** `3 pods`, `1 pod`. */
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Quoted for a POSIX shell where that is needed. */
+export function commandLine(words: readonly string[]): string {
+  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)).join(" ");
+}
