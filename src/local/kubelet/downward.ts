@@ -3,7 +3,7 @@ import { availableParallelism, totalmem } from "node:os";
 import type { PodManifest } from "../../engine/children/manifests.ts";
 import type { Container, EnvVar } from "../../manifest/schema/kubernetes.ts";
 import { LOOPBACK } from "../runtimes/machine-network.ts";
-import { parseQuantity } from "../runtimes/quantity.ts";
+import { parseQuantity } from "../../manifest/quantity.ts";
 
 export const NODE_NAME = "local";
 

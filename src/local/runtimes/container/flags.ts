@@ -1,7 +1,7 @@
 // A container's settings, as flags of `create` that Docker and Podman share. Each value is joined to its flag with =,
 // so that none can pass for a flag itself.
 import { resolve } from "node:path";
-import { parseQuantity } from "../quantity.ts";
+import { parseQuantity } from "../../../manifest/quantity.ts";
 import type { Launch, Mount } from "../runtime.ts";
 
 type Flags = (string | false | undefined)[];

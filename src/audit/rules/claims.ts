@@ -1,0 +1,58 @@
+// Claims that should be gone. Kubernetes keeps a deleted claim while any scheduled pod names it, even a finished one.
+// Like Argo and our own controller, a fix lifts that protection from finished pods rather than delete their logs.
+import { CLAIM_PROTECTION_FINALIZER } from "../../engine/keys.ts";
+import { CLAIM } from "../reading/kinds.ts";
+import type { Subject } from "../reading/subject.ts";
+import type { Surroundings } from "../reading/surroundings.ts";
+import type { Action } from "../report.ts";
+import { describeOwner, describePods, liveUids, type Suspicion } from "./suspicion.ts";
+
+const UNKNOWN_USERS = "Not every pod could be read, so one may be using it.";
+
+export async function uncollectedClaim(claim: Subject, around: Surroundings): Promise<Suspicion | undefined> {
+  const { owner: link } = claim;
+  if (claim.kind !== CLAIM || claim.deletion || typeof link !== "object" || link.by !== "reference") return undefined;
+  const owner = await around.ownerOf(link, claim.namespace);
+  if (typeof owner === "string") return undefined;
+  const { ending, claims } = owner.run ?? {};
+  // The run may own others, which a resource template made.
+  if (!ending || !claims?.names.includes(claim.name) || claims.keptBecause !== undefined) return undefined;
+
+  const pods = (await around.podsIn(claim.namespace))?.naming(claim);
+  const users = pods?.length ? ` It is named by ${describePods(pods)}.` : "";
+  const wait = pods && liveUids(pods).length > 0 ? ", once the pods that use it have stopped" : "";
+  return {
+    rule: "uncollected-claim",
+    since: Math.max(claim.createdAt, ending.at ?? 0),
+    evidence: `Its ${describeOwner(link, owner)}, so volumeClaimGC should have removed it.${users}`,
+    fix: pods ? `Delete the claim${wait}. Its data may go with it.` : UNKNOWN_USERS,
+    action: pods && actionOn(claim, pods),
+    pods,
+  };
+}
+
+export async function stuckClaim(claim: Subject, around: Surroundings): Promise<Suspicion | undefined> {
+  if (claim.kind !== CLAIM || !claim.deletion) return undefined;
+  const pods = (await around.podsIn(claim.namespace))?.naming(claim).filter(({ pod }) => pod?.nodeName);
+  const isProtected = claim.finalizers.includes(CLAIM_PROTECTION_FINALIZER);
+  const pins = isProtected && pods?.length ? `, and pinned by ${describePods(pods)}` : "";
+  return {
+    rule: "stuck-claim",
+    since: claim.deletion.beganAt,
+    evidence: `It is Terminating, held by ${claim.finalizers.join(", ")}${pins}.`,
+    fix: isProtected ? remedyForPins(pods) : "See to the controller that its finalizer belongs to.",
+    action: isProtected && pods ? actionOn(claim, pods) : undefined,
+    pods,
+  };
+}
+
+function remedyForPins(pods: readonly Subject[] | undefined): string {
+  if (!pods) return UNKNOWN_USERS;
+  if (liveUids(pods).length > 0) return "Stop the pods that still use it.";
+  return `Remove ${CLAIM_PROTECTION_FINALIZER}, since no pod that names it still runs. Its data may go with it.`;
+}
+
+function actionOn(claim: Subject, pods: readonly Subject[]): Action {
+  const releases = claim.deletion || pods.length > 0 ? [CLAIM_PROTECTION_FINALIZER] : [];
+  return { deletes: !claim.deletion, releases, needsNaming: true, after: liveUids(pods) };
+}

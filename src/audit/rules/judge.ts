@@ -1,0 +1,47 @@
+// The scan and the check before a fix both come here, so they cannot disagree on what a leak is.
+import type { Subject } from "../reading/subject.ts";
+import type { Surroundings } from "../reading/surroundings.ts";
+import type { Finding } from "../report.ts";
+import { RULES } from "../rule-names.ts";
+import { stuckClaim, uncollectedClaim } from "./claims.ts";
+import { strayPod } from "./pods.ts";
+import { stuckObject } from "./stuck.ts";
+import type { Suspicion } from "./suspicion.ts";
+
+export interface Moment {
+  readonly now: number;
+  readonly minAgeMs: number;
+}
+
+/** One finding at most, so that nothing is totalled twice. */
+export async function judge(subject: Subject, around: Surroundings, moment: Moment): Promise<Finding | undefined> {
+  const suspicion =
+    (await stuckObject(subject, around, moment.now)) ??
+    (await strayPod(subject, around, moment.now)) ??
+    (await stuckClaim(subject, around)) ??
+    (await uncollectedClaim(subject, around));
+  return findingOf(subject, suspicion, moment);
+}
+
+/** Undefined while it is too young. */
+export function findingOf(subject: Subject, suspicion: Suspicion | undefined, moment: Moment): Finding | undefined {
+  if (!suspicion) return undefined;
+  const { kind, namespace, name, uid, createdAt } = subject;
+  const { rule, since, evidence, fix, action, holds = subject.holds, pods = [] } = suspicion;
+  const ageMs = Math.max(0, moment.now - (since ?? createdAt));
+  if (since !== undefined && ageMs < moment.minAgeMs) return undefined;
+  return {
+    rule,
+    severity: RULES[rule].severity,
+    kind: kind.name,
+    namespace,
+    name,
+    uid,
+    evidence,
+    ageSeconds: Math.floor(ageMs / 1000),
+    holds,
+    pods: pods.map((pod) => pod.name),
+    fix,
+    action,
+  };
+}

@@ -1,0 +1,39 @@
+// What the rules say of an object, before its age is held against `--min-age`.
+import type { OwnerLink } from "../reading/owner-link.ts";
+import type { Subject } from "../reading/subject.ts";
+import type { Owner } from "../reading/surroundings.ts";
+import type { Action, Holdings, RuleName } from "../report.ts";
+
+const MAX_NAMED = 3;
+
+export interface Suspicion {
+  readonly rule: RuleName;
+  /** When it began. Unset for what was always so. */
+  readonly since: number | undefined;
+  readonly evidence: string;
+  readonly fix: string;
+  readonly action?: Action | undefined;
+  readonly pods?: readonly Subject[];
+  /** The object's own by default. */
+  readonly holds?: Holdings;
+}
+
+/** `Workflow etl ended (Failed)` */
+export function describeOwner(link: OwnerLink, owner: Owner): string {
+  const name = `${link.kind.name} ${link.name}`;
+  if (owner === "gone") return `${name} is gone`;
+  if (owner === "replaced") return `${name} is gone (the one of that name has another UID)`;
+  if (owner === "unreadable") return `${name} cannot be read`;
+  if (owner.run?.ending) return `${name} has ended (${owner.run.ending.phase})`;
+  return owner.deletion ? `${name} is being deleted` : `${name} is active`;
+}
+
+/** `a (Running), b (Failed) and 3 more` */
+export function describePods(pods: readonly Subject[]): string {
+  const named = pods.slice(0, MAX_NAMED).map(({ name, pod }) => `${name} (${pod?.phase})`);
+  return named.join(", ") + (pods.length > MAX_NAMED ? ` and ${pods.length - MAX_NAMED} more` : "");
+}
+
+export function liveUids(pods: readonly Subject[]): string[] {
+  return pods.filter(({ pod }) => pod?.isLive).map(({ uid }) => uid);
+}
