@@ -85,7 +85,7 @@ export async function recoverRun(entry: RunEntry, equip: Equip): Promise<Recover
 
 /** The names of the Secrets that it takes to reach the artifacts which may go with the run. */
 function secretsOfArtifacts({ status }: StoredRun): string[] {
-  const artifacts = Object.values(status?.nodes ?? {}).flatMap(({ outputs }) => outputs?.artifacts ?? []);
+  const artifacts = [status, ...Object.values(status?.nodes ?? {})].flatMap((each) => each?.outputs?.artifacts ?? []);
   const repository = status?.artifactRepositoryRef?.artifactRepository;
   const locations = artifacts
     .filter(({ s3, deleted, artifactGC }) => s3 && !deleted && artifactGC?.strategy !== "Never")

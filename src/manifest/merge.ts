@@ -71,6 +71,8 @@ export function applyTemplateDefaults(defaults: Template, template: Template): T
   const skipped = new Set(["name", ...fieldsForeignTo(type)]);
   if ((template.minSuccesses ?? template.minSuccessRatio) !== undefined)
     skipped.add("minSuccesses").add("minSuccessRatio");
+  // A default limit is meant for work. In Argo it never ends a wait for approval.
+  if (type === "suspend") skipped.add("timeout").add("pendingTimeout").add("activeDeadlineSeconds");
   const inherited = Object.fromEntries(Object.entries(defaults).filter(([field]) => !skipped.has(field)));
   return strategicMerge(inherited, { ...template }, WORKFLOW_RULES);
 }

@@ -68,3 +68,42 @@ test("it ends with the template that started it, also if that fails", () => {
 test("as the entrypoint it has nothing to serve, and does not run for ever", () => {
   expect(outcomeOf(play(workflow([daemon()]), living({ 3: ready("") })))).toBe("Succeeded");
 });
+
+test("its hooks can still fire when later steps have begun", () => {
+  const hooks = { died: { expression: "steps.server.status == 'Failed'", template: "work" } };
+  const spec = steps([[server({ hooks })], [step("a")]], {}, {}, [daemon()]);
+  expect(timetableOf(play(spec, living({ 3: ready(""), 5: exited(1) })))["[0].server.hooks.died"]).toBe(5);
+});
+
+test("those of a loop are stopped with the run, and not after its handlers", () => {
+  const groups = [[server({ withItems: [1] })], [step("a", { onExit: "work" })]];
+  const behave = (name: string) => (name.includes("server") ? { story: { 1: ready("") } } : { seconds: 10 });
+  const spec = steps(groups, {}, { activeDeadlineSeconds: 5 }, [daemon()]);
+  expect(play(spec, { behave }).node("[0].server(0:1)")?.phase).toBe("Failed");
+});
+
+test("the replacement of an evicted one takes its place", () => {
+  const podFailurePolicy = { rules: [{ action: "Ignore", onPodConditions: [{ type: "DisruptionTarget" }] }] };
+  const conditions = [{ type: "DisruptionTarget", status: "True", reason: "EvictionByEvictionAPI" }];
+  const evicted = { status: { ...exited(143).status, conditions } };
+  const groups = [[server()], [step("a")], [step("b")], [say("c", "{{steps.server.ip}}")]];
+  const stage = play(
+    steps(groups, {}, {}, [daemon({ podFailurePolicy })]),
+    living({ 1: ready("first"), 5: evicted }, { 10: ready("second") }),
+  );
+  expect([outcomeOf(stage), scriptsOf(stage).at(-1)]).toEqual(["Succeeded", "second"]);
+});
+
+test("one that is dismissed says so if its files could not be stored", () => {
+  const settings = { artifactRepository: { s3: { endpoint: "store", bucket: "runs" } } };
+  const capture = () => ({ outputs: { files: [] }, transfers: { out: { failed: "the store is down" } } });
+  const template = daemon({ outputs: { artifacts: [{ name: "out", path: "/out" }] } });
+  const stage = play(steps([[server()]], {}, {}, [template]), {
+    settings,
+    behave: () => ({ story: { 1: ready("") }, capture }),
+  });
+  expect(stage.node("[0].server")).toMatchObject({
+    phase: "Succeeded",
+    message: "outputs.artifacts.out: the store is down",
+  });
+});

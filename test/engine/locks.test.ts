@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { conditionOf, inputs, parameters, shell } from "../support/workflows.ts";
+import { conditionOf, inputs, nodesOf, parameters, shell } from "../support/workflows.ts";
 import { configMap, failing, outcomeOf, say, scriptsOf, step, steps, timetableOf } from "./builders.ts";
-import { play } from "./stage.ts";
+import { play, Stage } from "./stage.ts";
 
 const mutex = { synchronization: { mutexes: [{ name: "m" }] } };
 const MUTEX = "ns/Mutex/m";
@@ -46,6 +46,23 @@ describe("a template's lock", () => {
     const loop = locked("a", { withItems: ["p", "q", "p"], arguments: parameters({ lock: "{{item}}" }) });
     const times = timetableOf(play(steps([[loop]], {}, {}, [template])));
     expect([times["[0].a(0:p)[0].x"], times["[0].a(1:q)[0].x"], times["[0].a(2:p)[0].x"]]).toEqual([0, 0, 2]);
+  });
+
+  test("is no longer waited for once failFast has halted the template", () => {
+    const template = shell("locked", "", { ...mutex, retryStrategy: { limit: 1 } });
+    const spec = steps([[locked("a"), step("bad")]], { failFast: true }, {}, [template]);
+    const stage = play(spec, { ...failing(/bad/), heldElsewhere: { [MUTEX]: 30 } });
+    expect([stage.steps, stage.second, stage.lockHolders]).toEqual([["[0].bad"], 1, []]);
+    expect(stage.node("[0].a")?.message).toContain("failFast");
+  });
+
+  test("lists only the first of a long line, since that part of the status is never compressed", () => {
+    let status;
+    const edits = { 5: (run) => (status = structuredClone(run.status)), 6: (run) => (run.spec.shutdown = "Stop") };
+    const spec = steps([[locked("a", { withSequence: { count: 150 } })]], {}, {}, [shell("locked", "", mutex)]);
+    new Stage(spec, { edits, heldElsewhere: { [MUTEX]: 30 } }).finish();
+    expect(status.synchronization.mutex.waiting).toHaveLength(100);
+    expect(nodesOf({ status }).filter((node) => node.synchronizationStatus?.waiting === MUTEX)).toHaveLength(150);
   });
 
   test("is given up by a run that is stopped, and is not taken while it is suspended", () => {
@@ -124,6 +141,11 @@ describe("memoize", () => {
     const spec = steps([[call("a", "x"), call("b", "x")]], {}, {}, [cached({ ...mutex, retryStrategy: { limit: 1 } })]);
     const stage = play(spec);
     expect([outcomeOf(stage), stage.steps]).toEqual(["Succeeded", ["[0].a(0)"]]);
+  });
+
+  test("keeps the success of a pod's replacement", () => {
+    const spec = steps([[call("a", "x")], [call("b", "x")]], {}, {}, [cached()]);
+    expect(play(spec, { behave: (name) => ({ rejected: name === "[0].a" }) }).steps).toEqual(["[0].a", "[0].a(1)"]);
   });
 
   test("keeps no failure, and ignores an entry that is too old, is damaged or lacks a result that is wanted", () => {

@@ -34,6 +34,13 @@ describe("suspend", () => {
     expect(stage.run.status).toMatchObject({ progress: "2/2", outputs: parameters({ answer: "yes" }) });
   });
 
+  test("does not inherit the time limits that templateDefaults has for work", () => {
+    const templateDefaults = { timeout: "9s", activeDeadlineSeconds: 9 };
+    const pause = { name: "pause", suspend: { duration: "60" } };
+    const spec = steps([[step("a", { template: "pause" })]], {}, { templateDefaults }, [pause]);
+    expect(outcomeOf(play(spec))).toBe("Succeeded");
+  });
+
   test("fails at its timeout, and when the run is stopped", () => {
     expect(play(asking({ timeout: "9s" })).node("[0].ask")?.message).toContain("reason: DeadlineExceeded");
     const stopped = play(asking({}), { edits: { 5: (run) => (run.spec.shutdown = "Stop") } });

@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
+import { retryRun } from "../../src/engine/edits/retry.ts";
 import { inputs, parameters, shell, workflow } from "../support/workflows.ts";
 import { configMap, outcomeOf, say, scriptsOf, step, steps } from "./builders.ts";
-import { play, Stage } from "./stage.ts";
+import { play, scriptOf, Stage } from "./stage.ts";
 
 const source = (name: string, spec: object, kind = "WorkflowTemplate") => ({ kind, metadata: { name }, spec });
 const ref = (name: string, template: string, fields = {}) => ({
@@ -81,6 +82,21 @@ describe("workflowTemplateRef", () => {
   });
   const spec = { workflowTemplateRef: { name: "base" }, arguments: parameters({ a: "run" }) };
   const defaults = { arguments: parameters({ b: "default", c: "default" }), serviceAccountName: "of-defaults" };
+
+  test("gets back the template's parameters, which `argo retry -p` drops from the stored spec", () => {
+    let exitCode = 1;
+    const options = {
+      objects: [base],
+      settings: { workflowDefaults: { spec: defaults } },
+      behave: () => ({ exitCode }),
+    };
+    const stage = new Stage({ spec }, options).finish();
+    const { run } = retryRun(stage.run, { parameters: new Map([["a", "new"]]) }, 0);
+    run.status.storedWorkflowTemplateSpec.arguments = run.spec.arguments;
+    for (const pod of Array.from(stage.inventory.present())) stage.inventory.remove(pod);
+    [stage.run, exitCode] = [run, 0];
+    expect([outcomeOf(stage.finish()), scriptsOf(stage)[1]]).toEqual(["Succeeded", "new template default"]);
+  });
 
   test("puts the run over the template, and that over the defaults, and leaves spec as it was", () => {
     const metadata = { annotations: { "wakeless.dev/disruptionLimit": "3" } };
@@ -169,7 +185,12 @@ describe("a parameter from a ConfigMap", () => {
       say("default", "", { arguments: from("absent", "a", { default: "fallback" }) }),
       step("input", { template: "own", arguments: parameters({ map: "open" }) }),
     ];
-    expect(scriptsOf(play(steps([group], {}, {}, [own]), { objects }))).toEqual(["one", "fallback", "one"]);
+    const { starts } = play(steps([group], {}, {}, [own]), { objects });
+    expect(Object.fromEntries(starts.map((start) => [start.step, scriptOf(start)]))).toEqual({
+      "[0].argument": "one",
+      "[0].default": "fallback",
+      "[0].input": "one",
+    });
   });
 
   test.for([

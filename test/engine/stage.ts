@@ -4,6 +4,7 @@ import { type Child, keyOf, type Pod, type PodStatus } from "../../src/engine/ch
 import { Inventory } from "../../src/engine/children/inventory.ts";
 import type { PodManifest } from "../../src/engine/children/manifests.ts";
 import { transferRequestOf } from "../../src/engine/children/transfers.ts";
+import { isCollector } from "../../src/engine/cleanup/artifacts/batches.ts";
 import { type Action, type Inquiry, isInquiry, type Refusal } from "../../src/engine/effects.ts";
 import { Engine } from "../../src/engine/engine.ts";
 import { ANNOTATION } from "../../src/engine/keys.ts";
@@ -274,7 +275,9 @@ export class Stage {
         const behaviour = this.#options.behave?.(stepOf(manifest), manifest) ?? {};
         this.#manifests.set(metadata.uid, { manifest, behaviour });
       }
-      this.#change({ ...manifest, metadata, status: { phase: "Pending" } } as Child, () => {});
+      const child = { ...manifest, metadata, status: { phase: "Pending" } } as Child;
+      this.#change(child, () => {});
+      if (isCollector(child)) this.#start(child as Pod);
     } else if (action.type === "ungate") this.#start(action.child);
     else if (action.type === "inspect") this.#engine.inspected(action.child, action.askedAt);
     else if (action.type === "collect") this.#engine.collected(action.child, this.#capture(action.child));
@@ -355,7 +358,7 @@ export class Stage {
 }
 
 function stepOf({ metadata }: PodManifest) {
-  return metadata.annotations![ANNOTATION.nodeName]!.slice("wf".length);
+  return metadata.annotations![ANNOTATION.nodeName]?.slice("wf".length) ?? metadata.name;
 }
 
 /** The script of a step made with `shell`, after its tags were replaced. */

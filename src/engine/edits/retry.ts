@@ -4,9 +4,9 @@ import { isDataMap } from "../../manifest/data.ts";
 import { applyOverrides } from "../../manifest/overrides.ts";
 import { holdsJob } from "../../manifest/workloads/job.ts";
 import type { Child } from "../children/child.ts";
+import { withDiscarded } from "../cleanup/artifacts/discarded.ts";
 import { ANNOTATION, LABEL } from "../keys.ts";
 import { hasEnded, isFinal, type NodeStatus, type StoredRun } from "../status/stored-run.ts";
-import { CREATING } from "../tasks/pod/markers.ts";
 import { Anatomy, isGroup } from "./anatomy.ts";
 import { parseNodeSelector } from "./node-selector.ts";
 import { type Redoing, surveyRedoing } from "./redoing.ts";
@@ -43,9 +43,10 @@ function checkRetriable({ metadata, status }: StoredRun, restart: string | undef
 
 function reopen(node: NodeStatus, startedAt: string): NodeStatus {
   const { finishedAt: _end, message: _message, outputs: _outputs, outboundNodes: _outbound, ...rest } = node;
-  if (isGroup(node)) return { ...rest, phase: "Running", startedAt };
   const { podIP: _address, hostNodeName: _host, daemoned: _daemoned, ...unstarted } = rest;
-  return { ...unstarted, phase: "Pending", message: CREATING, startedAt };
+  if (isGroup(node)) return { ...unstarted, phase: "Running", startedAt };
+  // It only keeps its place, so that it waits for its locks and its slot like any new step.
+  return { ...unstarted, phase: "Pending", synchronizationStatus: {}, progress: undefined, startedAt };
 }
 
 function remaining(nodes: readonly NodeStatus[], { removed, reopened }: Redoing, startedAt: string): NodeStatus[] {
@@ -94,6 +95,7 @@ export function retryRun(run: StoredRun, { restart, parameters }: RetryEdit, now
       phase: "",
       startedAt,
       conditions: [...conditions, { type: "Completed", status: "False" }],
+      outputs: withDiscarded(run, [...redoing.removed, ...redoing.reopened]),
       nodes: Object.fromEntries(remaining(nodes, redoing, startedAt).map((node) => [node.id, node])),
       storedWorkflowTemplateSpec: renewedSpec(status.storedWorkflowTemplateSpec, parameters),
     },

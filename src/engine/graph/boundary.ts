@@ -12,11 +12,12 @@ import { type NodeStatus, type NodeValues, valuesOf } from "../status/stored-run
 import { resolveFully } from "../variables/resolve.ts";
 import { extendScope } from "../variables/scope.ts";
 import { type SiblingKind, Siblings } from "../variables/siblings.ts";
+import { Cancellation, type Cause } from "./cancellation.ts";
 import { Daemons } from "./daemons.ts";
 import type { Boundary, Done, Frame, Invocation } from "./frame.ts";
 import { Slots } from "./slots.ts";
 
-const FAIL_FAST_MESSAGE = "template has failed or errored children and failFast enabled";
+export const FAIL_FAST: Cause = { message: "template has failed or errored children and failFast enabled" };
 
 /** A steps or DAG template under way. */
 export interface Composite {
@@ -39,7 +40,8 @@ export function openComposite(invocation: Invocation, kind: SiblingKind, done: D
   const scope = extendScope(invocation.scope, siblings);
   const slots = new Slots(agenda, template.parallelism, { countsHeldBack: true });
   const daemons = new Daemons();
-  const boundary: Boundary = { lineage: { node, outer: place.within }, template, scope, slots, daemons, halted: false };
+  const halting = template.failFast ? new Cancellation() : undefined;
+  const boundary: Boundary = { lineage: { node, outer: place.within }, template, scope, slots, daemons, halting };
   return {
     kind,
     node,
@@ -59,8 +61,8 @@ export function openComposite(invocation: Invocation, kind: SiblingKind, done: D
 
 /** Why a template that was stopped from going on fails, whatever `continueOn` says. */
 export function interruption({ boundary, cancellation }: Frame): Ending | undefined {
-  if (boundary?.halted) return { phase: "Failed", message: FAIL_FAST_MESSAGE };
-  return cancellation.cause && { phase: "Failed", message: cancellation.cause.message };
+  const cause = boundary?.halting?.cause ?? cancellation.cause;
+  return cause && { phase: "Failed", message: cause.message };
 }
 
 function succeed(template: Template, scope: Scope): Ending {

@@ -24,7 +24,7 @@ export interface Call {
   readonly target: Target;
   /** The caller's scope. Of the templates, only an inline one sees it. */
   readonly scope: Scope;
-  /** Used only when the node is created. A replay reads the inputs from the node. */
+  /** Used only when the node is created or reopened. A replay reads the inputs from the node. */
   readonly arguments: Arguments | undefined;
   /** `steps.name` or `tasks.name`. */
   readonly callerVariables?: Variables;
@@ -85,7 +85,9 @@ function prepare(call: Call, find: Find): Invocation {
   const variables: Variables = new Map(call.callerVariables).set("node.name", place.name);
   const outer = extendScope(target.inline ? call.scope : frame.globals, variables);
   const given = { args: call.arguments, scope: call.scope };
-  const inputs = stored ? stored.inputs : inputsOf(template, given, outer, configMapsIn(namespace, find));
+  const takesInputs = Boolean(template.inputs?.parameters?.length || template.inputs?.artifacts?.length);
+  const isKnown = stored && (stored.inputs !== undefined || hasEnded(stored) || !takesInputs);
+  const inputs = isKnown ? stored.inputs : inputsOf(template, given, outer, configMapsIn(namespace, find));
   const scope = inputScope(outer, inputs);
   const displayName = template.annotations?.[ANNOTATION.displayName];
   const resolved = {

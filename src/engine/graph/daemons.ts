@@ -8,30 +8,29 @@ import { continuesOn } from "./continue-on.ts";
 /** A daemon that is stopped for this reason has succeeded. */
 export const DISMISSED: Cause = { message: "the daemon is no longer needed" };
 
-export interface ReadyDaemon {
-  readonly step: Step;
-  /** Changes when an attempt with no Retry node above it is replaced. */
-  node: NodeStatus;
-}
-
 export class Daemons {
   readonly dismissal = new Cancellation();
-  readonly #ready: ReadyDaemon[] = [];
+  #failure: Ending | undefined;
   #unfinished = 0;
   #onFinished: (() => void) | undefined;
 
-  /** How the template ends if one has died while it was needed. */
+  /** How the template ends if one has died for good while it was needed. */
   get failure(): Ending | undefined {
-    const dead = this.#ready.find(({ step, node }) => isFailure(node.phase) && !continuesOn(step, node.phase));
-    return dead && { phase: "Failed", message: `child '${dead.node.id}' failed` };
+    return this.#failure;
   }
 
-  add(daemon: ReadyDaemon): void {
-    this.#ready.push(daemon);
+  /** One has become ready. */
+  add(): void {
     this.#unfinished++;
   }
 
-  /** One that was added has ended, and so have its handlers. */
+  /** The last attempt of one that was added has ended. */
+  ended(step: Step, { id, phase }: NodeStatus): void {
+    if (!isFailure(phase) || continuesOn(step, phase)) return;
+    this.#failure ??= { phase: "Failed", message: `child '${id}' failed` };
+  }
+
+  /** Its handlers have ended too. */
   finished(): void {
     if (--this.#unfinished === 0) this.#onFinished?.();
   }

@@ -39,8 +39,8 @@ export interface Boundary {
   readonly scope: Scope;
   readonly slots: Slots;
   readonly daemons: Daemons;
-  /** Set once a child has failed under `failFast`. */
-  halted: boolean;
+  /** Under `failFast`: cancelled once a child has failed. It stops only what has not begun. */
+  readonly halting: Cancellation | undefined;
 }
 
 export interface Frame {
@@ -80,5 +80,5 @@ export type RunTemplate = (invocation: Invocation, done: Done) => void;
 export type Done = (node: NodeStatus | undefined) => void;
 
 export function mayStart({ cancellation, boundary, sealed }: Frame): boolean {
-  return !cancellation.cause && !boundary?.halted && !sealed;
+  return !cancellation.cause && !boundary?.halting?.cause && !sealed;
 }

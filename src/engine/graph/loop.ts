@@ -110,7 +110,8 @@ function runItems(site: StepSite, items: readonly Item[], group: Lineage, done: 
     cancellation.cancel({ message: `stopped, because ${shortfall}` });
   };
   const conclude = (): void => {
-    detach();
+    // Daemons go on, and must still hear of a stop.
+    if (results.every((node) => !node?.daemoned)) detach();
     openItems.count -= items.length;
     const outcome = { ...outcomeOf(results), group: group.node };
     if (shortfall !== undefined) return done({ ...outcome, shortfall, isIncomplete: false });

@@ -9,9 +9,8 @@ import { isFailure, isPassedOver, type NodeStatus } from "../status/stored-run.t
 import { holds, resolveFully } from "../variables/resolve.ts";
 import { extendScope } from "../variables/scope.ts";
 import { nodeVariables } from "../variables/siblings.ts";
-import type { Composite } from "./boundary.ts";
+import { type Composite, FAIL_FAST } from "./boundary.ts";
 import { callTemplate, endWithMistake, nodeFieldsOf } from "./call.ts";
-import type { ReadyDaemon } from "./daemons.ts";
 import { type Done, type Frame, mayStart, type OnReady } from "./frame.ts";
 import { type AwaitHooks, watchHooks } from "./hooks.ts";
 import { isResultMentioned } from "./result-mentions.ts";
@@ -31,16 +30,18 @@ export function runStep(site: StepSite, done: Done): void {
   const { boundary } = owner.frame;
   if (!nodes.named(place.name) && !mayStart(frame)) return agenda.defer(() => done(undefined));
 
-  let daemon: ReadyDaemon | undefined;
+  let isServing = false;
   const onReady: OnReady = (node) => {
-    if (daemon) return void (daemon.node = node);
-    boundary.daemons.add((daemon = { step, node }));
+    if (isServing) return;
+    isServing = true;
+    boundary.daemons.add();
     agenda.defer(() => done(node));
   };
   const awaitHooks = step.hooks && watchStepHooks(site);
   const finish: Done = (node) => {
-    if (isFailure(node?.phase) && boundary.template.failFast) boundary.halted = true;
-    const leave = (): void => (daemon ? boundary.daemons.finished() : done(node));
+    if (isFailure(node?.phase)) boundary.halting?.cancel(FAIL_FAST);
+    if (node && isServing) boundary.daemons.ended(step, node);
+    const leave = (): void => (isServing ? boundary.daemons.finished() : done(node));
     const exit = node && !isPassedOver(node) ? (): void => runExitHook(site, node, leave) : leave;
     if (awaitHooks) awaitHooks(node, exit);
     else exit();
@@ -89,9 +90,11 @@ export function exitHookOf({ onExit, hooks }: Pick<Step, "onExit" | "hooks">): H
   return onExit === undefined ? hooks?.["exit"] : { template: onExit };
 }
 
-/** `failFast` holds back steps, not their handlers. */
-function handlerFrame({ frame, owner }: StepSite): Frame {
-  return { ...frame, boundary: { ...owner.frame.boundary, halted: false } };
+function handlerFrame({ frame, owner, place }: StepSite): Frame {
+  // A daemon outlives its step group, which a replay has sealed by then.
+  const sealed = frame.sealed && !frame.run.nodes.replacementChain(place.name).some(({ daemoned }) => daemoned);
+  // `failFast` holds back steps, not their handlers.
+  return { ...frame, sealed, boundary: { ...owner.frame.boundary, halting: undefined } };
 }
 
 function handlerScope(site: StepSite, node: NodeStatus): Scope {
@@ -125,9 +128,7 @@ function runExitHook(site: StepSite, node: NodeStatus, done: () => void): void {
     predecessors: () => [node],
     nodeFlag: { hooked: true },
   };
-  // A daemon ends after its step group, which a replay has sealed by then.
-  const sealed = site.frame.sealed && !node.daemoned;
-  const frame: Frame = { ...handlerFrame(site), sealed, cancellation: run.handlers, inExitHandler: true };
+  const frame: Frame = { ...handlerFrame(site), cancellation: run.handlers, inExitHandler: true };
   const scope = handlerScope(site, node);
 
   const { expression } = hook;

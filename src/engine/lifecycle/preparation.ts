@@ -5,6 +5,7 @@ import { mergeDefaults } from "../../manifest/merge.ts";
 import { isError } from "../../manifest/problem.ts";
 import { checkReferences, sourceOf, type SourceRef } from "../../manifest/reuse.ts";
 import { describeSource } from "../../manifest/rules/imports.ts";
+import type { Parameter } from "../../manifest/schema/parameters.ts";
 import { type WorkflowSpec, workflowSpecSchema } from "../../manifest/schema/workflow.ts";
 import { holdsJob } from "../../manifest/workloads/job.ts";
 import { chooseRepository } from "../artifacts/repository-choice.ts";
@@ -45,7 +46,7 @@ export function prepareRun(state: RunState, world: World, find: Find): WorkflowS
     const own = validSpec(state, "run", record.run.spec);
     if ("phase" in own) return own;
     importBase(state, base, findSource);
-  }
+  } else if (base && record.status.startedAt) restoreParameters(state, base, findSource);
   const checked = validSpec(state, "run");
   if ("phase" in checked || holdsJob(metadata)) return checked;
 
@@ -81,6 +82,25 @@ function importBase({ record, settings }: RunState, base: SourceRef, findSource:
   record.update({ storedWorkflowTemplateSpec: keepingAdditions(record, merged) });
   const label = base.kind === "WorkflowTemplate" ? LABEL.workflowTemplate : LABEL.clusterWorkflowTemplate;
   record.updateMetadata("labels", { [label]: base.name });
+}
+
+/** `argo retry -p` writes the run's own parameters over the frozen ones, which loses those that it inherited. */
+function restoreParameters({ record, settings }: RunState, base: SourceRef, findSource: FindSource): void {
+  const frozen = record.status.storedWorkflowTemplateSpec;
+  const own = new Set(parametersOf(record.run.spec).map(({ name }) => name));
+  if (own.size === 0 || parametersOf(frozen).some(({ name }) => !own.has(name))) return;
+  const template = catchMistake(() => findSource(base));
+  if (template instanceof TemplateError) return;
+  const inherited = parametersOf(mergeDefaults(settings.workflowDefaults?.spec, template));
+  const parameters = inherited.filter(
+    ({ name, value, valueFrom }) => !own.has(name) && (value ?? valueFrom) !== undefined,
+  );
+  if (parameters.length === 0) return;
+  record.update({ storedWorkflowTemplateSpec: mergeDefaults({ arguments: { parameters } }, frozen) });
+}
+
+function parametersOf(spec: unknown): Parameter[] {
+  return workflowSpecSchema.shape.arguments.safeParse(isDataMap(spec) && spec["arguments"]).data?.parameters ?? [];
 }
 
 /** An addition that the run has as an annotation comes before the same one from elsewhere. */

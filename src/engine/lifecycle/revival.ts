@@ -2,7 +2,7 @@
 import { LABEL } from "../keys.ts";
 import { countsAsWork, progressOf } from "../status/progress.ts";
 import { assignChanges, type RunRecord } from "../status/record.ts";
-import { hasEnded, type NodeStatus } from "../status/stored-run.ts";
+import { hasEnded, isHeldBack, type NodeStatus } from "../status/stored-run.ts";
 
 export function revive(record: RunRecord): void {
   const { nodes, phase } = record.status;
@@ -11,12 +11,21 @@ export function revive(record: RunRecord): void {
   record.setCondition("Completed", undefined);
   if (!nodes) return;
   if (record.run.metadata.labels?.[LABEL.resubmittedFrom]) dropPlaceholders(record, nodes);
-  recountProgress(record, Object.values(nodes));
+  const all = Object.values(nodes);
+  recountProgress(record, all);
+  // The run may have been given new parameters, which reach its steps through these.
+  for (const node of all.filter((each) => isHeldBack(each) || isReopened(each))) {
+    if (assignChanges(node, { inputs: undefined })) record.nodeChanged(node.id);
+  }
+}
+
+function isReopened(node: NodeStatus): boolean {
+  return !hasEnded(node) && !countsAsWork(node);
 }
 
 /** `argo resubmit --memoized` leaves a blank Pending node for all that is to be done again. */
 function dropPlaceholders(record: RunRecord, nodes: Record<string, NodeStatus>): void {
-  const blank = Object.values(nodes).filter(({ phase, message }) => phase === "Pending" && !message);
+  const blank = Object.values(nodes).filter((node) => node.phase === "Pending" && !node.message && !isHeldBack(node));
   for (const node of blank) {
     if (countsAsWork(node) || node.type === "Skipped") delete nodes[node.id];
     else assignChanges(node, { phase: "Running", finishedAt: undefined, outputs: undefined });
@@ -31,8 +40,8 @@ function dropPlaceholders(record: RunRecord, nodes: Record<string, NodeStatus>):
 
 /** A node's name starts with the names of those that contain it. */
 function recountProgress(record: RunRecord, nodes: readonly NodeStatus[]): void {
-  const reopened = nodes.filter((node) => !hasEnded(node) && !countsAsWork(node));
-  const work = nodes.filter(countsAsWork);
+  const reopened = nodes.filter(isReopened);
+  const work = nodes.filter((node) => countsAsWork(node) && !isHeldBack(node));
   const inside = new Map<string, NodeStatus[]>(reopened.map(({ name }) => [name, []]));
   for (const node of work) {
     for (const { index } of node.name.matchAll(/[.[(]/g)) inside.get(node.name.slice(0, index))?.push(node);

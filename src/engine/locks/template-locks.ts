@@ -1,6 +1,6 @@
 // A template's locks, which span all of its attempts.
 import { catchMistake, TemplateError } from "../errors.ts";
-import type { Done, Invocation, RunTemplate } from "../graph/frame.ts";
+import { type Done, type Invocation, mayStart, type RunTemplate } from "../graph/frame.ts";
 import { nodeTypeOf } from "../graph/node-types.ts";
 import { shorten } from "../limits.ts";
 import { hasEnded, isHeldBack, isTask } from "../status/stored-run.ts";
@@ -20,11 +20,11 @@ export function withLocks(invocation: Invocation, run: RunTemplate, done: Done):
     if (message === node.message) return;
     nodes.update(node, isHeldBack(node) ? { message, synchronizationStatus: { waiting } } : { message });
   };
-  const proceed = (): void =>
-    run(invocation, (result) => {
-      locks.release(holder);
-      done(result);
-    });
+  const leave: Done = (result) => {
+    locks.release(holder);
+    done(result);
+  };
+  const proceed = (): void => run(invocation, leave);
   const fail = ({ message }: TemplateError): void => {
     nodes.end(node, place.within, { phase: "Error", message: shorten(message) });
     frame.run.agenda.defer(() => done(node));
@@ -36,10 +36,15 @@ export function withLocks(invocation: Invocation, run: RunTemplate, done: Done):
   const names = catchMistake(() => lockNames(template.synchronization, namespace, scope));
   if (names instanceof TemplateError) return fail(names);
   if (names.length === 0) return proceed();
-  const { cancellation } = frame;
+  const { cancellation, detach } = frame.cancellation.branch();
+  const halting = isHeldBack(node) ? frame.boundary?.halting : undefined;
+  const stopListening = halting?.listen((cause) => cancellation.cancel(cause));
   awaitLocks(frame.run, { holder, locks: names, priority: spec.priority, cancellation, onWaiting: show }, (outcome) => {
+    detach();
+    stopListening?.();
     if (outcome instanceof TemplateError) return fail(outcome);
     show(undefined, undefined);
+    if (isHeldBack(node) && !mayStart(frame)) return leave(undefined);
     // If it is cancelled it starts nothing, and winds up whatever a retry by hand has reopened.
     proceed();
   });

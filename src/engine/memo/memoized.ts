@@ -5,7 +5,7 @@ import { nodeTypeOf } from "../graph/node-types.ts";
 import { shorten } from "../limits.ts";
 import { configMapsIn } from "../outside/config-maps.ts";
 import type { Find } from "../outside/reader.ts";
-import { hasEnded, type NodeStatus } from "../status/stored-run.ts";
+import type { NodeStatus } from "../status/stored-run.ts";
 import { resolveDurationMs, resolveFully } from "../variables/resolve.ts";
 import { entryFor, recall, type Remembered } from "./cache.ts";
 
@@ -27,7 +27,11 @@ export function memoized(invocation: Invocation, run: RunTemplate, done: Done): 
   const stored = nodes.begun(place.name);
   if (stored?.memoizationStatus?.hit) return agenda.defer(() => done(stored));
   // A replay must not put an old result over a newer one.
-  if (stored) return hasEnded(stored) ? run(invocation, done) : runAndRemember(invocation);
+  if (stored) {
+    const hasSucceeded = nodes.replacementChain(place.name).at(-1)?.phase === "Succeeded";
+    const fields = { ...nodeFields, memoizationStatus: stored.memoizationStatus };
+    return hasSucceeded ? run(invocation, done) : runAndRemember({ ...invocation, nodeFields: fields });
+  }
 
   reader.withObjects(
     (find) => lookUp(invocation, find),

@@ -1,6 +1,7 @@
 // ConfigMaps, and the parameters that come from them.
 import { z } from "zod";
 import type { Scope } from "../../expression/scope.ts";
+import { isDataMap } from "../../manifest/data.ts";
 import type { Parameter } from "../../manifest/schema/parameters.ts";
 import { TemplateError } from "../errors.ts";
 import { LABEL } from "../keys.ts";
@@ -19,12 +20,16 @@ export type ConfigMap = z.infer<typeof configMapSchema>;
 /** In one namespace. */
 export type FindConfigMap = (name: string) => ConfigMap | undefined;
 
+/** One read can serve a whole loop. */
+const readings = new WeakMap<object, ConfigMap>();
+
 export function configMapsIn(namespace: string, find: Find): FindConfigMap {
   return (name) => {
     const object = find({ kind: "ConfigMap", namespace, name });
-    if (object === undefined) return undefined;
-    const { data: configMap } = configMapSchema.safeParse(object);
+    if (!isDataMap(object)) return undefined;
+    const configMap = readings.get(object) ?? configMapSchema.safeParse(object).data;
     if (!configMap) throw new TemplateError(`ConfigMap '${name}' holds something other than text`);
+    readings.set(object, configMap);
     return configMap;
   };
 }

@@ -94,7 +94,7 @@ class Attempts {
       ...frame,
       cancellation,
       // `failFast` lets a step that has started go on to its end.
-      boundary: frame.boundary && { ...frame.boundary, halted: false },
+      boundary: frame.boundary && { ...frame.boundary, halting: undefined },
       avoidedHosts: this.#strategy?.affinity?.nodeAntiAffinity
         ? [...new Set([...(frame.avoidedHosts ?? []), ...failedHosts])]
         : frame.avoidedHosts,

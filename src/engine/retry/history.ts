@@ -35,17 +35,8 @@ function failedSteps(template: NodeStatus, nodes: NodeTable): NodeStatus[] {
     isTask(step) || ["Retry", "Skipped"].includes(step.type) || (step.phase === "Error" && step.message !== undefined);
   return [...inside]
     .filter(({ name }) => !ATTEMPT_SUFFIX.test(name.slice(template.name.length)))
-    .map((step) => (isTask(step) ? lastReplacement(step, nodes) : step))
+    .map((step) => nodes.replacementChain(step.name).at(-1) ?? step)
     .filter((step) => isFailure(step.phase) && isOrigin(step));
-}
-
-function lastReplacement(first: NodeStatus, nodes: NodeTable): NodeStatus {
-  let last = first;
-  for (let index = 1; ; index++) {
-    const next = nodes.named(`${first.name}(${index})`);
-    if (!next) return last;
-    last = next;
-  }
 }
 
 /** Whether a failed attempt is charged to `disruptionLimit`, and not to `retryStrategy.limit`. */

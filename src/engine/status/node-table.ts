@@ -4,7 +4,15 @@ import { isDataMap } from "../../manifest/data.ts";
 import { fnv1a } from "./hash.ts";
 import { addProgress, countsAsWork } from "./progress.ts";
 import { assignChanges, type RunRecord } from "./record.ts";
-import { hasEnded, isHeldBack, type NodePhase, type NodeStatus, type NodeType, type NodeValues } from "./stored-run.ts";
+import {
+  hasEnded,
+  isHeldBack,
+  isTask,
+  type NodePhase,
+  type NodeStatus,
+  type NodeType,
+  type NodeValues,
+} from "./stored-run.ts";
 
 /** A node and those that contain it. Progress is summed along this chain. */
 export interface Lineage {
@@ -65,6 +73,19 @@ export class NodeTable {
     return node && !isHeldBack(node) ? node : undefined;
   }
 
+  /** The node of this name and, if it is a task, those that took its place in turn after disruptions. */
+  replacementChain(name: string): NodeStatus[] {
+    const first = this.#byName.get(name);
+    if (!first) return [];
+    const chain = [first];
+    while (isTask(first)) {
+      const next = this.#byName.get(`${name}(${chain.length})`);
+      if (!next) break;
+      chain.push(next);
+    }
+    return chain;
+  }
+
   all(): Iterable<NodeStatus> {
     return this.#byName.values();
   }
@@ -76,7 +97,11 @@ export class NodeTable {
   /** The node at this place: the stored one if there is one, which is what makes a replay harmless. */
   ensure(place: Place, fields: NodeFields): NodeStatus {
     const stored = this.#byName.get(place.name);
-    if (stored && !isHeldBack(stored)) return stored;
+    if (stored && !isHeldBack(stored)) {
+      // A retry by hand has the inputs of what it reopens worked out again.
+      if (!stored.inputs && !hasEnded(stored)) this.update(stored, { inputs: fields.inputs });
+      return stored;
+    }
     const node = stored ?? this.#create(place, fields);
     if (stored) {
       // Time limits count from here.

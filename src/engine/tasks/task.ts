@@ -19,6 +19,8 @@ interface Progress {
 
 interface Result {
   readonly outputs?: NodeValues | undefined;
+  /** Why some outputs are missing, where that is not what it failed of. */
+  readonly shortcoming?: string | undefined;
   /** When the work really ended, if that was before now. */
   readonly finishedAt?: number | undefined;
 }
@@ -91,7 +93,8 @@ function record({ frame, place }: TaskSite, node: NodeStatus, info: PhaseInfo | 
   if (info instanceof TemplateError) {
     nodes.end(node, place.within, { phase: "Error", message: shorten(info.message) });
   } else if ("verdict" in info && info.verdict.reason === "Stopped" && info.evidence === DISMISSED.message) {
-    nodes.end(node, place.within, { phase: "Succeeded", outputs: info.outputs }, info.finishedAt);
+    const message = info.shortcoming && shorten(info.shortcoming);
+    nodes.end(node, place.within, { phase: "Succeeded", message, outputs: info.outputs }, info.finishedAt);
   } else if ("verdict" in info) {
     const { phase, evidence, verdict, outputs, finishedAt } = info;
     const message = withVerdict(evidence, verdict);

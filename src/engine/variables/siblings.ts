@@ -65,7 +65,11 @@ export function nodeVariables(
       variables.set(`${prefix}.outputs.artifacts.${name}`, null);
   }
   // A daemon goes on changing after later steps have first looked at it.
-  if (node.daemoned) variables.set(`${prefix}.ip`, () => node.podIP).set(`${prefix}.status`, () => node.phase);
+  if (node.daemoned) {
+    const chain = (): NodeStatus[] => nodes.replacementChain(node.name.replace(/\(\d+\)$/, ""));
+    variables.set(`${prefix}.ip`, () => chain().findLast(({ daemoned }) => daemoned)?.podIP);
+    variables.set(`${prefix}.status`, () => chain().at(-1)?.phase);
+  }
   const { result, exitCode, parameters = [], artifacts } = node.outputs ?? {};
   for (const [name, value] of artifactVariables(`${prefix}.outputs.artifacts`, artifacts)) variables.set(name, value);
   if (result !== undefined) variables.set(`${prefix}.outputs.result`, result);

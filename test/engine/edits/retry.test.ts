@@ -1,8 +1,10 @@
 // What a retry runs again, with the engine itself going on from the edit.
 import { describe, expect, test } from "vitest";
+import { errandOf } from "../../../src/engine/children/errand.ts";
 import { resubmission } from "../../../src/engine/edits/resubmit.ts";
 import { podsToRedo, retryRun } from "../../../src/engine/edits/retry.ts";
 import { inputs, nodesOf, parameters, shell, workflow } from "../../support/workflows.ts";
+import { echo, ready, say, scriptsOf } from "../builders.ts";
 import { type Behaviour, Stage } from "../stage.ts";
 
 const work = shell("work", "true");
@@ -12,9 +14,13 @@ const dag = (...tasks: object[]) => ({ name: "main", dag: { tasks } });
 const FAILS = { exitCode: 1 };
 
 /** Steps behave as listed in the first pass, and succeed in the second. */
-function retried(manifest, first: Record<string, Behaviour>, { restart, values = {}, edits, always = {} } = {}) {
+function retried(
+  manifest,
+  first: Record<string, Behaviour>,
+  { restart, values = {}, edits, settings, always = {} } = {},
+) {
   let behaviours = first;
-  const stage = new Stage(manifest, { behave: (step) => behaviours[step] ?? always[step], edits }).finish();
+  const stage = new Stage(manifest, { behave: (step) => behaviours[step] ?? always[step], edits, settings }).finish();
   const before = structuredClone(stage.run);
   const count = stage.starts.length;
   const now = Date.parse(before.status.finishedAt);
@@ -135,6 +141,51 @@ describe("retry", () => {
     const manifest = workflow([steps([call("a", withSize)]), uses], { arguments: parameters({ size: "1" }) });
     const { stage } = retried(manifest, { "[0].a": FAILS }, { values: { size: "2" } });
     expect(stage.node("[0].a").inputs.parameters).toMatchObject([{ value: "2" }]);
+  });
+
+  test("gives new parameters to the inputs of the templates that go on", () => {
+    const passing = { arguments: parameters({ size: "{{inputs.parameters.size}}" }) };
+    const main = { ...steps([{ name: "inner", template: "inner", ...passing }]), ...inputs("size") };
+    const groups = [[call("a", passing)], [call("b", passing)]];
+    const inner = { name: "inner", ...inputs("size"), retryStrategy: { limit: 0 }, steps: groups };
+    const uses = shell("work", "{{inputs.parameters.size}}", inputs("size"));
+    const manifest = workflow([main, inner, uses], { arguments: parameters({ size: "1" }) });
+    const { stage } = retried(manifest, { "[0].inner(0)[1].b": FAILS }, { values: { size: "2" } });
+    expect(scriptsOf(stage)).toEqual(["1", "1", "2"]);
+    for (const name of ["", "[0].inner", "[0].inner(0)"])
+      expect(stage.node(name).inputs).toEqual(parameters({ size: "2" }));
+  });
+
+  test("has the steps that are left wait for a retried daemon's new address", () => {
+    const server = shell("server", "serve", { daemon: true, retryStrategy: { limit: 1 } });
+    const groups = [[{ name: "db", template: "server" }], [say("a", "{{steps.db.ip}}")]];
+    const first = { "[0].db(0)": { story: { 1: ready("old") } }, "[1].a": FAILS };
+    const always = { "[0].db(0)": { story: { 5: ready("new") } } };
+    const { stage } = retried(workflow([steps(...groups), server, echo]), first, { always });
+    expect(scriptsOf(stage)).toEqual(["serve", "old", "serve", "new"]);
+  });
+
+  test("has a daemon take its lock again", () => {
+    const server = shell("server", "serve", { daemon: true, synchronization: { mutex: { name: "m" } } });
+    const manifest = workflow([steps([{ name: "db", template: "server" }], [call("a")]), server, work]);
+    const always = { "[0].db": { story: { 1: ready("") } }, "[1].a": { seconds: 50 } };
+    let during;
+    const edits = { 30: (run) => (during = structuredClone(run.status)) };
+    const { stage, phase } = retried(manifest, { "[1].a": FAILS }, { always, edits });
+    expect(during.synchronization?.mutex.holding).toHaveLength(1);
+    expect([phase, stage.run.status.progress]).toEqual(["Succeeded", "2/2"]);
+  });
+
+  test("leaves to artifactGC what the attempts that it forgets have stored", () => {
+    const outputs = { artifacts: [{ name: "out", path: "/out" }] };
+    const manifest = workflow([steps([call("a")]), { ...work, outputs, retryStrategy: { limit: 1 } }], {
+      artifactGC: { strategy: "OnWorkflowDeletion" },
+    });
+    const settings = { artifactRepository: { s3: { endpoint: "store", bucket: "runs", keyFormat: "{{node.name}}" } } };
+    const { stage } = retried(manifest, { "[0].a(0)": FAILS, "[0].a(1)": FAILS }, { settings });
+    stage.run.metadata.deletionTimestamp = stage.run.status.finishedAt;
+    const deleted = stage.finish().starts.flatMap(({ manifest }) => errandOf(manifest)?.keys ?? []);
+    expect(deleted).toEqual(["wf[0].a(0)/out.tgz", "wf[0].a(1)/out.tgz"]);
   });
 
   test.each([

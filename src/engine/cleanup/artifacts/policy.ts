@@ -4,7 +4,7 @@ import type { Scope } from "../../../expression/scope.ts";
 import { isDataMap } from "../../../manifest/data.ts";
 import { workflowSpecSchema } from "../../../manifest/schema/workflow.ts";
 import type { RunState } from "../../state.ts";
-import { executedSpec } from "../../status/stored-run.ts";
+import { executedSpec, type StoredRun } from "../../status/stored-run.ts";
 import { globalScope } from "../../variables/globals.ts";
 
 const spec = workflowSpecSchema.shape;
@@ -35,11 +35,17 @@ export type ArtifactPolicy = z.infer<typeof ownSchema> & {
 };
 
 export function artifactPolicyOf({ record, agenda }: Pick<RunState, "record" | "agenda">): ArtifactPolicy {
-  const executed = executedSpec(record.run);
-  const run = surroundingsSchema.parse(executed);
-  // The way out of a blocked collection is an edit to the run, so its own spec counts over the one that was frozen.
-  const fields = ownSchema.parse({ ...writtenIn(executed), ...writtenIn(record.run.spec) });
-  return { ...fields, run, scope: globalScope(record, run, { now: () => agenda.now, random: () => 0 }) };
+  const run = surroundingsSchema.parse(executedSpec(record.run));
+  return {
+    ...ownFieldsOf(record.run),
+    run,
+    scope: globalScope(record, run, { now: () => agenda.now, random: () => 0 }),
+  };
+}
+
+/** The way out of a blocked collection is an edit to the run, so its own spec counts over the one that was frozen. */
+export function ownFieldsOf(run: StoredRun): z.infer<typeof ownSchema> {
+  return ownSchema.parse({ ...writtenIn(executedSpec(run)), ...writtenIn(run.spec) });
 }
 
 function writtenIn(holder: unknown): object {

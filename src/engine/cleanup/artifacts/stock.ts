@@ -3,7 +3,8 @@ import { type Artifact, artifactSchema } from "../../../manifest/schema/artifact
 import { completeLocation } from "../../children/repository.ts";
 import { catchMistake, TemplateError } from "../../errors.ts";
 import type { RunState } from "../../state.ts";
-import type { NodeStatus, StoredArtifact } from "../../status/stored-run.ts";
+import type { NodeStatus, NodeValues, StoredArtifact } from "../../status/stored-run.ts";
+import { isDiscarded, storedBy } from "./discarded.ts";
 import type { Strategy } from "./policy.ts";
 
 /** From the first to go to the last. */
@@ -17,7 +18,8 @@ export interface StoredObject {
   readonly name: string;
   /** Complete and with no key, or why the object cannot be deleted. */
   readonly store: Store | string;
-  readonly records: { readonly node: NodeStatus; readonly artifact: StoredArtifact }[];
+  /** One with no node is among the run's outputs. */
+  readonly records: { readonly node: NodeStatus | undefined; readonly artifact: StoredArtifact }[];
   strategy: Strategy;
 }
 
@@ -25,13 +27,12 @@ export interface StoredObject {
 export function doomedObjects({ nodes, record }: RunState, fallback: Strategy = "Never"): StoredObject[] {
   const repository = record.status.artifactRepositoryRef?.artifactRepository;
   const objects = new Map<string, StoredObject>();
-  for (const node of nodes.all()) {
-    // Any other node only passes on what a pod stored, and a cache hit what another run did.
-    if (node.type !== "Pod" || node.memoizationStatus?.hit) continue;
-    for (const artifact of node.outputs?.artifacts ?? []) {
+  const discarded = record.status.outputs?.artifacts?.filter(isDiscarded) ?? [];
+  for (const node of [...nodes.all(), undefined]) {
+    for (const artifact of node ? storedBy(node) : discarded) {
       const { s3, http, deleted, artifactGC } = artifact;
       if (deleted || !(s3?.key || http)) continue;
-      const name = s3?.key || `${node.displayName ?? node.name}/${artifact.name}`;
+      const name = s3?.key || `${node?.displayName ?? node?.name}/${artifact.name}`;
       const store = storeOf(catchMistake(() => completeLocation({ s3 }, repository).s3));
       const address = JSON.stringify([typeof store === "string" ? store : [store.endpoint, store.bucket], name]);
       const strategy = artifactGC?.strategy ?? fallback;
@@ -55,9 +56,13 @@ function storeOf(location: Store | TemplateError | undefined): Store | string {
   return { ...artifactSchema.shape.s3.parse(location), key: undefined };
 }
 
-export function markDeleted({ nodes }: RunState, objects: readonly StoredObject[]): void {
+export function markDeleted({ nodes, record }: RunState, objects: readonly StoredObject[]): void {
   for (const { node, artifact } of objects.flatMap(({ records }) => records)) {
-    const artifacts = node.outputs?.artifacts?.map((each) => (each === artifact ? { ...each, deleted: true } : each));
-    nodes.update(node, { outputs: { ...node.outputs, artifacts } });
+    const mark = (outputs: NodeValues | undefined): NodeValues => ({
+      ...outputs,
+      artifacts: outputs?.artifacts?.map((each) => (each === artifact ? { ...each, deleted: true } : each)),
+    });
+    if (node) nodes.update(node, { outputs: mark(node.outputs) });
+    else record.update({ outputs: mark(record.status.outputs) });
   }
 }

@@ -54,14 +54,14 @@ export function conclude(plan: PodPlan, { pod, capture, deletion, stopReason }: 
   const stored = end && storedArtifacts(pod, capture, repository, template.outputs?.artifacts ?? []);
   const outputs = stored?.artifacts ? { ...values?.outputs, artifacts: stored.artifacts } : values?.outputs;
   const result = { outputs, finishedAt: timeOf(end?.finishedAt) };
+  const missing = values?.failure ?? stored?.failure;
 
   const judged = judgeEnd({ pod, deletion, wrapped: capture?.wrapped }) ?? daemonEnd(plan, stopReason);
   if (judged) {
     const failure = attribute(plan, pod, judged, stopReason);
     // A daemon that has lost one container still runs the others, and must be gone before it is tried again.
-    return { ...result, ...(isAlive(pod) && !end ? writtenOff(failure) : failure) };
+    return { ...result, shortcoming: missing?.evidence, ...(isAlive(pod) && !end ? writtenOff(failure) : failure) };
   }
-  const missing = values?.failure ?? stored?.failure;
   return { ...result, ...(missing ?? { phase: "Succeeded", message: values?.note ?? unstartedCompany(pod) }) };
 }
 
