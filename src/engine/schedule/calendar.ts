@@ -4,14 +4,12 @@
 // nor loses one. Cron libraries work forwards from the wall time of the question, and do both.
 import { fromSeconds } from "../../expression/time/calendar.ts";
 import type { Zone } from "../../expression/time/zone.ts";
+import type { CronFields } from "../../manifest/cron.ts";
 
 const DAY_SECONDS = 86_400;
 /** The longest gap between two leap days. */
 const HORIZON_DAYS = 8 * 366;
 const THURSDAY = 4;
-const MONTHS = ["", ..."jan feb mar apr may jun jul aug sep oct nov dec".split(" ")];
-const WEEKDAYS = "sun mon tue wed thu fri sat".split(" ");
-const WILDCARD = /(^|,)[*?](\/0*1)?(,|$)/;
 
 /** The offsets from UTC around one day. They are equal unless the clocks change, at `changesAt`. */
 interface Offsets {
@@ -26,20 +24,14 @@ export class Calendar {
   readonly #isHourly: boolean;
   readonly #isDue: (day: number) => boolean;
 
-  /** The expression has passed the manifest's check. */
-  constructor(expression: string, zone: Zone) {
-    const [minute = "", hour = "", date = "", month = "", weekday = ""] = expression.toLowerCase().split(/\s+/);
-    const [minutes, hours] = [valuesOf(minute, 0, 59), valuesOf(hour, 0, 23)];
-    const [dates, months] = [valuesOf(date, 1, 31), valuesOf(month, 1, 12, MONTHS)];
-    const weekdays = valuesOf(weekday, 0, 6, WEEKDAYS);
-    const needsBoth = WILDCARD.test(date) || WILDCARD.test(weekday);
+  constructor({ minutes, hours, dates, months, weekdays, isEitherDay }: CronFields, zone: Zone) {
     this.#zone = zone;
     this.#secondsOfDay = [...hours].flatMap((h) => Array.from(minutes, (m) => h * 3600 + m * 60));
     this.#isHourly = hours.size === 24;
     this.#isDue = (day) => {
       const wall = fromSeconds(day * DAY_SECONDS);
       const [onDate, onWeekday] = [dates.has(wall.day), weekdays.has((day + THURSDAY) % 7)];
-      return months.has(wall.month) && (needsBoth ? onDate && onWeekday : onDate || onWeekday);
+      return months.has(wall.month) && (isEitherDay ? onDate || onWeekday : onDate && onWeekday);
     };
   }
 
@@ -74,16 +66,4 @@ export class Calendar {
     }
     return { before, after, changesAt: high };
   }
-}
-
-function valuesOf(field: string, min: number, max: number, words: readonly string[] = []): Set<number> {
-  const numberOf = (text: string): number => (words.includes(text) ? words.indexOf(text) : Number(text));
-  const values = new Set<number>();
-  for (const part of field.split(",")) {
-    const [range = "", step] = part.split("/");
-    const [first = min, last] = range === "*" || range === "?" ? [min, max] : range.split("-").map(numberOf);
-    const end = last ?? (step === undefined ? first : max);
-    for (let value = first; value <= end; value += Number(step ?? 1)) values.add(value);
-  }
-  return values;
 }

@@ -1,21 +1,11 @@
 // When a CronWorkflow's runs are due. All times are whole seconds, in milliseconds since the epoch.
 import { excerpt, ExpressionError } from "../../expression/errors.ts";
-import { parseGoDuration } from "../../expression/time.ts";
 import { loadZone } from "../../expression/time/zone.ts";
+import { parseSchedule } from "../../manifest/cron.ts";
 import type { CronWorkflow } from "../../manifest/schema/workflow.ts";
 import { Calendar } from "./calendar.ts";
 
 const SECOND_MS = 1000;
-const ZONE_PREFIX = /^(?:CRON_)?TZ=(\S+)/;
-const DESCRIPTORS = new Map([
-  ["@yearly", "0 0 1 1 *"],
-  ["@annually", "0 0 1 1 *"],
-  ["@monthly", "0 0 1 * *"],
-  ["@weekly", "0 0 * * 0"],
-  ["@daily", "0 0 * * *"],
-  ["@midnight", "0 0 * * *"],
-  ["@hourly", "0 * * * *"],
-]);
 
 /** The first time after this one. */
 type Next = (after: number) => number;
@@ -32,7 +22,7 @@ export class Timetable {
   readonly text: string;
   readonly #schedules: readonly Next[];
 
-  /** The schedules have passed the manifest's check. An unknown zone or a day that never comes is an `ExpressionError`. */
+  /** A malformed schedule, an unknown zone or a day that never comes is an `ExpressionError`. */
   constructor(spec: Pick<CronWorkflow["spec"], "schedule" | "schedules" | "timezone">, context: TimetableContext) {
     const { schedule, schedules = [], timezone } = spec;
     const written = schedule === undefined ? schedules : [schedule];
@@ -60,11 +50,11 @@ export class Timetable {
 }
 
 function readSchedule(schedule: string, timezone: string | undefined, context: TimetableContext): Next {
-  const named = ZONE_PREFIX.exec(schedule)?.[1] ?? timezone ?? "Local";
+  const parsed = parseSchedule(schedule);
+  const named = parsed.zone ?? timezone ?? "Local";
   const zone = loadZone(named === "Local" ? context.localZone : named);
-  const body = schedule.replace(ZONE_PREFIX, "").trim();
-  if (body.startsWith("@every")) return every(parseGoDuration(body.slice("@every".length).trim()) ?? 0, context);
-  const calendar = new Calendar(DESCRIPTORS.get(body) ?? body, zone);
+  if ("everyMs" in parsed) return every(parsed.everyMs, context);
+  const calendar = new Calendar(parsed.fields, zone);
   const next: Next = (after) => calendar.next(Math.floor(after / SECOND_MS)) * SECOND_MS;
   if (next(context.createdAt) === Infinity)
     throw new ExpressionError(`cron schedule ${excerpt(schedule)} is never due`);
