@@ -1,0 +1,15 @@
+import type { RuleName } from "../../audit/report.ts";
+import type { ClusterOptions, OutputFormat } from "../options.ts";
+
+export interface AuditFlags extends ClusterOptions {
+  readonly allNamespaces?: boolean;
+  readonly selector?: string;
+  /** In milliseconds. */
+  readonly minAge: number;
+  readonly rule?: readonly RuleName[];
+  readonly output?: OutputFormat;
+  readonly fix?: boolean;
+  readonly yes?: boolean;
+  readonly max: number;
+  readonly backupDir?: string;
+}
