@@ -1,5 +1,6 @@
 // The flags of each command, as commander hands them over. program.ts declares them.
 import type { RuntimeName } from "../local/runtimes/runtime.ts";
+import type { LabelSelector } from "../manifest/schema/kubernetes.ts";
 
 export type OutputFormat = "json" | "yaml";
 
@@ -14,6 +15,32 @@ export interface ClusterOptions {
 
 export interface ReadingOptions extends ClusterOptions {
   readonly allNamespaces?: boolean;
+}
+
+export interface ListOptions extends ReadingOptions {
+  /** In lower case. */
+  readonly status?: readonly string[];
+  readonly selector?: LabelSelector;
+  /** These two are in milliseconds. */
+  readonly since?: number;
+  readonly older?: number;
+  readonly output?: OutputFormat | "name";
+}
+
+export interface ShowOptions extends ClusterOptions {
+  readonly output?: OutputFormat;
+}
+
+export interface GetOptions extends ShowOptions {
+  readonly all?: boolean;
+}
+
+export interface LogsOptions extends ClusterOptions {
+  readonly follow?: boolean;
+  /** Counted from 1. */
+  readonly attempt?: number | "last";
+  readonly container?: string;
+  readonly tail?: number;
 }
 
 export interface ParameterOptions {
@@ -48,6 +75,7 @@ export interface LintOptions {
 
 export interface FollowOptions extends ClusterOptions {
   readonly wait?: boolean;
+  readonly watch?: boolean;
   readonly log?: boolean;
   readonly output?: OutputFormat;
 }

@@ -5,18 +5,34 @@ import { styleText } from "node:util";
 import { hasCode } from "../local/system-error.ts";
 import { printable } from "../reading/printable.ts";
 
+export { counted } from "../reading/words.ts";
+
 export type Style = Parameters<typeof styleText>[0];
 
+const FALLBACK_SIZE = { columns: 80, rows: 24 };
+
+let onScreenWrite: (() => void) | undefined;
+
+/** Lets what is drawn at the foot of the screen make way for other output, until the returned function is called. */
+export function beforeScreenWrites(makeWay: () => void): () => void {
+  onScreenWrite = makeWay;
+  return () => (onScreenWrite = undefined);
+}
+
 export class Terminal {
+  /** Whether it can move its cursor. */
+  readonly isScreen: boolean;
   readonly #stream: NodeJS.WriteStream;
   readonly #hasColour: boolean;
   /** Set if the stream is a regular file. */
   readonly #fileFd: number | undefined;
   #failure: unknown;
+  #isClosed = false;
 
   constructor(stream: NodeJS.WriteStream & { fd?: number }) {
     this.#stream = stream;
-    this.#hasColour = stream.isTTY && !process.env["NO_COLOR"] && process.env["TERM"] !== "dumb";
+    this.isScreen = Boolean(stream.isTTY) && process.env["TERM"] !== "dumb";
+    this.#hasColour = this.isScreen && !process.env["NO_COLOR"];
     this.#fileFd = stream.fd !== undefined && fstatSync(stream.fd).isFile() ? stream.fd : undefined;
     // Output that cannot be written must not end a run or its cleanup.
     stream.on("error", (error) => this.#noteFailure(error));
@@ -25,6 +41,20 @@ export class Terminal {
   /** Why output was lost, if it was. A reader that has left (`| head`) is no failure. */
   get failure(): unknown {
     return this.#failure;
+  }
+
+  /** Nothing is cut or broken for a pipe or a file. */
+  get columns(): number {
+    return this.isScreen ? this.#stream.columns || FALLBACK_SIZE.columns : Infinity;
+  }
+
+  get rows(): number {
+    return this.isScreen ? this.#stream.rows || FALLBACK_SIZE.rows : Infinity;
+  }
+
+  /** Whether the reader has left, or the output is lost. */
+  get isClosed(): boolean {
+    return this.#isClosed;
   }
 
   /** How much is waiting for a slow reader. */
@@ -44,6 +74,7 @@ export class Terminal {
 
   /** Writes the text as it is: it must come from `paint`, or be meant for a program. */
   write(text: string): void {
+    if (this.isScreen) onScreenWrite?.();
     try {
       // Node's own stream says nothing when a full disk takes only a part of the text.
       if (this.#fileFd !== undefined) writeFileSync(this.#fileFd, text);
@@ -60,14 +91,10 @@ export class Terminal {
   }
 
   #noteFailure(error: unknown): void {
+    this.#isClosed = true;
     if (!hasCode(error, "EPIPE")) this.#failure ??= error;
   }
 }
 
 export const stdout = new Terminal(process.stdout);
 export const stderr = new Terminal(process.stderr);
-
-/** `3 pods`, `1 pod`. */
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}

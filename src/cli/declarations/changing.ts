@@ -91,6 +91,7 @@ function withRepeatFlags(command: Command): Command {
   return withParameterFlags(command)
     .addOption(outputFlag("the Workflow"))
     .option("-w, --wait", "wait until the run has ended, and exit with its outcome; a local run always does")
+    .option("--watch", "show its steps as they go; implies --wait")
     .option("--log", "print the steps' output; implies --wait")
     .optionsGroup("Local options:")
     .option("-f, --file <file>", "the run's Secrets, which are never kept, or new ConfigMaps (repeatable)", collect)

@@ -60,13 +60,16 @@ export function declareSubmit(program: Command, perform: Perform): void {
     )
     .argument("[file...]", FILES_HELP)
     .option("-w, --wait", "wait until the run has ended, and exit with its outcome")
+    .option("--watch", "show its steps as they go; implies --wait")
     .option("--log", "print the steps' output; implies --wait")
-    .addOption(new Option("--dry-run", "check and print the workflow, and create nothing").conflicts(["wait", "log"]))
+    .addOption(
+      new Option("--dry-run", "check and print the workflow, and create nothing").conflicts(["wait", "watch", "log"]),
+    )
     .addOption(outputFlag("the Workflow"));
   withClusterFlags(command)
     .addHelpText(
       "after",
-      examples("submit build.yaml -n ci --log", "submit --from workflowtemplate/build -p branch=main"),
+      examples("submit build.yaml -n ci --watch", "submit --from workflowtemplate/build -p branch=main"),
     )
     .action((files: string[], options: SubmitOptions) =>
       perform(async () => (await import("../commands/submit.ts")).submit(files, options)),

@@ -19,7 +19,7 @@ import { printRemark } from "../remarks.ts";
 import { explainRefusal } from "../targets.ts";
 import { stderr, stdout } from "../terminal.ts";
 import { type Cluster, withCluster } from "./connect.ts";
-import { describePlace, follow, launch } from "./launch.ts";
+import { describePlace, follow, isFollowed, launch } from "./launch.ts";
 import { editRun, findClusterRun } from "./runs.ts";
 import { WORKFLOW } from "./submittable.ts";
 import { fetchDocument, provideTemplates } from "./templates.ts";
@@ -59,7 +59,7 @@ export function retryOnCluster(name: string, edit: RetryEdit, options: AgainOpti
       editRun(cluster.client, found, (run) => clearTheWay(cluster, run, retryRun(run, edit, Date.now()).run)),
     );
     noteKeptFailures(retryRun(before, edit, Date.now()).keptFailures);
-    if (options.wait || options.log) return follow(cluster, WORKFLOW, { metadata }, entrypoint, options);
+    if (isFollowed(options)) return follow(cluster, WORKFLOW, { metadata }, entrypoint, options);
     if (options.output) printObject(after, options.output);
     else stdout.line(`${metadata.name} is running again`);
     return EXIT.success;

@@ -1,6 +1,5 @@
 // Creates a run on a cluster, says how to find it, and follows it if asked to.
 import type { z } from "zod";
-import { LABEL } from "../../engine/keys.ts";
 import { hasStatus } from "../../kubernetes/api/api-error.ts";
 import { runHeaderSchema } from "../../kubernetes/ports/cluster-store.ts";
 import { annotateAdditions } from "../../manifest/annotate-additions.ts";
@@ -8,9 +7,11 @@ import { type DataMap, isDataMap } from "../../manifest/data.ts";
 import { EXIT, UsageError } from "../errors.ts";
 import type { FollowOptions } from "../options.ts";
 import { printObject } from "../output.ts";
+import { watchRun } from "../reading/watch-run.ts";
 import { stderr, stdout } from "../terminal.ts";
 import { type Cluster, explainTaskError, placeFlags } from "./connect.ts";
 import { PodLogs } from "./pod-logs.ts";
+import { sourceOn } from "./source.ts";
 import { type Submittable, TASK } from "./submittable.ts";
 import { waitForEnd } from "./wait.ts";
 
@@ -29,6 +30,10 @@ export function withAdditionsAnnotated(object: DataMap): DataMap {
   return { ...object, spec, metadata: { ...metadata, annotations: { ...written, ...annotations } } };
 }
 
+export function isFollowed({ wait, watch, log }: FollowOptions): boolean {
+  return Boolean(wait || watch || log);
+}
+
 export async function launch(
   cluster: Cluster,
   kind: Submittable,
@@ -39,7 +44,7 @@ export async function launch(
   const created = await create(cluster, kind, object);
   const run = runHeaderSchema.parse(created);
   announce(run, kind, cluster, options);
-  if (options.wait || options.log) return follow(cluster, kind, run, entrypoint, options);
+  if (isFollowed(options)) return follow(cluster, kind, run, entrypoint, options);
   if (options.output) printObject(kind.printable(created), options.output);
   else stdout.line(run.metadata.name);
   return EXIT.success;
@@ -57,30 +62,34 @@ async function create({ client, namespace }: Cluster, kind: Submittable, object:
   }
 }
 
-function announce({ metadata }: Header, kind: Submittable, cluster: Cluster, options: FollowOptions): void {
-  const place = placeFlags(options, metadata.namespace);
-  const instanceId = metadata.labels?.[LABEL.instanceId];
-  const instance = instanceId === undefined ? "" : ` --instance-id ${instanceId}`;
-  const noun = kind.kind.toLowerCase();
-  const stop =
+function announce(run: Header, kind: Submittable, cluster: Cluster, options: FollowOptions): void {
+  const { name, namespace } = run.metadata;
+  const task = `${kind.kind.toLowerCase()} ${name}`;
+  const place = placeFlags(options, namespace);
+  const { commandFor } = sourceOn(cluster, options);
+  const [watch, stop] =
     kind === TASK
-      ? `kubectl delete ${noun} ${metadata.name} ${place}`
-      : `wakeless stop ${metadata.name} ${place}${instance}`;
-  stderr.line(`Created ${metadata.name} in ${describePlace(cluster)}`);
-  stderr.line(`  Follow it: kubectl get ${noun} ${metadata.name} --watch ${place}`, "dim");
+      ? [`kubectl get ${task} --watch ${place}`, `kubectl delete ${task} ${place}`]
+      : [commandFor(run, "watch"), commandFor(run, "stop")];
+  stderr.line(`Created ${name} in ${describePlace(cluster)}`);
+  stderr.line(`  Follow it: ${watch}`, "dim");
   stderr.line(`  Stop it:   ${stop}`, "dim");
 }
 
 export async function follow(
-  { client }: Cluster,
+  cluster: Cluster,
   kind: Submittable,
   run: Header,
   entrypoint: string,
   options: FollowOptions,
 ): Promise<number> {
+  const { client } = cluster;
   const logs = options.log
     ? new PodLogs(client, run.metadata, entrypoint, options.output ? stderr : stdout)
     : undefined;
+  if (options.watch && kind !== TASK) {
+    return watchRun(sourceOn(cluster, options), run.metadata, options.output, async () => logs?.finish());
+  }
   const ended = await waitForEnd(client, kind, run.metadata);
   await logs?.finish();
   if (ended === undefined) {
@@ -90,6 +99,8 @@ export async function follow(
   const { phase, message } = ended;
   const hasSucceeded = phase === "Succeeded";
   stderr.line(`${run.metadata.name} ${phase}${message ? `: ${message}` : ""}`, hasSucceeded ? "green" : "red");
+  if (!hasSucceeded && kind !== TASK)
+    stderr.line(`  See why: ${sourceOn(cluster, options).commandFor(run, "why")}`, "dim");
   if (options.output) printObject(kind.printable(ended.object), options.output);
   return hasSucceeded ? EXIT.success : EXIT.failed;
 }

@@ -52,6 +52,7 @@ export class StepOutput {
     this.#terminals = { stdout, stderr };
   }
 
+  /** An empty label gives bare lines. */
   write(key: string, label: string, stream: StreamName, chunk: Buffer): void {
     const step = this.#steps.get(key) ?? this.#begin(key, label);
     this.#show(step, stream, step.splitters[stream].push(chunk));
@@ -86,8 +87,8 @@ export class StepOutput {
     if (terminal.backlogBytes > MAX_BACKLOG_BYTES) {
       step.droppedLines += lines.length;
     } else if (lines.length > 0) {
-      const prefix = terminal.paint(`${step.label} |`, step.colour);
-      terminal.write(lines.map((line) => `${prefix} ${terminal.paint(line)}\n`).join(""));
+      const prefix = step.label === "" ? "" : `${terminal.paint(`${step.label} |`, step.colour)} `;
+      terminal.write(lines.map((line) => `${prefix}${terminal.paint(line)}\n`).join(""));
     }
   }
 }

@@ -12,19 +12,16 @@ import { type Ending, journalPathOf, type RunEntry, workFolderOf } from "../../l
 import type { Workflow } from "../../manifest/schema/workflow.ts";
 import { holdsJob } from "../../manifest/workloads/job.ts";
 import { messageOf } from "../../runner/message-of.ts";
+import { printSection } from "../cells.ts";
 import { localCommand } from "../targets.ts";
-import { counted, type Style, type Terminal } from "../terminal.ts";
+import { counted, type Terminal } from "../terminal.ts";
+import { LOOKS } from "../tree/draw.ts";
 import { describeFailures, describeKeptLogs } from "./failures.ts";
-import { durationSuffix, PHASE_LOOKS } from "./run-progress.ts";
+import { durationSuffix } from "./narration.ts";
+import { describeValue } from "./values.ts";
 
-const MAX_VALUE_LENGTH = 200;
 const MAX_BLOCKED_SHOWN = 10;
-const HEADING_WIDTH = 10;
 const LAST_PRINTABLE_TIME_MS = Date.UTC(9999, 0);
-
-function section(out: Terminal, heading: string, lines: readonly string[], style?: Style): void {
-  lines.forEach((line, index) => out.line(`  ${(index === 0 ? heading : "").padEnd(HEADING_WIDTH)}${line}`, style));
-}
 
 function groupBy<T, Key>(items: readonly T[], keyOf: (item: T) => Key): Map<Key, T[]> {
   const groups = new Map<Key, T[]>();
@@ -62,18 +59,13 @@ function describeBlocked(blocked: readonly ReportEntry[]): string[] {
   return blocked.length > lines.length ? [...lines, `and ${blocked.length - lines.length} more`] : lines;
 }
 
-function describeOutput({ name, value = "" }: { name: string; value?: string | undefined }): string {
-  const shown = value.slice(0, MAX_VALUE_LENGTH).replaceAll("\n", "\\n");
-  return value.length > MAX_VALUE_LENGTH ? `${name} = ${shown}… (-o json gives all of it)` : `${name} = ${shown}`;
-}
-
 function printHeadline(out: Terminal, { run, fate }: Outcome): void {
   const { status = {}, metadata } = run;
   if (!isFinal(status.phase)) {
     out.line(`✗ Run ${metadata.name} was ${fate.kind === "deleted" ? "deleted" : "left"} before it ended`, "red");
     return;
   }
-  const { mark, style } = PHASE_LOOKS[status.phase];
+  const { mark, style } = LOOKS[status.phase];
   const head = `${mark} Run ${metadata.name} ${status.phase}${durationSuffix(status)}`;
   out.line(status.message ? `${head}: ${status.message}` : head, style);
 }
@@ -81,11 +73,11 @@ function printHeadline(out: Terminal, { run, fate }: Outcome): void {
 function printCleanup(out: Terminal, { cleanup, fate }: Outcome, entry: RunEntry): void {
   const { removed, retained, blocked } = cleanup;
   const folders = new RunFolders(workFolderOf(entry));
-  section(out, "Removed", removed.length > 0 ? [countByKind(removed)] : []);
+  printSection(out, "Removed", removed.length > 0 ? [countByKind(removed)] : []);
   // An unfinished cleanup has not yet come to everything.
   const none = fate.kind === "kept" ? ["nothing"] : [];
-  section(out, "Retained", retained.length > 0 ? describeRetained(retained, folders) : none);
-  section(out, "Blocked", describeBlocked(blocked), "red");
+  printSection(out, "Retained", retained.length > 0 ? describeRetained(retained, folders) : none);
+  printSection(out, "Blocked", describeBlocked(blocked), "red");
 }
 
 function describeExpiry(ending: Ending): string {
@@ -107,26 +99,29 @@ export function printSummary(out: Terminal, outcome: Outcome, entry: RunEntry, w
   const { run, cleanup, fate } = outcome;
   out.line("");
   printHeadline(out, outcome);
-  section(out, "Failed", describeFailures(run, workflow.spec.entrypoint ?? run.metadata.name));
-  section(out, "Outputs", (run.status?.outputs?.parameters ?? []).map(describeOutput));
+  printSection(out, "Failed", describeFailures(run, workflow.spec.entrypoint ?? run.metadata.name));
+  printSection(out, "Outputs", (run.status?.outputs?.parameters ?? []).map(describeValue));
 
   if (fate.kind === "deleted") {
     const things = countByKind([...cleanup.removed, ...cleanup.retained, ...cleanup.blocked]);
-    section(out, "Removed", [things ? `${things}, and the run itself` : "the run itself"]);
+    printSection(out, "Removed", [things ? `${things}, and the run itself` : "the run itself"]);
     return;
   }
   printCleanup(out, outcome, entry);
-  section(out, "Logs", describeKeptLogs(run, journalPathOf(entry)));
+  printSection(out, "Logs", describeKeptLogs(run, journalPathOf(entry)));
   if (fate.kind === "unfinished") {
     const cause = fate.cause === undefined ? "" : ` (${messageOf(fate.cause)})`;
     out.line(`\nCleanup is not finished${cause}. The next wakeless command carries on with it, such as:`, "yellow");
     out.line(followUp("terminate", entry, run));
   } else {
-    if (isFailure(run.status?.phase) && !holdsJob(run.metadata)) {
-      out.line("\nTo run again only what has not succeeded:", "dim");
+    const hasFailed = isFailure(run.status?.phase);
+    out.line(hasFailed ? "\nTo see why it failed:" : "\nTo read its logs again:", "dim");
+    out.line(followUp(hasFailed ? "why" : "logs", entry, run));
+    if (hasFailed && !holdsJob(run.metadata)) {
+      out.line("To run again only what has not succeeded:", "dim");
       out.line(followUp("retry", entry, run));
     }
-    out.line(`\n${describeExpiry(fate.ending)}. To remove it now:`, "dim");
+    out.line(`${describeExpiry(fate.ending)}. To remove it now:`, "dim");
     out.line(followUp("delete", entry, run));
   }
 }

@@ -144,7 +144,11 @@ export class ClusterSource implements RunSource {
     return creationsOf(run, children.flat(), Date.now());
   }
 
-  readonly commandFor = ({ metadata }: Pick<StoredRun, "metadata">, verb: string, ...rest: string[]): string => {
+  readonly commandFor = (
+    { metadata }: { metadata: RunName & Pick<StoredRun["metadata"], "labels"> },
+    verb: string,
+    ...rest: string[]
+  ): string => {
     const instanceId = metadata.labels?.[LABEL.instanceId];
     const instance = instanceId === undefined ? "" : ` ${commandLine(["--instance-id", instanceId])}`;
     return `wakeless ${commandLine([verb, metadata.name, ...rest])} ${this.#options.flagsFor(metadata.namespace)}${instance}`;

@@ -1,0 +1,65 @@
+// Lines that are laid out in columns, and cut at the edge of the screen.
+import { printable } from "../reading/printable.ts";
+import type { Style, Terminal } from "./terminal.ts";
+
+export interface Cell {
+  /** Printable, and on one line. */
+  readonly text: string;
+  readonly style: Style | undefined;
+}
+
+export function cell(text: string, style?: Style): Cell {
+  return { text: printable(text.replaceAll(/[\t\r\n]+/g, " ")), style };
+}
+
+export function lengthOf(cells: readonly Cell[]): number {
+  return cells.reduce((length, { text }) => length + text.length, 0);
+}
+
+export function clip(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, Math.max(0, length - 1)).replace(/[\ud800-\udbff]$/, "")}…` : text;
+}
+
+export function paintLine(terminal: Terminal, cells: readonly Cell[]): string {
+  let room = terminal.columns;
+  let line = "";
+  for (const { text, style } of cells) {
+    if (text !== "" && room > 0) line += terminal.paint(clip(text, room), style);
+    room -= text.length;
+  }
+  return line.trimEnd();
+}
+
+export function printTable(terminal: Terminal, headings: readonly string[], rows: readonly (readonly Cell[])[]): void {
+  const all = [headings.map((heading) => cell(heading, "bold")), ...rows];
+  const widths = headings.map((_, column) =>
+    all.reduce((most, row) => Math.max(most, row[column]?.text.length ?? 0), 0),
+  );
+  for (const row of all) {
+    const padded = row.flatMap((each, column) => [
+      each,
+      cell(column < row.length - 1 ? " ".repeat((widths[column] ?? 0) + 2 - each.text.length) : ""),
+    ]);
+    terminal.write(`${paintLine(terminal, padded)}\n`);
+  }
+}
+
+/** Breaks at spaces, for a screen. A pipe gets it whole. */
+export function wrap(text: string, columns: number): string[] {
+  const lines = [""];
+  for (const word of text.split(" ")) {
+    const last = lines.pop() ?? "";
+    lines.push(
+      ...(last !== "" && last.length + 1 + word.length > columns
+        ? [last, word]
+        : [last === "" ? word : `${last} ${word}`]),
+    );
+  }
+  return lines;
+}
+
+const HEADING_WIDTH = 10;
+
+export function printSection(out: Terminal, heading: string, lines: readonly string[], style?: Style): void {
+  lines.forEach((line, index) => out.line(`  ${(index === 0 ? heading : "").padEnd(HEADING_WIDTH)}${line}`, style));
+}

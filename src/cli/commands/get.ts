@@ -1,0 +1,49 @@
+import { z } from "zod";
+import { executedSpec, isFinal, type StoredRun } from "../../engine/status/stored-run.ts";
+import type { RunSource } from "../../reading/source.ts";
+import { cleanupMessageOf, cleanupOf } from "../../reading/summary.ts";
+import { spanOf } from "../../reading/words.ts";
+import { cell, printSection } from "../cells.ts";
+import { EXIT } from "../errors.ts";
+import { openSource } from "../open-source.ts";
+import type { GetOptions } from "../options.ts";
+import { printObject } from "../output.ts";
+import { describeValue } from "../progress/values.ts";
+import { findRun } from "../reading/find.ts";
+import { stdout } from "../terminal.ts";
+import { drawTree } from "../tree/draw.ts";
+
+const argumentsSchema = z.object({
+  arguments: z.object({ parameters: z.array(z.object({ name: z.string(), value: z.coerce.string().optional() })) }),
+});
+
+function printFacts(source: RunSource, run: StoredRun, now: number): void {
+  const { metadata, status = {} } = run;
+  const said = (text: string | undefined): string[] => (text ? [cell(text).text] : []);
+  const parameters = argumentsSchema.safeParse(executedSpec(run)).data?.arguments.parameters ?? [];
+  const cleanup = cleanupOf(run);
+  printSection(stdout, "Created", [
+    `${metadata.creationTimestamp}, ${spanOf(metadata.creationTimestamp, undefined, now)} ago`,
+  ]);
+  printSection(stdout, "Place", source.namespace === undefined ? [] : [source.description]);
+  printSection(stdout, "Message", /^child '.*' failed$/.test(status.message ?? "") ? [] : said(status.message));
+  printSection(stdout, "Inputs", parameters.map(describeValue));
+  printSection(stdout, "Outputs", (status.outputs?.parameters ?? []).map(describeValue));
+  printSection(stdout, "Cleanup", said(cleanupMessageOf(run)), cleanup === "blocked" ? "red" : undefined);
+  if (status.phase === "Succeeded" && cleanup === "done") return;
+  stdout.line(`\nTo see ${isFinal(status.phase) ? "why" : "what it waits for"}:`, "dim");
+  stdout.line(`  ${source.commandFor(run, "why")}`);
+}
+
+export async function get(reference: string, options: GetOptions): Promise<number> {
+  const source = await openSource(options);
+  const { run } = await findRun(source, reference);
+  if (options.output) {
+    printObject(run, options.output);
+    return EXIT.success;
+  }
+  const now = Date.now();
+  stdout.write(`${drawTree(stdout, run, now, { showsAll: options.all }).join("\n")}\n\n`);
+  printFacts(source, run, now);
+  return EXIT.success;
+}

@@ -1,0 +1,68 @@
+import { matchesSelector } from "../../manifest/selector.ts";
+import type { RunSummary } from "../../reading/source.ts";
+import { spanOf } from "../../reading/words.ts";
+import { cell, type Cell, printTable } from "../cells.ts";
+import { EXIT } from "../errors.ts";
+import { openSource } from "../open-source.ts";
+import type { ListOptions } from "../options.ts";
+import { printObject } from "../output.ts";
+import { stderr, stdout } from "../terminal.ts";
+import { LOOKS } from "../tree/draw.ts";
+
+function matches(run: RunSummary, { status, selector, since, older }: ListOptions, now: number): boolean {
+  const statuses = [run.phase.toLowerCase(), run.isSuspended && "suspended", run.cleanup === "blocked" && "blocked"];
+  return (
+    (status?.some((wanted) => statuses.includes(wanted)) ?? true) &&
+    matchesSelector(selector, run.labels) &&
+    (since === undefined || now - Date.parse(run.createdAt) <= since) &&
+    (older === undefined || now - Date.parse(run.finishedAt ?? "") >= older)
+  );
+}
+
+function rowOf(run: RunSummary, now: number): Cell[] {
+  const state = run.isSuspended ? "Suspended" : run.phase;
+  // Only a node's ID would follow, which tells a reader nothing.
+  const message = /^child '.*' failed$/.test(run.message ?? "") ? "a step failed" : run.message;
+  const isBlocked = run.cleanup === "blocked";
+  return [
+    cell(run.name),
+    cell(state, LOOKS[state].style),
+    cell(spanOf(run.createdAt, undefined, now)),
+    cell(spanOf(run.startedAt, run.finishedAt, now) || "-"),
+    cell(run.progress ?? "-"),
+    cell([isBlocked && "cleanup is blocked", message].filter(Boolean).join("; "), isBlocked ? "red" : undefined),
+  ];
+}
+
+export async function list(options: ListOptions): Promise<number> {
+  const source = await openSource(options);
+  const all = await source.list();
+  const now = Date.now();
+  const runs = all.filter((run) => matches(run, options, now));
+  const { output, allNamespaces } = options;
+  if (output === "name") {
+    for (const { namespace, name } of runs) stdout.line(allNamespaces ? `${namespace}/${name}` : name);
+  } else if (output) {
+    printObject(runs, output);
+  } else if (runs.length > 0) {
+    const headings = [
+      ...(allNamespaces ? ["NAMESPACE"] : []),
+      "NAME",
+      "STATUS",
+      "AGE",
+      "DURATION",
+      "PROGRESS",
+      "MESSAGE",
+    ];
+    printTable(
+      stdout,
+      headings,
+      runs.map((run) => [...(allNamespaces ? [cell(run.namespace)] : []), ...rowOf(run, now)]),
+    );
+  } else {
+    const isLocal = source.namespace === undefined && !allNamespaces;
+    const hint = isLocal && all.length === 0 ? " `wakeless run FILE` starts one, and -k lists those of a cluster." : "";
+    stderr.line(`No run ${isLocal ? "on" : "in"} ${source.description}${all.length > 0 ? " matches" : ""}.${hint}`);
+  }
+  return EXIT.success;
+}

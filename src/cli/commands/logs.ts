@@ -1,0 +1,104 @@
+import { hasEnded, hasPod, isFinal, type NodeStatus, type StoredRun } from "../../engine/status/stored-run.ts";
+import { FairQueue } from "../../kubernetes/api/fair-queue.ts";
+import type { RunName, RunSource } from "../../reading/source.ts";
+import { findSteps } from "../../reading/steps/find.ts";
+import { Outline } from "../../reading/steps/outline.ts";
+import { counted } from "../../reading/words.ts";
+import { EXIT, UsageError } from "../errors.ts";
+import { openSource } from "../open-source.ts";
+import type { LogsOptions } from "../options.ts";
+import { findRun, findStep } from "../reading/find.ts";
+import { LogPrinter } from "../reading/log-printer.ts";
+import { stderr } from "../terminal.ts";
+
+const MAX_OPEN_LOGS = 128;
+
+/** The attempts of the nearest step around the node that can have several, and which of them holds it. */
+function attemptAround(outline: Outline, node: NodeStatus): { number: number; of: number } {
+  for (const each of outline.anatomy.lineageOf(node)) {
+    if (outline.anatomy.isHook(each) && !hasPod(each)) break;
+    const attempts = outline.attemptsOf(outline.stepOf(each));
+    if (attempts.length > 1 && attempts.includes(each))
+      return { number: attempts.indexOf(each) + 1, of: attempts.length };
+    if (outline.anatomy.isHook(each)) break;
+  }
+  return { number: 1, of: 1 };
+}
+
+/** The pods beneath the step, in order. A container set stands for its members. */
+function loggersOf(outline: Outline, step: string | undefined, { attempt, container }: LogsOptions): NodeStatus[] {
+  const nodes = step === undefined ? outline.within() : findSteps(outline, step).flatMap((top) => outline.within(top));
+  const isSet = (node: NodeStatus): boolean => outline.anatomy.membersOf(node).some(({ type }) => type === "Container");
+  const isLogger = (node: NodeStatus): boolean =>
+    node.type === "Container" ? container === undefined : hasPod(node) && (container !== undefined || !isSet(node));
+  return nodes.filter(isLogger).filter((node) => {
+    if (attempt === undefined) return true;
+    const { number, of } = attemptAround(outline, node);
+    return number === (attempt === "last" ? of : attempt);
+  });
+}
+
+function isOver(outline: Outline, step: string | undefined): boolean {
+  if (isFinal(outline.run.status?.phase)) return true;
+  const nodes = step === undefined ? [] : findSteps(outline, step);
+  // A name that is not a step's own may yet fit more nodes: a loop's later items, or a template's next use.
+  const isExact = nodes.every(
+    ({ id, displayName }) => id === step || (displayName !== undefined && step?.endsWith(displayName)),
+  );
+  return (
+    nodes.length > 0 &&
+    isExact &&
+    nodes.every((node) => hasEnded(node) && hasEnded(outline.anatomy.lastAttemptOf(node)))
+  );
+}
+
+async function follow(
+  source: RunSource,
+  name: RunName,
+  step: string | undefined,
+  options: LogsOptions,
+  printer: LogPrinter,
+): Promise<void> {
+  const queue = new FairQueue(MAX_OPEN_LOGS);
+  const readings = new Map<string, Promise<void>>();
+  const print = (run: StoredRun, node: NodeStatus): Promise<void> => queue.run("", () => printer.print(run, node));
+  for await (const run of source.follow(name, printer.signal)) {
+    if (run === undefined) break;
+    const outline = new Outline(run);
+    for (const node of loggersOf(outline, step, options)) {
+      if (node.phase === "Pending" || readings.has(node.id)) continue;
+      const reading = print(run, node);
+      readings.set(node.id, reading);
+      // What is already written is printed in order.
+      if (hasEnded(node)) await reading;
+    }
+    if (isOver(outline, step)) break;
+  }
+  await Promise.all(readings.values());
+}
+
+function explainAbsence(outline: Outline, step: string | undefined, { attempt }: LogsOptions): string {
+  const subject = step === undefined ? `run ${outline.run.metadata.name}` : `step ${step}`;
+  const pods = loggersOf(outline, step, {});
+  if (attempt === undefined || pods.length === 0) return `${subject} has started no pod, so there is no log`;
+  const most = pods.reduce((count, node) => Math.max(count, attemptAround(outline, node).of), 1);
+  throw new UsageError(`${subject} has no attempt ${attempt}: it has had ${counted(most, "attempt")}`);
+}
+
+export async function logs(reference: string, step: string | undefined, options: LogsOptions): Promise<number> {
+  const source = await openSource(options);
+  const { run, name } = await findRun(source, reference);
+  const outline = new Outline(run);
+  const isLive = Boolean(options.follow) && !isOver(outline, step);
+  // A run that has no node yet cannot tell which steps it will have.
+  const tops = step === undefined || (isLive && !outline.root) ? [] : findStep(outline, step).nodes;
+  const loggers = loggersOf(outline, step, options);
+  const isOne = tops.length === 1 && loggers.length === 1 && (!isLive || tops[0] === loggers[0]);
+  const printer = new LogPrinter(source, options, isOne);
+  if (isLive) await follow(source, name, step, options, printer);
+  else for (const node of loggers) await printer.print(run, node);
+
+  const { read, missing, failed } = printer.counts;
+  if (read + missing + failed === 0) stderr.line(`notice: ${explainAbsence(outline, step, options)}`, "yellow");
+  return failed > 0 || (read === 0 && missing > 0) ? EXIT.unavailable : EXIT.success;
+}

@@ -1,0 +1,9 @@
+import { openSource } from "../open-source.ts";
+import type { ShowOptions } from "../options.ts";
+import { findRun } from "../reading/find.ts";
+import { watchRun } from "../reading/watch-run.ts";
+
+export async function watch(reference: string, options: ShowOptions): Promise<number> {
+  const source = await openSource(options);
+  return watchRun(source, (await findRun(source, reference)).name, options.output);
+}

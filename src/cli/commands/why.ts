@@ -1,0 +1,43 @@
+import { hasEnded, isFailure, type NodeStatus } from "../../engine/status/stored-run.ts";
+import type { Explanation, RunSource } from "../../reading/source.ts";
+import { Outline } from "../../reading/steps/outline.ts";
+import { describeDelay } from "../../reading/why/dependencies.ts";
+import { EXIT } from "../errors.ts";
+import { openSource } from "../open-source.ts";
+import type { ShowOptions } from "../options.ts";
+import { printObject } from "../output.ts";
+import { printExplanation } from "../reading/explanation.ts";
+import { findRun, findStep } from "../reading/find.ts";
+import { stdout } from "../terminal.ts";
+
+/** Of several that go by one name. */
+function mostTelling(outline: Outline, nodes: readonly NodeStatus[]): NodeStatus | undefined {
+  const current = nodes.filter((node) => !outline.wasReplaced(outline.anatomy.lastAttemptOf(node)));
+  const lastOf = (node: NodeStatus): NodeStatus => (node.type === "Retry" ? node : outline.anatomy.lastAttemptOf(node));
+  return (
+    current.find((node) => isFailure(lastOf(node).phase)) ??
+    current.find((node) => !hasEnded(lastOf(node))) ??
+    nodes.at(-1)
+  );
+}
+
+async function explainStep(source: RunSource, outline: Outline, reference: string): Promise<Explanation> {
+  const { nodes, upcoming } = findStep(outline, reference);
+  const several = nodes.length > 1 ? [`${nodes.length} steps go by the name ${reference}.`] : [];
+  const { sentences, blocker } = upcoming
+    ? describeDelay(outline, upcoming, Date.now())
+    : { sentences: several, blocker: mostTelling(outline, nodes) };
+  const explanation = await source.explain(outline.run, blocker?.id);
+  return { ...explanation, sentences: [...sentences, ...explanation.sentences] };
+}
+
+export async function why(reference: string, step: string | undefined, options: ShowOptions): Promise<number> {
+  const source = await openSource(options);
+  const { run } = await findRun(source, reference);
+  // A run that has no node yet holds all of its steps up alike.
+  const isAboutRun = step === undefined || Object.keys(run.status?.nodes ?? {}).length === 0;
+  const explanation = await (isAboutRun ? source.explain(run, undefined) : explainStep(source, new Outline(run), step));
+  if (options.output) printObject(explanation, options.output);
+  else printExplanation(stdout, explanation);
+  return EXIT.success;
+}

@@ -1,0 +1,65 @@
+// What could come next on a command line, read from the declarations themselves. It never asks a cluster.
+import type { Command, Option } from "commander";
+import { findRun, LATEST } from "../../local/change.ts";
+import { findHome, journalPathOf, listHome } from "../../local/store/home.ts";
+
+const RUN_ARGUMENTS = ["run", "name"];
+const CLUSTER_FLAGS = ["kube", "kubeconfig", "context", "namespace", "instanceId"];
+
+function optionNamed(command: Command, word: string): Option | undefined {
+  return command.options.find(({ long, short }) => word === long || word === short);
+}
+
+function readWords(
+  command: Command,
+  words: readonly string[],
+): { operands: string[]; given: Option[]; open: Option | undefined } {
+  const operands: string[] = [];
+  const given: Option[] = [];
+  let open: Option | undefined;
+  for (const word of words) {
+    const option = open ? undefined : optionNamed(command, word.split("=")[0] ?? "");
+    if (option) given.push(option);
+    else if (!open && !word.startsWith("-")) operands.push(word);
+    open = option?.required && !word.includes("=") ? option : undefined;
+  }
+  return { operands, given, open };
+}
+
+async function stepsOf(reference: string): Promise<string[]> {
+  const entry = findRun((await listHome(findHome())).runs, reference);
+  const stored = entry && (await (await import("../../local/store/journal.ts")).readJournal(journalPathOf(entry)));
+  const { name, nodes = {} } = { ...stored?.run.metadata, ...stored?.run.status };
+  return Object.values(nodes).flatMap(
+    ({ displayName = "" }) => /^[\w-]+/.exec(displayName)?.filter((step) => step !== name) ?? [],
+  );
+}
+
+async function possibilities(program: Command, words: readonly string[], current: string): Promise<readonly string[]> {
+  const help = program.createHelp();
+  const command = program.commands.find((each) => each.name() === words[0]);
+  if (!command && !current.startsWith("-")) return help.visibleCommands(program).map((each) => each.name());
+  const chosen = command ?? program;
+  const { operands, given, open } = readWords(chosen, words.slice(1));
+  if (open) return open.argChoices ?? [];
+  const [, flag] = /^(--[^=]+)=/.exec(current) ?? [];
+  if (flag !== undefined) return optionNamed(chosen, flag)?.argChoices?.map((choice) => `${flag}=${choice}`) ?? [];
+  if (current.startsWith("-")) return help.visibleOptions(chosen).flatMap(({ long }) => long ?? []);
+
+  const argument =
+    chosen.registeredArguments[operands.length] ?? chosen.registeredArguments.find(({ variadic }) => variadic);
+  const isLocal =
+    !process.env["WAKELESS_CONTEXT"] && !given.some((option) => CLUSTER_FLAGS.includes(option.attributeName()));
+  if (RUN_ARGUMENTS.includes(argument?.name() ?? "")) {
+    return [LATEST, ...(isLocal ? (await listHome(findHome())).runs.map(({ name }) => name).reverse() : [])];
+  }
+  return argument?.name() === "step" && isLocal ? stepsOf(operands[0] ?? "") : (argument?.argChoices ?? []);
+}
+
+/** `words` follow the program's name. The last is the one being typed, and may be empty. */
+export async function candidatesFor(program: Command, words: readonly string[]): Promise<string[]> {
+  const current = words.at(-1) ?? "";
+  return [...new Set(await possibilities(program, words.slice(0, -1), current))].filter((word) =>
+    word.startsWith(current),
+  );
+}

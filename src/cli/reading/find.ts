@@ -1,0 +1,43 @@
+// From the words of a command line to a run, and to its steps.
+import type { NodeStatus, StoredRun } from "../../engine/status/stored-run.ts";
+import { LATEST } from "../../local/change.ts";
+import { didYouMean } from "../../manifest/suggest.ts";
+import type { RunName, RunSource } from "../../reading/source.ts";
+import { findSteps, isCalled } from "../../reading/steps/find.ts";
+import type { Outline } from "../../reading/steps/outline.ts";
+import { upcomingIn, type UpcomingStep } from "../../reading/steps/upcoming.ts";
+import { UsageError } from "../errors.ts";
+
+export interface FoundRun {
+  readonly run: StoredRun;
+  /** Leads to this run, and to no later one that `@latest` would. */
+  readonly name: RunName;
+}
+
+export async function findRun(source: RunSource, reference: string): Promise<FoundRun> {
+  const name = reference === LATEST ? (await source.list())[0] : { namespace: source.namespace ?? "", name: reference };
+  const run = name && (await source.get(name));
+  if (name && run) return { run, name };
+  const isLocal = source.namespace === undefined;
+  const others = name ? (await source.list().catch(() => [])).map((each) => each.name) : [];
+  const missing = `there is no run ${name ? `named "${reference}" ` : ""}${isLocal ? "on" : "in"} ${source.description}`;
+  const advice = isLocal
+    ? ". For a run on a cluster, add -k or -n NAMESPACE."
+    : ". `wakeless list -A` shows the runs of every namespace.";
+  throw new UsageError(missing + (didYouMean(reference, others) || advice));
+}
+
+/** Its nodes, or else the step as its template has it. */
+export function findStep(
+  outline: Outline,
+  reference: string,
+): { nodes: NodeStatus[]; upcoming: UpcomingStep | undefined } {
+  const nodes = findSteps(outline, reference);
+  if (nodes.length > 0) return { nodes, upcoming: undefined };
+  const all = outline.within().flatMap((node) => upcomingIn(outline, node));
+  const upcoming = all.findLast((step) => isCalled(outline, step, reference));
+  if (upcoming) return { nodes, upcoming };
+  const names = [...outline.anatomy.nodes, ...all].map(({ displayName = "" }) => displayName.split("(")[0] ?? "");
+  const hint = didYouMean(reference, new Set(names)) || ". `wakeless get` shows the steps that it has come to so far.";
+  throw new UsageError(`run ${outline.run.metadata.name} has no step "${reference}"${hint}`);
+}
