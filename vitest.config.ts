@@ -22,9 +22,20 @@ export default defineConfig({
         test: {
           name: "local",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/cluster/**"],
+          exclude: ["test/cluster/**", "test/browser/**"],
           globalSetup,
           testTimeout: 60_000,
+        },
+      },
+      {
+        extends: true,
+        // They drive Chromium, which must be installed.
+        test: {
+          name: "browser",
+          include: ["test/browser/**/*.test.ts"],
+          globalSetup,
+          testTimeout: 60_000,
+          hookTimeout: 60_000,
         },
       },
       {

@@ -1,7 +1,7 @@
-// Bundles the command and the library into dist/, or into the folder given as the first argument.
+// Bundles the command, the library and the dashboard into dist/, or into the folder given as the first argument.
 import { execFileSync } from "node:child_process";
 import { rm } from "node:fs/promises";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { build } from "esbuild";
 
 const root = join(import.meta.dirname, "..");
@@ -27,6 +27,19 @@ await build({
   },
   // jq-wasm reads it, although its WebAssembly is inline.
   define: { __dirname: "import.meta.dirname" },
+  logLevel: "warning",
+});
+
+// The dashboard's page, with all that it needs.
+await build({
+  absWorkingDir: join(root, "src/dashboard/web"),
+  entryPoints: ["main.tsx", "main.css", "index.html", "icon.svg"],
+  outdir: resolve(folder, "dashboard"),
+  bundle: true,
+  minify: true,
+  format: "esm",
+  target: ["chrome123", "firefox120", "safari17.5"],
+  loader: { ".html": "copy", ".svg": "copy" },
   logLevel: "warning",
 });
 

@@ -3,10 +3,13 @@ import { Command } from "commander";
 import packageJson from "../../package.json" with { type: "json" };
 import { declareAgent } from "./declarations/agent.ts";
 import { declareAudit } from "./declarations/audit.ts";
+import { declareAids } from "./declarations/aids.ts";
 import { declareChanges } from "./declarations/changing.ts";
 import { declareOperating } from "./declarations/operating.ts";
+import { declareReading } from "./declarations/reading.ts";
 import type { Perform } from "./declarations/shared.ts";
 import { declareLint, declareRun, declareSubmit } from "./declarations/starting.ts";
+import { declareUi } from "./declarations/ui.ts";
 
 const FOOTER = `
 Exit status:
@@ -28,12 +31,17 @@ export function createProgram(perform: Perform): Command {
   program.commandsGroup("Start here:").helpCommand("help [command]", "show a command's flags and examples");
   declareRun(program, perform);
   declareLint(program, perform);
+  declareUi(program, perform);
+  program.commandsGroup("See what runs do, and why:");
+  declareReading(program, perform);
   program.commandsGroup("Change runs:");
   declareChanges(program, perform);
   program.commandsGroup("On a cluster:");
   declareSubmit(program, perform);
   declareAudit(program, perform);
   declareOperating(program, perform);
+  program.commandsGroup("For your shell and your editor:");
+  declareAids(program);
   declareAgent(program);
   return program;
 }

@@ -1,0 +1,109 @@
+// What the dashboard's server sends to its page. Times are in milliseconds since 1970.
+import type { AuditReport } from "../audit/report.ts";
+import type { NodePhase } from "../engine/status/stored-run.ts";
+import type { Verdict } from "../engine/verdict/verdict.ts";
+import type { RunName } from "../reading/source.ts";
+
+export type { Creation, Explanation, LogPiece, RunName, RunSummary } from "../reading/source.ts";
+
+/** The page asks for no more of a log, and keeps no more. */
+export const MAX_LOG_LINES = 10_000;
+
+/** One line of a streamed answer. A stream that has neither ended nor failed was cut off. */
+export type Frame<T> = { readonly value: T } | { readonly error: string } | { readonly end: true };
+
+export interface Place {
+  readonly description: string;
+  readonly isCluster: boolean;
+}
+
+export type State = NodePhase | "Suspended" | "Unstarted";
+
+export interface NamedValue {
+  readonly name: string;
+  readonly value: string;
+}
+
+/** A row of a run's outline. */
+export interface Step {
+  readonly id: string;
+  readonly parent: string | undefined;
+  /** Its place among its siblings. */
+  readonly rank: number;
+  readonly name: string;
+  /** A `bundle` holds steps that run side by side, and is not a loop. */
+  readonly kind: "task" | "template" | "loop" | "bundle" | "attempts";
+  /** False for a row that only gathers others, and for a step that has not started. */
+  readonly isNode: boolean;
+  readonly state: State;
+  /** The verdict's reason, or what else sets the step apart, in a word or two. */
+  readonly note: string | undefined;
+  readonly startedAt: number | undefined;
+  readonly finishedAt: number | undefined;
+  /** The siblings that it comes after. */
+  readonly after: readonly string[];
+}
+
+export type Action = "stop" | "terminate" | "resume" | "retry" | "delete";
+
+export interface AwaitedOutput {
+  readonly name: string;
+  readonly fallback: string | undefined;
+}
+
+export interface RunHeader extends RunName {
+  readonly uid: string;
+  readonly state: State;
+  readonly message: string | undefined;
+  readonly progress: string | undefined;
+  readonly startedAt: number | undefined;
+  readonly finishedAt: number | undefined;
+  readonly isDeleting: boolean;
+  /** It has ended and is cleaned up. */
+  readonly isSettled: boolean;
+  readonly actions: readonly Action[];
+  readonly awaited: readonly AwaitedOutput[];
+  readonly parameters: readonly NamedValue[];
+  readonly outputs: readonly NamedValue[];
+  readonly labels: readonly NamedValue[];
+  readonly conditions: readonly NamedValue[];
+}
+
+/** The first update of a stream has all steps, and each later one only those that differ. */
+export type RunUpdate =
+  | { readonly isGone: true }
+  | {
+      readonly header: RunHeader;
+      readonly changed: readonly Step[];
+      readonly removed: readonly string[];
+    };
+
+export interface StepDetail {
+  readonly message: string;
+  readonly verdict: Verdict | undefined;
+  readonly facts: readonly NamedValue[];
+  readonly inputs: readonly NamedValue[];
+  readonly outputs: readonly NamedValue[];
+  readonly hasLogs: boolean;
+  /** The pod's containers, if its template has several. The first is the default. */
+  readonly containers: readonly string[];
+  /** Set while the step is suspended. */
+  readonly awaited: readonly AwaitedOutput[] | undefined;
+}
+
+/** `holding` is `holds` in words. */
+export type Finding = AuditReport["findings"][number] & { readonly holding: string };
+
+export interface AuditView extends AuditReport {
+  readonly findings: readonly Finding[];
+  readonly holding: string;
+}
+
+export interface ActionRequest {
+  readonly action: Action;
+  /** The run that the person confirmed, since another may have taken its name. */
+  readonly uid: string;
+  /** For `resume`: only this step, and the values of the outputs that are awaited. */
+  readonly nodeId?: string | undefined;
+  readonly outputs?: readonly NamedValue[] | undefined;
+}

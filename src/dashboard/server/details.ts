@@ -1,0 +1,134 @@
+// What the page says of a run as a whole, and of the one step that is chosen.
+import { z } from "zod";
+import { awaitedOutputsOf, isSuspendedNode } from "../../engine/edits/suspension.ts";
+import { MAIN_CONTAINER } from "../../engine/keys.ts";
+import { podNameOf, templateNameOf } from "../../engine/status/pod-name.ts";
+import {
+  executedSpec,
+  isFailure,
+  isFinal,
+  type NodeStatus,
+  type NodeValues,
+  type StoredArtifact,
+  type StoredRun,
+} from "../../engine/status/stored-run.ts";
+import { evidenceOf, verdictOf } from "../../engine/verdict/verdict.ts";
+import { holdsJob } from "../../manifest/workloads/job.ts";
+import { hadPod } from "../../reading/steps/pods.ts";
+import { cleanupOf } from "../../reading/summary.ts";
+import type { Action, NamedValue, RunHeader, StepDetail } from "../protocol.ts";
+import { timeOf } from "./steps.ts";
+
+const namesSchema = z.array(z.object({ name: z.string() })).optional();
+const templateSchema = z.object({
+  name: z.string().optional(),
+  initContainers: namesSchema,
+  sidecars: namesSchema,
+  containerSet: z.object({ containers: namesSchema }).optional(),
+});
+const steeringSchema = z.object({ suspend: z.boolean().nullish(), shutdown: z.string().nullish() });
+const templatesSchema = z.object({ templates: z.array(z.unknown()) });
+const argumentsSchema = z.object({
+  arguments: z.object({ parameters: z.array(z.object({ name: z.string(), value: z.unknown().optional() })) }),
+});
+
+function present(values: Readonly<Record<string, string | undefined>>): NamedValue[] {
+  return Object.entries(values).flatMap(([name, value]) => (value === undefined ? [] : { name, value }));
+}
+
+/** An address can carry a password or a signature. */
+function withoutCredentials(address: string): string {
+  return address.replace(/\/\/[^/]*@/, "//").replace(/\?.*/s, "");
+}
+
+function locationOf({ s3, http, git, raw, deleted }: StoredArtifact): string {
+  if (deleted) return "deleted";
+  if (s3) return s3.bucket ? `s3://${s3.bucket}/${s3.key ?? ""}` : (s3.key ?? "");
+  if (raw) return "given in the manifest";
+  return withoutCredentials(http?.url ?? git?.repo ?? "not stored");
+}
+
+function listValues({ parameters = [], artifacts = [], result, exitCode }: NodeValues = {}): NamedValue[] {
+  return [
+    ...parameters.map(({ name, value = "" }) => ({ name, value })),
+    ...artifacts.map((artifact) => ({ name: `${artifact.name} (artifact)`, value: locationOf(artifact) })),
+    ...present({ result, "exit code": exitCode }),
+  ];
+}
+
+function actionsFor({ metadata, status }: StoredRun, isSuspended: boolean, shutdown: string): Action[] {
+  if (metadata.deletionTimestamp) return [];
+  const isLive = !isFinal(status?.phase);
+  const offers: [Action, boolean][] = [
+    ["resume", isLive && isSuspended],
+    ["retry", isFailure(status?.phase) && !holdsJob(metadata)],
+    ["stop", isLive && shutdown === ""],
+    ["terminate", isLive && shutdown !== "Terminate"],
+    ["delete", true],
+  ];
+  return offers.flatMap(([action, isOffered]) => (isOffered ? action : []));
+}
+
+export function headerOf(run: StoredRun): RunHeader {
+  const { metadata, status = {} } = run;
+  const spec = executedSpec(run);
+  const { suspend, shutdown } = steeringSchema.safeParse(spec).data ?? {};
+  const suspended = Object.values(status.nodes ?? {}).filter(isSuspendedNode);
+  const isSuspended = !isFinal(status.phase) && (suspend === true || suspended.length > 0);
+  return {
+    namespace: metadata.namespace,
+    name: metadata.name,
+    uid: metadata.uid,
+    state: isSuspended ? "Suspended" : status.phase || "Pending",
+    message: status.message,
+    progress: status.progress,
+    startedAt: timeOf(status.startedAt),
+    finishedAt: timeOf(status.finishedAt),
+    isDeleting: Boolean(metadata.deletionTimestamp),
+    isSettled: cleanupOf(run) === "done",
+    actions: actionsFor(run, isSuspended, shutdown ?? ""),
+    awaited: [...new Map(suspended.flatMap(awaitedOutputsOf).map((output) => [output.name, output])).values()],
+    parameters: (argumentsSchema.safeParse(spec).data?.arguments.parameters ?? []).map(({ name, value = "" }) => ({
+      name,
+      value: typeof value === "string" ? value : JSON.stringify(value),
+    })),
+    outputs: listValues(status.outputs),
+    labels: present(metadata.labels ?? {}),
+    conditions: (status.conditions ?? []).map(({ type, status: value, message }) => ({
+      name: type,
+      value: message ? `${value}: ${message}` : value,
+    })),
+  };
+}
+
+function containersOf(run: StoredRun, node: NodeStatus): string[] {
+  const own = templatesSchema.safeParse(executedSpec(run)).data?.templates ?? [];
+  const imported = Object.values(run.status?.storedTemplates ?? {});
+  const template = (node.templateRef ? imported : [...own, ...imported])
+    .map((each) => templateSchema.safeParse(each).data)
+    .find((each) => each?.name === templateNameOf(node));
+  const { containerSet, sidecars = [], initContainers = [] } = template ?? {};
+  const all = [...(containerSet?.containers ?? [{ name: MAIN_CONTAINER }]), ...sidecars, ...initContainers];
+  return all.length > 1 || containerSet ? all.map(({ name }) => name) : [];
+}
+
+export function detailOf(run: StoredRun, node: NodeStatus): StepDetail {
+  const ranInPod = hadPod(node);
+  return {
+    message: evidenceOf(node),
+    verdict: verdictOf(node),
+    facts: present({
+      Type: node.type,
+      Template: templateNameOf(node),
+      Pod: ranInPod ? podNameOf(run.metadata.name, node) : undefined,
+      Host: node.hostNodeName,
+      "Cache key": node.memoizationStatus?.key,
+      "Node ID": node.id,
+    }),
+    inputs: listValues(node.inputs),
+    outputs: listValues(node.outputs),
+    hasLogs: ranInPod || node.type === "Container",
+    containers: ranInPod ? containersOf(run, node) : [],
+    awaited: isSuspendedNode(node) ? awaitedOutputsOf(node) : undefined,
+  };
+}

@@ -1,0 +1,158 @@
+// The report of `wakeless audit`. It only reads: removing things is left to the command, which asks first.
+import { type ReactNode, useState } from "react";
+import { DEFAULT_MIN_AGE_MS, RULES } from "../../../audit/rule-names.ts";
+import { counted, formatSpan } from "../../../reading/words.ts";
+import type { AuditView, Finding, Place } from "../../protocol.ts";
+import { useAnswer } from "../data/hooks.ts";
+import { useQuery } from "../data/query.ts";
+import { Choice, SearchField } from "../parts/filters.tsx";
+import { Icon } from "../parts/icon.tsx";
+import { Awaiting, Notice, Stale } from "../parts/notice.tsx";
+import { StateBadge } from "../parts/state.tsx";
+import { type Column, Table } from "../parts/table.tsx";
+import { Command, Prose, useTitle } from "../parts/text.tsx";
+
+const COLUMNS: readonly Column<Finding>[] = [
+  {
+    title: "Rule",
+    width: "11rem",
+    cell: ({ rule, severity }) => (
+      <span title={RULES[rule].title}>
+        <StateBadge state={severity === "leak" ? "Error" : "Pending"} label={severity === "leak" ? "Leak" : "Advice"} />
+        <span className="muted small clip rule">{rule}</span>
+      </span>
+    ),
+  },
+  {
+    title: "Object",
+    width: "minmax(10rem, 1fr)",
+    cell: ({ kind, namespace, name }) => (
+      <>
+        <strong>{name}</strong>
+        <span className="muted small">{namespace ? `${kind} in ${namespace}` : kind}</span>
+      </>
+    ),
+  },
+  {
+    title: "Evidence and remedy",
+    width: "minmax(16rem, 2fr)",
+    cell: ({ evidence, fix }) => (
+      <>
+        <Prose>{evidence}</Prose>
+        <span className="muted small">
+          <Prose>{fix}</Prose>
+        </span>
+      </>
+    ),
+  },
+  { title: "Holds", width: "8rem", cell: ({ holding }) => holding },
+  { title: "Age", width: "4rem", cell: ({ ageSeconds }) => formatSpan(ageSeconds * 1000) },
+];
+
+export function AuditPage({ place }: { place: Place }): ReactNode {
+  useTitle("Audit");
+  const [round, setRound] = useState(0);
+  const { value: report, error } = useAnswer<AuditView>(place.isCluster ? `/audit?round=${round}` : undefined);
+  if (!place.isCluster) {
+    return (
+      <Notice icon="search" title="The audit looks at a cluster">
+        <p>
+          It finds the pods, claims and finalizers that Argo, Korifi and Jobs have left behind. Start the dashboard on a
+          cluster to see it.
+        </p>
+        <Command>wakeless ui --all-namespaces</Command>
+      </Notice>
+    );
+  }
+  return (
+    <div className="page">
+      <div className="toolbar spread">
+        <h1>Audit</h1>
+        <button className="button" disabled={!report} onClick={() => setRound(round + 1)}>
+          <Icon name="retry" />
+          Scan again
+        </button>
+      </div>
+      {report && <Stale error={error} />}
+      {report ? <Report report={report} /> : <Awaiting what="the cluster" error={error} />}
+    </div>
+  );
+}
+
+function Report({ report }: { report: AuditView }): ReactNode {
+  const { findings, total, retained, scanned, unscanned } = report;
+  const objectCount = Object.values(scanned).reduce((sum, count) => sum + count, 0);
+  const tiles = [
+    ["Leaks", total.leaks, total.leaks > 0 ? `Holding: ${report.holding || "nothing"}` : "Nothing to remove"],
+    ["Advice", total.advice, "Worth a look, and no leak"],
+    [
+      "Retained by policy",
+      retained.reduce((sum, { count }) => sum + count, 0),
+      retained.map(({ kind, count, reason }) => `${counted(count, kind)}: ${reason}`).join("\n") || "No pod or claim",
+    ],
+    ["Objects read", objectCount, `Of ${counted(Object.keys(scanned).length, "kind")}`],
+  ] as const;
+  return (
+    <>
+      <dl className="tiles">
+        {tiles.map(([title, count, note]) => (
+          <div key={title}>
+            <dt>{title}</dt>
+            <dd className="number">{count.toLocaleString("en")}</dd>
+            <dd className="muted small">{note}</dd>
+          </div>
+        ))}
+      </dl>
+      {unscanned.length > 0 && (
+        <p className="banner" role="alert">
+          <Icon name="Error" />
+          <span>
+            <strong>The scan is incomplete.</strong>
+            {unscanned.map(({ kind, reason }) => `\n${kind}: ${reason}`)}
+          </span>
+        </p>
+      )}
+      {findings.length > 0 ? (
+        <Findings findings={findings} />
+      ) : (
+        <Notice
+          icon="check"
+          title={unscanned.length > 0 ? "Nothing found in what could be read" : "Nothing is left behind"}
+        >
+          <p>Objects count as leaks after {formatSpan(DEFAULT_MIN_AGE_MS)}.</p>
+        </Notice>
+      )}
+    </>
+  );
+}
+
+function Findings({ findings }: { findings: readonly Finding[] }): ReactNode {
+  const query = useQuery();
+  const text = (query.get("q") ?? "").toLowerCase();
+  const found = findings.filter(({ rule, kind, namespace, name }) =>
+    `${rule} ${kind} ${namespace}/${name}`.toLowerCase().includes(text),
+  );
+  const withSeverity = (value: string): Finding[] => found.filter(({ severity }) => !value || severity === value);
+  const choices = Object.entries({ "": "All", leak: "Leaks", advice: "Advice" }).map(([value, label]) => ({
+    value,
+    label,
+    count: withSeverity(value).length,
+  }));
+  const shown = withSeverity(query.get("severity") ?? "");
+  return (
+    <>
+      <div className="toolbar">
+        <SearchField label="Filter by rule, namespace or name" />
+        <Choice name="severity" choices={choices} />
+      </div>
+      {shown.length === 0 ? (
+        <Notice icon="search" title="No finding matches" />
+      ) : (
+        <Table label="Findings" rows={shown} keyOf={({ rule, uid }) => `${rule} ${uid}`} columns={COLUMNS} />
+      )}
+      <p className="muted">
+        This page changes nothing. <code>wakeless audit --fix</code> removes leaks, and asks first.
+      </p>
+    </>
+  );
+}
