@@ -18,8 +18,11 @@ beforeEach((context) => skipUnlessTestCluster(context, "own image and S3 server"
 const whenThere = (path: string) => waitFor(`${path} to exist`, () => api.find(path), PATIENCE);
 const whenGone = (path: string) => waitFor(`${path} to go`, async () => !(await api.find(path)), PATIENCE);
 
-describe.concurrent("errand pods", () => {
+describe.concurrent("errand pods, under the restricted level of Pod Security", () => {
   const AS_MAKER = { serviceAccountName: "maker" };
+  // Every pod of these tests has to pass it.
+  const labels = { "pod-security.kubernetes.io/enforce": "restricted" };
+  beforeAll(() => api.patch(`/api/v1/namespaces/${cluster.namespace}`, { metadata: { labels } }));
   beforeAll(() =>
     createAccount(cluster, "maker", [
       { apiGroups: [""], resources: ["configmaps"], verbs: ["create", "get", "list", "watch"] },
@@ -143,8 +146,23 @@ describe.concurrent("errand pods", () => {
   });
 
   const output = (key: string, fields = {}) => ({ name: key.split("/")[1], path: "/tmp/out", s3: { key }, ...fields });
+  const securityContext = {
+    runAsUser: 1234,
+    runAsNonRoot: true,
+    allowPrivilegeEscalation: false,
+    capabilities: { drop: ["ALL"] },
+    seccompProfile: { type: "RuntimeDefault" },
+  };
   const writing = (artifacts: object[], spec: object) =>
-    workflow([shell("write", "mkdir /tmp/out && touch /tmp/out/a /tmp/out/b", { outputs: { artifacts } })], spec);
+    workflow(
+      [
+        shell("write", "mkdir /tmp/out && touch /tmp/out/a /tmp/out/b", {
+          container: { securityContext },
+          outputs: { artifacts },
+        }),
+      ],
+      spec,
+    );
   const ON_DELETION = { artifactGC: { strategy: "OnWorkflowDeletion" } };
 
   it("delete artifacts when the run ends, and when it is deleted", async () => {
