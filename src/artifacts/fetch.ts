@@ -7,7 +7,7 @@ import { ByteReader } from "./archives/byte-reader.ts";
 import { Extraction, writeNewFile } from "./archives/extraction.ts";
 import { isGzippedTar, unpackTar } from "./archives/tar.ts";
 import type { TransferContext } from "./context.ts";
-import { withRetries } from "./errors.ts";
+import { hasCode, TransientError, withRetries } from "./errors.ts";
 import { changeModesBeneath, isFolder, moveOver } from "./placement.ts";
 import { withScratch } from "./scratch.ts";
 import { withStore } from "./stores/open.ts";
@@ -63,7 +63,7 @@ async function download(artifact: Artifact, scratch: string, context: TransferCo
   return withStore(artifact, context, async (store) => {
     const found =
       (await afresh(async () =>
-        consume(await store.read(""), context, (content) => unpack(artifact, content, target)),
+        consume(store, await store.read(""), context, (content) => unpack(artifact, content, target)),
       )) ?? (await downloadFolder(store, target, context));
     if (found === undefined && !artifact.optional) throw new Error(`nothing is stored at ${store.description}`);
     return found;
@@ -71,6 +71,7 @@ async function download(artifact: Artifact, scratch: string, context: TransferCo
 }
 
 async function consume<T>(
+  { description }: Store,
   stream: Readable | undefined,
   { signal }: TransferContext,
   use: (content: ByteReader) => Promise<T>,
@@ -80,6 +81,10 @@ async function consume<T>(
   stream.on("error", () => {});
   try {
     return await use(new ByteReader(signal ? addAbortSignal(signal, stream) : stream));
+  } catch (error) {
+    // Node's own word for it is "aborted".
+    if (!hasCode(error, "ECONNRESET")) throw error;
+    throw new TransientError(`the connection to ${description} broke before all had arrived`, { cause: error });
   } finally {
     stream.destroy();
   }
@@ -115,7 +120,7 @@ async function downloadFolder(store: Store, target: string, context: TransferCon
       await withRetries(context.signal, async () => {
         const stream = await store.read(name);
         if (stream === undefined) throw new Error(`${name} went from ${store.description} while it was being fetched`);
-        await consume(stream, context, (content) => extraction.addFile(name, content.stream()));
+        await consume(store, stream, context, (content) => extraction.addFile(name, content.stream()));
       });
     }
   }

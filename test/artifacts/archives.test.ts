@@ -67,6 +67,13 @@ describe("an archive", () => {
     expect(readFileSync(at("target"))).toEqual(content);
   });
 
+  test("may list a file again as a hard link to itself, as GNU tar does when given a name twice", async () => {
+    const { write, read, fetch } = bench();
+    write({ "store/archive": tarOf(file("a", "1"), file("b", "2"), hardLink("a", "a")) });
+    await fetch(stored, "target");
+    expect(read("target")).toEqual({ a: "1", b: "2" });
+  });
+
   test("that is cut short or damaged is an error, and leaves no part behind", async () => {
     const { write, read, fetch } = bench();
     const whole = tarOf(file("a"), file("b", randomBytes(20_000).toString("hex")));

@@ -54,6 +54,33 @@ describe("an http artifact", () => {
     );
   });
 
+  const oauth2 = { clientIDSecret: secret("id"), clientSecretSecret: secret("key"), tokenURLSecret: secret("url") };
+
+  test("does not take the client's credentials to where a token server redirects", async () => {
+    const seen: string[] = [];
+    const other = await serve(async (request, response) => void (seen.push(await text(request)), response.end()));
+    const url = await serve((request, response) =>
+      request.resume().on("end", () => response.writeHead(307, { location: other }).end()),
+    );
+    const { fetch } = bench({ id: "me", key: "hunter2", url });
+    const error = await fetch({ http: { url, auth: { oauth2 } } }, "target").catch(String);
+    expect(seen).toEqual([]);
+    expect(error).toContain("redirects to another origin");
+  });
+
+  test("reads only so much of a token server's answer", async () => {
+    const url = await serve((_, response) => void response.write(" ".repeat(2 * 1024 * 1024)));
+    const { fetch } = bench({ id: "me", key: "hunter2", url });
+    await expect(fetch({ http: { url, auth: { oauth2 } } }, "target")).rejects.toThrow("its answer is over");
+  });
+
+  test("says so if its connection keeps breaking", async () => {
+    const url = await serve((_, response) => {
+      response.writeHead(200, { "content-length": 10_000 }).write("y".repeat(5000), () => response.destroy());
+    });
+    await expect(bench().fetch({ http: { url } }, "target")).rejects.toThrow(`the connection to ${url}/ broke`);
+  });
+
   test("starts again after a 503 and after a broken connection", async () => {
     const { read, fetch } = bench();
     let requests = 0;

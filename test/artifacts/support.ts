@@ -42,7 +42,7 @@ function treeAt(path: string, name = ""): Tree {
   const stats = fs.lstatSync(path, { throwIfNoEntry: false });
   if (stats === undefined) return {};
   if (stats.isSymbolicLink()) return { [name]: `-> ${fs.readlinkSync(path)}` };
-  if (!stats.isDirectory()) return { [name]: fs.readFileSync(path, "utf8") };
+  if (!stats.isDirectory()) return stats.isFile() ? { [name]: fs.readFileSync(path, "utf8") } : {};
   const children = fs.readdirSync(path);
   if (children.length === 0) return name === "" ? {} : { [`${name}/`]: "" };
   return Object.assign({}, ...children.map((child) => treeAt(join(path, child), join(name, child))));

@@ -46,6 +46,8 @@ export class Extraction {
     if (!(await unlessAbsent(lstat(original)))?.isFile()) {
       throw new Error(`${JSON.stringify(name)} is a hard link to something other than a file of the archive`);
     }
+    // GNU tar writes this for a file that it was given twice.
+    if (join(this.#root, ...partsOf(name)) === original) return;
     await this.#create(name, (path) => link(original, path));
   }
 

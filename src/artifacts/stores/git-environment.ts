@@ -37,9 +37,11 @@ export async function gitEnvironment(
     [`GIT_CONFIG_KEY_${index}`, key],
     [`GIT_CONFIG_VALUE_${index}`, value],
   ]);
+  const mark = context.markProcess?.();
   return {
     ...Object.fromEntries([...Object.entries(process.env).filter(([name]) => INHERITED.test(name)), ...numbered]),
     ...(await sshEnvironment(git, home, context)),
+    ...(mark && { [mark.name]: mark.value }),
     HOME: home,
     LC_ALL: "C",
     GIT_CONFIG_NOSYSTEM: "1",

@@ -18,7 +18,7 @@ export function cloneRepository(location: GitLocation, folder: string, context: 
   const { repo, branch, singleBranch, revision, fetch = [] } = location;
   if (singleBranch && !branch) throw new Error("git.singleBranch needs git.branch");
   const depth = location.depth ? [`--depth=${location.depth}`] : [];
-  return withScratch(tmpdir(), async (home) => {
+  return withScratch(context.scratch ?? tmpdir(), async (home) => {
     const env = await gitEnvironment(location, home, context);
     const git: Git = (...args) => run(args, folder, env, context.signal);
     const choice = [singleBranch ? "--single-branch" : "--no-single-branch", ...(branch ? [`--branch=${branch}`] : [])];

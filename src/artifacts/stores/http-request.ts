@@ -18,6 +18,8 @@ export interface Exchange {
   readonly url: URL;
   readonly identity: Identity;
   readonly body?: { open(): Readable; readonly size: number };
+  /** The body holds credentials, so it goes to no other origin. */
+  readonly isConfidential?: boolean;
   readonly signal: AbortSignal | undefined;
 }
 
@@ -48,6 +50,9 @@ export async function exchange(request: Exchange): Promise<IncomingMessage | und
       throw new Failure(`${request.method} ${describeUrl(request.url)} answered ${status} ${statusMessage}`.trimEnd());
     }
     url = parseUrl(new URL(headers.location, url).href, "the target of a redirect");
+    if (request.isConfidential && url.origin !== request.url.origin) {
+      throw new Error(`${request.method} ${describeUrl(request.url)} redirects to another origin`);
+    }
   }
 }
 

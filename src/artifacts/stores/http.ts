@@ -2,10 +2,11 @@ import { createReadStream, createWriteStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { json } from "node:stream/consumers";
+import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { z } from "zod";
 import type { ArtifactLocation } from "../../manifest/schema/artifacts.ts";
+import { ByteReader } from "../archives/byte-reader.ts";
 import type { TransferContext } from "../context.ts";
 import { withRetries } from "../errors.ts";
 import { withScratch } from "../scratch.ts";
@@ -16,6 +17,8 @@ import type { Store } from "./store.ts";
 
 type HttpLocation = NonNullable<ArtifactLocation["http"]>;
 type OAuth2 = NonNullable<NonNullable<HttpLocation["auth"]>["oauth2"]>;
+
+const MAX_GRANT_BYTES = 1024 * 1024;
 
 const tokenSchema = z.object({ access_token: z.string() });
 
@@ -37,7 +40,7 @@ export async function openHttp(http: HttpLocation, context: TransferContext): Pr
       if (name !== "") throw new Error("a folder cannot be sent to a URL unless it is archived");
       if (content.isSizeExact) return put(content);
       // Many servers, and every presigned URL, want to know the length first.
-      return withScratch(tmpdir(), async (folder) => {
+      return withScratch(context.scratch ?? tmpdir(), async (folder) => {
         const file = join(folder, "body");
         await pipeline(content.open(), createWriteStream(file), { signal: context.signal });
         await put({ open: () => createReadStream(file), size: (await stat(file)).size });
@@ -90,11 +93,11 @@ async function accessToken(oauth2: OAuth2, tls: Omit<Identity, "headers">, conte
         headers: { ...headers, "content-type": "application/x-www-form-urlencoded", accept: "application/json" },
       },
       body: { open: () => byteStream([bytes]), size: bytes.length },
+      isConfidential: true,
       signal: context.signal,
     });
-    const answer = tokenSchema.safeParse(response && (await json(response).catch(() => undefined)));
-    if (!answer.success) throw new Error("its answer holds no access_token");
-    return answer.data.access_token;
+    if (response === undefined) throw new Error(`POST ${describeUrl(url)} answered 404 Not Found`);
+    return tokenIn(response).finally(() => response.destroy());
   }
 
   const authorization = basic(encodeURIComponent(id), encodeURIComponent(secret));
@@ -108,5 +111,15 @@ async function accessToken(oauth2: OAuth2, tls: Omit<Identity, "headers">, conte
     throw new Error(
       `no OAuth2 token: ${reason.replace("Error: ", "").replaceAll(describeUrl(url), "to the token URL")}`,
     );
+  }
+}
+
+async function tokenIn(response: Readable): Promise<string> {
+  const grant = await new ByteReader(response).peek(MAX_GRANT_BYTES + 1);
+  if (grant.length > MAX_GRANT_BYTES) throw new Error(`its answer is over ${MAX_GRANT_BYTES} bytes`);
+  try {
+    return tokenSchema.parse(JSON.parse(grant.toString())).access_token;
+  } catch {
+    throw new Error("its answer holds no access_token");
   }
 }
