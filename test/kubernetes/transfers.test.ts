@@ -32,6 +32,19 @@ describe("a pod", () => {
     expect([users("work"), users("other")]).toEqual([["wakeless-fetch", "main", "wakeless-save"], ["main"]]);
   });
 
+  test("gives them only those of the step's variables that a subPathExpr needs", async () => {
+    const variables = { PATH: "/app/bin", DAY: "1", NODE_OPTIONS: "--require=./tracing.js", PART: "day-$(DAY)" };
+    const env = Object.entries(variables).map(([name, value]) => ({ name, value }));
+    const envFrom = [{ configMapRef: { name: "settings" } }];
+    const fetcherFor = async (subPathExpr: string) => {
+      const volumeMounts = [{ name: "work", mountPath: "/work", subPathExpr }];
+      const [fetcher] = await partsOf({ inputs: [artifact("/work/a")] }, { env, envFrom, volumeMounts });
+      return [fetcher.env?.map(({ name }) => name), fetcher.envFrom];
+    };
+    expect(await fetcherFor("$(PART)")).toEqual([["DAY", "PART"], undefined]);
+    expect(await fetcherFor("$(DAY)/$(REGION)")).toEqual([["DAY"], envFrom]);
+  });
+
   test("stays Guaranteed", async () => {
     const resources = { limits: { cpu: "1", memory: "1Gi" } };
     const helpers = (await partsOf({ inputs: [artifact("/a")], outputs: [artifact("/a")] }, { resources })).filter(

@@ -30,7 +30,29 @@ export function mirrorOf(
   const volumeMounts = (step.volumeMounts ?? [])
     .filter((mount) => folders.some((folder) => isWithin(targetOf(mount), folder)))
     .map((mount) => ({ ...mount, mountPath: MIRROR_FOLDER + targetOf(mount), mountPropagation: undefined }));
-  // The kubelet expands it from the container's own variables.
-  const needsVariables = volumeMounts.some(({ subPathExpr }) => subPathExpr);
-  return needsVariables ? { volumeMounts, env: step.env, envFrom: step.envFrom } : { volumeMounts };
+  return { volumeMounts, ...variablesFor(volumeMounts, step) };
+}
+
+/**
+ * What the kubelet needs to expand `subPathExpr`, which it does from the container's own variables. The step's others
+ * stay away: its `PATH`, `NODE_OPTIONS` or `AWS_PROFILE` is not meant for our program.
+ */
+function variablesFor(mounts: readonly VolumeMount[], step: Container): Pick<Container, "env" | "envFrom"> {
+  const wanted = new Set(mounts.flatMap(({ subPathExpr }) => referencesIn(subPathExpr)));
+  if (wanted.size === 0) return {};
+  const env: NonNullable<Container["env"]> = [];
+  // A value can refer only to what comes before it, and all of `envFrom` comes first.
+  for (const variable of (step.env ?? []).toReversed()) {
+    if (!wanted.has(variable.name)) continue;
+    env.unshift(variable);
+    // An optional one may be absent, and then leaves the earlier value.
+    const { configMapKeyRef, secretKeyRef } = variable.valueFrom ?? {};
+    if (!(configMapKeyRef ?? secretKeyRef)?.optional) wanted.delete(variable.name);
+    for (const name of referencesIn(variable.value)) wanted.add(name);
+  }
+  return wanted.size > 0 ? { env, envFrom: step.envFrom } : { env };
+}
+
+function referencesIn(text = ""): string[] {
+  return Array.from(text.matchAll(/\$\(([^$()]*)\)/g), ([, name = ""]) => name);
 }
