@@ -50,3 +50,27 @@ test("none fires for a skipped step, or after a stop", () => {
   });
   expect(stage.steps).toEqual(["[0].a"]);
 });
+
+test("a step that never got its lock is not taken to have run", () => {
+  const locked = shell("locked", "", { synchronization: { mutex: { name: "m" } } });
+  const group = [step("a", { template: "locked", hooks: onStatus("steps.a") }), step("bad")];
+  const options = { ...failing(/bad/), heldElsewhere: { "ns/Mutex/m": 30 } };
+  expect(play(steps([group], { failFast: true }, {}, [locked]), options).steps).toEqual([
+    "[0].bad",
+    "[0].a.hooks.Failed",
+  ]);
+});
+
+test("hooks and exit handlers call imported templates, whose own calls stay in their source", () => {
+  const templates = [{ name: "outer", steps: [[step("x", { onExit: "work" })]] }, shell("work", "imported")];
+  const objects = [{ kind: "WorkflowTemplate", metadata: { name: "lib" }, spec: { templates } }];
+  const templateRef = { name: "lib", template: "outer" };
+  const hooks = { exit: { templateRef }, always: { expression: "true", templateRef } };
+  const stage = play(dag([step("a", { hooks, withItems: [1, 2] })], {}, { hooks }), {
+    objects: (second) => (second === 0 ? objects : []),
+  });
+  expect([outcomeOf(stage), scriptsOf(stage).toSorted()]).toEqual([
+    "Succeeded",
+    [...Array.from({ length: 12 }, () => "imported"), "true", "true"],
+  ]);
+});

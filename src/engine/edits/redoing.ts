@@ -1,5 +1,5 @@
 // Which nodes a retry takes back. What has succeeded stays, and so does a failure that later work was built on.
-import type { NodeStatus } from "../status/stored-run.ts";
+import { isTask, type NodeStatus, stepNameOf } from "../status/stored-run.ts";
 import { type Anatomy, isGroup, isUnfinished } from "./anatomy.ts";
 
 export interface Redoing {
@@ -86,8 +86,10 @@ class Survey implements Redoing {
   /** A daemon ended with its template, or before it, and is needed again if that goes on. */
   reviveDaemons(): void {
     const anatomy = this.#anatomy;
+    // The last attempt of one that has served may never have been ready itself.
+    const served = new Set(anatomy.nodes.filter(({ daemoned }) => daemoned).map(stepNameOf));
     for (const node of anatomy.nodes) {
-      if (!node.daemoned || this.removed.has(node)) continue;
+      if (!isTask(node) || !served.has(stepNameOf(node)) || this.removed.has(node)) continue;
       const lineage = anatomy.lineageOf(node);
       const depth = lineage.findIndex(({ id }) => id === node.boundaryID);
       const [template, within] = [lineage[depth], lineage.slice(0, depth)];

@@ -43,10 +43,10 @@ function checkRetriable({ metadata, status }: StoredRun, restart: string | undef
 
 function reopen(node: NodeStatus, startedAt: string): NodeStatus {
   const { finishedAt: _end, message: _message, outputs: _outputs, outboundNodes: _outbound, ...rest } = node;
-  const { podIP: _address, hostNodeName: _host, daemoned: _daemoned, ...unstarted } = rest;
-  if (isGroup(node)) return { ...unstarted, phase: "Running", startedAt };
+  if (isGroup(node)) return { ...rest, phase: "Running", startedAt };
+  const { hostNodeName: _host, progress: _progress, ...unstarted } = rest;
   // It only keeps its place, so that it waits for its locks and its slot like any new step.
-  return { ...unstarted, phase: "Pending", synchronizationStatus: {}, progress: undefined, startedAt };
+  return { ...unstarted, phase: "Pending", synchronizationStatus: {}, startedAt };
 }
 
 function remaining(nodes: readonly NodeStatus[], { removed, reopened }: Redoing, startedAt: string): NodeStatus[] {

@@ -3,7 +3,7 @@ import type { Scope } from "../../expression/scope.ts";
 import type { Hook } from "../../manifest/schema/template.ts";
 import { catchMistake, TemplateError } from "../errors.ts";
 import type { Place } from "../status/node-table.ts";
-import { hasEnded, isPassedOver, type NodeStatus } from "../status/stored-run.ts";
+import { hasEnded, isFailure, isPassedOver, type NodeStatus } from "../status/stored-run.ts";
 import { holds } from "../variables/resolve.ts";
 import { verdictOf } from "../verdict/verdict.ts";
 import { endWithMistake } from "./call.ts";
@@ -76,7 +76,9 @@ export function watchHooks(owner: HookOwner): AwaitHooks {
 /** A short step may never be seen to run, and a hook on that must fire all the same. */
 function whileRunning(node: NodeStatus): NodeStatus {
   const { neverBegan, cleanupOnFailure } = verdictOf(node) ?? {};
-  const hasRun = node.type !== "Skipped" && !neverBegan && !cleanupOnFailure;
+  // It ended with a mistake in its call, or while it waited for a lock.
+  const wasUnstarted = isFailure(node.phase) && !node.progress && !node.outboundNodes;
+  const hasRun = !wasUnstarted && !neverBegan && !cleanupOnFailure;
   return { ...node, phase: hasRun ? "Running" : "Pending", outputs: undefined, finishedAt: undefined };
 }
 

@@ -2,7 +2,7 @@
 import { LABEL } from "../keys.ts";
 import { countsAsWork, progressOf } from "../status/progress.ts";
 import { assignChanges, type RunRecord } from "../status/record.ts";
-import { hasEnded, isHeldBack, type NodeStatus } from "../status/stored-run.ts";
+import { hasEnded, isHeldBack, type NodeStatus, stepNameOf } from "../status/stored-run.ts";
 
 export function revive(record: RunRecord): void {
   const { nodes, phase } = record.status;
@@ -13,9 +13,16 @@ export function revive(record: RunRecord): void {
   if (record.run.metadata.labels?.[LABEL.resubmittedFrom]) dropPlaceholders(record, nodes);
   const all = Object.values(nodes);
   recountProgress(record, all);
-  // The run may have been given new parameters, which reach its steps through these.
-  for (const node of all.filter((each) => isHeldBack(each) || isReopened(each))) {
-    if (assignChanges(node, { inputs: undefined })) record.nodeChanged(node.id);
+  forgetFormerPass(record, all);
+}
+
+/** New parameters reach the steps through the inputs of what goes on, and a daemon must become ready anew. */
+function forgetFormerPass(record: RunRecord, nodes: readonly NodeStatus[]): void {
+  const open = new Set(nodes.filter((node) => isHeldBack(node) || isReopened(node)));
+  const steps = new Set(Array.from(open, stepNameOf));
+  for (const node of nodes.filter((each) => steps.has(stepNameOf(each)))) {
+    const changes = { daemoned: undefined, podIP: undefined, ...(open.has(node) && { inputs: undefined }) };
+    if (assignChanges(node, changes)) record.nodeChanged(node.id);
   }
 }
 

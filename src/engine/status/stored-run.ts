@@ -160,6 +160,11 @@ export function isTask(node: NodeStatus): boolean {
   return hasPod(node) || node.type === "Suspend" || node.type === "Plugin";
 }
 
+/** The name that the attempts and replacements of one step share. A loop item's suffix has a colon, and stays. */
+export function stepNameOf({ name }: NodeStatus): string {
+  return name.replace(/\(\d+\)$/, "");
+}
+
 /** Whether the node only keeps the place of work that has not begun, because it needs a lock. */
 export function isHeldBack({ phase, synchronizationStatus }: NodeStatus): boolean {
   return phase === "Pending" && synchronizationStatus !== undefined;

@@ -5,7 +5,7 @@ import type { Template } from "../../manifest/schema/template.ts";
 import { artifactVariables } from "../artifacts/variables.ts";
 import { catchMistake, explainMistake } from "../errors.ts";
 import type { NodeTable } from "../status/node-table.ts";
-import { isPassedOver, type NodeStatus } from "../status/stored-run.ts";
+import { isPassedOver, type NodeStatus, stepNameOf } from "../status/stored-run.ts";
 import { type Layer, layerOf, type Variables } from "./scope.ts";
 
 export type SiblingKind = "steps" | "tasks";
@@ -66,7 +66,7 @@ export function nodeVariables(
   }
   // A daemon goes on changing after later steps have first looked at it.
   if (node.daemoned) {
-    const chain = (): NodeStatus[] => nodes.replacementChain(node.name.replace(/\(\d+\)$/, ""));
+    const chain = (): NodeStatus[] => nodes.replacementChain(stepNameOf(node));
     variables.set(`${prefix}.ip`, () => chain().findLast(({ daemoned }) => daemoned)?.podIP);
     variables.set(`${prefix}.status`, () => chain().at(-1)?.phase);
   }

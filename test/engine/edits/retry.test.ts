@@ -4,7 +4,7 @@ import { errandOf } from "../../../src/engine/children/errand.ts";
 import { resubmission } from "../../../src/engine/edits/resubmit.ts";
 import { podsToRedo, retryRun } from "../../../src/engine/edits/retry.ts";
 import { inputs, nodesOf, parameters, shell, workflow } from "../../support/workflows.ts";
-import { echo, ready, say, scriptsOf } from "../builders.ts";
+import { echo, exited, ready, say, scriptsOf } from "../builders.ts";
 import { type Behaviour, Stage } from "../stage.ts";
 
 const work = shell("work", "true");
@@ -163,6 +163,19 @@ describe("retry", () => {
     const always = { "[0].db(0)": { story: { 5: ready("new") } } };
     const { stage } = retried(workflow([steps(...groups), server, echo]), first, { always });
     expect(scriptsOf(stage)).toEqual(["serve", "old", "serve", "new"]);
+  });
+
+  test("starts again a daemon whose last attempt was never ready", () => {
+    const server = shell("server", "serve", { daemon: true, retryStrategy: { limit: 1 } });
+    const groups = [[{ name: "db", template: "server" }], [call("a")], [say("b", "{{steps.db.ip}}")]];
+    const first = {
+      "[0].db(0)": { story: { 1: ready("old"), 3: exited(1) } },
+      "[0].db(1)": FAILS,
+      "[1].a": { seconds: 10 },
+    };
+    const always = { "[0].db(1)": { story: { 5: ready("new") } } };
+    const { stage, again, phase } = retried(workflow([steps(...groups), server, work, echo]), first, { always });
+    expect([phase, again, scriptsOf(stage).at(-1)]).toEqual(["Succeeded", ["[0].db(1)", "[2].b"], "new"]);
   });
 
   test("has a daemon take its lock again", () => {
