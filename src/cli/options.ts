@@ -37,7 +37,7 @@ export interface GetOptions extends ShowOptions {
 
 export interface LogsOptions extends ClusterOptions {
   readonly follow?: boolean;
-  /** Counted from 1. */
+  /** Counted from 0, as in the names of nodes. */
   readonly attempt?: number | "last";
   readonly container?: string;
   readonly tail?: number;

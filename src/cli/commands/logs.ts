@@ -16,13 +16,11 @@ const MAX_OPEN_LOGS = 128;
 /** The attempts of the nearest step around the node that can have several, and which of them holds it. */
 function attemptAround(outline: Outline, node: NodeStatus): { number: number; of: number } {
   for (const each of outline.anatomy.lineageOf(node)) {
-    if (outline.anatomy.isHook(each) && !hasPod(each)) break;
     const attempts = outline.attemptsOf(outline.stepOf(each));
-    if (attempts.length > 1 && attempts.includes(each))
-      return { number: attempts.indexOf(each) + 1, of: attempts.length };
+    if (attempts.length > 1 && attempts.includes(each)) return { number: attempts.indexOf(each), of: attempts.length };
     if (outline.anatomy.isHook(each)) break;
   }
-  return { number: 1, of: 1 };
+  return { number: 0, of: 1 };
 }
 
 /** The pods beneath the step, in order. A container set stands for its members. */
@@ -34,7 +32,7 @@ function loggersOf(outline: Outline, step: string | undefined, { attempt, contai
   return nodes.filter(isLogger).filter((node) => {
     if (attempt === undefined) return true;
     const { number, of } = attemptAround(outline, node);
-    return number === (attempt === "last" ? of : attempt);
+    return number === (attempt === "last" ? of - 1 : attempt);
   });
 }
 
@@ -82,7 +80,7 @@ function explainAbsence(outline: Outline, step: string | undefined, { attempt }:
   const pods = loggersOf(outline, step, {});
   if (attempt === undefined || pods.length === 0) return `${subject} has started no pod, so there is no log`;
   const most = pods.reduce((count, node) => Math.max(count, attemptAround(outline, node).of), 1);
-  throw new UsageError(`${subject} has no attempt ${attempt}: it has had ${counted(most, "attempt")}`);
+  throw new UsageError(`${subject} has no attempt ${attempt}: it has had ${counted(most, "attempt")}, counted from 0`);
 }
 
 export async function logs(reference: string, step: string | undefined, options: LogsOptions): Promise<number> {

@@ -17,8 +17,8 @@ function readStatuses(text: string, earlier: readonly string[] = []): string[] {
 
 function readAttempt(text: string): number | "last" {
   if (text === "last") return text;
-  if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Give "last", or a number. The first attempt is 1.');
+  if (/^\d{1,9}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give "last", or a number. The first attempt is 0, as in build(0).');
 }
 
 function withRun(command: Command, ...uses: string[]): Command {
@@ -68,10 +68,14 @@ export function declareReading(program: Command, perform: Perform): void {
     .command("logs")
     .description("print what a run's steps printed, also after their pods are gone")
     .option("-f, --follow", "go on until the step, or the run, has ended")
-    .option("--attempt <number>", "only this attempt of each step: 1 is the first, or give last", readAttempt)
+    .option(
+      "--attempt <number>",
+      "only this attempt of each step: 0 is the first, as in build(0); or last",
+      readAttempt,
+    )
     .option("-c, --container <name>", "a sidecar or an init container, in place of the main one", readNonEmpty)
     .option("--tail <lines>", "only the last lines of each log", readCount);
-  withRun(logs, "@latest --follow", "build-x7k2p test --attempt 2 -n ci", "@latest 'shard(3)' --tail 20")
+  withRun(logs, "@latest --follow", "build-x7k2p test --attempt last -n ci", "@latest 'shard(3)' --tail 20")
     .argument("[step]", STEP_HELP, readNonEmpty)
     .action((name: string, step: string | undefined, options: LogsOptions) =>
       perform(async () => (await import("../commands/logs.ts")).logs(name, step, options)),

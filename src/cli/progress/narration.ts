@@ -74,7 +74,9 @@ export class Narration {
     this.#narrator.onEnd?.(node.name);
     const { mark, style } = LOOKS[node.phase];
     const head = `${mark} ${this.#narrator.labelOf(node.name)} ${node.phase}${durationSuffix(node)}`;
-    const detail = isMemoized ? `from the cache ${node.memoizationStatus?.cacheName}` : node.message;
+    const detail = isMemoized
+      ? `from the cache ${node.memoizationStatus?.cacheName}`
+      : node.message?.replace(/^omitted: /, "");
     this.#tell(detail ? `${head}: ${detail}` : head, style);
   }
 

@@ -62,7 +62,11 @@ function summaryRow(label: string): Branch {
 function noteOn(node: NodeStatus): string {
   if (node.memoizationStatus?.hit) return `from the cache ${node.memoizationStatus.cacheName}`;
   if (isSuspendedNode(node)) return node.message ?? "waits to be resumed";
-  if (!hasEnded(node)) return obstacleTo(node)?.replace(/ \(since \S+\)$/, "") ?? (node.daemoned ? "daemon" : "");
+  if (!hasEnded(node))
+    return (
+      obstacleTo(node)?.replace(/^Unschedulable: (?=waiting its turn)| \(since \S+\)$/, "") ??
+      (node.daemoned ? "daemon" : "")
+    );
   const evidence = evidenceOf(node).replace(/^omitted: |^child '.*' failed$/, "");
   return verdictOf(node)?.fault === "System" ? `disrupted: ${evidence}` : evidence;
 }
@@ -111,7 +115,7 @@ export class Branches {
     const state = isSuspendedNode(last) ? "Suspended" : isWaiting ? last.phase : standing.phase;
     const isFolded = state === "Succeeded" && (this.#detail === "folded" || this.#detail === "least");
     const notes = [
-      attempts.length > 1 ? `attempt ${attempts.length}` : "",
+      attempts.length > 1 ? counted(attempts.length, "attempt") : "",
       isGroup(last) && last.type !== "Retry" ? (last.progress ?? "") : "",
       node !== last && node.type === "Retry" && node.message !== last.message ? noteOn(node) : "",
       noteOn(last),
@@ -128,10 +132,10 @@ export class Branches {
 
   /** The attempts that were replaced, or the last few of many. */
   #earlier(attempts: readonly NodeStatus[]): Branch[] {
-    const rows = attempts.slice(0, -1).map((attempt, index): Branch => {
+    const rows = attempts.slice(0, -1).map((attempt): Branch => {
       const span = spanOf(attempt.startedAt, attempt.finishedAt, this.#now);
       const twigs = this.#detail === "all" && !isTask(attempt) ? this.#twigsOf(attempt) : [];
-      return { state: attempt.phase, label: `attempt ${index + 1}`, span, note: noteOn(attempt), twigs };
+      return { state: attempt.phase, label: attempt.displayName ?? attempt.name, span, note: noteOn(attempt), twigs };
     });
     if (this.#detail === "least") return [];
     const hidden = this.#detail === "all" ? 0 : rows.length - MAX_ACTIVE_SHOWN;

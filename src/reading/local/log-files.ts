@@ -22,6 +22,12 @@ async function isReplaced(file: FileHandle, path: string): Promise<boolean> {
   return current !== undefined && current.ino !== (await file.stat()).ino;
 }
 
+/** The rotated part, unless that is the file just read, and otherwise the growing one. */
+async function openAfter(done: FileHandle | undefined, path: string): Promise<FileHandle | undefined> {
+  const isOlderUnread = done === undefined || (await isReplaced(done, `${path}.1`));
+  return (isOlderUnread ? await unlessMissing(open(`${path}.1`)) : undefined) ?? unlessMissing(open(path));
+}
+
 /** An empty text says that all there was has been given. */
 export async function* readLogFile(
   path: string,
@@ -29,17 +35,17 @@ export async function* readLogFile(
   signal: AbortSignal,
 ): AsyncGenerator<string> {
   const decoder = new StringDecoder();
-  let file = await unlessMissing(open(`${path}.1`));
+  let file: FileHandle | undefined;
   try {
     while (!signal.aborted) {
       // Asked first, so that the last words of a step are read after its end is known.
       const isLive = await mayGrow();
-      file ??= await unlessMissing(open(path));
+      file ??= await openAfter(undefined, path);
       const hasSuccessor = file !== undefined && (await isReplaced(file, path));
       if (file) yield* readOn(file, decoder, signal);
       if (hasSuccessor) {
-        await file?.close();
-        file = undefined;
+        const done: FileHandle | undefined = file;
+        file = await openAfter(done, path).finally(() => done?.close());
         continue;
       }
       if (!isLive) break;

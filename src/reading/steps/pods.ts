@@ -29,10 +29,12 @@ export interface LogPlace {
 
 /** Where a node's log is, or why it has none. */
 export function logPlaceOf({ metadata, status }: StoredRun, request: LogRequest): LogPlace | { missing: string } {
-  const nodes = Object.values(status?.nodes ?? {});
-  const asked = nodes.find(({ id }) => id === request.nodeId);
+  const nodes = status?.nodes ?? {};
+  const asked = Object.hasOwn(nodes, request.nodeId) ? nodes[request.nodeId] : undefined;
   const isMember = asked?.type === "Container";
-  const node = isMember ? nodes.find(({ name }) => `${name}.${asked.displayName}` === asked.name) : asked;
+  const node = isMember
+    ? Object.values(nodes).find(({ name }) => `${name}.${asked.displayName}` === asked.name)
+    : asked;
   if (node === undefined) return { missing: "The run has no such step." };
   if (!hasPod(node)) return { missing: "This step runs in no pod of its own, so it has no log." };
   if (node.memoizationStatus?.hit) return { missing: "Its result came from a cache, so nothing ran." };

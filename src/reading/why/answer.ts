@@ -1,5 +1,5 @@
 // Chooses what to say of a run, or of one of its nodes.
-import { hasEnded, isFailure, isFinal, isPassedOver, type NodeStatus } from "../../engine/status/stored-run.ts";
+import { hasEnded, isFailure, isFinal, isPassedOver, isTask, type NodeStatus } from "../../engine/status/stored-run.ts";
 import { causesIn, wasStopped, wasTolerated } from "../steps/causes.ts";
 import { cleanupMessageOf, cleanupOf, isPaused } from "../summary.ts";
 import { counted, spanOf } from "../words.ts";
@@ -29,12 +29,14 @@ function explainActivity(inquiry: Inquiry, top?: NodeStatus): Answer | undefined
   const { run, outline, commands } = inquiry;
   const unfinished = outline.within(top).filter((node) => !hasEnded(node));
   const leaves = unfinished.filter((node) => outline.isLeaf(node));
-  const oldest = leaves.find((node) => !node.daemoned) ?? leaves[0];
+  const oldest =
+    leaves.find((node) => node.phase === "Running" && !node.daemoned) ??
+    leaves.find((node) => !node.daemoned) ??
+    leaves[0];
   const answer = explainWaits(inquiry, unfinished) ?? (oldest && explainWork(inquiry, oldest));
   const others = leaves.filter((node) => node !== answer?.node);
   const pending = others.filter(({ phase }) => phase === "Pending").length;
-  const rest =
-    others.length > 0 ? [`Of the other steps, ${others.length - pending} running and ${pending} pending.`] : [];
+  const rest = others.length > 0 ? [`Other steps: ${others.length - pending} running, ${pending} pending.`] : [];
   if (!isPaused(run) || (top && answer)) return answer && around([], answer, rest);
   return {
     sentences: ["The run is suspended, so it starts no more steps.", ...(answer?.sentences ?? []), ...rest],
@@ -70,7 +72,7 @@ function explainNode(inquiry: Inquiry, asked: NodeStatus): Answer {
   const cache = node.memoizationStatus?.hit ? `from the cache ${node.memoizationStatus.cacheName}` : undefined;
   const how =
     cache ??
-    `in ${spanOf(step.startedAt, node.finishedAt, facts.now) || "0s"}${attempts > 1 ? `, at attempt ${attempts}` : ""}`;
+    `in ${spanOf(step.startedAt, node.finishedAt, facts.now) || "0s"}${attempts > 1 ? `, after ${counted(attempts - 1, "failed attempt")}` : ""}`;
   return { sentences: [`${name} succeeded ${how}.`], next: NOTHING, node };
 }
 
@@ -97,18 +99,19 @@ function explainUnderWay(inquiry: Inquiry): Answer {
 function explainFailedRun(inquiry: Inquiry): Answer {
   const { message = "" } = inquiry.run.status ?? {};
   const cause = explainCauses(inquiry);
-  const isOwn = !cause?.node || wasTolerated(inquiry.outline, cause.node);
-  if (cause && !isOwn) {
-    // A group passes on its child's words, which would say the same twice.
-    const isEcho =
-      message === "" ||
-      /^child '.*' failed$/.test(message) ||
-      inquiry.outline.anatomy.nodes.some((node) => node.type !== "DAG" && node.message?.startsWith(message));
-    return around([], cause, isEcho ? [] : [`The run says: ${quoted(message)}`]);
-  }
+  // A group passes on its child's words, which would say the same twice.
+  const isEcho =
+    /^(child '.*' failed)?$/.test(message) ||
+    inquiry.outline.anatomy.nodes.some(
+      (node) => (isTask(node) || node.type === "Retry" || node === cause?.node) && node.message?.startsWith(message),
+    );
+  const isToldAlready = isEcho || (cause?.node && wasStopped(cause.node) && message.startsWith("Stopped with"));
+  if (cause && isToldAlready) return cause;
+  if (cause?.node && !wasTolerated(inquiry.outline, cause.node))
+    return around([], cause, [`The run says: ${quoted(message)}`]);
   const wasCutShort = /^(Stopped with|interrupted|Max duration|the run was deleted)/.test(message);
   return {
-    sentences: [`It says: ${quoted(message || "nothing more")}`, ...(cause?.sentences ?? [])],
+    sentences: [message === "" ? "It records no cause." : `It says: ${quoted(message)}`],
     next: wasCutShort ? retryAdvice(inquiry, "To go on,") : startAnew(inquiry, "Mend what the message names"),
   };
 }

@@ -1,6 +1,6 @@
 // A failed attempt: its evidence, its verdict, and the rule or budget that let it be the last.
 import { countAttempts } from "../../engine/retry/history.ts";
-import { isFailure, isFinal, type NodeStatus } from "../../engine/status/stored-run.ts";
+import { hasEnded, isFailure, isFinal, type NodeStatus } from "../../engine/status/stored-run.ts";
 import { evidenceOf, type Verdict, verdictOf } from "../../engine/verdict/verdict.ts";
 import { holdsJob } from "../../manifest/workloads/job.ts";
 import { counted, spanOf } from "../words.ts";
@@ -64,7 +64,10 @@ function describeDecision(inquiry: Inquiry, node: NodeStatus, verdict: Verdict):
   const { run, outline } = inquiry;
   const step = outline.stepOf(node);
   const last = outline.anatomy.lastAttemptOf(step);
-  if (last !== node) return [`It was tried again, and the last attempt, ${outline.label(last)}, is ${last.phase}.`];
+  if (last !== node)
+    return [
+      `It was tried again, and the last attempt, ${outline.label(last)}, ${hasEnded(last) ? (last.phase === "Succeeded" ? "succeeded" : "failed too") : "is under way"}.`,
+    ];
   if (step.type === "Retry" && !isFailure(step.phase)) return ["It will be tried again."];
   // A Job's own rules decide, and the run's message names them.
   if (holdsJob(run.metadata)) return [];

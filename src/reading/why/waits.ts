@@ -6,7 +6,7 @@ import { hasPod, type NodeStatus } from "../../engine/status/stored-run.ts";
 import { isUncreated, obstacleTo, problemSince } from "../../engine/tasks/pod/markers.ts";
 import { evidenceOf } from "../../engine/verdict/verdict.ts";
 import { formatTime, parseGoDuration, parseTime } from "../../expression/time.ts";
-import { formatSpan } from "../words.ts";
+import { counted, formatSpan } from "../words.ts";
 import type { Answer, Inquiry, PodWarning } from "./facts.ts";
 import { explainLock, lockAwaitedIn } from "./locks.ts";
 import { kubectl, podOf, quoted, since, stepCommand, stepName } from "./phrases.ts";
@@ -56,8 +56,8 @@ const backoff: Diagnosis = (inquiry, node) => {
   const leftMs = (parseTime(last.finishedAt ?? "") ?? 0) + delayMs - inquiry.facts.now;
   return {
     sentences: [
-      `${stepName(inquiry, node)} has been backing off for ${since(inquiry, last.finishedAt)}, and attempt ${attempts.length + 1} starts in ${formatSpan(leftMs)}.`,
-      `The last one failed: ${quoted(evidenceOf(last) || last.phase)}`,
+      `${stepName(inquiry, node)} has been backing off for ${since(inquiry, last.finishedAt)}, and its next attempt starts in ${formatSpan(leftMs)}.`,
+      `It has failed ${counted(attempts.length, "time")}, lately with:  ${quoted(evidenceOf(last) || last.phase)}`,
     ],
     next: { advice: "Wait, or read why the last attempt failed.", command: stepCommand(inquiry, "why", last) },
     logOf: last,
@@ -154,8 +154,13 @@ const warning: Diagnosis = (inquiry, node) => {
   };
 };
 
+/** On this machine the scheduler only counts, and waiting for it is in the ordinary course of things. */
+function isQueued({ commands }: Inquiry, { message }: NodeStatus): boolean {
+  return !commands.kubectl && Boolean(message?.startsWith("Unschedulable: "));
+}
+
 const otherObstacle: Diagnosis = (inquiry, node) => {
-  const obstacle = inquiry.outline.isLeaf(node) ? obstacleTo(node) : undefined;
+  const obstacle = inquiry.outline.isLeaf(node) && !isQueued(inquiry, node) ? obstacleTo(node) : undefined;
   if (obstacle === undefined) return undefined;
   const state = node.phase === "Pending" ? "has been Pending" : "has been under way";
   return {
@@ -181,6 +186,13 @@ export function explainWaits(inquiry: Inquiry, nodes: readonly NodeStatus[]): An
 /** For a step that nothing holds up. */
 export function explainWork(inquiry: Inquiry, node: NodeStatus): Answer {
   const { run, commands } = inquiry;
+  if (isQueued(inquiry, node)) {
+    return {
+      sentences: [`${waitedFor(inquiry, node)} its turn: ${quoted(node.message?.split(": ").at(-1) ?? "")}`],
+      next: { advice: "It starts when another step ends. `wakeless run --max-pods` sets the limit." },
+      node,
+    };
+  }
   const doing = node.phase === "Pending" ? "starting" : node.daemoned ? "serving as a daemon" : "running";
   const host = node.hostNodeName && commands.kubectl ? ` on node ${node.hostNodeName}` : "";
   return {

@@ -1,0 +1,98 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, describe, expect, test } from "vitest";
+import { runCli, startCli, temporaryFile, temporaryFolder } from "../support/cli.ts";
+import { shell, workflow } from "../support/workflows.ts";
+import { living, onHost, quickRun, startLongRun } from "./local-runs.ts";
+
+describe.concurrent("local runs that have ended", () => {
+  const home = temporaryFolder();
+  const cli = (...args: string[]) => runCli(args, { home });
+  let summary: string;
+
+  beforeAll(async () => {
+    const tasks = [
+      { name: "fetch", template: "fetch" },
+      { name: "build", template: "build", depends: "fetch" },
+    ];
+    const build = shell("build", "printf 'try {{retries}}\\033]0;x\\007\\n'; exit 3", { retryStrategy: { limit: 1 } });
+    const templates = [{ name: "main", dag: { tasks } }, shell("fetch", "echo fetched"), build];
+    await quickRun(home, "fine");
+    const manifest = workflow(
+      templates,
+      { podGC: { strategy: "OnPodCompletion" } },
+      { generateName: "broken-", labels: { team: "web" } },
+    );
+    summary = (await onHost(manifest, [], { home })).stdout;
+  });
+
+  test("are listed newest first, and filtered", async () => {
+    const [table, chosen, old] = await Promise.all([
+      cli("list"),
+      cli("list", "--status", "Failed,error", "-l", "team in (web, data),!tier", "--since", "1h", "-o", "json"),
+      cli("list", "--older", "1h"),
+    ]);
+    expect(table.stdout).toMatch(/^NAME +STATUS .*\nbroken-\w+ +Failed .*\nfine +Succeeded .* 1\/1\n$/);
+    expect(JSON.parse(chosen.stdout)).toMatchObject([{ phase: "Failed", cleanup: "done" }]);
+    expect([old.stdout, old.stderr]).toEqual(["", "No run on this machine matches.\n"]);
+  });
+
+  test("give their logs after their pods are gone, as text, by step and attempt", async () => {
+    const [all, first, misspelt] = await Promise.all([
+      cli("logs", "@latest"),
+      cli("logs", "@latest", "build", "--attempt", "0"),
+      cli("logs", "@latest", "biuld"),
+    ]);
+    expect(all.stdout).toBe("fetch | fetched\nbuild(0) | try 0\\x1b]0;x\\x07\nbuild(1) | try 1\\x1b]0;x\\x07\n");
+    expect(first.stdout).toBe("try 0\\x1b]0;x\\x07\n");
+    expect([misspelt.exitCode, misspelt.stderr]).toEqual([2, expect.stringContaining('did you mean "build"?')]);
+  });
+
+  test("answer the command that run printed", async () => {
+    const [, name] = /wakeless why (\S+)/.exec(summary);
+    const [why, get] = await Promise.all([cli("why", name), cli("get", name)]);
+    expect(why.stdout).toMatch(
+      /Step build\(1\) failed.*exit code 3.*retryStrategy.limit \(1\).*\| try 1\\x1b.*Next: .*wakeless retry broken-\w+\n$/s,
+    );
+    expect(get.stdout).toMatch(/├─ ✓ fetch.*└─ ✗ build .*2 attempts.*Cleanup +Nothing is left/s);
+  });
+});
+
+describe.concurrent("a local run that is going", () => {
+  test("is followed to its end by watch and by logs, while its owner writes", async () => {
+    const cue = join(temporaryFolder(), "cue");
+    const steps = [[{ name: "first", template: "first" }], [{ name: "second", template: "second" }]];
+    const first = shell("first", `echo waiting; until [ -e ${cue} ]; do sleep 0.1; done; printf last`);
+    const manifest = workflow([{ name: "main", steps }, first, shell("second", "echo after")], {}, { name: "live" });
+    const { home, ...owner } = startCli(["run", temporaryFile(manifest), "--runtime", "host"]);
+    await owner.waitForOutput(/waiting/);
+    const [watch, logs] = [
+      startCli(["watch", "live", "-o", "json"], { home }),
+      startCli(["logs", "live", "-f"], { home }),
+    ];
+    const why = await runCli(["why", "live", "second"], { home });
+    await logs.waitForOutput(/waiting/);
+    writeFileSync(cue, "");
+
+    expect(why.stdout).toMatch(/Step second has not started.*now for first\..*\| waiting/s);
+    expect((await logs.exit).stdout).toBe("first | waiting\nfirst | last\nsecond | after\n");
+    const { exitCode, stdout, stderr } = await watch.exit;
+    expect([exitCode, JSON.parse(stdout).status.phase]).toEqual([0, "Succeeded"]);
+    expect(stderr).toMatch(/✓ first Succeeded.*\n✓ second Succeeded.*\n✓ Run live Succeeded/);
+  });
+
+  test("does not hold a follower for ever once its owner is killed", async () => {
+    const { home, pids, ...owner } = await startLongRun();
+    const logs = startCli(["logs", "long", "--follow"], { home });
+    await logs.waitForOutput(/pids/);
+    owner.signal("SIGKILL");
+
+    expect((await logs.exit).stderr).toContain("Run long was interrupted");
+    expect(living(pids)).toEqual([]);
+  });
+});
+
+test.concurrent("with no kubeconfig, the error gives the next step", async () => {
+  const { exitCode, stderr } = await runCli(["list", "-A"]);
+  expect([exitCode, stderr]).toEqual([3, expect.stringMatching(/no kubeconfig.*Choose a cluster with --kubeconfig/)]);
+});
