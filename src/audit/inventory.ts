@@ -10,11 +10,11 @@ import {
   POD,
   RUN_KINDS,
   TASK_ACTION,
-} from "./reading/kinds.ts";
-import type { OwnerLink } from "./reading/owner-link.ts";
-import type { Reader } from "./reading/reader.ts";
-import type { Subject } from "./reading/subject.ts";
-import { keyOf, leadsTo, PodIndex } from "./reading/surroundings.ts";
+} from "./facts/kinds.ts";
+import type { OwnerLink } from "./facts/owner-link.ts";
+import type { Reader } from "./facts/reader.ts";
+import type { Subject } from "./facts/subject.ts";
+import { keyOf, leadsTo, PodIndex } from "./facts/surroundings.ts";
 
 export interface Scope {
   /** Unset for every namespace. */

@@ -1,9 +1,9 @@
 // Claims that should be gone. Kubernetes keeps a deleted claim while any scheduled pod names it, even a finished one.
 // Like Argo and our own controller, a fix lifts that protection from finished pods rather than delete their logs.
 import { CLAIM_PROTECTION_FINALIZER } from "../../engine/keys.ts";
-import { CLAIM } from "../reading/kinds.ts";
-import type { Subject } from "../reading/subject.ts";
-import type { Surroundings } from "../reading/surroundings.ts";
+import { CLAIM } from "../facts/kinds.ts";
+import type { Subject } from "../facts/subject.ts";
+import type { Surroundings } from "../facts/surroundings.ts";
 import type { Action } from "../report.ts";
 import { describeOwner, describePods, liveUids, type Suspicion } from "./suspicion.ts";
 

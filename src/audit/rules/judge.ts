@@ -1,6 +1,6 @@
 // The scan and the check before a fix both come here, so they cannot disagree on what a leak is.
-import type { Subject } from "../reading/subject.ts";
-import type { Surroundings } from "../reading/surroundings.ts";
+import type { Subject } from "../facts/subject.ts";
+import type { Surroundings } from "../facts/surroundings.ts";
 import type { Finding } from "../report.ts";
 import { RULES } from "../rule-names.ts";
 import { stuckClaim, uncollectedClaim } from "./claims.ts";

@@ -1,8 +1,8 @@
 // Deletions that an engine's finalizer holds up. A finalizer's name alone, current or legacy, proves nothing.
 import { type EngineFinalizer, engineFinalizers, isOurs } from "../finalizers.ts";
-import { NAMESPACE } from "../reading/kinds.ts";
-import type { Subject } from "../reading/subject.ts";
-import type { Surroundings } from "../reading/surroundings.ts";
+import { NAMESPACE } from "../facts/kinds.ts";
+import type { Subject } from "../facts/subject.ts";
+import type { Surroundings } from "../facts/surroundings.ts";
 import { describeOwner, describePods, liveUids, type Suspicion } from "./suspicion.ts";
 
 /** Whether the work that a finalizer stands for is over. */

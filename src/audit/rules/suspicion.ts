@@ -1,7 +1,7 @@
 // What the rules say of an object, before its age is held against `--min-age`.
-import type { OwnerLink } from "../reading/owner-link.ts";
-import type { Subject } from "../reading/subject.ts";
-import type { Owner } from "../reading/surroundings.ts";
+import type { OwnerLink } from "../facts/owner-link.ts";
+import type { Subject } from "../facts/subject.ts";
+import type { Owner } from "../facts/surroundings.ts";
 import type { Action, Holdings, RuleName } from "../report.ts";
 
 const MAX_NAMED = 3;

@@ -1,5 +1,5 @@
 // An audit's report, for a person.
-import { CLAIM } from "../../audit/reading/kinds.ts";
+import { CLAIM } from "../../audit/facts/kinds.ts";
 import type { AuditReport, Finding, Holdings, ObjectRef } from "../../audit/report.ts";
 import { RULES } from "../../audit/rule-names.ts";
 import { counted, stdout } from "../terminal.ts";

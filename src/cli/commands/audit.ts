@@ -1,6 +1,6 @@
 import { auditCluster } from "../../audit/audit.ts";
 import { SelectorError } from "../../audit/inventory.ts";
-import { NAMESPACE } from "../../audit/reading/kinds.ts";
+import { NAMESPACE } from "../../audit/facts/kinds.ts";
 import type { AuditReport } from "../../audit/report.ts";
 import { fixLeaks } from "../audit/fixing.ts";
 import type { AuditFlags } from "../audit/options.ts";
