@@ -69,7 +69,7 @@ test("hooks and exit handlers call imported templates, whose own calls stay in t
   const stage = play(dag([step("a", { hooks, withItems: [1, 2] })], {}, { hooks }), {
     objects: (second) => (second === 0 ? objects : []),
   });
-  expect([outcomeOf(stage), scriptsOf(stage).toSorted()]).toEqual([
+  expect([outcomeOf(stage), scriptsOf(stage).map(String).toSorted()]).toEqual([
     "Succeeded",
     [...Array.from({ length: 12 }, () => "imported"), "true", "true"],
   ]);

@@ -98,6 +98,12 @@ describe("workflowTemplateRef", () => {
     expect([outcomeOf(stage.finish()), scriptsOf(stage)[1]]).toEqual(["Succeeded", "new template default"]);
   });
 
+  test("that cannot be read does not keep a terminated run from ending", () => {
+    const refuse = ({ type }) => (type === "read" ? { kind: "transient", message: "timeout" } : undefined);
+    const stage = new Stage({ spec: { ...spec, shutdown: "Terminate" } }, { refuse }).finish();
+    expect([outcomeOf(stage), stage.second]).toEqual(["Failed: Stopped with strategy 'Terminate'", 30]);
+  });
+
   test("puts the run over the template, and that over the defaults, and leaves spec as it was", () => {
     const metadata = { annotations: { "wakeless.dev/disruptionLimit": "3" } };
     const stage = play({ spec, metadata }, { objects: [base], settings: { workflowDefaults: { spec: defaults } } });

@@ -1,6 +1,7 @@
 // From a run that is new, or is retried by hand, to one that is Running: it is prepared, and waits for its locks.
+import { z } from "zod";
 import { formatTime } from "../../expression/time.ts";
-import type { WorkflowSpec } from "../../manifest/schema/workflow.ts";
+import { type WorkflowSpec, workflowSpecSchema } from "../../manifest/schema/workflow.ts";
 import { catchMistake, TemplateError } from "../errors.ts";
 import { Cancellation } from "../graph/cancellation.ts";
 import { exitHookOf } from "../graph/step.ts";
@@ -16,19 +17,30 @@ import type { Outcome } from "./ending.ts";
 import { applyDefaults, prepareRun } from "./preparation.ts";
 
 export const DELETED_MESSAGE = "the run was deleted";
+/** How long a stopped run still tries to read its templates, which have its exit handler and its retention. */
+const STOPPED_READING_MS = 30_000;
+
+const shutdownSchema = z.object({ shutdown: workflowSpecSchema.shape.shutdown });
 
 /** Calls back with the spec once the run is Running, or with its outcome if it never will be. */
 export function beginRun(state: RunState, world: World, done: (result: WorkflowSpec | Outcome) => void): void {
-  const { children, reader, record } = state;
+  const { agenda, children, reader, record } = state;
   setPhase(record, "Pending");
   applyDefaults(state);
   if (record.isDeleting) return done({ phase: "Failed", message: DELETED_MESSAGE });
 
+  const { shutdown } = shutdownSchema.safeParse(record.run.spec).data ?? {};
+  const stop = new Cancellation();
+  const timer = agenda.job(() => shutdown && stop.cancel({ message: shutdownMessage(shutdown) }));
+  if (shutdown) timer.wakeAt(agenda.now + STOPPED_READING_MS);
+
   reader.withObjects(
     (find) => prepareRun(state, world, find),
-    undefined,
+    stop,
     (prepared) => {
-      if (!prepared || prepared instanceof TemplateError) return done({ phase: "Error", message: prepared?.message });
+      timer.wakeAt(undefined);
+      if (!prepared) return done({ phase: "Failed", message: stop.cause?.message });
+      if (prepared instanceof TemplateError) return done({ phase: "Error", message: prepared.message });
       if ("phase" in prepared) return done(prepared);
       awaitAdmission(state, prepared, world, (refusal) => {
         if (refusal) return done(refusal);
