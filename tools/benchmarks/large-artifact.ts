@@ -10,14 +10,11 @@ import { type ObjectStore, startObjectStore } from "../testcluster/object-store.
 import { loadOwnImage } from "../testcluster/own-image.ts";
 import { outputOf, startProcess } from "../testcluster/process.ts";
 import { waitFor } from "../testcluster/wait.ts";
+import { REPORTER, reportPeak } from "./peak-memory.ts";
 
 const WAKELESS = join(import.meta.dirname, "../../dist/wakeless.js");
 const LIMIT_MB = 200;
 const RUN_TIMEOUT_MS = 3_600_000;
-const PEAK = /^peak memory: (\d+) KiB$/m;
-/** Makes a process say what the agent says by itself. */
-const REPORTER =
-  "data:text/javascript,process.on('exit', () => console.error(`peak memory: ${process.resourceUsage().maxRSS} KiB`))";
 
 const [archive, mebibytes] = z
   .tuple([z.enum(["tar", "zip", "none"]), z.coerce.number().int().positive()])
@@ -52,13 +49,6 @@ function workflowFor(location: object): object {
   return { apiVersion: "argoproj.io/v1alpha1", kind: "Workflow", metadata, spec: { entrypoint: "main", templates } };
 }
 
-function report(subject: string, output: string): void {
-  const megabytes = (Number(PEAK.exec(output)?.[1]) * 1024) / 1e6;
-  const isWithinLimit = megabytes < LIMIT_MB;
-  console.log(`${subject.padEnd(32)}${megabytes.toFixed(0)} MB${isWithinLimit ? "" : `, not under ${LIMIT_MB} MB`}`);
-  if (!isWithinLimit) process.exitCode = 1;
-}
-
 async function runLocally(subject: string, documents: object[], folder: string): Promise<void> {
   const home = await mkdtemp(join(folder, "home-"));
   const file = `${home}.yaml`;
@@ -66,7 +56,7 @@ async function runLocally(subject: string, documents: object[], folder: string):
   const args = ["--import", REPORTER, WAKELESS, "run", file, "--runtime", "host"];
   const run = startProcess(process.execPath, args, { env: { ...process.env, WAKELESS_HOME: home } });
   if ((await run.exit).exitCode !== 0) throw new Error(`The run failed:\n${run.output()}`);
-  report(subject, run.stderr());
+  reportPeak(subject, run.stderr(), LIMIT_MB);
 }
 
 async function runOnCluster(store: ObjectStore, folder: string): Promise<void> {
@@ -92,7 +82,7 @@ async function runOnCluster(store: ObjectStore, folder: string): Promise<void> {
     for (const { metadata } of await api.list(pathOf(namespace, "pods"))) {
       const container = metadata.name.includes("-make-") ? "wakeless-save" : "wakeless-fetch";
       const log = await api.text("GET", `${pathOf(namespace, "pods", metadata.name)}/log?container=${container}`);
-      report(`cluster, S3: ${container}`, log);
+      reportPeak(`cluster, S3: ${container}`, log, LIMIT_MB);
     }
   } finally {
     controller.signal("SIGKILL");
