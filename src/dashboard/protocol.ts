@@ -14,7 +14,8 @@ export type Frame<T> = { readonly value: T } | { readonly error: string } | { re
 
 export interface Place {
   readonly description: string;
-  readonly isCluster: boolean;
+  /** Undefined for local runs. */
+  readonly context: string | undefined;
 }
 
 export type State = NodePhase | "Suspended" | "Unstarted";

@@ -1,14 +1,14 @@
 // `ui`: the dashboard, over the runs that the flags mean.
 import { join } from "node:path";
-import type { AuditView } from "../../dashboard/protocol.ts";
 import { act } from "../../dashboard/server/actions.ts";
 import type { Backend } from "../../dashboard/server/api.ts";
 import { type Dashboard, startDashboard } from "../../dashboard/server/server.ts";
 import { hasCode } from "../../local/system-error.ts";
-import { describeHoldings } from "../audit/amounts.ts";
+import { messageOf } from "../../runner/message-of.ts";
 import { EXIT, UnavailableError } from "../errors.ts";
 import { openSource } from "../open-source.ts";
 import type { ReadingOptions } from "../options.ts";
+import { printRemark } from "../remarks.ts";
 import { onInterruptions } from "../signals.ts";
 import { meansCluster } from "../targets.ts";
 import { stderr, stdout } from "../terminal.ts";
@@ -19,34 +19,6 @@ const BUILD_FOLDER = import.meta.dirname;
 
 export interface UiOptions extends ReadingOptions {
   readonly port?: number;
-}
-
-/** The context is settled once, so that `kubectl config use-context` cannot send an action to another cluster. */
-async function clusterBackend(options: UiOptions): Promise<Backend> {
-  const [{ connect, withAdvice }, { sourceOn }, { auditCluster }] = await Promise.all([
-    import("../kube/connect.ts"),
-    import("../kube/source.ts"),
-    import("../../audit/audit.ts"),
-  ]);
-  const cluster = await connect(options);
-  const source = sourceOn(cluster, options);
-  const { kubeconfig, instanceId } = options;
-  const flags = Object.entries({ kubeconfig, context: cluster.context, "instance-id": instanceId });
-  const clusterFlags = flags.flatMap(([flag, value]) => (value === undefined ? [] : `--${flag}=${value}`));
-  const audit = async (): Promise<AuditView> => {
-    const report = await auditCluster(cluster.client, { namespace: source.namespace, instanceId }).catch(
-      (error: unknown) => {
-        throw withAdvice(error, cluster);
-      },
-    );
-    const findings = report.findings.map((finding) => ({ ...finding, holding: describeHoldings(finding.holds) }));
-    return { ...report, findings, holding: describeHoldings(report.total.holds) };
-  };
-  return { source, act: actingWith(clusterFlags), audit };
-}
-
-function actingWith(clusterFlags: readonly string[] | undefined): Backend["act"] {
-  return (run, request) => act({ script: join(BUILD_FOLDER, "wakeless.js"), clusterFlags }, run, request);
 }
 
 async function listen(backend: Backend, port: number | undefined): Promise<Dashboard> {
@@ -61,12 +33,16 @@ async function listen(backend: Backend, port: number | undefined): Promise<Dashb
 }
 
 export async function serveUi(options: UiOptions): Promise<number> {
-  const backend =
+  const { clusterFlags, ...reach } =
     options.allNamespaces || meansCluster(options)
-      ? await clusterBackend(options)
-      : { source: await openSource(options), act: actingWith(undefined), audit: undefined };
-  // A cluster that cannot be read is said here, and not only in the browser.
-  await backend.source.list();
+      ? await (await import("../kube/dashboard.ts")).reachCluster(options)
+      : { source: await openSource(options), clusterFlags: undefined };
+  const commandLine = { script: join(BUILD_FOLDER, "wakeless.js"), clusterFlags };
+  const backend: Backend = { ...reach, act: (run, request) => act(commandLine, run, request) };
+  // The audit works on a cluster that has no Workflows, and one that is down may come back.
+  await backend.cluster
+    ?.check()
+    .catch((error: unknown) => printRemark({ severity: "warning", message: messageOf(error) }));
   const dashboard = await listen(backend, options.port);
   const interrupted = new Promise<number>((resolve) => {
     const interruptions = onInterruptions(() => {
@@ -76,7 +52,7 @@ export async function serveUi(options: UiOptions): Promise<number> {
   });
   stderr.line(`The dashboard for ${backend.source.description} is at:`);
   stdout.line(dashboard.address, "bold");
-  stderr.line("The address holds a token that lets anyone on this machine act as you. Press Ctrl-C to stop.", "dim");
+  stderr.line("The address holds a token that acts with your rights, so do not share it. Press Ctrl-C to stop.", "dim");
   const status = await interrupted;
   await dashboard.close();
   return status;

@@ -33,8 +33,12 @@ export interface Backend {
   readonly source: RunSource;
   /** Resolves to what can be said of the run afterwards. */
   act(run: StoredRun, request: ActionRequest): Promise<string>;
-  /** Only a cluster has one. */
-  readonly audit: (() => Promise<AuditView>) | undefined;
+  readonly cluster?: {
+    readonly context: string;
+    audit(): Promise<AuditView>;
+    /** Rejects while the cluster cannot be read. A stream only falls silent then. */
+    check(): Promise<void>;
+  };
 }
 
 function checked<T>(schema: z.ZodType<T>, value: unknown): T {
@@ -67,7 +71,7 @@ function streamed<T>(context: Context, open: (signal: AbortSignal) => AsyncItera
 }
 
 export function createApi(backend: Backend): Hono {
-  const { source, audit } = backend;
+  const { source, cluster } = backend;
   /** The runs that pages are following, so that a click in a large one does not read it again. */
   const followed = new Map<string, StoredRun>();
   const keyOf = ({ namespace, name }: RunName): string => `${namespace}/${name}`;
@@ -97,11 +101,15 @@ export function createApi(backend: Backend): Hono {
 
   return new Hono()
     .get("/place", (context) => {
-      return context.json({ description: source.description, isCluster: audit !== undefined } satisfies Place);
+      return context.json({ description: source.description, context: cluster?.context } satisfies Place);
+    })
+    .get("/check", async (context) => {
+      await cluster?.check();
+      return context.json(true);
     })
     .get("/audit", async (context) => {
-      if (!audit) throw new HTTPException(404, { message: "the audit needs a cluster" });
-      return context.json(await audit());
+      if (!cluster) throw new HTTPException(404, { message: "the audit needs a cluster" });
+      return context.json(await cluster.audit());
     })
     .get("/runs", (context) => streamed(context, (signal) => paced(source.followList(signal))))
     .get(RUN, (context) => {

@@ -20,7 +20,8 @@ export function timeOf(text: string | null | undefined): number | undefined {
 function noteOf(node: NodeStatus): string | undefined {
   if (isHeldBack(node)) return "waits for a lock";
   if (node.memoizationStatus?.hit) return "from the cache";
-  return isFailure(node.phase) ? verdictOf(node)?.reason : undefined;
+  const reason = isFailure(node.phase) ? verdictOf(node)?.reason : undefined;
+  return reason === "Error" && node.outputs?.exitCode ? `exit ${node.outputs.exitCode}` : reason;
 }
 
 function kindOf(node: NodeStatus): Step["kind"] {

@@ -15,7 +15,7 @@ export async function* paced<T>(states: AsyncIterable<T>): AsyncGenerator<T> {
   }
 }
 
-export async function* updatesOf(states: AsyncIterable<StoredRun | undefined>): AsyncGenerator<RunUpdate> {
+export async function* updatesOf(states: AsyncIterable<StoredRun | undefined>): AsyncGenerator<RunUpdate, void, void> {
   let sent: Map<string, string> | undefined;
   for await (const run of states) {
     if (run === undefined) return yield { isGone: true };

@@ -5,11 +5,13 @@ import type { Place } from "../protocol.ts";
 import { AuditPage } from "./audit/audit-page.tsx";
 import { useAnswer } from "./data/hooks.ts";
 import { useToken } from "./data/token.ts";
-import { Boundary, Notice } from "./parts/notice.tsx";
+import { Boundary, Notice, Stale } from "./parts/notice.tsx";
 import { ThemeSwitch } from "./parts/theme.tsx";
 import { RunPage } from "./run/run-page.tsx";
 import { RunsPage } from "./runs/runs-page.tsx";
 import { TokenPage } from "./token-page.tsx";
+
+const CHECK_MS = 10_000;
 
 export function App(): ReactNode {
   const token = useToken();
@@ -18,8 +20,10 @@ export function App(): ReactNode {
 
 function Shell(): ReactNode {
   const [location] = useLocation();
-  const place = useAnswer<Place>("/place").value;
   const isAudit = location === "/audit";
+  const place = useAnswer<Place>("/place").value;
+  const { error: trouble } = useAnswer(place?.context && !isAudit ? "/check" : undefined, undefined, CHECK_MS);
+
   return (
     <>
       <header className="top-bar">
@@ -41,6 +45,7 @@ function Shell(): ReactNode {
         <ThemeSwitch />
       </header>
       <main>
+        <Stale error={trouble} />
         <Boundary resetKey={location}>
           <Switch>
             <Route path="/">

@@ -52,8 +52,8 @@ const COLUMNS: readonly Column<Finding>[] = [
 export function AuditPage({ place }: { place: Place }): ReactNode {
   useTitle("Audit");
   const [round, setRound] = useState(0);
-  const { value: report, error } = useAnswer<AuditView>(place.isCluster ? `/audit?round=${round}` : undefined);
-  if (!place.isCluster) {
+  const { value: report, error } = useAnswer<AuditView>(place.context ? `/audit?round=${round}` : undefined);
+  if (place.context === undefined) {
     return (
       <Notice icon="search" title="The audit looks at a cluster">
         <p>

@@ -8,10 +8,10 @@ const MAX_OPEN_DEPTH = 4;
 const MAX_SHOWN_FAILURES = 3;
 
 export interface Folding {
-  isOpen(branch: Branch): boolean;
-  toggle(branch: Branch): void;
+  readonly isOpen: (branch: Branch) => boolean;
+  readonly toggle: (branch: Branch) => void;
   /** All of an open group. Of a closed one, its first failures and the way to the chosen step. */
-  shownOf(branch: Branch): readonly Branch[];
+  readonly shownOf: (branch: Branch) => readonly Branch[];
 }
 
 function isOpenAtFirst(branch: Branch): boolean {

@@ -1,5 +1,5 @@
 // The server's answers as React state. What was last known stays while there is trouble, and the request is repeated.
-import { useEffect, useState, useSyncExternalStore } from "react";
+import { useEffect, useRef, useState, useSyncExternalStore } from "react";
 import { messageOf } from "../../../runner/message-of.ts";
 import { ask, follow } from "./client.ts";
 
@@ -32,8 +32,11 @@ function useRequest<T>(
   // A browser has six connections for all tabs, so a hidden one gives its streams up.
   const isHidden = useSyncExternalStore(onVisibilityChange, () => document.hidden);
   const [state, setState] = useState<{ path?: string; answer: Answer<T> }>({ answer: {} });
+  const finished = useRef<string>(undefined);
   useEffect(() => {
-    if (path === undefined || isHidden) return undefined;
+    const request = JSON.stringify([path, version]);
+    if (path === undefined || isHidden || finished.current === request) return undefined;
+    finished.current = undefined;
     const departure = new AbortController();
     const { signal } = departure;
     const change = (next: Change<T>): void => {
@@ -42,7 +45,9 @@ function useRequest<T>(
     void (async () => {
       while (!signal.aborted) {
         try {
-          return await work(path, signal, change);
+          await work(path, signal, change);
+          if (!signal.aborted) finished.current = request;
+          return;
         } catch (error) {
           change(({ value }) => ({ value, error: messageOf(error) }));
           await pause(RETRY_MS);

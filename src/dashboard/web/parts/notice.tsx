@@ -34,7 +34,7 @@ export function Awaiting({ what, error }: { what: string; error: string | undefi
 export function Stale({ error }: { error: string | undefined }): ReactNode {
   if (error === undefined) return undefined;
   return (
-    <p className="banner" role="alert">
+    <p className="banner stale" role="alert">
       <Icon name="Error" />
       <span>
         <strong>Not up to date.</strong> {error}

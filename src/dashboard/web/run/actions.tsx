@@ -93,7 +93,14 @@ function Confirmation({ run, header, place, suspended, action, onDone, onClose }
           {verb} {name}?
         </h2>
         <p>{effect}</p>
-        {place && <p className="muted">Where: {place.description}</p>}
+        {place && (
+          <p className="muted">
+            {suspended && `Run ${run.name}. `}
+            {place.context === undefined
+              ? "On this machine."
+              : `In namespace ${run.namespace} of context ${place.context}.`}
+          </p>
+        )}
         {outputs.map(({ name, value }, index) => (
           <label key={name} className="field">
             {name}

@@ -35,6 +35,12 @@ const COLUMNS: readonly Column<Creation>[] = [
   { title: "Reason", width: "minmax(10rem, 1fr)", cell: ({ reason = "" }) => <Prose>{reason}</Prose> },
 ];
 
+/** Pods come last, since they would bury the rest. */
+function byKindAndName(a: Creation, b: Creation): number {
+  const keyOf = ({ kind, name }: Creation): string => `${kind === "Pod"} ${kind} ${name}`;
+  return keyOf(a) < keyOf(b) ? -1 : 1;
+}
+
 export function Creations({ run, header }: { run: RunName; header: RunHeader }): ReactNode {
   const query = useQuery();
   const everyMs = header.isSettled ? undefined : RECHECK_MS;
@@ -43,7 +49,7 @@ export function Creations({ run, header }: { run: RunName; header: RunHeader }):
   if (all.length === 0) return <Notice icon="box" title="The run has created nothing" />;
 
   const text = (query.get("q") ?? "").toLowerCase();
-  const found = all.filter(({ kind, name }) => `${kind} ${name}`.toLowerCase().includes(text));
+  const found = all.filter(({ kind, name }) => `${kind} ${name}`.toLowerCase().includes(text)).sort(byKindAndName);
   const groups = Object.entries(FATES).map(([value, { label }]) => {
     const rows = found.filter(({ state }) => state === value);
     return { value, label, rows, count: rows.length };

@@ -66,7 +66,7 @@ function Run({
     <div className="run">
       <Stale error={error} />
       <header className="run-header">
-        <Heading header={header} tree={tree} isCluster={place?.isCluster ?? false} />
+        <Heading header={header} tree={tree} isCluster={place?.context !== undefined} />
         <Actions run={run} header={header} place={place} />
       </header>
       <div className="run-body">

@@ -85,7 +85,7 @@ export function RunsPage({ place }: { place: Place | undefined }): ReactNode {
       {runs.length === 0 ? (
         <Notice icon="resume" title="No runs yet">
           <p>Start one, and it appears here at once.</p>
-          <Command>{place?.isCluster ? "wakeless submit workflow.yaml" : "wakeless run workflow.yaml"}</Command>
+          <Command>{place?.context ? "wakeless submit workflow.yaml" : "wakeless run workflow.yaml"}</Command>
         </Notice>
       ) : (
         <>

@@ -1,7 +1,9 @@
 // Places siblings from left to right, in about linear time: a column for each layer, and each box as near to the
 // middle of what it follows as its neighbours allow.
 
-const COLUMN_GAP = 44;
+const COLUMN_GAP = 48;
+/** An edge arrives level, so that its arrow points at the box. */
+const ARROW_LENGTH = 8;
 const ROW_GAP = 12;
 const MAX_STACK = 8;
 const MAX_GRID_COLUMNS = 4;
@@ -131,7 +133,7 @@ export function arrange(items: readonly Item[]): Arrangement {
   const links = routes.map(({ from, to, route }) => {
     const target = slots.get(to);
     const way = route.flatMap((slot) => across(slot, columnWidths[slot.layer] ?? 0));
-    return { from, to, points: target ? [...way, ...across({ ...target, width: 0 }, 0)] : way };
+    return { from, to, points: target ? [...way, ...across({ ...target, width: -ARROW_LENGTH }, 0)] : way };
   });
   const corners = new Map(Array.from(slots, ([id, slot]) => [id, { x: slot.x, y: slot.y - top }]));
   return { corners, links, width: x - COLUMN_GAP, height: bottom - top };

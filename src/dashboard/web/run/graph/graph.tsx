@@ -117,6 +117,7 @@ function Card({ box, folding, isChosen }: { box: Box; folding: Folding; isChosen
           className="icon-button twisty"
           tabIndex={-1}
           aria-label={`Show all of ${name}`}
+          title={folding.isOpen(branch) ? "Fold" : "Show all"}
           aria-expanded={folding.isOpen(branch)}
           onClick={() => folding.toggle(branch)}
         >

@@ -7,7 +7,7 @@ import type { Rect } from "./layout.ts";
 const MARGIN = 28;
 const MIN_ZOOM = 0.35;
 /** A drawing shrinks by itself only as far as it stays easy to read. */
-const MIN_AUTOMATIC_ZOOM = 0.75;
+const MIN_AUTOMATIC_ZOOM = 0.8;
 const MAX_ZOOM = 1.5;
 /** What is drawn changes only when the view has moved this far. */
 const TILE = 256;
@@ -54,8 +54,8 @@ function useWindowOf(scroller: RefObject<HTMLElement | null>): Rect {
 export function useViewport(scroller: RefObject<HTMLElement | null>, drawing: Size): Viewport {
   const frame = useWindowOf(scroller);
   const [chosenZoom, setZoom] = useState<number>();
-  const acrossZoom = (frame.width - 2 * MARGIN) / drawing.width;
-  const zoom = chosenZoom ?? clamp(acrossZoom, MIN_AUTOMATIC_ZOOM, 1);
+  const fitting = Math.min(1, (frame.width - 2 * MARGIN) / drawing.width, (frame.height - 2 * MARGIN) / drawing.height);
+  const zoom = chosenZoom ?? Math.max(fitting, MIN_AUTOMATIC_ZOOM);
   const extent = {
     width: Math.floor(drawing.width * zoom) + 2 * MARGIN,
     height: Math.floor(drawing.height * zoom) + 2 * MARGIN,
@@ -98,7 +98,7 @@ export function useViewport(scroller: RefObject<HTMLElement | null>, drawing: Si
       height: (frame.height + 3 * TILE) / zoom,
     },
     zoomBy: (factor) => zoomTo(zoom * factor),
-    fit: () => zoomTo(Math.min(1, acrossZoom, (frame.height - 2 * MARGIN) / drawing.height)),
+    fit: () => zoomTo(fitting),
     reveal: ({ x, y, width, height }) => {
       const element = scroller.current;
       const nearest = (scrolled: number, room: number, start: number, length: number): number =>

@@ -1,0 +1,185 @@
+// The dashboard in a real browser, over real local runs.
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Browser, Page } from "playwright-core";
+import { afterAll, afterEach, beforeAll, beforeEach, expect, it } from "vitest";
+import { launchChromium } from "../../tools/benchmarks/chromium.ts";
+import { temporaryFolder } from "../support/cli.ts";
+import { startUi, type Ui } from "../support/dashboard.ts";
+import { inputs, parameters, shell, workflow } from "../support/workflows.ts";
+
+let browser: Browser;
+let ui: Ui;
+let page: Page;
+/** Errors, breaches of the content policy, and requests that leave the dashboard. */
+let troubles: string[];
+
+beforeAll(async () => {
+  [browser, ui] = await Promise.all([launchChromium(), startUi()]);
+});
+afterAll(() => browser?.close());
+
+beforeEach(async () => {
+  troubles = [];
+  page = await browser.newPage({ viewport: { width: 1440, height: 900 }, reducedMotion: "reduce" });
+  page.on("pageerror", (error) => troubles.push(String(error)));
+  page.on("console", (message) => /Content Security|Trusted/.test(message.text()) && troubles.push(message.text()));
+  page.on("request", (request) => request.url().startsWith("http://127.0.0.1:") || troubles.push(request.url()));
+});
+afterEach(async () => {
+  await page.close();
+  expect(troubles).toEqual([]);
+});
+
+const inOrder = (...names: string[]) => ({ name: "main", steps: names.map((name) => [{ name, template: name }]) });
+const open = (name: string) => page.goto(`${ui.origin}/runs/default/${name}#token=${ui.token}`);
+const card = (name: string) => page.getByRole("group", { name: "Graph" }).getByRole("link", { name });
+const runIs = (state: string) => page.getByRole("status").getByText(state, { exact: true }).waitFor();
+const link = (name: string) => page.getByRole("link", { name });
+const log = () => page.getByRole("log");
+
+/** A file that a step can wait for. */
+function gate() {
+  const path = join(temporaryFolder(), "gate");
+  return { path, wait: `until [ -e ${path} ]; do sleep 0.05; done`, open: () => writeFileSync(path, "") };
+}
+
+async function confirm(verb: string) {
+  await page.getByRole("dialog").getByRole("button", { name: verb }).click();
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+}
+
+async function choose(verb: string) {
+  await page.getByRole("button", { name: verb, exact: true }).click();
+  await confirm(verb);
+}
+
+it("follows a live run from the empty list to its end, with its log", async () => {
+  await page.goto(ui.address);
+  await page.getByText("No runs yet").waitFor();
+  expect(page.url()).toBe(`${ui.origin}/`);
+
+  const hold = gate();
+  const templates = [
+    inOrder("build", "ship"),
+    shell("build", `echo one; ${hold.wait}; echo two`),
+    shell("ship", "true"),
+  ];
+  ui.run(workflow(templates, {}, { name: "live" }));
+  await link("live").click();
+  await card("Not started ship").waitFor();
+  await card("Running build").click();
+  await log().getByText("one").waitFor();
+  expect(await log().innerText()).not.toContain("two");
+
+  hold.open();
+  await log().getByText("two").waitFor();
+  await card("Succeeded ship").waitFor();
+  await runIs("Succeeded");
+  await link("Resources").click();
+  await page.getByRole("row", { name: /Retained Pod live-ship-/ }).waitFor();
+});
+
+it("leads to a failed step's logs, attempt by attempt, and retries and deletes the run", async () => {
+  const mended = gate();
+  const script = `echo "try {{retries}} for {{inputs.parameters.region}}"; [ -e ${mended.path} ] || exit 7`;
+  const check = shell("check", script, { ...inputs("region"), retryStrategy: { limit: 1 } });
+  const main = {
+    name: "main",
+    steps: [[{ name: "check", template: "check", arguments: parameters({ region: "eu" }) }]],
+  };
+  await ui.run(workflow([main, check], {}, { name: "broken" })).exit;
+  await open("broken");
+  const why = page.getByRole("region", { name: "Why" });
+  await why.getByText(/exit code 7/).waitFor();
+  await why.getByRole("link", { name: "Open check" }).click();
+  await log().getByText("try 1 for eu").waitFor();
+  expect(await page.getByRole("region", { name: "Verdict" }).innerText()).toContain("Fault: the step's own");
+
+  await link("Attempt 1").click();
+  await page.reload();
+  await log().getByText("try 0 for eu").waitFor();
+  await link("Inputs and outputs").click();
+  expect(await page.getByRole("region", { name: "Inputs" }).innerText()).toMatch(/region\s+eu/);
+
+  mended.open();
+  await choose("Retry");
+  await runIs("Succeeded");
+  await page.getByRole("button", { name: "Delete" }).click();
+  await page.getByRole("dialog").getByRole("button", { name: "Delete" }).click();
+  await page.getByText("There is no run named broken").waitFor();
+});
+
+it("stops a run only once that is confirmed, and its exit handler runs", async () => {
+  const templates = [inOrder("work"), shell("work", "exec sleep 600"), shell("tidy", "true")];
+  const run = ui.run(workflow(templates, { onExit: "tidy" }, { name: "endless" }));
+  await run.waitForOutput("Running endless");
+  await open("endless");
+  await card("Running work").waitFor();
+  const posts: string[] = [];
+  page.on("request", (request) => request.method() === "POST" && posts.push(request.url()));
+  await page.getByRole("button", { name: "Stop" }).click();
+  await page.getByRole("dialog", { name: "Stop endless?" }).press("Escape");
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+
+  await choose("Stop");
+  await runIs("Failed");
+  await card("Succeeded onExit").waitFor();
+  expect([(await run.exit).exitCode, posts.length]).toEqual([1, 1]);
+});
+
+it("resumes a suspended step with the output that it awaits", async () => {
+  const approve = {
+    name: "approve",
+    suspend: {},
+    outputs: { parameters: [{ name: "by", valueFrom: { supplied: {} } }] },
+  };
+  await ui.run(workflow([inOrder("approve"), approve], {}, { name: "gated" })).waitForOutput("Running gated");
+  await open("gated");
+  await card("Suspended approve").click();
+  await page.getByRole("button", { name: "Resume this step" }).click();
+  await page.getByRole("dialog").getByLabel("by").fill("--force $(id) a=b");
+  await confirm("Resume");
+  await runIs("Succeeded");
+  await link("Inputs and outputs").click();
+  await page.getByRole("region", { name: "Outputs" }).getByText("--force $(id) a=b").waitFor();
+});
+
+it("shows markup in a log, a step's name and a value as text, and works by keyboard", async () => {
+  const markup = "<img src=x onerror=alert(1)><b id=planted>bold</b>";
+  const say = shell("say", "printf '\\033[31m%s\\n' '{{inputs.parameters.text}}'; exit 1", inputs("text"));
+  const loop = { name: "say", template: "say", withItems: [markup], arguments: parameters({ text: "{{item}}" }) };
+  await ui.run(workflow([{ name: "main", steps: [[loop]] }, say], {}, { name: "markup" })).exit;
+  const isText = async () => expect(await page.locator("main img, main b").count()).toBe(0);
+
+  await page.goto(ui.address);
+  await link("markup").waitFor();
+  await page.keyboard.press("/");
+  await page.keyboard.type("marku");
+  expect([await page.getByRole("row").count(), page.url()]).toEqual([2, `${ui.origin}/?q=marku`]);
+  await page.getByRole("table").press("ArrowDown");
+  await page.keyboard.press("Enter");
+  await page.getByRole("region", { name: "Why" }).locator("pre").getByText(markup).waitFor();
+  await card("<img src=x").waitFor();
+  await isText();
+
+  await link("Timeline").press("Enter");
+  await page.getByRole("tree").press("End");
+  expect(await log().innerText()).toBe(markup);
+  await isText();
+  await link("Inputs and outputs").press("Enter");
+  await page.getByRole("region", { name: "Inputs" }).getByText(markup).waitFor();
+  await isText();
+  await page.keyboard.press("Escape");
+  await page.getByRole("complementary").waitFor({ state: "detached" });
+});
+
+it("asks for the token, and says when its server is gone", async () => {
+  await page.goto(`${ui.origin}/#token=stale`);
+  await page.getByText("That token is not valid").waitFor();
+  await page.getByLabel("Address or token").fill(ui.address);
+  await page.keyboard.press("Enter");
+  await page.getByRole("heading", { name: "Runs", exact: true }).waitFor();
+  ui.signal("SIGTERM");
+  await page.getByRole("alert").getByText("does not answer").waitFor();
+});
