@@ -1,7 +1,7 @@
 // A program's plugins, as the port that the runner calls.
 import type { PluginAnswer, PluginCall } from "../engine/tasks/plugin/calls.ts";
+import type { LocalPlugins } from "../local/owned-run.ts";
 import { PortError } from "../runner/ports.ts";
-import type { Plugins } from "../runner/shared-ports.ts";
 import type { TaskPlugin } from "./types.ts";
 
 /** Calls about one task never overlap, so one that hangs would keep the task from ever being stopped. */
@@ -14,9 +14,13 @@ async function perform(plugin: TaskPlugin, call: PluginCall, signal: AbortSignal
   return undefined;
 }
 
-export function pluginPort(registered: Readonly<Record<string, TaskPlugin>> = {}, limitMs = CALL_LIMIT_MS): Plugins {
+export function pluginPort(
+  registered: Readonly<Record<string, TaskPlugin>> = {},
+  limitMs = CALL_LIMIT_MS,
+): LocalPlugins {
   const plugins = new Map(Object.entries(registered));
   return {
+    has: (name) => plugins.has(name),
     async call(call) {
       const plugin = plugins.get(call.plugin);
       if (!plugin) throw new PortError("denied", `no plugin "${call.plugin}" is registered`);

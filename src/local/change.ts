@@ -1,6 +1,7 @@
 // Finds and changes local runs on behalf of a command that does not own them.
 import { stat } from "node:fs/promises";
-import type { RunEntry } from "./store/home.ts";
+import { EditRefusal } from "../engine/edits/refusal.ts";
+import { journalPathOf, type RunEntry } from "./store/home.ts";
 import { askOwner, type Effect, type RunRequest } from "./store/requests.ts";
 import { unlessMissing } from "./system-error.ts";
 
@@ -16,10 +17,19 @@ export function liveRunsNamed(runs: readonly RunEntry[], name: string): RunEntry
   return runs.filter((run) => run.name === name && run.ending === undefined);
 }
 
+async function isUnderWay(entry: RunEntry): Promise<boolean> {
+  const { readJournal } = await import("./store/journal.ts");
+  const stored = await readJournal(journalPathOf(entry));
+  return stored !== undefined && !stored.run.status?.finishedAt;
+}
+
 /** Resolves once the change is stored. */
 export async function requestChange(entry: RunEntry, request: RunRequest): Promise<Effect> {
   const acceptance = entry.ending ? undefined : await askOwner(entry.folder, request);
   acceptance?.hangUp();
+  if (acceptance === undefined && !entry.ending && (await isUnderWay(entry))) {
+    throw new EditRefusal("it has not ended, but no process is running it");
+  }
   return acceptance === undefined ? "late" : acceptance.isUnchanged ? "unchanged" : "changed";
 }
 

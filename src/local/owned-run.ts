@@ -10,7 +10,9 @@ import { DEFAULT_SETTINGS, type EngineSettings } from "../engine/settings.ts";
 import { isFinal, type StoredRun } from "../engine/status/stored-run.ts";
 import { parseTime } from "../expression/time.ts";
 import { Runner } from "../runner/runner.ts";
+import type { Plugins } from "../runner/shared-ports.ts";
 import { systemClock } from "../runner/system-clock.ts";
+import { atExit } from "./at-exit.ts";
 import { LocalCatalog } from "./catalog.ts";
 import { discardRun } from "./discard.ts";
 import type { Disruptor } from "./disruptor.ts";
@@ -36,8 +38,12 @@ import { type RunSetup, writeSetup } from "./store/setup.ts";
 type PlatformOptions = ConstructorParameters<typeof LocalPlatform>[0];
 type RunnerOptions = ConstructorParameters<typeof Runner>[0];
 
+export interface LocalPlugins extends Plugins {
+  has(name: string): boolean;
+}
+
 /** What a run needs from outside this folder, also if it is only to be cleaned up. */
-export type Equipment = Pick<PlatformOptions, "performErrand"> & Pick<RunnerOptions, "plugins">;
+export type Equipment = Pick<PlatformOptions, "performErrand"> & { readonly plugins?: LocalPlugins | undefined };
 
 export type DriveOptions = Equipment &
   Pick<PlatformOptions, "runtime" | "supplied" | "maxPods" | "onOutput" | "onEvent"> &
@@ -222,8 +228,7 @@ export class OwnedRun {
 
   /** Drives the run to its end, then gives it up. */
   async drive(): Promise<Outcome> {
-    const haltAtExit = (): void => this.halt();
-    process.once("exit", haltAtExit);
+    const callOffHalt = atExit(() => this.halt());
     this.#runner.start();
     const stuckCheck = setInterval(() => void this.#leaveIfStuck(), STUCK_CHECK_MS);
     const { cleanup } = await this.#runner.finished;
@@ -231,7 +236,7 @@ export class OwnedRun {
     clearInterval(stuckCheck);
 
     const fate = await this.#putAway().catch((cause: unknown) => ({ kind: "unfinished", cause }) as const);
-    process.off("exit", haltAtExit);
+    callOffHalt();
     this.#ownership.release();
     return { run: this.#store.latest, cleanup, fate };
   }

@@ -3,7 +3,7 @@ import { secretsOf } from "../artifacts/secrets.ts";
 import { isKeyOnly } from "../engine/children/repository.ts";
 import { FINALIZERS, hasFinalizer } from "../engine/keys.ts";
 import { isFinal, type StoredRun } from "../engine/status/stored-run.ts";
-import { isEngaged } from "../engine/tasks/plugin/engagement.ts";
+import { callFor, isEngaged } from "../engine/tasks/plugin/engagement.ts";
 import { discardRun } from "./discard.ts";
 import { reapRun } from "./kubelet/reap.ts";
 import { endingOf, type Equipment, OwnedRun } from "./owned-run.ts";
@@ -17,8 +17,11 @@ import { readSetup, type RunSetup } from "./store/setup.ts";
 const PATIENCE_MS = 10_000;
 const INTERRUPTED = "interrupted: the wakeless process that ran it ended before the run did";
 
-/** `interrupted` was still running, and `unreleased` has a plugin's task too. `tidied` had ended or been deleted, but was not yet cleaned up. */
-export type Recovery = "interrupted" | "unreleased" | "tidied" | undefined;
+/**
+ * `interrupted` was still running. `tidied` had ended or been deleted, but was not yet cleaned up. One that `awaits` a
+ * plugin is left as it was, without its processes.
+ */
+export type Recovery = "interrupted" | "tidied" | { readonly awaits: string } | undefined;
 
 /** `documents` join those that were kept, which lack the Secrets. */
 type Equip = (setup: RunSetup | undefined) => Equipment & { readonly documents?: readonly unknown[] };
@@ -33,6 +36,14 @@ async function openOrRetire(entry: RunEntry): Promise<LocalRunStore | undefined>
   }
 }
 
+/** A plugin that has an open task, which nothing else can abort and finalize, and that is not registered here. */
+function missingPlugin(run: StoredRun, { plugins }: Equipment): string | undefined {
+  return Object.values(run.status?.nodes ?? {})
+    .filter(isEngaged)
+    .map((node) => callFor("abort", node, run).plugin)
+    .find((name) => !plugins?.has(name));
+}
+
 async function finishRun(
   entry: RunEntry,
   ownership: Ownership,
@@ -42,6 +53,8 @@ async function finishRun(
 ): Promise<Recovery> {
   const setup = await readSetup(entry);
   const { documents = [], ...equipment } = equip(setup);
+  const awaits = missingPlugin(store.latest, equipment);
+  if (awaits !== undefined) return store.close().then(() => ({ awaits }));
   const hadEnded = isFinal(store.latest.status?.phase);
   const ignore = (): void => {};
   const owned = new OwnedRun(entry, ownership, store, {
@@ -55,10 +68,9 @@ async function finishRun(
   const patience = setTimeout(() => owned.halt(), PATIENCE_MS);
   if (isAskedFor) await owned.skipBackoff();
   owned.abandon(INTERRUPTED);
-  const { run, fate, cleanup } = await owned.drive();
+  const { fate, cleanup } = await owned.drive();
   clearTimeout(patience);
 
-  if (fate.kind === "kept" && Object.values(run.status?.nodes ?? {}).some(isEngaged)) return "unreleased";
   if (fate.kind !== "unfinished") return hadEnded || fate.kind === "deleted" ? "tidied" : "interrupted";
   const reason = cleanup.blocked[0]?.reason ?? "its cleanup has not finished";
   throw fate.cause ?? new Error(`${reason}. The next command tries again.`);
@@ -102,6 +114,13 @@ export async function removeRun(entry: RunEntry, equip: Equip, secretNames: read
     const store = await LocalRunStore.open(journalPathOf(entry)).catch((error: unknown) => {
       if (!(error instanceof DamagedJournalError)) throw error;
     });
+    const awaited = store && !entry.ending ? missingPlugin(store.latest, equip(undefined)) : undefined;
+    if (awaited !== undefined) {
+      await store?.close();
+      throw new Error(
+        `only the plugin "${awaited}" can end its task. Run its program again, or leave the task behind with --force`,
+      );
+    }
     if (store && hasFinalizer(store.latest.metadata, FINALIZERS.artifacts)) {
       const lacking = secretsOfArtifacts(store.latest).filter((name) => !secretNames.includes(name));
       if (lacking.length > 0) {

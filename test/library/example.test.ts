@@ -2,6 +2,7 @@
 import { join, resolve } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { startProcess } from "../../tools/testcluster/process.ts";
+import { runCli } from "../support/cli.ts";
 import { answerIn, boxesIn, exampleProject } from "./program.ts";
 
 const QUESTION = "What shall release 1.4 be called?";
@@ -20,6 +21,15 @@ it("runs the plugin example, and first winds up the task of a program that was k
   const [abandoned] = boxesIn(project);
   killed.signal("SIGKILL");
   await killed.exit;
+
+  // A command has no plugins, so it neither ends the run nor lets go of it.
+  const command = (verb: string) => runCli([verb, "@latest"], { home: join(project, "home") });
+  const [stop, deletion] = [await command("stop"), await command("delete")];
+  expect(stop.stderr).toMatch(
+    /was interrupted.* waits for a program with the plugin "mailbox"[^]*no process is running it/,
+  );
+  expect(deletion.stderr).toMatch(/only the plugin "mailbox" can end its task.*--force/);
+  expect([stop.exitCode, deletion.exitCode, boxesIn(project)]).toEqual([2, 3, [abandoned]]);
 
   const program = node(project, "run.mjs");
   await expect.poll(() => boxesIn(project), { timeout: 60_000 }).not.toContain(abandoned);

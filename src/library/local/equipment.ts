@@ -1,9 +1,8 @@
 // Errands and plugins for a local run. The code for errands is loaded only by a run that has one.
-import type { Equipment } from "../../local/owned-run.ts";
+import type { Equipment, LocalPlugins } from "../../local/owned-run.ts";
 import type { RunSetup } from "../../local/store/setup.ts";
-import type { Plugins } from "../../runner/shared-ports.ts";
 
-export function equip(cluster: RunSetup["cluster"], plugins: Plugins | undefined): Equipment {
+export function equip(cluster: RunSetup["cluster"], plugins: LocalPlugins | undefined): Equipment {
   return {
     plugins,
     async performErrand(pod, context) {

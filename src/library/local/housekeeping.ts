@@ -2,20 +2,22 @@
 // With nothing to do, that costs a folder listing, a stat for each run and a connection to each live one. It loads no
 // engine.
 import { AGE_EXAMPLES } from "../../local/age.ts";
+import type { LocalPlugins } from "../../local/owned-run.ts";
 import { DEFAULT_RETENTION, expiryOf, parseRetention } from "../../local/retention.ts";
 import { listHome, removeLitter, type RunEntry } from "../../local/store/home.ts";
 import { hasOwner } from "../../local/store/ownership.ts";
 import type { SourceDocument } from "../../manifest/documents.ts";
 import { messageOf } from "../../runner/message-of.ts";
-import type { Plugins } from "../../runner/shared-ports.ts";
 import { UsageError } from "../errors.ts";
 import type { Report } from "../remarks.ts";
 
 const RECOVERIES = {
   interrupted: "was interrupted. It is now recorded as an Error, and cleaned up.",
-  unreleased: "was interrupted, and is now an Error. Its plugin is not registered here, so its work may still go on.",
   tidied: "was interrupted during its cleanup, which is now finished.",
 };
+
+/** The runs that were said to wait for a plugin. Whoever waits for their locks, or watches them, comes by again and again. */
+const announced = new Set<string>();
 
 export function readRetentionMs(): number {
   const text = process.env["WAKELESS_RETAIN"] || DEFAULT_RETENTION;
@@ -27,18 +29,25 @@ export function readRetentionMs(): number {
 }
 
 /** Does nothing if the run has an owner. */
-export async function recover(entry: RunEntry, report: Report, plugins?: Plugins): Promise<void> {
+export async function recover(entry: RunEntry, report: Report, plugins?: LocalPlugins): Promise<void> {
   if (await hasOwner(entry.folder)) return;
   const [{ recoverRun }, { equip }] = await Promise.all([import("../../local/recovery.ts"), import("./equipment.ts")]);
   const recovery = await recoverRun(entry, (setup) => equip(setup?.cluster, plugins));
-  if (recovery) report({ severity: "notice", message: `Run ${entry.name} ${RECOVERIES[recovery]}` });
+  const say = (news: string): void => report({ severity: "notice", message: `Run ${entry.name} ${news}` });
+  if (typeof recovery === "string") say(RECOVERIES[recovery]);
+  else if (recovery && !announced.has(entry.folder)) {
+    announced.add(entry.folder);
+    say(
+      `was interrupted. Its steps are gone, and it waits for a program with the plugin "${recovery.awaits}" to end its task.`,
+    );
+  }
 }
 
 /** Resolves to false if the run has an owner, or is gone. `documents` hold the Secrets that its artifacts need. */
 export async function remove(
   entry: RunEntry,
   documents: readonly SourceDocument[],
-  plugins?: Plugins,
+  plugins?: LocalPlugins,
 ): Promise<boolean> {
   const [{ removeRun }, { equip }] = await Promise.all([import("../../local/recovery.ts"), import("./equipment.ts")]);
   const { kindOf, nameOf } = await import("../input/documents.ts");
@@ -48,7 +57,7 @@ export async function remove(
 }
 
 /** Trouble with an earlier run is reported, and never fails the work at hand. */
-export async function keepHouse(home: string, report: Report, plugins?: Plugins): Promise<void> {
+export async function keepHouse(home: string, report: Report, plugins?: LocalPlugins): Promise<void> {
   const retentionMs = readRetentionMs();
   const attempt = <T>(what: string, work: Promise<T>): Promise<T | void> =>
     work.catch((error: unknown) => report({ severity: "warning", message: `could not ${what}: ${messageOf(error)}` }));
