@@ -18,7 +18,8 @@ export function conform<T>(schema: z.ZodType<T>, data: unknown, findings: Findin
     return undefined;
   }
   const tidier = new Tidier(findings, at);
-  const result = schema.safeParse(tidier.tidy(schema, data, undefined), { error: explain });
+  const describe = isDataMap(data) && data["kind"] === "Secret" ? describeKind : describeData;
+  const result = schema.safeParse(tidier.tidy(schema, data, undefined), { error: (issue) => explain(issue, describe) });
   for (const issue of result.error?.issues ?? []) {
     const path = [...at, ...issue.path.map((part) => (typeof part === "number" ? part : String(part)))];
     if (!tidier.misspelt.has(formatPath(path))) findings.error(path, issue.message);
@@ -120,18 +121,18 @@ const EXPECTED = new Map([
   ["record", "a map"],
 ]);
 
-function explain(issue: z.core.$ZodRawIssue): string | undefined {
+function explain(issue: z.core.$ZodRawIssue, describe: (data: unknown) => string): string | undefined {
   const { input } = issue;
   if (input === undefined) return "is required";
   switch (issue.code) {
     case "invalid_type": {
       const expected = EXPECTED.get(issue.expected) ?? issue.expected;
-      return `must be ${expected}, but is ${describeData(input)}${adviceOnType(issue.expected, input)}`;
+      return `must be ${expected}, but is ${describe(input)}${adviceOnType(issue.expected, input)}`;
     }
     case "invalid_value": {
       const values = issue.values.map(String);
       const hint = typeof input === "string" ? didYouMean(input, values) : "";
-      return `must be ${values.length > 1 ? "one of " : ""}${values.join(", ")}, but is ${describeData(input)}${hint}`;
+      return `must be ${values.length > 1 ? "one of " : ""}${values.join(", ")}, but is ${describe(input)}${hint}`;
     }
     case "too_small":
       return `must be at least ${issue.minimum}`;
@@ -145,7 +146,13 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
 function describeData(data: unknown): string {
   if (typeof data === "string") return JSON.stringify(shorten(data));
   if (typeof data === "number" || typeof data === "boolean") return `the ${typeof data} ${data}`;
+  return describeKind(data);
+}
+
+/** Without the value, which a Secret keeps to itself. */
+function describeKind(data: unknown): string {
   if (data === null) return "empty";
+  if (typeof data !== "object") return `a ${typeof data}`;
   return isDataList(data) ? "a list" : "a map";
 }
 

@@ -3,8 +3,8 @@ export interface Diagnostic {
   severity: "error" | "warning";
   fileName: string;
   message: string;
-  /** Absent if the problem concerns the whole file. Lines and columns count from 1. */
-  position?: { line: number; column: number; lineText: string };
+  /** Absent if the problem concerns the whole file. Lines and columns count from 1. A Secret's lines have no text. */
+  position?: { line: number; column: number; lineText?: string };
   unsupported?: true;
 }
 
@@ -15,7 +15,7 @@ const CHARACTERS_SHOWN = 140;
 export function formatDiagnostic({ severity, fileName, message, position }: Diagnostic): string {
   const place = position ? `${fileName}:${position.line}:${position.column}` : fileName;
   const heading = printable(`${place}: ${severity}: ${message}`);
-  if (!position) return heading;
+  if (position?.lineText === undefined) return heading;
 
   const { line, column, lineText } = position;
   const start = Math.max(0, column - 1 - CHARACTERS_BEFORE_CARET);

@@ -12,6 +12,8 @@ export interface SourceDocument {
   locate: (problem: Problem) => Diagnostic;
 }
 
+const SECRET_KIND = /\bkind["']?: *["']?Secret\b/;
+
 /** A document that cannot be read yields a diagnostic instead. Each item of a `kind: List` is a document. */
 export function readDocuments(
   bytes: Uint8Array,
@@ -23,23 +25,27 @@ export function readDocuments(
   }
   const { text, fault } = decode(bytes);
   const positionAt = positionsIn(text);
-  const place = ({ severity, offset, message }: Remark): Diagnostic => {
-    return { severity, fileName, message, position: positionAt(offset) };
+  // A fault in the YAML itself belongs to no document yet, so the whole file counts.
+  const holdsSecret = SECRET_KIND.test(text);
+  const place = ({ severity, offset, message }: Remark, isSecret = holdsSecret): Diagnostic => {
+    const { lineText, ...position } = positionAt(offset);
+    return { severity, fileName, message, position: isSecret ? position : { ...position, lineText } };
   };
   if (fault) return { documents: [], diagnostics: [place(fault)] };
 
   const yaml = readYaml(text);
   const documents = yaml.documents.flatMap((document) =>
     objectsIn(document.value, []).map(({ value, path }): SourceDocument => {
+      const isSecret = isDataMap(value) && value.kind === "Secret";
       const locate = (problem: Problem): Diagnostic => {
         const offset = document.offsetOf([...path, ...problem.path], problem.culprit);
-        const diagnostic = place({ severity: problem.severity, offset, message: describeProblem(problem) });
+        const diagnostic = place({ severity: problem.severity, offset, message: describeProblem(problem) }, isSecret);
         return problem.unsupported ? { ...diagnostic, unsupported: true } : diagnostic;
       };
       return { value, locate };
     }),
   );
-  return { documents, diagnostics: yaml.remarks.map(place) };
+  return { documents, diagnostics: yaml.remarks.map((remark) => place(remark)) };
 }
 
 /** `kubectl get` prints a `List`, and the API answers with a `WorkflowList` and the like. */
@@ -50,7 +56,7 @@ function objectsIn(value: unknown, path: Path): { value: unknown; path: Path }[]
   return value.items.flatMap((item, index) => objectsIn(item, [...path, "items", index]));
 }
 
-function positionsIn(text: string): (offset: number) => Diagnostic["position"] {
+function positionsIn(text: string): (offset: number) => NonNullable<Diagnostic["position"]> {
   let lineStarts: number[] | undefined;
   const { length } = text.trimEnd();
   return (rawOffset) => {

@@ -56,6 +56,21 @@ describe.concurrent("the library", () => {
     expect(readdirSync(options.home)).toEqual([]);
   });
 
+  it("quotes no value of a Secret that it refuses", async () => {
+    const secret = {
+      apiVersion: "v1",
+      kind: "Secret",
+      metadata: { name: "a" },
+      data: "aHVudGVy",
+      stringData: { pin: 4711 },
+    };
+    const error = await run([workflow([shell("main", "true")]), secret], here()).catch(String);
+    expect(error).toMatch(/must be a map, but is a string[^]*must be a string, but is a number; put it in quotes/);
+    const broken = await run("kind: Secret\nstringData:\n  pin: 4711: 12\n", here()).catch(String);
+    expect(broken).toMatch(/manifest 0:3:\d+: error: invalid YAML/);
+    expect(error + broken).not.toMatch(/aHVudGVy|4711/);
+  });
+
   it("calls a plugin until it ends, also after it throws, and finalizes each attempt", async () => {
     const calls: string[] = [];
     const ids = new Set<string>();
@@ -117,6 +132,20 @@ describe.concurrent("the library", () => {
     const results = await Promise.all(Array.from({ length: 5 }, () => run(manifests, options)));
     expect(results.map(({ phase }) => phase)).toEqual(Array(5).fill("Succeeded"));
     expect(most).toBe(2);
+  });
+
+  it("prints no warning of Node's, however many runs are under way", async ({ onTestFinished }) => {
+    const warnings: string[] = [];
+    const note = ({ message }: Error) => void warnings.push(message);
+    process.on("warning", note);
+    onTestFinished(() => void process.off("warning", note));
+    const begun = new Set<string>();
+    const mine = {
+      handle: ({ id }) => (begun.add(id).size < 12 ? { phase: "Running", recheckAfterMs: 50 } : { phase: "Succeeded" }),
+    };
+    const options = here({ plugins: { mine } });
+    await Promise.all(Array.from({ length: 12 }, () => run(workflow([pluginStep()], sized), options)));
+    expect([begun.size, warnings]).toEqual([12, []]);
   });
 
   it("memoizes across runs, for as long as the artifacts of the result last", async () => {
