@@ -17,6 +17,8 @@ retain: ""
 config: {}
 
 replicas: 2
+# How long a silent leader is waited for, from 2 to 600. The default is 15.
+leaseDurationSeconds: null
 resources:
   requests: { cpu: 100m, memory: 256Mi }
   limits: { memory: 2Gi }

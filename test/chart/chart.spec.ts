@@ -63,8 +63,8 @@ test.concurrent.each([
   [
     "one namespace",
     "123",
-    { singleNamespace: true, takeOver: true, retain: "7d" },
-    ["-n", "123", "--take-over", "--retain", "7d"],
+    { singleNamespace: true, takeOver: true, retain: "7d", leaseDurationSeconds: 60 },
+    ["-n", "123", "--take-over", "--retain", "7d", "--lease-duration", "1m"],
   ],
   [
     "an instance with a configuration and tasks",

@@ -38,6 +38,14 @@ describe("a template", () => {
     await expect(catalog.read(TEMPLATE)).rejects.toMatchObject({ kind: "transient" });
   });
 
+  test("of the cluster, to which the controller has no right, says what to do", async () => {
+    const { catalog } = setUp(failure(403, "Forbidden", "it is forbidden"));
+    await expect(catalog.read({ kind: "ClusterWorkflowTemplate", name: "build" })).rejects.toMatchObject({
+      kind: "denied",
+      message: expect.stringMatching(/^it is forbidden\. .*Copy this one into a WorkflowTemplate, or bind/),
+    });
+  });
+
   test("with an impossible name is not asked for", async () => {
     const { catalog, calls } = setUp();
     expect([await catalog.read({ ...TEMPLATE, name: ".." }), calls]).toEqual([undefined, []]);

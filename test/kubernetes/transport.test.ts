@@ -54,6 +54,14 @@ test("a stream gives whole lines however they are cut, and rejects if the connec
   expect(lines).toEqual(["one", "twö"]);
 });
 
+test("no watch waits for another to end, although each semaphore has one", async () => {
+  const url = await listen((_, response) => response.write("news\n"));
+  const transport = await transportTo(url);
+  let heard = 0;
+  for (let i = 0; i < 300; i++) transport.stream(get(), () => heard++).catch(() => {});
+  await vi.waitFor(() => expect(heard).toBe(300), { timeout: 30_000 });
+});
+
 test("aborting ends a request whose answer has stalled", async () => {
   const abort = new AbortController();
   const url = await listen((_, response) => response.write("{", () => abort.abort()));

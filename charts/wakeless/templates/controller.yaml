@@ -75,6 +75,9 @@ spec:
             {{- if .Values.takeOver }}
             - --take-over
             {{- end }}
+            {{- with .Values.leaseDurationSeconds }}
+            - --lease-duration={{ . }}s
+            {{- end }}
           ports:
             - { name: metrics, containerPort: 9090 }
           readinessProbe:

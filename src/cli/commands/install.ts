@@ -51,7 +51,8 @@ export async function install(options: InstallOptions): Promise<number> {
 async function planInstallation(options: InstallOptions): Promise<Installation | undefined> {
   const { image, retain, namespace, instanceId, controllerNamespace, korifi = false, takeOver = false } = options;
   if (image === undefined) {
-    const meansDeployment = options.config ?? retain ?? controllerNamespace ?? options.takeOver ?? options.wait;
+    const meansDeployment =
+      options.config ?? retain ?? controllerNamespace ?? options.takeOver ?? options.leaseDuration ?? options.wait;
     if (options.crdsOnly || (korifi && meansDeployment === undefined)) return undefined;
     throw new UsageError(
       "give --image, the name under which the cluster can pull Wakeless's image (build it from the Dockerfile), " +
@@ -72,6 +73,7 @@ async function planInstallation(options: InstallOptions): Promise<Installation |
     image,
     korifi,
     takeOver,
+    leaseDurationMs: options.leaseDuration,
     usePullSecrets: mapOf(written["images"])["usePullSecrets"] === true,
     config: `${JSON.stringify(settings, undefined, 2)}\n`,
   };

@@ -19,7 +19,7 @@ export function declareOperating(program: Command, perform: Perform): void {
 }
 
 function declareInstall(program: Command, perform: Perform): void {
-  const forDeployment = ["image", "config", "retain", "takeOver", "controllerNamespace", "wait"];
+  const forDeployment = ["image", "config", "retain", "takeOver", "leaseDuration", "controllerNamespace", "wait"];
   const command = program
     .command("install")
     .description("install or upgrade the definitions and the controller on a cluster")
@@ -74,7 +74,6 @@ function declareController(program: Command, perform: Perform): void {
         .preset("true")
         .default("true"),
     )
-    .option("--lease-duration <age>", "how long a silent leader is waited for (default: 15s)", readLeaseDuration)
     .option("--listen <[host]:port>", "serve /healthz, /readyz and /metrics there", readAddress)
     .addOption(
       new Option("--log-level <level>", "the least to log").choices(["info", "warn", "error"]).default("info"),
@@ -89,6 +88,7 @@ function declareController(program: Command, perform: Perform): void {
 function withServingFlags(command: Command): Command {
   return command
     .option("--config <file>", "the controller's configuration, in YAML")
+    .option("--lease-duration <age>", "how long a silent leader is waited for (default: 15s)", readLeaseDuration)
     .addOption(
       new Option("--take-over", "serve the workflows that have no instance ID, although Argo is there").conflicts(
         "instanceId",

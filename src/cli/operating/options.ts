@@ -11,6 +11,8 @@ interface ServingOptions extends PostOptions {
   readonly image?: string;
   readonly korifi?: boolean;
   readonly takeOver?: boolean;
+  /** In milliseconds. */
+  readonly leaseDuration?: number;
 }
 
 export interface InstallOptions extends ServingOptions {
@@ -34,8 +36,6 @@ export interface UninstallOptions extends PostOptions {
 
 export interface ControllerOptions extends ServingOptions {
   readonly leaderElect: "true" | "false";
-  /** In milliseconds. */
-  readonly leaseDuration?: number;
   readonly listen?: Address;
   readonly logLevel: "info" | "warn" | "error";
 }

@@ -1,7 +1,14 @@
 // What `uninstall` means to remove, and how it says so.
 import type { KubeClient } from "../../kubernetes/api/client.ts";
 import { type ControllerConfig, parseControllerConfig } from "../../kubernetes/controller/config.ts";
-import { describeScope, installationSelector, OURS, overlap, type Post } from "../../kubernetes/install/identity.ts";
+import {
+  ANY_INSTALLATION,
+  describeScope,
+  nameOf,
+  OURS,
+  overlap,
+  type Post,
+} from "../../kubernetes/install/identity.ts";
 import { type DoomedDefinition, planDefinitionRemoval } from "../../kubernetes/install/removal/definitions.ts";
 import type { Holding } from "../../kubernetes/install/removal/holdings.ts";
 import { findInstalled, type Installed } from "../../kubernetes/install/survey.ts";
@@ -25,14 +32,32 @@ export interface RemovalPlan {
 export async function planRemoval(cluster: Cluster, options: UninstallOptions): Promise<RemovalPlan> {
   const { instanceId, namespace: served, controllerNamespace } = options;
   const fallback = controllerNamespace ?? cluster.namespace;
-  const affected = (await findInstalled(cluster.client, installationSelector(instanceId), fallback)).filter(
-    (installed) => overlap(installed.served, served),
-  );
-  for (const installed of affected) refuseUnlessMeant(installed, options);
-  const [installed] = affected;
+  const all = await findInstalled(cluster.client, ANY_INSTALLATION, fallback);
+  const affected = all.filter((each) => each.name === nameOf(instanceId) && overlap(each.served, served));
+  const installed = chooseAmong(affected, options);
+  if (!installed) stderr.line(describeAbsence(all), "yellow");
   const post = { instanceId, served, home: installed?.home ?? fallback };
   const definitions = options.deleteCrds ? await planDefinitions(cluster.client, post) : [];
   return { post, isInstalled: installed !== undefined, config: configOf(installed), definitions };
+}
+
+/** Its ConfigMap can have been copied, and the one that is chosen says which lease to take and which image to run. */
+function chooseAmong(affected: readonly Installed[], options: UninstallOptions): Installed | undefined {
+  for (const installed of affected) refuseUnlessMeant(installed, options);
+  const meant = affected.filter(({ home }) => home === (options.controllerNamespace ?? home));
+  if (affected.length === 0 || meant.length === 1) return meant[0];
+  const homes = affected.map(({ home }) => home).join(" and ");
+  throw new UsageError(
+    `this instance is installed in namespace ${homes}. Give --controller-namespace with the one to remove.`,
+  );
+}
+
+/** A forgotten -n or --instance-id must not look like a removal. */
+function describeAbsence(others: readonly Installed[]): string {
+  const absence = "This instance is not installed, so only its runs, its lease and any leftover roles are looked for.";
+  const names = others.slice(0, MAX_NAMED).map(({ home, name }) => `${home}/${name}`);
+  if (names.length === 0) return absence;
+  return `${absence} These stay, unless you give the -n and --instance-id that \`install\` had: ${names.join(", ")}`;
 }
 
 /** With the wrong scope it would end runs under a live controller, or remove a controller and leave its runs. */
@@ -41,15 +66,13 @@ function refuseUnlessMeant({ home, served, manager }: Installed, options: Uninst
   if (served !== options.namespace) {
     throw new UsageError(`${found}. ${served === undefined ? "Leave out -n" : `Give -n ${served}`} to remove it.`);
   }
-  if ((options.controllerNamespace ?? home) !== home)
-    throw new UsageError(`${found}. Leave out --controller-namespace.`);
   if (manager !== OURS) {
     throw new UsageError(`${found}, by ${manager ?? "another tool"}. Remove it that way, then run this command again.`);
   }
 }
 
 async function planDefinitions(client: KubeClient, post: Post): Promise<DoomedDefinition[]> {
-  const { doomed, otherUsers } = await planDefinitionRemoval(client, post);
+  const { doomed, otherUsers } = await planDefinitionRemoval(client, post, Date.now());
   if (otherUsers.length === 0) return doomed;
   throw new UsageError(`others still use the definitions: ${otherUsers.join(", ")}. Leave out --delete-crds.`);
 }

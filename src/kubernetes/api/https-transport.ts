@@ -7,14 +7,13 @@ import type { ApiRequest, ApiResponse, Transport } from "./transport.ts";
 
 /** More than the client ever has in flight, so that a request's deadline is not spent waiting for a socket. */
 const MAX_REQUEST_SOCKETS = 512;
-const MAX_STREAM_SOCKETS = 256;
 const TCP_KEEP_ALIVE_MS = 15_000;
 
 export class HttpsTransport implements Transport {
   readonly #access: ClusterAccess;
   readonly #protocol: typeof http | typeof https;
   readonly #requestAgent: http.Agent;
-  /** Streams hold their sockets for minutes, so they have their own. */
+  /** Streams hold their sockets for minutes, so they have their own, and no limit: a watch that queues hears nothing. */
   readonly #streamAgent: http.Agent;
 
   constructor(access: ClusterAccess) {
@@ -22,7 +21,7 @@ export class HttpsTransport implements Transport {
     this.#protocol = access.server.protocol === "http:" ? http : https;
     const keepAlive = { keepAlive: true, keepAliveMsecs: TCP_KEEP_ALIVE_MS };
     this.#requestAgent = access.createAgent({ ...keepAlive, maxSockets: MAX_REQUEST_SOCKETS });
-    this.#streamAgent = access.createAgent({ ...keepAlive, maxSockets: MAX_STREAM_SOCKETS });
+    this.#streamAgent = access.createAgent(keepAlive);
   }
 
   async request(request: ApiRequest): Promise<ApiResponse> {

@@ -6,7 +6,7 @@ import { hasStatus } from "../api/api-error.ts";
 import type { KubeClient } from "../api/client.ts";
 import { pause } from "../api/pause.ts";
 import { CRDS, type Target } from "../api/resources.ts";
-import { MANAGED_BY, OURS } from "./identity.ts";
+import { isOurDefinition } from "./authorship.ts";
 
 const VERSION = "v1alpha1";
 /** The API server writes a definition's status just after it is stored, and two installs may run at once. */
@@ -17,7 +17,6 @@ const ESTABLISH_POLL_MS = 100;
 const definitionSchema = z.looseObject({
   metadata: z.looseObject({
     name: z.string(),
-    labels: z.record(z.string(), z.string()).optional(),
     generation: z.number().optional(),
     deletionTimestamp: z.string().optional(),
   }),
@@ -70,7 +69,7 @@ async function write(client: KubeClient, target: Target, definition: Definition)
   }
   if (existing.metadata.deletionTimestamp)
     throw new Error(`${target.name} is being deleted. Try again once it is gone.`);
-  if (existing.metadata.labels?.[MANAGED_BY] !== OURS) {
+  if (!isOurDefinition(existing)) {
     const wanted = statusStyleOf(definition);
     if (statusStyleOf(existing) === wanted) return "foreign";
     throw new Error(

@@ -13,6 +13,7 @@ export interface Installation extends Post {
   readonly korifi: boolean;
   readonly takeOver: boolean;
   readonly usePullSecrets: boolean;
+  readonly leaseDurationMs: number | undefined;
   /** The content of the controller's configuration file. */
   readonly config: string;
 }
@@ -55,7 +56,7 @@ export function deploymentSpec(installation: Installation): object {
   };
 }
 
-function container({ image, instanceId, served, home, korifi, takeOver }: Installation): object {
+function container({ image, instanceId, served, home, korifi, takeOver, leaseDurationMs }: Installation): object {
   const args = [
     "controller",
     `--config=${CONFIG_FOLDER}/${CONFIG_FILE}`,
@@ -64,6 +65,7 @@ function container({ image, instanceId, served, home, korifi, takeOver }: Instal
     instanceId !== undefined && `--instance-id=${instanceId}`,
     korifi && "--korifi",
     takeOver && "--take-over",
+    leaseDurationMs !== undefined && `--lease-duration=${Math.ceil(leaseDurationMs / 1000)}s`,
   ];
   const probe = (path: string, periodSeconds: number, failureThreshold: number): object => ({
     httpGet: { path, port: "metrics" },

@@ -17,6 +17,10 @@ const RESOURCES: Readonly<Record<ObjectRef["kind"], Resource>> = {
   ConfigMap: CONFIG_MAPS,
 };
 
+const CLUSTER_TEMPLATE_ADVICE =
+  "A controller that is installed for one namespace has no right to ClusterWorkflowTemplates. Copy this one into a " +
+  "WorkflowTemplate, or bind the controller's service account to a ClusterRole that may get clusterworkflowtemplates";
+
 const labelledSchema = z.object({ metadata: z.object({ labels: z.record(z.string(), z.string()).optional() }) });
 
 export class ClusterCatalog implements Catalog {
@@ -37,6 +41,9 @@ export class ClusterCatalog implements Catalog {
     const object = await this.#client
       .get({ resource: RESOURCES[kind], namespace, name, flow: namespace })
       .catch((error: unknown) => {
+        if (kind === "ClusterWorkflowTemplate" && hasStatus(error, 403)) {
+          throw new PortError("denied", `${error.message}. ${CLUSTER_TEMPLATE_ADVICE}`, { cause: error });
+        }
         // A kind that is not defined has no path, and the answer is a bare 404.
         if (kind === "ConfigMap" || !hasStatus(error, 404)) refuse(error);
         throw new PortError("denied", `the cluster does not serve the kind ${kind}`, { cause: error });

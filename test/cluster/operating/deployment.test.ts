@@ -41,7 +41,7 @@ function processOf({ status }) {
 
 describe.skipIf(!onTestCluster)("a controller that `install` deployed", () => {
   const scene = new Scene();
-  let home, instanceId, name, installArgs, installed, theirs;
+  let home, instanceId, name, installArgs, installed, theirs, ledger, bystanders;
 
   const cli = (...args) => runCli([...args, "--instance-id", instanceId, "--kubeconfig", testKubeconfig()]);
   const ours = (templates, spec) => workflow(templates, spec, { labels: { [INSTANCE_LABEL]: instanceId } });
@@ -76,6 +76,25 @@ describe.skipIf(!onTestCluster)("a controller that `install` deployed", () => {
     ];
   }
 
+  /** Three steps that each note on a claim that they ran. The first waits for its cue. */
+  function ledgerWorkflow() {
+    const note = (step) => usingClaim(step, `echo ${step} >> /work/ledger`);
+    const last = {
+      ...usingClaim("last", "true"),
+      outputs: { parameters: [{ name: "ledger", valueFrom: { path: "/work/ledger" } }] },
+    };
+    const first = held("first", { mounts: [WORK_MOUNT] });
+    first.container.command[2] = `echo first >> /work/ledger; ${first.container.command[2]}`;
+    return ours([sequence("main", "first", "second", "last"), first, note("second"), last], KEEP_NOTHING);
+  }
+
+  /** Starts a run that a later test needs. That test awaits it, and so reports its failure. */
+  function beginAhead(manifest) {
+    const beginning = scene.begin(manifest);
+    beginning.catch(() => {});
+    return beginning;
+  }
+
   beforeAll(async () => {
     const [image] = await Promise.all([ownImage(), scene.open({ startController: false })]);
     instanceId = home = await createNamespace(api, "operator");
@@ -85,8 +104,11 @@ describe.skipIf(!onTestCluster)("a controller that `install` deployed", () => {
     theirs = [...(await plantForeign({})), ...(await plantForeign({ [INSTANCE_LABEL]: "other" }))];
     const config = temporaryFile({ podDeleteDelay: 0, api: { retryMaxDelay: "1s" } });
     installArgs = ["install", "--image", image, "--controller-namespace", home, "--retain", "7d", "--config", config];
+    installArgs.push("--lease-duration", "8s");
     installed = await cli(...installArgs, "--wait", "--timeout", "2m");
     expect(installed.exitCode, installed.stderr).toBe(0);
+    ledger = beginAhead(ledgerWorkflow());
+    bystanders = [1, 2, 3].map(() => beginAhead(ours([held("main", { mounts: [WORK_MOUNT] })], KEEP_NOTHING)));
   });
 
   afterAll(async () => {
@@ -155,16 +177,8 @@ describe.skipIf(!onTestCluster)("a controller that `install` deployed", () => {
   });
 
   test("loses nothing and repeats nothing when its leader is killed, and hands over on SIGTERM", async () => {
-    const note = (step) => usingClaim(step, `echo ${step} >> /work/ledger`);
-    const last = {
-      ...usingClaim("last", "true"),
-      outputs: { parameters: [{ name: "ledger", valueFrom: { path: "/work/ledger" } }] },
-    };
-    const first = held("first", { mounts: [WORK_MOUNT] });
-    first.container.command[2] = `echo first >> /work/ledger; ${first.container.command[2]}`;
-    const { name: run, pod } = await scene.begin(
-      ours([sequence("main", "first", "second", "last"), first, note("second"), last], KEEP_NOTHING),
-    );
+    const { name: run, pod } = await ledger;
+    expect((await api.get(pathOf(home, "leases", name))).spec.leaseDurationSeconds).toBe(8);
 
     const [killed, identity] = [await leader(), await holder()];
     expect(await logOfReplica(killed)).not.toContain("forbidden");
@@ -195,8 +209,7 @@ describe.skipIf(!onTestCluster)("a controller that `install` deployed", () => {
   });
 
   test("is removed by `uninstall` while it is dead and runs are active, and leaves no finalizer", async () => {
-    const begin = () => scene.begin(ours([held("main", { mounts: [WORK_MOUNT] })], KEEP_NOTHING));
-    const [active, deleted, stripped] = await Promise.all([begin(), begin(), begin()]);
+    const [active, deleted, stripped] = await Promise.all(bystanders);
     await scaleToNothing(home, name);
     await api.patch(scene.path("workflows", stripped.name), { metadata: { finalizers: null } });
     for (const run of [deleted, stripped]) await api.delete(scene.path("workflows", run.name));

@@ -10,6 +10,7 @@ import { ownScene } from "../cleanup/support/scene.ts";
 import { held, KEEP_NOTHING } from "../cleanup/support/steps.ts";
 
 const failure = (exitCode, text) => ({ exitCode, stderr: expect.stringContaining(text) });
+const has = (task, type) => task.status?.conditions?.some((each) => each.type === type && each.status === "True");
 
 test.concurrent(
   "beside Argo's controller, `install` and `controller` want an instance ID or --take-over",
@@ -78,7 +79,8 @@ test.concurrent("`uninstall` frees a namespace that was deleted with its control
   await waitFor("the namespace to go", async () => !(await api.find(namespace)), PATIENCE);
 });
 
-test.concurrent("`uninstall` ends a task without deleting it, since Korifi would run it again", async (context) => {
+/** A task whose pod is running, and whose controller is dead. */
+async function abandonTask(context) {
   const scene = await ownScene(context, { startController: false });
   await scene.cli(["install", "--korifi"]);
   scene.controller.start({ args: ["--korifi"] });
@@ -87,13 +89,26 @@ test.concurrent("`uninstall` ends a task without deleting it, since Korifi would
   const command = ["sh", "-c", "trap 'exit 1' TERM; while true; do sleep 0.2; done"];
   await api.create(tasks, { apiVersion, kind, metadata: { name: "task" }, spec: { image: "alpine", command } });
   context.onTestFinished(() => unlessMissing(api.patch(`${tasks}/task`, { metadata: { finalizers: null } })));
-  const has = (task, type) => task.status?.conditions?.some((each) => each.type === type && each.status === "True");
   await waitFor("the task to start", async () => has(await api.get(`${tasks}/task`), "Started"), PATIENCE);
   await scene.controller.kill();
+  return { scene, path: `${tasks}/task` };
+}
 
+test.concurrent("`uninstall` cleans up the pod of a task that was deleted by force", async (context) => {
+  const { scene, path } = await abandonTask(context);
+  await api.patch(path, { metadata: { finalizers: null } });
+  await api.delete(path);
+
+  const { exitCode, stderr } = await scene.cli(["uninstall", "--yes", "--timeout", "1m"]);
+  expect(exitCode, stderr).toBe(0);
+  expect((await api.list(scene.path("pods"))).flatMap(({ metadata }) => metadata.finalizers ?? [])).toEqual([]);
+});
+
+test.concurrent("`uninstall` ends a task without deleting it, since Korifi would run it again", async (context) => {
+  const { scene, path } = await abandonTask(context);
   const { exitCode, stderr } = await scene.cli(["uninstall", "--yes"]);
   expect(exitCode, stderr).toBe(0);
-  const task = await api.get(`${tasks}/task`);
+  const task = await api.get(path);
   expect({ failed: has(task, "Failed"), finalizers: task.metadata.finalizers }).toEqual({ failed: true });
   expect(await api.list(scene.path("pods"))).toEqual([]);
 });

@@ -2,9 +2,11 @@
 import type { KubeClient } from "../../api/client.ts";
 import { CRDS, type Target } from "../../api/resources.ts";
 import { LABEL } from "../../../engine/keys.ts";
+import { isOurDefinition } from "../authorship.ts";
 import { ourDefinitions } from "../definitions.ts";
-import { ANY_INSTALLATION, MANAGED_BY, nameOf, OURS, type Post } from "../identity.ts";
+import { ANY_INSTALLATION, nameOf, type Post } from "../identity.ts";
 import { taskDefinition } from "../korifi.ts";
+import { findArgo } from "../rivals.ts";
 import { findInstalled, headerSchema, listIfServed } from "../survey.ts";
 
 export interface DoomedDefinition {
@@ -16,15 +18,19 @@ export interface DoomedDefinition {
 export async function planDefinitionRemoval(
   client: KubeClient,
   { instanceId, served, home }: Post,
+  now: number,
 ): Promise<{ doomed: DoomedDefinition[]; otherUsers: string[] }> {
   const doomed: DoomedDefinition[] = [];
   const otherUsers = (await findInstalled(client, ANY_INSTALLATION, home))
     .filter((installed) => installed.home !== home || installed.name !== nameOf(instanceId))
     .map((installed) => `the installation ${installed.home}/${installed.name}`);
+  // Argo's workflows have no mark that tells them from those of an instance with no ID.
+  const argo = await findArgo(client, undefined, now);
+  if (argo) otherUsers.push(`an Argo controller (${argo})`);
   for (const { metadata: definition } of [...ourDefinitions(), taskDefinition()]) {
     const target = { resource: CRDS, name: definition.name };
-    const existing = headerSchema.optional().parse(await client.get(target));
-    if (existing?.metadata.labels[MANAGED_BY] !== OURS) continue;
+    const existing = await client.get(target);
+    if (existing === undefined || !isOurDefinition(existing)) continue;
     const [plural = "", ...group] = definition.name.split(".");
     const resource = { apiVersion: `${group.join(".")}/v1alpha1`, plural };
     const objects = await listIfServed(client, { resource }, {}, (item) => headerSchema.parse(item).metadata);

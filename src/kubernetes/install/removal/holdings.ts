@@ -7,6 +7,7 @@ import { isFinal } from "../../../engine/status/stored-run.ts";
 import { hasStatus, isNotFound } from "../../api/api-error.ts";
 import type { KubeClient } from "../../api/client.ts";
 import { PODS, type Resource, TASK_WORKLOADS, type Target, WORKFLOWS } from "../../api/resources.ts";
+import { RUN_KIND_LABEL } from "../../korifi/task-pod.ts";
 import { childSelector, instanceSelector } from "../../ports/selectors.ts";
 import type { Post } from "../identity.ts";
 import { type Header, headerSchema, listIfServed } from "../survey.ts";
@@ -26,6 +27,8 @@ export interface Holding {
   readonly target: Target;
   readonly metadata: Header;
   readonly runUid: string;
+  /** A TaskWorkload, or the pod of one that may be gone. */
+  readonly isOfTask: boolean;
   /** Whether a controller has work to do before the finalizer can go. If not, it only guards artifacts. */
   readonly isBusy: boolean;
   readonly hasEnded: boolean;
@@ -77,6 +80,7 @@ function readHolding(kind: Holding["kind"], resource: Resource, item: unknown): 
       target: { resource, namespace: metadata.namespace, name: metadata.name },
       metadata,
       runUid: (kind === "Pod" && runUidOf({ metadata })) || metadata.uid,
+      isOfTask: (kind === "Pod" ? metadata.labels[RUN_KIND_LABEL] : kind) === "TaskWorkload",
       isBusy,
       hasEnded: isFinal(status.phase),
       isTerminating: spec.shutdown === "Terminate",

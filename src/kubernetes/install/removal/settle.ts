@@ -1,9 +1,10 @@
 // Ends an instance's runs with no controller running, by being its controller for those runs alone. So they end as any
 // terminated run does: results are stored, retention is honoured, and a finalizer goes only once its work is done.
 import type { Clock, Logger } from "../../../runner/ports.ts";
-import { hasStatus, isNotFound } from "../../api/api-error.ts";
+import { hasStatus, isNotFound, isUnserved } from "../../api/api-error.ts";
 import { KubeClient } from "../../api/client.ts";
 import { pause } from "../../api/pause.ts";
+import { TASK_WORKLOADS } from "../../api/resources.ts";
 import type { Transport } from "../../api/transport.ts";
 import type { ControllerConfig } from "../../controller/config.ts";
 import { Controller } from "../../controller/controller.ts";
@@ -41,7 +42,7 @@ export async function settle(settlement: Settlement, holdings: readonly Holding[
     namespace: post.served,
     ownNamespace: post.home,
     instanceId: post.instanceId,
-    korifi: tasks.size > 0,
+    korifi: busy.some(({ isOfTask }) => isOfTask) && (await canListTasks(client, post)),
     only: new Set(busy.map(({ runUid }) => runUid)),
   });
   const deadline = clock.now() + timeoutMs;
@@ -70,6 +71,17 @@ export async function releaseAll(client: KubeClient, post: Post): Promise<void> 
     await Promise.all(holdings.map((holding) => release(client, holding).catch(unlessOvertaken)));
   }
   throw new Error("finalizers keep coming back, so a controller of this instance must be running without a lease");
+}
+
+/** A controller drives nothing until it has listed every kind that it serves. */
+async function canListTasks(client: KubeClient, { served }: Post): Promise<boolean> {
+  try {
+    await client.pages({ resource: TASK_WORKLOADS, namespace: served }, {}, 1).next();
+    return true;
+  } catch (error) {
+    if (isUnserved(error) || hasStatus(error, 403)) return false;
+    throw error;
+  }
 }
 
 /** A task has no way to be stopped, and Korifi would run one again if it were deleted. So it loses its pod. */
