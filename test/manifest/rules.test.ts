@@ -107,6 +107,10 @@ test.each([
   ["main.failFast: has no effect", pod({ failFast: true })],
   ["main.serviceAccountName: has no effect", workflowOf({ ...dag(call("a")), serviceAccountName: "x" })],
   ["nothing in this template loops", workflowOf({ ...dag(call("a")), minSuccesses: 1 })],
+  [
+    "finalizers: has no effect",
+    pod({}, { volumeClaimTemplates: [{ metadata: { name: "c", finalizers: ["a/b"] }, spec: {} }] }),
+  ],
   ["hooks.exit.expression: has no effect", pod({}, { hooks: { exit: { template: "leaf", expression: "true" } } })],
   ['did you mean "hostPID"?', pod({ podSpecPatch: "hostPid: true" })],
   [`Argo's "wait" container has no effect`, pod({}, { podSpecPatch: "containers: [{name: wait}]" })],

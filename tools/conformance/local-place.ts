@@ -27,7 +27,8 @@ export async function openLocalPlace(name: Exclude<PlaceName, "cluster">, wakele
 
     if (waitingFor !== undefined) return { kind: "aborted", waitingFor };
     if (exitCode === BAD_INPUT_STATUS) return { kind: "refused", message: firstError(stderr) };
-    if (stdout === "") throw new Error(`wakeless run exited with ${exitCode}: ${lastLine(stderr)}`);
+    if (stdout === "")
+      throw new Error(`wakeless run exited with ${exitCode}: ${stderr.trim().replaceAll(/\s+/g, " ").slice(-600)}`);
     return { kind: "ended", runs: [storedRunSchema.parse(JSON.parse(stdout))] };
   }
 

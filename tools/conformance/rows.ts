@@ -28,7 +28,9 @@ const rowSchema = z
     needs: row.needs === NONE ? [] : row.needs.split(";").map((need) => parseNeed(need.trim())),
     whyNot: row.why_not,
     isCore: row.core === "core",
-    isRandom: /\brandom\b/.test(row.notes) || row.features.split(",").some((name) => STATEFUL_FEATURES.has(name)),
+    /** Chance, or how far a run gets before its deadline, decides its path. */
+    isRandom:
+      /\b(random|deadline)\b/.test(row.notes) || row.features.split(",").some((name) => STATEFUL_FEATURES.has(name)),
     /** On a cluster it takes Wakeless's own image, and maybe an artifact store. */
     isHelped: row.features.split(",").some((name) => HELPED_FEATURES.test(name)),
     /** Any time that the notes mention: a hint for which rows to start first. */

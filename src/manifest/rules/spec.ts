@@ -91,6 +91,15 @@ function checkWorkflowMetadata(findings: Findings, { value: { workflowMetadata }
 function checkClaims(findings: Findings, { value: spec, path }: Site<WorkflowSpec>): void {
   const claims = sitesIn(spec.volumeClaimTemplates, [...path, "volumeClaimTemplates"]);
   const names = claims.map((claim) => ({ value: claim.value.metadata ?? {}, path: [...claim.path, "metadata"] }));
+  for (const { value, path: at } of names) {
+    warnOfIdleFields(
+      findings,
+      value,
+      at,
+      ["generateName", "namespace", "finalizers", "ownerReferences"],
+      "on a run's claim",
+    );
+  }
   checkNames(
     findings,
     names.filter(({ value }) => !hasTag(value.name ?? "")),

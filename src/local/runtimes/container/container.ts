@@ -225,7 +225,9 @@ class EngineContainer {
   async #inspect(): Promise<Exit> {
     this.#hasEnded = true;
     try {
-      const answer = await this.#engine.call(["container", "inspect", this.#name]);
+      // A step's result hangs on this, so it is waited for in full even if the engine was slow just now.
+      const timeoutMs = this.#engine.patience.callMs;
+      const answer = await this.#engine.call(["container", "inspect", this.#name], { timeoutMs });
       const [{ State, Config }] = inspectionSchema.parse(JSON.parse(answer));
       this.#workingDir = Config.WorkingDir;
       return { message: await readTerminationMessage(this.#messageFile), ...this.#exitOf(State) };
