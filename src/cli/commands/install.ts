@@ -1,3 +1,4 @@
+import { findArgoRuns } from "../../kubernetes/install/argo-runs.ts";
 import {
   applyPart,
   awaitRollout,
@@ -107,6 +108,13 @@ async function checkRoom({ client }: Cluster, installation: Installation): Promi
     );
   }
   await refuseRivals(client, installation, installation.takeOver);
+  const [argoRun, ...more] = await findArgoRuns(client, installation);
+  if (argoRun) {
+    throw new UsageError(
+      `Argo has runs under way that this controller would serve (${argoRun}${more.length > 0 ? ` and ${more.length} more` : ""}). ` +
+        "It cannot adopt their pods. Let them end, delete them, or give an --instance-id that they do not carry.",
+    );
+  }
   const clashes = await findClashes(client, installation);
   if (clashes.length > 0) {
     throw new UsageError(`\`wakeless install\` did not make these, and will not overwrite them: ${clashes.join(", ")}`);

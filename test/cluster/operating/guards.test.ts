@@ -4,7 +4,7 @@ import { unlessMissing } from "../../../tools/testcluster/direct-api.ts";
 import { waitFor } from "../../support/cli.ts";
 import { api } from "../../support/cluster/api.ts";
 import { deploymentPath } from "../../support/cluster/deployed.ts";
-import { workflow } from "../../support/workflows.ts";
+import { shell, workflow } from "../../support/workflows.ts";
 import { PATIENCE } from "../cleanup/support/history.ts";
 import { ownScene } from "../cleanup/support/scene.ts";
 import { held, KEEP_NOTHING } from "../cleanup/support/steps.ts";
@@ -48,6 +48,26 @@ test.concurrent(
     expect(deployments.map(({ metadata }) => metadata.name)).toEqual(["argo", `wakeless-${scene.namespace}`]);
   },
 );
+
+test.concurrent("`install` does not take over a run that Argo has under way", async (context) => {
+  const scene = await ownScene(context, { startController: false });
+  const labels = { "workflows.argoproj.io/phase": "Running" };
+  const name = await scene.create({
+    ...workflow([shell("main", "true")], {}, { labels }),
+    status: { phase: "Running" },
+  });
+  await api.create(scene.path("pods"), {
+    metadata: { name, labels: { "workflows.argoproj.io/workflow": name } },
+    spec: { schedulingGates: [{ name: "example.com/never" }], containers: [{ name: "main", image: "busybox" }] },
+  });
+
+  const install = (...flags) => scene.cli(["install", "--image", "127.0.0.1:5000/missing", ...flags]);
+  expect(await Promise.all([install("--take-over"), install("--instance-id", scene.namespace)])).toMatchObject([
+    failure(2, `Argo has runs under way that this controller would serve (${scene.namespace}/${name})`),
+    { exitCode: 0 },
+  ]);
+  expect(await api.find(scene.path("configmaps", "wakeless"))).toBeUndefined();
+});
 
 test.concurrent("`uninstall` keeps its finalizer on a run that is blocked, unless it is forced", async (context) => {
   const scene = await ownScene(context);
