@@ -1,6 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import { openSource } from "../../src/cli/open-source.ts";
+import { findRun } from "../../src/cli/reading/find.ts";
+import { kubeconfigFile, listen } from "../kubernetes/loopback.ts";
 import { runCli, startCli, temporaryFile, temporaryFolder } from "../support/cli.ts";
 import { shell, workflow } from "../support/workflows.ts";
 import { living, onHost, quickRun, startLongRun } from "./local-runs.ts";
@@ -24,7 +27,7 @@ describe.concurrent("local runs that have ended", () => {
       { generateName: "broken-", labels: { team: "web" } },
     );
     summary = (await onHost(manifest, [], { home })).stdout;
-  });
+  }, 120_000);
 
   test("are listed newest first, and filtered", async () => {
     const [table, chosen, old] = await Promise.all([
@@ -92,7 +95,15 @@ describe.concurrent("a local run that is going", () => {
   });
 });
 
-test.concurrent("with no kubeconfig, the error gives the next step", async () => {
-  const { exitCode, stderr } = await runCli(["list", "-A"]);
-  expect([exitCode, stderr]).toEqual([3, expect.stringMatching(/no kubeconfig.*Choose a cluster with --kubeconfig/)]);
+test("a cluster that is missing, unreachable or without the definitions is told from a missing run", async () => {
+  const notServed = { kind: "Status", reason: "NotFound", message: "the server could not find the requested resource" };
+  const bare = kubeconfigFile(await listen((_, response) => response.writeHead(404).end(JSON.stringify(notServed))));
+  const silent = kubeconfigFile(await listen((request) => request.socket.destroy()));
+  const ask = async (kubeconfig: string) => findRun(await openSource({ kubeconfig }), "build");
+
+  await expect(ask(join(temporaryFolder(), "none"))).rejects.toThrow(
+    /cannot read the kubeconfig.*Choose a cluster with --kubeconfig/,
+  );
+  await expect(ask(silent)).rejects.toThrow(/cannot reach the cluster.*Check that it is up/);
+  await expect(ask(bare)).rejects.toThrow("wakeless install --crds-only");
 });

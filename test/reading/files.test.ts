@@ -1,4 +1,5 @@
 import { appendFileSync, mkdtempSync, rmSync, truncateSync } from "node:fs";
+import { open } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
@@ -35,6 +36,12 @@ test("a journal that is being written is read up to its last whole record, and t
   truncateSync(path, first.sizeBytes);
   appendFileSync(path, record("in place of one") + record("two"));
   expect((await reader.read()).run.status.message).toBe("two");
+
+  const file = await open(path);
+  rmSync(path);
+  expect(await reader.read()).toBeUndefined();
+  expect((await new JournalReader(path).read(file)).run.status.message).toBe("two");
+  await file.close();
 });
 
 test("a followed log loses nothing to a rotation, or to a character that is split by one", async () => {

@@ -1,5 +1,6 @@
 // From the words of a command line to a run, and to its steps.
 import type { NodeStatus, StoredRun } from "../../engine/status/stored-run.ts";
+import { hasStatus } from "../../kubernetes/api/api-error.ts";
 import { LATEST } from "../../local/change.ts";
 import { didYouMean } from "../../manifest/suggest.ts";
 import type { RunName, RunSource } from "../../reading/source.ts";
@@ -14,12 +15,18 @@ export interface FoundRun {
   readonly name: RunName;
 }
 
+function unlessForbidden(error: unknown): [] {
+  if (error instanceof Error && hasStatus(error.cause, 403)) return [];
+  throw error;
+}
+
 export async function findRun(source: RunSource, reference: string): Promise<FoundRun> {
   const name = reference === LATEST ? (await source.list())[0] : { namespace: source.namespace ?? "", name: reference };
   const run = name && (await source.get(name));
   if (name && run) return { run, name };
   const isLocal = source.namespace === undefined;
-  const others = name ? (await source.list().catch(() => [])).map((each) => each.name) : [];
+  // A list also tells a missing run from a cluster that has no Workflows at all.
+  const others = name ? (await source.list().catch(unlessForbidden)).map((each) => each.name) : [];
   const missing = `there is no run ${name ? `named "${reference}" ` : ""}${isLocal ? "on" : "in"} ${source.description}`;
   const advice = isLocal
     ? ". For a run on a cluster, add -k or -n NAMESPACE."

@@ -73,10 +73,11 @@ export class JournalReader {
     this.#path = path;
   }
 
-  /** Undefined if there is no journal, or if the run is not in it yet. */
-  async read(): Promise<{ run: StoredRun; sizeBytes: number } | undefined> {
+  /** Undefined if there is no journal, or if the run is not in it yet. An open `file` outlasts the journal's removal. */
+  async read(file?: FileHandle): Promise<{ run: StoredRun; sizeBytes: number } | undefined> {
     const start = this.#sizeBytes;
-    const bytes = await unlessMissing(gather(createReadStream(this.#path, { start })));
+    const stream = file?.createReadStream({ start, autoClose: false }) ?? createReadStream(this.#path, { start });
+    const bytes = await unlessMissing(gather(stream));
     if (bytes === undefined) return undefined;
     try {
       for (const { record, endByte } of recordsIn(bytes)) {
@@ -88,7 +89,7 @@ export class JournalReader {
       const line = this.#lines;
       [this.#run, this.#sizeBytes, this.#lines] = [undefined, 0, 0];
       // The writer may have cut off a record that it could not finish, after we had read it.
-      if (start > 0) return this.read();
+      if (start > 0) return this.read(file);
       if (error instanceof NewerFormatError) throw error;
       throw new DamagedJournalError(`${this.#path} is damaged at line ${line}`, { cause: error });
     }

@@ -98,20 +98,25 @@ export class ClusterSource implements RunSource {
 
   async *follow(name: RunName, signal: AbortSignal): AsyncGenerator<StoredRun | undefined> {
     if (!this.#covers(name)) return yield undefined;
+    const farewells: unknown[] = [];
     const options = {
       client: this.#client,
       collection: { resource: WORKFLOWS, namespace: name.namespace },
       selectors: { fieldSelector: `metadata.name=${name.name}` },
       // Only the versions that are shown are inflated.
       read: (object: unknown) => object,
+      onGone: (object: unknown) => void farewells.push(object),
       onTrouble: this.#options.onTrouble,
     };
     try {
       let uid: string | undefined;
       for await (const objects of mirror(options, signal)) {
         uid ??= [...objects.keys()][0] ?? "";
+        // With a short ttlStrategy, the run's end and its deletion arrive together.
+        const object =
+          objects.get(uid) ?? farewells.findLast((each) => decodeRunWithoutNodes(each).metadata.uid === uid);
+        if (object !== undefined) yield readRun(object);
         if (!objects.has(uid)) return yield undefined;
-        yield readRun(objects.get(uid));
       }
     } catch (error) {
       this.#fail(error);

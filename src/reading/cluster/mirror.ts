@@ -15,13 +15,15 @@ export interface MirrorOptions<T> {
   readonly collection: Collection;
   readonly selectors: Selectors;
   readonly read: (object: unknown) => T;
+  /** Hears the last state of an object that has gone, which no snapshot may have shown. */
+  readonly onGone?: (object: unknown) => void;
   /** Hears of the first failure of each outage. */
   readonly onTrouble: (error: unknown) => void;
 }
 
 /** What matches, by UID: at once, and after each change. Throws if the first list fails, and outlasts any later outage. */
 export async function* mirror<T>(
-  { read, onTrouble, ...where }: MirrorOptions<T>,
+  { read, onTrouble, onGone, ...where }: MirrorOptions<T>,
   signal: AbortSignal,
 ): AsyncGenerator<ReadonlyMap<string, T>> {
   const objects = new Map<string, T>();
@@ -45,6 +47,7 @@ export async function* mirror<T>(
     },
     onGone(object) {
       objects.delete(uidOf(object));
+      onGone?.(object);
       announce();
     },
     onListed(uids) {

@@ -1,4 +1,5 @@
 // The runs of this machine, read from their journals while their owners write. It changes nothing itself.
+import { open } from "node:fs/promises";
 import type { Child } from "../../engine/children/child.ts";
 import { MAIN_CONTAINER } from "../../engine/keys.ts";
 import { hasEnded, type StoredRun } from "../../engine/status/stored-run.ts";
@@ -7,8 +8,10 @@ import { findRun } from "../../local/change.ts";
 import { readChildren } from "../../local/kubelet/children.ts";
 import { isObjectName, RunFolders } from "../../local/kubelet/folders.ts";
 import { findLogs } from "../../local/kubelet/logs.ts";
-import { listHome, type RunEntry, workFolderOf } from "../../local/store/home.ts";
+import { journalPathOf, listHome, type RunEntry, workFolderOf } from "../../local/store/home.ts";
+import { JournalReader } from "../../local/store/journal.ts";
 import { hasOwner } from "../../local/store/ownership.ts";
+import { unlessMissing } from "../../local/system-error.ts";
 import { holdsJob } from "../../manifest/workloads/job.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { creationsOf } from "../creations.ts";
@@ -101,12 +104,20 @@ export class LocalSource implements RunSource {
 
   async *follow({ name }: RunName, signal: AbortSignal): AsyncGenerator<StoredRun | undefined> {
     const entry = findRun(await this.#listEntries(), name);
-    for (let shown: string | undefined; !signal.aborted; await rest(RUN_POLL_MS, signal)) {
-      const run = entry && (await this.#read(entry));
-      if (run === undefined) return yield undefined;
-      if (run.metadata.resourceVersion !== shown) yield run;
-      shown = run.metadata.resourceVersion;
-      await this.#tend();
+    if (entry === undefined) return yield undefined;
+    // With a short ttlStrategy, the run can end and go between two looks.
+    const file = await unlessMissing(open(journalPathOf(entry)));
+    try {
+      for (let shown: string | undefined; !signal.aborted; await rest(RUN_POLL_MS, signal)) {
+        const present = await this.#read(entry);
+        const run = present ?? (file && (await new JournalReader(journalPathOf(entry)).read(file))?.run);
+        if (run && run.metadata.resourceVersion !== shown) yield run;
+        if (present === undefined) return yield undefined;
+        shown = present.metadata.resourceVersion;
+        await this.#tend();
+      }
+    } finally {
+      await file?.close();
     }
   }
 
