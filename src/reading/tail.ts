@@ -14,7 +14,7 @@ function lastLines(text: string, count: number): string {
 export async function* tailOf(
   texts: AsyncIterable<string> | Iterable<string>,
   count: number | undefined,
-): AsyncGenerator<LogPiece> {
+): AsyncGenerator<LogPiece, void, void> {
   let held = count === undefined ? undefined : "";
   for await (const text of texts) {
     if (held !== undefined && text !== "") {

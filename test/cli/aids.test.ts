@@ -38,7 +38,7 @@ test.each([
 });
 
 test("the bash script completes through the command", () => {
-  const script = `wakeless() { "${process.execPath}" "${inject("wakeless")}" "$@"; }
+  const script = `wakeless() { "${process.execPath}" "${String(inject("wakeless"))}" "$@"; }
     eval "$(wakeless completion bash)"
     COMP_LINE="wakeless run --runtime=h"; COMP_POINT=\${#COMP_LINE}; _wakeless wakeless h; echo "\${COMPREPLY[*]}"`;
   const env = { ...process.env, WAKELESS_HOME: temporaryFolder() };

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { openSource } from "../../src/cli/open-source.ts";
 import { findRun } from "../../src/cli/reading/find.ts";
+import { LocalSource } from "../../src/reading/local/local-source.ts";
 import { kubeconfigFile, listen } from "../kubernetes/loopback.ts";
 import { runCli, startCli, temporaryFile, temporaryFolder } from "../support/cli.ts";
 import { shell, workflow } from "../support/workflows.ts";
@@ -49,6 +50,17 @@ describe.concurrent("local runs that have ended", () => {
     expect(all.stdout).toBe("fetch | fetched\nbuild(0) | try 0\\x1b]0;x\\x07\nbuild(1) | try 1\\x1b]0;x\\x07\n");
     expect(first.stdout).toBe("try 0\\x1b]0;x\\x07\n");
     expect([misspelt.exitCode, misspelt.stderr]).toEqual([2, expect.stringContaining('did you mean "build"?')]);
+  });
+
+  test("account for what they created", async () => {
+    const source = new LocalSource({ home, command: String, tend: async () => {} });
+    const states = async (name) =>
+      (await source.creations(await source.get(name))).map(({ kind, state }) => `${kind} ${state}`);
+    const [broken, fine] = await source.list();
+    expect([await states(broken), await states(fine)]).toEqual([
+      ["Pod gone", "Pod gone", "Pod gone"],
+      ["Pod retained"],
+    ]);
   });
 
   test("answer the command that run printed", async () => {

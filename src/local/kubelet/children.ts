@@ -8,10 +8,18 @@ const entrySchema = z.object({
   gone: z.literal(true).optional(),
 });
 
-/** The children that exist, for a process that only looks. */
+const namedEntrySchema = z.looseObject({
+  child: z.looseObject({ kind: z.string(), metadata: z.looseObject({ name: z.string() }) }),
+});
+
+/** The children that exist, for a process that only looks. Only the last entry of each is worth validating. */
 export function readChildren(path: string): Child[] {
-  const last = new Map(readJsonLines(path, entrySchema).map((entry) => [keyOf(entry.child), entry]));
-  return [...last.values()].flatMap(({ child, gone }) => (gone ? [] : child));
+  const entries = readJsonLines(path, namedEntrySchema);
+  const last = new Map(entries.map((entry) => [`${entry.child.kind}/${entry.child.metadata.name}`, entry]));
+  return [...last.values()].flatMap((entry) => {
+    const { child, gone } = entrySchema.safeParse(entry).data ?? {};
+    return child && !gone ? child : [];
+  });
 }
 
 export interface ChildrenListener {

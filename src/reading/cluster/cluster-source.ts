@@ -96,7 +96,7 @@ export class ClusterSource implements RunSource {
     return object === undefined ? undefined : readRun(object);
   }
 
-  async *follow(name: RunName, signal: AbortSignal): AsyncGenerator<StoredRun | undefined> {
+  async *follow(name: RunName, signal: AbortSignal): AsyncGenerator<StoredRun | undefined, void, void> {
     if (!this.#covers(name)) return yield undefined;
     const farewells: unknown[] = [];
     const options = {
@@ -123,7 +123,7 @@ export class ClusterSource implements RunSource {
     }
   }
 
-  async *logs(run: StoredRun, request: LogRequest, signal: AbortSignal): AsyncGenerator<LogPiece> {
+  async *logs(run: StoredRun, request: LogRequest, signal: AbortSignal): AsyncGenerator<LogPiece, void, void> {
     const place = logPlaceOf(run, request);
     if ("missing" in place) return yield place;
     try {

@@ -54,7 +54,7 @@ export async function* readKeptLog(
   { node, container = MAIN_CONTAINER }: LogPlace,
   { tailLines }: LogRequest,
   signal: AbortSignal,
-): AsyncGenerator<LogPiece> {
+): AsyncGenerator<LogPiece, void, void> {
   const archived = node.outputs?.artifacts?.find(({ name }) => name === `${container}-logs`);
   let why = archived ? "artifactGC has deleted its archived log." : HOW_TO_KEEP;
   if (archived && !archived.deleted) {

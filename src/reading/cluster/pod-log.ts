@@ -95,7 +95,7 @@ export async function* readPodLog(
   place: LogPlace,
   { follow, tailLines }: LogRequest,
   signal: AbortSignal,
-): AsyncGenerator<LogPiece, boolean> {
+): AsyncGenerator<LogPiece, boolean, void> {
   const target = { resource: PODS, namespace, name: place.podName };
   const pod = await findPod(client, target, place, follow, signal);
   const isOwn = pod?.metadata.labels?.[LABEL.runUid] === uid;

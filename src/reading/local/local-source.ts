@@ -102,7 +102,7 @@ export class LocalSource implements RunSource {
     return entry && this.#read(entry);
   }
 
-  async *follow({ name }: RunName, signal: AbortSignal): AsyncGenerator<StoredRun | undefined> {
+  async *follow({ name }: RunName, signal: AbortSignal): AsyncGenerator<StoredRun | undefined, void, void> {
     const entry = findRun(await this.#listEntries(), name);
     if (entry === undefined) return yield undefined;
     // With a short ttlStrategy, the run can end and go between two looks.
@@ -121,7 +121,7 @@ export class LocalSource implements RunSource {
     }
   }
 
-  async *logs(run: StoredRun, request: LogRequest, signal: AbortSignal): AsyncGenerator<LogPiece> {
+  async *logs(run: StoredRun, request: LogRequest, signal: AbortSignal): AsyncGenerator<LogPiece, void, void> {
     const place = logPlaceOf(run, request);
     if ("missing" in place) return yield place;
     const entry = this.#entryOf(run);
