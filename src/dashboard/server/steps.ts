@@ -4,7 +4,6 @@ import { isSuspendedNode } from "../../engine/edits/suspension.ts";
 import { fnv1a } from "../../engine/status/hash.ts";
 import { isFailure, isHeldBack, type NodeStatus, type StoredRun } from "../../engine/status/stored-run.ts";
 import { verdictOf } from "../../engine/verdict/verdict.ts";
-import { parseTime } from "../../expression/time.ts";
 import { Outline } from "../../reading/steps/outline.ts";
 import { upcomingIn, type UpcomingStep } from "../../reading/steps/upcoming.ts";
 import { append, groupBy } from "../lists.ts";
@@ -13,8 +12,10 @@ import { type Branch, bundleCrowds, chain, gather, idsOf } from "./gathering.ts"
 
 const LOOP_ITEM = /^([^(]+)\(\d+:/;
 
+const collator = new Intl.Collator("en", { numeric: true });
+
 export function timeOf(text: string | null | undefined): number | undefined {
-  return text ? parseTime(text) : undefined;
+  return Date.parse(text ?? "") || undefined;
 }
 
 function noteOf(node: NodeStatus): string | undefined {
@@ -74,7 +75,7 @@ class Nester {
   /** The run's own hooks have its name in front. */
   #nameOf({ name, displayName = name }: NodeStatus): string {
     const prefix = `${this.#outline.run.metadata.name}.`;
-    return displayName.startsWith(prefix) ? displayName.slice(prefix.length) : displayName;
+    return displayName === name && name.startsWith(prefix) ? displayName.slice(prefix.length) : displayName;
   }
 
   #branchOf(node: NodeStatus): Branch {
@@ -133,6 +134,8 @@ class Nester {
       })),
       ...upcoming.map((step) => ({ ...step, family: [this.#upcoming(step)] as const })),
     ];
+    // In an order that stays as tasks start, so that their cards do not move.
+    tasks.sort((a, b) => collator.compare(a.name, b.name));
     const ids = new Map(tasks.map(({ name, family }) => [name, family[0].row.id]));
     for (const { after, family } of tasks) {
       family[0].after = [...new Set(after)].flatMap((name) => ids.get(name) ?? []).sort();

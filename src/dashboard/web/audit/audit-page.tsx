@@ -45,7 +45,7 @@ const COLUMNS: readonly Column<Finding>[] = [
       </>
     ),
   },
-  { title: "Holds", width: "8rem", cell: ({ holding }) => holding },
+  { title: "Holds", width: "11rem", cell: ({ holding }) => holding },
   { title: "Age", width: "4rem", cell: ({ ageSeconds }) => formatSpan(ageSeconds * 1000) },
 ];
 
@@ -151,7 +151,8 @@ function Findings({ findings }: { findings: readonly Finding[] }): ReactNode {
         <Table label="Findings" rows={shown} keyOf={({ rule, uid }) => `${rule} ${uid}`} columns={COLUMNS} />
       )}
       <p className="muted">
-        This page changes nothing. <code>wakeless audit --fix</code> removes leaks, and asks first.
+        This page changes nothing. <code>wakeless audit --fix</code> with the same cluster flags removes leaks, and asks
+        first.
       </p>
     </>
   );

@@ -4,6 +4,8 @@ import { messageOf } from "../../../runner/message-of.ts";
 import { ask, follow } from "./client.ts";
 
 const RETRY_MS = 2000;
+/** An answer that is costly is asked for less often. */
+const REST_FACTOR = 10;
 
 export interface Answer<T> {
   readonly value?: T | undefined;
@@ -63,10 +65,11 @@ function useRequest<T>(
 export function useAnswer<T>(path: string | undefined, version?: unknown, everyMs?: number): Answer<T> {
   return useRequest<T>(path, JSON.stringify([version, everyMs]), async (path, signal, change) => {
     while (!signal.aborted) {
+      const start = performance.now();
       const value = await ask<T>(path, { signal });
       change(() => ({ value }));
       if (everyMs === undefined) return;
-      await pause(everyMs);
+      await pause(Math.max(everyMs, REST_FACTOR * (performance.now() - start)));
     }
   });
 }

@@ -1,5 +1,5 @@
 // A run as a graph. Only what is in sight is drawn.
-import { type KeyboardEvent, type ReactNode, useEffect, useMemo, useRef } from "react";
+import { type KeyboardEvent, memo, type ReactNode, useEffect, useMemo, useRef } from "react";
 import { Link } from "wouter";
 import { printable } from "../../../../reading/printable.ts";
 import type { Folding } from "../../data/folding.ts";
@@ -79,7 +79,13 @@ export function Graph({ tree, folding, chosenId }: GraphProps): ReactNode {
             {boxes
               .filter((box) => overlaps(box, inSight))
               .map((box) => (
-                <Card key={box.branch.step.id} box={box} folding={folding} isChosen={box === chosen} />
+                <Card
+                  key={box.branch.step.id}
+                  box={box}
+                  folding={folding}
+                  isChosen={box === chosen}
+                  address={addressWith(choosing(box.branch.step.id))}
+                />
               ))}
           </div>
         </div>
@@ -93,7 +99,15 @@ export function Graph({ tree, folding, chosenId }: GraphProps): ReactNode {
   );
 }
 
-function Card({ box, folding, isChosen }: { box: Box; folding: Folding; isChosen: boolean }): ReactNode {
+interface CardProps {
+  readonly box: Box;
+  readonly folding: Folding;
+  readonly isChosen: boolean;
+  readonly address: string;
+}
+
+/** Scrolling renders only the cards that come into sight. */
+const Card = memo(function Card({ box, folding, isChosen, address }: CardProps): ReactNode {
   const { branch, x, y, width, height } = box;
   const { step } = branch;
   const isFrame = !isSingle(branch);
@@ -105,7 +119,7 @@ function Card({ box, folding, isChosen }: { box: Box; folding: Folding; isChosen
       data-chosen={isChosen}
       style={{ left: x, top: y, width, height }}
     >
-      <Link href={addressWith(choosing(step.id))} tabIndex={-1} draggable={false} title={name} aria-current={isChosen}>
+      <Link href={address} tabIndex={-1} draggable={false} title={name} aria-current={isChosen}>
         <StateMark state={step.state} />
         <span className="card-name clip">{name}</span>
         <span className="muted small clip">
@@ -126,4 +140,4 @@ function Card({ box, folding, isChosen }: { box: Box; folding: Folding; isChosen
       )}
     </div>
   );
-}
+});

@@ -10,7 +10,7 @@ const MIN_ZOOM = 0.35;
 const MIN_AUTOMATIC_ZOOM = 0.8;
 const MAX_ZOOM = 1.5;
 /** What is drawn changes only when the view has moved this far. */
-const TILE = 256;
+const TILE = 96;
 
 export interface Viewport {
   readonly zoom: number;
@@ -101,8 +101,12 @@ export function useViewport(scroller: RefObject<HTMLElement | null>, drawing: Si
     fit: () => zoomTo(fitting),
     reveal: ({ x, y, width, height }) => {
       const element = scroller.current;
-      const nearest = (scrolled: number, room: number, start: number, length: number): number =>
-        Math.min(start * zoom, Math.max(scrolled, (start + length) * zoom + 2 * MARGIN - room));
+      // What is near comes just into sight. What is far comes to the middle, with its surroundings.
+      const nearest = (scrolled: number, room: number, start: number, length: number): number => {
+        const [least, most] = [(start + length) * zoom + 2 * MARGIN - room, start * zoom];
+        const target = clamp(scrolled, Math.min(least, most), most);
+        return Math.abs(target - scrolled) > room / 2 ? Math.min(most, (least + most) / 2) : target;
+      };
       element?.scrollTo(
         nearest(element.scrollLeft, element.clientWidth, x, width),
         nearest(element.scrollTop, element.clientHeight, y, height),
