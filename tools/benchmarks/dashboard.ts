@@ -31,6 +31,14 @@ const SHAPES = {
   ),
 };
 
+/** Resolves to the time from the start of the navigation until a frame with cards has been drawn. */
+const OPEN = `(async () => {
+  const deadline = performance.now() + 30000;
+  while (!document.querySelector(".card") && performance.now() < deadline) await new Promise(requestAnimationFrame);
+  await new Promise((resolve) => setTimeout(resolve));
+  return performance.now();
+})()`;
+
 /** Resolves to the longest time between two frames, while it scrolls through the view in 60 of them. */
 const SCROLL = `(async () => {
   const view = document.querySelector(".scroller");
@@ -56,10 +64,8 @@ async function timeClick(page: Page, selector: string): Promise<number> {
 }
 
 async function measure(page: Page, address: string): Promise<Record<string, number>> {
-  const start = performance.now();
-  await page.goto(address);
-  await page.locator(".card").first().waitFor();
-  const times: Record<string, number> = { open: performance.now() - start };
+  await page.goto(address, { waitUntil: "commit" });
+  const times: Record<string, number> = { open: z.number().parse(await page.evaluate(OPEN)) };
   if ((await page.locator(".card button").count()) > 0) times["unfold"] = await timeClick(page, ".card button");
   times["scroll graph"] = z.number().parse(await page.evaluate(SCROLL));
   times["choose"] = await timeClick(page, ".card:last-child a");
