@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 const globalSetup = ["test/support/build.ts"];
@@ -25,6 +26,8 @@ export default defineConfig({
           exclude: ["test/cluster/**", "test/browser/**"],
           globalSetup,
           testTimeout: 60_000,
+          // By default one core is left idle, and many of these wait for a process.
+          maxWorkers: availableParallelism() + 1,
         },
       },
       {
@@ -46,7 +49,7 @@ export default defineConfig({
           include: ["test/cluster/**/*.test.ts"],
           exclude: ["test/cluster/exclusive/**"],
           // These tests mostly wait for the kubelet.
-          maxWorkers: 3,
+          maxWorkers: 4,
           maxConcurrency: 4,
           sequence: { groupOrder: 1 },
         },
