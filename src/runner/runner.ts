@@ -224,6 +224,7 @@ export class Runner {
         log,
         backoff,
         onStored: (revision, changedNodeIds) => this.#stored(engine, revision, changedNodeIds),
+        onStoredLate: (revision) => this.#publish(engine, revision),
         onRefused: (kind, message) => this.#saveRefused(kind, message),
       });
     this.#tenure = { engine, saver, locks };
@@ -263,14 +264,11 @@ export class Runner {
     if (!this.#tenure) return;
     if (this.#isOutdated()) return this.#reload();
     const { engine, saver, locks } = this.#tenure;
-    const { clock, platform, onMeasurement } = this.#options;
+    const { clock } = this.#options;
     const now = clock.now();
     const pass = this.#guarded(() => engine.advance(now, () => clock.now() - now > TIME_SLICE_MS));
     if (!pass) return;
-    for (const news of saver ? engine.record.takeStoredNews(saver.storedRevision) : []) {
-      if ("event" in news) platform.announce(news.event);
-      else onMeasurement?.(news.measurement);
-    }
+    if (saver) this.#publish(engine, saver.storedRevision);
     locks.carryOut(pass.lockOrders, saver?.storedRevision ?? Infinity);
     if (pass.isAtRest && (!saver || saver.isUpToDate)) return this.#finish();
     if (pass.wakeAt !== undefined) this.#schedule(pass.wakeAt, () => this.#pass());
@@ -282,10 +280,20 @@ export class Runner {
 
   #stored(engine: Engine, revision: number, changedNodeIds: ReadonlySet<string>): void {
     this.#setbacks = 0;
+    this.#publish(engine, revision);
     this.#passSoon();
     if (!this.#isOutdated()) this.#dispatcher.stored(revision);
     const progress = { run: engine.record.run, changedNodeIds, cleanup: () => engine.cleanupReport() };
     this.#guarded(() => this.#options.onProgress?.(progress));
+  }
+
+  /** The next engine does not repeat it, and the write that removes a run is often overtaken by the news of that. */
+  #publish({ record }: Engine, storedRevision: number): void {
+    if (this.#state === "finished") return;
+    for (const news of record.takeStoredNews(storedRevision)) {
+      if ("event" in news) this.#options.platform.announce(news.event);
+      else this.#options.onMeasurement?.(news.measurement);
+    }
   }
 
   #saveRefused(kind: RefusalKind, message: string): void {

@@ -24,6 +24,8 @@ export interface SaverOptions {
   readonly log: Logger;
   readonly backoff: BackoffPolicy;
   readonly onStored: (revision: number, changedNodeIds: ReadonlySet<string>) => void;
+  /** In place of `onStored`, for a write that went through after this saver was closed. */
+  readonly onStoredLate: (revision: number) => void;
   /** The write failed. After `conflict` or `too-large` this saver writes no more. */
   readonly onRefused: (kind: RefusalKind, message: string) => void;
 }
@@ -76,7 +78,7 @@ export class Saver {
   }
 
   async #write(): Promise<void> {
-    const { record, store, clock, log, backoff, onStored, onRefused } = this.#options;
+    const { record, store, clock, log, backoff, onStored, onStoredLate, onRefused } = this.#options;
     const { revision } = record;
     const changedNodeIds = this.#unsavedNodeIds;
     for (const id of record.takeChangedNodeIds()) changedNodeIds.add(id);
@@ -87,7 +89,7 @@ export class Saver {
     const serialisingMs = clock.now() - startedAt;
     const result = await saving.catch(describeFailure);
     this.#writing = undefined;
-    if (this.#isClosed) return;
+    if (this.#isClosed) return typeof result === "string" ? onStoredLate(revision) : undefined;
 
     if (typeof result === "string") {
       record.run.metadata.resourceVersion = result;

@@ -20,7 +20,9 @@ async function untilRunning(cluster, name) {
 
 test("install can be repeated", async () => {
   const { exitCode, stdout } = await runCli(["install", "--crds-only", "--kubeconfig", testKubeconfig()]);
-  expect({ exitCode, stdout }).toEqual({ exitCode: 0, stdout: "workflows.argoproj.io unchanged\n" });
+  const kinds = ["workflows", "workflowtemplates", "clusterworkflowtemplates", "cronworkflows"];
+  expect(exitCode).toBe(0);
+  expect(stdout.trim().split("\n").sort()).toEqual(kinds.map((kind) => `${kind}.argoproj.io unchanged`).sort());
 });
 
 describe.concurrent("with a controller", () => {

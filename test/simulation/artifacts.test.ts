@@ -28,3 +28,16 @@ it("the checks notice an artifact that stays", async () => {
   world.submit([STEP], { artifactGC: { strategy: "OnWorkflowCompletion", forceFinalizerRemoval: true } });
   expect(await world.settle()).toEqual([expect.stringMatching(/^nothing left: artifact .* is still in its store/)]);
 });
+
+it("artifacts that a deleted run abandons are named, also if the watch tells of its end before the answer does", async () => {
+  const lines: string[] = [];
+  const world = new Scenario({ config, onLine: (line) => lines.push(line) });
+  const run = world.submit([STEP], ON_DELETION);
+  await world.until(() => world.run.cleanedUp?.status === "True");
+  world.failAll({ kind: "Workflow", verb: "update" }, { replyDelayMs: 500 });
+  world.user.delete(
+    world.cluster.store.list("Namespace").find(({ metadata }) => metadata.name === run.metadata.namespace)!,
+  );
+  await world.settle();
+  expect(lines.filter((line) => /logs .*Left in the store/.test(line))).toHaveLength(1);
+});
