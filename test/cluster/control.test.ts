@@ -119,9 +119,9 @@ describe.concurrent("our commands", () => {
     );
     const name = (await cluster.cli(["submit", "--from", "cronwf/yearly"])).stdout.trim();
     await cluster.waitForRun(name, "suspend", isWaiting);
-    const [suspend, refused, resubmit] = await Promise.all(
-      ["suspend", "resume", "resubmit"].map((verb) => cluster.cli([verb, name])),
-    );
+    const [refused, resubmit] = await Promise.all(["resume", "resubmit"].map((verb) => cluster.cli([verb, name])));
+    // Last, since a copy of a suspended run starts suspended.
+    const suspend = await cluster.cli(["suspend", name]);
     expect(suspend.stdout).toBe(`${name} suspended\n`);
     expect(refused).toMatchObject({ exitCode: 2, stderr: expect.stringContaining("-p verdict=VALUE") });
     const second = resubmit.stdout.trim();
