@@ -79,7 +79,7 @@ function examiner(
   return async (subject) => {
     const confirmed = (await judge(subject, listed, moment)) && (await judge(subject, confirming, moment));
     const others = [
-      stuckNamespace(subject, inventory.terminatingIn(subject.name)),
+      stuckNamespace(subject, inventory.terminatingIn(subject.name), moment.now),
       unqualifiedFinalizer(subject),
       await imagePullWait(subject, listed),
     ].map((suspicion) => findingOf(subject, suspicion, moment));

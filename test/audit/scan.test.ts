@@ -36,6 +36,15 @@ describe("a healthy object is not reported", () => {
     ["a young pod of an old run", withStep(ended, { creationTimestamp: minutesAgo(9) })],
     ["a young pod whose run is gone", [pod("p", "Running", under(ended, { creationTimestamp: minutesAgo(9) }))]],
     ["a pod within a long grace period", withStep(ended, stopping)],
+    [
+      "a deleted run, claim and namespace that wait for such a pod",
+      [
+        run("r", "Running", { ...DELETED, finalizers: ["wakeless.dev/cleanup"] }),
+        claim("work", { ...DELETED, finalizers: ["kubernetes.io/pvc-protection"] }),
+        object("Namespace", "ci", DELETED),
+        pod("p", "Running", under(run("r", "Running"), stopping), using("work")),
+      ],
+    ],
     ["a pod with a second owner", withStep(ended, { ownerReferences: [reference, other] })],
     ["a Deployment's pod with a run's labels", withStep(ended, { ownerReferences: [other] })],
     [
@@ -152,6 +161,17 @@ describe("a leak is reported", () => {
   ])("%s", async (_, objects, rule, action) => {
     const { findings } = await new FakeCluster(...objects).audit();
     expect(findings).toMatchObject([{ rule, action }]);
+  });
+
+  it("on all that waits for a pod whose grace period is over", async () => {
+    const deleted = run("r", "Running", { ...DELETED, finalizers: ["wakeless.dev/cleanup"] });
+    const cluster = new FakeCluster(
+      deleted,
+      claim("work", { ...DELETED, finalizers: ["kubernetes.io/pvc-protection"] }),
+      object("Namespace", "ci", DELETED),
+      pod("p", "Running", under(deleted, DELETED), using("work")),
+    );
+    expect((await cluster.audit()).found).toEqual(["stuck-claim work", "stuck-finalizer r", "stuck-namespace ci"]);
   });
 
   it("on Korifi's objects, whose finalizers are neither qualified nor ours to remove", async () => {

@@ -5,7 +5,7 @@ import { CLAIM } from "../facts/kinds.ts";
 import type { Subject } from "../facts/subject.ts";
 import type { Surroundings } from "../facts/surroundings.ts";
 import type { Action } from "../report.ts";
-import { describeOwner, describePods, liveUids, type Suspicion } from "./suspicion.ts";
+import { areStopping, describeOwner, describePods, liveUids, type Suspicion } from "./suspicion.ts";
 
 const UNKNOWN_USERS = "Not every pod could be read, so one may be using it.";
 
@@ -31,10 +31,11 @@ export async function uncollectedClaim(claim: Subject, around: Surroundings): Pr
   };
 }
 
-export async function stuckClaim(claim: Subject, around: Surroundings): Promise<Suspicion | undefined> {
+export async function stuckClaim(claim: Subject, around: Surroundings, now: number): Promise<Suspicion | undefined> {
   if (claim.kind !== CLAIM || !claim.deletion) return undefined;
   const pods = (await around.podsIn(claim.namespace))?.naming(claim).filter(({ pod }) => pod?.nodeName);
   const isProtected = claim.finalizers.includes(CLAIM_PROTECTION_FINALIZER);
+  if (isProtected && pods && areStopping(pods, now)) return undefined;
   const pins = isProtected && pods?.length ? `, and pinned by ${describePods(pods)}` : "";
   return {
     rule: "stuck-claim",

@@ -18,7 +18,7 @@ export async function judge(subject: Subject, around: Surroundings, moment: Mome
   const suspicion =
     (await stuckObject(subject, around, moment.now)) ??
     (await strayPod(subject, around, moment.now)) ??
-    (await stuckClaim(subject, around)) ??
+    (await stuckClaim(subject, around, moment.now)) ??
     (await uncollectedClaim(subject, around));
   return findingOf(subject, suspicion, moment);
 }

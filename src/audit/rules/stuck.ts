@@ -3,7 +3,7 @@ import { type EngineFinalizer, engineFinalizers, isOurs } from "../finalizers.ts
 import { NAMESPACE } from "../facts/kinds.ts";
 import type { Subject } from "../facts/subject.ts";
 import type { Surroundings } from "../facts/surroundings.ts";
-import { describeOwner, describePods, liveUids, type Suspicion } from "./suspicion.ts";
+import { areStopping, describeOwner, describePods, isInGracePeriod, liveUids, type Suspicion } from "./suspicion.ts";
 
 /** Whether the work that a finalizer stands for is over. */
 interface Standing {
@@ -23,11 +23,11 @@ export async function stuckObject(subject: Subject, around: Surroundings, now: n
   if (beganAt === undefined) return undefined;
 
   const standing = await standingOf(subject, around);
-  if (!deletion && standing.work !== "over") return undefined;
+  const pods = standing.livePods ?? [];
+  if ((!deletion && standing.work !== "over") || areStopping(pods, now)) return undefined;
   const names = finalizers.map(({ name }) => name);
   const held = `${deletion ? "It is Terminating, held" : "It is to go with its owner, but held"} by ${names.join(", ")}`;
   const isRemovable = standing.work === "over" && !finalizers.some(({ guards }) => guards);
-  const pods = standing.livePods ?? [];
   return {
     rule: standing.work === "active" ? "awaited-finalizer" : "stuck-finalizer",
     since: Math.max(beganAt, standing.since ?? 0),
@@ -41,8 +41,9 @@ export async function stuckObject(subject: Subject, around: Surroundings, now: n
 }
 
 /** `contents` are the namespace's objects that are being deleted. */
-export function stuckNamespace(namespace: Subject, contents: readonly Subject[]): Suspicion | undefined {
+export function stuckNamespace(namespace: Subject, contents: readonly Subject[], now: number): Suspicion | undefined {
   if (namespace.kind !== NAMESPACE || !namespace.deletion) return undefined;
+  if (contents.some((subject) => isInGracePeriod(subject, now))) return undefined;
   const names = [namespace, ...contents].flatMap(({ finalizers }) => finalizers);
   const finalizers = engineFinalizers([...new Set([...names, ...(namespace.awaited ?? [])])]);
   if (finalizers.length === 0) return undefined;

@@ -34,6 +34,17 @@ export function describePods(pods: readonly Subject[]): string {
   return named.join(", ") + (pods.length > MAX_NAMED ? ` and ${pods.length - MAX_NAMED} more` : "");
 }
 
+/** It has been told to stop, and may take longer over that than `--min-age`. */
+export function isInGracePeriod({ pod, deletion }: Subject, now: number): boolean {
+  return pod?.isLive === true && deletion !== undefined && now < deletion.dueAt;
+}
+
+/** Whether some of the pods are live, and all of those are within their grace period. */
+export function areStopping(pods: readonly Subject[], now: number): boolean {
+  const live = pods.filter(({ pod }) => pod?.isLive);
+  return live.length > 0 && live.every((subject) => isInGracePeriod(subject, now));
+}
+
 export function liveUids(pods: readonly Subject[]): string[] {
   return pods.filter(({ pod }) => pod?.isLive).map(({ uid }) => uid);
 }
