@@ -3,6 +3,7 @@ import { addAbortSignal, type Readable } from "node:stream";
 import { z } from "zod";
 import type { TransferContext } from "../../artifacts/context.ts";
 import { withStore } from "../../artifacts/stores/open.ts";
+import type { S3Location } from "../../artifacts/stores/s3-client.ts";
 import { completeLocation } from "../../engine/children/repository.ts";
 import { keptTail } from "../../engine/cleanup/kept-logs.ts";
 import { MAIN_CONTAINER } from "../../engine/keys.ts";
@@ -18,7 +19,18 @@ const HOW_TO_KEEP =
   "To keep logs, set archiveLogs: true on the workflow (it needs an artifact repository), " +
   "or keptLogs in the controller's configuration, which keeps the last lines of failed steps.";
 
+const AWS_ENDPOINT = /^(https:\/\/)?s3([.-][a-z\d-]+)?\.amazonaws\.com$/;
+const AWS_REGION = /^[a-z]{2,4}(-[a-z]+)+-\d+$/;
+
 const secretSchema = z.object({ data: z.record(z.string(), z.string()).default({}) }).optional();
+
+/** What could lead a request away from AWS. The SDK makes host names of the region, and of a bucket that is an ARN. */
+function strangerIn({ endpoint, insecure, region, bucket = "" }: S3Location): string | undefined {
+  if (endpoint && !AWS_ENDPOINT.test(endpoint)) return endpoint;
+  if (insecure) return "an endpoint without TLS";
+  if (region && !AWS_REGION.test(region)) return `the region "${region}"`;
+  return /^[\w.-]*$/.test(bucket) ? undefined : `the bucket "${bucket}"`;
+}
 
 /** A run's author chooses the location, so it gets the Secrets of the run's namespace, and this machine's identity only at AWS. */
 function openArchive(
@@ -29,8 +41,8 @@ function openArchive(
 ): Promise<{ stream: Readable; close: () => void }> {
   const { s3 } = completeLocation({ s3: artifact.s3 }, status?.artifactRepositoryRef?.artifactRepository);
   if (!s3) throw new Error("only an s3 archive is read from here");
-  const isAws = /^(|(https:\/\/)?s3([.-][a-z\d-]+)?\.amazonaws\.com)$/.test(s3.endpoint ?? "") && !s3.insecure;
-  if ((s3.useSDKCreds || s3.roleARN) && !isAws) throw new Error(`your own AWS identity is not sent to ${s3.endpoint}`);
+  const stranger = s3.useSDKCreds || s3.roleARN ? strangerIn(s3) : undefined;
+  if (stranger !== undefined) throw new Error(`your own AWS identity is not sent to ${stranger}`);
   const context: TransferContext = {
     signal,
     async secret(name, key) {
