@@ -2,6 +2,7 @@ import { PassThrough } from "node:stream";
 import { expect, test } from "vitest";
 import { Terminal } from "../../src/cli/terminal.ts";
 import { drawTree } from "../../src/cli/tree/draw.ts";
+import { Outline } from "../../src/reading/steps/outline.ts";
 import { dag, failing, step, steps, work } from "../engine/builders.ts";
 import { at, during, ended } from "./runs.ts";
 
@@ -53,4 +54,13 @@ test("keeps a name or a message to one line of the screen, with nothing that a t
 
   expect(lines.join("")).toContain("one two\\x9bxxx");
   expect(lines.join("")).not.toMatch(/\p{Cc}/u);
+});
+
+test("a stored node with an empty name is nobody's parent, least of all its own", () => {
+  const run = ended(dag([step("a")]));
+  run.status.nodes.odd = { id: "odd", name: "", type: "Pod", phase: "Failed" };
+  const { anatomy } = new Outline(run);
+
+  expect(anatomy.membersOf(run.status.nodes.odd)).toEqual([]);
+  expect(draw(run).slice(1)).toEqual(["└─ ✓ a"]);
 });

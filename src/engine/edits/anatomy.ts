@@ -25,7 +25,8 @@ export class Anatomy {
     this.#byName = new Map(nodes.map((node) => [node.name, node]));
     for (const node of nodes) {
       const cuts = Array.from(node.name.matchAll(/[.[(]/g), ({ index }) => node.name.slice(0, index));
-      const parent = this.#byName.get(cuts.findLast((name) => this.#byName.has(name)) ?? "");
+      const parentName = cuts.findLast((name) => this.#byName.has(name));
+      const parent = parentName === undefined ? undefined : this.#byName.get(parentName);
       if (!parent) continue;
       this.#parents.set(node, parent);
       const members = this.#members.get(parent) ?? [];
