@@ -153,6 +153,12 @@ describe("a leak is reported", () => {
       manual,
     ],
     [
+      "an active run's claim",
+      [active, claim("c", under(active, { ...DELETED, finalizers: ["kubernetes.io/pvc-protection"] }))],
+      "stuck-claim",
+      manual,
+    ],
+    [
       "a claim that someone else holds",
       [claim("c", { ...DELETED, finalizers: ["example.com/snapshot"] })],
       "stuck-claim",

@@ -217,6 +217,9 @@ const CONTRACT: Record<string, (api: Session) => Promise<void>> = {
   async "Orphan deletion strips the owner references, even while a finalizer holds the owner"(api) {
     const [path, owner] = await api.create("workflows", run("owner", { finalizers: [HOLD] }));
     const [dependent] = await api.create("pods", gatedPod("dependent", ownedBy(owner)));
+    // The garbage collector orphans only the pods that it has heard of, and it hears of them in order.
+    const absent = { ...owner, metadata: { name: "absent", uid: "00000000-0000-4000-8000-000000000000" } };
+    await api.untilGone((await api.create("pods", gatedPod("later", ownedBy(absent))))[0]);
     const { body } = await api.send("DELETE", path, { propagationPolicy: "Orphan" });
     expect(body.metadata.finalizers).toEqual([HOLD, "orphan"]);
     await api.until(path, ({ metadata }) => !metadata.finalizers?.includes("orphan"));

@@ -37,14 +37,26 @@ export async function stuckClaim(claim: Subject, around: Surroundings, now: numb
   const isProtected = claim.finalizers.includes(CLAIM_PROTECTION_FINALIZER);
   if (isProtected && pods && areStopping(pods, now)) return undefined;
   const pins = isProtected && pods?.length ? `, and pinned by ${describePods(pods)}` : "";
+  const objection = isProtected ? await objectionOfOwner(claim, around) : undefined;
   return {
     rule: "stuck-claim",
     since: claim.deletion.beganAt,
     evidence: `It is Terminating, held by ${claim.finalizers.join(", ")}${pins}.`,
-    fix: isProtected ? remedyForPins(pods) : "See to the controller that its finalizer belongs to.",
-    action: isProtected && pods ? actionOn(claim, pods) : undefined,
+    fix: isProtected ? (objection ?? remedyForPins(pods)) : "See to the controller that its finalizer belongs to.",
+    action: isProtected && pods && !objection ? actionOn(claim, pods) : undefined,
     pods,
   };
+}
+
+/** No finalizer is removed from under a run that may still be active. */
+async function objectionOfOwner(
+  { owner: link, namespace }: Subject,
+  around: Surroundings,
+): Promise<string | undefined> {
+  const owner = typeof link === "object" ? await around.ownerOf(link, namespace) : undefined;
+  if (owner === "unreadable") return "Its owner could not be read, and may still be active.";
+  const isActive = typeof owner === "object" && owner.run !== undefined && !owner.run.ending && !owner.deletion;
+  return isActive ? "Its run is still active. Stop that, or wait for its end." : undefined;
 }
 
 function remedyForPins(pods: readonly Subject[] | undefined): string {
