@@ -14,6 +14,10 @@ const mismounted = (name: string) =>
 const withHandler = (templates, spec = {}) => workflow(templates, { ...KEEP_NOTHING, onExit: "handler", ...spec });
 const handlerPhase = (run) => podNodesOf(run).find(({ name }) => name.endsWith(".onExit"))?.phase;
 
+function createTemplate(name: string, spec: object) {
+  return api.create(scene.path("workflowtemplates"), { ...workflow([], {}, { name }), kind: "WorkflowTemplate", spec });
+}
+
 async function lifetimeOf(pod: string) {
   const terminationOf = ({ status }) => status.containerStatuses?.[0].state.terminated;
   return terminationOf(await scene.history.first("pods", pod, terminationOf));
@@ -59,6 +63,34 @@ describe.concurrent("nothing is left", () => {
 
     const run = await endsClean(name);
     expect(run.status).toMatchObject({ phase: "Error", message: expect.stringContaining("'handler'") });
+  });
+
+  test("after a template error that comes through workflowTemplateRef, with the policies", async () => {
+    await createTemplate("base", withHandler([usingClaim("main", "true"), mismounted("handler")]).spec);
+
+    const run = await endsClean(
+      await scene.create({ ...workflow([]), spec: { workflowTemplateRef: { name: "base" } } }),
+    );
+
+    expect(run.status).toMatchObject({ phase: "Error", message: expect.stringContaining(MISSING_VOLUME) });
+  });
+
+  // A run keeps a copy of each template whose name it knows at its start.
+  test.for([
+    ["plainly", "plain", { phase: "Succeeded" }],
+    ["by a tag", "{{='tagged'}}", { phase: "Error", message: expect.stringContaining('no WorkflowTemplate "tagged"') }],
+  ] as const)("after the WorkflowTemplate that its exit handler names %s is deleted", async ([, written, status]) => {
+    const source = written.replaceAll(/\W/g, "");
+    await createTemplate(source, { templates: [handler] });
+    const hooks = { exit: { templateRef: { name: written, template: "handler" } } };
+    const synchronization = { mutexes: [{ name: source }] };
+    const { name, pod } = await scene.begin(workflow([longStep], { ...KEEP_NOTHING, hooks, synchronization }));
+
+    await api.delete(scene.path("workflowtemplates", source));
+    await scene.cue(pod);
+
+    expect((await endsClean(name)).status).toMatchObject(status);
+    expect((await scene.run(workflow([shell("next", "true")], { synchronization }))).status.phase).toBe("Succeeded");
   });
 
   test("of a run whose spec is invalid, since it creates nothing", async () => {
