@@ -67,7 +67,8 @@ export class MemoCaches {
       const object = { apiVersion: "v1", kind: "ConfigMap", ...cache, data: merged(cache.data ?? {}, entries) };
       try {
         // The update carries the version that was read, so another writer's entries are never lost.
-        return void (await (stored ? this.#client.update(target, object) : this.#client.create(target, object)));
+        await (stored ? this.#client.update(target, object) : this.#client.create(target, object));
+        return;
       } catch (error) {
         if (!hasStatus(error, 409) && !(stored && hasStatus(error, 404))) refuse(error);
       }
