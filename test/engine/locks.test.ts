@@ -40,6 +40,26 @@ describe("a template's lock", () => {
     expect(timetableOf(stage)).toEqual({ "[0].free": 0, "[0].a(0)": 30, "[0].a(1)": 31, "[0].b(0)": 32 });
   });
 
+  test("that a newer controller has granted is no reason for this one to delete the step's gated pod", () => {
+    const metadata = {
+      name: "elsewhere",
+      namespace: "ns",
+      uid: "elsewhere",
+      resourceVersion: "1",
+      creationTimestamp: "2030-01-01T00:00:05Z",
+      annotations: { "workflows.argoproj.io/node-name": "wf[0].a" },
+    };
+    const pod = { kind: "Pod", metadata, spec: { schedulingGates: [{ name: "wakeless.dev/recorded" }] }, status: {} };
+    const deletions: number[] = [];
+    const stage = new Stage(steps([[locked("a")]], {}, {}, [shell("locked", "", mutex)]), {
+      heldElsewhere: { [MUTEX]: 30 },
+      edits: { 5: () => stage.inventory.put(pod as never) },
+      refuse: ({ type }, second) => (type === "delete" ? void deletions.push(second) : undefined),
+    });
+    stage.finish();
+    expect(deletions[0]).toBeGreaterThanOrEqual(30);
+  });
+
   test("can be named by an input, and held by a steps template", () => {
     const synchronization = { mutex: { name: "{{inputs.parameters.lock}}" } };
     const template = { name: "locked", ...inputs("lock"), synchronization, steps: [[step("x")], [step("y")]] };

@@ -130,6 +130,13 @@ describe("workflowTemplateRef", () => {
     expect(outcomeOf(stage)).toBe("Failed: Stopped with strategy 'Stop'");
   });
 
+  test("to an invalid template is an Error that expires as the template says", () => {
+    const ttlStrategy = { secondsAfterCompletion: 60 };
+    const stage = play({ spec }, { objects: [source("base", { entrypoint: "absent", ttlStrategy })] });
+    expect(outcomeOf(stage)).toMatch(/^Error: WorkflowTemplate "base" is invalid: spec.entrypoint/);
+    expect(stage.run.spec).toEqual({ ...spec, ttlStrategy });
+  });
+
   test("to nothing is an Error that expires like any other run", () => {
     const ttlStrategy = { secondsAfterCompletion: 60 };
     const stage = play({ spec }, { settings: { workflowDefaults: { spec: { ...defaults, ttlStrategy } } } });

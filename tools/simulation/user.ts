@@ -52,7 +52,11 @@ export class User {
         .all(namespace)
         .some(({ metadata }) => metadata.name.startsWith(name) && !metadata.ownerReferences && metadata.labels);
       if (home === undefined || isDeleting(home) || isTaken || store.get(kind, namespace, name)) return;
-      this.create({ apiVersion, kind, metadata: { name }, spec }, namespace);
+      // Whoever suspended the old run would not come back for this one.
+      this.create(
+        { apiVersion, kind, metadata: { name }, spec: Object.assign({}, spec, { suspend: undefined }) },
+        namespace,
+      );
     };
     store.subscribe(({ type, object }) => {
       if (type === "DELETED" && object.metadata.uid === uid) time.after(0, submit);

@@ -49,7 +49,7 @@ export class Disposal {
 
   planPod(pod: Pod): Plan {
     const { agenda, nodes, record, settings } = this.#state;
-    const node = nodes.named(pod.metadata.annotations?.[ANNOTATION.nodeName] ?? "");
+    const node = nodes.begun(pod.metadata.annotations?.[ANNOTATION.nodeName] ?? "");
     const isRecorded = isFinal(record.status.phase) || (node !== undefined && hasEnded(node));
     // Nothing will lift its gate. If our copy of the run is old, though, another controller just has, or is about to.
     if (isGated(pod) && !isDeleting(pod)) {

@@ -9,11 +9,12 @@ import type { Parameter } from "../../manifest/schema/parameters.ts";
 import { type WorkflowSpec, workflowSpecSchema } from "../../manifest/schema/workflow.ts";
 import { holdsJob } from "../../manifest/workloads/job.ts";
 import { chooseRepository } from "../artifacts/repository-choice.ts";
+import { retentionOf } from "../cleanup/policy.ts";
 import { catchMistake, explainMistake, TemplateError } from "../errors.ts";
 import { LABEL, OUR_PREFIX } from "../keys.ts";
 import { configMapsIn, configuredValue } from "../outside/config-maps.ts";
 import type { Find } from "../outside/reader.ts";
-import { type FindSource, sourcesIn } from "../reuse/sources.ts";
+import { objectRefOf, sourcesIn } from "../reuse/sources.ts";
 import { Templates } from "../reuse/templates.ts";
 import { applyWorkflowMetadata } from "../reuse/workflow-metadata.ts";
 import type { RunState } from "../state.ts";
@@ -45,7 +46,7 @@ export function prepareRun(state: RunState, world: World, find: Find): WorkflowS
   if (base && record.status.storedWorkflowTemplateSpec === undefined) {
     const own = validSpec(state, "run", record.run.spec);
     if ("phase" in own) return own;
-    importBase(state, base, findSource);
+    importBase(state, base, find);
   } else if (base && record.status.startedAt) restoreParameters(state, base, findSource);
   const checked = validSpec(state, "run");
   if ("phase" in checked || holdsJob(metadata)) return checked;
@@ -68,12 +69,15 @@ function baseOf({ run: { spec } }: RunRecord): SourceRef | undefined {
   return sourceOf(workflowSpecSchema.shape.workflowTemplateRef.safeParse(ref).data);
 }
 
-function importBase({ record, settings }: RunState, base: SourceRef, findSource: FindSource): void {
+function importBase({ record, settings }: RunState, base: SourceRef, find: Find): void {
+  const { namespace } = record.run.metadata;
   const defaults = settings.workflowDefaults?.spec;
-  const template = catchMistake(() => findSource(base));
+  const template = catchMistake(() => sourcesIn(namespace, find)(base));
   if (!template || template instanceof TemplateError) {
     // Nothing is frozen, since a retry may find the template. The run must expire all the same.
-    const ttlStrategy = isDataMap(defaults) ? defaults["ttlStrategy"] : undefined;
+    const written = catchMistake(() => find(objectRefOf(base, namespace)));
+    const ttlStrategy =
+      retentionOf(isDataMap(written) && written["spec"]).ttlStrategy ?? retentionOf(defaults).ttlStrategy;
     if (ttlStrategy) record.replaceSpec(mergeDefaults({ ttlStrategy }, record.run.spec));
     throw template ?? new TemplateError(`workflowTemplateRef: there is no ${describeSource(base)}`);
   }

@@ -6,16 +6,20 @@ import { describeSource } from "../../manifest/rules/imports.ts";
 import type { WorkflowSpec } from "../../manifest/schema/workflow.ts";
 import { TemplateError } from "../errors.ts";
 import type { Find } from "../outside/reader.ts";
+import type { ObjectRef } from "../outside/requests.ts";
 
 /** Undefined if there is no such object. Throws the user's mistake if it is invalid. */
 export type FindSource = (source: SourceRef) => WorkflowSpec | undefined;
 
 const readings = new WeakMap<object, ReturnType<typeof readTemplateSource>>();
 
+export function objectRefOf({ kind, name }: SourceRef, namespace: string): ObjectRef {
+  return kind === "WorkflowTemplate" ? { kind, namespace, name } : { kind, name };
+}
+
 export function sourcesIn(namespace: string, find: Find): FindSource {
   return (source) => {
-    const { kind, name } = source;
-    const object = find(kind === "WorkflowTemplate" ? { kind, namespace, name } : { kind, name });
+    const object = find(objectRefOf(source, namespace));
     if (!isDataMap(object)) return undefined;
     const reading = readings.get(object) ?? readTemplateSource(object);
     readings.set(object, reading);

@@ -113,7 +113,8 @@ export class PodWorker {
   #report(): void {
     const { store, registry } = this.#context;
     let pod = store.latest(this.#pod);
-    if (pod === undefined) return;
+    // A kubelet says nothing of a pod's containers while it waits for them to die.
+    if (pod === undefined || (this.#sentence?.reason === "Evicted" && !this.#sandbox.hasEnded)) return;
     const status = hasFinished(pod) ? pod.status : this.#statusOf(pod);
     if (JSON.stringify(status) !== JSON.stringify(pod.status)) pod = store.put({ ...pod, status }, KUBELET);
     if (hasFinished(pod) && pod.metadata.deletionGracePeriodSeconds) {
