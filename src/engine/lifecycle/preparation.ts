@@ -14,7 +14,7 @@ import { catchMistake, explainMistake, TemplateError } from "../errors.ts";
 import { LABEL, OUR_PREFIX } from "../keys.ts";
 import { configMapsIn, configuredValue } from "../outside/config-maps.ts";
 import type { Find } from "../outside/reader.ts";
-import { objectRefOf, sourcesIn } from "../reuse/sources.ts";
+import { type FindSource, objectRefOf, sourcesIn } from "../reuse/sources.ts";
 import { Templates } from "../reuse/templates.ts";
 import { applyWorkflowMetadata } from "../reuse/workflow-metadata.ts";
 import type { RunState } from "../state.ts";
