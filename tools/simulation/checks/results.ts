@@ -1,5 +1,6 @@
 // What a run says of each attempt is what the kubelet saw, and is stored before the pod is let go.
 import type { PodRecord, Process } from "../cluster/kubelet/ledger.ts";
+import { KUBELET } from "../cluster/kubelet/pod-worker.ts";
 import { isPod } from "../cluster/objects.ts";
 import { isController } from "../controller-process.ts";
 import { type Evidence, mainOf, releases, type RunRecord, templateOf, undisturbedEnd } from "./evidence.ts";
@@ -76,6 +77,10 @@ function differenceFrom(
   const isLarge = [stdout, ...files.values()].join("").length > SURE_OUTPUT_BYTES;
   if (isLarge && node.phase === "Error" && record.disturbances.some(({ actor }) => !isController(actor)))
     return undefined;
+  // A sidecar keeps the pod open to a kubelet's eviction, whose record does not tell whether `main` had ended.
+  const wasEvicted = record.disturbances.some(({ kind, actor }) => kind === "disruption" && actor === KUBELET);
+  const hasSidecar = record.processes.some(({ isSidecar }) => isSidecar);
+  if (wasEvicted && hasSidecar && node.message.includes("reason: TerminationByKubelet")) return undefined;
   if (node.phase !== (code === 0 ? "Succeeded" : "Failed")) return `exited with ${code}`;
   if (container !== "main") return undefined;
   if (node.outputs?.exitCode !== String(code)) return `exited with ${code} and stores ${node.outputs?.exitCode}`;
