@@ -16,7 +16,8 @@ export function watchStarts(evidence: Evidence): void {
 
   evidence.cluster.ledger.onStart((record) => {
     const run = evidence.runOf(record.pod);
-    if (run === undefined || record.processes.length > 1) return;
+    // A kubelet may start a pod that a retry by hand has just deleted, together with its node.
+    if (run === undefined || record.processes.length > 1 || evidence.superseded.has(record.pod.metadata.uid)) return;
     const others = evidence.podsOf(run.uid).filter((other) => other !== record);
     for (const problem of problemsWithStart(evidence, run, nodeNameOf(record.pod), others)) {
       evidence.journal.violation("at most once", problem);
