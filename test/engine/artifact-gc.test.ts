@@ -268,3 +268,13 @@ describe("artifactGC", () => {
     expect(conditionOf(ended.run, "ArtifactGCError").message).toContain("cannot delete from an http location");
   });
 });
+
+it("a run that was retried does not take the pod of its earlier collection for this one's", () => {
+  const namesAfter = (startedAt: string) => {
+    const ended = new EndedRun({}, [stored("a", COMPLETION)]);
+    ended.run.status.startedAt = startedAt;
+    return ended.drive().pods.map(({ metadata }) => metadata.name);
+  };
+  const [first, second] = [namesAfter("2029-12-31T23:00:00Z"), namesAfter("2029-12-31T23:30:00Z")];
+  expect(new Set([...first, ...second]).size).toBe(2);
+});

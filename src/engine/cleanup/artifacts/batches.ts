@@ -77,8 +77,8 @@ function batchOf(run: StoredRun, policy: ArtifactPolicy, identity: Identity, obj
   for (const { name, records } of objects) {
     (records.some(({ artifact }) => artifact.archive?.none) ? errand.trees : errand.keys).push(name);
   }
-  // An edit to the settings gives another name, and so a new pod at once.
-  const hash = fnv1a(JSON.stringify([errand, identity, policy.podSpecPatch]));
+  // An edit to the settings gives another name, and so a new pod at once. So does a retry, which stores the keys again.
+  const hash = fnv1a(JSON.stringify([errand, identity, policy.podSpecPatch, run.status?.startedAt]));
   const name = `${run.metadata.name}-artgc-${strategy === "OnWorkflowCompletion" ? "wfcomp" : "wfdel"}-${hash}`;
   const manifest = catchMistake(() => podFor(run, name, policy, identity, errand));
   return { key: `Pod/${name}`, strategy, objects, manifest };
