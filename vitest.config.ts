@@ -6,8 +6,6 @@ const onCluster = {
   globalSetup: [...globalSetup, "test/support/cluster/setup.ts"],
   testTimeout: 180_000,
   hookTimeout: 180_000,
-  // These race a real kubelet and garbage collector. The report marks a test that needed its second try.
-  retry: process.env["CI"] ? 1 : 0,
 };
 
 export default defineConfig({
@@ -19,6 +17,8 @@ export default defineConfig({
     },
   ],
   test: {
+    // Many tests race real processes or a real kubelet. The report marks one that needed its second try.
+    retry: process.env["CI"] ? 1 : 0,
     projects: [
       {
         extends: true,

@@ -85,8 +85,9 @@ describe.concurrent("a local run that is going", () => {
       startCli(["watch", "live", "-o", "json"], { home }),
       startCli(["logs", "live", "-f"], { home }),
     ];
-    const why = await runCli(["why", "live", "second"], { home });
+    // The owner prints a step's output before it has stored that the step runs.
     await logs.waitForOutput(/waiting/);
+    const why = await runCli(["why", "live", "second"], { home });
     writeFileSync(cue, "");
 
     expect(why.stdout).toMatch(/Step second has not started.*now for first\..*\| waiting/s);

@@ -64,8 +64,8 @@ async function follow(
     if (run === undefined) break;
     const outline = new Outline(run);
     for (const node of loggersOf(outline, step, options)) {
-      if (node.phase === "Pending" || readings.has(node.id)) continue;
-      const reading = print(run, node);
+      if (node.phase === "Pending") continue;
+      const reading = readings.get(node.id) ?? print(run, node);
       readings.set(node.id, reading);
       // What is already written is printed in order.
       if (hasEnded(node)) await reading;
