@@ -46,7 +46,7 @@ export interface RunnerOptions {
   readonly log: Logger;
   readonly settings: EngineSettings;
   readonly backoff?: BackoffPolicy;
-  /** A run that needs one of these, and is not given it, ends with an error. */
+  /** Without these, no other object is found, and a lock or a plugin that is asked for is an error. */
   readonly catalog?: Catalog;
   readonly locks?: OpenLockSession;
   readonly plugins?: Plugins;

@@ -3,7 +3,7 @@ import { BARE_TASK_RESULTS, evaluateDepends, type TaskResult } from "../../expre
 import type { Dag } from "../../manifest/schema/template.ts";
 import { catchMistake, TemplateError } from "../errors.ts";
 import type { Ending, Lineage, Place } from "../status/node-table.ts";
-import { hasEnded, isFailure, type NodeStatus } from "../status/stored-run.ts";
+import { hasEnded, isFailure, isPassedOver, type NodeStatus } from "../status/stored-run.ts";
 import { resolveFully } from "../variables/resolve.ts";
 import { type Composite, interruption, openComposite } from "./boundary.ts";
 import { continuesOn } from "./continue-on.ts";
@@ -99,7 +99,7 @@ class DagRun {
     const phase = node?.phase;
     const inherited = (): EndedTask["failure"] =>
       planned.dependencies.map(({ task }) => this.#ended.get(task.name)?.failure).find(Boolean);
-    const didRun = phase !== "Skipped" && phase !== "Omitted";
+    const didRun = !node || !isPassedOver(node);
     const failure = didRun ? (isFailure(phase) ? phase : undefined) : inherited();
     this.#ended.set(planned.task.name, { outcome, node, failure });
 

@@ -9,7 +9,7 @@ export interface PluginCall {
     readonly id: string;
     readonly workflow: { readonly name: string; readonly namespace: string; readonly uid: string };
     readonly nodeName: string;
-    /** What the template has under that key, with its tags replaced. Unset if the spec can no longer be read. */
+    /** What the template has under that key, with its tags replaced, as it was when the attempt began. */
     readonly config: unknown;
     readonly inputs: Readonly<Record<string, string>>;
   };
