@@ -12,7 +12,7 @@ import { isDaemon } from "./pod-network.ts";
 import { PodWorker } from "./pod-worker.ts";
 
 /** Steps mostly wait for something, so there are more of them than processors. */
-const DEFAULT_MAX_PODS = Math.max(16, 2 * availableParallelism());
+export const DEFAULT_MAX_PODS = Math.max(16, 2 * availableParallelism());
 
 export interface SchedulerOptions {
   readonly children: Children;
