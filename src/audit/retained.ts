@@ -1,7 +1,7 @@
 // What ended runs keep by policy.
-import { NOTHING, sumOf } from "./holdings.ts";
 import { CLAIM } from "./facts/kinds.ts";
 import type { Subject } from "./facts/subject.ts";
+import { NOTHING, sumOf } from "./holdings.ts";
 import type { Retained } from "./report.ts";
 
 export function totalRetained(

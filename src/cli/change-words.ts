@@ -1,5 +1,7 @@
 // How each change to a run is told: to whoever asks for it, and to whoever is watching the run.
+import { EditRefusal } from "../engine/edits/refusal.ts";
 import type { Effect, RunRequest } from "../local/store/requests.ts";
+import { UsageError } from "./errors.ts";
 
 interface Words {
   readonly verb: string;
@@ -56,4 +58,13 @@ export const CHANGE_WORDS: Record<RunRequest["change"], Words> = {
 export function describeEffect({ change }: RunRequest, effect: Effect): string {
   if (effect === "late") return "has already ended";
   return CHANGE_WORDS[change][effect] ?? CHANGE_WORDS[change].changed;
+}
+
+/** `what` completes "cannot ...". */
+export async function explainRefusal<T>(what: string, work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    throw error instanceof EditRefusal ? new UsageError(`cannot ${what}: ${error.message}`, { cause: error }) : error;
+  }
 }

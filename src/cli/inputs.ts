@@ -8,7 +8,7 @@ import type { Diagnostic } from "../manifest/diagnostic.ts";
 import type { SourceDocument } from "../manifest/documents.ts";
 import { UsageError } from "./errors.ts";
 import type { ParameterOptions, WorkflowOptions } from "./options.ts";
-import { printRemark } from "./remarks.ts";
+import { printRemark } from "./terminal/remarks.ts";
 
 /** Throws if any diagnostic is an error. Otherwise it prints them, as the warnings that they are. */
 export function acceptDiagnostics(diagnostics: readonly Diagnostic[]): void {

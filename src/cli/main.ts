@@ -5,8 +5,8 @@ import { findHome } from "../local/store/home.ts";
 import { messageOf } from "../runner/message-of.ts";
 import { EXIT, InvalidInputError, UnavailableError, UsageError } from "./errors.ts";
 import { createProgram } from "./program.ts";
-import { printRemark } from "./remarks.ts";
-import { stderr, stdout } from "./terminal.ts";
+import { printRemark } from "./terminal/remarks.ts";
+import { stderr, stdout } from "./terminal/terminal.ts";
 
 function reportFailure(error: unknown): number {
   // Commander has already printed its message, or the help.

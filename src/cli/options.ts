@@ -1,4 +1,4 @@
-// The flags of each command, as commander hands them over. program.ts declares them.
+// The flags of each command, as commander hands them over. declarations/ declares them.
 import type { RuntimeName } from "../local/runtimes/runtime.ts";
 import type { LabelSelector } from "../manifest/schema/kubernetes.ts";
 
@@ -116,4 +116,8 @@ export interface AgainOptions extends ChangeOptions, FollowOptions, ParameterOpt
 export interface RetryOptions extends AgainOptions {
   readonly restartSuccessful?: boolean;
   readonly nodeFieldSelector?: string;
+}
+
+export function meansCluster({ kube, kubeconfig, context, namespace, instanceId }: ClusterOptions): boolean {
+  return [kube, kubeconfig, context, namespace, instanceId].some((value) => value !== undefined);
 }

@@ -11,6 +11,10 @@ interface Interruptions {
   end(): void;
 }
 
+function statusAfter(signal: NodeJS.Signals): number {
+  return 128 + constants.signals[signal];
+}
+
 /** Calls back with 1 for the first interruption, 2 for the second, and so on. */
 export function onInterruptions(react: (count: number) => void): Interruptions {
   let exitStatus: number | undefined;
@@ -19,7 +23,7 @@ export function onInterruptions(react: (count: number) => void): Interruptions {
   let hasEnded = false;
   for (const signal of SIGNALS) {
     process.on(signal, () => {
-      const status = 128 + constants.signals[signal];
+      const status = statusAfter(signal);
       if (hasEnded) process.exit(status);
       exitStatus ??= status;
       if (isSettling) return;
@@ -32,4 +36,17 @@ export function onInterruptions(react: (count: number) => void): Interruptions {
     });
   }
   return { exitStatus: () => exitStatus, end: () => void (hasEnded = true) };
+}
+
+/** The first SIGINT or SIGTERM aborts, with its name as the reason, so that work can wind down before the exit. */
+export function abortOnSignal(): { signal: AbortSignal; exitStatus: () => number } {
+  const interruption = new AbortController();
+  let exitStatus = 0;
+  for (const signal of ["SIGINT", "SIGTERM"] as const) {
+    process.on(signal, () => {
+      exitStatus ||= statusAfter(signal);
+      interruption.abort(signal);
+    });
+  }
+  return { signal: interruption.signal, exitStatus: () => exitStatus };
 }

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { openSource } from "../../src/cli/open-source.ts";
+import { openSource } from "../../src/cli/reading/open-source.ts";
 import { findRun } from "../../src/cli/reading/find.ts";
 import { LocalSource } from "../../src/reading/local/local-source.ts";
 import { kubeconfigFile, listen } from "../kubernetes/loopback.ts";

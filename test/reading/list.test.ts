@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { parse } from "yaml";
 import { list } from "../../src/cli/commands/list.ts";
-import { stdout } from "../../src/cli/terminal.ts";
+import { stdout } from "../../src/cli/terminal/terminal.ts";
 import { listOf, scriptedApi, workflowObject } from "../kubernetes/scripted-api.ts";
 
 const connect = vi.hoisted(() => vi.fn());

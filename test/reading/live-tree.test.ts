@@ -1,6 +1,6 @@
 import { Writable } from "node:stream";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Terminal } from "../../src/cli/terminal.ts";
+import { Terminal } from "../../src/cli/terminal/terminal.ts";
 import { LiveTree } from "../../src/cli/tree/live-tree.ts";
 import { dag, step } from "../engine/builders.ts";
 import { at, during, ended } from "./runs.ts";

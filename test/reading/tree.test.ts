@@ -1,6 +1,6 @@
 import { PassThrough } from "node:stream";
 import { expect, test } from "vitest";
-import { Terminal } from "../../src/cli/terminal.ts";
+import { Terminal } from "../../src/cli/terminal/terminal.ts";
 import { drawTree } from "../../src/cli/tree/draw.ts";
 import { Outline } from "../../src/reading/steps/outline.ts";
 import { dag, failing, step, steps, work } from "../engine/builders.ts";

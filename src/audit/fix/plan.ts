@@ -1,6 +1,6 @@
 // Which findings a fix may act on, and in which order.
-import { isOurs } from "../finalizers.ts";
 import { CLAIM, POD } from "../facts/kinds.ts";
+import { isOurs } from "../finalizers.ts";
 import type { Action, Finding, RuleName } from "../report.ts";
 
 export interface Step extends Pick<Action, "deletes" | "releases"> {

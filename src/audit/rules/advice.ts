@@ -1,9 +1,9 @@
 // What is no leak, but worth knowing.
-import { isQualified } from "../finalizers.ts";
-import { sumOf } from "../holdings.ts";
 import { WORKFLOW } from "../facts/kinds.ts";
 import type { Subject } from "../facts/subject.ts";
 import type { Surroundings } from "../facts/surroundings.ts";
+import { isQualified } from "../finalizers.ts";
+import { sumOf } from "../holdings.ts";
 import { describePods, type Suspicion } from "./suspicion.ts";
 
 export function unqualifiedFinalizer({ finalizers, deletion, run }: Subject): Suspicion | undefined {

@@ -1,10 +1,10 @@
 // Pods that have outlived their run, task or Job.
-import { engineFinalizers } from "../finalizers.ts";
 import { JOB, TASK_WORKLOAD, WORKFLOW } from "../facts/kinds.ts";
 import type { OwnerLink } from "../facts/owner-link.ts";
 import type { PodFacts } from "../facts/pod-facts.ts";
 import type { Subject } from "../facts/subject.ts";
 import type { Owner, Surroundings } from "../facts/surroundings.ts";
+import { engineFinalizers } from "../finalizers.ts";
 import { describeOwner, type Suspicion } from "./suspicion.ts";
 
 type Charge = Pick<Suspicion, "rule" | "evidence"> & {

@@ -1,8 +1,8 @@
 // Deletions that an engine's finalizer holds up. A finalizer's name alone, current or legacy, proves nothing.
-import { type EngineFinalizer, engineFinalizers, isOurs } from "../finalizers.ts";
 import { NAMESPACE } from "../facts/kinds.ts";
 import type { Subject } from "../facts/subject.ts";
 import type { Surroundings } from "../facts/surroundings.ts";
+import { type EngineFinalizer, engineFinalizers, isOurs } from "../finalizers.ts";
 import { areStopping, describeOwner, describePods, isInGracePeriod, liveUids, type Suspicion } from "./suspicion.ts";
 
 /** Whether the work that a finalizer stands for is over. */

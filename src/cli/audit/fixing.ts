@@ -5,12 +5,13 @@ import { Fixer, type Outcome } from "../../audit/fix/fixer.ts";
 import { type Plan, planFixes, type Step } from "../../audit/fix/plan.ts";
 import type { Finding } from "../../audit/report.ts";
 import { findHome } from "../../local/store/home.ts";
+import { counted } from "../../reading/words.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { systemClock } from "../../runner/system-clock.ts";
-import { confirm } from "../confirm.ts";
 import { UnavailableError } from "../errors.ts";
 import type { Cluster } from "../kube/connect.ts";
-import { counted, stderr, type Style } from "../terminal.ts";
+import { confirm } from "../terminal/confirm.ts";
+import { stderr, type Style } from "../terminal/terminal.ts";
 import type { AuditFlags } from "./options.ts";
 import { describeObject } from "./report.ts";
 

@@ -2,7 +2,8 @@
 import { CLAIM } from "../../audit/facts/kinds.ts";
 import type { AuditReport, Finding, Holdings, ObjectRef } from "../../audit/report.ts";
 import { RULES } from "../../audit/rule-names.ts";
-import { counted, stdout } from "../terminal.ts";
+import { counted } from "../../reading/words.ts";
+import { stdout } from "../terminal/terminal.ts";
 import { describeAge, describeHoldings } from "./amounts.ts";
 
 /** The same advice often applies to every run of an engine. */

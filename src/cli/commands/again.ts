@@ -6,14 +6,15 @@ import { driveOptionsOf, startRun } from "../../library/local/start.ts";
 import { newRun } from "../../local/new-run.ts";
 import { OwnedRun } from "../../local/owned-run.ts";
 import { findHome, listHome } from "../../local/store/home.ts";
-import { attend } from "../attend.ts";
+import { explainRefusal } from "../change-words.ts";
 import { UsageError } from "../errors.ts";
 import { readFiles, readParameters } from "../inputs.ts";
-import type { AgainOptions, RetryOptions } from "../options.ts";
+import { attend } from "../local/attend.ts";
+import { findLocalRun } from "../local/runs.ts";
+import { type AgainOptions, meansCluster, type RetryOptions } from "../options.ts";
 import { noteKeptFailures } from "../progress/failures.ts";
-import { printRemark } from "../remarks.ts";
-import { explainRefusal, findLocalRun, meansCluster } from "../targets.ts";
-import { stderr } from "../terminal.ts";
+import { printRemark } from "../terminal/remarks.ts";
+import { stderr } from "../terminal/terminal.ts";
 
 async function readRenewal(options: AgainOptions): Promise<Renewal> {
   const { file: files = [], runtime, maxPods } = options;

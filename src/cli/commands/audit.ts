@@ -1,14 +1,15 @@
 import { auditCluster } from "../../audit/audit.ts";
-import { SelectorError } from "../../audit/inventory.ts";
 import { NAMESPACE } from "../../audit/facts/kinds.ts";
+import { SelectorError } from "../../audit/inventory.ts";
 import type { AuditReport } from "../../audit/report.ts";
+import { counted } from "../../reading/words.ts";
 import { fixLeaks } from "../audit/fixing.ts";
 import type { AuditFlags } from "../audit/options.ts";
 import { printReport } from "../audit/report.ts";
 import { EXIT, UsageError } from "../errors.ts";
 import { type Cluster, withCluster } from "../kube/connect.ts";
-import { printObject } from "../output.ts";
-import { counted, stderr } from "../terminal.ts";
+import { printObject } from "../terminal/print-object.ts";
+import { stderr } from "../terminal/terminal.ts";
 
 export function audit(flags: AuditFlags): Promise<number> {
   return withCluster(flags, async (cluster) => {

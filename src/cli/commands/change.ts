@@ -9,10 +9,10 @@ import type { SourceDocument } from "../../manifest/documents.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { CHANGE_WORDS, describeEffect } from "../change-words.ts";
 import { EXIT, UsageError } from "../errors.ts";
-import type { DeleteOptions, ResumeOptions, StopOptions } from "../options.ts";
-import { printRemark } from "../remarks.ts";
-import { findLocalRun, meansCluster } from "../targets.ts";
-import { stderr, stdout } from "../terminal.ts";
+import { findLocalRun } from "../local/runs.ts";
+import { type DeleteOptions, meansCluster, type ResumeOptions, type StopOptions } from "../options.ts";
+import { printRemark } from "../terminal/remarks.ts";
+import { stderr, stdout } from "../terminal/terminal.ts";
 
 /** Whoever stops a run by its name means one that is running, even if a newer one has ended. */
 function chooseLive(runs: readonly RunEntry[], name: string): RunEntry | undefined {

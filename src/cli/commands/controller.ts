@@ -12,7 +12,7 @@ import { explainTaskError, withCluster } from "../kube/connect.ts";
 import { loadConfig } from "../operating/config-file.ts";
 import type { ControllerOptions } from "../operating/options.ts";
 import { refuseRivals } from "../operating/rivals.ts";
-import { abortOnSignal } from "../operating/signal.ts";
+import { abortOnSignal } from "../signals.ts";
 
 export async function controller(options: ControllerOptions): Promise<number> {
   const { namespace, instanceId, korifi, image, leaseDuration = DEFAULT_LEASE_DURATION_MS } = options;

@@ -3,14 +3,14 @@ import { executedSpec, isFinal, type StoredRun } from "../../engine/status/store
 import type { RunSource } from "../../reading/source.ts";
 import { cleanupMessageOf, cleanupOf } from "../../reading/summary.ts";
 import { spanOf } from "../../reading/words.ts";
-import { cell, printSection } from "../cells.ts";
 import { EXIT } from "../errors.ts";
-import { openSource } from "../open-source.ts";
 import type { GetOptions } from "../options.ts";
-import { printObject } from "../output.ts";
 import { describeValue } from "../progress/values.ts";
 import { findRun } from "../reading/find.ts";
-import { stdout } from "../terminal.ts";
+import { openSource } from "../reading/open-source.ts";
+import { cell, printSection } from "../terminal/cells.ts";
+import { printObject } from "../terminal/print-object.ts";
+import { stdout } from "../terminal/terminal.ts";
 import { drawTree } from "../tree/draw.ts";
 
 const argumentsSchema = z.object({

@@ -24,8 +24,8 @@ import { loadConfig } from "../operating/config-file.ts";
 import { definitionManifests, installDefinitions } from "../operating/definitions.ts";
 import type { InstallOptions } from "../operating/options.ts";
 import { refuseRivals } from "../operating/rivals.ts";
-import { printObject } from "../output.ts";
-import { stderr, stdout } from "../terminal.ts";
+import { printObject } from "../terminal/print-object.ts";
+import { stderr, stdout } from "../terminal/terminal.ts";
 
 const RETAIN_ADVICE =
   "Runs that set no ttlStrategy are kept for ever, with their pods and a failed run's claims. " +

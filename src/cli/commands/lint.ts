@@ -1,10 +1,12 @@
+import { checkStandardInputOnce, expandPath, readSource, STANDARD_INPUT } from "../../library/input/sources.ts";
 import { type FileReport, lintFiles, type ManifestFile } from "../../manifest/lint/files.ts";
 import { isError } from "../../manifest/problem.ts";
+import { counted } from "../../reading/words.ts";
 import { EXIT } from "../errors.ts";
 import type { LintOptions } from "../options.ts";
-import { printDiagnostic, printObject } from "../output.ts";
-import { checkStandardInputOnce, expandPath, readSource, STANDARD_INPUT } from "../../library/input/sources.ts";
-import { counted, stdout, type Style } from "../terminal.ts";
+import { printObject } from "../terminal/print-object.ts";
+import { printDiagnostic } from "../terminal/remarks.ts";
+import { stdout, type Style } from "../terminal/terminal.ts";
 
 export async function lint(paths: readonly string[], options: LintOptions): Promise<number> {
   checkStandardInputOnce(paths);

@@ -1,12 +1,12 @@
 import { matchesSelector } from "../../manifest/selector.ts";
 import type { RunSummary } from "../../reading/source.ts";
 import { spanOf } from "../../reading/words.ts";
-import { cell, type Cell, printTable } from "../cells.ts";
 import { EXIT } from "../errors.ts";
-import { openSource } from "../open-source.ts";
 import type { ListOptions } from "../options.ts";
-import { printObject } from "../output.ts";
-import { stderr, stdout } from "../terminal.ts";
+import { openSource } from "../reading/open-source.ts";
+import { cell, type Cell, printTable } from "../terminal/cells.ts";
+import { printObject } from "../terminal/print-object.ts";
+import { stderr, stdout } from "../terminal/terminal.ts";
 import { LOOKS } from "../tree/draw.ts";
 
 function matches(run: RunSummary, { status, selector, since, older }: ListOptions, now: number): boolean {

@@ -5,11 +5,11 @@ import { findSteps } from "../../reading/steps/find.ts";
 import { Outline } from "../../reading/steps/outline.ts";
 import { counted } from "../../reading/words.ts";
 import { EXIT, UsageError } from "../errors.ts";
-import { openSource } from "../open-source.ts";
 import type { LogsOptions } from "../options.ts";
 import { findRun, findStep } from "../reading/find.ts";
 import { LogPrinter } from "../reading/log-printer.ts";
-import { stderr } from "../terminal.ts";
+import { openSource } from "../reading/open-source.ts";
+import { stderr } from "../terminal/terminal.ts";
 
 const MAX_OPEN_LOGS = 128;
 

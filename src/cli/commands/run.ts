@@ -4,10 +4,10 @@ import { chooseCluster, planRun } from "../../library/local/plan.ts";
 import { startRun } from "../../library/local/start.ts";
 import { newRun } from "../../local/new-run.ts";
 import { findHome } from "../../local/store/home.ts";
-import { attend } from "../attend.ts";
 import { readInput } from "../inputs.ts";
+import { attend } from "../local/attend.ts";
 import type { RunOptions } from "../options.ts";
-import { printRemark } from "../remarks.ts";
+import { printRemark } from "../terminal/remarks.ts";
 
 export async function run(files: readonly string[], options: RunOptions): Promise<number> {
   const { documents, overrides } = await readInput(files, options);

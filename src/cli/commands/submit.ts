@@ -10,13 +10,14 @@ import { isError, type Path, type Problem } from "../../manifest/problem.ts";
 import { readTemplateSource } from "../../manifest/reuse.ts";
 import { EXIT, UsageError } from "../errors.ts";
 import { acceptDiagnostics, readInput } from "../inputs.ts";
-import { checkClusterOptions, withCluster } from "../kube/connect.ts";
-import { describePlace, launch, withAdditionsAnnotated } from "../kube/launch.ts";
+import { withAdditionsAnnotated } from "../kube/additions.ts";
+import { checkClusterOptions, describePlace, withCluster } from "../kube/connect.ts";
+import { launch } from "../kube/launch.ts";
 import { TASK, WORKFLOW } from "../kube/submittable.ts";
 import { fetchDocument, provideTemplates } from "../kube/templates.ts";
 import type { SubmitOptions } from "../options.ts";
-import { printObject } from "../output.ts";
-import { printRemark } from "../remarks.ts";
+import { printObject } from "../terminal/print-object.ts";
+import { printRemark } from "../terminal/remarks.ts";
 
 const JOB_ADVICE = "a cluster runs Jobs by itself: use `kubectl create -f`. `wakeless run` tries one on this machine";
 const CRON_ADVICE = "this is one run of the CronWorkflow. To put it on its schedule, use `kubectl apply -f`";

@@ -6,12 +6,11 @@ import { type Dashboard, startDashboard } from "../../dashboard/server/server.ts
 import { hasCode } from "../../local/system-error.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { EXIT, UnavailableError } from "../errors.ts";
-import { openSource } from "../open-source.ts";
-import type { ReadingOptions } from "../options.ts";
-import { printRemark } from "../remarks.ts";
+import { meansCluster, type ReadingOptions } from "../options.ts";
+import { openSource } from "../reading/open-source.ts";
 import { onInterruptions } from "../signals.ts";
-import { meansCluster } from "../targets.ts";
-import { stderr, stdout } from "../terminal.ts";
+import { printRemark } from "../terminal/remarks.ts";
+import { stderr, stdout } from "../terminal/terminal.ts";
 
 const DEFAULT_PORT = 2747;
 /** The build puts this module beside the command and the page. */

@@ -10,7 +10,7 @@ import { type Cluster, withCluster } from "../kube/connect.ts";
 import { endRuns } from "../operating/end-runs.ts";
 import type { UninstallOptions } from "../operating/options.ts";
 import { agreeTo, describeLosses, planRemoval } from "../operating/removal-plan.ts";
-import { stderr, stdout } from "../terminal.ts";
+import { stderr, stdout } from "../terminal/terminal.ts";
 
 type Removable = Pick<Part, "kind" | "target">;
 

@@ -1,6 +1,6 @@
-import { openSource } from "../open-source.ts";
 import type { ShowOptions } from "../options.ts";
 import { findRun } from "../reading/find.ts";
+import { openSource } from "../reading/open-source.ts";
 import { watchRun } from "../reading/watch-run.ts";
 
 export async function watch(reference: string, options: ShowOptions): Promise<number> {

@@ -3,12 +3,12 @@ import type { Explanation, RunSource } from "../../reading/source.ts";
 import { Outline } from "../../reading/steps/outline.ts";
 import { describeDelay } from "../../reading/why/dependencies.ts";
 import { EXIT } from "../errors.ts";
-import { openSource } from "../open-source.ts";
 import type { ShowOptions } from "../options.ts";
-import { printObject } from "../output.ts";
 import { printExplanation } from "../reading/explanation.ts";
 import { findRun, findStep } from "../reading/find.ts";
-import { stdout } from "../terminal.ts";
+import { openSource } from "../reading/open-source.ts";
+import { printObject } from "../terminal/print-object.ts";
+import { stdout } from "../terminal/terminal.ts";
 
 /** Of several that go by one name. */
 function mostTelling(outline: Outline, nodes: readonly NodeStatus[]): NodeStatus | undefined {

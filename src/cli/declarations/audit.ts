@@ -3,7 +3,7 @@ import type { RuleName } from "../../audit/report.ts";
 import { DEFAULT_MIN_AGE_MS, isRuleName, RULES } from "../../audit/rule-names.ts";
 import type { AuditFlags } from "../audit/options.ts";
 import { UsageError } from "../errors.ts";
-import { outputFlag, readAge, readCount, readNonEmpty, withClusterFlags } from "../flags.ts";
+import { outputFlag, readAge, readCount, readNonEmpty, withClusterFlags } from "./flags.ts";
 import { examples, type Perform } from "./shared.ts";
 
 const DEFAULT_MAX = 50;

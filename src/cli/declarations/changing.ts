@@ -1,5 +1,13 @@
 // The commands that change runs.
 import type { Command } from "commander";
+import type {
+  AgainOptions,
+  ChangeOptions,
+  DeleteOptions,
+  ResumeOptions,
+  RetryOptions,
+  StopOptions,
+} from "../options.ts";
 import {
   collect,
   outputFlag,
@@ -9,15 +17,7 @@ import {
   runtimeFlag,
   withClusterFlags,
   withParameterFlags,
-} from "../flags.ts";
-import type {
-  AgainOptions,
-  ChangeOptions,
-  DeleteOptions,
-  ResumeOptions,
-  RetryOptions,
-  StopOptions,
-} from "../options.ts";
+} from "./flags.ts";
 import { examples, type Perform } from "./shared.ts";
 
 const SELECTOR = "--node-field-selector <selector>";

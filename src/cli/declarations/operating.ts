@@ -1,8 +1,8 @@
 // The commands that set up, run and remove the controller.
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Address } from "../../kubernetes/health/endpoints.ts";
-import { readAge, withClusterFlags } from "../flags.ts";
 import type { ControllerOptions, InstallOptions, UninstallOptions } from "../operating/options.ts";
+import { readAge, withClusterFlags } from "./flags.ts";
 import { examples, type Perform } from "./shared.ts";
 
 const SERVED_HELP = "serve only this namespace (default: all)";

@@ -1,8 +1,8 @@
 // The commands that read runs.
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { outputFlag, readAge, readCount, readNonEmpty, withClusterFlags } from "../flags.ts";
-import { readLabelSelector } from "../label-selector.ts";
 import type { GetOptions, ListOptions, LogsOptions, ShowOptions } from "../options.ts";
+import { outputFlag, readAge, readCount, readNonEmpty, withClusterFlags } from "./flags.ts";
+import { readLabelSelector } from "./label-selector.ts";
 import { examples, type Perform } from "./shared.ts";
 
 const STATUSES = ["pending", "running", "suspended", "succeeded", "failed", "error", "blocked"];

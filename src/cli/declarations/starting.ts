@@ -1,5 +1,6 @@
 // The commands that take manifests.
 import { type Command, Option } from "commander";
+import type { LintOptions, RunOptions, SubmitOptions } from "../options.ts";
 import {
   collect,
   outputFlag,
@@ -8,8 +9,7 @@ import {
   runtimeFlag,
   withClusterFlags,
   withWorkflowFlags,
-} from "../flags.ts";
-import type { LintOptions, RunOptions, SubmitOptions } from "../options.ts";
+} from "./flags.ts";
 import { examples, type Perform } from "./shared.ts";
 
 const FILES_HELP = "manifests: one thing to run, and what it refers to; - is standard input";

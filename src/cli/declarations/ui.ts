@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import type { UiOptions } from "../commands/ui.ts";
-import { withClusterFlags } from "../flags.ts";
+import { withClusterFlags } from "./flags.ts";
 import { examples, type Perform } from "./shared.ts";
 
 const MAX_PORT = 65_535;

@@ -7,13 +7,11 @@ import { hasStatus, isNotFound } from "../../kubernetes/api/api-error.ts";
 import type { KubeClient } from "../../kubernetes/api/client.ts";
 import { type Target, WORKFLOWS } from "../../kubernetes/api/resources.ts";
 import type { Effect, RunRequest } from "../../local/store/requests.ts";
-import { CHANGE_WORDS, describeEffect } from "../change-words.ts";
+import { CHANGE_WORDS, describeEffect, explainRefusal } from "../change-words.ts";
 import { EXIT } from "../errors.ts";
 import type { DeleteOptions } from "../options.ts";
-import { explainRefusal } from "../targets.ts";
-import { stderr, stdout } from "../terminal.ts";
-import { withCluster } from "./connect.ts";
-import { describePlace } from "./launch.ts";
+import { stderr, stdout } from "../terminal/terminal.ts";
+import { describePlace, withCluster } from "./connect.ts";
 import { editRun, findClusterRun, findEndedBefore } from "./runs.ts";
 
 const terminatedSpecSchema = z.object({ shutdown: z.literal("Terminate") });

@@ -8,7 +8,7 @@ import { commandLine } from "../../reading/words.ts";
 import { systemClock } from "../../runner/system-clock.ts";
 import { UnavailableError, UsageError } from "../errors.ts";
 import type { ClusterOptions } from "../options.ts";
-import { stderr } from "../terminal.ts";
+import { stderr } from "../terminal/terminal.ts";
 
 const NAMESPACE = /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/;
 const LABEL_VALUE = /^[A-Za-z\d]([\w.-]{0,61}[A-Za-z\d])?$/;
@@ -99,4 +99,8 @@ export function placeFlags({ kubeconfig, context }: ClusterOptions, namespace: s
   if (kubeconfig !== undefined) words.push("--kubeconfig", kubeconfig);
   if (context !== undefined) words.push("--context", context);
   return commandLine(words);
+}
+
+export function describePlace({ namespace, context }: Cluster): string {
+  return `namespace ${namespace} of context ${context}`;
 }

@@ -2,33 +2,18 @@
 import type { z } from "zod";
 import { hasStatus } from "../../kubernetes/api/api-error.ts";
 import { runHeaderSchema } from "../../kubernetes/ports/cluster-store.ts";
-import { annotateAdditions } from "../../manifest/annotate-additions.ts";
-import { type DataMap, isDataMap } from "../../manifest/data.ts";
 import { EXIT, UsageError } from "../errors.ts";
 import type { FollowOptions } from "../options.ts";
-import { printObject } from "../output.ts";
 import { watchRun } from "../reading/watch-run.ts";
-import { stderr, stdout } from "../terminal.ts";
-import { type Cluster, explainTaskError, placeFlags } from "./connect.ts";
+import { printObject } from "../terminal/print-object.ts";
+import { stderr, stdout } from "../terminal/terminal.ts";
+import { type Cluster, describePlace, explainTaskError, placeFlags } from "./connect.ts";
 import { PodLogs } from "./pod-logs.ts";
 import { sourceOn } from "./source.ts";
 import { type Submittable, TASK } from "./submittable.ts";
 import { waitForEnd } from "./wait.ts";
 
 type Header = z.infer<typeof runHeaderSchema>;
-
-export function describePlace({ namespace, context }: Cluster): string {
-  return `namespace ${namespace} of context ${context}`;
-}
-
-/** Argo's own definitions make the API server drop the fields that we add to the format, but never an annotation. */
-export function withAdditionsAnnotated(object: DataMap): DataMap {
-  const { spec, annotations } = annotateAdditions(object.spec);
-  const metadata = isDataMap(object.metadata) ? object.metadata : {};
-  if (Object.keys(annotations).length === 0) return { ...object, spec };
-  const written = isDataMap(metadata.annotations) ? metadata.annotations : {};
-  return { ...object, spec, metadata: { ...metadata, annotations: { ...written, ...annotations } } };
-}
 
 export function isFollowed({ wait, watch, log }: FollowOptions): boolean {
   return Boolean(wait || watch || log);

@@ -1,17 +1,17 @@
 // Prints what the steps of a run on a cluster print. Best effort: a log that cannot be read is named, and no more.
 import { type Pod, podSchema } from "../../engine/children/child.ts";
 import { ANNOTATION, LABEL, MAIN_CONTAINER } from "../../engine/keys.ts";
-import { messageOf } from "../../runner/message-of.ts";
 import type { KubeClient, Selectors } from "../../kubernetes/api/client.ts";
 import { FairQueue } from "../../kubernetes/api/fair-queue.ts";
 import { type Collection, objectPath, PODS } from "../../kubernetes/api/resources.ts";
 import { Watch } from "../../kubernetes/api/watch.ts";
 import type { RunRef } from "../../kubernetes/ports/selectors.ts";
-import { DEFAULT_BACKOFF } from "../../runner/backoff.ts";
-import { systemClock } from "../../runner/system-clock.ts";
 import { stepLabel } from "../../reading/steps/label.ts";
+import { DEFAULT_BACKOFF } from "../../runner/backoff.ts";
+import { messageOf } from "../../runner/message-of.ts";
+import { systemClock } from "../../runner/system-clock.ts";
 import { StepOutput } from "../progress/step-output.ts";
-import { stderr, type Terminal } from "../terminal.ts";
+import { stderr, type Terminal } from "../terminal/terminal.ts";
 
 const MAX_OPEN_LOGS = 64;
 /** Once the run has ended, a log that stays silent this long is on a node that will not answer. */

@@ -10,11 +10,10 @@ import { decodeRun, decodeRunWithoutNodes, encodeRun } from "../../kubernetes/po
 import { belongsTo, instanceSelector } from "../../kubernetes/ports/selectors.ts";
 import { LATEST } from "../../local/change.ts";
 import { isDataMap } from "../../manifest/data.ts";
-import { confirm } from "../confirm.ts";
 import { UsageError } from "../errors.ts";
 import type { DeleteOptions } from "../options.ts";
-import type { Cluster } from "./connect.ts";
-import { describePlace } from "./launch.ts";
+import { confirm } from "../terminal/confirm.ts";
+import { type Cluster, describePlace } from "./connect.ts";
 
 const NAME = /^[a-z\d]([a-z\d.-]*[a-z\d])?$/;
 /** A busy run is written several times a second. */

@@ -1,7 +1,7 @@
 import { ClusterSource } from "../../reading/cluster/cluster-source.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import type { ReadingOptions } from "../options.ts";
-import { printRemark } from "../remarks.ts";
+import { printRemark } from "../terminal/remarks.ts";
 import { type Cluster, placeFlags, withAdvice } from "./connect.ts";
 
 export function sourceOn(cluster: Cluster, options: ReadingOptions): ClusterSource {

@@ -18,10 +18,10 @@ import type { SourceDocument } from "../../manifest/documents.ts";
 import { readTemplateSource, referencesOf, sourceOf, type SourceRef } from "../../manifest/reuse.ts";
 import type { Workflow, WorkflowSpec } from "../../manifest/schema/workflow.ts";
 import { InvalidInputError } from "../errors.ts";
-import { printRemark } from "../remarks.ts";
-import { stderr } from "../terminal.ts";
+import { printRemark } from "../terminal/remarks.ts";
+import { stderr } from "../terminal/terminal.ts";
+import { withAdditionsAnnotated } from "./additions.ts";
 import type { Cluster } from "./connect.ts";
-import { withAdditionsAnnotated } from "./launch.ts";
 
 function collectionOf(kind: Origin["kind"], { namespace }: Cluster): Collection {
   if (kind === "ClusterWorkflowTemplate") return { resource: CLUSTER_WORKFLOW_TEMPLATES };

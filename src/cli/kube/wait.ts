@@ -1,13 +1,13 @@
 // Waits for a run on a cluster to end, through any outage of the API server or of the controller.
-import { messageOf } from "../../runner/message-of.ts";
 import { hasStatus } from "../../kubernetes/api/api-error.ts";
 import type { KubeClient } from "../../kubernetes/api/client.ts";
 import { Watch } from "../../kubernetes/api/watch.ts";
 import { runHeaderSchema } from "../../kubernetes/ports/cluster-store.ts";
 import type { RunRef } from "../../kubernetes/ports/selectors.ts";
 import { DEFAULT_BACKOFF } from "../../runner/backoff.ts";
+import { messageOf } from "../../runner/message-of.ts";
 import { systemClock } from "../../runner/system-clock.ts";
-import { stderr } from "../terminal.ts";
+import { stderr } from "../terminal/terminal.ts";
 import type { Progress, Submittable } from "./submittable.ts";
 
 const CONTROLLER_PATIENCE_MS = 10_000;

@@ -3,11 +3,11 @@ import {
   InvalidConfigError,
   parseControllerConfig,
 } from "../../kubernetes/controller/config.ts";
+import { readSource } from "../../library/input/sources.ts";
 import { type DataMap, isDataMap } from "../../manifest/data.ts";
 import { readDocuments } from "../../manifest/documents.ts";
 import type { Problem } from "../../manifest/problem.ts";
 import { acceptDiagnostics } from "../inputs.ts";
-import { readSource } from "../../library/input/sources.ts";
 
 /** The controller's configuration, both checked and as it was written. */
 export async function loadConfig(path: string | undefined): Promise<{ config: ControllerConfig; written: DataMap }> {

@@ -1,5 +1,6 @@
 // The part of `install` that needs no image: the definitions, and the service account of Korifi's tasks.
 import { hasStatus } from "../../kubernetes/api/api-error.ts";
+import { WORKFLOWS } from "../../kubernetes/api/resources.ts";
 import {
   type Definition,
   installDefinition,
@@ -12,11 +13,10 @@ import {
   taskDefinition,
   taskServiceAccount,
 } from "../../kubernetes/install/korifi.ts";
-import { WORKFLOWS } from "../../kubernetes/api/resources.ts";
 import { TASK_SERVICE_ACCOUNT } from "../../kubernetes/korifi/task-pod.ts";
 import { systemClock } from "../../runner/system-clock.ts";
 import type { Cluster } from "../kube/connect.ts";
-import { stderr, stdout } from "../terminal.ts";
+import { stderr, stdout } from "../terminal/terminal.ts";
 import type { InstallOptions } from "./options.ts";
 
 const FOREIGN_ADVICE =

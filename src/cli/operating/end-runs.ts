@@ -11,10 +11,10 @@ import type { Logger } from "../../runner/ports.ts";
 import { systemClock } from "../../runner/system-clock.ts";
 import { EXIT, UnavailableError } from "../errors.ts";
 import type { Cluster } from "../kube/connect.ts";
-import { stderr } from "../terminal.ts";
+import { abortOnSignal } from "../signals.ts";
+import { stderr } from "../terminal/terminal.ts";
 import type { UninstallOptions } from "./options.ts";
 import { agreeTo, describeBusy, describeLosses, type RemovalPlan } from "./removal-plan.ts";
-import { abortOnSignal } from "./signal.ts";
 
 /** Time for a leader on a lost node to run out, and for its standby to lead and be stopped in turn. */
 const LEASE_PATIENCE_MS = 3 * DEFAULT_LEASE_DURATION_MS;

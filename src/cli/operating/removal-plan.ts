@@ -12,11 +12,12 @@ import {
 import { type DoomedDefinition, planDefinitionRemoval } from "../../kubernetes/install/removal/definitions.ts";
 import type { Holding } from "../../kubernetes/install/removal/holdings.ts";
 import { findInstalled, type Installed } from "../../kubernetes/install/survey.ts";
+import { counted } from "../../reading/words.ts";
 import { messageOf } from "../../runner/message-of.ts";
-import { confirm } from "../confirm.ts";
 import { UsageError } from "../errors.ts";
 import type { Cluster } from "../kube/connect.ts";
-import { counted, stderr } from "../terminal.ts";
+import { confirm } from "../terminal/confirm.ts";
+import { stderr } from "../terminal/terminal.ts";
 import type { UninstallOptions } from "./options.ts";
 
 const MAX_NAMED = 20;

@@ -4,7 +4,8 @@ import { isFailure, type NodeStatus, type StoredRun } from "../../engine/status/
 import { causesIn } from "../../reading/steps/causes.ts";
 import { stepLabel } from "../../reading/steps/label.ts";
 import { Outline } from "../../reading/steps/outline.ts";
-import { counted, stderr } from "../terminal.ts";
+import { counted } from "../../reading/words.ts";
+import { stderr } from "../terminal/terminal.ts";
 
 const MAX_STEPS_SHOWN = 5;
 const MAX_LOG_LINES_SHOWN = 5;

@@ -6,7 +6,7 @@ import { hasEnded, isFinal, type NodeStatus, type StoredRun } from "../../engine
 import { obstacleTo } from "../../engine/tasks/pod/markers.ts";
 import { formatGoDuration, parseTime } from "../../expression/time.ts";
 import { isPaused } from "../../reading/summary.ts";
-import type { Style, Terminal } from "../terminal.ts";
+import type { Style, Terminal } from "../terminal/terminal.ts";
 import { LOOKS } from "../tree/draw.ts";
 
 /** A wide loop's steps all wait for the same thing. */

@@ -1,6 +1,7 @@
 // Shows what steps print, in whole lines under their names. Memory stays bounded whatever they print.
 import { StringDecoder } from "node:string_decoder";
-import { counted, type Style, type Terminal } from "../terminal.ts";
+import { counted } from "../../reading/words.ts";
+import type { Style, Terminal } from "../terminal/terminal.ts";
 
 /** A longer line is broken. */
 const MAX_LINE_LENGTH = 64 * 1024;

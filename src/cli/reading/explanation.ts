@@ -1,6 +1,6 @@
 import type { Explanation } from "../../reading/source.ts";
-import { cell, clip, wrap } from "../cells.ts";
-import type { Style, Terminal } from "../terminal.ts";
+import { cell, clip, wrap } from "../terminal/cells.ts";
+import type { Style, Terminal } from "../terminal/terminal.ts";
 
 const MAX_COLUMNS = 100;
 const MAX_LOG_LINE_LENGTH = 300;

@@ -6,7 +6,7 @@ import { labelOf } from "../../reading/steps/label.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import type { LogsOptions } from "../options.ts";
 import { StepOutput } from "../progress/step-output.ts";
-import { stderr, stdout } from "../terminal.ts";
+import { stderr, stdout } from "../terminal/terminal.ts";
 
 /** A wide loop's steps all have the same story. */
 const MAX_STEPS_FOR_A_NOTE = 3;

@@ -3,8 +3,8 @@ import { isFinal, type StoredRun } from "../../engine/status/stored-run.ts";
 import { Outline } from "../../reading/steps/outline.ts";
 import { summarize } from "../../reading/summary.ts";
 import { spanOf } from "../../reading/words.ts";
-import { cell, type Cell, clip, lengthOf, paintLine } from "../cells.ts";
-import type { Style, Terminal } from "../terminal.ts";
+import { cell, type Cell, clip, lengthOf, paintLine } from "../terminal/cells.ts";
+import type { Style, Terminal } from "../terminal/terminal.ts";
 import { type Branch, Branches, type Detail, type State } from "./branches.ts";
 
 /** The marks differ, so that colour is never needed. */

@@ -1,6 +1,6 @@
 // A tree that is redrawn in place, beneath whatever else is printed.
 import type { StoredRun } from "../../engine/status/stored-run.ts";
-import { beforeScreenWrites, type Terminal } from "../terminal.ts";
+import { beforeScreenWrites, type Terminal } from "../terminal/terminal.ts";
 import { drawTree } from "./draw.ts";
 
 const MIN_FRAME_MS = 100;

@@ -1,8 +1,8 @@
 // The conditions that Korifi reads, derived from our record of a task.
 //
 // Korifi's own are only ever added, and only as True: Korifi takes the mere presence of Succeeded or Failed as the end.
-import { isFinal, type NodeStatus, type RunStatus } from "../../engine/status/stored-run.ts";
 import { MAIN_CONTAINER } from "../../engine/keys.ts";
+import { isFinal, type NodeStatus, type RunStatus } from "../../engine/status/stored-run.ts";
 import { obstacleTo } from "../../engine/tasks/pod/markers.ts";
 import { evidenceOf, verdictOf } from "../../engine/verdict/verdict.ts";
 import { formatTime } from "../../expression/time.ts";

@@ -4,8 +4,8 @@ import { MAIN_CONTAINER, OUR_PREFIX } from "../../engine/keys.ts";
 import type { PodSpec } from "../../manifest/schema/kubernetes.ts";
 import { TASK_WORKLOAD } from "../../manifest/workloads/task-workload.ts";
 import { type Clock, type Logger, PortError } from "../../runner/ports.ts";
-import type { ImageLookup } from "../images/lookup.ts";
 import type { Login } from "../images/logins.ts";
+import type { ImageLookup } from "../images/lookup.ts";
 import { applyPodTemplate } from "./pod-template.ts";
 import type { KorifiSettings } from "./settings.ts";
 

@@ -4,8 +4,8 @@
 // conditions are in line with the record. So a crash between the two is repaired, and `Initialized` precedes any pod.
 import { type FinalizerName, hasFinalizer } from "../../engine/keys.ts";
 import { isFinal, type StoredRun } from "../../engine/status/stored-run.ts";
-import { type Clock, type Logger, PortError, type RunStore } from "../../runner/ports.ts";
 import { messageOf } from "../../runner/message-of.ts";
+import { type Clock, type Logger, PortError, type RunStore } from "../../runner/ports.ts";
 import { isNotFound } from "../api/api-error.ts";
 import type { KubeClient } from "../api/client.ts";
 import { type Target, TASK_WORKLOADS } from "../api/resources.ts";

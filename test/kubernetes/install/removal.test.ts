@@ -1,7 +1,7 @@
 // What `uninstall` decides before it writes anything.
 import { expect, onTestFinished, test, vi } from "vitest";
 import { planRemoval } from "../../../src/cli/operating/removal-plan.ts";
-import { stderr } from "../../../src/cli/terminal.ts";
+import { stderr } from "../../../src/cli/terminal/terminal.ts";
 import { labelsOf, nameOf } from "../../../src/kubernetes/install/identity.ts";
 import { failure, listOf, metadataOf, scriptedApi } from "../scripted-api.ts";
 

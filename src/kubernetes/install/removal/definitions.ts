@@ -1,7 +1,7 @@
 // Which definitions can go with an installation. Deleting one deletes every object of its kind, whoever's it is.
+import { LABEL } from "../../../engine/keys.ts";
 import type { KubeClient } from "../../api/client.ts";
 import { CRDS, type Target } from "../../api/resources.ts";
-import { LABEL } from "../../../engine/keys.ts";
 import { isOurDefinition } from "../authorship.ts";
 import { ourDefinitions } from "../definitions.ts";
 import { ANY_INSTALLATION, nameOf, type Post } from "../identity.ts";

@@ -1,9 +1,9 @@
 // The words of `run --disrupt`: reading the flag, and saying what it could not do.
-import { type Disruption, Disruptor, unknownPartOf } from "../local/disruptor.ts";
-import type { Workflow } from "../manifest/schema/workflow.ts";
-import { didYouMean } from "../manifest/suggest.ts";
-import { UsageError } from "./errors.ts";
-import { stderr } from "./terminal.ts";
+import { type Disruption, Disruptor, unknownPartOf } from "../../local/disruptor.ts";
+import type { Workflow } from "../../manifest/schema/workflow.ts";
+import { didYouMean } from "../../manifest/suggest.ts";
+import { UsageError } from "../errors.ts";
+import { stderr } from "../terminal/terminal.ts";
 
 function readDisruption(text: string, workflow: Workflow): Disruption {
   const [, step, times = "1"] = /^([^:]+)(?::([1-9]\d{0,8}))?$/.exec(text) ?? [];

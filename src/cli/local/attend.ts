@@ -1,20 +1,20 @@
 // Stays with a local run from its start to its summary, for each command that drives one.
-import type { RunPlan } from "../library/local/plan.ts";
-import type { Attendance } from "../library/local/start.ts";
-import { troubleReporters } from "../library/local/troubles.ts";
-import type { Outcome, OwnedRun } from "../local/owned-run.ts";
-import { homeOf, listHome, type RunEntry } from "../local/store/home.ts";
-import { messageOf } from "../runner/message-of.ts";
-import { CHANGE_WORDS } from "./change-words.ts";
+import type { RunPlan } from "../../library/local/plan.ts";
+import type { Attendance } from "../../library/local/start.ts";
+import { troubleReporters } from "../../library/local/troubles.ts";
+import type { Outcome, OwnedRun } from "../../local/owned-run.ts";
+import { homeOf, listHome, type RunEntry } from "../../local/store/home.ts";
+import { messageOf } from "../../runner/message-of.ts";
+import { CHANGE_WORDS } from "../change-words.ts";
+import { EXIT } from "../errors.ts";
+import type { RunOptions } from "../options.ts";
+import { RunProgress } from "../progress/run-progress.ts";
+import { printSummary } from "../progress/summary.ts";
+import { onInterruptions } from "../signals.ts";
+import { printObject } from "../terminal/print-object.ts";
+import { printRemark } from "../terminal/remarks.ts";
+import { stderr, stdout } from "../terminal/terminal.ts";
 import { planDisruptions, reportDisruptions } from "./disrupt.ts";
-import { EXIT } from "./errors.ts";
-import type { RunOptions } from "./options.ts";
-import { printObject } from "./output.ts";
-import { RunProgress } from "./progress/run-progress.ts";
-import { printSummary } from "./progress/summary.ts";
-import { printRemark } from "./remarks.ts";
-import { onInterruptions } from "./signals.ts";
-import { stderr, stdout } from "./terminal.ts";
 
 function interrupt(owned: OwnedRun, count: number): void {
   if (count > 2) {

@@ -1,18 +1,18 @@
-import { recover } from "../library/local/housekeeping.ts";
-import { findHome } from "../local/store/home.ts";
-import type { RunSource } from "../reading/source.ts";
-import { messageOf } from "../runner/message-of.ts";
-import type { ReadingOptions } from "./options.ts";
-import { printRemark } from "./remarks.ts";
-import { localCommand, meansCluster } from "./targets.ts";
+import { recover } from "../../library/local/housekeeping.ts";
+import { findHome } from "../../local/store/home.ts";
+import type { RunSource } from "../../reading/source.ts";
+import { messageOf } from "../../runner/message-of.ts";
+import { localCommand } from "../local/runs.ts";
+import { meansCluster, type ReadingOptions } from "../options.ts";
+import { printRemark } from "../terminal/remarks.ts";
 
 /** The runs that these flags mean. It needs no closing. Only a missing kubeconfig fails here: nothing is asked yet. */
 export async function openSource(options: ReadingOptions): Promise<RunSource> {
   if (options.allNamespaces || meansCluster(options)) {
-    const [{ connect }, { sourceOn }] = await Promise.all([import("./kube/connect.ts"), import("./kube/source.ts")]);
+    const [{ connect }, { sourceOn }] = await Promise.all([import("../kube/connect.ts"), import("../kube/source.ts")]);
     return sourceOn(await connect(options), options);
   }
-  const { LocalSource } = await import("../reading/local/local-source.ts");
+  const { LocalSource } = await import("../../reading/local/local-source.ts");
   const troubled = new Set<string>();
   return new LocalSource({
     home: findHome(),

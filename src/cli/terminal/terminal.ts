@@ -2,10 +2,8 @@
 import { fstatSync, writeFileSync } from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { styleText } from "node:util";
-import { hasCode } from "../local/system-error.ts";
-import { printable } from "../reading/printable.ts";
-
-export { counted } from "../reading/words.ts";
+import { hasCode } from "../../local/system-error.ts";
+import { printable } from "../../reading/printable.ts";
 
 export type Style = Parameters<typeof styleText>[0];
 

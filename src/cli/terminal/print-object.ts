@@ -1,8 +1,6 @@
 import { stringify } from "yaml";
-import type { OutputFormat } from "./options.ts";
+import type { OutputFormat } from "../options.ts";
 import { stdout } from "./terminal.ts";
-
-export { printDiagnostic } from "./remarks.ts";
 
 /** Both formats leave these as they are, though a terminal obeys them. Both put them only within double quotes. */
 const UNESCAPED_CONTROL = /[\u007f-\u009f]/g;
