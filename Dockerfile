@@ -33,7 +33,6 @@ RUN set -e; \
     fi; \
     if [ -n "$SSH_HOSTS" ]; then ssh-keyscan $SSH_HOSTS >>/etc/ssh/ssh_known_hosts || echo "no ssh host keys" >&2; fi; \
     mkdir -p /opt/wakeless /usr/local/bin; \
-    echo '{"type":"module"}' >/opt/wakeless/package.json; \
     printf '#!/bin/sh\nexec node /opt/wakeless/wakeless.js "$@"\n' >/usr/local/bin/wakeless; \
     chmod 755 /usr/local/bin/wakeless
 USER 65532:65532

@@ -1,40 +1,62 @@
 // Bundles the command, the library and the dashboard into dist/, or into the folder given as the first argument.
+import { isAscii } from "node:buffer";
 import { execFileSync } from "node:child_process";
-import { rm } from "node:fs/promises";
+import { readFile, rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { build } from "esbuild";
+import { build, type BuildOptions } from "esbuild";
+import { BUNDLE_FILE } from "../src/cli/launcher/files.ts";
+import { packageFileOf, SEPARATE_PACKAGES, separatePackages } from "./build/packages.ts";
+import { trimZod } from "./build/trim-zod.ts";
+import { warmUp } from "./build/warm-up.ts";
 
 const root = join(import.meta.dirname, "..");
 const defaultFolder = join(root, "dist");
-const folder = process.argv[2] ?? defaultFolder;
+const folder = resolve(process.argv[2] ?? defaultFolder);
 
-// Chunk names follow their content, so old ones would pile up.
 if (folder === defaultFolder) await rm(folder, { recursive: true, force: true });
 
-await build({
-  entryPoints: { wakeless: join(root, "src/cli/main.ts"), index: join(root, "src/library/index.ts") },
-  outdir: folder,
-  bundle: true,
-  // Each command loads only its own chunks, which keeps start-up short.
-  splitting: true,
-  format: "esm",
-  platform: "node",
-  target: "node20.19",
-  loader: { ".sh": "text" },
-  // Bundled CommonJS dependencies call require().
-  banner: {
-    js: 'import { createRequire as bundleRequire } from "node:module"; const require = bundleRequire(import.meta.url);',
-  },
-  // jq-wasm reads it, although its WebAssembly is inline.
-  define: { __dirname: "import.meta.dirname" },
-  logLevel: "warning",
-});
+function bundle(entry: string, file: string, options: BuildOptions = {}): Promise<unknown> {
+  return build({
+    absWorkingDir: root,
+    entryPoints: [entry],
+    outfile: join(folder, file),
+    bundle: true,
+    // Starting Node's loader of ES modules would cost a tenth of a short run, and Node 20 cannot cache their code.
+    format: "cjs",
+    supported: { "dynamic-import": false },
+    define: { "import.meta.dirname": "__dirname" },
+    platform: "node",
+    target: "node20.19",
+    // Names stay, for stack traces.
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 160,
+    loader: { ".sh": "text" },
+    plugins: [trimZod, separatePackages(SEPARATE_PACKAGES.filter((name) => name !== entry))],
+    logLevel: "warning",
+    ...options,
+  });
+}
+
+await Promise.all([
+  bundle("./src/cli/launcher/launch.ts", "wakeless.js"),
+  bundle("./src/cli/main.ts", BUNDLE_FILE, {
+    banner: { js: '(function (require, __dirname) { "use strict";' },
+    footer: { js: "})" },
+  }),
+  bundle("./src/library/index.ts", "index.js"),
+  ...SEPARATE_PACKAGES.map((name) => bundle(name, packageFileOf(name))),
+]);
+if (!isAscii(await readFile(join(folder, BUNDLE_FILE))))
+  throw new Error(`${BUNDLE_FILE} must be ASCII: use \\u escapes`);
+await writeFile(join(folder, "package.json"), '{ "type": "commonjs" }\n');
+warmUp(folder);
 
 // The dashboard's page, with all that it needs.
 await build({
   absWorkingDir: join(root, "src/dashboard/web"),
   entryPoints: ["main.tsx", "main.css", "index.html", "icon.svg"],
-  outdir: resolve(folder, "dashboard"),
+  outdir: join(folder, "dashboard"),
   bundle: true,
   minify: true,
   format: "esm",

@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { CommanderError } from "commander";
 import { keepHouse } from "../library/local/housekeeping.ts";
 import { findHome } from "../local/store/home.ts";
@@ -22,21 +21,25 @@ function reportFailure(error: unknown): number {
 // Such a failure is a bug. Exiting kills a local run's steps, and the next command cleans up after it.
 process.on("uncaughtException", (error) => process.exit(reportFailure(error)));
 
-let status: number = EXIT.success;
-try {
-  await createProgram(async (work) => {
-    await keepHouse(findHome(), printRemark);
-    status = await work();
-  }).parseAsync();
-} catch (error) {
-  status = reportFailure(error);
+async function main(): Promise<never> {
+  let status: number = EXIT.success;
+  try {
+    await createProgram(async (work) => {
+      await keepHouse(findHome(), printRemark);
+      status = await work();
+    }).parseAsync();
+  } catch (error) {
+    status = reportFailure(error);
+  }
+  await stdout.flush();
+  if (stdout.failure !== undefined) {
+    const lost = new UnavailableError(`cannot write to standard output: ${messageOf(stdout.failure)}`);
+    // A signal's status is the higher, and stays.
+    status = Math.max(status, reportFailure(lost));
+  }
+  await stderr.flush();
+  // An idle connection or an open standard input must not keep a finished command alive.
+  process.exit(status);
 }
-await stdout.flush();
-if (stdout.failure !== undefined) {
-  const lost = new UnavailableError(`cannot write to standard output: ${messageOf(stdout.failure)}`);
-  // A signal's status is the higher, and stays.
-  status = Math.max(status, reportFailure(lost));
-}
-await stderr.flush();
-// An idle connection or an open standard input must not keep a finished command alive.
-process.exit(status);
+
+void main();

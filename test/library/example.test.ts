@@ -43,7 +43,7 @@ it("has declarations that fit the example, and exports three functions", async (
   const flags = ["--noEmit", "--strict", "--allowJs", "--checkJs", "--module", "nodenext", "--types", "node"];
   const types = ["--typeRoots", resolve("node_modules/@types")];
   const check = node(project, resolve("node_modules/typescript/bin/tsc"), ...flags, ...types, "run.mjs", "serve.mjs");
-  const names = node(project, "-e", "import('wakeless').then((all) => console.log(...Object.keys(all)))");
+  const names = node(project, "-e", "console.log(...Object.keys(require('wakeless')).sort())", "--input-type=commonjs");
   expect(await check.exit).toMatchObject({ exitCode: 0, stdout: "" });
   expect((await names.exit).stdout).toBe("lint run serve\n");
 });

@@ -1,6 +1,6 @@
 // Builds the command into a folder of its own, so that tests never run a stale or half-written dist/.
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TestProject } from "vitest/node";
@@ -14,7 +14,6 @@ declare module "vitest" {
 
 export default function setup(project: TestProject) {
   const folder = mkdtempSync(join(tmpdir(), "wakeless-build-"));
-  writeFileSync(join(folder, "package.json"), '{"type":"module"}');
   execFileSync(process.execPath, ["--import", "tsx", "scripts/build.ts", folder], { stdio: "inherit" });
   project.provide("wakeless", join(folder, "wakeless.js"));
   return () => rmSync(folder, { recursive: true, force: true });

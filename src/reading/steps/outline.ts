@@ -4,7 +4,14 @@ import { isTask, type NodeStatus, type StoredRun } from "../../engine/status/sto
 import { labelOf } from "./label.ts";
 
 const ATTEMPT_SUFFIX = /^\((\d+)\)$/;
-const collator = new Intl.Collator("en", { numeric: true });
+
+/** Made on first use: it takes as long as a short step. */
+let collator: Intl.Collator | undefined;
+
+function compareNames(one: string, other: string): number {
+  collator ??= new Intl.Collator("en", { numeric: true });
+  return collator.compare(one, other);
+}
 
 /** How many nodes come before each one, by the longest way. Stored times are too coarse to give the order. */
 function ranksOf(anatomy: Anatomy): Map<NodeStatus, number> {
@@ -50,7 +57,7 @@ export class Outline {
   membersOf(node: NodeStatus): NodeStatus[] {
     const place = (member: NodeStatus): number =>
       this.anatomy.isHook(member) ? this.anatomy.nodes.length : (this.#ranks.get(member) ?? 0);
-    return this.anatomy.membersOf(node).toSorted((a, b) => place(a) - place(b) || collator.compare(a.name, b.name));
+    return this.anatomy.membersOf(node).toSorted((a, b) => place(a) - place(b) || compareNames(a.name, b.name));
   }
 
   /** The node and all that is beneath it, in order. With no node, the whole run. */

@@ -9,10 +9,16 @@ import { readJson } from "./conversions.ts";
 
 const STEPS_PER_VISIT = 4;
 
-const environment = new JSONPathEnvironment();
-// These two would run a user's pattern on JavaScript's backtracking engine, and Argo has neither.
-environment.functionRegister.delete("match");
-environment.functionRegister.delete("search");
+/** Made on first use, which is when the library is loaded. */
+let environment: JSONPathEnvironment | undefined;
+
+function newEnvironment(): JSONPathEnvironment {
+  const made = new JSONPathEnvironment();
+  // These two would run a user's pattern on JavaScript's backtracking engine, and Argo has neither.
+  made.functionRegister.delete("match");
+  made.functionRegister.delete("search");
+  return made;
+}
 
 /** A path that can name only one place gives the value there. Any other gives a list of what it finds. */
 export const jsonpath = define([text, text], (json, path, { budget }) => {
@@ -26,6 +32,7 @@ export const jsonpath = define([text, text], (json, path, { budget }) => {
 
 function query(document: Value, path: string, budget: Budget): Value | undefined {
   budget.spend(path.length);
+  environment ??= newEnvironment();
   try {
     const compiled = environment.compile(path.trim().replace(/\[\(@\.length *- *(\d+)\)\]/g, "[-$1]"));
     // The library finds the places, and the values come from our own reading, which keeps large integers.

@@ -1,0 +1,41 @@
+// The large dependencies that few commands need. Each is a file of its own, which the command and the library share.
+import type { Plugin } from "esbuild";
+
+/** Loaded by `import()`, or by a module that is. */
+const LOADED_LATE = [
+  "@aws-sdk/client-s3",
+  "@aws-sdk/credential-providers",
+  "@aws-sdk/lib-storage",
+  "@kubernetes/client-node",
+  "jq-wasm",
+  "pino",
+  "prom-client",
+];
+/** Expressions are evaluated without waiting, so they cannot `import()`. These load when an export is first read. */
+const LOADED_ON_USE = ["json-p3", "re2js"];
+
+export const SEPARATE_PACKAGES = [...LOADED_LATE, ...LOADED_ON_USE];
+
+export function packageFileOf(name: string): string {
+  return `package-${name.replace("@", "").replace("/", "-")}.js`;
+}
+
+async function standInFor(name: string): Promise<string> {
+  const load = `require("./${packageFileOf(name)}")`;
+  if (!LOADED_ON_USE.includes(name)) return `module.exports = ${load};`;
+  const getters = Object.keys((await import(name)) as object).map((key) => `get ${key}() { return ${load}.${key}; }`);
+  return `module.exports = { ${getters.join(", ")} };`;
+}
+
+/** Points imports of these packages at their files. */
+export function separatePackages(names: readonly string[]): Plugin {
+  const namespace = "separate";
+  return {
+    name: "separate-packages",
+    setup(build): void {
+      build.onResolve({ filter: new RegExp(`^(${names.join("|")})$`) }, ({ path }) => ({ path, namespace }));
+      build.onResolve({ filter: /^\.\//, namespace }, ({ path }) => ({ path, external: true }));
+      build.onLoad({ filter: /./, namespace }, async ({ path }) => ({ contents: await standInFor(path) }));
+    },
+  };
+}
