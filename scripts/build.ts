@@ -3,8 +3,9 @@ import { isAscii } from "node:buffer";
 import { execFileSync } from "node:child_process";
 import { readFile, rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { build, type BuildOptions } from "esbuild";
+import { build, type BuildOptions, type BuildResult } from "esbuild";
 import { BUNDLE_FILE } from "../src/cli/launcher/files.ts";
+import { noticesFor } from "./build/notices.ts";
 import { packageFileOf, SEPARATE_PACKAGES, separatePackages } from "./build/packages.ts";
 import { trimZod } from "./build/trim-zod.ts";
 import { warmUp } from "./build/warm-up.ts";
@@ -15,7 +16,7 @@ const folder = resolve(process.argv[2] ?? defaultFolder);
 
 if (folder === defaultFolder) await rm(folder, { recursive: true, force: true });
 
-function bundle(entry: string, file: string, options: BuildOptions = {}): Promise<unknown> {
+function bundle(entry: string, file: string, options: BuildOptions = {}): Promise<BuildResult> {
   return build({
     absWorkingDir: root,
     entryPoints: [entry],
@@ -33,12 +34,13 @@ function bundle(entry: string, file: string, options: BuildOptions = {}): Promis
     lineLimit: 160,
     loader: { ".sh": "text" },
     plugins: [trimZod, separatePackages(SEPARATE_PACKAGES.filter((name) => name !== entry))],
+    metafile: true,
     logLevel: "warning",
     ...options,
   });
 }
 
-await Promise.all([
+const programs = await Promise.all([
   bundle("./src/cli/launcher/launch.ts", "wakeless.js"),
   bundle("./src/cli/main.ts", BUNDLE_FILE, {
     banner: { js: '(function (require, __dirname) { "use strict";' },
@@ -53,17 +55,21 @@ await writeFile(join(folder, "package.json"), '{ "type": "commonjs" }\n');
 warmUp(folder);
 
 // The dashboard's page, with all that it needs.
-await build({
-  absWorkingDir: join(root, "src/dashboard/web"),
-  entryPoints: ["main.tsx", "main.css", "index.html", "icon.svg"],
+const page = await build({
+  absWorkingDir: root,
+  entryPoints: ["main.tsx", "main.css", "index.html", "icon.svg"].map((name) => `./src/dashboard/web/${name}`),
   outdir: join(folder, "dashboard"),
   bundle: true,
   minify: true,
   format: "esm",
   target: ["chrome123", "firefox120", "safari17.5"],
   loader: { ".html": "copy", ".svg": "copy" },
+  metafile: true,
   logLevel: "warning",
 });
+
+const bundledFiles = [...programs, page].flatMap(({ metafile }) => Object.keys(metafile?.inputs ?? {}));
+await writeFile(join(folder, "THIRD-PARTY-NOTICES.txt"), noticesFor(bundledFiles.map((file) => resolve(root, file))));
 
 // The library's types stand alone, so these two files are all that has to be read.
 const declared = ["index.ts", "types.ts"].map((name) => join(root, "src/library", name));

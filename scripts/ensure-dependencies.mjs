@@ -7,7 +7,9 @@ const modifiedAt = (path) => statSync(new URL(`../${path}`, import.meta.url), { 
 
 if (modifiedAt("node_modules/.package-lock.json") < modifiedAt("package-lock.json")) {
   console.error("Installing dependencies...");
-  const { status } = spawnSync("npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error", {
+  // `npm install --global` passes that setting down to the scripts that it runs.
+  const flags = "--no-global --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error";
+  const { status } = spawnSync(`npm ci ${flags}`, {
     cwd: new URL("..", import.meta.url),
     shell: true,
     stdio: ["ignore", 2, 2],
