@@ -4,6 +4,7 @@ import { findHome } from "../local/store/home.ts";
 import { messageOf } from "../runner/message-of.ts";
 import { EXIT, InvalidInputError, UnavailableError, UsageError } from "./errors.ts";
 import { createProgram } from "./program.ts";
+import { heedSignalsAsPid1 } from "./signals.ts";
 import { printRemark } from "./terminal/remarks.ts";
 import { stderr, stdout } from "./terminal/terminal.ts";
 
@@ -20,6 +21,7 @@ function reportFailure(error: unknown): number {
 
 // Such a failure is a bug. Exiting kills a local run's steps, and the next command cleans up after it.
 process.on("uncaughtException", (error) => process.exit(reportFailure(error)));
+heedSignalsAsPid1();
 
 async function main(): Promise<never> {
   let status: number = EXIT.success;

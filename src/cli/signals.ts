@@ -50,3 +50,13 @@ export function abortOnSignal(): { signal: AbortSignal; exitStatus: () => number
   }
   return { signal: interruption.signal, exitStatus: () => exitStatus };
 }
+
+/** The kernel drops a signal for PID 1 unless it has a handler, so a container that is still starting would not stop. */
+export function heedSignalsAsPid1(): void {
+  if (process.pid !== 1) return;
+  for (const signal of SIGNALS) {
+    process.on(signal, () => {
+      if (process.listenerCount(signal) === 1) process.exit(statusAfter(signal));
+    });
+  }
+}

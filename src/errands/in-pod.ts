@@ -13,9 +13,7 @@ const TERMINATION_LOG = "/dev/termination-log";
 const MAX_MESSAGE_LENGTH = 1000;
 
 /** Resolves to the exit status. */
-export async function performPodsErrand(): Promise<number> {
-  const ending = new AbortController();
-  process.on("SIGTERM", () => ending.abort());
+export async function performPodsErrand(signal: AbortSignal): Promise<number> {
   const log = (line: string): void => void process.stderr.write(`${line}\n`);
   const request = await readFile(join(ERRAND_FOLDER, ERRAND_FILE), "utf8");
   let close = (): void => {};
@@ -40,7 +38,7 @@ export async function performPodsErrand(): Promise<number> {
 
   const errand = errandOf({ metadata: { annotations: { [ANNOTATION.errand]: request } } });
   const { exitCode, message, stdout, files } = await performErrand(errand, {
-    signal: ending.signal,
+    signal,
     isInCluster: true,
     secret: mountedSecrets(join(ERRAND_FOLDER, ERRAND_SECRETS)),
     readInput: (path) => readFile(path, "utf8"),

@@ -1,7 +1,11 @@
+import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { dirname, join } from "node:path";
-import { describe, expect, it } from "vitest";
-import { runCli, temporaryFolder } from "../support/cli.ts";
+import { describe, expect, inject, it } from "vitest";
+import { startProcess } from "../../tools/testcluster/process.ts";
+import { runCli, temporaryFile, temporaryFolder } from "../support/cli.ts";
+import { skipUnlessSandbox } from "../support/runtimes.ts";
 import { claim, conditionOf } from "../support/workflows.ts";
 import { anyCommand, journalOf, living, quickRun, runIdsIn, startLongRun, storedRun } from "./local-runs.ts";
 
@@ -46,6 +50,30 @@ describe("a signal", () => {
     expect((await runCli(advice.split(" "), { home: run.home })).exitCode).toBe(0);
     expect(conditionOf(await storedRun(run.home, "long"), "CleanedUp").status).toBe("True");
   });
+});
+
+it("SIGTERM ends a controller that is PID 1, also before the cluster has answered", async (context) => {
+  skipUnlessSandbox(context);
+  const silent = createServer().listen(0, "127.0.0.1");
+  await once(silent, "listening");
+  const cluster = { server: `http://127.0.0.1:${silent.address().port}`, "insecure-skip-tls-verify": true };
+  const kubeconfig = temporaryFile({
+    "current-context": "silent",
+    contexts: [{ name: "silent", context: { cluster: "silent" } }],
+    clusters: [{ name: "silent", cluster }],
+  });
+  const command = [process.execPath, inject("wakeless"), "controller", "--kubeconfig", kubeconfig];
+  const asUser = process.getuid?.() === 0 ? [] : ["--user", "--map-root-user"];
+  const env = { ...process.env, WAKELESS_HOME: temporaryFolder(), WAKELESS_CONTEXT: undefined };
+  const unshare = startProcess("unshare", [...asUser, "--pid", "--kill-child", ...command], { env });
+  context.onTestFinished(() => {
+    unshare.signal("SIGKILL");
+    silent.close();
+  });
+
+  await once(silent, "request");
+  process.kill(Number(readFileSync(`/proc/${unshare.pid}/task/${unshare.pid}/children`, "utf8")), "SIGTERM");
+  expect(await unshare.exit).toMatchObject({ exitCode: 143, stderr: "" });
 });
 
 describe("after kill -9", () => {

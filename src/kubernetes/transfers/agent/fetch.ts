@@ -11,9 +11,11 @@ const FAILED = 1;
 const TERMINATED = 143;
 
 /** `places` has one path for each input. Resolves to the exit status. */
-export async function fetchInputs(places: readonly string[], options: FetchOptions): Promise<number> {
-  const ending = new AbortController();
-  process.on("SIGTERM", () => ending.abort());
+export async function fetchInputs(
+  places: readonly string[],
+  options: FetchOptions,
+  ending: AbortSignal,
+): Promise<number> {
   // For the folders on the way to an input.
   if (options.shared) process.umask(0);
   let subject = "artifacts";
@@ -25,12 +27,12 @@ export async function fetchInputs(places: readonly string[], options: FetchOptio
     for (const { artifact, place } of placed.toSorted((a, b) => a.place.length - b.place.length)) {
       subject = `artifact ${artifact.name}`;
       if (!(await staysInVolumes(dirname(place)))) throw new Error(`a link leads ${artifact.path} out of its volume`);
-      log(`${artifact.name}: ${await fetchArtifact(artifact, place, contextWith(ending.signal), options)}`);
+      log(`${artifact.name}: ${await fetchArtifact(artifact, place, contextWith(ending), options)}`);
     }
     logPeakMemory();
     return 0;
   } catch (error) {
-    if (ending.signal.aborted) return TERMINATED;
+    if (ending.aborted) return TERMINATED;
     await leaveMessage(`${subject} failed to load: ${reasonOf(error)}`);
     return FAILED;
   }
