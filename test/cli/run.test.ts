@@ -122,6 +122,14 @@ describe("wakeless run", () => {
     expect(stderr.match(/Succeeded/g)).toHaveLength(7);
   });
 
+  it("prints YAML in which kubectl takes no text for a number or a line end", async () => {
+    const values = parameters({ mode: "0o17", text: "a\u2028b" });
+    const file = temporaryFile(workflow([shell("main", "true")], { arguments: values }));
+    const { stdout } = await runCli(["run", file, "--runtime", "host", "-o", "yaml"]);
+    expect(stdout).toContain('value: "0o17"');
+    expect(stdout).toContain('value: "a\\u2028b"');
+  });
+
   it("names a field that has no meaning here once", async () => {
     const template = (name) => shell(name, "true", { nodeSelector: { disk: "ssd" } });
     const { stderr } = await onHost(

@@ -1,6 +1,6 @@
 import { mkdir, open } from "node:fs/promises";
 import { join } from "node:path";
-import { stringify } from "yaml";
+import { toYaml } from "../../manifest/yaml/write.ts";
 import type { ObjectRef } from "../report.ts";
 
 /** With a kind, a namespace and a UID, a file's name stays under 255 bytes. */
@@ -13,8 +13,7 @@ export async function saveObject(folder: string, ref: ObjectRef, object: unknown
   await mkdir(folder, { recursive: true, mode: 0o700 });
   const file = await open(path, "w", 0o600);
   try {
-    // kubectl reads YAML 1.1.
-    await file.writeFile(stringify(object, { version: "1.1", aliasDuplicateObjects: false, lineWidth: 0 }));
+    await file.writeFile(toYaml(object));
     await file.sync();
   } finally {
     await file.close();
