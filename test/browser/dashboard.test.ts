@@ -3,7 +3,9 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Browser, Page } from "playwright-core";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, it } from "vitest";
+import { viewOfAudit } from "../../src/cli/kube/dashboard.ts";
 import { launchChromium } from "../../tools/benchmarks/chromium.ts";
+import { FakeCluster, pod, run as argoRun, under } from "../audit/fake-cluster.ts";
 import { temporaryFolder } from "../support/cli.ts";
 import { startUi, type Ui } from "../support/dashboard.ts";
 import { inputs, parameters, shell, workflow } from "../support/workflows.ts";
@@ -182,4 +184,23 @@ it("asks for the token, and says when its server is gone", async () => {
   await page.getByRole("heading", { name: "Runs", exact: true }).waitFor();
   ui.signal("SIGTERM");
   await page.getByRole("alert").getByText("does not answer").waitFor();
+});
+
+it("shows an audit's findings, and filters them", async () => {
+  const ended = argoRun("train", "Failed", { finalizers: ["legacy"] });
+  const containers = [{ resources: { requests: { cpu: "8", memory: "32Gi" } } }];
+  const report = await new FakeCluster(ended, pod("worker", "Running", under(ended), { containers })).audit();
+  await page.route("**/api/place", (route) => route.fulfill({ json: { description: "a cluster", context: "prod" } }));
+  await page.route("**/api/audit?*", (route) => route.fulfill({ json: viewOfAudit(report) }));
+  await page.goto(`${ui.origin}/audit#token=${ui.token}`);
+
+  const rows = page.getByRole("rowgroup").getByRole("row");
+  await expect
+    .poll(() => rows.allInnerTexts())
+    .toEqual([
+      expect.stringMatching(/Leak.*live-pod.*worker.*Pod in ci.*Workflow train has ended.*8 CPU, 32 GiB memory.*1h/s),
+      expect.stringMatching(/Advice.*unqualified-finalizer.*train/s),
+    ]);
+  await link("Advice").click();
+  await expect.poll(() => rows.allInnerTexts()).toEqual([expect.stringContaining("unqualified-finalizer")]);
 });

@@ -1,8 +1,11 @@
-import { expect, it } from "vitest";
+import { expect, inject, it, onTestFinished } from "vitest";
+import { act as runAction } from "../../src/dashboard/server/actions.ts";
+import { api } from "../support/cluster/api.ts";
 import { testKubeconfig } from "../support/cluster/environment.ts";
 import { useCluster } from "../support/cluster/fixture.ts";
 import { startUi } from "../support/dashboard.ts";
 import { shell, workflow } from "../support/workflows.ts";
+import { Plot } from "./audit/planting.ts";
 
 const cluster = useCluster();
 
@@ -26,4 +29,39 @@ it("follows a run and its log on a cluster, and stops, retries and deletes it", 
   await act("delete");
   await ui.first(path, (update) => update.isGone);
   expect(await cluster.childrenOf(name)).toEqual([]);
+});
+
+it("leaves alone a run that took the name after the request was checked", async () => {
+  const name = await cluster.create(workflow([shell("main", "true")], { suspend: true }));
+  const { metadata } = await cluster.find(name);
+  const earlier = { metadata: { ...metadata, uid: "of-an-earlier-run" } };
+  const commandLine = { script: inject("wakeless"), clusterFlags: [`--kubeconfig=${testKubeconfig()}`] };
+  await expect(runAction(commandLine, earlier, { action: "delete" })).rejects.toThrow("another run has taken the name");
+  expect((await cluster.find(name)).metadata.deletionTimestamp).toBeUndefined();
+});
+
+it("with -A, tells namesakes in two namespaces apart, and audits both", async () => {
+  const plots = await Promise.all([new Plot().open(), new Plot().open()]);
+  onTestFinished(async () => {
+    await Promise.all(plots.map((plot) => plot.close()));
+  });
+  const runs = await Promise.all(plots.map((plot) => plot.workflow("twin", "Failed")));
+  const ui = await startUi({}, ["-A", "--kubeconfig", testKubeconfig()]);
+  const [first, second] = plots.map(({ namespace }) => namespace);
+
+  const listed = (await ui.first("/runs")).map(({ namespace, name }) => `${namespace}/${name}`);
+  expect(listed).toEqual(expect.arrayContaining([`${first}/twin`, `${second}/twin`]));
+
+  // Nothing that is planted now is old enough to be a leak.
+  for (const plot of plots) await api.patch(plot.path("Workflow", "twin"), { metadata: { finalizers: ["legacy"] } });
+  const { findings } = await (await ui.request("/audit")).json();
+  for (const namespace of [first, second]) {
+    expect(findings).toContainEqual(
+      expect.objectContaining({ rule: "unqualified-finalizer", namespace, name: "twin" }),
+    );
+  }
+
+  await ui.act(`/runs/${second}/twin`, { action: "delete", uid: runs[1].metadata.uid });
+  const after = await Promise.all(plots.map((plot) => api.get(plot.path("Workflow", "twin"))));
+  expect(after.map(({ metadata }) => "deletionTimestamp" in metadata)).toEqual([false, true]);
 });

@@ -1,5 +1,6 @@
 // What the dashboard needs of a cluster.
 import { auditCluster } from "../../audit/audit.ts";
+import type { AuditReport } from "../../audit/report.ts";
 import type { AuditView } from "../../dashboard/protocol.ts";
 import type { Backend } from "../../dashboard/server/api.ts";
 import { WORKFLOWS } from "../../kubernetes/api/resources.ts";
@@ -7,6 +8,11 @@ import { describeHoldings } from "../audit/amounts.ts";
 import type { ReadingOptions } from "../options.ts";
 import { connect, withAdvice } from "./connect.ts";
 import { sourceOn } from "./source.ts";
+
+export function viewOfAudit(report: AuditReport): AuditView {
+  const findings = report.findings.map((finding) => ({ ...finding, holding: describeHoldings(finding.holds) }));
+  return { ...report, findings, holding: describeHoldings(report.total.holds) };
+}
 
 export async function reachCluster(
   options: ReadingOptions,
@@ -20,11 +26,7 @@ export async function reachCluster(
     throw withAdvice(error, cluster);
   };
 
-  const audit = async (): Promise<AuditView> => {
-    const report = await auditCluster(client, { namespace, instanceId }).catch(fail);
-    const findings = report.findings.map((finding) => ({ ...finding, holding: describeHoldings(finding.holds) }));
-    return { ...report, findings, holding: describeHoldings(report.total.holds) };
-  };
+  const audit = (): Promise<AuditView> => auditCluster(client, { namespace, instanceId }).then(viewOfAudit, fail);
   const check = async (): Promise<void> => {
     await client.pages({ resource: WORKFLOWS, namespace }, {}, 1).next().catch(fail);
   };

@@ -6,6 +6,7 @@ import { parseTime } from "../../expression/time.ts";
 import { hasStatus } from "../../kubernetes/api/api-error.ts";
 import type { KubeClient } from "../../kubernetes/api/client.ts";
 import { type Target, WORKFLOWS } from "../../kubernetes/api/resources.ts";
+import { isObjectName } from "../../kubernetes/ports/object-name.ts";
 import { decodeRun, decodeRunWithoutNodes, encodeRun } from "../../kubernetes/ports/run-codec.ts";
 import { belongsTo, instanceSelector } from "../../kubernetes/ports/selectors.ts";
 import { LATEST } from "../../local/change.ts";
@@ -15,7 +16,6 @@ import type { DeleteOptions } from "../options.ts";
 import { confirm } from "../terminal/confirm.ts";
 import { type Cluster, describePlace } from "./connect.ts";
 
-const NAME = /^[a-z\d]([a-z\d.-]*[a-z\d])?$/;
 /** A busy run is written several times a second. */
 const MAX_CONFLICTS = 50;
 
@@ -32,11 +32,16 @@ export async function findEndedBefore(cluster: Cluster, options: DeleteOptions):
   );
 }
 
-async function findNamed(cluster: Cluster, name: string, { instanceId }: DeleteOptions): Promise<StoredRun> {
+/** `NAME@UID` means that very run, and no later one that has taken its name. */
+async function findNamed(cluster: Cluster, reference: string, { instanceId }: DeleteOptions): Promise<StoredRun> {
   const { client, namespace } = cluster;
-  const object = NAME.test(name) ? await client.get({ resource: WORKFLOWS, namespace, name }) : undefined;
-  if (object === undefined) throw new UsageError(`there is no run named "${name}" in ${describePlace(cluster)}`);
+  const [name = "", uid] = reference.split(/@(.*)/s);
+  const object = isObjectName(name) ? await client.get({ resource: WORKFLOWS, namespace, name }) : undefined;
+  if (object === undefined) throw new UsageError(`there is no run named "${reference}" in ${describePlace(cluster)}`);
   const run = decodeRunWithoutNodes(object);
+  if (uid !== undefined && uid !== run.metadata.uid) {
+    throw new UsageError(`another run has taken the name ${name}, so nothing was changed`);
+  }
   if (belongsTo(instanceId, run.metadata.labels)) return run;
   const owner = run.metadata.labels?.[LABEL.instanceId];
   const advice = owner === undefined ? "Leave out --instance-id" : `Give --instance-id ${owner}`;

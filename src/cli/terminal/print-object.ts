@@ -1,4 +1,3 @@
-import { stringify } from "yaml";
 import { toYaml } from "../../manifest/yaml/write.ts";
 import type { OutputFormat } from "../options.ts";
 import { stdout } from "./terminal.ts";

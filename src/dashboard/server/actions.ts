@@ -69,9 +69,10 @@ export async function act(
   run: StoredRun,
   request: ActionRequest,
 ): Promise<string> {
-  const { name, namespace } = run.metadata;
+  const { name, namespace, uid } = run.metadata;
   const words = [request.action, ...flagsFor(request)];
-  if (clusterFlags) return runCommand(script, [...words, ...clusterFlags, `--namespace=${namespace}`, "--", name]);
+  if (clusterFlags)
+    return runCommand(script, [...words, ...clusterFlags, `--namespace=${namespace}`, "--", `${name}@${uid}`]);
   const entry = await findEntry(run);
   const command = runCommand(script, [...words, "--", entry.id]);
   return request.action === "retry" ? untilRevived(entry, command) : command;

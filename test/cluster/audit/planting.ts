@@ -70,7 +70,7 @@ export class Plot {
 
   async contents() {
     const lists = Object.keys(API_VERSIONS).map(async (kind) =>
-      (await api.list(this.path(kind))).map((object) => ({ ...object, kind })),
+      ((await unlessMissing(api.list(this.path(kind)))) ?? []).map((object) => ({ ...object, kind })),
     );
     return (await Promise.all(lists)).flat();
   }
