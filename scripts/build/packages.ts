@@ -23,7 +23,9 @@ export function packageFileOf(name: string): string {
 async function standInFor(name: string): Promise<string> {
   const load = `require("./${packageFileOf(name)}")`;
   if (!LOADED_ON_USE.includes(name)) return `module.exports = ${load};`;
-  const getters = Object.keys((await import(name)) as object).map((key) => `get ${key}() { return ${load}.${key}; }`);
+  // From Node 23 on, a CommonJS package also has an export named "module.exports".
+  const keys = Object.keys((await import(name)) as object).map((key) => JSON.stringify(key));
+  const getters = keys.map((key) => `get ${key}() { return ${load}[${key}]; }`);
   return `module.exports = { ${getters.join(", ")} };`;
 }
 
