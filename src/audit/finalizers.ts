@@ -32,10 +32,6 @@ function recognise(name: string): Omit<EngineFinalizer, "name"> | undefined {
   return undefined;
 }
 
-export function isOurs(name: string): boolean {
-  return recognise(name)?.engine === "Wakeless";
-}
-
 /** Kubernetes asks only for a slash, and exempts its own three names. */
 export function isQualified(name: string): boolean {
   return name.includes("/") || ["kubernetes", "orphan", "foregroundDeletion"].includes(name);

@@ -93,3 +93,7 @@ export function isNamed(finalizer: FinalizerName, entry: string): boolean {
 export function hasFinalizer(metadata: { finalizers?: string[] | undefined }, finalizer: FinalizerName): boolean {
   return metadata.finalizers?.some((entry) => isNamed(finalizer, entry)) ?? false;
 }
+
+export function isOurFinalizer(entry: string): boolean {
+  return [FINALIZERS.cleanup, FINALIZERS.result, FINALIZERS.artifacts].some((finalizer) => isNamed(finalizer, entry));
+}

@@ -1,11 +1,16 @@
+import { z } from "zod";
 import { CLEANED_UP } from "../engine/cleanup/report.ts";
 import { isSuspendedNode } from "../engine/edits/suspension.ts";
 import { FINALIZERS, hasFinalizer } from "../engine/keys.ts";
-import { isFinal, type StoredRun } from "../engine/status/stored-run.ts";
+import { executedSpec, isFinal, type StoredRun } from "../engine/status/stored-run.ts";
 import { isDataMap } from "../manifest/data.ts";
 import type { RunSummary } from "./source.ts";
 
 const BLOCKED = "Blocked: ";
+
+const argumentsSchema = z.object({
+  arguments: z.object({ parameters: z.array(z.object({ name: z.string(), value: z.unknown().optional() })) }),
+});
 
 export function cleanupMessageOf({ status }: StoredRun): string | undefined {
   return status?.conditions?.find(({ type }) => type === CLEANED_UP)?.message;
@@ -43,4 +48,18 @@ export function summarize(run: StoredRun): RunSummary {
     isSuspended: !isFinal(status.phase) && (isPaused(run) || Object.values(status.nodes ?? {}).some(isSuspendedNode)),
     cleanup: cleanupOf(run),
   };
+}
+
+/** The run's arguments. Another client may have stored a value that is not text. */
+export function parametersOf(run: StoredRun): { name: string; value: string }[] {
+  const parameters = argumentsSchema.safeParse(executedSpec(run)).data?.arguments.parameters ?? [];
+  return parameters.map(({ name, value = "" }) => ({
+    name,
+    value: typeof value === "string" ? value : JSON.stringify(value),
+  }));
+}
+
+/** Such a message gives only a node's ID, which tells a reader nothing. */
+export function onlyBlamesChild(message: string | undefined): boolean {
+  return /^child '.*' failed$/.test(message ?? "");
 }

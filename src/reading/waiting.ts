@@ -2,7 +2,7 @@
 import { pause } from "../kubernetes/api/pause.ts";
 import { systemClock } from "../runner/system-clock.ts";
 
-export function rest(delayMs: number, signal: AbortSignal): Promise<void> {
+export function sleep(delayMs: number, signal: AbortSignal): Promise<void> {
   return pause(systemClock, delayMs, signal);
 }
 

@@ -143,7 +143,7 @@ export class Reader {
         return await read();
       } catch (error) {
         if (!hasStatus(error, 410, 429, 500, 502, 503, 504)) throw error;
-        await pause(this.#clock, delayMs, new AbortController().signal);
+        await pause(this.#clock, delayMs);
       }
     }
     return read();

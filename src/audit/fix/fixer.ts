@@ -1,6 +1,6 @@
 // Carries out a plan. Each write follows a new read of the object and its owner, by the same rules as the scan, and
 // names the UID and the version that were read. Nothing is written to an object that has not been saved.
-import { hasStatus, isNotFound } from "../../kubernetes/api/api-error.ts";
+import { isOvertaken, unlessOvertaken } from "../../kubernetes/api/api-error.ts";
 import type { KubeClient } from "../../kubernetes/api/client.ts";
 import { pause } from "../../kubernetes/api/pause.ts";
 import { messageOf } from "../../runner/message-of.ts";
@@ -106,7 +106,7 @@ export class Fixer {
       if (clock.now() >= deadline) return stillThere(subject);
       if (finalizers.length > 0) await this.#release(subject, finalizers).catch(unlessOvertaken);
       if (!isStopping) deadline = Math.min(deadline, clock.now() + FINALIZER_PATIENCE_MS);
-      await pause(clock, POLL_MS, new AbortController().signal);
+      await pause(clock, POLL_MS);
     }
   }
 
@@ -157,14 +157,6 @@ function common(planned: readonly string[], action: Action): string[] {
 function stillThere({ pod, finalizers }: Subject): Verdict {
   const why = pod?.isLive || finalizers.length === 0 ? "it has not gone yet" : `held by ${finalizers.join(", ")}`;
   return { result: "pending", detail: `deleted, but ${why}` };
-}
-
-function isOvertaken(error: unknown): boolean {
-  return isNotFound(error) || hasStatus(error, 409);
-}
-
-function unlessOvertaken(error: unknown): void {
-  if (!isOvertaken(error)) throw error;
 }
 
 function failure(error: unknown): Verdict {

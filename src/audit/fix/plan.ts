@@ -1,6 +1,6 @@
 // Which findings a fix may act on, and in which order.
+import { isOurFinalizer } from "../../engine/keys.ts";
 import { CLAIM, POD } from "../facts/kinds.ts";
-import { isOurs } from "../finalizers.ts";
 import type { Action, Finding, RuleName } from "../report.ts";
 
 export interface Step extends Pick<Action, "deletes" | "releases"> {
@@ -27,7 +27,7 @@ export function planFixes(findings: readonly Finding[], named: readonly RuleName
     else {
       // Another engine's finalizer comes off a pod only under its own rule, even if the pod is deleted.
       const mayRelease = finding.kind !== POD.name || named.includes("stuck-finalizer");
-      const releases = action.releases.filter((name) => mayRelease || isOurs(name));
+      const releases = action.releases.filter((name) => mayRelease || isOurFinalizer(name));
       stages[stageOf(finding)]?.push({ finding, deletes: action.deletes, releases });
       planned.add(uid);
     }

@@ -1,8 +1,9 @@
 // Deletions that an engine's finalizer holds up. A finalizer's name alone, current or legacy, proves nothing.
+import { isOurFinalizer } from "../../engine/keys.ts";
 import { NAMESPACE } from "../facts/kinds.ts";
 import type { Subject } from "../facts/subject.ts";
 import type { Surroundings } from "../facts/surroundings.ts";
-import { type EngineFinalizer, engineFinalizers, isOurs } from "../finalizers.ts";
+import { type EngineFinalizer, engineFinalizers } from "../finalizers.ts";
 import { areStopping, describeOwner, describePods, isInGracePeriod, liveUids, type Suspicion } from "./suspicion.ts";
 
 /** Whether the work that a finalizer stands for is over. */
@@ -34,7 +35,7 @@ export async function stuckObject(subject: Subject, around: Surroundings, now: n
     evidence: `${held}; ${standing.evidence}.`,
     fix: remedyFor(finalizers, standing),
     action: isRemovable
-      ? { deletes: false, releases: names, needsNaming: !names.every(isOurs), after: liveUids(pods) }
+      ? { deletes: false, releases: names, needsNaming: !names.every(isOurFinalizer), after: liveUids(pods) }
       : undefined,
     pods,
   };

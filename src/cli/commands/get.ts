@@ -1,7 +1,6 @@
-import { z } from "zod";
-import { executedSpec, isFinal, type StoredRun } from "../../engine/status/stored-run.ts";
+import { isFinal, type StoredRun } from "../../engine/status/stored-run.ts";
 import type { RunSource } from "../../reading/source.ts";
-import { cleanupMessageOf, cleanupOf } from "../../reading/summary.ts";
+import { cleanupMessageOf, cleanupOf, onlyBlamesChild, parametersOf } from "../../reading/summary.ts";
 import { spanOf } from "../../reading/words.ts";
 import { EXIT } from "../errors.ts";
 import type { GetOptions } from "../options.ts";
@@ -13,21 +12,16 @@ import { printObject } from "../terminal/print-object.ts";
 import { stdout } from "../terminal/terminal.ts";
 import { drawTree } from "../tree/draw.ts";
 
-const argumentsSchema = z.object({
-  arguments: z.object({ parameters: z.array(z.object({ name: z.string(), value: z.coerce.string().optional() })) }),
-});
-
 function printFacts(source: RunSource, run: StoredRun, now: number): void {
   const { metadata, status = {} } = run;
   const said = (text: string | undefined): string[] => (text ? [cell(text).text] : []);
-  const parameters = argumentsSchema.safeParse(executedSpec(run)).data?.arguments.parameters ?? [];
   const cleanup = cleanupOf(run);
   printSection(stdout, "Created", [
     `${metadata.creationTimestamp}, ${spanOf(metadata.creationTimestamp, undefined, now)} ago`,
   ]);
   printSection(stdout, "Place", source.namespace === undefined ? [] : [source.description]);
-  printSection(stdout, "Message", /^child '.*' failed$/.test(status.message ?? "") ? [] : said(status.message));
-  printSection(stdout, "Inputs", parameters.map(describeValue));
+  printSection(stdout, "Message", onlyBlamesChild(status.message) ? [] : said(status.message));
+  printSection(stdout, "Inputs", parametersOf(run).map(describeValue));
   printSection(stdout, "Outputs", (status.outputs?.parameters ?? []).map(describeValue));
   printSection(stdout, "Cleanup", said(cleanupMessageOf(run)), cleanup === "blocked" ? "red" : undefined);
   if (status.phase === "Succeeded" && cleanup === "done") return;

@@ -1,6 +1,7 @@
 import { checkStandardInputOnce, expandPath, readSource, STANDARD_INPUT } from "../../library/input/sources.ts";
 import { type FileReport, lintFiles, type ManifestFile } from "../../manifest/lint/files.ts";
 import { isError } from "../../manifest/problem.ts";
+import { append } from "../../reading/lists.ts";
 import { counted } from "../../reading/words.ts";
 import { EXIT } from "../errors.ts";
 import type { LintOptions } from "../options.ts";
@@ -52,7 +53,7 @@ function printSummary(reports: readonly FileReport[]): void {
 
     const filesByReason = new Map<string, string[]>();
     for (const { fileName, reasons } of group) {
-      for (const reason of reasons) filesByReason.set(reason, [...(filesByReason.get(reason) ?? []), fileName]);
+      for (const reason of reasons) append(filesByReason, reason, fileName);
     }
     for (const [reason, names] of [...filesByReason].sort(([, a], [, b]) => b.length - a.length)) {
       stdout.line(`  ${reason}`, "bold");

@@ -4,13 +4,13 @@ import { resubmission } from "../../engine/edits/resubmit.ts";
 import { podsToRedo, type RetryEdit, retryRun } from "../../engine/edits/retry.ts";
 import { LABEL } from "../../engine/keys.ts";
 import { executedSpec, type StoredRun } from "../../engine/status/stored-run.ts";
-import { hasStatus } from "../../kubernetes/api/api-error.ts";
+import { unlessOvertaken } from "../../kubernetes/api/api-error.ts";
 import { PODS } from "../../kubernetes/api/resources.ts";
 import { documentOf } from "../../library/input/documents.ts";
 import { checkChoices } from "../../library/input/templates.ts";
 import { checkSubject, warnOfUnknownParameters } from "../../library/input/workflow-input.ts";
-import { isDataMap } from "../../manifest/data.ts";
 import { sourceOf } from "../../manifest/reuse.ts";
+import { entrypointOf } from "../../reading/steps/label.ts";
 import { explainRefusal } from "../change-words.ts";
 import { EXIT } from "../errors.ts";
 import type { AgainOptions } from "../options.ts";
@@ -33,7 +33,7 @@ async function checkParameters(cluster: Cluster, run: StoredRun, { parameters }:
   if (template) checkChoices(template, { parameters });
   const spec = executedSpec(run);
   warnOfUnknownParameters(parameters.keys(), [spec, status?.storedTemplates], printRemark);
-  return isDataMap(spec) && typeof spec.entrypoint === "string" ? spec.entrypoint : "";
+  return entrypointOf(run);
 }
 
 async function clearTheWay({ client, namespace }: Cluster, run: StoredRun, revived: StoredRun): Promise<StoredRun> {
@@ -41,9 +41,7 @@ async function clearTheWay({ client, namespace }: Cluster, run: StoredRun, reviv
   const selectors = { labelSelector: `${LABEL.runUid}=${revived.metadata.uid}` };
   const pods = await client.list(collection, selectors, (object) => podSchema.parse(object));
   const deletions = podsToRedo(run, revived, pods).map(({ metadata: { name, uid } }) =>
-    client.delete({ ...collection, name }, { propagationPolicy: "Background", uid }).catch((error: unknown) => {
-      if (!hasStatus(error, 404, 409)) throw error;
-    }),
+    client.delete({ ...collection, name }, { propagationPolicy: "Background", uid }).catch(unlessOvertaken),
   );
   await Promise.all(deletions);
   return revived;

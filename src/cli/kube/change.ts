@@ -1,5 +1,6 @@
 // Changes to runs on a cluster. They only ask: the controller does the stopping, the going on and the cleaning up.
 import { z } from "zod";
+import { EditRefusal } from "../../engine/edits/refusal.ts";
 import { editSuspension } from "../../engine/edits/suspension.ts";
 import { FINALIZERS, hasFinalizer } from "../../engine/keys.ts";
 import { isFinal, type StoredRun } from "../../engine/status/stored-run.ts";
@@ -7,7 +8,7 @@ import { hasStatus, isNotFound } from "../../kubernetes/api/api-error.ts";
 import type { KubeClient } from "../../kubernetes/api/client.ts";
 import { type Target, WORKFLOWS } from "../../kubernetes/api/resources.ts";
 import type { Effect, RunRequest } from "../../local/store/requests.ts";
-import { CHANGE_WORDS, describeEffect, explainRefusal } from "../change-words.ts";
+import { CHANGE_WORDS, describeEffect } from "../change-words.ts";
 import { EXIT } from "../errors.ts";
 import type { DeleteOptions } from "../options.ts";
 import { stderr, stdout } from "../terminal/terminal.ts";
@@ -32,12 +33,19 @@ export function changeClusterRuns(
     }
     if (runs.size === 0) stderr.line(`No run in ${describePlace(cluster)} ended that long ago.`);
 
+    let status: number = EXIT.success;
     for (const run of runs.values()) {
       const { name } = run.metadata;
       stderr.line(`${doing} ${name} in ${describePlace(cluster)}`, "dim");
-      stdout.line(`${name} ${await explainRefusal(`${verb} ${name}`, () => changeRun(cluster.client, run, request))}`);
+      try {
+        stdout.line(`${name} ${await changeRun(cluster.client, run, request)}`);
+      } catch (error) {
+        if (!(error instanceof EditRefusal)) throw error;
+        stderr.line(`error: cannot ${verb} ${name}: ${error.message}`, "red");
+        status = EXIT.usage;
+      }
     }
-    return EXIT.success;
+    return status;
   });
 }
 

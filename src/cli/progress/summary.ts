@@ -11,6 +11,7 @@ import { DEFAULT_RETENTION, expiryOf } from "../../local/retention.ts";
 import { type Ending, journalPathOf, type RunEntry, workFolderOf } from "../../local/store/home.ts";
 import type { Workflow } from "../../manifest/schema/workflow.ts";
 import { holdsJob } from "../../manifest/workloads/job.ts";
+import { groupBy } from "../../reading/lists.ts";
 import { counted } from "../../reading/words.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { printSection } from "../terminal/cells.ts";
@@ -23,16 +24,6 @@ import { describeValue } from "./values.ts";
 
 const MAX_BLOCKED_SHOWN = 10;
 const LAST_PRINTABLE_TIME_MS = Date.UTC(9999, 0);
-
-function groupBy<T, Key>(items: readonly T[], keyOf: (item: T) => Key): Map<Key, T[]> {
-  const groups = new Map<Key, T[]>();
-  for (const item of items) {
-    const group = groups.get(keyOf(item)) ?? [];
-    group.push(item);
-    groups.set(keyOf(item), group);
-  }
-  return groups;
-}
 
 function countByKind(entries: readonly { kind: ReportKind }[]): string {
   return [...groupBy(entries, ({ kind }) => kind)].map(([kind, all]) => counted(all.length, NOUNS[kind])).join(", ");

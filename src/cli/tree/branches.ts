@@ -4,9 +4,11 @@ import { isSuspendedNode } from "../../engine/edits/suspension.ts";
 import { hasEnded, isFailure, isTask, type NodePhase, type NodeStatus } from "../../engine/status/stored-run.ts";
 import { obstacleTo } from "../../engine/tasks/pod/markers.ts";
 import { evidenceOf, verdictOf } from "../../engine/verdict/verdict.ts";
-import { entrypointOf } from "../../reading/steps/label.ts";
+import { groupBy } from "../../reading/lists.ts";
+import { entrypointOf, loopItemOf } from "../../reading/steps/label.ts";
 import type { Outline } from "../../reading/steps/outline.ts";
 import { upcomingIn } from "../../reading/steps/upcoming.ts";
+import { onlyBlamesChild } from "../../reading/summary.ts";
 import { counted, spanOf } from "../../reading/words.ts";
 
 export type State = NodePhase | "Suspended" | "Upcoming";
@@ -26,7 +28,6 @@ export type Detail = "all" | "usual" | "folded" | "least";
 const MAX_UNCOUNTED = 6;
 const MAX_FAILURES_SHOWN = 5;
 const MAX_ACTIVE_SHOWN = 3;
-const LOOP_ITEM = /^([^(]+)\(\d+:/;
 
 const WORDS: Record<State, string> = {
   Succeeded: "succeeded",
@@ -67,7 +68,7 @@ function noteOn(node: NodeStatus): string {
       obstacleTo(node)?.replace(/^Unschedulable: (?=waiting its turn)| \(since \S+\)$/, "") ??
       (node.daemoned ? "daemon" : "")
     );
-  const evidence = evidenceOf(node).replace(/^omitted: |^child '.*' failed$/, "");
+  const evidence = onlyBlamesChild(evidenceOf(node)) ? "" : evidenceOf(node).replace(/^omitted: /, "");
   return verdictOf(node)?.fault === "System" ? `disrupted: ${evidence}` : evidence;
 }
 
@@ -159,13 +160,7 @@ export class Branches {
 
   /** In a steps template a loop has no node, so its row is made from its items. */
   #stepsOf(group: NodeStatus): Branch[] {
-    const byStep = new Map<string, NodeStatus[]>();
-    for (const member of this.#outline.membersOf(group)) {
-      const name = LOOP_ITEM.exec(member.displayName ?? "")?.[1] ?? member.name;
-      const members = byStep.get(name) ?? [];
-      members.push(member);
-      byStep.set(name, members);
-    }
+    const byStep = groupBy(this.#outline.membersOf(group), (member) => loopItemOf(member)?.loop ?? member.name);
     return [...byStep].flatMap(([label, members]) => {
       const twigs = members.map((member) => this.#branchOf(member));
       if (members[0]?.name === label) return twigs;

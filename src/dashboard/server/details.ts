@@ -12,12 +12,12 @@ import {
   type StoredArtifact,
   type StoredRun,
 } from "../../engine/status/stored-run.ts";
+import { timeOf } from "../../engine/status/time.ts";
 import { evidenceOf, verdictOf } from "../../engine/verdict/verdict.ts";
 import { holdsJob } from "../../manifest/workloads/job.ts";
 import { hadPod } from "../../reading/steps/pods.ts";
-import { cleanupOf } from "../../reading/summary.ts";
+import { cleanupOf, parametersOf } from "../../reading/summary.ts";
 import type { Action, NamedValue, RunHeader, StepDetail } from "../protocol.ts";
-import { timeOf } from "./steps.ts";
 
 const namesSchema = z.array(z.object({ name: z.string() })).optional();
 const templateSchema = z.object({
@@ -28,9 +28,6 @@ const templateSchema = z.object({
 });
 const steeringSchema = z.object({ suspend: z.boolean().nullish(), shutdown: z.string().nullish() });
 const templatesSchema = z.object({ templates: z.array(z.unknown()) });
-const argumentsSchema = z.object({
-  arguments: z.object({ parameters: z.array(z.object({ name: z.string(), value: z.unknown().optional() })) }),
-});
 
 function present(values: Readonly<Record<string, string | undefined>>): NamedValue[] {
   return Object.entries(values).flatMap(([name, value]) => (value === undefined ? [] : { name, value }));
@@ -88,10 +85,7 @@ export function headerOf(run: StoredRun): RunHeader {
     isSettled: cleanupOf(run) === "done",
     actions: actionsFor(run, isSuspended, shutdown ?? ""),
     awaited: [...new Map(suspended.flatMap(awaitedOutputsOf).map((output) => [output.name, output])).values()],
-    parameters: (argumentsSchema.safeParse(spec).data?.arguments.parameters ?? []).map(({ name, value = "" }) => ({
-      name,
-      value: typeof value === "string" ? value : JSON.stringify(value),
-    })),
+    parameters: parametersOf(run),
     outputs: listValues(status.outputs),
     labels: present(metadata.labels ?? {}),
     conditions: (status.conditions ?? []).map(({ type, status: value, message }) => ({

@@ -1,5 +1,5 @@
 // Rows that stand for several steps: a loop, the attempts of a step, or a crowd of siblings.
-import { append, groupBy } from "../lists.ts";
+import { append, groupBy } from "../../reading/lists.ts";
 import type { State, Step } from "../protocol.ts";
 
 /** More siblings than this, between the same neighbours, become one bundle. */

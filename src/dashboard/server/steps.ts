@@ -3,20 +3,16 @@ import { isGroup } from "../../engine/edits/anatomy.ts";
 import { isSuspendedNode } from "../../engine/edits/suspension.ts";
 import { fnv1a } from "../../engine/status/hash.ts";
 import { isFailure, isHeldBack, type NodeStatus, type StoredRun } from "../../engine/status/stored-run.ts";
+import { timeOf } from "../../engine/status/time.ts";
 import { verdictOf } from "../../engine/verdict/verdict.ts";
+import { loopItemOf } from "../../reading/steps/label.ts";
 import { Outline } from "../../reading/steps/outline.ts";
 import { upcomingIn, type UpcomingStep } from "../../reading/steps/upcoming.ts";
-import { append, groupBy } from "../lists.ts";
+import { append, groupBy } from "../../reading/lists.ts";
 import type { Step } from "../protocol.ts";
 import { type Branch, bundleCrowds, chain, gather, idsOf } from "./gathering.ts";
 
-const LOOP_ITEM = /^([^(]+)\(\d+:/;
-
 const collator = new Intl.Collator("en", { numeric: true });
-
-export function timeOf(text: string | null | undefined): number | undefined {
-  return Date.parse(text ?? "") || undefined;
-}
 
 function noteOf(node: NodeStatus): string | undefined {
   if (isHeldBack(node)) return "waits for a lock";
@@ -145,8 +141,7 @@ class Nester {
 
   /** The steps of one group. There a loop has no node, only its items have. */
   #sideBySide(group: NodeStatus): Branch[] {
-    const loopOf = ({ displayName = "" }: NodeStatus): string | undefined => LOOP_ITEM.exec(displayName)?.[1];
-    return [...groupBy(this.#partsOf(group), (part) => loopOf(part) ?? part).entries()].flatMap(([loop, parts]) => {
+    return [...groupBy(this.#partsOf(group), (part) => loopItemOf(part)?.loop ?? part)].flatMap(([loop, parts]) => {
       const branches = parts.flatMap((part) => this.#withHooks(part));
       return typeof loop === "string" ? gather("loop", loop, branches) : branches;
     });

@@ -1,5 +1,6 @@
 // Requests to the API server, repeated where a failure may pass and repeating can do no harm.
 import { setTimeout as sleep } from "node:timers/promises";
+import { hasCode } from "../../artifacts/errors.ts";
 import { ApiError } from "../../kubernetes/api/api-error.ts";
 import type { KubeClient } from "../../kubernetes/api/client.ts";
 import type { Resource } from "../../kubernetes/api/resources.ts";
@@ -39,5 +40,5 @@ export function senderFor(client: KubeClient, signal: AbortSignal | undefined): 
 }
 
 function hadNoEffect({ status, cause }: ApiError): boolean {
-  return status === 429 || (cause instanceof Error && "code" in cause && cause.code === "ECONNREFUSED");
+  return status === 429 || hasCode(cause, "ECONNREFUSED");
 }

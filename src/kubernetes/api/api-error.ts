@@ -54,3 +54,12 @@ export function isUnserved(error: unknown): boolean {
   if (!hasStatus(error, 404)) return false;
   return error.reason === undefined || error.message.includes("could not find the requested resource");
 }
+
+/** Whether a write came too late: its object has gone, or is no longer the one that was read. */
+export function isOvertaken(error: unknown): boolean {
+  return isNotFound(error) || hasStatus(error, 409);
+}
+
+export function unlessOvertaken(error: unknown): void {
+  if (!isOvertaken(error)) throw error;
+}

@@ -46,7 +46,7 @@ export async function collectOutputs(
   }
 
   const startError = end.content.toString();
-  const message = await messageOf(frames.get("message"), readLog);
+  const message = await terminationMessageOf(frames.get("message"), readLog);
   return {
     outputs,
     wrapped: { terminated: end.state === "yes", ...(startError && { startError }), ...(message && { message }) },
@@ -74,7 +74,7 @@ function outputsOf(frames: Frames, request: CaptureRequest): CapturedOutputs | u
   return { result: { content, cut: stdout.length > MAX_RESULT_BYTES }, files };
 }
 
-async function messageOf(frame: Frame | undefined, readLog: ReadLog): Promise<string | undefined> {
+async function terminationMessageOf(frame: Frame | undefined, readLog: ReadLog): Promise<string | undefined> {
   if (frame?.state !== "in-log") return frame?.content.toString();
   const log = await readIfKept(() => readLog(MAIN_CONTAINER, FALLBACK_LINES));
   return typeof log === "string" ? Buffer.from(log).subarray(-FALLBACK_BYTES).toString() : undefined;

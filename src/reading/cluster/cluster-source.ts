@@ -3,6 +3,7 @@ import { LABEL } from "../../engine/keys.ts";
 import { hasEnded, type StoredRun } from "../../engine/status/stored-run.ts";
 import type { KubeClient, Selectors } from "../../kubernetes/api/client.ts";
 import { type Collection, WORKFLOWS } from "../../kubernetes/api/resources.ts";
+import { isObjectName } from "../../kubernetes/ports/object-name.ts";
 import { decodeRun, decodeRunWithoutNodes } from "../../kubernetes/ports/run-codec.ts";
 import { instanceSelector } from "../../kubernetes/ports/selectors.ts";
 import { creationsOf } from "../creations.ts";
@@ -15,9 +16,6 @@ import { gatherFacts, listChildren } from "./facts.ts";
 import { readKeptLog } from "./kept-log.ts";
 import { mirror } from "./mirror.ts";
 import { readPodLog } from "./pod-log.ts";
-
-/** Names become part of paths and selectors. */
-const NAME = /^[a-z\d]([a-z\d.-]*[a-z\d])?$/;
 
 export interface ClusterSourceOptions {
   readonly client: KubeClient;
@@ -160,7 +158,7 @@ export class ClusterSource implements RunSource {
   };
 
   #covers({ name, namespace }: RunName): boolean {
-    return NAME.test(name) && NAME.test(namespace) && (this.namespace ?? namespace) === namespace;
+    return isObjectName(name) && isObjectName(namespace) && (this.namespace ?? namespace) === namespace;
   }
 
   readonly #fail = (error: unknown): never => {

@@ -6,7 +6,7 @@ import { Watch } from "../../kubernetes/api/watch.ts";
 import { runHeaderSchema } from "../../kubernetes/ports/cluster-store.ts";
 import { DEFAULT_BACKOFF } from "../../runner/backoff.ts";
 import { systemClock } from "../../runner/system-clock.ts";
-import { Bell, rest } from "../waiting.ts";
+import { Bell, sleep } from "../waiting.ts";
 
 const MIN_INTERVAL_MS = 100;
 
@@ -69,7 +69,7 @@ export async function* mirror<T>(
     for (await bell.heard(signal); !signal.aborted; await bell.heard(signal)) {
       if (state.failure) throw state.failure.error;
       yield objects;
-      await rest(MIN_INTERVAL_MS, signal);
+      await sleep(MIN_INTERVAL_MS, signal);
     }
   } finally {
     watch.stop();

@@ -20,7 +20,7 @@ import type { Creation, Explanation, LogPiece, LogRequest, RunName, RunSource, R
 import { logPlaceOf } from "../steps/pods.ts";
 import { summarize } from "../summary.ts";
 import { tailOf } from "../tail.ts";
-import { rest } from "../waiting.ts";
+import { sleep } from "../waiting.ts";
 import type { Facts } from "../why/facts.ts";
 import { holdsAny, locksAwaitedBy } from "../why/locks.ts";
 import { Journals } from "./journals.ts";
@@ -88,7 +88,7 @@ export class LocalSource implements RunSource {
   }
 
   async *followList(signal: AbortSignal): AsyncGenerator<RunSummary[]> {
-    for (let shown = ""; !signal.aborted; await rest(LIST_POLL_MS, signal)) {
+    for (let shown = ""; !signal.aborted; await sleep(LIST_POLL_MS, signal)) {
       const summaries = await this.list();
       const text = JSON.stringify(summaries);
       if (text !== shown) yield summaries;
@@ -108,7 +108,7 @@ export class LocalSource implements RunSource {
     // With a short ttlStrategy, the run can end and go between two looks.
     const file = await unlessMissing(open(journalPathOf(entry)));
     try {
-      for (let shown: string | undefined; !signal.aborted; await rest(RUN_POLL_MS, signal)) {
+      for (let shown: string | undefined; !signal.aborted; await sleep(RUN_POLL_MS, signal)) {
         const present = await this.#read(entry);
         const run = present ?? (file && (await new JournalReader(journalPathOf(entry)).read(file))?.run);
         if (run && run.metadata.resourceVersion !== shown) yield run;

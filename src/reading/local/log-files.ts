@@ -2,7 +2,7 @@
 import { type FileHandle, open, stat } from "node:fs/promises";
 import { StringDecoder } from "node:string_decoder";
 import { unlessMissing } from "../../local/system-error.ts";
-import { rest } from "../waiting.ts";
+import { sleep } from "../waiting.ts";
 
 const CHUNK_BYTES = 64 * 1024;
 const POLL_MS = 150;
@@ -50,7 +50,7 @@ export async function* readLogFile(
       }
       if (!isLive) break;
       yield "";
-      await rest(POLL_MS, signal);
+      await sleep(POLL_MS, signal);
     }
     yield decoder.end();
   } finally {

@@ -1,9 +1,8 @@
 // From what a person calls a step to its nodes, and back.
 import { podNameOf, templateNameOf } from "../../engine/status/pod-name.ts";
 import { hasPod, type NodeStatus } from "../../engine/status/stored-run.ts";
+import { loopItemOf } from "./label.ts";
 import type { Outline } from "./outline.ts";
-
-const LOOP_ITEM = /^([^(]+)\((\d+):/;
 
 /** `unit`, and `test.unit` for the `unit` within `test`. */
 export function isCalled(
@@ -27,8 +26,9 @@ export function findSteps(outline: Outline, reference: string): NodeStatus[] {
     (node) => node.id === reference || (hasPod(node) && podNameOf(runName, node) === reference),
     (node) => node.name === reference || isCalled(outline, node, reference),
     // A loop by its name, or one of its items as `unit(2)`.
-    ({ name, displayName = "" }) => {
-      const [, loop, index] = LOOP_ITEM.exec(displayName) ?? [];
+    (node) => {
+      const { name, displayName = "" } = node;
+      const { loop, index } = loopItemOf(node) ?? {};
       if (loop === undefined) return false;
       const loopName = name.slice(0, -displayName.length) + loop;
       return [loopName, `${loopName}(${index})`].some((each) => isCalled(outline, { name: each }, reference));

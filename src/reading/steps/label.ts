@@ -1,4 +1,4 @@
-import { executedSpec, type StoredRun } from "../../engine/status/stored-run.ts";
+import { executedSpec, type NodeStatus, type StoredRun } from "../../engine/status/stored-run.ts";
 import { isDataMap } from "../../manifest/data.ts";
 
 const MAX_ITEM_LENGTH = 20;
@@ -28,4 +28,10 @@ export function entrypointOf(run: StoredRun): string {
 
 export function labelOf(run: StoredRun, { name }: { readonly name: string }): string {
   return stepLabel(name, run.metadata.name, entrypointOf(run));
+}
+
+/** The loop that a node is an item of: `unit` and 2, for `unit(2:linux)`. */
+export function loopItemOf({ displayName = "" }: NodeStatus): { loop: string; index: string } | undefined {
+  const [, loop, index = ""] = /^([^(]+)\((\d+):/.exec(displayName) ?? [];
+  return loop === undefined ? undefined : { loop, index };
 }

@@ -1,7 +1,8 @@
 // Chooses what to say of a run, or of one of its nodes.
 import { hasEnded, isFailure, isFinal, isPassedOver, isTask, type NodeStatus } from "../../engine/status/stored-run.ts";
+import { append } from "../lists.ts";
 import { causesIn, wasStopped, wasTolerated } from "../steps/causes.ts";
-import { cleanupMessageOf, cleanupOf, isPaused } from "../summary.ts";
+import { cleanupMessageOf, cleanupOf, isPaused, onlyBlamesChild } from "../summary.ts";
 import { counted, spanOf } from "../words.ts";
 import { explainBlockage, explainLingering } from "./cleanup.ts";
 import { explainNeglect } from "./driver.ts";
@@ -49,8 +50,7 @@ function explainOmission(inquiry: Inquiry, node: NodeStatus): Answer {
   const opening = `${stepName(inquiry, node)} was ${node.phase.toLowerCase()}: ${quoted(node.message?.replace(/^omitted: /, "") ?? "it did not run")}`;
   if (node.phase === "Skipped") return { sentences: [opening], next: NOTHING, node };
   const before = new Map<string, NodeStatus[]>();
-  for (const each of outline.anatomy.nodes)
-    for (const id of each.children ?? []) before.set(id, [...(before.get(id) ?? []), each]);
+  for (const each of outline.anatomy.nodes) for (const id of each.children ?? []) append(before, id, each);
   const earlier = new Set(before.get(node.id));
   for (const each of earlier)
     if (each.phase === "Omitted") for (const further of before.get(each.id) ?? []) earlier.add(further);
@@ -101,7 +101,8 @@ function explainFailedRun(inquiry: Inquiry): Answer {
   const cause = explainCauses(inquiry);
   // A group passes on its child's words, which would say the same twice.
   const isEcho =
-    /^(child '.*' failed)?$/.test(message) ||
+    message === "" ||
+    onlyBlamesChild(message) ||
     inquiry.outline.anatomy.nodes.some(
       (node) => (isTask(node) || node.type === "Retry" || node === cause?.node) && node.message?.startsWith(message),
     );

@@ -1,7 +1,7 @@
 // What keeps a run from being cleaned up, or from going.
 import { foreignFinalizers } from "../../engine/cleanup/departure.ts";
 import { listSome, NOUNS } from "../../engine/cleanup/report.ts";
-import { FINALIZERS, isNamed } from "../../engine/keys.ts";
+import { isOurFinalizer } from "../../engine/keys.ts";
 import { DEFAULT_SETTINGS } from "../../engine/settings.ts";
 import { formatTime, parseTime } from "../../expression/time.ts";
 import { blockageOf } from "../summary.ts";
@@ -55,9 +55,8 @@ export function explainBlockage(inquiry: Inquiry): Answer | undefined {
 /** For a deleted run that only other controllers' finalizers keep. */
 export function explainLingering(inquiry: Inquiry): Answer | undefined {
   const { name, deletionTimestamp, finalizers = [] } = inquiry.run.metadata;
-  const isOurs = (entry: string): boolean => isNamed(FINALIZERS.cleanup, entry) || isNamed(FINALIZERS.artifacts, entry);
   const [theirs] = finalizers;
-  if (!deletionTimestamp || theirs === undefined || finalizers.some(isOurs)) return undefined;
+  if (!deletionTimestamp || theirs === undefined || finalizers.some(isOurFinalizer)) return undefined;
   return {
     sentences: [
       `Wakeless is done with it, but the finalizer ${listSome(finalizers, String, ", ")}, which is not ours, keeps it.`,

@@ -1,5 +1,5 @@
 // A run's steps, kept up to date from the server's updates and nested.
-import { append, groupBy } from "../../lists.ts";
+import { append, groupBy } from "../../../reading/lists.ts";
 import type { RunHeader, RunUpdate, State, Step } from "../../protocol.ts";
 
 export type Counts = Partial<Record<State, number>>;

@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { runUidOf } from "../../../engine/children/ownership.ts";
 import { CLEANED_UP } from "../../../engine/cleanup/report.ts";
-import { FINALIZERS, isNamed } from "../../../engine/keys.ts";
+import { FINALIZERS, isNamed, isOurFinalizer } from "../../../engine/keys.ts";
 import { isFinal } from "../../../engine/status/stored-run.ts";
 import { hasStatus, isNotFound } from "../../api/api-error.ts";
 import type { KubeClient } from "../../api/client.ts";
@@ -57,19 +57,17 @@ export async function findHoldings(client: KubeClient, { instanceId, served }: P
 /** Rejects with a conflict if the object has changed since it was found. */
 export async function release(client: KubeClient, { target, metadata }: Holding): Promise<void> {
   const { uid, resourceVersion, finalizers } = metadata;
-  const patch = { metadata: { uid, resourceVersion, finalizers: finalizers.filter((entry) => !isOurs(entry)) } };
+  const patch = {
+    metadata: { uid, resourceVersion, finalizers: finalizers.filter((entry) => !isOurFinalizer(entry)) },
+  };
   await client.mergePatch(target, patch).catch((error: unknown) => {
     if (!isNotFound(error)) throw error;
   });
 }
 
-function isOurs(entry: string): boolean {
-  return [FINALIZERS.cleanup, FINALIZERS.result, FINALIZERS.artifacts].some((finalizer) => isNamed(finalizer, entry));
-}
-
 function readHolding(kind: Holding["kind"], resource: Resource, item: unknown): Holding[] {
   const { metadata, spec, status } = heldSchema.parse(item);
-  const ours = metadata.finalizers.filter(isOurs);
+  const ours = metadata.finalizers.filter(isOurFinalizer);
   if (ours.length === 0) return [];
   const isBusy = Boolean(metadata.deletionTimestamp) || ours.some((entry) => !isNamed(FINALIZERS.artifacts, entry));
   const cleanup = status.conditions?.find(({ type }) => type === CLEANED_UP)?.message;

@@ -1,7 +1,7 @@
 // Ends an instance's runs with no controller running, by being its controller for those runs alone. So they end as any
 // terminated run does: results are stored, retention is honoured, and a finalizer goes only once its work is done.
 import type { Clock, Logger } from "../../../runner/ports.ts";
-import { hasStatus, isNotFound, isUnserved } from "../../api/api-error.ts";
+import { hasStatus, isUnserved, unlessOvertaken } from "../../api/api-error.ts";
 import { KubeClient } from "../../api/client.ts";
 import { pause } from "../../api/pause.ts";
 import { TASK_WORKLOADS } from "../../api/resources.ts";
@@ -93,8 +93,4 @@ async function terminate(client: KubeClient, busy: readonly Holding[], tasks: Re
     return isTaskPod ? client.delete(target, { propagationPolicy: "Background", uid }) : undefined;
   });
   await Promise.all(writes.map(async (write) => write?.catch(unlessOvertaken)));
-}
-
-function unlessOvertaken(error: unknown): void {
-  if (!isNotFound(error) && !hasStatus(error, 409)) throw error;
 }
