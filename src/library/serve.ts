@@ -4,7 +4,7 @@ import { loadClusterAccess } from "../kubernetes/api/kubeconfig.ts";
 import { WORKFLOWS } from "../kubernetes/api/resources.ts";
 import { parseControllerConfig } from "../kubernetes/controller/config.ts";
 import { serveEndpoints } from "../kubernetes/health/endpoints.ts";
-import type { Post } from "../kubernetes/install/identity.ts";
+import type { Assignment } from "../kubernetes/install/identity.ts";
 import { findArgo, findTwin } from "../kubernetes/install/rivals.ts";
 import { Replica } from "../kubernetes/lease/replica.ts";
 import { DEFAULT_LEASE_DURATION_MS } from "../kubernetes/lease/timing.ts";
@@ -17,12 +17,12 @@ import { pluginPort } from "./plugins.ts";
 import type { ServeOptions } from "./types.ts";
 
 /** A running controller waits out any refusal, which would hide a wrong address or a missing role. */
-async function checkPost(client: KubeClient, post: Post): Promise<void> {
+async function checkPost(client: KubeClient, assignment: Assignment): Promise<void> {
   for (const { resource } of [{ resource: WORKFLOWS }, ...Object.values(CHILD_KINDS)]) {
-    await client.pages({ resource, namespace: post.served }, {}, 1).next();
+    await client.pages({ resource, namespace: assignment.served }, {}, 1).next();
   }
-  const argo = post.instanceId === undefined ? await findArgo(client, post.served, Date.now()) : undefined;
-  const rival = argo ?? (await findTwin(client, post, Date.now()));
+  const argo = assignment.instanceId === undefined ? await findArgo(client, assignment.served, Date.now()) : undefined;
+  const rival = argo ?? (await findTwin(client, assignment, Date.now()));
   if (rival) throw new UsageError(`another controller (${rival}) would drive the same workflows. Give an instanceId`);
 }
 
@@ -37,12 +37,15 @@ export async function serveCluster(options: ServeOptions): Promise<void> {
     error: (fields, message) => onLog("error", message, fields),
   };
   const access = await loadClusterAccess(options);
-  const post: Post = { instanceId, served: namespace, home: namespace ?? access.namespace };
-  const controller = { config, ownNamespace: post.home, plugins: pluginPort(options.plugins) };
+  const assignment: Assignment = { instanceId, served: namespace, home: namespace ?? access.namespace };
+  const controller = { config, ownNamespace: assignment.home, plugins: pluginPort(options.plugins) };
   const transport = new HttpsTransport(access);
   try {
-    await checkPost(new KubeClient(transport, systemClock, { requestTimeoutMs: DEFAULT_REQUEST_TIMEOUT_MS }), post);
-    const replica = new Replica({ transport, log, post, leaseDurationMs: DEFAULT_LEASE_DURATION_MS, controller });
+    await checkPost(
+      new KubeClient(transport, systemClock, { requestTimeoutMs: DEFAULT_REQUEST_TIMEOUT_MS }),
+      assignment,
+    );
+    const replica = new Replica({ transport, log, assignment, leaseDurationMs: DEFAULT_LEASE_DURATION_MS, controller });
     const server = listen && (await serveEndpoints({ host: listen.host, port: listen.port }, replica));
     await replica.runUntil(signal).finally(() => server?.close().closeAllConnections());
   } finally {

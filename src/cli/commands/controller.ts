@@ -30,15 +30,15 @@ export async function controller(options: ControllerOptions): Promise<number> {
     options,
     async ({ client, transport, context, server, namespace: contextNamespace }) => {
       const ownNamespace = options.controllerNamespace ?? namespace;
-      const post = { instanceId, served: namespace, home: ownNamespace ?? contextNamespace };
+      const assignment = { instanceId, served: namespace, home: ownNamespace ?? contextNamespace };
       await checkAccess(client, namespace);
       if (korifi) await checkTaskAccess(client, namespace);
-      await refuseRivals(client, post, options.takeOver);
+      await refuseRivals(client, assignment, options.takeOver);
 
       const replica = new Replica({
         transport,
         log,
-        post,
+        assignment,
         leaseDurationMs: options.leaderElect === "true" ? leaseDuration : undefined,
         controller: { config, korifi, image, ownNamespace },
       });

@@ -17,18 +17,19 @@ type Removable = Pick<Part, "kind" | "target">;
 export function uninstall(options: UninstallOptions): Promise<number> {
   return withCluster(options, async (cluster) => {
     const plan = await planRemoval(cluster, options);
-    const { post, definitions } = plan;
-    const instance = post.instanceId === undefined ? "with no instance ID" : `of instance ${post.instanceId}`;
-    const place = `${describeScope(post.served)} of context ${cluster.context} (${cluster.server})`;
+    const { assignment, definitions } = plan;
+    const instance =
+      assignment.instanceId === undefined ? "with no instance ID" : `of instance ${assignment.instanceId}`;
+    const place = `${describeScope(assignment.served)} of context ${cluster.context} (${cluster.server})`;
     stderr.line(`Uninstalling the controller ${instance} from ${place}`, "dim");
-    const twin = await findTwin(cluster.client, post, Date.now());
+    const twin = await findTwin(cluster.client, assignment, Date.now());
     if (twin)
       throw new UsageError(
         `a controller of this instance holds a lease elsewhere (${twin}). Stop it and let that run out.`,
       );
 
-    const parts = partsOf(post).reverse();
-    const holdings = await findHoldings(cluster.client, post);
+    const parts = partsOf(assignment).reverse();
+    const holdings = await findHoldings(cluster.client, assignment);
     const losses = describeLosses(holdings, definitions);
     if (options.dryRun) {
       const removals = plan.isInstalled ? parts.map((part) => `${describePart(part)} will be deleted.`) : [];
@@ -43,7 +44,7 @@ export function uninstall(options: UninstallOptions): Promise<number> {
     const exitStatus = await endRuns(cluster, plan, options, knowsOfActiveRuns);
     if (exitStatus !== EXIT.success) return exitStatus;
 
-    const lease = { kind: "Lease", target: { resource: LEASES, ...leaseOf(post) } };
+    const lease = { kind: "Lease", target: { resource: LEASES, ...leaseOf(assignment) } };
     const crds = definitions.map(({ target }) => ({ kind: "CustomResourceDefinition", target }));
     // The lease goes after the rights, so that a replica that is slow to stop cannot make it again.
     for (const part of [...supports.slice(0, -1), lease, ...crds, ...supports.slice(-1)]) await remove(cluster, part);

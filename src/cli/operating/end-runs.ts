@@ -38,13 +38,13 @@ export async function endRuns(
   options: UninstallOptions,
   isAgreed: boolean,
 ): Promise<number> {
-  const { post } = plan;
+  const { assignment } = plan;
   const config = { ...plan.config, image: options.image ?? plan.config.image };
   const interruption = abortOnSignal();
   const term = await takeLease(cluster, plan, interruption.signal);
   if (!term) return interruption.exitStatus();
   try {
-    const holdings = await findHoldings(cluster.client, post);
+    const holdings = await findHoldings(cluster.client, assignment);
     // These began while the controller was being stopped.
     if (!isAgreed)
       await agreeTo(
@@ -56,7 +56,7 @@ export async function endRuns(
       );
     const signal = AbortSignal.any([interruption.signal, term.ended]);
     const transport = fenced(cluster.transport, term);
-    const settlement = { transport, clock: systemClock, log, post, config, timeoutMs: options.timeout, signal };
+    const settlement = { transport, clock: systemClock, log, assignment, config, timeoutMs: options.timeout, signal };
     const blocked = await settle(settlement, holdings);
     if (interruption.signal.aborted) {
       stderr.line("Interrupted. Run this command again to finish.");
@@ -64,7 +64,7 @@ export async function endRuns(
     }
     if (!term.isHeld()) throw new UnavailableError(`${String(term.ended.reason)}. Run this command again to finish.`);
     reportBlocked(blocked, options);
-    await releaseAll(cluster.client, post);
+    await releaseAll(cluster.client, assignment);
     return EXIT.success;
   } finally {
     await term.release();
@@ -74,10 +74,10 @@ export async function endRuns(
 /** Undefined after a signal. */
 async function takeLease(
   { transport }: Cluster,
-  { post }: RemovalPlan,
+  { assignment }: RemovalPlan,
   signal: AbortSignal,
 ): Promise<Tenure | undefined> {
-  const election = new Election({ transport, place: leaseOf(post), durationMs: DEFAULT_LEASE_DURATION_MS, log });
+  const election = new Election({ transport, place: leaseOf(assignment), durationMs: DEFAULT_LEASE_DURATION_MS, log });
   const first = await election.attempt().catch((error: unknown) => {
     if (isNotFound(error) || (hasStatus(error, 403) && error.message.includes("being terminated"))) return UNCONTESTED;
     throw error;

@@ -2,11 +2,11 @@
 import type { Address } from "../../kubernetes/health/endpoints.ts";
 import type { ClusterOptions } from "../options.ts";
 
-export interface PostOptions extends ClusterOptions {
+export interface AssignmentOptions extends ClusterOptions {
   readonly controllerNamespace?: string;
 }
 
-interface ServingOptions extends PostOptions {
+interface ServingOptions extends AssignmentOptions {
   readonly config?: string;
   readonly image?: string;
   readonly korifi?: boolean;
@@ -24,7 +24,7 @@ export interface InstallOptions extends ServingOptions {
   readonly dryRun?: boolean;
 }
 
-export interface UninstallOptions extends PostOptions {
+export interface UninstallOptions extends AssignmentOptions {
   readonly image?: string;
   readonly deleteCrds?: boolean;
   readonly force?: boolean;

@@ -7,7 +7,7 @@ import {
   nameOf,
   OURS,
   overlap,
-  type Post,
+  type Assignment,
 } from "../../kubernetes/install/identity.ts";
 import { type DoomedDefinition, planDefinitionRemoval } from "../../kubernetes/install/removal/definitions.ts";
 import type { Holding } from "../../kubernetes/install/removal/holdings.ts";
@@ -23,7 +23,7 @@ import type { UninstallOptions } from "./options.ts";
 const MAX_NAMED = 20;
 
 export interface RemovalPlan {
-  readonly post: Post;
+  readonly assignment: Assignment;
   /** False if the controller was run by hand, or has been removed by other means. */
   readonly isInstalled: boolean;
   readonly config: ControllerConfig;
@@ -37,9 +37,9 @@ export async function planRemoval(cluster: Cluster, options: UninstallOptions): 
   const affected = all.filter((each) => each.name === nameOf(instanceId) && overlap(each.served, served));
   const installed = chooseAmong(affected, options);
   if (!installed) stderr.line(describeAbsence(all), "yellow");
-  const post = { instanceId, served, home: installed?.home ?? fallback };
-  const definitions = options.deleteCrds ? await planDefinitions(cluster.client, post) : [];
-  return { post, isInstalled: installed !== undefined, config: configOf(installed), definitions };
+  const assignment = { instanceId, served, home: installed?.home ?? fallback };
+  const definitions = options.deleteCrds ? await planDefinitions(cluster.client, assignment) : [];
+  return { assignment, isInstalled: installed !== undefined, config: configOf(installed), definitions };
 }
 
 /** Its ConfigMap can have been copied, and the one that is chosen says which lease to take and which image to run. */
@@ -72,8 +72,8 @@ function refuseUnlessMeant({ home, served, manager }: Installed, options: Uninst
   }
 }
 
-async function planDefinitions(client: KubeClient, post: Post): Promise<DoomedDefinition[]> {
-  const { doomed, otherUsers } = await planDefinitionRemoval(client, post, Date.now());
+async function planDefinitions(client: KubeClient, assignment: Assignment): Promise<DoomedDefinition[]> {
+  const { doomed, otherUsers } = await planDefinitionRemoval(client, assignment, Date.now());
   if (otherUsers.length === 0) return doomed;
   throw new UsageError(`others still use the definitions: ${otherUsers.join(", ")}. Leave out --delete-crds.`);
 }

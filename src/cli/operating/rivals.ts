@@ -1,14 +1,18 @@
 // Two controllers that drive one run would each start its steps.
 import type { KubeClient } from "../../kubernetes/api/client.ts";
-import type { Post } from "../../kubernetes/install/identity.ts";
+import type { Assignment } from "../../kubernetes/install/identity.ts";
 import { findArgo, findTwin } from "../../kubernetes/install/rivals.ts";
 import { UsageError } from "../errors.ts";
 
-export async function refuseRivals(client: KubeClient, post: Post, takeOver: boolean | undefined): Promise<void> {
-  const sharesArgosRuns = post.instanceId === undefined && !takeOver;
+export async function refuseRivals(
+  client: KubeClient,
+  assignment: Assignment,
+  takeOver: boolean | undefined,
+): Promise<void> {
+  const sharesArgosRuns = assignment.instanceId === undefined && !takeOver;
   const [argo, twin] = await Promise.all([
-    sharesArgosRuns ? findArgo(client, post.served, Date.now()) : undefined,
-    findTwin(client, post, Date.now()),
+    sharesArgosRuns ? findArgo(client, assignment.served, Date.now()) : undefined,
+    findTwin(client, assignment, Date.now()),
   ]);
   if (argo) {
     throw new UsageError(

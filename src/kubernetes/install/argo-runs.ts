@@ -4,11 +4,14 @@ import { hasStatus } from "../api/api-error.ts";
 import type { KubeClient } from "../api/client.ts";
 import { PODS, WORKFLOWS } from "../api/resources.ts";
 import { instanceSelector } from "../ports/selectors.ts";
-import type { Post } from "./identity.ts";
+import type { Assignment } from "./identity.ts";
 import { headerSchema, listIfServed } from "./survey.ts";
 
 /** As `namespace/name`, and as far as our rights let us see. */
-export async function findArgoRuns(client: KubeClient, { instanceId, served: namespace }: Post): Promise<string[]> {
+export async function findArgoRuns(
+  client: KubeClient,
+  { instanceId, served: namespace }: Assignment,
+): Promise<string[]> {
   const instance = instanceSelector(instanceId);
   try {
     const running = { labelSelector: `${LABEL.phase}=Running,${instance}` };

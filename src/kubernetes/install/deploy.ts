@@ -8,7 +8,7 @@ import type { KubeClient } from "../api/client.ts";
 import { pause } from "../api/pause.ts";
 import { DEPLOYMENTS, NAMESPACES, PODS, type Target } from "../api/resources.ts";
 import type { Installation } from "./deployment.ts";
-import { identifyingLabels, MANAGED_BY, nameOf, OUR_LABELS, OURS, type Post } from "./identity.ts";
+import { identifyingLabels, MANAGED_BY, nameOf, OUR_LABELS, OURS, type Assignment } from "./identity.ts";
 import { describePart, type Part, partsOf } from "./parts.ts";
 import { type Header, headerSchema } from "./survey.ts";
 
@@ -53,8 +53,8 @@ export async function ensureNamespace(client: KubeClient, name: string): Promise
 }
 
 /** Describes each object that has one of our names, and is not ours. */
-export async function findClashes(client: KubeClient, post: Post): Promise<string[]> {
-  const clashes = partsOf(post).map(async (part) => {
+export async function findClashes(client: KubeClient, assignment: Assignment): Promise<string[]> {
+  const clashes = partsOf(assignment).map(async (part) => {
     const existing = await find(client, part.target);
     const manager = existing?.labels[MANAGED_BY];
     return existing && manager !== OURS ? [`${describePart(part)}${manager ? ` (managed by ${manager})` : ""}`] : [];
@@ -89,11 +89,11 @@ export async function removeOurs(client: KubeClient, target: Target): Promise<bo
 export async function awaitRollout(
   client: KubeClient,
   clock: Clock,
-  post: Post,
+  assignment: Assignment,
   timeoutMs: number,
 ): Promise<string | undefined> {
   const deadline = clock.now() + timeoutMs;
-  const target = { resource: DEPLOYMENTS, namespace: post.home, name: nameOf(post.instanceId) };
+  const target = { resource: DEPLOYMENTS, namespace: assignment.home, name: nameOf(assignment.instanceId) };
   for (;;) {
     const { metadata, spec, status } = rolloutSchema.parse(await client.get(target));
     const counts = [status.replicas, status.updatedReplicas, status.availableReplicas];
@@ -102,13 +102,13 @@ export async function awaitRollout(
     if (clock.now() >= deadline) {
       const refusal = status.conditions.find(({ type }) => type === "ReplicaFailure")?.message;
       const tally = `${status.availableReplicas} of ${spec.replicas} replicas are ready`;
-      return refusal ?? (await findPodTrouble(client, post)) ?? tally;
+      return refusal ?? (await findPodTrouble(client, assignment)) ?? tally;
     }
     await pause(clock, ROLLOUT_POLL_MS);
   }
 }
 
-async function findPodTrouble(client: KubeClient, { home, instanceId }: Post): Promise<string | undefined> {
+async function findPodTrouble(client: KubeClient, { home, instanceId }: Assignment): Promise<string | undefined> {
   const labels = Object.entries(identifyingLabels(instanceId));
   const labelSelector = labels.map((pair) => pair.join("=")).join();
   const troubles = await client.list({ resource: PODS, namespace: home }, { labelSelector }, (item) => {

@@ -1,14 +1,14 @@
 // The controller's Deployment. Its pods meet the `restricted` Pod Security Standard.
 import { createHash } from "node:crypto";
 import { OUR_PREFIX } from "../../engine/keys.ts";
-import { identifyingLabels, nameOf, type Post } from "./identity.ts";
+import { identifyingLabels, nameOf, type Assignment } from "./identity.ts";
 
 export const CONFIG_FILE = "config.json";
 const CONFIG_FOLDER = "/etc/wakeless";
 const PORT = 9090;
 const USER = 65_532;
 
-export interface Installation extends Post {
+export interface Installation extends Assignment {
   readonly image: string;
   readonly korifi: boolean;
   readonly takeOver: boolean;

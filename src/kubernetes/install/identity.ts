@@ -14,7 +14,7 @@ const SCOPE = `${OUR_PREFIX}scope`;
 const MAX_SLUG_LENGTH = 40;
 
 /** Which runs one controller serves, and where it keeps its own things. */
-export interface Post {
+export interface Assignment {
   readonly instanceId: string | undefined;
   /** Unset is every namespace. */
   readonly served: string | undefined;
@@ -33,7 +33,7 @@ export function identifyingLabels(instanceId: string | undefined): Record<string
   return { [APPLICATION]: OURS, [INSTANCE]: nameOf(instanceId) };
 }
 
-export function labelsOf({ instanceId, served }: Post): Record<string, string> {
+export function labelsOf({ instanceId, served }: Assignment): Record<string, string> {
   return { ...identifyingLabels(instanceId), ...OUR_LABELS, [SCOPE]: served === undefined ? "cluster" : "namespace" };
 }
 

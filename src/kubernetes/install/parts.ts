@@ -1,7 +1,7 @@
 // The objects of one installation. charts/wakeless gives the same ones, and a test holds the two together.
 import { BUDGETS, CONFIG_MAPS, DEPLOYMENTS, type Resource, SERVICE_ACCOUNTS, type Target } from "../api/resources.ts";
 import { CONFIG_FILE, deploymentSpec, type Installation } from "./deployment.ts";
-import { identifyingLabels, labelsOf, nameOf, type Post } from "./identity.ts";
+import { identifyingLabels, labelsOf, nameOf, type Assignment } from "./identity.ts";
 import { clusterRules, homeRules, servingRules } from "./rights.ts";
 
 const RBAC = "rbac.authorization.k8s.io";
@@ -23,7 +23,7 @@ function rbac(plural: string): Resource {
   return { apiVersion: `${RBAC}/v1`, plural };
 }
 
-function binding(kind: string, { instanceId, home }: Post): object {
+function binding(kind: string, { instanceId, home }: Assignment): object {
   const name = nameOf(instanceId);
   return { roleRef: { apiGroup: RBAC, kind, name }, subjects: [{ kind: "ServiceAccount", name, namespace: home }] };
 }
@@ -42,7 +42,7 @@ const KINDS: readonly Kind[] = [
     kind: "ClusterRoleBinding",
     resource: rbac("clusterrolebindings"),
     isClusterScoped: true,
-    body: (post) => binding("ClusterRole", post),
+    body: (assignment) => binding("ClusterRole", assignment),
   },
   {
     kind: "Role",
@@ -54,7 +54,7 @@ const KINDS: readonly Kind[] = [
       ],
     }),
   },
-  { kind: "RoleBinding", resource: rbac("rolebindings"), body: (post) => binding("Role", post) },
+  { kind: "RoleBinding", resource: rbac("rolebindings"), body: (assignment) => binding("Role", assignment) },
   {
     kind: "PodDisruptionBudget",
     resource: BUDGETS,
@@ -70,11 +70,11 @@ const KINDS: readonly Kind[] = [
 ];
 
 /** In the order of their creation. An installation for one namespace has nothing outside it. */
-export function partsOf(post: Post): Part[] {
-  const kinds = KINDS.filter(({ isClusterScoped }) => !isClusterScoped || post.served === undefined);
+export function partsOf(assignment: Assignment): Part[] {
+  const kinds = KINDS.filter(({ isClusterScoped }) => !isClusterScoped || assignment.served === undefined);
   return kinds.map(({ kind, resource, isClusterScoped, body }) => {
-    const place = { name: nameOf(post.instanceId), ...(isClusterScoped ? {} : { namespace: post.home }) };
-    const head = { apiVersion: resource.apiVersion, kind, metadata: { ...place, labels: labelsOf(post) } };
+    const place = { name: nameOf(assignment.instanceId), ...(isClusterScoped ? {} : { namespace: assignment.home }) };
+    const head = { apiVersion: resource.apiVersion, kind, metadata: { ...place, labels: labelsOf(assignment) } };
     return { kind, target: { resource, ...place }, manifest: (installation) => ({ ...head, ...body(installation) }) };
   });
 }

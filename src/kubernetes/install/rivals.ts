@@ -2,7 +2,7 @@
 import { z } from "zod";
 import type { KubeClient, Selectors } from "../api/client.ts";
 import { DEPLOYMENTS, LEASES, PODS, type Resource } from "../api/resources.ts";
-import { describeScope, installationSelector, overlap, type Post, servedBy } from "./identity.ts";
+import { describeScope, installationSelector, overlap, type Assignment, servedBy } from "./identity.ts";
 import { headerSchema, listVisible } from "./survey.ts";
 
 const ARGO_PROGRAM = "workflow-controller";
@@ -65,12 +65,14 @@ export async function findArgo(
 }
 
 /** Describes a live controller of our own instance whose lease is elsewhere, so that no election would keep us apart. */
-export async function findTwin(client: KubeClient, post: Post, now: number): Promise<string | undefined> {
-  const selectors = { labelSelector: installationSelector(post.instanceId) };
+export async function findTwin(client: KubeClient, assignment: Assignment, now: number): Promise<string | undefined> {
+  const selectors = { labelSelector: installationSelector(assignment.instanceId) };
   const holders = await listVisible(client, { resource: LEASES, fallback: undefined }, selectors, (item) =>
     sightHolder(item, now, servedBy),
   );
-  const twin = holders.flat().find(({ home, served }) => home !== post.home && overlap(served, post.served));
+  const twin = holders
+    .flat()
+    .find(({ home, served }) => home !== assignment.home && overlap(served, assignment.served));
   return twin && `${twin.evidence}, for ${describeScope(twin.served)}`;
 }
 

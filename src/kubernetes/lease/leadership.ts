@@ -1,13 +1,13 @@
 // Leads whenever it can, and stands by in between. A leader that loses touch needs no restart to lead again.
 import { once } from "node:events";
 import type { Logger } from "../../runner/ports.ts";
-import { labelsOf, nameOf, type Post } from "../install/identity.ts";
+import { labelsOf, nameOf, type Assignment } from "../install/identity.ts";
 import type { Election } from "./election.ts";
 import type { LeasePlace } from "./lease-record.ts";
 import type { Term } from "./term.ts";
 
-export function leaseOf(post: Post): LeasePlace {
-  return { namespace: post.home, name: nameOf(post.instanceId), labels: labelsOf(post) };
+export function leaseOf(assignment: Assignment): LeasePlace {
+  return { namespace: assignment.home, name: nameOf(assignment.instanceId), labels: labelsOf(assignment) };
 }
 
 /**

@@ -6,7 +6,7 @@ import type { Transport } from "../api/transport.ts";
 import { Controller, type ControllerOptions } from "../controller/controller.ts";
 import type { Vitals } from "../health/endpoints.ts";
 import { Metrics } from "../health/metrics.ts";
-import type { Post } from "../install/identity.ts";
+import type { Assignment } from "../install/identity.ts";
 import { Election } from "./election.ts";
 import { fenced } from "./fence.ts";
 import { leadUntil, leaseOf, untilAny } from "./leadership.ts";
@@ -14,7 +14,7 @@ import { leadUntil, leaseOf, untilAny } from "./leadership.ts";
 export interface ReplicaOptions {
   readonly transport: Transport;
   readonly log: Logger;
-  readonly post: Post;
+  readonly assignment: Assignment;
   /** Unset holds no election. */
   readonly leaseDurationMs: number | undefined;
   readonly controller: Pick<ControllerOptions, "config" | "korifi" | "image" | "ownNamespace" | "plugins">;
@@ -28,12 +28,12 @@ export class Replica implements Vitals {
   #duty: { hasListed: boolean } | undefined;
 
   constructor(options: ReplicaOptions) {
-    const { log, post, leaseDurationMs: durationMs } = options;
+    const { log, assignment, leaseDurationMs: durationMs } = options;
     this.#options = options;
     this.#metrics = new Metrics(systemClock, log);
     const transport = (this.#transport = this.#metrics.counting(options.transport));
     this.#election =
-      durationMs === undefined ? undefined : new Election({ transport, place: leaseOf(post), durationMs, log });
+      durationMs === undefined ? undefined : new Election({ transport, place: leaseOf(assignment), durationMs, log });
   }
 
   async runUntil(signal: AbortSignal): Promise<void> {
@@ -59,7 +59,7 @@ export class Replica implements Vitals {
 
   /** Each term has a controller and a client of its own, so nothing that an earlier one knew or wanted carries over. */
   #drive(transport: Transport): () => void {
-    const { log, post, controller: options } = this.#options;
+    const { log, assignment, controller: options } = this.#options;
     const client = new KubeClient(transport, systemClock, {
       ...options.config.api,
       onDequeued: (waitedMs) => this.#metrics.dequeued(waitedMs),
@@ -70,8 +70,8 @@ export class Replica implements Vitals {
       client,
       clock: systemClock,
       log,
-      namespace: post.served,
-      instanceId: post.instanceId,
+      namespace: assignment.served,
+      instanceId: assignment.instanceId,
       observer: this.#metrics,
     });
     const duty = { hasListed: false };

@@ -19,7 +19,7 @@ test("an installation whose ConfigMap was copied is not guessed at", async () =>
   await expect(plan(both())).rejects.toThrow("backup and wakeless. Give --controller-namespace");
   await expect(plan(both(), { controllerNamespace: "elsewhere" })).rejects.toThrow("Give --controller-namespace");
   expect(await plan(both(), { controllerNamespace: "wakeless" })).toMatchObject({
-    post: { home: "wakeless" },
+    assignment: { home: "wakeless" },
     config: { image: "image-of-wakeless" },
   });
 });

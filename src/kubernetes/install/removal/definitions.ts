@@ -4,7 +4,7 @@ import type { KubeClient } from "../../api/client.ts";
 import { CRDS, type Target } from "../../api/resources.ts";
 import { isOurDefinition } from "../authorship.ts";
 import { ourDefinitions } from "../definitions.ts";
-import { ANY_INSTALLATION, nameOf, type Post } from "../identity.ts";
+import { ANY_INSTALLATION, nameOf, type Assignment } from "../identity.ts";
 import { taskDefinition } from "../korifi.ts";
 import { findArgo } from "../rivals.ts";
 import { findInstalled, headerSchema, listIfServed } from "../survey.ts";
@@ -17,7 +17,7 @@ export interface DoomedDefinition {
 /** Lists the definitions that are ours, and describes whoever else still needs them. */
 export async function planDefinitionRemoval(
   client: KubeClient,
-  { instanceId, served, home }: Post,
+  { instanceId, served, home }: Assignment,
   now: number,
 ): Promise<{ doomed: DoomedDefinition[]; otherUsers: string[] }> {
   const doomed: DoomedDefinition[] = [];

@@ -9,7 +9,7 @@ import type { KubeClient } from "../../api/client.ts";
 import { PODS, type Resource, TASK_WORKLOADS, type Target, WORKFLOWS } from "../../api/resources.ts";
 import { RUN_KIND_LABEL } from "../../korifi/task-pod.ts";
 import { childSelector, instanceSelector } from "../../ports/selectors.ts";
-import type { Post } from "../identity.ts";
+import type { Assignment } from "../identity.ts";
 import { type Header, headerSchema, listIfServed } from "../survey.ts";
 
 const heldSchema = headerSchema.extend({
@@ -37,7 +37,7 @@ export interface Holding {
   readonly state: string;
 }
 
-export async function findHoldings(client: KubeClient, { instanceId, served }: Post): Promise<Holding[]> {
+export async function findHoldings(client: KubeClient, { instanceId, served }: Assignment): Promise<Holding[]> {
   const list = async (kind: Holding["kind"], resource: Resource, labelSelector: string): Promise<Holding[]> => {
     const read = (item: unknown): Holding[] => readHolding(kind, resource, item);
     return (await listIfServed(client, { resource, namespace: served }, { labelSelector }, read)).flat();

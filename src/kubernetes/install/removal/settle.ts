@@ -8,7 +8,7 @@ import { TASK_WORKLOADS } from "../../api/resources.ts";
 import type { Transport } from "../../api/transport.ts";
 import type { ControllerConfig } from "../../controller/config.ts";
 import { Controller } from "../../controller/controller.ts";
-import type { Post } from "../identity.ts";
+import type { Assignment } from "../identity.ts";
 import { findHoldings, type Holding, release } from "./holdings.ts";
 
 const FIRST_POLL_MS = 250;
@@ -21,7 +21,7 @@ export interface Settlement {
   readonly transport: Transport;
   readonly clock: Clock;
   readonly log: Logger;
-  readonly post: Post;
+  readonly assignment: Assignment;
   readonly config: ControllerConfig;
   readonly timeoutMs: number;
   readonly signal: AbortSignal;
@@ -29,7 +29,7 @@ export interface Settlement {
 
 /** Resolves to what is still busy when the time is up. */
 export async function settle(settlement: Settlement, holdings: readonly Holding[]): Promise<Holding[]> {
-  const { transport, clock, log, post, config, timeoutMs, signal } = settlement;
+  const { transport, clock, log, assignment, config, timeoutMs, signal } = settlement;
   let busy = holdings.filter(({ isBusy }) => isBusy);
   if (busy.length === 0) return [];
   const client = new KubeClient(transport, clock, config.api);
@@ -39,10 +39,10 @@ export async function settle(settlement: Settlement, holdings: readonly Holding[
     clock,
     log,
     config: { ...config, engine: { ...config.engine, maxPodDeleteDelayMs: 0 } },
-    namespace: post.served,
-    ownNamespace: post.home,
-    instanceId: post.instanceId,
-    korifi: busy.some(({ isOfTask }) => isOfTask) && (await canListTasks(client, post)),
+    namespace: assignment.served,
+    ownNamespace: assignment.home,
+    instanceId: assignment.instanceId,
+    korifi: busy.some(({ isOfTask }) => isOfTask) && (await canListTasks(client, assignment)),
     only: new Set(busy.map(({ runUid }) => runUid)),
   });
   const deadline = clock.now() + timeoutMs;
@@ -53,7 +53,7 @@ export async function settle(settlement: Settlement, holdings: readonly Holding[
     for (let waitMs = FIRST_POLL_MS; busy.length > 0; waitMs = Math.min(waitMs * POLL_GROWTH, LAST_POLL_MS)) {
       await pause(clock, waitMs, signal);
       if (signal.aborted) break;
-      busy = (await findHoldings(client, post)).filter(({ isBusy }) => isBusy);
+      busy = (await findHoldings(client, assignment)).filter(({ isBusy }) => isBusy);
       if (clock.now() >= deadline) break;
       await terminate(client, busy, tasks);
     }
@@ -64,9 +64,9 @@ export async function settle(settlement: Settlement, holdings: readonly Holding[
 }
 
 /** Takes our finalizers off whatever has one, whether or not its work is done. */
-export async function releaseAll(client: KubeClient, post: Post): Promise<void> {
+export async function releaseAll(client: KubeClient, assignment: Assignment): Promise<void> {
   for (let round = 0; round < MAX_RELEASE_ROUNDS; round++) {
-    const holdings = await findHoldings(client, post);
+    const holdings = await findHoldings(client, assignment);
     if (holdings.length === 0) return;
     await Promise.all(holdings.map((holding) => release(client, holding).catch(unlessOvertaken)));
   }
@@ -74,7 +74,7 @@ export async function releaseAll(client: KubeClient, post: Post): Promise<void> 
 }
 
 /** A controller drives nothing until it has listed every kind that it serves. */
-async function canListTasks(client: KubeClient, { served }: Post): Promise<boolean> {
+async function canListTasks(client: KubeClient, { served }: Assignment): Promise<boolean> {
   try {
     await client.pages({ resource: TASK_WORKLOADS, namespace: served }, {}, 1).next();
     return true;
