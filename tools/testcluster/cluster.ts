@@ -11,7 +11,7 @@ export const CONTROL_SCRIPT = join(import.meta.dirname, "testcluster");
 const UNAVAILABLE_STATUS = 3;
 
 // Starts the cluster, says so, and removes it when its input closes: the kernel sees to that even if we are killed.
-const KEEPER = `"$0" up >&2 && (echo up); exec >&2; read -r _; exec "$0" down`;
+const KEEPER = `"$0" up "$@" >&2 && (echo up); exec >&2; read -r _; exec "$0" down`;
 
 /** Pods reach whatever listens on it. */
 export const API_ADDRESS = "10.96.0.1";
@@ -31,9 +31,19 @@ export function isInsideTestCluster(): boolean {
  */
 export async function runInTestCluster(command: readonly string[]): Promise<number> {
   if (spawnSync(CONTROL_SCRIPT, ["is-up"]).status === 0) return runAttached(CONTROL_SCRIPT, ["exec", ...command]);
+  const status = await withOwnCluster({ hollow: false }, (env) =>
+    runAttached(CONTROL_SCRIPT, ["exec", ...command], env),
+  );
+  return status ?? UNAVAILABLE_STATUS;
+}
 
+/** `work` gets the environment in which the control script means that cluster. Undefined if it did not come up. */
+export async function withOwnCluster<T>(
+  { hollow }: { hollow: boolean },
+  work: (env: NodeJS.ProcessEnv) => Promise<T>,
+): Promise<T | undefined> {
   const env = { ...process.env, WAKELESS_TESTCLUSTER_NAME: `once-${randomBytes(3).toString("hex")}` };
-  const keeper = spawn("sh", ["-c", KEEPER, CONTROL_SCRIPT], {
+  const keeper = spawn("sh", ["-c", KEEPER, CONTROL_SCRIPT, ...(hollow ? ["--hollow"] : [])], {
     env,
     detached: true,
     stdio: ["pipe", "pipe", "inherit"],
@@ -41,7 +51,7 @@ export async function runInTestCluster(command: readonly string[]): Promise<numb
   const down = once(keeper, "exit");
   try {
     const isUp = (await text(keeper.stdout)).trim() === "up";
-    return isUp ? await runAttached(CONTROL_SCRIPT, ["exec", ...command], env) : UNAVAILABLE_STATUS;
+    return isUp ? await work(env) : undefined;
   } finally {
     keeper.stdin.end();
     await down;

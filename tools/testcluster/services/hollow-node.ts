@@ -1,7 +1,11 @@
 // Stands in for scheduler and kubelet: each ungated pod succeeds at once, so a benchmark measures the controller alone.
+import { globalAgent } from "node:https";
 import { z } from "zod";
 import { pathOf } from "../direct-api.ts";
 import { insist, watch } from "./client.ts";
+
+// With no limit, a burst of pods would have the API server spend its time on TLS handshakes.
+globalAgent.maxSockets = 32;
 
 const containersSchema = z.array(z.object({ name: z.string(), image: z.string() })).default([]);
 
