@@ -199,7 +199,8 @@ export class LocalPlatform implements Platform {
     this.#children.close();
     if (this.#machine === undefined) return;
     this.#machine.traces.close();
-    await reapRun(this.#folders.root);
+    this.#machine.pipes.close();
+    await reapRun(this.#folders.root, this.#machine.traces);
   }
 
   #assemble(runtime: Runtime): Machine {

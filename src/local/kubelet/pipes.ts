@@ -1,10 +1,11 @@
 // Real pipes for a step's output. What Node calls a pipe is a socket, on which `echo > /dev/stderr` fails.
 import { execFileSync } from "node:child_process";
-import { closeSync, constants, mkdirSync, openSync } from "node:fs";
+import { closeSync, constants, mkdirSync, openSync, rmdirSync, unlinkSync } from "node:fs";
 import { Socket } from "node:net";
 import { join } from "node:path";
 
-const BATCH_SIZE = 16;
+/** Each batch is as large as all before it, within these bounds. */
+const BATCH_SIZE = { min: 2, max: 32 };
 /** How long after a step's end some process that we could not find may keep its output open. */
 const DRAIN_MS = 1000;
 
@@ -52,11 +53,22 @@ export class Pipes {
     };
   }
 
+  /** Removes them the quick way. Whatever stays goes with the run's scratch folder. */
+  close(): void {
+    try {
+      for (const path of this.#idle.splice(0)) unlinkSync(path);
+      if (this.#made > 0) rmdirSync(this.#folder);
+    } catch {
+      // One is still in use.
+    }
+  }
+
   #take(): string {
     for (;;) {
       const path = this.#idle.pop();
       if (path !== undefined) return path;
-      const paths = Array.from({ length: BATCH_SIZE }, () => join(this.#folder, String((this.#made += 1))));
+      const length = Math.min(Math.max(this.#made, BATCH_SIZE.min), BATCH_SIZE.max);
+      const paths = Array.from({ length }, () => join(this.#folder, String((this.#made += 1))));
       mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
       const env = { PATH: `/usr/bin:/bin:${process.env.PATH ?? ""}` };
       execFileSync("mkfifo", ["-m", "600", ...paths], { env, stdio: "pipe" });

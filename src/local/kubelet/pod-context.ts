@@ -1,5 +1,4 @@
 // What the workers of a pod's containers have to work with, and what the pod sees of them.
-import { join } from "node:path";
 import type { CapturedOutputs } from "../../engine/children/capture.ts";
 import type { Runtime } from "../runtimes/runtime.ts";
 import type { Traces } from "../runtimes/traces.ts";
@@ -28,6 +27,7 @@ export interface Machine extends VolumeSources {
 export interface PodContext {
   readonly pod: AdmittedPod;
   readonly machine: Machine;
+  /** Made by whoever first needs it. */
   readonly scratch: string;
   /** Aborted when the pod is to end. Nothing starts after that. */
   readonly ending: AbortSignal;
@@ -54,6 +54,7 @@ export interface Worker {
   signal?(signal: "SIGTERM" | "SIGKILL"): void;
 }
 
+/** Beside the pod's own scratch folder, which a plain step then does not need. */
 export function containerScratchOf({ scratch }: PodContext, container: string): string {
-  return join(scratch, `container-${container}`);
+  return `${scratch}-${container}`;
 }

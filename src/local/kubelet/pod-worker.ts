@@ -11,7 +11,7 @@ import { messageOf } from "../../runner/message-of.ts";
 import { DEFAULT_GRACE_SECONDS } from "./admission.ts";
 import { Crew } from "./crew.ts";
 import type { AdmittedPod } from "./downward.ts";
-import type { Machine, PodContext, Worker } from "./pod-context.ts";
+import { containerScratchOf, type Machine, type PodContext, type Worker } from "./pod-context.ts";
 import { DEADLINE_EXCEEDED, NOT_LOCATED, now, unknownState } from "./pod-status.ts";
 import { removeFolder } from "./remove.ts";
 
@@ -85,7 +85,9 @@ export class PodWorker {
     for (const cancel of this.#cancelTimers) cancel();
     await this.#crew.services.network.close();
     // Closing the kubelet tries again, and fails if it has to.
-    await removeFolder(scratch).catch((error: unknown) => machine.warn("ScratchNotRemoved", messageOf(error)));
+    const workers = [...this.#crew.initContainers, ...this.#crew.containers];
+    for (const folder of [...workers.map(({ name }) => containerScratchOf(this.#context, name)), scratch])
+      await removeFolder(folder).catch((error: unknown) => machine.warn("ScratchNotRemoved", messageOf(error)));
     return this.#finalStatus();
   }
 

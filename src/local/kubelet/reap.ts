@@ -1,15 +1,17 @@
-import { rm } from "node:fs/promises";
+import { rmSync } from "node:fs";
 import { Engine } from "../runtimes/container/engine.ts";
-import { birthOf, findMarked, killUntilGone } from "../runtimes/processes.ts";
-import { containerLabelOf, markVariableOf, readTraces } from "../runtimes/traces.ts";
+import { birthOf, findMarked, pidsSince } from "../runtimes/process-table.ts";
+import { killUntilGone } from "../runtimes/processes.ts";
+import { containerLabelOf, markVariableOf, readTraces, type Traces } from "../runtimes/traces.ts";
 import { RunFolders } from "./folders.ts";
 import { removeFolder } from "./remove.ts";
 
 /**
  * Ends whatever a run's process started and did not end, and removes its containers and scratch space. What the run
  * retains stays. The caller must know that nobody is running it. After a rejection, calling again goes on from there.
+ * The process that ran it gives its `own` traces, which narrow the search.
  */
-export async function reapRun(runFolder: string): Promise<void> {
+export async function reapRun(runFolder: string, own?: Traces): Promise<void> {
   const folders = new RunFolders(runFolder);
   const traces = readTraces(folders.traces);
   const leaders = traces.filter((trace) => "pid" in trace);
@@ -18,7 +20,9 @@ export async function reapRun(runFolder: string): Promise<void> {
   // Processes go first: one of them may be an engine's command that is about to create a container.
   await killUntilGone(() => [
     ...leaders.filter(({ pid, birth }) => birthOf(pid) === birth).map(({ pid }) => ({ pid, group: pid })),
-    ...tokens.flatMap(({ token }) => findMarked(`${markVariableOf(token)}=`)),
+    ...tokens.flatMap(({ token }) =>
+      findMarked(`${markVariableOf(token)}=`, token === own?.token ? pidsSince(own.since) : undefined),
+    ),
   ]);
   try {
     for (const { token, engine, env } of traces.filter((trace) => "engine" in trace)) {
@@ -28,5 +32,5 @@ export async function reapRun(runFolder: string): Promise<void> {
     // It may hold Secrets, so it does not wait for an engine that is down.
     await removeFolder(folders.scratch);
   }
-  await rm(folders.traces, { force: true });
+  rmSync(folders.traces, { force: true });
 }

@@ -1,3 +1,4 @@
+import { lstatSync } from "node:fs";
 import { chmod, lstat, readdir, rm, rmdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { Engine, engineAddress, TOOL_IMAGE } from "../runtimes/container/engine.ts";
@@ -13,7 +14,8 @@ export async function removeFolder(path: string): Promise<void> {
   const remedies = [openUp, emptyWithPodman, emptyWithDocker];
   for (;;) {
     try {
-      // Most are empty, and that takes one call.
+      // Most were never made, or are empty.
+      if (lstatSync(folder, { throwIfNoEntry: false }) === undefined) return;
       await rmdir(folder).catch(() => rm(folder, { recursive: true, force: true, maxRetries: 2 }));
       return;
     } catch (error) {

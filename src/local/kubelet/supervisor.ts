@@ -17,6 +17,8 @@ const EAGER_BACKOFF: BackoffPolicy = { initialDelayMs: 50, maxDelayMs: 2000 };
 /** A container engine takes a while to start a command, and that is not the probe's fault. */
 const ENGINE_ALLOWANCE_MS = 2000;
 const EXIT_NEWS_MS = 200;
+/** Shared, since an abort without a reason takes a stack trace for each step. */
+const EXITED = new Error("the command has ended");
 
 export class Supervisor {
   hasStarted = false;
@@ -35,7 +37,7 @@ export class Supervisor {
     this.#env = env;
     this.#context = context;
     setMaxListeners(0, this.#exited.signal);
-    void target.started.exited.then(() => this.#exited.abort());
+    void target.started.exited.then(() => this.#exited.abort(EXITED));
   }
 
   /** A container with no hook or probe is ready when this returns. Later changes are reported. */

@@ -7,30 +7,35 @@ import { SCRIPT_PATH } from "../../engine/keys.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { hasCode, unlessMissing } from "../system-error.ts";
 import { runBeside } from "./beside.ts";
-import { exitCodeOf, findMarked, killUntilGone, newestPid, sendSignal, spawned } from "./processes.ts";
+import { findMarked, HAS_PROC, pidsSince } from "./process-table.ts";
+import { exitCodeOf, killUntilGone, sendSignal, spawned } from "./processes.ts";
 import { readOutputFile } from "./read-file.ts";
 import { commandLineOf, type Exit, type Launch, type Runtime, type StartedContainer } from "./runtime.ts";
 import { quote } from "./shell.ts";
 
-/** In less time than this, process IDs cannot go round once and pass the step's own. */
-const PID_WRAP_MS = 1000;
+/** What a run's steps share. */
+interface Host {
+  /** A copy, since each read of `process.env` is a call into the C library. */
+  readonly inherited: NodeJS.ProcessEnv;
+  /** When each step's command started, by its ID. */
+  readonly starts: Map<number, number>;
+}
 
 export function hostRuntime(): Runtime {
-  // Each read of `process.env` is a call into the C library.
-  const inherited = { ...process.env };
+  const host: Host = { inherited: { ...process.env }, starts: new Map() };
   return {
     name: "host",
     description: "plain processes on this machine, with no isolation",
-    start: (launch) => startProcess(launch, inherited),
+    start: (launch) => startProcess(launch, host),
   };
 }
 
-async function startProcess(launch: Launch, inherited: NodeJS.ProcessEnv): Promise<StartedContainer> {
+async function startProcess(launch: Launch, host: Host): Promise<StartedContainer> {
   const [program, ...args] = withScriptPath(commandLineOf(launch, "host"), launch);
   const cwd = workingFolderOf(launch);
   const mark = launch.traces.markStep();
   const startedAt = performance.now();
-  const env = { ...inherited, PWD: cwd, ...Object.fromEntries(launch.env), [mark.name]: mark.value };
+  const env = { ...host.inherited, PWD: cwd, ...Object.fromEntries(launch.env), [mark.name]: mark.value };
   const child = spawn(program, args, {
     cwd,
     env,
@@ -43,11 +48,12 @@ async function startProcess(launch: Launch, inherited: NodeJS.ProcessEnv): Promi
     throw new Error(`exec: "${program}": ${why}`);
   });
   launch.traces.noteLeader(pid);
+  host.starts.set(pid, startedAt);
 
   const exited = new Promise<Exit>((settle) => {
     child.once("exit", (code, signal) => {
       const exitCode = exitCodeOf(code, signal);
-      endBackground(pid, `${mark.name}=${mark.value}`, startedAt).then(
+      endBackground(pid, `${mark.name}=${mark.value}`, startedAt, host).then(
         () => settle({ exitCode }),
         (error: unknown) => settle({ exitCode, message: messageOf(error) }),
       );
@@ -58,21 +64,18 @@ async function startProcess(launch: Launch, inherited: NodeJS.ProcessEnv): Promi
     signal: (signal) => void child.kill(signal),
     readFile: (path) => readOutputFile(resolve(cwd, path)),
     locate: (path) => unlessMissing(realpath(resolve(cwd, path))),
-    again: (streams) => startProcess({ ...launch, ...streams }, inherited),
+    again: (streams) => startProcess({ ...launch, ...streams }, host),
     exec: (commandLine, abort) => runBeside(commandLine, { cwd, env, traces: launch.traces }, abort),
   };
 }
 
 /** Kills the step's group, and then whatever left the group but still carries the step's mark. */
-async function endBackground(leader: number, mark: string, startedAt: number): Promise<void> {
+async function endBackground(leader: number, mark: string, startedAt: number, { starts }: Host): Promise<void> {
   sendSignal(-leader, "SIGKILL");
-  await killUntilGone(() => {
-    const newest = newestPid();
-    // Off Linux a search costs a run of `ps`. It is made once, when the run ends.
-    if (newest === undefined) return [];
-    if (newest < leader || performance.now() - startedAt > PID_WRAP_MS) return findMarked(mark);
-    return newest === leader ? [] : findMarked(mark, (pid) => pid > leader);
-  });
+  // Off Linux a search costs a run of `ps`. It is made once, when the run ends.
+  if (!HAS_PROC) return;
+  const isNoLaterStep = (pid: number): boolean => (starts.get(pid) ?? 0) < startedAt;
+  await killUntilGone(() => findMarked(mark, pidsSince({ pid: leader, atMs: startedAt })?.filter(isNoLaterStep)));
 }
 
 /** Nothing can be mounted here. A script needs only its path, so that is pointed at the file. */

@@ -108,7 +108,7 @@ class Assessment {
 
   fields(part: Part, { ignored, refused }: FieldRules): void {
     const present = part.keys();
-    const isSet = (field: string): boolean => present.includes(field.split(".", 1)[0] ?? "") && part.at(field).isSet;
+    const isSet = (field: string): boolean => present.some((key) => field.startsWith(key)) && part.at(field).isSet;
     for (const field of ignored[this.#runtime].filter(isSet)) this.ignored.add(field);
     for (const field of refused.filter(isSet)) this.#refuse(part.at(field), `a local run does not support ${field}`);
   }

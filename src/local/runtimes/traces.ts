@@ -6,7 +6,7 @@
 import { randomBytes } from "node:crypto";
 import { z } from "zod";
 import { JsonLinesWriter, readJsonLines } from "./json-lines.ts";
-import { birthOf } from "./processes.ts";
+import { birthOf, type Moment, presentMoment } from "./process-table.ts";
 
 const tokenSchema = z.string().regex(/^[0-9a-f]{24}$/);
 
@@ -32,8 +32,10 @@ export function containerLabelOf(token: string): string {
 }
 
 export class Traces {
+  readonly token = randomBytes(12).toString("hex");
+  /** Whatever carries the token has started since. */
+  readonly since: Moment = presentMoment();
   readonly #file: JsonLinesWriter;
-  readonly #token = randomBytes(12).toString("hex");
   #isRecorded = false;
   #steps = 0;
 
@@ -43,15 +45,15 @@ export class Traces {
 
   /** The environment variable that marks the processes of one step. No value is the start of another. */
   markStep(): { name: string; value: string } {
-    this.#recordOnce({ token: this.#token });
+    this.#recordOnce({ token: this.token });
     this.#steps += 1;
-    return { name: markVariableOf(this.#token), value: `${this.#steps}.` };
+    return { name: markVariableOf(this.token), value: `${this.#steps}.` };
   }
 
   /** The label for a container. `env` is what points the engine's command at this engine. */
   labelContainer(engine: "docker" | "podman", env: Record<string, string>): string {
-    this.#recordOnce({ token: this.#token, engine, env });
-    return containerLabelOf(this.#token);
+    this.#recordOnce({ token: this.token, engine, env });
+    return containerLabelOf(this.token);
   }
 
   /** Notes a child that leads a process group. */

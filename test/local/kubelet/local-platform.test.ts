@@ -7,7 +7,7 @@ import { expand } from "../../../src/local/kubelet/environment.ts";
 import { MAX_LOG_FILE_BYTES } from "../../../src/local/kubelet/logs.ts";
 import { reapRun } from "../../../src/local/kubelet/reap.ts";
 import { hostRuntime } from "../../../src/local/runtimes/host.ts";
-import { birthOf } from "../../../src/local/runtimes/processes.ts";
+import { birthOf } from "../../../src/local/runtimes/process-table.ts";
 import { ImageError } from "../../../src/local/runtimes/runtime.ts";
 import { temporaryFolder } from "../../support/cli.ts";
 import { openKubelet } from "./fixture.ts";

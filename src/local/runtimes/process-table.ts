@@ -1,0 +1,116 @@
+// What the system tells about processes: which one an ID stands for, and which ones carry a mark.
+import { execFileSync } from "node:child_process";
+import { closeSync, existsSync, openSync, readdirSync, readSync } from "node:fs";
+
+export const HAS_PROC = process.platform === "linux";
+const EXEC_PATIENCE_MS = 100;
+/** In less time than this, process IDs cannot go round once. */
+const PID_WRAP_MS = 1000;
+/** Beyond this many IDs, it is quicker to list the processes that exist. */
+const MAX_PIDS_TRIED = 512;
+
+export interface LiveProcess {
+  readonly pid: number;
+  readonly group: number;
+}
+
+/** A point in the order in which processes start. */
+export interface Moment {
+  /** The last ID that had been handed out. Undefined where the system does not tell. */
+  readonly pid: number | undefined;
+  /** By `performance.now()`, and no later than the start of that process's successor. */
+  readonly atMs: number;
+}
+
+const chunk = Buffer.allocUnsafeSlow(16 * 1024);
+
+/** `readFileSync` takes a new 64 KiB buffer for each file that does not tell its size. */
+function readProc(path: string): string | undefined {
+  let fd: number | undefined;
+  try {
+    fd = openSync(`/proc/${path}`, "r");
+    let text = "";
+    for (let size = readSync(fd, chunk); size > 0; size = readSync(fd, chunk))
+      text += chunk.toString("latin1", 0, size);
+    return text;
+  } catch {
+    return undefined;
+  } finally {
+    if (fd !== undefined) closeSync(fd);
+  }
+}
+
+/** Several times cheaper than an open that fails. */
+function exists(pid: number): boolean {
+  return existsSync(`/proc/${pid}`);
+}
+
+function statOf(pid: number): { ended: boolean; isLoading: boolean; group: number; startTicks: string } | undefined {
+  const stat = readProc(`${pid}/stat`);
+  if (stat === undefined) return undefined;
+  // Numbered as in proc(5). The second field is the program's name, which may itself hold spaces and brackets.
+  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  const field = (number: number): string => fields[number - 3] ?? "";
+  const [hasMemory, hasCode] = [field(23) !== "0", field(26) !== "0"];
+  return { ended: field(3) === "Z", isLoading: hasMemory && !hasCode, group: Number(field(5)), startTicks: field(22) };
+}
+
+/** In the middle of an exec it reads as empty, and that is just where a step's exit tends to find its daemon. */
+function environOf(pid: number): string | undefined {
+  const environ = readProc(`${pid}/environ`);
+  if (environ !== "") return environ;
+  for (let waitedMs = 0; waitedMs < EXEC_PATIENCE_MS && statOf(pid)?.isLoading; waitedMs += 1) {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+  }
+  return readProc(`${pid}/environ`);
+}
+
+let bootId: string | undefined;
+
+/** Tells a live process from every other that had or will have its ID. Undefined if it has ended, and off Linux. */
+export function birthOf(pid: number): string | undefined {
+  const stat = HAS_PROC && exists(pid) ? statOf(pid) : undefined;
+  if (stat === undefined || stat.ended) return undefined;
+  bootId ??= readProc("sys/kernel/random/boot_id")?.trim();
+  return bootId && `${bootId}/${stat.startTicks}`;
+}
+
+function newestPid(): number | undefined {
+  const load = HAS_PROC ? readProc("loadavg") : undefined;
+  return load === undefined ? undefined : Number(load.split(" ")[4]);
+}
+
+export function presentMoment(): Moment {
+  return { atMs: performance.now(), pid: newestPid() };
+}
+
+/** The IDs that have been handed out since. Undefined if they are many, or cannot be told. */
+export function pidsSince({ pid, atMs }: Moment): number[] | undefined {
+  const newest = newestPid();
+  if (pid === undefined || newest === undefined || performance.now() - atMs > PID_WRAP_MS) return undefined;
+  const count = newest - pid;
+  return count >= 0 && count <= MAX_PIDS_TRIED
+    ? Array.from({ length: count }, (_, index) => pid + 1 + index)
+    : undefined;
+}
+
+/** The live processes whose environment holds this text: among the candidates, or else among all. */
+export function findMarked(mark: string, candidates?: readonly number[]): LiveProcess[] {
+  if (!HAS_PROC) return findMarkedWithPs(mark);
+  return (candidates?.filter(exists) ?? readdirSync("/proc").map(Number))
+    .filter((pid) => pid > 0 && environOf(pid)?.includes(mark))
+    .flatMap((pid) => {
+      const stat = statOf(pid);
+      return stat ? [{ pid, group: stat.group }] : [];
+    });
+}
+
+function findMarkedWithPs(mark: string): LiveProcess[] {
+  return execFileSync("ps", ["-AEww", "-o", "pid=,pgid=,command="], { encoding: "utf8", maxBuffer: Infinity })
+    .split("\n")
+    .filter((line) => line.includes(mark))
+    .map((line) => {
+      const [pid, group] = line.trim().split(/\s+/, 2);
+      return { pid: Number(pid), group: Number(group) };
+    });
+}
