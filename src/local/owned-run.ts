@@ -1,14 +1,12 @@
 // A run that this process owns: its store, and the runner and platform that drive it until it is cleaned up.
+import { setTimeout as sleep } from "node:timers/promises";
 import { isAlive } from "../engine/children/pod-facts.ts";
 import { isCollector } from "../engine/cleanup/artifacts/batches.ts";
 import type { CleanupReport } from "../engine/cleanup/report.ts";
-import { restOf } from "../engine/cleanup/rest.ts";
 import { EditRefusal } from "../engine/edits/refusal.ts";
 import { podsToRedo } from "../engine/edits/retry.ts";
 import { editSuspension } from "../engine/edits/suspension.ts";
-import { DEFAULT_SETTINGS, type EngineSettings } from "../engine/settings.ts";
 import { isFinal, type StoredRun } from "../engine/status/stored-run.ts";
-import { parseTime } from "../expression/time.ts";
 import { Runner } from "../runner/runner.ts";
 import type { Plugins } from "../runner/shared-ports.ts";
 import { systemClock } from "../runner/system-clock.ts";
@@ -18,7 +16,9 @@ import { discardRun } from "./discard.ts";
 import type { Disruptor } from "./disruptor.ts";
 import { artifactFolderOf } from "./kubelet/artifact-folder.ts";
 import { LocalPlatform } from "./kubelet/local-platform.ts";
+import { aborted } from "./kubelet/waiting.ts";
 import { LocalLocks } from "./locks/local-locks.ts";
+import { endingOf, LOCAL_SETTINGS } from "./settings.ts";
 import {
   addEntry,
   type Ending,
@@ -34,6 +34,7 @@ import { Ownership } from "./store/ownership.ts";
 import { type Effect, type RunRequest, serveRequests } from "./store/requests.ts";
 import { LocalRunStore } from "./store/run-store.ts";
 import { type RunSetup, writeSetup } from "./store/setup.ts";
+import { isDiskFull } from "./system-error.ts";
 
 type PlatformOptions = ConstructorParameters<typeof LocalPlatform>[0];
 type RunnerOptions = ConstructorParameters<typeof Runner>[0];
@@ -63,23 +64,8 @@ export interface Outcome {
 }
 
 const STUCK_CHECK_MS = 500;
-
-const LOCAL_SETTINGS: EngineSettings = {
-  ...DEFAULT_SETTINGS,
-  // The delay gives a cluster's log collectors time. Here the output has been shown already, and a person is waiting.
-  maxPodDeleteDelayMs: 0,
-  keptLogs: { lines: 50, maxBytesPerRun: 256 * 1024 },
-  // A run is given its ConfigMaps and Secrets when it starts, so a missing one never appears.
-  lastingStartProblems: ["CreateContainerConfigError"],
-  // With no bucket it means the home's folder, where what is under a run's UID goes with that run.
-  artifactRepository: { s3: { keyFormat: "{{workflow.uid}}/{{pod.name}}" } },
-};
-
-/** Defined once the run has ended and is cleaned up. */
-export function endingOf(run: StoredRun): Ending | undefined {
-  const rest = restOf(run, LOCAL_SETTINGS);
-  return rest && { endedAtMs: parseTime(run.status?.finishedAt ?? "") ?? Date.now(), expiresAtMs: rest.expiresAt };
-}
+/** How long a run that is halted waits for its steps to be seen gone. A container engine may never say. */
+const LEAVING_MS = 3000;
 
 export class OwnedRun {
   readonly entry: RunEntry;
@@ -88,7 +74,12 @@ export class OwnedRun {
   readonly #platform: LocalPlatform;
   readonly #locks: LocalLocks;
   readonly #runner: Runner;
+  readonly #halted = new AbortController();
   #hasFinished = false;
+  /** Whether someone waits for the run to be over. Otherwise the run itself waits for a disk that is full. */
+  #isInHurry = false;
+  /** The failed write over which the run was left. */
+  #leftOver: unknown;
 
   constructor(entry: RunEntry, ownership: Ownership, store: LocalRunStore, options: DriveOptions) {
     const { log, onProgress, onRequest, disruptor, plugins, recover, ...platformOptions } = options;
@@ -119,6 +110,11 @@ export class OwnedRun {
       plugins,
       onProgress,
     });
+    store.onWriteFailure = (error) => {
+      if (!this.#isInHurry) return;
+      this.#leftOver ??= error;
+      this.halt();
+    };
     serveRequests(ownership, async (request) => {
       const effect = await this.change(request);
       if (effect === "changed") onRequest?.(request);
@@ -180,7 +176,14 @@ export class OwnedRun {
 
   async change(request: RunRequest): Promise<Effect> {
     if (this.#hasFinished) return "late";
-    if (!(await this.#record(request))) return "unchanged";
+    this.#isInHurry ||= request.change === "terminate" || request.change === "delete";
+    try {
+      if (!(await this.#record(request))) return "unchanged";
+    } catch (error) {
+      // The steps have been killed, which is all that can be done from here.
+      if (this.#leftOver !== undefined) return "changed";
+      throw error;
+    }
     if (this.#store.isGone) this.#runner.resync();
     else this.#runner.runChanged(this.#store.latest.metadata.resourceVersion);
     return "changed";
@@ -217,6 +220,7 @@ export class OwnedRun {
 
   /** Has `drive` end the run as an Error, and clean up. */
   abandon(message: string): void {
+    this.#isInHurry = true;
     this.#runner.abandon(message);
   }
 
@@ -224,6 +228,7 @@ export class OwnedRun {
   halt(): void {
     this.#runner.halt();
     this.#platform.killAll();
+    this.#halted.abort();
   }
 
   /** Drives the run to its end, then gives it up. */
@@ -235,22 +240,38 @@ export class OwnedRun {
     this.#hasFinished = true;
     clearInterval(stuckCheck);
 
-    const fate = await this.#putAway().catch((cause: unknown) => ({ kind: "unfinished", cause }) as const);
-    callOffHalt();
-    this.#ownership.release();
+    const puttingAway = this.#putAway()
+      .catch((cause: unknown) => ({ kind: "unfinished", cause }) as const)
+      .finally(() => {
+        callOffHalt();
+        this.#ownership.release();
+      });
+    const fate = await Promise.race([puttingAway, this.#leaveOnceHalted()]);
     return { run: this.#store.latest, cleanup, fate };
+  }
+
+  /** The run stays ours until it is put away, or this process ends. */
+  async #leaveOnceHalted(): Promise<Outcome["fate"]> {
+    await aborted(this.#halted.signal);
+    await sleep(LEAVING_MS, undefined, { ref: false });
+    return { kind: "unfinished", cause: this.#leftOver ?? new Error("its steps are not yet seen to be gone") };
   }
 
   async #putAway(): Promise<Outcome["fate"]> {
     this.#locks.close();
     await this.#store.close().finally(() => this.#platform.close());
     const ending = endingOf(this.#store.latest);
-    if (ending || this.#store.isGone) await this.#locks.giveUp();
+    if (ending || this.#store.isGone) {
+      await this.#locks.giveUp().catch((error: unknown) => {
+        // Whoever waits for them also sees that the run has ended.
+        if (!isDiskFull(error)) throw error;
+      });
+    }
     if (this.#store.isGone) {
       await discardRun(this.entry);
       return { kind: "deleted" };
     }
-    if (ending === undefined) return { kind: "unfinished" };
+    if (ending === undefined) return { kind: "unfinished", cause: this.#leftOver };
     await markEnded(this.entry, ending);
     return { kind: "kept", ending };
   }

@@ -1,12 +1,10 @@
 // Takes over a run whose owner has died. The runner records and cleans up; this only sets it going.
-import { secretsOf } from "../artifacts/secrets.ts";
-import { isKeyOnly } from "../engine/children/repository.ts";
-import { FINALIZERS, hasFinalizer } from "../engine/keys.ts";
 import { isFinal, type StoredRun } from "../engine/status/stored-run.ts";
 import { callFor, isEngaged } from "../engine/tasks/plugin/engagement.ts";
 import { discardRun } from "./discard.ts";
 import { reapRun } from "./kubelet/reap.ts";
-import { endingOf, type Equipment, OwnedRun } from "./owned-run.ts";
+import { type Equipment, OwnedRun } from "./owned-run.ts";
+import { endingOf } from "./settings.ts";
 import { journalPathOf, markEnded, type RunEntry, unmarkEnded, workFolderOf } from "./store/home.ts";
 import { checkFormat, DamagedJournalError } from "./store/journal.ts";
 import { Ownership } from "./store/ownership.ts";
@@ -24,7 +22,7 @@ const INTERRUPTED = "interrupted: the wakeless process that ran it ended before 
 export type Recovery = "interrupted" | "tidied" | { readonly awaits: string } | undefined;
 
 /** `documents` join those that were kept, which lack the Secrets. */
-type Equip = (setup: RunSetup | undefined) => Equipment & { readonly documents?: readonly unknown[] };
+export type Equip = (setup: RunSetup | undefined) => Equipment & { readonly documents?: readonly unknown[] };
 
 async function openOrRetire(entry: RunEntry): Promise<LocalRunStore | undefined> {
   try {
@@ -37,14 +35,15 @@ async function openOrRetire(entry: RunEntry): Promise<LocalRunStore | undefined>
 }
 
 /** A plugin that has an open task, which nothing else can abort and finalize, and that is not registered here. */
-function missingPlugin(run: StoredRun, { plugins }: Equipment): string | undefined {
+export function missingPlugin(run: StoredRun, { plugins }: Equipment): string | undefined {
   return Object.values(run.status?.nodes ?? {})
     .filter(isEngaged)
     .map((node) => callFor("abort", node, run).plugin)
     .find((name) => !plugins?.has(name));
 }
 
-async function finishRun(
+/** Drives a run that starts no more steps through its cleanup. `isAskedFor` if a person wants it deleted now. */
+export async function finishRun(
   entry: RunEntry,
   ownership: Ownership,
   store: LocalRunStore,
@@ -83,6 +82,8 @@ export async function recoverRun(entry: RunEntry, equip: Equip): Promise<Recover
   if (ownership === undefined) return undefined;
   try {
     await reapRun(workFolderOf(entry));
+    // A run that is marked as ended comes here if its journal has lost its end.
+    await unmarkEnded(entry);
     const store = await openOrRetire(entry);
     const ending = store && endingOf(store.latest);
     if (store && !store.isGone && !ending) return await finishRun(entry, ownership, store, equip);
@@ -90,53 +91,6 @@ export async function recoverRun(entry: RunEntry, equip: Equip): Promise<Recover
     await store?.close();
     await (ending && !store.isGone ? markEnded(entry, ending) : discardRun(entry));
     return undefined;
-  } finally {
-    ownership.release();
-  }
-}
-
-/** The names of the Secrets that it takes to reach the artifacts which may go with the run. */
-function secretsOfArtifacts({ status }: StoredRun): string[] {
-  const artifacts = [status, ...Object.values(status?.nodes ?? {})].flatMap((each) => each?.outputs?.artifacts ?? []);
-  const repository = status?.artifactRepositoryRef?.artifactRepository;
-  const locations = artifacts
-    .filter(({ s3, deleted, artifactGC }) => s3 && !deleted && artifactGC?.strategy !== "Never")
-    .map((artifact) => (isKeyOnly(artifact) ? { s3: { ...repository?.s3, ...artifact.s3 } } : artifact));
-  return [...new Set(locations.flatMap(secretsOf).map(({ name }) => name))];
-}
-
-/** Deletes a run, after any artifacts that are to go with it. Resolves to false if the run has an owner, or is gone. */
-export async function removeRun(entry: RunEntry, equip: Equip, secretNames: readonly string[]): Promise<boolean> {
-  await checkFormat(journalPathOf(entry));
-  const ownership = await Ownership.claim(entry.folder);
-  if (ownership === undefined) return false;
-  try {
-    const store = await LocalRunStore.open(journalPathOf(entry)).catch((error: unknown) => {
-      if (!(error instanceof DamagedJournalError)) throw error;
-    });
-    const awaited = store && !entry.ending ? missingPlugin(store.latest, equip(undefined)) : undefined;
-    if (awaited !== undefined) {
-      await store?.close();
-      throw new Error(
-        `only the plugin "${awaited}" can end its task. Run its program again, or leave the task behind with --force`,
-      );
-    }
-    if (store && hasFinalizer(store.latest.metadata, FINALIZERS.artifacts)) {
-      const lacking = secretsOfArtifacts(store.latest).filter((name) => !secretNames.includes(name));
-      if (lacking.length > 0) {
-        await store.close();
-        const advice = "Give it to `wakeless delete` with -f FILE, or leave the artifacts behind with --force";
-        throw new Error(`deleting its artifacts needs the Secret ${lacking.join(", ")}. ${advice}`);
-      }
-      await unmarkEnded(entry);
-      await store.delete();
-      await reapRun(workFolderOf(entry));
-      await finishRun({ ...entry, ending: undefined }, ownership, store, equip, true);
-    } else {
-      await store?.close();
-      await discardRun(entry);
-    }
-    return true;
   } finally {
     ownership.release();
   }

@@ -1,3 +1,5 @@
+import { constants } from "node:os";
+
 /** The code of a failed system call, such as `ENOENT`. */
 export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
@@ -5,6 +7,18 @@ export function codeOf(error: unknown): string | undefined {
 
 export function hasCode(error: unknown, ...codes: string[]): boolean {
   return codes.includes(codeOf(error) ?? "");
+}
+
+/** Out of blocks, of inodes or of quota. Node has no name for the last, and gives its number. */
+export function isDiskFull(error: unknown): boolean {
+  if (!(error instanceof Error)) return false;
+  const isOverQuota = "errno" in error && error.errno === -constants.errno.EDQUOT;
+  return hasCode(error, "ENOSPC") || isOverQuota || isDiskFull(error.cause);
+}
+
+/** A failed write names no file. Any other error is returned as it is. */
+export function namingFullDisk(error: unknown, path: string): unknown {
+  return isDiskFull(error) ? new Error(`the disk that holds ${path} is full`, { cause: error }) : error;
 }
 
 /** Resolves to undefined if the file that the call needs does not exist. */

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { dirname, join } from "node:path";
 import { describe, expect, inject, it } from "vitest";
@@ -7,7 +7,16 @@ import { startProcess } from "../../tools/testcluster/process.ts";
 import { runCli, temporaryFile, temporaryFolder } from "../support/cli.ts";
 import { skipUnlessSandbox } from "../support/runtimes.ts";
 import { claim, conditionOf } from "../support/workflows.ts";
-import { anyCommand, journalOf, living, quickRun, runIdsIn, startLongRun, storedRun } from "./local-runs.ts";
+import {
+  anyCommand,
+  everythingIn,
+  journalOf,
+  living,
+  quickRun,
+  runIdsIn,
+  startLongRun,
+  storedRun,
+} from "./local-runs.ts";
 
 async function killedRun(options = {}) {
   const run = await startLongRun(options);
@@ -119,6 +128,21 @@ describe("after kill -9", () => {
     expect(living(pids)).toEqual([]);
     expect((await anyCommand(home)).stderr).not.toContain("damaged");
   });
+});
+
+it("an ended run whose journal has lost its end is taken over, and one that has lost its start is named", async () => {
+  const { home } = await quickRun(temporaryFolder(), "cut");
+  const journal = journalOf(home, "cut");
+  truncateSync(journal, readFileSync(journal).indexOf('"finishedAt"'));
+  const watched = await runCli(["watch", "cut"], { home });
+  expect([watched.exitCode, watched.stdout]).toEqual([1, expect.stringContaining("Run cut Error")]);
+  expect(everythingIn(home)).toHaveLength(2);
+
+  truncateSync(journal, 40);
+  expect((await runCli(["list"], { home })).stdout).toMatch(/cut +Error/);
+  expect((await runCli(["get", "cut"], { home })).stderr).toContain("is damaged at line 2");
+  await runCli(["delete", "cut"], { home });
+  expect(everythingIn(home)).toEqual([]);
 });
 
 it("a suspended wakeless keeps its run", async () => {

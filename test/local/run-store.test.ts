@@ -121,6 +121,22 @@ describe("the local run store", () => {
     },
   );
 
+  it("gives the last whole save, at whichever byte it is cut", async () => {
+    const { path, run, save } = await storeWith({ a: node("a") });
+    const states = new Map([[readFileSync(path).length, structuredClone(run)]]);
+    for (const message of ["größer\n😀", "done"]) {
+      run.status.nodes.a.message = message;
+      await save("a");
+      states.set(readFileSync(path).length, structuredClone(run));
+    }
+    const whole = readFileSync(path);
+    for (let length = 0, expected; length <= whole.length; length++) {
+      expected = states.get(length) ?? expected;
+      writeFileSync(path, whole.subarray(0, length));
+      expect((await readJournal(path))?.run, `cut at ${length}`).toEqual(expected);
+    }
+  });
+
   it("is unharmed by an append that fills the disk half-way", async () => {
     const { path, run, save, replay, store } = await storeWith({ a: node("a") });
     const handle = await open(path);

@@ -60,7 +60,10 @@ async function changeLocalRuns(request: RunRequest, names: readonly string[], op
   const { older: olderMs, file = [], force } = options;
   const { verb, doing } = CHANGE_WORDS[request.change];
   const secrets = await readSecrets(file);
-  const removeUnowned = force ? discardUnownedRun : (entry: RunEntry): Promise<boolean> => remove(entry, secrets);
+  const removeUnowned = (entry: RunEntry): Promise<boolean> =>
+    force
+      ? discardUnownedRun(entry, (message) => printRemark({ severity: "warning", message }))
+      : remove(entry, secrets);
   const { runs } = await listHome(findHome());
   const targets =
     olderMs === undefined

@@ -60,7 +60,7 @@ function declareEndings(program: Command, perform: Perform): void {
     .description("delete runs, with everything that they retain")
     .option("--older <age>", "delete the runs that ended longer ago than this, such as 7d", readAge)
     .option("-f, --file <file>", "the Secrets that a local run's artifactGC needs (repeatable)", collect)
-    .option("--force", "delete a local run even if that leaves behind what artifactGC should delete");
+    .option("--force", "delete a local run even if that leaves containers, or what artifactGC should delete");
   withTargets(remove, "[name...]", "@latest", "--older 7d -n ci").action((names: string[], options: DeleteOptions) =>
     perform(async () => (await changing()).deleteRuns(names, options)),
   );

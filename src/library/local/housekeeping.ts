@@ -1,15 +1,19 @@
-// What every command does first: it finishes the runs whose owners died, and removes the runs that have expired.
-// With nothing to do, that costs a folder listing, a stat for each run and a connection to each live one. It loads no
-// engine.
+// What every command does first: it finishes the runs whose owners died, and removes what has expired.
+// With nothing to do, that costs two listings, a stat for each run and cache, and a connection to each live run. It
+// loads no engine.
 import { AGE_EXAMPLES } from "../../local/age.ts";
 import type { LocalPlugins } from "../../local/owned-run.ts";
 import { DEFAULT_RETENTION, expiryOf, parseRetention } from "../../local/retention.ts";
+import { removeIdleCaches } from "../../local/store/cache-folders.ts";
 import { listHome, removeLitter, type RunEntry } from "../../local/store/home.ts";
 import { hasOwner } from "../../local/store/ownership.ts";
 import type { SourceDocument } from "../../manifest/documents.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { UsageError } from "../errors.ts";
 import type { Report } from "../remarks.ts";
+
+/** Past this, whoever waits for the command is told what holds it up. */
+const SLOW_CHORE_MS = 5000;
 
 const RECOVERIES = {
   interrupted: "was interrupted. It is now recorded as an Error, and cleaned up.",
@@ -49,7 +53,7 @@ export async function remove(
   documents: readonly SourceDocument[],
   plugins?: LocalPlugins,
 ): Promise<boolean> {
-  const [{ removeRun }, { equip }] = await Promise.all([import("../../local/recovery.ts"), import("./equipment.ts")]);
+  const [{ removeRun }, { equip }] = await Promise.all([import("../../local/removal.ts"), import("./equipment.ts")]);
   const { kindOf, nameOf } = await import("../input/documents.ts");
   const secretNames = documents.flatMap((document) => (kindOf(document) === "Secret" && nameOf(document)) || []);
   const values = documents.map(({ value }) => value);
@@ -59,8 +63,12 @@ export async function remove(
 /** Trouble with an earlier run is reported, and never fails the work at hand. */
 export async function keepHouse(home: string, report: Report, plugins?: LocalPlugins): Promise<void> {
   const retentionMs = readRetentionMs();
-  const attempt = <T>(what: string, work: Promise<T>): Promise<T | void> =>
-    work.catch((error: unknown) => report({ severity: "warning", message: `could not ${what}: ${messageOf(error)}` }));
+  const attempt = <T>(what: string, work: Promise<T>): Promise<T | void> => {
+    const slow = setTimeout(() => report({ severity: "notice", message: `Still trying to ${what}.` }), SLOW_CHORE_MS);
+    return work
+      .catch((error: unknown) => report({ severity: "warning", message: `could not ${what}: ${messageOf(error)}` }))
+      .finally(() => clearTimeout(slow));
+  };
   const { runs = [], litter = [] } = (await attempt("look for earlier runs", listHome(home))) ?? {};
 
   let expired = 0;
@@ -72,5 +80,6 @@ export async function keepHouse(home: string, report: Report, plugins?: LocalPlu
     }
   }
   for (const path of litter) await attempt(`remove ${path}`, removeLitter(path));
+  await attempt("remove the caches that have expired", removeIdleCaches(home, retentionMs));
   if (expired > 0) report({ severity: "notice", message: `Removed ${expired} expired run${expired > 1 ? "s" : ""}.` });
 }

@@ -1,6 +1,7 @@
 // From a plan to a run that this process owns.
 import type { StoredRun } from "../../engine/status/stored-run.ts";
 import { type DriveOptions, OwnedRun } from "../../local/owned-run.ts";
+import { isDiskFull } from "../../local/system-error.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { UnavailableError } from "../errors.ts";
 import type { Report } from "../remarks.ts";
@@ -28,7 +29,9 @@ export async function startRun(home: string, run: StoredRun, plan: RunPlan, atte
   try {
     return await OwnedRun.create(home, run, plan.setup, driveOptionsOf(plan, attendance));
   } catch (error) {
-    const message = `cannot store the run in ${home} (${messageOf(error)}). WAKELESS_HOME can name another folder.`;
+    const message = isDiskFull(error)
+      ? `cannot store the run: the disk that holds ${home} is full. Make room, as with \`wakeless delete --older 1d\`, or set WAKELESS_HOME to another folder.`
+      : `cannot store the run in ${home} (${messageOf(error)}). WAKELESS_HOME can name another folder.`;
     throw new UnavailableError(message, { cause: error });
   }
 }

@@ -1,5 +1,5 @@
 // The default artifact store of local runs. What is under a run's UID goes with that run. Other keys are shared, and stay.
-import { writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { unlessMissing } from "../system-error.ts";
@@ -12,7 +12,8 @@ export function artifactFolderOf(home: string): string {
 
 /** A run's journal is the first thing to be discarded, so its UID is kept beside what goes last. */
 export function noteArtifactOwner(folders: RunFolders, uid: string): void {
-  writeFileSync(folders.uid, uid, { mode: 0o600 });
+  // Writing it again on a full disk would empty it.
+  if (!existsSync(folders.uid)) writeFileSync(folders.uid, uid, { mode: 0o600 });
 }
 
 export async function removeOwnArtifacts(runFolder: string, artifactFolder: string): Promise<void> {

@@ -1,10 +1,15 @@
 import { rmSync } from "node:fs";
+import { messageOf } from "../../runner/message-of.ts";
 import { Engine } from "../runtimes/container/engine.ts";
 import { birthOf, findMarked, pidsSince } from "../runtimes/process-table.ts";
 import { killUntilGone } from "../runtimes/processes.ts";
 import { containerLabelOf, markVariableOf, readTraces, type Traces } from "../runtimes/traces.ts";
 import { RunFolders } from "./folders.ts";
 import { removeFolder } from "./remove.ts";
+
+export class ContainersLeftError extends Error {
+  override readonly name = "ContainersLeftError";
+}
 
 /**
  * Ends whatever a run's process started and did not end, and removes its containers and scratch space. What the run
@@ -26,7 +31,10 @@ export async function reapRun(runFolder: string, own?: Traces): Promise<void> {
   ]);
   try {
     for (const { token, engine, env } of traces.filter((trace) => "engine" in trace)) {
-      await new Engine(engine, env).removeLabelled(containerLabelOf(token));
+      await new Engine(engine, env).removeLabelled(containerLabelOf(token)).catch((cause: unknown) => {
+        const containers = `its containers (label ${containerLabelOf(token)})`;
+        throw new ContainersLeftError(`${engine} did not remove ${containers}: ${messageOf(cause)}`, { cause });
+      });
     }
   } finally {
     // It may hold Secrets, so it does not wait for an engine that is down.

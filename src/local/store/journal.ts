@@ -6,7 +6,7 @@ import { dirname } from "node:path";
 import { buffer as gather } from "node:stream/consumers";
 import { z } from "zod";
 import { type StoredRun, storedRunSchema } from "../../engine/status/stored-run.ts";
-import { unlessMissing } from "../system-error.ts";
+import { namingFullDisk, unlessMissing } from "../system-error.ts";
 import { applyChange, changeSchema } from "./changes.ts";
 
 const FORMAT = 1;
@@ -22,6 +22,11 @@ class NewerFormatError extends Error {
 
 export class DamagedJournalError extends Error {
   override readonly name = "DamagedJournalError";
+
+  constructor(path: string, line: number, options?: ErrorOptions) {
+    const advice = "The run's logs and files are still in that folder, and `wakeless delete` removes them";
+    super(`${path} is damaged at line ${line}. ${advice}`, options);
+  }
 }
 
 function parseLine(line: Buffer): unknown {
@@ -91,7 +96,7 @@ export class JournalReader {
       // The writer may have cut off a record that it could not finish, after we had read it.
       if (start > 0) return this.read(file);
       if (error instanceof NewerFormatError) throw error;
-      throw new DamagedJournalError(`${this.#path} is damaged at line ${line}`, { cause: error });
+      throw new DamagedJournalError(this.#path, line, { cause: error });
     }
   }
 
@@ -114,18 +119,20 @@ async function syncFolder(path: string): Promise<void> {
 }
 
 export class JournalWriter {
+  readonly #path: string;
   readonly #file: FileHandle;
   #sizeBytes: number;
   /** Whether the file may go on past the last acknowledged record. */
   #mayBeTorn = true;
 
-  private constructor(file: FileHandle, sizeBytes: number) {
+  private constructor(path: string, file: FileHandle, sizeBytes: number) {
+    this.#path = path;
     this.#file = file;
     this.#sizeBytes = sizeBytes;
   }
 
   static async create(path: string, run: StoredRun): Promise<JournalWriter> {
-    const writer = new JournalWriter(await open(path, "ax", 0o600), 0);
+    const writer = new JournalWriter(path, await open(path, "ax", 0o600), 0);
     try {
       await writer.append(`${JSON.stringify({ format: FORMAT })}\n${JSON.stringify(run)}`);
       await syncFolder(dirname(path));
@@ -139,16 +146,20 @@ export class JournalWriter {
 
   /** Goes on from the `sizeBytes` that `readJournal` gave. */
   static async reopen(path: string, sizeBytes: number): Promise<JournalWriter> {
-    return new JournalWriter(await open(path, "a"), sizeBytes);
+    return new JournalWriter(path, await open(path, "a"), sizeBytes);
   }
 
   /** One call at a time. After a failure, a full disk say, the next call first cuts off what was written. */
   async append(record: string): Promise<void> {
     const bytes = Buffer.from(`${record}\n`);
-    if (this.#mayBeTorn) await this.#file.truncate(this.#sizeBytes);
-    this.#mayBeTorn = true;
-    await this.#file.appendFile(bytes);
-    await this.#file.datasync();
+    try {
+      if (this.#mayBeTorn) await this.#file.truncate(this.#sizeBytes);
+      this.#mayBeTorn = true;
+      await this.#file.appendFile(bytes);
+      await this.#file.datasync();
+    } catch (error) {
+      throw namingFullDisk(error, this.#path);
+    }
     this.#mayBeTorn = false;
     this.#sizeBytes += bytes.length;
   }

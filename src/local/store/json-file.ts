@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { rename, rm, writeFile } from "node:fs/promises";
 import type { z } from "zod";
+import { namingFullDisk } from "../system-error.ts";
 
 /** Undefined unless the text is JSON of this shape. */
 export function parseJson<T>(schema: z.ZodType<T>, text: string | undefined): T | undefined {
@@ -17,6 +18,8 @@ export async function replaceFile(path: string, value: unknown): Promise<void> {
   try {
     await writeFile(draft, JSON.stringify(value), { mode: 0o600 });
     await rename(draft, path);
+  } catch (error) {
+    throw namingFullDisk(error, path);
   } finally {
     await rm(draft, { force: true });
   }

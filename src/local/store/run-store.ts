@@ -24,6 +24,8 @@ function diffRuns(before: StoredRun, after: StoredRun, changedNodeIds: ReadonlyS
 }
 
 export class LocalRunStore implements RunStore {
+  /** Hears of each change that could not be written. */
+  onWriteFailure: (error: unknown) => void = () => {};
   readonly #journal: JournalWriter;
   /** Always what a replay of the journal would give. */
   readonly #run: StoredRun;
@@ -117,7 +119,10 @@ export class LocalRunStore implements RunStore {
   }
 
   async #commit(record: string): Promise<void> {
-    await this.#journal.append(record);
+    await this.#journal.append(record).catch((error: unknown) => {
+      this.onWriteFailure(error);
+      throw error;
+    });
     for (const change of recordSchema.parse(JSON.parse(record))) applyChange(this.#run, change);
   }
 }

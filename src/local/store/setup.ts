@@ -1,5 +1,5 @@
 // How a run was started, kept beside it for whoever retries it, resubmits it or cleans up after it.
-import { readFile } from "node:fs/promises";
+import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { unlessMissing } from "../system-error.ts";
@@ -27,6 +27,10 @@ function pathOf({ folder }: RunEntry): string {
 
 export function writeSetup(entry: RunEntry, setup: RunSetup): Promise<void> {
   return replaceFile(pathOf(entry), setup);
+}
+
+export function removeSetup(entry: RunEntry): Promise<void> {
+  return rm(pathOf(entry), { force: true });
 }
 
 /** Undefined if it is missing or damaged. */

@@ -1,5 +1,6 @@
 // The runs of this machine, read from their journals while their owners write. It changes nothing itself.
-import { open } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { open, statfs } from "node:fs/promises";
 import type { Child } from "../../engine/children/child.ts";
 import { MAIN_CONTAINER } from "../../engine/keys.ts";
 import { hasEnded, type StoredRun } from "../../engine/status/stored-run.ts";
@@ -9,7 +10,7 @@ import { readChildren } from "../../local/kubelet/children.ts";
 import { isObjectName, RunFolders } from "../../local/kubelet/folders.ts";
 import { findLogs } from "../../local/kubelet/logs.ts";
 import { journalPathOf, listHome, type RunEntry, workFolderOf } from "../../local/store/home.ts";
-import { JournalReader } from "../../local/store/journal.ts";
+import { DamagedJournalError, JournalReader } from "../../local/store/journal.ts";
 import { hasOwner } from "../../local/store/ownership.ts";
 import { unlessMissing } from "../../local/system-error.ts";
 import { holdsJob } from "../../manifest/workloads/job.ts";
@@ -52,6 +53,12 @@ function unreadable({ id, name, createdAtMs }: RunEntry, error: unknown): Stored
     metadata,
     status: { phase: "Error", message: messageOf(error) },
   };
+}
+
+async function hasNoRoom(folder: string): Promise<boolean> {
+  const { blocks, bavail } = await statfs(folder);
+  // A file system that has no fixed size reports none.
+  return blocks > 0 && bavail === 0;
 }
 
 export class LocalSource implements RunSource {
@@ -158,6 +165,7 @@ export class LocalSource implements RunSource {
       now: Date.now(),
       // A cleanup that is blocked waits for the next command, and says so itself.
       driver: { state: isDriven || run.status?.finishedAt ? "alive" : "dead" },
+      fullDisk: !entry.ending && (await hasNoRoom(this.#options.home)) ? this.#options.home : undefined,
       children: this.#childrenOf(entry),
       warnings: [],
       holders: others.filter((other) => other !== undefined).filter((other) => holdsAny(other, locks)),
@@ -182,7 +190,14 @@ export class LocalSource implements RunSource {
   }
 
   async #read(entry: RunEntry): Promise<StoredRun | undefined> {
-    const run = await this.#journals.read(entry);
+    let run = await this.#journals.read(entry);
+    if (entry.ending && run && !run.status?.finishedAt) {
+      // Unless it is being retried, its journal has lost its end.
+      await this.#options.tend(entry);
+      run = await this.#journals.read(entry);
+    }
+    if (entry.ending && !run && existsSync(journalPathOf(entry)))
+      throw new DamagedJournalError(journalPathOf(entry), 2);
     if (run) this.#entryByUid.set(run.metadata.uid, entry);
     return run;
   }

@@ -42,6 +42,12 @@ function describeUnrecordedEnd(inquiry: Inquiry): string | undefined {
 export function explainNeglect(inquiry: Inquiry): Answer | undefined {
   const { run, facts, commands } = inquiry;
   const { driver } = facts;
+  if (facts.fullDisk !== undefined) {
+    return {
+      sentences: [`The disk that holds ${facts.fullDisk} is full, so what happens in the run cannot be stored.`],
+      next: { advice: "Make room on it. Deleting a run works on a full disk too." },
+    };
+  }
   if (driver.state === "dead") {
     return {
       sentences: ["The wakeless process that ran it has ended, so nothing drives it."],

@@ -30,6 +30,8 @@ export interface PodWarning {
 export interface Facts {
   readonly now: number;
   readonly driver: Driver;
+  /** The folder of local runs, if its disk has no room left. */
+  readonly fullDisk?: string | undefined;
   readonly children: readonly Child[];
   /** Of the pods that are Pending. */
   readonly warnings: readonly PodWarning[];

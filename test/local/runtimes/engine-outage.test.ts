@@ -2,7 +2,9 @@ import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { containerRuntime } from "../../../src/local/runtimes/container/container.ts";
-import { temporaryFolder } from "../../support/cli.ts";
+import { everythingIn } from "../../cli/local-runs.ts";
+import { runCli, startCli, temporaryFile, temporaryFolder } from "../../support/cli.ts";
+import { shell, workflow } from "../../support/workflows.ts";
 import { openKubelet } from "../kubelet/fixture.ts";
 import { pod, sh, stateOf } from "../kubelet/harness.ts";
 
@@ -14,7 +16,7 @@ const INSPECTION = [
 ];
 
 /** A stand-in for `docker`. Files in the folder that this returns say how it behaves. */
-async function openStandIn() {
+function installStandIn() {
   const folder = temporaryFolder();
   const script = `#!/bin/sh
     cd ${folder}
@@ -28,11 +30,19 @@ async function openStandIn() {
   writeFileSync(join(folder, "docker"), script, { mode: 0o755 });
   vi.stubEnv("PATH", `${folder}:${process.env.PATH}`);
   onTestFinished(() => void vi.unstubAllEnvs());
-  const kubelet = await openKubelet(await containerRuntime({ callMs: 60_000, pingMs: 1000 }));
   const set = (state: string) => writeFileSync(join(folder, state), "");
   const clear = (state: string) => rmSync(join(folder, state), { force: true });
-  onTestFinished(() => (set("over"), ["down", "stuck"].forEach(clear)));
-  return { kubelet, set, clear };
+  const mend = () => (set("over"), ["down", "stuck"].forEach(clear));
+  onTestFinished(mend);
+  return { set, clear, mend };
+}
+
+async function openStandIn() {
+  const standIn = installStandIn();
+  const kubelet = await openKubelet(await containerRuntime({ callMs: 60_000, pingMs: 1000 }));
+  // Before the kubelet closes.
+  onTestFinished(standIn.mend);
+  return { kubelet, ...standIn };
 }
 
 test("an engine that hangs under a step is reported, and the step goes on when it is back", async () => {
@@ -60,4 +70,38 @@ test("an engine that is down is not taken for a step's fault", async () => {
     reason: "ContainerStatusUnknown",
     message: "docker has stopped answering: Cannot connect to the Docker daemon",
   });
+});
+
+test("a step that ends while the engine is down has its result once the engine is back", async () => {
+  const { kubelet, set, clear } = await openStandIn();
+  const running = await kubelet.startUntilReady(pod(sh("true")));
+  set("down");
+  set("over");
+  expect((await kubelet.until(() => kubelet.events[0])).reason).toBe("EngineNotAnswering");
+  clear("down");
+  expect((await kubelet.ended(running)).status.phase).toBe("Succeeded");
+});
+
+test("the third interruption leaves a stuck engine, and only --force deletes the run before it is back", async () => {
+  const { set } = installStandIn();
+  const manifest = workflow([shell("main", "true")], {}, { name: "held" });
+  const run = startCli(["run", temporaryFile(manifest), "--runtime", "container"]);
+  await run.waitForOutput(/\| ready/);
+  set("stuck");
+  for (const answer of [/Stopping/, /Terminating/, /leaving/]) {
+    run.signal("SIGINT");
+    await run.waitForOutput(answer);
+  }
+  expect(await run.exit).toMatchObject({ exitCode: 130, stdout: expect.stringContaining("Cleanup is not finished") });
+
+  set("down");
+  const { home } = run;
+  const left = /docker did not remove its containers \(label wakeless.dev\/local-run=\w+\): Cannot connect/;
+  expect(await runCli(["delete", "held"], { home })).toMatchObject({
+    exitCode: 3,
+    stderr: expect.stringMatching(left),
+  });
+  expect((await runCli(["list"], { home })).stdout).toContain("held");
+  expect((await runCli(["delete", "held", "--force"], { home })).exitCode).toBe(0);
+  expect(everythingIn(home)).toEqual([]);
 });

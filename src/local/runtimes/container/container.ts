@@ -138,7 +138,7 @@ class EngineContainer {
   readFile(path: string): ReturnType<StartedContainer["readFile"]> {
     const resolved = this.#resolve(path);
     const file = mountedFileAt(resolved, this.#launch.mounts);
-    return file === undefined ? copyOut(this.#engine, this.#name, resolved) : readOutputFile(file);
+    return file === undefined ? this.#outlast(() => copyOut(this.#engine, this.#name, resolved)) : readOutputFile(file);
   }
 
   locate(path: string, spare: string, abort: AbortSignal): Promise<string | undefined> {
@@ -165,6 +165,11 @@ class EngineContainer {
       .call(["rm", "--force", "--volumes", this.#name])
       // Engines differ on whether a missing container is an error. A listing settles it.
       .catch(() => this.#engine.removeLabelled(this.#ownLabel));
+  }
+
+  /** The container could not be removed during an outage either, so waiting for its result holds up nothing. */
+  #outlast<T>(ask: () => Promise<T>): Promise<T> {
+    return this.#engine.outlast(ask, () => !this.#wasKilled);
   }
 
   #resolve(path: string): string {
@@ -227,7 +232,7 @@ class EngineContainer {
     try {
       // A step's result hangs on this, so it is waited for in full even if the engine was slow just now.
       const timeoutMs = this.#engine.patience.callMs;
-      const answer = await this.#engine.call(["container", "inspect", this.#name], { timeoutMs });
+      const answer = await this.#outlast(() => this.#engine.call(["container", "inspect", this.#name], { timeoutMs }));
       const [{ State, Config }] = inspectionSchema.parse(JSON.parse(answer));
       this.#workingDir = Config.WorkingDir;
       return { message: await readTerminationMessage(this.#messageFile), ...this.#exitOf(State) };

@@ -1,6 +1,8 @@
 // The `docker` or `podman` command. Going through it means that the user's logins, contexts and mirrors apply.
 import { type ChildProcess, spawn, type StdioOptions } from "node:child_process";
+import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../runner/message-of.ts";
+import { atExit } from "../../at-exit.ts";
 import { hasCode } from "../../system-error.ts";
 import { sendSignal, spawned } from "../processes.ts";
 import type { Traces } from "../traces.ts";
@@ -14,6 +16,7 @@ export interface Patience {
 }
 
 const PATIENCE: Patience = { callMs: 120_000, pingMs: 20_000 };
+const OUTAGE_POLL_MS = 1000;
 const KEPT_ERROR_CHARACTERS = 4096;
 
 /** What chooses the engine that a command talks to. A later process must ask the same one. */
@@ -61,6 +64,20 @@ export class Engine {
     );
   }
 
+  /** For a question whose answer can still be had later: asks again after each outage, for as long as it is wanted. */
+  async outlast<T>(ask: () => Promise<T>, isWanted: () => boolean): Promise<T> {
+    for (let hasOutlasted = true; ;) {
+      try {
+        return await ask();
+      } catch (error) {
+        // The engine may have come back just now, so a second failure has to confirm that it is the question's fault.
+        const isFinal = !hasOutlasted;
+        hasOutlasted = await this.#waitOutOutage(isWanted);
+        if (!isWanted() || (isFinal && !hasOutlasted)) throw error;
+      }
+    }
+  }
+
   spawn(args: readonly string[], stdio: StdioOptions, { env, traces, isPing }: CallOptions): ChildProcess {
     const inherited = Object.entries(process.env).filter(([name]) => !ADDRESS_VARIABLES.includes(name));
     const child = spawn(this.command, args, {
@@ -103,8 +120,11 @@ export class Engine {
     const onAbort = (): void => cut("aborted");
     abort?.addEventListener("abort", onAbort);
     const timer = timeoutMs === "none" ? undefined : setTimeout(cut, timeoutMs, "timeout");
+    // Any other call still does its work once the engine is back.
+    const callOffCut = options.isPing && atExit(onAbort);
     const code = await new Promise((settle) => child.once("close", settle));
     clearTimeout(timer);
+    callOffCut?.();
     abort?.removeEventListener("abort", onAbort);
 
     if (cutShort !== "aborted") this.#isStuck = cutShort === "timeout";
@@ -120,7 +140,8 @@ export class Engine {
 
   /** Kills and removes the containers with this label, together with their anonymous volumes. */
   async removeLabelled(label: string): Promise<void> {
-    const list = (): Promise<string> => this.call(["ps", "--all", "--quiet", "--filter", `label=${label}`]);
+    const list = (): Promise<string> =>
+      this.call(["ps", "--all", "--quiet", "--filter", `label=${label}`], { timeoutMs: this.patience.pingMs });
     for (let ids = await list(); ids !== "";) {
       try {
         await this.call(["rm", "--force", "--volumes", ...ids.split("\n")]);
@@ -132,6 +153,19 @@ export class Engine {
         ids = left;
       }
     }
+  }
+
+  /** Resolves to whether there was one. */
+  async #waitOutOutage(isWanted: () => boolean): Promise<boolean> {
+    let isOut = false;
+    while (isWanted()) {
+      const why = await this.#ping().then(() => undefined, messageOf);
+      if (why === undefined) break;
+      if (!isOut) this.#watchdog.onSilence(why);
+      isOut = true;
+      await sleep(OUTAGE_POLL_MS);
+    }
+    return isOut;
   }
 
   /** Podman gives its version without looking at its containers, even when those are locked. */

@@ -1,0 +1,74 @@
+// Deletes a run that has no owner. Most are just discarded; one whose artifacts go with it is driven once more.
+import { secretsOf } from "../artifacts/secrets.ts";
+import { isKeyOnly } from "../engine/children/repository.ts";
+import { FINALIZERS, hasFinalizer } from "../engine/keys.ts";
+import type { StoredRun } from "../engine/status/stored-run.ts";
+import { discardRun, discardUnownedRun } from "./discard.ts";
+import { reapRun } from "./kubelet/reap.ts";
+import { type Equip, finishRun, missingPlugin } from "./recovery.ts";
+import { journalPathOf, type RunEntry, unmarkEnded, workFolderOf } from "./store/home.ts";
+import { checkFormat, DamagedJournalError, readJournal } from "./store/journal.ts";
+import { Ownership } from "./store/ownership.ts";
+import { LocalRunStore } from "./store/run-store.ts";
+import { isDiskFull } from "./system-error.ts";
+
+/** The names of the Secrets that it takes to reach the artifacts which may go with the run. */
+function secretsOfArtifacts({ status }: StoredRun): string[] {
+  const artifacts = [status, ...Object.values(status?.nodes ?? {})].flatMap((each) => each?.outputs?.artifacts ?? []);
+  const repository = status?.artifactRepositoryRef?.artifactRepository;
+  const locations = artifacts
+    .filter(({ s3, deleted, artifactGC }) => s3 && !deleted && artifactGC?.strategy !== "Never")
+    .map((artifact) => (isKeyOnly(artifact) ? { s3: { ...repository?.s3, ...artifact.s3 } } : artifact));
+  return [...new Set(locations.flatMap(secretsOf).map(({ name }) => name))];
+}
+
+/** Whether artifacts have to be deleted before the run is. Throws if it cannot be deleted with what is at hand. */
+async function hasArtifactsToDelete(entry: RunEntry, equip: Equip, secretNames: readonly string[]): Promise<boolean> {
+  const stored = await readJournal(journalPathOf(entry)).catch((error: unknown) => {
+    if (!(error instanceof DamagedJournalError)) throw error;
+  });
+  if (!stored) return false;
+  const awaited = entry.ending ? undefined : missingPlugin(stored.run, equip(undefined));
+  if (awaited !== undefined) {
+    const advice = "Run its program again, or leave the task behind with --force";
+    throw new Error(`only the plugin "${awaited}" can end its task. ${advice}`);
+  }
+  if (!hasFinalizer(stored.run.metadata, FINALIZERS.artifacts)) return false;
+  const lacking = secretsOfArtifacts(stored.run).filter((name) => !secretNames.includes(name));
+  if (lacking.length === 0) return true;
+  const advice = "Give it to `wakeless delete` with -f FILE, or leave the artifacts behind with --force";
+  throw new Error(`deleting its artifacts needs the Secret ${lacking.join(", ")}. ${advice}`);
+}
+
+async function deleteWithArtifacts(entry: RunEntry, ownership: Ownership, equip: Equip): Promise<void> {
+  const store = await LocalRunStore.open(journalPathOf(entry));
+  if (store === undefined) return discardRun(entry);
+  try {
+    await unmarkEnded(entry);
+    await store.delete();
+    await reapRun(workFolderOf(entry));
+    await finishRun({ ...entry, ending: undefined }, ownership, store, equip, true);
+  } finally {
+    await store.close();
+  }
+}
+
+/** Resolves to false if the run has an owner, or is gone. */
+export async function removeRun(entry: RunEntry, equip: Equip, secretNames: readonly string[]): Promise<boolean> {
+  await checkFormat(journalPathOf(entry));
+  let ownership: Ownership | undefined;
+  try {
+    ownership = await Ownership.claim(entry.folder);
+    if (ownership === undefined) return false;
+    if (await hasArtifactsToDelete(entry, equip, secretNames)) await deleteWithArtifacts(entry, ownership, equip);
+    else await discardRun(entry);
+    return true;
+  } catch (error) {
+    if (!isDiskFull(error)) throw error;
+    if (!(await hasArtifactsToDelete(entry, equip, secretNames))) return await discardUnownedRun(entry);
+    const advice = "Make room, or use --force, which leaves behind the artifacts that are not in the run's own folder";
+    throw new Error(`the disk is too full to record which artifacts are deleted. ${advice}`, { cause: error });
+  } finally {
+    ownership?.release();
+  }
+}
