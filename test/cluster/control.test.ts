@@ -127,6 +127,9 @@ describe.concurrent("our commands", () => {
     const second = resubmit.stdout.trim();
     await cluster.waitForRun(second, "suspend", isWaiting);
 
+    const both = await cluster.cli(["stop", name, second, "--node-field-selector", "displayName=absent"]);
+    expect([both.exitCode, both.stderr.match(/^error: cannot/gm)?.length]).toEqual([2, 2]);
+
     await Promise.all([
       cluster.cli(["resume", name, "-p", "verdict=go"]),
       cluster.cli(["stop", second, "--node-field-selector", "displayName=gate", "--message", "not now"]),
