@@ -10,6 +10,7 @@ import type { TransferContext } from "./context.ts";
 import { hasCode, TransientError, withRetries } from "./errors.ts";
 import { changeModesBeneath, isFolder, moveOver } from "./placement.ts";
 import { withScratch } from "./scratch.ts";
+import { withSecrets } from "./secrets.ts";
 import { withStore } from "./stores/open.ts";
 import type { Store } from "./stores/store.ts";
 
@@ -57,7 +58,7 @@ async function download(artifact: Artifact, scratch: string, context: TransferCo
   const { git } = artifact;
   if (git) {
     const { cloneRepository } = await import("./stores/git.ts");
-    await afresh(() => cloneRepository(git, target, context));
+    await withSecrets(artifact, context, () => afresh(() => cloneRepository(git, target, context)));
     return target;
   }
   return withStore(artifact, context, async (store) => {

@@ -1,5 +1,6 @@
 // The Secret keys that a location names, and reading them.
 import type { ArtifactLocation } from "../manifest/schema/artifacts.ts";
+import { conceal, type SecretValue } from "./conceal.ts";
 import type { TransferContext } from "./context.ts";
 
 export interface SecretKey {
@@ -42,4 +43,23 @@ export async function secretBytes(selector: Selector, context: TransferContext):
 /** Drops the newline that `echo` and editors leave at the end. */
 export async function secretText(selector: Selector, context: TransferContext): Promise<string | undefined> {
   return (await secretBytes(selector, context))?.toString().replace(/\r?\n$/, "");
+}
+
+/** Does work with a location's Secrets. If it fails, its message has none of their values. */
+export async function withSecrets<T>(
+  location: ArtifactLocation,
+  context: TransferContext,
+  work: () => Promise<T>,
+): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    if (!(error instanceof Error)) throw error;
+    const secrets: SecretValue[] = [];
+    for (const secret of secretsOf(location)) {
+      secrets.push({ ...secret, value: (await secretText(secret, context).catch(() => "")) ?? "" });
+    }
+    const message = conceal(error.message, secrets);
+    throw message === error.message ? error : new Error(message);
+  }
 }

@@ -44,6 +44,8 @@ export const ANNOTATION = {
   daemon: `${OURS}/daemon`,
   /** On a pod: the source of a script template, which a downward API volume turns into a file. */
   script: `${OURS}/script`,
+  /** On a pod: the programs of its containers whose names may take a value from a Secret, as JSON. */
+  secretPrograms: `${OURS}/secret-programs`,
   /** On a pod: a digest of the manifest that it was created from. */
   digest: `${OURS}/digest`,
   /** On a pod: the run's `startedAt`, which changes when the run is retried by hand. */

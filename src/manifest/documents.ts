@@ -28,8 +28,9 @@ export function readDocuments(
   // A fault in the YAML itself belongs to no document yet, so the whole file counts.
   const holdsSecret = SECRET_KIND.test(text);
   const place = ({ severity, offset, message }: Remark, isSecret = holdsSecret): Diagnostic => {
-    const { lineText, ...position } = positionAt(offset);
-    return { severity, fileName, message, position: isSecret ? position : { ...position, lineText } };
+    const { lineText = "", ...position } = positionAt(offset);
+    if (isSecret) return { severity, fileName, message: withoutValueOn(lineText, message), position };
+    return { severity, fileName, message, position: { ...position, lineText } };
   };
   if (fault) return { documents: [], diagnostics: [place(fault)] };
 
@@ -46,6 +47,14 @@ export function readDocuments(
     }),
   );
   return { documents, diagnostics: yaml.remarks.map((remark) => place(remark)) };
+}
+
+/** The parser quotes what it takes for an alias, a tag or an escape, and an unquoted password can look like any. */
+function withoutValueOn(line: string, message: string): string {
+  const value = /:\s*[*!|>"](.*)/.exec(line)?.[1] ?? "";
+  return message.replaceAll(/(?<=^| )["&*!|>\\](\S{3,})/g, (word, rest: string) =>
+    value.includes(rest.slice(0, 3)) ? "…" : word,
+  );
 }
 
 /** `kubectl get` prints a `List`, and the API answers with a `WorkflowList` and the like. */

@@ -1,20 +1,23 @@
 import type { ArtifactLocation } from "../../manifest/schema/artifacts.ts";
 import type { TransferContext } from "../context.ts";
+import { withSecrets } from "../secrets.ts";
 import { FolderStore } from "./folder.ts";
 import { rawStore } from "./raw.ts";
 import type { Store } from "./store.ts";
 
-export async function withStore<T>(
+export function withStore<T>(
   location: ArtifactLocation,
   context: TransferContext,
   use: (store: Store) => Promise<T>,
 ): Promise<T> {
-  const store = await openStore(location, context);
-  try {
-    return await use(store);
-  } finally {
-    store.close?.();
-  }
+  return withSecrets(location, context, async () => {
+    const store = await openStore(location, context);
+    try {
+      return await use(store);
+    } finally {
+      store.close?.();
+    }
+  });
 }
 
 async function openStore({ s3, http, raw, git }: ArtifactLocation, context: TransferContext): Promise<Store> {

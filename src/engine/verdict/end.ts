@@ -12,6 +12,7 @@ import {
   workNames,
   workTermination,
 } from "../children/pod-facts.ts";
+import { withoutSecretProgram } from "../children/secret-programs.ts";
 import { FETCH_CONTAINER } from "../children/transfers.ts";
 import { ANNOTATION, MAIN_CONTAINER } from "../keys.ts";
 import { timeOf } from "../status/time.ts";
@@ -154,7 +155,7 @@ function failedContainer(ended: EndedPod): Failure | undefined {
   for (const container of [...work, ...company]) {
     const end = terminationOf(container, ended);
     if (end && workRan && company.includes(container) && SIGNALLED_EXIT_CODES.has(end.exitCode)) continue;
-    const failure = failedExit(container, end);
+    const failure = failedExit(container, end && withoutSecretProgram(pod, container.name, end));
     if (failure) return failure;
   }
   return undefined;

@@ -74,7 +74,7 @@ export class ContainerWorker implements Worker {
     await saver.save(this.name, output, this.#started);
     this.hasFinished = true;
     await this.#remove();
-    this.state = await this.#withMessageFromLog(ended, output);
+    this.state = this.#withoutSecrets(await this.#withMessageFromLog(ended, output));
   }
 
   signal(signal: "SIGTERM" | "SIGKILL"): void {
@@ -89,7 +89,8 @@ export class ContainerWorker implements Worker {
     this.#context.onState();
   }
 
-  #wait(reason: string, message: string): void {
+  #wait(reason: string, why: string): void {
+    const message = this.#context.machine.supplied.withoutSecrets(why);
     const { waiting } = this.state;
     if (waiting?.reason !== reason || waiting.message !== message) this.#report({ waiting: { reason, message } });
   }
@@ -177,6 +178,14 @@ export class ContainerWorker implements Worker {
   async #remove(): Promise<void> {
     await insistOnRemoval(this.#context, () => this.#started?.remove?.());
     this.#started = undefined;
+  }
+
+  /** The message of a command that has run is the step's own, like all that it prints. */
+  #withoutSecrets({ terminated }: ContainerState): ContainerState {
+    if (terminated?.reason !== "StartError" || !terminated.message) return { terminated };
+    return {
+      terminated: { ...terminated, message: this.#context.machine.supplied.withoutSecrets(terminated.message) },
+    };
   }
 
   async #withMessageFromLog({ terminated }: ContainerState, output: ContainerOutput): Promise<ContainerState> {

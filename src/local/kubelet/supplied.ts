@@ -1,5 +1,6 @@
 // The ConfigMaps, Secrets and claims that came with the workflow. They stay in memory.
 import { z } from "zod";
+import { conceal, type SecretValue } from "../../artifacts/conceal.ts";
 import { suppliedObjectSchema } from "../../manifest/schema/supplied.ts";
 
 export type DataKind = "ConfigMap" | "Secret";
@@ -9,6 +10,7 @@ const templateObjectSchema = z.object({ kind: z.enum(["WorkflowTemplate", "Clust
 
 export class Supplied {
   readonly #data = new Map<string, Data>();
+  readonly #secrets: SecretValue[] = [];
   readonly #claims = new Set<string>();
 
   constructor(documents: readonly unknown[]) {
@@ -19,7 +21,13 @@ export class Supplied {
       if (object.kind === "ConfigMap") this.#data.set(key, decode(object.binaryData, object.data));
       else if (object.kind === "Secret") this.#data.set(key, decode(object.data, object.stringData));
       else this.#claims.add(object.metadata.name);
+      if (object.kind === "Secret") this.#noteSecret(object.metadata.name);
     }
+  }
+
+  /** For the words of a runtime, which may quote a command line or a path that a variable went into. */
+  withoutSecrets(message: string): string {
+    return conceal(message, this.#secrets);
   }
 
   hasClaim(name: string): boolean {
@@ -47,6 +55,11 @@ export class Supplied {
       throw new Error(`couldn't find key ${selector.key} in ${kind} ${selector.name ?? ""}`);
     }
     return value;
+  }
+
+  #noteSecret(name: string): void {
+    for (const [key, value] of this.dataOf("Secret", { name }))
+      this.#secrets.push({ name, key, value: value.toString() });
   }
 }
 

@@ -2,6 +2,7 @@
 import type { ContainerStatus, Pod } from "../../children/child.ts";
 import { type ContainerOrder, containerOrderOf, DEPENDENCY_FAILED_EXIT_CODE } from "../../children/order.ts";
 import { isBeingEnded, strandedMembers } from "../../children/pod-facts.ts";
+import { withoutSecretProgram } from "../../children/secret-programs.ts";
 import type { Invocation } from "../../graph/frame.ts";
 import { MAIN_CONTAINER } from "../../keys.ts";
 import { shorten } from "../../limits.ts";
@@ -38,7 +39,7 @@ export class ContainerNodes {
       const culprit = stranded.get(name);
       const ending: Ending | undefined =
         culprit === undefined
-          ? status && endingOf(status)
+          ? status && endingOf(pod, status)
           : { phase: "Error", message: `${name}: not started, because ${culprit} failed` };
       const reportedAt = timeOf(statuses.get(culprit ?? name)?.state?.terminated?.finishedAt) ?? now;
       const isReleased = dependencies.every((other) => statuses.get(other)?.state?.terminated?.exitCode === 0);
@@ -91,11 +92,13 @@ export class ContainerNodes {
   }
 }
 
-function endingOf({ name, state }: ContainerStatus): Ending | undefined {
+function endingOf(pod: Pod, { name, state }: ContainerStatus): Ending | undefined {
   const end = state?.terminated;
   if (!end) return undefined;
   if (end.exitCode === 0 && end.reason !== "OOMKilled") return { phase: "Succeeded" };
   // The message of a wrapped main is the wrapper's report. The pod's node has the step's own.
-  const message = shorten(describeExit(name, name === MAIN_CONTAINER ? { ...end, message: undefined } : unmasked(end)));
+  const shown =
+    name === MAIN_CONTAINER ? { ...end, message: undefined } : withoutSecretProgram(pod, name, unmasked(end));
+  const message = shorten(describeExit(name, shown));
   return { phase: end.exitCode === DEPENDENCY_FAILED_EXIT_CODE ? "Error" : "Failed", message };
 }

@@ -3,6 +3,7 @@
 import type { PodSpec } from "../../../manifest/schema/kubernetes.ts";
 import type { PodManifest } from "../../children/manifests.ts";
 import { childMetadata } from "../../children/ownership.ts";
+import { secretProgramsIn } from "../../children/secret-programs.ts";
 import type { Invocation } from "../../graph/frame.ts";
 import { ANNOTATION, LABEL, MAIN_CONTAINER, OUR_PREFIX } from "../../keys.ts";
 import type { RunState } from "../../state.ts";
@@ -29,6 +30,7 @@ export function podManifestFor(invocation: Invocation, node: NodeStatus, plan: P
   const order = orderFor(plan);
   const transfers = transfersFor(run, node, plan);
   const spec = podSpecFor(invocation, node, plan);
+  const secretPrograms = secretProgramsIn(spec);
   const shown = spec.containers.find(({ name }) => name === MAIN_CONTAINER) ?? spec.containers[0];
   return attemptManifest(run, node, {
     labels: { ...shared?.labels, ...template.metadata?.labels, ...(inExitHandler && { [LABEL.onExit]: "true" }) },
@@ -38,6 +40,7 @@ export function podManifestFor(invocation: Invocation, node: NodeStatus, plan: P
       ...(capture && { [ANNOTATION.capture]: JSON.stringify(capture) }),
       ...(transfers && { [ANNOTATION.transfers]: JSON.stringify(transfers) }),
       ...(order && { [ANNOTATION.order]: JSON.stringify(order) }),
+      ...(secretPrograms && { [ANNOTATION.secretPrograms]: JSON.stringify(secretPrograms) }),
       ...(template.daemon && { [ANNOTATION.daemon]: "true" }),
       ...(template.script && { [ANNOTATION.script]: template.script.source ?? "" }),
     },
