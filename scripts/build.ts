@@ -1,10 +1,10 @@
 // Bundles the command, the library and the dashboard into dist/, or into the folder given as the first argument.
-import { isAscii } from "node:buffer";
 import { execFileSync } from "node:child_process";
-import { readFile, rm, writeFile } from "node:fs/promises";
+import { rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { build, type BuildOptions, type BuildResult } from "esbuild";
+import { build, type BuildResult } from "esbuild";
 import { BUNDLE_FILE } from "../src/cli/launcher/files.ts";
+import { finishCommand } from "./build/command.ts";
 import { noticesFor } from "./build/notices.ts";
 import { packageFileOf, SEPARATE_PACKAGES, separatePackages } from "./build/packages.ts";
 import { trimZod } from "./build/trim-zod.ts";
@@ -16,7 +16,7 @@ const folder = resolve(process.argv[2] ?? defaultFolder);
 
 if (folder === defaultFolder) await rm(folder, { recursive: true, force: true });
 
-function bundle(entry: string, file: string, options: BuildOptions = {}): Promise<BuildResult> {
+function bundle(entry: string, file: string): Promise<BuildResult> {
   return build({
     absWorkingDir: root,
     entryPoints: [entry],
@@ -36,21 +36,16 @@ function bundle(entry: string, file: string, options: BuildOptions = {}): Promis
     plugins: [trimZod, separatePackages(SEPARATE_PACKAGES.filter((name) => name !== entry))],
     metafile: true,
     logLevel: "warning",
-    ...options,
   });
 }
 
 const programs = await Promise.all([
   bundle("./src/cli/launcher/launch.ts", "wakeless.js"),
-  bundle("./src/cli/main.ts", BUNDLE_FILE, {
-    banner: { js: '(function (require, __dirname) { "use strict";' },
-    footer: { js: "})" },
-  }),
+  bundle("./src/cli/main.ts", BUNDLE_FILE),
   bundle("./src/library/index.ts", "index.js"),
   ...SEPARATE_PACKAGES.map((name) => bundle(name, packageFileOf(name))),
 ]);
-if (!isAscii(await readFile(join(folder, BUNDLE_FILE))))
-  throw new Error(`${BUNDLE_FILE} must be ASCII: use \\u escapes`);
+await finishCommand(join(folder, BUNDLE_FILE));
 await writeFile(join(folder, "package.json"), '{ "type": "commonjs" }\n');
 warmUp(folder);
 

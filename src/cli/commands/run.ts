@@ -1,4 +1,4 @@
-import "./interpreted-schemas.ts";
+import "../local/light-schemas.ts";
 import { chooseSubject } from "../../library/input/subject.ts";
 import { checkSubject } from "../../library/input/workflow-input.ts";
 import { chooseCluster, planRun } from "../../library/local/plan.ts";

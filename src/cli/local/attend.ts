@@ -40,8 +40,8 @@ function exitStatusOf({ run, fate }: Outcome): number {
 
 /** What tells the run from any other that has its name. */
 async function shownNameOf(entry: RunEntry): Promise<string> {
-  const { runs } = await listHome(homeOf(entry));
-  return runs.some(({ id, name }) => name === entry.name && id !== entry.id) ? entry.id : entry.name;
+  const { runs } = await listHome(homeOf(entry), ({ id, name }) => name === entry.name && id !== entry.id);
+  return runs.length > 0 ? entry.id : entry.name;
 }
 
 export async function attend(

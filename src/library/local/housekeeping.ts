@@ -1,6 +1,6 @@
 // What every command does first: it finishes the runs whose owners died, and removes what has expired.
-// With nothing to do, that costs two listings, a stat for each run and cache, and a connection to each live run. It
-// loads no engine.
+// With nothing to do, that costs two listings, a stat for each cache and a connection to each live run. It loads no
+// engine.
 import { AGE_EXAMPLES } from "../../local/age.ts";
 import type { LocalPlugins } from "../../local/owned-run.ts";
 import { DEFAULT_RETENTION, expiryOf, parseRetention } from "../../local/retention.ts";
@@ -69,14 +69,15 @@ export async function keepHouse(home: string, report: Report, plugins?: LocalPlu
       .catch((error: unknown) => report({ severity: "warning", message: `could not ${what}: ${messageOf(error)}` }))
       .finally(() => clearTimeout(slow));
   };
-  const { runs = [], litter = [] } = (await attempt("look for earlier runs", listHome(home))) ?? {};
+  const needsWork = ({ ending }: RunEntry): boolean => !ending || expiryOf(ending, retentionMs) <= Date.now();
+  const { runs = [], litter = [] } = (await attempt("look for earlier runs", listHome(home, needsWork))) ?? {};
 
   let expired = 0;
   for (const entry of runs) {
     if (entry.ending === undefined) {
       await attempt(`clean up after run ${entry.id}`, recover(entry, report, plugins));
-    } else if (expiryOf(entry.ending, retentionMs) <= Date.now()) {
-      if (await attempt(`remove the expired run ${entry.id}`, remove(entry, [], plugins))) expired += 1;
+    } else if (await attempt(`remove the expired run ${entry.id}`, remove(entry, [], plugins))) {
+      expired += 1;
     }
   }
   for (const path of litter) await attempt(`remove ${path}`, removeLitter(path));

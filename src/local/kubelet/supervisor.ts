@@ -4,6 +4,7 @@ import type { Container } from "../../manifest/schema/kubernetes.ts";
 import { type BackoffPolicy, backoffMs } from "../../runner/backoff.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { systemClock } from "../../runner/system-clock.ts";
+import { uptimeMs } from "../uptime.ts";
 import { type Action, type ActionTarget, perform } from "./actions.ts";
 import { DEFAULT_GRACE_SECONDS } from "./admission.ts";
 import { expand } from "./environment.ts";
@@ -29,7 +30,7 @@ export class Supervisor {
   readonly #env: ReadonlyMap<string, string>;
   readonly #context: PodContext;
   readonly #exited = new AbortController();
-  readonly #startedAt = performance.now();
+  readonly #startedAt = uptimeMs();
   #isStopping = false;
 
   constructor(target: ActionTarget, env: ReadonlyMap<string, string>, context: PodContext) {
@@ -101,9 +102,9 @@ export class Supervisor {
 
   async #watchReadiness(probe: Probe, onChange: () => void): Promise<void> {
     let isEager = true;
-    let warnAt = performance.now() + (probe.initialDelaySeconds ?? 0) * 1000 + periodMsOf(probe);
+    let warnAt = uptimeMs() + (probe.initialDelaySeconds ?? 0) * 1000 + periodMsOf(probe);
     for await (const failure of this.#verdictsOf(probe, () => isEager)) {
-      if (failure !== undefined && performance.now() >= warnAt) {
+      if (failure !== undefined && uptimeMs() >= warnAt) {
         warnAt = Infinity;
         this.#warn("Unhealthy", `the readiness probe of ${this.#target.container.name} fails: ${failure}`);
       }
@@ -116,7 +117,7 @@ export class Supervisor {
 
   /** Yields whenever enough results in a row agree: why they failed, or undefined if they passed. */
   async *#verdictsOf(probe: Probe, isEager = (): boolean => false): AsyncGenerator<string | undefined> {
-    const delayMs = (probe.initialDelaySeconds ?? 0) * 1000 - (performance.now() - this.#startedAt);
+    const delayMs = (probe.initialDelaySeconds ?? 0) * 1000 - (uptimeMs() - this.#startedAt);
     await pause(Math.max(0, delayMs), this.#exited.signal);
     let [passes, failures] = [0, 0];
     while (!this.#isOver) {

@@ -6,6 +6,7 @@ import { isAbsolute, join, relative, resolve } from "node:path";
 import { SCRIPT_PATH } from "../../engine/keys.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { hasCode, unlessMissing } from "../system-error.ts";
+import { uptimeMs } from "../uptime.ts";
 import { runBeside } from "./beside.ts";
 import { findMarked, HAS_PROC, pidsSince } from "./process-table.ts";
 import { exitCodeOf, killUntilGone, sendSignal, spawned } from "./processes.ts";
@@ -34,7 +35,7 @@ async function startProcess(launch: Launch, host: Host): Promise<StartedContaine
   const [program, ...args] = withScriptPath(commandLineOf(launch, "host"), launch);
   const cwd = workingFolderOf(launch);
   const mark = launch.traces.markStep();
-  const startedAt = performance.now();
+  const startedAt = uptimeMs();
   const env = { ...host.inherited, PWD: cwd, ...Object.fromEntries(launch.env), [mark.name]: mark.value };
   const child = spawn(program, args, {
     cwd,

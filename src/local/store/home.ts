@@ -9,7 +9,7 @@
 import { existsSync, lstatSync } from "node:fs";
 import { mkdir, readdir, rename, rm, rmdir, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
-import { dirname, isAbsolute, join, resolve } from "node:path";
+import { dirname, isAbsolute, join, resolve, sep } from "node:path";
 import { codeOf, unlessMissing } from "../system-error.ts";
 
 const ENTRY_NAME =
@@ -70,8 +70,14 @@ function isEmptyFile(path: string): boolean {
   return stats !== undefined && stats.isFile() && stats.size === 0;
 }
 
-/** The runs, oldest first, and the paths that deletions left. What is not ours is passed over. */
-export async function listHome(home: string): Promise<{ runs: RunEntry[]; litter: string[] }> {
+/**
+ * The runs, oldest first, and the paths that deletions left. What is not ours is passed over, which takes a look into
+ * each folder that `isWanted`.
+ */
+export async function listHome(
+  home: string,
+  isWanted: (run: RunEntry) => boolean = () => true,
+): Promise<{ runs: RunEntry[]; litter: string[] }> {
   const runsFolder = join(home, "runs");
   const runs = new Map<string, RunEntry>();
   const litter: string[] = [];
@@ -79,16 +85,16 @@ export async function listHome(home: string): Promise<{ runs: RunEntry[]; litter
   for (const fileName of ((await unlessMissing(readdir(runsFolder))) ?? []).sort()) {
     const { id, name, stamp, suffix } = ENTRY_NAME.exec(fileName)?.groups ?? {};
     if (id === undefined || name === undefined || stamp === undefined) continue;
-    const path = join(runsFolder, fileName);
+    const path = runsFolder + sep + fileName;
     const run = runs.get(id);
     if (suffix === undefined) {
-      if (!existsSync(join(path, SEAL))) continue;
       runs.set(id, { id, name, createdAtMs: parseInt(stamp, 36), folder: path, ending: undefined });
     } else if (suffix === DELETED) litter.push(path);
     else if (run !== undefined) runs.set(id, { ...run, ending: parseEnding(suffix) });
     else if (isEmptyFile(path) && !existsSync(join(runsFolder, id))) litter.push(path);
   }
-  return { runs: [...runs.values()].sort((a, b) => a.createdAtMs - b.createdAtMs), litter };
+  const ours = [...runs.values()].filter((run) => isWanted(run) && existsSync(join(run.folder, SEAL)));
+  return { runs: ours.sort((a, b) => a.createdAtMs - b.createdAtMs), litter };
 }
 
 export async function addEntry(home: string, name: string): Promise<RunEntry> {

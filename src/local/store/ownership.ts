@@ -49,6 +49,7 @@ async function connectToClaim(folder: string, claim: number): Promise<Socket | u
 }
 
 async function isAlive(folder: string, claim: number): Promise<boolean> {
+  if (claim === 0) return false;
   try {
     return (await connectToClaim(folder, claim))?.destroy() !== undefined;
   } catch (error) {
