@@ -33,9 +33,8 @@ describe.each(INSTALLATIONS)("%s", (name) => {
   }
 
   test("runs a workflow, with no warning from Node", async () => {
-    const { exitCode, stdout, stderr } = await run(
-      ...["wakeless", "run", `${PACKAGE}/examples/word-count.yaml`, "--runtime", "host", "--name", "poem"],
-    );
+    const example = `${PACKAGE}/examples/word-count.yaml`;
+    const { exitCode, stdout, stderr } = await run("wakeless", "run", example, "--runtime", "host");
     expect(exitCode, stderr).toBe(0);
     expect(stdout).toContain("7 + 5 + 6 = 18 words");
     expect(stderr).not.toContain("(node:");

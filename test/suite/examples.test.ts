@@ -10,12 +10,16 @@ function runExample(file: string, runtime: string, ...args: string[]) {
 
 describe.concurrent("the examples", () => {
   it("are all tested here, and pass lint", async () => {
-    expect(readdirSync("examples").sort()).toEqual([
+    expect(readdirSync("examples", { recursive: true }).sort()).toEqual([
       "job-failure-policy.yaml",
       "korifi-task.yaml",
       "more-memory-after-oom.yaml",
-      // Tested in test/library and test/cluster.
+      // The plugin is tested in test/library and test/cluster.
       "plugin",
+      "plugin/mailbox.mjs",
+      "plugin/run.mjs",
+      "plugin/serve.mjs",
+      "plugin/workflow.yaml",
       "release-dag.yaml",
       "shared-volume.yaml",
       "spot-then-regular.yaml",
