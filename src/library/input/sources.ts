@@ -1,6 +1,6 @@
 // Finds and reads the files that a command is given.
 import { createReadStream } from "node:fs";
-import { readdir, stat } from "node:fs/promises";
+import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { codeOf } from "../../local/system-error.ts";
 import { MAX_FILE_BYTES } from "../../manifest/limits.ts";
@@ -50,7 +50,10 @@ async function readUpToLimit(stream: AsyncIterable<Buffer>): Promise<Buffer> {
 export async function readSource(path: string): Promise<Source> {
   try {
     if (path === STANDARD_INPUT) return { name: "<stdin>", bytes: await readUpToLimit(process.stdin) };
-    return { name: path, bytes: await readUpToLimit(createReadStream(path)) };
+    // A stream is slow to set up, and is needed only where the size is unknown or too large.
+    const stats = await stat(path);
+    const isSmall = stats.isFile() && stats.size > 0 && stats.size <= MAX_FILE_BYTES;
+    return { name: path, bytes: await (isSmall ? readFile(path) : readUpToLimit(createReadStream(path))) };
   } catch (error) {
     throw unreadable(path, error);
   }

@@ -1,9 +1,10 @@
-import { rmSync } from "node:fs";
+import { unlink } from "node:fs/promises";
 import { messageOf } from "../../runner/message-of.ts";
 import { Engine } from "../runtimes/container/engine.ts";
 import { birthOf, findMarked, pidsSince } from "../runtimes/process-table.ts";
 import { killUntilGone } from "../runtimes/processes.ts";
 import { containerLabelOf, markVariableOf, readTraces, type Traces } from "../runtimes/traces.ts";
+import { unlessMissing } from "../system-error.ts";
 import { RunFolders } from "./folders.ts";
 import { removeFolder } from "./remove.ts";
 
@@ -40,5 +41,5 @@ export async function reapRun(runFolder: string, own?: Traces): Promise<void> {
     // It may hold Secrets, so it does not wait for an engine that is down.
     await removeFolder(folders.scratch);
   }
-  rmSync(folders.traces, { force: true });
+  await unlessMissing(unlink(folders.traces));
 }

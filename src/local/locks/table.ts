@@ -61,7 +61,7 @@ export async function updateTable(
     // Only a power cut tears a version, and that has ended every holder too.
     const accounts = parseJson(z.array(accountSchema), text) ?? [];
     const changed = await change(accounts);
-    if (isDeepStrictEqual(changed, accounts)) return changed;
+    if (changed.length + accounts.length === 0 || isDeepStrictEqual(changed, accounts)) return changed;
 
     await mkdir(folder, { recursive: true, mode: 0o700 });
     await rm(draft, { force: true });

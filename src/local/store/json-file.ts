@@ -19,8 +19,7 @@ export async function replaceFile(path: string, value: unknown): Promise<void> {
     await writeFile(draft, JSON.stringify(value), { mode: 0o600 });
     await rename(draft, path);
   } catch (error) {
-    throw namingFullDisk(error, path);
-  } finally {
     await rm(draft, { force: true });
+    throw namingFullDisk(error, path);
   }
 }
