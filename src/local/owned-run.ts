@@ -16,7 +16,7 @@ import { discardRun } from "./discard.ts";
 import type { Disruptor } from "./disruptor.ts";
 import { artifactFolderOf } from "./kubelet/artifact-folder.ts";
 import { LocalPlatform } from "./kubelet/local-platform.ts";
-import { aborted } from "./kubelet/waiting.ts";
+import { aborted } from "./kubelet/pod/waiting.ts";
 import { LocalLocks } from "./locks/local-locks.ts";
 import { endingOf, LOCAL_SETTINGS } from "./settings.ts";
 import {

@@ -2,7 +2,7 @@
 import { findSupplied } from "../../local/catalog.ts";
 import { chooseRuntime } from "../../local/runtimes/choose.ts";
 import type { Runtime, RuntimeName } from "../../local/runtimes/runtime.ts";
-import { assessWorkflow } from "../../local/runtimes/support.ts";
+import { assessWorkflow } from "../../local/runtimes/support/assessment.ts";
 import type { RunSetup } from "../../local/store/setup.ts";
 import type { SourceDocument } from "../../manifest/documents.ts";
 import type { Workflow } from "../../manifest/schema/workflow.ts";

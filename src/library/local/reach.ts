@@ -1,6 +1,6 @@
 // Templates that reach beyond this machine's steps, and what a local run must be given for them.
-import { Part } from "../../local/runtimes/part.ts";
-import { borrowedParts, callsIn } from "../../local/runtimes/references.ts";
+import { Part } from "../../local/runtimes/support/part.ts";
+import { borrowedParts, callsIn } from "../../local/runtimes/support/references.ts";
 import type { Problem } from "../../manifest/problem.ts";
 import type { WorkflowSpec } from "../../manifest/schema/workflow.ts";
 

@@ -6,7 +6,7 @@ import { transferRequestOf } from "../../engine/children/transfers.ts";
 import { ANNOTATION, MAIN_CONTAINER } from "../../engine/keys.ts";
 import type { PodSpec } from "../../manifest/schema/kubernetes.ts";
 import { PortError } from "../../runner/ports.ts";
-import { refusalsOfPod } from "../runtimes/support.ts";
+import { refusalsOfPod } from "../runtimes/support/assessment.ts";
 import type { RuntimeName } from "../runtimes/runtime.ts";
 import { isErrand } from "./errand.ts";
 import { isObjectName } from "./folders.ts";

@@ -17,14 +17,14 @@ import { Children } from "./children.ts";
 import { isErrand, type PerformErrand } from "./errand.ts";
 import { RunFolders } from "./folders.ts";
 import { readLastLines } from "./logs.ts";
-import { Pipes } from "./pipes.ts";
-import type { Machine } from "./pod-context.ts";
+import { Pipes } from "./containers/pipes.ts";
+import type { Machine } from "./pod/pod-context.ts";
 import { hasEnded, isGated, markedDeleted, orphaned } from "./pod-status.ts";
 import { reapRun } from "./reap.ts";
 import { Scheduler } from "./scheduler.ts";
-import { Supplied } from "./supplied.ts";
+import { Supplied } from "./configuration/supplied.ts";
 import { Sweeper } from "./sweeper.ts";
-import { makeSharedFolder } from "./volumes.ts";
+import { makeSharedFolder } from "./configuration/volumes.ts";
 
 export interface LocalPlatformOptions {
   readonly runFolder: string;

@@ -4,12 +4,12 @@ import type { Capture } from "../../engine/children/capture.ts";
 import type { Pod, PodStatus } from "../../engine/children/child.ts";
 import type { PodManifest } from "../../engine/children/manifests.ts";
 import type { Children } from "./children.ts";
-import { NODE_NAME } from "./downward.ts";
-import { markedEvicted } from "./eviction.ts";
-import type { Machine } from "./pod-context.ts";
+import { NODE_NAME } from "./configuration/downward.ts";
+import { markedEvicted } from "./pod/eviction.ts";
+import type { Machine } from "./pod/pod-context.ts";
 import { DEADLINE_EXCEEDED, hasEnded, markedDeleted, orphaned, unscheduledStatus, withReport } from "./pod-status.ts";
-import { isDaemon } from "./pod-network.ts";
-import { PodWorker } from "./pod-worker.ts";
+import { isDaemon } from "./pod/pod-network.ts";
+import { PodWorker } from "./pod/pod-worker.ts";
 
 /** Steps mostly wait for something, so there are more of them than processors. */
 export const DEFAULT_MAX_PODS = Math.max(16, 2 * availableParallelism());

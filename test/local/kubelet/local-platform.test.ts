@@ -3,7 +3,7 @@ import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, statS
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { LABEL, SCRIPT_VOLUME } from "../../../src/engine/keys.ts";
-import { expand } from "../../../src/local/kubelet/environment.ts";
+import { expand } from "../../../src/local/kubelet/configuration/environment.ts";
 import { MAX_LOG_FILE_BYTES } from "../../../src/local/kubelet/logs.ts";
 import { reapRun } from "../../../src/local/kubelet/reap.ts";
 import { hostRuntime } from "../../../src/local/runtimes/host.ts";

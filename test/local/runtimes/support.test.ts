@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { assessWorkflow } from "../../../src/local/runtimes/support.ts";
+import { assessWorkflow } from "../../../src/local/runtimes/support/assessment.ts";
 import { formatPath } from "../../../src/manifest/problem.ts";
 
 function assess(spec, runtime, supplied: unknown[] = []) {

@@ -1,5 +1,5 @@
 import type { TransferContext } from "../../../artifacts/context.ts";
-import type { PodContext } from "../pod-context.ts";
+import type { PodContext } from "../pod/pod-context.ts";
 
 export function transferContextOf({ machine, scratch }: PodContext, signal: AbortSignal): TransferContext {
   return {

@@ -6,11 +6,11 @@ import { MAIN_CONTAINER } from "../../../engine/keys.ts";
 import { messageOf } from "../../../runner/message-of.ts";
 import { isWithin, resolveInside } from "../../runtimes/paths.ts";
 import type { Exit, Mount } from "../../runtimes/runtime.ts";
-import { environmentOf } from "../environment.ts";
+import { environmentOf } from "../configuration/environment.ts";
 import { isErrand } from "../errand.ts";
-import { containerScratchOf, type PodContext, type Worker } from "../pod-context.ts";
+import { containerScratchOf, type PodContext, type Worker } from "../pod/pod-context.ts";
 import { type ContainerState, now, terminatedState } from "../pod-status.ts";
-import { makeSharedFolder, outerFirst, type PodVolumes } from "../volumes.ts";
+import { makeSharedFolder, outerFirst, type PodVolumes } from "../configuration/volumes.ts";
 import { transferContextOf } from "./context.ts";
 
 export class FetchWorker implements Worker {

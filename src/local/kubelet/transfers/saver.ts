@@ -5,8 +5,8 @@ import type { TransferRequest, TransferResult, TransferResults } from "../../../
 import { MAIN_CONTAINER } from "../../../engine/keys.ts";
 import { messageOf } from "../../../runner/message-of.ts";
 import type { StartedContainer } from "../../runtimes/runtime.ts";
-import type { ContainerOutput } from "../container-output.ts";
-import type { PodContext } from "../pod-context.ts";
+import type { ContainerOutput } from "../containers/container-output.ts";
+import type { PodContext } from "../pod/pod-context.ts";
 import { removeFolder } from "../remove.ts";
 import { transferContextOf } from "./context.ts";
 

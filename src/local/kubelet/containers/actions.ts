@@ -1,8 +1,8 @@
 // What a probe or a lifecycle hook does, once.
 import { isIPv6 } from "node:net";
-import type { Container } from "../../manifest/schema/kubernetes.ts";
-import type { PodNetwork, StartedContainer } from "../runtimes/runtime.ts";
-import { pause } from "./waiting.ts";
+import type { Container } from "../../../manifest/schema/kubernetes.ts";
+import type { PodNetwork, StartedContainer } from "../../runtimes/runtime.ts";
+import { pause } from "../pod/waiting.ts";
 
 export type Action = NonNullable<NonNullable<Container["lifecycle"]>["preStop"]>;
 

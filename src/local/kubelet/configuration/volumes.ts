@@ -1,9 +1,9 @@
 // Gives a pod's volumes a place on this machine. Nothing is ever created outside the run's folder.
 import { chmodSync, lstatSync, mkdirSync, realpathSync, type Stats, statSync, writeFileSync } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
-import type { Container, Volume } from "../../manifest/schema/kubernetes.ts";
-import type { Mount } from "../runtimes/runtime.ts";
-import { isWithin } from "../runtimes/paths.ts";
+import type { Container, Volume } from "../../../manifest/schema/kubernetes.ts";
+import type { Mount } from "../../runtimes/runtime.ts";
+import { isWithin } from "../../runtimes/paths.ts";
 import type { AdmittedPod } from "./downward.ts";
 import { expand } from "./environment.ts";
 import { type ProjectedFile, projectedFilesOf } from "./projection.ts";

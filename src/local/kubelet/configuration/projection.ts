@@ -1,5 +1,5 @@
 // The files of a configMap, secret, downwardAPI or projected volume.
-import type { Volume } from "../../manifest/schema/kubernetes.ts";
+import type { Volume } from "../../../manifest/schema/kubernetes.ts";
 import { type AdmittedPod, downwardValue } from "./downward.ts";
 import type { DataKind, Supplied } from "./supplied.ts";
 

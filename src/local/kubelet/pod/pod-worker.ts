@@ -3,17 +3,17 @@
 import { setMaxListeners } from "node:events";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type Capture, captureRequestOf } from "../../engine/children/capture.ts";
-import type { ContainerStatus, PodStatus } from "../../engine/children/child.ts";
-import { MAIN_CONTAINER } from "../../engine/keys.ts";
-import { systemClock } from "../../runner/system-clock.ts";
-import { messageOf } from "../../runner/message-of.ts";
-import { DEFAULT_GRACE_SECONDS } from "./admission.ts";
+import { type Capture, captureRequestOf } from "../../../engine/children/capture.ts";
+import type { ContainerStatus, PodStatus } from "../../../engine/children/child.ts";
+import { MAIN_CONTAINER } from "../../../engine/keys.ts";
+import { systemClock } from "../../../runner/system-clock.ts";
+import { messageOf } from "../../../runner/message-of.ts";
+import { DEFAULT_GRACE_SECONDS } from "../admission.ts";
 import { Crew } from "./crew.ts";
-import type { AdmittedPod } from "./downward.ts";
+import type { AdmittedPod } from "../configuration/downward.ts";
 import { containerScratchOf, type Machine, type PodContext, type Worker } from "./pod-context.ts";
-import { DEADLINE_EXCEEDED, NOT_LOCATED, now, unknownState } from "./pod-status.ts";
-import { removeFolder } from "./remove.ts";
+import { DEADLINE_EXCEEDED, NOT_LOCATED, now, unknownState } from "../pod-status.ts";
+import { removeFolder } from "../remove.ts";
 
 export interface PodListener {
   onStatus(status: PodStatus): void;

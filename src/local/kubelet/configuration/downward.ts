@@ -1,9 +1,9 @@
 // The downward API: what a pod may ask about itself.
 import { availableParallelism, totalmem } from "node:os";
-import type { PodManifest } from "../../engine/children/manifests.ts";
-import type { Container, EnvVar } from "../../manifest/schema/kubernetes.ts";
-import { LOOPBACK } from "../runtimes/machine-network.ts";
-import { parseQuantity } from "../../manifest/quantity.ts";
+import type { PodManifest } from "../../../engine/children/manifests.ts";
+import type { Container, EnvVar } from "../../../manifest/schema/kubernetes.ts";
+import { LOOPBACK } from "../../runtimes/machine-network.ts";
+import { parseQuantity } from "../../../manifest/quantity.ts";
 
 export const NODE_NAME = "local";
 

@@ -1,13 +1,13 @@
 // What the workers of a pod's containers have to work with, and what the pod sees of them.
-import type { CapturedOutputs } from "../../engine/children/capture.ts";
-import type { Runtime } from "../runtimes/runtime.ts";
-import type { Traces } from "../runtimes/traces.ts";
-import type { AdmittedPod } from "./downward.ts";
-import type { PerformErrand } from "./errand.ts";
-import type { RunFolders } from "./folders.ts";
-import type { Pipes } from "./pipes.ts";
-import type { ContainerState } from "./pod-status.ts";
-import type { VolumeSources } from "./volumes.ts";
+import type { CapturedOutputs } from "../../../engine/children/capture.ts";
+import type { Runtime } from "../../runtimes/runtime.ts";
+import type { Traces } from "../../runtimes/traces.ts";
+import type { AdmittedPod } from "../configuration/downward.ts";
+import type { PerformErrand } from "../errand.ts";
+import type { RunFolders } from "../folders.ts";
+import type { Pipes } from "../containers/pipes.ts";
+import type { ContainerState } from "../pod-status.ts";
+import type { VolumeSources } from "../configuration/volumes.ts";
 
 export type Stream = "stdout" | "stderr";
 

@@ -1,5 +1,5 @@
 // What a workflow takes from other objects, through `workflowTemplateRef` and `templateRef`.
-import type { Path } from "../../manifest/problem.ts";
+import type { Path } from "../../../manifest/problem.ts";
 import { Part } from "./part.ts";
 
 export interface BorrowedPart {

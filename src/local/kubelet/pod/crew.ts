@@ -1,19 +1,19 @@
 // A pod's workers, and the order among them: init containers one by one, then the others together, each after those
 // that it depends on. Native sidecars run from their place among the first until the others have ended.
-import { containerOrderOf } from "../../engine/children/order.ts";
-import { transferRequestOf } from "../../engine/children/transfers.ts";
-import { MAIN_CONTAINER } from "../../engine/keys.ts";
-import type { Container } from "../../manifest/schema/kubernetes.ts";
-import { type BackoffPolicy, backoffMs } from "../../runner/backoff.ts";
-import { type Conduct, ContainerWorker } from "./container-worker.ts";
-import { ErrandWorker } from "./errand-worker.ts";
-import { isErrand } from "./errand.ts";
+import { containerOrderOf } from "../../../engine/children/order.ts";
+import { transferRequestOf } from "../../../engine/children/transfers.ts";
+import { MAIN_CONTAINER } from "../../../engine/keys.ts";
+import type { Container } from "../../../manifest/schema/kubernetes.ts";
+import { type BackoffPolicy, backoffMs } from "../../../runner/backoff.ts";
+import { type Conduct, ContainerWorker } from "../containers/container-worker.ts";
+import { ErrandWorker } from "../containers/errand-worker.ts";
+import { isErrand } from "../errand.ts";
 import type { PodContext, Worker } from "./pod-context.ts";
 import { isNativeSidecar, SharedNetwork } from "./pod-network.ts";
-import type { PodServices } from "./preparation.ts";
-import { FetchWorker } from "./transfers/fetch-worker.ts";
-import { Saver } from "./transfers/saver.ts";
-import { PodVolumes } from "./volumes.ts";
+import type { PodServices } from "../containers/preparation.ts";
+import { FetchWorker } from "../transfers/fetch-worker.ts";
+import { Saver } from "../transfers/saver.ts";
+import { PodVolumes } from "../configuration/volumes.ts";
 import { aborted } from "./waiting.ts";
 
 const RESTART_BACKOFF: BackoffPolicy = { initialDelayMs: 1000, maxDelayMs: 60_000 };

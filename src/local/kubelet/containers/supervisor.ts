@@ -1,15 +1,15 @@
 // Looks after one running command: its lifecycle hooks, its probes, and the signals that end it.
 import { setMaxListeners } from "node:events";
-import type { Container } from "../../manifest/schema/kubernetes.ts";
-import { type BackoffPolicy, backoffMs } from "../../runner/backoff.ts";
-import { messageOf } from "../../runner/message-of.ts";
-import { systemClock } from "../../runner/system-clock.ts";
-import { uptimeMs } from "../uptime.ts";
+import type { Container } from "../../../manifest/schema/kubernetes.ts";
+import { type BackoffPolicy, backoffMs } from "../../../runner/backoff.ts";
+import { messageOf } from "../../../runner/message-of.ts";
+import { systemClock } from "../../../runner/system-clock.ts";
+import { uptimeMs } from "../../uptime.ts";
 import { type Action, type ActionTarget, perform } from "./actions.ts";
-import { DEFAULT_GRACE_SECONDS } from "./admission.ts";
-import { expand } from "./environment.ts";
-import type { PodContext } from "./pod-context.ts";
-import { pause } from "./waiting.ts";
+import { DEFAULT_GRACE_SECONDS } from "../admission.ts";
+import { expand } from "../configuration/environment.ts";
+import type { PodContext } from "../pod/pod-context.ts";
+import { pause } from "../pod/waiting.ts";
 
 type Probe = NonNullable<Container["readinessProbe"]>;
 

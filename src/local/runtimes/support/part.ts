@@ -1,4 +1,4 @@
-import type { Path } from "../../manifest/problem.ts";
+import type { Path } from "../../../manifest/problem.ts";
 
 /** A value of unknown shape, and where it is. */
 export class Part {

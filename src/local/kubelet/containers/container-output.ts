@@ -1,11 +1,11 @@
 // Where what a container prints goes: its log, the terminal, and if they are wanted its result and an archive.
 import { join } from "node:path";
-import { type CapturedFile, type CapturedOutputs, captureRequestOf } from "../../engine/children/capture.ts";
-import { transferRequestOf } from "../../engine/children/transfers.ts";
-import { MAIN_CONTAINER } from "../../engine/keys.ts";
-import { messageOf } from "../../runner/message-of.ts";
-import { ARCHIVED_LOG, LogWriter, readLastLines } from "./logs.ts";
-import type { PodContext, Stream } from "./pod-context.ts";
+import { type CapturedFile, type CapturedOutputs, captureRequestOf } from "../../../engine/children/capture.ts";
+import { transferRequestOf } from "../../../engine/children/transfers.ts";
+import { MAIN_CONTAINER } from "../../../engine/keys.ts";
+import { messageOf } from "../../../runner/message-of.ts";
+import { ARCHIVED_LOG, LogWriter, readLastLines } from "../logs.ts";
+import type { PodContext, Stream } from "../pod/pod-context.ts";
 import { ResultBuffer } from "./result-buffer.ts";
 
 export class ContainerOutput {

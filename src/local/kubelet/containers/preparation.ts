@@ -1,16 +1,16 @@
 // All that a container needs before it can start: its image, the pod's network, its environment and its mounts.
-import type { Container } from "../../manifest/schema/kubernetes.ts";
-import { type BackoffPolicy, backoffMs } from "../../runner/backoff.ts";
-import { messageOf } from "../../runner/message-of.ts";
-import { ImageError, type Launch, type PodNetwork } from "../runtimes/runtime.ts";
-import { environmentOf } from "./environment.ts";
-import { PortTakenError } from "./machine-ports.ts";
-import type { PodContext } from "./pod-context.ts";
-import type { SharedNetwork } from "./pod-network.ts";
-import type { FetchWorker } from "./transfers/fetch-worker.ts";
-import type { Saver } from "./transfers/saver.ts";
-import { outerFirst, type PodVolumes } from "./volumes.ts";
-import { aborted, pause } from "./waiting.ts";
+import type { Container } from "../../../manifest/schema/kubernetes.ts";
+import { type BackoffPolicy, backoffMs } from "../../../runner/backoff.ts";
+import { messageOf } from "../../../runner/message-of.ts";
+import { ImageError, type Launch, type PodNetwork } from "../../runtimes/runtime.ts";
+import { environmentOf } from "../configuration/environment.ts";
+import { PortTakenError } from "../pod/machine-ports.ts";
+import type { PodContext } from "../pod/pod-context.ts";
+import type { SharedNetwork } from "../pod/pod-network.ts";
+import type { FetchWorker } from "../transfers/fetch-worker.ts";
+import type { Saver } from "../transfers/saver.ts";
+import { outerFirst, type PodVolumes } from "../configuration/volumes.ts";
+import { aborted, pause } from "../pod/waiting.ts";
 
 const PULL_BACKOFF: BackoffPolicy = { initialDelayMs: 2000, maxDelayMs: 60_000 };
 const PORT_BACKOFF: BackoffPolicy = { initialDelayMs: 100, maxDelayMs: 2000 };

@@ -1,7 +1,7 @@
 import { once } from "node:events";
-import { backoffMs, DEFAULT_BACKOFF } from "../../runner/backoff.ts";
-import { messageOf } from "../../runner/message-of.ts";
-import { systemClock } from "../../runner/system-clock.ts";
+import { backoffMs, DEFAULT_BACKOFF } from "../../../runner/backoff.ts";
+import { messageOf } from "../../../runner/message-of.ts";
+import { systemClock } from "../../../runner/system-clock.ts";
 import type { PodContext } from "./pod-context.ts";
 
 /** Ends early, and as a success, when one of the signals is aborted. */

@@ -1,8 +1,8 @@
 // An eviction on request. It has to land however short the step is, or it would be no test of a policy.
-import type { Pod } from "../../engine/children/child.ts";
-import { systemClock } from "../../runner/system-clock.ts";
-import type { Exit } from "../runtimes/runtime.ts";
-import { now } from "./pod-status.ts";
+import type { Pod } from "../../../engine/children/child.ts";
+import { systemClock } from "../../../runner/system-clock.ts";
+import type { Exit } from "../../runtimes/runtime.ts";
+import { now } from "../pod-status.ts";
 
 /** Lets the command begin its work and set its signal handlers. */
 const HEAD_START_MS = 1000;

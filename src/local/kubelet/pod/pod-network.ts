@@ -1,10 +1,10 @@
 // A pod's network. In the container runtime that costs a container, so a plain step goes without.
-import type { Annotated } from "../../engine/children/annotation.ts";
-import { ANNOTATION } from "../../engine/keys.ts";
-import type { Container } from "../../manifest/schema/kubernetes.ts";
-import { MACHINE_NETWORK } from "../runtimes/machine-network.ts";
-import type { PodNetwork } from "../runtimes/runtime.ts";
-import type { AdmittedPod } from "./downward.ts";
+import type { Annotated } from "../../../engine/children/annotation.ts";
+import { ANNOTATION } from "../../../engine/keys.ts";
+import type { Container } from "../../../manifest/schema/kubernetes.ts";
+import { MACHINE_NETWORK } from "../../runtimes/machine-network.ts";
+import type { PodNetwork } from "../../runtimes/runtime.ts";
+import type { AdmittedPod } from "../configuration/downward.ts";
 import { claimPorts } from "./machine-ports.ts";
 import type { PodContext } from "./pod-context.ts";
 import { insistOnRemoval } from "./waiting.ts";

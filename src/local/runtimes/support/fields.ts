@@ -1,5 +1,5 @@
 // What becomes of each pod setting in each runtime. A field that is in none of these lists works.
-import type { RuntimeName } from "./runtime.ts";
+import type { RuntimeName } from "../runtime.ts";
 
 export interface FieldRules {
   /** Dotted paths, for each runtime, of the fields that have no effect. */

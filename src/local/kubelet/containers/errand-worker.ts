@@ -1,12 +1,12 @@
 // Stands in for the container of a pod that does an errand.
-import { type CapturedFile, MAX_FILE_BYTES } from "../../engine/children/capture.ts";
-import { MAIN_CONTAINER } from "../../engine/keys.ts";
-import { messageOf } from "../../runner/message-of.ts";
+import { type CapturedFile, MAX_FILE_BYTES } from "../../../engine/children/capture.ts";
+import { MAIN_CONTAINER } from "../../../engine/keys.ts";
+import { messageOf } from "../../../runner/message-of.ts";
 import { ContainerOutput } from "./container-output.ts";
-import type { ErrandResult } from "./errand.ts";
+import type { ErrandResult } from "../errand.ts";
 import type { PodServices } from "./preparation.ts";
-import type { PodContext, Worker } from "./pod-context.ts";
-import { type ContainerState, now, terminatedState } from "./pod-status.ts";
+import type { PodContext, Worker } from "../pod/pod-context.ts";
+import { type ContainerState, now, terminatedState } from "../pod-status.ts";
 
 export class ErrandWorker implements Worker {
   readonly name = MAIN_CONTAINER;

@@ -1,4 +1,4 @@
-import type { RuntimeName } from "./runtime.ts";
+import type { RuntimeName } from "../runtime.ts";
 
 /** Kubernetes' rule: printable ASCII, without =. */
 const VALID_NAME = /^[ -<>-~]+$/;

@@ -1,4 +1,4 @@
-import { type CapturedOutputs, MAX_RESULT_BYTES } from "../../engine/children/capture.ts";
+import { type CapturedOutputs, MAX_RESULT_BYTES } from "../../../engine/children/capture.ts";
 
 /** Keeps the end of a step's standard output, in bounded memory. */
 export class ResultBuffer {

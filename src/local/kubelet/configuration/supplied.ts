@@ -1,7 +1,7 @@
 // The ConfigMaps, Secrets and claims that came with the workflow. They stay in memory.
 import { z } from "zod";
-import { conceal, type SecretValue } from "../../artifacts/conceal.ts";
-import { suppliedObjectSchema } from "../../manifest/schema/supplied.ts";
+import { conceal, type SecretValue } from "../../../artifacts/conceal.ts";
+import { suppliedObjectSchema } from "../../../manifest/schema/supplied.ts";
 
 export type DataKind = "ConfigMap" | "Secret";
 type Data = ReadonlyMap<string, Buffer>;

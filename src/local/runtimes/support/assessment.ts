@@ -1,11 +1,11 @@
 // Nothing in a manifest is silently ignored: what has no effect in a runtime gets a notice, and what cannot work there
 // is refused. Workflows, templates, patches and pods spell these fields alike, so one walk serves them all.
 import { parse } from "yaml";
-import { SCRIPT_VOLUME } from "../../engine/keys.ts";
-import { describeProblem, type Problem } from "../../manifest/problem.ts";
-import type { PodSpec } from "../../manifest/schema/kubernetes.ts";
-import type { Workflow } from "../../manifest/schema/workflow.ts";
-import { heldJob, JOB_SPEC_PATH } from "../../manifest/workloads/job.ts";
+import { SCRIPT_VOLUME } from "../../../engine/keys.ts";
+import { describeProblem, type Problem } from "../../../manifest/problem.ts";
+import type { PodSpec } from "../../../manifest/schema/kubernetes.ts";
+import type { Workflow } from "../../../manifest/schema/workflow.ts";
+import { heldJob, JOB_SPEC_PATH } from "../../../manifest/workloads/job.ts";
 import {
   CLAIM_RULES,
   CONTAINER_RULES,
@@ -20,7 +20,7 @@ import {
 } from "./fields.ts";
 import { Part } from "./part.ts";
 import { borrowedParts, callsIn } from "./references.ts";
-import type { RuntimeName } from "./runtime.ts";
+import type { RuntimeName } from "../runtime.ts";
 import { refusalOfVariable } from "./variable-names.ts";
 
 /** `supplied` holds the other documents that the run was given. */

@@ -1,20 +1,20 @@
 // Takes one container from waiting to terminated: prepare, wait for its turn, try, capture, save, remove.
 import { existsSync, mkdirSync } from "node:fs";
-import { DEPENDENCY_FAILED_EXIT_CODE } from "../../engine/children/order.ts";
-import { MAIN_CONTAINER } from "../../engine/keys.ts";
-import type { Container } from "../../manifest/schema/kubernetes.ts";
-import type { Exit, StartedContainer, Streams } from "../runtimes/runtime.ts";
+import { DEPENDENCY_FAILED_EXIT_CODE } from "../../../engine/children/order.ts";
+import { MAIN_CONTAINER } from "../../../engine/keys.ts";
+import type { Container } from "../../../manifest/schema/kubernetes.ts";
+import type { Exit, StartedContainer, Streams } from "../../runtimes/runtime.ts";
 import { ContainerOutput } from "./container-output.ts";
-import { expand } from "./environment.ts";
-import { exposeToEviction } from "./eviction.ts";
+import { expand } from "../configuration/environment.ts";
+import { exposeToEviction } from "../pod/eviction.ts";
 import type { Pipe } from "./pipes.ts";
-import { containerScratchOf, type PodContext, type Stream, type Worker } from "./pod-context.ts";
-import { hostnameOf } from "./pod-network.ts";
-import { type ContainerState, now, startError, terminatedState } from "./pod-status.ts";
+import { containerScratchOf, type PodContext, type Stream, type Worker } from "../pod/pod-context.ts";
+import { hostnameOf } from "../pod/pod-network.ts";
+import { type ContainerState, now, startError, terminatedState } from "../pod-status.ts";
 import { type Configuration, type PodServices, prepare } from "./preparation.ts";
-import { removeFolder } from "./remove.ts";
+import { removeFolder } from "../remove.ts";
 import { Supervisor } from "./supervisor.ts";
-import { insistOnRemoval, pause } from "./waiting.ts";
+import { insistOnRemoval, pause } from "../pod/waiting.ts";
 
 const MESSAGE_FROM_LOG = { lines: 80, characters: 2048 };
 const STOPPED: Exit = { exitCode: 143 };
