@@ -20,29 +20,30 @@ function compileWith(cachedData: Buffer | undefined): Script | undefined {
   return script?.cachedDataRejected ? undefined : script;
 }
 
-/** A run that has succeeded has used most of the code that any command needs, and has shown that the home is ours to write. */
-function compileAndKeep(path: string): Script {
+/** A run that has succeeded has used most of the code that any command needs, and has written to the home already. */
+function compileAndKeep(path: string | undefined): Script {
   const script = new Script(text, { filename });
   process.once("exit", (status) => {
     const isWorthKeeping = process.argv[2] === "run" && status === 0 && process.uptime() < MAX_UPTIME_SECONDS;
-    if (isWorthKeeping) writeCodeCache(path, source, script.createCachedData());
+    if (isWorthKeeping && path !== undefined) writeCodeCache(path, source, script.createCachedData());
   });
   return script;
 }
 
-function compile(): Script {
-  // The build's own cache suits only the Node that built it.
-  const built = compileWith(readCodeCache(join(__dirname, CODE_CACHE_FILE), source));
-  if (built) return built;
-  let path: string;
+/** A user with no home folder can still ask for help. */
+function cachePathInHome(): string | undefined {
   try {
-    path = join(findHome(), CODE_CACHE_FILE);
+    return join(findHome(), CODE_CACHE_FILE);
   } catch {
-    // A user with no home folder can still ask for help.
-    return new Script(text, { filename });
+    return undefined;
   }
-  return compileWith(readCodeCache(path, source, process.getuid?.())) ?? compileAndKeep(path);
 }
 
-const main = compile().runInThisContext() as (load: NodeJS.Require, folder: string) => void;
+// The build's own cache suits only the Node that built it. On any other, the home gets one.
+const inHome = cachePathInHome();
+const compiled =
+  compileWith(inHome === undefined ? undefined : readCodeCache(inHome, source, process.getuid?.())) ??
+  compileWith(readCodeCache(join(__dirname, CODE_CACHE_FILE), source)) ??
+  compileAndKeep(inHome);
+const main = compiled.runInThisContext() as (load: NodeJS.Require, folder: string) => void;
 main(require, __dirname);

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { temporaryFolder } from "../../support/cli.ts";
+import { temporaryFolder, waitFor } from "../../support/cli.ts";
 import { behavesLikeAKubelet, mounting } from "../kubelet/behaviour.ts";
 import { keepsCompany } from "../kubelet/company.ts";
 import { openKubelet, uniqueSleep } from "../kubelet/fixture.ts";
@@ -18,6 +18,21 @@ test.runIf(process.platform === "linux")("ends a quick step's daemon too", async
   await kubelet.run(pod(sh(`mkfifo up; setsid sh -c 'echo >up; exec ${sleep.command}' & read _ <up`)));
   expect(sleep.count()).toBe(0);
 });
+
+test.runIf(process.platform === "linux")(
+  "ends a step's daemon, and not that of a step that started later",
+  async () => {
+    const kubelet = await openKubelet("host");
+    const [own, other] = [uniqueSleep(), uniqueSleep()];
+    const baton = join(temporaryFolder(), "baton");
+    const daemon = ({ command }) => `mkfifo up; setsid sh -c 'echo >up; exec ${command}' & read _ <up`;
+    const first = await kubelet.start(pod(sh(`${daemon(own)}; until [ -e ${baton} ]; do sleep 0.02; done`)));
+    await kubelet.start(pod(sh(`${daemon(other)}; touch ${baton}; wait`)));
+    await kubelet.ended(first);
+    expect(own.count()).toBe(0);
+    await waitFor("the other step's daemon", () => other.count() === 1);
+  },
+);
 
 test("says that a step needs a command", async () => {
   const kubelet = await openKubelet("host");
