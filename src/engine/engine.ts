@@ -2,6 +2,7 @@
 //
 // An engine is made from a stored run, and replays its graph to find where it stood. It can be thrown away at any
 // instant: what was not stored is decided again, and nothing that depends on it has been done.
+import { Allowance } from "../expression/allowance.ts";
 import type { WorkflowSpec } from "../manifest/schema/workflow.ts";
 import { Agenda } from "./agenda/agenda.ts";
 import type { Capture } from "./children/capture.ts";
@@ -16,6 +17,7 @@ import { lostAt } from "./cleanup/departure.ts";
 import { isLeftBehind } from "./cleanup/disposal.ts";
 import type { CleanupReport } from "./cleanup/report.ts";
 import type { Effect, Inquiry, Refusal, Subject } from "./effects.ts";
+import { RunLimitError } from "./errors.ts";
 import { beginRun, DELETED_MESSAGE, runHolder } from "./lifecycle/beginning.ts";
 import { conductRun } from "./lifecycle/conduct.ts";
 import { endRun, type Outcome } from "./lifecycle/ending.ts";
@@ -59,6 +61,7 @@ export class Engine {
   readonly record: RunRecord;
   readonly #state: RunState;
   readonly #custodian: Custodian;
+  readonly #allowance = new Allowance(RunLimitError);
   #isReplaying = false;
 
   constructor(input: EngineInput) {
@@ -93,7 +96,12 @@ export class Engine {
   advance(now: number, shouldPause: () => boolean = () => false): Pass {
     const { agenda, children, locks, reader } = this.#state;
     locks.updateStatus();
-    if (!agenda.runUntilIdle(now, shouldPause)) return { effects: [], lockOrders: [], wakeAt: now, isAtRest: false };
+    const isIdle = agenda.runUntilIdle(now, () => {
+      this.#allowance.endTurn();
+      return shouldPause();
+    });
+    if (!isIdle) return { effects: [], lockOrders: [], wakeAt: now, isAtRest: false };
+    this.#allowance.endBurst();
     reader.passEnded();
     this.#releaseSpentLocks();
     const lockOrders = locks.takeOrders();
@@ -154,7 +162,7 @@ export class Engine {
         endRun(state, outcome);
         this.#custodian.reviewAll();
       });
-    const world = { now: (): number => agenda.now, random };
+    const world = { now: (): number => agenda.now, random, allowance: this.#allowance };
     const proceed = (spec: WorkflowSpec | Outcome): void => {
       if ("phase" in spec) return end(spec);
       this.#isReplaying = true;

@@ -22,3 +22,8 @@ export function explainMistake<T>(context: string, work: () => T): T {
   if (result instanceof TemplateError) throw new TemplateError(`${context}: ${result.message}`, { cause: result });
   return result;
 }
+
+/** The run as a whole asks too much. It is thrown out of the engine, so that all it has built can be let go. */
+export class RunLimitError extends Error {
+  override readonly name = "RunLimitError";
+}

@@ -1,6 +1,6 @@
 // JSON as Go reads and writes it. JSON.parse would round large integers and lose the difference between 1 and 1.0.
 import { excerpt, ExpressionError } from "./errors.ts";
-import { Budget, checkNesting, checkTextLength } from "./limits.ts";
+import { Budget, checkNesting, checkTextLength, STEPS_PER_MAP } from "./limits.ts";
 import { Duration } from "./time/duration.ts";
 import { Instant } from "./time/instant.ts";
 import { Zone } from "./time/zone.ts";
@@ -16,15 +16,17 @@ const WORDS = [
   ["null", null],
 ] as const;
 
-export function parseJson(text: string): Value {
-  return new JsonReader(text).readAll();
+export function parseJson(text: string, budget: Budget = new Budget()): Value {
+  return new JsonReader(text, budget).readAll();
 }
 
 class JsonReader {
   readonly #text: string;
+  readonly #budget: Budget;
   #offset = 0;
 
-  constructor(text: string) {
+  constructor(text: string, budget: Budget) {
+    this.#budget = budget;
     this.#text = text;
   }
 
@@ -36,7 +38,9 @@ class JsonReader {
 
   #value(depth: number): Value {
     checkNesting(depth);
-    if (this.#peek() === '"') return this.#string();
+    const first = this.#peek();
+    this.#budget.spend(first === "{" || first === "[" ? STEPS_PER_MAP : 1);
+    if (first === '"') return this.#string();
     if (this.#accept("[")) return this.#members("]", () => this.#value(depth + 1));
     if (this.#accept("{")) return new Map(this.#members("}", () => this.#entry(depth + 1)));
     for (const [word, value] of WORDS) if (this.#accept(word)) return value;
@@ -111,9 +115,12 @@ interface JsonStyle {
 }
 
 /** Compact unless told otherwise, with sorted keys. */
-export function toJson(value: Value, { indent = "", keepsHtml = false }: JsonStyle = {}): string {
+export function toJson(
+  value: Value,
+  { indent = "", keepsHtml = false }: JsonStyle = {},
+  budget: Budget = new Budget(),
+): string {
   const escaped = keepsHtml ? /[\u2028\u2029]/g : /[<>&\u2028\u2029]/g;
-  const budget = new Budget();
   let text = "";
   const append = (piece: string): void => {
     checkTextLength(text.length + piece.length);

@@ -1,4 +1,5 @@
 // One controller evaluates everybody's expressions on one thread, so each evaluation is bounded in stack, time and memory.
+import type { Allowance } from "./allowance.ts";
 import { ExpressionError } from "./errors.ts";
 
 /** Depth of an expression, and of the lists and maps in a value. Well inside the default stack. */
@@ -7,7 +8,9 @@ const MAX_NESTING = 250;
 const MAX_TEXT_LENGTH = 32 * 1024 * 1024;
 /** Work in one evaluation. A step is one operation, one element visited or built, or a few characters. */
 export const MAX_STEPS = 5_000_000;
-const CHARACTERS_PER_STEP = 16;
+export const CHARACTERS_PER_STEP = 16;
+/** An empty map takes as much memory as this many elements. */
+export const STEPS_PER_MAP = 8;
 /** Characters in an expression or a `when` condition, which may hold whole parameter values. */
 const MAX_SOURCE_LENGTH = 1024 * 1024;
 
@@ -25,11 +28,18 @@ export function checkTextLength(length: number): void {
 
 /** The work left to one evaluation. Whatever can build much from little pays before it builds. */
 export class Budget {
+  readonly #allowance: Allowance | undefined;
   #stepsLeft = MAX_STEPS;
 
+  constructor(allowance?: Allowance) {
+    this.#allowance = allowance;
+  }
+
   spend(steps: number): void {
-    this.#stepsLeft -= Math.max(steps, 0);
+    if (steps <= 0) return;
+    this.#stepsLeft -= steps;
     if (this.#stepsLeft < 0) throw new ExpressionError(`the expression needs more than ${MAX_STEPS} steps`);
+    this.#allowance?.spend(steps);
   }
 
   /** For text that is copied or searched in bulk. */
@@ -43,4 +53,9 @@ export class Budget {
 export function joinWithinLimit(pieces: readonly string[], separator: string): string {
   checkTextLength(pieces.reduce((length, piece) => length + piece.length + separator.length, -separator.length));
   return pieces.join(separator);
+}
+
+/** A copy that shares nothing: a short slice would otherwise keep the whole of a long string in memory. */
+export function detached(text: string): string {
+  return ` ${text}`.slice(1);
 }

@@ -1,15 +1,21 @@
 // Go's regular expressions. RE2 does not backtrack, so the cost of a search is known before it starts.
 import { type Matcher, RE2JS } from "re2js";
 import { cached } from "./cache.ts";
-import { excerpt, ExpressionError } from "./errors.ts";
+import { attempt, excerpt, ExpressionError } from "./errors.ts";
 import type { Budget } from "./limits.ts";
 
 const MAX_PATTERN_LENGTH = 4096;
 const MAX_INSTRUCTIONS = 20_000;
 const INSTRUCTION_CHARACTERS_PER_STEP = 32;
+/** Few, since one can take megabytes. */
+const PATTERN_CACHE = { maxEntries: 32, maxTextLength: MAX_PATTERN_LENGTH };
+/** Compiling is paid for at each use, cached or not, by a measure that only a huge pattern notices. */
+const SQUARED_INSTRUCTIONS_PER_STEP = 1000;
+/** A pattern is known to be too large only once it is compiled. */
+const STEPS_PER_REFUSED_CHARACTER = 1000;
 const RESCANNED_CHARACTERS_PER_STEP = 64;
 
-const compile = cached((pattern): RE2JS => {
+const compile = cached(PATTERN_CACHE, (pattern): RE2JS => {
   const invalid = (cause: string): ExpressionError =>
     new ExpressionError(`invalid regular expression ${excerpt(pattern)}: ${cause}`);
   if (pattern.length > MAX_PATTERN_LENGTH) throw invalid(`longer than ${MAX_PATTERN_LENGTH} characters`);
@@ -24,8 +30,13 @@ const compile = cached((pattern): RE2JS => {
 });
 
 function prepare(pattern: string, text: string, budget: Budget): RE2JS {
-  const regex = compile(pattern);
-  budget.spend(regex.programSize() * (1 + text.length / INSTRUCTION_CHARACTERS_PER_STEP));
+  const regex = attempt(() => compile(pattern));
+  if (regex instanceof ExpressionError) {
+    budget.spend(Math.min(pattern.length, MAX_PATTERN_LENGTH) * STEPS_PER_REFUSED_CHARACTER);
+    throw regex;
+  }
+  const size = regex.programSize();
+  budget.spend(size * (1 + text.length / INSTRUCTION_CHARACTERS_PER_STEP + size / SQUARED_INSTRUCTIONS_PER_STEP));
   return regex;
 }
 

@@ -1,3 +1,4 @@
+import type { Allowance } from "./allowance.ts";
 import type { Value } from "./value.ts";
 
 /** All that a tag or an expression can see. Names are flat, as in `steps.a.outputs.result`. */
@@ -10,4 +11,6 @@ export interface Scope {
   now(): number;
   /** A number in [0, 1). */
   random(): number;
+  /** Shared with whatever else the same run evaluates. */
+  readonly allowance?: Allowance | undefined;
 }

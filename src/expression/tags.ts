@@ -1,11 +1,17 @@
 // Replaces `{{name}}` and `{{=expression}}`. Each call is one pass: what it inserts is never scanned again.
+import { Allowance } from "./allowance.ts";
 import { attempt, ExpressionError, ParseError } from "./errors.ts";
 import { evaluateExpression } from "./expr/evaluate.ts";
 import { NotYetKnownError } from "./expr/names.ts";
 import { parseExpression } from "./expr/parser.ts";
-import { checkNesting, checkTextLength } from "./limits.ts";
+import { CHARACTERS_PER_STEP, checkNesting, checkTextLength } from "./limits.ts";
 import type { Scope } from "./scope.ts";
 import { toText } from "./value.ts";
+
+/** Besides one for each of its characters. It covers a tag that fails, which costs a stack trace. */
+const STEPS_PER_TAG = 50;
+/** What a list or a map that is copied keeps of each member. */
+const CHARACTERS_PER_MEMBER = 16;
 
 interface Tag {
   readonly kind: "simple" | "expression";
@@ -28,17 +34,23 @@ export function findTags(text: string): Tag[] {
 
 /** Replaces the tags in the strings and keys of JSON-like data, and shares whatever it leaves unchanged. */
 export function substitute<T>(data: T, scope: Scope, isRequired: IsRequired): T {
-  return rewrite(data, (tag) => resolveTag(tag, scope, isRequired), 0) as T;
+  const metered = withAllowance(scope);
+  return rewrite(data, (tag) => resolveTag(tag, metered, isRequired), metered.allowance, 0) as T;
 }
 
 /** Replaces what it can and leaves the rest as written. */
 export function substituteLeniently<T>(data: T, scope: Scope): T {
+  const metered = withAllowance(scope);
   const resolve: Resolve = (tag) => {
-    const text = attempt(() => resolveTag(tag, scope, () => false));
+    const text = attempt(() => resolveTag(tag, metered, () => false));
     return text instanceof ExpressionError ? undefined : text;
   };
-  const result = attempt(() => rewrite(data, resolve, 0));
+  const result = attempt(() => rewrite(data, resolve, metered.allowance, 0));
   return result instanceof ExpressionError ? data : (result as T);
+}
+
+function withAllowance(scope: Scope): Scope & { readonly allowance: Allowance } {
+  return { ...scope, allowance: scope.allowance ?? new Allowance() };
 }
 
 function* scan(text: string): Generator<[tag: Tag, end: number]> {
@@ -86,33 +98,42 @@ function resolveExpression(source: string, scope: Scope, isRequired: (name: stri
   throw new ExpressionError(`failed to evaluate expression: ${text.message}`, { cause: text });
 }
 
-function rewrite(data: unknown, resolve: Resolve, depth: number): unknown {
-  if (typeof data === "string") return rewriteText(data, resolve);
+function rewrite(data: unknown, resolve: Resolve, allowance: Allowance, depth: number): unknown {
+  allowance.spend(1);
+  if (typeof data === "string") return rewriteText(data, resolve, allowance);
   if (data === null || typeof data !== "object") return data;
   checkNesting(depth);
   if (Array.isArray(data)) {
-    const members = data.map((member) => rewrite(member, resolve, depth + 1));
-    return members.every((member, index) => member === data[index]) ? data : members;
+    const members = data.map((member) => rewrite(member, resolve, allowance, depth + 1));
+    if (members.every((member, index) => member === data[index])) return data;
+    allowance.keep(members.length * CHARACTERS_PER_MEMBER);
+    return members;
   }
   let hasChanged = false;
   const entries = Object.entries(data).map(([key, member]: [string, unknown]) => {
-    const entry = [rewriteText(key, resolve), rewrite(member, resolve, depth + 1)] as const;
+    const entry = [rewriteText(key, resolve, allowance), rewrite(member, resolve, allowance, depth + 1)] as const;
     hasChanged ||= entry[0] !== key || entry[1] !== member;
     return entry;
   });
-  return hasChanged ? Object.fromEntries(entries) : data;
+  if (!hasChanged) return data;
+  allowance.keep(entries.length * CHARACTERS_PER_MEMBER);
+  return Object.fromEntries(entries);
 }
 
-function rewriteText(text: string, resolve: Resolve): string {
+function rewriteText(text: string, resolve: Resolve, allowance: Allowance): string {
+  allowance.spend(text.length / CHARACTERS_PER_STEP);
   if (!text.includes("{{")) return text;
   let result = "";
   let copied = 0;
   for (const [tag, end] of scan(text)) {
+    allowance.spend(STEPS_PER_TAG + end - tag.offset);
     const replacement = resolve(tag);
     if (replacement === undefined) continue;
     checkTextLength(result.length + replacement.length);
     result += text.slice(copied, tag.offset) + replacement;
     copied = end;
   }
+  if (copied === 0) return text;
+  allowance.keep(result.length + text.length - copied);
   return result + text.slice(copied);
 }

@@ -1,4 +1,5 @@
 // The `when` language: govaluate's operators, with every bare word a string. Tags have been replaced by now.
+import type { Allowance } from "./allowance.ts";
 import { excerpt, ExpressionError } from "./errors.ts";
 import { Budget, checkNesting, checkSourceLength } from "./limits.ts";
 import { applyBinary, applyPrefix, BINARY_LEVELS, describe, type Operand, settles } from "./when/operators.ts";
@@ -7,10 +8,11 @@ import { type Token, tokenize } from "./when/tokens.ts";
 /** Parsing yields functions, so that the whole text is checked before any of it is evaluated or skipped. */
 type Term = () => Operand;
 
-export function evaluateWhen(text: string): boolean {
+export function evaluateWhen(text: string, allowance?: Allowance): boolean {
   if (text === "") return true;
   checkSourceLength(text);
-  const result = parse(tokenize(text), new Budget())();
+  const budget = new Budget(allowance);
+  const result = parse(tokenize(text, budget), budget)();
   if (typeof result !== "boolean") throw new ExpressionError(`the result is ${describe(result)}, not true or false`);
   return result;
 }

@@ -4,7 +4,7 @@ import { isDataMap } from "./data.ts";
 import { Findings } from "./findings.ts";
 import { type Problem, shorten } from "./problem.ts";
 import { foldAdditions } from "./rules/additions.ts";
-import { completeTemplates } from "./rules/defaults.ts";
+import { checkDefaultsSize, completeTemplates } from "./rules/defaults.ts";
 import { checkMetadata, MAX_RUN_NAME_LENGTH } from "./rules/names.ts";
 import { checkSchedules } from "./rules/schedules.ts";
 import type { Site } from "./rules/sites.ts";
@@ -166,6 +166,7 @@ function checkWorkflowSpec(
   const annotations = { value: metadata.value.annotations, path: [...metadata.path, "annotations"] };
   const toAnnotation = foldAdditions(findings, spec, annotations);
   refuseUnsupported(findings, spec.value, spec.path);
+  if (!checkDefaultsSize(findings, spec)) return;
   const mark = findings.problems.length;
   const completed = completeTemplates(spec);
   checkSpec(findings, { value: completed.spec, path: spec.path }, use);

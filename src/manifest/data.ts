@@ -19,3 +19,13 @@ export function isDeeperThan(levels: number, data: unknown): boolean {
   if (typeof data !== "object" || data === null) return false;
   return levels === 0 || Object.values(data).some((value) => isDeeperThan(levels - 1, value));
 }
+
+const CHARACTERS_PER_VALUE = 16;
+
+/** About the length of `data` as JSON, without writing it: that could take far more memory than shared strings do. */
+export function sizeOf(data: unknown): number {
+  if (data === undefined) return 0;
+  let size = CHARACTERS_PER_VALUE + (typeof data === "string" ? data.length : 0);
+  if (typeof data === "object" && data !== null) for (const value of Object.values(data)) size += sizeOf(value);
+  return size;
+}

@@ -15,3 +15,8 @@ export const MAX_ALIASED_VALUES = 1_000_000;
 export const MAX_ALIASED_VALUES_PER_CHARACTER = 2;
 /** For one document, of each of these: mistakes, refusals and warnings. */
 export const MAX_PROBLEMS = 100;
+/** Of `templateDefaults`, times the number of templates: each template is checked with its own copy. */
+export const MAX_DEFAULTED_CHARACTERS = 8 * 1024 * 1024;
+/** A resource template's condition or JSONPath. Their parsers take more than linear time on a long one. */
+export const MAX_QUERY_LENGTH = 4096;
+export const QUERY_TOO_LONG = `it is longer than the limit of ${MAX_QUERY_LENGTH} characters`;

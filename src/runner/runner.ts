@@ -8,6 +8,7 @@ import { hasFinished } from "../engine/children/pod-facts.ts";
 import type { CleanupReport } from "../engine/cleanup/report.ts";
 import { type Action, type Inquiry, isInquiry, type RefusalKind, type Subject } from "../engine/effects.ts";
 import { Engine } from "../engine/engine.ts";
+import { RunLimitError } from "../engine/errors.ts";
 import type { Measurement } from "../engine/metrics/measurement.ts";
 import type { Reply } from "../engine/outside/inquiries.ts";
 import type { EngineSettings } from "../engine/settings.ts";
@@ -232,13 +233,15 @@ export class Runner {
     this.#passSoon();
   }
 
-  /** A bug of ours ends this run, through the same cleanup as any other ending, and disturbs no other. */
+  /** A bug of ours, or a limit, ends this run through the same cleanup as any other ending, and disturbs no other. */
   #guarded<T>(decide: () => T): T | undefined {
     try {
       return decide();
     } catch (error) {
-      this.#options.log.error({ err: error }, "internal error");
-      this.#abandonment ??= { message: `internal error: ${describeFailure(error).message}`, dropsNodes: false };
+      const isOurFault = !(error instanceof RunLimitError);
+      if (isOurFault) this.#options.log.error({ err: error }, "internal error");
+      const cause = isOurFault ? "internal error" : "the run is over a limit";
+      this.#abandonment ??= { message: `${cause}: ${describeFailure(error).message}`, dropsNodes: false };
       this.#reload(true);
       return undefined;
     }

@@ -3,7 +3,7 @@ import type { Scope } from "../../expression/scope.ts";
 import { evaluateWhen } from "../../expression/when.ts";
 import type { Hook, Step, Template } from "../../manifest/schema/template.ts";
 import { catchMistake, explainMistake, TemplateError } from "../errors.ts";
-import { shorten } from "../limits.ts";
+import { ROOM_FOR_CAUSE, shorten } from "../limits.ts";
 import type { Ending, Place } from "../status/node-table.ts";
 import { isFailure, isPassedOver, type NodeStatus } from "../status/stored-run.ts";
 import { holds, resolveFully } from "../variables/resolve.ts";
@@ -76,7 +76,9 @@ export function endUnstarted({ step, frame, place }: StepSite, ending: Ending): 
 export function skipOf({ when }: Step, scope: Scope): Ending | undefined {
   if (when === undefined) return undefined;
   const text = resolveFully(when, scope);
-  const runs = explainMistake(`Invalid 'when' expression '${text}'`, () => evaluateWhen(text));
+  const runs = explainMistake(`Invalid 'when' expression '${shorten(text, ROOM_FOR_CAUSE)}'`, () =>
+    evaluateWhen(text, scope.allowance),
+  );
   return runs ? undefined : { phase: "Skipped", message: shorten(`when '${text}' evaluated false`) };
 }
 

@@ -71,7 +71,7 @@ function emit(
   scope: Scope,
   read: () => Reading,
 ): void {
-  if (when && !evaluateWhen(resolveFully(when, scope))) return;
+  if (when && !evaluateWhen(resolveFully(when, scope), scope.allowance)) return;
   const resolved = Object.fromEntries(labels.map(({ key, value }) => [key, resolveLeniently(value, scope)]));
   record.measure({ name, help, labels: resolved, reading: read() });
 }

@@ -1,6 +1,8 @@
 // The nodes of a run, keyed by name. A node that has ended never changes its phase again.
 import { formatTime } from "../../expression/time.ts";
-import { isDataMap } from "../../manifest/data.ts";
+import { isDataMap, sizeOf } from "../../manifest/data.ts";
+import { RunLimitError } from "../errors.ts";
+import { MAX_NODE_CHARACTERS } from "../limits.ts";
 import { fnv1a } from "./hash.ts";
 import { addProgress, countsAsWork } from "./progress.ts";
 import { assignChanges, type RunRecord } from "./record.ts";
@@ -50,13 +52,17 @@ export class NodeTable {
   /** By node name. */
   readonly #watchers = new Map<string, Set<() => void>>();
   readonly #ownScope: string;
+  #characters = 0;
 
   constructor(record: RunRecord, now: () => number) {
     this.#record = record;
     this.#now = now;
     const { metadata, spec } = record.run;
     this.#ownScope = `local/${isDataMap(spec) && spec["workflowTemplateRef"] ? "" : metadata.name}`;
-    for (const node of Object.values(record.status.nodes ?? {})) this.#index(node);
+    for (const node of Object.values(record.status.nodes ?? {})) {
+      this.#characters += sizeOfNode(node);
+      this.#index(node);
+    }
   }
 
   get size(): number {
@@ -138,6 +144,7 @@ export class NodeTable {
 
   update(node: NodeStatus, fields: Partial<NodeStatus>): void {
     const { phase } = node;
+    if (fields.inputs || fields.outputs) this.#grow(sizeOfValues({ ...node, ...fields }) - sizeOfValues(node));
     if (assignChanges(node, fields)) this.#record.nodeChanged(node.id);
     if (node.phase !== phase) this.#notify(node);
   }
@@ -181,6 +188,7 @@ export class NodeTable {
       startedAt: formatTime(this.#now()),
       ...fields,
     };
+    this.#grow(sizeOfNode(node));
     this.#index(node);
     (this.#record.status.nodes ??= {})[node.id] = node;
     this.#record.nodeChanged(node.id);
@@ -189,6 +197,14 @@ export class NodeTable {
       this.#record.nodeChanged(predecessor.id);
     }
     return node;
+  }
+
+  #grow(characters: number): void {
+    this.#characters += characters;
+    if (characters <= 0 || this.#characters <= MAX_NODE_CHARACTERS) return;
+    throw new RunLimitError(
+      `the names, inputs and outputs of the run's nodes hold more than ${MAX_NODE_CHARACTERS} characters`,
+    );
   }
 
   #notify({ name }: NodeStatus): void {
@@ -219,6 +235,14 @@ export class NodeTable {
   #export(values: NodeValues): void {
     this.#record.update({ outputs: { ...this.#record.status.outputs, ...values } });
   }
+}
+
+function sizeOfValues({ inputs, outputs }: NodeStatus): number {
+  return sizeOf(inputs) + sizeOf(outputs);
+}
+
+function sizeOfNode(node: NodeStatus): number {
+  return node.name.length + (node.displayName?.length ?? 0) + sizeOfValues(node);
 }
 
 function upsert<Named extends { name: string }>(list: readonly Named[] = [], entry: Named): Named[] {

@@ -14,7 +14,7 @@ import { extendScope, type Layer, layerOf, type Variables } from "./scope.ts";
 
 const TIME_LETTERS = "BbmAadHIMSYypZzL";
 
-export type World = Pick<Scope, "now" | "random">;
+export type World = Pick<Scope, "now" | "random" | "allowance">;
 
 export function globalScope(record: RunRecord, spec: WorkflowSpec, world: World): Scope {
   const { name, namespace, uid, labels = {}, annotations = {} } = record.run.metadata;

@@ -57,8 +57,9 @@ function argumentValues({ args, scope }: Given, find: FindConfigMap): NamedValue
 
 /** The caller's argument comes first, then the input's `value`, then its ConfigMap, then its `default`. */
 function inputValues(template: Template, args: readonly NamedValue[], scope: Scope, find: FindConfigMap): NamedValue[] {
+  const given = new Map(args.map(({ name, value }) => [name, value]));
   const choices = (template.inputs?.parameters ?? []).map((input) => {
-    const argument = args.findLast(({ name }) => name === input.name)?.value;
+    const argument = given.get(input.name);
     const value = argument ?? input.value ?? (input.valueFrom?.configMapKeyRef ? undefined : input.default);
     return { input, value, isOwn: argument === undefined };
   });

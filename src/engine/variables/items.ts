@@ -1,18 +1,21 @@
 // The items of a loop.
 import { fromPlain, parseJson } from "../../expression/json.ts";
+import { Budget, CHARACTERS_PER_STEP } from "../../expression/limits.ts";
 import { sprintf } from "../../expression/printf.ts";
 import type { Scope } from "../../expression/scope.ts";
 import { isList, isMap, toText, typeName, type Value } from "../../expression/value.ts";
 import type { Step } from "../../manifest/schema/template.ts";
 import { explainMistake, TemplateError } from "../errors.ts";
-import { MAX_LOOP_ITEMS, shorten } from "../limits.ts";
+import { MAX_LOOP_ITEMS, ROOM_FOR_CAUSE, shorten } from "../limits.ts";
 import { resolveArguments, resolveFully, resolveInteger } from "./resolve.ts";
 import type { Variables } from "./scope.ts";
+
+const STEPS_PER_ITEM = 20;
 
 export function itemsOf(step: Step, scope: Scope): readonly Value[] {
   if (step.withSequence) return sequenceItems(step.withSequence, scope);
   const items = step.withParam
-    ? parseItems(resolveFully(step.withParam, scope))
+    ? parseItems(resolveFully(step.withParam, scope), scope)
     : resolveArguments(step.withItems ?? [], scope).map(fromPlain);
   checkCount(items.length);
   return items;
@@ -37,12 +40,15 @@ function labelOf(item: Value): string {
     .join(",");
 }
 
-function parseItems(text: string): readonly Value[] {
-  return explainMistake(`withParam value could not be parsed as a JSON list: ${shorten(text.trim())}`, () => {
-    const items = parseJson(text);
-    if (items === null || isList(items)) return items ?? [];
-    throw new TemplateError(`found a value of type ${typeName(items)}`);
-  });
+function parseItems(text: string, { allowance }: Scope): readonly Value[] {
+  return explainMistake(
+    `withParam value could not be parsed as a JSON list: ${shorten(text.trim(), ROOM_FOR_CAUSE)}`,
+    () => {
+      const items = parseJson(text, new Budget(allowance));
+      if (items === null || isList(items)) return items ?? [];
+      throw new TemplateError(`found a value of type ${typeName(items)}`);
+    },
+  );
 }
 
 function sequenceItems(sequence: NonNullable<Step["withSequence"]>, scope: Scope): string[] {
@@ -58,7 +64,12 @@ function sequenceItems(sequence: NonNullable<Step["withSequence"]>, scope: Scope
   const length = Math.abs(end - start) + 1;
   checkCount(length);
   const format = resolveFully(sequence.format ?? "%d", scope);
-  return Array.from({ length }, (_, index) => sprintf(format, BigInt(start + (end < start ? -index : index))));
+  return Array.from({ length }, (_, index) => {
+    const item = sprintf(format, BigInt(start + (end < start ? -index : index)));
+    scope.allowance?.spend(STEPS_PER_ITEM + format.length + item.length / CHARACTERS_PER_STEP);
+    scope.allowance?.keep(item.length);
+    return item;
+  });
 }
 
 function checkCount(count: number): void {

@@ -33,5 +33,6 @@ export function extendScope(outer: Scope, inner: Layer | Variables): Scope {
     },
     now: () => outer.now(),
     random: () => outer.random(),
+    allowance: outer.allowance,
   };
 }

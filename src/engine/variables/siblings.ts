@@ -114,7 +114,7 @@ function aggregateResults(items: readonly NodeStatus[]): string {
 
 /** Values are embedded as JSON only if every one of them is an object or a list. */
 function aggregateValues(values: readonly string[]): string {
-  const parsed = catchMistake(() => values.map(parseJson));
+  const parsed = catchMistake(() => values.map((value) => parseJson(value)));
   const allStructured = Array.isArray(parsed) && parsed.every((value) => isList(value) || isMap(value));
   return toJson(allStructured ? parsed : values);
 }

@@ -1,7 +1,7 @@
 import { ExpressionError } from "../errors.ts";
-import { Budget, checkNesting } from "../limits.ts";
+import { Budget, checkNesting, detached, STEPS_PER_MAP } from "../limits.ts";
 import type { Scope } from "../scope.ts";
-import { typeName, type Value } from "../value.ts";
+import { isList, isMap, typeName, type Value } from "../value.ts";
 import { keyOf, memberOf, sliceOf } from "./access.ts";
 import { callFunction, callMethod, describeUnknownCall } from "./library.ts";
 import { lookUp, NotYetKnownError } from "./names.ts";
@@ -9,6 +9,8 @@ import { applyBinary, applyUnary } from "./operators.ts";
 import { parseExpression } from "./parser.ts";
 import type { Argument, Context } from "./signature.ts";
 import type { BinaryNode, Link, Node, PredicateNode } from "./syntax.ts";
+
+const STEPS_PER_RESULT_VALUE = 4;
 
 /**
  * An unknown name is an error, or nil where `??`, `?.`, `in` or a comparison with nil guards it. One that is not
@@ -22,7 +24,18 @@ export function evaluateExpression(
   const program = parseExpression(source);
   const unknownCall = describeUnknownCall(program);
   if (unknownCall !== undefined) throw new ExpressionError(unknownCall);
-  return new Evaluation(scope, isRequired).evaluate(program.root, undefined);
+  const evaluation = new Evaluation(scope, isRequired);
+  const result = evaluation.evaluate(program.root, undefined);
+  payForResult(result, evaluation.budget, 0);
+  return typeof result === "string" ? detached(result) : result;
+}
+
+/** The caller will write it out, and a list that holds itself twice at each level is cheap only to build. */
+function payForResult(value: Value, budget: Budget, depth: number): void {
+  checkNesting(depth);
+  budget.spend(STEPS_PER_RESULT_VALUE);
+  if (typeof value === "string") budget.spendOnText(value.length);
+  else if (isList(value) || isMap(value)) for (const member of value.values()) payForResult(member, budget, depth + 1);
 }
 
 type Locals = { readonly name: string; readonly value: Value; readonly outer: Locals } | undefined;
@@ -38,12 +51,13 @@ function isNil(node: Node): boolean {
 }
 
 class Evaluation implements Context {
-  readonly budget = new Budget();
+  readonly budget: Budget;
   readonly scope: Scope;
   readonly #isRequired: (name: string) => boolean;
   #depth = 0;
 
   constructor(scope: Scope, isRequired: (name: string) => boolean) {
+    this.budget = new Budget(scope.allowance);
     this.scope = scope;
     this.#isRequired = isRequired;
   }
@@ -63,6 +77,7 @@ class Evaluation implements Context {
       case "list":
         return node.members.map((member) => this.evaluate(member, locals));
       case "map":
+        this.budget.spend(STEPS_PER_MAP);
         return new Map(
           node.entries.map(([key, value]) => [
             keyOf(this.evaluate(key, locals), this.budget),

@@ -1,9 +1,10 @@
 // Every function and method that an expression can call. Nothing else of the host is within its reach.
 import { ExpressionError } from "../errors.ts";
+import { STEPS_PER_MAP } from "../limits.ts";
 import { Duration } from "../time/duration.ts";
 import { Instant } from "../time/instant.ts";
 import { Zone } from "../time/zone.ts";
-import { typeName, type Value } from "../value.ts";
+import { isMap, typeName, type Value } from "../value.ts";
 import { COLLECTION_FUNCTIONS } from "./functions/collections.ts";
 import { CONVERSION_FUNCTIONS } from "./functions/conversions.ts";
 import { jsonpath } from "./functions/jsonpath.ts";
@@ -99,6 +100,7 @@ function call(
   }
   try {
     const result = callable.call([...implied, ...written], context);
+    if (isMap(result)) context.budget.spend(STEPS_PER_MAP);
     // Lists and maps that are larger than their sources are paid for before they are built.
     return typeof result === "string" ? paidFor(result, context.budget) : result;
   } catch (error) {

@@ -26,7 +26,8 @@ const SYNONYMS = new Map(Object.entries({ or: "||", and: "&&", not: "!", "^": "*
 const CONSTANTS = new Map<string, Value>(Object.entries({ true: true, false: false, nil: null }));
 const PREDICATE_LOCALS = ["#", "#index", "#acc"];
 
-const parseOnce = cached((source) => attempt(() => new Parser(source).program()));
+const PROGRAM_CACHE = { maxEntries: 1024, maxTextLength: 4096 };
+const parseOnce = cached(PROGRAM_CACHE, (source) => attempt(() => new Parser(source).program()));
 
 export function parseExpression(source: string): Program {
   checkSourceLength(source);

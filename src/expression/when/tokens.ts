@@ -1,4 +1,5 @@
 import { excerpt, ExpressionError } from "../errors.ts";
+import type { Budget } from "../limits.ts";
 import { parseWithLayout, RFC_3339 } from "../time/layout.ts";
 
 /** A symbol has no value. */
@@ -20,6 +21,8 @@ const TOKEN = new RegExp(
   "gsu",
 );
 
+const STEPS_PER_TOKEN = 8;
+
 const TIME_LAYOUTS = [
   RFC_3339,
   "2006-01-02",
@@ -35,12 +38,14 @@ const TIME_LAYOUTS = [
   "3:04PM",
 ];
 
-export function tokenize(condition: string): Token[] {
+export function tokenize(condition: string, budget: Budget): Token[] {
+  budget.spendOnText(condition.length);
   return Array.from(condition.matchAll(TOKEN), ({ 0: text, groups }) => {
+    budget.spend(STEPS_PER_TOKEN);
     const { number, quoted, bracketed, word, symbol }: Partial<Record<string, string>> = groups ?? {};
     if (symbol !== undefined) return { text };
     if (word !== undefined) return wordToken(word);
-    if (quoted !== undefined) return { text, value: epochSecondsOf(unescape(quoted)) ?? unescape(quoted) };
+    if (quoted !== undefined) return { text, value: epochSecondsOf(unescape(quoted), budget) ?? unescape(quoted) };
     if (bracketed !== undefined) return { text, value: unescape(bracketed) };
     if (number !== undefined && !Number.isNaN(Number(number))) return { text, value: Number(number) };
     if (number !== undefined) throw new ExpressionError(`${excerpt(text)} is not a number; quote it`);
@@ -60,9 +65,10 @@ function unescape(text: string): string {
 }
 
 /** A quoted string that looks like a time is compared as one. */
-function epochSecondsOf(text: string): number | undefined {
+function epochSecondsOf(text: string, budget: Budget): number | undefined {
   if (!/\d[-:]\d/.test(text)) return undefined;
   for (const layout of TIME_LAYOUTS) {
+    budget.spend(layout.length);
     const instant = parseWithLayout(text, layout);
     if (instant) return instant.epochSeconds;
   }

@@ -1,6 +1,7 @@
 // A resource template's conditions: a label selector whose keys are dotted paths into the object.
 import { ParseError } from "../../expression/errors.ts";
 import { isList, isMap, toText, type Value } from "../../expression/value.ts";
+import { MAX_QUERY_LENGTH, QUERY_TOO_LONG } from "../limits.ts";
 
 export interface Requirement {
   /** As written. */
@@ -17,6 +18,7 @@ const INTEGER = /^[+-]?\d+$/;
 /** One requirement for each part between commas. Throws a `ParseError`. */
 export function parseCondition(condition: string | undefined): Requirement[] {
   if (!condition?.trim()) return [];
+  if (condition.length > MAX_QUERY_LENGTH) throw new ParseError(QUERY_TOO_LONG);
   return condition.split(/,(?![^()]*\))/).map((part) => {
     const text = part.trim();
     const { path, test } = parseRequirement(text);

@@ -1,6 +1,7 @@
 // kubectl's JSONPath templates, as in `{range .items[*]}{.metadata.name}{"\n"}{end}`. What is missing prints nothing.
 import { ParseError } from "../../expression/errors.ts";
 import { toText, type Value } from "../../expression/value.ts";
+import { MAX_QUERY_LENGTH, QUERY_TOO_LONG } from "../limits.ts";
 import { parsePath, QUOTED, unquote } from "./path-steps.ts";
 
 type Render = (current: Value, root: Value) => string;
@@ -9,6 +10,7 @@ const PIECE = new RegExp(String.raw`\{((?:${QUOTED}|[^{}"'])*)\}|[^{]+|\{`, "g")
 
 /** Throws a `ParseError`. */
 export function parseJsonPath(template: string): (object: Value) => string {
+  if (template.length > MAX_QUERY_LENGTH) throw new ParseError(QUERY_TOO_LONG);
   const pieces = template.matchAll(PIECE);
 
   const block = (isRange: boolean): Render => {

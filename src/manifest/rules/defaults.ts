@@ -1,10 +1,12 @@
 // Templates are judged with `templateDefaults` applied, and each problem is then traced to where it was written.
-import { isDataList, isDataMap } from "../data.ts";
+import { isDataList, isDataMap, sizeOf } from "../data.ts";
+import type { Findings } from "../findings.ts";
+import { MAX_DEFAULTED_CHARACTERS } from "../limits.ts";
 import { applyTemplateDefaults } from "../merge.ts";
 import type { Path } from "../problem.ts";
 import type { Step, Template } from "../schema/template.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
-import type { Site } from "./sites.ts";
+import { allTemplates, type Site } from "./sites.ts";
 
 /** Reaches inline templates too. */
 export function withDefaults(defaults: Template | undefined, template: Template): Template {
@@ -17,6 +19,15 @@ export function withDefaults(defaults: Template | undefined, template: Template)
     ...(steps && { steps: steps.map((group) => group.map(complete)) }),
     ...(dag && { dag: { ...dag, tasks: dag.tasks.map(complete) } }),
   });
+}
+
+/** Whether the defaults are small enough to be applied at all. */
+export function checkDefaultsSize(findings: Findings, { value: spec, path }: Site<WorkflowSpec>): boolean {
+  const count = spec.templateDefaults ? allTemplates(spec, path).length : 0;
+  if (sizeOf(spec.templateDefaults) * count <= MAX_DEFAULTED_CHARACTERS) return true;
+  const message = `in each of ${count} templates, this adds up to more than the limit of ${MAX_DEFAULTED_CHARACTERS} characters`;
+  findings.error([...path, "templateDefaults"], message);
+  return false;
 }
 
 /** The spec as it runs, and a function that leads a path in it back to the spec as it was written. */

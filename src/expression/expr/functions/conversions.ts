@@ -23,12 +23,12 @@ export function readFloat(digits: string): number | undefined {
 
 export function readJson(json: string, budget: Budget): Value {
   budget.spend(json.length / JSON_CHARACTERS_PER_STEP);
-  return parseJson(json);
+  return parseJson(json, budget);
 }
 
 export function jsonWriter(style: Parameters<typeof toJson>[1]): Callable {
   return define([anything], (value, { budget }) => {
-    const json = toJson(value, style);
+    const json = toJson(value, style, budget);
     budget.spend(json.length / JSON_CHARACTERS_PER_STEP);
     return json;
   });
