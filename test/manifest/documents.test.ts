@@ -101,7 +101,8 @@ describe("faults name their cause", () => {
     ["n: 1", /^1:1 warning YAML reads the key n as "false"/],
     ["version: 1.10", /^1:10 warning YAML reads 1.10 as 1.1; quote it/],
     ["a: [{name: 1.10, value: no}, {default: 3}, {value: '010'}]", /^1:25 warning YAML reads no as false/],
-    [`a: |\n${" x\n".repeat(1_000_000)}`, /^2:1 error .*longer than the limit of 1000000 keys/],
+    [`a: |\n${" x\n".repeat(1_000_000)}`, /^2:1 error .*longer than the limit of 1000000 tokens/],
+    [`a: "${"x".repeat(8_000_000)}"`, /^1:4 error .*longer than the limit of 1000000 tokens/],
     ["{}\n".repeat(10_002), /^10001:1 error .*more documents than the limit of 10000/],
     ["depends: !first", /^1:\d+ warning YAML reads !first as a type/],
     ["a: 12345678901234567890", /^1:4 warning .*too large/],
@@ -125,6 +126,43 @@ describe("faults name their cause", () => {
   test("a file over the limit is not parsed", () => {
     const [diagnostic] = readDocuments(new Uint8Array(MAX_FILE_BYTES + 1), "f.yaml").diagnostics;
     expect(formatDiagnostic(diagnostic)).toBe("f.yaml: error: the file is larger than the limit of 16 MiB");
+  });
+});
+
+describe("no diagnostic quotes a Secret's data", () => {
+  const head = "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData:\n  value: ";
+  const shownFor = (input) => {
+    const { documents, diagnostics } = read(input);
+    const located = documents.flatMap((document) => checkDocument(document.value).map(document.locate));
+    return [...diagnostics, ...located].map(formatDiagnostic).join("\n");
+  };
+
+  test.each([
+    "!7654321",
+    "*7654321",
+    "&7654321 [*7654321]",
+    "|7654321",
+    "!a!7654321",
+    "7654321.0",
+    "{7654321,7654321}",
+    '"\\u7654321\\x7z654321"',
+    '"a" 7654321',
+    "7654321",
+  ])("%s", (value) => {
+    expect(shownFor(head + value)).toMatch(/^f.yaml:5:\d+: /);
+    expect(shownFor(head + value)).not.toMatch(/654321|x7z/);
+  });
+
+  test.each([
+    ["under a misspelt kind", '{"kind": "secret", "stringData": {"a": "7654321"}}'],
+    [
+      "on the line of another object",
+      '{"kind": "List", "items": [{"kind": "Secret", "data": {"a": "7654321"}}, {"kind": "Job"}]}',
+    ],
+    ["in a SecretList", '{"kind": "SecretList", "items": [{"data": {"a": "7654321"}}]}'],
+  ])("%s", (_name, input) => {
+    expect(shownFor(input)).toContain("error");
+    expect(shownFor(input)).not.toContain("654321");
   });
 });
 

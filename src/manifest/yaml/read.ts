@@ -1,4 +1,5 @@
 import type { Document } from "yaml";
+import { cached } from "../../expression/cache.ts";
 import {
   MAX_ALIASED_VALUES,
   MAX_ALIASED_VALUES_PER_CHARACTER,
@@ -6,10 +7,15 @@ import {
   MAX_PROBLEMS,
   MAX_TOKENS,
 } from "../limits.ts";
-import type { Path } from "../problem.ts";
+import { type Path, shorten } from "../problem.ts";
 import { type Remark, Unreadable } from "./remark.ts";
-import { explainSyntaxError, parseTrees } from "./syntax.ts";
+import { hide, mentionsSecret } from "./secrets.ts";
+import { explainSyntaxError } from "./syntax-errors.ts";
+import { parseTrees } from "./syntax.ts";
 import { TreeReader } from "./tree.ts";
+
+/** One patch can apply to every template and every pod of a run. */
+const EMBEDDED_CACHE = { maxEntries: 8, maxTextLength: 1024 * 1024 };
 
 interface YamlDocument {
   value: unknown;
@@ -23,7 +29,8 @@ export function readYaml(
   maxAliasedValues = MAX_ALIASED_VALUES,
   maxTokens = MAX_TOKENS,
 ): { documents: YamlDocument[]; remarks: Remark[] } {
-  const reader = new TreeReader(maxAliasedValues);
+  const isSecret = mentionsSecret(text);
+  const reader = new TreeReader(maxAliasedValues, isSecret ? hide : shorten);
   const documents: YamlDocument[] = [];
   const errors: Remark[] = [];
   const attempt = (read: () => void): void => {
@@ -36,16 +43,21 @@ export function readYaml(
   };
   attempt(() => {
     for (const tree of parseTrees(text, maxTokens)) {
-      attempt(() => documents.push(...readTree(tree, reader, text)));
+      attempt(() => documents.push(...readTree(tree, reader, text, isSecret)));
       if (errors.length >= MAX_PROBLEMS) return;
     }
   });
   return { documents, remarks: [...errors, ...reader.warnings].sort((a, b) => a.offset - b.offset) };
 }
 
-function readTree({ contents, errors }: Document.Parsed, reader: TreeReader, text: string): YamlDocument[] {
+function readTree(
+  { contents, errors }: Document.Parsed,
+  reader: TreeReader,
+  text: string,
+  isSecret: boolean,
+): YamlDocument[] {
   const [firstError] = errors.toSorted((a, b) => a.pos[0] - b.pos[0]);
-  if (firstError) throw explainSyntaxError(firstError, text);
+  if (firstError) throw explainSyntaxError(firstError, text, isSecret);
   const value = reader.read(contents);
   if (contents === null || value === null) return [];
 
@@ -58,8 +70,10 @@ function readTree({ contents, errors }: Document.Parsed, reader: TreeReader, tex
   return [{ value, offsetOf }];
 }
 
-/** The one value in a string field that holds YAML or JSON: null if it is empty. */
-export function parseEmbeddedYaml(text: string): { value: unknown } | { error: string } {
+/** The one value in a string field that holds YAML or JSON: null if it is empty. It is shared, and must not be changed. */
+export const parseEmbeddedYaml = cached(EMBEDDED_CACHE, readEmbeddedYaml);
+
+function readEmbeddedYaml(text: string): { value: unknown } | { error: string } {
   const { documents, remarks } = readYaml(
     text.replaceAll(/\r\n?/g, "\n"),
     text.length * MAX_ALIASED_VALUES_PER_CHARACTER,

@@ -1,11 +1,15 @@
 // Text to syntax trees, with the `yaml` package bent to accept what kubectl accepts.
 import { Composer, CST, type Document, Lexer, Parser, type YAMLError } from "yaml";
 import { MAX_DOCUMENTS, MAX_NESTING, TOO_DEEP } from "../limits.ts";
-import { shorten } from "../problem.ts";
+import { jsonObjectRanges } from "./json-run.ts";
 import { Unreadable } from "./remark.ts";
 
-const STARTS_AS_JSON = /^\s*\{/;
 const MAX_ERRORS_KEPT = 10;
+/** Each of these makes the parser open a collection, or an entry of one. */
+const ENTRY_MARKS = new Set(["-", "?", ",", "[", "{"]);
+const ENTRY_MARK_WEIGHT = 3;
+/** A string in double quotes is built a character at a time. */
+const QUOTED_CHARACTERS_PER_TOKEN = 8;
 
 /** Private members of `Lexer`, which are why the package's version is pinned. */
 interface LexerInternals {
@@ -56,7 +60,7 @@ export function* parseTrees(text: string, maxTokens: number): Generator<Document
   const spend = (lexeme: string, offset: number): void => {
     count += weightOf(lexeme);
     if (count <= maxTokens) return;
-    throw new Unreadable(offset, `the YAML is longer than the limit of ${maxTokens} keys, values, marks and line ends`);
+    throw new Unreadable(offset, `the YAML is longer than the limit of ${maxTokens} tokens`);
   };
   for (const [start, end] of jsonObjectRanges(text) ?? [[0, text.length]]) {
     for (const tree of frugalComposer().compose(tokens(text.slice(start, end), start, spend), true, end)) {
@@ -68,10 +72,11 @@ export function* parseTrees(text: string, maxTokens: number): Generator<Document
   }
 }
 
-/** The lexer's own signals are in no text, and a scalar costs more for each line that it spans. */
+/** Goes by the memory that the parser takes. The lexer's own signals are in no text, and cost nothing. */
 function weightOf(lexeme: string): number {
   if (lexeme === CST.SCALAR || lexeme === CST.DOCUMENT || lexeme === CST.FLOW_END) return 0;
-  let weight = 1;
+  if (ENTRY_MARKS.has(lexeme)) return ENTRY_MARK_WEIGHT;
+  let weight = 1 + (lexeme.startsWith('"') ? Math.floor(lexeme.length / QUOTED_CHARACTERS_PER_TOKEN) : 0);
   for (let end = lexeme.indexOf("\n", 1); end > 0; end = lexeme.indexOf("\n", end + 1)) weight++;
   return weight;
 }
@@ -96,53 +101,4 @@ function* tokens(
     previous = lexeme;
   }
   yield* parser.end();
-}
-
-/** Where each object starts and ends, if the text is several JSON objects in a row, as `jq` prints them. */
-function jsonObjectRanges(text: string): [number, number][] | undefined {
-  if (!STARTS_AS_JSON.test(text)) return undefined;
-  const ranges: [number, number][] = [];
-  let [start, depth, inString] = [0, 0, false];
-  for (let index = 0; index < text.length && ranges.length <= MAX_DOCUMENTS; index++) {
-    const character = text.charAt(index);
-    if (inString) {
-      if (character === "\\") index++;
-      inString = character !== '"';
-    } else if (character === "{") {
-      if (depth++ === 0) start = index;
-    } else if (depth === 0) {
-      if (character.trim() !== "") return undefined;
-    } else if (character === "}") {
-      if (--depth === 0) ranges.push([start, index + 1]);
-    } else inString = character === '"';
-  }
-  return depth === 0 && ranges.length > 1 ? ranges : undefined;
-}
-
-/** What pasting from a web page, a chat or an editor leaves on a line. The parser's own words would not name it. */
-const PASTED_DEBRIS: [RegExp, string][] = [
-  [/^```/, "this is a Markdown code fence; remove it"],
-  [/(?<=^ {0,200})\/\//, 'a comment starts with "#", and JSON has none'],
-  [/\u00A0/, "this is a no-break space, which YAML does not count as a space"],
-];
-
-/** Puts the parser's complaint in terms of its likely cause. */
-export function explainSyntaxError({ code, message, pos: [offset] }: YAMLError, text: string): Unreadable {
-  const lineStart = text.slice(0, offset).lastIndexOf("\n") + 1;
-  const lineEnd = text.indexOf("\n", lineStart);
-  const line = text.slice(lineStart, lineEnd < 0 ? undefined : lineEnd);
-  for (const [pattern, cause] of PASTED_DEBRIS) {
-    const column = line.search(pattern);
-    if (column >= 0) return new Unreadable(lineStart + column, cause);
-  }
-  // JSON may be indented with tabs.
-  if (code === "TAB_AS_INDENT" || (/^ *\t/.test(line) && !STARTS_AS_JSON.test(text))) {
-    const tab = lineStart + Math.max(0, line.indexOf("\t"));
-    return new Unreadable(tab, "YAML cannot be indented with tabs; use spaces");
-  }
-  if (code === "BLOCK_AS_IMPLICIT_KEY" || code === "MULTILINE_IMPLICIT_KEY") {
-    const causes = 'check the indentation of this line and the next, and quote any value that contains ": "';
-    return new Unreadable(offset, `invalid YAML: ${causes}`);
-  }
-  return new Unreadable(offset, `invalid YAML: ${shorten(message.charAt(0).toLowerCase() + message.slice(1))}`);
 }

@@ -12,9 +12,10 @@ import {
 } from "yaml";
 import { type DataMap, isDataList, isDataMap } from "../data.ts";
 import { MAX_NESTING, MAX_PROBLEMS, TOO_DEEP } from "../limits.ts";
-import { type Path, shorten } from "../problem.ts";
+import type { Path } from "../problem.ts";
 import { type Remark, Unreadable } from "./remark.ts";
 import { type PlainValue, resolvePlain } from "./scalars.ts";
+import type { Quote } from "./secrets.ts";
 
 type Entry = Pair<ParsedNode, ParsedNode | null>;
 
@@ -29,11 +30,13 @@ export class TreeReader {
   readonly #anchors = new Map<string, ParsedNode>();
   readonly #targets = new Map<Alias, ParsedNode>();
   readonly #maxAliasedValues: number;
+  readonly #quote: Quote;
   #aliasedValues = 0;
   /** The outermost alias that is being expanded. */
   #expanding: Alias.Parsed | undefined;
 
-  constructor(maxAliasedValues: number) {
+  constructor(maxAliasedValues: number, quote: Quote) {
+    this.#quote = quote;
     this.#maxAliasedValues = maxAliasedValues;
   }
 
@@ -89,7 +92,7 @@ export class TreeReader {
   #meet(node: Exclude<ParsedNode, Alias>): void {
     if (node.anchor) this.#anchors.set(node.anchor, node);
     if (node.tag && !node.tag.startsWith(STANDARD_TAG)) {
-      this.#warn(node, `YAML reads ${shorten(node.tag)} as a type and drops it; quote the value to keep it`);
+      this.#warn(node, `YAML reads ${this.#quote(node.tag)} as a type and drops it; quote the value to keep it`);
     }
   }
 
@@ -103,7 +106,7 @@ export class TreeReader {
 
   #expand(alias: Alias.Parsed, depth: number): unknown {
     const [offset] = alias.range;
-    const name = shorten(alias.source);
+    const name = this.#quote(alias.source);
     const target = this.#targets.get(alias) ?? this.#anchors.get(alias.source);
     if (!target)
       throw new Unreadable(offset, `no anchor &${name} comes before this alias; quote the value if it is text`);
@@ -120,7 +123,8 @@ export class TreeReader {
   #scalar(node: Scalar.Parsed): PlainValue {
     const value = scalarValue(node);
     if (typeof value !== "number") return value;
-    if (!Number.isFinite(value)) throw new Unreadable(node.range[0], `${node.source} has no JSON form; quote it`);
+    if (!Number.isFinite(value))
+      throw new Unreadable(node.range[0], `${this.#quote(node.source)} has no JSON form; quote it`);
     if (losesDigits(value, node)) this.#warn(node, "this number is too large to keep every digit; quote it");
     return value;
   }
@@ -131,12 +135,12 @@ export class TreeReader {
     for (const { key, value } of node.items) {
       if (isMergeKey(key)) {
         for (const [name, merged] of mergedEntries(key, this.#value(value, depth + 1))) {
-          if (written.has(name)) this.#warn(key, `"<<" replaces the "${shorten(name)}" above it; put "<<" first`);
+          if (written.has(name)) this.#warn(key, `"<<" replaces the "${this.#quote(name)}" above it; put "<<" first`);
           entries.set(name, merged);
         }
       } else {
         const name = this.#key(key, depth);
-        if (written.has(name)) this.#warn(key, `duplicate key "${shorten(name)}": only this last one counts`);
+        if (written.has(name)) this.#warn(key, `duplicate key "${this.#quote(name)}": only this last one counts`);
         written.add(name);
         entries.set(name, this.#value(value, depth + 1));
         if (depth === 0 || TEXT_KEYS.has(name)) this.#warnIfRespelt(value);
@@ -150,7 +154,7 @@ export class TreeReader {
     if (!isScalar(node) || node.tag) return;
     const value = scalarValue(node);
     if (value === null || String(value) === node.source || losesDigits(value, node)) return;
-    this.#warn(node, `YAML reads ${shorten(node.source)} as ${value}; quote it to keep it`);
+    this.#warn(node, `YAML reads ${this.#quote(node.source)} as ${this.#quote(String(value))}; quote it to keep it`);
   }
 
   #key(node: ParsedNode, depth: number): string {
@@ -159,7 +163,10 @@ export class TreeReader {
       throw new Unreadable(node.range[0], "a key must be a string");
     }
     if (isScalar(node) && String(key) !== node.source) {
-      this.#warn(node, `YAML reads the key ${shorten(node.source)} as "${key}"; quote it to keep it`);
+      this.#warn(
+        node,
+        `YAML reads the key ${this.#quote(node.source)} as "${this.#quote(String(key))}"; quote it to keep it`,
+      );
     }
     return String(key);
   }
