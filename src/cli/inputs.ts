@@ -5,10 +5,16 @@ import type { Overrides } from "../library/input/workflow-input.ts";
 import { accept } from "../library/remarks.ts";
 import { isDataMap } from "../manifest/data.ts";
 import type { Diagnostic } from "../manifest/diagnostic.ts";
-import type { SourceDocument } from "../manifest/documents.ts";
+import { readDocuments, type SourceDocument } from "../manifest/documents.ts";
+import { parameterValue } from "../manifest/schema/parameters.ts";
 import { UsageError } from "./errors.ts";
 import type { ParameterOptions, WorkflowOptions } from "./options.ts";
 import { printRemark } from "./terminal/remarks.ts";
+
+interface Parameters {
+  readonly parameters: Map<string, string>;
+  readonly parameterFile?: SourceDocument | undefined;
+}
 
 /** Throws if any diagnostic is an error. Otherwise it prints them, as the warnings that they are. */
 export function acceptDiagnostics(diagnostics: readonly Diagnostic[]): void {
@@ -21,11 +27,15 @@ export async function readFiles(paths: readonly string[]): Promise<SourceDocumen
   return documentsIn(sources, printRemark);
 }
 
-async function readParameterFile(path: string): Promise<[string, string][]> {
-  const [document, ...more] = await readFiles([path]);
+async function readParameterFile(path: string): Promise<Parameters> {
+  const { name: fileName, bytes } = await readSource(path);
+  // A parameter may well be named `kind`.
+  const { documents, diagnostics } = readDocuments(bytes, fileName, { keepsLists: true });
+  acceptDiagnostics(diagnostics);
+  const [document, ...more] = documents;
   if (document === undefined) {
     acceptDiagnostics([{ severity: "warning", fileName: path, message: "there is no parameter in it" }]);
-    return [];
+    return { parameters: new Map() };
   }
   if (!isDataMap(document.value) || more.length > 0) {
     throw new UsageError(`${path} must hold one map of parameter names to values, such as "size: 3"`);
@@ -33,17 +43,23 @@ async function readParameterFile(path: string): Promise<[string, string][]> {
   const entries = Object.entries(document.value);
   const message = 'has no value; write "" for an empty one, or "null" for that word';
   acceptDiagnostics(entries.filter(([, value]) => value === null).map(([name]) => errorIn(document, [name], message)));
-  return entries.map(([name, value]) => [name, typeof value === "string" ? value : JSON.stringify(value)]);
+  const textOf = (value: unknown): string => parameterValue.safeParse(value).data ?? JSON.stringify(value);
+  return { parameters: new Map(entries.map(([name, value]) => [name, textOf(value)])), parameterFile: document };
 }
 
-export async function readParameters(options: ParameterOptions): Promise<Map<string, string>> {
-  const parameters = new Map(options.parameterFile === undefined ? [] : await readParameterFile(options.parameterFile));
+async function readParametersAndFile(options: ParameterOptions): Promise<Parameters> {
+  const { parameters = new Map<string, string>(), parameterFile } =
+    options.parameterFile === undefined ? {} : await readParameterFile(options.parameterFile);
   for (const assignment of options.parameter ?? []) {
     const at = assignment.indexOf("=");
     if (at < 1) throw new UsageError(`-p takes NAME=VALUE, but was given "${assignment}"`);
     parameters.set(assignment.slice(0, at), assignment.slice(at + 1));
   }
-  return parameters;
+  return { parameters, parameterFile };
+}
+
+export async function readParameters(options: ParameterOptions): Promise<Map<string, string>> {
+  return (await readParametersAndFile(options)).parameters;
 }
 
 export async function readInput(
@@ -52,6 +68,6 @@ export async function readInput(
 ): Promise<{ documents: SourceDocument[]; overrides: Overrides }> {
   checkStandardInputOnce([...files, options.parameterFile]);
   const { entrypoint, name, generateName } = options;
-  const overrides = { parameters: await readParameters(options), entrypoint, name, generateName };
+  const overrides = { ...(await readParametersAndFile(options)), entrypoint, name, generateName };
   return { documents: await readFiles(files), overrides };
 }

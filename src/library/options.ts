@@ -1,16 +1,17 @@
 // A JavaScript caller has no compiler, and a mistyped option must not be passed over.
 import { z } from "zod";
+import { mapOf } from "../manifest/schema/map.ts";
 import { UsageError } from "./errors.ts";
 
 const text = z.string().min(1).optional();
 const callback = z.custom((value) => typeof value === "function", "must be a function");
 const signal = z.instanceof(AbortSignal);
-const plugins = z
-  .record(z.string(), z.object({ handle: callback, abort: callback.optional(), finalize: callback.optional() }))
-  .optional();
+const plugins = mapOf(
+  z.object({ handle: callback, abort: callback.optional(), finalize: callback.optional() }),
+).optional();
 
 export const runOptionsSchema = z.strictObject({
-  parameters: z.record(z.string(), z.string()).optional(),
+  parameters: mapOf(z.string()).optional(),
   entrypoint: text,
   runtime: z.enum(["auto", "container", "sandbox", "host"]).optional(),
   home: text,

@@ -2,12 +2,13 @@
 import { z } from "zod";
 import { LABEL } from "../engine/keys.ts";
 import type { CacheEntry, ObjectRef } from "../engine/outside/requests.ts";
+import { mapOf } from "../manifest/schema/map.ts";
 import { PortError } from "../runner/ports.ts";
 import type { Catalog } from "../runner/shared-ports.ts";
 import { readCache, writeCacheEntry } from "./store/caches.ts";
 
 const CACHE_LABELS = { [LABEL.configMapType]: "Cache" };
-const texts = z.record(z.string(), z.string());
+const texts = mapOf(z.string());
 const headerSchema = z.object({
   kind: z.string(),
   metadata: z.object({ name: z.string(), namespace: z.string().nullish() }),

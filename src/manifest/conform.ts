@@ -75,14 +75,10 @@ class Tidier {
   }
 
   #map(entry: Schema, data: DataMap): DataMap {
-    const tidied: DataMap = {};
-    for (const [key, value] of Object.entries(data)) {
-      // The schema library would drop this key without a word.
-      if (key === "__proto__") this.#reportUnknown(key, () => "");
-      else if (value !== null) tidied[key] = this.#descend(key, entry, value, undefined);
-      else if (entry === requiredText) tidied[key] = "";
-    }
-    return tidied;
+    const entries = Object.entries(data).filter(([, value]) => value !== null || entry === requiredText);
+    return Object.fromEntries(
+      entries.map(([key, value]) => [key, this.#descend(key, entry, value === null ? "" : value, undefined)]),
+    );
   }
 
   #reportUnknown(key: string, hint: () => string): void {

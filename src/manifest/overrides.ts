@@ -1,17 +1,20 @@
 import { type DataMap, isDataList, isDataMap } from "./data.ts";
 
-interface Overrides {
-  parameters?: ReadonlyMap<string, string>;
-  entrypoint?: string;
-  name?: string;
-  generateName?: string;
+export interface WorkflowChanges {
+  readonly parameters?: ReadonlyMap<string, string>;
+  readonly entrypoint?: string;
+  readonly name?: string;
+  readonly generateName?: string;
 }
 
 /**
  * Applies what a command line can say about a workflow. Whatever is malformed is left for validation to report, and
  * parameters keep their places, so that a problem's path still leads to the right line of the file.
  */
-export function applyOverrides(workflow: unknown, { parameters, entrypoint, name, generateName }: Overrides): unknown {
+export function applyOverrides(
+  workflow: unknown,
+  { parameters, entrypoint, name, generateName }: WorkflowChanges,
+): unknown {
   let result = workflow;
   if (generateName !== undefined) {
     result = edit(result, "metadata", ({ name: _name, ...metadata }) => ({ ...metadata, generateName }));

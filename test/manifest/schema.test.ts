@@ -9,7 +9,7 @@ test.each([
   [{ container, command: ["x"] }, 'it belongs inside a field such as "container"'],
   [{ container: { ...container, retryStrategy: {} } }, "it belongs one level further out"],
   [{ container, constructor: 1 }, 'unknown field "constructor"'],
-  [{ container, nodeSelector: JSON.parse('{"__proto__": "x"}') }, 'unknown field "__proto__"'],
+  [{ container, nodeSelector: { ["__proto__"]: 1 } }, "nodeSelector.__proto__: must be a string"],
   [
     { container: { ...container, args: [5] } },
     "main.container.args[0]: must be a string, but is the number 5; put it in",

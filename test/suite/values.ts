@@ -20,6 +20,36 @@ export function valueBehaviour(place: Place) {
     expect(said).toBe(`${run.metadata.name}|7|${awkward}|{{ .Values.helm }}`);
   });
 
+  it("treats the names that JavaScript's objects inherit like any other", async () => {
+    const item = { ["__proto__"]: "item", constructor: { ["__proto__"]: 1 } };
+    const text =
+      "{{workflow.parameters.__proto__}} {{item.__proto__}} {{=fromJSON(inputs.parameters.toString).__proto__}}";
+    const printing = shell("constructor", 'printf %s "$__proto__" > out', {
+      inputs: { parameters: [{ name: "__proto__" }] },
+      outputs: { parameters: [{ name: "__proto__", globalName: "__proto__", valueFrom: { path: "out" } }] },
+      container: { env: [{ name: "__proto__", value: "{{inputs.parameters.__proto__}}" }] },
+      metadata: { labels: { constructor: "label" } },
+    });
+    const loop = {
+      name: "constructor",
+      template: "constructor",
+      withItems: [item],
+      arguments: parameters({ ["__proto__"]: text }),
+    };
+    const main = {
+      name: "valueOf",
+      inputs: parameters({ toString: '{"__proto__": "json"}' }),
+      dag: { tasks: [loop] },
+      ...exporting({ constructor: "{{workflow.labels.constructor}} {{tasks.constructor.outputs.parameters}}" }),
+    };
+    const spec = { arguments: parameters({ ["__proto__"]: "parameter" }) };
+    const run = await place.run(workflow([main, printing], spec, { labels: { constructor: "label" } }));
+    expectEnding(run, "Succeeded");
+    expect(outputsOf(run)).toEqual({ constructor: 'label [{"__proto__":"parameter item json"}]' });
+    expect(run.status?.outputs?.parameters).toEqual([{ name: "__proto__", value: "parameter item json" }]);
+    expect(JSON.stringify(run.spec)).toContain('{"__proto__":1}');
+  });
+
   it("evaluates expression tags", async () => {
     const tags = [
       "{{=asInt(workflow.parameters.n) * 6}}",

@@ -32,10 +32,13 @@ export function temporaryFolder(): string {
   return folder;
 }
 
-/** Writes text as it is, and anything else as JSON. Returns the file's path. */
+/** Writes text and bytes as they are, and anything else as JSON. Returns the file's path. */
 export function temporaryFile(content: unknown, name = "workflow.yaml"): string {
   const path = join(temporaryFolder(), name);
-  writeFileSync(path, typeof content === "string" ? content : JSON.stringify(content, undefined, 2));
+  writeFileSync(
+    path,
+    typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content, undefined, 2),
+  );
   return path;
 }
 

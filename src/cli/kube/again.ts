@@ -32,7 +32,7 @@ async function checkParameters(cluster: Cluster, run: StoredRun, { parameters }:
   const template = source && (await fetchDocument(cluster, source));
   if (template) checkChoices(template, { parameters });
   const spec = executedSpec(run);
-  warnOfUnknownParameters(parameters.keys(), [spec, status?.storedTemplates], printRemark);
+  warnOfUnknownParameters({ parameters }, [spec, status?.storedTemplates], printRemark);
   return entrypointOf(run);
 }
 

@@ -3,9 +3,11 @@ import {
   InvalidConfigError,
   parseControllerConfig,
 } from "../../kubernetes/controller/config.ts";
+import { CONFIG_FILE } from "../../kubernetes/install/deployment.ts";
+import { InvalidInputError } from "../../library/errors.ts";
 import { readSource } from "../../library/input/sources.ts";
 import { type DataMap, isDataMap } from "../../manifest/data.ts";
-import { readDocuments } from "../../manifest/documents.ts";
+import { readDocuments, type SourceDocument } from "../../manifest/documents.ts";
 import type { Problem } from "../../manifest/problem.ts";
 import { acceptDiagnostics } from "../inputs.ts";
 
@@ -13,10 +15,7 @@ import { acceptDiagnostics } from "../inputs.ts";
 export async function loadConfig(path: string | undefined): Promise<{ config: ControllerConfig; written: DataMap }> {
   if (path === undefined) return { config: parseControllerConfig({}), written: {} };
   const { name, bytes } = await readSource(path);
-  const { documents, diagnostics } = readDocuments(bytes, name);
-  const [document, ...extras] = documents;
-  const surplus: Problem = { severity: "error", path: [], message: "the configuration must be one document" };
-  acceptDiagnostics([...diagnostics, ...extras.map((extra) => extra.locate(surplus))]);
+  const document = unwrapConfigMap(onlyDocumentIn(bytes, name), name);
   const value = document?.value ?? {};
   try {
     return { config: parseControllerConfig(value), written: isDataMap(value) ? value : {} };
@@ -26,4 +25,22 @@ export async function loadConfig(path: string | undefined): Promise<{ config: Co
     }
     throw error;
   }
+}
+
+function onlyDocumentIn(bytes: Uint8Array, name: string): SourceDocument | undefined {
+  const { documents, diagnostics } = readDocuments(bytes, name);
+  const [document, ...extras] = documents;
+  const surplus: Problem = { severity: "error", path: [], message: "the configuration must be one document" };
+  acceptDiagnostics([...diagnostics, ...extras.map((extra) => extra.locate(surplus))]);
+  return document;
+}
+
+/** An installation keeps its configuration in a ConfigMap, so that is what `kubectl get` gives back. */
+function unwrapConfigMap(document: SourceDocument | undefined, name: string): SourceDocument | undefined {
+  if (!isDataMap(document?.value) || document.value["kind"] !== "ConfigMap") return document;
+  const { data } = document.value;
+  const text = isDataMap(data) ? data[CONFIG_FILE] : undefined;
+  if (typeof text === "string") return onlyDocumentIn(Buffer.from(text), `${name} (${CONFIG_FILE})`);
+  const message = `a ConfigMap must hold the configuration as text, under the key ${CONFIG_FILE}`;
+  throw new InvalidInputError([document.locate({ severity: "error", path: ["data"], message })]);
 }

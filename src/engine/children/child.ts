@@ -1,8 +1,9 @@
 // What the engine reads of the objects that a run creates. Parsing drops every other field, which keeps memory small.
 import { z } from "zod";
+import { mapOf } from "../../manifest/schema/map.ts";
 
 const text = z.string().optional();
-const textMap = z.record(z.string(), z.string()).optional();
+const textMap = mapOf(z.string()).optional();
 /** Kubernetes writes an unset time as null. */
 const time = z.string().nullish();
 

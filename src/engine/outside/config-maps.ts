@@ -2,14 +2,14 @@
 import { z } from "zod";
 import type { Scope } from "../../expression/scope.ts";
 import { isDataMap } from "../../manifest/data.ts";
+import { mapOf } from "../../manifest/schema/map.ts";
 import type { Parameter } from "../../manifest/schema/parameters.ts";
 import { TemplateError } from "../errors.ts";
 import { LABEL } from "../keys.ts";
 import { resolveFully } from "../variables/resolve.ts";
 import type { Find } from "./reader.ts";
 
-const entries = z
-  .record(z.string(), z.string())
+const entries = mapOf(z.string())
   .nullish()
   .transform((record) => new Map(Object.entries(record ?? {})));
 

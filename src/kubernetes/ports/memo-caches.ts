@@ -3,6 +3,7 @@ import { z } from "zod";
 import { LABEL } from "../../engine/keys.ts";
 import type { CacheEntry } from "../../engine/outside/requests.ts";
 import { parseTime } from "../../expression/time.ts";
+import { mapOf } from "../../manifest/schema/map.ts";
 import { PortError } from "../../runner/ports.ts";
 import { hasStatus } from "../api/api-error.ts";
 import type { KubeClient } from "../api/client.ts";
@@ -15,7 +16,7 @@ const MAX_CACHE_BYTES = 900 * 1024;
 const MAX_TRIES = 5;
 const CACHE = "Cache";
 
-const textMap = z.record(z.string(), z.string()).optional();
+const textMap = mapOf(z.string()).optional();
 const configMapSchema = z.looseObject({ metadata: z.looseObject({ labels: textMap }), data: textMap });
 const timesSchema = z.object({ creationTimestamp: z.string().nullish(), lastHitTimestamp: z.string().nullish() });
 

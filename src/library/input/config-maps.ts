@@ -4,9 +4,10 @@ import type { ObjectRef } from "../../engine/outside/requests.ts";
 import type { Path, Problem } from "../../manifest/problem.ts";
 import { allTemplates } from "../../manifest/rules/sites.ts";
 import { hasTag } from "../../manifest/rules/tags.ts";
+import { mapOf } from "../../manifest/schema/map.ts";
 import type { WorkflowSpec } from "../../manifest/schema/workflow.ts";
 
-const configMapSchema = z.object({ data: z.record(z.string(), z.unknown()).default({}) });
+const configMapSchema = z.object({ data: mapOf(z.unknown()).default({}) });
 
 interface Need {
   readonly path: Path;

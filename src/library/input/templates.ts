@@ -81,6 +81,6 @@ export function resolveTemplates(input: WorkflowInput, templates: readonly Sourc
   const problems = checkReferences(workflow.spec, (kind, name) => shelf.specOf({ kind, name }));
   accept(problems.map(document.locate), report);
   const written = [input.document, ...shelf.specs.keys()].map(({ value }) => value);
-  warnOfUnknownParameters(input.overrides.parameters?.keys() ?? [], written, report);
+  warnOfUnknownParameters(input.overrides, written, report);
   return { workflow, document };
 }

@@ -4,20 +4,19 @@ import { type DataMap, isDataMap } from "../../manifest/data.ts";
 import type { Diagnostic } from "../../manifest/diagnostic.ts";
 import type { SourceDocument } from "../../manifest/documents.ts";
 import { Findings } from "../../manifest/findings.ts";
-import { applyOverrides } from "../../manifest/overrides.ts";
+import { applyOverrides, type WorkflowChanges } from "../../manifest/overrides.ts";
 import { formatPath, isError, type Problem } from "../../manifest/problem.ts";
 import type { Workflow } from "../../manifest/schema/workflow.ts";
+import { didYouMean } from "../../manifest/suggest.ts";
 import { WORKLOAD_KINDS, type WorkloadKind } from "../../manifest/workloads/workloads.ts";
 import { UsageError } from "../errors.ts";
 import { accept, type Report } from "../remarks.ts";
 import { isTemplate, kindOf } from "./documents.ts";
 import { fromCron, fromTemplate, relocated, type Translation } from "./translation.ts";
 
-export interface Overrides {
-  readonly parameters?: ReadonlyMap<string, string>;
-  readonly entrypoint?: string;
-  readonly name?: string;
-  readonly generateName?: string;
+export interface Overrides extends WorkflowChanges {
+  /** Where some of the parameters were written. */
+  readonly parameterFile?: SourceDocument | undefined;
 }
 
 export interface WorkflowInput {
@@ -81,13 +80,24 @@ export function checkSubject(subject: SourceDocument, overrides: Overrides, repo
 }
 
 /** A workflow may use a parameter that it does not declare, so only a name that is never mentioned is suspect. */
-export function warnOfUnknownParameters(names: Iterable<string>, written: unknown, report: Report): void {
+export function warnOfUnknownParameters(
+  { parameters, parameterFile }: Overrides,
+  written: unknown,
+  report: Report,
+): void {
   const text = JSON.stringify(written);
   const usesAllAtOnce = /workflow\.parameters(\.json)? *\}/.test(text);
   if (usesAllAtOnce) return;
   const words = new Set(text.match(/[\w-]+/g));
-  for (const name of names) {
+  const likelyNames = new Set(text.match(/(?<="name":"|parameters\.)[\w-]+/g));
+  for (const name of parameters?.keys() ?? []) {
     if (words.has(name)) continue;
-    report({ severity: "warning", message: `the workflow neither declares nor uses parameter "${name}"` });
+    const message = `the workflow neither declares nor uses parameter "${name}"${didYouMean(name, likelyNames)}`;
+    const isInFile = isDataMap(parameterFile?.value) && Object.hasOwn(parameterFile.value, name);
+    report(
+      isInFile
+        ? parameterFile.locate({ severity: "warning", path: [name], message })
+        : { severity: "warning", message },
+    );
   }
 }

@@ -1,12 +1,13 @@
 // The leaves of every schema. They are optional, as nearly every field is, and shared, which keeps start-up cheap.
 import { z } from "zod";
+import { mapOf } from "./map.ts";
 
 export const requiredText = z.string();
 export const text = requiredText.optional();
 /** A name or an expression for which, as in Go, the empty string is the same as leaving the field out. */
 export const nonEmptyText = requiredText.optional();
 export const texts = z.array(requiredText).optional();
-export const textMap = z.record(requiredText, requiredText).optional();
+export const textMap = mapOf(requiredText).optional();
 export const flag = z.boolean().optional();
 
 export const requiredInteger = z.int();
@@ -17,10 +18,10 @@ export const integerOrText = z.union([requiredInteger, requiredText], "must be a
 
 const requiredQuantity = z.union([z.number(), requiredText], "must be a quantity such as 2, 100m or 1Gi");
 export const quantity = requiredQuantity.optional();
-export const quantities = z.record(requiredText, requiredQuantity).optional();
+export const quantities = mapOf(requiredQuantity).optional();
 
 /** An object whose fields are someone else's to define. */
-export const anyObject = z.record(requiredText, z.unknown()).optional();
+export const anyObject = mapOf(z.unknown()).optional();
 /** A field that says all it has to say by being there: `{}`. */
 export const marker = z.strictObject({}).optional();
 

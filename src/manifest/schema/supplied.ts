@@ -3,6 +3,7 @@ import { z } from "zod";
 import { flag, requiredText, text, textMap } from "./fields.ts";
 import { objectMetaSchema } from "./kubernetes/meta.ts";
 import { persistentVolumeClaimSchema } from "./kubernetes/volume.ts";
+import { mapOf } from "./map.ts";
 
 const objectFields = { apiVersion: z.literal("v1"), metadata: objectMetaSchema.extend({ name: requiredText }) };
 
@@ -11,7 +12,7 @@ const encoded = z.string().refine((value) => {
   const unwrapped = value.replaceAll(/[\r\n]/g, "");
   return unwrapped.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(unwrapped);
 }, "must be base64");
-const encodedMap = z.record(requiredText, encoded).optional();
+const encodedMap = mapOf(encoded).optional();
 
 export const suppliedObjectSchema = z.discriminatedUnion("kind", [
   z.strictObject({

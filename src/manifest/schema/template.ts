@@ -18,6 +18,7 @@ import {
 import { containerSchema, resources } from "./kubernetes/container.ts";
 import { keySelector, labelsAndAnnotations, localReference } from "./kubernetes/meta.ts";
 import { podSettingFields } from "./kubernetes/pod.ts";
+import { mapOf } from "./map.ts";
 import { argumentsField, outputsField } from "./parameters.ts";
 import {
   additionFields,
@@ -36,7 +37,7 @@ const hookSchema = z.strictObject({
   arguments: argumentsField,
   expression: nonEmptyText,
 });
-export const hooks = z.record(requiredText, hookSchema).optional();
+export const hooks = mapOf(hookSchema).optional();
 
 const stepWithoutInline = z.strictObject({
   name: requiredText,

@@ -16,6 +16,7 @@ import {
 import { labelSelector, labelsAndAnnotations, objectMetaSchema } from "./kubernetes/meta.ts";
 import { disruptionBudgetSpec, podNetworkAndPullFields } from "./kubernetes/pod.ts";
 import { persistentVolumeClaimSchema } from "./kubernetes/volume.ts";
+import { mapOf } from "./map.ts";
 import { argumentsField } from "./parameters.ts";
 import { hooks, inheritedFields, type Template, templateSchema } from "./template.ts";
 
@@ -58,7 +59,7 @@ export const workflowSpecSchema = z.strictObject({
   workflowMetadata: object({
     labels: textMap,
     annotations: textMap,
-    labelsFrom: z.record(requiredText, z.strictObject({ expression: requiredText })).optional(),
+    labelsFrom: mapOf(z.strictObject({ expression: requiredText })).optional(),
   }),
   archiveLogs: flag,
   artifactRepositoryRef: object({ configMap: text, key: text }),

@@ -1,5 +1,6 @@
 // Where a semaphore's limit comes from.
 import { z } from "zod";
+import { mapOf } from "../../manifest/schema/map.ts";
 
 export interface Semaphore {
   readonly namespace: string;
@@ -14,7 +15,7 @@ export type Limit = number | { readonly problem: string };
 /** Tells the limit, at once or later, and again whenever it may have changed. Returns a function that ends this. */
 export type FollowLimit = (semaphore: Semaphore, onLimit: (limit: Limit) => void) => () => void;
 
-const configMapSchema = z.object({ data: z.record(z.string(), z.unknown()).nullish() });
+const configMapSchema = z.object({ data: mapOf(z.unknown()).nullish() });
 
 /** Undefined for a mutex. */
 export function semaphoreOf(lock: string): Semaphore | undefined {

@@ -1,5 +1,6 @@
 // What a plugin's answer means for its node.
 import { z } from "zod";
+import { mapOf } from "../../../manifest/schema/map.ts";
 import type { Invocation } from "../../graph/frame.ts";
 import type { NodeValues } from "../../status/stored-run.ts";
 import { resolveFully } from "../../variables/resolve.ts";
@@ -15,7 +16,7 @@ export const pluginAnswerSchema: z.ZodType<PluginAnswer> = z.union([
     phase: z.enum(["Succeeded", "Failed"]),
     message: text,
     result: text,
-    parameters: z.record(z.string(), z.string()).optional(),
+    parameters: mapOf(z.string()).optional(),
     fault: z.enum(["User", "System"]).optional(),
     retryable: z.boolean().optional(),
   }),

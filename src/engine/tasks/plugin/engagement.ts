@@ -36,5 +36,5 @@ export function callFor(operation: PluginCall["operation"], node: NodeStatus, { 
   const { plugin = "", id = "", config } = engagement ?? {};
   const workflow = { name: metadata.name, namespace: metadata.namespace, uid: metadata.uid };
   const inputs = Object.fromEntries(parameters.map(({ name, value }) => [name, value ?? ""]));
-  return { plugin, operation, task: { id, workflow, nodeName: node.name, config, inputs } };
+  return { plugin, operation, task: { id, workflow, nodeName: node.name, config: structuredClone(config), inputs } };
 }
