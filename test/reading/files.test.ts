@@ -62,6 +62,7 @@ test("a followed log loses nothing to a rotation, or to a character that is spli
 
 test.each([
   [["a\nb", "\nc\n"], 2, "b\nc\n"],
+  [["a\n", "b", "c\n", "d", "\n"], 2, "bc\nd\n"],
   [["a\nb\nc"], 1, "c"],
   [["\n\na\n"], 9, "\n\na\n"],
   [["a\nb\n", "", "c\nd\n"], 1, "b\nc\nd\n"],

@@ -76,7 +76,8 @@ export class Terminal {
     try {
       // Node's own stream says nothing when a full disk takes only a part of the text.
       if (this.#fileFd !== undefined) writeFileSync(this.#fileFd, text);
-      else if (this.#stream.writable) this.#stream.write(text);
+      // A backlog of strings would take several times its size.
+      else if (this.#stream.writable) this.#stream.write(Buffer.from(text));
     } catch (error) {
       this.#noteFailure(error);
     }

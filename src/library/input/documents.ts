@@ -38,6 +38,10 @@ export function nameOf({ value }: SourceDocument): string | undefined {
   return textAt(value, "metadata", "name");
 }
 
+export function secretNamesIn(documents: readonly SourceDocument[]): string[] {
+  return documents.flatMap((document) => (kindOf(document) === "Secret" && nameOf(document)) || []);
+}
+
 export function namespaceOf({ value }: SourceDocument): string | undefined {
   return textAt(value, "metadata", "namespace");
 }

@@ -7,7 +7,7 @@ import { readJournal } from "../../local/store/journal.ts";
 import { readSetup } from "../../local/store/setup.ts";
 import type { SourceDocument } from "../../manifest/documents.ts";
 import { UnavailableError, UsageError } from "../errors.ts";
-import { documentOf, kindOf, nameOf, titleOf } from "../input/documents.ts";
+import { documentOf, secretNamesIn, titleOf } from "../input/documents.ts";
 import { checkRenewed } from "../input/supplied.ts";
 import { checkSubject, type WorkflowInput } from "../input/workflow-input.ts";
 import type { Report } from "../remarks.ts";
@@ -37,7 +37,7 @@ export async function planAgain(
   const setup = await readSetup(entry);
   if (!setup) throw new UnavailableError(`the record of how ${entry.name} was started is missing or damaged`);
   const renewed = checkRenewed(documents, report);
-  const secrets = renewed.filter((document) => kindOf(document) === "Secret").map(nameOf);
+  const secrets = secretNamesIn(renewed);
   const missing = setup.secretNames.filter((name) => !secrets.includes(name));
   if (missing.length > 0) {
     throw new UsageError(`a Secret's values are never kept. Give ${missing.join(", ")} again, with -f FILE`);

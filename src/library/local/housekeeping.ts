@@ -54,8 +54,8 @@ export async function remove(
   plugins?: LocalPlugins,
 ): Promise<boolean> {
   const [{ removeRun }, { equip }] = await Promise.all([import("../../local/removal.ts"), import("./equipment.ts")]);
-  const { kindOf, nameOf } = await import("../input/documents.ts");
-  const secretNames = documents.flatMap((document) => (kindOf(document) === "Secret" && nameOf(document)) || []);
+  const { secretNamesIn } = await import("../input/documents.ts");
+  const secretNames = secretNamesIn(documents);
   const values = documents.map(({ value }) => value);
   return removeRun(entry, (setup) => ({ ...equip(setup?.cluster, plugins), documents: values }), secretNames);
 }

@@ -8,7 +8,7 @@ import type { SourceDocument } from "../../manifest/documents.ts";
 import type { Workflow } from "../../manifest/schema/workflow.ts";
 import { UsageError } from "../errors.ts";
 import { checkConfigMaps } from "../input/config-maps.ts";
-import { kindOf, nameOf } from "../input/documents.ts";
+import { kindOf, secretNamesIn } from "../input/documents.ts";
 import { checkSupplied } from "../input/supplied.ts";
 import { resolveTemplates } from "../input/templates.ts";
 import type { WorkflowInput } from "../input/workflow-input.ts";
@@ -67,7 +67,7 @@ export async function planRun(
     maxPods,
     cluster,
     documents: documents.flatMap((each) => (kindOf(each) === "Secret" ? [] : [each.value])),
-    secretNames: documents.flatMap((each) => (kindOf(each) === "Secret" && nameOf(each)) || []),
+    secretNames: secretNamesIn(documents),
   };
   return { workflow, runtime, supplied, setup, notices };
 }
