@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { applyPodSpecPatch, mergeDefaults } from "../../src/manifest/merge.ts";
+import { mergeDefaults } from "../../src/manifest/merge.ts";
+import { applyPodSpecPatch } from "../../src/manifest/pod-patch.ts";
 
 describe("applyPodSpecPatch", () => {
   const variables = (names, value = "old") => [...names].map((name) => ({ name, value }));

@@ -4,7 +4,7 @@ import { checkDocument, checkWorkflow } from "../../src/manifest/check.ts";
 import { formatDiagnostic } from "../../src/manifest/diagnostic.ts";
 import { readDocuments } from "../../src/manifest/documents.ts";
 import { lintFiles } from "../../src/manifest/lint/files.ts";
-import { applyPodSpecPatch, PodSpecPatchError } from "../../src/manifest/merge.ts";
+import { applyPodSpecPatch, PodSpecPatchError } from "../../src/manifest/pod-patch.ts";
 import { podSpecSchema } from "../../src/manifest/schema/kubernetes/pod.ts";
 import { layoutOf } from "../../src/manifest/schema/layout.ts";
 import { templateSchema } from "../../src/manifest/schema/template.ts";

@@ -29,7 +29,7 @@ export interface PredicateNode {
 }
 
 /** A whole chain such as `a.b[c]?.d()` is one node, so that it can be looked up as one flat name. */
-export interface AccessNode {
+interface AccessNode {
   readonly kind: "access";
   readonly target: Node;
   readonly links: readonly Link[];

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { PodManifest } from "../../engine/children/manifests.ts";
 import { LABEL, MAIN_CONTAINER, OUR_PREFIX, SCHEDULING_GATE } from "../../engine/keys.ts";
 import type { Findings } from "../../manifest/findings.ts";
-import { applyPodSpecPatch, PodSpecPatchError } from "../../manifest/merge.ts";
+import { applyPodSpecPatch, PodSpecPatchError } from "../../manifest/pod-patch.ts";
 import type { Path } from "../../manifest/problem.ts";
 import { labelFault, qualifiedNameFault } from "../../manifest/rules/names.ts";
 import { anyObject } from "../../manifest/schema/fields.ts";

@@ -10,7 +10,8 @@ import { didYouMean } from "../../manifest/suggest.ts";
 import { InvalidInputError } from "../errors.ts";
 import { accept, type Report } from "../remarks.ts";
 import { errorIn, kindOf, nameOf } from "./documents.ts";
-import { locate, type Overrides, warnOfUnknownParameters, type WorkflowInput } from "./workflow-input.ts";
+import { warnOfUnknownParameters } from "./unknown-parameters.ts";
+import { locate, type Overrides, type WorkflowInput } from "./workflow-input.ts";
 
 /** Reads each template when it is first needed, so that a fault in one that the run never uses does not stop it. */
 class Shelf {

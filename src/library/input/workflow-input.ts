@@ -7,7 +7,6 @@ import { Findings } from "../../manifest/findings.ts";
 import { applyOverrides, type WorkflowChanges } from "../../manifest/overrides.ts";
 import { formatPath, isError, type Problem } from "../../manifest/problem.ts";
 import type { Workflow } from "../../manifest/schema/workflow.ts";
-import { didYouMean } from "../../manifest/suggest.ts";
 import { WORKLOAD_KINDS, type WorkloadKind } from "../../manifest/workloads/workloads.ts";
 import { UsageError } from "../errors.ts";
 import { accept, type Report } from "../remarks.ts";
@@ -77,27 +76,4 @@ export function checkSubject(subject: SourceDocument, overrides: Overrides, repo
   );
   if (workflow === undefined || !isDataMap(object)) throw new Error("a workflow was refused with no reason");
   return { object, workflow, document, overrides };
-}
-
-/** A workflow may use a parameter that it does not declare, so only a name that is never mentioned is suspect. */
-export function warnOfUnknownParameters(
-  { parameters, parameterFile }: Overrides,
-  written: unknown,
-  report: Report,
-): void {
-  const text = JSON.stringify(written);
-  const usesAllAtOnce = /workflow\.parameters(\.json)? *\}/.test(text);
-  if (usesAllAtOnce) return;
-  const words = new Set(text.match(/[\w-]+/g));
-  const likelyNames = new Set(text.match(/(?<="name":"|parameters\.)[\w-]+/g));
-  for (const name of parameters?.keys() ?? []) {
-    if (words.has(name)) continue;
-    const message = `the workflow neither declares nor uses parameter "${name}"${didYouMean(name, likelyNames)}`;
-    const isInFile = isDataMap(parameterFile?.value) && Object.hasOwn(parameterFile.value, name);
-    report(
-      isInFile
-        ? parameterFile.locate({ severity: "warning", path: [name], message })
-        : { severity: "warning", message },
-    );
-  }
 }

@@ -37,6 +37,15 @@ export interface Flags {
   readonly subjects: readonly { readonly type: string; readonly name?: string }[];
 }
 
+export class UnknownFlagError extends ParseError {
+  readonly flag: string;
+
+  constructor(flag: string) {
+    super(`Wakeless does not support the kubectl flag ${flag}`);
+    this.flag = flag;
+  }
+}
+
 export function isResourceAction(action: string): action is ResourceAction {
   return RESOURCE_ACTIONS.some((known) => known === action);
 }
@@ -54,7 +63,7 @@ export function parseFlags(action: ResourceAction, written: readonly string[]): 
     const [, long, attached, short = "", joined] = /^--([^=]*)(?:=(.*))?$|^-(.)?=?(.+)?$/s.exec(word) ?? [];
     const name = long ?? SHORT_FLAGS[short] ?? "";
     const label = long === undefined ? `-${short}` : `--${long}`;
-    if (!isFlagName(name)) throw new ParseError(`Wakeless does not support the kubectl flag ${label}`);
+    if (!isFlagName(name)) throw new UnknownFlagError(label);
     const rule: FlagRule = FLAGS[name];
     if (!rule.actions.includes(action)) throw new ParseError(`the flag ${label} does not go with ${action}`);
     const value = attached ?? joined ?? rule.alone ?? rest.shift();

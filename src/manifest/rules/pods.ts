@@ -1,7 +1,9 @@
 // Templates that run as a pod. What only the API server would reject is a warning, since the step may never run.
 import type { Findings } from "../findings.ts";
-import { patchPodSpec, PodSpecPatchError } from "../merge.ts";
+import { patchPodSpec, PodSpecPatchError } from "../pod-patch.ts";
 import { type Path, shorten } from "../problem.ts";
+import { isQuantity } from "../quantity.ts";
+import { RESERVED_NAME_PREFIX } from "../reserved.ts";
 import type { Container, PodSpec, Volume } from "../schema/kubernetes.ts";
 import type { Template } from "../schema/template.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
@@ -11,9 +13,6 @@ import { hasType, POD_TYPES, type Site, sitesIn, type SpecContext } from "./site
 import { hasTag } from "./tags.ts";
 
 type AnyContainer = Omit<Container, "name">;
-
-/** The containers and volumes that Wakeless adds to a pod have such names. */
-const RESERVED_PREFIX = "wakeless-";
 
 export function checkPod({ findings, spec, volumeNames, isReusable }: SpecContext, site: Site<Template>): void {
   const { value: template, path } = site;
@@ -54,8 +53,8 @@ export function checkPod({ findings, spec, volumeNames, isReusable }: SpecContex
 }
 
 function refuseReservedNames(findings: Findings, sites: readonly Site<{ name: string }>[]): void {
-  for (const { path } of sites.filter(({ value }) => value.name.startsWith(RESERVED_PREFIX))) {
-    findings.error([...path, "name"], `names that start with "${RESERVED_PREFIX}" are reserved`);
+  for (const { path } of sites.filter(({ value }) => value.name.startsWith(RESERVED_NAME_PREFIX))) {
+    findings.error([...path, "name"], `names that start with "${RESERVED_NAME_PREFIX}" are reserved`);
   }
 }
 
@@ -108,13 +107,11 @@ function checkMounts(
   }
 }
 
-const QUANTITY = /^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?$/;
-
 /** Argo cannot even read a manifest with a malformed quantity. */
 export function checkQuantities(findings: Findings, resources: Container["resources"], path: Path): void {
   for (const bound of ["requests", "limits"] as const) {
     for (const [name, amount] of Object.entries(resources?.[bound] ?? {})) {
-      if (typeof amount === "number" || hasTag(amount) || QUANTITY.test(amount.trim())) continue;
+      if (typeof amount === "number" || hasTag(amount) || isQuantity(amount)) continue;
       findings.error([...path, bound, name], `"${shorten(amount)}" is not a quantity; write it like 500m, 2 or 1Gi`);
     }
   }

@@ -2,7 +2,7 @@ import { attempt, ExpressionError } from "../../expression/errors.ts";
 import type { Findings } from "../findings.ts";
 import type { Path } from "../problem.ts";
 import { parseCondition } from "../resource/conditions.ts";
-import { isResourceAction, parseFlags, RESOURCE_ACTIONS } from "../resource/flags.ts";
+import { isResourceAction, parseFlags, RESOURCE_ACTIONS, UnknownFlagError } from "../resource/flags.ts";
 import { parseJsonPath } from "../resource/json-path.ts";
 import type { Template } from "../schema/template.ts";
 import { parseEmbeddedYaml } from "../yaml/read.ts";
@@ -57,7 +57,7 @@ function checkFlags(findings: Findings, { action, flags = [] }: NonNullable<Temp
   if (!isResourceAction(action)) return;
   const fault = attempt(() => parseFlags(action, flags));
   if (!(fault instanceof ExpressionError)) return;
-  const flag = /support the kubectl flag (\S+)$/.exec(fault.message)?.[1];
+  const flag = fault instanceof UnknownFlagError ? fault.flag : undefined;
   if (flag !== undefined && !hasTag(flag))
     findings.refuse(path, REFUSED.kubectlFlags, flag, `the kubectl flag ${flag}`);
   else if (!flags.some(hasTag)) findings.error(path, fault.message);

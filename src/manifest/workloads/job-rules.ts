@@ -2,25 +2,24 @@
 import { isBlank } from "../data.ts";
 import type { Findings } from "../findings.ts";
 import { type Path, shorten } from "../problem.ts";
+import { ANNOTATION_PREFIX, RESERVED_NAME_PREFIX } from "../reserved.ts";
 import { checkNames, DNS_LABEL, labelFault, nameFault, qualifiedNameFault } from "../rules/names.ts";
 import { checkQuantities } from "../rules/pods.ts";
 import { checkPodFailurePolicy } from "../rules/policies.ts";
 import { type Site, sitesIn } from "../rules/sites.ts";
 import type { Container, ObjectMeta, PodSpec } from "../schema/kubernetes.ts";
 import { didYouMean } from "../suggest.ts";
-import { type DefaultedJobSpec, type JobSpec, withDefaults } from "./job-schema.ts";
+import { type DefaultedJobSpec, type JobSpec, withJobDefaults } from "./job-schema.ts";
 
 /** Each pod is a node of the run, so a Job is held to the size of a loop. */
 const MAX_PODS = 100_000;
 const REFUSED_FIELDS = ["suspend", "manualSelector", "successPolicy", "ttlSecondsAfterFinished", "managedBy"] as const;
 /** The API server writes a selector on one of these, so `kubectl get` shows it. */
 const GENERATED_SELECTOR_KEYS = ["batch.kubernetes.io/controller-uid", "controller-uid"];
-const RESERVED_CONTAINER_PREFIX = "wakeless-";
-const RESERVED_ANNOTATION_PREFIX = "wakeless.dev/";
 
 /** `name` is the Job's, if it is not generated. */
 export function checkJobSpec(findings: Findings, { value, path }: Site<JobSpec>, name: string | undefined): void {
-  const site = { value: withDefaults(value), path };
+  const site = { value: withJobDefaults(value), path };
   refuseFields(findings, site);
   checkIndexes(findings, site);
   checkFailureHandling(findings, site);
@@ -37,7 +36,7 @@ export function checkJobSpec(findings: Findings, { value, path }: Site<JobSpec>,
 /** A Job follows Kubernetes' rules alone, so Wakeless's additions to the workflow format would do nothing. */
 export function refuseAdditions(findings: Findings, { value, path }: Site<ObjectMeta>): void {
   for (const key of Object.keys(value.annotations ?? {})) {
-    if (key.startsWith(RESERVED_ANNOTATION_PREFIX)) refuse(findings, [...path, "annotations", key], "this annotation");
+    if (key.startsWith(ANNOTATION_PREFIX)) refuse(findings, [...path, "annotations", key], "this annotation");
   }
 }
 
@@ -132,8 +131,8 @@ function checkPodSpec(findings: Findings, site: Site<PodSpec>): void {
 
 function checkContainer(findings: Findings, { value, path }: Site<Container>, volumeNames: ReadonlySet<string>): void {
   if (!value.image) findings.error([...path, "image"], "is required");
-  if (value.name.startsWith(RESERVED_CONTAINER_PREFIX)) {
-    refuse(findings, [...path, "name"], `container names that start with "${RESERVED_CONTAINER_PREFIX}"`);
+  if (value.name.startsWith(RESERVED_NAME_PREFIX)) {
+    refuse(findings, [...path, "name"], `container names that start with "${RESERVED_NAME_PREFIX}"`);
   }
   checkQuantities(findings, value.resources, [...path, "resources"]);
   const mountPaths = new Set<string>();

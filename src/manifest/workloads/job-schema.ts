@@ -44,7 +44,7 @@ export type DefaultedJobSpec = JobSpec &
 
 const DEFAULT_BACKOFF_LIMIT = 6;
 
-export function withDefaults(spec: JobSpec): DefaultedJobSpec {
+export function withJobDefaults(spec: JobSpec): DefaultedJobSpec {
   return {
     ...spec,
     completions: spec.completions ?? (spec.parallelism === undefined ? 1 : undefined),

@@ -8,7 +8,7 @@ import { checkMetadata, MAX_RUN_NAME_LENGTH } from "../rules/names.ts";
 import type { ObjectMeta } from "../schema/kubernetes.ts";
 import { API_GROUP, API_VERSION, type Workflow } from "../schema/workflow.ts";
 import { checkJobSpec, refuseAdditions } from "./job-rules.ts";
-import { type DefaultedJobSpec, jobSchema, type JobSpec, jobSpecSchema, withDefaults } from "./job-schema.ts";
+import { type DefaultedJobSpec, jobSchema, type JobSpec, jobSpecSchema, withJobDefaults } from "./job-schema.ts";
 
 const JOB_ANNOTATION = "wakeless.dev/job";
 /** Where a Job's spec lies in its workflow. */
@@ -55,7 +55,7 @@ export function checkHeldJob(findings: Findings, { metadata, spec }: Workflow): 
 /** The Job that a valid workflow stands for, if it stands for one. */
 export function heldJob(metadata: Pick<ObjectMeta, "annotations">): DefaultedJobSpec | undefined {
   const job = holdsJob(metadata) ? readHeldJob(new Findings(), metadata) : undefined;
-  return job && withDefaults(job);
+  return job && withJobDefaults(job);
 }
 
 function readHeldJob(findings: Findings, { annotations }: Pick<ObjectMeta, "annotations">): JobSpec | undefined {

@@ -5,7 +5,7 @@ import { taskDefinition } from "../../../src/kubernetes/install/korifi.ts";
 import { TaskPods } from "../../../src/kubernetes/korifi/task-pod.ts";
 import { checkWorkflow } from "../../../src/manifest/check.ts";
 import { Findings } from "../../../src/manifest/findings.ts";
-import { applyPodSpecPatch } from "../../../src/manifest/merge.ts";
+import { applyPodSpecPatch } from "../../../src/manifest/pod-patch.ts";
 import { describeProblem } from "../../../src/manifest/problem.ts";
 import { readTaskWorkload, TASK_WORKLOAD } from "../../../src/manifest/workloads/task-workload.ts";
 import { PortError } from "../../../src/runner/ports.ts";

@@ -1,5 +1,5 @@
 // Shares out the objects to delete among errand pods: one for each store and identity, and more where keys are many.
-import { applyPodSpecPatch, PodSpecPatchError } from "../../../manifest/merge.ts";
+import { applyPodSpecPatch, PodSpecPatchError } from "../../../manifest/pod-patch.ts";
 import type { PodSpec } from "../../../manifest/schema/kubernetes.ts";
 import type { Child, ChildKey } from "../../children/child.ts";
 import { ERRAND_CONTAINER, type ErrandOf } from "../../children/errand.ts";

@@ -1,6 +1,6 @@
 // From a template and the workflow's settings to a pod's spec.
 import { formatTime } from "../../../expression/time.ts";
-import { applyPodSpecPatch, PodSpecPatchError } from "../../../manifest/merge.ts";
+import { applyPodSpecPatch, PodSpecPatchError } from "../../../manifest/pod-patch.ts";
 import type { Container, PodSpec } from "../../../manifest/schema/kubernetes.ts";
 import type { Template } from "../../../manifest/schema/template.ts";
 import { TemplateError } from "../../errors.ts";
