@@ -1,0 +1,53 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { parseNodeSelector } from "../../src/engine/edits/node-selector.ts";
+import { EditRefusal } from "../../src/engine/edits/refusal.ts";
+import { evidenceOf, verdictOf, withVerdict } from "../../src/engine/verdict/verdict.ts";
+import { seeded, soupOf } from "../support/properties.ts";
+
+test("a verdict reads back, also after evidence that imitates one", () => {
+  const evidence = fc
+    .array(
+      fc.oneof(
+        soupOf("[ ] , fault: reason: x"),
+        fc.constantFrom(" [fault: System, reason: Evicted", ", never began", "]"),
+      ),
+    )
+    .map((all) => all.join(""));
+  const verdicts = fc.record({
+    fault: fc.constantFrom("User", "System", "Unknown"),
+    reason: fc.stringMatching(/^\w+$/),
+    permanent: fc.boolean(),
+    neverBegan: fc.boolean(),
+    cleanupOnFailure: fc.boolean(),
+    rule: fc.constantFrom(undefined, "Count", "FailIndex", "FailJob", "Ignore"),
+  });
+  const property = fc.property(evidence, verdicts, evidence, (text, verdict, reason) => {
+    const node = { type: "Pod", message: withVerdict(text, verdict) };
+    expect([verdictOf(node), evidenceOf(node)]).toEqual([verdict, text.trim()]);
+    const oddlyNamed = verdictOf({ type: "Pod", message: withVerdict(text, { ...verdict, reason }) });
+    expect({ ...oddlyNamed, reason: verdict.reason }).toEqual(verdict);
+  });
+  fc.assert(property, seeded(300));
+});
+
+const texts = soupOf(String.raw`displayName phase inputs.parameters. .value = == != ! , \ a (0:a)`);
+
+test("a node selector with its value escaped picks exactly the nodes of that name", () => {
+  const property = fc.property(texts, texts, (name, other) => {
+    const picks = parseNodeSelector(`displayName=${name.replaceAll(/[\\,=]/g, "\\$&")}`);
+    expect([picks({ displayName: name }), picks({ displayName: other })]).toEqual([true, name === other]);
+  });
+  fc.assert(property, seeded(300));
+});
+
+test("any other text is a node selector or a refusal", () => {
+  const property = fc.property(texts, (text) => {
+    try {
+      parseNodeSelector(text)({});
+    } catch (error) {
+      expect(error).toBeInstanceOf(EditRefusal);
+    }
+  });
+  fc.assert(property, seeded(300));
+});
