@@ -9,6 +9,8 @@ const MAX_TEXT_LENGTH = 32 * 1024 * 1024;
 /** Work in one evaluation. A step is one operation, one element visited or built, or a few characters. */
 export const MAX_STEPS = 5_000_000;
 export const CHARACTERS_PER_STEP = 16;
+/** What reading an expression costs its run. It is no part of the budget, which a long one would spend unevaluated. */
+export const STEPS_PER_SOURCE_CHARACTER = 4;
 /** An empty map takes as much memory as this many elements. */
 export const STEPS_PER_MAP = 8;
 /** Characters in an expression or a `when` condition, which may hold whole parameter values. */

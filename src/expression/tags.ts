@@ -4,11 +4,11 @@ import { attempt, ExpressionError, ParseError } from "./errors.ts";
 import { evaluateExpression } from "./expr/evaluate.ts";
 import { NotYetKnownError } from "./expr/names.ts";
 import { parseExpression } from "./expr/parser.ts";
-import { CHARACTERS_PER_STEP, checkNesting, checkTextLength } from "./limits.ts";
+import { CHARACTERS_PER_STEP, checkNesting, checkTextLength, STEPS_PER_SOURCE_CHARACTER } from "./limits.ts";
 import type { Scope } from "./scope.ts";
 import { toText } from "./value.ts";
 
-/** Besides one for each of its characters. It covers a tag that fails, which costs a stack trace. */
+/** Enough for a tag that fails, which costs a stack trace. */
 const STEPS_PER_TAG = 50;
 /** What a list or a map that is copied keeps of each member. */
 const CHARACTERS_PER_MEMBER = 16;
@@ -53,13 +53,13 @@ function withAllowance(scope: Scope): Scope & { readonly allowance: Allowance } 
   return { ...scope, allowance: scope.allowance ?? new Allowance() };
 }
 
-function* scan(text: string): Generator<[tag: Tag, end: number]> {
+function* scan(text: string, allowance?: Allowance): Generator<[tag: Tag, end: number]> {
   for (let open = text.indexOf("{{"); open !== -1;) {
     const close = text.indexOf("}}", open + 2);
     if (close === -1) return;
     const innermost = text.lastIndexOf("{{", close - 2);
     // An expression may hold opening braces of its own, in a string or a map.
-    const isWhole = innermost === open || (text[open + 2] === "=" && parses(text.slice(open + 3, close)));
+    const isWhole = innermost === open || (text[open + 2] === "=" && parses(text.slice(open + 3, close), allowance));
     const offset = isWhole ? open : innermost;
     const inside = text.slice(offset + 2, close);
     yield [
@@ -72,7 +72,8 @@ function* scan(text: string): Generator<[tag: Tag, end: number]> {
   }
 }
 
-function parses(source: string): boolean {
+function parses(source: string, allowance: Allowance | undefined): boolean {
+  allowance?.spend(STEPS_PER_TAG + source.length * STEPS_PER_SOURCE_CHARACTER);
   return !(attempt(() => parseExpression(source)) instanceof ExpressionError);
 }
 
@@ -125,8 +126,8 @@ function rewriteText(text: string, resolve: Resolve, allowance: Allowance): stri
   if (!text.includes("{{")) return text;
   let result = "";
   let copied = 0;
-  for (const [tag, end] of scan(text)) {
-    allowance.spend(STEPS_PER_TAG + end - tag.offset);
+  for (const [tag, end] of scan(text, allowance)) {
+    allowance.spend(STEPS_PER_TAG);
     const replacement = resolve(tag);
     if (replacement === undefined) continue;
     checkTextLength(result.length + replacement.length);

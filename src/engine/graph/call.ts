@@ -2,7 +2,7 @@
 import type { Scope } from "../../expression/scope.ts";
 import { substituteLeniently } from "../../expression/tags.ts";
 import type { Arguments } from "../../manifest/schema/parameters.ts";
-import { TemplateError } from "../errors.ts";
+import { RunLimitError, TemplateError } from "../errors.ts";
 import { ANNOTATION } from "../keys.ts";
 import { MAX_CALL_DEPTH, MAX_NODES, shorten } from "../limits.ts";
 import { configMapsIn } from "../outside/config-maps.ts";
@@ -79,7 +79,7 @@ function prepare(call: Call, find: Find): Invocation {
   if (frame.depth >= MAX_CALL_DEPTH) {
     throw new TemplateError(`Maximum recursion depth exceeded: templates may call each other ${MAX_CALL_DEPTH} deep`);
   }
-  if (!stored && nodes.size >= MAX_NODES) throw new TemplateError(`the run has over ${MAX_NODES} nodes`);
+  if (!stored && nodes.size >= MAX_NODES) throw new RunLimitError(`it has more than ${MAX_NODES} nodes`);
 
   const { template, source } = templates.find(target, frame.source, call.scope, sourcesIn(namespace, find));
   const variables: Variables = new Map(call.callerVariables).set("node.name", place.name);

@@ -1,5 +1,5 @@
 import { ExpressionError } from "../errors.ts";
-import { Budget, checkNesting, detached, STEPS_PER_MAP } from "../limits.ts";
+import { Budget, checkNesting, detached, STEPS_PER_MAP, STEPS_PER_SOURCE_CHARACTER } from "../limits.ts";
 import type { Scope } from "../scope.ts";
 import { isList, isMap, typeName, type Value } from "../value.ts";
 import { keyOf, memberOf, sliceOf } from "./access.ts";
@@ -21,6 +21,7 @@ export function evaluateExpression(
   scope: Scope,
   isRequired: (name: string) => boolean = () => true,
 ): Value {
+  scope.allowance?.spend(source.length * STEPS_PER_SOURCE_CHARACTER);
   const program = parseExpression(source);
   const unknownCall = describeUnknownCall(program);
   if (unknownCall !== undefined) throw new ExpressionError(unknownCall);

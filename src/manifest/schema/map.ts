@@ -8,7 +8,7 @@ const KeyKeepingRecord = z.core.$constructor<z.ZodRecord>("KeyKeepingRecord", (s
   z.ZodRecord.init(schema, definition);
   const parseOthers = schema._zod.parse.bind(schema._zod);
   schema._zod.parse = (payload, context) => {
-    const input = payload.value;
+    const input: unknown = payload.value;
     const result = parseOthers(payload, context);
     if (result instanceof Promise || !isDataMap(input) || !Object.hasOwn(input, PROTO)) return result;
     const entry = definition.valueType._zod.run({ value: input[PROTO], issues: [] }, context);
