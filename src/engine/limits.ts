@@ -6,7 +6,11 @@ export const MAX_CALL_DEPTH = 100;
 export const MAX_LOOP_ITEMS = 100_000;
 /** Bounds the memory and time that one run can take from the others, also when it starts no pod. */
 export const MAX_NODES = 250_000;
-/** The same for what the nodes hold: their names, inputs and outputs. */
+/** Steps and tasks of the templates that are under way, which take far more memory than the nodes of ended ones. */
+export const MAX_OPEN_STEPS = 300_000;
+/** What such a template counts for by itself. */
+export const STEPS_PER_OPEN_TEMPLATE = 10;
+/** What the nodes hold: their names, inputs and outputs. */
 export const MAX_NODE_CHARACTERS = 128 * 1024 * 1024;
 /** Messages quote the API server, the kubelet and users' values, and each is stored with the run. */
 const MAX_MESSAGE_LENGTH = 1500;

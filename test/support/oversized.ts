@@ -18,6 +18,15 @@ export const OVERSIZED: Record<string, [manifest: ReturnType<typeof workflow>, m
     passing("{{=repeat('{' + '{=len(repeat(\"x\", 30000000))}' + '}', 5000)}}"),
     /more than 20000000 steps/,
   ],
+  "a template that calls itself many times": [
+    workflow([
+      {
+        name: "main",
+        steps: Array.from({ length: 200 }, (_, index) => [{ name: `a${index}`, template: "main", withItems: [1, 2] }]),
+      },
+    ]),
+    /more than 300000 steps and tasks/,
+  ],
   "a loop's items": [passing("", { withSequence: { count: "100001" } }), /the limit is 100000/],
   "a loop's format": [passing("", { withSequence: { count: "100000", format: "%10000d" } }), /268435456 characters/],
   "a loop's inputs": [passing("x".repeat(200_000), LONG_LOOP), /more than 134217728 characters|too large to store/],

@@ -22,6 +22,8 @@ export interface RunContext extends RunState {
   readonly gate: Slots;
   /** The items of all loops under way. One that waits for a slot has no node yet, and takes memory all the same. */
   readonly openItems: { count: number };
+  /** Steps and tasks of the templates that are under way. */
+  readonly openSteps: { count: number };
   /** Stops the work, and leaves the exit handlers to run. */
   readonly work: Cancellation;
   /** Stops the exit handlers too. */

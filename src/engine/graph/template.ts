@@ -1,4 +1,6 @@
 // What surrounds a template's work, from the outside in, and which code runs which type of template.
+import { RunLimitError } from "../errors.ts";
+import { MAX_OPEN_STEPS, STEPS_PER_OPEN_TEMPLATE } from "../limits.ts";
 import { withLocks } from "../locks/template-locks.ts";
 import { memoized } from "../memo/memoized.ts";
 import { measured } from "../metrics/emitting.ts";
@@ -13,7 +15,7 @@ import { runTask, type TaskKind } from "../tasks/task.ts";
 import { inSlot, vacating } from "./admission.ts";
 import { interruption } from "./boundary.ts";
 import { runDag } from "./dag.ts";
-import type { Done, Invocation, RunTemplate } from "./frame.ts";
+import type { Done, Invocation, RunContext, RunTemplate } from "./frame.ts";
 import type { Slots } from "./slots.ts";
 import { runSteps } from "./steps.ts";
 
@@ -38,13 +40,26 @@ export function runTemplate(invocation: Invocation, done: Done): void {
 function runOnce(invocation: Invocation, done: Done): void {
   const { run } = invocation.frame;
   const { steps, dag, suspend, plugin, resource, http, data } = invocation.template;
-  if (steps) return runSteps(invocation, steps, done);
-  if (dag) return runDag(invocation, dag, done);
+  if (steps) return runSteps(invocation, steps, countedAsOpen(run, steps.flat().length, done));
+  if (dag) return runDag(invocation, dag, countedAsOpen(run, dag.tasks.length, done));
   if (suspend) return runLeaf(invocation, suspendTask(invocation), run.gate, done);
   if (plugin) return runLeaf(invocation, pluginTask(run, invocation), run.gate, done);
   const kind =
     resource || http || data ? errandTask(invocation) : podTask(run, (node) => stepContract(invocation, node));
   runLeaf(invocation, kind, run.podSlots, done);
+}
+
+/** A template that calls itself twice opens millions of others long before it is as deep as calls may go. */
+function countedAsOpen({ openSteps }: RunContext, stepCount: number, done: Done): Done {
+  const weight = STEPS_PER_OPEN_TEMPLATE + stepCount;
+  openSteps.count += weight;
+  if (openSteps.count > MAX_OPEN_STEPS) {
+    throw new RunLimitError(`the templates under way have more than ${MAX_OPEN_STEPS} steps and tasks`);
+  }
+  return (node) => {
+    openSteps.count -= weight;
+    done(node);
+  };
 }
 
 function runLeaf(invocation: Invocation, kind: TaskKind, slots: Slots, done: Done): void {

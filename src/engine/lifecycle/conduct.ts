@@ -51,6 +51,7 @@ export function conductRun({ state, custodian, spec, world }: Conduct, done: (ou
     podSlots: new Slots(agenda, isSuspended ? "closed" : spec.parallelism),
     gate: new Slots(agenda, isSuspended ? "closed" : undefined),
     openItems: { count: 0 },
+    openSteps: { count: 0 },
     work: new Cancellation(),
     handlers: new Cancellation(),
     deadlineAt: spec.activeDeadlineSeconds === undefined ? undefined : startedAt + spec.activeDeadlineSeconds * 1000,
