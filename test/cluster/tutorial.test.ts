@@ -1,6 +1,6 @@
 // Runs the tutorial as written, in one shell. A `yaml` block is the file that its first line names, each line of an `sh`
 // block must succeed unless its comment says otherwise, and a `text` block is part of what the block before it prints.
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, inject, onTestFinished, test } from "vitest";
 import { removeNamespace } from "../../tools/testcluster/namespaces.ts";
@@ -26,8 +26,7 @@ function withoutNamesAndTimes(line: string) {
 
 test("the tutorial's commands work, and print what it shows", { timeout: 300_000 }, async () => {
   const [folder, bin] = [temporaryFolder(), temporaryFolder()];
-  const launcher = `#!/bin/sh\nexec "${process.execPath}" "${inject("wakeless")}" "$@"\n`;
-  writeFileSync(join(bin, "wakeless"), launcher, { mode: 0o755 });
+  symlinkSync(inject("wakeless"), join(bin, "wakeless"));
   for (const { text, lines } of BLOCKS.filter(({ language }) => language === "yaml")) {
     writeFileSync(join(folder, lines[0].replace("# ", "")), text);
   }

@@ -10,7 +10,7 @@ function runExample(file: string, runtime: string, ...args: string[]) {
 
 describe.concurrent("the examples", () => {
   it("are all tested here, and pass lint", async () => {
-    expect(readdirSync("examples", { recursive: true }).sort()).toEqual([
+    expect(readdirSync("examples", { recursive: true, encoding: "utf8" }).sort()).toEqual([
       "job-failure-policy.yaml",
       "korifi-task.yaml",
       "more-memory-after-oom.yaml",
