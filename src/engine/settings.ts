@@ -23,6 +23,8 @@ export interface EngineSettings {
   readonly artifactRepository?: ArtifactRepository;
   /** Where memoized outputs and shared artifact repositories are kept. Unset is the run's own namespace. */
   readonly controllerNamespace?: string;
+  /** The most that the store takes of one run. Unset is no limit. */
+  readonly maxRunBytes?: number;
   /** Whether a run must wait for the lock `TURN` before it starts. */
   readonly takesTurns?: boolean;
 }

@@ -59,6 +59,14 @@ export function openComposite(invocation: Invocation, kind: SiblingKind, done: D
   };
 }
 
+/** Ends a template that has not begun if the run has no room for its nodes, and says whether it did. */
+export function closeIfTooLarge(owner: Composite, steps: number, groups = 0): boolean {
+  if (owner.node.children?.length) return false;
+  const refusal = owner.frame.run.capacity.refusalOf(`these ${steps} ${owner.kind}`, steps + groups);
+  if (refusal) owner.close({ phase: "Error", message: refusal.message }, []);
+  return refusal !== undefined;
+}
+
 /** Why a template that was stopped from going on fails, whatever `continueOn` says. */
 export function interruption({ boundary, cancellation }: Frame): Ending | undefined {
   const cause = boundary?.halting?.cause ?? cancellation.cause;

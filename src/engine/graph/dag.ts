@@ -5,7 +5,7 @@ import { catchMistake, TemplateError } from "../errors.ts";
 import type { Ending, Lineage, Place } from "../status/node-table.ts";
 import { hasEnded, isFailure, isPassedOver, type NodeStatus } from "../status/stored-run.ts";
 import { resolveFully } from "../variables/resolve.ts";
-import { type Composite, interruption, openComposite } from "./boundary.ts";
+import { closeIfTooLarge, type Composite, interruption, openComposite } from "./boundary.ts";
 import { continuesOn } from "./continue-on.ts";
 import { planOf, type PlannedTask, targetsOf, withAncestors } from "./dag-plan.ts";
 import { type Done, type Invocation, mayStart } from "./frame.ts";
@@ -45,6 +45,7 @@ class DagRun {
 
   start(): void {
     if (this.#waitingFor.size === 0) return this.#conclude();
+    if (closeIfTooLarge(this.#owner, this.#waitingFor.size)) return;
     for (const planned of planOf(this.#dag).values()) if (this.#waitingFor.get(planned) === 0) this.#run(planned);
   }
 

@@ -9,6 +9,7 @@ import type { RunState } from "../state.ts";
 import type { Lineage, Place } from "../status/node-table.ts";
 import type { NodeStatus } from "../status/stored-run.ts";
 import type { Cancellation } from "./cancellation.ts";
+import type { Capacity } from "./capacity.ts";
 import type { Daemons } from "./daemons.ts";
 import type { Slots } from "./slots.ts";
 
@@ -20,10 +21,7 @@ export interface RunContext extends RunState {
   readonly podSlots: Slots;
   /** For work that is no pod. It has no limit, and is closed while the run is suspended. */
   readonly gate: Slots;
-  /** The items of all loops under way. One that waits for a slot has no node yet, and takes memory all the same. */
-  readonly openItems: { count: number };
-  /** Steps and tasks of the templates that are under way. */
-  readonly openSteps: { count: number };
+  readonly capacity: Capacity;
   /** Stops the work, and leaves the exit handlers to run. */
   readonly work: Cancellation;
   /** Stops the exit handlers too. */

@@ -2,7 +2,7 @@
 import type { Value } from "../../expression/value.ts";
 import { isLoop } from "../../manifest/rules/sites.ts";
 import { catchMistake, TemplateError } from "../errors.ts";
-import { MAX_LOOP_ITEMS, MAX_NODES, shorten } from "../limits.ts";
+import { shorten } from "../limits.ts";
 import type { Ending, Lineage } from "../status/node-table.ts";
 import { isFailure, type NodeStatus } from "../status/stored-run.ts";
 import { itemsOf, itemSuffix, itemVariables } from "../variables/items.ts";
@@ -56,15 +56,12 @@ export function runStepOrLoop(site: StepSite, openGroup: () => Lineage, done: (o
  * A list that is made from the time, from chance or from a global output can differ in a replay. The items that have
  * nodes keep their names and their places, so none starts twice and none is forgotten.
  */
-function itemsFor({ step, scope, frame }: StepSite, storedSuffixes: ReadonlyMap<number, string>): Item[] {
-  const { nodes, openItems } = frame.run;
-  const values = itemsOf(step, scope);
-  const isTooMuch = openItems.count + values.length > MAX_LOOP_ITEMS || nodes.size + values.length > MAX_NODES;
-  if (isTooMuch && storedSuffixes.size === 0) {
-    throw new TemplateError(
-      `with these ${values.length} items the run would pass its limits: ${MAX_LOOP_ITEMS} loop items at a time, and ${MAX_NODES} nodes`,
-    );
-  }
+function itemsFor(site: StepSite, storedSuffixes: ReadonlyMap<number, string>): Item[] {
+  const { capacity, spec } = site.frame.run;
+  const values = itemsOf(site.step, site.scope);
+  const nodesEach = (templateOf(site)?.retryStrategy ?? spec.retryStrategy) ? 2 : 1;
+  const refusal = storedSuffixes.size === 0 ? capacity.refusalOfItems(values.length, nodesEach) : undefined;
+  if (refusal) throw refusal;
   const items = values.map((value, index): Item => ({
     suffix: storedSuffixes.get(index) ?? itemSuffix(index, value),
     value,
@@ -95,11 +92,12 @@ function endingWithoutItems({ step, scope }: StepSite, items: readonly Item[] | 
 }
 
 function runItems(site: StepSite, items: readonly Item[], group: Lineage, done: (outcome: StepOutcome) => void): void {
-  const { agenda, openItems } = site.frame.run;
+  const { agenda, capacity } = site.frame.run;
   const { cancellation, detach } = site.frame.cancellation.branch();
   const frame = { ...site.frame, cancellation };
   const required = requiredSuccesses(site, items.length);
   const results = Array.from<NodeStatus | undefined>({ length: items.length });
+  const closeItems = capacity.openItems(items.length);
   let unfinished = items.length;
   let failedCount = 0;
   let shortfall: string | undefined;
@@ -112,7 +110,7 @@ function runItems(site: StepSite, items: readonly Item[], group: Lineage, done: 
   const conclude = (): void => {
     // Daemons go on, and must still hear of a stop.
     if (results.every((node) => !node?.daemoned)) detach();
-    openItems.count -= items.length;
+    closeItems();
     const outcome = { ...outcomeOf(results), group: group.node };
     if (shortfall !== undefined) return done({ ...outcome, shortfall, isIncomplete: false });
     done(required === undefined || cancellation.cause ? outcome : { ...outcome, failures: [] });
@@ -134,7 +132,6 @@ function runItems(site: StepSite, items: readonly Item[], group: Lineage, done: 
     });
   };
 
-  openItems.count += items.length;
   checkReach();
   // Each is a job of its own, so that a long loop can be paused.
   for (const [index, item] of items.entries()) agenda.defer(() => runItem(item, index));

@@ -2,7 +2,7 @@
 import type { Step } from "../../manifest/schema/template.ts";
 import type { Ending, Place } from "../status/node-table.ts";
 import { hasEnded, type NodeStatus } from "../status/stored-run.ts";
-import { type Composite, interruption, openComposite } from "./boundary.ts";
+import { closeIfTooLarge, type Composite, interruption, openComposite } from "./boundary.ts";
 import { continuesOn } from "./continue-on.ts";
 import { type Done, type Invocation, mayStart } from "./frame.ts";
 import { runStepOrLoop, type StepOutcome } from "./loop.ts";
@@ -35,7 +35,7 @@ export function runSteps(invocation: Invocation, groups: readonly (readonly Step
       else owner.close({ phase: "Failed", message: group.message }, next);
     });
   };
-  runFrom(0, []);
+  if (!closeIfTooLarge(owner, groups.flat().length, groups.length)) runFrom(0, []);
 }
 
 function runGroup(owner: Composite, group: NodeStatus, steps: readonly Step[], done: (results: Results) => void): void {

@@ -1,6 +1,4 @@
 // What surrounds a template's work, from the outside in, and which code runs which type of template.
-import { RunLimitError } from "../errors.ts";
-import { MAX_OPEN_STEPS, STEPS_PER_OPEN_TEMPLATE } from "../limits.ts";
 import { withLocks } from "../locks/template-locks.ts";
 import { memoized } from "../memo/memoized.ts";
 import { measured } from "../metrics/emitting.ts";
@@ -49,15 +47,10 @@ function runOnce(invocation: Invocation, done: Done): void {
   runLeaf(invocation, kind, run.podSlots, done);
 }
 
-/** A template that calls itself twice opens millions of others long before it is as deep as calls may go. */
-function countedAsOpen({ openSteps }: RunContext, stepCount: number, done: Done): Done {
-  const weight = STEPS_PER_OPEN_TEMPLATE + stepCount;
-  openSteps.count += weight;
-  if (openSteps.count > MAX_OPEN_STEPS) {
-    throw new RunLimitError(`the templates under way have more than ${MAX_OPEN_STEPS} steps and tasks`);
-  }
+function countedAsOpen({ capacity }: RunContext, stepCount: number, done: Done): Done {
+  const close = capacity.openTemplate(stepCount);
   return (node) => {
-    openSteps.count -= weight;
+    close();
     done(node);
   };
 }

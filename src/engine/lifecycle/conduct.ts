@@ -7,6 +7,7 @@ import { heldJob } from "../../manifest/workloads/job.ts";
 import type { Custodian } from "../cleanup/custodian.ts";
 import { callTemplate } from "../graph/call.ts";
 import { Cancellation } from "../graph/cancellation.ts";
+import { Capacity } from "../graph/capacity.ts";
 import { type Done, type Frame, mayStart, type RunContext } from "../graph/frame.ts";
 import { watchHooks } from "../graph/hooks.ts";
 import { Slots } from "../graph/slots.ts";
@@ -50,8 +51,7 @@ export function conductRun({ state, custodian, spec, world }: Conduct, done: (ou
     templates: new Templates(record, spec),
     podSlots: new Slots(agenda, isSuspended ? "closed" : spec.parallelism),
     gate: new Slots(agenda, isSuspended ? "closed" : undefined),
-    openItems: { count: 0 },
-    openSteps: { count: 0 },
+    capacity: new Capacity(state),
     work: new Cancellation(),
     handlers: new Cancellation(),
     deadlineAt: spec.activeDeadlineSeconds === undefined ? undefined : startedAt + spec.activeDeadlineSeconds * 1000,
