@@ -171,7 +171,7 @@ export class Engine {
 
     if (abandonment !== undefined) return end({ phase: "Error", message: abandonment });
     // Orphaned pods go on running, so the graph would wait for them for nothing.
-    if ([...inventory.present()].some((child) => isLeftBehind(child, state))) {
+    if (inventory.some((child) => isLeftBehind(child, state))) {
       return end({ phase: "Failed", message: DELETED_MESSAGE });
     }
     if (record.status.phase !== "Running") return beginRun(state, world, proceed);
@@ -188,7 +188,7 @@ export class Engine {
         isAlive(child) &&
         !isLeftBehind(child, this.#state) &&
         agenda.now < lostAt(child, settings);
-      if (!locks.isEmpty && ![...children.inventory.present()].some(mayRun)) locks.releaseAll();
+      if (!locks.isEmpty && !children.inventory.some(mayRun)) locks.releaseAll();
     } else if (this.#isReplaying) locks.releaseUnclaimed();
     this.#isReplaying = false;
   }

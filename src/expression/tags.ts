@@ -50,7 +50,13 @@ export function substituteLeniently<T>(data: T, scope: Scope): T {
 }
 
 function withAllowance(scope: Scope): Scope & { readonly allowance: Allowance } {
-  return { ...scope, allowance: scope.allowance ?? new Allowance() };
+  return {
+    get: (name) => scope.get(name),
+    namesUnder: (prefix) => scope.namesUnder(prefix),
+    now: () => scope.now(),
+    random: () => scope.random(),
+    allowance: scope.allowance ?? new Allowance(),
+  };
 }
 
 function* scan(text: string, allowance?: Allowance): Generator<[tag: Tag, end: number]> {

@@ -27,6 +27,11 @@ export class Inventory {
     return this.#present.values();
   }
 
+  some(matches: (child: Child) => boolean): boolean {
+    for (const child of this.#present.values()) if (matches(child)) return true;
+    return false;
+  }
+
   gone(): Iterable<GoneChild> {
     return this.#gone.values();
   }

@@ -110,7 +110,7 @@ export class Disposal {
   }
 
   #isNamedByOwnPod({ metadata: { name } }: Claim): boolean {
-    return [...this.#state.children.inventory.present()].some(
+    return this.#state.children.inventory.some(
       (child) =>
         child.kind === "Pod" && child.spec.volumes?.some((volume) => volume.persistentVolumeClaim?.claimName === name),
     );

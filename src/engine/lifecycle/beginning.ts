@@ -14,7 +14,7 @@ import type { RunRecord } from "../status/record.ts";
 import { timeOf } from "../status/time.ts";
 import { globalScope, type World } from "../variables/globals.ts";
 import type { Outcome } from "./ending.ts";
-import { applyDefaults, prepareRun } from "./preparation.ts";
+import { applyDefaults, preparationOf } from "./preparation.ts";
 
 export const DELETED_MESSAGE = "the run was deleted";
 /** How long a stopped run still tries to read its templates, which have its exit handler and its retention. */
@@ -34,24 +34,20 @@ export function beginRun(state: RunState, world: World, done: (result: WorkflowS
   const timer = agenda.job(() => shutdown && stop.cancel({ message: shutdownMessage(shutdown) }));
   if (shutdown) timer.wakeAt(agenda.now + STOPPED_READING_MS);
 
-  reader.withObjects(
-    (find) => prepareRun(state, world, find),
-    stop,
-    (prepared) => {
-      timer.wakeAt(undefined);
-      if (!prepared) return done({ phase: "Failed", message: stop.cause?.message });
-      if (prepared instanceof TemplateError) return done({ phase: "Error", message: prepared.message });
-      if ("phase" in prepared) return done(prepared);
-      awaitAdmission(state, prepared, world, (refusal) => {
-        if (refusal) return done(refusal);
-        setPhase(record, "Running");
-        record.update({ startedAt: formatTime(startOfPass(state)), message: undefined });
-        record.announce({ type: "Normal", reason: "WorkflowRunning", message: "Workflow Running" });
-        children.outbox.guardChildren();
-        done(prepared);
-      });
-    },
-  );
+  reader.withObjects(preparationOf(state, world), stop, (prepared) => {
+    timer.wakeAt(undefined);
+    if (!prepared) return done({ phase: "Failed", message: stop.cause?.message });
+    if (prepared instanceof TemplateError) return done({ phase: "Error", message: prepared.message });
+    if ("phase" in prepared) return done(prepared);
+    awaitAdmission(state, prepared, world, (refusal) => {
+      if (refusal) return done(refusal);
+      setPhase(record, "Running");
+      record.update({ startedAt: formatTime(startOfPass(state)), message: undefined });
+      record.announce({ type: "Normal", reason: "WorkflowRunning", message: "Workflow Running" });
+      children.outbox.guardChildren();
+      done(prepared);
+    });
+  });
 }
 
 export function runHolder({ run: { metadata } }: RunRecord): string {

@@ -37,8 +37,24 @@ export function applyDefaults({ record, settings: { workflowDefaults } }: RunSta
   if (annotated !== spec) record.replaceSpec(annotated);
 }
 
-/** Safe to repeat. Throws the user's mistake. */
-export function prepareRun(state: RunState, world: World, find: Find): WorkflowSpec | Outcome {
+/** The function that it returns is safe to repeat, and throws the user's mistake. */
+export function preparationOf(state: RunState, world: World): (find: Find) => WorkflowSpec | Outcome {
+  // It is repeated for each object that it reads, and a large spec takes long to check.
+  let last: { frozen: unknown; checked: WorkflowSpec | Outcome } | undefined;
+  const check = (): WorkflowSpec | Outcome => {
+    const frozen = state.record.status.storedWorkflowTemplateSpec;
+    if (!last || last.frozen !== frozen) last = { frozen, checked: validSpec(state, "run") };
+    return last.checked;
+  };
+  return (find) => prepareRun(state, world, find, check);
+}
+
+function prepareRun(
+  state: RunState,
+  world: World,
+  find: Find,
+  check: () => WorkflowSpec | Outcome,
+): WorkflowSpec | Outcome {
   const { record, settings } = state;
   const { metadata } = record.run;
   const findSource = sourcesIn(metadata.namespace, find);
@@ -48,7 +64,7 @@ export function prepareRun(state: RunState, world: World, find: Find): WorkflowS
     if ("phase" in own) return own;
     importBase(state, base, find);
   } else if (base && record.status.startedAt) restoreParameters(state, base, findSource);
-  const checked = validSpec(state, "run");
+  const checked = check();
   if ("phase" in checked || holdsJob(metadata)) return checked;
 
   if (!record.status.storedTemplates) {

@@ -8,31 +8,50 @@ export type Variables = Map<string, Value | (() => Value | undefined)>;
 export type Layer = Pick<Scope, "get" | "namesUnder">;
 
 export function layerOf(variables: Variables): Layer {
-  return {
-    get(name) {
-      const entry = variables.get(name);
-      return typeof entry === "function" ? entry() : entry;
-    },
-    *namesUnder(prefix) {
-      for (const name of variables.keys()) if (name.startsWith(`${prefix}.`)) yield name;
-    },
-  };
+  return { get: (name) => valueIn(variables, name), namesUnder: (prefix) => namesIn(variables, prefix) };
 }
 
 /** A scope in which `inner` hides the same names of `outer`. */
 export function extendScope(outer: Scope, inner: Layer | Variables): Scope {
-  const layer = inner instanceof Map ? layerOf(inner) : inner;
-  return {
-    get(name) {
-      const value = layer.get(name);
-      return value === undefined ? outer.get(name) : value;
-    },
-    *namesUnder(prefix) {
-      yield* layer.namesUnder(prefix);
-      yield* outer.namesUnder(prefix);
-    },
-    now: () => outer.now(),
-    random: () => outer.random(),
-    allowance: outer.allowance,
-  };
+  return new InnerScope(outer, inner);
+}
+
+/** A class, because each step under way holds five of these, and closures would take ten times the memory. */
+class InnerScope implements Scope {
+  readonly allowance: Scope["allowance"];
+  readonly #outer: Scope;
+  readonly #own: Layer | Variables;
+
+  constructor(outer: Scope, own: Layer | Variables) {
+    this.allowance = outer.allowance;
+    this.#outer = outer;
+    this.#own = own;
+  }
+
+  get(name: string): Value | undefined {
+    const value = this.#own instanceof Map ? valueIn(this.#own, name) : this.#own.get(name);
+    return value === undefined ? this.#outer.get(name) : value;
+  }
+
+  *namesUnder(prefix: string): Iterable<string> {
+    yield* this.#own instanceof Map ? namesIn(this.#own, prefix) : this.#own.namesUnder(prefix);
+    yield* this.#outer.namesUnder(prefix);
+  }
+
+  now(): number {
+    return this.#outer.now();
+  }
+
+  random(): number {
+    return this.#outer.random();
+  }
+}
+
+function valueIn(variables: Variables, name: string): Value | undefined {
+  const entry = variables.get(name);
+  return typeof entry === "function" ? entry() : entry;
+}
+
+function* namesIn(variables: Variables, prefix: string): Iterable<string> {
+  for (const name of variables.keys()) if (name.startsWith(`${prefix}.`)) yield name;
 }
