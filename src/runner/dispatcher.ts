@@ -58,6 +58,11 @@ export class Dispatcher {
     return this.#createsUnderWay > 0;
   }
 
+  /** Whether actions that need no write are waiting for their turn. */
+  get hasBacklog(): boolean {
+    return this.#ready.others.size + this.#ready.creates.size > MAX_ACTIONS_AT_ONCE;
+  }
+
   update(effects: Iterable<readonly [Subject, Effect | undefined]>): void {
     for (const [subject, effect] of effects) {
       const entry = this.#entries.get(subject) ?? { subject };

@@ -43,6 +43,8 @@ export interface RunStore {
    * no longer at `run.metadata.resourceVersion`. A run that is being deleted goes when it is saved with no finalizer.
    */
   save(run: StoredRun, changedNodeIds: ReadonlySet<string>): Promise<string>;
+  /** The time before which the next save should wait, for a store that writing too much would harm. */
+  readonly restsUntil?: number;
   /**
    * Deletes the run, together with all that it retains. It throws `conflict` if the run has changed since this version:
    * someone may have revived it, or be deleting it in another way.

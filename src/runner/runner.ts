@@ -278,7 +278,8 @@ export class Runner {
 
     this.#dispatcher.update(pass.effects);
     const isAwaited = pass.isAtRest || this.#dispatcher.isAwaitingStore || locks.isAwaitingStore;
-    saver?.request(isAwaited ? (this.#dispatcher.isCreating ? "soon" : "urgent") : "idle");
+    if (!isAwaited || this.#dispatcher.hasBacklog) saver?.request("idle");
+    else saver?.request(this.#dispatcher.isCreating ? "soon" : "urgent");
   }
 
   #stored(engine: Engine, revision: number, changedNodeIds: ReadonlySet<string>): void {

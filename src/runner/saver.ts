@@ -11,7 +11,7 @@ const DELAY_MS = {
   urgent: 0,
   /** An action waits for it, but a create that is under way will ask for another write in a moment. */
   soon: 100,
-  /** Only people wait for it. */
+  /** Only people wait for it, or there is plenty else to do meanwhile. */
   idle: 1000,
 };
 
@@ -59,8 +59,8 @@ export class Saver {
   /** To be called after each pass. A pass follows each write. */
   request(urgency: Urgency): void {
     if (this.#isClosed || this.#writing || this.isUpToDate) return;
-    const { clock } = this.#options;
-    const dueAt = Math.max(clock.now() + DELAY_MS[urgency], this.#notBefore);
+    const { clock, store } = this.#options;
+    const dueAt = Math.max(clock.now() + DELAY_MS[urgency], this.#notBefore, store.restsUntil ?? 0);
     if (this.#timer && this.#timer.dueAt <= dueAt) return;
     this.#timer?.cancel();
     const cancel = clock.after(dueAt - clock.now(), () => {

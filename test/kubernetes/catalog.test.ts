@@ -19,6 +19,17 @@ const cacheOf = (data: object) => ({ metadata: metadataOf("results", { labels: C
 const ownedBy = (id: string) => ({ metadata: { labels: { "workflows.argoproj.io/controller-instanceid": id } } });
 
 describe("a template", () => {
+  test("is read once for all who ask while an earlier read is under way, and that read does not answer them", async () => {
+    const { catalog, calls, settle } = setUp();
+    const reads = [catalog.read(TEMPLATE), catalog.read(TEMPLATE), catalog.read(TEMPLATE)];
+    await settle();
+    calls[0].answer(NOT_FOUND);
+    await settle();
+    calls[1].answer(ownedBy("blue"));
+    expect(await Promise.all(reads)).toEqual([undefined, ownedBy("blue"), ownedBy("blue")]);
+    expect(calls).toHaveLength(2);
+  });
+
   test("is read if it is this instance's or nobody's", async () => {
     const { catalog } = setUp(ownedBy("blue"), { metadata: {} }, ownedBy("green"));
     expect([await catalog.read(TEMPLATE), await catalog.read(TEMPLATE)]).toEqual([ownedBy("blue"), { metadata: {} }]);

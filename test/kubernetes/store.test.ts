@@ -15,6 +15,7 @@ function storeWith(...script) {
   const reports = [];
   const store = new ClusterStore({
     client: api.client,
+    clock: api.clock,
     run: { name: "run", namespace: "ci", uid: "run-uid" },
     instanceId: undefined,
     compression: { minNodes: 3, minBytes: 1000 },
@@ -47,6 +48,18 @@ test.each([
   expect(JSON.parse(gunzipSync(Buffer.from(status.compressedNodes, "base64")))).toEqual(all);
   script.push(calls[0].body);
   expect((await store.load()).status).toEqual({ phase: "Running", nodes: all });
+});
+
+test("a run that has written much must rest, and one that has written little need not", async () => {
+  const { store, clock, time } = storeWith(...Array(23).fill(saved));
+  const large = { ...workflowObject({}), spec: "x".repeat(1_000_000) };
+  for (let count = 0; count < 19; count++) await store.save(large);
+  expect(store.restsUntil).toBe(0);
+  for (let count = 0; count < 3; count++) await store.save(large);
+  expect(store.restsUntil - clock.now()).toBeCloseTo(1000, -1);
+  await time.runFor(2000);
+  await store.save(large);
+  expect(store.restsUntil).toBe(0);
 });
 
 test.each([

@@ -1,7 +1,7 @@
 // A person who answers runs: resumes the steps that wait for that, and may retry a run that has failed.
 import { retryRun } from "../../src/engine/edits/retry.ts";
 import { editSuspension } from "../../src/engine/edits/suspension.ts";
-import { decodeRun } from "../../src/kubernetes/ports/run-codec.ts";
+import { decodeRun } from "../../src/kubernetes/ports/run-decoder.ts";
 import { templateOf } from "./checks/evidence.ts";
 import { runUidOf, type RunView } from "./checks/run-view.ts";
 import { type ApiObject, isDeleting, objectSchema } from "./cluster/objects.ts";

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { pino } from "pino";
 import type { KubeClient } from "../../kubernetes/api/client.ts";
 import { JOBS, TASK_WORKLOADS, WORKFLOWS } from "../../kubernetes/api/resources.ts";
@@ -16,6 +17,8 @@ import { abortOnSignal } from "../signals.ts";
 
 export async function controller(options: ControllerOptions): Promise<number> {
   const { namespace, instanceId, korifi, image, leaseDuration = DEFAULT_LEASE_DURATION_MS } = options;
+  // Left alone, V8 lets garbage grow to three times what is in use before it collects any.
+  setFlagsFromString("--heap-growing-percent=30");
   const { config } = await loadConfig(options.config);
   const log = pino(
     {

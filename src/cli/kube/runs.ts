@@ -7,7 +7,8 @@ import { hasStatus } from "../../kubernetes/api/api-error.ts";
 import type { KubeClient } from "../../kubernetes/api/client.ts";
 import { type Target, WORKFLOWS } from "../../kubernetes/api/resources.ts";
 import { isObjectName } from "../../kubernetes/ports/object-name.ts";
-import { decodeRun, decodeRunWithoutNodes, encodeRun } from "../../kubernetes/ports/run-codec.ts";
+import { decodeRun, decodeRunWithoutNodes } from "../../kubernetes/ports/run-decoder.ts";
+import { RunEncoder } from "../../kubernetes/ports/run-encoder.ts";
 import { belongsTo, instanceSelector } from "../../kubernetes/ports/selectors.ts";
 import { LATEST } from "../../local/change.ts";
 import { isDataMap } from "../../manifest/data.ts";
@@ -92,7 +93,8 @@ export async function editRun(
     if (after === before) return { before, after };
     const threshold = isDataMap(object.status) && object.status.compressedNodes ? 0 : Infinity;
     try {
-      const written = await client.update(target, encodeRun(after, { minNodes: threshold, minBytes: threshold }));
+      const json = new RunEncoder({ minNodes: threshold, minBytes: threshold }).encode(after);
+      const written = await client.updateFromJson(target, json);
       return { before, after: decodeRun(written).run };
     } catch (error) {
       if (!hasStatus(error, 409) || conflicts === MAX_CONFLICTS) throw error;

@@ -2,7 +2,7 @@
 import { isFinal } from "../../engine/status/stored-run.ts";
 import { type Resource, TASK_WORKLOADS, WORKFLOWS } from "../../kubernetes/api/resources.ts";
 import { endingOf, storedTaskSchema, trueCondition } from "../../kubernetes/korifi/stored-task.ts";
-import { decodeRun, decodeRunWithoutNodes } from "../../kubernetes/ports/run-codec.ts";
+import { decodeRun, decodeRunWithoutNodes } from "../../kubernetes/ports/run-decoder.ts";
 
 export interface Progress {
   readonly isTakenUp: boolean;

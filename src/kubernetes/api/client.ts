@@ -21,6 +21,7 @@ export const DEFAULT_REQUEST_TIMEOUT_MS = 30_000;
 /** More than one runner asks for, so that a run whose requests all hang leaves room for the others. */
 export const DEFAULT_CONCURRENCY = 64;
 const PAGE_SIZE = 250;
+const METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json";
 
 export interface ClientOptions {
   /** Counted from when a request is sent, so that waiting for a turn never makes it fail. */
@@ -118,7 +119,12 @@ export class KubeClient {
 
   /** Has read all of `object` by the time it returns its promise. */
   async update(target: Target, object: object): Promise<unknown> {
-    return this.#write(target, "PUT", objectPath(target), object);
+    return this.updateFromJson(target, JSON.stringify(object));
+  }
+
+  async updateFromJson(target: Target, body: string, { metadataOnly = false } = {}): Promise<unknown> {
+    const call = { method: "PUT", path: objectPath(target), body, contentType: "application/json" } as const;
+    return this.#json(target, metadataOnly ? { ...call, accept: METADATA_ONLY } : call);
   }
 
   async jsonPatch(target: Target, operations: readonly PatchOperation[]): Promise<unknown> {

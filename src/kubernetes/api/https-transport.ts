@@ -12,6 +12,7 @@ const TCP_KEEP_ALIVE_MS = 15_000;
 export class HttpsTransport implements Transport {
   readonly #access: ClusterAccess;
   readonly #protocol: typeof http | typeof https;
+  readonly #address: Pick<http.RequestOptions, "protocol" | "hostname" | "port"> & { pathPrefix: string };
   readonly #requestAgent: http.Agent;
   /** Streams hold their sockets for minutes, so they have their own, and no limit: a watch that queues hears nothing. */
   readonly #streamAgent: http.Agent;
@@ -19,6 +20,8 @@ export class HttpsTransport implements Transport {
   constructor(access: ClusterAccess) {
     this.#access = access;
     this.#protocol = access.server.protocol === "http:" ? http : https;
+    const { protocol, hostname, port } = urlToHttpOptions(access.server);
+    this.#address = { protocol, hostname, port, pathPrefix: access.server.pathname.replace(/\/$/, "") };
     const keepAlive = { keepAlive: true, keepAliveMsecs: TCP_KEEP_ALIVE_MS };
     this.#requestAgent = access.createAgent({ ...keepAlive, maxSockets: MAX_REQUEST_SOCKETS });
     this.#streamAgent = access.createAgent(keepAlive);
@@ -51,17 +54,28 @@ export class HttpsTransport implements Transport {
     const { signal } = request;
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
-      // Neither a credential plugin nor a proxy's handshake listens to the signal.
-      signal.addEventListener("abort", () => reject(new Error("the request was aborted")), { once: true });
-      this.#sendWithCredentials(request, agent).then(resolve, reject);
+      let sent: http.ClientRequest | undefined;
+      // Neither a credential plugin nor a proxy's handshake would end with the request alone.
+      signal.addEventListener("abort", () => {
+        const error = new Error("the request was aborted");
+        sent?.destroy(error);
+        reject(error);
+      });
+      const sendWith = (proof: Proof): Promise<http.IncomingMessage> =>
+        new Promise((onAnswer, onError) => {
+          signal.throwIfAborted();
+          sent = this.#protocol.request(this.#optionsOf(request, agent, proof), onAnswer);
+          sent.on("error", onError).end(request.body);
+        });
+      this.#withCredentials(sendWith).then(resolve, reject);
     });
   }
 
   /** A request that was answered 401 has had no effect, so it is safe to send again with newer credentials. */
-  async #sendWithCredentials(request: ApiRequest, agent: http.Agent): Promise<http.IncomingMessage> {
+  async #withCredentials(send: (proof: Proof) => Promise<http.IncomingMessage>): Promise<http.IncomingMessage> {
     const { credentials } = this.#access;
     const proof = await credentials.get();
-    const answer = await this.#sendOnce(request, agent, proof);
+    const answer = await send(proof);
     if (answer.statusCode !== 401) return answer;
     const newer = await credentials.replace(proof).catch((error: unknown) => {
       answer.resume();
@@ -69,29 +83,19 @@ export class HttpsTransport implements Transport {
     });
     if (newer === undefined) return answer;
     answer.resume();
-    return this.#sendOnce(request, agent, newer);
+    return send(newer);
   }
 
-  #sendOnce(request: ApiRequest, agent: http.Agent, proof: Proof): Promise<http.IncomingMessage> {
-    const { method, body, contentType, signal } = request;
-    const { server } = this.#access;
-    const { protocol, hostname, port } = urlToHttpOptions(server);
-    const path = server.pathname.replace(/\/$/, "") + request.path;
-    const headers: http.OutgoingHttpHeaders = {
-      ...proof.headers,
-      Accept: "application/json, */*",
-      "User-Agent": "wakeless",
-    };
+  #optionsOf(request: ApiRequest, agent: http.Agent, proof: Proof): https.RequestOptions {
+    const { method, body, contentType, accept = "application/json, */*" } = request;
+    const { protocol, hostname, port, pathPrefix } = this.#address;
+    const headers: http.OutgoingHttpHeaders = { ...proof.headers, Accept: accept, "User-Agent": "wakeless" };
     if (body !== undefined) {
       headers["Content-Type"] = contentType ?? "application/json";
       // Node would send the body of a DELETE with no framing.
       headers["Content-Length"] = Buffer.byteLength(body);
     }
-    return new Promise((resolve, reject) => {
-      signal.throwIfAborted();
-      const options = { ...proof, protocol, hostname, port, method, path, headers, agent, signal };
-      this.#protocol.request(options, resolve).on("error", reject).end(body);
-    });
+    return { ...proof, protocol, hostname, port, method, path: pathPrefix + request.path, headers, agent };
   }
 }
 
@@ -101,9 +105,20 @@ async function readWhole(answer: http.IncomingMessage): Promise<ApiResponse> {
   return responseOf(answer, body);
 }
 
-/** Rejects if the connection ends before the answer does. */
-async function readChunks(answer: http.IncomingMessage, onChunk: (chunk: string) => void): Promise<void> {
-  for await (const chunk of answer.setEncoding("utf8")) onChunk(String(chunk));
+/** Rejects if the connection ends before the answer does, or `onChunk` throws. */
+function readChunks(answer: http.IncomingMessage, onChunk: (chunk: string) => void): Promise<void> {
+  return new Promise((resolve, reject) => {
+    if (answer.destroyed) throw answer.errored ?? new Error("the connection was closed");
+    const read = (chunk: string): void => {
+      try {
+        onChunk(chunk);
+      } catch (error) {
+        answer.destroy(error instanceof Error ? error : new Error(String(error)));
+      }
+    };
+    answer.setEncoding("utf8").on("data", read).on("end", resolve).on("error", reject);
+    answer.on("close", () => answer.readableEnded || reject(new Error("the connection was closed")));
+  });
 }
 
 function responseOf(answer: http.IncomingMessage, body: string): ApiResponse {

@@ -1,9 +1,9 @@
 import type { Clock } from "../../runner/ports.ts";
 
 export interface RateLimit {
-  /** Requests each second, in the long run. */
+  /** Tokens each second, in the long run. */
   readonly qps: number;
-  /** Requests that may go at once after a lull. */
+  /** Tokens that may be taken at once after a lull. */
   readonly burst: number;
 }
 
@@ -21,14 +21,14 @@ export class TokenBucket {
     this.#countedAt = clock.now();
   }
 
-  /** Takes a token, and returns how many milliseconds to wait before using it. */
-  take(): number {
+  /** Takes tokens, and returns how many milliseconds it will be until they are paid for. */
+  take(count = 1): number {
     const { qps, burst } = this.#limit;
     const now = this.#clock.now();
     // The clock may have been set back.
     const earned = (Math.max(0, now - this.#countedAt) * qps) / 1000;
     this.#countedAt = now;
-    this.#tokens = Math.min(burst, this.#tokens + earned) - 1;
+    this.#tokens = Math.min(burst, this.#tokens + earned) - count;
     return Math.max(0, (-this.#tokens * 1000) / qps);
   }
 }

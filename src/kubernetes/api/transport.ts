@@ -6,6 +6,7 @@ export interface ApiRequest {
   readonly path: string;
   readonly body?: string;
   readonly contentType?: string;
+  readonly accept?: string;
   /** Aborting rejects the request, or ends its stream, at once. */
   readonly signal: AbortSignal;
 }

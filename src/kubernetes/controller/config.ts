@@ -19,7 +19,7 @@ import { DEFAULT_HELPER_IMAGE } from "../capture/wrap.ts";
 import { type ImageSettings, imageSettingsSchema } from "../images/lookup.ts";
 import { checkPodTemplate, podTemplateSchema } from "../korifi/pod-template.ts";
 import { DEFAULT_KORIFI_SETTINGS, type KorifiSettings } from "../korifi/settings.ts";
-import type { Compression } from "../ports/run-codec.ts";
+import type { Compression } from "../ports/run-encoder.ts";
 
 const KIB = 1024;
 const TEN_MINUTES_MS = 10 * 60_000;
@@ -28,6 +28,8 @@ const MAX_USER_ID = 2 ** 31 - 1;
 const MAX_CONCURRENCY = 100;
 const MAX_REQUEST_RATE = 100_000;
 const MAX_PARALLELISM = 1_000_000;
+/** etcd's default limit, and the API server's fixed one. */
+const RUN_BYTES = { usual: 1536 * KIB, most: 3072 * KIB };
 const DEFAULT_RATE_LIMIT = { qps: 2000, burst: 5000 };
 const DEFAULT_COMPRESSION: Compression = { minNodes: 200, minBytes: 256 * KIB };
 const DEFAULT_KEPT_LOGS = { lines: 20, maxBytesPerRun: 64 * KIB };
@@ -97,6 +99,11 @@ const fileSchema = z.strictObject({
   podDeleteDelay: durationMs(0, ONE_DAY_MS),
   lostPodTimeout: durationMs(1000, ONE_DAY_MS),
   compression: object({ minNodes: count(100_000), minBytes: count(1024 * KIB) }),
+  maxRunBytes: z
+    .int()
+    .min(64 * KIB)
+    .max(RUN_BYTES.most)
+    .optional(),
   korifi: object({
     podTTL: durationMs(0, 30 * ONE_DAY_MS),
     startGracePeriod: durationMs(0, ONE_DAY_MS),
@@ -133,6 +140,7 @@ export function parseControllerConfig(value: unknown): ControllerConfig {
     engine: {
       workflowDefaults,
       artifactRepository,
+      maxRunBytes: file.maxRunBytes ?? RUN_BYTES.usual,
       takesTurns: Boolean(file.parallelism || file.namespaceParallelism),
       keptLogs: keptLogs && { ...DEFAULT_KEPT_LOGS, ...keptLogs },
       podDeleteDelayMs: file.podDeleteDelay ?? DEFAULT_SETTINGS.podDeleteDelayMs,

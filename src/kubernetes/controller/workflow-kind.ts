@@ -12,7 +12,7 @@ import { AGENT_ENTRYPOINT, withAgentImage } from "../ports/agent-image.ts";
 import { ClusterPlatform } from "../ports/cluster-platform.ts";
 import { ClusterStore } from "../ports/cluster-store.ts";
 import { equipPod } from "../ports/equip-pod.ts";
-import { decodeRunWithoutNodes } from "../ports/run-codec.ts";
+import { decodeRunWithoutNodes } from "../ports/run-decoder.ts";
 import type { RunRef } from "../ports/selectors.ts";
 import { type Crew, logWith, reportsOf, type RunKind, type Supplies } from "./run-kind.ts";
 
@@ -45,6 +45,7 @@ function createCrew(run: RunRef, onForeign: () => void, supplies: Supplies): Cre
   let isAbandoned = false;
   const store: ClusterStore = new ClusterStore({
     client,
+    clock,
     run,
     instanceId,
     compression: config.compression,

@@ -10,6 +10,7 @@ import { CLUSTER_WORKFLOW_TEMPLATES, CONFIG_MAPS, type Resource, WORKFLOW_TEMPLA
 import { isObjectName } from "./object-name.ts";
 import { MemoCaches } from "./memo-caches.ts";
 import { refuse } from "./refusals.ts";
+import { SharedReads } from "./shared-reads.ts";
 
 const RESOURCES: Readonly<Record<ObjectRef["kind"], Resource>> = {
   WorkflowTemplate: WORKFLOW_TEMPLATES,
@@ -27,6 +28,7 @@ export class ClusterCatalog implements Catalog {
   readonly #client: KubeClient;
   readonly #instanceId: string | undefined;
   readonly #caches: MemoCaches;
+  readonly #reads = new SharedReads<unknown>();
 
   constructor(client: KubeClient, instanceId: string | undefined) {
     this.#client = client;
@@ -38,8 +40,9 @@ export class ClusterCatalog implements Catalog {
     const { kind, name } = ref;
     const namespace = "namespace" in ref ? ref.namespace : undefined;
     if (!isObjectName(name) || (namespace !== undefined && !isObjectName(namespace))) return undefined;
-    const object = await this.#client
-      .get({ resource: RESOURCES[kind], namespace, name, flow: namespace })
+    const target = { resource: RESOURCES[kind], namespace, name, flow: namespace };
+    const object = await this.#reads
+      .read(`${kind}/${namespace}/${name}`, () => this.#client.get(target))
       .catch((error: unknown) => {
         if (kind === "ClusterWorkflowTemplate" && hasStatus(error, 403)) {
           throw new PortError("denied", `${error.message}. ${CLUSTER_TEMPLATE_ADVICE}`, { cause: error });

@@ -2,14 +2,22 @@
 import { z } from "zod";
 import { storedMetadataSchema } from "../../engine/children/child.ts";
 import { isFinal, type StoredRun } from "../../engine/status/stored-run.ts";
-import { PortError, type RunStore } from "../../runner/ports.ts";
+import { type Clock, PortError, type RunStore } from "../../runner/ports.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { hasStatus, isNotFound } from "../api/api-error.ts";
 import type { KubeClient } from "../api/client.ts";
+import { type RateLimit, TokenBucket } from "../api/rate-limit.ts";
 import { type Target, WORKFLOWS } from "../api/resources.ts";
 import { refuse } from "./refusals.ts";
-import { type Compression, type Damage, decodeRun, encodeRun } from "./run-codec.ts";
+import { type Damage, decodeRun } from "./run-decoder.ts";
+import { type Compression, RunEncoder } from "./run-encoder.ts";
 import { belongsTo, type RunRef } from "./selectors.ts";
+
+/**
+ * In bytes. etcd keeps every version of the last five minutes or more, and stops all writes when it is full. A large run
+ * whose steps end one after another would fill it.
+ */
+const WRITE_ALLOWANCE: RateLimit = { qps: 2_000_000, burst: 20_000_000 };
 
 /** Enough to tell which run an object is, and which version of it. */
 export const runHeaderSchema = z.object({
@@ -18,6 +26,7 @@ export const runHeaderSchema = z.object({
 
 export interface ClusterStoreOptions {
   readonly client: KubeClient;
+  readonly clock: Clock;
   readonly run: RunRef;
   readonly instanceId: string | undefined;
   readonly compression: Compression;
@@ -30,12 +39,21 @@ export interface ClusterStoreOptions {
 export class ClusterStore implements RunStore {
   readonly #options: ClusterStoreOptions;
   readonly #target: Target;
+  readonly #encoder: RunEncoder;
+  readonly #allowance: TokenBucket;
+  #restsUntil = 0;
   #damage: Damage | undefined;
 
   constructor(options: ClusterStoreOptions) {
     const { name, namespace, uid } = options.run;
     this.#options = options;
     this.#target = { resource: WORKFLOWS, namespace, name, flow: uid };
+    this.#encoder = new RunEncoder(options.compression);
+    this.#allowance = new TokenBucket(WRITE_ALLOWANCE, options.clock);
+  }
+
+  get restsUntil(): number {
+    return this.#restsUntil;
   }
 
   async load(): Promise<StoredRun | undefined> {
@@ -57,12 +75,15 @@ export class ClusterStore implements RunStore {
     return run;
   }
 
-  async save(run: StoredRun): Promise<string> {
-    const object = encodeRun(run, this.#options.compression);
+  async save(run: StoredRun, changedNodeIds: ReadonlySet<string>): Promise<string> {
     // Until the run has ended the damage stays. Without it, a restart would find a sound run whose steps had not begun.
-    if (this.#damage && !isFinal(run.status?.phase)) object.status = { ...object.status, ...this.#damage.fields };
+    const damaged = isFinal(run.status?.phase) ? undefined : this.#damage?.fields;
+    const json = this.#encoder.encode(run, changedNodeIds, damaged);
+    const debtMs = this.#allowance.take(json.length);
+    this.#restsUntil = debtMs > 0 ? this.#options.clock.now() + debtMs : 0;
     try {
-      return runHeaderSchema.parse(await this.#options.client.update(this.#target, object)).metadata.resourceVersion;
+      const saved = await this.#options.client.updateFromJson(this.#target, json, { metadataOnly: true });
+      return runHeaderSchema.parse(saved).metadata.resourceVersion;
     } catch (error) {
       if (isNotFound(error)) throw new PortError("conflict", messageOf(error), { cause: error });
       return refuse(error);

@@ -4,10 +4,15 @@ import type { Child } from "../../engine/children/child.ts";
 import { CLAIM_PROTECTION_FINALIZER, type FinalizerName, isNamed, LABEL, SCHEDULING_GATE } from "../../engine/keys.ts";
 import type { PatchOperation } from "../api/client.ts";
 
+/** As `managedFields`, this makes the API server stop tracking field owners, which is much of the cost of a write. */
+export const UNTRACKED_FIELDS = [{}];
+
 export function ungatePatch(child: Child): PatchOperation[] {
   const gates = (child.kind === "Pod" && child.spec.schedulingGates) || [];
   const isOurs = (gate: { name: string }): boolean => gate.name === SCHEDULING_GATE;
-  return guarded(child, removals("/spec/schedulingGates", gates, isOurs));
+  const operations = removals("/spec/schedulingGates", gates, isOurs);
+  if (operations.length > 0) operations.push({ op: "add", path: "/metadata/managedFields", value: UNTRACKED_FIELDS });
+  return guarded(child, operations);
 }
 
 export function releasePatch(child: Child, finalizer: FinalizerName): PatchOperation[] {

@@ -4,7 +4,7 @@ import { hasEnded, type StoredRun } from "../../engine/status/stored-run.ts";
 import type { KubeClient, Selectors } from "../../kubernetes/api/client.ts";
 import { type Collection, WORKFLOWS } from "../../kubernetes/api/resources.ts";
 import { isObjectName } from "../../kubernetes/ports/object-name.ts";
-import { decodeRun, decodeRunWithoutNodes } from "../../kubernetes/ports/run-codec.ts";
+import { decodeRun, decodeRunWithoutNodes } from "../../kubernetes/ports/run-decoder.ts";
 import { instanceSelector } from "../../kubernetes/ports/selectors.ts";
 import { creationsOf } from "../creations.ts";
 import { explainWith } from "../explain.ts";

@@ -11,7 +11,7 @@ import { installationSelector, overlap, servedBy } from "../../kubernetes/instal
 import { isHeld, leaseSchema } from "../../kubernetes/install/rivals.ts";
 import { listVisible } from "../../kubernetes/install/survey.ts";
 import { CHILD_KINDS } from "../../kubernetes/ports/child-kinds.ts";
-import { decodeRun, decodeRunWithoutNodes } from "../../kubernetes/ports/run-codec.ts";
+import { decodeRun, decodeRunWithoutNodes } from "../../kubernetes/ports/run-decoder.ts";
 import { instanceSelector } from "../../kubernetes/ports/selectors.ts";
 import { cleanupOf } from "../summary.ts";
 import type { Driver, Facts, PodWarning } from "../why/facts.ts";

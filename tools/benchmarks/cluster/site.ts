@@ -39,7 +39,9 @@ export async function watchArrivals({ namespace, resource, selector, isDone }: W
   const open = async (): Promise<AsyncIterator<string>> => {
     const query = new URLSearchParams({ ...selector, watch: "1", resourceVersion });
     const response = await api.open("GET", `${path}?${query.toString()}`, undefined, connection.signal);
-    return createInterface({ input: response }).on("error", () => undefined)[Symbol.asyncIterator]();
+    return createInterface({ input: response })
+      .on("error", () => undefined)
+      [Symbol.asyncIterator]();
   };
   let lines = await open();
   let arrived = 0;

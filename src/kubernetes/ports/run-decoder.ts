@@ -1,5 +1,5 @@
-// Between a Workflow as the API holds it and a run as the engine reads it.
-import { gunzipSync, gzipSync } from "node:zlib";
+// From a Workflow as the API holds it to a run as the engine reads it.
+import { gunzipSync } from "node:zlib";
 import { z } from "zod";
 import { runStatusSchema, type StoredRun, storedRunSchema } from "../../engine/status/stored-run.ts";
 import { messageOf } from "../../runner/message-of.ts";
@@ -8,12 +8,6 @@ import { messageOf } from "../../runner/message-of.ts";
 const MAX_INFLATED_BYTES = 128 * 1024 * 1024;
 const GZIP_MAGIC_IN_BASE64 = "H4sI";
 const NODE_FIELDS = ["nodes", "compressedNodes"];
-
-export interface Compression {
-  /** `status.nodes` is stored as `status.compressedNodes` from this many nodes, or this many bytes of them, on. */
-  readonly minNodes: number;
-  readonly minBytes: number;
-}
 
 export interface Damage {
   readonly message: string;
@@ -32,16 +26,6 @@ export function decodeRun(object: unknown): { run: StoredRun; damage: Damage | u
 /** Reads all but the nodes, at a cost that does not grow with the run. */
 export function decodeRunWithoutNodes(object: unknown): StoredRun {
   return decode(object, (field) => !NODE_FIELDS.includes(field)).run;
-}
-
-export function encodeRun(run: StoredRun, { minNodes, minBytes }: Compression): StoredRun {
-  // This value makes the API server stop tracking field owners, which costs more than the rest of a write.
-  const metadata = { ...run.metadata, managedFields: [{}] };
-  const { nodes, ...status } = run.status ?? {};
-  if (nodes === undefined) return { ...run, metadata };
-  const json = Buffer.from(JSON.stringify(nodes));
-  if (json.length < minBytes && Object.keys(nodes).length < minNodes) return { ...run, metadata };
-  return { ...run, metadata, status: { ...status, compressedNodes: gzipSync(json).toString("base64") } };
 }
 
 function decode(object: unknown, isWanted: (field: string) => boolean): ReturnType<typeof decodeRun> {
