@@ -112,7 +112,8 @@ export class Disposal {
   #isNamedByOwnPod({ metadata: { name } }: Claim): boolean {
     return this.#state.children.inventory.some(
       (child) =>
-        child.kind === "Pod" && child.spec.volumes?.some((volume) => volume.persistentVolumeClaim?.claimName === name),
+        child.kind === "Pod" &&
+        (child.spec.volumes ?? []).some((volume) => volume.persistentVolumeClaim?.claimName === name),
     );
   }
 }
