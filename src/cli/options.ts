@@ -1,5 +1,5 @@
 // The flags of each command, as commander hands them over. declarations/ declares them.
-import type { RuntimeName } from "../local/runtimes/runtime.ts";
+import type { RuntimeChoice } from "../local/runtimes/runtime.ts";
 import type { LabelSelector } from "../manifest/schema/kubernetes.ts";
 
 export type OutputFormat = "json" | "yaml";
@@ -59,7 +59,7 @@ export interface WorkflowOptions extends ParameterOptions {
 }
 
 export interface RunOptions extends WorkflowOptions {
-  readonly runtime: RuntimeName | "auto";
+  readonly runtime: RuntimeChoice;
   readonly maxPods?: number;
   /** The cluster that resource templates may touch. */
   readonly context?: string;
@@ -109,7 +109,7 @@ export interface ResumeOptions extends ChangeOptions, ParameterOptions {
 export interface AgainOptions extends ChangeOptions, FollowOptions, ParameterOptions {
   /** Files with a local run's Secrets, and with ConfigMaps to replace. */
   readonly file?: readonly string[];
-  readonly runtime?: RuntimeName | "auto";
+  readonly runtime?: RuntimeChoice;
   readonly maxPods?: number;
 }
 

@@ -1,5 +1,6 @@
 // A JavaScript caller has no compiler, and a mistyped option must not be passed over.
 import { z } from "zod";
+import { RUNTIME_CHOICES } from "../local/runtimes/runtime.ts";
 import { mapOf } from "../manifest/schema/map.ts";
 import { UsageError } from "./errors.ts";
 
@@ -13,7 +14,7 @@ const plugins = mapOf(
 export const runOptionsSchema = z.strictObject({
   parameters: mapOf(z.string()).optional(),
   entrypoint: text,
-  runtime: z.enum(["auto", "container", "sandbox", "host"]).optional(),
+  runtime: z.enum(RUNTIME_CHOICES).optional(),
   home: text,
   context: text,
   kubeconfig: text,

@@ -1,6 +1,7 @@
 // Flags that several commands share, and the readers of flag values.
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { AGE_EXAMPLES, parseAge } from "../../local/age.ts";
+import { RUNTIME_CHOICES } from "../../local/runtimes/runtime.ts";
 
 export function readCount(text: string): number {
   if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number of 1 or more.");
@@ -31,7 +32,7 @@ export function outputFlag(what: string): Option {
 }
 
 export function runtimeFlag(description: string): Option {
-  return new Option("--runtime <name>", description).choices(["auto", "container", "sandbox", "host"]);
+  return new Option("--runtime <name>", description).choices(RUNTIME_CHOICES);
 }
 
 export function withParameterFlags(command: Command, what = "a workflow parameter"): Command {

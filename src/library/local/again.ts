@@ -1,7 +1,7 @@
 // Running a local run again, from what was kept of it.
 import { resubmission } from "../../engine/edits/resubmit.ts";
 import type { StoredRun } from "../../engine/status/stored-run.ts";
-import type { RuntimeName } from "../../local/runtimes/runtime.ts";
+import type { RuntimeChoice } from "../../local/runtimes/runtime.ts";
 import { journalPathOf, type RunEntry } from "../../local/store/home.ts";
 import { readJournal } from "../../local/store/journal.ts";
 import { readSetup } from "../../local/store/setup.ts";
@@ -17,7 +17,7 @@ export interface Renewal {
   readonly parameters: ReadonlyMap<string, string>;
   /** The Secrets, whose values were not kept, and ConfigMaps to use in place of the earlier ones. */
   readonly documents: readonly SourceDocument[];
-  readonly runtime?: RuntimeName | "auto";
+  readonly runtime?: RuntimeChoice;
   readonly maxPods?: number;
 }
 

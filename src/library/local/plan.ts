@@ -1,7 +1,7 @@
 // All that is settled before a local run is stored. Input that cannot run is refused here, with nothing created.
 import { findSupplied } from "../../local/catalog.ts";
 import { chooseRuntime } from "../../local/runtimes/choose.ts";
-import type { Runtime, RuntimeName } from "../../local/runtimes/runtime.ts";
+import type { Runtime, RuntimeChoice } from "../../local/runtimes/runtime.ts";
 import { assessWorkflow } from "../../local/runtimes/support/assessment.ts";
 import type { RunSetup } from "../../local/store/setup.ts";
 import type { SourceDocument } from "../../manifest/documents.ts";
@@ -16,7 +16,7 @@ import { accept, type Report } from "../remarks.ts";
 import { checkReach } from "./reach.ts";
 
 export interface RunChoices {
-  readonly runtime: RuntimeName | "auto";
+  readonly runtime: RuntimeChoice;
   readonly maxPods?: number;
   readonly cluster?: RunSetup["cluster"];
   readonly pluginNames?: readonly string[];

@@ -1,5 +1,5 @@
 import { messageOf } from "../../runner/message-of.ts";
-import { type Runtime, type RuntimeName, RuntimeUnavailableError } from "./runtime.ts";
+import { type Runtime, type RuntimeChoice, type RuntimeName, RuntimeUnavailableError } from "./runtime.ts";
 
 /** Each rejects with the reason why it does not work here. Only the one that is tried is loaded. */
 const OPENERS: Record<RuntimeName, () => Promise<Runtime>> = {
@@ -13,7 +13,7 @@ const CI_ADVICE =
   "CI is set, so steps run only in their images unless you ask for this machine's programs " +
   "with --runtime sandbox or --runtime host.";
 
-export async function chooseRuntime(choice: RuntimeName | "auto"): Promise<Runtime> {
+export async function chooseRuntime(choice: RuntimeChoice): Promise<Runtime> {
   const isCi = !["", "0", "false"].includes(process.env.CI?.toLowerCase() ?? "");
   const automatic: RuntimeName[] = isCi ? ["container"] : ["container", "sandbox"];
   const reasons: string[] = [];

@@ -3,7 +3,11 @@ import type { Container, PodSpec } from "../../manifest/schema/kubernetes.ts";
 import type { CapturedFile } from "../../engine/children/capture.ts";
 import type { Traces } from "./traces.ts";
 
-export type RuntimeName = "container" | "sandbox" | "host";
+export const RUNTIME_NAMES = ["container", "sandbox", "host"] as const;
+export const RUNTIME_CHOICES = ["auto", ...RUNTIME_NAMES] as const;
+
+export type RuntimeName = (typeof RUNTIME_NAMES)[number];
+export type RuntimeChoice = (typeof RUNTIME_CHOICES)[number];
 
 export type CommandLine = readonly [string, ...string[]];
 

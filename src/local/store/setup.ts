@@ -2,12 +2,13 @@
 import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
+import { RUNTIME_NAMES } from "../runtimes/runtime.ts";
 import { unlessMissing } from "../system-error.ts";
 import type { RunEntry } from "./home.ts";
 import { parseJson, replaceFile } from "./json-file.ts";
 
 const setupSchema = z.object({
-  runtime: z.enum(["container", "sandbox", "host"]),
+  runtime: z.enum(RUNTIME_NAMES),
   maxPods: z.number().optional(),
   /** The cluster that resource templates may touch. */
   cluster: z
