@@ -21,12 +21,12 @@ export async function reapRun(runFolder: string, own?: Traces): Promise<void> {
   const folders = new RunFolders(runFolder);
   const traces = readTraces(folders.traces);
   const leaders = traces.filter((trace) => "pid" in trace);
-  const tokens = traces.filter((trace) => "token" in trace);
+  const tokens = [...new Set(traces.flatMap((trace) => ("token" in trace ? trace.token : [])))];
 
   // Processes go first: one of them may be an engine's command that is about to create a container.
   await killUntilGone(() => [
     ...leaders.filter(({ pid, birth }) => birthOf(pid) === birth).map(({ pid }) => ({ pid, group: pid })),
-    ...tokens.flatMap(({ token }) =>
+    ...tokens.flatMap((token) =>
       findMarked(`${markVariableOf(token)}=`, token === own?.token ? pidsSince(own.since) : undefined),
     ),
   ]);

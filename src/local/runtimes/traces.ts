@@ -36,7 +36,8 @@ export class Traces {
   /** Whatever carries the token has started since. */
   readonly since: Moment = presentMoment();
   readonly #file: JsonLinesWriter;
-  #isRecorded = false;
+  /** A run can need both: git marks a process before any container exists. */
+  readonly #recorded = new Set<"process" | "container">();
   #steps = 0;
 
   constructor(path: string) {
@@ -45,14 +46,14 @@ export class Traces {
 
   /** The environment variable that marks the processes of one step. No value is the start of another. */
   markStep(): { name: string; value: string } {
-    this.#recordOnce({ token: this.token });
+    this.#recordOnce("process", { token: this.token });
     this.#steps += 1;
     return { name: markVariableOf(this.token), value: `${this.#steps}.` };
   }
 
   /** The label for a container. `env` is what points the engine's command at this engine. */
   labelContainer(engine: "docker" | "podman", env: Record<string, string>): string {
-    this.#recordOnce({ token: this.token, engine, env });
+    this.#recordOnce("container", { token: this.token, engine, env });
     return containerLabelOf(this.token);
   }
 
@@ -71,8 +72,8 @@ export class Traces {
     this.#file.close();
   }
 
-  #recordOnce(trace: Trace): void {
-    if (!this.#isRecorded) this.#file.append(trace);
-    this.#isRecorded = true;
+  #recordOnce(kind: "process" | "container", trace: Trace): void {
+    if (!this.#recorded.has(kind)) this.#file.append(trace);
+    this.#recorded.add(kind);
   }
 }

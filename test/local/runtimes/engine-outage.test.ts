@@ -1,4 +1,4 @@
-import { rmSync, writeFileSync } from "node:fs";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { containerRuntime } from "../../../src/local/runtimes/container/container.ts";
@@ -24,6 +24,9 @@ function installStandIn() {
     while test -e stuck; do sleep 0.05; done
     case $1 in
       image) echo id ;;
+      create) touch created ;;
+      ps) ! test -e created || echo id ;;
+      rm) rm -f created ;;
       start) echo ready; until test -e over; do sleep 0.05; done ;;
       container) echo '${JSON.stringify(INSPECTION)}' ;;
     esac`;
@@ -34,7 +37,7 @@ function installStandIn() {
   const clear = (state: string) => rmSync(join(folder, state), { force: true });
   const mend = () => (set("over"), ["down", "stuck"].forEach(clear));
   onTestFinished(mend);
-  return { set, clear, mend };
+  return { set, clear, mend, hasContainer: () => existsSync(join(folder, "created")) };
 }
 
 async function openStandIn() {
@@ -104,4 +107,22 @@ test("the third interruption leaves a stuck engine, and only --force deletes the
   expect((await runCli(["list"], { home })).stdout).toContain("held");
   expect((await runCli(["delete", "held", "--force"], { home })).exitCode).toBe(0);
   expect(everythingIn(home)).toEqual([]);
+});
+
+test("a killed run's container is removed also if a git artifact was fetched before it", async () => {
+  const { hasContainer } = installStandIn();
+  const bin = temporaryFolder();
+  // A clone is an empty folder, named by the last argument.
+  writeFileSync(join(bin, "git"), '#!/bin/sh\ntest $1 != clone || for folder; do :; done\nmkdir -p "${folder:-.}"', {
+    mode: 0o755,
+  });
+  const inputs = { artifacts: [{ name: "code", path: "/code", git: { repo: "http://127.0.0.1/code.git" } }] };
+  const file = temporaryFile(workflow([shell("main", "true", { inputs })]));
+  const run = startCli(["run", file, "--runtime", "container"], { env: { PATH: `${bin}:${process.env.PATH}` } });
+  await run.waitForOutput(/\| ready/);
+  run.signal("SIGKILL");
+  await run.exit;
+  expect(hasContainer()).toBe(true);
+  await runCli(["list"], { home: run.home });
+  expect(hasContainer()).toBe(false);
 });
