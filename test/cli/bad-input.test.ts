@@ -32,6 +32,7 @@ describe.concurrent("bad input exits 2 with its cause, and creates nothing", () 
     ["an age with no unit", ["delete", "--older", "7"], "such as 30m"],
     ["an install with no image", ["install"], "give --image"],
     ["a retention for no controller", ["install", "--crds-only", "--retain", "7d"], "cannot be used with"],
+    ["a dashboard for one namespace and for all", ["ui", "-A", "-n", "ci"], "cannot be used with"],
     ["an address with no port", ["controller", "--listen", "localhost"], "such as :9090"],
   ])("%s", async (_, args, cause) => {
     const { exitCode, stdout, stderr, home } = await runCli(args);

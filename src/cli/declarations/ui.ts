@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import type { UiOptions } from "../commands/ui.ts";
 import { withClusterFlags } from "./flags.ts";
 import { examples, type Perform } from "./shared.ts";
@@ -17,7 +17,7 @@ export function declareUi(program: Command, perform: Perform): void {
     .description("serve the dashboard, on this machine's loopback address")
     .option("--port <number>", "the port; 0 means any (default: 2747, or any if that is taken)", readPort);
   withClusterFlags(command)
-    .option("-A, --all-namespaces", "show every namespace")
+    .addOption(new Option("-A, --all-namespaces", "show every namespace").conflicts("namespace"))
     .addHelpText("after", examples("ui", "ui -n ci", "ui -A --context production --port 8080"))
     .action((options: UiOptions) => perform(async () => (await import("../commands/ui.ts")).serveUi(options)));
 }
