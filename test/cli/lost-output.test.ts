@@ -4,9 +4,10 @@ import { existsSync } from "node:fs";
 import { expect, inject, it, onTestFinished } from "vitest";
 import { temporaryFile, temporaryFolder, waitFor } from "../support/cli.ts";
 import { shell, workflow } from "../support/workflows.ts";
+import { everythingIn, storedRun } from "./local-runs.ts";
 
 function runOf(script: string, ...flags: string[]) {
-  const file = temporaryFile(workflow([shell("main", script)]));
+  const file = temporaryFile(workflow([shell("main", script)], {}, { name: "talk" }));
   const home = temporaryFolder();
   return {
     args: [inject("wakeless"), "run", file, "--runtime", "host", ...flags],
@@ -35,4 +36,22 @@ it.for([
   const { args, options } = runOf("true", "-o", "json");
   const { status, stderr } = spawnSync("bash", ["-c", script, "bash", process.execPath, ...args], options);
   expect([status, String(stderr)]).toEqual([3, expect.stringContaining(`cannot write to standard output: ${code}`)]);
+});
+
+it("a reader that leaves early, as head does, costs neither the run nor its log", async () => {
+  // Far more than a pipe holds, so writes must meet its closed end.
+  const { args, options } = runOf("seq 200000");
+  const logs = [inject("wakeless"), "logs", "talk"];
+  const piped = (command: string[], reader: string) =>
+    spawnSync("bash", ["-o", "pipefail", "-c", `"$@" | ${reader}`, "bash", process.execPath, ...command], {
+      ...options,
+      encoding: "utf8",
+    });
+  const run = piped(args, "head -1");
+  expect(run.status).toBe(0);
+  expect(run.stderr).not.toMatch(/EPIPE|^\s+at /m);
+  expect((await storedRun(options.cwd, "talk")).status.phase).toBe("Succeeded");
+  expect(everythingIn(options.cwd)).toContainEqual(expect.stringContaining(".ended-"));
+  expect(piped(logs, "head -1")).toMatchObject({ status: 0, stderr: "", stdout: expect.stringMatching(/\b1\n$/) });
+  expect(piped(logs, "wc -l").stdout.trim()).toBe("200000");
 });
