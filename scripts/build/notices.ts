@@ -7,6 +7,19 @@ const PACKAGE_FOLDER = /^.*node_modules[\\/](?:@[^\\/]+[\\/])?[^\\/]+/;
 const NOTICE_FILE = /^(licen[cs]e|copying|notice)/i;
 const RULE = `\n\n${"-".repeat(80)}\n\n`;
 
+/** What a package has compiled in, where it does not ship that code's licence. */
+const COMPILED_IN = new Map([
+  [
+    "jq-wasm",
+    `This package is a WebAssembly build of two other projects, and does not ship their licences:
+
+jq 1.7.1, copyright (C) 2012 Stephen Dolan, under the MIT licence. Its COPYING file has that licence, and the notices
+of the code that jq itself includes: https://github.com/jqlang/jq
+
+Oniguruma, copyright K.Kosako, under the BSD 2-clause licence: https://github.com/kkos/oniguruma`,
+  ],
+]);
+
 const packageSchema = z.object({
   name: z.string(),
   version: z.string(),
@@ -19,9 +32,10 @@ function noticeOf(folder: string): { title: string; text: string } {
   const { name, version, license, author = `the authors of ${name}` } = packageSchema.parse(manifest);
   const files = readdirSync(folder).filter((file) => NOTICE_FILE.test(file));
   const texts = files.sort().map((file) => readFileSync(join(folder, file), "utf8").trim());
+  const own = texts.join("\n\n") || `By ${author}. The package names its licence, and has no file of it.`;
   return {
     title: `${name} ${version} (${license})`,
-    text: texts.join("\n\n") || `By ${author}. The package names its licence, and has no file of it.`,
+    text: [own, COMPILED_IN.get(name) ?? []].flat().join("\n\n"),
   };
 }
 

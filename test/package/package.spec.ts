@@ -112,7 +112,8 @@ describe.each(INSTALLATIONS)("%s", (name) => {
   test("carries its licence and those of the libraries in it, and depends on nothing", () => {
     expect(readFileSync(join(installed, "LICENSE"), "utf8")).toContain("Apache License");
     const notices = readFileSync(join(installed, "dist/THIRD-PARTY-NOTICES.txt"), "utf8");
-    for (const library of ["yaml", "react", "@aws-sdk/client-s3"]) expect(notices).toContain(`\n${library} `);
+    for (const library of ["yaml", "react", "@aws-sdk/client-s3", "jq-wasm", "jq"])
+      expect(notices).toContain(`\n${library} `);
     expect(JSON.parse(readFileSync(join(installed, "package.json"), "utf8")).dependencies).toBeUndefined();
   });
 });
