@@ -49,13 +49,16 @@ export function checkOptions(schema: z.ZodType, options: unknown): void {
 
 /** A fault in a listener must not cut short a run or its cleanup. It becomes one of Node's warnings. */
 export function harmless<Args extends unknown[]>(
-  listener: ((...args: Args) => void) | undefined,
+  listener: ((...args: Args) => unknown) | undefined,
 ): (...args: Args) => void {
+  const warn = (error: unknown): void => process.emitWarning(error instanceof Error ? error : String(error));
   return (...args) => {
     try {
-      listener?.(...args);
+      const result = listener?.(...args);
+      // An unhandled rejection would end the process.
+      if (result instanceof Promise) result.catch(warn);
     } catch (error) {
-      process.emitWarning(error instanceof Error ? error : String(error));
+      warn(error);
     }
   };
 }

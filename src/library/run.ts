@@ -24,7 +24,7 @@ function resultOf(id: string, { run, fate }: Outcome): RunResult {
   return {
     id,
     phase: isFinal(phase) ? phase : "Error",
-    message: isFinal(phase) ? message : "the run was deleted before it ended",
+    message: isFinal(phase) ? message : `the run was ${fate.kind === "deleted" ? "deleted" : "left"} before it ended`,
     outputs: Object.fromEntries(parameters.map(({ name, value = "" }) => [name, value])),
     isCleanedUp: fate.kind !== "unfinished",
     workflow: run,

@@ -65,6 +65,8 @@ export async function removeRun(entry: RunEntry, equip: Equip, secretNames: read
     return true;
   } catch (error) {
     if (!isDiskFull(error)) throw error;
+    // The next try makes its own claim, which ours would block.
+    ownership?.release();
     if (!(await hasArtifactsToDelete(entry, equip, secretNames))) return await discardUnownedRun(entry);
     const advice = "Make room, or use --force, which leaves behind the artifacts that are not in the run's own folder";
     throw new Error(`the disk is too full to record which artifacts are deleted. ${advice}`, { cause: error });
