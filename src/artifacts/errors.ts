@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { hasCode } from "./error-code.ts";
 
 /** A store that sends nothing for this long is taken to be gone. */
 export const STALL_TIMEOUT_MS = 120_000;
@@ -18,10 +19,6 @@ const TRANSIENT_CODES = [
 /** A failure that another try may not meet. */
 export class TransientError extends Error {
   override readonly name = "TransientError";
-}
-
-export function hasCode(error: unknown, ...codes: string[]): boolean {
-  return error instanceof Error && "code" in error && codes.some((code) => code === error.code);
 }
 
 /** Resolves to undefined if nothing is at the path that the call names. */

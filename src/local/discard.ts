@@ -2,7 +2,7 @@
 import { rm } from "node:fs/promises";
 import { artifactFolderOf, removeOwnArtifacts } from "./kubelet/artifact-folder.ts";
 import { ContainersLeftError, reapRun } from "./kubelet/reap.ts";
-import { removeFolder } from "./kubelet/remove.ts";
+import { removeFolder } from "./kubelet/remove-folder.ts";
 import { homeOf, journalPathOf, removeEntry, type RunEntry, unmarkEnded, workFolderOf } from "./store/home.ts";
 import { checkFormat } from "./store/journal.ts";
 import { Ownership } from "./store/ownership.ts";

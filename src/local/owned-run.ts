@@ -7,7 +7,7 @@ import { EditRefusal } from "../engine/edits/refusal.ts";
 import { podsToRedo } from "../engine/edits/retry.ts";
 import { editSuspension } from "../engine/edits/suspension.ts";
 import { isFinal, type StoredRun } from "../engine/status/stored-run.ts";
-import { Runner } from "../runner/runner.ts";
+import { Runner, type RunnerOptions } from "../runner/runner.ts";
 import type { Plugins } from "../runner/shared-ports.ts";
 import { systemClock } from "../runner/system-clock.ts";
 import { atExit } from "./at-exit.ts";
@@ -15,7 +15,7 @@ import { LocalCatalog } from "./catalog.ts";
 import { discardRun } from "./discard.ts";
 import type { Disruptor } from "./disruptor.ts";
 import { artifactFolderOf } from "./kubelet/artifact-folder.ts";
-import { LocalPlatform } from "./kubelet/local-platform.ts";
+import { LocalPlatform, type LocalPlatformOptions } from "./kubelet/local-platform.ts";
 import { aborted } from "./kubelet/pod/waiting.ts";
 import { LocalLocks } from "./locks/local-locks.ts";
 import { endingOf, LOCAL_SETTINGS } from "./settings.ts";
@@ -36,18 +36,15 @@ import { LocalRunStore } from "./store/run-store.ts";
 import { type RunSetup, writeSetup } from "./store/setup.ts";
 import { isDiskFull } from "./system-error.ts";
 
-type PlatformOptions = ConstructorParameters<typeof LocalPlatform>[0];
-type RunnerOptions = ConstructorParameters<typeof Runner>[0];
-
 export interface LocalPlugins extends Plugins {
   has(name: string): boolean;
 }
 
 /** What a run needs from outside this folder, also if it is only to be cleaned up. */
-export type Equipment = Pick<PlatformOptions, "performErrand"> & { readonly plugins?: LocalPlugins | undefined };
+export type Equipment = Pick<LocalPlatformOptions, "performErrand"> & { readonly plugins?: LocalPlugins | undefined };
 
 export type DriveOptions = Equipment &
-  Pick<PlatformOptions, "runtime" | "supplied" | "maxPods" | "onOutput" | "onEvent"> &
+  Pick<LocalPlatformOptions, "runtime" | "supplied" | "maxPods" | "onOutput" | "onEvent"> &
   Pick<RunnerOptions, "log" | "onProgress"> & {
     /** Hears of each change that another process has asked for. */
     readonly onRequest?: (request: RunRequest) => void;

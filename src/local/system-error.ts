@@ -1,13 +1,5 @@
 import { constants } from "node:os";
-
-/** The code of a failed system call, such as `ENOENT`. */
-export function codeOf(error: unknown): string | undefined {
-  return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
-}
-
-export function hasCode(error: unknown, ...codes: string[]): boolean {
-  return codes.includes(codeOf(error) ?? "");
-}
+import { hasCode } from "../artifacts/error-code.ts";
 
 /** Out of blocks, of inodes or of quota. Node has no name for the last, and gives its number. */
 export function isDiskFull(error: unknown): boolean {

@@ -3,7 +3,8 @@ import { createWriteStream } from "node:fs";
 import { chmod, link, lstat, mkdir, rm, symlink, utimes } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { hasCode, unlessAbsent } from "../errors.ts";
+import { hasCode } from "../error-code.ts";
+import { unlessAbsent } from "../errors.ts";
 import { partsOf } from "../names.ts";
 
 export interface Attributes {

@@ -3,7 +3,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { tmpdir } from "node:os";
 import type { TransferContext } from "../context.ts";
-import { hasCode, TransientError } from "../errors.ts";
+import { hasCode } from "../error-code.ts";
+import { TransientError } from "../errors.ts";
 import { withScratch } from "../scratch.ts";
 import { gitEnvironment, type GitLocation } from "./git-environment.ts";
 

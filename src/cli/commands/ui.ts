@@ -1,9 +1,9 @@
 // `ui`: the dashboard, over the runs that the flags mean.
 import { join } from "node:path";
+import { hasCode } from "../../artifacts/error-code.ts";
 import { act } from "../../dashboard/server/actions.ts";
 import type { Backend } from "../../dashboard/server/api.ts";
 import { type Dashboard, startDashboard } from "../../dashboard/server/server.ts";
-import { hasCode } from "../../local/system-error.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { EXIT, UnavailableError } from "../errors.ts";
 import { meansCluster, type ReadingOptions } from "../options.ts";

@@ -2,7 +2,7 @@
 import { fstatSync, writeFileSync } from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { styleText } from "node:util";
-import { hasCode } from "../../local/system-error.ts";
+import { hasCode } from "../../artifacts/error-code.ts";
 import { printable } from "../../reading/printable.ts";
 
 export type Style = Parameters<typeof styleText>[0];

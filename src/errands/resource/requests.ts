@@ -1,6 +1,6 @@
 // Requests to the API server, repeated where a failure may pass and repeating can do no harm.
 import { setTimeout as sleep } from "node:timers/promises";
-import { hasCode } from "../../artifacts/errors.ts";
+import { hasCode } from "../../artifacts/error-code.ts";
 import { ApiError } from "../../kubernetes/api/api-error.ts";
 import type { KubeClient } from "../../kubernetes/api/client.ts";
 import type { Resource } from "../../kubernetes/api/resources.ts";

@@ -2,7 +2,7 @@
 import { createReadStream } from "node:fs";
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { codeOf } from "../../local/system-error.ts";
+import { codeOf } from "../../artifacts/error-code.ts";
 import { MAX_FILE_BYTES } from "../../manifest/limits.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { UsageError } from "../errors.ts";

@@ -1,6 +1,6 @@
-// What every command does first: it finishes the runs whose owners died, and removes what has expired.
-// With nothing to do, that costs two listings, a stat for each cache and a connection to each live run. It loads no
-// engine.
+// What a command does first, unless it serves a shell, an editor or a pod: it finishes the runs whose owners died, and
+// removes what has expired. With nothing to do, that costs two listings, a stat for each cache and a connection to each
+// live run. It loads no engine.
 import { AGE_EXAMPLES } from "../../local/age.ts";
 import type { LocalPlugins } from "../../local/owned-run.ts";
 import { DEFAULT_RETENTION, expiryOf, parseRetention } from "../../local/retention.ts";

@@ -4,7 +4,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { unlessMissing } from "../system-error.ts";
 import { isObjectName, RunFolders } from "./folders.ts";
-import { removeFolder } from "./remove.ts";
+import { removeFolder } from "./remove-folder.ts";
 
 export function artifactFolderOf(home: string): string {
   return join(home, "artifacts");

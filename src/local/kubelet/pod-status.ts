@@ -2,8 +2,7 @@
 import type { Child, ContainerStatus, Pod, PodStatus } from "../../engine/children/child.ts";
 import { conditionOf } from "../../engine/children/pod-facts.ts";
 import { formatTime } from "../../expression/time.ts";
-import { messageOf } from "../../runner/message-of.ts";
-import { type Exit, KILLED_EXIT_CODE, START_ERROR_EXIT_CODE } from "../runtimes/runtime.ts";
+import { type Exit, KILLED_EXIT_CODE } from "../runtimes/runtime.ts";
 
 export type ContainerState = NonNullable<ContainerStatus["state"]>;
 
@@ -43,10 +42,6 @@ export function terminatedState({ exitCode, reason, message }: Exit, startedAt?:
       finishedAt: now(),
     },
   };
-}
-
-export function startError(error: unknown): Exit {
-  return { exitCode: START_ERROR_EXIT_CODE, reason: "StartError", message: messageOf(error) };
 }
 
 export function unknownState(message: string): ContainerState {

@@ -6,7 +6,7 @@ import { killUntilGone } from "../runtimes/processes.ts";
 import { containerLabelOf, markVariableOf, readTraces, type Traces } from "../runtimes/traces.ts";
 import { unlessMissing } from "../system-error.ts";
 import { RunFolders } from "./folders.ts";
-import { removeFolder } from "./remove.ts";
+import { removeFolder } from "./remove-folder.ts";
 
 export class ContainersLeftError extends Error {
   override readonly name = "ContainersLeftError";

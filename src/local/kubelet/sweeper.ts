@@ -3,7 +3,7 @@ import type { Child, Claim, Pod } from "../../engine/children/child.ts";
 import type { Children } from "./children.ts";
 import type { RunFolders } from "./folders.ts";
 import { hasEnded } from "./pod-status.ts";
-import { removeFolder } from "./remove.ts";
+import { removeFolder } from "./remove-folder.ts";
 
 export class Sweeper {
   readonly #children: Children;

@@ -6,8 +6,9 @@ import { link, mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises"
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
+import { hasCode } from "../../artifacts/error-code.ts";
 import { parseJson } from "../store/json-file.ts";
-import { hasCode, unlessMissing } from "../system-error.ts";
+import { unlessMissing } from "../system-error.ts";
 
 const VERSION_NAME = /^\d+$/;
 /** A listing that is under way must still find one. */

@@ -1,7 +1,8 @@
 // An append-only file of JSON records that a `kill -9` can tear only at the record being written.
 import { appendFileSync, closeSync, openSync, readFileSync } from "node:fs";
 import type { z } from "zod";
-import { hasCode } from "../system-error.ts";
+import { hasCode } from "../../artifacts/error-code.ts";
+import { parseJson } from "../store/json-file.ts";
 
 export class JsonLinesWriter {
   readonly #path: string;
@@ -24,7 +25,7 @@ export class JsonLinesWriter {
 }
 
 /** The whole records of the file, which need not exist. */
-export function readJsonLines<T>(path: string, schema: z.ZodType<T>): T[] {
+export function readJsonLines<T extends object>(path: string, schema: z.ZodType<T>): T[] {
   let text: string;
   try {
     text = readFileSync(path, "utf8");
@@ -32,11 +33,5 @@ export function readJsonLines<T>(path: string, schema: z.ZodType<T>): T[] {
     if (hasCode(error, "ENOENT")) return [];
     throw error;
   }
-  return text.split("\n").flatMap((line) => {
-    try {
-      return [schema.parse(JSON.parse(line))];
-    } catch {
-      return [];
-    }
-  });
+  return text.split("\n").flatMap((line) => parseJson(schema, line) ?? []);
 }

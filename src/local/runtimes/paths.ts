@@ -1,6 +1,7 @@
 import { lstatSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { isWithin } from "../../artifacts/names.ts";
+import type { Mount } from "./runtime.ts";
 
 export { isWithin };
 
@@ -28,4 +29,10 @@ export function resolveInside(path: string, locate: (path: string) => string | u
     remaining.unshift(...destination.split("/"));
   }
   return resolved;
+}
+
+/** Where a step's path with no link in it is on this machine, if one of the mounts holds it. Outer mounts come first. */
+export function placeInMounts(path: string, mounts: readonly Mount[]): string | undefined {
+  const mount = mounts.findLast(({ target }) => isWithin(path, target));
+  return mount && join(mount.source, path.slice(mount.target.length));
 }

@@ -42,7 +42,7 @@ export interface Launch extends Streams {
   readonly mounts: readonly Mount[];
   /** The container whose network this one joins, if the pod has such a one. */
   readonly networkHolder: string | undefined;
-  /** An empty folder for the runtime's own use. The kubelet removes it. */
+  /** A folder for the runtime's own use, empty but for the host runtime's inputs. The kubelet removes it. */
   readonly scratch: string;
   readonly traces: Traces;
 }
@@ -119,9 +119,15 @@ export class ImageError extends Error {
   }
 }
 
-export const START_ERROR_EXIT_CODE = 128;
 export const KILLED_EXIT_CODE = 137;
 export const DEFAULT_TERMINATION_LOG = "/dev/termination-log";
+
+/** As a command that SIGTERM has ended. */
+export const STOPPED: Exit = { exitCode: 143 };
+
+export function startError(message: string | undefined): Exit {
+  return { exitCode: 128, reason: "StartError", message };
+}
 
 /** The whole command line, for a runtime that has no image to take an entrypoint from. */
 export function commandLineOf(launch: Launch, runtime: RuntimeName): [string, ...string[]] {

@@ -1,7 +1,8 @@
 // Where memoization caches are kept, and for how long. A folder's time of change is when a run last used its cache.
 import { lstat, readdir, rm, rmdir, utimes } from "node:fs/promises";
 import { join } from "node:path";
-import { hasCode, unlessMissing } from "../system-error.ts";
+import { hasCode } from "../../artifacts/error-code.ts";
+import { unlessMissing } from "../system-error.ts";
 
 /** Longer than runs are kept by default: a cache is small, and what it saves may be hours. */
 const MIN_IDLE_MS = 30 * 86_400_000;

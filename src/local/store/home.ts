@@ -10,7 +10,8 @@ import { existsSync, lstatSync } from "node:fs";
 import { mkdir, readdir, rename, rm, rmdir, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join, resolve, sep } from "node:path";
-import { codeOf, unlessMissing } from "../system-error.ts";
+import { hasCode } from "../../artifacts/error-code.ts";
+import { unlessMissing } from "../system-error.ts";
 
 const ENTRY_NAME =
   /^(?<id>(?<name>[^@]+)@(?<stamp>[0-9a-z]{8,9}))(?<suffix>\.wakeless-deleted|\.ended-\d+-(?:\d+|default))?$/;
@@ -105,7 +106,7 @@ export async function addEntry(home: string, name: string): Promise<RunEntry> {
     try {
       await mkdir(folder, { mode: PRIVATE_FOLDER });
     } catch (error) {
-      if (codeOf(error) === "EEXIST") continue;
+      if (hasCode(error, "EEXIST")) continue;
       throw error;
     }
     await writeFile(join(folder, SEAL), "", { mode: 0o600 }).catch(async (error: unknown) => {

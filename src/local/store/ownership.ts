@@ -9,12 +9,13 @@ import { once } from "node:events";
 import { mkdtemp, readdir, rm, stat, symlink } from "node:fs/promises";
 import { connect, createServer, type Server, type Socket } from "node:net";
 import { join } from "node:path";
-import { codeOf, unlessMissing } from "../system-error.ts";
+import { hasCode } from "../../artifacts/error-code.ts";
+import { unlessMissing } from "../system-error.ts";
 
 const CLAIM_NAME = /^owner\.(\d+)$/;
 /** macOS has the lowest limit. A longer address is cut short without an error. */
 const MAX_ADDRESS_BYTES = 103;
-const NOBODY_LISTENS = new Set(["ECONNREFUSED", "ENOENT", "ECONNRESET"]);
+const NOBODY_LISTENS = ["ECONNREFUSED", "ENOENT", "ECONNRESET"];
 
 async function withAddress<T>(folder: string, name: string, use: (address: string) => Promise<T>): Promise<T> {
   const address = join(folder, name);
@@ -43,7 +44,7 @@ async function connectToClaim(folder: string, claim: number): Promise<Socket | u
       return socket;
     });
   } catch (error) {
-    if (NOBODY_LISTENS.has(codeOf(error) ?? "")) return undefined;
+    if (hasCode(error, ...NOBODY_LISTENS)) return undefined;
     throw error;
   }
 }
@@ -54,7 +55,7 @@ async function isAlive(folder: string, claim: number): Promise<boolean> {
     return (await connectToClaim(folder, claim))?.destroy() !== undefined;
   } catch (error) {
     // The queue of a suspended owner is full.
-    if (codeOf(error) === "EAGAIN") return true;
+    if (hasCode(error, "EAGAIN")) return true;
     throw error;
   }
 }
@@ -89,7 +90,7 @@ export class Ownership {
     } catch (error) {
       ownership.release();
       // Listening in a folder that is gone is reported as a lack of permission.
-      if (codeOf(error) === "EEXIST" || (await unlessMissing(stat(folder))) === undefined) return undefined;
+      if (hasCode(error, "EEXIST") || (await unlessMissing(stat(folder))) === undefined) return undefined;
       throw error;
     }
   }

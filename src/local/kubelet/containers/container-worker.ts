@@ -3,21 +3,21 @@ import { existsSync, mkdirSync } from "node:fs";
 import { DEPENDENCY_FAILED_EXIT_CODE } from "../../../engine/children/order.ts";
 import { MAIN_CONTAINER } from "../../../engine/keys.ts";
 import type { Container } from "../../../manifest/schema/kubernetes.ts";
-import type { Exit, StartedContainer, Streams } from "../../runtimes/runtime.ts";
+import { messageOf } from "../../../runner/message-of.ts";
+import { type Exit, type StartedContainer, startError, STOPPED, type Streams } from "../../runtimes/runtime.ts";
 import { ContainerOutput } from "./container-output.ts";
 import { expand } from "../configuration/environment.ts";
 import { exposeToEviction } from "../pod/eviction.ts";
 import type { Pipe } from "./pipes.ts";
 import { containerScratchOf, type PodContext, type Stream, type Worker } from "../pod/pod-context.ts";
 import { hostnameOf } from "../pod/pod-network.ts";
-import { type ContainerState, now, startError, terminatedState } from "../pod-status.ts";
+import { type ContainerState, now, terminatedState } from "../pod-status.ts";
 import { type Configuration, type PodServices, prepare } from "./preparation.ts";
-import { removeFolder } from "../remove.ts";
+import { removeFolder } from "../remove-folder.ts";
 import { Supervisor } from "./supervisor.ts";
 import { insistOnRemoval, pause } from "../pod/waiting.ts";
 
 const MESSAGE_FROM_LOG = { lines: 80, characters: 2048 };
-const STOPPED: Exit = { exitCode: 143 };
 
 /** When a container's command runs, and how often. */
 export interface Conduct {
@@ -114,7 +114,10 @@ export class ContainerWorker implements Worker {
       };
       const exit = await this.#start(configuration, openPipe)
         .finally(() => pipes.forEach((pipe) => pipe.handOver()))
-        .then((started) => this.#watch(started, configuration, startedAt), startError);
+        .then(
+          (started) => this.#watch(started, configuration, startedAt),
+          (error: unknown) => startError(messageOf(error)),
+        );
       const pauseMs = this.#conduct.pauseAfter?.(exit, tries);
       this.hasFinished = pauseMs === undefined && !this.#services.saver.hasWorkFor(this.name);
       await Promise.all(pipes.map((pipe) => pipe.drain()));

@@ -2,6 +2,7 @@
 import { type CapturedFile, MAX_FILE_BYTES } from "../../../engine/children/capture.ts";
 import { MAIN_CONTAINER } from "../../../engine/keys.ts";
 import { messageOf } from "../../../runner/message-of.ts";
+import { STOPPED } from "../../runtimes/runtime.ts";
 import { ContainerOutput } from "./container-output.ts";
 import type { ErrandResult } from "../errand.ts";
 import type { PodServices } from "./preparation.ts";
@@ -54,7 +55,7 @@ export class ErrandWorker implements Worker {
         artifactFolder: machine.artifactFolder,
       });
     } catch (error) {
-      return ending.aborted ? { exitCode: 143 } : { exitCode: 1, message: messageOf(error) };
+      return ending.aborted ? STOPPED : { exitCode: 1, message: messageOf(error) };
     }
   }
 }

@@ -1,12 +1,12 @@
 // An eviction on request. It has to land however short the step is, or it would be no test of a policy.
 import type { Pod } from "../../../engine/children/child.ts";
 import { systemClock } from "../../../runner/system-clock.ts";
-import type { Exit } from "../../runtimes/runtime.ts";
+import { type Exit, STOPPED } from "../../runtimes/runtime.ts";
 import { now } from "../pod-status.ts";
 
 /** Lets the command begin its work and set its signal handlers. */
 const HEAD_START_MS = 1000;
-const OVERTAKEN: Exit = { exitCode: 143, message: "The command ended as it was being evicted" };
+const OVERTAKEN: Exit = { ...STOPPED, message: "The command ended as it was being evicted" };
 
 /** Offers a running command to `evict`, after its head start or else as it ends. `evict` says whether it took it. */
 export async function exposeToEviction(exited: Promise<Exit>, evict: () => boolean): Promise<Exit> {

@@ -1,9 +1,9 @@
 // Outside the container runtime all pods have this machine's ports. A pod gets those that it names for itself alone, or
 // its probes and its clients would talk to some other server.
 import { createServer } from "node:net";
+import { hasCode } from "../../../artifacts/error-code.ts";
 import type { Container } from "../../../manifest/schema/kubernetes.ts";
 import { LOOPBACK } from "../../runtimes/machine-network.ts";
-import { hasCode } from "../../system-error.ts";
 
 export interface PortHolder {
   readonly name: string;

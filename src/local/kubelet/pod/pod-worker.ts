@@ -13,7 +13,7 @@ import { Crew } from "./crew.ts";
 import type { AdmittedPod } from "../configuration/downward.ts";
 import { containerScratchOf, type Machine, type PodContext, type Worker } from "./pod-context.ts";
 import { DEADLINE_EXCEEDED, NOT_LOCATED, now, unknownState } from "../pod-status.ts";
-import { removeFolder } from "../remove.ts";
+import { removeFolder } from "../remove-folder.ts";
 
 export interface PodListener {
   onStatus(status: PodStatus): void;

@@ -4,8 +4,8 @@ import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { FETCH_CONTAINER, type TransferRequest } from "../../../engine/children/transfers.ts";
 import { MAIN_CONTAINER } from "../../../engine/keys.ts";
 import { messageOf } from "../../../runner/message-of.ts";
-import { isWithin, resolveInside } from "../../runtimes/paths.ts";
-import type { Exit, Mount } from "../../runtimes/runtime.ts";
+import { isWithin, placeInMounts, resolveInside } from "../../runtimes/paths.ts";
+import { type Exit, type Mount, STOPPED } from "../../runtimes/runtime.ts";
 import { environmentOf } from "../configuration/environment.ts";
 import { isErrand } from "../errand.ts";
 import { containerScratchOf, type PodContext, type Worker } from "../pod/pod-context.ts";
@@ -69,7 +69,7 @@ export class FetchWorker implements Worker {
         this.#places.set(artifact.path, source);
         if (held === undefined) this.#mounts.push({ source, target, readOnly: false, foreign: false });
       } catch (error) {
-        if (ending.aborted) return { exitCode: 143 };
+        if (ending.aborted) return STOPPED;
         return { exitCode: 1, message: `artifact ${artifact.name} failed to load: ${messageOf(error)}` };
       }
     }
@@ -80,10 +80,7 @@ export class FetchWorker implements Worker {
   #placeInFolder(path: string, target: string): string | undefined {
     const mounts = outerFirst([...this.#foldersOfMain(path), ...this.#mounts]);
     const mountAt = (inner: string): Mount | undefined => mounts.findLast((mount) => isWithin(inner, mount.target));
-    const locate = (inner: string): string | undefined => {
-      const mount = mountAt(inner);
-      return mount && join(mount.source, inner.slice(mount.target.length));
-    };
+    const locate = (inner: string): string | undefined => placeInMounts(inner, mounts);
     if (mountAt(target) === undefined) return undefined;
     // A link at the path itself is replaced.
     const resolved = join(resolveInside(dirname(target), locate), basename(target));

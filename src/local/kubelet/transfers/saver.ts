@@ -7,7 +7,7 @@ import { messageOf } from "../../../runner/message-of.ts";
 import type { StartedContainer } from "../../runtimes/runtime.ts";
 import type { ContainerOutput } from "../containers/container-output.ts";
 import type { PodContext } from "../pod/pod-context.ts";
-import { removeFolder } from "../remove.ts";
+import { removeFolder } from "../remove-folder.ts";
 import { transferContextOf } from "./context.ts";
 
 export class Saver {

@@ -1,7 +1,6 @@
 // Runs a step in its image. The container is created, started and removed in separate calls: it can then be found
 // before it can run, and its exit code and files can be read after it has stopped.
 import type { ChildProcess } from "node:child_process";
-import { randomUUID } from "node:crypto";
 import { chmodSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -18,14 +17,15 @@ import {
   type Launch,
   type Mount,
   type Runtime,
-  START_ERROR_EXIT_CODE,
   type StartedContainer,
+  startError,
   type Streams,
 } from "../runtime.ts";
 import { copyOut, existsIn, mountedFileAt, throughVolumes } from "./copy-out.ts";
 import { copyTree } from "./copy-tree.ts";
 import { type Engine, findEngine, type Patience } from "./engine.ts";
 import { memoryLimitOf, settingFlags, splitEnv, volumeFlag } from "./flags.ts";
+import { identityFlags, newContainerName, ownLabelOf } from "./identity.ts";
 import { Images } from "./images.ts";
 import { Networks } from "./networks.ts";
 
@@ -65,8 +65,7 @@ class EngineContainer {
   readonly #isPodman: boolean;
   readonly #launch: Launch;
   readonly #networkFlags: string[];
-  readonly #name = `wakeless-${randomUUID()}`;
-  readonly #ownLabel = `wakeless.dev/container=${this.#name}`;
+  readonly #name = newContainerName();
   readonly #messageFile: string;
   #attachment: ChildProcess | undefined;
   #workingDir = "";
@@ -164,7 +163,7 @@ class EngineContainer {
     await this.#engine
       .call(["rm", "--force", "--volumes", this.#name])
       // Engines differ on whether a missing container is an error. A listing settles it.
-      .catch(() => this.#engine.removeLabelled(this.#ownLabel));
+      .catch(() => this.#engine.removeLabelled(ownLabelOf(this.#name)));
   }
 
   /** The container could not be removed during an outage either, so waiting for its result holds up nothing. */
@@ -196,12 +195,7 @@ class EngineContainer {
     writeFileSync(this.#messageFile, "");
     chmodSync(this.#messageFile, 0o666);
     const flags = [
-      `--name=${this.#name}`,
-      `--label=${traces.labelContainer(this.#engine.command, this.#engine.address)}`,
-      `--label=${this.#ownLabel}`,
-      // We keep the log, and we count the grace period.
-      "--log-driver=none",
-      "--stop-timeout=0",
+      ...identityFlags(this.#name, this.#engine, traces),
       `--env-file=${envFile}`,
       ...Object.keys(passed).map((name) => `--env=${name}`),
       ...extraMounts.map(volumeFlag),
@@ -254,10 +248,6 @@ class EngineContainer {
     }
     return { exitCode };
   }
-}
-
-function startError(message: string | undefined): Exit {
-  return { exitCode: START_ERROR_EXIT_CODE, reason: "StartError", message };
 }
 
 function unknownEnd(why: string): Exit {

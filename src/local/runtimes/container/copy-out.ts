@@ -1,8 +1,7 @@
 // Reads one file out of a stopped container. The engine sends a tar archive, of which only the first entry matters.
 import { accessSync, constants, lstatSync } from "node:fs";
-import { join } from "node:path";
 import { type CapturedFile, MAX_FILE_BYTES } from "../../../engine/children/capture.ts";
-import { isWithin, resolveInside } from "../paths.ts";
+import { placeInMounts, resolveInside } from "../paths.ts";
 import type { Mount } from "../runtime.ts";
 import type { Engine } from "./engine.ts";
 
@@ -15,10 +14,7 @@ const FILE_TYPES = ["0", "\0"];
 /** Podman looks for the end of a link in a volume only within that volume, so we follow those links ourselves. */
 export function throughVolumes(path: string, mounts: readonly Mount[]): string {
   try {
-    return resolveInside(path, (resolved) => {
-      const mount = mounts.findLast(({ target }) => isWithin(resolved, target));
-      return mount && join(mount.source, resolved.slice(mount.target.length));
-    });
+    return resolveInside(path, (resolved) => placeInMounts(resolved, mounts));
   } catch {
     // The engine may be able to read what we cannot.
     return path;
@@ -37,6 +33,18 @@ export function mountedFileAt(path: string, mounts: readonly Mount[]): string | 
   }
 }
 
+export function copyArguments(engine: Engine, from: string, to: string): string[] {
+  // Podman follows a link unasked, and has no such flag.
+  return ["cp", ...(engine.command === "docker" ? ["--follow-link"] : []), from, to];
+}
+
+export function isAnswering(engine: Engine, container: string): Promise<boolean> {
+  return engine.call(["container", "inspect", "--format", "{{.Id}}", container]).then(
+    () => true,
+    () => false,
+  );
+}
+
 export function existsIn(engine: Engine, container: string, path: string): Promise<boolean> {
   return engine.call(["cp", `${container}:${path}`, "-"], { onOutput: () => false }).then(
     () => true,
@@ -52,13 +60,11 @@ export async function copyOut(engine: Engine, container: string, path: string): 
     bytes += chunk.length;
     return bytes <= MAX_ARCHIVE_BYTES;
   };
-  // Podman follows a link unasked, and has no such flag.
-  const follow = engine.command === "docker" ? ["--follow-link"] : [];
   try {
-    await engine.call(["cp", ...follow, `${container}:${path}`, "-"], { onOutput });
+    await engine.call(copyArguments(engine, `${container}:${path}`, "-"), { onOutput });
   } catch (error) {
     // A missing file may stand for a default value, so a failing engine must not pass for one.
-    await engine.call(["container", "inspect", "--format", "{{.Id}}", container]).catch(() => Promise.reject(error));
+    if (!(await isAnswering(engine, container))) throw error;
     return { problem: "unreadable" };
   }
   return firstFileOf(Buffer.concat(chunks));

@@ -6,7 +6,7 @@ import { dirname, join, relative } from "node:path";
 import { isWithin, resolveInside } from "../paths.ts";
 import type { Mount } from "../runtime.ts";
 import type { Traces } from "../traces.ts";
-import { existsIn, mountedFileAt } from "./copy-out.ts";
+import { copyArguments, existsIn, isAnswering, mountedFileAt } from "./copy-out.ts";
 import type { Engine } from "./engine.ts";
 
 interface Source {
@@ -23,14 +23,13 @@ export async function copyTree(
   destination: string,
   abort: AbortSignal,
 ): Promise<string | undefined> {
-  const follow = engine.command === "docker" ? ["--follow-link"] : [];
   const copy = async (from: string, to: string): Promise<void> => {
     const file = mountedFileAt(from, mounts);
     if (file !== undefined) return copyFile(file, to, constants.COPYFILE_FICLONE);
     const wrapper = `${destination}-${randomUUID()}`;
     const item = join(wrapper, randomUUID());
     mkdirSync(wrapper);
-    await engine.call(["cp", ...follow, `${container}:${from}`, item], { abort, traces, timeoutMs: "none" });
+    await engine.call(copyArguments(engine, `${container}:${from}`, item), { abort, traces, timeoutMs: "none" });
     // Of the top of a volume, Podman 4 puts the entries beside the name that it is given.
     renameSync(lstatSync(item, { throwIfNoEntry: false }) ? item : wrapper, to);
   };
@@ -39,7 +38,7 @@ export async function copyTree(
   } catch (error) {
     if (abort.aborted || (await existsIn(engine, container, path))) throw error;
     // An artifact may be optional, so a failing engine must not pass for a missing file.
-    await engine.call(["container", "inspect", "--format", "{{.Id}}", container]).catch(() => Promise.reject(error));
+    if (!(await isAnswering(engine, container))) throw error;
     return undefined;
   }
   if (!lstatSync(destination).isDirectory()) return destination;

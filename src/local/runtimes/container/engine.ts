@@ -1,9 +1,9 @@
 // The `docker` or `podman` command. Going through it means that the user's logins, contexts and mirrors apply.
 import { type ChildProcess, spawn, type StdioOptions } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
+import { hasCode } from "../../../artifacts/error-code.ts";
 import { messageOf } from "../../../runner/message-of.ts";
 import { atExit } from "../../at-exit.ts";
-import { hasCode } from "../../system-error.ts";
 import { sendSignal, spawned } from "../processes.ts";
 import type { Traces } from "../traces.ts";
 import { Watchdog } from "./watchdog.ts";

@@ -1,11 +1,11 @@
 // As on a cluster, an idle container holds the network that a pod's containers share. Probes start from inside it,
 // because this machine cannot reach the addresses of an engine that is rootless or in a virtual machine.
-import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { LOOPBACK } from "../machine-network.ts";
 import type { Launch, NetworkRequest, PodNetwork } from "../runtime.ts";
 import { type Engine, TOOL_IMAGE } from "./engine.ts";
 import { networkFlags } from "./flags.ts";
+import { identityFlags, newContainerName, ownLabelOf } from "./identity.ts";
 import type { Images } from "./images.ts";
 
 /** An engine does not end a command in a container when we stop waiting for it. */
@@ -39,15 +39,10 @@ export class Networks {
     this.#isBridged ||= request.isDaemon;
     const tool = { name: "network", image: TOOL_IMAGE, imagePullPolicy: "IfNotPresent" };
     const image = await this.#images.obtain(tool, traces, abort);
-    const holder = `wakeless-${randomUUID()}`;
-    const ownLabel = `wakeless.dev/container=${holder}`;
-    const close = (): Promise<void> => engine.removeLabelled(ownLabel);
+    const holder = newContainerName();
+    const close = (): Promise<void> => engine.removeLabelled(ownLabelOf(holder));
     const flags = [
-      `--name=${holder}`,
-      `--label=${traces.labelContainer(engine.command, engine.address)}`,
-      `--label=${ownLabel}`,
-      "--log-driver=none",
-      "--stop-timeout=0",
+      ...identityFlags(holder, engine, traces),
       "--entrypoint=sleep",
       ...networkFlags(request, this.#isBridged),
     ];

@@ -3,7 +3,7 @@
 import { execFile, spawn } from "node:child_process";
 import { accessSync, constants, readlinkSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { hasCode } from "../../system-error.ts";
+import { hasCode } from "../../../artifacts/error-code.ts";
 import { runBeside } from "../beside.ts";
 import { exitCodeOf, sendSignal, spawned } from "../processes.ts";
 import { readOutputFile, readTerminationMessage } from "../read-file.ts";
@@ -13,8 +13,8 @@ import {
   type Exit,
   type Launch,
   type Runtime,
-  START_ERROR_EXIT_CODE,
   type StartedContainer,
+  startError,
   type Streams,
 } from "../runtime.ts";
 import { gather } from "./gather.ts";
@@ -168,8 +168,7 @@ async function runInit(
   const exited = new Promise<Exit>((settle) => {
     child.once("close", (code, killedBy) => {
       if (commandPid !== undefined || killedBy !== null) return settle({ exitCode: exitCodeOf(code, killedBy) });
-      const message = `the sandbox could not be set up: ${report.trim()}`;
-      settle({ exitCode: START_ERROR_EXIT_CODE, reason: "StartError", message });
+      settle(startError(`the sandbox could not be set up: ${report.trim()}`));
     });
   });
   return {

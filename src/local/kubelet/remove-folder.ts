@@ -1,9 +1,9 @@
 import { lstatSync } from "node:fs";
 import { chmod, lstat, readdir, rm, rmdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
+import { hasCode } from "../../artifacts/error-code.ts";
 import { Engine, engineAddress, TOOL_IMAGE } from "../runtimes/container/engine.ts";
 import { messageOf } from "../../runner/message-of.ts";
-import { hasCode } from "../system-error.ts";
 
 /**
  * Removes a folder that steps have written to, and never follows a link out of it. Steps leave read-only folders (Go's
