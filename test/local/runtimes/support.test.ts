@@ -27,6 +27,13 @@ test("a field with no effect is named once, wherever it is written", () => {
   ]);
 });
 
+test("a pod's priority has no effect, and a workflow's has", () => {
+  const notice = "priority has no effect in the host runtime";
+  expect(assess({ templates: [{ priority: 5 }] }, "host").notices).toEqual([notice]);
+  expect(assess({ podSpecPatch: "priority: 5" }, "host").notices).toEqual([notice]);
+  expect(assess({ priority: 5 }, "host").notices).toEqual([]);
+});
+
 test("a step with no command is left to fail when it is reached", () => {
   expect(assess({ templates: [{ container: { args: ["x"] } }] }, "host")).toEqual({ notices: [], problems: {} });
 });

@@ -16,6 +16,7 @@ import {
   MOUNT_RULES,
   POD_RULES,
   PORT_RULES,
+  SPEC_RULES,
   VOLUME_RULES,
 } from "./fields.ts";
 import { Part } from "./part.ts";
@@ -73,7 +74,7 @@ class Assessment {
   }
 
   spec(spec: Part): void {
-    this.pod(spec);
+    this.pod(spec, SPEC_RULES);
     for (const claim of spec.at("volumeClaimTemplates").items()) this.fields(claim, CLAIM_RULES);
     for (const template of [spec.at("templateDefaults"), ...spec.at("templates").items()]) this.template(template);
   }
@@ -97,9 +98,9 @@ class Assessment {
     }
   }
 
-  pod(pod: Part): void {
+  pod(pod: Part, rules: FieldRules = POD_RULES): void {
     if (!pod.isSet) return;
-    this.fields(pod, POD_RULES);
+    this.fields(pod, rules);
     for (const volume of pod.at("volumes").items()) this.#volume(volume);
     const listed = ["initContainers", "containers", "sidecars"].flatMap((list) => pod.at(list).items());
     for (const container of [pod.at("container"), pod.at("script"), ...listed]) this.#container(container);

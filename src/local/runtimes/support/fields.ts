@@ -18,22 +18,30 @@ function securityFields(...names: string[]): string[] {
   return [...shared, ...names].map((name) => `securityContext.${name}`);
 }
 
-/** For a workflow's spec, a template and a pod's spec alike. */
-export const POD_RULES: FieldRules = {
-  ignored: ignoredIn(
-    [
-      ["nodeSelector", "nodeName", "affinity", "tolerations", "topologySpreadConstraints", "schedulerName", "os"],
-      ["priorityClassName", "podPriorityClassName", "podPriority", "preemptionPolicy", "podDisruptionBudget"],
-      ["serviceAccountName", "serviceAccount", "automountServiceAccountToken", "executor", "imagePullSecrets"],
-      ["podResources", "resources", "resourceClaims", "overhead", "runtimeClassName", "readinessGates", "workloadRef"],
-      ["dnsPolicy", "subdomain", "setHostnameAsFQDN", "hostnameOverride", "enableServiceLinks"],
-      ["hostPID", "hostIPC", "hostUsers", "shareProcessNamespace"],
-    ].flat(),
-    securityFields("fsGroupChangePolicy", "seLinuxChangePolicy", "supplementalGroupsPolicy"),
-    ["securityContext", "dnsConfig", "hostAliases", "hostname"],
-  ),
-  refused: [],
-};
+function podRules(...ownFields: string[]): FieldRules {
+  return {
+    ignored: ignoredIn(
+      [
+        ["nodeSelector", "nodeName", "affinity", "tolerations", "topologySpreadConstraints", "schedulerName", "os"],
+        ["priorityClassName", "podPriorityClassName", "podPriority", "preemptionPolicy", "podDisruptionBudget"],
+        ["serviceAccountName", "serviceAccount", "automountServiceAccountToken", "executor", "imagePullSecrets"],
+        ["podResources", "resources", "resourceClaims", "overhead"],
+        ["runtimeClassName", "readinessGates", "workloadRef"],
+        ["dnsPolicy", "subdomain", "setHostnameAsFQDN", "hostnameOverride", "enableServiceLinks"],
+        ["hostPID", "hostIPC", "hostUsers", "shareProcessNamespace"],
+        ownFields,
+      ].flat(),
+      securityFields("fsGroupChangePolicy", "seLinuxChangePolicy", "supplementalGroupsPolicy"),
+      ["securityContext", "dnsConfig", "hostAliases", "hostname"],
+    ),
+    refused: [],
+  };
+}
+
+/** For a template and a pod's spec alike. */
+export const POD_RULES = podRules("priority");
+/** A workflow's own `priority` is its place in a queue, which works. */
+export const SPEC_RULES = podRules();
 
 const containerIgnored = ignoredIn(
   ["resizePolicy", "stdin", "stdinOnce", "tty"],
