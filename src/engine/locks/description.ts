@@ -6,6 +6,7 @@ type Synchronization = NonNullable<RunStatus["synchronization"]>;
 
 /** This part of the status is never compressed. The first waiters keep the run's place, and each node tells its own. */
 const MAX_LISTED_WAITERS = 100;
+const MUTEX = /^[^/]*\/Mutex\//;
 
 export function describeLocks(held: Iterable<LockClaim>, waiting: Iterable<LockClaim>): Synchronization | undefined {
   const result: Synchronization = {};
@@ -20,8 +21,9 @@ function list(result: Synchronization, side: "holding" | "waiting", claims: Iter
   for (const { holder, locks } of claims) {
     if (count++ >= max) break;
     for (const lock of holder === TURN ? [] : locks) {
-      if (lock.split("/")[1] === "Mutex") ((result.mutex ??= {})[side] ??= []).push({ mutex: lock, holder });
-      else if (bySemaphore.has(lock)) bySemaphore.get(lock)?.push(holder);
+      const holders = bySemaphore.get(lock);
+      if (holders) holders.push(holder);
+      else if (MUTEX.test(lock)) ((result.mutex ??= {})[side] ??= []).push({ mutex: lock, holder });
       else bySemaphore.set(lock, [holder]);
     }
   }

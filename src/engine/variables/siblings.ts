@@ -4,6 +4,7 @@ import { isList, isMap, type Value } from "../../expression/value.ts";
 import type { Template } from "../../manifest/schema/template.ts";
 import { artifactVariables } from "../artifacts/variables.ts";
 import { catchMistake, explainMistake } from "../errors.ts";
+import { once } from "../once.ts";
 import type { NodeTable } from "../status/node-table.ts";
 import { isPassedOver, type NodeStatus, stepNameOf } from "../status/stored-run.ts";
 import { type Layer, layerOf, type Variables } from "./scope.ts";
@@ -21,8 +22,8 @@ export class Siblings implements Layer {
 
   /** `variables` is given the prefix of its names, and is called only if one of them is read. */
   add(name: string, variables: (prefix: string) => Variables): void {
-    let built: Variables | undefined;
-    this.#byName.set(name, () => (built ??= variables(`${this.#kind}.${name}`)));
+    const build = (): Variables => variables(`${this.#kind}.${name}`);
+    this.#byName.set(name, once(build));
   }
 
   get(name: string): Value | undefined {
@@ -91,13 +92,16 @@ export function loopVariables(
   const parameterMaps = succeeded.flatMap(({ outputs }) =>
     outputs?.parameters ? [new Map(outputs.parameters.map(({ name, value }) => [name, value ?? ""]))] : [],
   );
-  const variables = identityVariables(prefix, group)
-    .set(`${prefix}.outputs.result`, () => aggregateResults(succeeded))
-    .set(`${prefix}.outputs.parameters`, () => toJson(parameterMaps));
+  const variables = identityVariables(prefix, group);
+  // Every item of a later loop may read the same list.
+  const gather = (output: string, list: () => string): void =>
+    void variables.set(`${prefix}.outputs.${output}`, once(list));
+  gather("result", () => aggregateResults(succeeded));
+  gather("parameters", () => toJson(parameterMaps));
   const declared = template?.outputs?.parameters?.map(({ name }) => name) ?? parameterMaps[0]?.keys() ?? [];
   for (const name of declared) {
     const values = (): string[] => parameterMaps.flatMap((parameters) => parameters.get(name) ?? []);
-    variables.set(`${prefix}.outputs.parameters.${name}`, () => aggregateValues(values()));
+    gather(`parameters.${name}`, () => aggregateValues(values()));
   }
   return variables;
 }

@@ -2,13 +2,14 @@
 import type { PodManifest } from "../../children/manifests.ts";
 import type { Invocation } from "../../graph/frame.ts";
 import { ANNOTATION, MAIN_CONTAINER } from "../../keys.ts";
+import { once } from "../../once.ts";
 import type { NodeStatus } from "../../status/stored-run.ts";
 import type { PodContract } from "../pod/contract.ts";
 import { attemptManifest } from "../pod/manifest.ts";
 import { podTask } from "../pod/pod-task.ts";
 import { contractOf } from "../pod/step-contract.ts";
 import type { TaskEnd, TaskKind } from "../task.ts";
-import { type ErrandPlan, errandFor, planErrand } from "./plan.ts";
+import { errandFor, planErrand } from "./plan.ts";
 
 export function errandTask(invocation: Invocation): TaskKind {
   const nodeType = invocation.template.http ? "HTTP" : "Pod";
@@ -17,8 +18,7 @@ export function errandTask(invocation: Invocation): TaskKind {
 
 function errandContract(invocation: Invocation, node: NodeStatus): PodContract {
   const { run } = invocation.frame;
-  let cachedPlan: ErrandPlan | undefined;
-  const plan = (): ErrandPlan => (cachedPlan ??= planErrand(invocation, node));
+  const plan = once(() => planErrand(invocation, node));
   const step = contractOf(invocation, node, plan);
 
   const manifest = (): PodManifest => {

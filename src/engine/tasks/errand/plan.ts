@@ -10,7 +10,7 @@ import type { NodeStatus, StoredRun } from "../../status/stored-run.ts";
 import { resolveLeniently } from "../../variables/resolve.ts";
 import { planPod, type PodPlan } from "../pod/plan.ts";
 
-export type ErrandPlan = PodPlan & { readonly isErrand: true };
+type ErrandPlan = PodPlan & { readonly isErrand: true };
 
 /** Argo gives an HTTP template no pod of its own, so these do nothing there. Validation says so. */
 const NOT_FOR_HTTP = { initContainers: undefined, sidecars: undefined, daemon: undefined, archiveLocation: undefined };

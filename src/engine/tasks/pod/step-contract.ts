@@ -3,6 +3,7 @@ import type { Pod } from "../../children/child.ts";
 import { strandedMembers, workTermination } from "../../children/pod-facts.ts";
 import type { Invocation } from "../../graph/frame.ts";
 import { MAIN_CONTAINER } from "../../keys.ts";
+import { once } from "../../once.ts";
 import { podNameOf } from "../../status/pod-name.ts";
 import type { NodeStatus } from "../../status/stored-run.ts";
 import { applyFailurePolicy } from "../../verdict/failure-policy.ts";
@@ -21,8 +22,7 @@ export function stepContract(invocation: Invocation, node: NodeStatus): PodContr
 
 /** `makePlan` is called at most once, and not at all in a replay of an attempt that has ended. */
 export function contractOf(invocation: Invocation, node: NodeStatus, makePlan: () => PodPlan): PodContract {
-  let cachedPlan: PodPlan | undefined;
-  const plan = (): PodPlan => (cachedPlan ??= makePlan());
+  const plan = once(makePlan);
   const { daemon = false, containerSet } = invocation.template;
   const members = containerSet && new ContainerNodes(invocation, node);
   const isCaptured = (pod: Pod): boolean => plan().capture !== undefined && !strandedMembers(pod).has(MAIN_CONTAINER);
