@@ -11,7 +11,7 @@ import { Children } from "./children/children.ts";
 import type { Inventory } from "./children/inventory.ts";
 import { Outbox } from "./children/outbox.ts";
 import { isAlive } from "./children/pod-facts.ts";
-import { close } from "./cleanup/closing.ts";
+import { closeRun } from "./cleanup/closing.ts";
 import { Custodian } from "./cleanup/custodian.ts";
 import { lostAt } from "./cleanup/departure.ts";
 import { isLeftBehind } from "./cleanup/disposal.ts";
@@ -105,7 +105,7 @@ export class Engine {
     reader.passEnded();
     this.#releaseSpentLocks();
     const lockOrders = locks.takeOrders();
-    const isAtRest = close(this.#state, this.#custodian);
+    const isAtRest = closeRun(this.#state, this.#custodian);
     return { effects: children.outbox.takeChanges(), lockOrders, wakeAt: agenda.nextAlarmAt(), isAtRest };
   }
 
@@ -149,8 +149,8 @@ export class Engine {
   cleanupReport(): CleanupReport {
     return {
       removed: [...this.#state.children.inventory.gone()],
-      retained: [...this.#custodian.retained.values()],
-      blocked: [...this.#custodian.blocked.values()],
+      retained: this.#custodian.retained,
+      blocked: this.#custodian.blocked,
     };
   }
 

@@ -15,8 +15,10 @@ import type { EngineSettings } from "../engine/settings.ts";
 import type { StoredRun } from "../engine/status/stored-run.ts";
 import { type BackoffPolicy, backoffMs, DEFAULT_BACKOFF } from "./backoff.ts";
 import { Dispatcher } from "./dispatcher.ts";
+import { EarliestTimer } from "./earliest-timer.ts";
 import { inquire } from "./inquire.ts";
 import { LockLiaison } from "./lock-liaison.ts";
+import { messageOf } from "./message-of.ts";
 import { type Fact, keyOfAction, perform } from "./perform.ts";
 import type { Clock, Logger, Platform, RunStore } from "./ports.ts";
 import { describeFailure } from "./refusal.ts";
@@ -70,6 +72,8 @@ export class Runner {
   readonly #options: RunnerOptions & { readonly backoff: BackoffPolicy };
   readonly #inventory = new Inventory();
   readonly #dispatcher: Dispatcher;
+  /** The next pass or load. */
+  readonly #timer: EarliestTimer;
   #resolve: (result: RunResult) => void = () => undefined;
   #tenure: Tenure | undefined;
   #lastWrite: Promise<void> = Promise.resolve();
@@ -80,8 +84,6 @@ export class Runner {
   #newestVersion = "";
   #lastDenial: string | undefined;
   #abandonment: { message: string; dropsNodes: boolean } | undefined;
-  /** The next pass or load. */
-  #timer: { dueAt: number; cancel: () => void } | undefined;
   #state: "new" | "started" | "finished" = "new";
 
   constructor(options: RunnerOptions) {
@@ -89,6 +91,7 @@ export class Runner {
     this.#dispatcher = new Dispatcher(options.clock, this.#options.backoff, (subject, action) =>
       isInquiry(action) ? this.#inquire(subject, action) : this.#act(subject, action),
     );
+    this.#timer = new EarliestTimer(options.clock);
     this.finished = new Promise((resolve) => (this.#resolve = resolve));
   }
 
@@ -156,8 +159,7 @@ export class Runner {
     this.#tenure = undefined;
     this.#loadCount++;
     this.#dispatcher.reset();
-    this.#timer?.cancel();
-    this.#timer = undefined;
+    this.#timer.cancel();
   }
 
   #reload(isSetback = false): void {
@@ -165,7 +167,7 @@ export class Runner {
     const { backoff, clock } = this.#options;
     this.#endTenure();
     const delayMs = isSetback && this.#setbacks++ > 0 ? backoffMs(backoff, this.#setbacks - 1, clock.random()) : 0;
-    this.#schedule(clock.now() + delayMs, () => void this.#load());
+    this.#timer.schedule(clock.now() + delayMs, () => void this.#load());
   }
 
   async #load(): Promise<void> {
@@ -188,7 +190,7 @@ export class Runner {
       this.#install(run);
     } catch (error) {
       if (loadCount !== this.#loadCount) return;
-      log.warn({ error: describeFailure(error).message }, "could not read the run; trying again");
+      log.warn({ error: messageOf(error) }, "could not read the run; trying again");
       this.#reload(true);
     }
   }
@@ -241,26 +243,15 @@ export class Runner {
       const isOurFault = !(error instanceof RunLimitError);
       if (isOurFault) this.#options.log.error({ err: error }, "internal error");
       const cause = isOurFault ? "internal error" : "the run is over a limit";
-      this.#abandonment ??= { message: `${cause}: ${describeFailure(error).message}`, dropsNodes: false };
+      this.#abandonment ??= { message: `${cause}: ${messageOf(error)}`, dropsNodes: false };
       this.#reload(true);
       return undefined;
     }
   }
 
-  #schedule(dueAt: number, work: () => void): void {
-    const { clock } = this.#options;
-    if (this.#timer && this.#timer.dueAt <= dueAt) return;
-    this.#timer?.cancel();
-    const cancel = clock.after(dueAt - clock.now(), () => {
-      this.#timer = undefined;
-      work();
-    });
-    this.#timer = { dueAt, cancel };
-  }
-
   /** News that arrives together is decided on together. */
   #passSoon(): void {
-    if (this.#tenure) this.#schedule(this.#options.clock.now(), () => this.#pass());
+    if (this.#tenure) this.#timer.schedule(this.#options.clock.now(), () => this.#pass());
   }
 
   #pass(): void {
@@ -274,7 +265,7 @@ export class Runner {
     if (saver) this.#publish(engine, saver.storedRevision);
     locks.carryOut(pass.lockOrders, saver?.storedRevision ?? Infinity);
     if (pass.isAtRest && (!saver || saver.isUpToDate)) return this.#finish();
-    if (pass.wakeAt !== undefined) this.#schedule(pass.wakeAt, () => this.#pass());
+    if (pass.wakeAt !== undefined) this.#timer.schedule(pass.wakeAt, () => this.#pass());
 
     this.#dispatcher.update(pass.effects);
     const isAwaited = pass.isAtRest || this.#dispatcher.isAwaitingStore || locks.isAwaitingStore;

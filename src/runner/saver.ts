@@ -3,6 +3,7 @@
 import type { RefusalKind } from "../engine/effects.ts";
 import type { RunRecord } from "../engine/status/record.ts";
 import { type BackoffPolicy, backoffMs } from "./backoff.ts";
+import { EarliestTimer } from "./earliest-timer.ts";
 import type { Clock, Logger, RunStore } from "./ports.ts";
 import { describeFailure } from "./refusal.ts";
 
@@ -32,16 +33,17 @@ export interface SaverOptions {
 
 export class Saver {
   readonly #options: SaverOptions;
+  readonly #timer: EarliestTimer;
   #storedRevision = 0;
   #unsavedNodeIds = new Set<string>();
   #writing: Promise<void> | undefined;
-  #timer: { dueAt: number; cancel: () => void } | undefined;
   #notBefore = 0;
   #failures = 0;
   #isClosed = false;
 
   constructor(options: SaverOptions) {
     this.#options = options;
+    this.#timer = new EarliestTimer(options.clock);
   }
 
   get storedRevision(): number {
@@ -61,19 +63,15 @@ export class Saver {
     if (this.#isClosed || this.#writing || this.isUpToDate) return;
     const { clock, store } = this.#options;
     const dueAt = Math.max(clock.now() + DELAY_MS[urgency], this.#notBefore, store.restsUntil ?? 0);
-    if (this.#timer && this.#timer.dueAt <= dueAt) return;
-    this.#timer?.cancel();
-    const cancel = clock.after(dueAt - clock.now(), () => {
-      this.#timer = undefined;
+    this.#timer.schedule(dueAt, () => {
       this.#writing = this.#write();
     });
-    this.#timer = { dueAt, cancel };
   }
 
   /** Writes no more, and resolves when the write under way has had its answer. */
   async close(): Promise<void> {
     this.#isClosed = true;
-    this.#timer?.cancel();
+    this.#timer.cancel();
     await this.#writing;
   }
 

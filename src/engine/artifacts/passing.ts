@@ -9,6 +9,7 @@ import type { Template } from "../../manifest/schema/template.ts";
 import { explainMistake, TemplateError } from "../errors.ts";
 import type { StoredArtifact } from "../status/stored-run.ts";
 import { resolveArguments, resolveFully } from "../variables/resolve.ts";
+import { urlBelow } from "./url.ts";
 
 /** Where an artifact is, and how it is packed. */
 type Whereabouts = Pick<Artifact, "s3" | "http" | "git" | "raw" | "archive">;
@@ -90,6 +91,5 @@ function descend(whereabouts: Whereabouts, subPath: string): Whereabouts {
   if (parts.includes("..")) throw new TemplateError(`subPath '${subPath}' leads out of the artifact`);
   if (s3) return { ...whereabouts, s3: { ...s3, key: [s3.key?.replace(/\/+$/, "") ?? [], parts].flat().join("/") } };
   if (!http) throw new TemplateError("subPath works only on s3 and http artifacts");
-  const url = http.url.replace(/\/?(?=[?#]|$)/, () => `/${parts.map(encodeURIComponent).join("/")}`);
-  return { ...whereabouts, http: { ...http, url } };
+  return { ...whereabouts, http: { ...http, url: urlBelow(http.url, parts) } };
 }

@@ -33,7 +33,7 @@ const deletionErrandSchema = z.object({
   trees: z.array(z.string()),
 });
 
-export const errandSchema = z.discriminatedUnion("type", [
+const errandSchema = z.discriminatedUnion("type", [
   resourceErrandSchema,
   httpErrandSchema,
   dataErrandSchema,

@@ -37,6 +37,11 @@ export function containersOf(pod: Pod): ContainerStatus[] {
   return [...(pod.status.initContainerStatuses ?? []), ...(pod.status.containerStatuses ?? [])];
 }
 
+/** Whether each container has ended, or is one of our helpers. */
+export function onlyHelpersRun(pod: Pod): boolean {
+  return containersOf(pod).every((container) => container.state?.terminated || isHelper(container));
+}
+
 export function mainTermination(pod: Pod): Terminated | undefined {
   return pod.status.containerStatuses?.find(({ name }) => name === MAIN_CONTAINER)?.state?.terminated;
 }

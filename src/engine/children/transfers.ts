@@ -7,7 +7,7 @@ import { readAnnotation, type Annotated } from "./annotation.ts";
 /** Its location is complete, down to the file's name. An `s3` with no bucket is a local run's folder. */
 const placedArtifactSchema = artifactSchema.extend({ name: z.string(), path: z.string() });
 
-export const transferRequestSchema = z.object({
+const transferRequestSchema = z.object({
   /** Put at their paths before any of the user's containers starts. If one fails, none of those starts. */
   inputs: z.array(placedArtifactSchema),
   /** The containers, init containers included, that see the inputs. By default only `main`. */

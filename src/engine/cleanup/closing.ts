@@ -7,7 +7,7 @@ import { claimRetention, expiryOf, retentionOf } from "./policy.ts";
 import { CLEANED_UP, describeBlocked, describeRetained } from "./report.ts";
 
 /** Brings the run's record in line with its children, and says whether nothing is left to do. */
-export function close(state: RunState, custodian: Custodian): boolean {
+export function closeRun(state: RunState, custodian: Custodian): boolean {
   const { agenda, children, record, settings } = state;
   const hasEnded = isFinal(record.status.phase);
   guardArtifacts(state, custodian.artifacts.holdsRun);

@@ -2,7 +2,7 @@
 // which is why every ending, and every restart, takes this same path.
 import type { Budget, Child, Claim, Pod } from "../children/child.ts";
 import { isOrphaned } from "../children/ownership.ts";
-import { containersOf, isAlive, isDeleting, isGated, isHelper } from "../children/pod-facts.ts";
+import { containersOf, isAlive, isDeleting, isGated, onlyHelpersRun } from "../children/pod-facts.ts";
 import type { Action } from "../effects.ts";
 import { ANNOTATION, CLAIM_PROTECTION_FINALIZER, hasFinalizer } from "../keys.ts";
 import type { RunState } from "../state.ts";
@@ -103,9 +103,8 @@ export class Disposal {
   }
 
   #stop(pod: Pod, node: NodeStatus | undefined): Plan {
-    const onlyHelpersRun = containersOf(pod).every((container) => container.state?.terminated || isHelper(container));
     const wakeAt = (timeOf(node?.finishedAt) ?? 0) + HELPER_LINGER_MS;
-    const isEnding = onlyHelpersRun && containersOf(pod).length > 0 && this.#state.agenda.now < wakeAt;
+    const isEnding = onlyHelpersRun(pod) && containersOf(pod).length > 0 && this.#state.agenda.now < wakeAt;
     return isEnding ? { wakeAt } : this.#halting.plan(pod, "its step has ended");
   }
 

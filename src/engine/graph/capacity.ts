@@ -23,15 +23,15 @@ export class Capacity {
     this.#maxNodes = Math.min(MAX_NODES, Math.max(100, Math.floor(storable / 100) * 100));
   }
 
-  /** Returns a function that closes them. */
+  /** Counts them as under way until the function that it returns is called. */
   openItems(count: number): () => void {
     this.#openItems += count;
     return () => void (this.#openItems -= count);
   }
 
   /**
-   * Returns a function that closes it. A template that calls itself twice opens millions of others long before it is as
-   * deep as calls may go.
+   * Counts it as under way until the function that it returns is called. A template that calls itself twice opens
+   * millions of others long before it is as deep as calls may go.
    */
   openTemplate(stepCount: number): () => void {
     const weight = STEPS_PER_OPEN_TEMPLATE + stepCount;

@@ -10,13 +10,12 @@ import { jobContract } from "./pod.ts";
 import { bearingOf, type IndexHistory, Tally } from "./tally.ts";
 
 /** Decides which pods a Job starts. */
-export interface Dispatcher {
+export interface Starter {
   /** Whether it has a pod to start. */
   readonly hasWork: boolean;
   /** Takes up the attempts that are stored. */
   replay(): void;
-  /** Starts those that are due. */
-  dispatch(): void;
+  startDue(): void;
 }
 
 export class JobAttempts {

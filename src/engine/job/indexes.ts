@@ -3,7 +3,7 @@
 import type { Ending, Lineage, Place } from "../status/node-table.ts";
 import type { NodeStatus } from "../status/stored-run.ts";
 import { verdictOf } from "../verdict/verdict.ts";
-import type { Dispatcher, JobAttempts } from "./attempts.ts";
+import type { JobAttempts, Starter } from "./attempts.ts";
 import { waitAfter } from "./backoff.ts";
 import { bearingOf, type IndexHistory } from "./tally.ts";
 
@@ -12,7 +12,7 @@ interface OpenIndex {
   readonly history: IndexHistory;
 }
 
-export class Indexes implements Dispatcher {
+export class Indexes implements Starter {
   readonly #attempts: JobAttempts;
   /** Those that are ready for another attempt. */
   readonly #due: OpenIndex[] = [];
@@ -31,7 +31,7 @@ export class Indexes implements Dispatcher {
     while (this.#attempts.run.nodes.named(this.#nextIndexPlace().name)) this.#openNext();
   }
 
-  dispatch(): void {
+  startDue(): void {
     for (const open of this.#due.splice(0)) this.#start(open);
     while (this.#mayOpenNext) this.#openNext();
   }

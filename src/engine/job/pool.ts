@@ -1,8 +1,8 @@
 // A Job without indexes. Its pods are alike, and are numbered as they start.
 import type { Place } from "../status/node-table.ts";
-import type { Dispatcher, JobAttempts } from "./attempts.ts";
+import type { JobAttempts, Starter } from "./attempts.ts";
 
-export class Pool implements Dispatcher {
+export class Pool implements Starter {
   readonly #attempts: JobAttempts;
   #startedCount = 0;
 
@@ -18,7 +18,7 @@ export class Pool implements Dispatcher {
     while (this.#attempts.run.nodes.named(this.#nextPlace().name)) this.#startNext();
   }
 
-  dispatch(): void {
+  startDue(): void {
     while (this.hasWork) this.#startNext();
   }
 

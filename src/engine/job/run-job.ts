@@ -5,7 +5,7 @@ import type { Outcome } from "../lifecycle/ending.ts";
 import { MAX_NODES, shorten } from "../limits.ts";
 import type { Place } from "../status/node-table.ts";
 import { timeOf } from "../status/time.ts";
-import { type Dispatcher, JobAttempts } from "./attempts.ts";
+import { JobAttempts, type Starter } from "./attempts.ts";
 import { Indexes } from "./indexes.ts";
 import { Pool } from "./pool.ts";
 import { COMPLETE_MESSAGE } from "./tally.ts";
@@ -36,10 +36,10 @@ export function runJob(run: RunContext, job: DefaultedJobSpec, place: Place, don
     work.cancel({ message: `stopped, because the Job failed with ${failure.split(":", 1)[0]}` });
   };
   const proceed = (): void => {
-    const wait = dispatcher.hasWork ? attempts.wait : undefined;
+    const wait = starter.hasWork ? attempts.wait : undefined;
     nodes.update(root, { message: wait?.message });
     review.wakeAt(Math.min(wait?.until ?? Infinity, deadlineAt));
-    if (!wait) dispatcher.dispatch();
+    if (!wait) starter.startDue();
   };
   // In the admission stage, so that every attempt that has ended is counted before anything follows from the counts.
   const review = agenda.job(() => {
@@ -55,9 +55,9 @@ export function runJob(run: RunContext, job: DefaultedJobSpec, place: Place, don
   }, "admission");
 
   const attempts = new JobAttempts(run, job, root, review.wake);
-  const dispatcher: Dispatcher = job.completionMode === "Indexed" ? new Indexes(attempts) : new Pool(attempts);
+  const starter: Starter = job.completionMode === "Indexed" ? new Indexes(attempts) : new Pool(attempts);
   const stopListening = work.listen(review.wake);
   if (failure !== undefined) fail(failure);
-  dispatcher.replay();
+  starter.replay();
   review.wake();
 }

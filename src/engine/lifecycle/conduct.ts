@@ -22,6 +22,7 @@ import type { Place } from "../status/node-table.ts";
 import { hasEnded, isFailure, type NodeStatus } from "../status/stored-run.ts";
 import { timeOf } from "../status/time.ts";
 import { failJobCause } from "../tasks/task.ts";
+import { DEADLINE_MESSAGE } from "../tasks/time-limit.ts";
 import { globalScope, outcomeVariables, type World } from "../variables/globals.ts";
 import { extendScope } from "../variables/scope.ts";
 import { verdictOf } from "../verdict/verdict.ts";
@@ -30,7 +31,6 @@ import type { Outcome } from "./ending.ts";
 import { provision } from "./provisions.ts";
 
 const SUSPENDED_MESSAGE = "Suspended: no pod starts until spec.suspend is cleared";
-const DEADLINE_MESSAGE = "Step exceeded its deadline";
 
 export interface Conduct {
   readonly state: RunState;

@@ -11,6 +11,8 @@ export interface LockClaim {
   readonly locks: readonly string[];
 }
 
+export const TURN_CLAIM: LockClaim = { holder: TURN, locks: [TURN] };
+
 export interface LockRequest extends LockClaim {
   readonly priority: number;
   /** When the run was created. */
@@ -25,17 +27,22 @@ export type LockAnswer =
 
 /** What a stored run holds, by its own record. Its nodes need not have been read. */
 export function holdingsOf({ metadata, status }: Pick<StoredRun, "metadata" | "status">): LockClaim[] {
-  const { mutex, semaphore } = status?.synchronization ?? {};
-  const byHolder = new Map<string, string[]>(status?.phase === "Running" ? [[TURN, [TURN]]] : []);
-  const add = (holder: string, lock: string | undefined): void => {
-    if (lock !== undefined) byHolder.set(holder, [...(byHolder.get(holder) ?? []), lock]);
-  };
   // A copy of another run's status holds nothing.
   const own = `${metadata.namespace}/${metadata.name}`;
-  const isOwn = (holder: string): boolean => holder === own || holder.startsWith(`${own}/`);
-  for (const { mutex: lock, holder = "" } of mutex?.holding ?? []) if (isOwn(holder)) add(holder, lock);
-  for (const { semaphore: lock, holders = [] } of semaphore?.holding ?? []) {
-    for (const holder of holders.filter(isOwn)) add(holder, lock);
+  const held = listedClaims(status, "holding").filter(({ holder }) => holder === own || holder.startsWith(`${own}/`));
+  return status?.phase === "Running" ? [TURN_CLAIM, ...held] : held;
+}
+
+/** One side of `status.synchronization`, which never lists `TURN`. */
+export function listedClaims(status: StoredRun["status"], side: "holding" | "waiting"): LockClaim[] {
+  const { mutex, semaphore } = status?.synchronization ?? {};
+  const byHolder = new Map<string, string[]>();
+  const add = (holder: string | undefined, lock: string | undefined): void => {
+    if (holder !== undefined && lock !== undefined) byHolder.set(holder, [...(byHolder.get(holder) ?? []), lock]);
+  };
+  for (const { mutex: lock, holder } of mutex?.[side] ?? []) add(holder, lock);
+  for (const { semaphore: lock, holders = [] } of semaphore?.[side] ?? []) {
+    for (const holder of holders) add(holder, lock);
   }
   return Array.from(byHolder, ([holder, locks]) => ({ holder, locks }));
 }

@@ -93,7 +93,7 @@ export class Locks {
     ];
   }
 
-  /** Precedes a pass, so that nothing which rests on a grant is stored without it. The first pass has had no grant. */
+  /** Also precedes a pass, so that nothing which rests on a grant is stored without it. The first pass has had no grant. */
   updateStatus(): void {
     if (!this.#hasChanged || this.#isFirstPass) return;
     this.#hasChanged = false;

@@ -5,7 +5,8 @@ import { timeOf } from "../status/time.ts";
 import { resolveDurationMs, resolveInteger } from "../variables/resolve.ts";
 import { failed, type Failure } from "../verdict/verdict.ts";
 
-export const TIMED_OUT: Failure = failed("Step exceeded its deadline", { fault: "User", reason: "DeadlineExceeded" });
+export const DEADLINE_MESSAGE = "Step exceeded its deadline";
+export const TIMED_OUT: Failure = failed(DEADLINE_MESSAGE, { fault: "User", reason: "DeadlineExceeded" });
 
 /** Infinity if there is none. */
 export function timeLimitOf({ template, scope }: Invocation, { phase, startedAt }: NodeStatus): number {

@@ -1,6 +1,7 @@
 // Resource, HTTP and data templates. Each is a pod like any other step's, whose `main` does an errand.
 import type { PodManifest } from "../../children/manifests.ts";
 import type { Invocation } from "../../graph/frame.ts";
+import { nodeTypeOf } from "../../graph/node-types.ts";
 import { ANNOTATION, MAIN_CONTAINER } from "../../keys.ts";
 import { once } from "../../once.ts";
 import type { NodeStatus } from "../../status/stored-run.ts";
@@ -12,8 +13,7 @@ import type { TaskEnd, TaskKind } from "../task.ts";
 import { errandFor, planErrand } from "./plan.ts";
 
 export function errandTask(invocation: Invocation): TaskKind {
-  const nodeType = invocation.template.http ? "HTTP" : "Pod";
-  return podTask(invocation.frame.run, (node) => errandContract(invocation, node), nodeType);
+  return podTask(invocation.frame.run, (node) => errandContract(invocation, node), nodeTypeOf(invocation.template));
 }
 
 function errandContract(invocation: Invocation, node: NodeStatus): PodContract {

@@ -5,6 +5,7 @@ import {
   artifactLocationFields,
   type ArtifactRepository,
 } from "../../../manifest/schema/artifacts.ts";
+import { urlBelow } from "../../artifacts/url.ts";
 import { completeLocation, NO_REPOSITORY } from "../../children/repository.ts";
 import type { PlacedArtifact, TransferRequest } from "../../children/transfers.ts";
 import { explainMistake, TemplateError } from "../../errors.ts";
@@ -86,8 +87,7 @@ function destination(artifact: ArtifactLocation, fileName: string, plan: PodPlan
   const { archiveLocation } = plan.template;
   if (hasLocation(artifact) && !s3) return locationOf(artifact);
   if (archiveLocation?.http && !s3) {
-    const url = archiveLocation.http.url.replace(/\/?(?=[?#]|$)/, () => `/${encodeURIComponent(fileName)}`);
-    return { http: { ...archiveLocation.http, url } };
+    return { http: { ...archiveLocation.http, url: urlBelow(archiveLocation.http.url, [fileName]) } };
   }
   const store = ownStore(plan);
   if (!s3 && !store?.s3) throw new TemplateError(NO_REPOSITORY);

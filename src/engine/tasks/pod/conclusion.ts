@@ -2,13 +2,13 @@
 import type { Capture } from "../../children/capture.ts";
 import type { Pod } from "../../children/child.ts";
 import {
-  containersOf,
   hasFinished,
   isAlive,
   isBeingEnded,
   isHelper,
   isPending,
   mainTermination,
+  onlyHelpersRun,
   strandedMembers,
   workTermination,
 } from "../../children/pod-facts.ts";
@@ -38,11 +38,10 @@ export function isWorkOver(pod: Pod): boolean {
 
 /** Whether `main` got a signal whose reason the pod will show in a moment, when our helpers have ended too. */
 export function awaitsReason(pod: Pod, capture: Capture | undefined): boolean {
-  const onlyHelpersRun = containersOf(pod).every((container) => container.state?.terminated || isHelper(container));
   // SIGKILL takes the wrapper with it, and so leaves no report.
   const main = mainTermination(pod);
   const wasKilled = capture !== undefined && !capture.wrapped && main?.exitCode === 137 && main.reason === "Error";
-  return (wasKilled || Boolean(capture?.wrapped?.terminated)) && !hasFinished(pod) && onlyHelpersRun;
+  return (wasKilled || Boolean(capture?.wrapped?.terminated)) && !hasFinished(pod) && onlyHelpersRun(pod);
 }
 
 export function conclude(plan: PodPlan, { pod, capture, deletion, stopReason }: Evidence): TaskEnd {

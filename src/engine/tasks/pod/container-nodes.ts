@@ -8,7 +8,7 @@ import { MAIN_CONTAINER } from "../../keys.ts";
 import { shorten } from "../../limits.ts";
 import type { Ending, Lineage, NodeTable } from "../../status/node-table.ts";
 import { hasEnded, isFinal, type NodeStatus } from "../../status/stored-run.ts";
-import { timeOf } from "../../status/time.ts";
+import { plausibleEnd, timeOf } from "../../status/time.ts";
 import { describeExit, unmasked, withoutInventedExits } from "../../verdict/end.ts";
 import { evidenceOf } from "../../verdict/verdict.ts";
 
@@ -41,10 +41,9 @@ export class ContainerNodes {
         culprit === undefined
           ? status && endingOf(pod, status)
           : { phase: "Error", message: `${name}: not started, because ${culprit} failed` };
-      const reportedAt = timeOf(statuses.get(culprit ?? name)?.state?.terminated?.finishedAt) ?? now;
+      const reportedAt = timeOf(statuses.get(culprit ?? name)?.state?.terminated?.finishedAt);
       const isReleased = dependencies.every((other) => statuses.get(other)?.state?.terminated?.exitCode === 0);
-      if (ending)
-        this.#nodes.end(node, this.#pod, ending, Math.min(now, Math.max(reportedAt, timeOf(node.startedAt) ?? 0)));
+      if (ending) this.#nodes.end(node, this.#pod, ending, plausibleEnd(reportedAt, node.startedAt, now));
       else if (status?.state?.running && isReleased) this.#nodes.update(node, { phase: "Running" });
     }
   }

@@ -11,7 +11,7 @@ import type { Cause } from "../../graph/cancellation.ts";
 import type { RunContext } from "../../graph/frame.ts";
 import { podNameOf } from "../../status/pod-name.ts";
 import type { NodeStatus, NodeType } from "../../status/stored-run.ts";
-import { timeOf } from "../../status/time.ts";
+import { plausibleEnd, timeOf } from "../../status/time.ts";
 import { POD_DEADLINE_MESSAGE, POD_DELETED_MESSAGE, stoppedFailure } from "../../verdict/end.ts";
 import { assessStart } from "../../verdict/start.ts";
 import { errored, failed, type Failure, verdictOf, writtenOff } from "../../verdict/verdict.ts";
@@ -204,11 +204,7 @@ class PodTask implements Task {
       return { phase: "Running", message: isUploading(pod) ? SAVING : undefined };
     }
     const info = this.#contract.conclude({ pod, capture, deletion: children.inventory.deletionOf(pod), stopReason });
-    if (!info) return undefined;
-    // The node's clock is not ours.
-    const reportedAt = info.finishedAt ?? agenda.now;
-    const finishedAt = Math.min(agenda.now, Math.max(reportedAt, timeOf(this.#node.startedAt) ?? 0));
-    return { ...info, finishedAt };
+    return info && { ...info, finishedAt: plausibleEnd(info.finishedAt, this.#node.startedAt, agenda.now) };
   }
 }
 
