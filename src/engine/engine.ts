@@ -32,7 +32,6 @@ import type { RunState } from "./state.ts";
 import { NodeTable } from "./status/node-table.ts";
 import { RunRecord } from "./status/record.ts";
 import { isFinal, type StoredRun } from "./status/stored-run.ts";
-import { windUpPlugins } from "./tasks/plugin/winding-up.ts";
 
 export interface EngineInput {
   /** The engine takes it over and changes it in place. */
@@ -158,10 +157,7 @@ export class Engine {
     const state = this.#state;
     const { agenda, locks, record } = state;
     const end = (outcome: Outcome): void =>
-      windUpPlugins(state, `the run ended first: ${outcome.message}`, abandonment !== undefined, () => {
-        endRun(state, outcome);
-        this.#custodian.reviewAll();
-      });
+      endRun(state, outcome, abandonment !== undefined, () => this.#custodian.reviewAll());
     const world = { now: (): number => agenda.now, random, allowance: this.#allowance };
     const proceed = (spec: WorkflowSpec | Outcome): void => {
       if ("phase" in spec) return end(spec);

@@ -81,6 +81,23 @@ describe("a plugin", () => {
     expect(new Set(stage.pluginCalls.map(({ task }) => JSON.stringify(task))).size).toBe(1);
   });
 
+  test.for<[string, Options["edits"]]>([
+    ["", {}],
+    [", also after a restart", { 8: () => {} }],
+  ])("whose step is edited out makes the run an Error%s", ([, restart]) => {
+    const edits: Options["edits"] = { 5: (run) => (run.spec = steps([[step("other")]]).spec), ...restart };
+    const refuse: Options["refuse"] = (action, second) =>
+      action.type === "plugin" && action.call.operation === "finalize" && second < 9
+        ? { kind: "transient", message: "down" }
+        : undefined;
+    const stage = new Stage(using(), { plugin: endless, edits, refuse }).finish();
+    expect([outcomeOf(stage), stage.node("[0].a")?.message, callsOf(stage)]).toEqual([
+      "Error: wf[0].a is no longer part of the run",
+      "the run ended first: wf[0].a is no longer part of the run [fault: User, reason: Stopped]",
+      ["handle@0", "abort@6", "finalize@9"],
+    ]);
+  });
+
   test("that cannot finalize holds the run, says why, and is asked again after a restart", () => {
     let during;
     const stage = new Stage(using(), {

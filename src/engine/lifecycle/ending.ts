@@ -8,28 +8,39 @@ import type { RunState } from "../state.ts";
 import type { Ending } from "../status/node-table.ts";
 import { podNameOf } from "../status/pod-name.ts";
 import { type FinalPhase, hasEnded, hasPod, type NodeStatus } from "../status/stored-run.ts";
+import { isEngaged } from "../tasks/plugin/engagement.ts";
+import { windUpPlugins } from "../tasks/plugin/winding-up.ts";
 import { judgeEnd, stoppedFailure } from "../verdict/end.ts";
-import { withVerdict } from "../verdict/verdict.ts";
+import { verdictOf, withVerdict } from "../verdict/verdict.ts";
 
 export interface Outcome {
   readonly phase: FinalPhase;
   readonly message?: string | undefined;
 }
 
-export function endRun(state: RunState, reached: Outcome): void {
-  const { agenda, nodes, record } = state;
-  const unfinished = [...nodes.all()].filter((node) => !hasEnded(node));
-  const [stray] = unfinished;
+/** Ends the steps that are still open, and then the run. With `mayGiveUp` it does not wait for a missing plugin. */
+export function endRun(state: RunState, reached: Outcome, mayGiveUp: boolean, done: () => void): void {
+  const { nodes } = state;
   // An edit to the spec can leave a step under way that the graph no longer has.
-  const isHollow = reached.phase === "Succeeded" && stray !== undefined;
-  const outcome: Outcome = isHollow
-    ? { phase: "Error", message: `${stray.name} is no longer part of the run` }
-    : reached;
-  const { phase } = outcome;
+  const stray = reached.phase === "Succeeded" ? [...nodes.all()].find(isUnderWay) : undefined;
+  const outcome: Outcome = stray ? { phase: "Error", message: `${stray.name} is no longer part of the run` } : reached;
   const message = outcome.message && shorten(outcome.message);
-  // Only a run that was cut short has such nodes. The custodian stops their pods.
   const why = `the run ended first${message ? `: ${message}` : ""}`;
-  for (const node of unfinished) nodes.end(node, undefined, cutShort(state, node, why));
+
+  windUpPlugins(state, why, mayGiveUp, () => {
+    // Only a run that was cut short has such nodes. The custodian stops their pods.
+    for (const node of nodes.all()) if (!hasEnded(node)) nodes.end(node, undefined, cutShort(state, node, why));
+    recordOutcome(state, { phase: outcome.phase, message });
+    done();
+  });
+}
+
+/** A restart may find a plugin's step aborted, and not yet finalized. */
+function isUnderWay(node: NodeStatus): boolean {
+  return !hasEnded(node) || (isEngaged(node) && verdictOf(node)?.reason === "Stopped");
+}
+
+function recordOutcome({ agenda, record }: RunState, { phase, message }: Outcome): void {
   // Clients stop waiting on any one of these, so they are stored together.
   const finishedAt = formatTime(agenda.now);
   record.update({ phase, message, startedAt: record.status.startedAt ?? finishedAt, finishedAt });
