@@ -26,3 +26,9 @@ test.each([
 test("a template that fits is not refused in a replay, when its nodes are there already", () => {
   expect(outcomeOf(play(dag(many(90)), { settings }))).toBe("Succeeded");
 });
+
+test("items that may be skipped are not counted for the attempts that they may never have", () => {
+  const sparse = { ...loop("each", 60), when: "{{item}} < 3" };
+  const stage = play(steps([[sparse]], {}, { retryStrategy: { limit: 1 } }), { settings });
+  expect([outcomeOf(stage), stage.starts.length]).toEqual(["Succeeded", 3]);
+});

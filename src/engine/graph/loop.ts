@@ -57,10 +57,9 @@ export function runStepOrLoop(site: StepSite, openGroup: () => Lineage, done: (o
  * nodes keep their names and their places, so none starts twice and none is forgotten.
  */
 function itemsFor(site: StepSite, storedSuffixes: ReadonlyMap<number, string>): Item[] {
-  const { capacity, spec } = site.frame.run;
+  const { capacity } = site.frame.run;
   const values = itemsOf(site.step, site.scope);
-  const nodesEach = (templateOf(site)?.retryStrategy ?? spec.retryStrategy) ? 2 : 1;
-  const refusal = storedSuffixes.size === 0 ? capacity.refusalOfItems(values.length, nodesEach) : undefined;
+  const refusal = storedSuffixes.size === 0 ? capacity.refusalOfItems(values.length, fewestNodesEach(site)) : undefined;
   if (refusal) throw refusal;
   const items = values.map((value, index): Item => ({
     suffix: storedSuffixes.get(index) ?? itemSuffix(index, value),
@@ -68,6 +67,12 @@ function itemsFor(site: StepSite, storedSuffixes: ReadonlyMap<number, string>): 
   }));
   for (const [index, suffix] of storedSuffixes) if (index >= values.length) items.push({ suffix, value: "" });
   return items;
+}
+
+/** An item that is skipped, or is found in a cache, has no attempt beneath it. */
+function fewestNodesEach(site: StepSite): number {
+  const { memoize, retryStrategy = site.frame.run.spec.retryStrategy } = templateOf(site) ?? {};
+  return retryStrategy && !memoize && site.step.when === undefined ? 2 : 1;
 }
 
 function storedItemSuffixes({ frame, place }: StepSite, group: NodeStatus | undefined): Map<number, string> {
