@@ -1,5 +1,5 @@
-import { lstatSync } from "node:fs";
-import { chmod, lstat, readdir, rm, rmdir } from "node:fs/promises";
+import { lstatSync, rmdirSync } from "node:fs";
+import { chmod, lstat, readdir, rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { hasCode } from "../../artifacts/error-code.ts";
 import { Engine, engineAddress, TOOL_IMAGE } from "../runtimes/container/engine.ts";
@@ -14,9 +14,7 @@ export async function removeFolder(path: string): Promise<void> {
   const remedies = [openUp, emptyWithPodman, emptyWithDocker];
   for (;;) {
     try {
-      // Most were never made, or are empty.
-      if (lstatSync(folder, { throwIfNoEntry: false }) === undefined) return;
-      await rmdir(folder).catch(() => rm(folder, { recursive: true, force: true, maxRetries: 2 }));
+      if (!removeIfEmpty(folder)) await rm(folder, { recursive: true, force: true, maxRetries: 2 });
       return;
     } catch (error) {
       const remedy = hasCode(error, "EACCES", "EPERM") ? remedies.shift() : undefined;
@@ -24,6 +22,16 @@ export async function removeFolder(path: string): Promise<void> {
       // The next round shows whether it helped.
       await remedy(folder).catch(() => undefined);
     }
+  }
+}
+
+/** Most were never made, or are empty, and are not worth a turn of the thread pool. */
+function removeIfEmpty(folder: string): boolean {
+  try {
+    if (lstatSync(folder, { throwIfNoEntry: false })) rmdirSync(folder);
+    return true;
+  } catch {
+    return false;
   }
 }
 

@@ -5,7 +5,7 @@ import { type Runtime, type RuntimeChoice, type RuntimeName, RuntimeUnavailableE
 const OPENERS: Record<RuntimeName, () => Promise<Runtime>> = {
   container: async () => (await import("./container/container.ts")).containerRuntime(),
   sandbox: async () => (await import("./sandbox/sandbox.ts")).sandboxRuntime(),
-  host: async () => (await import("./host.ts")).hostRuntime(),
+  host: async () => (await import("./host/host.ts")).hostRuntime(),
 };
 
 const HOST_ADVICE = "--runtime host runs the steps as plain processes on this machine, with no isolation.";

@@ -23,6 +23,14 @@ export interface Moment {
   readonly atMs: number;
 }
 
+interface Stat {
+  readonly ended: boolean;
+  readonly isLoading: boolean;
+  readonly parent: number;
+  readonly group: number;
+  readonly startTicks: string;
+}
+
 const chunk = Buffer.allocUnsafeSlow(16 * 1024);
 
 /** `readFileSync` takes a new 64 KiB buffer for each file that does not tell its size. */
@@ -46,14 +54,15 @@ function exists(pid: number): boolean {
   return existsSync(`/proc/${pid}`);
 }
 
-function statOf(pid: number): { ended: boolean; isLoading: boolean; group: number; startTicks: string } | undefined {
+function statOf(pid: number): Stat | undefined {
   const stat = readProc(`${pid}/stat`);
   if (stat === undefined) return undefined;
   // Numbered as in proc(5). The second field is the program's name, which may itself hold spaces and brackets.
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
   const field = (number: number): string => fields[number - 3] ?? "";
   const [hasMemory, hasCode] = [field(23) !== "0", field(26) !== "0"];
-  return { ended: field(3) === "Z", isLoading: hasMemory && !hasCode, group: Number(field(5)), startTicks: field(22) };
+  const [parent, group] = [Number(field(4)), Number(field(5))];
+  return { ended: field(3) === "Z", isLoading: hasMemory && !hasCode, parent, group, startTicks: field(22) };
 }
 
 /** In the middle of an exec it reads as empty, and that is just where a step's exit tends to find its daemon. */
@@ -68,10 +77,13 @@ function environOf(pid: number): string | undefined {
 
 let bootId: string | undefined;
 
-/** Tells a live process from every other that had or will have its ID. Undefined if it has ended, and off Linux. */
-export function birthOf(pid: number): string | undefined {
+/**
+ * Tells a live process from every other that had or will have its ID. Undefined if it has ended, or is not the child of
+ * the given `parent`, and off Linux.
+ */
+export function birthOf(pid: number, parent?: number): string | undefined {
   const stat = HAS_PROC && exists(pid) ? statOf(pid) : undefined;
-  if (stat === undefined || stat.ended) return undefined;
+  if (stat === undefined || stat.ended || stat.parent !== (parent ?? stat.parent)) return undefined;
   bootId ??= readProc("sys/kernel/random/boot_id")?.trim();
   return bootId && `${bootId}/${stat.startTicks}`;
 }

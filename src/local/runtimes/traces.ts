@@ -59,7 +59,10 @@ export class Traces {
 
   /** Notes a child that leads a process group. */
   noteLeader(pid: number): void {
-    const birth = birthOf(pid);
+    this.noteLeaderBorn(pid, birthOf(pid));
+  }
+
+  noteLeaderBorn(pid: number, birth: string | undefined): void {
     if (birth === undefined) return;
     try {
       this.#file.append({ pid, birth });

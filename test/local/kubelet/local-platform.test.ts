@@ -6,7 +6,7 @@ import { LABEL, SCRIPT_VOLUME } from "../../../src/engine/keys.ts";
 import { expand } from "../../../src/local/kubelet/configuration/environment.ts";
 import { MAX_LOG_FILE_BYTES } from "../../../src/local/kubelet/logs.ts";
 import { reapRun } from "../../../src/local/kubelet/reap.ts";
-import { hostRuntime } from "../../../src/local/runtimes/host.ts";
+import { hostRuntime } from "../../../src/local/runtimes/host/host.ts";
 import { birthOf } from "../../../src/local/runtimes/process-table.ts";
 import { ImageError } from "../../../src/local/runtimes/runtime.ts";
 import { temporaryFolder } from "../../support/cli.ts";

@@ -1,19 +1,24 @@
 // Runs a step as a plain process group in a scratch folder, with this process's environment and rights.
-import { spawn } from "node:child_process";
 import { mkdirSync, statSync } from "node:fs";
 import { realpath } from "node:fs/promises";
 import { isAbsolute, join, relative, resolve } from "node:path";
-import { hasCode } from "../../artifacts/error-code.ts";
-import { SCRIPT_PATH } from "../../engine/keys.ts";
-import { messageOf } from "../../runner/message-of.ts";
-import { unlessMissing } from "../system-error.ts";
-import { uptimeMs } from "../uptime.ts";
-import { runBeside } from "./beside.ts";
-import { findMarked, HAS_PROC, pidsSince } from "./process-table.ts";
-import { exitCodeOf, killUntilGone, sendSignal, spawned } from "./processes.ts";
-import { readOutputFile } from "./read-file.ts";
-import { commandLineOf, type Exit, type Launch, type Runtime, type StartedContainer } from "./runtime.ts";
-import { quote } from "./shell.ts";
+import { hasCode } from "../../../artifacts/error-code.ts";
+import { SCRIPT_PATH } from "../../../engine/keys.ts";
+import { messageOf } from "../../../runner/message-of.ts";
+import { unlessMissing } from "../../system-error.ts";
+import { uptimeMs } from "../../uptime.ts";
+import { runBeside } from "../beside.ts";
+import { findMarked, HAS_PROC, pidsSince } from "../process-table.ts";
+import { killUntilGone } from "../processes.ts";
+import { readOutputFile } from "../read-file.ts";
+import { commandLineOf, type Launch, type Runtime, type StartedContainer } from "../runtime.ts";
+import { quote } from "../shell.ts";
+import type { Traces } from "../traces.ts";
+import { type Command, type Leader, spawnDirectly } from "./spawn.ts";
+import { Spawner } from "./spawner.ts";
+
+/** For fewer, it costs more than it saves. */
+export const STEPS_BEFORE_SPAWNER = 16;
 
 /** What a run's steps share. */
 interface Host {
@@ -21,6 +26,7 @@ interface Host {
   readonly inherited: NodeJS.ProcessEnv;
   /** When each step's command started, by its ID. */
   readonly starts: Map<number, number>;
+  spawner?: Spawner;
 }
 
 export function hostRuntime(): Runtime {
@@ -37,43 +43,40 @@ async function startProcess(launch: Launch, host: Host): Promise<StartedContaine
   const cwd = workingFolderOf(launch);
   const mark = launch.traces.markStep();
   const startedAt = uptimeMs();
-  const env = { ...host.inherited, PWD: cwd, ...Object.fromEntries(launch.env), [mark.name]: mark.value };
-  const child = spawn(program, args, {
-    cwd,
-    env,
-    stdio: ["ignore", launch.stdoutFd, launch.stderrFd],
-    // A session of its own keeps the terminal's Ctrl-C from it.
-    detached: true,
-  });
-  const pid = await spawned(child).catch((error: unknown) => {
-    const why = hasCode(error, "ENOENT") ? "executable file not found in $PATH" : messageOf(error);
-    throw new Error(`exec: "${program}": ${why}`);
-  });
-  launch.traces.noteLeader(pid);
-  host.starts.set(pid, startedAt);
+  const env = { PWD: cwd, ...Object.fromEntries(launch.env), [mark.name]: mark.value };
+  const { stdoutFd, stderrFd, traces } = launch;
+  const leader = await spawnStep({ program, args, cwd, env, stdoutFd, stderrFd }, host, traces).catch(
+    (error: unknown) => {
+      const why = hasCode(error, "ENOENT") ? "executable file not found in $PATH" : messageOf(error);
+      throw new Error(`exec: "${program}": ${why}`);
+    },
+  );
+  traces.noteLeaderBorn(leader.pid, leader.birth);
+  host.starts.set(leader.pid, startedAt);
 
-  const exited = new Promise<Exit>((settle) => {
-    child.once("exit", (code, signal) => {
-      const exitCode = exitCodeOf(code, signal);
-      endBackground(pid, `${mark.name}=${mark.value}`, startedAt, host).then(
-        () => settle({ exitCode }),
-        (error: unknown) => settle({ exitCode, message: messageOf(error) }),
-      );
-    });
-  });
+  const exited = leader.exited.then((exit) =>
+    endBackground(leader.pid, `${mark.name}=${mark.value}`, startedAt, host).then(
+      () => exit,
+      (error: unknown) => ({ ...exit, message: messageOf(error) }),
+    ),
+  );
   return {
     exited,
-    signal: (signal) => void child.kill(signal),
+    signal: (signal) => leader.signal(signal),
     readFile: (path) => readOutputFile(resolve(cwd, path)),
     locate: (path) => unlessMissing(realpath(resolve(cwd, path))),
     again: (streams) => startProcess({ ...launch, ...streams }, host),
-    exec: (commandLine, abort) => runBeside(commandLine, { cwd, env, traces: launch.traces }, abort),
+    exec: (commandLine, abort) => runBeside(commandLine, { cwd, env: { ...host.inherited, ...env }, traces }, abort),
   };
 }
 
-/** Kills the step's group, and then whatever left the group but still carries the step's mark. */
+async function spawnStep(command: Command, host: Host, traces: Traces): Promise<Leader> {
+  if (HAS_PROC && host.starts.size >= STEPS_BEFORE_SPAWNER) host.spawner ??= new Spawner(host.inherited, traces);
+  return host.spawner?.isReady ? host.spawner.spawn(command) : spawnDirectly(command, host.inherited);
+}
+
+/** Kills whatever left the step's group but still carries the step's mark. */
 async function endBackground(leader: number, mark: string, startedAt: number, { starts }: Host): Promise<void> {
-  sendSignal(-leader, "SIGKILL");
   // Off Linux a search costs a run of `ps`. It is made once, when the run ends.
   if (!HAS_PROC) return;
   const isNoLaterStep = (pid: number): boolean => (starts.get(pid) ?? 0) < startedAt;
