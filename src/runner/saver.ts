@@ -16,6 +16,11 @@ const DELAY_MS = {
   idle: 1000,
 };
 
+/** After a write that was this slow, the next one waits for a lull in the news, so that fewer are needed. */
+const SLOW_WRITE_MS = { from: 100, countedUpTo: 2000 };
+/** In the times that the slow write took. */
+const LULL = { length: 0.1, longestWait: 2 };
+
 export type Urgency = keyof typeof DELAY_MS;
 
 export interface SaverOptions {
@@ -38,6 +43,10 @@ export class Saver {
   #unsavedNodeIds = new Set<string>();
   #writing: Promise<void> | undefined;
   #notBefore = 0;
+  #slowWriteMs = 0;
+  #askedAt = 0;
+  /** Set while a write that is due waits for a lull. */
+  #waitsUntil: number | undefined;
   #failures = 0;
   #isClosed = false;
 
@@ -62,10 +71,9 @@ export class Saver {
   request(urgency: Urgency): void {
     if (this.#isClosed || this.#writing || this.isUpToDate) return;
     const { clock, store } = this.#options;
-    const dueAt = Math.max(clock.now() + DELAY_MS[urgency], this.#notBefore, store.restsUntil ?? 0);
-    this.#timer.schedule(dueAt, () => {
-      this.#writing = this.#write();
-    });
+    this.#askedAt = clock.now();
+    const dueAt = Math.max(this.#askedAt + DELAY_MS[urgency], this.#notBefore, store.restsUntil ?? 0);
+    this.#timer.schedule(dueAt, () => this.#writeInLull());
   }
 
   /** Writes no more, and resolves when the write under way has had its answer. */
@@ -73,6 +81,15 @@ export class Saver {
     this.#isClosed = true;
     this.#timer.cancel();
     await this.#writing;
+  }
+
+  #writeInLull(): void {
+    const now = this.#options.clock.now();
+    this.#waitsUntil ??= now + LULL.longestWait * this.#slowWriteMs;
+    const dueAt = Math.min(this.#askedAt + LULL.length * this.#slowWriteMs, this.#waitsUntil);
+    if (dueAt > now) return this.#timer.schedule(dueAt, () => this.#writeInLull());
+    this.#waitsUntil = undefined;
+    this.#writing = this.#write();
   }
 
   async #write(): Promise<void> {
@@ -96,6 +113,8 @@ export class Saver {
       this.#failures = 0;
       // Keeps the share of our time that goes into writing a large run at a fifth.
       this.#notBefore = startedAt + 5 * serialisingMs;
+      const tookMs = clock.now() - startedAt;
+      this.#slowWriteMs = tookMs < SLOW_WRITE_MS.from ? 0 : Math.min(tookMs, SLOW_WRITE_MS.countedUpTo);
       return onStored(revision, changedNodeIds);
     }
     if (result.kind === "conflict" || result.kind === "too-large") this.#isClosed = true;
