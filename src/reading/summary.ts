@@ -58,8 +58,3 @@ export function parametersOf(run: StoredRun): { name: string; value: string }[] 
     value: typeof value === "string" ? value : JSON.stringify(value),
   }));
 }
-
-/** Such a message gives only a node's ID, which tells a reader nothing. */
-export function onlyBlamesChild(message: string | undefined): boolean {
-  return /^child '.*' failed$/.test(message ?? "");
-}

@@ -29,6 +29,7 @@ describe("wakeless run", () => {
     expect(stderr).toContain("never Skipped");
     expect(stderr).not.toContain("waits");
     expect(stdout).toMatch(/Run test-\w{5} Failed/);
+    expect(stdout).not.toContain("child '");
     expect(exitCode).toBe(1);
   });
 

@@ -1,6 +1,7 @@
 import { isFinal, type StoredRun } from "../../engine/status/stored-run.ts";
 import type { RunSource } from "../../reading/source.ts";
-import { cleanupMessageOf, cleanupOf, onlyBlamesChild, parametersOf } from "../../reading/summary.ts";
+import { onlyBlamesChild } from "../../reading/blame.ts";
+import { cleanupMessageOf, cleanupOf, parametersOf } from "../../reading/summary.ts";
 import { spanOf } from "../../reading/words.ts";
 import { EXIT } from "../errors.ts";
 import type { GetOptions } from "../options.ts";

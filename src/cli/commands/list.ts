@@ -1,6 +1,6 @@
 import { matchesSelector } from "../../manifest/selector.ts";
 import type { RunSummary } from "../../reading/source.ts";
-import { onlyBlamesChild } from "../../reading/summary.ts";
+import { readableMessage } from "../../reading/blame.ts";
 import { spanOf } from "../../reading/words.ts";
 import { EXIT } from "../errors.ts";
 import type { ListOptions } from "../options.ts";
@@ -22,7 +22,7 @@ function matches(run: RunSummary, { status, selector, since, older }: ListOption
 
 function rowOf(run: RunSummary, now: number): Cell[] {
   const state = run.isSuspended ? "Suspended" : run.phase;
-  const message = onlyBlamesChild(run.message) ? "a step failed" : run.message;
+  const message = readableMessage(run.message);
   const isBlocked = run.cleanup === "blocked";
   return [
     cell(run.name),

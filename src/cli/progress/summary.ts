@@ -11,6 +11,7 @@ import { DEFAULT_RETENTION, expiryOf } from "../../local/retention.ts";
 import { type Ending, journalPathOf, type RunEntry, workFolderOf } from "../../local/store/home.ts";
 import type { Workflow } from "../../manifest/schema/workflow.ts";
 import { holdsJob } from "../../manifest/workloads/job.ts";
+import { onlyBlamesChild } from "../../reading/blame.ts";
 import { groupBy } from "../../reading/lists.ts";
 import { counted } from "../../reading/words.ts";
 import { messageOf } from "../../runner/message-of.ts";
@@ -59,7 +60,7 @@ function printHeadline(out: Terminal, { run, fate }: Outcome): void {
   }
   const { mark, style } = LOOKS[status.phase];
   const head = `${mark} Run ${metadata.name} ${status.phase}${durationSuffix(status)}`;
-  out.line(status.message ? `${head}: ${status.message}` : head, style);
+  out.line(status.message && !onlyBlamesChild(status.message) ? `${head}: ${status.message}` : head, style);
 }
 
 function printCleanup(out: Terminal, { cleanup, fate }: Outcome, entry: RunEntry): void {

@@ -8,7 +8,7 @@ import { groupBy } from "../../reading/lists.ts";
 import { entrypointOf, loopItemOf } from "../../reading/steps/label.ts";
 import type { Outline } from "../../reading/steps/outline.ts";
 import { upcomingIn } from "../../reading/steps/upcoming.ts";
-import { onlyBlamesChild } from "../../reading/summary.ts";
+import { onlyBlamesChild } from "../../reading/blame.ts";
 import { counted, spanOf } from "../../reading/words.ts";
 
 export type State = NodePhase | "Suspended" | "Upcoming";

@@ -15,6 +15,7 @@ import {
 import { timeOf } from "../../engine/status/time.ts";
 import { evidenceOf, verdictOf } from "../../engine/verdict/verdict.ts";
 import { holdsJob } from "../../manifest/workloads/job.ts";
+import { readableMessage } from "../../reading/blame.ts";
 import { hadPod } from "../../reading/steps/pods.ts";
 import { cleanupOf, parametersOf } from "../../reading/summary.ts";
 import type { Action, NamedValue, RunHeader, StepDetail } from "../protocol.ts";
@@ -77,7 +78,7 @@ export function headerOf(run: StoredRun): RunHeader {
     name: metadata.name,
     uid: metadata.uid,
     state: isSuspended ? "Suspended" : status.phase || "Pending",
-    message: status.message,
+    message: readableMessage(status.message),
     progress: status.progress,
     startedAt: timeOf(status.startedAt),
     finishedAt: timeOf(status.finishedAt),

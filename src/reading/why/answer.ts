@@ -2,7 +2,8 @@
 import { hasEnded, isFailure, isFinal, isPassedOver, isTask, type NodeStatus } from "../../engine/status/stored-run.ts";
 import { append } from "../lists.ts";
 import { causesIn, wasStopped, wasTolerated } from "../steps/causes.ts";
-import { cleanupMessageOf, cleanupOf, isPaused, onlyBlamesChild } from "../summary.ts";
+import { onlyBlamesChild } from "../blame.ts";
+import { cleanupMessageOf, cleanupOf, isPaused } from "../summary.ts";
 import { counted, spanOf } from "../words.ts";
 import { explainBlockage, explainLingering } from "./cleanup.ts";
 import { explainNeglect } from "./driver.ts";

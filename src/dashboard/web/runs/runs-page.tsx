@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import { Link } from "wouter";
+import { readableMessage } from "../../../reading/blame.ts";
 import { printable } from "../../../reading/printable.ts";
 import type { Place, RunSummary, State } from "../../protocol.ts";
 import { runPath } from "../data/client.ts";
@@ -53,7 +54,7 @@ const COLUMNS: readonly Column<RunSummary>[] = [
         <Link href={runPath(run)} className="row-link clip">
           {run.name}
         </Link>
-        {run.message && <span className="muted small clip">{printable(run.message)}</span>}
+        {run.message && <span className="muted small clip">{printable(readableMessage(run.message) ?? "")}</span>}
       </>
     ),
   },
