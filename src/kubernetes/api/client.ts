@@ -117,7 +117,6 @@ export class KubeClient {
     return this.#write(collection, "POST", collectionPath(collection), object);
   }
 
-  /** Has read all of `object` by the time it returns its promise. */
   async update(target: Target, object: object): Promise<unknown> {
     return this.updateFromJson(target, JSON.stringify(object));
   }

@@ -4,6 +4,7 @@ import { backoffMs, type BackoffPolicy } from "../../runner/backoff.ts";
 import type { Clock } from "../../runner/ports.ts";
 import { ApiError, hasStatus } from "./api-error.ts";
 import type { KubeClient, Selectors } from "./client.ts";
+import { pause } from "./pause.ts";
 import { type Collection, collectionPath } from "./resources.ts";
 
 /** The server is asked to end a watch after one to two times this, so that watches do not all reconnect together. */
@@ -145,13 +146,9 @@ export class Watch {
   async #pause(): Promise<void> {
     if (this.#stopped) return;
     const { clock, backoff } = this.#options;
-    await new Promise<void>((resolve) => {
-      const cancel = clock.after(backoffMs(backoff, ++this.#failures, clock.random()), resolve);
-      this.#interrupt = () => {
-        cancel();
-        resolve();
-      };
-    });
+    const waiting = new AbortController();
+    this.#interrupt = () => waiting.abort();
+    await pause(clock, backoffMs(backoff, ++this.#failures, clock.random()), waiting.signal);
   }
 }
 

@@ -10,19 +10,19 @@ import { api, settle } from "../site.ts";
 
 const RUNS = 5000;
 const AT_ONCE = 100;
-const FIRST_READING = 1000;
+/** Until then V8 is still compiling, and growing its space for young objects. */
+const WARM_UP_RUNS = 2000;
 
 export function runsThatGo(samples: Samples): Promise<void> {
   return withController(async (controller) => {
     const namespace = await createNamespace(api, "passing");
     const spec = { ...oneStep(), ttlStrategy: { secondsAfterCompletion: 0 } };
-    for (let done = AT_ONCE; done <= RUNS; done += AT_ONCE) {
-      await workflows({ count: AT_ONCE, namespace }, spec, 1);
-      if (done !== FIRST_READING && done !== RUNS) continue;
+    for (const [moment, runs] of Object.entries({ before: WARM_UP_RUNS, after: RUNS })) {
+      for (let done = 0; done < runs; done += AT_ONCE) await workflows({ count: AT_ONCE, namespace }, spec, 1);
       await waitFor("the runs to go", async () => (await api.list(pathOf(namespace, "workflows"))).length === 0);
       await settle();
-      samples.add(`resident after ${done}`, controller.residentMb);
-      samples.add(`heap after ${done}`, await controller.liveHeapMb());
+      samples.add(`peak ${moment}`, controller.peakMb);
+      samples.add(`heap ${moment}`, await controller.liveHeapMb());
     }
   });
 }
