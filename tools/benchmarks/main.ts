@@ -2,7 +2,14 @@
 import { availableParallelism, cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { z } from "zod";
-import { measureKubelet, measureLoad, measureSize, measureSpeed, measureSteadiness } from "./cluster/measure.ts";
+import {
+  measureCeiling,
+  measureKubelet,
+  measureLoad,
+  measureSize,
+  measureSpeed,
+  measureSteadiness,
+} from "./cluster/measure.ts";
 import { measureEngine } from "./engine/measure.ts";
 import { type Figure, isMissed, printFigure } from "./figure.ts";
 import { measureLaptop } from "./laptop/measure.ts";
@@ -14,6 +21,7 @@ const SECTIONS: Readonly<Record<string, (repeats: number) => AsyncIterable<Figur
   speed: measureSpeed,
   load: measureLoad,
   size: measureSize,
+  ceiling: measureCeiling,
   steadiness: measureSteadiness,
 };
 

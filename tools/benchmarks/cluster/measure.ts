@@ -61,6 +61,21 @@ export async function* measureSize(repeats: number): AsyncIterable<Figure> {
   }
 }
 
+/** Taken once, since what counts is that it finishes. */
+export async function* measureCeiling(): AsyncIterable<Figure> {
+  const widest = await runTrial("widestLoop", 1);
+  const detail = `${rounded(widest.max("time") / 1000)} s, ${rounded(widest.max("stored") / 1000)} kB stored`;
+  yield { name: "The widest loop that is taken, run to its end", value: widest.max("width"), unit: "steps", detail };
+  yield { name: "  the controller's peak", value: widest.max("peak"), unit: "MB" };
+  yield {
+    name: "Pods made for a loop of 100,000",
+    value: widest.max("pods of the refused"),
+    unit: "",
+    atMost: 0,
+    detail: `refused after ${rounded(widest.max("refusal"))} ms`,
+  };
+}
+
 export async function* measureSteadiness(repeats: number): AsyncIterable<Figure> {
   const passing = await repeatTrial("runsThatGo", repeats);
   const growthOf = (name: string): ReturnType<Samples["ratio"]> =>

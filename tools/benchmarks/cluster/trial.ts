@@ -1,6 +1,7 @@
 // Runs one trial inside the test cluster, and prints its samples.
 import { z } from "zod";
 import { Samples } from "../samples.ts";
+import { widestLoop } from "./trials/ceiling.ts";
 import { countCalls } from "./trials/load.ts";
 import { chainRace, fanOutRace, kubeletRace, manyRunsRace } from "./trials/races.ts";
 import { hugeDag, hugeFanOut } from "./trials/size.ts";
@@ -14,6 +15,7 @@ const TRIALS = {
   countCalls,
   hugeFanOut,
   hugeDag,
+  widestLoop,
   runsThatGo,
   runsThatStay,
 };
