@@ -26,7 +26,6 @@ export interface Moment {
 interface Stat {
   readonly ended: boolean;
   readonly isLoading: boolean;
-  readonly parent: number;
   readonly group: number;
   readonly startTicks: string;
 }
@@ -56,13 +55,15 @@ function exists(pid: number): boolean {
 
 function statOf(pid: number): Stat | undefined {
   const stat = readProc(`${pid}/stat`);
-  if (stat === undefined) return undefined;
+  return stat === undefined ? undefined : parseStat(stat);
+}
+
+function parseStat(stat: string): Stat {
   // Numbered as in proc(5). The second field is the program's name, which may itself hold spaces and brackets.
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
   const field = (number: number): string => fields[number - 3] ?? "";
   const [hasMemory, hasCode] = [field(23) !== "0", field(26) !== "0"];
-  const [parent, group] = [Number(field(4)), Number(field(5))];
-  return { ended: field(3) === "Z", isLoading: hasMemory && !hasCode, parent, group, startTicks: field(22) };
+  return { ended: field(3) === "Z", isLoading: hasMemory && !hasCode, group: Number(field(5)), startTicks: field(22) };
 }
 
 /** In the middle of an exec it reads as empty, and that is just where a step's exit tends to find its daemon. */
@@ -77,13 +78,16 @@ function environOf(pid: number): string | undefined {
 
 let bootId: string | undefined;
 
-/**
- * Tells a live process from every other that had or will have its ID. Undefined if it has ended, or is not the child of
- * the given `parent`, and off Linux.
- */
-export function birthOf(pid: number, parent?: number): string | undefined {
-  const stat = HAS_PROC && exists(pid) ? statOf(pid) : undefined;
-  if (stat === undefined || stat.ended || stat.parent !== (parent ?? stat.parent)) return undefined;
+/** Tells a live process from every other that had or will have its ID. Undefined if it has ended, and off Linux. */
+export function birthOf(pid: number): string | undefined {
+  const stat = HAS_PROC && exists(pid) ? readProc(`${pid}/stat`) : undefined;
+  return stat === undefined ? undefined : birthIn(stat);
+}
+
+/** The same, from the text of its `stat` file. */
+export function birthIn(text: string): string | undefined {
+  const stat = parseStat(text);
+  if (stat.ended) return undefined;
   bootId ??= readProc("sys/kernel/random/boot_id")?.trim();
   return bootId && `${bootId}/${stat.startTicks}`;
 }

@@ -1,6 +1,6 @@
 // The steps of a long run on Linux are started by a second process. They must not be able to tell.
-import { spawn } from "node:child_process";
-import { existsSync } from "node:fs";
+import { execFileSync, spawn } from "node:child_process";
+import { chmodSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { STEPS_BEFORE_SPAWNER } from "../../../src/local/runtimes/host/host.ts";
@@ -77,6 +77,35 @@ describe.runIf(HAS_PROC)("a step that the spawner starts", () => {
     expect(Number((await kubelet.run(pod(sh("echo $PPID")))).stdout)).toBe(process.pid);
   });
 
+  test("goes on when the spawner gets the signals of a shutdown", async () => {
+    const { kubelet, spawner } = await afterManySteps();
+    const running = await kubelet.startUntilReady(pod(sh(`trap 'exit 7' TERM; sleep 300 & echo ready; wait`)));
+
+    for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.kill(spawner, signal);
+    await kubelet.platform.stop(running, "stopped");
+
+    expect(stateOf(await kubelet.ended(running)).terminated.exitCode).toBe(7);
+  });
+
+  test("can be killed while the spawner does not answer", async () => {
+    const { kubelet, spawner } = await afterManySteps();
+    const sleep = uniqueSleep();
+    await kubelet.startUntilReady(pod(sh(`echo ready; exec ${sleep.command}`)));
+    await expect.poll(sleep.count, PATIENCE).toBe(1);
+    process.kill(spawner, "SIGSTOP");
+    onTestFinished(() => void process.kill(spawner, "SIGCONT"));
+
+    kubelet.platform.killAll();
+
+    await expect.poll(sleep.count, PATIENCE).toBe(0);
+  });
+
+  test("blocks on a full pipe, and loses nothing", async () => {
+    const { kubelet } = await afterManySteps();
+    const { stderr, exitCode } = await kubelet.run(pod(sh("head -c 3000000 /dev/zero >&2")));
+    expect([stderr.length, exitCode]).toEqual([3_000_000, 0]);
+  });
+
   test("is ended when the run's own process is killed", async () => {
     const folder = temporaryFolder();
     const sleep = uniqueSleep();
@@ -101,4 +130,19 @@ describe.runIf(HAS_PROC)("a step that the spawner starts", () => {
 
     expect(birthOf(spawner)).toBeUndefined();
   });
+});
+
+test.runIf(HAS_PROC && process.getuid() === 0)("a program that has given up root runs a long run without one", () => {
+  const folder = temporaryFolder();
+  chmodSync(folder, 0o777);
+  const manifests = Array.from({ length: STEPS_BEFORE_SPAWNER + 20 }, () => pod(sh("sleep 0.03")));
+  const program = `process.setuid(65534); ${readFileSync(driverPath(), "utf8")}`;
+  writeFileSync(join(folder, "program.cjs"), program);
+  const input = JSON.stringify({ folder: join(folder, "run"), runtime: "host", manifests });
+
+  const results = JSON.parse(
+    execFileSync(process.execPath, [join(folder, "program.cjs")], { input, encoding: "utf8" }),
+  );
+
+  expect(results.map(({ exitCode }) => exitCode)).toEqual(manifests.map(() => 0));
 });

@@ -26,7 +26,7 @@ interface Host {
   readonly inherited: NodeJS.ProcessEnv;
   /** When each step's command started, by its ID. */
   readonly starts: Map<number, number>;
-  spawner?: Spawner;
+  spawner?: Spawner | undefined;
 }
 
 export function hostRuntime(): Runtime {
@@ -46,7 +46,9 @@ async function startProcess(launch: Launch, host: Host): Promise<StartedContaine
   const env = { PWD: cwd, ...Object.fromEntries(launch.env), [mark.name]: mark.value };
   const { stdoutFd, stderrFd, traces } = launch;
   const leader = await spawnStep({ program, args, cwd, env, stdoutFd, stderrFd }, host, traces).catch(
-    (error: unknown) => {
+    async (error: unknown) => {
+      // A spawner may have died between starting it and saying so.
+      if (host.spawner) await killUntilGone(() => findMarked(`${mark.name}=${mark.value}`));
       const why = hasCode(error, "ENOENT") ? "executable file not found in $PATH" : messageOf(error);
       throw new Error(`exec: "${program}": ${why}`);
     },
@@ -71,7 +73,7 @@ async function startProcess(launch: Launch, host: Host): Promise<StartedContaine
 }
 
 async function spawnStep(command: Command, host: Host, traces: Traces): Promise<Leader> {
-  if (HAS_PROC && host.starts.size >= STEPS_BEFORE_SPAWNER) host.spawner ??= new Spawner(host.inherited, traces);
+  if (host.starts.size >= STEPS_BEFORE_SPAWNER) host.spawner ??= Spawner.start(host.inherited, traces);
   return host.spawner?.isReady ? host.spawner.spawn(command) : spawnDirectly(command, host.inherited);
 }
 

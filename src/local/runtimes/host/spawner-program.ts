@@ -9,8 +9,16 @@ export type Request =
   | { readonly id: number; readonly command: Command }
   | { readonly id: number; readonly signal: NodeJS.Signals };
 
-export function serveSpawns({ spawn }: typeof ChildProcesses, { closeSync, openSync, writeSync }: typeof Files): void {
-  const client = process.ppid;
+export function serveSpawns({ spawn }: typeof ChildProcesses, files: typeof Files): void {
+  const { closeSync, constants, openSync, readdirSync, readFileSync, readlinkSync, writeSync } = files;
+  const client = `/proc/${process.ppid}`;
+  // These throw if the client has dropped or gained rights, and it then goes on without us.
+  readdirSync(`${client}/fd`);
+  readlinkSync(`${client}/exe`);
+  // This text would otherwise be its command line, and match many a `pkill -f`.
+  process.title = "wakeless-spawner";
+  // A shutdown signals every process. The client then gives the steps their grace period, and we end when it does.
+  for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => undefined);
   const children = new Map<number, ChildProcesses.ChildProcess>();
   let inherited: NodeJS.ProcessEnv = {};
   let partial = "";
@@ -32,7 +40,9 @@ export function serveSpawns({ spawn }: typeof ChildProcesses, { closeSync, openS
     start(id: number, { program, args, cwd, env, stdoutFd, stderrFd }: Command): void {
       const fds: number[] = [];
       try {
-        for (const fd of [stdoutFd, stderrFd]) fds.push(openSync(`/proc/${client}/fd/${fd}`, 1));
+        // A pipe whose reader has just died would block. The child's copies block as usual.
+        const flags = constants.O_WRONLY | constants.O_NONBLOCK;
+        for (const fd of [stdoutFd, stderrFd]) fds.push(openSync(`${client}/fd/${fd}`, flags));
         const stdio = ["ignore" as const, ...fds];
         const child = spawn(program, args, { cwd, env: { ...inherited, ...env }, stdio, detached: true });
         if (child.pid === undefined) return void child.once("error", (error) => own.refuse(id, error));
@@ -42,7 +52,8 @@ export function serveSpawns({ spawn }: typeof ChildProcesses, { closeSync, openS
           own.killGroup(child);
           own.tell({ id, code, signal });
         });
-        own.tell({ id, pid: child.pid });
+        // Only here is the ID sure not to have passed to another process.
+        own.tell({ id, pid: child.pid, stat: readFileSync(`/proc/${child.pid}/stat`, "latin1") });
       } catch (error) {
         own.refuse(id, error);
       } finally {
