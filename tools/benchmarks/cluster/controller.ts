@@ -1,5 +1,5 @@
 // The built controller as a process, with its default settings, and what the kernel says that it costs.
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { outputOf, type RunningProcess, startProcess } from "../../testcluster/process.ts";
 import { waitFor } from "../../testcluster/wait.ts";
@@ -7,6 +7,7 @@ import { kubeconfig } from "./site.ts";
 
 const WAKELESS = join(import.meta.dirname, "../../../dist/wakeless.js");
 const MS_PER_TICK = 10;
+const ENDED_BY_SIGTERM = 143;
 const LIVE_HEAP = /^live heap: (\d+)$/gm;
 const HEAP_REPORTER =
   "data:text/javascript,process.on('SIGUSR2', () => { gc(); console.error(`live heap: ${process.memoryUsage().heapUsed}`) })";
@@ -44,6 +45,10 @@ export class MeasuredController {
     return this.#megabytes("VmHWM");
   }
 
+  forgetPeak(): void {
+    writeFileSync(`/proc/${this.#process.pid}/clear_refs`, "5");
+  }
+
   /** Collects garbage first, which a figure taken later would profit from. */
   async liveHeapMb(): Promise<number> {
     const reports = (): string[] => Array.from(this.#process.stderr().matchAll(LIVE_HEAP), ([, bytes = ""]) => bytes);
@@ -55,7 +60,8 @@ export class MeasuredController {
   /** Passes on its warnings, since they would explain a bad figure. */
   async stop(): Promise<void> {
     this.#process.signal("SIGTERM");
-    const { stdout } = await this.#process.exit;
+    const { stdout, stderr, exitCode } = await this.#process.exit;
+    if (exitCode !== ENDED_BY_SIGTERM) throw new Error(`the controller ended with ${exitCode}: ${stderr.slice(-2000)}`);
     const warnings = stdout.split("\n").filter((line) => /"level":"(warn|error)"/.test(line));
     for (const line of warnings.slice(0, 5)) console.error(line.slice(0, 400));
   }

@@ -38,6 +38,8 @@ export async function* measureLoad(repeats: number): AsyncIterable<Figure> {
   }
   const detail = "suspended, locked out, and with a pod that is not scheduled";
   yield { name: "API calls while three runs wait", value: load.max("idle calls"), unit: "", atMost: 0, detail };
+  const renewals = "each kind's is renewed every two to four minutes";
+  yield { name: "  watches opened meanwhile", value: load.max("idle watches"), unit: "", atMost: 4, detail: renewals };
 }
 
 export async function* measureSize(repeats: number): AsyncIterable<Figure> {
@@ -52,11 +54,11 @@ export async function* measureSize(repeats: number): AsyncIterable<Figure> {
     yield { name: "  the controller's highest peak", value: huge.max("peak"), unit: "MB", atMost: 400 };
     yield { name: "  its CPU, against 1,000", ...huge.ratio("huge cpu", "small cpu", "ms"), atMost: 12 };
     yield {
-      name: "  the slowest one-step run beside it, against the huge one",
-      value: huge.max("bystander") / time,
-      unit: "x",
-      atMost: 0.1,
-      detail: `${rounded(huge.max("bystander"))} ms; the median took ${rounded(huge.median("bystander"))} ms`,
+      name: "  the slowest one-step run beside it",
+      value: huge.max("bystander") / 1000,
+      unit: "s",
+      atMost: 5,
+      detail: `the median took ${rounded(huge.median("bystander"))} ms`,
     };
   }
 }

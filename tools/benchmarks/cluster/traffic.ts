@@ -8,6 +8,9 @@ import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { z } from "zod";
 import { kubeconfig } from "./site.ts";
 
+/** In place of a resource, for a call that opens a watch. */
+export const WATCH = "watch";
+
 export interface Call {
   readonly resource: string;
   readonly isWrite: boolean;
@@ -17,7 +20,7 @@ export interface Call {
 export interface Traffic {
   /** For the controller. */
   readonly kubeconfig: string;
-  /** The calls since it was last asked. Watches and the leader's lease belong to no run, and are left out. */
+  /** The calls since it was last asked. The leader's lease belongs to no run, and is left out. */
   readonly take: () => Call[];
   readonly close: () => void;
 }
@@ -33,8 +36,12 @@ export async function meterTraffic(): Promise<Traffic> {
     const url = new URL(incoming.url ?? "", config.getCurrentCluster()?.server);
     const { method, headers } = incoming;
     const resource = /\/namespaces\/[^/]+\/([^/]+)/.exec(url.pathname)?.[1] ?? "other";
-    if (!url.searchParams.has("watch") && resource !== "leases") {
-      calls.push({ resource, isWrite: method !== "GET", bytes: Number(headers["content-length"] ?? 0) });
+    if (resource !== "leases") {
+      calls.push({
+        resource: url.searchParams.has("watch") ? WATCH : resource,
+        isWrite: method !== "GET",
+        bytes: Number(headers["content-length"] ?? 0),
+      });
     }
     const options = { ...access, agent: undefined, method, headers: Object.assign({}, headers, access.headers) };
     const upstream = request(url, options, (answer) => {

@@ -11,23 +11,25 @@ import { compare, type Contender, runCommand } from "./timing.ts";
 const TRIVIAL = ["true"];
 const MANY_STEPS = 1000;
 const EARLIER_RUNS = 500;
-const WIDE_STEPS = 200;
+const WIDE_STEPS = 12 * DEFAULT_MAX_PODS;
 /** A short command varies more, and costs little to repeat. */
 const SHORT_ROUNDS_PER_REPEAT = 7;
 
 const BARE_LOOP = `
 const { spawn } = require("node:child_process");
+const env = { ...process.env };
 let left = ${MANY_STEPS};
 function next() {
-  if (left-- > 0) spawn("true", { stdio: "inherit" }).on("exit", (code) => (code === 0 ? next() : process.exit(1)));
+  if (left-- > 0) spawn("true", { stdio: "inherit", env }).on("exit", (code) => (code === 0 ? next() : process.exit(1)));
 }
 for (let lane = 0; lane < ${DEFAULT_MAX_PODS}; lane++) next();`;
 
-function works(what: string, attempt: () => unknown): boolean {
+function works(what: string, attempt: () => unknown, unavailable: RegExp): boolean {
   try {
     attempt();
     return true;
   } catch (error) {
+    if (!unavailable.test(messageOf(error))) throw error;
     console.error(`Leaving out ${what}: ${messageOf(error)}`);
     return false;
   }
@@ -59,7 +61,7 @@ function manySteps(folder: string, hasSandbox: boolean, repeats: number): Iterab
   const subjects = [
     { name: `${steps}, host`, atMost: 1.5, timeMs: () => home.run("host", MANY_STEPS, TRIVIAL) },
     ...(hasSandbox ? [{ name: `${steps}, sandbox`, timeMs: () => home.run("sandbox", MANY_STEPS, TRIVIAL) }] : []),
-    ...(works("make", () => runCommand(folder, ["make", "--version"])) ? [make] : []),
+    ...(works("make", () => runCommand(folder, ["make", "--version"]), /ENOENT/) ? [make] : []),
   ];
   return compare(command(folder, "a bare Node loop", [process.execPath, "-e", BARE_LOOP]), subjects, repeats);
 }
@@ -84,7 +86,11 @@ function mostAlive(folder: string): Figure {
 export async function* measureLaptop(repeats: number): AsyncIterable<Figure> {
   const folder = mkdtempSync(join(tmpdir(), "wakeless-bench-"));
   try {
-    const hasSandbox = works("the sandbox", () => new LocalHome(folder).run("sandbox", 1, TRIVIAL));
+    const hasSandbox = works(
+      "the sandbox",
+      () => new LocalHome(folder).run("sandbox", 1, TRIVIAL),
+      /does not work here/,
+    );
     yield* oneStep(folder, hasSandbox, repeats);
     yield* manySteps(folder, hasSandbox, repeats);
     yield mostAlive(folder);

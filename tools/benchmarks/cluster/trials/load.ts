@@ -8,9 +8,9 @@ import { chain, fanOut, IMAGE, layeredDag, oneStep } from "../../workloads.ts";
 import { workflows } from "../contenders.ts";
 import { withController } from "../controller.ts";
 import { api, createAll, settle } from "../site.ts";
-import { type Call, meterTraffic } from "../traffic.ts";
+import { type Call, meterTraffic, WATCH } from "../traffic.ts";
 
-export const IDLE_SECONDS = 30;
+const IDLE_SECONDS = 30;
 
 const SHAPES = {
   chain: { count: 1, steps: 100, spec: chain(100) },
@@ -39,7 +39,9 @@ export async function countCalls(samples: Samples, repeats: number): Promise<voi
         traffic.take();
         await workflows({ count }, spec, steps);
         await settle();
-        for (const [name, total] of Object.entries(tally(traffic.take()))) {
+        for (const [name, total] of Object.entries(
+          tally(traffic.take().filter(({ resource }) => resource !== WATCH)),
+        )) {
           samples.add(`${shape}: ${name}`, total / (count * steps));
         }
       }
@@ -55,7 +57,10 @@ export async function countCalls(samples: Samples, repeats: number): Promise<voi
     await settle();
     traffic.take();
     await sleep(IDLE_SECONDS * 1000);
-    samples.add("idle calls", traffic.take().length);
+    const calls = traffic.take();
+    const watches = calls.filter(({ resource }) => resource === WATCH).length;
+    samples.add("idle calls", calls.length - watches);
+    samples.add("idle watches", watches);
     const waiting = z.object({ status: z.object({ phase: z.enum(["Pending", "Running"]) }) });
     z.array(waiting)
       .length(runs.length)

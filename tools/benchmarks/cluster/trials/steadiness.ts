@@ -18,6 +18,7 @@ export function runsThatGo(samples: Samples): Promise<void> {
     const namespace = await createNamespace(api, "passing");
     const spec = { ...oneStep(), ttlStrategy: { secondsAfterCompletion: 0 } };
     for (const [moment, runs] of Object.entries({ before: WARM_UP_RUNS, after: RUNS })) {
+      controller.forgetPeak();
       for (let done = 0; done < runs; done += AT_ONCE) await workflows({ count: AT_ONCE, namespace }, spec, 1);
       await waitFor("the runs to go", async () => (await api.list(pathOf(namespace, "workflows"))).length === 0);
       await settle();
