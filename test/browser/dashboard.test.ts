@@ -176,16 +176,6 @@ it("shows markup in a log, a step's name and a value as text, and works by keybo
   await page.getByRole("complementary").waitFor({ state: "detached" });
 });
 
-it("asks for the token, and says when its server is gone", async () => {
-  await page.goto(`${ui.origin}/#token=stale`);
-  await page.getByText("That token is not valid").waitFor();
-  await page.getByLabel("Address or token").fill(ui.address);
-  await page.keyboard.press("Enter");
-  await page.getByRole("heading", { name: "Runs", exact: true }).waitFor();
-  ui.signal("SIGTERM");
-  await page.getByRole("alert").getByText("does not answer").waitFor();
-});
-
 it("shows an audit's findings, and filters them", async () => {
   const ended = argoRun("train", "Failed", { finalizers: ["legacy"] });
   const containers = [{ resources: { requests: { cpu: "8", memory: "32Gi" } } }];
@@ -203,4 +193,15 @@ it("shows an audit's findings, and filters them", async () => {
     ]);
   await link("Advice").click();
   await expect.poll(() => rows.allInnerTexts()).toEqual([expect.stringContaining("unqualified-finalizer")]);
+});
+
+// Last, since it ends the server.
+it("asks for the token, and says when its server is gone", async () => {
+  await page.goto(`${ui.origin}/#token=stale`);
+  await page.getByText("That token is not valid").waitFor();
+  await page.getByLabel("Address or token").fill(ui.address);
+  await page.keyboard.press("Enter");
+  await page.getByRole("heading", { name: "Runs", exact: true }).waitFor();
+  ui.signal("SIGTERM");
+  await page.getByRole("alert").getByText("does not answer").waitFor();
 });

@@ -29,5 +29,5 @@ export const OVERSIZED: Record<string, [manifest: ReturnType<typeof workflow>, m
   ],
   "a loop's items": [passing("", { withSequence: { count: "100001" } }), /the limit is 100000/],
   "a loop's format": [passing("", { withSequence: { count: "100000", format: "%10000d" } }), /268435456 characters/],
-  "a loop's inputs": [passing("x".repeat(200_000), LONG_LOOP), /more than 134217728 characters|too large to store/],
+  "a loop's inputs": [passing("x".repeat(200_000), LONG_LOOP), /more than 134217728 characters|its limit of \d+ nodes/],
 };

@@ -31,9 +31,14 @@ describe.concurrent("pods with company", () => {
     expect(outputsOf(run)).toEqual({ note: "done" });
 
     const [{ metadata, status }] = await scene.childrenOf(run.metadata.name);
-    const statuses = [...status.initContainerStatuses, ...status.containerStatuses];
-    const exitCodes = Object.fromEntries(statuses.map(({ name, state }) => [name, state.terminated?.exitCode]));
-    expect(exitCodes).toMatchObject({ main: 0, proxy: 137, native: 137 });
+    expect(status.phase).toMatch(/Failed|Succeeded/);
+    // The kubelet may report the pod's end before that of its containers.
+    const exitCodes = async () => {
+      const [{ status: latest }] = await scene.childrenOf(run.metadata.name);
+      const statuses = [...latest.initContainerStatuses, ...latest.containerStatuses];
+      return Object.fromEntries(statuses.map(({ name, state }) => [name, state.terminated?.exitCode]));
+    };
+    await expect.poll(exitCodes, { timeout: 20_000 }).toMatchObject({ main: 0, proxy: 137, native: 137 });
     expect(await scene.logOf(metadata.name)).toBe("done\n");
   });
 
