@@ -32,13 +32,14 @@ describe.concurrent("pods with company", () => {
 
     const [{ metadata, status }] = await scene.childrenOf(run.metadata.name);
     expect(status.phase).toMatch(/Failed|Succeeded/);
-    // The kubelet may report the pod's end before that of its containers.
-    const exitCodes = async () => {
+    // A busy kubelet may not report every container's end together with the pod's.
+    const ended = await waitFor("each container's end to be reported", async () => {
       const [{ status: latest }] = await scene.childrenOf(run.metadata.name);
       const statuses = [...latest.initContainerStatuses, ...latest.containerStatuses];
-      return Object.fromEntries(statuses.map(({ name, state }) => [name, state.terminated?.exitCode]));
-    };
-    await expect.poll(exitCodes, { timeout: 20_000 }).toMatchObject({ main: 0, proxy: 137, native: 137 });
+      return statuses.every(({ state }) => state.terminated) && statuses;
+    });
+    const exitCodes = Object.fromEntries(ended.map(({ name, state }) => [name, state.terminated.exitCode]));
+    expect(exitCodes).toMatchObject({ main: 0, proxy: 137, native: 137 });
     expect(await scene.logOf(metadata.name)).toBe("done\n");
   });
 
