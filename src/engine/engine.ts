@@ -10,10 +10,8 @@ import { type Child, type ChildKey, keyOf, type Pod } from "./children/child.ts"
 import { Children } from "./children/children.ts";
 import type { Inventory } from "./children/inventory.ts";
 import { Outbox } from "./children/outbox.ts";
-import { isAlive } from "./children/pod-facts.ts";
 import { closeRun } from "./cleanup/closing.ts";
 import { Custodian } from "./cleanup/custodian.ts";
-import { lostAt } from "./cleanup/departure.ts";
 import { isLeftBehind } from "./cleanup/disposal.ts";
 import type { CleanupReport } from "./cleanup/report.ts";
 import type { Effect, Inquiry, Refusal, Subject } from "./effects.ts";
@@ -25,6 +23,7 @@ import { revive } from "./lifecycle/revival.ts";
 import { validSpec } from "./lifecycle/validity.ts";
 import { type LockAnswer, TURN } from "./locks/claims.ts";
 import { type LockOrder, Locks } from "./locks/locks.ts";
+import { releaseOnceStopped } from "./locks/spent.ts";
 import { Inquiries, type Reply } from "./outside/inquiries.ts";
 import { Reader } from "./outside/reader.ts";
 import type { EngineSettings } from "./settings.ts";
@@ -175,17 +174,9 @@ export class Engine {
     proceed(validSpec(state, "continue"));
   }
 
-  /** A lock stands for work under way, so a run that has ended keeps it until its pods have stopped or are lost. */
   #releaseSpentLocks(): void {
-    const { agenda, children, locks, record, settings } = this.#state;
-    if (isFinal(record.status.phase)) {
-      const mayRun = (child: Child): boolean =>
-        child.kind === "Pod" &&
-        isAlive(child) &&
-        !isLeftBehind(child, this.#state) &&
-        agenda.now < lostAt(child, settings);
-      if (!locks.isEmpty && !children.inventory.some(mayRun)) locks.releaseAll();
-    } else if (this.#isReplaying) locks.releaseUnclaimed();
+    if (isFinal(this.record.status.phase)) releaseOnceStopped(this.#state);
+    else if (this.#isReplaying) this.#state.locks.releaseUnclaimed();
     this.#isReplaying = false;
   }
 }

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { retry } from "../../tools/simulation/attendant.ts";
 import { isDeleting } from "../../tools/simulation/cluster/objects.ts";
-import { claim, shell } from "../support/workflows.ts";
+import { claim, shell, workflow } from "../support/workflows.ts";
 import { inSequence, Scenario } from "./scenario.ts";
 
 const MOUNTS_CLAIM = { container: { volumeMounts: [{ name: "work", mountPath: "/work" }] } };
@@ -18,4 +18,35 @@ it("a run that is retried while a retained pod pins its deleted claim gets a new
 
   await world.finish();
   expect(world.started).toEqual(["run[0].kept", "run[1].redone", "run[1].redone"]);
+});
+
+const LOCKED = { synchronization: { mutexes: [{ name: "deploy" }] } };
+
+it.each([
+  { what: "its mutex", spec: LOCKED },
+  { what: "its mutex through a crash", spec: LOCKED, crashes: true },
+  { what: "its step's mutex", step: LOCKED },
+  { what: "its turn", config: { parallelism: 1 } },
+])("a run that is retried while its pod is still stopping keeps $what", async ({ spec, step, config, crashes }) => {
+  const world = new Scenario({ config });
+  world.submit([shell("deaf", "trap '' TERM; sleep 100", step)], spec);
+  const pod = await world.untilRunning("run");
+  world.user.create(workflow([shell("brief", "sleep 1", step)], spec, { name: "rival" }));
+  // Unlike a stop, this ends the run at once.
+  world.user.editSpec(world.run.object, { entrypoint: "missing" });
+  await world.until(() => world.run.phase === "Error");
+  world.user.editSpec(world.run.object, { entrypoint: "deaf" });
+
+  retry(world, world.cluster.store.latest(world.run.object)!);
+
+  await world.until(() => world.run.message);
+  expect(world.run).toMatchObject({ phase: "Pending", message: "Keeping its locks until pod run has stopped" });
+  if (crashes) {
+    world.controllers[0]!.crash();
+    world.startController();
+  }
+  await world.until(() => world.started.includes("rival"));
+  expect(world.cluster.store.pods().map(({ metadata }) => metadata.uid)).not.toContain(pod.metadata.uid);
+  await world.finish();
+  expect(world.run.phase).toBe("Succeeded");
 });

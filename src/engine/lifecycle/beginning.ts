@@ -7,6 +7,7 @@ import { Cancellation } from "../graph/cancellation.ts";
 import { exitHookOf } from "../graph/step.ts";
 import { ANNOTATION, LABEL } from "../keys.ts";
 import { TURN } from "../locks/claims.ts";
+import { releaseBeforeAdmission } from "../locks/spent.ts";
 import { awaitLocks, lockNames } from "../locks/waiting.ts";
 import { shutdownMessage } from "../retry/decision.ts";
 import type { RunState } from "../state.ts";
@@ -95,5 +96,5 @@ function awaitAdmission(state: RunState, spec: WorkflowSpec, world: World, done:
       outcome instanceof TemplateError ? done({ phase: "Error", message: outcome.message }) : next(),
     );
   };
-  next();
+  releaseBeforeAdmission(state, next);
 }

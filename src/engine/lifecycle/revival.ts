@@ -7,7 +7,7 @@ import { hasEnded, isHeldBack, type NodeStatus, stepNameOf } from "../status/sto
 export function revive(record: RunRecord): void {
   const { nodes, phase } = record.status;
   if (phase) return;
-  record.update({ finishedAt: undefined, synchronization: undefined });
+  record.update({ finishedAt: undefined });
   record.setCondition("Completed", undefined);
   if (!nodes) return;
   if (record.run.metadata.labels?.[LABEL.resubmittedFrom]) dropPlaceholders(record, nodes);
