@@ -101,7 +101,7 @@ describe("workflowTemplateRef", () => {
   test("that cannot be read does not keep a terminated run from ending", () => {
     const refuse = ({ type }) => (type === "read" ? { kind: "transient", message: "timeout" } : undefined);
     const stage = new Stage({ spec: { ...spec, shutdown: "Terminate" } }, { refuse }).finish();
-    expect([outcomeOf(stage), stage.second]).toEqual(["Failed: Stopped with strategy 'Terminate'", 30]);
+    expect([outcomeOf(stage), stage.second]).toEqual(["Failed: Stopped with strategy 'Terminate'", 75]);
   });
 
   test("puts the run over the template, and that over the defaults, and leaves spec as it was", () => {

@@ -63,3 +63,15 @@ it("a small step asks a full quota for itself, beside one that asks for a fan-ou
   await world.time.runFor(MINUTE_MS);
   expect(world.started).toHaveLength(31);
 });
+
+it("a stopped run gets the retention of its template, although the first read of that is never answered", async () => {
+  const world = new Scenario();
+  const template = workflow([shell("step", "true")], { ttlStrategy: { secondsAfterCompletion: 60 } }, { name: "run" });
+  world.user.create({ ...template, kind: "WorkflowTemplate" });
+  world.failNext({ kind: "WorkflowTemplate", verb: "get" }, { lands: "never", hears: "silence" });
+
+  world.submit([], { templates: undefined, workflowTemplateRef: { name: "run" }, shutdown: "Stop" });
+
+  await world.finish();
+  expect(world.names("Workflow")).toEqual([]);
+});

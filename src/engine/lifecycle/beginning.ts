@@ -18,8 +18,11 @@ import type { Outcome } from "./ending.ts";
 import { applyDefaults, preparationOf } from "./preparation.ts";
 
 export const DELETED_MESSAGE = "the run was deleted";
-/** How long a stopped run still tries to read its templates, which have its exit handler and its retention. */
-const STOPPED_READING_MS = 30_000;
+/**
+ * How long a stopped run still tries to read its templates, which have its exit handler and its retention. It outlasts
+ * two requests that are never answered.
+ */
+const STOPPED_READING_MS = 75_000;
 
 const shutdownSchema = z.object({ shutdown: workflowSpecSchema.shape.shutdown });
 
