@@ -9,8 +9,12 @@ const WAKELESS = join(import.meta.dirname, "../../../dist/wakeless.js");
 const MS_PER_TICK = 10;
 const ENDED_BY_SIGTERM = 143;
 const LIVE_HEAP = /^live heap: (\d+)$/gm;
-const HEAP_REPORTER =
-  "data:text/javascript,process.on('SIGUSR2', () => { gc(); console.error(`live heap: ${process.memoryUsage().heapUsed}`) })";
+/** Leaves out compiled code, which V8 goes on adding to for some 10,000 runs, and which would hide or feign a leak. */
+const HEAP_REPORTER = `data:text/javascript,process.on("SIGUSR2", () => {
+  gc();
+  const { code_and_metadata_size } = process.getBuiltinModule("v8").getHeapCodeStatistics();
+  console.error("live heap:", String(process.memoryUsage().heapUsed - code_and_metadata_size));
+})`;
 
 export class MeasuredController {
   readonly #process: RunningProcess;

@@ -82,7 +82,7 @@ export async function* measureSteadiness(repeats: number): AsyncIterable<Figure>
   const passing = await repeatTrial("runsThatGo", repeats);
   const growthOf = (name: string): ReturnType<Samples["ratio"]> =>
     passing.ratio(`${name} after`, `${name} before`, "MB");
-  yield { name: "Live heap after 5,000 runs came and went, against before", ...growthOf("heap"), atMost: 1.1 };
+  yield { name: "Live data after 5,000 runs came and went, against before", ...growthOf("heap"), atMost: 1.1 };
   yield { name: "  peak of resident memory", ...growthOf("peak"), atMost: 1.1 };
   const staying = await repeatTrial("runsThatStay", repeats);
   const cost = (name: string): Omit<Figure, "name"> => ({
