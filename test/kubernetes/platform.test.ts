@@ -101,6 +101,7 @@ describe("delete", () => {
     ["a finalizer holds it", [held], held],
     ["the answer is a Status", [{ kind: "Status", status: "Success" }], undefined],
     ["it went at once", [pod({ ...deleted, deletionGracePeriodSeconds: 0 })], undefined],
+    ["the answer has no version", [pod({ resourceVersion: undefined }), failure(404, "NotFound")], undefined],
     ["it was gone already", [failure(404, "NotFound")], undefined],
     ["its name was reused", [failure(409, "Conflict"), pod({ uid: "another" })], undefined],
     ["it has changed", [failure(409, "Conflict"), pod({ resourceVersion: "6" })], pod({ resourceVersion: "6" })],

@@ -1,6 +1,6 @@
 // The locks that one run holds or waits for. It records them in its status, from which a keeper can be rebuilt.
 import type { RunRecord } from "../status/record.ts";
-import { holdingsOf, type LockAnswer, type LockClaim, type LockRequest, TURN, TURN_CLAIM } from "./claims.ts";
+import { holdingsOf, type LockAnswer, type LockClaim, type LockRequest } from "./claims.ts";
 import { describeLocks, outline } from "./description.ts";
 
 export type LockOrder =
@@ -28,8 +28,6 @@ export class Locks {
   constructor(record: RunRecord, known: readonly string[]) {
     this.#record = record;
     for (const claim of holdingsOf(record.run)) this.#held.set(claim.holder, claim);
-    // The status of a run that has ended does not tell whether it still has its turn.
-    if (known.includes(TURN)) this.#held.set(TURN, TURN_CLAIM);
     this.#unclaimed = new Set(this.#held.keys());
     this.#released = known.filter((holder) => !this.#held.has(holder));
   }

@@ -99,7 +99,9 @@ export class ClusterPlatform implements Platform {
         resourceVersion: ifUnchanged ? resourceVersion : undefined,
       });
       if (statusObjectSchema.safeParse(answer).success) return undefined;
-      const deleted = CHILD_KINDS[child.kind].schema.parse(answer);
+      const deleted = CHILD_KINDS[child.kind].schema.safeParse(answer).data;
+      // Now and then the API server answers with an object that has no version.
+      if (deleted === undefined) return await this.refresh(child);
       return isHeld(deleted) ? deleted : undefined;
     } catch (error) {
       if (isNotFound(error)) return undefined;
