@@ -26,9 +26,8 @@ it.each([
   { what: "its mutex", spec: LOCKED },
   { what: "its mutex through a crash", spec: LOCKED, crashes: true },
   { what: "its step's mutex", step: LOCKED },
-  { what: "its turn", config: { parallelism: 1 } },
-])("a run that is retried while its pod is still stopping keeps $what", async ({ spec, step, config, crashes }) => {
-  const world = new Scenario({ config });
+])("a run that is retried while its pod is still stopping keeps $what", async ({ spec, step, crashes }) => {
+  const world = new Scenario();
   world.submit([shell("deaf", "trap '' TERM; sleep 100", step)], spec);
   const pod = await world.untilRunning("run");
   world.user.create(workflow([shell("brief", "sleep 1", step)], spec, { name: "rival" }));

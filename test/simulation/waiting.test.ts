@@ -75,3 +75,17 @@ it("a stopped run gets the retention of its template, although the first read of
   await world.finish();
   expect(world.names("Workflow")).toEqual([]);
 });
+
+it("after a restart, a run that cannot read its template keeps no other from a free turn", async () => {
+  const world = new Scenario({ config: { parallelism: 10 } });
+  world.failAll({ kind: "WorkflowTemplate", verb: "get" }, { lands: "never", hears: "silence" });
+  world.submit([], { templates: undefined, workflowTemplateRef: { name: "run" } });
+  await world.time.runFor(MINUTE_MS);
+  world.controllers[0]!.crash();
+  world.startController();
+
+  world.user.create(workflow([shell("step", "true")], {}, { name: "other" }));
+  await world.time.runFor(MINUTE_MS);
+
+  expect(world.started).toEqual(["other"]);
+});

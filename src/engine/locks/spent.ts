@@ -12,7 +12,7 @@ export function releaseOnceStopped(state: RunState): void {
 
 /**
  * The same for a run that is retried by hand before then. It waits only for pods that are being deleted: the rest are
- * for its steps to adopt. Afterwards it holds nothing, and queues like any other run.
+ * for its steps to adopt. Afterwards it asks anew, and so keeps only what it asks for first.
  */
 export function releaseBeforeAdmission(state: RunState, done: () => void): void {
   const { agenda, children, locks, record, settings } = state;
