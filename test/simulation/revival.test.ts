@@ -1,6 +1,7 @@
 import { expect, it } from "vitest";
 import { retry } from "../../tools/simulation/attendant.ts";
 import { isDeleting } from "../../tools/simulation/cluster/objects.ts";
+import { HOUR_MS } from "../../tools/simulation/virtual-time.ts";
 import { claim, shell, workflow } from "../support/workflows.ts";
 import { inSequence, Scenario } from "./scenario.ts";
 
@@ -48,4 +49,23 @@ it.each([
   expect(world.cluster.store.pods().map(({ metadata }) => metadata.uid)).not.toContain(pod.metadata.uid);
   await world.finish();
   expect(world.run.phase).toBe("Succeeded");
+});
+
+it("a deposed controller that has missed a retry leaves the new pods alone", async () => {
+  const world = new Scenario();
+  // The delay keeps the ended run in the first controller's memory.
+  const podGC = { strategy: "OnWorkflowCompletion", deleteDelayDuration: "5m" };
+  world.submit(inSequence(shell("kept", "sleep 1"), shell("redone", "sleep 100; exit 1")), { podGC });
+  await world.until(() => world.run.phase === "Failed");
+  await world.time.runFor(10_000);
+  world.network.watchLagsMs.set("Workflow", HOUR_MS);
+
+  retry(world, world.cluster.store.latest(world.run.object)!);
+  world.startController();
+  await world.until(() => world.run.phase === "Failed");
+
+  expect(world.run.nodes.get("run[1].redone")?.message).toContain("exit code 1)");
+  expect(world.started).toEqual(["run[0].kept", "run[1].redone", "run[1].redone"]);
+  world.network.watchLagsMs.clear();
+  await world.finish();
 });

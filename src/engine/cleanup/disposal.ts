@@ -6,6 +6,7 @@ import { containersOf, isAlive, isDeleting, isGated, onlyHelpersRun } from "../c
 import type { Action } from "../effects.ts";
 import { ANNOTATION, CLAIM_PROTECTION_FINALIZER, hasFinalizer } from "../keys.ts";
 import type { RunState } from "../state.ts";
+import type { RunRecord } from "../status/record.ts";
 import { executedSpec, hasEnded, isFinal, type NodeStatus } from "../status/stored-run.ts";
 import { timeOf } from "../status/time.ts";
 import { verdictOf } from "../verdict/verdict.ts";
@@ -50,6 +51,7 @@ export class Disposal {
   planPod(pod: Pod): Plan {
     const { agenda, nodes, record, settings } = this.#state;
     const node = nodes.begun(pod.metadata.annotations?.[ANNOTATION.nodeName] ?? "");
+    if (isOfLaterPass(pod, node, record)) return { standing: "waiting" };
     const isRecorded = isFinal(record.status.phase) || (node !== undefined && hasEnded(node));
     // Nothing will lift its gate. If our copy of the run is old, though, another controller just has, or is about to.
     if (isGated(pod) && !isDeleting(pod)) {
@@ -115,6 +117,19 @@ export class Disposal {
         (child.spec.volumes ?? []).some((volume) => volume.persistentVolumeClaim?.claimName === name),
     );
   }
+}
+
+/**
+ * Whether the pod shows that our copy of the run is old: it has been retried since, under another controller.
+ * The pass alone would not do, since a retry is dated by its client's clock.
+ */
+function isOfLaterPass({ metadata }: Pod, node: NodeStatus | undefined, record: RunRecord): boolean {
+  const endedAt = node?.finishedAt ?? record.status.finishedAt;
+  if (record.isDeleting || !endedAt) return false;
+  return (
+    (metadata.annotations?.[ANNOTATION.pass] ?? "") > (record.status.startedAt ?? "") &&
+    metadata.creationTimestamp > endedAt
+  );
 }
 
 function deletion(child: Child): Action {
