@@ -285,6 +285,16 @@ describe("a deleted pod", () => {
     expect(verdictAfter(podWith(ending(exited(0))), podWith(ending(exited(0)), deletedAt(END, 0)))).toBe("success");
   });
 
+  test.each([
+    ["before", END + 1, [], "User, Error"],
+    ["in the same second as", END, [], "System, PodDeleted"],
+    ["beside one that was lost, before", END + 1, [{ ...LOST, name: "next" }], "System, PodDeleted"],
+  ])("whose init container failed %s the request", (_, second, others, verdict) => {
+    const initContainerStatuses = [exited(1, "Error", "prepare"), ...others];
+    const status = { phase: "Failed", initContainerStatuses, containerStatuses: [waiting("PodInitializing")] };
+    expect(judge(status, deletedAt(second))).toBe(verdict);
+  });
+
   test("with no node never began", () => {
     expect(judge({ phase: "Pending" }, { ...UNBOUND, ...deletedAt(5, 0) })).toBe("System, PodDeleted, never began");
   });

@@ -85,9 +85,13 @@ function endedFromOutside(ended: EndedPod): Failure | undefined {
 
 /** Timestamps are whole seconds, so a tie proves nothing. */
 function workEndedBefore(time: number | undefined, { pod, wrapped }: EndedPod): boolean {
+  const precedes = ({ reason, finishedAt }: Terminated): boolean =>
+    reason !== INVENTED_TERMINATION && (timeOf(finishedAt) ?? Infinity) < (time ?? -Infinity);
   const end = workTermination(pod);
-  if (!end || end.reason === INVENTED_TERMINATION || wrapped?.terminated) return false;
-  return (timeOf(end.finishedAt) ?? Infinity) < (time ?? -Infinity);
+  if (end) return precedes(end) && !wrapped?.terminated;
+  // An init container that fails ends the work too. A native sidecar does not, but then something else ran on.
+  const ends = containersOf(pod).flatMap(({ state }) => state?.terminated ?? []);
+  return pod.status.phase === "Failed" && ends.some(({ exitCode }) => exitCode !== 0) && ends.every(precedes);
 }
 
 function stoppedByUs({ pod, wrapped }: EndedPod): Failure | undefined {

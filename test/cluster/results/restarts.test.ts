@@ -28,6 +28,29 @@ describe.concurrent("across a restart of the controller", () => {
     },
   );
 
+  test("a step whose init container failed, and that was deleted, while none ran is not replaced", async (context) => {
+    const scene = await ownScene(context);
+    const prepare = { name: "prepare", image: "busybox", command: ["sh", "-c", "sleep 8; exit 3"] };
+    const name = await scene.create(workflow([shell("main", "true", { initContainers: [prepare] })]));
+    const pod = await waitFor("a scheduled pod", async () =>
+      (await scene.childrenOf(name)).find(({ spec }) => spec.nodeName),
+    );
+    await scene.controller.kill();
+    const path = scene.path("pods", pod.metadata.name);
+    // A deletion that follows an end closely cannot be told from its cause.
+    const hasLongFailed = async () => {
+      const end = (await api.get(path)).status.initContainerStatuses?.[0].state.terminated;
+      return Date.now() - Date.parse(end?.finishedAt) > 7000;
+    };
+    await waitFor("its init container to fail", hasLongFailed, { timeoutMs: 90_000 });
+    await api.delete(path);
+
+    scene.controller.start();
+
+    const messages = podNodesOf(await scene.waitForCleanup(name)).map(({ message }) => message);
+    expect(messages).toEqual([expect.stringContaining("prepare: Error (exit code 3)")]);
+  });
+
   test("a step that succeeded, and was deleted, while none ran still counts as a success", async (context) => {
     const scene = await ownScene(context);
     const { name, pod } = await scene.begin(workflow([held("main", { retryStrategy: { limit: 2 } })]));
