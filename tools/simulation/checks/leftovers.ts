@@ -79,9 +79,20 @@ function problemWithLeftover(evidence: Evidence, object: ApiObject): string | un
     const { view } = run;
     if (!isFinal(view)) return `never ended: it is "${view.phase}"`;
     if (view.cleanedUp?.status !== "True") return `is not cleaned up: ${view.cleanedUp?.message}`;
-    return expiryOf(run) < Infinity ? "outlived its ttlStrategy" : undefined;
+    const expires = expiryOf(run) < Infinity && !lostItsTemplateUnread(evidence, object);
+    return expires ? "outlived its ttlStrategy" : undefined;
   }
   if (run.deletedBy !== undefined) return "outlived its run";
   if (isPod(object) && !hasFinished(object)) return `is still ${object.status.phase}`;
   return dueOf(object, run) === "goes" ? "is not retained by any policy" : undefined;
+}
+
+/** Then no controller can know the policies that the template held. */
+function lostItsTemplateUnread({ cluster }: Evidence, { metadata, spec, status }: ApiObject): boolean {
+  const isUnread = has(spec, "workflowTemplateRef") && !has(status, "storedWorkflowTemplateSpec");
+  return isUnread && cluster.store.get("WorkflowTemplate", metadata.namespace, metadata.name) === undefined;
+}
+
+function has(value: unknown, field: string): boolean {
+  return typeof value === "object" && value !== null && field in value;
 }
