@@ -21,6 +21,8 @@ import { waitFor } from "./wait.ts";
 /** These names are those of Argo's examples. */
 const BUCKET = "my-bucket";
 const SECRET = "my-minio-cred";
+/** While it warms up it may take one write and drop the next, and no request tells when that is over. */
+const WARM_UP_MS = 15_000;
 const PORT_FLAGS = ["s3", "master", "volume", "filer"].flatMap((part) => [`-${part}.port`, `-${part}.port.grpc`]);
 
 export interface ObjectStore {
@@ -41,10 +43,7 @@ export interface ObjectStore {
   stop(): Promise<void>;
 }
 
-/**
- * Only inside the test cluster. The server ends with this process at the latest. For its first 15 seconds it warms up,
- * and writes wait.
- */
+/** Only inside the test cluster. The server ends with this process at the latest. */
 export async function startObjectStore(): Promise<ObjectStore> {
   const program = (await outputOf(CONTROL_SCRIPT, ["seaweedfs"])).trim();
   const folder = await mkdtemp(join(tmpdir(), "wakeless-s3-"));
@@ -69,6 +68,7 @@ export async function startObjectStore(): Promise<ObjectStore> {
     "-volume.minFreeSpace=100MiB",
   ];
   const server = startProcess("setpriv", ["--pdeathsig=KILL", program, "server", ...flags], { cwd: folder });
+  const warmAt = Date.now() + WARM_UP_MS;
 
   const endpoint = `${API_ADDRESS}:${ports[0]}`;
   process.env["AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED"] = "true";
@@ -126,7 +126,7 @@ export async function startObjectStore(): Promise<ObjectStore> {
     const probe = store
       .put("probe", "x")
       .then(() => client.send(new DeleteObjectCommand({ Bucket: BUCKET, Key: "probe" })));
-    return probe.then(Boolean, () => false);
+    return (await probe.then(Boolean, () => false)) && Date.now() > warmAt;
   };
   try {
     await waitFor("SeaweedFS to take writes", takesWrites, { timeoutMs: 120_000, explain: server.output });
