@@ -44,6 +44,35 @@ test("abortAll sends nothing that was still waiting", async () => {
   expect(calls).toHaveLength(1);
 });
 
+test("a throttled request is repeated after its Retry-After, which holds back its kind alone", async () => {
+  const { client, time, calls, script } = scriptedApi([{ ...failure(429, "TooManyRequests"), retryAfter: "3" }, {}]);
+  const first = client.create(pods, { n: 1 });
+  await client.get({ resource: WORKFLOWS, namespace: "ci", name: "run" });
+  await time.runFor(1000);
+  const second = client.create(pods, { n: 2 });
+  await time.runFor(1999);
+  expect(calls).toHaveLength(2);
+  script.push({ n: 1 }, { n: 2 });
+  await time.runFor(1);
+  expect([await first, await second]).toEqual([{ n: 1 }, { n: 2 }]);
+});
+
+test.each([
+  [429, () => "60", 60_000],
+  [429, (now) => new Date(now + 60_000).toUTCString(), 60_000],
+  [429, () => "86400", 300_000],
+  [503, () => "2", 2000],
+])("a %i that cannot be waited out is an error, and the next request still waits", async (code, header, waitMs) => {
+  const { client, time, calls, script } = scriptedApi();
+  script.push({ ...failure(code, "Busy"), retryAfter: header(time.now()) });
+  await expect(client.create(pods, {})).rejects.toMatchObject({ status: code });
+  void client.create(pods, {});
+  await time.runFor(waitMs - 1);
+  expect(calls).toHaveLength(1);
+  await time.runFor(1);
+  expect(calls).toHaveLength(2);
+});
+
 test("a list follows its pages", async () => {
   const { client, calls } = scriptedApi([listOf([1, 2], { continue: "next/+" }), listOf([3], { continue: "" })]);
   expect(await client.list(pods, { labelSelector: "a=b,!c" }, (n) => n * 10)).toEqual([10, 20, 30]);

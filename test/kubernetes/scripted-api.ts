@@ -38,7 +38,7 @@ export function scriptedApi(script = [], options = {}) {
       const url = new URL(path, "https://cluster.test");
       const answer = (object, warned = []) => {
         const text = typeof object === "string" ? object : JSON.stringify(object);
-        resolve({ status: object.code ?? 200, body: text, warnings: warned });
+        resolve({ status: object.code ?? 200, body: text, warnings: warned, retryAfter: object.retryAfter });
       };
       signal.addEventListener("abort", () => reject(new Error("aborted")));
       calls.push({

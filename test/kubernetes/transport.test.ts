@@ -25,7 +25,9 @@ test("requests share one connection, keep the server's path, and carry their bod
     sockets.add(request.socket);
     const body = (await request.toArray()).join("");
     response.setHeader("Warning", ['299 - "say \\"hi\\", twice"', '299 - "second"']);
-    response.writeHead(409).end(`${request.method} ${request.url} ${request.headers.authorization} ${body}`);
+    response
+      .writeHead(409, { "Retry-After": "5" })
+      .end(`${request.method} ${request.url} ${request.headers.authorization} ${body}`);
   });
   const transport = await transportTo(`${url}/clusters/a/`, { user: { token: "t0k" } });
   await transport.request(get());
@@ -33,6 +35,7 @@ test("requests share one connection, keep the server's path, and carry their bod
     status: 409,
     body: 'DELETE /clusters/a/api/x?y=1 Bearer t0k "é"',
     warnings: ['say "hi", twice', "second"],
+    retryAfter: "5",
   });
   expect(sockets.size).toBe(1);
 });

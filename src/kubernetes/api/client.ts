@@ -1,4 +1,5 @@
-// The verbs of the Kubernetes API, on untyped objects. Every request has a deadline, and none is retried here.
+// The verbs of the Kubernetes API, on untyped objects. Every request has a deadline, and only one that the server
+// has throttled is repeated here.
 import { z } from "zod";
 import type { Clock } from "../../runner/ports.ts";
 import { messageOf } from "../../runner/message-of.ts";
@@ -21,6 +22,8 @@ export const DEFAULT_REQUEST_TIMEOUT_MS = 30_000;
 /** More than one runner asks for, so that a run whose requests all hang leaves room for the others. */
 export const DEFAULT_CONCURRENCY = 64;
 const PAGE_SIZE = 250;
+/** So that one wrong header cannot stop a controller for good. */
+const MAX_RETRY_AFTER_MS = 5 * 60_000;
 const METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json";
 
 export interface ClientOptions {
@@ -76,6 +79,8 @@ export class KubeClient {
   readonly #queues = new Map<Resource, FairQueue>();
   readonly #inFlight = new Set<AbortController>();
   readonly #bucket: TokenBucket | undefined;
+  /** Until when `Retry-After` holds back the requests for a kind, or the stream at a path. */
+  readonly #heldUntil = new Map<Resource | string, number>();
 
   constructor(transport: Transport, clock: Clock, options: ClientOptions) {
     this.#transport = transport;
@@ -168,7 +173,7 @@ export class KubeClient {
     if (signal.aborted) return;
     signal.addEventListener("abort", abort);
     try {
-      await this.#exchange(request, timeoutMs, () =>
+      await this.#exchange(path, request, timeoutMs, () =>
         this.#transport.stream({ method: "GET", path: withQuery(path, query), signal: request.signal }, onLine),
       );
     } finally {
@@ -211,7 +216,7 @@ export class KubeClient {
       const delayMs = this.#bucket?.take() ?? 0;
       if (delayMs > 0) await this.#holdBack(request, delayMs);
       this.#options.onDequeued?.(Math.max(0, this.#clock.now() - queuedAt));
-      return this.#exchange(request, this.#options.requestTimeoutMs, () =>
+      return this.#exchange(resource, request, this.#options.requestTimeoutMs, () =>
         this.#transport.request({ ...call, signal: request.signal }),
       );
     });
@@ -224,11 +229,37 @@ export class KubeClient {
     request.signal.throwIfAborted();
   }
 
+  /** A throttled request has had no effect. It is repeated for as long as an answer would be waited for. */
   async #exchange(
+    subject: Resource | string,
     request: AbortController,
     timeoutMs: number | undefined,
     send: () => Promise<ApiResponse>,
   ): Promise<string> {
+    const givesUpAt = this.#clock.now() + this.#options.requestTimeoutMs;
+    for (;;) {
+      for (let heldMs; (heldMs = this.#heldMs(subject)) > 0;) await this.#holdBack(request, heldMs);
+      const { status, body, warnings, retryAfter } = await this.#answer(request, timeoutMs, send);
+      for (const warning of warnings) this.#options.onWarning?.(warning);
+      if (status >= 200 && status <= 299) return body;
+      const now = this.#clock.now();
+      const waitMs = Math.min(retryAfterMs(retryAfter, now) ?? 0, MAX_RETRY_AFTER_MS);
+      if (waitMs > this.#heldMs(subject)) this.#heldUntil.set(subject, now + waitMs);
+      if (status !== 429 || waitMs === 0 || now + waitMs > givesUpAt) throw ApiError.fromAnswer(status, body);
+    }
+  }
+
+  #heldMs(subject: Resource | string): number {
+    const heldMs = Math.max(0, (this.#heldUntil.get(subject) ?? 0) - this.#clock.now());
+    if (heldMs === 0) this.#heldUntil.delete(subject);
+    return heldMs;
+  }
+
+  async #answer(
+    request: AbortController,
+    timeoutMs: number | undefined,
+    send: () => Promise<ApiResponse>,
+  ): Promise<ApiResponse> {
     const cancelDeadline =
       timeoutMs === undefined
         ? undefined
@@ -236,9 +267,8 @@ export class KubeClient {
             request.abort(new ApiError(`the API server did not answer within ${timeoutMs / 1000}s`));
           });
     this.#inFlight.add(request);
-    let response: ApiResponse;
     try {
-      response = await send();
+      return await send();
     } catch (cause) {
       const reason: unknown = request.signal.reason;
       throw reason instanceof ApiError ? reason : new ApiError(messageOf(cause), { cause });
@@ -246,8 +276,11 @@ export class KubeClient {
       cancelDeadline?.();
       this.#inFlight.delete(request);
     }
-    for (const warning of response.warnings) this.#options.onWarning?.(warning);
-    if (response.status < 200 || response.status > 299) throw ApiError.fromAnswer(response.status, response.body);
-    return response.body;
   }
+}
+
+/** The header holds seconds or a date. */
+function retryAfterMs(header: string | undefined, now: number): number | undefined {
+  const delayMs = /^\d+$/.test(header ?? "") ? Number(header) * 1000 : Date.parse(header ?? "") - now;
+  return delayMs > 0 ? delayMs : undefined;
 }

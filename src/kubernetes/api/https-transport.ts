@@ -124,5 +124,5 @@ function readChunks(answer: http.IncomingMessage, onChunk: (chunk: string) => vo
 function responseOf(answer: http.IncomingMessage, body: string): ApiResponse {
   const quoted = (answer.headers.warning ?? "").matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g);
   const warnings = Array.from(quoted, ([, text = ""]) => text.replaceAll(/\\(.)/g, "$1"));
-  return { status: answer.statusCode ?? 0, body, warnings };
+  return { status: answer.statusCode ?? 0, body, warnings, retryAfter: answer.headers["retry-after"] };
 }

@@ -16,6 +16,8 @@ export interface ApiResponse {
   readonly body: string;
   /** The texts of its `Warning` headers. */
   readonly warnings: readonly string[];
+  /** Its `Retry-After` header. */
+  readonly retryAfter?: string | undefined;
 }
 
 /** Any answer resolves, whatever its status. Only the lack of one rejects. */
