@@ -6,7 +6,7 @@ import { MAX_NESTING, TOO_DEEP } from "./limits.ts";
 import { formatPath, type Path, shorten } from "./problem.ts";
 import { nonEmptyText, requiredText } from "./schema/fields.ts";
 import { type Layout, layoutOf, type Schema } from "./schema/layout.ts";
-import { parameterValue } from "./schema/parameters.ts";
+import { loopItem, parameterValue } from "./schema/parameters.ts";
 import { didYouMean, nearest } from "./suggest.ts";
 
 type ObjectLayout = Extract<Layout, { kind: "object" }>;
@@ -50,10 +50,18 @@ class Tidier {
       case "map":
         return isDataMap(data) ? this.#map(layout.entry, data) : data;
       case "leaf":
-        if (layout.schema !== parameterValue || typeof data !== "object" || data === null) return data;
-        this.#findings.warn([...this.#path], "a map or a list counts as the empty string here; write it in quotes");
-        return "";
+        return layout.schema === parameterValue || layout.schema === loopItem ? this.#value(layout.schema, data) : data;
     }
+  }
+
+  /** A value that a step will get as text. */
+  #value(schema: Schema, data: unknown): unknown {
+    if (holdsRoundedNumber(data)) {
+      this.#findings.error([...this.#path], "a number this large does not keep every digit; put it in quotes");
+    }
+    if (schema === loopItem || typeof data !== "object" || data === null) return data;
+    this.#findings.warn([...this.#path], "a map or a list is passed on as JSON; in Argo it must be in quotes");
+    return JSON.stringify(data);
   }
 
   #descend(part: string | number, schema: Schema, data: unknown, outer: ObjectLayout | undefined): unknown {
@@ -99,6 +107,13 @@ class Tidier {
     }
     return spelling;
   }
+}
+
+/** Fifteen digits always survive, so `1e21` is exact. */
+function holdsRoundedNumber(data: unknown): boolean {
+  if (typeof data === "number")
+    return Math.abs(data) > Number.MAX_SAFE_INTEGER && Number(data.toPrecision(15)) !== data;
+  return typeof data === "object" && data !== null && Object.values(data).some(holdsRoundedNumber);
 }
 
 function isUnset(field: Schema, value: unknown): boolean {

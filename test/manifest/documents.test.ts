@@ -105,9 +105,14 @@ describe("faults name their cause", () => {
     [`a: "${"x".repeat(8_000_000)}"`, /^1:4 error .*longer than the limit of 1000000 tokens/],
     ["{}\n".repeat(10_002), /^10001:1 error .*more documents than the limit of 10000/],
     ["depends: !first", /^1:\d+ warning YAML reads !first as a type/],
-    ["a: 12345678901234567890", /^1:4 warning .*too large/],
   ])("%#", (input, expected) => {
     expect(remarksOn(input)).toEqual([expect.stringMatching(expected)]);
+  });
+
+  test("an integer that a float would round keeps its digits", () => {
+    expect(valuesOf("a: [12345678901234567891, 9007199254740991]")).toEqual([
+      { a: ["12345678901234567891", 2 ** 53 - 1] },
+    ]);
   });
 
   test("the last of two keys wins", () => {

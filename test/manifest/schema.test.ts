@@ -19,6 +19,8 @@ test.each([
   [{ steps: [call("a")] }, 'main.steps[0]: must be a list, but is a map; is a "- " missing?'],
   [{ ...steps([call("a")]), parallelism: "{{x}}" }, "this field cannot hold a tag"],
   [{ container, retryStrategy: { retryPolicy: "always" } }, 'but is "always"; did you mean "Always"?'],
+  [{ container, inputs: { parameters: [{ name: "id", value: 2 ** 60 }] } }, "does not keep every digit"],
+  [steps([call("a", { withItems: [{ id: -(2 ** 60) }] })]), "withItems[0]: a number this large"],
   [{ container, disruptionLimit: -1 }, "must be at least 0"],
 ])("%j is one error", (template, expected) => {
   expect(problemsOf(workflowOf(template))).toEqual([expect.stringContaining(expected)]);
@@ -49,9 +51,9 @@ test("parameter values become strings, and items stay as they are", () => {
     workflowOf(steps([call("a", { withItems })]), { arguments: { parameters } }),
   );
   const values = workflow.spec.arguments.parameters.map(({ value }) => value);
-  expect(values).toEqual(["1", "true", "1000000000000000000000", "-0.00000015", ""]);
+  expect(values).toEqual(["1", "true", "1000000000000000000000", "-0.00000015", "[1]"]);
   expect(summarise(problems)).toEqual([
-    expect.stringMatching(/^warning .*\[4\].value: a map or a list counts as the empty/),
+    expect.stringMatching(/^warning .*\[4\].value: a map or a list is passed on as JSON/),
   ]);
   expect(workflow.spec.templates[0].steps[0][0].withItems).toEqual(withItems);
 });

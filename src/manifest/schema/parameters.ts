@@ -18,6 +18,9 @@ export const parameterValue = z
   .union([requiredText, z.number(), z.boolean()], "must be a string, a number or a boolean")
   .transform((value) => (typeof value === "number" ? withoutExponent(value) : String(value)));
 
+/** An entry of `withItems`. */
+export const loopItem = z.unknown();
+
 const optionalValue = parameterValue.optional();
 
 const parameterSchema = z.strictObject({

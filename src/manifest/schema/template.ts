@@ -19,7 +19,7 @@ import { containerSchema, resources } from "./kubernetes/container.ts";
 import { keySelector, labelsAndAnnotations, localReference } from "./kubernetes/meta.ts";
 import { podSettingFields } from "./kubernetes/pod.ts";
 import { mapOf } from "./map.ts";
-import { argumentsField, outputsField } from "./parameters.ts";
+import { argumentsField, loopItem, outputsField } from "./parameters.ts";
 import {
   additionFields,
   executor,
@@ -44,7 +44,7 @@ const stepWithoutInline = z.strictObject({
   template: nonEmptyText,
   templateRef,
   arguments: argumentsField,
-  withItems: listOf(z.unknown()),
+  withItems: listOf(loopItem),
   withParam: nonEmptyText,
   withSequence: object({ count: integerOrText, start: integerOrText, end: integerOrText, format: nonEmptyText }),
   when: nonEmptyText,

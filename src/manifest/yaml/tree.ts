@@ -125,8 +125,8 @@ export class TreeReader {
     if (typeof value !== "number") return value;
     if (!Number.isFinite(value))
       throw new Unreadable(node.range[0], `${this.#quote(node.source)} has no JSON form; quote it`);
-    if (losesDigits(value, node)) this.#warn(node, "this number is too large to keep every digit; quote it");
-    return value;
+    // As text it keeps every digit.
+    return losesDigits(value, node) ? node.source : value;
   }
 
   #map(node: YAMLMap.Parsed, depth: number): DataMap {
@@ -149,7 +149,7 @@ export class TreeReader {
     return Object.fromEntries(entries);
   }
 
-  /** `1.10`, `0123` and `no` would reach a step as other text. A number that loses digits has had its warning. */
+  /** `1.10`, `0123` and `no` would reach a step as other text. */
   #warnIfRespelt(node: ParsedNode | null): void {
     if (!isScalar(node) || node.tag) return;
     const value = scalarValue(node);
