@@ -30,6 +30,10 @@ export const ANNOTATION = {
   scheduledTime: `${ARGO}/scheduled-time`,
   /** On a CronWorkflow: the schedules that its last run was due by. */
   lastUsedSchedule: "cronworkflows.argoproj.io/last-used-schedule",
+  /** On a scheduled run: its name, until its CronWorkflow has recorded it. */
+  unrecorded: `${OURS}/unrecorded`,
+  /** On a run: its UID, while it counts against the controller's `parallelism`. */
+  turn: `${OURS}/turn`,
   defaultRepository: `${ARGO}/default-artifact-repository`,
   defaultContainer: "kubectl.kubernetes.io/default-container",
   /** On a pod: a `CaptureRequest` as JSON. */

@@ -51,6 +51,29 @@ it.each([
   expect(world.run.phase).toBe("Succeeded");
 });
 
+it.each([
+  { what: "a restart", crashes: true },
+  { what: "a retry by hand", retries: true },
+  { what: "both", crashes: true, retries: true },
+])("a run that has ended keeps its turn through $what while its pod stops", async ({ crashes, retries }) => {
+  const world = new Scenario({ config: { parallelism: 1 } });
+  world.submit([shell("deaf", "trap '' TERM; sleep 100")]);
+  const pod = await world.untilRunning("run");
+  world.user.create(workflow([shell("brief", "sleep 1")], { priority: 1 }, { name: "rival" }));
+  world.user.editSpec(world.run.object, { entrypoint: "missing" });
+  await world.until(() => world.run.phase === "Error");
+  world.user.editSpec(world.run.object, { entrypoint: "deaf" });
+
+  if (crashes) world.controllers[0]!.crash();
+  if (retries) retry(world, world.cluster.store.latest(world.run.object)!);
+  if (crashes) world.startController();
+
+  await world.until(() => world.started.includes("rival"));
+  expect(world.cluster.store.latest(pod)?.status.phase).not.toBe("Running");
+  await world.finish();
+  expect(world.run.object.metadata.annotations).not.toHaveProperty(["wakeless.dev/turn"]);
+});
+
 it("a deposed controller that has missed a retry leaves the new pods alone", async () => {
   const world = new Scenario();
   // The delay keeps the ended run in the first controller's memory.

@@ -1,4 +1,5 @@
 // What a run says to whoever keeps the locks that runs share, and what it hears back.
+import { ANNOTATION } from "../keys.ts";
 import type { StoredRun } from "../status/stored-run.ts";
 
 /** The lock that stands for the limits on how many runs go at once. It is always asked for alone. */
@@ -30,7 +31,8 @@ export function holdingsOf({ metadata, status }: Pick<StoredRun, "metadata" | "s
   // A copy of another run's status holds nothing.
   const own = `${metadata.namespace}/${metadata.name}`;
   const held = listedClaims(status, "holding").filter(({ holder }) => holder === own || holder.startsWith(`${own}/`));
-  return status?.phase === "Running" ? [TURN_CLAIM, ...held] : held;
+  const hasTurn = status?.phase === "Running" || metadata.annotations?.[ANNOTATION.turn] === metadata.uid;
+  return hasTurn ? [TURN_CLAIM, ...held] : held;
 }
 
 /** One side of `status.synchronization`, which never lists `TURN`. */

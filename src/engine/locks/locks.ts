@@ -1,6 +1,7 @@
 // The locks that one run holds or waits for. It records them in its status, from which a keeper can be rebuilt.
+import { ANNOTATION } from "../keys.ts";
 import type { RunRecord } from "../status/record.ts";
-import { holdingsOf, type LockAnswer, type LockClaim, type LockRequest } from "./claims.ts";
+import { holdingsOf, type LockAnswer, type LockClaim, type LockRequest, TURN } from "./claims.ts";
 import { describeLocks, outline } from "./description.ts";
 
 export type LockOrder =
@@ -57,6 +58,9 @@ export class Locks {
       this.#waiting.delete(holder);
       this.#held.set(holder, waiter);
       this.#hasChanged = true;
+      // A turn outlasts the phase Running for as long as the run's pods do, and Argo's status has no place for it.
+      if (holder === TURN)
+        this.#record.updateMetadata("annotations", { [ANNOTATION.turn]: this.#record.run.metadata.uid });
     }
     waiter.onAnswer(answer);
   }
@@ -106,6 +110,7 @@ export class Locks {
 
   #forget(holder: string): boolean {
     this.#unclaimed.delete(holder);
+    if (holder === TURN) this.#record.removeAnnotation(ANNOTATION.turn);
     return this.#held.delete(holder) || this.#waiting.delete(holder);
   }
 }

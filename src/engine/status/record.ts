@@ -43,6 +43,11 @@ export class RunRecord {
     if (assignChanges((this.run.metadata[section] ??= {}), entries)) this.#revision++;
   }
 
+  removeAnnotation(key: string): void {
+    const { annotations = {} } = this.run.metadata;
+    if (key in annotations && delete annotations[key]) this.#revision++;
+  }
+
   /** Shows as the run's message what holds up work that has no open node to say so, or that nothing does any more. */
   showWait(work: string, obstacle: string | undefined): void {
     const prefix = shorten(`Waiting ${work}: `, 1000);
