@@ -34,9 +34,12 @@ export class CronWorld extends Scenario {
     return this.status.conditions.map(({ type, message }) => `${type}: ${message}`);
   }
 
-  /** The scheduled second of each run that was ever created. */
+  /** The scheduled second of each run that was ever let through its gate. */
   get submitted() {
-    return [...this.evidence.runs.values()].map(({ name }) => secondOf(name));
+    const runs = [...this.evidence.runs.values()];
+    return runs
+      .filter(({ view }) => !view.object.metadata.annotations?.["wakeless.dev/unrecorded"])
+      .map(({ name }) => secondOf(name));
   }
 
   /** Likewise of those that still exist. */

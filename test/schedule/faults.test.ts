@@ -6,6 +6,7 @@ import { CronWorld, nameAt } from "./cron-world.ts";
 
 const CATCHING_UP = { startingDeadlineSeconds: 600, schedules: ["*/5 * * * *"] };
 const CREATE = { kind: "Workflow", verb: "create" } as const;
+const UNGATE = { kind: "Workflow", verb: "patch" } as const;
 const CLAIM = { kind: "CronWorkflow", verb: "patch" } as const;
 
 async function afterFirstRun() {
@@ -19,7 +20,10 @@ test.each([
   ["the controller dies before the claim", CLAIM, { crashes: true, lands: "never" }],
   ["the create is lost", CREATE, { lands: "never", hears: "InternalError" }],
   ["the create's answer is lost", CREATE, { hears: "silence" }],
+  ["the controller dies after the claim", CLAIM, { crashes: true }],
+  ["the controller dies before the create", CREATE, { crashes: true, lands: "never" }],
   ["the controller dies after the create", CREATE, { crashes: true }],
+  ["the controller dies before it lifts the gate", UNGATE, { crashes: true, lands: "never" }],
 ] as const)("one run, counted once, if %s", async (_, request, fate) => {
   const world = await afterFirstRun();
   world.failNext(request, fate);
@@ -30,18 +34,34 @@ test.each([
   expect([world.submitted, world.status.succeeded, world.problems]).toEqual([[300, 600], 2, []]);
 });
 
-test("a run that was deleted before anyone recorded it is reported, and not made again", async () => {
+test("a run that was deleted before anyone recorded it has not begun, and is made again", async () => {
   const world = await afterFirstRun();
   world.failNext(CREATE, { crashes: true });
   await world.advanceTo(610);
   world.user.delete(world.cluster.store.get("Workflow", "default", nameAt(600))!);
   world.startController();
   await world.advanceTo(700);
-  expect(world.problems).toEqual([
-    expect.stringContaining(`${nameAt(600)} is missing and may never have been submitted`),
-  ]);
-  await world.advanceTo(950);
-  expect([world.submitted, world.problems]).toEqual([[300, 600, 900], []]);
+  expect([world.submitted, world.problems]).toEqual([[300, 600], []]);
+});
+
+test("a create that lands after its time's run has come and gone starts nothing", async () => {
+  const world = new CronWorld().schedule("sleep 1", { ...CATCHING_UP, successfulJobsHistoryLimit: 0 });
+  world.failNext(CREATE, { crashes: true, lands: 120_000 });
+  await world.advanceTo(310);
+  world.startController();
+  await world.advanceTo(500);
+  await world.finish();
+  expect(world.evidence.runs.size).toBe(2);
+  expect([world.submitted, world.kept, world.status.succeeded]).toEqual([[300], [], 1]);
+});
+
+test("a claim that is found after its deadline is reported", async () => {
+  const world = new CronWorld().schedule("sleep 1", { schedules: ["*/5 * * * *"] });
+  world.failNext(CREATE, { crashes: true, lands: "never" });
+  await world.advanceTo(400);
+  world.startController();
+  await world.advanceTo(410);
+  expect([world.submitted, world.problems]).toEqual([[], [expect.stringContaining("it was no longer due")]]);
 });
 
 test.each([["Forbidden"], ["ServiceUnavailable"]] as const)(

@@ -5,6 +5,8 @@ import { API_GROUP, API_VERSION, type CronWorkflow } from "../../manifest/schema
 import { ANNOTATION, LABEL } from "../keys.ts";
 import type { RunReference, StoredCron } from "./stored-cron.ts";
 
+type Metadata = StoredCron["metadata"];
+
 const apiVersion = `${API_GROUP}/${API_VERSION}`;
 export const CRON_TYPE = { apiVersion, kind: "CronWorkflow" };
 const WORKFLOW_TYPE = { apiVersion, kind: "Workflow" };
@@ -20,6 +22,15 @@ export function referenceTo(name: string, namespace: string): RunReference {
   return { ...WORKFLOW_TYPE, name, namespace };
 }
 
+/** Whether a Workflow must not start yet. A copy of it, or an orphan, has nobody to wait for. */
+export function isGated({ name, annotations, ownerReferences }: Metadata): boolean {
+  return annotations?.[ANNOTATION.unrecorded] === name && cronUidOf({ ownerReferences }) !== undefined;
+}
+
+export function cronUidOf({ ownerReferences }: Pick<Metadata, "ownerReferences">): string | undefined {
+  return ownerReferences?.find(({ kind, controller }) => controller && kind === CRON_TYPE.kind)?.uid;
+}
+
 export function scheduledRun(
   cron: StoredCron,
   { workflowMetadata }: CronWorkflow["spec"],
@@ -27,11 +38,16 @@ export function scheduledRun(
 ): object {
   const { name, namespace, uid, labels = {} } = cron.metadata;
   const inherited = Object.entries(labels).filter(([key]) => key === LABEL.instanceId || CREATOR_LABEL.test(key));
+  const runName = runNameOf(cron, scheduledAt);
   const metadata = {
-    name: runNameOf(cron, scheduledAt),
+    name: runName,
     namespace,
     labels: { ...Object.fromEntries(inherited), ...workflowMetadata?.labels, [LABEL.cronWorkflow]: name },
-    annotations: { ...workflowMetadata?.annotations, [ANNOTATION.scheduledTime]: formatTime(scheduledAt) },
+    annotations: {
+      ...workflowMetadata?.annotations,
+      [ANNOTATION.scheduledTime]: formatTime(scheduledAt),
+      [ANNOTATION.unrecorded]: runName,
+    },
     finalizers: workflowMetadata?.finalizers,
     ownerReferences: [{ ...CRON_TYPE, name, uid, controller: true, blockOwnerDeletion: true }],
   };

@@ -1,8 +1,10 @@
 // Every decision about one CronWorkflow.
 //
-// A time makes at most one run. It is claimed first, by a conditional write of `lastScheduledTime` and of an active
-// entry with no UID, and only the scheduler that decided on the claim creates the run. A successor that finds a claim
-// and no run cannot know that none ever ran, so it reports the time as lost.
+// A time starts one run, whenever a controller dies:
+// 1. The time is claimed, by a conditional write of `lastScheduledTime` and of an active entry with no UID.
+// 2. The run is created behind a gate, by whichever controller finds a claim and no run.
+// 3. The run's UID is stored in the entry.
+// 4. The gate is lifted. A gated run that no entry means came too late, and is deleted.
 import { attempt, ExpressionError } from "../../expression/errors.ts";
 import type { Scope } from "../../expression/scope.ts";
 import { formatTime } from "../../expression/time.ts";
@@ -11,8 +13,8 @@ import { timeOf } from "../status/time.ts";
 import { cronScope, isWanted, shouldStop } from "./conditions.ts";
 import { type Rules, rulesOf } from "./rules.ts";
 import { referenceTo, runNameOf, scheduledRun } from "./scheduled-run.ts";
-import type { CronRun, CronStatus, RunReference, StoredCron } from "./stored-cron.ts";
-import { isUnderWay, surplusRuns, tally } from "./tally.ts";
+import type { CronRun, CronStatus, StoredCron } from "./stored-cron.ts";
+import { isStray, isUnderWay, surplusRuns, tally } from "./tally.ts";
 
 /** How late a run may still start if its time came while we were watching, with no longer deadline. */
 const MIN_PATIENCE_MS = 60_000;
@@ -30,7 +32,9 @@ export interface Decision {
   /** For the annotation, when a time is claimed. */
   readonly usedSchedule?: string;
   /** `replaced` are terminated first. */
-  readonly submission?: { readonly manifest: object; readonly replaced: readonly CronRun[] };
+  readonly submission?: { readonly name: string; readonly manifest: object; readonly replaced: readonly CronRun[] };
+  /** Gated runs that the status records, and so may start. */
+  readonly recorded: readonly CronRun[];
   readonly surplus: readonly CronRun[];
   readonly wakeAt?: number;
   /** Whether it turns on which runs are still under way, so that a stale view of them will not do. */
@@ -39,13 +43,13 @@ export interface Decision {
   readonly commit?: () => void;
 }
 
-type Step = Partial<Omit<Decision, "surplus">>;
+type Step = Partial<Omit<Decision, "recorded" | "surplus">>;
 
-interface Claim {
+/** Why a run could not be created. */
+interface Refusal {
   readonly name: string;
-  readonly scheduledAt: number;
-  readonly expiresAt: number;
-  refusal?: { readonly message: string; readonly isFinal: boolean };
+  readonly message: string;
+  readonly isFinal: boolean;
 }
 
 export class Scheduler {
@@ -56,19 +60,20 @@ export class Scheduler {
   #freshAfter: number;
   /** Times up to this one are settled for good. */
   #settledUntil = 0;
-  #claim: Claim | undefined;
+  #refusal: Refusal | undefined;
 
   constructor(options: SchedulerOptions) {
     this.#options = options;
     this.#freshAfter = options.watchedSince;
   }
 
-  /** The last submission went through, or was refused. */
-  submitted(refusal?: Claim["refusal"]): void {
-    this.#claim = refusal && this.#claim && { ...this.#claim, refusal };
+  refused(refusal: Refusal): void {
+    this.#refusal = refusal;
   }
 
-  decide(stored: StoredCron, runs: readonly CronRun[], now: number): Decision {
+  decide(stored: StoredCron, known: readonly CronRun[], now: number): Decision {
+    const strays = known.filter((run) => isStray(stored, run));
+    const runs = known.filter((run) => !strays.includes(run));
     const { unmet, ...counts } = tally(stored, runs);
     const cron = { ...stored, status: { ...stored.status, ...counts } };
     const scope = cronScope(cron, { now: () => now, random: this.#options.random });
@@ -78,16 +83,23 @@ export class Scheduler {
     const followed = typeof rules === "string" || isIdle || rules.spec.suspend ? undefined : rules;
     this.#follow(cron, followed, now);
 
-    const surplus = typeof rules === "string" ? [] : surplusRuns(rules.spec, runs);
-    const claim = this.#claim;
-    const isOpen = claim && now <= claim.expiresAt && !claim.refusal?.isFinal;
-    if (followed && isOpen && unmet.some(({ name }) => name === claim.name)) {
-      return { surplus, ...submissionOf(cron, followed, runs, claim) };
+    const recorded = runs.filter((run) => run.isGated && run.presence === "present");
+    const surplus = [...strays, ...(typeof rules === "string" ? [] : surplusRuns(rules.spec, runs))].filter(
+      ({ presence }) => presence === "present",
+    );
+    const claim = unmet.at(-1);
+    if (claim) {
+      const claimedAt = timeOf(cron.status.lastScheduledTime) ?? 0;
+      const refusal = this.#refusal?.name === claim.name ? this.#refusal : undefined;
+      const isOpen = claim.name === runNameOf(cron, claimedAt) && !refusal?.isFinal;
+      if (followed && isOpen && now <= expiryOf(followed, claimedAt)) {
+        return { recorded, surplus, ...submissionOf(cron, followed, runs, claimedAt) };
+      }
+      const problem = `Failed to submit Workflow ${claim.name}: ${refusal?.message ?? "it was no longer due"}`;
+      cron.status = withCondition(cron.status, "SubmissionError", problem);
     }
-    const lost = unmet.at(-1);
-    if (lost) cron.status = withCondition(cron.status, "SubmissionError", this.#describeLoss(lost));
     const step = followed && { wakeAt: followed.timetable.next(now), ...this.#start(cron, followed, runs, scope) };
-    return { status: cron.status, surplus, ...step };
+    return { status: cron.status, recorded, surplus, ...step };
   }
 
   #follow({ metadata, status }: StoredCron, rules: Rules | undefined, now: number): void {
@@ -114,23 +126,20 @@ export class Scheduler {
       status: withCondition(cron.status, "SubmissionError", `${name} was not submitted: ${why}`),
       commit,
     });
-    const expiresAt = scheduledAt + Math.max(deadlineMs, MIN_PATIENCE_MS);
-    if (now > expiresAt) return refuse("the controller came to it too late");
+    if (now > expiryOf(rules, scheduledAt)) return refuse("the controller came to it too late");
     const wanted = attempt(() => isWanted(spec.when, scope));
     if (wanted instanceof ExpressionError) return refuse(`spec.when: ${wanted.message}`);
     if (!wanted) return { commit };
     if (spec.concurrencyPolicy === "Forbid" && runs.some(isUnderWay)) {
       return { weighsRuns: true, commit: () => void (this.#freshAfter = now) };
     }
-    this.#claim = { name, scheduledAt, expiresAt };
     const status = withCondition({ ...cron.status, lastScheduledTime: formatTime(scheduledAt) }, "SubmissionError");
-    return { usedSchedule: timetable.text, ...submissionOf({ ...cron, status }, rules, runs, this.#claim) };
+    return { usedSchedule: timetable.text, ...submissionOf({ ...cron, status }, rules, runs, scheduledAt) };
   }
+}
 
-  #describeLoss({ name }: RunReference): string {
-    if (this.#claim?.name !== name) return `${name} is missing and may never have been submitted; it is not repeated`;
-    return `Failed to submit Workflow ${name}: ${this.#claim.refusal?.message ?? "it was no longer due"}`;
-  }
+function expiryOf({ spec }: Rules, scheduledAt: number): number {
+  return scheduledAt + Math.max((spec.startingDeadlineSeconds ?? 0) * 1000, MIN_PATIENCE_MS);
 }
 
 /** The phase, and whether the spec can be followed. */
@@ -145,12 +154,13 @@ function submissionOf(
   cron: StoredCron,
   { spec, timetable }: Rules,
   runs: readonly CronRun[],
-  { name, scheduledAt }: Claim,
-): Omit<Decision, "surplus"> {
+  scheduledAt: number,
+): Omit<Decision, "recorded" | "surplus"> {
+  const name = runNameOf(cron, scheduledAt);
   const replaced = spec.concurrencyPolicy === "Replace" ? runs.filter(isUnderWay) : [];
   return {
     status: { ...cron.status, active: [...cron.status.active, referenceTo(name, cron.metadata.namespace)] },
-    submission: { manifest: scheduledRun(cron, spec, scheduledAt), replaced },
+    submission: { name, manifest: scheduledRun(cron, spec, scheduledAt), replaced },
     wakeAt: timetable.next(scheduledAt),
   };
 }

@@ -36,6 +36,7 @@ export interface CronRun {
   /** Unset until it has ended. Error counts as failed. */
   readonly outcome: "succeeded" | "failed" | undefined;
   readonly finishedAt: number;
+  readonly isGated: boolean;
   /** `gone` keeps its last state known until that has been counted. */
   readonly presence: "present" | "deleting" | "gone";
 }

@@ -41,10 +41,16 @@ export function surplusRuns(spec: CronWorkflow["spec"], runs: readonly CronRun[]
   return [...beyond("succeeded", spec.successfulJobsHistoryLimit), ...beyond("failed", spec.failedJobsHistoryLimit)];
 }
 
+/** A gated run that nobody awaits: its create landed late. */
+export function isStray({ status }: StoredCron, run: CronRun): boolean {
+  return run.isGated && !status.active.some((reference) => isMeant(reference, run));
+}
+
 export function isUnderWay({ outcome, presence }: CronRun): boolean {
   return outcome === undefined && presence !== "gone";
 }
 
 function isMeant({ name, uid }: RunReference, run: CronRun): boolean {
-  return uid === undefined ? name === run.name : uid === run.uid;
+  // A run that went while it was gated has not used its claim.
+  return uid === undefined ? name === run.name && !(run.isGated && run.presence === "gone") : uid === run.uid;
 }

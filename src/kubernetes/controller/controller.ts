@@ -136,9 +136,10 @@ export class Controller {
       onChanged: (object) => {
         const { name, namespace, uid, resourceVersion } = runHeaderSchema.parse(object).metadata;
         if (!this.#serves(uid)) return;
+        // It starts once its CronWorkflow has recorded it.
+        if (scheduled?.put(object)?.isGated) return;
         if (!this.#ready) kind.recall?.(object);
         this.#track({ name, namespace, uid }, kind).runChanged(object, resourceVersion);
-        scheduled?.put(object);
       },
       onGone: (object) => {
         this.#runs.get(keyOf(runHeaderSchema.parse(object).metadata))?.runGone();

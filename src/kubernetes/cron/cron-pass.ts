@@ -46,6 +46,8 @@ export class CronPass {
   /** Rejects if it has to be repeated. */
   async run(): Promise<void> {
     const { clock, runs, instanceId } = this.#context;
+    // A run that comes after the CronWorkflow was read may have a claim that this pass has not seen.
+    const earlierUids = new Set(runs.of(this.#key).map(({ uid }) => uid));
     const cron = storedCronSchema
       .optional()
       .parse(await this.#client.get(this.#target(CRON_WORKFLOWS, this.#ref.name)));
@@ -64,8 +66,9 @@ export class CronPass {
     await this.#store(cron, decision);
     decision.commit?.();
     runs.forget(known);
+    for (const run of decision.recorded) await this.#ungate(run);
     if (decision.submission) await this.#submit(decision.submission);
-    for (const run of decision.surplus) await this.#delete(run);
+    for (const run of decision.surplus) if (earlierUids.has(run.uid)) await this.#delete(run);
   }
 
   /** A controller that has been stopped sends nothing more. */
@@ -79,7 +82,7 @@ export class CronPass {
     for (const name of new Set(names.filter(isObjectName))) {
       const namesakes = runs.of(this.#key).filter((run) => run.name === name);
       const object = await this.#client.get(this.#target(WORKFLOWS, name));
-      const current = object === undefined ? undefined : runs.put(object);
+      const current = object === undefined ? undefined : runs.put(object)?.uid;
       for (const { uid } of namesakes) if (uid !== current) runs.mark(this.#key, uid, "gone");
     }
   }
@@ -104,25 +107,33 @@ export class CronPass {
     }
   }
 
-  async #submit({ manifest, replaced }: NonNullable<Decision["submission"]>): Promise<void> {
+  async #submit({ name, manifest, replaced }: NonNullable<Decision["submission"]>): Promise<void> {
     try {
       for (const run of replaced) await this.#terminate(run).catch(refuse);
       const collection = { resource: WORKFLOWS, namespace: this.#ref.namespace, flow: this.#ref.uid };
       this.#context.runs.put(await this.#client.create(collection, manifest).catch(refuse));
-      this.#scheduler.submitted();
     } catch (error) {
       // If the name is taken by our own run, whose answer was lost, the next pass finds that run.
       const { kind, message } = describeFailure(error);
-      this.#scheduler.submitted({ message, isFinal: kind === "denied" || kind === "too-large" });
+      this.#scheduler.refused({ name, message, isFinal: kind === "denied" || kind === "too-large" });
       throw error;
     }
   }
 
-  async #terminate({ name, uid }: CronRun): Promise<void> {
-    const patch = { metadata: { uid }, spec: { shutdown: "Terminate" } };
-    await this.#client.mergePatch(this.#target(WORKFLOWS, name), patch).catch((error: unknown) => {
+  #ungate({ name, uid }: CronRun): Promise<void> {
+    return this.#patch(name, { metadata: { uid, annotations: { [ANNOTATION.unrecorded]: null } } });
+  }
+
+  #terminate({ name, uid }: CronRun): Promise<void> {
+    return this.#patch(name, { metadata: { uid }, spec: { shutdown: "Terminate" } });
+  }
+
+  async #patch(runName: string, patch: object): Promise<void> {
+    try {
+      this.#context.runs.put(await this.#client.mergePatch(this.#target(WORKFLOWS, runName), patch));
+    } catch (error) {
       if (!isNotFound(error)) throw error;
-    });
+    }
   }
 
   async #delete({ name, uid, resourceVersion }: CronRun): Promise<void> {

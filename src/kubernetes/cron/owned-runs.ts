@@ -1,13 +1,13 @@
 // What is known of the runs that CronWorkflows own: a few bytes for each, never older than the last that was heard.
 import { z } from "zod";
 import { isNewerVersion, storedMetadataSchema } from "../../engine/children/child.ts";
-import { CRON_TYPE } from "../../engine/schedule/scheduled-run.ts";
+import { cronUidOf, isGated } from "../../engine/schedule/scheduled-run.ts";
 import type { CronRun } from "../../engine/schedule/stored-cron.ts";
 import { isFailure } from "../../engine/status/stored-run.ts";
 import { timeOf } from "../../engine/status/time.ts";
 
 const runSchema = z.object({
-  metadata: storedMetadataSchema.omit({ labels: true, annotations: true }),
+  metadata: storedMetadataSchema.omit({ labels: true }),
   status: z.object({ phase: z.string().optional(), finishedAt: z.string().nullish() }).catch({}),
 });
 
@@ -31,21 +31,23 @@ export class OwnedRuns {
     return [...(this.#runs.get(cronKey)?.values() ?? [])];
   }
 
-  /** Takes any Workflow, and returns its UID if a CronWorkflow owns it. */
-  put(object: unknown, { isGone = false } = {}): string | undefined {
+  /** Takes any Workflow, and returns what is now known of it if a CronWorkflow owns it. */
+  put(object: unknown, { isGone = false } = {}): CronRun | undefined {
     const { metadata, status } = runSchema.parse(object);
     const { name, namespace, uid, resourceVersion } = metadata;
-    const owner = metadata.ownerReferences?.find(({ kind, controller }) => controller && kind === CRON_TYPE.kind);
-    const key = owner && cronKeyOf({ namespace, uid: owner.uid });
+    const cronUid = cronUidOf(metadata);
+    const key = cronUid && cronKeyOf({ namespace, uid: cronUid });
     if (this.#owners.get(uid) !== key) this.#drop(uid);
     if (key === undefined) return undefined;
     const known = this.#runs.get(key)?.get(uid);
-    if (known && !isGone && !isNewerVersion(resourceVersion, known.resourceVersion)) return uid;
+    if (known && !isGone && !isNewerVersion(resourceVersion, known.resourceVersion)) return known;
     const outcome = status.phase === "Succeeded" ? "succeeded" : isFailure(status.phase) ? "failed" : undefined;
     const presence =
       isGone || known?.presence === "gone" ? "gone" : metadata.deletionTimestamp ? "deleting" : "present";
-    this.#set(key, { name, uid, resourceVersion, outcome, presence, finishedAt: timeOf(status.finishedAt) ?? 0 });
-    return uid;
+    const finishedAt = timeOf(status.finishedAt) ?? 0;
+    const run: CronRun = { name, uid, resourceVersion, outcome, presence, finishedAt, isGated: isGated(metadata) };
+    this.#set(key, run);
+    return run;
   }
 
   mark(cronKey: string, uid: string, presence: CronRun["presence"]): void {

@@ -6,12 +6,13 @@ import { type Evidence, mainOf, type RunRecord, templateOf } from "./evidence.ts
 import { isScheduled, nodeNameOf } from "./run-view.ts";
 
 export function watchStarts(evidence: Evidence): void {
-  const scheduled = new Set<string>();
-  evidence.cluster.store.subscribe(({ type, object }) => {
-    if (type !== "ADDED" || !isScheduled(object)) return;
-    const { name } = object.metadata;
-    if (scheduled.has(name)) evidence.journal.violation("at most once", `${name} was submitted a second time`);
-    scheduled.add(name);
+  const scheduledUids = new Map<string, string>();
+  evidence.onRunChange((_, { object, phase }) => {
+    if (!phase || !isScheduled(object)) return;
+    const { name, uid } = object.metadata;
+    if ((scheduledUids.get(name) ?? uid) !== uid)
+      evidence.journal.violation("at most once", `${name} began a second time`);
+    scheduledUids.set(name, uid);
   });
 
   evidence.cluster.ledger.onStart((record) => {

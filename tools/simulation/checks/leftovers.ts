@@ -19,8 +19,10 @@ export function watchRemovals(evidence: Evidence): void {
   evidence.onRunChange((_before, after, change) => {
     const run = evidence.runs.get(after.object.metadata.uid);
     if (run === undefined || !isController(change.actor)) return;
-    const isHistory = isScheduled(after.object) && isFinal(after);
-    if (beginsDeletion(change) && !isHistory && cluster.time.now() < expiryOf(run)) {
+    // A schedule deletes its old runs, and a second run for one time before it can begin.
+    const hasNamesake = [...evidence.runs.values()].some((other) => other !== run && other.name === run.name);
+    const isSurplus = isScheduled(after.object) && (isFinal(after) || (!after.phase && hasNamesake));
+    if (beginsDeletion(change) && !isSurplus && cluster.time.now() < expiryOf(run)) {
       journal.violation("retention", `${run.name} was deleted before its time`);
     }
     if (run.orphaned || (after.cleanedUp?.status !== "True" && !releases(change))) return;
