@@ -59,7 +59,15 @@ export class NodeTable {
     this.#now = now;
     const { metadata, spec } = record.run;
     this.#ownScope = `local/${isDataMap(spec) && spec["workflowTemplateRef"] ? "" : metadata.name}`;
-    for (const node of Object.values(record.status.nodes ?? {})) {
+    this.reload();
+  }
+
+  /** Reads the run's nodes anew. Only for before the graph has begun, which holds on to them. */
+  reload(): void {
+    this.#byName.clear();
+    this.#byId.clear();
+    this.#characters = 0;
+    for (const node of Object.values(this.#record.status.nodes ?? {})) {
       this.#characters += sizeOfNode(node);
       this.#index(node);
     }
