@@ -1,11 +1,8 @@
 import { CommanderError } from "commander";
-import { keepHouse } from "../library/local/housekeeping.ts";
-import { findHome } from "../local/store/home.ts";
 import { messageOf } from "../runner/message-of.ts";
 import { EXIT, InvalidInputError, UnavailableError, UsageError } from "./errors.ts";
 import { createProgram } from "./program.ts";
 import { heedSignalsAsPid1 } from "./signals.ts";
-import { printRemark } from "./terminal/remarks.ts";
 import { stderr, stdout } from "./terminal/terminal.ts";
 
 function reportFailure(error: unknown): number {
@@ -27,7 +24,6 @@ async function main(): Promise<never> {
   let status: number = EXIT.success;
   try {
     await createProgram(async (work) => {
-      await keepHouse(findHome(), printRemark);
       status = await work();
     }).parseAsync();
   } catch (error) {

@@ -1,6 +1,8 @@
 // The command line: its groups of commands, and what its help ends with.
 import { Command } from "commander";
 import packageJson from "../../package.json" with { type: "json" };
+import { keepHouse } from "../library/local/housekeeping.ts";
+import { findHome } from "../local/store/home.ts";
 import { declareAgent } from "./declarations/agent.ts";
 import { declareAudit } from "./declarations/audit.ts";
 import { declareAids } from "./declarations/aids.ts";
@@ -10,6 +12,8 @@ import { declareReading } from "./declarations/reading.ts";
 import type { Perform } from "./declarations/shared.ts";
 import { declareLint, declareRun, declareSubmit } from "./declarations/starting.ts";
 import { declareUi } from "./declarations/ui.ts";
+import { meansCluster, type ReadingOptions } from "./options.ts";
+import { printRemark } from "./terminal/remarks.ts";
 
 const FOOTER = `
 Exit status:
@@ -28,14 +32,23 @@ export function createProgram(perform: Perform): Command {
     .addHelpText("after", FOOTER)
     .exitOverride();
 
+  // Only a command that concerns local runs may change anything in their home.
+  const locally: Perform = async (work) => {
+    await keepHouse(findHome(), printRemark);
+    await perform(work);
+  };
+  let options: ReadingOptions = {};
+  program.hook("preAction", (_, command) => void (options = command.opts()));
+  const anywhere: Perform = (work) => (options.allNamespaces || meansCluster(options) ? perform : locally)(work);
+
   program.commandsGroup("Start here:").helpCommand("help [command]", "show a command's flags and examples");
-  declareRun(program, perform);
+  declareRun(program, locally);
   declareLint(program, perform);
-  declareUi(program, perform);
+  declareUi(program, anywhere);
   program.commandsGroup("See what runs do, and why:");
-  declareReading(program, perform);
+  declareReading(program, anywhere);
   program.commandsGroup("Change runs:");
-  declareChanges(program, perform);
+  declareChanges(program, anywhere);
   program.commandsGroup("On a cluster:");
   declareSubmit(program, perform);
   declareAudit(program, perform);

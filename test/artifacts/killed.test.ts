@@ -30,7 +30,7 @@ test("a local run that is killed during a clone leaves no git and no private key
   await running.exit;
   expect(holders()).toHaveLength(1);
 
-  expect((await runCli(["lint", ...files], options)).stderr).toContain("was interrupted");
+  expect((await runCli(["list"], options)).stderr).toContain("was interrupted");
   expect.soft(holders()).toEqual([]);
   await expect.poll(() => connection?.destroyed, { timeout: 10_000 }).toBe(true);
 });

@@ -65,7 +65,7 @@ export async function storedRun(home: string, name: string) {
   return (await readJournal(journalOf(home, name))).run;
 }
 
-/** A command that has nothing to do with earlier runs. */
+/** A command that asks for no change to earlier runs. */
 export function anyCommand(home: string, env = {}) {
-  return runCli(["lint", temporaryFile(workflow([shell("main", "true")]))], { home, env });
+  return runCli(["list", "-o", "name"], { home, env });
 }
