@@ -10,6 +10,7 @@ import { type Child, type ChildKey, keyOf, type Pod } from "./children/child.ts"
 import { Children } from "./children/children.ts";
 import type { Inventory } from "./children/inventory.ts";
 import { Outbox } from "./children/outbox.ts";
+import { takeOwnership } from "./cleanup/artifacts/ownership.ts";
 import { closeRun } from "./cleanup/closing.ts";
 import { Custodian } from "./cleanup/custodian.ts";
 import { isLeftBehind } from "./cleanup/disposal.ts";
@@ -85,6 +86,7 @@ export class Engine {
       locks: new Locks(record, input.lockHolders ?? []),
       reader: new Reader(inquiries, agenda, record),
     };
+    takeOwnership(this.#state);
     this.#custodian = new Custodian(this.#state);
     this.#custodian.reviewAll();
     if (!isOver) agenda.defer(() => this.#conduct(input));

@@ -5,6 +5,9 @@ const OURS = "wakeless.dev";
 
 export const OUR_PREFIX = `${OURS}/`;
 
+/** With another run's UID, a label on a run that uses that run's cached artifacts. Its value is the run's own UID. */
+export const BORROWS_PREFIX = `borrows.${OURS}/`;
+
 export const LABEL = {
   workflow: `${ARGO}/workflow`,
   phase: `${ARGO}/phase`,
@@ -36,6 +39,8 @@ export const ANNOTATION = {
   turn: `${OURS}/turn`,
   defaultRepository: `${ARGO}/default-artifact-repository`,
   defaultContainer: "kubectl.kubernetes.io/default-container",
+  /** On a run: the UID of the run that wrote its status. In a copy it is the original's. */
+  statusOf: `${OURS}/status-of`,
   /** On a pod: a `CaptureRequest` as JSON. */
   capture: `${OURS}/capture`,
   /** On a pod: a `TransferRequest` as JSON. */

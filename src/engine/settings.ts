@@ -1,5 +1,6 @@
 import type { ArtifactRepository } from "../manifest/schema/artifacts.ts";
 import { FINALIZERS, type Finalizers } from "./keys.ts";
+import type { StoredRun } from "./status/stored-run.ts";
 
 /** What an operator, or the local runner, decides for every run. */
 export interface EngineSettings {
@@ -21,6 +22,8 @@ export interface EngineSettings {
   readonly lastingStartProblems?: readonly string[];
   /** Used where neither the run nor its namespace names one. */
   readonly artifactRepository?: ArtifactRepository;
+  /** Whether `ttlStrategy` must leave this run, because its products would go with it. */
+  readonly outlastsExpiry?: (run: StoredRun) => boolean;
   /** Where memoized outputs and shared artifact repositories are kept. Unset is the run's own namespace. */
   readonly controllerNamespace?: string;
   /** The most that the store takes of one run. Unset is no limit. */

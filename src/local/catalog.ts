@@ -1,11 +1,14 @@
-// The objects that a local run can refer to: the documents that it was given, and the caches of earlier runs.
+// The objects that a local run can refer to: the documents that it was given, other runs, and their caches.
 import { z } from "zod";
 import { LABEL } from "../engine/keys.ts";
 import type { CacheEntry, ObjectRef } from "../engine/outside/requests.ts";
+import type { StoredRun } from "../engine/status/stored-run.ts";
 import { mapOf } from "../manifest/schema/map.ts";
 import { PortError } from "../runner/ports.ts";
 import type { Catalog } from "../runner/shared-ports.ts";
 import { readCache, writeCacheEntry } from "./store/caches.ts";
+import { journalPathOf, listHome, type RunEntry } from "./store/home.ts";
+import { readJournal } from "./store/journal.ts";
 
 const CACHE_LABELS = { [LABEL.configMapType]: "Cache" };
 const texts = mapOf(z.string());
@@ -22,7 +25,7 @@ const cacheSchema = z.object({
 export function findSupplied(documents: readonly unknown[], ref: ObjectRef): unknown {
   return documents.find((document) => {
     const { kind, metadata } = headerSchema.safeParse(document).data ?? {};
-    if (kind !== ref.kind || metadata?.name !== ref.name) return false;
+    if (kind !== ref.kind || !("name" in ref) || metadata?.name !== ref.name) return false;
     return !("namespace" in ref) || !metadata.namespace || metadata.namespace === ref.namespace;
   });
 }
@@ -37,6 +40,12 @@ export class LocalCatalog implements Catalog {
   }
 
   async read(ref: ObjectRef): Promise<unknown> {
+    if (ref.kind === "Workflow") {
+      return (await this.#runs(({ name }) => name === ref.name)).find(({ metadata }) => metadata.uid === ref.uid);
+    }
+    if (ref.kind === "WorkflowList") {
+      return (await this.#runs(({ ending }) => !ending)).filter(({ metadata }) => metadata.labels?.[ref.label]);
+    }
     const supplied = findSupplied(this.#documents, ref);
     const seed = cacheSchema.safeParse(supplied).data;
     if (ref.kind !== "ConfigMap" || (supplied !== undefined && !seed)) return structuredClone(supplied);
@@ -57,5 +66,15 @@ export class LocalCatalog implements Catalog {
       throw new PortError("denied", `ConfigMap ${entry.cache} lacks the label ${LABEL.configMapType}: Cache`);
     }
     await writeCacheEntry(this.#home, entry);
+  }
+
+  async #runs(isWanted: (entry: RunEntry) => boolean): Promise<StoredRun[]> {
+    const runs: StoredRun[] = [];
+    for (const entry of (await listHome(this.#home, isWanted)).runs) {
+      // One that cannot be read goes no further, and lends nothing.
+      const stored = await readJournal(journalPathOf(entry)).catch(() => undefined);
+      if (stored) runs.push(stored.run);
+    }
+    return runs;
   }
 }

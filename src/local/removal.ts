@@ -1,12 +1,23 @@
 // Deletes a run that has no owner. Most are just discarded; one whose artifacts go with it is driven once more.
+import { existsSync } from "node:fs";
 import { secretsOf } from "../artifacts/secrets.ts";
 import { isKeyOnly } from "../engine/children/repository.ts";
 import { FINALIZERS, hasFinalizer } from "../engine/keys.ts";
 import type { StoredRun } from "../engine/status/stored-run.ts";
 import { discardRun, discardUnownedRun } from "./discard.ts";
+import { artifactFolderOf, ownArtifactFolder } from "./kubelet/artifact-folder.ts";
 import { reapRun } from "./kubelet/reap.ts";
 import { type Equip, finishRun, missingPlugin } from "./recovery.ts";
-import { journalPathOf, type RunEntry, unmarkEnded, workFolderOf } from "./store/home.ts";
+import { holdsArtifacts } from "./settings.ts";
+import {
+  cancelExpiry,
+  type Ending,
+  homeOf,
+  journalPathOf,
+  type RunEntry,
+  unmarkEnded,
+  workFolderOf,
+} from "./store/home.ts";
 import { checkFormat, DamagedJournalError, readJournal } from "./store/journal.ts";
 import { Ownership } from "./store/ownership.ts";
 import { LocalRunStore } from "./store/run-store.ts";
@@ -22,19 +33,37 @@ function secretsOfArtifacts({ status }: StoredRun): string[] {
   return [...new Set(locations.flatMap(secretsOf).map(({ name }) => name))];
 }
 
-/** Whether artifacts have to be deleted before the run is. Throws if it cannot be deleted with what is at hand. */
-async function hasArtifactsToDelete(entry: RunEntry, equip: Equip, secretNames: readonly string[]): Promise<boolean> {
+/** Undefined if its journal is gone or damaged. */
+async function readRun(entry: RunEntry): Promise<StoredRun | undefined> {
   const stored = await readJournal(journalPathOf(entry)).catch((error: unknown) => {
     if (!(error instanceof DamagedJournalError)) throw error;
   });
-  if (!stored) return false;
-  const awaited = entry.ending ? undefined : missingPlugin(stored.run, equip(undefined));
+  return stored?.run;
+}
+
+/**
+ * Keeps a run that is due to expire, if it holds artifacts, and says whether it did. Its marker may not tell of them:
+ * an earlier release wrote it, or the journal is damaged, and then any file may be one to keep.
+ */
+export async function reprieve(entry: RunEntry, ending: Ending): Promise<boolean> {
+  const run = await readRun(entry);
+  const folder = await ownArtifactFolder(workFolderOf(entry), artifactFolderOf(homeOf(entry)));
+  const isKept = folder !== undefined && existsSync(folder) && (!run || holdsArtifacts(run));
+  if (isKept) await cancelExpiry(entry, ending);
+  return isKept;
+}
+
+/** Whether artifacts have to be deleted before the run is. Throws if it cannot be deleted with what is at hand. */
+async function hasArtifactsToDelete(entry: RunEntry, equip: Equip, secretNames: readonly string[]): Promise<boolean> {
+  const run = await readRun(entry);
+  if (!run) return false;
+  const awaited = entry.ending ? undefined : missingPlugin(run, equip(undefined));
   if (awaited !== undefined) {
     const advice = "Run its program again, or leave the task behind with --force";
     throw new Error(`only the plugin "${awaited}" can end its task. ${advice}`);
   }
-  if (!hasFinalizer(stored.run.metadata, FINALIZERS.artifacts)) return false;
-  const lacking = secretsOfArtifacts(stored.run).filter((name) => !secretNames.includes(name));
+  if (!hasFinalizer(run.metadata, FINALIZERS.artifacts)) return false;
+  const lacking = secretsOfArtifacts(run).filter((name) => !secretNames.includes(name));
   if (lacking.length === 0) return true;
   const advice = "Give it to `wakeless delete` with -f FILE, or leave the artifacts behind with --force";
   throw new Error(`deleting its artifacts needs the Secret ${lacking.join(", ")}. ${advice}`);

@@ -1,4 +1,7 @@
 // Where the engine behaves differently on a laptop.
+import { isKeyOnly } from "../engine/children/repository.ts";
+import { storedBy } from "../engine/cleanup/artifacts/ownership.ts";
+import { ownFieldsOf } from "../engine/cleanup/artifacts/policy.ts";
 import { restOf } from "../engine/cleanup/rest.ts";
 import { DEFAULT_SETTINGS, type EngineSettings } from "../engine/settings.ts";
 import type { StoredRun } from "../engine/status/stored-run.ts";
@@ -14,10 +17,24 @@ export const LOCAL_SETTINGS: EngineSettings = {
   lastingStartProblems: ["CreateContainerConfigError"],
   // With no bucket it means the home's folder, where what is under a run's UID goes with that run.
   artifactRepository: { s3: { keyFormat: "{{workflow.uid}}/{{pod.name}}" } },
+  outlastsExpiry: holdsArtifacts,
 };
+
+/** Whether removing the run would take artifacts with it that nobody asked to have collected. */
+export function holdsArtifacts(run: StoredRun): boolean {
+  const { metadata, status } = run;
+  // A key alone is then a key in that bucket, which removing the run does not touch.
+  if (status?.artifactRepositoryRef?.artifactRepository?.s3?.bucket) return false;
+  const { strategy: fallback = "Never" } = ownFieldsOf(run);
+  return Object.values(status?.nodes ?? {})
+    .flatMap(storedBy)
+    .filter((artifact) => isKeyOnly(artifact) && artifact.s3?.key?.split("/").find(Boolean) === metadata.uid)
+    .some(({ deleted, artifactGC }) => !deleted && (artifactGC?.strategy ?? fallback) === "Never");
+}
 
 /** Defined once the run has ended and is cleaned up. */
 export function endingOf(run: StoredRun): Ending | undefined {
   const rest = restOf(run, LOCAL_SETTINGS);
-  return rest && { endedAtMs: parseTime(run.status?.finishedAt ?? "") ?? Date.now(), expiresAtMs: rest.expiresAt };
+  const endedAtMs = parseTime(run.status?.finishedAt ?? "") ?? Date.now();
+  return rest && { endedAtMs, expiresAtMs: holdsArtifacts(run) ? Infinity : rest.expiresAt };
 }

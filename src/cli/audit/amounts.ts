@@ -25,7 +25,7 @@ export function describeAge(seconds: number): string {
   return `${Math.floor(seconds / size)}${unit}`;
 }
 
-function describeBytes(bytes: number): string {
-  const power = Math.min(Math.floor(Math.log2(bytes) / 10), BYTE_UNITS.length - 1);
+export function describeBytes(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log2(bytes || 1) / 10), BYTE_UNITS.length - 1);
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${BYTE_UNITS[power]}`;
 }

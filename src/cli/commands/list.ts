@@ -1,8 +1,12 @@
+import { surveyKeptRuns } from "../../local/kept-runs.ts";
+import { findHome } from "../../local/store/home.ts";
 import { matchesSelector } from "../../manifest/selector.ts";
 import type { RunSummary } from "../../reading/source.ts";
 import { readableMessage } from "../../reading/blame.ts";
-import { spanOf } from "../../reading/words.ts";
+import { counted, spanOf } from "../../reading/words.ts";
+import { describeBytes } from "../audit/amounts.ts";
 import { EXIT } from "../errors.ts";
+import { localCommand } from "../local/runs.ts";
 import type { ListOptions } from "../options.ts";
 import { openSource } from "../reading/open-source.ts";
 import { cell, type Cell, printTable } from "../terminal/cells.ts";
@@ -34,12 +38,21 @@ function rowOf(run: RunSummary, now: number): Cell[] {
   ];
 }
 
+async function tellOfKeptRuns(): Promise<void> {
+  const { count, bytes } = await surveyKeptRuns(findHome());
+  if (count === 0) return;
+  const room = `${describeBytes(bytes)} in ${counted(count, "run")}`;
+  stderr.line(`Kept from expiry, for artifacts that no artifactGC collects: ${room}.`, "dim");
+  stderr.line(`To free it: ${localCommand("delete", "NAME")}, or ${localCommand("delete", "--older", "7d")}`, "dim");
+}
+
 export async function list(options: ListOptions): Promise<number> {
   const source = await openSource(options);
   const all = await source.list();
   const now = Date.now();
   const runs = all.filter((run) => matches(run, options, now));
   const { output, allNamespaces } = options;
+  const isLocal = source.namespace === undefined && !allNamespaces;
   if (output === "name") {
     for (const { namespace, name } of runs) stdout.line(allNamespaces ? `${namespace}/${name}` : name);
   } else if (output) {
@@ -60,9 +73,9 @@ export async function list(options: ListOptions): Promise<number> {
       runs.map((run) => [...(allNamespaces ? [cell(run.namespace)] : []), ...rowOf(run, now)]),
     );
   } else {
-    const isLocal = source.namespace === undefined && !allNamespaces;
     const hint = isLocal && all.length === 0 ? " `wakeless run FILE` starts one, and -k lists those of a cluster." : "";
     stderr.line(`No run ${isLocal ? "on" : "in"} ${source.description}${all.length > 0 ? " matches" : ""}.${hint}`);
   }
+  if (isLocal && !output) await tellOfKeptRuns();
   return EXIT.success;
 }

@@ -76,6 +76,7 @@ function printCleanup(out: Terminal, { cleanup, fate }: Outcome, entry: RunEntry
 function describeExpiry(ending: Ending): string {
   const expiryMs = expiryOf(ending, readRetentionMs());
   const kept = `The run is kept until ${expiryMs < LAST_PRINTABLE_TIME_MS ? formatTime(expiryMs) : "it is deleted"}`;
+  if (ending.expiresAtMs === Infinity) return `${kept}, since it holds artifacts that no artifactGC collects`;
   if (ending.expiresAtMs !== undefined) return `${kept} (ttlStrategy)`;
   const retention = process.env["WAKELESS_RETAIN"] || DEFAULT_RETENTION;
   if (retention === DEFAULT_RETENTION) return `${kept} (WAKELESS_RETAIN)`;

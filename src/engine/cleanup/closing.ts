@@ -27,7 +27,8 @@ export function closeRun(state: RunState, custodian: Custodian): boolean {
   record.removeFinalizer(settings.finalizers.cleanup);
   if (isNews && !record.isDeleting) record.announce({ type: "Normal", reason: CLEANED_UP, message });
 
-  const hasExpired = !record.isDeleting && agenda.now >= (expiryOf(retention, record.status) ?? Infinity);
+  const isDue = !record.isDeleting && agenda.now >= (expiryOf(retention, record.status) ?? Infinity);
+  const hasExpired = isDue && !settings.outlastsExpiry?.(record.run);
   children.outbox.want(RUN_SUBJECT, hasExpired ? { type: "delete-run", run: record.run } : undefined);
   return !hasExpired;
 }

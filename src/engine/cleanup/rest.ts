@@ -6,6 +6,7 @@ import { hasFinalizer } from "../keys.ts";
 import type { EngineSettings } from "../settings.ts";
 import { executedSpec, isFinal, type StoredRun } from "../status/stored-run.ts";
 import { isCollector } from "./artifacts/batches.ts";
+import { signerOf } from "./artifacts/ownership.ts";
 import { claimRetention, expiryOf, retentionOf } from "./policy.ts";
 import { CLEANED_UP } from "./report.ts";
 
@@ -21,7 +22,8 @@ export function restOf({ metadata, spec, status }: StoredRun, settings: EngineSe
   const condition = status.conditions?.find(({ type }) => type === CLEANED_UP);
   // With neither our finalizer nor our condition, it was run by another engine.
   if (!condition) return { expiresAt: undefined, keepsClaims: true };
-  if (condition.status !== "True") return undefined;
+  // A copy has yet to disown what the original retains.
+  if (condition.status !== "True" || (signerOf({ metadata }) ?? metadata.uid) !== metadata.uid) return undefined;
   const retention = retentionOf(executedSpec({ spec, status }));
   return {
     expiresAt: metadata.deletionTimestamp ? undefined : expiryOf(retention, status),

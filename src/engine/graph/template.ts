@@ -1,6 +1,6 @@
 // What surrounds a template's work, from the outside in, and which code runs which type of template.
 import { withLocks } from "../locks/template-locks.ts";
-import { memoized } from "../memo/memoized.ts";
+import { distrustingHits, memoized } from "../memo/memoized.ts";
 import { measured } from "../metrics/emitting.ts";
 import { runAttempts } from "../retry/attempts.ts";
 import { isHeldBack } from "../status/stored-run.ts";
@@ -18,7 +18,8 @@ import type { Slots } from "./slots.ts";
 import { runSteps } from "./steps.ts";
 
 const runMeasured: RunTemplate = (invocation, done) => measured(invocation, runOnce, done);
-const runRetried: RunTemplate = (invocation, done) => runAttempts(invocation, runMeasured, done);
+const runAttempt: RunTemplate = (invocation, done) => distrustingHits(invocation, runMeasured, done);
+const runRetried: RunTemplate = (invocation, done) => runAttempts(invocation, runAttempt, done);
 const runMemoized: RunTemplate = (invocation, done) => memoized(invocation, runRetried, done);
 
 export function runTemplate(invocation: Invocation, done: Done): void {

@@ -5,9 +5,11 @@ import { nodeTypeOf } from "../graph/node-types.ts";
 import { shorten } from "../limits.ts";
 import { configMapsIn } from "../outside/config-maps.ts";
 import type { Find } from "../outside/reader.ts";
-import type { NodeStatus } from "../status/stored-run.ts";
+import { hasEnded, isFailure, type NodeStatus } from "../status/stored-run.ts";
 import { resolveDurationMs, resolveFully } from "../variables/resolve.ts";
-import { entryFor, recall, type Remembered } from "./cache.ts";
+import { verdictOf } from "../verdict/verdict.ts";
+import { entryFor, NO_ENTRY, recall, type Remembered } from "./cache.ts";
+import { isAmong, lifetimeOf, secure } from "./lending.ts";
 
 const KEY = /^[a-zA-Z0-9][-a-zA-Z0-9]{0,252}$/;
 
@@ -65,22 +67,57 @@ function lookUp({ frame: { run }, template, scope, wantsResult }: Invocation, fi
   // Standard output is captured only when a caller mentions it, which the entry's caller may not have done.
   const lacksResult = wantsResult && nodeTypeOf(template) === "Pod" && entry?.outputs?.result === undefined;
   const isUsable = entry !== undefined && run.agenda.now - entry.createdAt <= maxAgeMs && !lacksResult;
-  return { key, cacheName, entry: isUsable ? entry : undefined };
+  return { key, cacheName, entry: isUsable && secure(run, entry, find) ? entry : undefined };
+}
+
+function remember(invocation: Invocation, node: NodeStatus, done: Done): void {
+  const { run } = invocation.frame;
+  write(invocation, node, entryFor(node, lifetimeOf(run, node), run.agenda.now), () => done(node));
+}
+
+/**
+ * Only a pod can find out that a hit's artifacts have been removed by other means than `artifactGC`. Once one has failed
+ * to fetch them the entry goes, so that the work is done again.
+ */
+export function distrustingHits(invocation: Invocation, run: RunTemplate, done: Done): void {
+  const { frame, place, template } = invocation;
+  const { nodes } = frame.run;
+  if (!template.inputs?.artifacts) return run(invocation, done);
+  const stored = nodes.begun(place.name);
+  if (stored && hasEnded(stored)) return run(invocation, done);
+  run(invocation, (node) => {
+    if (!node || !isFailure(node.phase) || verdictOf(node)?.reason !== "FetchFailed") return done(node);
+    const hits = [...nodes.all()].filter(
+      ({ memoizationStatus, outputs }) =>
+        memoizationStatus?.hit &&
+        outputs?.artifacts?.some((each) => !each.deleted && isAmong(each, node.inputs?.artifacts)),
+    );
+    const forgetNext = (): void => {
+      const hit = hits.pop();
+      if (!hit) return done(node);
+      const artifacts = hit.outputs?.artifacts?.map((each) =>
+        isAmong(each, node.inputs?.artifacts) ? { ...each, deleted: true } : each,
+      );
+      nodes.update(hit, { outputs: { ...hit.outputs, artifacts } });
+      write(invocation, hit, NO_ENTRY, forgetNext);
+    };
+    forgetNext();
+  });
 }
 
 /** What follows waits for it, so that whoever gets the template's lock next finds the entry. */
-function remember({ frame: { run, cancellation } }: Invocation, node: NodeStatus, done: Done): void {
+function write({ frame: { run, cancellation } }: Invocation, node: NodeStatus, value: string, done: () => void): void {
   const { agenda, inquiries, record } = run;
   const { key, cacheName } = node.memoizationStatus ?? {};
-  if (!key || !cacheName || cancellation.cause) return done(node);
+  if (!key || !cacheName || cancellation.cause) return done();
   const work = `to put ${key} in the cache ${cacheName}`;
   const finish = (): void => {
     withdraw();
     record.showWait(work, undefined);
     stopListening();
-    agenda.defer(() => done(node));
+    agenda.defer(done);
   };
-  const entry = { namespace: cacheNamespace(run), cache: cacheName, key, value: entryFor(node, agenda.now) };
+  const entry = { namespace: cacheNamespace(run), cache: cacheName, key, value };
   const withdraw = inquiries.ask({ type: "remember", entry }, (reply) => {
     const refusal = "refusal" in reply ? reply.refusal : undefined;
     if (refusal?.kind === "transient" || refusal?.kind === "conflict") return record.showWait(work, refusal.message);

@@ -113,5 +113,6 @@ function untilUnread<T>(work: () => T): T | Unread {
 }
 
 function nameOf(ref: ObjectRef): string {
+  if (ref.kind === "WorkflowList") return `the Workflows with the label ${ref.label}`;
   return `${ref.kind} ${"namespace" in ref ? `${ref.namespace}/` : ""}${ref.name}`;
 }

@@ -6,7 +6,13 @@ import { PortError } from "../../runner/ports.ts";
 import type { Catalog } from "../../runner/shared-ports.ts";
 import { hasStatus } from "../api/api-error.ts";
 import type { KubeClient } from "../api/client.ts";
-import { CLUSTER_WORKFLOW_TEMPLATES, CONFIG_MAPS, type Resource, WORKFLOW_TEMPLATES } from "../api/resources.ts";
+import {
+  CLUSTER_WORKFLOW_TEMPLATES,
+  CONFIG_MAPS,
+  type Resource,
+  WORKFLOW_TEMPLATES,
+  WORKFLOWS,
+} from "../api/resources.ts";
 import { isObjectName } from "./object-name.ts";
 import { MemoCaches } from "./memo-caches.ts";
 import { refuse } from "./refusals.ts";
@@ -16,6 +22,8 @@ const RESOURCES: Readonly<Record<ObjectRef["kind"], Resource>> = {
   WorkflowTemplate: WORKFLOW_TEMPLATES,
   ClusterWorkflowTemplate: CLUSTER_WORKFLOW_TEMPLATES,
   ConfigMap: CONFIG_MAPS,
+  Workflow: WORKFLOWS,
+  WorkflowList: WORKFLOWS,
 };
 
 const CLUSTER_TEMPLATE_ADVICE =
@@ -37,6 +45,11 @@ export class ClusterCatalog implements Catalog {
   }
 
   async read(ref: ObjectRef): Promise<unknown> {
+    if (ref.kind === "WorkflowList") {
+      const collection = { resource: RESOURCES[ref.kind], namespace: ref.namespace, flow: ref.namespace };
+      const labelSelector = `${ref.label},${LABEL.completed}!=true`;
+      return this.#client.list(collection, { labelSelector }, (run) => run).catch(refuse);
+    }
     const { kind, name } = ref;
     const namespace = "namespace" in ref ? ref.namespace : undefined;
     if (!isObjectName(name) || (namespace !== undefined && !isObjectName(namespace))) return undefined;

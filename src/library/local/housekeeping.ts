@@ -1,11 +1,11 @@
-// What a command does first, unless it serves a shell, an editor or a pod: it finishes the runs whose owners died, and
-// removes what has expired. With nothing to do, that costs two listings, a stat for each cache and a connection to each
-// live run. It loads no engine.
+// What a command that concerns local runs does first: it finishes the runs whose owners died, and removes what has
+// expired. With nothing to do, that costs two listings, a stat for each cache and a connection to each live run. It
+// loads no engine.
 import { AGE_EXAMPLES } from "../../local/age.ts";
 import type { LocalPlugins } from "../../local/owned-run.ts";
 import { DEFAULT_RETENTION, expiryOf, parseRetention } from "../../local/retention.ts";
 import { removeIdleCaches } from "../../local/store/cache-folders.ts";
-import { listHome, removeLitter, type RunEntry } from "../../local/store/home.ts";
+import { type Ending, listHome, removeLitter, type RunEntry } from "../../local/store/home.ts";
 import { hasOwner } from "../../local/store/ownership.ts";
 import type { SourceDocument } from "../../manifest/documents.ts";
 import { messageOf } from "../../runner/message-of.ts";
@@ -60,6 +60,12 @@ export async function remove(
   return removeRun(entry, (setup) => ({ ...equip(setup?.cluster, plugins), documents: values }), secretNames);
 }
 
+/** Resolves to whether the run was removed. */
+async function expire(entry: RunEntry, ending: Ending, plugins: LocalPlugins | undefined): Promise<boolean> {
+  const { reprieve } = await import("../../local/removal.ts");
+  return !(await reprieve(entry, ending)) && remove(entry, [], plugins);
+}
+
 /** Trouble with an earlier run is reported, and never fails the work at hand. */
 export async function keepHouse(home: string, report: Report, plugins?: LocalPlugins): Promise<void> {
   const retentionMs = readRetentionMs();
@@ -76,7 +82,7 @@ export async function keepHouse(home: string, report: Report, plugins?: LocalPlu
   for (const entry of runs) {
     if (entry.ending === undefined) {
       await attempt(`clean up after run ${entry.id}`, recover(entry, report, plugins));
-    } else if (await attempt(`remove the expired run ${entry.id}`, remove(entry, [], plugins))) {
+    } else if (await attempt(`remove the expired run ${entry.id}`, expire(entry, entry.ending, plugins))) {
       expired += 1;
     }
   }

@@ -16,7 +16,12 @@ export function noteArtifactOwner(folders: RunFolders, uid: string): void {
   if (!existsSync(folders.uid)) writeFileSync(folders.uid, uid, { mode: 0o600 });
 }
 
-export async function removeOwnArtifacts(runFolder: string, artifactFolder: string): Promise<void> {
+export async function ownArtifactFolder(runFolder: string, artifactFolder: string): Promise<string | undefined> {
   const uid = await unlessMissing(readFile(new RunFolders(runFolder).uid, "utf8"));
-  if (uid !== undefined && isObjectName(uid)) await removeFolder(join(artifactFolder, uid));
+  return uid !== undefined && isObjectName(uid) ? join(artifactFolder, uid) : undefined;
+}
+
+export async function removeOwnArtifacts(runFolder: string, artifactFolder: string): Promise<void> {
+  const folder = await ownArtifactFolder(runFolder, artifactFolder);
+  if (folder !== undefined) await removeFolder(folder);
 }

@@ -14,7 +14,7 @@ import { hasCode } from "../../artifacts/error-code.ts";
 import { unlessMissing } from "../system-error.ts";
 
 const ENTRY_NAME =
-  /^(?<id>(?<name>[^@]+)@(?<stamp>[0-9a-z]{8,9}))(?<suffix>\.wakeless-deleted|\.ended-\d+-(?:\d+|default))?$/;
+  /^(?<id>(?<name>[^@]+)@(?<stamp>[0-9a-z]{8,9}))(?<suffix>\.wakeless-deleted|\.ended-\d+-(?:\d+|default|never))?$/;
 /** It names us, because the seal may be the first thing to go. */
 const DELETED = ".wakeless-deleted";
 const SEAL = ".wakeless-run";
@@ -22,7 +22,7 @@ const PRIVATE_FOLDER = 0o700;
 
 export interface Ending {
   readonly endedAtMs: number;
-  /** From the run's `ttlStrategy`. Without one, the rule for all runs applies. */
+  /** From the run's `ttlStrategy`. Without one, the rule for all runs applies. Infinity if it holds artifacts. */
   readonly expiresAtMs: number | undefined;
 }
 
@@ -58,12 +58,13 @@ export function workFolderOf(entry: RunEntry): string {
 }
 
 function markerPathOf(entry: RunEntry, { endedAtMs, expiresAtMs }: Ending): string {
-  return `${entry.folder}.ended-${endedAtMs}-${expiresAtMs ?? "default"}`;
+  return `${entry.folder}.ended-${endedAtMs}-${expiresAtMs === Infinity ? "never" : (expiresAtMs ?? "default")}`;
 }
 
 function parseEnding(suffix: string): Ending {
   const [, endedAt, expiresAt] = suffix.split("-");
-  return { endedAtMs: Number(endedAt), expiresAtMs: expiresAt === "default" ? undefined : Number(expiresAt) };
+  const time = expiresAt === "never" ? Infinity : Number(expiresAt);
+  return { endedAtMs: Number(endedAt), expiresAtMs: expiresAt === "default" ? undefined : time };
 }
 
 function isEmptyFile(path: string): boolean {
@@ -119,6 +120,11 @@ export async function addEntry(home: string, name: string): Promise<RunEntry> {
 
 export async function markEnded(entry: RunEntry, ending: Ending): Promise<void> {
   await writeFile(markerPathOf(entry, ending), "", { mode: 0o600 });
+}
+
+/** Does nothing if the run has been retried or deleted since it was listed. */
+export async function cancelExpiry(entry: RunEntry, ending: Ending): Promise<void> {
+  await unlessMissing(rename(markerPathOf(entry, ending), markerPathOf(entry, { ...ending, expiresAtMs: Infinity })));
 }
 
 export async function unmarkEnded(entry: RunEntry): Promise<void> {

@@ -9,6 +9,7 @@ import type { Refusal } from "../../effects.ts";
 import { TemplateError } from "../../errors.ts";
 import { ANNOTATION } from "../../keys.ts";
 import { shorten } from "../../limits.ts";
+import { Borrowers } from "../../memo/lending.ts";
 import type { RunState } from "../../state.ts";
 import { isFinal } from "../../status/stored-run.ts";
 import { timeOf } from "../../status/time.ts";
@@ -49,6 +50,7 @@ export class ArtifactCollection {
   /** Until they are seen to be gone. */
   readonly #pods = new Set<ChildKey>();
   #cachedPolicy: ArtifactPolicy | undefined;
+  #borrowers: Borrowers | undefined;
   #hasTakenStock = false;
   #due: readonly Strategy[] = [];
   #awaitingDeletion: readonly StoredObject[] = [];
@@ -147,12 +149,23 @@ export class ArtifactCollection {
     for (const batch of batchesOf(record.run, policy, pending.filter(isDue))) this.#work.set(batch.key, { ...batch });
     this.#due = [...new Set(Array.from(this.#work.values(), ({ strategy }) => strategy))];
     // These pods are not gated, and nothing may be deleted for a run whose end is not stored.
-    if (!this.isDone) children.outbox.guardChildren();
+    if (this.isDone) return;
+    children.outbox.guardChildren();
+    this.#borrowers = new Borrowers(this.#state, (obstacle) => this.#holdBack(obstacle));
+  }
+
+  #holdBack(obstacle: string | undefined): void {
+    for (const work of this.#work.values()) {
+      if (work.isBegun) continue;
+      if (obstacle === undefined) work.problem = undefined;
+      else this.#fail(work, obstacle);
+    }
+    this.#job.wake();
   }
 
   #advance(): void {
     const { children } = this.#state;
-    const mayBegin = !this.#site.arePodsBusy();
+    const mayBegin = this.#borrowers?.areDone && !this.#site.arePodsBusy();
     let room = MAX_PODS_AT_ONCE;
     let wakeAt = Infinity;
     for (const work of this.#work.values()) {

@@ -4,7 +4,7 @@ import { completeLocation } from "../../children/repository.ts";
 import { catchMistake, TemplateError } from "../../errors.ts";
 import type { RunState } from "../../state.ts";
 import type { NodeStatus, NodeValues, StoredArtifact } from "../../status/stored-run.ts";
-import { isDiscarded, storedBy } from "./discarded.ts";
+import { isDiscarded, storedBy } from "./ownership.ts";
 import type { Strategy } from "./policy.ts";
 
 /** From the first to go to the last. */

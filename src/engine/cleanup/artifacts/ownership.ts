@@ -1,0 +1,54 @@
+// A status can be copied into another object, as `get -o yaml` and backups do. What its nodes stored stays the original's.
+import { ANNOTATION, HELPER_PREFIX } from "../../keys.ts";
+import type { RunState } from "../../state.ts";
+import type { NodeStatus, NodeValues, StoredArtifact, StoredRun } from "../../status/stored-run.ts";
+import { timeOf } from "../../status/time.ts";
+
+export const DISCARDED_PREFIX = `${HELPER_PREFIX}discarded-`;
+
+/** Any other node only passes on what a pod stored, and a cache hit what another run did. */
+export function storedBy({ type, memoizationStatus, outputs }: NodeStatus): readonly StoredArtifact[] {
+  return type === "Pod" && !memoizationStatus?.hit ? (outputs?.artifacts ?? []) : [];
+}
+
+/** Whether this output of the run stands for an artifact whose node a retry has forgotten. */
+export function isDiscarded({ name }: StoredArtifact): boolean {
+  return name.startsWith(DISCARDED_PREFIX);
+}
+
+/** The UID of the run that wrote the status, if it left its signature. */
+export function signerOf({ metadata }: Pick<StoredRun, "metadata">): string | undefined {
+  return metadata.annotations?.[ANNOTATION.statusOf];
+}
+
+/** Whether the status is another run's. One that is not signed shows it by a pod that ran before this run existed. */
+export function isCopy(run: StoredRun): boolean {
+  const signer = signerOf(run);
+  if (signer !== undefined) return signer !== run.metadata.uid;
+  return Object.values(run.status?.nodes ?? {}).some((node) => storedBy(node).length > 0 && isInherited(run, node));
+}
+
+export function isInherited(run: StoredRun, { startedAt, finishedAt }: NodeStatus): boolean {
+  const signer = signerOf(run);
+  if (signer !== undefined) return signer !== run.metadata.uid;
+  const createdAt = timeOf(run.metadata.creationTimestamp) ?? 0;
+  // The start alone would not do, since a controller's clock may be a little behind the API server's.
+  return (timeOf(startedAt) ?? Infinity) < createdAt && (timeOf(finishedAt) ?? Infinity) <= createdAt;
+}
+
+/** Signs a new run. A copy first gives up its claim on the original's artifacts, which its steps may still read. */
+export function takeOwnership({ nodes, record }: Pick<RunState, "nodes" | "record">): void {
+  const { run, status } = record;
+  if (isCopy(run)) {
+    for (const node of nodes.all()) {
+      if (storedBy(node).length > 0 && isInherited(run, node)) nodes.update(node, { outputs: spared(node.outputs) });
+    }
+    const artifacts = status.outputs?.artifacts?.filter((artifact) => !isDiscarded(artifact));
+    if (artifacts) record.update({ outputs: { ...status.outputs, artifacts } });
+  } else if (status.phase || status.nodes) return;
+  record.updateMetadata("annotations", { [ANNOTATION.statusOf]: run.metadata.uid });
+}
+
+function spared(outputs: NodeValues | undefined): NodeValues {
+  return { ...outputs, artifacts: outputs?.artifacts?.map((each) => ({ ...each, artifactGC: { strategy: "Never" } })) };
+}
