@@ -1,7 +1,7 @@
 // Moving files to and from stores. Failures are thrown in words for the user, and the caller adds the artifact's name.
 import type { Artifact, ArtifactLocation } from "../manifest/schema/artifacts.ts";
 import type { TransferContext } from "./context.ts";
-import { withRetries } from "./errors.ts";
+import { withRetries } from "./retries.ts";
 import { withStore } from "./stores/open.ts";
 import { prefixOf } from "./stores/store.ts";
 
@@ -12,7 +12,7 @@ export { saveArtifact, saveFile } from "./save.ts";
 export async function listKeys(location: ArtifactLocation, context: TransferContext): Promise<string[]> {
   if (!location.s3) throw new Error("only an s3 location has keys to list");
   const prefix = prefixOf(location.s3.key ?? "");
-  const names = await withStore(location, context, (store) => withRetries(context.signal, () => store.list()));
+  const names = await withStore(location, context, (store) => withRetries(location, context, () => store.list()));
   return names
     .filter((name) => !name.endsWith("/"))
     .map((name) => prefix + name)
@@ -26,8 +26,8 @@ export async function deleteArtifact(artifact: Artifact, context: TransferContex
   }
   const mayBeFolder = artifact.archive?.none !== undefined;
   await withStore(artifact, context, async (store) => {
-    const beneath = mayBeFolder ? await withRetries(context.signal, () => store.list()) : [];
-    for (const name of [...beneath, ""]) await withRetries(context.signal, () => store.remove(name));
-    await store.discardUnfinished?.(mayBeFolder);
+    const beneath = mayBeFolder ? await withRetries(artifact, context, () => store.list()) : [];
+    for (const name of [...beneath, ""]) await withRetries(artifact, context, () => store.remove(name));
+    await withRetries(artifact, context, async () => store.discardUnfinished?.(mayBeFolder));
   });
 }

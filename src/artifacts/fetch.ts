@@ -8,8 +8,9 @@ import { Extraction, writeNewFile } from "./archives/extraction.ts";
 import { isGzippedTar, unpackTar } from "./archives/tar.ts";
 import type { TransferContext } from "./context.ts";
 import { hasCode } from "./error-code.ts";
-import { TransientError, withRetries } from "./errors.ts";
+import { TransientError } from "./errors.ts";
 import { changeModesBeneath, isFolder, moveOver } from "./placement.ts";
+import { withRetries } from "./retries.ts";
 import { withScratch } from "./scratch.ts";
 import { withSecrets } from "./secrets.ts";
 import { withStore } from "./stores/open.ts";
@@ -54,7 +55,7 @@ function share(mode: number): number {
 async function download(artifact: Artifact, scratch: string, context: TransferContext): Promise<string | undefined> {
   const target = join(scratch, "artifact");
   const afresh = <T>(work: () => Promise<T>): Promise<T> =>
-    withRetries(context.signal, () => rm(target, { recursive: true, force: true }).then(work));
+    withRetries(artifact, context, () => rm(target, { recursive: true, force: true }).then(work));
 
   const { git } = artifact;
   if (git) {
@@ -66,7 +67,7 @@ async function download(artifact: Artifact, scratch: string, context: TransferCo
     const found =
       (await afresh(async () =>
         consume(store, await store.read(""), context, (content) => unpack(artifact, content, target)),
-      )) ?? (await downloadFolder(store, target, context));
+      )) ?? (await downloadFolder(artifact, store, target, context));
     if (found === undefined && !artifact.optional) throw new Error(`nothing is stored at ${store.description}`);
     return found;
   });
@@ -111,15 +112,20 @@ async function unpack({ archive }: Artifact, content: ByteReader, target: string
   return only !== undefined && others.length === 0 ? join(target, only) : target;
 }
 
-async function downloadFolder(store: Store, target: string, context: TransferContext): Promise<string | undefined> {
-  const names = await withRetries(context.signal, () => store.list());
+async function downloadFolder(
+  artifact: Artifact,
+  store: Store,
+  target: string,
+  context: TransferContext,
+): Promise<string | undefined> {
+  const names = await withRetries(artifact, context, () => store.list());
   if (names.length === 0) return undefined;
   const extraction = await extractionAt(target);
   for (const name of names) {
     // Some clients mark a folder with an empty object.
     if (name.endsWith("/")) await extraction.addFolder(name);
     else {
-      await withRetries(context.signal, async () => {
+      await withRetries(artifact, context, async () => {
         const stream = await store.read(name);
         if (stream === undefined) throw new Error(`${name} went from ${store.description} while it was being fetched`);
         await consume(store, stream, context, (content) => extraction.addFile(name, content.stream()));

@@ -3,7 +3,8 @@ import { basename } from "node:path";
 import type { Artifact, ArtifactLocation } from "../manifest/schema/artifacts.ts";
 import { gzip, packTar } from "./archives/tar.ts";
 import type { TransferContext } from "./context.ts";
-import { unlessAbsent, withRetries } from "./errors.ts";
+import { unlessAbsent } from "./errors.ts";
+import { withRetries } from "./retries.ts";
 import { withStore } from "./stores/open.ts";
 import type { Content } from "./stores/store.ts";
 import { byteStream, contentOf, sizeOfTree, type TreeEntry, walk } from "./tree.ts";
@@ -61,7 +62,7 @@ function storeAll(
       if (name === "" && location.s3 && /(^|\/)\.?$/.test(location.s3.key ?? "")) {
         throw new Error(`${store.description} names no file`);
       }
-      await withRetries(context.signal, () => store.write(name, content));
+      await withRetries(location, context, () => store.write(name, content));
     }
   });
 }

@@ -1,7 +1,9 @@
 // The Secret keys that a location names, and reading them.
 import type { ArtifactLocation } from "../manifest/schema/artifacts.ts";
-import { conceal, type SecretValue } from "./conceal.ts";
+import { conceal, hasShortValue, type SecretValue } from "./conceal.ts";
 import type { TransferContext } from "./context.ts";
+import { codeOf } from "./error-code.ts";
+import { OutageError, StoreError } from "./errors.ts";
 
 export interface SecretKey {
   readonly name: string;
@@ -54,12 +56,23 @@ export async function withSecrets<T>(
   try {
     return await work();
   } catch (error) {
-    if (!(error instanceof Error)) throw error;
-    const secrets: SecretValue[] = [];
-    for (const secret of secretsOf(location)) {
-      secrets.push({ ...secret, value: (await secretText(secret, context).catch(() => "")) ?? "" });
-    }
-    const message = conceal(error.message, secrets);
+    if (!(error instanceof Error) || error instanceof OutageError) throw error;
+    const message = await safeMessageOf(error, location, context);
     throw message === error.message ? error : new Error(message);
   }
+}
+
+/** What went wrong at a location, with none of its Secrets' values. */
+export async function safeMessageOf(
+  error: Error,
+  location: ArtifactLocation,
+  context: TransferContext,
+): Promise<string> {
+  const secrets: SecretValue[] = [];
+  for (const secret of secretsOf(location)) {
+    secrets.push({ ...secret, value: (await secretBytes(secret, context).catch(() => "")) ?? "" });
+  }
+  const unquoted = error instanceof StoreError && hasShortValue(secrets) ? error.unquoted : undefined;
+  // A connection that fails on every address of a host has no message of its own.
+  return conceal(unquoted ?? (error.message || `connect ${codeOf(error)}`), secrets);
 }

@@ -9,7 +9,7 @@ import type { ErrandContext, Findings } from "./context.ts";
 import { evaluateWith } from "./evaluate.ts";
 
 export async function transformData(errand: ErrandOf<"data">, context: ErrandContext): Promise<Findings> {
-  let data: Value = await listKeys(errand.source, context);
+  let data: Value = await listKeys(errand.source, { ...context, patience: { log: (line) => context.log(line) } });
   for (const [index, expression] of errand.transformations.entries()) {
     try {
       data = evaluateWith(expression, { data });

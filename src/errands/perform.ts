@@ -1,5 +1,7 @@
 // Does one errand, and gives what a container would leave behind.
+import { OutageError } from "../artifacts/errors.ts";
 import type { Errand } from "../engine/children/errand.ts";
+import { OUTAGE_EXIT_CODE } from "../engine/children/transfers.ts";
 import { messageOf } from "../runner/message-of.ts";
 import type { ErrandContext, Findings } from "./context.ts";
 
@@ -15,12 +17,16 @@ export interface ErrandOutcome {
 }
 
 export async function performErrand(errand: Errand | undefined, context: ErrandContext): Promise<ErrandOutcome> {
-  const findings = await dispatch(errand, context).catch((error: unknown): Findings => ({ failure: messageOf(error) }));
+  let failedWith = FAILED;
+  const findings = await dispatch(errand, context).catch((error: unknown): Findings => {
+    if (error instanceof OutageError) failedWith = OUTAGE_EXIT_CODE;
+    return { failure: messageOf(error) };
+  });
   const { result, files = {}, failure } = findings;
   if (failure !== undefined) context.log(failure);
   // The engine takes one newline off each output.
   return {
-    exitCode: failure === undefined ? 0 : context.signal.aborted ? TERMINATED : FAILED,
+    exitCode: failure === undefined ? 0 : context.signal.aborted ? TERMINATED : failedWith,
     message: failure,
     stdout: result === undefined ? "" : `${result}\n`,
     files: Object.fromEntries(Object.entries(files).map(([path, content]) => [path, `${content}\n`])),

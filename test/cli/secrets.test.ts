@@ -8,10 +8,13 @@ import { MARKER, markedSecret, quotingSteps, spellingsIn, withMarkedSecret } fro
 import { claim, nodeNamed, shell, workflow } from "../support/workflows.ts";
 import { anyCommand } from "./local-runs.ts";
 
-function markedFilesIn(home: string): string[] {
+function markedFilesIn(
+  home: string,
+  isMarked = (text: string, _path: string) => spellingsIn(text).length > 0,
+): string[] {
   return readdirSync(home, { recursive: true, withFileTypes: true }).flatMap((entry) => {
     const path = join(entry.parentPath, entry.name);
-    return spellingsIn(path + (entry.isFile() ? readFileSync(path, "latin1") : "")).length > 0 ? [path] : [];
+    return isMarked(path + (entry.isFile() ? readFileSync(path, "latin1") : ""), path) ? [path] : [];
   });
 }
 
@@ -27,9 +30,19 @@ it("no failure quotes it, in a run or in its retry", async (context) => {
   expect(spellingsIn(first.stdout + first.stderr + second.stdout + second.stderr)).toEqual([]);
   expect(markedFilesIn(first.home)).toEqual([]);
   expect(nodeNamed(JSON.parse(first.stdout), "program").message).toContain('cannot start "psql $(TOKEN)"');
-  for (const name of ["s3", "http", "git", "upload"]) {
+  for (const name of ["s3", "git", "upload"]) {
     expect(nodeNamed(JSON.parse(first.stdout), name).message).toContain("<secret marked/token>");
   }
+});
+
+it("no failure quotes one that is too short to conceal", async (context) => {
+  const value = "q~Z";
+  const secret = temporaryFile({ ...markedSecret, data: { token: btoa(value) } });
+  const manifest = temporaryFile(workflow(await quotingSteps("127.0.0.1", context)));
+  const { stdout, stderr, home } = await runCli(["run", manifest, secret, "--runtime", "host", "-o", "json"]);
+  expect(stdout + stderr).not.toContain(value);
+  expect(markedFilesIn(home, (text, path) => !path.endsWith(".v8") && text.includes(value))).toEqual([]);
+  expect(nodeNamed(JSON.parse(stdout), "s3").message).toMatch(/s3:..b.k: status 403 .*too short to conceal/);
 });
 
 it("a volume holds it only until the next command after a crash", async (context) => {

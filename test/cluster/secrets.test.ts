@@ -16,7 +16,7 @@ it("no failure brings a Secret's value into a status, an Event, a pod's spec or 
   for (const name of ["program", "captured"]) {
     expect(nodeNamed(run, name).message).toContain('cannot start "psql $(TOKEN)"');
   }
-  for (const name of ["s3", "http", "upload"]) expect(nodeNamed(run, name).message).toContain("<secret marked/token>");
+  for (const name of ["s3", "upload"]) expect(nodeNamed(run, name).message).toContain("<secret marked/token>");
 
   // The kubelet's own reports do quote the program.
   const events = (await api.list(cluster.path("events"))).filter(({ involvedObject }) => involvedObject.kind !== "Pod");

@@ -105,7 +105,7 @@ describe.skipIf(!onTestCluster).concurrent("a pod that moves files", () => {
       linked: "saved",
       relative: "saved",
       spare: "missing",
-      refused: { failed: 'secret "absent" does not exist, or has no key "k"' },
+      refused: { failed: 'secret "absent" does not exist, or has no key "k"', fault: "User" },
       "main-logs": "saved",
     });
     expect((await stored("a/main.log")).split("\n").sort()).toEqual(lines);
@@ -174,7 +174,7 @@ describe.skipIf(!onTestCluster).concurrent("a pod that moves files", () => {
         logs: [logAt("e/main.log")],
       },
     );
-    const transfers = { both: "saved", "main-logs": { failed: "a link leads out of the step's files" } };
+    const transfers = { both: "saved", "main-logs": { failed: "a link leads out of the step's files", fault: "User" } };
     expect(await pod.end()).toMatchObject({ phase: "Succeeded", transfers });
     expect([await cluster.store.keys("e/"), await stored("e/both")]).toEqual([["e/both"], "served\nserved\n"]);
   });

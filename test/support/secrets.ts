@@ -59,6 +59,15 @@ export async function quotingSteps(host: string, context: TestContext) {
     fetching("git", { git: { repo: url, ...basicAuth } }),
     shell("upload", "touch out", { outputs: { artifacts: [{ name: "out", path: "out", s3 }] } }),
     { name: "call", http: { url, headers: [{ name: "X-Token", valueFrom: { secretKeyRef: ref } }] } },
+    { name: "refused", http: { url, headers: [{ name: "Authorization", valueFrom: { secretKeyRef: ref } }] } },
+    {
+      name: "judged",
+      http: {
+        url,
+        headers: [{ name: "Authorization", valueFrom: { secretKeyRef: ref } }],
+        successCondition: "asInt(response.body) > 0",
+      },
+    },
   ];
   const main = { name: "main", steps: [templates.map(({ name }) => ({ name, template: name }))] };
   return [main, ...templates];

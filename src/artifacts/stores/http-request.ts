@@ -1,8 +1,8 @@
 // One HTTP exchange, with its redirects.
-import http, { type IncomingMessage } from "node:http";
+import http, { type IncomingMessage, STATUS_CODES } from "node:http";
 import https from "node:https";
 import { pipeline, type Readable } from "node:stream";
-import { isTransientStatus, STALL_TIMEOUT_MS, TransientError } from "../errors.ts";
+import { isTransientStatus, STALL_TIMEOUT_MS, StoreError, TransientError } from "../errors.ts";
 
 const MAX_REDIRECTS = 10;
 
@@ -40,14 +40,17 @@ export async function exchange(request: Exchange): Promise<IncomingMessage | und
   for (let redirects = 0; ; redirects++) {
     const identity = url.origin === request.url.origin ? request.identity : { headers: {} };
     const response = await send({ ...request, url, identity });
-    const { statusCode: status = 0, statusMessage = "", headers } = response;
+    const { statusCode: status = 0, headers } = response;
     if (status >= 200 && status < 300) return response;
     response.destroy();
     if (status === 404) return undefined;
     const keepsMethod = request.method === "GET" ? [301, 302, 303, 307, 308] : [307, 308];
     if (!keepsMethod.includes(status) || !headers.location || redirects === MAX_REDIRECTS) {
-      const Failure = isTransientStatus(status) ? TransientError : Error;
-      throw new Failure(`${request.method} ${describeUrl(request.url)} answered ${status} ${statusMessage}`.trimEnd());
+      const Failure = isTransientStatus(status) ? TransientError : StoreError;
+      // Not the server's own phrase, which may quote a password or a token.
+      const answer = `${status} ${STATUS_CODES[status] ?? ""}`.trimEnd();
+      const details = { retryAfter: headers["retry-after"] };
+      throw new Failure(`${request.method} ${describeUrl(request.url)} answered ${answer}`, details);
     }
     url = parseUrl(new URL(headers.location, url).href, "the target of a redirect");
     if (request.isConfidential && url.origin !== request.url.origin) {

@@ -8,7 +8,9 @@ import { z } from "zod";
 import type { ArtifactLocation } from "../../manifest/schema/artifacts.ts";
 import { ByteReader } from "../archives/byte-reader.ts";
 import type { TransferContext } from "../context.ts";
-import { withRetries } from "../errors.ts";
+import { codeOf } from "../error-code.ts";
+import { TransientError } from "../errors.ts";
+import { withRetries } from "../retries.ts";
 import { withScratch } from "../scratch.ts";
 import { secretBytes, secretText } from "../secrets.ts";
 import { byteStream } from "../tree.ts";
@@ -51,7 +53,9 @@ export async function openHttp(http: HttpLocation, context: TransferContext): Pr
   };
 }
 
-async function identityOf({ headers = [], auth = {} }: HttpLocation, context: TransferContext): Promise<Identity> {
+async function identityOf(http: HttpLocation, context: TransferContext): Promise<Identity> {
+  const { headers = [], auth = {} } = http;
+  const { oauth2 } = auth;
   const values = new Map<string, string | string[]>();
   for (const { name, value } of headers) {
     const earlier = values.get(name.toLowerCase());
@@ -64,8 +68,11 @@ async function identityOf({ headers = [], auth = {} }: HttpLocation, context: Tr
     cert: await secretBytes(auth.clientCert?.clientCertSecret, context),
     key: await secretBytes(auth.clientCert?.clientKeySecret, context),
   };
-  if (auth.oauth2?.tokenURLSecret || auth.oauth2?.clientIDSecret) {
-    values.set("authorization", `Bearer ${await accessToken(auth.oauth2, tls, context)}`);
+  if (oauth2?.tokenURLSecret || oauth2?.clientIDSecret) {
+    values.set(
+      "authorization",
+      `Bearer ${await withRetries({ http }, context, () => accessToken(oauth2, tls, context))}`,
+    );
   }
   return { headers: Object.fromEntries(values), ...tls };
 }
@@ -102,15 +109,15 @@ async function accessToken(oauth2: OAuth2, tls: Omit<Identity, "headers">, conte
 
   const authorization = basic(encodeURIComponent(id), encodeURIComponent(secret));
   try {
-    return await withRetries(context.signal, () =>
-      ask({ authorization }, {}).catch(() => ask({}, { client_id: id, client_secret: secret })),
-    );
+    return await ask({ authorization }, {}).catch((error: unknown) => {
+      if (error instanceof TransientError && error.retryAfter !== undefined) throw error;
+      return ask({}, { client_id: id, client_secret: secret });
+    });
   } catch (error) {
-    // The URL is a Secret's value.
-    const reason = error instanceof Error && "code" in error ? String(error.code) : String(error);
-    throw new Error(
-      `no OAuth2 token: ${reason.replace("Error: ", "").replaceAll(describeUrl(url), "to the token URL")}`,
-    );
+    if (!(error instanceof Error) || context.signal?.aborted) throw error;
+    // The URL is a Secret's value. The error stays the same, since its kind says whether to try again.
+    error.message = `no OAuth2 token: ${codeOf(error) ?? error.message.replaceAll(describeUrl(url), "to the token URL")}`;
+    throw error;
   }
 }
 

@@ -27,6 +27,8 @@ export async function connect(s3: S3Location, context: TransferContext): Promise
     forcePathStyle: usesPathStyle(s3.addressingStyle, endpoint),
     // "auto", which the environment could ask for, would call the instance metadata service.
     defaultsMode: "standard",
+    // The SDK's own retries cannot be stopped, and tell nobody why they wait.
+    maxAttempts: 1,
     // Many compatible stores refuse the newer checksums.
     requestChecksumCalculation: "WHEN_REQUIRED",
     responseChecksumValidation: "WHEN_REQUIRED",

@@ -10,11 +10,13 @@ import {
   paginateListObjectsV2,
   type PutObjectCommandInput,
   type S3Client,
-  S3ServiceException,
 } from "@aws-sdk/client-s3";
 import { Upload } from "@aws-sdk/lib-storage";
+import { z } from "zod";
+import { WITHHELD } from "../conceal.ts";
 import type { TransferContext } from "../context.ts";
-import { isTransientStatus, TransientError } from "../errors.ts";
+import { isTransient, isTransientStatus, StoreError, TransientError } from "../errors.ts";
+import { withRetries } from "../retries.ts";
 import { secretBytes } from "../secrets.ts";
 import { connect, type S3Location } from "./s3-client.ts";
 import { type Content, prefixOf, type Store } from "./store.ts";
@@ -25,6 +27,25 @@ const PLANNED_PARTS = 9000;
 /** Each is held in memory until it has arrived. */
 const PARTS_IN_FLIGHT = 2;
 const CUSTOMER_KEY_BYTES = 32;
+/** What an upload that is stopped gets for discarding its parts. */
+const DISCARD_TIMEOUT_MS = 5000;
+/** Each is tried again by itself, so that a large upload goes on from where an outage found it. */
+const RESUMED_COMMANDS = new Set(["UploadPartCommand", "CompleteMultipartUploadCommand"]);
+/** Whatever their status. A store that has restarted may have forgotten an upload. */
+const TRANSIENT_CODES = new Set([
+  "InternalError",
+  "NoSuchUpload",
+  "OperationAborted",
+  "RequestTimeout",
+  "SlowDown",
+  "Throttling",
+]);
+
+/** What the SDK adds to an error for which there was an answer, also one from a proxy that it could not parse. */
+const answeredSchema = z.object({
+  $metadata: z.object({ clockSkewCorrected: z.boolean().optional() }).optional(),
+  $response: z.object({ statusCode: z.number(), headers: z.object({ "retry-after": z.string().optional() }) }),
+});
 
 interface Encryption {
   /** Needed to read the object, too. */
@@ -34,7 +55,7 @@ interface Encryption {
 
 export async function openS3(s3: S3Location, context: TransferContext): Promise<Store> {
   const encryption = await encryptionOf(s3, context);
-  return new S3Store(s3, await connect(s3, context), encryption, context.signal);
+  return new S3Store(s3, await connect(s3, context), encryption, context);
 }
 
 async function encryptionOf({ encryptionOptions: options }: S3Location, context: TransferContext): Promise<Encryption> {
@@ -60,6 +81,11 @@ function isFolderMarker({ ContentLength, ContentType = "", ETag }: GetObjectComm
   return ContentLength === 0 && (ETag === '""' || /^(application\/x|httpd\/unix)-directory/.test(ContentType));
 }
 
+/** Asking again for the same upload is in vain. It has to start anew. */
+function isForgotten(error: unknown): boolean {
+  return error instanceof Error && error.name === "NoSuchUpload";
+}
+
 class S3Store implements Store {
   readonly description: string;
   readonly #s3: S3Location;
@@ -68,13 +94,23 @@ class S3Store implements Store {
   readonly #options: { abortSignal: AbortSignal | undefined };
   #hasBucket: boolean;
 
-  constructor(s3: S3Location, client: S3Client, encryption: Encryption, abortSignal: AbortSignal | undefined) {
+  constructor(s3: S3Location, client: S3Client, encryption: Encryption, context: TransferContext) {
     this.description = `s3://${s3.bucket}/${s3.key ?? ""}`;
     this.#s3 = s3;
     this.#client = client;
     this.#encryption = encryption;
-    this.#options = { abortSignal };
+    this.#options = { abortSignal: context.signal };
     this.#hasBucket = s3.createBucketIfNotPresent === undefined;
+    client.middlewareStack.add(
+      (next, { commandName = "" }) =>
+        (args) =>
+          RESUMED_COMMANDS.has(commandName)
+            ? withRetries({ s3 }, context, () =>
+                next(args).catch((error: unknown) => Promise.reject(isForgotten(error) ? error : this.#inWords(error))),
+              )
+            : next(args),
+      { step: "initialize" },
+    );
   }
 
   async read(name: string): Promise<Readable | undefined> {
@@ -92,7 +128,12 @@ class S3Store implements Store {
     if (!this.#hasBucket) await this.#createBucket();
     const Body = content.open();
     // Ending the body, unlike the SDK's own abort, waits until the parts that were sent have been discarded.
-    const abort = (): void => void Body.destroy(new Error("the upload was stopped"));
+    let timer: NodeJS.Timeout | undefined;
+    const abort = (): void => {
+      Body.destroy(new Error("the upload was stopped"));
+      // A store that is silent must not hold the stop up.
+      timer = setInterval(() => this.close(), DISCARD_TIMEOUT_MS);
+    };
     this.#options.abortSignal?.addEventListener("abort", abort);
     try {
       await new Upload({
@@ -105,6 +146,7 @@ class S3Store implements Store {
         .catch(this.#tolerate());
     } finally {
       this.#options.abortSignal?.removeEventListener("abort", abort);
+      clearInterval(timer);
       Body.destroy();
     }
   }
@@ -147,7 +189,10 @@ class S3Store implements Store {
   async #createBucket(): Promise<void> {
     const Bucket = this.#s3.bucket;
     // Asking first spares those who may use the bucket but may not create one.
-    const found = await this.#client.send(new HeadBucketCommand({ Bucket }), this.#options).catch(() => undefined);
+    const found = await this.#client.send(new HeadBucketCommand({ Bucket }), this.#options).catch((error: unknown) => {
+      const failure = this.#inWords(error);
+      if (isTransient(failure)) throw failure;
+    });
     if (!found) {
       const ObjectLockEnabledForBucket = this.#s3.createBucketIfNotPresent?.objectLocking || undefined;
       await this.#client
@@ -165,14 +210,24 @@ class S3Store implements Store {
   /** Handles a failure: these codes give undefined, and any other is thrown in words. */
   #tolerate(...codes: string[]): (error: unknown) => undefined {
     return (error) => {
-      if (error instanceof Error && error.name === "TimeoutError") {
-        throw new TransientError(`${this.description}: ${error.message}`, { cause: error });
-      }
-      if (!(error instanceof S3ServiceException)) throw error;
-      if (codes.includes(error.name)) return undefined;
-      const status = error.$metadata.httpStatusCode ?? 0;
-      const Failure = isTransientStatus(status) ? TransientError : Error;
-      throw new Failure(`${this.description}: ${error.message} (${error.name}, status ${status})`, { cause: error });
+      if (error instanceof Error && codes.includes(error.name)) return undefined;
+      throw this.#inWords(error);
     };
+  }
+
+  #inWords(error: unknown): unknown {
+    if (!(error instanceof Error)) return error;
+    if (error.name === "TimeoutError") return new TransientError(`${this.description}: ${error.message}`);
+    const answer = answeredSchema.safeParse(error).data;
+    if (answer === undefined || isTransient(error)) return error;
+    const { statusCode: status, headers } = answer.$response;
+    const isPassing = isTransientStatus(status) || TRANSIENT_CODES.has(error.name);
+    const Failure = isPassing || answer.$metadata?.clockSkewCorrected ? TransientError : StoreError;
+    const code = /^([A-Z][a-z]+){2,}$/.test(error.name) ? `${error.name}, ` : "";
+    const [words] = error.message.split("\n  Deserialization error");
+    return new Failure(`${this.description}: ${words} (${error.name}, status ${status})`, {
+      unquoted: `${this.description}: ${code}status ${status} (the store's message is ${WITHHELD})`,
+      retryAfter: headers["retry-after"],
+    });
   }
 }

@@ -25,7 +25,7 @@ export type TransferRequest = z.infer<typeof transferRequestSchema>;
 export const transferResultSchema = z.union([
   z.literal("saved"),
   z.literal("missing"),
-  z.object({ failed: z.string() }),
+  z.object({ failed: z.string(), fault: z.enum(["User", "System"]).optional() }),
 ]);
 export type TransferResult = z.infer<typeof transferResultSchema>;
 
@@ -36,6 +36,9 @@ export type TransferResults = Record<string, TransferResult>;
 export const FETCH_CONTAINER = `${HELPER_PREFIX}fetch`;
 /** On a cluster, the container that stores the outputs and logs. */
 export const SAVE_CONTAINER = `${HELPER_PREFIX}save`;
+
+/** The exit code of the fetcher, or of an errand, whose store stayed away. It is `EX_TEMPFAIL`. */
+export const OUTAGE_EXIT_CODE = 75;
 
 export function transferRequestOf(pod: Annotated): TransferRequest | undefined {
   return readAnnotation(pod, ANNOTATION.transfers, transferRequestSchema);

@@ -1,6 +1,7 @@
 // Judges a pod whose work is over. Exit code 0 alone is no evidence of success: a process can exit 0 on SIGTERM.
 import type { Capture } from "../children/capture.ts";
 import type { ContainerStatus, Pod, Terminated } from "../children/child.ts";
+import { errandOf } from "../children/errand.ts";
 import {
   conditionOf,
   containersOf,
@@ -13,7 +14,7 @@ import {
   workTermination,
 } from "../children/pod-facts.ts";
 import { withoutSecretProgram } from "../children/secret-programs.ts";
-import { FETCH_CONTAINER } from "../children/transfers.ts";
+import { FETCH_CONTAINER, OUTAGE_EXIT_CODE } from "../children/transfers.ts";
 import { ANNOTATION, MAIN_CONTAINER } from "../keys.ts";
 import { timeOf } from "../status/time.ts";
 import { errored, failed, type Failure, type Verdict } from "./verdict.ts";
@@ -159,6 +160,9 @@ function failedContainer(ended: EndedPod): Failure | undefined {
   for (const container of [...work, ...company]) {
     const end = terminationOf(container, ended);
     if (end && workRan && company.includes(container) && SIGNALLED_EXIT_CODES.has(end.exitCode)) continue;
+    if (end?.exitCode === OUTAGE_EXIT_CODE && container.name === MAIN_CONTAINER && errandOf(pod)) {
+      return errored(end.message ?? describeExit(container.name, end), { fault: "System", reason: "FetchFailed" });
+    }
     const failure = failedExit(container, end && withoutSecretProgram(pod, container.name, end));
     if (failure) return failure;
   }
@@ -167,9 +171,13 @@ function failedContainer(ended: EndedPod): Failure | undefined {
 
 function failedExit(container: ContainerStatus, end: Terminated | undefined): Failure | undefined {
   if (!end || (end.exitCode === 0 && end.reason !== "OOMKilled")) return undefined;
-  // A store that is down and a wrong key or password look alike from here.
   if (container.name === FETCH_CONTAINER && end.message && (end.reason ?? "Error") === "Error") {
-    return errored(end.message, { fault: "Unknown", reason: "FetchFailed" });
+    // It is the first of the pod's containers.
+    const verdict =
+      end.exitCode === OUTAGE_EXIT_CODE
+        ? ({ fault: "System", neverBegan: true } as const)
+        : ({ fault: "User" } as const);
+    return errored(end.message, { ...verdict, reason: "FetchFailed" });
   }
   return (isHelper(container) ? errored : failed)(describeExit(container.name, end), verdictOfExit(end));
 }

@@ -1,4 +1,5 @@
 // An HTTP template: one request, and whether its answer counts as success.
+import { conceal, hasShortValue, type SecretValue, WITHHELD } from "../../artifacts/conceal.ts";
 import type { ErrandOf } from "../../engine/children/errand.ts";
 import { toText, type Value } from "../../expression/value.ts";
 import { messageOf } from "../../runner/message-of.ts";
@@ -19,10 +20,11 @@ const NETWORK_ERRORS: ReadonlyMap<unknown, string> = new Map([
 
 export async function callHttp({ http }: ErrandOf<"http">, context: ErrandContext): Promise<Findings> {
   if (!URL.canParse(http.url)) throw new Error(`http.url '${http.url}' is not a URL`);
+  const { headers, secrets } = await headersOf(http, context);
   const request: HttpRequest = {
     url: new URL(http.url),
     method: http.method || "GET",
-    headers: await headersOf(http, context),
+    headers,
     body: bodyOf(http),
     insecureSkipVerify: http.insecureSkipVerify ?? false,
   };
@@ -31,17 +33,26 @@ export async function callHttp({ http }: ErrandOf<"http">, context: ErrandContex
   // Its query and user name may be credentials.
   const label = `${request.method} ${request.url.protocol}//${request.url.host}${request.url.pathname}`;
 
+  /** For whatever the server has had a say in. */
+  const quote = (words: string): string => (hasShortValue(secrets) ? `(${WITHHELD})` : conceal(words, secrets));
+
   const response = await exchange(request, AbortSignal.any([context.signal, timeout])).catch((cause: unknown) => {
     const known = NETWORK_ERRORS.get(cause instanceof Error && "code" in cause ? cause.code : undefined);
-    const why = timeout.aborted ? `i/o timeout after ${seconds}s` : (known ?? messageOf(cause));
+    const why = timeout.aborted ? `i/o timeout after ${seconds}s` : (known ?? conceal(messageOf(cause), secrets));
     throw new Error(`${label}: ${context.signal.aborted ? "stopped" : why}`, { cause });
   });
   context.log(`${label}: ${response.statusCode}`);
-  return { result: response.body, failure: judge(http, request, response) };
+  const failure = judge(http, request, response, quote);
+  // The body of a success is data for the next step. That of a refusal is the server's message.
+  return { result: failure === undefined ? response.body : quote(response.body), failure };
 }
 
-async function headersOf({ headers = [] }: Http, context: ErrandContext): Promise<Header[]> {
+async function headersOf(
+  { headers = [] }: Http,
+  context: ErrandContext,
+): Promise<{ headers: Header[]; secrets: SecretValue[] }> {
   const resolved: Header[] = [];
+  const secrets: SecretValue[] = [];
   for (const { name, value = "", valueFrom: { secretKeyRef: ref } = {} } of headers) {
     if (!ref) {
       resolved.push({ name, value, isSecret: false });
@@ -53,10 +64,12 @@ async function headersOf({ headers = [] }: Http, context: ErrandContext): Promis
     } catch (error) {
       if (!ref.optional) throw error;
     }
-    if (secret !== undefined) resolved.push({ name, value: Buffer.from(secret).toString().trim(), isSecret: true });
-    else if (!ref.optional) throw new Error(`header ${name}: there is no Secret ${ref.name} with the key ${ref.key}`);
+    if (secret !== undefined) {
+      resolved.push({ name, value: Buffer.from(secret).toString().trim(), isSecret: true });
+      secrets.push({ name: ref.name ?? "", key: ref.key, value: secret });
+    } else if (!ref.optional) throw new Error(`header ${name}: there is no Secret ${ref.name} with the key ${ref.key}`);
   }
-  return resolved;
+  return { headers: resolved, secrets };
 }
 
 function bodyOf({ body, bodyFrom }: Http): Buffer | undefined {
@@ -66,7 +79,12 @@ function bodyOf({ body, bodyFrom }: Http): Buffer | undefined {
   return Buffer.from(bodyFrom.bytes, "base64");
 }
 
-function judge({ url, successCondition }: Http, request: HttpRequest, response: HttpResponse): string | undefined {
+function judge(
+  { url, successCondition }: Http,
+  request: HttpRequest,
+  response: HttpResponse,
+  quote: (words: string) => string,
+): string | undefined {
   const { statusCode } = response;
   if (!successCondition) {
     return statusCode >= 200 && statusCode < 300 ? undefined : `received non-2xx response code: ${statusCode}`;
@@ -84,10 +102,10 @@ function judge({ url, successCondition }: Http, request: HttpRequest, response: 
       "response.headers": headerMap(Object.entries(response.headers)),
     });
     if (verdict === true) return undefined;
-    const outcome = verdict === false ? "evaluated false" : `must give true or false, not ${toText(verdict)}`;
+    const outcome = verdict === false ? "evaluated false" : `must give true or false, not ${quote(toText(verdict))}`;
     return `successCondition '${successCondition}' ${outcome}`;
   } catch (error) {
-    return `successCondition: ${messageOf(error)}`;
+    return `successCondition: ${quote(messageOf(error))}`;
   }
 }
 

@@ -1,6 +1,7 @@
 // Finds what an image runs: in the operator's map, else in its registry. This is the controller's one outside call.
 import { createHash } from "node:crypto";
 import { z } from "zod";
+import { retryAfterMs, TransientError } from "../../artifacts/errors.ts";
 import { type Clock, PortError } from "../../runner/ports.ts";
 import { type ImageEntrypoint, readEntrypoint } from "./image-config.ts";
 import { type Login, loginsFor } from "./logins.ts";
@@ -139,7 +140,9 @@ export class ImageLookup {
       inquiry.expiresAt = now + FAILURE_LIFETIME_MS;
       if (error instanceof PortError) throw error;
       const since = outage !== undefined && now - outage.lastSeen <= OUTAGE_GAP_MS ? outage.since : now;
-      inquiry.outage = { since, lastSeen: now };
+      const askedMs = error instanceof TransientError ? retryAfterMs(error.retryAfter, now) : 0;
+      inquiry.expiresAt = Math.max(inquiry.expiresAt, now + Math.min(askedMs, OUTAGE_PATIENCE_MS));
+      inquiry.outage = { since, lastSeen: askedMs > 0 ? inquiry.expiresAt : now };
       const kind = now - since < OUTAGE_PATIENCE_MS ? "transient" : "denied";
       throw new PortError(kind, `the registry is unavailable (${causeOf(error)})`, { cause: error });
     };

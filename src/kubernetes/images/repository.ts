@@ -4,6 +4,7 @@
 // against their digests, a login or a token goes only to the origin that asked for it, and no answer's text is quoted in an error.
 import { createHash } from "node:crypto";
 import { z } from "zod";
+import { TransientError } from "../../artifacts/errors.ts";
 import { PortError } from "../../runner/ports.ts";
 import type { Login } from "./logins.ts";
 import { DIGEST, DOCKER_HUB, type ImageReference } from "./reference.ts";
@@ -117,7 +118,9 @@ async function bodyOf(response: Response): Promise<Buffer> {
   const { status } = response;
   if (status !== 200) {
     await response.body?.cancel();
-    if (status === 408 || status === 429 || status >= 500) throw new Error(`status ${status}`);
+    if (status === 408 || status === 429 || status >= 500) {
+      throw new TransientError(`status ${status}`, { retryAfter: response.headers.get("retry-after") ?? undefined });
+    }
     if (status === 401 || status === 403) throw denied("the image is private or does not exist");
     throw denied(status === 404 ? "the registry has no such image" : `the registry answered with status ${status}`);
   }

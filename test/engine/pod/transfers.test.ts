@@ -121,6 +121,10 @@ describe("what comes back", () => {
       "outputs.artifacts.report: nothing is at /out/report.txt [fault: User, reason: OutputMissing]",
     ],
     [{ report: { failed: "403" } }, "outputs.artifacts.report: 403 [fault: Unknown, reason: UploadFailed]"],
+    [
+      { report: { failed: "503", fault: "System" } },
+      "outputs.artifacts.report: 503 [fault: System, reason: UploadFailed]",
+    ],
     [undefined, "outputs were lost: outputs.artifacts.report was not stored [fault: System, reason: OutputsLost]"],
   ])("%j makes a success an Error, and hides no failure of the step's own", (transfers, message) => {
     const { root } = runStep(saving(REPORT), { behaviour: answering(transfers) });

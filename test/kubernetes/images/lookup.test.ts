@@ -177,6 +177,16 @@ describe("a registry", () => {
     });
   });
 
+  test("that asks for a pause is left alone for that long", async () => {
+    const { find, registry, time } = await setUp();
+    registry.intercept = (_, response) => response.writeHead(429, { "retry-after": "40" }).end();
+    for (time.now of [0, 39_000]) await expect(find()).rejects.toMatchObject({ kind: "transient" });
+    expect(registry.requests).toHaveLength(1);
+    registry.intercept = () => {};
+    time.now = 40_000;
+    expect(await find()).toEqual(tool);
+  });
+
   test("that is down is waited for, for five minutes of each outage", async () => {
     const { find, registry, time } = await setUp();
     const outcomesAt = async (...minutes: number[]) => {

@@ -36,8 +36,7 @@ export function storedArtifacts(
       const why = capture && "lost" in capture.outputs ? `: ${capture.outputs.lost}` : "";
       failure ??= lostOutputs(`${subject} was not stored${why}`);
     } else if (result !== "missing") {
-      // A store that is down and a wrong key or password look alike from here.
-      failure ??= errored(`${subject}: ${result.failed}`, { fault: "Unknown", reason: "UploadFailed" });
+      failure ??= errored(`${subject}: ${result.failed}`, { fault: result.fault ?? "Unknown", reason: "UploadFailed" });
     } else if (optional) artifacts.push({ name, path, optional, globalName, archive });
     // A container that never ran has no log.
     else if (path !== undefined) {

@@ -1,9 +1,10 @@
 // The init container that fetches a pod's input artifacts.
 import { realpath } from "node:fs/promises";
 import { dirname } from "node:path";
-import { unlessAbsent } from "../../../artifacts/errors.ts";
+import { OutageError, unlessAbsent } from "../../../artifacts/errors.ts";
 import { fetchArtifact, type FetchOptions } from "../../../artifacts/fetch.ts";
 import { isWithin } from "../../../artifacts/names.ts";
+import { OUTAGE_EXIT_CODE } from "../../../engine/children/transfers.ts";
 import { INPUT_FOLDER, MIRROR_FOLDER } from "../layout.ts";
 import { contextWith, leaveMessage, log, logPeakMemory, readRequest, reasonOf } from "./surroundings.ts";
 
@@ -34,7 +35,7 @@ export async function fetchInputs(
   } catch (error) {
     if (ending.aborted) return TERMINATED;
     await leaveMessage(`${subject} failed to load: ${reasonOf(error)}`);
-    return FAILED;
+    return error instanceof OutageError ? OUTAGE_EXIT_CODE : FAILED;
   }
 }
 

@@ -2,7 +2,7 @@
 // Everything that it finds was written by the step, which must not get it to upload its own Secrets.
 import { readFile, realpath } from "node:fs/promises";
 import { join } from "node:path";
-import { unlessAbsent } from "../../../artifacts/errors.ts";
+import { faultOf, unlessAbsent } from "../../../artifacts/errors.ts";
 import { isWithin } from "../../../artifacts/names.ts";
 import { saveArtifact, saveFile } from "../../../artifacts/save.ts";
 import type { TransferResult } from "../../../engine/children/transfers.ts";
@@ -25,9 +25,9 @@ export async function saveOutputs(terminated: AbortSignal): Promise<number> {
 
   const context = contextWith(abortedAfter(terminated, LAST_CHANCE_MS));
   const attempt = async (name: string, save: () => Promise<TransferResult>): Promise<TransferResult> => {
-    const result = await save().catch((error: unknown) => ({
-      failed: context.signal?.aborted ? "the step was stopped" : reasonOf(error),
-    }));
+    const result = await save().catch((error: unknown) =>
+      context.signal?.aborted ? { failed: "the step was stopped" } : { failed: reasonOf(error), fault: faultOf(error) },
+    );
     log(`${name}: ${typeof result === "string" ? result : result.failed}`);
     return result;
   };

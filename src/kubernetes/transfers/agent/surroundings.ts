@@ -19,7 +19,7 @@ export async function readRequest(): Promise<TransferRequest> {
 }
 
 export function contextWith(signal: AbortSignal): TransferContext {
-  return { secret: mountedSecrets(join(REQUEST_FOLDER, SECRETS)), signal };
+  return { secret: mountedSecrets(join(REQUEST_FOLDER, SECRETS)), signal, patience: { log } };
 }
 
 export function reasonOf(error: unknown): string {

@@ -3,6 +3,7 @@ import { existsSync, mkdirSync } from "node:fs";
 import { DEPENDENCY_FAILED_EXIT_CODE } from "../../../engine/children/order.ts";
 import { MAIN_CONTAINER } from "../../../engine/keys.ts";
 import type { Container } from "../../../manifest/schema/kubernetes.ts";
+import { withoutSecretProgram } from "../../../engine/children/secret-programs.ts";
 import { messageOf } from "../../../runner/message-of.ts";
 import { type Exit, type StartedContainer, startError, STOPPED, type Streams } from "../../runtimes/runtime.ts";
 import { ContainerOutput } from "./container-output.ts";
@@ -123,7 +124,7 @@ export class ContainerWorker implements Worker {
       await Promise.all(pipes.map((pipe) => pipe.drain()));
       if (pauseMs === undefined || this.#stopping.signal.aborted) return exit;
       if (this.#conduct.startsAfresh) {
-        const why = exit.message ?? `exit code ${exit.exitCode}`;
+        const why = withoutSecretProgram(this.#context.pod, this.name, exit).message ?? `exit code ${exit.exitCode}`;
         this.#wait("CrashLoopBackOff", `back-off restarting container ${this.name}: ${why}`);
         await this.#remove();
       }
@@ -186,9 +187,9 @@ export class ContainerWorker implements Worker {
   /** The message of a command that has run is the step's own, like all that it prints. */
   #withoutSecrets({ terminated }: ContainerState): ContainerState {
     if (terminated?.reason !== "StartError" || !terminated.message) return { terminated };
-    return {
-      terminated: { ...terminated, message: this.#context.machine.supplied.withoutSecrets(terminated.message) },
-    };
+    const { pod, machine } = this.#context;
+    const { message = "" } = withoutSecretProgram(pod, this.name, terminated);
+    return { terminated: { ...terminated, message: machine.supplied.withoutSecrets(message) } };
   }
 
   async #withMessageFromLog({ terminated }: ContainerState, output: ContainerOutput): Promise<ContainerState> {

@@ -1,12 +1,19 @@
 import type { TransferContext } from "../../../artifacts/context.ts";
+import type { ContainerOutput } from "../containers/container-output.ts";
 import type { PodContext } from "../pod/pod-context.ts";
 
-export function transferContextOf({ machine, scratch }: PodContext, signal: AbortSignal): TransferContext {
+/** `output` is that of the container which would do the work on a cluster. */
+export function transferContextOf(
+  { machine, scratch }: PodContext,
+  signal: AbortSignal,
+  output: ContainerOutput,
+): TransferContext {
   return {
     secret: (name, key) => machine.supplied.secretAt(name, key),
     markProcess: () => machine.traces.markStep(),
     folder: machine.artifactFolder,
     scratch,
     signal,
+    patience: { log: (line) => output.write("stderr", Buffer.from(`${line}\n`)) },
   };
 }

@@ -1,12 +1,14 @@
 // Stands in for the init container that fetches a pod's input artifacts.
 import { mkdirSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
-import { FETCH_CONTAINER, type TransferRequest } from "../../../engine/children/transfers.ts";
+import { OutageError } from "../../../artifacts/errors.ts";
+import { FETCH_CONTAINER, OUTAGE_EXIT_CODE, type TransferRequest } from "../../../engine/children/transfers.ts";
 import { MAIN_CONTAINER } from "../../../engine/keys.ts";
 import { messageOf } from "../../../runner/message-of.ts";
 import { isWithin, placeInMounts, resolveInside } from "../../runtimes/paths.ts";
 import { type Exit, type Mount, STOPPED } from "../../runtimes/runtime.ts";
 import { environmentOf } from "../configuration/environment.ts";
+import { ContainerOutput } from "../containers/container-output.ts";
 import { isErrand } from "../errand.ts";
 import { containerScratchOf, type PodContext, type Worker } from "../pod/pod-context.ts";
 import { type ContainerState, now, terminatedState } from "../pod-status.ts";
@@ -47,14 +49,16 @@ export class FetchWorker implements Worker {
   async run(): Promise<void> {
     const startedAt = now();
     this.state = { running: { startedAt } };
-    const exit = await this.#fetchAll();
+    const output = new ContainerOutput(this.name, this.#context);
+    const exit = await this.#fetchAll(output);
+    output.close();
     this.hasFinished = true;
     this.state = terminatedState(exit, startedAt);
   }
 
-  async #fetchAll(): Promise<Exit> {
+  async #fetchAll(output: ContainerOutput): Promise<Exit> {
     const { machine, ending } = this.#context;
-    const context = transferContextOf(this.#context, ending);
+    const context = transferContextOf(this.#context, ending, output);
     // Only in an image can a step be another user than we are.
     const options = { shared: machine.runtime.name === "container" };
     const { fetchArtifact } = await import("../../../artifacts/artifacts.ts");
@@ -70,7 +74,8 @@ export class FetchWorker implements Worker {
         if (held === undefined) this.#mounts.push({ source, target, readOnly: false, foreign: false });
       } catch (error) {
         if (ending.aborted) return STOPPED;
-        return { exitCode: 1, message: `artifact ${artifact.name} failed to load: ${messageOf(error)}` };
+        const exitCode = error instanceof OutageError ? OUTAGE_EXIT_CODE : 1;
+        return { exitCode, message: `artifact ${artifact.name} failed to load: ${messageOf(error)}` };
       }
     }
     return { exitCode: 0 };

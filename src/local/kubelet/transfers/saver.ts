@@ -1,11 +1,17 @@
 // Stores a pod's output artifacts and logs, as each container ends.
 import { appendFileSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import type { TransferRequest, TransferResult, TransferResults } from "../../../engine/children/transfers.ts";
+import { faultOf } from "../../../artifacts/errors.ts";
+import {
+  SAVE_CONTAINER,
+  type TransferRequest,
+  type TransferResult,
+  type TransferResults,
+} from "../../../engine/children/transfers.ts";
 import { MAIN_CONTAINER } from "../../../engine/keys.ts";
 import { messageOf } from "../../../runner/message-of.ts";
 import type { StartedContainer } from "../../runtimes/runtime.ts";
-import type { ContainerOutput } from "../containers/container-output.ts";
+import { ContainerOutput } from "../containers/container-output.ts";
 import type { PodContext } from "../pod/pod-context.ts";
 import { removeFolder } from "../remove-folder.ts";
 import { transferContextOf } from "./context.ts";
@@ -38,7 +44,8 @@ export class Saver {
     const { scratch, ending, killed } = this.#context;
     // A stop aborts what is under way. A step that was itself stopped has the rest of its grace period.
     const signal = ending.aborted ? killed : ending;
-    const context = transferContextOf(this.#context, signal);
+    const output = new ContainerOutput(SAVE_CONTAINER, this.#context);
+    const context = transferContextOf(this.#context, signal, output);
     const { saveArtifact, saveFile } = await import("../../../artifacts/artifacts.ts");
     const attempt = async (name: string, save: () => Promise<TransferResult>): Promise<void> => {
       try {
@@ -46,7 +53,10 @@ export class Saver {
         mkdirSync(scratch, { recursive: true, mode: 0o700 });
         this.#results.set(name, await save());
       } catch (error) {
-        this.#results.set(name, { failed: signal.aborted ? "the step was stopped" : messageOf(error) });
+        this.#results.set(
+          name,
+          signal.aborted ? { failed: "the step was stopped" } : { failed: messageOf(error), fault: faultOf(error) },
+        );
       }
     };
 
@@ -69,5 +79,6 @@ export class Saver {
       // It goes with the rest of the scratch space at the latest.
       await removeFolder(spare).catch(() => undefined);
     }
+    output.close();
   }
 }
