@@ -5,7 +5,7 @@ import { nodeTypeOf } from "../graph/node-types.ts";
 import { shorten } from "../limits.ts";
 import { configMapsIn } from "../outside/config-maps.ts";
 import type { Find } from "../outside/reader.ts";
-import { hasEnded, isFailure, type NodeStatus } from "../status/stored-run.ts";
+import { hasEnded, type NodeStatus } from "../status/stored-run.ts";
 import { resolveDurationMs, resolveFully } from "../variables/resolve.ts";
 import { verdictOf } from "../verdict/verdict.ts";
 import { entryFor, NO_ENTRY, recall, type Remembered } from "./cache.ts";
@@ -86,7 +86,8 @@ export function distrustingHits(invocation: Invocation, run: RunTemplate, done: 
   const stored = nodes.begun(place.name);
   if (stored && hasEnded(stored)) return run(invocation, done);
   run(invocation, (node) => {
-    if (!node || !isFailure(node.phase) || verdictOf(node)?.reason !== "FetchFailed") return done(node);
+    const verdict = node && verdictOf(node);
+    if (!node || verdict?.reason !== "FetchFailed" || verdict.fault === "System") return done(node);
     const hits = [...nodes.all()].filter(
       ({ memoizationStatus, outputs }) =>
         memoizationStatus?.hit &&
