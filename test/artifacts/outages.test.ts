@@ -106,6 +106,17 @@ test("a wait can be stopped, and its reason holds no Secret", async () => {
   expect(await outcome).toContain("aborted");
 });
 
+test("a MinIO that is starting is not left alone for the minute that it asks for", async () => {
+  const endpoint = await serve((_, response) => {
+    if (time.waitedMs > 0) return response.end();
+    return response
+      .writeHead(503, { "retry-after": "60" })
+      .end("<Error><Code>XMinioServerNotInitialized</Code></Error>");
+  });
+  await patient().fetch(s3At(endpoint));
+  expect(time.waitedMs).toBeLessThan(1000);
+});
+
 test("a large upload goes on from the part that met the outage", async () => {
   const { write, at, context } = patient();
   const stored: string[] = [];

@@ -227,7 +227,8 @@ class S3Store implements Store {
     const [words] = error.message.split("\n  Deserialization error");
     return new Failure(`${this.description}: ${words} (${error.name}, status ${status})`, {
       unquoted: `${this.description}: ${code}status ${status} (the store's message is ${WITHHELD})`,
-      retryAfter: headers["retry-after"],
+      // MinIO asks for a whole minute during the second that it takes to start.
+      retryAfter: error.name === "XMinioServerNotInitialized" ? undefined : headers["retry-after"],
     });
   }
 }
