@@ -5,9 +5,12 @@ import type { CacheEntry, ObjectRef } from "./outside/requests.ts";
 import type { StoredRun } from "./status/stored-run.ts";
 import type { PluginCall } from "./tasks/plugin/calls.ts";
 
-/** An action that concerns no child, and whose answer goes back to whoever asked. */
+/** An action that changes no child, and whose answer goes back to whoever asked. */
 export type Inquiry =
-  { type: "read"; ref: ObjectRef } | { type: "remember"; entry: CacheEntry } | { type: "plugin"; call: PluginCall };
+  | { type: "events"; pod: Pod; reason: string }
+  | { type: "read"; ref: ObjectRef }
+  | { type: "remember"; entry: CacheEntry }
+  | { type: "plugin"; call: PluginCall };
 
 export type Action =
   | Inquiry
@@ -27,7 +30,7 @@ export type Action =
   | { type: "delete-run"; run: StoredRun };
 
 export function isInquiry(action: Action): action is Inquiry {
-  return action.type === "read" || action.type === "remember" || action.type === "plugin";
+  return action.type === "events" || action.type === "read" || action.type === "remember" || action.type === "plugin";
 }
 
 /** What an action is about: a child's UID, the key of a child still to be created, an inquiry, or `RUN_SUBJECT`. */

@@ -1,13 +1,15 @@
-// From an inquiry to a call on what runs share.
+// From an inquiry to a call on a port.
 import type { Inquiry } from "../engine/effects.ts";
-import { PortError } from "./ports.ts";
+import { type Platform, PortError } from "./ports.ts";
 import type { Catalog, Plugins } from "./shared-ports.ts";
 
 export async function inquire(
   inquiry: Inquiry,
-  { catalog, plugins }: { catalog?: Catalog; plugins?: Plugins },
+  { catalog, plugins, platform }: { catalog?: Catalog; plugins?: Plugins; platform?: Platform },
 ): Promise<unknown> {
   switch (inquiry.type) {
+    case "events":
+      return platform?.eventsOf?.(inquiry.pod, inquiry.reason);
     case "read":
       return catalog?.read(inquiry.ref);
     case "remember":

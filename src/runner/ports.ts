@@ -82,6 +82,8 @@ export interface Platform {
   collect(pod: Pod): Promise<Capture | undefined>;
   /** The last lines that `main` printed. */
   tailLog(pod: Pod, lines: number): Promise<string>;
+  /** The Events about a pod that have this reason, unvalidated and never from a cache. Absent where there are none. */
+  eventsOf?(pod: Pod, reason: string): Promise<unknown[]>;
   /** Publishes an event, best effort. */
   announce(event: RunEvent): void;
 }

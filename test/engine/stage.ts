@@ -34,6 +34,8 @@ export interface Behaviour {
   waiting?: string;
   /** The whole answer to `collect`. Undefined is not yet. */
   capture?: (second: number) => Capture | undefined;
+  /** The Events about it that have this reason. */
+  events?: (reason: string, second: number) => object[];
   /** In place of an ordinary end: what the pod shows, by the seconds since its start. */
   story?: Record<number, { status: PodStatus; deleted?: boolean }>;
 }
@@ -229,6 +231,7 @@ export class Stage {
 
   #answer(inquiry: Inquiry): unknown {
     const { objects = [], plugin } = this.#options;
+    if (inquiry.type === "events") return this.#of(inquiry.pod).behaviour.events?.(inquiry.reason, this.second);
     if (inquiry.type === "plugin") {
       this.pluginCalls.push({ ...inquiry.call, second: this.second });
       return plugin?.(inquiry.call, this.second);

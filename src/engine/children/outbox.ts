@@ -56,6 +56,7 @@ export class Outbox {
       case "confirm":
       case "inspect":
       case "survey":
+      case "events":
       case "read":
       case "remember":
         return 0;
