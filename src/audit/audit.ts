@@ -14,9 +14,9 @@ import { sumOf } from "./holdings.ts";
 import { Inventory, type Scope } from "./inventory.ts";
 import type { AuditReport, Finding, RuleName } from "./report.ts";
 import { totalRetained } from "./retained.ts";
-import { DEFAULT_MIN_AGE_MS, RULES } from "./rule-names.ts";
+import { DEFAULT_MIN_AGE_MS, matchesText, RULES } from "./rule-names.ts";
 import { imagePullWait, unqualifiedFinalizer } from "./rules/advice.ts";
-import { findingOf, judge, type Moment } from "./rules/judge.ts";
+import { findingOf, judge, type Moment, suspect } from "./rules/judge.ts";
 import { stuckNamespace } from "./rules/stuck.ts";
 
 /** Also the most requests that are in flight. */
@@ -26,7 +26,11 @@ export interface AuditOptions extends Scope {
   readonly minAgeMs?: number;
   /** Only these are reported. All by default. */
   readonly rules?: readonly RuleName[] | undefined;
+  /** Only what has this text in its rule, kind, namespace or name is reported. */
+  readonly match?: string | undefined;
 }
+
+type Examined = Pick<AuditReport, "findings" | "tooYoung">;
 
 /** Rejects only if the cluster cannot be reached or refuses the selector. Other failures are in `unscanned`. */
 export async function auditCluster(
@@ -45,11 +49,13 @@ export async function auditCluster(
 
   const examine = examiner(inventory, askingAfresh(new Reader(client, clock), noteGap), moment);
   const subjects = inventory.subjects();
-  const findings: Finding[] = [];
+  const examined: Examined[] = [];
   for (let start = 0; start < subjects.length; start += JUDGED_AT_ONCE) {
-    const found = await Promise.all(subjects.slice(start, start + JUDGED_AT_ONCE).map(examine));
-    findings.push(...found.flat().filter(({ rule }) => options.rules?.includes(rule) ?? true));
+    examined.push(...(await Promise.all(subjects.slice(start, start + JUDGED_AT_ONCE).map(examine))));
   }
+  const isWanted = (finding: Finding): boolean =>
+    (options.rules?.includes(finding.rule) ?? true) && matchesText(finding, options.match ?? "");
+  const findings = examined.flatMap((each) => each.findings).filter(isWanted);
   const order = Object.keys(RULES);
   findings.sort((a, b) => order.indexOf(a.rule) - order.indexOf(b.rule) || b.ageSeconds - a.ageSeconds);
   const leaks = findings.filter(({ severity }) => severity === "leak");
@@ -60,29 +66,32 @@ export async function auditCluster(
       advice: findings.length - leaks.length,
       holds: sumOf(leaks.map(({ holds }) => holds)),
     },
+    tooYoung: examined.flatMap((each) => each.tooYoung).filter(isWanted),
     retained: totalRetained(subjects, (subject) => inventory.ownerOf(subject)),
     scanned: inventory.scanned,
     unscanned: Array.from(gaps, ([kind, reason]) => ({ kind, reason })),
   };
 }
 
-function examiner(
-  inventory: Inventory,
-  afresh: Surroundings,
-  moment: Moment,
-): (subject: Subject) => Promise<Finding[]> {
+function examiner(inventory: Inventory, afresh: Surroundings, moment: Moment): (subject: Subject) => Promise<Examined> {
   const confirming: Surroundings = { ...afresh, podsIn: async () => inventory.pods };
   const listed: Surroundings = {
     ...confirming,
     ownerOf: async (link, namespace) => inventory.find(link, namespace) ?? afresh.ownerOf(link, namespace),
   };
   return async (subject) => {
-    const confirmed = (await judge(subject, listed, moment)) && (await judge(subject, confirming, moment));
+    const suspected = await suspect(subject, listed, moment.now);
+    const ripe = findingOf(subject, suspected, moment);
+    const confirmed = ripe && (await judge(subject, confirming, moment));
+    const young = ripe ? undefined : findingOf(subject, suspected, { ...moment, minAgeMs: 0 });
     const others = [
       stuckNamespace(subject, inventory.terminatingIn(subject.name), moment.now),
       unqualifiedFinalizer(subject),
       await imagePullWait(subject, listed),
     ].map((suspicion) => findingOf(subject, suspicion, moment));
-    return [confirmed, ...others].filter((finding) => finding !== undefined);
+    return {
+      findings: [confirmed, ...others].filter((finding) => finding !== undefined),
+      tooYoung: young?.severity === "leak" ? [young] : [],
+    };
   };
 }

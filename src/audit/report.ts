@@ -73,6 +73,8 @@ export interface AuditReport {
   readonly findings: readonly Finding[];
   /** `holds` is that of the leaks. */
   readonly total: { readonly leaks: number; readonly advice: number; readonly holds: Holdings };
+  /** What looks like a leak, but is younger than the minimum age. Its engine may yet see to it. */
+  readonly tooYoung: readonly Finding[];
   readonly retained: readonly Retained[];
   /** How many objects were read, for each kind that the cluster serves. */
   readonly scanned: Readonly<Record<string, number>>;

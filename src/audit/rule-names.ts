@@ -1,6 +1,8 @@
 import type { Finding, RuleName } from "./report.ts";
 
 export const DEFAULT_MIN_AGE_MS = 600_000;
+/** How many objects one fix changes, unless it is told otherwise. */
+export const DEFAULT_MAX_FIXES = 50;
 
 /** In the order of a report. */
 export const RULES: Readonly<Record<RuleName, { severity: Finding["severity"]; title: string }>> = {
@@ -15,6 +17,11 @@ export const RULES: Readonly<Record<RuleName, { severity: Finding["severity"]; t
   "unqualified-finalizer": { severity: "advice", title: "Finalizers that are not domain-qualified" },
   "image-pull-wait": { severity: "advice", title: "Argo runs that wait for an image" },
 };
+
+/** The filter of `audit --match`, and of the dashboard. */
+export function matchesText({ rule, kind, namespace, name }: Finding, text: string): boolean {
+  return `${rule} ${kind} ${namespace}/${name}`.toLowerCase().includes(text.toLowerCase());
+}
 
 export function isRuleName(text: string): text is RuleName {
   return Object.hasOwn(RULES, text);

@@ -13,14 +13,18 @@ export interface Moment {
   readonly minAgeMs: number;
 }
 
-/** One finding at most, so that nothing is totalled twice. */
+/** One at most, so that nothing is totalled twice. */
+export async function suspect(subject: Subject, around: Surroundings, now: number): Promise<Suspicion | undefined> {
+  return (
+    (await stuckObject(subject, around, now)) ??
+    (await strayPod(subject, around, now)) ??
+    (await stuckClaim(subject, around, now)) ??
+    (await uncollectedClaim(subject, around))
+  );
+}
+
 export async function judge(subject: Subject, around: Surroundings, moment: Moment): Promise<Finding | undefined> {
-  const suspicion =
-    (await stuckObject(subject, around, moment.now)) ??
-    (await strayPod(subject, around, moment.now)) ??
-    (await stuckClaim(subject, around, moment.now)) ??
-    (await uncollectedClaim(subject, around));
-  return findingOf(subject, suspicion, moment);
+  return findingOf(subject, await suspect(subject, around, moment.now), moment);
 }
 
 /** Undefined while it is too young. */

@@ -7,6 +7,7 @@ export interface AuditFlags extends ClusterOptions {
   /** In milliseconds. */
   readonly minAge: number;
   readonly rule?: readonly RuleName[];
+  readonly match?: string;
   readonly output?: OutputFormat;
   readonly fix?: boolean;
   readonly yes?: boolean;

@@ -8,12 +8,13 @@ import { describeAge, describeHoldings } from "./amounts.ts";
 
 /** The same advice often applies to every run of an engine. */
 const MAX_ADVICE_SHOWN = 10;
+const MAX_YOUNG_SHOWN = 10;
 
 export function describeObject({ kind, namespace, name }: ObjectRef): string {
   return `${kind} ${namespace === "" ? "" : `${namespace}/`}${name}`;
 }
 
-export function printReport({ findings, retained, scanned, unscanned, total }: AuditReport): void {
+export function printReport({ findings, tooYoung, retained, scanned, unscanned, total }: AuditReport): void {
   for (const [rule, { title, severity }] of Object.entries(RULES)) {
     const all = findings.filter((finding) => finding.rule === rule);
     if (all.length === 0) continue;
@@ -24,6 +25,11 @@ export function printReport({ findings, retained, scanned, unscanned, total }: A
     if (shown.length < all.length) stdout.line(`  and ${all.length - shown.length} more, which -o json lists`);
     stdout.line("");
   }
+  const young = tooYoung
+    .slice(0, MAX_YOUNG_SHOWN)
+    .map((finding) => `${describeObject(finding)} (${finding.rule}), for ${describeAge(finding.ageSeconds)}`);
+  if (young.length < tooYoung.length) young.push(`and ${tooYoung.length - young.length} more, which -o json lists`);
+  printSection("Too young to judge, under --min-age", young);
   const kept = retained.map(
     ({ kind, count, holds, reason }) =>
       `${counted(count, kind === CLAIM.name ? "claim" : "finished pod")}${holding(holds)}: ${reason}`,
@@ -37,7 +43,8 @@ export function printReport({ findings, retained, scanned, unscanned, total }: A
   stdout.line(`Read ${read.join(", ") || "nothing"}.`, "dim");
   const leaks = total.leaks === 0 ? "no leaks" : counted(total.leaks, "leak") + holding(total.holds);
   const advice = total.advice === 0 ? "" : `; ${counted(total.advice, "piece")} of advice`;
-  stdout.line(`Total: ${leaks}${advice}.${unscanned.length > 0 ? " The scan is incomplete." : ""}`, "bold");
+  const unjudged = tooYoung.length === 0 ? "" : `; ${tooYoung.length} too young to judge`;
+  stdout.line(`Total: ${leaks}${advice}${unjudged}.${unscanned.length > 0 ? " The scan is incomplete." : ""}`, "bold");
 }
 
 function printFinding(finding: Finding): void {

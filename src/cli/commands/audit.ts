@@ -41,8 +41,15 @@ async function fix(cluster: Cluster, report: AuditReport, flags: AuditFlags): Pr
 }
 
 function scan({ client, namespace }: Cluster, flags: AuditFlags): Promise<AuditReport> {
-  const { allNamespaces, selector: labelSelector, instanceId, minAge: minAgeMs, rule: rules } = flags;
-  const options = { namespace: allNamespaces ? undefined : namespace, labelSelector, instanceId, minAgeMs, rules };
+  const { allNamespaces, selector: labelSelector, instanceId, minAge: minAgeMs, rule: rules, match } = flags;
+  const options = {
+    namespace: allNamespaces ? undefined : namespace,
+    labelSelector,
+    instanceId,
+    minAgeMs,
+    rules,
+    match,
+  };
   return auditCluster(client, options).catch((error: unknown) => {
     throw error instanceof SelectorError ? new UsageError(`--selector: ${error.message}`) : error;
   });

@@ -1,12 +1,11 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { RuleName } from "../../audit/report.ts";
-import { DEFAULT_MIN_AGE_MS, isRuleName, RULES } from "../../audit/rule-names.ts";
+import { DEFAULT_MAX_FIXES, DEFAULT_MIN_AGE_MS, isRuleName, RULES } from "../../audit/rule-names.ts";
 import type { AuditFlags } from "../audit/options.ts";
 import { UsageError } from "../errors.ts";
 import { outputFlag, readAge, readCount, readNonEmpty, withClusterFlags } from "./flags.ts";
 import { examples, type Perform } from "./shared.ts";
 
-const DEFAULT_MAX = 50;
 const ONLY_WITH_FIX = { yes: "--yes", max: "--max", backupDir: "--backup-dir" };
 
 export function declareAudit(program: Command, perform: Perform): void {
@@ -21,11 +20,12 @@ export function declareAudit(program: Command, perform: Perform): void {
         .default(DEFAULT_MIN_AGE_MS, "10m"),
     )
     .option("--rule <name>", "report, and fix, only this rule (repeatable, or with commas)", readRules)
+    .option("--match <text>", "report, and fix, only what has this in its rule, kind or NAMESPACE/NAME", readNonEmpty)
     .addOption(outputFlag("the report"))
     .optionsGroup("Fixing:")
     .option("--fix", "show a plan, ask, and remove the leaks")
     .option("-y, --yes", "do not ask; needs --rule")
-    .option("--max <count>", "change at most this many objects", readCount, DEFAULT_MAX)
+    .option("--max <count>", "change at most this many objects", readCount, DEFAULT_MAX_FIXES)
     .option("--backup-dir <folder>", "where each object is saved first (default: under WAKELESS_HOME)", readNonEmpty);
   const rules = Object.entries(RULES).map(
     ([name, { title, severity }]) => `  ${name.padEnd(23)}${title}${severity === "advice" ? " (advice)" : ""}`,
