@@ -55,7 +55,7 @@ export const CHANGE_WORDS: Record<RunRequest["change"], Words> = {
   },
 };
 
-export function describeEffect({ change }: RunRequest, effect: Effect): string {
+export function describeEffect({ change }: Pick<RunRequest, "change">, effect: Effect): string {
   if (effect === "late") return "has already ended";
   return CHANGE_WORDS[change][effect] ?? CHANGE_WORDS[change].changed;
 }

@@ -1,13 +1,12 @@
 // What the dashboard's server sends to its page. Times are in milliseconds since 1970.
 import type { AuditReport } from "../audit/report.ts";
+import type { AwaitedOutput, Gate, Resumption } from "../engine/edits/suspension.ts";
 import type { NodePhase } from "../engine/status/stored-run.ts";
 import type { Verdict } from "../engine/verdict/verdict.ts";
 import type { RunName } from "../reading/source.ts";
+import type { Stopper } from "../reading/steps/causes.ts";
 
 export type { Creation, Explanation, LogPiece, RunName, RunSummary } from "../reading/source.ts";
-
-/** The page asks for no more of a log, and keeps no more. */
-export const MAX_LOG_LINES = 10_000;
 
 /** One line of a streamed answer. A stream that has neither ended nor failed was cut off. */
 export type Frame<T> = { readonly value: T } | { readonly error: string } | { readonly end: true };
@@ -47,9 +46,11 @@ export interface Step {
 
 export type Action = "stop" | "terminate" | "resume" | "retry" | "delete";
 
-export interface AwaitedOutput {
+/** A step that waits to be resumed. */
+export interface WaitingStep extends Gate {
+  /** With the steps around it, since several may have one name. */
   readonly name: string;
-  readonly fallback: string | undefined;
+  readonly awaited: readonly AwaitedOutput[];
 }
 
 export interface RunHeader extends RunName {
@@ -63,7 +64,11 @@ export interface RunHeader extends RunName {
   /** It has ended and is cleaned up. */
   readonly isSettled: boolean;
   readonly actions: readonly Action[];
-  readonly awaited: readonly AwaitedOutput[];
+  /** Whether `spec.suspend` is set. */
+  readonly isPaused: boolean;
+  /** As many as one question can ask about. */
+  readonly waiting: readonly WaitingStep[];
+  readonly waitingCount: number;
   readonly parameters: readonly NamedValue[];
   readonly outputs: readonly NamedValue[];
   readonly labels: readonly NamedValue[];
@@ -82,6 +87,8 @@ export type RunUpdate =
 export interface StepDetail {
   readonly message: string;
   readonly verdict: Verdict | undefined;
+  /** Set if it did not end by itself. */
+  readonly stoppedBy: Stopper | undefined;
   readonly facts: readonly NamedValue[];
   readonly inputs: readonly NamedValue[];
   readonly outputs: readonly NamedValue[];
@@ -89,7 +96,7 @@ export interface StepDetail {
   /** The pod's containers, if its template has several. The first is the default. */
   readonly containers: readonly string[];
   /** Set while the step is suspended. */
-  readonly awaited: readonly AwaitedOutput[] | undefined;
+  readonly waiting: WaitingStep | undefined;
 }
 
 /** `holding` is `holds` in words. */
@@ -98,13 +105,11 @@ export type Finding = AuditReport["findings"][number] & { readonly holding: stri
 export interface AuditView extends AuditReport {
   readonly findings: readonly Finding[];
   readonly holding: string;
+  /** The flags that give `wakeless audit` the same scope. */
+  readonly scopeFlags: readonly string[];
 }
 
-export interface ActionRequest {
-  readonly action: Action;
-  /** The run that the person confirmed, since another may have taken its name. */
-  readonly uid: string;
-  /** For `resume`: only this step, and the values of the outputs that are awaited. */
-  readonly nodeId?: string | undefined;
-  readonly outputs?: readonly NamedValue[] | undefined;
-}
+/** What the person confirmed: another run may have taken the name since, and this one may have moved on. */
+export type ActionRequest =
+  | { readonly action: Exclude<Action, "resume">; readonly uid: string; readonly startedAt?: number | undefined }
+  | ({ readonly action: "resume"; readonly uid: string } & Omit<Resumption, "change">);

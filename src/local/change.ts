@@ -1,8 +1,10 @@
 // Finds and changes local runs on behalf of a command that does not own them.
 import { stat } from "node:fs/promises";
 import { EditRefusal } from "../engine/edits/refusal.ts";
+import { aim } from "../engine/edits/suspension.ts";
+import type { StoredRun } from "../engine/status/stored-run.ts";
 import { journalPathOf, type RunEntry } from "./store/home.ts";
-import { askOwner, type Effect, type RunRequest } from "./store/requests.ts";
+import { askOwner, type ChangeRequest, type Effect, type RunRequest } from "./store/requests.ts";
 import { unlessMissing } from "./system-error.ts";
 
 export const LATEST = "@latest";
@@ -17,15 +19,38 @@ export function liveRunsNamed(runs: readonly RunEntry[], name: string): RunEntry
   return runs.filter((run) => run.name === name && run.ending === undefined);
 }
 
-async function isUnderWay(entry: RunEntry): Promise<boolean> {
+async function readStored(entry: RunEntry): Promise<StoredRun | undefined> {
   const { readJournal } = await import("./store/journal.ts");
-  const stored = await readJournal(journalPathOf(entry));
-  return stored !== undefined && !stored.run.status?.finishedAt;
+  return (await readJournal(journalPathOf(entry)))?.run;
+}
+
+/** The `NAME@ID` of the run that `NAME@UID` means. Any other reference stays as it is. */
+export async function resolveUid(runs: readonly RunEntry[], reference: string): Promise<string> {
+  const [name, uid] = reference.split("@");
+  if (uid === undefined || findRun(runs, reference)) return reference;
+  for (const entry of runs.filter((run) => run.name === name).reverse()) {
+    // One run that cannot be read must not hide its namesakes.
+    if ((await readStored(entry).catch(() => undefined))?.metadata.uid === uid) return entry.id;
+  }
+  return reference;
+}
+
+async function isUnderWay(entry: RunEntry): Promise<boolean> {
+  const run = await readStored(entry);
+  return run !== undefined && !run.status?.finishedAt;
+}
+
+/** The owner may come to a request much later, so it is aimed here. */
+async function aimed(entry: RunEntry, request: ChangeRequest): Promise<RunRequest> {
+  if (request.change !== "resume" && request.change !== "fail") return request;
+  const seen = await readStored(entry);
+  if (!seen) throw new EditRefusal("it has been deleted");
+  return aim(seen, request);
 }
 
 /** Resolves once the change is stored. */
-export async function requestChange(entry: RunEntry, request: RunRequest): Promise<Effect> {
-  const acceptance = entry.ending ? undefined : await askOwner(entry.folder, request);
+export async function requestChange(entry: RunEntry, request: ChangeRequest): Promise<Effect> {
+  const acceptance = entry.ending ? undefined : await askOwner(entry.folder, await aimed(entry, request));
   acceptance?.hangUp();
   if (acceptance === undefined && !entry.ending && (await isUnderWay(entry))) {
     throw new EditRefusal("it has not ended, but no process is running it");

@@ -4,7 +4,7 @@ import type { StoredRun } from "../engine/status/stored-run.ts";
 export interface RunName {
   /** A local run has one too. */
   readonly namespace: string;
-  /** Local runs that share a name are listed, and found, as `NAME@ID`. */
+  /** Any run is also found as `NAME@UID`. Local runs that share a name are listed, and found, as `NAME@ID`. */
   readonly name: string;
 }
 

@@ -6,7 +6,7 @@ import { afterAll, afterEach, beforeAll, beforeEach, expect, it } from "vitest";
 import { viewOfAudit } from "../../src/cli/kube/dashboard.ts";
 import { launchChromium } from "../../tools/benchmarks/chromium.ts";
 import { FakeCluster, pod, run as argoRun, under } from "../audit/fake-cluster.ts";
-import { temporaryFolder } from "../support/cli.ts";
+import { runCli, temporaryFolder } from "../support/cli.ts";
 import { startUi, type Ui } from "../support/dashboard.ts";
 import { inputs, parameters, shell, workflow } from "../support/workflows.ts";
 
@@ -147,6 +147,81 @@ it("resumes a suspended step with the output that it awaits", async () => {
   await page.getByRole("region", { name: "Outputs" }).getByText("--force $(id) a=b").waitFor();
 });
 
+const approval = {
+  name: "approval",
+  suspend: {},
+  inputs: { parameters: [{ name: "approve", default: "no", enum: ["yes", "no"] }] },
+  outputs: { parameters: [{ name: "approve", valueFrom: { supplied: {} } }] },
+};
+const asks = (name: string) => ({ name, template: "approval" });
+const dialog = () => page.getByRole("dialog");
+const askToResume = () => page.getByRole("button", { name: "Resume", exact: true }).click();
+
+it("refuses a question about a gate that was answered meanwhile, and leaves the next gate waiting", async () => {
+  const main = { name: "main", steps: [[asks("first")], [asks("second")]] };
+  await ui.run(workflow([main, approval], {}, { name: "twice" })).waitForOutput("first waits");
+  await open("twice");
+  await askToResume();
+  await runCli(["resume", "twice"], { home: ui.home });
+  await page.getByText("second").and(page.locator("[data-state=Suspended] *")).first().waitFor();
+
+  await dialog().getByRole("button", { name: "Resume" }).click();
+  await dialog().getByRole("alert").getByText("first is no longer waiting").waitFor();
+  await dialog().press("Escape");
+  await card("Suspended second").waitFor();
+
+  await choose("Stop");
+  await card("Failed second").click();
+  await page.getByRole("region", { name: "Verdict" }).getByText("Stopped by request").waitFor();
+  expect(await page.getByRole("region", { name: "Verdict" }).innerText()).not.toContain("Fault");
+});
+
+it("gives each of two gates its own answer", async () => {
+  const answers = "{{steps.eu.outputs.parameters.approve}} {{steps.us.outputs.parameters.approve}}";
+  const tell = { name: "tell", template: "tell", arguments: parameters({ answers }) };
+  const main = { name: "main", steps: [[asks("eu"), asks("us")], [tell]] };
+  const templates = [main, approval, shell("tell", "echo got {{inputs.parameters.answers}}", inputs("answers"))];
+  const run = ui.run(workflow(templates, {}, { name: "both" }));
+  await run.waitForOutput("us waits");
+  await open("both");
+  await askToResume();
+  const field = (step: string) => dialog().getByRole("group", { name: step }).getByLabel("approve");
+  await field("eu").fill("yes");
+  await confirm("Resume");
+  expect((await run.exit).stdout).toContain("got yes no");
+});
+
+it("keeps an address to its run when another takes the name", async () => {
+  const manifest = (word: string) => workflow([shell("main", `echo ${word}`)], {}, { name: "again" });
+  await ui.run(manifest("earlier")).exit;
+  await open("again");
+  await card("Succeeded again").click();
+  await log().getByText("earlier").waitFor();
+  const address = page.url();
+  await ui.run(manifest("later")).exit;
+
+  await page.goto(ui.address);
+  await page.goto(address);
+  await log().getByText("earlier").waitFor();
+  await page.getByRole("button", { name: "Delete" }).click();
+  await dialog().getByRole("button", { name: "Delete" }).click();
+  await page.getByText("There is no run named again").waitFor();
+  await open("again");
+  await card("Succeeded again").click();
+  await log().getByText("later").waitFor();
+});
+
+it("numbers and filters the whole of a long log, and shows the lines around a match", async () => {
+  await ui.run(workflow([shell("main", "seq 25000 | sed 's/^7$/needle/'")], {}, { name: "long" })).exit;
+  await open("long");
+  await card("Succeeded long").click();
+  await log().locator("[data-number='25000']").getByText("25000").waitFor();
+  await page.getByLabel("Filter lines").fill("needle");
+  await page.getByText("1 matching of 25000 lines").waitFor();
+  await expect.poll(() => log().locator(".line").allInnerTexts()).toEqual(["5", "6", "needle", "8", "9"]);
+  expect(await log().getByText("needle").getAttribute("data-number")).toBe("7");
+});
+
 it("shows markup in a log, a step's name and a value as text, and works by keyboard", async () => {
   const markup = "<img src=x onerror=alert(1)><b id=planted>bold</b>";
   const say = shell("say", "printf '\\033[31m%s\\n' '{{inputs.parameters.text}}'; exit 1", inputs("text"));
@@ -181,7 +256,9 @@ it("shows an audit's findings, and filters them", async () => {
   const containers = [{ resources: { requests: { cpu: "8", memory: "32Gi" } } }];
   const report = await new FakeCluster(ended, pod("worker", "Running", under(ended), { containers })).audit();
   await page.route("**/api/place", (route) => route.fulfill({ json: { description: "a cluster", context: "prod" } }));
-  await page.route("**/api/audit?*", (route) => route.fulfill({ json: viewOfAudit(report) }));
+  await page.route("**/api/audit?*", (route) =>
+    route.fulfill({ json: viewOfAudit(report, ["-n", "ci", "--context=prod"]) }),
+  );
   await page.goto(`${ui.origin}/audit#token=${ui.token}`);
 
   const rows = page.getByRole("rowgroup").getByRole("row");
@@ -191,8 +268,22 @@ it("shows an audit's findings, and filters them", async () => {
       expect.stringMatching(/Leak.*live-pod.*worker.*Pod in ci.*Workflow train has ended.*8 CPU, 32 GiB memory.*1h/s),
       expect.stringMatching(/Advice.*unqualified-finalizer.*train/s),
     ]);
+  await page.getByRole("searchbox").fill("work");
+  await page.getByText("wakeless audit --fix -n ci --context=prod --rule live-pod --match=work").waitFor();
+  await page.getByRole("searchbox").fill("");
   await link("Advice").click();
   await expect.poll(() => rows.allInnerTexts()).toEqual([expect.stringContaining("unqualified-finalizer")]);
+  expect(await page.getByRole("main").innerText()).not.toContain("--fix -n");
+});
+
+it("says what an audit found too young to judge", async () => {
+  const ended = argoRun("train", "Failed");
+  const report = await new FakeCluster(ended, pod("worker", "Running", under(ended))).audit({ minAgeMs: Infinity });
+  await page.route("**/api/place", (route) => route.fulfill({ json: { description: "a cluster", context: "prod" } }));
+  await page.route("**/api/audit?*", (route) => route.fulfill({ json: viewOfAudit(report, ["-A"]) }));
+  await page.goto(`${ui.origin}/audit#token=${ui.token}`);
+  await page.getByRole("region", { name: "Too young to judge" }).getByText("worker").first().waitFor();
+  expect(await page.getByRole("main").innerText()).not.toContain("Nothing is left behind");
 });
 
 // Last, since it ends the server.

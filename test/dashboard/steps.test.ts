@@ -5,7 +5,7 @@ import { updatesOf } from "../../src/dashboard/server/updates.ts";
 import { foldingOf } from "../../src/dashboard/web/data/folding.ts";
 import { type Branch, foldUpdates, type LiveRun, treeOf } from "../../src/dashboard/web/data/tree.ts";
 import { layOut, overlaps } from "../../src/dashboard/web/run/graph/layout.ts";
-import { foldLog, shownLine } from "../../src/dashboard/web/run/step/log-lines.ts";
+import { excerptOf, foldLog } from "../../src/dashboard/web/run/step/log-lines.ts";
 import type { StoredRun } from "../../src/engine/status/stored-run.ts";
 import { dag, failing, step, steps } from "../engine/builders.ts";
 import { play } from "../engine/stage.ts";
@@ -115,13 +115,32 @@ describe("the graph's layout", () => {
 });
 
 describe("a log in the page", () => {
+  const read = (filter: string, ...texts: string[]) =>
+    excerptOf(texts.reduce((log, text) => foldLog(log, [{ text }], filter), undefined));
+
   it("joins pieces, shows a progress bar's last state, and disarms control characters", () => {
-    const log = foldLog(foldLog(undefined, [{ text: "1%\r9" }]), [{ text: "9%\r\n\u001b[3" }, { text: "1mred\u0007" }]);
-    expect(log.lines.map(shownLine)).toEqual(["99%", "red\\x07"]);
+    const { rows } = read("", "1%\r9", "9%\r\n\u001b[3", "1mred\u0007");
+    expect(rows.map(({ text }) => text)).toEqual(["99%", "red\\x07"]);
   });
 
-  it("keeps a bounded end of it", () => {
-    const { lines, droppedCount } = foldLog(undefined, [{ text: "a\n".repeat(10_005) + "b".repeat(4500) }]);
-    expect([lines.length, droppedCount, lines.at(-1)?.length]).toEqual([10_001, 7, 500]);
+  it("keeps a bounded end of it, in which a long line has one number", () => {
+    const { rows, lineCount } = read("", "a\n".repeat(10_005) + "b".repeat(4500));
+    expect([rows.length, rows[0].number, lineCount]).toEqual([10_000, 9, 10_006]);
+    expect(rows.slice(-3).map(({ number, text }) => `${number}:${text.length}`)).toEqual([
+      "10006:2000",
+      "10006:2000",
+      "10006:500",
+    ]);
+  });
+
+  it("counts a line of any length once", () => {
+    const { rows, lineCount, matchCount } = read("b", "a\n", "b".repeat(1_500_000), "b", "\nc\n");
+    expect([lineCount, matchCount, rows.at(-1)]).toMatchObject([3, 1, { number: 3, text: "c" }]);
+  });
+
+  it("shows each line around the matches once, however the log arrives", () => {
+    const { rows, matchCount } = read("X", ..."1\n2\n3\nx\n5\nx\n7\n8\n9\n10\n11\nx");
+    const shownRows = rows.map(({ number, isMatch }) => `${number}${isMatch ? "*" : ""}`);
+    expect([matchCount, shownRows.join(" ")]).toEqual([3, "2 3 4* 5 6* 7 8 10 11 12*"]);
   });
 });

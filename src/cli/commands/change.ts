@@ -1,10 +1,10 @@
 // `stop`, `terminate`, `delete`, `suspend` and `resume`.
 import { EditRefusal } from "../../engine/edits/refusal.ts";
 import { remove } from "../../library/local/housekeeping.ts";
-import { deleteRun, liveRunsNamed, requestChange } from "../../local/change.ts";
+import { deleteRun, liveRunsNamed, requestChange, resolveUid } from "../../local/change.ts";
 import { discardUnownedRun } from "../../local/discard.ts";
 import { findHome, listHome, type RunEntry } from "../../local/store/home.ts";
-import type { RunRequest } from "../../local/store/requests.ts";
+import type { ChangeRequest } from "../../local/store/requests.ts";
 import type { SourceDocument } from "../../manifest/documents.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { CHANGE_WORDS, describeEffect } from "../change-words.ts";
@@ -25,7 +25,7 @@ function chooseLive(runs: readonly RunEntry[], name: string): RunEntry | undefin
 }
 
 /** All are found before any is changed, so a mistyped name changes nothing. */
-function chooseByName({ change }: RunRequest, runs: readonly RunEntry[], references: readonly string[]): RunEntry[] {
+function chooseByName({ change }: ChangeRequest, runs: readonly RunEntry[], references: readonly string[]): RunEntry[] {
   const chosen = references.map(
     (reference) => (change === "delete" ? undefined : chooseLive(runs, reference)) ?? findLocalRun(runs, reference),
   );
@@ -42,7 +42,7 @@ async function readSecrets(files: readonly string[]): Promise<SourceDocument[]> 
 }
 
 async function changeRun(
-  request: RunRequest,
+  request: ChangeRequest,
   entry: RunEntry,
   removeUnowned: Parameters<typeof deleteRun>[1],
 ): Promise<string> {
@@ -56,7 +56,11 @@ async function changeRun(
   return describeEffect(request, effect);
 }
 
-async function changeLocalRuns(request: RunRequest, names: readonly string[], options: DeleteOptions): Promise<number> {
+async function changeLocalRuns(
+  request: ChangeRequest,
+  names: readonly string[],
+  options: DeleteOptions,
+): Promise<number> {
   const { older: olderMs, file = [], force } = options;
   const { verb, doing } = CHANGE_WORDS[request.change];
   const secrets = await readSecrets(file);
@@ -65,9 +69,10 @@ async function changeLocalRuns(request: RunRequest, names: readonly string[], op
       ? discardUnownedRun(entry, (message) => printRemark({ severity: "warning", message }))
       : remove(entry, secrets);
   const { runs } = await listHome(findHome());
+  const references = await Promise.all(names.map((name) => resolveUid(runs, name)));
   const targets =
     olderMs === undefined
-      ? chooseByName(request, runs, names)
+      ? chooseByName(request, runs, references)
       : runs.filter(({ ending }) => ending !== undefined && ending.endedAtMs <= Date.now() - olderMs);
   if (targets.length === 0) stderr.line("No local run ended that long ago.");
 
@@ -86,7 +91,7 @@ async function changeLocalRuns(request: RunRequest, names: readonly string[], op
   return status;
 }
 
-export async function changeRuns(request: RunRequest, names: string[], options: DeleteOptions): Promise<number> {
+export async function changeRuns(request: ChangeRequest, names: string[], options: DeleteOptions): Promise<number> {
   if (!meansCluster(options)) return changeLocalRuns(request, names, options);
   if (options.file || options.force) throw new UsageError("-f and --force apply only to a local run");
   return (await import("../kube/change.ts")).changeClusterRuns(request, names, options);

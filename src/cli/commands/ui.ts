@@ -1,10 +1,11 @@
 // `ui`: the dashboard, over the runs that the flags mean.
 import { join } from "node:path";
 import { hasCode } from "../../artifacts/error-code.ts";
-import { act } from "../../dashboard/server/actions.ts";
+import { act, resumeLocalRun } from "../../dashboard/server/actions.ts";
 import type { Backend } from "../../dashboard/server/api.ts";
 import { type Dashboard, startDashboard } from "../../dashboard/server/server.ts";
 import { messageOf } from "../../runner/message-of.ts";
+import { explainRefusal } from "../change-words.ts";
 import { EXIT, UnavailableError } from "../errors.ts";
 import { meansCluster, type ReadingOptions } from "../options.ts";
 import { openSource } from "../reading/open-source.ts";
@@ -32,12 +33,19 @@ async function listen(backend: Backend, port: number | undefined): Promise<Dashb
 }
 
 export async function serveUi(options: UiOptions): Promise<number> {
-  const { clusterFlags, ...reach } =
+  const { clusterFlags, resume, ...reach } =
     options.allNamespaces || meansCluster(options)
       ? await (await import("../kube/dashboard.ts")).reachCluster(options)
-      : { source: await openSource(options), clusterFlags: undefined };
+      : { source: await openSource(options), clusterFlags: undefined, resume: resumeLocalRun };
   const commandLine = { script: join(BUILD_FOLDER, "wakeless.js"), clusterFlags };
-  const backend: Backend = { ...reach, act: (run, request) => act(commandLine, run, request) };
+  const backend: Backend = {
+    ...reach,
+    act: (run, request) => act(commandLine, run, request),
+    async resume(run, edit) {
+      await explainRefusal(`resume ${run.metadata.name}`, () => resume(run, edit));
+      return `${run.metadata.name} resumed`;
+    },
+  };
   // The audit works on a cluster that has no Workflows, and one that is down may come back.
   await backend.cluster
     ?.check()

@@ -1,13 +1,13 @@
 // Changes to runs on a cluster. They only ask: the controller does the stopping, the going on and the cleaning up.
 import { z } from "zod";
 import { EditRefusal } from "../../engine/edits/refusal.ts";
-import { editSuspension } from "../../engine/edits/suspension.ts";
+import { aim, editSuspension } from "../../engine/edits/suspension.ts";
 import { FINALIZERS, hasFinalizer } from "../../engine/keys.ts";
 import { isFinal, type StoredRun } from "../../engine/status/stored-run.ts";
 import { hasStatus, isNotFound } from "../../kubernetes/api/api-error.ts";
 import type { KubeClient } from "../../kubernetes/api/client.ts";
 import { type Target, WORKFLOWS } from "../../kubernetes/api/resources.ts";
-import type { Effect, RunRequest } from "../../local/store/requests.ts";
+import type { ChangeRequest, Effect } from "../../local/store/requests.ts";
 import { CHANGE_WORDS, describeEffect } from "../change-words.ts";
 import { EXIT } from "../errors.ts";
 import type { DeleteOptions } from "../options.ts";
@@ -18,7 +18,7 @@ import { editRun, findClusterRun, findEndedBefore } from "./runs.ts";
 const terminatedSpecSchema = z.object({ shutdown: z.literal("Terminate") });
 
 export function changeClusterRuns(
-  request: RunRequest,
+  request: ChangeRequest,
   names: readonly string[],
   options: DeleteOptions,
 ): Promise<number> {
@@ -49,8 +49,8 @@ export function changeClusterRuns(
   });
 }
 
-/** Resolves to what can be said of the run afterwards. */
-async function changeRun(client: KubeClient, run: StoredRun, request: RunRequest): Promise<string> {
+/** `run` is as the asker saw it. Resolves to what can be said of it afterwards. */
+async function changeRun(client: KubeClient, run: StoredRun, request: ChangeRequest): Promise<string> {
   const { name, namespace, uid } = run.metadata;
   const target: Target = { resource: WORKFLOWS, namespace, name };
   try {
@@ -66,14 +66,15 @@ async function changeRun(client: KubeClient, run: StoredRun, request: RunRequest
   }
 }
 
-async function steer(client: KubeClient, target: Target, run: StoredRun, request: RunRequest): Promise<Effect> {
+async function steer(client: KubeClient, target: Target, run: StoredRun, request: ChangeRequest): Promise<Effect> {
   // A patch, unlike an update, cannot lose the race against a busy controller.
   const patch = async (spec: object): Promise<Effect> => {
     await client.mergePatch(target, { metadata: { uid: run.metadata.uid }, spec });
     return "changed";
   };
   if (request.change === "resume" || request.change === "fail") {
-    const { before, after } = await editRun(client, run, (latest) => editSuspension(latest, request, Date.now()));
+    const edit = aim(run, request);
+    const { before, after } = await editRun(client, run, (latest) => editSuspension(latest, edit, Date.now()));
     return after === before ? "unchanged" : "changed";
   }
   if (request.change === "suspend") {

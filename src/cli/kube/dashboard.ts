@@ -1,22 +1,30 @@
 // What the dashboard needs of a cluster.
+import { resolve } from "node:path";
 import { auditCluster } from "../../audit/audit.ts";
 import type { AuditReport } from "../../audit/report.ts";
 import type { AuditView } from "../../dashboard/protocol.ts";
 import type { Backend } from "../../dashboard/server/api.ts";
+import { editSuspension, type Resumption } from "../../engine/edits/suspension.ts";
+import type { StoredRun } from "../../engine/status/stored-run.ts";
 import { WORKFLOWS } from "../../kubernetes/api/resources.ts";
+import { referenceTo } from "../../reading/reference.ts";
 import { describeHoldings } from "../audit/amounts.ts";
 import type { ReadingOptions } from "../options.ts";
 import { connect, withAdvice } from "./connect.ts";
+import { editRun, findClusterRun } from "./runs.ts";
 import { sourceOn } from "./source.ts";
 
-export function viewOfAudit(report: AuditReport): AuditView {
+export function viewOfAudit(report: AuditReport, scopeFlags: readonly string[] = []): AuditView {
   const findings = report.findings.map((finding) => ({ ...finding, holding: describeHoldings(finding.holds) }));
-  return { ...report, findings, holding: describeHoldings(report.total.holds) };
+  return { ...report, findings, holding: describeHoldings(report.total.holds), scopeFlags };
 }
 
-export async function reachCluster(
-  options: ReadingOptions,
-): Promise<Omit<Backend, "act"> & { clusterFlags: string[] }> {
+interface Reach extends Pick<Backend, "source" | "cluster"> {
+  readonly clusterFlags: readonly string[];
+  readonly resume: (run: StoredRun, edit: Resumption) => Promise<void>;
+}
+
+export async function reachCluster(options: ReadingOptions): Promise<Reach> {
   const { kubeconfig, instanceId } = options;
   const cluster = await connect(options);
   const { client, context } = cluster;
@@ -26,12 +34,21 @@ export async function reachCluster(
     throw withAdvice(error, cluster);
   };
 
-  const audit = (): Promise<AuditView> => auditCluster(client, { namespace, instanceId }).then(viewOfAudit, fail);
+  // The context is named, so that a later `kubectl config use-context` cannot send an action to another cluster.
+  const flags = Object.entries({ kubeconfig: kubeconfig && resolve(kubeconfig), context, "instance-id": instanceId });
+  const clusterFlags = flags.flatMap(([flag, value]) => (value === undefined ? [] : `--${flag}=${value}`));
+  const scopeFlags = [...(namespace === undefined ? ["-A"] : ["-n", namespace]), ...clusterFlags];
+
+  const audit = (): Promise<AuditView> =>
+    auditCluster(client, { namespace, instanceId }).then((report) => viewOfAudit(report, scopeFlags), fail);
   const check = async (): Promise<void> => {
     await client.pages({ resource: WORKFLOWS, namespace }, {}, 1).next().catch(fail);
   };
-  // The context is named, so that a later `kubectl config use-context` cannot send an action to another cluster.
-  const flags = Object.entries({ kubeconfig, context, "instance-id": instanceId });
-  const clusterFlags = flags.flatMap(([flag, value]) => (value === undefined ? [] : `--${flag}=${value}`));
-  return { source, cluster: { context, audit, check }, clusterFlags };
+  const resume = async ({ metadata }: StoredRun, edit: Resumption): Promise<void> => {
+    const place = { ...cluster, namespace: metadata.namespace };
+    await findClusterRun(place, referenceTo(metadata), "resume", options)
+      .then((run) => editRun(client, run, (latest) => editSuspension(latest, edit, Date.now())))
+      .catch(fail);
+  };
+  return { source, cluster: { context, audit, check }, clusterFlags, resume };
 }

@@ -12,6 +12,7 @@ import { RunEncoder } from "../../kubernetes/ports/run-encoder.ts";
 import { belongsTo, instanceSelector } from "../../kubernetes/ports/selectors.ts";
 import { LATEST } from "../../local/change.ts";
 import { isDataMap } from "../../manifest/data.ts";
+import { referenceTo, splitReference } from "../../reading/reference.ts";
 import { UsageError } from "../errors.ts";
 import type { DeleteOptions } from "../options.ts";
 import { confirm } from "../terminal/confirm.ts";
@@ -33,13 +34,12 @@ export async function findEndedBefore(cluster: Cluster, options: DeleteOptions):
   );
 }
 
-/** `NAME@UID` means that very run, and no later one that has taken its name. */
 async function findNamed(cluster: Cluster, reference: string, { instanceId }: DeleteOptions): Promise<StoredRun> {
   const { client, namespace } = cluster;
-  const [name = "", uid] = reference.split(/@(.*)/s);
+  const { name, uid } = splitReference(reference);
   const object = isObjectName(name) ? await client.get({ resource: WORKFLOWS, namespace, name }) : undefined;
   if (object === undefined) throw new UsageError(`there is no run named "${reference}" in ${describePlace(cluster)}`);
-  const run = decodeRunWithoutNodes(object);
+  const { run } = decodeRun(object);
   if (uid !== undefined && uid !== run.metadata.uid) {
     throw new UsageError(`another run has taken the name ${name}, so nothing was changed`);
   }
@@ -60,14 +60,16 @@ async function findLatest(cluster: Cluster, change: string, options: DeleteOptio
       `${name} and ${runnerUp.metadata.name} were created in the same second. Name the one you mean.`,
     );
   }
-  if (options.yes) return latest;
+  // Read before the question, so that the answer is about the steps that waited then.
+  const run = await findNamed(cluster, referenceTo(latest.metadata), options);
+  if (options.yes) return run;
 
   const finding = `${LATEST} is ${name} in ${describePlace(cluster)}.`;
   await confirm(`${finding} Really ${change} it?`, `${finding} Name it, or add --yes, to ${change} it.`);
-  return latest;
+  return run;
 }
 
-/** Without its nodes. `change` is the verb that a person confirms. */
+/** `change` is the verb that a person confirms. */
 export function findClusterRun(
   cluster: Cluster,
   name: string,

@@ -3,6 +3,7 @@ import type { NodeStatus, StoredRun } from "../../engine/status/stored-run.ts";
 import { hasStatus } from "../../kubernetes/api/api-error.ts";
 import { LATEST } from "../../local/change.ts";
 import { didYouMean } from "../../manifest/suggest.ts";
+import { referenceTo } from "../../reading/reference.ts";
 import type { RunName, RunSource } from "../../reading/source.ts";
 import { findSteps, isCalled } from "../../reading/steps/find.ts";
 import type { Outline } from "../../reading/steps/outline.ts";
@@ -11,7 +12,7 @@ import { UsageError } from "../errors.ts";
 
 export interface FoundRun {
   readonly run: StoredRun;
-  /** Leads to this run, and to no later one that `@latest` would. */
+  /** Leads to this run, and to no later one that its name or `@latest` would. */
   readonly name: RunName;
 }
 
@@ -23,7 +24,7 @@ function unlessForbidden(error: unknown): [] {
 export async function findRun(source: RunSource, reference: string): Promise<FoundRun> {
   const name = reference === LATEST ? (await source.list())[0] : { namespace: source.namespace ?? "", name: reference };
   const run = name && (await source.get(name));
-  if (name && run) return { run, name };
+  if (name && run) return { run, name: { namespace: name.namespace, name: referenceTo(run.metadata) } };
   const isLocal = source.namespace === undefined;
   // A list also tells a missing run from a cluster that has no Workflows at all.
   const others = name ? (await source.list().catch(unlessForbidden)).map((each) => each.name) : [];

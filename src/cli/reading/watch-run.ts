@@ -1,5 +1,6 @@
 // Follows a run that another process drives: as a live tree, or in plain lines.
 import { isFailure, isFinal, type StoredRun } from "../../engine/status/stored-run.ts";
+import { splitReference } from "../../reading/reference.ts";
 import type { RunName, RunSource } from "../../reading/source.ts";
 import { labelOf } from "../../reading/steps/label.ts";
 import { EXIT } from "../errors.ts";
@@ -74,7 +75,7 @@ export async function watchRun(
     tree?.end();
   }
   if (!run?.status || !isFinal(run.status.phase)) {
-    if (!out.isClosed) stderr.line(`${name.name} was deleted before it ended`, "red");
+    if (!out.isClosed) stderr.line(`${splitReference(name.name).name} was deleted before it ended`, "red");
     return EXIT.failed;
   }
   const { mark, style } = LOOKS[run.status.phase];

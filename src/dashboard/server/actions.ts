@@ -1,13 +1,16 @@
-// Each action is the command of the same name, in a process of its own. So the two cannot differ, and a local run that
-// is retried does not end with the dashboard.
+// An action is the command of the same name, in a process of its own. So the two cannot differ, and a local run that
+// is retried does not end with the dashboard. A resumption holds more than a command can say, and is sent from here.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { EditRefusal } from "../../engine/edits/refusal.ts";
+import type { Resumption } from "../../engine/edits/suspension.ts";
 import type { StoredRun } from "../../engine/status/stored-run.ts";
 import { UsageError } from "../../library/errors.ts";
-import { findHome, journalPathOf, listHome, type RunEntry } from "../../local/store/home.ts";
-import { readJournal } from "../../local/store/journal.ts";
-import type { ActionRequest } from "../protocol.ts";
+import { findRun, requestChange, resolveUid } from "../../local/change.ts";
+import { findHome, listHome, type RunEntry } from "../../local/store/home.ts";
+import { referenceTo } from "../../reading/reference.ts";
+import type { Action } from "../protocol.ts";
 
 const MAX_OUTPUT_LENGTH = 4096;
 const REVIVAL_POLL_MS = 100;
@@ -17,13 +20,6 @@ export interface CommandLine {
   readonly script: string;
   /** The flags that lead to the cluster, but for the namespace. Undefined for local runs. */
   readonly clusterFlags: readonly string[] | undefined;
-}
-
-/** Values are joined to their flags, so that none can be read as a flag itself. */
-function flagsFor({ action, nodeId, outputs = [] }: ActionRequest): string[] {
-  if (action !== "resume") return [];
-  const flags = outputs.map(({ name, value }) => `--parameter=${name}=${value}`);
-  return nodeId === undefined ? flags : [...flags, `--node-field-selector=id=${nodeId.replaceAll(/[\\,=]/g, "\\$&")}`];
 }
 
 /** Resolves to the last line that the command prints. */
@@ -42,12 +38,11 @@ async function runCommand(script: string, args: readonly string[]): Promise<stri
   throw new UsageError(complaint.trim() || `wakeless ${args[0]} ended without saying why`);
 }
 
-/** Local runs can share a name. */
-async function findEntry({ metadata: { name, uid } }: StoredRun): Promise<RunEntry> {
-  for (const entry of (await listHome(findHome())).runs.toReversed()) {
-    if (entry.name === name && (await readJournal(journalPathOf(entry)))?.run.metadata.uid === uid) return entry;
-  }
-  throw new UsageError(`${name} has been deleted`);
+async function findEntry({ metadata }: StoredRun): Promise<RunEntry> {
+  const { runs } = await listHome(findHome());
+  const entry = findRun(runs, await resolveUid(runs, referenceTo(metadata)));
+  if (!entry) throw new UsageError(`${metadata.name} has been deleted`);
+  return entry;
 }
 
 /** The command lasts as long as the run. It has done what was asked once the run has lost its earlier ending. */
@@ -67,13 +62,23 @@ async function untilRevived(entry: RunEntry, command: Promise<string>): Promise<
 export async function act(
   { script, clusterFlags }: CommandLine,
   run: StoredRun,
-  request: ActionRequest,
+  { action }: { readonly action: Action },
 ): Promise<string> {
-  const { name, namespace, uid } = run.metadata;
-  const words = [request.action, ...flagsFor(request)];
-  if (clusterFlags)
-    return runCommand(script, [...words, ...clusterFlags, `--namespace=${namespace}`, "--", `${name}@${uid}`]);
+  const { metadata } = run;
+  if (clusterFlags) {
+    return runCommand(script, [
+      action,
+      ...clusterFlags,
+      `--namespace=${metadata.namespace}`,
+      "--",
+      referenceTo(metadata),
+    ]);
+  }
   const entry = await findEntry(run);
-  const command = runCommand(script, [...words, "--", entry.id]);
-  return request.action === "retry" ? untilRevived(entry, command) : command;
+  const command = runCommand(script, [action, "--", entry.id]);
+  return action === "retry" ? untilRevived(entry, command) : command;
+}
+
+export async function resumeLocalRun(run: StoredRun, edit: Resumption): Promise<void> {
+  if ((await requestChange(await findEntry(run), edit)) === "late") throw new EditRefusal("it has already ended");
 }

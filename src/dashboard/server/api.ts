@@ -3,10 +3,13 @@ import { type Context, Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { stream } from "hono/streaming";
 import { z } from "zod";
+import { type Resumption, resumptionSchema } from "../../engine/edits/suspension.ts";
 import type { NodeStatus, StoredRun } from "../../engine/status/stored-run.ts";
+import { timeOf } from "../../engine/status/time.ts";
+import { splitReference } from "../../reading/reference.ts";
 import type { RunName, RunSource } from "../../reading/source.ts";
 import { messageOf } from "../../runner/message-of.ts";
-import { type ActionRequest, type AuditView, type Frame, MAX_LOG_LINES, type Place } from "../protocol.ts";
+import type { Action, ActionRequest, AuditView, Frame, Place } from "../protocol.ts";
 import { detailOf } from "./details.ts";
 import { paced, updatesOf } from "./updates.ts";
 
@@ -22,17 +25,23 @@ const logsSchema = z.object({
     .regex(/^[a-z\d][a-z\d-]*$/, "is not the name of a container")
     .optional(),
 });
-const actionSchema = z.strictObject({
-  action: z.enum(["stop", "terminate", "resume", "retry", "delete"]),
-  uid: z.string(),
-  nodeId: z.string().optional(),
-  outputs: z.array(z.object({ name: z.string().regex(/^[\w-]+$/), value: z.string() })).optional(),
-});
+const actionSchema: z.ZodType<ActionRequest> = z.discriminatedUnion("action", [
+  z.strictObject({
+    action: z.enum(["stop", "terminate", "retry", "delete"]),
+    uid: z.string(),
+    startedAt: z.number().optional(),
+  }),
+  resumptionSchema
+    .omit({ change: true })
+    .extend({ action: z.literal("resume"), uid: z.string() })
+    .strict(),
+]);
 
 export interface Backend {
   readonly source: RunSource;
-  /** Resolves to what can be said of the run afterwards. */
-  act(run: StoredRun, request: ActionRequest): Promise<string>;
+  /** These two resolve to what can be said of the run afterwards. */
+  act(run: StoredRun, request: { readonly action: Exclude<Action, "resume"> }): Promise<string>;
+  resume(run: StoredRun, edit: Resumption): Promise<string>;
   readonly cluster?: {
     readonly context: string;
     audit(): Promise<AuditView>;
@@ -90,7 +99,7 @@ export function createApi(backend: Backend): Hono {
 
   async function read(name: RunName): Promise<StoredRun> {
     const run = await source.get(name);
-    if (!run) throw new HTTPException(404, { message: `there is no run named "${name.name}"` });
+    if (!run) throw new HTTPException(404, { message: `there is no run named "${splitReference(name.name).name}"` });
     return run;
   }
 
@@ -116,6 +125,7 @@ export function createApi(backend: Backend): Hono {
       const name = nameIn(context);
       return streamed(context, (signal) => updatesOf(follow(name, signal)));
     })
+    .get(`${RUN}/uid`, async (context) => context.json((await source.get(nameIn(context)))?.metadata.uid ?? null))
     .get(`${RUN}/creations`, async (context) => context.json(await source.creations(await runIn(context))))
     .get(`${RUN}/why`, async (context) => {
       const run = await runIn(context);
@@ -130,8 +140,8 @@ export function createApi(backend: Backend): Hono {
       const { container } = checked(logsSchema, context.req.query());
       const run = await runIn(context);
       const { id: nodeId } = nodeOf(run, context.req.query("step"));
-      const request = { nodeId, container, follow: true, tailLines: MAX_LOG_LINES };
-      return streamed(context, (signal) => source.logs(run, request, signal));
+      // All of it, since the page numbers and filters its lines.
+      return streamed(context, (signal) => source.logs(run, { nodeId, container, follow: true }, signal));
     })
     .post(`${RUN}/actions`, async (context) => {
       const request = checked(actionSchema, await context.req.json<unknown>().catch(() => undefined));
@@ -139,7 +149,13 @@ export function createApi(backend: Backend): Hono {
       if (run.metadata.uid !== request.uid) {
         throw new HTTPException(409, { message: "another run has taken this name, so nothing was changed" });
       }
-      if (request.nodeId !== undefined) nodeOf(run, request.nodeId);
+      if (request.action === "resume") {
+        const { unpauses, gates } = request;
+        return context.json({ message: await backend.resume(run, { change: "resume", unpauses, gates }) });
+      }
+      if (request.startedAt !== undefined && request.startedAt !== timeOf(run.status?.startedAt)) {
+        throw new HTTPException(409, { message: "a retry has started the run anew, so nothing was changed" });
+      }
       return context.json({ message: await backend.act(run, request) });
     })
     .all("*", (context) => context.json({ error: "there is no such request" }, 404));

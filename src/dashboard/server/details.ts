@@ -1,7 +1,8 @@
 // What the page says of a run as a whole, and of the one step that is chosen.
 import { z } from "zod";
-import { awaitedOutputsOf, isSuspendedNode } from "../../engine/edits/suspension.ts";
+import { awaitedOutputsOf, gateOf, isSuspendedNode } from "../../engine/edits/suspension.ts";
 import { MAIN_CONTAINER } from "../../engine/keys.ts";
+import { MAX_CALL_DEPTH } from "../../engine/limits.ts";
 import { podNameOf, templateNameOf } from "../../engine/status/pod-name.ts";
 import {
   executedSpec,
@@ -16,9 +17,13 @@ import { timeOf } from "../../engine/status/time.ts";
 import { evidenceOf, verdictOf } from "../../engine/verdict/verdict.ts";
 import { holdsJob } from "../../manifest/workloads/job.ts";
 import { readableMessage } from "../../reading/blame.ts";
+import { stopperOf } from "../../reading/steps/causes.ts";
 import { hadPod } from "../../reading/steps/pods.ts";
 import { cleanupOf, parametersOf } from "../../reading/summary.ts";
-import type { Action, NamedValue, RunHeader, StepDetail } from "../protocol.ts";
+import type { Action, NamedValue, RunHeader, StepDetail, WaitingStep } from "../protocol.ts";
+
+/** The answers to so many fit in one request. */
+const MAX_WAITING = 100;
 
 const namesSchema = z.array(z.object({ name: z.string() })).optional();
 const templateSchema = z.object({
@@ -67,6 +72,20 @@ function actionsFor({ metadata, status }: StoredRun, isSuspended: boolean, shutd
   return offers.flatMap(([action, isOffered]) => (isOffered ? action : []));
 }
 
+function waitingStepOf({ metadata, status }: StoredRun, node: NodeStatus): WaitingStep {
+  const path = [node.displayName ?? node.name];
+  const outerOf = ({ boundaryID = "" }: NodeStatus): NodeStatus | undefined => status?.nodes?.[boundaryID];
+  // Another client may have stored nodes that contain each other.
+  for (
+    let outer = outerOf(node);
+    outer && outer.name !== metadata.name && path.length < MAX_CALL_DEPTH;
+    outer = outerOf(outer)
+  ) {
+    path.unshift(outer.displayName ?? outer.name);
+  }
+  return { ...gateOf(node), name: path.join(" › "), awaited: awaitedOutputsOf(node) };
+}
+
 export function headerOf(run: StoredRun): RunHeader {
   const { metadata, status = {} } = run;
   const spec = executedSpec(run);
@@ -85,7 +104,9 @@ export function headerOf(run: StoredRun): RunHeader {
     isDeleting: Boolean(metadata.deletionTimestamp),
     isSettled: cleanupOf(run) === "done",
     actions: actionsFor(run, isSuspended, shutdown ?? ""),
-    awaited: [...new Map(suspended.flatMap(awaitedOutputsOf).map((output) => [output.name, output])).values()],
+    isPaused: suspend === true,
+    waiting: suspended.slice(0, MAX_WAITING).map((node) => waitingStepOf(run, node)),
+    waitingCount: suspended.length,
     parameters: parametersOf(run),
     outputs: listValues(status.outputs),
     labels: present(metadata.labels ?? {}),
@@ -112,6 +133,7 @@ export function detailOf(run: StoredRun, node: NodeStatus): StepDetail {
   return {
     message: evidenceOf(node),
     verdict: verdictOf(node),
+    stoppedBy: stopperOf(node),
     facts: present({
       Type: node.type,
       Template: templateNameOf(node),
@@ -124,6 +146,6 @@ export function detailOf(run: StoredRun, node: NodeStatus): StepDetail {
     outputs: listValues(node.outputs),
     hasLogs: ranInPod || node.type === "Container",
     containers: ranInPod ? containersOf(run, node) : [],
-    awaited: isSuspendedNode(node) ? awaitedOutputsOf(node) : undefined,
+    waiting: isSuspendedNode(node) ? waitingStepOf(run, node) : undefined,
   };
 }

@@ -42,9 +42,14 @@ export function parseNodeSelector(text: string): NodeSelector {
   return (node) => terms.every((matches) => matches(node));
 }
 
-/** The shortest selector that means this node and none of the others, which may include it. */
+/**
+ * A selector for a command that may be run much later. Only a step of the entry template goes by its name, since any
+ * other template may be called again.
+ */
 export function selectorFor(node: NodeStatus, others: readonly NodeStatus[]): string {
-  const { id, displayName = "" } = node;
+  const { id, name, displayName = "", boundaryID = "" } = node;
+  // The root alone has its name for an ID.
+  const isOutermost = name.startsWith(boundaryID);
   const isUnique = others.every((other) => other.id === id || other.displayName !== displayName);
-  return isUnique && /^[\w.-]+$/.test(displayName) ? `displayName=${displayName}` : `id=${id}`;
+  return isOutermost && isUnique && /^[\w.-]+$/.test(displayName) ? `displayName=${displayName}` : `id=${id}`;
 }

@@ -1,37 +1,74 @@
 // Suspending and resuming, as changes to a stored run. Argo's clients make the same ones.
+//
+// A request says which steps it means by a selector, or not at all. It is aimed once, at the run as its sender saw it,
+// and from then on names those very waits. So an edit that arrives late, or is applied again, cannot answer another.
 import { z } from "zod";
 import { formatTime } from "../../expression/time.ts";
 import { isDataMap } from "../../manifest/data.ts";
+import { outsideEnum } from "../../manifest/rules/parameters.ts";
 import { didYouMean } from "../../manifest/suggest.ts";
 import { isFinal, type NodeStatus, type NodeValues, type StoredRun } from "../status/stored-run.ts";
 import { parseNodeSelector } from "./node-selector.ts";
 import { EditRefusal } from "./refusal.ts";
 
+/** One wait of a suspended step. After a retry the step has the same ID, and another start. */
+const gateSchema = z.object({ id: z.string(), startedAt: z.string() });
+/** Pairs of name and value. */
+const outputsSchema = z.array(z.tuple([z.string(), z.string()]));
+
+export const resumptionSchema = z.object({
+  change: z.literal("resume"),
+  /** Whether it lifts `spec.suspend`. */
+  unpauses: z.boolean(),
+  gates: z.array(gateSchema.extend({ outputs: outputsSchema })),
+});
+
 export const suspensionEditSchema = z.discriminatedUnion("change", [
   z.object({ change: z.literal("suspend") }),
-  z.object({
-    change: z.literal("resume"),
-    selector: z.string().optional(),
-    /** Pairs of name and value. */
-    outputs: z.array(z.tuple([z.string(), z.string()])),
-  }),
-  z.object({ change: z.literal("fail"), selector: z.string(), message: z.string().optional() }),
+  resumptionSchema,
+  z.object({ change: z.literal("fail"), gates: z.array(gateSchema), message: z.string().optional() }),
 ]);
 
+export type Gate = z.infer<typeof gateSchema>;
+export type Resumption = z.infer<typeof resumptionSchema>;
 export type SuspensionEdit = z.infer<typeof suspensionEditSchema>;
+type Outputs = z.infer<typeof outputsSchema>;
 type Parameter = NonNullable<NodeValues["parameters"]>[number];
 
-const awaitedSchema = z.object({ valueFrom: z.object({ supplied: z.object({}), default: z.string().optional() }) });
+/** An edit, or one that is yet to be aimed. */
+export type SuspensionRequest =
+  | SuspensionEdit
+  | { readonly change: "resume"; readonly selector?: string | undefined; readonly outputs: Outputs }
+  | { readonly change: "fail"; readonly selector: string; readonly message?: string | undefined };
+
+export interface AwaitedOutput {
+  readonly name: string;
+  /** Unset if a value must be given. */
+  readonly fallback: string | undefined;
+  /** Its `enum`. */
+  readonly choices: string[] | undefined;
+}
+
+const awaitedSchema = z.object({
+  enum: z.array(z.string()).optional(),
+  valueFrom: z.object({ supplied: z.object({}), default: z.string().optional() }),
+});
 
 export function isSuspendedNode({ type, phase }: NodeStatus): boolean {
   return type === "Suspend" && phase === "Running";
 }
 
-/** The outputs that whoever resumes this node may supply, or must if they have no default. */
-export function awaitedOutputsOf({ outputs }: NodeStatus): { name: string; fallback: string | undefined }[] {
+export function gateOf({ id, startedAt }: NodeStatus): Gate {
+  return { id, startedAt: startedAt ?? "" };
+}
+
+/** The outputs that whoever resumes this node may supply, or must if they have no default among their choices. */
+export function awaitedOutputsOf({ outputs }: NodeStatus): AwaitedOutput[] {
   return (outputs?.parameters ?? []).flatMap((parameter) => {
-    const awaited = awaitedSchema.safeParse(parameter).data;
-    return awaited ? [{ name: parameter.name, fallback: awaited.valueFrom.default }] : [];
+    const { enum: choices, valueFrom } = awaitedSchema.safeParse(parameter).data ?? {};
+    if (!valueFrom) return [];
+    const fallback = choices ? choices.find((choice) => choice === valueFrom.default) : valueFrom.default;
+    return { name: parameter.name, fallback, choices };
   });
 }
 
@@ -44,15 +81,62 @@ function chooseNodes({ status }: StoredRun, selector: string | undefined): NodeS
   throw new EditRefusal(`no suspended step matches ${selector}. Suspended: ${names.join(", ") || "none"}`);
 }
 
-function suppliedTo(node: NodeStatus, values: ReadonlyMap<string, string>): NodeStatus {
-  const awaited = new Map(awaitedOutputsOf(node).map(({ name, fallback }) => [name, values.get(name) ?? fallback]));
+function awaitedNamesOf(node: NodeStatus): string[] {
+  return awaitedOutputsOf(node).map(({ name }) => name);
+}
+
+function checkAwaited(outputs: Outputs, awaited: readonly string[]): void {
+  const [stray] = outputs.find(([name]) => !awaited.includes(name)) ?? [];
+  if (stray === undefined) return;
+  throw new EditRefusal(`no suspended step awaits an output "${stray}"${didYouMean(stray, awaited)}`);
+}
+
+function checkLive({ status }: StoredRun): void {
+  if (isFinal(status?.phase)) throw new EditRefusal("it has already ended");
+}
+
+/** The edit that means what `request` means in `seen`. One that is aimed already stays as it is. */
+export function aim(seen: StoredRun, request: SuspensionRequest): SuspensionEdit {
+  if (request.change === "suspend" || "gates" in request) return request;
+  checkLive(seen);
+  const nodes = chooseNodes(seen, request.selector);
+  if (request.change === "fail") return { change: "fail", gates: nodes.map(gateOf), message: request.message };
+  checkAwaited(request.outputs, nodes.flatMap(awaitedNamesOf));
+  const gates = nodes.map((node) => ({
+    ...gateOf(node),
+    outputs: request.outputs.filter(([name]) => awaitedNamesOf(node).includes(name)),
+  }));
+  const unpauses = request.selector === undefined && isDataMap(seen.spec) && Boolean(seen.spec.suspend);
+  return { change: "resume", unpauses, gates };
+}
+
+function nodeAt({ status }: StoredRun, { id, startedAt }: Gate): NodeStatus {
+  const node = status?.nodes && Object.hasOwn(status.nodes, id) ? status.nodes[id] : undefined;
+  const name = node?.displayName ?? id;
+  if (!node || !isSuspendedNode(node)) throw new EditRefusal(`${name} is no longer waiting, so nothing was changed`);
+  if (gateOf(node).startedAt === startedAt) return node;
+  throw new EditRefusal(`${name} is no longer waiting for this answer: a retry has started it anew`);
+}
+
+function valueFor({ displayName }: NodeStatus, output: AwaitedOutput, values: ReadonlyMap<string, string>): string {
+  const { name, fallback, choices } = output;
+  const value = values.get(name) ?? fallback;
+  if (value === undefined) {
+    const problem = `raw output parameter '${name}' has not been set and does not have a default value`;
+    const among = choices ? `, one of ${choices.join(", ")}` : "";
+    throw new EditRefusal(`${displayName}: ${problem}. Give it with -p ${name}=VALUE${among}`);
+  }
+  if (!choices || choices.includes(value)) return value;
+  throw new EditRefusal(`${displayName}: ${outsideEnum(value, { name, enum: choices })}`);
+}
+
+function suppliedTo(node: NodeStatus, outputs: Outputs): NodeStatus {
+  checkAwaited(outputs, awaitedNamesOf(node));
+  const given = new Map(outputs);
+  const values = new Map(awaitedOutputsOf(node).map((output) => [output.name, valueFor(node, output, given)]));
   const parameters = node.outputs?.parameters?.map((parameter): Parameter => {
-    if (!awaited.has(parameter.name)) return parameter;
-    const { valueFrom: _, ...rest } = parameter;
-    const value = awaited.get(parameter.name);
-    if (value !== undefined) return { ...rest, value };
-    const problem = `raw output parameter '${rest.name}' has not been set and does not have a default value`;
-    throw new EditRefusal(`${node.displayName}: ${problem}. Give it with -p ${rest.name}=VALUE`);
+    const { valueFrom: _source, enum: _choices, ...rest } = parameter;
+    return values.has(parameter.name) ? { ...rest, value: values.get(parameter.name) } : parameter;
   });
   return parameters ? { ...node, outputs: { ...node.outputs, parameters } } : node;
 }
@@ -63,34 +147,30 @@ function withEnded(run: StoredRun, nodes: readonly NodeStatus[], ending: Partial
   return { ...run, status: { ...run.status, nodes: { ...run.status?.nodes, ...ended } } };
 }
 
-function resume(run: StoredRun, selector: string | undefined, values: Map<string, string>, now: number): StoredRun {
-  const nodes = chooseNodes(run, selector);
-  const awaited = nodes.flatMap(awaitedOutputsOf).map(({ name }) => name);
-  for (const name of values.keys()) {
-    if (awaited.includes(name)) continue;
-    throw new EditRefusal(`no suspended step awaits an output "${name}"${didYouMean(name, awaited)}`);
-  }
-  const supplied = nodes.map((node) => suppliedTo(node, values));
-  const resumed = withEnded(run, supplied, { phase: "Succeeded", message: undefined, finishedAt: formatTime(now) });
+function resume(run: StoredRun, { unpauses, gates }: Resumption, finishedAt: string): StoredRun {
+  const supplied = gates.map((gate) => suppliedTo(nodeAt(run, gate), gate.outputs));
+  const resumed = withEnded(run, supplied, { phase: "Succeeded", message: undefined, finishedAt });
   const { suspend, ...spec } = isDataMap(run.spec) ? run.spec : {};
-  return suspend && selector === undefined ? { ...resumed, spec } : resumed;
+  if (unpauses && !suspend && gates.length === 0) throw new EditRefusal("it is no longer suspended");
+  return unpauses && suspend ? { ...resumed, spec } : resumed;
 }
 
-/** Leaves `run` as it is, and returns that very object if there is nothing to change. */
-export function editSuspension(run: StoredRun, edit: SuspensionEdit, now: number): StoredRun {
-  if (isFinal(run.status?.phase)) throw new EditRefusal("it has already ended");
+/**
+ * Changes all that the request means, or nothing. Leaves `run` as it is, and returns that very object if there is
+ * nothing to change.
+ */
+export function editSuspension(run: StoredRun, request: SuspensionRequest, now: number): StoredRun {
+  checkLive(run);
+  const edit = aim(run, request);
+  const finishedAt = formatTime(now);
   switch (edit.change) {
     case "suspend":
       return !isDataMap(run.spec) || run.spec.suspend ? run : { ...run, spec: { ...run.spec, suspend: true } };
     case "resume":
-      return resume(run, edit.selector, new Map(edit.outputs), now);
+      return resume(run, edit, finishedAt);
     case "fail": {
-      const ending = {
-        phase: "Failed",
-        message: edit.message ?? "stopped by hand",
-        finishedAt: formatTime(now),
-      } as const;
-      return withEnded(run, chooseNodes(run, edit.selector), ending);
+      const nodes = edit.gates.map((gate) => nodeAt(run, gate));
+      return withEnded(run, nodes, { phase: "Failed", message: edit.message ?? "stopped by hand", finishedAt });
     }
   }
 }

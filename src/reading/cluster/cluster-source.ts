@@ -9,6 +9,7 @@ import { instanceSelector } from "../../kubernetes/ports/selectors.ts";
 import { creationsOf } from "../creations.ts";
 import { explainWith } from "../explain.ts";
 import type { Creation, Explanation, LogPiece, LogRequest, RunName, RunSource, RunSummary } from "../source.ts";
+import { splitReference } from "../reference.ts";
 import { logPlaceOf } from "../steps/pods.ts";
 import { summarize } from "../summary.ts";
 import { commandLine } from "../words.ts";
@@ -86,28 +87,32 @@ export class ClusterSource implements RunSource {
     }
   }
 
-  async get(name: RunName): Promise<StoredRun | undefined> {
-    if (!this.#covers(name)) return undefined;
-    const object = await this.#client
-      .get({ resource: WORKFLOWS, namespace: name.namespace, name: name.name })
-      .catch(this.#fail);
-    return object === undefined ? undefined : readRun(object);
+  async get({ namespace, name: reference }: RunName): Promise<StoredRun | undefined> {
+    const { name, uid } = splitReference(reference);
+    if (!this.#covers({ namespace, name })) return undefined;
+    const object = await this.#client.get({ resource: WORKFLOWS, namespace, name }).catch(this.#fail);
+    const run = object === undefined ? undefined : readRun(object);
+    return uid === undefined || uid === run?.metadata.uid ? run : undefined;
   }
 
-  async *follow(name: RunName, signal: AbortSignal): AsyncGenerator<StoredRun | undefined, void, void> {
-    if (!this.#covers(name)) return yield undefined;
+  async *follow(
+    { namespace, name: reference }: RunName,
+    signal: AbortSignal,
+  ): AsyncGenerator<StoredRun | undefined, void, void> {
+    const { name, uid: wanted } = splitReference(reference);
+    if (!this.#covers({ namespace, name })) return yield undefined;
     const farewells: unknown[] = [];
     const options = {
       client: this.#client,
-      collection: { resource: WORKFLOWS, namespace: name.namespace },
-      selectors: { fieldSelector: `metadata.name=${name.name}` },
+      collection: { resource: WORKFLOWS, namespace },
+      selectors: { fieldSelector: `metadata.name=${name}` },
       // Only the versions that are shown are inflated.
       read: (object: unknown) => object,
       onGone: (object: unknown) => void farewells.push(object),
       onTrouble: this.#options.onTrouble,
     };
     try {
-      let uid: string | undefined;
+      let uid = wanted;
       for await (const objects of mirror(options, signal)) {
         uid ??= [...objects.keys()][0] ?? "";
         // With a short ttlStrategy, the run's end and its deletion arrive together.

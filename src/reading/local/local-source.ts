@@ -5,7 +5,7 @@ import type { Child } from "../../engine/children/child.ts";
 import { MAIN_CONTAINER } from "../../engine/keys.ts";
 import { hasEnded, type StoredRun } from "../../engine/status/stored-run.ts";
 import { formatTime } from "../../expression/time.ts";
-import { findRun } from "../../local/change.ts";
+import { findRun, resolveUid } from "../../local/change.ts";
 import { readChildren } from "../../local/kubelet/children.ts";
 import { isObjectName, RunFolders } from "../../local/kubelet/folders.ts";
 import { findLogs } from "../../local/kubelet/logs.ts";
@@ -17,6 +17,7 @@ import { holdsJob } from "../../manifest/workloads/job.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { creationsOf } from "../creations.ts";
 import { explainWith } from "../explain.ts";
+import { splitReference } from "../reference.ts";
 import type { Creation, Explanation, LogPiece, LogRequest, RunName, RunSource, RunSummary } from "../source.ts";
 import { logPlaceOf } from "../steps/pods.ts";
 import { summarize } from "../summary.ts";
@@ -43,7 +44,8 @@ function unreadable({ id, name, createdAtMs }: RunEntry, error: unknown): Stored
   const metadata = {
     name,
     namespace: "default",
-    uid: id,
+    // So that `NAME@UID` still leads to it.
+    uid: splitReference(id).uid ?? id,
     resourceVersion: "0",
     creationTimestamp: formatTime(createdAtMs),
   };
@@ -105,12 +107,12 @@ export class LocalSource implements RunSource {
   }
 
   async get({ name }: RunName): Promise<StoredRun | undefined> {
-    const entry = findRun(await this.#listEntries(), name);
+    const entry = await this.#find(name);
     return entry && this.#read(entry);
   }
 
   async *follow({ name }: RunName, signal: AbortSignal): AsyncGenerator<StoredRun | undefined, void, void> {
-    const entry = findRun(await this.#listEntries(), name);
+    const entry = await this.#find(name);
     if (entry === undefined) return yield undefined;
     // With a short ttlStrategy, the run can end and go between two looks.
     const file = await unlessMissing(open(journalPathOf(entry)));
@@ -187,6 +189,13 @@ export class LocalSource implements RunSource {
   async #listEntries(): Promise<readonly RunEntry[]> {
     this.#entries = (await listHome(this.#options.home)).runs;
     return this.#entries;
+  }
+
+  async #find(reference: string): Promise<RunEntry | undefined> {
+    const entries = await this.#listEntries();
+    const { name, uid = "" } = splitReference(reference);
+    const known = this.#entryByUid.get(uid);
+    return findRun(entries, known?.name === name ? known.id : await resolveUid(entries, reference));
   }
 
   async #read(entry: RunEntry): Promise<StoredRun | undefined> {

@@ -1,10 +1,24 @@
 // Which failures matter. A group only passes a failure on, and a DAG has no message of its own.
+import { DELETED_MESSAGE } from "../../engine/lifecycle/beginning.ts";
 import { isFailure, isPassedOver, type NodeStatus } from "../../engine/status/stored-run.ts";
-import { verdictOf } from "../../engine/verdict/verdict.ts";
+import { evidenceOf, verdictOf } from "../../engine/verdict/verdict.ts";
 import type { Outline } from "./outline.ts";
 
 export function wasStopped(node: NodeStatus): boolean {
   return verdictOf(node)?.reason === "Stopped";
+}
+
+/** A person, or the run itself, which had no more use for the step. */
+export type Stopper = "request" | "run";
+
+const SHUTDOWN = /^(workflow shutdown|Stopped) with strategy/;
+
+export function stopperOf(node: NodeStatus): Stopper | undefined {
+  // Only a person fails a suspended step without a verdict.
+  if (node.type === "Suspend" && node.phase === "Failed" && !verdictOf(node)) return "request";
+  if (!wasStopped(node)) return undefined;
+  const evidence = evidenceOf(node);
+  return SHUTDOWN.test(evidence) || evidence.startsWith(DELETED_MESSAGE) ? "request" : "run";
 }
 
 /** Whether the run went on from it: something around it succeeded, or something after it ran. */

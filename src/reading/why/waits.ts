@@ -31,7 +31,7 @@ const lock: Diagnosis = (inquiry, node) => {
 const suspension: Diagnosis = (inquiry, node) => {
   if (!isSuspendedNode(node)) return undefined;
   const { run, outline, commands } = inquiry;
-  const selector = selectorFor(node, outline.anatomy.nodes.filter(isSuspendedNode));
+  const selector = selectorFor(node, outline.anatomy.nodes);
   const outputs = awaitedOutputsOf(node).flatMap(({ name, fallback }) =>
     fallback === undefined ? ["-p", `${name}=VALUE`] : [],
   );
@@ -39,6 +39,9 @@ const suspension: Diagnosis = (inquiry, node) => {
   return {
     sentences: [
       `${waitedFor(inquiry, node)} someone to resume it.`,
+      ...awaitedOutputsOf(node).flatMap(({ name, choices }) =>
+        choices ? `Its output ${name} must be one of: ${quoted(choices.join(", "))}` : [],
+      ),
       ...(until ? [`It goes on by itself at ${until}.`] : []),
     ],
     next: {

@@ -1,5 +1,5 @@
-import { expect, test } from "vitest";
-import { editSuspension } from "../../../src/engine/edits/suspension.ts";
+import { describe, expect, test } from "vitest";
+import { aim, editSuspension } from "../../../src/engine/edits/suspension.ts";
 import { inputs, parameters, shell, workflow } from "../../support/workflows.ts";
 import { play } from "../stage.ts";
 
@@ -58,4 +58,43 @@ test.each([
   [resume("displayName=other"), "Suspended: gate(0:eu), gate(1:us,east)"],
 ])("an edit that does not fit is refused: %#", (change, message) => {
   expect(() => play(manifest(), { edits: { 10: change } })).toThrow(message);
+});
+
+describe("an edit that was aimed earlier", () => {
+  const START = "2030-01-01T00:00:00Z";
+  const node = (id: string, phase = "Running", startedAt = START) => ({
+    id,
+    name: id,
+    displayName: id,
+    type: "Suspend",
+    phase,
+    startedAt,
+  });
+  const runWith = (spec: object, ...nodes) => ({
+    spec,
+    status: { phase: "Running", nodes: Object.fromEntries(nodes.map((each) => [each.id, each])) },
+  });
+  const late = (seen, request, latest) => editSuspension(latest, aim(seen, request), Date.parse(START));
+  const RESUME = { change: "resume", outputs: [] };
+
+  describe.each([RESUME, { change: "fail", selector: "phase=Running" }])("to $change", (request) => {
+    test.each([
+      ["a later gate", [node("a")], [node("a", "Succeeded"), node("b")]],
+      ["the same gate after a retry", [node("a")], [node("a", "Running", "2030-01-01T00:01:00Z")]],
+      ["only some of its gates", [node("a"), node("b")], [node("a"), node("b", "Failed")]],
+    ])("does not land on %s", (_, seen, latest) => {
+      expect(() => late(runWith({}, ...seen), request, runWith({}, ...latest))).toThrow("is no longer waiting");
+    });
+  });
+
+  test("at a suspended run leaves a gate that came up since", () => {
+    const paused = runWith({ suspend: true });
+    expect(late(paused, RESUME, runWith({ suspend: true }, node("a")))).toEqual(runWith({}, node("a")));
+    expect(() => late(paused, RESUME, runWith({}, node("a")))).toThrow("no longer suspended");
+  });
+
+  test("at a gate leaves a suspension of the run that came since", () => {
+    const { spec, status } = late(runWith({}, node("a")), RESUME, runWith({ suspend: true }, node("a")));
+    expect([spec, status.nodes.a.phase]).toEqual([{ suspend: true }, "Succeeded"]);
+  });
 });

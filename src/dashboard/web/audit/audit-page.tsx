@@ -1,7 +1,7 @@
 // The report of `wakeless audit`. It only reads: removing things is left to the command, which asks first.
 import { type ReactNode, useState } from "react";
-import { DEFAULT_MIN_AGE_MS, RULES } from "../../../audit/rule-names.ts";
-import { counted, formatSpan } from "../../../reading/words.ts";
+import { DEFAULT_MAX_FIXES, DEFAULT_MIN_AGE_MS, matchesText, RULES } from "../../../audit/rule-names.ts";
+import { commandLine, counted, formatSpan } from "../../../reading/words.ts";
 import type { AuditView, Finding, Place } from "../../protocol.ts";
 import { useAnswer } from "../data/hooks.ts";
 import { useQuery } from "../data/query.ts";
@@ -11,6 +11,8 @@ import { Awaiting, Notice, Stale } from "../parts/notice.tsx";
 import { StateBadge } from "../parts/state.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { Command, Prose, useTitle } from "../parts/text.tsx";
+
+const MAX_YOUNG_SHOWN = 5;
 
 const COLUMNS: readonly Column<Finding>[] = [
   {
@@ -80,10 +82,11 @@ export function AuditPage({ place }: { place: Place }): ReactNode {
 }
 
 function Report({ report }: { report: AuditView }): ReactNode {
-  const { findings, total, retained, scanned, unscanned } = report;
+  const { findings, total, tooYoung, retained, scanned, unscanned } = report;
   const objectCount = Object.values(scanned).reduce((sum, count) => sum + count, 0);
   const tiles = [
     ["Leaks", total.leaks, total.leaks > 0 ? `Holding: ${report.holding || "nothing"}` : "Nothing to remove"],
+    ["Too young to judge", tooYoung.length, `A leak only after ${formatSpan(DEFAULT_MIN_AGE_MS)}`],
     ["Advice", total.advice, "Worth a look, and no leak"],
     [
       "Retained by policy",
@@ -112,26 +115,61 @@ function Report({ report }: { report: AuditView }): ReactNode {
           </span>
         </p>
       )}
+      {tooYoung.length > 0 && <TooYoung report={report} />}
       {findings.length > 0 ? (
-        <Findings findings={findings} />
+        <Findings report={report} />
+      ) : tooYoung.length > 0 ? (
+        <Notice icon="Pending" title="No leak so far">
+          <p>Scan again later, to see whether those objects have gone.</p>
+        </Notice>
       ) : (
         <Notice
           icon="check"
           title={unscanned.length > 0 ? "Nothing found in what could be read" : "Nothing is left behind"}
-        >
-          <p>Objects count as leaks after {formatSpan(DEFAULT_MIN_AGE_MS)}.</p>
-        </Notice>
+        />
       )}
     </>
   );
 }
 
-function Findings({ findings }: { findings: readonly Finding[] }): ReactNode {
-  const query = useQuery();
-  const text = (query.get("q") ?? "").toLowerCase();
-  const found = findings.filter(({ rule, kind, namespace, name }) =>
-    `${rule} ${kind} ${namespace}/${name}`.toLowerCase().includes(text),
+function TooYoung({ report: { tooYoung, scopeFlags } }: { report: AuditView }): ReactNode {
+  return (
+    <section className="too-young" aria-label="Too young to judge">
+      <h2>Too young to judge</h2>
+      <ul>
+        {tooYoung.slice(0, MAX_YOUNG_SHOWN).map(({ uid, kind, namespace, name, evidence, ageSeconds }) => (
+          <li key={uid}>
+            <strong>{name}</strong>{" "}
+            <span className="muted">
+              ({kind} in {namespace}, for {formatSpan(ageSeconds * 1000)})
+            </span>{" "}
+            <Prose>{evidence}</Prose>
+          </li>
+        ))}
+        {tooYoung.length > MAX_YOUNG_SHOWN && <li>and {tooYoung.length - MAX_YOUNG_SHOWN} more</li>}
+      </ul>
+      <p>
+        To judge them now: <Command>{commandLine(["wakeless", "audit", ...scopeFlags, "--min-age", "0"])}</Command>
+      </p>
+    </section>
   );
+}
+
+/** Undefined if the command could do nothing about any of them. */
+function fixCommand(shown: readonly Finding[], scopeFlags: readonly string[], text: string): string | undefined {
+  const fixable = shown.filter(({ severity, action }) => severity === "leak" && action);
+  if (fixable.length === 0) return undefined;
+  const rules = [...new Set(fixable.map(({ rule }) => rule))];
+  const words = ["wakeless", "audit", "--fix", ...scopeFlags, "--rule", rules.join()];
+  if (text !== "") words.push(`--match=${text}`);
+  if (fixable.length > DEFAULT_MAX_FIXES) words.push("--max", String(fixable.length));
+  return commandLine(words);
+}
+
+function Findings({ report: { findings, scopeFlags } }: { report: AuditView }): ReactNode {
+  const query = useQuery();
+  const text = query.get("q") ?? "";
+  const found = findings.filter((finding) => matchesText(finding, text));
   const withSeverity = (value: string): Finding[] => found.filter(({ severity }) => !value || severity === value);
   const choices = Object.entries({ "": "All", leak: "Leaks", advice: "Advice" }).map(([value, label]) => ({
     value,
@@ -139,6 +177,7 @@ function Findings({ findings }: { findings: readonly Finding[] }): ReactNode {
     count: withSeverity(value).length,
   }));
   const shown = withSeverity(query.get("severity") ?? "");
+  const command = fixCommand(shown, scopeFlags, text);
   return (
     <>
       <div className="toolbar">
@@ -150,10 +189,11 @@ function Findings({ findings }: { findings: readonly Finding[] }): ReactNode {
       ) : (
         <Table label="Findings" rows={shown} keyOf={({ rule, uid }) => `${rule} ${uid}`} columns={COLUMNS} />
       )}
-      <p className="muted">
-        This page changes nothing. <code>wakeless audit --fix</code> with the same cluster flags removes leaks, and asks
-        first.
-      </p>
+      {command !== undefined && (
+        <p className="muted">
+          This page changes nothing. To remove the leaks that are shown, after a question: <Command>{command}</Command>
+        </p>
+      )}
     </>
   );
 }

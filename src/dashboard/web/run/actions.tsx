@@ -1,7 +1,9 @@
 // Changes to a run. Each names its target and its effect, and waits to be confirmed.
-import { type ReactNode, useActionState, useEffect, useId, useRef, useState } from "react";
+import { type ReactNode, startTransition, useActionState, useEffect, useId, useRef, useState } from "react";
+import { printable } from "../../../reading/printable.ts";
+import { counted } from "../../../reading/words.ts";
 import { messageOf } from "../../../runner/message-of.ts";
-import type { Action, ActionRequest, AwaitedOutput, Place, RunHeader, RunName } from "../../protocol.ts";
+import type { Action, ActionRequest, Place, RunHeader, RunName, WaitingStep } from "../../protocol.ts";
 import { ask, runPath } from "../data/client.ts";
 import { Icon } from "../parts/icon.tsx";
 import { Prose } from "../parts/text.tsx";
@@ -9,7 +11,7 @@ import { Prose } from "../parts/text.tsx";
 const NEWS_MS = 5000;
 
 const WORDS: Record<Action, { verb: string; effect: string; isHarsh?: boolean }> = {
-  resume: { verb: "Resume", effect: "What is suspended goes on." },
+  resume: { verb: "Resume", effect: "What is named here goes on, and nothing that comes to wait later." },
   retry: { verb: "Retry", effect: "The steps that failed run again. Those that succeeded are kept." },
   stop: { verb: "Stop", effect: "Its running steps are stopped. Its exit handlers still run.", isHarsh: true },
   terminate: { verb: "Terminate", effect: "Its running steps are stopped, and no exit handler runs.", isHarsh: true },
@@ -25,7 +27,7 @@ interface ActionsProps {
   readonly header: RunHeader;
   readonly place: Place | undefined;
   /** Offers only to resume this step. */
-  readonly suspended?: { id: string; name: string; awaited: readonly AwaitedOutput[] };
+  readonly suspended?: WaitingStep;
 }
 
 export function Actions(props: ActionsProps): ReactNode {
@@ -68,15 +70,21 @@ function Confirmation({ run, header, place, suspended, action, onDone, onClose }
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   // What is confirmed is what was there when the question was asked.
-  const [{ uid, name, awaited }] = useState({ ...header, ...suspended });
-  const [outputs, setOutputs] = useState(() =>
-    action === "resume" ? awaited.map(({ name, fallback }) => ({ name, value: fallback })) : [],
+  const [{ uid, name, startedAt, isPaused, waiting, waitingCount }] = useState(() =>
+    suspended ? { ...header, name: suspended.name, isPaused: false, waiting: [suspended], waitingCount: 1 } : header,
   );
+  const [answers, setAnswers] = useState(() => waiting.map(({ awaited }) => awaited.map(({ fallback }) => fallback)));
   useEffect(() => dialog.current?.showModal(), []);
 
   const [error, submit, isBusy] = useActionState<string | undefined>(async () => {
-    const given = outputs.map(({ name, value = "" }) => ({ name, value }));
-    const body = JSON.stringify({ action, uid, nodeId: suspended?.id, outputs: given } satisfies ActionRequest);
+    const gates = waiting.map(({ id, startedAt, awaited }, index) => ({
+      id,
+      startedAt,
+      outputs: awaited.map(({ name }, place): [string, string] => [name, answers[index]?.[place] ?? ""]),
+    }));
+    const request: ActionRequest =
+      action === "resume" ? { action, uid, unpauses: isPaused, gates } : { action, uid, startedAt };
+    const body = JSON.stringify(request);
     try {
       onDone((await ask<{ message: string }>(runPath(run, "actions"), { method: "POST", body })).message);
       dialog.current?.close();
@@ -88,29 +96,41 @@ function Confirmation({ run, header, place, suspended, action, onDone, onClose }
 
   return (
     <dialog ref={dialog} aria-labelledby={titleId} onClose={onClose}>
-      <form action={submit}>
+      {/* As a form's action it would reset the choices after a refusal. */}
+      <form
+        onSubmit={(event) => {
+          event.preventDefault();
+          startTransition(submit);
+        }}
+      >
         <h2 id={titleId}>
-          {verb} {name}?
+          {verb} {printable(name)}?
         </h2>
         <p>{effect}</p>
         {place && (
           <p className="muted">
-            {suspended && `Run ${run.name}. `}
+            {suspended && `Run ${header.name}. `}
             {place.context === undefined
               ? "On this machine."
               : `In namespace ${run.namespace} of context ${place.context}.`}
           </p>
         )}
-        {outputs.map(({ name, value }, index) => (
-          <label key={name} className="field">
-            {name}
-            <input
-              required={awaited[index]?.fallback === undefined}
-              value={value ?? ""}
-              onChange={(event) => setOutputs(outputs.with(index, { name, value: event.target.value }))}
-            />
-          </label>
-        ))}
+        {action === "resume" && (
+          <div className="gates">
+            {isPaused && <p>The run itself is suspended, and will start steps again.</p>}
+            {waiting.map((step, index) => (
+              <Answers
+                key={step.id}
+                step={step}
+                values={answers[index] ?? []}
+                onChange={(values) => setAnswers(answers.with(index, values))}
+              />
+            ))}
+            {waitingCount > waiting.length && (
+              <p>That leaves {counted(waitingCount - waiting.length, "step")} waiting.</p>
+            )}
+          </div>
+        )}
         {error !== undefined && (
           <p className="banner" role="alert">
             <Icon name="Error" />
@@ -130,5 +150,48 @@ function Confirmation({ run, header, place, suspended, action, onDone, onClose }
         </footer>
       </form>
     </dialog>
+  );
+}
+
+interface AnswersProps {
+  readonly step: WaitingStep;
+  readonly values: readonly (string | undefined)[];
+  readonly onChange: (values: (string | undefined)[]) => void;
+}
+
+function Answers({ step, values, onChange }: AnswersProps): ReactNode {
+  return (
+    <fieldset>
+      <legend>{printable(step.name)}</legend>
+      {step.awaited.map(({ name, fallback, choices }, index) => (
+        <label key={name} className="field">
+          {name}
+          {choices ? (
+            <select
+              required={!choices.includes("")}
+              value={values[index] ?? ""}
+              onChange={(event) => onChange(values.with(index, event.target.value))}
+            >
+              {fallback === undefined && !choices.includes("") && (
+                <option value="" disabled>
+                  Choose…
+                </option>
+              )}
+              {choices.map((choice, place) => (
+                <option key={place} value={choice}>
+                  {printable(choice)}
+                </option>
+              ))}
+            </select>
+          ) : (
+            <input
+              required={fallback === undefined}
+              value={values[index] ?? ""}
+              onChange={(event) => onChange(values.with(index, event.target.value))}
+            />
+          )}
+        </label>
+      ))}
+    </fieldset>
   );
 }

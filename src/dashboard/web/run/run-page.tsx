@@ -1,10 +1,11 @@
 // One run: its header and the answer of `why`, one of its views, and the chosen step beside that.
 import { type ReactNode, useMemo } from "react";
-import { Link } from "wouter";
+import { Link, Redirect } from "wouter";
+import { referenceTo, splitReference } from "../../../reading/reference.ts";
 import type { Place, RunHeader, RunName } from "../../protocol.ts";
 import { runPath } from "../data/client.ts";
 import { useFolding } from "../data/folding.ts";
-import { useStream } from "../data/hooks.ts";
+import { useAnswer, useStream } from "../data/hooks.ts";
 import { addressWith, useQuery } from "../data/query.ts";
 import { countsOf, foldUpdates, isLive, lineageOf, type LiveRun, type Tree, treeOf } from "../data/tree.ts";
 import { Icon } from "../parts/icon.tsx";
@@ -28,13 +29,29 @@ interface RunPageProps {
 }
 
 export function RunPage(props: RunPageProps): ReactNode {
-  const { run } = props;
-  const { value: live, error } = useStream(runPath(run), foldUpdates);
-  useTitle(typeof live === "object" ? `${run.name} (${live.header.state})` : run.name);
-  if (live === undefined) return <Awaiting what={run.name} error={error} />;
-  if (live !== "gone") return <Run {...props} live={live} error={error} />;
+  const { name, uid } = splitReference(props.run.name);
+  return uid === undefined ? <RunOfName {...props} /> : <FollowedRun {...props} name={name} />;
+}
+
+/** A name means the run that has it now. The address becomes that run's own, so that a copy of it stays true. */
+function RunOfName({ run, view }: RunPageProps): ReactNode {
+  const { value: uid, error } = useAnswer<string | null>(runPath(run, "uid"));
+  useTitle(run.name);
+  if (uid === undefined) return <Awaiting what={run.name} error={error} />;
+  if (uid === null) return <Missing name={run.name} />;
+  return <Redirect replace href={addressWith({}, runPath({ ...run, name: referenceTo({ ...run, uid }) }, view))} />;
+}
+
+function FollowedRun({ name, ...props }: RunPageProps & { name: string }): ReactNode {
+  const { value: live, error } = useStream(runPath(props.run), foldUpdates);
+  useTitle(typeof live === "object" ? `${name} (${live.header.state})` : name);
+  if (live === undefined) return <Awaiting what={name} error={error} />;
+  return live === "gone" ? <Missing name={name} isExact /> : <Run {...props} live={live} error={error} />;
+}
+
+function Missing({ name, isExact }: { name: string; isExact?: boolean }): ReactNode {
   return (
-    <Notice icon="search" title={`There is no run named ${run.name}`}>
+    <Notice icon="search" title={`There is no run named ${name}${isExact ? " at this address" : ""}`}>
       <p>It may have been deleted, or have expired.</p>
       <Link href="/">See all runs</Link>
     </Notice>

@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { readableMessage } from "../../../reading/blame.ts";
 import { printable } from "../../../reading/printable.ts";
+import { referenceTo } from "../../../reading/reference.ts";
 import type { Place, RunSummary, State } from "../../protocol.ts";
 import { runPath } from "../data/client.ts";
 import { useStream } from "../data/hooks.ts";
@@ -51,7 +52,7 @@ const COLUMNS: readonly Column<RunSummary>[] = [
     width: "minmax(12rem, 1fr)",
     cell: (run) => (
       <>
-        <Link href={runPath(run)} className="row-link clip">
+        <Link href={runPath({ ...run, name: referenceTo(run) })} className="row-link clip">
           {run.name}
         </Link>
         {run.message && <span className="muted small clip">{printable(readableMessage(run.message) ?? "")}</span>}

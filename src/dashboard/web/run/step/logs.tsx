@@ -1,21 +1,30 @@
 // A step's log. It keeps to its end until the reader scrolls up.
 import { useVirtualizer } from "@tanstack/react-virtual";
-import { type ReactNode, useLayoutEffect, useMemo, useRef, useState } from "react";
+import { type ReactNode, useEffect, useLayoutEffect, useMemo, useRef, useState } from "react";
 import { counted } from "../../../../reading/words.ts";
-import { MAX_LOG_LINES, type RunName, type Step } from "../../../protocol.ts";
+import type { LogPiece, RunName, Step } from "../../../protocol.ts";
 import { runPath } from "../../data/client.ts";
 import { useStream } from "../../data/hooks.ts";
 import { replaceQuery, useQuery } from "../../data/query.ts";
 import { Icon } from "../../parts/icon.tsx";
 import { Awaiting, Notice, Stale } from "../../parts/notice.tsx";
 import { CopyButton, Prose } from "../../parts/text.tsx";
-import { foldLog, shownLine } from "./log-lines.ts";
+import { type Excerpt, excerptOf, foldLog, type Log, type Row } from "./log-lines.ts";
 
 const LINE_HEIGHT = 20;
+/** Each filter reads the whole log again, so it waits for a pause in the typing. */
+const TYPING_MS = 200;
 
-interface Line {
-  readonly number: number;
-  readonly text: string;
+function describeExcerpt({ rows, lineCount, matchCount }: Excerpt, isFiltered: boolean): string {
+  const all = counted(lineCount, "line");
+  const [first] = rows;
+  const cut = first && first.key > 0 ? `, shown from line ${first.number}` : "";
+  return `${isFiltered ? `${matchCount} matching of ${all}` : all}${cut}`;
+}
+
+/** A row that goes on with the line above has no number, and is copied as part of it. */
+function textOf(rows: readonly Row[]): string {
+  return rows.map(({ text, number }, index) => (rows[index + 1]?.number === number ? text : `${text}\n`)).join("");
 }
 
 export function Logs({
@@ -29,21 +38,21 @@ export function Logs({
 }): ReactNode {
   const container = useQuery().get("container") ?? containers[0];
   const path = runPath(run, "logs", { step: step.id, container });
+  const [typed, setTyped] = useState("");
+  const [filter, setFilter] = useState("");
+  useEffect(() => {
+    const timer = setTimeout(() => setFilter(typed), TYPING_MS);
+    return () => clearTimeout(timer);
+  }, [typed]);
   // A step that has not started, or is retried by hand, gets a new log.
-  const { value: log, error, hasEnded } = useStream(path, foldLog, `${step.state === "Pending"} ${step.startedAt}`);
-  const [sought, setSought] = useState("");
-  const all = useMemo(() => {
-    const { lines = [], droppedCount = 0 } = log ?? {};
-    return (lines.at(-1) === "" ? lines.slice(0, -1) : lines).map((text, index) => ({
-      number: droppedCount + index + 1,
-      text,
-    }));
-  }, [log]);
-  const found = sought ? all.filter(({ text }) => shownLine(text).toLowerCase().includes(sought.toLowerCase())) : all;
+  const version = `${step.state === "Pending"} ${step.startedAt} ${filter}`;
+  const fold = (earlier: Log | undefined, pieces: LogPiece[]): Log => foldLog(earlier, pieces, filter);
+  const { value: log, error, hasEnded } = useStream(path, fold, version);
+  const excerpt = useMemo(() => excerptOf(log), [log]);
 
   const showBody = (): ReactNode => {
-    if (found.length > 0) return <Lines key={path} lines={found} />;
-    if (all.length > 0) return <Notice icon="search" title="No line matches" />;
+    if (excerpt.rows.length > 0) return <Lines key={`${path} ${log?.sought}`} lines={excerpt.rows} />;
+    if (excerpt.lineCount > 0) return <Notice icon="search" title="No line matches" />;
     if (log?.missing !== undefined) {
       return (
         <Notice icon="box" title="There is no log">
@@ -70,8 +79,8 @@ export function Logs({
             type="search"
             aria-label="Filter lines"
             placeholder="Filter lines"
-            value={sought}
-            onChange={(event) => setSought(event.target.value)}
+            value={typed}
+            onChange={(event) => setTyped(event.target.value)}
           />
         </label>
         {containers.length > 0 && (
@@ -85,14 +94,13 @@ export function Logs({
             ))}
           </select>
         )}
-        <CopyButton label="Copy the lines" text={() => found.map(({ text }) => `${shownLine(text)}\n`).join("")} />
+        <CopyButton label="Copy the lines" text={() => textOf(excerpt.rows)} />
       </div>
       {log && <Stale error={error} />}
       {showBody()}
       {log?.origin !== undefined && (
         <footer className="muted small">
-          {all.length >= MAX_LOG_LINES && "The last "}
-          {counted(all.length, "line")} from the {log.origin}
+          From the {log.origin}: {describeExcerpt(excerpt, log.sought !== "")}
           {!hasEnded && !error && ", following"}
         </footer>
       )}
@@ -100,20 +108,20 @@ export function Logs({
   );
 }
 
-function Lines({ lines }: { lines: readonly Line[] }): ReactNode {
+function Lines({ lines }: { lines: readonly Row[] }): ReactNode {
   const scroller = useRef<HTMLDivElement>(null);
   const position = useRef({ top: 0, keepsToEnd: true });
   const list = useVirtualizer({
     count: lines.length,
     getScrollElement: () => scroller.current,
-    getItemKey: (index) => lines[index]?.number ?? index,
+    getItemKey: (index) => lines[index]?.key ?? index,
     estimateSize: () => LINE_HEIGHT,
     overscan: 20,
   });
   const height = list.getTotalSize();
   useLayoutEffect(() => {
     if (position.current.keepsToEnd) scroller.current?.scrollTo(0, scroller.current.scrollHeight);
-  }, [height, lines.at(-1)?.number]);
+  }, [height, lines.at(-1)?.key]);
   const onScroll = (): void => {
     const { scrollTop: top = 0, clientHeight = 0, scrollHeight = 0 } = scroller.current ?? {};
     const isAtEnd = top + clientHeight >= scrollHeight - LINE_HEIGHT;
@@ -130,18 +138,24 @@ function Lines({ lines }: { lines: readonly Line[] }): ReactNode {
       onScroll={onScroll}
     >
       <div className="rows" style={{ height }}>
-        {list.getVirtualItems().map(({ key, index, start }) => (
-          <div
-            key={key}
-            ref={list.measureElement}
-            data-index={index}
-            data-number={lines[index]?.number}
-            className="line"
-            style={{ top: start }}
-          >
-            {shownLine(lines[index]?.text ?? "")}
-          </div>
-        ))}
+        {list.getVirtualItems().map(({ key, index, start }) => {
+          const { number = 0, text, isMatch } = lines[index] ?? {};
+          const distance = number - (lines[index - 1]?.number ?? number - 1);
+          return (
+            <div
+              key={key}
+              ref={list.measureElement}
+              data-index={index}
+              data-number={distance > 0 ? number : undefined}
+              data-match={isMatch}
+              data-gap={distance > 1}
+              className="line"
+              style={{ top: start }}
+            >
+              {text}
+            </div>
+          );
+        })}
       </div>
     </div>
   );

@@ -20,6 +20,7 @@ import { Logs } from "./logs.tsx";
 
 const TABS = { logs: "Logs", why: "Why", values: "Inputs and outputs", details: "Details" };
 const FAULTS = { User: "the step's own", System: "the system's", Unknown: "unknown" };
+const STOPPERS = { request: "Stopped by request", run: "Stopped by the run" };
 
 interface PanelProps {
   readonly run: RunName;
@@ -103,7 +104,7 @@ function Attempt({ step, ...props }: Omit<PanelProps, "tree" | "lineage"> & { st
   return (
     <>
       <Outcome step={step} detail={detail} />
-      {detail.awaited && <Actions {...props} suspended={{ id: step.id, name: step.name, awaited: detail.awaited }} />}
+      {detail.waiting && <Actions {...props} suspended={detail.waiting} />}
       <nav className="tabs" aria-label="Views of the step">
         {tabs.map(([name, label]) => (
           <Link key={name} href={addressWith({ tab: name })} aria-current={name === tab}>
@@ -125,16 +126,25 @@ function Attempt({ step, ...props }: Omit<PanelProps, "tree" | "lineage"> & { st
   );
 }
 
-function Outcome({ step, detail: { message, verdict } }: { step: Step; detail: StepDetail }): ReactNode {
-  if (!message && !verdict) return undefined;
-  const marks = verdict && [
-    `Fault: ${FAULTS[verdict.fault]}`,
-    `Reason: ${verdict.reason}`,
-    verdict.rule && `Rule: ${verdict.rule}`,
-    verdict.permanent && "Permanent",
-    verdict.neverBegan && "Never began",
-    verdict.cleanupOnFailure && "Written off",
-  ];
+function marksOf({ verdict, stoppedBy }: StepDetail): (string | false | undefined)[] | undefined {
+  // A step that was stopped has not failed, so there is no fault to give.
+  if (stoppedBy) return [STOPPERS[stoppedBy]];
+  return (
+    verdict && [
+      `Fault: ${FAULTS[verdict.fault]}`,
+      `Reason: ${verdict.reason}`,
+      verdict.rule && `Rule: ${verdict.rule}`,
+      verdict.permanent && "Permanent",
+      verdict.neverBegan && "Never began",
+      verdict.cleanupOnFailure && "Written off",
+    ]
+  );
+}
+
+function Outcome({ step, detail }: { step: Step; detail: StepDetail }): ReactNode {
+  const { message } = detail;
+  const marks = marksOf(detail);
+  if (!message && !marks) return undefined;
   return (
     <section className="outcome" data-state={step.state} aria-label="Verdict">
       <p>{printable(message)}</p>
