@@ -1,15 +1,18 @@
 // JSON as Go reads and writes it. JSON.parse would round large integers and lose the difference between 1 and 1.0.
 import { excerpt, ExpressionError } from "./errors.ts";
-import { Budget, checkNesting, checkTextLength, STEPS_PER_MAP } from "./limits.ts";
+import { Budget, checkNesting, checkTextLength, STEPS_PER_ENTRY, STEPS_PER_MAP } from "./limits.ts";
 import { Duration } from "./time/duration.ts";
 import { Instant } from "./time/instant.ts";
 import { Zone } from "./time/zone.ts";
-import type { Value } from "./value.ts";
+import type { Value, ValueMap } from "./value.ts";
 
 const SPACE = /[ \t\r\n]*/y;
+const ESCAPED = /[^ -!#-%'-;=?-[\]-\u2027\u202a-\ud7ff\ue000-\uffff]/g;
 const NUMBER = /-?(?:0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?/y;
 /** Longer integers are read as floats, since the cost of a bigint grows faster than its length. */
 const MAX_INTEGER_DIGITS = 300;
+const STEPS_PER_WRITTEN_VALUE = 2;
+const STEPS_PER_ESCAPE = 2;
 const WORDS = [
   ["true", true],
   ["false", false],
@@ -17,6 +20,7 @@ const WORDS = [
 ] as const;
 
 export function parseJson(text: string, budget: Budget = new Budget()): Value {
+  budget.spendOnText(text.length);
   return new JsonReader(text, budget).readAll();
 }
 
@@ -59,6 +63,8 @@ class JsonReader {
   #entry(depth: number): [string, Value] {
     if (this.#peek() !== '"') throw this.#unexpected();
     const key = this.#string();
+    this.#budget.spend(1);
+    this.#budget.spendOnKey(key);
     if (!this.#accept(":")) throw this.#unexpected();
     return [key, this.#value(depth)];
   }
@@ -87,6 +93,7 @@ class JsonReader {
   }
 
   #peek(): string | undefined {
+    if (this.#text.charCodeAt(this.#offset) > 32) return this.#text[this.#offset];
     SPACE.lastIndex = this.#offset;
     if (SPACE.test(this.#text)) this.#offset = SPACE.lastIndex;
     return this.#text[this.#offset];
@@ -108,6 +115,22 @@ class JsonReader {
   }
 }
 
+/** Maps are always walked in key order, so that an expression gives the same answer every time. */
+export function sortedEntries(map: ValueMap, budget?: Budget): [key: string, value: Value][] {
+  budget?.spend(map.size * STEPS_PER_ENTRY);
+  return [...map].sort(([a], [b]) => {
+    budget?.spendOnComparison(Math.min(a.length, b.length));
+    return a < b ? -1 : 1;
+  });
+}
+
+/** Quoting can make a text six times as long. Gives the number of characters that may need an escape. */
+export function payForEscapes(raw: string, budget: Budget): number {
+  let escapes = 0;
+  for (ESCAPED.lastIndex = 0; ESCAPED.test(raw); escapes++) budget.spend(STEPS_PER_ESCAPE);
+  return escapes;
+}
+
 interface JsonStyle {
   readonly indent?: string;
   /** Go writes `<`, `>` and `&` as escapes unless told otherwise, and workflows see that text. */
@@ -120,19 +143,22 @@ export function toJson(
   { indent = "", keepsHtml = false }: JsonStyle = {},
   budget: Budget = new Budget(),
 ): string {
-  const escaped = keepsHtml ? /[\u2028\u2029]/g : /[<>&\u2028\u2029]/g;
+  const unsafe = keepsHtml ? /[\u2028\u2029]/g : /[<>&\u2028\u2029]/g;
   let text = "";
   const append = (piece: string): void => {
     checkTextLength(text.length + piece.length);
+    budget.spendOnText(piece.length);
     text += piece;
   };
-  const quote = (raw: string): string =>
-    JSON.stringify(raw).replace(escaped, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  const quote = (raw: string): string => {
+    if (payForEscapes(raw, budget) === 0) return `"${raw}"`;
+    return JSON.stringify(raw).replace(unsafe, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  };
   const lineAt = (depth: number): string => (indent === "" ? "" : `\n${indent.repeat(depth)}`);
 
   const write = (node: Value, depth: number): void => {
     checkNesting(depth);
-    budget.spend(1);
+    budget.spend(STEPS_PER_WRITTEN_VALUE);
     if (typeof node === "string") return append(quote(node));
     if (typeof node === "number" && !Number.isFinite(node)) throw new ExpressionError(`JSON cannot hold ${node}`);
     if (node === null || typeof node !== "object") return append(String(node));
@@ -143,7 +169,7 @@ export function toJson(
     if (node instanceof Duration) return append(String(node.nanoseconds));
     if (node instanceof Zone) return append("{}");
     const keyed = "get" in node;
-    const entries = keyed ? [...node].sort(([a], [b]) => (a < b ? -1 : 1)) : node.entries();
+    const entries = keyed ? sortedEntries(node, budget) : node.entries();
     let separator = "";
     append(keyed ? "{" : "[");
     for (const [key, member] of entries) {

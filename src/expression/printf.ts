@@ -1,14 +1,16 @@
 // Go's `fmt` verbs, which `withSequence.format` and the conversions to string are defined by.
 import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils";
 import { ExpressionError } from "./errors.ts";
-import { Budget, checkNesting, checkTextLength, joinWithinLimit } from "./limits.ts";
+import { sortedEntries } from "./json.ts";
+import { Budget, checkNesting, checkSourceLength, checkTextLength, joinWithinLimit } from "./limits.ts";
 import { Duration } from "./time/duration.ts";
 import { Instant } from "./time/instant.ts";
 import { formatWithLayout } from "./time/layout.ts";
-import { isList, isMap, sortedEntries, typeName, type Value } from "./value.ts";
+import { isList, isMap, typeName, type Value } from "./value.ts";
 
 const DIRECTIVE = /%([-+# 0]*)([1-9]\d*)?(?:\.(\d*))?(.?)/gsu;
 const TIME_LAYOUT = "2006-01-02 15:04:05.999999999 -0700 MST";
+const STEPS_PER_WRITTEN_VALUE = 8;
 const MAX_WIDTH = 10_000;
 /** The most digits that JavaScript will write. */
 const MAX_FLOAT_PRECISION = 99;
@@ -33,24 +35,29 @@ export function display(value: Value, budget: Budget = new Budget(), depth = 0):
   checkNesting(depth);
   if (typeof value === "string") return value;
   if (value === null) return "<nil>";
+  if (typeof value === "boolean" || typeof value === "bigint") return value.toString();
+  budget.spend(STEPS_PER_WRITTEN_VALUE);
   if (typeof value === "number") return (value < 0 ? "-" : value === Infinity ? "+" : "") + floatDigits(value, "g");
-  if (typeof value !== "object" || value instanceof Duration) return value.toString();
+  if (value instanceof Duration) return value.toString();
   if (value instanceof Instant) {
-    budget.spend(TIME_LAYOUT.length + value.zone.stepsPerLookup);
+    budget.spend(2 * TIME_LAYOUT.length + value.zone.stepsPerLookup);
     return formatWithLayout(value, TIME_LAYOUT);
   }
   if (!isList(value) && !isMap(value)) return value.name;
+  const paidFor = (piece: string): string => {
+    budget.spend(1);
+    budget.spendOnText(piece.length);
+    return piece;
+  };
   const members = isList(value)
-    ? value.map((member) => display(member, budget, depth + 1))
-    : sortedEntries(value).map(([key, member]) => `${key}:${display(member, budget, depth + 1)}`);
-  const text = `${isList(value) ? "" : "map"}[${joinWithinLimit(members, " ")}]`;
-  budget.spend(members.length);
-  budget.spendOnText(text.length);
-  return text;
+    ? value.map((member) => paidFor(display(member, budget, depth + 1)))
+    : sortedEntries(value, budget).map(([key, member]) => paidFor(`${key}:${display(member, budget, depth + 1)}`));
+  return `${isList(value) ? "" : "map"}[${joinWithinLimit(members, " ")}]`;
 }
 
 /** As in Go, a verb that does not fit its value is reported in the text, such as `%!d(string=a)`. */
 export function sprintf(format: string, ...values: Value[]): string {
+  checkSourceLength(format);
   let used = 0;
   let length = 0;
   const text = format.replace(

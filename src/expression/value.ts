@@ -38,8 +38,3 @@ export function toText(value: Value): string {
   if (typeof value === "string") return value;
   return value instanceof Instant ? value.toRfc3339() : toJson(value);
 }
-
-/** Maps are always walked in key order, so that an expression gives the same answer every time. */
-export function sortedEntries(map: ValueMap): [key: string, value: Value][] {
-  return [...map].sort(([a], [b]) => (a < b ? -1 : 1));
-}

@@ -5,11 +5,13 @@ import type { Budget } from "../limits.ts";
 import { display } from "../printf.ts";
 import { isList, isMap, typeName, type Value } from "../value.ts";
 
+const STEPS_PER_ENCODING = 10;
+
 /** Maps have string keys, so a number or a bool stands for its text. */
 export function keyOf(value: Value, budget: Budget): string {
   if (isList(value) || isMap(value)) throw new ExpressionError(`cannot use ${typeName(value)} as a key`);
-  const key = display(value);
-  budget.spendOnText(key.length);
+  const key = display(value, budget);
+  budget.spendOnKey(key);
   return key;
 }
 
@@ -24,7 +26,7 @@ export function memberOf(container: Value, key: Value, budget: Budget): Value {
   if (typeof key === "string" || !(isList(container) || typeof container === "string")) {
     throw new ExpressionError(`cannot fetch ${excerpt(display(key, budget))} from ${typeName(container)}`);
   }
-  if (typeof container === "string") budget.spendOnText(container.length);
+  if (typeof container === "string") budget.spend(STEPS_PER_ENCODING + container.length / 8);
   const members = isList(container) ? container : utf8ToBytes(container);
   const member = members.at(toIndex(key));
   if (member === undefined)
@@ -56,4 +58,18 @@ export function sliceText(text: string, from: number | undefined, to: number | u
 export function lengthOfText(text: string, budget: Budget): bigint {
   budget.spendOnText(text.length);
   return BigInt(/[\ud800-\udbff]/.test(text) ? charactersOf(text, budget).length : text.length);
+}
+
+/** V8 finds a part of up to this length in linear time, and may compare a longer one afresh at every position. */
+const MAX_SEARCHED_LENGTH = 250;
+
+/** As `indexOf`. The caller pays for one pass over the text. */
+export function offsetOf(part: string, text: string, from: number, budget: Budget): number {
+  if (part.length <= MAX_SEARCHED_LENGTH) return text.indexOf(part, from);
+  const head = part.slice(0, MAX_SEARCHED_LENGTH);
+  for (let at = text.indexOf(head, from); at !== -1; at = text.indexOf(head, at + 1)) {
+    budget.spendOnText(part.length);
+    if (text.startsWith(part, at)) return at;
+  }
+  return -1;
 }

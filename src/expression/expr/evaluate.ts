@@ -1,6 +1,15 @@
 import { ExpressionError } from "../errors.ts";
-import { Budget, checkNesting, detached, STEPS_PER_MAP, STEPS_PER_SOURCE_CHARACTER } from "../limits.ts";
+import { payForEscapes, sortedEntries } from "../json.ts";
+import {
+  Budget,
+  checkNesting,
+  detached,
+  STEPS_PER_ENTRY,
+  STEPS_PER_MAP,
+  STEPS_PER_SOURCE_CHARACTER,
+} from "../limits.ts";
 import type { Scope } from "../scope.ts";
+import { Instant } from "../time/instant.ts";
 import { isList, isMap, typeName, type Value } from "../value.ts";
 import { keyOf, memberOf, sliceOf } from "./access.ts";
 import { callFunction, callMethod, describeUnknownCall } from "./library.ts";
@@ -11,6 +20,7 @@ import type { Argument, Context } from "./signature.ts";
 import type { BinaryNode, Link, Node, PredicateNode } from "./syntax.ts";
 
 const STEPS_PER_RESULT_VALUE = 4;
+const LOCALS_PER_STEP = 16;
 
 /**
  * An unknown name is an error, or nil where `??`, `?.`, `in` or a comparison with nil guards it. One that is not
@@ -35,8 +45,18 @@ export function evaluateExpression(
 function payForResult(value: Value, budget: Budget, depth: number): void {
   checkNesting(depth);
   budget.spend(STEPS_PER_RESULT_VALUE);
-  if (typeof value === "string") budget.spendOnText(value.length);
-  else if (isList(value) || isMap(value)) for (const member of value.values()) payForResult(member, budget, depth + 1);
+  if (typeof value === "string") {
+    budget.spendOnText(value.length);
+    if (depth > 0) payForEscapes(value, budget);
+  } else if (value instanceof Instant) budget.spend(value.zone.stepsPerLookup);
+  else if (isList(value)) for (const member of value) payForResult(member, budget, depth + 1);
+  else if (isMap(value)) {
+    for (const [key, member] of sortedEntries(value, budget)) {
+      budget.spendOnText(key.length);
+      payForEscapes(key, budget);
+      payForResult(member, budget, depth + 1);
+    }
+  }
 }
 
 type Locals = { readonly name: string; readonly value: Value; readonly outer: Locals } | undefined;
@@ -76,9 +96,10 @@ class Evaluation implements Context {
       case "literal":
         return node.value;
       case "list":
+        this.budget.spend(1);
         return node.members.map((member) => this.evaluate(member, locals));
       case "map":
-        this.budget.spend(STEPS_PER_MAP);
+        this.budget.spend(STEPS_PER_MAP + node.entries.length * STEPS_PER_ENTRY);
         return new Map(
           node.entries.map(([key, value]) => [
             keyOf(this.evaluate(key, locals), this.budget),
@@ -87,7 +108,9 @@ class Evaluation implements Context {
         );
       case "local": {
         let local = locals;
-        while (local && local.name !== node.name) local = local.outer;
+        let passed = 0;
+        for (; local && local.name !== node.name; passed++) local = local.outer;
+        this.budget.spend(((passed + 1) * node.name.length) / LOCALS_PER_STEP);
         if (!local) throw new ExpressionError(`${node.name} is known only inside reduce()`);
         return local.value;
       }
@@ -156,6 +179,7 @@ class Evaluation implements Context {
 
   /** Keys are computed once, so the links that it gives back have theirs as literals. */
   #namePath(root: string, written: readonly Link[], locals: Locals): NamePath {
+    this.budget.spend(written.length);
     const path: string[] = [];
     const rootLink: Link = { kind: "member", key: { kind: "literal", value: root }, isOptional: false };
     const links = root === "$env" ? [...written] : [rootLink, ...written];

@@ -25,6 +25,8 @@ import { SPRIG_STRINGS } from "./sprig/strings.ts";
 import { SPRIG_VALUES } from "./sprig/values.ts";
 import type { Program } from "./syntax.ts";
 
+const STEPS_PER_CALL = 2;
+
 const BUILT_INS: Library = {
   ...COLLECTION_FUNCTIONS,
   ...CONVERSION_FUNCTIONS,
@@ -53,7 +55,7 @@ export const FUNCTIONS: ReadonlyMap<string, Callable> = new Map([
   ...Object.entries(SPRIG).map(([name, callable]) => [`sprig.${name}`, callable] as const),
 ]);
 
-const METHODS = [
+export const METHODS = [
   [Instant, new Map(Object.entries(TIME_METHODS))],
   [Duration, new Map(Object.entries(DURATION_METHODS))],
   [Zone, new Map(Object.entries(ZONE_METHODS))],
@@ -98,6 +100,7 @@ function call(
     const allowed = least === most ? least : most === Infinity ? `at least ${least}` : `${least} to ${most}`;
     throw new ExpressionError(`${name}(): expected ${allowed} argument(s) but got ${written.length}`);
   }
+  context.budget.spend(STEPS_PER_CALL);
   try {
     const result = callable.call([...implied, ...written], context);
     if (isMap(result)) context.budget.spend(STEPS_PER_MAP);

@@ -1,9 +1,11 @@
 // Shows the scope's flat names as nested maps. Only the map that an expression ends on is built, because a scope may
 // hold the outputs of 100,000 tasks.
 import { ExpressionError } from "../errors.ts";
-import { type Budget, checkNesting } from "../limits.ts";
+import { type Budget, checkNesting, STEPS_PER_MAP } from "../limits.ts";
 import type { Scope } from "../scope.ts";
 import type { Value, ValueMap } from "../value.ts";
+
+const STEPS_PER_LOOKUP = 4;
 
 /** The expression reads a name that a later pass may know. */
 export class NotYetKnownError extends ExpressionError {}
@@ -17,11 +19,14 @@ interface Found {
 export function lookUp(path: readonly string[], scope: Scope, budget: Budget): Found | undefined {
   checkNesting(path.length);
   const name = path.join(".");
-  budget.spendOnText(name.length);
+  budget.spend(STEPS_PER_LOOKUP);
+  budget.spendOnKey(name);
   const value = mapUnder(name, scope, budget) ?? scope.get(name);
   if (value !== undefined) return { value, keysUsed: path.length };
 
   for (let keysUsed = path.length - 1; keysUsed > 0; keysUsed--) {
+    budget.spend(keysUsed);
+    budget.spendOnText(name.length);
     const holder = scope.get(path.slice(0, keysUsed).join("."));
     // A string has no members: `workflow.parameters` is one, and `workflow.parameters.typo` is simply unknown.
     if (typeof holder === "object") return { value: holder, keysUsed };
@@ -35,18 +40,20 @@ function mapUnder(prefix: string, scope: Scope, budget: Budget): ValueMap | unde
     checkNesting(depth);
     let branch = branches.get(name);
     if (branch === undefined) {
+      budget.spend(STEPS_PER_MAP);
       branches.set(name, (branch = new Map<string, Value>()));
       if (name.length > prefix.length) place(name, branch, depth);
     }
     return branch;
   };
   const place = (name: string, value: Value, depth: number): void => {
+    budget.spendOnKey(name);
     const dot = name.lastIndexOf(".");
     branchAt(name.slice(0, dot), depth + 1).set(name.slice(dot + 1), value);
   };
 
   for (const name of scope.namesUnder(prefix)) {
-    budget.spend(2);
+    budget.spend(STEPS_PER_LOOKUP);
     const value = scope.get(name);
     // Where a name is both a value and a prefix, the map wins.
     if (value !== undefined && !branches.has(name)) place(name, value, 0);

@@ -1,13 +1,18 @@
 import { ExpressionError } from "../errors.ts";
-import { type Budget, checkNesting, checkTextLength } from "../limits.ts";
+import { type Budget, checkNesting, checkTextLength, STEPS_PER_ENTRY } from "../limits.ts";
 import { matches } from "../regex.ts";
 import { Duration } from "../time/duration.ts";
 import { Instant } from "../time/instant.ts";
-import { isList, isMap, isNumber, typeName, type Value } from "../value.ts";
-import { keyOf } from "./access.ts";
+import { isList, isMap, isNumber, typeName, type Value, type ValueList } from "../value.ts";
+import { keyOf, offsetOf } from "./access.ts";
 
 /** Gives `undefined` for operands that it does not apply to. */
 type Operation = (left: Value, right: Value, budget: Budget) => Value | undefined;
+
+const STEPS_PER_TIME = 4;
+const STEPS_PER_LONG_INT = 8;
+/** A shorter list is searched faster than it is indexed. */
+const MIN_INDEXED_LENGTH = 16;
 
 /** Ints overflow as Go's do. */
 export function wrap(value: bigint): bigint {
@@ -76,12 +81,13 @@ const multiply: Operation = (left, right, budget) => {
 
 export function range(start: bigint, stop: bigint, step: bigint, budget: Budget): bigint[] {
   const length = step === 0n ? 0 : Math.max(0, Math.ceil(Number(stop - start) / Number(step)));
-  budget.spend(length);
+  // JSON can hold ints that take many words each.
+  budget.spend(length * (wrap(start) === start && wrap(stop) === stop ? 1 : STEPS_PER_LONG_INT));
   return Array.from({ length }, (_, index) => start + BigInt(index) * step);
 }
 
 const isIn: Operation = (member, container, budget) => {
-  if (isList(container)) return container.some((element) => areEqual(member, element, budget));
+  if (isList(container)) return includes(container, member, budget);
   if (isMap(container)) return container.has(keyOf(member, budget));
   return container === null ? false : undefined;
 };
@@ -115,7 +121,7 @@ const OPERATIONS = new Map(
     ">": ordering((order) => order > 0),
     ">=": ordering((order) => order >= 0),
     in: isIn,
-    contains: textTest((text, part) => text.includes(part)),
+    contains: textTest((text, part, budget) => offsetOf(part, text, 0, budget) !== -1),
     startsWith: textTest((text, prefix) => text.startsWith(prefix)),
     endsWith: textTest((text, suffix) => text.endsWith(suffix)),
     matches: textTest((text, pattern, budget) => matches(pattern, text, budget)),
@@ -123,6 +129,7 @@ const OPERATIONS = new Map(
 );
 
 export function applyBinary(operator: string, left: Value, right: Value, budget: Budget): Value {
+  if (left instanceof Instant || right instanceof Instant) budget.spend(STEPS_PER_TIME);
   const result = OPERATIONS.get(operator)?.(left, right, budget);
   if (result !== undefined) return result;
   throw new ExpressionError(
@@ -143,8 +150,11 @@ function advice(left: Value, right: Value): string {
   return isMixed ? "; convert with asInt(), asFloat() or string()" : "";
 }
 
+function order<T extends bigint | number | string>(a: T, b: T): number {
+  return a < b ? -1 : a > b ? 1 : a >= b ? 0 : NaN;
+}
+
 function orderOf(left: Value, right: Value, budget: Budget): number | undefined {
-  const order = <T extends bigint | number | string>(a: T, b: T): number => (a < b ? -1 : a > b ? 1 : a >= b ? 0 : NaN);
   if (isNumber(left) && isNumber(right)) return order(left, right);
   if (left instanceof Instant && right instanceof Instant) return order(left.epochNanoseconds, right.epochNanoseconds);
   if (left instanceof Duration && right instanceof Duration) return order(left.nanoseconds, right.nanoseconds);
@@ -156,8 +166,8 @@ function orderOf(left: Value, right: Value, budget: Budget): number | undefined 
 /** Negative, zero or positive; NaN if either is NaN. */
 export function compare(left: Value, right: Value, budget: Budget): number {
   budget.spend(1);
-  const order = orderOf(left, right, budget);
-  if (order !== undefined) return order;
+  const found = orderOf(left, right, budget);
+  if (found !== undefined) return found;
   throw new ExpressionError(`cannot compare ${typeName(left)} with ${typeName(right)}${advice(left, right)}`);
 }
 
@@ -171,8 +181,73 @@ export function areEqual(left: Value, right: Value | undefined, budget: Budget, 
   }
   if (isMap(left) && isMap(right)) {
     if (left.size !== right.size) return false;
-    for (const [key, member] of left) if (!areEqual(member, right.get(key), budget, depth + 1)) return false;
+    for (const [key, member] of left) {
+      budget.spend(1);
+      budget.spendOnKey(key);
+      if (!areEqual(member, right.get(key), budget, depth + 1)) return false;
+    }
     return true;
   }
   return orderOf(left, right, budget) === 0 || left === right;
+}
+
+const floatBits = new DataView(new ArrayBuffer(8));
+const mix = (hash: number, word: number): number => Math.imul(hash ^ (hash >>> 15) ^ word, 0x01000193) + 1;
+
+/** The same for any two values that are equal. */
+function hashOf(value: Value, budget: Budget, depth = 0): number {
+  checkNesting(depth);
+  budget.spend(1);
+  let hash = 0;
+  if (typeof value === "string") {
+    budget.spendOnText(value.length);
+    for (let at = 0; at < value.length; at++) hash = mix(hash, value.charCodeAt(at));
+  } else if (isList(value)) {
+    for (const member of value) hash = mix(hash, hashOf(member, budget, depth + 1));
+  } else if (isMap(value)) {
+    // A sum, since the order of the entries does not count.
+    for (const [key, member] of value)
+      hash = (hash + mix(mix(0, hashOf(key, budget)), hashOf(member, budget, depth + 1))) | 0;
+  } else {
+    const size =
+      value instanceof Instant ? value.epochNanoseconds : value instanceof Duration ? value.nanoseconds : value;
+    floatBits.setFloat64(0, Number(size) || 0);
+    hash = mix(mix(0, floatBits.getInt32(0)), floatBits.getInt32(4));
+  }
+  return mix(hash, 0) >> 1;
+}
+
+/** Compares only values that may be equal, so that a search takes constant time. */
+export class ValueSet {
+  readonly #byHash = new Map<number, readonly Value[]>();
+
+  constructor(members: ValueList, budget: Budget) {
+    for (const member of members) this.add(member, budget);
+  }
+
+  has(value: Value, budget: Budget): boolean {
+    return this.#byHash.get(hashOf(value, budget))?.some((other) => areEqual(value, other, budget)) ?? false;
+  }
+
+  /** Says whether it was new. */
+  add(value: Value, budget: Budget): boolean {
+    const hash = hashOf(value, budget);
+    const alike = this.#byHash.get(hash) ?? [];
+    if (alike.some((other) => areEqual(value, other, budget))) return false;
+    budget.spend(2 * STEPS_PER_ENTRY);
+    this.#byHash.set(hash, alike.concat([value]));
+    return true;
+  }
+}
+
+/** A list that is searched once is likely to be searched in a loop, so the second search indexes it. */
+const searchedLists = new WeakMap<ValueList, ValueSet | "once">();
+
+export function includes(elements: ValueList, wanted: Value, budget: Budget): boolean {
+  let index = searchedLists.get(elements);
+  if (index === "once") searchedLists.set(elements, (index = new ValueSet(elements, budget)));
+  if (index) return index.has(wanted, budget);
+  const position = elements.findIndex((element) => areEqual(wanted, element, budget));
+  if ((position === -1 ? elements.length : position) >= MIN_INDEXED_LENGTH) searchedLists.set(elements, "once");
+  return position !== -1;
 }

@@ -1,6 +1,6 @@
 // How functions declare their parameters. Reading an argument checks its type and pays for one pass over it.
 import { ExpressionError } from "../errors.ts";
-import type { Budget } from "../limits.ts";
+import { type Budget, STEPS_PER_ENTRY } from "../limits.ts";
 import type { Scope } from "../scope.ts";
 import { isList, isMap, isNumber, typeName, type Value, type ValueList, type ValueMap } from "../value.ts";
 
@@ -51,7 +51,10 @@ export function parameter<T>(
 export function paidFor<T extends Value>(value: T, budget: Budget): T {
   if (typeof value === "string") budget.spendOnText(value.length);
   if (isList(value)) budget.spend(value.length);
-  if (isMap(value)) budget.spend(value.size);
+  if (isMap(value)) {
+    budget.spend(value.size * STEPS_PER_ENTRY);
+    for (const key of value.keys()) budget.spendOnKey(key);
+  }
   return value;
 }
 
@@ -70,6 +73,19 @@ export const count = parameter("an int", (value) =>
 export const text = parameter<string>("a string", (value, { budget }) =>
   typeof value === "string" ? paidFor(value, budget) : undefined,
 );
+/** For a function that does more to each character than to copy or compare it. */
+export function textAt(stepsPerCharacter: number, stepsPerCall = 0): Parameter<string> {
+  return parameter("a string", (value, { budget }) => {
+    if (typeof value !== "string") return undefined;
+    budget.spend(stepsPerCall + value.length * stepsPerCharacter);
+    return value;
+  });
+}
+export const mapKey = parameter<string>("a string", (value, { budget }) => {
+  if (typeof value !== "string") return undefined;
+  budget.spendOnKey(value);
+  return value;
+});
 export const list = parameter<ValueList>("an array", (value, { budget }) =>
   isList(value) ? paidFor(value, budget) : undefined,
 );
@@ -125,7 +141,8 @@ export function define<const Types extends readonly unknown[]>(
     mostArguments: declared.at(-1)?.count === "rest" ? Infinity : declared.length,
     call(args, context) {
       const values = declared.map((declaration, index) => declaration.read(args, index, context));
-      return body(...([...values, context] as unknown as [...Types, Context]));
+      values.push(context);
+      return body(...(values as unknown as [...Types, Context]));
     },
   };
 }

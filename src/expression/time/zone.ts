@@ -37,7 +37,7 @@ export class FixedZone extends Zone {
 }
 
 class RegionalZone extends Zone {
-  readonly stepsPerLookup = 200;
+  readonly stepsPerLookup = 300;
   readonly #clock: Intl.DateTimeFormat;
   #namers: Intl.DateTimeFormat[] | undefined;
 

@@ -69,7 +69,7 @@ export function applyBinary(operator: string, left: Operand, right: Operand, bud
   if (operator === ":" || operator === "??" || (operator === "?" && left === true)) return right;
   if ((operator === "&&" || operator === "||") && typeof left === "boolean" && typeof right === "boolean") return right;
   if (operator === "+" && (typeof left === "string" || typeof right === "string"))
-    return display(left) + display(right);
+    return display(left, budget) + display(right, budget);
 
   const ordering = ORDERINGS.get(operator);
   if (typeof left === "number" && typeof right === "number") {

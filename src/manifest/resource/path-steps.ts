@@ -1,6 +1,7 @@
 // One path of a kubectl JSONPath template, as in `.status.conditions[?(@.type=="Ready")].status`.
 import { ParseError } from "../../expression/errors.ts";
-import { isList, isMap, isNumber, sortedEntries, type Value } from "../../expression/value.ts";
+import { sortedEntries } from "../../expression/json.ts";
+import { isList, isMap, isNumber, type Value } from "../../expression/value.ts";
 
 type Select = (current: Value, root: Value) => Value[];
 

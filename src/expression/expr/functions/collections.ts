@@ -1,7 +1,8 @@
-import { type Budget, checkNesting } from "../../limits.ts";
-import { isList, isMap, sortedEntries, typeName, type Value, type ValueList } from "../../value.ts";
+import { sortedEntries } from "../../json.ts";
+import { type Budget, checkNesting, STEPS_PER_ENTRY } from "../../limits.ts";
+import { isList, isMap, typeName, type Value, type ValueList, type ValueMap } from "../../value.ts";
 import { keyOf, lengthOfText } from "../access.ts";
-import { areEqual } from "../operators.ts";
+import { ValueSet } from "../operators.ts";
 import {
   anything,
   ArgumentError,
@@ -32,22 +33,21 @@ export function flatten(elements: ValueList, budget: Budget): Value[] {
 export const first = define([unreadList], (elements) => elements[0] ?? null);
 export const last = define([unreadList], (elements) => elements.at(-1) ?? null);
 export const reverse = define([list], (elements) => elements.toReversed());
-export const concat = define([rest(list)], (lists) => lists.flatMap((elements) => elements));
-export const values = define([map], (entries) => sortedEntries(entries).map(([, value]) => value));
+export const concat = define([rest(list)], (lists) => {
+  const joined: Value[] = [];
+  for (const elements of lists) for (const element of elements) joined.push(element);
+  return joined;
+});
+export const values = define([map], (entries, { budget }) => sortedEntries(entries, budget).map(([, value]) => value));
 
 export const uniq = define([list], (elements, { budget }) => {
-  // Only values that may be equal are compared, so a long list of strings or numbers takes linear time.
-  const seen = new Map<unknown, Value[]>();
-  return elements.filter((element) => {
-    if (typeof element === "string") budget.spendOnText(element.length);
-    const likeness = typeof element === "object" ? null : typeof element === "bigint" ? Number(element) : element;
-    const alike = seen.get(likeness) ?? [];
-    if (alike.some((other) => areEqual(element, other, budget))) return false;
-    alike.push(element);
-    seen.set(likeness, alike);
-    return true;
-  });
+  const seen = new ValueSet([], budget);
+  return elements.filter((element) => seen.add(element, budget));
 });
+
+export function keysOf(entries: ValueMap, budget: Budget): string[] {
+  return sortedEntries(entries, budget).map(([key]) => key);
+}
 
 export const COLLECTION_FUNCTIONS: Library = {
   first,
@@ -71,10 +71,11 @@ export const COLLECTION_FUNCTIONS: Library = {
     return elements.slice(0, wanted);
   }),
   flatten: define([unreadList], (elements, { budget }) => flatten(elements, budget)),
-  keys: define([map], (entries) => [...entries.keys()].sort()),
-  toPairs: define([map], sortedEntries),
+  keys: define([map], (entries, { budget }) => keysOf(entries, budget)),
+  toPairs: define([map], (entries, { budget }) => sortedEntries(entries, budget)),
   fromPairs: define([listOf(list)], (pairs, { budget }) => {
     if (pairs.some((pair) => pair.length !== 2)) throw new ArgumentError("each pair must have two elements");
+    budget.spend(pairs.length * STEPS_PER_ENTRY);
     return new Map(pairs.map(([key = null, value = null]) => [keyOf(key, budget), value]));
   }),
 };

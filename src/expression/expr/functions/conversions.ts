@@ -6,9 +6,9 @@ import { display } from "../../printf.ts";
 import { Duration } from "../../time/duration.ts";
 import { isNumber, typeName, type Value } from "../../value.ts";
 import { truncate, wrap } from "../operators.ts";
-import { anything, ArgumentError, type Callable, define, type Library, text } from "../signature.ts";
+import { anything, ArgumentError, type Callable, define, type Library, text, textAt } from "../signature.ts";
 
-/** JSON is read and written a token at a time, which costs more than copying text. */
+/** JSON is read a token at a time, which costs more than copying text. */
 const JSON_CHARACTERS_PER_STEP = 4;
 
 export function readInt(digits: string): bigint | undefined {
@@ -27,11 +27,7 @@ export function readJson(json: string, budget: Budget): Value {
 }
 
 export function jsonWriter(style: Parameters<typeof toJson>[1]): Callable {
-  return define([anything], (value, { budget }) => {
-    const json = toJson(value, style, budget);
-    budget.spend(json.length / JSON_CHARACTERS_PER_STEP);
-    return json;
-  });
+  return define([anything], (value, { budget }) => toJson(value, style, budget));
 }
 
 function converter<T extends Value>(
@@ -56,11 +52,14 @@ const toFloat = converter("a float", readFloat, Number);
 export const asString = define([anything], (value, { budget }) => display(value, budget));
 export const fromJson = define([text], (json, { budget }) => readJson(json, budget));
 
-export const toBase64 = define([text], (plain) =>
+/** Text that is worked on a byte at a time, of which a character may have three. */
+export const bytes = textAt(1 / 2, 40);
+
+export const toBase64 = define([bytes], (plain) =>
   btoa(new TextDecoder("utf-16le").decode(new Uint16Array(utf8ToBytes(plain)))),
 );
 
-export const fromBase64 = define([text], (encoded) => {
+export const fromBase64 = define([bytes], (encoded) => {
   const compact = encoded.replace(/[\r\n]/g, "");
   if (compact.length % 4 !== 0 || /[^A-Za-z\d+/]/.test(compact.replace(/==?$/, ""))) {
     throw new ArgumentError("the text is not valid base64");

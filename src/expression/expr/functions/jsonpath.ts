@@ -1,13 +1,14 @@
 import { JSONPathEnvironment, type JSONValue } from "json-p3";
 import { excerpt, ExpressionError } from "../../errors.ts";
 import { toJson } from "../../json.ts";
-import type { Budget } from "../../limits.ts";
+import { type Budget, STEPS_PER_SOURCE_CHARACTER } from "../../limits.ts";
 import { isList, isMap, type Value } from "../../value.ts";
 import { lengthOfText, memberOf } from "../access.ts";
 import { ArgumentError, define, text } from "../signature.ts";
 import { readJson } from "./conversions.ts";
 
-const STEPS_PER_VISIT = 4;
+const STEPS_PER_QUERY = 100;
+const STEPS_PER_VISIT = 5;
 
 /** Made on first use, which is when the library is loaded. */
 let environment: JSONPathEnvironment | undefined;
@@ -31,13 +32,16 @@ export const jsonpath = define([text, text], (json, path, { budget }) => {
 });
 
 function query(document: Value, path: string, budget: Budget): Value | undefined {
-  budget.spend(path.length);
+  budget.spend(STEPS_PER_QUERY + path.length * STEPS_PER_SOURCE_CHARACTER);
+  // All of a filter may be evaluated for each thing that is visited.
+  const stepsPerVisit = STEPS_PER_VISIT + path.length / 4;
   environment ??= newEnvironment();
   try {
     const compiled = environment.compile(path.trim().replace(/\[\(@\.length *- *(\d+)\)\]/g, "[-$1]"));
     // The library finds the places, and the values come from our own reading, which keeps large integers.
-    const found = Array.from(compiled.lazyQuery(metered(JSON.parse(toJson(document)) as JSONValue, budget)), (node) =>
-      node.location.reduce<Value>((value, key) => memberOf(value, key, budget), document),
+    const found = Array.from(
+      compiled.lazyQuery(metered(JSON.parse(toJson(document, {}, budget)) as JSONValue, budget, stepsPerVisit)),
+      (node) => node.location.reduce<Value>((value, key) => memberOf(value, key, budget), document),
     );
     return compiled.singularQuery() ? found[0] : found;
   } catch (error) {
@@ -55,12 +59,19 @@ function lengthAt(document: Value, path: string, budget: Budget): Value | undefi
 }
 
 /** Charges for every look into the document, since nested filters can take exponential time to find nothing. */
-function metered(node: JSONValue, budget: Budget): JSONValue {
+function metered(node: JSONValue, budget: Budget, stepsPerVisit: number): JSONValue {
+  if (typeof node === "string") budget.spendOnText(node.length);
   if (node === null || typeof node !== "object") return node;
   return new Proxy(node, {
     get(target, key): unknown {
-      budget.spend(STEPS_PER_VISIT);
-      return metered(Reflect.get(target, key) as JSONValue, budget);
+      const member = Reflect.get(target, key) as JSONValue;
+      budget.spend(Array.isArray(target) && key === "length" ? 1 : stepsPerVisit);
+      return metered(member, budget, stepsPerVisit);
+    },
+    ownKeys(target): (string | symbol)[] {
+      const keys = Reflect.ownKeys(target);
+      budget.spend(keys.length * STEPS_PER_VISIT);
+      return keys;
     },
   });
 }

@@ -9,6 +9,7 @@ import {
   float,
   int,
   type Library,
+  listOf,
   numeric,
   rest,
 } from "../signature.ts";
@@ -20,10 +21,12 @@ export function roundHalfAway(value: number): number {
   return Math.sign(value) * Math.round(Math.abs(value));
 }
 
+const allNumbers = listOf(numeric);
+
 /** Takes numbers, arrays of them, or both. */
 function statistic(summarise: (numbers: Numbers) => bigint | number | null): Callable {
   return define([rest(anything)], (values: ValueList, context: Context) =>
-    summarise(rest(numeric).read(flatten(values, context.budget), 0, context)),
+    summarise(allNumbers.read([flatten(values, context.budget)], 0, context)),
   );
 }
 
@@ -32,8 +35,8 @@ function mean(numbers: Numbers): number {
 }
 
 function median(numbers: Numbers): number {
-  const sorted = numbers.map(Number).sort((a, b) => a - b);
-  return mean(sorted.slice((sorted.length - 1) >> 1, (sorted.length >> 1) + 1));
+  const sorted = new Float64Array(numbers.map(Number)).sort();
+  return mean(Array.from(sorted.subarray((sorted.length - 1) >> 1, (sorted.length >> 1) + 1)));
 }
 
 function shift(apply: (value: bigint, places: bigint) => bigint): Callable {

@@ -1,3 +1,4 @@
+import { STEPS_PER_MAP } from "../../limits.ts";
 import { typeName, type Value, type ValueList } from "../../value.ts";
 import { keyOf } from "../access.ts";
 import { applyBinary, compare } from "../operators.ts";
@@ -70,6 +71,7 @@ export const PREDICATE_FUNCTIONS: Library = {
     const groups = new Map<string, Value[]>();
     for (const [index, element] of elements.entries()) {
       const key = keyOf(body(element, index), budget);
+      budget.spend(groups.has(key) ? 1 : STEPS_PER_MAP);
       const group = groups.get(key) ?? [];
       group.push(element);
       groups.set(key, group);

@@ -1,20 +1,45 @@
-import { type Budget, checkTextLength, joinWithinLimit, MAX_STEPS } from "../../limits.ts";
-import { charactersOf, lengthOfText } from "../access.ts";
-import { ArgumentError, type Context, count, define, type Library, listOf, optional, text } from "../signature.ts";
+import { type Budget, checkTextLength, joinWithinLimit } from "../../limits.ts";
+import { charactersOf, lengthOfText, offsetOf } from "../access.ts";
+import {
+  ArgumentError,
+  type Context,
+  count,
+  define,
+  type Library,
+  listOf,
+  optional,
+  text,
+  textAt,
+} from "../signature.ts";
 
-const COMPARISONS_PER_STEP = 256;
+const COMPARISONS_PER_STEP = 64;
 
 /** Go's SplitN: the last of `limit` parts holds the remainder, and a negative limit is none. */
 export function split(whole: string, separator: string, limit: number, budget: Budget): string[] {
   if (limit === 0) return [];
-  const parts = separator === "" ? charactersOf(whole, budget) : whole.split(separator, MAX_STEPS + 1);
-  budget.spend(parts.length);
-  if (limit < 0 || parts.length <= limit) return parts;
-  return [...parts.slice(0, limit - 1), parts.slice(limit - 1).join(separator)];
+  if (separator === "") {
+    const characters = charactersOf(whole, budget);
+    if (limit < 0 || characters.length <= limit) return characters;
+    return [...characters.slice(0, limit - 1), characters.slice(limit - 1).join("")];
+  }
+  const parts: string[] = [];
+  let start = 0;
+  for (
+    let end;
+    parts.length !== limit - 1 && (end = offsetOf(separator, whole, start, budget)) !== -1;
+    start = end + separator.length
+  ) {
+    budget.spend(1);
+    parts.push(whole.slice(start, end));
+  }
+  parts.push(whole.slice(start));
+  return parts;
 }
 
 export function replace(whole: string, old: string, replacement: string, limit: number, budget: Budget): string {
-  const parts = old === "" ? ["", ...charactersOf(whole, budget), ""] : split(whole, old, -1, budget);
+  const pieces = split(whole, old, -1, budget);
+  budget.spend(pieces.length);
+  const parts = old === "" ? [""].concat(pieces, "") : pieces;
   if (limit < 0 || limit >= parts.length - 1) return joinWithinLimit(parts, replacement);
   return joinWithinLimit(parts.slice(0, limit + 1), replacement) + old + parts.slice(limit + 1).join(old);
 }
@@ -44,8 +69,9 @@ function position(whole: string, offset: number, { budget }: Context): bigint {
   return offset === -1 ? -1n : lengthOfText(whole.slice(0, offset), budget);
 }
 
-export const upper = define([text], (whole) => whole.toUpperCase());
-export const lower = define([text], (whole) => whole.toLowerCase());
+const casedText = textAt(1 / 4);
+export const upper = define([casedText], (whole) => whole.toUpperCase());
+export const lower = define([casedText], (whole) => whole.toLowerCase());
 
 export const STRING_FUNCTIONS: Library = {
   upper,
@@ -68,7 +94,9 @@ export const STRING_FUNCTIONS: Library = {
   ),
   repeat: define([text, count], repeat),
   join: define([listOf(text), optional(text)], (pieces, separator) => joinWithinLimit(pieces, separator ?? "")),
-  indexOf: define([text, text], (whole, part, context) => position(whole, whole.indexOf(part), context)),
+  indexOf: define([text, text], (whole, part, context) =>
+    position(whole, offsetOf(part, whole, 0, context.budget), context),
+  ),
   lastIndexOf: define([text, text], (whole, part, context) => {
     // A backward search compares the part afresh at every position.
     context.budget.spend((whole.length * part.length) / COMPARISONS_PER_STEP);

@@ -7,7 +7,17 @@ import { Instant } from "../../time/instant.ts";
 import { formatWithLayout, parseWithLayout, RFC_3339 } from "../../time/layout.ts";
 import { loadZone, UTC, Zone } from "../../time/zone.ts";
 import { compare } from "../operators.ts";
-import { ArgumentError, type Callable, count, define, type Library, optional, parameter, text } from "../signature.ts";
+import {
+  ArgumentError,
+  type Callable,
+  count,
+  define,
+  type Library,
+  optional,
+  parameter,
+  text,
+  textAt,
+} from "../signature.ts";
 import { asString } from "./conversions.ts";
 
 const DEFAULT_LAYOUTS = [
@@ -36,11 +46,8 @@ export const time = parameter("a time", (value, { budget }) =>
   value instanceof Instant ? value.inZone(paidForZone(value.zone, budget)) : undefined,
 );
 
-export const layout = parameter("a layout", (value, { budget }) => {
-  if (typeof value !== "string") return undefined;
-  budget.spend(value.length);
-  return value;
-});
+export const layout = textAt(1.5, 20);
+export const durationText = textAt(2, 4);
 
 /** As in Go, an int is a count of nanoseconds. */
 const span = parameter("a duration", (value) => {
@@ -56,7 +63,7 @@ export function readDuration(written: string): Duration {
 
 export function readTime(written: string, layouts: readonly string[], location: Zone, budget: Budget): Instant {
   for (const candidate of layouts) {
-    budget.spend(candidate.length);
+    budget.spend(candidate.length + location.stepsPerLookup);
     const instant = parseWithLayout(written, candidate, location);
     if (instant) return instant;
   }
@@ -66,7 +73,7 @@ export function readTime(written: string, layouts: readonly string[], location: 
 
 export const TIME_FUNCTIONS: Library = {
   now: define([optional(zone)], (location, { scope }) => Instant.fromMilliseconds(scope.now()).inZone(location ?? UTC)),
-  duration: define([text], readDuration),
+  duration: define([durationText], readDuration),
   timezone: define([zone], (location) => location),
   date: define([text, optional(layout), optional(zone)], (written, format, location, { budget }) =>
     readTime(written, format === undefined ? DEFAULT_LAYOUTS : [format], location ?? UTC, budget),
@@ -104,7 +111,7 @@ export const TIME_METHODS: Library = {
   UnixMicro: sinceEpoch(NANOSECONDS.microsecond),
   UnixNano: sinceEpoch(1n),
   Format: define([time, layout], formatWithLayout),
-  String: define([time], (instant) => display(instant)),
+  String: define([time], (instant, { budget }) => display(instant, budget)),
   Add: define([time, span], (instant, nanoseconds) => instant.plus(nanoseconds)),
   Sub: define([time, time], (a, b) => new Duration(a.epochNanoseconds - b.epochNanoseconds)),
   AddDate: define([time, count, count, count], (instant, years, months, days) => {

@@ -2,12 +2,15 @@ import { Duration, NANOSECONDS } from "../../time/duration.ts";
 import { Instant } from "../../time/instant.ts";
 import { formatWithLayout } from "../../time/layout.ts";
 import { UTC } from "../../time/zone.ts";
-import { layout, readDuration, readTime, time, zone } from "../functions/times.ts";
+import { durationText, layout, readDuration, readTime, time, zone } from "../functions/times.ts";
 import { define, type Library, parameter, text } from "../signature.ts";
 import { looseInt } from "./casts.ts";
 
+const STEPS_PER_MOMENT = 20;
+
 /** A time or epoch seconds. Sprig reads anything else as now, and `date("2006", workflow.creationTimestamp)` relies on it. */
-const moment = parameter("a time", (value, { scope }) => {
+const moment = parameter("a time", (value, { scope, budget }) => {
+  budget.spend(STEPS_PER_MOMENT);
   if (value instanceof Instant) return value;
   return typeof value === "bigint" ? new Instant(value * NANOSECONDS.second) : Instant.fromMilliseconds(scope.now());
 });
@@ -15,7 +18,7 @@ const moment = parameter("a time", (value, { scope }) => {
 const dateInZone = define([layout, moment, zone], (format, instant, location) =>
   formatWithLayout(instant.inZone(location), format),
 );
-const dateModify = define([text, time], (change, instant) => instant.plus(readDuration(change).nanoseconds));
+const dateModify = define([durationText, time], (change, instant) => instant.plus(readDuration(change).nanoseconds));
 const toDate = define([layout, text], (format, written, { budget }) => readTime(written, [format], UTC, budget));
 
 export const SPRIG_DATES: Library = {

@@ -1,8 +1,8 @@
 // Sprig's `set`, `unset` and `merge` also change the map that they are given. Here they only return the new one.
-import { type Budget, checkNesting } from "../../limits.ts";
+import { type Budget, checkNesting, STEPS_PER_MAP } from "../../limits.ts";
 import { isMap, type Value, type ValueMap } from "../../value.ts";
 import { keyOf } from "../access.ts";
-import { values } from "../functions/collections.ts";
+import { keysOf, values } from "../functions/collections.ts";
 import {
   anything,
   ArgumentError,
@@ -10,8 +10,9 @@ import {
   define,
   type Library,
   map,
+  mapKey,
+  paidFor,
   rest,
-  text,
   unreadMap,
 } from "../signature.ts";
 import { isEmpty } from "./casts.ts";
@@ -20,9 +21,9 @@ type Overwrites = (held: Value) => boolean;
 
 function merge(target: ValueMap, source: ValueMap, overwrites: Overwrites, budget: Budget, depth = 0): ValueMap {
   checkNesting(depth);
-  budget.spend(target.size + source.size);
-  const merged = new Map(target);
-  for (const [key, offered] of source) {
+  budget.spend(STEPS_PER_MAP);
+  const merged = new Map(paidFor(target, budget));
+  for (const [key, offered] of paidFor(source, budget)) {
     const held = target.get(key);
     if (isMap(held) && isMap(offered)) merged.set(key, merge(held, offered, overwrites, budget, depth + 1));
     else if (held === undefined || overwrites(held)) merged.set(key, offered);
@@ -38,7 +39,9 @@ function merger(overwrites: Overwrites): Callable {
 
 function filterKeys(entries: ValueMap, keys: readonly string[], isKept: boolean): ValueMap {
   const named = new Set(keys);
-  return new Map([...entries].filter(([key]) => named.has(key) === isKept));
+  const kept = new Map<string, Value>();
+  for (const [key, value] of entries) if (named.has(key) === isKept) kept.set(key, value);
+  return kept;
 }
 
 export const SPRIG_DICTS: Library = {
@@ -50,16 +53,16 @@ export const SPRIG_DICTS: Library = {
     }
     return entries;
   }),
-  get: define([unreadMap, text], (entries, key) => (entries.has(key) ? (entries.get(key) ?? null) : "")),
-  hasKey: define([unreadMap, text], (entries, key) => entries.has(key)),
-  set: define([map, text, anything], (entries, key, value) => new Map(entries).set(key, value)),
-  unset: define([map, text], (entries, key) => filterKeys(entries, [key], false)),
-  pick: define([map, rest(text)], (entries, keys) => filterKeys(entries, keys, true)),
-  omit: define([map, rest(text)], (entries, keys) => filterKeys(entries, keys, false)),
-  keys: define([rest(map)], (maps) => maps.flatMap((entries) => [...entries.keys()].sort())),
+  get: define([unreadMap, mapKey], (entries, key) => (entries.has(key) ? (entries.get(key) ?? null) : "")),
+  hasKey: define([unreadMap, mapKey], (entries, key) => entries.has(key)),
+  set: define([map, mapKey, anything], (entries, key, value) => new Map(entries).set(key, value)),
+  unset: define([map, mapKey], (entries, key) => filterKeys(entries, [key], false)),
+  pick: define([map, rest(mapKey)], (entries, keys) => filterKeys(entries, keys, true)),
+  omit: define([map, rest(mapKey)], (entries, keys) => filterKeys(entries, keys, false)),
+  keys: define([rest(map)], (maps, { budget }) => maps.flatMap((entries) => keysOf(entries, budget))),
   values,
-  pluck: define([text, rest(unreadMap)], (key, maps) =>
-    maps.map((entries) => entries.get(key)).filter((value) => value !== undefined),
+  pluck: define([mapKey, rest(unreadMap)], (key, maps, { budget }) =>
+    maps.map((entries) => entries.get(keyOf(key, budget))).filter((value) => value !== undefined),
   ),
   merge: merger(isEmpty),
   mergeOverwrite: merger(() => true),

@@ -1,12 +1,14 @@
 import { sha1 } from "@noble/hashes/legacy";
 import { sha256, sha512 } from "@noble/hashes/sha2";
 import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils";
-import { attempt, ExpressionError } from "../../errors.ts";
-import { fromBase64, fromJson, jsonWriter, toBase64 } from "../functions/conversions.ts";
+import { attempt, ExpressionError, LimitError } from "../../errors.ts";
+import { bytes, fromBase64, fromJson, jsonWriter, toBase64 } from "../functions/conversions.ts";
 import { type Callable, define, type Library, text } from "../signature.ts";
 
-function digest(hash: (bytes: Uint8Array) => Uint8Array): Callable {
-  return define([text], (plain) => bytesToHex(hash(utf8ToBytes(plain))));
+const STEPS_PER_ERROR = 200;
+
+function digest(hash: (input: Uint8Array) => Uint8Array): Callable {
+  return define([bytes], (plain) => bytesToHex(hash(utf8ToBytes(plain))));
 }
 
 export const SPRIG_ENCODINGS: Library = {
@@ -22,8 +24,8 @@ export const SPRIG_ENCODINGS: Library = {
   mustFromJson: fromJson,
   fromJson: define([text], (json, context) => {
     const value = attempt(() => fromJson.call([json], context));
-    // Bad JSON is nil, but a spent budget must still end the evaluation.
-    context.budget.spend(1);
+    if (value instanceof LimitError) throw value;
+    if (value instanceof ExpressionError) context.budget.spend(STEPS_PER_ERROR);
     return value instanceof ExpressionError ? null : value;
   }),
 };

@@ -1,8 +1,16 @@
 import { readInt } from "../functions/conversions.ts";
 import { roundHalfAway } from "../functions/numbers.ts";
 import { divisor, range, wrap } from "../operators.ts";
-import { ArgumentError, type Callable, count, define, int, type Library, rest, text } from "../signature.ts";
-import { looseFloat, looseInt } from "./casts.ts";
+import { ArgumentError, type Callable, count, define, int, type Library, parameter, rest, text } from "../signature.ts";
+import { looseFloat, looseInt, looseStrings } from "./casts.ts";
+
+const STEPS_PER_DECIMAL = 12;
+
+/** A float that is worked on by way of its digits. */
+const decimal = parameter("a value", (value, context) => {
+  context.budget.spend(STEPS_PER_DECIMAL);
+  return looseFloat.read([value], 0, context);
+});
 
 function foldInts(combine: (a: bigint, b: bigint) => bigint): Callable {
   return define([looseInt, rest(looseInt)], (first, others) => others.reduce((a, b) => wrap(combine(a, b)), first));
@@ -10,7 +18,7 @@ function foldInts(combine: (a: bigint, b: bigint) => bigint): Callable {
 
 /** Sprig does this arithmetic in decimal, so that 0.1 + 0.2 is 0.3. Rounding to 15 digits comes close to that. */
 function foldDecimals(combine: (a: number, b: number) => number): Callable {
-  return define([looseFloat, rest(looseFloat)], (first, others) => {
+  return define([decimal, rest(decimal)], (first, others) => {
     const result = others.reduce((a, b) => combine(a, b), first);
     return Number.isInteger(result) ? result : Number(result.toPrecision(15));
   });
@@ -43,7 +51,7 @@ export const SPRIG_NUMBERS: Library = {
   biggest: max,
   min: foldInts((a, b) => (a < b ? a : b)),
   addf: foldDecimals(addDecimals),
-  add1f: define([looseFloat], (value) => addDecimals(value, 1)),
+  add1f: define([decimal], (value) => addDecimals(value, 1)),
   subf: foldDecimals((a, b) => addDecimals(a, -b)),
   mulf: foldDecimals((a, b) => a * b),
   divf: foldDecimals((a, b) => {
@@ -57,10 +65,11 @@ export const SPRIG_NUMBERS: Library = {
   round: define([looseFloat, count], (value, places) => roundHalfAway(value * 10 ** places) / 10 ** places),
   until: define([int], (stop, { budget }) => range(0n, stop, stop < 0n ? -1n : 1n, budget)),
   untilStep: define([int, int, int], (start, stop, step, { budget }) => range(start, stop, step, budget)),
-  seq: define([int, rest(int)], (first, others, { budget }) => {
+  seq: define([int, rest(int)], (first, others, context) => {
     if (others.length > 2) return "";
     const [start, end] = others.length === 0 ? [1n, first] : [first, others.at(-1) ?? first];
     const direction = end < start ? -1n : 1n;
-    return range(start, end + direction, others.length === 2 ? (others[0] ?? direction) : direction, budget).join(" ");
+    const step = others.length === 2 ? (others[0] ?? direction) : direction;
+    return looseStrings.read([range(start, end + direction, step, context.budget)], 0, context).join(" ");
   }),
 };

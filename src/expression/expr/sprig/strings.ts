@@ -1,11 +1,23 @@
-import { type Budget, joinWithinLimit } from "../../limits.ts";
+import { payForEscapes } from "../../json.ts";
+import { type Budget, joinWithinLimit, STEPS_PER_ENTRY } from "../../limits.ts";
 import type { ValueMap } from "../../value.ts";
-import { lengthOfText, sliceText } from "../access.ts";
+import { lengthOfText, offsetOf, sliceText } from "../access.ts";
 import { lower, repeat, replace, split, trimCharacters, trimPrefix, trimSuffix, upper } from "../functions/strings.ts";
-import { anything, type Callable, type Context, count, define, type Library, rest, text } from "../signature.ts";
+import {
+  anything,
+  type Callable,
+  type Context,
+  count,
+  define,
+  type Library,
+  rest,
+  text,
+  textAt,
+} from "../signature.ts";
 import { looseStrings } from "./casts.ts";
 
-function numbered(parts: readonly string[]): ValueMap {
+function numbered(parts: readonly string[], budget: Budget): ValueMap {
+  budget.spend(parts.length * 2 * STEPS_PER_ENTRY);
   return new Map(parts.map((part, index) => [`_${index}`, part]));
 }
 
@@ -16,19 +28,19 @@ function indent(width: number, whole: string, { budget }: Context): string {
 
 /** For functions that work a character at a time. */
 export function rewriter(rewrite: (whole: string) => string): Callable {
-  return define([text], (whole, { budget }) => {
-    budget.spend(whole.length);
-    return rewrite(whole);
-  });
+  return define([textAt(1)], rewrite);
 }
 
 function delimitWords(whole: string, delimiter: string): string {
   return whole.replace(/(?<=[\p{Ll}\d])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})|[\s_-]/gu, delimiter).toLowerCase();
 }
 
-function spaced(write: (piece: string) => string): Callable {
+function spaced(write: (piece: string, budget: Budget) => string): Callable {
   return define([rest(anything)], (values, context) =>
-    joinWithinLimit(looseStrings.read([values], 0, context).map(write), " "),
+    joinWithinLimit(
+      looseStrings.read([values], 0, context).map((piece) => write(piece, context.budget)),
+      " ",
+    ),
   );
 }
 
@@ -43,7 +55,7 @@ export const SPRIG_STRINGS: Library = {
   trimAll: define([text, text], (unwanted, whole, { budget }) => trimCharacters(whole, unwanted, budget)),
   trimPrefix: define([text, text], (prefix, whole) => trimPrefix(whole, prefix)),
   trimSuffix: define([text, text], (suffix, whole) => trimSuffix(whole, suffix)),
-  contains: define([text, text], (part, whole) => whole.includes(part)),
+  contains: define([text, text], (part, whole, { budget }) => offsetOf(part, whole, 0, budget) !== -1),
   hasPrefix: define([text, text], (prefix, whole) => whole.startsWith(prefix)),
   hasSuffix: define([text, text], (suffix, whole) => whole.endsWith(suffix)),
   repeat: define([count, text], (times, piece) => repeat(piece, times)),
@@ -71,7 +83,10 @@ export const SPRIG_STRINGS: Library = {
   camelcase: rewriter((whole) =>
     whole.replace(/(?:^|(?<=.)[\s_-])([^\s_-])/gu, (_, letter: string) => letter.toUpperCase()),
   ),
-  quote: spaced((piece) => JSON.stringify(piece)),
+  quote: spaced((piece, budget) => {
+    payForEscapes(piece, budget);
+    return JSON.stringify(piece);
+  }),
   squote: spaced((piece) => `'${piece}'`),
   cat: spaced((piece) => piece),
   indent: define([count, text], indent),
@@ -79,8 +94,8 @@ export const SPRIG_STRINGS: Library = {
   plural: define([text, text, count], (one, many, amount) => (amount === 1 ? one : many)),
   join: define([text, looseStrings], (separator, pieces) => joinWithinLimit(pieces, separator)),
   splitList: define([text, text], (separator, whole, { budget }) => split(whole, separator, -1, budget)),
-  split: define([text, text], (separator, whole, { budget }) => numbered(split(whole, separator, -1, budget))),
+  split: define([text, text], (separator, whole, { budget }) => numbered(split(whole, separator, -1, budget), budget)),
   splitn: define([text, count, text], (separator, limit, whole, { budget }) =>
-    numbered(split(whole, separator, limit, budget)),
+    numbered(split(whole, separator, limit, budget), budget),
   ),
 };
