@@ -36,12 +36,12 @@ jobs:
           init-shell: none
 
       # The tests of the sandbox and of output capture skip themselves without these, so each is tried here.
-      - name: Allow user namespaces, and install busybox
+      - name: Allow user namespaces, and install busybox and slirp4netns
         run: |
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
           unshare --user --map-root-user --mount --pid --fork --mount-proc true
           sudo apt-get update -qq
-          sudo apt-get install -y -qq busybox-static
+          sudo apt-get install -y -qq busybox-static slirp4netns
           /bin/busybox sh -c 'exec 5< <(:)'
 
       - name: Start kind

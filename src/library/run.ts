@@ -47,7 +47,7 @@ export async function runManifests(manifests: Manifests, options: RunOptions): P
   const plan = await planRun(
     input,
     others,
-    { runtime, cluster, pluginNames: Object.keys(options.plugins ?? {}) },
+    { runtime, home, cluster, pluginNames: Object.keys(options.plugins ?? {}) },
     report,
   );
   for (const message of plan.notices) report({ severity: "notice", message });

@@ -17,6 +17,7 @@ import { checkReach } from "./reach.ts";
 
 export interface RunChoices {
   readonly runtime: RuntimeChoice;
+  readonly home?: string;
   readonly maxPods?: number;
   readonly cluster?: RunSetup["cluster"];
   readonly pluginNames?: readonly string[];
@@ -29,7 +30,7 @@ export interface RunPlan {
   /** Unlike those of `setup`, these include the Secrets. */
   readonly supplied: readonly unknown[];
   readonly setup: RunSetup;
-  /** What has no effect in this runtime. */
+  /** What has no effect in this runtime, and what the runtime lacks on this machine. */
   readonly notices: readonly string[];
 }
 
@@ -46,7 +47,7 @@ export async function chooseCluster(
 export async function planRun(
   input: WorkflowInput,
   others: readonly SourceDocument[],
-  { runtime: choice, maxPods, cluster, pluginNames = [] }: RunChoices,
+  { runtime: choice, home, maxPods, cluster, pluginNames = [] }: RunChoices,
   report: Report,
 ): Promise<RunPlan> {
   const documents = checkSupplied(others, report);
@@ -59,7 +60,7 @@ export async function planRun(
   ];
   accept(lacks.map(document.locate), report);
 
-  const runtime = await chooseRuntime(choice);
+  const runtime = await chooseRuntime(choice, home);
   const { notices, problems } = assessWorkflow(workflow, runtime.name, supplied);
   accept(problems.map(document.locate), report);
   const setup: RunSetup = {
@@ -69,5 +70,5 @@ export async function planRun(
     documents: documents.flatMap((each) => (kindOf(each) === "Secret" ? [] : [each.value])),
     secretNames: secretNamesIn(documents),
   };
-  return { workflow, runtime, supplied, setup, notices };
+  return { workflow, runtime, supplied, setup, notices: [...notices, ...(runtime.notices ?? [])] };
 }

@@ -2,9 +2,9 @@ import { messageOf } from "../../runner/message-of.ts";
 import { type Runtime, type RuntimeChoice, type RuntimeName, RuntimeUnavailableError } from "./runtime.ts";
 
 /** Each rejects with the reason why it does not work here. Only the one that is tried is loaded. */
-const OPENERS: Record<RuntimeName, () => Promise<Runtime>> = {
+const OPENERS: Record<RuntimeName, (home?: string) => Promise<Runtime>> = {
   container: async () => (await import("./container/container.ts")).containerRuntime(),
-  sandbox: async () => (await import("./sandbox/sandbox.ts")).sandboxRuntime(),
+  sandbox: async (home) => (await import("./sandbox/sandbox.ts")).sandboxRuntime(home),
   host: async () => (await import("./host/host.ts")).hostRuntime(),
 };
 
@@ -13,13 +13,14 @@ const CI_ADVICE =
   "CI is set, so steps run only in their images unless you ask for this machine's programs " +
   "with --runtime sandbox or --runtime host.";
 
-export async function chooseRuntime(choice: RuntimeChoice): Promise<Runtime> {
+/** `home` is where the run is kept, if not in the usual place. */
+export async function chooseRuntime(choice: RuntimeChoice, home?: string): Promise<Runtime> {
   const isCi = !["", "0", "false"].includes(process.env.CI?.toLowerCase() ?? "");
   const automatic: RuntimeName[] = isCi ? ["container"] : ["container", "sandbox"];
   const reasons: string[] = [];
   for (const name of choice === "auto" ? automatic : [choice]) {
     try {
-      return await OPENERS[name]();
+      return await OPENERS[name](home);
     } catch (error) {
       reasons.push(`The ${name} runtime does not work here: ${messageOf(error)}`);
     }

@@ -40,7 +40,7 @@ export interface Launch extends Streams {
   readonly env: ReadonlyMap<string, string>;
   /** Outer mounts come before those inside them. */
   readonly mounts: readonly Mount[];
-  /** The container whose network this one joins, if the pod has such a one. */
+  /** The container or process whose network this one joins, if the pod has such a one. */
   readonly networkHolder: string | undefined;
   /** A folder for the runtime's own use, empty but for the host runtime's inputs. The kubelet removes it. */
   readonly scratch: string;
@@ -77,6 +77,10 @@ export interface StartedContainer {
 export interface NetworkRequest extends Pick<Launch, "pod" | "hostname" | "traces"> {
   /** Whether the steps that start later have to reach this pod. */
   readonly isDaemon: boolean;
+  /** Whether anything is known to connect to it: a later step, another of its containers, a probe or a hook. */
+  readonly isServer: boolean;
+  /** Whether a probe or a hook does. */
+  readonly isProbed: boolean;
 }
 
 /** What a pod's containers share. Each check is made from inside it, and rejects if it fails. */
@@ -94,10 +98,12 @@ export interface Runtime {
   readonly name: RuntimeName;
   /** For people: what the steps run in. */
   readonly description: string;
+  /** What it cannot provide on this machine. */
+  readonly notices?: readonly string[];
   /** Makes the image available and resolves to the reference to start it by. Absent where images mean nothing. */
   pull?(container: Container, traces: Traces, abort: AbortSignal): Promise<string>;
-  /** Absent where steps use this machine's network. */
-  openNetwork?(request: NetworkRequest, abort: AbortSignal): Promise<PodNetwork>;
+  /** Gives nothing for a pod that uses this machine's network, or whose only container brings its own. */
+  openNetwork?(request: NetworkRequest, abort: AbortSignal): Promise<PodNetwork> | undefined;
   /** Sets who hears when the container engine stops answering. */
   onTrouble?(listener: (message: string) => void): void;
   /** A rejection is the container's `StartError`, and leaves nothing to remove. */

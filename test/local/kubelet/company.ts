@@ -33,7 +33,7 @@ export async function freePort() {
 function server(name: string, port: number, runtime: string, more = {}) {
   const source = `let asked = 0; process.on("SIGTERM", () => process.exit());
     http.createServer((_, answer) => answer.writeHead(++asked > 2 ? 200 : 503).end("served"))
-      .listen(${port}, "${runtime === "container" ? "0.0.0.0" : "127.0.0.1"}")`;
+      .listen(${port}, "${runtime === "host" ? "127.0.0.1" : "0.0.0.0"}")`;
   return node(name, source, { ports: [{ name: "web", containerPort: port }], ...more });
 }
 

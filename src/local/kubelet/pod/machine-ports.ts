@@ -1,4 +1,4 @@
-// Outside the container runtime all pods have this machine's ports. A pod gets those that it names for itself alone, or
+// Pods with no network of their own have this machine's ports. Each gets those that it names for itself alone, or
 // its probes and its clients would talk to some other server.
 import { createServer } from "node:net";
 import { hasCode } from "../../../artifacts/error-code.ts";
@@ -17,7 +17,7 @@ export class PortTakenError extends Error {
 
   constructor(port: number, holder: PortHolder | undefined) {
     const by = holder ? `pod ${holder.name}` : "another program";
-    super(`port ${port} is in use by ${by}, and only with --runtime container does a pod have ports of its own`);
+    super(`port ${port} is in use by ${by}, and this pod shares this machine's ports`);
     this.isQueue = holder?.isDaemon === false;
   }
 }

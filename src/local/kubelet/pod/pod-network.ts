@@ -1,4 +1,4 @@
-// A pod's network. In the container runtime that costs a container, so a plain step goes without.
+// A pod's network: one that the runtime gives it, or else a share of this machine's.
 import type { Annotated } from "../../../engine/children/annotation.ts";
 import { ANNOTATION } from "../../../engine/keys.ts";
 import type { Container } from "../../../manifest/schema/kubernetes.ts";
@@ -23,7 +23,7 @@ export function hostnameOf({ spec, metadata }: AdmittedPod): string {
 
 export class SharedNetwork {
   readonly #context: PodContext;
-  #opening: Promise<PodNetwork> | undefined;
+  #opening: Promise<PodNetwork | undefined> | undefined;
 
   constructor(context: PodContext) {
     this.#context = context;
@@ -32,11 +32,10 @@ export class SharedNetwork {
   /** Resolves to undefined for a pod that needs none. After a rejection, the next call tries again. */
   async open(): Promise<PodNetwork | undefined> {
     const { pod } = this.#context;
-    if (!needsNetwork(pod)) return undefined;
     const opening = (this.#opening ??= this.#open());
     try {
       const network = await opening;
-      pod.ip = network.ip;
+      if (network) pod.ip = network.ip;
       return network;
     } catch (error) {
       if (this.#opening === opening) this.#opening = undefined;
@@ -49,20 +48,31 @@ export class SharedNetwork {
     await insistOnRemoval(this.#context, () => network?.close?.());
   }
 
-  async #open(): Promise<PodNetwork> {
+  async #open(): Promise<PodNetwork | undefined> {
     const { pod, machine, ending } = this.#context;
-    const request = { pod: pod.spec, hostname: hostnameOf(pod), traces: machine.traces, isDaemon: isDaemon(pod) };
-    if (machine.runtime.openNetwork) return machine.runtime.openNetwork(request, ending);
+    const request = {
+      pod: pod.spec,
+      hostname: hostnameOf(pod),
+      traces: machine.traces,
+      isDaemon: isDaemon(pod),
+      isServer: isServer(pod),
+      isProbed: isProbed(pod),
+    };
+    const own = machine.runtime.openNetwork?.(request, ending);
+    if (own !== undefined || !request.isServer) return own;
     const containers = [...(pod.spec.initContainers ?? []), ...pod.spec.containers];
     const release = await claimPorts(containers, { name: pod.metadata.name, isDaemon: request.isDaemon });
     return { ...MACHINE_NETWORK, close: async () => release() };
   }
 }
 
-function needsNetwork(pod: AdmittedPod): boolean {
+function isServer(pod: AdmittedPod): boolean {
   const { containers, initContainers = [] } = pod.spec;
-  if (isDaemon(pod) || containers.length > 1 || initContainers.some(isNativeSidecar)) return true;
-  return containers
+  return isDaemon(pod) || containers.length > 1 || initContainers.some(isNativeSidecar) || isProbed(pod);
+}
+
+function isProbed({ spec: { containers, initContainers = [] } }: AdmittedPod): boolean {
+  return [...initContainers.filter(isNativeSidecar), ...containers]
     .flatMap(({ startupProbe, readinessProbe, livenessProbe, lifecycle }) => [
       startupProbe,
       readinessProbe,

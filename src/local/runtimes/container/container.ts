@@ -54,7 +54,7 @@ export async function containerRuntime(patience?: Patience): Promise<Runtime> {
     name: "container",
     description: `their own images, through ${engine.command}`,
     pull: (container, traces, abort) => images.obtain(container, traces, abort),
-    openNetwork: (request, abort) => networks.open(request, abort),
+    openNetwork: (request, abort) => (request.isServer ? networks.open(request, abort) : undefined),
     onTrouble: (listener) => engine.onSilence(listener),
     start: (launch) => new EngineContainer(engine, isPodman, launch, networks.flagsOf(launch)).run(launch),
   };

@@ -1,19 +1,19 @@
 // Which of this machine's folders a sandbox shows. All others, the home folder above all, are simply not in it.
-import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { existsSync, lstatSync, readFileSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { findHome } from "../../store/home.ts";
 import { isWithin } from "../paths.ts";
+import { listFolder, Toolchains } from "./toolchains.ts";
 
 const PROGRAM_FOLDERS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/opt", "/nix", "/gnu"];
 /** Programs count processors in /sys/devices/system. */
 const SYSTEM_FOLDERS = [...PROGRAM_FOLDERS, "/etc", "/sys/devices/system"];
 
-/** Folders that hold a `bin` among private things. Of these, only the listed neighbours are shown. */
-const NEIGHBOURS = new Map([
-  [".local", ["lib", "pipx", "share/pipx", "share/uv"]],
-  [".cargo", ["../.rustup"]],
-  [".docker", []],
-]);
+/** No program would run without these, so they show even to someone who works in one of them. */
+const SYSTEM_PART = /^\/usr(\/local)?(\/(s?bin|lib\w*(\/[^/]+-linux-[^/]+)?|include|share))?$/;
+const SETTINGS_FOLDERS = ["/etc", "/usr/local/etc"];
+const PROJECT_MARKS = [".git", ".hg", ".env", "package.json", "pyproject.toml", "go.mod", "Cargo.toml", "pom.xml"];
 
 export const SCRATCH_FOLDERS = ["/tmp", "/var/tmp", "/var/log", "/run", "/mnt", "/home", "/dev/shm"];
 
@@ -23,42 +23,85 @@ export interface HostFolders {
   readonly path: string;
   /** Those that exist. Some are symbolic links. */
   readonly system: readonly string[];
-  /** What the programs on `PATH` need beyond the system's folders. None is inside another. */
+  /** What the programs on `PATH` need. Outer ones come first. */
   readonly toolchains: readonly string[];
+  /** Real paths that do not show, even inside a folder that does. Outer ones come first, and some may not exist yet. */
+  readonly hidden: readonly string[];
   /** Mount points, in the order of mounting. */
   readonly mounts: readonly { readonly path: string; readonly options: readonly string[] }[];
 }
 
-export function surveyHost(): HostFolders {
+/** `store` is the home of the run, if that is not the usual one. */
+export function surveyHost(store = findHome()): HostFolders {
   const home = resolve(homedir());
+  const cwd = workingFolder();
   const entries = (process.env.PATH ?? "").split(delimiter).filter((entry) => isAbsolute(entry) && existsSync(entry));
   const path = [...new Set([...entries.map((entry) => resolve(entry)), "/usr/bin", "/bin"])];
   const system = SYSTEM_FOLDERS.filter((folder) => existsSync(folder));
-  const isShown = (folder: string): boolean =>
-    system.some((outer) => isWithin(folder, outer)) && (home === "/" || !isWithin(folder, home));
 
+  const shared = [home, realPathOf(home), ...SCRATCH_FOLDERS];
+  const isShared = (folder: string): boolean => isSystem(folder) || shared.some((inner) => isWithin(inner, folder));
+  const toolchains = new Toolchains({ cwd, isShared });
+  for (const entry of path) if (!isSystem(realpathSync(entry))) toolchains.add(entry);
   // With systemd, /etc/resolv.conf is a link into /run.
-  const wanted = [...path.flatMap((entry) => toolchainOf(entry, home)), "/etc/resolv.conf"]
-    .filter((folder) => existsSync(folder))
-    .flatMap((folder) => [folder, realpathSync(folder)])
-    .filter((folder) => !isShown(folder) && !isShared(folder, home));
-  const toolchains = [...new Set(wanted)].filter(
-    (folder) => !wanted.some((outer) => outer !== folder && isWithin(folder, outer)),
-  );
-  return { home, path: path.join(delimiter), system, toolchains, mounts: readMounts() };
+  const shown = [...toolchains.shown, realPathOf("/etc/resolv.conf")].filter((each) => existsSync(each));
+
+  // A store may be a folder that has to show, such as /opt.
+  const stores = [store, findHome()].flatMap((each) => [each, join(each, "runs"), join(each, "artifacts")]);
+  const hidden = [
+    ...[home, projectAround(cwd, isShared), ...stores].map(realPathOf),
+    ...[...toolchains.hidden].filter((each) => existsSync(each) && !lstatSync(each).isSymbolicLink()),
+    ...(process.geteuid?.() === 0 ? SETTINGS_FOLDERS.flatMap(restrictedIn) : []),
+  ].filter((each) => !isSystem(each));
+  return {
+    home,
+    path: path.join(delimiter),
+    system,
+    toolchains: outerFirst(shown),
+    hidden: outerFirst(hidden),
+    mounts: readMounts(),
+  };
 }
 
-/** A `bin` or `shims` folder is of little use without the libraries and versions beside it. */
-function toolchainOf(entry: string, home: string): string[] {
-  const prefix = dirname(entry);
-  const neighbours = NEIGHBOURS.get(basename(prefix));
-  if (neighbours) return [entry, ...neighbours.map((neighbour) => join(prefix, neighbour))];
-  const hasPrefix = ["bin", "sbin", ".bin", "shims"].includes(basename(entry)) && !isShared(prefix, home);
-  return [hasPrefix ? prefix : entry];
+function isSystem(folder: string): boolean {
+  return folder === "/" || SYSTEM_FOLDERS.includes(folder) || SYSTEM_PART.test(folder);
 }
 
-function isShared(folder: string, home: string): boolean {
-  return [home, ...SCRATCH_FOLDERS].some((shared) => isWithin(shared, folder));
+function workingFolder(): string {
+  try {
+    return process.cwd();
+  } catch {
+    // It has been deleted.
+    return "/";
+  }
+}
+
+/** The outermost project that the folder is part of, or else the folder itself. */
+function projectAround(folder: string, isShared: (folder: string) => boolean): string {
+  let project = folder;
+  for (let outer = folder; !isShared(outer); outer = dirname(outer)) {
+    if (PROJECT_MARKS.some((mark) => existsSync(join(outer, mark)))) project = outer;
+  }
+  return project;
+}
+
+/** What has content that not every user may read. */
+function restrictedIn(folder: string): string[] {
+  return listFolder(folder).flatMap((entry) => {
+    const path = `${folder}/${entry.name}`;
+    const stats = entry.isSymbolicLink() ? undefined : lstatSync(path, { throwIfNoEntry: false });
+    if (stats?.isDirectory()) return stats.mode & 0o001 ? restrictedIn(path) : [path];
+    return stats?.size && !(stats.mode & 0o004) ? [path] : [];
+  });
+}
+
+/** Its end need not exist. */
+function realPathOf(path: string): string {
+  return existsSync(path) ? realpathSync(path) : join(realPathOf(dirname(path)), basename(path));
+}
+
+function outerFirst(paths: readonly string[]): string[] {
+  return [...new Set(paths)].sort((one, other) => one.length - other.length);
 }
 
 function readMounts(): HostFolders["mounts"] {

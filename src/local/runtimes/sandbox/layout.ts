@@ -1,6 +1,15 @@
 // What goes where in a sandbox's root, and the mount table that puts it there.
-import { chmodSync, existsSync, lstatSync, mkdirSync, readlinkSync, realpathSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
+import {
+  chmodSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readlinkSync,
+  realpathSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { basename, join } from "node:path";
 import { isWithin } from "../paths.ts";
 import { DEFAULT_TERMINATION_LOG, type Launch } from "../runtime.ts";
 import { type HostFolders, SCRATCH_FOLDERS } from "./host-folders.ts";
@@ -16,7 +25,8 @@ const LINKS = {
   "/var/run": "/run",
 };
 
-export function layOutRoot(launch: Launch, host: HostFolders): SandboxRoot {
+/** `networkFiles` take the place of this machine's files at their paths. */
+export function layOutRoot(launch: Launch, host: HostFolders, networkFiles: ReadonlyMap<string, string>): SandboxRoot {
   const scratch = realpathSync(launch.scratch);
   const root = new SandboxRoot(join(scratch, "root"));
   for (const folder of [...SCRATCH_FOLDERS, "/proc", "/dev/pts"]) {
@@ -25,24 +35,39 @@ export function layOutRoot(launch: Launch, host: HostFolders): SandboxRoot {
   for (const folder of ["/tmp", "/var/tmp", "/dev/shm"]) chmodSync(join(root.folder, folder), 0o1777);
   for (const [link, destination] of Object.entries(LINKS)) symlinkSync(destination, join(root.folder, link));
 
-  const show = (path: string, readOnly = true): void =>
-    root.bind({ source: realpathSync(path), target: path, readOnly, owner: "system" });
+  let covers = 0;
+  const cover = (target: string, isFolder: boolean): void => {
+    // On a mount that allows no devices, opening this one is refused.
+    if (!isFolder) return root.bind({ source: "/dev/null", target, readOnly: true, owner: "system" });
+    const source = join(scratch, `cover-${(covers += 1)}`);
+    mkdirSync(source);
+    root.bind({ source, target, readOnly: false, owner: "run" });
+  };
+  const show = (path: string, owner: "system" | "toolchain"): void => {
+    const source = realpathSync(path);
+    if (root.find(path) === source) return;
+    root.bind({ source, target: path, readOnly: true, owner });
+    for (const hidden of host.hidden.filter((each) => each !== source && isWithin(each, source))) {
+      const target = join(path, hidden.slice(source.length));
+      if (root.find(target) === hidden) cover(target, lstatSync(hidden).isDirectory());
+    }
+  };
+
   for (const folder of host.system) {
     if (lstatSync(folder).isSymbolicLink()) symlinkSync(readlinkSync(folder), join(root.folder, folder));
-    else show(folder);
+    else show(folder, "system");
   }
-  for (const device of DEVICES) if (existsSync(device)) show(device, false);
-
-  if (root.find(host.home) === host.home && !host.system.some((folder) => isWithin(folder, host.home))) {
-    // The home folder is inside a system folder, so it has to be covered.
-    mkdirSync(join(scratch, "home"));
-    root.bind({ source: join(scratch, "home"), target: host.home, readOnly: false, owner: "run" });
+  for (const device of DEVICES.filter((each) => existsSync(each))) {
+    root.bind({ source: realpathSync(device), target: device, readOnly: false, owner: "system" });
   }
   root.create(host.home, "folder");
-  for (const folder of host.toolchains.filter((toolchain) => existsSync(toolchain))) {
-    root.bind({ source: realpathSync(folder), target: folder, readOnly: true, owner: "toolchain" });
-  }
+  for (const path of host.toolchains) if (existsSync(path)) show(path, "toolchain");
 
+  for (const [target, content] of networkFiles) {
+    const source = join(scratch, basename(target));
+    writeFileSync(source, content);
+    root.bind({ source, target, readOnly: true, owner: "run" });
+  }
   for (const { source, target, readOnly, foreign } of launch.mounts) {
     root.bind({ source: realpathSync(source), target, readOnly, owner: foreign ? "foreign" : "run" });
   }

@@ -2,12 +2,13 @@
 // It guards the machine against a step's accidents. It is no defence against a hostile one.
 import { execFile, spawn } from "node:child_process";
 import { accessSync, constants, readlinkSync, statSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { isAbsolute, join, resolve } from "node:path";
 import { hasCode } from "../../../artifacts/error-code.ts";
 import { runBeside } from "../beside.ts";
 import { exitCodeOf, sendSignal, spawned } from "../processes.ts";
 import { readOutputFile, readTerminationMessage } from "../read-file.ts";
 import {
+  type CommandLine,
   commandLineOf,
   DEFAULT_TERMINATION_LOG,
   type Exit,
@@ -21,47 +22,76 @@ import { gather } from "./gather.ts";
 import { type HostFolders, surveyHost } from "./host-folders.ts";
 import { COMMAND_PID_LINE, guestScriptOf, initScriptOf, PROBE_SCRIPT } from "./init-script.ts";
 import { innerMountsOf, layOutRoot, mountTableOf } from "./layout.ts";
+import { inNetworkOf, NEW_USER, SAME_USER } from "./namespaces.ts";
+import { NETWORK_PROBE, Networks } from "./networks.ts";
 import type { SandboxRoot } from "./root.ts";
 
 const PROBE_TIMEOUT_MS = 20_000;
+const NAMESPACES = ["--mount", "--ipc", "--pid", "--fork", "--kill-child"];
 
-export async function sandboxRuntime(): Promise<Runtime> {
+export async function sandboxRuntime(store?: string): Promise<Runtime> {
   if (process.platform !== "linux") throw new Error("it needs Linux");
   // A step is signalled by the ID that /proc gives it.
   if (readlinkSync("/proc/self") !== String(process.pid)) throw new Error("/proc shows another PID namespace");
-  const host = surveyHost();
-  await probe(host);
+  const toolPath = toolPathOf(process.env.PATH ?? "");
+  const probes = Promise.all([
+    refusalOf(unshareArguments("-c", PROBE_SCRIPT), toolPath),
+    refusalOf(NETWORK_PROBE, toolPath),
+  ]);
+  const host = surveyHost(store);
+  const [refusal, networkRefusal] = await probes;
+  if (refusal !== undefined) throw new Error(refusal);
+  const networks = networkRefusal === undefined ? new Networks(toolPath) : undefined;
   return {
     name: "sandbox",
     description: "this machine's programs, on a throw-away root",
-    start: (launch) => startSandbox(launch, host),
+    notices: networkRefusal === undefined ? [] : [sharedNetworkNotice(networkRefusal)],
+    openNetwork: (request) => (request.pod.hostNetwork === true ? undefined : networks?.open(request)),
+    start: (launch) => startSandbox(launch, host, networks?.filesOf(launch) ?? new Map()),
   };
 }
 
+function sharedNetworkNotice(why: string): string {
+  return (
+    "steps share this machine's network, so they reach each other's ports and those of your own programs. " +
+    `For ports of their own, install slirp4netns and iproute2, and allow access to /dev/net/tun (${why})`
+  );
+}
+
 function unshareArguments(...shellArguments: string[]): string[] {
-  const asRoot = process.geteuid?.() === 0 ? [] : ["--user", "--map-root-user"];
-  return [...asRoot, "--mount", "--ipc", "--pid", "--fork", "--kill-child", "/bin/sh", ...shellArguments];
+  return [...NEW_USER, ...NAMESPACES, "/bin/sh", ...shellArguments];
+}
+
+/** A pod's network has the user namespace that it was made in. */
+function initCommandOf({ networkHolder }: Launch): CommandLine {
+  if (networkHolder === undefined) return ["unshare", ...unshareArguments("-s")];
+  return [...inNetworkOf(networkHolder), "unshare", ...NAMESPACES, "/bin/sh", "-s"];
 }
 
 /** The system's own tools come first: a toolchain may bring an `env` or `mount` of another kind. */
-function toolPathOf(host: HostFolders): string {
-  return `/usr/sbin:/usr/bin:/sbin:/bin:${host.path}`;
+function toolPathOf(path: string): string {
+  return ["/usr/sbin", "/usr/bin", "/sbin", "/bin", ...path.split(":").filter((entry) => isAbsolute(entry))].join(":");
 }
 
-function probe(host: HostFolders): Promise<void> {
-  const options = { env: { PATH: toolPathOf(host) }, timeout: PROBE_TIMEOUT_MS, killSignal: "SIGKILL" } as const;
-  return new Promise((pass, fail) => {
-    execFile("unshare", unshareArguments("-c", PROBE_SCRIPT), options, (error, _, stderr) => {
-      if (error === null) pass();
-      else if (hasCode(error, "ENOENT")) fail(new Error("it needs unshare, from util-linux"));
-      else fail(new Error(stderr.trim().split("\n")[0] || "unshare failed without a word"));
+/** Why `unshare` fails with these arguments, if it does. */
+function refusalOf(args: readonly string[], toolPath: string): Promise<string | undefined> {
+  const options = { env: { PATH: toolPath }, timeout: PROBE_TIMEOUT_MS, killSignal: "SIGKILL" } as const;
+  return new Promise((settle) => {
+    execFile("unshare", args, options, (error, _, stderr) => {
+      if (error === null) settle(undefined);
+      else if (hasCode(error, "ENOENT")) settle("it needs unshare, from util-linux");
+      else settle(stderr.trim().split("\n")[0] || "unshare failed without a word");
     });
   });
 }
 
-async function startSandbox(launch: Launch, host: HostFolders): Promise<StartedContainer> {
+async function startSandbox(
+  launch: Launch,
+  host: HostFolders,
+  networkFiles: ReadonlyMap<string, string>,
+): Promise<StartedContainer> {
   const commandLine = commandLineOf(launch, "sandbox");
-  const root = layOutRoot(launch, host);
+  const root = layOutRoot(launch, host, networkFiles);
   const workingDir = root.create(resolve("/", launch.container.workingDir ?? ""), "folder");
   const env = new Map([["PATH", host.path], ["HOME", host.home], ["HOSTNAME", launch.hostname], ...launch.env]);
   const absolute = (path: string): string => (path.startsWith("/") ? path : `${workingDir}/${path}`);
@@ -80,17 +110,17 @@ async function startSandbox(launch: Launch, host: HostFolders): Promise<StartedC
       again: run,
       exec: async (guest, abort) => {
         const input = guestScriptOf({ ...plan, commandLine: guest });
-        const options = { cwd: "/", env: { PATH: toolPathOf(host) }, input, traces: launch.traces };
-        await runBeside(["nsenter", ...nsenterArguments(await commandPid())], options, abort);
+        const options = { cwd: "/", env: { PATH: toolPathOf(host.path) }, input, traces: launch.traces };
+        await runBeside(["nsenter", ...nsenterArguments(await commandPid(), launch)], options, abort);
       },
     };
   };
   return run(launch);
 }
 
-function nsenterArguments(pid: number): string[] {
-  const asRoot = process.geteuid?.() === 0 ? [] : ["--user", "--preserve-credentials"];
-  return [`--target=${pid}`, ...asRoot, "--mount", "--ipc", "--pid", "/bin/sh", "-s"];
+function nsenterArguments(pid: number, { networkHolder }: Launch): string[] {
+  const network = networkHolder === undefined ? [] : ["--net"];
+  return [`--target=${pid}`, ...SAME_USER, ...network, "--mount", "--ipc", "--pid", "/bin/sh", "-s"];
 }
 
 function planMounts(
@@ -130,9 +160,10 @@ async function runInit(
   host: HostFolders,
 ): Promise<Pick<StartedContainer, "exited" | "signal"> & { commandPid: () => Promise<number> }> {
   const mark = launch.traces.markStep();
-  const child = spawn("unshare", unshareArguments("-s"), {
+  const [program, ...args] = initCommandOf(launch);
+  const child = spawn(program, args, {
     cwd: "/",
-    env: { PATH: toolPathOf(host), [mark.name]: mark.value },
+    env: { PATH: toolPathOf(host.path), [mark.name]: mark.value },
     stdio: ["pipe", launch.stdoutFd, "pipe", launch.stderrFd],
     detached: true,
   });
