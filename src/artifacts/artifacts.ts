@@ -19,15 +19,26 @@ export async function listKeys(location: ArtifactLocation, context: TransferCont
     .sort();
 }
 
-/** Only an artifact that is not archived can be a folder of keys. One that is absent counts as deleted. */
-export async function deleteArtifact(artifact: Artifact, context: TransferContext): Promise<void> {
+/**
+ * Only an artifact that is not archived can be a folder of keys. One that is absent counts as deleted. Given an `owner`,
+ * it leaves what someone else has since stored at the key, or keeps beneath it.
+ */
+export async function deleteArtifact(
+  artifact: Artifact,
+  context: TransferContext,
+  owner?: { readonly uid: string; readonly hasUnmarked: boolean },
+): Promise<void> {
   if (artifact.s3 && /^[/.]*$/.test(artifact.s3.key ?? "")) {
     throw new Error("it has no key, and a whole store is never deleted");
   }
   const mayBeFolder = artifact.archive?.none !== undefined;
   await withStore(artifact, context, async (store) => {
     const beneath = mayBeFolder ? await withRetries(artifact, context, () => store.list()) : [];
-    for (const name of [...beneath, ""]) await withRetries(artifact, context, () => store.remove(name));
+    const remove = async (name: string): Promise<void> => {
+      const mark = owner && (await store.markOf?.(name, owner.uid));
+      if (mark !== "foreign" && (mark !== "none" || owner?.hasUnmarked)) await store.remove(name);
+    };
+    for (const name of [...beneath, ""]) await withRetries(artifact, context, () => remove(name));
     await withRetries(artifact, context, async () => store.discardUnfinished?.(mayBeFolder));
   });
 }

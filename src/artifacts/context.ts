@@ -4,6 +4,8 @@ export interface TransferContext {
   secret(name: string, key: string): string | Uint8Array | undefined | Promise<string | Uint8Array | undefined>;
   /** Where an `s3` location with no bucket keeps its keys. Only a local run has one. */
   readonly folder?: string | undefined;
+  /** The UID of the run, with which each object that is written is marked. */
+  readonly owner?: string | undefined;
   /** For every temporary file, on the file system of `folder`. Its owner clears it after a crash. */
   readonly scratch?: string | undefined;
   /** A variable for a child process, by which it can be found and ended after a crash. */

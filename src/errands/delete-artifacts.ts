@@ -9,7 +9,7 @@ const DELETIONS_AT_ONCE = 16;
 const MAX_FAILURES_IN_A_ROW = 2 * DELETIONS_AT_ONCE;
 
 export async function deleteArtifacts(
-  { store, keys, trees }: ErrandOf<"delete-artifacts">,
+  { store, keys, trees, owner }: ErrandOf<"delete-artifacts">,
   context: ErrandContext,
 ): Promise<Findings> {
   const artifacts = [
@@ -24,7 +24,7 @@ export async function deleteArtifacts(
     for (const [index, artifact] of queue) {
       context.signal.throwIfAborted();
       try {
-        await deleteArtifact(artifact, context);
+        await deleteArtifact(artifact, context, owner);
         failuresInARow = 0;
       } catch (error) {
         failures.set(index, messageOf(error));

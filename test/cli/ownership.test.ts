@@ -42,6 +42,21 @@ it("a command that does not concern local runs leaves their home alone", async (
   expect([exitCode, existsSync(unborn)]).toEqual([0, false]);
 });
 
+it("artifactGC leaves what another run has stored beneath its key, or at it", async () => {
+  const home = temporaryFolder();
+  const folder = {
+    ...shell("main", "mkdir out; touch out/a out/b"),
+    outputs: producer("main", { s3: { key: "k" } }).outputs,
+  };
+  await onHost(workflow([folder], ON_DELETION, { name: "first" }), [], { home });
+  await produce(home, "at", {}, { s3: { key: "k/b" } });
+  await produce(home, "beneath", ON_DELETION, { s3: { key: "k/deep/c" } });
+  await runCli(["delete", "first"], { home });
+  expect(filesIn(home).sort()).toEqual(["b", "c"]);
+  await runCli(["delete", "beneath"], { home });
+  expect(filesIn(home)).toEqual(["b"]);
+});
+
 describe("expiry", () => {
   it("leaves the runs whose artifacts nobody asked to have collected, and `list` says how much room they take", async () => {
     const home = temporaryFolder();

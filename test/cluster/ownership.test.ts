@@ -32,6 +32,20 @@ describe.concurrent("artifactGC", () => {
     expect(await cluster.store.keys("copied/")).toEqual([]);
   });
 
+  it("leaves what another run has stored beneath its key, or at it", async () => {
+    const storing = (script: string, spec: object) =>
+      cluster.run(
+        workflow(
+          [writer(`mkdir /tmp/out; cd /tmp/out; ${script}`, { s3: { key: "shared" }, archive: { none: {} } })],
+          spec,
+        ),
+      );
+    const first = await storing("touch a b; head -c 6000000 /dev/zero > parts", ON_DELETION);
+    await storing("touch b c", {});
+    await remove(first.metadata.name);
+    expect(await cluster.store.keys("shared/")).toEqual(["shared/b", "shared/c"]);
+  });
+
   it("waits for a run that has taken the artifact from a cache, and later runs miss", async () => {
     const artifacts = [{ name: "in", from: "{{steps.build.outputs.artifacts.out}}" }];
     const pipeline = (pauses: boolean) => {

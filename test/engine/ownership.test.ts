@@ -56,6 +56,13 @@ describe.each(["signed", "unsigned"])("a status that is %s", (kind) => {
     expect(ownersHitByDeleting(original())).toEqual(["original", "original"]);
   });
 
+  it("says whether its run may have stored objects without a mark", () => {
+    const stage = original();
+    ownersHitByDeleting(stage);
+    const { owner } = errandOf(stage.starts.at(-1).manifest);
+    expect(owner).toEqual({ uid: "original", hasUnmarked: kind === "unsigned" });
+  });
+
   it("has none collected with a copy", () => {
     expect(ownersHitByDeleting(copy())).toEqual([]);
   });

@@ -6,6 +6,7 @@ import {
   GetObjectCommand,
   type GetObjectCommandOutput,
   HeadBucketCommand,
+  HeadObjectCommand,
   ListMultipartUploadsCommand,
   paginateListObjectsV2,
   type PutObjectCommandInput,
@@ -19,7 +20,7 @@ import { isTransient, isTransientStatus, StoreError, TransientError } from "../e
 import { withRetries } from "../retries.ts";
 import { secretBytes } from "../secrets.ts";
 import { connect, type S3Location } from "./s3-client.ts";
-import { type Content, prefixOf, type Store } from "./store.ts";
+import { compareMark, type Content, type Mark, prefixOf, type Store } from "./store.ts";
 
 const MIN_PART_BYTES = 5 * 1024 * 1024;
 /** S3 takes 10,000. The rest is room for an archive that is larger than its files. */
@@ -27,6 +28,8 @@ const PLANNED_PARTS = 9000;
 /** Each is held in memory until it has arrived. */
 const PARTS_IN_FLIGHT = 2;
 const CUSTOMER_KEY_BYTES = 32;
+/** Sent as `x-amz-meta-wakeless`. */
+const OWNER_METADATA = "wakeless";
 /** What an upload that is stopped gets for discarding its parts. */
 const DISCARD_TIMEOUT_MS = 5000;
 /** Each is tried again by itself, so that a large upload goes on from where an outage found it. */
@@ -92,6 +95,7 @@ class S3Store implements Store {
   readonly #client: S3Client;
   readonly #encryption: Encryption;
   readonly #options: { abortSignal: AbortSignal | undefined };
+  readonly #owner: string | undefined;
   #hasBucket: boolean;
 
   constructor(s3: S3Location, client: S3Client, encryption: Encryption, context: TransferContext) {
@@ -100,6 +104,7 @@ class S3Store implements Store {
     this.#client = client;
     this.#encryption = encryption;
     this.#options = { abortSignal: context.signal };
+    this.#owner = context.owner;
     this.#hasBucket = s3.createBucketIfNotPresent === undefined;
     client.middlewareStack.add(
       (next, { commandName = "" }) =>
@@ -126,6 +131,7 @@ class S3Store implements Store {
 
   async write(name: string, content: Content): Promise<void> {
     if (!this.#hasBucket) await this.#createBucket();
+    const Metadata = this.#owner === undefined ? undefined : { [OWNER_METADATA]: this.#owner };
     const Body = content.open();
     // Ending the body, unlike the SDK's own abort, waits until the parts that were sent have been discarded.
     let timer: NodeJS.Timeout | undefined;
@@ -138,7 +144,7 @@ class S3Store implements Store {
     try {
       await new Upload({
         client: this.#client,
-        params: { ...this.#objectOf(name), ...this.#encryption.customer, ...this.#encryption.managed, Body },
+        params: { ...this.#objectOf(name), ...this.#encryption.customer, ...this.#encryption.managed, Metadata, Body },
         partSize: Math.max(MIN_PART_BYTES, Math.ceil(content.size / PLANNED_PARTS)),
         queueSize: PARTS_IN_FLIGHT,
       })
@@ -167,6 +173,18 @@ class S3Store implements Store {
   async remove(name: string): Promise<void> {
     const command = new DeleteObjectCommand(this.#objectOf(name));
     await this.#client.send(command, this.#options).catch(this.#tolerate("NoSuchKey", "NoSuchBucket"));
+  }
+
+  async markOf(name: string, owner: string): Promise<Mark | undefined> {
+    const command = new HeadObjectCommand({ ...this.#objectOf(name), ...this.#encryption.customer });
+    try {
+      const answer = await this.#client.send(command, this.#options).catch(this.#tolerate("NotFound"));
+      return compareMark(answer?.Metadata?.[OWNER_METADATA], owner);
+    } catch (error) {
+      // Credentials that may delete objects need not be allowed to read them.
+      if (error instanceof StoreError && !isTransient(error)) return undefined;
+      throw error;
+    }
   }
 
   async discardUnfinished(beneath: boolean): Promise<void> {

@@ -8,6 +8,8 @@ export interface Content {
   readonly isSizeExact: boolean;
 }
 
+export type Mark = "own" | "foreign" | "none";
+
 /** One location. A `name` is that of an object beneath it, and the empty name stands for the location itself. */
 export interface Store {
   /** For messages, so without credentials. */
@@ -19,9 +21,16 @@ export interface Store {
   list(): Promise<string[]>;
   /** An object that is absent counts as removed. */
   remove(name: string): Promise<void>;
+  /** Whether the object is marked as this run's, as another's, or not at all. Undefined if the store will not say. */
+  markOf?(name: string, owner: string): Promise<Mark | undefined>;
   /** What a killed upload to the location, or `beneath` it, has left. */
   discardUnfinished?(beneath: boolean): Promise<void>;
   close?(): void;
+}
+
+export function compareMark(mark: string | undefined, owner: string): Mark {
+  if (mark === undefined) return "none";
+  return mark === owner ? "own" : "foreign";
 }
 
 /** What the keys beneath `key` start with. */

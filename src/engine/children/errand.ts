@@ -31,6 +31,8 @@ const deletionErrandSchema = z.object({
   keys: z.array(z.string()),
   /** Keys that may also be prefixes, as an unarchived folder's is. */
   trees: z.array(z.string()),
+  /** Only objects with this mark are deleted. A run that began before there were marks also has those with none. */
+  owner: z.object({ uid: z.string(), hasUnmarked: z.boolean() }).optional(),
 });
 
 const errandSchema = z.discriminatedUnion("type", [

@@ -57,9 +57,11 @@ export class Outbox {
       case "inspect":
       case "survey":
       case "events":
-      case "read":
       case "remember":
         return 0;
+      // A borrower must be known as one before it looks at its lender.
+      case "read":
+        return action.ref.kind === "Workflow" ? this.#record.revision : 0;
       // A new pod is gated, so creating it commits to nothing.
       case "create":
         return this.#guardedRevision;

@@ -16,6 +16,8 @@ const transferRequestSchema = z.object({
   outputs: z.array(placedArtifactSchema),
   /** Both streams of a container, stored as one plain file. */
   logs: z.array(artifactSchema.extend({ name: z.string(), container: z.string() })),
+  /** The run's UID, with which each object that is stored is marked. */
+  owner: z.string().optional(),
 });
 
 export type PlacedArtifact = z.infer<typeof placedArtifactSchema>;

@@ -100,6 +100,7 @@ test("inputs are completed from the repository, and shown to the containers that
   expect(runStep({ inputs: { artifacts }, sidecars }).request).toEqual({
     inputs: [{ name: "keyed", path: "/in/keyed", mode: 0o600, s3: { ...STORE, key: "from/wf" } }],
     readers: ["main", "mirror"],
+    owner: "uid-1",
     outputs: [],
     logs: [],
   });

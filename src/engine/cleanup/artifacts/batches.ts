@@ -10,6 +10,7 @@ import { ANNOTATION, LABEL, MAIN_CONTAINER, OUR_PREFIX } from "../../keys.ts";
 import { fnv1a } from "../../status/hash.ts";
 import type { StoredRun } from "../../status/stored-run.ts";
 import { resolveFully } from "../../variables/resolve.ts";
+import { signerOf } from "./ownership.ts";
 import type { ArtifactPolicy, Strategy } from "./policy.ts";
 import type { Store, StoredObject } from "./stock.ts";
 
@@ -73,7 +74,8 @@ function identityOf({ strategy, records }: StoredObject, store: Store, policy: A
 
 function batchOf(run: StoredRun, policy: ArtifactPolicy, identity: Identity, objects: StoredObject[]): Batch {
   const { store, strategy } = identity;
-  const errand: ErrandOf<"delete-artifacts"> = { type: "delete-artifacts", store, keys: [], trees: [] };
+  const owner = { uid: run.metadata.uid, hasUnmarked: signerOf(run) === undefined };
+  const errand: ErrandOf<"delete-artifacts"> = { type: "delete-artifacts", store, keys: [], trees: [], owner };
   for (const { name, records } of objects) {
     (records.some(({ artifact }) => artifact.archive?.none) ? errand.trees : errand.keys).push(name);
   }

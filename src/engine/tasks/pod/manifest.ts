@@ -4,6 +4,7 @@ import type { PodSpec } from "../../../manifest/schema/kubernetes.ts";
 import type { PodManifest } from "../../children/manifests.ts";
 import { childMetadata } from "../../children/ownership.ts";
 import { secretProgramsIn } from "../../children/secret-programs.ts";
+import { signerOf } from "../../cleanup/artifacts/ownership.ts";
 import type { Invocation } from "../../graph/frame.ts";
 import { ANNOTATION, LABEL, MAIN_CONTAINER, OUR_PREFIX } from "../../keys.ts";
 import type { RunState } from "../../state.ts";
@@ -38,7 +39,7 @@ export function podManifestFor(invocation: Invocation, node: NodeStatus, plan: P
       [ANNOTATION.defaultContainer]: shown?.name ?? MAIN_CONTAINER,
       ...withoutOurs({ ...shared?.annotations, ...template.metadata?.annotations }),
       ...(capture && { [ANNOTATION.capture]: JSON.stringify(capture) }),
-      ...(transfers && { [ANNOTATION.transfers]: JSON.stringify(transfers) }),
+      ...(transfers && { [ANNOTATION.transfers]: JSON.stringify({ ...transfers, owner: signerOf(run.record.run) }) }),
       ...(order && { [ANNOTATION.order]: JSON.stringify(order) }),
       ...(secretPrograms && { [ANNOTATION.secretPrograms]: JSON.stringify(secretPrograms) }),
       ...(template.daemon && { [ANNOTATION.daemon]: "true" }),

@@ -18,12 +18,12 @@ const LAST_CHANCE_MS = 10_000;
 
 /** Resolves to the exit status, which is 0 whatever was stored, so that the pod's phase is that of the step. */
 export async function saveOutputs(terminated: AbortSignal): Promise<number> {
-  const { outputs, logs } = await readRequest();
+  const { outputs, logs, owner } = await readRequest();
   const containers = new Set([...outputs.map(() => MAIN_CONTAINER), ...logs.map(({ container }) => container)]);
   log("waiting for the step to end");
   await Promise.all([...containers].map((container) => outlast(runOf(container), terminated)));
 
-  const context = contextWith(abortedAfter(terminated, LAST_CHANCE_MS));
+  const context = { ...contextWith(abortedAfter(terminated, LAST_CHANCE_MS)), owner };
   const attempt = async (name: string, save: () => Promise<TransferResult>): Promise<TransferResult> => {
     const result = await save().catch((error: unknown) =>
       context.signal?.aborted ? { failed: "the step was stopped" } : { failed: reasonOf(error), fault: faultOf(error) },

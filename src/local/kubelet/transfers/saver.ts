@@ -17,7 +17,7 @@ import { removeFolder } from "../remove-folder.ts";
 import { transferContextOf } from "./context.ts";
 
 export class Saver {
-  readonly #request: Pick<TransferRequest, "outputs" | "logs">;
+  readonly #request: Pick<TransferRequest, "outputs" | "logs" | "owner">;
   readonly #context: PodContext;
   readonly #results = new Map<string, TransferResult>();
 
@@ -45,7 +45,7 @@ export class Saver {
     // A stop aborts what is under way. A step that was itself stopped has the rest of its grace period.
     const signal = ending.aborted ? killed : ending;
     const output = new ContainerOutput(SAVE_CONTAINER, this.#context);
-    const context = transferContextOf(this.#context, signal, output);
+    const context = { ...transferContextOf(this.#context, signal, output), owner: this.#request.owner };
     const { saveArtifact, saveFile } = await import("../../../artifacts/artifacts.ts");
     const attempt = async (name: string, save: () => Promise<TransferResult>): Promise<void> => {
       try {
