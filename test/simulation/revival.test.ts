@@ -7,7 +7,7 @@ import { inSequence, Scenario } from "./scenario.ts";
 
 const MOUNTS_CLAIM = { container: { volumeMounts: [{ name: "work", mountPath: "/work" }] } };
 
-it("a run that is retried while a retained pod pins its deleted claim gets a new claim, and goes on", async () => {
+it("a run that is retried while a retained pod pins its deleted claim gets a new claim, and fills it again", async () => {
   const world = new Scenario();
   const steps = [shell("kept", "exit 0", MOUNTS_CLAIM), shell("redone", "exit 1", MOUNTS_CLAIM)];
   const volumeClaimGC = { strategy: "OnWorkflowCompletion" };
@@ -18,7 +18,7 @@ it("a run that is retried while a retained pod pins its deleted claim gets a new
   retry(world, world.run.object);
 
   await world.finish();
-  expect(world.started).toEqual(["run[0].kept", "run[1].redone", "run[1].redone"]);
+  expect(world.started).toEqual(["run[0].kept", "run[1].redone", "run[0].kept", "run[1].redone"]);
 });
 
 const LOCKED = { synchronization: { mutexes: [{ name: "deploy" }] } };

@@ -12,7 +12,7 @@ import { readFiles, readParameters } from "../inputs.ts";
 import { attend } from "../local/attend.ts";
 import { findLocalRun } from "../local/runs.ts";
 import { type AgainOptions, meansCluster, type RetryOptions } from "../options.ts";
-import { noteKeptFailures } from "../progress/failures.ts";
+import { noteRetry } from "../progress/failures.ts";
 import { printRemark } from "../terminal/remarks.ts";
 import { stderr } from "../terminal/terminal.ts";
 
@@ -36,10 +36,10 @@ export async function retry(name: string, options: RetryOptions): Promise<number
   const entry = findLocalRun((await listHome(findHome())).runs, name);
   const run = await readRun(entry);
   return explainRefusal(`retry ${entry.name}`, async () => {
-    const { keptFailures } = retryRun(run, edit, Date.now());
+    const retried = retryRun(run, edit, Date.now());
     const { plan } = await planAgain(entry, run, renewal, printRemark);
     stderr.line(`Retrying local run ${entry.name}`, "dim");
-    noteKeptFailures(keptFailures);
+    noteRetry(retried);
     return attend(entry.name, plan, options, (attendance) =>
       OwnedRun.revive(
         entry,

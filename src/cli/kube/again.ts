@@ -15,7 +15,7 @@ import { entrypointOf } from "../../reading/steps/label.ts";
 import { explainRefusal } from "../change-words.ts";
 import { EXIT } from "../errors.ts";
 import type { AgainOptions } from "../options.ts";
-import { noteKeptFailures } from "../progress/failures.ts";
+import { noteRetry } from "../progress/failures.ts";
 import { printObject } from "../terminal/print-object.ts";
 import { printRemark } from "../terminal/remarks.ts";
 import { stderr, stdout } from "../terminal/terminal.ts";
@@ -57,7 +57,7 @@ export function retryOnCluster(name: string, edit: RetryEdit, options: AgainOpti
     const { before, after } = await explainRefusal(`retry ${metadata.name}`, () =>
       editRun(cluster.client, found, (run) => clearTheWay(cluster, run, retryRun(run, edit, Date.now()).run)),
     );
-    noteKeptFailures(retryRun(before, edit, Date.now()).keptFailures);
+    noteRetry(retryRun(before, edit, Date.now()));
     if (isFollowed(options)) return follow(cluster, WORKFLOW, { metadata }, entrypoint, options);
     if (options.output) printObject(after, options.output);
     else stdout.line(`${metadata.name} is running again`);

@@ -1,6 +1,8 @@
 // Why a run failed. A DAG has no message of its own, so the cause is looked for in the steps.
 import { keptTail, LOG_TAIL_ARTIFACT } from "../../engine/cleanup/kept-logs.ts";
-import { isFailure, type NodeStatus, type StoredRun } from "../../engine/status/stored-run.ts";
+import { describeLosses } from "../../engine/edits/redoing.ts";
+import type { Retried } from "../../engine/edits/retry.ts";
+import { isFailure, type StoredRun } from "../../engine/status/stored-run.ts";
 import { causesIn } from "../../reading/steps/causes.ts";
 import { stepLabel } from "../../reading/steps/label.ts";
 import { Outline } from "../../reading/steps/outline.ts";
@@ -42,7 +44,9 @@ export function describeKeptLogs({ status }: StoredRun, journalPath: string): st
   ];
 }
 
-export function noteKeptFailures(nodes: readonly NodeStatus[]): void {
+/** Says where a retry does not simply keep what succeeded and repeat what failed. */
+export function noteRetry({ keptFailures: nodes, losses }: Retried): void {
+  for (const loss of describeLosses(losses)) stderr.line(`notice: ${loss}`, "yellow");
   if (nodes.length === 0) return;
   const names = nodes.slice(0, MAX_STEPS_SHOWN).map(({ displayName }) => displayName);
   const list = names.join(", ") + (nodes.length > names.length ? ` and ${nodes.length - names.length} more` : "");

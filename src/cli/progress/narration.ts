@@ -2,6 +2,7 @@
 import { isGroup } from "../../engine/edits/anatomy.ts";
 import { selectorFor } from "../../engine/edits/node-selector.ts";
 import { awaitedOutputsOf, isSuspendedNode } from "../../engine/edits/suspension.ts";
+import { whyStepsAreRepeated } from "../../engine/lifecycle/revival.ts";
 import { hasEnded, isFinal, type NodeStatus, type StoredRun } from "../../engine/status/stored-run.ts";
 import { obstacleTo } from "../../engine/tasks/pod/markers.ts";
 import { formatGoDuration, parseTime } from "../../expression/time.ts";
@@ -42,6 +43,7 @@ export class Narration {
   readonly #lastReported = new Map<string, string>();
   readonly #stepsByReason = new Map<string, number>();
   #lastRunMessage: string | undefined;
+  #lastRepeats: string | undefined;
 
   /** `known` have ended, and are no news. */
   constructor(narrator: Narrator, known: readonly NodeStatus[] = []) {
@@ -51,6 +53,7 @@ export class Narration {
 
   showChanges(run: StoredRun, changedNodeIds: Iterable<string>): void {
     this.#reportRunWait(run);
+    this.#reportRepeats(run);
     for (const id of changedNodeIds) {
       const node = run.status?.nodes?.[id];
       if (node === undefined) continue;
@@ -105,6 +108,18 @@ export class Narration {
 
   #reportWait(node: NodeStatus, reason: string): void {
     if (this.#isWorthNaming(reason)) this.#tell(`… ${this.#narrator.labelOf(node.name)} waits: ${reason}`, "yellow");
+  }
+
+  #reportRepeats({ status }: StoredRun): void {
+    const why = whyStepsAreRepeated(status);
+    if (why === undefined || why === this.#lastRepeats) return;
+    this.#lastRepeats = why;
+    this.#narrator.terminal.line(`notice: ${why}`, "yellow");
+    // Those steps will end once more.
+    for (const [id, state] of this.#lastReported) {
+      const node = status?.nodes?.[id];
+      if (!node || stateOf(node) !== state) this.#lastReported.delete(id);
+    }
   }
 
   /** A lock of the whole run, or its suspension. */

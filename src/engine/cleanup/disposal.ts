@@ -5,6 +5,7 @@ import { isOrphaned } from "../children/ownership.ts";
 import { containersOf, isAlive, isDeleting, isGated, onlyHelpersRun } from "../children/pod-facts.ts";
 import type { Action } from "../effects.ts";
 import { ANNOTATION, CLAIM_PROTECTION_FINALIZER, hasFinalizer } from "../keys.ts";
+import { isTakenBack } from "../lifecycle/revival.ts";
 import type { RunState } from "../state.ts";
 import type { RunRecord } from "../status/record.ts";
 import { executedSpec, hasEnded, isFinal, type NodeStatus } from "../status/stored-run.ts";
@@ -59,6 +60,7 @@ export class Disposal {
       if (agenda.now < wakeAt) return { standing: "waiting", wakeAt };
       return { action: { type: "delete", child: pod, ifUnchanged: !isRecorded } };
     }
+    if (!isRecorded && !isDeleting(pod) && isTakenBack(pod, record)) return { action: deletion(pod) };
     // It may have run, so its result must find a node first. Only a deleted pod of an earlier pass has none coming.
     const isDiscarded =
       isDeleting(pod) && (pod.metadata.annotations?.[ANNOTATION.pass] ?? "") < (record.status.startedAt ?? "");

@@ -1,5 +1,5 @@
 // How a run's nodes nest. `children` only says what comes next, so containment is read from the names.
-import { hasEnded, isFailure, type NodeStatus, type NodeType } from "../status/stored-run.ts";
+import { hasEnded, isFailure, type NodeStatus, type NodeType, stepNameOf } from "../status/stored-run.ts";
 
 const GROUP_TYPES: readonly NodeType[] = ["Steps", "StepGroup", "DAG", "TaskGroup", "Retry"];
 
@@ -68,6 +68,13 @@ export class Anatomy {
       if (!attempt) return last;
       last = attempt;
     }
+  }
+
+  /** Whether another attempt or a replacement came after this one. */
+  wasTriedAgain(node: NodeStatus): boolean {
+    const step = stepNameOf(node);
+    const index = step === node.name ? 0 : Number.parseInt(node.name.slice(step.length + 1), 10);
+    return this.#byName.has(`${step}(${index + 1})`);
   }
 
   /** Each node that something comes after, with that something. A step's successor comes after all that holds the step. */

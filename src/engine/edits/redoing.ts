@@ -1,6 +1,19 @@
 // Which nodes a retry takes back. What has succeeded stays, and so does a failure that later work was built on.
-import { isTask, type NodeStatus, stepNameOf } from "../status/stored-run.ts";
-import { type Anatomy, isGroup, isUnfinished } from "./anatomy.ts";
+import { withDiscarded } from "../cleanup/artifacts/discarded.ts";
+import { listSome } from "../cleanup/report.ts";
+import { isTask, type NodeStatus, type RunStatus, stepNameOf, type StoredRun } from "../status/stored-run.ts";
+import { Anatomy, isGroup, isUnfinished } from "./anatomy.ts";
+import type { Loss } from "./losses.ts";
+
+/** The condition of a run in which the engine has taken back steps that whoever retried it had kept. */
+export const STEPS_REPEATED = "StepsRepeated";
+
+export interface RedoingRequest {
+  readonly takesBackFailures: boolean;
+  /** To run again, however they ended. */
+  readonly restarted?: readonly NodeStatus[];
+  readonly losses: readonly Loss[];
+}
 
 export interface Redoing {
   readonly removed: ReadonlySet<NodeStatus>;
@@ -8,6 +21,8 @@ export interface Redoing {
   readonly reopened: ReadonlySet<NodeStatus>;
   /** Failures that stay, although the group around them goes on. */
   readonly kept: readonly NodeStatus[];
+  /** Those for which a step runs again that would have stayed. */
+  readonly losses: readonly Loss[];
 }
 
 /** The nodes that something which succeeded comes after, directly or not. */
@@ -24,7 +39,7 @@ function builtUpon(anatomy: Anatomy): Set<NodeStatus> {
   return found;
 }
 
-class Survey implements Redoing {
+class Survey {
   readonly removed = new Set<NodeStatus>();
   readonly reopened = new Set<NodeStatus>();
   readonly kept: NodeStatus[] = [];
@@ -52,7 +67,8 @@ class Survey implements Redoing {
     }
   }
 
-  restart(chosen: NodeStatus): void {
+  /** Says whether it runs again, which a part of an earlier attempt does not. */
+  restart(chosen: NodeStatus): boolean {
     const anatomy = this.#anatomy;
     let node = chosen;
     let around = anatomy.lineageOf(chosen).slice(1);
@@ -65,9 +81,15 @@ class Survey implements Redoing {
     const isHistory = groups.some(
       (group) => group.type === "Retry" && !around.includes(anatomy.lastAttemptOf(group)) && !anatomy.isHook(node),
     );
-    if (isHistory) return;
+    if (isHistory) return false;
     this.removed.add(node);
     for (const group of groups) this.reopened.add(group);
+    return true;
+  }
+
+  /** Says whether that is news. What an attempt made that another has replaced is missed by nobody. */
+  makeGood({ node }: Loss): boolean {
+    return !this.removed.has(node) && !this.#anatomy.wasTriedAgain(node) && this.restart(node);
   }
 
   /** What came after something that is done again may come out differently, so it goes too. */
@@ -100,15 +122,53 @@ class Survey implements Redoing {
   }
 }
 
-export function surveyRedoing(anatomy: Anatomy, runName: string, restarted: readonly NodeStatus[]): Redoing {
+export function surveyRedoing({ metadata, status }: StoredRun, request: RedoingRequest): Redoing {
+  const anatomy = new Anatomy(Object.values(status?.nodes ?? {}));
   const survey = new Survey(anatomy);
-  const [root, exitHandler] = [anatomy.named(runName), anatomy.named(`${runName}.onExit`)];
+  const [root, exitHandler] = [anatomy.named(metadata.name), anatomy.named(`${metadata.name}.onExit`)];
   const isExiting = (node: NodeStatus): boolean => anatomy.lineageOf(node).some((each) => each === exitHandler);
-  if (root) survey.takeBackFailures(root);
+  if (root && request.takesBackFailures) survey.takeBackFailures(root);
   if (exitHandler) survey.removed.add(exitHandler);
-  for (const node of restarted) if (!isExiting(node)) survey.restart(node);
+  for (const node of request.restarted ?? []) if (!isExiting(node)) survey.restart(node);
+  survey.spread();
+  const losses = request.losses.filter((loss) => survey.makeGood(loss));
   survey.spread();
   survey.reviveDaemons();
   const { removed, reopened, kept } = survey;
-  return { removed, reopened, kept: kept.filter((node) => !removed.has(node) && !reopened.has(node)) };
+  return { removed, reopened, losses, kept: kept.filter((node) => !removed.has(node) && !reopened.has(node)) };
+}
+
+/** One sentence for each reason. */
+export function describeLosses(losses: readonly Loss[]): string[] {
+  return Array.from(new Set(losses.map(({ why }) => why)), (reason) => {
+    const nodes = losses.filter(({ why }) => why === reason).map(({ node }) => node);
+    const steps = listSome(nodes, ({ displayName, name }) => displayName ?? name, ", ");
+    return `${steps} and the steps that follow run again, because ${reason}`;
+  });
+}
+
+/** The part of the run's status that changes. Leaves `run` as it is. */
+export function takenBack(
+  run: StoredRun,
+  { removed, reopened }: Redoing,
+  startedAt: RunStatus["startedAt"],
+): Pick<RunStatus, "nodes" | "outputs"> {
+  const goneIds = new Set(Array.from(removed, ({ id }) => id));
+  const prune = (ids: readonly string[] | undefined): string[] | undefined => ids?.filter((id) => !goneIds.has(id));
+  const remaining = Object.values(run.status?.nodes ?? {})
+    .filter((node) => !removed.has(node))
+    .map((node) => (reopened.has(node) ? reopen(node, startedAt) : node))
+    .map((node) => ({ ...node, children: prune(node.children), outboundNodes: prune(node.outboundNodes) }));
+  return {
+    outputs: withDiscarded(run, [...removed, ...reopened]),
+    nodes: Object.fromEntries(remaining.map((node) => [node.id, node])),
+  };
+}
+
+function reopen(node: NodeStatus, startedAt: NodeStatus["startedAt"]): NodeStatus {
+  const { finishedAt: _end, message: _message, outputs: _outputs, outboundNodes: _outbound, ...rest } = node;
+  if (isGroup(node)) return { ...rest, phase: "Running", startedAt };
+  const { hostNodeName: _host, progress: _progress, ...unstarted } = rest;
+  // It only keeps its place, so that it waits for its locks and its slot like any new step.
+  return { ...unstarted, phase: "Pending", synchronizationStatus: {}, startedAt };
 }

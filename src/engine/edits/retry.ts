@@ -4,12 +4,11 @@ import { isDataMap } from "../../manifest/data.ts";
 import { applyOverrides } from "../../manifest/overrides.ts";
 import { holdsJob } from "../../manifest/workloads/job.ts";
 import type { Child } from "../children/child.ts";
-import { withDiscarded } from "../cleanup/artifacts/discarded.ts";
 import { ANNOTATION, LABEL } from "../keys.ts";
 import { hasEnded, isFinal, type NodeStatus, type StoredRun } from "../status/stored-run.ts";
-import { Anatomy, isGroup } from "./anatomy.ts";
+import { collectedClaims, type Loss, lostOutputs, lostWithClaims } from "./losses.ts";
 import { parseNodeSelector } from "./node-selector.ts";
-import { type Redoing, surveyRedoing } from "./redoing.ts";
+import { STEPS_REPEATED, surveyRedoing, takenBack } from "./redoing.ts";
 import { EditRefusal } from "./refusal.ts";
 
 export interface RetryEdit {
@@ -22,6 +21,8 @@ export interface Retried {
   readonly run: StoredRun;
   /** Failed steps that do not run again, because a step that succeeded came after them. */
   readonly keptFailures: readonly NodeStatus[];
+  /** Steps that run again because what they made is gone. */
+  readonly losses: readonly Loss[];
 }
 
 /** A spec for another go: with these parameters, and not told to stop. */
@@ -39,23 +40,6 @@ function checkRetriable({ metadata, status }: StoredRun, restart: string | undef
   if (status.phase === "Succeeded" && restart === undefined) {
     throw new EditRefusal("it succeeded. Use resubmit, or --restart-successful with --node-field-selector");
   }
-}
-
-function reopen(node: NodeStatus, startedAt: string): NodeStatus {
-  const { finishedAt: _end, message: _message, outputs: _outputs, outboundNodes: _outbound, ...rest } = node;
-  if (isGroup(node)) return { ...rest, phase: "Running", startedAt };
-  const { hostNodeName: _host, progress: _progress, ...unstarted } = rest;
-  // It only keeps its place, so that it waits for its locks and its slot like any new step.
-  return { ...unstarted, phase: "Pending", synchronizationStatus: {}, startedAt };
-}
-
-function remaining(nodes: readonly NodeStatus[], { removed, reopened }: Redoing, startedAt: string): NodeStatus[] {
-  const goneIds = new Set(Array.from(removed, ({ id }) => id));
-  const prune = (ids: readonly string[] | undefined): string[] | undefined => ids?.filter((id) => !goneIds.has(id));
-  return nodes
-    .filter((node) => !removed.has(node))
-    .map((node) => (reopened.has(node) ? reopen(node, startedAt) : node))
-    .map((node) => ({ ...node, children: prune(node.children), outboundNodes: prune(node.outboundNodes) }));
 }
 
 /**
@@ -80,12 +64,14 @@ export function retryRun(run: StoredRun, { restart, parameters }: RetryEdit, now
   const nodes = Object.values(status.nodes ?? {});
   const restarted = restart === undefined ? [] : nodes.filter(parseNodeSelector(restart));
   if (restart !== undefined && restarted.length === 0) throw new EditRefusal(`no step matches ${restart}`);
-  const redoing = surveyRedoing(new Anatomy(nodes), metadata.name, restarted);
+  const losses = [...lostOutputs(run), ...lostWithClaims(run, collectedClaims(run))];
+  const redoing = surveyRedoing(run, { takesBackFailures: true, restarted, losses });
 
   const startedAt = formatTime(now);
   const { [LABEL.completed]: _completed, ...labels } = metadata.labels ?? {};
   const { finishedAt: _end, message: _message, persistentVolumeClaims: _claims, ...lasting } = status;
-  const conditions = (status.conditions ?? []).filter(({ type }) => type !== "Completed");
+  // Argo leaves `Completed` as False, by which the engine knows a retry that it has to complete.
+  const conditions = (status.conditions ?? []).filter(({ type }) => type !== "Completed" && type !== STEPS_REPEATED);
   const revived: StoredRun = {
     ...run,
     metadata: { ...metadata, labels },
@@ -94,11 +80,10 @@ export function retryRun(run: StoredRun, { restart, parameters }: RetryEdit, now
       ...lasting,
       phase: "",
       startedAt,
-      conditions: [...conditions, { type: "Completed", status: "False" }],
-      outputs: withDiscarded(run, [...redoing.removed, ...redoing.reopened]),
-      nodes: Object.fromEntries(remaining(nodes, redoing, startedAt).map((node) => [node.id, node])),
+      conditions,
+      ...takenBack(run, redoing, startedAt),
       storedWorkflowTemplateSpec: renewedSpec(status.storedWorkflowTemplateSpec, parameters),
     },
   };
-  return { run: revived, keptFailures: redoing.kept };
+  return { run: revived, keptFailures: redoing.kept, losses: redoing.losses };
 }

@@ -3,13 +3,20 @@ import { BARE_TASK_RESULTS, evaluateDepends, type TaskResult } from "../../expre
 import type { Dag } from "../../manifest/schema/template.ts";
 import { catchMistake, TemplateError } from "../errors.ts";
 import type { Ending, Lineage, Place } from "../status/node-table.ts";
-import { hasEnded, isFailure, isPassedOver, type NodeStatus } from "../status/stored-run.ts";
+import {
+  hasEnded,
+  isCarriedOver,
+  isFailure,
+  isPassedOver,
+  type NodePhase,
+  type NodeStatus,
+} from "../status/stored-run.ts";
 import { resolveFully } from "../variables/resolve.ts";
 import { closeIfTooLarge, type Composite, interruption, openComposite } from "./boundary.ts";
 import { continuesOn } from "./continue-on.ts";
 import { planOf, type PlannedTask, targetsOf, withAncestors } from "./dag-plan.ts";
 import { type Done, type Invocation, mayStart } from "./frame.ts";
-import { runStepOrLoop, type StepOutcome } from "./loop.ts";
+import { cutShort, runStepOrLoop, type StepOutcome } from "./loop.ts";
 import { nodeFieldsOf } from "./call.ts";
 import { endUnstarted, type StepSite } from "./step.ts";
 
@@ -92,7 +99,7 @@ class DagRun {
     if (shortfall !== undefined) return { phase: "Failed", message: shortfall };
     const lastFailure = failures.at(-1)?.phase;
     if (isFailure(lastFailure)) return { phase: lastFailure };
-    return (isIncomplete ? interruption(this.#owner.frame) : undefined) ?? { phase: "Succeeded" };
+    return isIncomplete ? cutShort(this.#owner.frame) : { phase: "Succeeded" };
   }
 
   #settle(planned: PlannedTask, outcome: StepOutcome): void {
@@ -100,7 +107,7 @@ class DagRun {
     const phase = node?.phase;
     const inherited = (): EndedTask["failure"] =>
       planned.dependencies.map(({ task }) => this.#ended.get(task.name)?.failure).find(Boolean);
-    const didRun = !node || !isPassedOver(node);
+    const didRun = !node || !isPassedOver(node) || isCarriedOver(node);
     const failure = didRun ? (isFailure(phase) ? phase : undefined) : inherited();
     this.#ended.set(planned.task.name, { outcome, node, failure });
 
@@ -114,15 +121,18 @@ class DagRun {
   }
 
   #conclude(): void {
-    const wentWrong = [...this.#ended.values()].some(({ node }) => !node || isFailure(node.phase));
+    const { frame } = this.#owner;
+    const nodes = Array.from(this.#ended.values(), ({ node }) => node);
+    const outbound = this.#outboundOf(this.#targets);
+    if (nodes.includes(undefined)) return this.#owner.close(cutShort(frame), outbound);
     const failures = this.#targets.flatMap(({ task }) => {
       const failure = this.#ended.get(task.name)?.failure;
       return failure && !continuesOn(task, failure) ? [failure] : [];
     });
     // In Argo this is all that the DAG's own `failFast` does.
     const phase = failures.at(this.#dag.failFast === false ? -1 : 0);
-    const interrupted = wentWrong ? interruption(this.#owner.frame) : undefined;
-    this.#owner.close(interrupted ?? (phase && { phase }), this.#outboundOf(this.#targets));
+    const interrupted = nodes.some((node) => isFailure(node?.phase)) ? interruption(frame) : undefined;
+    this.#owner.close(interrupted ?? (phase && { phase }), outbound);
   }
 
   #outboundOf(tasks: readonly PlannedTask[]): NodeStatus[] {
@@ -135,18 +145,22 @@ class DagRun {
   }
 }
 
+function resultOf(node: NodeStatus | undefined): NodePhase | undefined {
+  return node && isCarriedOver(node) ? "Succeeded" : node?.phase;
+}
+
 function showsResult(ended: EndedTask | undefined, result: TaskResult): boolean {
   const items = ended?.outcome.group ? ended.outcome.nodes : [];
   switch (result) {
     case "Errored":
       return ended?.node?.phase === "Error";
     case "AnySucceeded":
-      return items.some(({ phase }) => phase === "Succeeded");
+      return items.some((item) => resultOf(item) === "Succeeded");
     case "AllFailed":
       return items.length > 0 && items.every(({ phase }) => phase === "Failed");
     case "Daemoned":
       return ended?.outcome.nodes.some((node) => node.daemoned && !hasEnded(node)) ?? false;
     default:
-      return ended?.node?.phase === result;
+      return resultOf(ended?.node) === result;
   }
 }

@@ -8,7 +8,8 @@ import { isFailure, type NodeStatus } from "../status/stored-run.ts";
 import { itemsOf, itemSuffix, itemVariables } from "../variables/items.ts";
 import { extendScope } from "../variables/scope.ts";
 import { loopVariables, nodeVariables } from "../variables/siblings.ts";
-import { mayStart } from "./frame.ts";
+import { interruption } from "./boundary.ts";
+import { type Frame, mayStart } from "./frame.ts";
 import { endUnstarted, runStep, skipOf, type StepSite, templateOf } from "./step.ts";
 
 export interface StepOutcome {
@@ -28,6 +29,11 @@ interface Item {
   /** What follows the step's name in the name of its node. */
   readonly suffix: string;
   readonly value: Value;
+}
+
+/** How a group ends of which some part never started, whatever the reason. */
+export function cutShort(frame: Frame): Ending {
+  return interruption(frame) ?? { phase: "Error", message: "some of its steps never started" };
 }
 
 /** `openGroup` gives the node that a loop's items hang under: the step group, or a task group made for the purpose. */

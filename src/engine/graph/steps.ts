@@ -5,7 +5,7 @@ import { hasEnded, type NodeStatus } from "../status/stored-run.ts";
 import { closeIfTooLarge, type Composite, interruption, openComposite } from "./boundary.ts";
 import { continuesOn } from "./continue-on.ts";
 import { type Done, type Invocation, mayStart } from "./frame.ts";
-import { runStepOrLoop, type StepOutcome } from "./loop.ts";
+import { cutShort, runStepOrLoop, type StepOutcome } from "./loop.ts";
 
 type Results = readonly (readonly [Step, StepOutcome])[];
 
@@ -23,8 +23,10 @@ export function runSteps(invocation: Invocation, groups: readonly (readonly Step
       within: owner.frame.boundary.lineage,
       predecessors: () => (index === 0 ? [owner.node] : outbound),
     };
-    const isHindered = !mayStart(owner.frame) || owner.frame.boundary.daemons.failure;
-    if (isHindered && !nodes.named(place.name)) return owner.close(interruption(owner.frame), outbound);
+    if (!nodes.named(place.name)) {
+      if (!mayStart(owner.frame)) return owner.close(cutShort(owner.frame), outbound);
+      if (owner.frame.boundary.daemons.failure) return owner.close(undefined, outbound);
+    }
 
     const group = nodes.ensure(place, { type: "StepGroup", phase: "Running" });
     runGroup(owner, group, steps, (results) => {
@@ -75,5 +77,5 @@ function failureOf({ frame }: Composite, results: Results): Ending | undefined {
     const failure = failures.find(({ phase }) => !isCovered(phase));
     if (failure) return { phase: "Failed", message: `child '${failure.id}' failed` };
   }
-  return results.some(([, { isIncomplete }]) => isIncomplete) ? interruption(frame) : undefined;
+  return results.some(([, { isIncomplete }]) => isIncomplete) ? cutShort(frame) : undefined;
 }

@@ -29,6 +29,7 @@ import { verdictOf } from "../verdict/verdict.ts";
 import { DELETED_MESSAGE } from "./beginning.ts";
 import type { Outcome } from "./ending.ts";
 import { provision } from "./provisions.ts";
+import { whyStepsAreRepeated } from "./revival.ts";
 
 const SUSPENDED_MESSAGE = "Suspended: no pod starts until spec.suspend is cleared";
 
@@ -58,6 +59,8 @@ export function conductRun({ state, custodian, spec, world }: Conduct, done: (ou
     runTemplate,
   };
   applyStoredStops(run);
+  // The pods of those steps can be told from new ones only now that the run has its new start.
+  if (whyStepsAreRepeated(record.status) !== undefined) custodian.reviewAll();
   const job = heldJob(record.run.metadata);
   if (job) return runJob(run, job, rootPlace(record.run.metadata.name), done);
 

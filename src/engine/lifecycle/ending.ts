@@ -4,12 +4,17 @@ import { captureRequestOf } from "../children/capture.ts";
 import { hasFinished } from "../children/pod-facts.ts";
 import { LABEL } from "../keys.ts";
 import { shorten } from "../limits.ts";
+import { once } from "../once.ts";
 import type { RunState } from "../state.ts";
 import type { Ending } from "../status/node-table.ts";
+import { type TemplateFinder, templateFinder } from "../status/node-templates.ts";
 import { podNameOf } from "../status/pod-name.ts";
-import { type FinalPhase, hasEnded, hasPod, type NodeStatus } from "../status/stored-run.ts";
+import { type FinalPhase, hasEnded, hasPod, isHeldBack, type NodeStatus } from "../status/stored-run.ts";
 import { isEngaged } from "../tasks/plugin/engagement.ts";
 import { windUpPlugins } from "../tasks/plugin/winding-up.ts";
+import { isUncreated } from "../tasks/pod/markers.ts";
+import { lostOutputs } from "../tasks/pod/outputs.ts";
+import { storesFiles } from "../tasks/pod/requests.ts";
 import { judgeEnd, stoppedFailure } from "../verdict/end.ts";
 import { verdictOf, withVerdict } from "../verdict/verdict.ts";
 
@@ -29,7 +34,9 @@ export function endRun(state: RunState, reached: Outcome, mayGiveUp: boolean, do
 
   windUpPlugins(state, why, mayGiveUp, () => {
     // Only a run that was cut short has such nodes. The custodian stops their pods.
-    for (const node of nodes.all()) if (!hasEnded(node)) nodes.end(node, undefined, cutShort(state, node, why));
+    const open = [...nodes.all()].filter((node) => !hasEnded(node));
+    const finder = once(() => templateFinder(state.record.run));
+    for (const node of open) nodes.end(node, undefined, cutShort(state, node, why, finder()));
     recordOutcome(state, { phase: outcome.phase, message });
     done();
   });
@@ -53,14 +60,21 @@ function recordOutcome({ agenda, record }: RunState, { phase, message }: Outcome
   );
 }
 
-/** A step that is seen to have succeeded keeps that result, so that nobody runs it again by mistake. */
-function cutShort({ children: { inventory }, record }: RunState, node: NodeStatus, why: string): Ending {
+/**
+ * A step that is seen to have succeeded keeps that result, so that nobody runs it again by mistake. But outputs are
+ * read only by its task, and without them it has not done its part.
+ */
+function cutShort({ children, record }: RunState, node: NodeStatus, why: string, templateOf: TemplateFinder): Ending {
   if (!hasPod(node)) return { phase: "Failed", message: why };
+  const { inventory } = children;
   const pod = inventory.get(`Pod/${podNameOf(record.run.metadata.name, node)}`);
-  const isOver = pod?.kind === "Pod" && hasFinished(pod);
-  if (isOver && !judgeEnd({ pod, deletion: inventory.deletionOf(pod), wrapped: undefined })) {
-    const message = captureRequestOf(pod) && `its outputs were not read, because ${why}`;
-    return { phase: "Succeeded", message, outputs: { exitCode: "0" } };
+  const isOver = pod?.kind === "Pod" && hasFinished(pod) && !isUncreated(node) && !isHeldBack(node);
+  if (!isOver || judgeEnd({ pod, deletion: inventory.deletionOf(pod), wrapped: undefined })) {
+    return { phase: "Failed", message: withVerdict(why, stoppedFailure(why).verdict) };
   }
-  return { phase: "Failed", message: withVerdict(why, stoppedFailure(why).verdict) };
+  const { daemon, outputs } = templateOf(node) ?? {};
+  const owesOutputs = outputs?.parameters?.length || captureRequestOf(pod) || storesFiles(pod);
+  if (!daemon && !owesOutputs) return { phase: "Succeeded", outputs: { exitCode: "0" } };
+  const { phase, evidence, verdict } = lostOutputs(why);
+  return { phase, message: withVerdict(evidence, verdict) };
 }

@@ -4,6 +4,7 @@ import { keyOf } from "../children/child.ts";
 import type { BudgetManifest, ClaimManifest } from "../children/manifests.ts";
 import { childMetadata } from "../children/ownership.ts";
 import { isDeleting } from "../children/pod-facts.ts";
+import { lostWithClaims } from "../edits/losses.ts";
 import { catchMistake, TemplateError } from "../errors.ts";
 import type { RunContext } from "../graph/frame.ts";
 import { LABEL } from "../keys.ts";
@@ -11,6 +12,7 @@ import { shorten } from "../limits.ts";
 import type { RunStatus } from "../status/stored-run.ts";
 import { resolveFully } from "../variables/resolve.ts";
 import type { Outcome } from "./ending.ts";
+import { repeatSteps } from "./revival.ts";
 
 interface Provisions {
   readonly manifests: readonly (ClaimManifest | BudgetManifest)[];
@@ -46,6 +48,7 @@ export function provision(run: RunContext, globals: Scope, done: (failure: Outco
     if (missing.length === 0 && !going) return finish(undefined);
     if (work.cause) return finish({ phase: "Failed", message: work.cause.summary ?? work.cause.message });
 
+    repeatUsersOfLostClaims(run, volumes);
     let obstacle: string | undefined = going && `Waiting for the former ${going} to go`;
     for (const manifest of manifests) {
       const key = keyOf(manifest);
@@ -60,6 +63,20 @@ export function provision(run: RunContext, globals: Scope, done: (failure: Outco
   for (const manifest of manifests) children.watch(keyOf(manifest), job.wake);
   const stopListening = work.listen(job.wake);
   job.wake();
+}
+
+/** A claim that is made anew is empty. That its users must run again is stored before it exists. */
+function repeatUsersOfLostClaims(run: RunContext, volumes: Provisions["volumes"] = []): void {
+  const { children, custodian, nodes, record } = run;
+  if (nodes.size === 0) return;
+  const lost = volumes.flatMap(({ name, persistentVolumeClaim: { claimName } }) => {
+    const claim = children.inventory.get(`PersistentVolumeClaim/${claimName}`);
+    return claim && !isDeleting(claim) ? [] : name;
+  });
+  if (!repeatSteps(record, lostWithClaims(record.run, lost))) return;
+  nodes.reload();
+  children.outbox.guardChildren();
+  custodian.reviewAll();
 }
 
 function provisionsOf({ record: { run }, spec }: RunContext, globals: Scope): Provisions {

@@ -1,19 +1,67 @@
 // A run with no phase but with nodes has been retried by hand, or resubmitted with its results, and goes on from there.
-import { LABEL } from "../keys.ts";
+import type { Pod } from "../children/child.ts";
+import { type Loss, lostOutputs } from "../edits/losses.ts";
+import { describeLosses, type RedoingRequest, STEPS_REPEATED, surveyRedoing, takenBack } from "../edits/redoing.ts";
+import { ANNOTATION, LABEL } from "../keys.ts";
 import { countsAsWork, progressOf } from "../status/progress.ts";
 import { assignChanges, type RunRecord } from "../status/record.ts";
-import { hasEnded, isHeldBack, type NodeStatus, stepNameOf } from "../status/stored-run.ts";
+import { hasEnded, isFailure, isHeldBack, type NodeStatus, type RunStatus, stepNameOf } from "../status/stored-run.ts";
+
+const LEFT_UNFINISHED = "steps that the retry left failed or cut short run again";
 
 export function revive(record: RunRecord): void {
-  const { nodes, phase } = record.status;
+  const { nodes, phase, conditions } = record.status;
   if (phase) return;
+  const isByArgo = conditions?.some(({ type, status }) => type === "Completed" && status === "False");
   record.update({ finishedAt: undefined });
   record.setCondition("Completed", undefined);
+  if (isByArgo) record.setCondition(STEPS_REPEATED, undefined);
   if (!nodes) return;
   if (record.run.metadata.labels?.[LABEL.resubmittedFrom]) dropPlaceholders(record, nodes);
-  const all = Object.values(nodes);
-  recountProgress(record, all);
-  forgetFormerPass(record, all);
+  if (isByArgo) {
+    // Argo looks only for failed pods. A group that was cut short may have none, and would pass for a mere failure.
+    const takesBackFailures = Object.values(nodes).some((node) => isFailure(node.phase));
+    takeBack(record, { takesBackFailures, losses: lostOutputs(record.run) });
+  }
+  beginPass(record);
+}
+
+/** Takes back these steps and what follows them, before the graph has begun. Says whether there were any. */
+export function repeatSteps(record: RunRecord, losses: readonly Loss[]): boolean {
+  const hasChanged = takeBack(record, { takesBackFailures: false, losses });
+  if (hasChanged) beginPass(record);
+  return hasChanged;
+}
+
+export function whyStepsAreRepeated(status: RunStatus | undefined): string | undefined {
+  return status?.conditions?.find(({ type }) => type === STEPS_REPEATED)?.message;
+}
+
+/** For a pod whose node has not ended: whether it is from before its step was taken back, and is ours to delete. */
+export function isTakenBack({ metadata }: Pod, { status }: RunRecord): boolean {
+  if (status.phase !== "Running" || whyStepsAreRepeated(status) === undefined) return false;
+  return (metadata.annotations?.[ANNOTATION.pass] ?? "") < (status.startedAt ?? "");
+}
+
+function takeBack(record: RunRecord, request: RedoingRequest): boolean {
+  if (!request.takesBackFailures && request.losses.length === 0) return false;
+  const { run, status } = record;
+  const redoing = surveyRedoing(run, request);
+  const reasons = describeLosses(redoing.losses);
+  if ([...redoing.removed, ...redoing.reopened].some(({ phase }) => request.takesBackFailures && isFailure(phase))) {
+    reasons.push(LEFT_UNFINISHED);
+  }
+  if (reasons.length === 0) return false;
+  for (const id of Object.keys(status.nodes ?? {})) record.nodeChanged(id);
+  record.update(takenBack(run, redoing, status.startedAt));
+  record.warn(STEPS_REPEATED, [whyStepsAreRepeated(status) ?? [], reasons].flat().join("; "));
+  return true;
+}
+
+function beginPass(record: RunRecord): void {
+  const nodes = Object.values(record.status.nodes ?? {});
+  recountProgress(record, nodes);
+  forgetFormerPass(record, nodes);
 }
 
 /** New parameters reach the steps through the inputs of what goes on, and a daemon must become ready anew. */

@@ -150,6 +150,11 @@ export function isPassedOver({ phase }: NodeStatus): boolean {
   return phase === "Skipped" || phase === "Omitted";
 }
 
+/** Whether it stands for a pod that succeeded in the run that `argo resubmit --memoized` made this one from. */
+export function isCarriedOver({ type, phase, message }: NodeStatus): boolean {
+  return type === "Skipped" && phase === "Skipped" && message?.startsWith("original pod: ") === true;
+}
+
 /** Whether a pod does this node's work. */
 export function hasPod({ type }: NodeStatus): boolean {
   return type === "Pod" || type === "HTTP";

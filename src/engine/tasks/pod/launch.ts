@@ -4,6 +4,7 @@ import type { PodManifest } from "../../children/manifests.ts";
 import { isDeleting, isGated } from "../../children/pod-facts.ts";
 import type { RunContext } from "../../graph/frame.ts";
 import { ANNOTATION } from "../../keys.ts";
+import { isTakenBack } from "../../lifecycle/revival.ts";
 import type { NodeStatus } from "../../status/stored-run.ts";
 import { errored } from "../../verdict/verdict.ts";
 import type { PhaseInfo } from "../task.ts";
@@ -21,10 +22,10 @@ export function isAdoptable(pod: Pod, node: NodeStatus, run: RunContext, manifes
   return isCurrent && !isDeleting(pod) && !run.custodian.hasCondemned(uid);
 }
 
-export function createPod(key: ChildKey, { children }: RunContext, manifest: () => PodManifest): PhaseInfo {
+export function createPod(key: ChildKey, { children, record }: RunContext, manifest: () => PodManifest): PhaseInfo {
   const earlier = children.inventory.get(key);
   // A retry by hand deletes the pods of the steps that it repeats, so nobody asked for this one to run again.
-  if (earlier?.kind === "Pod" && !isGated(earlier) && !isDeleting(earlier)) {
+  if (earlier?.kind === "Pod" && !isGated(earlier) && !isDeleting(earlier) && !isTakenBack(earlier, record)) {
     const evidence = `its pod ${earlier.metadata.name} has run already, but the run's status no longer records it`;
     return errored(evidence, { fault: "Unknown", reason: "StatusLost", permanent: true });
   }

@@ -1,0 +1,101 @@
+// Steps that a retry cannot keep, because what they made is gone.
+import { z } from "zod";
+import { hasTag } from "../../manifest/rules/tags.ts";
+import type { Template } from "../../manifest/schema/template.ts";
+import { workflowSpecSchema } from "../../manifest/schema/workflow.ts";
+import { ownFieldsOf } from "../cleanup/artifacts/policy.ts";
+import { claimRetention, retentionOf } from "../cleanup/policy.ts";
+import { templateFinder } from "../status/node-templates.ts";
+import {
+  executedSpec,
+  hasPod,
+  isCarriedOver,
+  isFailure,
+  type NodeStatus,
+  type StoredRun,
+} from "../status/stored-run.ts";
+
+export interface Loss {
+  readonly node: NodeStatus;
+  /** Follows "because". */
+  readonly why: string;
+}
+
+const { volumes, volumeClaimTemplates, podSpecPatch } = workflowSpecSchema.shape;
+const storageSchema = z
+  .object({
+    volumes: volumes.catch(undefined),
+    volumeClaimTemplates: volumeClaimTemplates.catch(undefined),
+    podSpecPatch: podSpecPatch.catch(undefined),
+  })
+  .catch({});
+
+/** Each step that a pod did, here or in the run that was resubmitted, for which `reasonFor` has a reason. */
+function lossesIn({ status }: StoredRun, reasonFor: (node: NodeStatus) => string | undefined): Loss[] {
+  return Object.values(status?.nodes ?? {}).flatMap((node) => {
+    const why = hasPod(node) || isCarriedOver(node) ? reasonFor(node) : undefined;
+    return why === undefined ? [] : { node, why };
+  });
+}
+
+/** Of a run that has ended. An artifact that was due to go then may be gone before its node says so. */
+export function lostOutputs(run: StoredRun): Loss[] {
+  const { strategy } = ownFieldsOf(run);
+  const templateOf = templateFinder(run);
+  return lossesIn(run, (node) => {
+    const { outputs, memoizationStatus } = node;
+    if (memoizationStatus?.hit) return undefined;
+    if (lacksOutputs(node, templateOf(node))) return "outputs are missing";
+    // A log has no path, and is no step's input.
+    const isGone = outputs?.artifacts?.some(({ path, s3, deleted, artifactGC }) => {
+      const isDue = (artifactGC?.strategy ?? strategy) === "OnWorkflowCompletion";
+      return path !== undefined && (deleted || (s3?.key && isDue));
+    });
+    return isGone ? "artifactGC has collected their artifacts" : undefined;
+  });
+}
+
+/** It may have ended while its template could not be read, or the template may have gained an output since. */
+function lacksOutputs({ phase, message, outputs }: NodeStatus, template: Template | undefined): boolean {
+  if (isFailure(phase) || !template || template.daemon) return false;
+  const stored = new Set(outputs?.parameters?.map(({ name }) => name));
+  const isUnread = message?.startsWith("its outputs were not read") ?? false;
+  return isUnread || (template.outputs?.parameters ?? []).some(({ name }) => !stored.has(name));
+}
+
+/** The names in `volumeClaimTemplates`, if the run's end took its claims with it. */
+export function collectedClaims(run: StoredRun): string[] {
+  const { status = {} } = run;
+  const spec = executedSpec(run);
+  if (status.persistentVolumeClaims || claimRetention(retentionOf(spec), status) !== undefined) return [];
+  return (storageSchema.parse(spec).volumeClaimTemplates ?? []).flatMap(({ metadata }) => metadata?.name ?? []);
+}
+
+/** The steps that may have written to these of the run's `volumeClaimTemplates`. In doubt, a step has. */
+export function lostWithClaims(run: StoredRun, claims: readonly string[]): Loss[] {
+  if (claims.length === 0) return [];
+  const spec = storageSchema.parse(executedSpec(run));
+  const templateOf = templateFinder(run);
+  return lossesIn(run, (node) => {
+    const template = templateOf(node);
+    const claim = claims.find((name) => !template || mayUse(template, name, spec));
+    return claim && `the claim ${claim} is gone`;
+  });
+}
+
+function mayUse(template: Template, claim: string, spec: z.infer<typeof storageSchema>): boolean {
+  const { container, script, containerSet, initContainers = [], sidecars = [], resource } = template;
+  const containers = [container, script, ...(containerSet?.containers ?? []), ...initContainers, ...sidecars];
+  const mounts = [
+    ...(containerSet?.volumeMounts ?? []),
+    ...containers.flatMap((each) => [...(each?.volumeMounts ?? []), ...(each?.volumeDevices ?? [])]),
+  ];
+  const declared = [...(template.volumes ?? []), ...(spec.volumes ?? [])];
+  const isMounted = mounts.some(({ name }) => {
+    if (name === claim || hasTag(name) || hasTag(claim)) return true;
+    const claimName = declared.find((volume) => volume.name === name)?.persistentVolumeClaim?.claimName ?? "";
+    return hasTag(claimName) || claimName.endsWith(`-${claim}`);
+  });
+  const texts = [template.podSpecPatch, spec.podSpecPatch, resource?.manifest];
+  return isMounted || texts.some((text) => /claimName|volumeMounts|volumeDevices/.test(text ?? ""));
+}
