@@ -1,7 +1,9 @@
 // A person who answers runs: resumes the steps that wait for that, and may retry a run that has failed.
 import { retryRun } from "../../src/engine/edits/retry.ts";
 import { editSuspension } from "../../src/engine/edits/suspension.ts";
+import { formatTime } from "../../src/expression/time.ts";
 import { decodeRun } from "../../src/kubernetes/ports/run-decoder.ts";
+import { retryAsArgo } from "./argo-retry.ts";
 import { templateOf } from "./checks/evidence.ts";
 import { runUidOf, type RunView } from "./checks/run-view.ts";
 import { type ApiObject, isDeleting, objectSchema } from "./cluster/objects.ts";
@@ -13,7 +15,7 @@ const REACTION_MS: Range = [10, 4 * MINUTE_MS];
 
 export function attend(world: World, random: Random, { retries }: { retries: number }): void {
   const { evidence, time, cluster } = world;
-  const later = ({ object }: RunView, isStillDue: (view: RunView) => boolean, act: typeof retry): void => {
+  const later = ({ object }: RunView, isStillDue: (view: RunView) => boolean, act: typeof resume): void => {
     time.after(random.magnitude(REACTION_MS), () => {
       const { view } = evidence.runs.get(object.metadata.uid) ?? {};
       const current = cluster.store.latest(object);
@@ -29,17 +31,34 @@ export function attend(world: World, random: Random, { retries }: { retries: num
       if (!run || node.type !== "Suspend" || !isWaiting || templateOf(run, node)?.suspend?.duration) continue;
       later(after, ({ nodes }) => nodes.get(node.name)?.phase === "Running", resume);
     }
-    if (hasFailed(after) && !hasFailed(before) && retriesLeft-- > 0) later(after, hasFailed, retry);
+    // A run that was ended from outside its graph has the most to get wrong.
+    const isWorthMore = run?.viewWhenBroken !== undefined && !run.wasRetried && random.chance(0.8);
+    if (!hasFailed(after) || hasFailed(before) || !(isWorthMore || retriesLeft-- > 0)) return;
+    later(after, hasFailed, (_, current) => {
+      if (random.chance(0.2)) deleteClaims(world, current);
+      retry(world, current, random.pick(["wakeless", "argo"]));
+    });
   });
 }
 
-/** Rewrites the run, and deletes the pods of the steps that it repeats. */
-export function retry(world: World, run: ApiObject): void {
+/** Rewrites the run, with its entrypoint mended, and deletes the pods of the steps that it repeats. */
+export function retry(world: World, run: ApiObject, client: "wakeless" | "argo" = "wakeless"): void {
   const { cluster, evidence, journal, time, user } = world;
-  journal.count("exercised", "runs retried by hand");
-  user.rewrite(asObject(retryRun(decodeRun(run).run, { parameters: new Map() }, time.now()).run));
+  journal.count("exercised", `runs retried with ${client}`);
+  const { entrypoint } = evidence.runs.get(run.metadata.uid)?.policies ?? {};
+  const ended = { ...decodeRun(run).run, spec: Object.assign({}, run.spec, { entrypoint }) };
+  const revived =
+    client === "argo"
+      ? retryAsArgo(ended, formatTime(time.now()))
+      : retryRun(ended, { parameters: new Map() }, time.now()).run;
+  user.rewrite(asObject(revived));
   const own = cluster.store.pods().filter((pod) => runUidOf(pod) === run.metadata.uid);
   for (const pod of own) if (evidence.superseded.has(pod.metadata.uid)) user.delete(pod);
+}
+
+function deleteClaims({ cluster, user }: World, run: ApiObject): void {
+  const claims = cluster.store.list("PersistentVolumeClaim");
+  for (const claim of claims) if (runUidOf(claim) === run.metadata.uid) user.delete(claim);
 }
 
 function resume({ journal, time, user }: World, run: ApiObject): void {

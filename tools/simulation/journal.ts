@@ -4,6 +4,7 @@ export type Property =
   | "nothing left"
   | "at most once"
   | "no result lost"
+  | "whole work"
   | "final states"
   | "retention"
   | "etiquette"

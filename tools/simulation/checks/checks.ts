@@ -7,11 +7,13 @@ import { watchFinalStates } from "./final-states.ts";
 import { checkLeftovers, watchRemovals } from "./leftovers.ts";
 import { watchLocks } from "./locks.ts";
 import { checkResults, watchResults } from "./results.ts";
+import { watchWholeness } from "./wholeness.ts";
 
 /** What must hold at every moment. */
 export function startChecks(evidence: Evidence): void {
   watchStarts(evidence);
   watchResults(evidence);
+  watchWholeness(evidence);
   watchFinalStates(evidence);
   watchRemovals(evidence);
   watchEtiquette(evidence);

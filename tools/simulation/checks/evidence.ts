@@ -36,7 +36,7 @@ export interface RunRecord {
   wasRetried?: boolean;
   /** Whether someone changed its spec, to stop it or otherwise. */
   edited: boolean;
-  /** Its state when someone made its spec invalid. With no graph to follow, what had not ended by then just fails. */
+  /** Its state when its spec was made invalid or it outgrew its object. With no graph to follow, what had not ended by then just fails. */
   viewWhenBroken?: RunView;
 }
 
@@ -127,8 +127,10 @@ export class Evidence {
   }
 }
 
+/** A retry by hand, or the write in which the controller says that it takes back more than that did. */
 export function isRetry(before: RunView, after: RunView, actor: string): boolean {
-  return !isController(actor) && isFinal(before) && after.phase === "";
+  if (isController(actor)) return after.repeats !== undefined && (after.repeats !== before.repeats || !before.phase);
+  return isFinal(before) && after.phase === "";
 }
 
 export function templateOf(

@@ -17,7 +17,12 @@ const nodeSchema = z.object({
   startedAt: z.string().nullish(),
   finishedAt: z.string().nullish(),
   outputs: z
-    .object({ result: text, exitCode: text, parameters: z.array(z.object({ value: text })).optional() })
+    .object({
+      result: text,
+      exitCode: text,
+      parameters: z.array(z.object({ value: text })).optional(),
+      artifacts: z.array(z.object({ deleted: z.boolean().optional() })).optional(),
+    })
     .optional(),
 });
 const nodesSchema = z.record(z.string(), nodeSchema);
@@ -55,7 +60,20 @@ const seconds = z
   .transform(Number.parseFloat)
   .optional();
 
+const anyList = z.array(z.unknown()).optional();
+
+/** A step or a task, with the number of its items if it is a loop over a sound list. */
+const callSchema = z
+  .object({ name: z.string(), withItems: anyList, withSequence: z.object({ count }).optional(), withParam: text })
+  .transform(({ name, withItems, withSequence, withParam }) => ({
+    name,
+    items: withItems?.length ?? withSequence?.count ?? withParam?.match(/"[^"]*"/g)?.length,
+  }));
+
 const templateSchema = z.object({
+  steps: z.array(z.array(callSchema)).optional(),
+  dag: z.object({ tasks: z.array(callSchema) }).optional(),
+  outputs: z.object({ parameters: anyList, artifacts: anyList }).optional(),
   ...budgets,
   name: z.string(),
   synchronization,
@@ -85,6 +103,7 @@ export const policiesSchema = z.object({
 });
 
 export type Policies = z.infer<typeof policiesSchema>;
+export type CallView = z.infer<typeof callSchema>;
 export type NodeView = z.infer<typeof nodeSchema>;
 
 export interface RunView {
@@ -93,6 +112,8 @@ export interface RunView {
   readonly message: string;
   readonly finishedAt: string | undefined;
   readonly cleanedUp: { readonly status: string; readonly message: string } | undefined;
+  /** Why the controller has taken back steps that a retry had kept. */
+  readonly repeats: string | undefined;
   readonly holdings: readonly [lock: string, holder: string][];
   /** By name. */
   readonly nodes: ReadonlyMap<string, NodeView>;
@@ -111,6 +132,7 @@ export function viewOf(object: ApiObject): RunView {
     message,
     finishedAt: finishedAt ?? undefined,
     cleanedUp: conditions?.find(({ type }) => type === "CleanedUp"),
+    repeats: conditions?.find(({ type }) => type === "StepsRepeated")?.message,
     holdings: [
       ...(mutex?.holding ?? []).map((entry): [string, string] => [entry.mutex, entry.holder]),
       ...(semaphore?.holding ?? []).flatMap((entry) =>

@@ -127,6 +127,22 @@ export const DISRUPTIONS: Readonly<Record<string, Incident>> = {
   },
 };
 
+/** These end a run from outside its graph, at a moment when it has the results of pods to store. */
+export const ABRUPT_ENDS: Readonly<Record<string, Incident>> = {
+  "run outgrows its object": withOne(livePods, (pod, { world, atEnd }) => {
+    const run = world.evidence.runOf(pod);
+    const mend = world.network.intercept(({ kind, verb, name }) => {
+      const isOver = world.cluster.ledger.recordOf(pod).reportedAt !== undefined;
+      if (!isOver || kind !== "Workflow" || verb !== "update" || name !== run?.name) return undefined;
+      // After a second refusal the controller gives up the nodes, and there would be nothing to check.
+      if (run === undefined || run.viewWhenBroken) return undefined;
+      run.viewWhenBroken = run.view;
+      return { lands: "never", hears: "RequestEntityTooLarge" };
+    });
+    atEnd(mend);
+  }),
+};
+
 export const INTERVENTIONS: Readonly<Record<string, Incident>> = {
   Stop: withOne(runs, (run, { world }) => world.user.editSpec(run, { shutdown: "Stop" })),
   Terminate: withOne(runs, (run, { world }) => world.user.editSpec(run, { shutdown: "Terminate" })),

@@ -5,7 +5,7 @@
 import type { Random, Range } from "../random.ts";
 import { MINUTE_MS, SECOND_MS } from "../virtual-time.ts";
 import type { World } from "../world.ts";
-import { DISRUPTIONS, HARMLESS_INCIDENTS, type Incident, INTERVENTIONS } from "./incidents.ts";
+import { ABRUPT_ENDS, DISRUPTIONS, HARMLESS_INCIDENTS, type Incident, INTERVENTIONS } from "./incidents.ts";
 import { REQUEST_FAULTS } from "./requests.ts";
 
 const STORM_MS = 10 * MINUTE_MS;
@@ -26,12 +26,13 @@ export class Storm {
     this.#world = world;
     this.#random = random;
     this.#endsAt = world.time.now() + STORM_MS;
-    const [disrupts, intervenes] = [random.chance(0.45), random.chance(0.35)];
-    this.isHarmless = !disrupts && !intervenes;
+    const [disrupts, intervenes, cutsShort] = [random.chance(0.45), random.chance(0.35), random.chance(0.25)];
+    this.isHarmless = !disrupts && !intervenes && !cutsShort;
     this.#breakRequests();
     this.#causeIncidents(HARMLESS_INCIDENTS, random.integer([0, 6]));
     this.#causeIncidents(DISRUPTIONS, disrupts ? random.integer([1, 8]) : 0);
     this.#causeIncidents(INTERVENTIONS, intervenes ? random.integer([1, 2]) : 0);
+    this.#causeIncidents(ABRUPT_ENDS, cutsShort ? 8 : 0);
   }
 
   /** Resolves when the faults have stopped and every incident is over. */

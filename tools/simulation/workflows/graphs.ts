@@ -19,6 +19,7 @@ export interface Generated {
 /** A step or a task. */
 interface Call extends Generated {
   readonly fields: object;
+  readonly items?: number;
 }
 
 export class TemplateGenerator {
@@ -124,7 +125,9 @@ export class TemplateGenerator {
     const hook = isWatched ? this.generate(1, MAX_DEPTH + 1) : undefined;
     const isSkipped = random.chance(0.05);
     const isForgiven = mayFail && random.chance(0.3);
-    const references = earlier.flatMap(({ name, outputs }) => outputs.map((output) => `${scope}.${name}.${output}`));
+    const references = earlier.flatMap(({ name, outputs, items: count = 1 }) =>
+      outputs.map((output) => `: given {{${scope}.${name}.${output}}}${count > 1 ? `; : of ${count} items` : ""}`),
+    );
     const reference = callee.outputs.length > 0 && random.chance(0.5) ? random.pick(references) : undefined;
     const name = `s${this.#names++}`;
     const expression = `${scope}.${name}.status == "${random.pick(["Running", "Succeeded"])}"`;
@@ -135,14 +138,14 @@ export class TemplateGenerator {
     const fields = {
       name,
       ...this.#referenceTo(callee),
-      arguments: reference && { parameters: [{ name: "given", value: `: given {{${reference}}}` }] },
+      arguments: reference && { parameters: [{ name: "given", value: reference }] },
       when: isSkipped ? "1 == 2" : undefined,
       continueOn: isForgiven ? { failed: true, error: random.chance(0.5) } : undefined,
       hooks: (handler ?? hook) && hooks,
       ...(items > 1 ? this.#loop(items) : {}),
     };
     const pods = isSkipped ? 0 : items * (callee.pods + (handler?.pods ?? 0) + (hook?.pods ?? 0));
-    return { name, fields, pods, outputs: isSkipped || isForgiven ? [] : callee.outputs };
+    return { name, fields, items, pods, outputs: isSkipped || isForgiven ? [] : callee.outputs };
   }
 
   #loop(count: number): object {
