@@ -16,6 +16,29 @@ export interface Reference {
 /** Any other text in double braces is left alone, which embedded Helm, Jinja and Go templates rely on. */
 const CHECKED_NAME = /^(item|steps|tasks|inputs|pod|workflow)\./;
 
+/** Aliases and `templateDefaults` put one text in many places, and parsing it is the costly part of checking them. */
+interface Reader {
+  readonly tagsIn: typeof findTags;
+  readonly faultOf: typeof checkExpression;
+}
+
+const readers = new WeakMap<Findings, Reader>();
+
+function readerFor(findings: Findings): Reader {
+  const reader = readers.get(findings) ?? { tagsIn: onceEach(findTags), faultOf: onceEach(checkExpression) };
+  readers.set(findings, reader);
+  return reader;
+}
+
+function onceEach<T>(read: (text: string) => T): (text: string) => T {
+  const results = new Map<string, { readonly value: T }>();
+  return (text) => {
+    const result = results.get(text) ?? { value: read(text) };
+    results.set(text, result);
+    return result.value;
+  };
+}
+
 export function hasTag(value: string | number): boolean {
   return typeof value === "string" && value.includes("{{");
 }
@@ -26,7 +49,7 @@ export function scanTags(findings: Findings, data: unknown, at: Path): Reference
   const path = [...at];
   const visit = (value: unknown): void => {
     if (typeof value === "string") {
-      for (const { kind, content } of hasTag(value) ? findTags(value) : []) {
+      for (const { kind, content } of hasTag(value) ? readerFor(findings).tagsIn(value) : []) {
         if (kind === "expression") checkBareExpression(findings, content, [...path]);
         else references.push({ name: content, path: [...path] });
       }
@@ -45,7 +68,7 @@ export function scanTags(findings: Findings, data: unknown, at: Path): Reference
 
 /** One that does not parse is only a warning: Argo leaves such a tag in place, and the braces may not be meant for us. */
 export function checkBareExpression(findings: Findings, source: string | undefined, path: Path): void {
-  const fault = source === undefined || hasTag(source) ? undefined : checkExpression(source);
+  const fault = source === undefined || hasTag(source) ? undefined : readerFor(findings).faultOf(source);
   if (fault?.kind === "unknown-function") findings.error(path, fault.message, source);
   else if (fault) findings.warn(path, `the expression does not parse: ${fault.message}`, source);
 }
