@@ -12,6 +12,14 @@ function passing(p: string, fields = {}) {
 export const OVERSIZED: Record<string, [manifest: ReturnType<typeof workflow>, message: RegExp]> = {
   "one expression": [passing("{{=len(1..9000000000)}}"), /more than 5000000 steps/],
   "a result that doubles at each level": [passing("{{=reduce(1..64, [#acc, #acc], 0)}}"), /more than 5000000 steps/],
+  "a search that reads on after each match": [
+    passing("{{=len(sprig.regexFindAll('a*b|a', sprig.repeat(200000, 'a'), -1))}}"),
+    /more than 5000000 steps/,
+  ],
+  "a loop whose every item passes the limit": [
+    passing("{{=map(1..99, len(repeat('x', 9000000)))}}", { withSequence: { count: "5000" } }),
+    /passed their own limit have taken more than 25000000 steps/,
+  ],
   "JSON that is all maps": [passing("", { withParam: "{{='[' + repeat('{},', 700000) + '{}]'}}" }), /5000000 steps/],
   "many expressions": [passing("{{=len(repeat('x', 30000000))}}".repeat(5000)), /more than 20000000 steps/],
   "expressions that an expression writes": [
