@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { secretsOf } from "../artifacts/secrets.ts";
 import { isKeyOnly } from "../engine/children/repository.ts";
 import { FINALIZERS, hasFinalizer } from "../engine/keys.ts";
-import type { StoredRun } from "../engine/status/stored-run.ts";
+import type { NodeStatus, StoredRun } from "../engine/status/stored-run.ts";
 import { discardRun, discardUnownedRun } from "./discard.ts";
 import { artifactFolderOf, ownArtifactFolder } from "./kubelet/artifact-folder.ts";
 import { reapRun } from "./kubelet/reap.ts";
@@ -14,6 +14,7 @@ import {
   type Ending,
   homeOf,
   journalPathOf,
+  listHome,
   type RunEntry,
   unmarkEnded,
   workFolderOf,
@@ -69,6 +70,19 @@ async function hasArtifactsToDelete(entry: RunEntry, equip: Equip, secretNames: 
   throw new Error(`deleting its artifacts needs the Secret ${lacking.join(", ")}. ${advice}`);
 }
 
+/** The run's folder of artifacts goes with it, and a live run may have had some of them from a cache. */
+async function refuseIfLent(entry: RunEntry): Promise<void> {
+  const uid = (await readRun(entry))?.metadata.uid;
+  if (uid === undefined) return;
+  const isBorrowing = ({ memoizationStatus, outputs }: NodeStatus): boolean =>
+    Boolean(memoizationStatus?.hit && outputs?.artifacts?.some(({ s3 }) => s3?.key?.startsWith(`${uid}/`)));
+  for (const other of (await listHome(homeOf(entry), ({ id, ending }) => !ending && id !== entry.id)).runs) {
+    const run = await readRun(other).catch(() => undefined);
+    if (!Object.values(run?.status?.nodes ?? {}).some(isBorrowing)) continue;
+    throw new Error(`the run ${other.name} has taken its artifacts from a cache. Let that one end, or use --force`);
+  }
+}
+
 async function deleteWithArtifacts(entry: RunEntry, ownership: Ownership, equip: Equip): Promise<void> {
   const store = await LocalRunStore.open(journalPathOf(entry));
   if (store === undefined) return discardRun(entry);
@@ -90,7 +104,7 @@ export async function removeRun(entry: RunEntry, equip: Equip, secretNames: read
     ownership = await Ownership.claim(entry.folder);
     if (ownership === undefined) return false;
     if (await hasArtifactsToDelete(entry, equip, secretNames)) await deleteWithArtifacts(entry, ownership, equip);
-    else await discardRun(entry);
+    else await refuseIfLent(entry).then(() => discardRun(entry));
     return true;
   } catch (error) {
     if (!isDiskFull(error)) throw error;

@@ -126,6 +126,20 @@ describe("a memoized artifact", () => {
     expect([runNamesIn(home), filesIn(home)]).toEqual([["second", "third"], []]);
   });
 
+  it("keeps its run from being deleted while another run uses it", async () => {
+    const home = temporaryFolder();
+    await outcome(home, pipeline("first", {}));
+    const second = startCli(["run", temporaryFile(pipeline("second", {}, { pauses: true })), "--runtime", "host"], {
+      home,
+    });
+    await second.waitForOutput(/wakeless resume/);
+    expect((await runCli(["delete", "first"], { home })).stderr).toContain("the run second has taken its artifacts");
+    await runCli(["resume", "second"], { home });
+    expect((await second.exit).exitCode).toBe(0);
+    await runCli(["delete", "first"], { home });
+    expect(await outcome(home, pipeline("third", {}))).toBe("Succeeded, miss");
+  });
+
   it("that goes when its run completes serves no other run", async () => {
     const home = temporaryFolder();
     const file = temporaryFile(pipeline("first", ON_COMPLETION, { pauses: true }));
