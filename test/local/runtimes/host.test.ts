@@ -6,7 +6,7 @@ import { behavesLikeAKubelet, mounting } from "../kubelet/behaviour.ts";
 import { keepsCompany } from "../kubelet/company.ts";
 import { openKubelet, uniqueSleep } from "../kubelet/fixture.ts";
 import { pod, sh } from "../kubelet/harness.ts";
-import { movesArtifacts } from "../kubelet/transfers.ts";
+import { movesArtifacts, openWithStore, stored, transferring } from "../kubelet/transfers.ts";
 
 behavesLikeAKubelet("host");
 keepsCompany("host");
@@ -55,4 +55,20 @@ test("refuses a pod that mounts a volume", async () => {
   const { platform } = await openKubelet("host");
   const manifest = mounting("true", [{ source: { emptyDir: {} }, mountPath: "/data" }]);
   await expect(platform.create(manifest)).rejects.toThrow('cannot mount volume "v0"');
+});
+
+test("what an earlier step has left at an absolute path is no output of a later one", async () => {
+  const { kubelet } = await openWithStore("host");
+  const folder = temporaryFolder();
+  const files = [join(folder, "out")];
+  const annotations = transferring({ outputs: [stored("all", folder)] });
+  const outputsOf = async (script: string) => {
+    const { outputs, transfers } = await kubelet.run(pod(sh(script), { files, annotations }));
+    return [outputs.files[0], JSON.stringify(transfers).includes("missing")];
+  };
+  // The step goes on until the clock that stamps files has.
+  const writing = `echo new >${files[0]}; until touch now; test now -nt ${files[0]}; do :; done`;
+  expect(await outputsOf(writing)).toEqual([{ content: "new\n" }, false]);
+  expect(await outputsOf("true")).toEqual([{ problem: "unreadable" }, true]);
+  expect(await outputsOf(writing)).toEqual([{ content: "new\n" }, false]);
 });

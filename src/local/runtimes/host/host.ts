@@ -1,6 +1,6 @@
 // Runs a step as a plain process group in a scratch folder, with this process's environment and rights.
 import { mkdirSync, statSync } from "node:fs";
-import { realpath } from "node:fs/promises";
+import { lstat, readdir, realpath } from "node:fs/promises";
 import { isAbsolute, join, relative, resolve } from "node:path";
 import { hasCode } from "../../../artifacts/error-code.ts";
 import { SCRIPT_PATH } from "../../../engine/keys.ts";
@@ -20,17 +20,24 @@ import { Spawner } from "./spawner.ts";
 /** For fewer, it costs more than it saves. */
 export const STEPS_BEFORE_SPAWNER = 16;
 
+/** What is here stands for the files of an image, which a step may pass on without having written them. */
+const SYSTEM_FILE = /^\/(etc|usr|opt|proc|sys)\//;
+/** The coarsest that a file system keeps its times. */
+const COARSE_TIME_MS = 2000;
+
 /** What a run's steps share. */
 interface Host {
   /** A copy, since each read of `process.env` is a call into the C library. */
   readonly inherited: NodeJS.ProcessEnv;
   /** When each step's command started, by its ID. */
   readonly starts: Map<number, number>;
+  /** When each pod's first container started, by the clock that stamps files. */
+  readonly podStarts: WeakMap<Launch["pod"], number>;
   spawner?: Spawner | undefined;
 }
 
 export function hostRuntime(): Runtime {
-  const host: Host = { inherited: { ...process.env }, starts: new Map() };
+  const host: Host = { inherited: { ...process.env }, starts: new Map(), podStarts: new WeakMap() };
   return {
     name: "host",
     description: "plain processes on this machine, with no isolation",
@@ -40,6 +47,8 @@ export function hostRuntime(): Runtime {
 
 async function startProcess(launch: Launch, host: Host): Promise<StartedContainer> {
   const [program, ...args] = withScriptPath(commandLineOf(launch, "host"), launch);
+  const podStart = host.podStarts.get(launch.pod) ?? statSync(launch.scratch).ctimeMs;
+  host.podStarts.set(launch.pod, podStart);
   const cwd = workingFolderOf(launch);
   const mark = launch.traces.markStep();
   const startedAt = uptimeMs();
@@ -65,11 +74,28 @@ async function startProcess(launch: Launch, host: Host): Promise<StartedContaine
   return {
     exited,
     signal: (signal) => leader.signal(signal),
-    readFile: (path) => readOutputFile(resolve(cwd, path)),
-    locate: (path) => unlessMissing(realpath(resolve(cwd, path))),
+    readFile: async (path) => readOutputFile(await findOutput(path, cwd, podStart).catch(() => undefined)),
+    locate: (path) => findOutput(path, cwd, podStart),
     again: (streams) => startProcess({ ...launch, ...streams }, host),
     exec: (commandLine, abort) => runBeside(commandLine, { cwd, env: { ...host.inherited, ...env }, traces }, abort),
   };
+}
+
+/** An absolute path outlives its step, and what an earlier one has left there is no output of this one. */
+async function findOutput(path: string, cwd: string, podStart: number): Promise<string | undefined> {
+  const found = await unlessMissing(realpath(resolve(cwd, path)));
+  if (found === undefined || !isAbsolute(path) || SYSTEM_FILE.test(path)) return found;
+  // A link that the step has made is its word for what the link leads to.
+  return (await hasChanged(path, podStart)) || (await hasChanged(found, podStart)) ? found : undefined;
+}
+
+async function hasChanged(path: string, sinceMs: number): Promise<boolean> {
+  const stats = await lstat(path);
+  if (stats.ctimeMs + (stats.ctimeMs % 1000 === 0 ? COARSE_TIME_MS : 0) >= sinceMs) return true;
+  for (const name of stats.isDirectory() ? await readdir(path) : []) {
+    if (await hasChanged(join(path, name), sinceMs)) return true;
+  }
+  return false;
 }
 
 async function spawnStep(command: Command, host: Host, traces: Traces): Promise<Leader> {
