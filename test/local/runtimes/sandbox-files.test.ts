@@ -53,6 +53,12 @@ test.for<[string, string, Record<string, string>]>([
       "project/bin/env": "->../.env",
     },
   ],
+  [
+    "a ~/.local that is a link",
+    ".local/bin",
+    { ".local": "->disk", "disk/bin/tool": WORKS, "disk/share/keyring": PRIVATE },
+  ],
+  ["a toolchain with no bin", "dotnet", { "dotnet/tool": calling("host/fxr/real"), "dotnet/host/fxr/real": WORKS }],
   ["the home folder's bin", "bin", { "bin/tool": WORKS, "lib/key": PRIVATE }],
   ["a bin among a tool's credentials", ".cloud/bin", { ".cloud/bin/tool": WORKS, ".cloud/token.json": PRIVATE }],
   [

@@ -17,11 +17,12 @@ const NEIGHBOURS = new Map([
 
 /** A folder that has one of these is a toolchain with a layout of its own, and shows whole. */
 const TOOLCHAIN_MARKS = [
-  ["versions", "installs", "tools/image", "conda-meta", "Cellar"],
-  ["pkg/tool", "lib/modules", "jre/lib", "bin/m2.conf", "bin/flutter", "bin/gcloud"],
+  ["shims", "tools/image", "conda-meta", "Cellar", "specifications", "install/global", "global/5"],
+  ["pkg/tool", "lib/modules", "jre/lib", "host/fxr", "lib/std/std.zig"],
+  ["bin/spark-submit", "bin/m2.conf", "bin/flutter", "bin/gcloud"],
 ].flat();
-const INSTALLED_PARTS = ["lib", "lib64", "libexec", "include", "share"];
-const VENV_PARTS = [...INSTALLED_PARTS, "pyvenv.cfg"];
+const INSTALLED_PARTS = ["lib", "lib64", "libexec", "include", "share", "versions"];
+const VENV_PARTS = ["lib", "lib64", "include", "share", "pyvenv.cfg"];
 /** Settings and caches that people keep in a toolchain. */
 const PRIVATE_PARTS = [".env", ".cache", ".condarc", ".npmrc", "etc/npmrc", "pip.conf", "conf/settings.xml"];
 
@@ -52,7 +53,8 @@ export class Toolchains {
     const files = listFolder(real);
     const programs = files.filter(({ name }) => !name.startsWith(".") && isProgram(join(real, name)));
     const isBin = BIN_NAMES.has(basename(real));
-    const isLoose = !isBin && (programs.length <= MAX_LOOSE_PROGRAMS || this.#isProject(real));
+    const isToolchain = programs.length > MAX_LOOSE_PROGRAMS || isMarked(real);
+    const isLoose = !isBin && (!isToolchain || this.#isProject(real));
 
     if (isLoose || this.#surroundings.isShared(real)) {
       for (const { name } of programs) this.shown.add(join(entry, name)).add(join(real, name));
@@ -61,7 +63,13 @@ export class Toolchains {
     }
     this.shown.add(entry).add(real);
     for (const { name } of files) if (name.startsWith(".")) this.hidden.add(join(real, name));
-    if (!isBin || this.#surroundings.isShared(prefix)) return;
+    if (!isBin) return;
+    const mixed = [dirname(entry), prefix].find((folder) => NEIGHBOURS.has(basename(folder)));
+    if (mixed !== undefined) {
+      for (const neighbour of NEIGHBOURS.get(basename(mixed)) ?? []) this.shown.add(join(mixed, neighbour));
+      return;
+    }
+    if (this.#surroundings.isShared(prefix)) return;
 
     const parts = this.#partsOf(prefix);
     // A program finds its parts by the path that it was called by, or by its real one.
@@ -77,20 +85,18 @@ export class Toolchains {
   /** What shows of the folder around a `bin`. */
   #partsOf(prefix: string): readonly string[] {
     const has = (part: string): boolean => existsSync(join(prefix, part));
-    const neighbours = NEIGHBOURS.get(basename(prefix));
-    if (neighbours) return neighbours;
     if (basename(prefix) === "node_modules") return ["."];
     if (this.#isProject(prefix)) this.hidden.add(prefix);
     if (has("pyvenv.cfg")) return VENV_PARTS;
     if (this.hidden.has(prefix)) return has("conda-meta") ? INSTALLED_PARTS : [];
-    return TOOLCHAIN_MARKS.some(has) ? ["."] : INSTALLED_PARTS;
+    return isMarked(prefix) ? ["."] : INSTALLED_PARTS;
   }
 
   /** Tools are installed by cloning too, so a repository alone does not make a project. */
   #isProject(folder: string): boolean {
     const has = (part: string): boolean => existsSync(join(folder, part));
     if (isWithin(this.#surroundings.cwd, folder) || has(".env")) return true;
-    return has(".git") && !has("libexec") && !TOOLCHAIN_MARKS.some(has);
+    return has(".git") && !has("libexec") && !isMarked(folder);
   }
 
   /** A link leads no further than its own prefix, except to a virtual environment's interpreter. */
@@ -101,6 +107,10 @@ export class Toolchains {
     if (BIN_NAMES.has(basename(dirname(program)))) this.add(dirname(program));
     else this.shown.add(program);
   }
+}
+
+function isMarked(folder: string): boolean {
+  return TOOLCHAIN_MARKS.some((mark) => existsSync(join(folder, mark)));
 }
 
 /** Empty if it cannot be read. */
