@@ -40,6 +40,8 @@ export interface Step {
   readonly note: string | undefined;
   readonly startedAt: number | undefined;
   readonly finishedAt: number | undefined;
+  /** Of a loop: how many of its items have no row yet. */
+  readonly unstarted?: number | undefined;
   /** The siblings that it comes after. */
   readonly after: readonly string[];
 }

@@ -2,7 +2,8 @@
 import { isGroup } from "../../engine/edits/anatomy.ts";
 import { isSuspendedNode } from "../../engine/edits/suspension.ts";
 import { fnv1a } from "../../engine/status/hash.ts";
-import { isFailure, isHeldBack, type NodeStatus, type StoredRun } from "../../engine/status/stored-run.ts";
+import { unstartedItemsOf } from "../../engine/status/progress.ts";
+import { hasEnded, isFailure, isHeldBack, type NodeStatus, type StoredRun } from "../../engine/status/stored-run.ts";
 import { timeOf } from "../../engine/status/time.ts";
 import { verdictOf } from "../../engine/verdict/verdict.ts";
 import { loopItemOf } from "../../reading/steps/label.ts";
@@ -82,6 +83,10 @@ class Nester {
       isNode: true,
       state: isSuspendedNode(node) ? ("Suspended" as const) : node.phase,
       note: noteOf(node),
+      unstarted:
+        node.type === "TaskGroup"
+          ? unstartedItemsOf(node, node.displayName ?? "", this.#partsOf(node).length)
+          : undefined,
       startedAt: timeOf(node.startedAt),
       finishedAt: timeOf(node.finishedAt),
     };
@@ -143,7 +148,13 @@ class Nester {
   #sideBySide(group: NodeStatus): Branch[] {
     return [...groupBy(this.#partsOf(group), (part) => loopItemOf(part)?.loop ?? part)].flatMap(([loop, parts]) => {
       const branches = parts.flatMap((part) => this.#withHooks(part));
-      return typeof loop === "string" ? gather("loop", loop, branches) : branches;
+      if (typeof loop !== "string") return branches;
+      const gathered = gather("loop", loop, branches);
+      const unstarted = unstartedItemsOf(group, loop, parts.length);
+      // Between two items, all that it has started may have ended.
+      const isOpen = unstarted > 0 && !hasEnded(group) && gathered.row.finishedAt !== undefined;
+      const open = isOpen ? ({ state: "Running", finishedAt: undefined } as const) : {};
+      return { ...gathered, row: { ...gathered.row, ...open, unstarted } };
     });
   }
 

@@ -89,7 +89,8 @@ export function treeOf(steps: ReadonlyMap<string, Step>): Tree {
       const members = grow(step.id, depth + 1);
       const isOne = isSingle({ step, members });
       const counted = step.kind === "attempts" ? members.slice(-1) : members;
-      const counts = isOne ? { [step.state]: 1 } : countsOf(counted);
+      const counts: Counts = isOne ? { [step.state]: 1 } : countsOf(counted);
+      if (step.unstarted) counts.Unstarted = (counts.Unstarted ?? 0) + step.unstarted;
       const size = isOne ? 1 : members.reduce((sum, member) => sum + member.size, 0);
       const branch = { step, members, depth, layer: layers.get(step.id) ?? 0, counts, size };
       byId.set(step.id, branch);
