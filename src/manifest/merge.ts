@@ -1,5 +1,5 @@
 // Defaults, laid beneath a workflow's spec or a template.
-import { type DataMap, isBlank, isDataMap, isDeeperThan } from "./data.ts";
+import { type DataMap, isBlank, isDataList, isDataMap, isDeeperThan } from "./data.ts";
 import { MAX_NESTING } from "./limits.ts";
 import { POD_LIST_KEYS } from "./pod-patch.ts";
 import type { Path } from "./problem.ts";
@@ -37,7 +37,23 @@ export function mergeDefaults(defaults: unknown, spec: unknown): unknown {
   const said = Object.entries(own).filter(
     ([field, value]) => value === false || !isBlank(value) || !Object.hasOwn(inherited, field),
   );
-  return strategicMerge(inherited, Object.fromEntries(said), WORKFLOW_RULES);
+  return keepingChoices(inherited, strategicMerge(inherited, Object.fromEntries(said), WORKFLOW_RULES));
+}
+
+function argumentsOf({ arguments: values }: DataMap): readonly unknown[] {
+  return isDataMap(values) && isDataList(values.parameters) ? values.parameters : [];
+}
+
+/** An argument with a value is taken whole. The `enum` of the one beneath it must hold for that value all the same. */
+function keepingChoices(inherited: DataMap, merged: DataMap): DataMap {
+  const choices = new Map(
+    argumentsOf(inherited).flatMap((each) => (isDataMap(each) && each.enum ? [[each.name, each.enum]] : [])),
+  );
+  if (choices.size === 0 || !isDataMap(merged.arguments) || !isDataList(merged.arguments.parameters)) return merged;
+  const parameters = merged.arguments.parameters.map((each) =>
+    isDataMap(each) && choices.has(each.name) ? { ...each, enum: each.enum ?? choices.get(each.name) } : each,
+  );
+  return { ...merged, arguments: { ...merged.arguments, parameters } };
 }
 
 /**

@@ -13,6 +13,7 @@ import { shutdownMessage } from "../retry/decision.ts";
 import type { RunState } from "../state.ts";
 import type { RunRecord } from "../status/record.ts";
 import { timeOf } from "../status/time.ts";
+import { checkArgumentChoices } from "../variables/choices.ts";
 import { globalScope, type World } from "../variables/globals.ts";
 import type { Outcome } from "./ending.ts";
 import { applyDefaults, preparationOf } from "./preparation.ts";
@@ -43,6 +44,8 @@ export function beginRun(state: RunState, world: World, done: (result: WorkflowS
     if (!prepared) return done({ phase: "Failed", message: stop.cause?.message });
     if (prepared instanceof TemplateError) return done({ phase: "Error", message: prepared.message });
     if ("phase" in prepared) return done(prepared);
+    const mistake = catchMistake(() => checkArgumentChoices(prepared, globalScope(record, prepared, world)));
+    if (mistake instanceof TemplateError) return done({ phase: "Error", message: mistake.message });
     awaitAdmission(state, prepared, world, (refusal) => {
       if (refusal) return done(refusal);
       setPhase(record, "Running");

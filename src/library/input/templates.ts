@@ -44,7 +44,7 @@ class Shelf {
   }
 }
 
-/** A parameter that has a value replaces the template's whole, so its `enum` must be applied before the two are merged. */
+/** Checks the values of flags, and points at the `enum` that they are not in. */
 export function checkChoices(template: SourceDocument, { parameters }: Overrides): void {
   const declared = readTemplateSource(template.value).spec?.arguments?.parameters ?? [];
   const diagnostics = declared.flatMap(({ name, enum: choices }, index) => {

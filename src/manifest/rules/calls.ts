@@ -93,6 +93,17 @@ export function checkArgumentsFit(findings: Findings, template: Template, given:
   }
 }
 
+/** A `spec` may have arguments that its entry template does not take. */
+export function checkEntryChoices(findings: Findings, template: Template, given: Site<Arguments | undefined>): void {
+  if (template.suspend) return;
+  for (const { value: argument, path } of sitesIn(given.value?.parameters, [...given.path, "parameters"])) {
+    const { name, value } = argument;
+    const input = inputsOf(template).parameters.get(name);
+    if (!input?.enum?.length || value === (input.value ?? input.default) || !isOutsideEnum(value, input)) continue;
+    findings.error([...path, "value"], outsideEnum(value, input), value);
+  }
+}
+
 function targetOf(
   context: SpecContext,
   { value: call, path }: Site<Hook & Pick<Step, "inline">>,

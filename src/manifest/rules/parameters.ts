@@ -62,7 +62,7 @@ function isFetched(parameter: Parameter): boolean {
 }
 
 export function isOutsideEnum(value: string | undefined, { enum: choices }: Parameter): value is string {
-  return value !== undefined && choices !== undefined && !hasTag(value) && !choices.includes(value);
+  return value !== undefined && choices !== undefined && ![value, ...choices].some(hasTag) && !choices.includes(value);
 }
 
 export function outsideEnum(value: string, { name, enum: choices = [] }: Parameter): string {
@@ -102,7 +102,8 @@ export function checkOutputs(
     else if (valueFrom) checkOutputSource(findings, site, type);
     else if (value === undefined) findings.error(site.path, "does not have valueFrom or value specified");
     warnOfIdleFields(findings, site.value, site.path, ["default"], "on an output; use valueFrom.default");
-    warnOfIdleFields(findings, site.value, site.path, ["enum"], "on an output");
+    if (!valueFrom?.supplied)
+      warnOfIdleFields(findings, site.value, site.path, ["enum"], "on an output that is not supplied");
     const fault = globalName === undefined || hasTag(globalName) ? undefined : nameFault(globalName, VALUE_NAME);
     if (fault) findings.error([...site.path, "globalName"], fault);
   }

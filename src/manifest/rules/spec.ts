@@ -2,7 +2,7 @@ import type { Findings } from "../findings.ts";
 import { formatPath, type Path, shorten } from "../problem.ts";
 import type { LabelSelector, ObjectMeta } from "../schema/kubernetes.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
-import { checkHandlers, checkInputsSupplied, findTemplate } from "./calls.ts";
+import { checkEntryChoices, checkHandlers, checkInputsSupplied, findTemplate } from "./calls.ts";
 import { checkNames, DNS_LABEL, labelFault, NODE_NAME } from "./names.ts";
 import { checkArguments } from "./parameters.ts";
 import { checkPodSettings, checkPodSpecPatch } from "./pods.ts";
@@ -41,6 +41,9 @@ export function checkSpec(findings: Findings, site: Site<WorkflowSpec>, { purpos
   const missingArgument = spec.workflowTemplateRef ? "allowed" : MISSING_ARGUMENT[purpose];
   checkArguments(findings, { value: spec.arguments, path: [...path, "arguments"] }, missingArgument);
   checkEntrypoint(context, path, purpose);
+  // Only a run that is about to start comes with its metadata. One that is under way has taken its inputs.
+  const entry = metadata && context.templates.get(spec.entrypoint ?? "");
+  if (entry) checkEntryChoices(findings, entry, { value: spec.arguments, path: [...path, "arguments"] });
   checkHandlers(context, site, spec.arguments, purpose === "reuse" ? "warning" : "error");
   warnOfIdleFields(findings, spec.hooks?.exit, [...path, "hooks", "exit"], ["expression"], "on a workflow's exit hook");
   const governed = spec.workflowTemplateRef || importsTemplates(spec, everyTemplate) ? undefined : everyTemplate;

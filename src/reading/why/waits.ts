@@ -4,6 +4,7 @@ import { selectorFor } from "../../engine/edits/node-selector.ts";
 import { awaitedOutputsOf, isSuspendedNode } from "../../engine/edits/suspension.ts";
 import { hasPod, type NodeStatus } from "../../engine/status/stored-run.ts";
 import { isUncreated, obstacleTo, problemSince } from "../../engine/tasks/pod/markers.ts";
+import { refusalIn } from "../../engine/tasks/suspend/answers.ts";
 import { evidenceOf } from "../../engine/verdict/verdict.ts";
 import { formatTime, parseGoDuration, parseTime } from "../../expression/time.ts";
 import { counted, formatSpan } from "../words.ts";
@@ -35,13 +36,15 @@ const suspension: Diagnosis = (inquiry, node) => {
   const outputs = awaitedOutputsOf(node).flatMap(({ name, fallback }) =>
     fallback === undefined ? ["-p", `${name}=VALUE`] : [],
   );
-  const until = /^Suspended until (\S+)$/.exec(node.message ?? "")?.[1];
+  const refused = refusalIn(node);
+  const until = /^Suspended until ([^\s.]+)/.exec(node.message ?? "")?.[1];
   return {
     sentences: [
       `${waitedFor(inquiry, node)} someone to resume it.`,
       ...awaitedOutputsOf(node).flatMap(({ name, choices }) =>
         choices ? `Its output ${name} must be one of: ${quoted(choices.join(", "))}` : [],
       ),
+      ...(refused ? [quoted(refused)] : []),
       ...(until ? [`It goes on by itself at ${until}.`] : []),
     ],
     next: {

@@ -1,0 +1,77 @@
+// What a suspended step asks for, and whether the answers that other clients write into its node are among its choices.
+import { z } from "zod";
+import { outsideEnum } from "../../../manifest/rules/parameters.ts";
+import { parameterValue } from "../../../manifest/schema/parameters.ts";
+import { catchMistake, TemplateError } from "../../errors.ts";
+import type { Invocation } from "../../graph/frame.ts";
+import { shorten } from "../../limits.ts";
+import type { NodeStatus, NodeValues } from "../../status/stored-run.ts";
+import { choicesOf } from "../../variables/choices.ts";
+import { resolveFully } from "../../variables/resolve.ts";
+
+type Output = NonNullable<NodeValues["parameters"]>[number];
+type AwaitedOutput = Output & { enum?: string[] | undefined };
+
+const REFUSAL = /An answer was refused: .*/s;
+
+/** Argo's way for an earlier step to supply the choices: the input's value is this, as JSON. */
+const menuSchema = z.object({ enum: z.array(parameterValue).min(1) });
+
+function menuIn(value: string | undefined): string[] | undefined {
+  try {
+    return menuSchema.parse(JSON.parse(value ?? "")).enum;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Clients look for a default and for choices only on the node, so those of the input with the same name are put there. */
+export function awaitedOutputs({ template, scope }: Invocation, { inputs }: NodeStatus): AwaitedOutput[] {
+  return (resolveFully(template.outputs?.parameters, scope) ?? []).map((output) => {
+    const { name, value, valueFrom, globalName } = output;
+    if (!valueFrom) return { name, value, globalName };
+    const input = template.inputs?.parameters?.find((each) => each.name === name);
+    const given = inputs?.parameters?.find((each) => each.name === name)?.value;
+    const menu = menuIn(given);
+    const choices = output.enum ?? menu ?? (input && choicesOf(input, scope));
+    // The template's own default may stand for "nobody answered". What a caller passes must be one of the choices.
+    const isFit = !choices || given === (input?.value ?? input?.default) || choices.some((each) => each === given);
+    const ofMenu = menu?.find((choice) => choice === input?.default) ?? menu?.[0];
+    const fallback = valueFrom.default ?? ofMenu ?? (isFit ? given : undefined);
+    return { name, globalName, enum: choices, valueFrom: { supplied: {}, default: fallback } };
+  });
+}
+
+/** Why the node's last answer was refused, if it was. */
+export function refusalIn({ message = "" }: NodeStatus): string | undefined {
+  return REFUSAL.exec(message)?.[0];
+}
+
+/**
+ * Argo's clients check no `enum`. An answer outside it is taken back before anything can use it, and the step waits on.
+ * The choices come from the template, since a client may have dropped them from the node.
+ */
+export function checkAnswers(invocation: Invocation, node: NodeStatus): void {
+  const { nodes, record } = invocation.frame.run;
+  // Once it counts as done, the run has gone on from its answers.
+  const isResumed = node.phase === "Succeeded" && node.progress !== "1/1";
+  if (!isResumed && node.phase !== "Running") return;
+  const awaited = catchMistake(() => awaitedOutputs(invocation, node));
+  if (!node.outputs?.parameters || awaited instanceof TemplateError) return;
+
+  let refusal: string | undefined;
+  const stored = node.outputs.parameters;
+  const parameters = stored.map((output) => {
+    const asked = awaited.find(({ name }) => name === output.name);
+    const answer = output.value ?? (isResumed ? output.valueFrom?.default : undefined);
+    if (!asked?.enum) return output;
+    if (answer === undefined) return output["enum"] ? output : asked;
+    if (asked.enum.includes(answer)) return output;
+    refusal = shorten(`An answer was refused: ${outsideEnum(answer, { name: asked.name, enum: asked.enum })}`);
+    return asked;
+  });
+  if (parameters.some((output, index) => output !== stored[index])) nodes.update(node, { outputs: { parameters } });
+  if (refusal === undefined) return;
+  nodes.update(node, { phase: "Running", finishedAt: undefined, message: refusal });
+  record.announce({ type: "Warning", reason: "AnswerRefused", message: `${node.name}: ${refusal}` });
+}
