@@ -186,9 +186,24 @@ it("gives each of two gates its own answer", async () => {
   await open("both");
   await askToResume();
   const field = (step: string) => dialog().getByRole("group", { name: step }).getByLabel("approve");
-  await field("eu").fill("yes");
+  expect(await field("eu").getByRole("option").allInnerTexts()).toEqual(["yes", "no"]);
+  await field("eu").selectOption("yes");
   await confirm("Resume");
   expect((await run.exit).stdout).toContain("got yes no");
+});
+
+it("counts a loop under parallelism out of all its items", async () => {
+  const main = { name: "main", parallelism: 2, steps: [[{ ...asks("each"), withSequence: { count: 9 } }]] };
+  const run = ui.run(workflow([main, approval], {}, { name: "throttled" }));
+  await run.waitForOutput("waits");
+  await page.goto(ui.address);
+  await page
+    .getByRole("row", { name: /throttled.*0\/9/ })
+    .getByRole("link")
+    .click();
+  await card("Suspended 2 Not started 7").waitFor();
+  await choose("Terminate");
+  await run.exit;
 });
 
 it("keeps an address to its run when another takes the name", async () => {

@@ -10,6 +10,7 @@ import { extendScope } from "../variables/scope.ts";
 import { loopVariables, nodeVariables } from "../variables/siblings.ts";
 import { interruption } from "./boundary.ts";
 import { type Frame, mayStart } from "./frame.ts";
+import { countItems } from "./loop-progress.ts";
 import { endUnstarted, runStep, skipOf, type StepSite, templateOf } from "./step.ts";
 
 export interface StepOutcome {
@@ -143,6 +144,8 @@ function runItems(site: StepSite, items: readonly Item[], group: Lineage, done: 
     });
   };
 
+  const names = items.map(({ suffix }) => site.place.name + suffix);
+  countItems(site.frame.run.nodes, group, site.step.name, names);
   checkReach();
   // Each is a job of its own, so that a long loop can be paused.
   for (const [index, item] of items.entries()) agenda.defer(() => runItem(item, index));

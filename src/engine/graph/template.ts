@@ -1,4 +1,5 @@
 // What surrounds a template's work, from the outside in, and which code runs which type of template.
+import { catchMistake, TemplateError } from "../errors.ts";
 import { withLocks } from "../locks/template-locks.ts";
 import { distrustingHits, memoized } from "../memo/memoized.ts";
 import { measured } from "../metrics/emitting.ts";
@@ -10,8 +11,10 @@ import { podTask } from "../tasks/pod/pod-task.ts";
 import { stepContract } from "../tasks/pod/step-contract.ts";
 import { suspendTask } from "../tasks/suspend/suspend-task.ts";
 import { runTask, type TaskKind } from "../tasks/task.ts";
+import { checkInputChoices } from "../variables/choices.ts";
 import { inSlot, vacating } from "./admission.ts";
 import { interruption } from "./boundary.ts";
+import { endWithMistake } from "./call.ts";
 import { runDag } from "./dag.ts";
 import type { Done, Invocation, RunContext, RunTemplate } from "./frame.ts";
 import type { Slots } from "./slots.ts";
@@ -23,8 +26,10 @@ const runRetried: RunTemplate = (invocation, done) => runAttempts(invocation, ru
 const runMemoized: RunTemplate = (invocation, done) => memoized(invocation, runRetried, done);
 
 export function runTemplate(invocation: Invocation, done: Done): void {
-  const { frame, place, template } = invocation;
+  const { frame, place, template, scope, nodeFields } = invocation;
   const { gate, nodes } = frame.run;
+  const mistake = catchMistake(() => checkInputChoices(template, nodeFields.inputs, scope));
+  if (mistake instanceof TemplateError && !nodes.begun(place.name)) return endWithMistake(frame, place, mistake, done);
   const finish: Done = (node) => {
     const stored = nodes.named(place.name);
     if (!stored || !isHeldBack(stored)) return done(node);

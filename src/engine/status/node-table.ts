@@ -51,6 +51,7 @@ export class NodeTable {
   readonly #byId = new Map<string, NodeStatus>();
   /** By node name. */
   readonly #watchers = new Map<string, Set<() => void>>();
+  readonly #uncounted = new Map<string, () => void>();
   readonly #ownScope: string;
   #characters = 0;
 
@@ -143,6 +144,16 @@ export class NodeTable {
     };
   }
 
+  /** Calls `listener` once, when the node of this name first has work, or ends without any. */
+  onceCounted(name: string, listener: () => void): void {
+    this.#uncounted.set(name, listener);
+  }
+
+  /** Adds work that has no node yet to the totals, or takes it off again. */
+  expectWork(lineage: Lineage, count: number): void {
+    this.#addProgress(lineage, 0, count);
+  }
+
   /** A node that ends without having run: skipped, omitted, or in error before its template could start. */
   ensureUnstarted(place: Place, ending: Ending, fields: Partial<NodeStatus> = {}): NodeStatus {
     const node = this.ensure(place, { ...fields, type: "Skipped", phase: "Pending" });
@@ -163,6 +174,7 @@ export class NodeTable {
     this.update(node, { phase, message, outputs, finishedAt: formatTime(finishedAt) });
     if (node.synchronizationStatus) this.update(node, { synchronizationStatus: undefined });
     this.account(node, within);
+    this.#count(node);
   }
 
   /** Counts an ended node towards progress, and exports its global outputs. Once for each node. */
@@ -235,9 +247,17 @@ export class NodeTable {
 
   #addProgress(lineage: Lineage, done: number, total: number): void {
     for (let link: Lineage | undefined = lineage; link; link = link.outer) {
-      this.update(link.node, { progress: addProgress(link.node.progress, done, total) });
+      const progress = addProgress(link.node.progress, done, total);
+      this.update(link.node, { progress: progress === "0/0" ? undefined : progress });
+      if (total > 0) this.#count(link.node);
     }
     this.#record.update({ progress: addProgress(this.#record.status.progress, done, total) });
+  }
+
+  #count({ name }: NodeStatus): void {
+    const listener = this.#uncounted.get(name);
+    this.#uncounted.delete(name);
+    listener?.();
   }
 
   #export(values: NodeValues): void {

@@ -9,6 +9,7 @@ import { resolveDurationMs, resolveFully } from "../../variables/resolve.ts";
 import { stoppedFailure } from "../../verdict/end.ts";
 import type { PhaseInfo, TaskKind } from "../task.ts";
 import { TIMED_OUT, timeLimitOf } from "../time-limit.ts";
+import { awaitedOutputs, checkAnswers, refusalIn } from "./answers.ts";
 
 type Parameters = NodeValues["parameters"];
 
@@ -17,18 +18,22 @@ export function suspendTask(invocation: Invocation): TaskKind {
   return {
     nodeType: "Suspend",
     initialMessage: undefined,
-    create: (node, job) => ({
-      handle: () => wait(invocation, node, job),
-      abort: ({ message, summary }) => stoppedFailure(summary ?? message),
-      finalize() {
-        if (node.phase !== "Succeeded" || node.progress === "1/1") return true;
-        // Whoever resumed it changed nothing but the node.
-        const parameters = withDefaults(node.outputs?.parameters);
-        if (parameters) nodes.update(node, { outputs: { parameters } });
-        nodes.account(node, invocation.place.within);
-        return true;
-      },
-    }),
+    create(node, job) {
+      // An edit by another client always comes with a replay.
+      checkAnswers(invocation, node);
+      return {
+        handle: () => wait(invocation, node, job),
+        abort: ({ message, summary }) => stoppedFailure(summary ?? message),
+        finalize() {
+          if (node.phase !== "Succeeded" || node.progress === "1/1") return true;
+          // Whoever resumed it changed nothing but the node.
+          const parameters = withDefaults(node.outputs?.parameters);
+          if (parameters) nodes.update(node, { outputs: { parameters } });
+          nodes.account(node, invocation.place.within);
+          return true;
+        },
+      };
+    },
   };
 }
 
@@ -44,7 +49,8 @@ function wait(invocation: Invocation, node: NodeStatus, job: Job): PhaseInfo {
   const limit = timeLimitOf(invocation, { ...node, phase: "Running" });
   if (agenda.now < Math.min(endsAt, limit)) {
     job.wakeAt(Math.min(endsAt, limit));
-    return { phase: "Running", message: duration ? `Suspended until ${formatTime(endsAt)}` : undefined };
+    const news = [duration && `Suspended until ${formatTime(endsAt)}`, refusalIn(node)];
+    return { phase: "Running", message: news.filter(Boolean).join(". ") || undefined };
   }
   if (limit < endsAt) return TIMED_OUT;
 
@@ -54,17 +60,8 @@ function wait(invocation: Invocation, node: NodeStatus, job: Job): PhaseInfo {
   throw new TemplateError(`raw output parameter '${unset.name}' has not been set and does not have a default value`);
 }
 
-/** Clients look for a default only on the node, so that of the input with the same name is put there. */
-function awaitedOutputs({ template, scope }: Invocation, { inputs }: NodeStatus): Parameters {
-  return resolveFully(template.outputs?.parameters, scope)?.map(({ name, value, valueFrom, globalName }) => {
-    if (!valueFrom) return { name, value, globalName };
-    const fallback = valueFrom.default ?? inputs?.parameters?.find((input) => input.name === name)?.value;
-    return { name, globalName, valueFrom: { supplied: {}, default: fallback } };
-  });
-}
-
 function withDefaults(parameters: Parameters): Parameters {
-  return parameters?.map(({ valueFrom, ...parameter }) => ({
+  return parameters?.map(({ valueFrom, enum: _choices, ...parameter }) => ({
     ...parameter,
     value: parameter.value ?? valueFrom?.default,
   }));
