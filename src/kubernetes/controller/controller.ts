@@ -7,6 +7,7 @@ import { FINALIZERS, type Finalizers, LABEL } from "../../engine/keys.ts";
 import type { Clock, Logger } from "../../runner/ports.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import { LockKeeper } from "../../runner/locks/keeper.ts";
+import { Pacer } from "../../runner/pacer.ts";
 import type { Plugins } from "../../runner/shared-ports.ts";
 import type { KubeClient } from "../api/client.ts";
 import { type Resource, WORKFLOWS } from "../api/resources.ts";
@@ -68,11 +69,13 @@ export class Controller {
     const events = new EventPublisher(client, clock, log);
     const followLimit = watchLimits(client, clock, config.api.backoff, log);
     const locks = new LockKeeper({ clock, followLimit, parallelism: config.parallelism });
+    const pacer = new Pacer(clock);
     const supplies: Supplies = {
       ...options,
       settings,
       events,
       locks,
+      pacer,
       image: options.image ?? config.image,
       images: new ImageLookup(config.images, clock),
       catalog: new ClusterCatalog(client, instanceId),
@@ -80,7 +83,7 @@ export class Controller {
     this.#locks = locks;
     this.#schedules = options.only
       ? undefined
-      : new CronController({ client, clock, log, events, instanceId, namespace, backoff: config.api.backoff });
+      : new CronController({ client, clock, pacer, log, events, instanceId, namespace, backoff: config.api.backoff });
     this.#options = options;
     this.#events = events;
     this.#kinds = [workflowKind(supplies), ...(options.korifi ? [taskKind(supplies)] : [])];

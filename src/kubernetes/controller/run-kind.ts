@@ -4,6 +4,7 @@ import type { EngineSettings } from "../../engine/settings.ts";
 import type { StoredRun } from "../../engine/status/stored-run.ts";
 import type { Clock, Logger } from "../../runner/ports.ts";
 import type { LockKeeper } from "../../runner/locks/keeper.ts";
+import type { Pacer } from "../../runner/pacer.ts";
 import type { Runner, RunnerOptions } from "../../runner/runner.ts";
 import type { Catalog, Plugins } from "../../runner/shared-ports.ts";
 import type { KubeClient } from "../api/client.ts";
@@ -49,6 +50,7 @@ export interface Handover {
 export interface Supplies {
   readonly client: KubeClient;
   readonly clock: Clock;
+  readonly pacer: Pacer;
   readonly log: Logger;
   readonly config: ControllerConfig;
   readonly settings: EngineSettings;

@@ -67,7 +67,7 @@ function createCrew(run: RunRef, onForeign: () => void, supplies: Supplies): Cre
   const runner = new Runner({
     store,
     platform,
-    clock,
+    clock: supplies.pacer.newClock(),
     log,
     settings,
     backoff: config.api.backoff,

@@ -1,5 +1,6 @@
 // Watches CronWorkflows, and routes the news of their runs to them.
 import { messageOf } from "../../runner/message-of.ts";
+import type { Pacer } from "../../runner/pacer.ts";
 import { hasStatus, isUnserved } from "../api/api-error.ts";
 import { CRON_WORKFLOWS } from "../api/resources.ts";
 import { Watch } from "../api/watch.ts";
@@ -10,6 +11,7 @@ import { type CronContext, TrackedCron } from "./tracked-cron.ts";
 
 export interface CronOptions extends Omit<CronContext, "runs" | "localZone" | "watchedSince" | "random"> {
   readonly namespace: string | undefined;
+  readonly pacer: Pacer;
 }
 
 export class CronController {
@@ -26,7 +28,7 @@ export class CronController {
 
   /** Call it once the runs have been listed. `watchedSince` is when the controller took charge. */
   start(watchedSince: number): void {
-    const { client, clock, backoff, namespace, instanceId } = this.#options;
+    const { client, clock, pacer, backoff, namespace, instanceId } = this.#options;
     const localZone = new Intl.DateTimeFormat().resolvedOptions().timeZone;
     const context = { ...this.#options, runs: this.runs, localZone, watchedSince, random: () => clock.random() };
     this.#watch = new Watch({
@@ -38,7 +40,7 @@ export class CronController {
       onChanged: (object) => {
         const { name, namespace: home, uid, resourceVersion } = runHeaderSchema.parse(object).metadata;
         const ref = { name, namespace: home, uid };
-        const cron = this.#crons.get(cronKeyOf(ref)) ?? new TrackedCron(ref, context);
+        const cron = this.#crons.get(cronKeyOf(ref)) ?? new TrackedCron(ref, { ...context, clock: pacer.newClock() });
         this.#crons.set(cronKeyOf(ref), cron);
         cron.changed(resourceVersion);
       },

@@ -45,7 +45,7 @@ export class CronPass {
 
   /** Rejects if it has to be repeated. */
   async run(): Promise<void> {
-    const { clock, runs, instanceId } = this.#context;
+    const { runs, instanceId } = this.#context;
     // A run that comes after the CronWorkflow was read may have a claim that this pass has not seen.
     const earlierUids = new Set(runs.of(this.#key).map(({ uid }) => uid));
     const cron = storedCronSchema
@@ -55,12 +55,10 @@ export class CronPass {
     if (cron.metadata.deletionTimestamp) return;
 
     await this.#refresh(disputedRuns(cron, runs.of(this.#key)));
-    let known = runs.of(this.#key);
-    let decision = this.#scheduler.decide(cron, known, clock.now());
+    let { known, decision } = await this.#decide(cron);
     if (decision.weighsRuns) {
       await this.#refresh(known.filter(isUnderWay).map(({ name }) => name));
-      known = runs.of(this.#key);
-      decision = this.#scheduler.decide(cron, known, clock.now());
+      ({ known, decision } = await this.#decide(cron));
     }
     this.wakeAt = decision.wakeAt;
     await this.#store(cron, decision);
@@ -69,6 +67,21 @@ export class CronPass {
     for (const run of decision.recorded) await this.#ungate(run);
     if (decision.submission) await this.#submit(decision.submission);
     for (const run of decision.surplus) if (earlierUids.has(run.uid)) await this.#delete(run);
+  }
+
+  /** On a timer, where the work of checking the spec and evaluating its expressions is paced. */
+  #decide(cron: StoredCron): Promise<{ known: readonly CronRun[]; decision: Decision }> {
+    const { clock, runs } = this.#context;
+    return new Promise((resolve, reject) => {
+      clock.after(0, () => {
+        try {
+          const known = runs.of(this.#key);
+          resolve({ known, decision: this.#scheduler.decide(cron, known, clock.now()) });
+        } catch (error) {
+          reject(error);
+        }
+      });
+    });
   }
 
   /** A controller that has been stopped sends nothing more. */
