@@ -1,12 +1,13 @@
-// Replaces `{{name}}` and `{{=expression}}`. Each call is one pass: what it inserts is never scanned again.
+// Replaces `{{name}}` and `{{=expression}}`. Only what an author wrote is searched for tags: data never is.
 import { Allowance } from "./allowance.ts";
-import { attempt, ExpressionError, ParseError } from "./errors.ts";
+import { attempt, ExpressionError, LimitError, ParseError } from "./errors.ts";
 import { evaluateExpression } from "./expr/evaluate.ts";
 import { NotYetKnownError } from "./expr/names.ts";
 import { parseExpression } from "./expr/parser.ts";
 import { CHARACTERS_PER_STEP, checkNesting, checkTextLength, STEPS_PER_SOURCE_CHARACTER } from "./limits.ts";
-import type { Scope } from "./scope.ts";
-import { toText } from "./value.ts";
+import { CycleError, Draft, type Expand, type IsRequired, type Scope, WithheldError } from "./scope.ts";
+import { asData, authored, EXPR, masked, Provenance, sourceIn, type Text, TextBuilder } from "./text.ts";
+import { toText, type Value } from "./value.ts";
 
 /** Enough for a tag that fails, which costs a stack trace. */
 const STEPS_PER_TAG = 50;
@@ -21,11 +22,8 @@ interface Tag {
   readonly offset: number;
 }
 
-/** Gives a tag's text, or `undefined` to leave it as written. */
-type Resolve = (tag: Tag) => string | undefined;
-
-/** Says of an unknown name that no later pass will know it. A tag that reads any other is left as written. */
-export type IsRequired = (name: string, kind: Tag["kind"]) => boolean;
+/** Writes out a string whose tags were replaced, for the field at this path. */
+export type Render = (text: Text, path: readonly string[]) => string;
 
 /** Of nested tags, only the innermost is found. */
 export function findTags(text: string): Tag[] {
@@ -33,30 +31,237 @@ export function findTags(text: string): Tag[] {
 }
 
 /** Replaces the tags in the strings and keys of JSON-like data, and shares whatever it leaves unchanged. */
-export function substitute<T>(data: T, scope: Scope, isRequired: IsRequired): T {
-  const metered = withAllowance(scope);
-  return rewrite(data, (tag) => resolveTag(tag, metered, isRequired), metered.allowance, 0) as T;
+export function substitute<T>(data: T, scope: Scope, isRequired: IsRequired, render?: Render): T {
+  return new Resolver(scope).rewrite(data, isRequired, render);
 }
 
 /** Replaces what it can and leaves the rest as written. */
 export function substituteLeniently<T>(data: T, scope: Scope): T {
-  const metered = withAllowance(scope);
-  const resolve: Resolve = (tag) => {
-    const text = attempt(() => resolveTag(tag, metered, () => false));
-    return text instanceof ExpressionError ? undefined : text;
-  };
-  const result = attempt(() => rewrite(data, resolve, metered.allowance, 0));
-  return result instanceof ExpressionError ? data : (result as T);
+  const result = attempt(() => new Resolver(scope, { isLenient: true }).rewrite(data, () => false));
+  return result instanceof ExpressionError ? data : result;
 }
 
-function withAllowance(scope: Scope): Scope & { readonly allowance: Allowance } {
-  return {
-    get: (name) => scope.get(name),
-    namesUnder: (prefix) => scope.namesUnder(prefix),
-    now: () => scope.now(),
-    random: () => scope.random(),
-    allowance: scope.allowance ?? new Allowance(),
+/** Whether there is a true value behind this failure, so that no default may take its place. */
+export function hidesValue(error: unknown): boolean {
+  if (error instanceof LimitError || error instanceof WithheldError || error instanceof CycleError) return true;
+  return error instanceof Error && hidesValue(error.cause);
+}
+
+/** Unwinds from a draft to one that it needs first, so that a chain of any length keeps the stack flat. */
+class Prerequisite extends Error {
+  readonly entry: [name: string, draft: Draft];
+
+  constructor(name: string, draft: Draft) {
+    super(name);
+    this.entry = [name, draft];
+  }
+}
+
+/** Reads one scope. Each draft is expanded once, however often it is read. */
+export class Resolver {
+  readonly #scope: Scope;
+  readonly #allowance: Allowance;
+  readonly #isLenient: boolean;
+  readonly #expanded = new Map<string, Text>();
+  /** The drafts under way, each waiting for the next. */
+  readonly #open = new Set<string>();
+
+  constructor(scope: Scope, { isLenient = false } = {}) {
+    this.#scope = scope;
+    this.#allowance = scope.allowance ?? new Allowance();
+    this.#isLenient = isLenient;
+  }
+
+  rewrite<T>(data: T, isRequired: IsRequired, render: Render = ({ value }) => value): T {
+    const path: string[] = [];
+    const rewriteText = (text: string, write: Render): string => {
+      this.#allowance.spend(text.length / CHARACTERS_PER_STEP);
+      return text.includes("{{") ? write(this.expand(authored(text), isRequired), path) : text;
+    };
+    const visitAt = (key: string, member: unknown): unknown => {
+      path.push(key);
+      const result = visit(member);
+      path.pop();
+      return result;
+    };
+    const visit = (node: unknown): unknown => {
+      this.#allowance.spend(1);
+      if (typeof node === "string") return rewriteText(node, render);
+      if (node === null || typeof node !== "object") return node;
+      checkNesting(path.length);
+      if (Array.isArray(node)) {
+        const members = node.map((member) => visitAt("*", member));
+        if (members.every((member, index) => member === node[index])) return node;
+        this.#allowance.keep(members.length * CHARACTERS_PER_MEMBER);
+        return members;
+      }
+      let hasChanged = false;
+      const entries = Object.entries(node).map(([key, member]: [string, unknown]) => {
+        const entry = [rewriteText(key, ({ value }) => value), visitAt(key, member)] as const;
+        hasChanged ||= entry[0] !== key || entry[1] !== member;
+        return entry;
+      });
+      if (!hasChanged) return node;
+      this.#allowance.keep(entries.length * CHARACTERS_PER_MEMBER);
+      return Object.fromEntries(entries);
+    };
+    return visit(data) as T;
+  }
+
+  /** Each round replaces the innermost tags, and the next looks only at those that enclosed them. */
+  readonly expand: Expand = (written, isRequired = () => false) => {
+    let text = written;
+    let insertions: number[] | undefined;
+    for (let round = 0; insertions?.length !== 0 && text.value.includes("{{"); round++) {
+      checkNesting(round);
+      this.#allowance.spend(text.value.length / CHARACTERS_PER_STEP);
+      const result = new TextBuilder();
+      const inserted: number[] = [];
+      let copied = 0;
+      let next = 0;
+      for (const [tag, end] of scan(masked(text), this.#allowance)) {
+        this.#allowance.spend(STEPS_PER_TAG + text.data.length);
+        while ((insertions?.[next] ?? Infinity) <= tag.offset) next++;
+        if (insertions && (insertions[next] ?? Infinity) >= end) continue;
+        const replacement = this.#replacementOf(tag, new TextBuilder().append(text, tag.offset, end), isRequired);
+        if (replacement === undefined) continue;
+        checkTextLength(result.value.length + replacement.value.length);
+        this.#allowance.spend(replacement.data.length);
+        inserted.push(result.append(text, copied, tag.offset).value.length);
+        result.append(replacement);
+        copied = end;
+      }
+      insertions = inserted;
+      if (copied === 0) break;
+      text = result.append(text, copied);
+      this.#allowance.keep(text.value.length);
+    }
+    return text;
   };
+
+  /** A variable's value, with its own tags replaced. */
+  read(name: string): Text | null | undefined {
+    const found = this.#find(name);
+    if (found === null || found === undefined) return found;
+    return found instanceof Draft ? this.#textOf(name, found) : asData(toText(found));
+  }
+
+  /** Undefined if a handler cannot evaluate it, for want of an output. */
+  evaluate(
+    source: Text,
+    isRequired: (name: string) => boolean = () => true,
+  ): { value: Value; provenance: Provenance } | undefined {
+    const scope = this.#scope;
+    const provenance = new Provenance(source);
+    let isWanting = false;
+    const run = (usesStandIns: boolean): Value => {
+      const get = (name: string): Value | undefined => {
+        const standIn = scope.standIn?.(name);
+        const wasWanting = isWanting;
+        // A value that is withheld throws.
+        isWanting ||= standIn !== undefined;
+        const found = this.#find(name);
+        if (found === null || found === undefined) return usesStandIns && standIn === "empty" ? "" : found;
+        isWanting = wasWanting;
+        const text =
+          found instanceof Draft ? this.#textOf(name, found) : asData(typeof found === "string" ? found : "");
+        provenance.add(text);
+        return found instanceof Draft ? text.value : found;
+      };
+      const view: Scope = {
+        get,
+        namesUnder: (prefix) => scope.namesUnder(prefix),
+        now: () => scope.now(),
+        random: () => scope.random(),
+        allowance: this.#allowance,
+      };
+      return evaluateExpression(sourceIn(EXPR, source), view, isRequired);
+    };
+    // The author's own guard, such as `??`, comes before a stand-in.
+    for (const usesStandIns of [false, true]) {
+      const value = attempt(() => run(usesStandIns));
+      const isFailure = value instanceof ExpressionError;
+      if (isFailure && (!isWanting || value instanceof LimitError)) throw value;
+      if (!isFailure && (value !== null || !isWanting)) return { value, provenance };
+    }
+    return undefined;
+  }
+
+  #find(name: string): Value | Draft | undefined {
+    return this.#scope.find ? this.#scope.find(name) : this.#scope.get(name);
+  }
+
+  /** Undefined leaves the tag for a later reader. */
+  #replacementOf({ kind, content }: Tag, tag: Text, isRequired: IsRequired): Text | undefined {
+    // Data may complete a name that the author began. It may not be the name.
+    if (kind === "simple" && content.startsWith("\0")) return undefined;
+    const replace = (): Text | undefined =>
+      kind === "simple" ? this.#variable(tag, isRequired) : this.#expression(tag, isRequired);
+    if (!this.#isLenient) return replace();
+    const text = attempt(replace);
+    return text instanceof ExpressionError ? undefined : text;
+  }
+
+  #variable(tag: Text, isRequired: IsRequired): Text | undefined {
+    const name = tag.value.slice(2, -2).trim();
+    const standIn = this.#scope.standIn?.(name);
+    const text = attempt(() => this.read(name));
+    if (text instanceof WithheldError && standIn) return asData(tag.value);
+    if (text instanceof ExpressionError) throw text;
+    if (text) return text;
+    if (standIn) return asData(standIn === "tag" ? tag.value : "");
+    if (text === null) {
+      throw new ExpressionError(`failed to resolve {{${name}}}: the value is absent, and it has no default`);
+    }
+    if (isRequired(name, "simple")) throw new ExpressionError(`failed to resolve {{${name}}}`);
+    return undefined;
+  }
+
+  #expression(tag: Text, isRequired: IsRequired): Text | undefined {
+    const source = new TextBuilder().append(tag, "{{=".length, tag.value.length - "}}".length);
+    const text = attempt(() => {
+      const result = this.evaluate(source, (name) => isRequired(name, "expression"));
+      if (!result) return asData(tag.value);
+      if (result.value === null) throw new ExpressionError(`${tag.value} is nil`);
+      return result.provenance.trace(toText(result.value));
+    });
+    if (!(text instanceof ExpressionError)) return text;
+    if (text instanceof ParseError || text instanceof NotYetKnownError) return undefined;
+    throw new ExpressionError(`failed to evaluate expression: ${text.message}`, { cause: text });
+  }
+
+  #textOf(name: string, draft: Draft): Text {
+    const { content } = draft;
+    if (typeof content !== "function" && !content.value.includes("{{")) return content;
+    const known = this.#expanded.get(name);
+    if (known) return known;
+    if (this.#open.has(name)) {
+      const names = [...this.#open, name];
+      throw new CycleError(`${name} is built from itself: ${names.slice(names.indexOf(name)).join(" -> ")}`);
+    }
+    if (this.#open.size > 0) throw new Prerequisite(name, draft);
+    this.#expandWithPrerequisites(name, draft);
+    return this.#textOf(name, draft);
+  }
+
+  #expandWithPrerequisites(...first: Prerequisite["entry"]): void {
+    const stack = [first];
+    for (let top; (top = stack.at(-1));) {
+      const [name, { content }] = top;
+      this.#open.add(name);
+      try {
+        this.#expanded.set(name, typeof content === "function" ? content(this.expand) : this.expand(content));
+        this.#open.delete(name);
+        stack.pop();
+      } catch (error) {
+        if (error instanceof Prerequisite) stack.push(error.entry);
+        else {
+          this.#open.clear();
+          throw error;
+        }
+      }
+    }
+  }
 }
 
 function* scan(text: string, allowance?: Allowance): Generator<[tag: Tag, end: number]> {
@@ -81,66 +286,4 @@ function* scan(text: string, allowance?: Allowance): Generator<[tag: Tag, end: n
 function parses(source: string, allowance: Allowance | undefined): boolean {
   allowance?.spend(STEPS_PER_TAG + source.length * STEPS_PER_SOURCE_CHARACTER);
   return !(attempt(() => parseExpression(source)) instanceof ExpressionError);
-}
-
-function resolveTag({ kind, content }: Tag, scope: Scope, isRequired: IsRequired): string | undefined {
-  if (kind === "expression") return resolveExpression(content, scope, (name) => isRequired(name, kind));
-  const value = scope.get(content);
-  if (value === null) {
-    throw new ExpressionError(`failed to resolve {{${content}}}: the value is absent, and it has no default`);
-  }
-  if (value !== undefined) return toText(value);
-  if (isRequired(content, kind)) throw new ExpressionError(`failed to resolve {{${content}}}`);
-  return undefined;
-}
-
-function resolveExpression(source: string, scope: Scope, isRequired: (name: string) => boolean): string | undefined {
-  const text = attempt(() => {
-    const value = evaluateExpression(source, scope, isRequired);
-    if (value === null) throw new ExpressionError(`{{=${source}}} is nil`);
-    return toText(value);
-  });
-  if (typeof text === "string") return text;
-  if (text instanceof ParseError || text instanceof NotYetKnownError) return undefined;
-  throw new ExpressionError(`failed to evaluate expression: ${text.message}`, { cause: text });
-}
-
-function rewrite(data: unknown, resolve: Resolve, allowance: Allowance, depth: number): unknown {
-  allowance.spend(1);
-  if (typeof data === "string") return rewriteText(data, resolve, allowance);
-  if (data === null || typeof data !== "object") return data;
-  checkNesting(depth);
-  if (Array.isArray(data)) {
-    const members = data.map((member) => rewrite(member, resolve, allowance, depth + 1));
-    if (members.every((member, index) => member === data[index])) return data;
-    allowance.keep(members.length * CHARACTERS_PER_MEMBER);
-    return members;
-  }
-  let hasChanged = false;
-  const entries = Object.entries(data).map(([key, member]: [string, unknown]) => {
-    const entry = [rewriteText(key, resolve, allowance), rewrite(member, resolve, allowance, depth + 1)] as const;
-    hasChanged ||= entry[0] !== key || entry[1] !== member;
-    return entry;
-  });
-  if (!hasChanged) return data;
-  allowance.keep(entries.length * CHARACTERS_PER_MEMBER);
-  return Object.fromEntries(entries);
-}
-
-function rewriteText(text: string, resolve: Resolve, allowance: Allowance): string {
-  allowance.spend(text.length / CHARACTERS_PER_STEP);
-  if (!text.includes("{{")) return text;
-  let result = "";
-  let copied = 0;
-  for (const [tag, end] of scan(text, allowance)) {
-    allowance.spend(STEPS_PER_TAG);
-    const replacement = resolve(tag);
-    if (replacement === undefined) continue;
-    checkTextLength(result.length + replacement.length);
-    result += text.slice(copied, tag.offset) + replacement;
-    copied = end;
-  }
-  if (copied === 0) return text;
-  allowance.keep(result.length + text.length - copied);
-  return result + text.slice(copied);
 }

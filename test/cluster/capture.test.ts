@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { beforeAll, describe, expect, test } from "vitest";
-import { type CaptureRequest, MAX_RESULT_BYTES } from "../../src/engine/children/capture.ts";
+import type { CaptureRequest } from "../../src/engine/children/capture.ts";
 import { podSchema } from "../../src/engine/children/child.ts";
 import { hasFinished, mainTermination } from "../../src/engine/children/pod-facts.ts";
 import { collectOutputs } from "../../src/kubernetes/capture/collect.ts";
@@ -16,7 +16,7 @@ import { inputs, nodeNamed, parameters, SHELL_IMAGE, shell, workflow } from "../
 const PATIENCE = { timeoutMs: 150_000, intervalMs: 250 };
 const sh = (script: string) => ({ command: ["sh", "-c", script] });
 const numbers = (count: number) => Array.from({ length: count }, (_, index) => `${index + 1}\n`).join("");
-const whole = (content: string) => ({ result: { content, cut: false }, files: [] });
+const whole = (content: string) => ({ result: { content }, files: [] });
 
 describe.concurrent("a wrapped pod", () => {
   const cluster = useCluster({ startController: false });
@@ -121,13 +121,13 @@ describe.concurrent("a wrapped pod", () => {
     expect(await pod.end()).toMatchObject({ outputs: whole("ready\nsaved\n"), wrapped: { terminated: true } });
   });
 
-  test("keeps the end of an output that is larger than the step's memory", async () => {
+  test("outlasts an output that is larger than the step's memory", async () => {
     const main = {
       ...sh("yes $(printf %0999d 0) | head -c 40000000; seq 60000"),
       resources: { limits: { memory: "24Mi" } },
     };
     const { outputs } = await (await start(main, { result: true })).end();
-    expect(outputs).toEqual({ result: { content: numbers(60_000).slice(-MAX_RESULT_BYTES), cut: true }, files: [] });
+    expect(outputs).toEqual({ result: { problem: "too-large" }, files: [] });
   });
 
   test("delivers a message that the kubelet cuts short for the sake of other containers", async () => {
@@ -225,10 +225,10 @@ describe.concurrent(
       expect(outputs).toMatchObject({ result: value, parameters: [{ name: "file", value }] });
     });
 
-    test("cuts a result over 256 KiB, and says so", async () => {
+    test("withholds a result over 256 KiB, and says so", async () => {
       const node = await runStep(shell("huge", "seq 60000", { container }));
-      expect(node).toMatchObject({ phase: "Succeeded", message: expect.stringMatching(/cut/) });
-      expect(node.outputs?.result).toBe(numbers(60_000).slice(-MAX_RESULT_BYTES, -1));
+      expect(node).toMatchObject({ phase: "Succeeded", message: expect.stringMatching(/withheld/) });
+      expect(node.outputs?.result).toBeUndefined();
     });
 
     test("keeps the outputs and the termination message of a step that fails", async () => {

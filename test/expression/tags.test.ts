@@ -27,7 +27,7 @@ describe("substitute", () => {
     {{inputs.odd}} => $& "\
     {{inputs.tag}} => {{item}}
     {{workflow.parameters.{{item}}}} => {{workflow.parameters.k}}
-    {{= asInt('{{inputs.n}}') }} => {{= asInt('2') }}
+    {{= asInt('{{inputs.n}}') }} => 2
     {{{item}}} {{item => {k} {{item
     {{=asInt(inputs.n) * 10}} {{=item}} => 20 k
     {{= {b: 1.0, a: [item]} }} => {"a":["k"],"b":1}

@@ -20,6 +20,41 @@ export function valueBehaviour(place: Place) {
     expect(said).toBe(`${run.metadata.name}|7|${awkward}|{{ .Values.helm }}`);
   });
 
+  it("passes on what a step printed as it is, though it looks like a tag or a variable", async () => {
+    const container = {
+      env: [{ name: "TEXT", value: "{{inputs.parameters.text}}" }],
+      args: ["{{inputs.parameters.text}}"],
+    };
+    const steps = [
+      [{ name: "print", template: "print" }],
+      [{ name: "show", template: "show", arguments: parameters({ text: "{{steps.print.outputs.result}}" }) }],
+    ];
+    const run = await place.run(
+      workflow([
+        { name: "main", steps, ...exporting({ shown: "{{steps.show.outputs.result}}" }) },
+        shell("print", `printf '{%s} $%s $%s' '{workflow.name}' '(ARGO_NODE_ID)' '$'`),
+        shell("show", 'printf "%s|%s" "$TEXT" "$0"', { inputs: { parameters: [{ name: "text" }] }, container }),
+      ]),
+    );
+    const printed = "{{workflow.name}} $(ARGO_NODE_ID) $$";
+    expect(outputsOf(run).shown).toBe(`${printed}|${printed}`);
+  });
+
+  it("fails the readers of a result that is too long and of a file that is not text, and not their writer", async () => {
+    const outputs = { parameters: [{ name: "file", valueFrom: { path: "file", default: "none" } }] };
+    const steps = [
+      [{ name: "write", template: "write" }],
+      [saying("long", "{{steps.write.outputs.result}}"), saying("bytes", "{{steps.write.outputs.parameters.file}}")],
+    ];
+    const run = await place.run(
+      workflow([{ name: "main", steps }, shell("write", "seq 60000; printf 'caf\\351' > file", { outputs }), SAY]),
+    );
+    expectEnding(run, "Failed");
+    expect(nodeNamed(run, "write").phase).toBe("Succeeded");
+    expect(nodeNamed(run, "long").message).toContain("of step write cannot be used: it is over the limit");
+    expect(nodeNamed(run, "bytes").message).toContain("of step write cannot be used: it is not UTF-8");
+  });
+
   it("treats the names that JavaScript's objects inherit like any other", async () => {
     const item = { ["__proto__"]: "item", constructor: { ["__proto__"]: 1 } };
     const text =

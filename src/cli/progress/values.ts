@@ -1,6 +1,11 @@
+import { type StoredParameter, whyWithheld } from "../../engine/status/marks.ts";
+
 const MAX_VALUE_LENGTH = 200;
 
-export function describeValue({ name, value = "" }: { name: string; value?: string | undefined }): string {
+export function describeValue(parameter: StoredParameter): string {
+  const { name, value = "" } = parameter;
+  const why = whyWithheld(parameter);
+  if (why !== undefined) return `${name} is withheld: ${why}`;
   const shown = value.slice(0, MAX_VALUE_LENGTH).replaceAll("\n", "\\n");
   return value.length > MAX_VALUE_LENGTH ? `${name} = ${shown}… (-o json gives all of it)` : `${name} = ${shown}`;
 }

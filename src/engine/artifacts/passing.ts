@@ -1,14 +1,15 @@
 // Handing artifacts from one step to the next. Only their locations travel: pods move the files.
-import { evaluateExpression } from "../../expression/expr/evaluate.ts";
 import type { Scope } from "../../expression/scope.ts";
-import { findTags } from "../../expression/tags.ts";
+import { findTags, substitute } from "../../expression/tags.ts";
+import { asData, partsOf, type Text } from "../../expression/text.ts";
 import { isMap, toText } from "../../expression/value.ts";
 import { type Artifact, artifactSchema } from "../../manifest/schema/artifacts.ts";
 import type { Arguments } from "../../manifest/schema/parameters.ts";
 import type { Template } from "../../manifest/schema/template.ts";
 import { explainMistake, TemplateError } from "../errors.ts";
 import type { StoredArtifact } from "../status/stored-run.ts";
-import { resolveArguments, resolveFully } from "../variables/resolve.ts";
+import { isCallers, resolveExpression, resolveFully, resolveKnown } from "../variables/resolve.ts";
+import { extendScope } from "../variables/scope.ts";
 import { urlBelow } from "./url.ts";
 
 /** Where an artifact is, and how it is packed. */
@@ -19,13 +20,28 @@ export interface ArtifactArgument {
   readonly optional: boolean | undefined;
   /** If it is nowhere, the reason. */
   readonly found: Whereabouts | string;
+  /** Set if a handler is to run without it. */
+  readonly isExcused: boolean;
+}
+
+/** A stored input keeps the tags that only its pod can resolve. Beside them, this one stands for a brace in data. */
+const BRACE = "wakeless.brace";
+
+/** The last reading of a stored input artifact, or of a part of one. */
+export function resolveInput<T>(input: T, scope: Scope): T {
+  return resolveKnown(input, extendScope(scope, new Map([[BRACE, "{"]])));
 }
 
 export function artifactArguments(args: Arguments | undefined, scope: Scope): ArtifactArgument[] {
   return (args?.artifacts ?? []).map((argument) => {
-    const name = resolveArguments(argument.name ?? "", scope);
+    const name = substitute(argument.name ?? "", scope, isCallers);
     const found = explainMistake(`arguments.artifacts.${name}`, () => locate(argument, scope));
-    return { name, optional: argument.optional, found };
+    return {
+      name,
+      optional: argument.optional,
+      found,
+      isExcused: typeof found === "string" && isExcused(argument, scope),
+    };
   });
 }
 
@@ -38,9 +54,10 @@ export function inputArtifacts(template: Template, args: readonly ArtifactArgume
     const given = argument?.found;
     const found =
       typeof given === "object" ? given : explainMistake(`inputs.artifacts.${name}`, () => locate(input, scope));
-    const placed = { name, path: resolveArguments(path, scope), mode, recurseMode, optional };
+    const placed = { name, path: forPod(path, scope), mode, recurseMode, optional };
     if (typeof found === "object") return { ...found, archive: found.archive ?? archive, ...placed };
     if (input.optional) return placed;
+    if (argument?.isExcused ?? isExcused(input, scope)) return { ...placed, optional: true };
     throw new TemplateError(
       `inputs.artifacts.${name} was not supplied${typeof given === "string" ? `: ${given}` : ""}`,
     );
@@ -53,8 +70,9 @@ export function outputArtifacts(template: Template, scope: Scope): StoredArtifac
     explainMistake(`outputs.artifacts.${output.name}`, (): StoredArtifact[] => {
       const { name = "", optional, globalName } = output;
       const found = locate(output, scope);
-      if (typeof found === "object") return [{ ...found, name, globalName: resolveFully(globalName, scope) }];
-      if (optional) return [];
+      if (typeof found === "object")
+        return [{ ...resolveInput(found, scope), name, globalName: resolveFully(globalName, scope) }];
+      if (optional || isExcused(output, scope)) return [];
       throw new TemplateError(found);
     }),
   );
@@ -62,21 +80,41 @@ export function outputArtifacts(template: Template, scope: Scope): StoredArtifac
 
 function locate(artifact: Artifact, scope: Scope): Whereabouts | string {
   const reference = artifact.fromExpression || artifact.from;
-  const origin = reference ? follow(artifact, scope) : resolveArguments(artifact, scope);
+  const origin = reference ? follow(artifact, scope) : forPod(artifact, scope);
   const { s3, http, git, raw, archive } = origin ?? {};
   if (!s3 && !http && !git && !raw) return reference ? `${reference} gives no artifact` : "it has no location";
   const whereabouts = { s3, http, git, raw, archive: artifact.archive ?? archive };
-  return artifact.subPath ? descend(whereabouts, resolveFully(artifact.subPath, scope)) : whereabouts;
+  return artifact.subPath ? descend(whereabouts, resolveFully(artifact.subPath, scope, quoted)) : whereabouts;
 }
 
 function follow({ from = "", fromExpression }: Artifact, scope: Scope): Artifact | undefined {
-  const value = fromExpression
-    ? evaluateExpression(resolveFully(fromExpression, scope), scope)
-    : scope.get(referenceIn(from, scope));
+  const name = fromExpression ? "" : referenceIn(from, scope);
+  const value = fromExpression ? resolveExpression(fromExpression, scope) : scope.get(name);
   if (value === undefined || value === null) return undefined;
-  const { data } = artifactSchema.loose().safeParse(isMap(value) ? JSON.parse(toText(value)) : undefined);
+  // An input is quoted already. All else is data.
+  const revive = (_: string, member: unknown): unknown =>
+    typeof member === "string" && !name.startsWith("inputs.")
+      ? quoted(asData(fromExpression ? member.replaceAll(`{{${BRACE}}}`, "{") : member))
+      : member;
+  const { data } = artifactSchema.loose().safeParse(isMap(value) ? JSON.parse(toText(value), revive) : undefined);
   if (!data) throw new TemplateError(`${fromExpression || from} is not an artifact`);
   return data;
+}
+
+/** Whether a handler refers to an output that was never stored. */
+function isExcused({ from, fromExpression }: Artifact, scope: Scope): boolean {
+  if (!scope.standIn) return false;
+  if (fromExpression) return resolveExpression(fromExpression, scope) === undefined;
+  return from !== undefined && scope.standIn(referenceIn(from, scope)) !== undefined;
+}
+
+function forPod<T>(written: T, scope: Scope): T {
+  return substitute(written, scope, isCallers, quoted);
+}
+
+function quoted(text: Text): string {
+  if (!text.value.includes("{{")) return text.value;
+  return Array.from(partsOf(text), ([part, isData]) => (isData ? part.replaceAll("{", `{{${BRACE}}}`) : part)).join("");
 }
 
 /** The name between the outer braces, which may be built from tags itself. */

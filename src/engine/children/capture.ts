@@ -4,7 +4,7 @@ import { ANNOTATION } from "../keys.ts";
 import { type Annotated, readAnnotation } from "./annotation.ts";
 import type { TransferResults } from "./transfers.ts";
 
-/** Of a longer standard output only the end is kept, as in Argo. */
+/** A longer standard output is withheld. */
 export const MAX_RESULT_BYTES = 256 * 1024;
 /** A larger output parameter could not be stored in a run. */
 export const MAX_FILE_BYTES = 1024 * 1024;
@@ -18,12 +18,21 @@ const captureRequestSchema = z.object({
 
 export type CaptureRequest = z.infer<typeof captureRequestSchema>;
 
-export type CapturedFile = { content: string } | { problem: "unreadable" | "too-large" };
+export type CapturedFile = { content: string } | { problem: "unreadable" | "too-large" | "not-utf8" };
+
+/** Never replaces a byte, and keeps a byte order mark. */
+export function capturedText(bytes: Uint8Array): CapturedFile {
+  try {
+    return { content: new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes) };
+  } catch {
+    return { problem: "not-utf8" };
+  }
+}
 
 /** Text is decoded as UTF-8 and otherwise untouched: the engine trims the trailing newline. */
 export interface CapturedOutputs {
-  /** Present if it was asked for. `cut` says that the start was dropped to fit `MAX_RESULT_BYTES`. */
-  result?: { content: string; cut: boolean };
+  /** Present if it was asked for. */
+  result?: CapturedFile;
   /** One entry for each path of the request, in its order. */
   files: CapturedFile[];
 }

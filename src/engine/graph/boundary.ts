@@ -1,6 +1,6 @@
 // What steps and DAG templates share: their node, the scope of their steps, and how they end.
-import { evaluateExpression } from "../../expression/expr/evaluate.ts";
 import type { Scope } from "../../expression/scope.ts";
+import { hidesValue } from "../../expression/tags.ts";
 import { toText } from "../../expression/value.ts";
 import type { Parameter } from "../../manifest/schema/parameters.ts";
 import type { Template } from "../../manifest/schema/template.ts";
@@ -9,8 +9,8 @@ import { catchMistake, explainMistake, TemplateError } from "../errors.ts";
 import { shorten } from "../limits.ts";
 import type { Ending } from "../status/node-table.ts";
 import { type NodeStatus, type NodeValues, valuesOf } from "../status/stored-run.ts";
-import { resolveFully } from "../variables/resolve.ts";
-import { extendScope } from "../variables/scope.ts";
+import { resolveExpression, resolveFully } from "../variables/resolve.ts";
+import { extendScope, withoutStandIns } from "../variables/scope.ts";
 import { type SiblingKind, Siblings } from "../variables/siblings.ts";
 import { Cancellation, type Cause } from "./cancellation.ts";
 import { Daemons } from "./daemons.ts";
@@ -87,13 +87,15 @@ function succeed(template: Template, scope: Scope): Ending {
 }
 
 function outputValue({ value, valueFrom }: Parameter, scope: Scope): string {
+  // A default comes before a handler's stand-in.
+  const reading = valueFrom?.default === undefined ? scope : withoutStandIns(scope);
   const found = catchMistake(() => {
-    if (valueFrom?.expression === undefined) return resolveFully(valueFrom?.parameter ?? value ?? "", scope);
-    const result = evaluateExpression(resolveFully(valueFrom.expression, scope), scope);
+    if (valueFrom?.expression === undefined) return resolveFully(valueFrom?.parameter ?? value ?? "", reading);
+    const result = resolveExpression(valueFrom.expression, reading) ?? null;
     if (result === null) throw new TemplateError(`'${valueFrom.expression}' gave nil`);
     return toText(result);
   });
   if (!(found instanceof TemplateError)) return found;
-  if (valueFrom?.default === undefined) throw found;
+  if (valueFrom?.default === undefined || hidesValue(found)) throw found;
   return resolveFully(valueFrom.default, scope);
 }

@@ -12,6 +12,7 @@ import type { Target } from "../reuse/templates.ts";
 import type { Place } from "../status/node-table.ts";
 import { hasEnded, isTask, type NodeStatus } from "../status/stored-run.ts";
 import { inputScope, inputsOf } from "../variables/inputs.ts";
+import { forHandler, forHookCall } from "../variables/outputs.ts";
 import { resolveFully } from "../variables/resolve.ts";
 import { extendScope, type Variables } from "../variables/scope.ts";
 import { inSlot, vacating } from "./admission.ts";
@@ -33,12 +34,19 @@ export interface Call {
   readonly onReady?: OnReady | undefined;
 }
 
-export function callTemplate(call: Call, done: Done): void {
+export function callTemplate(given: Call, done: Done): void {
+  const call = given.place.nodeFlag?.hooked ? asHandler(given) : given;
   const { frame, place, onReady } = call;
   if (!frame.boundary) return invoke(call, done);
   const start = (finish: Done, vacate: () => void): void =>
     invoke({ ...call, onReady: vacating(onReady, vacate) }, finish);
   inSlot(frame.boundary.slots, frame, place, start, done);
+}
+
+/** A handler or a hook runs whatever its owner left unwritten. */
+function asHandler(call: Call): Call {
+  const frame = { ...call.frame, globals: forHandler(call.frame.globals) };
+  return { ...call, frame, scope: forHookCall(call.scope) };
 }
 
 /** Ends the node at this place, or one made for the purpose, with the user's mistake. */

@@ -1,5 +1,6 @@
 // Lifecycle hooks: each runs beside its owner, once, from the first time that its expression is seen to be true.
 import type { Scope } from "../../expression/scope.ts";
+import { hidesValue } from "../../expression/tags.ts";
 import type { Hook } from "../../manifest/schema/template.ts";
 import { catchMistake, TemplateError } from "../errors.ts";
 import type { Place } from "../status/node-table.ts";
@@ -43,7 +44,7 @@ export function watchHooks(owner: HookOwner): AwaitHooks {
       const fires =
         nodes.named(place.name) || (mayStart(frame) && catchMistake(() => holds(hook.expression ?? "", scope)));
       // Until its owner has ended, it may refer to outputs that are still to come.
-      if (!fires || (fires instanceof TemplateError && !hasEnded(seen))) continue;
+      if (!fires || (fires instanceof TemplateError && !hasEnded(seen) && !hidesValue(fires))) continue;
       unfired.delete(name);
       running++;
       if (fires instanceof TemplateError) endWithMistake(frame, place, fires, finish);

@@ -6,7 +6,8 @@ import { catchMistake, explainMistake, TemplateError } from "../errors.ts";
 import { ROOM_FOR_CAUSE, shorten } from "../limits.ts";
 import type { Ending, Place } from "../status/node-table.ts";
 import { isFailure, isPassedOver, type NodeStatus } from "../status/stored-run.ts";
-import { holds, resolveFully } from "../variables/resolve.ts";
+import { forHookCall } from "../variables/outputs.ts";
+import { holds, resolveCondition } from "../variables/resolve.ts";
 import { extendScope } from "../variables/scope.ts";
 import { nodeVariables } from "../variables/siblings.ts";
 import { type Composite, FAIL_FAST } from "./boundary.ts";
@@ -75,7 +76,7 @@ export function endUnstarted({ step, frame, place }: StepSite, ending: Ending): 
 /** How the step ends if its `when` is false. */
 export function skipOf({ when }: Step, scope: Scope): Ending | undefined {
   if (when === undefined) return undefined;
-  const text = resolveFully(when, scope);
+  const text = resolveCondition(when, scope);
   const runs = explainMistake(`Invalid 'when' expression '${shorten(text, ROOM_FOR_CAUSE)}'`, () =>
     evaluateWhen(text, scope.allowance),
   );
@@ -135,7 +136,8 @@ function runExitHook(site: StepSite, node: NodeStatus, done: () => void): void {
 
   const { expression } = hook;
   if (expression !== undefined && !run.nodes.named(place.name)) {
-    const fires = mayStart(frame) && catchMistake(() => holds(expression, scope));
+    // A condition that cannot be known must not cost the step its cleanup.
+    const fires = mayStart(frame) && catchMistake(() => holds(expression, forHookCall(scope), true));
     if (fires instanceof TemplateError) return endWithMistake(frame, place, fires, done);
     if (!fires) return done();
   }

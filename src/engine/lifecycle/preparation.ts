@@ -1,4 +1,7 @@
 // Writes into a run all that it takes from elsewhere, so that a later change there does not change a run under way.
+import { Draft, type Expand } from "../../expression/scope.ts";
+import { Resolver } from "../../expression/tags.ts";
+import { authored } from "../../expression/text.ts";
 import { annotateAdditions } from "../../manifest/annotate-additions.ts";
 import { isDataMap } from "../../manifest/data.ts";
 import { mergeDefaults } from "../../manifest/merge.ts";
@@ -21,6 +24,7 @@ import type { RunState } from "../state.ts";
 import type { RunRecord } from "../status/record.ts";
 import { executedSpec } from "../status/stored-run.ts";
 import { globalScope, type World } from "../variables/globals.ts";
+import { extendScope, type Variables } from "../variables/scope.ts";
 import type { Outcome } from "./ending.ts";
 import { invalidSpec, validSpec } from "./validity.ts";
 
@@ -140,12 +144,20 @@ function keepingAdditions(record: RunRecord, written: unknown): unknown {
 /** The values go into the frozen spec, so that a run which is submitted again reads them anew. */
 function withConfiguredArguments(record: RunRecord, spec: WorkflowSpec, world: World, find: Find): WorkflowSpec {
   if (!spec.arguments?.parameters?.some(({ valueFrom }) => valueFrom?.configMapKeyRef)) return spec;
-  const scope = globalScope(record, spec, world);
   const configMaps = configMapsIn(record.run.metadata.namespace, find);
+  const read = (parameter: Parameter, expand: Expand): string | undefined =>
+    parameter.value ??
+    explainMistake(`spec.arguments.parameters.${parameter.name}`, () => configuredValue(parameter, expand, configMaps));
+  // The name of one ConfigMap may come from another.
+  const drafts: Variables = new Map();
+  for (const parameter of spec.arguments.parameters.filter(({ valueFrom }) => valueFrom?.configMapKeyRef)) {
+    const draft = new Draft((expand) => expand(authored(read(parameter, expand) ?? "")));
+    drafts.set(`workflow.parameters.${parameter.name}`, draft);
+  }
+  const resolver = new Resolver(extendScope(globalScope(record, spec, world), drafts));
   const parameters = spec.arguments.parameters.map((parameter) => {
     const { valueFrom: _valueFrom, ...plain } = parameter;
-    const read = (): string | undefined => parameter.value ?? configuredValue(parameter, scope, configMaps);
-    return { ...plain, value: explainMistake(`spec.arguments.parameters.${parameter.name}`, read) };
+    return { ...plain, value: read(parameter, resolver.expand) };
   });
   const args = { ...spec.arguments, parameters };
   const executed = executedSpec(record.run);

@@ -7,8 +7,8 @@ import type { Done, Invocation, RunTemplate } from "../graph/frame.ts";
 import type { RunRecord } from "../status/record.ts";
 import { hasEnded, type NodeStatus, type RunStatus } from "../status/stored-run.ts";
 import { timeOf } from "../status/time.ts";
-import { parameterVariables } from "../variables/inputs.ts";
-import { resolveFully, resolveLeniently } from "../variables/resolve.ts";
+import { outputVariables } from "../variables/outputs.ts";
+import { resolveCondition, resolveFully, resolveKnown } from "../variables/resolve.ts";
 import { extendScope, type Variables } from "../variables/scope.ts";
 import type { Reading } from "./measurement.ts";
 
@@ -57,10 +57,9 @@ export function measureEnd(record: RunRecord, metrics: Metrics, owner: Owner, ou
 }
 
 function variablesOf({ phase, startedAt, outputs }: Owner, now: number): Variables {
-  const variables = parameterVariables("outputs.parameters", outputs?.parameters ?? [])
+  const variables = outputVariables("outputs", outputs)
     .set("status", phase ?? "")
     .set("duration", ((now - (timeOf(startedAt) ?? now)) / 1000).toFixed(6));
-  if (outputs?.result !== undefined) variables.set("outputs.result", outputs.result);
   if (outputs?.exitCode !== undefined) variables.set("exitCode", outputs.exitCode);
   return variables;
 }
@@ -71,8 +70,8 @@ function emit(
   scope: Scope,
   read: () => Reading,
 ): void {
-  if (when && !evaluateWhen(resolveFully(when, scope), scope.allowance)) return;
-  const resolved = Object.fromEntries(labels.map(({ key, value }) => [key, resolveLeniently(value, scope)]));
+  if (when && !evaluateWhen(resolveCondition(when, scope), scope.allowance)) return;
+  const resolved = Object.fromEntries(labels.map(({ key, value }) => [key, resolveKnown(value, scope)]));
   record.measure({ name, help, labels: resolved, reading: read() });
 }
 

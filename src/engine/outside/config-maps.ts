@@ -1,12 +1,13 @@
 // ConfigMaps, and the parameters that come from them.
 import { z } from "zod";
-import type { Scope } from "../../expression/scope.ts";
+import type { Expand } from "../../expression/scope.ts";
+import { authored } from "../../expression/text.ts";
 import { isDataMap } from "../../manifest/data.ts";
 import { mapOf } from "../../manifest/schema/map.ts";
 import type { Parameter } from "../../manifest/schema/parameters.ts";
 import { TemplateError } from "../errors.ts";
 import { LABEL } from "../keys.ts";
-import { resolveFully } from "../variables/resolve.ts";
+import { isOurs } from "../variables/resolve.ts";
 import type { Find } from "./reader.ts";
 
 const entries = mapOf(z.string())
@@ -41,9 +42,11 @@ export function requireType(name: string, { metadata }: ConfigMap, type: "Parame
 }
 
 /** Undefined if the parameter names no ConfigMap. */
-export function configuredValue({ valueFrom }: Parameter, scope: Scope, find: FindConfigMap): string | undefined {
+export function configuredValue({ valueFrom }: Parameter, expand: Expand, find: FindConfigMap): string | undefined {
   if (!valueFrom?.configMapKeyRef) return undefined;
-  const { name = "", key, optional } = resolveFully(valueFrom.configMapKeyRef, scope);
+  const { optional, ...ref } = valueFrom.configMapKeyRef;
+  const name = expand(authored(ref.name ?? ""), isOurs).value;
+  const key = expand(authored(ref.key), isOurs).value;
   const configMap = find(name);
   if (configMap) requireType(name, configMap, "Parameter");
   const value = configMap?.data.get(key) ?? valueFrom.default ?? (optional ? "" : undefined);

@@ -1,4 +1,3 @@
-import { evaluateExpression } from "../../expression/expr/evaluate.ts";
 import type { Scope } from "../../expression/scope.ts";
 import { typeName } from "../../expression/value.ts";
 import { labelFault, qualifiedNameFault } from "../../manifest/rules/names.ts";
@@ -6,7 +5,7 @@ import type { WorkflowSpec } from "../../manifest/schema/workflow.ts";
 import { explainMistake, TemplateError } from "../errors.ts";
 import { LABEL } from "../keys.ts";
 import type { RunRecord } from "../status/record.ts";
-import { resolveFully } from "../variables/resolve.ts";
+import { resolveExpression, resolveFully } from "../variables/resolve.ts";
 
 /** With one of these a template could hand the run to another controller, or have it pass for finished. */
 const RESERVED_LABELS: readonly string[] = [LABEL.phase, LABEL.completed, LABEL.instanceId];
@@ -16,7 +15,7 @@ export function applyWorkflowMetadata(record: RunRecord, { workflowMetadata = {}
   explainMistake("workflowMetadata", () => {
     const labels = { ...resolveFully(workflowMetadata.labels, scope) };
     for (const [key, { expression }] of Object.entries(workflowMetadata.labelsFrom ?? {})) {
-      const value = evaluateExpression(resolveFully(expression, scope), scope);
+      const value = resolveExpression(expression, scope) ?? null;
       if (typeof value !== "string")
         throw new TemplateError(`the label ${key} must be a string, not ${typeName(value)}`);
       labels[key] = value;

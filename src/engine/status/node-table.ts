@@ -4,6 +4,7 @@ import { isDataMap, sizeOf } from "../../manifest/data.ts";
 import { RunLimitError } from "../errors.ts";
 import { MAX_NODE_CHARACTERS } from "../limits.ts";
 import { fnv1a } from "./hash.ts";
+import { whyWithheld, withheld } from "./marks.ts";
 import { addProgress, countsAsWork } from "./progress.ts";
 import { assignChanges, type RunRecord } from "./record.ts";
 import {
@@ -181,9 +182,14 @@ export class NodeTable {
   account(node: NodeStatus, within: Lineage | undefined): void {
     if (countsAsWork(node) && node.phase === "Succeeded") this.#addProgress({ node, outer: within }, 1, 0);
     const { parameters = [], artifacts = [] } = node.outputs ?? {};
-    for (const { globalName: name, value } of parameters) {
-      if (!name || value === undefined) continue;
-      this.#export({ parameters: upsert(this.#record.status.outputs?.parameters, { name, value }) });
+    for (const parameter of parameters) {
+      const { globalName: name, value } = parameter;
+      const why = whyWithheld(parameter);
+      if (!name || (value ?? why) === undefined) continue;
+      // One that is withheld replaces an earlier value too, which would otherwise pass for it.
+      const global =
+        why === undefined ? { name, value } : withheld(name, `${why}, as step ${node.displayName} wrote it`);
+      this.#export({ parameters: upsert(this.#record.status.outputs?.parameters, global) });
     }
     for (const { globalName: name, path: _path, ...location } of artifacts) {
       if (name) this.#export({ artifacts: upsert(this.#record.status.outputs?.artifacts, { ...location, name }) });

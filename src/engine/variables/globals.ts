@@ -1,5 +1,6 @@
 // The `workflow.*` variables.
-import type { Scope } from "../../expression/scope.ts";
+import { Draft, type Scope } from "../../expression/scope.ts";
+import { authored } from "../../expression/text.ts";
 import { strftime } from "../../expression/time.ts";
 import type { WorkflowSpec } from "../../manifest/schema/workflow.ts";
 import { artifactVariables } from "../artifacts/variables.ts";
@@ -10,6 +11,7 @@ import type { RunRecord } from "../status/record.ts";
 import { isFailure } from "../status/stored-run.ts";
 import { timeOf } from "../status/time.ts";
 import { parameterVariables } from "./inputs.ts";
+import { outputVariables } from "./outputs.ts";
 import { extendScope, type Layer, layerOf, type Variables } from "./scope.ts";
 
 const TIME_LETTERS = "BbmAadHIMSYypZzL";
@@ -71,10 +73,10 @@ export function outcomeVariables(phase: string, nodes: NodeTable, runName: strin
 function mapVariables(prefix: string, entries: Record<string, string>): Variables {
   const sorted = Object.entries(entries).toSorted(([a], [b]) => (a < b ? -1 : 1));
   const json = JSON.stringify(Object.fromEntries(sorted));
-  return new Map([
+  return new Map<string, string | Draft>([
     [prefix, json],
     [`${prefix}.json`, json],
-    ...sorted.map(([key, value]) => [`${prefix}.${key}`, value] as const),
+    ...sorted.map(([key, value]) => [`${prefix}.${key}`, new Draft(authored(value))] as const),
   ]);
 }
 
@@ -93,10 +95,9 @@ function creationVariables(timestamp: string): Variables {
 /** Read from the status each time, since steps set them as the run goes on. */
 function globalOutputs(record: RunRecord): Layer {
   const current = (): Layer => {
-    const { parameters = [], artifacts } = record.status.outputs ?? {};
-    const variables = artifactVariables("workflow.outputs.artifacts", artifacts);
-    for (const { name, value } of parameters) variables.set(`workflow.outputs.parameters.${name}`, value ?? "");
-    return layerOf(variables);
+    const { outputs } = record.status;
+    const artifacts = artifactVariables("workflow.outputs.artifacts", outputs?.artifacts);
+    return layerOf(new Map([...artifacts, ...outputVariables("workflow.outputs", outputs)]));
   };
   return {
     get: (name) => (name.startsWith("workflow.outputs.") ? current().get(name) : undefined),

@@ -1,25 +1,45 @@
 // From a caller's arguments to a template's inputs.
-import type { Scope } from "../../expression/scope.ts";
-import { substituteLeniently } from "../../expression/tags.ts";
-import type { Arguments } from "../../manifest/schema/parameters.ts";
+import { attempt } from "../../expression/errors.ts";
+import { Draft, type Expand, type Scope } from "../../expression/scope.ts";
+import { Resolver } from "../../expression/tags.ts";
+import { authored, partsOf, type Text, TextBuilder } from "../../expression/text.ts";
+import type { Arguments, Parameter } from "../../manifest/schema/parameters.ts";
 import type { Template } from "../../manifest/schema/template.ts";
 import { artifactArguments, inputArtifacts } from "../artifacts/passing.ts";
 import { artifactVariables } from "../artifacts/variables.ts";
 import { explainMistake, TemplateError } from "../errors.ts";
 import { configuredValue, type FindConfigMap } from "../outside/config-maps.ts";
+import { inputText, storedInput, type StoredParameter } from "../status/marks.ts";
 import { type NodeValues, valuesOf } from "../status/stored-run.ts";
-import { resolveArguments } from "./resolve.ts";
+import { isCallers } from "./resolve.ts";
 import { extendScope, type Variables } from "./scope.ts";
-
-export type NamedValue = { name: string; value?: string | undefined };
 
 const LONE_TAG = /^\{\{\s*([^{}=\s][^{}]*?)\s*\}\}$/;
 
 /** `prefix.<name>` for each parameter, and `prefix` itself for all of them as JSON. */
-export function parameterVariables(prefix: string, parameters: readonly NamedValue[]): Variables {
-  const variables: Variables = new Map([[prefix, () => JSON.stringify(parameters)]]);
-  for (const { name, value } of parameters) if (value !== undefined) variables.set(`${prefix}.${name}`, value);
+export function parameterVariables(prefix: string, parameters: readonly StoredParameter[]): Variables {
+  const variables: Variables = new Map([[prefix, new Draft((expand) => asJson(parameters, expand))]]);
+  for (const parameter of parameters) {
+    if (parameter.value !== undefined) variables.set(`${prefix}.${parameter.name}`, new Draft(inputText(parameter)));
+  }
   return variables;
+}
+
+function asJson(parameters: readonly StoredParameter[], expand: Expand): Text {
+  const json = new TextBuilder().append(authored("["));
+  for (const [index, parameter] of parameters.entries()) {
+    json.append(authored(`${index > 0 ? "," : ""}{"name":${JSON.stringify(parameter.name)}`));
+    if (parameter.value !== undefined) {
+      json.append(authored(',"value":"'));
+      for (const [part, isData] of partsOf(expand(inputText(parameter)))) {
+        const value = JSON.stringify(part).slice(1, -1);
+        json.append({ value, data: isData ? [[0, value.length]] : [] });
+      }
+      json.append(authored('"'));
+    }
+    json.append(authored("}"));
+  }
+  return json.append(authored("]"));
 }
 
 export function inputScope(outer: Scope, { parameters = [], artifacts }: NodeValues = {}): Scope {
@@ -35,46 +55,65 @@ export interface Given {
 
 /** `scope` is the template's own, without its inputs. */
 export function inputsOf(template: Template, given: Given, scope: Scope, find: FindConfigMap): NodeValues | undefined {
-  const parameters = inputValues(template, argumentValues(given, find), scope, find);
+  const inputs = template.inputs?.parameters ?? [];
+  const parameters = inputValues(inputs, argumentValues(inputs, given, find), scope, find);
   if (!template.inputs?.artifacts) return valuesOf(parameters);
   const args = artifactArguments(given.args, given.scope);
   return valuesOf(parameters, inputArtifacts(template, args, inputScope(scope, { parameters })));
 }
 
-function argumentValues({ args, scope }: Given, find: FindConfigMap): NamedValue[] {
-  return (args?.parameters ?? []).flatMap((parameter) => {
-    const { name, value } = parameter;
+function argumentValues(inputs: readonly Parameter[], { args, scope }: Given, find: FindConfigMap): Map<string, Text> {
+  const values = new Map<string, Text>();
+  const { expand } = new Resolver(scope);
+  for (const parameter of args?.parameters ?? []) {
+    const name = expand(authored(parameter.name), isCallers).value;
+    const { value } = parameter;
     if (value === undefined) {
-      const configured = explainMistake(`arguments.parameters.${name}`, () => configuredValue(parameter, scope, find));
-      return configured === undefined ? [] : { name, value: configured };
+      const configured = explainMistake(`arguments.parameters.${name}`, () => configuredValue(parameter, expand, find));
+      if (configured !== undefined) values.set(name, authored(configured));
+    } else if (
+      !yieldsToDefault(
+        value,
+        inputs.find((input) => input.name === name),
+        scope,
+      )
+    ) {
+      values.set(name, expand(authored(value), isCallers));
     }
-    // An argument that is nothing but a skipped step's output is dropped, so that the input's default applies.
-    const loneTag = LONE_TAG.exec(value)?.[1];
-    if (loneTag !== undefined && scope.get(loneTag) === null) return [];
-    return { name: resolveArguments(name, scope), value: resolveArguments(value, scope) };
-  });
+  }
+  return values;
+}
+
+/** An argument that is nothing but a skipped step's output is dropped, so that the input's default applies. */
+function yieldsToDefault(argument: string, input: Parameter | undefined, scope: Scope): boolean {
+  const name = LONE_TAG.exec(argument)?.[1];
+  if (name === undefined || !/^(?:steps|tasks)\./.test(name)) return false;
+  const needsStandIn = scope.standIn?.(name) && (input?.value ?? input?.default ?? input?.valueFrom) === undefined;
+  return !needsStandIn && attempt(() => scope.get(name)) === null;
 }
 
 /** The caller's argument comes first, then the input's `value`, then its ConfigMap, then its `default`. */
-function inputValues(template: Template, args: readonly NamedValue[], scope: Scope, find: FindConfigMap): NamedValue[] {
-  const given = new Map(args.map(({ name, value }) => [name, value]));
-  const choices = (template.inputs?.parameters ?? []).map((input) => {
-    const argument = given.get(input.name);
-    const value = argument ?? input.value ?? (input.valueFrom?.configMapKeyRef ? undefined : input.default);
-    return { input, value, isOwn: argument === undefined };
-  });
-  // A default, or the name of a ConfigMap, may refer to another input.
-  const withSiblings = inputScope(scope, {
-    parameters: choices.map(({ input: { name }, value }) => ({ name, value })),
-  });
-  return choices.map(({ input, value, isOwn }) => {
+function inputValues(
+  inputs: readonly Parameter[],
+  args: ReadonlyMap<string, Text>,
+  scope: Scope,
+  find: FindConfigMap,
+): StoredParameter[] {
+  const draftOf = (input: Parameter): Draft => {
     const { name, valueFrom } = input;
-    if (value !== undefined) {
-      return { name, value: isOwn ? resolveArguments(value, withSiblings) : substituteLeniently(value, scope) };
-    }
+    const argument = args.get(name);
+    if (argument) return new Draft(argument);
+    const value = input.value ?? (valueFrom?.configMapKeyRef ? undefined : input.default);
+    if (value !== undefined) return new Draft((expand) => expand(authored(value), isCallers));
     const source = { ...input, valueFrom: { default: input.default, ...valueFrom } };
-    const configured = explainMistake(`inputs.parameters.${name}`, () => configuredValue(source, withSiblings, find));
-    if (configured === undefined) throw new TemplateError(`inputs.parameters.${name} was not supplied`);
-    return { name, value: configured };
-  });
+    return new Draft((expand) => {
+      const configured = explainMistake(`inputs.parameters.${name}`, () => configuredValue(source, expand, find));
+      if (configured === undefined) throw new TemplateError(`inputs.parameters.${name} was not supplied`);
+      return expand(authored(configured));
+    });
+  };
+  // A default, or the name of a ConfigMap, may refer to any other input.
+  const drafts: Variables = new Map(inputs.map((input) => [`inputs.parameters.${input.name}`, draftOf(input)]));
+  const resolver = new Resolver(extendScope(scope, drafts));
+  return inputs.map(({ name }) => storedInput(name, resolver.read(`inputs.parameters.${name}`) ?? authored("")));
 }

@@ -3,11 +3,12 @@ import { fromPlain, parseJson } from "../../expression/json.ts";
 import { Budget, CHARACTERS_PER_STEP } from "../../expression/limits.ts";
 import { sprintf } from "../../expression/printf.ts";
 import type { Scope } from "../../expression/scope.ts";
+import { substitute } from "../../expression/tags.ts";
 import { isList, isMap, toText, typeName, type Value } from "../../expression/value.ts";
 import type { Step } from "../../manifest/schema/template.ts";
 import { explainMistake, TemplateError } from "../errors.ts";
 import { MAX_LOOP_ITEMS, ROOM_FOR_CAUSE, shorten } from "../limits.ts";
-import { resolveArguments, resolveFully, resolveInteger } from "./resolve.ts";
+import { isCallers, resolveFully, resolveInteger } from "./resolve.ts";
 import type { Variables } from "./scope.ts";
 
 const STEPS_PER_ITEM = 20;
@@ -16,7 +17,7 @@ export function itemsOf(step: Step, scope: Scope): readonly Value[] {
   if (step.withSequence) return sequenceItems(step.withSequence, scope);
   const items = step.withParam
     ? parseItems(resolveFully(step.withParam, scope), scope)
-    : resolveArguments(step.withItems ?? [], scope).map(fromPlain);
+    : substitute(step.withItems ?? [], scope, isCallers).map(fromPlain);
   checkCount(items.length);
   return items;
 }

@@ -1,12 +1,15 @@
 // The `steps.<name>.*` and `tasks.<name>.*` variables.
 import { parseJson, toJson } from "../../expression/json.ts";
+import { hidesValue } from "../../expression/tags.ts";
 import { isList, isMap, type Value } from "../../expression/value.ts";
 import type { Template } from "../../manifest/schema/template.ts";
 import { artifactVariables } from "../artifacts/variables.ts";
 import { catchMistake, explainMistake } from "../errors.ts";
 import { once } from "../once.ts";
+import { WITHHELD_RESULT } from "../status/marks.ts";
 import type { NodeTable } from "../status/node-table.ts";
 import { isPassedOver, type NodeStatus, stepNameOf } from "../status/stored-run.ts";
+import { outputVariables, refuseWithheld } from "./outputs.ts";
 import { type Layer, layerOf, type Variables } from "./scope.ts";
 
 export type SiblingKind = "steps" | "tasks";
@@ -71,12 +74,11 @@ export function nodeVariables(
     variables.set(`${prefix}.ip`, () => chain().findLast(({ daemoned }) => daemoned)?.podIP);
     variables.set(`${prefix}.status`, () => chain().at(-1)?.phase);
   }
-  const { result, exitCode, parameters = [], artifacts } = node.outputs ?? {};
+  const { exitCode, artifacts } = node.outputs ?? {};
   for (const [name, value] of artifactVariables(`${prefix}.outputs.artifacts`, artifacts)) variables.set(name, value);
-  if (result !== undefined) variables.set(`${prefix}.outputs.result`, result);
   if (exitCode !== undefined) variables.set(`${prefix}.exitCode`, exitCode);
-  for (const { name, value } of parameters) {
-    if (value !== undefined) variables.set(`${prefix}.outputs.parameters.${name}`, value);
+  for (const [name, value] of outputVariables(`${prefix}.outputs`, node.outputs, node.displayName)) {
+    variables.set(name, value);
   }
   return variables;
 }
@@ -89,19 +91,41 @@ export function loopVariables(
   template: Template | undefined,
 ): Variables {
   const succeeded = items.filter(({ phase, outputs }) => phase === "Succeeded" || (phase === "Skipped" && outputs));
-  const parameterMaps = succeeded.flatMap(({ outputs }) =>
-    outputs?.parameters ? [new Map(outputs.parameters.map(({ name, value }) => [name, value ?? ""]))] : [],
-  );
+  const parameterMaps = succeeded.flatMap(({ outputs }) => {
+    const parameters = outputs?.parameters?.filter(({ name }) => name !== WITHHELD_RESULT) ?? [];
+    return parameters.length > 0 ? [new Map(parameters.map(({ name, value }) => [name, value ?? ""]))] : [];
+  });
   const variables = identityVariables(prefix, group);
-  // Every item of a later loop may read the same list.
-  const gather = (output: string, list: () => string): void =>
-    void variables.set(`${prefix}.outputs.${output}`, once(list));
-  gather("result", () => aggregateResults(succeeded));
-  gather("parameters", () => toJson(parameterMaps));
+  const gather = (output: string, isPart: (name: string) => boolean, list: () => string): void => {
+    const variable = `${prefix}.outputs.${output}`;
+    const whole = (): string => {
+      for (const { outputs, displayName } of succeeded) {
+        for (const part of outputs?.parameters ?? [])
+          if (isPart(part.name)) refuseWithheld(variable, part, displayName);
+      }
+      return list();
+    };
+    // Every item of a later loop may read the same list.
+    variables.set(variable, once(whole));
+  };
+  gather(
+    "result",
+    (name) => name === WITHHELD_RESULT,
+    () => aggregateResults(succeeded),
+  );
+  gather(
+    "parameters",
+    (name) => name !== WITHHELD_RESULT,
+    () => toJson(parameterMaps),
+  );
   const declared = template?.outputs?.parameters?.map(({ name }) => name) ?? parameterMaps[0]?.keys() ?? [];
   for (const name of declared) {
     const values = (): string[] => parameterMaps.flatMap((parameters) => parameters.get(name) ?? []);
-    gather(`parameters.${name}`, () => aggregateValues(values()));
+    gather(
+      `parameters.${name}`,
+      (other) => other === name,
+      () => aggregateValues(values()),
+    );
   }
   return variables;
 }
@@ -119,6 +143,7 @@ function aggregateResults(items: readonly NodeStatus[]): string {
 /** Values are embedded as JSON only if every one of them is an object or a list. */
 function aggregateValues(values: readonly string[]): string {
   const parsed = catchMistake(() => values.map((value) => parseJson(value)));
+  if (parsed instanceof Error && hidesValue(parsed)) throw parsed;
   const allStructured = Array.isArray(parsed) && parsed.every((value) => isList(value) || isMap(value));
   return toJson(allStructured ? parsed : values);
 }

@@ -3,6 +3,7 @@ import {
   type Capture,
   type CapturedFile,
   type CapturedOutputs,
+  capturedText,
   type CaptureRequest,
   captureRequestOf,
   MAX_RESULT_BYTES,
@@ -65,13 +66,12 @@ function outputsOf(frames: Frames, request: CaptureRequest): CapturedOutputs | u
     const frame = frames.get(`file${index}`);
     if (frame === undefined) return undefined;
     const { state, content } = frame;
-    files.push(state === "unreadable" || state === "too-large" ? { problem: state } : { content: content.toString() });
+    files.push(state === "unreadable" || state === "too-large" ? { problem: state } : capturedText(content));
   }
   if (!request.result) return { files };
   const stdout = frames.get("result")?.content;
   if (stdout === undefined) return undefined;
-  const content = stdout.subarray(-MAX_RESULT_BYTES).toString();
-  return { result: { content, cut: stdout.length > MAX_RESULT_BYTES }, files };
+  return { result: stdout.length > MAX_RESULT_BYTES ? { problem: "too-large" } : capturedText(stdout), files };
 }
 
 async function terminationMessageOf(frame: Frame | undefined, readLog: ReadLog): Promise<string | undefined> {

@@ -1,6 +1,6 @@
 import { constants } from "node:fs";
 import { open } from "node:fs/promises";
-import { type CapturedFile, MAX_FILE_BYTES } from "../../engine/children/capture.ts";
+import { type CapturedFile, capturedText, MAX_FILE_BYTES } from "../../engine/children/capture.ts";
 
 const MAX_TERMINATION_MESSAGE_BYTES = 4096;
 
@@ -26,7 +26,7 @@ export async function readEnd(path: string, maxBytes: number): Promise<{ end: Bu
 export async function readOutputFile(path: string | undefined): Promise<CapturedFile> {
   const file = path === undefined ? undefined : await readEnd(path, MAX_FILE_BYTES);
   if (file === undefined) return { problem: "unreadable" };
-  return file.size > MAX_FILE_BYTES ? { problem: "too-large" } : { content: file.end.toString() };
+  return file.size > MAX_FILE_BYTES ? { problem: "too-large" } : capturedText(file.end);
 }
 
 export async function readTerminationMessage(path: string | undefined): Promise<string | undefined> {

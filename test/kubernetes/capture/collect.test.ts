@@ -11,7 +11,7 @@ function frame(name: string, state: string, content = "") {
 
 const report =
   frame("end", "yes") + frame("message", "ok", "bye") + frame("result", "ok", "out") + frame("file0", "ok", "x");
-const outputs = { result: { content: "out", cut: false }, files: [{ content: "x" }] };
+const outputs = { result: { content: "out" }, files: [{ content: "x" }] };
 const wrapped = { terminated: true, message: "bye" };
 const cutShort = report.slice(0, -5);
 

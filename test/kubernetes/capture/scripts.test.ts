@@ -81,7 +81,7 @@ async function run(...parameters: Parameters<typeof prepare>) {
 
 const sh = (script: string, ...args: string[]) => ["sh", "-c", script, "sh", ...args];
 const until = (condition: () => boolean) => vi.waitUntil(condition, { timeout: 30_000, interval: 10 });
-const whole = (content: string) => ({ result: { content, cut: false }, files: [] });
+const whole = (content: string) => ({ result: { content }, files: [] });
 
 describe.skipIf(!hasBusybox)(`the capture scripts (they need busybox 1.34 or later as ${BUSYBOX})`, () => {
   test("keep the streams apart, and small outputs out of the collector's log", async () => {
@@ -110,7 +110,7 @@ describe.skipIf(!hasBusybox)(`the capture scripts (they need busybox 1.34 or lat
     const { stdout, outputs } = await run(sh(`seq 999999 | head -c ${bytes}`), { result: true });
     expect(stdout).toHaveLength(bytes);
     expect(outputs).toEqual({
-      result: { content: stdout.slice(-MAX_RESULT_BYTES), cut: bytes > MAX_RESULT_BYTES },
+      result: bytes > MAX_RESULT_BYTES ? { problem: "too-large" } : { content: stdout },
       files: [],
     });
   });

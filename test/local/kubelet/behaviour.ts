@@ -4,7 +4,6 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { MAX_RESULT_BYTES } from "../../../src/engine/children/capture.ts";
 import { ANNOTATION, SCRIPT_PATH, SCRIPT_VOLUME } from "../../../src/engine/keys.ts";
 import { reapRun } from "../../../src/local/kubelet/reap.ts";
 import { temporaryFolder, waitFor } from "../../support/cli.ts";
@@ -95,15 +94,24 @@ export function behavesLikeAKubelet(runtime: string) {
     expect(await kubelet.run(step)).toMatchObject({ reason: "Completed", stdout: "42\n" });
   });
 
-  test("captures the end of a long result, and files from the working directory", async () => {
+  test("captures files from the working directory, and no part of what is too long or not text", async () => {
     const kubelet = await openKubelet(runtime);
     const script = `echo hi >a; ln -s a link; mkdir folder; mkfifo pipe; head -c 1048577 /dev/zero >big
+      printf 'caf\\351' >latin
       head -c 2000000 /dev/zero | tr '\\0' x; echo end`;
-    const files = ["a", "link", "none", "folder", "pipe", "big"];
+    const files = ["a", "link", "none", "folder", "pipe", "big", "latin"];
     const { outputs } = await kubelet.run(pod(sh(script, { workingDir: "some/where" }), { files }));
-    expect(outputs.result).toEqual({ content: `${"x".repeat(MAX_RESULT_BYTES - 4)}end\n`, cut: true });
+    expect(outputs.result).toEqual({ problem: "too-large" });
     const [hi, unreadable] = [{ content: "hi\n" }, { problem: "unreadable" }];
-    expect(outputs.files).toEqual([hi, hi, unreadable, unreadable, unreadable, { problem: "too-large" }]);
+    expect(outputs.files).toEqual([
+      hi,
+      hi,
+      unreadable,
+      unreadable,
+      unreadable,
+      { problem: "too-large" },
+      { problem: "not-utf8" },
+    ]);
   });
 
   test("tells a missing command from an exit with 127", async () => {

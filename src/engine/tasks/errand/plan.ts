@@ -1,13 +1,13 @@
 // From a resource, HTTP or data template to the pod that does its work, and to the errand that the pod is given.
 import { artifactLocationSchema } from "../../../manifest/schema/artifacts.ts";
 import type { Template } from "../../../manifest/schema/template.ts";
+import { resolveInput } from "../../artifacts/passing.ts";
 import { type Errand, ERRAND_CONTAINER, ERRAND_OUTPUT_FOLDER } from "../../children/errand.ts";
 import { completeLocation } from "../../children/repository.ts";
 import { explainMistake, TemplateError } from "../../errors.ts";
 import type { Invocation } from "../../graph/frame.ts";
 import { podNameOf } from "../../status/pod-name.ts";
 import type { NodeStatus, StoredRun } from "../../status/stored-run.ts";
-import { resolveLeniently } from "../../variables/resolve.ts";
 import { planPod, type PodPlan } from "../pod/plan.ts";
 
 type ErrandPlan = PodPlan & { readonly isErrand: true };
@@ -70,5 +70,5 @@ export function errandFor(run: StoredRun, node: NodeStatus, plan: ErrandPlan): E
 function inputPath({ inputs }: NodeStatus, name: string | undefined, { scope }: PodPlan): string {
   const path = inputs?.artifacts?.find((input) => input.name === name)?.path;
   if (!path) throw new TemplateError(`resource.manifestFrom: there is no input artifact ${name} with a path`);
-  return resolveLeniently(path, scope);
+  return resolveInput(path, scope);
 }

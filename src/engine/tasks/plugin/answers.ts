@@ -2,7 +2,9 @@
 import { z } from "zod";
 import { mapOf } from "../../../manifest/schema/map.ts";
 import type { Invocation } from "../../graph/frame.ts";
+import { type StoredParameter, withheld, WITHHELD_RESULT } from "../../status/marks.ts";
 import type { NodeValues } from "../../status/stored-run.ts";
+import { flawInText } from "../pod/outputs.ts";
 import { resolveFully } from "../../variables/resolve.ts";
 import { errored, failed } from "../../verdict/verdict.ts";
 import type { PhaseInfo } from "../task.ts";
@@ -34,8 +36,7 @@ export function endOf(answer: Exclude<PluginAnswer, { phase: "Running" }>, { tem
   );
   for (const { name } of declared) given.delete(name);
   const parameters = [...declared, ...Array.from(given, ([name, value]) => ({ name, value }))];
-  const values: NodeValues = { result, parameters: parameters.length > 0 ? parameters : undefined };
-  const outputs = result === undefined && parameters.length === 0 ? undefined : values;
+  const outputs = outputsOf(result, parameters);
   if (answer.phase === "Failed") {
     return {
       ...failed(message ?? "the plugin reported a failure", { fault, reason: "PluginFailed", permanent: !retryable }),
@@ -48,4 +49,15 @@ export function endOf(answer: Exclude<PluginAnswer, { phase: "Running" }>, { tem
     fault: "User",
     reason: "OutputMissing",
   });
+}
+
+function outputsOf(result: string | undefined, given: readonly StoredParameter[]): NodeValues | undefined {
+  const parameters = given.map((parameter) => {
+    const flaw = flawInText(parameter.value ?? "");
+    return flaw === undefined ? parameter : withheld(parameter.name, flaw, parameter.globalName);
+  });
+  const flaw = flawInText(result ?? "");
+  if (flaw !== undefined) return { parameters: [...parameters, withheld(WITHHELD_RESULT, flaw)] };
+  if (parameters.length > 0) return { result, parameters };
+  return result === undefined ? undefined : { result };
 }

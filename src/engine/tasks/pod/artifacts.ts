@@ -5,6 +5,7 @@ import {
   artifactLocationFields,
   type ArtifactRepository,
 } from "../../../manifest/schema/artifacts.ts";
+import { resolveInput } from "../../artifacts/passing.ts";
 import { urlBelow } from "../../artifacts/url.ts";
 import { completeLocation, NO_REPOSITORY } from "../../children/repository.ts";
 import type { PlacedArtifact, TransferRequest } from "../../children/transfers.ts";
@@ -12,7 +13,7 @@ import { explainMistake, TemplateError } from "../../errors.ts";
 import type { RunContext } from "../../graph/frame.ts";
 import { MAIN_CONTAINER } from "../../keys.ts";
 import type { NodeStatus } from "../../status/stored-run.ts";
-import { resolveFully, resolveLeniently } from "../../variables/resolve.ts";
+import { resolveFully } from "../../variables/resolve.ts";
 import { workContainers } from "./containers.ts";
 import type { PodPlan } from "./plan.ts";
 
@@ -25,7 +26,7 @@ export function transfersFor(run: RunContext, node: NodeStatus, plan: PodPlan): 
   const inputs = (node.inputs?.artifacts ?? [])
     .filter((input) => !input.optional || hasLocation(input))
     .map((input) =>
-      explainMistake(`inputs.artifacts.${input.name}`, () => placeInput(resolveLeniently(input, scope), plan)),
+      explainMistake(`inputs.artifacts.${input.name}`, () => placeInput(resolveInput(input, scope), plan)),
     );
   const outputs = (template.outputs?.artifacts ?? []).map((output) =>
     explainMistake(`outputs.artifacts.${output.name}`, () => {

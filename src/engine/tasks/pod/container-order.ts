@@ -2,11 +2,11 @@
 import type { ContainerOrder } from "../../children/order.ts";
 import { TemplateError } from "../../errors.ts";
 import { MAIN_CONTAINER } from "../../keys.ts";
-import { resolveDurationMs, resolveInteger } from "../../variables/resolve.ts";
+import { durationMsOf, integerOf } from "../../variables/resolve.ts";
 import type { PodPlan } from "./plan.ts";
 
 /** Undefined for any other template. Names may have come from tags, so what lint could not know is checked here. */
-export function orderFor({ template: { containerSet }, scope, capture }: PodPlan): ContainerOrder | undefined {
+export function orderFor({ template: { containerSet }, capture }: PodPlan): ContainerOrder | undefined {
   if (!containerSet) return undefined;
   const { containers = [], retryStrategy: { retries = 1, duration } = {} } = containerSet;
   const after = new Map(containers.map(({ name, dependencies }) => [name, [...new Set(dependencies)]]));
@@ -19,8 +19,8 @@ export function orderFor({ template: { containerSet }, scope, capture }: PodPlan
   return {
     after: Object.fromEntries(after),
     // As in Argo, `retries` counts the first try too.
-    tries: Math.max(1, resolveInteger("containerSet.retryStrategy.retries", retries, scope)),
-    pauseMs: duration ? resolveDurationMs("containerSet.retryStrategy.duration", duration, scope) : 0,
+    tries: Math.max(1, integerOf("containerSet.retryStrategy.retries", retries)),
+    pauseMs: duration ? durationMsOf("containerSet.retryStrategy.duration", duration) : 0,
   };
 }
 

@@ -1,9 +1,13 @@
 // From what was captured of a pod to its node's outputs.
 import type { Parameter } from "../../../manifest/schema/parameters.ts";
 import { type Capture, type CapturedFile, MAX_FILE_BYTES, MAX_RESULT_BYTES } from "../../children/capture.ts";
+import { shorten } from "../../limits.ts";
+import { type StoredParameter, whyWithheld, withheld, WITHHELD_RESULT } from "../../status/marks.ts";
 import type { NodeValues } from "../../status/stored-run.ts";
 import { errored, type Failure } from "../../verdict/verdict.ts";
 import type { PodPlan } from "./plan.ts";
+
+const NOT_UTF8 = "it is not UTF-8 text";
 
 export interface PodOutputs {
   readonly outputs: NodeValues;
@@ -18,26 +22,55 @@ export function outputsOf(plan: PodPlan, exitCode: number, capture: Capture | un
   let failure = plan.capture && answer && "lost" in answer ? lostOutputs(answer.lost) : undefined;
   if (plan.capture?.result && !captured?.result) failure ??= lostOutputs("the standard output was not captured");
 
-  const parameters = (plan.template.outputs?.parameters ?? []).flatMap((parameter) => {
-    const path = parameter.valueFrom?.path;
+  const parameters = (plan.template.outputs?.parameters ?? []).flatMap((parameter): StoredParameter | [] => {
+    const { name, globalName, valueFrom: { path } = {} } = parameter;
     const file = path === undefined ? undefined : captured?.files[plan.capture?.files.indexOf(path) ?? -1];
+    const flaw = file && flawOf(file, MAX_FILE_BYTES);
+    if (flaw !== undefined) return withheld(name, flaw, globalName);
     const value = valueOf(parameter, file);
-    if (value !== undefined) return { name: parameter.name, value, globalName: parameter.globalName };
+    if (value !== undefined) return { name, value, globalName };
     failure ??= file
-      ? errored(describe(parameter, file), { fault: "User", reason: "OutputMissing" })
+      ? errored(`outputs.parameters.${name}: ${path} cannot be read, and there is no default`, {
+          fault: "User",
+          reason: "OutputMissing",
+        })
       : lostOutputs(`${path} was not captured`);
     return [];
   });
-  const result = captured?.result;
+  const stdout = captured?.result;
+  const flaw = stdout && flawOf(stdout, MAX_RESULT_BYTES);
+  if (flaw !== undefined) parameters.push(withheld(WITHHELD_RESULT, flaw));
   return {
     outputs: {
       parameters: parameters.length > 0 ? parameters : undefined,
-      result: result && withoutLastNewline(result.content),
+      result: stdout && "content" in stdout && flaw === undefined ? withoutLastNewline(stdout.content) : undefined,
       exitCode: String(exitCode),
     },
     failure,
-    note: result?.cut ? `result was cut to its last ${MAX_RESULT_BYTES} bytes` : undefined,
+    note: withheldNote(parameters),
   };
+}
+
+/** Why an output that was written cannot be passed on, if it cannot. */
+function flawOf(output: CapturedFile, maxBytes: number): string | undefined {
+  if ("content" in output) return flawInText(output.content);
+  if (output.problem === "too-large") return `it is over the limit of ${maxBytes} bytes`;
+  return output.problem === "not-utf8" ? NOT_UTF8 : undefined;
+}
+
+export function flawInText(text: string): string | undefined {
+  if (text.includes("\0")) return "it holds a NUL byte, which no argument or variable can carry";
+  return /\p{Surrogate}/u.test(text) ? NOT_UTF8 : undefined;
+}
+
+/** The step has done its work all the same. It is whoever reads such an output that fails. */
+function withheldNote(parameters: readonly StoredParameter[]): string | undefined {
+  const notes = parameters.flatMap((parameter) => {
+    const why = whyWithheld(parameter);
+    const output = parameter.name === WITHHELD_RESULT ? "result" : `parameters.${parameter.name}`;
+    return why === undefined ? [] : `outputs.${output} is withheld: ${why}`;
+  });
+  return notes.length > 0 ? shorten(notes.join("; ")) : undefined;
 }
 
 export function lostOutputs(why: string): Failure {
@@ -49,14 +82,6 @@ function valueOf({ value, valueFrom }: Parameter, file: CapturedFile | undefined
   if (valueFrom?.path === undefined) return value ?? valueFrom?.default ?? "";
   if (file && "content" in file) return withoutLastNewline(file.content);
   return file?.problem === "unreadable" ? valueFrom.default : undefined;
-}
-
-function describe({ name, valueFrom }: Parameter, file: CapturedFile): string {
-  const isTooLarge = "problem" in file && file.problem === "too-large";
-  const problem = isTooLarge
-    ? `is over the limit of ${MAX_FILE_BYTES} bytes`
-    : "cannot be read, and there is no default";
-  return `outputs.parameters.${name}: ${valueFrom?.path} ${problem}`;
 }
 
 function withoutLastNewline(text: string): string {

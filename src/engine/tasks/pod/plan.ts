@@ -1,15 +1,17 @@
 // A pod template with its tags resolved and its limits worked out.
 import type { Scope } from "../../../expression/scope.ts";
+import { substituteLeniently } from "../../../expression/tags.ts";
 import type { ArtifactRepository } from "../../../manifest/schema/artifacts.ts";
 import type { PodFailurePolicy, Template } from "../../../manifest/schema/template.ts";
 import type { CaptureRequest } from "../../children/capture.ts";
 import type { Invocation } from "../../graph/frame.ts";
 import type { NodeStatus } from "../../status/stored-run.ts";
 import { timeOf } from "../../status/time.ts";
-import { resolveDurationMs, resolveFully, resolveLeniently } from "../../variables/resolve.ts";
+import { durationMsOf, resolveFully } from "../../variables/resolve.ts";
 import { extendScope, type Variables } from "../../variables/scope.ts";
 import { isUncreated } from "./markers.ts";
 import type { PodLimits } from "./contract.ts";
+import { renderField } from "./rendering.ts";
 
 const DEFAULT_START_GRACE_PERIOD = "5m";
 
@@ -37,19 +39,20 @@ export function planPod(invocation: Invocation, node: NodeStatus, podName: strin
   const artifacts = { inputs: inputs?.artifacts, outputs: written.outputs?.artifacts };
   for (const [side, list = []] of Object.entries(artifacts)) {
     for (const { name, path } of list) {
-      if (path !== undefined) variables.set(`${side}.artifacts.${name}.path`, resolveLeniently(path, scope));
+      if (path !== undefined) variables.set(`${side}.artifacts.${name}.path`, substituteLeniently(path, scope));
     }
   }
   // A pod that exists needs only its limits and outputs, and must not be stopped over a variable that has gone since.
-  const template: Template = isUncreated(node) ? resolveFully(written, scope) : resolveLeniently(written, scope);
+  const template: Template = isUncreated(node)
+    ? resolveFully(written, scope, renderField)
+    : substituteLeniently(written, scope);
 
   const expiry = (field: "timeout" | "pendingTimeout"): number => {
     const duration = template[field];
-    return duration === undefined
-      ? Infinity
-      : (timeOf(node.startedAt) ?? 0) + resolveDurationMs(field, duration, scope);
+    return duration === undefined ? Infinity : (timeOf(node.startedAt) ?? 0) + durationMsOf(field, duration);
   };
-  const gracePeriod = template.startGracePeriod ?? spec.startGracePeriod ?? DEFAULT_START_GRACE_PERIOD;
+  const gracePeriod =
+    template.startGracePeriod ?? resolveFully(spec.startGracePeriod, scope) ?? DEFAULT_START_GRACE_PERIOD;
   const files = [...new Set(template.outputs?.parameters?.flatMap(({ valueFrom }) => valueFrom?.path ?? []))];
   return {
     template,
@@ -57,9 +60,9 @@ export function planPod(invocation: Invocation, node: NodeStatus, podName: strin
     capture: invocation.wantsResult || files.length > 0 ? { result: invocation.wantsResult, files } : undefined,
     failurePolicy: template.podFailurePolicy ?? spec.podFailurePolicy,
     repository: record.status.artifactRepositoryRef?.artifactRepository,
-    ownKeys: new Set(inputs?.artifacts?.flatMap(({ s3 }) => (s3?.key ? resolveLeniently(s3.key, scope) : []))),
+    ownKeys: new Set(inputs?.artifacts?.flatMap(({ s3 }) => (s3?.key ? substituteLeniently(s3.key, scope) : []))),
     timeoutAt: expiry("timeout"),
     pendingTimeoutAt: Math.min(expiry("timeout"), expiry("pendingTimeout")),
-    startGracePeriodMs: gracePeriod === "Never" ? Infinity : resolveDurationMs("startGracePeriod", gracePeriod, scope),
+    startGracePeriodMs: gracePeriod === "Never" ? Infinity : durationMsOf("startGracePeriod", gracePeriod),
   };
 }

@@ -6,10 +6,11 @@ import type { Template } from "../../../manifest/schema/template.ts";
 import { TemplateError } from "../../errors.ts";
 import type { Frame, Invocation } from "../../graph/frame.ts";
 import type { NodeStatus } from "../../status/stored-run.ts";
-import { resolveFully, resolveInteger } from "../../variables/resolve.ts";
+import { integerOf, resolveFully } from "../../variables/resolve.ts";
 import { companions, refuseReservedNames, workContainers } from "./containers.ts";
 import { gated } from "./placement.ts";
 import type { PodPlan } from "./plan.ts";
+import { renderField } from "./rendering.ts";
 import { volumesFor } from "./volumes.ts";
 
 export function podSpecFor({ frame }: Invocation, node: NodeStatus, plan: PodPlan): PodSpec {
@@ -32,7 +33,8 @@ export function podSpecFor({ frame }: Invocation, node: NodeStatus, plan: PodPla
     containers: containers.map(withEnvironment),
     volumes: volumesFor([...containers, ...(initContainers ?? [])], run, plan),
   };
-  for (const patch of [resolveFully(run.spec.podSpecPatch, scope), template.podSpecPatch]) {
+  const shared = resolveFully({ podSpecPatch: run.spec.podSpecPatch }, scope, renderField);
+  for (const patch of [shared.podSpecPatch, template.podSpecPatch]) {
     if (patch !== undefined) spec = patched(spec, patch);
   }
   const removed = work.find(({ name }) => spec.containers.every((container) => container.name !== name));
@@ -60,7 +62,7 @@ function engineEnvironment(frame: Frame, node: NodeStatus, plan: PodPlan): NonNu
 /** The engine keeps the deadlines itself. The kubelet is told too, so that they hold while no controller runs. */
 function deadlineSeconds(frame: Frame, plan: PodPlan): number | undefined {
   const written = plan.template.activeDeadlineSeconds;
-  const own = written === undefined ? Infinity : resolveInteger("activeDeadlineSeconds", written, plan.scope);
+  const own = written === undefined ? Infinity : integerOf("activeDeadlineSeconds", written);
   if (own <= 0) throw new TemplateError(`activeDeadlineSeconds must be more than 0, not ${own}`);
   // One more second, since the kubelet counts from a start time that is rounded down.
   const remaining = Math.ceil((deadlineOf(frame, plan) - frame.run.agenda.now) / 1000) + 1;

@@ -5,7 +5,7 @@ import { TemplateError } from "../../errors.ts";
 import type { Invocation } from "../../graph/frame.ts";
 import type { NodeStatus, NodeValues } from "../../status/stored-run.ts";
 import { timeOf } from "../../status/time.ts";
-import { resolveDurationMs, resolveFully } from "../../variables/resolve.ts";
+import { durationMsOf, resolveFully } from "../../variables/resolve.ts";
 import { stoppedFailure } from "../../verdict/end.ts";
 import type { PhaseInfo, TaskKind } from "../task.ts";
 import { TIMED_OUT, timeLimitOf } from "../time-limit.ts";
@@ -44,7 +44,7 @@ function wait(invocation: Invocation, node: NodeStatus, job: Job): PhaseInfo {
     nodes.update(node, { outputs: { parameters: awaitedOutputs(invocation, node) } });
   }
   const duration = resolveFully(template.suspend?.duration, scope);
-  const waitMs = duration ? resolveDurationMs("suspend.duration", duration, scope) : Infinity;
+  const waitMs = duration ? durationMsOf("suspend.duration", duration) : Infinity;
   const endsAt = (timeOf(node.startedAt) ?? 0) + waitMs;
   const limit = timeLimitOf(invocation, { ...node, phase: "Running" });
   if (agenda.now < Math.min(endsAt, limit)) {

@@ -1,34 +1,16 @@
-import { type CapturedOutputs, MAX_RESULT_BYTES } from "../../../engine/children/capture.ts";
+import { type CapturedFile, capturedText, MAX_RESULT_BYTES } from "../../../engine/children/capture.ts";
 
-/** Keeps the end of a step's standard output, in bounded memory. */
+/** Keeps a step's standard output for as long as it fits a result. */
 export class ResultBuffer {
-  #chunks: Buffer[] = [];
-  #keptBytes = 0;
+  readonly #chunks: Buffer[] = [];
   #seenBytes = 0;
 
   add(chunk: Buffer): void {
-    this.#chunks.push(chunk);
-    this.#keptBytes += chunk.length;
     this.#seenBytes += chunk.length;
-    if (this.#keptBytes < 4 * MAX_RESULT_BYTES) return;
-    this.#chunks = [this.#end()];
-    this.#keptBytes = MAX_RESULT_BYTES;
+    if (this.#seenBytes <= MAX_RESULT_BYTES) this.#chunks.push(chunk);
   }
 
-  result(): CapturedOutputs["result"] {
-    const end = this.#end();
-    const cut = this.#seenBytes > MAX_RESULT_BYTES;
-    // The cut may fall inside a character.
-    const start = cut
-      ? Math.max(
-          0,
-          end.subarray(0, 4).findIndex((byte) => byte >> 6 !== 0b10),
-        )
-      : 0;
-    return { content: end.toString("utf8", start), cut };
-  }
-
-  #end(): Buffer {
-    return Buffer.concat(this.#chunks).subarray(-MAX_RESULT_BYTES);
+  result(): CapturedFile {
+    return this.#seenBytes > MAX_RESULT_BYTES ? { problem: "too-large" } : capturedText(Buffer.concat(this.#chunks));
   }
 }

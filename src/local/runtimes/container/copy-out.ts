@@ -1,6 +1,6 @@
 // Reads one file out of a stopped container. The engine sends a tar archive, of which only the first entry matters.
 import { accessSync, constants, lstatSync } from "node:fs";
-import { type CapturedFile, MAX_FILE_BYTES } from "../../../engine/children/capture.ts";
+import { type CapturedFile, capturedText, MAX_FILE_BYTES } from "../../../engine/children/capture.ts";
 import { placeInMounts, resolveInside } from "../paths.ts";
 import type { Mount } from "../runtime.ts";
 import type { Engine } from "./engine.ts";
@@ -82,7 +82,7 @@ function firstFileOf(archive: Buffer): CapturedFile {
     if (!FILE_TYPES.includes(type) || archive[header] === 0) break;
     // A size that is too large for octal digits does not parse.
     if (!(size <= MAX_FILE_BYTES)) return { problem: "too-large" };
-    if (start + size <= archive.length) return { content: archive.toString("utf8", start, start + size) };
+    if (start + size <= archive.length) return capturedText(archive.subarray(start, start + size));
     break;
   }
   return { problem: "unreadable" };

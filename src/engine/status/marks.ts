@@ -1,0 +1,36 @@
+// What a stored parameter must say beyond its value. Argo's clients keep only Argo's fields, so the mark is in
+// `valueFrom.event`, which means nothing on a node.
+import { authored, type Span, type Text } from "../../expression/text.ts";
+import { HELPER_PREFIX } from "../keys.ts";
+import type { NodeValues } from "./stored-run.ts";
+
+export type StoredParameter = NonNullable<NodeValues["parameters"]>[number];
+
+/** The output parameter that stands for a result which is withheld. */
+export const WITHHELD_RESULT = `${HELPER_PREFIX}result`;
+
+const WITHHELD = "withheld";
+const DATA = "data ";
+
+/** An output that was written and cannot be passed on whole. `why` is for people, and completes "it ...". */
+export function withheld(name: string, why: string, globalName?: string): StoredParameter {
+  return { name, globalName, description: why, valueFrom: { event: WITHHELD } };
+}
+
+/** Undefined unless the output is withheld. */
+export function whyWithheld({ value, valueFrom, description }: StoredParameter): string | undefined {
+  return value === undefined && valueFrom?.["event"] === WITHHELD ? String(description) : undefined;
+}
+
+/** An input, with the positions of the data in it, so that a replay does not take that for the author's text. */
+export function storedInput(name: string, { value, data }: Text): StoredParameter {
+  if (data.length === 0) return { name, value };
+  return { name, value, valueFrom: { event: DATA + data.map((span) => span.join("-")).join(" ") } };
+}
+
+export function inputText({ value = "", valueFrom }: StoredParameter): Text {
+  const mark = valueFrom?.["event"];
+  if (typeof mark !== "string" || !mark.startsWith(DATA)) return authored(value);
+  const data = Array.from(mark.matchAll(/(\d+)-(\d+)/g), ([, start, end]): Span => [Number(start), Number(end)]);
+  return { value, data };
+}
