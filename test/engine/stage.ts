@@ -353,7 +353,7 @@ export class Stage {
     return {
       transfers: Object.fromEntries([...outputs, ...logs].map(({ name }) => [name, "saved" as const])),
       outputs: {
-        result: request.result ? { content: stdout, cut: false } : undefined,
+        result: request.result ? { content: stdout } : undefined,
         files: request.files.map((path) => (path in files ? { content: files[path]! } : { problem: "unreadable" })),
       },
     };

@@ -23,7 +23,7 @@ export const OVERSIZED: Record<string, [manifest: ReturnType<typeof workflow>, m
   "JSON that is all maps": [passing("", { withParam: "{{='[' + repeat('{},', 700000) + '{}]'}}" }), /5000000 steps/],
   "many expressions": [passing("{{=len(repeat('x', 30000000))}}".repeat(5000)), /more than 20000000 steps/],
   "expressions that an expression writes": [
-    passing("{{=repeat('{' + '{=len(repeat(\"x\", 30000000))}' + '}', 5000)}}"),
+    passing("{{=repeat('{{' + '=len(repeat(\"x\", 30000000))}' + '}', 5000)}}"),
     /more than 20000000 steps/,
   ],
   "a template that calls itself many times": [

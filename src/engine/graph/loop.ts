@@ -1,11 +1,10 @@
 // A step with all of its items, or alone if it is no loop.
-import type { Value } from "../../expression/value.ts";
 import { isLoop } from "../../manifest/rules/sites.ts";
 import { catchMistake, TemplateError } from "../errors.ts";
 import { shorten } from "../limits.ts";
 import type { Ending, Lineage } from "../status/node-table.ts";
 import { isFailure, type NodeStatus } from "../status/stored-run.ts";
-import { itemsOf, itemSuffix, itemVariables } from "../variables/items.ts";
+import { itemsOf, itemSuffix, type ItemValue, itemVariables } from "../variables/items.ts";
 import { extendScope } from "../variables/scope.ts";
 import { loopVariables, nodeVariables } from "../variables/siblings.ts";
 import { interruption } from "./boundary.ts";
@@ -29,7 +28,7 @@ export interface StepOutcome {
 interface Item {
   /** What follows the step's name in the name of its node. */
   readonly suffix: string;
-  readonly value: Value;
+  readonly value: ItemValue;
 }
 
 /** How a group ends of which some part never started, whatever the reason. */
@@ -72,7 +71,8 @@ function itemsFor(site: StepSite, storedSuffixes: ReadonlyMap<number, string>): 
     suffix: storedSuffixes.get(index) ?? itemSuffix(index, value),
     value,
   }));
-  for (const [index, suffix] of storedSuffixes) if (index >= values.length) items.push({ suffix, value: "" });
+  for (const [index, suffix] of storedSuffixes)
+    if (index >= values.length) items.push({ suffix, value: { value: "" } });
   return items;
 }
 

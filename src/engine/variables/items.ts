@@ -2,35 +2,57 @@
 import { fromPlain, parseJson } from "../../expression/json.ts";
 import { Budget, CHARACTERS_PER_STEP } from "../../expression/limits.ts";
 import { sprintf } from "../../expression/printf.ts";
-import type { Scope } from "../../expression/scope.ts";
-import { substitute } from "../../expression/tags.ts";
+import { Draft, type Scope } from "../../expression/scope.ts";
+import { Resolver } from "../../expression/tags.ts";
+import { authored, Provenance } from "../../expression/text.ts";
 import { isList, isMap, toText, typeName, type Value } from "../../expression/value.ts";
 import type { Step } from "../../manifest/schema/template.ts";
 import { explainMistake, TemplateError } from "../errors.ts";
 import { MAX_LOOP_ITEMS, ROOM_FOR_CAUSE, shorten } from "../limits.ts";
-import { isCallers, resolveFully, resolveInteger } from "./resolve.ts";
+import { isCallers, isOurs, resolveFully, resolveInteger } from "./resolve.ts";
 import type { Variables } from "./scope.ts";
 
 const STEPS_PER_ITEM = 20;
 
-export function itemsOf(step: Step, scope: Scope): readonly Value[] {
-  if (step.withSequence) return sequenceItems(step.withSequence, scope);
-  const items = step.withParam
-    ? parseItems(resolveFully(step.withParam, scope), scope)
-    : substitute(step.withItems ?? [], scope, isCallers).map(fromPlain);
-  checkCount(items.length);
-  return items;
+export interface ItemValue {
+  readonly value: Value;
+  /** Unset if it is all data. */
+  readonly provenance?: Provenance;
 }
 
-export function itemVariables(item: Value): Variables {
-  const variables: Variables = new Map([["item", toText(item)]]);
-  if (isMap(item)) for (const [key, value] of item) variables.set(`item.${key}`, toText(value));
+export function itemsOf(step: Step, scope: Scope): readonly ItemValue[] {
+  if (step.withSequence) return sequenceItems(step.withSequence, scope).map((value) => ({ value }));
+  const resolver = new Resolver(scope);
+  if (step.withParam) {
+    const list = resolver.expand(authored(step.withParam), isOurs);
+    const values = parseItems(list.value, scope);
+    checkCount(values.length);
+    const provenance = new Provenance(list);
+    return values.map((value) => ({ value, provenance }));
+  }
+  checkCount(step.withItems?.length ?? 0);
+  return (step.withItems ?? []).map((written) => {
+    const provenance = new Provenance();
+    const item = resolver.rewrite(written, isCallers, (text) => {
+      provenance.add(text);
+      return text.value;
+    });
+    provenance.add(authored(toText(fromPlain(written))));
+    return { value: fromPlain(item), provenance };
+  });
+}
+
+export function itemVariables({ value: item, provenance }: ItemValue): Variables {
+  const variableOf = (value: Value): string | Draft =>
+    provenance ? new Draft(provenance.trace(toText(value))) : toText(value);
+  const variables: Variables = new Map([["item", variableOf(item)]]);
+  if (isMap(item)) for (const [key, value] of item) variables.set(`item.${key}`, variableOf(value));
   return variables;
 }
 
 /** What follows the step's name in an item's node name. */
-export function itemSuffix(index: number, item: Value): string {
-  return `(${index}:${labelOf(item).replace(/[()]/g, "")})`;
+export function itemSuffix(index: number, { value }: ItemValue): string {
+  return `(${index}:${labelOf(value).replace(/[()]/g, "")})`;
 }
 
 function labelOf(item: Value): string {
