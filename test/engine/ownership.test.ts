@@ -88,6 +88,10 @@ describe("a cache entry", () => {
     const poisoned = after(first(), {}, { behave: () => ({ story: { 1: { status } } }) });
     expect([isHit(poisoned), poisoned.run.status.phase, poisoned.caches.length]).toEqual([true, "Failed", 1]);
     expect(isHit(after(poisoned))).toBe(false);
+
+    const again = stageAs("later", poisoned.run, { objects: poisoned.caches });
+    again.run = retryRun(poisoned.run, { parameters: new Map() }, Date.parse(poisoned.run.status.startedAt)).run;
+    expect(again.finish().steps).toEqual(["[0].build", "[1].use"]);
   });
 
   it("that does not say how long its artifacts last is a hit only where none are collected", () => {

@@ -44,7 +44,9 @@ export function lostOutputs(run: StoredRun): Loss[] {
   const templateOf = templateFinder(run);
   return lossesIn(run, (node) => {
     const { outputs, memoizationStatus } = node;
-    if (memoizationStatus?.hit) return undefined;
+    if (memoizationStatus?.hit) {
+      return outputs?.artifacts?.some(({ deleted }) => deleted) ? "their cached artifacts are gone" : undefined;
+    }
     if (lacksOutputs(node, templateOf(node))) return "outputs are missing";
     // A log has no path, and is no step's input.
     const isGone = outputs?.artifacts?.some(({ path, s3, deleted, artifactGC }) => {
