@@ -19,8 +19,8 @@ export interface ErrandContext extends TransferContext {
 }
 
 export interface Findings {
-  /** The step's `outputs.result`. */
-  readonly result?: string | undefined;
+  /** The step's `outputs.result`: bytes, if it is not text. */
+  readonly result?: string | Buffer | undefined;
   /** By the paths that the errand gave. */
   readonly files?: Readonly<Record<string, string>>;
   /** Set if the errand failed, and has outputs all the same. */

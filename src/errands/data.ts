@@ -1,6 +1,5 @@
 // A data template: the keys under a prefix, passed through expressions.
 import { listKeys } from "../artifacts/artifacts.ts";
-import { MAX_RESULT_BYTES } from "../engine/children/capture.ts";
 import type { ErrandOf } from "../engine/children/errand.ts";
 import { toJson } from "../expression/json.ts";
 import type { Value } from "../expression/value.ts";
@@ -17,10 +16,5 @@ export async function transformData(errand: ErrandOf<"data">, context: ErrandCon
       throw new Error(`data.transformation[${index}]: ${messageOf(cause)}`, { cause });
     }
   }
-  const result = toJson(data);
-  const size = Buffer.byteLength(result);
-  // The end of a JSON text is of no use to anyone.
-  if (size >= MAX_RESULT_BYTES)
-    throw new Error(`the result has ${size} bytes, and must stay under ${MAX_RESULT_BYTES}`);
-  return { result };
+  return { result: toJson(data) };
 }

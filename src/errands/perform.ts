@@ -12,7 +12,7 @@ const TERMINATED = 143;
 export interface ErrandOutcome {
   readonly exitCode: number;
   readonly message: string | undefined;
-  readonly stdout: string;
+  readonly stdout: string | Buffer;
   readonly files: Readonly<Record<string, string>>;
 }
 
@@ -28,7 +28,7 @@ export async function performErrand(errand: Errand | undefined, context: ErrandC
   return {
     exitCode: failure === undefined ? 0 : context.signal.aborted ? TERMINATED : failedWith,
     message: failure,
-    stdout: result === undefined ? "" : `${result}\n`,
+    stdout: typeof result === "string" ? `${result}\n` : (result ?? ""),
     files: Object.fromEntries(Object.entries(files).map(([path, content]) => [path, `${content}\n`])),
   };
 }

@@ -25,7 +25,7 @@ function resultOf(id: string, { run, fate }: Outcome): RunResult {
     id,
     phase: isFinal(phase) ? phase : "Error",
     message: isFinal(phase) ? message : `the run was ${fate.kind === "deleted" ? "deleted" : "left"} before it ended`,
-    outputs: Object.fromEntries(parameters.map(({ name, value = "" }) => [name, value])),
+    outputs: Object.fromEntries(parameters.flatMap(({ name, value }) => (value === undefined ? [] : [[name, value]]))),
     isCleanedUp: fate.kind !== "unfinished",
     workflow: run,
   };

@@ -25,6 +25,18 @@ describe("an HTTP errand", () => {
     expect(outcome.log).not.toContain("hunter2");
   });
 
+  it("gives a body that is not text byte for byte", async () => {
+    const bytes = Buffer.from("caf\xe9", "latin1");
+    const { stdout } = await call({ url: await listen((_, response) => response.end(bytes)) });
+    expect(stdout).toEqual(bytes);
+  });
+
+  it("fails over a huge body only if its condition reads that", async () => {
+    const url = await listen((_, response) => response.end(Buffer.alloc(17 * 2 ** 20, "x")));
+    expect((await call({ url, successCondition: "response.statusCode == 200" })).exitCode).toBe(0);
+    expect((await call({ url, successCondition: "response.body endsWith 'x'" })).message).toContain("over the limit");
+  });
+
   it("decodes bodyFrom.bytes", async () => {
     const { stdout } = await call({ url: await listen(echo), method: "POST", bodyFrom: { bytes: btoa("raw") } });
     expect(JSON.parse(stdout).body).toBe("raw");

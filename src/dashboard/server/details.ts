@@ -3,6 +3,7 @@ import { z } from "zod";
 import { awaitedOutputsOf, gateOf, isSuspendedNode } from "../../engine/edits/suspension.ts";
 import { MAIN_CONTAINER } from "../../engine/keys.ts";
 import { MAX_CALL_DEPTH } from "../../engine/limits.ts";
+import { whyWithheld, WITHHELD_RESULT } from "../../engine/status/marks.ts";
 import { podNameOf, templateNameOf } from "../../engine/status/pod-name.ts";
 import {
   executedSpec,
@@ -53,7 +54,13 @@ function locationOf({ s3, http, git, raw, deleted }: StoredArtifact): string {
 
 function listValues({ parameters = [], artifacts = [], result, exitCode }: NodeValues = {}): NamedValue[] {
   return [
-    ...parameters.map(({ name, value = "" }) => ({ name, value })),
+    ...parameters.map((parameter) => {
+      const { name, value = "" } = parameter;
+      const why = whyWithheld(parameter);
+      return why === undefined
+        ? { name, value }
+        : { name: `${name === WITHHELD_RESULT ? "result" : name} (withheld)`, value: why };
+    }),
     ...artifacts.map((artifact) => ({ name: `${artifact.name} (artifact)`, value: locationOf(artifact) })),
     ...present({ result, "exit code": exitCode }),
   ];

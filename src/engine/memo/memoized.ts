@@ -6,7 +6,7 @@ import { shorten } from "../limits.ts";
 import { configMapsIn } from "../outside/config-maps.ts";
 import type { Find } from "../outside/reader.ts";
 import { hasEnded, type NodeStatus } from "../status/stored-run.ts";
-import { resolveDurationMs, resolveFully } from "../variables/resolve.ts";
+import { durationMsOf, resolveFully } from "../variables/resolve.ts";
 import { verdictOf } from "../verdict/verdict.ts";
 import { entryFor, NO_ENTRY, recall, type Remembered } from "./cache.ts";
 import { isAmong, lifetimeOf, secure } from "./lending.ts";
@@ -62,7 +62,7 @@ function lookUp({ frame: { run }, template, scope, wantsResult }: Invocation, fi
   const { key = "", maxAge, cache } = resolveFully(template.memoize, scope) ?? {};
   if (!KEY.test(key)) throw new TemplateError(`invalid cache key: ${key}`);
   const cacheName = cache?.configMap?.name ?? "";
-  const maxAgeMs = maxAge ? resolveDurationMs("memoize.maxAge", maxAge, scope) : Infinity;
+  const maxAgeMs = maxAge ? durationMsOf("memoize.maxAge", maxAge) : Infinity;
   const entry = recall(cacheName, key, configMapsIn(cacheNamespace(run), find));
   // Standard output is captured only when a caller mentions it, which the entry's caller may not have done.
   const lacksResult = wantsResult && nodeTypeOf(template) === "Pod" && entry?.outputs?.result === undefined;

@@ -3,8 +3,8 @@ import { type IncomingMessage, request as requestHttp } from "node:http";
 import { request as requestHttps } from "node:https";
 
 const MAX_REDIRECTS = 10;
-/** The whole body is held, since `successCondition` can read it. */
-const MAX_BODY_BYTES = 16 * 1024 * 1024;
+/** This much of a body is held, since `successCondition` can read it. */
+export const MAX_BODY_BYTES = 16 * 1024 * 1024;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 const CREDENTIAL_HEADERS = /^(?:authorization|proxy-authorization|cookie|host)$/i;
 const BODY_HEADERS = /^content-(?:length|type|encoding)$/i;
@@ -26,7 +26,8 @@ export interface HttpRequest {
 export interface HttpResponse {
   readonly statusCode: number;
   readonly headers: IncomingMessage["headersDistinct"];
-  readonly body: string;
+  /** One that is longer than `MAX_BODY_BYTES` may lack its end. */
+  readonly body: Buffer;
 }
 
 export async function exchange(first: HttpRequest, signal: AbortSignal): Promise<HttpResponse> {
@@ -77,13 +78,12 @@ function send(
   });
 }
 
-async function readBody(response: AsyncIterable<Buffer>): Promise<string> {
+async function readBody(response: AsyncIterable<Buffer>): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of response) {
+    if (size <= MAX_BODY_BYTES) chunks.push(chunk);
     size += chunk.length;
-    if (size > MAX_BODY_BYTES) throw new Error(`the response is over the limit of ${MAX_BODY_BYTES} bytes`);
-    chunks.push(chunk);
   }
-  return Buffer.concat(chunks).toString();
+  return Buffer.concat(chunks);
 }

@@ -1,11 +1,13 @@
 // An HTTP template: one request, and whether its answer counts as success.
+import { isUtf8 } from "node:buffer";
 import { conceal, hasShortValue, type SecretValue, WITHHELD } from "../../artifacts/conceal.ts";
 import type { ErrandOf } from "../../engine/children/errand.ts";
+import { once } from "../../engine/once.ts";
 import { toText, type Value } from "../../expression/value.ts";
 import { messageOf } from "../../runner/message-of.ts";
 import type { ErrandContext, Findings } from "../context.ts";
 import { evaluateWith } from "../evaluate.ts";
-import { exchange, type Header, type HttpRequest, type HttpResponse } from "./exchange.ts";
+import { exchange, type Header, type HttpRequest, type HttpResponse, MAX_BODY_BYTES } from "./exchange.ts";
 
 type Http = ErrandOf<"http">["http"];
 
@@ -43,8 +45,17 @@ export async function callHttp({ http }: ErrandOf<"http">, context: ErrandContex
   });
   context.log(`${label}: ${response.statusCode}`);
   const failure = judge(http, request, response, quote);
+  // Latin-1 keeps every byte as it is, so that the engine sees a body that is not text for what it is.
+  const encoding = isUtf8(response.body) ? "utf8" : "latin1";
+  const body = response.body.toString(encoding);
   // The body of a success is data for the next step. That of a refusal is the server's message.
-  return { result: failure === undefined ? response.body : quote(response.body), failure };
+  const result = failure === undefined ? body : quote(body);
+  return { result: encoding === "utf8" ? result : Buffer.from(result, encoding), failure };
+}
+
+function wholeBody({ body }: HttpResponse): string {
+  if (body.length > MAX_BODY_BYTES) throw new Error(`the response is over the limit of ${MAX_BODY_BYTES} bytes`);
+  return body.toString();
 }
 
 async function headersOf(
@@ -98,7 +109,7 @@ function judge(
       "request.body": request.body?.toString() ?? "",
       "request.headers": headerMap(sent),
       "response.statusCode": BigInt(statusCode),
-      "response.body": response.body,
+      "response.body": once(() => wholeBody(response)),
       "response.headers": headerMap(Object.entries(response.headers)),
     });
     if (verdict === true) return undefined;

@@ -23,7 +23,7 @@ export interface ErrandResult {
   readonly exitCode: number;
   /** The container's termination message. */
   readonly message?: string | undefined;
-  readonly stdout?: string | undefined;
+  readonly stdout?: string | Buffer | undefined;
   /** By the paths of the pod's `CaptureRequest`. */
   readonly files?: Readonly<Record<string, string>> | undefined;
 }
