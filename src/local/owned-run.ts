@@ -1,4 +1,5 @@
 // A run that this process owns: its store, and the runner and platform that drive it until it is cleaned up.
+import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isAlive } from "../engine/children/pod-facts.ts";
 import { isCollector } from "../engine/cleanup/artifacts/batches.ts";
@@ -15,6 +16,7 @@ import { LocalCatalog } from "./catalog.ts";
 import { discardRun } from "./discard.ts";
 import type { Disruptor } from "./disruptor.ts";
 import { artifactFolderOf } from "./kubelet/artifact-folder.ts";
+import { RunFolders } from "./kubelet/folders.ts";
 import { LocalPlatform, type LocalPlatformOptions } from "./kubelet/local-platform.ts";
 import { aborted } from "./kubelet/pod/waiting.ts";
 import { LocalLocks } from "./locks/local-locks.ts";
@@ -156,8 +158,14 @@ export class OwnedRun {
       await unmarkEnded(ended);
       const owned = new OwnedRun({ ...ended, ending: undefined }, ownership, store, options);
       platform = owned.#platform;
-      for (const pod of podsToRedo(store.latest, revived, await platform.survey()))
-        await platform.delete(pod, { ifUnchanged: false });
+      const children = await platform.survey();
+      const folders = new RunFolders(workFolderOf(ended));
+      // A claim whose folder someone has removed is gone, and the engine must know that.
+      const emptied = children.filter(
+        ({ kind, metadata }) => kind === "PersistentVolumeClaim" && !existsSync(folders.claim(metadata.name)),
+      );
+      for (const child of [...podsToRedo(store.latest, revived, children), ...emptied])
+        await platform.delete(child, { ifUnchanged: false });
       await store.edit(edit);
       return owned;
     } catch (error) {

@@ -12,7 +12,7 @@ import { RunLimitError } from "../engine/errors.ts";
 import type { Measurement } from "../engine/metrics/measurement.ts";
 import type { Reply } from "../engine/outside/inquiries.ts";
 import type { EngineSettings } from "../engine/settings.ts";
-import type { StoredRun } from "../engine/status/stored-run.ts";
+import { isFinal, type StoredRun } from "../engine/status/stored-run.ts";
 import { type BackoffPolicy, backoffMs, DEFAULT_BACKOFF } from "./backoff.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { EarliestTimer } from "./earliest-timer.ts";
@@ -83,7 +83,7 @@ export class Runner {
   #setbacks = 0;
   #newestVersion = "";
   #lastDenial: string | undefined;
-  #abandonment: { message: string; dropsNodes: boolean } | undefined;
+  #abandonment: { message: string; dropsNodes: boolean; isStored?: true } | undefined;
   #state: "new" | "started" | "finished" = "new";
 
   constructor(options: RunnerOptions) {
@@ -197,6 +197,8 @@ export class Runner {
 
   #install(stored: StoredRun | undefined): void {
     const { store, clock, log, backoff, settings } = this.#options;
+    // A retry by hand can come before the cleanup is done, and must not be ended for the same old reason.
+    if (this.#abandonment?.isStored && stored && !stored.status?.phase) this.#abandonment = undefined;
     const abandonment = this.#abandonment;
     const run = stored ?? vanishedRun(clock.now());
     if (abandonment?.dropsNodes) run.status = { ...run.status, nodes: undefined, outputs: undefined };
@@ -275,6 +277,7 @@ export class Runner {
 
   #stored(engine: Engine, revision: number, changedNodeIds: ReadonlySet<string>): void {
     this.#setbacks = 0;
+    if (this.#abandonment && isFinal(engine.record.status.phase)) this.#abandonment.isStored = true;
     this.#publish(engine, revision);
     this.#passSoon();
     if (!this.#isOutdated()) this.#dispatcher.stored(revision);

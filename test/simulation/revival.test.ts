@@ -2,7 +2,7 @@ import { expect, it } from "vitest";
 import { retry } from "../../tools/simulation/attendant.ts";
 import { isDeleting } from "../../tools/simulation/cluster/objects.ts";
 import { HOUR_MS } from "../../tools/simulation/virtual-time.ts";
-import { claim, shell, workflow } from "../support/workflows.ts";
+import { claim, inputs, parameters, shell, workflow } from "../support/workflows.ts";
 import { inSequence, Scenario } from "./scenario.ts";
 
 const MOUNTS_CLAIM = { container: { volumeMounts: [{ name: "work", mountPath: "/work" }] } };
@@ -92,3 +92,33 @@ it("a deposed controller that has missed a retry leaves the new pods alone", asy
   world.network.watchLagsMs.clear();
   await world.finish();
 });
+
+it.each(["wakeless", "argo"] as const)(
+  "a run that outgrew its object joins every item after %s retry",
+  async (client) => {
+    const world = new Scenario();
+    const each = {
+      name: "each",
+      template: "part",
+      withItems: ["0", "0", "100"],
+      arguments: parameters({ s: "{{item}}" }),
+    };
+    const join = { name: "join", template: "join", arguments: parameters({ all: "{{steps.each.outputs.result}}" }) };
+    world.submit([
+      { name: "main", steps: [[each], [join]] },
+      shell("part", "trap '' TERM; sleep 5; sleep {{inputs.parameters.s}}; echo $RANDOM", inputs("s")),
+      shell("join", ": given {{inputs.parameters.all}}; : of 3 items", inputs("all")),
+    ]);
+    await world.until(() => world.cluster.ledger.records().some(({ reportedAt }) => reportedAt));
+    world.evidence.runs.get(world.run.object.metadata.uid)!.viewWhenBroken = world.run;
+    world.failNext({ kind: "Workflow", verb: "update" }, { lands: "never", hears: "RequestEntityTooLarge" });
+    await world.until(() => world.run.phase === "Error");
+    await world.time.runFor(1000);
+
+    // The last item is still being stopped.
+    retry(world, world.run.object, client);
+
+    await world.finish();
+    expect([world.run.phase, world.started.at(-1)]).toEqual(["Succeeded", "run[1].join"]);
+  },
+);

@@ -157,7 +157,7 @@ export function takenBack(
   const prune = (ids: readonly string[] | undefined): string[] | undefined => ids?.filter((id) => !goneIds.has(id));
   const remaining = Object.values(run.status?.nodes ?? {})
     .filter((node) => !removed.has(node))
-    .map((node) => (reopened.has(node) ? reopen(node, startedAt) : node))
+    .map((node) => (reopened.has(node) ? reopen(node, startedAt ?? node.startedAt) : node))
     .map((node) => ({ ...node, children: prune(node.children), outboundNodes: prune(node.outboundNodes) }));
   return {
     outputs: withDiscarded(run, [...removed, ...reopened]),

@@ -1,7 +1,15 @@
 // A run with no phase but with nodes has been retried by hand, or resubmitted with its results, and goes on from there.
 import type { Pod } from "../children/child.ts";
+import { Anatomy } from "../edits/anatomy.ts";
 import { type Loss, lostOutputs } from "../edits/losses.ts";
-import { describeLosses, type RedoingRequest, STEPS_REPEATED, surveyRedoing, takenBack } from "../edits/redoing.ts";
+import {
+  describeLosses,
+  type Redoing,
+  type RedoingRequest,
+  STEPS_REPEATED,
+  surveyRedoing,
+  takenBack,
+} from "../edits/redoing.ts";
 import { ANNOTATION, LABEL } from "../keys.ts";
 import { countsAsWork, progressOf } from "../status/progress.ts";
 import { assignChanges, type RunRecord } from "../status/record.ts";
@@ -17,10 +25,10 @@ export function revive(record: RunRecord): void {
   record.setCondition("Completed", undefined);
   if (isByArgo) record.setCondition(STEPS_REPEATED, undefined);
   if (!nodes) return;
-  if (record.run.metadata.labels?.[LABEL.resubmittedFrom]) dropPlaceholders(record, nodes);
+  if (record.run.metadata.labels?.[LABEL.resubmittedFrom]) dropPlaceholders(record);
   if (isByArgo) {
     // Argo looks only for failed pods. A group that was cut short may have none, and would pass for a mere failure.
-    const takesBackFailures = Object.values(nodes).some((node) => isFailure(node.phase));
+    const takesBackFailures = nodesOf(record).some((node) => isFailure(node.phase));
     takeBack(record, { takesBackFailures, losses: lostOutputs(record.run) });
   }
   beginPass(record);
@@ -52,14 +60,22 @@ function takeBack(record: RunRecord, request: RedoingRequest): boolean {
     reasons.push(LEFT_UNFINISHED);
   }
   if (reasons.length === 0) return false;
-  for (const id of Object.keys(status.nodes ?? {})) record.nodeChanged(id);
-  record.update(takenBack(run, redoing, status.startedAt));
+  carryOut(record, redoing);
   record.warn(STEPS_REPEATED, [whyStepsAreRepeated(status) ?? [], reasons].flat().join("; "));
   return true;
 }
 
+function carryOut(record: RunRecord, redoing: Redoing): void {
+  for (const { id } of nodesOf(record)) record.nodeChanged(id);
+  record.update(takenBack(record.run, redoing, record.status.startedAt));
+}
+
+function nodesOf({ status }: RunRecord): NodeStatus[] {
+  return Object.values(status.nodes ?? {});
+}
+
 function beginPass(record: RunRecord): void {
-  const nodes = Object.values(record.status.nodes ?? {});
+  const nodes = nodesOf(record);
   recountProgress(record, nodes);
   forgetFormerPass(record, nodes);
 }
@@ -79,18 +95,24 @@ function isReopened(node: NodeStatus): boolean {
 }
 
 /** `argo resubmit --memoized` leaves a blank Pending node for all that is to be done again. */
-function dropPlaceholders(record: RunRecord, nodes: Record<string, NodeStatus>): void {
-  const blank = Object.values(nodes).filter((node) => node.phase === "Pending" && !node.message && !isHeldBack(node));
+function dropPlaceholders(record: RunRecord): void {
+  const blank = nodesOf(record).filter((node) => node.phase === "Pending" && !node.message && !isHeldBack(node));
+  if (blank.length === 0) return;
+  // What came after a failure that was forgiven, such as a join, was made without that step's outputs.
+  const anatomy = new Anatomy(nodesOf(record));
+  const restarted = blank.filter(
+    (node) => node.type === "Pod" && !anatomy.isHook(node) && !anatomy.wasTriedAgain(node),
+  );
+  const redoing = surveyRedoing(record.run, { takesBackFailures: false, restarted, losses: [] });
+  const removed = new Set(redoing.removed);
   for (const node of blank) {
-    if (countsAsWork(node) || node.type === "Skipped") delete nodes[node.id];
-    else assignChanges(node, { phase: "Running", finishedAt: undefined, outputs: undefined });
-    record.nodeChanged(node.id);
+    // What it stored is the other run's to delete.
+    node.outputs = undefined;
+    const isDoneAnew = countsAsWork(node) || node.type === "Skipped" || node.memoizationStatus?.hit;
+    if (isDoneAnew) removed.add(node);
+    else assignChanges(node, { phase: "Running", finishedAt: undefined });
   }
-  for (const node of blank.length > 0 ? Object.values(nodes) : []) {
-    if (node.children?.every((id) => id in nodes) ?? true) continue;
-    node.children = node.children?.filter((id) => id in nodes);
-    record.nodeChanged(node.id);
-  }
+  carryOut(record, { ...redoing, removed });
 }
 
 /** A node's name starts with the names of those that contain it. */

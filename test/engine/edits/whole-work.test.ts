@@ -184,3 +184,14 @@ test.each(["wakeless retry", "argo retry"])("%s keeps the steps whose claim was 
   CLIENTS[client](stage.finish());
   expect(stage.finish().steps).toEqual(["[0].w", "[1].b", "[1].b"]);
 });
+
+test("a memoized resubmission joins anew once an item whose failure was forgiven has succeeded", () => {
+  const part = call("part", "work", { withItems: [1, 2], continueOn: { failed: true } });
+  const groups = [[part], [say("join", "{{steps.part.outputs.result}}")], [call("last")]];
+  let failing = /:2\)|last/;
+  const behave = (step: string) => ({ stdout: "7", exitCode: failing.test(step) ? 1 : 0 });
+  const stage = new Stage(workflow([steps(...groups), work, echo]), { behave }).finish();
+  failing = /nothing/;
+  CLIENTS["argo resubmit --memoized"](stage);
+  expect(scriptsOf(stage.finish()).filter((script) => script !== "true")).toEqual(["[7]", "[7,7]"]);
+});
