@@ -4,11 +4,11 @@ import { hidesValue } from "../../expression/tags.ts";
 import { isList, isMap, type Value } from "../../expression/value.ts";
 import type { Template } from "../../manifest/schema/template.ts";
 import { artifactVariables } from "../artifacts/variables.ts";
-import { catchMistake, explainMistake } from "../errors.ts";
+import { catchMistake, explainMistake, TemplateError } from "../errors.ts";
 import { once } from "../once.ts";
 import { WITHHELD_RESULT } from "../status/marks.ts";
 import type { NodeTable } from "../status/node-table.ts";
-import { isPassedOver, type NodeStatus, stepNameOf } from "../status/stored-run.ts";
+import { isCarriedOver, isPassedOver, type NodeStatus, stepNameOf } from "../status/stored-run.ts";
 import { outputVariables, refuseWithheld } from "./outputs.ts";
 import { type Layer, layerOf, type Variables } from "./scope.ts";
 
@@ -47,7 +47,13 @@ export class Siblings implements Layer {
 
 function identityVariables(prefix: string, node: NodeStatus): Variables {
   const { id, phase, startedAt, finishedAt, hostNodeName } = node;
-  const known = Object.entries({ id, status: phase, startedAt, finishedAt, hostNodeName });
+  const known = Object.entries({
+    id,
+    status: isCarriedOver(node) ? "Succeeded" : phase,
+    startedAt,
+    finishedAt,
+    hostNodeName,
+  });
   return new Map(known.flatMap(([field, value]) => (value ? [[`${prefix}.${field}`, value] as const] : [])));
 }
 
@@ -120,7 +126,10 @@ export function loopVariables(
   );
   const declared = template?.outputs?.parameters?.map(({ name }) => name) ?? parameterMaps[0]?.keys() ?? [];
   for (const name of declared) {
-    const values = (): string[] => parameterMaps.flatMap((parameters) => parameters.get(name) ?? []);
+    const values = (): string[] =>
+      succeeded.map(
+        (item) => item.outputs?.parameters?.find((each) => each.name === name)?.value ?? lacking(item, name),
+      );
     gather(
       `parameters.${name}`,
       (other) => other === name,
@@ -130,14 +139,20 @@ export function loopVariables(
   return variables;
 }
 
+/** A list with an item left out would pass for the whole. */
+function lacking({ displayName }: NodeStatus, output: string): never {
+  throw new TemplateError(`the outputs of a loop cannot be gathered: ${displayName} has succeeded without '${output}'`);
+}
+
 function aggregateResults(items: readonly NodeStatus[]): string {
-  const parse = ({ displayName, outputs }: NodeStatus): Value[] => {
-    const result = outputs?.result;
-    if (result === undefined) return [];
+  // Some templates have no result.
+  if (items.every(({ outputs }) => outputs?.result === undefined)) return "[]";
+  const parse = (item: NodeStatus): Value => {
+    const { displayName, outputs: { result = lacking(item, "result") } = {} } = item;
     const context = `the results of a loop are gathered as JSON, and that of ${displayName} is not JSON`;
-    return [explainMistake(context, () => parseJson(result))];
+    return explainMistake(context, () => parseJson(result));
   };
-  return toJson(items.flatMap(parse));
+  return toJson(items.map(parse));
 }
 
 /** Values are embedded as JSON only if every one of them is an object or a list. */

@@ -195,3 +195,20 @@ test("a memoized resubmission joins anew once an item whose failure was forgiven
   CLIENTS["argo resubmit --memoized"](stage);
   expect(scriptsOf(stage.finish()).filter((script) => script !== "true")).toEqual(["[7]", "[7,7]"]);
 });
+
+test.each(["result", "parameters.out"])("a loop's %s is not gathered without that of an item", (output) => {
+  const part = { ...work, outputs: { parameters: [{ name: "out", value: "x" }] } };
+  const groups = [[call("part", "work", { withItems: [1, 2] })], [call("wait")]];
+  const main = steps(...groups, [say("join", `{{steps.part.outputs.${output}}}`)]);
+  const edits = { 1.5: (run) => delete nodesOf(run).find(({ name }) => name.endsWith("(1:2)")).outputs };
+  const stage = new Stage(workflow([main, part, echo]), { behave: () => ({ stdout: "7" }), edits }).finish();
+  expect(stage.node("[2].join").message).toContain("part(1:2) has succeeded without");
+});
+
+test("a step that a memoized resubmission keeps still has the status Succeeded", () => {
+  const groups = [[call("a")], [call("last")], [say("b", "{{steps.a.status}}")]];
+  const behave = () => ({ exitCode: stage.starts.length === 1 ? 1 : 0 });
+  const stage: Stage = new Stage(workflow([steps(...groups), work, echo]), { behave });
+  CLIENTS["argo resubmit --memoized"](stage.finish());
+  expect(scriptsOf(stage.finish()).at(-1)).toBe("Succeeded");
+});
