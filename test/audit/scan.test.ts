@@ -274,3 +274,11 @@ describe("what cannot be read", () => {
     expect(await cluster.audit()).toMatchObject({ found: ["live-pod stray"], unscanned });
   });
 });
+
+it("names what is too young to judge, and reports only what matches a text", async () => {
+  const young = pod("young", "Running", under(ended, { creationTimestamp: minutesAgo(1) }));
+  const cluster = new FakeCluster(ended, stray, young);
+  expect(await cluster.audit()).toMatchObject({ found: ["live-pod stray"], tooYoung: [{ name: "young" }] });
+  expect(await cluster.audit({ match: "CI/you" })).toMatchObject({ found: [], tooYoung: [{ name: "young" }] });
+  expect(await cluster.audit({ match: "stray" })).toMatchObject({ found: ["live-pod stray"], tooYoung: [] });
+});

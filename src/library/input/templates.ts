@@ -5,6 +5,7 @@ import type { SourceDocument } from "../../manifest/documents.ts";
 import { mergeDefaults } from "../../manifest/merge.ts";
 import { isError } from "../../manifest/problem.ts";
 import { checkReferences, readTemplateSource, sourceOf, type SourceRef } from "../../manifest/reuse.ts";
+import { isOutsideEnum, outsideEnum } from "../../manifest/rules/parameters.ts";
 import type { WorkflowSpec } from "../../manifest/schema/workflow.ts";
 import { didYouMean } from "../../manifest/suggest.ts";
 import { InvalidInputError } from "../errors.ts";
@@ -59,6 +60,16 @@ export function checkChoices(template: SourceDocument, { parameters }: Overrides
 /** `document` holds the templates of `workflow`. */
 type Resolved = Pick<WorkflowInput, "workflow" | "document">;
 
+/** After the merge, the fault would be shown in the template's file. */
+function checkOwnChoices(template: WorkflowSpec | undefined, { workflow, document }: Resolved): void {
+  const diagnostics = (workflow.spec.arguments?.parameters ?? []).flatMap(({ name, value, enum: own }, index) => {
+    const declared = template?.arguments?.parameters?.find((each) => each.name === name);
+    if (own || !declared || !isOutsideEnum(value, declared)) return [];
+    return errorIn(document, ["spec", "arguments", "parameters", index, "value"], outsideEnum(value, declared));
+  });
+  if (diagnostics.length > 0) throw new InvalidInputError(diagnostics);
+}
+
 function inherit({ object, workflow, document, overrides }: WorkflowInput, shelf: Shelf): Resolved {
   const source = sourceOf(workflow.spec.workflowTemplateRef);
   if (!source) return { workflow, document };
@@ -68,6 +79,7 @@ function inherit({ object, workflow, document, overrides }: WorkflowInput, shelf
     throw new InvalidInputError([errorIn(document, ["spec", "workflowTemplateRef", "name"], message)]);
   }
   checkChoices(base, overrides);
+  checkOwnChoices(shelf.specs.get(base), { workflow, document });
   const { workflowTemplateRef: _, ...own } = isDataMap(object.spec) ? object.spec : {};
   const merged = checkWorkflow({ ...object, spec: mergeDefaults(base.value.spec, own) });
   const errors = merged.problems.filter(isError);

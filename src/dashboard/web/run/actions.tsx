@@ -11,7 +11,7 @@ import { Prose } from "../parts/text.tsx";
 const NEWS_MS = 5000;
 
 const WORDS: Record<Action, { verb: string; effect: string; isHarsh?: boolean }> = {
-  resume: { verb: "Resume", effect: "What is named here goes on, and nothing that comes to wait later." },
+  resume: { verb: "Resume", effect: "What is named here goes on. A step that comes to wait later does not." },
   retry: { verb: "Retry", effect: "The steps that failed run again. Those that succeeded are kept." },
   stop: { verb: "Stop", effect: "Its running steps are stopped. Its exit handlers still run.", isHarsh: true },
   terminate: { verb: "Terminate", effect: "Its running steps are stopped, and no exit handler runs.", isHarsh: true },
@@ -118,6 +118,7 @@ function Confirmation({ run, header, place, suspended, action, onDone, onClose }
         {action === "resume" && (
           <div className="gates">
             {isPaused && <p>The run itself is suspended, and will start steps again.</p>}
+            {waiting.length > 1 && <p>This resumes {counted(waiting.length, "step")} at once.</p>}
             {waiting.map((step, index) => (
               <Answers
                 key={step.id}
