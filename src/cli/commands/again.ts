@@ -3,9 +3,10 @@ import { retryRun, type RetryEdit } from "../../engine/edits/retry.ts";
 import { checkStandardInputOnce } from "../../library/input/sources.ts";
 import { planAgain, readRun, type Renewal } from "../../library/local/again.ts";
 import { driveOptionsOf, startRun } from "../../library/local/start.ts";
+import { resolveUid } from "../../local/change.ts";
 import { newRun } from "../../local/new-run.ts";
 import { OwnedRun } from "../../local/owned-run.ts";
-import { findHome, listHome } from "../../local/store/home.ts";
+import { findHome, listHome, type RunEntry } from "../../local/store/home.ts";
 import { explainRefusal } from "../change-words.ts";
 import { UsageError } from "../errors.ts";
 import { readFiles, readParameters } from "../inputs.ts";
@@ -25,6 +26,11 @@ async function readRenewal(options: AgainOptions): Promise<Renewal> {
   return { parameters: await readParameters(options), documents: await readFiles(files), runtime, maxPods };
 }
 
+async function findEntry(reference: string): Promise<RunEntry> {
+  const { runs } = await listHome(findHome());
+  return findLocalRun(runs, await resolveUid(runs, reference));
+}
+
 export async function retry(name: string, options: RetryOptions): Promise<number> {
   if (Boolean(options.restartSuccessful) !== (options.nodeFieldSelector !== undefined)) {
     throw new UsageError("--restart-successful and --node-field-selector go together");
@@ -33,7 +39,7 @@ export async function retry(name: string, options: RetryOptions): Promise<number
   const edit: RetryEdit = { restart: options.nodeFieldSelector, parameters: renewal.parameters };
   if (meansCluster(options)) return (await import("../kube/again.ts")).retryOnCluster(name, edit, options);
 
-  const entry = findLocalRun((await listHome(findHome())).runs, name);
+  const entry = await findEntry(name);
   const run = await readRun(entry);
   return explainRefusal(`retry ${entry.name}`, async () => {
     const retried = retryRun(run, edit, Date.now());
@@ -56,7 +62,7 @@ export async function resubmit(name: string, options: AgainOptions): Promise<num
   if (meansCluster(options)) {
     return (await import("../kube/again.ts")).resubmitOnCluster(name, renewal.parameters, options);
   }
-  const entry = findLocalRun((await listHome(findHome())).runs, name);
+  const entry = await findEntry(name);
   const { input, plan } = await planAgain(entry, await readRun(entry), renewal, printRemark);
   const stored = newRun(input.workflow.metadata, input.object["spec"]);
   stderr.line(`Resubmitting local run ${entry.name}`, "dim");
