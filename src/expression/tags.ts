@@ -32,7 +32,8 @@ export function findTags(text: string): Tag[] {
 
 /** Replaces the tags in the strings and keys of JSON-like data, and shares whatever it leaves unchanged. */
 export function substitute<T>(data: T, scope: Scope, isRequired: IsRequired, render?: Render): T {
-  return new Resolver(scope).rewrite(data, isRequired, render);
+  // Most settings are unset.
+  return data === undefined ? data : new Resolver(scope).rewrite(data, isRequired, render);
 }
 
 /** Replaces what it can and leaves the rest as written. */
