@@ -73,6 +73,17 @@ const podStatusSchema = z.object({
   containerStatuses: z.array(containerStatusSchema).optional(),
 });
 
+const quantity = z.union([z.string(), z.number()]).optional();
+
+const containerSchema = z.object({
+  resources: z.object({ limits: z.object({ "ephemeral-storage": quantity }).optional() }).optional(),
+});
+
+const volumeSchema = z.object({
+  persistentVolumeClaim: z.object({ claimName: z.string() }).optional(),
+  emptyDir: z.object({ sizeLimit: quantity }).optional(),
+});
+
 export const podSchema = z.object({
   kind: z.literal("Pod").default("Pod"),
   metadata: storedMetadataSchema,
@@ -81,7 +92,9 @@ export const podSchema = z.object({
     schedulingGates: z.array(z.object({ name: z.string() })).optional(),
     activeDeadlineSeconds: z.number().optional(),
     terminationGracePeriodSeconds: z.number().optional(),
-    volumes: z.array(z.object({ persistentVolumeClaim: z.object({ claimName: z.string() }).optional() })).optional(),
+    initContainers: z.array(containerSchema).optional(),
+    containers: z.array(containerSchema).optional(),
+    volumes: z.array(volumeSchema).optional(),
   }),
   status: podStatusSchema.default({}),
 });

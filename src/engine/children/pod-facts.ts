@@ -101,6 +101,14 @@ export function conditionOf(pod: Pod, type: string, status: "True" | "False"): P
   return pod.status.conditions?.find((condition) => condition.type === type && condition.status === status);
 }
 
+/** Whether the kubelet would evict it for what it writes. A pod's own limit is the sum of its containers'. */
+export function hasStorageLimit({ spec: { initContainers = [], containers = [], volumes = [] } }: Pod): boolean {
+  return (
+    volumes.some(({ emptyDir }) => emptyDir?.sizeLimit !== undefined) ||
+    [...initContainers, ...containers].some(({ resources }) => resources?.limits?.["ephemeral-storage"] !== undefined)
+  );
+}
+
 export function gracePeriodMs(pod: Pod): number {
   return (pod.spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_PERIOD_SECONDS) * 1000;
 }

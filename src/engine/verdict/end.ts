@@ -7,6 +7,7 @@ import {
   containersOf,
   type DeletionWitness,
   hasFinished,
+  hasStorageLimit,
   isDeleting,
   isHelper,
   strandedMembers,
@@ -17,6 +18,7 @@ import { withoutSecretProgram } from "../children/secret-programs.ts";
 import { FETCH_CONTAINER, OUTAGE_EXIT_CODE } from "../children/transfers.ts";
 import { ANNOTATION, MAIN_CONTAINER } from "../keys.ts";
 import { timeOf } from "../status/time.ts";
+import type { EventReason, Testimony } from "./events.ts";
 import { errored, failed, type Failure, type Verdict } from "./verdict.ts";
 
 export const POD_DEADLINE_MESSAGE = "Pod was active on the node longer than the specified deadline";
@@ -45,11 +47,29 @@ export interface EndedPod {
   readonly pod: Pod;
   readonly deletion: DeletionWitness | undefined;
   readonly wrapped: Capture["wrapped"];
+  readonly testimony?: Testimony | undefined;
 }
 
 /** The failure that the evidence shows, strongest evidence first, or undefined for a success. */
 export function judgeEnd(ended: EndedPod): Failure | undefined {
-  return endedFromOutside(ended) ?? failedContainer(ended) ?? withoutEvidence(ended);
+  return endedFromOutside(ended) ?? failedContainer(ended) ?? withoutEvidence(ended) ?? stoppedUnexplained(ended);
+}
+
+/** The Events that could show an apparent success to be none. For nearly every pod there are none to look for. */
+export function eventsToRead(ended: EndedPod): EventReason | undefined {
+  const { pod, deletion, wrapped } = ended;
+  // A wrapper knows whether its command got the signal.
+  if (wrapped && !wrapped.terminated && workNames(pod).length === 1) return undefined;
+  // So far only timestamps say that the work ended first. They come from two clocks, and a deletion's is rewritten.
+  const isTargeted = typeof deletion === "number" || conditionOf(pod, "DisruptionTarget", "True") !== undefined;
+  const reason = isTargeted && deletion !== "after-end" ? "Killing" : hasStorageLimit(pod) ? "Evicted" : undefined;
+  return reason && !(endedFromOutside(ended) ?? failedContainer(ended)) ? reason : undefined;
+}
+
+function wasSignalled({ pod, wrapped, testimony }: EndedPod): boolean {
+  const paths = workNames(pod).map((name) => `spec.containers{${name}}`);
+  const kills = testimony?.events.filter(({ reason }) => reason === "Killing") ?? [];
+  return wrapped?.terminated || kills.some(({ involvedObject }) => paths.includes(involvedObject.fieldPath ?? ""));
 }
 
 /** Why a pod failed in which every container counts, as in a Job. */
@@ -85,11 +105,12 @@ function endedFromOutside(ended: EndedPod): Failure | undefined {
 }
 
 /** Timestamps are whole seconds, so a tie proves nothing. */
-function workEndedBefore(time: number | undefined, { pod, wrapped }: EndedPod): boolean {
+function workEndedBefore(time: number | undefined, ended: EndedPod): boolean {
+  const { pod } = ended;
   const precedes = ({ reason, finishedAt }: Terminated): boolean =>
     reason !== INVENTED_TERMINATION && (timeOf(finishedAt) ?? Infinity) < (time ?? -Infinity);
   const end = workTermination(pod);
-  if (end) return precedes(end) && !wrapped?.terminated;
+  if (end) return precedes(end) && !wasSignalled(ended);
   // An init container that fails ends the work too. A native sidecar does not, but then something else ran on.
   const ends = containersOf(pod).flatMap(({ state }) => state?.terminated ?? []);
   return pod.status.phase === "Failed" && ends.some(({ exitCode }) => exitCode !== 0) && ends.every(precedes);
@@ -116,9 +137,21 @@ function pastDeadline(ended: EndedPod): Failure | undefined {
   return failed(status.message ?? POD_DEADLINE_MESSAGE, { fault: "User", reason: "DeadlineExceeded" });
 }
 
-function overOwnStorage({ pod: { status } }: EndedPod): Failure | undefined {
-  if (status.reason !== "Evicted" || !OWN_STORAGE_LIMIT.test(status.message ?? "")) return undefined;
-  return failed(status.message ?? "", { fault: "User", reason: "Evicted" });
+function overOwnStorage(ended: EndedPod): Failure | undefined {
+  const events = ended.testimony?.events.filter(
+    ({ firstTimestamp }) => !workEndedBefore(timeOf(firstTimestamp), ended),
+  );
+  const eviction = [ended.pod.status, ...(events ?? [])].find(
+    ({ reason, message = "" }) => reason === "Evicted" && OWN_STORAGE_LIMIT.test(message),
+  );
+  return eviction && failed(eviction.message ?? "", { fault: "User", reason: "Evicted" });
+}
+
+/** The Event of an eviction may have expired, or be out of our reach. */
+function stoppedUnexplained({ pod, wrapped }: EndedPod): Failure | undefined {
+  if (!wrapped?.terminated || !hasStorageLimit(pod)) return undefined;
+  const evidence = `${MAIN_CONTAINER} exited 0 on SIGTERM, which an eviction for its storage limit may have sent`;
+  return failed(evidence, { fault: "Unknown", reason: "Terminated" });
 }
 
 function disrupted(ended: EndedPod): Failure | undefined {

@@ -35,7 +35,8 @@ export function servingRules({ korifi, usePullSecrets }: { korifi: boolean; useP
     rule("", ["pods", "persistentvolumeclaims"], [...FOLLOW, "create", "patch", "delete"]),
     rule("", ["pods/log"], ["get"]),
     rule("", ["configmaps"], FOLLOW),
-    rule("", ["events"], ["create"]),
+    // Only an Event tells that a pod which exited 0 was evicted for its storage.
+    rule("", ["events"], ["list", "create"]),
     rule("policy", ["poddisruptionbudgets"], [...FOLLOW, "create", "delete"]),
     { ...rule(COORDINATION, ["leases"], ["list"]), resourceNames: [ARGO_LEASE] },
     ...(usePullSecrets ? [rule("", ["secrets", "serviceaccounts"], ["get"])] : []),

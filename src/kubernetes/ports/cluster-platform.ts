@@ -5,16 +5,18 @@ import { type Child, type ChildKind, type Claim, type Pod, podSchema } from "../
 import type { ChildManifest, PodManifest } from "../../engine/children/manifests.ts";
 import type { RunEvent } from "../../engine/effects.ts";
 import { ANNOTATION, type Finalizers, MAIN_CONTAINER } from "../../engine/keys.ts";
+import { podEventSchema } from "../../engine/verdict/events.ts";
 import { type Platform, PortError } from "../../runner/ports.ts";
 import { hasStatus, isNotFound } from "../api/api-error.ts";
 import type { KubeClient, PatchOperation } from "../api/client.ts";
-import type { Collection, Target } from "../api/resources.ts";
+import { type Collection, EVENTS, type Target } from "../api/resources.ts";
 import { collectWithTransfers } from "../transfers/results.ts";
 import { CHILD_KINDS } from "./child-kinds.ts";
 import type { EventPublisher } from "./event-publisher.ts";
 import { releasePatch, ungatePatch, unprotectPatch } from "./patches.ts";
 import { refuse } from "./refusals.ts";
 import { childSelector, type RunRef } from "./selectors.ts";
+import { SharedReads } from "./shared-reads.ts";
 
 const MAX_CAPTURE_LOG_BYTES = 16 * 1024 * 1024;
 const MAX_TAIL_BYTES = 256 * 1024;
@@ -35,6 +37,7 @@ export interface ClusterPlatformOptions {
 export class ClusterPlatform implements Platform {
   readonly #options: ClusterPlatformOptions;
   readonly #client: KubeClient;
+  readonly #eventLists = new SharedReads<z.infer<typeof podEventSchema>[]>();
 
   constructor(options: ClusterPlatformOptions) {
     this.#options = options;
@@ -133,6 +136,15 @@ export class ClusterPlatform implements Platform {
   tailLog(pod: Pod, lines: number): Promise<string> {
     const options = { container: MAIN_CONTAINER, tailLines: lines, limitBytes: MAX_TAIL_BYTES };
     return this.#client.logs(this.#target(pod), options).catch(refuse);
+  }
+
+  /** Whatever the selector, the API server reads all of a namespace's Events. So pods that end together share a list. */
+  async eventsOf(pod: Pod, reason: string): Promise<unknown[]> {
+    const collection = { ...this.#collection("Pod"), resource: EVENTS };
+    const list = this.#eventLists.read(reason, () =>
+      this.#client.list(collection, { fieldSelector: `reason=${reason}` }, (item) => podEventSchema.parse(item)),
+    );
+    return (await list.catch(refuse)).filter(({ involvedObject }) => involvedObject.uid === pod.metadata.uid);
   }
 
   announce(event: RunEvent): void {

@@ -64,17 +64,29 @@ describe.concurrent("across a restart of the controller", () => {
     expect(await scene.leftOf(name)).toEqual([]);
   });
 
-  test("a step that was deleted while none ran, and exited 0 on SIGTERM, does not", async (context) => {
+  const lingering = {
+    name: "slow",
+    image: "busybox",
+    command: ["sh", "-c", "trap 'sleep 8; exit 0' TERM; sleep 600 & wait"],
+  };
+  test.for([
+    ["at once", {}],
+    ["long before its pod's end", { sidecars: [lingering] }],
+  ])("a step that was deleted while none ran, and exited 0 on SIGTERM %s, does not", async ([, template], context) => {
     const scene = await ownScene(context);
     const { name, pod } = await scene.begin(
-      workflow([shell("main", `trap 'exit 0' TERM; echo ${READY_LINE}; sleep 600 & wait`)]),
+      workflow([shell("main", `trap 'exit 0' TERM; echo ${READY_LINE}; sleep 600 & wait`, template)]),
     );
     await scene.controller.kill();
     await api.delete(scene.path("pods", pod));
-    await waitFor("the kubelet's final delete", async () => {
-      const { metadata } = await api.get(scene.path("pods", pod));
-      return metadata.deletionGracePeriodSeconds === 0;
-    });
+    await waitFor(
+      "the kubelet's final delete",
+      async () => {
+        const { metadata } = await api.get(scene.path("pods", pod));
+        return metadata.deletionGracePeriodSeconds === 0;
+      },
+      { timeoutMs: 90_000 },
+    );
 
     scene.controller.start();
 

@@ -26,6 +26,16 @@ describe.concurrent("the user's budget pays for", () => {
   test.for([
     ["plain", {}],
     ["with captured outputs", { outputs: { parameters: [{ name: "host", valueFrom: { path: "/etc/hostname" } }] } }],
+  ])("a step (%s) that exits 0 when it is evicted for its storage", async ([, template]) => {
+    const container = { resources: { limits: { "ephemeral-storage": "5Mi" } } };
+    const script = "trap 'exit 0' TERM; head -c 8000000 /dev/urandom >/filling; sleep 600 & wait";
+    const run = await cluster.run(workflow([shell("main", script, { container, ...template })]));
+    expect(endingsOf(run)).toEqual(["User, Evicted"]);
+  });
+
+  test.for([
+    ["plain", {}],
+    ["with captured outputs", { outputs: { parameters: [{ name: "host", valueFrom: { path: "/etc/hostname" } }] } }],
   ])("an out-of-memory kill of a step (%s) whose children live on", async ([, template]) => {
     const container = { resources: { limits: { memory: "32Mi" } } };
     const script = "sleep 600 & sleep 1; exec dd if=/dev/zero of=/dev/null bs=200M count=1";

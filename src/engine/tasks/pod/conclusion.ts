@@ -44,7 +44,7 @@ export function awaitsReason(pod: Pod, capture: Capture | undefined): boolean {
   return (wasKilled || Boolean(capture?.wrapped?.terminated)) && !hasFinished(pod) && onlyHelpersRun(pod);
 }
 
-export function conclude(plan: PodPlan, { pod, capture, deletion, stopReason }: Evidence): TaskEnd {
+export function conclude(plan: PodPlan, { pod, capture, deletion, testimony, stopReason }: Evidence): TaskEnd {
   const { template, repository } = plan;
   const end = workTermination(pod);
   const main = mainTermination(pod);
@@ -55,13 +55,15 @@ export function conclude(plan: PodPlan, { pod, capture, deletion, stopReason }: 
   const result = { outputs, finishedAt: timeOf(end?.finishedAt) };
   const missing = values?.failure ?? stored?.failure;
 
-  const judged = judgeEnd({ pod, deletion, wrapped: capture?.wrapped }) ?? daemonEnd(plan, stopReason);
+  const judged = judgeEnd({ pod, deletion, wrapped: capture?.wrapped, testimony }) ?? daemonEnd(plan, stopReason);
   if (judged) {
     const failure = attribute(plan, pod, judged, stopReason);
     // A daemon that has lost one container still runs the others, and must be gone before it is tried again.
     return { ...result, shortcoming: missing?.evidence, ...(isAlive(pod) && !end ? writtenOff(failure) : failure) };
   }
-  return { ...result, ...(missing ?? { phase: "Succeeded", message: values?.note ?? unstartedCompany(pod) }) };
+  const doubt =
+    testimony?.gap && `its pod's Events, which would tell of an eviction, could not be read: ${testimony.gap}`;
+  return { ...result, ...(missing ?? { phase: "Succeeded", message: values?.note ?? unstartedCompany(pod) ?? doubt }) };
 }
 
 function daemonEnd({ template }: PodPlan, stopReason: string | undefined): Failure | undefined {

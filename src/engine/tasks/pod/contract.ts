@@ -3,6 +3,7 @@ import type { Capture } from "../../children/capture.ts";
 import type { Pod } from "../../children/child.ts";
 import type { PodManifest } from "../../children/manifests.ts";
 import type { DeletionWitness } from "../../children/pod-facts.ts";
+import type { EventReason, Testimony } from "../../verdict/events.ts";
 import type { Failure } from "../../verdict/verdict.ts";
 import type { TaskEnd } from "../task.ts";
 
@@ -17,6 +18,7 @@ export interface Evidence {
   readonly pod: Pod;
   readonly capture: Capture | undefined;
   readonly deletion: DeletionWitness | undefined;
+  readonly testimony?: Testimony | undefined;
   /** Set if we meant to end it. */
   readonly stopReason: string | undefined;
 }
@@ -33,6 +35,8 @@ export interface PodContract {
   manifest(): PodManifest;
   /** Whether there are outputs to read before the pod is judged. */
   hasOutputs(pod: Pod): boolean;
+  /** Which of the pod's Events to read before it is judged, if any. */
+  eventsToRead?(evidence: Evidence): EventReason | undefined;
   /** How the attempt ends. Undefined while the pod has more to do or to tell. */
   conclude(evidence: Evidence): TaskEnd | undefined;
   /** The failure of a pod whose end will never be known, as the failure policy sees it. */

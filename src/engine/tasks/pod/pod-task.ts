@@ -17,6 +17,7 @@ import { assessStart } from "../../verdict/start.ts";
 import { errored, failed, type Failure, verdictOf, writtenOff } from "../../verdict/verdict.ts";
 import type { PhaseInfo, Task, TaskKind } from "../task.ts";
 import type { PodContract } from "./contract.ts";
+import { KubeletEvents } from "./kubelet-events.ts";
 import { createPod, isAdoptable } from "./launch.ts";
 import {
   CREATING,
@@ -48,6 +49,7 @@ class PodTask implements Task {
   readonly #job: Job;
   readonly #key: ChildKey;
   readonly #requests: PodRequests;
+  #events: KubeletEvents | undefined;
   #cachedManifest: PodManifest | undefined;
   /** The pod that this attempt holds. */
   #uid: string | undefined;
@@ -91,6 +93,7 @@ class PodTask implements Task {
   finalize(): boolean {
     const { children, custodian, settings, agenda } = this.#run;
     this.#contract.close?.();
+    this.#events?.close();
     children.cancelCreate(this.#key);
     if (this.#uid !== undefined) {
       this.#requests.forget(this.#uid);
@@ -203,7 +206,15 @@ class PodTask implements Task {
       if (refusal) return { phase: "Running", message: `its outputs could not be read yet: ${refusal.message}` };
       return { phase: "Running", message: isUploading(pod) ? SAVING : undefined };
     }
-    const info = this.#contract.conclude({ pod, capture, deletion: children.inventory.deletionOf(pod), stopReason });
+    const evidence = { pod, capture, deletion: children.inventory.deletionOf(pod), stopReason };
+    const reason = this.#contract.eventsToRead?.(evidence);
+    const testimony = reason && (this.#events ??= new KubeletEvents(this.#run, this.#job)).read(evidence, reason);
+    if (reason && !testimony) {
+      const obstacle = this.#events?.obstacle;
+      if (obstacle !== undefined && stopReason !== undefined) return stoppedFailure(stopReason);
+      return { phase: "Running", message: obstacle && `its pod's Events could not be read yet: ${obstacle}` };
+    }
+    const info = this.#contract.conclude({ ...evidence, testimony });
     return info && { ...info, finishedAt: plausibleEnd(info.finishedAt, this.#node.startedAt, agenda.now) };
   }
 }

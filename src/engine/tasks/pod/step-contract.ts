@@ -6,6 +6,7 @@ import { MAIN_CONTAINER } from "../../keys.ts";
 import { once } from "../../once.ts";
 import { podNameOf } from "../../status/pod-name.ts";
 import type { NodeStatus } from "../../status/stored-run.ts";
+import { eventsToRead } from "../../verdict/end.ts";
 import { applyFailurePolicy } from "../../verdict/failure-policy.ts";
 import { awaitsReason, conclude, isWorkOver } from "./conclusion.ts";
 import { ContainerNodes } from "./container-nodes.ts";
@@ -32,6 +33,8 @@ export function contractOf(invocation: Invocation, node: NodeStatus, makePlan: (
     isOver: (pod) => isWorkOver(pod) || (daemon && hasLostContainer(pod)),
     judgeLoss: (pod, failure) => applyFailurePolicy(plan().failurePolicy, pod, failure),
     hasOutputs: (pod) => workTermination(pod) !== undefined && (isCaptured(pod) || storesFiles(pod)),
+    eventsToRead: ({ pod, capture, deletion }) =>
+      daemon || awaitsReason(pod, capture) ? undefined : eventsToRead({ pod, deletion, wrapped: capture?.wrapped }),
     conclude: (evidence) => (awaitsReason(evidence.pod, evidence.capture) ? undefined : conclude(plan(), evidence)),
     standing: (pod) => (daemon ? daemonStanding(pod, node) : undefined),
     observe: (pod) => members?.follow(pod),

@@ -1,0 +1,56 @@
+// A pod whose containers exit 0 when the kubelet stops them is Succeeded, and may show nothing of why. Its Events do.
+import { z } from "zod";
+import type { Job } from "../../agenda/agenda.ts";
+import { workTermination } from "../../children/pod-facts.ts";
+import type { RunState } from "../../state.ts";
+import { timeOf } from "../../status/time.ts";
+import { type EventReason, podEventSchema, type Testimony } from "../../verdict/events.ts";
+import type { Evidence } from "./contract.ts";
+
+/** The kubelet queues an Event before it sends the signal, but sends Events and statuses apart. */
+const EVENT_LAG_MS = 1000;
+/** An end that is this old needs no such allowance. */
+const OLD_NEWS_MS = 10_000;
+
+export class KubeletEvents {
+  readonly #state: RunState;
+  readonly #job: Job;
+  #dueAt: number | undefined;
+  #withdraw: (() => void) | undefined;
+  #testimony: Testimony | undefined;
+  #obstacle: string | undefined;
+
+  constructor(state: RunState, job: Job) {
+    this.#state = state;
+    this.#job = job;
+  }
+
+  /** Why they could not be read so far. */
+  get obstacle(): string | undefined {
+    return this.#obstacle;
+  }
+
+  /** Undefined until they are read. The job is woken then. */
+  read({ pod, capture }: Evidence, reason: EventReason): Testimony | undefined {
+    const { agenda, inquiries } = this.#state;
+    const endedAt = timeOf(workTermination(pod)?.finishedAt) ?? 0;
+    this.#dueAt ??= Math.min(agenda.now + EVENT_LAG_MS, endedAt + OLD_NEWS_MS);
+    // If a wrapper saw the signal, the Event only names its cause.
+    if (agenda.now < this.#dueAt && !capture?.wrapped?.terminated) {
+      this.#job.wakeAt(this.#dueAt);
+      return undefined;
+    }
+    this.#withdraw ??= inquiries.ask({ type: "events", pod, reason }, (reply) => {
+      if ("answer" in reply) this.#testimony = { events: z.array(podEventSchema).catch([]).parse(reply.answer) };
+      else if (reply.refusal.kind === "denied") this.#testimony = { events: [], gap: reply.refusal.message };
+      else this.#obstacle = reply.refusal.message;
+      if (this.#testimony) this.close();
+      this.#job.wake();
+    });
+    return this.#testimony;
+  }
+
+  close(): void {
+    this.#withdraw?.();
+  }
+}
