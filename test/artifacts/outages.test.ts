@@ -106,6 +106,12 @@ test("a wait can be stopped, and its reason holds no Secret", async () => {
   expect(await outcome).toContain("aborted");
 });
 
+test("an upload to a store that says nothing can be stopped", async () => {
+  const { write, save, abort } = bench();
+  write({ file: "x" });
+  await expect(save(s3At(await serve(abort)), "file")).rejects.toThrow();
+});
+
 test("a MinIO that is starting is not left alone for the minute that it asks for", async () => {
   const endpoint = await serve((_, response) => {
     if (time.waitedMs > 0) return response.end();
