@@ -2,19 +2,20 @@
 import type { Artifact, ArtifactLocation } from "../manifest/schema/artifacts.ts";
 import type { TransferContext } from "./context.ts";
 import { withRetries } from "./retries.ts";
+import { standsInFor } from "./stand-ins.ts";
 import { withStore } from "./stores/open.ts";
 import { prefixOf } from "./stores/store.ts";
 
 export { fetchArtifact } from "./fetch.ts";
 export { saveArtifact, saveFile } from "./save.ts";
 
-/** The whole key of every object beneath a location, sorted. */
+/** The whole key of every file beneath a location, sorted. */
 export async function listKeys(location: ArtifactLocation, context: TransferContext): Promise<string[]> {
   if (!location.s3) throw new Error("only an s3 location has keys to list");
   const prefix = prefixOf(location.s3.key ?? "");
   const names = await withStore(location, context, (store) => withRetries(location, context, () => store.list()));
   return names
-    .filter((name) => !name.endsWith("/"))
+    .filter((name) => !name.endsWith("/") && !standsInFor(name))
     .map((name) => prefix + name)
     .sort();
 }

@@ -13,8 +13,11 @@ import { changeModesBeneath, isFolder, moveOver } from "./placement.ts";
 import { withRetries } from "./retries.ts";
 import { withScratch } from "./scratch.ts";
 import { withSecrets } from "./secrets.ts";
+import { LINK_SUFFIX, standsInFor } from "./stand-ins.ts";
 import { withStore } from "./stores/open.ts";
 import type { Store } from "./stores/store.ts";
+
+const MAX_LINK_BYTES = 4096;
 
 export interface FetchOptions {
   /** For a step whose UID is not known: whatever the owner may do, all may. `mode` still wins. */
@@ -124,11 +127,16 @@ async function downloadFolder(
   for (const name of names) {
     // Some clients mark a folder with an empty object.
     if (name.endsWith("/")) await extraction.addFolder(name);
+    else if (standsInFor(name) === "folder") await extraction.addFolder(dirname(name));
     else {
       await withRetries(artifact, context, async () => {
         const stream = await store.read(name);
         if (stream === undefined) throw new Error(`${name} went from ${store.description} while it was being fetched`);
-        await consume(store, stream, context, (content) => extraction.addFile(name, content.stream()));
+        await consume(store, stream, context, async (content) =>
+          standsInFor(name) === "link"
+            ? extraction.addSymlink(name.slice(0, -LINK_SUFFIX.length), String(await content.peek(MAX_LINK_BYTES)))
+            : extraction.addFile(name, content.stream()),
+        );
       });
     }
   }

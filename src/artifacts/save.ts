@@ -1,10 +1,11 @@
-import { lstat } from "node:fs/promises";
-import { basename } from "node:path";
+import { lstat, readlink } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
 import type { Artifact, ArtifactLocation } from "../manifest/schema/artifacts.ts";
 import { gzip, packTar } from "./archives/tar.ts";
 import type { TransferContext } from "./context.ts";
 import { unlessAbsent } from "./errors.ts";
 import { withRetries } from "./retries.ts";
+import { FOLDER_MARKER, LINK_SUFFIX, standsInFor } from "./stand-ins.ts";
 import { withStore } from "./stores/open.ts";
 import type { Content } from "./stores/store.ts";
 import { byteStream, contentOf, sizeOfTree, type TreeEntry, walk } from "./tree.ts";
@@ -21,7 +22,7 @@ export async function saveArtifact(
 
   const { archive } = artifact;
   if (archive?.none) {
-    await storeAll(artifact, context, filesOf(source));
+    await storeAll(artifact, context, objectsOf(source));
     return "saved";
   }
   const top = [basename(artifact.path ?? ""), basename(source)].find((name) => !/^\.{0,2}$/.test(name)) ?? "root";
@@ -47,9 +48,21 @@ function plain(file: TreeEntry): Content {
   return { open: () => byteStream(contentOf(file)), size: file.stats.size, isSizeExact: true };
 }
 
-/** A store has no place for a link or an empty folder. */
-async function* filesOf(source: string): AsyncGenerator<[string, Content]> {
-  for await (const entry of walk(source)) if (entry.stats.isFile()) yield [entry.name, plain(entry)];
+function holding(bytes: Buffer): Content {
+  return { open: () => byteStream([bytes]), size: bytes.length, isSizeExact: true };
+}
+
+async function* objectsOf(source: string): AsyncGenerator<[string, Content]> {
+  const emptyFolders = new Set<string>();
+  for await (const entry of walk(source)) {
+    const { path, name, stats } = entry;
+    if (standsInFor(name)) throw new Error(`the name ${name} is reserved, unless its folder is archived`);
+    emptyFolders.delete(dirname(name));
+    if (stats.isDirectory()) emptyFolders.add(name || ".");
+    else if (stats.isFile()) yield [name, plain(entry)];
+    else yield [name + LINK_SUFFIX, holding(await readlink(path, "buffer"))];
+  }
+  for (const name of emptyFolders) yield [join(name, FOLDER_MARKER), holding(Buffer.alloc(0))];
 }
 
 function storeAll(

@@ -51,8 +51,19 @@ export function storeContract(store: () => { s3: ArtifactLocation["s3"]; secrets
     for (const [name, part] of Object.entries({ all: "out", slash: "out/", sub: "out/deep", one: "out/plain.txt" })) {
       await fetch(key(part), name);
     }
-    expect([read("all"), read("slash")]).toEqual([FILES, FILES]);
+    expect([read("all"), read("slash")]).toEqual(Array(2).fill({ ...FILES, ...ODDITIES }));
     expect([read("sub"), read("one")]).toEqual([{ "er/ünï cödé + ?#%41.txt": "two" }, { "": "one" }]);
+  });
+
+  test("none brings back a folder that is empty, until it is deleted", async () => {
+    const { write, read, save, fetch, key, context } = open();
+    const artifact = { ...key("out"), ...none };
+    write({ "source/": "" });
+    await save(artifact, "source");
+    await fetch(artifact, "target/again");
+    expect(read("target")).toEqual({ "again/": "" });
+    await deleteArtifact(artifact, context);
+    expect(await fetch({ ...artifact, optional: true }, "gone")).toBe("missing");
   });
 
   test("a file of several parts arrives intact", async () => {

@@ -109,7 +109,7 @@ describe.skipIf(!onTestCluster).concurrent("a pod that moves files", () => {
       "main-logs": "saved",
     });
     expect((await stored("a/main.log")).split("\n").sort()).toEqual(lines);
-    expect(await cluster.store.keys("a/out")).toEqual(["a/out/private"]);
+    expect(await cluster.store.keys("a/out")).toEqual(["a/out/keys.wakeless-link", "a/out/private"]);
     expect([await stored("a/linked"), await stored("a/near")]).toEqual(["secret\n", "near\n"]);
     expect(String(gunzipSync(await cluster.store.get("a/made.tgz")))).toMatch(/^made\/.*made\/file.*kept\n/s);
   });
@@ -187,6 +187,25 @@ describe.skipIf(!onTestCluster).concurrent("a pod that moves files", () => {
       message: "artifact in failed to load: nothing is stored at s3://my-bucket/c/absent",
     });
     expect(containerStatuses?.map(({ state }) => Object.keys(state ?? {}))).toEqual([["waiting"]]);
+  });
+
+  test("waits for a store that is away, and says why in its log", async (context) => {
+    const seen = new Set<string | undefined>();
+    const server = createServer((request, response) => {
+      request
+        .resume()
+        .on("end", () => response.writeHead(seen.has(request.method) ? 200 : 503, { "retry-after": "4" }).end());
+      response.on("finish", () => seen.add(request.method));
+    });
+    context.onTestFinished(() => void server.close());
+    await once(server.listen(0, API_ADDRESS), "listening");
+    const http = { url: `http://${API_ADDRESS}:${(server.address() as AddressInfo).port}/file` };
+    const files = [{ name: "file", path: "/file", http }];
+    const pod = await start(sh("true"), { inputs: files, outputs: files });
+    expect(await pod.end()).toMatchObject({ phase: "Succeeded", transfers: { file: "saved" } });
+    for (const helper of ["wakeless-fetch", "wakeless-save"]) {
+      expect(await pod.log(helper)).toContain("answered 503 Service Unavailable; trying again in 5s");
+    }
   });
 
   test("stores the logs of containers that are stopped, with no main among them", async () => {
