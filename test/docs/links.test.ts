@@ -7,7 +7,7 @@ const pagesIn = (folder: string) =>
     .filter((path) => path.endsWith(".md"))
     .map((path) => join(folder, path));
 
-const PAGES = ["README.md", ...["docs", "tools", "charts", "examples"].flatMap(pagesIn)];
+const PAGES = ["README.md", "CHANGELOG.md", ...["docs", "tools", "charts", "examples"].flatMap(pagesIn)];
 
 const proseOf = (page: string) => readFileSync(page, "utf8").replace(/^```.*?^```$/gms, "");
 
