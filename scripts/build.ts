@@ -52,7 +52,7 @@ warmUp(folder);
 // The dashboard's page, with all that it needs.
 const page = await build({
   absWorkingDir: root,
-  entryPoints: ["main.tsx", "main.css", "index.html", "icon.svg"].map((name) => `./src/dashboard/web/${name}`),
+  entryPoints: ["main.tsx", "main.css", "index.html", "icon.svg"].map((name) => `./src/web/${name}`),
   outdir: join(folder, "dashboard"),
   bundle: true,
   minify: true,

@@ -4,7 +4,7 @@ import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "no
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { CODE_CACHE_FILE } from "../../src/cli/launcher/files.ts";
-import { messageOf } from "../../src/runner/message-of.ts";
+import { messageOf } from "../../src/util/errors.ts";
 
 const WORKFLOW = `
 apiVersion: argoproj.io/v1alpha1

@@ -1,6 +1,6 @@
 // How each change to a run is told: to whoever asks for it, and to whoever is watching the run.
-import { EditRefusal } from "../engine/edits/refusal.ts";
-import type { Effect, RunRequest } from "../local/store/requests.ts";
+import type { Effect, RunRequest } from "../backends/local/store/requests.ts";
+import { EditRefusal } from "../model/errors.ts";
 import { UsageError } from "./errors.ts";
 
 interface Words {

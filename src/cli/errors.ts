@@ -1,4 +1,4 @@
-export { InvalidInputError, UnavailableError, UsageError } from "../library/errors.ts";
+export { InvalidInputError, UnavailableError, UsageError } from "../service/errors.ts";
 
 /** The statuses that every command exits with. After a signal it is 128 plus the signal's number. */
 export const EXIT = {

@@ -1,12 +1,12 @@
 // From the files and flags of a command to documents and overrides.
-import { documentsIn, errorIn } from "../library/input/documents.ts";
-import { checkStandardInputOnce, readSource } from "../library/input/sources.ts";
-import type { Overrides } from "../library/input/workflow-input.ts";
-import { accept } from "../library/remarks.ts";
-import { isDataMap } from "../manifest/data.ts";
-import type { Diagnostic } from "../manifest/diagnostic.ts";
-import { readDocuments, type SourceDocument } from "../manifest/documents.ts";
-import { parameterValue } from "../manifest/schema/parameters.ts";
+import { isDataMap } from "../model/manifest/data.ts";
+import type { Diagnostic } from "../model/manifest/diagnostic.ts";
+import { readDocuments, type SourceDocument } from "../model/manifest/documents.ts";
+import { parameterValue } from "../model/manifest/schema/parameters.ts";
+import { documentsIn, errorIn } from "../service/input/documents.ts";
+import { checkStandardInputOnce, readSource } from "../service/input/sources.ts";
+import type { Overrides } from "../service/input/workflow-input.ts";
+import { accept } from "../service/remarks.ts";
 import { UsageError } from "./errors.ts";
 import type { ParameterOptions, WorkflowOptions } from "./options.ts";
 import { printRemark } from "./terminal/remarks.ts";

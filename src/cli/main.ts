@@ -1,5 +1,5 @@
 import { CommanderError } from "commander";
-import { messageOf } from "../runner/message-of.ts";
+import { messageOf } from "../util/errors.ts";
 import { EXIT, InvalidInputError, UnavailableError, UsageError } from "./errors.ts";
 import { createProgram } from "./program.ts";
 import { heedSignalsAsPid1 } from "./signals.ts";

@@ -1,6 +1,6 @@
 // The flags of each command, as commander hands them over. declarations/ declares them.
-import type { RuntimeChoice } from "../local/runtimes/runtime.ts";
-import type { LabelSelector } from "../manifest/schema/kubernetes.ts";
+import type { RuntimeChoice } from "../backends/local/runtimes/runtime.ts";
+import type { LabelSelector } from "../model/manifest/schema/kubernetes.ts";
 
 export type OutputFormat = "json" | "yaml";
 

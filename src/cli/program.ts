@@ -1,11 +1,11 @@
 // The command line: its groups of commands, and what its help ends with.
 import { Command } from "commander";
 import packageJson from "../../package.json" with { type: "json" };
-import { keepHouse } from "../library/local/housekeeping.ts";
-import { findHome } from "../local/store/home.ts";
+import { findHome } from "../backends/local/home.ts";
+import { keepHouse } from "../service/local/housekeeping.ts";
 import { declareAgent } from "./declarations/agent.ts";
-import { declareAudit } from "./declarations/audit.ts";
 import { declareAids } from "./declarations/aids.ts";
+import { declareAudit } from "./declarations/audit.ts";
 import { declareChanges } from "./declarations/changing.ts";
 import { declareOperating } from "./declarations/operating.ts";
 import { declareReading } from "./declarations/reading.ts";

@@ -3,35 +3,35 @@
 // An engine is made from a stored run, and replays its graph to find where it stood. It can be thrown away at any
 // instant: what was not stored is decided again, and nothing that depends on it has been done.
 import { Allowance } from "../expression/allowance.ts";
-import type { WorkflowSpec } from "../manifest/schema/workflow.ts";
-import { Agenda } from "./agenda/agenda.ts";
-import type { Capture } from "./children/capture.ts";
-import { type Child, type ChildKey, keyOf, type Pod } from "./children/child.ts";
-import { Children } from "./children/children.ts";
-import type { Inventory } from "./children/inventory.ts";
-import { Outbox } from "./children/outbox.ts";
+import type { Capture } from "../model/children/capture.ts";
+import { type Child, type ChildKey, keyOf, type Pod } from "../model/children/child.ts";
+import type { Effect, Inquiry, Refusal, Subject } from "../model/effects.ts";
+import { RunLimitError } from "../model/errors.ts";
+import type { WorkflowSpec } from "../model/manifest/schema/workflow.ts";
+import type { CleanupReport } from "../model/run/cleanup-report.ts";
+import { type LockAnswer, TURN } from "../model/run/locks.ts";
+import type { EngineSettings } from "../model/run/settings.ts";
+import { isFinal, type Outcome, type StoredRun } from "../model/run/stored-run.ts";
 import { takeOwnership } from "./cleanup/artifacts/ownership.ts";
 import { closeRun } from "./cleanup/closing.ts";
-import { Custodian } from "./cleanup/custodian.ts";
 import { isLeftBehind } from "./cleanup/disposal.ts";
-import type { CleanupReport } from "./cleanup/report.ts";
-import type { Effect, Inquiry, Refusal, Subject } from "./effects.ts";
-import { RunLimitError } from "./errors.ts";
-import { beginRun, DELETED_MESSAGE, runHolder } from "./lifecycle/beginning.ts";
-import { conductRun } from "./lifecycle/conduct.ts";
-import { endRun, type Outcome } from "./lifecycle/ending.ts";
-import { revive } from "./lifecycle/revival.ts";
+import { Custodian } from "./cleanup/garbage-collector.ts";
+import { beginRun, DELETED_MESSAGE, runHolder } from "./lifecycle/admission.ts";
+import { endRun } from "./lifecycle/ending.ts";
+import { conductRun } from "./lifecycle/execution.ts";
+import { revive } from "./lifecycle/retry-reset.ts";
 import { validSpec } from "./lifecycle/validity.ts";
-import { type LockAnswer, TURN } from "./locks/claims.ts";
-import { type LockOrder, Locks } from "./locks/locks.ts";
-import { releaseOnceStopped } from "./locks/spent.ts";
-import { Inquiries, type Reply } from "./outside/inquiries.ts";
-import { Reader } from "./outside/reader.ts";
-import type { EngineSettings } from "./settings.ts";
-import type { RunState } from "./state.ts";
-import { NodeTable } from "./status/node-table.ts";
-import { RunRecord } from "./status/record.ts";
-import { isFinal, type StoredRun } from "./status/stored-run.ts";
+import { releaseOnceStopped } from "./policies/locks/release.ts";
+import type { Inventory } from "./state/child-cache.ts";
+import { Children } from "./state/children.ts";
+import { type LockOrder, Locks } from "./state/locks.ts";
+import { Inquiries, type Reply } from "./state/lookups.ts";
+import { NodeTable } from "./state/node-table.ts";
+import { Reader } from "./state/object-reader.ts";
+import { Outbox } from "./state/outbox.ts";
+import { RunRecord } from "./state/record.ts";
+import type { RunState } from "./state/run-state.ts";
+import { Agenda } from "./state/work-queue.ts";
 
 export interface EngineInput {
   /** The engine takes it over and changes it in place. */

@@ -1,4 +1,4 @@
-import { lintFiles } from "../manifest/lint/files.ts";
+import { lintFiles } from "../model/manifest/lint/files.ts";
 import { findingOf, sourcesOf } from "./manifests.ts";
 import type { Finding, Manifests } from "./types.ts";
 

@@ -1,7 +1,7 @@
 // A program's plugins, as the port that the runner calls.
-import type { PluginAnswer, PluginCall } from "../engine/tasks/plugin/calls.ts";
-import type { LocalPlugins } from "../local/owned-run.ts";
-import { PortError } from "../runner/ports.ts";
+import type { LocalPlugins } from "../backends/local/owned-run.ts";
+import type { PluginAnswer, PluginCall } from "../model/plugin-calls.ts";
+import { PortError } from "../reconciler/ports.ts";
 import type { TaskPlugin } from "./types.ts";
 
 /** Calls about one task never overlap, so one that hangs would keep the task from ever being stopped. */

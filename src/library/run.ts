@@ -1,21 +1,21 @@
 import { resolve } from "node:path";
-import { ANNOTATION } from "../engine/keys.ts";
-import { isFinal } from "../engine/status/stored-run.ts";
-import { newRun } from "../local/new-run.ts";
-import type { Outcome } from "../local/owned-run.ts";
-import { findHome } from "../local/store/home.ts";
-import { messageOf } from "../runner/message-of.ts";
-import { documentsIn } from "./input/documents.ts";
-import { chooseSubject } from "./input/subject.ts";
-import { checkSubject } from "./input/workflow-input.ts";
-import { keepHouse } from "./local/housekeeping.ts";
-import { chooseCluster, planRun } from "./local/plan.ts";
-import { startRun } from "./local/start.ts";
-import { troubleReporters } from "./local/troubles.ts";
+import { findHome } from "../backends/local/home.ts";
+import { newRun } from "../backends/local/new-run.ts";
+import type { Outcome } from "../backends/local/owned-run.ts";
+import { ANNOTATION } from "../model/keys.ts";
+import { isFinal } from "../model/run/stored-run.ts";
+import { documentsIn } from "../service/input/documents.ts";
+import { chooseSubject } from "../service/input/subject.ts";
+import { checkSubject } from "../service/input/workflow-input.ts";
+import { keepHouse } from "../service/local/housekeeping.ts";
+import { chooseCluster, planRun } from "../service/local/plan.ts";
+import { startRun } from "../service/local/start.ts";
+import { troubleReporters } from "../service/local/troubles.ts";
+import type { Report } from "../service/remarks.ts";
+import { messageOf } from "../util/errors.ts";
 import { findingOf, sourcesOf } from "./manifests.ts";
 import { checkOptions, harmless, runOptionsSchema } from "./options.ts";
 import { pluginPort } from "./plugins.ts";
-import type { Report } from "./remarks.ts";
 import type { Manifests, RunOptions, RunResult } from "./types.ts";
 
 function resultOf(id: string, { run, fate }: Outcome): RunResult {

@@ -1,6 +1,6 @@
 // Just enough of an API server to stage the races and failures that a real one cannot be made to have on cue.
-import { auditCluster } from "../../src/audit/audit.ts";
-import { KubeClient } from "../../src/kubernetes/api/client.ts";
+import { auditCluster } from "../../src/backends/kubernetes/audit/audit.ts";
+import { KubeClient } from "../../src/kube/client.ts";
 import { failure } from "../kubernetes/scripted-api.ts";
 
 export const NOW = Date.parse("2030-01-02T00:00:00Z");

@@ -2,9 +2,9 @@ import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, describe, expect, it } from "vitest";
-import { Fixer } from "../../src/audit/fix/fixer.ts";
-import { planFixes } from "../../src/audit/fix/plan.ts";
-import { RULES } from "../../src/audit/rule-names.ts";
+import { Fixer } from "../../src/backends/kubernetes/audit/fix/fixer.ts";
+import { planFixes } from "../../src/backends/kubernetes/audit/fix/plan.ts";
+import { RULES } from "../../src/backends/kubernetes/audit/rule-names.ts";
 import { DELETED, FakeCluster, FORBIDDEN, object, pod, run, under, using } from "./fake-cluster.ts";
 
 const PROTECTION = "kubernetes.io/pvc-protection";

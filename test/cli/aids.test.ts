@@ -6,7 +6,7 @@ import { expect, inject, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { candidatesFor } from "../../src/cli/completion/candidates.ts";
 import { createProgram } from "../../src/cli/program.ts";
-import { manifestJsonSchema } from "../../src/manifest/json-schema.ts";
+import { manifestJsonSchema } from "../../src/model/manifest/json-schema.ts";
 import { temporaryFolder } from "../support/cli.ts";
 import { shell, workflow } from "../support/workflows.ts";
 

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { addEntry } from "../../src/local/store/home.ts";
+import { addEntry } from "../../src/backends/local/home.ts";
 import { runCli, temporaryFolder, waitFor } from "../support/cli.ts";
 import { shell, workflow } from "../support/workflows.ts";
 import {

@@ -3,7 +3,7 @@ import { readdirSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { runCli, temporaryFile, temporaryFolder } from "../support/cli.ts";
 import { skipUnlessSandbox } from "../support/runtimes.ts";
-import { claim, SHELL_IMAGE, shell, workflow } from "../support/workflows.ts";
+import { claim, shell, SHELL_IMAGE, workflow } from "../support/workflows.ts";
 
 const outside = temporaryFolder();
 const UP = `a/${"../".repeat(30)}${outside}/escaped`;

@@ -1,7 +1,7 @@
 // Starts local runs, and looks at what they leave, for the tests of this folder.
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { readJournal } from "../../src/local/store/journal.ts";
+import { readJournal } from "../../src/backends/local/store/journal.ts";
 import { runCli, startCli, temporaryFile, temporaryFolder } from "../support/cli.ts";
 import { shell, workflow } from "../support/workflows.ts";
 

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { parseAge } from "../../src/backends/local/age.ts";
 import { readLabelSelector } from "../../src/cli/declarations/label-selector.ts";
-import { parseAge } from "../../src/local/age.ts";
-import { matchesSelector } from "../../src/manifest/selector.ts";
+import { matchesSelector } from "../../src/model/manifest/selector.ts";
 import { seeded, soupOf } from "../support/properties.ts";
 
 test("a label selector picks exactly the labels that it describes", () => {

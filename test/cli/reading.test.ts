@@ -1,9 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { openSource } from "../../src/cli/reading/open-source.ts";
+import { LocalSource } from "../../src/backends/local/reader/local-reader.ts";
 import { findRun } from "../../src/cli/reading/find.ts";
-import { LocalSource } from "../../src/reading/local/local-source.ts";
+import { openSource } from "../../src/cli/reading/open-source.ts";
 import { kubeconfigFile, listen } from "../kubernetes/loopback.ts";
 import { runCli, startCli, temporaryFile, temporaryFolder } from "../support/cli.ts";
 import { shell, workflow } from "../support/workflows.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { runCli, runWorkflow, temporaryFile } from "../support/cli.ts";
 import { outputsOf } from "../suite/graph.ts";
+import { runCli, runWorkflow, temporaryFile } from "../support/cli.ts";
 import { parameters, shell, workflow } from "../support/workflows.ts";
 
 const outputs = { parameters: [{ name: "seen", valueFrom: { path: "seen" } }] };

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, it } from "vitest";
 import { runCli, startCli, temporaryFile } from "../support/cli.ts";
 import { skipUnlessSandbox } from "../support/runtimes.ts";
-import { MARKER, markedSecret, quotingSteps, spellingsIn, withMarkedSecret } from "../support/secrets.ts";
+import { markedSecret, MARKER, quotingSteps, spellingsIn, withMarkedSecret } from "../support/secrets.ts";
 import { claim, nodeNamed, shell, workflow } from "../support/workflows.ts";
 import { anyCommand } from "./local-runs.ts";
 

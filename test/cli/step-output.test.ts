@@ -1,8 +1,8 @@
 import { Writable } from "node:stream";
 import { afterEach, describe, expect, it, vi } from "vitest";
-import { stepLabel } from "../../src/reading/steps/label.ts";
 import { StepOutput } from "../../src/cli/progress/step-output.ts";
 import { Terminal } from "../../src/cli/terminal/terminal.ts";
+import { stepLabel } from "../../src/views/steps/label.ts";
 
 function screen({ isTTY = false, isRead = true } = {}) {
   let text = "";

@@ -2,7 +2,7 @@
 import { expect, it, onTestFinished, vi } from "vitest";
 import { changeClusterRuns } from "../../src/cli/kube/change.ts";
 import { isSuspendedNode } from "../../src/engine/edits/suspension.ts";
-import { KubeClient } from "../../src/kubernetes/api/client.ts";
+import { KubeClient } from "../../src/kube/client.ts";
 import { api } from "../support/cluster/api.ts";
 import { testKubeconfig } from "../support/cluster/environment.ts";
 import { useCluster } from "../support/cluster/fixture.ts";

@@ -1,17 +1,17 @@
 import { randomUUID } from "node:crypto";
 import { beforeAll, describe, expect, test } from "vitest";
-import type { CaptureRequest } from "../../src/engine/children/capture.ts";
-import { podSchema } from "../../src/engine/children/child.ts";
-import { hasFinished, mainTermination } from "../../src/engine/children/pod-facts.ts";
-import { collectOutputs } from "../../src/kubernetes/capture/collect.ts";
-import { DEFAULT_HELPER_IMAGE, wrapPod } from "../../src/kubernetes/capture/wrap.ts";
-import type { Container, PodSpec } from "../../src/manifest/schema/kubernetes.ts";
+import { collectOutputs } from "../../src/backends/kubernetes/pods/collect.ts";
+import { DEFAULT_HELPER_IMAGE, wrapPod } from "../../src/backends/kubernetes/pods/wrap.ts";
+import type { CaptureRequest } from "../../src/model/children/capture.ts";
+import { podSchema } from "../../src/model/children/child.ts";
+import { hasFinished, mainTermination } from "../../src/model/children/pod-facts.ts";
+import type { Container, PodSpec } from "../../src/model/manifest/schema/kubernetes.ts";
 import { plainPod } from "../kubernetes/capture/pods.ts";
 import { waitFor } from "../support/cli.ts";
 import { api } from "../support/cluster/api.ts";
 import { skipUnlessTestCluster } from "../support/cluster/environment.ts";
 import { useCluster } from "../support/cluster/fixture.ts";
-import { inputs, nodeNamed, parameters, SHELL_IMAGE, shell, workflow } from "../support/workflows.ts";
+import { inputs, nodeNamed, parameters, shell, SHELL_IMAGE, workflow } from "../support/workflows.ts";
 
 const PATIENCE = { timeoutMs: 150_000, intervalMs: 250 };
 const sh = (script: string) => ({ command: ["sh", "-c", script] });

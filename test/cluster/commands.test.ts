@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { servingRules } from "../../src/kubernetes/install/rights.ts";
+import { servingRules } from "../../src/backends/kubernetes/install/rights.ts";
 import { runCli, temporaryFile, waitFor } from "../support/cli.ts";
 import { api } from "../support/cluster/api.ts";
 import { kubectl, testKubeconfig } from "../support/cluster/environment.ts";

@@ -1,7 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import { afterAll, describe } from "vitest";
-import { HttpsTransport } from "../../src/kubernetes/api/https-transport.ts";
-import { loadClusterAccess } from "../../src/kubernetes/api/kubeconfig.ts";
+import { HttpsTransport } from "../../src/kube/https-transport.ts";
+import { loadClusterAccess } from "../../src/kube/kubeconfig.ts";
 import { createNamespace, removeNamespace } from "../../tools/testcluster/namespaces.ts";
 import { testContract } from "../simulation/contract.ts";
 import { api } from "../support/cluster/api.ts";

@@ -1,5 +1,5 @@
 import { expect, inject, it, onTestFinished } from "vitest";
-import { act as runAction } from "../../src/dashboard/server/actions.ts";
+import { act as runAction } from "../../src/server/actions.ts";
 import { api } from "../support/cluster/api.ts";
 import { testKubeconfig } from "../support/cluster/environment.ts";
 import { useCluster } from "../support/cluster/fixture.ts";

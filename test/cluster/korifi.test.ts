@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { parse } from "yaml";
-import { servingRules } from "../../src/kubernetes/install/rights.ts";
+import { servingRules } from "../../src/backends/kubernetes/install/rights.ts";
 import { REGISTRY } from "../../tools/testcluster/stand-ins.ts";
 import { temporaryFile, waitFor } from "../support/cli.ts";
 import { api } from "../support/cluster/api.ts";

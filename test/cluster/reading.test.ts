@@ -1,7 +1,7 @@
 // `why`, `logs` and `watch` against a real scheduler, kubelet and API server.
 import { describe, expect, test } from "vitest";
 import { openSource } from "../../src/cli/reading/open-source.ts";
-import type { Explanation } from "../../src/reading/source.ts";
+import type { Explanation } from "../../src/views/run-reader.ts";
 import { REGISTRY } from "../../tools/testcluster/stand-ins.ts";
 import { disruptable } from "../support/attempts.ts";
 import { temporaryFile, waitFor } from "../support/cli.ts";

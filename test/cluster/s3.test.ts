@@ -3,8 +3,8 @@ import { randomBytes } from "node:crypto";
 import { ListMultipartUploadsCommand } from "@aws-sdk/client-s3";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { type ObjectStore, startObjectStore } from "../../tools/testcluster/object-store.ts";
-import { storeContract } from "../artifacts/store-contract.ts";
-import { bench } from "../artifacts/support.ts";
+import { storeContract } from "../locations/store-contract.ts";
+import { bench } from "../locations/support.ts";
 import { waitFor } from "../support/cli.ts";
 import { onTestCluster } from "../support/cluster/environment.ts";
 

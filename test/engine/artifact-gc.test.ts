@@ -1,12 +1,12 @@
 import { describe, expect, it } from "vitest";
-import { keyOf } from "../../src/engine/children/child.ts";
-import { errandOf } from "../../src/engine/children/errand.ts";
-import { Inventory } from "../../src/engine/children/inventory.ts";
-import { restOf } from "../../src/engine/cleanup/rest.ts";
+import { restOf } from "../../src/engine/cleanup/settled.ts";
 import { Engine } from "../../src/engine/engine.ts";
-import { DEFAULT_SETTINGS } from "../../src/engine/settings.ts";
+import { Inventory } from "../../src/engine/state/child-cache.ts";
 import { formatTime } from "../../src/expression/time.ts";
-import { keyOfAction } from "../../src/runner/perform.ts";
+import { keyOf } from "../../src/model/children/child.ts";
+import { errandOf } from "../../src/model/children/executor-task.ts";
+import { DEFAULT_SETTINGS } from "../../src/model/run/settings.ts";
+import { keyOfAction } from "../../src/reconciler/perform.ts";
 import { conditionOf, nodesOf } from "../support/workflows.ts";
 
 const START = Date.UTC(2030, 0, 1);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { transferRequestOf } from "../../src/engine/children/transfers.ts";
+import { transferRequestOf } from "../../src/model/children/transfers.ts";
 import { shell } from "../support/workflows.ts";
 import { configMap, dag, outcomeOf, step, steps } from "./builders.ts";
 import { type Options, play, type Stage } from "./stage.ts";

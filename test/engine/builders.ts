@@ -1,5 +1,5 @@
 // Small workflows over two templates: `work`, and `echo`, whose script is its input.
-import type { PodStatus } from "../../src/engine/children/child.ts";
+import type { PodStatus } from "../../src/model/children/child.ts";
 import { inputs, parameters, shell, workflow } from "../support/workflows.ts";
 import { scriptOf, type Stage } from "./stage.ts";
 

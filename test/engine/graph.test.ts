@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { fnv1a } from "../../src/engine/status/hash.ts";
+import { fnv1a } from "../../src/util/hash.ts";
 import { nodesOf, shell, workflow } from "../support/workflows.ts";
 import { dag, failing, say, step, steps, work } from "./builders.ts";
 import { play, scriptOf, Stage } from "./stage.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { RunLimitError } from "../../src/engine/errors.ts";
 import { Allowance } from "../../src/expression/allowance.ts";
+import { RunLimitError } from "../../src/model/errors.ts";
 import { OVERSIZED } from "../support/oversized.ts";
 import { nodesOf } from "../support/workflows.ts";
 import { Stage } from "./stage.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { stepsOf } from "../../src/dashboard/server/steps.ts";
 import { podsToRedo, retryRun } from "../../src/engine/edits/retry.ts";
+import { stepsOf } from "../../src/server/steps.ts";
 import { nodesOf, shell, workflow } from "../support/workflows.ts";
 import { play } from "./stage.ts";
 

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
-import { errandOf } from "../../src/engine/children/errand.ts";
 import { retryRun } from "../../src/engine/edits/retry.ts";
 import { formatTime } from "../../src/expression/time.ts";
+import { errandOf } from "../../src/model/children/executor-task.ts";
 import { shell, workflow } from "../support/workflows.ts";
 import { type Options, Stage } from "./stage.ts";
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import type { PluginAnswer, PluginCall } from "../../src/engine/tasks/plugin/calls.ts";
+import type { PluginAnswer, PluginCall } from "../../src/model/plugin-calls.ts";
 import { conditionOf, nodesOf, parameters, shell } from "../support/workflows.ts";
 import { failing, outcomeOf, say, scriptsOf, step, steps, timetableOf } from "./builders.ts";
 import { type Options, play, Stage } from "./stage.ts";

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseNodeSelector } from "../../src/engine/edits/node-selector.ts";
-import { EditRefusal } from "../../src/engine/edits/refusal.ts";
-import { evidenceOf, verdictOf, withVerdict } from "../../src/engine/verdict/verdict.ts";
+import { EditRefusal } from "../../src/model/errors.ts";
+import { evidenceOf, verdictOf, withVerdict } from "../../src/model/run/verdict.ts";
 import { seeded, soupOf } from "../support/properties.ts";
 
 test("a verdict reads back, also after evidence that imitates one", () => {

@@ -1,8 +1,8 @@
 // What other clients, and the passing of time, can do to a run between one engine and the next.
 import { expect, test } from "vitest";
-import { Inventory } from "../../src/engine/children/inventory.ts";
 import { Engine } from "../../src/engine/engine.ts";
-import { DEFAULT_SETTINGS } from "../../src/engine/settings.ts";
+import { Inventory } from "../../src/engine/state/child-cache.ts";
+import { DEFAULT_SETTINGS } from "../../src/model/run/settings.ts";
 import { claim, nodesOf, parameters, shell, workflow } from "../support/workflows.ts";
 import { play, Stage } from "./stage.ts";
 

@@ -1,21 +1,21 @@
 // Drives the engine alone, with pods that do what a test says, on a clock that jumps.
-import type { Capture } from "../../src/engine/children/capture.ts";
-import { type Child, keyOf, type Pod, type PodStatus } from "../../src/engine/children/child.ts";
-import { Inventory } from "../../src/engine/children/inventory.ts";
-import type { PodManifest } from "../../src/engine/children/manifests.ts";
-import { transferRequestOf } from "../../src/engine/children/transfers.ts";
 import { isCollector } from "../../src/engine/cleanup/artifacts/batches.ts";
-import { type Action, type Inquiry, isInquiry, type Refusal } from "../../src/engine/effects.ts";
 import { Engine } from "../../src/engine/engine.ts";
-import { ANNOTATION } from "../../src/engine/keys.ts";
-import type { Measurement } from "../../src/engine/metrics/measurement.ts";
-import type { PluginAnswer, PluginCall } from "../../src/engine/tasks/plugin/calls.ts";
-import { DEFAULT_SETTINGS, type EngineSettings } from "../../src/engine/settings.ts";
-import type { StoredRun } from "../../src/engine/status/stored-run.ts";
+import { Inventory } from "../../src/engine/state/child-cache.ts";
 import { formatTime } from "../../src/expression/time.ts";
-import { LockLiaison } from "../../src/runner/lock-liaison.ts";
-import { LockKeeper } from "../../src/runner/locks/keeper.ts";
-import { keyOfAction } from "../../src/runner/perform.ts";
+import type { Capture } from "../../src/model/children/capture.ts";
+import { type Child, keyOf, type Pod, type PodStatus } from "../../src/model/children/child.ts";
+import type { PodManifest } from "../../src/model/children/manifests.ts";
+import { transferRequestOf } from "../../src/model/children/transfers.ts";
+import { type Action, type Inquiry, isInquiry, type Refusal } from "../../src/model/effects.ts";
+import { ANNOTATION } from "../../src/model/keys.ts";
+import type { Measurement } from "../../src/model/measurement.ts";
+import type { PluginAnswer, PluginCall } from "../../src/model/plugin-calls.ts";
+import { DEFAULT_SETTINGS, type EngineSettings } from "../../src/model/run/settings.ts";
+import type { StoredRun } from "../../src/model/run/stored-run.ts";
+import { LockLiaison } from "../../src/reconciler/lock-client.ts";
+import { LockKeeper } from "../../src/reconciler/locks/lock-manager.ts";
+import { keyOfAction } from "../../src/reconciler/perform.ts";
 
 const START = Date.UTC(2030, 0, 1);
 const MAX_PASSES = 1000;

@@ -1,8 +1,8 @@
 import { describe, expect, it } from "vitest";
-import type { CapturedFile } from "../../src/engine/children/capture.ts";
-import { errandOf } from "../../src/engine/children/errand.ts";
-import { transferRequestOf } from "../../src/engine/children/transfers.ts";
-import { expand } from "../../src/local/kubelet/configuration/environment.ts";
+import { expand } from "../../src/backends/local/kubelet/configuration/environment.ts";
+import type { CapturedFile } from "../../src/model/children/capture.ts";
+import { errandOf } from "../../src/model/children/executor-task.ts";
+import { transferRequestOf } from "../../src/model/children/transfers.ts";
 import { inputs, parameters, shell, workflow } from "../support/workflows.ts";
 import { configMap, outcomeOf, say, step, steps } from "./builders.ts";
 import { type Options, play, type Stage } from "./stage.ts";

@@ -1,13 +1,13 @@
 // What Kubernetes can show of a pod, and the verdict that each sight must get.
 import { describe, expect, test } from "vitest";
-import { podSchema } from "../../src/engine/children/child.ts";
-import { witnessDeletion } from "../../src/engine/children/pod-facts.ts";
-import { ANNOTATION } from "../../src/engine/keys.ts";
 import { isWorkOver } from "../../src/engine/tasks/pod/conclusion.ts";
 import { judgeEnd } from "../../src/engine/verdict/end.ts";
 import { assessStart } from "../../src/engine/verdict/start.ts";
-import { type Verdict, withVerdict } from "../../src/engine/verdict/verdict.ts";
 import { formatTime } from "../../src/expression/time.ts";
+import { podSchema } from "../../src/model/children/child.ts";
+import { witnessDeletion } from "../../src/model/children/pod-facts.ts";
+import { ANNOTATION } from "../../src/model/keys.ts";
+import { type Verdict, withVerdict } from "../../src/model/run/verdict.ts";
 
 const at = (second: number) => formatTime(Date.UTC(2030, 0, 1, 0, 0, second));
 /** Every container below that ends does so at this second. */

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { ClusterCatalog } from "../../src/kubernetes/ports/cluster-catalog.ts";
-import { watchLimits } from "../../src/kubernetes/ports/semaphore-limits.ts";
-import { DEFAULT_BACKOFF } from "../../src/runner/backoff.ts";
+import { ClusterCatalog } from "../../src/backends/kubernetes/ports/cluster-resolver.ts";
+import { watchLimits } from "../../src/backends/kubernetes/ports/semaphore-limits.ts";
+import { DEFAULT_BACKOFF } from "../../src/util/backoff.ts";
 import { failure, listOf, metadataOf, scriptedApi } from "./scripted-api.ts";
 
 const TEMPLATE = { kind: "WorkflowTemplate", namespace: "ci", name: "build" } as const;

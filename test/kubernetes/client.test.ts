@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { PODS, WORKFLOWS } from "../../src/kubernetes/api/resources.ts";
+import { PODS, WORKFLOWS } from "../../src/kube/resources.ts";
 import { failure, listOf, REQUEST_TIMEOUT_MS, scriptedApi } from "./scripted-api.ts";
 
 const pods = { resource: PODS, namespace: "ci" };

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseControllerConfig } from "../../src/kubernetes/controller/config.ts";
+import { parseControllerConfig } from "../../src/backends/kubernetes/controller/config.ts";
 
 test("kept logs are off unless asked for", () => {
   expect(parseControllerConfig({}).engine.keptLogs).toBeUndefined();

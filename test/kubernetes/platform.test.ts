@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { ClusterPlatform } from "../../src/kubernetes/ports/cluster-platform.ts";
-import { EventPublisher } from "../../src/kubernetes/ports/event-publisher.ts";
+import { ClusterPlatform } from "../../src/backends/kubernetes/ports/cluster-platform.ts";
+import { EventPublisher } from "../../src/backends/kubernetes/ports/event-publisher.ts";
 import { failure, listOf, metadataOf, scriptedApi } from "./scripted-api.ts";
 
 const OURS = "wakeless.dev/result";

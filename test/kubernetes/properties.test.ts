@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { readFrames, writeFrame } from "../../src/kubernetes/capture/frames.ts";
-import { parseReference } from "../../src/kubernetes/images/reference.ts";
+import { parseReference } from "../../src/backends/kubernetes/images/reference.ts";
+import { readFrames, writeFrame } from "../../src/executor/capture/frames.ts";
 import { seeded, soupOf } from "../support/properties.ts";
 
 test("a frame amid other lines reads back, and one that is cut or changed gives nothing else", () => {

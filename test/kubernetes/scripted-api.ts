@@ -1,5 +1,5 @@
 // A transport whose every answer the test gives, on a clock that the test moves.
-import { KubeClient } from "../../src/kubernetes/api/client.ts";
+import { KubeClient } from "../../src/kube/client.ts";
 import { VirtualTime } from "../../tools/simulation/virtual-time.ts";
 
 export const REQUEST_TIMEOUT_MS = 5000;

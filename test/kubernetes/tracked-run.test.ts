@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { DEFAULT_SETTINGS } from "../../src/engine/settings.ts";
-import { TrackedRun } from "../../src/kubernetes/controller/tracked-run.ts";
-import { workflowKind } from "../../src/kubernetes/controller/workflow-kind.ts";
+import { TrackedRun } from "../../src/backends/kubernetes/controller/tracked-run.ts";
+import { workflowKind } from "../../src/backends/kubernetes/controller/workflow-kind.ts";
+import { DEFAULT_SETTINGS } from "../../src/model/run/settings.ts";
 import { metadataOf, scriptedApi, workflowObject } from "./scripted-api.ts";
 
 const running = (resourceVersion) => workflowObject({ phase: "Running" }, { resourceVersion });

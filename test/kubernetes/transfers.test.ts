@@ -1,8 +1,8 @@
 // What can be told without a kubelet. test/cluster/transfers.test.ts runs such pods.
 import { describe, expect, test } from "vitest";
-import { writeFrame } from "../../src/kubernetes/capture/frames.ts";
-import { equipPod } from "../../src/kubernetes/ports/equip-pod.ts";
-import { collectWithTransfers } from "../../src/kubernetes/transfers/results.ts";
+import { equipPod } from "../../src/backends/kubernetes/pods/mutate-pod.ts";
+import { collectWithTransfers } from "../../src/backends/kubernetes/pods/transfer-results.ts";
+import { writeFrame } from "../../src/executor/capture/frames.ts";
 import { observed, plainPod, transferringPod } from "./capture/pods.ts";
 
 const options = { helperImage: "busybox", entrypointOf: async () => ({ entrypoint: ["true"], cmd: [] }) };

@@ -4,8 +4,8 @@ import { createServer } from "node:http";
 import { connect } from "node:net";
 import { delimiter } from "node:path";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { HttpsTransport } from "../../src/kubernetes/api/https-transport.ts";
-import { loadClusterAccess } from "../../src/kubernetes/api/kubeconfig.ts";
+import { HttpsTransport } from "../../src/kube/https-transport.ts";
+import { loadClusterAccess } from "../../src/kube/kubeconfig.ts";
 import { temporaryFile } from "../support/cli.ts";
 import { kubeconfigFile, listen } from "./loopback.ts";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { PODS } from "../../src/kubernetes/api/resources.ts";
-import { Watch } from "../../src/kubernetes/api/watch.ts";
+import { PODS } from "../../src/kube/resources.ts";
+import { Watch } from "../../src/kube/watch.ts";
 import { failure, listOf, metadataOf, scriptedApi } from "./scripted-api.ts";
 
 const object = (name, resourceVersion = "5") => ({ metadata: metadataOf(name, { resourceVersion }) });

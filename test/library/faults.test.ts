@@ -1,10 +1,10 @@
 // Faults around a run from code: in the program's own listeners, and in the disk.
 import { rename } from "node:fs/promises";
 import { afterEach, expect, it, vi } from "vitest";
+import { listHome } from "../../src/backends/local/home.ts";
+import { JournalWriter } from "../../src/backends/local/store/journal.ts";
 import { run } from "../../src/library/index.ts";
-import { remove } from "../../src/library/local/housekeeping.ts";
-import { listHome } from "../../src/local/store/home.ts";
-import { JournalWriter } from "../../src/local/store/journal.ts";
+import { remove } from "../../src/service/local/housekeeping.ts";
 import { temporaryFolder } from "../support/cli.ts";
 import { shell, workflow } from "../support/workflows.ts";
 

@@ -2,11 +2,11 @@ import { existsSync, readdirSync } from "node:fs";
 import { createServer, type RequestListener } from "node:http";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { listHome } from "../../src/backends/local/home.ts";
 import { lint, run } from "../../src/library/index.ts";
-import { documentOf } from "../../src/library/input/documents.ts";
-import { remove } from "../../src/library/local/housekeeping.ts";
 import { pluginPort } from "../../src/library/plugins.ts";
-import { listHome } from "../../src/local/store/home.ts";
+import { documentOf } from "../../src/service/input/documents.ts";
+import { remove } from "../../src/service/local/housekeeping.ts";
 import { temporaryFolder } from "../support/cli.ts";
 import { nodesOf, shell, workflow } from "../support/workflows.ts";
 

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { DamagedJournalError, readJournal } from "../../src/local/store/journal.ts";
+import { DamagedJournalError, readJournal } from "../../src/backends/local/store/journal.ts";
 import { temporaryFile } from "../support/cli.ts";
 import { seeded } from "../support/properties.ts";
 

@@ -1,8 +1,8 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { hasOwner, Ownership } from "../../src/local/store/ownership.ts";
-import { askOwner, serveRequests } from "../../src/local/store/requests.ts";
+import { hasOwner, Ownership } from "../../src/backends/local/store/ownership.ts";
+import { askOwner, serveRequests } from "../../src/backends/local/store/requests.ts";
 import { temporaryFolder } from "../support/cli.ts";
 
 describe.each([

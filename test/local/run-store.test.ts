@@ -3,9 +3,9 @@ import { open } from "node:fs/promises";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterEach, describe, expect, it, onTestFinished, vi } from "vitest";
-import { applyChange, diff } from "../../src/local/store/changes.ts";
-import { readJournal } from "../../src/local/store/journal.ts";
-import { LocalRunStore } from "../../src/local/store/run-store.ts";
+import { applyChange, diff } from "../../src/backends/local/store/changes.ts";
+import { readJournal } from "../../src/backends/local/store/journal.ts";
+import { LocalRunStore } from "../../src/backends/local/store/run-store.ts";
 import { temporaryFolder } from "../support/cli.ts";
 
 const node = (id, fields = {}) => ({ id, name: id, type: "Pod", phase: "Pending", ...fields });

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { type LockAnswer, TURN } from "../../src/engine/locks/claims.ts";
-import { LockKeeper } from "../../src/runner/locks/keeper.ts";
-import { type Limit, limitIn } from "../../src/runner/locks/limits.ts";
-import type { LockSession } from "../../src/runner/shared-ports.ts";
+import { type LockAnswer, TURN } from "../../src/model/run/locks.ts";
+import { type Limit, limitIn } from "../../src/reconciler/locks/limits.ts";
+import { LockKeeper } from "../../src/reconciler/locks/lock-manager.ts";
+import type { LockSession } from "../../src/reconciler/shared-ports.ts";
 import { VirtualTime } from "../../tools/simulation/virtual-time.ts";
 
 const [A, B] = ["ns/Mutex/a", "ns/Mutex/b"];

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
-import { checkWorkflow } from "../../src/manifest/check.ts";
-import { describeProblem } from "../../src/manifest/problem.ts";
+import { checkWorkflow } from "../../src/model/manifest/check.ts";
+import { describeProblem } from "../../src/model/manifest/problem.ts";
 
 export const container = { image: "busybox" };
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { customResourceDefinitions } from "../../src/manifest/crd.ts";
+import { customResourceDefinitions } from "../../src/model/manifest/crd.ts";
 
 const definitions = customResourceDefinitions();
 const [definition] = definitions;

@@ -1,11 +1,11 @@
 import { describe, expect, test } from "vitest";
-import { checkDocument } from "../../src/manifest/check.ts";
-import { formatDiagnostic } from "../../src/manifest/diagnostic.ts";
-import { readDocuments } from "../../src/manifest/documents.ts";
-import { MAX_FILE_BYTES } from "../../src/manifest/limits.ts";
-import { parseEmbeddedYaml } from "../../src/manifest/yaml/read.ts";
-import { parseTrees } from "../../src/manifest/yaml/syntax.ts";
-import { toYaml } from "../../src/manifest/yaml/write.ts";
+import { checkDocument } from "../../src/model/manifest/check.ts";
+import { formatDiagnostic } from "../../src/model/manifest/diagnostic.ts";
+import { readDocuments } from "../../src/model/manifest/documents.ts";
+import { MAX_FILE_BYTES } from "../../src/model/manifest/limits.ts";
+import { parseEmbeddedYaml } from "../../src/model/manifest/yaml/read.ts";
+import { parseTrees } from "../../src/model/manifest/yaml/syntax.ts";
+import { toYaml } from "../../src/model/manifest/yaml/write.ts";
 
 const read = (input) => readDocuments(Buffer.from(input), "f.yaml");
 const valuesOf = (input) => read(input).documents.map(({ value }) => value);

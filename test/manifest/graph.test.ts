@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { MAX_PROBLEMS } from "../../src/manifest/limits.ts";
-import { falseClaims, sortTopologically } from "../../src/manifest/rules/graph.ts";
+import { MAX_PROBLEMS } from "../../src/model/manifest/limits.ts";
+import { falseClaims, sortTopologically } from "../../src/model/manifest/rules/graph.ts";
 import { call, passing, problemsOf, workflowOf } from "./builders.ts";
 
 test("ancestry agrees with a plain search, in graphs wider than one batch", () => {

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
-import { checkDocument } from "../../src/manifest/check.ts";
-import { describeProblem } from "../../src/manifest/problem.ts";
+import { checkDocument } from "../../src/model/manifest/check.ts";
+import { describeProblem } from "../../src/model/manifest/problem.ts";
 import { container, indexed, job, onExit, policy } from "../support/jobs.ts";
 
 const withContainer = (fields: object) => job({}, { containers: [container("worker", "true", fields)] });

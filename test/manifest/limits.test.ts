@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { checkWorkflow } from "../../src/manifest/check.ts";
+import { checkWorkflow } from "../../src/model/manifest/check.ts";
 import { shell, workflow } from "../support/workflows.ts";
 
 const messagesOf = (manifest) => checkWorkflow(manifest).problems.map(({ message }) => message);

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
-import { lintFiles } from "../../src/manifest/lint/files.ts";
+import { lintFiles } from "../../src/model/manifest/lint/files.ts";
 import { container, steps, workflowOf } from "./builders.ts";
 
 const argo = (kind, name, spec, metadata = {}) => ({

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { mergeDefaults } from "../../src/manifest/merge.ts";
-import { applyPodSpecPatch } from "../../src/manifest/pod-patch.ts";
+import { mergeDefaults } from "../../src/model/manifest/merge.ts";
+import { applyPodSpecPatch } from "../../src/model/manifest/pod-patch.ts";
 
 describe("applyPodSpecPatch", () => {
   const variables = (names, value = "old") => [...names].map((name) => ({ name, value }));

@@ -1,15 +1,15 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { checkDocument, checkWorkflow } from "../../src/manifest/check.ts";
-import { formatDiagnostic } from "../../src/manifest/diagnostic.ts";
-import { readDocuments } from "../../src/manifest/documents.ts";
-import { lintFiles } from "../../src/manifest/lint/files.ts";
-import { applyPodSpecPatch, PodSpecPatchError } from "../../src/manifest/pod-patch.ts";
-import { podSpecSchema } from "../../src/manifest/schema/kubernetes/pod.ts";
-import { layoutOf } from "../../src/manifest/schema/layout.ts";
-import { templateSchema } from "../../src/manifest/schema/template.ts";
-import { cronWorkflowSchema, workflowSpecSchema } from "../../src/manifest/schema/workflow.ts";
-import { toYaml } from "../../src/manifest/yaml/write.ts";
+import { checkDocument, checkWorkflow } from "../../src/model/manifest/check.ts";
+import { formatDiagnostic } from "../../src/model/manifest/diagnostic.ts";
+import { readDocuments } from "../../src/model/manifest/documents.ts";
+import { lintFiles } from "../../src/model/manifest/lint/files.ts";
+import { applyPodSpecPatch, PodSpecPatchError } from "../../src/model/manifest/pod-patch.ts";
+import { podSpecSchema } from "../../src/model/manifest/schema/kubernetes/pod.ts";
+import { layoutOf } from "../../src/model/manifest/schema/layout.ts";
+import { templateSchema } from "../../src/model/manifest/schema/template.ts";
+import { cronWorkflowSchema, workflowSpecSchema } from "../../src/model/manifest/schema/workflow.ts";
+import { toYaml } from "../../src/model/manifest/yaml/write.ts";
 import { seeded } from "../support/properties.ts";
 import { container, leaf, workflowOf } from "./builders.ts";
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { checkWorkflow } from "../../src/manifest/check.ts";
+import { checkWorkflow } from "../../src/model/manifest/check.ts";
 import { call, container, dag, expectOnly, leaf, passing, problemsOf, steps, workflowOf } from "./builders.ts";
 
 const pod = (fields = {}, spec = {}) => workflowOf({ container, ...fields }, spec);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { checkDocument, checkWorkflow } from "../../src/manifest/check.ts";
+import { checkDocument, checkWorkflow } from "../../src/model/manifest/check.ts";
 import { call, container, problemsOf, steps, summarise, workflowOf } from "./builders.ts";
 
 test.each([

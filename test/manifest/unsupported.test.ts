@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { REFUSED, UNSUPPORTED } from "../../src/manifest/rules/unsupported.ts";
-import { layoutOf } from "../../src/manifest/schema/layout.ts";
-import { templateSchema } from "../../src/manifest/schema/template.ts";
-import { workflowSpecSchema } from "../../src/manifest/schema/workflow.ts";
+import { REFUSED, UNSUPPORTED } from "../../src/model/manifest/rules/unsupported.ts";
+import { layoutOf } from "../../src/model/manifest/schema/layout.ts";
+import { templateSchema } from "../../src/model/manifest/schema/template.ts";
+import { workflowSpecSchema } from "../../src/model/manifest/schema/workflow.ts";
 import { call, container, problemsOf, steps, workflowOf } from "./builders.ts";
 
 const fields = UNSUPPORTED.flatMap((row) => row.fields).filter((field) => !field.startsWith("kind."));

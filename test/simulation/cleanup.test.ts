@@ -1,6 +1,6 @@
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { Engine } from "../../src/engine/engine.ts";
-import { FINALIZERS } from "../../src/engine/keys.ts";
+import { FINALIZERS } from "../../src/model/keys.ts";
 import { finalizersOf } from "../../tools/simulation/cluster/objects.ts";
 import { FOREIGN_FINALIZER } from "../../tools/simulation/user.ts";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../tools/simulation/virtual-time.ts";

@@ -1,9 +1,9 @@
 // What the simulation assumes of Kubernetes. The same tests run against the simulated cluster and a real one.
 import { expect, it } from "vitest";
-import type { ApiRequest, Transport } from "../../src/kubernetes/api/transport.ts";
+import type { ApiRequest, Transport } from "../../src/kube/transport.ts";
 import type { ApiObject, Pod } from "../../tools/simulation/cluster/objects.ts";
 import { pathOf } from "../../tools/testcluster/direct-api.ts";
-import { claim, SHELL_IMAGE, shell, workflow } from "../support/workflows.ts";
+import { claim, shell, SHELL_IMAGE, workflow } from "../support/workflows.ts";
 
 const HOLD = "example.com/hold";
 const POLL_MS = 200;

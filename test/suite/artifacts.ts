@@ -1,6 +1,6 @@
 // Files that pass between steps, through whichever repository the place has.
 import { expect, it } from "vitest";
-import type { StoredRun } from "../../src/engine/status/stored-run.ts";
+import type { StoredRun } from "../../src/model/run/stored-run.ts";
 import { nodeNamed, shell, workflow } from "../support/workflows.ts";
 import { expectEnding, outputsOf } from "./graph.ts";
 import type { Place } from "./place.ts";

@@ -1,6 +1,6 @@
 // Reads a run's nodes in terms that do not depend on its generated name, which becomes "wf".
 import { expect } from "vitest";
-import type { NodeStatus, StoredRun } from "../../src/engine/status/stored-run.ts";
+import type { NodeStatus, StoredRun } from "../../src/model/run/stored-run.ts";
 import { conditionOf, nodeNamed, nodesOf } from "../support/workflows.ts";
 
 /** Written apart from the engine's own, so that it can check it. */

@@ -1,5 +1,5 @@
 import { expect, type TestContext } from "vitest";
-import type { StoredRun } from "../../src/engine/status/stored-run.ts";
+import type { StoredRun } from "../../src/model/run/stored-run.ts";
 import { runCli, runWorkflow, temporaryFile } from "../support/cli.ts";
 
 /** Somewhere that the suite runs. */

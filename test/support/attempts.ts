@@ -1,4 +1,4 @@
-import type { StoredRun } from "../../src/engine/status/stored-run.ts";
+import type { StoredRun } from "../../src/model/run/stored-run.ts";
 import { nodesOf, shell } from "./workflows.ts";
 
 /** How each pod ended, in the order of the nodes' names: `Succeeded`, or a verdict such as `User, OOMKilled`. */

@@ -1,5 +1,5 @@
 // Builders for workflows, and readers for finished runs.
-import type { NodeStatus, StoredRun } from "../../src/engine/status/stored-run.ts";
+import type { NodeStatus, StoredRun } from "../../src/model/run/stored-run.ts";
 
 export const SHELL_IMAGE = "busybox:1.37";
 

@@ -1,4 +1,4 @@
-import { storedRunSchema } from "../../src/engine/status/stored-run.ts";
+import { storedRunSchema } from "../../src/model/run/stored-run.ts";
 import { pathOf } from "../testcluster/direct-api.ts";
 import type { ObjectStore } from "../testcluster/object-store.ts";
 import { outputOf, type ProcessResult, startProcess } from "../testcluster/process.ts";

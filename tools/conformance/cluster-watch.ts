@@ -1,7 +1,7 @@
 // Follows one run on the cluster. A watch cannot miss the end of a run that its `ttlStrategy` soon removes.
 import { createInterface } from "node:readline";
 import { z } from "zod";
-import { type StoredRun, storedRunSchema } from "../../src/engine/status/stored-run.ts";
+import { type StoredRun, storedRunSchema } from "../../src/model/run/stored-run.ts";
 import { type DirectApi, pathOf } from "../testcluster/direct-api.ts";
 
 const eventSchema = z.object({ type: z.string(), object: z.unknown() });

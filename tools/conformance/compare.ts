@@ -1,6 +1,6 @@
 // Reduces a run to the facts that must not depend on where it ran. Only the run's name is normalised.
-import type { NodeValues, StoredRun } from "../../src/engine/status/stored-run.ts";
-import { verdictOf } from "../../src/engine/verdict/verdict.ts";
+import type { NodeValues, StoredRun } from "../../src/model/run/stored-run.ts";
+import { verdictOf } from "../../src/model/run/verdict.ts";
 
 export interface Facts {
   /** Nodes, with their types, phases and edges. */

@@ -3,7 +3,7 @@ import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, extname, join, resolve } from "node:path";
 import { z } from "zod";
-import { readDocuments } from "../../src/manifest/documents.ts";
+import { readDocuments } from "../../src/model/manifest/documents.ts";
 import type { ObjectStore } from "../testcluster/object-store.ts";
 import type { Need } from "./needs.ts";
 import type { Job } from "./place.ts";

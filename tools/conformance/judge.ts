@@ -1,5 +1,5 @@
 // Runs one row in every place, and says whether it passes.
-import { hasEnded, type StoredRun } from "../../src/engine/status/stored-run.ts";
+import { hasEnded, type StoredRun } from "../../src/model/run/stored-run.ts";
 import { differingKeys, type Facts, factsOf } from "./compare.ts";
 import type { Jobs } from "./jobs.ts";
 import type { Place } from "./place.ts";

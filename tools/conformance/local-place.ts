@@ -1,7 +1,7 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { storedRunSchema } from "../../src/engine/status/stored-run.ts";
+import { storedRunSchema } from "../../src/model/run/stored-run.ts";
 import { type RunningProcess, startProcess } from "../testcluster/process.ts";
 import type { Ending, Job, Place } from "./place.ts";
 import type { PlaceName } from "./rows.ts";

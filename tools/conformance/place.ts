@@ -1,4 +1,4 @@
-import type { StoredRun } from "../../src/engine/status/stored-run.ts";
+import type { StoredRun } from "../../src/model/run/stored-run.ts";
 import type { PlaceName } from "./rows.ts";
 
 export interface Job {

@@ -1,5 +1,5 @@
 // What `argo retry` makes of a run. It knows only of failed pods: not of groups that were cut short, nor of claims.
-import { isFailure, type NodeStatus, type StoredRun } from "../../src/engine/status/stored-run.ts";
+import { isFailure, type NodeStatus, type StoredRun } from "../../src/model/run/stored-run.ts";
 
 export function retryAsArgo(original: StoredRun, startedAt: string): StoredRun {
   const run = structuredClone(original);

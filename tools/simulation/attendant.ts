@@ -1,8 +1,8 @@
 // A person who answers runs: resumes the steps that wait for that, and may retry a run that has failed.
+import { decodeRun } from "../../src/backends/kubernetes/ports/run-decoder.ts";
 import { retryRun } from "../../src/engine/edits/retry.ts";
 import { editSuspension } from "../../src/engine/edits/suspension.ts";
 import { formatTime } from "../../src/expression/time.ts";
-import { decodeRun } from "../../src/kubernetes/ports/run-decoder.ts";
 import { retryAsArgo } from "./argo-retry.ts";
 import { templateOf } from "./checks/evidence.ts";
 import { runUidOf, type RunView } from "./checks/run-view.ts";

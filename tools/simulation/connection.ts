@@ -1,5 +1,5 @@
 // The wire between one process and the simulated API server, and all that can go wrong on it.
-import type { ApiRequest, ApiResponse, Transport } from "../../src/kubernetes/api/transport.ts";
+import type { ApiRequest, ApiResponse, Transport } from "../../src/kube/transport.ts";
 import { ApiError, type StatusReason } from "./cluster/api/errors.ts";
 import { type Call, route } from "./cluster/api/route.ts";
 import { refusal } from "./cluster/api/server.ts";

@@ -1,10 +1,11 @@
 // The product's controller, as a process that can be killed or frozen.
-import type { Finalizers } from "../../src/engine/keys.ts";
-import { KubeClient } from "../../src/kubernetes/api/client.ts";
-import { parseControllerConfig } from "../../src/kubernetes/controller/config.ts";
-import { Controller } from "../../src/kubernetes/controller/controller.ts";
-import type { RunObserver } from "../../src/kubernetes/health/observer.ts";
-import type { Clock, Logger } from "../../src/runner/ports.ts";
+import { parseControllerConfig } from "../../src/backends/kubernetes/controller/config.ts";
+import { Controller } from "../../src/backends/kubernetes/controller/controller.ts";
+import type { RunObserver } from "../../src/backends/kubernetes/health/observer.ts";
+import { KubeClient } from "../../src/kube/client.ts";
+import type { Finalizers } from "../../src/model/keys.ts";
+import type { Clock } from "../../src/util/clock.ts";
+import type { Logger } from "../../src/util/logger.ts";
 import type { Cluster } from "./cluster/cluster.ts";
 import { Connection, type Peer, type Wire } from "./connection.ts";
 import type { Journal } from "./journal.ts";

@@ -1,5 +1,5 @@
-import type { Holdings } from "../../audit/report.ts";
-import { counted } from "../../reading/words.ts";
+import type { Holdings } from "../../backends/kubernetes/audit/report.ts";
+import { counted } from "../../views/words.ts";
 
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
 const AGE_UNITS = [

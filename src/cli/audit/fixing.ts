@@ -1,13 +1,13 @@
 // `audit --fix`: the plan, the question, and what became of each object.
 import { mkdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { Fixer, type Outcome } from "../../audit/fix/fixer.ts";
-import { type Plan, planFixes, type Step } from "../../audit/fix/plan.ts";
-import type { Finding } from "../../audit/report.ts";
-import { findHome } from "../../local/store/home.ts";
-import { counted } from "../../reading/words.ts";
-import { messageOf } from "../../runner/message-of.ts";
-import { systemClock } from "../../runner/system-clock.ts";
+import { Fixer, type Outcome } from "../../backends/kubernetes/audit/fix/fixer.ts";
+import { type Plan, planFixes, type Step } from "../../backends/kubernetes/audit/fix/plan.ts";
+import type { Finding } from "../../backends/kubernetes/audit/report.ts";
+import { findHome } from "../../backends/local/home.ts";
+import { messageOf } from "../../util/errors.ts";
+import { systemClock } from "../../util/system-clock.ts";
+import { counted } from "../../views/words.ts";
 import { UnavailableError } from "../errors.ts";
 import type { Cluster } from "../kube/connect.ts";
 import { confirm } from "../terminal/confirm.ts";

@@ -1,8 +1,8 @@
 // An audit's report, for a person.
-import { CLAIM } from "../../audit/facts/kinds.ts";
-import type { AuditReport, Finding, Holdings, ObjectRef } from "../../audit/report.ts";
-import { RULES } from "../../audit/rule-names.ts";
-import { counted } from "../../reading/words.ts";
+import { CLAIM } from "../../backends/kubernetes/audit/facts/kinds.ts";
+import type { AuditReport, Finding, Holdings, ObjectRef } from "../../backends/kubernetes/audit/report.ts";
+import { RULES } from "../../backends/kubernetes/audit/rule-names.ts";
+import { counted } from "../../views/words.ts";
 import { stdout } from "../terminal/terminal.ts";
 import { describeAge, describeHoldings } from "./amounts.ts";
 

@@ -1,16 +1,16 @@
 // `retry` and `resubmit`.
-import { retryRun, type RetryEdit } from "../../engine/edits/retry.ts";
-import { checkStandardInputOnce } from "../../library/input/sources.ts";
-import { planAgain, readRun, type Renewal } from "../../library/local/again.ts";
-import { driveOptionsOf, startRun } from "../../library/local/start.ts";
-import { resolveUid } from "../../local/change.ts";
-import { newRun } from "../../local/new-run.ts";
-import { OwnedRun } from "../../local/owned-run.ts";
-import { findHome, listHome, type RunEntry } from "../../local/store/home.ts";
+import { resolveUid } from "../../backends/local/change.ts";
+import { findHome, listHome, type RunEntry } from "../../backends/local/home.ts";
+import { newRun } from "../../backends/local/new-run.ts";
+import { OwnedRun } from "../../backends/local/owned-run.ts";
+import { type RetryEdit, retryRun } from "../../engine/edits/retry.ts";
+import { checkStandardInputOnce } from "../../service/input/sources.ts";
+import { planAgain, readRun, type Renewal } from "../../service/local/again.ts";
+import { driveOptionsOf, startRun } from "../../service/local/start.ts";
 import { explainRefusal } from "../change-words.ts";
 import { UsageError } from "../errors.ts";
 import { readFiles, readParameters } from "../inputs.ts";
-import { attend } from "../local/attend.ts";
+import { attend } from "../local/foreground.ts";
 import { findLocalRun } from "../local/runs.ts";
 import { type AgainOptions, meansCluster, type RetryOptions } from "../options.ts";
 import { noteRetry } from "../progress/failures.ts";

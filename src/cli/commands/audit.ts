@@ -1,8 +1,8 @@
-import { auditCluster } from "../../audit/audit.ts";
-import { NAMESPACE } from "../../audit/facts/kinds.ts";
-import { SelectorError } from "../../audit/inventory.ts";
-import type { AuditReport } from "../../audit/report.ts";
-import { counted } from "../../reading/words.ts";
+import { auditCluster } from "../../backends/kubernetes/audit/audit.ts";
+import { NAMESPACE } from "../../backends/kubernetes/audit/facts/kinds.ts";
+import { SelectorError } from "../../backends/kubernetes/audit/inventory.ts";
+import type { AuditReport } from "../../backends/kubernetes/audit/report.ts";
+import { counted } from "../../views/words.ts";
 import { fixLeaks } from "../audit/fixing.ts";
 import type { AuditFlags } from "../audit/options.ts";
 import { printReport } from "../audit/report.ts";

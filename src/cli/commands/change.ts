@@ -1,12 +1,12 @@
 // `stop`, `terminate`, `delete`, `suspend` and `resume`.
-import { EditRefusal } from "../../engine/edits/refusal.ts";
-import { remove } from "../../library/local/housekeeping.ts";
-import { deleteRun, liveRunsNamed, requestChange, resolveUid } from "../../local/change.ts";
-import { discardUnownedRun } from "../../local/discard.ts";
-import { findHome, listHome, type RunEntry } from "../../local/store/home.ts";
-import type { ChangeRequest } from "../../local/store/requests.ts";
-import type { SourceDocument } from "../../manifest/documents.ts";
-import { messageOf } from "../../runner/message-of.ts";
+import { deleteRun, liveRunsNamed, requestChange, resolveUid } from "../../backends/local/change.ts";
+import { discardUnownedRun } from "../../backends/local/discard.ts";
+import { findHome, listHome, type RunEntry } from "../../backends/local/home.ts";
+import type { ChangeRequest } from "../../backends/local/store/requests.ts";
+import { EditRefusal } from "../../model/errors.ts";
+import type { SourceDocument } from "../../model/manifest/documents.ts";
+import { remove } from "../../service/local/housekeeping.ts";
+import { messageOf } from "../../util/errors.ts";
 import { CHANGE_WORDS, describeEffect } from "../change-words.ts";
 import { EXIT, UsageError } from "../errors.ts";
 import { findLocalRun } from "../local/runs.ts";
@@ -36,7 +36,7 @@ async function readSecrets(files: readonly string[]): Promise<SourceDocument[]> 
   if (files.length === 0) return [];
   const [{ readFiles }, { checkRenewed }] = await Promise.all([
     import("../inputs.ts"),
-    import("../../library/input/supplied.ts"),
+    import("../../service/input/supplied.ts"),
   ]);
   return checkRenewed(await readFiles(files), printRemark);
 }

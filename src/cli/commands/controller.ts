@@ -1,18 +1,18 @@
 import { setFlagsFromString } from "node:v8";
 import { pino } from "pino";
-import type { KubeClient } from "../../kubernetes/api/client.ts";
-import { JOBS, TASK_WORKLOADS, WORKFLOWS } from "../../kubernetes/api/resources.ts";
-import { type Address, serveEndpoints } from "../../kubernetes/health/endpoints.ts";
-import { Replica } from "../../kubernetes/lease/replica.ts";
-import { DEFAULT_LEASE_DURATION_MS } from "../../kubernetes/lease/timing.ts";
-import { CHILD_KINDS } from "../../kubernetes/ports/child-kinds.ts";
-import { messageOf } from "../../runner/message-of.ts";
-import type { Logger } from "../../runner/ports.ts";
+import { type Address, serveEndpoints } from "../../backends/kubernetes/health/endpoints.ts";
+import { Replica } from "../../backends/kubernetes/lease/replica.ts";
+import { DEFAULT_LEASE_DURATION_MS } from "../../backends/kubernetes/lease/timing.ts";
+import { CHILD_KINDS } from "../../backends/kubernetes/ports/child-kinds.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { JOBS, TASK_WORKLOADS, WORKFLOWS } from "../../kube/resources.ts";
+import { messageOf } from "../../util/errors.ts";
+import type { Logger } from "../../util/logger.ts";
 import { UnavailableError } from "../errors.ts";
 import { explainTaskError, withCluster } from "../kube/connect.ts";
 import { loadConfig } from "../operating/config-file.ts";
+import { refuseRivals } from "../operating/conflicting-controllers.ts";
 import type { ControllerOptions } from "../operating/options.ts";
-import { refuseRivals } from "../operating/rivals.ts";
 import { abortOnSignal } from "../signals.ts";
 
 export async function controller(options: ControllerOptions): Promise<number> {

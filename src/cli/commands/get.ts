@@ -1,8 +1,8 @@
-import { isFinal, type StoredRun } from "../../engine/status/stored-run.ts";
-import type { RunSource } from "../../reading/source.ts";
-import { onlyBlamesChild } from "../../reading/blame.ts";
-import { cleanupMessageOf, cleanupOf, parametersOf } from "../../reading/summary.ts";
-import { spanOf } from "../../reading/words.ts";
+import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
+import { onlyBlamesChild } from "../../views/blame.ts";
+import type { RunSource } from "../../views/run-reader.ts";
+import { cleanupMessageOf, cleanupOf, parametersOf } from "../../views/summary.ts";
+import { spanOf } from "../../views/words.ts";
 import { EXIT } from "../errors.ts";
 import type { GetOptions } from "../options.ts";
 import { describeValue } from "../progress/values.ts";

@@ -1,29 +1,29 @@
-import { findArgoRuns } from "../../kubernetes/install/argo-runs.ts";
+import { findArgoRuns } from "../../backends/kubernetes/install/argo-runs.ts";
 import {
   applyPart,
   awaitRollout,
   ensureNamespace,
   findClashes,
   namespaceManifest,
-} from "../../kubernetes/install/deploy.ts";
-import type { Installation } from "../../kubernetes/install/deployment.ts";
+} from "../../backends/kubernetes/install/deploy.ts";
+import type { Installation } from "../../backends/kubernetes/install/deployment.ts";
 import {
   DEFAULT_HOME,
   describeScope,
   installationSelector,
   nameOf,
   overlap,
-} from "../../kubernetes/install/identity.ts";
-import { describePart, partsOf } from "../../kubernetes/install/parts.ts";
-import { findInstalled } from "../../kubernetes/install/survey.ts";
-import { type DataMap, isDataMap } from "../../manifest/data.ts";
-import { systemClock } from "../../runner/system-clock.ts";
+} from "../../backends/kubernetes/install/identity.ts";
+import { describePart, partsOf } from "../../backends/kubernetes/install/parts.ts";
+import { findInstalled } from "../../backends/kubernetes/install/survey.ts";
+import { type DataMap, isDataMap } from "../../model/manifest/data.ts";
+import { systemClock } from "../../util/system-clock.ts";
 import { EXIT, UnavailableError, UsageError } from "../errors.ts";
 import { checkClusterOptions, type Cluster, placeFlags, withCluster } from "../kube/connect.ts";
 import { loadConfig } from "../operating/config-file.ts";
+import { refuseRivals } from "../operating/conflicting-controllers.ts";
 import { definitionManifests, installDefinitions } from "../operating/definitions.ts";
 import type { InstallOptions } from "../operating/options.ts";
-import { refuseRivals } from "../operating/rivals.ts";
 import { printObject } from "../terminal/print-object.ts";
 import { stderr, stdout } from "../terminal/terminal.ts";
 

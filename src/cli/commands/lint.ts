@@ -1,8 +1,8 @@
-import { checkStandardInputOnce, expandPath, readSource, STANDARD_INPUT } from "../../library/input/sources.ts";
-import { type FileReport, lintFiles, type ManifestFile } from "../../manifest/lint/files.ts";
-import { isError } from "../../manifest/problem.ts";
-import { append } from "../../reading/lists.ts";
-import { counted } from "../../reading/words.ts";
+import { type FileReport, lintFiles, type ManifestFile } from "../../model/manifest/lint/files.ts";
+import { isError } from "../../model/manifest/problem.ts";
+import { checkStandardInputOnce, expandPath, readSource, STANDARD_INPUT } from "../../service/input/sources.ts";
+import { append } from "../../util/lists.ts";
+import { counted } from "../../views/words.ts";
 import { EXIT } from "../errors.ts";
 import type { LintOptions } from "../options.ts";
 import { printObject } from "../terminal/print-object.ts";

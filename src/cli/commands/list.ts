@@ -1,9 +1,9 @@
-import { surveyKeptRuns } from "../../local/kept-runs.ts";
-import { findHome } from "../../local/store/home.ts";
-import { matchesSelector } from "../../manifest/selector.ts";
-import type { RunSummary } from "../../reading/source.ts";
-import { readableMessage } from "../../reading/blame.ts";
-import { counted, spanOf } from "../../reading/words.ts";
+import { findHome } from "../../backends/local/home.ts";
+import { surveyKeptRuns } from "../../backends/local/kept-runs.ts";
+import { matchesSelector } from "../../model/manifest/selector.ts";
+import { readableMessage } from "../../views/blame.ts";
+import type { RunSummary } from "../../views/run-reader.ts";
+import { counted, spanOf } from "../../views/words.ts";
 import { describeBytes } from "../audit/amounts.ts";
 import { EXIT } from "../errors.ts";
 import { localCommand } from "../local/runs.ts";

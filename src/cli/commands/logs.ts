@@ -1,9 +1,9 @@
-import { hasEnded, hasPod, isFinal, type NodeStatus, type StoredRun } from "../../engine/status/stored-run.ts";
-import { FairQueue } from "../../kubernetes/api/fair-queue.ts";
-import type { RunName, RunSource } from "../../reading/source.ts";
-import { findSteps } from "../../reading/steps/find.ts";
-import { Outline } from "../../reading/steps/outline.ts";
-import { counted } from "../../reading/words.ts";
+import { hasEnded, hasPod, isFinal, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
+import { FairQueue } from "../../util/fair-queue.ts";
+import type { RunName, RunSource } from "../../views/run-reader.ts";
+import { findSteps } from "../../views/steps/find.ts";
+import { Outline } from "../../views/steps/outline.ts";
+import { counted } from "../../views/words.ts";
 import { EXIT, UsageError } from "../errors.ts";
 import type { LogsOptions } from "../options.ts";
 import { findRun, findStep } from "../reading/find.ts";

@@ -1,12 +1,12 @@
 import "../local/light-schemas.ts";
-import { chooseSubject } from "../../library/input/subject.ts";
-import { checkSubject } from "../../library/input/workflow-input.ts";
-import { chooseCluster, planRun } from "../../library/local/plan.ts";
-import { startRun } from "../../library/local/start.ts";
-import { newRun } from "../../local/new-run.ts";
-import { findHome } from "../../local/store/home.ts";
+import { findHome } from "../../backends/local/home.ts";
+import { newRun } from "../../backends/local/new-run.ts";
+import { chooseSubject } from "../../service/input/subject.ts";
+import { checkSubject } from "../../service/input/workflow-input.ts";
+import { chooseCluster, planRun } from "../../service/local/plan.ts";
+import { startRun } from "../../service/local/start.ts";
 import { readInput } from "../inputs.ts";
-import { attend } from "../local/attend.ts";
+import { attend } from "../local/foreground.ts";
 import type { RunOptions } from "../options.ts";
 import { printRemark } from "../terminal/remarks.ts";
 

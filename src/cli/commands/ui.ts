@@ -1,10 +1,9 @@
 // `ui`: the dashboard, over the runs that the flags mean.
 import { join } from "node:path";
-import { hasCode } from "../../artifacts/error-code.ts";
-import { act, resumeLocalRun } from "../../dashboard/server/actions.ts";
-import type { Backend } from "../../dashboard/server/api.ts";
-import { type Dashboard, startDashboard } from "../../dashboard/server/server.ts";
-import { messageOf } from "../../runner/message-of.ts";
+import { act, resumeLocalRun } from "../../server/actions.ts";
+import type { Backend } from "../../server/api.ts";
+import { type Dashboard, startDashboard } from "../../server/server.ts";
+import { hasCode, messageOf } from "../../util/errors.ts";
 import { explainRefusal } from "../change-words.ts";
 import { EXIT, UnavailableError } from "../errors.ts";
 import { meansCluster, type ReadingOptions } from "../options.ts";

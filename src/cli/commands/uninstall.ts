@@ -1,10 +1,10 @@
-import { LEASES } from "../../kubernetes/api/resources.ts";
-import { removeOurs } from "../../kubernetes/install/deploy.ts";
-import { describeScope } from "../../kubernetes/install/identity.ts";
-import { describePart, type Part, partsOf } from "../../kubernetes/install/parts.ts";
-import { findHoldings } from "../../kubernetes/install/removal/holdings.ts";
-import { findTwin } from "../../kubernetes/install/rivals.ts";
-import { leaseOf } from "../../kubernetes/lease/leadership.ts";
+import { findTwin } from "../../backends/kubernetes/install/conflicting-controllers.ts";
+import { removeOurs } from "../../backends/kubernetes/install/deploy.ts";
+import { describeScope } from "../../backends/kubernetes/install/identity.ts";
+import { describePart, type Part, partsOf } from "../../backends/kubernetes/install/parts.ts";
+import { findHoldings } from "../../backends/kubernetes/install/removal/holdings.ts";
+import { leaseOf } from "../../backends/kubernetes/lease/leadership.ts";
+import { LEASES } from "../../kube/resources.ts";
 import { EXIT, UsageError } from "../errors.ts";
 import { type Cluster, withCluster } from "../kube/connect.ts";
 import { endRuns } from "../operating/end-runs.ts";

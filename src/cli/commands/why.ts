@@ -1,7 +1,7 @@
-import { hasEnded, isFailure, type NodeStatus } from "../../engine/status/stored-run.ts";
-import type { Explanation, RunSource } from "../../reading/source.ts";
-import { Outline } from "../../reading/steps/outline.ts";
-import { describeDelay } from "../../reading/why/dependencies.ts";
+import { hasEnded, isFailure, type NodeStatus } from "../../model/run/stored-run.ts";
+import type { Explanation, RunSource } from "../../views/run-reader.ts";
+import { Outline } from "../../views/steps/outline.ts";
+import { describeDelay } from "../../views/why/dependencies.ts";
 import { EXIT } from "../errors.ts";
 import type { ShowOptions } from "../options.ts";
 import { printExplanation } from "../reading/explanation.ts";

@@ -1,7 +1,7 @@
 // What could come next on a command line, read from the declarations themselves. It never asks a cluster.
 import type { Command, Option } from "commander";
-import { findRun, LATEST } from "../../local/change.ts";
-import { findHome, journalPathOf, listHome } from "../../local/store/home.ts";
+import { findRun, LATEST } from "../../backends/local/change.ts";
+import { findHome, journalPathOf, listHome } from "../../backends/local/home.ts";
 
 const RUN_ARGUMENTS = ["run", "name"];
 const CLUSTER_FLAGS = ["kube", "kubeconfig", "context", "namespace", "instanceId"];
@@ -28,7 +28,8 @@ function readWords(
 
 async function stepsOf(reference: string): Promise<string[]> {
   const entry = findRun((await listHome(findHome())).runs, reference);
-  const stored = entry && (await (await import("../../local/store/journal.ts")).readJournal(journalPathOf(entry)));
+  const stored =
+    entry && (await (await import("../../backends/local/store/journal.ts")).readJournal(journalPathOf(entry)));
   const { name, nodes = {} } = { ...stored?.run.metadata, ...stored?.run.status };
   return Object.values(nodes).flatMap(
     ({ displayName = "" }) => /^[\w-]+/.exec(displayName)?.filter((step) => step !== name) ?? [],

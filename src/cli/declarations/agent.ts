@@ -13,7 +13,7 @@ export function declareAgent(program: Command): void {
     .option("--shared", "let every user do with them what their owner may")
     .action(async (places: string[], options: { shared?: boolean }) => {
       const { signal } = abortOnSignal();
-      const { fetchInputs } = await import("../../kubernetes/transfers/agent/fetch.ts");
+      const { fetchInputs } = await import("../../executor/transfers/fetch.ts");
       process.exit(await fetchInputs(places, options, signal));
     });
   agent
@@ -21,7 +21,7 @@ export function declareAgent(program: Command): void {
     .description("wait for the step to end, then store its output artifacts and logs")
     .action(async () => {
       const { signal } = abortOnSignal();
-      const { saveOutputs } = await import("../../kubernetes/transfers/agent/save.ts");
+      const { saveOutputs } = await import("../../executor/transfers/save.ts");
       process.exit(await saveOutputs(signal));
     });
   agent
@@ -29,7 +29,7 @@ export function declareAgent(program: Command): void {
     .description("carry out a resource, HTTP or data template, or delete artifacts")
     .action(async () => {
       const { signal } = abortOnSignal();
-      const { performPodsErrand } = await import("../../errands/in-pod.ts");
+      const { performPodsErrand } = await import("../../executor/tasks/in-pod.ts");
       process.exit(await performPodsErrand(signal));
     });
 }

@@ -33,6 +33,6 @@ export function declareAids(program: Command): void {
     .description("print a JSON Schema of the manifests, for an editor")
     .addHelpText("after", examples("schema > wakeless.schema.json"))
     .action(async () =>
-      stdout.write(`${JSON.stringify((await import("../../manifest/json-schema.ts")).manifestJsonSchema())}\n`),
+      stdout.write(`${JSON.stringify((await import("../../model/manifest/json-schema.ts")).manifestJsonSchema())}\n`),
     );
 }

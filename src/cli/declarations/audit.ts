@@ -1,6 +1,11 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { RuleName } from "../../audit/report.ts";
-import { DEFAULT_MAX_FIXES, DEFAULT_MIN_AGE_MS, isRuleName, RULES } from "../../audit/rule-names.ts";
+import type { RuleName } from "../../backends/kubernetes/audit/report.ts";
+import {
+  DEFAULT_MAX_FIXES,
+  DEFAULT_MIN_AGE_MS,
+  isRuleName,
+  RULES,
+} from "../../backends/kubernetes/audit/rule-names.ts";
 import type { AuditFlags } from "../audit/options.ts";
 import { UsageError } from "../errors.ts";
 import { outputFlag, readAge, readCount, readNonEmpty, withClusterFlags } from "./flags.ts";

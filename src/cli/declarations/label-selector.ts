@@ -1,5 +1,5 @@
 import { InvalidArgumentError } from "commander";
-import type { LabelSelector } from "../../manifest/schema/kubernetes.ts";
+import type { LabelSelector } from "../../model/manifest/schema/kubernetes.ts";
 
 type Requirement = NonNullable<LabelSelector["matchExpressions"]>[number];
 

@@ -1,6 +1,6 @@
 // The commands that set up, run and remove the controller.
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Address } from "../../kubernetes/health/endpoints.ts";
+import type { Address } from "../../backends/kubernetes/health/endpoints.ts";
 import type { ControllerOptions, InstallOptions, UninstallOptions } from "../operating/options.ts";
 import { readAge, withClusterFlags } from "./flags.ts";
 import { examples, type Perform } from "./shared.ts";

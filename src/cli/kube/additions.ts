@@ -1,5 +1,5 @@
-import { annotateAdditions } from "../../manifest/annotate-additions.ts";
-import { type DataMap, isDataMap } from "../../manifest/data.ts";
+import { annotateAdditions } from "../../model/manifest/annotate-additions.ts";
+import { type DataMap, isDataMap } from "../../model/manifest/data.ts";
 
 /** Argo's own definitions make the API server drop the fields that we add to the format, but never an annotation. */
 export function withAdditionsAnnotated(object: DataMap): DataMap {

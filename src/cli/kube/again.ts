@@ -1,17 +1,17 @@
 // `retry` and `resubmit` on a cluster.
-import { podSchema } from "../../engine/children/child.ts";
 import { resubmission } from "../../engine/edits/resubmit.ts";
 import { podsToRedo, type RetryEdit, retryRun } from "../../engine/edits/retry.ts";
-import { LABEL } from "../../engine/keys.ts";
-import { executedSpec, type StoredRun } from "../../engine/status/stored-run.ts";
-import { unlessOvertaken } from "../../kubernetes/api/api-error.ts";
-import { PODS } from "../../kubernetes/api/resources.ts";
-import { documentOf } from "../../library/input/documents.ts";
-import { checkChoices } from "../../library/input/templates.ts";
-import { warnOfUnknownParameters } from "../../library/input/unknown-parameters.ts";
-import { checkSubject } from "../../library/input/workflow-input.ts";
-import { sourceOf } from "../../manifest/reuse.ts";
-import { entrypointOf } from "../../reading/steps/label.ts";
+import { unlessOvertaken } from "../../kube/api-error.ts";
+import { PODS } from "../../kube/resources.ts";
+import { podSchema } from "../../model/children/child.ts";
+import { LABEL } from "../../model/keys.ts";
+import { sourceOf } from "../../model/manifest/reuse.ts";
+import { executedSpec, type StoredRun } from "../../model/run/stored-run.ts";
+import { documentOf } from "../../service/input/documents.ts";
+import { checkChoices } from "../../service/input/templates.ts";
+import { warnOfUnknownParameters } from "../../service/input/unknown-parameters.ts";
+import { checkSubject } from "../../service/input/workflow-input.ts";
+import { entrypointOf } from "../../views/steps/label.ts";
 import { explainRefusal } from "../change-words.ts";
 import { EXIT } from "../errors.ts";
 import type { AgainOptions } from "../options.ts";

@@ -1,13 +1,13 @@
 // Changes to runs on a cluster. They only ask: the controller does the stopping, the going on and the cleaning up.
 import { z } from "zod";
-import { EditRefusal } from "../../engine/edits/refusal.ts";
+import type { ChangeRequest, Effect } from "../../backends/local/store/requests.ts";
 import { aim, editSuspension } from "../../engine/edits/suspension.ts";
-import { FINALIZERS, hasFinalizer } from "../../engine/keys.ts";
-import { isFinal, type StoredRun } from "../../engine/status/stored-run.ts";
-import { hasStatus, isNotFound } from "../../kubernetes/api/api-error.ts";
-import type { KubeClient } from "../../kubernetes/api/client.ts";
-import { type Target, WORKFLOWS } from "../../kubernetes/api/resources.ts";
-import type { ChangeRequest, Effect } from "../../local/store/requests.ts";
+import { hasStatus, isNotFound } from "../../kube/api-error.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { type Target, WORKFLOWS } from "../../kube/resources.ts";
+import { EditRefusal } from "../../model/errors.ts";
+import { FINALIZERS, hasFinalizer } from "../../model/keys.ts";
+import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
 import { CHANGE_WORDS, describeEffect } from "../change-words.ts";
 import { EXIT } from "../errors.ts";
 import type { DeleteOptions } from "../options.ts";

@@ -1,11 +1,11 @@
 // From the cluster flags to a client, and from that client's failures to advice.
-import { ApiError, isUnserved } from "../../kubernetes/api/api-error.ts";
-import { type ClientOptions, DEFAULT_REQUEST_TIMEOUT_MS, KubeClient } from "../../kubernetes/api/client.ts";
-import { HttpsTransport } from "../../kubernetes/api/https-transport.ts";
-import { KubeconfigError, loadClusterAccess } from "../../kubernetes/api/kubeconfig.ts";
-import type { Transport } from "../../kubernetes/api/transport.ts";
-import { commandLine } from "../../reading/words.ts";
-import { systemClock } from "../../runner/system-clock.ts";
+import { ApiError, isUnserved } from "../../kube/api-error.ts";
+import { type ClientOptions, DEFAULT_REQUEST_TIMEOUT_MS, KubeClient } from "../../kube/client.ts";
+import { HttpsTransport } from "../../kube/https-transport.ts";
+import { KubeconfigError, loadClusterAccess } from "../../kube/kubeconfig.ts";
+import type { Transport } from "../../kube/transport.ts";
+import { systemClock } from "../../util/system-clock.ts";
+import { commandLine } from "../../views/words.ts";
 import { UnavailableError, UsageError } from "../errors.ts";
 import type { ClusterOptions } from "../options.ts";
 import { stderr } from "../terminal/terminal.ts";

@@ -1,13 +1,13 @@
 // What the dashboard needs of a cluster.
 import { resolve } from "node:path";
-import { auditCluster } from "../../audit/audit.ts";
-import type { AuditReport } from "../../audit/report.ts";
-import type { AuditView } from "../../dashboard/protocol.ts";
-import type { Backend } from "../../dashboard/server/api.ts";
+import { auditCluster } from "../../backends/kubernetes/audit/audit.ts";
+import type { AuditReport } from "../../backends/kubernetes/audit/report.ts";
 import { editSuspension, type Resumption } from "../../engine/edits/suspension.ts";
-import type { StoredRun } from "../../engine/status/stored-run.ts";
-import { WORKFLOWS } from "../../kubernetes/api/resources.ts";
-import { referenceTo } from "../../reading/reference.ts";
+import { WORKFLOWS } from "../../kube/resources.ts";
+import type { StoredRun } from "../../model/run/stored-run.ts";
+import type { Backend } from "../../server/api.ts";
+import type { AuditView } from "../../server/protocol.ts";
+import { referenceTo } from "../../views/reference.ts";
 import { describeHoldings } from "../audit/amounts.ts";
 import type { ReadingOptions } from "../options.ts";
 import { connect, withAdvice } from "./connect.ts";

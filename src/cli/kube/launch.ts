@@ -1,7 +1,7 @@
 // Creates a run on a cluster, says how to find it, and follows it if asked to.
 import type { z } from "zod";
-import { hasStatus } from "../../kubernetes/api/api-error.ts";
-import { runHeaderSchema } from "../../kubernetes/ports/cluster-store.ts";
+import { runHeaderSchema } from "../../backends/kubernetes/ports/cluster-store.ts";
+import { hasStatus } from "../../kube/api-error.ts";
 import { EXIT, UsageError } from "../errors.ts";
 import type { FollowOptions } from "../options.ts";
 import { watchRun } from "../reading/watch-run.ts";

@@ -1,15 +1,15 @@
 // Prints what the steps of a run on a cluster print. Best effort: a log that cannot be read is named, and no more.
-import { type Pod, podSchema } from "../../engine/children/child.ts";
-import { ANNOTATION, LABEL, MAIN_CONTAINER } from "../../engine/keys.ts";
-import type { KubeClient, Selectors } from "../../kubernetes/api/client.ts";
-import { FairQueue } from "../../kubernetes/api/fair-queue.ts";
-import { type Collection, objectPath, PODS } from "../../kubernetes/api/resources.ts";
-import { Watch } from "../../kubernetes/api/watch.ts";
-import type { RunRef } from "../../kubernetes/ports/selectors.ts";
-import { stepLabel } from "../../reading/steps/label.ts";
-import { DEFAULT_BACKOFF } from "../../runner/backoff.ts";
-import { messageOf } from "../../runner/message-of.ts";
-import { systemClock } from "../../runner/system-clock.ts";
+import type { RunRef } from "../../backends/kubernetes/ports/selectors.ts";
+import type { KubeClient, Selectors } from "../../kube/client.ts";
+import { type Collection, objectPath, PODS } from "../../kube/resources.ts";
+import { Watch } from "../../kube/watch.ts";
+import { type Pod, podSchema } from "../../model/children/child.ts";
+import { ANNOTATION, LABEL, MAIN_CONTAINER } from "../../model/keys.ts";
+import { DEFAULT_BACKOFF } from "../../util/backoff.ts";
+import { messageOf } from "../../util/errors.ts";
+import { FairQueue } from "../../util/fair-queue.ts";
+import { systemClock } from "../../util/system-clock.ts";
+import { stepLabel } from "../../views/steps/label.ts";
 import { StepOutput } from "../progress/step-output.ts";
 import { stderr, type Terminal } from "../terminal/terminal.ts";
 

@@ -1,5 +1,5 @@
-import { ClusterSource } from "../../reading/cluster/cluster-source.ts";
-import { messageOf } from "../../runner/message-of.ts";
+import { ClusterSource } from "../../backends/kubernetes/reader/cluster-reader.ts";
+import { messageOf } from "../../util/errors.ts";
 import type { ReadingOptions } from "../options.ts";
 import { printRemark } from "../terminal/remarks.ts";
 import { type Cluster, placeFlags, withAdvice } from "./connect.ts";

@@ -1,8 +1,8 @@
 // The kinds that `submit` creates, and how each shows its progress.
-import { isFinal } from "../../engine/status/stored-run.ts";
-import { type Resource, TASK_WORKLOADS, WORKFLOWS } from "../../kubernetes/api/resources.ts";
-import { endingOf, storedTaskSchema, trueCondition } from "../../kubernetes/korifi/stored-task.ts";
-import { decodeRun, decodeRunWithoutNodes } from "../../kubernetes/ports/run-decoder.ts";
+import { endingOf, storedTaskSchema, trueCondition } from "../../backends/kubernetes/korifi/stored-task.ts";
+import { decodeRun, decodeRunWithoutNodes } from "../../backends/kubernetes/ports/run-decoder.ts";
+import { type Resource, TASK_WORKLOADS, WORKFLOWS } from "../../kube/resources.ts";
+import { isFinal } from "../../model/run/stored-run.ts";
 
 export interface Progress {
   readonly isTakenUp: boolean;

@@ -1,22 +1,22 @@
 // The templates of a run that is submitted: those among the files, and those that the cluster has.
 import { isDeepStrictEqual } from "node:util";
-import { hasStatus } from "../../kubernetes/api/api-error.ts";
+import { hasStatus } from "../../kube/api-error.ts";
 import {
   CLUSTER_WORKFLOW_TEMPLATES,
   type Collection,
   CRON_WORKFLOWS,
+  isObjectName,
   WORKFLOW_TEMPLATES,
-} from "../../kubernetes/api/resources.ts";
-import { isObjectName } from "../../kubernetes/ports/object-name.ts";
-import { documentOf, errorIn, kindOf, nameOf, namespaceOf, titleOf } from "../../library/input/documents.ts";
-import type { Origin } from "../../library/input/subject.ts";
-import { checkSupplied } from "../../library/input/supplied.ts";
-import { resolveTemplates } from "../../library/input/templates.ts";
-import type { WorkflowInput } from "../../library/input/workflow-input.ts";
-import { isDataMap } from "../../manifest/data.ts";
-import type { SourceDocument } from "../../manifest/documents.ts";
-import { readTemplateSource, referencesOf, sourceOf, type SourceRef } from "../../manifest/reuse.ts";
-import type { Workflow, WorkflowSpec } from "../../manifest/schema/workflow.ts";
+} from "../../kube/resources.ts";
+import { isDataMap } from "../../model/manifest/data.ts";
+import type { SourceDocument } from "../../model/manifest/documents.ts";
+import { readTemplateSource, referencesOf, sourceOf, type SourceRef } from "../../model/manifest/reuse.ts";
+import type { Workflow, WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
+import { documentOf, errorIn, kindOf, nameOf, namespaceOf, titleOf } from "../../service/input/documents.ts";
+import type { Origin } from "../../service/input/subject.ts";
+import { checkSupplied } from "../../service/input/supplied.ts";
+import { resolveTemplates } from "../../service/input/templates.ts";
+import type { WorkflowInput } from "../../service/input/workflow-input.ts";
 import { InvalidInputError } from "../errors.ts";
 import { printRemark } from "../terminal/remarks.ts";
 import { stderr } from "../terminal/terminal.ts";

@@ -1,12 +1,12 @@
 // Waits for a run on a cluster to end, through any outage of the API server or of the controller.
-import { hasStatus } from "../../kubernetes/api/api-error.ts";
-import type { KubeClient } from "../../kubernetes/api/client.ts";
-import { Watch } from "../../kubernetes/api/watch.ts";
-import { runHeaderSchema } from "../../kubernetes/ports/cluster-store.ts";
-import type { RunRef } from "../../kubernetes/ports/selectors.ts";
-import { DEFAULT_BACKOFF } from "../../runner/backoff.ts";
-import { messageOf } from "../../runner/message-of.ts";
-import { systemClock } from "../../runner/system-clock.ts";
+import { runHeaderSchema } from "../../backends/kubernetes/ports/cluster-store.ts";
+import type { RunRef } from "../../backends/kubernetes/ports/selectors.ts";
+import { hasStatus } from "../../kube/api-error.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { Watch } from "../../kube/watch.ts";
+import { DEFAULT_BACKOFF } from "../../util/backoff.ts";
+import { messageOf } from "../../util/errors.ts";
+import { systemClock } from "../../util/system-clock.ts";
 import { stderr } from "../terminal/terminal.ts";
 import type { Progress, Submittable } from "./submittable.ts";
 

@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Script } from "node:vm";
-import { findHome } from "../../local/store/home.ts";
+import { findHome } from "../../backends/local/home.ts";
 import { readCodeCache, writeCodeCache } from "./code-cache.ts";
 import { BUNDLE_FILE, CODE_CACHE_FILE } from "./files.ts";
 

@@ -1,7 +1,7 @@
 // The words of `run --disrupt`: reading the flag, and saying what it could not do.
-import { type Disruption, Disruptor, unknownPartOf } from "../../local/disruptor.ts";
-import type { Workflow } from "../../manifest/schema/workflow.ts";
-import { didYouMean } from "../../manifest/suggest.ts";
+import { type Disruption, Disruptor, unknownPartOf } from "../../backends/local/disruptor.ts";
+import type { Workflow } from "../../model/manifest/schema/workflow.ts";
+import { didYouMean } from "../../model/manifest/suggest.ts";
 import { UsageError } from "../errors.ts";
 import { stderr } from "../terminal/terminal.ts";
 

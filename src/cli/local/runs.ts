@@ -1,7 +1,7 @@
 // Finds runs on this machine, and names them in commands.
-import { findRun, LATEST } from "../../local/change.ts";
-import { findHome, type RunEntry } from "../../local/store/home.ts";
-import { commandLine } from "../../reading/words.ts";
+import { findRun, LATEST } from "../../backends/local/change.ts";
+import { findHome, type RunEntry } from "../../backends/local/home.ts";
+import { commandLine } from "../../views/words.ts";
 import { UsageError } from "../errors.ts";
 
 export function findLocalRun(runs: readonly RunEntry[], reference: string): RunEntry {

@@ -2,13 +2,13 @@ import {
   type ControllerConfig,
   InvalidConfigError,
   parseControllerConfig,
-} from "../../kubernetes/controller/config.ts";
-import { CONFIG_FILE } from "../../kubernetes/install/deployment.ts";
-import { InvalidInputError } from "../../library/errors.ts";
-import { readSource } from "../../library/input/sources.ts";
-import { type DataMap, isDataMap } from "../../manifest/data.ts";
-import { readDocuments, type SourceDocument } from "../../manifest/documents.ts";
-import type { Problem } from "../../manifest/problem.ts";
+} from "../../backends/kubernetes/controller/config.ts";
+import { CONFIG_FILE } from "../../backends/kubernetes/install/deployment.ts";
+import { type DataMap, isDataMap } from "../../model/manifest/data.ts";
+import { readDocuments, type SourceDocument } from "../../model/manifest/documents.ts";
+import type { Problem } from "../../model/manifest/problem.ts";
+import { InvalidInputError } from "../../service/errors.ts";
+import { readSource } from "../../service/input/sources.ts";
 import { acceptDiagnostics } from "../inputs.ts";
 
 /** The controller's configuration, both checked and as it was written. */

@@ -1,20 +1,20 @@
 // The part of `install` that needs no image: the definitions, and the service account of Korifi's tasks.
-import { hasStatus } from "../../kubernetes/api/api-error.ts";
-import { WORKFLOWS } from "../../kubernetes/api/resources.ts";
 import {
   type Definition,
   installDefinition,
-  type Outcome,
   ourDefinitions,
-} from "../../kubernetes/install/definitions.ts";
+  type Outcome,
+} from "../../backends/kubernetes/install/definitions.ts";
 import {
   installServiceAccount,
   KORIFI_ROOT_NAMESPACE,
   taskDefinition,
   taskServiceAccount,
-} from "../../kubernetes/install/korifi.ts";
-import { TASK_SERVICE_ACCOUNT } from "../../kubernetes/korifi/task-pod.ts";
-import { systemClock } from "../../runner/system-clock.ts";
+} from "../../backends/kubernetes/install/korifi.ts";
+import { TASK_SERVICE_ACCOUNT } from "../../backends/kubernetes/korifi/task-pod.ts";
+import { hasStatus } from "../../kube/api-error.ts";
+import { WORKFLOWS } from "../../kube/resources.ts";
+import { systemClock } from "../../util/system-clock.ts";
 import type { Cluster } from "../kube/connect.ts";
 import { stderr, stdout } from "../terminal/terminal.ts";
 import type { InstallOptions } from "./options.ts";

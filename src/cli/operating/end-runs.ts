@@ -1,14 +1,14 @@
 // The part of `uninstall` that acts on runs. It holds the instance's lease, so that no replica acts at the same time.
-import { hasStatus, isNotFound } from "../../kubernetes/api/api-error.ts";
-import { findHoldings, type Holding } from "../../kubernetes/install/removal/holdings.ts";
-import { releaseAll, settle } from "../../kubernetes/install/removal/settle.ts";
-import { Election } from "../../kubernetes/lease/election.ts";
-import { fenced } from "../../kubernetes/lease/fence.ts";
-import { leaseOf } from "../../kubernetes/lease/leadership.ts";
-import type { Term } from "../../kubernetes/lease/term.ts";
-import { DEFAULT_LEASE_DURATION_MS } from "../../kubernetes/lease/timing.ts";
-import type { Logger } from "../../runner/ports.ts";
-import { systemClock } from "../../runner/system-clock.ts";
+import { findHoldings, type Holding } from "../../backends/kubernetes/install/removal/holdings.ts";
+import { releaseAll, settle } from "../../backends/kubernetes/install/removal/settle.ts";
+import { Election } from "../../backends/kubernetes/lease/election.ts";
+import { fenced } from "../../backends/kubernetes/lease/fence.ts";
+import { leaseOf } from "../../backends/kubernetes/lease/leadership.ts";
+import type { Term } from "../../backends/kubernetes/lease/term.ts";
+import { DEFAULT_LEASE_DURATION_MS } from "../../backends/kubernetes/lease/timing.ts";
+import { hasStatus, isNotFound } from "../../kube/api-error.ts";
+import type { Logger } from "../../util/logger.ts";
+import { systemClock } from "../../util/system-clock.ts";
 import { EXIT, UnavailableError } from "../errors.ts";
 import type { Cluster } from "../kube/connect.ts";
 import { abortOnSignal } from "../signals.ts";

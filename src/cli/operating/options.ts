@@ -1,5 +1,5 @@
 // The flags of `install`, `uninstall` and `controller`. Without `namespace`, each of them means every namespace.
-import type { Address } from "../../kubernetes/health/endpoints.ts";
+import type { Address } from "../../backends/kubernetes/health/endpoints.ts";
 import type { ClusterOptions } from "../options.ts";
 
 export interface AssignmentOptions extends ClusterOptions {

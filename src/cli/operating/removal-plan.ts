@@ -1,19 +1,19 @@
 // What `uninstall` means to remove, and how it says so.
-import type { KubeClient } from "../../kubernetes/api/client.ts";
-import { type ControllerConfig, parseControllerConfig } from "../../kubernetes/controller/config.ts";
+import { type ControllerConfig, parseControllerConfig } from "../../backends/kubernetes/controller/config.ts";
 import {
   ANY_INSTALLATION,
+  type Assignment,
   describeScope,
   nameOf,
   OURS,
   overlap,
-  type Assignment,
-} from "../../kubernetes/install/identity.ts";
-import { type DoomedDefinition, planDefinitionRemoval } from "../../kubernetes/install/removal/definitions.ts";
-import type { Holding } from "../../kubernetes/install/removal/holdings.ts";
-import { findInstalled, type Installed } from "../../kubernetes/install/survey.ts";
-import { counted } from "../../reading/words.ts";
-import { messageOf } from "../../runner/message-of.ts";
+} from "../../backends/kubernetes/install/identity.ts";
+import { type DoomedDefinition, planDefinitionRemoval } from "../../backends/kubernetes/install/removal/definitions.ts";
+import type { Holding } from "../../backends/kubernetes/install/removal/holdings.ts";
+import { findInstalled, type Installed } from "../../backends/kubernetes/install/survey.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { messageOf } from "../../util/errors.ts";
+import { counted } from "../../views/words.ts";
 import { UsageError } from "../errors.ts";
 import type { Cluster } from "../kube/connect.ts";
 import { confirm } from "../terminal/confirm.ts";

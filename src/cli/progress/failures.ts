@@ -1,12 +1,12 @@
 // Why a run failed. A DAG has no message of its own, so the cause is looked for in the steps.
 import { keptTail, LOG_TAIL_ARTIFACT } from "../../engine/cleanup/kept-logs.ts";
-import { describeLosses } from "../../engine/edits/redoing.ts";
+import { describeLosses } from "../../engine/edits/retry-plan.ts";
 import type { Retried } from "../../engine/edits/retry.ts";
-import { isFailure, type StoredRun } from "../../engine/status/stored-run.ts";
-import { causesIn } from "../../reading/steps/causes.ts";
-import { stepLabel } from "../../reading/steps/label.ts";
-import { Outline } from "../../reading/steps/outline.ts";
-import { counted } from "../../reading/words.ts";
+import { isFailure, type StoredRun } from "../../model/run/stored-run.ts";
+import { causesIn } from "../../views/steps/causes.ts";
+import { stepLabel } from "../../views/steps/label.ts";
+import { Outline } from "../../views/steps/outline.ts";
+import { counted } from "../../views/words.ts";
 import { stderr } from "../terminal/terminal.ts";
 
 const MAX_STEPS_SHOWN = 5;

@@ -1,12 +1,12 @@
 // Tells a run's story in plain lines: which steps end, and what the others wait for.
-import { isGroup } from "../../engine/edits/anatomy.ts";
 import { selectorFor } from "../../engine/edits/node-selector.ts";
 import { awaitedOutputsOf, isSuspendedNode } from "../../engine/edits/suspension.ts";
-import { whyStepsAreRepeated } from "../../engine/lifecycle/revival.ts";
-import { hasEnded, isFinal, type NodeStatus, type StoredRun } from "../../engine/status/stored-run.ts";
-import { obstacleTo } from "../../engine/tasks/pod/markers.ts";
 import { formatGoDuration, parseTime } from "../../expression/time.ts";
-import { isPaused } from "../../reading/summary.ts";
+import { whyStepsAreRepeated } from "../../model/run/generation.ts";
+import { isGroup } from "../../model/run/node-tree.ts";
+import { obstacleTo } from "../../model/run/pod-markers.ts";
+import { hasEnded, isFinal, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
+import { isPaused } from "../../views/summary.ts";
 import type { Style, Terminal } from "../terminal/terminal.ts";
 import { LOOKS } from "../tree/draw.ts";
 

@@ -1,10 +1,10 @@
 // Shows a local run as it goes: what its steps print, and a live tree or else plain lines.
-import type { Pod } from "../../engine/children/child.ts";
-import { isGroup } from "../../engine/edits/anatomy.ts";
-import { ANNOTATION } from "../../engine/keys.ts";
-import { hasEnded, type StoredRun } from "../../engine/status/stored-run.ts";
-import { stepLabel } from "../../reading/steps/label.ts";
-import { counted } from "../../reading/words.ts";
+import type { Pod } from "../../model/children/child.ts";
+import { ANNOTATION } from "../../model/keys.ts";
+import { isGroup } from "../../model/run/node-tree.ts";
+import { hasEnded, type StoredRun } from "../../model/run/stored-run.ts";
+import { stepLabel } from "../../views/steps/label.ts";
+import { counted } from "../../views/words.ts";
 import { localCommand } from "../local/runs.ts";
 import { stderr, type Terminal } from "../terminal/terminal.ts";
 import { canAnimate, LiveTree } from "../tree/live-tree.ts";

@@ -1,4 +1,4 @@
-import type { Explanation } from "../../reading/source.ts";
+import type { Explanation } from "../../views/run-reader.ts";
 import { cell, clip, wrap } from "../terminal/cells.ts";
 import type { Style, Terminal } from "../terminal/terminal.ts";
 

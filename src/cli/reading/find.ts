@@ -1,13 +1,13 @@
 // From the words of a command line to a run, and to its steps.
-import type { NodeStatus, StoredRun } from "../../engine/status/stored-run.ts";
-import { hasStatus } from "../../kubernetes/api/api-error.ts";
-import { LATEST } from "../../local/change.ts";
-import { didYouMean } from "../../manifest/suggest.ts";
-import { referenceTo } from "../../reading/reference.ts";
-import type { RunName, RunSource } from "../../reading/source.ts";
-import { findSteps, isCalled } from "../../reading/steps/find.ts";
-import type { Outline } from "../../reading/steps/outline.ts";
-import { upcomingIn, type UpcomingStep } from "../../reading/steps/upcoming.ts";
+import { LATEST } from "../../backends/local/change.ts";
+import { hasStatus } from "../../kube/api-error.ts";
+import { didYouMean } from "../../model/manifest/suggest.ts";
+import type { NodeStatus, StoredRun } from "../../model/run/stored-run.ts";
+import { referenceTo } from "../../views/reference.ts";
+import type { RunName, RunSource } from "../../views/run-reader.ts";
+import { findSteps, isCalled } from "../../views/steps/find.ts";
+import type { Outline } from "../../views/steps/outline.ts";
+import { upcomingIn, type UpcomingStep } from "../../views/steps/upcoming.ts";
 import { UsageError } from "../errors.ts";
 
 export interface FoundRun {

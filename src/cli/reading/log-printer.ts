@@ -1,9 +1,9 @@
 // Prints logs under their steps' names, and says on standard error where they came from or why there are none.
 import { setMaxListeners } from "node:events";
-import type { NodeStatus, StoredRun } from "../../engine/status/stored-run.ts";
-import type { RunSource } from "../../reading/source.ts";
-import { labelOf } from "../../reading/steps/label.ts";
-import { messageOf } from "../../runner/message-of.ts";
+import type { NodeStatus, StoredRun } from "../../model/run/stored-run.ts";
+import { messageOf } from "../../util/errors.ts";
+import type { RunSource } from "../../views/run-reader.ts";
+import { labelOf } from "../../views/steps/label.ts";
 import type { LogsOptions } from "../options.ts";
 import { StepOutput } from "../progress/step-output.ts";
 import { stderr, stdout } from "../terminal/terminal.ts";

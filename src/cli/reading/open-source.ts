@@ -1,7 +1,7 @@
-import { recover } from "../../library/local/housekeeping.ts";
-import { findHome } from "../../local/store/home.ts";
-import type { RunSource } from "../../reading/source.ts";
-import { messageOf } from "../../runner/message-of.ts";
+import { findHome } from "../../backends/local/home.ts";
+import { recover } from "../../service/local/housekeeping.ts";
+import { messageOf } from "../../util/errors.ts";
+import type { RunSource } from "../../views/run-reader.ts";
 import { localCommand } from "../local/runs.ts";
 import { meansCluster, type ReadingOptions } from "../options.ts";
 import { printRemark } from "../terminal/remarks.ts";
@@ -12,7 +12,7 @@ export async function openSource(options: ReadingOptions): Promise<RunSource> {
     const [{ connect }, { sourceOn }] = await Promise.all([import("../kube/connect.ts"), import("../kube/source.ts")]);
     return sourceOn(await connect(options), options);
   }
-  const { LocalSource } = await import("../../reading/local/local-source.ts");
+  const { LocalSource } = await import("../../backends/local/reader/local-reader.ts");
   const troubled = new Set<string>();
   return new LocalSource({
     home: findHome(),

@@ -1,8 +1,8 @@
 // Follows a run that another process drives: as a live tree, or in plain lines.
-import { isFailure, isFinal, type StoredRun } from "../../engine/status/stored-run.ts";
-import { splitReference } from "../../reading/reference.ts";
-import type { RunName, RunSource } from "../../reading/source.ts";
-import { labelOf } from "../../reading/steps/label.ts";
+import { isFailure, isFinal, type StoredRun } from "../../model/run/stored-run.ts";
+import { splitReference } from "../../views/reference.ts";
+import type { RunName, RunSource } from "../../views/run-reader.ts";
+import { labelOf } from "../../views/steps/label.ts";
 import { EXIT } from "../errors.ts";
 import type { OutputFormat } from "../options.ts";
 import { durationSuffix, Narration } from "../progress/narration.ts";

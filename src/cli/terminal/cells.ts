@@ -1,5 +1,5 @@
 // Lines that are laid out in columns, and cut at the edge of the screen.
-import { printable } from "../../reading/printable.ts";
+import { printable } from "../../views/printable.ts";
 import type { Style, Terminal } from "./terminal.ts";
 
 export interface Cell {

@@ -1,4 +1,4 @@
-import { toYaml } from "../../manifest/yaml/write.ts";
+import { toYaml } from "../../model/manifest/yaml/write.ts";
 import type { OutputFormat } from "../options.ts";
 import { stdout } from "./terminal.ts";
 

@@ -2,8 +2,8 @@
 import { fstatSync, writeFileSync } from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { styleText } from "node:util";
-import { hasCode } from "../../artifacts/error-code.ts";
-import { printable } from "../../reading/printable.ts";
+import { hasCode } from "../../util/errors.ts";
+import { printable } from "../../views/printable.ts";
 
 export type Style = Parameters<typeof styleText>[0];
 

@@ -1,15 +1,15 @@
 // A run as a tree of rows, at a chosen level of detail.
-import { isGroup } from "../../engine/edits/anatomy.ts";
 import { isSuspendedNode } from "../../engine/edits/suspension.ts";
-import { hasEnded, isFailure, isTask, type NodePhase, type NodeStatus } from "../../engine/status/stored-run.ts";
-import { obstacleTo } from "../../engine/tasks/pod/markers.ts";
-import { evidenceOf, verdictOf } from "../../engine/verdict/verdict.ts";
-import { groupBy } from "../../reading/lists.ts";
-import { entrypointOf, loopItemOf } from "../../reading/steps/label.ts";
-import type { Outline } from "../../reading/steps/outline.ts";
-import { upcomingIn } from "../../reading/steps/upcoming.ts";
-import { onlyBlamesChild } from "../../reading/blame.ts";
-import { counted, spanOf } from "../../reading/words.ts";
+import { isGroup } from "../../model/run/node-tree.ts";
+import { obstacleTo } from "../../model/run/pod-markers.ts";
+import { hasEnded, isFailure, isTask, type NodePhase, type NodeStatus } from "../../model/run/stored-run.ts";
+import { evidenceOf, verdictOf } from "../../model/run/verdict.ts";
+import { groupBy } from "../../util/lists.ts";
+import { onlyBlamesChild } from "../../views/blame.ts";
+import { entrypointOf, loopItemOf } from "../../views/steps/label.ts";
+import type { Outline } from "../../views/steps/outline.ts";
+import { upcomingIn } from "../../views/steps/upcoming.ts";
+import { counted, spanOf } from "../../views/words.ts";
 
 export type State = NodePhase | "Suspended" | "Upcoming";
 

@@ -1,8 +1,8 @@
 // From a run to the lines of its tree, painted and fitted to a terminal.
-import { isFinal, type StoredRun } from "../../engine/status/stored-run.ts";
-import { Outline } from "../../reading/steps/outline.ts";
-import { summarize } from "../../reading/summary.ts";
-import { spanOf } from "../../reading/words.ts";
+import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
+import { Outline } from "../../views/steps/outline.ts";
+import { summarize } from "../../views/summary.ts";
+import { spanOf } from "../../views/words.ts";
 import { cell, type Cell, clip, lengthOf, paintLine } from "../terminal/cells.ts";
 import type { Style, Terminal } from "../terminal/terminal.ts";
 import { type Branch, Branches, type Detail, type State } from "./branches.ts";

@@ -1,5 +1,5 @@
 // A tree that is redrawn in place, beneath whatever else is printed.
-import type { StoredRun } from "../../engine/status/stored-run.ts";
+import type { StoredRun } from "../../model/run/stored-run.ts";
 import { beforeScreenWrites, type Terminal } from "../terminal/terminal.ts";
 import { drawTree } from "./draw.ts";
 

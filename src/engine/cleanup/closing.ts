@@ -1,10 +1,10 @@
 // The last stage of every run: its `CleanedUp` condition, its finalizer, and its expiry.
-import { RUN_SUBJECT } from "../effects.ts";
-import type { RunState } from "../state.ts";
-import { executedSpec, isFinal } from "../status/stored-run.ts";
-import type { Custodian } from "./custodian.ts";
-import { claimRetention, expiryOf, retentionOf } from "./policy.ts";
-import { CLEANED_UP, describeBlocked, describeRetained } from "./report.ts";
+import { RUN_SUBJECT } from "../../model/effects.ts";
+import { CLEANED_UP, describeBlocked, describeRetained } from "../../model/run/cleanup-report.ts";
+import { claimRetention, expiryOf, retentionOf } from "../../model/run/retention.ts";
+import { executedSpec, isFinal } from "../../model/run/stored-run.ts";
+import type { RunState } from "../state/run-state.ts";
+import type { Custodian } from "./garbage-collector.ts";
 
 /** Brings the run's record in line with its children, and says whether nothing is left to do. */
 export function closeRun(state: RunState, custodian: Custodian): boolean {

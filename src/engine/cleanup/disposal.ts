@@ -1,21 +1,21 @@
 // The next step for each child that no task holds. It depends only on the stored run and on what the child shows now,
 // which is why every ending, and every restart, takes this same path.
-import type { Budget, Child, Claim, Pod } from "../children/child.ts";
-import { isOrphaned } from "../children/ownership.ts";
-import { containersOf, isAlive, isDeleting, isGated, onlyHelpersRun } from "../children/pod-facts.ts";
-import type { Action } from "../effects.ts";
-import { ANNOTATION, CLAIM_PROTECTION_FINALIZER, hasFinalizer } from "../keys.ts";
-import { isTakenBack } from "../lifecycle/revival.ts";
-import type { RunState } from "../state.ts";
-import type { RunRecord } from "../status/record.ts";
-import { executedSpec, hasEnded, isFinal, type NodeStatus } from "../status/stored-run.ts";
-import { timeOf } from "../status/time.ts";
-import { verdictOf } from "../verdict/verdict.ts";
+import type { Budget, Child, Claim, Pod } from "../../model/children/child.ts";
+import { containersOf, isAlive, isDeleting, isGated, onlyHelpersRun } from "../../model/children/pod-facts.ts";
+import type { Action } from "../../model/effects.ts";
+import { ANNOTATION, CLAIM_PROTECTION_FINALIZER, hasFinalizer } from "../../model/keys.ts";
+import { isTakenBack } from "../../model/run/generation.ts";
+import { isOrphaned } from "../../model/run/ownership.ts";
+import { claimRetention, podFate, type Retention, retentionOf } from "../../model/run/retention.ts";
+import { executedSpec, hasEnded, isFinal, type NodeStatus } from "../../model/run/stored-run.ts";
+import { verdictOf } from "../../model/run/verdict.ts";
+import { timeOf } from "../../model/time.ts";
+import type { RunRecord } from "../state/record.ts";
+import type { RunState } from "../state/run-state.ts";
 import { isCollector } from "./artifacts/batches.ts";
-import { awaitDeparture, type Plan } from "./departure.ts";
+import { awaitDeparture, type Plan } from "./deletion.ts";
 import type { Halting } from "./halting.ts";
 import { KeptLogs } from "./kept-logs.ts";
-import { claimRetention, podFate, type Retention, retentionOf } from "./policy.ts";
 
 /** Our own helpers end by themselves just after `main`. Stopping them would make a good pod look failed. */
 const HELPER_LINGER_MS = 15_000;

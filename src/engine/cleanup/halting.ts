@@ -1,8 +1,8 @@
-import type { Pod } from "../children/child.ts";
-import { gracePeriodMs, isDeleting, isPending } from "../children/pod-facts.ts";
-import { ANNOTATION } from "../keys.ts";
-import type { RunState } from "../state.ts";
-import type { Plan } from "./departure.ts";
+import type { Pod } from "../../model/children/child.ts";
+import { gracePeriodMs, isDeleting, isPending } from "../../model/children/pod-facts.ts";
+import { ANNOTATION } from "../../model/keys.ts";
+import type { RunState } from "../state/run-state.ts";
+import type { Plan } from "./deletion.ts";
 
 /** Brings live pods to a stop. A running one keeps its record and logs, unless it will not stop that way. */
 export class Halting {

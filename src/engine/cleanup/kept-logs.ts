@@ -1,9 +1,9 @@
 // Copies the end of a failed step's log into its node before the pod, and the log with it, is deleted.
-import type { Pod } from "../children/child.ts";
-import type { Action } from "../effects.ts";
-import { MAIN_CONTAINER } from "../keys.ts";
-import type { RunState } from "../state.ts";
-import { isFailure, type NodeStatus } from "../status/stored-run.ts";
+import type { Pod } from "../../model/children/child.ts";
+import type { Action } from "../../model/effects.ts";
+import { MAIN_CONTAINER } from "../../model/keys.ts";
+import { isFailure, type NodeStatus } from "../../model/run/stored-run.ts";
+import type { RunState } from "../state/run-state.ts";
 
 export const LOG_TAIL_ARTIFACT = "main-log-tail";
 /** So that one step's long lines leave room for the others. */

@@ -1,11 +1,9 @@
 // Steps that a retry cannot keep, because what they made is gone.
 import { z } from "zod";
-import { hasTag } from "../../manifest/rules/tags.ts";
-import type { Template } from "../../manifest/schema/template.ts";
-import { workflowSpecSchema } from "../../manifest/schema/workflow.ts";
-import { ownFieldsOf } from "../cleanup/artifacts/policy.ts";
-import { claimRetention, retentionOf } from "../cleanup/policy.ts";
-import { templateFinder } from "../status/node-templates.ts";
+import { hasTag } from "../../model/manifest/rules/tags.ts";
+import type { Template } from "../../model/manifest/schema/template.ts";
+import { workflowSpecSchema } from "../../model/manifest/schema/workflow.ts";
+import { claimRetention, retentionOf } from "../../model/run/retention.ts";
 import {
   executedSpec,
   hasPod,
@@ -13,7 +11,9 @@ import {
   isFailure,
   type NodeStatus,
   type StoredRun,
-} from "../status/stored-run.ts";
+} from "../../model/run/stored-run.ts";
+import { ownFieldsOf } from "../cleanup/artifacts/policy.ts";
+import { templateFinder } from "../scope/node-templates.ts";
 
 export interface Loss {
   readonly node: NodeStatus;

@@ -1,7 +1,7 @@
 // Argo's node field selectors: `FIELD=VALUE` and `FIELD!=VALUE`, joined by commas. A backslash protects the next character.
-import { didYouMean } from "../../manifest/suggest.ts";
-import type { NodeStatus } from "../status/stored-run.ts";
-import { EditRefusal } from "./refusal.ts";
+import { EditRefusal } from "../../model/errors.ts";
+import { didYouMean } from "../../model/manifest/suggest.ts";
+import type { NodeStatus } from "../../model/run/stored-run.ts";
 
 type Field = (node: NodeStatus) => string | undefined;
 export type NodeSelector = (node: NodeStatus) => boolean;

@@ -1,7 +1,7 @@
 // A new run like an earlier one, in the form that Argo's `resubmit` gives it.
-import type { DataMap } from "../../manifest/data.ts";
-import { LABEL } from "../keys.ts";
-import type { StoredRun } from "../status/stored-run.ts";
+import { LABEL } from "../../model/keys.ts";
+import type { DataMap } from "../../model/manifest/data.ts";
+import type { StoredRun } from "../../model/run/stored-run.ts";
 import { renewedSpec } from "./retry.ts";
 
 /** The labels that tell of one run's course, or of who began it. */

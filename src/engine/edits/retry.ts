@@ -1,15 +1,16 @@
 // Brings a run that has ended back to life, in the form that Argo's `retry` gives it.
 import { formatTime } from "../../expression/time.ts";
-import { isDataMap } from "../../manifest/data.ts";
-import { applyOverrides } from "../../manifest/overrides.ts";
-import { holdsJob } from "../../manifest/workloads/job.ts";
-import type { Child } from "../children/child.ts";
-import { ANNOTATION, LABEL } from "../keys.ts";
-import { hasEnded, isFinal, type NodeStatus, type StoredRun } from "../status/stored-run.ts";
+import type { Child } from "../../model/children/child.ts";
+import { EditRefusal } from "../../model/errors.ts";
+import { ANNOTATION, LABEL } from "../../model/keys.ts";
+import { isDataMap } from "../../model/manifest/data.ts";
+import { applyOverrides } from "../../model/manifest/overrides.ts";
+import { holdsJob } from "../../model/manifest/workloads/job.ts";
+import { STEPS_REPEATED } from "../../model/run/generation.ts";
+import { hasEnded, isFinal, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import { collectedClaims, type Loss, lostOutputs, lostWithClaims } from "./losses.ts";
 import { parseNodeSelector } from "./node-selector.ts";
-import { STEPS_REPEATED, surveyRedoing, takenBack } from "./redoing.ts";
-import { EditRefusal } from "./refusal.ts";
+import { surveyRedoing, takenBack } from "./retry-plan.ts";
 
 export interface RetryEdit {
   /** Selects nodes to run again even if they succeeded. */

@@ -4,12 +4,12 @@
 // and from then on names those very waits. So an edit that arrives late, or is applied again, cannot answer another.
 import { z } from "zod";
 import { formatTime } from "../../expression/time.ts";
-import { isDataMap } from "../../manifest/data.ts";
-import { outsideEnum } from "../../manifest/rules/parameters.ts";
-import { didYouMean } from "../../manifest/suggest.ts";
-import { isFinal, type NodeStatus, type NodeValues, type StoredRun } from "../status/stored-run.ts";
+import { EditRefusal } from "../../model/errors.ts";
+import { isDataMap } from "../../model/manifest/data.ts";
+import { outsideEnum } from "../../model/manifest/rules/parameters.ts";
+import { didYouMean } from "../../model/manifest/suggest.ts";
+import { isFinal, type NodeStatus, type NodeValues, type StoredRun } from "../../model/run/stored-run.ts";
 import { parseNodeSelector } from "./node-selector.ts";
-import { EditRefusal } from "./refusal.ts";
 
 /** One wait of a suspended step. After a retry the step has the same ID, and another start. */
 const gateSchema = z.object({ id: z.string(), startedAt: z.string() });

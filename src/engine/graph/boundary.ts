@@ -1,21 +1,21 @@
 // What steps and DAG templates share: their node, the scope of their steps, and how they end.
+import { extendScope, withoutStandIns } from "../../expression/layers.ts";
 import type { Scope } from "../../expression/scope.ts";
 import { hidesValue } from "../../expression/tags.ts";
 import { toText } from "../../expression/value.ts";
-import type { Parameter } from "../../manifest/schema/parameters.ts";
-import type { Template } from "../../manifest/schema/template.ts";
-import { outputArtifacts } from "../artifacts/passing.ts";
-import { catchMistake, explainMistake, TemplateError } from "../errors.ts";
-import { shorten } from "../limits.ts";
-import type { Ending } from "../status/node-table.ts";
-import { type NodeStatus, type NodeValues, valuesOf } from "../status/stored-run.ts";
-import { resolveExpression, resolveFully } from "../variables/resolve.ts";
-import { extendScope, withoutStandIns } from "../variables/scope.ts";
-import { type SiblingKind, Siblings } from "../variables/siblings.ts";
-import { Cancellation, type Cause } from "./cancellation.ts";
-import { Daemons } from "./daemons.ts";
-import type { Boundary, Done, Frame, Invocation } from "./frame.ts";
-import { Slots } from "./slots.ts";
+import { catchMistake, explainMistake, TemplateError } from "../../model/errors.ts";
+import { shorten } from "../../model/limits.ts";
+import type { Parameter } from "../../model/manifest/schema/parameters.ts";
+import type { Template } from "../../model/manifest/schema/template.ts";
+import { type NodeStatus, type NodeValues, valuesOf } from "../../model/run/stored-run.ts";
+import { Cancellation, type Cause } from "../context/cancellation.ts";
+import { Daemons } from "../context/daemons.ts";
+import type { Boundary, Done, Frame, Invocation } from "../context/frame.ts";
+import { Slots } from "../context/slots.ts";
+import { outputArtifacts } from "../scope/artifacts.ts";
+import { resolveExpression, resolveFully } from "../scope/resolve.ts";
+import { type SiblingKind, Siblings } from "../scope/siblings.ts";
+import type { Ending } from "../state/node-table.ts";
 
 export const FAIL_FAST: Cause = { message: "template has failed or errored children and failFast enabled" };
 

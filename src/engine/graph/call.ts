@@ -1,23 +1,22 @@
 // Calling a template: finding it, giving it its inputs, and handing it to whatever runs its type.
+import { extendScope, type Variables } from "../../expression/layers.ts";
 import type { Scope } from "../../expression/scope.ts";
 import { substituteLeniently } from "../../expression/tags.ts";
-import type { Arguments } from "../../manifest/schema/parameters.ts";
-import { RunLimitError, TemplateError } from "../errors.ts";
-import { ANNOTATION } from "../keys.ts";
-import { MAX_CALL_DEPTH, MAX_NODES, shorten } from "../limits.ts";
-import { configMapsIn } from "../outside/config-maps.ts";
-import type { Find } from "../outside/reader.ts";
-import { scopeNameOf, sourcesIn } from "../reuse/sources.ts";
-import type { Target } from "../reuse/templates.ts";
-import type { Place } from "../status/node-table.ts";
-import { hasEnded, isTask, type NodeStatus } from "../status/stored-run.ts";
-import { inputScope, inputsOf } from "../variables/inputs.ts";
-import { forHandler, forHookCall } from "../variables/outputs.ts";
-import { resolveFully } from "../variables/resolve.ts";
-import { extendScope, type Variables } from "../variables/scope.ts";
-import { inSlot, vacating } from "./admission.ts";
-import { DISMISSED } from "./daemons.ts";
-import type { Done, Frame, Invocation, OnReady } from "./frame.ts";
+import { RunLimitError, TemplateError } from "../../model/errors.ts";
+import { ANNOTATION } from "../../model/keys.ts";
+import { MAX_CALL_DEPTH, MAX_NODES, shorten } from "../../model/limits.ts";
+import type { Arguments } from "../../model/manifest/schema/parameters.ts";
+import { hasEnded, isTask, type NodeStatus } from "../../model/run/stored-run.ts";
+import { inSlot, vacating } from "../context/admission.ts";
+import { DISMISSED } from "../context/daemons.ts";
+import type { Done, Frame, Invocation, OnReady } from "../context/frame.ts";
+import { configMapsIn } from "../scope/config-maps.ts";
+import { inputScope, inputsOf } from "../scope/inputs.ts";
+import { forHandler, forHookCall } from "../scope/outputs.ts";
+import { resolveFully } from "../scope/resolve.ts";
+import { scopeNameOf, sourcesIn, type Target } from "../scope/templates.ts";
+import type { Place } from "../state/node-table.ts";
+import type { Find } from "../state/object-reader.ts";
 
 export interface Call {
   readonly frame: Frame;

@@ -1,7 +1,7 @@
 // The shape of a DAG, worked out once for each template.
 import { type Depends, operandsOf, parseDepends } from "../../expression/depends.ts";
-import type { Dag, DagTask } from "../../manifest/schema/template.ts";
-import { TemplateError } from "../errors.ts";
+import { TemplateError } from "../../model/errors.ts";
+import type { Dag, DagTask } from "../../model/manifest/schema/template.ts";
 
 export interface PlannedTask {
   readonly task: DagTask;

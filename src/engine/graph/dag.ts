@@ -1,23 +1,23 @@
 // A DAG template. Each task counts the dependencies that it still waits for, so an ending touches only its dependents.
 import { BARE_TASK_RESULTS, evaluateDepends, type TaskResult } from "../../expression/depends.ts";
-import type { Dag } from "../../manifest/schema/template.ts";
-import { catchMistake, TemplateError } from "../errors.ts";
-import type { Ending, Lineage, Place } from "../status/node-table.ts";
+import { catchMistake, TemplateError } from "../../model/errors.ts";
+import type { Dag } from "../../model/manifest/schema/template.ts";
 import {
+  continuesOn,
   hasEnded,
   isCarriedOver,
   isFailure,
   isPassedOver,
   type NodePhase,
   type NodeStatus,
-} from "../status/stored-run.ts";
-import { resolveFully } from "../variables/resolve.ts";
+} from "../../model/run/stored-run.ts";
+import { type Done, type Invocation, mayStart } from "../context/frame.ts";
+import { resolveFully } from "../scope/resolve.ts";
+import type { Ending, Lineage, Place } from "../state/node-table.ts";
 import { closeIfTooLarge, type Composite, interruption, openComposite } from "./boundary.ts";
-import { continuesOn } from "./continue-on.ts";
-import { planOf, type PlannedTask, targetsOf, withAncestors } from "./dag-plan.ts";
-import { type Done, type Invocation, mayStart } from "./frame.ts";
-import { cutShort, runStepOrLoop, type StepOutcome } from "./loop.ts";
 import { nodeFieldsOf } from "./call.ts";
+import { type PlannedTask, planOf, targetsOf, withAncestors } from "./dag-plan.ts";
+import { cutShort, runStepOrLoop, type StepOutcome } from "./loop.ts";
 import { endUnstarted, type StepSite } from "./step.ts";
 
 interface EndedTask {

@@ -1,14 +1,14 @@
 // Lifecycle hooks: each runs beside its owner, once, from the first time that its expression is seen to be true.
 import type { Scope } from "../../expression/scope.ts";
 import { hidesValue } from "../../expression/tags.ts";
-import type { Hook } from "../../manifest/schema/template.ts";
-import { catchMistake, TemplateError } from "../errors.ts";
-import type { Place } from "../status/node-table.ts";
-import { hasEnded, isFailure, isPassedOver, type NodeStatus } from "../status/stored-run.ts";
-import { holds } from "../variables/resolve.ts";
-import { verdictOf } from "../verdict/verdict.ts";
+import { catchMistake, TemplateError } from "../../model/errors.ts";
+import type { Hook } from "../../model/manifest/schema/template.ts";
+import { hasEnded, isFailure, isPassedOver, type NodeStatus } from "../../model/run/stored-run.ts";
+import { verdictOf } from "../../model/run/verdict.ts";
+import { type Done, type Frame, mayStart } from "../context/frame.ts";
+import { holds } from "../scope/resolve.ts";
+import type { Place } from "../state/node-table.ts";
 import { endWithMistake } from "./call.ts";
-import { type Done, type Frame, mayStart } from "./frame.ts";
 
 /** An expression that can turn true while its owner stays as it is. */
 const DRIFTS = /duration|\bnow\b|workflow\.outputs/i;

@@ -1,6 +1,6 @@
 // A loop's progress is out of all its items. One that has no work of its own yet counts as one piece that is not done.
-import type { Lineage, NodeTable } from "../status/node-table.ts";
-import { awaitedItemsOf, isCounted, withItemCount } from "../status/progress.ts";
+import { awaitedItemsOf, isCounted, withItemCount } from "../../model/run/progress.ts";
+import type { Lineage, NodeTable } from "../state/node-table.ts";
 
 /** `names` are those that the items' nodes have, or will have. */
 export function countItems(nodes: NodeTable, group: Lineage, loop: string, names: readonly string[]): void {

@@ -1,14 +1,14 @@
 // A step with all of its items, or alone if it is no loop.
-import { isLoop } from "../../manifest/rules/sites.ts";
-import { catchMistake, TemplateError } from "../errors.ts";
-import { shorten } from "../limits.ts";
-import type { Ending, Lineage } from "../status/node-table.ts";
-import { isFailure, type NodeStatus } from "../status/stored-run.ts";
-import { itemsOf, itemSuffix, type ItemValue, itemVariables } from "../variables/items.ts";
-import { extendScope } from "../variables/scope.ts";
-import { loopVariables, nodeVariables } from "../variables/siblings.ts";
+import { extendScope } from "../../expression/layers.ts";
+import { catchMistake, TemplateError } from "../../model/errors.ts";
+import { shorten } from "../../model/limits.ts";
+import { isLoop } from "../../model/manifest/rules/sites.ts";
+import { isFailure, type NodeStatus } from "../../model/run/stored-run.ts";
+import { type Frame, mayStart } from "../context/frame.ts";
+import { itemsOf, itemSuffix, type ItemValue, itemVariables } from "../scope/items.ts";
+import { loopVariables, nodeVariables } from "../scope/siblings.ts";
+import type { Ending, Lineage } from "../state/node-table.ts";
 import { interruption } from "./boundary.ts";
-import { type Frame, mayStart } from "./frame.ts";
 import { countItems } from "./loop-progress.ts";
 import { endUnstarted, runStep, skipOf, type StepSite, templateOf } from "./step.ts";
 

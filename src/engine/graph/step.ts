@@ -1,20 +1,19 @@
 // One step, task or loop item: its condition, its call, and its exit handler.
+import { extendScope } from "../../expression/layers.ts";
 import type { Scope } from "../../expression/scope.ts";
 import { evaluateWhen } from "../../expression/when.ts";
-import type { Hook, Step, Template } from "../../manifest/schema/template.ts";
-import { catchMistake, explainMistake, TemplateError } from "../errors.ts";
-import { ROOM_FOR_CAUSE, shorten } from "../limits.ts";
-import type { Ending, Place } from "../status/node-table.ts";
-import { isFailure, isPassedOver, type NodeStatus } from "../status/stored-run.ts";
-import { forHookCall } from "../variables/outputs.ts";
-import { holds, resolveCondition } from "../variables/resolve.ts";
-import { extendScope } from "../variables/scope.ts";
-import { nodeVariables } from "../variables/siblings.ts";
+import { catchMistake, explainMistake, TemplateError } from "../../model/errors.ts";
+import { ROOM_FOR_CAUSE, shorten } from "../../model/limits.ts";
+import type { Hook, Step, Template } from "../../model/manifest/schema/template.ts";
+import { isFailure, isPassedOver, type NodeStatus } from "../../model/run/stored-run.ts";
+import { type Done, type Frame, mayStart, type OnReady } from "../context/frame.ts";
+import { forHookCall } from "../scope/outputs.ts";
+import { holds, resolveCondition } from "../scope/resolve.ts";
+import { nodeVariables } from "../scope/siblings.ts";
+import type { Ending, Place } from "../state/node-table.ts";
 import { type Composite, FAIL_FAST } from "./boundary.ts";
 import { callTemplate, endWithMistake, nodeFieldsOf } from "./call.ts";
-import { type Done, type Frame, mayStart, type OnReady } from "./frame.ts";
 import { type AwaitHooks, watchHooks } from "./hooks.ts";
-import { isResultMentioned } from "./result-mentions.ts";
 
 export interface StepSite {
   readonly step: Step;
@@ -142,4 +141,19 @@ function runExitHook(site: StepSite, node: NodeStatus, done: () => void): void {
     if (!fires) return done();
   }
   callTemplate({ frame, place, target: hook, scope, arguments: hook.arguments }, done);
+}
+
+const MENTION = /(?:steps|tasks)\??(?:\.([\w-]+)|\.?\[\\?['"]([\w-]+)\\?['"]\])\??\.outputs\??\.result/g;
+
+const mentionsByTemplate = new WeakMap<Template, ReadonlySet<string>>();
+
+/** As in Argo, a step's standard output is captured only if the template that calls it mentions its result. */
+export function isResultMentioned(template: Template, stepName: string): boolean {
+  let mentions = mentionsByTemplate.get(template);
+  if (!mentions) {
+    const matches = JSON.stringify(template).matchAll(MENTION);
+    mentions = new Set(Array.from(matches, ([, dotted, bracketed]) => dotted ?? bracketed ?? ""));
+    mentionsByTemplate.set(template, mentions);
+  }
+  return mentions.has(stepName);
 }

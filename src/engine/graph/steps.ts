@@ -1,10 +1,9 @@
 // A steps template: groups one after another, the steps of a group side by side.
-import type { Step } from "../../manifest/schema/template.ts";
-import type { Ending, Place } from "../status/node-table.ts";
-import { hasEnded, type NodeStatus } from "../status/stored-run.ts";
+import type { Step } from "../../model/manifest/schema/template.ts";
+import { continuesOn, hasEnded, type NodeStatus } from "../../model/run/stored-run.ts";
+import { type Done, type Invocation, mayStart } from "../context/frame.ts";
+import type { Ending, Place } from "../state/node-table.ts";
 import { closeIfTooLarge, type Composite, interruption, openComposite } from "./boundary.ts";
-import { continuesOn } from "./continue-on.ts";
-import { type Done, type Invocation, mayStart } from "./frame.ts";
 import { cutShort, runStepOrLoop, type StepOutcome } from "./loop.ts";
 
 type Results = readonly (readonly [Step, StepOutcome])[];

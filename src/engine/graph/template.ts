@@ -1,23 +1,23 @@
 // What surrounds a template's work, from the outside in, and which code runs which type of template.
-import { catchMistake, TemplateError } from "../errors.ts";
-import { withLocks } from "../locks/template-locks.ts";
-import { distrustingHits, memoized } from "../memo/memoized.ts";
-import { measured } from "../metrics/emitting.ts";
-import { runAttempts } from "../retry/attempts.ts";
-import { isHeldBack } from "../status/stored-run.ts";
-import { errandTask } from "../tasks/errand/errand-task.ts";
+import { catchMistake, TemplateError } from "../../model/errors.ts";
+import { isHeldBack } from "../../model/run/stored-run.ts";
+import { inSlot, vacating } from "../context/admission.ts";
+import type { Done, Invocation, RunContext, RunTemplate } from "../context/frame.ts";
+import type { Slots } from "../context/slots.ts";
+import { withLocks } from "../policies/locks/template-locks.ts";
+import { distrustingHits, memoized } from "../policies/memoize/memoized.ts";
+import { measured } from "../policies/metrics.ts";
+import { runAttempts } from "../policies/retry/attempts.ts";
+import { checkInputChoices } from "../scope/choices.ts";
+import { errandTask } from "../tasks/executor/executor-task.ts";
 import { pluginTask } from "../tasks/plugin/plugin-task.ts";
 import { podTask } from "../tasks/pod/pod-task.ts";
 import { stepContract } from "../tasks/pod/step-contract.ts";
-import { suspendTask } from "../tasks/suspend/suspend-task.ts";
+import { suspendTask } from "../tasks/suspend-task.ts";
 import { runTask, type TaskKind } from "../tasks/task.ts";
-import { checkInputChoices } from "../variables/choices.ts";
-import { inSlot, vacating } from "./admission.ts";
 import { interruption } from "./boundary.ts";
 import { endWithMistake } from "./call.ts";
 import { runDag } from "./dag.ts";
-import type { Done, Invocation, RunContext, RunTemplate } from "./frame.ts";
-import type { Slots } from "./slots.ts";
 import { runSteps } from "./steps.ts";
 
 const runMeasured: RunTemplate = (invocation, done) => measured(invocation, runOnce, done);

@@ -1,8 +1,8 @@
 // Starts a Job's pods, each as an attempt with a node of its own, and counts them as they end.
-import type { DefaultedJobSpec } from "../../manifest/workloads/job-schema.ts";
-import type { RunContext } from "../graph/frame.ts";
-import type { Lineage, Place } from "../status/node-table.ts";
-import type { NodeStatus } from "../status/stored-run.ts";
+import type { DefaultedJobSpec } from "../../model/manifest/workloads/job-schema.ts";
+import type { NodeStatus } from "../../model/run/stored-run.ts";
+import type { RunContext } from "../context/frame.ts";
+import type { Lineage, Place } from "../state/node-table.ts";
 import { podTask } from "../tasks/pod/pod-task.ts";
 import { runTask } from "../tasks/task.ts";
 import { FailureStreak, type Wait } from "./backoff.ts";

@@ -1,7 +1,7 @@
 // The wait after a failed pod. Ignored failures lengthen it too.
 import { formatGoDuration } from "../../expression/time.ts";
-import type { NodeStatus } from "../status/stored-run.ts";
-import { timeOf } from "../status/time.ts";
+import type { NodeStatus } from "../../model/run/stored-run.ts";
+import { timeOf } from "../../model/time.ts";
 
 const FIRST_WAIT_MS = 10_000;
 const LONGEST_WAIT_MS = 600_000;

@@ -1,8 +1,8 @@
 // An Indexed Job. Indexes open in order, and each keeps its share of `parallelism` until it has succeeded or failed,
 // also while it waits. An index is a Retry node, with its attempts beneath it.
-import type { Ending, Lineage, Place } from "../status/node-table.ts";
-import type { NodeStatus } from "../status/stored-run.ts";
-import { verdictOf } from "../verdict/verdict.ts";
+import type { NodeStatus } from "../../model/run/stored-run.ts";
+import { verdictOf } from "../../model/run/verdict.ts";
+import type { Ending, Lineage, Place } from "../state/node-table.ts";
 import type { JobAttempts, Starter } from "./attempts.ts";
 import { waitAfter } from "./backoff.ts";
 import { bearingOf, type IndexHistory } from "./tally.ts";

@@ -1,12 +1,12 @@
 // A Job's pod: what Kubernetes adds to the template, and how its controller reads the result.
-import type { Container, PodSpec } from "../../manifest/schema/kubernetes.ts";
-import type { DefaultedJobSpec } from "../../manifest/workloads/job-schema.ts";
-import type { Pod } from "../children/child.ts";
-import type { PodManifest } from "../children/manifests.ts";
-import { containersOf, isAlive, isDeleting } from "../children/pod-facts.ts";
-import type { RunContext } from "../graph/frame.ts";
-import type { NodeStatus } from "../status/stored-run.ts";
-import { timeOf } from "../status/time.ts";
+import type { Pod } from "../../model/children/child.ts";
+import type { PodManifest } from "../../model/children/manifests.ts";
+import { containersOf, isAlive, isDeleting } from "../../model/children/pod-facts.ts";
+import type { Container, PodSpec } from "../../model/manifest/schema/kubernetes.ts";
+import type { DefaultedJobSpec } from "../../model/manifest/workloads/job-schema.ts";
+import type { NodeStatus } from "../../model/run/stored-run.ts";
+import { timeOf } from "../../model/time.ts";
+import type { RunContext } from "../context/frame.ts";
 import { stoppedByCause } from "../tasks/pod/conclusion.ts";
 import type { Evidence, PodContract, PodLimits } from "../tasks/pod/contract.ts";
 import { attemptManifest } from "../tasks/pod/manifest.ts";

@@ -1,5 +1,5 @@
 // A Job without indexes. Its pods are alike, and are numbered as they start.
-import type { Place } from "../status/node-table.ts";
+import type { Place } from "../state/node-table.ts";
 import type { JobAttempts, Starter } from "./attempts.ts";
 
 export class Pool implements Starter {

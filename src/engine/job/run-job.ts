@@ -1,10 +1,10 @@
 // The course of a Job. Its counts are not stored: a replay finds them again in the nodes of its attempts.
-import type { DefaultedJobSpec } from "../../manifest/workloads/job-schema.ts";
-import type { RunContext } from "../graph/frame.ts";
-import type { Outcome } from "../lifecycle/ending.ts";
-import { MAX_NODES, shorten } from "../limits.ts";
-import type { Place } from "../status/node-table.ts";
-import { timeOf } from "../status/time.ts";
+import { MAX_NODES, shorten } from "../../model/limits.ts";
+import type { DefaultedJobSpec } from "../../model/manifest/workloads/job-schema.ts";
+import type { Outcome } from "../../model/run/stored-run.ts";
+import { timeOf } from "../../model/time.ts";
+import type { RunContext } from "../context/frame.ts";
+import type { Place } from "../state/node-table.ts";
 import { JobAttempts, type Starter } from "./attempts.ts";
 import { Indexes } from "./indexes.ts";
 import { Pool } from "./pool.ts";

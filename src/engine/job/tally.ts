@@ -1,7 +1,7 @@
 // What a Job's ended attempts add up to, by Kubernetes' counting rules.
-import type { DefaultedJobSpec } from "../../manifest/workloads/job-schema.ts";
-import type { NodeStatus } from "../status/stored-run.ts";
-import { evidenceOf, verdictOf } from "../verdict/verdict.ts";
+import type { DefaultedJobSpec } from "../../model/manifest/workloads/job-schema.ts";
+import type { NodeStatus } from "../../model/run/stored-run.ts";
+import { evidenceOf, verdictOf } from "../../model/run/verdict.ts";
 
 export const COMPLETE_MESSAGE = "CompletionsReached: Reached expected number of succeeded pods";
 

@@ -1,27 +1,22 @@
 // The one place where a run gets its final phase.
 import { formatTime } from "../../expression/time.ts";
-import { captureRequestOf } from "../children/capture.ts";
-import { hasFinished } from "../children/pod-facts.ts";
-import { LABEL } from "../keys.ts";
-import { shorten } from "../limits.ts";
-import { once } from "../once.ts";
-import type { RunState } from "../state.ts";
-import type { Ending } from "../status/node-table.ts";
-import { type TemplateFinder, templateFinder } from "../status/node-templates.ts";
-import { podNameOf } from "../status/pod-name.ts";
-import { type FinalPhase, hasEnded, hasPod, isHeldBack, type NodeStatus } from "../status/stored-run.ts";
+import { captureRequestOf } from "../../model/children/capture.ts";
+import { hasFinished } from "../../model/children/pod-facts.ts";
+import { LABEL } from "../../model/keys.ts";
+import { shorten } from "../../model/limits.ts";
+import { isUncreated } from "../../model/run/pod-markers.ts";
+import { podNameOf } from "../../model/run/pod-name.ts";
+import { hasEnded, hasPod, isHeldBack, type NodeStatus, type Outcome } from "../../model/run/stored-run.ts";
+import { verdictOf, withVerdict } from "../../model/run/verdict.ts";
+import { once } from "../../util/once.ts";
+import { type TemplateFinder, templateFinder } from "../scope/node-templates.ts";
+import type { Ending } from "../state/node-table.ts";
+import type { RunState } from "../state/run-state.ts";
 import { isEngaged } from "../tasks/plugin/engagement.ts";
 import { windUpPlugins } from "../tasks/plugin/winding-up.ts";
-import { isUncreated } from "../tasks/pod/markers.ts";
 import { lostOutputs } from "../tasks/pod/outputs.ts";
 import { storesFiles } from "../tasks/pod/requests.ts";
 import { judgeEnd, stoppedFailure } from "../verdict/end.ts";
-import { verdictOf, withVerdict } from "../verdict/verdict.ts";
-
-export interface Outcome {
-  readonly phase: FinalPhase;
-  readonly message?: string | undefined;
-}
 
 /** Ends the steps that are still open, and then the run. With `mayGiveUp` it does not wait for a missing plugin. */
 export function endRun(state: RunState, reached: Outcome, mayGiveUp: boolean, done: () => void): void {

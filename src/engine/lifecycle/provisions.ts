@@ -1,18 +1,17 @@
 // What a run needs before its first step: its claims and its disruption budget.
 import type { Scope } from "../../expression/scope.ts";
-import { keyOf } from "../children/child.ts";
-import type { BudgetManifest, ClaimManifest } from "../children/manifests.ts";
-import { childMetadata } from "../children/ownership.ts";
-import { isDeleting } from "../children/pod-facts.ts";
+import { keyOf } from "../../model/children/child.ts";
+import type { BudgetManifest, ClaimManifest } from "../../model/children/manifests.ts";
+import { isDeleting } from "../../model/children/pod-facts.ts";
+import { catchMistake, TemplateError } from "../../model/errors.ts";
+import { LABEL } from "../../model/keys.ts";
+import { shorten } from "../../model/limits.ts";
+import { childMetadata } from "../../model/run/ownership.ts";
+import type { Outcome, RunStatus } from "../../model/run/stored-run.ts";
+import type { RunContext } from "../context/frame.ts";
 import { lostWithClaims } from "../edits/losses.ts";
-import { catchMistake, TemplateError } from "../errors.ts";
-import type { RunContext } from "../graph/frame.ts";
-import { LABEL } from "../keys.ts";
-import { shorten } from "../limits.ts";
-import type { RunStatus } from "../status/stored-run.ts";
-import { resolveFully } from "../variables/resolve.ts";
-import type { Outcome } from "./ending.ts";
-import { repeatSteps } from "./revival.ts";
+import { resolveFully } from "../scope/resolve.ts";
+import { repeatSteps } from "./retry-reset.ts";
 
 interface Provisions {
   readonly manifests: readonly (ClaimManifest | BudgetManifest)[];

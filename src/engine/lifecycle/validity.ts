@@ -1,10 +1,9 @@
-import { checkWorkflow } from "../../manifest/check.ts";
-import { describeProblem, isError, type Problem } from "../../manifest/problem.ts";
-import type { WorkflowSpec } from "../../manifest/schema/workflow.ts";
-import { shorten } from "../limits.ts";
-import type { RunState } from "../state.ts";
-import { executedSpec } from "../status/stored-run.ts";
-import type { Outcome } from "./ending.ts";
+import { shorten } from "../../model/limits.ts";
+import { checkWorkflow } from "../../model/manifest/check.ts";
+import { describeProblem, isError, type Problem } from "../../model/manifest/problem.ts";
+import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
+import { executedSpec, type Outcome } from "../../model/run/stored-run.ts";
+import type { RunState } from "../state/run-state.ts";
 
 /** The spec, or how the run ends if it is invalid. */
 export function validSpec(

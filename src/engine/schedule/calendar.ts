@@ -4,7 +4,7 @@
 // nor loses one. Cron libraries work forwards from the wall time of the question, and do both.
 import { fromSeconds } from "../../expression/time/calendar.ts";
 import type { Zone } from "../../expression/time/zone.ts";
-import type { CronFields } from "../../manifest/cron.ts";
+import type { CronFields } from "../../model/manifest/cron.ts";
 
 const DAY_SECONDS = 86_400;
 /** The longest gap between two leap days. */

@@ -1,8 +1,8 @@
 // The Workflow that a CronWorkflow makes for one of its times.
 import { formatTime } from "../../expression/time.ts";
-import { isDataMap } from "../../manifest/data.ts";
-import { API_GROUP, API_VERSION, type CronWorkflow } from "../../manifest/schema/workflow.ts";
-import { ANNOTATION, LABEL } from "../keys.ts";
+import { ANNOTATION, LABEL } from "../../model/keys.ts";
+import { isDataMap } from "../../model/manifest/data.ts";
+import { API_GROUP, API_VERSION, type CronWorkflow } from "../../model/manifest/schema/workflow.ts";
 import type { RunReference, StoredCron } from "./stored-cron.ts";
 
 type Metadata = StoredCron["metadata"];

@@ -6,15 +6,23 @@
 // 3. The run's UID is stored in the entry.
 // 4. The gate is lifted. A gated run that no entry means came too late, and is deleted.
 import { attempt, ExpressionError } from "../../expression/errors.ts";
+import { evaluateExpression } from "../../expression/expr/evaluate.ts";
+import { layerOf, type Variables } from "../../expression/layers.ts";
 import type { Scope } from "../../expression/scope.ts";
+import { substitute } from "../../expression/tags.ts";
 import { formatTime } from "../../expression/time.ts";
-import { ANNOTATION } from "../keys.ts";
-import { timeOf } from "../status/time.ts";
-import { cronScope, isWanted, shouldStop } from "./conditions.ts";
-import { type Rules, rulesOf } from "./rules.ts";
-import { referenceTo, runNameOf, scheduledRun } from "./scheduled-run.ts";
+import { Instant } from "../../expression/time/instant.ts";
+import { toText, typeName, type Value } from "../../expression/value.ts";
+import { evaluateWhen } from "../../expression/when.ts";
+import { ANNOTATION, LABEL } from "../../model/keys.ts";
+import { checkCronWorkflow } from "../../model/manifest/check.ts";
+import { describeProblem, isError } from "../../model/manifest/problem.ts";
+import type { CronWorkflow } from "../../model/manifest/schema/workflow.ts";
+import { timeOf } from "../../model/time.ts";
+import { CRON_TYPE, referenceTo, runNameOf, scheduledRun } from "./scheduled-run.ts";
 import type { CronRun, CronStatus, StoredCron } from "./stored-cron.ts";
 import { isStray, isUnderWay, surplusRuns, tally } from "./tally.ts";
+import { Timetable } from "./timetable.ts";
 
 /** How late a run may still start if its time came while we were watching, with no longer deadline. */
 const MIN_PATIENCE_MS = 60_000;
@@ -170,4 +178,60 @@ function withCondition(status: CronStatus, type: "SpecError" | "SubmissionError"
   const others = status.conditions.filter((condition) => condition.type !== type);
   const conditions = message === undefined ? others : [...others, { type, status: "True", message }];
   return { ...status, conditions: conditions.toSorted((a, b) => (a.type < b.type ? -1 : 1)) };
+}
+
+// A CronWorkflow's `when` and `stopStrategy`. Both throw an `ExpressionError` for a fault of the user's.
+
+export function cronScope({ metadata, status }: StoredCron, world: Pick<Scope, "now" | "random">): Scope {
+  const lastScheduledAt = timeOf(status.lastScheduledTime);
+  const variables: Variables = new Map<string, Value>([
+    ["cronworkflow.name", metadata.name],
+    ["cronworkflow.namespace", metadata.namespace],
+    [
+      "cronworkflow.lastScheduledTime",
+      lastScheduledAt === undefined ? null : Instant.fromMilliseconds(lastScheduledAt),
+    ],
+    ["cronworkflow.succeeded", BigInt(status.succeeded)],
+    ["cronworkflow.failed", BigInt(status.failed)],
+  ]);
+  for (const section of ["labels", "annotations"] as const) {
+    const entries = new Map(Object.entries(metadata[section] ?? {}));
+    variables.set(`cronworkflow.${section}`, entries).set(`cronworkflow.${section}.json`, toText(entries));
+    for (const [key, value] of entries) variables.set(`cronworkflow.${section}.${key}`, value);
+  }
+  return { ...layerOf(variables), ...world };
+}
+
+export function isWanted(when: string | undefined, scope: Scope): boolean {
+  return evaluateWhen(substitute(when ?? "", scope, () => true));
+}
+
+export function shouldStop(expression: string | undefined, scope: Scope): boolean {
+  const result = expression === undefined ? false : evaluateExpression(expression, scope);
+  if (typeof result !== "boolean") throw new ExpressionError(`the result is of type ${typeName(result)}, not bool`);
+  return result;
+}
+
+// A stored CronWorkflow's spec, checked and ready to follow.
+
+const MAX_SHOWN_PROBLEMS = 5;
+
+export interface Rules {
+  readonly spec: CronWorkflow["spec"];
+  readonly timetable: Timetable;
+}
+
+/** A text says why the spec cannot be followed. */
+export function rulesOf({ metadata, spec: written }: StoredCron, localZone: string): Rules | string {
+  const { cron, problems } = checkCronWorkflow({ ...CRON_TYPE, metadata: { name: metadata.name }, spec: written });
+  if (!cron) return problems.filter(isError).slice(0, MAX_SHOWN_PROBLEMS).map(describeProblem).join("; ");
+  const { spec } = cron;
+  const instanceId = spec.workflowMetadata?.labels?.[LABEL.instanceId];
+  if (instanceId !== undefined && instanceId !== metadata.labels?.[LABEL.instanceId]) {
+    return `spec.workflowMetadata.labels: ${LABEL.instanceId} must be the CronWorkflow's own`;
+  }
+  const timetable = attempt(
+    () => new Timetable(spec, { localZone, createdAt: timeOf(metadata.creationTimestamp) ?? 0 }),
+  );
+  return timetable instanceof ExpressionError ? timetable.message : { spec, timetable };
 }

@@ -1,5 +1,5 @@
 // Keeps a CronWorkflow's status in step with its runs. A run is counted in the write that takes it off the active list.
-import type { CronWorkflow } from "../../manifest/schema/workflow.ts";
+import type { CronWorkflow } from "../../model/manifest/schema/workflow.ts";
 import { referenceTo } from "./scheduled-run.ts";
 import type { CronRun, CronStatus, RunReference, StoredCron } from "./stored-cron.ts";
 

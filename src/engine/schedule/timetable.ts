@@ -1,8 +1,8 @@
 // When a CronWorkflow's runs are due. All times are whole seconds, in milliseconds since the epoch.
 import { excerpt, ExpressionError } from "../../expression/errors.ts";
 import { loadZone } from "../../expression/time/zone.ts";
-import { parseSchedule } from "../../manifest/cron.ts";
-import type { CronWorkflow } from "../../manifest/schema/workflow.ts";
+import { parseSchedule } from "../../model/manifest/cron.ts";
+import type { CronWorkflow } from "../../model/manifest/schema/workflow.ts";
 import { Calendar } from "./calendar.ts";
 
 const SECOND_MS = 1000;

@@ -1,13 +1,13 @@
 // The lifecycle that every kind of leaf work goes through.
-import { catchMistake, TemplateError } from "../errors.ts";
-import type { Job } from "../agenda/agenda.ts";
-import type { Cause } from "../graph/cancellation.ts";
-import { DISMISSED } from "../graph/daemons.ts";
-import type { Frame, Invocation, RunContext } from "../graph/frame.ts";
-import { shorten } from "../limits.ts";
-import type { RunState } from "../state.ts";
-import { hasEnded, type NodeStatus, type NodeType, type NodeValues } from "../status/stored-run.ts";
-import { type Failure, withVerdict } from "../verdict/verdict.ts";
+import { catchMistake, TemplateError } from "../../model/errors.ts";
+import { shorten } from "../../model/limits.ts";
+import { hasEnded, type NodeStatus, type NodeType, type NodeValues } from "../../model/run/stored-run.ts";
+import { type Failure, withVerdict } from "../../model/run/verdict.ts";
+import type { Cause } from "../context/cancellation.ts";
+import { DISMISSED } from "../context/daemons.ts";
+import type { Frame, Invocation, RunContext } from "../context/frame.ts";
+import type { RunState } from "../state/run-state.ts";
+import type { Job } from "../state/work-queue.ts";
 
 interface Progress {
   readonly phase: "Pending" | "Running";

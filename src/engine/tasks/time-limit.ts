@@ -1,9 +1,9 @@
 // The time limits of a task that has no pod to enforce them.
-import type { Invocation } from "../graph/frame.ts";
-import type { NodeStatus } from "../status/stored-run.ts";
-import { timeOf } from "../status/time.ts";
-import { resolveDurationMs, resolveInteger } from "../variables/resolve.ts";
-import { failed, type Failure } from "../verdict/verdict.ts";
+import type { NodeStatus } from "../../model/run/stored-run.ts";
+import { failed, type Failure } from "../../model/run/verdict.ts";
+import { timeOf } from "../../model/time.ts";
+import type { Invocation } from "../context/frame.ts";
+import { resolveDurationMs, resolveInteger } from "../scope/resolve.ts";
 
 export const DEADLINE_MESSAGE = "Step exceeded its deadline";
 export const TIMED_OUT: Failure = failed(DEADLINE_MESSAGE, { fault: "User", reason: "DeadlineExceeded" });

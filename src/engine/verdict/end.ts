@@ -1,7 +1,7 @@
 // Judges a pod whose work is over. Exit code 0 alone is no evidence of success: a process can exit 0 on SIGTERM.
-import type { Capture } from "../children/capture.ts";
-import type { ContainerStatus, Pod, Terminated } from "../children/child.ts";
-import { errandOf } from "../children/errand.ts";
+import type { Capture } from "../../model/children/capture.ts";
+import type { ContainerStatus, Pod, Terminated } from "../../model/children/child.ts";
+import { errandOf } from "../../model/children/executor-task.ts";
 import {
   conditionOf,
   containersOf,
@@ -13,13 +13,13 @@ import {
   strandedMembers,
   workNames,
   workTermination,
-} from "../children/pod-facts.ts";
-import { withoutSecretProgram } from "../children/secret-programs.ts";
-import { FETCH_CONTAINER, OUTAGE_EXIT_CODE } from "../children/transfers.ts";
-import { ANNOTATION, MAIN_CONTAINER } from "../keys.ts";
-import { timeOf } from "../status/time.ts";
+} from "../../model/children/pod-facts.ts";
+import { withoutSecretProgram } from "../../model/children/secret-programs.ts";
+import { FETCH_CONTAINER, OUTAGE_EXIT_CODE } from "../../model/children/transfers.ts";
+import { ANNOTATION, MAIN_CONTAINER } from "../../model/keys.ts";
+import { errored, failed, type Failure, type Verdict } from "../../model/run/verdict.ts";
+import { timeOf } from "../../model/time.ts";
 import type { EventReason, Testimony } from "./events.ts";
-import { errored, failed, type Failure, type Verdict } from "./verdict.ts";
 
 export const POD_DEADLINE_MESSAGE = "Pod was active on the node longer than the specified deadline";
 export const POD_DELETED_MESSAGE = "pod deleted";

@@ -1,8 +1,8 @@
 // `podFailurePolicy`, matched as the Job controller matches it.
-import type { PodFailurePolicy } from "../../manifest/schema/template.ts";
-import type { Pod } from "../children/child.ts";
-import { isHelper } from "../children/pod-facts.ts";
-import type { Failure } from "./verdict.ts";
+import type { Pod } from "../../model/children/child.ts";
+import { isHelper } from "../../model/children/pod-facts.ts";
+import type { PodFailurePolicy } from "../../model/manifest/schema/template.ts";
+import type { Failure } from "../../model/run/verdict.ts";
 
 type Rule = PodFailurePolicy["rules"][number];
 

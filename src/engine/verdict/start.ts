@@ -1,7 +1,7 @@
 // Why a pod has not started yet, and whether that is a problem that must not last.
-import type { Pod } from "../children/child.ts";
-import { conditionOf, containersOf } from "../children/pod-facts.ts";
-import type { Verdict } from "./verdict.ts";
+import type { Pod } from "../../model/children/child.ts";
+import { conditionOf, containersOf } from "../../model/children/pod-facts.ts";
+import type { Verdict } from "../../model/run/verdict.ts";
 
 export interface StartProblem {
   readonly verdict: Verdict;

@@ -1,5 +1,5 @@
 // Go's time layouts, in which the moment `Mon Jan 2 15:04:05 MST 2006` stands for the fields.
-import { daysInMonth, MONTH_NAMES, WEEKDAY_NAMES, zeroPadded, type CalendarTime } from "./calendar.ts";
+import { type CalendarTime, daysInMonth, MONTH_NAMES, WEEKDAY_NAMES, zeroPadded } from "./calendar.ts";
 import { Instant } from "./instant.ts";
 import { FixedZone, formatOffset, UTC, type Zone } from "./zone.ts";
 

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { waitFor } from "../../support/cli.ts";
 import { api } from "../../support/cluster/api.ts";
+import { isDeployed } from "../../support/cluster/deployed.ts";
 import { claim, shell, workflow } from "../../support/workflows.ts";
 import { PATIENCE } from "./support/history.ts";
-import { isDeployed } from "../../support/cluster/deployed.ts";
 import { ownScene, type Scene, sharedScene } from "./support/scene.ts";
 import { hasStopped, held, usingClaim, WORK_MOUNT } from "./support/steps.ts";
 

@@ -5,10 +5,10 @@ import { describe, expect, test } from "vitest";
 import { outputOf } from "../../../tools/testcluster/process.ts";
 import { temporaryFolder, waitFor } from "../../support/cli.ts";
 import { api } from "../../support/cluster/api.ts";
+import { isDeployed } from "../../support/cluster/deployed.ts";
 import { skipUnlessTestCluster, testcluster } from "../../support/cluster/environment.ts";
 import { conditionOf, nodeNamed, shell, SHELL_IMAGE, workflow } from "../../support/workflows.ts";
 import { PATIENCE } from "./support/history.ts";
-import { isDeployed } from "../../support/cluster/deployed.ts";
 import { ownScene, sharedScene } from "./support/scene.ts";
 import { NOTHING_LEFT, podNodesOf } from "./support/steps.ts";
 

@@ -1,10 +1,10 @@
 // The resource errand outside a pod, against the real API server.
 import { describe, expect, it } from "vitest";
-import { KubeClient } from "../../../src/kubernetes/api/client.ts";
-import { HttpsTransport } from "../../../src/kubernetes/api/https-transport.ts";
-import { loadClusterAccess } from "../../../src/kubernetes/api/kubeconfig.ts";
-import { systemClock } from "../../../src/runner/system-clock.ts";
-import { perform } from "../../errands/perform.ts";
+import { KubeClient } from "../../../src/kube/client.ts";
+import { HttpsTransport } from "../../../src/kube/https-transport.ts";
+import { loadClusterAccess } from "../../../src/kube/kubeconfig.ts";
+import { systemClock } from "../../../src/util/system-clock.ts";
+import { perform } from "../../executor/perform.ts";
 import { runWorkflow, waitFor } from "../../support/cli.ts";
 import { api } from "../../support/cluster/api.ts";
 import { testKubeconfig } from "../../support/cluster/environment.ts";

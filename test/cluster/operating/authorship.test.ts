@@ -1,9 +1,9 @@
 // Whose a definition is, by the API server's own records. Each test has a kind of its own, which nothing else uses.
 import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
+import { installDefinition } from "../../../src/backends/kubernetes/install/definitions.ts";
 import { connect } from "../../../src/cli/kube/connect.ts";
-import { installDefinition } from "../../../src/kubernetes/install/definitions.ts";
-import { systemClock } from "../../../src/runner/system-clock.ts";
+import { systemClock } from "../../../src/util/system-clock.ts";
 import { api } from "../../support/cluster/api.ts";
 import { kubectl, testKubeconfig } from "../../support/cluster/environment.ts";
 

@@ -1,4 +1,4 @@
-import { podNameOf } from "../../../src/engine/status/pod-name.ts";
+import { podNameOf } from "../../../src/model/run/pod-name.ts";
 import { waitFor } from "../../support/cli.ts";
 import { api } from "../../support/cluster/api.ts";
 import type { TestNamespace } from "../../support/cluster/fixture.ts";

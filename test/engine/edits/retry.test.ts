@@ -1,8 +1,8 @@
 // What a retry runs again, with the engine itself going on from the edit.
 import { describe, expect, test } from "vitest";
-import { errandOf } from "../../../src/engine/children/errand.ts";
 import { resubmission } from "../../../src/engine/edits/resubmit.ts";
 import { podsToRedo, retryRun } from "../../../src/engine/edits/retry.ts";
+import { errandOf } from "../../../src/model/children/executor-task.ts";
 import { inputs, nodesOf, parameters, shell, workflow } from "../../support/workflows.ts";
 import { echo, exited, ready, say, scriptsOf } from "../builders.ts";
 import { type Behaviour, Stage } from "../stage.ts";

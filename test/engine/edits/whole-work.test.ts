@@ -1,10 +1,10 @@
 // However a run ended, and whoever takes it up again, it never succeeds on part of its work.
 import { describe, expect, test } from "vitest";
-import { Engine } from "../../../src/engine/engine.ts";
-import { describeLosses } from "../../../src/engine/edits/redoing.ts";
+import { describeLosses } from "../../../src/engine/edits/retry-plan.ts";
 import { podsToRedo, retryRun } from "../../../src/engine/edits/retry.ts";
-import { whyStepsAreRepeated } from "../../../src/engine/lifecycle/revival.ts";
-import { DEFAULT_SETTINGS } from "../../../src/engine/settings.ts";
+import { Engine } from "../../../src/engine/engine.ts";
+import { whyStepsAreRepeated } from "../../../src/model/run/generation.ts";
+import { DEFAULT_SETTINGS } from "../../../src/model/run/settings.ts";
 import { retryAsArgo } from "../../../tools/simulation/argo-retry.ts";
 import { claim, nodesOf, shell, workflow } from "../../support/workflows.ts";
 import { echo, say, scriptsOf, work } from "../builders.ts";

@@ -1,9 +1,9 @@
 // Kubernetes' `podFailurePolicy`, case by case, in a Job and in a workflow.
 import { describe, expect, it } from "vitest";
-import type { ContainerStatus, PodStatus } from "../../../src/engine/children/child.ts";
-import { evidenceOf, verdictOf } from "../../../src/engine/verdict/verdict.ts";
-import { checkDocument } from "../../../src/manifest/check.ts";
-import { describeProblem } from "../../../src/manifest/problem.ts";
+import type { ContainerStatus, PodStatus } from "../../../src/model/children/child.ts";
+import { checkDocument } from "../../../src/model/manifest/check.ts";
+import { describeProblem } from "../../../src/model/manifest/problem.ts";
+import { evidenceOf, verdictOf } from "../../../src/model/run/verdict.ts";
 import { container, indexed, job, onDisruption, onExit, policy } from "../../support/jobs.ts";
 import { shell, workflow } from "../../support/workflows.ts";
 import { type Behaviour, play, type Stage } from "../stage.ts";

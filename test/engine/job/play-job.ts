@@ -1,6 +1,6 @@
-import { Findings } from "../../../src/manifest/findings.ts";
-import { describeProblem } from "../../../src/manifest/problem.ts";
-import { readJob } from "../../../src/manifest/workloads/job.ts";
+import { Findings } from "../../../src/model/manifest/findings.ts";
+import { describeProblem } from "../../../src/model/manifest/problem.ts";
+import { readJob } from "../../../src/model/manifest/workloads/job.ts";
 import { type Options, play, type Stage } from "../stage.ts";
 
 /** Runs a Job as `play` runs a workflow: once steadily, and once with a restart before every pass. */

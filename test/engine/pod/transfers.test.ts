@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { transferRequestOf } from "../../../src/engine/children/transfers.ts";
+import { transferRequestOf } from "../../../src/model/children/transfers.ts";
 import { helping } from "../../suite/templates.ts";
 import { shell, workflow } from "../../support/workflows.ts";
 import { type Behaviour, type Options, play } from "../stage.ts";

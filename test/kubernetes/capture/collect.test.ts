@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { ApiError } from "../../../src/kubernetes/api/api-error.ts";
-import { collectOutputs } from "../../../src/kubernetes/capture/collect.ts";
+import { collectOutputs } from "../../../src/backends/kubernetes/pods/collect.ts";
+import { ApiError } from "../../../src/kube/api-error.ts";
 import { observed, plainPod } from "./pods.ts";
 
 function frame(name: string, state: string, content = "") {

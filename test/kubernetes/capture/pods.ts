@@ -1,7 +1,7 @@
-import type { CaptureRequest } from "../../../src/engine/children/capture.ts";
-import { podSchema } from "../../../src/engine/children/child.ts";
-import type { PodManifest } from "../../../src/engine/children/manifests.ts";
-import type { Container, PodSpec } from "../../../src/manifest/schema/kubernetes.ts";
+import type { CaptureRequest } from "../../../src/model/children/capture.ts";
+import { podSchema } from "../../../src/model/children/child.ts";
+import type { PodManifest } from "../../../src/model/children/manifests.ts";
+import type { Container, PodSpec } from "../../../src/model/manifest/schema/kubernetes.ts";
 
 export function plainPod(
   main: Partial<Container>,

@@ -5,10 +5,10 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { type CaptureRequest, MAX_FILE_BYTES, MAX_RESULT_BYTES } from "../../../src/engine/children/capture.ts";
-import { collectOutputs } from "../../../src/kubernetes/capture/collect.ts";
-import { wrapPod } from "../../../src/kubernetes/capture/wrap.ts";
-import type { Container } from "../../../src/manifest/schema/kubernetes.ts";
+import { collectOutputs } from "../../../src/backends/kubernetes/pods/collect.ts";
+import { wrapPod } from "../../../src/backends/kubernetes/pods/wrap.ts";
+import { type CaptureRequest, MAX_FILE_BYTES, MAX_RESULT_BYTES } from "../../../src/model/children/capture.ts";
+import type { Container } from "../../../src/model/manifest/schema/kubernetes.ts";
 import { observed, plainPod } from "./pods.ts";
 
 const BUSYBOX = "/bin/busybox";

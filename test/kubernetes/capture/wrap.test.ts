@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { wrapPod } from "../../../src/kubernetes/capture/wrap.ts";
+import { wrapPod } from "../../../src/backends/kubernetes/pods/wrap.ts";
 import { plainPod } from "./pods.ts";
 
 const optionsFor = (entrypoint: string[], cmd: string[]) => ({

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { Metrics } from "../../../src/kubernetes/health/metrics.ts";
+import { Metrics } from "../../../src/backends/kubernetes/health/metrics.ts";
 import { workflowObject } from "../scripted-api.ts";
 
 const START = Date.parse("2030-01-01T00:10:00Z");

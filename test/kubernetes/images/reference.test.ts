@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseReference, versionOf } from "../../../src/kubernetes/images/reference.ts";
+import { parseReference, versionOf } from "../../../src/backends/kubernetes/images/reference.ts";
 
 const digest = `sha256:${"a".repeat(64)}`;
 

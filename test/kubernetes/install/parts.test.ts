@@ -1,9 +1,9 @@
 import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
-import { ourDefinitions } from "../../../src/kubernetes/install/definitions.ts";
-import { nameOf } from "../../../src/kubernetes/install/identity.ts";
-import { findArgo, findTwin } from "../../../src/kubernetes/install/rivals.ts";
+import { findArgo, findTwin } from "../../../src/backends/kubernetes/install/conflicting-controllers.ts";
+import { ourDefinitions } from "../../../src/backends/kubernetes/install/definitions.ts";
+import { nameOf } from "../../../src/backends/kubernetes/install/identity.ts";
 import { failure, listOf, metadataOf, scriptedApi } from "../scripted-api.ts";
 
 const CHART_DEFINITIONS = `${import.meta.dirname}/../../../charts/wakeless/crds`;

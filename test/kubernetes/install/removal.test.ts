@@ -1,8 +1,8 @@
 // What `uninstall` decides before it writes anything.
 import { expect, onTestFinished, test, vi } from "vitest";
+import { labelsOf, nameOf } from "../../../src/backends/kubernetes/install/identity.ts";
 import { planRemoval } from "../../../src/cli/operating/removal-plan.ts";
 import { stderr } from "../../../src/cli/terminal/terminal.ts";
-import { labelsOf, nameOf } from "../../../src/kubernetes/install/identity.ts";
 import { failure, listOf, metadataOf, scriptedApi } from "../scripted-api.ts";
 
 const plan = (script, options = {}) => planRemoval({ client: scriptedApi(script).client, namespace: "ci" }, options);

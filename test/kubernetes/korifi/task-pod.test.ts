@@ -1,14 +1,14 @@
 import { expect, test } from "vitest";
-import { parseControllerConfig } from "../../../src/kubernetes/controller/config.ts";
-import { installDefinition } from "../../../src/kubernetes/install/definitions.ts";
-import { taskDefinition } from "../../../src/kubernetes/install/korifi.ts";
-import { TaskPods } from "../../../src/kubernetes/korifi/task-pod.ts";
-import { checkWorkflow } from "../../../src/manifest/check.ts";
-import { Findings } from "../../../src/manifest/findings.ts";
-import { applyPodSpecPatch } from "../../../src/manifest/pod-patch.ts";
-import { describeProblem } from "../../../src/manifest/problem.ts";
-import { readTaskWorkload, TASK_WORKLOAD } from "../../../src/manifest/workloads/task-workload.ts";
-import { PortError } from "../../../src/runner/ports.ts";
+import { parseControllerConfig } from "../../../src/backends/kubernetes/controller/config.ts";
+import { installDefinition } from "../../../src/backends/kubernetes/install/definitions.ts";
+import { taskDefinition } from "../../../src/backends/kubernetes/install/korifi.ts";
+import { TaskPods } from "../../../src/backends/kubernetes/korifi/task-pod.ts";
+import { checkWorkflow } from "../../../src/model/manifest/check.ts";
+import { Findings } from "../../../src/model/manifest/findings.ts";
+import { applyPodSpecPatch } from "../../../src/model/manifest/pod-patch.ts";
+import { describeProblem } from "../../../src/model/manifest/problem.ts";
+import { readTaskWorkload, TASK_WORKLOAD } from "../../../src/model/manifest/workloads/task-workload.ts";
+import { PortError } from "../../../src/reconciler/ports.ts";
 import { scriptedApi } from "../scripted-api.ts";
 
 const PLAIN = {

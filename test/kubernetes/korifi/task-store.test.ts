@@ -1,11 +1,11 @@
 import { describe, expect, test } from "vitest";
-import { DEFAULT_SETTINGS } from "../../../src/engine/settings.ts";
-import { parseControllerConfig } from "../../../src/kubernetes/controller/config.ts";
-import { statusDueFor } from "../../../src/kubernetes/korifi/conditions.ts";
-import { StockRunner } from "../../../src/kubernetes/korifi/stock-runner.ts";
-import { taskKind } from "../../../src/kubernetes/korifi/task-kind.ts";
-import { runOfTask } from "../../../src/kubernetes/korifi/task-run.ts";
-import { TaskStore } from "../../../src/kubernetes/korifi/task-store.ts";
+import { parseControllerConfig } from "../../../src/backends/kubernetes/controller/config.ts";
+import { taskKind } from "../../../src/backends/kubernetes/controller/task-kind.ts";
+import { statusDueFor } from "../../../src/backends/kubernetes/korifi/conditions.ts";
+import { StockRunner } from "../../../src/backends/kubernetes/korifi/stock-runner.ts";
+import { runOfTask } from "../../../src/backends/kubernetes/korifi/task-run.ts";
+import { TaskStore } from "../../../src/backends/kubernetes/korifi/task-store.ts";
+import { DEFAULT_SETTINGS } from "../../../src/model/run/settings.ts";
 import { failure, metadataOf, scriptedApi } from "../scripted-api.ts";
 
 const config = parseControllerConfig({});

@@ -1,8 +1,8 @@
 // Candidates on virtual time, each with a wire of its own to one Lease.
 import { expect, test } from "vitest";
-import { Election } from "../../../src/kubernetes/lease/election.ts";
-import { fenced } from "../../../src/kubernetes/lease/fence.ts";
-import { leadUntil } from "../../../src/kubernetes/lease/leadership.ts";
+import { Election } from "../../../src/backends/kubernetes/lease/election.ts";
+import { fenced } from "../../../src/backends/kubernetes/lease/fence.ts";
+import { leadUntil } from "../../../src/backends/kubernetes/lease/leadership.ts";
 import { VirtualTime } from "../../../tools/simulation/virtual-time.ts";
 import { failure, listOf } from "../scripted-api.ts";
 

@@ -5,9 +5,9 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import type { PodManifest } from "../../../src/engine/children/manifests.ts";
-import { orderPod } from "../../../src/kubernetes/order/order-pod.ts";
-import type { Container } from "../../../src/manifest/schema/kubernetes.ts";
+import { orderPod } from "../../../src/backends/kubernetes/pods/container-order.ts";
+import type { PodManifest } from "../../../src/model/children/manifests.ts";
+import type { Container } from "../../../src/model/manifest/schema/kubernetes.ts";
 
 const hasBusybox = spawnSync("/bin/busybox", ["sh", "-c", "exec 5< <(:)"]).status === 0;
 const sh = (script: string) => ["sh", "-c", script];

@@ -4,7 +4,7 @@ import { readdirSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ANNOTATION } from "../../../src/engine/keys.ts";
+import { ANNOTATION } from "../../../src/model/keys.ts";
 import { openKubelet } from "./fixture.ts";
 import { pod, sh, stateOf } from "./harness.ts";
 

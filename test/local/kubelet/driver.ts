@@ -1,6 +1,6 @@
 // A kubelet in a process of its own, to be killed or run as another user. It runs the pods in turn and prints the results.
 import { readFileSync } from "node:fs";
-import { chooseRuntime } from "../../../src/local/runtimes/choose.ts";
+import { chooseRuntime } from "../../../src/backends/local/runtimes/choose.ts";
 import { Harness } from "./harness.ts";
 
 async function main() {

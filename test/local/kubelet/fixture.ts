@@ -4,7 +4,7 @@ import { chmodSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { buildSync } from "esbuild";
 import { onTestFinished } from "vitest";
-import { chooseRuntime } from "../../../src/local/runtimes/choose.ts";
+import { chooseRuntime } from "../../../src/backends/local/runtimes/choose.ts";
 import { temporaryFolder } from "../../support/cli.ts";
 import { Harness } from "./harness.ts";
 

@@ -1,10 +1,10 @@
 // A LocalPlatform with a watcher in the runner's place. It needs no vitest, so a process of its own can use it too.
 import { EventEmitter, once } from "node:events";
-import type { Child, Pod } from "../../../src/engine/children/child.ts";
-import type { ChildManifest } from "../../../src/engine/children/manifests.ts";
-import type { RunEvent } from "../../../src/engine/effects.ts";
-import { ANNOTATION, FINALIZERS, SCHEDULING_GATE } from "../../../src/engine/keys.ts";
-import { LocalPlatform } from "../../../src/local/kubelet/local-platform.ts";
+import { LocalPlatform } from "../../../src/backends/local/kubelet/local-platform.ts";
+import type { Child, Pod } from "../../../src/model/children/child.ts";
+import type { ChildManifest } from "../../../src/model/children/manifests.ts";
+import type { RunEvent } from "../../../src/model/effects.ts";
+import { ANNOTATION, FINALIZERS, SCHEDULING_GATE } from "../../../src/model/keys.ts";
 
 let serial = 0;
 

@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ANNOTATION } from "../../../src/engine/keys.ts";
+import { ANNOTATION } from "../../../src/model/keys.ts";
 import { temporaryFolder } from "../../support/cli.ts";
 import { mounting } from "./behaviour.ts";
 import { named } from "./company.ts";

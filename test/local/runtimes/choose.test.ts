@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
-import { chooseRuntime } from "../../../src/local/runtimes/choose.ts";
-import { RuntimeUnavailableError } from "../../../src/local/runtimes/runtime.ts";
+import { chooseRuntime } from "../../../src/backends/local/runtimes/choose.ts";
+import { RuntimeUnavailableError } from "../../../src/backends/local/runtimes/runtime.ts";
 import { temporaryFolder } from "../../support/cli.ts";
 import { skipUnlessSandbox } from "../../support/runtimes.ts";
 

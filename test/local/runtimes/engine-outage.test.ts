@@ -1,7 +1,7 @@
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { containerRuntime } from "../../../src/local/runtimes/container/container.ts";
+import { containerRuntime } from "../../../src/backends/local/runtimes/container/container.ts";
 import { everythingIn } from "../../cli/local-runs.ts";
 import { runCli, startCli, temporaryFile, temporaryFolder } from "../../support/cli.ts";
 import { shell, workflow } from "../../support/workflows.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { assessWorkflow } from "../../../src/local/runtimes/support/assessment.ts";
-import { formatPath } from "../../../src/manifest/problem.ts";
+import { assessWorkflow } from "../../../src/backends/local/runtimes/support/assessment.ts";
+import { formatPath } from "../../../src/model/manifest/problem.ts";
 
 function assess(spec, runtime, supplied: unknown[] = []) {
   const { notices, problems } = assessWorkflow({ metadata: {}, spec }, runtime, supplied);

@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
 import { afterAll, beforeAll, beforeEach, inject } from "vitest";
-import type { StoredRun } from "../../../src/engine/status/stored-run.ts";
+import type { StoredRun } from "../../../src/model/run/stored-run.ts";
 import { pathOf } from "../../../tools/testcluster/direct-api.ts";
 import { createNamespace, removeNamespace } from "../../../tools/testcluster/namespaces.ts";
 import { type ObjectStore, startObjectStore } from "../../../tools/testcluster/object-store.ts";

@@ -1,11 +1,11 @@
 // Drives the engine alone through a chain of the given length, with pods that succeed at once and no store.
 import { z } from "zod";
-import { keyOf, type Pod, podSchema } from "../../../src/engine/children/child.ts";
-import { Inventory } from "../../../src/engine/children/inventory.ts";
-import type { Action } from "../../../src/engine/effects.ts";
 import { Engine } from "../../../src/engine/engine.ts";
-import { DEFAULT_SETTINGS } from "../../../src/engine/settings.ts";
-import type { StoredRun } from "../../../src/engine/status/stored-run.ts";
+import { Inventory } from "../../../src/engine/state/child-cache.ts";
+import { keyOf, type Pod, podSchema } from "../../../src/model/children/child.ts";
+import type { Action } from "../../../src/model/effects.ts";
+import { DEFAULT_SETTINGS } from "../../../src/model/run/settings.ts";
+import type { StoredRun } from "../../../src/model/run/stored-run.ts";
 import { Samples } from "../samples.ts";
 import { chain } from "../workloads.ts";
 

@@ -3,9 +3,9 @@ import { cpSync, mkdtempSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "yaml";
 import { z } from "zod";
-import { isGroup } from "../../../src/engine/edits/anatomy.ts";
-import { storedRunSchema } from "../../../src/engine/status/stored-run.ts";
-import type { RuntimeName } from "../../../src/local/runtimes/runtime.ts";
+import type { RuntimeName } from "../../../src/backends/local/runtimes/runtime.ts";
+import { isGroup } from "../../../src/model/run/node-tree.ts";
+import { storedRunSchema } from "../../../src/model/run/stored-run.ts";
 import { runCommand } from "./timing.ts";
 
 const WAKELESS = join(import.meta.dirname, "../../../dist/wakeless.js");

@@ -2,8 +2,8 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { DEFAULT_MAX_PODS } from "../../../src/local/kubelet/scheduler.ts";
-import { messageOf } from "../../../src/runner/message-of.ts";
+import { DEFAULT_MAX_PODS } from "../../../src/backends/local/kubelet/scheduler.ts";
+import { messageOf } from "../../../src/util/errors.ts";
 import type { Figure } from "../figure.ts";
 import { LocalHome } from "./local-home.ts";
 import { compare, type Contender, runCommand } from "./timing.ts";

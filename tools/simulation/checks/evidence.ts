@@ -13,8 +13,8 @@ import {
   type NodeView,
   type Policies,
   policiesSchema,
-  type RunView,
   runUidOf,
+  type RunView,
   viewOf,
 } from "./run-view.ts";
 

@@ -1,18 +1,21 @@
 // Shares out the objects to delete among errand pods: one for each store and identity, and more where keys are many.
-import { applyPodSpecPatch, PodSpecPatchError } from "../../../manifest/pod-patch.ts";
-import type { PodSpec } from "../../../manifest/schema/kubernetes.ts";
-import type { Child, ChildKey } from "../../children/child.ts";
-import { ERRAND_CONTAINER, type ErrandOf } from "../../children/errand.ts";
-import type { PodManifest } from "../../children/manifests.ts";
-import { childMetadata } from "../../children/ownership.ts";
-import { catchMistake, TemplateError } from "../../errors.ts";
-import { ANNOTATION, LABEL, MAIN_CONTAINER, OUR_PREFIX } from "../../keys.ts";
-import { fnv1a } from "../../status/hash.ts";
-import type { StoredRun } from "../../status/stored-run.ts";
-import { resolveFully } from "../../variables/resolve.ts";
+import type { Child, ChildKey, Pod } from "../../../model/children/child.ts";
+import { ERRAND_CONTAINER, type ErrandOf } from "../../../model/children/executor-task.ts";
+import type { PodManifest } from "../../../model/children/manifests.ts";
+import { hasFinished, isDeleting, isPending, mainTermination } from "../../../model/children/pod-facts.ts";
+import { catchMistake, TemplateError } from "../../../model/errors.ts";
+import { ANNOTATION, LABEL, MAIN_CONTAINER, OUR_PREFIX } from "../../../model/keys.ts";
+import { applyPodSpecPatch, PodSpecPatchError } from "../../../model/manifest/pod-patch.ts";
+import type { PodSpec } from "../../../model/manifest/schema/kubernetes.ts";
+import { childMetadata } from "../../../model/run/ownership.ts";
+import type { StoredRun } from "../../../model/run/stored-run.ts";
+import { timeOf } from "../../../model/time.ts";
+import { fnv1a } from "../../../util/hash.ts";
+import { resolveFully } from "../../scope/resolve.ts";
+import { assessStart } from "../../verdict/start.ts";
 import { signerOf } from "./ownership.ts";
 import type { ArtifactPolicy, Strategy } from "./policy.ts";
-import type { Store, StoredObject } from "./stock.ts";
+import type { Store, StoredObject } from "./stored.ts";
 
 /** The keys travel in an annotation, and all of a pod's annotations together end at 256 KiB. */
 const MAX_KEY_BYTES = 128 * 1024;
@@ -122,4 +125,40 @@ function patched(spec: PodSpec, patch: string): PodSpec {
       ? new TemplateError(`artifactGC: ${error.message}`, { cause: error })
       : error;
   }
+}
+
+// What a batch's pod shows, and when a pod that has failed makes way for another try.
+
+/** How long a pod may take to start before that counts as a problem. */
+const START_PATIENCE_MS = 60_000;
+const MIN_RETRY_MS = 2000;
+const MAX_RETRY_MS = 15 * 60_000;
+
+export interface Progress {
+  readonly isDone?: boolean;
+  readonly problem?: string | undefined;
+  /** When to look again. */
+  readonly wakeAt?: number | undefined;
+  readonly isSpent?: boolean;
+}
+
+/** `dueAt` is when collection became due. The pause between tries grows with the time since, which needs no count. */
+export function progressOf(pod: Pod, dueAt: number, now: number): Progress {
+  const end = mainTermination(pod);
+  if (end?.exitCode === 0) return { isDone: true };
+  if (isDeleting(pod)) return {};
+  const createdAt = timeOf(pod.metadata.creationTimestamp) ?? 0;
+  const until = (time: number): Progress => (now < time ? { wakeAt: time } : { isSpent: true });
+
+  if (end || hasFinished(pod)) {
+    const endedAt = Math.min(timeOf(end?.finishedAt) ?? createdAt, createdAt + BATCH_DEADLINE_SECONDS * 1000);
+    const exit = end && `its pod ended with ${end.reason ?? "Error"} (exit code ${end.exitCode})`;
+    const problem = end?.message || pod.status.message || exit || "its pod failed";
+    return { problem, ...until(endedAt + Math.min(Math.max(endedAt - dueAt, MIN_RETRY_MS), MAX_RETRY_MS)) };
+  }
+  // The kubelet keeps the deadline too, but not for a pod that never reached one, or on a node that is lost.
+  const overdue = until(createdAt + BATCH_DEADLINE_SECONDS * 1000);
+  if (!isPending(pod)) return { ...overdue, problem: overdue.isSpent ? "its pod did not finish in time" : undefined };
+  if (now < createdAt + START_PATIENCE_MS) return { wakeAt: createdAt + START_PATIENCE_MS };
+  return { ...overdue, problem: `its pod has not started: ${assessStart(pod).message ?? "it is Pending"}` };
 }

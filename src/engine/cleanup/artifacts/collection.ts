@@ -2,24 +2,22 @@
 //
 // It works from the stored nodes alone. An object counts as gone once its artifact says `deleted`, and as given up if
 // it does not although its strategy is among `strategiesProcessed`.
-import type { Job } from "../../agenda/agenda.ts";
-import { type ChildKey, keyOf, type Pod } from "../../children/child.ts";
-import { isDeleting } from "../../children/pod-facts.ts";
-import type { Refusal } from "../../effects.ts";
-import { TemplateError } from "../../errors.ts";
-import { ANNOTATION } from "../../keys.ts";
-import { shorten } from "../../limits.ts";
-import { Borrowers } from "../../memo/lending.ts";
-import type { RunState } from "../../state.ts";
-import { isFinal } from "../../status/stored-run.ts";
-import { timeOf } from "../../status/time.ts";
-import { awaitDeparture, type Plan } from "../departure.ts";
-import { listSome, type ReportEntry } from "../report.ts";
-import { type Batch, batchesOf } from "./batches.ts";
+import { type ChildKey, keyOf, type Pod } from "../../../model/children/child.ts";
+import { isDeleting } from "../../../model/children/pod-facts.ts";
+import type { Refusal } from "../../../model/effects.ts";
+import { TemplateError } from "../../../model/errors.ts";
+import { ANNOTATION } from "../../../model/keys.ts";
+import { shorten } from "../../../model/limits.ts";
+import { listSome, type ReportEntry } from "../../../model/run/cleanup-report.ts";
+import { isFinal } from "../../../model/run/stored-run.ts";
+import { timeOf } from "../../../model/time.ts";
+import type { RunState } from "../../state/run-state.ts";
+import type { Job } from "../../state/work-queue.ts";
+import { awaitDeparture, type Plan } from "../deletion.ts";
+import { type Batch, batchesOf, type Progress, progressOf } from "./batches.ts";
+import { Borrowers } from "./lending.ts";
 import { type ArtifactPolicy, artifactPolicyOf, type Strategy } from "./policy.ts";
-import { type Progress, progressOf } from "./progress.ts";
-import { doomedObjects, markDeleted, type StoredObject } from "./stock.ts";
-import { noteUnconfirmed } from "./unconfirmed.ts";
+import { doomedObjects, markDeleted, noteUnconfirmed, type StoredObject } from "./stored.ts";
 
 const ERROR_CONDITION = "ArtifactGCError";
 const MAX_PODS_AT_ONCE = 4;

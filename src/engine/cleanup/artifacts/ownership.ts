@@ -1,8 +1,8 @@
 // A status can be copied into another object, as `get -o yaml` and backups do. What its nodes stored stays the original's.
-import { ANNOTATION, HELPER_PREFIX } from "../../keys.ts";
-import type { RunState } from "../../state.ts";
-import type { NodeStatus, NodeValues, StoredArtifact, StoredRun } from "../../status/stored-run.ts";
-import { timeOf } from "../../status/time.ts";
+import { ANNOTATION, HELPER_PREFIX } from "../../../model/keys.ts";
+import type { NodeStatus, NodeValues, StoredArtifact, StoredRun } from "../../../model/run/stored-run.ts";
+import { timeOf } from "../../../model/time.ts";
+import type { RunState } from "../../state/run-state.ts";
 
 export const DISCARDED_PREFIX = `${HELPER_PREFIX}discarded-`;
 

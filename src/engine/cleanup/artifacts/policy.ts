@@ -1,11 +1,11 @@
 // A run's `artifactGC`. Each field is read by itself, so that a mistake elsewhere in the spec does not undo it.
 import { z } from "zod";
 import type { Scope } from "../../../expression/scope.ts";
-import { isDataMap } from "../../../manifest/data.ts";
-import { workflowSpecSchema } from "../../../manifest/schema/workflow.ts";
-import type { RunState } from "../../state.ts";
-import { executedSpec, type StoredRun } from "../../status/stored-run.ts";
-import { globalScope } from "../../variables/globals.ts";
+import { isDataMap } from "../../../model/manifest/data.ts";
+import { workflowSpecSchema } from "../../../model/manifest/schema/workflow.ts";
+import { executedSpec, type StoredRun } from "../../../model/run/stored-run.ts";
+import { globalScope } from "../../scope/globals.ts";
+import type { RunState } from "../../state/run-state.ts";
 
 const spec = workflowSpecSchema.shape;
 const own = spec.artifactGC.unwrap().shape;

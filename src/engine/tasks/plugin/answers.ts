@@ -1,14 +1,14 @@
 // What a plugin's answer means for its node.
 import { z } from "zod";
-import { mapOf } from "../../../manifest/schema/map.ts";
-import type { Invocation } from "../../graph/frame.ts";
-import { type StoredParameter, withheld, WITHHELD_RESULT } from "../../status/marks.ts";
-import type { NodeValues } from "../../status/stored-run.ts";
+import { mapOf } from "../../../model/manifest/schema/map.ts";
+import type { PluginAnswer } from "../../../model/plugin-calls.ts";
+import { type StoredParameter, withheld, WITHHELD_RESULT } from "../../../model/run/marks.ts";
+import type { NodeValues } from "../../../model/run/stored-run.ts";
+import { errored, failed } from "../../../model/run/verdict.ts";
+import type { Invocation } from "../../context/frame.ts";
+import { resolveFully } from "../../scope/resolve.ts";
 import { flawInText } from "../pod/outputs.ts";
-import { resolveFully } from "../../variables/resolve.ts";
-import { errored, failed } from "../../verdict/verdict.ts";
 import type { PhaseInfo } from "../task.ts";
-import type { PluginAnswer } from "./calls.ts";
 
 const text = z.string().optional();
 

@@ -1,12 +1,12 @@
 // What a Plugin node records before its plugin is first called, in fields that Argo's clients keep.
 import { z } from "zod";
-import { parseEmbeddedYaml } from "../../../manifest/yaml/read.ts";
-import { TemplateError } from "../../errors.ts";
-import type { Invocation } from "../../graph/frame.ts";
-import { HELPER_PREFIX } from "../../keys.ts";
-import type { NodeStatus, StoredRun } from "../../status/stored-run.ts";
-import { resolveFully } from "../../variables/resolve.ts";
-import type { PluginCall } from "./calls.ts";
+import { TemplateError } from "../../../model/errors.ts";
+import { HELPER_PREFIX } from "../../../model/keys.ts";
+import { parseEmbeddedYaml } from "../../../model/manifest/yaml/read.ts";
+import type { PluginCall } from "../../../model/plugin-calls.ts";
+import type { NodeStatus, StoredRun } from "../../../model/run/stored-run.ts";
+import type { Invocation } from "../../context/frame.ts";
+import { resolveFully } from "../../scope/resolve.ts";
 
 /** The input artifact that holds it. */
 const ENGAGEMENT = `${HELPER_PREFIX}plugin`;

@@ -1,17 +1,17 @@
 // One attempt that a plugin does. Its node holds all that `abort` and `finalize` need, so neither depends on the spec.
-import type { Job } from "../../agenda/agenda.ts";
-import type { Refusal } from "../../effects.ts";
-import type { Cause } from "../../graph/cancellation.ts";
-import type { Invocation } from "../../graph/frame.ts";
-import type { Reply } from "../../outside/inquiries.ts";
-import type { RunState } from "../../state.ts";
-import type { NodeStatus } from "../../status/stored-run.ts";
+import type { Refusal } from "../../../model/effects.ts";
+import type { PluginCall } from "../../../model/plugin-calls.ts";
+import type { NodeStatus } from "../../../model/run/stored-run.ts";
+import { errored, type Failure } from "../../../model/run/verdict.ts";
+import type { Cause } from "../../context/cancellation.ts";
+import type { Invocation } from "../../context/frame.ts";
+import type { Reply } from "../../state/lookups.ts";
+import type { RunState } from "../../state/run-state.ts";
+import type { Job } from "../../state/work-queue.ts";
 import { stoppedFailure } from "../../verdict/end.ts";
-import { errored, type Failure } from "../../verdict/verdict.ts";
 import type { PhaseInfo, Task, TaskKind } from "../task.ts";
 import { TIMED_OUT, timeLimitOf } from "../time-limit.ts";
 import { endOf, pluginAnswerSchema } from "./answers.ts";
-import type { PluginCall } from "./calls.ts";
 import { callFor, engagementFields, isEngaged } from "./engagement.ts";
 
 const DEFAULT_RECHECK_MS = 5000;

@@ -1,5 +1,5 @@
-import { Cancellation } from "../../graph/cancellation.ts";
-import type { RunState } from "../../state.ts";
+import { Cancellation } from "../../context/cancellation.ts";
+import type { RunState } from "../../state/run-state.ts";
 import { runTask } from "../task.ts";
 import { isEngaged } from "./engagement.ts";
 import { pluginTask } from "./plugin-task.ts";

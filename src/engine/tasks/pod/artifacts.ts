@@ -1,19 +1,18 @@
 // Which files a pod fetches and stores, and exactly where.
+import { completeLocation, NO_REPOSITORY, urlBelow } from "../../../model/children/repository.ts";
+import type { PlacedArtifact, TransferRequest } from "../../../model/children/transfers.ts";
+import { explainMistake, TemplateError } from "../../../model/errors.ts";
+import { MAIN_CONTAINER } from "../../../model/keys.ts";
 import {
   type Artifact,
   type ArtifactLocation,
   artifactLocationFields,
   type ArtifactRepository,
-} from "../../../manifest/schema/artifacts.ts";
-import { resolveInput } from "../../artifacts/passing.ts";
-import { urlBelow } from "../../artifacts/url.ts";
-import { completeLocation, NO_REPOSITORY } from "../../children/repository.ts";
-import type { PlacedArtifact, TransferRequest } from "../../children/transfers.ts";
-import { explainMistake, TemplateError } from "../../errors.ts";
-import type { RunContext } from "../../graph/frame.ts";
-import { MAIN_CONTAINER } from "../../keys.ts";
-import type { NodeStatus } from "../../status/stored-run.ts";
-import { resolveFully } from "../../variables/resolve.ts";
+} from "../../../model/manifest/schema/artifacts.ts";
+import type { NodeStatus } from "../../../model/run/stored-run.ts";
+import type { RunContext } from "../../context/frame.ts";
+import { resolveInput } from "../../scope/artifacts.ts";
+import { resolveFully } from "../../scope/resolve.ts";
 import { workContainers } from "./containers.ts";
 import type { PodPlan } from "./plan.ts";
 

@@ -1,6 +1,6 @@
 // How an attempt whose pod has done its work ends.
-import type { Capture } from "../../children/capture.ts";
-import type { Pod } from "../../children/child.ts";
+import type { Capture } from "../../../model/children/capture.ts";
+import type { Pod } from "../../../model/children/child.ts";
 import {
   hasFinished,
   isAlive,
@@ -11,13 +11,13 @@ import {
   onlyHelpersRun,
   strandedMembers,
   workTermination,
-} from "../../children/pod-facts.ts";
-import { MAIN_CONTAINER } from "../../keys.ts";
-import { timeOf } from "../../status/time.ts";
+} from "../../../model/children/pod-facts.ts";
+import { MAIN_CONTAINER } from "../../../model/keys.ts";
+import { type Failure, writtenOff } from "../../../model/run/verdict.ts";
+import { timeOf } from "../../../model/time.ts";
 import { judgeEnd, stoppedFailure, withoutInventedExits } from "../../verdict/end.ts";
 import { applyFailurePolicy } from "../../verdict/failure-policy.ts";
 import { assessStart } from "../../verdict/start.ts";
-import { type Failure, writtenOff } from "../../verdict/verdict.ts";
 import type { TaskEnd } from "../task.ts";
 import type { Evidence } from "./contract.ts";
 import { DAEMON_EXITED } from "./daemon.ts";

@@ -1,16 +1,16 @@
 // The nodes that show the members of a container set. They follow the pod, and nothing is decided from them.
-import type { ContainerStatus, Pod } from "../../children/child.ts";
-import { type ContainerOrder, containerOrderOf, DEPENDENCY_FAILED_EXIT_CODE } from "../../children/order.ts";
-import { isBeingEnded, strandedMembers } from "../../children/pod-facts.ts";
-import { withoutSecretProgram } from "../../children/secret-programs.ts";
-import type { Invocation } from "../../graph/frame.ts";
-import { MAIN_CONTAINER } from "../../keys.ts";
-import { shorten } from "../../limits.ts";
-import type { Ending, Lineage, NodeTable } from "../../status/node-table.ts";
-import { hasEnded, isFinal, type NodeStatus } from "../../status/stored-run.ts";
-import { plausibleEnd, timeOf } from "../../status/time.ts";
+import type { ContainerStatus, Pod } from "../../../model/children/child.ts";
+import { type ContainerOrder, containerOrderOf, DEPENDENCY_FAILED_EXIT_CODE } from "../../../model/children/order.ts";
+import { isBeingEnded, strandedMembers } from "../../../model/children/pod-facts.ts";
+import { withoutSecretProgram } from "../../../model/children/secret-programs.ts";
+import { MAIN_CONTAINER } from "../../../model/keys.ts";
+import { shorten } from "../../../model/limits.ts";
+import { hasEnded, isFinal, type NodeStatus } from "../../../model/run/stored-run.ts";
+import { evidenceOf } from "../../../model/run/verdict.ts";
+import { plausibleEnd, timeOf } from "../../../model/time.ts";
+import type { Invocation } from "../../context/frame.ts";
+import type { Ending, Lineage, NodeTable } from "../../state/node-table.ts";
 import { describeExit, unmasked, withoutInventedExits } from "../../verdict/end.ts";
-import { evidenceOf } from "../../verdict/verdict.ts";
 
 export class ContainerNodes {
   readonly #invocation: Invocation;

@@ -1,8 +1,8 @@
 // From a container set to the order that its pod asks for.
-import type { ContainerOrder } from "../../children/order.ts";
-import { TemplateError } from "../../errors.ts";
-import { MAIN_CONTAINER } from "../../keys.ts";
-import { durationMsOf, integerOf } from "../../variables/resolve.ts";
+import type { ContainerOrder } from "../../../model/children/order.ts";
+import { TemplateError } from "../../../model/errors.ts";
+import { MAIN_CONTAINER } from "../../../model/keys.ts";
+import { durationMsOf, integerOf } from "../../scope/resolve.ts";
 import type { PodPlan } from "./plan.ts";
 
 /** Undefined for any other template. Names may have come from tags, so what lint could not know is checked here. */

@@ -1,8 +1,8 @@
 // The containers that a template asks for.
-import type { Container, PodSpec } from "../../../manifest/schema/kubernetes.ts";
-import type { Template } from "../../../manifest/schema/template.ts";
-import { TemplateError } from "../../errors.ts";
-import { AGENT_IMAGE, HELPER_PREFIX, MAIN_CONTAINER, SCRIPT_PATH } from "../../keys.ts";
+import { TemplateError } from "../../../model/errors.ts";
+import { AGENT_IMAGE, HELPER_PREFIX, MAIN_CONTAINER, SCRIPT_PATH } from "../../../model/keys.ts";
+import type { Container, PodSpec } from "../../../model/manifest/schema/kubernetes.ts";
+import type { Template } from "../../../model/manifest/schema/template.ts";
 import { SCRIPT_MOUNT } from "./volumes.ts";
 
 /** Those whose end is the step's end: `main`, or the members of a container set. */

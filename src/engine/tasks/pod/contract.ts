@@ -1,10 +1,10 @@
 // All that differs between a workflow's pod and a Job's. Starting it once, stopping it and handing it to cleanup do not.
-import type { Capture } from "../../children/capture.ts";
-import type { Pod } from "../../children/child.ts";
-import type { PodManifest } from "../../children/manifests.ts";
-import type { DeletionWitness } from "../../children/pod-facts.ts";
+import type { Capture } from "../../../model/children/capture.ts";
+import type { Pod } from "../../../model/children/child.ts";
+import type { PodManifest } from "../../../model/children/manifests.ts";
+import type { DeletionWitness } from "../../../model/children/pod-facts.ts";
+import type { Failure } from "../../../model/run/verdict.ts";
 import type { EventReason, Testimony } from "../../verdict/events.ts";
-import type { Failure } from "../../verdict/verdict.ts";
 import type { TaskEnd } from "../task.ts";
 
 /** Each is Infinity where there is no limit. */

@@ -1,8 +1,8 @@
 // A daemon's work is to stay up, so it counts from when it is ready, and any end of its own is a failure.
-import type { Pod } from "../../children/child.ts";
-import { isBeingEnded, isHelper } from "../../children/pod-facts.ts";
-import type { NodeStatus } from "../../status/stored-run.ts";
-import { failed, type Failure } from "../../verdict/verdict.ts";
+import type { Pod } from "../../../model/children/child.ts";
+import { isBeingEnded, isHelper } from "../../../model/children/pod-facts.ts";
+import type { NodeStatus } from "../../../model/run/stored-run.ts";
+import { failed, type Failure } from "../../../model/run/verdict.ts";
 import type { Standing } from "./contract.ts";
 
 export const DAEMON_EXITED: Failure = failed("the daemon exited with code 0 while it was still needed", {

@@ -1,9 +1,9 @@
 // A pod whose containers exit 0 when the kubelet stops them is Succeeded, and may show nothing of why. Its Events do.
 import { z } from "zod";
-import type { Job } from "../../agenda/agenda.ts";
-import { workTermination } from "../../children/pod-facts.ts";
-import type { RunState } from "../../state.ts";
-import { timeOf } from "../../status/time.ts";
+import { workTermination } from "../../../model/children/pod-facts.ts";
+import { timeOf } from "../../../model/time.ts";
+import type { RunState } from "../../state/run-state.ts";
+import type { Job } from "../../state/work-queue.ts";
 import { type EventReason, podEventSchema, type Testimony } from "../../verdict/events.ts";
 import type { Evidence } from "./contract.ts";
 

@@ -1,14 +1,14 @@
 // Getting an attempt its one pod: create it gated, then record it. Only then may its gate be lifted.
-import type { ChildKey, Pod } from "../../children/child.ts";
-import type { PodManifest } from "../../children/manifests.ts";
-import { isDeleting, isGated } from "../../children/pod-facts.ts";
-import type { RunContext } from "../../graph/frame.ts";
-import { ANNOTATION } from "../../keys.ts";
-import { isTakenBack } from "../../lifecycle/revival.ts";
-import type { NodeStatus } from "../../status/stored-run.ts";
-import { errored } from "../../verdict/verdict.ts";
+import type { ChildKey, Pod } from "../../../model/children/child.ts";
+import type { PodManifest } from "../../../model/children/manifests.ts";
+import { isDeleting, isGated } from "../../../model/children/pod-facts.ts";
+import { ANNOTATION } from "../../../model/keys.ts";
+import { isTakenBack } from "../../../model/run/generation.ts";
+import { creatingMessage } from "../../../model/run/pod-markers.ts";
+import type { NodeStatus } from "../../../model/run/stored-run.ts";
+import { errored } from "../../../model/run/verdict.ts";
+import type { RunContext } from "../../context/frame.ts";
 import type { PhaseInfo } from "../task.ts";
-import { creatingMessage } from "./markers.ts";
 
 /** Whether a pod that no node records yet is this attempt's. If it is not, the custodian removes it. */
 export function isAdoptable(pod: Pod, node: NodeStatus, run: RunContext, manifest: () => PodManifest): boolean {

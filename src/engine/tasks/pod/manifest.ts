@@ -1,17 +1,17 @@
 // The pod for one attempt. It is created gated and with our finalizer, so that it can neither start before it is
 // recorded nor vanish before its result is.
-import type { PodSpec } from "../../../manifest/schema/kubernetes.ts";
-import type { PodManifest } from "../../children/manifests.ts";
-import { childMetadata } from "../../children/ownership.ts";
-import { secretProgramsIn } from "../../children/secret-programs.ts";
+import type { PodManifest } from "../../../model/children/manifests.ts";
+import { secretProgramsIn } from "../../../model/children/secret-programs.ts";
+import { ANNOTATION, LABEL, MAIN_CONTAINER, OUR_PREFIX } from "../../../model/keys.ts";
+import type { PodSpec } from "../../../model/manifest/schema/kubernetes.ts";
+import { childMetadata } from "../../../model/run/ownership.ts";
+import { podNameOf } from "../../../model/run/pod-name.ts";
+import type { NodeStatus } from "../../../model/run/stored-run.ts";
+import { fnv1a } from "../../../util/hash.ts";
 import { signerOf } from "../../cleanup/artifacts/ownership.ts";
-import type { Invocation } from "../../graph/frame.ts";
-import { ANNOTATION, LABEL, MAIN_CONTAINER, OUR_PREFIX } from "../../keys.ts";
-import type { RunState } from "../../state.ts";
-import { fnv1a } from "../../status/hash.ts";
-import { podNameOf } from "../../status/pod-name.ts";
-import type { NodeStatus } from "../../status/stored-run.ts";
-import { resolveFully } from "../../variables/resolve.ts";
+import type { Invocation } from "../../context/frame.ts";
+import { resolveFully } from "../../scope/resolve.ts";
+import type { RunState } from "../../state/run-state.ts";
 import { transfersFor } from "./artifacts.ts";
 import { orderFor } from "./container-order.ts";
 import type { PodPlan } from "./plan.ts";

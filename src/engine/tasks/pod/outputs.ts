@@ -1,10 +1,10 @@
 // From what was captured of a pod to its node's outputs.
-import type { Parameter } from "../../../manifest/schema/parameters.ts";
-import { type Capture, type CapturedFile, MAX_FILE_BYTES, MAX_RESULT_BYTES } from "../../children/capture.ts";
-import { shorten } from "../../limits.ts";
-import { type StoredParameter, whyWithheld, withheld, WITHHELD_RESULT } from "../../status/marks.ts";
-import type { NodeValues } from "../../status/stored-run.ts";
-import { errored, type Failure } from "../../verdict/verdict.ts";
+import { type Capture, type CapturedFile, MAX_FILE_BYTES, MAX_RESULT_BYTES } from "../../../model/children/capture.ts";
+import { shorten } from "../../../model/limits.ts";
+import type { Parameter } from "../../../model/manifest/schema/parameters.ts";
+import { type StoredParameter, whyWithheld, withheld, WITHHELD_RESULT } from "../../../model/run/marks.ts";
+import type { NodeValues } from "../../../model/run/stored-run.ts";
+import { errored, type Failure } from "../../../model/run/verdict.ts";
 import type { PodPlan } from "./plan.ts";
 
 const NOT_UTF8 = "it is not UTF-8 text";

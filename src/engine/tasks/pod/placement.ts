@@ -1,5 +1,5 @@
-import type { PodSpec } from "../../../manifest/schema/kubernetes.ts";
-import { SCHEDULING_GATE } from "../../keys.ts";
+import { SCHEDULING_GATE } from "../../../model/keys.ts";
+import type { PodSpec } from "../../../model/manifest/schema/kubernetes.ts";
 
 /** Holds the pod back until it is recorded. */
 export function gated(spec: PodSpec, avoidedHosts: readonly string[]): PodSpec {

@@ -1,15 +1,15 @@
 // A pod template with its tags resolved and its limits worked out.
+import { extendScope, type Variables } from "../../../expression/layers.ts";
 import type { Scope } from "../../../expression/scope.ts";
 import { substituteLeniently } from "../../../expression/tags.ts";
-import type { ArtifactRepository } from "../../../manifest/schema/artifacts.ts";
-import type { PodFailurePolicy, Template } from "../../../manifest/schema/template.ts";
-import type { CaptureRequest } from "../../children/capture.ts";
-import type { Invocation } from "../../graph/frame.ts";
-import type { NodeStatus } from "../../status/stored-run.ts";
-import { timeOf } from "../../status/time.ts";
-import { durationMsOf, resolveFully } from "../../variables/resolve.ts";
-import { extendScope, type Variables } from "../../variables/scope.ts";
-import { isUncreated } from "./markers.ts";
+import type { CaptureRequest } from "../../../model/children/capture.ts";
+import type { ArtifactRepository } from "../../../model/manifest/schema/artifacts.ts";
+import type { PodFailurePolicy, Template } from "../../../model/manifest/schema/template.ts";
+import { isUncreated } from "../../../model/run/pod-markers.ts";
+import type { NodeStatus } from "../../../model/run/stored-run.ts";
+import { timeOf } from "../../../model/time.ts";
+import type { Invocation } from "../../context/frame.ts";
+import { durationMsOf, resolveFully } from "../../scope/resolve.ts";
 import type { PodLimits } from "./contract.ts";
 import { renderField } from "./rendering.ts";
 

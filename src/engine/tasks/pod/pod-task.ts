@@ -2,23 +2,9 @@
 //
 // It starts at most once: the only pod whose gate is ever lifted is the one whose UID the stored node names. And it
 // holds its pod until the node has ended, after which the custodian decides what becomes of it.
-import type { Job } from "../../agenda/agenda.ts";
-import type { ChildKey, Pod } from "../../children/child.ts";
-import type { PodManifest } from "../../children/manifests.ts";
-import { isAlive, isDeleting, isGated, isPending, workTermination } from "../../children/pod-facts.ts";
-import { foreignFinalizers, lostAt } from "../../cleanup/departure.ts";
-import type { Cause } from "../../graph/cancellation.ts";
-import type { RunContext } from "../../graph/frame.ts";
-import { podNameOf } from "../../status/pod-name.ts";
-import type { NodeStatus, NodeType } from "../../status/stored-run.ts";
-import { plausibleEnd, timeOf } from "../../status/time.ts";
-import { POD_DEADLINE_MESSAGE, POD_DELETED_MESSAGE, stoppedFailure } from "../../verdict/end.ts";
-import { assessStart } from "../../verdict/start.ts";
-import { errored, failed, type Failure, verdictOf, writtenOff } from "../../verdict/verdict.ts";
-import type { PhaseInfo, Task, TaskKind } from "../task.ts";
-import type { PodContract } from "./contract.ts";
-import { KubeletEvents } from "./kubelet-events.ts";
-import { createPod, isAdoptable } from "./launch.ts";
+import type { ChildKey, Pod } from "../../../model/children/child.ts";
+import type { PodManifest } from "../../../model/children/manifests.ts";
+import { isAlive, isDeleting, isGated, isPending, workTermination } from "../../../model/children/pod-facts.ts";
 import {
   CREATING,
   isUncreated,
@@ -27,7 +13,21 @@ import {
   SAVING,
   startingMessage,
   startingUid,
-} from "./markers.ts";
+} from "../../../model/run/pod-markers.ts";
+import { podNameOf } from "../../../model/run/pod-name.ts";
+import type { NodeStatus, NodeType } from "../../../model/run/stored-run.ts";
+import { errored, failed, type Failure, verdictOf, writtenOff } from "../../../model/run/verdict.ts";
+import { plausibleEnd, timeOf } from "../../../model/time.ts";
+import { foreignFinalizers, lostAt } from "../../cleanup/deletion.ts";
+import type { Cause } from "../../context/cancellation.ts";
+import type { RunContext } from "../../context/frame.ts";
+import type { Job } from "../../state/work-queue.ts";
+import { POD_DEADLINE_MESSAGE, POD_DELETED_MESSAGE, stoppedFailure } from "../../verdict/end.ts";
+import { assessStart } from "../../verdict/start.ts";
+import type { PhaseInfo, Task, TaskKind } from "../task.ts";
+import type { PodContract } from "./contract.ts";
+import { KubeletEvents } from "./kubelet-events.ts";
+import { createPod, isAdoptable } from "./launch.ts";
 import { isUploading, PodRequests } from "./requests.ts";
 
 export function podTask(

@@ -12,9 +12,9 @@ import {
   type Text,
   TextBuilder,
 } from "../../../expression/text.ts";
-import { type DataMap, isDataList, isDataMap } from "../../../manifest/data.ts";
-import { parseEmbeddedYaml } from "../../../manifest/yaml/read.ts";
-import { TemplateError } from "../../errors.ts";
+import { TemplateError } from "../../../model/errors.ts";
+import { type DataMap, isDataList, isDataMap } from "../../../model/manifest/data.ts";
+import { parseEmbeddedYaml } from "../../../model/manifest/yaml/read.ts";
 
 const CONTAINER = String.raw`(?:container|script|(?:containerSet\.containers|containers|initContainers|sidecars)\.\*)`;
 const EXPANDED_BY_KUBELET = new RegExp(

@@ -1,12 +1,12 @@
 // What a task asks about its pod, and the answers. The watch may be minutes behind, so before a timer is allowed to
 // decide a pod's fate, the pod is read directly.
-import type { Job } from "../../agenda/agenda.ts";
-import type { Capture } from "../../children/capture.ts";
-import type { Pod } from "../../children/child.ts";
-import { isAlive, isDeleting, workNames } from "../../children/pod-facts.ts";
-import { transferRequestOf } from "../../children/transfers.ts";
-import type { Action } from "../../effects.ts";
-import type { RunState } from "../../state.ts";
+import type { Capture } from "../../../model/children/capture.ts";
+import type { Pod } from "../../../model/children/child.ts";
+import { isAlive, isDeleting, workNames } from "../../../model/children/pod-facts.ts";
+import { transferRequestOf } from "../../../model/children/transfers.ts";
+import type { Action } from "../../../model/effects.ts";
+import type { RunState } from "../../state/run-state.ts";
+import type { Job } from "../../state/work-queue.ts";
 
 /** The wait for outputs is split into rounds that each end with a direct read, so an outage uses up only one of them. */
 const COLLECTION_ROUNDS = 4;

@@ -1,12 +1,12 @@
 // From a template and the workflow's settings to a pod's spec.
 import { formatTime } from "../../../expression/time.ts";
-import { applyPodSpecPatch, PodSpecPatchError } from "../../../manifest/pod-patch.ts";
-import type { Container, PodSpec } from "../../../manifest/schema/kubernetes.ts";
-import type { Template } from "../../../manifest/schema/template.ts";
-import { TemplateError } from "../../errors.ts";
-import type { Frame, Invocation } from "../../graph/frame.ts";
-import type { NodeStatus } from "../../status/stored-run.ts";
-import { integerOf, resolveFully } from "../../variables/resolve.ts";
+import { TemplateError } from "../../../model/errors.ts";
+import { applyPodSpecPatch, PodSpecPatchError } from "../../../model/manifest/pod-patch.ts";
+import type { Container, PodSpec } from "../../../model/manifest/schema/kubernetes.ts";
+import type { Template } from "../../../model/manifest/schema/template.ts";
+import type { NodeStatus } from "../../../model/run/stored-run.ts";
+import type { Frame, Invocation } from "../../context/frame.ts";
+import { integerOf, resolveFully } from "../../scope/resolve.ts";
 import { companions, refuseReservedNames, workContainers } from "./containers.ts";
 import { gated } from "./placement.ts";
 import type { PodPlan } from "./plan.ts";

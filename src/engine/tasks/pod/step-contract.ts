@@ -1,11 +1,11 @@
 // The pod of a container, script or container set template.
-import type { Pod } from "../../children/child.ts";
-import { strandedMembers, workTermination } from "../../children/pod-facts.ts";
-import type { Invocation } from "../../graph/frame.ts";
-import { MAIN_CONTAINER } from "../../keys.ts";
-import { once } from "../../once.ts";
-import { podNameOf } from "../../status/pod-name.ts";
-import type { NodeStatus } from "../../status/stored-run.ts";
+import type { Pod } from "../../../model/children/child.ts";
+import { strandedMembers, workTermination } from "../../../model/children/pod-facts.ts";
+import { MAIN_CONTAINER } from "../../../model/keys.ts";
+import { podNameOf } from "../../../model/run/pod-name.ts";
+import type { NodeStatus } from "../../../model/run/stored-run.ts";
+import { once } from "../../../util/once.ts";
+import type { Invocation } from "../../context/frame.ts";
 import { eventsToRead } from "../../verdict/end.ts";
 import { applyFailurePolicy } from "../../verdict/failure-policy.ts";
 import { awaitsReason, conclude, isWorkOver } from "./conclusion.ts";

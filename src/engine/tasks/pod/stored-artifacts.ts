@@ -1,11 +1,11 @@
 // From the results of a pod's uploads to its node's output artifacts.
-import type { ArtifactRepository } from "../../../manifest/schema/artifacts.ts";
-import type { Capture } from "../../children/capture.ts";
-import type { Pod } from "../../children/child.ts";
-import { recordedLocation } from "../../children/repository.ts";
-import { transferRequestOf } from "../../children/transfers.ts";
-import type { StoredArtifact } from "../../status/stored-run.ts";
-import { errored, type Failure } from "../../verdict/verdict.ts";
+import type { Capture } from "../../../model/children/capture.ts";
+import type { Pod } from "../../../model/children/child.ts";
+import { recordedLocation } from "../../../model/children/repository.ts";
+import { transferRequestOf } from "../../../model/children/transfers.ts";
+import type { ArtifactRepository } from "../../../model/manifest/schema/artifacts.ts";
+import type { StoredArtifact } from "../../../model/run/stored-run.ts";
+import { errored, type Failure } from "../../../model/run/verdict.ts";
 import { lostOutputs } from "./outputs.ts";
 
 export interface StoredArtifacts {

@@ -1,9 +1,9 @@
 import { substituteLeniently } from "../../../expression/tags.ts";
-import type { Container, Volume, VolumeMount } from "../../../manifest/schema/kubernetes.ts";
-import { TemplateError } from "../../errors.ts";
-import type { RunContext } from "../../graph/frame.ts";
-import { ANNOTATION, SCRIPT_PATH, SCRIPT_VOLUME } from "../../keys.ts";
-import { resolveFully } from "../../variables/resolve.ts";
+import { TemplateError } from "../../../model/errors.ts";
+import { ANNOTATION, SCRIPT_PATH, SCRIPT_VOLUME } from "../../../model/keys.ts";
+import type { Container, Volume, VolumeMount } from "../../../model/manifest/schema/kubernetes.ts";
+import type { RunContext } from "../../context/frame.ts";
+import { resolveFully } from "../../scope/resolve.ts";
 import type { PodPlan } from "./plan.ts";
 
 const lastSlash = SCRIPT_PATH.lastIndexOf("/");

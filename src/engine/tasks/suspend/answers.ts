@@ -1,13 +1,13 @@
 // What a suspended step asks for, and whether the answers that other clients write into its node are among its choices.
 import { z } from "zod";
-import { outsideEnum } from "../../../manifest/rules/parameters.ts";
-import { parameterValue } from "../../../manifest/schema/parameters.ts";
-import { catchMistake, TemplateError } from "../../errors.ts";
-import type { Invocation } from "../../graph/frame.ts";
-import { shorten } from "../../limits.ts";
-import type { NodeStatus, NodeValues } from "../../status/stored-run.ts";
-import { choicesOf } from "../../variables/choices.ts";
-import { resolveFully } from "../../variables/resolve.ts";
+import { catchMistake, TemplateError } from "../../../model/errors.ts";
+import { shorten } from "../../../model/limits.ts";
+import { outsideEnum } from "../../../model/manifest/rules/parameters.ts";
+import { parameterValue } from "../../../model/manifest/schema/parameters.ts";
+import type { NodeStatus, NodeValues } from "../../../model/run/stored-run.ts";
+import type { Invocation } from "../../context/frame.ts";
+import { choicesOf } from "../../scope/choices.ts";
+import { resolveFully } from "../../scope/resolve.ts";
 
 type Output = NonNullable<NodeValues["parameters"]>[number];
 type AwaitedOutput = Output & { enum?: string[] | undefined };

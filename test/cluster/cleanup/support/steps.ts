@@ -1,4 +1,4 @@
-import type { StoredRun } from "../../../../src/engine/status/stored-run.ts";
+import type { StoredRun } from "../../../../src/model/run/stored-run.ts";
 import { claim, nodesOf, shell } from "../../../support/workflows.ts";
 
 export const READY_LINE = "ready";

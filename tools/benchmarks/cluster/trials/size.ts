@@ -1,7 +1,7 @@
 // What a huge run costs the controller, and what it costs the small runs beside it.
 import { setTimeout as sleep } from "node:timers/promises";
-import { createNamespace } from "../../../testcluster/namespaces.ts";
 import { pathOf } from "../../../testcluster/direct-api.ts";
+import { createNamespace } from "../../../testcluster/namespaces.ts";
 import type { Samples } from "../../samples.ts";
 import { fanOut, layeredDag, oneStep } from "../../workloads.ts";
 import { workflows } from "../contenders.ts";

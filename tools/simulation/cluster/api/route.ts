@@ -1,4 +1,4 @@
-import type { ApiRequest } from "../../../../src/kubernetes/api/transport.ts";
+import type { ApiRequest } from "../../../../src/kube/transport.ts";
 
 const KINDS = new Map([
   ["/api/v1/namespaces", "Namespace"],

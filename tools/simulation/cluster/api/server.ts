@@ -1,5 +1,5 @@
 // Answers requests as an API server does.
-import type { ApiResponse } from "../../../../src/kubernetes/api/transport.ts";
+import type { ApiResponse } from "../../../../src/kube/transport.ts";
 import { type ApiObject, jsonOf, objectSchema, withMetadata } from "../objects.ts";
 import { decode, invalid, newUnqualifiedFinalizers } from "./admission.ts";
 import { ApiError } from "./errors.ts";

@@ -1,0 +1,97 @@
+// Finds what batch engines have left behind on a cluster. It only reads, and needs nothing installed.
+//
+// The lists are not one snapshot, so they only raise suspicion. An object is reported if it is still a leak once its
+// owner has been read again, by name, and an owner is gone only if that read says so.
+import type { KubeClient } from "../../../kube/client.ts";
+import type { Clock } from "../../../util/clock.ts";
+import { messageOf } from "../../../util/errors.ts";
+import { systemClock } from "../../../util/system-clock.ts";
+import type { Kind } from "./facts/kinds.ts";
+import { Reader } from "./facts/reader.ts";
+import type { Subject } from "./facts/subject.ts";
+import { askingAfresh, type Surroundings } from "./facts/surroundings.ts";
+import { sumOf } from "./holdings.ts";
+import { Inventory, type Scope } from "./inventory.ts";
+import type { AuditReport, Finding, RuleName } from "./report.ts";
+import { totalRetained } from "./retained.ts";
+import { DEFAULT_MIN_AGE_MS, matchesText, RULES } from "./rule-names.ts";
+import { imagePullWait, unqualifiedFinalizer } from "./rules/advice.ts";
+import { findingOf, judge, type Moment, suspect } from "./rules/judge.ts";
+import { stuckNamespace } from "./rules/stuck.ts";
+
+/** Also the most requests that are in flight. */
+const JUDGED_AT_ONCE = 16;
+
+export interface AuditOptions extends Scope {
+  readonly minAgeMs?: number;
+  /** Only these are reported. All by default. */
+  readonly rules?: readonly RuleName[] | undefined;
+  /** Only what has this text in its rule, kind, namespace or name is reported. */
+  readonly match?: string | undefined;
+}
+
+type Examined = Pick<AuditReport, "findings" | "tooYoung">;
+
+/** Rejects only if the cluster cannot be reached or refuses the selector. Other failures are in `unscanned`. */
+export async function auditCluster(
+  client: KubeClient,
+  options: AuditOptions = {},
+  clock: Clock = systemClock,
+): Promise<AuditReport> {
+  const gaps = new Map<string, string>();
+  const noteGap = (kind: Kind, error: unknown): void => {
+    if (!gaps.has(kind.name)) gaps.set(kind.name, messageOf(error));
+  };
+  const inventory = new Inventory(new Reader(client, clock), options, noteGap);
+  // From before the lists, so that a slow scan does not age what it saw.
+  const moment = { now: clock.now(), minAgeMs: options.minAgeMs ?? DEFAULT_MIN_AGE_MS };
+  await inventory.take();
+
+  const examine = examiner(inventory, askingAfresh(new Reader(client, clock), noteGap), moment);
+  const subjects = inventory.subjects();
+  const examined: Examined[] = [];
+  for (let start = 0; start < subjects.length; start += JUDGED_AT_ONCE) {
+    examined.push(...(await Promise.all(subjects.slice(start, start + JUDGED_AT_ONCE).map(examine))));
+  }
+  const isWanted = (finding: Finding): boolean =>
+    (options.rules?.includes(finding.rule) ?? true) && matchesText(finding, options.match ?? "");
+  const findings = examined.flatMap((each) => each.findings).filter(isWanted);
+  const order = Object.keys(RULES);
+  findings.sort((a, b) => order.indexOf(a.rule) - order.indexOf(b.rule) || b.ageSeconds - a.ageSeconds);
+  const leaks = findings.filter(({ severity }) => severity === "leak");
+  return {
+    findings,
+    total: {
+      leaks: leaks.length,
+      advice: findings.length - leaks.length,
+      holds: sumOf(leaks.map(({ holds }) => holds)),
+    },
+    tooYoung: examined.flatMap((each) => each.tooYoung).filter(isWanted),
+    retained: totalRetained(subjects, (subject) => inventory.ownerOf(subject)),
+    scanned: inventory.scanned,
+    unscanned: Array.from(gaps, ([kind, reason]) => ({ kind, reason })),
+  };
+}
+
+function examiner(inventory: Inventory, afresh: Surroundings, moment: Moment): (subject: Subject) => Promise<Examined> {
+  const confirming: Surroundings = { ...afresh, podsIn: async () => inventory.pods };
+  const listed: Surroundings = {
+    ...confirming,
+    ownerOf: async (link, namespace) => inventory.find(link, namespace) ?? afresh.ownerOf(link, namespace),
+  };
+  return async (subject) => {
+    const suspected = await suspect(subject, listed, moment.now);
+    const ripe = findingOf(subject, suspected, moment);
+    const confirmed = ripe && (await judge(subject, confirming, moment));
+    const young = ripe ? undefined : findingOf(subject, suspected, { ...moment, minAgeMs: 0 });
+    const others = [
+      stuckNamespace(subject, inventory.terminatingIn(subject.name), moment.now),
+      unqualifiedFinalizer(subject),
+      await imagePullWait(subject, listed),
+    ].map((suspicion) => findingOf(subject, suspicion, moment));
+    return {
+      findings: [confirmed, ...others].filter((finding) => finding !== undefined),
+      tooYoung: young?.severity === "leak" ? [young] : [],
+    };
+  };
+}

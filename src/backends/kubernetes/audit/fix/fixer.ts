@@ -1,0 +1,163 @@
+// Carries out a plan. Each write follows a new read of the object and its owner, by the same rules as the scan, and
+// names the UID and the version that were read. Nothing is written to an object that has not been saved.
+import { isOvertaken, unlessOvertaken } from "../../../../kube/api-error.ts";
+import type { KubeClient } from "../../../../kube/client.ts";
+import { type Clock, pause } from "../../../../util/clock.ts";
+import { messageOf } from "../../../../util/errors.ts";
+import { kindNamed } from "../facts/kinds.ts";
+import { Reader } from "../facts/reader.ts";
+import { readSubject, type Subject } from "../facts/subject.ts";
+import { askingAfresh } from "../facts/surroundings.ts";
+import type { Action, Finding, ObjectRef, RuleName } from "../report.ts";
+import { judge } from "../rules/judge.ts";
+import { saveObject } from "./backup.ts";
+import type { Plan, Step } from "./plan.ts";
+
+const MAX_CONFLICTS = 3;
+/** Twice a pod's default grace period. */
+const PATIENCE_MS = 60_000;
+/** Once nothing runs, only a controller's finalizer can keep it, and a working controller is quick. */
+const FINALIZER_PATIENCE_MS = 10_000;
+const POLL_MS = 500;
+
+export interface Outcome extends ObjectRef {
+  readonly rule: RuleName;
+  /** `fixed` is seen to be gone, or free of the finalizer. `pending` was deleted, but is still there. */
+  readonly result: "fixed" | "pending" | "skipped" | "failed";
+  readonly detail: string;
+  readonly savedTo?: string | undefined;
+}
+
+export interface FixerOptions {
+  readonly client: KubeClient;
+  readonly clock: Clock;
+  readonly minAgeMs: number;
+  readonly backupFolder: string;
+  readonly onOutcome: (outcome: Outcome) => void;
+}
+
+type Verdict = Pick<Outcome, "result" | "detail">;
+
+interface Sighting {
+  readonly object: unknown;
+  readonly subject: Subject;
+}
+
+export class Fixer {
+  readonly #options: FixerOptions;
+  readonly #reader: Reader;
+  readonly #files = new Map<string, string>();
+
+  constructor(options: FixerOptions) {
+    this.#options = options;
+    this.#reader = new Reader(options.client, options.clock);
+  }
+
+  /** One step's failure does not stop the others. Each is checked by itself. */
+  async carryOut({ stages }: Plan): Promise<Outcome[]> {
+    const outcomes: Outcome[] = [];
+    for (const stage of stages) {
+      const endings: Promise<Outcome>[] = [];
+      for (const step of stage) {
+        const verdict = await this.#begin(step).catch(failure);
+        const ending = verdict ? Promise.resolve(verdict) : this.#seeOff(step).catch(failure);
+        endings.push(ending.then((last) => this.#conclude(step.finding, last)));
+      }
+      outcomes.push(...(await Promise.all(endings)));
+    }
+    return outcomes;
+  }
+
+  /** Undefined once the object has been deleted, and is to be seen off. */
+  async #begin({ finding, deletes, releases }: Step): Promise<Verdict | undefined> {
+    for (let conflicts = 0; ; conflicts++) {
+      const sighting = await this.#look(finding);
+      if (!sighting) return { result: "skipped", detail: "it has gone by itself" };
+      const { object, subject } = sighting;
+      const { rule, action } = (await this.#judge(subject, this.#options.minAgeMs)) ?? {};
+      if (rule !== finding.rule || !action || (action.needsNaming && !finding.action?.needsNaming)) {
+        return { result: "skipped", detail: "it has changed since the scan, and no longer fits the plan" };
+      }
+      if (action.after.length > 0) return { result: "skipped", detail: "a live pod still needs it" };
+      const finalizers = common(releases, action);
+      if (!deletes && finalizers.length === 0) return { result: "skipped", detail: "the finalizer is no longer there" };
+      this.#files.set(finding.uid, await saveObject(this.#options.backupFolder, finding, object));
+      try {
+        if (deletes) return await this.#delete(subject);
+        await this.#release(subject, finalizers);
+        return { result: "fixed", detail: `removed ${finalizers.join(", ")}` };
+      } catch (error) {
+        if (!isOvertaken(error) || conflicts >= MAX_CONFLICTS) throw error;
+      }
+    }
+  }
+
+  /** Waits for a deleted object to go, and removes the planned finalizers once nothing else needs it. */
+  async #seeOff({ finding, releases }: Step): Promise<Verdict> {
+    const { clock } = this.#options;
+    let deadline = clock.now() + PATIENCE_MS;
+    for (;;) {
+      const { subject } = (await this.#look(finding)) ?? {};
+      if (!subject) return { result: "fixed", detail: "deleted" };
+      const isStopping = subject.pod?.isLive ?? false;
+      const action = isStopping || releases.length === 0 ? undefined : (await this.#judge(subject, 0))?.action;
+      const finalizers = action?.after.length === 0 ? common(releases, action) : [];
+      if (clock.now() >= deadline) return stillThere(subject);
+      if (finalizers.length > 0) await this.#release(subject, finalizers).catch(unlessOvertaken);
+      if (!isStopping) deadline = Math.min(deadline, clock.now() + FINALIZER_PATIENCE_MS);
+      await pause(clock, POLL_MS);
+    }
+  }
+
+  /** Undefined if it is gone, whether or not another has its name. */
+  async #look({ kind: kindName, namespace, name, uid }: Finding): Promise<Sighting | undefined> {
+    const kind = kindNamed(kindName);
+    if (!kind) throw new Error(`${kindName} is not a kind that an audit reads`);
+    const object = await this.#reader.get(kind, namespace, name);
+    const subject = object === undefined ? undefined : readSubject(kind, object);
+    return subject?.uid === uid ? { object, subject } : undefined;
+  }
+
+  /** Rejects if anything that the rules ask about cannot be read. */
+  async #judge(subject: Subject, minAgeMs: number): Promise<Finding | undefined> {
+    const { client, clock } = this.#options;
+    const around = askingAfresh(new Reader(client, clock), (_, error) => {
+      throw error;
+    });
+    return judge(subject, around, { now: clock.now(), minAgeMs });
+  }
+
+  async #delete({ kind, namespace, name, uid, resourceVersion }: Subject): Promise<undefined> {
+    const target = await this.#reader.targetOf(kind, namespace, name);
+    if (target) await this.#options.client.delete(target, { propagationPolicy: "Background", uid, resourceVersion });
+    return undefined;
+  }
+
+  /** The version makes the write fail if anyone has changed the list since it was read. */
+  async #release(subject: Subject, names: readonly string[]): Promise<void> {
+    const { kind, namespace, name, uid, resourceVersion } = subject;
+    const finalizers = subject.finalizers.filter((finalizer) => !names.includes(finalizer));
+    const target = await this.#reader.targetOf(kind, namespace, name);
+    if (target) await this.#options.client.mergePatch(target, { metadata: { uid, resourceVersion, finalizers } });
+  }
+
+  #conclude({ rule, kind, namespace, name, uid }: Finding, verdict: Verdict): Outcome {
+    const outcome = { rule, kind, namespace, name, uid, ...verdict, savedTo: this.#files.get(uid) };
+    this.#options.onOutcome(outcome);
+    return outcome;
+  }
+}
+
+/** What the user agreed to, and the rules still allow. */
+function common(planned: readonly string[], action: Action): string[] {
+  return planned.filter((name) => action.releases.includes(name));
+}
+
+function stillThere({ pod, finalizers }: Subject): Verdict {
+  const why = pod?.isLive || finalizers.length === 0 ? "it has not gone yet" : `held by ${finalizers.join(", ")}`;
+  return { result: "pending", detail: `deleted, but ${why}` };
+}
+
+function failure(error: unknown): Verdict {
+  return { result: "failed", detail: messageOf(error) };
+}

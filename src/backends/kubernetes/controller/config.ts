@@ -1,0 +1,206 @@
+// The controller's configuration. Every wait has a floor and a ceiling, so that no setting can turn cleanup off.
+import { z } from "zod";
+import { formatGoDuration } from "../../../expression/time.ts";
+import { DEFAULT_CONCURRENCY, DEFAULT_REQUEST_TIMEOUT_MS } from "../../../kube/client.ts";
+import { WORKFLOWS } from "../../../kube/resources.ts";
+import { LABEL } from "../../../model/keys.ts";
+import { checkWorkflow } from "../../../model/manifest/check.ts";
+import { conform } from "../../../model/manifest/conform.ts";
+import { parseDuration } from "../../../model/manifest/duration.ts";
+import { Findings } from "../../../model/manifest/findings.ts";
+import { describeProblem, isError, type Problem } from "../../../model/manifest/problem.ts";
+import { artifactRepositorySchema } from "../../../model/manifest/schema/artifacts.ts";
+import { object, textMap } from "../../../model/manifest/schema/fields.ts";
+import { workflowSpecSchema } from "../../../model/manifest/schema/workflow.ts";
+import { DEFAULT_SETTINGS, type EngineSettings } from "../../../model/run/settings.ts";
+import type { Parallelism } from "../../../reconciler/locks/parallelism-limiter.ts";
+import { type BackoffPolicy, DEFAULT_BACKOFF } from "../../../util/backoff.ts";
+import { type ImageSettings, imageSettingsSchema } from "../images/lookup.ts";
+import { checkPodTemplate, podTemplateSchema } from "../korifi/pod-template.ts";
+import { DEFAULT_KORIFI_SETTINGS, type KorifiSettings } from "../korifi/settings.ts";
+import { DEFAULT_HELPER_IMAGE } from "../pods/wrap.ts";
+import type { Compression } from "../ports/run-encoder.ts";
+
+const KIB = 1024;
+const TEN_MINUTES_MS = 10 * 60_000;
+const ONE_DAY_MS = 24 * 3_600_000;
+const MAX_USER_ID = 2 ** 31 - 1;
+const MAX_CONCURRENCY = 100;
+const MAX_REQUEST_RATE = 100_000;
+const MAX_PARALLELISM = 1_000_000;
+/** etcd's default limit, and the API server's fixed one. */
+const RUN_BYTES = { usual: 1536 * KIB, most: 3072 * KIB };
+const DEFAULT_RATE_LIMIT = { qps: 2000, burst: 5000 };
+const DEFAULT_COMPRESSION: Compression = { minNodes: 200, minBytes: 256 * KIB };
+const DEFAULT_KEPT_LOGS = { lines: 20, maxBytesPerRun: 64 * KIB };
+/** Defaults that mean the same in every workflow, and so can be checked in full without one. */
+const SELF_CONTAINED_FIELDS: readonly unknown[] = ["podGC", "volumeClaimGC", "ttlStrategy", "podDisruptionBudget"];
+
+export interface ControllerConfig {
+  readonly engine: Omit<EngineSettings, "finalizers">;
+  /** Wakeless's own. */
+  readonly image: string | undefined;
+  readonly helperImage: string;
+  readonly parallelism: Parallelism;
+  readonly images: ImageSettings;
+  readonly compression: Compression;
+  readonly korifi: KorifiSettings;
+  readonly api: {
+    readonly requestTimeoutMs: number;
+    readonly concurrency: number;
+    readonly backoff: BackoffPolicy;
+    readonly rateLimit: typeof DEFAULT_RATE_LIMIT;
+  };
+}
+
+export class InvalidConfigError extends Error {
+  override readonly name = "InvalidConfigError";
+  readonly problems: readonly Problem[];
+
+  constructor(problems: readonly Problem[]) {
+    super(problems.map(describeProblem).join("\n"));
+    this.problems = problems;
+  }
+}
+
+function durationMs(minMs: number, maxMs: number): z.ZodOptional<z.ZodType<number>> {
+  const expectation = `must be a duration from ${formatGoDuration(minMs)} to ${formatGoDuration(maxMs)}`;
+  return z
+    .union([z.string(), z.number()], expectation)
+    .transform((text, context) => {
+      const ms = parseDuration(text);
+      if (ms !== undefined && ms >= minMs && ms <= maxMs) return ms;
+      context.addIssue({ code: "custom", message: expectation });
+      return z.NEVER;
+    })
+    .optional();
+}
+
+function count(max: number): z.ZodOptional<z.ZodInt> {
+  return z.int().min(1).max(max).optional();
+}
+
+const imageName = z.string().regex(/^\S+$/, "must be the name of an image").optional();
+/** As in Argo, 0 is no limit. */
+const runLimit = z.int().min(0).max(MAX_PARALLELISM).optional();
+
+const fileSchema = z.strictObject({
+  workflowDefaults: object({
+    metadata: object({ labels: textMap, annotations: textMap }),
+    spec: workflowSpecSchema.optional(),
+  }),
+  artifactRepository: artifactRepositorySchema.optional(),
+  parallelism: runLimit,
+  namespaceParallelism: runLimit,
+  image: imageName,
+  helperImage: imageName,
+  images: imageSettingsSchema,
+  keptLogs: object({ lines: count(1000), maxBytesPerRun: count(512 * KIB) }),
+  podDeleteDelay: durationMs(0, ONE_DAY_MS),
+  lostPodTimeout: durationMs(1000, ONE_DAY_MS),
+  compression: object({ minNodes: count(100_000), minBytes: count(1024 * KIB) }),
+  maxRunBytes: z
+    .int()
+    .min(64 * KIB)
+    .max(RUN_BYTES.most)
+    .optional(),
+  korifi: object({
+    podTTL: durationMs(0, 30 * ONE_DAY_MS),
+    startGracePeriod: durationMs(0, ONE_DAY_MS),
+    runAsUser: count(MAX_USER_ID),
+    userIds: z.record(z.string(), count(MAX_USER_ID).unwrap()).optional(),
+    podTemplate: podTemplateSchema.optional(),
+  }),
+  api: object({
+    requestTimeout: durationMs(100, TEN_MINUTES_MS),
+    retryInitialDelay: durationMs(1, TEN_MINUTES_MS),
+    retryMaxDelay: durationMs(1, TEN_MINUTES_MS),
+    concurrency: count(MAX_CONCURRENCY),
+    qps: count(MAX_REQUEST_RATE),
+    burst: count(MAX_REQUEST_RATE),
+  }),
+});
+
+type ConfigFile = z.infer<typeof fileSchema>;
+
+/** Throws an `InvalidConfigError` with every problem that it finds. */
+export function parseControllerConfig(value: unknown): ControllerConfig {
+  const findings = new Findings();
+  const file = conform(fileSchema, value, findings);
+  if (file === undefined) throw new InvalidConfigError(findings.problems);
+  const { workflowDefaults, artifactRepository, keptLogs, api = {} } = file;
+  const backoff = backoffOf(api, findings);
+  const korifi = korifiSettingsOf(file.korifi ?? {}, findings);
+  if (workflowDefaults) checkDefaults(workflowDefaults, findings);
+  if (artifactRepository?.s3 && !artifactRepository.s3.bucket) {
+    findings.error(["artifactRepository", "s3", "bucket"], "is required");
+  }
+  if (findings.hasErrors) throw new InvalidConfigError(findings.problems);
+  return {
+    engine: {
+      workflowDefaults,
+      artifactRepository,
+      maxRunBytes: file.maxRunBytes ?? RUN_BYTES.usual,
+      takesTurns: Boolean(file.parallelism || file.namespaceParallelism),
+      keptLogs: keptLogs && { ...DEFAULT_KEPT_LOGS, ...keptLogs },
+      podDeleteDelayMs: file.podDeleteDelay ?? DEFAULT_SETTINGS.podDeleteDelayMs,
+      lostPodTimeoutMs: file.lostPodTimeout ?? DEFAULT_SETTINGS.lostPodTimeoutMs,
+    },
+    parallelism: { total: file.parallelism || undefined, perNamespace: file.namespaceParallelism || undefined },
+    image: file.image,
+    helperImage: file.helperImage ?? DEFAULT_HELPER_IMAGE,
+    images: file.images,
+    compression: { ...DEFAULT_COMPRESSION, ...file.compression },
+    korifi,
+    api: {
+      requestTimeoutMs: api.requestTimeout ?? DEFAULT_REQUEST_TIMEOUT_MS,
+      concurrency: api.concurrency ?? DEFAULT_CONCURRENCY,
+      backoff,
+      rateLimit: { qps: api.qps ?? DEFAULT_RATE_LIMIT.qps, burst: api.burst ?? DEFAULT_RATE_LIMIT.burst },
+    },
+  };
+}
+
+function backoffOf(api: NonNullable<ConfigFile["api"]>, findings: Findings): BackoffPolicy {
+  const { retryInitialDelay = DEFAULT_BACKOFF.initialDelayMs, retryMaxDelay = DEFAULT_BACKOFF.maxDelayMs } = api;
+  if (api.retryInitialDelay !== undefined && retryInitialDelay > retryMaxDelay) {
+    findings.error(["api", "retryInitialDelay"], `must not exceed retryMaxDelay (${formatGoDuration(retryMaxDelay)})`);
+  }
+  return { initialDelayMs: retryInitialDelay, maxDelayMs: retryMaxDelay };
+}
+
+function korifiSettingsOf(written: NonNullable<ConfigFile["korifi"]>, findings: Findings): KorifiSettings {
+  const { podTemplate = {}, userIds = {} } = written;
+  checkPodTemplate(podTemplate, findings, ["korifi", "podTemplate"]);
+  return {
+    podTtlMs: written.podTTL ?? DEFAULT_KORIFI_SETTINGS.podTtlMs,
+    startGracePeriodMs: written.startGracePeriod,
+    runAsUser: written.runAsUser ?? DEFAULT_KORIFI_SETTINGS.runAsUser,
+    userIds: new Map([...DEFAULT_KORIFI_SETTINGS.userIds, ...Object.entries(userIds)]),
+    podTemplate,
+  };
+}
+
+/** A fault in the defaults would fail every run, so they are tried on a workflow that has nothing else. */
+function checkDefaults({ metadata, spec = {} }: NonNullable<ConfigFile["workflowDefaults"]>, findings: Findings): void {
+  const at = (...path: Problem["path"]): Problem["path"] => ["workflowDefaults", ...path];
+  if (metadata?.labels?.[LABEL.instanceId] !== undefined) {
+    findings.error(at("metadata", "labels", LABEL.instanceId), "would hand every run to another controller");
+  }
+  if (spec.shutdown !== undefined) findings.error(at("spec", "shutdown"), "would stop every run as it starts");
+
+  const probe = { name: "wakeless-probe", container: { image: "probe", command: ["probe"] } };
+  const { problems } = checkWorkflow({
+    apiVersion: WORKFLOWS.apiVersion,
+    kind: "Workflow",
+    metadata: { ...metadata, name: probe.name },
+    spec: { ...spec, entrypoint: probe.name, templates: [...(spec.templates ?? []), probe] },
+  });
+  for (const problem of problems) {
+    const { path, message, unsupported } = problem;
+    // Any other error may be a reference to something that the workflows themselves define.
+    const isCertain = isError(problem) && (unsupported || SELF_CONTAINED_FIELDS.includes(path[1]));
+    // A label that only draws a warning on a laptop would make the API server refuse every write of the run.
+    if (isCertain || path[0] === "metadata") findings.error(at(...path), message);
+  }
+}

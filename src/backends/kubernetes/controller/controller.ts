@@ -1,0 +1,232 @@
+// Watches runs and their children, and routes the news to the run that it concerns. It decides nothing about a
+// run except whether it needs a runner, polls nothing and caches no object.
+import { disturbsRest } from "../../../engine/cleanup/settled.ts";
+import type { KubeClient } from "../../../kube/client.ts";
+import { type Resource, WORKFLOWS } from "../../../kube/resources.ts";
+import { Watch, type WatchOptions } from "../../../kube/watch.ts";
+import type { Child } from "../../../model/children/child.ts";
+import { FINALIZERS, type Finalizers, LABEL } from "../../../model/keys.ts";
+import { runUidOf } from "../../../model/run/ownership.ts";
+import { LockKeeper } from "../../../reconciler/locks/lock-manager.ts";
+import { Pacer } from "../../../reconciler/pacer.ts";
+import type { Plugins } from "../../../reconciler/shared-ports.ts";
+import type { Clock } from "../../../util/clock.ts";
+import { messageOf } from "../../../util/errors.ts";
+import type { Logger } from "../../../util/logger.ts";
+import { CronController } from "../cron/cron-controller.ts";
+import type { ActiveRun, RunObserver } from "../health/observer.ts";
+import { ImageLookup } from "../images/lookup.ts";
+import { RUN_KIND_LABEL } from "../korifi/task-pod.ts";
+import { CHILD_KINDS } from "../ports/child-kinds.ts";
+import { ClusterCatalog } from "../ports/cluster-resolver.ts";
+import { runHeaderSchema } from "../ports/cluster-store.ts";
+import { EventPublisher } from "../ports/event-publisher.ts";
+import { childSelector, instanceSelector, type RunRef } from "../ports/selectors.ts";
+import { watchLimits } from "../ports/semaphore-limits.ts";
+import type { ControllerConfig } from "./config.ts";
+import type { RunKind, Supplies } from "./run-kind.ts";
+import { taskKind } from "./task-kind.ts";
+import { TrackedRun, type Tracking } from "./tracked-run.ts";
+import { workflowKind } from "./workflow-kind.ts";
+
+export interface ControllerOptions {
+  readonly client: KubeClient;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly config: ControllerConfig;
+  /** Unset serves every namespace. */
+  readonly namespace?: string | undefined;
+  /** Where caches and shared artifact repositories are. Unset is each run's own namespace. */
+  readonly ownNamespace?: string | undefined;
+  readonly instanceId?: string | undefined;
+  readonly finalizers?: Finalizers | undefined;
+  /** Serves TaskWorkloads too. */
+  readonly korifi?: boolean | undefined;
+  /** Takes the place of the configuration's. */
+  readonly image?: string | undefined;
+  readonly plugins?: Plugins | undefined;
+  readonly observer?: RunObserver | undefined;
+  /** Serves only the runs with these UIDs, and no CronWorkflow. */
+  readonly only?: ReadonlySet<string> | undefined;
+}
+
+type Handlers = Pick<WatchOptions, "onChanged" | "onGone" | "onListed">;
+
+export class Controller {
+  readonly #options: ControllerOptions;
+  readonly #events: EventPublisher;
+  readonly #locks: LockKeeper;
+  readonly #schedules: CronController | undefined;
+  readonly #kinds: readonly RunKind[];
+  readonly #tracking: Tracking;
+  readonly #runs = new Map<string, TrackedRun>();
+  readonly #watches: Watch[] = [];
+  #ready = false;
+  #stopped = false;
+
+  constructor(options: ControllerOptions) {
+    const { client, clock, log, config, namespace, instanceId, observer, finalizers = FINALIZERS } = options;
+    const settings = { ...config.engine, finalizers, controllerNamespace: options.ownNamespace };
+    const events = new EventPublisher(client, clock, log);
+    const followLimit = watchLimits(client, clock, config.api.backoff, log);
+    const locks = new LockKeeper({ clock, followLimit, parallelism: config.parallelism });
+    const pacer = new Pacer(clock);
+    const supplies: Supplies = {
+      ...options,
+      settings,
+      events,
+      locks,
+      pacer,
+      image: options.image ?? config.image,
+      images: new ImageLookup(config.images, clock),
+      catalog: new ClusterCatalog(client, instanceId),
+    };
+    this.#locks = locks;
+    this.#schedules = options.only
+      ? undefined
+      : new CronController({ client, clock, pacer, log, events, instanceId, namespace, backoff: config.api.backoff });
+    this.#options = options;
+    this.#events = events;
+    this.#kinds = [workflowKind(supplies), ...(options.korifi ? [taskKind(supplies)] : [])];
+    this.#tracking = {
+      clock,
+      log,
+      settings,
+      backoff: config.api.backoff,
+      isReady: () => this.#ready,
+      rested: (run) => locks.dismiss(run),
+      forget: (run) => {
+        this.#runs.delete(keyOf(run));
+        locks.dismiss(run);
+        observer?.forgotten(run);
+      },
+    };
+  }
+
+  /** Resolves once it has seen all that exists and is driving runs. It keeps trying until then, or until `stop()`. */
+  async start(): Promise<void> {
+    const startedAt = this.#options.clock.now();
+    // Children come second: one can only be judged to have lost its run when all runs are known.
+    await Promise.all(this.#kinds.map((kind) => this.#watchRuns(kind)));
+    if (this.#stopped) return;
+    await this.#watchChildren();
+    if (this.#stopped) return;
+    this.#ready = true;
+    this.#locks.open();
+    for (const run of this.#runs.values()) run.proceed();
+    this.#schedules?.start(startedAt);
+  }
+
+  /** Stops at once and writes nothing more. Pods go on, and the next controller adopts them. */
+  stop(): void {
+    this.#stopped = true;
+    this.#ready = false;
+    for (const watch of this.#watches) watch.stop();
+    for (const run of this.#runs.values()) run.halt();
+    this.#runs.clear();
+    this.#schedules?.stop();
+    this.#locks.stop();
+    this.#events.stop();
+    this.#options.client.abortAll();
+  }
+
+  activeRuns(): ActiveRun[] {
+    return [...this.#runs.values()].flatMap(({ active }) => active ?? []);
+  }
+
+  #watchRuns(kind: RunKind): Promise<void> {
+    const scheduled = kind.resource === WORKFLOWS ? this.#schedules?.runs : undefined;
+    return this.#watch(kind.resource, instanceSelector(this.#options.instanceId), {
+      onChanged: (object) => {
+        const { name, namespace, uid, resourceVersion } = runHeaderSchema.parse(object).metadata;
+        if (!this.#serves(uid)) return;
+        // It starts once its CronWorkflow has recorded it.
+        if (scheduled?.put(object)?.isGated) return;
+        if (!this.#ready) kind.recall?.(object);
+        this.#track({ name, namespace, uid }, kind).runChanged(object, resourceVersion);
+      },
+      onGone: (object) => {
+        this.#runs.get(keyOf(runHeaderSchema.parse(object).metadata))?.runGone();
+        scheduled?.put(object, { isGone: true });
+      },
+      onListed: (uids) => {
+        scheduled?.listed(uids);
+        for (const run of this.#runs.values()) {
+          if (run.kind !== kind) continue;
+          if (uids.has(run.ref.uid)) run.resync();
+          else run.runGone();
+        }
+      },
+    });
+  }
+
+  async #watchChildren(): Promise<void> {
+    const firstLists = Object.values(CHILD_KINDS).map(({ resource, schema }) =>
+      this.#watch(resource, childSelector(this.#options.instanceId), {
+        onChanged: (object) => this.#childChanged(schema.parse(object)),
+        onGone: (object) => {
+          const child = schema.parse(object);
+          this.#runs.get(keyOf(runOf(child)))?.childGone(child);
+        },
+        onListed: () => {
+          for (const run of this.#runs.values()) run.resync();
+        },
+      }),
+    );
+    await Promise.all(firstLists);
+  }
+
+  #childChanged(child: Child): void {
+    const ref = runOf(child);
+    const tracked = this.#runs.get(keyOf(ref));
+    if (tracked) return tracked.childChanged(child);
+    // The child of a kind that is not served would seem to have lost its run, and be deleted.
+    const kind = this.#kinds.find(({ name }) => name === runKindOf(child));
+    if (!this.#serves(ref.uid)) return;
+    if (kind && disturbsRest(child, undefined, this.#tracking.settings)) this.#track(ref, kind).childChanged(child);
+  }
+
+  #serves(runUid: string): boolean {
+    return this.#options.only?.has(runUid) ?? true;
+  }
+
+  #track(ref: RunRef, kind: RunKind): TrackedRun {
+    const run = this.#runs.get(keyOf(ref)) ?? new TrackedRun(ref, kind, this.#tracking);
+    this.#runs.set(keyOf(ref), run);
+    return run;
+  }
+
+  /** Resolves after the first list, or when the watch is stopped. */
+  async #watch(resource: Resource, labelSelector: string, handlers: Handlers): Promise<void> {
+    const { client, clock, log, config, namespace } = this.#options;
+    const watch = new Watch({
+      ...handlers,
+      client,
+      clock,
+      backoff: config.api.backoff,
+      collection: { resource, namespace },
+      selectors: { labelSelector },
+      onError: (error) => log.warn({ resource: resource.plural, error: messageOf(error) }, "trouble watching"),
+    });
+    this.#watches.push(watch);
+    await watch.start();
+  }
+}
+
+/** With the namespace, so that a copied label in another one cannot speak for a run. */
+function keyOf({ namespace, uid }: RunRef): string {
+  return `${namespace}/${uid}`;
+}
+
+function runKindOf({ metadata }: Child): string {
+  const owner = metadata.ownerReferences?.find(({ uid }) => uid === runUidOf({ metadata }));
+  return owner?.kind ?? metadata.labels?.[RUN_KIND_LABEL] ?? "Workflow";
+}
+
+function runOf({ metadata }: Child): RunRef {
+  const uid = runUidOf({ metadata }) ?? "";
+  const owner = metadata.ownerReferences?.find((reference) => reference.uid === uid);
+  // With no name to go by, the run is looked for under one that no run has.
+  const name = owner?.name || metadata.labels?.[LABEL.workflow] || `unknown-${uid}`;
+  return { name, namespace: metadata.namespace, uid };
+}

@@ -1,0 +1,207 @@
+// The controller's whole memory of one run: a runner while there is work to do, and a few bytes once there is none.
+import { disturbsRest, type Rest } from "../../../engine/cleanup/settled.ts";
+import { type Child, isNewerVersion } from "../../../model/children/child.ts";
+import type { EngineSettings } from "../../../model/run/settings.ts";
+import type { StoredRun } from "../../../model/run/stored-run.ts";
+import { backoffMs, type BackoffPolicy } from "../../../util/backoff.ts";
+import type { Clock } from "../../../util/clock.ts";
+import type { Logger } from "../../../util/logger.ts";
+import type { ActiveRun } from "../health/observer.ts";
+import type { RunRef } from "../ports/selectors.ts";
+import type { Crew, RunKind } from "./run-kind.ts";
+
+/** What all tracked runs share. */
+export interface Tracking {
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly settings: EngineSettings;
+  readonly backoff: BackoffPolicy;
+  /** False until every watch has listed. A runner that began sooner could miss a deletion for good. */
+  isReady(): boolean;
+  /** The run has ended and is cleaned up. */
+  rested(run: RunRef): void;
+  /** The run is gone, and nothing of it needs a runner. */
+  forget(run: RunRef): void;
+}
+
+export class TrackedRun {
+  readonly ref: RunRef;
+  readonly kind: RunKind;
+  readonly #tracking: Tracking;
+  #runner: Crew["runner"] | undefined;
+  #rest: Rest | undefined;
+  /** The newest version that the watch has shown or a finished runner has known. */
+  #version: string | undefined;
+  /** Whether the workflow watch has shown the run, and has not shown it go. */
+  #watched = false;
+  /** A runner is needed, and waits for the watches or for the end of a pause. */
+  #due = false;
+  /** What the runner was told in this turn of the event loop, by when it may have finished already. */
+  #lateNews: { children: Child[]; resync: boolean } | undefined;
+  #cancelTimer: (() => void) | undefined;
+  #failures = 0;
+
+  constructor(ref: RunRef, kind: RunKind, tracking: Tracking) {
+    this.ref = ref;
+    this.kind = kind;
+    this.#tracking = tracking;
+  }
+
+  /** Undefined while it has no runner, or its runner is loading it. */
+  get active(): ActiveRun | undefined {
+    const current = this.#runner?.current;
+    return current && { ref: this.ref, ...current };
+  }
+
+  runChanged(object: unknown, resourceVersion: string): void {
+    const isFirstSight = this.#version === undefined;
+    this.#watched = true;
+    if (this.#version !== undefined && !isNewerVersion(resourceVersion, this.#version)) return;
+    this.#version = resourceVersion;
+    if (this.#runner) return this.#tell((runner) => runner.runChanged(resourceVersion));
+    if (this.#due) return;
+    const rest = this.kind.restOfObject(object);
+    if (rest) this.#settle(rest);
+    // A later copy may trail behind what a runner did before it found the run gone.
+    else this.#wake({ known: isFirstSight ? object : undefined });
+  }
+
+  runGone(): void {
+    this.#watched = false;
+    if (this.#runner) this.resync();
+    else if (!this.#due) this.#forget();
+  }
+
+  childChanged(child: Child): void {
+    if (this.#runner) {
+      this.#noteLateNews().children.push(child);
+      this.#tell((runner) => runner.childChanged(child));
+    } else if (!this.#due && disturbsRest(child, this.#rest, this.#tracking.settings)) {
+      this.#wake({});
+    }
+  }
+
+  childGone(child: Child): void {
+    this.#tell((runner) => runner.childGone(child));
+  }
+
+  resync(): void {
+    if (!this.#runner) return;
+    this.#noteLateNews().resync = true;
+    this.#tell((runner) => runner.resync());
+  }
+
+  /** Starts the runner that was held back until the watches had listed. */
+  proceed(): void {
+    if (this.#due) this.#wake({});
+  }
+
+  halt(): void {
+    const runner = this.#runner;
+    this.#runner = undefined;
+    this.#setTimer(undefined);
+    runner?.halt();
+  }
+
+  #wake({ known }: { known?: unknown }): void {
+    this.#setTimer(undefined);
+    this.#rest = undefined;
+    this.#lateNews = undefined;
+    this.#due = !this.#tracking.isReady();
+    if (this.#due) return;
+    try {
+      const { runner, read } = this.kind.createCrew(this.ref, {
+        onForeign: () => this.#runner === runner && this.#handOver(),
+        onLeftAlone: () => this.#runner === runner && this.#leaveAlone(),
+      });
+      this.#runner = runner;
+      runner.finished
+        .then(({ run }) => this.#runner === runner && this.#finished(run))
+        .catch((error: unknown) => this.#failed(error));
+      runner.start(known === undefined ? undefined : read?.(known));
+    } catch (error) {
+      this.#failed(error);
+    }
+  }
+
+  #finished(run: StoredRun | undefined): void {
+    const { settings } = this.#tracking;
+    const rest = run && this.kind.restOfRun(run);
+    // A runner that deletes an expired run can see its children go before it hears the answer.
+    if (run && !rest) return this.#restartLater();
+    this.#runner = undefined;
+    this.#failures = 0;
+    const version = run?.metadata.resourceVersion;
+    const isOutdated = version !== undefined && this.#version !== undefined && isNewerVersion(this.#version, version);
+    const { children = [], resync = false } = this.#lateNews ?? {};
+    if (isOutdated || resync || children.some((child) => disturbsRest(child, rest, settings))) return this.#wake({});
+    this.#lateNews = undefined;
+    this.#version = version ?? this.#version;
+    if (rest) this.#settle(rest);
+    // While the watch lags it still has old versions to show, and they must be known for what they are.
+    else if (!this.#watched) this.#forget();
+  }
+
+  #settle(rest: Rest): void {
+    const { clock, backoff } = this.#tracking;
+    this.#rest = rest;
+    this.#tracking.rested(this.ref);
+    if (rest.expiresAt === undefined) return this.#setTimer(undefined);
+    // Never at once: a runner may just have deleted the run, and the watch is about to say so.
+    this.#setTimer(Math.max(rest.expiresAt - clock.now(), backoff.initialDelayMs));
+  }
+
+  /** A fault of ours costs this run a pause and a fresh runner, as a crash would, and costs other runs nothing. */
+  #failed(error: unknown): void {
+    const { namespace, name } = this.ref;
+    this.#tracking.log.error({ namespace, kind: this.kind.name, name, err: error }, "restarting the run's runner");
+    this.#restartLater();
+  }
+
+  #handOver(): void {
+    // Until the watch agrees, the label may have been changed back.
+    if (this.#watched) return this.#restartLater();
+    this.halt();
+    this.#forget();
+  }
+
+  #leaveAlone(): void {
+    this.halt();
+    if (this.#watched) this.#settle({ expiresAt: undefined, keepsClaims: true });
+    else this.#forget();
+  }
+
+  #restartLater(): void {
+    const { clock, backoff } = this.#tracking;
+    this.halt();
+    this.#due = true;
+    this.#setTimer(backoffMs(backoff, ++this.#failures, clock.random()));
+  }
+
+  #forget(): void {
+    this.#setTimer(undefined);
+    this.#tracking.forget(this.ref);
+  }
+
+  #tell(news: (runner: Crew["runner"]) => void): void {
+    try {
+      if (this.#runner) news(this.#runner);
+    } catch (error) {
+      this.#failed(error);
+    }
+  }
+
+  #noteLateNews(): { children: Child[]; resync: boolean } {
+    if (this.#lateNews) return this.#lateNews;
+    const news = (this.#lateNews = { children: [], resync: false });
+    this.#tracking.clock.after(0, () => {
+      if (this.#lateNews === news) this.#lateNews = undefined;
+    });
+    return news;
+  }
+
+  #setTimer(wakeInMs: number | undefined): void {
+    this.#cancelTimer?.();
+    this.#cancelTimer = wakeInMs === undefined ? undefined : this.#tracking.clock.after(wakeInMs, () => this.#wake({}));
+  }
+}

@@ -1,0 +1,93 @@
+// What is known of the runs that CronWorkflows own: a few bytes for each, never older than the last that was heard.
+import { z } from "zod";
+import { cronUidOf, isGated } from "../../../engine/schedule/scheduled-run.ts";
+import type { CronRun } from "../../../engine/schedule/stored-cron.ts";
+import { isNewerVersion, storedMetadataSchema } from "../../../model/children/child.ts";
+import { isFailure } from "../../../model/run/stored-run.ts";
+import { timeOf } from "../../../model/time.ts";
+
+const runSchema = z.object({
+  metadata: storedMetadataSchema.omit({ labels: true }),
+  status: z.object({ phase: z.string().optional(), finishedAt: z.string().nullish() }).catch({}),
+});
+
+/** With the namespace, since an owner reference cannot reach into another. */
+export function cronKeyOf({ namespace, uid }: { namespace: string; uid: string }): string {
+  return `${namespace}/${uid}`;
+}
+
+export class OwnedRuns {
+  readonly #onNews: (cronKey: string) => void;
+  /** By the key of the CronWorkflow, and then by UID. */
+  readonly #runs = new Map<string, Map<string, CronRun>>();
+  readonly #owners = new Map<string, string>();
+
+  /** `onNews` hears when a run comes, ends, is revived or goes. */
+  constructor(onNews: (cronKey: string) => void) {
+    this.#onNews = onNews;
+  }
+
+  of(cronKey: string): CronRun[] {
+    return [...(this.#runs.get(cronKey)?.values() ?? [])];
+  }
+
+  /** Takes any Workflow, and returns what is now known of it if a CronWorkflow owns it. */
+  put(object: unknown, { isGone = false } = {}): CronRun | undefined {
+    const { metadata, status } = runSchema.parse(object);
+    const { name, namespace, uid, resourceVersion } = metadata;
+    const cronUid = cronUidOf(metadata);
+    const key = cronUid && cronKeyOf({ namespace, uid: cronUid });
+    if (this.#owners.get(uid) !== key) this.#drop(uid);
+    if (key === undefined) return undefined;
+    const known = this.#runs.get(key)?.get(uid);
+    if (known && !isGone && !isNewerVersion(resourceVersion, known.resourceVersion)) return known;
+    const outcome = status.phase === "Succeeded" ? "succeeded" : isFailure(status.phase) ? "failed" : undefined;
+    const presence =
+      isGone || known?.presence === "gone" ? "gone" : metadata.deletionTimestamp ? "deleting" : "present";
+    const finishedAt = timeOf(status.finishedAt) ?? 0;
+    const run: CronRun = { name, uid, resourceVersion, outcome, presence, finishedAt, isGated: isGated(metadata) };
+    this.#set(key, run);
+    return run;
+  }
+
+  mark(cronKey: string, uid: string, presence: CronRun["presence"]): void {
+    const known = this.#runs.get(cronKey)?.get(uid);
+    if (known && known.presence !== "gone") this.#set(cronKey, { ...known, presence });
+  }
+
+  /** A run that a list lacks has gone, or is newer than the list. If it matters, it is asked for by name. */
+  listed(uids: ReadonlySet<string>): void {
+    for (const [uid, key] of this.#owners) {
+      if (uids.has(uid)) continue;
+      if (this.#runs.get(key)?.get(uid)?.outcome) this.mark(key, uid, "gone");
+      else this.#drop(uid);
+    }
+  }
+
+  /** For runs that had gone by the time that they were counted. */
+  forget(runs: readonly CronRun[]): void {
+    for (const { uid, presence } of runs) if (presence === "gone") this.#remove(uid);
+  }
+
+  #set(key: string, run: CronRun): void {
+    const runs = this.#runs.get(key) ?? new Map<string, CronRun>();
+    const known = runs.get(run.uid);
+    this.#runs.set(key, runs.set(run.uid, run));
+    this.#owners.set(run.uid, key);
+    if (known?.presence !== run.presence || known.outcome !== run.outcome) this.#onNews(key);
+  }
+
+  #drop(uid: string): void {
+    const key = this.#remove(uid);
+    if (key !== undefined) this.#onNews(key);
+  }
+
+  #remove(uid: string): string | undefined {
+    const key = this.#owners.get(uid);
+    if (key === undefined) return undefined;
+    this.#owners.delete(uid);
+    this.#runs.get(key)?.delete(uid);
+    if (this.#runs.get(key)?.size === 0) this.#runs.delete(key);
+    return key;
+  }
+}

@@ -1,0 +1,80 @@
+// Says when one CronWorkflow gets a pass: on news, when a run is due, and after a failure. Passes never overlap.
+import { Scheduler, type SchedulerOptions } from "../../../engine/schedule/scheduler.ts";
+import { hasStatus } from "../../../kube/api-error.ts";
+import { isNewerVersion } from "../../../model/children/child.ts";
+import { backoffMs, type BackoffPolicy } from "../../../util/backoff.ts";
+import { messageOf } from "../../../util/errors.ts";
+import type { Logger } from "../../../util/logger.ts";
+import type { RunRef } from "../ports/selectors.ts";
+import { CronPass, type PassContext } from "./cron-pass.ts";
+
+export interface CronContext extends PassContext, SchedulerOptions {
+  readonly log: Logger;
+  readonly backoff: BackoffPolicy;
+}
+
+export class TrackedCron {
+  readonly ref: RunRef;
+  readonly #context: CronContext;
+  readonly #scheduler: Scheduler;
+  readonly #lifetime = new AbortController();
+  #watchedVersion = "";
+  #handledVersion = "";
+  #isPassing = false;
+  #hasNews = false;
+  #failures = 0;
+  #cancelTimer: (() => void) | undefined;
+
+  constructor(ref: RunRef, context: CronContext) {
+    this.ref = ref;
+    this.#context = context;
+    this.#scheduler = new Scheduler(context);
+  }
+
+  changed(resourceVersion: string): void {
+    this.#watchedVersion = resourceVersion;
+    if (!this.#isPassing && this.#isOutdated()) this.#passIn(0);
+  }
+
+  runsChanged(): void {
+    this.#hasNews = true;
+    if (!this.#isPassing) this.#passIn(0);
+  }
+
+  halt(): void {
+    this.#lifetime.abort();
+    this.#cancelTimer?.();
+  }
+
+  #isOutdated(): boolean {
+    return isNewerVersion(this.#watchedVersion, this.#handledVersion);
+  }
+
+  #passIn(delayMs: number): void {
+    this.#cancelTimer?.();
+    if (delayMs < Infinity) this.#cancelTimer = this.#context.clock.after(delayMs, () => void this.#pass());
+  }
+
+  async #pass(): Promise<void> {
+    const { clock, backoff, log } = this.#context;
+    const { signal } = this.#lifetime;
+    const pass = new CronPass(this.ref, this.#scheduler, this.#context, signal);
+    const watchedVersion = this.#watchedVersion;
+    [this.#isPassing, this.#hasNews] = [true, false];
+    const failure = await pass.run().catch((error: unknown) => ({ error }));
+    this.#isPassing = false;
+    if (signal.aborted) return;
+    this.#handledVersion = pass.version ?? watchedVersion;
+    const untilDueMs = (pass.wakeAt ?? Infinity) - clock.now();
+    if (!failure) {
+      this.#failures = 0;
+      return this.#passIn(this.#hasNews || this.#isOutdated() ? 0 : untilDueMs);
+    }
+    if (!hasStatus(failure.error, 409)) {
+      const { namespace, name } = this.ref;
+      log.warn({ namespace, cronWorkflow: name, error: messageOf(failure.error) }, "trouble scheduling; trying again");
+    }
+    const pauseMs = backoffMs(backoff, ++this.#failures, clock.random());
+    this.#passIn(untilDueMs > 0 ? Math.min(pauseMs, untilDueMs) : pauseMs);
+  }
+}

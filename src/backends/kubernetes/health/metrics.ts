@@ -1,0 +1,236 @@
+// Turns what a controller reports into metrics. Counters follow each save; gauges are worked out when they are read.
+import type { Transport } from "../../../kube/transport.ts";
+import type { Measurement } from "../../../model/measurement.ts";
+import { CLEANED_UP } from "../../../model/run/cleanup-report.ts";
+import { hasEnded, hasPod, isFinal, type NodeStatus, type StoredRun } from "../../../model/run/stored-run.ts";
+import { verdictOf } from "../../../model/run/verdict.ts";
+import { timeOf } from "../../../model/time.ts";
+import type { RunProgress } from "../../../reconciler/reconciler.ts";
+import type { Clock } from "../../../util/clock.ts";
+import type { Logger } from "../../../util/logger.ts";
+import type { RunRef } from "../ports/selectors.ts";
+import type { ActiveRun, RunObserver } from "./observer.ts";
+import { WorkflowMetrics } from "./workflow-metrics.ts";
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
+
+/** What has been counted of one run. */
+interface Tally {
+  phase: string | undefined;
+  readonly judgedAttempts: Set<string>;
+  blockedSince?: number | undefined;
+}
+
+export class Metrics implements RunObserver {
+  readonly #clock: Pick<Clock, "now">;
+  readonly #log: Logger;
+  readonly #instruments = new Instruments();
+  readonly #workflowMetrics = new WorkflowMetrics();
+  readonly #tallies = new Map<string, Tally>();
+  /** Runs whose realtime gauges may have to go with them. */
+  readonly #timedRuns = new Set<string>();
+  #term: { readonly since: number; readonly activeRuns: () => readonly ActiveRun[] } | undefined;
+
+  constructor(clock: Pick<Clock, "now">, log: Logger) {
+    this.#clock = clock;
+    this.#log = log;
+  }
+
+  lead(activeRuns: () => readonly ActiveRun[]): void {
+    // Stored times are whole seconds.
+    this.#term = { since: Math.floor(this.#clock.now() / 1000) * 1000, activeRuns };
+  }
+
+  standDown(): void {
+    this.#term = undefined;
+    this.#tallies.clear();
+    this.#timedRuns.clear();
+    this.#workflowMetrics.dropStopwatches(() => true);
+  }
+
+  progressed({ uid }: RunRef, { run, changedNodeIds }: RunProgress): void {
+    const { phase, nodes = {}, conditions = [] } = run.status ?? {};
+    const tally = this.#tallies.get(uid) ?? this.#firstTally(run, changedNodeIds);
+    for (const id of changedNodeIds) this.#countVerdict(nodes[id], tally);
+    if (phase !== tally.phase) this.#countPhase(run, tally);
+    const cleanup = conditions.find(({ type }) => type === CLEANED_UP);
+    if (cleanup?.status !== "False") tally.blockedSince = undefined;
+    // Only the phase is kept of a run at rest, so that a later save does not count its end again.
+    if (cleanup?.status === "True") tally.judgedAttempts.clear();
+    this.#tallies.set(uid, tally);
+  }
+
+  measured({ uid, namespace, name }: RunRef, measurement: Measurement): void {
+    const reason = this.#workflowMetrics.record(uid, measurement);
+    if (measurement.reading.type === "realtime") this.#timedRuns.add(uid);
+    if (reason === undefined) return;
+    this.#instruments.dropped.inc();
+    this.#log.warn({ namespace, workflow: name, metric: measurement.name, reason }, "dropped a reading of a metric");
+  }
+
+  forgotten({ uid }: RunRef): void {
+    this.#tallies.delete(uid);
+    if (this.#timedRuns.delete(uid)) this.#workflowMetrics.dropStopwatches((runUid) => runUid === uid);
+  }
+
+  dequeued(waitedMs: number): void {
+    this.#instruments.queueDelay.observe({ queue: "api" }, waitedMs / 1000);
+  }
+
+  /** The same transport, with its requests counted. One that gets no answer has the code 0. */
+  counting(transport: Transport): Transport {
+    return {
+      request: async (request) => {
+        let code = 0;
+        try {
+          const response = await transport.request(request);
+          code = response.status;
+          return response;
+        } finally {
+          this.#instruments.apiRequests.inc({ method: request.method, code });
+        }
+      },
+      stream: (request, onLine) => transport.stream(request, onLine),
+      close: () => transport.close(),
+    };
+  }
+
+  async render(): Promise<string> {
+    const { registry, leader, activeRuns, waitingSteps } = this.#instruments;
+    const runs = this.#term?.activeRuns() ?? [];
+    leader.set(this.#term ? 1 : 0);
+    activeRuns.reset();
+    for (const reason of WAITING_REASONS) waitingSteps.set({ reason }, 0);
+    for (const { run } of runs) {
+      activeRuns.inc({ phase: run.status?.phase || "Pending" });
+      for (const node of Object.values(run.status?.nodes ?? {})) {
+        const reason = waitingReasonOf(node);
+        if (reason) waitingSteps.inc({ reason });
+      }
+    }
+    this.#gaugeBlocked(runs);
+    return (await registry.metrics()) + this.#workflowMetrics.render(this.#clock.now());
+  }
+
+  /** What was stored before this term was an earlier leader's to count. */
+  #firstTally({ status = {} }: StoredRun, changedNodeIds: ReadonlySet<string>): Tally {
+    const isOld = (time: string | null | undefined): boolean => (timeOf(time) ?? Infinity) < (this.#term?.since ?? 0);
+    const earlier = Object.values(status.nodes ?? {}).filter((node) => !changedNodeIds.has(node.id) && verdictOf(node));
+    const hadStarted = isOld(status.startedAt) && status.phase !== "Pending";
+    return {
+      phase: isOld(status.finishedAt) ? status.phase : hadStarted ? "Running" : undefined,
+      judgedAttempts: new Set(earlier.map(attemptOf)),
+    };
+  }
+
+  #countVerdict(node: NodeStatus | undefined, { judgedAttempts }: Tally): void {
+    const verdict = verdictOf(node);
+    if (!node || !verdict || !hasEnded(node) || judgedAttempts.has(attemptOf(node))) return;
+    judgedAttempts.add(attemptOf(node));
+    this.#instruments.verdicts.inc({ fault: verdict.fault });
+  }
+
+  #countPhase({ metadata, status }: StoredRun, tally: Tally): void {
+    const phase = status?.phase;
+    const createdAt = timeOf(metadata.creationTimestamp);
+    if (isFinal(phase)) this.#instruments.endedRuns.inc({ phase });
+    if (phase === "Running" && !isFinal(tally.phase) && createdAt !== undefined) {
+      this.#instruments.queueDelay.observe({ queue: "run" }, Math.max(0, this.#clock.now() - createdAt) / 1000);
+    }
+    tally.phase = phase;
+  }
+
+  #gaugeBlocked(runs: readonly ActiveRun[]): void {
+    const { blocked, blockedAge } = this.#instruments;
+    const now = this.#clock.now();
+    const oldest = new Map<string, number>();
+    blocked.reset();
+    blockedAge.reset();
+    for (const { ref, run, cleanup } of runs) {
+      const entries = cleanup().blocked;
+      if (entries.length === 0) continue;
+      for (const { kind } of entries) blocked.inc({ run_namespace: ref.namespace, kind });
+      const tally = this.#tallies.get(ref.uid) ?? this.#firstTally(run, new Set());
+      this.#tallies.set(ref.uid, tally);
+      tally.blockedSince ??= now;
+      // A run's end or deletion is stored, so an age that starts there outlasts a change of leader.
+      const starts = [run.status?.finishedAt, run.metadata.deletionTimestamp].map((time) => timeOf(time) ?? now);
+      oldest.set(ref.namespace, Math.min(oldest.get(ref.namespace) ?? now, tally.blockedSince, ...starts));
+    }
+    for (const [namespace, since] of oldest) blockedAge.set({ run_namespace: namespace }, (now - since) / 1000);
+  }
+}
+
+/** A retry by hand uses a node's ID again. */
+function attemptOf({ id, startedAt }: NodeStatus): string {
+  return `${id} ${startedAt}`;
+}
+
+// Why a step is not running, as one of a few words: a label must not take its values from a message.
+
+const POD_WAITS: readonly (readonly [RegExp, string])[] = [
+  [/exceeded quota/, "Quota"],
+  [/^(ErrImage|ImagePull|InvalidImageName)/, "ImagePull"],
+  [/^CreateContainer/, "ContainerConfig"],
+  [/^Unschedulable/, "Unschedulable"],
+  [/^SchedulingGated/, "SchedulingGated"],
+];
+
+export const WAITING_REASONS = [...POD_WAITS.map(([, reason]) => reason), "Starting", "Lock", "Backoff", "Suspended"];
+
+export function waitingReasonOf(node: NodeStatus): string | undefined {
+  const { type, phase, message = "" } = node;
+  if (hasEnded(node)) return undefined;
+  if (node.synchronizationStatus?.waiting) return "Lock";
+  if (type === "Suspend") return "Suspended";
+  if (type === "Retry" && message.startsWith("Backoff for")) return "Backoff";
+  if (!hasPod(node) || phase !== "Pending") return undefined;
+  return POD_WAITS.find(([pattern]) => pattern.test(message))?.[1] ?? "Starting";
+}
+
+// The controller's own metrics. docs/operating.md lists them, and charts/wakeless/alerts.yaml uses them.
+
+const FAULTS = ["User", "System", "Unknown"];
+
+export class Instruments {
+  readonly registry = new Registry();
+  readonly leader = this.#gauge("leader", "1 on the replica that is driving runs", []);
+  readonly activeRuns = this.#gauge("active_runs", "Runs that are under way or being cleaned up", ["phase"]);
+  readonly waitingSteps = this.#gauge("waiting_steps", "Steps that are waiting", ["reason"]);
+  readonly blocked = this.#gauge("blocked_cleanups", "Objects that should be gone and are not", [
+    "run_namespace",
+    "kind",
+  ]);
+  readonly blockedAge = this.#gauge("blocked_cleanup_age_seconds", "The age of the oldest blocked cleanup", [
+    "run_namespace",
+  ]);
+  readonly endedRuns = this.#counter("ended_runs_total", "Runs that have ended", ["phase"]);
+  readonly verdicts = this.#counter("verdicts_total", "Attempts that have failed, by whose fault it was", ["fault"]);
+  readonly apiRequests = this.#counter("api_requests_total", "Requests to the API server", ["method", "code"]);
+  readonly dropped = this.#counter(
+    "dropped_measurements_total",
+    "Readings of workflows' metrics that were refused",
+    [],
+  );
+  readonly queueDelay = new Histogram({
+    name: "wakeless_queue_delay_seconds",
+    help: "How long a run waited to start (queue=run), or a request to be sent (queue=api)",
+    labelNames: ["queue"],
+    buckets: [0.01, 0.1, 0.5, 1, 2, 5, 15, 60, 300, 1800],
+    registers: [this.registry],
+  });
+
+  constructor() {
+    collectDefaultMetrics({ register: this.registry });
+    // A series that first appears at 1 shows no increase.
+    for (const fault of FAULTS) this.verdicts.inc({ fault }, 0);
+    for (const phase of ["Succeeded", "Failed", "Error"]) this.endedRuns.inc({ phase }, 0);
+  }
+
+  #gauge<Label extends string>(name: string, help: string, labelNames: Label[]): Gauge<Label> {
+    return new Gauge({ name: `wakeless_${name}`, help, labelNames, registers: [this.registry] });
+  }
+
+  #counter<Label extends string>(name: string, help: string, labelNames: Label[]): Counter<Label> {
+    return new Counter({ name: `wakeless_${name}`, help, labelNames, registers: [this.registry] });
+  }
+}

@@ -1,0 +1,148 @@
+// Reads from one repository of an OCI registry.
+//
+// Whoever writes a manifest chooses the registry, so nothing that it says is trusted: answers are bounded and checked
+// against their digests, a login or a token goes only to the origin that asked for it, and no answer's text is quoted in an error.
+import { createHash } from "node:crypto";
+import { z } from "zod";
+import { TransientError } from "../../../locations/errors.ts";
+import { PortError } from "../../../reconciler/ports.ts";
+import type { Login } from "./logins.ts";
+import { DIGEST, DOCKER_HUB, type ImageReference } from "./reference.ts";
+
+const MAX_DOCUMENT_BYTES = 4 * 1024 * 1024;
+const MAX_REDIRECTS = 5;
+const REDIRECT_STATUSES = new Set([301, 302, 303, 307, 308]);
+const ACCEPTED_TYPES = [
+  "application/vnd.oci.image.index.v1+json",
+  "application/vnd.oci.image.manifest.v1+json",
+  "application/vnd.docker.distribution.manifest.list.v2+json",
+  "application/vnd.docker.distribution.manifest.v2+json",
+  "*/*",
+].join(", ");
+
+const token = z
+  .string()
+  .regex(/^[!-~]*$/)
+  .optional();
+const grantSchema = z.object({ token, access_token: token });
+
+export interface Access {
+  readonly mirror: string | undefined;
+  /** Unset asks anonymously. */
+  readonly login?: Login;
+}
+
+export class Repository {
+  readonly #reference: ImageReference;
+  readonly #api: URL;
+  readonly #isMirrored: boolean;
+  readonly #signal: AbortSignal;
+  readonly #basic: string | undefined;
+  #authorization: string | undefined;
+
+  constructor(reference: ImageReference, { mirror, login }: Access, signal: AbortSignal) {
+    const host = reference.registry === DOCKER_HUB ? "registry-1.docker.io" : reference.registry;
+    this.#api = new URL(mirror ?? `https://${host}`);
+    const path = this.#api.pathname.replace(/\/$/, "");
+    this.#api.pathname = path.split("/").includes("v2") ? `${path}/` : `${path}/v2/`;
+    this.#reference = reference;
+    this.#isMirrored = mirror !== undefined;
+    this.#signal = signal;
+    this.#basic = login && `Basic ${login.basic}`;
+  }
+
+  /** `version` is a tag or a digest. A lasting failure is a `denied` PortError; anything else thrown is an outage. */
+  async read<T>(kind: "manifests" | "blobs", version: string, schema: z.ZodType<T>): Promise<T> {
+    const url = new URL(`./${this.#reference.repository}/${kind}/${version}`, this.#api);
+    // How a mirror of several registries learns which one is meant.
+    if (this.#isMirrored) url.searchParams.set("ns", this.#reference.registry);
+    let response = await this.#get(url, this.#authorization);
+    if (response.status === 401 && new URL(response.url).origin === this.#api.origin) {
+      await response.body?.cancel();
+      await this.#authenticate(response.headers.get("www-authenticate") ?? "");
+      response = await this.#get(url, this.#authorization);
+    }
+    const body = await bodyOf(response);
+    if (DIGEST.test(version) && !hasDigest(body, version))
+      throw denied(`the registry's answer does not match ${version}`);
+    return parse(body, schema);
+  }
+
+  async #authenticate(challenge: string): Promise<void> {
+    const parameter = (name: string): string | undefined => {
+      const match = new RegExp(`[ ,]${name}=(?:"([^"]*)"|([^ ,]+))`, "i").exec(challenge);
+      return match?.[1] ?? match?.[2];
+    };
+    const realm = parameter("realm");
+    if (/^basic\b/i.test(challenge) && this.#basic) return void (this.#authorization = this.#basic);
+    if (!/^bearer /i.test(challenge) || realm === undefined) throw denied("the registry wants credentials");
+    const url = this.#follow(realm, this.#api);
+    const service = parameter("service");
+    if (service !== undefined) url.searchParams.set("service", service);
+    url.searchParams.set("scope", parameter("scope") ?? `repository:${this.#reference.repository}:pull`);
+    const grant = parse(await bodyOf(await this.#get(url, this.#basic)), grantSchema);
+    const granted = grant.token || grant.access_token;
+    this.#authorization = granted && `Bearer ${granted}`;
+  }
+
+  async #get(start: URL, authorization: string | undefined): Promise<Response> {
+    let url = start;
+    for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+      const headers = new Headers({ accept: ACCEPTED_TYPES, "user-agent": "wakeless" });
+      if (authorization && url.origin === start.origin) headers.set("authorization", authorization);
+      const response = await fetch(url, { headers, redirect: "manual", signal: this.#signal });
+      const location = response.headers.get("location");
+      if (!REDIRECT_STATUSES.has(response.status) || location === null) return response;
+      await response.body?.cancel();
+      url = this.#follow(location, url);
+    }
+    throw denied("the registry redirects too often");
+  }
+
+  /** Plain HTTP is for a mirror that the operator configured that way, and only on that mirror's host. */
+  #follow(location: string, base: URL): URL {
+    const url = URL.canParse(location, base.href) ? new URL(location, base) : undefined;
+    const staysOnMirror = url?.protocol === this.#api.protocol && url.hostname === this.#api.hostname;
+    if (url === undefined || !(url.protocol === "https:" || staysOnMirror)) {
+      throw denied("the registry points to an address that is not HTTPS");
+    }
+    return url;
+  }
+}
+
+function denied(reason: string): PortError {
+  return new PortError("denied", reason);
+}
+
+async function bodyOf(response: Response): Promise<Buffer> {
+  const { status } = response;
+  if (status !== 200) {
+    await response.body?.cancel();
+    if (status === 408 || status === 429 || status >= 500) {
+      throw new TransientError(`status ${status}`, { retryAfter: response.headers.get("retry-after") ?? undefined });
+    }
+    if (status === 401 || status === 403) throw denied("the image is private or does not exist");
+    throw denied(status === 404 ? "the registry has no such image" : `the registry answered with status ${status}`);
+  }
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {
+    bytes += chunk.length;
+    if (bytes > MAX_DOCUMENT_BYTES) throw denied(`the registry's answer is over ${MAX_DOCUMENT_BYTES} bytes`);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+function hasDigest(body: Buffer, digest: string): boolean {
+  const [algorithm = "", hex] = digest.split(":");
+  return createHash(algorithm).update(body).digest("hex") === hex;
+}
+
+function parse<T>(body: Buffer, schema: z.ZodType<T>): T {
+  try {
+    return schema.parse(JSON.parse(body.toString()));
+  } catch {
+    throw denied("the registry's answer is not in a known format");
+  }
+}

@@ -1,0 +1,104 @@
+// Finds other controllers that would drive the same runs, as far as our rights let us see.
+import { z } from "zod";
+import type { KubeClient, Selectors } from "../../../kube/client.ts";
+import { DEPLOYMENTS, LEASES, PODS, type Resource } from "../../../kube/resources.ts";
+import { type Assignment, describeScope, installationSelector, overlap, servedBy } from "./identity.ts";
+import { headerSchema, listVisible } from "./survey.ts";
+
+const ARGO_PROGRAM = "workflow-controller";
+/** An Argo controller that has an instance ID adds it to this name. */
+export const ARGO_LEASE = ARGO_PROGRAM;
+/** Unlike the election, this compares two machines' clocks. */
+const CLOCK_SKEW_MS = 5000;
+
+const words = z.array(z.string()).default([]);
+const podSpecSchema = z.object({
+  containers: z.array(z.object({ name: z.string(), image: z.string().default(""), command: words, args: words })),
+});
+const podSchema = headerSchema.extend({ spec: podSpecSchema });
+const deploymentSchema = headerSchema.extend({
+  spec: z.object({ replicas: z.number().optional(), template: z.object({ spec: podSpecSchema }) }),
+});
+export const leaseSchema = headerSchema.extend({
+  spec: z
+    .object({
+      holderIdentity: z.string().optional(),
+      renewTime: z.string().nullish(),
+      leaseDurationSeconds: z.number().optional(),
+    })
+    .default({}),
+});
+
+interface Sighting {
+  readonly evidence: string;
+  readonly home: string;
+  readonly served: string | undefined;
+}
+
+/** Resolves to the evidence of an Argo controller that serves one of our namespaces. */
+export async function findArgo(
+  client: KubeClient,
+  served: string | undefined,
+  now: number,
+): Promise<string | undefined> {
+  const look = async (
+    resource: Resource,
+    selectors: Selectors,
+    read: (item: unknown) => Sighting[],
+  ): Promise<Sighting[]> => (await listVisible(client, { resource, fallback: served }, selectors, read)).flat();
+  const [deployments, pods, leases] = await Promise.all([
+    look(DEPLOYMENTS, {}, (item) => {
+      const { metadata, spec } = deploymentSchema.parse(item);
+      return spec.replicas === 0 ? [] : sightArgo("Deployment", metadata, spec.template.spec);
+    }),
+    // The controller may not list Deployments, but it may list pods.
+    look(PODS, { labelSelector: `app=${ARGO_PROGRAM}`, fieldSelector: "status.phase=Running" }, (item) => {
+      const { metadata, spec } = podSchema.parse(item);
+      return sightArgo("pod", metadata, spec);
+    }),
+    look(LEASES, { fieldSelector: `metadata.name=${ARGO_LEASE}` }, (item) => sightHolder(item, now, () => undefined)),
+  ]);
+  const programs = [...deployments, ...pods];
+  // A lease does not say which namespaces are served, so it counts only where nothing else does.
+  const unexplained = leases.filter(({ home }) => !programs.some((program) => program.home === home));
+  return [...programs, ...unexplained].find((sighting) => overlap(sighting.served, served))?.evidence;
+}
+
+/** Describes a live controller of our own instance whose lease is elsewhere, so that no election would keep us apart. */
+export async function findTwin(client: KubeClient, assignment: Assignment, now: number): Promise<string | undefined> {
+  const selectors = { labelSelector: installationSelector(assignment.instanceId) };
+  const holders = await listVisible(client, { resource: LEASES, fallback: undefined }, selectors, (item) =>
+    sightHolder(item, now, servedBy),
+  );
+  const twin = holders
+    .flat()
+    .find(({ home, served }) => home !== assignment.home && overlap(served, assignment.served));
+  return twin && `${twin.evidence}, for ${describeScope(twin.served)}`;
+}
+
+function sightArgo(
+  kind: string,
+  { name, namespace }: { name: string; namespace: string },
+  { containers }: z.infer<typeof podSpecSchema>,
+): Sighting[] {
+  const program = containers.find((container) =>
+    [name, container.name, container.image, container.command[0]].some((text) => text?.includes(ARGO_PROGRAM)),
+  );
+  if (!program) return [];
+  const line = [...program.command, ...program.args].join(" ");
+  const managed = /--managed-namespace[= ]([a-z\d-]+)/.exec(line)?.[1] ?? namespace;
+  const served = /--namespaced(=true)?( |$)/.test(line) ? managed : undefined;
+  return [{ evidence: `${kind} ${namespace}/${name}`, home: namespace, served }];
+}
+
+export function isHeld({ spec }: z.infer<typeof leaseSchema>, now: number): boolean {
+  const expiresAt = Date.parse(spec.renewTime ?? "") + (spec.leaseDurationSeconds ?? 0) * 1000;
+  return Boolean(spec.holderIdentity) && now < expiresAt + CLOCK_SKEW_MS;
+}
+
+function sightHolder(item: unknown, now: number, scopeOf: typeof servedBy): Sighting[] {
+  const lease = leaseSchema.parse(item);
+  const { metadata, spec } = lease;
+  const evidence = `Lease ${metadata.namespace}/${metadata.name}, held by ${spec.holderIdentity}`;
+  return isHeld(lease, now) ? [{ evidence, home: metadata.namespace, served: scopeOf(metadata) }] : [];
+}

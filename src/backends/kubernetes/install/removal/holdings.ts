@@ -1,0 +1,88 @@
+// Whatever still carries one of an instance's finalizers, and so would be stranded if its controller went.
+import { z } from "zod";
+import { hasStatus, isNotFound } from "../../../../kube/api-error.ts";
+import type { KubeClient } from "../../../../kube/client.ts";
+import { PODS, type Resource, type Target, TASK_WORKLOADS, WORKFLOWS } from "../../../../kube/resources.ts";
+import { FINALIZERS, isNamed, isOurFinalizer } from "../../../../model/keys.ts";
+import { CLEANED_UP } from "../../../../model/run/cleanup-report.ts";
+import { runUidOf } from "../../../../model/run/ownership.ts";
+import { isFinal } from "../../../../model/run/stored-run.ts";
+import { RUN_KIND_LABEL } from "../../korifi/task-pod.ts";
+import { childSelector, instanceSelector } from "../../ports/selectors.ts";
+import type { Assignment } from "../identity.ts";
+import { type Header, headerSchema, listIfServed } from "../survey.ts";
+
+const heldSchema = headerSchema.extend({
+  spec: z.object({ shutdown: z.unknown().optional() }).catch({}),
+  status: z
+    .object({
+      phase: z.string().optional(),
+      conditions: z.array(z.object({ type: z.string(), message: z.string().optional() })).nullish(),
+    })
+    .catch({}),
+});
+
+export interface Holding {
+  readonly kind: "Workflow" | "TaskWorkload" | "Pod";
+  readonly target: Target;
+  readonly metadata: Header;
+  readonly runUid: string;
+  /** A TaskWorkload, or the pod of one that may be gone. */
+  readonly isOfTask: boolean;
+  /** Whether a controller has work to do before the finalizer can go. If not, it only guards artifacts. */
+  readonly isBusy: boolean;
+  readonly hasEnded: boolean;
+  readonly isTerminating: boolean;
+  /** In a few words, for a person. */
+  readonly state: string;
+}
+
+export async function findHoldings(client: KubeClient, { instanceId, served }: Assignment): Promise<Holding[]> {
+  const list = async (kind: Holding["kind"], resource: Resource, labelSelector: string): Promise<Holding[]> => {
+    const read = (item: unknown): Holding[] => readHolding(kind, resource, item);
+    return (await listIfServed(client, { resource, namespace: served }, { labelSelector }, read)).flat();
+  };
+  const lists = await Promise.all([
+    list("Workflow", WORKFLOWS, instanceSelector(instanceId)),
+    list("TaskWorkload", TASK_WORKLOADS, instanceSelector(instanceId)).catch((error: unknown) => {
+      // A namespace's administrator has no right to a kind that the namespace does not use.
+      if (served !== undefined && hasStatus(error, 403)) return [];
+      throw error;
+    }),
+    list("Pod", PODS, childSelector(instanceId)),
+  ]);
+  return lists.flat();
+}
+
+/** Rejects with a conflict if the object has changed since it was found. */
+export async function release(client: KubeClient, { target, metadata }: Holding): Promise<void> {
+  const { uid, resourceVersion, finalizers } = metadata;
+  const patch = {
+    metadata: { uid, resourceVersion, finalizers: finalizers.filter((entry) => !isOurFinalizer(entry)) },
+  };
+  await client.mergePatch(target, patch).catch((error: unknown) => {
+    if (!isNotFound(error)) throw error;
+  });
+}
+
+function readHolding(kind: Holding["kind"], resource: Resource, item: unknown): Holding[] {
+  const { metadata, spec, status } = heldSchema.parse(item);
+  const ours = metadata.finalizers.filter(isOurFinalizer);
+  if (ours.length === 0) return [];
+  const isBusy = Boolean(metadata.deletionTimestamp) || ours.some((entry) => !isNamed(FINALIZERS.artifacts, entry));
+  const cleanup = status.conditions?.find(({ type }) => type === CLEANED_UP)?.message;
+  const words = [status.phase, metadata.deletionTimestamp && "being deleted", isBusy && cleanup];
+  return [
+    {
+      kind,
+      target: { resource, namespace: metadata.namespace, name: metadata.name },
+      metadata,
+      runUid: (kind === "Pod" && runUidOf({ metadata })) || metadata.uid,
+      isOfTask: (kind === "Pod" ? metadata.labels[RUN_KIND_LABEL] : kind) === "TaskWorkload",
+      isBusy,
+      hasEnded: isFinal(status.phase),
+      isTerminating: spec.shutdown === "Terminate",
+      state: words.filter(Boolean).join(", ") || "active",
+    },
+  ];
+}

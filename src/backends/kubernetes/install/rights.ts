@@ -1,0 +1,60 @@
+// All that the controller may do. It enters no pod, reads no Secret unless it is told to, and lends its steps no rights.
+import { ARGO_LEASE } from "./conflicting-controllers.ts";
+
+interface Rule {
+  readonly apiGroups: readonly string[];
+  readonly resources: readonly string[];
+  readonly verbs: readonly string[];
+  readonly resourceNames?: readonly string[];
+}
+
+const ARGO = "argoproj.io";
+const KORIFI = "korifi.cloudfoundry.org";
+const COORDINATION = "coordination.k8s.io";
+const FOLLOW = ["get", "list", "watch"];
+
+function rule(group: string, resources: readonly string[], verbs: readonly string[]): Rule {
+  return { apiGroups: [group], resources, verbs };
+}
+
+/** In each namespace that it serves. */
+export function servingRules({ korifi, usePullSecrets }: { korifi: boolean; usePullSecrets: boolean }): Rule[] {
+  const forTasks = [
+    rule(KORIFI, ["taskworkloads"], [...FOLLOW, "patch"]),
+    rule(KORIFI, ["taskworkloads/status"], ["patch"]),
+    rule(KORIFI, ["taskworkloads/finalizers"], ["update"]),
+    // To notice Korifi's own runner.
+    rule("batch", ["jobs"], ["get"]),
+  ];
+  return [
+    rule(ARGO, ["workflows"], [...FOLLOW, "create", "update", "patch", "delete"]),
+    rule(ARGO, ["cronworkflows"], [...FOLLOW, "patch"]),
+    // For owner references that block deletion.
+    rule(ARGO, ["workflows/finalizers", "cronworkflows/finalizers"], ["update"]),
+    rule(ARGO, ["workflowtemplates"], ["get"]),
+    rule("", ["pods", "persistentvolumeclaims"], [...FOLLOW, "create", "patch", "delete"]),
+    rule("", ["pods/log"], ["get"]),
+    rule("", ["configmaps"], FOLLOW),
+    // Only an Event tells that a pod which exited 0 was evicted for its storage.
+    rule("", ["events"], ["list", "create"]),
+    rule("policy", ["poddisruptionbudgets"], [...FOLLOW, "create", "delete"]),
+    { ...rule(COORDINATION, ["leases"], ["list"]), resourceNames: [ARGO_LEASE] },
+    ...(usePullSecrets ? [rule("", ["secrets", "serviceaccounts"], ["get"])] : []),
+    ...(korifi ? forTasks : []),
+  ];
+}
+
+/** Only for a controller that serves every namespace. */
+export function clusterRules(): Rule[] {
+  return [rule(ARGO, ["clusterworkflowtemplates"], ["get"])];
+}
+
+/** In its own namespace: its lease, and the caches of `memoize`. */
+export function homeRules(leaseName: string): Rule[] {
+  return [
+    // RBAC cannot narrow `create` to a name.
+    rule(COORDINATION, ["leases"], ["create"]),
+    { ...rule(COORDINATION, ["leases"], [...FOLLOW, "update"]), resourceNames: [leaseName] },
+    rule("", ["configmaps"], ["create", "update"]),
+  ];
+}

@@ -1,0 +1,90 @@
+// One process's part in an installation: it drives runs while it leads, and can always say how it is doing.
+import { KubeClient } from "../../../kube/client.ts";
+import type { Transport } from "../../../kube/transport.ts";
+import type { Logger } from "../../../util/logger.ts";
+import { systemClock } from "../../../util/system-clock.ts";
+import { Controller, type ControllerOptions } from "../controller/controller.ts";
+import type { Vitals } from "../health/endpoints.ts";
+import { Metrics } from "../health/metrics.ts";
+import type { Assignment } from "../install/identity.ts";
+import { Election } from "./election.ts";
+import { fenced } from "./fence.ts";
+import { leadUntil, leaseOf, untilAny } from "./leadership.ts";
+
+export interface ReplicaOptions {
+  readonly transport: Transport;
+  readonly log: Logger;
+  readonly assignment: Assignment;
+  /** Unset holds no election. */
+  readonly leaseDurationMs: number | undefined;
+  readonly controller: Pick<ControllerOptions, "config" | "korifi" | "image" | "ownNamespace" | "plugins">;
+}
+
+export class Replica implements Vitals {
+  readonly #options: ReplicaOptions;
+  readonly #metrics: Metrics;
+  readonly #transport: Transport;
+  readonly #election: Election | undefined;
+  #duty: { hasListed: boolean } | undefined;
+
+  constructor(options: ReplicaOptions) {
+    const { log, assignment, leaseDurationMs: durationMs } = options;
+    this.#options = options;
+    this.#metrics = new Metrics(systemClock, log);
+    const transport = (this.#transport = this.#metrics.counting(options.transport));
+    this.#election =
+      durationMs === undefined ? undefined : new Election({ transport, place: leaseOf(assignment), durationMs, log });
+  }
+
+  async runUntil(signal: AbortSignal): Promise<void> {
+    if (this.#election) {
+      return leadUntil(signal, this.#election, this.#options.log, (term) => this.#drive(fenced(this.#transport, term)));
+    }
+    if (signal.aborted) return;
+    const stop = this.#drive(this.#transport);
+    await untilAny(signal);
+    stop();
+  }
+
+  /** A standby is ready too, or a rolling update would wait for it for ever. */
+  readiness(): { isReady: boolean; state: string } {
+    if (this.#duty) return { isReady: this.#duty.hasListed, state: this.#duty.hasListed ? "leading" : "listing" };
+    const isReady = this.#election?.isInTouch ?? false;
+    return { isReady, state: isReady ? "standing by" : "out of touch with the lease" };
+  }
+
+  metrics(): Promise<string> {
+    return this.#metrics.render();
+  }
+
+  /** Each term has a controller and a client of its own, so nothing that an earlier one knew or wanted carries over. */
+  #drive(transport: Transport): () => void {
+    const { log, assignment, controller: options } = this.#options;
+    const client = new KubeClient(transport, systemClock, {
+      ...options.config.api,
+      onDequeued: (waitedMs) => this.#metrics.dequeued(waitedMs),
+      onWarning: (warning) => log.warn({ warning }, "the API server gave a warning"),
+    });
+    const controller = new Controller({
+      ...options,
+      client,
+      clock: systemClock,
+      log,
+      namespace: assignment.served,
+      instanceId: assignment.instanceId,
+      observer: this.#metrics,
+    });
+    const duty = { hasListed: false };
+    this.#duty = duty;
+    this.#metrics.lead(() => controller.activeRuns());
+    void controller.start().then(() => {
+      duty.hasListed = true;
+      if (this.#duty === duty) log.info({}, "ready");
+    });
+    return () => {
+      controller.stop();
+      this.#duty = undefined;
+      this.#metrics.standDown();
+    };
+  }
+}

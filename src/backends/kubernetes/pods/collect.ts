@@ -1,0 +1,98 @@
+// Reads what a wrapped step reported: from its termination message if that holds all of it, else from the collector's log.
+import { type Frame, type Frames, readFrames } from "../../../executor/capture/frames.ts";
+import { type ApiError, hasStatus } from "../../../kube/api-error.ts";
+import {
+  type Capture,
+  type CapturedFile,
+  type CapturedOutputs,
+  capturedText,
+  type CaptureRequest,
+  captureRequestOf,
+  MAX_RESULT_BYTES,
+} from "../../../model/children/capture.ts";
+import type { Pod, Terminated } from "../../../model/children/child.ts";
+import { MAIN_CONTAINER } from "../../../model/keys.ts";
+import { COLLECTOR_CONTAINER } from "./helpers.ts";
+
+/** Resolves to a container's log, or to its last lines. Fails with the API's own `ApiError`. */
+export type ReadLog = (container: string, tailLines?: number) => Promise<string>;
+
+/** What the kubelet takes of the log for `terminationMessagePolicy: FallbackToLogsOnError`. */
+const FALLBACK_LINES = 80;
+const FALLBACK_BYTES = 2048;
+const QUOTED_CHARACTERS = 200;
+
+/** Undefined means that the collector has yet to deliver. A transient failure to read a log is thrown. */
+export async function collectOutputs(
+  pod: Pod,
+  readLog: ReadLog,
+  request = captureRequestOf(pod),
+): Promise<Capture | undefined> {
+  if (request === undefined) return { outputs: { lost: "the pod's capture annotation is missing or was changed" } };
+  const podHasEnded = pod.status.phase === "Succeeded" || pod.status.phase === "Failed";
+  const main = endOf(pod, MAIN_CONTAINER);
+  if (main === undefined && !podHasEnded) return undefined;
+
+  let frames = readFrames(main?.message ?? "");
+  const end = frames.get("end");
+  // The wrapper writes the message before it hands anything to the collector, so there is nothing to wait for.
+  if (end === undefined) return { outputs: { lost: "the container ended before its outputs were saved" } };
+
+  let outputs: Capture["outputs"] | undefined = outputsOf(frames, request);
+  if (outputs === undefined) {
+    if (endOf(pod, COLLECTOR_CONTAINER) === undefined && !podHasEnded) return undefined;
+    const log = await readIfKept(() => readLog(COLLECTOR_CONTAINER));
+    if (typeof log === "string") frames = new Map([...readFrames(log), ...frames]);
+    outputs = outputsOf(frames, request) ?? { lost: whyIncomplete(log) };
+  }
+
+  const startError = end.content.toString();
+  const message = await terminationMessageOf(frames.get("message"), readLog);
+  return {
+    outputs,
+    wrapped: { terminated: end.state === "yes", ...(startError && { startError }), ...(message && { message }) },
+  };
+}
+
+export function endOf(pod: Pod, container: string): Terminated | undefined {
+  return pod.status.containerStatuses?.find(({ name }) => name === container)?.state?.terminated;
+}
+
+/** Undefined if a frame is missing. */
+function outputsOf(frames: Frames, request: CaptureRequest): CapturedOutputs | undefined {
+  if (!frames.has("message")) return undefined;
+  const files: CapturedFile[] = [];
+  for (const index of request.files.keys()) {
+    const frame = frames.get(`file${index}`);
+    if (frame === undefined) return undefined;
+    const { state, content } = frame;
+    files.push(state === "unreadable" || state === "too-large" ? { problem: state } : capturedText(content));
+  }
+  if (!request.result) return { files };
+  const stdout = frames.get("result")?.content;
+  if (stdout === undefined) return undefined;
+  return { result: stdout.length > MAX_RESULT_BYTES ? { problem: "too-large" } : capturedText(stdout), files };
+}
+
+async function terminationMessageOf(frame: Frame | undefined, readLog: ReadLog): Promise<string | undefined> {
+  if (frame?.state !== "in-log") return frame?.content.toString();
+  const log = await readIfKept(() => readLog(MAIN_CONTAINER, FALLBACK_LINES));
+  return typeof log === "string" ? Buffer.from(log).subarray(-FALLBACK_BYTES).toString() : undefined;
+}
+
+export async function readIfKept(read: () => Promise<string>): Promise<string | ApiError> {
+  try {
+    return await read();
+  } catch (error) {
+    if (hasStatus(error, 400, 403, 404)) return error;
+    throw error;
+  }
+}
+
+function whyIncomplete(log: string | ApiError): string {
+  const subject = `the log of container ${COLLECTOR_CONTAINER}`;
+  if (typeof log !== "string") return `${subject} cannot be read: ${log.message}`;
+  // The kubelet answers for a container that it has removed with status 200 and an excuse.
+  const isExcuse = log.trim() !== "" && log.length <= QUOTED_CHARACTERS && readFrames(log).size === 0;
+  return isExcuse ? `${subject} is gone: ${log.trim()}` : `${subject} is incomplete or damaged`;
+}

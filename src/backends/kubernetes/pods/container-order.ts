@@ -1,0 +1,70 @@
+// Rewrites a container set's pod so that its members wait for each other, with no shell in their images.
+import launchScript from "../../../executor/capture/launch.sh";
+import type { PodManifest } from "../../../model/children/manifests.ts";
+import { type ContainerOrder, containerOrderOf, DEPENDENCY_FAILED_EXIT_CODE } from "../../../model/children/order.ts";
+import { HELPER_PREFIX } from "../../../model/keys.ts";
+import type { Container, VolumeMount } from "../../../model/manifest/schema/kubernetes.ts";
+import { compact, helperContainer, verbatim } from "./helpers.ts";
+import { commandLineOf, type WrapOptions } from "./wrap.ts";
+import installScript from "../../../executor/order/install.sh";
+import memberScript from "../../../executor/order/member.sh";
+
+const NAME = `${HELPER_PREFIX}order`;
+const VOLUME = "/.wakeless-order";
+const MOUNT: VolumeMount = { name: NAME, mountPath: VOLUME };
+
+/** A member that neither waits, nor is waited for, nor is tried again keeps its own command. */
+export async function orderPod(pod: PodManifest, options: WrapOptions): Promise<PodManifest> {
+  const order = containerOrderOf(pod);
+  if (order === undefined) return pod;
+  const { spec } = pod;
+  const awaited = new Set(Object.values(order.after).flat());
+  const names = Object.entries(order.after).flatMap(([name, dependencies]) =>
+    order.tries > 1 || dependencies.length > 0 || awaited.has(name) ? name : [],
+  );
+  const first = spec.containers.find(({ name }) => names.includes(name));
+  if (first === undefined) return pod;
+
+  const containers = await Promise.all(
+    spec.containers.map(async (container) =>
+      names.includes(container.name) ? ordered(container, order, options) : container,
+    ),
+  );
+  const scripts = [memberScript, launchScript].map(compact);
+  const installer: Container = {
+    ...helperContainer(spec, first, options.helperImage),
+    name: NAME,
+    command: ["/bin/busybox", "sh", "-c", compact(installScript), "sh", VOLUME, ...scripts, ...names.map(verbatim)],
+    volumeMounts: [MOUNT],
+  };
+  return {
+    ...pod,
+    spec: {
+      ...spec,
+      initContainers: [installer, ...(spec.initContainers ?? [])],
+      containers,
+      volumes: [...(spec.volumes ?? []), { name: NAME, emptyDir: {} }],
+    },
+  };
+}
+
+async function ordered(container: Container, order: ContainerOrder, options: WrapOptions): Promise<Container> {
+  const { name } = container;
+  // In the order in which scripts/member.sh takes them.
+  const parameters = [
+    VOLUME,
+    name,
+    (order.after[name] ?? []).join(" "),
+    Object.values(order.after).filter((dependencies) => dependencies.includes(name)).length,
+    order.tries,
+    (order.pauseMs / 1000).toFixed(3),
+    DEPENDENCY_FAILED_EXIT_CODE,
+    container.terminationMessagePath || "/dev/termination-log",
+  ];
+  return {
+    ...container,
+    command: [`${VOLUME}/bin/busybox`, "sh", `${VOLUME}/bin/member`, ...parameters.map(String).map(verbatim)],
+    args: await commandLineOf(container, options),
+    volumeMounts: [...(container.volumeMounts ?? []), MOUNT],
+  };
+}

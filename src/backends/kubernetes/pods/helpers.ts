@@ -1,0 +1,101 @@
+// The two containers and the volume that capturing adds to a pod.
+import { CAPTURE_FOLDER, homeOf } from "../../../executor/capture/frames.ts";
+import { HELPER_PREFIX } from "../../../model/keys.ts";
+import type { Container, PodSpec, Volume, VolumeMount } from "../../../model/manifest/schema/kubernetes.ts";
+import { PortError } from "../../../reconciler/ports.ts";
+import collectorScript from "../../../executor/capture/collector.sh";
+import installScript from "../../../executor/capture/install.sh";
+import launchScript from "../../../executor/capture/launch.sh";
+import wrapperScript from "../../../executor/capture/wrapper.sh";
+
+export const COLLECTOR_CONTAINER = `${HELPER_PREFIX}collect`;
+const INSTALLER_CONTAINER = `${HELPER_PREFIX}install`;
+const NOBODY_UID = 65534;
+
+/** `fixed` is both request and limit, in a Guaranteed pod. */
+export type Budget = Record<"requests" | "limits" | "fixed", { cpu: string; memory: string }>;
+
+const BUDGET: Budget = {
+  requests: { cpu: "10m", memory: "16Mi" },
+  // A tight CPU limit would slow the start of the container.
+  limits: { cpu: "500m", memory: "64Mi" },
+  fixed: { cpu: "100m", memory: "32Mi" },
+};
+
+export const captureVolume: Volume = { name: `${HELPER_PREFIX}capture`, emptyDir: {} };
+export const captureMount: VolumeMount = { name: captureVolume.name, mountPath: CAPTURE_FOLDER };
+
+/** The start of the wrapper's command line. */
+export function wrapperCommand(container: string): string[] {
+  return [`${CAPTURE_FOLDER}/bin/busybox`, "sh", `${CAPTURE_FOLDER}/bin/wrapper`, verbatim(homeOf(container))];
+}
+
+export function containerNamed(spec: PodSpec, name: string): Container {
+  const container = spec.containers.find((each) => each.name === name);
+  if (container !== undefined) return container;
+  throw new PortError("denied", `files cannot be passed in or out: the pod has no container named ${name}`);
+}
+
+/** Keeps the kubelet from expanding `$(NAME)` and `$$` in a word of a command. */
+export function verbatim(word: string): string {
+  return word.replaceAll("$", () => "$$");
+}
+
+/** Each pod carries the scripts, so comments and indentation stay behind. */
+export function compact(script: string): string {
+  const lines = script.split("\n").map((line) => line.trim());
+  return verbatim(lines.filter((line) => line !== "" && !line.startsWith("#")).join("\n"));
+}
+
+function shellCommand(script: string, ...parameters: string[]): string[] {
+  return ["/bin/busybox", "sh", "-c", compact(script), "sh", CAPTURE_FOLDER, ...parameters];
+}
+
+const INSTALL_COMMAND = shellCommand(installScript, compact(wrapperScript), compact(launchScript));
+const COLLECT_COMMAND = shellCommand(collectorScript);
+
+export function helperContainers(
+  spec: PodSpec,
+  wrapped: readonly [Container, ...Container[]],
+  image: string,
+): { installer: Container; collector: Container } {
+  const common = { ...helperContainer(spec, wrapped[0], image), volumeMounts: [captureMount] };
+  const homes = wrapped.map(({ name }) => verbatim(homeOf(name)));
+  return {
+    installer: { name: INSTALLER_CONTAINER, command: [...INSTALL_COMMAND, ...homes], ...common },
+    collector: { name: COLLECTOR_CONTAINER, command: COLLECT_COMMAND, ...common },
+  };
+}
+
+/** What every container of the helper image has. */
+export function helperContainer(spec: PodSpec, main: Container, image: string): Omit<Container, "name"> {
+  return {
+    image,
+    imagePullPolicy: "IfNotPresent",
+    resources: helperResources(spec, BUDGET),
+    securityContext: {
+      // A cluster that hands out UID ranges accepts the step's own. Root (0) will not do.
+      runAsUser: main.securityContext?.runAsUser || spec.securityContext?.runAsUser || NOBODY_UID,
+      runAsNonRoot: true,
+      allowPrivilegeEscalation: false,
+      readOnlyRootFilesystem: true,
+      capabilities: { drop: ["ALL"] },
+      seccompProfile: { type: "RuntimeDefault" },
+    },
+  };
+}
+
+export function helperResources(spec: PodSpec, { requests, limits, fixed }: Budget): Container["resources"] {
+  // The helpers then share the pod's budget, which limits of their own might exceed.
+  if (spec.resources?.limits !== undefined) return undefined;
+  // One container whose requests are below its limits would cost the whole pod its Guaranteed class.
+  const isFixed = [...(spec.initContainers ?? []), ...spec.containers].every(isGuaranteed);
+  return isFixed ? { requests: fixed, limits: fixed } : { requests, limits };
+}
+
+function isGuaranteed({ resources }: Container): boolean {
+  return ["cpu", "memory"].every((name) => {
+    const limit = resources?.limits?.[name];
+    return limit !== undefined && String(resources?.requests?.[name] ?? limit) === String(limit);
+  });
+}

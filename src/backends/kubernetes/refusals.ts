@@ -1,0 +1,47 @@
+// Tells the runner what kind of "no" the API server gave.
+import { ApiError } from "../../kube/api-error.ts";
+import type { RefusalKind } from "../../model/effects.ts";
+import { PortError } from "../../reconciler/ports.ts";
+
+/** etcd's limit, and that of the connection to it, come back as server errors. */
+const TOO_LARGE = /request is too large|message larger than max/;
+/** Forbidden only because one of Kubernetes' own controllers has yet to catch up with something new. */
+const NOT_READY = /serviceaccount "default" not found|status unknown for quota|not yet ready to handle request/;
+const QUOTA = /exceeded quota: .*?, requested: (\S+), used: \S+, limited: (\S+)/;
+
+const SUFFIXES: ReadonlyMap<string, number> = new Map([
+  ...["n", "u", "m", "", "k", "M", "G", "T", "P", "E"].map((suffix, i) => [suffix, 1000 ** (i - 3)] as const),
+  ...["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].map((suffix, i) => [suffix, 1024 ** (i + 1)] as const),
+]);
+
+/** Rethrows an `ApiError` as a `PortError`, and anything else as it is. */
+export function refuse(error: unknown): never {
+  throw error instanceof ApiError ? new PortError(kindOf(error), error.message, { cause: error }) : error;
+}
+
+function kindOf({ status, reason, message }: ApiError): RefusalKind {
+  if (status === undefined) return "transient";
+  if (status === 413 || (status >= 500 && TOO_LARGE.test(message))) return "too-large";
+  if (status < 400 || status >= 500 || [401, 408, 410, 429].includes(status)) return "transient";
+  // Not the API server's own word, but that of something in front of it.
+  if (status === 404 && reason === undefined) return "transient";
+  if (status === 409) return "conflict";
+  if (NOT_READY.test(message)) return "transient";
+  const [, requested, limited] = QUOTA.exec(message) ?? [];
+  if (requested === undefined || limited === undefined) return "denied";
+  const limits = amountsOf(limited);
+  const neverFits = [...amountsOf(requested)].some(([name, amount]) => amount > (limits.get(name) ?? Infinity));
+  return neverFits ? "denied" : "quota";
+}
+
+/** Reads `pods=1,requests.cpu=500m`. */
+function amountsOf(list: string): Map<string, number> {
+  const entries = list.matchAll(/([^,=]+)=([\d.]+(?:e[+-]?\d+)?)([A-Za-z]*)/g);
+  return new Map(
+    Array.from(entries, ([, name = "", digits, suffix = ""]) => {
+      // Rounded, so that 1100m equals 1.1.
+      const amount = Number(digits) * (SUFFIXES.get(suffix) ?? Number.NaN);
+      return [name, Number(amount.toPrecision(12))];
+    }),
+  );
+}

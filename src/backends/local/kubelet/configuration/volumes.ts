@@ -1,0 +1,122 @@
+// Gives a pod's volumes a place on this machine. Nothing is ever created outside the run's folder.
+import { chmodSync, lstatSync, mkdirSync, realpathSync, type Stats, statSync, writeFileSync } from "node:fs";
+import { dirname, isAbsolute, join, resolve } from "node:path";
+import type { Container, Volume } from "../../../../model/manifest/schema/kubernetes.ts";
+import { isWithin } from "../../runtimes/paths.ts";
+import type { Mount } from "../../runtimes/runtime.ts";
+import type { AdmittedPod } from "./downward.ts";
+import { expand } from "./environment.ts";
+import { type ProjectedFile, projectedFilesOf } from "./projection.ts";
+import type { Supplied } from "./supplied.ts";
+
+const HOST_PATH_TYPES = new Map<string, (stats: Stats) => boolean>([
+  ["Directory", (stats) => stats.isDirectory()],
+  ["File", (stats) => stats.isFile()],
+  ["Socket", (stats) => stats.isSocket()],
+  ["CharDevice", (stats) => stats.isCharacterDevice()],
+  ["BlockDevice", (stats) => stats.isBlockDevice()],
+]);
+
+export interface VolumeSources {
+  readonly supplied: Supplied;
+  /** The folder of a claim. Throws if there is no such claim. */
+  claimFolder(name: string): string;
+}
+
+type Place = Omit<Mount, "target">;
+
+export class PodVolumes {
+  readonly #pod: AdmittedPod;
+  readonly #scratch: string;
+  readonly #sources: VolumeSources;
+  readonly #places = new Map<string, Place>();
+
+  constructor(pod: AdmittedPod, scratch: string, sources: VolumeSources) {
+    this.#pod = pod;
+    this.#scratch = scratch;
+    this.#sources = sources;
+  }
+
+  /** Prepares a volume when it is first mounted, so an unused Secret never touches the disk. */
+  mountsOf(container: Container, env: ReadonlyMap<string, string>): Mount[] {
+    const mounts = (container.volumeMounts ?? []).map(({ name, mountPath, readOnly, subPath, subPathExpr }) => {
+      const place = this.#places.get(name) ?? this.#prepare(name);
+      this.#places.set(name, place);
+      const inner = subPathExpr ? expand(subPathExpr, env) : subPath;
+      return {
+        source: inner ? enter(place, inner, subPathExpr ?? inner) : place.source,
+        target: resolve("/", mountPath),
+        readOnly: place.readOnly || readOnly === true,
+        foreign: place.foreign,
+      };
+    });
+    return outerFirst(mounts);
+  }
+
+  #prepare(name: string): Place {
+    const volume = this.#pod.spec.volumes?.find((candidate) => candidate.name === name);
+    if (volume === undefined) throw new Error(`volume "${name}" not found`);
+    if (volume.hostPath) return { source: checkedHostPath(volume.hostPath), readOnly: false, foreign: true };
+    if (volume.persistentVolumeClaim) {
+      const { claimName, readOnly = false } = volume.persistentVolumeClaim;
+      return { source: this.#sources.claimFolder(claimName), readOnly, foreign: false };
+    }
+    const files = projectedFilesOf(volume, this.#pod, this.#sources.supplied);
+    const source = join(this.#scratch, `volume-${name}`);
+    makeSharedFolder(source);
+    for (const file of files ?? []) write(source, file);
+    return { source, readOnly: files !== undefined, foreign: false };
+  }
+}
+
+export function outerFirst<T extends { target: string }>(mounts: readonly T[]): T[] {
+  return mounts.toSorted((one, other) => one.target.length - other.target.length);
+}
+
+/** A container may run as any user. Other users of this machine are kept out by the folder above. */
+export function makeSharedFolder(path: string): void {
+  if (mkdirSync(path, { recursive: true, mode: 0o700 }) !== undefined) chmodSync(path, 0o777);
+}
+
+function write(folder: string, { path, content, mode }: ProjectedFile): void {
+  const file = join(folder, ...partsOf(path, path));
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, content);
+  chmodSync(file, mode & 0o777);
+}
+
+function partsOf(path: string, written: string): string[] {
+  const parts = path.split("/");
+  if (isAbsolute(path) || parts.includes("..")) throw new Error(`"${written}" must be a relative path without '..'`);
+  return parts;
+}
+
+/**
+ * Goes down to a sub-path one part at a time, since an earlier step may have left a link that leads out of the volume.
+ * Errors quote it as `written`: a variable in it may hold a Secret.
+ */
+function enter({ source, foreign }: Place, subPath: string, written: string): string {
+  const top = realpathSync(source);
+  let path = top;
+  for (const part of partsOf(subPath, written)) {
+    const next = join(path, part);
+    if (lstatSync(next, { throwIfNoEntry: false }) === undefined) {
+      if (foreign) throw new Error(`subPath "${written}" does not exist in hostPath ${source}`);
+      makeSharedFolder(next);
+    }
+    path = statSync(next, { throwIfNoEntry: false }) ? realpathSync(next) : "";
+    if (!isWithin(path, top)) throw new Error(`subPath "${written}" leads out of its volume`);
+  }
+  return path;
+}
+
+function checkedHostPath({ path, type = "" }: NonNullable<Volume["hostPath"]>): string {
+  const stats = isAbsolute(path) ? statSync(path, { throwIfNoEntry: false }) : undefined;
+  if (stats === undefined) {
+    throw new Error(`hostPath ${path} does not exist, and a local run creates nothing outside its own folder`);
+  }
+  const kind = type.replace(/OrCreate$/, "");
+  if (kind && !HOST_PATH_TYPES.get(kind)?.(stats))
+    throw new Error(`hostPath type check failed: ${path} is not a ${kind}`);
+  return path;
+}

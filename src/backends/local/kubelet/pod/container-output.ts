@@ -1,0 +1,63 @@
+// Where what a container prints goes: its log, the terminal, and if they are wanted its result and an archive.
+import { join } from "node:path";
+import { type CapturedFile, type CapturedOutputs, captureRequestOf } from "../../../../model/children/capture.ts";
+import { transferRequestOf } from "../../../../model/children/transfers.ts";
+import { MAIN_CONTAINER } from "../../../../model/keys.ts";
+import { messageOf } from "../../../../util/errors.ts";
+import { ARCHIVED_LOG, LogWriter, readLastLines } from "../logs.ts";
+import type { PodContext, Stream } from "./pod-context.ts";
+import { ResultBuffer } from "./result-buffer.ts";
+
+export class ContainerOutput {
+  /** Undefined unless it is to be archived. Where the log that the run keeps loses its start, this one loses its end. */
+  readonly archivedLog: { readonly path: string; failure?: string } | undefined;
+  readonly #context: PodContext;
+  readonly #logPath: string;
+  readonly #logs: LogWriter[];
+  readonly #files: readonly string[] | undefined;
+  readonly #result: ResultBuffer | undefined;
+
+  constructor(container: string, context: PodContext) {
+    const { pod, machine, scratch } = context;
+    const request = container === MAIN_CONTAINER ? captureRequestOf(pod) : undefined;
+    this.#context = context;
+    this.#files = request?.files;
+    this.#result = request?.result ? new ResultBuffer() : undefined;
+    this.#logPath = machine.folders.logOf(pod.metadata.name, container);
+    const warn = (error: unknown): void =>
+      machine.warn("LogNotKept", `the rest of the log of ${pod.metadata.name} is not kept: ${messageOf(error)}`);
+    this.#logs = [new LogWriter(this.#logPath, warn)];
+    if (!transferRequestOf(pod)?.logs.some((log) => log.container === container)) return;
+    const archived: ContainerOutput["archivedLog"] = { path: join(scratch, `log-${container}`) };
+    this.#logs.push(new LogWriter(archived.path, (error) => (archived.failure = messageOf(error)), ARCHIVED_LOG));
+    this.archivedLog = archived;
+  }
+
+  write(stream: Stream, chunk: Buffer): void {
+    if (stream === "stdout") this.#result?.add(chunk);
+    for (const log of this.#logs) log.write(chunk);
+    this.#context.onOutput(stream, chunk);
+  }
+
+  close(): void {
+    for (const log of this.#logs) log.close();
+  }
+
+  lastLines(count: number): Promise<string> {
+    return readLastLines(this.#logPath, count);
+  }
+
+  /** Resolves to undefined unless the pod asks for this container's outputs. */
+  async capture(
+    read: (path: string) => Promise<CapturedFile> | CapturedFile | undefined,
+  ): Promise<CapturedOutputs | { lost: string } | undefined> {
+    if (this.#files === undefined) return undefined;
+    const files: CapturedFile[] = [];
+    try {
+      for (const path of this.#files) files.push((await read(path)) ?? { problem: "unreadable" });
+    } catch (error) {
+      return { lost: messageOf(error) };
+    }
+    return this.#result ? { result: this.#result.result(), files } : { files };
+  }
+}

@@ -1,0 +1,84 @@
+// A pod's network: one that the runtime gives it, or else a share of this machine's.
+import type { Annotated } from "../../../../model/children/annotation.ts";
+import { ANNOTATION } from "../../../../model/keys.ts";
+import type { Container } from "../../../../model/manifest/schema/kubernetes.ts";
+import { MACHINE_NETWORK } from "../../runtimes/machine-network.ts";
+import type { PodNetwork } from "../../runtimes/runtime.ts";
+import type { AdmittedPod } from "../configuration/downward.ts";
+import { claimPorts } from "./machine-ports.ts";
+import type { PodContext } from "./pod-context.ts";
+import { insistOnRemoval } from "./waiting.ts";
+
+export function isDaemon({ metadata }: Annotated): boolean {
+  return metadata.annotations?.[ANNOTATION.daemon] === "true";
+}
+
+export function isNativeSidecar({ restartPolicy }: Container): boolean {
+  return restartPolicy === "Always";
+}
+
+export function hostnameOf({ spec, metadata }: AdmittedPod): string {
+  return spec.hostname ?? metadata.name.slice(0, 63).replace(/[.-]+$/, "");
+}
+
+export class SharedNetwork {
+  readonly #context: PodContext;
+  #opening: Promise<PodNetwork | undefined> | undefined;
+
+  constructor(context: PodContext) {
+    this.#context = context;
+  }
+
+  /** Resolves to undefined for a pod that needs none. After a rejection, the next call tries again. */
+  async open(): Promise<PodNetwork | undefined> {
+    const { pod } = this.#context;
+    const opening = (this.#opening ??= this.#open());
+    try {
+      const network = await opening;
+      if (network) pod.ip = network.ip;
+      return network;
+    } catch (error) {
+      if (this.#opening === opening) this.#opening = undefined;
+      throw error;
+    }
+  }
+
+  async close(): Promise<void> {
+    const network = await this.#opening?.catch(() => undefined);
+    await insistOnRemoval(this.#context, () => network?.close?.());
+  }
+
+  async #open(): Promise<PodNetwork | undefined> {
+    const { pod, machine, ending } = this.#context;
+    const request = {
+      pod: pod.spec,
+      hostname: hostnameOf(pod),
+      traces: machine.traces,
+      isDaemon: isDaemon(pod),
+      isServer: isServer(pod),
+      isProbed: isProbed(pod),
+    };
+    const own = machine.runtime.openNetwork?.(request, ending);
+    if (own !== undefined || !request.isServer) return own;
+    const containers = [...(pod.spec.initContainers ?? []), ...pod.spec.containers];
+    const release = await claimPorts(containers, { name: pod.metadata.name, isDaemon: request.isDaemon });
+    return { ...MACHINE_NETWORK, close: async () => release() };
+  }
+}
+
+function isServer(pod: AdmittedPod): boolean {
+  const { containers, initContainers = [] } = pod.spec;
+  return isDaemon(pod) || containers.length > 1 || initContainers.some(isNativeSidecar) || isProbed(pod);
+}
+
+function isProbed({ spec: { containers, initContainers = [] } }: AdmittedPod): boolean {
+  return [...initContainers.filter(isNativeSidecar), ...containers]
+    .flatMap(({ startupProbe, readinessProbe, livenessProbe, lifecycle }) => [
+      startupProbe,
+      readinessProbe,
+      livenessProbe,
+      lifecycle?.postStart,
+      lifecycle?.preStop,
+    ])
+    .some((action) => action?.httpGet ?? action?.tcpSocket);
+}

@@ -1,0 +1,245 @@
+// The runs of this machine, read from their journals while their owners write. It changes nothing itself.
+import { existsSync } from "node:fs";
+import { open, statfs } from "node:fs/promises";
+import { formatTime } from "../../../expression/time.ts";
+import type { Child } from "../../../model/children/child.ts";
+import { MAIN_CONTAINER } from "../../../model/keys.ts";
+import { holdsJob } from "../../../model/manifest/workloads/job.ts";
+import { hasEnded, type StoredRun } from "../../../model/run/stored-run.ts";
+import { messageOf } from "../../../util/errors.ts";
+import { creationsOf } from "../../../views/creations.ts";
+import { explainWith } from "../../../views/explain.ts";
+import { splitReference } from "../../../views/reference.ts";
+import type {
+  Creation,
+  Explanation,
+  LogPiece,
+  LogRequest,
+  RunName,
+  RunSource,
+  RunSummary,
+} from "../../../views/run-reader.ts";
+import { logPlaceOf } from "../../../views/steps/pods.ts";
+import { summarize } from "../../../views/summary.ts";
+import { tailOf } from "../../../views/tail.ts";
+import { sleep } from "../../../views/waiting.ts";
+import type { Facts } from "../../../views/why/facts.ts";
+import { holdsAny, locksAwaitedBy } from "../../../views/why/locks.ts";
+import { findRun, resolveUid } from "../change.ts";
+import { journalPathOf, listHome, type RunEntry, workFolderOf } from "../home.ts";
+import { readChildren } from "../kubelet/children.ts";
+import { isObjectName, RunFolders } from "../kubelet/folders.ts";
+import { findLogs } from "../kubelet/logs.ts";
+import { DamagedJournalError, JournalReader } from "../store/journal.ts";
+import { hasOwner } from "../store/ownership.ts";
+import { unlessMissing } from "../system-error.ts";
+import { Journals } from "./journals.ts";
+import { readLogFile } from "./log-files.ts";
+
+/** File watches miss changes on some file systems, and cannot tell that an owner has died. A look costs one `stat`. */
+const RUN_POLL_MS = 150;
+const LIST_POLL_MS = 500;
+const OWNER_CHECK_MS = 2000;
+
+export interface LocalSourceOptions {
+  readonly home: string;
+  readonly command: (...words: string[]) => string;
+  /** Called now and then for a run that is followed and has not ended, in case its owner has died. */
+  readonly tend: (entry: RunEntry) => Promise<void>;
+}
+
+function unreadable({ id, name, createdAtMs }: RunEntry, error: unknown): StoredRun {
+  const metadata = {
+    name,
+    namespace: "default",
+    // So that `NAME@UID` still leads to it.
+    uid: splitReference(id).uid ?? id,
+    resourceVersion: "0",
+    creationTimestamp: formatTime(createdAtMs),
+  };
+  return {
+    apiVersion: "argoproj.io/v1alpha1",
+    kind: "Workflow",
+    metadata,
+    status: { phase: "Error", message: messageOf(error) },
+  };
+}
+
+async function hasNoRoom(folder: string): Promise<boolean> {
+  const { blocks, bavail } = await statfs(folder);
+  // A file system that has no fixed size reports none.
+  return blocks > 0 && bavail === 0;
+}
+
+export class LocalSource implements RunSource {
+  readonly description = "this machine";
+  readonly namespace = undefined;
+  readonly #options: LocalSourceOptions;
+  readonly #journals = new Journals();
+  /** As last listed, oldest first. */
+  #entries: readonly RunEntry[] = [];
+  readonly #entryByUid = new Map<string, RunEntry>();
+  /** Of runs that have ended, by their ID and their end. */
+  #summaries = new Map<string, RunSummary>();
+  #tendedAt = Date.now();
+
+  constructor(options: LocalSourceOptions) {
+    this.#options = options;
+  }
+
+  async list(): Promise<RunSummary[]> {
+    const entries = await this.#listEntries();
+    const uses = new Map<string, number>();
+    for (const { name } of entries) uses.set(name, (uses.get(name) ?? 0) + 1);
+    const kept = new Map<string, RunSummary>();
+    const summaries: RunSummary[] = [];
+    for (const entry of entries) {
+      const key = `${entry.id} ${entry.ending?.endedAtMs}`;
+      const summary = this.#summaries.get(key) ?? (await this.#summarize(entry));
+      if (summary === undefined) continue;
+      if (entry.ending) kept.set(key, summary);
+      summaries.push({ ...summary, name: uses.get(entry.name) === 1 ? entry.name : entry.id });
+    }
+    this.#summaries = kept;
+    return summaries.reverse();
+  }
+
+  async *followList(signal: AbortSignal): AsyncGenerator<RunSummary[]> {
+    for (let shown = ""; !signal.aborted; await sleep(LIST_POLL_MS, signal)) {
+      const summaries = await this.list();
+      const text = JSON.stringify(summaries);
+      if (text !== shown) yield summaries;
+      shown = text;
+      await this.#tend();
+    }
+  }
+
+  async get({ name }: RunName): Promise<StoredRun | undefined> {
+    const entry = await this.#find(name);
+    return entry && this.#read(entry);
+  }
+
+  async *follow({ name }: RunName, signal: AbortSignal): AsyncGenerator<StoredRun | undefined, void, void> {
+    const entry = await this.#find(name);
+    if (entry === undefined) return yield undefined;
+    // With a short ttlStrategy, the run can end and go between two looks.
+    const file = await unlessMissing(open(journalPathOf(entry)));
+    try {
+      for (let shown: string | undefined; !signal.aborted; await sleep(RUN_POLL_MS, signal)) {
+        const present = await this.#read(entry);
+        const run = present ?? (file && (await new JournalReader(journalPathOf(entry)).read(file))?.run);
+        if (run && run.metadata.resourceVersion !== shown) yield run;
+        if (present === undefined) return yield undefined;
+        shown = present.metadata.resourceVersion;
+        await this.#tend();
+      }
+    } finally {
+      await file?.close();
+    }
+  }
+
+  async *logs(run: StoredRun, request: LogRequest, signal: AbortSignal): AsyncGenerator<LogPiece, void, void> {
+    const place = logPlaceOf(run, request);
+    if ("missing" in place) return yield place;
+    const entry = this.#entryOf(run);
+    const folder = workFolderOf(entry);
+    const { node, podName } = place;
+    const printers = (await findLogs(folder, podName)).map(({ container }) => container);
+    // The containers of a Job may have any name.
+    const hasMain = !holdsJob(run.metadata) || printers.includes(MAIN_CONTAINER);
+    const container = place.container ?? (hasMain ? undefined : printers[0]) ?? MAIN_CONTAINER;
+    const isOver = hasEnded(node) || !request.follow;
+    if (!isObjectName(container) || (isOver && place.container !== undefined && !printers.includes(container))) {
+      const others = printers.length > 0 ? ` These have: ${printers.join(", ")}.` : "";
+      return yield { missing: `No container named ${container} has printed anything.${others}` };
+    }
+    const mayGrow = async (): Promise<boolean> => {
+      const latest = isOver ? undefined : (await this.#read(entry))?.status?.nodes?.[node.id];
+      if (latest) await this.#tend();
+      return latest !== undefined && !hasEnded(latest);
+    };
+    yield { origin: "local file" };
+    yield* tailOf(readLogFile(new RunFolders(folder).logOf(podName, container), mayGrow, signal), request.tailLines);
+  }
+
+  async explain(run: StoredRun, nodeId: string | undefined): Promise<Explanation> {
+    const entry = this.#entryOf(run);
+    const locks = locksAwaitedBy(run);
+    const live = locks.size > 0 ? (await this.#listEntries()).filter(({ ending }) => !ending) : [];
+    const others = await Promise.all(live.map((each) => this.#read(each).catch(() => undefined)));
+    // An owner that has let go since the run was read has finished it.
+    const isDriven =
+      (await hasOwner(entry.folder)) ||
+      (await this.#read(entry))?.metadata.resourceVersion !== run.metadata.resourceVersion;
+    const facts: Facts = {
+      now: Date.now(),
+      // A cleanup that is blocked waits for the next command, and says so itself.
+      driver: { state: isDriven || run.status?.finishedAt ? "alive" : "dead" },
+      fullDisk: !entry.ending && (await hasNoRoom(this.#options.home)) ? this.#options.home : undefined,
+      children: this.#childrenOf(entry),
+      warnings: [],
+      holders: others.filter((other) => other !== undefined).filter((other) => holdsAny(other, locks)),
+      gaps: [],
+    };
+    return explainWith(this, { run, facts, commands: { wakeless: this.commandFor, kubectl: undefined } }, nodeId);
+  }
+
+  async creations(run: StoredRun): Promise<Creation[]> {
+    return creationsOf(run, this.#childrenOf(this.#entryOf(run)), Date.now());
+  }
+
+  readonly commandFor = (run: StoredRun, verb: string, ...more: string[]): string => {
+    const { id, name } = this.#entryOf(run);
+    const isShared = this.#entries.some((other) => other.name === name && other.id !== id);
+    return this.#options.command(verb, isShared ? id : name, ...more);
+  };
+
+  async #listEntries(): Promise<readonly RunEntry[]> {
+    this.#entries = (await listHome(this.#options.home)).runs;
+    return this.#entries;
+  }
+
+  async #find(reference: string): Promise<RunEntry | undefined> {
+    const entries = await this.#listEntries();
+    const { name, uid = "" } = splitReference(reference);
+    const known = this.#entryByUid.get(uid);
+    return findRun(entries, known?.name === name ? known.id : await resolveUid(entries, reference));
+  }
+
+  async #read(entry: RunEntry): Promise<StoredRun | undefined> {
+    let run = await this.#journals.read(entry);
+    if (entry.ending && run && !run.status?.finishedAt) {
+      // Unless it is being retried, its journal has lost its end.
+      await this.#options.tend(entry);
+      run = await this.#journals.read(entry);
+    }
+    if (entry.ending && !run && existsSync(journalPathOf(entry)))
+      throw new DamagedJournalError(journalPathOf(entry), 2);
+    if (run) this.#entryByUid.set(run.metadata.uid, entry);
+    return run;
+  }
+
+  /** One run that cannot be read must not hide the others. */
+  async #summarize(entry: RunEntry): Promise<RunSummary | undefined> {
+    const run = await this.#read(entry).catch((error: unknown) => unreadable(entry, error));
+    return run && summarize(run);
+  }
+
+  #entryOf({ metadata: { uid, name } }: StoredRun): RunEntry {
+    const entry = this.#entryByUid.get(uid);
+    if (entry === undefined) throw new Error(`run ${name} was not read from this machine`);
+    return entry;
+  }
+
+  #childrenOf(entry: RunEntry): Child[] {
+    return readChildren(new RunFolders(workFolderOf(entry)).children);
+  }
+
+  async #tend(): Promise<void> {
+    if (Date.now() - this.#tendedAt < OWNER_CHECK_MS) return;
+    this.#tendedAt = Date.now();
+    for (const entry of await this.#listEntries()) {
+      if (!entry.ending && Date.now() - entry.createdAtMs > OWNER_CHECK_MS) await this.#options.tend(entry);
+    }
+  }
+}

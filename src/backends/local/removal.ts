@@ -1,0 +1,119 @@
+// Deletes a run that has no owner. Most are just discarded; one whose artifacts go with it is driven once more.
+import { existsSync } from "node:fs";
+import { secretsOf } from "../../locations/secrets.ts";
+import { isKeyOnly } from "../../model/children/repository.ts";
+import { FINALIZERS, hasFinalizer } from "../../model/keys.ts";
+import type { NodeStatus, StoredRun } from "../../model/run/stored-run.ts";
+import { discardRun, discardUnownedRun } from "./discard.ts";
+import {
+  cancelExpiry,
+  type Ending,
+  homeOf,
+  journalPathOf,
+  listHome,
+  type RunEntry,
+  unmarkEnded,
+  workFolderOf,
+} from "./home.ts";
+import { artifactFolderOf, ownArtifactFolder } from "./kubelet/artifact-folder.ts";
+import { reapRun } from "./kubelet/reap.ts";
+import { type Equip, finishRun, missingPlugin } from "./recovery.ts";
+import { holdsArtifacts } from "./settings.ts";
+import { checkFormat, DamagedJournalError, readJournal } from "./store/journal.ts";
+import { Ownership } from "./store/ownership.ts";
+import { LocalRunStore } from "./store/run-store.ts";
+import { isDiskFull } from "./system-error.ts";
+
+/** The names of the Secrets that it takes to reach the artifacts which may go with the run. */
+function secretsOfArtifacts({ status }: StoredRun): string[] {
+  const artifacts = [status, ...Object.values(status?.nodes ?? {})].flatMap((each) => each?.outputs?.artifacts ?? []);
+  const repository = status?.artifactRepositoryRef?.artifactRepository;
+  const locations = artifacts
+    .filter(({ s3, deleted, artifactGC }) => s3 && !deleted && artifactGC?.strategy !== "Never")
+    .map((artifact) => (isKeyOnly(artifact) ? { s3: { ...repository?.s3, ...artifact.s3 } } : artifact));
+  return [...new Set(locations.flatMap(secretsOf).map(({ name }) => name))];
+}
+
+/** Undefined if its journal is gone or damaged. */
+async function readRun(entry: RunEntry): Promise<StoredRun | undefined> {
+  const stored = await readJournal(journalPathOf(entry)).catch((error: unknown) => {
+    if (!(error instanceof DamagedJournalError)) throw error;
+  });
+  return stored?.run;
+}
+
+/**
+ * Keeps a run that is due to expire, if it holds artifacts, and says whether it did. Its marker may not tell of them:
+ * an earlier release wrote it, or the journal is damaged, and then any file may be one to keep.
+ */
+export async function reprieve(entry: RunEntry, ending: Ending): Promise<boolean> {
+  const run = await readRun(entry);
+  const folder = await ownArtifactFolder(workFolderOf(entry), artifactFolderOf(homeOf(entry)));
+  const isKept = folder !== undefined && existsSync(folder) && (!run || holdsArtifacts(run));
+  if (isKept) await cancelExpiry(entry, ending);
+  return isKept;
+}
+
+/** Whether artifacts have to be deleted before the run is. Throws if it cannot be deleted with what is at hand. */
+async function hasArtifactsToDelete(entry: RunEntry, equip: Equip, secretNames: readonly string[]): Promise<boolean> {
+  const run = await readRun(entry);
+  if (!run) return false;
+  const awaited = entry.ending ? undefined : missingPlugin(run, equip(undefined));
+  if (awaited !== undefined) {
+    const advice = "Run its program again, or leave the task behind with --force";
+    throw new Error(`only the plugin "${awaited}" can end its task. ${advice}`);
+  }
+  if (!hasFinalizer(run.metadata, FINALIZERS.artifacts)) return false;
+  const lacking = secretsOfArtifacts(run).filter((name) => !secretNames.includes(name));
+  if (lacking.length === 0) return true;
+  const advice = "Give it to `wakeless delete` with -f FILE, or leave the artifacts behind with --force";
+  throw new Error(`deleting its artifacts needs the Secret ${lacking.join(", ")}. ${advice}`);
+}
+
+/** The run's folder of artifacts goes with it, and a live run may have had some of them from a cache. */
+async function refuseIfLent(entry: RunEntry): Promise<void> {
+  const uid = (await readRun(entry))?.metadata.uid;
+  if (uid === undefined) return;
+  const isBorrowing = ({ memoizationStatus, outputs }: NodeStatus): boolean =>
+    Boolean(memoizationStatus?.hit && outputs?.artifacts?.some(({ s3 }) => s3?.key?.startsWith(`${uid}/`)));
+  for (const other of (await listHome(homeOf(entry), ({ id, ending }) => !ending && id !== entry.id)).runs) {
+    const run = await readRun(other).catch(() => undefined);
+    if (!Object.values(run?.status?.nodes ?? {}).some(isBorrowing)) continue;
+    throw new Error(`the run ${other.name} has taken its artifacts from a cache. Let that one end, or use --force`);
+  }
+}
+
+async function deleteWithArtifacts(entry: RunEntry, ownership: Ownership, equip: Equip): Promise<void> {
+  const store = await LocalRunStore.open(journalPathOf(entry));
+  if (store === undefined) return discardRun(entry);
+  try {
+    await unmarkEnded(entry);
+    await store.delete();
+    await reapRun(workFolderOf(entry));
+    await finishRun({ ...entry, ending: undefined }, ownership, store, equip, true);
+  } finally {
+    await store.close();
+  }
+}
+
+/** Resolves to false if the run has an owner, or is gone. */
+export async function removeRun(entry: RunEntry, equip: Equip, secretNames: readonly string[]): Promise<boolean> {
+  await checkFormat(journalPathOf(entry));
+  let ownership: Ownership | undefined;
+  try {
+    ownership = await Ownership.claim(entry.folder);
+    if (ownership === undefined) return false;
+    if (await hasArtifactsToDelete(entry, equip, secretNames)) await deleteWithArtifacts(entry, ownership, equip);
+    else await refuseIfLent(entry).then(() => discardRun(entry));
+    return true;
+  } catch (error) {
+    if (!isDiskFull(error)) throw error;
+    // The next try makes its own claim, which ours would block.
+    ownership?.release();
+    if (!(await hasArtifactsToDelete(entry, equip, secretNames))) return await discardUnownedRun(entry);
+    const advice = "Make room, or use --force, which leaves behind the artifacts that are not in the run's own folder";
+    throw new Error(`the disk is too full to record which artifacts are deleted. ${advice}`, { cause: error });
+  } finally {
+    ownership?.release();
+  }
+}

@@ -1,0 +1,138 @@
+// Runs a step as a plain process group in a scratch folder, with this process's environment and rights.
+import { mkdirSync, statSync } from "node:fs";
+import { lstat, readdir, realpath } from "node:fs/promises";
+import { isAbsolute, join, relative, resolve } from "node:path";
+import { SCRIPT_PATH } from "../../../../model/keys.ts";
+import { hasCode, messageOf } from "../../../../util/errors.ts";
+import { unlessMissing } from "../../system-error.ts";
+import { uptimeMs } from "../../uptime.ts";
+import { runBeside } from "../beside.ts";
+import { findMarked, HAS_PROC, pidsSince } from "../process-table.ts";
+import { killUntilGone } from "../processes.ts";
+import { readOutputFile } from "../read-file.ts";
+import { commandLineOf, type Launch, type Runtime, type StartedContainer } from "../runtime.ts";
+import { quote } from "../shell.ts";
+import type { Traces } from "../traces.ts";
+import { type Command, type Leader, spawnDirectly } from "./spawn.ts";
+import { Spawner } from "./spawner.ts";
+
+/** For fewer, it costs more than it saves. */
+export const STEPS_BEFORE_SPAWNER = 16;
+
+/** What is here stands for the files of an image, which a step may pass on without having written them. */
+const SYSTEM_FILE = /^\/(etc|usr|opt|proc|sys)\//;
+/** The coarsest that a file system keeps its times. */
+const COARSE_TIME_MS = 2000;
+
+/** What a run's steps share. */
+interface Host {
+  /** A copy, since each read of `process.env` is a call into the C library. */
+  readonly inherited: NodeJS.ProcessEnv;
+  /** When each step's command started, by its ID. */
+  readonly starts: Map<number, number>;
+  /** When each pod's first container started, by the clock that stamps files. */
+  readonly podStarts: WeakMap<Launch["pod"], number>;
+  spawner?: Spawner | undefined;
+}
+
+export function hostRuntime(): Runtime {
+  const host: Host = { inherited: { ...process.env }, starts: new Map(), podStarts: new WeakMap() };
+  return {
+    name: "host",
+    description: "plain processes on this machine, with no isolation",
+    start: (launch) => startProcess(launch, host),
+  };
+}
+
+async function startProcess(launch: Launch, host: Host): Promise<StartedContainer> {
+  const [program, ...args] = withScriptPath(commandLineOf(launch, "host"), launch);
+  const podStart = host.podStarts.get(launch.pod) ?? statSync(launch.scratch).ctimeMs;
+  host.podStarts.set(launch.pod, podStart);
+  const cwd = workingFolderOf(launch);
+  const mark = launch.traces.markStep();
+  const startedAt = uptimeMs();
+  const env = { PWD: cwd, ...Object.fromEntries(launch.env), [mark.name]: mark.value };
+  const { stdoutFd, stderrFd, traces } = launch;
+  const leader = await spawnStep({ program, args, cwd, env, stdoutFd, stderrFd }, host, traces).catch(
+    async (error: unknown) => {
+      // A spawner may have died between starting it and saying so.
+      if (host.spawner) await killUntilGone(() => findMarked(`${mark.name}=${mark.value}`));
+      const why = hasCode(error, "ENOENT") ? "executable file not found in $PATH" : messageOf(error);
+      throw new Error(`exec: "${program}": ${why}`);
+    },
+  );
+  traces.noteLeaderBorn(leader.pid, leader.birth);
+  host.starts.set(leader.pid, startedAt);
+
+  const exited = leader.exited.then((exit) =>
+    endBackground(leader.pid, `${mark.name}=${mark.value}`, startedAt, host).then(
+      () => exit,
+      (error: unknown) => ({ ...exit, message: messageOf(error) }),
+    ),
+  );
+  return {
+    exited,
+    signal: (signal) => leader.signal(signal),
+    readFile: async (path) => readOutputFile(await findOutput(path, cwd, podStart).catch(() => undefined)),
+    locate: (path) => findOutput(path, cwd, podStart),
+    again: (streams) => startProcess({ ...launch, ...streams }, host),
+    exec: (commandLine, abort) => runBeside(commandLine, { cwd, env: { ...host.inherited, ...env }, traces }, abort),
+  };
+}
+
+/** An absolute path outlives its step, and what an earlier one has left there is no output of this one. */
+async function findOutput(path: string, cwd: string, podStart: number): Promise<string | undefined> {
+  const found = await unlessMissing(realpath(resolve(cwd, path)));
+  if (found === undefined || !isAbsolute(path) || SYSTEM_FILE.test(path)) return found;
+  // A link that the step has made is its word for what the link leads to.
+  return (await hasChanged(path, podStart)) || (await hasChanged(found, podStart)) ? found : undefined;
+}
+
+async function hasChanged(path: string, sinceMs: number): Promise<boolean> {
+  const stats = await lstat(path);
+  if (stats.ctimeMs + (stats.ctimeMs % 1000 === 0 ? COARSE_TIME_MS : 0) >= sinceMs) return true;
+  for (const name of stats.isDirectory() ? await readdir(path) : []) {
+    if (await hasChanged(join(path, name), sinceMs)) return true;
+  }
+  return false;
+}
+
+async function spawnStep(command: Command, host: Host, traces: Traces): Promise<Leader> {
+  if (host.starts.size >= STEPS_BEFORE_SPAWNER) host.spawner ??= Spawner.start(host.inherited, traces);
+  return host.spawner?.isReady ? host.spawner.spawn(command) : spawnDirectly(command, host.inherited);
+}
+
+/** Kills whatever left the step's group but still carries the step's mark. */
+async function endBackground(leader: number, mark: string, startedAt: number, { starts }: Host): Promise<void> {
+  // Off Linux a search costs a run of `ps`. It is made once, when the run ends.
+  if (!HAS_PROC) return;
+  const isNoLaterStep = (pid: number): boolean => (starts.get(pid) ?? 0) < startedAt;
+  await killUntilGone(() => findMarked(mark, pidsSince({ pid: leader, atMs: startedAt })?.filter(isNoLaterStep)));
+}
+
+/** Nothing can be mounted here. A script needs only its path, so that is pointed at the file. */
+function withScriptPath([program, ...args]: [string, ...string[]], { mounts }: Launch): [string, ...string[]] {
+  let script = SCRIPT_PATH;
+  for (const { source, target } of mounts) {
+    if (!SCRIPT_PATH.startsWith(`${target}/`)) {
+      throw new Error(`the host runtime cannot mount a volume at ${target}: use --runtime sandbox or container`);
+    }
+    script = join(source, relative(target, SCRIPT_PATH));
+  }
+  // After `sh -c` the path is itself a command, and the run's folder may have a space in its name.
+  const pathAfter = (flag = ""): string => (/^-[a-z]*c$/.test(flag) ? quote(script) : script);
+  return [program, ...args.map((arg, index) => (arg === SCRIPT_PATH ? pathAfter(args[index - 1]) : arg))];
+}
+
+function workingFolderOf({ container: { workingDir }, scratch }: Launch): string {
+  if (!workingDir) return scratch;
+  if (isAbsolute(workingDir)) {
+    if (statSync(workingDir, { throwIfNoEntry: false })?.isDirectory()) return workingDir;
+    throw new Error(
+      `workingDir ${workingDir} is not a folder on this machine, and the host runtime will not create it`,
+    );
+  }
+  const folder = join(scratch, resolve("/", workingDir));
+  mkdirSync(folder, { recursive: true });
+  return folder;
+}

@@ -1,0 +1,60 @@
+// Memoized outputs, one file for each key, so that commands which write at the same time lose nothing of each other's.
+import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { mkdir, readdir, readFile, rm, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import type { CacheEntry } from "../../../model/lookups.ts";
+import { valuesSchema } from "../../../model/run/stored-run.ts";
+import { parseJson, replaceFile } from "../json-lines.ts";
+import { artifactFolderOf } from "../kubelet/artifact-folder.ts";
+import { unlessMissing } from "../system-error.ts";
+import { cacheFolderOf, noteCacheUse } from "./cache-folders.ts";
+
+/** A run reads the whole of a cache. */
+const MAX_CACHE_BYTES = 16 * 1024 * 1024;
+
+const fileSchema = z.object({ key: z.string(), value: z.string() });
+const valueSchema = z.object({ outputs: valuesSchema.nullish() });
+
+/** A run's artifacts go with it, and an entry that names them is then of no use. */
+function hasLostArtifacts(home: string, value: string): boolean {
+  return (parseJson(valueSchema, value)?.outputs?.artifacts ?? []).some(
+    ({ s3 }) => s3?.key !== undefined && !s3.bucket && !existsSync(join(artifactFolderOf(home), s3.key)),
+  );
+}
+
+async function filesNewestFirst(folder: string): Promise<{ path: string; size: number }[]> {
+  const names = ((await unlessMissing(readdir(folder))) ?? []).filter((name) => name.endsWith(".json"));
+  const files = await Promise.all(
+    names.map(async (name) => {
+      const path = join(folder, name);
+      const { size = 0, mtimeMs = 0 } = (await unlessMissing(stat(path))) ?? {};
+      return { path, size, mtimeMs };
+    }),
+  );
+  return files.sort((a, b) => b.mtimeMs - a.mtimeMs);
+}
+
+/** Pairs of key and value. Entries that are of no use, or are the oldest of a full cache, are removed. */
+export async function readCache(home: string, namespace: string, cache: string): Promise<[string, string][]> {
+  const folder = cacheFolderOf(home, namespace, cache);
+  await noteCacheUse(folder);
+  const entries: [string, string][] = [];
+  let totalBytes = 0;
+  for (const { path, size } of await filesNewestFirst(folder)) {
+    totalBytes += size;
+    const text = totalBytes > MAX_CACHE_BYTES ? undefined : await unlessMissing(readFile(path, "utf8"));
+    const entry = parseJson(fileSchema, text);
+    if (entry && !hasLostArtifacts(home, entry.value)) entries.push([entry.key, entry.value]);
+    else await rm(path, { force: true });
+  }
+  return entries;
+}
+
+export async function writeCacheEntry(home: string, { namespace, cache, key, value }: CacheEntry): Promise<void> {
+  const folder = cacheFolderOf(home, namespace, cache);
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  // Keys that differ only in case must not share a file on macOS.
+  await replaceFile(join(folder, `${createHash("sha256").update(key).digest("hex")}.json`), { key, value });
+}

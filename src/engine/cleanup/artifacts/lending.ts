@@ -1,0 +1,134 @@
+// A cache entry only names artifacts. They stay with the run that stored them, whose `artifactGC` may delete them.
+//
+// What goes when that run completes may go at any moment, so it serves no other run. What goes when it is deleted is
+// lent: the borrower labels itself, and then sees that the lender is not being deleted. A lender that is being deleted
+// looks for that label, and waits. Each writes before it reads, so at least one of the two sees the other.
+import { z } from "zod";
+import { catchMistake, TemplateError } from "../../../model/errors.ts";
+import { BORROWS_PREFIX } from "../../../model/keys.ts";
+import { isFinal, type NodeStatus, type NodeValues, type StoredArtifact } from "../../../model/run/stored-run.ts";
+import type { Find } from "../../state/object-reader.ts";
+import type { RunState } from "../../state/run-state.ts";
+import type { Job } from "../../state/work-queue.ts";
+import { storedBy } from "./ownership.ts";
+import { ownFieldsOf } from "./policy.ts";
+
+const LOOK_AGAIN_MS = 10_000;
+
+/** How long an entry's artifacts last: for good, until a run is deleted, or until one pass of it ends. */
+export const lifetimeSchema = z.union([
+  z.literal("Never"),
+  z.object({ run: z.string(), uid: z.string().regex(/^[a-z0-9-]{0,62}[a-z0-9]$/), pass: z.string().optional() }),
+]);
+export type Lifetime = z.infer<typeof lifetimeSchema>;
+
+const runSchema = z.object({
+  metadata: z.object({
+    name: z.string(),
+    uid: z.string(),
+    labels: z.record(z.string(), z.string()).optional(),
+    deletionTimestamp: z.string().nullish(),
+  }),
+  status: z.object({ phase: z.string().optional() }).nullish(),
+});
+
+function keysOf(artifacts: readonly StoredArtifact[] = []): string[] {
+  return artifacts.flatMap(({ s3 }) => s3?.key || []);
+}
+
+/** Whether one of `artifacts` is this one, or a part of it that a `subPath` picks. */
+export function isAmong({ s3 }: StoredArtifact, artifacts: readonly StoredArtifact[] | undefined): boolean {
+  const key = s3?.key?.replace(/\/+$/, "");
+  return key !== undefined && keysOf(artifacts).some((other) => `${other}/`.startsWith(`${key}/`));
+}
+
+/** Undefined if the node hands on nothing that is in a store. */
+export function lifetimeOf({ nodes, record }: RunState, node: NodeStatus): Lifetime | undefined {
+  const { artifacts } = node.outputs ?? {};
+  if (keysOf(artifacts).length === 0) return undefined;
+  const { name, uid, labels = {} } = record.run.metadata;
+  const { strategy: fallback } = ownFieldsOf(record.run);
+  const isHandedOn = (artifact: StoredArtifact): boolean => isAmong(artifact, artifacts);
+  const makers = node.type === "Pod" ? [node] : [...nodes.all()];
+  const stored = makers.flatMap(storedBy).filter(isHandedOn);
+  const strategies = new Set(stored.map(({ artifactGC }) => artifactGC?.strategy ?? fallback));
+  // A loan ends with the borrower's pass, so it cannot be lent on.
+  const mayBeBorrowed =
+    Object.keys(labels).some((label) => label.startsWith(BORROWS_PREFIX)) &&
+    makers.some(({ memoizationStatus, outputs }) => memoizationStatus?.hit && outputs?.artifacts?.some(isHandedOn));
+
+  if (mayBeBorrowed || strategies.has("OnWorkflowCompletion")) {
+    return { run: name, uid, pass: record.status.startedAt ?? "" };
+  }
+  return strategies.has("OnWorkflowDeletion") ? { run: name, uid } : "Never";
+}
+
+/** Whether an entry's artifacts are there, and will be for as long as this run goes on. It borrows them if need be. */
+export function secure(
+  { record }: RunState,
+  { lifetime, outputs }: { readonly lifetime: Lifetime | undefined; readonly outputs: NodeValues | undefined },
+  find: Find,
+): boolean {
+  const { namespace, uid } = record.run.metadata;
+  if (lifetime === "Never") return true;
+  // Argo's entries and our former ones do not say. Most likely their writer had the policy that their reader has.
+  if (lifetime === undefined) {
+    return (outputs?.artifacts ?? []).every(
+      ({ s3, artifactGC }) => !s3 || (artifactGC?.strategy ?? ownFieldsOf(record.run).strategy ?? "Never") === "Never",
+    );
+  }
+  if (lifetime.pass !== undefined) return lifetime.uid === uid && lifetime.pass === record.status.startedAt;
+  if (lifetime.uid === uid) return true;
+
+  record.updateMetadata("labels", { [BORROWS_PREFIX + lifetime.uid]: uid });
+  const found = catchMistake(() => find({ kind: "Workflow", namespace, name: lifetime.run, uid: lifetime.uid }));
+  const lender = runSchema.safeParse(found).data?.metadata;
+  return lender?.uid === lifetime.uid && !lender.deletionTimestamp;
+}
+
+/** With the reason why the artifacts must stay for now, if they must. */
+type OnNews = (obstacle: string | undefined) => void;
+
+/** The runs that may still read the artifacts of one that is being deleted. */
+export class Borrowers {
+  areDone: boolean;
+  readonly #state: RunState;
+  readonly #onNews: OnNews;
+  readonly #job: Job;
+
+  constructor(state: RunState, onNews: OnNews) {
+    const { agenda, nodes, record } = state;
+    this.#state = state;
+    this.#onNews = onNews;
+    this.#job = agenda.job(() => this.#look(), "cleanup");
+    // A retry may have forgotten the node that made an entry, and then leaves what it stored among the run's outputs.
+    const mayHaveLent =
+      record.status.outputs?.artifacts !== undefined || [...nodes.all()].some((node) => node.memoizationStatus);
+    this.areDone = !record.isDeleting || !mayHaveLent;
+    if (!this.areDone) this.#job.wake();
+  }
+
+  #look(): void {
+    const { agenda, reader, record } = this.#state;
+    const { namespace, uid } = record.run.metadata;
+    const label = BORROWS_PREFIX + uid;
+    const findBorrower = (find: Find): string | undefined =>
+      z
+        .array(runSchema)
+        .parse(find({ kind: "WorkflowList", namespace, label }) ?? [])
+        // A resubmission has the labels of the run that it came from.
+        .find(({ metadata, status }) => metadata.labels?.[label] === metadata.uid && !isFinal(status?.phase))?.metadata
+        .name;
+
+    this.#job.wakeAt(undefined);
+    reader.withObjects(findBorrower, undefined, (found) => {
+      this.areDone = found === undefined;
+      const obstacle =
+        found instanceof TemplateError
+          ? found.message
+          : found && `the run ${found} has taken it from a cache, and has not ended`;
+      if (!this.areDone) this.#job.wakeAt(agenda.now + LOOK_AGAIN_MS);
+      this.#onNews(obstacle);
+    });
+  }
+}

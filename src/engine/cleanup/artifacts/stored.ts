@@ -1,0 +1,129 @@
+// What a run has put in artifact stores, and when each object is to go.
+import type { Pod } from "../../../model/children/child.ts";
+import { isBeingEnded } from "../../../model/children/pod-facts.ts";
+import { completeLocation, recordedLocation } from "../../../model/children/repository.ts";
+import { transferRequestOf } from "../../../model/children/transfers.ts";
+import { catchMistake, TemplateError } from "../../../model/errors.ts";
+import { ANNOTATION } from "../../../model/keys.ts";
+import { type Artifact, artifactSchema } from "../../../model/manifest/schema/artifacts.ts";
+import {
+  hasEnded,
+  type NodeStatus,
+  type NodeValues,
+  type StoredArtifact,
+  type StoredRun,
+} from "../../../model/run/stored-run.ts";
+import { verdictOf } from "../../../model/run/verdict.ts";
+import type { RunState } from "../../state/run-state.ts";
+import { DISCARDED_PREFIX, isDiscarded, isInherited, storedBy } from "./ownership.ts";
+import { ownFieldsOf, type Strategy } from "./policy.ts";
+
+/** From the first to go to the last. */
+const STRATEGIES: readonly Strategy[] = ["OnWorkflowCompletion", "OnWorkflowDeletion", "Never"];
+
+export type Store = NonNullable<Artifact["s3"]>;
+
+/** One key, which several attempts may have written in turn. */
+export interface StoredObject {
+  /** Its key, or else the names of its step and its artifact. A URL may hold credentials. */
+  readonly name: string;
+  /** Complete and with no key, or why the object cannot be deleted. */
+  readonly store: Store | string;
+  /** One with no node is among the run's outputs. */
+  readonly records: { readonly node: NodeStatus | undefined; readonly artifact: StoredArtifact }[];
+  strategy: Strategy;
+}
+
+/** The objects that are not yet deleted and that a strategy dooms, in an order that a restart does not change. */
+export function doomedObjects({ nodes, record }: RunState, fallback: Strategy = "Never"): StoredObject[] {
+  const repository = record.status.artifactRepositoryRef?.artifactRepository;
+  const objects = new Map<string, StoredObject>();
+  const discarded = record.status.outputs?.artifacts?.filter(isDiscarded) ?? [];
+  for (const node of [...nodes.all(), undefined]) {
+    for (const artifact of node ? storedBy(node) : discarded) {
+      const { s3, http, deleted, artifactGC } = artifact;
+      if (deleted || !(s3?.key || http)) continue;
+      const name = s3?.key || `${node?.displayName ?? node?.name}/${artifact.name}`;
+      const store = storeOf(catchMistake(() => completeLocation({ s3 }, repository).s3));
+      const address = JSON.stringify([typeof store === "string" ? store : [store.endpoint, store.bucket], name]);
+      const strategy = artifactGC?.strategy ?? fallback;
+      const object = objects.get(address) ?? { name, store, records: [], strategy };
+      objects.set(address, object);
+      object.records.push({ node, artifact });
+      // Where two artifacts share a key, the one that wants it for longer decides.
+      if (STRATEGIES.indexOf(strategy) > STRATEGIES.indexOf(object.strategy)) object.strategy = strategy;
+    }
+  }
+  return [...objects]
+    .filter(([, { strategy }]) => strategy !== "Never")
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([, object]) => object);
+}
+
+function storeOf(location: Store | TemplateError | undefined): Store | string {
+  if (location instanceof TemplateError) return location.message;
+  if (!location) return "artifactGC cannot delete from an http location";
+  // The schema puts the fields in one order, and the API server in another.
+  return { ...artifactSchema.shape.s3.parse(location), key: undefined };
+}
+
+export function markDeleted({ nodes, record }: RunState, objects: readonly StoredObject[]): void {
+  for (const { node, artifact } of objects.flatMap(({ records }) => records)) {
+    const mark = (outputs: NodeValues | undefined): NodeValues => ({
+      ...outputs,
+      artifacts: outputs?.artifacts?.map((each) => (each === artifact ? { ...each, deleted: true } : each)),
+    });
+    if (node) nodes.update(node, { outputs: mark(node.outputs) });
+    else record.update({ outputs: mark(record.status.outputs) });
+  }
+}
+
+// A pod that is cut off may have stored files that its node never heard of. They are noted before the pod, which is the
+// only record of their keys, is released.
+
+/** Under another name, so that no later step takes it for the output. */
+const SUFFIX = ".unconfirmed";
+
+export function noteUnconfirmed({ nodes, record }: RunState, pod: Pod, fallback: () => Strategy | undefined): void {
+  const { name: podName, annotations = {} } = pod.metadata;
+  const node = nodes.named(annotations[ANNOTATION.nodeName] ?? "");
+  if (!node || !hasEnded(node) || !pod.spec.nodeName || !(ANNOTATION.transfers in annotations)) return;
+  // A step that failed by itself has told of all that it stored.
+  if (verdictOf(node)?.fault === "User" && node.outputs?.exitCode !== undefined && !isBeingEnded(pod)) return;
+
+  const { outputs = [], logs = [] } = transferRequestOf(pod) ?? {};
+  const known = node.outputs?.artifacts ?? [];
+  const repository = record.status.artifactRepositoryRef?.artifactRepository;
+  const unconfirmed = [...outputs, ...logs].flatMap(({ name, s3, archive, artifactGC }): StoredArtifact[] => {
+    if (known.some((artifact) => artifact.name === name || artifact.name === name + SUFFIX)) return [];
+    // What is at any other key may be another run's.
+    const isOwnKey = [podName, record.run.metadata.uid].some((mark) => s3?.key?.split("/").includes(mark));
+    if (!isOwnKey || (artifactGC?.strategy ?? fallback() ?? "Never") === "Never") return [];
+    return [recordedLocation({ name: name + SUFFIX, s3, archive, artifactGC }, repository)];
+  });
+  if (unconfirmed.length > 0)
+    nodes.update(node, { outputs: { ...node.outputs, artifacts: [...known, ...unconfirmed] } });
+}
+
+// A retry forgets nodes, which are the only record of what they stored. What `artifactGC` is still to delete moves to
+// the run's own outputs, which every client keeps.
+
+/** That part of the status is never compressed, and the retried run must fit in the store. */
+const MAX_DISCARDED = 1000;
+
+/** The run's outputs once these nodes have lost theirs. */
+export function withDiscarded(run: StoredRun, forgotten: readonly NodeStatus[]): NodeValues | undefined {
+  const outputs = run.status?.outputs;
+  const { artifacts = [] } = outputs ?? {};
+  const { strategy: fallback = "Never" } = ownFieldsOf(run);
+  const own = forgotten.filter((node) => !isInherited(run, node));
+  const doomed = [...artifacts.filter(isDiscarded), ...own.flatMap(storedBy)].filter(
+    ({ s3, deleted, artifactGC }) => s3?.key && !deleted && (artifactGC?.strategy ?? fallback) !== "Never",
+  );
+  if (doomed.length === 0) return outputs;
+  const byLocation = new Map(doomed.map((artifact) => [JSON.stringify(artifact.s3), artifact]));
+  const discarded = [...byLocation.values()]
+    .slice(0, MAX_DISCARDED)
+    .map(({ s3, archive, artifactGC }, index) => ({ name: DISCARDED_PREFIX + index, s3, archive, artifactGC }));
+  return { ...outputs, artifacts: [...artifacts.filter((artifact) => !isDiscarded(artifact)), ...discarded] };
+}

@@ -1,0 +1,161 @@
+// Looks after every child that no task holds, until each is gone, retained or blocked.
+import { type Child, type ChildKey, keyOf, type Pod } from "../../model/children/child.ts";
+import { isAlive } from "../../model/children/pod-facts.ts";
+import type { Action } from "../../model/effects.ts";
+import { shorten } from "../../model/limits.ts";
+import type { ReportEntry } from "../../model/run/cleanup-report.ts";
+import type { RunState } from "../state/run-state.ts";
+import type { Job } from "../state/work-queue.ts";
+import { isCollector } from "./artifacts/batches.ts";
+import { ArtifactCollection } from "./artifacts/collection.ts";
+import type { Plan } from "./deletion.ts";
+import { Disposal } from "./disposal.ts";
+import { Halting } from "./halting.ts";
+
+const REFUSED: Partial<Record<Action["type"], string>> = {
+  stop: "it could not be stopped",
+  release: "our finalizer could not be removed",
+  delete: "it could not be deleted",
+  unprotect: "it is still protected",
+  confirm: "it could not be seen to be gone",
+};
+
+export class Custodian {
+  readonly artifacts: ArtifactCollection;
+  readonly #retained = new Map<ChildKey, ReportEntry>();
+  readonly #blocked = new Map<ChildKey, ReportEntry>();
+  readonly #state: RunState;
+  readonly #halting: Halting;
+  readonly #disposal: Disposal;
+  /** One for each child that is neither gone nor retained. */
+  readonly #reviews = new Map<ChildKey, Job>();
+  /** The pods that claims must wait for. */
+  readonly #busyPods = new Set<ChildKey>();
+  readonly #sharedKeys = new Set<ChildKey>();
+  readonly #lentUids = new Set<string>();
+  readonly #condemnedUids = new Set<string>();
+
+  constructor(state: RunState) {
+    this.#state = state;
+    this.#halting = new Halting(state);
+    this.#disposal = new Disposal(state, this.#halting);
+    this.artifacts = new ArtifactCollection(state, {
+      arePodsBusy: () => this.#hasUnblockedWork(),
+      review: (key) => this.review(key),
+    });
+  }
+
+  /** Whether every child and artifact is gone or retained. */
+  get isDone(): boolean {
+    return this.#reviews.size === 0 && this.artifacts.isDone;
+  }
+
+  get retained(): ReportEntry[] {
+    return [...this.#retained.values(), ...this.artifacts.retained];
+  }
+
+  get blocked(): ReportEntry[] {
+    return [...this.#blocked.values(), ...this.artifacts.blocked];
+  }
+
+  /** A task holds this pod from now on. */
+  lend(uid: string): void {
+    this.#lentUids.add(uid);
+  }
+
+  takeBack(key: ChildKey, uid: string): void {
+    this.#lentUids.delete(uid);
+    this.#state.children.outbox.want(uid, undefined);
+    this.review(key);
+  }
+
+  /** Whether its deletion may be under way, so that no task should adopt it. */
+  hasCondemned(uid: string): boolean {
+    return this.#condemnedUids.has(uid);
+  }
+
+  halt(pod: Pod, why: string): Plan {
+    return this.#halting.plan(pod, why);
+  }
+
+  forget(uid: string): void {
+    this.#state.children.outbox.want(uid, undefined);
+    this.#condemnedUids.delete(uid);
+    this.#halting.forget(uid);
+  }
+
+  review(key: ChildKey): void {
+    let job = this.#reviews.get(key);
+    if (!job) this.#reviews.set(key, (job = this.#state.agenda.job(() => this.#review(key), "cleanup")));
+    // Until it has been looked at, a pod may be anything.
+    (key.startsWith("Pod/") ? this.#busyPods : this.#sharedKeys).add(key);
+    job.wake();
+  }
+
+  /** For when the run has ended, which changes what becomes of all of them. */
+  reviewAll(): void {
+    this.#lentUids.clear();
+    for (const child of this.#state.children.inventory.present()) this.review(keyOf(child));
+    this.artifacts.wake();
+  }
+
+  #hasUnblockedWork(): boolean {
+    for (const key of this.#busyPods) if (!this.#blocked.has(key)) return true;
+    return false;
+  }
+
+  #review(key: ChildKey): void {
+    const { children } = this.#state;
+    const child = children.inventory.get(key);
+    this.artifacts.wake();
+    if (child && this.#lentUids.has(child.metadata.uid)) return this.#file(key, child, {});
+    if (!child) return this.#file(key, undefined, this.artifacts.planPod(key, undefined));
+
+    const { uid } = child.metadata;
+    const plan = this.#plan(key, child);
+    children.outbox.want(uid, plan.action);
+    if (plan.action?.type === "delete") this.#condemnedUids.add(uid);
+    const refusal = children.outbox.refusalOf(uid);
+    const problem = refusal && REFUSED[refusal.action];
+    const standing = plan.standing ?? (problem ? { blocked: `${problem}: ${refusal.message}` } : undefined);
+    this.#file(key, child, { ...plan, standing });
+  }
+
+  #plan(key: ChildKey, child: Child): Plan {
+    if (child.kind !== "Pod") return this.#disposal.planShared(child, this.#busyPods.size > 0);
+    if (isCollector(child)) return this.artifacts.planPod(key, child);
+    this.artifacts.notePod(child);
+    return this.#disposal.planPod(child);
+  }
+
+  #file(key: ChildKey, child: Child | undefined, { standing, wakeAt }: Plan): void {
+    const { retained, blocked } =
+      typeof standing === "object" ? { retained: undefined, blocked: undefined, ...standing } : {};
+    const entry = (reason: string | undefined): ReportEntry | undefined =>
+      child && reason !== undefined
+        ? { kind: child.kind, name: child.metadata.name, reason: shorten(reason) }
+        : undefined;
+    if (blocked !== undefined && !this.#blocked.has(key)) {
+      this.#state.record.announce({
+        type: "Warning",
+        reason: "CleanupBlocked",
+        message: shorten(`${key}: ${blocked}`),
+      });
+    }
+    setOrDelete(this.#retained, key, entry(retained));
+    setOrDelete(this.#blocked, key, entry(blocked));
+
+    this.#reviews.get(key)?.wakeAt(wakeAt);
+    if (!child || retained !== undefined) this.#reviews.delete(key);
+    const isStep = child?.kind === "Pod" && !isCollector(child);
+    const isBusy = isStep && retained === undefined && (standing === undefined || isAlive(child));
+    if (!isBusy && this.#busyPods.delete(key) && this.#busyPods.size === 0) {
+      for (const sharedKey of this.#sharedKeys) this.review(sharedKey);
+    }
+  }
+}
+
+function setOrDelete<K, V>(map: Map<K, V>, key: K, value: V | undefined): void {
+  if (value === undefined) map.delete(key);
+  else map.set(key, value);
+}

@@ -1,0 +1,171 @@
+// Which nodes a retry takes back. What has succeeded stays, and so does a failure that later work was built on.
+import { listSome } from "../../model/run/cleanup-report.ts";
+import { Anatomy, isGroup, isUnfinished } from "../../model/run/node-tree.ts";
+import { isTask, type NodeStatus, type RunStatus, stepNameOf, type StoredRun } from "../../model/run/stored-run.ts";
+import { withDiscarded } from "../cleanup/artifacts/stored.ts";
+import type { Loss } from "./losses.ts";
+
+export interface RedoingRequest {
+  readonly takesBackFailures: boolean;
+  /** To run again, however they ended. */
+  readonly restarted?: readonly NodeStatus[];
+  readonly losses: readonly Loss[];
+}
+
+export interface Redoing {
+  readonly removed: ReadonlySet<NodeStatus>;
+  /** Groups that go on, and daemons that start again without taking back what came after them. */
+  readonly reopened: ReadonlySet<NodeStatus>;
+  /** Failures that stay, although the group around them goes on. */
+  readonly kept: readonly NodeStatus[];
+  /** Those for which a step runs again that would have stayed. */
+  readonly losses: readonly Loss[];
+}
+
+/** The nodes that something which succeeded comes after, directly or not. */
+function builtUpon(anatomy: Anatomy): Set<NodeStatus> {
+  const predecessors = new Map<NodeStatus, NodeStatus[]>(anatomy.nodes.map((node) => [node, []]));
+  for (const node of anatomy.nodes) {
+    for (const next of anatomy.next(node)) if (!anatomy.isHook(next)) predecessors.get(next)?.push(node);
+  }
+  // A set's iterator also visits what is added meanwhile.
+  const leadsToSuccess = new Set(anatomy.nodes.filter((node) => node.phase === "Succeeded" && !isGroup(node)));
+  for (const node of leadsToSuccess) for (const earlier of predecessors.get(node) ?? []) leadsToSuccess.add(earlier);
+  const found = new Set<NodeStatus>();
+  for (const [node, successor] of anatomy.successions()) if (leadsToSuccess.has(successor)) found.add(node);
+  return found;
+}
+
+class Survey {
+  readonly removed = new Set<NodeStatus>();
+  readonly reopened = new Set<NodeStatus>();
+  readonly kept: NodeStatus[] = [];
+  readonly #anatomy: Anatomy;
+  readonly #builtUpon: ReadonlySet<NodeStatus>;
+
+  constructor(anatomy: Anatomy) {
+    this.#anatomy = anatomy;
+    this.#builtUpon = builtUpon(anatomy);
+  }
+
+  takeBackFailures(node: NodeStatus): void {
+    const anatomy = this.#anatomy;
+    const last = anatomy.lastAttemptOf(node);
+    if (!isUnfinished(node.type === "Retry" ? node : last)) {
+      // A handler that was cut short runs again, although its step does not.
+      for (const hook of anatomy.membersOf(node)) if (anatomy.isHook(hook)) this.takeBackFailures(hook);
+    } else if (this.#builtUpon.has(node)) this.kept.push(node);
+    else if (!isGroup(last)) this.removed.add(node);
+    else {
+      this.reopened.add(node);
+      // Only the last attempt of a template goes on. The earlier ones are history.
+      const members = last === node ? anatomy.membersOf(node) : [last];
+      for (const member of members) this.takeBackFailures(member);
+    }
+  }
+
+  /** Says whether it runs again, which a part of an earlier attempt does not. */
+  restart(chosen: NodeStatus): boolean {
+    const anatomy = this.#anatomy;
+    let node = chosen;
+    let around = anatomy.lineageOf(chosen).slice(1);
+    // A container or an attempt cannot run without the rest of its step.
+    for (let [parent] = around; parent && !anatomy.isHook(node); [parent] = around) {
+      if (isGroup(parent) && parent.type !== "Retry") break;
+      [node, around] = [parent, around.slice(1)];
+    }
+    const groups = around.filter(isGroup);
+    const isHistory = groups.some(
+      (group) => group.type === "Retry" && !around.includes(anatomy.lastAttemptOf(group)) && !anatomy.isHook(node),
+    );
+    if (isHistory) return false;
+    this.removed.add(node);
+    for (const group of groups) this.reopened.add(group);
+    return true;
+  }
+
+  /** Says whether that is news. What an attempt made that another has replaced is missed by nobody. */
+  makeGood({ node }: Loss): boolean {
+    return !this.removed.has(node) && !this.#anatomy.wasTriedAgain(node) && this.restart(node);
+  }
+
+  /** What came after something that is done again may come out differently, so it goes too. */
+  spread(): void {
+    const anatomy = this.#anatomy;
+    const { removed, reopened } = this;
+    for (const [node, successor] of anatomy.successions()) if (reopened.has(node)) removed.add(successor);
+    for (const node of reopened)
+      for (const hook of anatomy.membersOf(node)) if (anatomy.isHook(hook)) removed.add(hook);
+    for (const node of removed) {
+      reopened.delete(node);
+      for (const other of [...anatomy.membersOf(node), ...anatomy.next(node)]) removed.add(other);
+    }
+  }
+
+  /** A daemon ended with its template, or before it, and is needed again if that goes on. */
+  reviveDaemons(): void {
+    const anatomy = this.#anatomy;
+    // The last attempt of one that has served may never have been ready itself.
+    const served = new Set(anatomy.nodes.filter(({ daemoned }) => daemoned).map(stepNameOf));
+    for (const node of anatomy.nodes) {
+      if (!isTask(node) || !served.has(stepNameOf(node)) || this.removed.has(node)) continue;
+      const lineage = anatomy.lineageOf(node);
+      const depth = lineage.findIndex(({ id }) => id === node.boundaryID);
+      const [template, within] = [lineage[depth], lineage.slice(0, depth)];
+      const wasReplaced = within.some((each) => !within.includes(anatomy.lastAttemptOf(each)));
+      if (!template || !this.reopened.has(template) || wasReplaced) continue;
+      for (const each of [node, ...within.filter(isGroup)]) this.reopened.add(each);
+    }
+  }
+}
+
+export function surveyRedoing({ metadata, status }: StoredRun, request: RedoingRequest): Redoing {
+  const anatomy = new Anatomy(Object.values(status?.nodes ?? {}));
+  const survey = new Survey(anatomy);
+  const [root, exitHandler] = [anatomy.named(metadata.name), anatomy.named(`${metadata.name}.onExit`)];
+  const isExiting = (node: NodeStatus): boolean => anatomy.lineageOf(node).some((each) => each === exitHandler);
+  if (root && request.takesBackFailures) survey.takeBackFailures(root);
+  if (exitHandler) survey.removed.add(exitHandler);
+  for (const node of request.restarted ?? []) if (!isExiting(node)) survey.restart(node);
+  survey.spread();
+  const losses = request.losses.filter((loss) => survey.makeGood(loss));
+  survey.spread();
+  survey.reviveDaemons();
+  const { removed, reopened, kept } = survey;
+  return { removed, reopened, losses, kept: kept.filter((node) => !removed.has(node) && !reopened.has(node)) };
+}
+
+/** One sentence for each reason. */
+export function describeLosses(losses: readonly Loss[]): string[] {
+  return Array.from(new Set(losses.map(({ why }) => why)), (reason) => {
+    const nodes = losses.filter(({ why }) => why === reason).map(({ node }) => node);
+    const steps = listSome(nodes, ({ displayName, name }) => displayName ?? name, ", ");
+    return `${steps} and the steps that follow run again, because ${reason}`;
+  });
+}
+
+/** The part of the run's status that changes. Leaves `run` as it is. */
+export function takenBack(
+  run: StoredRun,
+  { removed, reopened }: Redoing,
+  startedAt: RunStatus["startedAt"],
+): Pick<RunStatus, "nodes" | "outputs"> {
+  const goneIds = new Set(Array.from(removed, ({ id }) => id));
+  const prune = (ids: readonly string[] | undefined): string[] | undefined => ids?.filter((id) => !goneIds.has(id));
+  const remaining = Object.values(run.status?.nodes ?? {})
+    .filter((node) => !removed.has(node))
+    .map((node) => (reopened.has(node) ? reopen(node, startedAt ?? node.startedAt) : node))
+    .map((node) => ({ ...node, children: prune(node.children), outboundNodes: prune(node.outboundNodes) }));
+  return {
+    outputs: withDiscarded(run, [...removed, ...reopened]),
+    nodes: Object.fromEntries(remaining.map((node) => [node.id, node])),
+  };
+}
+
+function reopen(node: NodeStatus, startedAt: NodeStatus["startedAt"]): NodeStatus {
+  const { finishedAt: _end, message: _message, outputs: _outputs, outboundNodes: _outbound, ...rest } = node;
+  if (isGroup(node)) return { ...rest, phase: "Running", startedAt };
+  const { hostNodeName: _host, progress: _progress, ...unstarted } = rest;
+  // It only keeps its place, so that it waits for its locks and its slot like any new step.
+  return { ...unstarted, phase: "Pending", synchronizationStatus: {}, startedAt };
+}

@@ -1,0 +1,175 @@
+// The course of a valid run: provisions, the entry template, the exit handler, the outcome. Or else its Job.
+import { extendScope } from "../../expression/layers.ts";
+import type { Scope } from "../../expression/scope.ts";
+import { hasArguments } from "../../model/manifest/rules/calls.ts";
+import type { Hook } from "../../model/manifest/schema/template.ts";
+import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
+import { heldJob } from "../../model/manifest/workloads/job.ts";
+import { whyStepsAreRepeated } from "../../model/run/generation.ts";
+import { hasEnded, isFailure, type NodeStatus, type Outcome } from "../../model/run/stored-run.ts";
+import { verdictOf } from "../../model/run/verdict.ts";
+import { timeOf } from "../../model/time.ts";
+import type { Custodian } from "../cleanup/garbage-collector.ts";
+import { Cancellation } from "../context/cancellation.ts";
+import { Capacity } from "../context/capacity.ts";
+import { type Done, type Frame, mayStart, type RunContext } from "../context/frame.ts";
+import { Slots } from "../context/slots.ts";
+import { callTemplate } from "../graph/call.ts";
+import { watchHooks } from "../graph/hooks.ts";
+import { exitHookOf } from "../graph/step.ts";
+import { runTemplate } from "../graph/template.ts";
+import { runJob } from "../job/run-job.ts";
+import { measureEnd, measureStart } from "../policies/metrics.ts";
+import { shutdownMessage } from "../policies/retry/decision.ts";
+import { globalScope, outcomeVariables, type World } from "../scope/globals.ts";
+import { Templates } from "../scope/templates.ts";
+import type { Place } from "../state/node-table.ts";
+import type { RunState } from "../state/run-state.ts";
+import { failJobCause } from "../tasks/task.ts";
+import { DEADLINE_MESSAGE } from "../tasks/time-limit.ts";
+import { DELETED_MESSAGE } from "./admission.ts";
+import { provision } from "./provisions.ts";
+
+const SUSPENDED_MESSAGE = "Suspended: no pod starts until spec.suspend is cleared";
+
+export interface Conduct {
+  readonly state: RunState;
+  readonly custodian: Custodian;
+  readonly spec: WorkflowSpec;
+  readonly world: World;
+}
+
+export function conductRun({ state, custodian, spec, world }: Conduct, done: (outcome: Outcome) => void): void {
+  const { agenda, nodes, record } = state;
+  const startedAt = timeOf(record.status.startedAt) ?? agenda.now;
+  // A run that is told to stop must be able to run its exit handler.
+  const isSuspended = Boolean(spec.suspend) && !spec.shutdown;
+  const run: RunContext = {
+    ...state,
+    custodian,
+    spec,
+    templates: new Templates(record, spec),
+    podSlots: new Slots(agenda, isSuspended ? "closed" : spec.parallelism),
+    gate: new Slots(agenda, isSuspended ? "closed" : undefined),
+    capacity: new Capacity(state),
+    work: new Cancellation(),
+    handlers: new Cancellation(),
+    deadlineAt: spec.activeDeadlineSeconds === undefined ? undefined : startedAt + spec.activeDeadlineSeconds * 1000,
+    runTemplate,
+  };
+  applyStoredStops(run);
+  // The pods of those steps can be told from new ones only now that the run has its new start.
+  if (whyStepsAreRepeated(record.status) !== undefined) custodian.reviewAll();
+  const job = heldJob(record.run.metadata);
+  if (job) return runJob(run, job, rootPlace(record.run.metadata.name), done);
+
+  const globals = globalScope(record, spec, world);
+  const stopWatchingDeadline = watchDeadline(run);
+  measureStart(record, spec.metrics, record.status, globals);
+  const conclude = (outcome: Outcome): void => {
+    const { phase } = outcome;
+    done(outcome);
+    measureEnd(
+      record,
+      spec.metrics,
+      { ...record.status, phase },
+      extendScope(globals, new Map([["workflow.status", phase]])),
+    );
+  };
+
+  const runEntry = (): void => {
+    record.update({ message: isSuspended ? SUSPENDED_MESSAGE : undefined });
+    runEntryTemplate(run, globals, (outcome) => {
+      stopWatchingDeadline();
+      runExitHandler(run, globals, outcome, conclude);
+    });
+  };
+  // A retry by hand clears the list of claims.
+  const lacksClaims = Boolean(spec.volumeClaimTemplates?.length) && !record.status.persistentVolumeClaims;
+  if (nodes.named(record.run.metadata.name) && !lacksClaims) runEntry();
+  else provision(run, globals, (failure) => (failure ? conclude(failure) : runEntry()));
+}
+
+/** Every reason to stop is stored, so a restart comes to the same conclusion. */
+function applyStoredStops({ nodes, record, spec, work, handlers }: RunContext): void {
+  const shutdown = spec.shutdown && {
+    // Argo's message has these two spaces.
+    message: `workflow shutdown with strategy:  ${spec.shutdown}`,
+    summary: shutdownMessage(spec.shutdown),
+  };
+  const deletion = record.isDeleting ? { message: DELETED_MESSAGE, summary: DELETED_MESSAGE } : undefined;
+  const ofWork = deletion ?? shutdown;
+  const ofHandlers = deletion ?? (spec.shutdown === "Terminate" ? shutdown : undefined);
+  if (ofWork) work.cancel(ofWork);
+  if (ofHandlers) handlers.cancel(ofHandlers);
+  for (const node of nodes.all()) if (verdictOf(node)?.rule === "FailJob") work.cancel(failJobCause(node));
+}
+
+function watchDeadline({ agenda, nodes, record, work, deadlineAt }: RunContext): () => void {
+  const expire = (): void => {
+    if (work.cause || nodes.named(exitHandlerName(record.run.metadata.name))) return;
+    work.cancel({ message: DEADLINE_MESSAGE });
+    record.announce({ type: "Warning", reason: "WorkflowTimedOut", message: `${record.run.metadata.name} timed out` });
+  };
+  const timer = agenda.job(expire);
+  if (agenda.now >= (deadlineAt ?? Infinity)) expire();
+  else timer.wakeAt(deadlineAt);
+  return () => timer.wakeAt(undefined);
+}
+
+function exitHandlerName(runName: string): string {
+  return `${runName}.onExit`;
+}
+
+function rootPlace(name: string): Place {
+  return { name, displayName: name, boundaryID: undefined, within: undefined, predecessors: () => [] };
+}
+
+function callRoot(frame: Frame, place: Place, hook: Hook, done: Done): void {
+  const { globals, run } = frame;
+  const args = hasArguments(hook) ? hook.arguments : run.spec.arguments;
+  callTemplate({ frame, place, target: hook, scope: globals, arguments: args }, done);
+}
+
+function runEntryTemplate(run: RunContext, globals: Scope, done: (outcome: Outcome) => void): void {
+  const { nodes, record, spec, work } = run;
+  const place = rootPlace(record.run.metadata.name);
+  const frame: Frame = { run, globals, cancellation: work, depth: 0 };
+  const awaitHooks = watchHooks({
+    frame: { ...frame, sealed: nodes.named(exitHandlerName(place.name)) !== undefined },
+    place,
+    hooks: spec.hooks,
+    scopeFor: (root) =>
+      hasEnded(root) ? extendScope(globals, outcomeVariables(root.phase, nodes, place.name)) : globals,
+    call: (hook, hookPlace, scope, finish) => callRoot({ ...frame, globals: scope }, hookPlace, hook, finish),
+  });
+  callRoot(frame, place, { template: spec.entrypoint }, (started) => {
+    // Argo's clients need a root node, also for a run that was stopped before it had one.
+    const root = started ?? nodes.ensureUnstarted(place, { phase: "Failed", message: work.cause?.message });
+    awaitHooks(root, () => {
+      if (!isFailure(root.phase)) return done({ phase: "Succeeded" });
+      const message = isMistake(root) ? `error in entry template execution: ${root.message}` : root.message;
+      done({ phase: root.phase, message: work.cause?.summary ?? message });
+    });
+  });
+}
+
+function isMistake(node: NodeStatus): boolean {
+  return node.phase === "Error" && node.type !== "Retry" && node.message !== undefined && !verdictOf(node);
+}
+
+function runExitHandler(run: RunContext, entryGlobals: Scope, entry: Outcome, done: (outcome: Outcome) => void): void {
+  const { handlers, nodes, record, spec } = run;
+  const hook = exitHookOf(spec);
+  if (!hook) return done(entry);
+  const runName = record.run.metadata.name;
+  const place = { ...rootPlace(exitHandlerName(runName)), nodeFlag: { hooked: true } };
+  const globals = extendScope(entryGlobals, outcomeVariables(entry.phase, nodes, runName));
+  const frame: Frame = { run, globals, cancellation: handlers, depth: 0, inExitHandler: true };
+  if (!nodes.named(place.name) && !mayStart(frame)) return done(entry);
+
+  callRoot(frame, place, hook, (handler) => {
+    if (entry.phase !== "Succeeded" || !handler || !isFailure(handler.phase)) return done(entry);
+    done({ phase: handler.phase, message: handlers.cause?.summary ?? handler.message });
+  });
+}

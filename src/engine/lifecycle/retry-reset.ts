@@ -1,0 +1,113 @@
+// A run with no phase but with nodes has been retried by hand, or resubmitted with its results, and goes on from there.
+import { LABEL } from "../../model/keys.ts";
+import { STEPS_REPEATED, whyStepsAreRepeated } from "../../model/run/generation.ts";
+import { Anatomy } from "../../model/run/node-tree.ts";
+import { countsAsWork, progressOf } from "../../model/run/progress.ts";
+import { hasEnded, isFailure, isHeldBack, type NodeStatus, stepNameOf } from "../../model/run/stored-run.ts";
+import { type Loss, lostOutputs } from "../edits/losses.ts";
+import { describeLosses, type Redoing, type RedoingRequest, surveyRedoing, takenBack } from "../edits/retry-plan.ts";
+import { assignChanges, type RunRecord } from "../state/record.ts";
+
+const LEFT_UNFINISHED = "steps that the retry left failed or cut short run again";
+
+export function revive(record: RunRecord): void {
+  const { nodes, phase, conditions } = record.status;
+  if (phase) return;
+  const isByArgo = conditions?.some(({ type, status }) => type === "Completed" && status === "False");
+  record.update({ finishedAt: undefined });
+  record.setCondition("Completed", undefined);
+  if (isByArgo) record.setCondition(STEPS_REPEATED, undefined);
+  if (!nodes) return;
+  if (record.run.metadata.labels?.[LABEL.resubmittedFrom]) dropPlaceholders(record);
+  if (isByArgo) {
+    // Argo looks only for failed pods. A group that was cut short may have none, and would pass for a mere failure.
+    const takesBackFailures = nodesOf(record).some((node) => isFailure(node.phase));
+    takeBack(record, { takesBackFailures, losses: lostOutputs(record.run) });
+  }
+  beginPass(record);
+}
+
+/** Takes back these steps and what follows them, before the graph has begun. Says whether there were any. */
+export function repeatSteps(record: RunRecord, losses: readonly Loss[]): boolean {
+  const hasChanged = takeBack(record, { takesBackFailures: false, losses });
+  if (hasChanged) beginPass(record);
+  return hasChanged;
+}
+
+function takeBack(record: RunRecord, request: RedoingRequest): boolean {
+  if (!request.takesBackFailures && request.losses.length === 0) return false;
+  const { run, status } = record;
+  const redoing = surveyRedoing(run, request);
+  const reasons = describeLosses(redoing.losses);
+  if ([...redoing.removed, ...redoing.reopened].some(({ phase }) => request.takesBackFailures && isFailure(phase))) {
+    reasons.push(LEFT_UNFINISHED);
+  }
+  if (reasons.length === 0) return false;
+  carryOut(record, redoing);
+  record.warn(STEPS_REPEATED, [whyStepsAreRepeated(status) ?? [], reasons].flat().join("; "));
+  return true;
+}
+
+function carryOut(record: RunRecord, redoing: Redoing): void {
+  for (const { id } of nodesOf(record)) record.nodeChanged(id);
+  record.update(takenBack(record.run, redoing, record.status.startedAt));
+}
+
+function nodesOf({ status }: RunRecord): NodeStatus[] {
+  return Object.values(status.nodes ?? {});
+}
+
+function beginPass(record: RunRecord): void {
+  const nodes = nodesOf(record);
+  recountProgress(record, nodes);
+  forgetFormerPass(record, nodes);
+}
+
+/** New parameters reach the steps through the inputs of what goes on, and a daemon must become ready anew. */
+function forgetFormerPass(record: RunRecord, nodes: readonly NodeStatus[]): void {
+  const open = new Set(nodes.filter((node) => isHeldBack(node) || isReopened(node)));
+  const steps = new Set(Array.from(open, stepNameOf));
+  for (const node of nodes.filter((each) => steps.has(stepNameOf(each)))) {
+    const changes = { daemoned: undefined, podIP: undefined, ...(open.has(node) && { inputs: undefined }) };
+    if (assignChanges(node, changes)) record.nodeChanged(node.id);
+  }
+}
+
+function isReopened(node: NodeStatus): boolean {
+  return !hasEnded(node) && !countsAsWork(node);
+}
+
+/** `argo resubmit --memoized` leaves a blank Pending node for all that is to be done again. */
+function dropPlaceholders(record: RunRecord): void {
+  const blank = nodesOf(record).filter((node) => node.phase === "Pending" && !node.message && !isHeldBack(node));
+  if (blank.length === 0) return;
+  // What came after a failure that was forgiven, such as a join, was made without that step's outputs.
+  const anatomy = new Anatomy(nodesOf(record));
+  const restarted = blank.filter(
+    (node) => node.type === "Pod" && !anatomy.isHook(node) && !anatomy.wasTriedAgain(node),
+  );
+  const redoing = surveyRedoing(record.run, { takesBackFailures: false, restarted, losses: [] });
+  const removed = new Set(redoing.removed);
+  for (const node of blank) {
+    // What it stored is the other run's to delete.
+    node.outputs = undefined;
+    const isDoneAnew = countsAsWork(node) || node.type === "Skipped" || node.memoizationStatus?.hit;
+    if (isDoneAnew) removed.add(node);
+    else assignChanges(node, { phase: "Running", finishedAt: undefined });
+  }
+  carryOut(record, { ...redoing, removed });
+}
+
+/** A node's name starts with the names of those that contain it. */
+function recountProgress(record: RunRecord, nodes: readonly NodeStatus[]): void {
+  const reopened = nodes.filter(isReopened);
+  const work = nodes.filter((node) => countsAsWork(node) && !isHeldBack(node));
+  const inside = new Map<string, NodeStatus[]>(reopened.map(({ name }) => [name, []]));
+  for (const node of work) {
+    for (const { index } of node.name.matchAll(/[.[(]/g)) inside.get(node.name.slice(0, index))?.push(node);
+  }
+  for (const node of reopened) {
+    if (assignChanges(node, { progress: progressOf(inside.get(node.name) ?? []) })) record.nodeChanged(node.id);
+  }
+  record.update({ progress: progressOf(work) });
+}

@@ -1,0 +1,43 @@
+// A lock stands for work under way, so a run that has ended keeps it until its pods have stopped or are lost.
+import { type Child, type ChildKey, keyOf } from "../../../model/children/child.ts";
+import { isAlive } from "../../../model/children/pod-facts.ts";
+import { lostAt } from "../../cleanup/deletion.ts";
+import { isLeftBehind } from "../../cleanup/disposal.ts";
+import type { RunState } from "../../state/run-state.ts";
+
+export function releaseOnceStopped(state: RunState): void {
+  const { children, locks } = state;
+  if (!locks.isEmpty && !children.inventory.some((child) => mayRun(child, state))) locks.releaseAll();
+}
+
+/**
+ * The same for a run that is retried by hand before then. It waits only for pods that are being deleted: the rest are
+ * for its steps to adopt. Afterwards it asks anew, and so keeps only what it asks for first.
+ */
+export function releaseBeforeAdmission(state: RunState, done: () => void): void {
+  const { agenda, children, locks, record, settings } = state;
+  let watched: ChildKey | undefined;
+  const check = (): void => {
+    if (watched) children.unwatch(watched);
+    const present = locks.isEmpty ? [] : [...children.inventory.present()];
+    const pod = present.find((child) => child.metadata.deletionTimestamp && mayRun(child, state));
+    job.wakeAt(pod && lostAt(pod, settings));
+    if (pod) {
+      children.watch((watched = keyOf(pod)), job.wake);
+      return record.update({ message: `Keeping its locks until pod ${pod.metadata.name} has stopped` });
+    }
+    locks.releaseAll();
+    done();
+  };
+  const job = agenda.job(check);
+  check();
+}
+
+function mayRun(child: Child, state: RunState): boolean {
+  return (
+    child.kind === "Pod" &&
+    isAlive(child) &&
+    !isLeftBehind(child, state) &&
+    state.agenda.now < lostAt(child, state.settings)
+  );
+}

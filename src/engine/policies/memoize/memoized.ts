@@ -1,0 +1,128 @@
+// `memoize`: a template whose key is in the cache does not run, and one that succeeds is put there.
+import { TemplateError } from "../../../model/errors.ts";
+import { shorten } from "../../../model/limits.ts";
+import { hasEnded, type NodeStatus } from "../../../model/run/stored-run.ts";
+import { verdictOf } from "../../../model/run/verdict.ts";
+import { isAmong, lifetimeOf, secure } from "../../cleanup/artifacts/lending.ts";
+import { type Done, type Invocation, nodeTypeOf, type RunContext, type RunTemplate } from "../../context/frame.ts";
+import { configMapsIn } from "../../scope/config-maps.ts";
+import { durationMsOf, resolveFully } from "../../scope/resolve.ts";
+import type { Find } from "../../state/object-reader.ts";
+import { entryFor, NO_ENTRY, recall, type Remembered } from "./cache.ts";
+
+const KEY = /^[a-zA-Z0-9][-a-zA-Z0-9]{0,252}$/;
+
+interface LookUp {
+  readonly key: string;
+  readonly cacheName: string;
+  readonly entry: Remembered | undefined;
+}
+
+export function memoized(invocation: Invocation, run: RunTemplate, done: Done): void {
+  const { frame, place, template, nodeFields } = invocation;
+  const { agenda, nodes, reader } = frame.run;
+  if (!template.memoize) return run(invocation, done);
+  const runAndRemember = (marked: Invocation): void =>
+    run(marked, (node) => (node?.phase === "Succeeded" ? remember(invocation, node, done) : done(node)));
+
+  const stored = nodes.begun(place.name);
+  if (stored?.memoizationStatus?.hit) return agenda.defer(() => done(stored));
+  // A replay must not put an old result over a newer one.
+  if (stored) {
+    const hasSucceeded = nodes.replacementChain(place.name).at(-1)?.phase === "Succeeded";
+    const fields = { ...nodeFields, memoizationStatus: stored.memoizationStatus };
+    return hasSucceeded ? run(invocation, done) : runAndRemember({ ...invocation, nodeFields: fields });
+  }
+
+  reader.withObjects(
+    (find) => lookUp(invocation, find),
+    frame.cancellation,
+    (found) => {
+      if (!found) return done(undefined);
+      if (found instanceof TemplateError) {
+        const node = nodes.ensureUnstarted(place, { phase: "Error", message: shorten(found.message) }, nodeFields);
+        return agenda.defer(() => done(node));
+      }
+      const { key, cacheName, entry } = found;
+      const fields = { ...nodeFields, memoizationStatus: { hit: entry !== undefined, key, cacheName } };
+      if (!entry) return runAndRemember({ ...invocation, nodeFields: fields });
+      const node = nodes.ensure(place, { ...fields, type: nodeTypeOf(template), phase: "Pending" });
+      nodes.end(node, place.within, { phase: "Succeeded", outputs: entry.outputs });
+      agenda.defer(() => done(node));
+    },
+  );
+}
+
+function cacheNamespace({ record, settings }: RunContext): string {
+  return settings.controllerNamespace ?? record.run.metadata.namespace;
+}
+
+function lookUp({ frame: { run }, template, scope, wantsResult }: Invocation, find: Find): LookUp {
+  const { key = "", maxAge, cache } = resolveFully(template.memoize, scope) ?? {};
+  if (!KEY.test(key)) throw new TemplateError(`invalid cache key: ${key}`);
+  const cacheName = cache?.configMap?.name ?? "";
+  const maxAgeMs = maxAge ? durationMsOf("memoize.maxAge", maxAge) : Infinity;
+  const entry = recall(cacheName, key, configMapsIn(cacheNamespace(run), find));
+  // Standard output is captured only when a caller mentions it, which the entry's caller may not have done.
+  const lacksResult = wantsResult && nodeTypeOf(template) === "Pod" && entry?.outputs?.result === undefined;
+  const isUsable = entry !== undefined && run.agenda.now - entry.createdAt <= maxAgeMs && !lacksResult;
+  return { key, cacheName, entry: isUsable && secure(run, entry, find) ? entry : undefined };
+}
+
+function remember(invocation: Invocation, node: NodeStatus, done: Done): void {
+  const { run } = invocation.frame;
+  write(invocation, node, entryFor(node, lifetimeOf(run, node), run.agenda.now), () => done(node));
+}
+
+/**
+ * Only a pod can find out that a hit's artifacts have been removed by other means than `artifactGC`. Once one has failed
+ * to fetch them the entry goes, so that the work is done again.
+ */
+export function distrustingHits(invocation: Invocation, run: RunTemplate, done: Done): void {
+  const { frame, place, template } = invocation;
+  const { nodes } = frame.run;
+  if (!template.inputs?.artifacts) return run(invocation, done);
+  const stored = nodes.begun(place.name);
+  if (stored && hasEnded(stored)) return run(invocation, done);
+  run(invocation, (node) => {
+    const verdict = node && verdictOf(node);
+    if (!node || verdict?.reason !== "FetchFailed" || verdict.fault === "System") return done(node);
+    const hits = [...nodes.all()].filter(
+      ({ memoizationStatus, outputs }) =>
+        memoizationStatus?.hit &&
+        outputs?.artifacts?.some((each) => !each.deleted && isAmong(each, node.inputs?.artifacts)),
+    );
+    const forgetNext = (): void => {
+      const hit = hits.pop();
+      if (!hit) return done(node);
+      const artifacts = hit.outputs?.artifacts?.map((each) =>
+        isAmong(each, node.inputs?.artifacts) ? { ...each, deleted: true } : each,
+      );
+      nodes.update(hit, { outputs: { ...hit.outputs, artifacts } });
+      write(invocation, hit, NO_ENTRY, forgetNext);
+    };
+    forgetNext();
+  });
+}
+
+/** What follows waits for it, so that whoever gets the template's lock next finds the entry. */
+function write({ frame: { run, cancellation } }: Invocation, node: NodeStatus, value: string, done: () => void): void {
+  const { agenda, inquiries, record } = run;
+  const { key, cacheName } = node.memoizationStatus ?? {};
+  if (!key || !cacheName || cancellation.cause) return done();
+  const work = `to put ${key} in the cache ${cacheName}`;
+  const finish = (): void => {
+    withdraw();
+    record.showWait(work, undefined);
+    stopListening();
+    agenda.defer(done);
+  };
+  const entry = { namespace: cacheNamespace(run), cache: cacheName, key, value };
+  const withdraw = inquiries.ask({ type: "remember", entry }, (reply) => {
+    const refusal = "refusal" in reply ? reply.refusal : undefined;
+    if (refusal?.kind === "transient" || refusal?.kind === "conflict") return record.showWait(work, refusal.message);
+    if (refusal) record.warn("MemoizationError", `failed ${work}: ${refusal.message}`);
+    finish();
+  });
+  const stopListening = cancellation.listen(finish);
+}

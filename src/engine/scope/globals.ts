@@ -1,0 +1,106 @@
+// The `workflow.*` variables.
+import { extendScope, type Layer, layerOf, type Variables } from "../../expression/layers.ts";
+import { Draft, type Scope } from "../../expression/scope.ts";
+import { authored } from "../../expression/text.ts";
+import { strftime } from "../../expression/time.ts";
+import { ANNOTATION } from "../../model/keys.ts";
+import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
+import { podNameOf, templateNameOf } from "../../model/run/pod-name.ts";
+import { isFailure } from "../../model/run/stored-run.ts";
+import { timeOf } from "../../model/time.ts";
+import type { NodeTable } from "../state/node-table.ts";
+import type { RunRecord } from "../state/record.ts";
+import { artifactVariables } from "./artifacts.ts";
+import { parameterVariables } from "./inputs.ts";
+import { outputVariables } from "./outputs.ts";
+
+const TIME_LETTERS = "BbmAadHIMSYypZzL";
+
+export type World = Pick<Scope, "now" | "random" | "allowance">;
+
+export function globalScope(record: RunRecord, spec: WorkflowSpec, world: World): Scope {
+  const { name, namespace, uid, labels = {}, annotations = {} } = record.run.metadata;
+  const values = (spec.arguments?.parameters ?? []).map((parameter) => ({
+    name: parameter.name,
+    value: parameter.value,
+  }));
+  const parameters = parameterVariables("workflow.parameters", values);
+  const variables: Variables = new Map([
+    ...parameters,
+    ...mapVariables("workflow.labels", labels),
+    ...mapVariables("workflow.annotations", annotations),
+    ...creationVariables(record.run.metadata.creationTimestamp),
+  ]);
+  variables
+    .set("workflow.name", name)
+    .set("workflow.namespace", namespace)
+    .set("workflow.uid", uid)
+    .set("workflow.serviceAccountName", spec.serviceAccountName ?? "default")
+    .set("workflow.mainEntrypoint", spec.entrypoint ?? "")
+    .set("workflow.status", "Running")
+    .set("workflow.duration", () =>
+      ((world.now() - (timeOf(record.status.startedAt) ?? world.now())) / 1000).toFixed(6),
+    );
+  if (!variables.has("workflow.parameters.json")) {
+    variables.set("workflow.parameters.json", parameters.get("workflow.parameters") ?? "[]");
+  }
+  if (spec.priority !== undefined) variables.set("workflow.priority", String(spec.priority));
+  const scheduledTime = annotations[ANNOTATION.scheduledTime];
+  if (scheduledTime !== undefined) variables.set("workflow.scheduledTime", scheduledTime);
+  return extendScope({ ...globalOutputs(record), ...world }, variables);
+}
+
+/** What the workflow's exit handler sees besides. */
+export function outcomeVariables(phase: string, nodes: NodeTable, runName: string): Variables {
+  const failures = [...nodes.all()]
+    .filter((node) => isFailure(node.phase) && !node.name.startsWith(`${runName}.onExit`))
+    .map((node) => ({
+      displayName: node.displayName ?? "",
+      message: node.message ?? "",
+      templateName: templateNameOf(node) ?? "",
+      phase: node.phase,
+      podName: podNameOf(runName, node),
+      finishedAt: node.finishedAt,
+    }));
+  // Argo quotes the JSON once more, and scripts rely on that.
+  const quotedFailures = JSON.stringify(JSON.stringify(failures.length > 0 ? failures : null));
+  return new Map([
+    ["workflow.status", phase],
+    ["workflow.failures", quotedFailures],
+  ]);
+}
+
+function mapVariables(prefix: string, entries: Record<string, string>): Variables {
+  const sorted = Object.entries(entries).toSorted(([a], [b]) => (a < b ? -1 : 1));
+  const json = JSON.stringify(Object.fromEntries(sorted));
+  return new Map<string, string | Draft>([
+    [prefix, json],
+    [`${prefix}.json`, json],
+    ...sorted.map(([key, value]) => [`${prefix}.${key}`, new Draft(authored(value))] as const),
+  ]);
+}
+
+function creationVariables(timestamp: string): Variables {
+  const prefix = "workflow.creationTimestamp";
+  const createdAt = timeOf(timestamp) ?? 0;
+  const variables: Variables = new Map([
+    [prefix, timestamp],
+    [`${prefix}.RFC3339`, timestamp],
+    [`${prefix}.s`, String(Math.floor(createdAt / 1000))],
+  ]);
+  for (const letter of TIME_LETTERS) variables.set(`${prefix}.${letter}`, () => strftime(createdAt, letter));
+  return variables;
+}
+
+/** Read from the status each time, since steps set them as the run goes on. */
+function globalOutputs(record: RunRecord): Layer {
+  const current = (): Layer => {
+    const { outputs } = record.status;
+    const artifacts = artifactVariables("workflow.outputs.artifacts", outputs?.artifacts);
+    return layerOf(new Map([...artifacts, ...outputVariables("workflow.outputs", outputs)]));
+  };
+  return {
+    get: (name) => (name.startsWith("workflow.outputs.") ? current().get(name) : undefined),
+    namesUnder: (prefix) => (prefix.startsWith("workflow") ? current().namesUnder(prefix) : []),
+  };
+}

@@ -1,0 +1,118 @@
+// From a caller's arguments to a template's inputs.
+import { attempt } from "../../expression/errors.ts";
+import { extendScope, type Variables } from "../../expression/layers.ts";
+import { Draft, type Expand, type Scope } from "../../expression/scope.ts";
+import { Resolver } from "../../expression/tags.ts";
+import { authored, partsOf, type Text, TextBuilder } from "../../expression/text.ts";
+import { explainMistake, TemplateError } from "../../model/errors.ts";
+import type { Arguments, Parameter } from "../../model/manifest/schema/parameters.ts";
+import type { Template } from "../../model/manifest/schema/template.ts";
+import { inputText, storedInput, type StoredParameter } from "../../model/run/marks.ts";
+import { type NodeValues, valuesOf } from "../../model/run/stored-run.ts";
+import { artifactArguments, artifactVariables, inputArtifacts } from "./artifacts.ts";
+import { configuredValue, type FindConfigMap } from "./config-maps.ts";
+import { isCallers } from "./resolve.ts";
+
+const LONE_TAG = /^\{\{\s*([^{}=\s][^{}]*?)\s*\}\}$/;
+
+/** `prefix.<name>` for each parameter, and `prefix` itself for all of them as JSON. */
+export function parameterVariables(prefix: string, parameters: readonly StoredParameter[]): Variables {
+  const variables: Variables = new Map([[prefix, new Draft((expand) => asJson(parameters, expand))]]);
+  for (const parameter of parameters) {
+    if (parameter.value !== undefined) variables.set(`${prefix}.${parameter.name}`, new Draft(inputText(parameter)));
+  }
+  return variables;
+}
+
+function asJson(parameters: readonly StoredParameter[], expand: Expand): Text {
+  const json = new TextBuilder().append(authored("["));
+  for (const [index, parameter] of parameters.entries()) {
+    json.append(authored(`${index > 0 ? "," : ""}{"name":${JSON.stringify(parameter.name)}`));
+    if (parameter.value !== undefined) {
+      json.append(authored(',"value":"'));
+      for (const [part, isData] of partsOf(expand(inputText(parameter)))) {
+        const value = JSON.stringify(part).slice(1, -1);
+        json.append({ value, data: isData ? [[0, value.length]] : [] });
+      }
+      json.append(authored('"'));
+    }
+    json.append(authored("}"));
+  }
+  return json.append(authored("]"));
+}
+
+export function inputScope(outer: Scope, { parameters = [], artifacts }: NodeValues = {}): Scope {
+  const scope = extendScope(outer, parameterVariables("inputs.parameters", parameters));
+  return artifacts ? extendScope(scope, artifactVariables("inputs.artifacts", artifacts)) : scope;
+}
+
+/** What a caller gives, and the scope that it is written in. */
+export interface Given {
+  readonly args: Arguments | undefined;
+  readonly scope: Scope;
+}
+
+/** `scope` is the template's own, without its inputs. */
+export function inputsOf(template: Template, given: Given, scope: Scope, find: FindConfigMap): NodeValues | undefined {
+  const inputs = template.inputs?.parameters ?? [];
+  const parameters = inputValues(inputs, argumentValues(inputs, given, find), scope, find);
+  if (!template.inputs?.artifacts) return valuesOf(parameters);
+  const args = artifactArguments(given.args, given.scope);
+  return valuesOf(parameters, inputArtifacts(template, args, inputScope(scope, { parameters })));
+}
+
+function argumentValues(inputs: readonly Parameter[], { args, scope }: Given, find: FindConfigMap): Map<string, Text> {
+  const values = new Map<string, Text>();
+  const { expand } = new Resolver(scope);
+  for (const parameter of args?.parameters ?? []) {
+    const name = expand(authored(parameter.name), isCallers).value;
+    const { value } = parameter;
+    if (value === undefined) {
+      const configured = explainMistake(`arguments.parameters.${name}`, () => configuredValue(parameter, expand, find));
+      if (configured !== undefined) values.set(name, authored(configured));
+    } else if (
+      !yieldsToDefault(
+        value,
+        inputs.find((input) => input.name === name),
+        scope,
+      )
+    ) {
+      values.set(name, expand(authored(value), isCallers));
+    }
+  }
+  return values;
+}
+
+/** An argument that is nothing but a skipped step's output is dropped, so that the input's default applies. */
+function yieldsToDefault(argument: string, input: Parameter | undefined, scope: Scope): boolean {
+  const name = LONE_TAG.exec(argument)?.[1];
+  if (name === undefined || !/^(?:steps|tasks)\./.test(name)) return false;
+  const needsStandIn = scope.standIn?.(name) && (input?.value ?? input?.default ?? input?.valueFrom) === undefined;
+  return !needsStandIn && attempt(() => scope.get(name)) === null;
+}
+
+/** The caller's argument comes first, then the input's `value`, then its ConfigMap, then its `default`. */
+function inputValues(
+  inputs: readonly Parameter[],
+  args: ReadonlyMap<string, Text>,
+  scope: Scope,
+  find: FindConfigMap,
+): StoredParameter[] {
+  const draftOf = (input: Parameter): Draft => {
+    const { name, valueFrom } = input;
+    const argument = args.get(name);
+    if (argument) return new Draft(argument);
+    const value = input.value ?? (valueFrom?.configMapKeyRef ? undefined : input.default);
+    if (value !== undefined) return new Draft((expand) => expand(authored(value), isCallers));
+    const source = { ...input, valueFrom: { default: input.default, ...valueFrom } };
+    return new Draft((expand) => {
+      const configured = explainMistake(`inputs.parameters.${name}`, () => configuredValue(source, expand, find));
+      if (configured === undefined) throw new TemplateError(`inputs.parameters.${name} was not supplied`);
+      return expand(authored(configured));
+    });
+  };
+  // A default, or the name of a ConfigMap, may refer to any other input.
+  const drafts: Variables = new Map(inputs.map((input) => [`inputs.parameters.${input.name}`, draftOf(input)]));
+  const resolver = new Resolver(extendScope(scope, drafts));
+  return inputs.map(({ name }) => storedInput(name, resolver.read(`inputs.parameters.${name}`) ?? authored("")));
+}

@@ -1,0 +1,125 @@
+// The templates that a run can call: its own, and those from other objects, of which it stores a copy.
+import type { Scope } from "../../expression/scope.ts";
+import { TemplateError } from "../../model/errors.ts";
+import type { ObjectRef } from "../../model/lookups.ts";
+import { annotateTemplate } from "../../model/manifest/annotate-additions.ts";
+import { isDataMap } from "../../model/manifest/data.ts";
+import { withDefaults } from "../../model/manifest/defaults.ts";
+import { describeProblem, isError } from "../../model/manifest/problem.ts";
+import { readStoredTemplate, readTemplateSource, sourceOf, type SourceRef } from "../../model/manifest/reuse.ts";
+import { callsOfTemplate, describeSource, everyCall } from "../../model/manifest/rules/imports.ts";
+import { withInlineTemplates } from "../../model/manifest/rules/sites.ts";
+import { hasTag } from "../../model/manifest/rules/tags.ts";
+import type { Step, Template } from "../../model/manifest/schema/template.ts";
+import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
+import type { Find } from "../state/object-reader.ts";
+import type { RunRecord } from "../state/record.ts";
+import { resolveFully } from "./resolve.ts";
+
+export type Target = Pick<Step, "template" | "templateRef" | "inline">;
+
+export interface Callee {
+  /** With `templateDefaults` applied. */
+  readonly template: Template;
+  /** The object in which its own calls are looked up. Unset is the workflow. */
+  readonly source: SourceRef | undefined;
+}
+
+export class Templates {
+  readonly #record: RunRecord;
+  readonly #spec: WorkflowSpec;
+  readonly #own: ReadonlyMap<string, Template>;
+  /** Plans are cached by a template's identity, so each is completed once. */
+  readonly #completed = new Map<string, Template>();
+
+  constructor(record: RunRecord, spec: WorkflowSpec) {
+    this.#record = record;
+    this.#spec = spec;
+    this.#own = new Map(spec.templates?.map((template) => [template.name ?? "", template]));
+  }
+
+  /** `within` is the object in which the call stands. */
+  find(target: Target, within: SourceRef | undefined, scope: Scope, findSource: FindSource): Callee {
+    if (target.inline) return { template: target.inline, source: within };
+    const ref = resolveFully(target.templateRef, scope);
+    const source = ref ? sourceOf(ref) : within;
+    if (ref && !source) throw new TemplateError(`templateRef.name '${ref.name}' names no object`);
+    const name = ref ? (ref.template ?? "") : resolveFully(target.template ?? "", scope);
+    return { template: this.#named(name, source, findSource), source };
+  }
+
+  /** Stores all that can be known to be needed, so that a later change to those objects does not reach this run. */
+  importAll(findSource: FindSource): void {
+    const calls: { call: Target; within: SourceRef | undefined }[] = everyCall(this.#spec, []).map(({ value }) => ({
+      call: value,
+      within: undefined,
+    }));
+    const seen = new Set<Template>();
+    for (const { call, within } of calls) {
+      const source = call.templateRef ? sourceOf(call.templateRef) : within;
+      const name = call.templateRef ? call.templateRef.template : call.template;
+      if (!source || !name || hasTag(name)) continue;
+      const template = this.#named(name, source, findSource);
+      if (seen.has(template)) continue;
+      seen.add(template);
+      const inner = withInlineTemplates([{ value: template, path: [] }]).flatMap(callsOfTemplate);
+      for (const { value } of inner) calls.push({ call: value, within: source });
+    }
+  }
+
+  #named(name: string, source: SourceRef | undefined, findSource: FindSource): Template {
+    const key = `${source ? scopeNameOf(source) : "local"}/${name}`;
+    let template = this.#completed.get(key);
+    if (template) return template;
+    const written = source ? this.#imported(key, name, source, findSource) : this.#own.get(name);
+    if (!written) throw new TemplateError(`template name '${name}' undefined`);
+    this.#completed.set(key, (template = withDefaults(this.#spec.templateDefaults, written)));
+    return template;
+  }
+
+  #imported(key: string, name: string, source: SourceRef, findSource: FindSource): Template {
+    const { storedTemplates } = this.#record.status;
+    const stored = storedTemplates?.[key];
+    if (stored !== undefined) {
+      const template = readStoredTemplate(stored);
+      if (!template) throw new TemplateError(`status.storedTemplates has an invalid copy of ${key}`);
+      return template;
+    }
+    const spec = findSource(source);
+    const template = spec?.templates?.find((candidate) => candidate.name === name);
+    if (!template) {
+      const why = spec ? `${describeSource(source)} has no such template` : `there is no ${describeSource(source)}`;
+      throw new TemplateError(`template reference ${source.name}.${name} not found: ${why}`);
+    }
+    this.#record.update({ storedTemplates: { ...storedTemplates, [key]: annotateTemplate(template) } });
+    return template;
+  }
+}
+
+// The WorkflowTemplates and ClusterWorkflowTemplates that a run takes from.
+
+/** Undefined if there is no such object. Throws the user's mistake if it is invalid. */
+export type FindSource = (source: SourceRef) => WorkflowSpec | undefined;
+
+const readings = new WeakMap<object, ReturnType<typeof readTemplateSource>>();
+
+export function objectRefOf({ kind, name }: SourceRef, namespace: string): ObjectRef {
+  return kind === "WorkflowTemplate" ? { kind, namespace, name } : { kind, name };
+}
+
+export function sourcesIn(namespace: string, find: Find): FindSource {
+  return (source) => {
+    const object = find(objectRefOf(source, namespace));
+    if (!isDataMap(object)) return undefined;
+    const reading = readings.get(object) ?? readTemplateSource(object);
+    readings.set(object, reading);
+    if (reading.spec) return reading.spec;
+    const problems = reading.problems.filter(isError).map(describeProblem);
+    throw new TemplateError(`${describeSource(source)} is invalid: ${problems.join("; ")}`);
+  };
+}
+
+/** As in a node's `templateScope`, and in the keys of `status.storedTemplates`. */
+export function scopeNameOf({ kind, name }: SourceRef): string {
+  return `${kind === "WorkflowTemplate" ? "namespaced" : "cluster"}/${name}`;
+}

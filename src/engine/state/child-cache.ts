@@ -1,0 +1,76 @@
+// The latest that is known of each of a run's children. Watches and replies overtake each other, so old news is
+// dropped here. It outlives an engine: what was witnessed stays known when the run is loaded again.
+import { type Child, type ChildKey, type ChildKind, isNewerVersion, keyOf } from "../../model/children/child.ts";
+import { type DeletionWitness, witnessDeletion } from "../../model/children/pod-facts.ts";
+
+export interface GoneChild {
+  readonly kind: ChildKind;
+  readonly name: string;
+}
+
+export class Inventory {
+  readonly #present = new Map<ChildKey, Child>();
+  readonly #gone = new Map<string, GoneChild>();
+  readonly #deletions = new Map<string, DeletionWitness>();
+  readonly #createsInDoubt = new Set<ChildKey>();
+
+  /** Whether something may exist that has not been seen: it was asked for, and no answer told of it. */
+  get hasCreatesInDoubt(): boolean {
+    return this.#createsInDoubt.size > 0;
+  }
+
+  get(key: ChildKey): Child | undefined {
+    return this.#present.get(key);
+  }
+
+  present(): Iterable<Child> {
+    return this.#present.values();
+  }
+
+  some(matches: (child: Child) => boolean): boolean {
+    for (const child of this.#present.values()) if (matches(child)) return true;
+    return false;
+  }
+
+  gone(): Iterable<GoneChild> {
+    return this.#gone.values();
+  }
+
+  deletionOf(pod: Child): DeletionWitness | undefined {
+    return this.#deletions.get(pod.metadata.uid);
+  }
+
+  expect(key: ChildKey): void {
+    this.#createsInDoubt.add(key);
+  }
+
+  /** To be called after a survey that began when no create was under way. */
+  dispelDoubts(): void {
+    this.#createsInDoubt.clear();
+  }
+
+  /** Says whether this was news. */
+  put(child: Child): boolean {
+    const { uid, resourceVersion } = child.metadata;
+    if (this.#gone.has(uid)) return false;
+    const known = this.#present.get(keyOf(child));
+    if (known && !isNewerVersion(resourceVersion, known.metadata.resourceVersion)) return false;
+    // A name has one holder at a time.
+    if (known && known.metadata.uid !== uid) this.remove(known);
+    this.#present.set(keyOf(child), child);
+    this.#createsInDoubt.delete(keyOf(child));
+    const witness = child.kind === "Pod" ? witnessDeletion(child, this.#deletions.get(uid)) : undefined;
+    if (witness !== undefined) this.#deletions.set(uid, witness);
+    return true;
+  }
+
+  /** Says whether this was news. */
+  remove(child: Child): boolean {
+    const { uid, name } = child.metadata;
+    if (this.#gone.has(uid)) return false;
+    this.#gone.set(uid, { kind: child.kind, name });
+    this.#deletions.delete(uid);
+    if (this.#present.get(keyOf(child))?.metadata.uid === uid) this.#present.delete(keyOf(child));
+    return true;
+  }
+}

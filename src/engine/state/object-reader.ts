@@ -1,0 +1,118 @@
+// Lets plain synchronous code read objects: when it asks for one that is not at hand, that is read, and it runs again.
+import { catchMistake, TemplateError } from "../../model/errors.ts";
+import type { ObjectRef } from "../../model/lookups.ts";
+import type { Inquiries } from "./lookups.ts";
+import type { RunRecord } from "./record.ts";
+import type { Agenda } from "./work-queue.ts";
+
+/** The object, unvalidated, or undefined if there is none. */
+export type Find = (ref: ObjectRef) => unknown;
+
+/** What can call a read off. */
+interface Interruption {
+  listen(listener: () => void): () => void;
+}
+
+type Found = { readonly object: unknown } | { readonly denial: string };
+
+class Unread extends Error {
+  readonly ref: ObjectRef;
+
+  constructor(ref: ObjectRef) {
+    super();
+    this.ref = ref;
+  }
+}
+
+export class Reader {
+  readonly #inquiries: Inquiries;
+  readonly #agenda: Agenda;
+  readonly #record: RunRecord;
+  /** The reads of this pass, which have not begun. One that has begun may miss a write that its next asker relies on. */
+  readonly #unsent = new Map<string, { askers: Set<(found: Found) => void>; withdraw: () => void }>();
+
+  constructor(inquiries: Inquiries, agenda: Agenda, record: RunRecord) {
+    this.#inquiries = inquiries;
+    this.#agenda = agenda;
+    this.#record = record;
+  }
+
+  /** `work` must be safe to repeat. If it reads nothing, `done` is called at once. It gets undefined if interrupted. */
+  withObjects<T>(
+    work: (find: Find) => T,
+    interruption: Interruption | undefined,
+    done: (result: T | TemplateError | undefined) => void,
+  ): void {
+    let known: Map<string, Found> | undefined;
+    const find: Find = (ref) => {
+      const found = known?.get(nameOf(ref));
+      if (!found) throw new Unread(ref);
+      if ("denial" in found) throw new TemplateError(`${nameOf(ref)} could not be read: ${found.denial}`);
+      return found.object;
+    };
+    const attempt = (): void => {
+      const result = untilUnread(() => catchMistake(() => work(find)));
+      if (!(result instanceof Unread)) return done(result);
+      let stopListening: (() => void) | undefined = undefined;
+      const withdraw = this.#read(result.ref, (found) => {
+        stopListening?.();
+        (known ??= new Map()).set(nameOf(result.ref), found);
+        this.#agenda.defer(attempt);
+      });
+      stopListening = interruption?.listen(() => {
+        withdraw();
+        this.#agenda.defer(() => done(undefined));
+      });
+    };
+    attempt();
+  }
+
+  passEnded(): void {
+    this.#unsent.clear();
+  }
+
+  #read(ref: ObjectRef, asker: (found: Found) => void): () => void {
+    const name = nameOf(ref);
+    const read = this.#unsent.get(name) ?? this.#begin(ref);
+    this.#unsent.set(name, read);
+    read.askers.add(asker);
+    return () => {
+      if (!read.askers.delete(asker) || read.askers.size > 0) return;
+      read.withdraw();
+      if (this.#unsent.get(name) === read) this.#unsent.delete(name);
+    };
+  }
+
+  #begin(ref: ObjectRef): { askers: Set<(found: Found) => void>; withdraw: () => void } {
+    const askers = new Set<(found: Found) => void>();
+    const work = `to read ${nameOf(ref)}`;
+    const withdraw = (): void => {
+      withdrawInquiry();
+      this.#record.showWait(work, undefined);
+    };
+    const withdrawInquiry = this.#inquiries.ask({ type: "read", ref }, (reply) => {
+      if ("refusal" in reply && reply.refusal.kind !== "denied") {
+        return this.#record.showWait(work, reply.refusal.message);
+      }
+      withdraw();
+      const found = "answer" in reply ? { object: reply.answer } : { denial: reply.refusal.message };
+      for (const asker of askers) asker(found);
+      askers.clear();
+    });
+    return { askers, withdraw };
+  }
+}
+
+function untilUnread<T>(work: () => T): T | Unread {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof Unread) return error;
+    throw error;
+  }
+}
+
+function nameOf(ref: ObjectRef): string {
+  if (ref.kind === "WorkflowList") return `the Workflows with the label ${ref.label}`;
+  return `${ref.kind} ${"namespace" in ref ? `${ref.namespace}/` : ""}${ref.name}`;
+}

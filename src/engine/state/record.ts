@@ -1,0 +1,124 @@
+// The run as the engine changes it. Every change goes through here and raises the revision, so that no change can be
+// left unsaved and an action can name the state that must be stored before it.
+import type { RunEvent } from "../../model/effects.ts";
+import { type FinalizerName, isNamed } from "../../model/keys.ts";
+import { shorten } from "../../model/limits.ts";
+import type { Measurement } from "../../model/measurement.ts";
+import type { Condition, RunStatus, StoredRun } from "../../model/run/stored-run.ts";
+
+/** What is told to the world once the change behind it is stored. */
+export type News = { readonly event: RunEvent } | { readonly measurement: Measurement };
+
+interface PendingNews {
+  readonly news: News;
+  readonly afterRevision: number;
+}
+
+export class RunRecord {
+  readonly run: StoredRun;
+  readonly status: RunStatus;
+  #revision = 0;
+  #changedNodeIds = new Set<string>();
+  #pending: PendingNews[] = [];
+
+  constructor(run: StoredRun) {
+    this.run = run;
+    this.status = run.status ??= {};
+  }
+
+  /** 0 is the state that was loaded. */
+  get revision(): number {
+    return this.#revision;
+  }
+
+  get isDeleting(): boolean {
+    return Boolean(this.run.metadata.deletionTimestamp);
+  }
+
+  update(fields: Partial<RunStatus>): void {
+    if (assignChanges(this.status, fields)) this.#revision++;
+  }
+
+  updateMetadata(section: "labels" | "annotations", entries: Record<string, string>): void {
+    if (assignChanges((this.run.metadata[section] ??= {}), entries)) this.#revision++;
+  }
+
+  removeAnnotation(key: string): void {
+    const { annotations = {} } = this.run.metadata;
+    if (key in annotations && delete annotations[key]) this.#revision++;
+  }
+
+  /** Shows as the run's message what holds up work that has no open node to say so, or that nothing does any more. */
+  showWait(work: string, obstacle: string | undefined): void {
+    const prefix = shorten(`Waiting ${work}: `, 1000);
+    if (obstacle !== undefined) this.update({ message: shorten(prefix + obstacle) });
+    else if (this.status.message?.startsWith(prefix)) this.update({ message: undefined });
+  }
+
+  /** For a problem that fails nothing, and must not go unnoticed. */
+  warn(type: string, problem: string): void {
+    const message = shorten(problem);
+    if (this.setCondition(type, { status: "True", message })) this.announce({ type: "Warning", reason: type, message });
+  }
+
+  replaceSpec(spec: unknown): void {
+    this.run.spec = spec;
+    this.#revision++;
+  }
+
+  /** Sets or removes a condition, and says whether that changed anything. */
+  setCondition(type: string, state: Pick<Condition, "status" | "message"> | undefined): boolean {
+    const conditions = this.status.conditions ?? [];
+    const current = conditions.find((condition) => condition.type === type);
+    if (current?.status === state?.status && current?.message === state?.message) return false;
+    const others = conditions.filter((condition) => condition !== current);
+    this.update({ conditions: state ? [...others, { type, ...state }] : others });
+    return true;
+  }
+
+  addFinalizer({ current }: FinalizerName): void {
+    const entries = this.run.metadata.finalizers ?? [];
+    if (entries.includes(current)) return;
+    this.run.metadata.finalizers = [...entries, current];
+    this.#revision++;
+  }
+
+  removeFinalizer(finalizer: FinalizerName): void {
+    const entries = this.run.metadata.finalizers ?? [];
+    const others = entries.filter((entry) => !isNamed(finalizer, entry));
+    if (others.length === entries.length) return;
+    this.run.metadata.finalizers = others;
+    this.#revision++;
+  }
+
+  nodeChanged(id: string): void {
+    this.#changedNodeIds.add(id);
+    this.#revision++;
+  }
+
+  announce(event: RunEvent): void {
+    this.#pending.push({ news: { event }, afterRevision: this.#revision });
+  }
+
+  measure(measurement: Measurement): void {
+    this.#pending.push({ news: { measurement }, afterRevision: this.#revision });
+  }
+
+  takeChangedNodeIds(): Set<string> {
+    const ids = this.#changedNodeIds;
+    this.#changedNodeIds = new Set();
+    return ids;
+  }
+
+  takeStoredNews(storedRevision: number): News[] {
+    const firstUnstored = this.#pending.findIndex(({ afterRevision }) => afterRevision > storedRevision);
+    return this.#pending.splice(0, firstUnstored < 0 ? Infinity : firstUnstored).map(({ news }) => news);
+  }
+}
+
+/** Like `Object.assign`, but says whether anything differed. */
+export function assignChanges<T extends object>(target: T, fields: Partial<T>): boolean {
+  const changed = (Object.keys(fields) as (keyof T)[]).some((key) => target[key] !== fields[key]);
+  if (changed) Object.assign(target, fields);
+  return changed;
+}

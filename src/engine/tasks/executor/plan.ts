@@ -1,0 +1,74 @@
+// From a resource, HTTP or data template to the pod that does its work, and to the errand that the pod is given.
+import { type Errand, ERRAND_CONTAINER, ERRAND_OUTPUT_FOLDER } from "../../../model/children/executor-task.ts";
+import { completeLocation } from "../../../model/children/repository.ts";
+import { explainMistake, TemplateError } from "../../../model/errors.ts";
+import { artifactLocationSchema } from "../../../model/manifest/schema/artifacts.ts";
+import type { Template } from "../../../model/manifest/schema/template.ts";
+import { podNameOf } from "../../../model/run/pod-name.ts";
+import type { NodeStatus, StoredRun } from "../../../model/run/stored-run.ts";
+import type { Invocation } from "../../context/frame.ts";
+import { resolveInput } from "../../scope/artifacts.ts";
+import { planPod, type PodPlan } from "../pod/plan.ts";
+
+type ErrandPlan = PodPlan & { readonly isErrand: true };
+
+/** Argo gives an HTTP template no pod of its own, so these do nothing there. Validation says so. */
+const NOT_FOR_HTTP = { initContainers: undefined, sidecars: undefined, daemon: undefined, archiveLocation: undefined };
+
+const locationSchema = artifactLocationSchema.strip();
+
+export function planErrand(invocation: Invocation, node: NodeStatus): ErrandPlan {
+  const { frame, template } = invocation;
+  const { record, spec } = frame.run;
+  const asStep: Template = {
+    ...template,
+    ...rightsOf(template, template.executor?.serviceAccountName || spec.executor?.serviceAccountName),
+    ...(template.http && NOT_FOR_HTTP),
+    container: ERRAND_CONTAINER,
+    outputs: template.resource ? withOutputPaths(template.outputs) : template.outputs,
+  };
+  const wantsResult = invocation.wantsResult || !template.resource;
+  const podName = podNameOf(record.run.metadata.name, node);
+  return { ...planPod({ ...invocation, template: asStep, wantsResult }, node, podName), isErrand: true };
+}
+
+/** In Argo the executor applies a resource, so its account counts where a manifest gives it one of its own. */
+function rightsOf({ resource }: Template, executorAccount: string | undefined): Partial<Template> {
+  return resource && executorAccount ? { serviceAccountName: executorAccount, automountServiceAccountToken: true } : {};
+}
+
+/** What is read from the object comes back as a file, like any step's output parameter. */
+function withOutputPaths(outputs: Template["outputs"]): Template["outputs"] {
+  const parameters = outputs?.parameters?.map(({ valueFrom, ...parameter }, index) =>
+    valueFrom?.jsonPath || valueFrom?.jqFilter
+      ? { ...parameter, valueFrom: { ...valueFrom, path: `${ERRAND_OUTPUT_FOLDER}/${index}` } }
+      : { ...parameter, valueFrom },
+  );
+  return outputs && { ...outputs, parameters };
+}
+
+export function errandFor(run: StoredRun, node: NodeStatus, plan: ErrandPlan): Errand {
+  const { resource, http, data, outputs } = plan.template;
+  if (http) return { type: "http", http };
+  if (!resource) {
+    const written = locationSchema.parse(data?.source?.artifactPaths ?? {});
+    const source = explainMistake("data.source.artifactPaths", () => completeLocation(written, plan.repository));
+    return { type: "data", source, transformations: data?.transformation?.map(({ expression }) => expression) ?? [] };
+  }
+  const { manifestFrom, ...action } = resource;
+  return {
+    type: "resource",
+    resource: action,
+    manifestPath: manifestFrom && inputPath(node, manifestFrom.artifact.name, plan),
+    owner: { apiVersion: run.apiVersion, kind: run.kind, name: run.metadata.name, uid: run.metadata.uid },
+    outputs: (outputs?.parameters ?? []).flatMap(({ valueFrom: { path, jsonPath, jqFilter } = {} }) =>
+      path && (jsonPath || jqFilter) ? { path, jsonPath, jqFilter } : [],
+    ),
+  };
+}
+
+function inputPath({ inputs }: NodeStatus, name: string | undefined, { scope }: PodPlan): string {
+  const path = inputs?.artifacts?.find((input) => input.name === name)?.path;
+  if (!path) throw new TemplateError(`resource.manifestFrom: there is no input artifact ${name} with a path`);
+  return resolveInput(path, scope);
+}

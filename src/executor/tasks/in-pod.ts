@@ -1,0 +1,54 @@
+// An errand on a cluster, where this process is the pod's `main` and has only the rights of its service account.
+import { readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { mountedSecrets } from "../../locations/mounted-secrets.ts";
+import { ERRAND_FILE, ERRAND_FOLDER, ERRAND_SECRETS, errandOf } from "../../model/children/executor-task.ts";
+import { ANNOTATION } from "../../model/keys.ts";
+import { systemClock } from "../../util/system-clock.ts";
+import type { ClusterConnection } from "./context.ts";
+import { performErrand } from "./perform.ts";
+
+const TERMINATION_LOG = "/dev/termination-log";
+/** The kubelet keeps the end of a longer message, and ours say the most at their start. */
+const MAX_MESSAGE_LENGTH = 1000;
+
+/** Resolves to the exit status. */
+export async function performPodsErrand(signal: AbortSignal): Promise<number> {
+  const log = (line: string): void => void process.stderr.write(`${line}\n`);
+  const request = await readFile(join(ERRAND_FOLDER, ERRAND_FILE), "utf8");
+  let close = (): void => {};
+
+  const connect = async (): Promise<ClusterConnection> => {
+    const [{ DEFAULT_REQUEST_TIMEOUT_MS, KubeClient }, { HttpsTransport }, { loadClusterAccess }] = await Promise.all([
+      import("../../kube/client.ts"),
+      import("../../kube/https-transport.ts"),
+      import("../../kube/kubeconfig.ts"),
+    ]);
+    const access = await loadClusterAccess({}).catch((cause: unknown) => {
+      throw new Error("the pod has no service account token: is automountServiceAccountToken false?", { cause });
+    });
+    const transport = new HttpsTransport(access);
+    close = () => transport.close();
+    const options = {
+      requestTimeoutMs: DEFAULT_REQUEST_TIMEOUT_MS,
+      onWarning: (text: string) => log(`warning: ${text}`),
+    };
+    return { client: new KubeClient(transport, systemClock, options), namespace: access.namespace };
+  };
+
+  const errand = errandOf({ metadata: { annotations: { [ANNOTATION.errand]: request } } });
+  const { exitCode, message, stdout, files } = await performErrand(errand, {
+    signal,
+    isInCluster: true,
+    secret: mountedSecrets(join(ERRAND_FOLDER, ERRAND_SECRETS)),
+    readInput: (path) => readFile(path, "utf8"),
+    log,
+    connect,
+  });
+  close();
+  for (const [path, content] of Object.entries(files)) await writeFile(path, content);
+  // It is in the log too, for a pod whose `terminationMessagePath` was moved.
+  if (message !== undefined) await writeFile(TERMINATION_LOG, message.slice(0, MAX_MESSAGE_LENGTH)).catch(() => {});
+  await new Promise((resolve) => process.stdout.write(stdout, resolve));
+  return exitCode;
+}

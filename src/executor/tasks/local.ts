@@ -1,0 +1,35 @@
+// Errands for a local run, which does them in its own process.
+import { readFile } from "node:fs/promises";
+import type { Annotated } from "../../model/children/annotation.ts";
+import { errandOf } from "../../model/children/executor-task.ts";
+import type { ClusterConnection, ErrandContext } from "./context.ts";
+import { type ErrandOutcome, performErrand } from "./perform.ts";
+
+/** What the local kubelet gives in place of a container. */
+interface Surroundings extends Pick<ErrandContext, "secret" | "signal" | "log"> {
+  inputAt(path: string): string | undefined;
+  readonly artifactFolder: string | undefined;
+}
+
+/** `cluster` is the one that the user has named. No other is ever looked for. */
+export function errandPerformer(
+  cluster?: () => Promise<ClusterConnection>,
+): (pod: Annotated, surroundings: Surroundings) => Promise<ErrandOutcome> {
+  return (pod, surroundings) =>
+    performErrand(errandOf(pod), {
+      signal: surroundings.signal,
+      folder: surroundings.artifactFolder,
+      isInCluster: false,
+      secret: (name, key) => surroundings.secret(name, key),
+      log: (line) => surroundings.log(line),
+      async readInput(path) {
+        const file = surroundings.inputAt(path);
+        if (file === undefined) throw new Error(`there is no input artifact at ${path}`);
+        return readFile(file, "utf8");
+      },
+      async connect() {
+        if (!cluster) throw new Error("a resource template needs --context, to name the cluster that it may touch");
+        return cluster();
+      },
+    });
+}

@@ -1,0 +1,60 @@
+// Carries out a resource template's action on each of its objects, in the order in which they are written.
+import type { ErrandOf } from "../../../model/children/executor-task.ts";
+import type { ResourceAction } from "../../../model/manifest/resource/flags.ts";
+import { deleteSubjects } from "./deleting.ts";
+import { type Handled, objectsIn, type WrittenObject } from "./objects.ts";
+import { read } from "./reading.ts";
+import { existingSubjects, type Session, type Subject, subjectOf } from "./session.ts";
+import { apply, create, patch, replace } from "./writing.ts";
+
+export interface Order {
+  readonly action: ResourceAction;
+  readonly documents: readonly unknown[];
+  readonly mergeStrategy: string;
+  readonly owner: ErrandOf<"resource">["owner"] | undefined;
+}
+
+const WRITERS = { create, apply, replace };
+
+/** Yields each object as soon as it is known, so that a stop halfway knows what was made. */
+export async function* act(session: Session, order: Order): AsyncGenerator<Handled> {
+  const { action, documents, mergeStrategy } = order;
+  const isNamedByFlags = session.flags.subjects.length > 0;
+
+  if (action === "get" || action === "delete") {
+    if (isNamedByFlags && documents.length > 0)
+      throw new Error("name the objects in the flags or in the manifest, not both");
+    const subjects = await existingSubjects(session, () => objectsIn(documents));
+    if (action === "delete") return await deleteSubjects(session, subjects);
+    for (const subject of subjects)
+      yield* await read(session, subject, session.flags.options["ignore-not-found"] === "true");
+  } else if (action === "patch" && (isNamedByFlags || mergeStrategy === "json")) {
+    if (!isNamedByFlags) throw new Error("a JSON patch needs flags that name its object, such as [pod, NAME]");
+    if (documents.length !== 1) throw new Error("the manifest must hold exactly one patch");
+    if (order.owner) throw new Error("setOwnerReference needs a manifest that names its object");
+    for (const subject of await existingSubjects(session, () => [])) {
+      yield await patch(session, subject, mergeStrategy, documents[0]);
+    }
+  } else {
+    for (const written of objectsIn(documents)) {
+      const subject = await subjectOf(session, written);
+      const body = owned(session, subject, written, order);
+      yield await (action === "patch"
+        ? patch(session, subject, mergeStrategy, body)
+        : WRITERS[action](session, subject, body));
+    }
+  }
+}
+
+function owned(session: Session, subject: Subject, object: WrittenObject, { owner }: Order): WrittenObject {
+  if (!owner) return object;
+  // Kubernetes would delete an object in another namespace at once, and a cluster-scoped one never.
+  if (subject.namespace !== session.namespace) {
+    throw new Error(
+      `setOwnerReference: the run cannot own a ${object.kind} outside its namespace ${session.namespace}`,
+    );
+  }
+  const others = object.metadata.ownerReferences?.filter(({ uid }) => uid !== owner.uid) ?? [];
+  const reference = { ...owner, controller: !others.some(({ controller }) => controller) };
+  return { ...object, metadata: { ...object.metadata, ownerReferences: [...others, reference] } };
+}

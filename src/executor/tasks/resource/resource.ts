@@ -1,0 +1,93 @@
+// A resource template: act, wait for the conditions, read the outputs.
+import { fromPlain } from "../../../expression/json.ts";
+import type { ErrandOf } from "../../../model/children/executor-task.ts";
+import { parseCondition, type Requirement } from "../../../model/manifest/resource/conditions.ts";
+import { isResourceAction, parseFlags, type ResourceAction } from "../../../model/manifest/resource/flags.ts";
+import type { ErrandContext, Findings } from "../context.ts";
+import { act, type Order } from "./act.ts";
+import { stopObjects } from "./deleting.ts";
+import { follow } from "./follow.ts";
+import { type Handled, type LiveObject, nameOf, readDocuments } from "./objects.ts";
+import { checkOutputs, outputFiles } from "./outputs.ts";
+import { senderFor } from "./requests.ts";
+import type { Session } from "./session.ts";
+
+interface Conditions {
+  readonly success: readonly Requirement[];
+  readonly failure: readonly Requirement[];
+}
+
+export async function actOnResource(errand: ErrandOf<"resource">, context: ErrandContext): Promise<Findings> {
+  const { resource, outputs } = errand;
+  const { action } = resource;
+  // Whatever can be wrong with the template comes to light before anything is changed.
+  if (!isResourceAction(action)) throw new Error(`resource.action cannot be '${action}'`);
+  const flags = parseFlags(action, resource.flags ?? []);
+  const success = parseCondition(resource.successCondition);
+  const failure = parseCondition(resource.failureCondition);
+  await checkOutputs(outputs);
+  const order = await orderOf(errand, action, context);
+
+  const { client, namespace } = await context.connect();
+  const { signal } = context;
+  const log = (line: string): void => context.log(line);
+  const session: Session = { client, namespace, flags, signal, log, send: senderFor(client, signal) };
+  const handled: Handled[] = [];
+  try {
+    for await (const each of act(session, order)) {
+      handled.push(each);
+      log(`${action}: ${nameOf(each)}`);
+    }
+    signal.throwIfAborted();
+    const isSelection = flags.subjects.some(({ name }) => name === undefined);
+    if (action === "get" && handled.length === 0 && success.length > 0) {
+      throw new Error("no object was found that could meet the successCondition");
+    }
+    const objects = await awaitConditions(session, handled, { success, failure });
+    return { files: await outputFiles(outputs, objects, isSelection && action === "get") };
+  } catch (error) {
+    if (!signal.aborted) throw error;
+    const started = resource.setOwnerReference ? handled.filter(({ isNew }) => isNew) : [];
+    return { failure: ["stopped", ...(await stopObjects(session, started))].join("; ") };
+  }
+}
+
+async function orderOf(errand: ErrandOf<"resource">, action: ResourceAction, context: ErrandContext): Promise<Order> {
+  const { manifest = "", mergeStrategy, setOwnerReference } = errand.resource;
+  if (setOwnerReference && !context.isInCluster) {
+    context.log("setOwnerReference: a local run can own nothing in a cluster, so the object outlives the run");
+  }
+  return {
+    action,
+    documents: readDocuments(
+      errand.manifestPath === undefined ? manifest : await context.readInput(errand.manifestPath),
+    ),
+    mergeStrategy: mergeStrategy || "strategic",
+    owner: setOwnerReference && context.isInCluster ? errand.owner : undefined,
+  };
+}
+
+/** Every object must succeed, and the first to fail ends the wait for all. */
+async function awaitConditions(
+  session: Session,
+  all: Handled[],
+  { success, failure }: Conditions,
+): Promise<LiveObject[]> {
+  const failedBy = (object: LiveObject): Requirement | undefined =>
+    failure.find((requirement) => requirement.isMetBy(fromPlain(object)));
+  const isDecided = (object: LiveObject): boolean =>
+    failedBy(object) !== undefined || success.every((requirement) => requirement.isMetBy(fromPlain(object)));
+  const over = new AbortController();
+  const following = { ...session, signal: AbortSignal.any([session.signal, over.signal]) };
+
+  const settle = async (handled: Handled): Promise<LiveObject> => {
+    const isWaiting = !isDecided(handled.object);
+    if (isWaiting) session.log(`waiting for ${nameOf(handled)}: ${success.map(({ text }) => text).join(", ")}`);
+    const object = isWaiting ? await follow(handled, isDecided, following) : handled.object;
+    if (!object) throw new Error(`${nameOf(handled)} was deleted before it met the successCondition`);
+    const met = failedBy(object);
+    if (met) throw new Error(`${nameOf(handled)}: failure condition '${met.text}' evaluated true`);
+    return object;
+  };
+  return Promise.all(all.map(settle)).finally(() => over.abort());
+}

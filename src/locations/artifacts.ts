@@ -1,0 +1,45 @@
+// Moving files to and from stores. Failures are thrown in words for the user, and the caller adds the artifact's name.
+import type { Artifact, ArtifactLocation } from "../model/manifest/schema/artifacts.ts";
+import type { TransferContext } from "./context.ts";
+import { withRetries } from "./retries.ts";
+import { standsInFor } from "./stand-ins.ts";
+import { withStore } from "./stores/open.ts";
+import { prefixOf } from "./stores/store.ts";
+
+export { fetchArtifact } from "./fetch.ts";
+export { saveArtifact, saveFile } from "./save.ts";
+
+/** The whole key of every file beneath a location, sorted. */
+export async function listKeys(location: ArtifactLocation, context: TransferContext): Promise<string[]> {
+  if (!location.s3) throw new Error("only an s3 location has keys to list");
+  const prefix = prefixOf(location.s3.key ?? "");
+  const names = await withStore(location, context, (store) => withRetries(location, context, () => store.list()));
+  return names
+    .filter((name) => !name.endsWith("/") && !standsInFor(name))
+    .map((name) => prefix + name)
+    .sort();
+}
+
+/**
+ * Only an artifact that is not archived can be a folder of keys. One that is absent counts as deleted. Given an `owner`,
+ * it leaves what someone else has since stored at the key, or keeps beneath it.
+ */
+export async function deleteArtifact(
+  artifact: Artifact,
+  context: TransferContext,
+  owner?: { readonly uid: string; readonly hasUnmarked: boolean },
+): Promise<void> {
+  if (artifact.s3 && /^[/.]*$/.test(artifact.s3.key ?? "")) {
+    throw new Error("it has no key, and a whole store is never deleted");
+  }
+  const mayBeFolder = artifact.archive?.none !== undefined;
+  await withStore(artifact, context, async (store) => {
+    const beneath = mayBeFolder ? await withRetries(artifact, context, () => store.list()) : [];
+    const remove = async (name: string): Promise<void> => {
+      const mark = owner && (await store.markOf?.(name, owner.uid));
+      if (mark !== "foreign" && (mark !== "none" || owner?.hasUnmarked)) await store.remove(name);
+    };
+    for (const name of [...beneath, ""]) await withRetries(artifact, context, () => remove(name));
+    await withRetries(artifact, context, async () => store.discardUnfinished?.(mayBeFolder));
+  });
+}

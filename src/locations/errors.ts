@@ -1,0 +1,74 @@
+import { hasCode } from "../util/errors.ts";
+
+/** A store that sends nothing for this long is taken to be gone. */
+export const STALL_TIMEOUT_MS = 120_000;
+
+const TRANSIENT_CODES = [
+  "EADDRNOTAVAIL",
+  "EAI_AGAIN",
+  "EAI_FAIL",
+  "ECONNABORTED",
+  "ECONNREFUSED",
+  "ECONNRESET",
+  "EHOSTDOWN",
+  "EHOSTUNREACH",
+  "ENETDOWN",
+  "ENETRESET",
+  "ENETUNREACH",
+  "ENOTFOUND",
+  "EPIPE",
+  "ERR_STREAM_PREMATURE_CLOSE",
+  "ETIMEDOUT",
+];
+
+interface Details extends ErrorOptions {
+  /** The message without the server's own words, if it has any. */
+  readonly unquoted?: string | undefined;
+  /** The answer's `Retry-After` header. */
+  readonly retryAfter?: string | undefined;
+}
+
+export class StoreError extends Error {
+  readonly unquoted: string | undefined;
+  readonly retryAfter: string | undefined;
+
+  constructor(message: string, details: Details = {}) {
+    super(message, details);
+    this.unquoted = details.unquoted;
+    this.retryAfter = details.retryAfter;
+  }
+}
+
+/** A failure that another try may not meet. */
+export class TransientError extends StoreError {
+  override readonly name = "TransientError";
+}
+
+/** A store stayed away for as long as it was waited for. */
+export class OutageError extends Error {
+  override readonly name = "OutageError";
+}
+
+export function faultOf(error: unknown): "System" | "User" {
+  return error instanceof OutageError ? "System" : "User";
+}
+
+export function isTransient(error: unknown): boolean {
+  return error instanceof TransientError || hasCode(error, ...TRANSIENT_CODES);
+}
+
+/** 501 and 505 say that the server will never take such a request. */
+export function isTransientStatus(status: number): boolean {
+  return status === 408 || status === 429 || (status >= 500 && status !== 501 && status !== 505);
+}
+
+/** `Retry-After` is a number of seconds or a date. Anything else asks for no wait. */
+export function retryAfterMs(header: string | undefined, now: number): number {
+  const text = header?.trim() ?? "";
+  return Math.max(0, (/^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - now) || 0);
+}
+
+/** Resolves to undefined if nothing is at the path that the call names. */
+export function unlessAbsent<T>(call: Promise<T>): Promise<T | undefined> {
+  return call.catch((error: unknown) => (hasCode(error, "ENOENT", "ENOTDIR") ? undefined : Promise.reject(error)));
+}

@@ -1,0 +1,47 @@
+// How a pod asks for artifacts to be moved, and what comes back. Each platform moves them in its own way.
+import { z } from "zod";
+import { ANNOTATION, HELPER_PREFIX } from "../keys.ts";
+import { artifactSchema } from "../manifest/schema/artifacts.ts";
+import { type Annotated, readAnnotation } from "./annotation.ts";
+
+/** Its location is complete, down to the file's name. An `s3` with no bucket is a local run's folder. */
+const placedArtifactSchema = artifactSchema.extend({ name: z.string(), path: z.string() });
+
+const transferRequestSchema = z.object({
+  /** Put at their paths before any of the user's containers starts. If one fails, none of those starts. */
+  inputs: z.array(placedArtifactSchema),
+  /** The containers, init containers included, that see the inputs. By default only `main`. */
+  readers: z.array(z.string()).optional(),
+  /** Read from `main` when it has ended, also after a failure. */
+  outputs: z.array(placedArtifactSchema),
+  /** Both streams of a container, stored as one plain file. */
+  logs: z.array(artifactSchema.extend({ name: z.string(), container: z.string() })),
+  /** The run's UID, with which each object that is stored is marked. */
+  owner: z.string().optional(),
+});
+
+export type PlacedArtifact = z.infer<typeof placedArtifactSchema>;
+export type TransferRequest = z.infer<typeof transferRequestSchema>;
+
+/** `missing` says that nothing is at the path. */
+export const transferResultSchema = z.union([
+  z.literal("saved"),
+  z.literal("missing"),
+  z.object({ failed: z.string(), fault: z.enum(["User", "System"]).optional() }),
+]);
+export type TransferResult = z.infer<typeof transferResultSchema>;
+
+/** By artifact name, for each output and log of the request. */
+export type TransferResults = Record<string, TransferResult>;
+
+/** The init container that fetches the inputs. Its exit code and termination message tell of a failure. */
+export const FETCH_CONTAINER = `${HELPER_PREFIX}fetch`;
+/** On a cluster, the container that stores the outputs and logs. */
+export const SAVE_CONTAINER = `${HELPER_PREFIX}save`;
+
+/** The exit code of the fetcher, or of an errand, whose store stayed away. It is `EX_TEMPFAIL`. */
+export const OUTAGE_EXIT_CODE = 75;
+
+export function transferRequestOf(pod: Annotated): TransferRequest | undefined {
+  return readAnnotation(pod, ANNOTATION.transfers, transferRequestSchema);
+}

@@ -1,0 +1,68 @@
+// What the engine asks for, and how it hears that it was refused.
+import type { Child, Claim, Pod } from "./children/child.ts";
+import type { ChildManifest } from "./children/manifests.ts";
+import type { CacheEntry, ObjectRef } from "./lookups.ts";
+import type { PluginCall } from "./plugin-calls.ts";
+import type { StoredRun } from "./run/stored-run.ts";
+
+/** An action that changes no child, and whose answer goes back to whoever asked. */
+export type Inquiry =
+  | { type: "events"; pod: Pod; reason: string }
+  | { type: "read"; ref: ObjectRef }
+  | { type: "remember"; entry: CacheEntry }
+  | { type: "plugin"; call: PluginCall };
+
+export type Action =
+  | Inquiry
+  | { type: "create"; manifest: ChildManifest }
+  | { type: "ungate"; child: Pod }
+  | { type: "stop"; child: Pod; why: string }
+  | { type: "collect"; child: Pod }
+  | { type: "tail-log"; child: Pod; lines: number }
+  | { type: "release"; child: Pod }
+  | { type: "delete"; child: Child; ifUnchanged: boolean }
+  | { type: "unprotect"; child: Claim; patient: boolean }
+  /** Looks whether a deleted child has gone, in case the news of it was missed. */
+  | { type: "confirm"; child: Child }
+  /** Reads a pod past the watch, which may be minutes behind, before a timer is allowed to decide its fate. */
+  | { type: "inspect"; child: Pod; askedAt: number }
+  | { type: "survey" }
+  | { type: "delete-run"; run: StoredRun };
+
+export function isInquiry(action: Action): action is Inquiry {
+  return action.type === "events" || action.type === "read" || action.type === "remember" || action.type === "plugin";
+}
+
+/** What an action is about: a child's UID, the key of a child still to be created, an inquiry, or `RUN_SUBJECT`. */
+export type Subject = string;
+export const RUN_SUBJECT: Subject = "run";
+
+/** At most one effect is wanted for each subject at a time. It stays wanted until it is replaced or withdrawn. */
+export interface Effect {
+  readonly action: Action;
+  /** The revision of the run that must be stored before the action is taken. */
+  readonly afterRevision: number;
+}
+
+export type RefusalKind =
+  /** May pass by itself: a time-out, throttling, a server error. The request may have taken effect. */
+  | "transient"
+  /** A resource quota is full. */
+  | "quota"
+  /** Forbidden by a policy, or invalid. Asking again will not help until someone changes something. */
+  | "denied"
+  /** The object changed since it was read. */
+  | "conflict"
+  | "too-large";
+
+export interface Refusal {
+  readonly action: Action["type"];
+  readonly kind: RefusalKind;
+  readonly message: string;
+}
+
+export interface RunEvent {
+  readonly type: "Normal" | "Warning";
+  readonly reason: string;
+  readonly message: string;
+}

@@ -1,0 +1,175 @@
+// Objects to validated, typed ones. The engine and `lint` share every rule.
+import { conform } from "./conform.ts";
+import { isDataMap } from "./data.ts";
+import { checkDefaultsSize, completeTemplates } from "./defaults.ts";
+import { Findings } from "./findings.ts";
+import { type Problem, shorten } from "./problem.ts";
+import { foldAdditions } from "./rules/additions.ts";
+import { checkMetadata, MAX_RUN_NAME_LENGTH } from "./rules/names.ts";
+import { checkSchedules } from "./rules/schedules.ts";
+import type { Site } from "./rules/sites.ts";
+import { checkSpec, type SpecUse } from "./rules/spec.ts";
+import { refuseKind, refuseUnsupported } from "./rules/unsupported.ts";
+import type { ObjectMeta } from "./schema/kubernetes.ts";
+import { suppliedObjectSchema } from "./schema/supplied.ts";
+import {
+  API_GROUP,
+  type CronWorkflow,
+  cronWorkflowSchema,
+  type Workflow,
+  workflowSchema,
+  type WorkflowSpec,
+  workflowTemplateSchema,
+} from "./schema/workflow.ts";
+import { didYouMean } from "./suggest.ts";
+import { checkHeldJob, holdsJob } from "./workloads/job.ts";
+import { WORKLOAD_KINDS } from "./workloads/workloads.ts";
+
+/** Leaves room for the scheduled time that ends the name of each run. */
+const MAX_CRON_NAME_LENGTH = 52;
+
+/**
+ * `workflow` is given only if no problem is an error. It has no `status`, and each addition that was written as an
+ * annotation is also in its field. Takes time about linear in the size of `object`, which it leaves unchanged.
+ */
+export function checkWorkflow(
+  object: unknown,
+  purpose: "run" | "continue" = "run",
+): { workflow: Workflow | undefined; problems: Problem[] } {
+  const findings = new Findings();
+  const workflow = readWorkflow(findings, withoutStatus(object), purpose);
+  return { workflow: findings.hasErrors ? undefined : workflow, problems: findings.problems };
+}
+
+type Check = (findings: Findings, object: unknown) => unknown;
+
+const CHECKS = new Map<string, Check>([
+  ["Workflow", (findings, object) => readWorkflow(findings, object, "lint")],
+  ["WorkflowTemplate", readWorkflowTemplate],
+  ["ClusterWorkflowTemplate", readWorkflowTemplate],
+  ["CronWorkflow", readCronWorkflow],
+  ...Array.from(WORKLOAD_KINDS, ([kind, { read }]): [string, Check] => [
+    kind,
+    (findings, object) => read(findings, object, "warning"),
+  ]),
+  ...suppliedObjectSchema.options.map((schema): [string, Check] => [
+    schema.shape.kind.value,
+    (findings, object) => {
+      const supplied = conform<{ metadata: ObjectMeta }>(schema, object, findings);
+      if (supplied) checkMetadata(findings, supplied.metadata);
+    },
+  ]),
+]);
+
+/** Checks a document of any kind. What a command line could still supply, a name or an argument, is only a warning. */
+export function checkDocument(object: unknown): Problem[] {
+  const findings = new Findings();
+  const kinds = [...CHECKS.keys()].join(", ");
+  if (!isDataMap(object)) findings.error([], "a manifest must be a map with apiVersion, kind and metadata");
+  else if (typeof object.kind !== "string") findings.error(["kind"], `kind is required, and is one of ${kinds}`);
+  else {
+    const { kind } = object;
+    const check = CHECKS.get(kind);
+    const isRefused = refuseKind(findings, kind);
+    const hint = didYouMean(kind, CHECKS.keys());
+    if (check) check(findings, withoutStatus(object));
+    else if (hint) findings.error(["kind"], `unknown kind "${shorten(kind)}"${hint}`, kind);
+    else if (!isRefused)
+      findings.add("refusal", ["kind"], `Wakeless does not read the kind "${shorten(kind)}", only ${kinds}`, kind);
+  }
+  return findings.problems;
+}
+
+/** Whether a document is clearly for some other tool, as a Deployment or a chart's values are, and not a slip. */
+export function isForeign(object: unknown): boolean {
+  if (!isDataMap(object)) return true;
+  const { apiVersion, kind, spec } = object;
+  const isArgos = typeof apiVersion === "string" && apiVersion.startsWith(`${API_GROUP}/`);
+  if (typeof kind !== "string") return !isArgos && spec === undefined;
+  if (CHECKS.has(kind) || refuseKind(new Findings(), kind)) return false;
+  return !isArgos || didYouMean(kind, CHECKS.keys()) === "";
+}
+
+/** The same question for a text that cannot be read. */
+export function seemsForeign(text: string): boolean {
+  const kinds = Array.from(text.matchAll(/\bkind"?: *["']?(\w+)/g), ([, kind = ""]) => kind);
+  return !kinds.some((kind) => CHECKS.has(kind));
+}
+
+function withoutStatus(object: unknown): unknown {
+  if (!isDataMap(object)) return object;
+  const { status: _status, ...input } = object;
+  return input;
+}
+
+function readWorkflow(findings: Findings, object: unknown, purpose: "run" | "continue" | "lint"): Workflow | undefined {
+  const workflow = conform(workflowSchema, object, findings);
+  if (!workflow) return undefined;
+  const { metadata, spec } = workflow;
+  checkMetadata(findings, metadata, MAX_RUN_NAME_LENGTH, purpose === "lint" ? "warning" : "error");
+  if (holdsJob(metadata)) {
+    checkHeldJob(findings, workflow);
+    return workflow;
+  }
+  // A run under way must outlive what other clients do to it in passing: they remove labels.
+  checkWorkflowSpec(
+    findings,
+    { value: spec, path: ["spec"] },
+    { value: metadata, path: ["metadata"] },
+    purpose === "continue" ? { purpose: "run" } : { purpose, metadata },
+  );
+  return workflow;
+}
+
+export function readWorkflowTemplate(findings: Findings, object: unknown): WorkflowSpec | undefined {
+  const template = conform(workflowTemplateSchema, withoutStatus(object), findings);
+  if (!template) return undefined;
+  const { metadata, spec } = template;
+  checkMetadata(findings, metadata, MAX_RUN_NAME_LENGTH);
+  checkWorkflowSpec(
+    findings,
+    { value: spec, path: ["spec"] },
+    { value: metadata, path: ["metadata"] },
+    { purpose: "reuse" },
+  );
+  return spec;
+}
+
+/** As `checkWorkflow`. */
+export function checkCronWorkflow(object: unknown): { cron: CronWorkflow | undefined; problems: Problem[] } {
+  const findings = new Findings();
+  const cron = readCronWorkflow(findings, withoutStatus(object));
+  return { cron: findings.hasErrors ? undefined : cron, problems: findings.problems };
+}
+
+function readCronWorkflow(findings: Findings, object: unknown): CronWorkflow | undefined {
+  const cron = conform(cronWorkflowSchema, object, findings);
+  if (!cron) return undefined;
+  checkMetadata(findings, cron.metadata, MAX_CRON_NAME_LENGTH);
+  checkSchedules(findings, cron.spec);
+  const { workflowSpec, workflowMetadata: metadata = {} } = cron.spec;
+  checkWorkflowSpec(
+    findings,
+    { value: workflowSpec, path: ["spec", "workflowSpec"] },
+    { value: metadata, path: ["spec", "workflowMetadata"] },
+    { purpose: "run", metadata },
+  );
+  return cron;
+}
+
+function checkWorkflowSpec(
+  findings: Findings,
+  spec: Site<WorkflowSpec>,
+  metadata: Site<ObjectMeta>,
+  use: SpecUse,
+): void {
+  const annotations = { value: metadata.value.annotations, path: [...metadata.path, "annotations"] };
+  const toAnnotation = foldAdditions(findings, spec, annotations);
+  refuseUnsupported(findings, spec.value, spec.path);
+  if (!checkDefaultsSize(findings, spec)) return;
+  const mark = findings.problems.length;
+  const completed = completeTemplates(spec);
+  checkSpec(findings, { value: completed.spec, path: spec.path }, use);
+  findings.move(completed.toWritten, mark);
+  findings.move(toAnnotation);
+}

@@ -1,0 +1,142 @@
+// Workflow templates: reading them, and checking what one object asks of another.
+import { readWorkflowTemplate } from "./check.ts";
+import { conform } from "./conform.ts";
+import { withDefaults } from "./defaults.ts";
+import { Findings } from "./findings.ts";
+import { describeProblem, isError, type Path, type Problem, shorten } from "./problem.ts";
+import { foldTemplateAdditions } from "./rules/additions.ts";
+import { checkArgumentsFit, checkInputsSupplied } from "./rules/calls.ts";
+import { type Call, callsOfTemplate, describeSource, everyCall, sourceOf, type SourceRef } from "./rules/imports.ts";
+import { type Site, withInlineTemplates } from "./rules/sites.ts";
+import { hasTag, scanTags } from "./rules/tags.ts";
+import { type Template, templateSchema } from "./schema/template.ts";
+import type { WorkflowSpec } from "./schema/workflow.ts";
+import { didYouMean } from "./suggest.ts";
+
+export { sourceOf, type SourceRef };
+
+/** A WorkflowTemplate or ClusterWorkflowTemplate. `spec` is given only if no problem is an error, with additions folded. */
+export function readTemplateSource(object: unknown): { spec: WorkflowSpec | undefined; problems: Problem[] } {
+  const findings = new Findings();
+  const spec = readWorkflowTemplate(findings, object);
+  return { spec: findings.hasErrors ? undefined : spec, problems: findings.problems };
+}
+
+/** An entry of `status.storedTemplates`. It passed every rule when it was stored, so only its shape is checked. */
+export function readStoredTemplate(data: unknown): Template | undefined {
+  const findings = new Findings();
+  const template = conform<Template>(templateSchema, data, findings);
+  if (template) foldTemplateAdditions(findings, withInlineTemplates([{ value: template, path: [] }]));
+  return findings.hasErrors ? undefined : template;
+}
+
+/** The objects that the steps, tasks and hooks of `spec` import from, each once. Not its `workflowTemplateRef`. */
+export function referencesOf(spec: WorkflowSpec): SourceRef[] {
+  const sources = everyCall(spec, []).flatMap(({ value }) => sourceOf(value.templateRef) ?? []);
+  return [...new Map(sources.map((source) => [`${source.kind}/${source.name}`, source])).values()];
+}
+
+interface ReferenceOptions {
+  /** The caller itself reports the objects that `find` does not give. */
+  readonly ignoresAbsent?: boolean;
+  /** The workflow's parameters, if an imported template that uses any other is to get a warning. */
+  readonly parameters?: ReadonlySet<string>;
+}
+
+type FindSource = (kind: SourceRef["kind"], name: string) => WorkflowSpec | undefined;
+
+/**
+ * Whether each template that `spec` imports exists and is given its inputs, and the same for all that those reach. A
+ * problem in another object is placed at the call in `spec` that leads to it. Names with tags are left to run time.
+ */
+export function checkReferences(
+  spec: WorkflowSpec,
+  find: FindSource,
+  specPath: Path = ["spec"],
+  { ignoresAbsent = false, parameters }: ReferenceOptions = {},
+): Problem[] {
+  const findings = new Findings();
+  const imports = new Imports(find, spec.templateDefaults, ignoresAbsent);
+  for (const call of everyCall(spec, specPath)) {
+    // The list grows as it is walked, and ends because each template joins it only once.
+    const reached = imports.follow(findings, call, undefined);
+    for (const { source, template } of reached) {
+      const inner = new Findings();
+      for (const next of withInlineTemplates([template]).flatMap(callsOfTemplate)) {
+        reached.push(...imports.follow(inner, next, source));
+      }
+      const at = [...call.path, "templateRef"];
+      for (const problem of inner.problems.filter(isError)) {
+        findings.error(at, `in ${describeSource(source)}: ${describeProblem(problem)}`);
+      }
+      for (const name of parameters ? parametersUsedBy(template.value) : []) {
+        if (parameters?.has(name)) continue;
+        findings.warn(
+          at,
+          `${describeSource(source)} uses the parameter "${shorten(name)}", which this workflow does not have`,
+        );
+      }
+    }
+  }
+  return findings.problems;
+}
+
+function parametersUsedBy(template: Template): Set<string> {
+  const tags = scanTags(new Findings(), template, []);
+  return new Set(tags.flatMap(({ name }) => /^workflow\.parameters\.(?!json$)([-\w]+)$/.exec(name)?.[1] ?? []));
+}
+
+class Imports {
+  readonly #find: FindSource;
+  readonly #defaults: Template | undefined;
+  readonly #ignoresAbsent: boolean;
+  readonly #templates = new Map<string, ReadonlyMap<string, Site<Template>> | undefined>();
+  readonly #seen = new Set<Site<Template>>();
+
+  /** `defaults` are those of the importing workflow, since a source's own do not come along. */
+  constructor(find: FindSource, defaults: Template | undefined, ignoresAbsent: boolean) {
+    this.#find = find;
+    this.#defaults = defaults;
+    this.#ignoresAbsent = ignoresAbsent;
+  }
+
+  /** Checks a call that stands in the object `within`, and returns its template if that is met for the first time. */
+  follow(
+    findings: Findings,
+    call: Call,
+    within: SourceRef | undefined,
+  ): { source: SourceRef; template: Site<Template> }[] {
+    const { templateRef, template: ownName } = call.value;
+    const source = templateRef ? sourceOf(templateRef) : within;
+    const name = templateRef ? templateRef.template : ownName;
+    if (!source || !name) return [];
+    const templates = this.#templatesOf(source);
+    const template = templates?.get(name);
+    if (!template && templateRef && (templates ? !hasTag(name) : !this.#ignoresAbsent)) {
+      const reason = (): string =>
+        templates
+          ? `${describeSource(source)} has no such template${didYouMean(name, templates.keys())}`
+          : `there is no ${describeSource(source)}`;
+      const at = [...call.path, "templateRef", templates ? "template" : "name"];
+      findings.error(at, () => `template reference ${shorten(source.name)}.${shorten(name)} not found: ${reason()}`);
+    }
+    if (!template) return [];
+    checkInputsSupplied({ findings }, template.value, call.given, call.path, call.unsupplied);
+    checkArgumentsFit(findings, template.value, { value: call.value.arguments, path: [...call.path, "arguments"] });
+    if (this.#seen.has(template)) return [];
+    this.#seen.add(template);
+    return [{ source, template }];
+  }
+
+  #templatesOf({ kind, name }: SourceRef): ReadonlyMap<string, Site<Template>> | undefined {
+    const key = `${kind}/${name}`;
+    if (this.#templates.has(key)) return this.#templates.get(key);
+    const spec = this.#find(kind, name);
+    const entries = (spec?.templates ?? []).map((template, index): [string, Site<Template>] => [
+      template.name ?? "",
+      { value: withDefaults(this.#defaults, template), path: ["spec", "templates", index] },
+    ]);
+    this.#templates.set(key, spec && new Map(entries));
+    return this.#templates.get(key);
+  }
+}

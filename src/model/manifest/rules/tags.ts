@@ -1,0 +1,127 @@
+// Tags and expressions, wherever they stand.
+import { checkExpression } from "../../../expression/expr/check.ts";
+import { findTags } from "../../../expression/tags.ts";
+import { isDataList, isDataMap } from "../data.ts";
+import type { Findings } from "../findings.ts";
+import { type Path, shorten } from "../problem.ts";
+import { nearest } from "../suggest.ts";
+import type { Variables } from "./variables.ts";
+
+/** A simple tag, and the string that it is in. */
+export interface Reference {
+  readonly name: string;
+  readonly path: Path;
+}
+
+/** Any other text in double braces is left alone, which embedded Helm, Jinja and Go templates rely on. */
+const CHECKED_NAME = /^(item|steps|tasks|inputs|pod|workflow)\./;
+
+/** Aliases and `templateDefaults` put one text in many places, and parsing it is the costly part of checking them. */
+interface Reader {
+  readonly tagsIn: typeof findTags;
+  readonly faultOf: typeof checkExpression;
+}
+
+const readers = new WeakMap<Findings, Reader>();
+
+function readerFor(findings: Findings): Reader {
+  const reader = readers.get(findings) ?? { tagsIn: onceEach(findTags), faultOf: onceEach(checkExpression) };
+  readers.set(findings, reader);
+  return reader;
+}
+
+function onceEach<T>(read: (text: string) => T): (text: string) => T {
+  const results = new Map<string, { readonly value: T }>();
+  return (text) => {
+    const result = results.get(text) ?? { value: read(text) };
+    results.set(text, result);
+    return result.value;
+  };
+}
+
+export function hasTag(value: string | number): boolean {
+  return typeof value === "string" && value.includes("{{");
+}
+
+/** Checks the expression tags in every string of `data`, and returns the simple ones. */
+export function scanTags(findings: Findings, data: unknown, at: Path): Reference[] {
+  const references: Reference[] = [];
+  const path = [...at];
+  const visit = (value: unknown): void => {
+    if (typeof value === "string") {
+      for (const { kind, content } of hasTag(value) ? readerFor(findings).tagsIn(value) : []) {
+        if (kind === "expression") checkBareExpression(findings, content, [...path]);
+        else references.push({ name: content, path: [...path] });
+      }
+      return;
+    }
+    for (const [key, entry] of isDataList(value) ? value.entries() : isDataMap(value) ? Object.entries(value) : []) {
+      path.push(key);
+      visit(key);
+      visit(entry);
+      path.pop();
+    }
+  };
+  visit(data);
+  return references;
+}
+
+/** One that does not parse is only a warning: Argo leaves such a tag in place, and the braces may not be meant for us. */
+export function checkBareExpression(findings: Findings, source: string | undefined, path: Path): void {
+  const fault = source === undefined || hasTag(source) ? undefined : readerFor(findings).faultOf(source);
+  if (fault?.kind === "unknown-function") findings.error(path, fault.message, source);
+  else if (fault) findings.warn(path, `the expression does not parse: ${fault.message}`, source);
+}
+
+/** Reports the references that `variables` cannot resolve, and returns those that it can. */
+export function resolveReferences(
+  findings: Findings,
+  references: Reference[],
+  variables: Variables,
+  severity: "error" | "warning" = "error",
+): Reference[] {
+  return references.filter(({ name, path }) => {
+    if (variables.has(name)) return true;
+    if (CHECKED_NAME.test(name)) findings.add(severity, path, () => unresolved(name, variables), name);
+    else warnOfNearMiss(findings, { name, path }, variables);
+    return false;
+  });
+}
+
+function unresolved(name: string, variables: Variables): string {
+  return `failed to resolve {{${shorten(name)}}}${adviceOn(name, variables)}`;
+}
+
+function adviceOn(name: string, variables: Variables): string {
+  const meant = nearestVariable(name, variables);
+  if (meant !== undefined) return `; did you mean {{${meant}}}?`;
+  if (name.startsWith("item.") && !variables.has("item")) return "; only a step or task with a loop has an item";
+  if (name === "workflow.failures") return "; the workflow has no exit handler";
+  if (name === "pod.name") return "; this template does not run as a pod";
+  return "";
+}
+
+/** Slips that are more than a misspelling: the wrong root, or a level left out. */
+const MIX_UPS: [RegExp, string][] = [
+  [/^inputs\./, "workflow."],
+  [/^workflow\./, "inputs."],
+  [/^steps\./, "tasks."],
+  [/^tasks\./, "steps."],
+  [/\.(?=[^.]*$)/, ".parameters."],
+  [/\.(?=[^.]*$)/, ".outputs."],
+];
+
+function nearestVariable(name: string, variables: Variables): string | undefined {
+  const mixedUp = MIX_UPS.map(([wrong, right]) => name.replace(wrong, right)).find((other) => variables.has(other));
+  return mixedUp ?? nearest(name, variables.candidatesFor(name));
+}
+
+/** A tag that is left as text although it is one letter away from a variable is nearly always a slip. */
+function warnOfNearMiss(findings: Findings, { name, path }: Reference, variables: Variables): void {
+  const meant = name.replace(/^(input|step|task)\./, "$1s.").replace(/^(workflow|item)s\./, "$1.");
+  if (variables.has(meant)) {
+    findings.warn(path, `{{${shorten(name)}}} is not a variable and stays as text; did you mean {{${meant}}}?`, name);
+  } else if (name === "item") {
+    findings.warn(path, "{{item}} stays as text here: only a step or task with a loop has an item", name);
+  }
+}

@@ -1,0 +1,50 @@
+// What a run says to whoever keeps the locks that runs share, and what it hears back.
+import { ANNOTATION } from "../keys.ts";
+import type { StoredRun } from "./stored-run.ts";
+
+/** The lock that stands for the limits on how many runs go at once. It is always asked for alone. */
+export const TURN = "turn";
+
+export interface LockClaim {
+  /** `<namespace>/<workflow>`, with `/<node id>` for a template. For `TURN` it is `TURN`. */
+  readonly holder: string;
+  /** `<namespace>/Mutex/<name>` or `<namespace>/ConfigMap/<map>/<key>`. They are taken together or not at all. */
+  readonly locks: readonly string[];
+}
+
+export const TURN_CLAIM: LockClaim = { holder: TURN, locks: [TURN] };
+
+export interface LockRequest extends LockClaim {
+  readonly priority: number;
+  /** When the run was created. */
+  readonly createdAt: number;
+}
+
+export type LockAnswer =
+  | { readonly type: "granted" }
+  | { readonly type: "waiting"; readonly lock: string; readonly free: number; readonly limit: number }
+  /** A semaphore's limit is missing, or is no number. */
+  | { readonly type: "invalid"; readonly message: string };
+
+/** What a stored run holds, by its own record. Its nodes need not have been read. */
+export function holdingsOf({ metadata, status }: Pick<StoredRun, "metadata" | "status">): LockClaim[] {
+  // A copy of another run's status holds nothing.
+  const own = `${metadata.namespace}/${metadata.name}`;
+  const held = listedClaims(status, "holding").filter(({ holder }) => holder === own || holder.startsWith(`${own}/`));
+  const hasTurn = status?.phase === "Running" || metadata.annotations?.[ANNOTATION.turn] === metadata.uid;
+  return hasTurn ? [TURN_CLAIM, ...held] : held;
+}
+
+/** One side of `status.synchronization`, which never lists `TURN`. */
+export function listedClaims(status: StoredRun["status"], side: "holding" | "waiting"): LockClaim[] {
+  const { mutex, semaphore } = status?.synchronization ?? {};
+  const byHolder = new Map<string, string[]>();
+  const add = (holder: string | undefined, lock: string | undefined): void => {
+    if (holder !== undefined && lock !== undefined) byHolder.set(holder, [...(byHolder.get(holder) ?? []), lock]);
+  };
+  for (const { mutex: lock, holder } of mutex?.[side] ?? []) add(holder, lock);
+  for (const { semaphore: lock, holders = [] } of semaphore?.[side] ?? []) {
+    for (const holder of holders) add(holder, lock);
+  }
+  return Array.from(byHolder, ([holder, locks]) => ({ holder, locks }));
+}

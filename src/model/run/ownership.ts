@@ -1,0 +1,34 @@
+import type { Child } from "../children/child.ts";
+import type { NewMetadata } from "../children/manifests.ts";
+import { LABEL } from "../keys.ts";
+import type { StoredRun } from "./stored-run.ts";
+
+/** What ties a child to its run. The label stays when deletion with `Orphan` strips the owner reference. */
+export function childMetadata(run: StoredRun, name: string, labels: Record<string, string> = {}): NewMetadata {
+  const { name: runName, namespace, uid } = run.metadata;
+  const instanceId = run.metadata.labels?.[LABEL.instanceId];
+  // A label of the user's own must not hand the child to another instance.
+  const { [LABEL.instanceId]: _, ...ownLabels } = labels;
+  return {
+    name,
+    namespace,
+    labels: {
+      ...ownLabels,
+      ...(instanceId === undefined ? {} : { [LABEL.instanceId]: instanceId }),
+      [LABEL.workflow]: runName,
+      [LABEL.runUid]: uid,
+    },
+    ownerReferences: [
+      { apiVersion: run.apiVersion, kind: run.kind, name: runName, uid, controller: true, blockOwnerDeletion: true },
+    ],
+  };
+}
+
+export function runUidOf(child: { metadata: { labels?: Record<string, string> | undefined } }): string | undefined {
+  return child.metadata.labels?.[LABEL.runUid];
+}
+
+/** Whether someone has cut it loose from its run, so that it is no longer ours to stop or delete. */
+export function isOrphaned(child: Child): boolean {
+  return !child.metadata.ownerReferences?.some(({ uid }) => uid === runUidOf(child));
+}

@@ -1,0 +1,39 @@
+import { FINALIZERS, type Finalizers } from "../keys.ts";
+import type { ArtifactRepository } from "../manifest/schema/artifacts.ts";
+import type { StoredRun } from "./stored-run.ts";
+
+/** What an operator, or the local runner, decides for every run. */
+export interface EngineSettings {
+  readonly finalizers: Finalizers;
+  /** Merged beneath a run's metadata and spec when it starts. */
+  readonly workflowDefaults?: {
+    readonly metadata?: { labels?: Record<string, string>; annotations?: Record<string, string> };
+    readonly spec?: unknown;
+  };
+  /** Used when `podGC` gives no `deleteDelayDuration`. */
+  readonly podDeleteDelayMs: number;
+  /** Caps that delay, also where the manifest gives one. */
+  readonly maxPodDeleteDelayMs?: number;
+  /** How much of a failed step's log is copied into the run before its pod is deleted. Unset keeps none. */
+  readonly keptLogs?: { readonly lines: number; readonly maxBytesPerRun: number };
+  /** How long past its grace period a pod may go on terminating before its attempt counts as lost. */
+  readonly lostPodTimeoutMs: number;
+  /** Reasons for a container's wait that nothing can mend on this platform, and that get no grace period. */
+  readonly lastingStartProblems?: readonly string[];
+  /** Used where neither the run nor its namespace names one. */
+  readonly artifactRepository?: ArtifactRepository;
+  /** Whether `ttlStrategy` must leave this run, because its products would go with it. */
+  readonly outlastsExpiry?: (run: StoredRun) => boolean;
+  /** Where memoized outputs and shared artifact repositories are kept. Unset is the run's own namespace. */
+  readonly controllerNamespace?: string;
+  /** The most that the store takes of one run. Unset is no limit. */
+  readonly maxRunBytes?: number;
+  /** Whether a run must wait for the lock `TURN` before it starts. */
+  readonly takesTurns?: boolean;
+}
+
+export const DEFAULT_SETTINGS: EngineSettings = {
+  finalizers: FINALIZERS,
+  podDeleteDelayMs: 5000,
+  lostPodTimeoutMs: 120_000,
+};

@@ -1,0 +1,204 @@
+// A run as it is stored: an Argo Workflow object. Other clients edit its status and drop fields that Argo does not
+// have, so these schemas add none, and keep the ones that they do not know.
+import { z } from "zod";
+import { storedMetadataSchema } from "../children/child.ts";
+import { isDataMap } from "../manifest/data.ts";
+import { artifactRepositorySchema, artifactSchema } from "../manifest/schema/artifacts.ts";
+import type { Step } from "../manifest/schema/template.ts";
+
+const text = z.string().optional();
+const flag = z.boolean().optional();
+const time = z.string().nullish();
+const ids = z.array(z.string()).optional();
+
+const parameterSchema = z.looseObject({
+  name: z.string(),
+  value: text,
+  globalName: text,
+  /** On an output that a Suspend node waits for. */
+  valueFrom: z.looseObject({ supplied: z.looseObject({}).optional(), default: text }).optional(),
+});
+
+export const valuesSchema = z.looseObject({
+  parameters: z.array(parameterSchema).optional(),
+  artifacts: z.array(z.looseObject({ ...artifactSchema.shape, name: z.string() })).optional(),
+  result: text,
+  exitCode: text,
+});
+
+const nodePhaseSchema = z.enum(["Pending", "Running", "Succeeded", "Skipped", "Failed", "Error", "Omitted"]);
+
+export const nodeSchema = z.looseObject({
+  id: z.string(),
+  name: z.string(),
+  displayName: text,
+  type: z.enum([
+    "Pod",
+    "Container",
+    "Steps",
+    "StepGroup",
+    "DAG",
+    "TaskGroup",
+    "Retry",
+    "Skipped",
+    "Suspend",
+    "HTTP",
+    "Plugin",
+  ]),
+  phase: nodePhaseSchema,
+  message: text,
+  templateName: text,
+  templateRef: z.looseObject({ name: text, template: text, clusterScope: flag }).optional(),
+  templateScope: text,
+  boundaryID: text,
+  /** The nodes that come next, not the ones that this one contains. */
+  children: ids,
+  outboundNodes: ids,
+  startedAt: time,
+  finishedAt: time,
+  progress: text,
+  inputs: valuesSchema.optional(),
+  outputs: valuesSchema.optional(),
+  hostNodeName: text,
+  podIP: text,
+  /** Set once a daemon has been ready. */
+  daemoned: flag,
+  nodeFlag: z.looseObject({ hooked: flag, retried: flag }).optional(),
+  memoizationStatus: z.looseObject({ hit: flag, key: text, cacheName: text }).optional(),
+  synchronizationStatus: z.looseObject({ waiting: text }).optional(),
+  /** False on a Plugin node from before its plugin is first called until that has finalized it. */
+  taskResultSynced: flag,
+});
+
+const mutexEntries = z.array(z.looseObject({ mutex: text, holder: text })).optional();
+const semaphoreEntries = z.array(z.looseObject({ semaphore: text, holders: ids })).optional();
+
+const conditionSchema = z.looseObject({ type: z.string(), status: z.string(), message: text });
+
+export const runStatusSchema = z.looseObject({
+  phase: z.enum(["", "Pending", "Running", "Succeeded", "Failed", "Error"]).optional(),
+  message: text,
+  startedAt: time,
+  finishedAt: time,
+  progress: text,
+  conditions: z.array(conditionSchema).optional(),
+  outputs: valuesSchema.optional(),
+  /** By node ID. */
+  nodes: z.record(z.string(), nodeSchema).optional(),
+  persistentVolumeClaims: z
+    .array(z.looseObject({ name: z.string(), persistentVolumeClaim: z.looseObject({ claimName: z.string() }) }))
+    .optional(),
+  /** Templates from other objects, as they were on first use. The engine validates them. */
+  storedTemplates: z.record(z.string(), z.unknown()).optional(),
+  /** The spec with what it refers to merged in. Read it through `executedSpec`. */
+  storedWorkflowTemplateSpec: z.unknown().optional(),
+  synchronization: z
+    .looseObject({
+      mutex: z.looseObject({ holding: mutexEntries, waiting: mutexEntries }).optional(),
+      semaphore: z.looseObject({ holding: semaphoreEntries, waiting: semaphoreEntries }).optional(),
+    })
+    .optional(),
+  artifactRepositoryRef: z
+    .looseObject({
+      configMap: text,
+      key: text,
+      namespace: text,
+      default: flag,
+      artifactRepository: artifactRepositorySchema.loose().optional(),
+    })
+    .optional(),
+  artifactGCStatus: z
+    .looseObject({
+      strategiesProcessed: z.record(z.string(), z.boolean()).optional(),
+      podsRecouped: z.record(z.string(), z.boolean()).optional(),
+      notSpecified: flag,
+    })
+    .optional(),
+});
+
+export const storedRunSchema = z.object({
+  apiVersion: z.literal("argoproj.io/v1alpha1"),
+  kind: z.literal("Workflow"),
+  metadata: storedMetadataSchema.loose(),
+  /** As the user wrote it. The engine validates it, because an invalid run must still end and be cleaned up. */
+  spec: z.unknown().optional(),
+  status: runStatusSchema.optional(),
+});
+
+export type NodeValues = z.infer<typeof valuesSchema>;
+export type StoredArtifact = NonNullable<NodeValues["artifacts"]>[number];
+export type NodePhase = z.infer<typeof nodePhaseSchema>;
+export type NodeStatus = z.infer<typeof nodeSchema>;
+export type NodeType = NodeStatus["type"];
+export type Condition = z.infer<typeof conditionSchema>;
+export type RunStatus = z.infer<typeof runStatusSchema>;
+export type StoredRun = z.infer<typeof storedRunSchema>;
+export type FinalPhase = "Succeeded" | "Failed" | "Error";
+
+/** How a run ends. */
+export interface Outcome {
+  readonly phase: FinalPhase;
+  readonly message?: string | undefined;
+}
+
+export function isFinal(phase: string | undefined): phase is FinalPhase {
+  return phase === "Succeeded" || phase === "Failed" || phase === "Error";
+}
+
+export function isFailure(phase: string | undefined): phase is "Failed" | "Error" {
+  return phase === "Failed" || phase === "Error";
+}
+
+export function hasEnded(node: NodeStatus): boolean {
+  return node.phase !== "Pending" && node.phase !== "Running";
+}
+
+export function isPassedOver({ phase }: NodeStatus): boolean {
+  return phase === "Skipped" || phase === "Omitted";
+}
+
+/** Whether it stands for a pod that succeeded in the run that `argo resubmit --memoized` made this one from. */
+export function isCarriedOver({ type, phase, message }: NodeStatus): boolean {
+  return type === "Skipped" && phase === "Skipped" && message?.startsWith("original pod: ") === true;
+}
+
+/** Whether a pod does this node's work. */
+export function hasPod({ type }: NodeStatus): boolean {
+  return type === "Pod" || type === "HTTP";
+}
+
+/** Whether a task does this node's work. Only such a node has a verdict. */
+export function isTask(node: NodeStatus): boolean {
+  return hasPod(node) || node.type === "Suspend" || node.type === "Plugin";
+}
+
+/** The name that the attempts and replacements of one step share. A loop item's suffix has a colon, and stays. */
+export function stepNameOf({ name }: NodeStatus): string {
+  return name.replace(/\(\d+\)$/, "");
+}
+
+/** Whether the node only keeps the place of work that has not begun, because it needs a lock. */
+export function isHeldBack({ phase, synchronizationStatus }: NodeStatus): boolean {
+  return phase === "Pending" && synchronizationStatus !== undefined;
+}
+
+export function valuesOf(
+  parameters: NodeValues["parameters"] = [],
+  artifacts: StoredArtifact[] = [],
+): NodeValues | undefined {
+  if (parameters.length + artifacts.length === 0) return undefined;
+  return { ...(parameters.length > 0 && { parameters }), ...(artifacts.length > 0 && { artifacts }) };
+}
+
+/** The spec that the run follows. It may be invalid. */
+export function executedSpec({ spec, status }: Pick<StoredRun, "spec" | "status">): unknown {
+  const frozen = status?.storedWorkflowTemplateSpec;
+  if (!isDataMap(frozen)) return spec;
+  const { shutdown, suspend } = isDataMap(spec) ? spec : {};
+  const { workflowTemplateRef: _ref, ...merged } = frozen;
+  return { ...merged, shutdown, suspend };
+}
+
+export function continuesOn({ continueOn }: Step, phase: NodePhase): boolean {
+  return Boolean((phase === "Failed" && continueOn?.failed) || (phase === "Error" && continueOn?.error));
+}

@@ -1,0 +1,15 @@
+import { parseTime } from "../expression/time.ts";
+
+/** Reads a timestamp that may be unset, in milliseconds since the epoch. */
+export function timeOf(timestamp: string | null | undefined): number | undefined {
+  return timestamp ? parseTime(timestamp) : undefined;
+}
+
+/** When work ended by another machine's clock, held between its start and now by ours. */
+export function plausibleEnd(
+  reportedAt: number | undefined,
+  startedAt: string | null | undefined,
+  now: number,
+): number {
+  return Math.min(now, Math.max(reportedAt ?? now, timeOf(startedAt) ?? 0));
+}

@@ -1,0 +1,31 @@
+// What the keeper and its two desks share.
+import type { LockAnswer } from "../../model/run/locks.ts";
+import type { Rank } from "./wait-queue.ts";
+
+export interface LockOwner {
+  /** Tells apart runs of the same name, one of which may still be cleaning up. */
+  readonly uid: string;
+  readonly namespace: string;
+  readonly name: string;
+}
+
+/** One holder's locks: all waited for, or all held. */
+export interface Ticket extends Rank {
+  readonly owner: LockOwner;
+  readonly holder: string;
+  readonly locks: readonly string[];
+  /** `expected` keeps the place of a waiter from before a restart, which is not served until it asks again. */
+  state: "expected" | "waiting" | "held";
+}
+
+export type Tell = (ticket: Ticket, answer: LockAnswer) => void;
+
+/** Keeps one kind of lock. */
+export interface Desk {
+  add(ticket: Ticket): void;
+  remove(ticket: Ticket): void;
+  /** Serves whom it can of those that the changes since the last call concern. */
+  serve(tell: Tell): void;
+  /** Why a ticket waits. Undefined while that is not known. */
+  explain(ticket: Ticket): LockAnswer | undefined;
+}

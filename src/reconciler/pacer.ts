@@ -1,0 +1,71 @@
+// All of a controller's runs and schedules decide on one thread, and one decision cannot be paused. Limits keep each
+// short. This keeps a series of them, or those of many runs together, from taking the thread for good.
+import type { Clock } from "../util/clock.ts";
+
+/** Shorter work is the ordinary kind, and is not counted. */
+const NOTICEABLE_MS = 20;
+/** Work of this length makes everyone pause, so that the lease is renewed and news comes in. */
+const LONG_MS = 200;
+const PAUSE_SHARE = 0.1;
+/** Of the thread, for all the work that is long by itself. */
+const LONG_WORK_SHARE = 0.5;
+/** The clock may have been set, or the process stopped, while work was being timed. */
+const LONGEST_WORK_MS = 5000;
+
+/** It has a start, so that setting the clock back cannot draw it out. */
+interface Rest {
+  readonly from: number;
+  readonly until: number;
+}
+
+const NO_REST: Rest = { from: 0, until: 0 };
+
+function leftOf({ from, until }: Rest, now: number): number {
+  return now < from ? 0 : Math.max(until - now, 0);
+}
+
+export class Pacer {
+  readonly #clock: Clock;
+  #sincePauseMs = 0;
+  #pause = NO_REST;
+  /** Whoever did long work last waits for all the long work before it to be made up for. */
+  #lastRest = NO_REST;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  /** A clock for one run or schedule. Its timers are late by as much as is owed to the others. */
+  newClock(): Clock {
+    const clock = this.#clock;
+    let rest = NO_REST;
+    const after: Clock["after"] = (delayMs, callback) => {
+      const ring = (): void => {
+        const startedAt = clock.now();
+        const waitMs = Math.max(leftOf(rest, startedAt), leftOf(this.#pause, startedAt));
+        if (waitMs > 0) {
+          cancel = clock.after(waitMs, ring);
+          return;
+        }
+        callback();
+        rest = this.#account(startedAt, clock.now());
+      };
+      let cancel = clock.after(delayMs, ring);
+      return () => cancel();
+    };
+    return { now: () => clock.now(), random: () => clock.random(), after };
+  }
+
+  /** Gives the rest that the one who worked must take. */
+  #account(startedAt: number, now: number): Rest {
+    const tookMs = Math.min(now - startedAt, LONGEST_WORK_MS);
+    if (tookMs < NOTICEABLE_MS) return NO_REST;
+    if ((this.#sincePauseMs += tookMs) >= LONG_MS) {
+      this.#pause = { from: now, until: now + this.#sincePauseMs * PAUSE_SHARE };
+      this.#sincePauseMs = 0;
+    }
+    if (tookMs < LONG_MS) return NO_REST;
+    const owedMs = leftOf(this.#lastRest, startedAt) + tookMs / LONG_WORK_SHARE - tookMs;
+    return (this.#lastRest = { from: now, until: now + owedMs });
+  }
+}

@@ -1,0 +1,88 @@
+// From an action to calls on the ports, and from their answers to facts.
+import type { Capture } from "../model/children/capture.ts";
+import { type Child, type ChildKey, keyOf, type Pod } from "../model/children/child.ts";
+import type { ChildManifest } from "../model/children/manifests.ts";
+import { isDeleting } from "../model/children/pod-facts.ts";
+import type { Action, Inquiry } from "../model/effects.ts";
+import { runUidOf } from "../model/run/ownership.ts";
+import { type Platform, PortError, type RunStore } from "./ports.ts";
+import type { Catalog, Plugins } from "./shared-ports.ts";
+
+export type Fact =
+  | { type: "seen" | "gone"; child: Child }
+  | { type: "collected"; pod: Pod; capture: Capture | undefined }
+  | { type: "log-tailed"; pod: Pod; tail: string }
+  | { type: "inspected"; pod: Pod; askedAt: number; state: Fact }
+  | { type: "surveyed"; children: Child[] }
+  | { type: "run-deleted" };
+
+export async function perform(action: Exclude<Action, Inquiry>, platform: Platform, store: RunStore): Promise<Fact> {
+  switch (action.type) {
+    case "create":
+      return { type: "seen", child: ownedOrRefused(await platform.create(action.manifest), action.manifest) };
+    case "ungate":
+      return stateOf(action.child, await platform.ungate(action.child));
+    case "stop":
+      return stateOf(action.child, await platform.stop(action.child, action.why));
+    case "release":
+      return stateOf(action.child, await platform.release(action.child));
+    case "delete":
+      return stateOf(action.child, await platform.delete(action.child, { ifUnchanged: action.ifUnchanged }));
+    case "unprotect":
+      return stateOf(action.child, await platform.unprotect(action.child));
+    case "confirm":
+      return stateOf(action.child, await platform.refresh(action.child));
+    case "inspect": {
+      const { child: pod, askedAt } = action;
+      return { type: "inspected", pod, askedAt, state: stateOf(pod, await platform.refresh(pod)) };
+    }
+    case "collect":
+      return { type: "collected", pod: action.child, capture: await platform.collect(action.child) };
+    case "tail-log":
+      return { type: "log-tailed", pod: action.child, tail: await platform.tailLog(action.child, action.lines) };
+    case "survey":
+      return { type: "surveyed", children: await platform.survey() };
+    case "delete-run":
+      await store.delete(action.run.metadata.resourceVersion);
+      return { type: "run-deleted" };
+  }
+}
+
+export function keyOfAction(action: Action): ChildKey | undefined {
+  if ("manifest" in action) return keyOf(action.manifest);
+  return "child" in action ? keyOf(action.child) : undefined;
+}
+
+function stateOf(before: Child, after: Child | undefined): Fact {
+  return after ? { type: "seen", child: after } : { type: "gone", child: before };
+}
+
+/** Another owner's object is never touched. It is waited for if it may be on its way out, as an earlier run's is. */
+function ownedOrRefused(child: Child, manifest: ChildManifest): Child {
+  if (runUidOf(child) === runUidOf(manifest)) return child;
+  const mayGo = isDeleting(child) || runUidOf(child) !== undefined;
+  throw new PortError(
+    mayGo ? "transient" : "denied",
+    `a ${child.kind} named ${child.metadata.name} exists already, and does not belong to this run`,
+  );
+}
+
+// From an inquiry to a call on a port.
+
+export async function inquire(
+  inquiry: Inquiry,
+  { catalog, plugins, platform }: { catalog?: Catalog; plugins?: Plugins; platform?: Platform },
+): Promise<unknown> {
+  switch (inquiry.type) {
+    case "events":
+      return platform?.eventsOf?.(inquiry.pod, inquiry.reason);
+    case "read":
+      return catalog?.read(inquiry.ref);
+    case "remember":
+      if (!catalog) throw new PortError("denied", "there are no caches here");
+      return catalog.remember(inquiry.entry);
+    case "plugin":
+      if (!plugins) throw new PortError("denied", `no plugin named "${inquiry.call.plugin}" is registered`);
+      return plugins.call(inquiry.call);
+  }
+}

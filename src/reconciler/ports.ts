@@ -1,0 +1,82 @@
+// What the runner needs of the world. A cluster, a laptop and the simulation each provide these, for one run at a time.
+import type { Capture } from "../model/children/capture.ts";
+import type { Child, Claim, Pod } from "../model/children/child.ts";
+import type { ChildManifest } from "../model/children/manifests.ts";
+import type { RefusalKind, RunEvent } from "../model/effects.ts";
+import type { StoredRun } from "../model/run/stored-run.ts";
+import { messageOf } from "../util/errors.ts";
+
+/** How a port says no. The runner treats any other error as `transient`. */
+export class PortError extends Error {
+  override readonly name = "PortError";
+  readonly kind: RefusalKind;
+
+  constructor(kind: RefusalKind, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.kind = kind;
+  }
+}
+
+export interface RunStore {
+  /** The latest stored state, never a cached one, as a copy that the caller may change. Undefined if the run is gone. */
+  load(): Promise<StoredRun | undefined>;
+  /**
+   * Replaces the run durably and resolves to its new resource version.
+   *
+   * It must have read all that it needs of `run` before it returns its promise, since the engine goes on changing it
+   * (though `spec` is only ever replaced, never changed in place).
+   * `changedNodeIds` names the nodes that differ from the stored version. It throws `conflict` if the run is gone or is
+   * no longer at `run.metadata.resourceVersion`. A run that is being deleted goes when it is saved with no finalizer.
+   */
+  save(run: StoredRun, changedNodeIds: ReadonlySet<string>): Promise<string>;
+  /** The time before which the next save should wait, for a store that writing too much would harm. */
+  readonly restsUntil?: number;
+  /**
+   * Deletes the run, together with all that it retains. It throws `conflict` if the run has changed since this version:
+   * someone may have revived it, or be deleting it in another way.
+   */
+  delete(resourceVersion: string): Promise<void>;
+}
+
+/**
+ * Keeps a run's children, with the semantics of the Kubernetes API.
+ *
+ * A method that is given a child acts only on the object with that UID, is safe to repeat, and resolves to its new
+ * state, or to undefined if that object is gone. Changes that happen later are reported to the runner as they occur.
+ */
+export interface Platform {
+  /** Resolves to the object of that name if it exists already, whoever owns it. */
+  create(manifest: ChildManifest): Promise<Child>;
+  /** Reads the child, never from a cache. */
+  refresh(child: Child): Promise<Child | undefined>;
+  /** Lists all that carries the run's label, never from a cache. */
+  survey(): Promise<Child[]>;
+  /** Lifts our scheduling gate. Nothing of a pod runs before that. */
+  ungate(pod: Pod): Promise<Child | undefined>;
+  /**
+   * Ends a running pod as its deadline would, keeps its record, and notes `why` in the `stopped` annotation.
+   * Does nothing if the pod has changed since this version.
+   */
+  stop(pod: Pod, why: string): Promise<Child | undefined>;
+  /** Removes our finalizer and labels the pod completed. */
+  release(pod: Pod): Promise<Child | undefined>;
+  /** Asks for graceful deletion. With `ifUnchanged` it does nothing if the child has changed since this version. */
+  delete(child: Child, options: { ifUnchanged: boolean }): Promise<Child | undefined>;
+  /** Lets a deleted claim go although finished pods name it. Throws, naming the pod, while a live one does. */
+  unprotect(claim: Claim): Promise<Child | undefined>;
+  /** The outputs of a pod whose `main` has ended. Undefined means not yet: it is asked again when the pod changes. */
+  collect(pod: Pod): Promise<Capture | undefined>;
+  /** The last lines that `main` printed. */
+  tailLog(pod: Pod, lines: number): Promise<string>;
+  /** The Events about a pod that have this reason, unvalidated and never from a cache. Absent where there are none. */
+  eventsOf?(pod: Pod, reason: string): Promise<unknown[]>;
+  /** Publishes an event, best effort. */
+  announce(event: RunEvent): void;
+}
+
+export function describeFailure(error: unknown): { kind: RefusalKind; message: string } {
+  return {
+    kind: error instanceof PortError ? error.kind : "transient",
+    message: messageOf(error),
+  };
+}

@@ -1,0 +1,394 @@
+// The one loop that drives a run, on a cluster and on a laptop alike: observe, decide, store, act.
+//
+// Whenever the stored run is not what we last wrote, the engine is thrown away and a new one is made from the store.
+// So an edit by another client, a conflict, a bug and a restart all take the same path.
+import { Engine } from "../engine/engine.ts";
+import { Inventory } from "../engine/state/child-cache.ts";
+import type { Reply } from "../engine/state/lookups.ts";
+import { formatTime } from "../expression/time.ts";
+import { type Child, isNewerVersion, keyOf } from "../model/children/child.ts";
+import { hasFinished } from "../model/children/pod-facts.ts";
+import { type Action, type Inquiry, isInquiry, type RefusalKind, type Subject } from "../model/effects.ts";
+import { RunLimitError } from "../model/errors.ts";
+import type { Measurement } from "../model/measurement.ts";
+import type { CleanupReport } from "../model/run/cleanup-report.ts";
+import type { EngineSettings } from "../model/run/settings.ts";
+import { isFinal, type StoredRun } from "../model/run/stored-run.ts";
+import { backoffMs, type BackoffPolicy, DEFAULT_BACKOFF } from "../util/backoff.ts";
+import type { Clock } from "../util/clock.ts";
+import { messageOf } from "../util/errors.ts";
+import type { Logger } from "../util/logger.ts";
+import { Dispatcher } from "./dispatcher.ts";
+import { EarliestTimer } from "./earliest-timer.ts";
+import { LockLiaison } from "./lock-client.ts";
+import { type Fact, inquire, keyOfAction, perform } from "./perform.ts";
+import { describeFailure, type Platform, type RunStore } from "./ports.ts";
+import type { Catalog, OpenLockSession, Plugins } from "./shared-ports.ts";
+import { Saver } from "./status-writer.ts";
+
+/** How long one run may decide before the others, and signals, get their turn. */
+const TIME_SLICE_MS = 50;
+
+export interface RunProgress {
+  /** Not to be changed. */
+  readonly run: StoredRun;
+  readonly changedNodeIds: ReadonlySet<string>;
+  readonly cleanup: () => CleanupReport;
+}
+
+export interface RunResult {
+  /** Unset if the run is gone. */
+  readonly run: StoredRun | undefined;
+  readonly cleanup: CleanupReport;
+}
+
+export interface RunnerOptions {
+  readonly store: RunStore;
+  readonly platform: Platform;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly settings: EngineSettings;
+  readonly backoff?: BackoffPolicy;
+  /** Without these, no other object is found, and a lock or a plugin that is asked for is an error. */
+  readonly catalog?: Catalog;
+  readonly locks?: OpenLockSession;
+  readonly plugins?: Plugins;
+  /** Called once the change that it tells of is stored. */
+  readonly onMeasurement?: (measurement: Measurement) => void;
+  /** Called after each save. */
+  readonly onProgress?: (progress: RunProgress) => void;
+}
+
+/** One engine's time in charge. A run that is gone has nothing to save. */
+interface Tenure {
+  readonly engine: Engine;
+  readonly saver: Saver | undefined;
+  readonly locks: LockLiaison;
+}
+
+export class Runner {
+  /** Resolves when the run is at rest or gone, or the runner is halted. Never rejects. */
+  readonly finished: Promise<RunResult>;
+  readonly #options: RunnerOptions & { readonly backoff: BackoffPolicy };
+  readonly #inventory = new Inventory();
+  readonly #dispatcher: Dispatcher;
+  /** The next pass or load. */
+  readonly #timer: EarliestTimer;
+  #resolve: (result: RunResult) => void = () => undefined;
+  #tenure: Tenure | undefined;
+  #lastWrite: Promise<void> = Promise.resolve();
+  /** Counts loads, so that a slow one knows when it has been overtaken. */
+  #loadCount = 0;
+  /** Loads since the last save that went through. */
+  #setbacks = 0;
+  #newestVersion = "";
+  #lastDenial: string | undefined;
+  #abandonment: { message: string; dropsNodes: boolean; isStored?: true } | undefined;
+  #state: "new" | "started" | "finished" = "new";
+
+  constructor(options: RunnerOptions) {
+    this.#options = { ...options, backoff: options.backoff ?? DEFAULT_BACKOFF };
+    this.#dispatcher = new Dispatcher(options.clock, this.#options.backoff, (subject, action) =>
+      isInquiry(action) ? this.#inquire(subject, action) : this.#act(subject, action),
+    );
+    this.#timer = new EarliestTimer(options.clock);
+    this.finished = new Promise((resolve) => (this.#resolve = resolve));
+  }
+
+  /** The run as it stands, stored or not. Unset between engines. */
+  get current(): Pick<RunProgress, "run" | "cleanup"> | undefined {
+    const { engine, saver } = this.#tenure ?? {};
+    return engine && saver && { run: engine.record.run, cleanup: () => engine.cleanupReport() };
+  }
+
+  /** `known` saves a read if the run is new. It may be out of date: nothing is done for a new run before its first save. */
+  start(known?: StoredRun): void {
+    if (this.#state !== "new") return;
+    this.#state = "started";
+    if (known && isUntouched(known)) this.#install(known);
+    else this.#reload();
+  }
+
+  runChanged(resourceVersion: string): void {
+    if (isNewerVersion(resourceVersion, this.#newestVersion)) this.#newestVersion = resourceVersion;
+    if (this.#isOutdated()) this.#reload();
+  }
+
+  childChanged(child: Child): void {
+    const displaced = this.#inventory.get(keyOf(child));
+    if (!this.#inventory.put(child)) return;
+    if (displaced && displaced.metadata.uid !== child.metadata.uid) this.#tenure?.engine.childGone(displaced);
+    this.#tenure?.engine.childChanged(keyOf(child));
+    if (child.kind === "Pod" && hasFinished(child)) this.#dispatcher.quotaFreed();
+    this.#passSoon();
+  }
+
+  childGone(child: Child): void {
+    if (!this.#inventory.remove(child)) return;
+    this.#tenure?.engine.childGone(child);
+    this.#dispatcher.quotaFreed();
+    this.#passSoon();
+  }
+
+  /** News may have been missed, or the run has been deleted. */
+  resync(): void {
+    this.#reload();
+  }
+
+  /** Ends the run as Error with this message, unless it has ended, and cleans up as after any other ending. */
+  abandon(message: string): void {
+    this.#abandonment ??= { message, dropsNodes: false };
+    this.#reload();
+  }
+
+  /** Stops at once, as a crash would. */
+  halt(): void {
+    this.#finish();
+  }
+
+  /** While a write is under way, a newer version may be our own. */
+  #isOutdated(): boolean {
+    const tenure = this.#tenure;
+    if (!tenure?.saver || tenure.saver.isWriting) return false;
+    return isNewerVersion(this.#newestVersion, tenure.engine.record.run.metadata.resourceVersion);
+  }
+
+  #endTenure(): void {
+    if (this.#tenure?.saver) this.#lastWrite = this.#tenure.saver.close();
+    this.#tenure?.locks.close();
+    this.#tenure = undefined;
+    this.#loadCount++;
+    this.#dispatcher.reset();
+    this.#timer.cancel();
+  }
+
+  #reload(isSetback = false): void {
+    if (this.#state !== "started") return;
+    const { backoff, clock } = this.#options;
+    this.#endTenure();
+    const delayMs = isSetback && this.#setbacks++ > 0 ? backoffMs(backoff, this.#setbacks - 1, clock.random()) : 0;
+    this.#timer.schedule(clock.now() + delayMs, () => void this.#load());
+  }
+
+  async #load(): Promise<void> {
+    const { store, platform, log } = this.#options;
+    const loadCount = this.#loadCount;
+    try {
+      await this.#lastWrite;
+      if (loadCount !== this.#loadCount) return;
+      const run = await store.load();
+      if (loadCount !== this.#loadCount) return;
+      if (!run || !isUntouched(run)) {
+        // Listed after the run was read, so a pod that the run records and the list lacks is really gone.
+        const known = [...this.#inventory.present()];
+        const listed = await platform.survey();
+        if (loadCount !== this.#loadCount) return;
+        const uids = new Set(listed.map(({ metadata }) => metadata.uid));
+        for (const child of known) if (!uids.has(child.metadata.uid)) this.childGone(child);
+        for (const child of listed) this.childChanged(child);
+      }
+      this.#install(run);
+    } catch (error) {
+      if (loadCount !== this.#loadCount) return;
+      log.warn({ error: messageOf(error) }, "could not read the run; trying again");
+      this.#reload(true);
+    }
+  }
+
+  #install(stored: StoredRun | undefined): void {
+    const { store, clock, log, backoff, settings } = this.#options;
+    // A retry by hand can come before the cleanup is done, and must not be ended for the same old reason.
+    if (this.#abandonment?.isStored && stored && !stored.status?.phase) this.#abandonment = undefined;
+    const abandonment = this.#abandonment;
+    const run = stored ?? vanishedRun(clock.now());
+    if (abandonment?.dropsNodes) run.status = { ...run.status, nodes: undefined, outputs: undefined };
+    const locks = new LockLiaison(this.#options.locks, run, (holder, answer) => {
+      this.#guarded(() => engine?.lockAnswered(holder, answer));
+      this.#passSoon();
+    });
+    const engine: Engine | undefined = this.#guarded(
+      () =>
+        new Engine({
+          run,
+          inventory: this.#inventory,
+          // Keeping logs would add to a run that may be too large already.
+          settings: abandonment ? { ...settings, keptLogs: undefined } : settings,
+          now: clock.now(),
+          random: () => clock.random(),
+          lockHolders: locks.holders,
+          abandonment: abandonment?.message,
+        }),
+    );
+    if (!engine) return locks.close();
+    const saver =
+      stored &&
+      new Saver({
+        record: engine.record,
+        store,
+        clock,
+        log,
+        backoff,
+        onStored: (revision, changedNodeIds) => this.#stored(engine, revision, changedNodeIds),
+        onStoredLate: (revision) => this.#publish(engine, revision),
+        onRefused: (kind, message) => this.#saveRefused(kind, message),
+      });
+    this.#tenure = { engine, saver, locks };
+    if (!saver) this.#dispatcher.stored(Infinity);
+    this.#passSoon();
+  }
+
+  /** A bug of ours, or a limit, ends this run through the same cleanup as any other ending, and disturbs no other. */
+  #guarded<T>(decide: () => T): T | undefined {
+    try {
+      return decide();
+    } catch (error) {
+      const isOurFault = !(error instanceof RunLimitError);
+      if (isOurFault) this.#options.log.error({ err: error }, "internal error");
+      const cause = isOurFault ? "internal error" : "the run is over a limit";
+      this.#abandonment ??= { message: `${cause}: ${messageOf(error)}`, dropsNodes: false };
+      this.#reload(true);
+      return undefined;
+    }
+  }
+
+  /** News that arrives together is decided on together. */
+  #passSoon(): void {
+    if (this.#tenure) this.#timer.schedule(this.#options.clock.now(), () => this.#pass());
+  }
+
+  #pass(): void {
+    if (!this.#tenure) return;
+    if (this.#isOutdated()) return this.#reload();
+    const { engine, saver, locks } = this.#tenure;
+    const { clock } = this.#options;
+    const now = clock.now();
+    const pass = this.#guarded(() => engine.advance(now, () => clock.now() - now > TIME_SLICE_MS));
+    if (!pass) return;
+    if (saver) this.#publish(engine, saver.storedRevision);
+    locks.carryOut(pass.lockOrders, saver?.storedRevision ?? Infinity);
+    if (pass.isAtRest && (!saver || saver.isUpToDate)) return this.#finish();
+    if (pass.wakeAt !== undefined) this.#timer.schedule(pass.wakeAt, () => this.#pass());
+
+    this.#dispatcher.update(pass.effects);
+    const isAwaited = pass.isAtRest || this.#dispatcher.isAwaitingStore || locks.isAwaitingStore;
+    if (!isAwaited || this.#dispatcher.hasBacklog) saver?.request("idle");
+    else saver?.request(this.#dispatcher.isCreating ? "soon" : "urgent");
+  }
+
+  #stored(engine: Engine, revision: number, changedNodeIds: ReadonlySet<string>): void {
+    this.#setbacks = 0;
+    if (this.#abandonment && isFinal(engine.record.status.phase)) this.#abandonment.isStored = true;
+    this.#publish(engine, revision);
+    this.#passSoon();
+    if (!this.#isOutdated()) this.#dispatcher.stored(revision);
+    const progress = { run: engine.record.run, changedNodeIds, cleanup: () => engine.cleanupReport() };
+    this.#guarded(() => this.#options.onProgress?.(progress));
+  }
+
+  /** The next engine does not repeat it, and the write that removes a run is often overtaken by the news of that. */
+  #publish({ record }: Engine, storedRevision: number): void {
+    if (this.#state === "finished") return;
+    for (const news of record.takeStoredNews(storedRevision)) {
+      if ("event" in news) this.#options.platform.announce(news.event);
+      else this.#options.onMeasurement?.(news.measurement);
+    }
+  }
+
+  #saveRefused(kind: RefusalKind, message: string): void {
+    if (kind === "too-large") {
+      // If even the stored state and a short error are too much, the nodes have to go.
+      const dropsNodes = this.#abandonment !== undefined;
+      this.#abandonment = { message: `the run has grown too large to store: ${message}`, dropsNodes };
+    }
+    // The status is what cannot be written, so only an event can tell.
+    if (kind === "denied" && message !== this.#lastDenial) {
+      this.#lastDenial = message;
+      this.#options.platform.announce({ type: "Warning", reason: "StatusWriteRefused", message });
+    }
+    if (kind === "conflict" || kind === "too-large") this.#reload(true);
+    else this.#passSoon();
+  }
+
+  async #inquire(subject: Subject, inquiry: Inquiry): Promise<RefusalKind | undefined> {
+    const reply = await inquire(inquiry, this.#options).then(
+      (answer): Reply => ({ answer }),
+      (error: unknown): Reply => ({ refusal: { action: inquiry.type, ...describeFailure(error) } }),
+    );
+    const refusal = "refusal" in reply ? reply.refusal : undefined;
+    if (refusal) this.#options.log.warn({ action: inquiry.type, error: refusal.message }, "an action was refused");
+    this.#guarded(() => this.#tenure?.engine.replied(subject, inquiry, reply));
+    this.#tenure?.engine.attempted(subject, undefined, undefined);
+    this.#passSoon();
+    return refusal?.kind;
+  }
+
+  async #act(subject: Subject, action: Exclude<Action, Inquiry>): Promise<RefusalKind | undefined> {
+    const { platform, store, log } = this.#options;
+    const result = await perform(action, platform, store).catch(describeFailure);
+    if (this.#state === "finished") return undefined;
+    const refusal = "kind" in result ? { action: action.type, ...result } : undefined;
+    const key = keyOfAction(action);
+    if ("type" in result) this.#learn(result);
+    else log.warn({ action: action.type, child: key, error: result.message }, "an action was refused");
+    this.#tenure?.engine.attempted(subject, key, refusal);
+    this.#passSoon();
+    return refusal?.kind;
+  }
+
+  #learn(fact: Fact): void {
+    switch (fact.type) {
+      case "seen":
+        return this.childChanged(fact.child);
+      case "gone":
+        return this.childGone(fact.child);
+      case "inspected":
+        this.#tenure?.engine.inspected(fact.pod, fact.askedAt);
+        return this.#learn(fact.state);
+      case "collected":
+        return this.#tenure?.engine.collected(fact.pod, fact.capture);
+      case "log-tailed":
+        return this.#tenure?.engine.logTailed(fact.pod, fact.tail);
+      case "surveyed":
+        for (const child of fact.children) this.childChanged(child);
+        return this.#inventory.dispelDoubts();
+      case "run-deleted":
+        // It may stay for a while, to have its artifacts collected. If the watch was quicker, it is being loaded anew.
+        if (!this.#tenure) return;
+        return this.#tenure.engine.record.run.metadata.finalizers?.length ? this.#reload() : this.#finish();
+    }
+  }
+
+  #finish(): void {
+    if (this.#state === "finished") return;
+    const tenure = this.#tenure;
+    this.#state = "finished";
+    this.#endTenure();
+    this.#resolve({
+      run: tenure?.saver && tenure.engine.record.run,
+      cleanup: tenure?.engine.cleanupReport() ?? { removed: [...this.#inventory.gone()], retained: [], blocked: [] },
+    });
+  }
+}
+
+/** A run with no finalizer and no status has no children, since the finalizer is stored first. */
+function isUntouched({ metadata, status }: StoredRun): boolean {
+  return !status?.phase && !status?.startedAt && !status?.nodes && !metadata.finalizers?.length;
+}
+
+/** Stands in for a run that is gone. Its children are cleaned up like those of any run that is being deleted. */
+export function vanishedRun(now: number): StoredRun {
+  const timestamp = formatTime(now);
+  return {
+    apiVersion: "argoproj.io/v1alpha1",
+    kind: "Workflow",
+    metadata: {
+      name: "",
+      namespace: "",
+      uid: "",
+      resourceVersion: "",
+      creationTimestamp: timestamp,
+      deletionTimestamp: timestamp,
+    },
+    status: { phase: "Error" },
+  };
+}

@@ -1,0 +1,126 @@
+// Stores an engine's changes. A write costs as much as the run is large, so changes are gathered: one write is under
+// way at a time, and only one that something waits for is hurried.
+import type { RunRecord } from "../engine/state/record.ts";
+import type { RefusalKind } from "../model/effects.ts";
+import { backoffMs, type BackoffPolicy } from "../util/backoff.ts";
+import type { Clock } from "../util/clock.ts";
+import type { Logger } from "../util/logger.ts";
+import { EarliestTimer } from "./earliest-timer.ts";
+import { describeFailure, type RunStore } from "./ports.ts";
+
+const DELAY_MS = {
+  /** An action waits for it. */
+  urgent: 0,
+  /** An action waits for it, but a create that is under way will ask for another write in a moment. */
+  soon: 100,
+  /** Only people wait for it, or there is plenty else to do meanwhile. */
+  idle: 1000,
+};
+
+/** After a write that was this slow, the next one waits for a lull in the news, so that fewer are needed. */
+const SLOW_WRITE_MS = { from: 100, countedUpTo: 2000 };
+/** In the times that the slow write took. */
+const LULL = { length: 0.1, longestWait: 2 };
+
+export type Urgency = keyof typeof DELAY_MS;
+
+export interface SaverOptions {
+  readonly record: RunRecord;
+  readonly store: RunStore;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly backoff: BackoffPolicy;
+  readonly onStored: (revision: number, changedNodeIds: ReadonlySet<string>) => void;
+  /** In place of `onStored`, for a write that went through after this saver was closed. */
+  readonly onStoredLate: (revision: number) => void;
+  /** The write failed. After `conflict` or `too-large` this saver writes no more. */
+  readonly onRefused: (kind: RefusalKind, message: string) => void;
+}
+
+export class Saver {
+  readonly #options: SaverOptions;
+  readonly #timer: EarliestTimer;
+  #storedRevision = 0;
+  #unsavedNodeIds = new Set<string>();
+  #writing: Promise<void> | undefined;
+  #notBefore = 0;
+  #slowWriteMs = 0;
+  #askedAt = 0;
+  /** Set while a write that is due waits for a lull. */
+  #waitsUntil: number | undefined;
+  #failures = 0;
+  #isClosed = false;
+
+  constructor(options: SaverOptions) {
+    this.#options = options;
+    this.#timer = new EarliestTimer(options.clock);
+  }
+
+  get storedRevision(): number {
+    return this.#storedRevision;
+  }
+
+  get isWriting(): boolean {
+    return this.#writing !== undefined;
+  }
+
+  get isUpToDate(): boolean {
+    return this.#storedRevision === this.#options.record.revision;
+  }
+
+  /** To be called after each pass. A pass follows each write. */
+  request(urgency: Urgency): void {
+    if (this.#isClosed || this.#writing || this.isUpToDate) return;
+    const { clock, store } = this.#options;
+    this.#askedAt = clock.now();
+    const dueAt = Math.max(this.#askedAt + DELAY_MS[urgency], this.#notBefore, store.restsUntil ?? 0);
+    this.#timer.schedule(dueAt, () => this.#writeInLull());
+  }
+
+  /** Writes no more, and resolves when the write under way has had its answer. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    this.#timer.cancel();
+    await this.#writing;
+  }
+
+  #writeInLull(): void {
+    const now = this.#options.clock.now();
+    this.#waitsUntil ??= now + LULL.longestWait * this.#slowWriteMs;
+    const dueAt = Math.min(this.#askedAt + LULL.length * this.#slowWriteMs, this.#waitsUntil);
+    if (dueAt > now) return this.#timer.schedule(dueAt, () => this.#writeInLull());
+    this.#waitsUntil = undefined;
+    this.#writing = this.#write();
+  }
+
+  async #write(): Promise<void> {
+    const { record, store, clock, log, backoff, onStored, onStoredLate, onRefused } = this.#options;
+    const { revision } = record;
+    const changedNodeIds = this.#unsavedNodeIds;
+    for (const id of record.takeChangedNodeIds()) changedNodeIds.add(id);
+    const startedAt = clock.now();
+    // As an async function this calls the store at once, and turns what it throws into a rejection.
+    const save = async (): Promise<string> => store.save(record.run, changedNodeIds);
+    const saving = save();
+    const serialisingMs = clock.now() - startedAt;
+    const result = await saving.catch(describeFailure);
+    this.#writing = undefined;
+    if (this.#isClosed) return typeof result === "string" ? onStoredLate(revision) : undefined;
+
+    if (typeof result === "string") {
+      record.run.metadata.resourceVersion = result;
+      this.#storedRevision = revision;
+      this.#unsavedNodeIds = new Set();
+      this.#failures = 0;
+      // Keeps the share of our time that goes into writing a large run at a fifth.
+      this.#notBefore = startedAt + 5 * serialisingMs;
+      const tookMs = clock.now() - startedAt;
+      this.#slowWriteMs = tookMs < SLOW_WRITE_MS.from ? 0 : Math.min(tookMs, SLOW_WRITE_MS.countedUpTo);
+      return onStored(revision, changedNodeIds);
+    }
+    if (result.kind === "conflict" || result.kind === "too-large") this.#isClosed = true;
+    else log.warn({ error: result.message }, "could not store the run; trying again");
+    this.#notBefore = clock.now() + backoffMs(backoff, ++this.#failures, clock.random());
+    onRefused(result.kind, result.message);
+  }
+}

@@ -1,0 +1,158 @@
+// What the page says of a run as a whole, and of the one step that is chosen.
+import { z } from "zod";
+import { awaitedOutputsOf, gateOf, isSuspendedNode } from "../engine/edits/suspension.ts";
+import { MAIN_CONTAINER } from "../model/keys.ts";
+import { MAX_CALL_DEPTH } from "../model/limits.ts";
+import { holdsJob } from "../model/manifest/workloads/job.ts";
+import { whyWithheld, WITHHELD_RESULT } from "../model/run/marks.ts";
+import { podNameOf, templateNameOf } from "../model/run/pod-name.ts";
+import {
+  executedSpec,
+  isFailure,
+  isFinal,
+  type NodeStatus,
+  type NodeValues,
+  type StoredArtifact,
+  type StoredRun,
+} from "../model/run/stored-run.ts";
+import { evidenceOf, verdictOf } from "../model/run/verdict.ts";
+import { timeOf } from "../model/time.ts";
+import { readableMessage } from "../views/blame.ts";
+import { stopperOf } from "../views/steps/causes.ts";
+import { hadPod } from "../views/steps/pods.ts";
+import { cleanupOf, parametersOf } from "../views/summary.ts";
+import type { Action, NamedValue, RunHeader, StepDetail, WaitingStep } from "./protocol.ts";
+
+/** The answers to so many fit in one request. */
+const MAX_WAITING = 100;
+
+const namesSchema = z.array(z.object({ name: z.string() })).optional();
+const templateSchema = z.object({
+  name: z.string().optional(),
+  initContainers: namesSchema,
+  sidecars: namesSchema,
+  containerSet: z.object({ containers: namesSchema }).optional(),
+});
+const steeringSchema = z.object({ suspend: z.boolean().nullish(), shutdown: z.string().nullish() });
+const templatesSchema = z.object({ templates: z.array(z.unknown()) });
+
+function present(values: Readonly<Record<string, string | undefined>>): NamedValue[] {
+  return Object.entries(values).flatMap(([name, value]) => (value === undefined ? [] : { name, value }));
+}
+
+/** An address can carry a password or a signature. */
+function withoutCredentials(address: string): string {
+  return address.replace(/\/\/[^/]*@/, "//").replace(/\?.*/s, "");
+}
+
+function locationOf({ s3, http, git, raw, deleted }: StoredArtifact): string {
+  if (deleted) return "deleted";
+  if (s3) return s3.bucket ? `s3://${s3.bucket}/${s3.key ?? ""}` : (s3.key ?? "");
+  if (raw) return "given in the manifest";
+  return withoutCredentials(http?.url ?? git?.repo ?? "not stored");
+}
+
+function listValues({ parameters = [], artifacts = [], result, exitCode }: NodeValues = {}): NamedValue[] {
+  return [
+    ...parameters.map((parameter) => {
+      const { name, value = "" } = parameter;
+      const why = whyWithheld(parameter);
+      return why === undefined
+        ? { name, value }
+        : { name: `${name === WITHHELD_RESULT ? "result" : name} (withheld)`, value: why };
+    }),
+    ...artifacts.map((artifact) => ({ name: `${artifact.name} (artifact)`, value: locationOf(artifact) })),
+    ...present({ result, "exit code": exitCode }),
+  ];
+}
+
+function actionsFor({ metadata, status }: StoredRun, isSuspended: boolean, shutdown: string): Action[] {
+  if (metadata.deletionTimestamp) return [];
+  const isLive = !isFinal(status?.phase);
+  const offers: [Action, boolean][] = [
+    ["resume", isLive && isSuspended],
+    ["retry", isFailure(status?.phase) && !holdsJob(metadata)],
+    ["stop", isLive && shutdown === ""],
+    ["terminate", isLive && shutdown !== "Terminate"],
+    ["delete", true],
+  ];
+  return offers.flatMap(([action, isOffered]) => (isOffered ? action : []));
+}
+
+function waitingStepOf({ metadata, status }: StoredRun, node: NodeStatus): WaitingStep {
+  const path = [node.displayName ?? node.name];
+  const outerOf = ({ boundaryID = "" }: NodeStatus): NodeStatus | undefined => status?.nodes?.[boundaryID];
+  // Another client may have stored nodes that contain each other.
+  for (
+    let outer = outerOf(node);
+    outer && outer.name !== metadata.name && path.length < MAX_CALL_DEPTH;
+    outer = outerOf(outer)
+  ) {
+    path.unshift(outer.displayName ?? outer.name);
+  }
+  return { ...gateOf(node), name: path.join(" › "), awaited: awaitedOutputsOf(node) };
+}
+
+export function headerOf(run: StoredRun): RunHeader {
+  const { metadata, status = {} } = run;
+  const spec = executedSpec(run);
+  const { suspend, shutdown } = steeringSchema.safeParse(spec).data ?? {};
+  const suspended = Object.values(status.nodes ?? {}).filter(isSuspendedNode);
+  const isSuspended = !isFinal(status.phase) && (suspend === true || suspended.length > 0);
+  return {
+    namespace: metadata.namespace,
+    name: metadata.name,
+    uid: metadata.uid,
+    state: isSuspended ? "Suspended" : status.phase || "Pending",
+    message: readableMessage(status.message),
+    progress: status.progress,
+    startedAt: timeOf(status.startedAt),
+    finishedAt: timeOf(status.finishedAt),
+    isDeleting: Boolean(metadata.deletionTimestamp),
+    isSettled: cleanupOf(run) === "done",
+    actions: actionsFor(run, isSuspended, shutdown ?? ""),
+    isPaused: suspend === true,
+    waiting: suspended.slice(0, MAX_WAITING).map((node) => waitingStepOf(run, node)),
+    waitingCount: suspended.length,
+    parameters: parametersOf(run),
+    outputs: listValues(status.outputs),
+    labels: present(metadata.labels ?? {}),
+    conditions: (status.conditions ?? []).map(({ type, status: value, message }) => ({
+      name: type,
+      value: message ? `${value}: ${message}` : value,
+    })),
+  };
+}
+
+function containersOf(run: StoredRun, node: NodeStatus): string[] {
+  const own = templatesSchema.safeParse(executedSpec(run)).data?.templates ?? [];
+  const imported = Object.values(run.status?.storedTemplates ?? {});
+  const template = (node.templateRef ? imported : [...own, ...imported])
+    .map((each) => templateSchema.safeParse(each).data)
+    .find((each) => each?.name === templateNameOf(node));
+  const { containerSet, sidecars = [], initContainers = [] } = template ?? {};
+  const all = [...(containerSet?.containers ?? [{ name: MAIN_CONTAINER }]), ...sidecars, ...initContainers];
+  return all.length > 1 || containerSet ? all.map(({ name }) => name) : [];
+}
+
+export function detailOf(run: StoredRun, node: NodeStatus): StepDetail {
+  const ranInPod = hadPod(node);
+  return {
+    message: evidenceOf(node),
+    verdict: verdictOf(node),
+    stoppedBy: stopperOf(node),
+    facts: present({
+      Type: node.type,
+      Template: templateNameOf(node),
+      Pod: ranInPod ? podNameOf(run.metadata.name, node) : undefined,
+      Host: node.hostNodeName,
+      "Cache key": node.memoizationStatus?.key,
+      "Node ID": node.id,
+    }),
+    inputs: listValues(node.inputs),
+    outputs: listValues(node.outputs),
+    hasLogs: ranInPod || node.type === "Container",
+    containers: ranInPod ? containersOf(run, node) : [],
+    waiting: isSuspendedNode(node) ? waitingStepOf(run, node) : undefined,
+  };
+}

@@ -1,0 +1,99 @@
+// Checks a workflow together with the templates that it refers to, before anything is created.
+import { checkWorkflow } from "../../model/manifest/check.ts";
+import { isDataMap } from "../../model/manifest/data.ts";
+import type { SourceDocument } from "../../model/manifest/documents.ts";
+import { mergeDefaults } from "../../model/manifest/merge.ts";
+import { isError } from "../../model/manifest/problem.ts";
+import { checkReferences, readTemplateSource, sourceOf, type SourceRef } from "../../model/manifest/reuse.ts";
+import { isOutsideEnum, outsideEnum } from "../../model/manifest/rules/parameters.ts";
+import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
+import { didYouMean } from "../../model/manifest/suggest.ts";
+import { InvalidInputError } from "../errors.ts";
+import { accept, type Report } from "../remarks.ts";
+import { errorIn, kindOf, nameOf } from "./documents.ts";
+import { warnOfUnknownParameters } from "./unknown-parameters.ts";
+import { locate, type Overrides, type WorkflowInput } from "./workflow-input.ts";
+
+/** Reads each template when it is first needed, so that a fault in one that the run never uses does not stop it. */
+class Shelf {
+  readonly #documents: readonly SourceDocument[];
+  readonly #report: Report;
+  readonly specs = new Map<SourceDocument, WorkflowSpec | undefined>();
+
+  constructor(documents: readonly SourceDocument[], report: Report) {
+    this.#documents = documents;
+    this.#report = report;
+  }
+
+  namesOf(kind: SourceRef["kind"]): string[] {
+    return this.#documents.flatMap((document) => (kindOf(document) === kind && nameOf(document)) || []);
+  }
+
+  take({ kind, name }: SourceRef): SourceDocument | undefined {
+    const document = this.#documents.find((candidate) => kindOf(candidate) === kind && nameOf(candidate) === name);
+    if (document && !this.specs.has(document)) {
+      const { spec, problems } = readTemplateSource(document.value);
+      accept(problems.map(document.locate), this.#report);
+      this.specs.set(document, spec);
+    }
+    return document;
+  }
+
+  specOf(source: SourceRef): WorkflowSpec | undefined {
+    const document = this.take(source);
+    return document && this.specs.get(document);
+  }
+}
+
+/** Checks the values of flags, and points at the `enum` that they are not in. */
+export function checkChoices(template: SourceDocument, { parameters }: Overrides): void {
+  const declared = readTemplateSource(template.value).spec?.arguments?.parameters ?? [];
+  const diagnostics = declared.flatMap(({ name, enum: choices }, index) => {
+    const value = parameters?.get(name);
+    if (value === undefined || !choices || choices.includes(value)) return [];
+    const message = `"${value}" is not in the enum of parameter "${name}": ${choices.join(", ")}`;
+    return [errorIn(template, ["spec", "arguments", "parameters", index, "enum"], message)];
+  });
+  if (diagnostics.length > 0) throw new InvalidInputError(diagnostics);
+}
+
+/** `document` holds the templates of `workflow`. */
+type Resolved = Pick<WorkflowInput, "workflow" | "document">;
+
+/** After the merge, the fault would be shown in the template's file. */
+function checkOwnChoices(template: WorkflowSpec | undefined, { workflow, document }: Resolved): void {
+  const diagnostics = (workflow.spec.arguments?.parameters ?? []).flatMap(({ name, value, enum: own }, index) => {
+    const declared = template?.arguments?.parameters?.find((each) => each.name === name);
+    if (own || !declared || !isOutsideEnum(value, declared)) return [];
+    return errorIn(document, ["spec", "arguments", "parameters", index, "value"], outsideEnum(value, declared));
+  });
+  if (diagnostics.length > 0) throw new InvalidInputError(diagnostics);
+}
+
+function inherit({ object, workflow, document, overrides }: WorkflowInput, shelf: Shelf): Resolved {
+  const source = sourceOf(workflow.spec.workflowTemplateRef);
+  if (!source) return { workflow, document };
+  const base = shelf.take(source);
+  if (!base || !isDataMap(base.value)) {
+    const message = `there is no ${source.kind} "${source.name}"${didYouMean(source.name, shelf.namesOf(source.kind))}`;
+    throw new InvalidInputError([errorIn(document, ["spec", "workflowTemplateRef", "name"], message)]);
+  }
+  checkChoices(base, overrides);
+  checkOwnChoices(shelf.specs.get(base), { workflow, document });
+  const { workflowTemplateRef: _, ...own } = isDataMap(object.spec) ? object.spec : {};
+  const merged = checkWorkflow({ ...object, spec: mergeDefaults(base.value.spec, own) });
+  const errors = merged.problems.filter(isError);
+  if (merged.workflow && errors.length === 0) return { workflow: merged.workflow, document: base };
+  throw new InvalidInputError(errors.map((problem) => locate(problem, base, overrides)));
+}
+
+/** The workflow as it will run, with its `workflowTemplateRef` merged in. Throws if a reference leads nowhere. */
+export function resolveTemplates(input: WorkflowInput, templates: readonly SourceDocument[], report: Report): Resolved {
+  const shelf = new Shelf(templates, report);
+  const { workflow, document } = inherit(input, shelf);
+  const problems = checkReferences(workflow.spec, (kind, name) => shelf.specOf({ kind, name }));
+  accept(problems.map(document.locate), report);
+  const written = [input.document, ...shelf.specs.keys()].map(({ value }) => value);
+  warnOfUnknownParameters(input.overrides, written, report);
+  return { workflow, document };
+}

@@ -1,0 +1,98 @@
+// What a command that concerns local runs does first: it finishes the runs whose owners died, and removes what has
+// expired. With nothing to do, that costs two listings, a stat for each cache and a connection to each live run. It
+// loads no engine.
+import { AGE_EXAMPLES } from "../../backends/local/age.ts";
+import { type Ending, listHome, removeLitter, type RunEntry } from "../../backends/local/home.ts";
+import type { LocalPlugins } from "../../backends/local/owned-run.ts";
+import { DEFAULT_RETENTION, expiryOf, parseRetention } from "../../backends/local/retention.ts";
+import { removeIdleCaches } from "../../backends/local/store/cache-folders.ts";
+import { hasOwner } from "../../backends/local/store/ownership.ts";
+import type { SourceDocument } from "../../model/manifest/documents.ts";
+import { messageOf } from "../../util/errors.ts";
+import { UsageError } from "../errors.ts";
+import type { Report } from "../remarks.ts";
+
+/** Past this, whoever waits for the command is told what holds it up. */
+const SLOW_CHORE_MS = 5000;
+
+const RECOVERIES = {
+  interrupted: "was interrupted. It is now recorded as an Error, and cleaned up.",
+  tidied: "was interrupted during its cleanup, which is now finished.",
+};
+
+/** The runs that were said to wait for a plugin. Whoever waits for their locks, or watches them, comes by again and again. */
+const announced = new Set<string>();
+
+export function readRetentionMs(): number {
+  const text = process.env["WAKELESS_RETAIN"] || DEFAULT_RETENTION;
+  const retentionMs = parseRetention(text);
+  if (retentionMs === undefined) {
+    throw new UsageError(`WAKELESS_RETAIN is "${text}". Give "forever", or an age such as ${AGE_EXAMPLES}.`);
+  }
+  return retentionMs;
+}
+
+/** Does nothing if the run has an owner. */
+export async function recover(entry: RunEntry, report: Report, plugins?: LocalPlugins): Promise<void> {
+  if (await hasOwner(entry.folder)) return;
+  const [{ recoverRun }, { equip }] = await Promise.all([
+    import("../../backends/local/recovery.ts"),
+    import("./equipment.ts"),
+  ]);
+  const recovery = await recoverRun(entry, (setup) => equip(setup?.cluster, plugins));
+  const say = (news: string): void => report({ severity: "notice", message: `Run ${entry.name} ${news}` });
+  if (typeof recovery === "string") say(RECOVERIES[recovery]);
+  else if (recovery && !announced.has(entry.folder)) {
+    announced.add(entry.folder);
+    say(
+      `was interrupted. Its steps are gone, and it waits for a program with the plugin "${recovery.awaits}" to end its task.`,
+    );
+  }
+}
+
+/** Resolves to false if the run has an owner, or is gone. `documents` hold the Secrets that its artifacts need. */
+export async function remove(
+  entry: RunEntry,
+  documents: readonly SourceDocument[],
+  plugins?: LocalPlugins,
+): Promise<boolean> {
+  const [{ removeRun }, { equip }] = await Promise.all([
+    import("../../backends/local/removal.ts"),
+    import("./equipment.ts"),
+  ]);
+  const { secretNamesIn } = await import("../input/documents.ts");
+  const secretNames = secretNamesIn(documents);
+  const values = documents.map(({ value }) => value);
+  return removeRun(entry, (setup) => ({ ...equip(setup?.cluster, plugins), documents: values }), secretNames);
+}
+
+/** Resolves to whether the run was removed. */
+async function expire(entry: RunEntry, ending: Ending, plugins: LocalPlugins | undefined): Promise<boolean> {
+  const { reprieve } = await import("../../backends/local/removal.ts");
+  return !(await reprieve(entry, ending)) && remove(entry, [], plugins);
+}
+
+/** Trouble with an earlier run is reported, and never fails the work at hand. */
+export async function keepHouse(home: string, report: Report, plugins?: LocalPlugins): Promise<void> {
+  const retentionMs = readRetentionMs();
+  const attempt = <T>(what: string, work: Promise<T>): Promise<T | void> => {
+    const slow = setTimeout(() => report({ severity: "notice", message: `Still trying to ${what}.` }), SLOW_CHORE_MS);
+    return work
+      .catch((error: unknown) => report({ severity: "warning", message: `could not ${what}: ${messageOf(error)}` }))
+      .finally(() => clearTimeout(slow));
+  };
+  const needsWork = ({ ending }: RunEntry): boolean => !ending || expiryOf(ending, retentionMs) <= Date.now();
+  const { runs = [], litter = [] } = (await attempt("look for earlier runs", listHome(home, needsWork))) ?? {};
+
+  let expired = 0;
+  for (const entry of runs) {
+    if (entry.ending === undefined) {
+      await attempt(`clean up after run ${entry.id}`, recover(entry, report, plugins));
+    } else if (await attempt(`remove the expired run ${entry.id}`, expire(entry, entry.ending, plugins))) {
+      expired += 1;
+    }
+  }
+  for (const path of litter) await attempt(`remove ${path}`, removeLitter(path));
+  await attempt("remove the caches that have expired", removeIdleCaches(home, retentionMs));
+  if (expired > 0) report({ severity: "notice", message: `Removed ${expired} expired run${expired > 1 ? "s" : ""}.` });
+}

@@ -1,0 +1,74 @@
+// All that is settled before a local run is stored. Input that cannot run is refused here, with nothing created.
+import { findSupplied } from "../../backends/local/resolver.ts";
+import { chooseRuntime } from "../../backends/local/runtimes/choose.ts";
+import type { Runtime, RuntimeChoice } from "../../backends/local/runtimes/runtime.ts";
+import { assessWorkflow } from "../../backends/local/runtimes/support/assessment.ts";
+import type { RunSetup } from "../../backends/local/store/setup.ts";
+import type { SourceDocument } from "../../model/manifest/documents.ts";
+import type { Workflow } from "../../model/manifest/schema/workflow.ts";
+import { UsageError } from "../errors.ts";
+import { checkConfigMaps } from "../input/config-maps.ts";
+import { kindOf, secretNamesIn } from "../input/documents.ts";
+import { checkSupplied } from "../input/supplied.ts";
+import { resolveTemplates } from "../input/templates.ts";
+import type { WorkflowInput } from "../input/workflow-input.ts";
+import { accept, type Report } from "../remarks.ts";
+import { checkReach } from "./reach.ts";
+
+export interface RunChoices {
+  readonly runtime: RuntimeChoice;
+  readonly home?: string;
+  readonly maxPods?: number;
+  readonly cluster?: RunSetup["cluster"];
+  readonly pluginNames?: readonly string[];
+}
+
+export interface RunPlan {
+  /** With its `workflowTemplateRef` merged in. */
+  readonly workflow: Workflow;
+  readonly runtime: Runtime;
+  /** Unlike those of `setup`, these include the Secrets. */
+  readonly supplied: readonly unknown[];
+  readonly setup: RunSetup;
+  /** What has no effect in this runtime, and what the runtime lacks on this machine. */
+  readonly notices: readonly string[];
+}
+
+export async function chooseCluster(
+  { context, kubeconfig }: { context?: string; kubeconfig?: string },
+  { metadata }: Workflow,
+): Promise<RunSetup["cluster"]> {
+  if (context !== undefined) return (await import("./cluster.ts")).findCluster(context, kubeconfig, metadata.namespace);
+  if (kubeconfig !== undefined)
+    throw new UsageError("--kubeconfig needs --context: a local run never assumes a cluster");
+  return undefined;
+}
+
+export async function planRun(
+  input: WorkflowInput,
+  others: readonly SourceDocument[],
+  { runtime: choice, home, maxPods, cluster, pluginNames = [] }: RunChoices,
+  report: Report,
+): Promise<RunPlan> {
+  const documents = checkSupplied(others, report);
+  const supplied = documents.map(({ value }) => value);
+  const { workflow, document } = resolveTemplates(input, documents, report);
+  const namespace = workflow.metadata.namespace || "default";
+  const lacks = [
+    ...checkConfigMaps(workflow.spec, namespace, (ref) => findSupplied(supplied, ref)),
+    ...checkReach(workflow.spec, supplied, { hasCluster: cluster !== undefined, pluginNames }),
+  ];
+  accept(lacks.map(document.locate), report);
+
+  const runtime = await chooseRuntime(choice, home);
+  const { notices, problems } = assessWorkflow(workflow, runtime.name, supplied);
+  accept(problems.map(document.locate), report);
+  const setup: RunSetup = {
+    runtime: runtime.name,
+    maxPods,
+    cluster,
+    documents: documents.flatMap((each) => (kindOf(each) === "Secret" ? [] : [each.value])),
+    secretNames: secretNamesIn(documents),
+  };
+  return { workflow, runtime, supplied, setup, notices: [...notices, ...(runtime.notices ?? [])] };
+}

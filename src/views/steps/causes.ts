@@ -1,0 +1,48 @@
+// Which failures matter. A group only passes a failure on, and a DAG has no message of its own.
+import { DELETED_MESSAGE } from "../../engine/lifecycle/admission.ts";
+import { isFailure, isPassedOver, type NodeStatus } from "../../model/run/stored-run.ts";
+import { evidenceOf, verdictOf } from "../../model/run/verdict.ts";
+import type { Outline } from "./outline.ts";
+
+export function wasStopped(node: NodeStatus): boolean {
+  return verdictOf(node)?.reason === "Stopped";
+}
+
+/** A person, or the run itself, which had no more use for the step. */
+export type Stopper = "request" | "run";
+
+const SHUTDOWN = /^(workflow shutdown|Stopped) with strategy/;
+
+export function stopperOf(node: NodeStatus): Stopper | undefined {
+  // Only a person fails a suspended step without a verdict.
+  if (node.type === "Suspend" && node.phase === "Failed" && !verdictOf(node)) return "request";
+  if (!wasStopped(node)) return undefined;
+  const evidence = evidenceOf(node);
+  return SHUTDOWN.test(evidence) || evidence.startsWith(DELETED_MESSAGE) ? "request" : "run";
+}
+
+/** Whether the run went on from it: something around it succeeded, or something after it ran. */
+export function wasTolerated(outline: Outline, node: NodeStatus): boolean {
+  const { anatomy } = outline;
+  const lineage = anatomy.lineageOf(node);
+  if (lineage.some((each) => anatomy.isHook(each))) return false;
+  const follows = (next: NodeStatus): boolean =>
+    !isPassedOver(next) && !next.nodeFlag?.hooked && !anatomy.lineageOf(next).includes(outline.stepOf(node));
+  return lineage.some(({ phase }) => phase === "Succeeded") || anatomy.next(node).some(follows);
+}
+
+/** The failed steps beneath `top`, or in the whole run, that no later attempt replaced. The first real cause leads. */
+export function causesIn(outline: Outline, top?: NodeStatus): NodeStatus[] {
+  const { anatomy } = outline;
+  const weightOf = (node: NodeStatus): number => {
+    if (wasTolerated(outline, node)) return 3;
+    if (anatomy.lineageOf(node).some((each) => anatomy.isHook(each))) return 2;
+    return wasStopped(node) ? 1 : 0;
+  };
+  return outline
+    .within(top)
+    .filter((node) => isFailure(node.phase) && outline.isLeaf(node) && !outline.wasReplaced(node, top))
+    .map((node) => ({ node, weight: weightOf(node) }))
+    .sort((a, b) => a.weight - b.weight || (a.node.finishedAt ?? "").localeCompare(b.node.finishedAt ?? ""))
+    .map(({ node }) => node);
+}

@@ -1,0 +1,53 @@
+// From what a person calls a step to its nodes, and back.
+import { podNameOf, templateNameOf } from "../../model/run/pod-name.ts";
+import { hasPod, type NodeStatus } from "../../model/run/stored-run.ts";
+import { loopItemOf } from "./label.ts";
+import type { Outline } from "./outline.ts";
+
+/** `unit`, and `test.unit` for the `unit` within `test`. */
+export function isCalled(
+  outline: Outline,
+  node: { name: string; displayName?: string | undefined },
+  reference: string,
+): boolean {
+  const path = node.name.slice(outline.run.metadata.name.length).replaceAll(/\[\d+\]/g, "");
+  const isGroupOfSteps = node.name.endsWith("]");
+  return (
+    node.displayName === reference ||
+    (!isGroupOfSteps && (path.endsWith(`.${reference}`) || outline.label(node) === reference))
+  );
+}
+
+/** The outermost nodes that the first fitting way to name a step gives, in order. */
+export function findSteps(outline: Outline, reference: string): NodeStatus[] {
+  const nodes = outline.within();
+  const runName = outline.run.metadata.name;
+  const ways: ((node: NodeStatus) => boolean)[] = [
+    (node) => node.id === reference || (hasPod(node) && podNameOf(runName, node) === reference),
+    (node) => node.name === reference || isCalled(outline, node, reference),
+    // A loop by its name, or one of its items as `unit(2)`.
+    (node) => {
+      const { name, displayName = "" } = node;
+      const { loop, index } = loopItemOf(node) ?? {};
+      if (loop === undefined) return false;
+      const loopName = name.slice(0, -displayName.length) + loop;
+      return [loopName, `${loopName}(${index})`].some((each) => isCalled(outline, { name: each }, reference));
+    },
+    (node) => templateNameOf(node) === reference,
+  ];
+  for (const matches of ways) {
+    const found = new Set(nodes.filter(matches));
+    const isInside = (node: NodeStatus): boolean =>
+      outline.anatomy.lineageOf(node).some((outer) => outer !== node && found.has(outer));
+    if (found.size > 0) return [...found].filter((node) => !isInside(node));
+  }
+  return [];
+}
+
+/** The most readable word that names this node and no other. */
+export function referenceTo(outline: Outline, node: NodeStatus): string {
+  const label = outline.label(node);
+  if (!/^\w[\w.:()-]*$/.test(label)) return node.id;
+  const [only, ...others] = findSteps(outline, label);
+  return only === node && others.length === 0 ? label : node.id;
+}

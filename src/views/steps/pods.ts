@@ -1,0 +1,46 @@
+// Which pod, and which of its containers, did a node's work.
+import { isUncreated } from "../../model/run/pod-markers.ts";
+import { podNameOf } from "../../model/run/pod-name.ts";
+import {
+  hasEnded,
+  hasPod,
+  isFailure,
+  isHeldBack,
+  type NodeStatus,
+  type StoredRun,
+} from "../../model/run/stored-run.ts";
+import { verdictOf } from "../../model/run/verdict.ts";
+import type { LogRequest } from "../run-reader.ts";
+
+/** False where the record shows that none was created. A failure with no verdict is a mistake in the template. */
+export function hadPod(node: NodeStatus): boolean {
+  if (!hasPod(node) || node.memoizationStatus?.hit || isHeldBack(node) || isUncreated(node)) return false;
+  const reason = verdictOf(node)?.reason;
+  return !isFailure(node.phase) || (reason !== undefined && reason !== "Denied");
+}
+
+export interface LogPlace {
+  /** The node of the pod. */
+  readonly node: NodeStatus;
+  readonly podName: string;
+  /** Unset is the pod's main one. */
+  readonly container: string | undefined;
+}
+
+/** Where a node's log is, or why it has none. */
+export function logPlaceOf({ metadata, status }: StoredRun, request: LogRequest): LogPlace | { missing: string } {
+  const nodes = status?.nodes ?? {};
+  const asked = Object.hasOwn(nodes, request.nodeId) ? nodes[request.nodeId] : undefined;
+  const isMember = asked?.type === "Container";
+  const node = isMember
+    ? Object.values(nodes).find(({ name }) => `${name}.${asked.displayName}` === asked.name)
+    : asked;
+  if (node === undefined) return { missing: "The run has no such step." };
+  if (!hasPod(node)) return { missing: "This step runs in no pod of its own, so it has no log." };
+  if (node.memoizationStatus?.hit) return { missing: "Its result came from a cache, so nothing ran." };
+  if (hasEnded(node) && (!hadPod(node) || verdictOf(node)?.neverBegan)) {
+    return { missing: "It never began, so it has no log." };
+  }
+  const container = request.container ?? (isMember ? asked.displayName : undefined);
+  return { node, podName: podNameOf(metadata.name, node), container };
+}

@@ -1,0 +1,133 @@
+// A failed attempt: its evidence, its verdict, and the rule or budget that let it be the last.
+import { countAttempts } from "../../engine/policies/retry/history.ts";
+import { holdsJob } from "../../model/manifest/workloads/job.ts";
+import { hasEnded, isFailure, isFinal, type NodeStatus } from "../../model/run/stored-run.ts";
+import { evidenceOf, type Verdict, verdictOf } from "../../model/run/verdict.ts";
+import { counted, spanOf } from "../words.ts";
+import type { Answer, Inquiry, Next } from "./facts.ts";
+import { quoted, stepCommand, stepName } from "./phrases.ts";
+
+const FAULTS: Record<Verdict["fault"], string> = {
+  User: "That is the step's own failure",
+  System: "That is the infrastructure's fault, not the step's",
+  Unknown: "Nothing shows whose fault that is, so it counts as the step's own",
+};
+
+const RULES: Record<NonNullable<Verdict["rule"]>, string> = {
+  FailJob: "A podFailurePolicy rule (FailJob) failed the whole run for it.",
+  FailIndex: "A podFailurePolicy rule (FailIndex) ruled out a retry.",
+  Count: "A podFailurePolicy rule (Count) charged it to retryStrategy.limit.",
+  Ignore: "A podFailurePolicy rule (Ignore) charged it to disruptionLimit.",
+};
+
+/** By a verdict's reason. Each needs a change to the manifest. */
+const REMEDIES: Readonly<Record<string, string>> = {
+  OOMKilled: "Raise the step's memory limit",
+  Evicted: "Raise the step's storage limit",
+  InvalidImageName: "Correct the image's name",
+  ImagePullBackOff: "Check the image's name and tag, and the credentials for its registry",
+  ErrImageNeverPull: "Put the image on the node, or change imagePullPolicy",
+  CreateContainerConfigError: "Supply the Secret or ConfigMap that the message names",
+  StartError: "Correct the step's command",
+  DeadlineExceeded: "Give the step more time, or less to do",
+  PendingTimeout: "Find out what kept its pod from starting, or raise its timeout",
+  OutputMissing: "Have the step write that output, or give the output a default",
+  Denied: "Change the step so that the cluster accepts its pod",
+};
+
+function describeBudget(inquiry: Inquiry, step: NodeStatus, verdict: Verdict): string | undefined {
+  const attempts = inquiry.outline.attemptsOf(step);
+  const { retries, disruptions } = countAttempts(attempts.map((node) => ({ node, verdict: verdictOf(node) })));
+  const decision = step.type === "Retry" ? (step.message ?? "") : "";
+  const isSpent = verdict.neverBegan || verdict.rule === "Ignore" || decision.startsWith("No more replacements left");
+  if (decision === "No more retries left") {
+    const also = disruptions > 0 ? `, besides ${counted(disruptions, "disruption")}` : "";
+    return `It failed ${counted(retries, "time")}${also}, which used up retryStrategy.limit (${retries - 1}).`;
+  }
+  if (verdict.rule === "FailJob" || verdict.rule === "FailIndex") return undefined;
+  if (verdict.permanent) return "Another attempt would end the same way, so there was none.";
+  if (disruptions > 0 && isSpent) {
+    return `It was disrupted ${counted(disruptions, "time")}, which used up disruptionLimit (${disruptions - 1}).`;
+  }
+  if (decision !== "" && decision !== attempts.at(-1)?.message) {
+    return `Its retryStrategy gave up after ${counted(attempts.length, "attempt")}: ${quoted(decision)}`;
+  }
+  if (verdict.fault === "System" && verdict.rule === undefined) {
+    return "It may have begun, and has no retryStrategy that allows running it again, so it was not replaced.";
+  }
+  return step.type === "Retry"
+    ? "Its retryStrategy.retryPolicy does not cover such a failure."
+    : "It has no retryStrategy, so it was not tried again.";
+}
+
+function describeDecision(inquiry: Inquiry, node: NodeStatus, verdict: Verdict): string[] {
+  const { run, outline } = inquiry;
+  const step = outline.stepOf(node);
+  const last = outline.anatomy.lastAttemptOf(step);
+  if (last !== node)
+    return [
+      `It was tried again, and the last attempt, ${outline.label(last)}, ${hasEnded(last) ? (last.phase === "Succeeded" ? "succeeded" : "failed too") : "is under way"}.`,
+    ];
+  if (step.type === "Retry" && !isFailure(step.phase)) return ["It will be tried again."];
+  // A Job's own rules decide, and the run's message names them.
+  if (holdsJob(run.metadata)) return [];
+  const outer = outline.anatomy
+    .lineageOf(step)
+    .find((each) => each !== step && each.type === "Retry" && isFailure(each.phase));
+  const around =
+    outer && `${outline.label(outer)}, which holds it, ran ${counted(outline.attemptsOf(outer).length, "time")}`;
+  return [
+    verdict.rule && RULES[verdict.rule],
+    describeBudget(inquiry, step, verdict),
+    around && `Step ${around}: ${quoted(outer.message ?? outer.phase)}`,
+  ].filter((sentence) => sentence !== undefined);
+}
+
+/** What to do about a run that ended for a reason which need not recur. */
+export function retryAdvice({ run, commands }: Inquiry, lead: string): Next {
+  if (holdsJob(run.metadata))
+    return { advice: `${lead} run the Job again.`, command: commands.wakeless(run, "resubmit") };
+  return { advice: `${lead} run again what has not succeeded.`, command: commands.wakeless(run, "retry") };
+}
+
+export function startAnew({ commands }: Inquiry, remedy: string): Next {
+  return { advice: `${remedy}, then ${commands.kubectl ? "submit" : "run"} the workflow again.` };
+}
+
+function nextAfter(inquiry: Inquiry, node: NodeStatus, verdict: Verdict | undefined): Next {
+  if (verdict === undefined) return startAnew(inquiry, "Correct the manifest");
+  const remedy =
+    verdict.fault === "User" && Object.hasOwn(REMEDIES, verdict.reason) ? REMEDIES[verdict.reason] : undefined;
+  if (remedy !== undefined) return startAnew(inquiry, remedy);
+  if (!isFailure(inquiry.run.status?.phase) || inquiry.outline.wasReplaced(node)) {
+    const advice = isFinal(inquiry.run.status?.phase) ? "Read its log." : "The run goes on. Read this step's log.";
+    return { advice, command: stepCommand(inquiry, "logs", node) };
+  }
+  if (verdict.reason === "Stopped") return retryAdvice(inquiry, "To go on,");
+  return retryAdvice(
+    inquiry,
+    verdict.fault === "System" ? "If the step is safe to repeat," : "Once the cause is mended,",
+  );
+}
+
+export function explainFailure(inquiry: Inquiry, node: NodeStatus): Answer {
+  const verdict = verdictOf(node);
+  const isStopped = verdict?.reason === "Stopped";
+  const span = spanOf(node.startedAt, node.finishedAt, inquiry.facts.now);
+  const ending = `${isStopped ? "was stopped" : "failed"}${span === "" || span === "0s" ? "" : ` after ${span}`}`;
+  const judgement =
+    verdict === undefined || isStopped
+      ? []
+      : [
+          `${FAULTS[verdict.fault]} (fault: ${verdict.fault}, reason: ${verdict.reason}).`,
+          ...describeDecision(inquiry, node, verdict),
+        ];
+  return {
+    sentences: [`${stepName(inquiry, node)} ${ending}: ${quoted(evidenceOf(node) || node.phase)}`, ...judgement],
+    // Only a person fails a suspended step.
+    next:
+      node.type === "Suspend" && !verdict ? retryAdvice(inquiry, "To ask again,") : nextAfter(inquiry, node, verdict),
+    node,
+    logOf: node,
+  };
+}

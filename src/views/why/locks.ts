@@ -1,0 +1,81 @@
+// A wait for a mutex or a semaphore, and who holds it.
+import { listSome } from "../../model/run/cleanup-report.ts";
+import { holdingsOf } from "../../model/run/locks.ts";
+import { hasEnded, isFinal, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
+import { labelOf } from "../steps/label.ts";
+import { counted } from "../words.ts";
+import type { Answer, Inquiry } from "./facts.ts";
+
+const LOCK_WAIT = /^Waiting for (.+) lock\. Lock status: \d+\/(\d+)$/s;
+
+export function lockAwaitedIn(message: string | undefined): { lock: string; limit: number } | undefined {
+  const [, lock, limit] = LOCK_WAIT.exec(message ?? "") ?? [];
+  return lock === undefined ? undefined : { lock, limit: Number(limit) };
+}
+
+export function locksAwaitedBy({ status = {} }: StoredRun): Set<string> {
+  const waiting = isFinal(status.phase)
+    ? []
+    : [status, ...Object.values(status.nodes ?? {}).filter((node) => !hasEnded(node))];
+  return new Set(waiting.flatMap(({ message }) => lockAwaitedIn(message)?.lock ?? []));
+}
+
+export function holdsAny(run: StoredRun, locks: ReadonlySet<string>): boolean {
+  return holdingsOf(run).some((claim) => claim.locks.some((lock) => locks.has(lock)));
+}
+
+interface Holder {
+  readonly run: StoredRun;
+  readonly node: NodeStatus | undefined;
+}
+
+function holdersOf(lock: string, runs: readonly StoredRun[]): Holder[] {
+  return runs.flatMap((run) =>
+    holdingsOf(run)
+      .filter(({ locks }) => locks.includes(lock))
+      .map(({ holder }) => ({ run, node: run.status?.nodes?.[holder.split("/")[2] ?? ""] })),
+  );
+}
+
+function describeHolder({ metadata: own }: StoredRun, { run, node }: Holder): string {
+  const { name, namespace, uid } = run.metadata;
+  const whose = uid === own.uid ? "this run" : `run ${namespace === own.namespace ? name : `${namespace}/${name}`}`;
+  return node ? `step ${labelOf(run, node)} of ${whose}` : whose;
+}
+
+/** `opening` ends with "for". */
+export function explainLock(
+  inquiry: Inquiry,
+  opening: string,
+  { lock, limit }: { lock: string; limit: number },
+): Answer {
+  const { run, facts, commands } = inquiry;
+  const [, kind, ...name] = lock.split("/");
+  const what =
+    kind === "Mutex"
+      ? `the mutex ${name.join("/")}`
+      : `the semaphore ${name.join("/")}, which has ${counted(limit, "place")}`;
+  const holders = holdersOf(lock, facts.holders);
+  const [first] = holders;
+  if (first === undefined) {
+    const isClosed = limit === 0;
+    return {
+      sentences: [
+        `${opening} ${what}.`,
+        ...(isClosed ? [] : ["No run that you can see holds it, so one that is ahead in the line may be about to."]),
+      ],
+      next: isClosed
+        ? { advice: "Raise the limit in that ConfigMap." }
+        : { advice: "Wait for its turn.", command: commands.wakeless(run, "watch") },
+    };
+  }
+  const names = listSome(holders, (holder) => describeHolder(run, holder), ", ");
+  const step = first.node ? [first.node.id] : [];
+  return {
+    sentences: [`${opening} ${what}.`, `It is held by ${names}.`],
+    next: {
+      advice: "It goes on when a holder ends. See what the holder is doing.",
+      command: commands.wakeless(first.run, "why", ...step),
+    },
+  };
+}

@@ -1,0 +1,48 @@
+// Pieces that several answers share.
+import type { Pod } from "../../model/children/child.ts";
+import { ANNOTATION } from "../../model/keys.ts";
+import type { NodeStatus } from "../../model/run/stored-run.ts";
+import { referenceTo } from "../steps/find.ts";
+import { spanOf } from "../words.ts";
+import type { Answer, Inquiry } from "./facts.ts";
+
+const MAX_QUOTE_LENGTH = 600;
+
+/** Other people's text on one line, ending as a sentence does. */
+export function quoted(text: string): string {
+  const line = text.trim().replaceAll(/\s+/g, " ");
+  if (line.length > MAX_QUOTE_LENGTH) return `${line.slice(0, MAX_QUOTE_LENGTH)}…`;
+  return /[.!?]$/.test(line) ? line : `${line}.`;
+}
+
+export function since({ facts }: Inquiry, time: string | null | undefined): string {
+  return spanOf(time, undefined, facts.now) || "0s";
+}
+
+export function stepName({ outline }: Inquiry, node: { readonly name: string }): string {
+  return `Step ${outline.label(node)}`;
+}
+
+export function podOf({ facts }: Inquiry, node: NodeStatus): Pod | undefined {
+  return facts.children.find(
+    (child): child is Pod => child.kind === "Pod" && child.metadata.annotations?.[ANNOTATION.nodeName] === node.name,
+  );
+}
+
+export function stepCommand(
+  { run, outline, commands }: Inquiry,
+  verb: string,
+  node: NodeStatus,
+  ...rest: string[]
+): string {
+  return commands.wakeless(run, verb, referenceTo(outline, node), ...rest);
+}
+
+/** Undefined for a local run. */
+export function kubectl({ run, commands }: Inquiry, ...words: string[]): string | undefined {
+  return commands.kubectl?.(run.metadata.namespace, ...words);
+}
+
+export function around(before: readonly string[], answer: Answer, after: readonly string[] = []): Answer {
+  return { ...answer, sentences: [...before, ...answer.sentences, ...after] };
+}

@@ -1,0 +1,72 @@
+// Everything that a run created, and what has become of it.
+import type { ReactNode } from "react";
+import type { Creation, RunHeader, RunName } from "../../server/protocol.ts";
+import { runPath } from "../data/client.ts";
+import { useAnswer } from "../data/hooks.ts";
+import { useQuery } from "../data/query.ts";
+import { Choice, SearchField } from "../parts/filters.tsx";
+import { Icon, type IconName } from "../parts/icon.tsx";
+import { Awaiting, Notice, Stale } from "../parts/notice.tsx";
+import { type Column, Table } from "../parts/table.tsx";
+import { Prose } from "../parts/text.tsx";
+import { RECHECK_MS } from "./why.tsx";
+
+/** What needs attention comes first. */
+const FATES: Record<Creation["state"], { label: string; icon: IconName; tone: string }> = {
+  blocked: { label: "Blocked", icon: "Error", tone: "Error" },
+  "in use": { label: "In use", icon: "Running", tone: "Running" },
+  retained: { label: "Retained", icon: "box", tone: "Suspended" },
+  gone: { label: "Gone", icon: "check", tone: "Succeeded" },
+};
+
+const COLUMNS: readonly Column<Creation>[] = [
+  {
+    title: "State",
+    width: "6.5rem",
+    cell: ({ state }) => (
+      <span className="badge" data-state={FATES[state].tone}>
+        <Icon name={FATES[state].icon} />
+        {FATES[state].label}
+      </span>
+    ),
+  },
+  { title: "Kind", width: "10.5rem", cell: ({ kind }) => kind },
+  { title: "Name", width: "minmax(10rem, 1fr)", cell: ({ name }) => <span className="mono">{name}</span> },
+  { title: "Reason", width: "minmax(10rem, 1fr)", cell: ({ reason = "" }) => <Prose>{reason}</Prose> },
+];
+
+/** Pods come last, since they would bury the rest. */
+function byKindAndName(a: Creation, b: Creation): number {
+  const keyOf = ({ kind, name }: Creation): string => `${kind === "Pod"} ${kind} ${name}`;
+  return keyOf(a) < keyOf(b) ? -1 : 1;
+}
+
+export function Creations({ run, header }: { run: RunName; header: RunHeader }): ReactNode {
+  const query = useQuery();
+  const everyMs = header.isSettled ? undefined : RECHECK_MS;
+  const { value: all, error } = useAnswer<Creation[]>(runPath(run, "creations"), header.state, everyMs);
+  if (!all) return <Awaiting what="what the run created" error={error} />;
+  if (all.length === 0) return <Notice icon="box" title="The run has created nothing" />;
+
+  const text = (query.get("q") ?? "").toLowerCase();
+  const found = all.filter(({ kind, name }) => `${kind} ${name}`.toLowerCase().includes(text)).sort(byKindAndName);
+  const groups = Object.entries(FATES).map(([value, { label }]) => {
+    const rows = found.filter(({ state }) => state === value);
+    return { value, label, rows, count: rows.length };
+  });
+  const shown = groups.flatMap(({ value, rows }) => ((query.get("state") ?? value) === value ? rows : []));
+  return (
+    <div className="view">
+      <Stale error={error} />
+      <div className="toolbar">
+        <SearchField label="Filter by kind or name" />
+        <Choice name="state" choices={[{ value: "", label: "All", count: found.length }, ...groups]} />
+      </div>
+      {shown.length === 0 ? (
+        <Notice icon="search" title="Nothing matches" />
+      ) : (
+        <Table label="Resources" rows={shown} keyOf={({ kind, name }) => `${kind}/${name}`} columns={COLUMNS} />
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,71 @@
+import { appendFileSync, mkdtempSync, rmSync, truncateSync } from "node:fs";
+import { open } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, expect, test } from "vitest";
+import { LogWriter } from "../../src/backends/local/kubelet/logs.ts";
+import { readLogFile } from "../../src/backends/local/reader/log-files.ts";
+import { JournalReader, JournalWriter } from "../../src/backends/local/store/journal.ts";
+import { tailOf } from "../../src/views/tail.ts";
+import { work } from "../engine/builders.ts";
+import { workflow } from "../support/workflows.ts";
+import { ended } from "./runs.ts";
+
+const folder = mkdtempSync(join(tmpdir(), "wakeless-test-"));
+afterAll(() => rmSync(folder, { recursive: true }));
+
+async function textOf(pieces) {
+  let text = "";
+  for await (const piece of pieces) text += piece.text;
+  return text;
+}
+
+test("a journal that is being written is read up to its last whole record, and then on from there", async () => {
+  const path = join(folder, "journal.jsonl");
+  await (await JournalWriter.create(path, ended(workflow([work])))).close();
+  const reader = new JournalReader(path);
+  const record = (message: string) => `${JSON.stringify([["set", ["status", "message"], message]])}\n`;
+  const first = await reader.read();
+
+  appendFileSync(path, record("one").slice(0, 9));
+  expect((await reader.read()).run.status.message).toBeUndefined();
+  appendFileSync(path, record("one").slice(9));
+  expect((await reader.read()).run.status.message).toBe("one");
+  expect(first.run.status.message).toBeUndefined();
+
+  truncateSync(path, first.sizeBytes);
+  appendFileSync(path, record("in place of one") + record("two"));
+  expect((await reader.read()).run.status.message).toBe("two");
+
+  const file = await open(path);
+  rmSync(path);
+  expect(await reader.read()).toBeUndefined();
+  expect((await new JournalReader(path).read(file)).run.status.message).toBe("two");
+  await file.close();
+});
+
+test("a followed log loses nothing to a rotation, or to a character that is split by one", async () => {
+  const path = join(folder, "main.log");
+  const writer = new LogWriter(path, expect.unreachable as never, { maxBytes: 10, keeps: "end" });
+  const bytes = Buffer.from("123456789é\nsecond\nthird\n");
+  const chunks = [bytes.subarray(0, 10), bytes.subarray(10, 19), bytes.subarray(19)];
+  const mayGrow = async () => {
+    if (chunks.length > 0) writer.write(chunks.shift());
+    return chunks.length > 0;
+  };
+
+  expect(await textOf(tailOf(readLogFile(path, mayGrow, new AbortController().signal), undefined))).toBe(
+    bytes.toString(),
+  );
+  writer.close();
+});
+
+test.each([
+  [["a\nb", "\nc\n"], 2, "b\nc\n"],
+  [["a\n", "b", "c\n", "d", "\n"], 2, "bc\nd\n"],
+  [["a\nb\nc"], 1, "c"],
+  [["\n\na\n"], 9, "\n\na\n"],
+  [["a\nb\n", "", "c\nd\n"], 1, "b\nc\nd\n"],
+])("the tail of %j, %i lines", async (texts, count, expected) => {
+  expect(await textOf(tailOf(texts, count))).toBe(expected);
+});
