@@ -1,6 +1,6 @@
 // How each change to a run is told: to whoever asks for it, and to whoever is watching the run.
 import type { Effect, RunRequest } from "../backends/local/store/requests.ts";
-import { EditRefusal } from "../model/errors.ts";
+import { ActionRefusal } from "../model/errors.ts";
 import { UsageError } from "./errors.ts";
 
 interface Words {
@@ -65,6 +65,6 @@ export async function explainRefusal<T>(what: string, work: () => Promise<T>): P
   try {
     return await work();
   } catch (error) {
-    throw error instanceof EditRefusal ? new UsageError(`cannot ${what}: ${error.message}`, { cause: error }) : error;
+    throw error instanceof ActionRefusal ? new UsageError(`cannot ${what}: ${error.message}`, { cause: error }) : error;
   }
 }

@@ -5,7 +5,7 @@
 import { Allowance } from "../expression/allowance.ts";
 import type { Capture } from "../model/children/capture.ts";
 import { type Child, type ChildKey, keyOf, type Pod } from "../model/children/child.ts";
-import type { Effect, Inquiry, Refusal, Subject } from "../model/effects.ts";
+import type { Effect, Lookup, ActionError, Subject } from "../model/effects.ts";
 import { RunLimitError } from "../model/errors.ts";
 import type { WorkflowSpec } from "../model/manifest/schema/workflow.ts";
 import type { CleanupReport } from "../model/run/cleanup-report.ts";
@@ -15,33 +15,33 @@ import { isFinal, type Outcome, type StoredRun } from "../model/run/stored-run.t
 import { takeOwnership } from "./cleanup/artifacts/ownership.ts";
 import { closeRun } from "./cleanup/closing.ts";
 import { isLeftBehind } from "./cleanup/disposal.ts";
-import { Custodian } from "./cleanup/garbage-collector.ts";
+import { GarbageCollector } from "./cleanup/garbage-collector.ts";
 import { beginRun, DELETED_MESSAGE, runHolder } from "./lifecycle/admission.ts";
 import { endRun } from "./lifecycle/ending.ts";
-import { conductRun } from "./lifecycle/execution.ts";
-import { revive } from "./lifecycle/retry-reset.ts";
+import { executeRun } from "./lifecycle/execution.ts";
+import { resetForRetry } from "./lifecycle/retry-reset.ts";
 import { validSpec } from "./lifecycle/validity.ts";
 import { releaseOnceStopped } from "./policies/locks/release.ts";
-import type { Inventory } from "./state/child-cache.ts";
+import type { ChildCache } from "./state/child-cache.ts";
 import { Children } from "./state/children.ts";
 import { type LockOrder, Locks } from "./state/locks.ts";
-import { Inquiries, type Reply } from "./state/lookups.ts";
+import { Lookups, type Reply } from "./state/lookups.ts";
 import { NodeTable } from "./state/node-table.ts";
 import { Reader } from "./state/object-reader.ts";
 import { Outbox } from "./state/outbox.ts";
 import { RunRecord } from "./state/record.ts";
 import type { RunState } from "./state/run-state.ts";
-import { Agenda } from "./state/work-queue.ts";
+import { WorkQueue } from "./state/work-queue.ts";
 
 export interface EngineInput {
   /** The engine takes it over and changes it in place. */
   readonly run: StoredRun;
   /** Must hold all that existed when the run was read. */
-  readonly inventory: Inventory;
+  readonly cache: ChildCache;
   readonly settings: EngineSettings;
   readonly now: number;
   readonly random: () => number;
-  /** The holders that the keeper of locks knows for this run. */
+  /** The holders that the lock manager knows for this run. */
   readonly lockHolders?: readonly string[] | undefined;
   /** Ends the run as Error with this message, without looking at its graph. */
   readonly abandonment?: string | undefined;
@@ -53,81 +53,81 @@ export interface Pass {
   /** When to advance again if no news comes first. */
   readonly wakeAt: number | undefined;
   /** The run has ended and is cleaned up. Once that is stored, nothing more is to be done. */
-  readonly isAtRest: boolean;
+  readonly isSettled: boolean;
 }
 
 export class Engine {
   readonly record: RunRecord;
   readonly #state: RunState;
-  readonly #custodian: Custodian;
+  readonly #garbageCollector: GarbageCollector;
   readonly #allowance = new Allowance(RunLimitError);
   #isReplaying = false;
 
   constructor(input: EngineInput) {
-    const { run, inventory, settings, now } = input;
+    const { run, cache, settings, now } = input;
     const record = new RunRecord(run);
-    const agenda = new Agenda(now);
+    const workQueue = new WorkQueue(now);
     const outbox = new Outbox(record);
     const isOver = isFinal(record.status.phase);
     // Kubernetes takes no new finalizer on an object that is being deleted, and such a run creates nothing.
     if (!isOver && !record.isDeleting) record.addFinalizer(settings.finalizers.cleanup);
-    revive(record);
+    resetForRetry(record);
     outbox.guardChildren();
 
-    const inquiries = new Inquiries(outbox);
+    const lookups = new Lookups(outbox);
     this.record = record;
     this.#state = {
       record,
-      agenda,
+      workQueue,
       settings,
-      inquiries,
-      nodes: new NodeTable(record, () => agenda.now),
-      children: new Children(inventory, outbox),
+      lookups,
+      nodes: new NodeTable(record, () => workQueue.now),
+      children: new Children(cache, outbox),
       locks: new Locks(record, input.lockHolders ?? []),
-      reader: new Reader(inquiries, agenda, record),
+      reader: new Reader(lookups, workQueue, record),
     };
     takeOwnership(this.#state);
-    this.#custodian = new Custodian(this.#state);
-    this.#custodian.reviewAll();
-    if (!isOver) agenda.defer(() => this.#conduct(input));
+    this.#garbageCollector = new GarbageCollector(this.#state);
+    this.#garbageCollector.reviewAll();
+    if (!isOver) workQueue.defer(() => this.#execute(input));
   }
 
   /** Works through all that the news and the time have made due. A pass that is paused asks for nothing yet. */
   advance(now: number, shouldPause: () => boolean = () => false): Pass {
-    const { agenda, children, locks, reader } = this.#state;
+    const { workQueue, children, locks, reader } = this.#state;
     locks.updateStatus();
-    const isIdle = agenda.runUntilIdle(now, () => {
+    const isIdle = workQueue.runUntilIdle(now, () => {
       this.#allowance.endTurn();
       return shouldPause();
     });
-    if (!isIdle) return { effects: [], lockOrders: [], wakeAt: now, isAtRest: false };
+    if (!isIdle) return { effects: [], lockOrders: [], wakeAt: now, isSettled: false };
     this.#allowance.endBurst();
     reader.passEnded();
     this.#releaseSpentLocks();
     const lockOrders = locks.takeOrders();
-    const isAtRest = closeRun(this.#state, this.#custodian);
-    return { effects: children.outbox.takeChanges(), lockOrders, wakeAt: agenda.nextAlarmAt(), isAtRest };
+    const isSettled = closeRun(this.#state, this.#garbageCollector);
+    return { effects: children.outbox.takeChanges(), lockOrders, wakeAt: workQueue.nextAlarmAt(), isSettled };
   }
 
-  /** The inventory has news of the child of this name. */
+  /** The cache has news of the child of this name. */
   childChanged(key: ChildKey): void {
     this.#state.children.notify(key);
-    this.#custodian.review(key);
+    this.#garbageCollector.review(key);
   }
 
   childGone(child: Child): void {
-    this.#custodian.forget(child.metadata.uid);
+    this.#garbageCollector.forget(child.metadata.uid);
     this.childChanged(keyOf(child));
   }
 
   /** An action has been tried, with success unless there is a refusal. `key` names the child that it concerned. */
-  attempted(subject: Subject, key: ChildKey | undefined, refusal: Refusal | undefined): void {
+  attempted(subject: Subject, key: ChildKey | undefined, refusal: ActionError | undefined): void {
     this.#state.children.outbox.noteAttempt(subject, refusal);
     if (key !== undefined) this.childChanged(key);
   }
 
-  replied(subject: Subject, inquiry: Inquiry, reply: Reply): void {
-    this.#state.inquiries.replied(subject, inquiry, reply);
+  replied(subject: Subject, lookup: Lookup, reply: Reply): void {
+    this.#state.lookups.replied(subject, lookup, reply);
   }
 
   lockAnswered(holder: string, answer: LockAnswer): void {
@@ -148,27 +148,27 @@ export class Engine {
 
   cleanupReport(): CleanupReport {
     return {
-      removed: [...this.#state.children.inventory.gone()],
-      retained: this.#custodian.retained,
-      blocked: this.#custodian.blocked,
+      removed: [...this.#state.children.cache.gone()],
+      retained: this.#garbageCollector.retained,
+      blocked: this.#garbageCollector.blocked,
     };
   }
 
-  #conduct({ inventory, random, abandonment }: EngineInput): void {
+  #execute({ cache, random, abandonment }: EngineInput): void {
     const state = this.#state;
-    const { agenda, locks, record } = state;
+    const { workQueue, locks, record } = state;
     const end = (outcome: Outcome): void =>
-      endRun(state, outcome, abandonment !== undefined, () => this.#custodian.reviewAll());
-    const world = { now: (): number => agenda.now, random, allowance: this.#allowance };
+      endRun(state, outcome, abandonment !== undefined, () => this.#garbageCollector.reviewAll());
+    const world = { now: (): number => workQueue.now, random, allowance: this.#allowance };
     const proceed = (spec: WorkflowSpec | Outcome): void => {
       if ("phase" in spec) return end(spec);
       this.#isReplaying = true;
-      conductRun({ state, custodian: this.#custodian, spec, world }, end);
+      executeRun({ state, garbageCollector: this.#garbageCollector, spec, world }, end);
     };
 
     if (abandonment !== undefined) return end({ phase: "Error", message: abandonment });
     // Orphaned pods go on running, so the graph would wait for them for nothing.
-    if (inventory.some((child) => isLeftBehind(child, state))) {
+    if (cache.some((child) => isLeftBehind(child, state))) {
       return end({ phase: "Failed", message: DELETED_MESSAGE });
     }
     if (record.status.phase !== "Running") return beginRun(state, world, proceed);

@@ -18,7 +18,7 @@ import {
 import type { ApiRequest, ApiResponse, Transport } from "./transport.ts";
 
 export const DEFAULT_REQUEST_TIMEOUT_MS = 30_000;
-/** More than one runner asks for, so that a run whose requests all hang leaves room for the others. */
+/** More than one reconciler asks for, so that a run whose requests all hang leaves room for the others. */
 export const DEFAULT_CONCURRENCY = 64;
 const PAGE_SIZE = 250;
 /** So that one wrong header cannot stop a controller for good. */

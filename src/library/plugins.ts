@@ -1,4 +1,4 @@
-// A program's plugins, as the port that the runner calls.
+// A program's plugins, as the port that the reconciler calls.
 import type { LocalPlugins } from "../backends/local/owned-run.ts";
 import type { PluginAnswer, PluginCall } from "../model/plugin-calls.ts";
 import { PortError } from "../reconciler/ports.ts";

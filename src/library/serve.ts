@@ -22,8 +22,8 @@ async function checkPost(client: KubeClient, assignment: Assignment): Promise<vo
     await client.pages({ resource, namespace: assignment.served }, {}, 1).next();
   }
   const argo = assignment.instanceId === undefined ? await findArgo(client, assignment.served, Date.now()) : undefined;
-  const rival = argo ?? (await findTwin(client, assignment, Date.now()));
-  if (rival) throw new UsageError(`another controller (${rival}) would drive the same workflows. Give an instanceId`);
+  const other = argo ?? (await findTwin(client, assignment, Date.now()));
+  if (other) throw new UsageError(`another controller (${other}) would drive the same workflows. Give an instanceId`);
 }
 
 export async function serveCluster(options: ServeOptions): Promise<void> {

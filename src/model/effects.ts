@@ -6,14 +6,14 @@ import type { PluginCall } from "./plugin-calls.ts";
 import type { StoredRun } from "./run/stored-run.ts";
 
 /** An action that changes no child, and whose answer goes back to whoever asked. */
-export type Inquiry =
+export type Lookup =
   | { type: "events"; pod: Pod; reason: string }
   | { type: "read"; ref: ObjectRef }
   | { type: "remember"; entry: CacheEntry }
   | { type: "plugin"; call: PluginCall };
 
 export type Action =
-  | Inquiry
+  | Lookup
   | { type: "create"; manifest: ChildManifest }
   | { type: "ungate"; child: Pod }
   | { type: "stop"; child: Pod; why: string }
@@ -29,11 +29,11 @@ export type Action =
   | { type: "survey" }
   | { type: "delete-run"; run: StoredRun };
 
-export function isInquiry(action: Action): action is Inquiry {
+export function isLookup(action: Action): action is Lookup {
   return action.type === "events" || action.type === "read" || action.type === "remember" || action.type === "plugin";
 }
 
-/** What an action is about: a child's UID, the key of a child still to be created, an inquiry, or `RUN_SUBJECT`. */
+/** What an action is about: a child's UID, the key of a child still to be created, a lookup, or `RUN_SUBJECT`. */
 export type Subject = string;
 export const RUN_SUBJECT: Subject = "run";
 
@@ -55,7 +55,7 @@ export type RefusalKind =
   | "conflict"
   | "too-large";
 
-export interface Refusal {
+export interface ActionError {
   readonly action: Action["type"];
   readonly kind: RefusalKind;
   readonly message: string;

@@ -29,6 +29,6 @@ export class RunLimitError extends Error {
 }
 
 /** The edit does not fit the run as it stands. The run is as it was. */
-export class EditRefusal extends Error {
+export class ActionRefusal extends Error {
   override readonly name = "EditRefusal";
 }

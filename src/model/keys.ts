@@ -47,8 +47,8 @@ export const ANNOTATION = {
   transfers: `${OURS}/transfers`,
   /** On a pod: a `ContainerOrder` as JSON. */
   order: `${OURS}/order`,
-  /** On a pod that does our own work in place of a user's command: an `Errand` as JSON. */
-  errand: `${OURS}/errand`,
+  /** On a pod that does our own work in place of a user's command: an `ExecutorTask` as JSON. */
+  executorTask: `${OURS}/errand`,
   /** On a pod: "true" if other steps are to reach it while it runs. */
   daemon: `${OURS}/daemon`,
   /** On a pod: the source of a script template, which a downward API volume turns into a file. */
@@ -58,7 +58,7 @@ export const ANNOTATION = {
   /** On a pod: a digest of the manifest that it was created from. */
   digest: `${OURS}/digest`,
   /** On a pod: the run's `startedAt`, which changes when the run is retried by hand. */
-  pass: `${OURS}/pass`,
+  generation: `${OURS}/pass`,
   /** On a pod: why we stopped it. */
   stopped: `${OURS}/stopped`,
 } as const;

@@ -4,7 +4,7 @@ import type { Action, Effect, RefusalKind, Subject } from "../model/effects.ts";
 import { backoffMs, type BackoffPolicy } from "../util/backoff.ts";
 import type { Clock } from "../util/clock.ts";
 import { Queue } from "../util/queue.ts";
-import { QuotaLine } from "./quota-queue.ts";
+import { QuotaQueue } from "./quota-queue.ts";
 
 /** For each run, so that a wide one leaves room for the others. */
 const MAX_ACTIONS_AT_ONCE = 32;
@@ -31,7 +31,7 @@ export class Dispatcher {
   readonly #perform: Perform;
   readonly #entries = new Map<Subject, Entry>();
   readonly #awaitingStore = new Set<Entry>();
-  readonly #awaitingQuota: QuotaLine<Entry>;
+  readonly #awaitingQuota: QuotaQueue<Entry>;
   /** Work that has begun is finished before more is created. */
   readonly #ready = { others: new Queue<Entry>(), creates: new Queue<Entry>() };
   #survey: Entry | undefined;
@@ -43,7 +43,7 @@ export class Dispatcher {
     this.#clock = clock;
     this.#backoff = backoff;
     this.#perform = perform;
-    this.#awaitingQuota = new QuotaLine(clock, backoff, (entry) => {
+    this.#awaitingQuota = new QuotaQueue(clock, backoff, (entry) => {
       entry.streak = undefined;
       this.#place(entry);
       this.#pump();

@@ -1,4 +1,4 @@
-// Carries one engine's orders to the keeper of locks. A release waits until the store no longer shows the lock as held.
+// Carries one engine's orders to the lock manager. A release waits until the store no longer shows the lock as held.
 import type { LockOrder } from "../engine/state/locks.ts";
 import { holdingsOf, type LockAnswer } from "../model/run/locks.ts";
 import type { StoredRun } from "../model/run/stored-run.ts";
@@ -6,7 +6,7 @@ import type { LockSession, OpenLockSession } from "./shared-ports.ts";
 
 type OnAnswer = (holder: string, answer: LockAnswer) => void;
 
-export class LockLiaison {
+export class LockClient {
   readonly #session: LockSession | undefined;
   readonly #onAnswer: OnAnswer;
   /** By holder: the revision that must be stored first. */

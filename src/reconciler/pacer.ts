@@ -13,14 +13,14 @@ const LONG_WORK_SHARE = 0.5;
 const LONGEST_WORK_MS = 5000;
 
 /** It has a start, so that setting the clock back cannot draw it out. */
-interface Rest {
+interface Settled {
   readonly from: number;
   readonly until: number;
 }
 
-const NO_REST: Rest = { from: 0, until: 0 };
+const NO_REST: Settled = { from: 0, until: 0 };
 
-function leftOf({ from, until }: Rest, now: number): number {
+function leftOf({ from, until }: Settled, now: number): number {
   return now < from ? 0 : Math.max(until - now, 0);
 }
 
@@ -57,7 +57,7 @@ export class Pacer {
   }
 
   /** Gives the rest that the one who worked must take. */
-  #account(startedAt: number, now: number): Rest {
+  #account(startedAt: number, now: number): Settled {
     const tookMs = Math.min(now - startedAt, LONGEST_WORK_MS);
     if (tookMs < NOTICEABLE_MS) return NO_REST;
     if ((this.#sincePauseMs += tookMs) >= LONG_MS) {

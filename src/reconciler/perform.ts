@@ -3,10 +3,10 @@ import type { Capture } from "../model/children/capture.ts";
 import { type Child, type ChildKey, keyOf, type Pod } from "../model/children/child.ts";
 import type { ChildManifest } from "../model/children/manifests.ts";
 import { isDeleting } from "../model/children/pod-facts.ts";
-import type { Action, Inquiry } from "../model/effects.ts";
+import type { Action, Lookup } from "../model/effects.ts";
 import { runUidOf } from "../model/run/ownership.ts";
 import { type Platform, PortError, type RunStore } from "./ports.ts";
-import type { Catalog, Plugins } from "./shared-ports.ts";
+import type { Resolver, Plugins } from "./shared-ports.ts";
 
 export type Fact =
   | { type: "seen" | "gone"; child: Child }
@@ -16,7 +16,7 @@ export type Fact =
   | { type: "surveyed"; children: Child[] }
   | { type: "run-deleted" };
 
-export async function perform(action: Exclude<Action, Inquiry>, platform: Platform, store: RunStore): Promise<Fact> {
+export async function perform(action: Exclude<Action, Lookup>, platform: Platform, store: RunStore): Promise<Fact> {
   switch (action.type) {
     case "create":
       return { type: "seen", child: ownedOrRefused(await platform.create(action.manifest), action.manifest) };
@@ -67,22 +67,22 @@ function ownedOrRefused(child: Child, manifest: ChildManifest): Child {
   );
 }
 
-// From an inquiry to a call on a port.
+// From a lookup to a call on a port.
 
-export async function inquire(
-  inquiry: Inquiry,
-  { catalog, plugins, platform }: { catalog?: Catalog; plugins?: Plugins; platform?: Platform },
+export async function lookUp(
+  lookup: Lookup,
+  { resolver, plugins, platform }: { resolver?: Resolver; plugins?: Plugins; platform?: Platform },
 ): Promise<unknown> {
-  switch (inquiry.type) {
+  switch (lookup.type) {
     case "events":
-      return platform?.eventsOf?.(inquiry.pod, inquiry.reason);
+      return platform?.eventsOf?.(lookup.pod, lookup.reason);
     case "read":
-      return catalog?.read(inquiry.ref);
+      return resolver?.read(lookup.ref);
     case "remember":
-      if (!catalog) throw new PortError("denied", "there are no caches here");
-      return catalog.remember(inquiry.entry);
+      if (!resolver) throw new PortError("denied", "there are no caches here");
+      return resolver.remember(lookup.entry);
     case "plugin":
-      if (!plugins) throw new PortError("denied", `no plugin named "${inquiry.call.plugin}" is registered`);
-      return plugins.call(inquiry.call);
+      if (!plugins) throw new PortError("denied", `no plugin named "${lookup.call.plugin}" is registered`);
+      return plugins.call(lookup.call);
   }
 }

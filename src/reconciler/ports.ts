@@ -1,4 +1,4 @@
-// What the runner needs of the world. A cluster, a laptop and the simulation each provide these, for one run at a time.
+// What the reconciler needs of the world. A cluster, a laptop and the simulation each provide these, for one run at a time.
 import type { Capture } from "../model/children/capture.ts";
 import type { Child, Claim, Pod } from "../model/children/child.ts";
 import type { ChildManifest } from "../model/children/manifests.ts";
@@ -6,7 +6,7 @@ import type { RefusalKind, RunEvent } from "../model/effects.ts";
 import type { StoredRun } from "../model/run/stored-run.ts";
 import { messageOf } from "../util/errors.ts";
 
-/** How a port says no. The runner treats any other error as `transient`. */
+/** How a port says no. The reconciler treats any other error as `transient`. */
 export class PortError extends Error {
   override readonly name = "PortError";
   readonly kind: RefusalKind;
@@ -42,7 +42,7 @@ export interface RunStore {
  * Keeps a run's children, with the semantics of the Kubernetes API.
  *
  * A method that is given a child acts only on the object with that UID, is safe to repeat, and resolves to its new
- * state, or to undefined if that object is gone. Changes that happen later are reported to the runner as they occur.
+ * state, or to undefined if that object is gone. Changes that happen later are reported to the reconciler as they occur.
  */
 export interface Platform {
   /** Resolves to the object of that name if it exists already, whoever owns it. */

@@ -10,7 +10,7 @@ interface Group<Waiter> {
   cancelTimer?: () => void;
 }
 
-export class QuotaLine<Waiter> {
+export class QuotaQueue<Waiter> {
   readonly #clock: Clock;
   readonly #backoff: BackoffPolicy;
   readonly #onTurn: (waiter: Waiter) => void;

@@ -3,12 +3,12 @@
 // Whenever the stored run is not what we last wrote, the engine is thrown away and a new one is made from the store.
 // So an edit by another client, a conflict, a bug and a restart all take the same path.
 import { Engine } from "../engine/engine.ts";
-import { Inventory } from "../engine/state/child-cache.ts";
+import { ChildCache } from "../engine/state/child-cache.ts";
 import type { Reply } from "../engine/state/lookups.ts";
 import { formatTime } from "../expression/time.ts";
 import { type Child, isNewerVersion, keyOf } from "../model/children/child.ts";
 import { hasFinished } from "../model/children/pod-facts.ts";
-import { type Action, type Inquiry, isInquiry, type RefusalKind, type Subject } from "../model/effects.ts";
+import { type Action, type Lookup, isLookup, type RefusalKind, type Subject } from "../model/effects.ts";
 import { RunLimitError } from "../model/errors.ts";
 import type { Measurement } from "../model/measurement.ts";
 import type { CleanupReport } from "../model/run/cleanup-report.ts";
@@ -20,11 +20,11 @@ import { messageOf } from "../util/errors.ts";
 import type { Logger } from "../util/logger.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { EarliestTimer } from "./earliest-timer.ts";
-import { LockLiaison } from "./lock-client.ts";
-import { type Fact, inquire, keyOfAction, perform } from "./perform.ts";
+import { LockClient } from "./lock-client.ts";
+import { type Fact, lookUp, keyOfAction, perform } from "./perform.ts";
 import { describeFailure, type Platform, type RunStore } from "./ports.ts";
-import type { Catalog, OpenLockSession, Plugins } from "./shared-ports.ts";
-import { Saver } from "./status-writer.ts";
+import type { Resolver, OpenLockSession, Plugins } from "./shared-ports.ts";
+import { StatusWriter } from "./status-writer.ts";
 
 /** How long one run may decide before the others, and signals, get their turn. */
 const TIME_SLICE_MS = 50;
@@ -42,7 +42,7 @@ export interface RunResult {
   readonly cleanup: CleanupReport;
 }
 
-export interface RunnerOptions {
+export interface ReconcilerOptions {
   readonly store: RunStore;
   readonly platform: Platform;
   readonly clock: Clock;
@@ -50,7 +50,7 @@ export interface RunnerOptions {
   readonly settings: EngineSettings;
   readonly backoff?: BackoffPolicy;
   /** Without these, no other object is found, and a lock or a plugin that is asked for is an error. */
-  readonly catalog?: Catalog;
+  readonly resolver?: Resolver;
   readonly locks?: OpenLockSession;
   readonly plugins?: Plugins;
   /** Called once the change that it tells of is stored. */
@@ -60,22 +60,22 @@ export interface RunnerOptions {
 }
 
 /** One engine's time in charge. A run that is gone has nothing to save. */
-interface Tenure {
+interface EngineSession {
   readonly engine: Engine;
-  readonly saver: Saver | undefined;
-  readonly locks: LockLiaison;
+  readonly writer: StatusWriter | undefined;
+  readonly locks: LockClient;
 }
 
-export class Runner {
-  /** Resolves when the run is at rest or gone, or the runner is halted. Never rejects. */
+export class Reconciler {
+  /** Resolves when the run is settled or gone, or the reconciler is halted. Never rejects. */
   readonly finished: Promise<RunResult>;
-  readonly #options: RunnerOptions & { readonly backoff: BackoffPolicy };
-  readonly #inventory = new Inventory();
+  readonly #options: ReconcilerOptions & { readonly backoff: BackoffPolicy };
+  readonly #cache = new ChildCache();
   readonly #dispatcher: Dispatcher;
   /** The next pass or load. */
   readonly #timer: EarliestTimer;
   #resolve: (result: RunResult) => void = () => undefined;
-  #tenure: Tenure | undefined;
+  #session: EngineSession | undefined;
   #lastWrite: Promise<void> = Promise.resolve();
   /** Counts loads, so that a slow one knows when it has been overtaken. */
   #loadCount = 0;
@@ -86,10 +86,10 @@ export class Runner {
   #abandonment: { message: string; dropsNodes: boolean; isStored?: true } | undefined;
   #state: "new" | "started" | "finished" = "new";
 
-  constructor(options: RunnerOptions) {
+  constructor(options: ReconcilerOptions) {
     this.#options = { ...options, backoff: options.backoff ?? DEFAULT_BACKOFF };
     this.#dispatcher = new Dispatcher(options.clock, this.#options.backoff, (subject, action) =>
-      isInquiry(action) ? this.#inquire(subject, action) : this.#act(subject, action),
+      isLookup(action) ? this.#lookUp(subject, action) : this.#act(subject, action),
     );
     this.#timer = new EarliestTimer(options.clock);
     this.finished = new Promise((resolve) => (this.#resolve = resolve));
@@ -97,8 +97,8 @@ export class Runner {
 
   /** The run as it stands, stored or not. Unset between engines. */
   get current(): Pick<RunProgress, "run" | "cleanup"> | undefined {
-    const { engine, saver } = this.#tenure ?? {};
-    return engine && saver && { run: engine.record.run, cleanup: () => engine.cleanupReport() };
+    const { engine, writer } = this.#session ?? {};
+    return engine && writer && { run: engine.record.run, cleanup: () => engine.cleanupReport() };
   }
 
   /** `known` saves a read if the run is new. It may be out of date: nothing is done for a new run before its first save. */
@@ -115,17 +115,17 @@ export class Runner {
   }
 
   childChanged(child: Child): void {
-    const displaced = this.#inventory.get(keyOf(child));
-    if (!this.#inventory.put(child)) return;
-    if (displaced && displaced.metadata.uid !== child.metadata.uid) this.#tenure?.engine.childGone(displaced);
-    this.#tenure?.engine.childChanged(keyOf(child));
+    const displaced = this.#cache.get(keyOf(child));
+    if (!this.#cache.put(child)) return;
+    if (displaced && displaced.metadata.uid !== child.metadata.uid) this.#session?.engine.childGone(displaced);
+    this.#session?.engine.childChanged(keyOf(child));
     if (child.kind === "Pod" && hasFinished(child)) this.#dispatcher.quotaFreed();
     this.#passSoon();
   }
 
   childGone(child: Child): void {
-    if (!this.#inventory.remove(child)) return;
-    this.#tenure?.engine.childGone(child);
+    if (!this.#cache.remove(child)) return;
+    this.#session?.engine.childGone(child);
     this.#dispatcher.quotaFreed();
     this.#passSoon();
   }
@@ -148,15 +148,15 @@ export class Runner {
 
   /** While a write is under way, a newer version may be our own. */
   #isOutdated(): boolean {
-    const tenure = this.#tenure;
-    if (!tenure?.saver || tenure.saver.isWriting) return false;
-    return isNewerVersion(this.#newestVersion, tenure.engine.record.run.metadata.resourceVersion);
+    const session = this.#session;
+    if (!session?.writer || session.writer.isWriting) return false;
+    return isNewerVersion(this.#newestVersion, session.engine.record.run.metadata.resourceVersion);
   }
 
-  #endTenure(): void {
-    if (this.#tenure?.saver) this.#lastWrite = this.#tenure.saver.close();
-    this.#tenure?.locks.close();
-    this.#tenure = undefined;
+  #endSession(): void {
+    if (this.#session?.writer) this.#lastWrite = this.#session.writer.close();
+    this.#session?.locks.close();
+    this.#session = undefined;
     this.#loadCount++;
     this.#dispatcher.reset();
     this.#timer.cancel();
@@ -165,7 +165,7 @@ export class Runner {
   #reload(isSetback = false): void {
     if (this.#state !== "started") return;
     const { backoff, clock } = this.#options;
-    this.#endTenure();
+    this.#endSession();
     const delayMs = isSetback && this.#setbacks++ > 0 ? backoffMs(backoff, this.#setbacks - 1, clock.random()) : 0;
     this.#timer.schedule(clock.now() + delayMs, () => void this.#load());
   }
@@ -180,7 +180,7 @@ export class Runner {
       if (loadCount !== this.#loadCount) return;
       if (!run || !isUntouched(run)) {
         // Listed after the run was read, so a pod that the run records and the list lacks is really gone.
-        const known = [...this.#inventory.present()];
+        const known = [...this.#cache.present()];
         const listed = await platform.survey();
         if (loadCount !== this.#loadCount) return;
         const uids = new Set(listed.map(({ metadata }) => metadata.uid));
@@ -202,7 +202,7 @@ export class Runner {
     const abandonment = this.#abandonment;
     const run = stored ?? vanishedRun(clock.now());
     if (abandonment?.dropsNodes) run.status = { ...run.status, nodes: undefined, outputs: undefined };
-    const locks = new LockLiaison(this.#options.locks, run, (holder, answer) => {
+    const locks = new LockClient(this.#options.locks, run, (holder, answer) => {
       this.#guarded(() => engine?.lockAnswered(holder, answer));
       this.#passSoon();
     });
@@ -210,7 +210,7 @@ export class Runner {
       () =>
         new Engine({
           run,
-          inventory: this.#inventory,
+          cache: this.#cache,
           // Keeping logs would add to a run that may be too large already.
           settings: abandonment ? { ...settings, keptLogs: undefined } : settings,
           now: clock.now(),
@@ -220,9 +220,9 @@ export class Runner {
         }),
     );
     if (!engine) return locks.close();
-    const saver =
+    const writer =
       stored &&
-      new Saver({
+      new StatusWriter({
         record: engine.record,
         store,
         clock,
@@ -232,8 +232,8 @@ export class Runner {
         onStoredLate: (revision) => this.#publish(engine, revision),
         onRefused: (kind, message) => this.#saveRefused(kind, message),
       });
-    this.#tenure = { engine, saver, locks };
-    if (!saver) this.#dispatcher.stored(Infinity);
+    this.#session = { engine, writer, locks };
+    if (!writer) this.#dispatcher.stored(Infinity);
     this.#passSoon();
   }
 
@@ -253,26 +253,26 @@ export class Runner {
 
   /** News that arrives together is decided on together. */
   #passSoon(): void {
-    if (this.#tenure) this.#timer.schedule(this.#options.clock.now(), () => this.#pass());
+    if (this.#session) this.#timer.schedule(this.#options.clock.now(), () => this.#pass());
   }
 
   #pass(): void {
-    if (!this.#tenure) return;
+    if (!this.#session) return;
     if (this.#isOutdated()) return this.#reload();
-    const { engine, saver, locks } = this.#tenure;
+    const { engine, writer, locks } = this.#session;
     const { clock } = this.#options;
     const now = clock.now();
     const pass = this.#guarded(() => engine.advance(now, () => clock.now() - now > TIME_SLICE_MS));
     if (!pass) return;
-    if (saver) this.#publish(engine, saver.storedRevision);
-    locks.carryOut(pass.lockOrders, saver?.storedRevision ?? Infinity);
-    if (pass.isAtRest && (!saver || saver.isUpToDate)) return this.#finish();
+    if (writer) this.#publish(engine, writer.storedRevision);
+    locks.carryOut(pass.lockOrders, writer?.storedRevision ?? Infinity);
+    if (pass.isSettled && (!writer || writer.isUpToDate)) return this.#finish();
     if (pass.wakeAt !== undefined) this.#timer.schedule(pass.wakeAt, () => this.#pass());
 
     this.#dispatcher.update(pass.effects);
-    const isAwaited = pass.isAtRest || this.#dispatcher.isAwaitingStore || locks.isAwaitingStore;
-    if (!isAwaited || this.#dispatcher.hasBacklog) saver?.request("idle");
-    else saver?.request(this.#dispatcher.isCreating ? "soon" : "urgent");
+    const isAwaited = pass.isSettled || this.#dispatcher.isAwaitingStore || locks.isAwaitingStore;
+    if (!isAwaited || this.#dispatcher.hasBacklog) writer?.request("idle");
+    else writer?.request(this.#dispatcher.isCreating ? "soon" : "urgent");
   }
 
   #stored(engine: Engine, revision: number, changedNodeIds: ReadonlySet<string>): void {
@@ -288,7 +288,7 @@ export class Runner {
   /** The next engine does not repeat it, and the write that removes a run is often overtaken by the news of that. */
   #publish({ record }: Engine, storedRevision: number): void {
     if (this.#state === "finished") return;
-    for (const news of record.takeStoredNews(storedRevision)) {
+    for (const news of record.takeStoredEvents(storedRevision)) {
       if ("event" in news) this.#options.platform.announce(news.event);
       else this.#options.onMeasurement?.(news.measurement);
     }
@@ -309,20 +309,20 @@ export class Runner {
     else this.#passSoon();
   }
 
-  async #inquire(subject: Subject, inquiry: Inquiry): Promise<RefusalKind | undefined> {
-    const reply = await inquire(inquiry, this.#options).then(
+  async #lookUp(subject: Subject, lookup: Lookup): Promise<RefusalKind | undefined> {
+    const reply = await lookUp(lookup, this.#options).then(
       (answer): Reply => ({ answer }),
-      (error: unknown): Reply => ({ refusal: { action: inquiry.type, ...describeFailure(error) } }),
+      (error: unknown): Reply => ({ refusal: { action: lookup.type, ...describeFailure(error) } }),
     );
     const refusal = "refusal" in reply ? reply.refusal : undefined;
-    if (refusal) this.#options.log.warn({ action: inquiry.type, error: refusal.message }, "an action was refused");
-    this.#guarded(() => this.#tenure?.engine.replied(subject, inquiry, reply));
-    this.#tenure?.engine.attempted(subject, undefined, undefined);
+    if (refusal) this.#options.log.warn({ action: lookup.type, error: refusal.message }, "an action was refused");
+    this.#guarded(() => this.#session?.engine.replied(subject, lookup, reply));
+    this.#session?.engine.attempted(subject, undefined, undefined);
     this.#passSoon();
     return refusal?.kind;
   }
 
-  async #act(subject: Subject, action: Exclude<Action, Inquiry>): Promise<RefusalKind | undefined> {
+  async #act(subject: Subject, action: Exclude<Action, Lookup>): Promise<RefusalKind | undefined> {
     const { platform, store, log } = this.#options;
     const result = await perform(action, platform, store).catch(describeFailure);
     if (this.#state === "finished") return undefined;
@@ -330,7 +330,7 @@ export class Runner {
     const key = keyOfAction(action);
     if ("type" in result) this.#learn(result);
     else log.warn({ action: action.type, child: key, error: result.message }, "an action was refused");
-    this.#tenure?.engine.attempted(subject, key, refusal);
+    this.#session?.engine.attempted(subject, key, refusal);
     this.#passSoon();
     return refusal?.kind;
   }
@@ -342,30 +342,30 @@ export class Runner {
       case "gone":
         return this.childGone(fact.child);
       case "inspected":
-        this.#tenure?.engine.inspected(fact.pod, fact.askedAt);
+        this.#session?.engine.inspected(fact.pod, fact.askedAt);
         return this.#learn(fact.state);
       case "collected":
-        return this.#tenure?.engine.collected(fact.pod, fact.capture);
+        return this.#session?.engine.collected(fact.pod, fact.capture);
       case "log-tailed":
-        return this.#tenure?.engine.logTailed(fact.pod, fact.tail);
+        return this.#session?.engine.logTailed(fact.pod, fact.tail);
       case "surveyed":
         for (const child of fact.children) this.childChanged(child);
-        return this.#inventory.dispelDoubts();
+        return this.#cache.dispelDoubts();
       case "run-deleted":
         // It may stay for a while, to have its artifacts collected. If the watch was quicker, it is being loaded anew.
-        if (!this.#tenure) return;
-        return this.#tenure.engine.record.run.metadata.finalizers?.length ? this.#reload() : this.#finish();
+        if (!this.#session) return;
+        return this.#session.engine.record.run.metadata.finalizers?.length ? this.#reload() : this.#finish();
     }
   }
 
   #finish(): void {
     if (this.#state === "finished") return;
-    const tenure = this.#tenure;
+    const session = this.#session;
     this.#state = "finished";
-    this.#endTenure();
+    this.#endSession();
     this.#resolve({
-      run: tenure?.saver && tenure.engine.record.run,
-      cleanup: tenure?.engine.cleanupReport() ?? { removed: [...this.#inventory.gone()], retained: [], blocked: [] },
+      run: session?.writer && session.engine.record.run,
+      cleanup: session?.engine.cleanupReport() ?? { removed: [...this.#cache.gone()], retained: [], blocked: [] },
     });
   }
 }

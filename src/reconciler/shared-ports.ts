@@ -3,7 +3,7 @@ import type { CacheEntry, ObjectRef } from "../model/lookups.ts";
 import type { PluginAnswer, PluginCall } from "../model/plugin-calls.ts";
 import type { LockAnswer, LockClaim, LockRequest } from "../model/run/locks.ts";
 
-export interface Catalog {
+export interface Resolver {
   /** The whole object as it is now, unvalidated. Undefined if there is none. */
   read(ref: ObjectRef): Promise<unknown>;
   /** Sets one key, and makes the cache if need be. Throws `denied` if the ConfigMap is not labelled as a cache. */

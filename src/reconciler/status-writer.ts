@@ -24,7 +24,7 @@ const LULL = { length: 0.1, longestWait: 2 };
 
 export type Urgency = keyof typeof DELAY_MS;
 
-export interface SaverOptions {
+export interface StatusWriterOptions {
   readonly record: RunRecord;
   readonly store: RunStore;
   readonly clock: Clock;
@@ -37,8 +37,8 @@ export interface SaverOptions {
   readonly onRefused: (kind: RefusalKind, message: string) => void;
 }
 
-export class Saver {
-  readonly #options: SaverOptions;
+export class StatusWriter {
+  readonly #options: StatusWriterOptions;
   readonly #timer: EarliestTimer;
   #storedRevision = 0;
   #unsavedNodeIds = new Set<string>();
@@ -51,7 +51,7 @@ export class Saver {
   #failures = 0;
   #isClosed = false;
 
-  constructor(options: SaverOptions) {
+  constructor(options: StatusWriterOptions) {
     this.#options = options;
     this.#timer = new EarliestTimer(options.clock);
   }

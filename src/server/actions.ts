@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { findRun, requestChange, resolveUid } from "../backends/local/change.ts";
 import { findHome, listHome, type RunEntry } from "../backends/local/home.ts";
 import type { Resumption } from "../engine/edits/suspension.ts";
-import { EditRefusal } from "../model/errors.ts";
+import { ActionRefusal } from "../model/errors.ts";
 import type { StoredRun } from "../model/run/stored-run.ts";
 import { UsageError } from "../service/errors.ts";
 import { referenceTo } from "../views/reference.ts";
@@ -80,5 +80,5 @@ export async function act(
 }
 
 export async function resumeLocalRun(run: StoredRun, edit: Resumption): Promise<void> {
-  if ((await requestChange(await findEntry(run), edit)) === "late") throw new EditRefusal("it has already ended");
+  if ((await requestChange(await findEntry(run), edit)) === "late") throw new ActionRefusal("it has already ended");
 }

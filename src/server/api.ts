@@ -8,7 +8,7 @@ import type { NodeStatus, StoredRun } from "../model/run/stored-run.ts";
 import { timeOf } from "../model/time.ts";
 import { messageOf } from "../util/errors.ts";
 import { splitReference } from "../views/reference.ts";
-import type { RunName, RunSource } from "../views/run-reader.ts";
+import type { RunName, RunReader } from "../views/run-reader.ts";
 import { detailOf } from "./details.ts";
 import type { Action, ActionRequest, AuditView, Frame, Place } from "./protocol.ts";
 import { paced, updatesOf } from "./updates.ts";
@@ -38,7 +38,7 @@ const actionSchema: z.ZodType<ActionRequest> = z.discriminatedUnion("action", [
 ]);
 
 export interface Backend {
-  readonly source: RunSource;
+  readonly source: RunReader;
   /** These two resolve to what can be said of the run afterwards. */
   act(run: StoredRun, request: { readonly action: Exclude<Action, "resume"> }): Promise<string>;
   resume(run: StoredRun, edit: Resumption): Promise<string>;

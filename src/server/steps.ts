@@ -36,8 +36,8 @@ class Nester {
 
   constructor(outline: Outline) {
     this.#outline = outline;
-    this.#takenIds = new Set(outline.anatomy.nodes.map(({ id }) => id));
-    for (const [left, right] of outline.anatomy.successions()) {
+    this.#takenIds = new Set(outline.tree.nodes.map(({ id }) => id));
+    for (const [left, right] of outline.tree.successions()) {
       if (outline.parentOf(left) === outline.parentOf(right)) append(this.#predecessors, right.name, left.name);
     }
   }
@@ -54,13 +54,13 @@ class Nester {
   /** The node's branch, and beside it those of its hooks. */
   #withHooks(node: NodeStatus): [Branch, ...Branch[]] {
     const main = this.#withReplacements(node);
-    const hooks = this.#outline.anatomy.membersOf(node).filter((member) => this.#isHook(member));
+    const hooks = this.#outline.tree.membersOf(node).filter((member) => this.#isHook(member));
     return [main, ...hooks.map((hook) => ({ ...this.#withReplacements(hook), after: [main.row.id] }))];
   }
 
   #isHook(node: NodeStatus): boolean {
-    const { anatomy, run } = this.#outline;
-    return anatomy.isHook(node) || (node.name === `${run.metadata.name}.onExit` && !node.boundaryID);
+    const { tree, run } = this.#outline;
+    return tree.isHook(node) || (node.name === `${run.metadata.name}.onExit` && !node.boundaryID);
   }
 
   #withReplacements(node: NodeStatus): Branch {

@@ -1,6 +1,6 @@
 // What a run created and where each thing stands, from its record and from the children that exist.
 import { z } from "zod";
-import { awaitDeparture } from "../engine/cleanup/deletion.ts";
+import { awaitDeletion } from "../engine/cleanup/deletion.ts";
 import type { Child, ChildKind } from "../model/children/child.ts";
 import { isAlive, isDeleting } from "../model/children/pod-facts.ts";
 import { NOUNS, type ReportKind } from "../model/run/cleanup-report.ts";
@@ -45,7 +45,7 @@ function standingOf(
 ): Standing {
   const { status = {} } = run;
   if (isDeleting(child)) {
-    const { standing } = awaitDeparture(child, DEFAULT_SETTINGS, now);
+    const { standing } = awaitDeletion(child, DEFAULT_SETTINGS, now);
     if (typeof standing === "object" && "blocked" in standing) return { state: "blocked", reason: standing.blocked };
     return { state: "in use", reason: "it is being deleted" };
   }

@@ -1,6 +1,6 @@
 // Joins a pure answer with the end of the log that it refers to.
 import type { StoredRun } from "../model/run/stored-run.ts";
-import type { Explanation, RunSource } from "./run-reader.ts";
+import type { Explanation, RunReader } from "./run-reader.ts";
 import { Outline } from "./steps/outline.ts";
 import { answer } from "./why/answer.ts";
 import type { Commands, Facts } from "./why/facts.ts";
@@ -8,7 +8,7 @@ import type { Commands, Facts } from "./why/facts.ts";
 const LOG_LINES = 10;
 const LOG_PATIENCE_MS = 5000;
 
-async function lastLines(source: RunSource, run: StoredRun, nodeId: string): Promise<string[]> {
+async function lastLines(source: RunReader, run: StoredRun, nodeId: string): Promise<string[]> {
   const request = { nodeId, follow: false, tailLines: LOG_LINES };
   let text = "";
   try {
@@ -22,12 +22,12 @@ async function lastLines(source: RunSource, run: StoredRun, nodeId: string): Pro
 }
 
 export async function explainWith(
-  source: RunSource,
+  source: RunReader,
   { run, facts, commands }: { run: StoredRun; facts: Facts; commands: Commands },
   nodeId: string | undefined,
 ): Promise<Explanation> {
   const outline = new Outline(run);
-  const asked = outline.anatomy.nodes.find(({ id }) => id === nodeId);
+  const asked = outline.tree.nodes.find(({ id }) => id === nodeId);
   const { sentences, next, node, logOf } = answer({ run, outline, facts, commands }, asked);
   // In a container set it is a member that failed.
   const member =

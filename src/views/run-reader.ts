@@ -55,7 +55,7 @@ export interface LogRequest {
 }
 
 /** Each iterable ends when its signal is aborted. A method throws if the source cannot be reached. */
-export interface RunSource {
+export interface RunReader {
   /** Names the machine, or the context and namespace. */
   readonly description: string;
   /** Unset if it spans several, or if namespaces play no part. */

@@ -1,4 +1,4 @@
-// The home is a small file system of its own, which only its keeper has mounted. Others reach it through /proc.
+// The home is a small file system of its own, which only its lock manager has mounted. Others reach it through /proc.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
@@ -18,10 +18,10 @@ async function smallDisk() {
   const folder = temporaryFolder();
   const asUser = process.getuid() === 0 ? [] : ["--user", "--map-root-user"];
   const script = `mount -t tmpfs -o size=${DISK_BYTES},nr_inodes=200 disk "$0" && echo mounted && exec cat`;
-  const keeper = spawn("unshare", [...asUser, "--mount", "sh", "-c", script, folder]);
-  onTestFinished(() => void keeper.kill());
-  await once(keeper.stdout, "data");
-  const top = `/proc/${keeper.pid}/root${folder}`;
+  const manager = spawn("unshare", [...asUser, "--mount", "sh", "-c", script, folder]);
+  onTestFinished(() => void manager.kill());
+  await once(manager.stdout, "data");
+  const top = `/proc/${manager.pid}/root${folder}`;
   const ballast = join(top, "ballast");
   const fill = (bytesEach = DISK_BYTES) => {
     mkdirSync(ballast);

@@ -80,7 +80,7 @@ function useSpace(options: ClusterOptions, startsController = true) {
         return (Succeeded ?? Failed) && !task.metadata.finalizers?.length;
       }),
     untilNoPod: (name) => until(`the pod of ${name} to go`, async () => (await cluster.childrenOf(name)).length === 0),
-    /** Stands for what Korifi's own runner makes. Suspended, so that it has no pod. */
+    /** Stands for what Korifi's own reconciler makes. Suspended, so that it has no pod. */
     createJob: (name, ownerReferences) =>
       api.create(cluster.path("jobs"), {
         metadata: { name, ownerReferences },

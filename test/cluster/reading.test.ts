@@ -1,6 +1,6 @@
 // `why`, `logs` and `watch` against a real scheduler, kubelet and API server.
 import { describe, expect, test } from "vitest";
-import { openSource } from "../../src/cli/reading/open-source.ts";
+import { openReader } from "../../src/cli/reading/open-source.ts";
 import type { Explanation } from "../../src/views/run-reader.ts";
 import { REGISTRY } from "../../tools/testcluster/stand-ins.ts";
 import { disruptable } from "../support/attempts.ts";
@@ -22,7 +22,7 @@ const cluster = useCluster({
 });
 
 async function read(name: string) {
-  const source = await openSource({ namespace: cluster.namespace, kubeconfig: testKubeconfig() });
+  const source = await openReader({ namespace: cluster.namespace, kubeconfig: testKubeconfig() });
   return { source, run: await source.get({ namespace: cluster.namespace, name }) };
 }
 

@@ -7,7 +7,7 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { beforeAll, describe, expect, test } from "vitest";
-import { equipPod, withAgentImage } from "../../src/backends/kubernetes/pods/mutate-pod.ts";
+import { mutatePod, withAgentImage } from "../../src/backends/kubernetes/pods/mutate-pod.ts";
 import { collectWithTransfers } from "../../src/backends/kubernetes/pods/transfer-results.ts";
 import { DEFAULT_HELPER_IMAGE } from "../../src/backends/kubernetes/pods/wrap.ts";
 import { podSchema } from "../../src/model/children/child.ts";
@@ -40,7 +40,7 @@ describe.skipIf(!onTestCluster).concurrent("a pod that moves files", () => {
   async function start(main: Partial<Container>, request: object, spec: Partial<PodSpec> = {}) {
     const plain = transferringPod(main, request, { automountServiceAccountToken: false, ...spec });
     const options = { helperImage: DEFAULT_HELPER_IMAGE, entrypointOf: () => Promise.reject() };
-    const pod = withAgentImage(await equipPod(plain, options), image);
+    const pod = withAgentImage(await mutatePod(plain, options), image);
     const name = `step-${randomUUID()}`;
     const path = cluster.path("pods", name);
     await api.create(cluster.path("pods"), { ...pod, metadata: { name, annotations: pod.metadata.annotations } });

@@ -1,10 +1,10 @@
 import { describe, expect, it } from "vitest";
-import { restOf } from "../../src/engine/cleanup/settled.ts";
+import { settledStateOf } from "../../src/engine/cleanup/settled.ts";
 import { Engine } from "../../src/engine/engine.ts";
-import { Inventory } from "../../src/engine/state/child-cache.ts";
+import { ChildCache } from "../../src/engine/state/child-cache.ts";
 import { formatTime } from "../../src/expression/time.ts";
 import { keyOf } from "../../src/model/children/child.ts";
-import { errandOf } from "../../src/model/children/executor-task.ts";
+import { executorTaskOf } from "../../src/model/children/executor-task.ts";
 import { DEFAULT_SETTINGS } from "../../src/model/run/settings.ts";
 import { keyOfAction } from "../../src/reconciler/perform.ts";
 import { conditionOf, nodesOf } from "../support/workflows.ts";
@@ -25,7 +25,7 @@ class EndedRun {
   readonly pods = [];
   readonly events = [];
   readonly deletedKeys: string[] = [];
-  readonly inventory = new Inventory();
+  readonly cache = new ChildCache();
   /** How each pod ends. `waiting` keeps it Pending. */
   ending: (manifest) => object = () => ({ exitCode: 0 });
   refusal;
@@ -60,14 +60,14 @@ class EndedRun {
     return this;
   }
 
-  /** Until it is at rest, or an hour has passed. */
+  /** Until it is settled, or an hour has passed. */
   drive({ restarts = false } = {}) {
     const until = this.now + HOUR_MS;
     let engine = this.#restart();
     while (this.now < until) {
-      const { effects, wakeAt = until, isAtRest } = engine.advance(this.now);
-      this.events.push(...engine.record.takeStoredNews(Infinity).flatMap((news) => news.event ?? []));
-      if (isAtRest) break;
+      const { effects, wakeAt = until, isSettled } = engine.advance(this.now);
+      this.events.push(...engine.record.takeStoredEvents(Infinity).flatMap((news) => news.event ?? []));
+      if (isSettled) break;
       const due = effects.filter(([, effect]) => effect);
       for (const [subject, { action }] of due) {
         const refusal = action.type === "create" && this.refusal ? { ...this.refusal, action: "create" } : undefined;
@@ -83,8 +83,8 @@ class EndedRun {
 
   #restart() {
     this.run = JSON.parse(JSON.stringify(this.run));
-    const { run, inventory, now } = this;
-    return new Engine({ run, inventory, now, settings: DEFAULT_SETTINGS, random: Math.random });
+    const { run, cache, now } = this;
+    return new Engine({ run, cache, now, settings: DEFAULT_SETTINGS, random: Math.random });
   }
 
   #identity() {
@@ -93,11 +93,11 @@ class EndedRun {
   }
 
   #perform(action, engine: Engine) {
-    if (action.type === "survey") return this.inventory.dispelDoubts();
-    if (action.type === "delete") return this.inventory.remove(action.child) && engine.childGone(action.child);
+    if (action.type === "survey") return this.cache.dispelDoubts();
+    if (action.type === "delete") return this.cache.remove(action.child) && engine.childGone(action.child);
     const { manifest } = action;
     const { waiting, ...end } = this.ending(manifest);
-    const { keys, trees } = errandOf(manifest);
+    const { keys, trees } = executorTaskOf(manifest);
     if (end.exitCode === 0) this.deletedKeys.push(...keys, ...trees.map((key) => `${key}/**`));
     const state = waiting ? { waiting } : { terminated: { ...end, finishedAt: formatTime(this.now) } };
     const status = {
@@ -106,7 +106,7 @@ class EndedRun {
     };
     const pod = { ...manifest, metadata: { ...manifest.metadata, ...this.#identity() }, status };
     this.pods.push(pod);
-    this.inventory.put(pod);
+    this.cache.put(pod);
     engine.childChanged(keyOf(pod));
   }
 }
@@ -132,8 +132,8 @@ describe.each([{ restarts: false }, { restarts: true }])("artifactGC, with resta
       "True: Retained until the run is deleted: 1 artifact (artifactGC is OnWorkflowDeletion).",
     );
     expect(ended.run.metadata.finalizers).toEqual(["wakeless.dev/artifacts"]);
-    expect(restOf(ended.run, DEFAULT_SETTINGS)).toBeDefined();
-    expect(restOf(ended.delete().run, DEFAULT_SETTINGS)).toBeUndefined();
+    expect(settledStateOf(ended.run, DEFAULT_SETTINGS)).toBeDefined();
+    expect(settledStateOf(ended.delete().run, DEFAULT_SETTINGS)).toBeUndefined();
 
     ended.drive(how);
     expect(ended.deletedKeys).toEqual(["now", "folder/**", "later"]);
@@ -141,7 +141,7 @@ describe.each([{ restarts: false }, { restarts: true }])("artifactGC, with resta
       "wf-artgc-wfcomp-",
       "wf-artgc-wfdel-",
     ]);
-    expect([ended.run.metadata.finalizers, [...ended.inventory.present()]]).toEqual([[], []]);
+    expect([ended.run.metadata.finalizers, [...ended.cache.present()]]).toEqual([[], []]);
   });
 
   it("shares many keys among pods whose annotations fit", () => {
@@ -203,7 +203,7 @@ describe("artifactGC", () => {
       ["sweeper", "ml", "own"],
     ]);
     expect(pods[0].spec.containers[0].resources).toEqual({ limits: { memory: "1Gi" } });
-    expect(errandOf(pods[0]).store).toEqual({ endpoint: "store", bucket: "bucket" });
+    expect(executorTaskOf(pods[0]).store).toEqual({ endpoint: "store", bucket: "bucket" });
   });
 
   it("lets no failing batch hold up the others", () => {
@@ -232,7 +232,7 @@ describe("artifactGC", () => {
     expect(ended.events.filter((event) => event.reason === "ArtifactsAbandoned")).toMatchObject([
       { message: expect.stringMatching(new RegExp(`^Left in the store: a, b: .*${reason}`)) },
     ]);
-    expect([ended.run.metadata.finalizers, [...ended.inventory.present()]]).toEqual([[], []]);
+    expect([ended.run.metadata.finalizers, [...ended.cache.present()]]).toEqual([[], []]);
   });
 
   it("deletes what a pod that was cut off may have stored, under keys that can only be its own", () => {
@@ -244,7 +244,7 @@ describe("artifactGC", () => {
       "wakeless.dev/transfers": JSON.stringify({ inputs: [], outputs, logs: [] }),
     };
     const metadata = { name: "wf-step", uid: "step", resourceVersion: "1", annotations };
-    ended.inventory.put({ kind: "Pod", metadata, spec: { nodeName: "host" }, status: { phase: "Failed" } });
+    ended.cache.put({ kind: "Pod", metadata, spec: { nodeName: "host" }, status: { phase: "Failed" } });
     expect(ended.drive({ restarts: true }).deletedKeys).toEqual(["wf/wf-step/a.tgz"]);
     expect(nodesOf(ended.run)[0].outputs.artifacts).toMatchObject([{ name: "a.unconfirmed", deleted: true }]);
   });

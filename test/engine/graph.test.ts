@@ -177,7 +177,7 @@ describe("being stopped", () => {
       edits: { 5: (run) => Object.assign(run.spec, { templates: "gone" }) },
     });
     expect(stage.run.status?.message).toMatch(/^invalid spec: /);
-    expect([...stage.inventory.present()]).toEqual([]);
+    expect([...stage.cache.present()]).toEqual([]);
   });
 });
 

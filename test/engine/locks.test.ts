@@ -53,7 +53,7 @@ describe("a template's lock", () => {
     const deletions: number[] = [];
     const stage = new Stage(steps([[locked("a")]], {}, {}, [shell("locked", "", mutex)]), {
       heldElsewhere: { [MUTEX]: 30 },
-      edits: { 5: () => stage.inventory.put(pod as never) },
+      edits: { 5: () => stage.cache.put(pod as never) },
       refuse: ({ type }, second) => (type === "delete" ? void deletions.push(second) : undefined),
     });
     stage.finish();

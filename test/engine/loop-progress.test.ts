@@ -43,7 +43,7 @@ test("a loop that is stopped keeps its total, and a retry does not count its ite
   expect(stage.run.status).toMatchObject({ phase: "Failed", progress: "2/6" });
 
   const { run } = retryRun(stage.run, { parameters: new Map() }, Date.parse(stage.run.status.finishedAt));
-  for (const pod of podsToRedo(stage.run, run, [...stage.inventory.present()])) stage.inventory.remove(pod);
+  for (const pod of podsToRedo(stage.run, run, [...stage.cache.present()])) stage.cache.remove(pod);
   stage.run = run;
   expect(stage.finish().run.status).toMatchObject({ phase: "Succeeded", progress: "6/6" });
 });

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { retryRun } from "../../src/engine/edits/retry.ts";
 import { formatTime } from "../../src/expression/time.ts";
-import { errandOf } from "../../src/model/children/executor-task.ts";
+import { executorTaskOf } from "../../src/model/children/executor-task.ts";
 import { shell, workflow } from "../support/workflows.ts";
 import { type Options, Stage } from "./stage.ts";
 
@@ -32,7 +32,7 @@ function stageAs(uid: string, manifest: { spec: unknown }, options: Options = {}
 /** The runs under whose UIDs its deletion deletes a key. */
 function ownersHitByDeleting(stage: Stage): string[] {
   stage.run.metadata.deletionTimestamp = stage.run.status.finishedAt;
-  const keys = stage.finish().starts.flatMap(({ manifest }) => errandOf(manifest)?.keys ?? []);
+  const keys = stage.finish().starts.flatMap(({ manifest }) => executorTaskOf(manifest)?.keys ?? []);
   expect(stage.run.metadata.finalizers).toEqual([]);
   return keys.map((key) => key.split("/")[0]);
 }
@@ -59,7 +59,7 @@ describe.each(["signed", "unsigned"])("a status that is %s", (kind) => {
   it("says whether its run may have stored objects without a mark", () => {
     const stage = original();
     ownersHitByDeleting(stage);
-    const { owner } = errandOf(stage.starts.at(-1).manifest);
+    const { owner } = executorTaskOf(stage.starts.at(-1).manifest);
     expect(owner).toEqual({ uid: "original", hasUnmarked: kind === "unsigned" });
   });
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseNodeSelector } from "../../src/engine/edits/node-selector.ts";
-import { EditRefusal } from "../../src/model/errors.ts";
+import { ActionRefusal } from "../../src/model/errors.ts";
 import { evidenceOf, verdictOf, withVerdict } from "../../src/model/run/verdict.ts";
 import { seeded, soupOf } from "../support/properties.ts";
 
@@ -46,7 +46,7 @@ test("any other text is a node selector or a refusal", () => {
     try {
       parseNodeSelector(text)({});
     } catch (error) {
-      expect(error).toBeInstanceOf(EditRefusal);
+      expect(error).toBeInstanceOf(ActionRefusal);
     }
   });
   fc.assert(property, seeded(300));

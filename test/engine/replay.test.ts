@@ -1,7 +1,7 @@
 // What other clients, and the passing of time, can do to a run between one engine and the next.
 import { expect, test } from "vitest";
 import { Engine } from "../../src/engine/engine.ts";
-import { Inventory } from "../../src/engine/state/child-cache.ts";
+import { ChildCache } from "../../src/engine/state/child-cache.ts";
 import { DEFAULT_SETTINGS } from "../../src/model/run/settings.ts";
 import { claim, nodesOf, parameters, shell, workflow } from "../support/workflows.ts";
 import { play, Stage } from "./stage.ts";
@@ -68,7 +68,7 @@ test("a run whose status is wiped ends, and runs no step twice", () => {
   const stage = play(workflow([twoSteps, work]), { behave: slow, edits: { 5: (run) => delete run.status } });
   expect(stage.steps).toEqual(["[0].a"]);
   expect(stage.node("[0].a")?.message).toContain("reason: StatusLost");
-  expect([...stage.inventory.present()].flatMap(({ metadata }) => metadata.finalizers)).toEqual([]);
+  expect([...stage.cache.present()].flatMap(({ metadata }) => metadata.finalizers)).toEqual([]);
 });
 
 test("a step that an edit takes out of the graph does not leave a success behind", () => {
@@ -113,7 +113,7 @@ test("a pass that is paused asks for nothing until it is through, and then for t
     const { run } = new Stage(workflow([{ name: "main", steps: [[loop]] }, work]));
     const engine = new Engine({
       run: { ...run, status: { phase: "Running" } },
-      inventory: new Inventory(),
+      cache: new ChildCache(),
       settings: DEFAULT_SETTINGS,
       now: 0,
       random: Math.random,

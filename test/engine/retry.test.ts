@@ -177,7 +177,7 @@ describe("a pod that does not start", () => {
     const { stage, seconds } = attempts({ retryStrategy: { limit: 1 } }, [{ waiting: "ErrImagePull" }]);
     expect(seconds).toEqual([0, 300]);
     expect(stage.node("(0)")?.message).toBe("ErrImagePull [fault: User, reason: ImagePullBackOff, written off]");
-    expect([...stage.inventory.present()]).toHaveLength(1);
+    expect([...stage.cache.present()]).toHaveLength(1);
   });
 
   test("waits with startGracePeriod Never, until its pendingTimeout", () => {

@@ -93,7 +93,7 @@ describe("workflowTemplateRef", () => {
     const stage = new Stage({ spec }, options).finish();
     const { run } = retryRun(stage.run, { parameters: new Map([["a", "new"]]) }, 0);
     run.status.storedWorkflowTemplateSpec.arguments = run.spec.arguments;
-    for (const pod of Array.from(stage.inventory.present())) stage.inventory.remove(pod);
+    for (const pod of Array.from(stage.cache.present())) stage.cache.remove(pod);
     [stage.run, exitCode] = [run, 0];
     expect([outcomeOf(stage.finish()), scriptsOf(stage)[1]]).toEqual(["Succeeded", "new template default"]);
   });
@@ -118,7 +118,7 @@ describe("workflowTemplateRef", () => {
 
   test("takes its retention from the template too", () => {
     const tidy = { ...base, spec: workflow([shell("main", "")], { podGC: { strategy: "OnPodCompletion" } }).spec };
-    expect([...new Stage({ spec }, { objects: [tidy] }).finish().inventory.present()]).toEqual([]);
+    expect([...new Stage({ spec }, { objects: [tidy] }).finish().cache.present()]).toEqual([]);
   });
 
   test("honours a later shutdown", () => {

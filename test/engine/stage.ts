@@ -1,20 +1,20 @@
 // Drives the engine alone, with pods that do what a test says, on a clock that jumps.
 import { isCollector } from "../../src/engine/cleanup/artifacts/batches.ts";
 import { Engine } from "../../src/engine/engine.ts";
-import { Inventory } from "../../src/engine/state/child-cache.ts";
+import { ChildCache } from "../../src/engine/state/child-cache.ts";
 import { formatTime } from "../../src/expression/time.ts";
 import type { Capture } from "../../src/model/children/capture.ts";
 import { type Child, keyOf, type Pod, type PodStatus } from "../../src/model/children/child.ts";
 import type { PodManifest } from "../../src/model/children/manifests.ts";
 import { transferRequestOf } from "../../src/model/children/transfers.ts";
-import { type Action, type Inquiry, isInquiry, type Refusal } from "../../src/model/effects.ts";
+import { type Action, type Lookup, isLookup, type ActionError } from "../../src/model/effects.ts";
 import { ANNOTATION } from "../../src/model/keys.ts";
 import type { Measurement } from "../../src/model/measurement.ts";
 import type { PluginAnswer, PluginCall } from "../../src/model/plugin-calls.ts";
 import { DEFAULT_SETTINGS, type EngineSettings } from "../../src/model/run/settings.ts";
 import type { StoredRun } from "../../src/model/run/stored-run.ts";
-import { LockLiaison } from "../../src/reconciler/lock-client.ts";
-import { LockKeeper } from "../../src/reconciler/locks/lock-manager.ts";
+import { LockClient } from "../../src/reconciler/lock-client.ts";
+import { LockManager } from "../../src/reconciler/locks/lock-manager.ts";
 import { keyOfAction } from "../../src/reconciler/perform.ts";
 
 const START = Date.UTC(2030, 0, 1);
@@ -55,7 +55,7 @@ export interface StageObject {
 
 export interface Options {
   behave?: (step: string, manifest: PodManifest) => Behaviour | undefined;
-  refuse?: (action: Action, second: number) => Omit<Refusal, "action"> | undefined;
+  refuse?: (action: Action, second: number) => Omit<ActionError, "action"> | undefined;
   /** Changes to the stored run, by the second at which they are made. */
   edits?: Record<number, (run: StoredRun & { spec: Record<string, unknown> }) => void>;
   settings?: Partial<EngineSettings>;
@@ -97,13 +97,13 @@ export function play(workflow: { spec: unknown; metadata?: object }, options: Op
 export class Stage {
   run: StoredRun;
   readonly starts: Start[] = [];
-  readonly inventory = new Inventory();
+  readonly cache = new ChildCache();
   readonly measurements: Measurement[] = [];
   /** The caches that the run has written. */
   readonly caches: (StageObject & { data: Record<string, string> })[] = [];
   readonly pluginCalls: (PluginCall & { second: number })[] = [];
-  readonly #keeper: LockKeeper;
-  #locks: LockLiaison | undefined;
+  readonly #manager: LockManager;
+  #locks: LockClient | undefined;
   readonly #options: Options;
   readonly #manifests = new Map<string, { manifest: PodManifest; behaviour: Behaviour }>();
   #future: { at: number; happen: () => void }[] = [];
@@ -124,7 +124,7 @@ export class Stage {
       this.#hasAnswer = true;
       happen();
     };
-    this.#keeper = new LockKeeper({
+    this.#manager = new LockManager({
       clock: { after: (delayMs, callback) => this.#at(delayMs / 1000, answering(callback)) },
       followLimit: (_, onLimit) =>
         this.#at(
@@ -134,10 +134,10 @@ export class Stage {
     });
     for (const [lock, second] of Object.entries(options.heldElsewhere ?? {})) {
       const owner = { uid: lock, namespace: "ns" };
-      this.#keeper.restore(owner, [{ holder: `ns/${lock}`, locks: [lock] }]);
-      this.#at(second, () => this.#keeper.dismiss(owner));
+      this.#manager.restore(owner, [{ holder: `ns/${lock}`, locks: [lock] }]);
+      this.#at(second, () => this.#manager.dismiss(owner));
     }
-    this.#keeper.open();
+    this.#manager.open();
     for (const [second, edit] of Object.entries(options.edits ?? {})) {
       this.#at(Number(second), () => {
         edit(this.run as never);
@@ -154,7 +154,7 @@ export class Stage {
     return (this.#now - START) / 1000;
   }
 
-  /** What the keeper of locks still has for this run. */
+  /** What the lock manager still has for this run. */
   get lockHolders() {
     return this.#locks?.holders;
   }
@@ -170,12 +170,12 @@ export class Stage {
       // Answers are not stored, so an engine must live long enough to read them.
       if (restartsEachPass && refused.size === 0 && !this.#hasAnswer) this.#restart();
       this.#hasAnswer = false;
-      const { effects, lockOrders, wakeAt = Infinity, isAtRest } = this.#engine.advance(this.#now);
+      const { effects, lockOrders, wakeAt = Infinity, isSettled } = this.#engine.advance(this.#now);
       this.#locks?.carryOut(lockOrders, Infinity);
-      for (const news of this.#engine.record.takeStoredNews(Infinity)) {
+      for (const news of this.#engine.record.takeStoredEvents(Infinity)) {
         if ("measurement" in news) this.measurements.push(news.measurement);
       }
-      if (isAtRest) return this;
+      if (isSettled) return this;
       const due = effects.flatMap(([subject, effect]) =>
         effect && !refused.has(subject) ? [{ subject, ...effect }] : [],
       );
@@ -185,9 +185,9 @@ export class Stage {
         if (refusal) {
           refused.add(subject);
           this.#at(1, () => this.#engine.attempted(subject, keyOfAction(action), undefined));
-        } else if (!isInquiry(action)) this.#perform(action);
+        } else if (!isLookup(action)) this.#perform(action);
         const typed = refusal && { ...refusal, action: action.type };
-        if (isInquiry(action)) {
+        if (isLookup(action)) {
           this.#hasAnswer = true;
           this.#engine.replied(subject, action, typed ? { refusal: typed } : { answer: this.#answer(action) });
         }
@@ -210,13 +210,13 @@ export class Stage {
     this.run = JSON.parse(JSON.stringify(this.run));
     const settings = { ...DEFAULT_SETTINGS, ...this.#options.settings };
     this.#locks?.close();
-    this.#locks = new LockLiaison(this.#keeper.sessionsOf(this.run.metadata), this.run, (holder, answer) => {
+    this.#locks = new LockClient(this.#manager.sessionsOf(this.run.metadata), this.run, (holder, answer) => {
       this.#engine.lockAnswered(holder, answer);
     });
     this.#engine = new Engine({
       lockHolders: this.#locks.holders,
       run: this.run,
-      inventory: this.inventory,
+      cache: this.cache,
       settings,
       now: this.#now,
       random: Math.random,
@@ -229,22 +229,22 @@ export class Stage {
     return () => void (this.#future = this.#future.filter((other) => other !== event));
   }
 
-  #answer(inquiry: Inquiry): unknown {
+  #answer(lookup: Lookup): unknown {
     const { objects = [], plugin } = this.#options;
-    if (inquiry.type === "events") return this.#of(inquiry.pod).behaviour.events?.(inquiry.reason, this.second);
-    if (inquiry.type === "plugin") {
-      this.pluginCalls.push({ ...inquiry.call, second: this.second });
-      return plugin?.(inquiry.call, this.second);
+    if (lookup.type === "events") return this.#of(lookup.pod).behaviour.events?.(lookup.reason, this.second);
+    if (lookup.type === "plugin") {
+      this.pluginCalls.push({ ...lookup.call, second: this.second });
+      return plugin?.(lookup.call, this.second);
     }
-    if (inquiry.type === "remember") {
-      const { namespace, cache: name, key, value } = inquiry.entry;
+    if (lookup.type === "remember") {
+      const { namespace, cache: name, key, value } = lookup.entry;
       const metadata = { name, namespace, labels: { "workflows.argoproj.io/configmap-type": "Cache" } };
       const cache = this.caches.find((other) => other.metadata.name === name);
       if (cache) cache.data[key] = value;
       else this.caches.push({ kind: "ConfigMap", metadata, data: { [key]: value } });
       return undefined;
     }
-    const { ref } = inquiry;
+    const { ref } = lookup;
     const found = [...this.caches, ...(Array.isArray(objects) ? objects : objects(this.second))].find(
       ({ kind, metadata: { name, namespace = "ns" } }) =>
         kind === ref.kind && name === ref.name && (!("namespace" in ref) || ref.namespace === namespace),
@@ -259,17 +259,17 @@ export class Stage {
   }
 
   #change(child: Child, change: (pod: Pod) => void) {
-    const current = this.inventory.get(keyOf(child));
+    const current = this.cache.get(keyOf(child));
     if (current && current.metadata.uid !== child.metadata.uid) return;
     const next = structuredClone(current ?? child) as Pod;
     change(next);
     next.metadata.resourceVersion = String(++this.#version);
     if (next.metadata.deletionTimestamp && !next.metadata.finalizers?.length) {
-      if (this.inventory.remove(next)) this.#engine.childGone(next);
-    } else if (this.inventory.put(next)) this.#engine.childChanged(keyOf(next));
+      if (this.cache.remove(next)) this.#engine.childGone(next);
+    } else if (this.cache.put(next)) this.#engine.childChanged(keyOf(next));
   }
 
-  #perform(action: Exclude<Action, Inquiry>) {
+  #perform(action: Exclude<Action, Lookup>) {
     this.#hasAnswer ||= ["collect", "tail-log", "inspect"].includes(action.type);
     if (action.type === "create") {
       const { manifest } = action;
@@ -287,7 +287,7 @@ export class Stage {
     else if (action.type === "tail-log")
       this.#engine.logTailed(action.child, this.#of(action.child).behaviour.stdout ?? "");
     else if (action.type === "release") this.#change(action.child, (pod) => (pod.metadata.finalizers = []));
-    else if (action.type === "survey") this.inventory.dispelDoubts();
+    else if (action.type === "survey") this.cache.dispelDoubts();
     else if (action.type === "stop") {
       this.#change(action.child, (pod) => (pod.metadata.annotations![ANNOTATION.stopped] = action.why));
       this.#at(2, () => this.#end(action.child, { exitCode: 143 }, { reason: "DeadlineExceeded" }));

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { expand } from "../../src/backends/local/kubelet/configuration/environment.ts";
 import type { CapturedFile } from "../../src/model/children/capture.ts";
-import { errandOf } from "../../src/model/children/executor-task.ts";
+import { executorTaskOf } from "../../src/model/children/executor-task.ts";
 import { transferRequestOf } from "../../src/model/children/transfers.ts";
 import { inputs, parameters, shell, workflow } from "../support/workflows.ts";
 import { configMap, outcomeOf, say, step, steps } from "./builders.ts";
@@ -112,7 +112,7 @@ describe("data is never evaluated", () => {
       [{ name: "call", ...inputs("text"), http } as never],
       "' || '",
     );
-    expect(errandOf(podOf(stage, "use")!)).toMatchObject({
+    expect(executorTaskOf(podOf(stage, "use")!)).toMatchObject({
       http: { successCondition: String.raw`response.body == '\' || \''` },
     });
   });

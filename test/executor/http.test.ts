@@ -12,7 +12,7 @@ const echo = async (request, response) => {
   response.end(JSON.stringify({ method, headers, body: await text(request) }));
 };
 
-describe("an HTTP errand", () => {
+describe("an HTTP template", () => {
   it("sends its method, headers and body, and gives the answer as its result", async () => {
     const headers = [TOKEN, { name: "Accept", value: "a" }, { name: "Accept", value: "b" }];
     const outcome = await call({ url: await listen(echo), method: "PUT", headers, body: "zoë" }, WITH_TOKEN);

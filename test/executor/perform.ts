@@ -1,14 +1,14 @@
-import type { ErrandContext } from "../../src/executor/tasks/context.ts";
-import { performErrand } from "../../src/executor/tasks/perform.ts";
-import type { Errand } from "../../src/model/children/executor-task.ts";
+import type { ExecutorContext } from "../../src/executor/tasks/context.ts";
+import { execute } from "../../src/executor/tasks/perform.ts";
+import type { ExecutorTask } from "../../src/model/children/executor-task.ts";
 
-/** Does an errand in this process. `secrets` are by `NAME/KEY`. */
+/** Does an executor task in this process. `secrets` are by `NAME/KEY`. */
 export async function perform(
-  errand: Errand,
-  { secrets = {}, ...context }: Partial<ErrandContext> & { secrets?: object } = {},
+  executorTask: ExecutorTask,
+  { secrets = {}, ...context }: Partial<ExecutorContext> & { secrets?: object } = {},
 ) {
   const lines: string[] = [];
-  const outcome = await performErrand(errand, {
+  const outcome = await execute(executorTask, {
     signal: new AbortController().signal,
     isInCluster: true,
     secret: (name, key) => secrets[`${name}/${key}`],

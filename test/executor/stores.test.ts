@@ -18,7 +18,7 @@ const filesIn = (folder: string) =>
     .filter((name) => name.includes("."))
     .sort();
 
-describe("a data errand", () => {
+describe("a data template", () => {
   const transform = (...transformations: string[]) =>
     perform(
       { type: "data", source: { s3: { key: "in" } }, transformations },
@@ -38,7 +38,7 @@ describe("a data errand", () => {
   });
 });
 
-describe("an errand that deletes artifacts", () => {
+describe("an executor task that deletes artifacts", () => {
   it("deletes keys and trees, minds none that is absent, and spares their neighbours", async () => {
     const folder = folderWith("a.tgz", "a.tgz.bak", "tree/x.txt", "tree/deep/y.txt", "trees/z.txt");
     const outcome = await perform(

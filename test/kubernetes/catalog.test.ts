@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { ClusterCatalog } from "../../src/backends/kubernetes/ports/cluster-resolver.ts";
+import { ClusterResolver } from "../../src/backends/kubernetes/ports/cluster-resolver.ts";
 import { watchLimits } from "../../src/backends/kubernetes/ports/semaphore-limits.ts";
 import { DEFAULT_BACKOFF } from "../../src/util/backoff.ts";
 import { failure, listOf, metadataOf, scriptedApi } from "./scripted-api.ts";
@@ -10,9 +10,9 @@ const NOT_FOUND = failure(404, "NotFound");
 
 function setUp(...script: object[]) {
   const api = scriptedApi(script);
-  const catalog = new ClusterCatalog(api.client, "blue");
-  const remember = (key: string, value = "{}") => catalog.remember({ namespace: "ci", cache: "results", key, value });
-  return { ...api, catalog, remember };
+  const resolver = new ClusterResolver(api.client, "blue");
+  const remember = (key: string, value = "{}") => resolver.remember({ namespace: "ci", cache: "results", key, value });
+  return { ...api, resolver, remember };
 }
 
 const cacheOf = (data: object) => ({ metadata: metadataOf("results", { labels: CACHE_LABELS }), data });
@@ -20,8 +20,8 @@ const ownedBy = (id: string) => ({ metadata: { labels: { "workflows.argoproj.io/
 
 describe("a template", () => {
   test("is read once for all who ask while an earlier read is under way, and that read does not answer them", async () => {
-    const { catalog, calls, settle } = setUp();
-    const reads = [catalog.read(TEMPLATE), catalog.read(TEMPLATE), catalog.read(TEMPLATE)];
+    const { resolver, calls, settle } = setUp();
+    const reads = [resolver.read(TEMPLATE), resolver.read(TEMPLATE), resolver.read(TEMPLATE)];
     await settle();
     calls[0].answer(NOT_FOUND);
     await settle();
@@ -31,35 +31,35 @@ describe("a template", () => {
   });
 
   test("is read if it is this instance's or nobody's", async () => {
-    const { catalog } = setUp(ownedBy("blue"), { metadata: {} }, ownedBy("green"));
-    expect([await catalog.read(TEMPLATE), await catalog.read(TEMPLATE)]).toEqual([ownedBy("blue"), { metadata: {} }]);
-    await expect(catalog.read(TEMPLATE)).rejects.toMatchObject({
+    const { resolver } = setUp(ownedBy("blue"), { metadata: {} }, ownedBy("green"));
+    expect([await resolver.read(TEMPLATE), await resolver.read(TEMPLATE)]).toEqual([ownedBy("blue"), { metadata: {} }]);
+    await expect(resolver.read(TEMPLATE)).rejects.toMatchObject({
       kind: "denied",
       message: expect.stringContaining("green"),
     });
   });
 
   test("that is missing is told from a kind that is not served, and from an outage", async () => {
-    const { catalog } = setUp(NOT_FOUND, { code: 404 }, failure(503, "ServiceUnavailable"));
-    expect(await catalog.read(TEMPLATE)).toBeUndefined();
-    await expect(catalog.read(TEMPLATE)).rejects.toMatchObject({
+    const { resolver } = setUp(NOT_FOUND, { code: 404 }, failure(503, "ServiceUnavailable"));
+    expect(await resolver.read(TEMPLATE)).toBeUndefined();
+    await expect(resolver.read(TEMPLATE)).rejects.toMatchObject({
       kind: "denied",
       message: expect.stringContaining("does not serve"),
     });
-    await expect(catalog.read(TEMPLATE)).rejects.toMatchObject({ kind: "transient" });
+    await expect(resolver.read(TEMPLATE)).rejects.toMatchObject({ kind: "transient" });
   });
 
   test("of the cluster, to which the controller has no right, says what to do", async () => {
-    const { catalog } = setUp(failure(403, "Forbidden", "it is forbidden"));
-    await expect(catalog.read({ kind: "ClusterWorkflowTemplate", name: "build" })).rejects.toMatchObject({
+    const { resolver } = setUp(failure(403, "Forbidden", "it is forbidden"));
+    await expect(resolver.read({ kind: "ClusterWorkflowTemplate", name: "build" })).rejects.toMatchObject({
       kind: "denied",
       message: expect.stringMatching(/^it is forbidden\. .*Copy this one into a WorkflowTemplate, or bind/),
     });
   });
 
   test("with an impossible name is not asked for", async () => {
-    const { catalog, calls } = setUp();
-    expect([await catalog.read({ ...TEMPLATE, name: ".." }), calls]).toEqual([undefined, []]);
+    const { resolver, calls } = setUp();
+    expect([await resolver.read({ ...TEMPLATE, name: ".." }), calls]).toEqual([undefined, []]);
   });
 });
 

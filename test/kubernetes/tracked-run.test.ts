@@ -23,38 +23,38 @@ const latePod = {
 function tracked() {
   const { clock, time, settle } = scriptedApi();
   const state = { ready: true, forgotten: false, errors: [] };
-  const runners = [];
+  const reconcilers = [];
   const tracking = {
     clock,
     log: { error: ({ err }) => state.errors.push(err.message) },
     settings: DEFAULT_SETTINGS,
     backoff: { initialDelayMs: 1000, maxDelayMs: 1000 },
     isReady: () => state.ready,
-    rested: () => undefined,
+    settled: () => undefined,
     forget: () => (state.forgotten = true),
   };
   const kind = {
     ...workflowKind(tracking),
-    createCrew: (_, handover) => {
-      const runner = { told: [], ...handover };
-      runner.finished = new Promise((resolve) => (runner.finish = (last) => resolve({ run: last })));
+    createReconciler: (_, handover) => {
+      const reconciler = { told: [], ...handover };
+      reconciler.finished = new Promise((resolve) => (reconciler.finish = (last) => resolve({ run: last })));
       for (const method of ["start", "runChanged", "childChanged", "childGone", "resync", "halt"]) {
-        runner[method] = (...args) => runner.told.push([method, ...args]);
+        reconciler[method] = (...args) => reconciler.told.push([method, ...args]);
       }
-      runners.push(runner);
-      return { runner, read: (object) => object };
+      reconcilers.push(reconciler);
+      return { reconciler, read: (object) => object };
     },
   };
   const run = new TrackedRun(metadataOf("run"), kind, tracking);
   const show = (object) => run.runChanged(object, object.metadata.resourceVersion);
-  return { run, show, runners, state, time, settle };
+  return { run, show, reconcilers, state, time, settle };
 }
 
 test("a new run starts from the watched copy, and later versions are passed on unread", () => {
-  const { run, show, runners } = tracked();
+  const { run, show, reconcilers } = tracked();
   show(running("5"));
   run.runChanged("not even an object", "6");
-  expect(runners.map(({ told }) => told)).toEqual([
+  expect(reconcilers.map(({ told }) => told)).toEqual([
     [
       ["start", running("5")],
       ["runChanged", "6"],
@@ -62,88 +62,88 @@ test("a new run starts from the watched copy, and later versions are passed on u
   ]);
 });
 
-test("no runner starts until the watches have listed, and then it loads the run afresh", () => {
-  const { run, show, runners, state } = tracked();
+test("no reconciler starts until the watches have listed, and then it loads the run afresh", () => {
+  const { run, show, reconcilers, state } = tracked();
   state.ready = false;
   show(running("5"));
-  expect(runners).toEqual([]);
+  expect(reconcilers).toEqual([]);
   state.ready = true;
   run.proceed();
-  expect(runners[0].told).toEqual([["start", undefined]]);
+  expect(reconcilers[0].told).toEqual([["start", undefined]]);
 });
 
 test("old echoes do not wake a finished run, but a retry by hand does", async () => {
-  const { show, runners, settle } = tracked();
+  const { show, reconcilers, settle } = tracked();
   show(running("5"));
-  runners[0].finish(ended("10"));
+  reconcilers[0].finish(ended("10"));
   await settle();
   show(running("9"));
-  expect(runners).toHaveLength(1);
+  expect(reconcilers).toHaveLength(1);
   show(running("11"));
-  expect(runners).toHaveLength(2);
+  expect(reconcilers).toHaveLength(2);
 });
 
 test.each([
   ["a newer version", ({ show }) => show(running("11"))],
   ["a late pod", ({ run }) => run.childChanged(latePod)],
   ["a deletion", ({ run }) => run.runGone()],
-])("news of %s is not lost as the runner finishes", async (_, tell) => {
+])("news of %s is not lost as the reconciler finishes", async (_, tell) => {
   const world = tracked();
   world.show(running("5"));
-  world.runners[0].finish(ended("10"));
+  world.reconcilers[0].finish(ended("10"));
   tell(world);
   await world.settle();
-  expect(world.runners).toHaveLength(2);
+  expect(world.reconcilers).toHaveLength(2);
 });
 
-test("a run at rest needs no runner until its time to live has passed", async () => {
-  const { show, runners, time } = tracked();
+test("a run that has settled needs no reconciler until its time to live has passed", async () => {
+  const { show, reconcilers, time } = tracked();
   show(ended("5", { ttlStrategy: { secondsAfterCompletion: 60 } }));
   await time.runFor(59_000);
-  expect(runners).toHaveLength(0);
+  expect(reconcilers).toHaveLength(0);
   await time.runFor(2000);
-  expect(runners).toHaveLength(1);
+  expect(reconcilers).toHaveLength(1);
 });
 
-test("a run that is deleted at rest is forgotten, timer and all", async () => {
-  const { run, show, runners, state, time } = tracked();
+test("a run that is deleted that has settled is forgotten, timer and all", async () => {
+  const { run, show, reconcilers, state, time } = tracked();
   show(ended("5", { ttlStrategy: { secondsAfterCompletion: 60 } }));
   run.runGone();
   await time.runFor(120_000);
-  expect({ runners, forgotten: state.forgotten }).toEqual({ runners: [], forgotten: true });
+  expect({ reconcilers, forgotten: state.forgotten }).toEqual({ reconcilers: [], forgotten: true });
 });
 
-test("a runner that throws is halted, and replaced after a pause", async () => {
-  const { run, show, runners, state, time } = tracked();
+test("a reconciler that throws is halted, and replaced after a pause", async () => {
+  const { run, show, reconcilers, state, time } = tracked();
   show(running("5"));
-  runners[0].childChanged = () => {
+  reconcilers[0].childChanged = () => {
     throw new Error("a bug");
   };
   run.childChanged(latePod);
   show(running("6"));
-  expect(runners.map(({ told }) => told.at(-1))).toEqual([["halt"]]);
+  expect(reconcilers.map(({ told }) => told.at(-1))).toEqual([["halt"]]);
   await time.runFor(1000);
-  expect(runners).toHaveLength(2);
+  expect(reconcilers).toHaveLength(2);
   expect(state.errors).toEqual(["a bug"]);
 });
 
 test("a run that passes to another instance is halted and forgotten", async () => {
-  const { run, show, runners, state, time } = tracked();
+  const { run, show, reconcilers, state, time } = tracked();
   show(running("5"));
   run.runGone();
-  runners[0].onForeign();
-  runners[0].finish(running("5"));
+  reconcilers[0].onForeign();
+  reconcilers[0].finish(running("5"));
   await time.runFor(10_000);
-  expect(runners.map(({ told }) => told.at(-1))).toEqual([["halt"]]);
+  expect(reconcilers.map(({ told }) => told.at(-1))).toEqual([["halt"]]);
   expect(state).toMatchObject({ forgotten: true, errors: [] });
 });
 
-test("a run that is left alone has no runner until it changes", async () => {
-  const { show, runners, time } = tracked();
+test("a run that is left alone has no reconciler until it changes", async () => {
+  const { show, reconcilers, time } = tracked();
   show(running("5"));
-  runners[0].onLeftAlone();
+  reconcilers[0].onLeftAlone();
   await time.runFor(60_000);
-  expect(runners.map(({ told }) => told.at(-1))).toEqual([["halt"]]);
+  expect(reconcilers.map(({ told }) => told.at(-1))).toEqual([["halt"]]);
   show(running("6"));
-  expect(runners).toHaveLength(2);
+  expect(reconcilers).toHaveLength(2);
 });

@@ -1,6 +1,6 @@
 // What can be told without a kubelet. test/cluster/transfers.test.ts runs such pods.
 import { describe, expect, test } from "vitest";
-import { equipPod } from "../../src/backends/kubernetes/pods/mutate-pod.ts";
+import { mutatePod } from "../../src/backends/kubernetes/pods/mutate-pod.ts";
 import { collectWithTransfers } from "../../src/backends/kubernetes/pods/transfer-results.ts";
 import { writeFrame } from "../../src/executor/capture/frames.ts";
 import { observed, plainPod, transferringPod } from "./capture/pods.ts";
@@ -11,13 +11,13 @@ const artifact = (path: string) => ({ name: "a", path, s3 });
 
 describe("a pod", () => {
   async function partsOf(request: object, main = {}) {
-    const { spec } = await equipPod(transferringPod(main, request), options);
+    const { spec } = await mutatePod(transferringPod(main, request), options);
     return [...(spec.initContainers ?? []), ...spec.containers];
   }
 
   test("gets only the containers that it needs", async () => {
     const plain = plainPod({});
-    expect(await equipPod(plain, options)).toBe(plain);
+    expect(await mutatePod(plain, options)).toBe(plain);
     const names = async (request: object) => (await partsOf(request)).map(({ name }) => name.replace("wakeless-", ""));
     expect(await names({ inputs: [artifact("/a")] })).toEqual(["fetch", "main"]);
     expect(await names({ outputs: [artifact("/a")] })).toEqual(["install", "main", "save", "collect"]);
@@ -66,8 +66,8 @@ describe("the results of its uploads", () => {
   const pod = transferringPod({}, { outputs: [artifact("/a")], logs: [{ name: "log", container: "main", s3 }] });
   const done = { exitCode: 0, message: writeFrame("end", "") + writeFrame("message", "") };
   const report = writeFrame("transfers", '["missing","saved"]');
-  const collect = (main: object, saver: object | undefined, logs: Record<string, string> = {}) => {
-    const states = { main: { terminated: main }, "wakeless-save": saver ? { terminated: saver } : { running: {} } };
+  const collect = (main: object, writer: object | undefined, logs: Record<string, string> = {}) => {
+    const states = { main: { terminated: main }, "wakeless-save": writer ? { terminated: writer } : { running: {} } };
     return collectWithTransfers(observed(pod, "Running", states), async (container) => logs[container] ?? "");
   };
 

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { type LockAnswer, TURN } from "../../src/model/run/locks.ts";
 import { type Limit, limitIn } from "../../src/reconciler/locks/limits.ts";
-import { LockKeeper } from "../../src/reconciler/locks/lock-manager.ts";
+import { LockManager } from "../../src/reconciler/locks/lock-manager.ts";
 import type { LockSession } from "../../src/reconciler/shared-ports.ts";
 import { VirtualTime } from "../../tools/simulation/virtual-time.ts";
 
@@ -12,7 +12,7 @@ const SLOTS = "ns/ConfigMap/limits/slots";
 /** A holder is `run` or `run/step`, and a run is `name` or `name@namespace`. */
 class Office {
   readonly time = new VirtualTime();
-  readonly keeper: LockKeeper;
+  readonly manager: LockManager;
   readonly answers = new Map<string, LockAnswer>();
   readonly followers = new Set<(limit: Limit) => void>();
   told = 0;
@@ -24,8 +24,8 @@ class Office {
       this.time.after(5, () => onLimit(limit));
       return () => void this.followers.delete(onLimit);
     };
-    this.keeper = new LockKeeper({ clock: this.time, followLimit, parallelism });
-    if (isOpen) this.keeper.open();
+    this.manager = new LockManager({ clock: this.time, followLimit, parallelism });
+    if (isOpen) this.manager.open();
   }
 
   session(holder: string, { anew = false } = {}) {
@@ -34,7 +34,7 @@ class Office {
       this.told++;
       this.answers.set(name === TURN ? run : name, answer);
     };
-    if (anew || !this.#sessions.has(run)) this.#sessions.set(run, this.keeper.sessionsOf(ownerOf(run))(listen));
+    if (anew || !this.#sessions.has(run)) this.#sessions.set(run, this.manager.sessionsOf(ownerOf(run))(listen));
     return this.#sessions.get(run)!;
   }
 
@@ -102,7 +102,7 @@ test("a new engine of a run keeps what it holds, and the old one is heard no mor
   old.release("run/held");
   office.ask("other", [A]);
   expect(await office.granted()).toEqual(["run/held"]);
-  office.keeper.dismiss(ownerOf("run"));
+  office.manager.dismiss(ownerOf("run"));
   expect(await office.granted()).toContain("other");
 });
 
@@ -153,19 +153,19 @@ describe("after a restart", () => {
     const office = new Office({ isOpen: false });
     office.ask("eager", [A]);
     expect(await office.granted()).toEqual([]);
-    office.keeper.restore(ownerOf("holder"), [{ holder: "holder", locks: [A] }]);
-    office.keeper.open();
+    office.manager.restore(ownerOf("holder"), [{ holder: "holder", locks: [A] }]);
+    office.manager.open();
     expect(await office.granted()).toEqual([]);
-    office.keeper.dismiss(ownerOf("holder"));
+    office.manager.dismiss(ownerOf("holder"));
     expect(await office.granted()).toEqual(["eager"]);
   });
 
   test("a waiter keeps its place until it asks again, but not for ever", async () => {
     const office = new Office({ isOpen: false });
     const place = (holder: string, lock: string) => [{ holder, locks: [lock], priority: 1, createdAt: 0 }];
-    office.keeper.restore(ownerOf("slow"), [], place("slow", A));
-    office.keeper.restore(ownerOf("silent"), [], place("silent", B));
-    office.keeper.open();
+    office.manager.restore(ownerOf("slow"), [], place("slow", A));
+    office.manager.restore(ownerOf("silent"), [], place("silent", B));
+    office.manager.open();
     office.ask("quick/a", [A]);
     office.ask("quick/b", [B]);
     expect(await office.granted()).toEqual([]);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Saver } from "../../src/reconciler/status-writer.ts";
+import { StatusWriter } from "../../src/reconciler/status-writer.ts";
 import { DEFAULT_BACKOFF } from "../../src/util/backoff.ts";
 import { VirtualTime } from "../../tools/simulation/virtual-time.ts";
 
@@ -13,10 +13,16 @@ async function afterWriteOf(writeMs) {
     starts.push(time.now());
     return new Promise((resolve) => time.after(writeMs, () => resolve("1")));
   };
-  const saver = new Saver({ record, store: { save }, clock, backoff: DEFAULT_BACKOFF, onStored: () => undefined });
+  const writer = new StatusWriter({
+    record,
+    store: { save },
+    clock,
+    backoff: DEFAULT_BACKOFF,
+    onStored: () => undefined,
+  });
   const change = () => {
     record.revision++;
-    saver.request("urgent");
+    writer.request("urgent");
   };
   change();
   await time.runFor(writeMs);

@@ -17,7 +17,7 @@ describe("a step that cannot start", () => {
     world.submit([shell("step", "exit 0", MISSING_IMAGE)]);
     await world.until(() => world.run.phase === "Failed");
     expect(world.names("Pod")).toEqual([]);
-    world.cluster.kubelet.supplies.supply("missing:1");
+    world.cluster.kubelet.dependencies.supply("missing:1");
     await world.finish();
     expect(world.started).toEqual([]);
     expect(world.run.nodes.get("run")?.message).toContain("ImagePullBackOff");
@@ -41,12 +41,12 @@ describe("a step that cannot start", () => {
 
   it("spends no retry on a registry that is down for less than the grace period", async () => {
     const world = new Scenario();
-    const { supplies } = world.cluster.kubelet;
-    supplies.registryIsDown = true;
+    const { dependencies } = world.cluster.kubelet;
+    dependencies.registryIsDown = true;
     world.submit([shell("step", "exit 0", { retryStrategy: { limit: 1 } })]);
     await world.time.runFor(2 * MINUTE_MS);
     expect(world.run.nodes.get("run(0)")).toMatchObject({ phase: "Pending", message: expect.stringMatching(/Pull/) });
-    supplies.registryIsDown = false;
+    dependencies.registryIsDown = false;
     await world.finish();
     expect([world.run.phase, world.started]).toEqual(["Succeeded", ["run(0)"]]);
   });

@@ -19,7 +19,7 @@ it.each([{ startGracePeriod: "120s" }, { pendingTimeout: "120s" }, { timeout: "1
     const world = new Scenario();
     world.submit([shell("step", "sleep 5", { container: { image: "missing:1" }, ...limit })]);
     await world.until(() => world.run.nodes.get("run")?.message.includes("Pull"));
-    world.cluster.kubelet.supplies.supply("missing:1");
+    world.cluster.kubelet.dependencies.supply("missing:1");
     await cutOffForTenMinutes(world);
     await world.finish();
     expect([world.run.phase, world.names("Pod")]).toEqual(["Succeeded", ["run"]]);

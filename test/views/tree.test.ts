@@ -59,8 +59,8 @@ test("keeps a name or a message to one line of the screen, with nothing that a t
 test("a stored node with an empty name is nobody's parent, least of all its own", () => {
   const run = ended(dag([step("a")]));
   run.status.nodes.odd = { id: "odd", name: "", type: "Pod", phase: "Failed" };
-  const { anatomy } = new Outline(run);
+  const { tree } = new Outline(run);
 
-  expect(anatomy.membersOf(run.status.nodes.odd)).toEqual([]);
+  expect(tree.membersOf(run.status.nodes.odd)).toEqual([]);
   expect(draw(run).slice(1)).toEqual(["└─ ✓ a"]);
 });

@@ -13,7 +13,7 @@ import type { World } from "./world.ts";
 
 const REACTION_MS: Range = [10, 4 * MINUTE_MS];
 
-export function attend(world: World, random: Random, { retries }: { retries: number }): void {
+export function runInForeground(world: World, random: Random, { retries }: { retries: number }): void {
   const { evidence, time, cluster } = world;
   const later = ({ object }: RunView, isStillDue: (view: RunView) => boolean, act: typeof resume): void => {
     time.after(random.magnitude(REACTION_MS), () => {

@@ -1,5 +1,5 @@
 // One seed: generated workflows meet a storm of faults, and afterwards everything must come to rest as promised.
-import { attend } from "./attendant.ts";
+import { runInForeground } from "./attendant.ts";
 import { mainOf, type RunRecord, templateOf } from "./checks/evidence.ts";
 import { hasOurFinalizer } from "./checks/run-view.ts";
 import { Storm } from "./faults/storm.ts";
@@ -18,11 +18,11 @@ export async function simulate(seed: number, onLine?: (line: string) => void): P
   const world = new World({ seed: random.integer([0, 2 ** 31]), config: configOf(random, locks), onLine });
   const { journal, cluster, time } = world;
   cluster.server.maxPageSize = random.pick([2, Infinity]);
-  time.after(random.magnitude([SECOND_MS, 5 * MINUTE_MS]), () => cluster.kubelet.supplies.supply(LATE_IMAGE));
+  time.after(random.magnitude([SECOND_MS, 5 * MINUTE_MS]), () => cluster.kubelet.dependencies.supply(LATE_IMAGE));
 
   const expectedPods = new Map<string, Range | undefined>();
   const storm = new Storm(world, random.fork());
-  attend(world, random.fork(), { retries: random.pick([0, 0, 0, 1, 2]) });
+  runInForeground(world, random.fork(), { retries: random.pick([0, 0, 0, 1, 2]) });
   if (locks) world.user.create(LIMITS_CONFIG_MAP, LOCK_NAMESPACE);
   for (const name of ["one", "two", "three"].slice(0, locks ? random.integer([2, 3]) : random.chance(0.15) ? 2 : 1)) {
     const workflow = generateWorkflow(random, name, traitsOf(random, { locks }));

@@ -43,17 +43,17 @@ export async function withOwnCluster<T>(
   work: (env: NodeJS.ProcessEnv) => Promise<T>,
 ): Promise<T | undefined> {
   const env = { ...process.env, WAKELESS_TESTCLUSTER_NAME: `once-${randomBytes(3).toString("hex")}` };
-  const keeper = spawn("sh", ["-c", KEEPER, CONTROL_SCRIPT, ...(hollow ? ["--hollow"] : [])], {
+  const manager = spawn("sh", ["-c", KEEPER, CONTROL_SCRIPT, ...(hollow ? ["--hollow"] : [])], {
     env,
     detached: true,
     stdio: ["pipe", "pipe", "inherit"],
   });
-  const down = once(keeper, "exit");
+  const down = once(manager, "exit");
   try {
-    const isUp = (await text(keeper.stdout)).trim() === "up";
+    const isUp = (await text(manager.stdout)).trim() === "up";
     return isUp ? await work(env) : undefined;
   } finally {
-    keeper.stdin.end();
+    manager.stdin.end();
     await down;
   }
 }

@@ -1,4 +1,4 @@
-// Tells the runner what kind of "no" the API server gave.
+// Tells the reconciler what kind of "no" the API server gave.
 import { ApiError } from "../../kube/api-error.ts";
 import type { RefusalKind } from "../../model/effects.ts";
 import { PortError } from "../../reconciler/ports.ts";

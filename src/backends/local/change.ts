@@ -1,7 +1,7 @@
 // Finds and changes local runs on behalf of a command that does not own them.
 import { stat } from "node:fs/promises";
 import { aim } from "../../engine/edits/suspension.ts";
-import { EditRefusal } from "../../model/errors.ts";
+import { ActionRefusal } from "../../model/errors.ts";
 import type { StoredRun } from "../../model/run/stored-run.ts";
 import { journalPathOf, type RunEntry } from "./home.ts";
 import { askOwner, type ChangeRequest, type Effect, type RunRequest } from "./store/requests.ts";
@@ -44,7 +44,7 @@ async function isUnderWay(entry: RunEntry): Promise<boolean> {
 async function aimed(entry: RunEntry, request: ChangeRequest): Promise<RunRequest> {
   if (request.change !== "resume" && request.change !== "fail") return request;
   const seen = await readStored(entry);
-  if (!seen) throw new EditRefusal("it has been deleted");
+  if (!seen) throw new ActionRefusal("it has been deleted");
   return aim(seen, request);
 }
 
@@ -53,7 +53,7 @@ export async function requestChange(entry: RunEntry, request: ChangeRequest): Pr
   const acceptance = entry.ending ? undefined : await askOwner(entry.folder, await aimed(entry, request));
   acceptance?.hangUp();
   if (acceptance === undefined && !entry.ending && (await isUnderWay(entry))) {
-    throw new EditRefusal("it has not ended, but no process is running it");
+    throw new ActionRefusal("it has not ended, but no process is running it");
   }
   return acceptance === undefined ? "late" : acceptance.isUnchanged ? "unchanged" : "changed";
 }

@@ -1,14 +1,14 @@
-// A run that this process owns: its store, and the runner and platform that drive it until it is cleaned up.
+// A run that this process owns: its store, and the reconciler and platform that drive it until it is cleaned up.
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isCollector } from "../../engine/cleanup/artifacts/batches.ts";
 import { podsToRedo } from "../../engine/edits/retry.ts";
 import { editSuspension } from "../../engine/edits/suspension.ts";
 import { isAlive } from "../../model/children/pod-facts.ts";
-import { EditRefusal } from "../../model/errors.ts";
+import { ActionRefusal } from "../../model/errors.ts";
 import type { CleanupReport } from "../../model/run/cleanup-report.ts";
 import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
-import { Runner, type RunnerOptions } from "../../reconciler/reconciler.ts";
+import { Reconciler, type ReconcilerOptions } from "../../reconciler/reconciler.ts";
 import type { Plugins } from "../../reconciler/shared-ports.ts";
 import { systemClock } from "../../util/system-clock.ts";
 import { atExit } from "./at-exit.ts";
@@ -30,7 +30,7 @@ import { RunFolders } from "./kubelet/folders.ts";
 import { LocalPlatform, type LocalPlatformOptions } from "./kubelet/local-platform.ts";
 import { aborted } from "./kubelet/pod/waiting.ts";
 import { LocalLocks } from "./locks/local-locks.ts";
-import { LocalCatalog } from "./resolver.ts";
+import { LocalResolver } from "./resolver.ts";
 import { endingOf, LOCAL_SETTINGS } from "./settings.ts";
 import { Ownership } from "./store/ownership.ts";
 import { type Effect, type RunRequest, serveRequests } from "./store/requests.ts";
@@ -43,11 +43,11 @@ export interface LocalPlugins extends Plugins {
 }
 
 /** What a run needs from outside this folder, also if it is only to be cleaned up. */
-export type Equipment = Pick<LocalPlatformOptions, "performErrand"> & { readonly plugins?: LocalPlugins | undefined };
+export type Extensions = Pick<LocalPlatformOptions, "execute"> & { readonly plugins?: LocalPlugins | undefined };
 
-export type DriveOptions = Equipment &
+export type DriveOptions = Extensions &
   Pick<LocalPlatformOptions, "runtime" | "supplied" | "maxPods" | "onOutput" | "onEvent"> &
-  Pick<RunnerOptions, "log" | "onProgress"> & {
+  Pick<ReconcilerOptions, "log" | "onProgress"> & {
     /** Hears of each change that another process has asked for. */
     readonly onRequest?: (request: RunRequest) => void;
     readonly disruptor?: Disruptor;
@@ -72,7 +72,7 @@ export class OwnedRun {
   readonly #store: LocalRunStore;
   readonly #platform: LocalPlatform;
   readonly #locks: LocalLocks;
-  readonly #runner: Runner;
+  readonly #reconciler: Reconciler;
   readonly #halted = new AbortController();
   #hasFinished = false;
   /** Whether someone waits for the run to be over. Otherwise the run itself waits for a disk that is full. */
@@ -93,18 +93,18 @@ export class OwnedRun {
       run: { name, namespace, uid },
       finalizers: LOCAL_SETTINGS.finalizers,
       evicts: (pod) => disruptor?.takes(pod, store.latest) ?? false,
-      onChanged: (child) => this.#runner.childChanged(child),
-      onGone: (child) => this.#runner.childGone(child),
+      onChanged: (child) => this.#reconciler.childChanged(child),
+      onGone: (child) => this.#reconciler.childGone(child),
     });
     const onTrouble = (error: unknown): void => log.warn({ error }, "trouble with the locks; trying again");
     this.#locks = new LocalLocks({ entry, supplied: options.supplied, recover, onTrouble });
-    this.#runner = new Runner({
+    this.#reconciler = new Reconciler({
       store,
       platform: this.#platform,
       clock: systemClock,
       log,
       settings: LOCAL_SETTINGS,
-      catalog: new LocalCatalog(homeOf(entry), options.supplied),
+      resolver: new LocalResolver(homeOf(entry), options.supplied),
       locks: this.#locks.open,
       plugins,
       onProgress,
@@ -138,20 +138,20 @@ export class OwnedRun {
   }
 
   /** Takes up a run that has ended, once `edit` has given it more to do. */
-  static async revive(
+  static async resetForRetry(
     { id, folder }: RunEntry,
     edit: (run: StoredRun) => StoredRun,
     setup: RunSetup,
     options: DriveOptions,
   ): Promise<OwnedRun> {
     const ownership = await Ownership.claim(folder);
-    if (ownership === undefined) throw new EditRefusal("another process is at work on it");
+    if (ownership === undefined) throw new ActionRefusal("another process is at work on it");
     let store: LocalRunStore | undefined;
     let platform: LocalPlatform | undefined;
     try {
       const ended = (await listHome(homeOf({ folder }))).runs.find((run) => run.id === id);
       store = ended && (await LocalRunStore.open(journalPathOf(ended)));
-      if (!ended || !store || store.isGone) throw new EditRefusal("it has been deleted");
+      if (!ended || !store || store.isGone) throw new ActionRefusal("it has been deleted");
       const revived = edit(store.latest);
       await writeSetup(ended, setup);
       // From here on, whoever finds it without an owner cleans up after it.
@@ -189,8 +189,8 @@ export class OwnedRun {
       if (this.#leftOver !== undefined) return "changed";
       throw error;
     }
-    if (this.#store.isGone) this.#runner.resync();
-    else this.#runner.runChanged(this.#store.latest.metadata.resourceVersion);
+    if (this.#store.isGone) this.#reconciler.resync();
+    else this.#reconciler.runChanged(this.#store.latest.metadata.resourceVersion);
     return "changed";
   }
 
@@ -217,7 +217,7 @@ export class OwnedRun {
 
   /** A store that refuses to delete an artifact may do so for days, and a person is waiting. */
   async #leaveIfStuck(): Promise<void> {
-    const { current } = this.#runner;
+    const { current } = this.#reconciler;
     if (!isFinal(current?.run.status?.phase) || !current.cleanup().blocked.some(({ kind }) => kind === "Artifact"))
       return;
     if (!(await this.#platform.survey()).some((child) => child.kind === "Pod" && isAlive(child))) this.halt();
@@ -226,12 +226,12 @@ export class OwnedRun {
   /** Has `drive` end the run as an Error, and clean up. */
   abandon(message: string): void {
     this.#isInHurry = true;
-    this.#runner.abandon(message);
+    this.#reconciler.abandon(message);
   }
 
   /** Kills the steps, and leaves the rest of the cleanup to the next command. */
   halt(): void {
-    this.#runner.halt();
+    this.#reconciler.halt();
     this.#platform.killAll();
     this.#halted.abort();
   }
@@ -239,9 +239,9 @@ export class OwnedRun {
   /** Drives the run to its end, then gives it up. */
   async drive(): Promise<Outcome> {
     const callOffHalt = atExit(() => this.halt());
-    this.#runner.start();
+    this.#reconciler.start();
     const stuckCheck = setInterval(() => void this.#leaveIfStuck(), STUCK_CHECK_MS);
-    const { cleanup } = await this.#runner.finished;
+    const { cleanup } = await this.#reconciler.finished;
     this.#hasFinished = true;
     clearInterval(stuckCheck);
 

@@ -1,10 +1,10 @@
-// Takes over a run whose owner has died. The runner records and cleans up; this only sets it going.
+// Takes over a run whose owner has died. The reconciler records and cleans up; this only sets it going.
 import { callFor, isEngaged } from "../../engine/tasks/plugin/engagement.ts";
 import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
 import { discardRun } from "./discard.ts";
 import { journalPathOf, markEnded, type RunEntry, unmarkEnded, workFolderOf } from "./home.ts";
 import { reapRun } from "./kubelet/reap.ts";
-import { type Equipment, OwnedRun } from "./owned-run.ts";
+import { type Extensions, OwnedRun } from "./owned-run.ts";
 import { endingOf } from "./settings.ts";
 import { checkFormat, DamagedJournalError } from "./store/journal.ts";
 import { Ownership } from "./store/ownership.ts";
@@ -22,7 +22,7 @@ const INTERRUPTED = "interrupted: the wakeless process that ran it ended before 
 export type Recovery = "interrupted" | "tidied" | { readonly awaits: string } | undefined;
 
 /** `documents` join those that were kept, which lack the Secrets. */
-export type Equip = (setup: RunSetup | undefined) => Equipment & { readonly documents?: readonly unknown[] };
+export type LoadExtensions = (setup: RunSetup | undefined) => Extensions & { readonly documents?: readonly unknown[] };
 
 async function openOrRetire(entry: RunEntry): Promise<LocalRunStore | undefined> {
   try {
@@ -35,7 +35,7 @@ async function openOrRetire(entry: RunEntry): Promise<LocalRunStore | undefined>
 }
 
 /** A plugin that has an open task, which nothing else can abort and finalize, and that is not registered here. */
-export function missingPlugin(run: StoredRun, { plugins }: Equipment): string | undefined {
+export function missingPlugin(run: StoredRun, { plugins }: Extensions): string | undefined {
   return Object.values(run.status?.nodes ?? {})
     .filter(isEngaged)
     .map((node) => callFor("abort", node, run).plugin)
@@ -47,17 +47,17 @@ export async function finishRun(
   entry: RunEntry,
   ownership: Ownership,
   store: LocalRunStore,
-  equip: Equip,
+  loadExtensions: LoadExtensions,
   isAskedFor = false,
 ): Promise<Recovery> {
   const setup = await readSetup(entry);
-  const { documents = [], ...equipment } = equip(setup);
-  const awaits = missingPlugin(store.latest, equipment);
+  const { documents = [], ...extensions } = loadExtensions(setup);
+  const awaits = missingPlugin(store.latest, extensions);
   if (awaits !== undefined) return store.close().then(() => ({ awaits }));
   const hadEnded = isFinal(store.latest.status?.phase);
   const ignore = (): void => {};
   const owned = new OwnedRun(entry, ownership, store, {
-    ...equipment,
+    ...extensions,
     runtime: undefined,
     supplied: [...(setup?.documents ?? []), ...documents],
     onOutput: ignore,
@@ -76,7 +76,7 @@ export async function finishRun(
 }
 
 /** Does nothing if the run has an owner. */
-export async function recoverRun(entry: RunEntry, equip: Equip): Promise<Recovery> {
+export async function recoverRun(entry: RunEntry, loadExtensions: LoadExtensions): Promise<Recovery> {
   await checkFormat(journalPathOf(entry));
   const ownership = await Ownership.claim(entry.folder);
   if (ownership === undefined) return undefined;
@@ -86,7 +86,7 @@ export async function recoverRun(entry: RunEntry, equip: Equip): Promise<Recover
     await unmarkEnded(entry);
     const store = await openOrRetire(entry);
     const ending = store && endingOf(store.latest);
-    if (store && !store.isGone && !ending) return await finishRun(entry, ownership, store, equip);
+    if (store && !store.isGone && !ending) return await finishRun(entry, ownership, store, loadExtensions);
 
     await store?.close();
     await (ending && !store.isGone ? markEnded(entry, ending) : discardRun(entry));

@@ -17,7 +17,7 @@ import {
 } from "./home.ts";
 import { artifactFolderOf, ownArtifactFolder } from "./kubelet/artifact-folder.ts";
 import { reapRun } from "./kubelet/reap.ts";
-import { type Equip, finishRun, missingPlugin } from "./recovery.ts";
+import { type LoadExtensions, finishRun, missingPlugin } from "./recovery.ts";
 import { holdsArtifacts } from "./settings.ts";
 import { checkFormat, DamagedJournalError, readJournal } from "./store/journal.ts";
 import { Ownership } from "./store/ownership.ts";
@@ -55,10 +55,14 @@ export async function reprieve(entry: RunEntry, ending: Ending): Promise<boolean
 }
 
 /** Whether artifacts have to be deleted before the run is. Throws if it cannot be deleted with what is at hand. */
-async function hasArtifactsToDelete(entry: RunEntry, equip: Equip, secretNames: readonly string[]): Promise<boolean> {
+async function hasArtifactsToDelete(
+  entry: RunEntry,
+  loadExtensions: LoadExtensions,
+  secretNames: readonly string[],
+): Promise<boolean> {
   const run = await readRun(entry);
   if (!run) return false;
-  const awaited = entry.ending ? undefined : missingPlugin(run, equip(undefined));
+  const awaited = entry.ending ? undefined : missingPlugin(run, loadExtensions(undefined));
   if (awaited !== undefined) {
     const advice = "Run its program again, or leave the task behind with --force";
     throw new Error(`only the plugin "${awaited}" can end its task. ${advice}`);
@@ -83,34 +87,43 @@ async function refuseIfLent(entry: RunEntry): Promise<void> {
   }
 }
 
-async function deleteWithArtifacts(entry: RunEntry, ownership: Ownership, equip: Equip): Promise<void> {
+async function deleteWithArtifacts(
+  entry: RunEntry,
+  ownership: Ownership,
+  loadExtensions: LoadExtensions,
+): Promise<void> {
   const store = await LocalRunStore.open(journalPathOf(entry));
   if (store === undefined) return discardRun(entry);
   try {
     await unmarkEnded(entry);
     await store.delete();
     await reapRun(workFolderOf(entry));
-    await finishRun({ ...entry, ending: undefined }, ownership, store, equip, true);
+    await finishRun({ ...entry, ending: undefined }, ownership, store, loadExtensions, true);
   } finally {
     await store.close();
   }
 }
 
 /** Resolves to false if the run has an owner, or is gone. */
-export async function removeRun(entry: RunEntry, equip: Equip, secretNames: readonly string[]): Promise<boolean> {
+export async function removeRun(
+  entry: RunEntry,
+  loadExtensions: LoadExtensions,
+  secretNames: readonly string[],
+): Promise<boolean> {
   await checkFormat(journalPathOf(entry));
   let ownership: Ownership | undefined;
   try {
     ownership = await Ownership.claim(entry.folder);
     if (ownership === undefined) return false;
-    if (await hasArtifactsToDelete(entry, equip, secretNames)) await deleteWithArtifacts(entry, ownership, equip);
+    if (await hasArtifactsToDelete(entry, loadExtensions, secretNames))
+      await deleteWithArtifacts(entry, ownership, loadExtensions);
     else await refuseIfLent(entry).then(() => discardRun(entry));
     return true;
   } catch (error) {
     if (!isDiskFull(error)) throw error;
     // The next try makes its own claim, which ours would block.
     ownership?.release();
-    if (!(await hasArtifactsToDelete(entry, equip, secretNames))) return await discardUnownedRun(entry);
+    if (!(await hasArtifactsToDelete(entry, loadExtensions, secretNames))) return await discardUnownedRun(entry);
     const advice = "Make room, or use --force, which leaves behind the artifacts that are not in the run's own folder";
     throw new Error(`the disk is too full to record which artifacts are deleted. ${advice}`, { cause: error });
   } finally {

@@ -5,7 +5,7 @@ import type { CacheEntry, ObjectRef } from "../../model/lookups.ts";
 import { mapOf } from "../../model/manifest/schema/map.ts";
 import type { StoredRun } from "../../model/run/stored-run.ts";
 import { PortError } from "../../reconciler/ports.ts";
-import type { Catalog } from "../../reconciler/shared-ports.ts";
+import type { Resolver } from "../../reconciler/shared-ports.ts";
 import { journalPathOf, listHome, type RunEntry } from "./home.ts";
 import { readCache, writeCacheEntry } from "./store/caches.ts";
 import { readJournal } from "./store/journal.ts";
@@ -30,7 +30,7 @@ export function findSupplied(documents: readonly unknown[], ref: ObjectRef): unk
   });
 }
 
-export class LocalCatalog implements Catalog {
+export class LocalResolver implements Resolver {
   readonly #home: string;
   readonly #documents: readonly unknown[];
 

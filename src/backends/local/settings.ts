@@ -1,7 +1,7 @@
 // Where the engine behaves differently on a laptop.
 import { storedBy } from "../../engine/cleanup/artifacts/ownership.ts";
 import { ownFieldsOf } from "../../engine/cleanup/artifacts/policy.ts";
-import { restOf } from "../../engine/cleanup/settled.ts";
+import { settledStateOf } from "../../engine/cleanup/settled.ts";
 import { parseTime } from "../../expression/time.ts";
 import { isKeyOnly } from "../../model/children/repository.ts";
 import { DEFAULT_SETTINGS, type EngineSettings } from "../../model/run/settings.ts";
@@ -34,7 +34,7 @@ export function holdsArtifacts(run: StoredRun): boolean {
 
 /** Defined once the run has ended and is cleaned up. */
 export function endingOf(run: StoredRun): Ending | undefined {
-  const rest = restOf(run, LOCAL_SETTINGS);
+  const rest = settledStateOf(run, LOCAL_SETTINGS);
   const endedAtMs = parseTime(run.status?.finishedAt ?? "") ?? Date.now();
   return rest && { endedAtMs, expiresAtMs: holdsArtifacts(run) ? Infinity : rest.expiresAt };
 }

@@ -10,7 +10,7 @@ import { driveOptionsOf, startRun } from "../../service/local/start.ts";
 import { explainRefusal } from "../change-words.ts";
 import { UsageError } from "../errors.ts";
 import { readFiles, readParameters } from "../inputs.ts";
-import { attend } from "../local/foreground.ts";
+import { runInForeground } from "../local/foreground.ts";
 import { findLocalRun } from "../local/runs.ts";
 import { type AgainOptions, meansCluster, type RetryOptions } from "../options.ts";
 import { noteRetry } from "../progress/failures.ts";
@@ -46,12 +46,12 @@ export async function retry(name: string, options: RetryOptions): Promise<number
     const { plan } = await planAgain(entry, run, renewal, printRemark);
     stderr.line(`Retrying local run ${entry.name}`, "dim");
     noteRetry(retried);
-    return attend(entry.name, plan, options, (attendance) =>
-      OwnedRun.revive(
+    return runInForeground(entry.name, plan, options, (foreground) =>
+      OwnedRun.resetForRetry(
         entry,
         (latest) => retryRun(latest, edit, Date.now()).run,
         plan.setup,
-        driveOptionsOf(plan, attendance),
+        driveOptionsOf(plan, foreground),
       ),
     );
   });
@@ -66,5 +66,7 @@ export async function resubmit(name: string, options: AgainOptions): Promise<num
   const { input, plan } = await planAgain(entry, await readRun(entry), renewal, printRemark);
   const stored = newRun(input.workflow.metadata, input.object["spec"]);
   stderr.line(`Resubmitting local run ${entry.name}`, "dim");
-  return attend(stored.metadata.name, plan, options, (attendance) => startRun(findHome(), stored, plan, attendance));
+  return runInForeground(stored.metadata.name, plan, options, (foreground) =>
+    startRun(findHome(), stored, plan, foreground),
+  );
 }

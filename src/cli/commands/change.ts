@@ -3,7 +3,7 @@ import { deleteRun, liveRunsNamed, requestChange, resolveUid } from "../../backe
 import { discardUnownedRun } from "../../backends/local/discard.ts";
 import { findHome, listHome, type RunEntry } from "../../backends/local/home.ts";
 import type { ChangeRequest } from "../../backends/local/store/requests.ts";
-import { EditRefusal } from "../../model/errors.ts";
+import { ActionRefusal } from "../../model/errors.ts";
 import type { SourceDocument } from "../../model/manifest/documents.ts";
 import { remove } from "../../service/local/housekeeping.ts";
 import { messageOf } from "../../util/errors.ts";
@@ -52,7 +52,7 @@ async function changeRun(
   }
   const effect = await requestChange(entry, request);
   const wantsItEnded = request.change === "stop" || request.change === "terminate";
-  if (effect === "late" && !wantsItEnded) throw new EditRefusal("it has already ended");
+  if (effect === "late" && !wantsItEnded) throw new ActionRefusal("it has already ended");
   return describeEffect(request, effect);
 }
 
@@ -83,7 +83,7 @@ async function changeLocalRuns(
     try {
       stdout.line(`${shownAs} ${await changeRun(request, entry, removeUnowned)}`);
     } catch (error) {
-      const isRefusal = error instanceof EditRefusal;
+      const isRefusal = error instanceof ActionRefusal;
       stderr.line(`error: ${isRefusal ? "cannot" : "could not"} ${verb} ${shownAs}: ${messageOf(error)}`, "red");
       status = Math.max(status, isRefusal ? EXIT.usage : EXIT.unavailable);
     }

@@ -11,7 +11,7 @@ import type { Logger } from "../../util/logger.ts";
 import { UnavailableError } from "../errors.ts";
 import { explainTaskError, withCluster } from "../kube/connect.ts";
 import { loadConfig } from "../operating/config-file.ts";
-import { refuseRivals } from "../operating/conflicting-controllers.ts";
+import { refuseConflictingControllers } from "../operating/conflicting-controllers.ts";
 import type { ControllerOptions } from "../operating/options.ts";
 import { abortOnSignal } from "../signals.ts";
 
@@ -36,7 +36,7 @@ export async function controller(options: ControllerOptions): Promise<number> {
       const assignment = { instanceId, served: namespace, home: ownNamespace ?? contextNamespace };
       await checkAccess(client, namespace);
       if (korifi) await checkTaskAccess(client, namespace);
-      await refuseRivals(client, assignment, options.takeOver);
+      await refuseConflictingControllers(client, assignment, options.takeOver);
 
       const replica = new Replica({
         transport,

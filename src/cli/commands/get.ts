@@ -1,19 +1,19 @@
 import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
 import { onlyBlamesChild } from "../../views/blame.ts";
-import type { RunSource } from "../../views/run-reader.ts";
+import type { RunReader } from "../../views/run-reader.ts";
 import { cleanupMessageOf, cleanupOf, parametersOf } from "../../views/summary.ts";
 import { spanOf } from "../../views/words.ts";
 import { EXIT } from "../errors.ts";
 import type { GetOptions } from "../options.ts";
 import { describeValue } from "../progress/values.ts";
 import { findRun } from "../reading/find.ts";
-import { openSource } from "../reading/open-source.ts";
+import { openReader } from "../reading/open-source.ts";
 import { cell, printSection } from "../terminal/cells.ts";
 import { printObject } from "../terminal/print-object.ts";
 import { stdout } from "../terminal/terminal.ts";
 import { drawTree } from "../tree/draw.ts";
 
-function printFacts(source: RunSource, run: StoredRun, now: number): void {
+function printFacts(source: RunReader, run: StoredRun, now: number): void {
   const { metadata, status = {} } = run;
   const said = (text: string | undefined): string[] => (text ? [cell(text).text] : []);
   const cleanup = cleanupOf(run);
@@ -31,7 +31,7 @@ function printFacts(source: RunSource, run: StoredRun, now: number): void {
 }
 
 export async function get(reference: string, options: GetOptions): Promise<number> {
-  const source = await openSource(options);
+  const source = await openReader(options);
   const { run } = await findRun(source, reference);
   if (options.output) {
     printObject(run, options.output);

@@ -21,7 +21,7 @@ import { systemClock } from "../../util/system-clock.ts";
 import { EXIT, UnavailableError, UsageError } from "../errors.ts";
 import { checkClusterOptions, type Cluster, placeFlags, withCluster } from "../kube/connect.ts";
 import { loadConfig } from "../operating/config-file.ts";
-import { refuseRivals } from "../operating/conflicting-controllers.ts";
+import { refuseConflictingControllers } from "../operating/conflicting-controllers.ts";
 import { definitionManifests, installDefinitions } from "../operating/definitions.ts";
 import type { InstallOptions } from "../operating/options.ts";
 import { printObject } from "../terminal/print-object.ts";
@@ -107,7 +107,7 @@ async function checkRoom({ client }: Cluster, installation: Installation): Promi
         "Uninstall that first, or give this one another --instance-id.",
     );
   }
-  await refuseRivals(client, installation, installation.takeOver);
+  await refuseConflictingControllers(client, installation, installation.takeOver);
   const [argoRun, ...more] = await findArgoRuns(client, installation);
   if (argoRun) {
     throw new UsageError(

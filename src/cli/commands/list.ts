@@ -8,7 +8,7 @@ import { describeBytes } from "../audit/amounts.ts";
 import { EXIT } from "../errors.ts";
 import { localCommand } from "../local/runs.ts";
 import type { ListOptions } from "../options.ts";
-import { openSource } from "../reading/open-source.ts";
+import { openReader } from "../reading/open-source.ts";
 import { cell, type Cell, printTable } from "../terminal/cells.ts";
 import { printObject } from "../terminal/print-object.ts";
 import { stderr, stdout } from "../terminal/terminal.ts";
@@ -47,7 +47,7 @@ async function tellOfKeptRuns(): Promise<void> {
 }
 
 export async function list(options: ListOptions): Promise<number> {
-  const source = await openSource(options);
+  const source = await openReader(options);
   const all = await source.list();
   const now = Date.now();
   const runs = all.filter((run) => matches(run, options, now));

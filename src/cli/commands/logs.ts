@@ -1,6 +1,6 @@
 import { hasEnded, hasPod, isFinal, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import { FairQueue } from "../../util/fair-queue.ts";
-import type { RunName, RunSource } from "../../views/run-reader.ts";
+import type { RunName, RunReader } from "../../views/run-reader.ts";
 import { findSteps } from "../../views/steps/find.ts";
 import { Outline } from "../../views/steps/outline.ts";
 import { counted } from "../../views/words.ts";
@@ -8,17 +8,17 @@ import { EXIT, UsageError } from "../errors.ts";
 import type { LogsOptions } from "../options.ts";
 import { findRun, findStep } from "../reading/find.ts";
 import { LogPrinter } from "../reading/log-printer.ts";
-import { openSource } from "../reading/open-source.ts";
+import { openReader } from "../reading/open-source.ts";
 import { stderr } from "../terminal/terminal.ts";
 
 const MAX_OPEN_LOGS = 128;
 
 /** The attempts of the nearest step around the node that can have several, and which of them holds it. */
 function attemptAround(outline: Outline, node: NodeStatus): { number: number; of: number } {
-  for (const each of outline.anatomy.lineageOf(node)) {
+  for (const each of outline.tree.lineageOf(node)) {
     const attempts = outline.attemptsOf(outline.stepOf(each));
     if (attempts.length > 1 && attempts.includes(each)) return { number: attempts.indexOf(each), of: attempts.length };
-    if (outline.anatomy.isHook(each)) break;
+    if (outline.tree.isHook(each)) break;
   }
   return { number: 0, of: 1 };
 }
@@ -26,7 +26,7 @@ function attemptAround(outline: Outline, node: NodeStatus): { number: number; of
 /** The pods beneath the step, in order. A container set stands for its members. */
 function loggersOf(outline: Outline, step: string | undefined, { attempt, container }: LogsOptions): NodeStatus[] {
   const nodes = step === undefined ? outline.within() : findSteps(outline, step).flatMap((top) => outline.within(top));
-  const isSet = (node: NodeStatus): boolean => outline.anatomy.membersOf(node).some(({ type }) => type === "Container");
+  const isSet = (node: NodeStatus): boolean => outline.tree.membersOf(node).some(({ type }) => type === "Container");
   const isLogger = (node: NodeStatus): boolean =>
     node.type === "Container" ? container === undefined : hasPod(node) && (container !== undefined || !isSet(node));
   return nodes.filter(isLogger).filter((node) => {
@@ -44,14 +44,12 @@ function isOver(outline: Outline, step: string | undefined): boolean {
     ({ id, displayName }) => id === step || (displayName !== undefined && step?.endsWith(displayName)),
   );
   return (
-    nodes.length > 0 &&
-    isExact &&
-    nodes.every((node) => hasEnded(node) && hasEnded(outline.anatomy.lastAttemptOf(node)))
+    nodes.length > 0 && isExact && nodes.every((node) => hasEnded(node) && hasEnded(outline.tree.lastAttemptOf(node)))
   );
 }
 
 async function follow(
-  source: RunSource,
+  source: RunReader,
   name: RunName,
   step: string | undefined,
   options: LogsOptions,
@@ -84,7 +82,7 @@ function explainAbsence(outline: Outline, step: string | undefined, { attempt }:
 }
 
 export async function logs(reference: string, step: string | undefined, options: LogsOptions): Promise<number> {
-  const source = await openSource(options);
+  const source = await openReader(options);
   const { run, name } = await findRun(source, reference);
   const outline = new Outline(run);
   const isLive = Boolean(options.follow) && !isOver(outline, step);

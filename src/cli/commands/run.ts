@@ -6,7 +6,7 @@ import { checkSubject } from "../../service/input/workflow-input.ts";
 import { chooseCluster, planRun } from "../../service/local/plan.ts";
 import { startRun } from "../../service/local/start.ts";
 import { readInput } from "../inputs.ts";
-import { attend } from "../local/foreground.ts";
+import { runInForeground } from "../local/foreground.ts";
 import type { RunOptions } from "../options.ts";
 import { printRemark } from "../terminal/remarks.ts";
 
@@ -17,5 +17,7 @@ export async function run(files: readonly string[], options: RunOptions): Promis
   const cluster = await chooseCluster(options, input.workflow);
   const plan = await planRun(input, others, { ...options, cluster }, printRemark);
   const stored = newRun(input.workflow.metadata, input.object["spec"]);
-  return attend(stored.metadata.name, plan, options, (attendance) => startRun(findHome(), stored, plan, attendance));
+  return runInForeground(stored.metadata.name, plan, options, (foreground) =>
+    startRun(findHome(), stored, plan, foreground),
+  );
 }

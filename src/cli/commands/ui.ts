@@ -7,7 +7,7 @@ import { hasCode, messageOf } from "../../util/errors.ts";
 import { explainRefusal } from "../change-words.ts";
 import { EXIT, UnavailableError } from "../errors.ts";
 import { meansCluster, type ReadingOptions } from "../options.ts";
-import { openSource } from "../reading/open-source.ts";
+import { openReader } from "../reading/open-source.ts";
 import { onInterruptions } from "../signals.ts";
 import { printRemark } from "../terminal/remarks.ts";
 import { stderr, stdout } from "../terminal/terminal.ts";
@@ -35,7 +35,7 @@ export async function serveUi(options: UiOptions): Promise<number> {
   const { clusterFlags, resume, ...reach } =
     options.allNamespaces || meansCluster(options)
       ? await (await import("../kube/dashboard.ts")).reachCluster(options)
-      : { source: await openSource(options), clusterFlags: undefined, resume: resumeLocalRun };
+      : { source: await openReader(options), clusterFlags: undefined, resume: resumeLocalRun };
   const commandLine = { script: join(BUILD_FOLDER, "wakeless.js"), clusterFlags };
   const backend: Backend = {
     ...reach,

@@ -1,19 +1,19 @@
 import { hasEnded, isFailure, type NodeStatus } from "../../model/run/stored-run.ts";
-import type { Explanation, RunSource } from "../../views/run-reader.ts";
+import type { Explanation, RunReader } from "../../views/run-reader.ts";
 import { Outline } from "../../views/steps/outline.ts";
 import { describeDelay } from "../../views/why/dependencies.ts";
 import { EXIT } from "../errors.ts";
 import type { ShowOptions } from "../options.ts";
 import { printExplanation } from "../reading/explanation.ts";
 import { findRun, findStep } from "../reading/find.ts";
-import { openSource } from "../reading/open-source.ts";
+import { openReader } from "../reading/open-source.ts";
 import { printObject } from "../terminal/print-object.ts";
 import { stdout } from "../terminal/terminal.ts";
 
 /** Of several that go by one name. */
 function mostTelling(outline: Outline, nodes: readonly NodeStatus[]): NodeStatus | undefined {
-  const current = nodes.filter((node) => !outline.wasReplaced(outline.anatomy.lastAttemptOf(node)));
-  const lastOf = (node: NodeStatus): NodeStatus => (node.type === "Retry" ? node : outline.anatomy.lastAttemptOf(node));
+  const current = nodes.filter((node) => !outline.wasReplaced(outline.tree.lastAttemptOf(node)));
+  const lastOf = (node: NodeStatus): NodeStatus => (node.type === "Retry" ? node : outline.tree.lastAttemptOf(node));
   return (
     current.find((node) => isFailure(lastOf(node).phase)) ??
     current.find((node) => !hasEnded(lastOf(node))) ??
@@ -21,7 +21,7 @@ function mostTelling(outline: Outline, nodes: readonly NodeStatus[]): NodeStatus
   );
 }
 
-async function explainStep(source: RunSource, outline: Outline, reference: string): Promise<Explanation> {
+async function explainStep(source: RunReader, outline: Outline, reference: string): Promise<Explanation> {
   const { nodes, upcoming } = findStep(outline, reference);
   const several = nodes.length > 1 ? [`${nodes.length} steps go by the name ${reference}.`] : [];
   const { sentences, blocker } = upcoming
@@ -32,7 +32,7 @@ async function explainStep(source: RunSource, outline: Outline, reference: strin
 }
 
 export async function why(reference: string, step: string | undefined, options: ShowOptions): Promise<number> {
-  const source = await openSource(options);
+  const source = await openReader(options);
   const { run } = await findRun(source, reference);
   // A run that has no node yet holds all of its steps up alike.
   const isAboutRun = step === undefined || Object.keys(run.status?.nodes ?? {}).length === 0;

@@ -29,7 +29,7 @@ export function declareAgent(program: Command): void {
     .description("carry out a resource, HTTP or data template, or delete artifacts")
     .action(async () => {
       const { signal } = abortOnSignal();
-      const { performPodsErrand } = await import("../../executor/tasks/in-pod.ts");
-      process.exit(await performPodsErrand(signal));
+      const { executeInPod } = await import("../../executor/tasks/in-pod.ts");
+      process.exit(await executeInPod(signal));
     });
 }

@@ -5,7 +5,7 @@ import { aim, editSuspension } from "../../engine/edits/suspension.ts";
 import { hasStatus, isNotFound } from "../../kube/api-error.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { type Target, WORKFLOWS } from "../../kube/resources.ts";
-import { EditRefusal } from "../../model/errors.ts";
+import { ActionRefusal } from "../../model/errors.ts";
 import { FINALIZERS, hasFinalizer } from "../../model/keys.ts";
 import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
 import { CHANGE_WORDS, describeEffect } from "../change-words.ts";
@@ -40,7 +40,7 @@ export function changeClusterRuns(
       try {
         stdout.line(`${name} ${await changeRun(cluster.client, run, request)}`);
       } catch (error) {
-        if (!(error instanceof EditRefusal)) throw error;
+        if (!(error instanceof ActionRefusal)) throw error;
         stderr.line(`error: cannot ${verb} ${name}: ${error.message}`, "red");
         status = EXIT.usage;
       }

@@ -7,7 +7,7 @@ import { parseTime } from "../../expression/time.ts";
 import { hasStatus } from "../../kube/api-error.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { isObjectName, type Target, WORKFLOWS } from "../../kube/resources.ts";
-import { EditRefusal } from "../../model/errors.ts";
+import { ActionRefusal } from "../../model/errors.ts";
 import { LABEL } from "../../model/keys.ts";
 import { isDataMap } from "../../model/manifest/data.ts";
 import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
@@ -88,8 +88,8 @@ export async function editRun(
   for (let conflicts = 0; ; conflicts++) {
     const object = await client.get(target);
     const { run: before, damage } = isDataMap(object) ? decodeRun(object) : {};
-    if (!isDataMap(object) || before?.metadata.uid !== uid) throw new EditRefusal("it is gone");
-    if (damage) throw new EditRefusal(damage.message);
+    if (!isDataMap(object) || before?.metadata.uid !== uid) throw new ActionRefusal("it is gone");
+    if (damage) throw new ActionRefusal(damage.message);
     const after = await edit(before);
     if (after === before) return { before, after };
     const threshold = isDataMap(object.status) && object.status.compressedNodes ? 0 : Infinity;

@@ -2,7 +2,7 @@
 import { homeOf, listHome, type RunEntry } from "../../backends/local/home.ts";
 import type { Outcome, OwnedRun } from "../../backends/local/owned-run.ts";
 import type { RunPlan } from "../../service/local/plan.ts";
-import type { Attendance } from "../../service/local/start.ts";
+import type { Foreground } from "../../service/local/start.ts";
 import { troubleReporters } from "../../service/local/troubles.ts";
 import { messageOf } from "../../util/errors.ts";
 import { CHANGE_WORDS } from "../change-words.ts";
@@ -44,11 +44,11 @@ async function shownNameOf(entry: RunEntry): Promise<string> {
   return runs.length > 0 ? entry.id : entry.name;
 }
 
-export async function attend(
+export async function runInForeground(
   name: string,
   { workflow, runtime, notices }: RunPlan,
   options: Pick<RunOptions, "disrupt" | "output">,
-  own: (attendance: Attendance) => Promise<OwnedRun>,
+  own: (foreground: Foreground) => Promise<OwnedRun>,
 ): Promise<number> {
   const disruptor = planDisruptions(options.disrupt ?? [], workflow);
   const out = options.output ? stderr : stdout;

@@ -4,7 +4,7 @@ import type { Assignment } from "../../backends/kubernetes/install/identity.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { UsageError } from "../errors.ts";
 
-export async function refuseRivals(
+export async function refuseConflictingControllers(
   client: KubeClient,
   assignment: Assignment,
   takeOver: boolean | undefined,

@@ -4,7 +4,7 @@ import { hasStatus } from "../../kube/api-error.ts";
 import { didYouMean } from "../../model/manifest/suggest.ts";
 import type { NodeStatus, StoredRun } from "../../model/run/stored-run.ts";
 import { referenceTo } from "../../views/reference.ts";
-import type { RunName, RunSource } from "../../views/run-reader.ts";
+import type { RunName, RunReader } from "../../views/run-reader.ts";
 import { findSteps, isCalled } from "../../views/steps/find.ts";
 import type { Outline } from "../../views/steps/outline.ts";
 import { upcomingIn, type UpcomingStep } from "../../views/steps/upcoming.ts";
@@ -21,7 +21,7 @@ function unlessForbidden(error: unknown): [] {
   throw error;
 }
 
-export async function findRun(source: RunSource, reference: string): Promise<FoundRun> {
+export async function findRun(source: RunReader, reference: string): Promise<FoundRun> {
   const name = reference === LATEST ? (await source.list())[0] : { namespace: source.namespace ?? "", name: reference };
   const run = name && (await source.get(name));
   if (name && run) return { run, name: { namespace: name.namespace, name: referenceTo(run.metadata) } };
@@ -45,7 +45,7 @@ export function findStep(
   const all = outline.within().flatMap((node) => upcomingIn(outline, node));
   const upcoming = all.findLast((step) => isCalled(outline, step, reference));
   if (upcoming) return { nodes, upcoming };
-  const names = [...outline.anatomy.nodes, ...all].map(({ displayName = "" }) => displayName.split("(")[0] ?? "");
+  const names = [...outline.tree.nodes, ...all].map(({ displayName = "" }) => displayName.split("(")[0] ?? "");
   const hint = didYouMean(reference, new Set(names)) || ". `wakeless get` shows the steps that it has come to so far.";
   throw new UsageError(`run ${outline.run.metadata.name} has no step "${reference}"${hint}`);
 }

@@ -2,7 +2,7 @@
 import { setMaxListeners } from "node:events";
 import type { NodeStatus, StoredRun } from "../../model/run/stored-run.ts";
 import { messageOf } from "../../util/errors.ts";
-import type { RunSource } from "../../views/run-reader.ts";
+import type { RunReader } from "../../views/run-reader.ts";
 import { labelOf } from "../../views/steps/label.ts";
 import type { LogsOptions } from "../options.ts";
 import { StepOutput } from "../progress/step-output.ts";
@@ -20,7 +20,7 @@ const ORIGINS = {
 };
 
 export class LogPrinter {
-  readonly #source: RunSource;
+  readonly #source: RunReader;
   readonly #options: LogsOptions;
   readonly #isBare: boolean;
   readonly #output = new StepOutput(stdout, stderr);
@@ -28,7 +28,7 @@ export class LogPrinter {
   readonly #stop = new AbortController();
   readonly counts = { read: 0, missing: 0, failed: 0 };
 
-  constructor(source: RunSource, options: LogsOptions, isBare: boolean) {
+  constructor(source: RunReader, options: LogsOptions, isBare: boolean) {
     this.#source = source;
     this.#options = options;
     this.#isBare = isBare;

@@ -1,20 +1,20 @@
 import { findHome } from "../../backends/local/home.ts";
 import { recover } from "../../service/local/housekeeping.ts";
 import { messageOf } from "../../util/errors.ts";
-import type { RunSource } from "../../views/run-reader.ts";
+import type { RunReader } from "../../views/run-reader.ts";
 import { localCommand } from "../local/runs.ts";
 import { meansCluster, type ReadingOptions } from "../options.ts";
 import { printRemark } from "../terminal/remarks.ts";
 
 /** The runs that these flags mean. It needs no closing. Only a missing kubeconfig fails here: nothing is asked yet. */
-export async function openSource(options: ReadingOptions): Promise<RunSource> {
+export async function openReader(options: ReadingOptions): Promise<RunReader> {
   if (options.allNamespaces || meansCluster(options)) {
     const [{ connect }, { sourceOn }] = await Promise.all([import("../kube/connect.ts"), import("../kube/source.ts")]);
     return sourceOn(await connect(options), options);
   }
-  const { LocalSource } = await import("../../backends/local/reader/local-reader.ts");
+  const { LocalReader } = await import("../../backends/local/reader/local-reader.ts");
   const troubled = new Set<string>();
-  return new LocalSource({
+  return new LocalReader({
     home: findHome(),
     command: localCommand,
     async tend(entry) {

@@ -1,7 +1,7 @@
 // Follows a run that another process drives: as a live tree, or in plain lines.
 import { isFailure, isFinal, type StoredRun } from "../../model/run/stored-run.ts";
 import { splitReference } from "../../views/reference.ts";
-import type { RunName, RunSource } from "../../views/run-reader.ts";
+import type { RunName, RunReader } from "../../views/run-reader.ts";
 import { labelOf } from "../../views/steps/label.ts";
 import { EXIT } from "../errors.ts";
 import type { OutputFormat } from "../options.ts";
@@ -24,7 +24,7 @@ function inOrderOfEnding({ status }: StoredRun): string[] {
 
 /** Resolves to its last state, which is not final if it was deleted first or the reader has left. */
 async function showUntilEnd(
-  source: RunSource,
+  source: RunReader,
   name: RunName,
   out: Terminal,
   tree: LiveTree | undefined,
@@ -60,7 +60,7 @@ async function showUntilEnd(
 
 /** Resolves to the exit status. `drain` prints whatever must come before the outcome. */
 export async function watchRun(
-  source: RunSource,
+  source: RunReader,
   name: RunName,
   format: OutputFormat | undefined,
   drain?: () => Promise<void>,

@@ -85,10 +85,10 @@ export class Branches {
 
   /** The rows beneath the run's own heading. */
   top(): Branch[] {
-    const { root, run, anatomy } = this.#outline;
+    const { root, run, tree } = this.#outline;
     if (root === undefined) return [];
     if (root.type === "Steps" || root.type === "DAG") return this.#twigsOf(root);
-    const hooks = this.#outline.membersOf(root).filter((member) => anatomy.isHook(member));
+    const hooks = this.#outline.membersOf(root).filter((member) => tree.isHook(member));
     const own = this.#branchOf(root, entrypointOf(run));
     const twigs = own.twigs.slice(0, own.twigs.length - hooks.length);
     return [{ ...own, twigs }, ...hooks.map((hook) => this.#branchOf(hook))];
@@ -127,7 +127,7 @@ export class Branches {
   }
 
   #hooksOf(node: NodeStatus): Branch[] {
-    const hooks = this.#outline.membersOf(node).filter((member) => this.#outline.anatomy.isHook(member));
+    const hooks = this.#outline.membersOf(node).filter((member) => this.#outline.tree.isHook(member));
     return hooks.map((hook) => this.#branchOf(hook));
   }
 
@@ -182,7 +182,7 @@ export class Branches {
     const outline = this.#outline;
     const members = outline
       .membersOf(node)
-      .filter((member) => outline.stepOf(member) === member && !outline.anatomy.isHook(member));
+      .filter((member) => outline.stepOf(member) === member && !outline.tree.isHook(member));
     const begun = members.flatMap((member) =>
       member.type === "StepGroup" ? this.#stepsOf(member) : this.#branchOf(member),
     );

@@ -30,7 +30,7 @@ export function lostAt({ metadata }: Child, settings: EngineSettings): number {
   return (timeOf(metadata.deletionTimestamp) ?? Infinity) + settings.lostPodTimeoutMs;
 }
 
-export function awaitDeparture(child: Child, settings: EngineSettings, now: number): Plan {
+export function awaitDeletion(child: Child, settings: EngineSettings, now: number): Plan {
   const action: Action = { type: "confirm", child };
   const theirs = foreignFinalizers(child, settings);
   if (theirs.length > 0 && !(child.kind === "Pod" && isAlive(child))) {

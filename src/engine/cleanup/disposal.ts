@@ -13,7 +13,7 @@ import { timeOf } from "../../model/time.ts";
 import type { RunRecord } from "../state/record.ts";
 import type { RunState } from "../state/run-state.ts";
 import { isCollector } from "./artifacts/batches.ts";
-import { awaitDeparture, type Plan } from "./deletion.ts";
+import { awaitDeletion, type Plan } from "./deletion.ts";
 import type { Halting } from "./halting.ts";
 import { KeptLogs } from "./kept-logs.ts";
 
@@ -50,25 +50,25 @@ export class Disposal {
   }
 
   planPod(pod: Pod): Plan {
-    const { agenda, nodes, record, settings } = this.#state;
+    const { workQueue, nodes, record, settings } = this.#state;
     const node = nodes.begun(pod.metadata.annotations?.[ANNOTATION.nodeName] ?? "");
-    if (isOfLaterPass(pod, node, record)) return { standing: "waiting" };
+    if (isOfLaterGeneration(pod, node, record)) return { standing: "waiting" };
     const isRecorded = isFinal(record.status.phase) || (node !== undefined && hasEnded(node));
     // Nothing will lift its gate. If our copy of the run is old, though, another controller just has, or is about to.
     if (isGated(pod) && !isDeleting(pod)) {
       const wakeAt = node || isRecorded ? 0 : (timeOf(pod.metadata.creationTimestamp) ?? 0) + UNCLAIMED_POD_MS;
-      if (agenda.now < wakeAt) return { standing: "waiting", wakeAt };
+      if (workQueue.now < wakeAt) return { standing: "waiting", wakeAt };
       return { action: { type: "delete", child: pod, ifUnchanged: !isRecorded } };
     }
     if (!isRecorded && !isDeleting(pod) && isTakenBack(pod, record)) return { action: deletion(pod) };
     // It may have run, so its result must find a node first. Only a deleted pod of an earlier pass has none coming.
     const isDiscarded =
-      isDeleting(pod) && (pod.metadata.annotations?.[ANNOTATION.pass] ?? "") < (record.status.startedAt ?? "");
+      isDeleting(pod) && (pod.metadata.annotations?.[ANNOTATION.generation] ?? "") < (record.status.startedAt ?? "");
     if (!isRecorded && !isGated(pod) && !isDiscarded) return { standing: "waiting" };
 
     const isHeld = hasFinalizer(pod.metadata, settings.finalizers.result);
     const release: Plan | undefined = isHeld ? { action: { type: "release", child: pod } } : undefined;
-    if (isDeleting(pod)) return release ?? awaitDeparture(pod, settings, agenda.now);
+    if (isDeleting(pod)) return release ?? awaitDeletion(pod, settings, workQueue.now);
     if (isLeftBehind(pod, this.#state)) return release ?? ORPHANED;
     if (record.isDeleting || verdictOf(node)?.cleanupOnFailure) return this.#remove(pod, node);
     if (isAlive(pod)) return this.#stop(pod, node);
@@ -77,12 +77,12 @@ export class Disposal {
     const fate = podFate(this.#retention, { pod, node, status: record.status }, settings);
     if (fate === "undecided") return { standing: "waiting" };
     if ("retainedBecause" in fate) return { standing: { retained: fate.retainedBecause } };
-    return agenda.now < fate.deleteAt ? { standing: "waiting", wakeAt: fate.deleteAt } : this.#remove(pod, node);
+    return workQueue.now < fate.deleteAt ? { standing: "waiting", wakeAt: fate.deleteAt } : this.#remove(pod, node);
   }
 
   /** Claims and the disruption budget go last: once the run has ended and its pods are out of the way. */
   planShared(child: Claim | Budget, podsAreBusy: boolean): Plan {
-    const { agenda, record, settings } = this.#state;
+    const { workQueue, record, settings } = this.#state;
     const hasRunEnded = isFinal(record.status.phase);
     // A run that is retried makes its claims anew, and must first be rid of any that were already going.
     const isInTheWay = isDeleting(child) && !record.status.persistentVolumeClaims;
@@ -99,7 +99,7 @@ export class Disposal {
       // Kubernetes lifts the protection by itself unless a retained pod names the claim.
       return { action: { type: "unprotect", child, patient: !this.#isNamedByOwnPod(child) } };
     }
-    return awaitDeparture(child, settings, agenda.now);
+    return awaitDeletion(child, settings, workQueue.now);
   }
 
   #remove(pod: Pod, node: NodeStatus | undefined): Plan {
@@ -108,12 +108,12 @@ export class Disposal {
 
   #stop(pod: Pod, node: NodeStatus | undefined): Plan {
     const wakeAt = (timeOf(node?.finishedAt) ?? 0) + HELPER_LINGER_MS;
-    const isEnding = onlyHelpersRun(pod) && containersOf(pod).length > 0 && this.#state.agenda.now < wakeAt;
+    const isEnding = onlyHelpersRun(pod) && containersOf(pod).length > 0 && this.#state.workQueue.now < wakeAt;
     return isEnding ? { wakeAt } : this.#halting.plan(pod, "its step has ended");
   }
 
   #isNamedByOwnPod({ metadata: { name } }: Claim): boolean {
-    return this.#state.children.inventory.some(
+    return this.#state.children.cache.some(
       (child) =>
         child.kind === "Pod" &&
         (child.spec.volumes ?? []).some((volume) => volume.persistentVolumeClaim?.claimName === name),
@@ -125,11 +125,11 @@ export class Disposal {
  * Whether the pod shows that our copy of the run is old: it has been retried since, under another controller.
  * The pass alone would not do, since a retry is dated by its client's clock.
  */
-function isOfLaterPass({ metadata }: Pod, node: NodeStatus | undefined, record: RunRecord): boolean {
+function isOfLaterGeneration({ metadata }: Pod, node: NodeStatus | undefined, record: RunRecord): boolean {
   const endedAt = node?.finishedAt ?? record.status.finishedAt;
   if (record.isDeleting || !endedAt) return false;
   return (
-    (metadata.annotations?.[ANNOTATION.pass] ?? "") > (record.status.startedAt ?? "") &&
+    (metadata.annotations?.[ANNOTATION.generation] ?? "") > (record.status.startedAt ?? "") &&
     metadata.creationTimestamp > endedAt
   );
 }

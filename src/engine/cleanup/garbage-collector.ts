@@ -5,7 +5,7 @@ import type { Action } from "../../model/effects.ts";
 import { shorten } from "../../model/limits.ts";
 import type { ReportEntry } from "../../model/run/cleanup-report.ts";
 import type { RunState } from "../state/run-state.ts";
-import type { Job } from "../state/work-queue.ts";
+import type { WorkItem } from "../state/work-queue.ts";
 import { isCollector } from "./artifacts/batches.ts";
 import { ArtifactCollection } from "./artifacts/collection.ts";
 import type { Plan } from "./deletion.ts";
@@ -20,7 +20,7 @@ const REFUSED: Partial<Record<Action["type"], string>> = {
   confirm: "it could not be seen to be gone",
 };
 
-export class Custodian {
+export class GarbageCollector {
   readonly artifacts: ArtifactCollection;
   readonly #retained = new Map<ChildKey, ReportEntry>();
   readonly #blocked = new Map<ChildKey, ReportEntry>();
@@ -28,7 +28,7 @@ export class Custodian {
   readonly #halting: Halting;
   readonly #disposal: Disposal;
   /** One for each child that is neither gone nor retained. */
-  readonly #reviews = new Map<ChildKey, Job>();
+  readonly #reviews = new Map<ChildKey, WorkItem>();
   /** The pods that claims must wait for. */
   readonly #busyPods = new Set<ChildKey>();
   readonly #sharedKeys = new Set<ChildKey>();
@@ -85,17 +85,17 @@ export class Custodian {
   }
 
   review(key: ChildKey): void {
-    let job = this.#reviews.get(key);
-    if (!job) this.#reviews.set(key, (job = this.#state.agenda.job(() => this.#review(key), "cleanup")));
+    let workItem = this.#reviews.get(key);
+    if (!workItem) this.#reviews.set(key, (workItem = this.#state.workQueue.item(() => this.#review(key), "cleanup")));
     // Until it has been looked at, a pod may be anything.
     (key.startsWith("Pod/") ? this.#busyPods : this.#sharedKeys).add(key);
-    job.wake();
+    workItem.wake();
   }
 
   /** For when the run has ended, which changes what becomes of all of them. */
   reviewAll(): void {
     this.#lentUids.clear();
-    for (const child of this.#state.children.inventory.present()) this.review(keyOf(child));
+    for (const child of this.#state.children.cache.present()) this.review(keyOf(child));
     this.artifacts.wake();
   }
 
@@ -106,7 +106,7 @@ export class Custodian {
 
   #review(key: ChildKey): void {
     const { children } = this.#state;
-    const child = children.inventory.get(key);
+    const child = children.cache.get(key);
     this.artifacts.wake();
     if (child && this.#lentUids.has(child.metadata.uid)) return this.#file(key, child, {});
     if (!child) return this.#file(key, undefined, this.artifacts.planPod(key, undefined));

@@ -15,15 +15,15 @@ export class Halting {
   }
 
   plan(pod: Pod, why: string): Plan {
-    const { agenda, children, record, settings } = this.#state;
+    const { workQueue, children, record, settings } = this.#state;
     const { uid, annotations } = pod.metadata;
     if (isDeleting(pod)) return {};
     const isRefused = children.outbox.refusalOf(uid)?.kind === "denied";
     const wakeAt = isRefused
-      ? agenda.now
-      : (this.#patienceEndsAt.get(uid) ?? agenda.now + gracePeriodMs(pod) + settings.lostPodTimeoutMs);
+      ? workQueue.now
+      : (this.#patienceEndsAt.get(uid) ?? workQueue.now + gracePeriodMs(pod) + settings.lostPodTimeoutMs);
     this.#patienceEndsAt.set(uid, wakeAt);
-    if (record.isDeleting || isPending(pod) || agenda.now >= wakeAt) {
+    if (record.isDeleting || isPending(pod) || workQueue.now >= wakeAt) {
       // It may have finished since we last heard of it, and is then not ours to delete.
       return { action: { type: "delete", child: pod, ifUnchanged: !record.isDeleting } };
     }

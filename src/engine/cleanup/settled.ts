@@ -1,4 +1,4 @@
-// A run that has ended and is cleaned up needs no runner. This is all that must be remembered of it.
+// A run that has ended and is cleaned up needs no reconciler. This is all that must be remembered of it.
 import type { Child } from "../../model/children/child.ts";
 import { isAlive, isDeleting } from "../../model/children/pod-facts.ts";
 import { hasFinalizer } from "../../model/keys.ts";
@@ -10,13 +10,13 @@ import { executedSpec, isFinal, type StoredRun } from "../../model/run/stored-ru
 import { isCollector } from "./artifacts/batches.ts";
 import { signerOf } from "./artifacts/ownership.ts";
 
-export interface Rest {
+export interface Settled {
   /** When `ttlStrategy` deletes it. */
   readonly expiresAt: number | undefined;
   readonly keepsClaims: boolean;
 }
 
-export function restOf({ metadata, spec, status }: StoredRun, settings: EngineSettings): Rest | undefined {
+export function settledStateOf({ metadata, spec, status }: StoredRun, settings: EngineSettings): Settled | undefined {
   if (!isFinal(status?.phase) || hasFinalizer(metadata, settings.finalizers.cleanup)) return undefined;
   if (metadata.deletionTimestamp && hasFinalizer(metadata, settings.finalizers.artifacts)) return undefined;
   const condition = status.conditions?.find(({ type }) => type === CLEANED_UP);
@@ -32,11 +32,11 @@ export function restOf({ metadata, spec, status }: StoredRun, settings: EngineSe
 }
 
 /** Whether a child should not be as it is: made by a create that landed late, or left by a run that is gone. */
-export function disturbsRest(child: Child, rest: Rest | undefined, settings: EngineSettings): boolean {
+export function needsReconcile(child: Child, settled: Settled | undefined, settings: EngineSettings): boolean {
   if (child.kind === "Pod" && hasFinalizer(child.metadata, settings.finalizers.result)) return true;
   if (isCollector(child)) return !isDeleting(child);
   if (isOrphaned(child)) return false;
   if (child.kind === "Pod") return isAlive(child) && !isDeleting(child);
-  if (child.kind === "PersistentVolumeClaim" && rest) return !rest.keepsClaims;
+  if (child.kind === "PersistentVolumeClaim" && settled) return !settled.keepsClaims;
   return !isDeleting(child);
 }

@@ -15,7 +15,7 @@ export function vacating(onReady: OnReady | undefined, vacate: () => void): OnRe
 
 /** Runs `start` in a slot, which is free again when it is done. Work that is cancelled while it waits gets no node. */
 export function inSlot(slots: Slots, frame: Frame, place: Place, start: Start, done: Done): void {
-  const { agenda, nodes } = frame.run;
+  const { workQueue, nodes } = frame.run;
   let isOccupied = true;
   const vacate = (): void => {
     if (isOccupied) slots.release();
@@ -34,7 +34,7 @@ export function inSlot(slots: Slots, frame: Frame, place: Place, start: Start, d
   let isWaiting = true;
   const giveUp = (): void => {
     isWaiting = false;
-    agenda.defer(() => done(undefined));
+    workQueue.defer(() => done(undefined));
   };
   if (!mayStart(frame)) return giveUp();
   const stopListening = frame.cancellation.listen(giveUp);

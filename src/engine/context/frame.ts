@@ -4,7 +4,7 @@ import type { SourceRef } from "../../model/manifest/reuse.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 import type { NodeStatus, NodeType } from "../../model/run/stored-run.ts";
-import type { Custodian } from "../cleanup/garbage-collector.ts";
+import type { GarbageCollector } from "../cleanup/garbage-collector.ts";
 import type { Templates } from "../scope/templates.ts";
 import type { Lineage, Place } from "../state/node-table.ts";
 import type { RunState } from "../state/run-state.ts";
@@ -15,7 +15,7 @@ import type { Slots } from "./slots.ts";
 
 /** A run whose spec is valid, as its steps see it. */
 export interface RunContext extends RunState {
-  readonly custodian: Custodian;
+  readonly garbageCollector: GarbageCollector;
   readonly spec: WorkflowSpec;
   readonly templates: Templates;
   readonly podSlots: Slots;
@@ -76,7 +76,7 @@ export type OnReady = (node: NodeStatus) => void;
 
 export type RunTemplate = (invocation: Invocation, done: Done) => void;
 
-/** Called once, through the agenda, with the node that holds the outcome: undefined if the work never started. */
+/** Called once, through the work queue, with the node that holds the outcome: undefined if the work never started. */
 export type Done = (node: NodeStatus | undefined) => void;
 
 export function mayStart({ cancellation, boundary, sealed }: Frame): boolean {

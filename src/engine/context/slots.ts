@@ -1,5 +1,5 @@
 import { Queue } from "../../util/queue.ts";
-import type { Agenda, Job } from "../state/work-queue.ts";
+import type { WorkQueue, WorkItem } from "../state/work-queue.ts";
 
 /** Returns whether it took the slot. One that has given up leaves it for the next. */
 type Waiter = () => boolean;
@@ -10,14 +10,14 @@ export class Slots {
   readonly countsHeldBack: boolean;
   readonly #limit: number;
   readonly #waiters = new Queue<Waiter>();
-  readonly #admission: Job;
+  readonly #admission: WorkItem;
   #used = 0;
 
   /** A limit of 0 is none, as in Argo. */
-  constructor(agenda: Agenda, limit: number | "closed" | undefined, { countsHeldBack = false } = {}) {
+  constructor(workQueue: WorkQueue, limit: number | "closed" | undefined, { countsHeldBack = false } = {}) {
     this.countsHeldBack = countsHeldBack;
     this.#limit = limit === "closed" ? 0 : limit || Infinity;
-    this.#admission = agenda.job(() => this.#admitOne(), "admission");
+    this.#admission = workQueue.item(() => this.#admitOne(), "admission");
   }
 
   /** For work that was under way before a restart. */

@@ -1,5 +1,5 @@
 // Argo's node field selectors: `FIELD=VALUE` and `FIELD!=VALUE`, joined by commas. A backslash protects the next character.
-import { EditRefusal } from "../../model/errors.ts";
+import { ActionRefusal } from "../../model/errors.ts";
 import { didYouMean } from "../../model/manifest/suggest.ts";
 import type { NodeStatus } from "../../model/run/stored-run.ts";
 
@@ -24,13 +24,13 @@ function fieldNamed(name: string): Field {
   const hint =
     didYouMean(name, FIELDS.keys()) ||
     `. It can test ${[...FIELDS.keys()].join(", ")} and inputs.parameters.NAME.value`;
-  throw new EditRefusal(`a node selector has no field "${name}"${hint}`);
+  throw new ActionRefusal(`a node selector has no field "${name}"${hint}`);
 }
 
 function parseTerm(term: string): NodeSelector {
   const [, name, operator, escaped] = /^([^=!]+)(!=|==|=)(.*)$/s.exec(term) ?? [];
   if (name === undefined || escaped === undefined) {
-    throw new EditRefusal(`"${term}" is not a node selector: write FIELD=VALUE, such as displayName=approve`);
+    throw new ActionRefusal(`"${term}" is not a node selector: write FIELD=VALUE, such as displayName=approve`);
   }
   const field = fieldNamed(name.trim());
   const value = escaped.replaceAll(/\\([\\,=])/g, "$1");

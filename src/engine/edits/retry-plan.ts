@@ -1,18 +1,18 @@
 // Which nodes a retry takes back. What has succeeded stays, and so does a failure that later work was built on.
 import { listSome } from "../../model/run/cleanup-report.ts";
-import { Anatomy, isGroup, isUnfinished } from "../../model/run/node-tree.ts";
+import { NodeTree, isGroup, isUnfinished } from "../../model/run/node-tree.ts";
 import { isTask, type NodeStatus, type RunStatus, stepNameOf, type StoredRun } from "../../model/run/stored-run.ts";
 import { withDiscarded } from "../cleanup/artifacts/stored.ts";
 import type { Loss } from "./losses.ts";
 
-export interface RedoingRequest {
+export interface RetryPlanRequest {
   readonly takesBackFailures: boolean;
   /** To run again, however they ended. */
   readonly restarted?: readonly NodeStatus[];
   readonly losses: readonly Loss[];
 }
 
-export interface Redoing {
+export interface RetryPlan {
   readonly removed: ReadonlySet<NodeStatus>;
   /** Groups that go on, and daemons that start again without taking back what came after them. */
   readonly reopened: ReadonlySet<NodeStatus>;
@@ -23,16 +23,16 @@ export interface Redoing {
 }
 
 /** The nodes that something which succeeded comes after, directly or not. */
-function builtUpon(anatomy: Anatomy): Set<NodeStatus> {
-  const predecessors = new Map<NodeStatus, NodeStatus[]>(anatomy.nodes.map((node) => [node, []]));
-  for (const node of anatomy.nodes) {
-    for (const next of anatomy.next(node)) if (!anatomy.isHook(next)) predecessors.get(next)?.push(node);
+function builtUpon(tree: NodeTree): Set<NodeStatus> {
+  const predecessors = new Map<NodeStatus, NodeStatus[]>(tree.nodes.map((node) => [node, []]));
+  for (const node of tree.nodes) {
+    for (const next of tree.next(node)) if (!tree.isHook(next)) predecessors.get(next)?.push(node);
   }
   // A set's iterator also visits what is added meanwhile.
-  const leadsToSuccess = new Set(anatomy.nodes.filter((node) => node.phase === "Succeeded" && !isGroup(node)));
+  const leadsToSuccess = new Set(tree.nodes.filter((node) => node.phase === "Succeeded" && !isGroup(node)));
   for (const node of leadsToSuccess) for (const earlier of predecessors.get(node) ?? []) leadsToSuccess.add(earlier);
   const found = new Set<NodeStatus>();
-  for (const [node, successor] of anatomy.successions()) if (leadsToSuccess.has(successor)) found.add(node);
+  for (const [node, successor] of tree.successions()) if (leadsToSuccess.has(successor)) found.add(node);
   return found;
 }
 
@@ -40,43 +40,43 @@ class Survey {
   readonly removed = new Set<NodeStatus>();
   readonly reopened = new Set<NodeStatus>();
   readonly kept: NodeStatus[] = [];
-  readonly #anatomy: Anatomy;
+  readonly #tree: NodeTree;
   readonly #builtUpon: ReadonlySet<NodeStatus>;
 
-  constructor(anatomy: Anatomy) {
-    this.#anatomy = anatomy;
-    this.#builtUpon = builtUpon(anatomy);
+  constructor(tree: NodeTree) {
+    this.#tree = tree;
+    this.#builtUpon = builtUpon(tree);
   }
 
   takeBackFailures(node: NodeStatus): void {
-    const anatomy = this.#anatomy;
-    const last = anatomy.lastAttemptOf(node);
+    const tree = this.#tree;
+    const last = tree.lastAttemptOf(node);
     if (!isUnfinished(node.type === "Retry" ? node : last)) {
       // A handler that was cut short runs again, although its step does not.
-      for (const hook of anatomy.membersOf(node)) if (anatomy.isHook(hook)) this.takeBackFailures(hook);
+      for (const hook of tree.membersOf(node)) if (tree.isHook(hook)) this.takeBackFailures(hook);
     } else if (this.#builtUpon.has(node)) this.kept.push(node);
     else if (!isGroup(last)) this.removed.add(node);
     else {
       this.reopened.add(node);
       // Only the last attempt of a template goes on. The earlier ones are history.
-      const members = last === node ? anatomy.membersOf(node) : [last];
+      const members = last === node ? tree.membersOf(node) : [last];
       for (const member of members) this.takeBackFailures(member);
     }
   }
 
   /** Says whether it runs again, which a part of an earlier attempt does not. */
   restart(chosen: NodeStatus): boolean {
-    const anatomy = this.#anatomy;
+    const tree = this.#tree;
     let node = chosen;
-    let around = anatomy.lineageOf(chosen).slice(1);
+    let around = tree.lineageOf(chosen).slice(1);
     // A container or an attempt cannot run without the rest of its step.
-    for (let [parent] = around; parent && !anatomy.isHook(node); [parent] = around) {
+    for (let [parent] = around; parent && !tree.isHook(node); [parent] = around) {
       if (isGroup(parent) && parent.type !== "Retry") break;
       [node, around] = [parent, around.slice(1)];
     }
     const groups = around.filter(isGroup);
     const isHistory = groups.some(
-      (group) => group.type === "Retry" && !around.includes(anatomy.lastAttemptOf(group)) && !anatomy.isHook(node),
+      (group) => group.type === "Retry" && !around.includes(tree.lastAttemptOf(group)) && !tree.isHook(node),
     );
     if (isHistory) return false;
     this.removed.add(node);
@@ -86,44 +86,43 @@ class Survey {
 
   /** Says whether that is news. What an attempt made that another has replaced is missed by nobody. */
   makeGood({ node }: Loss): boolean {
-    return !this.removed.has(node) && !this.#anatomy.wasTriedAgain(node) && this.restart(node);
+    return !this.removed.has(node) && !this.#tree.wasTriedAgain(node) && this.restart(node);
   }
 
   /** What came after something that is done again may come out differently, so it goes too. */
   spread(): void {
-    const anatomy = this.#anatomy;
+    const tree = this.#tree;
     const { removed, reopened } = this;
-    for (const [node, successor] of anatomy.successions()) if (reopened.has(node)) removed.add(successor);
-    for (const node of reopened)
-      for (const hook of anatomy.membersOf(node)) if (anatomy.isHook(hook)) removed.add(hook);
+    for (const [node, successor] of tree.successions()) if (reopened.has(node)) removed.add(successor);
+    for (const node of reopened) for (const hook of tree.membersOf(node)) if (tree.isHook(hook)) removed.add(hook);
     for (const node of removed) {
       reopened.delete(node);
-      for (const other of [...anatomy.membersOf(node), ...anatomy.next(node)]) removed.add(other);
+      for (const other of [...tree.membersOf(node), ...tree.next(node)]) removed.add(other);
     }
   }
 
   /** A daemon ended with its template, or before it, and is needed again if that goes on. */
   reviveDaemons(): void {
-    const anatomy = this.#anatomy;
+    const tree = this.#tree;
     // The last attempt of one that has served may never have been ready itself.
-    const served = new Set(anatomy.nodes.filter(({ daemoned }) => daemoned).map(stepNameOf));
-    for (const node of anatomy.nodes) {
+    const served = new Set(tree.nodes.filter(({ daemoned }) => daemoned).map(stepNameOf));
+    for (const node of tree.nodes) {
       if (!isTask(node) || !served.has(stepNameOf(node)) || this.removed.has(node)) continue;
-      const lineage = anatomy.lineageOf(node);
+      const lineage = tree.lineageOf(node);
       const depth = lineage.findIndex(({ id }) => id === node.boundaryID);
       const [template, within] = [lineage[depth], lineage.slice(0, depth)];
-      const wasReplaced = within.some((each) => !within.includes(anatomy.lastAttemptOf(each)));
+      const wasReplaced = within.some((each) => !within.includes(tree.lastAttemptOf(each)));
       if (!template || !this.reopened.has(template) || wasReplaced) continue;
       for (const each of [node, ...within.filter(isGroup)]) this.reopened.add(each);
     }
   }
 }
 
-export function surveyRedoing({ metadata, status }: StoredRun, request: RedoingRequest): Redoing {
-  const anatomy = new Anatomy(Object.values(status?.nodes ?? {}));
-  const survey = new Survey(anatomy);
-  const [root, exitHandler] = [anatomy.named(metadata.name), anatomy.named(`${metadata.name}.onExit`)];
-  const isExiting = (node: NodeStatus): boolean => anatomy.lineageOf(node).some((each) => each === exitHandler);
+export function planRetry({ metadata, status }: StoredRun, request: RetryPlanRequest): RetryPlan {
+  const tree = new NodeTree(Object.values(status?.nodes ?? {}));
+  const survey = new Survey(tree);
+  const [root, exitHandler] = [tree.named(metadata.name), tree.named(`${metadata.name}.onExit`)];
+  const isExiting = (node: NodeStatus): boolean => tree.lineageOf(node).some((each) => each === exitHandler);
   if (root && request.takesBackFailures) survey.takeBackFailures(root);
   if (exitHandler) survey.removed.add(exitHandler);
   for (const node of request.restarted ?? []) if (!isExiting(node)) survey.restart(node);
@@ -147,7 +146,7 @@ export function describeLosses(losses: readonly Loss[]): string[] {
 /** The part of the run's status that changes. Leaves `run` as it is. */
 export function takenBack(
   run: StoredRun,
-  { removed, reopened }: Redoing,
+  { removed, reopened }: RetryPlan,
   startedAt: RunStatus["startedAt"],
 ): Pick<RunStatus, "nodes" | "outputs"> {
   const goneIds = new Set(Array.from(removed, ({ id }) => id));

@@ -1,7 +1,7 @@
 // Brings a run that has ended back to life, in the form that Argo's `retry` gives it.
 import { formatTime } from "../../expression/time.ts";
 import type { Child } from "../../model/children/child.ts";
-import { EditRefusal } from "../../model/errors.ts";
+import { ActionRefusal } from "../../model/errors.ts";
 import { ANNOTATION, LABEL } from "../../model/keys.ts";
 import { isDataMap } from "../../model/manifest/data.ts";
 import { applyOverrides } from "../../model/manifest/overrides.ts";
@@ -10,7 +10,7 @@ import { STEPS_REPEATED } from "../../model/run/generation.ts";
 import { hasEnded, isFinal, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import { collectedClaims, type Loss, lostOutputs, lostWithClaims } from "./losses.ts";
 import { parseNodeSelector } from "./node-selector.ts";
-import { surveyRedoing, takenBack } from "./retry-plan.ts";
+import { planRetry, takenBack } from "./retry-plan.ts";
 
 export interface RetryEdit {
   /** Selects nodes to run again even if they succeeded. */
@@ -35,11 +35,11 @@ export function renewedSpec(spec: unknown, parameters: ReadonlyMap<string, strin
 }
 
 function checkRetriable({ metadata, status }: StoredRun, restart: string | undefined): void {
-  if (metadata.deletionTimestamp) throw new EditRefusal("it is being deleted");
-  if (!isFinal(status?.phase)) throw new EditRefusal("it has not ended");
-  if (holdsJob(metadata)) throw new EditRefusal("a Job's end is final. Use resubmit");
+  if (metadata.deletionTimestamp) throw new ActionRefusal("it is being deleted");
+  if (!isFinal(status?.phase)) throw new ActionRefusal("it has not ended");
+  if (holdsJob(metadata)) throw new ActionRefusal("a Job's end is final. Use resubmit");
   if (status.phase === "Succeeded" && restart === undefined) {
-    throw new EditRefusal("it succeeded. Use resubmit, or --restart-successful with --node-field-selector");
+    throw new ActionRefusal("it succeeded. Use resubmit, or --restart-successful with --node-field-selector");
   }
 }
 
@@ -53,7 +53,7 @@ export function podsToRedo(before: StoredRun, { status }: StoredRun, children: r
   return children.filter(({ kind, metadata }) => {
     const nodeName = metadata.annotations?.[ANNOTATION.nodeName];
     // Someone else may have retried the run since it was read.
-    const isNewer = (metadata.annotations?.[ANNOTATION.pass] ?? "") > (before.status?.startedAt ?? "");
+    const isNewer = (metadata.annotations?.[ANNOTATION.generation] ?? "") > (before.status?.startedAt ?? "");
     return kind === "Pod" && nodeName !== undefined && !settled.has(nodeName) && !isNewer;
   });
 }
@@ -64,9 +64,9 @@ export function retryRun(run: StoredRun, { restart, parameters }: RetryEdit, now
   const { metadata, status = {} } = run;
   const nodes = Object.values(status.nodes ?? {});
   const restarted = restart === undefined ? [] : nodes.filter(parseNodeSelector(restart));
-  if (restart !== undefined && restarted.length === 0) throw new EditRefusal(`no step matches ${restart}`);
+  if (restart !== undefined && restarted.length === 0) throw new ActionRefusal(`no step matches ${restart}`);
   const losses = [...lostOutputs(run), ...lostWithClaims(run, collectedClaims(run))];
-  const redoing = surveyRedoing(run, { takesBackFailures: true, restarted, losses });
+  const plan = planRetry(run, { takesBackFailures: true, restarted, losses });
 
   const startedAt = formatTime(now);
   const { [LABEL.completed]: _completed, ...labels } = metadata.labels ?? {};
@@ -82,9 +82,9 @@ export function retryRun(run: StoredRun, { restart, parameters }: RetryEdit, now
       phase: "",
       startedAt,
       conditions,
-      ...takenBack(run, redoing, startedAt),
+      ...takenBack(run, plan, startedAt),
       storedWorkflowTemplateSpec: renewedSpec(status.storedWorkflowTemplateSpec, parameters),
     },
   };
-  return { run: revived, keptFailures: redoing.kept, losses: redoing.losses };
+  return { run: revived, keptFailures: plan.kept, losses: plan.losses };
 }

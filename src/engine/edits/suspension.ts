@@ -4,7 +4,7 @@
 // and from then on names those very waits. So an edit that arrives late, or is applied again, cannot answer another.
 import { z } from "zod";
 import { formatTime } from "../../expression/time.ts";
-import { EditRefusal } from "../../model/errors.ts";
+import { ActionRefusal } from "../../model/errors.ts";
 import { isDataMap } from "../../model/manifest/data.ts";
 import { outsideEnum } from "../../model/manifest/rules/parameters.ts";
 import { didYouMean } from "../../model/manifest/suggest.ts";
@@ -78,7 +78,7 @@ function chooseNodes({ status }: StoredRun, selector: string | undefined): NodeS
   const chosen = suspended.filter(parseNodeSelector(selector));
   if (chosen.length > 0) return chosen;
   const names = [...new Set(suspended.map(({ displayName }) => displayName))].slice(0, 10);
-  throw new EditRefusal(`no suspended step matches ${selector}. Suspended: ${names.join(", ") || "none"}`);
+  throw new ActionRefusal(`no suspended step matches ${selector}. Suspended: ${names.join(", ") || "none"}`);
 }
 
 function awaitedNamesOf(node: NodeStatus): string[] {
@@ -88,11 +88,11 @@ function awaitedNamesOf(node: NodeStatus): string[] {
 function checkAwaited(outputs: Outputs, awaited: readonly string[]): void {
   const [stray] = outputs.find(([name]) => !awaited.includes(name)) ?? [];
   if (stray === undefined) return;
-  throw new EditRefusal(`no suspended step awaits an output "${stray}"${didYouMean(stray, awaited)}`);
+  throw new ActionRefusal(`no suspended step awaits an output "${stray}"${didYouMean(stray, awaited)}`);
 }
 
 function checkLive({ status }: StoredRun): void {
-  if (isFinal(status?.phase)) throw new EditRefusal("it has already ended");
+  if (isFinal(status?.phase)) throw new ActionRefusal("it has already ended");
 }
 
 /** The edit that means what `request` means in `seen`. One that is aimed already stays as it is. */
@@ -113,9 +113,9 @@ export function aim(seen: StoredRun, request: SuspensionRequest): SuspensionEdit
 function nodeAt({ status }: StoredRun, { id, startedAt }: Gate): NodeStatus {
   const node = status?.nodes && Object.hasOwn(status.nodes, id) ? status.nodes[id] : undefined;
   const name = node?.displayName ?? id;
-  if (!node || !isSuspendedNode(node)) throw new EditRefusal(`${name} is no longer waiting, so nothing was changed`);
+  if (!node || !isSuspendedNode(node)) throw new ActionRefusal(`${name} is no longer waiting, so nothing was changed`);
   if (gateOf(node).startedAt === startedAt) return node;
-  throw new EditRefusal(`${name} is no longer waiting for this answer: a retry has started it anew`);
+  throw new ActionRefusal(`${name} is no longer waiting for this answer: a retry has started it anew`);
 }
 
 function valueFor({ displayName }: NodeStatus, output: AwaitedOutput, values: ReadonlyMap<string, string>): string {
@@ -124,10 +124,10 @@ function valueFor({ displayName }: NodeStatus, output: AwaitedOutput, values: Re
   if (value === undefined) {
     const problem = `raw output parameter '${name}' has not been set and does not have a default value`;
     const among = choices ? `, one of ${choices.join(", ")}` : "";
-    throw new EditRefusal(`${displayName}: ${problem}. Give it with -p ${name}=VALUE${among}`);
+    throw new ActionRefusal(`${displayName}: ${problem}. Give it with -p ${name}=VALUE${among}`);
   }
   if (!choices || choices.includes(value)) return value;
-  throw new EditRefusal(`${displayName}: ${outsideEnum(value, { name, enum: choices })}`);
+  throw new ActionRefusal(`${displayName}: ${outsideEnum(value, { name, enum: choices })}`);
 }
 
 function suppliedTo(node: NodeStatus, outputs: Outputs): NodeStatus {
@@ -151,7 +151,7 @@ function resume(run: StoredRun, { unpauses, gates }: Resumption, finishedAt: str
   const supplied = gates.map((gate) => suppliedTo(nodeAt(run, gate), gate.outputs));
   const resumed = withEnded(run, supplied, { phase: "Succeeded", message: undefined, finishedAt });
   const { suspend, ...spec } = isDataMap(run.spec) ? run.spec : {};
-  if (unpauses && !suspend && gates.length === 0) throw new EditRefusal("it is no longer suspended");
+  if (unpauses && !suspend && gates.length === 0) throw new ActionRefusal("it is no longer suspended");
   return unpauses && suspend ? { ...resumed, spec } : resumed;
 }
 

@@ -33,12 +33,12 @@ export interface Composite {
 
 export function openComposite(invocation: Invocation, kind: SiblingKind, done: Done): Composite {
   const { frame, place, template } = invocation;
-  const { agenda, nodes } = frame.run;
+  const { workQueue, nodes } = frame.run;
   const type = kind === "steps" ? "Steps" : "DAG";
   const node = nodes.ensure(place, { ...invocation.nodeFields, type, phase: "Running" });
   const siblings = new Siblings(kind);
   const scope = extendScope(invocation.scope, siblings);
-  const slots = new Slots(agenda, template.parallelism, { countsHeldBack: true });
+  const slots = new Slots(workQueue, template.parallelism, { countsHeldBack: true });
   const daemons = new Daemons();
   const halting = template.failFast ? new Cancellation() : undefined;
   const boundary: Boundary = { lineage: { node, outer: place.within }, template, scope, slots, daemons, halting };
@@ -53,7 +53,7 @@ export function openComposite(invocation: Invocation, kind: SiblingKind, done: D
         const lostDaemon = daemons.failure && (interruption({ ...frame, boundary }) ?? daemons.failure);
         nodes.update(node, { outboundNodes: [...new Set(outbound.map(({ id }) => id))] });
         nodes.end(node, place.within, failure ?? lostDaemon ?? succeed(template, scope));
-        agenda.defer(() => done(node));
+        workQueue.defer(() => done(node));
       });
     },
   };

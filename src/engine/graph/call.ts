@@ -51,7 +51,7 @@ function asHandler(call: Call): Call {
 /** Ends the node at this place, or one made for the purpose, with the user's mistake. */
 export function endWithMistake(frame: Frame, place: Place, mistake: TemplateError, done: Done): void {
   const node = frame.run.nodes.ensureUnstarted(place, { phase: "Error", message: shorten(mistake.message) });
-  frame.run.agenda.defer(() => done(node));
+  frame.run.workQueue.defer(() => done(node));
 }
 
 /** How a node names the template that it calls. */
@@ -62,10 +62,10 @@ export function nodeFieldsOf({ source }: Frame, { template, templateRef }: Targe
 
 function invoke(call: Call, done: Done): void {
   const { frame, place } = call;
-  const { agenda, nodes, reader, runTemplate } = frame.run;
+  const { workQueue, nodes, reader, runTemplate } = frame.run;
   const stored = nodes.named(place.name);
   // An ended task may still have to be finalized, and may have been replaced.
-  if (stored && hasEnded(stored) && !isTask(stored)) return agenda.defer(() => done(stored));
+  if (stored && hasEnded(stored) && !isTask(stored)) return workQueue.defer(() => done(stored));
   reader.withObjects(
     (find) => prepare(call, find),
     frame.cancellation,

@@ -30,7 +30,7 @@ export function watchHooks(owner: HookOwner): AwaitHooks {
   const unfired = new Map(Object.entries(owner.hooks ?? {}).filter(([name]) => name !== "exit"));
   if (unfired.size === 0) return (_, done) => done();
   const { frame } = owner;
-  const { agenda, nodes } = frame.run;
+  const { workQueue, nodes } = frame.run;
   let running = 0;
   let onIdle: (() => void) | undefined;
   const finish: Done = () => {
@@ -51,13 +51,13 @@ export function watchHooks(owner: HookOwner): AwaitHooks {
       else owner.call(hook, place, scope, finish);
     }
   };
-  const sampler = agenda.job(() => {
+  const sampler = workQueue.item(() => {
     const node = nodes.named(owner.place.name);
     if (!node || isPassedOver(node) || onIdle) return;
     // The end is sampled once, when it is known to be final. Till then only the hooks that have fired are taken up.
     sample(node, hasEnded(node) ? whileRunning(node) : node);
     const drifts = [...unfired.values()].some(({ expression = "" }) => DRIFTS.test(expression));
-    sampler.wakeAt(drifts ? agenda.now + SAMPLE_INTERVAL_MS : undefined);
+    sampler.wakeAt(drifts ? workQueue.now + SAMPLE_INTERVAL_MS : undefined);
   });
   const stopWatching = nodes.watchPhase(owner.place.name, sampler.wake);
   sampler.wake();

@@ -104,7 +104,7 @@ function endingWithoutItems({ step, scope }: StepSite, items: readonly Item[] | 
 }
 
 function runItems(site: StepSite, items: readonly Item[], group: Lineage, done: (outcome: StepOutcome) => void): void {
-  const { agenda, capacity } = site.frame.run;
+  const { workQueue, capacity } = site.frame.run;
   const { cancellation, detach } = site.frame.cancellation.branch();
   const frame = { ...site.frame, cancellation };
   const required = requiredSuccesses(site, items.length);
@@ -147,8 +147,8 @@ function runItems(site: StepSite, items: readonly Item[], group: Lineage, done: 
   const names = items.map(({ suffix }) => site.place.name + suffix);
   countItems(site.frame.run.nodes, group, site.step.name, names);
   checkReach();
-  // Each is a job of its own, so that a long loop can be paused.
-  for (const [index, item] of items.entries()) agenda.defer(() => runItem(item, index));
+  // Each is a work item of its own, so that a long loop can be paused.
+  for (const [index, item] of items.entries()) workQueue.defer(() => runItem(item, index));
 }
 
 function requiredSuccesses({ owner, frame }: StepSite, count: number): number | undefined {

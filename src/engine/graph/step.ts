@@ -26,16 +26,16 @@ export interface StepSite {
 /** A daemon's step is done when it is ready. The template that it belongs to waits for the rest. */
 export function runStep(site: StepSite, done: Done): void {
   const { step, owner, frame, place, scope } = site;
-  const { agenda, nodes } = frame.run;
+  const { workQueue, nodes } = frame.run;
   const { boundary } = owner.frame;
-  if (!nodes.named(place.name) && !mayStart(frame)) return agenda.defer(() => done(undefined));
+  if (!nodes.named(place.name) && !mayStart(frame)) return workQueue.defer(() => done(undefined));
 
   let isServing = false;
   const onReady: OnReady = (node) => {
     if (isServing) return;
     isServing = true;
     boundary.daemons.add();
-    agenda.defer(() => done(node));
+    workQueue.defer(() => done(node));
   };
   const awaitHooks = step.hooks && watchStepHooks(site);
   const finish: Done = (node) => {

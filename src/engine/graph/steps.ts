@@ -44,7 +44,7 @@ function runGroup(owner: Composite, group: NodeStatus, steps: readonly Step[], d
   const within = { node: group, outer: frame.boundary.lineage };
   const results: [Step, StepOutcome][] = [];
   let unfinished = steps.length;
-  if (unfinished === 0) frame.run.agenda.defer(() => done(results));
+  if (unfinished === 0) frame.run.workQueue.defer(() => done(results));
 
   for (const [index, step] of steps.entries()) {
     const place: Place = {

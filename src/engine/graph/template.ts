@@ -9,7 +9,7 @@ import { distrustingHits, memoized } from "../policies/memoize/memoized.ts";
 import { measured } from "../policies/metrics.ts";
 import { runAttempts } from "../policies/retry/attempts.ts";
 import { checkInputChoices } from "../scope/choices.ts";
-import { errandTask } from "../tasks/executor/executor-task.ts";
+import { executorPodTask } from "../tasks/executor/executor-task.ts";
 import { pluginTask } from "../tasks/plugin/plugin-task.ts";
 import { podTask } from "../tasks/pod/pod-task.ts";
 import { stepContract } from "../tasks/pod/step-contract.ts";
@@ -49,7 +49,7 @@ function runOnce(invocation: Invocation, done: Done): void {
   if (suspend) return runLeaf(invocation, suspendTask(invocation), run.gate, done);
   if (plugin) return runLeaf(invocation, pluginTask(run, invocation), run.gate, done);
   const kind =
-    resource || http || data ? errandTask(invocation) : podTask(run, (node) => stepContract(invocation, node));
+    resource || http || data ? executorPodTask(invocation) : podTask(run, (node) => stepContract(invocation, node));
   runLeaf(invocation, kind, run.podSlots, done);
 }
 

@@ -38,7 +38,7 @@ export class JobAttempts {
   /** The wait that holds back every new pod. With a limit for each index, only the index that failed waits. */
   get wait(): Wait | undefined {
     const wait = this.job.backoffLimitPerIndex === undefined ? this.#streak.wait : undefined;
-    return wait && wait.until > this.run.agenda.now ? wait : undefined;
+    return wait && wait.until > this.run.workQueue.now ? wait : undefined;
   }
 
   placeOf(displayName: string, within: Lineage): Place {

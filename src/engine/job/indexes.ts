@@ -79,7 +79,7 @@ export class Indexes implements Starter {
   #backOff(open: OpenIndex, failed: NodeStatus): void {
     const { onNews, run } = this.#attempts;
     const { until, message } = waitAfter(open.history.counted + open.history.ignored, failed);
-    const timer = run.agenda.job(() => {
+    const timer = run.workQueue.item(() => {
       stopListening();
       run.nodes.update(open.lineage.node, { message: undefined });
       this.#due.push(open);

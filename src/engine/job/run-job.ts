@@ -14,9 +14,10 @@ import { COMPLETE_MESSAGE } from "./tally.ts";
 const FAILURE_TARGET = "FailureTarget";
 
 export function runJob(run: RunContext, job: DefaultedJobSpec, place: Place, done: (outcome: Outcome) => void): void {
-  const { agenda, nodes, record, work } = run;
+  const { workQueue, nodes, record, work } = run;
   const root = nodes.ensure(place, { type: "DAG", phase: "Running" });
-  const deadlineAt = (timeOf(record.status.startedAt) ?? agenda.now) + (job.activeDeadlineSeconds ?? Infinity) * 1000;
+  const deadlineAt =
+    (timeOf(record.status.startedAt) ?? workQueue.now) + (job.activeDeadlineSeconds ?? Infinity) * 1000;
   let failure = record.status.conditions?.find(({ type }) => type === FAILURE_TARGET)?.message;
   let isDone = false;
 
@@ -42,10 +43,10 @@ export function runJob(run: RunContext, job: DefaultedJobSpec, place: Place, don
     if (!wait) starter.startDue();
   };
   // In the admission stage, so that every attempt that has ended is counted before anything follows from the counts.
-  const review = agenda.job(() => {
+  const review = workQueue.item(() => {
     if (isDone) return;
     const { tally } = attempts;
-    const found = failure ?? tally.failure(!work.cause && agenda.now >= deadlineAt);
+    const found = failure ?? tally.failure(!work.cause && workQueue.now >= deadlineAt);
     if (found !== undefined) fail(found);
     else if (tally.isComplete) return finish({ phase: "Succeeded", message: COMPLETE_MESSAGE });
     else if (nodes.size > MAX_NODES) fail(`TooManyPods: the run has over ${MAX_NODES} nodes`);

@@ -29,15 +29,15 @@ const shutdownSchema = z.object({ shutdown: workflowSpecSchema.shape.shutdown })
 
 /** Calls back with the spec once the run is Running, or with its outcome if it never will be. */
 export function beginRun(state: RunState, world: World, done: (result: WorkflowSpec | Outcome) => void): void {
-  const { agenda, children, reader, record } = state;
+  const { workQueue, children, reader, record } = state;
   setPhase(record, "Pending");
   applyDefaults(state);
   if (record.isDeleting) return done({ phase: "Failed", message: DELETED_MESSAGE });
 
   const { shutdown } = shutdownSchema.safeParse(record.run.spec).data ?? {};
   const stop = new Cancellation();
-  const timer = agenda.job(() => shutdown && stop.cancel({ message: shutdownMessage(shutdown) }));
-  if (shutdown) timer.wakeAt(agenda.now + STOPPED_READING_MS);
+  const timer = workQueue.item(() => shutdown && stop.cancel({ message: shutdownMessage(shutdown) }));
+  if (shutdown) timer.wakeAt(workQueue.now + STOPPED_READING_MS);
 
   reader.withObjects(preparationOf(state, world), stop, (prepared) => {
     timer.wakeAt(undefined);
@@ -49,7 +49,7 @@ export function beginRun(state: RunState, world: World, done: (result: WorkflowS
     awaitAdmission(state, prepared, world, (refusal) => {
       if (refusal) return done(refusal);
       setPhase(record, "Running");
-      record.update({ startedAt: formatTime(startOfPass(state)), message: undefined });
+      record.update({ startedAt: formatTime(startOfGeneration(state)), message: undefined });
       record.announce({ type: "Normal", reason: "WorkflowRunning", message: "Workflow Running" });
       children.outbox.guardChildren();
       done(prepared);
@@ -62,11 +62,11 @@ export function runHolder({ run: { metadata } }: RunRecord): string {
 }
 
 /** Pods are told apart by the start of their pass, and a retry by hand can come within the same second. */
-function startOfPass({ agenda, children }: RunState): number {
-  let start = agenda.now;
-  for (const { metadata } of children.inventory.present()) {
-    const earlier = timeOf(metadata.annotations?.[ANNOTATION.pass]) ?? 0;
-    start = Math.max(start, Math.min(earlier, agenda.now + 1000) + 1000);
+function startOfGeneration({ workQueue, children }: RunState): number {
+  let start = workQueue.now;
+  for (const { metadata } of children.cache.present()) {
+    const earlier = timeOf(metadata.annotations?.[ANNOTATION.generation]) ?? 0;
+    start = Math.max(start, Math.min(earlier, workQueue.now + 1000) + 1000);
   }
   return start;
 }

@@ -28,7 +28,7 @@ export function endRun(state: RunState, reached: Outcome, mayGiveUp: boolean, do
   const why = `the run ended first${message ? `: ${message}` : ""}`;
 
   windUpPlugins(state, why, mayGiveUp, () => {
-    // Only a run that was cut short has such nodes. The custodian stops their pods.
+    // Only a run that was cut short has such nodes. The garbage collector stops their pods.
     const open = [...nodes.all()].filter((node) => !hasEnded(node));
     const finder = once(() => templateFinder(state.record.run));
     for (const node of open) nodes.end(node, undefined, cutShort(state, node, why, finder()));
@@ -42,9 +42,9 @@ function isUnderWay(node: NodeStatus): boolean {
   return !hasEnded(node) || (isEngaged(node) && verdictOf(node)?.reason === "Stopped");
 }
 
-function recordOutcome({ agenda, record }: RunState, { phase, message }: Outcome): void {
+function recordOutcome({ workQueue, record }: RunState, { phase, message }: Outcome): void {
   // Clients stop waiting on any one of these, so they are stored together.
-  const finishedAt = formatTime(agenda.now);
+  const finishedAt = formatTime(workQueue.now);
   record.update({ phase, message, startedAt: record.status.startedAt ?? finishedAt, finishedAt });
   record.setCondition("Completed", { status: "True" });
   record.updateMetadata("labels", { [LABEL.phase]: phase, [LABEL.completed]: "true" });
@@ -61,10 +61,10 @@ function recordOutcome({ agenda, record }: RunState, { phase, message }: Outcome
  */
 function cutShort({ children, record }: RunState, node: NodeStatus, why: string, templateOf: TemplateFinder): Ending {
   if (!hasPod(node)) return { phase: "Failed", message: why };
-  const { inventory } = children;
-  const pod = inventory.get(`Pod/${podNameOf(record.run.metadata.name, node)}`);
+  const { cache } = children;
+  const pod = cache.get(`Pod/${podNameOf(record.run.metadata.name, node)}`);
   const isOver = pod?.kind === "Pod" && hasFinished(pod) && !isUncreated(node) && !isHeldBack(node);
-  if (!isOver || judgeEnd({ pod, deletion: inventory.deletionOf(pod), wrapped: undefined })) {
+  if (!isOver || judgeEnd({ pod, deletion: cache.deletionOf(pod), wrapped: undefined })) {
     return { phase: "Failed", message: withVerdict(why, stoppedFailure(why).verdict) };
   }
   const { daemon, outputs } = templateOf(node) ?? {};

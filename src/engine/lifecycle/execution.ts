@@ -9,7 +9,7 @@ import { whyStepsAreRepeated } from "../../model/run/generation.ts";
 import { hasEnded, isFailure, type NodeStatus, type Outcome } from "../../model/run/stored-run.ts";
 import { verdictOf } from "../../model/run/verdict.ts";
 import { timeOf } from "../../model/time.ts";
-import type { Custodian } from "../cleanup/garbage-collector.ts";
+import type { GarbageCollector } from "../cleanup/garbage-collector.ts";
 import { Cancellation } from "../context/cancellation.ts";
 import { Capacity } from "../context/capacity.ts";
 import { type Done, type Frame, mayStart, type RunContext } from "../context/frame.ts";
@@ -34,23 +34,23 @@ const SUSPENDED_MESSAGE = "Suspended: no pod starts until spec.suspend is cleare
 
 export interface Conduct {
   readonly state: RunState;
-  readonly custodian: Custodian;
+  readonly garbageCollector: GarbageCollector;
   readonly spec: WorkflowSpec;
   readonly world: World;
 }
 
-export function conductRun({ state, custodian, spec, world }: Conduct, done: (outcome: Outcome) => void): void {
-  const { agenda, nodes, record } = state;
-  const startedAt = timeOf(record.status.startedAt) ?? agenda.now;
+export function executeRun({ state, garbageCollector, spec, world }: Conduct, done: (outcome: Outcome) => void): void {
+  const { workQueue, nodes, record } = state;
+  const startedAt = timeOf(record.status.startedAt) ?? workQueue.now;
   // A run that is told to stop must be able to run its exit handler.
   const isSuspended = Boolean(spec.suspend) && !spec.shutdown;
   const run: RunContext = {
     ...state,
-    custodian,
+    garbageCollector,
     spec,
     templates: new Templates(record, spec),
-    podSlots: new Slots(agenda, isSuspended ? "closed" : spec.parallelism),
-    gate: new Slots(agenda, isSuspended ? "closed" : undefined),
+    podSlots: new Slots(workQueue, isSuspended ? "closed" : spec.parallelism),
+    gate: new Slots(workQueue, isSuspended ? "closed" : undefined),
     capacity: new Capacity(state),
     work: new Cancellation(),
     handlers: new Cancellation(),
@@ -59,7 +59,7 @@ export function conductRun({ state, custodian, spec, world }: Conduct, done: (ou
   };
   applyStoredStops(run);
   // The pods of those steps can be told from new ones only now that the run has its new start.
-  if (whyStepsAreRepeated(record.status) !== undefined) custodian.reviewAll();
+  if (whyStepsAreRepeated(record.status) !== undefined) garbageCollector.reviewAll();
   const job = heldJob(record.run.metadata);
   if (job) return runJob(run, job, rootPlace(record.run.metadata.name), done);
 
@@ -105,14 +105,14 @@ function applyStoredStops({ nodes, record, spec, work, handlers }: RunContext): 
   for (const node of nodes.all()) if (verdictOf(node)?.rule === "FailJob") work.cancel(failJobCause(node));
 }
 
-function watchDeadline({ agenda, nodes, record, work, deadlineAt }: RunContext): () => void {
+function watchDeadline({ workQueue, nodes, record, work, deadlineAt }: RunContext): () => void {
   const expire = (): void => {
     if (work.cause || nodes.named(exitHandlerName(record.run.metadata.name))) return;
     work.cancel({ message: DEADLINE_MESSAGE });
     record.announce({ type: "Warning", reason: "WorkflowTimedOut", message: `${record.run.metadata.name} timed out` });
   };
-  const timer = agenda.job(expire);
-  if (agenda.now >= (deadlineAt ?? Infinity)) expire();
+  const timer = workQueue.item(expire);
+  if (workQueue.now >= (deadlineAt ?? Infinity)) expire();
   else timer.wakeAt(deadlineAt);
   return () => timer.wakeAt(undefined);
 }

@@ -20,7 +20,7 @@ interface Provisions {
 
 /** Calls `done` once they all exist, or with the run's outcome if they never will. */
 export function provision(run: RunContext, globals: Scope, done: (failure: Outcome | undefined) => void): void {
-  const { agenda, children, record, work } = run;
+  const { workQueue, children, record, work } = run;
   const provisions = catchMistake(() => provisionsOf(run, globals));
   if (provisions instanceof TemplateError) return done({ phase: "Error", message: provisions.message });
   const { manifests, volumes } = provisions;
@@ -36,12 +36,12 @@ export function provision(run: RunContext, globals: Scope, done: (failure: Outco
     record.update({ message: undefined, persistentVolumeClaims: failure ? undefined : volumes });
     done(failure);
   };
-  const job = agenda.job(() => {
+  const workItem = workQueue.item(() => {
     if (isDone) return;
-    const missing = manifests.filter((manifest) => !children.inventory.get(keyOf(manifest)));
+    const missing = manifests.filter((manifest) => !children.cache.get(keyOf(manifest)));
     // The run was retried while its cleanup was under way. No pod could use such a claim.
     const going = manifests.map(keyOf).find((key) => {
-      const child = children.inventory.get(key);
+      const child = children.cache.get(key);
       return child?.kind === "PersistentVolumeClaim" && isDeleting(child) && !record.status.persistentVolumeClaims;
     });
     if (missing.length === 0 && !going) return finish(undefined);
@@ -59,23 +59,23 @@ export function provision(run: RunContext, globals: Scope, done: (failure: Outco
     }
     record.update({ message: obstacle });
   });
-  for (const manifest of manifests) children.watch(keyOf(manifest), job.wake);
-  const stopListening = work.listen(job.wake);
-  job.wake();
+  for (const manifest of manifests) children.watch(keyOf(manifest), workItem.wake);
+  const stopListening = work.listen(workItem.wake);
+  workItem.wake();
 }
 
 /** A claim that is made anew is empty. That its users must run again is stored before it exists. */
 function repeatUsersOfLostClaims(run: RunContext, volumes: Provisions["volumes"] = []): void {
-  const { children, custodian, nodes, record } = run;
+  const { children, garbageCollector, nodes, record } = run;
   if (nodes.size === 0) return;
   const lost = volumes.flatMap(({ name, persistentVolumeClaim: { claimName } }) => {
-    const claim = children.inventory.get(`PersistentVolumeClaim/${claimName}`);
+    const claim = children.cache.get(`PersistentVolumeClaim/${claimName}`);
     return claim && !isDeleting(claim) ? [] : name;
   });
   if (!repeatSteps(record, lostWithClaims(record.run, lost))) return;
   nodes.reload();
   children.outbox.guardChildren();
-  custodian.reviewAll();
+  garbageCollector.reviewAll();
 }
 
 function provisionsOf({ record: { run }, spec }: RunContext, globals: Scope): Provisions {

@@ -1,16 +1,16 @@
 // A run with no phase but with nodes has been retried by hand, or resubmitted with its results, and goes on from there.
 import { LABEL } from "../../model/keys.ts";
 import { STEPS_REPEATED, whyStepsAreRepeated } from "../../model/run/generation.ts";
-import { Anatomy } from "../../model/run/node-tree.ts";
+import { NodeTree } from "../../model/run/node-tree.ts";
 import { countsAsWork, progressOf } from "../../model/run/progress.ts";
 import { hasEnded, isFailure, isHeldBack, type NodeStatus, stepNameOf } from "../../model/run/stored-run.ts";
 import { type Loss, lostOutputs } from "../edits/losses.ts";
-import { describeLosses, type Redoing, type RedoingRequest, surveyRedoing, takenBack } from "../edits/retry-plan.ts";
+import { describeLosses, type RetryPlan, type RetryPlanRequest, planRetry, takenBack } from "../edits/retry-plan.ts";
 import { assignChanges, type RunRecord } from "../state/record.ts";
 
 const LEFT_UNFINISHED = "steps that the retry left failed or cut short run again";
 
-export function revive(record: RunRecord): void {
+export function resetForRetry(record: RunRecord): void {
   const { nodes, phase, conditions } = record.status;
   if (phase) return;
   const isByArgo = conditions?.some(({ type, status }) => type === "Completed" && status === "False");
@@ -24,47 +24,47 @@ export function revive(record: RunRecord): void {
     const takesBackFailures = nodesOf(record).some((node) => isFailure(node.phase));
     takeBack(record, { takesBackFailures, losses: lostOutputs(record.run) });
   }
-  beginPass(record);
+  beginGeneration(record);
 }
 
 /** Takes back these steps and what follows them, before the graph has begun. Says whether there were any. */
 export function repeatSteps(record: RunRecord, losses: readonly Loss[]): boolean {
   const hasChanged = takeBack(record, { takesBackFailures: false, losses });
-  if (hasChanged) beginPass(record);
+  if (hasChanged) beginGeneration(record);
   return hasChanged;
 }
 
-function takeBack(record: RunRecord, request: RedoingRequest): boolean {
+function takeBack(record: RunRecord, request: RetryPlanRequest): boolean {
   if (!request.takesBackFailures && request.losses.length === 0) return false;
   const { run, status } = record;
-  const redoing = surveyRedoing(run, request);
-  const reasons = describeLosses(redoing.losses);
-  if ([...redoing.removed, ...redoing.reopened].some(({ phase }) => request.takesBackFailures && isFailure(phase))) {
+  const plan = planRetry(run, request);
+  const reasons = describeLosses(plan.losses);
+  if ([...plan.removed, ...plan.reopened].some(({ phase }) => request.takesBackFailures && isFailure(phase))) {
     reasons.push(LEFT_UNFINISHED);
   }
   if (reasons.length === 0) return false;
-  carryOut(record, redoing);
+  carryOut(record, plan);
   record.warn(STEPS_REPEATED, [whyStepsAreRepeated(status) ?? [], reasons].flat().join("; "));
   return true;
 }
 
-function carryOut(record: RunRecord, redoing: Redoing): void {
+function carryOut(record: RunRecord, plan: RetryPlan): void {
   for (const { id } of nodesOf(record)) record.nodeChanged(id);
-  record.update(takenBack(record.run, redoing, record.status.startedAt));
+  record.update(takenBack(record.run, plan, record.status.startedAt));
 }
 
 function nodesOf({ status }: RunRecord): NodeStatus[] {
   return Object.values(status.nodes ?? {});
 }
 
-function beginPass(record: RunRecord): void {
+function beginGeneration(record: RunRecord): void {
   const nodes = nodesOf(record);
   recountProgress(record, nodes);
-  forgetFormerPass(record, nodes);
+  forgetFormerGeneration(record, nodes);
 }
 
 /** New parameters reach the steps through the inputs of what goes on, and a daemon must become ready anew. */
-function forgetFormerPass(record: RunRecord, nodes: readonly NodeStatus[]): void {
+function forgetFormerGeneration(record: RunRecord, nodes: readonly NodeStatus[]): void {
   const open = new Set(nodes.filter((node) => isHeldBack(node) || isReopened(node)));
   const steps = new Set(Array.from(open, stepNameOf));
   for (const node of nodes.filter((each) => steps.has(stepNameOf(each)))) {
@@ -82,12 +82,10 @@ function dropPlaceholders(record: RunRecord): void {
   const blank = nodesOf(record).filter((node) => node.phase === "Pending" && !node.message && !isHeldBack(node));
   if (blank.length === 0) return;
   // What came after a failure that was forgiven, such as a join, was made without that step's outputs.
-  const anatomy = new Anatomy(nodesOf(record));
-  const restarted = blank.filter(
-    (node) => node.type === "Pod" && !anatomy.isHook(node) && !anatomy.wasTriedAgain(node),
-  );
-  const redoing = surveyRedoing(record.run, { takesBackFailures: false, restarted, losses: [] });
-  const removed = new Set(redoing.removed);
+  const tree = new NodeTree(nodesOf(record));
+  const restarted = blank.filter((node) => node.type === "Pod" && !tree.isHook(node) && !tree.wasTriedAgain(node));
+  const plan = planRetry(record.run, { takesBackFailures: false, restarted, losses: [] });
+  const removed = new Set(plan.removed);
   for (const node of blank) {
     // What it stored is the other run's to delete.
     node.outputs = undefined;
@@ -95,7 +93,7 @@ function dropPlaceholders(record: RunRecord): void {
     if (isDoneAnew) removed.add(node);
     else assignChanges(node, { phase: "Running", finishedAt: undefined });
   }
-  carryOut(record, { ...redoing, removed });
+  carryOut(record, { ...plan, removed });
 }
 
 /** A node's name starts with the names of those that contain it. */

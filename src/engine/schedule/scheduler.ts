@@ -54,7 +54,7 @@ export interface Decision {
 type Step = Partial<Omit<Decision, "recorded" | "surplus">>;
 
 /** Why a run could not be created. */
-interface Refusal {
+interface ActionError {
   readonly name: string;
   readonly message: string;
   readonly isFinal: boolean;
@@ -68,14 +68,14 @@ export class Scheduler {
   #freshAfter: number;
   /** Times up to this one are settled for good. */
   #settledUntil = 0;
-  #refusal: Refusal | undefined;
+  #refusal: ActionError | undefined;
 
   constructor(options: SchedulerOptions) {
     this.#options = options;
     this.#freshAfter = options.watchedSince;
   }
 
-  refused(refusal: Refusal): void {
+  refused(refusal: ActionError): void {
     this.#refusal = refusal;
   }
 

@@ -93,11 +93,13 @@ function follow({ from = "", fromExpression }: Artifact, scope: Scope): Artifact
   const value = fromExpression ? resolveExpression(fromExpression, scope) : scope.get(name);
   if (value === undefined || value === null) return undefined;
   // An input is quoted already. All else is data.
-  const revive = (_: string, member: unknown): unknown =>
+  const resetForRetry = (_: string, member: unknown): unknown =>
     typeof member === "string" && !name.startsWith("inputs.")
       ? quoted(asData(fromExpression ? member.replaceAll(`{{${BRACE}}}`, "{") : member))
       : member;
-  const { data } = artifactSchema.loose().safeParse(isMap(value) ? JSON.parse(toText(value), revive) : undefined);
+  const { data } = artifactSchema
+    .loose()
+    .safeParse(isMap(value) ? JSON.parse(toText(value), resetForRetry) : undefined);
   if (!data) throw new TemplateError(`${fromExpression || from} is not an artifact`);
   return data;
 }

@@ -8,7 +8,7 @@ export interface GoneChild {
   readonly name: string;
 }
 
-export class Inventory {
+export class ChildCache {
   readonly #present = new Map<ChildKey, Child>();
   readonly #gone = new Map<string, GoneChild>();
   readonly #deletions = new Map<string, DeletionWitness>();

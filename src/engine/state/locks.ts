@@ -1,4 +1,4 @@
-// The locks that one run holds or waits for. It records them in its status, from which a keeper can be rebuilt.
+// The locks that one run holds or waits for. It records them in its status, from which a lock manager can be rebuilt.
 import { ANNOTATION } from "../../model/keys.ts";
 import { holdingsOf, type LockAnswer, type LockClaim, type LockRequest, TURN } from "../../model/run/locks.ts";
 import type { RunStatus } from "../../model/run/stored-run.ts";
@@ -25,7 +25,7 @@ export class Locks {
   #hasChanged = false;
   #isFirstPass = true;
 
-  /** `known` are the holders that the keeper knows of, which may be more than were stored. */
+  /** `known` are the holders that the lock manager knows of, which may be more than were stored. */
   constructor(record: RunRecord, known: readonly string[]) {
     this.#record = record;
     for (const claim of holdingsOf(record.run)) this.#held.set(claim.holder, claim);

@@ -1,12 +1,12 @@
 // Questions that the engine puts to the world outside its run, and who waits for each reply.
-import type { Inquiry, Refusal, Subject } from "../../model/effects.ts";
+import type { Lookup, ActionError, Subject } from "../../model/effects.ts";
 import type { Outbox } from "./outbox.ts";
 
-export type Reply = { readonly answer: unknown } | { readonly refusal: Refusal };
+export type Reply = { readonly answer: unknown } | { readonly refusal: ActionError };
 
-export class Inquiries {
+export class Lookups {
   readonly #outbox: Outbox;
-  readonly #open = new Map<Subject, { inquiry: Inquiry; onReply: (reply: Reply) => void }>();
+  readonly #open = new Map<Subject, { lookup: Lookup; onReply: (reply: Reply) => void }>();
   #count = 0;
 
   constructor(outbox: Outbox) {
@@ -14,20 +14,20 @@ export class Inquiries {
   }
 
   /** It is repeated after each refusal, until it is answered or withdrawn. It replaces any other on its subject. */
-  ask(inquiry: Inquiry, onReply: (reply: Reply) => void, subject: Subject = `inquiry/${this.#count++}`): () => void {
-    const entry = { inquiry, onReply };
+  ask(lookup: Lookup, onReply: (reply: Reply) => void, subject: Subject = `inquiry/${this.#count++}`): () => void {
+    const entry = { lookup, onReply };
     this.#open.set(subject, entry);
     this.#outbox.want(subject, undefined);
-    this.#outbox.want(subject, inquiry);
+    this.#outbox.want(subject, lookup);
     return () => {
       if (this.#open.get(subject) === entry) this.#close(subject);
     };
   }
 
-  replied(subject: Subject, inquiry: Inquiry, reply: Reply): void {
+  replied(subject: Subject, lookup: Lookup, reply: Reply): void {
     const entry = this.#open.get(subject);
-    // An earlier inquiry, or an earlier engine's, may have had the same subject.
-    if (entry?.inquiry !== inquiry) return;
+    // An earlier lookup, or an earlier engine's, may have had the same subject.
+    if (entry?.lookup !== lookup) return;
     if ("answer" in reply) this.#close(subject);
     entry.onReply(reply);
   }

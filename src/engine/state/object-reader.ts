@@ -1,9 +1,9 @@
 // Lets plain synchronous code read objects: when it asks for one that is not at hand, that is read, and it runs again.
 import { catchMistake, TemplateError } from "../../model/errors.ts";
 import type { ObjectRef } from "../../model/lookups.ts";
-import type { Inquiries } from "./lookups.ts";
+import type { Lookups } from "./lookups.ts";
 import type { RunRecord } from "./record.ts";
-import type { Agenda } from "./work-queue.ts";
+import type { WorkQueue } from "./work-queue.ts";
 
 /** The object, unvalidated, or undefined if there is none. */
 export type Find = (ref: ObjectRef) => unknown;
@@ -25,15 +25,15 @@ class Unread extends Error {
 }
 
 export class Reader {
-  readonly #inquiries: Inquiries;
-  readonly #agenda: Agenda;
+  readonly #lookups: Lookups;
+  readonly #workQueue: WorkQueue;
   readonly #record: RunRecord;
   /** The reads of this pass, which have not begun. One that has begun may miss a write that its next asker relies on. */
   readonly #unsent = new Map<string, { askers: Set<(found: Found) => void>; withdraw: () => void }>();
 
-  constructor(inquiries: Inquiries, agenda: Agenda, record: RunRecord) {
-    this.#inquiries = inquiries;
-    this.#agenda = agenda;
+  constructor(lookups: Lookups, workQueue: WorkQueue, record: RunRecord) {
+    this.#lookups = lookups;
+    this.#workQueue = workQueue;
     this.#record = record;
   }
 
@@ -57,11 +57,11 @@ export class Reader {
       const withdraw = this.#read(result.ref, (found) => {
         stopListening?.();
         (known ??= new Map()).set(nameOf(result.ref), found);
-        this.#agenda.defer(attempt);
+        this.#workQueue.defer(attempt);
       });
       stopListening = interruption?.listen(() => {
         withdraw();
-        this.#agenda.defer(() => done(undefined));
+        this.#workQueue.defer(() => done(undefined));
       });
     };
     attempt();
@@ -87,10 +87,10 @@ export class Reader {
     const askers = new Set<(found: Found) => void>();
     const work = `to read ${nameOf(ref)}`;
     const withdraw = (): void => {
-      withdrawInquiry();
+      withdrawLookup();
       this.#record.showWait(work, undefined);
     };
-    const withdrawInquiry = this.#inquiries.ask({ type: "read", ref }, (reply) => {
+    const withdrawLookup = this.#lookups.ask({ type: "read", ref }, (reply) => {
       if ("refusal" in reply && reply.refusal.kind !== "denied") {
         return this.#record.showWait(work, reply.refusal.message);
       }

@@ -1,11 +1,11 @@
 // The actions that the engine wants, and the refusals that they have met.
-import type { Action, Effect, Refusal, Subject } from "../../model/effects.ts";
+import type { Action, Effect, ActionError, Subject } from "../../model/effects.ts";
 import type { RunRecord } from "./record.ts";
 
 export class Outbox {
   readonly #record: RunRecord;
   readonly #wanted = new Map<Subject, Effect>();
-  readonly #refusals = new Map<Subject, Refusal>();
+  readonly #refusals = new Map<Subject, ActionError>();
   #changed = new Set<Subject>();
   /** The revision at which the run's finalizer is in place. */
   #guardedRevision = 0;
@@ -31,12 +31,12 @@ export class Outbox {
   }
 
   /** Why the action that is wanted for this subject last failed. */
-  refusalOf(subject: Subject): Refusal | undefined {
+  refusalOf(subject: Subject): ActionError | undefined {
     return this.#refusals.get(subject);
   }
 
   /** An action was tried. If it is still wanted after the next pass, it is handed out again. */
-  noteAttempt(subject: Subject, refusal: Refusal | undefined): void {
+  noteAttempt(subject: Subject, refusal: ActionError | undefined): void {
     this.#changed.add(subject);
     if (refusal && this.#wanted.get(subject)?.action.type === refusal.action) this.#refusals.set(subject, refusal);
     else this.#refusals.delete(subject);

@@ -7,10 +7,10 @@ import type { Measurement } from "../../model/measurement.ts";
 import type { Condition, RunStatus, StoredRun } from "../../model/run/stored-run.ts";
 
 /** What is told to the world once the change behind it is stored. */
-export type News = { readonly event: RunEvent } | { readonly measurement: Measurement };
+export type PendingEvent = { readonly event: RunEvent } | { readonly measurement: Measurement };
 
-interface PendingNews {
-  readonly news: News;
+interface Unpublished {
+  readonly news: PendingEvent;
   readonly afterRevision: number;
 }
 
@@ -19,7 +19,7 @@ export class RunRecord {
   readonly status: RunStatus;
   #revision = 0;
   #changedNodeIds = new Set<string>();
-  #pending: PendingNews[] = [];
+  #pending: Unpublished[] = [];
 
   constructor(run: StoredRun) {
     this.run = run;
@@ -110,7 +110,7 @@ export class RunRecord {
     return ids;
   }
 
-  takeStoredNews(storedRevision: number): News[] {
+  takeStoredEvents(storedRevision: number): PendingEvent[] {
     const firstUnstored = this.#pending.findIndex(({ afterRevision }) => afterRevision > storedRevision);
     return this.#pending.splice(0, firstUnstored < 0 ? Infinity : firstUnstored).map(({ news }) => news);
   }

@@ -1,4 +1,4 @@
-// The engine never walks the graph. News wakes the jobs that it concerns, and those wake others in turn.
+// The engine never walks the graph. News wakes the work items that it concerns, and those wake others in turn.
 import { Queue } from "../../util/queue.ts";
 
 /**
@@ -7,7 +7,7 @@ import { Queue } from "../../util/queue.ts";
  */
 export type Stage = "graph" | "admission" | "cleanup";
 
-export interface Job {
+export interface WorkItem {
   /** Has it run soon, once, however often this is called. */
   readonly wake: () => void;
   /** Sets its one alarm, or clears it. */
@@ -20,13 +20,13 @@ interface Alarm {
   ring: (() => void) | undefined;
 }
 
-export class Agenda {
+export class WorkQueue {
   readonly #stages: Record<Stage, Queue<() => void>> = {
     graph: new Queue(),
     admission: new Queue(),
     cleanup: new Queue(),
   };
-  readonly #alarms = new Timeline<Alarm>();
+  readonly #alarms = new TimerHeap<Alarm>();
   #now: number;
 
   constructor(now: number) {
@@ -43,7 +43,7 @@ export class Agenda {
     this.#stages[stage].push(work);
   }
 
-  job(work: () => void, stage: Stage = "graph"): Job {
+  item(work: () => void, stage: Stage = "graph"): WorkItem {
     let queued = false;
     let alarm: Alarm | undefined;
     const run = (): void => {
@@ -63,7 +63,7 @@ export class Agenda {
     return { wake, wakeAt };
   }
 
-  /** Runs all that is due, or stops between two jobs when told to pause. Says whether it got through. */
+  /** Runs all that is due, or stops between two work items when told to pause. Says whether it got through. */
   runUntilIdle(now: number, shouldPause: () => boolean): boolean {
     this.#now = now;
     const { graph, admission, cleanup } = this.#stages;
@@ -91,7 +91,7 @@ export class Agenda {
 }
 
 /** A binary heap that gives the earliest entry first. */
-export class Timeline<T extends { readonly at: number }> {
+export class TimerHeap<T extends { readonly at: number }> {
   readonly #heap: T[] = [];
 
   get earliest(): T | undefined {

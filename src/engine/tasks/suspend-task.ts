@@ -5,7 +5,7 @@ import type { NodeStatus, NodeValues } from "../../model/run/stored-run.ts";
 import { timeOf } from "../../model/time.ts";
 import type { Invocation } from "../context/frame.ts";
 import { durationMsOf, resolveFully } from "../scope/resolve.ts";
-import type { Job } from "../state/work-queue.ts";
+import type { WorkItem } from "../state/work-queue.ts";
 import { stoppedFailure } from "../verdict/end.ts";
 import { awaitedOutputs, checkAnswers, refusalIn } from "./suspend/answers.ts";
 import type { PhaseInfo, TaskKind } from "./task.ts";
@@ -18,11 +18,11 @@ export function suspendTask(invocation: Invocation): TaskKind {
   return {
     nodeType: "Suspend",
     initialMessage: undefined,
-    create(node, job) {
+    create(node, workItem) {
       // An edit by another client always comes with a replay.
       checkAnswers(invocation, node);
       return {
-        handle: () => wait(invocation, node, job),
+        handle: () => wait(invocation, node, workItem),
         abort: ({ message, summary }) => stoppedFailure(summary ?? message),
         finalize() {
           if (node.phase !== "Succeeded" || node.progress === "1/1") return true;
@@ -37,9 +37,9 @@ export function suspendTask(invocation: Invocation): TaskKind {
   };
 }
 
-function wait(invocation: Invocation, node: NodeStatus, job: Job): PhaseInfo {
+function wait(invocation: Invocation, node: NodeStatus, workItem: WorkItem): PhaseInfo {
   const { frame, template, scope } = invocation;
-  const { agenda, nodes } = frame.run;
+  const { workQueue, nodes } = frame.run;
   if (!node.outputs && template.outputs?.parameters?.length) {
     nodes.update(node, { outputs: { parameters: awaitedOutputs(invocation, node) } });
   }
@@ -47,8 +47,8 @@ function wait(invocation: Invocation, node: NodeStatus, job: Job): PhaseInfo {
   const waitMs = duration ? durationMsOf("suspend.duration", duration) : Infinity;
   const endsAt = (timeOf(node.startedAt) ?? 0) + waitMs;
   const limit = timeLimitOf(invocation, { ...node, phase: "Running" });
-  if (agenda.now < Math.min(endsAt, limit)) {
-    job.wakeAt(Math.min(endsAt, limit));
+  if (workQueue.now < Math.min(endsAt, limit)) {
+    workItem.wakeAt(Math.min(endsAt, limit));
     const news = [duration && `Suspended until ${formatTime(endsAt)}`, refusalIn(node)];
     return { phase: "Running", message: news.filter(Boolean).join(". ") || undefined };
   }

@@ -7,7 +7,7 @@ import type { Cause } from "../context/cancellation.ts";
 import { DISMISSED } from "../context/daemons.ts";
 import type { Frame, Invocation, RunContext } from "../context/frame.ts";
 import type { RunState } from "../state/run-state.ts";
-import type { Job } from "../state/work-queue.ts";
+import type { WorkItem } from "../state/work-queue.ts";
 
 interface Progress {
   readonly phase: "Pending" | "Running";
@@ -32,7 +32,7 @@ export type PhaseInfo = Progress | TaskEnd;
 
 /**
  * Each operation is idempotent, never blocks, and works from stored state, since a restart makes a new task for the
- * same node. A task is called again whenever it has its job woken.
+ * same node. A task is called again whenever it has its work item woken.
  */
 export interface Task {
   /** Advances the work. May throw the user's mistake. */
@@ -47,7 +47,7 @@ export interface TaskKind {
   readonly nodeType: NodeType;
   /** The message of a new node, by which a task knows that nothing has been done for it. */
   readonly initialMessage: string | undefined;
-  create(node: NodeStatus, job: Job): Task;
+  create(node: NodeStatus, workItem: WorkItem): Task;
 }
 
 /** Where a task runs. It needs no template. */
@@ -57,13 +57,13 @@ interface TaskSite extends Pick<Invocation, "place" | "nodeFields" | "onReady"> 
 
 export function runTask(site: TaskSite, kind: TaskKind, done: (node: NodeStatus) => void): void {
   const { frame, place, nodeFields } = site;
-  const { agenda, nodes } = frame.run;
+  const { workQueue, nodes } = frame.run;
   const fields = { ...nodeFields, type: kind.nodeType, phase: "Pending", message: kind.initialMessage } as const;
   const node = nodes.ensure(place, fields);
   let isDone = false;
   let isReady = false;
 
-  const job = agenda.job(() => {
+  const workItem = workQueue.item(() => {
     if (isDone) return;
     if (!hasEnded(node)) {
       const { cause } = frame.cancellation;
@@ -79,13 +79,13 @@ export function runTask(site: TaskSite, kind: TaskKind, done: (node: NodeStatus)
     }
     if (!hasEnded(node) || !task.finalize()) return;
     isDone = true;
-    job.wakeAt(undefined);
+    workItem.wakeAt(undefined);
     stopListening();
     done(node);
   });
-  const task = kind.create(node, job);
-  const stopListening = frame.cancellation.listen(job.wake);
-  job.wake();
+  const task = kind.create(node, workItem);
+  const stopListening = frame.cancellation.listen(workItem.wake);
+  workItem.wake();
 }
 
 function record({ frame, place }: TaskSite, node: NodeStatus, info: PhaseInfo | TemplateError): void {

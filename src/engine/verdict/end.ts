@@ -1,7 +1,7 @@
 // Judges a pod whose work is over. Exit code 0 alone is no evidence of success: a process can exit 0 on SIGTERM.
 import type { Capture } from "../../model/children/capture.ts";
 import type { ContainerStatus, Pod, Terminated } from "../../model/children/child.ts";
-import { errandOf } from "../../model/children/executor-task.ts";
+import { executorTaskOf } from "../../model/children/executor-task.ts";
 import {
   conditionOf,
   containersOf,
@@ -193,7 +193,7 @@ function failedContainer(ended: EndedPod): Failure | undefined {
   for (const container of [...work, ...company]) {
     const end = terminationOf(container, ended);
     if (end && workRan && company.includes(container) && SIGNALLED_EXIT_CODES.has(end.exitCode)) continue;
-    if (end?.exitCode === OUTAGE_EXIT_CODE && container.name === MAIN_CONTAINER && errandOf(pod)) {
+    if (end?.exitCode === OUTAGE_EXIT_CODE && container.name === MAIN_CONTAINER && executorTaskOf(pod)) {
       return errored(end.message ?? describeExit(container.name, end), { fault: "System", reason: "FetchFailed" });
     }
     const failure = failedExit(container, end && withoutSecretProgram(pod, container.name, end));

@@ -7,9 +7,9 @@ export interface ClusterConnection {
   readonly namespace: string;
 }
 
-/** What an errand needs from the place where it runs. */
-export interface ErrandContext extends TransferContext {
-  /** Aborted when the errand is to end. It may still take a moment to stop what it started. */
+/** What an executor task needs from the place where it runs. */
+export interface ExecutorContext extends TransferContext {
+  /** Aborted when the executor task is to end. It may still take a moment to stop what it started. */
   readonly signal: AbortSignal;
   /** Whether the run is an object in the cluster, and so can own others. */
   readonly isInCluster: boolean;
@@ -21,8 +21,8 @@ export interface ErrandContext extends TransferContext {
 export interface Findings {
   /** The step's `outputs.result`: bytes, if it is not text. */
   readonly result?: string | Buffer | undefined;
-  /** By the paths that the errand gave. */
+  /** By the paths that the executor task gave. */
   readonly files?: Readonly<Record<string, string>>;
-  /** Set if the errand failed, and has outputs all the same. */
+  /** Set if the executor task failed, and has outputs all the same. */
   readonly failure?: string | undefined;
 }

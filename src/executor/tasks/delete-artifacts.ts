@@ -1,16 +1,16 @@
 // One batch of `artifactGC`. Deleting is safe to repeat, so a batch that fails is simply tried again.
 import { deleteArtifact } from "../../locations/artifacts.ts";
-import type { ErrandOf } from "../../model/children/executor-task.ts";
+import type { ExecutorTaskOf } from "../../model/children/executor-task.ts";
 import { messageOf } from "../../util/errors.ts";
-import type { ErrandContext, Findings } from "./context.ts";
+import type { ExecutorContext, Findings } from "./context.ts";
 
 const DELETIONS_AT_ONCE = 16;
 /** So many failures with no success between them are the store's, and not those of single keys. */
 const MAX_FAILURES_IN_A_ROW = 2 * DELETIONS_AT_ONCE;
 
 export async function deleteArtifacts(
-  { store, keys, trees, owner }: ErrandOf<"delete-artifacts">,
-  context: ErrandContext,
+  { store, keys, trees, owner }: ExecutorTaskOf<"delete-artifacts">,
+  context: ExecutorContext,
 ): Promise<Findings> {
   const artifacts = [
     ...keys.map((key) => ({ s3: { ...store, key } })),

@@ -1,21 +1,26 @@
-// An errand on a cluster, where this process is the pod's `main` and has only the rights of its service account.
+// An executor task on a cluster, where this process is the pod's `main` and has only the rights of its service account.
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { mountedSecrets } from "../../locations/mounted-secrets.ts";
-import { ERRAND_FILE, ERRAND_FOLDER, ERRAND_SECRETS, errandOf } from "../../model/children/executor-task.ts";
+import {
+  EXECUTOR_TASK_FILE,
+  EXECUTOR_FOLDER,
+  EXECUTOR_SECRETS,
+  executorTaskOf,
+} from "../../model/children/executor-task.ts";
 import { ANNOTATION } from "../../model/keys.ts";
 import { systemClock } from "../../util/system-clock.ts";
 import type { ClusterConnection } from "./context.ts";
-import { performErrand } from "./perform.ts";
+import { execute } from "./perform.ts";
 
 const TERMINATION_LOG = "/dev/termination-log";
 /** The kubelet keeps the end of a longer message, and ours say the most at their start. */
 const MAX_MESSAGE_LENGTH = 1000;
 
 /** Resolves to the exit status. */
-export async function performPodsErrand(signal: AbortSignal): Promise<number> {
+export async function executeInPod(signal: AbortSignal): Promise<number> {
   const log = (line: string): void => void process.stderr.write(`${line}\n`);
-  const request = await readFile(join(ERRAND_FOLDER, ERRAND_FILE), "utf8");
+  const request = await readFile(join(EXECUTOR_FOLDER, EXECUTOR_TASK_FILE), "utf8");
   let close = (): void => {};
 
   const connect = async (): Promise<ClusterConnection> => {
@@ -36,11 +41,11 @@ export async function performPodsErrand(signal: AbortSignal): Promise<number> {
     return { client: new KubeClient(transport, systemClock, options), namespace: access.namespace };
   };
 
-  const errand = errandOf({ metadata: { annotations: { [ANNOTATION.errand]: request } } });
-  const { exitCode, message, stdout, files } = await performErrand(errand, {
+  const executorTask = executorTaskOf({ metadata: { annotations: { [ANNOTATION.executorTask]: request } } });
+  const { exitCode, message, stdout, files } = await execute(executorTask, {
     signal,
     isInCluster: true,
-    secret: mountedSecrets(join(ERRAND_FOLDER, ERRAND_SECRETS)),
+    secret: mountedSecrets(join(EXECUTOR_FOLDER, EXECUTOR_SECRETS)),
     readInput: (path) => readFile(path, "utf8"),
     log,
     connect,

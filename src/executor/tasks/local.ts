@@ -1,22 +1,22 @@
-// Errands for a local run, which does them in its own process.
+// Executor tasks for a local run, which does them in its own process.
 import { readFile } from "node:fs/promises";
 import type { Annotated } from "../../model/children/annotation.ts";
-import { errandOf } from "../../model/children/executor-task.ts";
-import type { ClusterConnection, ErrandContext } from "./context.ts";
-import { type ErrandOutcome, performErrand } from "./perform.ts";
+import { executorTaskOf } from "../../model/children/executor-task.ts";
+import type { ClusterConnection, ExecutorContext } from "./context.ts";
+import { type ExecutorOutcome, execute } from "./perform.ts";
 
 /** What the local kubelet gives in place of a container. */
-interface Surroundings extends Pick<ErrandContext, "secret" | "signal" | "log"> {
+interface Surroundings extends Pick<ExecutorContext, "secret" | "signal" | "log"> {
   inputAt(path: string): string | undefined;
   readonly artifactFolder: string | undefined;
 }
 
 /** `cluster` is the one that the user has named. No other is ever looked for. */
-export function errandPerformer(
+export function localExecutor(
   cluster?: () => Promise<ClusterConnection>,
-): (pod: Annotated, surroundings: Surroundings) => Promise<ErrandOutcome> {
+): (pod: Annotated, surroundings: Surroundings) => Promise<ExecutorOutcome> {
   return (pod, surroundings) =>
-    performErrand(errandOf(pod), {
+    execute(executorTaskOf(pod), {
       signal: surroundings.signal,
       folder: surroundings.artifactFolder,
       isInCluster: false,

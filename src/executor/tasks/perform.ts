@@ -1,24 +1,27 @@
-// Does one errand, and gives what a container would leave behind.
+// Does one executor task, and gives what a container would leave behind.
 import { OutageError } from "../../locations/errors.ts";
-import type { Errand } from "../../model/children/executor-task.ts";
+import type { ExecutorTask } from "../../model/children/executor-task.ts";
 import { OUTAGE_EXIT_CODE } from "../../model/children/transfers.ts";
 import { messageOf } from "../../util/errors.ts";
-import type { ErrandContext, Findings } from "./context.ts";
+import type { ExecutorContext, Findings } from "./context.ts";
 
 /** As Argo's executor exits. */
 const FAILED = 64;
 const TERMINATED = 143;
 
-export interface ErrandOutcome {
+export interface ExecutorOutcome {
   readonly exitCode: number;
   readonly message: string | undefined;
   readonly stdout: string | Buffer;
   readonly files: Readonly<Record<string, string>>;
 }
 
-export async function performErrand(errand: Errand | undefined, context: ErrandContext): Promise<ErrandOutcome> {
+export async function execute(
+  executorTask: ExecutorTask | undefined,
+  context: ExecutorContext,
+): Promise<ExecutorOutcome> {
   let failedWith = FAILED;
-  const findings = await dispatch(errand, context).catch((error: unknown): Findings => {
+  const findings = await dispatch(executorTask, context).catch((error: unknown): Findings => {
     if (error instanceof OutageError) failedWith = OUTAGE_EXIT_CODE;
     return { failure: messageOf(error) };
   });
@@ -33,17 +36,17 @@ export async function performErrand(errand: Errand | undefined, context: ErrandC
   };
 }
 
-async function dispatch(errand: Errand | undefined, context: ErrandContext): Promise<Findings> {
-  switch (errand?.type) {
+async function dispatch(executorTask: ExecutorTask | undefined, context: ExecutorContext): Promise<Findings> {
+  switch (executorTask?.type) {
     case "resource":
-      return (await import("./resource/resource.ts")).actOnResource(errand, context);
+      return (await import("./resource/resource.ts")).actOnResource(executorTask, context);
     case "http":
-      return (await import("./http/http.ts")).callHttp(errand, context);
+      return (await import("./http/http.ts")).callHttp(executorTask, context);
     case "data":
-      return (await import("./data.ts")).transformData(errand, context);
+      return (await import("./data.ts")).transformData(executorTask, context);
     case "delete-artifacts":
-      return (await import("./delete-artifacts.ts")).deleteArtifacts(errand, context);
+      return (await import("./delete-artifacts.ts")).deleteArtifacts(executorTask, context);
     case undefined:
-      throw new Error("the pod's errand cannot be read: its image may be of another release than the controller");
+      throw new Error("the pod's task cannot be read: its image may be of another release than the controller");
   }
 }

@@ -1,12 +1,12 @@
-// An errand is a pod that does Wakeless's own work, so that the work has the run's rights and never the controller's.
-// On a cluster its `main` runs `wakeless agent errand`. A local run does the same work in its own process.
+// An executor task is a pod that does Wakeless's own work, so that the work has the run's rights and never the controller's.
+// On a cluster its `main` runs `wakeless agent executor task`. A local run does the same work in its own process.
 import { z } from "zod";
 import { AGENT_IMAGE, ANNOTATION } from "../keys.ts";
 import { artifactLocationSchema, artifactSchema } from "../manifest/schema/artifacts.ts";
 import { templateSchema } from "../manifest/schema/template.ts";
 import { type Annotated, readAnnotation } from "./annotation.ts";
 
-const resourceErrandSchema = z.object({
+const resourceTaskSchema = z.object({
   type: z.literal("resource"),
   resource: templateSchema.shape.resource.unwrap().omit({ manifestFrom: true }),
   /** Where the input artifact is that `manifestFrom` names. */
@@ -16,15 +16,15 @@ const resourceErrandSchema = z.object({
   outputs: z.array(z.object({ path: z.string(), jsonPath: z.string().optional(), jqFilter: z.string().optional() })),
 });
 
-const httpErrandSchema = z.object({ type: z.literal("http"), http: templateSchema.shape.http.unwrap() });
+const httpTaskSchema = z.object({ type: z.literal("http"), http: templateSchema.shape.http.unwrap() });
 
-const dataErrandSchema = z.object({
+const dataTaskSchema = z.object({
   type: z.literal("data"),
   source: artifactLocationSchema,
   transformations: z.array(z.string()),
 });
 
-const deletionErrandSchema = z.object({
+const deletionTaskSchema = z.object({
   type: z.literal("delete-artifacts"),
   /** With no key. */
   store: artifactSchema.shape.s3.unwrap(),
@@ -35,25 +35,25 @@ const deletionErrandSchema = z.object({
   owner: z.object({ uid: z.string(), hasUnmarked: z.boolean() }).optional(),
 });
 
-const errandSchema = z.discriminatedUnion("type", [
-  resourceErrandSchema,
-  httpErrandSchema,
-  dataErrandSchema,
-  deletionErrandSchema,
+const executorTaskSchema = z.discriminatedUnion("type", [
+  resourceTaskSchema,
+  httpTaskSchema,
+  dataTaskSchema,
+  deletionTaskSchema,
 ]);
 
-export type Errand = z.infer<typeof errandSchema>;
-export type ErrandOf<Type extends Errand["type"]> = Extract<Errand, { type: Type }>;
+export type ExecutorTask = z.infer<typeof executorTaskSchema>;
+export type ExecutorTaskOf<Type extends ExecutorTask["type"]> = Extract<ExecutorTask, { type: Type }>;
 
 /** The platform adds what else it needs: its mounts, and defaults for its resources and security context. */
-export const ERRAND_CONTAINER = { image: AGENT_IMAGE, command: ["wakeless", "agent", "errand"] };
+export const EXECUTOR_CONTAINER = { image: AGENT_IMAGE, command: ["wakeless", "agent", "errand"] };
 
-/** Holds the annotation as the file `ERRAND_FILE`, and under `ERRAND_SECRETS` the Secrets that the errand names. */
-export const ERRAND_FOLDER = "/wakeless-errand/request";
-export const ERRAND_FILE = "errand.json";
-export const ERRAND_SECRETS = "secrets";
-export const ERRAND_OUTPUT_FOLDER = "/wakeless-errand/outputs";
+/** Holds the annotation as the file `EXECUTOR_TASK_FILE`, and under `EXECUTOR_SECRETS` the Secrets that the executor task names. */
+export const EXECUTOR_FOLDER = "/wakeless-errand/request";
+export const EXECUTOR_TASK_FILE = "errand.json";
+export const EXECUTOR_SECRETS = "secrets";
+export const EXECUTOR_OUTPUT_FOLDER = "/wakeless-errand/outputs";
 
-export function errandOf(pod: Annotated): Errand | undefined {
-  return readAnnotation(pod, ANNOTATION.errand, errandSchema);
+export function executorTaskOf(pod: Annotated): ExecutorTask | undefined {
+  return readAnnotation(pod, ANNOTATION.executorTask, executorTaskSchema);
 }

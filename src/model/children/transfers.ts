@@ -39,7 +39,7 @@ export const FETCH_CONTAINER = `${HELPER_PREFIX}fetch`;
 /** On a cluster, the container that stores the outputs and logs. */
 export const SAVE_CONTAINER = `${HELPER_PREFIX}save`;
 
-/** The exit code of the fetcher, or of an errand, whose store stayed away. It is `EX_TEMPFAIL`. */
+/** The exit code of the fetcher, or of an executor task, whose store stayed away. It is `EX_TEMPFAIL`. */
 export const OUTAGE_EXIT_CODE = 75;
 
 export function transferRequestOf(pod: Annotated): TransferRequest | undefined {

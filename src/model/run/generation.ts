@@ -13,5 +13,5 @@ export function whyStepsAreRepeated(status: RunStatus | undefined): string | und
 /** For a pod whose node has not ended: whether it is from before its step was taken back, and is ours to delete. */
 export function isTakenBack({ metadata }: Pod, { status }: { status: RunStatus }): boolean {
   if (status.phase !== "Running" || whyStepsAreRepeated(status) === undefined) return false;
-  return (metadata.annotations?.[ANNOTATION.pass] ?? "") < (status.startedAt ?? "");
+  return (metadata.annotations?.[ANNOTATION.generation] ?? "") < (status.startedAt ?? "");
 }

@@ -11,7 +11,7 @@ export function isUnfinished(node: NodeStatus): boolean {
   return isFailure(node.phase) || !hasEnded(node);
 }
 
-export class Anatomy {
+export class NodeTree {
   readonly nodes: readonly NodeStatus[];
   readonly #byId: ReadonlyMap<string, NodeStatus>;
   readonly #byName: ReadonlyMap<string, NodeStatus>;

@@ -2,7 +2,7 @@ import { FINALIZERS, type Finalizers } from "../keys.ts";
 import type { ArtifactRepository } from "../manifest/schema/artifacts.ts";
 import type { StoredRun } from "./stored-run.ts";
 
-/** What an operator, or the local runner, decides for every run. */
+/** What an operator, or the local reconciler, decides for every run. */
 export interface EngineSettings {
   readonly finalizers: Finalizers;
   /** Merged beneath a run's metadata and spec when it starts. */

@@ -1,16 +1,16 @@
-// Keeps the locks that runs share. It stores nothing: each run records what it holds, and a new keeper is told that.
+// Keeps the locks that runs share. It stores nothing: each run records what it holds, and a new lock manager is told that.
 import { type LockAnswer, type LockClaim, type LockRequest, TURN } from "../../model/run/locks.ts";
 import type { Clock } from "../../util/clock.ts";
 import type { LockSession, OpenLockSession } from "../shared-ports.ts";
 import type { FollowLimit } from "./limits.ts";
-import type { Desk, LockOwner, Ticket } from "./lock-table.ts";
-import { type Parallelism, TurnDesk } from "./parallelism-limiter.ts";
-import { LockDesk } from "./semaphore-table.ts";
+import type { LockTable, LockOwner, LockEntry } from "./lock-table.ts";
+import { type Parallelism, ParallelismLimiter } from "./parallelism-limiter.ts";
+import { SemaphoreTable } from "./semaphore-table.ts";
 
 /** How long places are kept after a restart, so that a run which cannot be read holds up nobody for ever. */
 const PLACES_KEPT_MS = 5 * 60_000;
 
-export interface LockKeeperOptions {
+export interface LockManagerOptions {
   readonly clock: Pick<Clock, "after">;
   readonly followLimit: FollowLimit;
   readonly parallelism?: Parallelism;
@@ -20,27 +20,27 @@ type OnAnswer = Parameters<OpenLockSession>[0];
 
 interface Account extends LockOwner {
   /** By holder. */
-  readonly tickets: Map<string, Ticket>;
+  readonly entries: Map<string, LockEntry>;
   onAnswer: OnAnswer | undefined;
 }
 
-export class LockKeeper {
-  readonly #clock: LockKeeperOptions["clock"];
-  readonly #locks: LockDesk;
-  readonly #turns: TurnDesk;
+export class LockManager {
+  readonly #clock: LockManagerOptions["clock"];
+  readonly #locks: SemaphoreTable;
+  readonly #turns: ParallelismLimiter;
   readonly #accounts = new Map<string, Account>();
   /** Those that have asked since the last round. */
-  readonly #asking = new Set<Ticket>();
-  readonly #answers = new WeakMap<Ticket, LockAnswer>();
+  readonly #asking = new Set<LockEntry>();
+  readonly #answers = new WeakMap<LockEntry, LockAnswer>();
   #serial = 0;
   #isOpen = false;
   #cancelRound: (() => void) | undefined;
   #cancelLapse: (() => void) | undefined;
 
-  constructor({ clock, followLimit, parallelism = {} }: LockKeeperOptions) {
+  constructor({ clock, followLimit, parallelism = {} }: LockManagerOptions) {
     this.#clock = clock;
-    this.#locks = new LockDesk(followLimit, () => this.#serveSoon());
-    this.#turns = new TurnDesk(parallelism);
+    this.#locks = new SemaphoreTable(followLimit, () => this.#serveSoon());
+    this.#turns = new ParallelismLimiter(parallelism);
   }
 
   /** Replaces all that is known of a run by what it has stored. Places keep the order of the lines over a restart. */
@@ -54,7 +54,7 @@ export class LockKeeper {
   open(): void {
     this.#isOpen = true;
     this.#serveSoon();
-    const places = [...this.#accounts.values()].flatMap(({ tickets }) => [...tickets.values()]).filter(isPlace);
+    const places = [...this.#accounts.values()].flatMap(({ entries }) => [...entries.values()]).filter(isPlace);
     if (places.length === 0) return;
     this.#cancelLapse = this.#clock.after(PLACES_KEPT_MS, () => places.forEach((place) => this.#void(place)));
   }
@@ -69,7 +69,7 @@ export class LockKeeper {
     const account = this.#accounts.get(uid);
     if (!account) return;
     account.onAnswer = undefined;
-    for (const ticket of account.tickets.values()) this.#void(ticket);
+    for (const entry of account.entries.values()) this.#void(entry);
     this.#accounts.delete(uid);
   }
 
@@ -82,7 +82,7 @@ export class LockKeeper {
 
   #openSession(account: Account, listener: OnAnswer): LockSession {
     const withdraw = (): void => {
-      for (const ticket of account.tickets.values()) if (ticket.state === "waiting") this.#void(ticket);
+      for (const entry of account.entries.values()) if (entry.state === "waiting") this.#void(entry);
     };
     withdraw();
     const onAnswer: OnAnswer = (account.onAnswer = (holder, answer) => listener(holder, answer));
@@ -95,9 +95,9 @@ export class LockKeeper {
         if (isCurrent()) this.#request(account, request);
       },
       release: (holder) => {
-        if (isCurrent()) this.#void(account.tickets.get(holder));
+        if (isCurrent()) this.#void(account.entries.get(holder));
       },
-      holders: () => [...account.tickets.keys()],
+      holders: () => [...account.entries.keys()],
       close: () => {
         if (!isCurrent()) return;
         account.onAnswer = undefined;
@@ -107,7 +107,7 @@ export class LockKeeper {
   }
 
   #request(account: Account, request: LockRequest): void {
-    const known = account.tickets.get(request.holder);
+    const known = account.entries.get(request.holder);
     const isHeld = known?.state === "held" && request.locks.every((lock) => known.locks.includes(lock));
     const isRepeated = known?.state === "waiting" && termsOf(known) === termsOf(request);
     const state = request.locks.length === 0 ? "held" : "waiting";
@@ -115,25 +115,25 @@ export class LockKeeper {
     this.#serveSoon();
   }
 
-  #issue(account: Account, claim: LockClaim & Partial<LockRequest>, state: Ticket["state"]): Ticket {
+  #issue(account: Account, claim: LockClaim & Partial<LockRequest>, state: LockEntry["state"]): LockEntry {
     const { holder, priority = 0, createdAt = 0 } = claim;
-    const former = account.tickets.get(holder);
+    const former = account.entries.get(holder);
     this.#void(former);
     const serial = former?.serial ?? this.#serial++;
     const locks = [...new Set(claim.locks)];
-    const ticket = { owner: account, runName: account.name, holder, locks, priority, createdAt, serial, state };
-    account.tickets.set(holder, ticket);
-    this.#deskOf(ticket).add(ticket);
+    const entry = { owner: account, runName: account.name, holder, locks, priority, createdAt, serial, state };
+    account.entries.set(holder, entry);
+    this.#tableOf(entry).add(entry);
     this.#serveSoon();
-    return ticket;
+    return entry;
   }
 
-  #void(ticket: Ticket | undefined): void {
-    const account = ticket && this.#accounts.get(ticket.owner.uid);
-    if (!ticket || account?.tickets.get(ticket.holder) !== ticket) return;
-    account.tickets.delete(ticket.holder);
-    this.#asking.delete(ticket);
-    this.#deskOf(ticket).remove(ticket);
+  #void(entry: LockEntry | undefined): void {
+    const account = entry && this.#accounts.get(entry.owner.uid);
+    if (!entry || account?.entries.get(entry.holder) !== entry) return;
+    account.entries.delete(entry.holder);
+    this.#asking.delete(entry);
+    this.#tableOf(entry).remove(entry);
     this.#serveSoon();
   }
 
@@ -144,44 +144,44 @@ export class LockKeeper {
 
   #serve(): void {
     this.#cancelRound = undefined;
-    const news = new Map<Ticket, LockAnswer>();
-    const tell = (ticket: Ticket, answer: LockAnswer): void => void news.set(ticket, answer);
+    const news = new Map<LockEntry, LockAnswer>();
+    const tell = (entry: LockEntry, answer: LockAnswer): void => void news.set(entry, answer);
     this.#locks.serve(tell);
     this.#turns.serve(tell);
     const asking = new Set(this.#asking);
     this.#asking.clear();
-    for (const ticket of asking) {
-      const answer = ticket.state === "held" ? { type: "granted" as const } : this.#deskOf(ticket).explain(ticket);
-      if (answer) tell(ticket, answer);
+    for (const entry of asking) {
+      const answer = entry.state === "held" ? { type: "granted" as const } : this.#tableOf(entry).explain(entry);
+      if (answer) tell(entry, answer);
     }
-    for (const [ticket, answer] of news) this.#deliver(ticket, answer, asking.has(ticket));
+    for (const [entry, answer] of news) this.#deliver(entry, answer, asking.has(entry));
   }
 
-  #deliver(ticket: Ticket, answer: LockAnswer, wasAsked: boolean): void {
-    const account = this.#accounts.get(ticket.owner.uid);
-    if (account?.tickets.get(ticket.holder) !== ticket) return;
-    const last = this.#answers.get(ticket);
+  #deliver(entry: LockEntry, answer: LockAnswer, wasAsked: boolean): void {
+    const account = this.#accounts.get(entry.owner.uid);
+    if (account?.entries.get(entry.holder) !== entry) return;
+    const last = this.#answers.get(entry);
     // A run writes down what it is told, so the free count alone is never news.
     const isOld =
       last?.type === "waiting" && answer.type === "waiting" && last.lock === answer.lock && last.limit === answer.limit;
     if (isOld && !wasAsked) return;
-    if (!isOld) this.#answers.set(ticket, answer);
-    if (answer.type === "invalid") this.#void(ticket);
-    account.onAnswer?.(ticket.holder, isOld ? last : answer);
+    if (!isOld) this.#answers.set(entry, answer);
+    if (answer.type === "invalid") this.#void(entry);
+    account.onAnswer?.(entry.holder, isOld ? last : answer);
   }
 
   #accountOf({ uid, namespace, name }: LockOwner): Account {
-    const account = this.#accounts.get(uid) ?? { uid, namespace, name, tickets: new Map(), onAnswer: undefined };
+    const account = this.#accounts.get(uid) ?? { uid, namespace, name, entries: new Map(), onAnswer: undefined };
     this.#accounts.set(uid, account);
     return account;
   }
 
-  #deskOf({ locks }: Ticket): Desk {
+  #tableOf({ locks }: LockEntry): LockTable {
     return locks[0] === TURN ? this.#turns : this.#locks;
   }
 }
 
-function isPlace({ state }: Ticket): boolean {
+function isPlace({ state }: LockEntry): boolean {
   return state === "expected";
 }
 

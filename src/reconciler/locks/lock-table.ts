@@ -1,4 +1,4 @@
-// What the keeper and its two desks share.
+// What the lock manager and its two desks share.
 import type { LockAnswer } from "../../model/run/locks.ts";
 import type { Rank } from "./wait-queue.ts";
 
@@ -10,7 +10,7 @@ export interface LockOwner {
 }
 
 /** One holder's locks: all waited for, or all held. */
-export interface Ticket extends Rank {
+export interface LockEntry extends Rank {
   readonly owner: LockOwner;
   readonly holder: string;
   readonly locks: readonly string[];
@@ -18,14 +18,14 @@ export interface Ticket extends Rank {
   state: "expected" | "waiting" | "held";
 }
 
-export type Tell = (ticket: Ticket, answer: LockAnswer) => void;
+export type Tell = (entry: LockEntry, answer: LockAnswer) => void;
 
 /** Keeps one kind of lock. */
-export interface Desk {
-  add(ticket: Ticket): void;
-  remove(ticket: Ticket): void;
+export interface LockTable {
+  add(entry: LockEntry): void;
+  remove(entry: LockEntry): void;
   /** Serves whom it can of those that the changes since the last call concern. */
   serve(tell: Tell): void;
   /** Why a ticket waits. Undefined while that is not known. */
-  explain(ticket: Ticket): LockAnswer | undefined;
+  explain(entry: LockEntry): LockAnswer | undefined;
 }

@@ -1,7 +1,7 @@
 // The limits on how many runs go at once. Each namespace has its own line, so a full one holds up no other.
 import { type LockAnswer, TURN } from "../../model/run/locks.ts";
-import type { Desk, Tell, Ticket } from "./lock-table.ts";
-import { Line, precedes } from "./wait-queue.ts";
+import type { LockTable, Tell, LockEntry } from "./lock-table.ts";
+import { WaitQueue, precedes } from "./wait-queue.ts";
 
 /** Unset is no limit. */
 export interface Parallelism {
@@ -11,10 +11,10 @@ export interface Parallelism {
 
 interface Tenant {
   running: number;
-  readonly line: Line<Ticket>;
+  readonly queue: WaitQueue<LockEntry>;
 }
 
-export class TurnDesk implements Desk {
+export class ParallelismLimiter implements LockTable {
   readonly #total: number;
   readonly #perNamespace: number;
   readonly #tenants = new Map<string, Tenant>();
@@ -27,18 +27,19 @@ export class TurnDesk implements Desk {
     this.#perNamespace = perNamespace;
   }
 
-  add(ticket: Ticket): void {
-    this.#change(ticket, 1);
+  add(entry: LockEntry): void {
+    this.#change(entry, 1);
   }
 
-  remove(ticket: Ticket): void {
-    this.#change(ticket, -1);
+  remove(entry: LockEntry): void {
+    this.#change(entry, -1);
   }
 
   serve(tell: Tell): void {
     while (this.#running < this.#total) {
-      let next: Ticket | undefined;
-      for (const { line } of this.#eligible) if (line.first && (!next || precedes(line.first, next))) next = line.first;
+      let next: LockEntry | undefined;
+      for (const { queue } of this.#eligible)
+        if (queue.first && (!next || precedes(queue.first, next))) next = queue.first;
       if (next?.state !== "waiting") return;
       this.remove(next);
       next.state = "held";
@@ -47,25 +48,25 @@ export class TurnDesk implements Desk {
     }
   }
 
-  explain({ owner }: Ticket): LockAnswer {
+  explain({ owner }: LockEntry): LockAnswer {
     const inNamespace = this.#tenants.get(owner.namespace)?.running ?? 0;
     const isLocal = inNamespace >= this.#perNamespace || this.#total === Infinity;
     const [limit, running] = isLocal ? [this.#perNamespace, inNamespace] : [this.#total, this.#running];
     return { type: "waiting", lock: TURN, free: Math.max(limit - running, 0), limit };
   }
 
-  #change(ticket: Ticket, by: 1 | -1): void {
-    const { namespace } = ticket.owner;
-    const tenant = this.#tenants.get(namespace) ?? { running: 0, line: new Line<Ticket>() };
-    if (ticket.state === "held") {
+  #change(entry: LockEntry, by: 1 | -1): void {
+    const { namespace } = entry.owner;
+    const tenant = this.#tenants.get(namespace) ?? { running: 0, queue: new WaitQueue<LockEntry>() };
+    if (entry.state === "held") {
       tenant.running += by;
       this.#running += by;
-    } else if (by > 0) tenant.line.add(ticket);
-    else tenant.line.remove(ticket);
+    } else if (by > 0) tenant.queue.add(entry);
+    else tenant.queue.remove(entry);
 
-    if (tenant.line.first && tenant.running < this.#perNamespace) this.#eligible.add(tenant);
+    if (tenant.queue.first && tenant.running < this.#perNamespace) this.#eligible.add(tenant);
     else this.#eligible.delete(tenant);
-    if (tenant.line.first || tenant.running > 0) this.#tenants.set(namespace, tenant);
+    if (tenant.queue.first || tenant.running > 0) this.#tenants.set(namespace, tenant);
     else this.#tenants.delete(namespace);
   }
 }

@@ -1,20 +1,20 @@
 // Mutexes and semaphores. A waiter is served when it is first in line for each of its locks, and each has room.
 import type { LockAnswer } from "../../model/run/locks.ts";
 import { type FollowLimit, type Limit, semaphoreOf } from "./limits.ts";
-import type { Desk, LockOwner, Tell, Ticket } from "./lock-table.ts";
-import { Line } from "./wait-queue.ts";
+import type { LockTable, LockOwner, Tell, LockEntry } from "./lock-table.ts";
+import { WaitQueue } from "./wait-queue.ts";
 
 interface Lock {
   readonly name: string;
-  readonly holders: Set<Ticket>;
-  readonly line: Line<Ticket>;
+  readonly holders: Set<LockEntry>;
+  readonly queue: WaitQueue<LockEntry>;
   /** Undefined until it has been read. */
   limit: Limit | undefined;
   hasNewLimit: boolean;
   unfollow?: () => void;
 }
 
-export class LockDesk implements Desk {
+export class SemaphoreTable implements LockTable {
   readonly #followLimit: FollowLimit;
   readonly #onLimit: () => void;
   readonly #locks = new Map<string, Lock>();
@@ -22,36 +22,36 @@ export class LockDesk implements Desk {
   /** Locks with room, whose first waiter is kept back by another of its locks. */
   readonly #stalled = new Set<Lock>();
   /** Each run's waiters, grouped by the locks that they want, so that one can speak for a whole fan-out. */
-  readonly #waiters = new Map<LockOwner, Map<string, Set<Ticket>>>();
+  readonly #waiters = new Map<LockOwner, Map<string, Set<LockEntry>>>();
 
   constructor(followLimit: FollowLimit, onLimit: () => void) {
     this.#followLimit = followLimit;
     this.#onLimit = onLimit;
   }
 
-  add(ticket: Ticket): void {
-    for (const lock of this.#locksOf(ticket)) {
-      if (ticket.state === "held") lock.holders.add(ticket);
-      else lock.line.add(ticket);
+  add(entry: LockEntry): void {
+    for (const lock of this.#locksOf(entry)) {
+      if (entry.state === "held") lock.holders.add(entry);
+      else lock.queue.add(entry);
       this.#changed.add(lock);
     }
-    if (ticket.state !== "waiting") return;
-    const groups = this.#waiters.get(ticket.owner) ?? new Map<string, Set<Ticket>>();
-    const key = JSON.stringify(ticket.locks);
-    this.#waiters.set(ticket.owner, groups.set(key, (groups.get(key) ?? new Set<Ticket>()).add(ticket)));
+    if (entry.state !== "waiting") return;
+    const groups = this.#waiters.get(entry.owner) ?? new Map<string, Set<LockEntry>>();
+    const key = JSON.stringify(entry.locks);
+    this.#waiters.set(entry.owner, groups.set(key, (groups.get(key) ?? new Set<LockEntry>()).add(entry)));
   }
 
-  remove(ticket: Ticket): void {
-    for (const lock of this.#locksOf(ticket)) {
-      lock.holders.delete(ticket);
-      lock.line.remove(ticket);
+  remove(entry: LockEntry): void {
+    for (const lock of this.#locksOf(entry)) {
+      lock.holders.delete(entry);
+      lock.queue.remove(entry);
       this.#changed.add(lock);
     }
-    const groups = this.#waiters.get(ticket.owner);
-    const key = JSON.stringify(ticket.locks);
-    groups?.get(key)?.delete(ticket);
+    const groups = this.#waiters.get(entry.owner);
+    const key = JSON.stringify(entry.locks);
+    groups?.get(key)?.delete(entry);
     if (groups?.get(key)?.size === 0) groups.delete(key);
-    if (groups?.size === 0) this.#waiters.delete(ticket.owner);
+    if (groups?.size === 0) this.#waiters.delete(entry.owner);
   }
 
   serve(tell: Tell): void {
@@ -64,11 +64,11 @@ export class LockDesk implements Desk {
     } while (this.#letPass(tell));
   }
 
-  explain(ticket: Ticket): LockAnswer | undefined {
-    const locks = this.#locksOf(ticket);
+  explain(entry: LockEntry): LockAnswer | undefined {
+    const locks = this.#locksOf(entry);
     for (const { limit } of locks) if (typeof limit === "object") return { type: "invalid", message: limit.problem };
     if (locks.some(({ limit }) => limit === undefined)) return undefined;
-    const lock = locks.find((each) => roomIn(each) === 0) ?? locks.find(({ line }) => line.first !== ticket);
+    const lock = locks.find((each) => roomIn(each) === 0) ?? locks.find(({ queue }) => queue.first !== entry);
     return typeof lock?.limit === "number"
       ? { type: "waiting", lock: lock.name, free: roomIn(lock), limit: lock.limit }
       : undefined;
@@ -80,22 +80,22 @@ export class LockDesk implements Desk {
 
   #review(lock: Lock, tell: Tell): void {
     this.#stalled.delete(lock);
-    const { first } = lock.line;
+    const { first } = lock.queue;
     if (!first) {
       if (lock.holders.size > 0) return;
       lock.unfollow?.();
       return void this.#locks.delete(lock.name);
     }
     this.#follow(lock);
-    const isServed = this.#locksOf(first).every((each) => each.line.first === first && roomIn(each) > 0);
+    const isServed = this.#locksOf(first).every((each) => each.queue.first === first && roomIn(each) > 0);
     if (first.state === "waiting" && isServed) return this.#grant(first, tell);
     if (first.state === "waiting" && roomIn(lock) > 0) this.#stalled.add(lock);
     // Only a new limit is news to the whole line.
-    const concerned = lock.hasNewLimit ? lock.line.members() : [first];
+    const concerned = lock.hasNewLimit ? lock.queue.members() : [first];
     lock.hasNewLimit = false;
-    for (const ticket of concerned) {
-      const answer = ticket.state === "waiting" ? this.explain(ticket) : undefined;
-      if (answer) tell(ticket, answer);
+    for (const entry of concerned) {
+      const answer = entry.state === "waiting" ? this.explain(entry) : undefined;
+      if (answer) tell(entry, answer);
     }
   }
 
@@ -103,9 +103,9 @@ export class LockDesk implements Desk {
   #letPass(tell: Tell): boolean {
     for (const lock of this.#stalled) {
       for (const owner of this.#awaitedFrom(lock)) {
-        for (const [ticket] of this.#waiters.get(owner)?.values() ?? []) {
-          if (!ticket?.locks.includes(lock.name) || this.#locksOf(ticket).some((each) => roomIn(each) === 0)) continue;
-          this.#grant(ticket, tell);
+        for (const [entry] of this.#waiters.get(owner)?.values() ?? []) {
+          if (!entry?.locks.includes(lock.name) || this.#locksOf(entry).some((each) => roomIn(each) === 0)) continue;
+          this.#grant(entry, tell);
           return true;
         }
       }
@@ -117,26 +117,26 @@ export class LockDesk implements Desk {
   #awaitedFrom(start: Lock): Set<LockOwner> {
     const owners = new Set<LockOwner>();
     const locks = new Set([start]);
-    const reach = (ticket: Ticket | undefined): void => {
-      for (const lock of ticket ? this.#locksOf(ticket) : []) locks.add(lock);
+    const reach = (entry: LockEntry | undefined): void => {
+      for (const lock of entry ? this.#locksOf(entry) : []) locks.add(lock);
     };
     for (const lock of locks) {
-      if (roomIn(lock) > 0) reach(lock.line.first);
+      if (roomIn(lock) > 0) reach(lock.queue.first);
       if (roomIn(lock) > 0 || typeof lock.limit !== "number") continue;
       for (const { owner } of lock.holders) {
         if (owners.has(owner)) continue;
         owners.add(owner);
-        for (const [ticket] of this.#waiters.get(owner)?.values() ?? []) reach(ticket);
+        for (const [entry] of this.#waiters.get(owner)?.values() ?? []) reach(entry);
       }
     }
     return owners;
   }
 
-  #grant(ticket: Ticket, tell: Tell): void {
-    this.remove(ticket);
-    ticket.state = "held";
-    this.add(ticket);
-    tell(ticket, { type: "granted" });
+  #grant(entry: LockEntry, tell: Tell): void {
+    this.remove(entry);
+    entry.state = "held";
+    this.add(entry);
+    tell(entry, { type: "granted" });
   }
 
   #follow(lock: Lock): void {
@@ -151,12 +151,12 @@ export class LockDesk implements Desk {
     });
   }
 
-  #locksOf({ locks }: Ticket): Lock[] {
+  #locksOf({ locks }: LockEntry): Lock[] {
     return locks.map((name) => {
       const known = this.#locks.get(name);
       if (known) return known;
       const limit = semaphoreOf(name) ? undefined : 1;
-      const lock: Lock = { name, limit, hasNewLimit: false, holders: new Set(), line: new Line() };
+      const lock: Lock = { name, limit, hasNewLimit: false, holders: new Set(), queue: new WaitQueue() };
       this.#locks.set(name, lock);
       return lock;
     });

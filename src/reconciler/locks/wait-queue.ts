@@ -17,7 +17,7 @@ export function precedes(a: Rank, b: Rank): boolean {
 }
 
 /** A binary heap from which any member can be taken in logarithmic time. */
-export class Line<Waiter extends Rank> {
+export class WaitQueue<Waiter extends Rank> {
   readonly #heap: Waiter[] = [];
   readonly #positions = new Map<Waiter, number>();
 

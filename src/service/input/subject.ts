@@ -49,9 +49,9 @@ function findDefault(documents: readonly SourceDocument[], where: string, report
   }
   if (first) return first;
 
-  const [origin, ...rivals] = documents.filter((document) => isTemplate(document) || isCron(document));
-  if (origin && rivals.length > 0) {
-    const message = `running ${titleOf(origin)}, the first of ${rivals.length + 1} that could be run; --from KIND/NAME chooses`;
+  const [origin, ...conflicting] = documents.filter((document) => isTemplate(document) || isCron(document));
+  if (origin && conflicting.length > 0) {
+    const message = `running ${titleOf(origin)}, the first of ${conflicting.length + 1} that could be run; --from KIND/NAME chooses`;
     report({ severity: "notice", message });
   }
   // A lone document is meant to be the workflow, and its check will say why it is not one.

@@ -35,11 +35,11 @@ export function readRetentionMs(): number {
 /** Does nothing if the run has an owner. */
 export async function recover(entry: RunEntry, report: Report, plugins?: LocalPlugins): Promise<void> {
   if (await hasOwner(entry.folder)) return;
-  const [{ recoverRun }, { equip }] = await Promise.all([
+  const [{ recoverRun }, { loadExtensions }] = await Promise.all([
     import("../../backends/local/recovery.ts"),
-    import("./equipment.ts"),
+    import("./extensions.ts"),
   ]);
-  const recovery = await recoverRun(entry, (setup) => equip(setup?.cluster, plugins));
+  const recovery = await recoverRun(entry, (setup) => loadExtensions(setup?.cluster, plugins));
   const say = (news: string): void => report({ severity: "notice", message: `Run ${entry.name} ${news}` });
   if (typeof recovery === "string") say(RECOVERIES[recovery]);
   else if (recovery && !announced.has(entry.folder)) {
@@ -56,14 +56,14 @@ export async function remove(
   documents: readonly SourceDocument[],
   plugins?: LocalPlugins,
 ): Promise<boolean> {
-  const [{ removeRun }, { equip }] = await Promise.all([
+  const [{ removeRun }, { loadExtensions }] = await Promise.all([
     import("../../backends/local/removal.ts"),
-    import("./equipment.ts"),
+    import("./extensions.ts"),
   ]);
   const { secretNamesIn } = await import("../input/documents.ts");
   const secretNames = secretNamesIn(documents);
   const values = documents.map(({ value }) => value);
-  return removeRun(entry, (setup) => ({ ...equip(setup?.cluster, plugins), documents: values }), secretNames);
+  return removeRun(entry, (setup) => ({ ...loadExtensions(setup?.cluster, plugins), documents: values }), secretNames);
 }
 
 /** Resolves to whether the run was removed. */

@@ -5,19 +5,19 @@ import type { StoredRun } from "../../model/run/stored-run.ts";
 import { messageOf } from "../../util/errors.ts";
 import { UnavailableError } from "../errors.ts";
 import type { Report } from "../remarks.ts";
-import { equip } from "./equipment.ts";
+import { loadExtensions } from "./extensions.ts";
 import { recover } from "./housekeeping.ts";
 import type { RunPlan } from "./plan.ts";
 
 /** What the caller brings to a run, beside its plan. */
-export type Attendance = Omit<DriveOptions, "runtime" | "supplied" | "maxPods" | "performErrand" | "recover"> & {
+export type Foreground = Omit<DriveOptions, "runtime" | "supplied" | "maxPods" | "execute" | "recover"> & {
   readonly report: Report;
 };
 
-export function driveOptionsOf({ runtime, supplied, setup }: RunPlan, { report, ...rest }: Attendance): DriveOptions {
+export function driveOptionsOf({ runtime, supplied, setup }: RunPlan, { report, ...rest }: Foreground): DriveOptions {
   return {
     ...rest,
-    ...equip(setup.cluster, rest.plugins),
+    ...loadExtensions(setup.cluster, rest.plugins),
     runtime,
     supplied,
     maxPods: setup.maxPods,
@@ -25,9 +25,9 @@ export function driveOptionsOf({ runtime, supplied, setup }: RunPlan, { report, 
   };
 }
 
-export async function startRun(home: string, run: StoredRun, plan: RunPlan, attendance: Attendance): Promise<OwnedRun> {
+export async function startRun(home: string, run: StoredRun, plan: RunPlan, foreground: Foreground): Promise<OwnedRun> {
   try {
-    return await OwnedRun.create(home, run, plan.setup, driveOptionsOf(plan, attendance));
+    return await OwnedRun.create(home, run, plan.setup, driveOptionsOf(plan, foreground));
   } catch (error) {
     const message = isDiskFull(error)
       ? `cannot store the run: the disk that holds ${home} is full. Make room, as with \`wakeless delete --older 1d\`, or set WAKELESS_HOME to another folder.`

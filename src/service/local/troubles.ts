@@ -1,4 +1,4 @@
-// The runner's own troubles, such as a full disk. It tries again without end, and each is said once.
+// The reconciler's own troubles, such as a full disk. It tries again without end, and each is said once.
 import type { DriveOptions } from "../../backends/local/owned-run.ts";
 import { messageOf } from "../../util/errors.ts";
 import type { Report } from "../remarks.ts";

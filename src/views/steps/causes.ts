@@ -23,20 +23,20 @@ export function stopperOf(node: NodeStatus): Stopper | undefined {
 
 /** Whether the run went on from it: something around it succeeded, or something after it ran. */
 export function wasTolerated(outline: Outline, node: NodeStatus): boolean {
-  const { anatomy } = outline;
-  const lineage = anatomy.lineageOf(node);
-  if (lineage.some((each) => anatomy.isHook(each))) return false;
+  const { tree } = outline;
+  const lineage = tree.lineageOf(node);
+  if (lineage.some((each) => tree.isHook(each))) return false;
   const follows = (next: NodeStatus): boolean =>
-    !isPassedOver(next) && !next.nodeFlag?.hooked && !anatomy.lineageOf(next).includes(outline.stepOf(node));
-  return lineage.some(({ phase }) => phase === "Succeeded") || anatomy.next(node).some(follows);
+    !isPassedOver(next) && !next.nodeFlag?.hooked && !tree.lineageOf(next).includes(outline.stepOf(node));
+  return lineage.some(({ phase }) => phase === "Succeeded") || tree.next(node).some(follows);
 }
 
 /** The failed steps beneath `top`, or in the whole run, that no later attempt replaced. The first real cause leads. */
 export function causesIn(outline: Outline, top?: NodeStatus): NodeStatus[] {
-  const { anatomy } = outline;
+  const { tree } = outline;
   const weightOf = (node: NodeStatus): number => {
     if (wasTolerated(outline, node)) return 3;
-    if (anatomy.lineageOf(node).some((each) => anatomy.isHook(each))) return 2;
+    if (tree.lineageOf(node).some((each) => tree.isHook(each))) return 2;
     return wasStopped(node) ? 1 : 0;
   };
   return outline

@@ -38,7 +38,7 @@ export function findSteps(outline: Outline, reference: string): NodeStatus[] {
   for (const matches of ways) {
     const found = new Set(nodes.filter(matches));
     const isInside = (node: NodeStatus): boolean =>
-      outline.anatomy.lineageOf(node).some((outer) => outer !== node && found.has(outer));
+      outline.tree.lineageOf(node).some((outer) => outer !== node && found.has(outer));
     if (found.size > 0) return [...found].filter((node) => !isInside(node));
   }
   return [];

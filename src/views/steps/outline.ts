@@ -1,5 +1,5 @@
 // A run's nodes as a person thinks of them: in the order in which they ran, with attempts told from steps.
-import { Anatomy, isGroup } from "../../model/run/node-tree.ts";
+import { NodeTree, isGroup } from "../../model/run/node-tree.ts";
 import { isTask, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import { labelOf } from "./label.ts";
 
@@ -14,14 +14,13 @@ function compareNames(one: string, other: string): number {
 }
 
 /** How many nodes come before each one, by the longest way. Stored times are too coarse to give the order. */
-function ranksOf(anatomy: Anatomy): Map<NodeStatus, number> {
+function ranksOf(tree: NodeTree): Map<NodeStatus, number> {
   const waitsFor = new Map<NodeStatus, number>();
-  for (const next of anatomy.nodes.flatMap((node) => anatomy.next(node)))
-    waitsFor.set(next, (waitsFor.get(next) ?? 0) + 1);
+  for (const next of tree.nodes.flatMap((node) => tree.next(node))) waitsFor.set(next, (waitsFor.get(next) ?? 0) + 1);
   const ranks = new Map<NodeStatus, number>();
-  const ready = anatomy.nodes.filter((node) => !waitsFor.has(node));
+  const ready = tree.nodes.filter((node) => !waitsFor.has(node));
   for (const node of ready) {
-    for (const next of anatomy.next(node)) {
+    for (const next of tree.next(node)) {
       ranks.set(next, Math.max(ranks.get(next) ?? 0, (ranks.get(node) ?? 0) + 1));
       waitsFor.set(next, (waitsFor.get(next) ?? 0) - 1);
       if (waitsFor.get(next) === 0) ready.push(next);
@@ -32,17 +31,17 @@ function ranksOf(anatomy: Anatomy): Map<NodeStatus, number> {
 
 export class Outline {
   readonly run: StoredRun;
-  readonly anatomy: Anatomy;
+  readonly tree: NodeTree;
   readonly #ranks: ReadonlyMap<NodeStatus, number>;
 
   constructor(run: StoredRun) {
     this.run = run;
-    this.anatomy = new Anatomy(Object.values(run.status?.nodes ?? {}));
-    this.#ranks = ranksOf(this.anatomy);
+    this.tree = new NodeTree(Object.values(run.status?.nodes ?? {}));
+    this.#ranks = ranksOf(this.tree);
   }
 
   get root(): NodeStatus | undefined {
-    return this.anatomy.named(this.run.metadata.name);
+    return this.tree.named(this.run.metadata.name);
   }
 
   label(node: { readonly name: string }): string {
@@ -50,19 +49,19 @@ export class Outline {
   }
 
   parentOf(node: NodeStatus): NodeStatus | undefined {
-    return this.anatomy.lineageOf(node)[1];
+    return this.tree.lineageOf(node)[1];
   }
 
   /** In order, with hooks last. */
   membersOf(node: NodeStatus): NodeStatus[] {
     const place = (member: NodeStatus): number =>
-      this.anatomy.isHook(member) ? this.anatomy.nodes.length : (this.#ranks.get(member) ?? 0);
-    return this.anatomy.membersOf(node).toSorted((a, b) => place(a) - place(b) || compareNames(a.name, b.name));
+      this.tree.isHook(member) ? this.tree.nodes.length : (this.#ranks.get(member) ?? 0);
+    return this.tree.membersOf(node).toSorted((a, b) => place(a) - place(b) || compareNames(a.name, b.name));
   }
 
   /** The node and all that is beneath it, in order. With no node, the whole run. */
   within(node?: NodeStatus): NodeStatus[] {
-    const tops = node ? [node] : this.anatomy.nodes.filter((each) => !this.parentOf(each));
+    const tops = node ? [node] : this.tree.nodes.filter((each) => !this.parentOf(each));
     const found: NodeStatus[] = [];
     for (let stack = tops.reverse(), next = stack.pop(); next; next = stack.pop()) {
       found.push(next);
@@ -87,7 +86,7 @@ export class Outline {
 
   /** Whether it belongs to an attempt that has a successor. Nothing above `top` counts. */
   wasReplaced(node: NodeStatus, top?: NodeStatus): boolean {
-    const lineage = this.anatomy.lineageOf(node);
+    const lineage = this.tree.lineageOf(node);
     const below = top ? lineage.slice(0, lineage.indexOf(top) + 1) : lineage;
     return below.some((each, index) => {
       const step = this.stepOf(each);
@@ -95,7 +94,7 @@ export class Outline {
       const inner = below[index - 1];
       if (inner && this.stepOf(inner) === each) return false;
       if (step === each && !isTask(each)) return false;
-      return !(each === top && step !== each) && this.anatomy.lastAttemptOf(step) !== each;
+      return !(each === top && step !== each) && this.tree.lastAttemptOf(step) !== each;
     });
   }
 
@@ -105,6 +104,6 @@ export class Outline {
   }
 
   #isEmpty(node: NodeStatus): boolean {
-    return node.type !== "Retry" && this.anatomy.membersOf(node).every((member) => this.anatomy.isHook(member));
+    return node.type !== "Retry" && this.tree.membersOf(node).every((member) => this.tree.isHook(member));
   }
 }

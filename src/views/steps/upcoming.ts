@@ -51,17 +51,15 @@ function upcomingTasks(
     .map(([name, after]) => ({ name: nodeName(name), displayName: name, owner, after: after.map(nodeName) }));
 }
 
-export function upcomingIn({ run, anatomy }: Outline, owner: NodeStatus): UpcomingStep[] {
+export function upcomingIn({ run, tree }: Outline, owner: NodeStatus): UpcomingStep[] {
   if ((owner.type !== "Steps" && owner.type !== "DAG") || owner.phase === "Succeeded") return [];
   const { steps = [], dag } = templateSchema.safeParse(templateOf(run, owner)).data ?? {};
-  if (dag) return upcomingTasks(owner, dag).filter(({ name }) => !anatomy.named(name));
+  if (dag) return upcomingTasks(owner, dag).filter(({ name }) => !tree.named(name));
   return steps.flatMap((group, index) => {
-    const groupNode = anatomy.named(`${owner.name}[${index}]`);
+    const groupNode = tree.named(`${owner.name}[${index}]`);
     if (groupNode && hasEnded(groupNode)) return [];
     // A loop in a steps template has nodes only for its items.
-    const begun = new Set(
-      groupNode && anatomy.membersOf(groupNode).map(({ displayName }) => displayName?.split("(")[0]),
-    );
+    const begun = new Set(groupNode && tree.membersOf(groupNode).map(({ displayName }) => displayName?.split("(")[0]));
     const after = index > 0 ? [`${owner.name}[${index - 1}]`] : [];
     return group
       .filter(({ name }) => !begun.has(name))

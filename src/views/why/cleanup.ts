@@ -5,19 +5,13 @@ import { isOurFinalizer } from "../../model/keys.ts";
 import { listSome, NOUNS } from "../../model/run/cleanup-report.ts";
 import { DEFAULT_SETTINGS } from "../../model/run/settings.ts";
 import { blockageOf } from "../summary.ts";
-import type { Answer, Inquiry, Next } from "./facts.ts";
+import type { Answer, Lookup, Next } from "./facts.ts";
 import { kubectl, quoted, since } from "./phrases.ts";
 
 const KEEPS_TRYING = "Wakeless keeps trying, and finishes by itself once the obstacle is gone.";
 
 /** The test makes the patch fail if the list has changed since. */
-function finalizerAdvice(
-  inquiry: Inquiry,
-  kind: string,
-  name: string,
-  all: readonly string[],
-  finalizer: string,
-): Next {
+function finalizerAdvice(lookup: Lookup, kind: string, name: string, all: readonly string[], finalizer: string): Next {
   const path = `/metadata/finalizers/${all.indexOf(finalizer)}`;
   const patch = JSON.stringify([
     { op: "test", path, value: finalizer },
@@ -25,25 +19,24 @@ function finalizerAdvice(
   ]);
   return {
     advice: `Check the controller that owns ${finalizer}. Only if it is gone for good, remove its finalizer yourself.`,
-    command: kubectl(inquiry, "patch", kind.toLowerCase(), name, "--type", "json", "-p", patch),
+    command: kubectl(lookup, "patch", kind.toLowerCase(), name, "--type", "json", "-p", patch),
   };
 }
 
-export function explainBlockage(inquiry: Inquiry): Answer | undefined {
-  const blockage = blockageOf(inquiry.run);
+export function explainBlockage(lookup: Lookup): Answer | undefined {
+  const blockage = blockageOf(lookup.run);
   if (blockage === undefined) return undefined;
   const opening = `Its cleanup is blocked by ${quoted(blockage)}`;
-  for (const child of inquiry.facts.children) {
+  for (const child of lookup.facts.children) {
     const { name, deletionTimestamp, deletionGracePeriodSeconds = 0, finalizers = [] } = child.metadata;
     if (!deletionTimestamp || !blockage.includes(`${NOUNS[child.kind]} ${name}: `)) continue;
     const askedAt = formatTime((parseTime(deletionTimestamp) ?? 0) - deletionGracePeriodSeconds * 1000);
-    const sentences = [opening, `That ${NOUNS[child.kind]} was deleted ${since(inquiry, askedAt)} ago.`, KEEPS_TRYING];
+    const sentences = [opening, `That ${NOUNS[child.kind]} was deleted ${since(lookup, askedAt)} ago.`, KEEPS_TRYING];
     const [theirs] = foreignFinalizers(child, DEFAULT_SETTINGS);
-    if (theirs !== undefined)
-      return { sentences, next: finalizerAdvice(inquiry, child.kind, name, finalizers, theirs) };
+    if (theirs !== undefined) return { sentences, next: finalizerAdvice(lookup, child.kind, name, finalizers, theirs) };
     if (child.kind === "Pod" && child.spec.nodeName) {
       const advice = "Bring that node back, or delete it from the cluster if it is gone for good.";
-      return { sentences, next: { advice, command: kubectl(inquiry, "describe", "node", child.spec.nodeName) } };
+      return { sentences, next: { advice, command: kubectl(lookup, "describe", "node", child.spec.nodeName) } };
     }
   }
   const advice = blockage.startsWith(NOUNS.Artifact)
@@ -53,14 +46,14 @@ export function explainBlockage(inquiry: Inquiry): Answer | undefined {
 }
 
 /** For a deleted run that only other controllers' finalizers keep. */
-export function explainLingering(inquiry: Inquiry): Answer | undefined {
-  const { name, deletionTimestamp, finalizers = [] } = inquiry.run.metadata;
+export function explainLingering(lookup: Lookup): Answer | undefined {
+  const { name, deletionTimestamp, finalizers = [] } = lookup.run.metadata;
   const [theirs] = finalizers;
   if (!deletionTimestamp || theirs === undefined || finalizers.some(isOurFinalizer)) return undefined;
   return {
     sentences: [
       `Wakeless is done with it, but the finalizer ${listSome(finalizers, String, ", ")}, which is not ours, keeps it.`,
     ],
-    next: finalizerAdvice(inquiry, "Workflow", name, finalizers, theirs),
+    next: finalizerAdvice(lookup, "Workflow", name, finalizers, theirs),
   };
 }

@@ -8,8 +8,8 @@ import { spanOf } from "../words.ts";
 
 /** The nodes that are under way among all that must end before the step, however indirectly. */
 function blockersOf(outline: Outline, step: UpcomingStep): NodeStatus[] {
-  const { anatomy } = outline;
-  const isUnderWay = (node: NodeStatus): boolean => !hasEnded(node) || !hasEnded(anatomy.lastAttemptOf(node));
+  const { tree } = outline;
+  const isUnderWay = (node: NodeStatus): boolean => !hasEnded(node) || !hasEnded(tree.lastAttemptOf(node));
   if (step.owner.type === "Steps") {
     const group = outline.membersOf(step.owner).find((member) => member.type === "StepGroup" && !hasEnded(member));
     return group && !step.name.startsWith(`${group.name}.`) ? outline.membersOf(group).filter(isUnderWay) : [];
@@ -17,7 +17,7 @@ function blockersOf(outline: Outline, step: UpcomingStep): NodeStatus[] {
   const upcoming = new Map(upcomingIn(outline, step.owner).map(({ name, after }) => [name, after]));
   const before = new Set(step.after);
   for (const name of before) for (const earlier of upcoming.get(name) ?? []) before.add(earlier);
-  return [...before].flatMap((name) => anatomy.named(name) ?? []).filter(isUnderWay);
+  return [...before].flatMap((name) => tree.named(name) ?? []).filter(isUnderWay);
 }
 
 /** `blocker` is the node whose own explanation completes the answer. Unset is the run. */

@@ -4,13 +4,13 @@ import { hasFinished, workTermination } from "../../model/children/pod-facts.ts"
 import { ANNOTATION, FINALIZERS, hasFinalizer, LABEL } from "../../model/keys.ts";
 import { hasEnded } from "../../model/run/stored-run.ts";
 import { commandLine } from "../words.ts";
-import type { Answer, Inquiry, Next } from "./facts.ts";
+import type { Answer, Lookup, Next } from "./facts.ts";
 import { since } from "./phrases.ts";
 
 /** A controller records a pod's end within seconds. */
 const MAX_RECORDING_MS = 60_000;
 
-function startController({ run }: Inquiry): Next {
+function startController({ run }: Lookup): Next {
   const instanceId = run.metadata.labels?.[LABEL.instanceId];
   const flag = instanceId === undefined ? "" : ` ${commandLine(["--instance-id", instanceId])}`;
   return {
@@ -19,28 +19,28 @@ function startController({ run }: Inquiry): Next {
 }
 
 function checkController(
-  { commands }: Inquiry,
+  { commands }: Lookup,
   { name, namespace }: { name: string; namespace: string },
   advice: string,
 ): Next {
   return { advice, command: commands.kubectl?.(namespace, "logs", `deployment/${name}`) };
 }
 
-function describeUnrecordedEnd(inquiry: Inquiry): string | undefined {
-  for (const pod of inquiry.facts.children) {
+function describeUnrecordedEnd(lookup: Lookup): string | undefined {
+  for (const pod of lookup.facts.children) {
     if (pod.kind !== "Pod" || !hasFinished(pod) || !hasFinalizer(pod.metadata, FINALIZERS.result)) continue;
-    const node = inquiry.outline.anatomy.named(pod.metadata.annotations?.[ANNOTATION.nodeName] ?? "");
+    const node = lookup.outline.tree.named(pod.metadata.annotations?.[ANNOTATION.nodeName] ?? "");
     const endedAt = workTermination(pod)?.finishedAt;
-    if (!node || hasEnded(node) || inquiry.facts.now - (parseTime(endedAt ?? "") ?? Infinity) < MAX_RECORDING_MS)
+    if (!node || hasEnded(node) || lookup.facts.now - (parseTime(endedAt ?? "") ?? Infinity) < MAX_RECORDING_MS)
       continue;
-    return `The pod of step ${inquiry.outline.label(node)} ended ${since(inquiry, endedAt)} ago, and no controller has recorded that.`;
+    return `The pod of step ${lookup.outline.label(node)} ended ${since(lookup, endedAt)} ago, and no controller has recorded that.`;
   }
   return undefined;
 }
 
 /** For a run that needs driving. Undefined unless there is evidence that it gets none. */
-export function explainNeglect(inquiry: Inquiry): Answer | undefined {
-  const { run, facts, commands } = inquiry;
+export function explainNeglect(lookup: Lookup): Answer | undefined {
+  const { run, facts, commands } = lookup;
   const { driver } = facts;
   if (facts.fullDisk !== undefined) {
     return {
@@ -55,28 +55,24 @@ export function explainNeglect(inquiry: Inquiry): Answer | undefined {
     };
   }
   const isNew = !run.status?.phase && commands.kubectl !== undefined;
-  const age = since(inquiry, run.status?.startedAt ?? run.metadata.creationTimestamp);
-  const symptom = isNew ? `It has waited ${age} for a controller to take it up.` : describeUnrecordedEnd(inquiry);
+  const age = since(lookup, run.status?.startedAt ?? run.metadata.creationTimestamp);
+  const symptom = isNew ? `It has waited ${age} for a controller to take it up.` : describeUnrecordedEnd(lookup);
   const symptoms = symptom === undefined ? [] : [symptom];
   if (driver.state === "lapsed") {
     const { namespace, name, renewedAt } = driver.lease;
     return {
       sentences: [
         ...symptoms,
-        `No controller holds the Lease ${namespace}/${name}, which was last renewed ${since(inquiry, renewedAt)} ago.`,
+        `No controller holds the Lease ${namespace}/${name}, which was last renewed ${since(lookup, renewedAt)} ago.`,
       ],
-      next: checkController(
-        inquiry,
-        driver.lease,
-        "Start the controller again. If it is deployed, see why it stopped.",
-      ),
+      next: checkController(lookup, driver.lease, "Start the controller again. If it is deployed, see why it stopped."),
     };
   }
   if (symptom === undefined) return undefined;
   if (driver.state === "unseen") {
     return {
       sentences: [symptom, "No controller's Lease for its namespace and instance ID can be seen."],
-      next: startController(inquiry),
+      next: startController(lookup),
     };
   }
   return (
@@ -85,7 +81,7 @@ export function explainNeglect(inquiry: Inquiry): Answer | undefined {
         symptom,
         `A controller is alive, and holds the Lease ${driver.lease.namespace}/${driver.lease.name}.`,
       ],
-      next: checkController(inquiry, driver.lease, "If this lasts, read the controller's log."),
+      next: checkController(lookup, driver.lease, "If this lasts, read the controller's log."),
     }
   );
 }

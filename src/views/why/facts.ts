@@ -47,7 +47,7 @@ export interface Commands {
   readonly kubectl: ((namespace: string, ...words: string[]) => string) | undefined;
 }
 
-export interface Inquiry {
+export interface Lookup {
   readonly run: StoredRun;
   readonly outline: Outline;
   readonly facts: Facts;

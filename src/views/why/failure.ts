@@ -4,7 +4,7 @@ import { holdsJob } from "../../model/manifest/workloads/job.ts";
 import { hasEnded, isFailure, isFinal, type NodeStatus } from "../../model/run/stored-run.ts";
 import { evidenceOf, type Verdict, verdictOf } from "../../model/run/verdict.ts";
 import { counted, spanOf } from "../words.ts";
-import type { Answer, Inquiry, Next } from "./facts.ts";
+import type { Answer, Lookup, Next } from "./facts.ts";
 import { quoted, stepCommand, stepName } from "./phrases.ts";
 
 const FAULTS: Record<Verdict["fault"], string> = {
@@ -35,8 +35,8 @@ const REMEDIES: Readonly<Record<string, string>> = {
   Denied: "Change the step so that the cluster accepts its pod",
 };
 
-function describeBudget(inquiry: Inquiry, step: NodeStatus, verdict: Verdict): string | undefined {
-  const attempts = inquiry.outline.attemptsOf(step);
+function describeBudget(lookup: Lookup, step: NodeStatus, verdict: Verdict): string | undefined {
+  const attempts = lookup.outline.attemptsOf(step);
   const { retries, disruptions } = countAttempts(attempts.map((node) => ({ node, verdict: verdictOf(node) })));
   const decision = step.type === "Retry" ? (step.message ?? "") : "";
   const isSpent = verdict.neverBegan || verdict.rule === "Ignore" || decision.startsWith("No more replacements left");
@@ -60,10 +60,10 @@ function describeBudget(inquiry: Inquiry, step: NodeStatus, verdict: Verdict): s
     : "It has no retryStrategy, so it was not tried again.";
 }
 
-function describeDecision(inquiry: Inquiry, node: NodeStatus, verdict: Verdict): string[] {
-  const { run, outline } = inquiry;
+function describeDecision(lookup: Lookup, node: NodeStatus, verdict: Verdict): string[] {
+  const { run, outline } = lookup;
   const step = outline.stepOf(node);
-  const last = outline.anatomy.lastAttemptOf(step);
+  const last = outline.tree.lastAttemptOf(step);
   if (last !== node)
     return [
       `It was tried again, and the last attempt, ${outline.label(last)}, ${hasEnded(last) ? (last.phase === "Succeeded" ? "succeeded" : "failed too") : "is under way"}.`,
@@ -71,62 +71,61 @@ function describeDecision(inquiry: Inquiry, node: NodeStatus, verdict: Verdict):
   if (step.type === "Retry" && !isFailure(step.phase)) return ["It will be tried again."];
   // A Job's own rules decide, and the run's message names them.
   if (holdsJob(run.metadata)) return [];
-  const outer = outline.anatomy
+  const outer = outline.tree
     .lineageOf(step)
     .find((each) => each !== step && each.type === "Retry" && isFailure(each.phase));
   const around =
     outer && `${outline.label(outer)}, which holds it, ran ${counted(outline.attemptsOf(outer).length, "time")}`;
   return [
     verdict.rule && RULES[verdict.rule],
-    describeBudget(inquiry, step, verdict),
+    describeBudget(lookup, step, verdict),
     around && `Step ${around}: ${quoted(outer.message ?? outer.phase)}`,
   ].filter((sentence) => sentence !== undefined);
 }
 
 /** What to do about a run that ended for a reason which need not recur. */
-export function retryAdvice({ run, commands }: Inquiry, lead: string): Next {
+export function retryAdvice({ run, commands }: Lookup, lead: string): Next {
   if (holdsJob(run.metadata))
     return { advice: `${lead} run the Job again.`, command: commands.wakeless(run, "resubmit") };
   return { advice: `${lead} run again what has not succeeded.`, command: commands.wakeless(run, "retry") };
 }
 
-export function startAnew({ commands }: Inquiry, remedy: string): Next {
+export function startAnew({ commands }: Lookup, remedy: string): Next {
   return { advice: `${remedy}, then ${commands.kubectl ? "submit" : "run"} the workflow again.` };
 }
 
-function nextAfter(inquiry: Inquiry, node: NodeStatus, verdict: Verdict | undefined): Next {
-  if (verdict === undefined) return startAnew(inquiry, "Correct the manifest");
+function nextAfter(lookup: Lookup, node: NodeStatus, verdict: Verdict | undefined): Next {
+  if (verdict === undefined) return startAnew(lookup, "Correct the manifest");
   const remedy =
     verdict.fault === "User" && Object.hasOwn(REMEDIES, verdict.reason) ? REMEDIES[verdict.reason] : undefined;
-  if (remedy !== undefined) return startAnew(inquiry, remedy);
-  if (!isFailure(inquiry.run.status?.phase) || inquiry.outline.wasReplaced(node)) {
-    const advice = isFinal(inquiry.run.status?.phase) ? "Read its log." : "The run goes on. Read this step's log.";
-    return { advice, command: stepCommand(inquiry, "logs", node) };
+  if (remedy !== undefined) return startAnew(lookup, remedy);
+  if (!isFailure(lookup.run.status?.phase) || lookup.outline.wasReplaced(node)) {
+    const advice = isFinal(lookup.run.status?.phase) ? "Read its log." : "The run goes on. Read this step's log.";
+    return { advice, command: stepCommand(lookup, "logs", node) };
   }
-  if (verdict.reason === "Stopped") return retryAdvice(inquiry, "To go on,");
+  if (verdict.reason === "Stopped") return retryAdvice(lookup, "To go on,");
   return retryAdvice(
-    inquiry,
+    lookup,
     verdict.fault === "System" ? "If the step is safe to repeat," : "Once the cause is mended,",
   );
 }
 
-export function explainFailure(inquiry: Inquiry, node: NodeStatus): Answer {
+export function explainFailure(lookup: Lookup, node: NodeStatus): Answer {
   const verdict = verdictOf(node);
   const isStopped = verdict?.reason === "Stopped";
-  const span = spanOf(node.startedAt, node.finishedAt, inquiry.facts.now);
+  const span = spanOf(node.startedAt, node.finishedAt, lookup.facts.now);
   const ending = `${isStopped ? "was stopped" : "failed"}${span === "" || span === "0s" ? "" : ` after ${span}`}`;
   const judgement =
     verdict === undefined || isStopped
       ? []
       : [
           `${FAULTS[verdict.fault]} (fault: ${verdict.fault}, reason: ${verdict.reason}).`,
-          ...describeDecision(inquiry, node, verdict),
+          ...describeDecision(lookup, node, verdict),
         ];
   return {
-    sentences: [`${stepName(inquiry, node)} ${ending}: ${quoted(evidenceOf(node) || node.phase)}`, ...judgement],
+    sentences: [`${stepName(lookup, node)} ${ending}: ${quoted(evidenceOf(node) || node.phase)}`, ...judgement],
     // Only a person fails a suspended step.
-    next:
-      node.type === "Suspend" && !verdict ? retryAdvice(inquiry, "To ask again,") : nextAfter(inquiry, node, verdict),
+    next: node.type === "Suspend" && !verdict ? retryAdvice(lookup, "To ask again,") : nextAfter(lookup, node, verdict),
     node,
     logOf: node,
   };

@@ -4,7 +4,7 @@ import { holdingsOf } from "../../model/run/locks.ts";
 import { hasEnded, isFinal, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import { labelOf } from "../steps/label.ts";
 import { counted } from "../words.ts";
-import type { Answer, Inquiry } from "./facts.ts";
+import type { Answer, Lookup } from "./facts.ts";
 
 const LOCK_WAIT = /^Waiting for (.+) lock\. Lock status: \d+\/(\d+)$/s;
 
@@ -44,12 +44,8 @@ function describeHolder({ metadata: own }: StoredRun, { run, node }: Holder): st
 }
 
 /** `opening` ends with "for". */
-export function explainLock(
-  inquiry: Inquiry,
-  opening: string,
-  { lock, limit }: { lock: string; limit: number },
-): Answer {
-  const { run, facts, commands } = inquiry;
+export function explainLock(lookup: Lookup, opening: string, { lock, limit }: { lock: string; limit: number }): Answer {
+  const { run, facts, commands } = lookup;
   const [, kind, ...name] = lock.split("/");
   const what =
     kind === "Mutex"

@@ -4,7 +4,7 @@ import { ANNOTATION } from "../../model/keys.ts";
 import type { NodeStatus } from "../../model/run/stored-run.ts";
 import { referenceTo } from "../steps/find.ts";
 import { spanOf } from "../words.ts";
-import type { Answer, Inquiry } from "./facts.ts";
+import type { Answer, Lookup } from "./facts.ts";
 
 const MAX_QUOTE_LENGTH = 600;
 
@@ -15,22 +15,22 @@ export function quoted(text: string): string {
   return /[.!?]$/.test(line) ? line : `${line}.`;
 }
 
-export function since({ facts }: Inquiry, time: string | null | undefined): string {
+export function since({ facts }: Lookup, time: string | null | undefined): string {
   return spanOf(time, undefined, facts.now) || "0s";
 }
 
-export function stepName({ outline }: Inquiry, node: { readonly name: string }): string {
+export function stepName({ outline }: Lookup, node: { readonly name: string }): string {
   return `Step ${outline.label(node)}`;
 }
 
-export function podOf({ facts }: Inquiry, node: NodeStatus): Pod | undefined {
+export function podOf({ facts }: Lookup, node: NodeStatus): Pod | undefined {
   return facts.children.find(
     (child): child is Pod => child.kind === "Pod" && child.metadata.annotations?.[ANNOTATION.nodeName] === node.name,
   );
 }
 
 export function stepCommand(
-  { run, outline, commands }: Inquiry,
+  { run, outline, commands }: Lookup,
   verb: string,
   node: NodeStatus,
   ...rest: string[]
@@ -39,7 +39,7 @@ export function stepCommand(
 }
 
 /** Undefined for a local run. */
-export function kubectl({ run, commands }: Inquiry, ...words: string[]): string | undefined {
+export function kubectl({ run, commands }: Lookup, ...words: string[]): string | undefined {
   return commands.kubectl?.(run.metadata.namespace, ...words);
 }
 

@@ -8,31 +8,31 @@ import { isUncreated, obstacleTo, problemSince } from "../../model/run/pod-marke
 import { hasPod, type NodeStatus } from "../../model/run/stored-run.ts";
 import { evidenceOf } from "../../model/run/verdict.ts";
 import { counted, formatSpan } from "../words.ts";
-import type { Answer, Inquiry, PodWarning } from "./facts.ts";
+import type { Answer, Lookup, PodWarning } from "./facts.ts";
 import { explainLock, lockAwaitedIn } from "./locks.ts";
 import { kubectl, podOf, quoted, since, stepCommand, stepName } from "./phrases.ts";
 
 /** Undefined if the step does not wait for that kind of thing. */
-type Diagnosis = (inquiry: Inquiry, node: NodeStatus) => Answer | undefined;
+type Diagnosis = (lookup: Lookup, node: NodeStatus) => Answer | undefined;
 
-function waitedFor(inquiry: Inquiry, node: NodeStatus): string {
-  return `${stepName(inquiry, node)} has waited ${since(inquiry, node.startedAt)} for`;
+function waitedFor(lookup: Lookup, node: NodeStatus): string {
+  return `${stepName(lookup, node)} has waited ${since(lookup, node.startedAt)} for`;
 }
 
-function describePod(inquiry: Inquiry, node: NodeStatus): string | undefined {
-  const pod = podOf(inquiry, node);
-  return pod && kubectl(inquiry, "describe", "pod", pod.metadata.name);
+function describePod(lookup: Lookup, node: NodeStatus): string | undefined {
+  const pod = podOf(lookup, node);
+  return pod && kubectl(lookup, "describe", "pod", pod.metadata.name);
 }
 
-const lock: Diagnosis = (inquiry, node) => {
+const lock: Diagnosis = (lookup, node) => {
   const awaited = lockAwaitedIn(node.message);
-  return awaited && explainLock(inquiry, waitedFor(inquiry, node), awaited);
+  return awaited && explainLock(lookup, waitedFor(lookup, node), awaited);
 };
 
-const suspension: Diagnosis = (inquiry, node) => {
+const suspension: Diagnosis = (lookup, node) => {
   if (!isSuspendedNode(node)) return undefined;
-  const { run, outline, commands } = inquiry;
-  const selector = selectorFor(node, outline.anatomy.nodes);
+  const { run, outline, commands } = lookup;
+  const selector = selectorFor(node, outline.tree.nodes);
   const outputs = awaitedOutputsOf(node).flatMap(({ name, fallback }) =>
     fallback === undefined ? ["-p", `${name}=VALUE`] : [],
   );
@@ -40,7 +40,7 @@ const suspension: Diagnosis = (inquiry, node) => {
   const until = /^Suspended until ([^\s.]+)/.exec(node.message ?? "")?.[1];
   return {
     sentences: [
-      `${waitedFor(inquiry, node)} someone to resume it.`,
+      `${waitedFor(lookup, node)} someone to resume it.`,
       ...awaitedOutputsOf(node).flatMap(({ name, choices }) =>
         choices ? `Its output ${name} must be one of: ${quoted(choices.join(", "))}` : [],
       ),
@@ -54,30 +54,30 @@ const suspension: Diagnosis = (inquiry, node) => {
   };
 };
 
-const backoff: Diagnosis = (inquiry, node) => {
+const backoff: Diagnosis = (lookup, node) => {
   const delayMs = parseGoDuration(/^Backoff for (\S+)$/.exec(node.message ?? "")?.[1] ?? "");
-  const attempts = inquiry.outline.attemptsOf(node);
+  const attempts = lookup.outline.attemptsOf(node);
   const last = attempts.at(-1);
   if (node.type !== "Retry" || delayMs === undefined || last === undefined) return undefined;
-  const leftMs = (parseTime(last.finishedAt ?? "") ?? 0) + delayMs - inquiry.facts.now;
+  const leftMs = (parseTime(last.finishedAt ?? "") ?? 0) + delayMs - lookup.facts.now;
   return {
     sentences: [
-      `${stepName(inquiry, node)} has been backing off for ${since(inquiry, last.finishedAt)}, and its next attempt starts in ${formatSpan(leftMs)}.`,
+      `${stepName(lookup, node)} has been backing off for ${since(lookup, last.finishedAt)}, and its next attempt starts in ${formatSpan(leftMs)}.`,
       `It has failed ${counted(attempts.length, "time")}, lately with:  ${quoted(evidenceOf(last) || last.phase)}`,
     ],
-    next: { advice: "Wait, or read why the last attempt failed.", command: stepCommand(inquiry, "why", last) },
+    next: { advice: "Wait, or read why the last attempt failed.", command: stepCommand(lookup, "why", last) },
     logOf: last,
   };
 };
 
-const refusal: Diagnosis = (inquiry, node) => {
+const refusal: Diagnosis = (lookup, node) => {
   const obstacle = isUncreated(node) ? obstacleTo(node)?.replace(/^Creating pod: /, "") : undefined;
   if (obstacle === undefined) return undefined;
   const quota = /exceeded quota: ([^\s,]+)/.exec(obstacle);
   if (!quota?.[1]) {
     return {
       sentences: [
-        `${waitedFor(inquiry, node)} its pod to be created: ${quoted(obstacle)}`,
+        `${waitedFor(lookup, node)} its pod to be created: ${quoted(obstacle)}`,
         "Wakeless keeps trying, and spends no retry on it.",
       ],
       next: { advice: "If this lasts, mend what the message names." },
@@ -85,93 +85,93 @@ const refusal: Diagnosis = (inquiry, node) => {
   }
   return {
     sentences: [
-      `${waitedFor(inquiry, node)} room in the quota ${quota[1]}.`,
+      `${waitedFor(lookup, node)} room in the quota ${quota[1]}.`,
       `The API server says: ${quoted(obstacle.slice(quota.index))}`,
     ],
     next: {
       advice: "It starts once other pods end, or the quota is raised. See what is used.",
-      command: kubectl(inquiry, "describe", "resourcequota", quota[1]),
+      command: kubectl(lookup, "describe", "resourcequota", quota[1]),
     },
   };
 };
 
-const startProblem: Diagnosis = (inquiry, node) => {
+const startProblem: Diagnosis = (lookup, node) => {
   const startedAt = problemSince(node);
   if (startedAt === undefined) return undefined;
   const problem = (node.message ?? "").replace(/ \(since \S+\)$/, "");
   const isImage = /^\w*Image/.test(problem);
   return {
     sentences: [
-      `${stepName(inquiry, node)} has been unable to ${isImage ? "pull its image" : "start"} for ${since(inquiry, formatTime(startedAt))}: ${quoted(problem)}`,
+      `${stepName(lookup, node)} has been unable to ${isImage ? "pull its image" : "start"} for ${since(lookup, formatTime(startedAt))}: ${quoted(problem)}`,
       "It fails if that outlasts its startGracePeriod, which is 5m unless the workflow sets it.",
     ],
     next: {
       advice: isImage
         ? "Check the image's name and tag, and the credentials for its registry (imagePullSecrets)."
         : "Create or mend what the message names, and the step starts by itself.",
-      command: describePod(inquiry, node),
+      command: describePod(lookup, node),
     },
   };
 };
 
-const scheduling: Diagnosis = (inquiry, node) => {
+const scheduling: Diagnosis = (lookup, node) => {
   const reason = /^Unschedulable: (.+)$/s
     .exec(node.message ?? "")?.[1]
     ?.replace(/\.? (no new claims to deallocate, )?preemption: .*$/s, "");
-  if (reason === undefined || !inquiry.commands.kubectl) return undefined;
+  if (reason === undefined || !lookup.commands.kubectl) return undefined;
   return {
-    sentences: [`${waitedFor(inquiry, node)} a node to run on.`, `The scheduler says: ${quoted(reason)}`],
+    sentences: [`${waitedFor(lookup, node)} a node to run on.`, `The scheduler says: ${quoted(reason)}`],
     next: {
       advice: "Add a node that fits, or change the step's requests, nodeSelector or tolerations and submit it again.",
-      command: describePod(inquiry, node),
+      command: describePod(lookup, node),
     },
   };
 };
 
-function lastWarningOf(inquiry: Inquiry, node: NodeStatus): PodWarning | undefined {
-  const pod = inquiry.facts.warnings.length > 0 && node.phase === "Pending" ? podOf(inquiry, node) : undefined;
+function lastWarningOf(lookup: Lookup, node: NodeStatus): PodWarning | undefined {
+  const pod = lookup.facts.warnings.length > 0 && node.phase === "Pending" ? podOf(lookup, node) : undefined;
   if (!pod || !isPending(pod)) return undefined;
   // The scheduler's complaints outlive their cause.
-  const own = inquiry.facts.warnings.filter(
+  const own = lookup.facts.warnings.filter(
     ({ podUid, reason }) => podUid === pod.metadata.uid && reason !== "FailedScheduling",
   );
   return own.toSorted((a, b) => a.at.localeCompare(b.at)).at(-1);
 }
 
 /** A pod that cannot mount a volume shows only `ContainerCreating`. */
-const warning: Diagnosis = (inquiry, node) => {
-  const event = lastWarningOf(inquiry, node);
+const warning: Diagnosis = (lookup, node) => {
+  const event = lastWarningOf(lookup, node);
   if (event === undefined) return undefined;
   const isVolume = /Mount|Volume/.test(event.reason);
   const [, kind, name] = /(secret|configmap) "([^"]+)" not found/.exec(event.message) ?? [];
-  const missing = `the ${kind === "secret" ? "Secret" : "ConfigMap"} ${name} in namespace ${inquiry.run.metadata.namespace}`;
+  const missing = `the ${kind === "secret" ? "Secret" : "ConfigMap"} ${name} in namespace ${lookup.run.metadata.namespace}`;
   return {
     sentences: [
-      `${waitedFor(inquiry, node)} ${isVolume ? "a volume" : "its pod to start"}.`,
+      `${waitedFor(lookup, node)} ${isVolume ? "a volume" : "its pod to start"}.`,
       `Its pod has the Event ${event.reason}: ${quoted(event.message)}`,
     ],
     next:
       kind === undefined
         ? {
             advice: "Mend what the Event names. The pod's other Events may say more.",
-            command: describePod(inquiry, node),
+            command: describePod(lookup, node),
           }
         : { advice: `Create ${missing}, and the step starts by itself.` },
   };
 };
 
 /** On this machine the scheduler only counts, and waiting for it is in the ordinary course of things. */
-function isQueued({ commands }: Inquiry, { message }: NodeStatus): boolean {
+function isQueued({ commands }: Lookup, { message }: NodeStatus): boolean {
   return !commands.kubectl && Boolean(message?.startsWith("Unschedulable: "));
 }
 
-const otherObstacle: Diagnosis = (inquiry, node) => {
-  const obstacle = inquiry.outline.isLeaf(node) && !isQueued(inquiry, node) ? obstacleTo(node) : undefined;
+const otherObstacle: Diagnosis = (lookup, node) => {
+  const obstacle = lookup.outline.isLeaf(node) && !isQueued(lookup, node) ? obstacleTo(node) : undefined;
   if (obstacle === undefined) return undefined;
   const state = node.phase === "Pending" ? "has been Pending" : "has been under way";
   return {
-    sentences: [`${stepName(inquiry, node)} ${state} for ${since(inquiry, node.startedAt)}: ${quoted(obstacle)}`],
-    next: { advice: "Wait. If this lasts, mend what the message names.", command: describePod(inquiry, node) },
+    sentences: [`${stepName(lookup, node)} ${state} for ${since(lookup, node.startedAt)}: ${quoted(obstacle)}`],
+    next: { advice: "Wait. If this lasts, mend what the message names.", command: describePod(lookup, node) },
   };
 };
 
@@ -179,10 +179,10 @@ const otherObstacle: Diagnosis = (inquiry, node) => {
 const DIAGNOSES = [startProblem, warning, scheduling, refusal, suspension, lock, backoff, otherObstacle];
 
 /** About the one of these steps that is most in need of attention. */
-export function explainWaits(inquiry: Inquiry, nodes: readonly NodeStatus[]): Answer | undefined {
+export function explainWaits(lookup: Lookup, nodes: readonly NodeStatus[]): Answer | undefined {
   for (const diagnose of DIAGNOSES) {
     for (const node of nodes) {
-      const answer = diagnose(inquiry, node);
+      const answer = diagnose(lookup, node);
       if (answer) return { ...answer, node };
     }
   }
@@ -190,11 +190,11 @@ export function explainWaits(inquiry: Inquiry, nodes: readonly NodeStatus[]): An
 }
 
 /** For a step that nothing holds up. */
-export function explainWork(inquiry: Inquiry, node: NodeStatus): Answer {
-  const { run, commands } = inquiry;
-  if (isQueued(inquiry, node)) {
+export function explainWork(lookup: Lookup, node: NodeStatus): Answer {
+  const { run, commands } = lookup;
+  if (isQueued(lookup, node)) {
     return {
-      sentences: [`${waitedFor(inquiry, node)} its turn: ${quoted(node.message?.split(": ").at(-1) ?? "")}`],
+      sentences: [`${waitedFor(lookup, node)} its turn: ${quoted(node.message?.split(": ").at(-1) ?? "")}`],
       next: { advice: "It starts when another step ends. `wakeless run --max-pods` sets the limit." },
       node,
     };
@@ -203,10 +203,10 @@ export function explainWork(inquiry: Inquiry, node: NodeStatus): Answer {
   const host = node.hostNodeName && commands.kubectl ? ` on node ${node.hostNodeName}` : "";
   return {
     sentences: [
-      `${stepName(inquiry, node)} has been ${doing}${host} for ${since(inquiry, node.startedAt)}, and shows no trouble.`,
+      `${stepName(lookup, node)} has been ${doing}${host} for ${since(lookup, node.startedAt)}, and shows no trouble.`,
     ],
     next: hasPod(node)
-      ? { advice: "Follow its log.", command: stepCommand(inquiry, "logs", node, "--follow") }
+      ? { advice: "Follow its log.", command: stepCommand(lookup, "logs", node, "--follow") }
       : { advice: "Follow the run.", command: commands.wakeless(run, "watch") },
     node,
     logOf: node.phase === "Running" ? node : undefined,

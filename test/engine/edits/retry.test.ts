@@ -2,7 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { resubmission } from "../../../src/engine/edits/resubmit.ts";
 import { podsToRedo, retryRun } from "../../../src/engine/edits/retry.ts";
-import { errandOf } from "../../../src/model/children/executor-task.ts";
+import { executorTaskOf } from "../../../src/model/children/executor-task.ts";
 import { inputs, nodesOf, parameters, shell, workflow } from "../../support/workflows.ts";
 import { echo, exited, ready, say, scriptsOf } from "../builders.ts";
 import { type Behaviour, Stage } from "../stage.ts";
@@ -27,7 +27,7 @@ function retried(
   const { run, keptFailures } = retryRun(stage.run, { restart, parameters: new Map(Object.entries(values)) }, now);
   expect(stage.run).toEqual(before);
   behaviours = {};
-  for (const pod of podsToRedo(before, run, [...stage.inventory.present()])) stage.inventory.remove(pod);
+  for (const pod of podsToRedo(before, run, [...stage.cache.present()])) stage.cache.remove(pod);
   stage.run = run;
   stage.finish();
   expectWholeGraph(stage.run);
@@ -53,7 +53,7 @@ describe("retry", () => {
     expect({ again, phase }).toEqual({ again: ["[1].b", "[2].d", ".onExit"], phase: "Succeeded" });
     expect(stage.run.status).toMatchObject({ progress: "5/5" });
     expect(stage.run.status.message).toBeUndefined();
-    expect([...stage.inventory.present()]).toHaveLength(5);
+    expect([...stage.cache.present()]).toHaveLength(5);
   });
 
   test("takes back the tasks that a failure omitted, and only the failed items of a loop", () => {
@@ -197,7 +197,7 @@ describe("retry", () => {
     const settings = { artifactRepository: { s3: { endpoint: "store", bucket: "runs", keyFormat: "{{node.name}}" } } };
     const { stage } = retried(manifest, { "[0].a(0)": FAILS, "[0].a(1)": FAILS }, { settings });
     stage.run.metadata.deletionTimestamp = stage.run.status.finishedAt;
-    const deleted = stage.finish().starts.flatMap(({ manifest }) => errandOf(manifest)?.keys ?? []);
+    const deleted = stage.finish().starts.flatMap(({ manifest }) => executorTaskOf(manifest)?.keys ?? []);
     expect(deleted).toEqual(["wf[0].a(0)/out.tgz", "wf[0].a(1)/out.tgz"]);
   });
 

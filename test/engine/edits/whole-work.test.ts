@@ -23,7 +23,7 @@ const CLIENTS = {
   },
   "argo retry": (stage: Stage) => replaceRun(stage, retryAsArgo(stage.run, stage.run.status.finishedAt)),
   "argo resubmit --memoized"(stage: Stage) {
-    for (const child of Array.from(stage.inventory.present())) stage.inventory.remove(child);
+    for (const child of Array.from(stage.cache.present())) stage.cache.remove(child);
     for (const node of nodesOf(stage.run)) {
       const isKept = node.type === "Pod" && node.phase === "Succeeded";
       const kept = { type: "Skipped", phase: "Skipped", message: `original pod: ${node.id}` };
@@ -35,7 +35,7 @@ const CLIENTS = {
 };
 
 function replaceRun(stage: Stage, run): void {
-  for (const pod of podsToRedo(stage.run, run, [...stage.inventory.present()])) stage.inventory.remove(pod);
+  for (const pod of podsToRedo(stage.run, run, [...stage.cache.present()])) stage.cache.remove(pod);
   stage.run = run;
 }
 
@@ -43,12 +43,12 @@ function replaceRun(stage: Stage, run): void {
 function abandoned(manifest, options: Options = {}) {
   const abandon = (run) => {
     const containerStatuses = [{ name: "main", state: { terminated: { exitCode: 0 } } }];
-    for (const pod of stage.inventory.present()) {
+    for (const pod of stage.cache.present()) {
       const isSlow = Object.values(pod.metadata.annotations).includes("wf.slow");
       if (!isSlow) pod.status = { phase: "Succeeded", containerStatuses };
     }
     const now = Date.parse(run.status.startedAt) + 500;
-    const input = { run, inventory: stage.inventory, settings: DEFAULT_SETTINGS, now, random: Math.random };
+    const input = { run, cache: stage.cache, settings: DEFAULT_SETTINGS, now, random: Math.random };
     new Engine({ ...input, abandonment: "interrupted" }).advance(now);
   };
   const stage: Stage = new Stage(manifest, { ...options, edits: { 0.5: abandon } });
@@ -137,9 +137,7 @@ describe.each(Object.entries(CLIENTS))("%s", (_, takeUp) => {
 
   test("repeats a step whose claim someone has deleted", () => {
     const manifest = workflow([around(call("w", "write")), work, write], { volumeClaimTemplates });
-    const { again, notice } = twice(manifest, ({ inventory }) =>
-      inventory.remove(inventory.get("PersistentVolumeClaim/wf-data")),
-    );
+    const { again, notice } = twice(manifest, ({ cache }) => cache.remove(cache.get("PersistentVolumeClaim/wf-data")));
     expect(again).toEqual(["[1].w", "[2].next", "[3].last"]);
     expect(notice).toContain("the claim data is gone");
   });

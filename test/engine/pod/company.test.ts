@@ -98,7 +98,7 @@ describe("a daemon", () => {
       "proxy: Error (exit code 1) [fault: User, reason: Error, written off]",
     );
     expect(stage.steps).toEqual(["[0].server"]);
-    expect([...stage.inventory.present()]).toEqual([]);
+    expect([...stage.cache.present()]).toEqual([]);
   });
 });
 

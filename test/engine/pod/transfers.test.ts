@@ -144,8 +144,8 @@ describe("what comes back", () => {
 describe("an upload", () => {
   const HOUR = 3600;
   const step = { ...saving(REPORT), sidecars: [helping("proxy", "true")] };
-  const withSaver = (saver: { state: object }) =>
-    showing({ main: exited(0, 5), proxy: running(), "wakeless-save": saver });
+  const withSaver = (writer: { state: object }) =>
+    showing({ main: exited(0, 5), proxy: running(), "wakeless-save": writer });
   const slow = {
     story: { 5: withSaver(running()), [HOUR]: withSaver(exited(0, HOUR)) },
     capture: (second: number) =>
@@ -176,6 +176,6 @@ describe("an upload", () => {
       message: expect.stringMatching(/^ImagePullBackOff: why/),
       finishedAt: "2030-01-01T00:05:05Z",
     });
-    expect([...stage.inventory.present()]).toEqual([]);
+    expect([...stage.cache.present()]).toEqual([]);
   });
 });

@@ -127,11 +127,11 @@ describe("a task's run", () => {
     const kind = taskKind({ clock: { now: () => 0 }, config, settings: DEFAULT_SETTINGS });
     const task = taskWith({ record: ended("Succeeded"), conditions: ["Succeeded"] });
     const expired = taskWith({ record: ended("Succeeded", {}, "Nothing is left."), conditions: ["Succeeded"] });
-    expect(kind.restOfObject(task).expiresAt).toBe(EXPIRES_AT);
+    expect(kind.settledStateOfObject(task).expiresAt).toBe(EXPIRES_AT);
     expect(runOf(task, EXPIRES_AT - 1).spec.podGC).toBeUndefined();
     expect(runOf(task, EXPIRES_AT).spec.podGC).toMatchObject({ strategy: "OnWorkflowCompletion" });
-    expect(kind.restOfObject(expired).expiresAt).toBeUndefined();
-    expect(kind.restOfObject(taskWith({ record: ended("Succeeded") }))).toBeUndefined();
+    expect(kind.settledStateOfObject(expired).expiresAt).toBeUndefined();
+    expect(kind.settledStateOfObject(taskWith({ record: ended("Succeeded") }))).toBeUndefined();
   });
 });
 

@@ -1,4 +1,4 @@
-// A LocalPlatform with a watcher in the runner's place. It needs no vitest, so a process of its own can use it too.
+// A LocalPlatform with a watcher in the reconciler's place. It needs no vitest, so a process of its own can use it too.
 import { EventEmitter, once } from "node:events";
 import { LocalPlatform } from "../../../src/backends/local/kubelet/local-platform.ts";
 import type { Child, Pod } from "../../../src/model/children/child.ts";

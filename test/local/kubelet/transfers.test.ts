@@ -1,4 +1,4 @@
-// Transfers and errands that fail or are stopped, whatever the runtime.
+// Transfers and executor tasks that fail or are stopped, whatever the runtime.
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
@@ -71,35 +71,35 @@ test("a log that is to be archived is bounded, and says where it was cut", () =>
   expect(readFileSync(path, "utf8")).toBe("abcdef\n[wakeless: the log is cut here, at 6 bytes]\n");
 });
 
-const errand = (options = {}) =>
+const executorTask = (options = {}) =>
   pod(
     { command: ["no-such-program"] },
-    { ...options, annotations: { [ANNOTATION.errand]: "{}", ...options.annotations } },
+    { ...options, annotations: { [ANNOTATION.executorTask]: "{}", ...options.annotations } },
   );
 
 test("an errand needs no runtime, and has its Secrets, inputs, outputs and log", async () => {
-  const performErrand = async (_, { secret, inputAt, log }) => {
+  const execute = async (_, { secret, inputAt, log }) => {
     log("working");
     const stdout = `${secret("login", "password").length} ${secret("login", "none")}`;
     return { exitCode: 0, stdout, files: { "/out": readFileSync(inputAt("/in"), "utf8") } };
   };
-  const kubelet = await openKubelet(undefined, { supplied, performErrand });
+  const kubelet = await openKubelet(undefined, { supplied, execute });
   const annotations = transferring({ inputs: [raw("/in", "manifest")] });
-  const step = await kubelet.run(errand({ annotations, files: ["/out", "/other"] }));
+  const step = await kubelet.run(executorTask({ annotations, files: ["/out", "/other"] }));
   expect(step).toMatchObject({ exitCode: 0, stdout: "12 undefined", stderr: "working\n" });
   expect(step.outputs.files).toEqual([{ content: "manifest" }, { problem: "unreadable" }]);
   await expect(kubelet.platform.create(pod(sh("true")))).rejects.toMatchObject({ kind: "denied" });
 });
 
-test("an errand that throws fails with that message, and one that is stopped hears of it", async () => {
-  const performErrand = async ({ metadata }, { signal, log }) => {
+test("an executor task that throws fails with that message, and one that is stopped hears of it", async () => {
+  const execute = async ({ metadata }, { signal, log }) => {
     log("begun");
     if (metadata.name === "patient") await once(signal, "abort");
     throw new Error("no luck");
   };
-  const kubelet = await openKubelet("host", { performErrand });
-  expect(await kubelet.run(errand())).toMatchObject({ exitCode: 1, message: "no luck" });
-  const patient = await kubelet.start(errand({ name: "patient" }));
+  const kubelet = await openKubelet("host", { execute });
+  expect(await kubelet.run(executorTask())).toMatchObject({ exitCode: 1, message: "no luck" });
+  const patient = await kubelet.start(executorTask({ name: "patient" }));
   await kubelet.until(() => kubelet.outputOf(patient, "stderr"));
   await kubelet.platform.delete(patient, ANYHOW);
   expect((await kubelet.ended(patient)).status.containerStatuses[0].state.terminated.exitCode).toBe(143);

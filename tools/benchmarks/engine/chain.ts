@@ -1,7 +1,7 @@
 // Drives the engine alone through a chain of the given length, with pods that succeed at once and no store.
 import { z } from "zod";
 import { Engine } from "../../../src/engine/engine.ts";
-import { Inventory } from "../../../src/engine/state/child-cache.ts";
+import { ChildCache } from "../../../src/engine/state/child-cache.ts";
 import { keyOf, type Pod, podSchema } from "../../../src/model/children/child.ts";
 import type { Action } from "../../../src/model/effects.ts";
 import { DEFAULT_SETTINGS } from "../../../src/model/run/settings.ts";
@@ -34,15 +34,15 @@ function podAfter(action: Action): Pod {
   }
 }
 
-/** Returns the CPU time, in milliseconds, from the unchecked spec to a run at rest. */
+/** Returns the CPU time, in milliseconds, from the unchecked spec to a run settled. */
 function drive(length: number): number {
   const metadata = { name: "chain", namespace: "bench", uid: "run", resourceVersion: "0", creationTimestamp: TIME };
   const run: StoredRun = { apiVersion: "argoproj.io/v1alpha1", kind: "Workflow", metadata, spec: chain(length) };
   const now = Date.parse(TIME);
-  const inventory = new Inventory();
+  const cache = new ChildCache();
   const before = process.cpuUsage();
-  const engine = new Engine({ run, inventory, settings: DEFAULT_SETTINGS, now, random: Math.random });
-  for (let pass = engine.advance(now); !pass.isAtRest; pass = engine.advance(now)) {
+  const engine = new Engine({ run, cache, settings: DEFAULT_SETTINGS, now, random: Math.random });
+  for (let pass = engine.advance(now); !pass.isSettled; pass = engine.advance(now)) {
     if (pass.effects.length === 0) throw new Error(`the run is stuck: ${run.status?.message}`);
     engine.record.takeChangedNodeIds();
     for (const [subject, effect] of pass.effects) {
@@ -51,7 +51,7 @@ function drive(length: number): number {
         engine.attempted(subject, undefined, undefined);
       } else if (effect) {
         const pod = podAfter(effect.action);
-        inventory.put(pod);
+        cache.put(pod);
         engine.attempted(subject, keyOf(pod), undefined);
       }
     }

@@ -2,7 +2,7 @@
 import { CLAIM_PROTECTION } from "../cluster/api/admission.ts";
 import { deleteOptionsSchema } from "../cluster/api/registry.ts";
 import type { Call } from "../cluster/api/route.ts";
-import { isErrand } from "../cluster/kubelet/bucket.ts";
+import { isExecutorPod } from "../cluster/kubelet/bucket.ts";
 import { type ApiObject, describe, finalizersOf, isDeleting } from "../cluster/objects.ts";
 import { isController } from "../controller-process.ts";
 import type { Journal } from "../journal.ts";
@@ -19,7 +19,7 @@ export function watchEtiquette({ cluster, journal, runs }: Evidence): void {
       if (object.metadata.ownerReferences?.[0]?.uid === runUidOf(object)) return;
       if (isScheduled(object) || object.kind === "ConfigMap") return;
       // The garbage collector would take it from a run that is being deleted.
-      if (isErrand(object) && runs.get(runUidOf(object))?.deletedBy !== undefined) return;
+      if (isExecutorPod(object) && runs.get(runUidOf(object))?.deletedBy !== undefined) return;
       journal.violation("etiquette", `${describe(object)} was created without its run as owner`);
       return;
     }

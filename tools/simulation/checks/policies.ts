@@ -1,5 +1,5 @@
 // What the retention policies ask for. A child is `either` way where a policy leaves room for judgement.
-import { isErrand } from "../cluster/kubelet/bucket.ts";
+import { isExecutorPod } from "../cluster/kubelet/bucket.ts";
 import { type ApiObject, isPod, type Pod } from "../cluster/objects.ts";
 import { SECOND_MS } from "../virtual-time.ts";
 import type { RunRecord } from "./evidence.ts";
@@ -8,7 +8,7 @@ import { isFinal, nodeNameOf } from "./run-view.ts";
 export type Due = "goes" | "stays" | "either";
 
 export function dueOf(child: ApiObject, run: RunRecord): Due {
-  if (isErrand(child)) return "goes";
+  if (isExecutorPod(child)) return "goes";
   if (isPod(child)) return dueOfPod(child, run);
   if (child.kind === "PodDisruptionBudget") return isFinal(run.view) ? "goes" : "either";
   const always = run.policies.volumeClaimGC?.strategy === "OnWorkflowCompletion";

@@ -121,9 +121,9 @@ export const DISRUPTIONS: Readonly<Record<string, Incident>> = {
     atEnd(() => (bucket.refusesDeletes = false));
   },
   "registry down": ({ world, atEnd }) => {
-    const { supplies } = world.cluster.kubelet;
-    supplies.registryIsDown = true;
-    atEnd(() => (supplies.registryIsDown = false));
+    const { dependencies } = world.cluster.kubelet;
+    dependencies.registryIsDown = true;
+    atEnd(() => (dependencies.registryIsDown = false));
   },
 };
 

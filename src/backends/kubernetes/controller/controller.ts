@@ -1,13 +1,13 @@
 // Watches runs and their children, and routes the news to the run that it concerns. It decides nothing about a
-// run except whether it needs a runner, polls nothing and caches no object.
-import { disturbsRest } from "../../../engine/cleanup/settled.ts";
+// run except whether it needs a reconciler, polls nothing and caches no object.
+import { needsReconcile } from "../../../engine/cleanup/settled.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { type Resource, WORKFLOWS } from "../../../kube/resources.ts";
 import { Watch, type WatchOptions } from "../../../kube/watch.ts";
 import type { Child } from "../../../model/children/child.ts";
 import { FINALIZERS, type Finalizers, LABEL } from "../../../model/keys.ts";
 import { runUidOf } from "../../../model/run/ownership.ts";
-import { LockKeeper } from "../../../reconciler/locks/lock-manager.ts";
+import { LockManager } from "../../../reconciler/locks/lock-manager.ts";
 import { Pacer } from "../../../reconciler/pacer.ts";
 import type { Plugins } from "../../../reconciler/shared-ports.ts";
 import type { Clock } from "../../../util/clock.ts";
@@ -18,13 +18,13 @@ import type { ActiveRun, RunObserver } from "../health/observer.ts";
 import { ImageLookup } from "../images/lookup.ts";
 import { RUN_KIND_LABEL } from "../korifi/task-pod.ts";
 import { CHILD_KINDS } from "../ports/child-kinds.ts";
-import { ClusterCatalog } from "../ports/cluster-resolver.ts";
+import { ClusterResolver } from "../ports/cluster-resolver.ts";
 import { runHeaderSchema } from "../ports/cluster-store.ts";
 import { EventPublisher } from "../ports/event-publisher.ts";
 import { childSelector, instanceSelector, type RunRef } from "../ports/selectors.ts";
 import { watchLimits } from "../ports/semaphore-limits.ts";
 import type { ControllerConfig } from "./config.ts";
-import type { RunKind, Supplies } from "./run-kind.ts";
+import type { RunKind, Dependencies } from "./run-kind.ts";
 import { taskKind } from "./task-kind.ts";
 import { TrackedRun, type Tracking } from "./tracked-run.ts";
 import { workflowKind } from "./workflow-kind.ts";
@@ -55,7 +55,7 @@ type Handlers = Pick<WatchOptions, "onChanged" | "onGone" | "onListed">;
 export class Controller {
   readonly #options: ControllerOptions;
   readonly #events: EventPublisher;
-  readonly #locks: LockKeeper;
+  readonly #locks: LockManager;
   readonly #schedules: CronController | undefined;
   readonly #kinds: readonly RunKind[];
   readonly #tracking: Tracking;
@@ -69,9 +69,9 @@ export class Controller {
     const settings = { ...config.engine, finalizers, controllerNamespace: options.ownNamespace };
     const events = new EventPublisher(client, clock, log);
     const followLimit = watchLimits(client, clock, config.api.backoff, log);
-    const locks = new LockKeeper({ clock, followLimit, parallelism: config.parallelism });
+    const locks = new LockManager({ clock, followLimit, parallelism: config.parallelism });
     const pacer = new Pacer(clock);
-    const supplies: Supplies = {
+    const dependencies: Dependencies = {
       ...options,
       settings,
       events,
@@ -79,7 +79,7 @@ export class Controller {
       pacer,
       image: options.image ?? config.image,
       images: new ImageLookup(config.images, clock),
-      catalog: new ClusterCatalog(client, instanceId),
+      resolver: new ClusterResolver(client, instanceId),
     };
     this.#locks = locks;
     this.#schedules = options.only
@@ -87,14 +87,14 @@ export class Controller {
       : new CronController({ client, clock, pacer, log, events, instanceId, namespace, backoff: config.api.backoff });
     this.#options = options;
     this.#events = events;
-    this.#kinds = [workflowKind(supplies), ...(options.korifi ? [taskKind(supplies)] : [])];
+    this.#kinds = [workflowKind(dependencies), ...(options.korifi ? [taskKind(dependencies)] : [])];
     this.#tracking = {
       clock,
       log,
       settings,
       backoff: config.api.backoff,
       isReady: () => this.#ready,
-      rested: (run) => locks.dismiss(run),
+      settled: (run) => locks.dismiss(run),
       forget: (run) => {
         this.#runs.delete(keyOf(run));
         locks.dismiss(run);
@@ -183,7 +183,7 @@ export class Controller {
     // The child of a kind that is not served would seem to have lost its run, and be deleted.
     const kind = this.#kinds.find(({ name }) => name === runKindOf(child));
     if (!this.#serves(ref.uid)) return;
-    if (kind && disturbsRest(child, undefined, this.#tracking.settings)) this.#track(ref, kind).childChanged(child);
+    if (kind && needsReconcile(child, undefined, this.#tracking.settings)) this.#track(ref, kind).childChanged(child);
   }
 
   #serves(runUid: string): boolean {

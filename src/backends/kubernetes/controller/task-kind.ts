@@ -1,32 +1,32 @@
-// How the controller serves TaskWorkloads: with the same runner as a workflow, on ports that know Korifi.
+// How the controller serves TaskWorkloads: with the same reconciler as a workflow, on ports that know Korifi.
 import { TASK_WORKLOADS } from "../../../kube/resources.ts";
 import type { Child, Pod } from "../../../model/children/child.ts";
 import type { RunEvent } from "../../../model/effects.ts";
 import { TASK_WORKLOAD } from "../../../model/manifest/workloads/task-workload.ts";
 import { PortError } from "../../../reconciler/ports.ts";
-import { Runner } from "../../../reconciler/reconciler.ts";
+import { Reconciler } from "../../../reconciler/reconciler.ts";
 import { loginsOf } from "../images/pull-secrets.ts";
 import { statusDueFor } from "../korifi/conditions.ts";
 import { StockRunner } from "../korifi/stock-runner.ts";
 import { storedTaskSchema } from "../korifi/stored-task.ts";
 import { TaskPods } from "../korifi/task-pod.ts";
-import { outlineOf, restOfTaskRun } from "../korifi/task-run.ts";
+import { outlineOf, settledStateOfTask } from "../korifi/task-run.ts";
 import { TaskStore } from "../korifi/task-store.ts";
 import { ClusterPlatform, type ClusterPlatformOptions } from "../ports/cluster-platform.ts";
 import type { RunRef } from "../ports/selectors.ts";
-import { type Crew, type Handover, logWith, reportsOf, type RunKind, type Supplies } from "./run-kind.ts";
+import { type RunDriver, type Handover, logWith, reportsOf, type RunKind, type Dependencies } from "./run-kind.ts";
 
-export function taskKind(supplies: Supplies): RunKind {
-  const { clock, config, settings } = supplies;
+export function taskKind(dependencies: Dependencies): RunKind {
+  const { clock, config, settings } = dependencies;
   return {
     name: TASK_WORKLOAD.kind,
     resource: TASK_WORKLOADS,
-    restOfRun: (run) => restOfTaskRun(run, settings, config.korifi),
-    restOfObject: (object) => {
+    settledStateOfRun: (run) => settledStateOfTask(run, settings, config.korifi),
+    settledStateOfObject: (object) => {
       const task = storedTaskSchema.parse(object);
-      return statusDueFor(task, clock.now()) ? undefined : restOfTaskRun(outlineOf(task), settings, config.korifi);
+      return statusDueFor(task, clock.now()) ? undefined : settledStateOfTask(outlineOf(task), settings, config.korifi);
     },
-    createCrew: (run, handover) => createCrew(run, handover, supplies),
+    createReconciler: (run, handover) => createReconciler(run, handover, dependencies),
   };
 }
 
@@ -44,13 +44,13 @@ class TaskPlatform extends ClusterPlatform {
   }
 }
 
-function createCrew(run: RunRef, handover: Handover, supplies: Supplies): Crew {
-  const { client, clock, config, instanceId, images } = supplies;
-  const { finalizers, podDeleteDelayMs, lostPodTimeoutMs } = supplies.settings;
-  const log = logWith({ namespace: run.namespace, task: run.name }, supplies.log);
+function createReconciler(run: RunRef, handover: Handover, dependencies: Dependencies): RunDriver {
+  const { client, clock, config, instanceId, images } = dependencies;
+  const { finalizers, podDeleteDelayMs, lostPodTimeoutMs } = dependencies.settings;
+  const log = logWith({ namespace: run.namespace, task: run.name }, dependencies.log);
   const announce = (event: RunEvent): void => {
     // The conditions tell a task's course, in Korifi's words.
-    if (!event.reason.startsWith("Workflow")) supplies.events.publish(run, event, TASK_WORKLOAD);
+    if (!event.reason.startsWith("Workflow")) dependencies.events.publish(run, event, TASK_WORKLOAD);
   };
   const stockRunner = new StockRunner({ client, run, log, announce });
   let isAbandoned = false;
@@ -65,8 +65,8 @@ function createCrew(run: RunRef, handover: Handover, supplies: Supplies): Crew {
     finalizer: finalizers.cleanup,
     stockRunner,
     abandon: (message) => {
-      // Abandoning makes the runner load the task again, and find the same reason.
-      if (!isAbandoned) runner.abandon(message);
+      // Abandoning makes the reconciler load the task again, and find the same reason.
+      if (!isAbandoned) reconciler.abandon(message);
       isAbandoned = true;
     },
   });
@@ -74,7 +74,7 @@ function createCrew(run: RunRef, handover: Handover, supplies: Supplies): Crew {
   const events = { publish: (_: RunRef, event: RunEvent) => announce(event) };
   const platform = new TaskPlatform(
     { client, run, instanceId, finalizers, events, wrap: (pod) => pods.from(pod) },
-    // Both runners hear of a new task at once, so the look that counts is the last one before anything runs.
+    // Both reconcilers hear of a new task at once, so the look that counts is the last one before anything runs.
     async () => {
       if (!(await stockRunner.hasTask())) return;
       store.cede();
@@ -83,14 +83,14 @@ function createCrew(run: RunRef, handover: Handover, supplies: Supplies): Crew {
   );
   // Without the defaults for workflows, which could retry a task or delete it.
   const settings = { finalizers, podDeleteDelayMs, lostPodTimeoutMs };
-  const runner = new Runner({
+  const reconciler = new Reconciler({
     store,
     platform,
     clock,
     log,
     settings,
     backoff: config.api.backoff,
-    ...reportsOf(run, supplies),
+    ...reportsOf(run, dependencies),
   });
-  return { runner };
+  return { reconciler };
 }

@@ -1,5 +1,5 @@
-// The controller's whole memory of one run: a runner while there is work to do, and a few bytes once there is none.
-import { disturbsRest, type Rest } from "../../../engine/cleanup/settled.ts";
+// The controller's whole memory of one run: a reconciler while there is work to do, and a few bytes once there is none.
+import { needsReconcile, type Settled } from "../../../engine/cleanup/settled.ts";
 import { type Child, isNewerVersion } from "../../../model/children/child.ts";
 import type { EngineSettings } from "../../../model/run/settings.ts";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
@@ -8,7 +8,7 @@ import type { Clock } from "../../../util/clock.ts";
 import type { Logger } from "../../../util/logger.ts";
 import type { ActiveRun } from "../health/observer.ts";
 import type { RunRef } from "../ports/selectors.ts";
-import type { Crew, RunKind } from "./run-kind.ts";
+import type { RunDriver, RunKind } from "./run-kind.ts";
 
 /** What all tracked runs share. */
 export interface Tracking {
@@ -16,11 +16,11 @@ export interface Tracking {
   readonly log: Logger;
   readonly settings: EngineSettings;
   readonly backoff: BackoffPolicy;
-  /** False until every watch has listed. A runner that began sooner could miss a deletion for good. */
+  /** False until every watch has listed. A reconciler that began sooner could miss a deletion for good. */
   isReady(): boolean;
   /** The run has ended and is cleaned up. */
-  rested(run: RunRef): void;
-  /** The run is gone, and nothing of it needs a runner. */
+  settled(run: RunRef): void;
+  /** The run is gone, and nothing of it needs a reconciler. */
   forget(run: RunRef): void;
 }
 
@@ -28,15 +28,15 @@ export class TrackedRun {
   readonly ref: RunRef;
   readonly kind: RunKind;
   readonly #tracking: Tracking;
-  #runner: Crew["runner"] | undefined;
-  #rest: Rest | undefined;
-  /** The newest version that the watch has shown or a finished runner has known. */
+  #reconciler: RunDriver["reconciler"] | undefined;
+  #settled: Settled | undefined;
+  /** The newest version that the watch has shown or a finished reconciler has known. */
   #version: string | undefined;
   /** Whether the workflow watch has shown the run, and has not shown it go. */
   #watched = false;
-  /** A runner is needed, and waits for the watches or for the end of a pause. */
+  /** A reconciler is needed, and waits for the watches or for the end of a pause. */
   #due = false;
-  /** What the runner was told in this turn of the event loop, by when it may have finished already. */
+  /** What the reconciler was told in this turn of the event loop, by when it may have finished already. */
   #lateNews: { children: Child[]; resync: boolean } | undefined;
   #cancelTimer: (() => void) | undefined;
   #failures = 0;
@@ -47,9 +47,9 @@ export class TrackedRun {
     this.#tracking = tracking;
   }
 
-  /** Undefined while it has no runner, or its runner is loading it. */
+  /** Undefined while it has no reconciler, or its reconciler is loading it. */
   get active(): ActiveRun | undefined {
-    const current = this.#runner?.current;
+    const current = this.#reconciler?.current;
     return current && { ref: this.ref, ...current };
   }
 
@@ -58,67 +58,67 @@ export class TrackedRun {
     this.#watched = true;
     if (this.#version !== undefined && !isNewerVersion(resourceVersion, this.#version)) return;
     this.#version = resourceVersion;
-    if (this.#runner) return this.#tell((runner) => runner.runChanged(resourceVersion));
+    if (this.#reconciler) return this.#tell((reconciler) => reconciler.runChanged(resourceVersion));
     if (this.#due) return;
-    const rest = this.kind.restOfObject(object);
-    if (rest) this.#settle(rest);
-    // A later copy may trail behind what a runner did before it found the run gone.
+    const settled = this.kind.settledStateOfObject(object);
+    if (settled) this.#settle(settled);
+    // A later copy may trail behind what a reconciler did before it found the run gone.
     else this.#wake({ known: isFirstSight ? object : undefined });
   }
 
   runGone(): void {
     this.#watched = false;
-    if (this.#runner) this.resync();
+    if (this.#reconciler) this.resync();
     else if (!this.#due) this.#forget();
   }
 
   childChanged(child: Child): void {
-    if (this.#runner) {
+    if (this.#reconciler) {
       this.#noteLateNews().children.push(child);
-      this.#tell((runner) => runner.childChanged(child));
-    } else if (!this.#due && disturbsRest(child, this.#rest, this.#tracking.settings)) {
+      this.#tell((reconciler) => reconciler.childChanged(child));
+    } else if (!this.#due && needsReconcile(child, this.#settled, this.#tracking.settings)) {
       this.#wake({});
     }
   }
 
   childGone(child: Child): void {
-    this.#tell((runner) => runner.childGone(child));
+    this.#tell((reconciler) => reconciler.childGone(child));
   }
 
   resync(): void {
-    if (!this.#runner) return;
+    if (!this.#reconciler) return;
     this.#noteLateNews().resync = true;
-    this.#tell((runner) => runner.resync());
+    this.#tell((reconciler) => reconciler.resync());
   }
 
-  /** Starts the runner that was held back until the watches had listed. */
+  /** Starts the reconciler that was held back until the watches had listed. */
   proceed(): void {
     if (this.#due) this.#wake({});
   }
 
   halt(): void {
-    const runner = this.#runner;
-    this.#runner = undefined;
+    const reconciler = this.#reconciler;
+    this.#reconciler = undefined;
     this.#setTimer(undefined);
-    runner?.halt();
+    reconciler?.halt();
   }
 
   #wake({ known }: { known?: unknown }): void {
     this.#setTimer(undefined);
-    this.#rest = undefined;
+    this.#settled = undefined;
     this.#lateNews = undefined;
     this.#due = !this.#tracking.isReady();
     if (this.#due) return;
     try {
-      const { runner, read } = this.kind.createCrew(this.ref, {
-        onForeign: () => this.#runner === runner && this.#handOver(),
-        onLeftAlone: () => this.#runner === runner && this.#leaveAlone(),
+      const { reconciler, read } = this.kind.createReconciler(this.ref, {
+        onForeign: () => this.#reconciler === reconciler && this.#handOver(),
+        onLeftAlone: () => this.#reconciler === reconciler && this.#leaveAlone(),
       });
-      this.#runner = runner;
-      runner.finished
-        .then(({ run }) => this.#runner === runner && this.#finished(run))
+      this.#reconciler = reconciler;
+      reconciler.finished
+        .then(({ run }) => this.#reconciler === reconciler && this.#finished(run))
         .catch((error: unknown) => this.#failed(error));
-      runner.start(known === undefined ? undefined : read?.(known));
+      reconciler.start(known === undefined ? undefined : read?.(known));
     } catch (error) {
       this.#failed(error);
     }
@@ -126,35 +126,36 @@ export class TrackedRun {
 
   #finished(run: StoredRun | undefined): void {
     const { settings } = this.#tracking;
-    const rest = run && this.kind.restOfRun(run);
-    // A runner that deletes an expired run can see its children go before it hears the answer.
-    if (run && !rest) return this.#restartLater();
-    this.#runner = undefined;
+    const settled = run && this.kind.settledStateOfRun(run);
+    // A reconciler that deletes an expired run can see its children go before it hears the answer.
+    if (run && !settled) return this.#restartLater();
+    this.#reconciler = undefined;
     this.#failures = 0;
     const version = run?.metadata.resourceVersion;
     const isOutdated = version !== undefined && this.#version !== undefined && isNewerVersion(this.#version, version);
     const { children = [], resync = false } = this.#lateNews ?? {};
-    if (isOutdated || resync || children.some((child) => disturbsRest(child, rest, settings))) return this.#wake({});
+    if (isOutdated || resync || children.some((child) => needsReconcile(child, settled, settings)))
+      return this.#wake({});
     this.#lateNews = undefined;
     this.#version = version ?? this.#version;
-    if (rest) this.#settle(rest);
+    if (settled) this.#settle(settled);
     // While the watch lags it still has old versions to show, and they must be known for what they are.
     else if (!this.#watched) this.#forget();
   }
 
-  #settle(rest: Rest): void {
+  #settle(settled: Settled): void {
     const { clock, backoff } = this.#tracking;
-    this.#rest = rest;
-    this.#tracking.rested(this.ref);
-    if (rest.expiresAt === undefined) return this.#setTimer(undefined);
-    // Never at once: a runner may just have deleted the run, and the watch is about to say so.
-    this.#setTimer(Math.max(rest.expiresAt - clock.now(), backoff.initialDelayMs));
+    this.#settled = settled;
+    this.#tracking.settled(this.ref);
+    if (settled.expiresAt === undefined) return this.#setTimer(undefined);
+    // Never at once: a reconciler may just have deleted the run, and the watch is about to say so.
+    this.#setTimer(Math.max(settled.expiresAt - clock.now(), backoff.initialDelayMs));
   }
 
-  /** A fault of ours costs this run a pause and a fresh runner, as a crash would, and costs other runs nothing. */
+  /** A fault of ours costs this run a pause and a fresh reconciler, as a crash would, and costs other runs nothing. */
   #failed(error: unknown): void {
     const { namespace, name } = this.ref;
-    this.#tracking.log.error({ namespace, kind: this.kind.name, name, err: error }, "restarting the run's runner");
+    this.#tracking.log.error({ namespace, kind: this.kind.name, name, err: error }, "restarting the run's reconciler");
     this.#restartLater();
   }
 
@@ -183,9 +184,9 @@ export class TrackedRun {
     this.#tracking.forget(this.ref);
   }
 
-  #tell(news: (runner: Crew["runner"]) => void): void {
+  #tell(news: (reconciler: RunDriver["reconciler"]) => void): void {
     try {
-      if (this.#runner) news(this.#runner);
+      if (this.#reconciler) news(this.#reconciler);
     } catch (error) {
       this.#failed(error);
     }

@@ -1,46 +1,46 @@
-// How the controller serves Workflows: a runner on the ports of a cluster.
-import { restOf } from "../../../engine/cleanup/settled.ts";
+// How the controller serves Workflows: a reconciler on the ports of a cluster.
+import { settledStateOf } from "../../../engine/cleanup/settled.ts";
 import { WORKFLOWS } from "../../../kube/resources.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import { AGENT_IMAGE } from "../../../model/keys.ts";
 import { holdingsOf } from "../../../model/run/locks.ts";
 import { placesOf } from "../../../reconciler/locks/places.ts";
-import { Runner } from "../../../reconciler/reconciler.ts";
+import { Reconciler } from "../../../reconciler/reconciler.ts";
 import type { ImageEntrypoint } from "../images/lookup.ts";
 import { loginsOf } from "../images/pull-secrets.ts";
-import { AGENT_ENTRYPOINT, equipPod, withAgentImage } from "../pods/mutate-pod.ts";
+import { AGENT_ENTRYPOINT, mutatePod, withAgentImage } from "../pods/mutate-pod.ts";
 import { ClusterPlatform } from "../ports/cluster-platform.ts";
 import { ClusterStore } from "../ports/cluster-store.ts";
 import { decodeRunWithoutNodes } from "../ports/run-decoder.ts";
 import type { RunRef } from "../ports/selectors.ts";
-import { type Crew, logWith, reportsOf, type RunKind, type Supplies } from "./run-kind.ts";
+import { type RunDriver, logWith, reportsOf, type RunKind, type Dependencies } from "./run-kind.ts";
 
-export function workflowKind(supplies: Supplies): RunKind {
+export function workflowKind(dependencies: Dependencies): RunKind {
   return {
     name: "Workflow",
     resource: WORKFLOWS,
-    restOfObject: (object) => restOf(decodeRunWithoutNodes(object), supplies.settings),
-    restOfRun: (run) => restOf(run, supplies.settings),
-    recall: (object) => restoreLocks(object, supplies),
-    createCrew: (run, { onForeign }) => createCrew(run, onForeign, supplies),
+    settledStateOfObject: (object) => settledStateOf(decodeRunWithoutNodes(object), dependencies.settings),
+    settledStateOfRun: (run) => settledStateOf(run, dependencies.settings),
+    recall: (object) => restoreLocks(object, dependencies),
+    createReconciler: (run, { onForeign }) => createReconciler(run, onForeign, dependencies),
   };
 }
 
-function restoreLocks(object: unknown, { locks, settings }: Supplies): void {
+function restoreLocks(object: unknown, { locks, settings }: Dependencies): void {
   const run = decodeRunWithoutNodes(object);
-  if (restOf(run, settings)) locks.dismiss(run.metadata);
+  if (settledStateOf(run, settings)) locks.dismiss(run.metadata);
   else locks.restore(run.metadata, holdingsOf(run), placesOf(run, settings.takesTurns ?? false));
 }
 
-async function completePod(pod: PodManifest, { client, config, images, image }: Supplies): Promise<PodManifest> {
+async function completePod(pod: PodManifest, { client, config, images, image }: Dependencies): Promise<PodManifest> {
   const entrypointOf = async (name: string): Promise<ImageEntrypoint> =>
     name === AGENT_IMAGE ? AGENT_ENTRYPOINT : images.entrypointOf(name, () => loginsOf(client, pod));
-  return withAgentImage(await equipPod(pod, { helperImage: config.helperImage, entrypointOf }), image);
+  return withAgentImage(await mutatePod(pod, { helperImage: config.helperImage, entrypointOf }), image);
 }
 
-function createCrew(run: RunRef, onForeign: () => void, supplies: Supplies): Crew {
-  const { client, clock, config, settings, instanceId, events, catalog, locks, plugins } = supplies;
-  const log = logWith({ namespace: run.namespace, workflow: run.name }, supplies.log);
+function createReconciler(run: RunRef, onForeign: () => void, dependencies: Dependencies): RunDriver {
+  const { client, clock, config, settings, instanceId, events, resolver, locks, plugins } = dependencies;
+  const log = logWith({ namespace: run.namespace, workflow: run.name }, dependencies.log);
   let isAbandoned = false;
   const store: ClusterStore = new ClusterStore({
     client,
@@ -49,8 +49,8 @@ function createCrew(run: RunRef, onForeign: () => void, supplies: Supplies): Cre
     instanceId,
     compression: config.compression,
     onUnreadable: (message) => {
-      // Abandoning makes the runner load the run again, and find the same damage.
-      if (!isAbandoned) runner.abandon(message);
+      // Abandoning makes the reconciler load the run again, and find the same damage.
+      if (!isAbandoned) reconciler.abandon(message);
       isAbandoned = true;
     },
     onForeign,
@@ -61,19 +61,19 @@ function createCrew(run: RunRef, onForeign: () => void, supplies: Supplies): Cre
     instanceId,
     finalizers: settings.finalizers,
     events,
-    wrap: (pod) => completePod(pod, supplies),
+    wrap: (pod) => completePod(pod, dependencies),
   });
-  const runner = new Runner({
+  const reconciler = new Reconciler({
     store,
     platform,
-    clock: supplies.pacer.newClock(),
+    clock: dependencies.pacer.newClock(),
     log,
     settings,
     backoff: config.api.backoff,
-    catalog,
+    resolver,
     locks: locks.sessionsOf(run),
     plugins,
-    ...reportsOf(run, supplies),
+    ...reportsOf(run, dependencies),
   });
-  return { runner, read: (object) => store.read(object) };
+  return { reconciler, read: (object) => store.read(object) };
 }

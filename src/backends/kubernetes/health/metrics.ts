@@ -54,7 +54,7 @@ export class Metrics implements RunObserver {
     if (phase !== tally.phase) this.#countPhase(run, tally);
     const cleanup = conditions.find(({ type }) => type === CLEANED_UP);
     if (cleanup?.status !== "False") tally.blockedSince = undefined;
-    // Only the phase is kept of a run at rest, so that a later save does not count its end again.
+    // Only the phase is kept of a run settled, so that a later save does not count its end again.
     if (cleanup?.status === "True") tally.judgedAttempts.clear();
     this.#tallies.set(uid, tally);
   }

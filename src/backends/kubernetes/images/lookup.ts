@@ -50,7 +50,7 @@ export const imageSettingsSchema = z
 
 export type ImageSettings = z.infer<typeof imageSettingsSchema>;
 
-interface Inquiry {
+interface Lookup {
   readonly answer: Promise<ImageEntrypoint>;
   /** Infinite while it is in flight. */
   expiresAt: number;
@@ -64,7 +64,7 @@ export class ImageLookup {
   readonly #usesPullSecrets: boolean;
   readonly #clock: Clock;
   /** The oldest first. */
-  readonly #inquiries = new Map<string, Inquiry>();
+  readonly #lookups = new Map<string, Lookup>();
 
   constructor(settings: ImageSettings, clock: Clock) {
     for (const [image, entry] of Object.entries(settings.entrypoints)) {
@@ -121,37 +121,37 @@ export class ImageLookup {
   #ask(reference: ImageReference, access: Access): Promise<ImageEntrypoint> {
     const asker = access.login ? createHash("sha256").update(access.login.basic).digest("hex") : "";
     const key = `${keyOf(reference, versionOf(reference))} ${asker}`;
-    const previous = this.#inquiries.get(key);
+    const previous = this.#lookups.get(key);
     if (previous !== undefined && this.#clock.now() < previous.expiresAt) return previous.answer;
-    const inquiry = this.#inquire(reference, access, previous?.outage);
-    this.#inquiries.delete(key);
-    this.#inquiries.set(key, inquiry);
-    const [oldest] = this.#inquiries.keys();
-    if (oldest !== undefined && this.#inquiries.size > MAX_CACHED_IMAGES) this.#inquiries.delete(oldest);
-    return inquiry.answer;
+    const lookup = this.#lookUp(reference, access, previous?.outage);
+    this.#lookups.delete(key);
+    this.#lookups.set(key, lookup);
+    const [oldest] = this.#lookups.keys();
+    if (oldest !== undefined && this.#lookups.size > MAX_CACHED_IMAGES) this.#lookups.delete(oldest);
+    return lookup.answer;
   }
 
-  #inquire(reference: ImageReference, access: Access, outage: Inquiry["outage"]): Inquiry {
+  #lookUp(reference: ImageReference, access: Access, outage: Lookup["outage"]): Lookup {
     const answered = (answer: ImageEntrypoint): ImageEntrypoint => {
-      inquiry.expiresAt = this.#clock.now() + ANSWER_LIFETIME_MS;
+      lookup.expiresAt = this.#clock.now() + ANSWER_LIFETIME_MS;
       return answer;
     };
     const failed = (error: unknown): never => {
       const now = this.#clock.now();
-      inquiry.expiresAt = now + FAILURE_LIFETIME_MS;
+      lookup.expiresAt = now + FAILURE_LIFETIME_MS;
       if (error instanceof PortError) throw error;
       const since = outage !== undefined && now - outage.lastSeen <= OUTAGE_GAP_MS ? outage.since : now;
       const askedMs = error instanceof TransientError ? retryAfterMs(error.retryAfter, now) : 0;
-      inquiry.expiresAt = Math.max(inquiry.expiresAt, now + Math.min(askedMs, OUTAGE_PATIENCE_MS));
-      inquiry.outage = { since, lastSeen: askedMs > 0 ? inquiry.expiresAt : now };
+      lookup.expiresAt = Math.max(lookup.expiresAt, now + Math.min(askedMs, OUTAGE_PATIENCE_MS));
+      lookup.outage = { since, lastSeen: askedMs > 0 ? lookup.expiresAt : now };
       const kind = now - since < OUTAGE_PATIENCE_MS ? "transient" : "denied";
       throw new PortError(kind, `the registry is unavailable (${causeOf(error)})`, { cause: error });
     };
-    const inquiry: Inquiry = {
+    const lookup: Lookup = {
       answer: this.#askRegistry(reference, access).then(answered, failed),
       expiresAt: Infinity,
     };
-    return inquiry;
+    return lookup;
   }
 
   async #askRegistry(reference: ImageReference, access: Access): Promise<ImageEntrypoint> {

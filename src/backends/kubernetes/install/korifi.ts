@@ -26,7 +26,7 @@ const SPEC = {
   },
 };
 
-/** Kubernetes' standard condition, which Korifi's definition holds a runner to. */
+/** Kubernetes' standard condition, which Korifi's definition holds a reconciler to. */
 const CONDITION = {
   type: "object",
   required: ["type", "status", "lastTransitionTime", "reason", "message"],
@@ -76,7 +76,7 @@ export function taskDefinition(): Definition {
   };
 }
 
-/** Korifi stops shipping it when its own runner is switched off. The annotations make it copy ours into each space. */
+/** Korifi stops shipping it when its own reconciler is switched off. The annotations make it copy ours into each space. */
 export function taskServiceAccount(namespace: string | undefined): object {
   const annotations = {
     "cloudfoundry.org/propagate-service-account": "true",

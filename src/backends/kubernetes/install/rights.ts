@@ -23,7 +23,7 @@ export function servingRules({ korifi, usePullSecrets }: { korifi: boolean; useP
     rule(KORIFI, ["taskworkloads"], [...FOLLOW, "patch"]),
     rule(KORIFI, ["taskworkloads/status"], ["patch"]),
     rule(KORIFI, ["taskworkloads/finalizers"], ["update"]),
-    // To notice Korifi's own runner.
+    // To notice Korifi's own reconciler.
     rule("batch", ["jobs"], ["get"]),
   ];
   return [

@@ -29,7 +29,7 @@ const recordSchema = z.object({
   /** The task's spec at its first launch, not a workflow's, so editing it gives no more than a task may ask for. */
   spec: z.unknown().optional(),
   status: runStatusSchema,
-  /** Korifi's own runner took the task too, and the conditions are that runner's to write. */
+  /** Korifi's own reconciler took the task too, and the conditions are that reconciler's to write. */
   ceded: z.boolean().optional(),
 });
 

@@ -1,5 +1,5 @@
 // A TaskWorkload as the run that the engine drives.
-import { type Rest, restOf } from "../../../engine/cleanup/settled.ts";
+import { type Settled, settledStateOf } from "../../../engine/cleanup/settled.ts";
 import { formatGoDuration } from "../../../expression/time.ts";
 import { LABEL } from "../../../model/keys.ts";
 import { isDataMap } from "../../../model/manifest/data.ts";
@@ -45,13 +45,13 @@ export function runOfTask(task: StoredTask, settings: KorifiSettings, now: numbe
   run.spec = {
     ...workflow?.spec,
     startGracePeriod: startGracePeriodMs === undefined ? undefined : formatGoDuration(startGracePeriodMs),
-    // A long delay would keep our finalizer on the task, and a runner in memory, until it ran out.
+    // A long delay would keep our finalizer on the task, and a reconciler in memory, until it ran out.
     podGC: now >= (podExpiryOf(run, settings) ?? Infinity) ? EXPIRY : undefined,
   };
   return { run, frozenSpec, fault: errors.length > 0 ? `invalid task: ${errors.join("; ")}` : undefined };
 }
 
-/** The run without its spec, which is enough to tell whether it is at rest. */
+/** The run without its spec, which is enough to tell whether it is settled. */
 export function outlineOf(task: StoredTask): StoredRun {
   const { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp, finalizers } = task.metadata;
   const instanceId = task.metadata.labels?.[LABEL.instanceId];
@@ -64,9 +64,13 @@ export function outlineOf(task: StoredTask): StoredRun {
   };
 }
 
-/** A task at rest is woken once more, when its pod expires. The task itself never does. */
-export function restOfTaskRun(run: StoredRun, engine: EngineSettings, settings: KorifiSettings): Rest | undefined {
-  const rest = restOf(run, engine);
+/** A task settled is woken once more, when its pod expires. The task itself never does. */
+export function settledStateOfTask(
+  run: StoredRun,
+  engine: EngineSettings,
+  settings: KorifiSettings,
+): Settled | undefined {
+  const rest = settledStateOf(run, engine);
   const cleanup = run.status?.conditions?.find(({ type }) => type === CLEANED_UP);
   const keepsPod = cleanup !== undefined && cleanup.message !== describeRetained([]);
   return rest && { ...rest, expiresAt: keepsPod ? podExpiryOf(run, settings) : undefined };

@@ -1,12 +1,12 @@
 import { secretProjections } from "../../../locations/mounted-secrets.ts";
 import { type SecretKey, secretsOf } from "../../../locations/secrets.ts";
 import {
-  type Errand,
-  ERRAND_FILE,
-  ERRAND_FOLDER,
-  ERRAND_OUTPUT_FOLDER,
-  ERRAND_SECRETS,
-  errandOf,
+  type ExecutorTask,
+  EXECUTOR_TASK_FILE,
+  EXECUTOR_FOLDER,
+  EXECUTOR_OUTPUT_FOLDER,
+  EXECUTOR_SECRETS,
+  executorTaskOf,
 } from "../../../model/children/executor-task.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import { AGENT_IMAGE, ANNOTATION, HELPER_PREFIX, MAIN_CONTAINER } from "../../../model/keys.ts";
@@ -18,12 +18,12 @@ import { transferPod } from "./transfer-containers.ts";
 import { type WrapOptions, wrapPod } from "./wrap.ts";
 
 /** Adds what a pod's annotations ask for. A plain step comes back as it is. */
-export async function equipPod(pod: PodManifest, options: WrapOptions): Promise<PodManifest> {
+export async function mutatePod(pod: PodManifest, options: WrapOptions): Promise<PodManifest> {
   // The wrapper goes on last, since it must outlast all tries of a container set's member.
-  return wrapPod(transferPod(await orderPod(equipErrand(pod), options)), options);
+  return wrapPod(transferPod(await orderPod(mountExecutorTask(pod), options)), options);
 }
 
-// Gives an errand's container its request and its Secrets as files, so that it needs no right to read either.
+// Gives an executor task's container its request and its Secrets as files, so that it needs no right to read either.
 
 const REQUEST_VOLUME = `${HELPER_PREFIX}errand`;
 const OUTPUT_VOLUME = `${HELPER_PREFIX}errand-outputs`;
@@ -31,11 +31,14 @@ const OUTPUT_VOLUME = `${HELPER_PREFIX}errand-outputs`;
 const RESOURCES = { requests: { cpu: "50m", memory: "64Mi" }, limits: { cpu: "1", memory: "512Mi" } };
 
 /** Any other pod comes back as it is. What a `podSpecPatch` has set is kept. */
-export function equipErrand(pod: PodManifest): PodManifest {
-  const errand = errandOf(pod);
-  if (!errand) return pod;
-  const request = { path: ERRAND_FILE, fieldRef: { fieldPath: `metadata.annotations['${ANNOTATION.errand}']` } };
-  const sources = [{ downwardAPI: { items: [request] } }, ...secretProjections(keysOf(errand), ERRAND_SECRETS)];
+export function mountExecutorTask(pod: PodManifest): PodManifest {
+  const executorTask = executorTaskOf(pod);
+  if (!executorTask) return pod;
+  const request = {
+    path: EXECUTOR_TASK_FILE,
+    fieldRef: { fieldPath: `metadata.annotations['${ANNOTATION.executorTask}']` },
+  };
+  const sources = [{ downwardAPI: { items: [request] } }, ...secretProjections(keysOf(executorTask), EXECUTOR_SECRETS)];
   const volumes: Volume[] = [
     ...(pod.spec.volumes ?? []),
     { name: REQUEST_VOLUME, projected: { sources } },
@@ -61,25 +64,25 @@ function equipped(main: Container, pod: PodSpec): Container {
     },
     volumeMounts: [
       ...(main.volumeMounts ?? []),
-      { name: REQUEST_VOLUME, mountPath: ERRAND_FOLDER, readOnly: true },
-      { name: OUTPUT_VOLUME, mountPath: ERRAND_OUTPUT_FOLDER },
+      { name: REQUEST_VOLUME, mountPath: EXECUTOR_FOLDER, readOnly: true },
+      { name: OUTPUT_VOLUME, mountPath: EXECUTOR_OUTPUT_FOLDER },
     ],
   };
 }
 
-function keysOf(errand: Errand): SecretKey[] {
-  switch (errand.type) {
+function keysOf(executorTask: ExecutorTask): SecretKey[] {
+  switch (executorTask.type) {
     case "resource":
       return [];
     case "http":
-      return (errand.http.headers ?? []).flatMap(({ valueFrom }) => {
+      return (executorTask.http.headers ?? []).flatMap(({ valueFrom }) => {
         const { name, key } = valueFrom?.secretKeyRef ?? {};
         return name && key ? { name, key } : [];
       });
     case "data":
-      return secretsOf(errand.source);
+      return secretsOf(executorTask.source);
     case "delete-artifacts":
-      return secretsOf({ s3: errand.store });
+      return secretsOf({ s3: executorTask.store });
   }
 }
 

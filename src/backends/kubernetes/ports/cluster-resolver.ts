@@ -13,7 +13,7 @@ import {
 import { LABEL } from "../../../model/keys.ts";
 import type { CacheEntry, ObjectRef } from "../../../model/lookups.ts";
 import { PortError } from "../../../reconciler/ports.ts";
-import type { Catalog } from "../../../reconciler/shared-ports.ts";
+import type { Resolver } from "../../../reconciler/shared-ports.ts";
 import { refuse } from "../refusals.ts";
 import { MemoCaches } from "./memo-caches.ts";
 
@@ -31,7 +31,7 @@ const CLUSTER_TEMPLATE_ADVICE =
 
 const labelledSchema = z.object({ metadata: z.object({ labels: z.record(z.string(), z.string()).optional() }) });
 
-export class ClusterCatalog implements Catalog {
+export class ClusterResolver implements Resolver {
   readonly #client: KubeClient;
   readonly #instanceId: string | undefined;
   readonly #caches: MemoCaches;

@@ -12,7 +12,7 @@ import type {
   LogPiece,
   LogRequest,
   RunName,
-  RunSource,
+  RunReader,
   RunSummary,
 } from "../../../views/run-reader.ts";
 import { logPlaceOf } from "../../../views/steps/pods.ts";
@@ -23,7 +23,7 @@ import { instanceSelector } from "../ports/selectors.ts";
 import { gatherFacts, listChildren } from "./facts.ts";
 import { readKeptLog } from "./kept-log.ts";
 import { readPodLog } from "./pod-log.ts";
-import { mirror } from "./reflector.ts";
+import { reflect } from "./reflector.ts";
 
 export interface ClusterSourceOptions {
   readonly client: KubeClient;
@@ -60,7 +60,7 @@ function readRun(object: unknown): StoredRun {
   };
 }
 
-export class ClusterSource implements RunSource {
+export class ClusterReader implements RunReader {
   readonly description: string;
   readonly namespace: string | undefined;
   readonly #options: ClusterSourceOptions;
@@ -88,7 +88,7 @@ export class ClusterSource implements RunSource {
   async *followList(signal: AbortSignal): AsyncGenerator<RunSummary[]> {
     try {
       const options = { ...this.#runs, client: this.#client, read: summaryOf, onTrouble: this.#options.onTrouble };
-      for await (const summaries of mirror(options, signal)) yield newestFirst(summaries.values());
+      for await (const summaries of reflect(options, signal)) yield newestFirst(summaries.values());
     } catch (error) {
       this.#fail(error);
     }
@@ -120,7 +120,7 @@ export class ClusterSource implements RunSource {
     };
     try {
       let uid = wanted;
-      for await (const objects of mirror(options, signal)) {
+      for await (const objects of reflect(options, signal)) {
         uid ??= [...objects.keys()][0] ?? "";
         // With a short ttlStrategy, the run's end and its deletion arrive together.
         const object =

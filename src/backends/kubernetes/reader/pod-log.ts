@@ -10,7 +10,7 @@ import type { LogPiece, LogRequest } from "../../../views/run-reader.ts";
 import { hadPod, type LogPlace } from "../../../views/steps/pods.ts";
 import { Bell } from "../../../views/waiting.ts";
 import { counted } from "../../../views/words.ts";
-import { mirror } from "./reflector.ts";
+import { reflect } from "./reflector.ts";
 
 /** A reader that falls this far behind misses lines, so that it cannot fill the memory. */
 const MAX_BACKLOG_LENGTH = 64 * 1024 * 1024;
@@ -80,7 +80,7 @@ async function findPod(
     onTrouble: () => {},
   };
   let isExpected = !hadPod(place.node);
-  for await (const pods of mirror(options, signal)) {
+  for await (const pods of reflect(options, signal)) {
     const [pod] = pods.values();
     if (pod ? !isAlive(pod) || hasStarted(containerOf(pod, place.container)) : !isExpected) return pod;
     isExpected &&= pod === undefined;

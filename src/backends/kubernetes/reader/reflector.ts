@@ -10,7 +10,7 @@ import { runHeaderSchema } from "../ports/cluster-store.ts";
 
 const MIN_INTERVAL_MS = 100;
 
-export interface MirrorOptions<T> {
+export interface ReflectorOptions<T> {
   readonly client: KubeClient;
   readonly collection: Collection;
   readonly selectors: Selectors;
@@ -22,8 +22,8 @@ export interface MirrorOptions<T> {
 }
 
 /** What matches, by UID: at once, and after each change. Throws if the first list fails, and outlasts any later outage. */
-export async function* mirror<T>(
-  { read, onTrouble, onGone, ...where }: MirrorOptions<T>,
+export async function* reflect<T>(
+  { read, onTrouble, onGone, ...where }: ReflectorOptions<T>,
   signal: AbortSignal,
 ): AsyncGenerator<ReadonlyMap<string, T>> {
   const objects = new Map<string, T>();

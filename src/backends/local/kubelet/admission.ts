@@ -8,7 +8,7 @@ import type { PodSpec } from "../../../model/manifest/schema/kubernetes.ts";
 import { PortError } from "../../../reconciler/ports.ts";
 import type { RuntimeName } from "../runtimes/runtime.ts";
 import { refusalsOfPod } from "../runtimes/support/assessment.ts";
-import { isErrand } from "./executor.ts";
+import { isExecutorPod } from "./executor.ts";
 import { isObjectName } from "./folders.ts";
 import { now, unscheduledStatus } from "./pod-status.ts";
 
@@ -49,8 +49,8 @@ export function admit(manifest: ChildManifest, runtime: RuntimeName): Child {
 }
 
 function refusalsOf(pod: PodManifest, runtime: RuntimeName): string[] {
-  if (!isErrand(pod)) return refusalsOfPod(pod.spec, runtime, transferRequestOf(pod)?.inputs);
-  // An errand's own container is not run, and is given its Secrets and inputs without any mount.
+  if (!isExecutorPod(pod)) return refusalsOfPod(pod.spec, runtime, transferRequestOf(pod)?.inputs);
+  // An executor task's own container is not run, and is given its Secrets and inputs without any mount.
   const containers = pod.spec.containers.filter(({ name }) => name !== MAIN_CONTAINER);
   return refusalsOfPod({ ...pod.spec, containers }, runtime);
 }

@@ -3,11 +3,11 @@ import type { Annotated } from "../../../model/children/annotation.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import { ANNOTATION } from "../../../model/keys.ts";
 
-export function isErrand({ metadata }: Annotated): boolean {
-  return metadata.annotations?.[ANNOTATION.errand] !== undefined;
+export function isExecutorPod({ metadata }: Annotated): boolean {
+  return metadata.annotations?.[ANNOTATION.executorTask] !== undefined;
 }
 
-export interface ErrandContext {
+export interface ExecutorContext {
   /** Undefined if the run was not given that Secret or key. */
   secret(name: string, key: string): Buffer | undefined;
   /** Aborted when the pod is to end. */
@@ -19,7 +19,7 @@ export interface ErrandContext {
   readonly artifactFolder: string | undefined;
 }
 
-export interface ErrandResult {
+export interface ExecutorResult {
   readonly exitCode: number;
   /** The container's termination message. */
   readonly message?: string | undefined;
@@ -29,4 +29,4 @@ export interface ErrandResult {
 }
 
 /** A rejection is exit code 1, with the error as the message. */
-export type PerformErrand = (pod: PodManifest, context: ErrandContext) => Promise<ErrandResult>;
+export type Execute = (pod: PodManifest, context: ExecutorContext) => Promise<ExecutorResult>;

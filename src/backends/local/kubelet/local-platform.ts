@@ -1,4 +1,4 @@
-// The Kubernetes API as the runner uses it, for one run on this machine.
+// The Kubernetes API as the reconciler uses it, for one run on this machine.
 import { setMaxListeners } from "node:events";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
@@ -16,7 +16,7 @@ import { noteArtifactOwner } from "./artifact-folder.ts";
 import { Children } from "./children.ts";
 import { Supplied } from "./configuration/supplied.ts";
 import { makeSharedFolder } from "./configuration/volumes.ts";
-import { isErrand, type PerformErrand } from "./executor.ts";
+import { isExecutorPod, type Execute } from "./executor.ts";
 import { RunFolders } from "./folders.ts";
 import { readLastLines } from "./logs.ts";
 import { Pipes } from "./pipes.ts";
@@ -29,7 +29,7 @@ import { Sweeper } from "./sweeper.ts";
 export interface LocalPlatformOptions {
   readonly runFolder: string;
   readonly run: { readonly name: string; readonly namespace: string; readonly uid: string };
-  /** Without one, an earlier run's folder is reopened and only errands start. */
+  /** Without one, an earlier run's folder is reopened and only executor tasks start. */
   readonly runtime: Runtime | undefined;
   /** ConfigMap, Secret and PersistentVolumeClaim documents. */
   readonly supplied: readonly unknown[];
@@ -37,7 +37,7 @@ export interface LocalPlatformOptions {
   readonly finalizers: Finalizers;
   /** The store for artifacts that name no bucket: see `artifactFolderOf`. */
   readonly artifactFolder?: string | undefined;
-  readonly performErrand?: PerformErrand | undefined;
+  readonly execute?: Execute | undefined;
   /** Asked of each pod whose work has begun: whether to evict it. */
   evicts?(pod: Pod): boolean;
   onChanged(child: Child): void;
@@ -76,8 +76,7 @@ export class LocalPlatform implements Platform {
       },
       (child) => (child.kind === "Pod" && !hasEnded(child) && !isGated(child) ? orphaned(child) : child),
     );
-    this.#machine =
-      options.runtime || options.performErrand ? this.#assemble(options.runtime ?? NO_RUNTIME) : undefined;
+    this.#machine = options.runtime || options.execute ? this.#assemble(options.runtime ?? NO_RUNTIME) : undefined;
     this.#sweeper = new Sweeper(this.#children, this.#folders, (error) => this.#warn("NotRemoved", messageOf(error)));
     this.#scheduler = new Scheduler({
       children: this.#children,
@@ -95,7 +94,7 @@ export class LocalPlatform implements Platform {
   async create(manifest: ChildManifest): Promise<Child> {
     const existing = this.#children.named(keyOf(manifest));
     if (existing) return existing;
-    const isPossible = this.#options.runtime !== undefined || isErrand(manifest);
+    const isPossible = this.#options.runtime !== undefined || isExecutorPod(manifest);
     if (this.#machine === undefined || !isPossible || this.#closing.signal.aborted) {
       throw new PortError("denied", `run ${this.#options.run.name} is no longer running, so nothing can start in it`);
     }
@@ -214,7 +213,7 @@ export class LocalPlatform implements Platform {
       folders,
       supplied,
       artifactFolder: this.#options.artifactFolder,
-      performErrand: this.#options.performErrand,
+      execute: this.#options.execute,
       traces: new Traces(folders.traces),
       pipes: new Pipes(join(folders.scratch, "pipes")),
       closing: this.#closing.signal,

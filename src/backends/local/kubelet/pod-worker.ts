@@ -11,7 +11,7 @@ import { systemClock } from "../../../util/system-clock.ts";
 import { DEFAULT_GRACE_SECONDS } from "./admission.ts";
 import type { AdmittedPod } from "./configuration/downward.ts";
 import { DEADLINE_EXCEEDED, NOT_LOCATED, now, unknownState } from "./pod-status.ts";
-import { Crew } from "./pod-workers.ts";
+import { PodWorkers } from "./pod-workers.ts";
 import { containerScratchOf, type Machine, type PodContext, type Worker } from "./pod/pod-context.ts";
 import { removeFolder } from "./remove-folder.ts";
 
@@ -23,7 +23,7 @@ export interface PodListener {
 
 export class PodWorker {
   readonly #context: PodContext;
-  readonly #crew: Crew;
+  readonly #workers: PodWorkers;
   readonly #ending = new AbortController();
   readonly #killed = new AbortController();
   readonly #cancelTimers: (() => void)[] = [];
@@ -49,13 +49,13 @@ export class PodWorker {
         return true;
       },
     };
-    this.#crew = new Crew(this.#context);
-    if (this.#crew.initContainers.length === 0) this.#initializedAt = this.#startTime;
+    this.#workers = new PodWorkers(this.#context);
+    if (this.#workers.initContainers.length === 0) this.#initializedAt = this.#startTime;
   }
 
   /** Undefined until there is something to tell. */
   get capture(): Capture | undefined {
-    const { containers, services } = this.#crew;
+    const { containers, services } = this.#workers;
     const outputs = containers.find(({ name }) => name === MAIN_CONTAINER)?.outputs;
     const transfers = services.saver.results;
     if (transfers === undefined) return outputs && { outputs };
@@ -74,18 +74,18 @@ export class PodWorker {
     const logs = machine.folders.logsOf(pod.metadata.name);
     if (existsSync(logs))
       await removeFolder(logs).catch((error: unknown) => machine.warn("NotRemoved", messageOf(error)));
-    if (this.#initializedAt === undefined && (await this.#crew.initialize())) {
+    if (this.#initializedAt === undefined && (await this.#workers.initialize())) {
       this.#initializedAt = now();
       this.#context.onState();
     }
-    if (this.#initializedAt !== undefined) await this.#crew.runContainers();
+    if (this.#initializedAt !== undefined) await this.#workers.runContainers();
     this.#isDone = true;
     this.#killAfterGrace();
-    await this.#crew.dismissSidecars();
+    await this.#workers.dismissSidecars();
     for (const cancel of this.#cancelTimers) cancel();
-    await this.#crew.services.network.close();
+    await this.#workers.services.network.close();
     // Closing the kubelet tries again, and fails if it has to.
-    const workers = [...this.#crew.initContainers, ...this.#crew.containers];
+    const workers = [...this.#workers.initContainers, ...this.#workers.containers];
     for (const folder of [...workers.map(({ name }) => containerScratchOf(this.#context, name)), scratch])
       await removeFolder(folder).catch((error: unknown) => machine.warn("ScratchNotRemoved", messageOf(error)));
     return this.#finalStatus();
@@ -93,7 +93,7 @@ export class PodWorker {
 
   /** Ends the pod as its deadline does: it fails, whatever its containers exit with. */
   expire(): void {
-    if (this.#isDone || this.#crew.containers.every(({ hasFinished }) => hasFinished)) return;
+    if (this.#isDone || this.#workers.containers.every(({ hasFinished }) => hasFinished)) return;
     this.#isPastDeadline = true;
     this.terminate();
   }
@@ -102,18 +102,18 @@ export class PodWorker {
   terminate(): void {
     if (this.#isDone || this.#ending.signal.aborted) return;
     this.#ending.abort();
-    this.#crew.signal("SIGTERM");
+    this.#workers.signal("SIGTERM");
     this.#killAfterGrace();
   }
 
   kill(): void {
     this.#ending.abort();
     this.#killed.abort();
-    this.#crew.signal("SIGKILL");
+    this.#workers.signal("SIGKILL");
   }
 
   status(): PodStatus {
-    const { initContainers, containers } = this.#crew;
+    const { initContainers, containers } = this.#workers;
     const { ip } = this.#context.pod;
     const statusesOf = (workers: readonly Worker[]): ContainerStatus[] =>
       workers.map(({ name, state, isReady }) => ({ name, state, ready: isReady }));
@@ -126,7 +126,7 @@ export class PodWorker {
         this.#initializedAt === undefined
           ? { type: "Initialized", status: "False", lastTransitionTime: this.#startTime }
           : { type: "Initialized", status: "True", lastTransitionTime: this.#initializedAt },
-        { type: "Ready", status: this.#crew.isReady ? "True" : "False" },
+        { type: "Ready", status: this.#workers.isReady ? "True" : "False" },
       ],
       ...(initContainers.length > 0 && { initContainerStatuses: statusesOf(initContainers) }),
       containerStatuses: statusesOf(containers),
@@ -134,7 +134,7 @@ export class PodWorker {
   }
 
   #finalStatus(): PodStatus {
-    const { containers } = this.#crew;
+    const { containers } = this.#workers;
     for (const container of this.#initializedAt === undefined ? [] : containers) {
       if (container.state.waiting) container.state = unknownState(NOT_LOCATED);
     }

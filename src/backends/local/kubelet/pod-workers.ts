@@ -7,9 +7,9 @@ import type { Container } from "../../../model/manifest/schema/kubernetes.ts";
 import { backoffMs, type BackoffPolicy } from "../../../util/backoff.ts";
 import { PodVolumes } from "./configuration/volumes.ts";
 import { type Conduct, ContainerWorker } from "./containers/container-worker.ts";
-import { ErrandWorker } from "./containers/executor-worker.ts";
+import { ExecutorWorker } from "./containers/executor-worker.ts";
 import type { PodServices } from "./containers/preparation.ts";
-import { isErrand } from "./executor.ts";
+import { isExecutorPod } from "./executor.ts";
 import type { PodContext, Worker } from "./pod/pod-context.ts";
 import { isNativeSidecar, SharedNetwork } from "./pod/pod-network.ts";
 import { aborted } from "./pod/waiting.ts";
@@ -18,7 +18,7 @@ import { Saver } from "./transfers/saver.ts";
 
 const RESTART_BACKOFF: BackoffPolicy = { initialDelayMs: 1000, maxDelayMs: 60_000 };
 
-export class Crew {
+export class PodWorkers {
   readonly services: PodServices;
   readonly initContainers: readonly Worker[];
   readonly containers: readonly Worker[];
@@ -103,8 +103,8 @@ export class Crew {
   #workerOf(container: Container): Worker {
     const context = this.#context;
     const waitingReason = this.initContainers.length > 0 ? "PodInitializing" : "ContainerCreating";
-    if (container.name === MAIN_CONTAINER && isErrand(context.pod)) {
-      return new ErrandWorker(context, this.services, waitingReason);
+    if (container.name === MAIN_CONTAINER && isExecutorPod(context.pod)) {
+      return new ExecutorWorker(context, this.services, waitingReason);
     }
     const order = containerOrderOf(context.pod);
     const after = order && Object.hasOwn(order.after, container.name) ? order.after[container.name] : undefined;

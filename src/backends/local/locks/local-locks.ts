@@ -122,11 +122,13 @@ export class LocalLocks {
     const { entry, recover } = this.#options;
     const tickets = [...this.#tickets.values()];
     let answers = new Map<string, LockAnswer>();
-    let rivals: RunEntry[] = [];
+    let conflicting: RunEntry[] = [];
     await this.#update(async (accounts) => {
       const { runs } = await listHome(homeOf(entry));
-      rivals = runs.filter(({ id, ending }) => id !== entry.id && !ending && accounts.some(({ run }) => run === id));
-      const others = accounts.filter(({ run }) => rivals.some(({ id }) => id === run));
+      conflicting = runs.filter(
+        ({ id, ending }) => id !== entry.id && !ending && accounts.some(({ run }) => run === id),
+      );
+      const others = accounts.filter(({ run }) => conflicting.some(({ id }) => id === run));
       const stored = accounts.find(({ run }) => run === entry.id);
       const own = this.#accountOf(tickets, stored);
       const all = [...others, ...(tickets.length > 0 ? [own] : [])].sort((a, b) => (a.run < b.run ? -1 : 1));
@@ -139,7 +141,7 @@ export class LocalLocks {
     });
     for (const ticket of tickets) this.#deliver(ticket, answers.get(ticket.holder));
     if ([...this.#tickets.values()].every(({ isHeld }) => isHeld)) return true;
-    for (const rival of rivals) await recover?.(rival);
+    for (const other of conflicting) await recover?.(other);
     return false;
   }
 

@@ -1,7 +1,7 @@
-// Puts the table to the same keeper that a controller uses, so that every process comes to the same order.
+// Puts the table to the same lock manager that a controller uses, so that every process comes to the same order.
 import type { LockAnswer } from "../../../model/run/locks.ts";
 import type { Limit, Semaphore } from "../../../reconciler/locks/limits.ts";
-import { LockKeeper } from "../../../reconciler/locks/lock-manager.ts";
+import { LockManager } from "../../../reconciler/locks/lock-manager.ts";
 import type { Account } from "./table.ts";
 
 /** The answers for the waiting tickets of `own`, by holder. Other runs' answers are for their own processes to take. */
@@ -20,7 +20,7 @@ export function serveRound(
       : Math.min(...limits);
   };
   const due = new Set<() => void>();
-  const keeper = new LockKeeper({
+  const manager = new LockManager({
     clock: {
       after(_, callback) {
         due.add(callback);
@@ -35,7 +35,7 @@ export function serveRound(
 
   const answers = new Map<string, LockAnswer>();
   for (const account of accounts) {
-    const open = keeper.sessionsOf({ uid: account.run, name: account.run, namespace: "" });
+    const open = manager.sessionsOf({ uid: account.run, name: account.run, namespace: "" });
     const session = open((holder, answer) => {
       if (account === own) answers.set(holder, answer);
     });
@@ -44,9 +44,9 @@ export function serveRound(
       else session.request(ticket);
     }
   }
-  keeper.open();
+  manager.open();
   // A set's iterator also visits what is added meanwhile.
   for (const callback of due) callback();
-  keeper.stop();
+  manager.stop();
   return answers;
 }

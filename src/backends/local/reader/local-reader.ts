@@ -16,7 +16,7 @@ import type {
   LogPiece,
   LogRequest,
   RunName,
-  RunSource,
+  RunReader,
   RunSummary,
 } from "../../../views/run-reader.ts";
 import { logPlaceOf } from "../../../views/steps/pods.ts";
@@ -71,7 +71,7 @@ async function hasNoRoom(folder: string): Promise<boolean> {
   return blocks > 0 && bavail === 0;
 }
 
-export class LocalSource implements RunSource {
+export class LocalReader implements RunReader {
   readonly description = "this machine";
   readonly namespace = undefined;
   readonly #options: LocalSourceOptions;

@@ -3,7 +3,7 @@ import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { z } from "zod";
 import { suspensionEditSchema, type SuspensionRequest } from "../../../engine/edits/suspension.ts";
-import { EditRefusal } from "../../../model/errors.ts";
+import { ActionRefusal } from "../../../model/errors.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { connectToOwner, type Ownership } from "./ownership.ts";
 
@@ -48,7 +48,7 @@ async function answer(socket: Socket, apply: Apply): Promise<void> {
     const effect = await apply(requestSchema.parse(JSON.parse(line)));
     if (effect !== "late") socket.write(`${JSON.stringify({ isUnchanged: effect === "unchanged" })}\n`);
   } catch (error) {
-    socket.write(`${JSON.stringify({ error: messageOf(error), isRefusal: error instanceof EditRefusal })}\n`);
+    socket.write(`${JSON.stringify({ error: messageOf(error), isRefusal: error instanceof ActionRefusal })}\n`);
   }
 }
 
@@ -76,6 +76,6 @@ export async function askOwner(folder: string, request: RunRequest): Promise<Acc
   }
   if (line === undefined) return undefined;
   const { error, isRefusal, isUnchanged = false } = answerSchema.parse(JSON.parse(line));
-  if (error !== undefined) throw isRefusal ? new EditRefusal(error) : new Error(error);
+  if (error !== undefined) throw isRefusal ? new ActionRefusal(error) : new Error(error);
   return { isUnchanged, released, hangUp: () => socket.destroy() };
 }

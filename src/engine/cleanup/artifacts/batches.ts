@@ -1,6 +1,6 @@
-// Shares out the objects to delete among errand pods: one for each store and identity, and more where keys are many.
+// Shares out the objects to delete among executor pods: one for each store and identity, and more where keys are many.
 import type { Child, ChildKey, Pod } from "../../../model/children/child.ts";
-import { ERRAND_CONTAINER, type ErrandOf } from "../../../model/children/executor-task.ts";
+import { EXECUTOR_CONTAINER, type ExecutorTaskOf } from "../../../model/children/executor-task.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import { hasFinished, isDeleting, isPending, mainTermination } from "../../../model/children/pod-facts.ts";
 import { catchMistake, TemplateError } from "../../../model/errors.ts";
@@ -42,7 +42,7 @@ export interface Batch {
 /** Whether this is the pod of a batch. Every step's pod names its node. */
 export function isCollector(child: Child): boolean {
   const annotations = child.metadata.annotations ?? {};
-  return child.kind === "Pod" && ANNOTATION.errand in annotations && !(ANNOTATION.nodeName in annotations);
+  return child.kind === "Pod" && ANNOTATION.executorTask in annotations && !(ANNOTATION.nodeName in annotations);
 }
 
 export function batchesOf(run: StoredRun, policy: ArtifactPolicy, objects: readonly StoredObject[]): Batch[] {
@@ -78,19 +78,31 @@ function identityOf({ strategy, records }: StoredObject, store: Store, policy: A
 function batchOf(run: StoredRun, policy: ArtifactPolicy, identity: Identity, objects: StoredObject[]): Batch {
   const { store, strategy } = identity;
   const owner = { uid: run.metadata.uid, hasUnmarked: signerOf(run) === undefined };
-  const errand: ErrandOf<"delete-artifacts"> = { type: "delete-artifacts", store, keys: [], trees: [], owner };
+  const executorTask: ExecutorTaskOf<"delete-artifacts"> = {
+    type: "delete-artifacts",
+    store,
+    keys: [],
+    trees: [],
+    owner,
+  };
   for (const { name, records } of objects) {
-    (records.some(({ artifact }) => artifact.archive?.none) ? errand.trees : errand.keys).push(name);
+    (records.some(({ artifact }) => artifact.archive?.none) ? executorTask.trees : executorTask.keys).push(name);
   }
   // An edit to the settings gives another name, and so a new pod at once. So does a retry, which stores the keys again.
-  const hash = fnv1a(JSON.stringify([errand, identity, policy.podSpecPatch, run.status?.startedAt]));
+  const hash = fnv1a(JSON.stringify([executorTask, identity, policy.podSpecPatch, run.status?.startedAt]));
   const name = `${run.metadata.name}-artgc-${strategy === "OnWorkflowCompletion" ? "wfcomp" : "wfdel"}-${hash}`;
-  const manifest = catchMistake(() => podFor(run, name, policy, identity, errand));
+  const manifest = catchMistake(() => podFor(run, name, policy, identity, executorTask));
   return { key: `Pod/${name}`, strategy, objects, manifest };
 }
 
 /** Deleting twice does no harm, so the pod has neither the gate nor the finalizer of a step's. */
-function podFor(run: StoredRun, name: string, policy: ArtifactPolicy, identity: Identity, errand: object): PodManifest {
+function podFor(
+  run: StoredRun,
+  name: string,
+  policy: ArtifactPolicy,
+  identity: Identity,
+  executorTask: object,
+): PodManifest {
   const { store: _store, ...settings } = identity;
   const { serviceAccountName, labels, annotations } = resolveFully(settings, policy.scope);
   const metadata = childMetadata(run, name, { ...labels, [LABEL.component]: "artifact-gc" });
@@ -102,14 +114,14 @@ function podFor(run: StoredRun, name: string, policy: ArtifactPolicy, identity: 
     activeDeadlineSeconds: BATCH_DEADLINE_SECONDS,
     serviceAccountName,
     imagePullSecrets: resolveFully(policy.run.imagePullSecrets, policy.scope),
-    containers: [{ ...ERRAND_CONTAINER, name: MAIN_CONTAINER }],
+    containers: [{ ...EXECUTOR_CONTAINER, name: MAIN_CONTAINER }],
   };
   return {
     apiVersion: "v1",
     kind: "Pod",
     metadata: {
       ...metadata,
-      annotations: { ...Object.fromEntries(theirs), [ANNOTATION.errand]: JSON.stringify(errand) },
+      annotations: { ...Object.fromEntries(theirs), [ANNOTATION.executorTask]: JSON.stringify(executorTask) },
       // Kubernetes would delete a new dependent of a run that is being deleted in the foreground.
       ownerReferences: run.metadata.deletionTimestamp ? [] : metadata.ownerReferences,
     },

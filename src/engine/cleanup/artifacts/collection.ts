@@ -4,7 +4,7 @@
 // it does not although its strategy is among `strategiesProcessed`.
 import { type ChildKey, keyOf, type Pod } from "../../../model/children/child.ts";
 import { isDeleting } from "../../../model/children/pod-facts.ts";
-import type { Refusal } from "../../../model/effects.ts";
+import type { ActionError } from "../../../model/effects.ts";
 import { TemplateError } from "../../../model/errors.ts";
 import { ANNOTATION } from "../../../model/keys.ts";
 import { shorten } from "../../../model/limits.ts";
@@ -12,8 +12,8 @@ import { listSome, type ReportEntry } from "../../../model/run/cleanup-report.ts
 import { isFinal } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
 import type { RunState } from "../../state/run-state.ts";
-import type { Job } from "../../state/work-queue.ts";
-import { awaitDeparture, type Plan } from "../deletion.ts";
+import type { WorkItem } from "../../state/work-queue.ts";
+import { awaitDeletion, type Plan } from "../deletion.ts";
 import { type Batch, batchesOf, type Progress, progressOf } from "./batches.ts";
 import { Borrowers } from "./lending.ts";
 import { type ArtifactPolicy, artifactPolicyOf, type Strategy } from "./policy.ts";
@@ -42,7 +42,7 @@ export interface CollectionSite {
 export class ArtifactCollection {
   readonly #state: RunState;
   readonly #site: CollectionSite;
-  readonly #job: Job;
+  readonly #workItem: WorkItem;
   /** Due, and neither gone nor given up. */
   readonly #work = new Map<ChildKey, Work>();
   /** Until they are seen to be gone. */
@@ -57,7 +57,7 @@ export class ArtifactCollection {
   constructor(state: RunState, site: CollectionSite) {
     this.#state = state;
     this.#site = site;
-    this.#job = state.agenda.job(() => this.#advance(), "cleanup");
+    this.#workItem = state.workQueue.item(() => this.#advance(), "cleanup");
     // A run that is retried by hand has its collection before it again.
     if (!isFinal(state.record.status.phase)) {
       state.record.update({ artifactGCStatus: undefined });
@@ -98,7 +98,7 @@ export class ArtifactCollection {
   wake(): void {
     if (!isFinal(this.#state.record.status.phase)) return;
     if (!this.#hasTakenStock) this.#takeStock();
-    if (!this.isDone) this.#job.wake();
+    if (!this.isDone) this.#workItem.wake();
   }
 
   /** For the pod of a step, before anything is done to it. */
@@ -108,14 +108,14 @@ export class ArtifactCollection {
 
   /** For the pod of a batch, whether or not that batch still exists. */
   planPod(key: ChildKey, pod: Pod | undefined): Plan {
-    const { agenda, settings } = this.#state;
+    const { workQueue, settings } = this.#state;
     if (!pod) {
       this.#pods.delete(key);
       return {};
     }
     this.#pods.add(key);
     if (isDeleting(pod)) {
-      const plan = awaitDeparture(pod, settings, agenda.now);
+      const plan = awaitDeletion(pod, settings, workQueue.now);
       if (plan.standing && this.#policy.forceFinalizerRemoval) this.#pods.delete(key);
       return plan;
     }
@@ -132,7 +132,7 @@ export class ArtifactCollection {
     const { children, record } = this.#state;
     const policy = this.#policy;
     this.#hasTakenStock = true;
-    for (const child of children.inventory.present()) if (child.kind === "Pod") this.notePod(child);
+    for (const child of children.cache.present()) if (child.kind === "Pod") this.notePod(child);
     const processed = record.status.artifactGCStatus?.strategiesProcessed ?? {};
     const objects = doomedObjects(this.#state, policy.strategy);
     const isLost = ({ strategy, store }: StoredObject): boolean => processed[strategy] || typeof store === "string";
@@ -158,7 +158,7 @@ export class ArtifactCollection {
       if (obstacle === undefined) work.problem = undefined;
       else this.#fail(work, obstacle);
     }
-    this.#job.wake();
+    this.#workItem.wake();
   }
 
   #advance(): void {
@@ -167,13 +167,13 @@ export class ArtifactCollection {
     let room = MAX_PODS_AT_ONCE;
     let wakeAt = Infinity;
     for (const work of this.#work.values()) {
-      const child = children.inventory.get(work.key);
+      const child = children.cache.get(work.key);
       // A batch that keeps failing takes no room, so that it holds up no other.
       if (child?.kind === "Pod") wakeAt = Math.min(wakeAt, this.#follow(work, child) ?? Infinity);
       else if (work.isBegun || (mayBegin && room > 0)) this.#begin(work);
       if (this.#work.has(work.key) && work.problem === undefined) room--;
     }
-    this.#job.wakeAt(wakeAt);
+    this.#workItem.wakeAt(wakeAt);
     this.#conclude();
   }
 
@@ -186,7 +186,7 @@ export class ArtifactCollection {
     if (this.#work.has(work.key)) children.create(work.manifest);
   }
 
-  #refused(work: Work, { kind, message }: Refusal): void {
+  #refused(work: Work, { kind, message }: ActionError): void {
     const problem = `its pod could not be created: ${message}`;
     if (kind === "transient") work.problem = shorten(problem);
     else this.#fail(work, problem, NAMESPACE_ENDING.test(message));
@@ -194,14 +194,14 @@ export class ArtifactCollection {
 
   /** Gives the time at which to look again. */
   #follow(work: Work, pod: Pod): number | undefined {
-    const { agenda, children, record } = this.#state;
+    const { workQueue, children, record } = this.#state;
     children.cancelCreate(work.key);
     work.isBegun = true;
     const dueAt = timeOf(record.run.metadata.deletionTimestamp ?? record.status.finishedAt) ?? 0;
     // Only a pod that was given exactly these keys is evidence.
-    const errand = work.manifest instanceof TemplateError ? undefined : work.manifest.metadata.annotations;
-    const isOwn = errand?.[ANNOTATION.errand] === pod.metadata.annotations?.[ANNOTATION.errand];
-    const progress: Progress = isOwn ? progressOf(pod, dueAt, agenda.now) : { isSpent: true };
+    const executorTask = work.manifest instanceof TemplateError ? undefined : work.manifest.metadata.annotations;
+    const isOwn = executorTask?.[ANNOTATION.executorTask] === pod.metadata.annotations?.[ANNOTATION.executorTask];
+    const progress: Progress = isOwn ? progressOf(pod, dueAt, workQueue.now) : { isSpent: true };
     const { isDone, problem, isSpent, wakeAt } = progress;
     if (isDone) {
       markDeleted(this.#state, work.objects);

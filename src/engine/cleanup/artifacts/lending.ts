@@ -9,7 +9,7 @@ import { BORROWS_PREFIX } from "../../../model/keys.ts";
 import { isFinal, type NodeStatus, type NodeValues, type StoredArtifact } from "../../../model/run/stored-run.ts";
 import type { Find } from "../../state/object-reader.ts";
 import type { RunState } from "../../state/run-state.ts";
-import type { Job } from "../../state/work-queue.ts";
+import type { WorkItem } from "../../state/work-queue.ts";
 import { storedBy } from "./ownership.ts";
 import { ownFieldsOf } from "./policy.ts";
 
@@ -94,22 +94,22 @@ export class Borrowers {
   areDone: boolean;
   readonly #state: RunState;
   readonly #onNews: OnNews;
-  readonly #job: Job;
+  readonly #workItem: WorkItem;
 
   constructor(state: RunState, onNews: OnNews) {
-    const { agenda, nodes, record } = state;
+    const { workQueue, nodes, record } = state;
     this.#state = state;
     this.#onNews = onNews;
-    this.#job = agenda.job(() => this.#look(), "cleanup");
+    this.#workItem = workQueue.item(() => this.#look(), "cleanup");
     // A retry may have forgotten the node that made an entry, and then leaves what it stored among the run's outputs.
     const mayHaveLent =
       record.status.outputs?.artifacts !== undefined || [...nodes.all()].some((node) => node.memoizationStatus);
     this.areDone = !record.isDeleting || !mayHaveLent;
-    if (!this.areDone) this.#job.wake();
+    if (!this.areDone) this.#workItem.wake();
   }
 
   #look(): void {
-    const { agenda, reader, record } = this.#state;
+    const { workQueue, reader, record } = this.#state;
     const { namespace, uid } = record.run.metadata;
     const label = BORROWS_PREFIX + uid;
     const findBorrower = (find: Find): string | undefined =>
@@ -120,14 +120,14 @@ export class Borrowers {
         .find(({ metadata, status }) => metadata.labels?.[label] === metadata.uid && !isFinal(status?.phase))?.metadata
         .name;
 
-    this.#job.wakeAt(undefined);
+    this.#workItem.wakeAt(undefined);
     reader.withObjects(findBorrower, undefined, (found) => {
       this.areDone = found === undefined;
       const obstacle =
         found instanceof TemplateError
           ? found.message
           : found && `the run ${found} has taken it from a cache, and has not ended`;
-      if (!this.areDone) this.#job.wakeAt(agenda.now + LOOK_AGAIN_MS);
+      if (!this.areDone) this.#workItem.wakeAt(workQueue.now + LOOK_AGAIN_MS);
       this.#onNews(obstacle);
     });
   }

@@ -34,12 +34,12 @@ export type ArtifactPolicy = z.infer<typeof ownSchema> & {
   readonly scope: Scope;
 };
 
-export function artifactPolicyOf({ record, agenda }: Pick<RunState, "record" | "agenda">): ArtifactPolicy {
+export function artifactPolicyOf({ record, workQueue }: Pick<RunState, "record" | "workQueue">): ArtifactPolicy {
   const run = surroundingsSchema.parse(executedSpec(record.run));
   return {
     ...ownFieldsOf(record.run),
     run,
-    scope: globalScope(record, run, { now: () => agenda.now, random: () => 0 }),
+    scope: globalScope(record, run, { now: () => workQueue.now, random: () => 0 }),
   };
 }
 

@@ -7,7 +7,7 @@ import type { RunState } from "../../state/run-state.ts";
 
 export function releaseOnceStopped(state: RunState): void {
   const { children, locks } = state;
-  if (!locks.isEmpty && !children.inventory.some((child) => mayRun(child, state))) locks.releaseAll();
+  if (!locks.isEmpty && !children.cache.some((child) => mayRun(child, state))) locks.releaseAll();
 }
 
 /**
@@ -15,21 +15,21 @@ export function releaseOnceStopped(state: RunState): void {
  * for its steps to adopt. Afterwards it asks anew, and so keeps only what it asks for first.
  */
 export function releaseBeforeAdmission(state: RunState, done: () => void): void {
-  const { agenda, children, locks, record, settings } = state;
+  const { workQueue, children, locks, record, settings } = state;
   let watched: ChildKey | undefined;
   const check = (): void => {
     if (watched) children.unwatch(watched);
-    const present = locks.isEmpty ? [] : [...children.inventory.present()];
+    const present = locks.isEmpty ? [] : [...children.cache.present()];
     const pod = present.find((child) => child.metadata.deletionTimestamp && mayRun(child, state));
-    job.wakeAt(pod && lostAt(pod, settings));
+    workItem.wakeAt(pod && lostAt(pod, settings));
     if (pod) {
-      children.watch((watched = keyOf(pod)), job.wake);
+      children.watch((watched = keyOf(pod)), workItem.wake);
       return record.update({ message: `Keeping its locks until pod ${pod.metadata.name} has stopped` });
     }
     locks.releaseAll();
     done();
   };
-  const job = agenda.job(check);
+  const workItem = workQueue.item(check);
   check();
 }
 
@@ -38,6 +38,6 @@ function mayRun(child: Child, state: RunState): boolean {
     child.kind === "Pod" &&
     isAlive(child) &&
     !isLeftBehind(child, state) &&
-    state.agenda.now < lostAt(child, state.settings)
+    state.workQueue.now < lostAt(child, state.settings)
   );
 }

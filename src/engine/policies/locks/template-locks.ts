@@ -26,7 +26,7 @@ export function withLocks(invocation: Invocation, run: RunTemplate, done: Done):
   const proceed = (): void => run(invocation, leave);
   const fail = ({ message }: TemplateError): void => {
     nodes.end(node, place.within, { phase: "Error", message: shorten(message) });
-    frame.run.agenda.defer(() => done(node));
+    frame.run.workQueue.defer(() => done(node));
   };
   // A pod that is under way was started without them, before the spec was edited.
   const isBeyondWaiting = hasEnded(node) || (isTask(node) && !isHeldBack(node));

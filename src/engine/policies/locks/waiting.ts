@@ -40,7 +40,7 @@ export function lockNames(synchronization: Template["synchronization"], home: st
 
 /** Unless the outcome is `granted`, nothing is held. */
 export function awaitLocks(
-  { agenda, locks, record }: RunState,
+  { workQueue, locks, record }: RunState,
   wait: LockWait,
   done: (outcome: "granted" | "cancelled" | TemplateError) => void,
 ): void {
@@ -49,7 +49,7 @@ export function awaitLocks(
   const finish = (outcome: Parameters<typeof done>[0]): void => {
     stopListening();
     if (outcome !== "granted") locks.release(holder);
-    agenda.defer(() => done(outcome));
+    workQueue.defer(() => done(outcome));
   };
   const stopListening = cancellation.listen(() => finish("cancelled"));
   const createdAt = timeOf(record.run.metadata.creationTimestamp) ?? 0;

@@ -20,13 +20,13 @@ interface LookUp {
 
 export function memoized(invocation: Invocation, run: RunTemplate, done: Done): void {
   const { frame, place, template, nodeFields } = invocation;
-  const { agenda, nodes, reader } = frame.run;
+  const { workQueue, nodes, reader } = frame.run;
   if (!template.memoize) return run(invocation, done);
   const runAndRemember = (marked: Invocation): void =>
     run(marked, (node) => (node?.phase === "Succeeded" ? remember(invocation, node, done) : done(node)));
 
   const stored = nodes.begun(place.name);
-  if (stored?.memoizationStatus?.hit) return agenda.defer(() => done(stored));
+  if (stored?.memoizationStatus?.hit) return workQueue.defer(() => done(stored));
   // A replay must not put an old result over a newer one.
   if (stored) {
     const hasSucceeded = nodes.replacementChain(place.name).at(-1)?.phase === "Succeeded";
@@ -41,14 +41,14 @@ export function memoized(invocation: Invocation, run: RunTemplate, done: Done): 
       if (!found) return done(undefined);
       if (found instanceof TemplateError) {
         const node = nodes.ensureUnstarted(place, { phase: "Error", message: shorten(found.message) }, nodeFields);
-        return agenda.defer(() => done(node));
+        return workQueue.defer(() => done(node));
       }
       const { key, cacheName, entry } = found;
       const fields = { ...nodeFields, memoizationStatus: { hit: entry !== undefined, key, cacheName } };
       if (!entry) return runAndRemember({ ...invocation, nodeFields: fields });
       const node = nodes.ensure(place, { ...fields, type: nodeTypeOf(template), phase: "Pending" });
       nodes.end(node, place.within, { phase: "Succeeded", outputs: entry.outputs });
-      agenda.defer(() => done(node));
+      workQueue.defer(() => done(node));
     },
   );
 }
@@ -65,13 +65,13 @@ function lookUp({ frame: { run }, template, scope, wantsResult }: Invocation, fi
   const entry = recall(cacheName, key, configMapsIn(cacheNamespace(run), find));
   // Standard output is captured only when a caller mentions it, which the entry's caller may not have done.
   const lacksResult = wantsResult && nodeTypeOf(template) === "Pod" && entry?.outputs?.result === undefined;
-  const isUsable = entry !== undefined && run.agenda.now - entry.createdAt <= maxAgeMs && !lacksResult;
+  const isUsable = entry !== undefined && run.workQueue.now - entry.createdAt <= maxAgeMs && !lacksResult;
   return { key, cacheName, entry: isUsable && secure(run, entry, find) ? entry : undefined };
 }
 
 function remember(invocation: Invocation, node: NodeStatus, done: Done): void {
   const { run } = invocation.frame;
-  write(invocation, node, entryFor(node, lifetimeOf(run, node), run.agenda.now), () => done(node));
+  write(invocation, node, entryFor(node, lifetimeOf(run, node), run.workQueue.now), () => done(node));
 }
 
 /**
@@ -107,7 +107,7 @@ export function distrustingHits(invocation: Invocation, run: RunTemplate, done: 
 
 /** What follows waits for it, so that whoever gets the template's lock next finds the entry. */
 function write({ frame: { run, cancellation } }: Invocation, node: NodeStatus, value: string, done: () => void): void {
-  const { agenda, inquiries, record } = run;
+  const { workQueue, lookups, record } = run;
   const { key, cacheName } = node.memoizationStatus ?? {};
   if (!key || !cacheName || cancellation.cause) return done();
   const work = `to put ${key} in the cache ${cacheName}`;
@@ -115,10 +115,10 @@ function write({ frame: { run, cancellation } }: Invocation, node: NodeStatus, v
     withdraw();
     record.showWait(work, undefined);
     stopListening();
-    agenda.defer(done);
+    workQueue.defer(done);
   };
   const entry = { namespace: cacheNamespace(run), cache: cacheName, key, value };
-  const withdraw = inquiries.ask({ type: "remember", entry }, (reply) => {
+  const withdraw = lookups.ask({ type: "remember", entry }, (reply) => {
     const refusal = "refusal" in reply ? reply.refusal : undefined;
     if (refusal?.kind === "transient" || refusal?.kind === "conflict") return record.showWait(work, refusal.message);
     if (refusal) record.warn("MemoizationError", `failed ${work}: ${refusal.message}`);

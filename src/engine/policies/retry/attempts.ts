@@ -40,7 +40,7 @@ class Attempts {
 
   next(): void {
     const { frame, scope } = this.#invocation;
-    const { agenda, nodes } = frame.run;
+    const { workQueue, nodes } = frame.run;
     const place = this.#nextPlace();
     const stored = nodes.named(place.name);
     const { cancellation, release } = this.#attemptCancellation();
@@ -52,7 +52,7 @@ class Attempts {
       else if (nodes.named(this.#nextPlace().name)) this.next();
       else this.#decide();
     };
-    if (stored && hasEnded(stored) && !isTask(stored)) return agenda.defer(() => finish(stored));
+    if (stored && hasEnded(stored) && !isTask(stored)) return workQueue.defer(() => finish(stored));
 
     const variables = attemptVariables(this.#ended, this.#strategy !== undefined);
     if (this.#retryNode) variables.set("node.name", place.name);
@@ -107,7 +107,7 @@ class Attempts {
     const endsAt = catchMistake(() => maxDurationEndsAt(this.#ended, this.#rules()));
     if (typeof endsAt !== "number") return { cancellation: frame.cancellation, release: () => undefined };
     const { cancellation, detach } = frame.cancellation.branch();
-    const timer = frame.run.agenda.job(() => cancellation.cancel({ message: MAX_DURATION_MESSAGE }));
+    const timer = frame.run.workQueue.item(() => cancellation.cancel({ message: MAX_DURATION_MESSAGE }));
     timer.wakeAt(endsAt);
     const release = (): void => {
       timer.wakeAt(undefined);
@@ -130,10 +130,10 @@ class Attempts {
   #decide(): void {
     const { cancellation, run, sealed } = this.#invocation.frame;
     if (cancellation.cause || sealed) return this.#end(this.#interruption(cancellation));
-    const decision = catchMistake((): Decision => decideRetry(this.#ended, this.#rules(), run.agenda.now));
+    const decision = catchMistake((): Decision => decideRetry(this.#ended, this.#rules(), run.workQueue.now));
     if (decision instanceof TemplateError) this.#end({ phase: "Error", message: shorten(decision.message) });
     else if ("stop" in decision) this.#end({ phase: this.#lastFailure(), message: decision.stop });
-    else if (decision.retryAt > run.agenda.now) this.#backOff(decision.retryAt, decision.message);
+    else if (decision.retryAt > run.workQueue.now) this.#backOff(decision.retryAt, decision.message);
     else this.next();
   }
 
@@ -142,7 +142,7 @@ class Attempts {
     const showMessage = (text: string | undefined): void => {
       if (this.#retryNode) run.nodes.update(this.#retryNode, { message: text });
     };
-    const timer = run.agenda.job(() => {
+    const timer = run.workQueue.item(() => {
       timer.wakeAt(undefined);
       stopListening();
       showMessage(undefined);
@@ -167,6 +167,6 @@ class Attempts {
     const { frame, place } = this.#invocation;
     const last = this.#ended.at(-1)?.node;
     if (this.#retryNode) frame.run.nodes.end(this.#retryNode, place.within, { ...ending, outputs: last?.outputs });
-    frame.run.agenda.defer(() => this.#done(this.#retryNode ?? last));
+    frame.run.workQueue.defer(() => this.#done(this.#retryNode ?? last));
   }
 }

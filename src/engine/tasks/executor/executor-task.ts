@@ -1,4 +1,4 @@
-// Resource, HTTP and data templates. Each is a pod like any other step's, whose `main` does an errand.
+// Resource, HTTP and data templates. Each is a pod like any other step's, whose `main` does an executor task.
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import { ANNOTATION, MAIN_CONTAINER } from "../../../model/keys.ts";
 import type { NodeStatus } from "../../../model/run/stored-run.ts";
@@ -9,21 +9,21 @@ import { attemptManifest } from "../pod/manifest.ts";
 import { podTask } from "../pod/pod-task.ts";
 import { contractOf } from "../pod/step-contract.ts";
 import type { TaskEnd, TaskKind } from "../task.ts";
-import { errandFor, planErrand } from "./plan.ts";
+import { executorTaskFor, planExecutorPod } from "./plan.ts";
 
-export function errandTask(invocation: Invocation): TaskKind {
-  return podTask(invocation.frame.run, (node) => errandContract(invocation, node), nodeTypeOf(invocation.template));
+export function executorPodTask(invocation: Invocation): TaskKind {
+  return podTask(invocation.frame.run, (node) => executorContract(invocation, node), nodeTypeOf(invocation.template));
 }
 
-function errandContract(invocation: Invocation, node: NodeStatus): PodContract {
+function executorContract(invocation: Invocation, node: NodeStatus): PodContract {
   const { run } = invocation.frame;
-  const plan = once(() => planErrand(invocation, node));
+  const plan = once(() => planExecutorPod(invocation, node));
   const step = contractOf(invocation, node, plan);
 
   const manifest = (): PodManifest => {
     const { metadata, spec } = step.manifest();
-    const errand = JSON.stringify(errandFor(run.record.run, node, plan()));
-    const annotations = { ...metadata.annotations, [ANNOTATION.errand]: errand };
+    const executorTask = JSON.stringify(executorTaskFor(run.record.run, node, plan()));
+    const annotations = { ...metadata.annotations, [ANNOTATION.executorTask]: executorTask };
     return attemptManifest(run, node, { labels: metadata.labels, annotations, spec });
   };
   if (!invocation.template.http) return { ...step, manifest };

@@ -1,5 +1,9 @@
-// From a resource, HTTP or data template to the pod that does its work, and to the errand that the pod is given.
-import { type Errand, ERRAND_CONTAINER, ERRAND_OUTPUT_FOLDER } from "../../../model/children/executor-task.ts";
+// From a resource, HTTP or data template to the pod that does its work, and to the executor task that the pod is given.
+import {
+  type ExecutorTask,
+  EXECUTOR_CONTAINER,
+  EXECUTOR_OUTPUT_FOLDER,
+} from "../../../model/children/executor-task.ts";
 import { completeLocation } from "../../../model/children/repository.ts";
 import { explainMistake, TemplateError } from "../../../model/errors.ts";
 import { artifactLocationSchema } from "../../../model/manifest/schema/artifacts.ts";
@@ -10,26 +14,26 @@ import type { Invocation } from "../../context/frame.ts";
 import { resolveInput } from "../../scope/artifacts.ts";
 import { planPod, type PodPlan } from "../pod/plan.ts";
 
-type ErrandPlan = PodPlan & { readonly isErrand: true };
+type ExecutorPodPlan = PodPlan & { readonly isExecutorPod: true };
 
 /** Argo gives an HTTP template no pod of its own, so these do nothing there. Validation says so. */
 const NOT_FOR_HTTP = { initContainers: undefined, sidecars: undefined, daemon: undefined, archiveLocation: undefined };
 
 const locationSchema = artifactLocationSchema.strip();
 
-export function planErrand(invocation: Invocation, node: NodeStatus): ErrandPlan {
+export function planExecutorPod(invocation: Invocation, node: NodeStatus): ExecutorPodPlan {
   const { frame, template } = invocation;
   const { record, spec } = frame.run;
   const asStep: Template = {
     ...template,
     ...rightsOf(template, template.executor?.serviceAccountName || spec.executor?.serviceAccountName),
     ...(template.http && NOT_FOR_HTTP),
-    container: ERRAND_CONTAINER,
+    container: EXECUTOR_CONTAINER,
     outputs: template.resource ? withOutputPaths(template.outputs) : template.outputs,
   };
   const wantsResult = invocation.wantsResult || !template.resource;
   const podName = podNameOf(record.run.metadata.name, node);
-  return { ...planPod({ ...invocation, template: asStep, wantsResult }, node, podName), isErrand: true };
+  return { ...planPod({ ...invocation, template: asStep, wantsResult }, node, podName), isExecutorPod: true };
 }
 
 /** In Argo the executor applies a resource, so its account counts where a manifest gives it one of its own. */
@@ -41,13 +45,13 @@ function rightsOf({ resource }: Template, executorAccount: string | undefined): 
 function withOutputPaths(outputs: Template["outputs"]): Template["outputs"] {
   const parameters = outputs?.parameters?.map(({ valueFrom, ...parameter }, index) =>
     valueFrom?.jsonPath || valueFrom?.jqFilter
-      ? { ...parameter, valueFrom: { ...valueFrom, path: `${ERRAND_OUTPUT_FOLDER}/${index}` } }
+      ? { ...parameter, valueFrom: { ...valueFrom, path: `${EXECUTOR_OUTPUT_FOLDER}/${index}` } }
       : { ...parameter, valueFrom },
   );
   return outputs && { ...outputs, parameters };
 }
 
-export function errandFor(run: StoredRun, node: NodeStatus, plan: ErrandPlan): Errand {
+export function executorTaskFor(run: StoredRun, node: NodeStatus, plan: ExecutorPodPlan): ExecutorTask {
   const { resource, http, data, outputs } = plan.template;
   if (http) return { type: "http", http };
   if (!resource) {

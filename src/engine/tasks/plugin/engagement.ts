@@ -23,7 +23,7 @@ export function engagementFields({ frame, template, scope }: Invocation, node: N
   if (!entry || others.length > 0) throw new TemplateError("plugin must have exactly one key, the plugin's name");
   const [plugin, config] = entry;
   // A retry by hand makes a node of the same name.
-  const id = `${frame.run.record.run.metadata.uid}/${node.id}/${frame.run.agenda.now}`;
+  const id = `${frame.run.record.run.metadata.uid}/${node.id}/${frame.run.workQueue.now}`;
   const artifact = { name: ENGAGEMENT, raw: { data: JSON.stringify({ plugin, id, config }) } };
   const artifacts = [...(node.inputs?.artifacts ?? []), artifact];
   return { inputs: { ...node.inputs, artifacts }, taskResultSynced: false };

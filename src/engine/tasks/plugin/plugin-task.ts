@@ -1,5 +1,5 @@
 // One attempt that a plugin does. Its node holds all that `abort` and `finalize` need, so neither depends on the spec.
-import type { Refusal } from "../../../model/effects.ts";
+import type { ActionError } from "../../../model/effects.ts";
 import type { PluginCall } from "../../../model/plugin-calls.ts";
 import type { NodeStatus } from "../../../model/run/stored-run.ts";
 import { errored, type Failure } from "../../../model/run/verdict.ts";
@@ -7,7 +7,7 @@ import type { Cause } from "../../context/cancellation.ts";
 import type { Invocation } from "../../context/frame.ts";
 import type { Reply } from "../../state/lookups.ts";
 import type { RunState } from "../../state/run-state.ts";
-import type { Job } from "../../state/work-queue.ts";
+import type { WorkItem } from "../../state/work-queue.ts";
 import { stoppedFailure } from "../../verdict/end.ts";
 import type { PhaseInfo, Task, TaskKind } from "../task.ts";
 import { TIMED_OUT, timeLimitOf } from "../time-limit.ts";
@@ -21,7 +21,7 @@ export function pluginTask(state: RunState, invocation: Invocation | undefined, 
   return {
     nodeType: "Plugin",
     initialMessage: undefined,
-    create: (node, job) => new PluginTask({ state, invocation, mayGiveUp, node, job }),
+    create: (node, workItem) => new PluginTask({ state, invocation, mayGiveUp, node, workItem }),
   };
 }
 
@@ -30,7 +30,7 @@ interface Setting {
   readonly invocation: Invocation | undefined;
   readonly mayGiveUp: boolean;
   readonly node: NodeStatus;
-  readonly job: Job;
+  readonly workItem: WorkItem;
 }
 
 class PluginTask implements Task {
@@ -45,14 +45,14 @@ class PluginTask implements Task {
   }
 
   handle(): PhaseInfo {
-    const { state, invocation, node, job } = this.#setting;
+    const { state, invocation, node, workItem } = this.#setting;
     if (this.#stopping) return this.#stop(this.#stopping);
     if (!invocation) return this.#standing();
     if (!isEngaged(node)) state.nodes.update(node, engagementFields(invocation, node));
-    const { now } = state.agenda;
+    const { now } = state.workQueue;
     const limit = timeLimitOf(invocation, node);
     if (now >= limit) return this.#stop(TIMED_OUT);
-    job.wakeAt(now < this.#recheckAt ? Math.min(limit, this.#recheckAt) : limit);
+    workItem.wakeAt(now < this.#recheckAt ? Math.min(limit, this.#recheckAt) : limit);
     const reply = now < this.#recheckAt ? undefined : this.#ask("handle");
     if (!reply) return this.#standing();
     if ("refusal" in reply) return this.#refused(reply.refusal);
@@ -63,7 +63,7 @@ class PluginTask implements Task {
     if (answer.phase !== "Running") return endOf(answer, invocation);
     this.#call = undefined;
     this.#recheckAt = now + (answer.recheckAfterMs ?? DEFAULT_RECHECK_MS);
-    job.wake();
+    workItem.wake();
     return { phase: "Running", message: answer.message };
   }
 
@@ -101,7 +101,7 @@ class PluginTask implements Task {
     return this.#standing(`waiting for the plugin to stop it: ${this.#stopping.evidence}${obstacle}`);
   }
 
-  #refused({ kind, message }: Refusal): PhaseInfo {
+  #refused({ kind, message }: ActionError): PhaseInfo {
     const { state, node } = this.#setting;
     // Once it has begun, its plugin may come back, and is the only one that can wind it up.
     if (kind !== "denied" || node.phase === "Running")
@@ -110,7 +110,7 @@ class PluginTask implements Task {
     return errored(message, { fault: "User", reason: "Denied", permanent: true, neverBegan: true });
   }
 
-  #givesUpOn({ kind }: Refusal): boolean {
+  #givesUpOn({ kind }: ActionError): boolean {
     return kind === "denied" && this.#setting.mayGiveUp;
   }
 
@@ -121,14 +121,14 @@ class PluginTask implements Task {
   /** The latest reply to this operation, which is asked for unless it has been. */
   #ask(operation: PluginCall["operation"]): Reply | undefined {
     if (this.#call?.operation === operation) return this.#call.reply;
-    const { state, node, job } = this.#setting;
-    const inquiry = { type: "plugin", call: callFor(operation, node, state.record.run) } as const;
+    const { state, node, workItem } = this.#setting;
+    const lookup = { type: "plugin", call: callFor(operation, node, state.record.run) } as const;
     const onReply = (reply: Reply): void => {
       if (this.#call) this.#call.reply = reply;
-      job.wake();
+      workItem.wake();
     };
     // One subject for all operations, so that they never overlap.
-    this.#call = { operation, withdraw: state.inquiries.ask(inquiry, onReply, `plugin/${node.id}`) };
+    this.#call = { operation, withdraw: state.lookups.ask(lookup, onReply, `plugin/${node.id}`) };
     return undefined;
   }
 }

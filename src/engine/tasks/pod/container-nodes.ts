@@ -29,7 +29,7 @@ export class ContainerNodes {
     if (!this.#pod.node.outboundNodes) this.#create(order);
     // An exit code may then only be the answer to SIGTERM.
     if (isBeingEnded(pod)) return;
-    const { now } = this.#invocation.frame.run.agenda;
+    const { now } = this.#invocation.frame.run.workQueue;
     const stranded = strandedMembers(pod);
     const statuses = new Map(withoutInventedExits(pod).status.containerStatuses?.map((one) => [one.name, one]));
     for (const [name, dependencies] of Object.entries(order.after)) {

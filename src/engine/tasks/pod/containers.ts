@@ -32,12 +32,12 @@ export function companions(written: Template["sidecars"], work: readonly Contain
 }
 
 /** A container that passed for one of our helpers would have its failure overlooked. */
-export function refuseReservedNames({ initContainers = [], containers }: PodSpec, isErrand: boolean): void {
+export function refuseReservedNames({ initContainers = [], containers }: PodSpec, isExecutorPod: boolean): void {
   for (const { name, image } of [...initContainers, ...containers]) {
     if (name.startsWith(HELPER_PREFIX)) {
       throw new TemplateError(`container ${name}: names that start with ${HELPER_PREFIX} are reserved`);
     }
-    if (image === AGENT_IMAGE && !(isErrand && name === MAIN_CONTAINER)) {
+    if (image === AGENT_IMAGE && !(isExecutorPod && name === MAIN_CONTAINER)) {
       throw new TemplateError(`container ${name}: the image name ${AGENT_IMAGE} is reserved`);
     }
   }

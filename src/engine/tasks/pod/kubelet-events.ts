@@ -3,7 +3,7 @@ import { z } from "zod";
 import { workTermination } from "../../../model/children/pod-facts.ts";
 import { timeOf } from "../../../model/time.ts";
 import type { RunState } from "../../state/run-state.ts";
-import type { Job } from "../../state/work-queue.ts";
+import type { WorkItem } from "../../state/work-queue.ts";
 import { type EventReason, podEventSchema, type Testimony } from "../../verdict/events.ts";
 import type { Evidence } from "./contract.ts";
 
@@ -14,15 +14,15 @@ const OLD_NEWS_MS = 10_000;
 
 export class KubeletEvents {
   readonly #state: RunState;
-  readonly #job: Job;
+  readonly #workItem: WorkItem;
   #dueAt: number | undefined;
   #withdraw: (() => void) | undefined;
   #testimony: Testimony | undefined;
   #obstacle: string | undefined;
 
-  constructor(state: RunState, job: Job) {
+  constructor(state: RunState, workItem: WorkItem) {
     this.#state = state;
-    this.#job = job;
+    this.#workItem = workItem;
   }
 
   /** Why they could not be read so far. */
@@ -30,22 +30,22 @@ export class KubeletEvents {
     return this.#obstacle;
   }
 
-  /** Undefined until they are read. The job is woken then. */
+  /** Undefined until they are read. The work item is woken then. */
   read({ pod, capture }: Evidence, reason: EventReason): Testimony | undefined {
-    const { agenda, inquiries } = this.#state;
+    const { workQueue, lookups } = this.#state;
     const endedAt = timeOf(workTermination(pod)?.finishedAt) ?? 0;
-    this.#dueAt ??= Math.min(agenda.now + EVENT_LAG_MS, endedAt + OLD_NEWS_MS);
+    this.#dueAt ??= Math.min(workQueue.now + EVENT_LAG_MS, endedAt + OLD_NEWS_MS);
     // If a wrapper saw the signal, the Event only names its cause.
-    if (agenda.now < this.#dueAt && !capture?.wrapped?.terminated) {
-      this.#job.wakeAt(this.#dueAt);
+    if (workQueue.now < this.#dueAt && !capture?.wrapped?.terminated) {
+      this.#workItem.wakeAt(this.#dueAt);
       return undefined;
     }
-    this.#withdraw ??= inquiries.ask({ type: "events", pod, reason }, (reply) => {
+    this.#withdraw ??= lookups.ask({ type: "events", pod, reason }, (reply) => {
       if ("answer" in reply) this.#testimony = { events: z.array(podEventSchema).catch([]).parse(reply.answer) };
       else if (reply.refusal.kind === "denied") this.#testimony = { events: [], gap: reply.refusal.message };
       else this.#obstacle = reply.refusal.message;
       if (this.#testimony) this.close();
-      this.#job.wake();
+      this.#workItem.wake();
     });
     return this.#testimony;
   }

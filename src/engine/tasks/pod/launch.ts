@@ -10,20 +10,20 @@ import { errored } from "../../../model/run/verdict.ts";
 import type { RunContext } from "../../context/frame.ts";
 import type { PhaseInfo } from "../task.ts";
 
-/** Whether a pod that no node records yet is this attempt's. If it is not, the custodian removes it. */
+/** Whether a pod that no node records yet is this attempt's. If it is not, the garbage collector removes it. */
 export function isAdoptable(pod: Pod, node: NodeStatus, run: RunContext, manifest: () => PodManifest): boolean {
   const { uid, annotations = {} } = pod.metadata;
   if (annotations[ANNOTATION.nodeName] !== node.name) return false;
-  if (annotations[ANNOTATION.pass] !== run.record.status.startedAt) return false;
+  if (annotations[ANNOTATION.generation] !== run.record.status.startedAt) return false;
   // It may have begun, so it is the attempt, whoever lifted the gate.
   if (!isGated(pod)) return true;
   // It may have been made, before a crash, from decisions that were never stored.
   const isCurrent = annotations[ANNOTATION.digest] === manifest().metadata.annotations?.[ANNOTATION.digest];
-  return isCurrent && !isDeleting(pod) && !run.custodian.hasCondemned(uid);
+  return isCurrent && !isDeleting(pod) && !run.garbageCollector.hasCondemned(uid);
 }
 
 export function createPod(key: ChildKey, { children, record }: RunContext, manifest: () => PodManifest): PhaseInfo {
-  const earlier = children.inventory.get(key);
+  const earlier = children.cache.get(key);
   // A retry by hand deletes the pods of the steps that it repeats, so nobody asked for this one to run again.
   if (earlier?.kind === "Pod" && !isGated(earlier) && !isDeleting(earlier) && !isTakenBack(earlier, record)) {
     const evidence = `its pod ${earlier.metadata.name} has run already, but the run's status no longer records it`;

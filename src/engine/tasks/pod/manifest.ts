@@ -57,7 +57,7 @@ export function attemptManifest({ record, settings }: RunState, node: NodeStatus
     ...pod.annotations,
     [ANNOTATION.nodeName]: node.name,
     [ANNOTATION.nodeId]: node.id,
-    [ANNOTATION.pass]: record.status.startedAt ?? "",
+    [ANNOTATION.generation]: record.status.startedAt ?? "",
   };
   // The deadline is left out, because the time that remains differs from one pass to the next.
   const content = JSON.stringify([labels, annotations, { ...spec, activeDeadlineSeconds: undefined }]);

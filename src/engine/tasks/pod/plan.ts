@@ -24,7 +24,7 @@ export interface PodPlan extends PodLimits {
   /** The keys that the template itself gives for its input artifacts. */
   readonly ownKeys: ReadonlySet<string>;
   /** Set if `main` does our own work, in our own image. */
-  readonly isErrand?: boolean;
+  readonly isExecutorPod?: boolean;
 }
 
 export function planPod(invocation: Invocation, node: NodeStatus, podName: string): PodPlan {

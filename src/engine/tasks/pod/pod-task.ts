@@ -1,7 +1,7 @@
 // One attempt that runs as a pod.
 //
 // It starts at most once: the only pod whose gate is ever lifted is the one whose UID the stored node names. And it
-// holds its pod until the node has ended, after which the custodian decides what becomes of it.
+// holds its pod until the node has ended, after which the garbage collector decides what becomes of it.
 import type { ChildKey, Pod } from "../../../model/children/child.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import { isAlive, isDeleting, isGated, isPending, workTermination } from "../../../model/children/pod-facts.ts";
@@ -21,7 +21,7 @@ import { plausibleEnd, timeOf } from "../../../model/time.ts";
 import { foreignFinalizers, lostAt } from "../../cleanup/deletion.ts";
 import type { Cause } from "../../context/cancellation.ts";
 import type { RunContext } from "../../context/frame.ts";
-import type { Job } from "../../state/work-queue.ts";
+import type { WorkItem } from "../../state/work-queue.ts";
 import { POD_DEADLINE_MESSAGE, POD_DELETED_MESSAGE, stoppedFailure } from "../../verdict/end.ts";
 import { assessStart } from "../../verdict/start.ts";
 import type { PhaseInfo, Task, TaskKind } from "../task.ts";
@@ -38,7 +38,7 @@ export function podTask(
   return {
     nodeType,
     initialMessage: CREATING,
-    create: (node, job) => new PodTask(run, contractFor(node), node, job),
+    create: (node, workItem) => new PodTask(run, contractFor(node), node, workItem),
   };
 }
 
@@ -46,7 +46,7 @@ class PodTask implements Task {
   readonly #contract: PodContract;
   readonly #run: RunContext;
   readonly #node: NodeStatus;
-  readonly #job: Job;
+  readonly #workItem: WorkItem;
   readonly #key: ChildKey;
   readonly #requests: PodRequests;
   #events: KubeletEvents | undefined;
@@ -54,24 +54,24 @@ class PodTask implements Task {
   /** The pod that this attempt holds. */
   #uid: string | undefined;
 
-  constructor(run: RunContext, contract: PodContract, node: NodeStatus, job: Job) {
+  constructor(run: RunContext, contract: PodContract, node: NodeStatus, workItem: WorkItem) {
     this.#contract = contract;
     this.#run = run;
     this.#node = node;
-    this.#job = job;
+    this.#workItem = workItem;
     this.#key = `Pod/${podNameOf(run.record.run.metadata.name, node)}`;
-    this.#requests = new PodRequests(this.#run, job);
-    this.#run.children.watch(this.#key, job.wake);
+    this.#requests = new PodRequests(this.#run, workItem);
+    this.#run.children.watch(this.#key, workItem.wake);
   }
 
   handle(): PhaseInfo {
     const pod = this.#claimPod();
     if (pod) this.#contract.observe?.(pod);
     const { timeoutAt, pendingTimeoutAt } = this.#contract.limits();
-    const { now } = this.#run.agenda;
+    const { now } = this.#run.workQueue;
     if (!pod && !isUncreated(this.#node)) return this.#lost();
     if (pod && (this.#contract.isOver(pod) || isDeleting(pod) || !isPending(pod))) {
-      this.#job.wakeAt(timeoutAt > now ? timeoutAt : undefined);
+      this.#workItem.wakeAt(timeoutAt > now ? timeoutAt : undefined);
       // News of its end may come long after the end itself.
       const ranUntil = timeOf(workTermination(pod)?.finishedAt) ?? now;
       return this.#follow(pod, Math.min(ranUntil, now) >= timeoutAt ? POD_DEADLINE_MESSAGE : undefined);
@@ -79,7 +79,7 @@ class PodTask implements Task {
     if (now >= pendingTimeoutAt) {
       return this.#writeOff(pod, pendingTimeoutAt, failed("timeout", { fault: "User", reason: "PendingTimeout" }));
     }
-    this.#job.wakeAt(pendingTimeoutAt);
+    this.#workItem.wakeAt(pendingTimeoutAt);
     return pod ? this.#awaitStart(pod) : createPod(this.#key, this.#run, this.#manifest);
   }
 
@@ -91,21 +91,21 @@ class PodTask implements Task {
   }
 
   finalize(): boolean {
-    const { children, custodian, settings, agenda } = this.#run;
+    const { children, garbageCollector, settings, workQueue } = this.#run;
     this.#contract.close?.();
     this.#events?.close();
     children.cancelCreate(this.#key);
     if (this.#uid !== undefined) {
       this.#requests.forget(this.#uid);
-      custodian.takeBack(this.#key, this.#uid);
+      garbageCollector.takeBack(this.#key, this.#uid);
       this.#uid = undefined;
     }
     // A pod that was written off could still start, so nothing follows until it is gone or known to be dead.
     const pod = verdictOf(this.#node)?.cleanupOnFailure ? this.#podOfThatName() : undefined;
     if (pod && (isAlive(pod) || !isDeleting(pod) || foreignFinalizers(pod, settings).length === 0)) {
       const givenUpAt = lostAt(pod, settings);
-      this.#job.wakeAt(givenUpAt);
-      if (agenda.now < givenUpAt) return false;
+      this.#workItem.wakeAt(givenUpAt);
+      if (workQueue.now < givenUpAt) return false;
     }
     children.unwatch(this.#key);
     return true;
@@ -114,7 +114,7 @@ class PodTask implements Task {
   readonly #manifest = (): PodManifest => (this.#cachedManifest ??= this.#contract.manifest());
 
   #podOfThatName(): Pod | undefined {
-    const child = this.#run.children.inventory.get(this.#key);
+    const child = this.#run.children.cache.get(this.#key);
     return child?.kind === "Pod" ? child : undefined;
   }
 
@@ -133,7 +133,7 @@ class PodTask implements Task {
     this.#uid = uid;
     this.#cachedManifest = undefined;
     this.#run.children.cancelCreate(this.#key);
-    this.#run.custodian.lend(uid);
+    this.#run.garbageCollector.lend(uid);
     return pod;
   }
 
@@ -157,14 +157,14 @@ class PodTask implements Task {
     const { startGracePeriodMs, pendingTimeoutAt } = this.#contract.limits();
     if (!problem || message === undefined)
       return { phase: "Pending", message: message ?? startingMessage(uid, undefined) };
-    const { now } = this.#run.agenda;
+    const { now } = this.#run.workQueue;
     const recordedSince = problemSince(this.#node);
     const isLasting = this.#run.settings.lastingStartProblems?.includes(problem.verdict.reason) ?? false;
     const isHopeless = isLasting || startGracePeriodMs === 0 || (!problem.mayHeal && startGracePeriodMs !== Infinity);
     if (isHopeless) return writtenOff(failed(message, problem.verdict));
     const graceEndsAt = (recordedSince ?? now) + startGracePeriodMs;
     if (now >= graceEndsAt) return this.#writeOff(pod, graceEndsAt, failed(message, problem.verdict));
-    this.#job.wakeAt(Math.min(graceEndsAt, pendingTimeoutAt));
+    this.#workItem.wakeAt(Math.min(graceEndsAt, pendingTimeoutAt));
     // The first account stands, so that a kubelet that alternates between two causes no writes.
     return {
       phase: "Pending",
@@ -174,20 +174,20 @@ class PodTask implements Task {
 
   /** Follows a pod to its end, and brings that about if there is a reason to. */
   #follow(pod: Pod, stopReason: string | undefined): PhaseInfo {
-    const { agenda, custodian, nodes, settings } = this.#run;
+    const { workQueue, garbageCollector, nodes, settings } = this.#run;
     nodes.update(this.#node, { hostNodeName: pod.spec.nodeName });
     const ending = this.#contract.isOver(pod) ? this.#conclude(pod, stopReason) : undefined;
     if (ending) return ending;
 
-    if (agenda.now >= lostAt(pod, settings)) {
+    if (workQueue.now >= lostAt(pod, settings)) {
       const evidence = `pod deleted, but its node ${pod.spec.nodeName} never confirmed that it has stopped`;
       const failure = this.#contract.judgeLoss(pod, errored(evidence, { fault: "System", reason: "NodeLost" }));
       return this.#writeOff(pod, lostAt(pod, settings), failure);
     }
-    const halting = stopReason === undefined ? undefined : custodian.halt(pod, stopReason);
+    const halting = stopReason === undefined ? undefined : garbageCollector.halt(pod, stopReason);
     const refusal = this.#requests.want(pod, halting?.action);
     const wakeAt = isDeleting(pod) ? lostAt(pod, settings) : halting?.wakeAt;
-    if (wakeAt !== undefined) this.#job.wakeAt(wakeAt);
+    if (wakeAt !== undefined) this.#workItem.wakeAt(wakeAt);
 
     const message = refusal ? `its pod could not be stopped: ${refusal}` : describeHalt(pod, stopReason);
     if (isGated(pod)) return { phase: "Pending", message: startingMessage(pod.metadata.uid, message) };
@@ -197,7 +197,7 @@ class PodTask implements Task {
 
   /** Undefined while the pod has more to tell. */
   #conclude(pod: Pod, stopReason: string | undefined): PhaseInfo | undefined {
-    const { agenda, children } = this.#run;
+    const { workQueue, children } = this.#run;
     // An upload may take hours, so it is stopped like any other work.
     if (stopReason !== undefined && this.#requests.isStillUploading(pod)) return undefined;
     const capture = this.#contract.hasOutputs(pod) ? this.#requests.collect(pod) : undefined;
@@ -206,16 +206,16 @@ class PodTask implements Task {
       if (refusal) return { phase: "Running", message: `its outputs could not be read yet: ${refusal.message}` };
       return { phase: "Running", message: isUploading(pod) ? SAVING : undefined };
     }
-    const evidence = { pod, capture, deletion: children.inventory.deletionOf(pod), stopReason };
+    const evidence = { pod, capture, deletion: children.cache.deletionOf(pod), stopReason };
     const reason = this.#contract.eventsToRead?.(evidence);
-    const testimony = reason && (this.#events ??= new KubeletEvents(this.#run, this.#job)).read(evidence, reason);
+    const testimony = reason && (this.#events ??= new KubeletEvents(this.#run, this.#workItem)).read(evidence, reason);
     if (reason && !testimony) {
       const obstacle = this.#events?.obstacle;
       if (obstacle !== undefined && stopReason !== undefined) return stoppedFailure(stopReason);
       return { phase: "Running", message: obstacle && `its pod's Events could not be read yet: ${obstacle}` };
     }
     const info = this.#contract.conclude({ ...evidence, testimony });
-    return info && { ...info, finishedAt: plausibleEnd(info.finishedAt, this.#node.startedAt, agenda.now) };
+    return info && { ...info, finishedAt: plausibleEnd(info.finishedAt, this.#node.startedAt, workQueue.now) };
   }
 }
 

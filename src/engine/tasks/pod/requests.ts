@@ -6,21 +6,21 @@ import { isAlive, isDeleting, workNames } from "../../../model/children/pod-fact
 import { transferRequestOf } from "../../../model/children/transfers.ts";
 import type { Action } from "../../../model/effects.ts";
 import type { RunState } from "../../state/run-state.ts";
-import type { Job } from "../../state/work-queue.ts";
+import type { WorkItem } from "../../state/work-queue.ts";
 
 /** The wait for outputs is split into rounds that each end with a direct read, so an outage uses up only one of them. */
 const COLLECTION_ROUNDS = 4;
 
 export class PodRequests {
   readonly #state: RunState;
-  readonly #job: Job;
+  readonly #workItem: WorkItem;
   #roundEndsAt: number | undefined;
   #roundsLeft = COLLECTION_ROUNDS;
   #obstacle = "the pod never delivered them";
 
-  constructor(state: RunState, job: Job) {
+  constructor(state: RunState, workItem: WorkItem) {
     this.#state = state;
-    this.#job = job;
+    this.#workItem = workItem;
   }
 
   /** Returns why this action was last refused, if it was. */
@@ -32,14 +32,14 @@ export class PodRequests {
 
   /** Whether the pod was read directly at `dueAt` or later. If not, it asks for such a read. */
   isInspectedSince(pod: Pod, dueAt: number): boolean {
-    const { agenda, children } = this.#state;
+    const { workQueue, children } = this.#state;
     if ((children.inspections.get(pod.metadata.uid) ?? -Infinity) >= dueAt) return true;
-    this.want(pod, { type: "inspect", child: pod, askedAt: agenda.now });
+    this.want(pod, { type: "inspect", child: pod, askedAt: workQueue.now });
     return false;
   }
 
   collect(pod: Pod): Capture | "under way" {
-    const { agenda, children, settings } = this.#state;
+    const { workQueue, children, settings } = this.#state;
     const { uid } = pod.metadata;
     const collection = children.collections.get(uid);
     if (collection && "capture" in collection) return collection.capture;
@@ -52,16 +52,16 @@ export class PodRequests {
       this.#roundEndsAt = undefined;
       return this.#ask(pod, collection?.notYetAt);
     }
-    this.#roundEndsAt ??= agenda.now + roundMs;
-    if (agenda.now >= this.#roundEndsAt) {
+    this.#roundEndsAt ??= workQueue.now + roundMs;
+    if (workQueue.now >= this.#roundEndsAt) {
       if (!this.isInspectedSince(pod, this.#roundEndsAt)) return "under way";
       this.#roundsLeft--;
-      this.#roundEndsAt = agenda.now + roundMs;
+      this.#roundEndsAt = workQueue.now + roundMs;
     }
     if ((refusal?.action === "collect" && refusal.kind === "denied") || this.#roundsLeft <= 0) {
       return { outputs: { lost: this.#obstacle } };
     }
-    this.#job.wakeAt(this.#roundEndsAt);
+    this.#workItem.wakeAt(this.#roundEndsAt);
     return this.#ask(pod, collection?.notYetAt);
   }
 

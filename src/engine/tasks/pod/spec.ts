@@ -39,7 +39,7 @@ export function podSpecFor({ frame }: Invocation, node: NodeStatus, plan: PodPla
   }
   const removed = work.find(({ name }) => spec.containers.every((container) => container.name !== name));
   if (removed) throw new TemplateError(`podSpecPatch removes the container ${removed.name}`);
-  refuseReservedNames(spec, plan.isErrand ?? false);
+  refuseReservedNames(spec, plan.isExecutorPod ?? false);
   return gated(spec, frame.avoidedHosts ?? []);
 }
 
@@ -65,7 +65,7 @@ function deadlineSeconds(frame: Frame, plan: PodPlan): number | undefined {
   const own = written === undefined ? Infinity : integerOf("activeDeadlineSeconds", written);
   if (own <= 0) throw new TemplateError(`activeDeadlineSeconds must be more than 0, not ${own}`);
   // One more second, since the kubelet counts from a start time that is rounded down.
-  const remaining = Math.ceil((deadlineOf(frame, plan) - frame.run.agenda.now) / 1000) + 1;
+  const remaining = Math.ceil((deadlineOf(frame, plan) - frame.run.workQueue.now) / 1000) + 1;
   const seconds = Math.min(own, Math.max(remaining, 1));
   return seconds === Infinity ? undefined : Math.min(seconds, 2 ** 31 - 1);
 }

@@ -2,14 +2,14 @@
 import { isUtf8 } from "node:buffer";
 import { toText, type Value } from "../../../expression/value.ts";
 import { conceal, hasShortValue, type SecretValue, WITHHELD } from "../../../locations/conceal.ts";
-import type { ErrandOf } from "../../../model/children/executor-task.ts";
+import type { ExecutorTaskOf } from "../../../model/children/executor-task.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { once } from "../../../util/once.ts";
-import type { ErrandContext, Findings } from "../context.ts";
+import type { ExecutorContext, Findings } from "../context.ts";
 import { evaluateWith } from "../evaluate.ts";
 import { exchange, type Header, type HttpRequest, type HttpResponse, MAX_BODY_BYTES } from "./exchange.ts";
 
-type Http = ErrandOf<"http">["http"];
+type Http = ExecutorTaskOf<"http">["http"];
 
 const DEFAULT_TIMEOUT_SECONDS = 30;
 const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -20,7 +20,7 @@ const NETWORK_ERRORS: ReadonlyMap<unknown, string> = new Map([
   ["ETIMEDOUT", "connection timed out"],
 ]);
 
-export async function callHttp({ http }: ErrandOf<"http">, context: ErrandContext): Promise<Findings> {
+export async function callHttp({ http }: ExecutorTaskOf<"http">, context: ExecutorContext): Promise<Findings> {
   if (!URL.canParse(http.url)) throw new Error(`http.url '${http.url}' is not a URL`);
   const { headers, secrets } = await headersOf(http, context);
   const request: HttpRequest = {
@@ -60,7 +60,7 @@ function wholeBody({ body }: HttpResponse): string {
 
 async function headersOf(
   { headers = [] }: Http,
-  context: ErrandContext,
+  context: ExecutorContext,
 ): Promise<{ headers: Header[]; secrets: SecretValue[] }> {
   const resolved: Header[] = [];
   const secrets: SecretValue[] = [];

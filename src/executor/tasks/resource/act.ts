@@ -1,5 +1,5 @@
 // Carries out a resource template's action on each of its objects, in the order in which they are written.
-import type { ErrandOf } from "../../../model/children/executor-task.ts";
+import type { ExecutorTaskOf } from "../../../model/children/executor-task.ts";
 import type { ResourceAction } from "../../../model/manifest/resource/flags.ts";
 import { deleteSubjects } from "./deleting.ts";
 import { type Handled, objectsIn, type WrittenObject } from "./objects.ts";
@@ -11,7 +11,7 @@ export interface Order {
   readonly action: ResourceAction;
   readonly documents: readonly unknown[];
   readonly mergeStrategy: string;
-  readonly owner: ErrandOf<"resource">["owner"] | undefined;
+  readonly owner: ExecutorTaskOf<"resource">["owner"] | undefined;
 }
 
 const WRITERS = { create, apply, replace };

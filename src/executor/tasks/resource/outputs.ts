@@ -1,12 +1,12 @@
 // A resource template's output parameters.
 import { fromPlain, parseJson } from "../../../expression/json.ts";
 import { toText } from "../../../expression/value.ts";
-import type { ErrandOf } from "../../../model/children/executor-task.ts";
+import type { ExecutorTaskOf } from "../../../model/children/executor-task.ts";
 import { parseJsonPath } from "../../../model/manifest/resource/json-path.ts";
 import { messageOf } from "../../../util/errors.ts";
 import type { LiveObject } from "./objects.ts";
 
-type Outputs = ErrandOf<"resource">["outputs"];
+type Outputs = ExecutorTaskOf<"resource">["outputs"];
 
 /** Several objects are read as a `List`, and so is whatever a selector matched. */
 export async function outputFiles(

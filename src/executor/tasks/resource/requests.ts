@@ -8,7 +8,7 @@ import { backoffMs, DEFAULT_BACKOFF } from "../../../util/backoff.ts";
 import { hasCode } from "../../../util/errors.ts";
 
 const MAX_TRIES = 8;
-/** The client keeps one queue for each kind. An errand needs only one. */
+/** The client keeps one queue for each kind. An executor task needs only one. */
 const ANY_KIND: Resource = { apiVersion: "", plural: "" };
 
 export interface Request {

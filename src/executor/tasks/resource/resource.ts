@@ -1,9 +1,9 @@
 // A resource template: act, wait for the conditions, read the outputs.
 import { fromPlain } from "../../../expression/json.ts";
-import type { ErrandOf } from "../../../model/children/executor-task.ts";
+import type { ExecutorTaskOf } from "../../../model/children/executor-task.ts";
 import { parseCondition, type Requirement } from "../../../model/manifest/resource/conditions.ts";
 import { isResourceAction, parseFlags, type ResourceAction } from "../../../model/manifest/resource/flags.ts";
-import type { ErrandContext, Findings } from "../context.ts";
+import type { ExecutorContext, Findings } from "../context.ts";
 import { act, type Order } from "./act.ts";
 import { stopObjects } from "./deleting.ts";
 import { follow } from "./follow.ts";
@@ -17,8 +17,11 @@ interface Conditions {
   readonly failure: readonly Requirement[];
 }
 
-export async function actOnResource(errand: ErrandOf<"resource">, context: ErrandContext): Promise<Findings> {
-  const { resource, outputs } = errand;
+export async function actOnResource(
+  executorTask: ExecutorTaskOf<"resource">,
+  context: ExecutorContext,
+): Promise<Findings> {
+  const { resource, outputs } = executorTask;
   const { action } = resource;
   // Whatever can be wrong with the template comes to light before anything is changed.
   if (!isResourceAction(action)) throw new Error(`resource.action cannot be '${action}'`);
@@ -26,7 +29,7 @@ export async function actOnResource(errand: ErrandOf<"resource">, context: Erran
   const success = parseCondition(resource.successCondition);
   const failure = parseCondition(resource.failureCondition);
   await checkOutputs(outputs);
-  const order = await orderOf(errand, action, context);
+  const order = await orderOf(executorTask, action, context);
 
   const { client, namespace } = await context.connect();
   const { signal } = context;
@@ -52,18 +55,22 @@ export async function actOnResource(errand: ErrandOf<"resource">, context: Erran
   }
 }
 
-async function orderOf(errand: ErrandOf<"resource">, action: ResourceAction, context: ErrandContext): Promise<Order> {
-  const { manifest = "", mergeStrategy, setOwnerReference } = errand.resource;
+async function orderOf(
+  executorTask: ExecutorTaskOf<"resource">,
+  action: ResourceAction,
+  context: ExecutorContext,
+): Promise<Order> {
+  const { manifest = "", mergeStrategy, setOwnerReference } = executorTask.resource;
   if (setOwnerReference && !context.isInCluster) {
     context.log("setOwnerReference: a local run can own nothing in a cluster, so the object outlives the run");
   }
   return {
     action,
     documents: readDocuments(
-      errand.manifestPath === undefined ? manifest : await context.readInput(errand.manifestPath),
+      executorTask.manifestPath === undefined ? manifest : await context.readInput(executorTask.manifestPath),
     ),
     mergeStrategy: mergeStrategy || "strategic",
-    owner: setOwnerReference && context.isInCluster ? errand.owner : undefined,
+    owner: setOwnerReference && context.isInCluster ? executorTask.owner : undefined,
   };
 }
 

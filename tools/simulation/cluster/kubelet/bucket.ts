@@ -20,7 +20,7 @@ export interface StoredFile {
   readonly strategy: string | undefined;
 }
 
-export function isErrand({ metadata }: ApiObject): boolean {
+export function isExecutorPod({ metadata }: ApiObject): boolean {
   return metadata.annotations?.[ERRAND] !== undefined;
 }
 

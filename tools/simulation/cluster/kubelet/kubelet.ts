@@ -6,12 +6,12 @@ import { Bucket } from "./bucket.ts";
 import type { Ledger } from "./ledger.ts";
 import { KUBELET, PodWorker } from "./pod-worker.ts";
 import type { NodeContext } from "./sandbox.ts";
-import { Supplies } from "./supplies.ts";
+import { Dependencies } from "./supplies.ts";
 
 const REJECTION = { reason: "OutOfcpu", message: "Pod was rejected: Node didn't have enough resource: cpu" };
 
 export class Kubelet {
-  readonly supplies = new Supplies();
+  readonly dependencies = new Dependencies();
   readonly bucket = new Bucket();
   /** How many of the next pods to arrive are turned away. */
   rejections = 0;
@@ -19,7 +19,7 @@ export class Kubelet {
   readonly #workers = new Map<string, PodWorker>();
 
   constructor({ store, registry, time, random }: ClusterContext, ledger: Ledger) {
-    this.#context = { store, registry, time, random, ledger, supplies: this.supplies, bucket: this.bucket };
+    this.#context = { store, registry, time, random, ledger, dependencies: this.dependencies, bucket: this.bucket };
     store.subscribe(({ object: pod, previous, actor }) => {
       if (!isPod(pod) || pod.spec.nodeName === undefined || actor === KUBELET) return;
       const wasScheduled = previous !== undefined && isPod(previous) && previous.spec.nodeName !== undefined;

@@ -3,10 +3,10 @@ import type { Range } from "../../random.ts";
 import { SECOND_MS } from "../../virtual-time.ts";
 import type { ClusterContext } from "../context.ts";
 import type { Container, ContainerState, Pod } from "../objects.ts";
-import { type Bucket, isErrand } from "./bucket.ts";
+import { type Bucket, isExecutorPod } from "./bucket.ts";
 import type { Ledger, Process } from "./ledger.ts";
 import { type Exit, exitWith, interpret } from "./program.ts";
-import type { Supplies } from "./supplies.ts";
+import type { Dependencies } from "./supplies.ts";
 import { COLLECTOR, isHelper, reportOf, SAVER, scriptOf } from "./wrapper.ts";
 
 const MAIN = "main";
@@ -22,7 +22,7 @@ const NEVER_STARTED: ContainerState = { terminated: { exitCode: 137, reason: "Co
 
 export interface NodeContext extends ClusterContext {
   readonly ledger: Ledger;
-  readonly supplies: Supplies;
+  readonly dependencies: Dependencies;
   readonly bucket: Bucket;
 }
 
@@ -82,13 +82,13 @@ export class Sandbox {
   }
 
   #startInTurn(containers: Container[], failures = 0): void {
-    const { time, random, supplies } = this.#context;
+    const { time, random, dependencies } = this.#context;
     const [container, ...rest] = containers;
     if (container === undefined) return;
     const backoffMs = Math.min(RETRY.initialDelayMs * 2 ** (failures - 1), RETRY.maxDelayMs);
     time.after(failures === 0 ? random.magnitude(START_MS) : backoffMs, () => {
       if (this.#startsNoMore) return;
-      const waiting = supplies.obstacleTo(container, failures);
+      const waiting = dependencies.obstacleTo(container, failures);
       if (waiting === undefined) return this.#run(container, rest);
       this.#set(container.name, { waiting });
       this.#startInTurn(containers, failures + 1);
@@ -102,7 +102,7 @@ export class Sandbox {
       this.#endHelper(container.name, "", rest);
       return;
     }
-    if (isErrand(this.#pod)) return this.#runErrand();
+    if (isExecutorPod(this.#pod)) return this.#runErrand();
     const process = ledger.start(this.#pod, container.name, scriptOf(this.#pod, container));
     const { durationMs, exit, codeOnTerm } = interpret(process.script, process.pid, random);
     const running = { container, process, codeOnTerm, sawSigterm: false };

@@ -3,7 +3,7 @@ import type { Container, ContainerState } from "../objects.ts";
 type Waiting = NonNullable<ContainerState["waiting"]>;
 
 /** What a container needs in order to start. An image or Secret with `missing` in its name is absent until supplied. */
-export class Supplies {
+export class Dependencies {
   registryIsDown = false;
   readonly #supplied = new Set<string>();
 

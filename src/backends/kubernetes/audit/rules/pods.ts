@@ -57,7 +57,7 @@ function chargeAgainst(pod: PodFacts, link: OwnerLink, owner: Owner): Charge | u
   return { rule: "live-pod", evidence: evidence + caveat, endedAt: ending.at, needsNaming: isProduct };
 }
 
-/** Korifi's own runner puts a Job between a task and its pod. A Job that a workflow made may outlive it by design. */
+/** Korifi's own reconciler puts a Job between a task and its pod. A Job that a workflow made may outlive it by design. */
 async function chargeThroughJob(link: OwnerLink, job: Owner, around: Surroundings): Promise<Charge | undefined> {
   if (link.kind !== JOB || link.by !== "reference" || typeof job === "string") return undefined;
   if (typeof job.owner !== "object" || job.owner.kind !== TASK_WORKLOAD) return undefined;

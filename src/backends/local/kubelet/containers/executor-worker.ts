@@ -1,15 +1,15 @@
-// Stands in for the container of a pod that does an errand.
+// Stands in for the container of a pod that does an executor task.
 import { type CapturedFile, MAX_FILE_BYTES } from "../../../../model/children/capture.ts";
 import { MAIN_CONTAINER } from "../../../../model/keys.ts";
 import { messageOf } from "../../../../util/errors.ts";
 import { STOPPED } from "../../runtimes/runtime.ts";
-import type { ErrandResult } from "../executor.ts";
+import type { ExecutorResult } from "../executor.ts";
 import { type ContainerState, now, terminatedState } from "../pod-status.ts";
 import { ContainerOutput } from "../pod/container-output.ts";
 import type { PodContext, Worker } from "../pod/pod-context.ts";
 import type { PodServices } from "./preparation.ts";
 
-export class ErrandWorker implements Worker {
+export class ExecutorWorker implements Worker {
   readonly name = MAIN_CONTAINER;
   state: ContainerState;
   hasFinished = false;
@@ -43,11 +43,11 @@ export class ErrandWorker implements Worker {
     this.state = terminatedState({ exitCode, message }, startedAt);
   }
 
-  async #perform(output: ContainerOutput): Promise<ErrandResult> {
+  async #perform(output: ContainerOutput): Promise<ExecutorResult> {
     const { pod, machine, ending } = this.#context;
     try {
-      if (machine.performErrand === undefined) throw new Error("this run has no way to perform errands");
-      return await machine.performErrand(pod, {
+      if (machine.execute === undefined) throw new Error("this run has no way to execute such a task");
+      return await machine.execute(pod, {
         secret: (name, key) => machine.supplied.secretAt(name, key),
         signal: ending,
         log: (line) => output.write("stderr", Buffer.from(`${line}\n`)),

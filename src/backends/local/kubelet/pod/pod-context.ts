@@ -4,7 +4,7 @@ import type { Runtime } from "../../runtimes/runtime.ts";
 import type { Traces } from "../../runtimes/traces.ts";
 import type { AdmittedPod } from "../configuration/downward.ts";
 import type { VolumeSources } from "../configuration/volumes.ts";
-import type { PerformErrand } from "../executor.ts";
+import type { Execute } from "../executor.ts";
 import type { RunFolders } from "../folders.ts";
 import type { Pipes } from "../pipes.ts";
 import type { ContainerState } from "../pod-status.ts";
@@ -18,7 +18,7 @@ export interface Machine extends VolumeSources {
   readonly traces: Traces;
   readonly pipes: Pipes;
   readonly artifactFolder: string | undefined;
-  readonly performErrand: PerformErrand | undefined;
+  readonly execute: Execute | undefined;
   /** Aborted when the kubelet closes. */
   readonly closing: AbortSignal;
   warn(reason: string, message: string): void;

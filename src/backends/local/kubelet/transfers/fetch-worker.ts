@@ -9,7 +9,7 @@ import { isWithin, placeInMounts, resolveInside } from "../../runtimes/paths.ts"
 import { type Exit, type Mount, STOPPED } from "../../runtimes/runtime.ts";
 import { environmentOf } from "../configuration/environment.ts";
 import { makeSharedFolder, outerFirst, type PodVolumes } from "../configuration/volumes.ts";
-import { isErrand } from "../executor.ts";
+import { isExecutorPod } from "../executor.ts";
 import { type ContainerState, now, terminatedState } from "../pod-status.ts";
 import { ContainerOutput } from "../pod/container-output.ts";
 import { containerScratchOf, type PodContext, type Worker } from "../pod/pod-context.ts";
@@ -101,7 +101,7 @@ export class FetchWorker implements Worker {
   #foldersOfMain(path: string): Mount[] {
     const { pod, machine } = this.#context;
     const main = pod.spec.containers.find(({ name }) => name === MAIN_CONTAINER);
-    if (main === undefined || isErrand(pod)) return [];
+    if (main === undefined || isExecutorPod(pod)) return [];
     if (machine.runtime.name !== "host") {
       const needsEnv = main.volumeMounts?.some(({ subPathExpr }) => subPathExpr);
       const env = needsEnv

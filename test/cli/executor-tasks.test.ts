@@ -6,7 +6,7 @@ import { runCli, runWorkflow, temporaryFile, temporaryFolder } from "../support/
 import { inputs, nodeNamed, parameters, shell, workflow } from "../support/workflows.ts";
 import { onHost, runNamesIn } from "./local-runs.ts";
 
-describe("errands in a local run", () => {
+describe("executor tasks in a local run", () => {
   it("sends a request for each key that a data template gives", async () => {
     const home = temporaryFolder();
     mkdirSync(join(home, "artifacts/in"), { recursive: true });

@@ -1,4 +1,4 @@
-// The resource errand outside a pod, against the real API server.
+// The resource executor task outside a pod, against the real API server.
 import { describe, expect, it } from "vitest";
 import { KubeClient } from "../../../src/kube/client.ts";
 import { HttpsTransport } from "../../../src/kube/https-transport.ts";
@@ -31,7 +31,7 @@ async function start({ manifest, outputs = [], owner, ...resource }) {
     },
   ).finally(() => transport.close());
   const logged = (words: string) =>
-    waitFor(`the errand to say "${words}"`, () => lines.some((line) => line.includes(words)), {
+    waitFor(`the executor to say "${words}"`, () => lines.some((line) => line.includes(words)), {
       explain: () => lines.join("\n"),
     });
   return { outcome, logged, stop: () => stop.abort(), dropConnections: () => transport.close() };
@@ -45,7 +45,7 @@ async function anOwner(of: string) {
   return { apiVersion: "v1", kind: "ConfigMap", name, uid: metadata.uid };
 }
 
-describe.concurrent("a resource errand", () => {
+describe.concurrent("a resource template", () => {
   it("touches, from a local run, the cluster that --context names", async () => {
     const { context } = await loadClusterAccess({ kubeconfig: testKubeconfig() });
     const manifest = JSON.stringify(configMap("local", { a: "1" }, { namespace: cluster.namespace }));
@@ -133,19 +133,19 @@ describe.concurrent("a resource errand", () => {
 
   it("resumes a watch that drops, and reads its outputs from the state that succeeded", async () => {
     const outputs = [{ path: "n", jqFilter: ".data.n" }];
-    const errand = await start({
+    const executorTask = await start({
       action: "create",
       manifest: configMap("awaited"),
       successCondition: "data.n > 1",
       outputs,
     });
-    await errand.logged("waiting for");
+    await executorTask.logged("waiting for");
     await waitFor("the watch to drop", async () => {
-      errand.dropConnections();
-      return errand.logged("dropped, and is resumed");
+      executorTask.dropConnections();
+      return executorTask.logged("dropped, and is resumed");
     });
     await api.patch(pathOf("awaited"), { data: { n: "2" } });
-    expect(await errand.outcome).toMatchObject({ exitCode: 0, files: { n: "2\n" } });
+    expect(await executorTask.outcome).toMatchObject({ exitCode: 0, files: { n: "2\n" } });
   });
 
   it.for([
@@ -158,10 +158,10 @@ describe.concurrent("a resource errand", () => {
     ["is deleted", "vanishing", (path) => api.delete(path), "was deleted before it met the successCondition"],
   ])("fails when its object %s", async ([, name, change, reason]) => {
     const conditions = { successCondition: "data.ok == yes", failureCondition: "data.a, data.b" };
-    const errand = await start({ action: "create", manifest: configMap(name), ...conditions });
-    await errand.logged("waiting for");
+    const executorTask = await start({ action: "create", manifest: configMap(name), ...conditions });
+    await executorTask.logged("waiting for");
     await change(pathOf(name));
-    expect((await errand.outcome).message).toContain(reason);
+    expect((await executorTask.outcome).message).toContain(reason);
   });
 
   it.for([
@@ -171,16 +171,16 @@ describe.concurrent("a resource errand", () => {
   ])("when it is stopped, %s", async ([, name, fields, existed, stays]) => {
     if (existed) await api.create(cluster.path("configmaps"), configMap(name));
     const owner = await anOwner(name);
-    const errand = await start({
+    const executorTask = await start({
       action: "apply",
       manifest: configMap(name),
       successCondition: "data.never",
       owner,
       ...fields,
     });
-    await errand.logged("waiting for");
-    errand.stop();
-    expect(await errand.outcome).toMatchObject({ exitCode: 143, message: "stopped" });
+    await executorTask.logged("waiting for");
+    executorTask.stop();
+    expect(await executorTask.outcome).toMatchObject({ exitCode: 143, message: "stopped" });
     expect((await api.find(pathOf(name))) !== undefined).toBe(stays);
   });
 });

@@ -1,4 +1,4 @@
-// Errands as pods of our own image, with a real S3 server.
+// Executor tasks as pods of our own image, with a real S3 server.
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { beforeAll, beforeEach, describe, expect, it } from "vitest";
@@ -18,7 +18,7 @@ beforeEach((context) => skipUnlessTestCluster(context, "own image and S3 server"
 const whenThere = (path: string) => waitFor(`${path} to exist`, () => api.find(path), PATIENCE);
 const whenGone = (path: string) => waitFor(`${path} to go`, async () => !(await api.find(path)), PATIENCE);
 
-describe.concurrent("errand pods, under the restricted level of Pod Security", () => {
+describe.concurrent("executor pods, under the restricted level of Pod Security", () => {
   const AS_MAKER = { serviceAccountName: "maker" };
   // Every pod of these tests has to pass it.
   const labels = { "pod-security.kubernetes.io/enforce": "restricted" };

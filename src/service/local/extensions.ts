@@ -1,0 +1,15 @@
+// Executor tasks and plugins for a local run. The code for executor tasks is loaded only by a run that has one.
+import type { Extensions, LocalPlugins } from "../../backends/local/owned-run.ts";
+import type { RunSetup } from "../../backends/local/store/setup.ts";
+
+export function loadExtensions(cluster: RunSetup["cluster"], plugins: LocalPlugins | undefined): Extensions {
+  return {
+    plugins,
+    async execute(pod, context) {
+      const { localExecutor } = await import("../../executor/tasks/local.ts");
+      if (!cluster) return localExecutor()(pod, context);
+      const { withConnection } = await import("./cluster.ts");
+      return withConnection(cluster, (connect) => localExecutor(connect)(pod, context));
+    },
+  };
+}
