@@ -1,4 +1,4 @@
-/* oxlint-disable no-restricted-globals, no-restricted-properties -- the one place where real time and chance enter */
+// The one place where real time and chance enter.
 import type { Clock } from "./clock.ts";
 
 /** Node fires a longer timer at once. */
