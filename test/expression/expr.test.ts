@@ -194,7 +194,7 @@ describe("expr", () => {
 });
 
 it("the manual lists exactly the functions that exist", () => {
-  const manual = readFileSync(new URL("../../docs/expressions.md", import.meta.url), "utf8");
+  const manual = readFileSync(new URL("../../docs/data.md", import.meta.url), "utf8");
   const listedUnder = (heading: string) => {
     const rows = manual.split(`### ${heading}\n`)[1].split("\n#")[0].match(/^\|.*/gm);
     return rows.join().match(/(?<=`)\w+(?=`)/g);

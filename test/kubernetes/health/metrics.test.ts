@@ -168,8 +168,11 @@ test("a reading that would spoil the page, or fill the memory, is dropped with i
   expect(await lines()).toContain("wakeless_dropped_measurements_total 8");
 });
 
-test.each(["charts/wakeless/alerts.yaml", "docs/operating.md"])("%s names only metrics that exist", async (path) => {
-  const page = await leading().metrics.render();
-  const names = readFileSync(path, "utf8").match(/\bwakeless_\w+/g);
-  for (const name of names) expect(page).toContain(`# TYPE ${name.replace(/_bucket$/, "")} `);
-});
+test.each(["charts/wakeless/alerts.yaml", "docs/configuration.md"])(
+  "%s names only metrics that exist",
+  async (path) => {
+    const page = await leading().metrics.render();
+    const names = readFileSync(path, "utf8").match(/\bwakeless_\w+/g);
+    for (const name of names) expect(page).toContain(`# TYPE ${name.replace(/_bucket$/, "")} `);
+  },
+);

@@ -187,7 +187,7 @@ export function waitingReasonOf(node: NodeStatus): string | undefined {
   return POD_WAITS.find(([pattern]) => pattern.test(message))?.[1] ?? "Starting";
 }
 
-// The controller's own metrics. docs/operating.md lists them, and charts/wakeless/alerts.yaml uses them.
+// The controller's own metrics. docs/configuration.md lists them, and charts/wakeless/alerts.yaml uses them.
 
 const FAULTS = ["User", "System", "Unknown"];
 
