@@ -17,8 +17,6 @@ export default defineConfig({
     },
   ],
   test: {
-    // Many tests race real processes or a real kubelet. The report marks one that needed its second try.
-    retry: process.env["CI"] ? 1 : 0,
     projects: [
       {
         extends: true,
