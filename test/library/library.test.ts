@@ -185,10 +185,13 @@ describe.concurrent("the library", () => {
   }) => {
     const deleted: string[] = [];
     let isRefusing = true;
+    let mark;
     const port = await listen(onTestFinished, (request, response) =>
       request.resume().on("end", () => {
         const isRefused = isRefusing && request.method !== "PUT";
         if (request.method === "DELETE" && !isRefused) deleted.push(request.url.split("?")[0]);
+        mark ??= request.headers["x-amz-meta-wakeless"];
+        response.setHeader("x-amz-meta-wakeless", mark ?? "");
         response.writeHead(isRefused ? 403 : 200).end(request.method === "GET" ? "<ListBucketResult/>" : "");
       }),
     );

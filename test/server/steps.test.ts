@@ -139,7 +139,7 @@ describe("a log in the page", () => {
   });
 
   it("shows each line around the matches once, however the log arrives", () => {
-    const { rows, matchCount } = read("X", ..."1\n2\n3\nx\n5\nx\n7\n8\n9\n10\n11\nx");
+    const { rows, matchCount } = read("X", ..."1\n2\n3\nx\n5\nx\n7\n8\n9\n10\n11\nx".split(""));
     const shownRows = rows.map(({ number, isMatch }) => `${number}${isMatch ? "*" : ""}`);
     expect([matchCount, shownRows.join(" ")]).toEqual([3, "2 3 4* 5 6* 7 8 10 11 12*"]);
   });

@@ -93,7 +93,8 @@ export function movesArtifactsInVolumes(runtime: string) {
       "mounted",
       "in the claim",
     ]);
-    expect(readdirSync(join(store, "top"), { recursive: true })).toEqual(["a", "a/in"]);
+    expect(readdirSync(join(store, "top"), { recursive: true }).sort()).toEqual(["a", "a/in", "out.wakeless-link"]);
+    expect(readFileSync(join(store, "top/out.wakeless-link"), "utf8")).toBe(outside);
     expect(readFileSync(join(kubelet.folder, "claims/work/a/in"), "utf8")).toBe("in the claim");
 
     const escaping = transferring({ inputs: [raw("/all/w/out/file", "overwritten")] });
