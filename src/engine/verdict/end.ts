@@ -7,6 +7,7 @@ import {
   containersOf,
   type DeletionWitness,
   hasFinished,
+  hasHealthCheck,
   hasStorageLimit,
   isDeleting,
   isHelper,
@@ -52,7 +53,13 @@ export interface EndedPod {
 
 /** The failure that the evidence shows, strongest evidence first, or undefined for a success. */
 export function judgeEnd(ended: EndedPod): Failure | undefined {
-  return endedFromOutside(ended) ?? failedContainer(ended) ?? withoutEvidence(ended) ?? stoppedUnexplained(ended);
+  return (
+    endedFromOutside(ended) ??
+    failedContainer(ended) ??
+    withoutEvidence(ended) ??
+    unhealthy(ended) ??
+    stoppedUnexplained(ended)
+  );
 }
 
 /** The Events that could show an apparent success to be none. For nearly every pod there are none to look for. */
@@ -62,14 +69,21 @@ export function eventsToRead(ended: EndedPod): EventReason | undefined {
   if (wrapped && !wrapped.terminated && workNames(pod).length === 1) return undefined;
   // So far only timestamps say that the work ended first. They come from two clocks, and a deletion's is rewritten.
   const isTargeted = typeof deletion === "number" || conditionOf(pod, "DisruptionTarget", "True") !== undefined;
-  const reason = isTargeted && deletion !== "after-end" ? "Killing" : hasStorageLimit(pod) ? "Evicted" : undefined;
+  const mayBeKilled = (isTargeted && deletion !== "after-end") || hasHealthCheck(pod);
+  const reason = mayBeKilled ? "Killing" : hasStorageLimit(pod) ? "Evicted" : undefined;
   return reason && !(endedFromOutside(ended) ?? failedContainer(ended)) ? reason : undefined;
 }
 
-function wasSignalled({ pod, wrapped, testimony }: EndedPod): boolean {
+/** The Event of the kubelet stopping one of the containers that do the work. */
+function killingOf({ pod, testimony }: EndedPod): Testimony["events"][number] | undefined {
   const paths = workNames(pod).map((name) => `spec.containers{${name}}`);
-  const kills = testimony?.events.filter(({ reason }) => reason === "Killing") ?? [];
-  return wrapped?.terminated || kills.some(({ involvedObject }) => paths.includes(involvedObject.fieldPath ?? ""));
+  return testimony?.events.find(
+    ({ reason, involvedObject }) => reason === "Killing" && paths.includes(involvedObject.fieldPath ?? ""),
+  );
+}
+
+function wasSignalled(ended: EndedPod): boolean {
+  return ended.wrapped?.terminated || killingOf(ended) !== undefined;
 }
 
 /** Why a pod failed in which every container counts, as in a Job. */
@@ -145,6 +159,17 @@ function overOwnStorage(ended: EndedPod): Failure | undefined {
     ({ reason, message = "" }) => reason === "Evicted" && OWN_STORAGE_LIMIT.test(message),
   );
   return eviction && failed(eviction.message ?? "", { fault: "User", reason: "Evicted" });
+}
+
+function unhealthy(ended: EndedPod): Failure | undefined {
+  const killing = hasHealthCheck(ended.pod) ? killingOf(ended) : undefined;
+  const endedAt = timeOf(workTermination(ended.pod)?.finishedAt) ?? Infinity;
+  // A probe also fails because its container has just ended.
+  if (!killing || endedAt < (timeOf(killing.firstTimestamp) ?? 0)) return undefined;
+  return failed(`the step exited 0 when the kubelet stopped it: ${killing.message}`, {
+    fault: "User",
+    reason: "Unhealthy",
+  });
 }
 
 /** The Event of an eviction may have expired, or be out of our reach. */

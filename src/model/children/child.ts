@@ -75,7 +75,12 @@ const podStatusSchema = z.object({
 
 const quantity = z.union([z.string(), z.number()]).optional();
 
+const presence = z.object({}).optional();
+
 const containerSchema = z.object({
+  livenessProbe: presence,
+  startupProbe: presence,
+  lifecycle: z.object({ postStart: presence }).optional(),
   resources: z.object({ limits: z.object({ "ephemeral-storage": quantity }).optional() }).optional(),
 });
 

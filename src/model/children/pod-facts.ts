@@ -109,6 +109,11 @@ export function hasStorageLimit({ spec: { initContainers = [], containers = [], 
   );
 }
 
+/** Whether the kubelet would stop one of its containers for a failed probe or hook. */
+export function hasHealthCheck({ spec: { containers = [] } }: Pod): boolean {
+  return containers.some((each) => each.livenessProbe ?? each.startupProbe ?? each.lifecycle?.postStart);
+}
+
 export function gracePeriodMs(pod: Pod): number {
   return (pod.spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_PERIOD_SECONDS) * 1000;
 }

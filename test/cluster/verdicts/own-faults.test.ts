@@ -33,6 +33,13 @@ describe.concurrent("the user's budget pays for", () => {
     expect(endingsOf(run)).toEqual(["User, Evicted"]);
   });
 
+  test("a step that exits 0 when its liveness probe has it stopped", async () => {
+    const livenessProbe = { exec: { command: ["false"] }, initialDelaySeconds: 2, periodSeconds: 1 };
+    const script = "trap 'exit 0' TERM; sleep 600 & wait";
+    const run = await cluster.run(workflow([shell("main", script, { container: { livenessProbe } })]));
+    expect(endingsOf(run)).toEqual(["User, Unhealthy"]);
+  });
+
   test.for([
     ["plain", {}],
     ["with captured outputs", { outputs: { parameters: [{ name: "host", valueFrom: { path: "/etc/hostname" } }] } }],

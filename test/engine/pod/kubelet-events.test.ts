@@ -45,6 +45,17 @@ test("one that came after the work had ended takes nothing from it", () => {
   expect(endOf(LIMITED, evictedAt(2))).toEqual(SUCCEEDED);
 });
 
+test.for([
+  ["main", 1, ["Failed", expect.stringContaining("failed liveness probe [fault: User, reason: Unhealthy]")]],
+  ["main", 2, SUCCEEDED],
+  ["sidecar", 1, SUCCEEDED],
+])("a step ends in second 1, and a probe has %s stopped in second %i", ([name, second, ending]) => {
+  const involvedObject = { fieldPath: `spec.containers{${name}}` };
+  const event = { involvedObject, message: "failed liveness probe", firstTimestamp: at(second) };
+  const template = { container: { livenessProbe: { exec: { command: ["check"] } } } };
+  expect(endOf(template, { events: (reason) => [{ reason, ...event }] })).toEqual(ending);
+});
+
 test("a step with no storage limit is not asked about", () => {
   expect(endOf({}, { events: () => expect.unreachable() })).toEqual(SUCCEEDED);
 });

@@ -23,6 +23,13 @@ test.for([
   expect(await kubelet.run(pod(sh("exec sleep 300", fields)))).toMatchObject({ exitCode: 143, message });
 });
 
+test("a command that exits 0 when a probe ends it has failed", async () => {
+  const kubelet = await openKubelet("host");
+  const livenessProbe = { exec: { command: ["test", "!", "-e", "trapped"] }, failureThreshold: 1, periodSeconds: 1 };
+  const command = sh("trap 'exit 0' TERM; touch trapped; sleep 300 & wait", { livenessProbe });
+  expect(await kubelet.run(pod(command))).toMatchObject({ exitCode: 143 });
+});
+
 test("a readiness probe that goes on failing is explained, and ends nothing", async () => {
   const kubelet = await openKubelet("host");
   const started = await kubelet.start(pod(sh(UNTIL_TERM, { readinessProbe: { ...failing, periodSeconds: 1 } })));

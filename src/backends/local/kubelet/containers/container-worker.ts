@@ -176,7 +176,10 @@ export class ContainerWorker implements Worker {
     const exit = await (this.#context.pod.spec.initContainers?.includes(container)
       ? started.exited
       : exposeToEviction(started.exited, () => this.#context.offerEviction()));
-    return { ...exit, message: exit.message ?? supervisor.complaint };
+    const { complaint } = supervisor;
+    // A command that a failed probe or hook cut short has not succeeded, even if it exits 0 on SIGTERM.
+    const exitCode = complaint === undefined ? exit.exitCode : exit.exitCode || 143;
+    return { ...exit, exitCode, message: exit.message ?? complaint };
   }
 
   async #remove(): Promise<void> {
