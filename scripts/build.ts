@@ -7,7 +7,6 @@ import { BUNDLE_FILE } from "../src/cli/launcher/files.ts";
 import { finishCommand } from "./build/command.ts";
 import { noticesFor } from "./build/notices.ts";
 import { packageFileOf, SEPARATE_PACKAGES, separatePackages } from "./build/packages.ts";
-import { trimZod } from "./build/trim-zod.ts";
 import { warmUp } from "./build/warm-up.ts";
 
 const root = join(import.meta.dirname, "..");
@@ -33,7 +32,7 @@ function bundle(entry: string, file: string): Promise<BuildResult> {
     minifySyntax: true,
     lineLimit: 160,
     loader: { ".sh": "text" },
-    plugins: [trimZod, separatePackages(SEPARATE_PACKAGES.filter((name) => name !== entry))],
+    plugins: [separatePackages(SEPARATE_PACKAGES.filter((name) => name !== entry))],
     metafile: true,
     logLevel: "warning",
   });

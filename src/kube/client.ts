@@ -1,6 +1,6 @@
 // The verbs of the Kubernetes API, on untyped objects. Every request has a deadline, and only one that the server
 // has throttled is repeated here.
-import { z } from "zod";
+import * as z from "zod";
 import { type Clock, pause } from "../util/clock.ts";
 import { messageOf } from "../util/errors.ts";
 import { FairQueue } from "../util/fair-queue.ts";

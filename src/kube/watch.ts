@@ -1,5 +1,5 @@
 // List, then watch, for as long as it takes. It keeps no objects: each is handed over once and forgotten.
-import { z } from "zod";
+import * as z from "zod";
 import { backoffMs, type BackoffPolicy } from "../util/backoff.ts";
 import { type Clock, pause } from "../util/clock.ts";
 import { ApiError, hasStatus } from "./api-error.ts";

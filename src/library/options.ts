@@ -1,5 +1,5 @@
 // A JavaScript caller has no compiler, and a mistyped option must not be passed over.
-import { z } from "zod";
+import * as z from "zod";
 import { RUNTIME_CHOICES } from "../backends/local/runtimes/runtime.ts";
 import { mapOf } from "../model/manifest/schema/map.ts";
 import { UsageError } from "../service/errors.ts";

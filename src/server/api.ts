@@ -2,7 +2,7 @@
 import { type Context, Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { stream } from "hono/streaming";
-import { z } from "zod";
+import * as z from "zod";
 import { type Resumption, resumptionSchema } from "../engine/edits/suspension.ts";
 import type { NodeStatus, StoredRun } from "../model/run/stored-run.ts";
 import { timeOf } from "../model/time.ts";

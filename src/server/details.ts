@@ -1,5 +1,5 @@
 // What the page says of a run as a whole, and of the one step that is chosen.
-import { z } from "zod";
+import * as z from "zod";
 import { awaitedOutputsOf, gateOf, isSuspendedNode } from "../engine/edits/suspension.ts";
 import { MAIN_CONTAINER } from "../model/keys.ts";
 import { MAX_CALL_DEPTH } from "../model/limits.ts";

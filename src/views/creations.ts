@@ -1,5 +1,5 @@
 // What a run created and where each thing stands, from its record and from the children that exist.
-import { z } from "zod";
+import * as z from "zod";
 import { awaitDeletion } from "../engine/cleanup/deletion.ts";
 import type { Child, ChildKind } from "../model/children/child.ts";
 import { isAlive, isDeleting } from "../model/children/pod-facts.ts";

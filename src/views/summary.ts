@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isSuspendedNode } from "../engine/edits/suspension.ts";
 import { FINALIZERS, hasFinalizer } from "../model/keys.ts";
 import { isDataMap } from "../model/manifest/data.ts";

@@ -1,6 +1,6 @@
 // An append-only file of JSON records that a `kill -9` can tear only at the record being written.
 import { appendFileSync, closeSync, openSync, readFileSync } from "node:fs";
-import type { z } from "zod";
+import type * as z from "zod";
 import { randomUUID } from "node:crypto";
 import { rename, rm, writeFile } from "node:fs/promises";
 import { hasCode } from "../../util/errors.ts";

@@ -1,5 +1,5 @@
 // The objects that a local run can refer to: the documents that it was given, other runs, and their caches.
-import { z } from "zod";
+import * as z from "zod";
 import { LABEL } from "../../model/keys.ts";
 import type { CacheEntry, ObjectRef } from "../../model/lookups.ts";
 import { mapOf } from "../../model/manifest/schema/map.ts";

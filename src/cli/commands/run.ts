@@ -1,4 +1,3 @@
-import "../local/light-schemas.ts";
 import { findHome } from "../../backends/local/home.ts";
 import { newRun } from "../../backends/local/new-run.ts";
 import { chooseSubject } from "../../service/input/subject.ts";

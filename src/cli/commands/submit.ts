@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { runHeaderSchema } from "../../backends/kubernetes/ports/cluster-store.ts";
 import { CRON_TYPE } from "../../engine/schedule/scheduled-run.ts";
 import { LABEL } from "../../model/keys.ts";

@@ -1,5 +1,5 @@
 // Changes to runs on a cluster. They only ask: the controller does the stopping, the going on and the cleaning up.
-import { z } from "zod";
+import * as z from "zod";
 import type { ChangeRequest, Effect } from "../../backends/local/store/requests.ts";
 import { aim, editSuspension } from "../../engine/edits/suspension.ts";
 import { hasStatus, isNotFound } from "../../kube/api-error.ts";

@@ -1,5 +1,5 @@
 // Creates a run on a cluster, says how to find it, and follows it if asked to.
-import type { z } from "zod";
+import type * as z from "zod";
 import { runHeaderSchema } from "../../backends/kubernetes/ports/cluster-store.ts";
 import { hasStatus } from "../../kube/api-error.ts";
 import { EXIT, UsageError } from "../errors.ts";

@@ -1,5 +1,5 @@
 // Steps that a retry cannot keep, because what they made is gone.
-import { z } from "zod";
+import * as z from "zod";
 import { hasTag } from "../../model/manifest/rules/tags.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
 import { workflowSpecSchema } from "../../model/manifest/schema/workflow.ts";

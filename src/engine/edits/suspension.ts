@@ -2,7 +2,7 @@
 //
 // A request says which steps it means by a selector, or not at all. It is aimed once, at the run as its sender saw it,
 // and from then on names those very waits. So an edit that arrives late, or is applied again, cannot answer another.
-import { z } from "zod";
+import * as z from "zod";
 import { formatTime } from "../../expression/time.ts";
 import { ActionRefusal } from "../../model/errors.ts";
 import { isDataMap } from "../../model/manifest/data.ts";

@@ -1,5 +1,5 @@
 // From a run that is new, or is retried by hand, to one that is Running: it is prepared, and waits for its locks.
-import { z } from "zod";
+import * as z from "zod";
 import { formatTime } from "../../expression/time.ts";
 import { catchMistake, TemplateError } from "../../model/errors.ts";
 import { ANNOTATION, LABEL } from "../../model/keys.ts";

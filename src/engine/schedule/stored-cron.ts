@@ -1,5 +1,5 @@
 // What is read of a stored CronWorkflow, and of the runs that it owns.
-import { z } from "zod";
+import * as z from "zod";
 import { storedMetadataSchema } from "../../model/children/child.ts";
 
 const count = z.int().nonnegative().catch(0);

@@ -1,5 +1,5 @@
 // ConfigMaps, and the parameters that come from them.
-import { z } from "zod";
+import * as z from "zod";
 import type { Expand } from "../../expression/scope.ts";
 import { authored } from "../../expression/text.ts";
 import { TemplateError } from "../../model/errors.ts";

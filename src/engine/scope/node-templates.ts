@@ -1,5 +1,5 @@
 // The template behind a stored node, for when there is no graph to ask. The spec as a whole may be invalid.
-import { z } from "zod";
+import * as z from "zod";
 import { withDefaults } from "../../model/manifest/defaults.ts";
 import { readStoredTemplate, sourceOf } from "../../model/manifest/reuse.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";

@@ -1,5 +1,5 @@
 // What a kubelet's Events about a pod add to its status.
-import { z } from "zod";
+import * as z from "zod";
 
 /** `Evicted` is about the pod. `Killing` is about one container, which was running when the kubelet stopped it. */
 export type EventReason = "Evicted" | "Killing";

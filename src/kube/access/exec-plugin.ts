@@ -2,7 +2,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf } from "../../util/errors.ts";
 import { type ClusterEntry, type ExecEntry, readPem } from "./kubeconfig-file.ts";
 

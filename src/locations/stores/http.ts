@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { z } from "zod";
+import * as z from "zod";
 import type { ArtifactLocation } from "../../model/manifest/schema/artifacts.ts";
 import { codeOf } from "../../util/errors.ts";
 import { ByteReader } from "../archives/byte-reader.ts";

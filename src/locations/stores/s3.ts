@@ -13,7 +13,7 @@ import {
   type S3Client,
 } from "@aws-sdk/client-s3";
 import { Upload } from "@aws-sdk/lib-storage";
-import { z } from "zod";
+import * as z from "zod";
 import { WITHHELD } from "../conceal.ts";
 import type { TransferContext } from "../context.ts";
 import { isTransient, isTransientStatus, StoreError, TransientError } from "../errors.ts";

@@ -1,5 +1,5 @@
 // How a pod asks for its outputs to be captured, and what comes back. Each platform captures in its own way.
-import { z } from "zod";
+import * as z from "zod";
 import { ANNOTATION } from "../keys.ts";
 import { type Annotated, readAnnotation } from "./annotation.ts";
 import type { TransferResults } from "./transfers.ts";

@@ -1,5 +1,5 @@
 // What the engine reads of the objects that a run creates. Parsing drops every other field, which keeps memory small.
-import { z } from "zod";
+import * as z from "zod";
 import { mapOf } from "../manifest/schema/map.ts";
 
 const text = z.string().optional();

@@ -1,6 +1,6 @@
 // An executor task is a pod that does Wakeless's own work, so that the work has the run's rights and never the controller's.
 // On a cluster its `main` runs `wakeless agent executor task`. A local run does the same work in its own process.
-import { z } from "zod";
+import * as z from "zod";
 import { AGENT_IMAGE, ANNOTATION } from "../keys.ts";
 import { artifactLocationSchema, artifactSchema } from "../manifest/schema/artifacts.ts";
 import { templateSchema } from "../manifest/schema/template.ts";

@@ -1,5 +1,5 @@
 // How a container set asks for its containers to wait for each other. Each platform does that in its own way.
-import { z } from "zod";
+import * as z from "zod";
 import { ANNOTATION } from "../keys.ts";
 import { type Annotated, readAnnotation } from "./annotation.ts";
 

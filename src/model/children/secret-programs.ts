@@ -1,6 +1,6 @@
 // A container runtime quotes the program that it cannot start, after `$(NAME)` has been expanded. If that may have put
 // a Secret into it, as in `command: ["psql $(URL)"]`, the runtime's words must stay out of the run's status.
-import { z } from "zod";
+import * as z from "zod";
 import { ANNOTATION } from "../keys.ts";
 import type { Container, PodSpec } from "../manifest/schema/kubernetes.ts";
 import { type Annotated, readAnnotation } from "./annotation.ts";

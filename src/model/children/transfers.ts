@@ -1,5 +1,5 @@
 // How a pod asks for artifacts to be moved, and what comes back. Each platform moves them in its own way.
-import { z } from "zod";
+import * as z from "zod";
 import { ANNOTATION, HELPER_PREFIX } from "../keys.ts";
 import { artifactSchema } from "../manifest/schema/artifacts.ts";
 import { type Annotated, readAnnotation } from "./annotation.ts";

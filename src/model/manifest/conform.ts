@@ -1,5 +1,5 @@
 // Data to a typed value, read as Go reads it and with messages for someone who is editing YAML.
-import { z } from "zod";
+import * as z from "zod";
 import { type DataMap, isDataList, isDataMap, isDeeperThan } from "./data.ts";
 import type { Findings } from "./findings.ts";
 import { MAX_NESTING, TOO_DEEP } from "./limits.ts";

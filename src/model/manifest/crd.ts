@@ -2,7 +2,7 @@
 //
 // They never prune or reject: an invalid workflow must reach the controller whole, so that it ends as Failed with our
 // reason. So fields are named, for `kubectl explain`, but have no type and are never required.
-import { z } from "zod";
+import * as z from "zod";
 import { podNetworkAndPullFields, podSettingFields } from "./schema/kubernetes/pod.ts";
 import { type Layout, layoutOf, type Schema } from "./schema/layout.ts";
 import { API_GROUP, API_VERSION, cronWorkflowSchema, workflowSpecSchema } from "./schema/workflow.ts";

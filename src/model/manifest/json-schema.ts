@@ -1,5 +1,5 @@
 // A JSON Schema for editors, generated from the schemas. It checks the shape; `lint` checks the rest.
-import { z } from "zod";
+import * as z from "zod";
 import { suppliedObjectSchema } from "./schema/supplied.ts";
 import { cronWorkflowSchema, workflowSchema, workflowTemplateSchema } from "./schema/workflow.ts";
 import { jobSchema } from "./workloads/job-schema.ts";

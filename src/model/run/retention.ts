@@ -1,6 +1,6 @@
 // The retention policies of a run. Each is read by itself from the stored spec, so that a mistake elsewhere in the spec
 // does not undo it.
-import { z } from "zod";
+import * as z from "zod";
 import type { Pod } from "../children/child.ts";
 import { parseDuration } from "../manifest/duration.ts";
 import { workflowSpecSchema } from "../manifest/schema/workflow.ts";

@@ -1,6 +1,6 @@
 // A run as it is stored: an Argo Workflow object. Other clients edit its status and drop fields that Argo does not
 // have, so these schemas add none, and keep the ones that they do not know.
-import { z } from "zod";
+import * as z from "zod";
 import { storedMetadataSchema } from "../children/child.ts";
 import { isDataMap } from "../manifest/data.ts";
 import { artifactRepositorySchema, artifactSchema } from "../manifest/schema/artifacts.ts";

@@ -1,5 +1,5 @@
 // Where a semaphore's limit comes from.
-import { z } from "zod";
+import * as z from "zod";
 import { mapOf } from "../../model/manifest/schema/map.ts";
 
 export interface Semaphore {

@@ -1,5 +1,5 @@
 // The ConfigMap keys that a local run cannot do without. None can appear once it has started.
-import { z } from "zod";
+import * as z from "zod";
 import type { ObjectRef } from "../../model/lookups.ts";
 import type { Path, Problem } from "../../model/manifest/problem.ts";
 import { allTemplates } from "../../model/manifest/rules/sites.ts";

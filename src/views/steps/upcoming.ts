@@ -1,5 +1,5 @@
 // Steps that have no node yet. They are read from the template of the group that they belong to.
-import { z } from "zod";
+import * as z from "zod";
 import { operandsOf, parseDepends } from "../../expression/depends.ts";
 import { catchMistake, TemplateError } from "../../model/errors.ts";
 import { executedSpec, hasEnded, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";

@@ -1,5 +1,5 @@
 // The controller's configuration. Every wait has a floor and a ceiling, so that no setting can turn cleanup off.
-import { z } from "zod";
+import * as z from "zod";
 import { formatGoDuration } from "../../../expression/time.ts";
 import { DEFAULT_CONCURRENCY, DEFAULT_REQUEST_TIMEOUT_MS } from "../../../kube/client.ts";
 import { WORKFLOWS } from "../../../kube/resources.ts";

@@ -1,5 +1,5 @@
 // What is known of the runs that CronWorkflows own: a few bytes for each, never older than the last that was heard.
-import { z } from "zod";
+import * as z from "zod";
 import { cronUidOf, isGated } from "../../../engine/schedule/scheduled-run.ts";
 import type { CronRun } from "../../../engine/schedule/stored-cron.ts";
 import { isNewerVersion, storedMetadataSchema } from "../../../model/children/child.ts";

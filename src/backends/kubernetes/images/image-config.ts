@@ -1,5 +1,5 @@
 // From an image's name to its configuration: index, manifest, configuration blob.
-import { z } from "zod";
+import * as z from "zod";
 import { PortError } from "../../../reconciler/ports.ts";
 import { DIGEST } from "./reference.ts";
 import type { Repository } from "./repository.ts";

@@ -1,5 +1,5 @@
 // The contents of a pull secret, and which registry each entry is for.
-import { z } from "zod";
+import * as z from "zod";
 import { DOCKER_HUB } from "./reference.ts";
 
 const DOCKER_HUB_HOSTS = ["index.docker.io", "registry-1.docker.io"];

@@ -1,6 +1,6 @@
 // Finds what an image runs: in the operator's map, else in its registry. This is the controller's one outside call.
 import { createHash } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { retryAfterMs, TransientError } from "../../../locations/errors.ts";
 import { PortError } from "../../../reconciler/ports.ts";
 import type { Clock } from "../../../util/clock.ts";

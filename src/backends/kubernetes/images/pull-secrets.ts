@@ -1,5 +1,5 @@
 // The registry logins that the kubelet would try for a pod. Nothing of a Secret is ever quoted in an error.
-import { z } from "zod";
+import * as z from "zod";
 import type { KubeClient } from "../../../kube/client.ts";
 import { isObjectName, type Resource, SECRETS, SERVICE_ACCOUNTS } from "../../../kube/resources.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";

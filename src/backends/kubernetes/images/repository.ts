@@ -3,7 +3,7 @@
 // Whoever writes a manifest chooses the registry, so nothing that it says is trusted: answers are bounded and checked
 // against their digests, a login or a token goes only to the origin that asked for it, and no answer's text is quoted in an error.
 import { createHash } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { TransientError } from "../../../locations/errors.ts";
 import { PortError } from "../../../reconciler/ports.ts";
 import type { Login } from "./logins.ts";

@@ -1,5 +1,5 @@
 // Whether a definition is ours. Its label does not settle that: it stays when Argo's definition is applied over ours.
-import { z } from "zod";
+import * as z from "zod";
 import { MANAGED_BY, OURS } from "./identity.ts";
 
 const fields = z.record(z.string(), z.unknown()).optional();

@@ -1,5 +1,5 @@
 // Finds other controllers that would drive the same runs, as far as our rights let us see.
-import { z } from "zod";
+import * as z from "zod";
 import type { KubeClient, Selectors } from "../../../kube/client.ts";
 import { DEPLOYMENTS, LEASES, PODS, type Resource } from "../../../kube/resources.ts";
 import { type Assignment, describeScope, installationSelector, overlap, servedBy } from "./identity.ts";

@@ -1,5 +1,5 @@
 // Puts our custom resource definitions on a cluster, beside or in place of earlier ones of ours, never over another's.
-import { z } from "zod";
+import * as z from "zod";
 import { hasStatus } from "../../../kube/api-error.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { CRDS, type Target } from "../../../kube/resources.ts";

@@ -1,5 +1,5 @@
 // Writes and removes an installation's objects, and none that someone else manages.
-import { z } from "zod";
+import * as z from "zod";
 import { assessStart } from "../../../engine/verdict/start.ts";
 import { hasStatus, isNotFound } from "../../../kube/api-error.ts";
 import type { KubeClient } from "../../../kube/client.ts";

@@ -1,5 +1,5 @@
 // Looking around a cluster with rights that may end at one namespace.
-import { z } from "zod";
+import * as z from "zod";
 import { hasStatus, isUnserved } from "../../../kube/api-error.ts";
 import type { KubeClient, Selectors } from "../../../kube/client.ts";
 import { type Collection, CONFIG_MAPS, type Resource } from "../../../kube/resources.ts";

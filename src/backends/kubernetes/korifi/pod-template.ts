@@ -1,5 +1,5 @@
 // The operator's changes to the pod of every task.
-import { z } from "zod";
+import * as z from "zod";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import { LABEL, MAIN_CONTAINER, OUR_PREFIX, SCHEDULING_GATE } from "../../../model/keys.ts";
 import type { Findings } from "../../../model/manifest/findings.ts";

@@ -1,5 +1,5 @@
 // A TaskWorkload names no runner, so Korifi's own takes every one. It shows itself by a Job of the task's name.
-import { z } from "zod";
+import * as z from "zod";
 import type { KubeClient } from "../../../kube/client.ts";
 import { JOBS } from "../../../kube/resources.ts";
 import { storedMetadataSchema } from "../../../model/children/child.ts";

@@ -1,5 +1,5 @@
 // A TaskWorkload as the API holds it. Its status has room only for conditions, so our record of it is an annotation.
-import { z } from "zod";
+import * as z from "zod";
 import { storedMetadataSchema } from "../../../model/children/child.ts";
 import { OUR_PREFIX } from "../../../model/keys.ts";
 import { runStatusSchema } from "../../../model/run/stored-run.ts";

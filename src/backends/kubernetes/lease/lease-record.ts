@@ -1,5 +1,5 @@
 // Reads and writes one Lease. Every write names the version that it replaces, so two writers cannot both succeed.
-import { z } from "zod";
+import * as z from "zod";
 import type { KubeClient } from "../../../kube/client.ts";
 import { LEASES, type Target } from "../../../kube/resources.ts";
 

@@ -1,5 +1,5 @@
 // Reads what a pod's saver reported, along with what its wrapper did.
-import { z } from "zod";
+import * as z from "zod";
 import { readFrames } from "../../../executor/capture/frames.ts";
 import { RESULTS_FRAME } from "../../../executor/transfers/layout.ts";
 import { type Capture, captureRequestOf } from "../../../model/children/capture.ts";

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { BUDGETS, CLAIMS, PODS, type Resource } from "../../../kube/resources.ts";
 import { budgetSchema, type Child, type ChildKind, claimSchema, podSchema } from "../../../model/children/child.ts";
 

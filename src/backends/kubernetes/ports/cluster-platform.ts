@@ -1,5 +1,5 @@
 // One run's children, kept in the Kubernetes API.
-import { z } from "zod";
+import * as z from "zod";
 import { podEventSchema } from "../../../engine/verdict/events.ts";
 import { hasStatus, isNotFound } from "../../../kube/api-error.ts";
 import type { KubeClient, PatchOperation } from "../../../kube/client.ts";

@@ -1,5 +1,5 @@
 // What runs refer to outside themselves. Every read asks the API server, so nothing is watched and nothing is stale.
-import { z } from "zod";
+import * as z from "zod";
 import { hasStatus } from "../../../kube/api-error.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import {

@@ -1,5 +1,5 @@
 // One run, stored as its Workflow object.
-import { z } from "zod";
+import * as z from "zod";
 import { hasStatus, isNotFound } from "../../../kube/api-error.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { type RateLimit, TokenBucket } from "../../../kube/rate-limit.ts";

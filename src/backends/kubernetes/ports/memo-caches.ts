@@ -1,5 +1,5 @@
 // Writes memoized outputs into ConfigMaps: one write at a time for each, with all the entries that gathered meanwhile.
-import { z } from "zod";
+import * as z from "zod";
 import { parseTime } from "../../../expression/time.ts";
 import { hasStatus } from "../../../kube/api-error.ts";
 import type { KubeClient } from "../../../kube/client.ts";

@@ -1,6 +1,6 @@
 // From a Workflow as the API holds it to a run as the engine reads it.
 import { gunzipSync } from "node:zlib";
-import { z } from "zod";
+import * as z from "zod";
 import { runStatusSchema, type StoredRun, storedRunSchema } from "../../../model/run/stored-run.ts";
 import { messageOf } from "../../../util/errors.ts";
 

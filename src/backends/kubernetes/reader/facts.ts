@@ -1,5 +1,5 @@
 // Looks up what a cluster knows about a run. What the user may not read is noted, and the rest is still used.
-import { z } from "zod";
+import * as z from "zod";
 import { hasStatus } from "../../../kube/api-error.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { EVENTS, LEASES, WORKFLOWS } from "../../../kube/resources.ts";

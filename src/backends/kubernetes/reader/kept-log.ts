@@ -1,6 +1,6 @@
 // A container's log once its pod is gone: from the archive, or else the lines that the run kept.
 import { addAbortSignal, type Readable } from "node:stream";
-import { z } from "zod";
+import * as z from "zod";
 import { keptTail } from "../../../engine/cleanup/kept-logs.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { SECRETS } from "../../../kube/resources.ts";

@@ -1,5 +1,5 @@
 // A run's pods, claims and budgets. Each change makes a new object with a higher version, and is added to a journal.
-import { z } from "zod";
+import * as z from "zod";
 import {
   budgetSchema,
   type Child,

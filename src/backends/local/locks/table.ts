@@ -5,7 +5,7 @@
 import { link, mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { z } from "zod";
+import * as z from "zod";
 import { hasCode } from "../../../util/errors.ts";
 import { parseJson } from "../json-lines.ts";
 import { unlessMissing } from "../system-error.ts";

@@ -4,7 +4,7 @@
 // instant: a process in its environment, a container as a label. Process IDs follow, for steps that clear their
 // environment.
 import { randomBytes } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { JsonLinesWriter, readJsonLines } from "../json-lines.ts";
 import { birthOf, type Moment, presentMoment } from "./process-table.ts";
 

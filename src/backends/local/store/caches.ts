@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import type { CacheEntry } from "../../../model/lookups.ts";
 import { valuesSchema } from "../../../model/run/stored-run.ts";
 import { parseJson, replaceFile } from "../json-lines.ts";

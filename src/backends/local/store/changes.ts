@@ -1,5 +1,5 @@
 // The difference between two JSON values, as a list of changes that is as small as what differs.
-import { z } from "zod";
+import * as z from "zod";
 import { isDataList, isDataMap } from "../../../model/manifest/data.ts";
 
 const pathSchema = z.array(z.string());

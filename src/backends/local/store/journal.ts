@@ -4,7 +4,7 @@ import { createReadStream } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { dirname } from "node:path";
 import { buffer as gather } from "node:stream/consumers";
-import { z } from "zod";
+import * as z from "zod";
 import { type StoredRun, storedRunSchema } from "../../../model/run/stored-run.ts";
 import { namingFullDisk, unlessMissing } from "../system-error.ts";
 import { applyChange, changeSchema } from "./changes.ts";

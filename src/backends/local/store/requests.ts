@@ -1,7 +1,7 @@
 // How one process asks a run's owner for a change: a line of JSON each way over the owner's socket.
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
-import { z } from "zod";
+import * as z from "zod";
 import { suspensionEditSchema, type SuspensionRequest } from "../../../engine/edits/suspension.ts";
 import { ActionRefusal } from "../../../model/errors.ts";
 import { messageOf } from "../../../util/errors.ts";

@@ -1,7 +1,7 @@
 // How a run was started, kept beside it for whoever retries it, resubmits it or cleans up after it.
 import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import type { RunEntry } from "../home.ts";
 import { parseJson, replaceFile } from "../json-lines.ts";
 import { RUNTIME_NAMES } from "../runtimes/runtime.ts";

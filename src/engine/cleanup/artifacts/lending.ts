@@ -3,7 +3,7 @@
 // What goes when that run completes may go at any moment, so it serves no other run. What goes when it is deleted is
 // lent: the borrower labels itself, and then sees that the lender is not being deleted. A lender that is being deleted
 // looks for that label, and waits. Each writes before it reads, so at least one of the two sees the other.
-import { z } from "zod";
+import * as z from "zod";
 import { catchMistake, TemplateError } from "../../../model/errors.ts";
 import { BORROWS_PREFIX } from "../../../model/keys.ts";
 import { isFinal, type NodeStatus, type NodeValues, type StoredArtifact } from "../../../model/run/stored-run.ts";

@@ -1,5 +1,5 @@
 // A run's `artifactGC`. Each field is read by itself, so that a mistake elsewhere in the spec does not undo it.
-import { z } from "zod";
+import * as z from "zod";
 import type { Scope } from "../../../expression/scope.ts";
 import { isDataMap } from "../../../model/manifest/data.ts";
 import { workflowSpecSchema } from "../../../model/manifest/schema/workflow.ts";

@@ -1,5 +1,5 @@
 // The entries of a memoization cache, in Argo's format, to which we add how long their artifacts last.
-import { z } from "zod";
+import * as z from "zod";
 import { formatTime } from "../../../expression/time.ts";
 import { type NodeStatus, type NodeValues, valuesSchema } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";

@@ -1,5 +1,5 @@
 // What a plugin's answer means for its node.
-import { z } from "zod";
+import * as z from "zod";
 import { mapOf } from "../../../model/manifest/schema/map.ts";
 import type { PluginAnswer } from "../../../model/plugin-calls.ts";
 import { type StoredParameter, withheld, WITHHELD_RESULT } from "../../../model/run/marks.ts";

@@ -1,5 +1,5 @@
 // What a Plugin node records before its plugin is first called, in fields that Argo's clients keep.
-import { z } from "zod";
+import * as z from "zod";
 import { TemplateError } from "../../../model/errors.ts";
 import { HELPER_PREFIX } from "../../../model/keys.ts";
 import { parseEmbeddedYaml } from "../../../model/manifest/yaml/read.ts";

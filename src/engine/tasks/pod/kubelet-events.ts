@@ -1,5 +1,5 @@
 // A pod whose containers exit 0 when the kubelet stops them is Succeeded, and may show nothing of why. Its Events do.
-import { z } from "zod";
+import * as z from "zod";
 import { workTermination } from "../../../model/children/pod-facts.ts";
 import { timeOf } from "../../../model/time.ts";
 import type { RunState } from "../../state/run-state.ts";

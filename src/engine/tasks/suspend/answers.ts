@@ -1,5 +1,5 @@
 // What a suspended step asks for, and whether the answers that other clients write into its node are among its choices.
-import { z } from "zod";
+import * as z from "zod";
 import { catchMistake, TemplateError } from "../../../model/errors.ts";
 import { shorten } from "../../../model/limits.ts";
 import { outsideEnum } from "../../../model/manifest/rules/parameters.ts";

@@ -1,5 +1,5 @@
 // Deleting objects, and seeing them gone.
-import { z } from "zod";
+import * as z from "zod";
 import { hasStatus, isNotFound } from "../../../kube/api-error.ts";
 import { objectPath } from "../../../kube/resources.ts";
 import { messageOf } from "../../../util/errors.ts";

@@ -1,5 +1,5 @@
 // Asks the API server where it serves a kind.
-import { z } from "zod";
+import * as z from "zod";
 import { hasStatus } from "../../../kube/api-error.ts";
 import type { Resource } from "../../../kube/resources.ts";
 import { messageOf } from "../../../util/errors.ts";

@@ -1,5 +1,5 @@
 // The objects that a resource template is about: as its manifest writes them, and as the cluster has them.
-import { z } from "zod";
+import * as z from "zod";
 import type { Collection } from "../../../kube/resources.ts";
 import { isDataList, isDataMap } from "../../../model/manifest/data.ts";
 import { readYaml } from "../../../model/manifest/yaml/read.ts";

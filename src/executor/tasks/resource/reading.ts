@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isNotFound } from "../../../kube/api-error.ts";
 import { collectionPath, objectPath, withQuery } from "../../../kube/resources.ts";
 import { type Handled, liveSchema } from "./objects.ts";

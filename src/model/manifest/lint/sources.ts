@@ -1,5 +1,5 @@
 // The workflow templates among the files that are linted together.
-import { z } from "zod";
+import * as z from "zod";
 import { readTemplateSource } from "../reuse.ts";
 import type { SourceRef } from "../rules/imports.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";

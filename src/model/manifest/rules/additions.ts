@@ -1,5 +1,5 @@
 // Wakeless's additions to the format, when they are written as annotations so that the manifest stays valid for Argo.
-import type { z } from "zod";
+import type * as z from "zod";
 import { conform } from "../conform.ts";
 import type { Findings } from "../findings.ts";
 import { formatPath, type Path } from "../problem.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { flag, integer, marker, object, objects, requiredText, text, texts } from "./fields.ts";
 import { keySelector, labelsAndAnnotations } from "./kubernetes/meta.ts";
 

@@ -1,5 +1,5 @@
 // The leaves of every schema. They are optional, as nearly every field is, and shared, which keeps start-up cheap.
-import { z } from "zod";
+import * as z from "zod";
 import { mapOf } from "./map.ts";
 
 export const requiredText = z.string();

@@ -1,5 +1,5 @@
 // The Kubernetes types that a workflow embeds, as the rest of the program sees them.
-import type { z } from "zod";
+import type * as z from "zod";
 import type { containerSchema, envVarSchema, volumeMountSchema } from "./kubernetes/container.ts";
 import type { labelSelectorSchema, objectMetaSchema } from "./kubernetes/meta.ts";
 import type { podSpecSchema } from "./kubernetes/pod.ts";

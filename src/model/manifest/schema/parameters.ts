@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { artifactSchema } from "./artifacts.ts";
 import { listOf, marker, nonEmptyText, object, requiredText, text } from "./fields.ts";
 import { keySelector } from "./kubernetes/meta.ts";

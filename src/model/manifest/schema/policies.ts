@@ -1,5 +1,5 @@
 // What a template can say about how it is run, and a workflow about all of its templates.
-import { z } from "zod";
+import * as z from "zod";
 import {
   flag,
   integerOrText,

@@ -1,5 +1,5 @@
 // The objects that a local run takes from files, where a cluster would have them already.
-import { z } from "zod";
+import * as z from "zod";
 import { flag, requiredText, text, textMap } from "./fields.ts";
 import { objectMetaSchema } from "./kubernetes/meta.ts";
 import { persistentVolumeClaimSchema } from "./kubernetes/volume.ts";

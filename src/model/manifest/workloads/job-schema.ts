@@ -1,5 +1,5 @@
 // A `batch/v1` Job, with the fields that are refused too: they are no misspellings, and get a message of their own.
-import { z } from "zod";
+import * as z from "zod";
 import { anyObject, flag, integer, nonEmptyText } from "../schema/fields.ts";
 import { labelSelector, objectMetaSchema } from "../schema/kubernetes/meta.ts";
 import { podSpecSchema } from "../schema/kubernetes/pod.ts";

@@ -1,5 +1,5 @@
 // Korifi's TaskWorkload, and the one-step workflow that runs it.
-import { z } from "zod";
+import * as z from "zod";
 import { conform } from "../conform.ts";
 import type { Findings } from "../findings.ts";
 import type { Path } from "../problem.ts";

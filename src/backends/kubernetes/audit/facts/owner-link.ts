@@ -1,5 +1,5 @@
 // Which run, task or Job an object belongs to.
-import { z } from "zod";
+import * as z from "zod";
 import { LABEL } from "../../../../model/keys.ts";
 import { RUN_KIND_LABEL } from "../../korifi/task-pod.ts";
 import { engineFinalizers } from "../finalizers.ts";

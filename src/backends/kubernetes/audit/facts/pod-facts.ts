@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { LABEL } from "../../../../model/keys.ts";
 import { holdingsOf, NOTHING, peakOf, sumOf } from "../holdings.ts";
 import type { Holdings } from "../report.ts";

@@ -1,5 +1,5 @@
 // Reads objects by kind, whatever version the cluster serves. It sends nothing but GET.
-import { z } from "zod";
+import * as z from "zod";
 import { ApiError, hasStatus, isNotFound, isUnserved } from "../../../../kube/api-error.ts";
 import type { KubeClient } from "../../../../kube/client.ts";
 import { CRDS, objectPath, type Resource, type Target } from "../../../../kube/resources.ts";

@@ -1,5 +1,5 @@
 // Whether a run, task or Job has ended, as each engine says it. One whose status cannot be made out has not.
-import { z } from "zod";
+import * as z from "zod";
 import { LABEL } from "../../../../model/keys.ts";
 import { claimRetention, retentionOf } from "../../../../model/run/retention.ts";
 import { executedSpec } from "../../../../model/run/stored-run.ts";

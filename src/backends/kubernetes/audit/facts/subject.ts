@@ -1,5 +1,5 @@
 // The little that an audit keeps of an object, so that whole objects are held only a page at a time.
-import { z } from "zod";
+import * as z from "zod";
 import { LABEL } from "../../../../model/keys.ts";
 import { timeOf } from "../../../../model/time.ts";
 import { holdingsOf, NOTHING } from "../holdings.ts";

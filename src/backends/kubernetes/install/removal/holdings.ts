@@ -1,5 +1,5 @@
 // Whatever still carries one of an instance's finalizers, and so would be stranded if its controller went.
-import { z } from "zod";
+import * as z from "zod";
 import { hasStatus, isNotFound } from "../../../../kube/api-error.ts";
 import type { KubeClient } from "../../../../kube/client.ts";
 import { PODS, type Resource, type Target, TASK_WORKLOADS, WORKFLOWS } from "../../../../kube/resources.ts";

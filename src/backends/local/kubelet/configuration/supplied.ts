@@ -1,5 +1,5 @@
 // The ConfigMaps, Secrets and claims that came with the workflow. They stay in memory.
-import { z } from "zod";
+import * as z from "zod";
 import { conceal, type SecretValue } from "../../../../locations/conceal.ts";
 import { suppliedObjectSchema } from "../../../../model/manifest/schema/supplied.ts";
 

@@ -1,6 +1,6 @@
 // As on a cluster, an idle container holds the network that a pod's containers share. Probes start from inside it,
 // because this machine cannot reach the addresses of an engine that is rootless or in a virtual machine.
-import { z } from "zod";
+import * as z from "zod";
 import { LOOPBACK } from "../machine-network.ts";
 import type { Launch, NetworkRequest, PodNetwork } from "../runtime.ts";
 import { type Engine, TOOL_IMAGE } from "./engine.ts";

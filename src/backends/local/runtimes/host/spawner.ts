@@ -4,7 +4,7 @@ import { type ChildProcessByStdio, spawn } from "node:child_process";
 import { basename } from "node:path";
 import { createInterface } from "node:readline";
 import type { Readable, Writable } from "node:stream";
-import { z } from "zod";
+import * as z from "zod";
 import { birthIn, birthOf, HAS_PROC } from "../process-table.ts";
 import { exitCodeOf, sendSignal } from "../processes.ts";
 import { type Exit, KILLED_EXIT_CODE } from "../runtime.ts";

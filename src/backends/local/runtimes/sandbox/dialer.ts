@@ -4,7 +4,7 @@ import { lookup } from "node:dns/promises";
 import { EventEmitter, once } from "node:events";
 import { Socket } from "node:net";
 import { basename } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { type Dial, LOOPBACK } from "../machine-network.ts";
 import { type HelperOptions, inNetworkOf, startHelper } from "./namespaces.ts";
 

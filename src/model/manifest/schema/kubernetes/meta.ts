@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { anyObject, flag, integer, listOf, object, objects, requiredText, text, textMap, texts } from "../fields.ts";
 
 /** Includes what the API server adds, so that the output of `kubectl get` can be read back. */
