@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { DISRUPTIONS, HARMLESS_INCIDENTS, INTERVENTIONS } from "../../tools/simulation/faults/incidents.ts";
+import * as incidents from "../../tools/simulation/faults/incidents.ts";
 import { REQUEST_FAULTS } from "../../tools/simulation/faults/requests.ts";
 import { simulate } from "../../tools/simulation/simulate.ts";
 
@@ -20,7 +20,7 @@ it(`keeps every promise through ${SEEDS} seeds, which between them meet every ki
     for (const key of journal.counts.keys()) exercised.add(key);
   }
   expect(violations).toEqual([]);
-  const faults = Object.keys({ ...REQUEST_FAULTS, ...HARMLESS_INCIDENTS, ...DISRUPTIONS, ...INTERVENTIONS });
+  const faults = [REQUEST_FAULTS, ...Object.values(incidents)].flatMap((table) => Object.keys(table));
   expect(faults.filter((fault) => !exercised.has(`fault: ${fault}`))).toEqual([]);
   const features = [
     "cache hits",
@@ -31,7 +31,7 @@ it(`keeps every promise through ${SEEDS} seeds, which between them meet every ki
     "waits for a lock",
     "artifacts deleted",
   ];
-  const edits = ["runs resumed by hand", "runs retried by hand"];
+  const edits = ["runs resumed by hand", "runs retried with wakeless", "runs retried with argo"];
   expect([...features, ...edits].filter((feature) => !exercised.has(`exercised: ${feature}`))).toEqual([]);
 }, 180_000);
 

@@ -67,6 +67,7 @@ function* problemsWith(run: RunRecord, attempts: Attempt[]): Iterable<string> {
   // From here on, a run that is cut short has its own reasons to stop trying.
   const mayBeCutShort =
     run.edited ||
+    (run.viewWhenBroken && !isFinal(run.viewWhenBroken.nodes.get(attempts.at(-1)?.node.name ?? ""))) ||
     template?.daemon ||
     run.deletedBy !== undefined ||
     policies.activeDeadlineSeconds !== undefined ||

@@ -153,10 +153,6 @@ export const INTERVENTIONS: Readonly<Record<string, Incident>> = {
       withOne(runs, (run, { world }) => world.user.delete(run, { propagationPolicy })),
     ]),
   ),
-  "template deleted": withOne(
-    ({ cluster }) => cluster.store.list("WorkflowTemplate"),
-    (template, { world }) => world.user.delete(template),
-  ),
   "run stripped and deleted": withOne(runs, (run, { world }) => {
     world.user.stripOurFinalizer(run);
     world.user.delete(run);
@@ -165,5 +161,13 @@ export const INTERVENTIONS: Readonly<Record<string, Incident>> = {
   "namespace deleted": withOne(
     ({ cluster }) => cluster.store.list("Namespace").filter(({ metadata }) => metadata.name !== LOCK_NAMESPACE),
     (namespace, { world }) => world.user.delete(namespace),
+  ),
+};
+
+/** Few seeds have anything for these to strike, so they do not compete with the other interventions for a turn. */
+export const RARE_INTERVENTIONS: Readonly<Record<string, Incident>> = {
+  "template deleted": withOne(
+    ({ cluster }) => cluster.store.list("WorkflowTemplate"),
+    (template, { world }) => world.user.delete(template),
   ),
 };

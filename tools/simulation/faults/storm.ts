@@ -5,7 +5,14 @@
 import type { Random, Range } from "../random.ts";
 import { MINUTE_MS, SECOND_MS } from "../virtual-time.ts";
 import type { World } from "../world.ts";
-import { ABRUPT_ENDS, DISRUPTIONS, HARMLESS_INCIDENTS, type Incident, INTERVENTIONS } from "./incidents.ts";
+import {
+  ABRUPT_ENDS,
+  DISRUPTIONS,
+  HARMLESS_INCIDENTS,
+  type Incident,
+  INTERVENTIONS,
+  RARE_INTERVENTIONS,
+} from "./incidents.ts";
 import { REQUEST_FAULTS } from "./requests.ts";
 
 const STORM_MS = 10 * MINUTE_MS;
@@ -32,6 +39,7 @@ export class Storm {
     this.#causeIncidents(HARMLESS_INCIDENTS, random.integer([0, 6]));
     this.#causeIncidents(DISRUPTIONS, disrupts ? random.integer([1, 8]) : 0);
     this.#causeIncidents(INTERVENTIONS, intervenes ? random.integer([1, 2]) : 0);
+    this.#causeIncidents(RARE_INTERVENTIONS, intervenes ? 4 : 0);
     this.#causeIncidents(ABRUPT_ENDS, cutsShort ? 8 : 0);
   }
 
