@@ -5,8 +5,9 @@
 import { Allowance } from "../expression/allowance.ts";
 import type { Capture } from "../model/children/capture.ts";
 import { type Child, type ChildKey, keyOf, type Pod } from "../model/children/child.ts";
-import type { Effect, Lookup, ActionError, Subject } from "../model/effects.ts";
+import type { ActionError, Effect, Lookup, Subject } from "../model/effects.ts";
 import { RunLimitError } from "../model/errors.ts";
+import { FINALIZERS } from "../model/keys.ts";
 import type { WorkflowSpec } from "../model/manifest/schema/workflow.ts";
 import type { CleanupReport } from "../model/run/cleanup-report.ts";
 import { type LockAnswer, TURN } from "../model/run/locks.ts";
@@ -70,7 +71,7 @@ export class Engine {
     const outbox = new Outbox(record);
     const isOver = isFinal(record.status.phase);
     // Kubernetes takes no new finalizer on an object that is being deleted, and such a run creates nothing.
-    if (!isOver && !record.isDeleting) record.addFinalizer(settings.finalizers.cleanup);
+    if (!isOver && !record.isDeleting) record.addFinalizer(FINALIZERS.cleanup);
     resetForRetry(record);
     outbox.guardChildren();
 

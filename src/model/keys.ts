@@ -73,38 +73,21 @@ export const AGENT_IMAGE = `${OURS}/agent`;
 export const SCRIPT_VOLUME = `${HELPER_PREFIX}script`;
 export const SCRIPT_PATH = "/argo/staging/script";
 
-/** A finalizer's name. Objects in a cluster outlive releases, so its former names are removed along with it. */
-export interface FinalizerName {
-  readonly current: string;
-  readonly former: readonly string[];
-}
-
-export interface Finalizers {
+export const FINALIZERS = {
   /** On a run: something that it created may still be alive. */
-  readonly cleanup: FinalizerName;
+  cleanup: `${OURS}/cleanup`,
   /** On a pod: its result is not stored yet. */
-  readonly result: FinalizerName;
+  result: `${OURS}/result`,
   /** On a run: it has artifacts that go when it is deleted. */
-  readonly artifacts: FinalizerName;
-}
-
-/** To rename a finalizer, change `current` and add the old name to `former`. */
-export const FINALIZERS: Finalizers = {
-  cleanup: { current: `${OURS}/cleanup`, former: [] },
-  result: { current: `${OURS}/result`, former: [] },
-  artifacts: { current: `${OURS}/artifacts`, former: [] },
+  artifacts: `${OURS}/artifacts`,
 };
 
 export const CLAIM_PROTECTION_FINALIZER = "kubernetes.io/pvc-protection";
 
-export function isNamed(finalizer: FinalizerName, entry: string): boolean {
-  return entry === finalizer.current || finalizer.former.includes(entry);
-}
-
-export function hasFinalizer(metadata: { finalizers?: string[] | undefined }, finalizer: FinalizerName): boolean {
-  return metadata.finalizers?.some((entry) => isNamed(finalizer, entry)) ?? false;
+export function hasFinalizer(metadata: { finalizers?: string[] | undefined }, finalizer: string): boolean {
+  return metadata.finalizers?.includes(finalizer) ?? false;
 }
 
 export function isOurFinalizer(entry: string): boolean {
-  return [FINALIZERS.cleanup, FINALIZERS.result, FINALIZERS.artifacts].some((finalizer) => isNamed(finalizer, entry));
+  return Object.values(FINALIZERS).includes(entry);
 }

@@ -132,8 +132,8 @@ describe.each([{ restarts: false }, { restarts: true }])("artifactGC, with resta
       "True: Retained until the run is deleted: 1 artifact (artifactGC is OnWorkflowDeletion).",
     );
     expect(ended.run.metadata.finalizers).toEqual(["wakeless.dev/artifacts"]);
-    expect(settledStateOf(ended.run, DEFAULT_SETTINGS)).toBeDefined();
-    expect(settledStateOf(ended.delete().run, DEFAULT_SETTINGS)).toBeUndefined();
+    expect(settledStateOf(ended.run)).toBeDefined();
+    expect(settledStateOf(ended.delete().run)).toBeUndefined();
 
     ended.drive(how);
     expect(ended.deletedKeys).toEqual(["now", "folder/**", "later"]);

@@ -12,8 +12,7 @@ const pod = (metadata = {}, spec = {}) => ({ kind: "Pod", metadata: metadataOf("
 
 function platformWith(...script) {
   const { client, calls } = scriptedApi(script);
-  const finalizers = { result: { current: OURS, former: ["old.test/result"] } };
-  return { calls, platform: new ClusterPlatform({ client, run, finalizers, wrap: async (plain) => plain }) };
+  return { calls, platform: new ClusterPlatform({ client, run, wrap: async (plain) => plain }) };
 }
 
 describe("create", () => {
@@ -50,7 +49,7 @@ describe("create", () => {
 });
 
 describe("release and ungate", () => {
-  const held = pod({ finalizers: ["old.test/result", "other.test/hold", OURS], labels: {} });
+  const held = pod({ finalizers: ["other.test/first", "other.test/hold", OURS], labels: {} });
 
   test("take out only our entries, under every name, each after a test, in one write", async () => {
     const { platform, calls } = platformWith(pod(), pod());
@@ -63,8 +62,6 @@ describe("release and ungate", () => {
         { op: "test", path: "/metadata/uid", value: "a-uid" },
         { op: "test", path: "/metadata/finalizers/2", value: OURS },
         { op: "remove", path: "/metadata/finalizers/2" },
-        { op: "test", path: "/metadata/finalizers/0", value: "old.test/result" },
-        { op: "remove", path: "/metadata/finalizers/0" },
         { op: "add", path: "/metadata/labels/workflows.argoproj.io~1completed", value: "true" },
       ],
       [

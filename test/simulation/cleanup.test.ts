@@ -1,11 +1,10 @@
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { Engine } from "../../src/engine/engine.ts";
-import { FINALIZERS } from "../../src/model/keys.ts";
 import { finalizersOf } from "../../tools/simulation/cluster/objects.ts";
 import { FOREIGN_FINALIZER } from "../../tools/simulation/user.ts";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../tools/simulation/virtual-time.ts";
 import { claim, shell, workflow } from "../support/workflows.ts";
-import { inSequence, Scenario } from "./scenario.ts";
+import { Scenario } from "./scenario.ts";
 
 const MISSING_IMAGE = { container: { image: "missing:1" } };
 const MOUNTS_CLAIM = { container: { volumeMounts: [{ name: "work", mountPath: "/work" }] } };
@@ -206,22 +205,5 @@ describe("across a restart", () => {
       { pods: 0, runs: 0 },
     ]);
     await world.finish();
-  });
-
-  it("a release that renamed its finalizers uses the new names, and still removes the former ones", async () => {
-    const world = new Scenario();
-    world.submit(inSequence(shell("old", "sleep 60"), shell("new", "sleep 60")));
-    expect(finalizersOf(await world.untilRunning("run[0].old"))).toEqual([FINALIZERS.result.current]);
-    world.controllers[0]!.stop();
-    world.startController({
-      finalizers: {
-        cleanup: { current: "wakeless.dev/renamed-cleanup", former: [FINALIZERS.cleanup.current] },
-        result: { current: "wakeless.dev/renamed-result", former: [FINALIZERS.result.current] },
-        artifacts: FINALIZERS.artifacts,
-      },
-    });
-    expect(finalizersOf(await world.untilRunning("run[1].new"))).toEqual(["wakeless.dev/renamed-result"]);
-    await world.finish();
-    expect(world.cluster.store.all().flatMap(finalizersOf)).toEqual([]);
   });
 });

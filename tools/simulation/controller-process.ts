@@ -3,7 +3,6 @@ import { parseControllerConfig } from "../../src/backends/kubernetes/controller/
 import { Controller } from "../../src/backends/kubernetes/controller/controller.ts";
 import type { RunObserver } from "../../src/backends/kubernetes/health/observer.ts";
 import { KubeClient } from "../../src/kube/client.ts";
-import type { Finalizers } from "../../src/model/keys.ts";
 import type { Clock } from "../../src/util/clock.ts";
 import type { Logger } from "../../src/util/logger.ts";
 import type { Cluster } from "./cluster/cluster.ts";
@@ -15,7 +14,6 @@ const NAME_PREFIX = "controller-";
 export interface ControllerOptions {
   /** The contents of its configuration file. */
   readonly config?: unknown;
-  readonly finalizers?: Finalizers;
   readonly instanceId?: string;
   readonly observer?: RunObserver;
 }

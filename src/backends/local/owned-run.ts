@@ -91,7 +91,6 @@ export class OwnedRun {
       runFolder: workFolderOf(entry),
       artifactFolder: artifactFolderOf(homeOf(entry)),
       run: { name, namespace, uid },
-      finalizers: LOCAL_SETTINGS.finalizers,
       evicts: (pod) => disruptor?.takes(pod, store.latest) ?? false,
       onChanged: (child) => this.#reconciler.childChanged(child),
       onGone: (child) => this.#reconciler.childGone(child),

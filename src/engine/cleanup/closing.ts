@@ -1,5 +1,6 @@
 // The last stage of every run: its `CleanedUp` condition, its finalizer, and its expiry.
 import { RUN_SUBJECT } from "../../model/effects.ts";
+import { FINALIZERS } from "../../model/keys.ts";
 import { CLEANED_UP, describeBlocked, describeRetained } from "../../model/run/cleanup-report.ts";
 import { claimRetention, expiryOf, retentionOf } from "../../model/run/retention.ts";
 import { executedSpec, isFinal } from "../../model/run/stored-run.ts";
@@ -24,7 +25,7 @@ export function closeRun(state: RunState, garbageCollector: GarbageCollector): b
   const message = describeRetained(garbageCollector.retained, garbageCollector.artifacts.abandoned);
   if (claimRetention(retention, record.status) === undefined) record.update({ persistentVolumeClaims: undefined });
   const isNews = record.setCondition(CLEANED_UP, { status: "True", message });
-  record.removeFinalizer(settings.finalizers.cleanup);
+  record.removeFinalizer(FINALIZERS.cleanup);
   if (isNews && !record.isDeleting) record.announce({ type: "Normal", reason: CLEANED_UP, message });
 
   const isDue = !record.isDeleting && workQueue.now >= (expiryOf(retention, record.status) ?? Infinity);
@@ -34,7 +35,7 @@ export function closeRun(state: RunState, garbageCollector: GarbageCollector): b
 }
 
 /** Until a run has ended, and for one that is deleted before then, the cleanup finalizer does this one's work. */
-function guardArtifacts({ record, settings }: RunState, holdsRun: boolean | undefined): void {
-  if (holdsRun === false) record.removeFinalizer(settings.finalizers.artifacts);
-  else if (holdsRun && !record.isDeleting) record.addFinalizer(settings.finalizers.artifacts);
+function guardArtifacts({ record }: RunState, holdsRun: boolean | undefined): void {
+  if (holdsRun === false) record.removeFinalizer(FINALIZERS.artifacts);
+  else if (holdsRun && !record.isDeleting) record.addFinalizer(FINALIZERS.artifacts);
 }

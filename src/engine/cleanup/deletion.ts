@@ -2,7 +2,7 @@
 import type { Child } from "../../model/children/child.ts";
 import { isAlive } from "../../model/children/pod-facts.ts";
 import type { Action } from "../../model/effects.ts";
-import { CLAIM_PROTECTION_FINALIZER, isNamed } from "../../model/keys.ts";
+import { CLAIM_PROTECTION_FINALIZER, FINALIZERS } from "../../model/keys.ts";
 import type { EngineSettings } from "../../model/run/settings.ts";
 import { timeOf } from "../../model/time.ts";
 
@@ -16,12 +16,10 @@ export interface Plan {
 /** The garbage collector's own, which it removes at once. */
 const PROPAGATION_FINALIZERS = ["orphan", "foregroundDeletion"];
 
-export function foreignFinalizers({ metadata }: Child, { finalizers }: EngineSettings): string[] {
+export function foreignFinalizers({ metadata }: Child): string[] {
   return (metadata.finalizers ?? []).filter(
     (entry) =>
-      !isNamed(finalizers.result, entry) &&
-      entry !== CLAIM_PROTECTION_FINALIZER &&
-      !PROPAGATION_FINALIZERS.includes(entry),
+      entry !== FINALIZERS.result && entry !== CLAIM_PROTECTION_FINALIZER && !PROPAGATION_FINALIZERS.includes(entry),
   );
 }
 
@@ -32,7 +30,7 @@ export function lostAt({ metadata }: Child, settings: EngineSettings): number {
 
 export function awaitDeletion(child: Child, settings: EngineSettings, now: number): Plan {
   const action: Action = { type: "confirm", child };
-  const theirs = foreignFinalizers(child, settings);
+  const theirs = foreignFinalizers(child);
   if (theirs.length > 0 && !(child.kind === "Pod" && isAlive(child))) {
     return { action, standing: { blocked: `held by the finalizer ${theirs.join(", ")}, which is not ours` } };
   }

@@ -3,7 +3,7 @@
 import type { Budget, Child, Claim, Pod } from "../../model/children/child.ts";
 import { containersOf, isAlive, isDeleting, isGated, onlyHelpersRun } from "../../model/children/pod-facts.ts";
 import type { Action } from "../../model/effects.ts";
-import { ANNOTATION, CLAIM_PROTECTION_FINALIZER, hasFinalizer } from "../../model/keys.ts";
+import { ANNOTATION, CLAIM_PROTECTION_FINALIZER, FINALIZERS, hasFinalizer } from "../../model/keys.ts";
 import { isTakenBack } from "../../model/run/generation.ts";
 import { isOrphaned } from "../../model/run/ownership.ts";
 import { claimRetention, podFate, type Retention, retentionOf } from "../../model/run/retention.ts";
@@ -66,7 +66,7 @@ export class Disposal {
       isDeleting(pod) && (pod.metadata.annotations?.[ANNOTATION.generation] ?? "") < (record.status.startedAt ?? "");
     if (!isRecorded && !isGated(pod) && !isDiscarded) return { standing: "waiting" };
 
-    const isHeld = hasFinalizer(pod.metadata, settings.finalizers.result);
+    const isHeld = hasFinalizer(pod.metadata, FINALIZERS.result);
     const release: Plan | undefined = isHeld ? { action: { type: "release", child: pod } } : undefined;
     if (isDeleting(pod)) return release ?? awaitDeletion(pod, settings, workQueue.now);
     if (isLeftBehind(pod, this.#state)) return release ?? ORPHANED;

@@ -1,7 +1,6 @@
 // The run as the engine changes it. Every change goes through here and raises the revision, so that no change can be
 // left unsaved and an action can name the state that must be stored before it.
 import type { RunEvent } from "../../model/effects.ts";
-import { type FinalizerName, isNamed } from "../../model/keys.ts";
 import { shorten } from "../../model/limits.ts";
 import type { Measurement } from "../../model/measurement.ts";
 import type { Condition, RunStatus, StoredRun } from "../../model/run/stored-run.ts";
@@ -76,16 +75,16 @@ export class RunRecord {
     return true;
   }
 
-  addFinalizer({ current }: FinalizerName): void {
+  addFinalizer(finalizer: string): void {
     const entries = this.run.metadata.finalizers ?? [];
-    if (entries.includes(current)) return;
-    this.run.metadata.finalizers = [...entries, current];
+    if (entries.includes(finalizer)) return;
+    this.run.metadata.finalizers = [...entries, finalizer];
     this.#revision++;
   }
 
-  removeFinalizer(finalizer: FinalizerName): void {
+  removeFinalizer(finalizer: string): void {
     const entries = this.run.metadata.finalizers ?? [];
-    const others = entries.filter((entry) => !isNamed(finalizer, entry));
+    const others = entries.filter((entry) => entry !== finalizer);
     if (others.length === entries.length) return;
     this.run.metadata.finalizers = others;
     this.#revision++;

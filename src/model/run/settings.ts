@@ -1,10 +1,8 @@
-import { FINALIZERS, type Finalizers } from "../keys.ts";
 import type { ArtifactRepository } from "../manifest/schema/artifacts.ts";
 import type { StoredRun } from "./stored-run.ts";
 
 /** What an operator, or the local reconciler, decides for every run. */
 export interface EngineSettings {
-  readonly finalizers: Finalizers;
   /** Merged beneath a run's metadata and spec when it starts. */
   readonly workflowDefaults?: {
     readonly metadata?: { labels?: Record<string, string>; annotations?: Record<string, string> };
@@ -33,7 +31,6 @@ export interface EngineSettings {
 }
 
 export const DEFAULT_SETTINGS: EngineSettings = {
-  finalizers: FINALIZERS,
   podDeleteDelayMs: 5000,
   lostPodTimeoutMs: 120_000,
 };

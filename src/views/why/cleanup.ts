@@ -3,7 +3,6 @@ import { foreignFinalizers } from "../../engine/cleanup/deletion.ts";
 import { formatTime, parseTime } from "../../expression/time.ts";
 import { isOurFinalizer } from "../../model/keys.ts";
 import { listSome, NOUNS } from "../../model/run/cleanup-report.ts";
-import { DEFAULT_SETTINGS } from "../../model/run/settings.ts";
 import { blockageOf } from "../summary.ts";
 import type { Answer, Lookup, Next } from "./facts.ts";
 import { kubectl, quoted, since } from "./phrases.ts";
@@ -32,7 +31,7 @@ export function explainBlockage(lookup: Lookup): Answer | undefined {
     if (!deletionTimestamp || !blockage.includes(`${NOUNS[child.kind]} ${name}: `)) continue;
     const askedAt = formatTime((parseTime(deletionTimestamp) ?? 0) - deletionGracePeriodSeconds * 1000);
     const sentences = [opening, `That ${NOUNS[child.kind]} was deleted ${since(lookup, askedAt)} ago.`, KEEPS_TRYING];
-    const [theirs] = foreignFinalizers(child, DEFAULT_SETTINGS);
+    const [theirs] = foreignFinalizers(child);
     if (theirs !== undefined) return { sentences, next: finalizerAdvice(lookup, child.kind, name, finalizers, theirs) };
     if (child.kind === "Pod" && child.spec.nodeName) {
       const advice = "Bring that node back, or delete it from the cluster if it is gone for good.";

@@ -37,7 +37,6 @@ function storeWith(...script) {
     log: { error: (_, message) => told.push(message) },
     run,
     settings: config.korifi,
-    finalizer: DEFAULT_SETTINGS.finalizers.cleanup,
     stockRunner: new StockRunner({ client, run, log: { error: () => told.push("alarm") }, announce: () => {} }),
     abandon: (message) => told.push(message),
     onLeftAlone: () => told.push("left alone"),

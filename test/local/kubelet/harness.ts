@@ -28,7 +28,7 @@ export function pod(container, { spec = {}, files = [], annotations = {}, name =
     },
     {
       labels: { team: "data" },
-      finalizers: [FINALIZERS.result.current],
+      finalizers: [FINALIZERS.result],
       annotations: { [ANNOTATION.capture]: JSON.stringify({ result: true, files }), ...annotations },
     },
   );
@@ -58,7 +58,6 @@ export class Harness {
       run: { name: "run", namespace: "local", uid: "run-uid" },
       runtime,
       supplied: [],
-      finalizers: FINALIZERS,
       onChanged: (child) => heard(this.changes.push(child)),
       onGone: (child) => heard(this.gone.push(child.metadata.name)),
       onEvent: (event) => heard(this.events.push(event)),

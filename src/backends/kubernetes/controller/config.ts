@@ -37,7 +37,7 @@ const DEFAULT_KEPT_LOGS = { lines: 20, maxBytesPerRun: 64 * KIB };
 const SELF_CONTAINED_FIELDS: readonly unknown[] = ["podGC", "volumeClaimGC", "ttlStrategy", "podDisruptionBudget"];
 
 export interface ControllerConfig {
-  readonly engine: Omit<EngineSettings, "finalizers">;
+  readonly engine: EngineSettings;
   /** Wakeless's own. */
   readonly image: string | undefined;
   readonly helperImage: string;

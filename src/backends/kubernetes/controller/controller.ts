@@ -5,7 +5,7 @@ import type { KubeClient } from "../../../kube/client.ts";
 import { type Resource, WORKFLOWS } from "../../../kube/resources.ts";
 import { Watch, type WatchOptions } from "../../../kube/watch.ts";
 import type { Child } from "../../../model/children/child.ts";
-import { FINALIZERS, type Finalizers, LABEL } from "../../../model/keys.ts";
+import { LABEL } from "../../../model/keys.ts";
 import { runUidOf } from "../../../model/run/ownership.ts";
 import { LockManager } from "../../../reconciler/locks/lock-manager.ts";
 import { Pacer } from "../../../reconciler/pacer.ts";
@@ -24,7 +24,7 @@ import { EventPublisher } from "../ports/event-publisher.ts";
 import { childSelector, instanceSelector, type RunRef } from "../ports/selectors.ts";
 import { watchLimits } from "../ports/semaphore-limits.ts";
 import type { ControllerConfig } from "./config.ts";
-import type { RunKind, Dependencies } from "./run-kind.ts";
+import type { Dependencies, RunKind } from "./run-kind.ts";
 import { taskKind } from "./task-kind.ts";
 import { TrackedRun, type Tracking } from "./tracked-run.ts";
 import { workflowKind } from "./workflow-kind.ts";
@@ -39,7 +39,6 @@ export interface ControllerOptions {
   /** Where caches and shared artifact repositories are. Unset is each run's own namespace. */
   readonly ownNamespace?: string | undefined;
   readonly instanceId?: string | undefined;
-  readonly finalizers?: Finalizers | undefined;
   /** Serves TaskWorkloads too. */
   readonly korifi?: boolean | undefined;
   /** Takes the place of the configuration's. */
@@ -65,8 +64,8 @@ export class Controller {
   #stopped = false;
 
   constructor(options: ControllerOptions) {
-    const { client, clock, log, config, namespace, instanceId, observer, finalizers = FINALIZERS } = options;
-    const settings = { ...config.engine, finalizers, controllerNamespace: options.ownNamespace };
+    const { client, clock, log, config, namespace, instanceId, observer } = options;
+    const settings = { ...config.engine, controllerNamespace: options.ownNamespace };
     const events = new EventPublisher(client, clock, log);
     const followLimit = watchLimits(client, clock, config.api.backoff, log);
     const locks = new LockManager({ clock, followLimit, parallelism: config.parallelism });
@@ -183,7 +182,7 @@ export class Controller {
     // The child of a kind that is not served would seem to have lost its run, and be deleted.
     const kind = this.#kinds.find(({ name }) => name === runKindOf(child));
     if (!this.#serves(ref.uid)) return;
-    if (kind && needsReconcile(child, undefined, this.#tracking.settings)) this.#track(ref, kind).childChanged(child);
+    if (kind && needsReconcile(child, undefined)) this.#track(ref, kind).childChanged(child);
   }
 
   #serves(runUid: string): boolean {

@@ -17,14 +17,14 @@ import type { RunRef } from "../ports/selectors.ts";
 import { type RunDriver, type Handover, logWith, reportsOf, type RunKind, type Dependencies } from "./run-kind.ts";
 
 export function taskKind(dependencies: Dependencies): RunKind {
-  const { clock, config, settings } = dependencies;
+  const { clock, config } = dependencies;
   return {
     name: TASK_WORKLOAD.kind,
     resource: TASK_WORKLOADS,
-    settledStateOfRun: (run) => settledStateOfTask(run, settings, config.korifi),
+    settledStateOfRun: (run) => settledStateOfTask(run, config.korifi),
     settledStateOfObject: (object) => {
       const task = storedTaskSchema.parse(object);
-      return statusDueFor(task, clock.now()) ? undefined : settledStateOfTask(outlineOf(task), settings, config.korifi);
+      return statusDueFor(task, clock.now()) ? undefined : settledStateOfTask(outlineOf(task), config.korifi);
     },
     createReconciler: (run, handover) => createReconciler(run, handover, dependencies),
   };
@@ -46,7 +46,7 @@ class TaskPlatform extends ClusterPlatform {
 
 function createReconciler(run: RunRef, handover: Handover, dependencies: Dependencies): RunDriver {
   const { client, clock, config, instanceId, images } = dependencies;
-  const { finalizers, podDeleteDelayMs, lostPodTimeoutMs } = dependencies.settings;
+  const { podDeleteDelayMs, lostPodTimeoutMs } = dependencies.settings;
   const log = logWith({ namespace: run.namespace, task: run.name }, dependencies.log);
   const announce = (event: RunEvent): void => {
     // The conditions tell a task's course, in Korifi's words.
@@ -62,7 +62,6 @@ function createReconciler(run: RunRef, handover: Handover, dependencies: Depende
     run,
     instanceId,
     settings: config.korifi,
-    finalizer: finalizers.cleanup,
     stockRunner,
     abandon: (message) => {
       // Abandoning makes the reconciler load the task again, and find the same reason.
@@ -73,7 +72,7 @@ function createReconciler(run: RunRef, handover: Handover, dependencies: Depende
   const pods = new TaskPods({ settings: config.korifi, images, clock, log, loginsOf: (pod) => loginsOf(client, pod) });
   const events = { publish: (_: RunRef, event: RunEvent) => announce(event) };
   const platform = new TaskPlatform(
-    { client, run, instanceId, finalizers, events, wrap: (pod) => pods.from(pod) },
+    { client, run, instanceId, events, wrap: (pod) => pods.from(pod) },
     // Both reconcilers hear of a new task at once, so the look that counts is the last one before anything runs.
     async () => {
       if (!(await stockRunner.hasTask())) return;
@@ -82,7 +81,7 @@ function createReconciler(run: RunRef, handover: Handover, dependencies: Depende
     },
   );
   // Without the defaults for workflows, which could retry a task or delete it.
-  const settings = { finalizers, podDeleteDelayMs, lostPodTimeoutMs };
+  const settings = { podDeleteDelayMs, lostPodTimeoutMs };
   const reconciler = new Reconciler({
     store,
     platform,

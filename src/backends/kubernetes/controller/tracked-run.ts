@@ -76,7 +76,7 @@ export class TrackedRun {
     if (this.#reconciler) {
       this.#noteLateNews().children.push(child);
       this.#tell((reconciler) => reconciler.childChanged(child));
-    } else if (!this.#due && needsReconcile(child, this.#settled, this.#tracking.settings)) {
+    } else if (!this.#due && needsReconcile(child, this.#settled)) {
       this.#wake({});
     }
   }
@@ -125,7 +125,6 @@ export class TrackedRun {
   }
 
   #finished(run: StoredRun | undefined): void {
-    const { settings } = this.#tracking;
     const settled = run && this.kind.settledStateOfRun(run);
     // A reconciler that deletes an expired run can see its children go before it hears the answer.
     if (run && !settled) return this.#restartLater();
@@ -134,8 +133,7 @@ export class TrackedRun {
     const version = run?.metadata.resourceVersion;
     const isOutdated = version !== undefined && this.#version !== undefined && isNewerVersion(this.#version, version);
     const { children = [], resync = false } = this.#lateNews ?? {};
-    if (isOutdated || resync || children.some((child) => needsReconcile(child, settled, settings)))
-      return this.#wake({});
+    if (isOutdated || resync || children.some((child) => needsReconcile(child, settled))) return this.#wake({});
     this.#lateNews = undefined;
     this.#version = version ?? this.#version;
     if (settled) this.#settle(settled);

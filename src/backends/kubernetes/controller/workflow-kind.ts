@@ -19,8 +19,8 @@ export function workflowKind(dependencies: Dependencies): RunKind {
   return {
     name: "Workflow",
     resource: WORKFLOWS,
-    settledStateOfObject: (object) => settledStateOf(decodeRunWithoutNodes(object), dependencies.settings),
-    settledStateOfRun: (run) => settledStateOf(run, dependencies.settings),
+    settledStateOfObject: (object) => settledStateOf(decodeRunWithoutNodes(object)),
+    settledStateOfRun: settledStateOf,
     recall: (object) => restoreLocks(object, dependencies),
     createReconciler: (run, { onForeign }) => createReconciler(run, onForeign, dependencies),
   };
@@ -28,7 +28,7 @@ export function workflowKind(dependencies: Dependencies): RunKind {
 
 function restoreLocks(object: unknown, { locks, settings }: Dependencies): void {
   const run = decodeRunWithoutNodes(object);
-  if (settledStateOf(run, settings)) locks.dismiss(run.metadata);
+  if (settledStateOf(run)) locks.dismiss(run.metadata);
   else locks.restore(run.metadata, holdingsOf(run), placesOf(run, settings.takesTurns ?? false));
 }
 
@@ -59,7 +59,6 @@ function createReconciler(run: RunRef, onForeign: () => void, dependencies: Depe
     client,
     run,
     instanceId,
-    finalizers: settings.finalizers,
     events,
     wrap: (pod) => completePod(pod, dependencies),
   });

@@ -13,7 +13,6 @@ import {
   taskSpecSchema,
 } from "../../../model/manifest/workloads/task-workload.ts";
 import { CLEANED_UP, describeRetained } from "../../../model/run/cleanup-report.ts";
-import type { EngineSettings } from "../../../model/run/settings.ts";
 import { isFinal, type RunStatus, type StoredRun } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
 import type { KorifiSettings } from "./settings.ts";
@@ -65,12 +64,8 @@ export function outlineOf(task: StoredTask): StoredRun {
 }
 
 /** A task settled is woken once more, when its pod expires. The task itself never does. */
-export function settledStateOfTask(
-  run: StoredRun,
-  engine: EngineSettings,
-  settings: KorifiSettings,
-): Settled | undefined {
-  const rest = settledStateOf(run, engine);
+export function settledStateOfTask(run: StoredRun, settings: KorifiSettings): Settled | undefined {
+  const rest = settledStateOf(run);
   const cleanup = run.status?.conditions?.find(({ type }) => type === CLEANED_UP);
   const keepsPod = cleanup !== undefined && cleanup.message !== describeRetained([]);
   return rest && { ...rest, expiresAt: keepsPod ? podExpiryOf(run, settings) : undefined };

@@ -5,7 +5,7 @@
 import { isNotFound } from "../../../kube/api-error.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { type Target, TASK_WORKLOADS } from "../../../kube/resources.ts";
-import { type FinalizerName, hasFinalizer } from "../../../model/keys.ts";
+import { FINALIZERS, hasFinalizer } from "../../../model/keys.ts";
 import { isFinal, type StoredRun } from "../../../model/run/stored-run.ts";
 import { PortError, type RunStore } from "../../../reconciler/ports.ts";
 import type { Clock } from "../../../util/clock.ts";
@@ -26,7 +26,6 @@ export interface TaskStoreOptions {
   readonly run: RunRef;
   readonly instanceId: string | undefined;
   readonly settings: KorifiSettings;
-  readonly finalizer: FinalizerName;
   readonly stockRunner: StockRunner;
   /** The run must be ended with this message, never continued. */
   readonly abandon: (message: string) => void;
@@ -88,12 +87,12 @@ export class TaskStore implements RunStore {
   }
 
   async #giveWayToStockRunner(task: StoredTask): Promise<void> {
-    const { stockRunner, finalizer, onLeftAlone } = this.#options;
+    const { stockRunner, onLeftAlone } = this.#options;
     if (recordOf(task) || task.metadata.deletionTimestamp) {
       // Only for the alarm, which must not hold up a result or a cleanup. A pod's gate has a check of its own.
       await stockRunner.look().catch(() => undefined);
     } else if (await stockRunner.hasTask()) {
-      if (hasFinalizer(task.metadata, finalizer)) return this.cede();
+      if (hasFinalizer(task.metadata, FINALIZERS.cleanup)) return this.cede();
       onLeftAlone();
       throw new PortError("denied", "the task belongs to Korifi's own runner");
     }

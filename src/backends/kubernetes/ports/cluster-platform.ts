@@ -8,7 +8,7 @@ import type { Capture } from "../../../model/children/capture.ts";
 import { type Child, type ChildKind, type Claim, type Pod, podSchema } from "../../../model/children/child.ts";
 import type { ChildManifest, PodManifest } from "../../../model/children/manifests.ts";
 import type { RunEvent } from "../../../model/effects.ts";
-import { ANNOTATION, type Finalizers, MAIN_CONTAINER } from "../../../model/keys.ts";
+import { ANNOTATION, MAIN_CONTAINER } from "../../../model/keys.ts";
 import { type Platform, PortError } from "../../../reconciler/ports.ts";
 import { collectWithTransfers } from "../pods/transfer-results.ts";
 import { refuse } from "../refusals.ts";
@@ -28,7 +28,6 @@ export interface ClusterPlatformOptions {
   readonly client: KubeClient;
   readonly run: RunRef;
   readonly instanceId: string | undefined;
-  readonly finalizers: Finalizers;
   readonly events: Pick<EventPublisher, "publish">;
   /** Adds what the pod needs for what its annotations ask: see equip-pod.ts. */
   readonly wrap: (pod: PodManifest) => Promise<PodManifest>;
@@ -90,7 +89,7 @@ export class ClusterPlatform implements Platform {
   }
 
   release(pod: Pod): Promise<Child | undefined> {
-    return this.#patch(pod, (child) => releasePatch(child, this.#options.finalizers.result));
+    return this.#patch(pod, releasePatch);
   }
 
   async delete(child: Child, { ifUnchanged }: { ifUnchanged: boolean }): Promise<Child | undefined> {

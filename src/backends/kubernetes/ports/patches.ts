@@ -2,13 +2,7 @@
 // and the entry at its index first, so it fails whole rather than touch what is not ours. An empty one means "done".
 import type { PatchOperation } from "../../../kube/client.ts";
 import type { Child } from "../../../model/children/child.ts";
-import {
-  CLAIM_PROTECTION_FINALIZER,
-  type FinalizerName,
-  isNamed,
-  LABEL,
-  SCHEDULING_GATE,
-} from "../../../model/keys.ts";
+import { CLAIM_PROTECTION_FINALIZER, FINALIZERS, LABEL, SCHEDULING_GATE } from "../../../model/keys.ts";
 
 /** As `managedFields`, this makes the API server stop tracking field owners, which is much of the cost of a write. */
 export const UNTRACKED_FIELDS = [{}];
@@ -21,9 +15,9 @@ export function ungatePatch(child: Child): PatchOperation[] {
   return guarded(child, operations);
 }
 
-export function releasePatch(child: Child, finalizer: FinalizerName): PatchOperation[] {
+export function releasePatch(child: Child): PatchOperation[] {
   const { finalizers = [], labels } = child.metadata;
-  const operations = removals("/metadata/finalizers", finalizers, (entry) => isNamed(finalizer, entry));
+  const operations = removals("/metadata/finalizers", finalizers, (entry) => entry === FINALIZERS.result);
   if (labels !== undefined && labels[LABEL.completed] !== "true") {
     operations.push({ op: "add", path: `/metadata/labels/${LABEL.completed.replaceAll("/", "~1")}`, value: "true" });
   }

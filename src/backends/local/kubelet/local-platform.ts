@@ -6,7 +6,7 @@ import type { Capture } from "../../../model/children/capture.ts";
 import { type Child, type Claim, keyOf, type Pod } from "../../../model/children/child.ts";
 import type { ChildManifest } from "../../../model/children/manifests.ts";
 import type { RunEvent } from "../../../model/effects.ts";
-import { ANNOTATION, type Finalizers, isNamed, LABEL, MAIN_CONTAINER, SCHEDULING_GATE } from "../../../model/keys.ts";
+import { ANNOTATION, FINALIZERS, LABEL, MAIN_CONTAINER, SCHEDULING_GATE } from "../../../model/keys.ts";
 import { type Platform, PortError } from "../../../reconciler/ports.ts";
 import { messageOf } from "../../../util/errors.ts";
 import type { Runtime } from "../runtimes/runtime.ts";
@@ -16,7 +16,7 @@ import { noteArtifactOwner } from "./artifact-folder.ts";
 import { Children } from "./children.ts";
 import { Supplied } from "./configuration/supplied.ts";
 import { makeSharedFolder } from "./configuration/volumes.ts";
-import { isExecutorPod, type Execute } from "./executor.ts";
+import { type Execute, isExecutorPod } from "./executor.ts";
 import { RunFolders } from "./folders.ts";
 import { readLastLines } from "./logs.ts";
 import { Pipes } from "./pipes.ts";
@@ -34,7 +34,6 @@ export interface LocalPlatformOptions {
   /** ConfigMap, Secret and PersistentVolumeClaim documents. */
   readonly supplied: readonly unknown[];
   readonly maxPods?: number | undefined;
-  readonly finalizers: Finalizers;
   /** The store for artifacts that name no bucket: see `artifactFolderOf`. */
   readonly artifactFolder?: string | undefined;
   readonly execute?: Execute | undefined;
@@ -139,7 +138,7 @@ export class LocalPlatform implements Platform {
     const current = this.#children.current(pod);
     if (current === undefined) return undefined;
     const { finalizers = [], labels } = current.metadata;
-    const others = finalizers.filter((entry) => !isNamed(this.#options.finalizers.result, entry));
+    const others = finalizers.filter((entry) => entry !== FINALIZERS.result);
     if (others.length < finalizers.length || labels?.[LABEL.completed] !== "true") {
       const metadata = { ...current.metadata, finalizers: others, labels: { ...labels, [LABEL.completed]: "true" } };
       this.#children.update({ ...current, metadata });

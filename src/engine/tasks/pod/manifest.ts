@@ -2,7 +2,7 @@
 // recorded nor vanish before its result is.
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import { secretProgramsIn } from "../../../model/children/secret-programs.ts";
-import { ANNOTATION, LABEL, MAIN_CONTAINER, OUR_PREFIX } from "../../../model/keys.ts";
+import { ANNOTATION, FINALIZERS, LABEL, MAIN_CONTAINER, OUR_PREFIX } from "../../../model/keys.ts";
 import type { PodSpec } from "../../../model/manifest/schema/kubernetes.ts";
 import { childMetadata } from "../../../model/run/ownership.ts";
 import { podNameOf } from "../../../model/run/pod-name.ts";
@@ -50,7 +50,7 @@ export function podManifestFor(invocation: Invocation, node: NodeStatus, plan: P
 }
 
 /** Adds what ties a pod to its attempt and its run. */
-export function attemptManifest({ record, settings }: RunState, node: NodeStatus, pod: PodContent): PodManifest {
+export function attemptManifest({ record }: RunState, node: NodeStatus, pod: PodContent): PodManifest {
   const { spec } = pod;
   const labels = { ...pod.labels, [LABEL.completed]: "false" };
   const annotations: Record<string, string> = {
@@ -64,7 +64,7 @@ export function attemptManifest({ record, settings }: RunState, node: NodeStatus
   annotations[ANNOTATION.digest] = `${fnv1a(content)}-${content.length}`;
 
   const metadata = childMetadata(record.run, podNameOf(record.run.metadata.name, node), labels);
-  const finalizers = [settings.finalizers.result.current];
+  const finalizers = [FINALIZERS.result];
   return { apiVersion: "v1", kind: "Pod", metadata: { ...metadata, annotations, finalizers }, spec };
 }
 

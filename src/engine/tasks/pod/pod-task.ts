@@ -102,7 +102,7 @@ class PodTask implements Task {
     }
     // A pod that was written off could still start, so nothing follows until it is gone or known to be dead.
     const pod = verdictOf(this.#node)?.cleanupOnFailure ? this.#podOfThatName() : undefined;
-    if (pod && (isAlive(pod) || !isDeleting(pod) || foreignFinalizers(pod, settings).length === 0)) {
+    if (pod && (isAlive(pod) || !isDeleting(pod) || foreignFinalizers(pod).length === 0)) {
       const givenUpAt = lostAt(pod, settings);
       this.#workItem.wakeAt(givenUpAt);
       if (workQueue.now < givenUpAt) return false;

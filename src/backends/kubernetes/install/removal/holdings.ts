@@ -3,7 +3,7 @@ import * as z from "zod";
 import { hasStatus, isNotFound } from "../../../../kube/api-error.ts";
 import type { KubeClient } from "../../../../kube/client.ts";
 import { PODS, type Resource, type Target, TASK_WORKLOADS, WORKFLOWS } from "../../../../kube/resources.ts";
-import { FINALIZERS, isNamed, isOurFinalizer } from "../../../../model/keys.ts";
+import { FINALIZERS, isOurFinalizer } from "../../../../model/keys.ts";
 import { CLEANED_UP } from "../../../../model/run/cleanup-report.ts";
 import { runUidOf } from "../../../../model/run/ownership.ts";
 import { isFinal } from "../../../../model/run/stored-run.ts";
@@ -69,7 +69,7 @@ function readHolding(kind: Holding["kind"], resource: Resource, item: unknown): 
   const { metadata, spec, status } = heldSchema.parse(item);
   const ours = metadata.finalizers.filter(isOurFinalizer);
   if (ours.length === 0) return [];
-  const isBusy = Boolean(metadata.deletionTimestamp) || ours.some((entry) => !isNamed(FINALIZERS.artifacts, entry));
+  const isBusy = Boolean(metadata.deletionTimestamp) || ours.some((entry) => entry !== FINALIZERS.artifacts);
   const cleanup = status.conditions?.find(({ type }) => type === CLEANED_UP)?.message;
   const words = [status.phase, metadata.deletionTimestamp && "being deleted", isBusy && cleanup];
   return [
