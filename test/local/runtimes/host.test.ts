@@ -42,6 +42,18 @@ test("says that a step needs a command", async () => {
   });
 });
 
+test.each([
+  ["no-such-program", "executable file not found in $PATH"],
+  ["/dev/null", "EACCES"],
+  ["nul\0byte", "null bytes"],
+])("says why %j cannot start", async (program, why) => {
+  const kubelet = await openKubelet("host");
+  expect(await kubelet.run(pod({ command: [program] }))).toMatchObject({
+    reason: "StartError",
+    message: expect.stringContaining(why),
+  });
+});
+
 test("uses an absolute workingDir, and never creates one", async () => {
   const kubelet = await openKubelet("host");
   const folder = temporaryFolder();

@@ -1,4 +1,5 @@
 // Runs a step as a plain process group in a scratch folder, with this process's environment and rights.
+import { type ChildProcess, spawn, type SpawnOptions } from "node:child_process";
 import { mkdirSync, statSync } from "node:fs";
 import { lstat, readdir, realpath } from "node:fs/promises";
 import { isAbsolute, join, relative, resolve } from "node:path";
@@ -8,16 +9,10 @@ import { unlessMissing } from "../../system-error.ts";
 import { uptimeMs } from "../../uptime.ts";
 import { runBeside } from "../beside.ts";
 import { findMarked, HAS_PROC, pidsSince } from "../process-table.ts";
-import { killUntilGone } from "../processes.ts";
+import { exitCodeOf, killUntilGone, sendSignal, spawned } from "../processes.ts";
 import { readOutputFile } from "../read-file.ts";
-import { commandLineOf, type Launch, type Runtime, type StartedContainer } from "../runtime.ts";
+import { commandLineOf, type Exit, type Launch, type Runtime, type StartedContainer } from "../runtime.ts";
 import { quote } from "../shell.ts";
-import type { Traces } from "../traces.ts";
-import { type Command, type Leader, spawnDirectly } from "./spawn.ts";
-import { Spawner } from "./spawner.ts";
-
-/** For fewer, it costs more than it saves. */
-export const STEPS_BEFORE_SPAWNER = 16;
 
 /** What is here stands for the files of an image, which a step may pass on without having written them. */
 const SYSTEM_FILE = /^\/(etc|usr|opt|proc|sys)\//;
@@ -32,7 +27,6 @@ interface Host {
   readonly starts: Map<number, number>;
   /** When each pod's first container started, by the clock that stamps files. */
   readonly podStarts: WeakMap<Launch["pod"], number>;
-  spawner?: Spawner | undefined;
 }
 
 export function hostRuntime(): Runtime {
@@ -51,33 +45,41 @@ async function startProcess(launch: Launch, host: Host): Promise<StartedContaine
   const cwd = workingFolderOf(launch);
   const mark = launch.traces.markStep();
   const startedAt = uptimeMs();
-  const env = { PWD: cwd, ...Object.fromEntries(launch.env), [mark.name]: mark.value };
+  const env = { ...host.inherited, PWD: cwd, ...Object.fromEntries(launch.env), [mark.name]: mark.value };
   const { stdoutFd, stderrFd, traces } = launch;
-  const leader = await spawnStep({ program, args, cwd, env, stdoutFd, stderrFd }, host, traces).catch(
-    async (error: unknown) => {
-      // A spawner may have died between starting it and saying so.
-      if (host.spawner) await killUntilGone(() => findMarked(`${mark.name}=${mark.value}`));
-      const why = hasCode(error, "ENOENT") ? "executable file not found in $PATH" : messageOf(error);
-      throw new Error(`exec: "${program}": ${why}`);
-    },
-  );
-  traces.noteLeaderBorn(leader.pid, leader.birth);
-  host.starts.set(leader.pid, startedAt);
+  const [child, pid] = await spawnLeader(program, args, { cwd, env, stdio: ["ignore", stdoutFd, stderrFd] });
+  traces.noteLeader(pid);
+  host.starts.set(pid, startedAt);
 
-  const exited = leader.exited.then((exit) =>
-    endBackground(leader.pid, `${mark.name}=${mark.value}`, startedAt, host).then(
-      () => exit,
-      (error: unknown) => ({ ...exit, message: messageOf(error) }),
-    ),
-  );
+  const exited = new Promise<Exit>((settle) => {
+    child.once("exit", (code, signal) => {
+      sendSignal(-pid, "SIGKILL");
+      const exitCode = exitCodeOf(code, signal);
+      endBackground(pid, `${mark.name}=${mark.value}`, startedAt, host).then(
+        () => settle({ exitCode }),
+        (error: unknown) => settle({ exitCode, message: messageOf(error) }),
+      );
+    });
+  });
   return {
     exited,
-    signal: (signal) => leader.signal(signal),
+    signal: (signal) => void child.kill(signal),
     readFile: async (path) => readOutputFile(await findOutput(path, cwd, podStart).catch(() => undefined)),
     locate: (path) => findOutput(path, cwd, podStart),
     again: (streams) => startProcess({ ...launch, ...streams }, host),
-    exec: (commandLine, abort) => runBeside(commandLine, { cwd, env: { ...host.inherited, ...env }, traces }, abort),
+    exec: (commandLine, abort) => runBeside(commandLine, { cwd, env, traces }, abort),
   };
+}
+
+async function spawnLeader(program: string, args: string[], options: SpawnOptions): Promise<[ChildProcess, number]> {
+  try {
+    // A session of its own keeps the terminal's Ctrl-C from it.
+    const child = spawn(program, args, { ...options, detached: true });
+    return [child, await spawned(child)];
+  } catch (error) {
+    const why = hasCode(error, "ENOENT") ? "executable file not found in $PATH" : messageOf(error);
+    throw new Error(`exec: "${program}": ${why}`);
+  }
 }
 
 /** An absolute path outlives its step, and what an earlier one has left there is no output of this one. */
@@ -95,11 +97,6 @@ async function hasChanged(path: string, sinceMs: number): Promise<boolean> {
     if (await hasChanged(join(path, name), sinceMs)) return true;
   }
   return false;
-}
-
-async function spawnStep(command: Command, host: Host, traces: Traces): Promise<Leader> {
-  if (host.starts.size >= STEPS_BEFORE_SPAWNER) host.spawner ??= Spawner.start(host.inherited, traces);
-  return host.spawner?.isReady ? host.spawner.spawn(command) : spawnDirectly(command, host.inherited);
 }
 
 /** Kills whatever left the step's group but still carries the step's mark. */
