@@ -19,6 +19,7 @@ export function layoutOf(schema: Schema): Layout {
 
 function inspect(schema: Schema): Layout {
   if (schema instanceof z.ZodOptional || schema instanceof z.ZodLazy) return layoutOf(schema.unwrap());
+  if (schema instanceof z.ZodPreprocess) return layoutOf(schema.out);
   if (schema instanceof z.ZodObject) return { kind: "object", fields: new Map(Object.entries<Schema>(schema.shape)) };
   if (schema instanceof z.ZodArray) return { kind: "list", entry: schema.element };
   if (schema instanceof z.ZodRecord) return { kind: "map", entry: schema.valueType };
