@@ -1,10 +1,10 @@
+import { CHILD_KINDS } from "../backends/kubernetes/adapters/selectors.ts";
 import { parseControllerConfig } from "../backends/kubernetes/controller/config.ts";
 import { serveEndpoints } from "../backends/kubernetes/health/endpoints.ts";
 import { findArgo, findTwin } from "../backends/kubernetes/install/conflicting-controllers.ts";
 import type { Assignment } from "../backends/kubernetes/install/identity.ts";
 import { Replica } from "../backends/kubernetes/lease/replica.ts";
 import { DEFAULT_LEASE_DURATION_MS } from "../backends/kubernetes/lease/timing.ts";
-import { CHILD_KINDS } from "../backends/kubernetes/ports/child-kinds.ts";
 import { DEFAULT_REQUEST_TIMEOUT_MS, KubeClient } from "../kube/client.ts";
 import { HttpsTransport } from "../kube/https-transport.ts";
 import { loadClusterAccess } from "../kube/kubeconfig.ts";

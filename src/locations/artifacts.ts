@@ -2,9 +2,8 @@
 import type { Artifact, ArtifactLocation } from "../model/manifest/schema/artifacts.ts";
 import type { TransferContext } from "./context.ts";
 import { withRetries } from "./retries.ts";
-import { standsInFor } from "./stand-ins.ts";
 import { withStore } from "./stores/open.ts";
-import { prefixOf } from "./stores/store.ts";
+import { prefixOf, standsInFor } from "./stores/store.ts";
 
 export { fetchArtifact } from "./fetch.ts";
 export { saveArtifact, saveFile } from "./save.ts";

@@ -1,5 +1,5 @@
 // An artifact is put together in a private folder, and moves to its path only once it is whole.
-import { chmod, lstat, mkdir, readdir, rm } from "node:fs/promises";
+import { chmod, lstat, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { addAbortSignal, type Readable } from "node:stream";
 import type { Artifact } from "../model/manifest/schema/artifacts.ts";
@@ -8,14 +8,12 @@ import { ByteReader } from "./archives/byte-reader.ts";
 import { Extraction, writeNewFile } from "./archives/extraction.ts";
 import { isGzippedTar, unpackTar } from "./archives/tar.ts";
 import type { TransferContext } from "./context.ts";
-import { TransientError } from "./errors.ts";
-import { changeModesBeneath, isFolder, moveOver } from "./placement.ts";
+import { TransientError, unlessAbsent } from "./errors.ts";
+import { walk, withScratch } from "./files.ts";
 import { withRetries } from "./retries.ts";
-import { withScratch } from "./scratch.ts";
 import { withSecrets } from "./secrets.ts";
-import { LINK_SUFFIX, standsInFor } from "./stand-ins.ts";
 import { withStore } from "./stores/open.ts";
-import type { Store } from "./stores/store.ts";
+import { LINK_SUFFIX, standsInFor, type Store } from "./stores/store.ts";
 
 const MAX_LINK_BYTES = 4096;
 
@@ -147,4 +145,28 @@ async function extractionAt(folder: string): Promise<Extraction> {
   await mkdir(folder);
   await chmod(folder, 0o755);
   return new Extraction(folder);
+}
+
+export async function isFolder(path: string): Promise<boolean> {
+  return (await unlessAbsent(lstat(path)))?.isDirectory() ?? false;
+}
+
+/** Two folders are merged. Anything else is replaced, and a link is never followed. */
+async function moveOver(source: string, destination: string): Promise<void> {
+  if (!(await isFolder(destination))) {
+    await rm(destination, { force: true });
+    return rename(source, destination);
+  }
+  if (!(await isFolder(source))) throw new Error("a folder is in the way of one of its files");
+  for (const name of await readdir(source)) await moveOver(join(source, name), join(destination, name));
+}
+
+/** Of all that is beneath `folder`, but for links, which have none. */
+async function changeModesBeneath(folder: string, modeFor: (mode: number) => number): Promise<void> {
+  const changes: [string, number][] = [];
+  for await (const { path, name, stats } of walk(folder)) {
+    if (name !== "" && !stats.isSymbolicLink()) changes.push([path, modeFor(stats.mode & 0o777)]);
+  }
+  // The new mode of a folder may shut its owner out.
+  for (const [path, mode] of changes.reverse()) await chmod(path, mode);
 }

@@ -4,11 +4,10 @@ import type { Artifact, ArtifactLocation } from "../model/manifest/schema/artifa
 import { gzip, packTar } from "./archives/tar.ts";
 import type { TransferContext } from "./context.ts";
 import { unlessAbsent } from "./errors.ts";
+import { byteStream, contentOf, sizeOfTree, type TreeEntry, walk } from "./files.ts";
 import { withRetries } from "./retries.ts";
-import { FOLDER_MARKER, LINK_SUFFIX, standsInFor } from "./stand-ins.ts";
 import { withStore } from "./stores/open.ts";
-import type { Content } from "./stores/store.ts";
-import { byteStream, contentOf, sizeOfTree, type TreeEntry, walk } from "./tree.ts";
+import { type Content, FOLDER_MARKER, LINK_SUFFIX, standsInFor } from "./stores/store.ts";
 
 /** The caller resolves the links in `source`, as the step would. No link beneath it is followed. */
 export async function saveArtifact(

@@ -1,9 +1,12 @@
-// The Secret keys that a location names, and reading them.
+// The Secret keys that a location names: how they reach our own containers, and how they are read.
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
 import type { ArtifactLocation } from "../model/manifest/schema/artifacts.ts";
+import type { Volume } from "../model/manifest/schema/kubernetes.ts";
 import { codeOf } from "../util/errors.ts";
 import { conceal, hasShortValue, type SecretValue } from "./conceal.ts";
 import type { TransferContext } from "./context.ts";
-import { OutageError, StoreError } from "./errors.ts";
+import { OutageError, StoreError, unlessAbsent } from "./errors.ts";
 
 export interface SecretKey {
   readonly name: string;
@@ -75,4 +78,21 @@ export async function safeMessageOf(
   const unquoted = error instanceof StoreError && hasShortValue(secrets) ? error.unquoted : undefined;
   // A connection that fails on every address of a host has no message of its own.
   return conceal(unquoted ?? (error.message || `connect ${codeOf(error)}`), secrets);
+}
+
+type Projections = NonNullable<NonNullable<Volume["projected"]>["sources"]>;
+
+/** No Secret has any other name or key. */
+function isPossible({ name, key }: SecretKey): boolean {
+  return [name, key].every((part) => /^(?!\.$|\.\.)[-.\w]+$/.test(part));
+}
+
+/** They are optional: a missing Secret would otherwise hold the pod in `ContainerCreating`, with no reason given. */
+export function secretProjections(keys: readonly SecretKey[], folder: string): Projections {
+  const byPath = new Map(keys.filter(isPossible).map((secret) => [`${folder}/${secret.name}/${secret.key}`, secret]));
+  return [...byPath].map(([path, { name, key }]) => ({ secret: { name, optional: true, items: [{ key, path }] } }));
+}
+
+export function mountedSecrets(folder: string): TransferContext["secret"] {
+  return (name, key) => (isPossible({ name, key }) ? unlessAbsent(readFile(join(folder, name, key))) : undefined);
 }

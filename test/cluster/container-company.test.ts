@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, onTestFinished, test } from "vitest";
 import { reapRun } from "../../src/backends/local/kubelet/reap.ts";
-import { containerLabelOf } from "../../src/backends/local/runtimes/traces.ts";
+import { containerLabelOf } from "../../src/backends/local/runtimes/tracker.ts";
 import { DAEMON, keepsCompany, named } from "../local/kubelet/company.ts";
 import { driverPath, uniqueSleep } from "../local/kubelet/fixture.ts";
 import { pod } from "../local/kubelet/harness.ts";

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, onTestFinished, test, vi } from "vitest";
-import { containerLabelOf } from "../../src/backends/local/runtimes/traces.ts";
+import { containerLabelOf } from "../../src/backends/local/runtimes/tracker.ts";
 import { behavesLikeAKubelet, mountsVolumes } from "../local/kubelet/behaviour.ts";
 import { openKubelet } from "../local/kubelet/fixture.ts";
 import { pod, sh } from "../local/kubelet/harness.ts";

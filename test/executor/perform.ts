@@ -1,5 +1,5 @@
 import type { ExecutorContext } from "../../src/executor/tasks/context.ts";
-import { execute } from "../../src/executor/tasks/perform.ts";
+import { execute } from "../../src/executor/tasks/execute.ts";
 import type { ExecutorTask } from "../../src/model/children/executor-task.ts";
 
 /** Does an executor task in this process. `secrets` are by `NAME/KEY`. */

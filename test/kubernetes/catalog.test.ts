@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { ClusterResolver } from "../../src/backends/kubernetes/ports/cluster-resolver.ts";
-import { watchLimits } from "../../src/backends/kubernetes/ports/semaphore-limits.ts";
+import { ClusterResolver } from "../../src/backends/kubernetes/adapters/cluster-resolver.ts";
+import { watchLimits } from "../../src/backends/kubernetes/adapters/semaphore-limits.ts";
 import { DEFAULT_BACKOFF } from "../../src/util/backoff.ts";
 import { failure, listOf, metadataOf, scriptedApi } from "./scripted-api.ts";
 

@@ -1,7 +1,7 @@
 import { gunzipSync, inflateRawSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { NodePacker } from "../../src/backends/kubernetes/ports/node-packer.ts";
+import { NodePacker } from "../../src/backends/kubernetes/adapters/node-packer.ts";
 import { seeded } from "../support/properties.ts";
 
 const message = fc.oneof(fc.string({ unit: "binary" }), fc.constant("long ".repeat(20_000)));

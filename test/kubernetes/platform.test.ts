@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { ClusterPlatform } from "../../src/backends/kubernetes/ports/cluster-platform.ts";
-import { EventPublisher } from "../../src/backends/kubernetes/ports/event-publisher.ts";
+import { ClusterPlatform } from "../../src/backends/kubernetes/adapters/cluster-platform.ts";
+import { EventRecorder } from "../../src/backends/kubernetes/adapters/event-recorder.ts";
 import { failure, listOf, metadataOf, scriptedApi } from "./scripted-api.ts";
 
 const OURS = "wakeless.dev/result";
@@ -133,8 +133,8 @@ test("a claim keeps its protection while anyone's live pod names it", async () =
 
 test("events beyond the queue's bound are dropped, and later ones are sent again", async () => {
   const { client, clock, calls, settle } = scriptedApi(Array.from({ length: 2000 }, () => ({})));
-  const events = new EventPublisher(client, clock, console);
-  const publish = (message) => events.publish(run, { type: "Normal", reason: "Test", message });
+  const events = new EventRecorder(client, clock, console);
+  const publish = (message) => events.record(run, { type: "Normal", reason: "Test", message });
   for (let n = 0; n < 1500; n++) publish("burst");
   await settle();
   publish("later");

@@ -1,6 +1,6 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { ClusterStore } from "../../src/backends/kubernetes/ports/cluster-store.ts";
+import { ClusterStore } from "../../src/backends/kubernetes/adapters/cluster-store.ts";
 import { failure, scriptedApi, workflowObject } from "./scripted-api.ts";
 
 const saved = workflowObject({}, { resourceVersion: "6" });

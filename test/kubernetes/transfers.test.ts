@@ -1,7 +1,7 @@
 // What can be told without a kubelet. test/cluster/transfers.test.ts runs such pods.
 import { describe, expect, test } from "vitest";
+import { collectWithTransfers } from "../../src/backends/kubernetes/pods/collect.ts";
 import { mutatePod } from "../../src/backends/kubernetes/pods/mutate-pod.ts";
-import { collectWithTransfers } from "../../src/backends/kubernetes/pods/transfer-results.ts";
 import { writeFrame } from "../../src/executor/capture/frames.ts";
 import { observed, plainPod, transferringPod } from "./capture/pods.ts";
 

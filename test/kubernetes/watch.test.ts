@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { Informer } from "../../src/kube/informer.ts";
 import { PODS } from "../../src/kube/resources.ts";
-import { Watch } from "../../src/kube/watch.ts";
 import { failure, listOf, metadataOf, scriptedApi } from "./scripted-api.ts";
 
 const object = (name, resourceVersion = "5") => ({ metadata: metadataOf(name, { resourceVersion }) });
@@ -9,7 +9,7 @@ async function watching(script = [listOf([object("a")])]) {
   const api = scriptedApi(script);
   const news = [];
   const errors = [];
-  const watch = new Watch({
+  const watch = new Informer({
     ...api,
     backoff: { initialDelayMs: 1000, maxDelayMs: 4000 },
     collection: { resource: PODS },

@@ -1,8 +1,7 @@
 import { mkdirSync, readdirSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { cacheFolderOf } from "../../src/backends/local/store/cache-folders.ts";
-import { readCache, writeCacheEntry } from "../../src/backends/local/store/caches.ts";
+import { cacheFolderOf, readCache, writeCacheEntry } from "../../src/backends/local/store/caches.ts";
 import { anyCommand } from "../cli/local-runs.ts";
 import { temporaryFolder } from "../support/cli.ts";
 

@@ -1,7 +1,7 @@
 // The product's controller, as a process that can be killed or frozen.
 import { parseControllerConfig } from "../../src/backends/kubernetes/controller/config.ts";
 import { Controller } from "../../src/backends/kubernetes/controller/controller.ts";
-import type { RunObserver } from "../../src/backends/kubernetes/health/observer.ts";
+import type { RunObserver } from "../../src/backends/kubernetes/controller/run-kind.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import type { Clock } from "../../src/util/clock.ts";
 import type { Logger } from "../../src/util/logger.ts";

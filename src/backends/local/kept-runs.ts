@@ -1,5 +1,5 @@
 // The room that is taken by the runs which do not expire, because they hold artifacts.
-import { sizeOfTree } from "../../locations/tree.ts";
+import { sizeOfTree } from "../../locations/files.ts";
 import { listHome, workFolderOf } from "./home.ts";
 import { artifactFolderOf, ownArtifactFolder } from "./kubelet/artifact-folder.ts";
 

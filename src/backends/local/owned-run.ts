@@ -28,7 +28,7 @@ import {
 import { artifactFolderOf } from "./kubelet/artifact-folder.ts";
 import { RunFolders } from "./kubelet/folders.ts";
 import { LocalPlatform, type LocalPlatformOptions } from "./kubelet/local-platform.ts";
-import { aborted } from "./kubelet/pod/waiting.ts";
+import { aborted } from "./kubelet/pod/pod-context.ts";
 import { LocalLocks } from "./locks/local-locks.ts";
 import { LocalResolver } from "./resolver.ts";
 import { endingOf, LOCAL_SETTINGS } from "./settings.ts";
@@ -95,8 +95,8 @@ export class OwnedRun {
       onChanged: (child) => this.#reconciler.childChanged(child),
       onGone: (child) => this.#reconciler.childGone(child),
     });
-    const onTrouble = (error: unknown): void => log.warn({ error }, "trouble with the locks; trying again");
-    this.#locks = new LocalLocks({ entry, supplied: options.supplied, recover, onTrouble });
+    const onError = (error: unknown): void => log.warn({ error }, "trouble with the locks; trying again");
+    this.#locks = new LocalLocks({ entry, supplied: options.supplied, recover, onError });
     this.#reconciler = new Reconciler({
       store,
       platform: this.#platform,

@@ -1,9 +1,9 @@
 import { setFlagsFromString } from "node:v8";
 import { pino } from "pino";
+import { CHILD_KINDS } from "../../backends/kubernetes/adapters/selectors.ts";
 import { type Address, serveEndpoints } from "../../backends/kubernetes/health/endpoints.ts";
 import { Replica } from "../../backends/kubernetes/lease/replica.ts";
 import { DEFAULT_LEASE_DURATION_MS } from "../../backends/kubernetes/lease/timing.ts";
-import { CHILD_KINDS } from "../../backends/kubernetes/ports/child-kinds.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { JOBS, TASK_WORKLOADS, WORKFLOWS } from "../../kube/resources.ts";
 import { messageOf } from "../../util/errors.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { runHeaderSchema } from "../../backends/kubernetes/ports/cluster-store.ts";
+import { runHeaderSchema } from "../../backends/kubernetes/adapters/cluster-store.ts";
 import { CRON_TYPE } from "../../engine/schedule/scheduled-run.ts";
 import { LABEL } from "../../model/keys.ts";
 import type { SourceDocument } from "../../model/manifest/documents.ts";

@@ -1,6 +1,6 @@
 // Creates a run on a cluster, says how to find it, and follows it if asked to.
 import type * as z from "zod";
-import { runHeaderSchema } from "../../backends/kubernetes/ports/cluster-store.ts";
+import { runHeaderSchema } from "../../backends/kubernetes/adapters/cluster-store.ts";
 import { hasStatus } from "../../kube/api-error.ts";
 import { EXIT, UsageError } from "../errors.ts";
 import type { FollowOptions } from "../options.ts";

@@ -1,8 +1,8 @@
 // Prints what the steps of a run on a cluster print. Best effort: a log that cannot be read is named, and no more.
-import type { RunRef } from "../../backends/kubernetes/ports/selectors.ts";
+import type { RunRef } from "../../backends/kubernetes/adapters/selectors.ts";
 import type { KubeClient, Selectors } from "../../kube/client.ts";
+import { Informer } from "../../kube/informer.ts";
 import { type Collection, objectPath, PODS } from "../../kube/resources.ts";
-import { Watch } from "../../kube/watch.ts";
 import { type Pod, podSchema } from "../../model/children/child.ts";
 import { ANNOTATION, LABEL, MAIN_CONTAINER } from "../../model/keys.ts";
 import { DEFAULT_BACKOFF } from "../../util/backoff.ts";
@@ -24,7 +24,7 @@ export class PodLogs {
   readonly #output: StepOutput;
   readonly #pods: Collection;
   readonly #selectors: Selectors;
-  readonly #watch: Watch;
+  readonly #watch: Informer;
   readonly #queue = new FairQueue(MAX_OPEN_LOGS);
   /** By pod UID. */
   readonly #readings = new Map<string, Promise<void>>();
@@ -40,7 +40,7 @@ export class PodLogs {
     this.#output = new StepOutput(terminal, stderr);
     this.#pods = { resource: PODS, namespace: run.namespace };
     this.#selectors = { labelSelector: `${LABEL.runUid}=${run.uid}` };
-    this.#watch = new Watch({
+    this.#watch = new Informer({
       client,
       clock: systemClock,
       backoff: DEFAULT_BACKOFF,

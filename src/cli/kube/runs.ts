@@ -1,7 +1,6 @@
 // Finds runs on a cluster, and rewrites them.
-import { decodeRun, decodeRunWithoutNodes } from "../../backends/kubernetes/ports/run-decoder.ts";
-import { RunEncoder } from "../../backends/kubernetes/ports/run-encoder.ts";
-import { belongsTo, instanceSelector } from "../../backends/kubernetes/ports/selectors.ts";
+import { decodeRun, decodeRunWithoutNodes, RunEncoder } from "../../backends/kubernetes/adapters/run-codec.ts";
+import { belongsTo, instanceSelector } from "../../backends/kubernetes/adapters/selectors.ts";
 import { LATEST } from "../../backends/local/change.ts";
 import { parseTime } from "../../expression/time.ts";
 import { hasStatus } from "../../kube/api-error.ts";

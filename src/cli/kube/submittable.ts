@@ -1,6 +1,6 @@
 // The kinds that `submit` creates, and how each shows its progress.
+import { decodeRun, decodeRunWithoutNodes } from "../../backends/kubernetes/adapters/run-codec.ts";
 import { endingOf, storedTaskSchema, trueCondition } from "../../backends/kubernetes/korifi/stored-task.ts";
-import { decodeRun, decodeRunWithoutNodes } from "../../backends/kubernetes/ports/run-decoder.ts";
 import { type Resource, TASK_WORKLOADS, WORKFLOWS } from "../../kube/resources.ts";
 import { isFinal } from "../../model/run/stored-run.ts";
 

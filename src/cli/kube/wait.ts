@@ -1,9 +1,9 @@
 // Waits for a run on a cluster to end, through any outage of the API server or of the controller.
-import { runHeaderSchema } from "../../backends/kubernetes/ports/cluster-store.ts";
-import type { RunRef } from "../../backends/kubernetes/ports/selectors.ts";
+import { runHeaderSchema } from "../../backends/kubernetes/adapters/cluster-store.ts";
+import type { RunRef } from "../../backends/kubernetes/adapters/selectors.ts";
 import { hasStatus } from "../../kube/api-error.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { Watch } from "../../kube/watch.ts";
+import { Informer } from "../../kube/informer.ts";
 import { DEFAULT_BACKOFF } from "../../util/backoff.ts";
 import { messageOf } from "../../util/errors.ts";
 import { systemClock } from "../../util/system-clock.ts";
@@ -25,7 +25,7 @@ export async function waitForEnd(
   const cancelHint = systemClock.after(CONTROLLER_PATIENCE_MS, () => {
     stderr.line(`warning: no controller has taken up ${name} yet. Is \`${kind.controller}\` running?`, "yellow");
   });
-  let watch: Watch | undefined;
+  let watch: Informer | undefined;
   let isInTrouble = false;
   try {
     return await new Promise((resolve, reject) => {
@@ -35,7 +35,7 @@ export async function waitForEnd(
         if (isTakenUp) cancelHint();
         if (ending && runHeaderSchema.parse(object).metadata.uid === uid) resolve({ ...ending, object });
       };
-      watch = new Watch({
+      watch = new Informer({
         client,
         clock: systemClock,
         backoff: DEFAULT_BACKOFF,

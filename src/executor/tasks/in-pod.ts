@@ -1,17 +1,17 @@
 // An executor task on a cluster, where this process is the pod's `main` and has only the rights of its service account.
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { mountedSecrets } from "../../locations/mounted-secrets.ts";
+import { mountedSecrets } from "../../locations/secrets.ts";
 import {
-  EXECUTOR_TASK_FILE,
   EXECUTOR_FOLDER,
   EXECUTOR_SECRETS,
+  EXECUTOR_TASK_FILE,
   executorTaskOf,
 } from "../../model/children/executor-task.ts";
 import { ANNOTATION } from "../../model/keys.ts";
 import { systemClock } from "../../util/system-clock.ts";
 import type { ClusterConnection } from "./context.ts";
-import { execute } from "./perform.ts";
+import { execute } from "./execute.ts";
 
 const TERMINATION_LOG = "/dev/termination-log";
 /** The kubelet keeps the end of a longer message, and ours say the most at their start. */

@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import type { Annotated } from "../../model/children/annotation.ts";
 import { executorTaskOf } from "../../model/children/executor-task.ts";
 import type { ClusterConnection, ExecutorContext } from "./context.ts";
-import { type ExecutorOutcome, execute } from "./perform.ts";
+import { execute, type ExecutorOutcome } from "./execute.ts";
 
 /** What the local kubelet gives in place of a container. */
 interface Surroundings extends Pick<ExecutorContext, "secret" | "signal" | "log"> {

@@ -3,10 +3,18 @@ import { realpath } from "node:fs/promises";
 import { dirname } from "node:path";
 import { OutageError, unlessAbsent } from "../../locations/errors.ts";
 import { fetchArtifact, type FetchOptions } from "../../locations/fetch.ts";
-import { isWithin } from "../../locations/names.ts";
+import { isWithin } from "../../locations/files.ts";
 import { OUTAGE_EXIT_CODE } from "../../model/children/transfers.ts";
-import { INPUT_FOLDER, MIRROR_FOLDER } from "./layout.ts";
-import { contextWith, leaveMessage, log, logPeakMemory, readRequest, reasonOf } from "./surroundings.ts";
+import {
+  contextWith,
+  INPUT_FOLDER,
+  leaveMessage,
+  log,
+  logPeakMemory,
+  MIRROR_FOLDER,
+  readRequest,
+  reasonOf,
+} from "./container.ts";
 
 const FAILED = 1;
 const TERMINATED = 143;

@@ -1,16 +1,25 @@
 // The container that stores a pod's output artifacts and logs, once the wrappers that leave them have ended.
 // Everything that it finds was written by the step, which must not get it to upload its own Secrets.
+import { closeSync, constants, existsSync, openSync } from "node:fs";
 import { readFile, realpath } from "node:fs/promises";
+import { Socket } from "node:net";
 import { join } from "node:path";
 import { faultOf, unlessAbsent } from "../../locations/errors.ts";
-import { isWithin } from "../../locations/names.ts";
+import { isWithin } from "../../locations/files.ts";
 import { saveArtifact, saveFile } from "../../locations/save.ts";
 import type { TransferResult } from "../../model/children/transfers.ts";
 import { MAIN_CONTAINER } from "../../model/keys.ts";
 import { CAPTURE_FOLDER, homeOf, writeFrame } from "../capture/frames.ts";
-import { MIRROR_FOLDER, RESULTS_FRAME } from "./layout.ts";
-import { contextWith, leaveMessage, log, logPeakMemory, readRequest, reasonOf } from "./surroundings.ts";
-import { outlast } from "./wrapper-watch.ts";
+import {
+  contextWith,
+  leaveMessage,
+  log,
+  logPeakMemory,
+  MIRROR_FOLDER,
+  readRequest,
+  reasonOf,
+  RESULTS_FRAME,
+} from "./container.ts";
 
 /** In a pod that is being stopped: time for a log and small files, and then to discard an unfinished upload. */
 const LAST_CHANCE_MS = 10_000;
@@ -80,4 +89,19 @@ async function confined(path: string): Promise<string | undefined> {
   const real = await unlessAbsent(realpath(path));
   if (real === undefined || isWithin(real, CAPTURE_FOLDER) || isWithin(real, MIRROR_FOLDER)) return real;
   throw new Error("a link leads out of the step's files");
+}
+
+/** `run` is the wrapper's folder. Once `impatience` is aborted, a wrapper that has yet to start is not waited for. */
+export function outlast(run: string, impatience: AbortSignal): Promise<void> {
+  const path = join(run, "busy");
+  // While we hold a writing end ourselves, reading waits for a wrapper that has yet to start.
+  let held: number | undefined = openSync(path, constants.O_RDWR);
+  const pipe = new Socket({ fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), writable: false });
+  const letGo = (): void => {
+    if (held !== undefined) closeSync(held);
+    held = undefined;
+  };
+  impatience.addEventListener("abort", letGo);
+  if (impatience.aborted || existsSync(join(run, "started"))) letGo();
+  return new Promise((resolve, reject) => pipe.on("data", letGo).on("end", resolve).on("error", reject));
 }

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { hasCode } from "../../util/errors.ts";
 import { unlessAbsent } from "../errors.ts";
-import { partsOf } from "../names.ts";
+import { partsOf } from "../files.ts";
 
 export interface Attributes {
   readonly mode?: number | undefined;

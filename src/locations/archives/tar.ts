@@ -5,7 +5,7 @@ import { pipeline, type Readable } from "node:stream";
 import { constants, createGunzip, createGzip, gunzipSync } from "node:zlib";
 import { Header } from "tar/header";
 import { Pax } from "tar/pax";
-import { contentOf, walk } from "../tree.ts";
+import { contentOf, walk } from "../files.ts";
 import { ByteReader } from "./byte-reader.ts";
 import type { Extraction } from "./extraction.ts";
 

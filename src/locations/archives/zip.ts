@@ -6,7 +6,7 @@ import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
 import yauzl from "yauzl";
 import yazl from "yazl";
-import { byteStream, contentOf, walk } from "../tree.ts";
+import { byteStream, contentOf, walk } from "../files.ts";
 import type { Extraction } from "./extraction.ts";
 
 const MAX_LINK_BYTES = 4096;

@@ -8,8 +8,7 @@ import { pipeline } from "node:stream/promises";
 import { hasCode } from "../../util/errors.ts";
 import type { TransferContext } from "../context.ts";
 import { TransientError, unlessAbsent } from "../errors.ts";
-import { partsOf } from "../names.ts";
-import { byteStream, contentOf, walk } from "../tree.ts";
+import { byteStream, contentOf, partsOf, walk } from "../files.ts";
 import { compareMark, type Content, type Mark, type Store } from "./store.ts";
 
 /** A file has its real name only once it is whole. */

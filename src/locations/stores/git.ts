@@ -9,7 +9,7 @@ import { hasCode } from "../../util/errors.ts";
 import { WITHHELD } from "../conceal.ts";
 import type { TransferContext } from "../context.ts";
 import { isTransientStatus, StoreError, TransientError } from "../errors.ts";
-import { withScratch } from "../scratch.ts";
+import { withScratch } from "../files.ts";
 import { gitEnvironment, type GitLocation } from "./git-environment.ts";
 
 type Git = (...args: string[]) => Promise<string>;

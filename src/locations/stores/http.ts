@@ -10,11 +10,10 @@ import { codeOf } from "../../util/errors.ts";
 import { ByteReader } from "../archives/byte-reader.ts";
 import type { TransferContext } from "../context.ts";
 import { TransientError } from "../errors.ts";
+import { byteStream, withScratch } from "../files.ts";
+import { describeUrl, exchange, type Exchange, type Identity, parseUrl } from "../http-request.ts";
 import { withRetries } from "../retries.ts";
-import { withScratch } from "../scratch.ts";
 import { secretBytes, secretText } from "../secrets.ts";
-import { byteStream } from "../tree.ts";
-import { describeUrl, type Exchange, exchange, type Identity, parseUrl } from "./http-request.ts";
 import type { Store } from "./store.ts";
 
 type HttpLocation = NonNullable<ArtifactLocation["http"]>;

@@ -1,8 +1,8 @@
 import type { ArtifactLocation } from "../../model/manifest/schema/artifacts.ts";
 import type { TransferContext } from "../context.ts";
+import { byteStream } from "../files.ts";
 import { withSecrets } from "../secrets.ts";
 import { FolderStore } from "./folder.ts";
-import { rawStore } from "./raw.ts";
 import type { Store } from "./store.ts";
 
 export function withStore<T>(
@@ -27,4 +27,15 @@ async function openStore({ s3, http, raw, git }: ArtifactLocation, context: Tran
   if (http) return (await import("./http.ts")).openHttp(http, context);
   if (raw) return rawStore(raw.data);
   throw new Error(git ? "a git artifact can only be an input" : "it has no s3, http, git or raw location");
+}
+
+function rawStore(data: string): Store {
+  const refuse = (): Promise<never> => Promise.reject(new Error("a raw artifact can only be an input"));
+  return {
+    description: "its raw data",
+    read: () => Promise.resolve(byteStream([Buffer.from(data)])),
+    list: refuse,
+    write: refuse,
+    remove: refuse,
+  };
 }

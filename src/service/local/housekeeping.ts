@@ -5,7 +5,7 @@ import { AGE_EXAMPLES } from "../../backends/local/age.ts";
 import { type Ending, listHome, removeLitter, type RunEntry } from "../../backends/local/home.ts";
 import type { LocalPlugins } from "../../backends/local/owned-run.ts";
 import { DEFAULT_RETENTION, expiryOf, parseRetention } from "../../backends/local/retention.ts";
-import { removeIdleCaches } from "../../backends/local/store/cache-folders.ts";
+import { removeIdleCaches } from "../../backends/local/store/caches.ts";
 import { hasOwner } from "../../backends/local/store/ownership.ts";
 import type { SourceDocument } from "../../model/manifest/documents.ts";
 import { messageOf } from "../../util/errors.ts";

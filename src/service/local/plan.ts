@@ -1,8 +1,8 @@
 // All that is settled before a local run is stored. Input that cannot run is refused here, with nothing created.
 import { findSupplied } from "../../backends/local/resolver.ts";
 import { chooseRuntime } from "../../backends/local/runtimes/choose.ts";
+import { assessWorkflow } from "../../backends/local/runtimes/compatibility/assessment.ts";
 import type { Runtime, RuntimeChoice } from "../../backends/local/runtimes/runtime.ts";
-import { assessWorkflow } from "../../backends/local/runtimes/support/assessment.ts";
 import type { RunSetup } from "../../backends/local/store/setup.ts";
 import type { SourceDocument } from "../../model/manifest/documents.ts";
 import type { Workflow } from "../../model/manifest/schema/workflow.ts";

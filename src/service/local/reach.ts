@@ -1,6 +1,6 @@
 // Templates that reach beyond this machine's steps, and what a local run must be given for them.
-import { Part } from "../../backends/local/runtimes/support/part.ts";
-import { borrowedParts, callsIn } from "../../backends/local/runtimes/support/references.ts";
+import { Part } from "../../backends/local/runtimes/compatibility/part.ts";
+import { borrowedParts, callsIn } from "../../backends/local/runtimes/compatibility/references.ts";
 import type { Problem } from "../../model/manifest/problem.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 

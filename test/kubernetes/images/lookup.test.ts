@@ -4,8 +4,8 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { loginsFor, readLogins } from "../../../src/backends/kubernetes/images/logins.ts";
 import { ImageLookup, imageSettingsSchema } from "../../../src/backends/kubernetes/images/lookup.ts";
+import { loginsFor, readLogins } from "../../../src/backends/kubernetes/images/pull-secrets.ts";
 
 /** Leaves the answer to the stored documents by returning nothing. */
 type Handler = (request: IncomingMessage, response: ServerResponse) => unknown;

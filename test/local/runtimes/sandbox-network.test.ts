@@ -5,7 +5,7 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { beforeEach, expect, inject, onTestFinished, test } from "vitest";
 import { findMarked } from "../../../src/backends/local/runtimes/process-table.ts";
-import { markVariableOf, readTraces } from "../../../src/backends/local/runtimes/traces.ts";
+import { markVariableOf, readMarks } from "../../../src/backends/local/runtimes/tracker.ts";
 import { temporaryFile, temporaryFolder } from "../../support/cli.ts";
 import { skipUnlessPodNetworks } from "../../support/runtimes.ts";
 import { workflow } from "../../support/workflows.ts";
@@ -31,7 +31,7 @@ const asking = (hosts: string[], port = PORT) => `(async () => {
 })()`;
 
 function processesOf(folder: string) {
-  const tokens = readTraces(join(folder, "traces.jsonl")).flatMap((trace) => ("token" in trace ? trace.token : []));
+  const tokens = readMarks(join(folder, "traces.jsonl")).flatMap((mark) => ("token" in mark ? mark.token : []));
   return () => tokens.flatMap((token) => findMarked(markVariableOf(token)));
 }
 

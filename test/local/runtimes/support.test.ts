@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { assessWorkflow } from "../../../src/backends/local/runtimes/support/assessment.ts";
+import { assessWorkflow } from "../../../src/backends/local/runtimes/compatibility/assessment.ts";
 import { formatPath } from "../../../src/model/manifest/problem.ts";
 
 function assess(spec, runtime, supplied: unknown[] = []) {

@@ -15,11 +15,15 @@ import { workflowSpecSchema } from "../../../model/manifest/schema/workflow.ts";
 import { DEFAULT_SETTINGS, type EngineSettings } from "../../../model/run/settings.ts";
 import type { Parallelism } from "../../../reconciler/locks/parallelism-limiter.ts";
 import { type BackoffPolicy, DEFAULT_BACKOFF } from "../../../util/backoff.ts";
+import type { Compression } from "../adapters/run-codec.ts";
 import { type ImageSettings, imageSettingsSchema } from "../images/lookup.ts";
-import { checkPodTemplate, podTemplateSchema } from "../korifi/pod-template.ts";
-import { DEFAULT_KORIFI_SETTINGS, type KorifiSettings } from "../korifi/settings.ts";
+import {
+  checkPodTemplate,
+  DEFAULT_KORIFI_SETTINGS,
+  type KorifiSettings,
+  podTemplateSchema,
+} from "../korifi/settings.ts";
 import { DEFAULT_HELPER_IMAGE } from "../pods/wrap.ts";
-import type { Compression } from "../ports/run-encoder.ts";
 
 const KIB = 1024;
 const TEN_MINUTES_MS = 10 * 60_000;

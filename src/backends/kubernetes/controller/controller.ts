@@ -2,8 +2,8 @@
 // run except whether it needs a reconciler, polls nothing and caches no object.
 import { needsReconcile } from "../../../engine/cleanup/settled.ts";
 import type { KubeClient } from "../../../kube/client.ts";
+import { Informer, type InformerOptions } from "../../../kube/informer.ts";
 import { type Resource, WORKFLOWS } from "../../../kube/resources.ts";
-import { Watch, type WatchOptions } from "../../../kube/watch.ts";
 import type { Child } from "../../../model/children/child.ts";
 import { LABEL } from "../../../model/keys.ts";
 import { runUidOf } from "../../../model/run/ownership.ts";
@@ -13,18 +13,16 @@ import type { Plugins } from "../../../reconciler/shared-ports.ts";
 import type { Clock } from "../../../util/clock.ts";
 import { messageOf } from "../../../util/errors.ts";
 import type { Logger } from "../../../util/logger.ts";
+import { ClusterResolver } from "../adapters/cluster-resolver.ts";
+import { runHeaderSchema } from "../adapters/cluster-store.ts";
+import { EventRecorder } from "../adapters/event-recorder.ts";
+import { CHILD_KINDS, childSelector, instanceSelector, type RunRef } from "../adapters/selectors.ts";
+import { watchLimits } from "../adapters/semaphore-limits.ts";
 import { CronController } from "../cron/cron-controller.ts";
-import type { ActiveRun, RunObserver } from "../health/observer.ts";
 import { ImageLookup } from "../images/lookup.ts";
 import { RUN_KIND_LABEL } from "../korifi/task-pod.ts";
-import { CHILD_KINDS } from "../ports/child-kinds.ts";
-import { ClusterResolver } from "../ports/cluster-resolver.ts";
-import { runHeaderSchema } from "../ports/cluster-store.ts";
-import { EventPublisher } from "../ports/event-publisher.ts";
-import { childSelector, instanceSelector, type RunRef } from "../ports/selectors.ts";
-import { watchLimits } from "../ports/semaphore-limits.ts";
 import type { ControllerConfig } from "./config.ts";
-import type { Dependencies, RunKind } from "./run-kind.ts";
+import type { ActiveRun, Dependencies, RunKind, RunObserver } from "./run-kind.ts";
 import { taskKind } from "./task-kind.ts";
 import { TrackedRun, type Tracking } from "./tracked-run.ts";
 import { workflowKind } from "./workflow-kind.ts";
@@ -49,24 +47,24 @@ export interface ControllerOptions {
   readonly only?: ReadonlySet<string> | undefined;
 }
 
-type Handlers = Pick<WatchOptions, "onChanged" | "onGone" | "onListed">;
+type Handlers = Pick<InformerOptions, "onChanged" | "onGone" | "onListed">;
 
 export class Controller {
   readonly #options: ControllerOptions;
-  readonly #events: EventPublisher;
+  readonly #events: EventRecorder;
   readonly #locks: LockManager;
   readonly #schedules: CronController | undefined;
   readonly #kinds: readonly RunKind[];
   readonly #tracking: Tracking;
   readonly #runs = new Map<string, TrackedRun>();
-  readonly #watches: Watch[] = [];
+  readonly #watches: Informer[] = [];
   #ready = false;
   #stopped = false;
 
   constructor(options: ControllerOptions) {
     const { client, clock, log, config, namespace, instanceId, observer } = options;
     const settings = { ...config.engine, controllerNamespace: options.ownNamespace };
-    const events = new EventPublisher(client, clock, log);
+    const events = new EventRecorder(client, clock, log);
     const followLimit = watchLimits(client, clock, config.api.backoff, log);
     const locks = new LockManager({ clock, followLimit, parallelism: config.parallelism });
     const pacer = new Pacer(clock);
@@ -198,7 +196,7 @@ export class Controller {
   /** Resolves after the first list, or when the watch is stopped. */
   async #watch(resource: Resource, labelSelector: string, handlers: Handlers): Promise<void> {
     const { client, clock, log, config, namespace } = this.#options;
-    const watch = new Watch({
+    const watch = new Informer({
       ...handlers,
       client,
       clock,

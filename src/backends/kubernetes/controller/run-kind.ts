@@ -2,18 +2,18 @@
 import type { Settled } from "../../../engine/cleanup/settled.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import type { Resource } from "../../../kube/resources.ts";
+import type { Measurement } from "../../../model/measurement.ts";
 import type { EngineSettings } from "../../../model/run/settings.ts";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
 import type { LockManager } from "../../../reconciler/locks/lock-manager.ts";
 import type { Pacer } from "../../../reconciler/pacer.ts";
-import type { Reconciler, ReconcilerOptions } from "../../../reconciler/reconciler.ts";
-import type { Resolver, Plugins } from "../../../reconciler/shared-ports.ts";
+import type { Reconciler, ReconcilerOptions, RunProgress } from "../../../reconciler/reconciler.ts";
+import type { Plugins, Resolver } from "../../../reconciler/shared-ports.ts";
 import type { Clock } from "../../../util/clock.ts";
 import type { Logger } from "../../../util/logger.ts";
-import type { RunObserver } from "../health/observer.ts";
+import type { EventRecorder } from "../adapters/event-recorder.ts";
+import type { RunRef } from "../adapters/selectors.ts";
 import type { ImageLookup } from "../images/lookup.ts";
-import type { EventPublisher } from "../ports/event-publisher.ts";
-import type { RunRef } from "../ports/selectors.ts";
 import type { ControllerConfig } from "./config.ts";
 
 export interface RunKind {
@@ -56,7 +56,7 @@ export interface Dependencies {
   readonly config: ControllerConfig;
   readonly settings: EngineSettings;
   readonly instanceId?: string | undefined;
-  readonly events: EventPublisher;
+  readonly events: EventRecorder;
   readonly images: ImageLookup;
   readonly image: string | undefined;
   readonly resolver: Resolver;
@@ -81,4 +81,19 @@ export function logWith(context: object, log: Logger): Logger {
     warn: (fields, message) => log.warn({ ...context, ...fields }, message),
     error: (fields, message) => log.error({ ...context, ...fields }, message),
   };
+}
+
+/** No method throws. */
+export interface RunObserver {
+  /** The reconciler's `onProgress`. */
+  progressed(run: RunRef, progress: RunProgress): void;
+  /** The reconciler's `onMeasurement`. */
+  measured(run: RunRef, measurement: Measurement): void;
+  /** The run is gone, or is no longer ours. */
+  forgotten(run: RunRef): void;
+}
+
+/** A run that has a reconciler. A run that only waits saves nothing, so its state has to be asked for. */
+export interface ActiveRun extends Pick<RunProgress, "run" | "cleanup"> {
+  readonly ref: RunRef;
 }

@@ -5,6 +5,8 @@ import type { RunEvent } from "../../../model/effects.ts";
 import { TASK_WORKLOAD } from "../../../model/manifest/workloads/task-workload.ts";
 import { PortError } from "../../../reconciler/ports.ts";
 import { Reconciler } from "../../../reconciler/reconciler.ts";
+import { ClusterPlatform, type ClusterPlatformOptions } from "../adapters/cluster-platform.ts";
+import type { RunRef } from "../adapters/selectors.ts";
 import { loginsOf } from "../images/pull-secrets.ts";
 import { statusDueFor } from "../korifi/conditions.ts";
 import { StockRunner } from "../korifi/stock-runner.ts";
@@ -12,9 +14,7 @@ import { storedTaskSchema } from "../korifi/stored-task.ts";
 import { TaskPods } from "../korifi/task-pod.ts";
 import { outlineOf, settledStateOfTask } from "../korifi/task-run.ts";
 import { TaskStore } from "../korifi/task-store.ts";
-import { ClusterPlatform, type ClusterPlatformOptions } from "../ports/cluster-platform.ts";
-import type { RunRef } from "../ports/selectors.ts";
-import { type RunDriver, type Handover, logWith, reportsOf, type RunKind, type Dependencies } from "./run-kind.ts";
+import { type Dependencies, type Handover, logWith, reportsOf, type RunDriver, type RunKind } from "./run-kind.ts";
 
 export function taskKind(dependencies: Dependencies): RunKind {
   const { clock, config } = dependencies;
@@ -50,7 +50,7 @@ function createReconciler(run: RunRef, handover: Handover, dependencies: Depende
   const log = logWith({ namespace: run.namespace, task: run.name }, dependencies.log);
   const announce = (event: RunEvent): void => {
     // The conditions tell a task's course, in Korifi's words.
-    if (!event.reason.startsWith("Workflow")) dependencies.events.publish(run, event, TASK_WORKLOAD);
+    if (!event.reason.startsWith("Workflow")) dependencies.events.record(run, event, TASK_WORKLOAD);
   };
   const stockRunner = new StockRunner({ client, run, log, announce });
   let isAbandoned = false;
@@ -70,7 +70,7 @@ function createReconciler(run: RunRef, handover: Handover, dependencies: Depende
     },
   });
   const pods = new TaskPods({ settings: config.korifi, images, clock, log, loginsOf: (pod) => loginsOf(client, pod) });
-  const events = { publish: (_: RunRef, event: RunEvent) => announce(event) };
+  const events = { record: (_: RunRef, event: RunEvent) => announce(event) };
   const platform = new TaskPlatform(
     { client, run, instanceId, events, wrap: (pod) => pods.from(pod) },
     // Both reconcilers hear of a new task at once, so the look that counts is the last one before anything runs.

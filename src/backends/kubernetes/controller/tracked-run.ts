@@ -6,9 +6,8 @@ import type { StoredRun } from "../../../model/run/stored-run.ts";
 import { backoffMs, type BackoffPolicy } from "../../../util/backoff.ts";
 import type { Clock } from "../../../util/clock.ts";
 import type { Logger } from "../../../util/logger.ts";
-import type { ActiveRun } from "../health/observer.ts";
-import type { RunRef } from "../ports/selectors.ts";
-import type { RunDriver, RunKind } from "./run-kind.ts";
+import type { RunRef } from "../adapters/selectors.ts";
+import type { ActiveRun, RunDriver, RunKind } from "./run-kind.ts";
 
 /** What all tracked runs share. */
 export interface Tracking {

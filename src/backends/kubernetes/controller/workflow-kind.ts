@@ -6,14 +6,14 @@ import { AGENT_IMAGE } from "../../../model/keys.ts";
 import { holdingsOf } from "../../../model/run/locks.ts";
 import { placesOf } from "../../../reconciler/locks/places.ts";
 import { Reconciler } from "../../../reconciler/reconciler.ts";
+import { ClusterPlatform } from "../adapters/cluster-platform.ts";
+import { ClusterStore } from "../adapters/cluster-store.ts";
+import { decodeRunWithoutNodes } from "../adapters/run-codec.ts";
+import type { RunRef } from "../adapters/selectors.ts";
 import type { ImageEntrypoint } from "../images/lookup.ts";
 import { loginsOf } from "../images/pull-secrets.ts";
 import { AGENT_ENTRYPOINT, mutatePod, withAgentImage } from "../pods/mutate-pod.ts";
-import { ClusterPlatform } from "../ports/cluster-platform.ts";
-import { ClusterStore } from "../ports/cluster-store.ts";
-import { decodeRunWithoutNodes } from "../ports/run-decoder.ts";
-import type { RunRef } from "../ports/selectors.ts";
-import { type RunDriver, logWith, reportsOf, type RunKind, type Dependencies } from "./run-kind.ts";
+import { type Dependencies, logWith, reportsOf, type RunDriver, type RunKind } from "./run-kind.ts";
 
 export function workflowKind(dependencies: Dependencies): RunKind {
   return {

@@ -1,11 +1,11 @@
 // Watches CronWorkflows, and routes the news of their runs to them.
 import { hasStatus, isUnserved } from "../../../kube/api-error.ts";
+import { Informer } from "../../../kube/informer.ts";
 import { CRON_WORKFLOWS } from "../../../kube/resources.ts";
-import { Watch } from "../../../kube/watch.ts";
 import type { Pacer } from "../../../reconciler/pacer.ts";
 import { messageOf } from "../../../util/errors.ts";
-import { runHeaderSchema } from "../ports/cluster-store.ts";
-import { instanceSelector } from "../ports/selectors.ts";
+import { runHeaderSchema } from "../adapters/cluster-store.ts";
+import { instanceSelector } from "../adapters/selectors.ts";
 import { cronKeyOf, OwnedRuns } from "./owned-runs.ts";
 import { type CronContext, TrackedCron } from "./tracked-cron.ts";
 
@@ -19,7 +19,7 @@ export class CronController {
   readonly runs = new OwnedRuns((key) => this.#runsChanged(key));
   readonly #options: CronOptions;
   readonly #crons = new Map<string, TrackedCron>();
-  #watch: Watch | undefined;
+  #watch: Informer | undefined;
   #state: "starting" | "serving" | "unavailable" = "starting";
 
   constructor(options: CronOptions) {
@@ -31,7 +31,7 @@ export class CronController {
     const { client, clock, pacer, backoff, namespace, instanceId } = this.#options;
     const localZone = new Intl.DateTimeFormat().resolvedOptions().timeZone;
     const context = { ...this.#options, runs: this.runs, localZone, watchedSince, random: () => clock.random() };
-    this.#watch = new Watch({
+    this.#watch = new Informer({
       client,
       clock,
       backoff,

@@ -5,10 +5,10 @@ import { isNewerVersion } from "../../../model/children/child.ts";
 import { backoffMs, type BackoffPolicy } from "../../../util/backoff.ts";
 import { messageOf } from "../../../util/errors.ts";
 import type { Logger } from "../../../util/logger.ts";
-import type { RunRef } from "../ports/selectors.ts";
-import { CronPass, type PassContext } from "./cron-pass.ts";
+import type { RunRef } from "../adapters/selectors.ts";
+import { CronSync, type SyncContext } from "./cron-sync.ts";
 
-export interface CronContext extends PassContext, SchedulerOptions {
+export interface CronContext extends SyncContext, SchedulerOptions {
   readonly log: Logger;
   readonly backoff: BackoffPolicy;
 }
@@ -58,7 +58,7 @@ export class TrackedCron {
   async #pass(): Promise<void> {
     const { clock, backoff, log } = this.#context;
     const { signal } = this.#lifetime;
-    const pass = new CronPass(this.ref, this.#scheduler, this.#context, signal);
+    const pass = new CronSync(this.ref, this.#scheduler, this.#context, signal);
     const watchedVersion = this.#watchedVersion;
     [this.#isPassing, this.#hasNews] = [true, false];
     const failure = await pass.run().catch((error: unknown) => ({ error }));

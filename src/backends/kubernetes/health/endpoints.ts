@@ -9,14 +9,14 @@ export interface Address {
   readonly port: number;
 }
 
-export interface Vitals {
+export interface HealthSource {
   readiness(): { isReady: boolean; state: string };
   metrics(): Promise<string>;
 }
 
-export async function serveEndpoints(address: Address, vitals: Vitals): Promise<Server> {
+export async function serveEndpoints(address: Address, health: HealthSource): Promise<Server> {
   const server = createServer((request, response) => {
-    void answer(request.url?.split("?")[0], vitals)
+    void answer(request.url?.split("?")[0], health)
       .catch((error: unknown): [number, string] => [500, `${messageOf(error)}\n`])
       .then(([status, body]) =>
         response.writeHead(status, { "Content-Type": "text/plain; version=0.0.4; charset=utf-8" }).end(body),
@@ -26,17 +26,17 @@ export async function serveEndpoints(address: Address, vitals: Vitals): Promise<
   return server;
 }
 
-async function answer(path: string | undefined, vitals: Vitals): Promise<[number, string]> {
+async function answer(path: string | undefined, health: HealthSource): Promise<[number, string]> {
   switch (path) {
     // It does not ask the API server: a restart would not bring that back.
     case "/healthz":
       return [200, "ok\n"];
     case "/readyz": {
-      const { isReady, state } = vitals.readiness();
+      const { isReady, state } = health.readiness();
       return [isReady ? 200 : 503, `${state}\n`];
     }
     case "/metrics":
-      return [200, await vitals.metrics()];
+      return [200, await health.metrics()];
     default:
       return [404, "there are /healthz, /readyz and /metrics\n"];
   }

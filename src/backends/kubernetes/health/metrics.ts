@@ -1,4 +1,5 @@
 // Turns what a controller reports into metrics. Counters follow each save; gauges are worked out when they are read.
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { Transport } from "../../../kube/transport.ts";
 import type { Measurement } from "../../../model/measurement.ts";
 import { CLEANED_UP } from "../../../model/run/cleanup-report.ts";
@@ -8,10 +9,9 @@ import { timeOf } from "../../../model/time.ts";
 import type { RunProgress } from "../../../reconciler/reconciler.ts";
 import type { Clock } from "../../../util/clock.ts";
 import type { Logger } from "../../../util/logger.ts";
-import type { RunRef } from "../ports/selectors.ts";
-import type { ActiveRun, RunObserver } from "./observer.ts";
+import type { RunRef } from "../adapters/selectors.ts";
+import type { ActiveRun, RunObserver } from "../controller/run-kind.ts";
 import { WorkflowMetrics } from "./workflow-metrics.ts";
-import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
 
 /** What has been counted of one run. */
 interface Tally {

@@ -5,7 +5,7 @@ import { retryAfterMs, TransientError } from "../../../locations/errors.ts";
 import { PortError } from "../../../reconciler/ports.ts";
 import type { Clock } from "../../../util/clock.ts";
 import { type ImageEntrypoint, readEntrypoint } from "./image-config.ts";
-import { type Login, loginsFor } from "./logins.ts";
+import { type Login, loginsFor } from "./pull-secrets.ts";
 import { type ImageReference, parseReference, versionOf } from "./reference.ts";
 import { type Access, Repository } from "./repository.ts";
 

@@ -4,7 +4,63 @@ import type { KubeClient } from "../../../kube/client.ts";
 import { isObjectName, type Resource, SECRETS, SERVICE_ACCOUNTS } from "../../../kube/resources.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import { refuse } from "../refusals.ts";
-import { type Login, readLogins } from "./logins.ts";
+import { DOCKER_HUB } from "./reference.ts";
+
+const DOCKER_HUB_HOSTS = ["index.docker.io", "registry-1.docker.io"];
+
+export interface Login {
+  /** A host, whose labels may hold `*`, and perhaps the start of a repository's path. */
+  readonly scope: string;
+  /** `user:password` in base64. */
+  readonly basic: string;
+}
+
+const text = z.string().optional();
+const entriesSchema = z.record(z.string(), z.object({ auth: text, username: text, password: text }));
+const secretSchema = z.object({ type: z.string(), data: z.record(z.string(), z.string()) });
+
+/** A Secret that is missing, malformed or of another type holds none, as for the kubelet. */
+export function readLogins(secret: unknown): Login[] {
+  return Object.entries(entriesOf(secret)).flatMap(([address, { auth, username, password = "" }]) => {
+    const pair = auth ? Buffer.from(auth, "base64") : username && Buffer.from(`${username}:${password}`);
+    const scope = address.replace(/^https?:\/\//, "").replace(/\/v[12](?=\/|$)/, "");
+    return pair ? [{ scope: scope.replace(/\/$/, ""), basic: pair.toString("base64") }] : [];
+  });
+}
+
+/** The most specific first. */
+export function loginsFor(logins: readonly Login[], host: string, repository: string): Login[] {
+  const covers = ({ scope }: Login): boolean => {
+    const [pattern = "", ...path] = scope.split("/");
+    const repositoryPath = repository.split("/");
+    return matchesHost(pattern.toLowerCase(), host) && path.every((part, index) => part === repositoryPath[index]);
+  };
+  return logins.filter(covers).sort((a, b) => b.scope.length - a.scope.length);
+}
+
+function entriesOf(secret: unknown): z.infer<typeof entriesSchema> {
+  try {
+    const { type, data } = secretSchema.parse(secret);
+    const decode = (key: string): unknown => JSON.parse(Buffer.from(data[key] ?? "", "base64").toString());
+    if (type === "kubernetes.io/dockercfg") return entriesSchema.parse(decode(".dockercfg"));
+    if (type !== "kubernetes.io/dockerconfigjson") return {};
+    return z.object({ auths: entriesSchema }).parse(decode(".dockerconfigjson")).auths;
+  } catch {
+    return {};
+  }
+}
+
+function matchesHost(pattern: string, host: string): boolean {
+  if (DOCKER_HUB_HOSTS.includes(pattern)) return host === DOCKER_HUB;
+  const [wanted, labels] = [pattern.split(/(?=[.:])/), host.split(/(?=[.:])/)];
+  return wanted.length === labels.length && wanted.every((glob, index) => matchesLabel(glob, labels[index] ?? ""));
+}
+
+function matchesLabel(glob: string, label: string): boolean {
+  const star = glob.indexOf("*");
+  if (star === -1) return glob === label;
+  return label.startsWith(glob.slice(0, star)) && label.slice(star).endsWith(glob.slice(star + 1));
+}
 
 const holderSchema = z.object({
   serviceAccountName: z.string().optional(),

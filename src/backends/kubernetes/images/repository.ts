@@ -6,7 +6,7 @@ import { createHash } from "node:crypto";
 import * as z from "zod";
 import { TransientError } from "../../../locations/errors.ts";
 import { PortError } from "../../../reconciler/ports.ts";
-import type { Login } from "./logins.ts";
+import type { Login } from "./pull-secrets.ts";
 import { DIGEST, DOCKER_HUB, type ImageReference } from "./reference.ts";
 
 const MAX_DOCUMENT_BYTES = 4 * 1024 * 1024;

@@ -3,7 +3,7 @@ import { hasStatus } from "../../../kube/api-error.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { PODS, WORKFLOWS } from "../../../kube/resources.ts";
 import { FINALIZERS, hasFinalizer, LABEL } from "../../../model/keys.ts";
-import { instanceSelector } from "../ports/selectors.ts";
+import { instanceSelector } from "../adapters/selectors.ts";
 import type { Assignment } from "./identity.ts";
 import { headerSchema, listIfServed } from "./survey.ts";
 

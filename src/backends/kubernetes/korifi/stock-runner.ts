@@ -6,7 +6,7 @@ import { storedMetadataSchema } from "../../../model/children/child.ts";
 import type { RunEvent } from "../../../model/effects.ts";
 import { PortError } from "../../../reconciler/ports.ts";
 import type { Logger } from "../../../util/logger.ts";
-import type { RunRef } from "../ports/selectors.ts";
+import type { RunRef } from "../adapters/selectors.ts";
 import { refuse } from "../refusals.ts";
 
 const ALARM =

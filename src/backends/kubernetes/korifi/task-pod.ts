@@ -6,10 +6,9 @@ import { TASK_WORKLOAD } from "../../../model/manifest/workloads/task-workload.t
 import { PortError } from "../../../reconciler/ports.ts";
 import type { Clock } from "../../../util/clock.ts";
 import type { Logger } from "../../../util/logger.ts";
-import type { Login } from "../images/logins.ts";
 import type { ImageLookup } from "../images/lookup.ts";
-import { applyPodTemplate } from "./pod-template.ts";
-import type { KorifiSettings } from "./settings.ts";
+import type { Login } from "../images/pull-secrets.ts";
+import { applyPodTemplate, type KorifiSettings } from "./settings.ts";
 
 export const TASK_SERVICE_ACCOUNT = "korifi-task";
 /** Says whose a pod is, also once deletion with `Orphan` has stripped its owner reference. */

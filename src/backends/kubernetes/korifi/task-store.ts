@@ -11,7 +11,7 @@ import { PortError, type RunStore } from "../../../reconciler/ports.ts";
 import type { Clock } from "../../../util/clock.ts";
 import { messageOf } from "../../../util/errors.ts";
 import type { Logger } from "../../../util/logger.ts";
-import { belongsTo, type RunRef } from "../ports/selectors.ts";
+import { belongsTo, type RunRef } from "../adapters/selectors.ts";
 import { refuse } from "../refusals.ts";
 import { statusDueFor } from "./conditions.ts";
 import type { KorifiSettings } from "./settings.ts";

@@ -4,9 +4,9 @@ import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { hasStatus } from "../../../kube/api-error.ts";
 import { KubeClient } from "../../../kube/client.ts";
+import { Informer } from "../../../kube/informer.ts";
 import { LEASES } from "../../../kube/resources.ts";
 import type { Transport } from "../../../kube/transport.ts";
-import { Watch } from "../../../kube/watch.ts";
 import { DEFAULT_BACKOFF } from "../../../util/backoff.ts";
 import { pause } from "../../../util/clock.ts";
 import { messageOf } from "../../../util/errors.ts";
@@ -113,9 +113,9 @@ export class Election {
   }
 
   /** Only makes a hand-over prompt. If it fails, the regular looks do the same a moment later, and report the trouble. */
-  #watch(wake: () => void): Watch {
+  #watch(wake: () => void): Informer {
     const ignore = (): void => undefined;
-    const watch = new Watch({
+    const watch = new Informer({
       client: this.#client,
       clock: this.#candidacy.clock,
       backoff: DEFAULT_BACKOFF,

@@ -4,7 +4,7 @@ import type { Transport } from "../../../kube/transport.ts";
 import type { Logger } from "../../../util/logger.ts";
 import { systemClock } from "../../../util/system-clock.ts";
 import { Controller, type ControllerOptions } from "../controller/controller.ts";
-import type { Vitals } from "../health/endpoints.ts";
+import type { HealthSource } from "../health/endpoints.ts";
 import { Metrics } from "../health/metrics.ts";
 import type { Assignment } from "../install/identity.ts";
 import { Election } from "./election.ts";
@@ -20,7 +20,7 @@ export interface ReplicaOptions {
   readonly controller: Pick<ControllerOptions, "config" | "korifi" | "image" | "ownNamespace" | "plugins">;
 }
 
-export class Replica implements Vitals {
+export class Replica implements HealthSource {
   readonly #options: ReplicaOptions;
   readonly #metrics: Metrics;
   readonly #transport: Transport;

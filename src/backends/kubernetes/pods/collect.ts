@@ -1,5 +1,7 @@
-// Reads what a wrapped step reported: from its termination message if that holds all of it, else from the collector's log.
+// Reads what a pod's wrapper and saver reported: from a termination message if that holds all of it, or else from a log.
+import * as z from "zod";
 import { type Frame, type Frames, readFrames } from "../../../executor/capture/frames.ts";
+import { RESULTS_FRAME } from "../../../executor/transfers/container.ts";
 import { type ApiError, hasStatus } from "../../../kube/api-error.ts";
 import {
   type Capture,
@@ -11,11 +13,18 @@ import {
   MAX_RESULT_BYTES,
 } from "../../../model/children/capture.ts";
 import type { Pod, Terminated } from "../../../model/children/child.ts";
+import { hasFinished } from "../../../model/children/pod-facts.ts";
+import {
+  SAVE_CONTAINER,
+  transferRequestOf,
+  type TransferResult,
+  transferResultSchema,
+} from "../../../model/children/transfers.ts";
 import { MAIN_CONTAINER } from "../../../model/keys.ts";
 import { COLLECTOR_CONTAINER } from "./helpers.ts";
 
 /** Resolves to a container's log, or to its last lines. Fails with the API's own `ApiError`. */
-export type ReadLog = (container: string, tailLines?: number) => Promise<string>;
+type ReadLog = (container: string, tailLines?: number) => Promise<string>;
 
 /** What the kubelet takes of the log for `terminationMessagePolicy: FallbackToLogsOnError`. */
 const FALLBACK_LINES = 80;
@@ -80,7 +89,7 @@ async function terminationMessageOf(frame: Frame | undefined, readLog: ReadLog):
   return typeof log === "string" ? Buffer.from(log).subarray(-FALLBACK_BYTES).toString() : undefined;
 }
 
-export async function readIfKept(read: () => Promise<string>): Promise<string | ApiError> {
+async function readIfKept(read: () => Promise<string>): Promise<string | ApiError> {
   try {
     return await read();
   } catch (error) {
@@ -95,4 +104,60 @@ function whyIncomplete(log: string | ApiError): string {
   // The kubelet answers for a container that it has removed with status 200 and an excuse.
   const isExcuse = log.trim() !== "" && log.length <= QUOTED_CHARACTERS && readFrames(log).size === 0;
   return isExcuse ? `${subject} is gone: ${log.trim()}` : `${subject} is incomplete or damaged`;
+}
+
+const KILLED = 137;
+
+/** Undefined means that a helper has yet to deliver. */
+export async function collectWithTransfers(pod: Pod, readLog: ReadLog): Promise<Capture | undefined> {
+  const { outputs = [], logs = [] } = transferRequestOf(pod) ?? {};
+  const names = [...outputs, ...logs].map(({ name }) => name);
+  if (names.length === 0) return collectOutputs(pod, readLog);
+
+  const request = captureRequestOf(pod);
+  const wrapped = new Set(logs.map(({ container }) => container));
+  if (request !== undefined || outputs.length > 0) wrapped.add(MAIN_CONTAINER);
+  const isSaving = endOf(pod, SAVE_CONTAINER) === undefined && !hasFinished(pod);
+  if (isSaving && !(await waitsInVain(pod, wrapped, readLog))) return undefined;
+
+  const capture = wrapped.has(MAIN_CONTAINER)
+    ? await collectOutputs(pod, readLog, request ?? { result: false, files: [] })
+    : { outputs: { files: [] } };
+  if (capture === undefined || isSaving) return capture;
+  const results = await resultsOf(pod, readLog);
+  const silence = { failed: whySilent(pod) };
+  return { ...capture, transfers: Object.fromEntries(names.map((name, index) => [name, results[index] ?? silence])) };
+}
+
+/** The saver learns of a container's end from its wrapper, so it would wait for ever for one that never ran. */
+async function waitsInVain(pod: Pod, wrapped: Iterable<string>, readLog: ReadLog): Promise<boolean> {
+  for (const name of wrapped) {
+    const end = endOf(pod, name);
+    if (end === undefined || end.exitCode === 0 || readFrames(end.message ?? "").has("end")) continue;
+    if (end.exitCode === KILLED) {
+      // If it printed something, it ran. If not, there is no log to wait for.
+      const log = await readIfKept(() => readLog(name, 1));
+      if (typeof log !== "string" || log === "") return true;
+    } else if (name === MAIN_CONTAINER || end.reason !== "Error") return true;
+  }
+  return false;
+}
+
+async function resultsOf(pod: Pod, readLog: ReadLog): Promise<TransferResult[]> {
+  let frame = readFrames(endOf(pod, SAVE_CONTAINER)?.message ?? "").get(RESULTS_FRAME);
+  if (frame === undefined) {
+    const log = await readIfKept(() => readLog(SAVE_CONTAINER));
+    frame = typeof log === "string" ? readFrames(log).get(RESULTS_FRAME) : undefined;
+  }
+  try {
+    return z.array(transferResultSchema).parse(JSON.parse(frame?.content.toString() ?? "[]"));
+  } catch {
+    return [];
+  }
+}
+
+function whySilent(pod: Pod): string {
+  const end = endOf(pod, SAVE_CONTAINER);
+  const how = end && end.exitCode !== 0 ? `: ${end.reason ?? "Error"} (exit code ${end.exitCode})` : "";
+  return `container ${SAVE_CONTAINER} left no report${how}`;
 }

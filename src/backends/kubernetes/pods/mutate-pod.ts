@@ -1,11 +1,10 @@
-import { secretProjections } from "../../../locations/mounted-secrets.ts";
-import { type SecretKey, secretsOf } from "../../../locations/secrets.ts";
+import { type SecretKey, secretProjections, secretsOf } from "../../../locations/secrets.ts";
 import {
-  type ExecutorTask,
-  EXECUTOR_TASK_FILE,
   EXECUTOR_FOLDER,
   EXECUTOR_OUTPUT_FOLDER,
   EXECUTOR_SECRETS,
+  EXECUTOR_TASK_FILE,
+  type ExecutorTask,
   executorTaskOf,
 } from "../../../model/children/executor-task.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";

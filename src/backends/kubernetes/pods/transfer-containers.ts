@@ -7,9 +7,8 @@ import {
   REQUEST_FILE,
   REQUEST_FOLDER,
   SECRETS,
-} from "../../../executor/transfers/layout.ts";
-import { secretProjections } from "../../../locations/mounted-secrets.ts";
-import { secretsOf } from "../../../locations/secrets.ts";
+} from "../../../executor/transfers/container.ts";
+import { secretProjections, secretsOf } from "../../../locations/secrets.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import {
   FETCH_CONTAINER,
@@ -21,8 +20,7 @@ import { AGENT_IMAGE, ANNOTATION, HELPER_PREFIX, MAIN_CONTAINER } from "../../..
 import type { Container, PodSpec, Volume, VolumeMount } from "../../../model/manifest/schema/kubernetes.ts";
 import { PortError } from "../../../reconciler/ports.ts";
 import { type Budget, captureMount, containerNamed, helperResources, verbatim } from "./helpers.ts";
-import { identityFor } from "./transfer-identity.ts";
-import { mirrorOf, mountAt, readableVolumeAt, targetOf } from "./transfer-mounts.ts";
+import { identityFor, mirrorOf, mountAt, readableVolumeAt, targetOf } from "./transfer-access.ts";
 
 const REQUEST_VOLUME = `${HELPER_PREFIX}transfers`;
 const INPUT_VOLUME = `${HELPER_PREFIX}inputs`;

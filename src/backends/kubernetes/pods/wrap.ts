@@ -7,8 +7,7 @@ import type { Container } from "../../../model/manifest/schema/kubernetes.ts";
 import { PortError } from "../../../reconciler/ports.ts";
 import type { ImageEntrypoint } from "../images/lookup.ts";
 import { captureMount, captureVolume, containerNamed, helperContainers, verbatim, wrapperCommand } from "./helpers.ts";
-import { identityFor } from "./transfer-identity.ts";
-import { readableVolumeAt } from "./transfer-mounts.ts";
+import { identityFor, readableVolumeAt } from "./transfer-access.ts";
 
 /** The `musl` build is static, so it runs inside any image. */
 export const DEFAULT_HELPER_IMAGE = "busybox:1.37.0-musl";

@@ -18,8 +18,8 @@ import type {
 import { logPlaceOf } from "../../../views/steps/pods.ts";
 import { summarize } from "../../../views/summary.ts";
 import { commandLine } from "../../../views/words.ts";
-import { decodeRun, decodeRunWithoutNodes } from "../ports/run-decoder.ts";
-import { instanceSelector } from "../ports/selectors.ts";
+import { decodeRun, decodeRunWithoutNodes } from "../adapters/run-codec.ts";
+import { instanceSelector } from "../adapters/selectors.ts";
 import { gatherFacts, listChildren } from "./facts.ts";
 import { readKeptLog } from "./kept-log.ts";
 import { readPodLog } from "./pod-log.ts";

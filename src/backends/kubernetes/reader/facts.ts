@@ -10,12 +10,11 @@ import type { StoredRun } from "../../../model/run/stored-run.ts";
 import { cleanupOf } from "../../../views/summary.ts";
 import type { Driver, Facts, PodWarning } from "../../../views/why/facts.ts";
 import { holdsAny, locksAwaitedBy } from "../../../views/why/locks.ts";
+import { decodeRun, decodeRunWithoutNodes } from "../adapters/run-codec.ts";
+import { CHILD_KINDS, instanceSelector } from "../adapters/selectors.ts";
 import { isHeld, leaseSchema } from "../install/conflicting-controllers.ts";
 import { installationSelector, overlap, servedBy } from "../install/identity.ts";
 import { listVisible } from "../install/survey.ts";
-import { CHILD_KINDS } from "../ports/child-kinds.ts";
-import { decodeRun, decodeRunWithoutNodes } from "../ports/run-decoder.ts";
-import { instanceSelector } from "../ports/selectors.ts";
 
 const time = z.string().nullish();
 const eventSchema = z.object({

@@ -1,12 +1,12 @@
 // A watch as a stream of snapshots.
 import { hasStatus } from "../../../kube/api-error.ts";
 import type { KubeClient, Selectors } from "../../../kube/client.ts";
+import { Informer } from "../../../kube/informer.ts";
 import type { Collection } from "../../../kube/resources.ts";
-import { Watch } from "../../../kube/watch.ts";
 import { DEFAULT_BACKOFF } from "../../../util/backoff.ts";
 import { systemClock } from "../../../util/system-clock.ts";
 import { Bell, sleep } from "../../../views/waiting.ts";
-import { runHeaderSchema } from "../ports/cluster-store.ts";
+import { runHeaderSchema } from "../adapters/cluster-store.ts";
 
 const MIN_INTERVAL_MS = 100;
 
@@ -37,7 +37,7 @@ export async function* reflect<T>(
     state.isInTrouble = false;
     if (state.hasListed) bell.ring();
   };
-  const watch = new Watch({
+  const watch = new Informer({
     ...where,
     clock: systemClock,
     backoff: DEFAULT_BACKOFF,

@@ -6,11 +6,11 @@ import { transferRequestOf } from "../../../model/children/transfers.ts";
 import { ANNOTATION, MAIN_CONTAINER } from "../../../model/keys.ts";
 import type { PodSpec } from "../../../model/manifest/schema/kubernetes.ts";
 import { PortError } from "../../../reconciler/ports.ts";
+import { refusalsOfPod } from "../runtimes/compatibility/assessment.ts";
 import type { RuntimeName } from "../runtimes/runtime.ts";
-import { refusalsOfPod } from "../runtimes/support/assessment.ts";
-import { isExecutorPod } from "./executor.ts";
 import { isObjectName } from "./folders.ts";
 import { now, unscheduledStatus } from "./pod-status.ts";
+import { isExecutorPod } from "./pod/pod-context.ts";
 
 export const DEFAULT_GRACE_SECONDS = 30;
 

@@ -5,7 +5,8 @@ export class RunFolders {
   readonly root: string;
   /** The record of pods, claims and budgets. */
   readonly children: string;
-  readonly traces: string;
+  /** What a `Tracker` has recorded. */
+  readonly marks: string;
   /** Holds the run's UID, under which its artifacts are stored. */
   readonly uid: string;
   /** Nothing in here outlives the process that runs the steps. */
@@ -14,7 +15,7 @@ export class RunFolders {
   constructor(runFolder: string) {
     this.root = resolve(runFolder);
     this.children = join(this.root, "children.jsonl");
-    this.traces = join(this.root, "traces.jsonl");
+    this.marks = join(this.root, "traces.jsonl");
     this.uid = join(this.root, "uid");
     this.scratch = join(this.root, "scratch");
   }

@@ -10,21 +10,20 @@ import { ANNOTATION, FINALIZERS, LABEL, MAIN_CONTAINER, SCHEDULING_GATE } from "
 import { type Platform, PortError } from "../../../reconciler/ports.ts";
 import { messageOf } from "../../../util/errors.ts";
 import type { Runtime } from "../runtimes/runtime.ts";
-import { Traces } from "../runtimes/traces.ts";
+import { Tracker } from "../runtimes/tracker.ts";
 import { admit } from "./admission.ts";
 import { noteArtifactOwner } from "./artifact-folder.ts";
 import { Children } from "./children.ts";
 import { Supplied } from "./configuration/supplied.ts";
 import { makeSharedFolder } from "./configuration/volumes.ts";
-import { type Execute, isExecutorPod } from "./executor.ts";
+import { Deleter } from "./deleter.ts";
 import { RunFolders } from "./folders.ts";
 import { readLastLines } from "./logs.ts";
 import { Pipes } from "./pipes.ts";
 import { hasEnded, isGated, markedDeleted, orphaned } from "./pod-status.ts";
-import type { Machine } from "./pod/pod-context.ts";
+import { type Execute, isExecutorPod, type Machine } from "./pod/pod-context.ts";
 import { reapRun } from "./reap.ts";
 import { Scheduler } from "./scheduler.ts";
-import { Sweeper } from "./sweeper.ts";
 
 export interface LocalPlatformOptions {
   readonly runFolder: string;
@@ -57,7 +56,7 @@ export class LocalPlatform implements Platform {
   readonly #children: Children;
   readonly #machine: Machine | undefined;
   readonly #scheduler: Scheduler;
-  readonly #sweeper: Sweeper;
+  readonly #deleter: Deleter;
   /** By pod UID, from the pod's end until its release. */
   readonly #captures = new Map<string, Capture>();
   readonly #closing = new AbortController();
@@ -76,7 +75,7 @@ export class LocalPlatform implements Platform {
       (child) => (child.kind === "Pod" && !hasEnded(child) && !isGated(child) ? orphaned(child) : child),
     );
     this.#machine = options.runtime || options.execute ? this.#assemble(options.runtime ?? NO_RUNTIME) : undefined;
-    this.#sweeper = new Sweeper(this.#children, this.#folders, (error) => this.#warn("NotRemoved", messageOf(error)));
+    this.#deleter = new Deleter(this.#children, this.#folders, (error) => this.#warn("NotRemoved", messageOf(error)));
     this.#scheduler = new Scheduler({
       children: this.#children,
       machine: this.#machine,
@@ -85,7 +84,7 @@ export class LocalPlatform implements Platform {
       evicts: (pod) => options.evicts?.(pod) ?? false,
       onEnded: (pod, capture) => {
         if (capture) this.#captures.set(pod.metadata.uid, capture);
-        this.#sweeper.podEnded(pod);
+        this.#deleter.podEnded(pod);
       },
     });
   }
@@ -105,7 +104,7 @@ export class LocalPlatform implements Platform {
   }
 
   refresh(child: Child): Promise<Child | undefined> {
-    return this.#sweeper.sweep(child);
+    return this.#deleter.sweep(child);
   }
 
   async survey(): Promise<Child[]> {
@@ -144,7 +143,7 @@ export class LocalPlatform implements Platform {
       this.#children.update({ ...current, metadata });
     }
     this.#captures.delete(pod.metadata.uid);
-    return this.#sweeper.sweep(pod);
+    return this.#deleter.sweep(pod);
   }
 
   async delete(child: Child, { ifUnchanged }: { ifUnchanged: boolean }): Promise<Child | undefined> {
@@ -156,13 +155,13 @@ export class LocalPlatform implements Platform {
       if (deleted.kind === "Pod") this.#scheduler.end(deleted, "deletion");
       else this.#children.update(deleted);
     }
-    return this.#sweeper.sweep(child);
+    return this.#deleter.sweep(child);
   }
 
   async unprotect(claim: Claim): Promise<Child | undefined> {
-    const user = this.#children.current(claim) && this.#sweeper.liveUserOf(claim);
+    const user = this.#children.current(claim) && this.#deleter.liveUserOf(claim);
     if (user) throw new PortError("transient", `pod ${user.metadata.name} still uses it`);
-    return this.#sweeper.sweep(claim);
+    return this.#deleter.sweep(claim);
   }
 
   async collect(pod: Pod): Promise<Capture | undefined> {
@@ -193,18 +192,18 @@ export class LocalPlatform implements Platform {
   async close(): Promise<void> {
     this.#closing.abort();
     await this.#scheduler.close();
-    await this.#sweeper.idle();
+    await this.#deleter.idle();
     this.#children.close();
     if (this.#machine === undefined) return;
-    this.#machine.traces.close();
+    this.#machine.tracker.close();
     this.#machine.pipes.close();
-    await reapRun(this.#folders.root, this.#machine.traces);
+    await reapRun(this.#folders.root, this.#machine.tracker);
   }
 
   #assemble(runtime: Runtime): Machine {
     const folders = this.#folders;
     const supplied = new Supplied(this.#options.supplied);
-    runtime.onTrouble?.((message) => this.#warn("EngineNotAnswering", message));
+    runtime.onError?.((message) => this.#warn("EngineNotAnswering", message));
     mkdirSync(folders.scratch, { recursive: true, mode: 0o700 });
     if (this.#options.artifactFolder !== undefined) noteArtifactOwner(folders, this.#options.run.uid);
     return {
@@ -213,7 +212,7 @@ export class LocalPlatform implements Platform {
       supplied,
       artifactFolder: this.#options.artifactFolder,
       execute: this.#options.execute,
-      traces: new Traces(folders.traces),
+      tracker: new Tracker(folders.marks),
       pipes: new Pipes(join(folders.scratch, "pipes")),
       closing: this.#closing.signal,
       warn: (reason, message) => this.#warn(reason, message),

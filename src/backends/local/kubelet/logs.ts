@@ -2,7 +2,7 @@
 import { appendFileSync, closeSync, mkdirSync, openSync, renameSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { readEnd } from "../runtimes/read-file.ts";
+import { readEnd } from "../runtimes/step-files.ts";
 import { unlessMissing } from "../system-error.ts";
 import { RunFolders } from "./folders.ts";
 

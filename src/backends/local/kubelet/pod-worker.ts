@@ -10,8 +10,8 @@ import { messageOf } from "../../../util/errors.ts";
 import { systemClock } from "../../../util/system-clock.ts";
 import { DEFAULT_GRACE_SECONDS } from "./admission.ts";
 import type { AdmittedPod } from "./configuration/downward.ts";
+import { PodContainers } from "./pod-containers.ts";
 import { DEADLINE_EXCEEDED, NOT_LOCATED, now, unknownState } from "./pod-status.ts";
-import { PodWorkers } from "./pod-workers.ts";
 import { containerScratchOf, type Machine, type PodContext, type Worker } from "./pod/pod-context.ts";
 import { removeFolder } from "./remove-folder.ts";
 
@@ -23,7 +23,7 @@ export interface PodListener {
 
 export class PodWorker {
   readonly #context: PodContext;
-  readonly #workers: PodWorkers;
+  readonly #workers: PodContainers;
   readonly #ending = new AbortController();
   readonly #killed = new AbortController();
   readonly #cancelTimers: (() => void)[] = [];
@@ -49,7 +49,7 @@ export class PodWorker {
         return true;
       },
     };
-    this.#workers = new PodWorkers(this.#context);
+    this.#workers = new PodContainers(this.#context);
     if (this.#workers.initContainers.length === 0) this.#initializedAt = this.#startTime;
   }
 

@@ -7,21 +7,21 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { LockAnswer } from "../../../model/run/locks.ts";
 import { type Limit, limitIn, type Semaphore, semaphoreOf } from "../../../reconciler/locks/limits.ts";
+import { LockManager } from "../../../reconciler/locks/lock-manager.ts";
 import type { LockSession, OpenLockSession } from "../../../reconciler/shared-ports.ts";
 import { homeOf, listHome, type RunEntry } from "../home.ts";
 import { findSupplied } from "../resolver.ts";
-import { serveRound } from "./round.ts";
 import { type Account, lockFolderOf, type Ticket, updateTable } from "./table.ts";
 
 /** A holder that is killed writes nothing, so a waiter has to look. */
 const RECHECK_MS = 500;
 
-export interface LocalLocksOptions {
+interface LocalLocksOptions {
   readonly entry: RunEntry;
   readonly supplied: readonly unknown[];
   /** Cleans up after this run if its owner has died. */
   readonly recover: ((entry: RunEntry) => Promise<void>) | undefined;
-  readonly onTrouble: (error: unknown) => void;
+  readonly onError: (error: unknown) => void;
 }
 
 export class LocalLocks {
@@ -101,7 +101,7 @@ export class LocalLocks {
         if (await this.#sync()) return this.#rest();
         this.#watcher ??= watch(this.#folder, () => this.#syncSoon()).on("error", () => {});
       } catch (error) {
-        this.#options.onTrouble(error);
+        this.#options.onError(error);
       }
       this.#timer = setTimeout(() => this.#syncSoon(), RECHECK_MS);
     });
@@ -175,4 +175,51 @@ export class LocalLocks {
     if (answer.type === "invalid" && this.#tickets.delete(holder)) this.#syncSoon();
     this.#onAnswer?.(holder, answer);
   }
+}
+
+/** The answers for the waiting tickets of `own`, by holder. Other runs' answers are for their own processes to take. */
+function serveRound(
+  accounts: readonly Account[],
+  own: Account,
+  ownLimitOf: (semaphore: Semaphore) => Limit,
+): Map<string, LockAnswer> {
+  // Each run brings its own ConfigMaps. Where they disagree, nobody's limit is exceeded.
+  const limitOf = (semaphore: Semaphore): Limit => {
+    const lock = `${semaphore.namespace}/ConfigMap/${semaphore.name}/${semaphore.key}`;
+    const isOwn = own.tickets.some(({ locks }) => locks.includes(lock));
+    const limits = accounts.flatMap((account) => account.limits[lock] ?? []);
+    return limits.length === 0 || (isOwn && own.limits[lock] === undefined)
+      ? ownLimitOf(semaphore)
+      : Math.min(...limits);
+  };
+  const due = new Set<() => void>();
+  const manager = new LockManager({
+    clock: {
+      after(_, callback) {
+        due.add(callback);
+        return () => void due.delete(callback);
+      },
+    },
+    followLimit(semaphore, onLimit) {
+      onLimit(limitOf(semaphore));
+      return () => {};
+    },
+  });
+
+  const answers = new Map<string, LockAnswer>();
+  for (const account of accounts) {
+    const open = manager.sessionsOf({ uid: account.run, name: account.run, namespace: "" });
+    const session = open((holder, answer) => {
+      if (account === own) answers.set(holder, answer);
+    });
+    for (const ticket of account.tickets) {
+      if (ticket.isHeld) session.hold(ticket);
+      else session.request(ticket);
+    }
+  }
+  manager.open();
+  // A set's iterator also visits what is added meanwhile.
+  for (const callback of due) callback();
+  manager.stop();
+  return answers;
 }

@@ -1,7 +1,6 @@
 // What the system tells about processes: which one an ID stands for, and which ones carry a mark.
 import { execFileSync } from "node:child_process";
 import { closeSync, existsSync, openSync, readdirSync, readSync } from "node:fs";
-import { uptimeMs } from "../uptime.ts";
 
 export const HAS_PROC = process.platform === "linux";
 const EXEC_PATIENCE_MS = 100;
@@ -19,7 +18,7 @@ export interface LiveProcess {
 export interface Moment {
   /** The last ID that had been handed out. Undefined where the system does not tell. */
   readonly pid: number | undefined;
-  /** By `uptimeMs()`, and no later than the start of that process's successor. */
+  /** By `performance.now()`, and no later than the start of that process's successor. */
   readonly atMs: number;
 }
 
@@ -98,13 +97,13 @@ function newestPid(): number | undefined {
 }
 
 export function presentMoment(): Moment {
-  return { atMs: uptimeMs(), pid: newestPid() };
+  return { atMs: performance.now(), pid: newestPid() };
 }
 
 /** The IDs that have been handed out since. Undefined if they are many, or cannot be told. */
 export function pidsSince({ pid, atMs }: Moment): number[] | undefined {
   const newest = newestPid();
-  if (pid === undefined || newest === undefined || uptimeMs() - atMs > PID_WRAP_MS) return undefined;
+  if (pid === undefined || newest === undefined || performance.now() - atMs > PID_WRAP_MS) return undefined;
   const count = newest - pid;
   return count >= 0 && count <= MAX_PIDS_TRIED
     ? Array.from({ length: count }, (_, index) => pid + 1 + index)

@@ -1,8 +1,11 @@
 // Starting and ending processes, without ever signalling a process ID that has passed to a stranger.
-import type { ChildProcess } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
 import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { LiveProcess } from "./process-table.ts";
+import type { CommandLine } from "./runtime.ts";
+import type { Tracker } from "./tracker.ts";
 
 const RECHECK_MS = 5;
 /** A process that outlasts SIGKILL for this long is stuck in the kernel, or is not ours to kill. */
@@ -41,4 +44,45 @@ export async function killUntilGone(find: () => LiveProcess[]): Promise<void> {
     for (const { group } of found) sendSignal(-group, "SIGKILL");
     await sleep(RECHECK_MS);
   }
+}
+
+const KEPT_ERROR_CHARACTERS = 512;
+
+interface Options {
+  readonly cwd: string;
+  readonly env: NodeJS.ProcessEnv;
+  readonly input?: string;
+  readonly tracker: Tracker;
+}
+
+/** Runs the command of a probe or a hook. Rejects unless it exits with 0. */
+export async function execCommand(
+  [program, ...args]: CommandLine,
+  options: Options,
+  abort: AbortSignal,
+): Promise<void> {
+  abort.throwIfAborted();
+  const { cwd, env, input, tracker } = options;
+  const child = spawn(program, args, { cwd, env, stdio: ["pipe", "ignore", "pipe"], detached: true });
+  const pid = await spawned(child);
+  tracker.noteLeader(pid);
+  child.stdin.on("error", () => undefined).end(input);
+  let complaint = "";
+  child.stderr.setEncoding("utf8").on("data", (text: string) => {
+    complaint = (complaint + text).slice(-KEPT_ERROR_CHARACTERS);
+  });
+  try {
+    await once(child, "exit", { signal: abort });
+  } catch (error) {
+    sendSignal(-pid, "SIGKILL");
+    throw error;
+  }
+  const exitCode = exitCodeOf(child.exitCode, child.signalCode);
+  if (exitCode !== 0) throw new Error([`exit code ${exitCode}`, complaint.trim()].filter(Boolean).join(": "));
+}
+
+/** As one word of a POSIX shell. */
+export function quote(text: string): string {
+  if (text.includes("\0")) throw new Error("a command, argument or variable holds a NUL byte");
+  return `'${text.replaceAll("'", String.raw`'\''`)}'`;
 }

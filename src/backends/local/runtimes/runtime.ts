@@ -1,7 +1,7 @@
 // What the kubelet needs of a way to run one container.
 import type { CapturedFile } from "../../../model/children/capture.ts";
 import type { Container, PodSpec } from "../../../model/manifest/schema/kubernetes.ts";
-import type { Traces } from "./traces.ts";
+import type { Tracker } from "./tracker.ts";
 
 export const RUNTIME_NAMES = ["container", "sandbox", "host"] as const;
 export const RUNTIME_CHOICES = ["auto", ...RUNTIME_NAMES] as const;
@@ -44,7 +44,7 @@ export interface Launch extends Streams {
   readonly networkHolder: string | undefined;
   /** A folder for the runtime's own use, empty but for the host runtime's inputs. The kubelet removes it. */
   readonly scratch: string;
-  readonly traces: Traces;
+  readonly tracker: Tracker;
 }
 
 export interface Exit {
@@ -74,7 +74,7 @@ export interface StartedContainer {
   remove?(): Promise<void>;
 }
 
-export interface NetworkRequest extends Pick<Launch, "pod" | "hostname" | "traces"> {
+export interface NetworkRequest extends Pick<Launch, "pod" | "hostname" | "tracker"> {
   /** Whether the steps that start later have to reach this pod. */
   readonly isDaemon: boolean;
   /** Whether anything is known to connect to it: a later step, another of its containers, a probe or a hook. */
@@ -101,11 +101,11 @@ export interface Runtime {
   /** What it cannot provide on this machine. */
   readonly notices?: readonly string[];
   /** Makes the image available and resolves to the reference to start it by. Absent where images mean nothing. */
-  pull?(container: Container, traces: Traces, abort: AbortSignal): Promise<string>;
+  pull?(container: Container, tracker: Tracker, abort: AbortSignal): Promise<string>;
   /** Gives nothing for a pod that uses this machine's network, or whose only container brings its own. */
   openNetwork?(request: NetworkRequest, abort: AbortSignal): Promise<PodNetwork> | undefined;
   /** Sets who hears when the container engine stops answering. */
-  onTrouble?(listener: (message: string) => void): void;
+  onError?(listener: (message: string) => void): void;
   /** A rejection is the container's `StartError`, and leaves nothing to remove. */
   start(launch: Launch): Promise<StartedContainer>;
 }

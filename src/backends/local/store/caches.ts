@@ -1,15 +1,16 @@
-// Memoized outputs, one file for each key, so that commands which write at the same time lose nothing of each other's.
+// Memoized outputs, in one file for each key, so that commands which write at the same time lose nothing of each other's.
+// A cache's folder has the time at which a run last used it.
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir, readdir, readFile, rm, stat } from "node:fs/promises";
+import { lstat, mkdir, readdir, readFile, rm, rmdir, stat, utimes } from "node:fs/promises";
 import { join } from "node:path";
 import * as z from "zod";
 import type { CacheEntry } from "../../../model/lookups.ts";
 import { valuesSchema } from "../../../model/run/stored-run.ts";
+import { hasCode } from "../../../util/errors.ts";
 import { parseJson, replaceFile } from "../json-lines.ts";
 import { artifactFolderOf } from "../kubelet/artifact-folder.ts";
 import { unlessMissing } from "../system-error.ts";
-import { cacheFolderOf, noteCacheUse } from "./cache-folders.ts";
 
 /** A run reads the whole of a cache. */
 const MAX_CACHE_BYTES = 16 * 1024 * 1024;
@@ -57,4 +58,37 @@ export async function writeCacheEntry(home: string, { namespace, cache, key, val
   await mkdir(folder, { recursive: true, mode: 0o700 });
   // Keys that differ only in case must not share a file on macOS.
   await replaceFile(join(folder, `${createHash("sha256").update(key).digest("hex")}.json`), { key, value });
+}
+
+/** Longer than runs are kept by default: a cache is small, and what it saves may be hours. */
+const MIN_IDLE_MS = 30 * 86_400_000;
+/** The home may hold other people's things, so only these names are ever removed. */
+const FOLDER_NAME = /.%40./;
+const FILE_NAME = /^[0-9a-f]{64}\.json(?:\..+\.draft)?$/;
+
+/** Names are the manifest's, so no character of theirs may mean anything in a path. */
+export function cacheFolderOf(home: string, namespace: string, cache: string): string {
+  return join(home, "caches", encodeURIComponent(`${cache}@${namespace}`));
+}
+
+async function noteCacheUse(folder: string): Promise<void> {
+  const now = new Date();
+  await unlessMissing(utimes(folder, now, now));
+}
+
+async function removeCache(folder: string): Promise<void> {
+  for (const name of await readdir(folder)) if (FILE_NAME.test(name)) await rm(join(folder, name), { force: true });
+  await rmdir(folder).catch((error: unknown) => {
+    if (!hasCode(error, "ENOTEMPTY")) throw error;
+  });
+}
+
+/** A cache lasts at least as long as the runs that used it. */
+export async function removeIdleCaches(home: string, retentionMs: number): Promise<void> {
+  const idleSinceMs = Date.now() - Math.max(MIN_IDLE_MS, retentionMs);
+  for (const name of (await unlessMissing(readdir(join(home, "caches")))) ?? []) {
+    const folder = join(home, "caches", name);
+    const stats = FOLDER_NAME.test(name) ? await unlessMissing(lstat(folder)) : undefined;
+    if (stats?.isDirectory() && stats.mtimeMs < idleSinceMs) await unlessMissing(removeCache(folder));
+  }
 }

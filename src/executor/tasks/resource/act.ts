@@ -3,9 +3,8 @@ import type { ExecutorTaskOf } from "../../../model/children/executor-task.ts";
 import type { ResourceAction } from "../../../model/manifest/resource/flags.ts";
 import { deleteSubjects } from "./deleting.ts";
 import { type Handled, objectsIn, type WrittenObject } from "./objects.ts";
-import { read } from "./reading.ts";
 import { existingSubjects, type Session, type Subject, subjectOf } from "./session.ts";
-import { apply, create, patch, replace } from "./writing.ts";
+import { apply, create, patch, read, replace } from "./verbs.ts";
 
 export interface Order {
   readonly action: ResourceAction;

@@ -5,9 +5,9 @@ import { objectPath } from "../../../kube/resources.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { follow } from "./follow.ts";
 import { type Handled, nameOf, type Place } from "./objects.ts";
-import { read } from "./reading.ts";
 import { senderFor } from "./requests.ts";
 import type { Session, Subject } from "./session.ts";
+import { read } from "./verbs.ts";
 
 /** Within a pod's default grace period, so that there is time left to say what did not go. */
 const STOP_PATIENCE_MS = 25_000;

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ApiError, hasStatus } from "../../../kube/api-error.ts";
 import type { KubeClient } from "../../../kube/client.ts";
-import { Watch } from "../../../kube/watch.ts";
+import { Informer } from "../../../kube/informer.ts";
 import { DEFAULT_BACKOFF } from "../../../util/backoff.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { systemClock } from "../../../util/system-clock.ts";
@@ -44,7 +44,7 @@ function watch(handled: Handled, isEnough: IsEnough, how: Following): Promise<Li
     if (isEnough(object)) resolve(object);
     else if (isGone) resolve(undefined);
   };
-  const watcher = new Watch({
+  const watcher = new Informer({
     client: how.client,
     clock: systemClock,
     backoff: DEFAULT_BACKOFF,

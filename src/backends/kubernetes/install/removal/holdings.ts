@@ -7,8 +7,8 @@ import { FINALIZERS, isOurFinalizer } from "../../../../model/keys.ts";
 import { CLEANED_UP } from "../../../../model/run/cleanup-report.ts";
 import { runUidOf } from "../../../../model/run/ownership.ts";
 import { isFinal } from "../../../../model/run/stored-run.ts";
+import { childSelector, instanceSelector } from "../../adapters/selectors.ts";
 import { RUN_KIND_LABEL } from "../../korifi/task-pod.ts";
-import { childSelector, instanceSelector } from "../../ports/selectors.ts";
 import type { Assignment } from "../identity.ts";
 import { type Header, headerSchema, listIfServed } from "../survey.ts";
 

@@ -1,6 +1,6 @@
 import type { Container, EnvVar } from "../../../../model/manifest/schema/kubernetes.ts";
+import { refusalOfVariable } from "../../runtimes/compatibility/fields.ts";
 import type { RuntimeName } from "../../runtimes/runtime.ts";
-import { refusalOfVariable } from "../../runtimes/support/variable-names.ts";
 import { type AdmittedPod, downwardValue } from "./downward.ts";
 import type { Supplied } from "./supplied.ts";
 

@@ -1,13 +1,12 @@
 // Gives a pod's volumes a place on this machine. Nothing is ever created outside the run's folder.
 import { chmodSync, lstatSync, mkdirSync, realpathSync, type Stats, statSync, writeFileSync } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
+import { isWithin } from "../../../../locations/files.ts";
 import type { Container, Volume } from "../../../../model/manifest/schema/kubernetes.ts";
-import { isWithin } from "../../runtimes/paths.ts";
 import type { Mount } from "../../runtimes/runtime.ts";
-import type { AdmittedPod } from "./downward.ts";
+import { type AdmittedPod, downwardValue } from "./downward.ts";
 import { expand } from "./environment.ts";
-import { type ProjectedFile, projectedFilesOf } from "./projection.ts";
-import type { Supplied } from "./supplied.ts";
+import type { DataKind, Supplied } from "./supplied.ts";
 
 const HOST_PATH_TYPES = new Map<string, (stats: Stats) => boolean>([
   ["Directory", (stats) => stats.isDirectory()],
@@ -119,4 +118,45 @@ function checkedHostPath({ path, type = "" }: NonNullable<Volume["hostPath"]>): 
   if (kind && !HOST_PATH_TYPES.get(kind)?.(stats))
     throw new Error(`hostPath type check failed: ${path} is not a ${kind}`);
   return path;
+}
+
+const DEFAULT_MODE = 0o644;
+
+interface ProjectedFile {
+  readonly path: string;
+  readonly content: Buffer | string;
+  readonly mode: number;
+}
+
+type KeySource = Omit<NonNullable<Volume["configMap"]>, "defaultMode">;
+
+/** Undefined for a volume of another kind. */
+function projectedFilesOf(volume: Volume, pod: AdmittedPod, supplied: Supplied): ProjectedFile[] | undefined {
+  const { configMap, secret, downwardAPI, projected } = volume;
+  const settings = configMap ?? secret ?? downwardAPI ?? projected;
+  if (settings === undefined) return undefined;
+  const { defaultMode = DEFAULT_MODE } = settings;
+
+  const filesOfKeys = (kind: DataKind, source: KeySource | undefined): ProjectedFile[] => {
+    if (source === undefined) return [];
+    if (!source.items?.length) {
+      return [...supplied.dataOf(kind, source)].map(([path, content]) => ({ path, content, mode: defaultMode }));
+    }
+    return source.items.flatMap(({ key, path, mode = defaultMode }) => {
+      const content = supplied.valueAt(kind, { ...source, key });
+      return content === undefined ? [] : [{ path, content, mode }];
+    });
+  };
+  const sources = projected?.sources ?? [
+    { configMap, downwardAPI, secret: secret && { ...secret, name: secret.secretName } },
+  ];
+  return sources.flatMap((source) => [
+    ...filesOfKeys("ConfigMap", source.configMap),
+    ...filesOfKeys("Secret", source.secret),
+    ...(source.downwardAPI?.items ?? []).map(({ path, mode = defaultMode, ...reference }) => ({
+      path,
+      mode,
+      content: downwardValue(pod, reference),
+    })),
+  ]);
 }

@@ -11,9 +11,15 @@ import type { Pipe } from "../pipes.ts";
 import { type ContainerState, now, terminatedState } from "../pod-status.ts";
 import { ContainerOutput } from "../pod/container-output.ts";
 import { exposeToEviction } from "../pod/eviction.ts";
-import { containerScratchOf, type PodContext, type Stream, type Worker } from "../pod/pod-context.ts";
+import {
+  containerScratchOf,
+  insistOnRemoval,
+  pause,
+  type PodContext,
+  type Stream,
+  type Worker,
+} from "../pod/pod-context.ts";
 import { hostnameOf } from "../pod/pod-network.ts";
-import { insistOnRemoval, pause } from "../pod/waiting.ts";
 import { removeFolder } from "../remove-folder.ts";
 import { type Configuration, type PodServices, prepare } from "./preparation.ts";
 import { Supervisor } from "./supervisor.ts";
@@ -21,7 +27,7 @@ import { Supervisor } from "./supervisor.ts";
 const MESSAGE_FROM_LOG = { lines: 80, characters: 2048 };
 
 /** When a container's command runs, and how often. */
-export interface Conduct {
+export interface RunPolicy {
   readonly waitingReason: string;
   /** Resolves once the command may start, or to the reason why it never will. */
   turn?(): Promise<string | undefined>;
@@ -41,19 +47,19 @@ export class ContainerWorker implements Worker {
   readonly #container: Container;
   readonly #context: PodContext;
   readonly #services: PodServices;
-  readonly #conduct: Conduct;
+  readonly #policy: RunPolicy;
   readonly #stopping = new AbortController();
   #started: StartedContainer | undefined;
   #supervisor: Supervisor | undefined;
   #signal: "SIGTERM" | "SIGKILL" | undefined;
 
-  constructor(container: Container, context: PodContext, services: PodServices, conduct: Conduct) {
+  constructor(container: Container, context: PodContext, services: PodServices, policy: RunPolicy) {
     this.name = container.name;
-    this.state = { waiting: { reason: conduct.waitingReason } };
+    this.state = { waiting: { reason: policy.waitingReason } };
     this.#container = container;
     this.#context = context;
     this.#services = services;
-    this.#conduct = conduct;
+    this.#policy = policy;
   }
 
   get isReady(): boolean {
@@ -98,9 +104,9 @@ export class ContainerWorker implements Worker {
 
   /** Resolves to an exit if the command is not to run. On a cluster, too, a container that waits shows as running. */
   async #awaitTurn(startedAt: string): Promise<Exit | undefined> {
-    if (this.#conduct.turn === undefined) return undefined;
+    if (this.#policy.turn === undefined) return undefined;
     this.#report({ running: { startedAt } });
-    const message = await this.#conduct.turn();
+    const message = await this.#policy.turn();
     if (this.#stopping.signal.aborted) return STOPPED;
     return message === undefined ? undefined : { exitCode: DEPENDENCY_FAILED_EXIT_CODE, message };
   }
@@ -119,11 +125,11 @@ export class ContainerWorker implements Worker {
           (started) => this.#watch(started, configuration, startedAt),
           (error: unknown) => startError(messageOf(error)),
         );
-      const pauseMs = this.#conduct.pauseAfter?.(exit, tries);
+      const pauseMs = this.#policy.pauseAfter?.(exit, tries);
       this.hasFinished = pauseMs === undefined && !this.#services.saver.hasWorkFor(this.name);
       await Promise.all(pipes.map((pipe) => pipe.drain()));
       if (pauseMs === undefined || this.#stopping.signal.aborted) return exit;
-      if (this.#conduct.startsAfresh) {
+      if (this.#policy.startsAfresh) {
         const why = withoutSecretProgram(this.#context.pod, this.name, exit).message ?? `exit code ${exit.exitCode}`;
         this.#wait("CrashLoopBackOff", `back-off restarting container ${this.name}: ${why}`);
         await this.#remove();
@@ -157,7 +163,7 @@ export class ContainerWorker implements Worker {
       args: args.map((word) => expand(word, configuration.env)),
       scratch,
       ...openStreams(),
-      traces: machine.traces,
+      tracker: machine.tracker,
     });
   }
 
@@ -168,7 +174,7 @@ export class ContainerWorker implements Worker {
     this.#supervisor = supervisor;
     const report = (): void => {
       this.#report({ running: { startedAt } });
-      if (supervisor.hasStarted) this.#conduct.onStarted?.();
+      if (supervisor.hasStarted) this.#policy.onStarted?.();
     };
     if (this.#signal) supervisor.signal(this.#signal);
     else supervisor.begin(report);

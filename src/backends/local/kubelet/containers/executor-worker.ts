@@ -3,10 +3,9 @@ import { type CapturedFile, MAX_FILE_BYTES } from "../../../../model/children/ca
 import { MAIN_CONTAINER } from "../../../../model/keys.ts";
 import { messageOf } from "../../../../util/errors.ts";
 import { STOPPED } from "../../runtimes/runtime.ts";
-import type { ExecutorResult } from "../executor.ts";
 import { type ContainerState, now, terminatedState } from "../pod-status.ts";
 import { ContainerOutput } from "../pod/container-output.ts";
-import type { PodContext, Worker } from "../pod/pod-context.ts";
+import type { ExecutorResult, PodContext, Worker } from "../pod/pod-context.ts";
 import type { PodServices } from "./preparation.ts";
 
 export class ExecutorWorker implements Worker {

@@ -5,12 +5,10 @@ import { messageOf } from "../../../../util/errors.ts";
 import { ImageError, type Launch, type PodNetwork } from "../../runtimes/runtime.ts";
 import { environmentOf } from "../configuration/environment.ts";
 import { outerFirst, type PodVolumes } from "../configuration/volumes.ts";
-import { PortTakenError } from "../pod/machine-ports.ts";
-import type { PodContext } from "../pod/pod-context.ts";
+import { PortTakenError } from "../pod/host-ports.ts";
+import { aborted, pause, type PodContext } from "../pod/pod-context.ts";
 import type { SharedNetwork } from "../pod/pod-network.ts";
-import { aborted, pause } from "../pod/waiting.ts";
-import type { FetchWorker } from "../transfers/fetch-worker.ts";
-import type { Saver } from "../transfers/saver.ts";
+import type { ArtifactSaver, FetchWorker } from "./transfers.ts";
 
 const PULL_BACKOFF: BackoffPolicy = { initialDelayMs: 2000, maxDelayMs: 60_000 };
 const PORT_BACKOFF: BackoffPolicy = { initialDelayMs: 100, maxDelayMs: 2000 };
@@ -20,7 +18,7 @@ export interface PodServices {
   readonly volumes: PodVolumes;
   readonly network: SharedNetwork;
   readonly inputs: FetchWorker | undefined;
-  readonly saver: Saver;
+  readonly saver: ArtifactSaver;
 }
 
 export interface Configuration extends Pick<Launch, "image" | "env" | "mounts"> {
@@ -41,7 +39,7 @@ export async function prepare(
   for (let failures = 1; !ending.aborted; failures += 1) {
     let reason = "ErrImagePull";
     try {
-      const image = (await machine.runtime.pull?.(container, machine.traces, ending)) ?? named;
+      const image = (await machine.runtime.pull?.(container, machine.tracker, ending)) ?? named;
       reason = "CreateContainerError";
       const network = await services.network.open();
       reason = "CreateContainerConfigError";

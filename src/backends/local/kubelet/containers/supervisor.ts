@@ -1,15 +1,14 @@
 // Looks after one running command: its lifecycle hooks, its probes, and the signals that end it.
 import { setMaxListeners } from "node:events";
+import { isIPv6 } from "node:net";
 import type { Container } from "../../../../model/manifest/schema/kubernetes.ts";
 import { backoffMs, type BackoffPolicy } from "../../../../util/backoff.ts";
 import { messageOf } from "../../../../util/errors.ts";
 import { systemClock } from "../../../../util/system-clock.ts";
-import { uptimeMs } from "../../uptime.ts";
+import type { PodNetwork, StartedContainer } from "../../runtimes/runtime.ts";
 import { DEFAULT_GRACE_SECONDS } from "../admission.ts";
 import { expand } from "../configuration/environment.ts";
-import type { PodContext } from "../pod/pod-context.ts";
-import { pause } from "../pod/waiting.ts";
-import { type Action, type ActionTarget, perform } from "./actions.ts";
+import { pause, type PodContext } from "../pod/pod-context.ts";
 
 type Probe = NonNullable<Container["readinessProbe"]>;
 
@@ -18,7 +17,7 @@ const EAGER_BACKOFF: BackoffPolicy = { initialDelayMs: 50, maxDelayMs: 2000 };
 /** A container engine takes a while to start a command, and that is not the probe's fault. */
 const ENGINE_ALLOWANCE_MS = 2000;
 const EXIT_NEWS_MS = 200;
-/** Shared, since an abort without a reason takes a stack trace for each step. */
+/** Shared, since an abort without a reason takes a stack mark for each step. */
 const EXITED = new Error("the command has ended");
 
 export class Supervisor {
@@ -30,7 +29,7 @@ export class Supervisor {
   readonly #env: ReadonlyMap<string, string>;
   readonly #context: PodContext;
   readonly #exited = new AbortController();
-  readonly #startedAt = uptimeMs();
+  readonly #startedAt = performance.now();
   #isStopping = false;
 
   constructor(target: ActionTarget, env: ReadonlyMap<string, string>, context: PodContext) {
@@ -102,9 +101,9 @@ export class Supervisor {
 
   async #watchReadiness(probe: Probe, onChange: () => void): Promise<void> {
     let isEager = true;
-    let warnAt = uptimeMs() + (probe.initialDelaySeconds ?? 0) * 1000 + periodMsOf(probe);
+    let warnAt = performance.now() + (probe.initialDelaySeconds ?? 0) * 1000 + periodMsOf(probe);
     for await (const failure of this.#verdictsOf(probe, () => isEager)) {
-      if (failure !== undefined && uptimeMs() >= warnAt) {
+      if (failure !== undefined && performance.now() >= warnAt) {
         warnAt = Infinity;
         this.#warn("Unhealthy", `the readiness probe of ${this.#target.container.name} fails: ${failure}`);
       }
@@ -117,7 +116,7 @@ export class Supervisor {
 
   /** Yields whenever enough results in a row agree: why they failed, or undefined if they passed. */
   async *#verdictsOf(probe: Probe, isEager = (): boolean => false): AsyncGenerator<string | undefined> {
-    const delayMs = (probe.initialDelaySeconds ?? 0) * 1000 - (uptimeMs() - this.#startedAt);
+    const delayMs = (probe.initialDelaySeconds ?? 0) * 1000 - (performance.now() - this.#startedAt);
     await pause(Math.max(0, delayMs), this.#exited.signal);
     let [passes, failures] = [0, 0];
     while (!this.#isOver) {
@@ -164,4 +163,37 @@ export class Supervisor {
 
 function periodMsOf({ periodSeconds }: Probe): number {
   return (periodSeconds || 10) * 1000;
+}
+
+export type Action = NonNullable<NonNullable<Container["lifecycle"]>["preStop"]>;
+
+interface ActionTarget {
+  readonly container: Container;
+  readonly started: StartedContainer;
+  readonly network: PodNetwork | undefined;
+}
+
+/** Rejects if the action fails. */
+export async function perform(action: Action, target: ActionTarget, abort: AbortSignal): Promise<void> {
+  const { container, started, network } = target;
+  const { exec, tcpSocket, httpGet, sleep } = action;
+  const [program, ...args] = exec?.command ?? [];
+  if (program !== undefined) return started.exec([program, ...args], abort);
+  if (sleep) return pause(sleep.seconds * 1000, abort);
+  if (tcpSocket && network)
+    return network.connect(tcpSocket.host || network.ip, portOf(tcpSocket.port, container), abort);
+  if (!httpGet || !network) throw new Error("it names no action");
+
+  const { path = "", port, httpHeaders = [] } = httpGet;
+  const host = httpGet.host || network.ip;
+  const scheme = httpGet.scheme === "HTTPS" ? "https" : "http";
+  const origin = `${scheme}://${isIPv6(host) ? `[${host}]` : host}:${portOf(port, container)}`;
+  const headers = httpHeaders.map(({ name, value }) => [name, value] as const);
+  return network.get(new URL(`${origin}/${path.replace(/^\//, "")}`), headers, abort);
+}
+
+function portOf(port: string | number | undefined, { ports = [] }: Container): number {
+  const number = ports.find(({ name }) => name !== undefined && name === port)?.containerPort ?? Number(port);
+  if (!(Number.isInteger(number) && number > 0 && number < 65_536)) throw new Error(`there is no port "${port ?? ""}"`);
+  return number;
 }

@@ -1,12 +1,17 @@
 // Where what a container prints goes: its log, the terminal, and if they are wanted its result and an archive.
 import { join } from "node:path";
-import { type CapturedFile, type CapturedOutputs, captureRequestOf } from "../../../../model/children/capture.ts";
+import {
+  type CapturedFile,
+  type CapturedOutputs,
+  capturedText,
+  captureRequestOf,
+  MAX_RESULT_BYTES,
+} from "../../../../model/children/capture.ts";
 import { transferRequestOf } from "../../../../model/children/transfers.ts";
 import { MAIN_CONTAINER } from "../../../../model/keys.ts";
 import { messageOf } from "../../../../util/errors.ts";
 import { ARCHIVED_LOG, LogWriter, readLastLines } from "../logs.ts";
 import type { PodContext, Stream } from "./pod-context.ts";
-import { ResultBuffer } from "./result-buffer.ts";
 
 export class ContainerOutput {
   /** Undefined unless it is to be archived. Where the log that the run keeps loses its start, this one loses its end. */
@@ -59,5 +64,20 @@ export class ContainerOutput {
       return { lost: messageOf(error) };
     }
     return this.#result ? { result: this.#result.result(), files } : { files };
+  }
+}
+
+/** Keeps a step's standard output for as long as it fits a result. */
+class ResultBuffer {
+  readonly #chunks: Buffer[] = [];
+  #seenBytes = 0;
+
+  add(chunk: Buffer): void {
+    this.#seenBytes += chunk.length;
+    if (this.#seenBytes <= MAX_RESULT_BYTES) this.#chunks.push(chunk);
+  }
+
+  result(): CapturedFile {
+    return this.#seenBytes > MAX_RESULT_BYTES ? { problem: "too-large" } : capturedText(Buffer.concat(this.#chunks));
   }
 }

@@ -5,9 +5,8 @@ import type { Container } from "../../../../model/manifest/schema/kubernetes.ts"
 import { MACHINE_NETWORK } from "../../runtimes/machine-network.ts";
 import type { PodNetwork } from "../../runtimes/runtime.ts";
 import type { AdmittedPod } from "../configuration/downward.ts";
-import { claimPorts } from "./machine-ports.ts";
-import type { PodContext } from "./pod-context.ts";
-import { insistOnRemoval } from "./waiting.ts";
+import { claimPorts } from "./host-ports.ts";
+import { insistOnRemoval, type PodContext } from "./pod-context.ts";
 
 export function isDaemon({ metadata }: Annotated): boolean {
   return metadata.annotations?.[ANNOTATION.daemon] === "true";
@@ -53,7 +52,7 @@ export class SharedNetwork {
     const request = {
       pod: pod.spec,
       hostname: hostnameOf(pod),
-      traces: machine.traces,
+      tracker: machine.tracker,
       isDaemon: isDaemon(pod),
       isServer: isServer(pod),
       isProbed: isProbed(pod),

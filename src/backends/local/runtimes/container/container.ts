@@ -5,10 +5,9 @@ import { chmodSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
+import { isWithin } from "../../../../locations/files.ts";
 import { messageOf } from "../../../../util/errors.ts";
-import { isWithin } from "../paths.ts";
 import { spawned } from "../processes.ts";
-import { readOutputFile, readTerminationMessage } from "../read-file.ts";
 import {
   type CommandLine,
   DEFAULT_TERMINATION_LOG,
@@ -21,11 +20,18 @@ import {
   startError,
   type Streams,
 } from "../runtime.ts";
-import { copyOut, existsIn, mountedFileAt, throughVolumes } from "./copy-out.ts";
-import { copyTree } from "./copy-tree.ts";
+import { readOutputFile, readTerminationMessage } from "../step-files.ts";
+import { copyOut, copyTree, existsIn, mountedFileAt, throughVolumes } from "./copy.ts";
 import { type Engine, findEngine, type Patience } from "./engine.ts";
-import { memoryLimitOf, settingFlags, splitEnv, volumeFlag } from "./flags.ts";
-import { identityFlags, newContainerName, ownLabelOf } from "./identity.ts";
+import {
+  identityFlags,
+  memoryLimitOf,
+  newContainerName,
+  ownLabelOf,
+  settingFlags,
+  splitEnv,
+  volumeFlag,
+} from "./flags.ts";
 import { Images } from "./images.ts";
 import { Networks } from "./networks.ts";
 
@@ -53,9 +59,9 @@ export async function containerRuntime(patience?: Patience): Promise<Runtime> {
   return {
     name: "container",
     description: `their own images, through ${engine.command}`,
-    pull: (container, traces, abort) => images.obtain(container, traces, abort),
+    pull: (container, tracker, abort) => images.obtain(container, tracker, abort),
     openNetwork: (request, abort) => (request.isServer ? networks.open(request, abort) : undefined),
-    onTrouble: (listener) => engine.onSilence(listener),
+    onError: (listener) => engine.onSilence(listener),
     start: (launch) => new EngineContainer(engine, isPodman, launch, networks.flagsOf(launch)).run(launch),
   };
 }
@@ -96,7 +102,7 @@ class EngineContainer {
 
   /** A failed create may still have left a container, so that failure is an exit, which is followed by `remove`. */
   async #start({ stdoutFd, stderrFd }: Streams): Promise<{ exited: Promise<Exit> }> {
-    const { traces } = this.#launch;
+    const { tracker } = this.#launch;
     [this.#hasRun, this.#hasEnded] = [false, false];
     try {
       if (this.#attachment === undefined) {
@@ -104,7 +110,7 @@ class EngineContainer {
         await this.#create([]);
         if (this.#engine.command === "podman") await this.#provideWorkingDir();
       }
-      const child = this.#engine.spawn(["start", "--attach", this.#name], ["ignore", stdoutFd, stderrFd], { traces });
+      const child = this.#engine.spawn(["start", "--attach", this.#name], ["ignore", stdoutFd, stderrFd], { tracker });
       await spawned(child);
       this.#attachment = child;
       return { exited: new Promise((settle) => child.once("exit", settle)).then(() => this.#inspect()) };
@@ -141,13 +147,13 @@ class EngineContainer {
   }
 
   locate(path: string, spare: string, abort: AbortSignal): Promise<string | undefined> {
-    const { mounts, traces } = this.#launch;
-    const source = { engine: this.#engine, container: this.#name, mounts, traces };
+    const { mounts, tracker } = this.#launch;
+    const source = { engine: this.#engine, container: this.#name, mounts, tracker };
     return copyTree(source, this.#resolve(path), spare, abort);
   }
 
   async exec(commandLine: CommandLine, abort: AbortSignal): Promise<void> {
-    const options = { abort, traces: this.#launch.traces, timeoutMs: "none", onOutput: () => true } as const;
+    const options = { abort, tracker: this.#launch.tracker, timeoutMs: "none", onOutput: () => true } as const;
     // `start --attach` does not tell when the container has started.
     while (!this.#hasRun && !this.#hasEnded) {
       const state = await this.#engine.call(["container", "inspect", "--format={{.State.Running}}", this.#name], {
@@ -188,14 +194,14 @@ class EngineContainer {
   }
 
   async #create(extraMounts: Mount[]): Promise<void> {
-    const { container, command, args, env, image, scratch, traces } = this.#launch;
+    const { container, command, args, env, image, scratch, tracker } = this.#launch;
     const { file, passed } = splitEnv(env);
     const envFile = join(scratch, "env");
     const messagePath = container.terminationMessagePath ?? DEFAULT_TERMINATION_LOG;
     writeFileSync(this.#messageFile, "");
     chmodSync(this.#messageFile, 0o666);
     const flags = [
-      ...identityFlags(this.#name, this.#engine, traces),
+      ...identityFlags(this.#name, this.#engine, tracker),
       `--env-file=${envFile}`,
       ...Object.keys(passed).map((name) => `--env=${name}`),
       ...extraMounts.map(volumeFlag),
@@ -205,7 +211,7 @@ class EngineContainer {
     ];
     writeFileSync(envFile, file, { mode: 0o600 });
     try {
-      await this.#engine.call(["create", ...flags, image, ...command.slice(1), ...args], { env: passed, traces });
+      await this.#engine.call(["create", ...flags, image, ...command.slice(1), ...args], { env: passed, tracker });
     } finally {
       rmSync(envFile, { force: true });
     }

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode, messageOf } from "../../../../util/errors.ts";
 import { atExit } from "../../at-exit.ts";
 import { sendSignal, spawned } from "../processes.ts";
-import type { Traces } from "../traces.ts";
+import type { Tracker } from "../tracker.ts";
 import { Watchdog } from "./watchdog.ts";
 
 export interface Patience {
@@ -29,7 +29,7 @@ export type EngineCommand = "docker" | "podman";
 interface CallOptions {
   readonly env?: Record<string, string>;
   /** Given for a call that must not outlive a crash of ours. */
-  readonly traces?: Traces;
+  readonly tracker?: Tracker;
   readonly abort?: AbortSignal;
   readonly timeoutMs?: number | "none";
   /** Receives standard output in place of the caller. Returning false ends the call early, as a success. */
@@ -77,7 +77,7 @@ export class Engine {
     }
   }
 
-  spawn(args: readonly string[], stdio: StdioOptions, { env, traces, isPing }: CallOptions): ChildProcess {
+  spawn(args: readonly string[], stdio: StdioOptions, { env, tracker, isPing }: CallOptions): ChildProcess {
     const inherited = Object.entries(process.env).filter(([name]) => !ADDRESS_VARIABLES.includes(name));
     const child = spawn(this.command, args, {
       env: { ...Object.fromEntries(inherited), ...this.address, ...env },
@@ -86,7 +86,7 @@ export class Engine {
       detached: true,
     });
     if (child.pid === undefined) return child;
-    traces?.noteLeader(child.pid);
+    tracker?.noteLeader(child.pid);
     if (!isPing) child.once("exit", this.#watchdog.beginWait());
     return child;
   }

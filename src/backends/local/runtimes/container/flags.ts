@@ -1,8 +1,11 @@
 // A container's settings, as flags of `create` that Docker and Podman share. Each value is joined to its flag with =,
 // so that none can pass for a flag itself.
+import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
 import { parseQuantity } from "../../../../model/manifest/quantity.ts";
 import type { Launch, Mount } from "../runtime.ts";
+import type { Tracker } from "../tracker.ts";
+import type { Engine } from "./engine.ts";
 
 type Flags = (string | false | undefined)[];
 
@@ -104,4 +107,25 @@ export function networkFlags({ pod, hostname }: Pick<Launch, "pod" | "hostname">
     ),
   ];
   return flags.filter((entry) => typeof entry === "string");
+}
+
+export function newContainerName(): string {
+  return `wakeless-${randomUUID()}`;
+}
+
+/** No other container has it. */
+export function ownLabelOf(name: string): string {
+  return `wakeless.dev/container=${name}`;
+}
+
+/** Also records the run's mark, so it comes before the container exists. */
+export function identityFlags(name: string, engine: Engine, tracker: Tracker): string[] {
+  return [
+    `--name=${name}`,
+    `--label=${tracker.labelContainer(engine.command, engine.address)}`,
+    `--label=${ownLabelOf(name)}`,
+    // We keep the log, and we count the grace period.
+    "--log-driver=none",
+    "--stop-timeout=0",
+  ];
 }

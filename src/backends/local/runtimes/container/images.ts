@@ -1,7 +1,7 @@
 import type { Container } from "../../../../model/manifest/schema/kubernetes.ts";
 import { messageOf } from "../../../../util/errors.ts";
 import { ImageError } from "../runtime.ts";
-import type { Traces } from "../traces.ts";
+import type { Tracker } from "../tracker.ts";
 import type { Engine } from "./engine.ts";
 
 const MAX_REFERENCE_LENGTH = 512;
@@ -25,10 +25,10 @@ export class Images {
   }
 
   /** Resolves to the image's ID. The pull itself is abandoned only when nobody waits for it any more. */
-  async obtain({ image = "", imagePullPolicy }: Container, traces: Traces, abort: AbortSignal): Promise<string> {
+  async obtain({ image = "", imagePullPolicy }: Container, tracker: Tracker, abort: AbortSignal): Promise<string> {
     abort.throwIfAborted();
     const key = `${imagePullPolicy ?? ""} ${image}`;
-    const pull = this.#pulls.get(key) ?? this.#begin(key, image, imagePullPolicy, traces);
+    const pull = this.#pulls.get(key) ?? this.#begin(key, image, imagePullPolicy, tracker);
     pull.waiters += 1;
     return new Promise((settle, fail) => {
       const leave = (): void => {
@@ -42,15 +42,15 @@ export class Images {
     });
   }
 
-  #begin(key: string, image: string, policy: string | undefined, traces: Traces): Pull {
+  #begin(key: string, image: string, policy: string | undefined, tracker: Tracker): Pull {
     const abandon = new AbortController();
-    const pull = { id: this.#fetch(image, policy, traces, abandon.signal), abandon, waiters: 0 };
+    const pull = { id: this.#fetch(image, policy, tracker, abandon.signal), abandon, waiters: 0 };
     this.#pulls.set(key, pull);
     pull.id.catch(() => this.#pulls.get(key) === pull && this.#pulls.delete(key));
     return pull;
   }
 
-  async #fetch(image: string, policy: string | undefined, traces: Traces, abort: AbortSignal): Promise<string> {
+  async #fetch(image: string, policy: string | undefined, tracker: Tracker, abort: AbortSignal): Promise<string> {
     const { qualified, isLatest } = parseReference(image);
     const idOf = (name: string): Promise<string> =>
       this.#engine.call(["image", "inspect", "--format", "{{.Id}}", name], { abort });
@@ -60,7 +60,7 @@ export class Images {
       throw new ImageError("ErrImageNeverPull", `Container image "${image}" is not present with pull policy of Never`);
     }
     try {
-      await this.#engine.call(["pull", "--quiet", qualified], { traces, abort, timeoutMs: "none" });
+      await this.#engine.call(["pull", "--quiet", qualified], { tracker, abort, timeoutMs: "none" });
       return await idOf(qualified);
     } catch (error) {
       // With no policy stated, an image that was built here, or a laptop that is offline, is no reason to fail.

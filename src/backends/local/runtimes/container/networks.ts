@@ -4,8 +4,7 @@ import * as z from "zod";
 import { LOOPBACK } from "../machine-network.ts";
 import type { Launch, NetworkRequest, PodNetwork } from "../runtime.ts";
 import { type Engine, TOOL_IMAGE } from "./engine.ts";
-import { networkFlags } from "./flags.ts";
-import { identityFlags, newContainerName, ownLabelOf } from "./identity.ts";
+import { identityFlags, networkFlags, newContainerName, ownLabelOf } from "./flags.ts";
 import type { Images } from "./images.ts";
 
 /** An engine does not end a command in a container when we stop waiting for it. */
@@ -35,14 +34,14 @@ export class Networks {
 
   async open(request: NetworkRequest, abort: AbortSignal): Promise<PodNetwork> {
     const engine = this.#engine;
-    const { traces } = request;
+    const { tracker } = request;
     this.#isBridged ||= request.isDaemon;
     const tool = { name: "network", image: TOOL_IMAGE, imagePullPolicy: "IfNotPresent" };
-    const image = await this.#images.obtain(tool, traces, abort);
+    const image = await this.#images.obtain(tool, tracker, abort);
     const holder = newContainerName();
     const close = (): Promise<void> => engine.removeLabelled(ownLabelOf(holder));
     const flags = [
-      ...identityFlags(holder, engine, traces),
+      ...identityFlags(holder, engine, tracker),
       "--entrypoint=sleep",
       ...networkFlags(request, this.#isBridged),
     ];
@@ -50,7 +49,7 @@ export class Networks {
       await engine.call(["exec", holder, "timeout", CHECK_LIMIT_SECONDS, ...commandLine], { abort: signal });
     };
     try {
-      await engine.call(["run", "--detach", ...flags, image, "2147483647"], { traces });
+      await engine.call(["run", "--detach", ...flags, image, "2147483647"], { tracker });
       return {
         ip: await this.#addressOf(holder),
         holder,

@@ -6,13 +6,10 @@ import { isAbsolute, join, relative, resolve } from "node:path";
 import { SCRIPT_PATH } from "../../../../model/keys.ts";
 import { hasCode, messageOf } from "../../../../util/errors.ts";
 import { unlessMissing } from "../../system-error.ts";
-import { uptimeMs } from "../../uptime.ts";
-import { runBeside } from "../beside.ts";
 import { findMarked, HAS_PROC, pidsSince } from "../process-table.ts";
-import { exitCodeOf, killUntilGone, sendSignal, spawned } from "../processes.ts";
-import { readOutputFile } from "../read-file.ts";
+import { execCommand, exitCodeOf, killUntilGone, quote, sendSignal, spawned } from "../processes.ts";
 import { commandLineOf, type Exit, type Launch, type Runtime, type StartedContainer } from "../runtime.ts";
-import { quote } from "../shell.ts";
+import { readOutputFile } from "../step-files.ts";
 
 /** What is here stands for the files of an image, which a step may pass on without having written them. */
 const SYSTEM_FILE = /^\/(etc|usr|opt|proc|sys)\//;
@@ -43,12 +40,12 @@ async function startProcess(launch: Launch, host: Host): Promise<StartedContaine
   const podStart = host.podStarts.get(launch.pod) ?? statSync(launch.scratch).ctimeMs;
   host.podStarts.set(launch.pod, podStart);
   const cwd = workingFolderOf(launch);
-  const mark = launch.traces.markStep();
-  const startedAt = uptimeMs();
+  const mark = launch.tracker.markStep();
+  const startedAt = performance.now();
   const env = { ...host.inherited, PWD: cwd, ...Object.fromEntries(launch.env), [mark.name]: mark.value };
-  const { stdoutFd, stderrFd, traces } = launch;
+  const { stdoutFd, stderrFd, tracker } = launch;
   const [child, pid] = await spawnLeader(program, args, { cwd, env, stdio: ["ignore", stdoutFd, stderrFd] });
-  traces.noteLeader(pid);
+  tracker.noteLeader(pid);
   host.starts.set(pid, startedAt);
 
   const exited = new Promise<Exit>((settle) => {
@@ -67,7 +64,7 @@ async function startProcess(launch: Launch, host: Host): Promise<StartedContaine
     readFile: async (path) => readOutputFile(await findOutput(path, cwd, podStart).catch(() => undefined)),
     locate: (path) => findOutput(path, cwd, podStart),
     again: (streams) => startProcess({ ...launch, ...streams }, host),
-    exec: (commandLine, abort) => runBeside(commandLine, { cwd, env, traces }, abort),
+    exec: (commandLine, abort) => execCommand(commandLine, { cwd, env, tracker }, abort),
   };
 }
 

@@ -2,8 +2,8 @@
 import { existsSync, lstatSync, readFileSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { isWithin } from "../../../../locations/files.ts";
 import { findHome } from "../../home.ts";
-import { isWithin } from "../paths.ts";
 import { listFolder, Toolchains } from "./toolchains.ts";
 
 const PROGRAM_FOLDERS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/opt", "/nix", "/gnu"];

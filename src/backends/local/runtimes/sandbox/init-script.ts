@@ -3,7 +3,7 @@
 //
 // It arrives on standard input, so the environment in it is in no file and on no command line. Its standard error is
 // for us: set-up errors, and a line with the command's process ID. The step's own standard error is descriptor 3.
-import { quote } from "../shell.ts";
+import { quote } from "../processes.ts";
 
 /** Without these, root in the sandbox cannot undo the mounts or reconfigure the machine by accident. */
 const DROPPED_CAPABILITIES = ["sys_admin", "sys_ptrace", "sys_module", "sys_time", "sys_boot", "sys_rawio"]

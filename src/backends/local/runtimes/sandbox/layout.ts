@@ -10,7 +10,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { basename, join } from "node:path";
-import { isWithin } from "../paths.ts";
+import { isWithin } from "../../../../locations/files.ts";
 import { DEFAULT_TERMINATION_LOG, type Launch } from "../runtime.ts";
 import { type HostFolders, SCRATCH_FOLDERS } from "./host-folders.ts";
 import { type Bind, SandboxRoot } from "./root.ts";

@@ -2,7 +2,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { spawned } from "../processes.ts";
 import type { CommandLine } from "../runtime.ts";
-import type { Traces } from "../traces.ts";
+import type { Tracker } from "../tracker.ts";
 
 const IS_ROOT = process.geteuid?.() === 0;
 
@@ -25,7 +25,7 @@ export interface Helper {
 
 export interface HelperOptions {
   readonly toolPath: string;
-  readonly traces: Traces;
+  readonly tracker: Tracker;
 }
 
 /**
@@ -34,14 +34,14 @@ export interface HelperOptions {
  */
 export async function startHelper(
   [program, ...args]: CommandLine,
-  { toolPath, traces }: HelperOptions,
+  { toolPath, tracker }: HelperOptions,
   channel: "ipc" | "ignore" = "ignore",
 ): Promise<Helper> {
-  const mark = traces.markStep();
+  const mark = tracker.markStep();
   const env = { PATH: toolPath, [mark.name]: mark.value };
   const child = spawn(program, args, { cwd: "/", env, stdio: ["pipe", "pipe", "pipe", channel], detached: true });
   const pid = await spawned(child);
-  traces.noteLeader(pid);
+  tracker.noteLeader(pid);
   child.stdin?.on("error", () => undefined);
   let complaint = "";
   child.stderr?.setEncoding("utf8").on("data", (text: string) => (complaint = (complaint + text).slice(-512)));

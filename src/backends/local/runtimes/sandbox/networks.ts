@@ -6,7 +6,7 @@ import { readFileSync } from "node:fs";
 import { hostname, networkInterfaces } from "node:os";
 import { checksThrough, LOOPBACK } from "../machine-network.ts";
 import type { Launch, NetworkRequest, PodNetwork } from "../runtime.ts";
-import type { Traces } from "../traces.ts";
+import type { Tracker } from "../tracker.ts";
 import { startDialer } from "./dialer.ts";
 import { type Helper, type HelperOptions, inNetworkOf, isRunning, NEW_USER, startHelper } from "./namespaces.ts";
 
@@ -49,16 +49,16 @@ interface Namespace {
 /** The pod networks of every run that uses a runtime. */
 export class Networks {
   readonly #toolPath: string;
-  readonly #bridges = new WeakMap<Traces, Bridge>();
+  readonly #bridges = new WeakMap<Tracker, Bridge>();
 
   constructor(toolPath: string) {
     this.#toolPath = toolPath;
   }
 
-  async open({ traces, isDaemon, isProbed }: NetworkRequest): Promise<PodNetwork> {
-    const options = { toolPath: this.#toolPath, traces };
-    const bridge = this.#bridges.get(traces) ?? new Bridge(options);
-    this.#bridges.set(traces, bridge);
+  async open({ tracker, isDaemon, isProbed }: NetworkRequest): Promise<PodNetwork> {
+    const options = { toolPath: this.#toolPath, tracker };
+    const bridge = this.#bridges.get(tracker) ?? new Bridge(options);
+    this.#bridges.set(tracker, bridge);
     const namespace = await bridge.take(isDaemon);
     const { holder, ip: address } = namespace;
     const dialer = isProbed
@@ -79,10 +79,10 @@ export class Networks {
   }
 
   /** The files in which a pod's network differs from this machine's, by path. */
-  filesOf({ traces, networkHolder, hostname: podName }: Launch): Map<string, string> {
+  filesOf({ tracker, networkHolder, hostname: podName }: Launch): Map<string, string> {
     const files = new Map<string, string>();
     if (networkHolder === undefined) return files;
-    const address = this.#bridges.get(traces)?.addressOf(networkHolder);
+    const address = this.#bridges.get(tracker)?.addressOf(networkHolder);
     if (address === undefined) throw new Error("the pod's network has gone");
     // Programs listen on the address of their host's name.
     files.set("/etc/hosts", `${address} ${hostname()} ${podName}\n${readOrEmpty("/etc/hosts")}`);

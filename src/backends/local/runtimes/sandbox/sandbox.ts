@@ -4,9 +4,7 @@ import { execFile, spawn } from "node:child_process";
 import { accessSync, constants, readlinkSync, statSync, writeFileSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { hasCode } from "../../../../util/errors.ts";
-import { runBeside } from "../beside.ts";
-import { exitCodeOf, sendSignal, spawned } from "../processes.ts";
-import { readOutputFile, readTerminationMessage } from "../read-file.ts";
+import { execCommand, exitCodeOf, sendSignal, spawned } from "../processes.ts";
 import {
   type CommandLine,
   commandLineOf,
@@ -18,13 +16,13 @@ import {
   startError,
   type Streams,
 } from "../runtime.ts";
-import { gather } from "./gather.ts";
+import { readOutputFile, readTerminationMessage } from "../step-files.ts";
 import { type HostFolders, surveyHost } from "./host-folders.ts";
 import { COMMAND_PID_LINE, guestScriptOf, initScriptOf, PROBE_SCRIPT } from "./init-script.ts";
 import { innerMountsOf, layOutRoot, mountTableOf } from "./layout.ts";
 import { inNetworkOf, NEW_USER, SAME_USER } from "./namespaces.ts";
 import { NETWORK_PROBE, Networks } from "./networks.ts";
-import type { SandboxRoot } from "./root.ts";
+import { gather, type SandboxRoot } from "./root.ts";
 
 const PROBE_TIMEOUT_MS = 20_000;
 const NAMESPACES = ["--mount", "--ipc", "--pid", "--fork", "--kill-child"];
@@ -110,8 +108,8 @@ async function startSandbox(
       again: run,
       exec: async (guest, abort) => {
         const input = guestScriptOf({ ...plan, commandLine: guest });
-        const options = { cwd: "/", env: { PATH: toolPathOf(host.path) }, input, traces: launch.traces };
-        await runBeside(["nsenter", ...nsenterArguments(await commandPid(), launch)], options, abort);
+        const options = { cwd: "/", env: { PATH: toolPathOf(host.path) }, input, tracker: launch.tracker };
+        await execCommand(["nsenter", ...nsenterArguments(await commandPid(), launch)], options, abort);
       },
     };
   };
@@ -159,7 +157,7 @@ async function runInit(
   launch: Launch,
   host: HostFolders,
 ): Promise<Pick<StartedContainer, "exited" | "signal"> & { commandPid: () => Promise<number> }> {
-  const mark = launch.traces.markStep();
+  const mark = launch.tracker.markStep();
   const [program, ...args] = initCommandOf(launch);
   const child = spawn(program, args, {
     cwd: "/",
@@ -168,7 +166,7 @@ async function runInit(
     detached: true,
   });
   const leader = await spawned(child);
-  launch.traces.noteLeader(leader);
+  launch.tracker.noteLeader(leader);
   // If the script cannot be delivered, the exit below says why.
   child.stdin?.on("error", () => undefined).end(script);
 

@@ -2,7 +2,7 @@
 // so it shows only as far as it is known to be the first.
 import { type Dirent, existsSync, readdirSync, readlinkSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { isWithin } from "../paths.ts";
+import { isWithin } from "../../../../locations/files.ts";
 
 const BIN_NAMES = new Set(["bin", "sbin", ".bin", "shims"]);
 /** A folder with more programs than this is a `bin`, whatever its name. */

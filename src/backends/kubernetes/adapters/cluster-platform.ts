@@ -1,0 +1,191 @@
+// One run's children, kept in the Kubernetes API.
+import * as z from "zod";
+import { podEventSchema } from "../../../engine/verdict/events.ts";
+import { hasStatus, isNotFound } from "../../../kube/api-error.ts";
+import type { KubeClient, PatchOperation } from "../../../kube/client.ts";
+import { type Collection, EVENTS, type Target } from "../../../kube/resources.ts";
+import type { Capture } from "../../../model/children/capture.ts";
+import { type Child, type ChildKind, type Claim, type Pod, podSchema } from "../../../model/children/child.ts";
+import type { ChildManifest, PodManifest } from "../../../model/children/manifests.ts";
+import type { RunEvent } from "../../../model/effects.ts";
+import { ANNOTATION, MAIN_CONTAINER } from "../../../model/keys.ts";
+import { type Platform, PortError } from "../../../reconciler/ports.ts";
+import { collectWithTransfers } from "../pods/collect.ts";
+import { refuse } from "../refusals.ts";
+import type { EventRecorder } from "./event-recorder.ts";
+import { releasePatch, ungatePatch, unprotectPatch } from "./patches.ts";
+import { CHILD_KINDS, childSelector, type RunRef } from "./selectors.ts";
+import { SharedReads } from "./shared-reads.ts";
+
+const MAX_CAPTURE_LOG_BYTES = 16 * 1024 * 1024;
+const MAX_TAIL_BYTES = 256 * 1024;
+const UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed";
+
+const statusObjectSchema = z.object({ kind: z.literal("Status") });
+
+export interface ClusterPlatformOptions {
+  readonly client: KubeClient;
+  readonly run: RunRef;
+  readonly instanceId: string | undefined;
+  readonly events: Pick<EventRecorder, "record">;
+  /** Adds what the pod needs for what its annotations ask: see equip-pod.ts. */
+  readonly wrap: (pod: PodManifest) => Promise<PodManifest>;
+}
+
+export class ClusterPlatform implements Platform {
+  readonly #options: ClusterPlatformOptions;
+  readonly #client: KubeClient;
+  readonly #eventLists = new SharedReads<z.infer<typeof podEventSchema>[]>();
+
+  constructor(options: ClusterPlatformOptions) {
+    this.#options = options;
+    this.#client = options.client;
+  }
+
+  async create(manifest: ChildManifest): Promise<Child> {
+    const object = manifest.kind === "Pod" ? await this.#options.wrap(manifest) : manifest;
+    try {
+      const created = await this.#client.create(this.#collection(manifest.kind), object);
+      return CHILD_KINDS[manifest.kind].schema.parse(created);
+    } catch (error) {
+      if (!hasStatus(error, 409)) refuse(error);
+      // Any other conflict is over a quota's counters, and an object that existed a moment ago may have gone since.
+      const existing = error.reason === "AlreadyExists" ? await this.#read(manifest) : undefined;
+      if (existing === undefined) throw new PortError("transient", error.message, { cause: error });
+      return existing;
+    }
+  }
+
+  async refresh(child: Child): Promise<Child | undefined> {
+    const current = await this.#read(child);
+    return current?.metadata.uid === child.metadata.uid ? current : undefined;
+  }
+
+  async survey(): Promise<Child[]> {
+    const { run, instanceId } = this.#options;
+    const selectors = { labelSelector: childSelector(instanceId, run.uid) };
+    const lists = Object.values(CHILD_KINDS).map(({ resource, schema }) =>
+      this.#client.list({ resource, namespace: run.namespace, flow: run.uid }, selectors, (item) => schema.parse(item)),
+    );
+    return (await Promise.all(lists).catch(refuse)).flat();
+  }
+
+  ungate(pod: Pod): Promise<Child | undefined> {
+    return this.#patch(pod, ungatePatch);
+  }
+
+  async stop(pod: Pod, why: string): Promise<Child | undefined> {
+    const patch = {
+      metadata: { resourceVersion: pod.metadata.resourceVersion, annotations: { [ANNOTATION.stopped]: why } },
+      spec: { activeDeadlineSeconds: 1 },
+    };
+    try {
+      return survivorOf(pod.kind, await this.#client.mergePatch(this.#target(pod), patch));
+    } catch (error) {
+      if (isNotFound(error)) return undefined;
+      return hasStatus(error, 409) ? this.refresh(pod) : refuse(error);
+    }
+  }
+
+  release(pod: Pod): Promise<Child | undefined> {
+    return this.#patch(pod, releasePatch);
+  }
+
+  async delete(child: Child, { ifUnchanged }: { ifUnchanged: boolean }): Promise<Child | undefined> {
+    const { uid, resourceVersion } = child.metadata;
+    try {
+      const answer = await this.#client.delete(this.#target(child), {
+        propagationPolicy: "Background",
+        uid,
+        resourceVersion: ifUnchanged ? resourceVersion : undefined,
+      });
+      if (statusObjectSchema.safeParse(answer).success) return undefined;
+      const deleted = CHILD_KINDS[child.kind].schema.safeParse(answer).data;
+      // Now and then the API server answers with an object that has no version.
+      if (deleted === undefined) return await this.refresh(child);
+      return isHeld(deleted) ? deleted : undefined;
+    } catch (error) {
+      if (isNotFound(error)) return undefined;
+      if (!hasStatus(error, 409)) refuse(error);
+      const current = await this.refresh(child);
+      return current === undefined || ifUnchanged ? current : refuse(error);
+    }
+  }
+
+  async unprotect(claim: Claim): Promise<Child | undefined> {
+    const { name } = claim.metadata;
+    const users = await this.#client
+      .list(this.#collection("Pod"), { fieldSelector: UNFINISHED }, (item) => {
+        const { metadata, spec } = podSchema.parse(item);
+        return spec.volumes?.some((volume) => volume.persistentVolumeClaim?.claimName === name) ? [metadata.name] : [];
+      })
+      .catch(refuse);
+    const [user] = users.flat();
+    if (user !== undefined) throw new PortError("transient", `still used by pod ${user}`);
+    return this.#patch(claim, unprotectPatch);
+  }
+
+  collect(pod: Pod): Promise<Capture | undefined> {
+    return collectWithTransfers(pod, (container, tailLines) =>
+      this.#client.logs(this.#target(pod), { container, tailLines, limitBytes: MAX_CAPTURE_LOG_BYTES }),
+    ).catch(refuse);
+  }
+
+  tailLog(pod: Pod, lines: number): Promise<string> {
+    const options = { container: MAIN_CONTAINER, tailLines: lines, limitBytes: MAX_TAIL_BYTES };
+    return this.#client.logs(this.#target(pod), options).catch(refuse);
+  }
+
+  /** Whatever the selector, the API server reads all of a namespace's Events. So pods that end together share a list. */
+  async eventsOf(pod: Pod, reason: string): Promise<unknown[]> {
+    const collection = { ...this.#collection("Pod"), resource: EVENTS };
+    const list = this.#eventLists.read(reason, () =>
+      this.#client.list(collection, { fieldSelector: `reason=${reason}` }, (item) => podEventSchema.parse(item)),
+    );
+    return (await list.catch(refuse)).filter(({ involvedObject }) => involvedObject.uid === pod.metadata.uid);
+  }
+
+  announce(event: RunEvent): void {
+    this.#options.events.record(this.#options.run, event);
+  }
+
+  async #patch(child: Child, patchFor: (child: Child) => PatchOperation[]): Promise<Child | undefined> {
+    const patch = patchFor(child);
+    if (patch.length === 0) return this.refresh(child);
+    try {
+      return survivorOf(child.kind, await this.#client.jsonPatch(this.#target(child), patch));
+    } catch (error) {
+      if (isNotFound(error)) return undefined;
+      if (!hasStatus(error, 409, 422)) refuse(error);
+      // A failed test and a policy's denial look alike. It was the test if the object now calls for another patch.
+      const current = await this.refresh(child);
+      const wasDenied = current !== undefined && JSON.stringify(patchFor(current)) === JSON.stringify(patch);
+      return wasDenied ? refuse(error) : current;
+    }
+  }
+
+  async #read(child: Child | ChildManifest): Promise<Child | undefined> {
+    const object = await this.#client.get(this.#target(child)).catch(refuse);
+    return object === undefined ? undefined : CHILD_KINDS[child.kind].schema.parse(object);
+  }
+
+  #collection(kind: ChildKind): Collection {
+    const { namespace, uid } = this.#options.run;
+    return { resource: CHILD_KINDS[kind].resource, namespace, flow: uid };
+  }
+
+  #target(child: Child | ChildManifest): Target {
+    return { ...this.#collection(child.kind), name: child.metadata.name };
+  }
+}
+
+/** A patch that takes the last hold off a deleted object removes it, and still answers with the object. */
+function survivorOf(kind: ChildKind, answer: unknown): Child | undefined {
+  const child = CHILD_KINDS[kind].schema.parse(answer);
+  return child.metadata.deletionTimestamp && !isHeld(child) ? undefined : child;
+}
+
+/** Only a finalizer or a grace period keeps an object once it is deleted. */
+function isHeld({ metadata }: Child): boolean {
+  return Boolean(metadata.finalizers?.length || metadata.deletionGracePeriodSeconds);
+}
