@@ -2,7 +2,7 @@
 //
 // An engine is made from a stored run, and replays its graph to find where it stood. It can be thrown away at any
 // instant: what was not stored is decided again, and nothing that depends on it has been done.
-import { Allowance } from "../expression/allowance.ts";
+import { Allowance } from "../expression/limits.ts";
 import type { Capture } from "../model/children/capture.ts";
 import { type Child, type ChildKey, keyOf, type Pod } from "../model/children/child.ts";
 import type { ActionError, Effect, Lookup, Subject } from "../model/effects.ts";
@@ -10,25 +10,26 @@ import { RunLimitError } from "../model/errors.ts";
 import { FINALIZERS } from "../model/keys.ts";
 import type { WorkflowSpec } from "../model/manifest/schema/workflow.ts";
 import type { CleanupReport } from "../model/run/cleanup-report.ts";
-import { type LockAnswer, TURN } from "../model/run/locks.ts";
+import { type LockAnswer, PARALLELISM_LOCK } from "../model/run/locks.ts";
+import { DELETED_MESSAGE } from "../model/run/messages.ts";
 import type { EngineSettings } from "../model/run/settings.ts";
 import { isFinal, type Outcome, type StoredRun } from "../model/run/stored-run.ts";
 import { takeOwnership } from "./cleanup/artifacts/ownership.ts";
-import { closeRun } from "./cleanup/closing.ts";
-import { isLeftBehind } from "./cleanup/disposal.ts";
 import { GarbageCollector } from "./cleanup/garbage-collector.ts";
-import { beginRun, DELETED_MESSAGE, runHolder } from "./lifecycle/admission.ts";
+import { isLeftBehind } from "./cleanup/planner.ts";
+import { finalizeRun } from "./cleanup/settled.ts";
+import { beginRun, runHolder } from "./lifecycle/admission.ts";
 import { endRun } from "./lifecycle/ending.ts";
 import { executeRun } from "./lifecycle/execution.ts";
+import { validSpec } from "./lifecycle/preparation.ts";
 import { resetForRetry } from "./lifecycle/retry-reset.ts";
-import { validSpec } from "./lifecycle/validity.ts";
 import { releaseOnceStopped } from "./policies/locks/release.ts";
 import type { ChildCache } from "./state/child-cache.ts";
 import { Children } from "./state/children.ts";
 import { type LockOrder, Locks } from "./state/locks.ts";
 import { Lookups, type Reply } from "./state/lookups.ts";
 import { NodeTable } from "./state/node-table.ts";
-import { Reader } from "./state/object-reader.ts";
+import { ObjectReader } from "./state/object-reader.ts";
 import { Outbox } from "./state/outbox.ts";
 import { RunRecord } from "./state/record.ts";
 import type { RunState } from "./state/run-state.ts";
@@ -48,7 +49,7 @@ export interface EngineInput {
   readonly abandonment?: string | undefined;
 }
 
-export interface Pass {
+export interface ReconcileResult {
   readonly effects: readonly (readonly [Subject, Effect | undefined])[];
   readonly lockOrders: readonly LockOrder[];
   /** When to advance again if no news comes first. */
@@ -85,7 +86,7 @@ export class Engine {
       nodes: new NodeTable(record, () => workQueue.now),
       children: new Children(cache, outbox),
       locks: new Locks(record, input.lockHolders ?? []),
-      reader: new Reader(lookups, workQueue, record),
+      reader: new ObjectReader(lookups, workQueue, record),
     };
     takeOwnership(this.#state);
     this.#garbageCollector = new GarbageCollector(this.#state);
@@ -94,20 +95,20 @@ export class Engine {
   }
 
   /** Works through all that the news and the time have made due. A pass that is paused asks for nothing yet. */
-  advance(now: number, shouldPause: () => boolean = () => false): Pass {
+  advance(now: number, shouldPause: () => boolean = () => false): ReconcileResult {
     const { workQueue, children, locks, reader } = this.#state;
     locks.updateStatus();
     const isIdle = workQueue.runUntilIdle(now, () => {
-      this.#allowance.endTurn();
+      this.#allowance.endSlice();
       return shouldPause();
     });
     if (!isIdle) return { effects: [], lockOrders: [], wakeAt: now, isSettled: false };
     this.#allowance.endBurst();
-    reader.passEnded();
+    reader.endReconcile();
     this.#releaseSpentLocks();
     const lockOrders = locks.takeOrders();
-    const isSettled = closeRun(this.#state, this.#garbageCollector);
-    return { effects: children.outbox.takeChanges(), lockOrders, wakeAt: workQueue.nextAlarmAt(), isSettled };
+    const isSettled = finalizeRun(this.#state, this.#garbageCollector);
+    return { effects: children.outbox.takeChanges(), lockOrders, wakeAt: workQueue.nextTimerAt(), isSettled };
   }
 
   /** The cache has news of the child of this name. */
@@ -121,9 +122,9 @@ export class Engine {
     this.childChanged(keyOf(child));
   }
 
-  /** An action has been tried, with success unless there is a refusal. `key` names the child that it concerned. */
-  attempted(subject: Subject, key: ChildKey | undefined, refusal: ActionError | undefined): void {
-    this.#state.children.outbox.noteAttempt(subject, refusal);
+  /** An action has been tried, with success unless there is a error. `key` names the child that it concerned. */
+  attempted(subject: Subject, key: ChildKey | undefined, error: ActionError | undefined): void {
+    this.#state.children.outbox.noteAttempt(subject, error);
     if (key !== undefined) this.childChanged(key);
   }
 
@@ -160,11 +161,11 @@ export class Engine {
     const { workQueue, locks, record } = state;
     const end = (outcome: Outcome): void =>
       endRun(state, outcome, abandonment !== undefined, () => this.#garbageCollector.reviewAll());
-    const world = { now: (): number => workQueue.now, random, allowance: this.#allowance };
+    const env = { now: (): number => workQueue.now, random, allowance: this.#allowance };
     const proceed = (spec: WorkflowSpec | Outcome): void => {
       if ("phase" in spec) return end(spec);
       this.#isReplaying = true;
-      executeRun({ state, garbageCollector: this.#garbageCollector, spec, world }, end);
+      executeRun({ state, garbageCollector: this.#garbageCollector, spec, env }, end);
     };
 
     if (abandonment !== undefined) return end({ phase: "Error", message: abandonment });
@@ -172,8 +173,8 @@ export class Engine {
     if (cache.some((child) => isLeftBehind(child, state))) {
       return end({ phase: "Failed", message: DELETED_MESSAGE });
     }
-    if (record.status.phase !== "Running") return beginRun(state, world, proceed);
-    for (const holder of [TURN, runHolder(record)]) locks.resume(holder);
+    if (record.status.phase !== "Running") return beginRun(state, env, proceed);
+    for (const holder of [PARALLELISM_LOCK, runHolder(record)]) locks.resume(holder);
     proceed(validSpec(state, "continue"));
   }
 

@@ -1,5 +1,5 @@
-import type { Allowance } from "./allowance.ts";
 import { ExpressionError } from "./errors.ts";
+import type { Allowance } from "./limits.ts";
 import type { Text } from "./text.ts";
 import type { Value } from "./value.ts";
 

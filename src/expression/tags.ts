@@ -1,10 +1,9 @@
 // Replaces `{{name}}` and `{{=expression}}`. Only what an author wrote is searched for tags: data never is.
-import { Allowance } from "./allowance.ts";
 import { attempt, ExpressionError, LimitError, ParseError } from "./errors.ts";
 import { evaluateExpression } from "./expr/evaluate.ts";
 import { NotYetKnownError } from "./expr/names.ts";
 import { parseExpression } from "./expr/parser.ts";
-import { CHARACTERS_PER_STEP, checkNesting, checkTextLength, STEPS_PER_SOURCE_CHARACTER } from "./limits.ts";
+import { Allowance, CHARACTERS_PER_STEP, checkNesting, checkTextLength, STEPS_PER_SOURCE_CHARACTER } from "./limits.ts";
 import { CycleError, Draft, type Expand, type IsRequired, type Scope, WithheldError } from "./scope.ts";
 import { asData, authored, EXPR, masked, Provenance, sourceIn, type Text, TextBuilder } from "./text.ts";
 import { toText, type Value } from "./value.ts";

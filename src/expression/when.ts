@@ -1,7 +1,6 @@
 // The `when` language: govaluate's operators, with every bare word a string. Tags have been replaced by now.
-import type { Allowance } from "./allowance.ts";
 import { excerpt, ExpressionError } from "./errors.ts";
-import { Budget, checkNesting, checkSourceLength } from "./limits.ts";
+import { type Allowance, Budget, checkNesting, checkSourceLength } from "./limits.ts";
 import { applyBinary, applyPrefix, BINARY_LEVELS, describe, type Operand, settles } from "./when/operators.ts";
 import { type Token, tokenize } from "./when/tokens.ts";
 

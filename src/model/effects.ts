@@ -1,9 +1,24 @@
 // What the engine asks for, and how it hears that it was refused.
 import type { Child, Claim, Pod } from "./children/child.ts";
 import type { ChildManifest } from "./children/manifests.ts";
-import type { CacheEntry, ObjectRef } from "./lookups.ts";
 import type { PluginCall } from "./plugin-calls.ts";
 import type { StoredRun } from "./run/stored-run.ts";
+
+export type ObjectRef =
+  | { readonly kind: "WorkflowTemplate" | "ConfigMap"; readonly namespace: string; readonly name: string }
+  | { readonly kind: "ClusterWorkflowTemplate"; readonly name: string }
+  /** Local runs may share a name. It is read only once the reader's own changes are stored. */
+  | { readonly kind: "Workflow"; readonly namespace: string; readonly name: string; readonly uid: string }
+  /** An array of the Workflows that have this label. Those that have ended may be left out. */
+  | { readonly kind: "WorkflowList"; readonly namespace: string; readonly label: string };
+
+/** One key of a ConfigMap that serves as a memoization cache. */
+export interface CacheEntry {
+  readonly namespace: string;
+  readonly cache: string;
+  readonly key: string;
+  readonly value: string;
+}
 
 /** An action that changes no child, and whose answer goes back to whoever asked. */
 export type Lookup =
@@ -26,7 +41,7 @@ export type Action =
   | { type: "confirm"; child: Child }
   /** Reads a pod past the watch, which may be minutes behind, before a timer is allowed to decide its fate. */
   | { type: "inspect"; child: Pod; askedAt: number }
-  | { type: "survey" }
+  | { type: "relist" }
   | { type: "delete-run"; run: StoredRun };
 
 export function isLookup(action: Action): action is Lookup {
@@ -44,7 +59,7 @@ export interface Effect {
   readonly afterRevision: number;
 }
 
-export type RefusalKind =
+export type ActionErrorKind =
   /** May pass by itself: a time-out, throttling, a server error. The request may have taken effect. */
   | "transient"
   /** A resource quota is full. */
@@ -57,7 +72,7 @@ export type RefusalKind =
 
 export interface ActionError {
   readonly action: Action["type"];
-  readonly kind: RefusalKind;
+  readonly kind: ActionErrorKind;
   readonly message: string;
 }
 
@@ -65,4 +80,19 @@ export interface RunEvent {
   readonly type: "Normal" | "Warning";
   readonly reason: string;
   readonly message: string;
+}
+
+export type Reading =
+  | { readonly type: "counter"; readonly value: number }
+  | { readonly type: "gauge"; readonly operation: "Set" | "Add" | "Sub"; readonly value: number }
+  | { readonly type: "histogram"; readonly buckets: readonly number[]; readonly value: number }
+  /** A gauge of the seconds since this time, until a later reading sets it or its run is gone. */
+  | { readonly type: "realtime"; readonly since: number };
+
+export interface Measurement {
+  /** As the manifest has it, with no prefix. */
+  readonly name: string;
+  readonly help: string;
+  readonly labels: Readonly<Record<string, string>>;
+  readonly reading: Reading;
 }

@@ -6,7 +6,7 @@ export class TemplateError extends Error {
 }
 
 /** Runs `work`, and returns the user's mistake if it raises one. Anything else is our bug, and is thrown on. */
-export function catchMistake<T>(work: () => T): T | TemplateError {
+export function catchTemplateError<T>(work: () => T): T | TemplateError {
   try {
     return work();
   } catch (error) {
@@ -17,8 +17,8 @@ export function catchMistake<T>(work: () => T): T | TemplateError {
 }
 
 /** Runs `work`, and puts `context` before the message of a mistake that it raises. */
-export function explainMistake<T>(context: string, work: () => T): T {
-  const result = catchMistake(work);
+export function prefixError<T>(context: string, work: () => T): T {
+  const result = catchTemplateError(work);
   if (result instanceof TemplateError) throw new TemplateError(`${context}: ${result.message}`, { cause: result });
   return result;
 }

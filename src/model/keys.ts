@@ -36,7 +36,7 @@ export const ANNOTATION = {
   /** On a scheduled run: its name, until its CronWorkflow has recorded it. */
   unrecorded: `${OURS}/unrecorded`,
   /** On a run: its UID, while it counts against the controller's `parallelism`. */
-  turn: `${OURS}/turn`,
+  admitted: `${OURS}/turn`,
   defaultRepository: `${ARGO}/default-artifact-repository`,
   defaultContainer: "kubectl.kubernetes.io/default-container",
   /** On a run: the UID of the run that wrote its status. In a copy it is the original's. */

@@ -1,5 +1,11 @@
 // How the engine calls a task plugin, and what it hears back.
 
+import * as z from "zod";
+import { HELPER_PREFIX } from "./keys.ts";
+import { mapOf } from "./manifest/schema/map.ts";
+import { parseEmbeddedYaml } from "./manifest/yaml/read.ts";
+import type { NodeStatus, StoredRun } from "./run/stored-run.ts";
+
 export interface PluginCall {
   /** The one key under the template's `plugin`. */
   readonly plugin: string;
@@ -27,3 +33,52 @@ export type PluginAnswer =
       readonly fault?: "User" | "System" | undefined;
       readonly retryable?: boolean | undefined;
     };
+
+// What a Plugin node records before its plugin is first called, in fields that Argo's clients keep.
+
+const text = z.string().optional();
+
+export const pluginAnswerSchema: z.ZodType<PluginAnswer> = z.union([
+  z.object({ phase: z.literal("Running"), message: text, recheckAfterMs: z.number().nonnegative().optional() }),
+  z.object({
+    phase: z.enum(["Succeeded", "Failed"]),
+    message: text,
+    result: text,
+    parameters: mapOf(z.string()).optional(),
+    fault: z.enum(["User", "System"]).optional(),
+    retryable: z.boolean().optional(),
+  }),
+]);
+
+/** The input artifact that holds it. */
+const RECORD_ARTIFACT = `${HELPER_PREFIX}plugin`;
+
+const recordSchema = z.object({ plugin: z.string(), id: z.string(), config: z.unknown() });
+
+/** Whether its plugin may have been called, and has not yet finalized it. */
+export function needsFinalize({ type, taskResultSynced }: NodeStatus): boolean {
+  return type === "Plugin" && taskResultSynced === false;
+}
+
+/** The fields that a node must have stored before its plugin is first called. */
+export function withPluginRecord({ inputs }: NodeStatus, record: z.infer<typeof recordSchema>): Partial<NodeStatus> {
+  const artifact = { name: RECORD_ARTIFACT, raw: { data: JSON.stringify(record) } };
+  return { inputs: { ...inputs, artifacts: [...(inputs?.artifacts ?? []), artifact] }, taskResultSynced: false };
+}
+
+/** The fields of a node whose plugin is not to be called again. */
+export const FINALIZED: Partial<NodeStatus> = { taskResultSynced: true };
+
+export function pluginCallFor(
+  operation: PluginCall["operation"],
+  node: NodeStatus,
+  { metadata }: StoredRun,
+): PluginCall {
+  const { parameters = [], artifacts = [] } = node.inputs ?? {};
+  const parsed = parseEmbeddedYaml(artifacts.findLast(({ name }) => name === RECORD_ARTIFACT)?.raw?.data ?? "");
+  const record = recordSchema.safeParse("value" in parsed ? parsed.value : undefined).data;
+  const { plugin = "", id = "", config } = record ?? {};
+  const workflow = { name: metadata.name, namespace: metadata.namespace, uid: metadata.uid };
+  const inputs = Object.fromEntries(parameters.map(({ name, value }) => [name, value ?? ""]));
+  return { plugin, operation, task: { id, workflow, nodeName: node.name, config: structuredClone(config), inputs } };
+}

@@ -1,4 +1,4 @@
-import { parseTime } from "../expression/time.ts";
+import { parseGoDuration, parseTime } from "../expression/time.ts";
 
 /** Reads a timestamp that may be unset, in milliseconds since the epoch. */
 export function timeOf(timestamp: string | null | undefined): number | undefined {
@@ -12,4 +12,10 @@ export function plausibleEnd(
   now: number,
 ): number {
   return Math.min(now, Math.max(reportedAt ?? now, timeOf(startedAt) ?? 0));
+}
+
+/** Milliseconds in a duration as Argo's fields take it: whole seconds, or Go's syntax such as `1m30s`. */
+export function parseDuration(text: string | number): number | undefined {
+  const written = String(text);
+  return parseGoDuration(/^[+-]?\d+$/.test(written) ? `${written}s` : written);
 }

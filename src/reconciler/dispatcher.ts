@@ -1,6 +1,6 @@
 // Carries out a run's effects: none before the state that it rests on is stored, one at a time for each subject, and
 // each again, with backoff, for as long as the engine wants it.
-import type { Action, Effect, RefusalKind, Subject } from "../model/effects.ts";
+import type { Action, ActionErrorKind, Effect, Subject } from "../model/effects.ts";
 import { backoffMs, type BackoffPolicy } from "../util/backoff.ts";
 import type { Clock } from "../util/clock.ts";
 import { Queue } from "../util/queue.ts";
@@ -9,10 +9,10 @@ import { QuotaQueue } from "./quota-queue.ts";
 /** For each run, so that a wide one leaves room for the others. */
 const MAX_ACTIONS_AT_ONCE = 32;
 /** How long the news that makes an action needless is given to arrive. */
-const PATIENCE_MS = 2000;
+const WATCH_LAG_MS = 2000;
 
 /** Never rejects. Resolves to how the action was refused, if it was. */
-export type Perform = (subject: Subject, action: Action) => Promise<RefusalKind | undefined>;
+export type Perform = (subject: Subject, action: Action) => Promise<ActionErrorKind | undefined>;
 
 interface Entry {
   readonly subject: Subject;
@@ -21,7 +21,7 @@ interface Entry {
   isQueued?: boolean;
   isUnderWay?: boolean;
   /** How often in a row this type of action has been tried, and when it may be tried next. */
-  streak?: { type: Action["type"]; tries: number; notBefore: number } | undefined;
+  retries?: { type: Action["type"]; tries: number; notBefore: number } | undefined;
   cancelTimer?: (() => void) | undefined;
 }
 
@@ -34,7 +34,7 @@ export class Dispatcher {
   readonly #awaitingQuota: QuotaQueue<Entry>;
   /** Work that has begun is finished before more is created. */
   readonly #ready = { others: new Queue<Entry>(), creates: new Queue<Entry>() };
-  #survey: Entry | undefined;
+  #relist: Entry | undefined;
   #storedRevision = 0;
   #underWay = 0;
   #createsUnderWay = 0;
@@ -44,7 +44,7 @@ export class Dispatcher {
     this.#backoff = backoff;
     this.#perform = perform;
     this.#awaitingQuota = new QuotaQueue(clock, backoff, (entry) => {
-      entry.streak = undefined;
+      entry.retries = undefined;
       this.#place(entry);
       this.#pump();
     });
@@ -108,18 +108,18 @@ export class Dispatcher {
 
     const { action } = effect;
     const now = this.#clock.now();
-    if (entry.streak?.type !== action.type) {
-      const isPatient = action.type === "confirm" || (action.type === "unprotect" && action.patient);
-      entry.streak = { type: action.type, tries: 0, notBefore: isPatient ? now + PATIENCE_MS : now };
+    if (entry.retries?.type !== action.type) {
+      const waitsForWatch = action.type === "confirm" || (action.type === "unprotect" && action.patient);
+      entry.retries = { type: action.type, tries: 0, notBefore: waitsForWatch ? now + WATCH_LAG_MS : now };
     }
-    if (now < entry.streak.notBefore) {
-      entry.cancelTimer = this.#clock.after(entry.streak.notBefore - now, () => {
+    if (now < entry.retries.notBefore) {
+      entry.cancelTimer = this.#clock.after(entry.retries.notBefore - now, () => {
         this.#place(entry);
         this.#pump();
       });
-    } else if (action.type === "survey" && this.isCreating) {
+    } else if (action.type === "relist" && this.isCreating) {
       // It could miss what those creates make.
-      this.#survey = entry;
+      this.#relist = entry;
     } else if (!entry.isQueued) {
       entry.isQueued = true;
       this.#ready[action.type === "create" ? "creates" : "others"].push(entry);
@@ -132,7 +132,7 @@ export class Dispatcher {
       if (!entry) return;
       entry.isQueued = false;
       // It may have been replaced or withdrawn while it was queued.
-      const isWaiting = entry.cancelTimer !== undefined || this.#awaitingStore.has(entry) || entry === this.#survey;
+      const isWaiting = entry.cancelTimer !== undefined || this.#awaitingStore.has(entry) || entry === this.#relist;
       if (!entry.effect) this.#place(entry);
       else if (!isWaiting) void this.#start(entry, entry.effect.action);
     }
@@ -143,23 +143,23 @@ export class Dispatcher {
     entry.isUnderWay = true;
     this.#underWay++;
     this.#createsUnderWay += creates;
-    const refusal = await this.#perform(entry.subject, action);
+    const error = await this.#perform(entry.subject, action);
     this.#underWay--;
     this.#createsUnderWay -= creates;
 
-    const tries = (entry.streak?.tries ?? 0) + 1;
+    const tries = (entry.retries?.tries ?? 0) + 1;
     const notBefore = this.#clock.now() + backoffMs(this.#backoff, tries, this.#clock.random());
-    entry.streak = { type: action.type, tries, notBefore };
+    entry.retries = { type: action.type, tries, notBefore };
     entry.isUnderWay = false;
     // The engine has heard the result, and says in its next pass what it wants now.
     entry.effect = undefined;
-    if (action.type === "create" && refusal === "quota") this.#awaitingQuota.join(entry, action.manifest);
-    if (action.type === "create" && !refusal) this.#awaitingQuota.admitted(action.manifest);
+    if (action.type === "create" && error === "quota") this.#awaitingQuota.join(entry, action.manifest);
+    if (action.type === "create" && !error) this.#awaitingQuota.admitted(action.manifest);
 
-    const survey = this.isCreating ? undefined : this.#survey;
-    if (survey) {
-      this.#survey = undefined;
-      this.#place(survey);
+    const relist = this.isCreating ? undefined : this.#relist;
+    if (relist) {
+      this.#relist = undefined;
+      this.#place(relist);
     }
     this.#pump();
   }

@@ -13,23 +13,23 @@ const LONG_WORK_SHARE = 0.5;
 const LONGEST_WORK_MS = 5000;
 
 /** It has a start, so that setting the clock back cannot draw it out. */
-interface Settled {
+interface Pause {
   readonly from: number;
   readonly until: number;
 }
 
-const NO_REST: Settled = { from: 0, until: 0 };
+const NO_PAUSE: Pause = { from: 0, until: 0 };
 
-function leftOf({ from, until }: Settled, now: number): number {
+function leftOf({ from, until }: Pause, now: number): number {
   return now < from ? 0 : Math.max(until - now, 0);
 }
 
 export class Pacer {
   readonly #clock: Clock;
   #sincePauseMs = 0;
-  #pause = NO_REST;
+  #pause = NO_PAUSE;
   /** Whoever did long work last waits for all the long work before it to be made up for. */
-  #lastRest = NO_REST;
+  #lastOwnPause = NO_PAUSE;
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -38,34 +38,34 @@ export class Pacer {
   /** A clock for one run or schedule. Its timers are late by as much as is owed to the others. */
   newClock(): Clock {
     const clock = this.#clock;
-    let rest = NO_REST;
+    let ownPause = NO_PAUSE;
     const after: Clock["after"] = (delayMs, callback) => {
-      const ring = (): void => {
+      const fire = (): void => {
         const startedAt = clock.now();
-        const waitMs = Math.max(leftOf(rest, startedAt), leftOf(this.#pause, startedAt));
+        const waitMs = Math.max(leftOf(ownPause, startedAt), leftOf(this.#pause, startedAt));
         if (waitMs > 0) {
-          cancel = clock.after(waitMs, ring);
+          cancel = clock.after(waitMs, fire);
           return;
         }
         callback();
-        rest = this.#account(startedAt, clock.now());
+        ownPause = this.#account(startedAt, clock.now());
       };
-      let cancel = clock.after(delayMs, ring);
+      let cancel = clock.after(delayMs, fire);
       return () => cancel();
     };
     return { now: () => clock.now(), random: () => clock.random(), after };
   }
 
-  /** Gives the rest that the one who worked must take. */
-  #account(startedAt: number, now: number): Settled {
+  /** Gives the ownPause that the one who worked must take. */
+  #account(startedAt: number, now: number): Pause {
     const tookMs = Math.min(now - startedAt, LONGEST_WORK_MS);
-    if (tookMs < NOTICEABLE_MS) return NO_REST;
+    if (tookMs < NOTICEABLE_MS) return NO_PAUSE;
     if ((this.#sincePauseMs += tookMs) >= LONG_MS) {
       this.#pause = { from: now, until: now + this.#sincePauseMs * PAUSE_SHARE };
       this.#sincePauseMs = 0;
     }
-    if (tookMs < LONG_MS) return NO_REST;
-    const owedMs = leftOf(this.#lastRest, startedAt) + tookMs / LONG_WORK_SHARE - tookMs;
-    return (this.#lastRest = { from: now, until: now + owedMs });
+    if (tookMs < LONG_MS) return NO_PAUSE;
+    const owedMs = leftOf(this.#lastOwnPause, startedAt) + tookMs / LONG_WORK_SHARE - tookMs;
+    return (this.#lastOwnPause = { from: now, until: now + owedMs });
   }
 }

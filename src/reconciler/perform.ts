@@ -5,15 +5,14 @@ import type { ChildManifest } from "../model/children/manifests.ts";
 import { isDeleting } from "../model/children/pod-facts.ts";
 import type { Action, Lookup } from "../model/effects.ts";
 import { runUidOf } from "../model/run/ownership.ts";
-import { type Platform, PortError, type RunStore } from "./ports.ts";
-import type { Resolver, Plugins } from "./shared-ports.ts";
+import { type Platform, type Plugins, PortError, type Resolver, type RunStore } from "./ports.ts";
 
 export type Fact =
   | { type: "seen" | "gone"; child: Child }
   | { type: "collected"; pod: Pod; capture: Capture | undefined }
   | { type: "log-tailed"; pod: Pod; tail: string }
   | { type: "inspected"; pod: Pod; askedAt: number; state: Fact }
-  | { type: "surveyed"; children: Child[] }
+  | { type: "relisted"; children: Child[] }
   | { type: "run-deleted" };
 
 export async function perform(action: Exclude<Action, Lookup>, platform: Platform, store: RunStore): Promise<Fact> {
@@ -40,8 +39,8 @@ export async function perform(action: Exclude<Action, Lookup>, platform: Platfor
       return { type: "collected", pod: action.child, capture: await platform.collect(action.child) };
     case "tail-log":
       return { type: "log-tailed", pod: action.child, tail: await platform.tailLog(action.child, action.lines) };
-    case "survey":
-      return { type: "surveyed", children: await platform.survey() };
+    case "relist":
+      return { type: "relisted", children: await platform.listChildren() };
     case "delete-run":
       await store.delete(action.run.metadata.resourceVersion);
       return { type: "run-deleted" };

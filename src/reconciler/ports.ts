@@ -2,16 +2,18 @@
 import type { Capture } from "../model/children/capture.ts";
 import type { Child, Claim, Pod } from "../model/children/child.ts";
 import type { ChildManifest } from "../model/children/manifests.ts";
-import type { RefusalKind, RunEvent } from "../model/effects.ts";
+import type { ActionErrorKind, CacheEntry, ObjectRef, RunEvent } from "../model/effects.ts";
+import type { PluginAnswer, PluginCall } from "../model/plugin-calls.ts";
+import type { LockAnswer, LockClaim, LockRequest } from "../model/run/locks.ts";
 import type { StoredRun } from "../model/run/stored-run.ts";
 import { messageOf } from "../util/errors.ts";
 
 /** How a port says no. The reconciler treats any other error as `transient`. */
 export class PortError extends Error {
   override readonly name = "PortError";
-  readonly kind: RefusalKind;
+  readonly kind: ActionErrorKind;
 
-  constructor(kind: RefusalKind, message: string, options?: ErrorOptions) {
+  constructor(kind: ActionErrorKind, message: string, options?: ErrorOptions) {
     super(message, options);
     this.kind = kind;
   }
@@ -30,7 +32,7 @@ export interface RunStore {
    */
   save(run: StoredRun, changedNodeIds: ReadonlySet<string>): Promise<string>;
   /** The time before which the next save should wait, for a store that writing too much would harm. */
-  readonly restsUntil?: number;
+  readonly throttledUntil?: number;
   /**
    * Deletes the run, together with all that it retains. It throws `conflict` if the run has changed since this version:
    * someone may have revived it, or be deleting it in another way.
@@ -50,7 +52,7 @@ export interface Platform {
   /** Reads the child, never from a cache. */
   refresh(child: Child): Promise<Child | undefined>;
   /** Lists all that carries the run's label, never from a cache. */
-  survey(): Promise<Child[]>;
+  listChildren(): Promise<Child[]>;
   /** Lifts our scheduling gate. Nothing of a pod runs before that. */
   ungate(pod: Pod): Promise<Child | undefined>;
   /**
@@ -71,10 +73,40 @@ export interface Platform {
   /** The Events about a pod that have this reason, unvalidated and never from a cache. Absent where there are none. */
   eventsOf?(pod: Pod, reason: string): Promise<unknown[]>;
   /** Publishes an event, best effort. */
-  announce(event: RunEvent): void;
+  emitEvent(event: RunEvent): void;
 }
 
-export function describeFailure(error: unknown): { kind: RefusalKind; message: string } {
+// What a run shares with other runs: objects that it refers to, locks, and plugins.
+
+export interface Resolver {
+  /** The whole object as it is now, unvalidated. Undefined if there is none. */
+  read(ref: ObjectRef): Promise<unknown>;
+  /** Sets one key, and makes the cache if need be. Throws `denied` if the ConfigMap is not labelled as a cache. */
+  remember(entry: CacheEntry): Promise<void>;
+}
+
+/** One run's dealings with the locks. Each call is safe to repeat. */
+export interface LockSession {
+  /** Takes these whatever the limits say, because the stored run holds them. */
+  hold(claim: LockClaim): void;
+  /** Joins the queue. The answer comes later, never during this call, and again whenever it changes or is asked for. */
+  request(request: LockRequest): void;
+  /** Gives up what this holder holds or waits for. */
+  release(holder: string): void;
+  /** Every holder of this run that holds or waits, also from before this session. */
+  holders(): readonly string[];
+  /** No more answers come, and the run's requests are withdrawn. What it holds stays held. */
+  close(): void;
+}
+
+export type OpenLockSession = (onAnswer: (holder: string, answer: LockAnswer) => void) => LockSession;
+
+export interface Plugins {
+  /** Throws `denied` if there is no such plugin. After any other error the call is repeated. */
+  call(call: PluginCall): Promise<PluginAnswer | undefined>;
+}
+
+export function describeFailure(error: unknown): { kind: ActionErrorKind; message: string } {
   return {
     kind: error instanceof PortError ? error.kind : "transient",
     message: messageOf(error),

@@ -13,15 +13,15 @@ interface Group<Waiter> {
 export class QuotaQueue<Waiter> {
   readonly #clock: Clock;
   readonly #backoff: BackoffPolicy;
-  readonly #onTurn: (waiter: Waiter) => void;
+  readonly #onReady: (waiter: Waiter) => void;
   /** By what they need. */
   readonly #groups = new Map<string, Group<Waiter>>();
   readonly #groupOf = new Map<Waiter, Group<Waiter>>();
 
-  constructor(clock: Clock, backoff: BackoffPolicy, onTurn: (waiter: Waiter) => void) {
+  constructor(clock: Clock, backoff: BackoffPolicy, onReady: (waiter: Waiter) => void) {
     this.#clock = clock;
     this.#backoff = backoff;
-    this.#onTurn = onTurn;
+    this.#onReady = onReady;
   }
 
   has(waiter: Waiter): boolean {
@@ -79,7 +79,7 @@ export class QuotaQueue<Waiter> {
   #callNext({ waiters: [waiter] }: Group<Waiter>): void {
     if (waiter === undefined) return;
     this.leave(waiter);
-    this.#onTurn(waiter);
+    this.#onReady(waiter);
   }
 }
 

@@ -8,22 +8,33 @@ import type { Reply } from "../engine/state/lookups.ts";
 import { formatTime } from "../expression/time.ts";
 import { type Child, isNewerVersion, keyOf } from "../model/children/child.ts";
 import { hasFinished } from "../model/children/pod-facts.ts";
-import { type Action, type Lookup, isLookup, type RefusalKind, type Subject } from "../model/effects.ts";
+import {
+  type Action,
+  type ActionErrorKind,
+  isLookup,
+  type Lookup,
+  type Measurement,
+  type Subject,
+} from "../model/effects.ts";
 import { RunLimitError } from "../model/errors.ts";
-import type { Measurement } from "../model/measurement.ts";
 import type { CleanupReport } from "../model/run/cleanup-report.ts";
 import type { EngineSettings } from "../model/run/settings.ts";
 import { isFinal, type StoredRun } from "../model/run/stored-run.ts";
 import { backoffMs, type BackoffPolicy, DEFAULT_BACKOFF } from "../util/backoff.ts";
-import type { Clock } from "../util/clock.ts";
+import { type Clock, EarliestTimer } from "../util/clock.ts";
 import { messageOf } from "../util/errors.ts";
 import type { Logger } from "../util/logger.ts";
 import { Dispatcher } from "./dispatcher.ts";
-import { EarliestTimer } from "./earliest-timer.ts";
-import { LockClient } from "./lock-client.ts";
-import { type Fact, lookUp, keyOfAction, perform } from "./perform.ts";
-import { describeFailure, type Platform, type RunStore } from "./ports.ts";
-import type { Resolver, OpenLockSession, Plugins } from "./shared-ports.ts";
+import { LockClient } from "./locks/lock-client.ts";
+import { type Fact, keyOfAction, lookUp, perform } from "./perform.ts";
+import {
+  describeFailure,
+  type OpenLockSession,
+  type Platform,
+  type Plugins,
+  type Resolver,
+  type RunStore,
+} from "./ports.ts";
 import { StatusWriter } from "./status-writer.ts";
 
 /** How long one run may decide before the others, and signals, get their turn. */
@@ -80,7 +91,7 @@ export class Reconciler {
   /** Counts loads, so that a slow one knows when it has been overtaken. */
   #loadCount = 0;
   /** Loads since the last save that went through. */
-  #setbacks = 0;
+  #failures = 0;
   #newestVersion = "";
   #lastDenial: string | undefined;
   #abandonment: { message: string; dropsNodes: boolean; isStored?: true } | undefined;
@@ -120,14 +131,14 @@ export class Reconciler {
     if (displaced && displaced.metadata.uid !== child.metadata.uid) this.#session?.engine.childGone(displaced);
     this.#session?.engine.childChanged(keyOf(child));
     if (child.kind === "Pod" && hasFinished(child)) this.#dispatcher.quotaFreed();
-    this.#passSoon();
+    this.#requeue();
   }
 
   childGone(child: Child): void {
     if (!this.#cache.remove(child)) return;
     this.#session?.engine.childGone(child);
     this.#dispatcher.quotaFreed();
-    this.#passSoon();
+    this.#requeue();
   }
 
   /** News may have been missed, or the run has been deleted. */
@@ -162,11 +173,11 @@ export class Reconciler {
     this.#timer.cancel();
   }
 
-  #reload(isSetback = false): void {
+  #reload(isFailure = false): void {
     if (this.#state !== "started") return;
     const { backoff, clock } = this.#options;
     this.#endSession();
-    const delayMs = isSetback && this.#setbacks++ > 0 ? backoffMs(backoff, this.#setbacks - 1, clock.random()) : 0;
+    const delayMs = isFailure && this.#failures++ > 0 ? backoffMs(backoff, this.#failures - 1, clock.random()) : 0;
     this.#timer.schedule(clock.now() + delayMs, () => void this.#load());
   }
 
@@ -181,7 +192,7 @@ export class Reconciler {
       if (!run || !isUntouched(run)) {
         // Listed after the run was read, so a pod that the run records and the list lacks is really gone.
         const known = [...this.#cache.present()];
-        const listed = await platform.survey();
+        const listed = await platform.listChildren();
         if (loadCount !== this.#loadCount) return;
         const uids = new Set(listed.map(({ metadata }) => metadata.uid));
         for (const child of known) if (!uids.has(child.metadata.uid)) this.childGone(child);
@@ -204,7 +215,7 @@ export class Reconciler {
     if (abandonment?.dropsNodes) run.status = { ...run.status, nodes: undefined, outputs: undefined };
     const locks = new LockClient(this.#options.locks, run, (holder, answer) => {
       this.#guarded(() => engine?.lockAnswered(holder, answer));
-      this.#passSoon();
+      this.#requeue();
     });
     const engine: Engine | undefined = this.#guarded(
       () =>
@@ -230,11 +241,11 @@ export class Reconciler {
         backoff,
         onStored: (revision, changedNodeIds) => this.#stored(engine, revision, changedNodeIds),
         onStoredLate: (revision) => this.#publish(engine, revision),
-        onRefused: (kind, message) => this.#saveRefused(kind, message),
+        onRefused: (kind, message) => this.#saveFailed(kind, message),
       });
     this.#session = { engine, writer, locks };
     if (!writer) this.#dispatcher.stored(Infinity);
-    this.#passSoon();
+    this.#requeue();
   }
 
   /** A bug of ours, or a limit, ends this run through the same cleanup as any other ending, and disturbs no other. */
@@ -252,49 +263,49 @@ export class Reconciler {
   }
 
   /** News that arrives together is decided on together. */
-  #passSoon(): void {
-    if (this.#session) this.#timer.schedule(this.#options.clock.now(), () => this.#pass());
+  #requeue(): void {
+    if (this.#session) this.#timer.schedule(this.#options.clock.now(), () => this.#reconcile());
   }
 
-  #pass(): void {
+  #reconcile(): void {
     if (!this.#session) return;
     if (this.#isOutdated()) return this.#reload();
     const { engine, writer, locks } = this.#session;
     const { clock } = this.#options;
     const now = clock.now();
-    const pass = this.#guarded(() => engine.advance(now, () => clock.now() - now > TIME_SLICE_MS));
-    if (!pass) return;
+    const result = this.#guarded(() => engine.advance(now, () => clock.now() - now > TIME_SLICE_MS));
+    if (!result) return;
     if (writer) this.#publish(engine, writer.storedRevision);
-    locks.carryOut(pass.lockOrders, writer?.storedRevision ?? Infinity);
-    if (pass.isSettled && (!writer || writer.isUpToDate)) return this.#finish();
-    if (pass.wakeAt !== undefined) this.#timer.schedule(pass.wakeAt, () => this.#pass());
+    locks.carryOut(result.lockOrders, writer?.storedRevision ?? Infinity);
+    if (result.isSettled && (!writer || writer.isUpToDate)) return this.#finish();
+    if (result.wakeAt !== undefined) this.#timer.schedule(result.wakeAt, () => this.#reconcile());
 
-    this.#dispatcher.update(pass.effects);
-    const isAwaited = pass.isSettled || this.#dispatcher.isAwaitingStore || locks.isAwaitingStore;
+    this.#dispatcher.update(result.effects);
+    const isAwaited = result.isSettled || this.#dispatcher.isAwaitingStore || locks.isAwaitingStore;
     if (!isAwaited || this.#dispatcher.hasBacklog) writer?.request("idle");
     else writer?.request(this.#dispatcher.isCreating ? "soon" : "urgent");
   }
 
   #stored(engine: Engine, revision: number, changedNodeIds: ReadonlySet<string>): void {
-    this.#setbacks = 0;
+    this.#failures = 0;
     if (this.#abandonment && isFinal(engine.record.status.phase)) this.#abandonment.isStored = true;
     this.#publish(engine, revision);
-    this.#passSoon();
+    this.#requeue();
     if (!this.#isOutdated()) this.#dispatcher.stored(revision);
     const progress = { run: engine.record.run, changedNodeIds, cleanup: () => engine.cleanupReport() };
     this.#guarded(() => this.#options.onProgress?.(progress));
   }
 
-  /** The next engine does not repeat it, and the write that removes a run is often overtaken by the news of that. */
+  /** The next engine does not repeat it, and the write that removes a run is often overtaken by the pending of that. */
   #publish({ record }: Engine, storedRevision: number): void {
     if (this.#state === "finished") return;
-    for (const news of record.takeStoredEvents(storedRevision)) {
-      if ("event" in news) this.#options.platform.announce(news.event);
-      else this.#options.onMeasurement?.(news.measurement);
+    for (const pending of record.takeStoredEvents(storedRevision)) {
+      if ("event" in pending) this.#options.platform.emitEvent(pending.event);
+      else this.#options.onMeasurement?.(pending.measurement);
     }
   }
 
-  #saveRefused(kind: RefusalKind, message: string): void {
+  #saveFailed(kind: ActionErrorKind, message: string): void {
     if (kind === "too-large") {
       // If even the stored state and a short error are too much, the nodes have to go.
       const dropsNodes = this.#abandonment !== undefined;
@@ -303,39 +314,39 @@ export class Reconciler {
     // The status is what cannot be written, so only an event can tell.
     if (kind === "denied" && message !== this.#lastDenial) {
       this.#lastDenial = message;
-      this.#options.platform.announce({ type: "Warning", reason: "StatusWriteRefused", message });
+      this.#options.platform.emitEvent({ type: "Warning", reason: "StatusWriteRefused", message });
     }
     if (kind === "conflict" || kind === "too-large") this.#reload(true);
-    else this.#passSoon();
+    else this.#requeue();
   }
 
-  async #lookUp(subject: Subject, lookup: Lookup): Promise<RefusalKind | undefined> {
+  async #lookUp(subject: Subject, lookup: Lookup): Promise<ActionErrorKind | undefined> {
     const reply = await lookUp(lookup, this.#options).then(
       (answer): Reply => ({ answer }),
-      (error: unknown): Reply => ({ refusal: { action: lookup.type, ...describeFailure(error) } }),
+      (error: unknown): Reply => ({ error: { action: lookup.type, ...describeFailure(error) } }),
     );
-    const refusal = "refusal" in reply ? reply.refusal : undefined;
-    if (refusal) this.#options.log.warn({ action: lookup.type, error: refusal.message }, "an action was refused");
+    const error = "error" in reply ? reply.error : undefined;
+    if (error) this.#options.log.warn({ action: lookup.type, error: error.message }, "an action was refused");
     this.#guarded(() => this.#session?.engine.replied(subject, lookup, reply));
     this.#session?.engine.attempted(subject, undefined, undefined);
-    this.#passSoon();
-    return refusal?.kind;
+    this.#requeue();
+    return error?.kind;
   }
 
-  async #act(subject: Subject, action: Exclude<Action, Lookup>): Promise<RefusalKind | undefined> {
+  async #act(subject: Subject, action: Exclude<Action, Lookup>): Promise<ActionErrorKind | undefined> {
     const { platform, store, log } = this.#options;
     const result = await perform(action, platform, store).catch(describeFailure);
     if (this.#state === "finished") return undefined;
-    const refusal = "kind" in result ? { action: action.type, ...result } : undefined;
+    const error = "kind" in result ? { action: action.type, ...result } : undefined;
     const key = keyOfAction(action);
-    if ("type" in result) this.#learn(result);
+    if ("type" in result) this.#observe(result);
     else log.warn({ action: action.type, child: key, error: result.message }, "an action was refused");
-    this.#session?.engine.attempted(subject, key, refusal);
-    this.#passSoon();
-    return refusal?.kind;
+    this.#session?.engine.attempted(subject, key, error);
+    this.#requeue();
+    return error?.kind;
   }
 
-  #learn(fact: Fact): void {
+  #observe(fact: Fact): void {
     switch (fact.type) {
       case "seen":
         return this.childChanged(fact.child);
@@ -343,14 +354,14 @@ export class Reconciler {
         return this.childGone(fact.child);
       case "inspected":
         this.#session?.engine.inspected(fact.pod, fact.askedAt);
-        return this.#learn(fact.state);
+        return this.#observe(fact.state);
       case "collected":
         return this.#session?.engine.collected(fact.pod, fact.capture);
       case "log-tailed":
         return this.#session?.engine.logTailed(fact.pod, fact.tail);
-      case "surveyed":
+      case "relisted":
         for (const child of fact.children) this.childChanged(child);
-        return this.#cache.dispelDoubts();
+        return this.#cache.clearExpectations();
       case "run-deleted":
         // It may stay for a while, to have its artifacts collected. If the watch was quicker, it is being loaded anew.
         if (!this.#session) return;

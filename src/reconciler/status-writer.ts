@@ -1,11 +1,10 @@
 // Stores an engine's changes. A write costs as much as the run is large, so changes are gathered: one write is under
 // way at a time, and only one that something waits for is hurried.
 import type { RunRecord } from "../engine/state/record.ts";
-import type { RefusalKind } from "../model/effects.ts";
+import type { ActionErrorKind } from "../model/effects.ts";
 import { backoffMs, type BackoffPolicy } from "../util/backoff.ts";
-import type { Clock } from "../util/clock.ts";
+import { type Clock, EarliestTimer } from "../util/clock.ts";
 import type { Logger } from "../util/logger.ts";
-import { EarliestTimer } from "./earliest-timer.ts";
 import { describeFailure, type RunStore } from "./ports.ts";
 
 const DELAY_MS = {
@@ -34,7 +33,7 @@ export interface StatusWriterOptions {
   /** In place of `onStored`, for a write that went through after this saver was closed. */
   readonly onStoredLate: (revision: number) => void;
   /** The write failed. After `conflict` or `too-large` this saver writes no more. */
-  readonly onRefused: (kind: RefusalKind, message: string) => void;
+  readonly onRefused: (kind: ActionErrorKind, message: string) => void;
 }
 
 export class StatusWriter {
@@ -73,7 +72,7 @@ export class StatusWriter {
     if (this.#isClosed || this.#writing || this.isUpToDate) return;
     const { clock, store } = this.#options;
     this.#askedAt = clock.now();
-    const dueAt = Math.max(this.#askedAt + DELAY_MS[urgency], this.#notBefore, store.restsUntil ?? 0);
+    const dueAt = Math.max(this.#askedAt + DELAY_MS[urgency], this.#notBefore, store.throttledUntil ?? 0);
     this.#timer.schedule(dueAt, () => this.#writeInLull());
   }
 

@@ -4,7 +4,6 @@ import { awaitedOutputsOf, gateOf, isSuspendedNode } from "../engine/edits/suspe
 import { MAIN_CONTAINER } from "../model/keys.ts";
 import { MAX_CALL_DEPTH } from "../model/limits.ts";
 import { holdsJob } from "../model/manifest/workloads/job.ts";
-import { whyWithheld, WITHHELD_RESULT } from "../model/run/marks.ts";
 import { podNameOf, templateNameOf } from "../model/run/pod-name.ts";
 import {
   executedSpec,
@@ -15,6 +14,7 @@ import {
   type StoredArtifact,
   type StoredRun,
 } from "../model/run/stored-run.ts";
+import { whyWithheld, WITHHELD_RESULT } from "../model/run/stored-values.ts";
 import { evidenceOf, verdictOf } from "../model/run/verdict.ts";
 import { timeOf } from "../model/time.ts";
 import { readableMessage } from "../views/blame.ts";

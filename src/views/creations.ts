@@ -45,7 +45,7 @@ function standingOf(
 ): Standing {
   const { status = {} } = run;
   if (isDeleting(child)) {
-    const { standing } = awaitDeletion(child, DEFAULT_SETTINGS, now);
+    const { state: standing } = awaitDeletion(child, DEFAULT_SETTINGS, now);
     if (typeof standing === "object" && "blocked" in standing) return { state: "blocked", reason: standing.blocked };
     return { state: "in use", reason: "it is being deleted" };
   }

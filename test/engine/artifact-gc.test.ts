@@ -93,7 +93,7 @@ class EndedRun {
   }
 
   #perform(action, engine: Engine) {
-    if (action.type === "survey") return this.cache.dispelDoubts();
+    if (action.type === "relist") return this.cache.clearExpectations();
     if (action.type === "delete") return this.cache.remove(action.child) && engine.childGone(action.child);
     const { manifest } = action;
     const { waiting, ...end } = this.ending(manifest);

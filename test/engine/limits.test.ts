@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Allowance } from "../../src/expression/allowance.ts";
+import { Allowance } from "../../src/expression/limits.ts";
 import { RunLimitError } from "../../src/model/errors.ts";
 import { OVERSIZED } from "../support/oversized.ts";
 import { nodesOf } from "../support/workflows.ts";
@@ -26,7 +26,7 @@ test("work that is spread over many turns is limited too, until the run has had 
   const work = (turns) => {
     for (let turn = 0; turn < turns; turn++) {
       allowance.spend(10_000_000);
-      allowance.endTurn();
+      allowance.endSlice();
     }
   };
   work(100);

@@ -1,5 +1,5 @@
 // Drives the engine alone, with pods that do what a test says, on a clock that jumps.
-import { isCollector } from "../../src/engine/cleanup/artifacts/batches.ts";
+import { isArtifactGcPod } from "../../src/engine/cleanup/artifacts/batches.ts";
 import { Engine } from "../../src/engine/engine.ts";
 import { ChildCache } from "../../src/engine/state/child-cache.ts";
 import { formatTime } from "../../src/expression/time.ts";
@@ -7,13 +7,12 @@ import type { Capture } from "../../src/model/children/capture.ts";
 import { type Child, keyOf, type Pod, type PodStatus } from "../../src/model/children/child.ts";
 import type { PodManifest } from "../../src/model/children/manifests.ts";
 import { transferRequestOf } from "../../src/model/children/transfers.ts";
-import { type Action, type Lookup, isLookup, type ActionError } from "../../src/model/effects.ts";
+import { type Action, type ActionError, isLookup, type Lookup, type Measurement } from "../../src/model/effects.ts";
 import { ANNOTATION } from "../../src/model/keys.ts";
-import type { Measurement } from "../../src/model/measurement.ts";
 import type { PluginAnswer, PluginCall } from "../../src/model/plugin-calls.ts";
 import { DEFAULT_SETTINGS, type EngineSettings } from "../../src/model/run/settings.ts";
 import type { StoredRun } from "../../src/model/run/stored-run.ts";
-import { LockClient } from "../../src/reconciler/lock-client.ts";
+import { LockClient } from "../../src/reconciler/locks/lock-client.ts";
 import { LockManager } from "../../src/reconciler/locks/lock-manager.ts";
 import { keyOfAction } from "../../src/reconciler/perform.ts";
 
@@ -189,7 +188,7 @@ export class Stage {
         const typed = refusal && { ...refusal, action: action.type };
         if (isLookup(action)) {
           this.#hasAnswer = true;
-          this.#engine.replied(subject, action, typed ? { refusal: typed } : { answer: this.#answer(action) });
+          this.#engine.replied(subject, action, typed ? { error: typed } : { answer: this.#answer(action) });
         }
         this.#engine.attempted(subject, keyOfAction(action), typed);
       }
@@ -280,14 +279,14 @@ export class Stage {
       }
       const child = { ...manifest, metadata, status: { phase: "Pending" } } as Child;
       this.#change(child, () => {});
-      if (isCollector(child)) this.#start(child as Pod);
+      if (isArtifactGcPod(child)) this.#start(child as Pod);
     } else if (action.type === "ungate") this.#start(action.child);
     else if (action.type === "inspect") this.#engine.inspected(action.child, action.askedAt);
     else if (action.type === "collect") this.#engine.collected(action.child, this.#capture(action.child));
     else if (action.type === "tail-log")
       this.#engine.logTailed(action.child, this.#of(action.child).behaviour.stdout ?? "");
     else if (action.type === "release") this.#change(action.child, (pod) => (pod.metadata.finalizers = []));
-    else if (action.type === "survey") this.cache.dispelDoubts();
+    else if (action.type === "relist") this.cache.clearExpectations();
     else if (action.type === "stop") {
       this.#change(action.child, (pod) => (pod.metadata.annotations![ANNOTATION.stopped] = action.why));
       this.#at(2, () => this.#end(action.child, { exitCode: 143 }, { reason: "DeadlineExceeded" }));

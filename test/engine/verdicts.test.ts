@@ -5,7 +5,7 @@ import { judgeEnd } from "../../src/engine/verdict/end.ts";
 import { assessStart } from "../../src/engine/verdict/start.ts";
 import { formatTime } from "../../src/expression/time.ts";
 import { podSchema } from "../../src/model/children/child.ts";
-import { witnessDeletion } from "../../src/model/children/pod-facts.ts";
+import { observeDeletion } from "../../src/model/children/pod-facts.ts";
 import { ANNOTATION } from "../../src/model/keys.ts";
 import { type Verdict, withVerdict } from "../../src/model/run/verdict.ts";
 
@@ -66,7 +66,7 @@ function brief(verdict: Verdict) {
 
 /** Judges the last of the versions of a pod that a controller has seen. */
 function verdictAfter(...versions: ReturnType<typeof podWith>[]) {
-  const deletion = versions.reduce((earlier, pod) => witnessDeletion(pod, earlier), undefined);
+  const deletion = versions.reduce((earlier, pod) => observeDeletion(pod, earlier), undefined);
   const failure = judgeEnd({ pod: versions.at(-1), deletion, wrapped: undefined });
   return failure ? brief(failure.verdict) : "success";
 }

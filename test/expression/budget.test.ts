@@ -1,10 +1,9 @@
 import { describe, expect, it } from "vitest";
-import { Allowance } from "../../src/expression/allowance.ts";
 import { attempt, ExpressionError, LimitError } from "../../src/expression/errors.ts";
 import { evaluateExpression } from "../../src/expression/expr/evaluate.ts";
 import { callFunction, FUNCTIONS } from "../../src/expression/expr/library.ts";
 import type { Argument, Callable } from "../../src/expression/expr/signature.ts";
-import { Budget, CHARACTERS_PER_STEP } from "../../src/expression/limits.ts";
+import { Allowance, Budget, CHARACTERS_PER_STEP } from "../../src/expression/limits.ts";
 import { isList, isMap, toText, type Value } from "../../src/expression/value.ts";
 import { evaluateWhen } from "../../src/expression/when.ts";
 import { cases, scopeOf } from "./scope.ts";

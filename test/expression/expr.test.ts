@@ -1,8 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { ExpressionError } from "../../src/expression/errors.ts";
-import { checkExpression } from "../../src/expression/expr/check.ts";
-import { evaluateExpression } from "../../src/expression/expr/evaluate.ts";
+import { checkExpression, evaluateExpression } from "../../src/expression/expr/evaluate.ts";
 import { FUNCTIONS } from "../../src/expression/expr/library.ts";
 import { parseJson, toJson } from "../../src/expression/json.ts";
 import { cases, scopeOf } from "./scope.ts";

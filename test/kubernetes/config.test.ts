@@ -24,11 +24,11 @@ test("defaults may refer to what workflows define", () => {
 
 test("runs take turns only under a limit, and 0 is none", () => {
   expect(parseControllerConfig({ parallelism: 0 })).toMatchObject({
-    engine: { takesTurns: false },
+    engine: { limitsParallelism: false },
     parallelism: { total: undefined },
   });
   expect(parseControllerConfig({ namespaceParallelism: 2 })).toMatchObject({
-    engine: { takesTurns: true },
+    engine: { limitsParallelism: true },
     parallelism: { perNamespace: 2 },
   });
 });

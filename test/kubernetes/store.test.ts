@@ -54,12 +54,12 @@ test("a run that has written much must rest, and one that has written little nee
   const { store, clock, time } = storeWith(...Array(23).fill(saved));
   const large = { ...workflowObject({}), spec: "x".repeat(1_000_000) };
   for (let count = 0; count < 19; count++) await store.save(large);
-  expect(store.restsUntil).toBe(0);
+  expect(store.throttledUntil).toBe(0);
   for (let count = 0; count < 3; count++) await store.save(large);
-  expect(store.restsUntil - clock.now()).toBeCloseTo(1000, -1);
+  expect(store.throttledUntil - clock.now()).toBeCloseTo(1000, -1);
   await time.runFor(2000);
   await store.save(large);
-  expect(store.restsUntil).toBe(0);
+  expect(store.throttledUntil).toBe(0);
 });
 
 test.each([

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { type LockAnswer, TURN } from "../../src/model/run/locks.ts";
+import { type LockAnswer, PARALLELISM_LOCK } from "../../src/model/run/locks.ts";
 import { type Limit, limitIn } from "../../src/reconciler/locks/limits.ts";
 import { LockManager } from "../../src/reconciler/locks/lock-manager.ts";
-import type { LockSession } from "../../src/reconciler/shared-ports.ts";
+import type { LockSession } from "../../src/reconciler/ports.ts";
 import { VirtualTime } from "../../tools/simulation/virtual-time.ts";
 
 const [A, B] = ["ns/Mutex/a", "ns/Mutex/b"];
@@ -32,19 +32,24 @@ class Office {
     const [run] = holder.split("/");
     const listen = (name: string, answer: LockAnswer) => {
       this.told++;
-      this.answers.set(name === TURN ? run : name, answer);
+      this.answers.set(name === PARALLELISM_LOCK ? run : name, answer);
     };
     if (anew || !this.#sessions.has(run)) this.#sessions.set(run, this.manager.sessionsOf(ownerOf(run))(listen));
     return this.#sessions.get(run)!;
   }
 
   ask(holder: string, locks: string[], { priority = 0, createdAt = 0 } = {}) {
-    this.session(holder).request({ holder: locks[0] === TURN ? TURN : holder, locks, priority, createdAt });
+    this.session(holder).request({
+      holder: locks[0] === PARALLELISM_LOCK ? PARALLELISM_LOCK : holder,
+      locks,
+      priority,
+      createdAt,
+    });
   }
 
   release(holder: string) {
     this.session(holder).release(holder);
-    this.session(holder).release(TURN);
+    this.session(holder).release(PARALLELISM_LOCK);
     this.answers.delete(holder);
   }
 
@@ -177,10 +182,10 @@ describe("after a restart", () => {
 
 test("runs take turns within both limits, and a full namespace holds up no other", async () => {
   const office = new Office({ parallelism: { total: 3, perNamespace: 2 } });
-  ["a@x", "b@x", "c@x", "d@y", "e@y"].forEach((run, createdAt) => office.ask(run, [TURN], { createdAt }));
+  ["a@x", "b@x", "c@x", "d@y", "e@y"].forEach((run, createdAt) => office.ask(run, [PARALLELISM_LOCK], { createdAt }));
   expect(await office.granted()).toEqual(["a@x", "b@x", "d@y"]);
   expect([office.answers.get("c@x"), office.answers.get("e@y")]).toMatchObject([{ limit: 2 }, { limit: 3 }]);
-  office.ask("f@z", [TURN], { createdAt: 9, priority: 1 });
+  office.ask("f@z", [PARALLELISM_LOCK], { createdAt: 9, priority: 1 });
   office.release("a@x");
   expect(await office.granted()).toEqual(["b@x", "d@y", "f@z"]);
 });

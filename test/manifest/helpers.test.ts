@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { parseDuration } from "../../src/model/manifest/duration.ts";
 import { applyOverrides } from "../../src/model/manifest/overrides.ts";
 import { matchesSelector } from "../../src/model/manifest/selector.ts";
+import { parseDuration } from "../../src/model/time.ts";
 
 test("a duration is whole seconds or Go's syntax", () => {
   expect([20, "20", "1m30s", "500ms"].map(parseDuration)).toEqual([20_000, 20_000, 90_000, 500]);

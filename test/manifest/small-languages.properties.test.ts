@@ -3,11 +3,11 @@ import { expect, test } from "vitest";
 import { attempt, ExpressionError } from "../../src/expression/errors.ts";
 import { fromPlain } from "../../src/expression/json.ts";
 import { parseSchedule } from "../../src/model/manifest/cron.ts";
-import { parseDuration } from "../../src/model/manifest/duration.ts";
 import { isQuantity, parseQuantity } from "../../src/model/manifest/quantity.ts";
 import { parseCondition } from "../../src/model/manifest/resource/conditions.ts";
 import { parseFlags, RESOURCE_ACTIONS } from "../../src/model/manifest/resource/flags.ts";
 import { parseJsonPath } from "../../src/model/manifest/resource/json-path.ts";
+import { parseDuration } from "../../src/model/time.ts";
 import { seeded, soupOf } from "../support/properties.ts";
 
 test("a schedule is refused, or has only minutes that exist", () => {

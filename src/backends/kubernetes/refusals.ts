@@ -1,6 +1,6 @@
 // Tells the reconciler what kind of "no" the API server gave.
 import { ApiError } from "../../kube/api-error.ts";
-import type { RefusalKind } from "../../model/effects.ts";
+import type { ActionErrorKind } from "../../model/effects.ts";
 import { PortError } from "../../reconciler/ports.ts";
 
 /** etcd's limit, and that of the connection to it, come back as server errors. */
@@ -19,7 +19,7 @@ export function refuse(error: unknown): never {
   throw error instanceof ApiError ? new PortError(kindOf(error), error.message, { cause: error }) : error;
 }
 
-function kindOf({ status, reason, message }: ApiError): RefusalKind {
+function kindOf({ status, reason, message }: ApiError): ActionErrorKind {
   if (status === undefined) return "transient";
   if (status === 413 || (status >= 500 && TOO_LARGE.test(message))) return "too-large";
   if (status < 400 || status >= 500 || [401, 408, 410, 429].includes(status)) return "transient";

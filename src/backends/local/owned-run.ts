@@ -1,15 +1,15 @@
 // A run that this process owns: its store, and the reconciler and platform that drive it until it is cleaned up.
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { isCollector } from "../../engine/cleanup/artifacts/batches.ts";
+import { isArtifactGcPod } from "../../engine/cleanup/artifacts/batches.ts";
 import { podsToRedo } from "../../engine/edits/retry.ts";
 import { editSuspension } from "../../engine/edits/suspension.ts";
 import { isAlive } from "../../model/children/pod-facts.ts";
 import { ActionRefusal } from "../../model/errors.ts";
 import type { CleanupReport } from "../../model/run/cleanup-report.ts";
 import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
+import type { Plugins } from "../../reconciler/ports.ts";
 import { Reconciler, type ReconcilerOptions } from "../../reconciler/reconciler.ts";
-import type { Plugins } from "../../reconciler/shared-ports.ts";
 import { systemClock } from "../../util/system-clock.ts";
 import { atExit } from "./at-exit.ts";
 import { discardRun } from "./discard.ts";
@@ -157,7 +157,7 @@ export class OwnedRun {
       await unmarkEnded(ended);
       const owned = new OwnedRun({ ...ended, ending: undefined }, ownership, store, options);
       platform = owned.#platform;
-      const children = await platform.survey();
+      const children = await platform.listChildren();
       const folders = new RunFolders(workFolderOf(ended));
       // A claim whose folder someone has removed is gone, and the engine must know that.
       const emptied = children.filter(
@@ -208,9 +208,9 @@ export class OwnedRun {
 
   /** Has `drive` try at once to delete the artifacts that it failed to delete before. */
   async skipBackoff(): Promise<void> {
-    for (const child of await this.#platform.survey()) {
+    for (const child of await this.#platform.listChildren()) {
       const hasFailed = child.kind === "Pod" && child.status.phase === "Failed";
-      if (hasFailed && isCollector(child)) await this.#platform.delete(child, { ifUnchanged: false });
+      if (hasFailed && isArtifactGcPod(child)) await this.#platform.delete(child, { ifUnchanged: false });
     }
   }
 
@@ -219,7 +219,7 @@ export class OwnedRun {
     const { current } = this.#reconciler;
     if (!isFinal(current?.run.status?.phase) || !current.cleanup().blocked.some(({ kind }) => kind === "Artifact"))
       return;
-    if (!(await this.#platform.survey()).some((child) => child.kind === "Pod" && isAlive(child))) this.halt();
+    if (!(await this.#platform.listChildren()).some((child) => child.kind === "Pod" && isAlive(child))) this.halt();
   }
 
   /** Has `drive` end the run as an Error, and clean up. */

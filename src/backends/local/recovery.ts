@@ -1,5 +1,5 @@
 // Takes over a run whose owner has died. The reconciler records and cleans up; this only sets it going.
-import { callFor, isEngaged } from "../../engine/tasks/plugin/engagement.ts";
+import { pluginCallFor, needsFinalize } from "../../model/plugin-calls.ts";
 import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
 import { discardRun } from "./discard.ts";
 import { journalPathOf, markEnded, type RunEntry, unmarkEnded, workFolderOf } from "./home.ts";
@@ -37,8 +37,8 @@ async function openOrRetire(entry: RunEntry): Promise<LocalRunStore | undefined>
 /** A plugin that has an open task, which nothing else can abort and finalize, and that is not registered here. */
 export function missingPlugin(run: StoredRun, { plugins }: Extensions): string | undefined {
   return Object.values(run.status?.nodes ?? {})
-    .filter(isEngaged)
-    .map((node) => callFor("abort", node, run).plugin)
+    .filter(needsFinalize)
+    .map((node) => pluginCallFor("abort", node, run).plugin)
     .find((name) => !plugins?.has(name));
 }
 

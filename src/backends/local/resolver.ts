@@ -1,11 +1,10 @@
 // The objects that a local run can refer to: the documents that it was given, other runs, and their caches.
 import * as z from "zod";
+import type { CacheEntry, ObjectRef } from "../../model/effects.ts";
 import { LABEL } from "../../model/keys.ts";
-import type { CacheEntry, ObjectRef } from "../../model/lookups.ts";
 import { mapOf } from "../../model/manifest/schema/map.ts";
 import type { StoredRun } from "../../model/run/stored-run.ts";
-import { PortError } from "../../reconciler/ports.ts";
-import type { Resolver } from "../../reconciler/shared-ports.ts";
+import { PortError, type Resolver } from "../../reconciler/ports.ts";
 import { journalPathOf, listHome, type RunEntry } from "./home.ts";
 import { readCache, writeCacheEntry } from "./store/caches.ts";
 import { readJournal } from "./store/journal.ts";

@@ -5,7 +5,7 @@ import { unlessOvertaken } from "../../kube/api-error.ts";
 import { PODS } from "../../kube/resources.ts";
 import { podSchema } from "../../model/children/child.ts";
 import { LABEL } from "../../model/keys.ts";
-import { sourceOf } from "../../model/manifest/reuse.ts";
+import { sourceOf } from "../../model/manifest/rules/imports.ts";
 import { executedSpec, type StoredRun } from "../../model/run/stored-run.ts";
 import { documentOf } from "../../service/input/documents.ts";
 import { checkChoices } from "../../service/input/templates.ts";

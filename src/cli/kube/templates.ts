@@ -10,7 +10,8 @@ import {
 } from "../../kube/resources.ts";
 import { isDataMap } from "../../model/manifest/data.ts";
 import type { SourceDocument } from "../../model/manifest/documents.ts";
-import { readTemplateSource, referencesOf, sourceOf, type SourceRef } from "../../model/manifest/reuse.ts";
+import { readTemplateSource, referencesOf } from "../../model/manifest/reuse.ts";
+import { sourceOf, type SourceRef } from "../../model/manifest/rules/imports.ts";
 import type { Workflow, WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 import { documentOf, errorIn, kindOf, nameOf, namespaceOf, titleOf } from "../../service/input/documents.ts";
 import type { Origin } from "../../service/input/subject.ts";

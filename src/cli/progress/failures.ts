@@ -1,8 +1,8 @@
 // Why a run failed. A DAG has no message of its own, so the cause is looked for in the steps.
-import { keptTail, LOG_TAIL_ARTIFACT } from "../../engine/cleanup/kept-logs.ts";
 import { describeLosses } from "../../engine/edits/retry-plan.ts";
 import type { Retried } from "../../engine/edits/retry.ts";
 import { isFailure, type StoredRun } from "../../model/run/stored-run.ts";
+import { keptTail, LOG_TAIL_ARTIFACT } from "../../model/run/stored-values.ts";
 import { causesIn } from "../../views/steps/causes.ts";
 import { stepLabel } from "../../views/steps/label.ts";
 import { Outline } from "../../views/steps/outline.ts";

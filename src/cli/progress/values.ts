@@ -1,4 +1,4 @@
-import { type StoredParameter, whyWithheld } from "../../model/run/marks.ts";
+import { type StoredParameter, whyWithheld } from "../../model/run/stored-values.ts";
 
 const MAX_VALUE_LENGTH = 200;
 

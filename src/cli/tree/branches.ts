@@ -1,7 +1,7 @@
 // A run as a tree of rows, at a chosen level of detail.
 import { isSuspendedNode } from "../../engine/edits/suspension.ts";
+import { obstacleTo } from "../../model/run/messages.ts";
 import { isGroup } from "../../model/run/node-tree.ts";
-import { obstacleTo } from "../../model/run/pod-markers.ts";
 import { hasEnded, isFailure, isTask, type NodePhase, type NodeStatus } from "../../model/run/stored-run.ts";
 import { evidenceOf, verdictOf } from "../../model/run/verdict.ts";
 import { groupBy } from "../../util/lists.ts";

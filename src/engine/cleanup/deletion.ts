@@ -1,16 +1,17 @@
 // A child that has been deleted, until it is seen to be gone.
-import type { Child } from "../../model/children/child.ts";
-import { isAlive } from "../../model/children/pod-facts.ts";
+import type { Child, Pod } from "../../model/children/child.ts";
+import { gracePeriodMs, isAlive, isDeleting, isPending } from "../../model/children/pod-facts.ts";
 import type { Action } from "../../model/effects.ts";
-import { CLAIM_PROTECTION_FINALIZER, FINALIZERS } from "../../model/keys.ts";
+import { ANNOTATION, CLAIM_PROTECTION_FINALIZER, FINALIZERS } from "../../model/keys.ts";
 import type { EngineSettings } from "../../model/run/settings.ts";
 import { timeOf } from "../../model/time.ts";
+import type { RunState } from "../state/run-state.ts";
 
-/** The next step for one child, and where it stands. With no standing, work on it is under way. */
-export interface Plan {
+/** The next step for one child, and where it stands. With no state, work on it is under way. */
+export interface CleanupPlan {
   readonly action?: Action;
   readonly wakeAt?: number;
-  readonly standing?: { retained: string } | { blocked: string } | "waiting";
+  readonly state?: { retained: string } | { blocked: string } | "waiting";
 }
 
 /** The garbage collector's own, which it removes at once. */
@@ -28,13 +29,46 @@ export function lostAt({ metadata }: Child, settings: EngineSettings): number {
   return (timeOf(metadata.deletionTimestamp) ?? Infinity) + settings.lostPodTimeoutMs;
 }
 
-export function awaitDeletion(child: Child, settings: EngineSettings, now: number): Plan {
+export function awaitDeletion(child: Child, settings: EngineSettings, now: number): CleanupPlan {
   const action: Action = { type: "confirm", child };
   const theirs = foreignFinalizers(child);
   if (theirs.length > 0 && !(child.kind === "Pod" && isAlive(child))) {
-    return { action, standing: { blocked: `held by the finalizer ${theirs.join(", ")}, which is not ours` } };
+    return { action, state: { blocked: `held by the finalizer ${theirs.join(", ")}, which is not ours` } };
   }
   if (child.kind !== "Pod") return { action };
   if (now < lostAt(child, settings)) return { action, wakeAt: lostAt(child, settings) };
-  return { action, standing: { blocked: `its node ${child.spec.nodeName} has not confirmed the deletion` } };
+  return { action, state: { blocked: `its node ${child.spec.nodeName} has not confirmed the deletion` } };
+}
+
+/** Brings live pods to a stop. A running one keeps its record and logs, unless it will not stop that way. */
+export class PodStopper {
+  readonly #state: RunState;
+  /** By UID: when asking gives way to deleting. */
+  readonly #deleteAt = new Map<string, number>();
+
+  constructor(state: RunState) {
+    this.#state = state;
+  }
+
+  plan(pod: Pod, why: string): CleanupPlan {
+    const { workQueue, children, record, settings } = this.#state;
+    const { uid, annotations } = pod.metadata;
+    if (isDeleting(pod)) return {};
+    const isRefused = children.outbox.errorOf(uid)?.kind === "denied";
+    const wakeAt = isRefused
+      ? workQueue.now
+      : (this.#deleteAt.get(uid) ?? workQueue.now + gracePeriodMs(pod) + settings.lostPodTimeoutMs);
+    this.#deleteAt.set(uid, wakeAt);
+    if (record.isDeleting || isPending(pod) || workQueue.now >= wakeAt) {
+      // It may have finished since we last heard of it, and is then not ours to delete.
+      return { action: { type: "delete", child: pod, ifUnchanged: !record.isDeleting } };
+    }
+    return annotations?.[ANNOTATION.stopped] === undefined
+      ? { action: { type: "stop", child: pod, why }, wakeAt }
+      : { wakeAt };
+  }
+
+  forget(uid: string): void {
+    this.#deleteAt.delete(uid);
+  }
 }

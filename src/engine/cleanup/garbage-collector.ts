@@ -6,11 +6,10 @@ import { shorten } from "../../model/limits.ts";
 import type { ReportEntry } from "../../model/run/cleanup-report.ts";
 import type { RunState } from "../state/run-state.ts";
 import type { WorkItem } from "../state/work-queue.ts";
-import { isCollector } from "./artifacts/batches.ts";
+import { isArtifactGcPod } from "./artifacts/batches.ts";
 import { ArtifactCollection } from "./artifacts/collection.ts";
-import type { Plan } from "./deletion.ts";
-import { Disposal } from "./disposal.ts";
-import { Halting } from "./halting.ts";
+import { type CleanupPlan, PodStopper } from "./deletion.ts";
+import { CleanupPlanner } from "./planner.ts";
 
 const REFUSED: Partial<Record<Action["type"], string>> = {
   stop: "it could not be stopped",
@@ -25,20 +24,20 @@ export class GarbageCollector {
   readonly #retained = new Map<ChildKey, ReportEntry>();
   readonly #blocked = new Map<ChildKey, ReportEntry>();
   readonly #state: RunState;
-  readonly #halting: Halting;
-  readonly #disposal: Disposal;
+  readonly #stopper: PodStopper;
+  readonly #planner: CleanupPlanner;
   /** One for each child that is neither gone nor retained. */
   readonly #reviews = new Map<ChildKey, WorkItem>();
   /** The pods that claims must wait for. */
   readonly #busyPods = new Set<ChildKey>();
   readonly #sharedKeys = new Set<ChildKey>();
-  readonly #lentUids = new Set<string>();
-  readonly #condemnedUids = new Set<string>();
+  readonly #inUseUids = new Set<string>();
+  readonly #deletedUids = new Set<string>();
 
   constructor(state: RunState) {
     this.#state = state;
-    this.#halting = new Halting(state);
-    this.#disposal = new Disposal(state, this.#halting);
+    this.#stopper = new PodStopper(state);
+    this.#planner = new CleanupPlanner(state, this.#stopper);
     this.artifacts = new ArtifactCollection(state, {
       arePodsBusy: () => this.#hasUnblockedWork(),
       review: (key) => this.review(key),
@@ -59,29 +58,29 @@ export class GarbageCollector {
   }
 
   /** A task holds this pod from now on. */
-  lend(uid: string): void {
-    this.#lentUids.add(uid);
+  markInUse(uid: string): void {
+    this.#inUseUids.add(uid);
   }
 
-  takeBack(key: ChildKey, uid: string): void {
-    this.#lentUids.delete(uid);
+  markUnused(key: ChildKey, uid: string): void {
+    this.#inUseUids.delete(uid);
     this.#state.children.outbox.want(uid, undefined);
     this.review(key);
   }
 
   /** Whether its deletion may be under way, so that no task should adopt it. */
-  hasCondemned(uid: string): boolean {
-    return this.#condemnedUids.has(uid);
+  mayBeDeleting(uid: string): boolean {
+    return this.#deletedUids.has(uid);
   }
 
-  halt(pod: Pod, why: string): Plan {
-    return this.#halting.plan(pod, why);
+  stop(pod: Pod, why: string): CleanupPlan {
+    return this.#stopper.plan(pod, why);
   }
 
   forget(uid: string): void {
     this.#state.children.outbox.want(uid, undefined);
-    this.#condemnedUids.delete(uid);
-    this.#halting.forget(uid);
+    this.#deletedUids.delete(uid);
+    this.#stopper.forget(uid);
   }
 
   review(key: ChildKey): void {
@@ -94,7 +93,7 @@ export class GarbageCollector {
 
   /** For when the run has ended, which changes what becomes of all of them. */
   reviewAll(): void {
-    this.#lentUids.clear();
+    this.#inUseUids.clear();
     for (const child of this.#state.children.cache.present()) this.review(keyOf(child));
     this.artifacts.wake();
   }
@@ -108,35 +107,35 @@ export class GarbageCollector {
     const { children } = this.#state;
     const child = children.cache.get(key);
     this.artifacts.wake();
-    if (child && this.#lentUids.has(child.metadata.uid)) return this.#file(key, child, {});
-    if (!child) return this.#file(key, undefined, this.artifacts.planPod(key, undefined));
+    if (child && this.#inUseUids.has(child.metadata.uid)) return this.#applyState(key, child, {});
+    if (!child) return this.#applyState(key, undefined, this.artifacts.planPod(key, undefined));
 
     const { uid } = child.metadata;
     const plan = this.#plan(key, child);
     children.outbox.want(uid, plan.action);
-    if (plan.action?.type === "delete") this.#condemnedUids.add(uid);
-    const refusal = children.outbox.refusalOf(uid);
-    const problem = refusal && REFUSED[refusal.action];
-    const standing = plan.standing ?? (problem ? { blocked: `${problem}: ${refusal.message}` } : undefined);
-    this.#file(key, child, { ...plan, standing });
+    if (plan.action?.type === "delete") this.#deletedUids.add(uid);
+    const error = children.outbox.errorOf(uid);
+    const problem = error && REFUSED[error.action];
+    const state = plan.state ?? (problem ? { blocked: `${problem}: ${error.message}` } : undefined);
+    this.#applyState(key, child, { ...plan, state });
   }
 
-  #plan(key: ChildKey, child: Child): Plan {
-    if (child.kind !== "Pod") return this.#disposal.planShared(child, this.#busyPods.size > 0);
-    if (isCollector(child)) return this.artifacts.planPod(key, child);
+  #plan(key: ChildKey, child: Child): CleanupPlan {
+    if (child.kind !== "Pod") return this.#planner.planShared(child, this.#busyPods.size > 0);
+    if (isArtifactGcPod(child)) return this.artifacts.planPod(key, child);
     this.artifacts.notePod(child);
-    return this.#disposal.planPod(child);
+    return this.#planner.planPod(child);
   }
 
-  #file(key: ChildKey, child: Child | undefined, { standing, wakeAt }: Plan): void {
+  #applyState(key: ChildKey, child: Child | undefined, { state, wakeAt }: CleanupPlan): void {
     const { retained, blocked } =
-      typeof standing === "object" ? { retained: undefined, blocked: undefined, ...standing } : {};
+      typeof state === "object" ? { retained: undefined, blocked: undefined, ...state } : {};
     const entry = (reason: string | undefined): ReportEntry | undefined =>
       child && reason !== undefined
         ? { kind: child.kind, name: child.metadata.name, reason: shorten(reason) }
         : undefined;
     if (blocked !== undefined && !this.#blocked.has(key)) {
-      this.#state.record.announce({
+      this.#state.record.emitEvent({
         type: "Warning",
         reason: "CleanupBlocked",
         message: shorten(`${key}: ${blocked}`),
@@ -147,8 +146,8 @@ export class GarbageCollector {
 
     this.#reviews.get(key)?.wakeAt(wakeAt);
     if (!child || retained !== undefined) this.#reviews.delete(key);
-    const isStep = child?.kind === "Pod" && !isCollector(child);
-    const isBusy = isStep && retained === undefined && (standing === undefined || isAlive(child));
+    const isStep = child?.kind === "Pod" && !isArtifactGcPod(child);
+    const isBusy = isStep && retained === undefined && (state === undefined || isAlive(child));
     if (!isBusy && this.#busyPods.delete(key) && this.#busyPods.size === 0) {
       for (const sharedKey of this.#sharedKeys) this.review(sharedKey);
     }

@@ -3,17 +3,13 @@ import type { Pod } from "../../model/children/child.ts";
 import type { Action } from "../../model/effects.ts";
 import { MAIN_CONTAINER } from "../../model/keys.ts";
 import { isFailure, type NodeStatus } from "../../model/run/stored-run.ts";
+import { keptTail, LOG_TAIL_ARTIFACT } from "../../model/run/stored-values.ts";
 import type { RunState } from "../state/run-state.ts";
 
-export const LOG_TAIL_ARTIFACT = "main-log-tail";
 /** So that one step's long lines leave room for the others. */
 const MAX_BYTES_PER_STEP = 8192;
 
 const encoder = new TextEncoder();
-
-export function keptTail(node: NodeStatus): string | undefined {
-  return node.outputs?.artifacts?.find(({ name }) => name === LOG_TAIL_ARTIFACT)?.raw?.data;
-}
 
 /** A kubelet that stops a pod can report its final phase with `main` still shown as running. */
 function hasMainStarted({ status }: Pod): boolean {
@@ -42,7 +38,7 @@ export class KeptLogs {
     if (record.isDeleting || this.#bytesLeft <= 0 || this.#triedUids.has(uid) || keptTail(node) !== undefined) {
       return undefined;
     }
-    if (tail === undefined && children.outbox.refusalOf(uid)?.action !== "tail-log") {
+    if (tail === undefined && children.outbox.errorOf(uid)?.action !== "tail-log") {
       return { type: "tail-log", child: pod, lines: settings.keptLogs.lines };
     }
     this.#triedUids.add(uid);

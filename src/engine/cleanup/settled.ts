@@ -1,13 +1,51 @@
 // A run that has ended and is cleaned up needs no reconciler. This is all that must be remembered of it.
 import type { Child } from "../../model/children/child.ts";
 import { isAlive, isDeleting } from "../../model/children/pod-facts.ts";
+import { RUN_SUBJECT } from "../../model/effects.ts";
 import { FINALIZERS, hasFinalizer } from "../../model/keys.ts";
-import { CLEANED_UP } from "../../model/run/cleanup-report.ts";
+import { CLEANED_UP, describeBlocked, describeRetained } from "../../model/run/cleanup-report.ts";
 import { isOrphaned } from "../../model/run/ownership.ts";
 import { claimRetention, expiryOf, retentionOf } from "../../model/run/retention.ts";
 import { executedSpec, isFinal, type StoredRun } from "../../model/run/stored-run.ts";
-import { isCollector } from "./artifacts/batches.ts";
-import { signerOf } from "./artifacts/ownership.ts";
+import type { RunState } from "../state/run-state.ts";
+import { isArtifactGcPod } from "./artifacts/batches.ts";
+import { statusOwnerOf } from "./artifacts/ownership.ts";
+import type { GarbageCollector } from "./garbage-collector.ts";
+
+// The last stage of every run: its `CleanedUp` condition, its finalizer, and its expiry.
+
+/** Brings the run's record in line with its children, and says whether nothing is left to do. */
+export function finalizeRun(state: RunState, garbageCollector: GarbageCollector): boolean {
+  const { workQueue, children, record, settings } = state;
+  const hasEnded = isFinal(record.status.phase);
+  guardArtifacts(state, garbageCollector.artifacts.holdsRun);
+  const isAccountedFor = hasEnded && garbageCollector.isDone;
+  if (!isAccountedFor || children.cache.hasExpectations) {
+    // A create that got no answer may have made something that no watch has shown yet.
+    children.outbox.want(RUN_SUBJECT, isAccountedFor ? { type: "relist" } : undefined);
+    const message = describeBlocked(garbageCollector.blocked) ?? (hasEnded ? "Cleanup is under way." : undefined);
+    record.setCondition(CLEANED_UP, message === undefined ? undefined : { status: "False", message });
+    return false;
+  }
+
+  const retention = retentionOf(executedSpec(record.run));
+  const message = describeRetained(garbageCollector.retained, garbageCollector.artifacts.abandoned);
+  if (claimRetention(retention, record.status) === undefined) record.update({ persistentVolumeClaims: undefined });
+  const hasChanged = record.setCondition(CLEANED_UP, { status: "True", message });
+  record.removeFinalizer(FINALIZERS.cleanup);
+  if (hasChanged && !record.isDeleting) record.emitEvent({ type: "Normal", reason: CLEANED_UP, message });
+
+  const isDue = !record.isDeleting && workQueue.now >= (expiryOf(retention, record.status) ?? Infinity);
+  const hasExpired = isDue && !settings.outlastsExpiry?.(record.run);
+  children.outbox.want(RUN_SUBJECT, hasExpired ? { type: "delete-run", run: record.run } : undefined);
+  return !hasExpired;
+}
+
+/** Until a run has ended, and for one that is deleted before then, the cleanup finalizer does this one's work. */
+function guardArtifacts({ record }: RunState, holdsRun: boolean | undefined): void {
+  if (holdsRun === false) record.removeFinalizer(FINALIZERS.artifacts);
+  else if (holdsRun && !record.isDeleting) record.addFinalizer(FINALIZERS.artifacts);
+}
 
 export interface Settled {
   /** When `ttlStrategy` deletes it. */
@@ -22,7 +60,7 @@ export function settledStateOf({ metadata, spec, status }: StoredRun): Settled |
   // With neither our finalizer nor our condition, it was run by another engine.
   if (!condition) return { expiresAt: undefined, keepsClaims: true };
   // A copy has yet to disown what the original retains.
-  if (condition.status !== "True" || (signerOf({ metadata }) ?? metadata.uid) !== metadata.uid) return undefined;
+  if (condition.status !== "True" || (statusOwnerOf({ metadata }) ?? metadata.uid) !== metadata.uid) return undefined;
   const retention = retentionOf(executedSpec({ spec, status }));
   return {
     expiresAt: metadata.deletionTimestamp ? undefined : expiryOf(retention, status),
@@ -33,7 +71,7 @@ export function settledStateOf({ metadata, spec, status }: StoredRun): Settled |
 /** Whether a child should not be as it is: made by a create that landed late, or left by a run that is gone. */
 export function needsReconcile(child: Child, settled: Settled | undefined): boolean {
   if (child.kind === "Pod" && hasFinalizer(child.metadata, FINALIZERS.result)) return true;
-  if (isCollector(child)) return !isDeleting(child);
+  if (isArtifactGcPod(child)) return !isDeleting(child);
   if (isOrphaned(child)) return false;
   if (child.kind === "Pod") return isAlive(child) && !isDeleting(child);
   if (child.kind === "PersistentVolumeClaim" && settled) return !settled.keepsClaims;

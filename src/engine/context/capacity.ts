@@ -42,13 +42,13 @@ export class Capacity {
     return () => void (this.#openSteps -= weight);
   }
 
-  refusalOfItems(count: number, nodesEach: number): TemplateError | undefined {
+  errorForItems(count: number, nodesEach: number): TemplateError | undefined {
     const what = `these ${count} items`;
-    if (this.#openItems + count <= MAX_LOOP_ITEMS) return this.refusalOf(what, count * nodesEach);
+    if (this.#openItems + count <= MAX_LOOP_ITEMS) return this.errorForNodes(what, count * nodesEach);
     return new TemplateError(`with ${what} the run would pass its limit of ${MAX_LOOP_ITEMS} loop items at a time`);
   }
 
-  refusalOf(what: string, nodes: number): TemplateError | undefined {
+  errorForNodes(what: string, nodes: number): TemplateError | undefined {
     if (Math.max(this.#state.nodes.size, this.#openItems) + nodes <= this.#maxNodes) return undefined;
     const { maxRunBytes } = this.#state.settings;
     const why = this.#maxNodes < MAX_NODES ? `, which is what fits beside its spec in ${maxRunBytes} bytes` : "";

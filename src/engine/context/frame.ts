@@ -1,6 +1,6 @@
 // What a template inherits from those that called it.
 import type { Scope } from "../../expression/scope.ts";
-import type { SourceRef } from "../../model/manifest/reuse.ts";
+import type { SourceRef } from "../../model/manifest/rules/imports.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 import type { NodeStatus, NodeType } from "../../model/run/stored-run.ts";
@@ -40,7 +40,7 @@ export interface Boundary {
   readonly slots: Slots;
   readonly daemons: Daemons;
   /** Under `failFast`: cancelled once a child has failed. It stops only what has not begun. */
-  readonly halting: Cancellation | undefined;
+  readonly failFast: Cancellation | undefined;
 }
 
 export interface Frame {
@@ -80,7 +80,7 @@ export type RunTemplate = (invocation: Invocation, done: Done) => void;
 export type Done = (node: NodeStatus | undefined) => void;
 
 export function mayStart({ cancellation, boundary, sealed }: Frame): boolean {
-  return !cancellation.cause && !boundary?.halting?.cause && !sealed;
+  return !cancellation.cause && !boundary?.failFast?.cause && !sealed;
 }
 
 export function nodeTypeOf({ steps, dag, suspend, http, plugin }: Template): NodeType {

@@ -3,7 +3,7 @@ import { extendScope, withoutStandIns } from "../../expression/layers.ts";
 import type { Scope } from "../../expression/scope.ts";
 import { hidesValue } from "../../expression/tags.ts";
 import { toText } from "../../expression/value.ts";
-import { catchMistake, explainMistake, TemplateError } from "../../model/errors.ts";
+import { catchTemplateError, prefixError, TemplateError } from "../../model/errors.ts";
 import { shorten } from "../../model/limits.ts";
 import type { Parameter } from "../../model/manifest/schema/parameters.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
@@ -40,8 +40,8 @@ export function openComposite(invocation: Invocation, kind: SiblingKind, done: D
   const scope = extendScope(invocation.scope, siblings);
   const slots = new Slots(workQueue, template.parallelism, { countsHeldBack: true });
   const daemons = new Daemons();
-  const halting = template.failFast ? new Cancellation() : undefined;
-  const boundary: Boundary = { lineage: { node, outer: place.within }, template, scope, slots, daemons, halting };
+  const failFast = template.failFast ? new Cancellation() : undefined;
+  const boundary: Boundary = { lineage: { node, outer: place.within }, template, scope, slots, daemons, failFast };
   return {
     kind,
     node,
@@ -62,22 +62,22 @@ export function openComposite(invocation: Invocation, kind: SiblingKind, done: D
 /** Ends a template that has not begun if the run has no room for its nodes, and says whether it did. */
 export function closeIfTooLarge(owner: Composite, steps: number, groups = 0): boolean {
   if (owner.node.children?.length) return false;
-  const refusal = owner.frame.run.capacity.refusalOf(`these ${steps} ${owner.kind}`, steps + groups);
-  if (refusal) owner.close({ phase: "Error", message: refusal.message }, []);
-  return refusal !== undefined;
+  const error = owner.frame.run.capacity.errorForNodes(`these ${steps} ${owner.kind}`, steps + groups);
+  if (error) owner.close({ phase: "Error", message: error.message }, []);
+  return error !== undefined;
 }
 
 /** Why a template that was stopped from going on fails, whatever `continueOn` says. */
 export function interruption({ boundary, cancellation }: Frame): Ending | undefined {
-  const cause = boundary?.halting?.cause ?? cancellation.cause;
+  const cause = boundary?.failFast?.cause ?? cancellation.cause;
   return cause && { phase: "Failed", message: cause.message };
 }
 
 function succeed(template: Template, scope: Scope): Ending {
-  const outputs = catchMistake((): NodeValues | undefined => {
+  const outputs = catchTemplateError((): NodeValues | undefined => {
     const parameters = template.outputs?.parameters?.map((parameter) => ({
       name: parameter.name,
-      value: explainMistake(`outputs.parameters.${parameter.name}`, () => outputValue(parameter, scope)),
+      value: prefixError(`outputs.parameters.${parameter.name}`, () => outputValue(parameter, scope)),
       globalName: parameter.globalName && resolveFully(parameter.globalName, scope),
     }));
     return valuesOf(parameters, outputArtifacts(template, scope));
@@ -89,7 +89,7 @@ function succeed(template: Template, scope: Scope): Ending {
 function outputValue({ value, valueFrom }: Parameter, scope: Scope): string {
   // A default comes before a handler's stand-in.
   const reading = valueFrom?.default === undefined ? scope : withoutStandIns(scope);
-  const found = catchMistake(() => {
+  const found = catchTemplateError(() => {
     if (valueFrom?.expression === undefined) return resolveFully(valueFrom?.parameter ?? value ?? "", reading);
     const result = resolveExpression(valueFrom.expression, reading) ?? null;
     if (result === null) throw new TemplateError(`'${valueFrom.expression}' gave nil`);

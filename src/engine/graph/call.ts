@@ -7,9 +7,9 @@ import { ANNOTATION } from "../../model/keys.ts";
 import { MAX_CALL_DEPTH, MAX_NODES, shorten } from "../../model/limits.ts";
 import type { Arguments } from "../../model/manifest/schema/parameters.ts";
 import { hasEnded, isTask, type NodeStatus } from "../../model/run/stored-run.ts";
-import { inSlot, vacating } from "../context/admission.ts";
 import { DISMISSED } from "../context/daemons.ts";
 import type { Done, Frame, Invocation, OnReady } from "../context/frame.ts";
+import { inSlot, releasingSlot } from "../context/slots.ts";
 import { configMapsIn } from "../scope/config-maps.ts";
 import { inputScope, inputsOf } from "../scope/inputs.ts";
 import { forHandler, forHookCall } from "../scope/outputs.ts";
@@ -37,8 +37,8 @@ export function callTemplate(given: Call, done: Done): void {
   const call = given.place.nodeFlag?.hooked ? asHandler(given) : given;
   const { frame, place, onReady } = call;
   if (!frame.boundary) return invoke(call, done);
-  const start = (finish: Done, vacate: () => void): void =>
-    invoke({ ...call, onReady: vacating(onReady, vacate) }, finish);
+  const start = (finish: Done, releaseSlot: () => void): void =>
+    invoke({ ...call, onReady: releasingSlot(onReady, releaseSlot) }, finish);
   inSlot(frame.boundary.slots, frame, place, start, done);
 }
 
@@ -49,8 +49,8 @@ function asHandler(call: Call): Call {
 }
 
 /** Ends the node at this place, or one made for the purpose, with the user's mistake. */
-export function endWithMistake(frame: Frame, place: Place, mistake: TemplateError, done: Done): void {
-  const node = frame.run.nodes.ensureUnstarted(place, { phase: "Error", message: shorten(mistake.message) });
+export function endWithError(frame: Frame, place: Place, error: TemplateError, done: Done): void {
+  const node = frame.run.nodes.ensureUnstarted(place, { phase: "Error", message: shorten(error.message) });
   frame.run.workQueue.defer(() => done(node));
 }
 
@@ -71,7 +71,7 @@ function invoke(call: Call, done: Done): void {
     frame.cancellation,
     (invocation) => {
       if (!invocation) done(undefined);
-      else if (invocation instanceof TemplateError) endWithMistake(frame, place, invocation, done);
+      else if (invocation instanceof TemplateError) endWithError(frame, place, invocation, done);
       else if (invocation.template.daemon) runDaemon(invocation, call.onReady, done);
       else runTemplate(invocation, done);
     },

@@ -1,6 +1,6 @@
 // A DAG template. Each task counts the dependencies that it still waits for, so an ending touches only its dependents.
 import { BARE_TASK_RESULTS, evaluateDepends, type TaskResult } from "../../expression/depends.ts";
-import { catchMistake, TemplateError } from "../../model/errors.ts";
+import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import type { Dag } from "../../model/manifest/schema/template.ts";
 import {
   continuesOn,
@@ -30,7 +30,7 @@ interface EndedTask {
 
 export function runDag(invocation: Invocation, dag: Dag, done: Done): void {
   const owner = openComposite(invocation, "tasks", done);
-  const targets = catchMistake(() => targetsOf(planOf(dag), resolveFully(dag.target ?? "", owner.scope)));
+  const targets = catchTemplateError(() => targetsOf(planOf(dag), resolveFully(dag.target ?? "", owner.scope)));
   if (targets instanceof TemplateError) owner.close({ phase: "Error", message: targets.message }, []);
   else new DagRun(owner, dag, targets).start();
 }

@@ -1,14 +1,14 @@
 // Lifecycle hooks: each runs beside its owner, once, from the first time that its expression is seen to be true.
 import type { Scope } from "../../expression/scope.ts";
 import { hidesValue } from "../../expression/tags.ts";
-import { catchMistake, TemplateError } from "../../model/errors.ts";
+import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import type { Hook } from "../../model/manifest/schema/template.ts";
 import { hasEnded, isFailure, isPassedOver, type NodeStatus } from "../../model/run/stored-run.ts";
 import { verdictOf } from "../../model/run/verdict.ts";
 import { type Done, type Frame, mayStart } from "../context/frame.ts";
 import { holds } from "../scope/resolve.ts";
 import type { Place } from "../state/node-table.ts";
-import { endWithMistake } from "./call.ts";
+import { endWithError } from "./call.ts";
 
 /** An expression that can turn true while its owner stays as it is. */
 const DRIFTS = /duration|\bnow\b|workflow\.outputs/i;
@@ -42,12 +42,12 @@ export function watchHooks(owner: HookOwner): AwaitHooks {
     for (const [name, hook] of unfired) {
       const place = placeOf(owner.place, name, node);
       const fires =
-        nodes.named(place.name) || (mayStart(frame) && catchMistake(() => holds(hook.expression ?? "", scope)));
+        nodes.named(place.name) || (mayStart(frame) && catchTemplateError(() => holds(hook.expression ?? "", scope)));
       // Until its owner has ended, it may refer to outputs that are still to come.
       if (!fires || (fires instanceof TemplateError && !hasEnded(seen) && !hidesValue(fires))) continue;
       unfired.delete(name);
       running++;
-      if (fires instanceof TemplateError) endWithMistake(frame, place, fires, finish);
+      if (fires instanceof TemplateError) endWithError(frame, place, fires, finish);
       else owner.call(hook, place, scope, finish);
     }
   };

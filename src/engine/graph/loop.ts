@@ -1,15 +1,15 @@
 // A step with all of its items, or alone if it is no loop.
 import { extendScope } from "../../expression/layers.ts";
-import { catchMistake, TemplateError } from "../../model/errors.ts";
+import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import { shorten } from "../../model/limits.ts";
 import { isLoop } from "../../model/manifest/rules/sites.ts";
+import { awaitedItemsOf, isCounted, withItemCount } from "../../model/run/progress.ts";
 import { isFailure, type NodeStatus } from "../../model/run/stored-run.ts";
 import { type Frame, mayStart } from "../context/frame.ts";
 import { itemsOf, itemSuffix, type ItemValue, itemVariables } from "../scope/items.ts";
 import { loopVariables, nodeVariables } from "../scope/siblings.ts";
-import type { Ending, Lineage } from "../state/node-table.ts";
+import type { Ending, Lineage, NodeTable } from "../state/node-table.ts";
 import { interruption } from "./boundary.ts";
-import { countItems } from "./loop-progress.ts";
 import { endUnstarted, runStep, skipOf, type StepSite, templateOf } from "./step.ts";
 
 export interface StepOutcome {
@@ -52,7 +52,7 @@ export function runStepOrLoop(site: StepSite, openGroup: () => Lineage, done: (o
   const hasBegun = stored !== undefined || storedSuffixes.size > 0;
   if (!hasBegun && !mayStart(site.frame)) return runAlone();
 
-  const items = catchMistake(() => itemsFor(site, storedSuffixes));
+  const items = catchTemplateError(() => itemsFor(site, storedSuffixes));
   if (!(items instanceof TemplateError) && items.length > 0) return runItems(site, items, openGroup(), finish);
   endUnstarted(site, endingWithoutItems(site, items));
   runAlone();
@@ -65,8 +65,8 @@ export function runStepOrLoop(site: StepSite, openGroup: () => Lineage, done: (o
 function itemsFor(site: StepSite, storedSuffixes: ReadonlyMap<number, string>): Item[] {
   const { capacity } = site.frame.run;
   const values = itemsOf(site.step, site.scope);
-  const refusal = storedSuffixes.size === 0 ? capacity.refusalOfItems(values.length, fewestNodesEach(site)) : undefined;
-  if (refusal) throw refusal;
+  const error = storedSuffixes.size === 0 ? capacity.errorForItems(values.length, fewestNodesEach(site)) : undefined;
+  if (error) throw error;
   const items = values.map((value, index): Item => ({
     suffix: storedSuffixes.get(index) ?? itemSuffix(index, value),
     value,
@@ -99,7 +99,7 @@ function outcomeOf(results: readonly (NodeStatus | undefined)[]): StepOutcome {
 function endingWithoutItems({ step, scope }: StepSite, items: readonly Item[] | TemplateError): Ending {
   if (!(items instanceof TemplateError)) return { phase: "Skipped", message: "Skipped, empty params" };
   // A step that is skipped anyway may refer to a list that does not exist.
-  const skip = catchMistake(() => skipOf(step, scope));
+  const skip = catchTemplateError(() => skipOf(step, scope));
   return skip && !(skip instanceof TemplateError) ? skip : { phase: "Error", message: shorten(items.message) };
 }
 
@@ -149,6 +149,25 @@ function runItems(site: StepSite, items: readonly Item[], group: Lineage, done: 
   checkReach();
   // Each is a work item of its own, so that a long loop can be paused.
   for (const [index, item] of items.entries()) workQueue.defer(() => runItem(item, index));
+}
+
+// A loop's progress is out of all its items. One that has no work of its own yet counts as one piece that is not done.
+
+/** `names` are those that the items' nodes have, or will have. */
+export function countItems(nodes: NodeTable, group: Lineage, loop: string, names: readonly string[]): void {
+  const awaited = names.filter((name) => !isCounted(nodes.named(name)));
+  // The group records how many it stands in for, so that a replay does not add them again.
+  let recorded = awaitedItemsOf(group.node, loop);
+  const standInFor = (count: number): void => {
+    if (count === recorded) return;
+    const change = count - recorded;
+    recorded = count;
+    nodes.update(group.node, { inputs: withItemCount(group.node, loop, names.length - count, names.length) });
+    nodes.expectWork(group, change);
+  };
+  standInFor(awaited.length);
+  const onCounted = (): void => standInFor(recorded - 1);
+  for (const name of awaited) nodes.onceCounted(name, onCounted);
 }
 
 function requiredSuccesses({ owner, frame }: StepSite, count: number): number | undefined {

@@ -2,7 +2,7 @@
 import { extendScope } from "../../expression/layers.ts";
 import type { Scope } from "../../expression/scope.ts";
 import { evaluateWhen } from "../../expression/when.ts";
-import { catchMistake, explainMistake, TemplateError } from "../../model/errors.ts";
+import { catchTemplateError, prefixError, TemplateError } from "../../model/errors.ts";
 import { ROOM_FOR_CAUSE, shorten } from "../../model/limits.ts";
 import type { Hook, Step, Template } from "../../model/manifest/schema/template.ts";
 import { isFailure, isPassedOver, type NodeStatus } from "../../model/run/stored-run.ts";
@@ -12,7 +12,7 @@ import { holds, resolveCondition } from "../scope/resolve.ts";
 import { nodeVariables } from "../scope/siblings.ts";
 import type { Ending, Place } from "../state/node-table.ts";
 import { type Composite, FAIL_FAST } from "./boundary.ts";
-import { callTemplate, endWithMistake, nodeFieldsOf } from "./call.ts";
+import { callTemplate, endWithError, nodeFieldsOf } from "./call.ts";
 import { type AwaitHooks, watchHooks } from "./hooks.ts";
 
 export interface StepSite {
@@ -39,7 +39,7 @@ export function runStep(site: StepSite, done: Done): void {
   };
   const awaitHooks = step.hooks && watchStepHooks(site);
   const finish: Done = (node) => {
-    if (isFailure(node?.phase)) boundary.halting?.cancel(FAIL_FAST);
+    if (isFailure(node?.phase)) boundary.failFast?.cancel(FAIL_FAST);
     if (node && isServing) boundary.daemons.ended(step, node);
     const leave = (): void => (isServing ? boundary.daemons.finished() : done(node));
     const exit = node && !isPassedOver(node) ? (): void => runExitHook(site, node, leave) : leave;
@@ -49,8 +49,8 @@ export function runStep(site: StepSite, done: Done): void {
 
   const stored = nodes.named(place.name);
   if (stored?.daemoned) onReady(stored);
-  const skip = stored ? undefined : catchMistake(() => skipOf(step, scope));
-  if (skip instanceof TemplateError) return endWithMistake(frame, place, skip, finish);
+  const skip = stored ? undefined : catchTemplateError(() => skipOf(step, scope));
+  if (skip instanceof TemplateError) return endWithError(frame, place, skip, finish);
   if (skip) endUnstarted(site, skip);
   callTemplate(
     {
@@ -76,7 +76,7 @@ export function endUnstarted({ step, frame, place }: StepSite, ending: Ending): 
 export function skipOf({ when }: Step, scope: Scope): Ending | undefined {
   if (when === undefined) return undefined;
   const text = resolveCondition(when, scope);
-  const runs = explainMistake(`Invalid 'when' expression '${shorten(text, ROOM_FOR_CAUSE)}'`, () =>
+  const runs = prefixError(`Invalid 'when' expression '${shorten(text, ROOM_FOR_CAUSE)}'`, () =>
     evaluateWhen(text, scope.allowance),
   );
   return runs ? undefined : { phase: "Skipped", message: shorten(`when '${text}' evaluated false`) };
@@ -84,7 +84,7 @@ export function skipOf({ when }: Step, scope: Scope): Ending | undefined {
 
 /** The template that a step calls, where that can be told. */
 export function templateOf({ step, frame, scope }: StepSite): Template | undefined {
-  const callee = catchMistake(() => frame.run.templates.find(step, frame.source, scope, () => undefined));
+  const callee = catchTemplateError(() => frame.run.templates.find(step, frame.source, scope, () => undefined));
   return callee instanceof TemplateError ? undefined : callee.template;
 }
 
@@ -96,7 +96,7 @@ function handlerFrame({ frame, owner, place }: StepSite): Frame {
   // A daemon outlives its step group, which a replay has sealed by then.
   const sealed = frame.sealed && !frame.run.nodes.replacementChain(place.name).some(({ daemoned }) => daemoned);
   // `failFast` holds back steps, not their handlers.
-  return { ...frame, sealed, boundary: { ...owner.frame.boundary, halting: undefined } };
+  return { ...frame, sealed, boundary: { ...owner.frame.boundary, failFast: undefined } };
 }
 
 function handlerScope(site: StepSite, node: NodeStatus): Scope {
@@ -136,8 +136,8 @@ function runExitHook(site: StepSite, node: NodeStatus, done: () => void): void {
   const { expression } = hook;
   if (expression !== undefined && !run.nodes.named(place.name)) {
     // A condition that cannot be known must not cost the step its cleanup.
-    const fires = mayStart(frame) && catchMistake(() => holds(expression, forHookCall(scope), true));
-    if (fires instanceof TemplateError) return endWithMistake(frame, place, fires, done);
+    const fires = mayStart(frame) && catchTemplateError(() => holds(expression, forHookCall(scope), true));
+    if (fires instanceof TemplateError) return endWithError(frame, place, fires, done);
     if (!fires) return done();
   }
   callTemplate({ frame, place, target: hook, scope, arguments: hook.arguments }, done);

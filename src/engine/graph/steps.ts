@@ -66,7 +66,7 @@ function runGroup(owner: Composite, group: NodeStatus, steps: readonly Step[], d
 }
 
 function failureOf({ frame }: Composite, results: Results): Ending | undefined {
-  if (frame.boundary.halting?.cause) return interruption(frame);
+  if (frame.boundary.failFast?.cause) return interruption(frame);
   for (const [step, { failures, shortfall }] of results) {
     const isCovered = (phase: NodeStatus["phase"]): boolean => !frame.cancellation.cause && continuesOn(step, phase);
     if (shortfall !== undefined) {

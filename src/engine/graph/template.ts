@@ -1,35 +1,34 @@
 // What surrounds a template's work, from the outside in, and which code runs which type of template.
-import { catchMistake, TemplateError } from "../../model/errors.ts";
+import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import { isHeldBack } from "../../model/run/stored-run.ts";
-import { inSlot, vacating } from "../context/admission.ts";
 import type { Done, Invocation, RunContext, RunTemplate } from "../context/frame.ts";
-import type { Slots } from "../context/slots.ts";
-import { withLocks } from "../policies/locks/template-locks.ts";
-import { distrustingHits, memoized } from "../policies/memoize/memoized.ts";
+import { inSlot, releasingSlot, type Slots } from "../context/slots.ts";
+import { withLocks } from "../policies/locks/acquire.ts";
+import { invalidatingStaleHits, memoized } from "../policies/memoize.ts";
 import { measured } from "../policies/metrics.ts";
 import { runAttempts } from "../policies/retry/attempts.ts";
 import { checkInputChoices } from "../scope/choices.ts";
-import { executorPodTask } from "../tasks/executor/executor-task.ts";
-import { pluginTask } from "../tasks/plugin/plugin-task.ts";
+import { executorPodTask } from "../tasks/executor-task.ts";
+import { pluginTask } from "../tasks/plugin-task.ts";
 import { podTask } from "../tasks/pod/pod-task.ts";
 import { stepContract } from "../tasks/pod/step-contract.ts";
 import { suspendTask } from "../tasks/suspend-task.ts";
 import { runTask, type TaskKind } from "../tasks/task.ts";
 import { interruption } from "./boundary.ts";
-import { endWithMistake } from "./call.ts";
+import { endWithError } from "./call.ts";
 import { runDag } from "./dag.ts";
 import { runSteps } from "./steps.ts";
 
 const runMeasured: RunTemplate = (invocation, done) => measured(invocation, runOnce, done);
-const runAttempt: RunTemplate = (invocation, done) => distrustingHits(invocation, runMeasured, done);
+const runAttempt: RunTemplate = (invocation, done) => invalidatingStaleHits(invocation, runMeasured, done);
 const runRetried: RunTemplate = (invocation, done) => runAttempts(invocation, runAttempt, done);
 const runMemoized: RunTemplate = (invocation, done) => memoized(invocation, runRetried, done);
 
 export function runTemplate(invocation: Invocation, done: Done): void {
   const { frame, place, template, scope, nodeFields } = invocation;
   const { gate, nodes } = frame.run;
-  const mistake = catchMistake(() => checkInputChoices(template, nodeFields.inputs, scope));
-  if (mistake instanceof TemplateError && !nodes.begun(place.name)) return endWithMistake(frame, place, mistake, done);
+  const error = catchTemplateError(() => checkInputChoices(template, nodeFields.inputs, scope));
+  if (error instanceof TemplateError && !nodes.begun(place.name)) return endWithError(frame, place, error, done);
   const finish: Done = (node) => {
     const stored = nodes.named(place.name);
     if (!stored || !isHeldBack(stored)) return done(node);
@@ -67,7 +66,7 @@ function runLeaf(invocation: Invocation, kind: TaskKind, slots: Slots, done: Don
     slots,
     frame,
     place,
-    (finish, vacate) => runTask({ ...invocation, onReady: vacating(onReady, vacate) }, kind, finish),
+    (finish, releaseSlot) => runTask({ ...invocation, onReady: releasingSlot(onReady, releaseSlot) }, kind, finish),
     done,
   );
 }

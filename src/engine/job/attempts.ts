@@ -7,16 +7,7 @@ import { podTask } from "../tasks/pod/pod-task.ts";
 import { runTask } from "../tasks/task.ts";
 import { FailureStreak, type Wait } from "./backoff.ts";
 import { jobContract } from "./pod.ts";
-import { bearingOf, type IndexHistory, Tally } from "./tally.ts";
-
-/** Decides which pods a Job starts. */
-export interface Starter {
-  /** Whether it has a pod to start. */
-  readonly hasWork: boolean;
-  /** Takes up the attempts that are stored. */
-  replay(): void;
-  startDue(): void;
-}
+import { type IndexHistory, resultOfAttempt, Tally } from "./tally.ts";
 
 export class JobAttempts {
   readonly run: RunContext;
@@ -24,15 +15,15 @@ export class JobAttempts {
   readonly root: Lineage;
   readonly tally: Tally;
   /** Has the Job looked at again. */
-  readonly onNews: () => void;
+  readonly requeue: () => void;
   readonly #streak = new FailureStreak();
 
-  constructor(run: RunContext, job: DefaultedJobSpec, root: NodeStatus, onNews: () => void) {
+  constructor(run: RunContext, job: DefaultedJobSpec, root: NodeStatus, requeue: () => void) {
     this.run = run;
     this.job = job;
     this.root = { node: root, outer: undefined };
     this.tally = new Tally(job);
-    this.onNews = onNews;
+    this.requeue = requeue;
   }
 
   /** The wait that holds back every new pod. With a limit for each index, only the index that failed waits. */
@@ -56,10 +47,10 @@ export class JobAttempts {
       podTask(run, (node) => jobContract(run, { job, node, history })),
       (node) => {
         tally.ended(node);
-        if (bearingOf(node) === "succeeded") this.#streak.succeeded({ node, rank });
+        if (resultOfAttempt(node) === "succeeded") this.#streak.succeeded({ node, rank });
         else this.#streak.failed({ node, rank });
         done?.(node);
-        this.onNews();
+        this.requeue();
       },
     );
   }

@@ -10,7 +10,7 @@ import type { RunContext } from "../context/frame.ts";
 import { stoppedByCause } from "../tasks/pod/conclusion.ts";
 import type { Evidence, PodContract, PodLimits } from "../tasks/pod/contract.ts";
 import { attemptManifest } from "../tasks/pod/manifest.ts";
-import { gated } from "../tasks/pod/placement.ts";
+import { gated } from "../tasks/pod/spec.ts";
 import type { TaskEnd } from "../tasks/task.ts";
 import { judgeFailedPod } from "../verdict/end.ts";
 import { applyFailurePolicy } from "../verdict/failure-policy.ts";

@@ -5,9 +5,8 @@ import type { Outcome } from "../../model/run/stored-run.ts";
 import { timeOf } from "../../model/time.ts";
 import type { RunContext } from "../context/frame.ts";
 import type { Place } from "../state/node-table.ts";
-import { JobAttempts, type Starter } from "./attempts.ts";
-import { Indexes } from "./indexes.ts";
-import { Pool } from "./pool.ts";
+import { JobAttempts } from "./attempts.ts";
+import { Indexes, Pool, type Starter } from "./starters.ts";
 import { COMPLETE_MESSAGE } from "./tally.ts";
 
 /** Holds the reason while the other pods stop, as on a Job, so that nothing that happens meanwhile replaces it. */

@@ -13,9 +13,9 @@ export interface IndexHistory {
 }
 
 /** `stopped` is our own doing, once the Job has failed or its run is told to stop. */
-type Bearing = "succeeded" | "counted" | "ignored" | "stopped";
+type AttemptResult = "succeeded" | "counted" | "ignored" | "stopped";
 
-export function bearingOf(attempt: NodeStatus): Bearing {
+export function resultOfAttempt(attempt: NodeStatus): AttemptResult {
   if (attempt.phase === "Succeeded") return "succeeded";
   const verdict = verdictOf(attempt);
   if (verdict?.reason === "Stopped") return "stopped";
@@ -24,7 +24,7 @@ export function bearingOf(attempt: NodeStatus): Bearing {
 
 export class Tally {
   readonly #job: DefaultedJobSpec;
-  readonly #counts: Record<Bearing, number> = { succeeded: 0, counted: 0, ignored: 0, stopped: 0 };
+  readonly #counts: Record<AttemptResult, number> = { succeeded: 0, counted: 0, ignored: 0, stopped: 0 };
   readonly #failedIndexes: number[] = [];
   #policyFailure: string | undefined;
   #obstacle: string | undefined;
@@ -58,7 +58,7 @@ export class Tally {
   ended(attempt: NodeStatus): void {
     const verdict = verdictOf(attempt);
     this.#active--;
-    this.#counts[bearingOf(attempt)]++;
+    this.#counts[resultOfAttempt(attempt)]++;
     if (verdict?.rule === "FailJob") this.#policyFailure ??= evidenceOf(attempt);
     if (verdict?.reason === "Denied") this.#obstacle ??= `FailedCreate: ${evidenceOf(attempt)}`;
     // Written off for a start problem, whose reason leads its evidence.

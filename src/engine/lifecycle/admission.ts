@@ -1,24 +1,23 @@
 // From a run that is new, or is retried by hand, to one that is Running: it is prepared, and waits for its locks.
 import * as z from "zod";
 import { formatTime } from "../../expression/time.ts";
-import { catchMistake, TemplateError } from "../../model/errors.ts";
+import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import { ANNOTATION, LABEL } from "../../model/keys.ts";
 import { type WorkflowSpec, workflowSpecSchema } from "../../model/manifest/schema/workflow.ts";
-import { TURN } from "../../model/run/locks.ts";
+import { PARALLELISM_LOCK } from "../../model/run/locks.ts";
+import { DELETED_MESSAGE, shutdownMessage } from "../../model/run/messages.ts";
 import type { Outcome } from "../../model/run/stored-run.ts";
 import { timeOf } from "../../model/time.ts";
 import { Cancellation } from "../context/cancellation.ts";
 import { exitHookOf } from "../graph/step.ts";
+import { awaitLocks, lockNames } from "../policies/locks/acquire.ts";
 import { releaseBeforeAdmission } from "../policies/locks/release.ts";
-import { awaitLocks, lockNames } from "../policies/locks/waiting.ts";
-import { shutdownMessage } from "../policies/retry/decision.ts";
 import { checkArgumentChoices } from "../scope/choices.ts";
-import { globalScope, type World } from "../scope/globals.ts";
+import { type Environment, globalScope } from "../scope/globals.ts";
 import type { RunRecord } from "../state/record.ts";
 import type { RunState } from "../state/run-state.ts";
 import { applyDefaults, preparationOf } from "./preparation.ts";
 
-export const DELETED_MESSAGE = "the run was deleted";
 /**
  * How long a stopped run still tries to read its templates, which have its exit handler and its retention. It outlasts
  * two requests that are never answered.
@@ -28,7 +27,7 @@ const STOPPED_READING_MS = 75_000;
 const shutdownSchema = z.object({ shutdown: workflowSpecSchema.shape.shutdown });
 
 /** Calls back with the spec once the run is Running, or with its outcome if it never will be. */
-export function beginRun(state: RunState, world: World, done: (result: WorkflowSpec | Outcome) => void): void {
+export function beginRun(state: RunState, env: Environment, done: (result: WorkflowSpec | Outcome) => void): void {
   const { workQueue, children, reader, record } = state;
   setPhase(record, "Pending");
   applyDefaults(state);
@@ -39,18 +38,18 @@ export function beginRun(state: RunState, world: World, done: (result: WorkflowS
   const timer = workQueue.item(() => shutdown && stop.cancel({ message: shutdownMessage(shutdown) }));
   if (shutdown) timer.wakeAt(workQueue.now + STOPPED_READING_MS);
 
-  reader.withObjects(preparationOf(state, world), stop, (prepared) => {
+  reader.withObjects(preparationOf(state, env), stop, (prepared) => {
     timer.wakeAt(undefined);
     if (!prepared) return done({ phase: "Failed", message: stop.cause?.message });
     if (prepared instanceof TemplateError) return done({ phase: "Error", message: prepared.message });
     if ("phase" in prepared) return done(prepared);
-    const mistake = catchMistake(() => checkArgumentChoices(prepared, globalScope(record, prepared, world)));
-    if (mistake instanceof TemplateError) return done({ phase: "Error", message: mistake.message });
-    awaitAdmission(state, prepared, world, (refusal) => {
-      if (refusal) return done(refusal);
+    const error = catchTemplateError(() => checkArgumentChoices(prepared, globalScope(record, prepared, env)));
+    if (error instanceof TemplateError) return done({ phase: "Error", message: error.message });
+    awaitAdmission(state, prepared, env, (failure) => {
+      if (failure) return done(failure);
       setPhase(record, "Running");
       record.update({ startedAt: formatTime(startOfGeneration(state)), message: undefined });
-      record.announce({ type: "Normal", reason: "WorkflowRunning", message: "Workflow Running" });
+      record.emitEvent({ type: "Normal", reason: "WorkflowRunning", message: "Workflow Running" });
       children.outbox.guardChildren();
       done(prepared);
     });
@@ -78,15 +77,20 @@ function setPhase(record: RunRecord, phase: "Pending" | "Running"): void {
 }
 
 /** Its turn comes first, so that a run which holds a lock never waits for one that waits for that lock. */
-function awaitAdmission(state: RunState, spec: WorkflowSpec, world: World, done: (refusal?: Outcome) => void): void {
+function awaitAdmission(
+  state: RunState,
+  spec: WorkflowSpec,
+  env: Environment,
+  done: (failure?: Outcome) => void,
+): void {
   const { record, settings } = state;
   const { shutdown, priority, synchronization } = spec;
-  const locks = catchMistake(() =>
-    synchronization ? lockNames(synchronization, record.run.metadata.namespace, globalScope(record, spec, world)) : [],
+  const locks = catchTemplateError(() =>
+    synchronization ? lockNames(synchronization, record.run.metadata.namespace, globalScope(record, spec, env)) : [],
   );
   if (locks instanceof TemplateError) return done({ phase: "Error", message: locks.message });
   const claims = [
-    { holder: TURN, locks: settings.takesTurns ? [TURN] : [] },
+    { holder: PARALLELISM_LOCK, locks: settings.limitsParallelism ? [PARALLELISM_LOCK] : [] },
     { holder: runHolder(record), locks },
   ].filter((claim) => claim.locks.length > 0);
   // Only an exit handler is worth waiting for.

@@ -4,19 +4,19 @@ import { captureRequestOf } from "../../model/children/capture.ts";
 import { hasFinished } from "../../model/children/pod-facts.ts";
 import { LABEL } from "../../model/keys.ts";
 import { shorten } from "../../model/limits.ts";
-import { isUncreated } from "../../model/run/pod-markers.ts";
+import { needsFinalize } from "../../model/plugin-calls.ts";
+import { isUncreated } from "../../model/run/messages.ts";
 import { podNameOf } from "../../model/run/pod-name.ts";
 import { hasEnded, hasPod, isHeldBack, type NodeStatus, type Outcome } from "../../model/run/stored-run.ts";
-import { verdictOf, withVerdict } from "../../model/run/verdict.ts";
-import { once } from "../../util/once.ts";
+import { stoppedFailure, verdictOf, withVerdict } from "../../model/run/verdict.ts";
+import { once } from "../../util/memoize.ts";
 import { type TemplateFinder, templateFinder } from "../scope/node-templates.ts";
 import type { Ending } from "../state/node-table.ts";
 import type { RunState } from "../state/run-state.ts";
-import { isEngaged } from "../tasks/plugin/engagement.ts";
-import { windUpPlugins } from "../tasks/plugin/winding-up.ts";
+import { abortOpenPlugins } from "../tasks/plugin-task.ts";
 import { lostOutputs } from "../tasks/pod/outputs.ts";
 import { storesFiles } from "../tasks/pod/requests.ts";
-import { judgeEnd, stoppedFailure } from "../verdict/end.ts";
+import { judgeEnd } from "../verdict/end.ts";
 
 /** Ends the steps that are still open, and then the run. With `mayGiveUp` it does not wait for a missing plugin. */
 export function endRun(state: RunState, reached: Outcome, mayGiveUp: boolean, done: () => void): void {
@@ -27,11 +27,11 @@ export function endRun(state: RunState, reached: Outcome, mayGiveUp: boolean, do
   const message = outcome.message && shorten(outcome.message);
   const why = `the run ended first${message ? `: ${message}` : ""}`;
 
-  windUpPlugins(state, why, mayGiveUp, () => {
+  abortOpenPlugins(state, why, mayGiveUp, () => {
     // Only a run that was cut short has such nodes. The garbage collector stops their pods.
     const open = [...nodes.all()].filter((node) => !hasEnded(node));
     const finder = once(() => templateFinder(state.record.run));
-    for (const node of open) nodes.end(node, undefined, cutShort(state, node, why, finder()));
+    for (const node of open) nodes.end(node, undefined, endingOfOpenNode(state, node, why, finder()));
     recordOutcome(state, { phase: outcome.phase, message });
     done();
   });
@@ -39,7 +39,7 @@ export function endRun(state: RunState, reached: Outcome, mayGiveUp: boolean, do
 
 /** A restart may find a plugin's step aborted, and not yet finalized. */
 function isUnderWay(node: NodeStatus): boolean {
-  return !hasEnded(node) || (isEngaged(node) && verdictOf(node)?.reason === "Stopped");
+  return !hasEnded(node) || (needsFinalize(node) && verdictOf(node)?.reason === "Stopped");
 }
 
 function recordOutcome({ workQueue, record }: RunState, { phase, message }: Outcome): void {
@@ -48,7 +48,7 @@ function recordOutcome({ workQueue, record }: RunState, { phase, message }: Outc
   record.update({ phase, message, startedAt: record.status.startedAt ?? finishedAt, finishedAt });
   record.setCondition("Completed", { status: "True" });
   record.updateMetadata("labels", { [LABEL.phase]: phase, [LABEL.completed]: "true" });
-  record.announce(
+  record.emitEvent(
     phase === "Succeeded"
       ? { type: "Normal", reason: "WorkflowSucceeded", message: "Workflow completed" }
       : { type: "Warning", reason: "WorkflowFailed", message: message ?? `Workflow ${phase}` },
@@ -59,7 +59,12 @@ function recordOutcome({ workQueue, record }: RunState, { phase, message }: Outc
  * A step that is seen to have succeeded keeps that result, so that nobody runs it again by mistake. But outputs are
  * read only by its task, and without them it has not done its part.
  */
-function cutShort({ children, record }: RunState, node: NodeStatus, why: string, templateOf: TemplateFinder): Ending {
+function endingOfOpenNode(
+  { children, record }: RunState,
+  node: NodeStatus,
+  why: string,
+  templateOf: TemplateFinder,
+): Ending {
   if (!hasPod(node)) return { phase: "Failed", message: why };
   const { cache } = children;
   const pod = cache.get(`Pod/${podNameOf(record.run.metadata.name, node)}`);

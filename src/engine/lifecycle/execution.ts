@@ -6,6 +6,8 @@ import type { Hook } from "../../model/manifest/schema/template.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 import { heldJob } from "../../model/manifest/workloads/job.ts";
 import { whyStepsAreRepeated } from "../../model/run/generation.ts";
+import { DELETED_MESSAGE, shutdownMessage } from "../../model/run/messages.ts";
+import { exitHandlerName } from "../../model/run/node-tree.ts";
 import { hasEnded, isFailure, type NodeStatus, type Outcome } from "../../model/run/stored-run.ts";
 import { verdictOf } from "../../model/run/verdict.ts";
 import { timeOf } from "../../model/time.ts";
@@ -20,26 +22,26 @@ import { exitHookOf } from "../graph/step.ts";
 import { runTemplate } from "../graph/template.ts";
 import { runJob } from "../job/run-job.ts";
 import { measureEnd, measureStart } from "../policies/metrics.ts";
-import { shutdownMessage } from "../policies/retry/decision.ts";
-import { globalScope, outcomeVariables, type World } from "../scope/globals.ts";
+import { type Environment, globalScope, outcomeVariables } from "../scope/globals.ts";
 import { Templates } from "../scope/templates.ts";
 import type { Place } from "../state/node-table.ts";
 import type { RunState } from "../state/run-state.ts";
-import { failJobCause } from "../tasks/task.ts";
-import { DEADLINE_MESSAGE } from "../tasks/time-limit.ts";
-import { DELETED_MESSAGE } from "./admission.ts";
-import { provision } from "./provisions.ts";
+import { DEADLINE_MESSAGE, failJobCause } from "../tasks/task.ts";
+import { createPrerequisites } from "./prerequisites.ts";
 
 const SUSPENDED_MESSAGE = "Suspended: no pod starts until spec.suspend is cleared";
 
-export interface Conduct {
+export interface ExecuteOptions {
   readonly state: RunState;
   readonly garbageCollector: GarbageCollector;
   readonly spec: WorkflowSpec;
-  readonly world: World;
+  readonly env: Environment;
 }
 
-export function executeRun({ state, garbageCollector, spec, world }: Conduct, done: (outcome: Outcome) => void): void {
+export function executeRun(
+  { state, garbageCollector, spec, env }: ExecuteOptions,
+  done: (outcome: Outcome) => void,
+): void {
   const { workQueue, nodes, record } = state;
   const startedAt = timeOf(record.status.startedAt) ?? workQueue.now;
   // A run that is told to stop must be able to run its exit handler.
@@ -63,7 +65,7 @@ export function executeRun({ state, garbageCollector, spec, world }: Conduct, do
   const job = heldJob(record.run.metadata);
   if (job) return runJob(run, job, rootPlace(record.run.metadata.name), done);
 
-  const globals = globalScope(record, spec, world);
+  const globals = globalScope(record, spec, env);
   const stopWatchingDeadline = watchDeadline(run);
   measureStart(record, spec.metrics, record.status, globals);
   const conclude = (outcome: Outcome): void => {
@@ -87,7 +89,7 @@ export function executeRun({ state, garbageCollector, spec, world }: Conduct, do
   // A retry by hand clears the list of claims.
   const lacksClaims = Boolean(spec.volumeClaimTemplates?.length) && !record.status.persistentVolumeClaims;
   if (nodes.named(record.run.metadata.name) && !lacksClaims) runEntry();
-  else provision(run, globals, (failure) => (failure ? conclude(failure) : runEntry()));
+  else createPrerequisites(run, globals, (failure) => (failure ? conclude(failure) : runEntry()));
 }
 
 /** Every reason to stop is stored, so a restart comes to the same conclusion. */
@@ -109,16 +111,12 @@ function watchDeadline({ workQueue, nodes, record, work, deadlineAt }: RunContex
   const expire = (): void => {
     if (work.cause || nodes.named(exitHandlerName(record.run.metadata.name))) return;
     work.cancel({ message: DEADLINE_MESSAGE });
-    record.announce({ type: "Warning", reason: "WorkflowTimedOut", message: `${record.run.metadata.name} timed out` });
+    record.emitEvent({ type: "Warning", reason: "WorkflowTimedOut", message: `${record.run.metadata.name} timed out` });
   };
   const timer = workQueue.item(expire);
   if (workQueue.now >= (deadlineAt ?? Infinity)) expire();
   else timer.wakeAt(deadlineAt);
   return () => timer.wakeAt(undefined);
-}
-
-function exitHandlerName(runName: string): string {
-  return `${runName}.onExit`;
 }
 
 function rootPlace(name: string): Place {
@@ -148,13 +146,13 @@ function runEntryTemplate(run: RunContext, globals: Scope, done: (outcome: Outco
     const root = started ?? nodes.ensureUnstarted(place, { phase: "Failed", message: work.cause?.message });
     awaitHooks(root, () => {
       if (!isFailure(root.phase)) return done({ phase: "Succeeded" });
-      const message = isMistake(root) ? `error in entry template execution: ${root.message}` : root.message;
+      const message = isTemplateError(root) ? `error in entry template execution: ${root.message}` : root.message;
       done({ phase: root.phase, message: work.cause?.summary ?? message });
     });
   });
 }
 
-function isMistake(node: NodeStatus): boolean {
+function isTemplateError(node: NodeStatus): boolean {
   return node.phase === "Error" && node.type !== "Retry" && node.message !== undefined && !verdictOf(node);
 }
 

@@ -3,14 +3,16 @@ import { extendScope, type Variables } from "../../expression/layers.ts";
 import { Draft, type Expand } from "../../expression/scope.ts";
 import { Resolver } from "../../expression/tags.ts";
 import { authored } from "../../expression/text.ts";
-import { catchMistake, explainMistake, TemplateError } from "../../model/errors.ts";
+import { catchTemplateError, prefixError, TemplateError } from "../../model/errors.ts";
 import { LABEL, OUR_PREFIX } from "../../model/keys.ts";
+import { shorten } from "../../model/limits.ts";
 import { annotateAdditions } from "../../model/manifest/annotate-additions.ts";
+import { checkWorkflow } from "../../model/manifest/check.ts";
 import { isDataMap } from "../../model/manifest/data.ts";
 import { mergeDefaults } from "../../model/manifest/merge.ts";
-import { isError } from "../../model/manifest/problem.ts";
-import { checkReferences, sourceOf, type SourceRef } from "../../model/manifest/reuse.ts";
-import { describeSource } from "../../model/manifest/rules/imports.ts";
+import { describeProblem, isError, type Problem } from "../../model/manifest/problem.ts";
+import { checkReferences } from "../../model/manifest/reuse.ts";
+import { describeSource, sourceOf, type SourceRef } from "../../model/manifest/rules/imports.ts";
 import type { Parameter } from "../../model/manifest/schema/parameters.ts";
 import { type WorkflowSpec, workflowSpecSchema } from "../../model/manifest/schema/workflow.ts";
 import { holdsJob } from "../../model/manifest/workloads/job.ts";
@@ -18,13 +20,12 @@ import { retentionOf } from "../../model/run/retention.ts";
 import { executedSpec, type Outcome } from "../../model/run/stored-run.ts";
 import { chooseRepository } from "../scope/artifact-repository.ts";
 import { configMapsIn, configuredValue } from "../scope/config-maps.ts";
-import { globalScope, type World } from "../scope/globals.ts";
+import { type Environment, globalScope } from "../scope/globals.ts";
 import { type FindSource, objectRefOf, sourcesIn, Templates } from "../scope/templates.ts";
 import { applyWorkflowMetadata } from "../scope/workflow-metadata.ts";
 import type { Find } from "../state/object-reader.ts";
 import type { RunRecord } from "../state/record.ts";
 import type { RunState } from "../state/run-state.ts";
-import { invalidSpec, validSpec } from "./validity.ts";
 
 /** Needs nothing from outside, so that retention applies to a run however early it ends. */
 export function applyDefaults({ record, settings: { workflowDefaults } }: RunState): void {
@@ -40,7 +41,7 @@ export function applyDefaults({ record, settings: { workflowDefaults } }: RunSta
 }
 
 /** The function that it returns is safe to repeat, and throws the user's mistake. */
-export function preparationOf(state: RunState, world: World): (find: Find) => WorkflowSpec | Outcome {
+export function preparationOf(state: RunState, env: Environment): (find: Find) => WorkflowSpec | Outcome {
   // It is repeated for each object that it reads, and a large spec takes long to check.
   let last: { frozen: unknown; checked: WorkflowSpec | Outcome } | undefined;
   const check = (): WorkflowSpec | Outcome => {
@@ -48,12 +49,12 @@ export function preparationOf(state: RunState, world: World): (find: Find) => Wo
     if (!last || last.frozen !== frozen) last = { frozen, checked: validSpec(state, "run") };
     return last.checked;
   };
-  return (find) => prepareRun(state, world, find, check);
+  return (find) => prepareRun(state, env, find, check);
 }
 
 function prepareRun(
   state: RunState,
-  world: World,
+  env: Environment,
   find: Find,
   check: () => WorkflowSpec | Outcome,
 ): WorkflowSpec | Outcome {
@@ -77,8 +78,8 @@ function prepareRun(
   if (!record.status.artifactRepositoryRef) {
     record.update({ artifactRepositoryRef: chooseRepository(checked, metadata.namespace, settings, find) });
   }
-  const spec = withConfiguredArguments(record, checked, world, find);
-  if (spec.workflowMetadata) applyWorkflowMetadata(record, spec, globalScope(record, spec, world));
+  const spec = withConfiguredArguments(record, checked, env, find);
+  if (spec.workflowMetadata) applyWorkflowMetadata(record, spec, globalScope(record, spec, env));
   return spec;
 }
 
@@ -90,10 +91,10 @@ function baseOf({ run: { spec } }: RunRecord): SourceRef | undefined {
 function importBase({ record, settings }: RunState, base: SourceRef, find: Find): void {
   const { namespace } = record.run.metadata;
   const defaults = settings.workflowDefaults?.spec;
-  const template = catchMistake(() => sourcesIn(namespace, find)(base));
+  const template = catchTemplateError(() => sourcesIn(namespace, find)(base));
   if (!template || template instanceof TemplateError) {
     // Nothing is frozen, since a retry may find the template. The run must expire all the same.
-    const written = catchMistake(() => find(objectRefOf(base, namespace)));
+    const written = catchTemplateError(() => find(objectRefOf(base, namespace)));
     const ttlStrategy =
       retentionOf(isDataMap(written) && written["spec"]).ttlStrategy ?? retentionOf(defaults).ttlStrategy;
     if (ttlStrategy) record.replaceSpec(mergeDefaults({ ttlStrategy }, record.run.spec));
@@ -111,7 +112,7 @@ function restoreParameters({ record, settings }: RunState, base: SourceRef, find
   const frozen = record.status.storedWorkflowTemplateSpec;
   const own = new Set(parametersOf(record.run.spec).map(({ name }) => name));
   if (own.size === 0 || parametersOf(frozen).some(({ name }) => !own.has(name))) return;
-  const template = catchMistake(() => findSource(base));
+  const template = catchTemplateError(() => findSource(base));
   if (template instanceof TemplateError) return;
   const inherited = parametersOf(mergeDefaults(settings.workflowDefaults?.spec, template));
   const parameters = inherited.filter(
@@ -140,19 +141,19 @@ function keepingAdditions(record: RunRecord, written: unknown): unknown {
 }
 
 /** The values go into the frozen spec, so that a run which is submitted again reads them anew. */
-function withConfiguredArguments(record: RunRecord, spec: WorkflowSpec, world: World, find: Find): WorkflowSpec {
+function withConfiguredArguments(record: RunRecord, spec: WorkflowSpec, env: Environment, find: Find): WorkflowSpec {
   if (!spec.arguments?.parameters?.some(({ valueFrom }) => valueFrom?.configMapKeyRef)) return spec;
   const configMaps = configMapsIn(record.run.metadata.namespace, find);
   const read = (parameter: Parameter, expand: Expand): string | undefined =>
     parameter.value ??
-    explainMistake(`spec.arguments.parameters.${parameter.name}`, () => configuredValue(parameter, expand, configMaps));
+    prefixError(`spec.arguments.parameters.${parameter.name}`, () => configuredValue(parameter, expand, configMaps));
   // The name of one ConfigMap may come from another.
   const drafts: Variables = new Map();
   for (const parameter of spec.arguments.parameters.filter(({ valueFrom }) => valueFrom?.configMapKeyRef)) {
     const draft = new Draft((expand) => expand(authored(read(parameter, expand) ?? "")));
     drafts.set(`workflow.parameters.${parameter.name}`, draft);
   }
-  const resolver = new Resolver(extendScope(globalScope(record, spec, world), drafts));
+  const resolver = new Resolver(extendScope(globalScope(record, spec, env), drafts));
   const parameters = spec.arguments.parameters.map((parameter) => {
     const { valueFrom: _valueFrom, ...plain } = parameter;
     return { ...plain, value: read(parameter, resolver.expand) };
@@ -161,4 +162,26 @@ function withConfiguredArguments(record: RunRecord, spec: WorkflowSpec, world: W
   const executed = executedSpec(record.run);
   record.update({ storedWorkflowTemplateSpec: { ...(isDataMap(executed) && executed), arguments: args } });
   return { ...spec, arguments: args };
+}
+
+/** The spec, or how the run ends if it is invalid. */
+export function validSpec(
+  state: RunState,
+  purpose: "run" | "continue",
+  spec: unknown = executedSpec(state.record.run),
+): WorkflowSpec | Outcome {
+  const { workflow, problems } = checkWorkflow({ ...state.record.run, spec }, purpose);
+  if (!workflow) return invalidSpec(state, problems.filter(isError));
+  const message = summarise(problems.filter(({ severity }) => severity === "warning"));
+  state.record.setCondition("SpecWarning", message ? { status: "True", message } : undefined);
+  return workflow.spec;
+}
+
+/** As in Argo, a spec that breaks while it runs is an Error, and one that never ran has Failed. */
+export function invalidSpec({ nodes }: RunState, errors: readonly Problem[]): Outcome {
+  return { phase: nodes.size > 0 ? "Error" : "Failed", message: `invalid spec: ${summarise(errors)}` };
+}
+
+function summarise(problems: readonly Problem[]): string {
+  return shorten(problems.map(describeProblem).join("; "));
 }

@@ -5,7 +5,7 @@ import { NodeTree } from "../../model/run/node-tree.ts";
 import { countsAsWork, progressOf } from "../../model/run/progress.ts";
 import { hasEnded, isFailure, isHeldBack, type NodeStatus, stepNameOf } from "../../model/run/stored-run.ts";
 import { type Loss, lostOutputs } from "../edits/losses.ts";
-import { describeLosses, type RetryPlan, type RetryPlanRequest, planRetry, takenBack } from "../edits/retry-plan.ts";
+import { describeLosses, planRetry, type RetryPlan, type RetryPlanRequest, takenBack } from "../edits/retry-plan.ts";
 import { assignChanges, type RunRecord } from "../state/record.ts";
 
 const LEFT_UNFINISHED = "steps that the retry left failed or cut short run again";
@@ -22,19 +22,19 @@ export function resetForRetry(record: RunRecord): void {
   if (isByArgo) {
     // Argo looks only for failed pods. A group that was cut short may have none, and would pass for a mere failure.
     const takesBackFailures = nodesOf(record).some((node) => isFailure(node.phase));
-    takeBack(record, { takesBackFailures, losses: lostOutputs(record.run) });
+    resetSteps(record, { takesBackFailures, losses: lostOutputs(record.run) });
   }
   beginGeneration(record);
 }
 
 /** Takes back these steps and what follows them, before the graph has begun. Says whether there were any. */
 export function repeatSteps(record: RunRecord, losses: readonly Loss[]): boolean {
-  const hasChanged = takeBack(record, { takesBackFailures: false, losses });
+  const hasChanged = resetSteps(record, { takesBackFailures: false, losses });
   if (hasChanged) beginGeneration(record);
   return hasChanged;
 }
 
-function takeBack(record: RunRecord, request: RetryPlanRequest): boolean {
+function resetSteps(record: RunRecord, request: RetryPlanRequest): boolean {
   if (!request.takesBackFailures && request.losses.length === 0) return false;
   const { run, status } = record;
   const plan = planRetry(run, request);
@@ -43,12 +43,12 @@ function takeBack(record: RunRecord, request: RetryPlanRequest): boolean {
     reasons.push(LEFT_UNFINISHED);
   }
   if (reasons.length === 0) return false;
-  carryOut(record, plan);
+  applyPlan(record, plan);
   record.warn(STEPS_REPEATED, [whyStepsAreRepeated(status) ?? [], reasons].flat().join("; "));
   return true;
 }
 
-function carryOut(record: RunRecord, plan: RetryPlan): void {
+function applyPlan(record: RunRecord, plan: RetryPlan): void {
   for (const { id } of nodesOf(record)) record.nodeChanged(id);
   record.update(takenBack(record.run, plan, record.status.startedAt));
 }
@@ -93,7 +93,7 @@ function dropPlaceholders(record: RunRecord): void {
     if (isDoneAnew) removed.add(node);
     else assignChanges(node, { phase: "Running", finishedAt: undefined });
   }
-  carryOut(record, { ...plan, removed });
+  applyPlan(record, { ...plan, removed });
 }
 
 /** A node's name starts with the names of those that contain it. */

@@ -2,9 +2,9 @@
 import { extendScope, type Variables } from "../../expression/layers.ts";
 import type { Scope } from "../../expression/scope.ts";
 import { evaluateWhen } from "../../expression/when.ts";
-import { catchMistake, TemplateError } from "../../model/errors.ts";
+import type { Reading } from "../../model/effects.ts";
+import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
-import type { Reading } from "../../model/measurement.ts";
 import { hasEnded, type NodeStatus, type RunStatus } from "../../model/run/stored-run.ts";
 import { timeOf } from "../../model/time.ts";
 import type { Done, Invocation, RunTemplate } from "../context/frame.ts";
@@ -44,15 +44,15 @@ export function measureStart(record: RunRecord, metrics: Metrics, owner: Owner, 
     const { startedAt } = metric.gauge.value?.includes("workflow.") ? record.status : owner;
     const reading: Reading = { type: "realtime", since: timeOf(startedAt) ?? scope.now() };
     // What it refers to may be known only at the end, which is when a mistake is reported.
-    catchMistake(() => emit(record, metric, extendScope(scope, variablesOf(owner, scope.now())), () => reading));
+    catchTemplateError(() => emit(record, metric, extendScope(scope, variablesOf(owner, scope.now())), () => reading));
   }
 }
 
 export function measureEnd(record: RunRecord, metrics: Metrics, owner: Owner, outer: Scope): void {
   const scope = extendScope(outer, variablesOf(owner, outer.now()));
   for (const metric of metrics?.prometheus ?? []) {
-    const mistake = catchMistake(() => emit(record, metric, scope, () => readingOf(metric, scope)));
-    if (mistake instanceof TemplateError) record.warn("MetricsError", `metric '${metric.name}': ${mistake.message}`);
+    const error = catchTemplateError(() => emit(record, metric, scope, () => readingOf(metric, scope)));
+    if (error instanceof TemplateError) record.warn("MetricsError", `metric '${metric.name}': ${error.message}`);
   }
 }
 

@@ -3,7 +3,7 @@ import { formatTime } from "../../expression/time.ts";
 import { ANNOTATION, LABEL } from "../../model/keys.ts";
 import { isDataMap } from "../../model/manifest/data.ts";
 import { API_GROUP, API_VERSION, type CronWorkflow } from "../../model/manifest/schema/workflow.ts";
-import type { RunReference, StoredCron } from "./stored-cron.ts";
+import type { RunReference, StoredCron } from "../../model/stored-cron.ts";
 
 type Metadata = StoredCron["metadata"];
 

@@ -18,14 +18,14 @@ import { ANNOTATION, LABEL } from "../../model/keys.ts";
 import { checkCronWorkflow } from "../../model/manifest/check.ts";
 import { describeProblem, isError } from "../../model/manifest/problem.ts";
 import type { CronWorkflow } from "../../model/manifest/schema/workflow.ts";
+import type { CronRun, CronStatus, StoredCron } from "../../model/stored-cron.ts";
 import { timeOf } from "../../model/time.ts";
 import { CRON_TYPE, referenceTo, runNameOf, scheduledRun } from "./scheduled-run.ts";
-import type { CronRun, CronStatus, StoredCron } from "./stored-cron.ts";
 import { isStray, isUnderWay, surplusRuns, tally } from "./tally.ts";
 import { Timetable } from "./timetable.ts";
 
 /** How late a run may still start if its time came while we were watching, with no longer deadline. */
-const MIN_PATIENCE_MS = 60_000;
+const MIN_STARTING_DEADLINE_MS = 60_000;
 
 export interface SchedulerOptions {
   readonly localZone: string;
@@ -54,7 +54,7 @@ export interface Decision {
 type Step = Partial<Omit<Decision, "recorded" | "surplus">>;
 
 /** Why a run could not be created. */
-interface ActionError {
+interface SubmissionError {
   readonly name: string;
   readonly message: string;
   readonly isFinal: boolean;
@@ -68,15 +68,15 @@ export class Scheduler {
   #freshAfter: number;
   /** Times up to this one are settled for good. */
   #settledUntil = 0;
-  #refusal: ActionError | undefined;
+  #error: SubmissionError | undefined;
 
   constructor(options: SchedulerOptions) {
     this.#options = options;
     this.#freshAfter = options.watchedSince;
   }
 
-  refused(refusal: ActionError): void {
-    this.#refusal = refusal;
+  refused(error: SubmissionError): void {
+    this.#error = error;
   }
 
   decide(stored: StoredCron, known: readonly CronRun[], now: number): Decision {
@@ -86,7 +86,7 @@ export class Scheduler {
     const cron = { ...stored, status: { ...stored.status, ...counts } };
     const scope = cronScope(cron, { now: () => now, random: this.#options.random });
     const rules = rulesOf(cron, this.#options.localZone);
-    cron.status = standingOf(cron.status, rules, scope);
+    cron.status = withPhase(cron.status, rules, scope);
     const isIdle = cron.status.phase === "Stopped" || cron.status.conditions.some(({ type }) => type === "SpecError");
     const followed = typeof rules === "string" || isIdle || rules.spec.suspend ? undefined : rules;
     this.#follow(cron, followed, now);
@@ -98,12 +98,12 @@ export class Scheduler {
     const claim = unmet.at(-1);
     if (claim) {
       const claimedAt = timeOf(cron.status.lastScheduledTime) ?? 0;
-      const refusal = this.#refusal?.name === claim.name ? this.#refusal : undefined;
-      const isOpen = claim.name === runNameOf(cron, claimedAt) && !refusal?.isFinal;
+      const error = this.#error?.name === claim.name ? this.#error : undefined;
+      const isOpen = claim.name === runNameOf(cron, claimedAt) && !error?.isFinal;
       if (followed && isOpen && now <= expiryOf(followed, claimedAt)) {
         return { recorded, surplus, ...submissionOf(cron, followed, runs, claimedAt) };
       }
-      const problem = `Failed to submit Workflow ${claim.name}: ${refusal?.message ?? "it was no longer due"}`;
+      const problem = `Failed to submit Workflow ${claim.name}: ${error?.message ?? "it was no longer due"}`;
       cron.status = withCondition(cron.status, "SubmissionError", problem);
     }
     const step = followed && { wakeAt: followed.timetable.next(now), ...this.#start(cron, followed, runs, scope) };
@@ -147,11 +147,11 @@ export class Scheduler {
 }
 
 function expiryOf({ spec }: Rules, scheduledAt: number): number {
-  return scheduledAt + Math.max((spec.startingDeadlineSeconds ?? 0) * 1000, MIN_PATIENCE_MS);
+  return scheduledAt + Math.max((spec.startingDeadlineSeconds ?? 0) * 1000, MIN_STARTING_DEADLINE_MS);
 }
 
 /** The phase, and whether the spec can be followed. */
-function standingOf(status: CronStatus, rules: Rules | string, scope: Scope): CronStatus {
+function withPhase(status: CronStatus, rules: Rules | string, scope: Scope): CronStatus {
   if (typeof rules === "string") return withCondition(status, "SpecError", rules);
   const stops = status.phase === "Stopped" || attempt(() => shouldStop(rules.spec.stopStrategy?.expression, scope));
   const problem = stops instanceof ExpressionError ? `spec.stopStrategy.expression: ${stops.message}` : undefined;
@@ -182,7 +182,7 @@ function withCondition(status: CronStatus, type: "SpecError" | "SubmissionError"
 
 // A CronWorkflow's `when` and `stopStrategy`. Both throw an `ExpressionError` for a fault of the user's.
 
-export function cronScope({ metadata, status }: StoredCron, world: Pick<Scope, "now" | "random">): Scope {
+export function cronScope({ metadata, status }: StoredCron, env: Pick<Scope, "now" | "random">): Scope {
   const lastScheduledAt = timeOf(status.lastScheduledTime);
   const variables: Variables = new Map<string, Value>([
     ["cronworkflow.name", metadata.name],
@@ -199,7 +199,7 @@ export function cronScope({ metadata, status }: StoredCron, world: Pick<Scope, "
     variables.set(`cronworkflow.${section}`, entries).set(`cronworkflow.${section}.json`, toText(entries));
     for (const [key, value] of entries) variables.set(`cronworkflow.${section}.${key}`, value);
   }
-  return { ...layerOf(variables), ...world };
+  return { ...layerOf(variables), ...env };
 }
 
 export function isWanted(when: string | undefined, scope: Scope): boolean {

@@ -1,7 +1,7 @@
 // Keeps a CronWorkflow's status in step with its runs. A run is counted in the write that takes it off the active list.
 import type { CronWorkflow } from "../../model/manifest/schema/workflow.ts";
+import type { CronRun, CronStatus, RunReference, StoredCron } from "../../model/stored-cron.ts";
 import { referenceTo } from "./scheduled-run.ts";
-import type { CronRun, CronStatus, RunReference, StoredCron } from "./stored-cron.ts";
 
 const DEFAULT_HISTORY = { succeeded: 3, failed: 1 };
 

@@ -6,7 +6,7 @@ import { findTags, substitute } from "../../expression/tags.ts";
 import { asData, partsOf, type Text } from "../../expression/text.ts";
 import { isMap, toText } from "../../expression/value.ts";
 import { urlBelow } from "../../model/children/repository.ts";
-import { explainMistake, TemplateError } from "../../model/errors.ts";
+import { prefixError, TemplateError } from "../../model/errors.ts";
 import { type Artifact, artifactSchema } from "../../model/manifest/schema/artifacts.ts";
 import type { Arguments } from "../../model/manifest/schema/parameters.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
@@ -14,13 +14,13 @@ import type { StoredArtifact } from "../../model/run/stored-run.ts";
 import { isCallers, resolveExpression, resolveFully, resolveKnown } from "./resolve.ts";
 
 /** Where an artifact is, and how it is packed. */
-type Whereabouts = Pick<Artifact, "s3" | "http" | "git" | "raw" | "archive">;
+type Location = Pick<Artifact, "s3" | "http" | "git" | "raw" | "archive">;
 
 export interface ArtifactArgument {
   readonly name: string;
   readonly optional: boolean | undefined;
   /** If it is nowhere, the reason. */
-  readonly found: Whereabouts | string;
+  readonly found: Location | string;
   /** Set if a handler is to run without it. */
   readonly isExcused: boolean;
 }
@@ -36,7 +36,7 @@ export function resolveInput<T>(input: T, scope: Scope): T {
 export function artifactArguments(args: Arguments | undefined, scope: Scope): ArtifactArgument[] {
   return (args?.artifacts ?? []).map((argument) => {
     const name = substitute(argument.name ?? "", scope, isCallers);
-    const found = explainMistake(`arguments.artifacts.${name}`, () => locate(argument, scope));
+    const found = prefixError(`arguments.artifacts.${name}`, () => locate(argument, scope));
     return {
       name,
       optional: argument.optional,
@@ -54,7 +54,7 @@ export function inputArtifacts(template: Template, args: readonly ArtifactArgume
     const optional = input.optional || argument?.optional || undefined;
     const given = argument?.found;
     const found =
-      typeof given === "object" ? given : explainMistake(`inputs.artifacts.${name}`, () => locate(input, scope));
+      typeof given === "object" ? given : prefixError(`inputs.artifacts.${name}`, () => locate(input, scope));
     const placed = { name, path: forPod(path, scope), mode, recurseMode, optional };
     if (typeof found === "object") return { ...found, archive: found.archive ?? archive, ...placed };
     if (input.optional) return placed;
@@ -68,7 +68,7 @@ export function inputArtifacts(template: Template, args: readonly ArtifactArgume
 /** Those of a steps or DAG template, which hands on what its steps made. */
 export function outputArtifacts(template: Template, scope: Scope): StoredArtifact[] {
   return (template.outputs?.artifacts ?? []).flatMap((output) =>
-    explainMistake(`outputs.artifacts.${output.name}`, (): StoredArtifact[] => {
+    prefixError(`outputs.artifacts.${output.name}`, (): StoredArtifact[] => {
       const { name = "", optional, globalName } = output;
       const found = locate(output, scope);
       if (typeof found === "object")
@@ -79,13 +79,13 @@ export function outputArtifacts(template: Template, scope: Scope): StoredArtifac
   );
 }
 
-function locate(artifact: Artifact, scope: Scope): Whereabouts | string {
+function locate(artifact: Artifact, scope: Scope): Location | string {
   const reference = artifact.fromExpression || artifact.from;
   const origin = reference ? follow(artifact, scope) : forPod(artifact, scope);
   const { s3, http, git, raw, archive } = origin ?? {};
   if (!s3 && !http && !git && !raw) return reference ? `${reference} gives no artifact` : "it has no location";
-  const whereabouts = { s3, http, git, raw, archive: artifact.archive ?? archive };
-  return artifact.subPath ? descend(whereabouts, resolveFully(artifact.subPath, scope, quoted)) : whereabouts;
+  const location = { s3, http, git, raw, archive: artifact.archive ?? archive };
+  return artifact.subPath ? descend(location, resolveFully(artifact.subPath, scope, quoted)) : location;
 }
 
 function follow({ from = "", fromExpression }: Artifact, scope: Scope): Artifact | undefined {
@@ -93,13 +93,11 @@ function follow({ from = "", fromExpression }: Artifact, scope: Scope): Artifact
   const value = fromExpression ? resolveExpression(fromExpression, scope) : scope.get(name);
   if (value === undefined || value === null) return undefined;
   // An input is quoted already. All else is data.
-  const resetForRetry = (_: string, member: unknown): unknown =>
+  const reviver = (_: string, member: unknown): unknown =>
     typeof member === "string" && !name.startsWith("inputs.")
       ? quoted(asData(fromExpression ? member.replaceAll(`{{${BRACE}}}`, "{") : member))
       : member;
-  const { data } = artifactSchema
-    .loose()
-    .safeParse(isMap(value) ? JSON.parse(toText(value), resetForRetry) : undefined);
+  const { data } = artifactSchema.loose().safeParse(isMap(value) ? JSON.parse(toText(value), reviver) : undefined);
   if (!data) throw new TemplateError(`${fromExpression || from} is not an artifact`);
   return data;
 }
@@ -126,13 +124,13 @@ function referenceIn(from: string, scope: Scope): string {
   return (findTags(name).length > 0 ? resolveFully(name, scope) : name).trim();
 }
 
-function descend(whereabouts: Whereabouts, subPath: string): Whereabouts {
-  const { s3, http } = whereabouts;
+function descend(location: Location, subPath: string): Location {
+  const { s3, http } = location;
   const parts = subPath.split("/").filter((part) => part !== "" && part !== ".");
   if (parts.includes("..")) throw new TemplateError(`subPath '${subPath}' leads out of the artifact`);
-  if (s3) return { ...whereabouts, s3: { ...s3, key: [s3.key?.replace(/\/+$/, "") ?? [], parts].flat().join("/") } };
+  if (s3) return { ...location, s3: { ...s3, key: [s3.key?.replace(/\/+$/, "") ?? [], parts].flat().join("/") } };
   if (!http) throw new TemplateError("subPath works only on s3 and http artifacts");
-  return { ...whereabouts, http: { ...http, url: urlBelow(http.url, parts) } };
+  return { ...location, http: { ...http, url: urlBelow(http.url, parts) } };
 }
 
 /** `prefix.<name>` for each artifact, as a map that `from` and `fromExpression` can hand on. */

@@ -1,6 +1,6 @@
 // A parameter's `enum`, for the values that show only at run time.
 import type { Scope } from "../../expression/scope.ts";
-import { explainMistake, TemplateError } from "../../model/errors.ts";
+import { prefixError, TemplateError } from "../../model/errors.ts";
 import { outsideEnum } from "../../model/manifest/rules/parameters.ts";
 import type { Parameter } from "../../model/manifest/schema/parameters.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
@@ -26,7 +26,7 @@ export function checkArgumentChoices(spec: WorkflowSpec, scope: Scope): void {
   for (const parameter of spec.arguments?.parameters ?? []) {
     const { value } = parameter;
     if (value === undefined || !parameter.enum) continue;
-    explainMistake("spec.arguments.parameters", () => checkChoice(parameter, resolveFully(value, scope), scope));
+    prefixError("spec.arguments.parameters", () => checkChoice(parameter, resolveFully(value, scope), scope));
   }
 }
 
@@ -36,6 +36,6 @@ export function checkInputChoices(template: Template, inputs: NodeValues | undef
     if (!input.enum || template.suspend) continue;
     const value = inputs?.parameters?.find(({ name }) => name === input.name)?.value;
     if (value === undefined || value === (input.value ?? input.default) || ATTEMPT_TAG.test(value)) continue;
-    explainMistake("inputs.parameters", () => checkChoice(input, value, scope));
+    prefixError("inputs.parameters", () => checkChoice(input, value, scope));
   }
 }

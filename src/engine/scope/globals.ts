@@ -16,9 +16,9 @@ import { outputVariables } from "./outputs.ts";
 
 const TIME_LETTERS = "BbmAadHIMSYypZzL";
 
-export type World = Pick<Scope, "now" | "random" | "allowance">;
+export type Environment = Pick<Scope, "now" | "random" | "allowance">;
 
-export function globalScope(record: RunRecord, spec: WorkflowSpec, world: World): Scope {
+export function globalScope(record: RunRecord, spec: WorkflowSpec, env: Environment): Scope {
   const { name, namespace, uid, labels = {}, annotations = {} } = record.run.metadata;
   const values = (spec.arguments?.parameters ?? []).map((parameter) => ({
     name: parameter.name,
@@ -38,16 +38,14 @@ export function globalScope(record: RunRecord, spec: WorkflowSpec, world: World)
     .set("workflow.serviceAccountName", spec.serviceAccountName ?? "default")
     .set("workflow.mainEntrypoint", spec.entrypoint ?? "")
     .set("workflow.status", "Running")
-    .set("workflow.duration", () =>
-      ((world.now() - (timeOf(record.status.startedAt) ?? world.now())) / 1000).toFixed(6),
-    );
+    .set("workflow.duration", () => ((env.now() - (timeOf(record.status.startedAt) ?? env.now())) / 1000).toFixed(6));
   if (!variables.has("workflow.parameters.json")) {
     variables.set("workflow.parameters.json", parameters.get("workflow.parameters") ?? "[]");
   }
   if (spec.priority !== undefined) variables.set("workflow.priority", String(spec.priority));
   const scheduledTime = annotations[ANNOTATION.scheduledTime];
   if (scheduledTime !== undefined) variables.set("workflow.scheduledTime", scheduledTime);
-  return extendScope({ ...globalOutputs(record), ...world }, variables);
+  return extendScope({ ...globalOutputs(record), ...env }, variables);
 }
 
 /** What the workflow's exit handler sees besides. */

@@ -4,11 +4,11 @@ import { extendScope, type Variables } from "../../expression/layers.ts";
 import { Draft, type Expand, type Scope } from "../../expression/scope.ts";
 import { Resolver } from "../../expression/tags.ts";
 import { authored, partsOf, type Text, TextBuilder } from "../../expression/text.ts";
-import { explainMistake, TemplateError } from "../../model/errors.ts";
+import { prefixError, TemplateError } from "../../model/errors.ts";
 import type { Arguments, Parameter } from "../../model/manifest/schema/parameters.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
-import { inputText, storedInput, type StoredParameter } from "../../model/run/marks.ts";
 import { type NodeValues, valuesOf } from "../../model/run/stored-run.ts";
+import { inputText, storedInput, type StoredParameter } from "../../model/run/stored-values.ts";
 import { artifactArguments, artifactVariables, inputArtifacts } from "./artifacts.ts";
 import { configuredValue, type FindConfigMap } from "./config-maps.ts";
 import { isCallers } from "./resolve.ts";
@@ -68,7 +68,7 @@ function argumentValues(inputs: readonly Parameter[], { args, scope }: Given, fi
     const name = expand(authored(parameter.name), isCallers).value;
     const { value } = parameter;
     if (value === undefined) {
-      const configured = explainMistake(`arguments.parameters.${name}`, () => configuredValue(parameter, expand, find));
+      const configured = prefixError(`arguments.parameters.${name}`, () => configuredValue(parameter, expand, find));
       if (configured !== undefined) values.set(name, authored(configured));
     } else if (
       !yieldsToDefault(
@@ -106,7 +106,7 @@ function inputValues(
     if (value !== undefined) return new Draft((expand) => expand(authored(value), isCallers));
     const source = { ...input, valueFrom: { default: input.default, ...valueFrom } };
     return new Draft((expand) => {
-      const configured = explainMistake(`inputs.parameters.${name}`, () => configuredValue(source, expand, find));
+      const configured = prefixError(`inputs.parameters.${name}`, () => configuredValue(source, expand, find));
       if (configured === undefined) throw new TemplateError(`inputs.parameters.${name} was not supplied`);
       return expand(authored(configured));
     });

@@ -7,7 +7,7 @@ import { Draft, type Scope } from "../../expression/scope.ts";
 import { Resolver } from "../../expression/tags.ts";
 import { authored, Provenance } from "../../expression/text.ts";
 import { isList, isMap, toText, typeName, type Value } from "../../expression/value.ts";
-import { explainMistake, TemplateError } from "../../model/errors.ts";
+import { prefixError, TemplateError } from "../../model/errors.ts";
 import { MAX_LOOP_ITEMS, ROOM_FOR_CAUSE, shorten } from "../../model/limits.ts";
 import type { Step } from "../../model/manifest/schema/template.ts";
 import { isCallers, isOurs, resolveFully, resolveInteger } from "./resolve.ts";
@@ -64,7 +64,7 @@ function labelOf(item: Value): string {
 }
 
 function parseItems(text: string, { allowance }: Scope): readonly Value[] {
-  return explainMistake(
+  return prefixError(
     `withParam value could not be parsed as a JSON list: ${shorten(text.trim(), ROOM_FOR_CAUSE)}`,
     () => {
       const items = parseJson(text, new Budget(allowance));

@@ -1,7 +1,8 @@
 // The template behind a stored node, for when there is no graph to ask. The spec as a whole may be invalid.
 import * as z from "zod";
 import { withDefaults } from "../../model/manifest/defaults.ts";
-import { readStoredTemplate, sourceOf } from "../../model/manifest/reuse.ts";
+import { readStoredTemplate } from "../../model/manifest/reuse.ts";
+import { sourceOf } from "../../model/manifest/rules/imports.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
 import { executedSpec, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import { scopeNameOf } from "./templates.ts";

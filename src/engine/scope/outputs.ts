@@ -1,8 +1,8 @@
 // Outputs as variables, and what a reader gets for one that has no value.
 import { extendScope, type Variables } from "../../expression/layers.ts";
 import { type Scope, type StandIn, WithheldError } from "../../expression/scope.ts";
-import { type StoredParameter, whyWithheld, WITHHELD_RESULT } from "../../model/run/marks.ts";
 import type { NodeValues } from "../../model/run/stored-run.ts";
+import { type StoredParameter, whyWithheld, WITHHELD_RESULT } from "../../model/run/stored-values.ts";
 
 const WAY_OUT = "Pass it on as an artifact, or have the step write less, or write it as text such as base64";
 

@@ -5,7 +5,7 @@ import { type Render, Resolver, substitute } from "../../expression/tags.ts";
 import { authored, sourceIn, WHEN } from "../../expression/text.ts";
 import { toText, type Value } from "../../expression/value.ts";
 import { TemplateError } from "../../model/errors.ts";
-import { parseDuration } from "../../model/manifest/duration.ts";
+import { parseDuration } from "../../model/time.ts";
 
 /** Any other simple tag may belong to Helm or Jinja, and is left alone. */
 const OUR_NAMES = /^(?:item|steps|tasks|inputs|pod|workflow)\./;

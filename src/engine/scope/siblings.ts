@@ -3,11 +3,11 @@ import { parseJson, toJson } from "../../expression/json.ts";
 import { type Layer, layerOf, type Variables } from "../../expression/layers.ts";
 import { hidesValue } from "../../expression/tags.ts";
 import { isList, isMap, type Value } from "../../expression/value.ts";
-import { catchMistake, explainMistake, TemplateError } from "../../model/errors.ts";
+import { catchTemplateError, prefixError, TemplateError } from "../../model/errors.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
-import { WITHHELD_RESULT } from "../../model/run/marks.ts";
 import { isCarriedOver, isPassedOver, type NodeStatus, stepNameOf } from "../../model/run/stored-run.ts";
-import { once } from "../../util/once.ts";
+import { WITHHELD_RESULT } from "../../model/run/stored-values.ts";
+import { once } from "../../util/memoize.ts";
 import type { NodeTable } from "../state/node-table.ts";
 import { artifactVariables } from "./artifacts.ts";
 import { outputVariables, refuseWithheld } from "./outputs.ts";
@@ -150,14 +150,14 @@ function aggregateResults(items: readonly NodeStatus[]): string {
   const parse = (item: NodeStatus): Value => {
     const { displayName, outputs: { result = lacking(item, "result") } = {} } = item;
     const context = `the results of a loop are gathered as JSON, and that of ${displayName} is not JSON`;
-    return explainMistake(context, () => parseJson(result));
+    return prefixError(context, () => parseJson(result));
   };
   return toJson(items.map(parse));
 }
 
 /** Values are embedded as JSON only if every one of them is an object or a list. */
 function aggregateValues(values: readonly string[]): string {
-  const parsed = catchMistake(() => values.map((value) => parseJson(value)));
+  const parsed = catchTemplateError(() => values.map((value) => parseJson(value)));
   if (parsed instanceof Error && hidesValue(parsed)) throw parsed;
   const allStructured = Array.isArray(parsed) && parsed.every((value) => isList(value) || isMap(value));
   return toJson(allStructured ? parsed : values);

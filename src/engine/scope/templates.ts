@@ -1,13 +1,19 @@
 // The templates that a run can call: its own, and those from other objects, of which it stores a copy.
 import type { Scope } from "../../expression/scope.ts";
+import type { ObjectRef } from "../../model/effects.ts";
 import { TemplateError } from "../../model/errors.ts";
-import type { ObjectRef } from "../../model/lookups.ts";
 import { annotateTemplate } from "../../model/manifest/annotate-additions.ts";
 import { isDataMap } from "../../model/manifest/data.ts";
 import { withDefaults } from "../../model/manifest/defaults.ts";
 import { describeProblem, isError } from "../../model/manifest/problem.ts";
-import { readStoredTemplate, readTemplateSource, sourceOf, type SourceRef } from "../../model/manifest/reuse.ts";
-import { callsOfTemplate, describeSource, everyCall } from "../../model/manifest/rules/imports.ts";
+import { readStoredTemplate, readTemplateSource } from "../../model/manifest/reuse.ts";
+import {
+  callsOfTemplate,
+  describeSource,
+  everyCall,
+  sourceOf,
+  type SourceRef,
+} from "../../model/manifest/rules/imports.ts";
 import { withInlineTemplates } from "../../model/manifest/rules/sites.ts";
 import { hasTag } from "../../model/manifest/rules/tags.ts";
 import type { Step, Template } from "../../model/manifest/schema/template.ts";

@@ -1,6 +1,6 @@
 import type { Scope } from "../../expression/scope.ts";
 import { typeName } from "../../expression/value.ts";
-import { explainMistake, TemplateError } from "../../model/errors.ts";
+import { prefixError, TemplateError } from "../../model/errors.ts";
 import { LABEL } from "../../model/keys.ts";
 import { labelFault, qualifiedNameFault } from "../../model/manifest/rules/names.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
@@ -12,7 +12,7 @@ const RESERVED_LABELS: readonly string[] = [LABEL.phase, LABEL.completed, LABEL.
 
 /** Checks them first, since the API server would refuse every later write of a run that has a bad one. */
 export function applyWorkflowMetadata(record: RunRecord, { workflowMetadata = {} }: WorkflowSpec, scope: Scope): void {
-  explainMistake("workflowMetadata", () => {
+  prefixError("workflowMetadata", () => {
     const labels = { ...resolveFully(workflowMetadata.labels, scope) };
     for (const [key, { expression }] of Object.entries(workflowMetadata.labelsFrom ?? {})) {
       const value = resolveExpression(expression, scope) ?? null;

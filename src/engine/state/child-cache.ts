@@ -1,7 +1,7 @@
 // The latest that is known of each of a run's children. Watches and replies overtake each other, so old news is
 // dropped here. It outlives an engine: what was witnessed stays known when the run is loaded again.
 import { type Child, type ChildKey, type ChildKind, isNewerVersion, keyOf } from "../../model/children/child.ts";
-import { type DeletionWitness, witnessDeletion } from "../../model/children/pod-facts.ts";
+import { type ObservedDeletion, observeDeletion } from "../../model/children/pod-facts.ts";
 
 export interface GoneChild {
   readonly kind: ChildKind;
@@ -11,12 +11,12 @@ export interface GoneChild {
 export class ChildCache {
   readonly #present = new Map<ChildKey, Child>();
   readonly #gone = new Map<string, GoneChild>();
-  readonly #deletions = new Map<string, DeletionWitness>();
-  readonly #createsInDoubt = new Set<ChildKey>();
+  readonly #deletions = new Map<string, ObservedDeletion>();
+  readonly #expectations = new Set<ChildKey>();
 
   /** Whether something may exist that has not been seen: it was asked for, and no answer told of it. */
-  get hasCreatesInDoubt(): boolean {
-    return this.#createsInDoubt.size > 0;
+  get hasExpectations(): boolean {
+    return this.#expectations.size > 0;
   }
 
   get(key: ChildKey): Child | undefined {
@@ -36,17 +36,17 @@ export class ChildCache {
     return this.#gone.values();
   }
 
-  deletionOf(pod: Child): DeletionWitness | undefined {
+  deletionOf(pod: Child): ObservedDeletion | undefined {
     return this.#deletions.get(pod.metadata.uid);
   }
 
   expect(key: ChildKey): void {
-    this.#createsInDoubt.add(key);
+    this.#expectations.add(key);
   }
 
   /** To be called after a survey that began when no create was under way. */
-  dispelDoubts(): void {
-    this.#createsInDoubt.clear();
+  clearExpectations(): void {
+    this.#expectations.clear();
   }
 
   /** Says whether this was news. */
@@ -58,9 +58,9 @@ export class ChildCache {
     // A name has one holder at a time.
     if (known && known.metadata.uid !== uid) this.remove(known);
     this.#present.set(keyOf(child), child);
-    this.#createsInDoubt.delete(keyOf(child));
-    const witness = child.kind === "Pod" ? witnessDeletion(child, this.#deletions.get(uid)) : undefined;
-    if (witness !== undefined) this.#deletions.set(uid, witness);
+    this.#expectations.delete(keyOf(child));
+    const deletion = child.kind === "Pod" ? observeDeletion(child, this.#deletions.get(uid)) : undefined;
+    if (deletion !== undefined) this.#deletions.set(uid, deletion);
     return true;
   }
 

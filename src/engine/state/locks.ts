@@ -1,6 +1,12 @@
 // The locks that one run holds or waits for. It records them in its status, from which a lock manager can be rebuilt.
 import { ANNOTATION } from "../../model/keys.ts";
-import { holdingsOf, type LockAnswer, type LockClaim, type LockRequest, TURN } from "../../model/run/locks.ts";
+import {
+  holdingsOf,
+  type LockAnswer,
+  type LockClaim,
+  type LockRequest,
+  PARALLELISM_LOCK,
+} from "../../model/run/locks.ts";
 import type { RunStatus } from "../../model/run/stored-run.ts";
 import type { RunRecord } from "./record.ts";
 
@@ -23,7 +29,7 @@ export class Locks {
   #requests: LockRequest[] = [];
   #released: string[];
   #hasChanged = false;
-  #isFirstPass = true;
+  #isFirstReconcile = true;
 
   /** `known` are the holders that the lock manager knows of, which may be more than were stored. */
   constructor(record: RunRecord, known: readonly string[]) {
@@ -59,8 +65,8 @@ export class Locks {
       this.#held.set(holder, waiter);
       this.#hasChanged = true;
       // A turn outlasts the phase Running for as long as the run's pods do, and Argo's status has no place for it.
-      if (holder === TURN)
-        this.#record.updateMetadata("annotations", { [ANNOTATION.turn]: this.#record.run.metadata.uid });
+      if (holder === PARALLELISM_LOCK)
+        this.#record.updateMetadata("annotations", { [ANNOTATION.admitted]: this.#record.run.metadata.uid });
     }
     waiter.onAnswer(answer);
   }
@@ -82,9 +88,9 @@ export class Locks {
   /** Ends a pass. */
   takeOrders(): LockOrder[] {
     // A replay that comes to what is stored must cause no write.
-    if (this.#isFirstPass)
+    if (this.#isFirstReconcile)
       this.#hasChanged = outline(this.#describe()) !== outline(this.#record.status.synchronization);
-    this.#isFirstPass = false;
+    this.#isFirstReconcile = false;
     this.updateStatus();
     const { revision: afterRevision } = this.#record;
     const requests = this.#requests.filter(({ holder }) => this.#waiting.has(holder));
@@ -99,7 +105,7 @@ export class Locks {
 
   /** Also precedes a pass, so that nothing which rests on a grant is stored without it. The first pass has had no grant. */
   updateStatus(): void {
-    if (!this.#hasChanged || this.#isFirstPass) return;
+    if (!this.#hasChanged || this.#isFirstReconcile) return;
     this.#hasChanged = false;
     this.#record.update({ synchronization: this.#describe() });
   }
@@ -110,7 +116,7 @@ export class Locks {
 
   #forget(holder: string): boolean {
     this.#unclaimed.delete(holder);
-    if (holder === TURN) this.#record.removeAnnotation(ANNOTATION.turn);
+    if (holder === PARALLELISM_LOCK) this.#record.removeAnnotation(ANNOTATION.admitted);
     return this.#held.delete(holder) || this.#waiting.delete(holder);
   }
 }
@@ -135,7 +141,7 @@ function list(result: Synchronization, side: "holding" | "waiting", claims: Iter
   let count = 0;
   for (const { holder, locks } of claims) {
     if (count++ >= max) break;
-    for (const lock of holder === TURN ? [] : locks) {
+    for (const lock of holder === PARALLELISM_LOCK ? [] : locks) {
       const holders = bySemaphore.get(lock);
       if (holders) holders.push(holder);
       else if (MUTEX.test(lock)) ((result.mutex ??= {})[side] ??= []).push({ mutex: lock, holder });

@@ -1,8 +1,8 @@
 // Questions that the engine puts to the world outside its run, and who waits for each reply.
-import type { Lookup, ActionError, Subject } from "../../model/effects.ts";
+import type { ActionError, Lookup, Subject } from "../../model/effects.ts";
 import type { Outbox } from "./outbox.ts";
 
-export type Reply = { readonly answer: unknown } | { readonly refusal: ActionError };
+export type Reply = { readonly answer: unknown } | { readonly error: ActionError };
 
 export class Lookups {
   readonly #outbox: Outbox;
@@ -13,7 +13,7 @@ export class Lookups {
     this.#outbox = outbox;
   }
 
-  /** It is repeated after each refusal, until it is answered or withdrawn. It replaces any other on its subject. */
+  /** It is repeated after each error, until it is answered or withdrawn. It replaces any other on its subject. */
   ask(lookup: Lookup, onReply: (reply: Reply) => void, subject: Subject = `inquiry/${this.#count++}`): () => void {
     const entry = { lookup, onReply };
     this.#open.set(subject, entry);

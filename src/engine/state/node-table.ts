@@ -3,7 +3,6 @@ import { formatTime } from "../../expression/time.ts";
 import { RunLimitError } from "../../model/errors.ts";
 import { MAX_NODE_CHARACTERS } from "../../model/limits.ts";
 import { isDataMap, sizeOf } from "../../model/manifest/data.ts";
-import { whyWithheld, withheld } from "../../model/run/marks.ts";
 import { addProgress, countsAsWork } from "../../model/run/progress.ts";
 import {
   hasEnded,
@@ -14,6 +13,7 @@ import {
   type NodeType,
   type NodeValues,
 } from "../../model/run/stored-run.ts";
+import { whyWithheld, withheld } from "../../model/run/stored-values.ts";
 import { fnv1a } from "../../util/hash.ts";
 import { assignChanges, type RunRecord } from "./record.ts";
 

@@ -1,6 +1,6 @@
 // Lets plain synchronous code read objects: when it asks for one that is not at hand, that is read, and it runs again.
-import { catchMistake, TemplateError } from "../../model/errors.ts";
-import type { ObjectRef } from "../../model/lookups.ts";
+import type { ObjectRef } from "../../model/effects.ts";
+import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import type { Lookups } from "./lookups.ts";
 import type { RunRecord } from "./record.ts";
 import type { WorkQueue } from "./work-queue.ts";
@@ -24,7 +24,7 @@ class Unread extends Error {
   }
 }
 
-export class Reader {
+export class ObjectReader {
   readonly #lookups: Lookups;
   readonly #workQueue: WorkQueue;
   readonly #record: RunRecord;
@@ -51,7 +51,7 @@ export class Reader {
       return found.object;
     };
     const attempt = (): void => {
-      const result = untilUnread(() => catchMistake(() => work(find)));
+      const result = untilUnread(() => catchTemplateError(() => work(find)));
       if (!(result instanceof Unread)) return done(result);
       let stopListening: (() => void) | undefined = undefined;
       const withdraw = this.#read(result.ref, (found) => {
@@ -67,7 +67,7 @@ export class Reader {
     attempt();
   }
 
-  passEnded(): void {
+  endReconcile(): void {
     this.#unsent.clear();
   }
 
@@ -91,11 +91,11 @@ export class Reader {
       this.#record.showWait(work, undefined);
     };
     const withdrawLookup = this.#lookups.ask({ type: "read", ref }, (reply) => {
-      if ("refusal" in reply && reply.refusal.kind !== "denied") {
-        return this.#record.showWait(work, reply.refusal.message);
+      if ("error" in reply && reply.error.kind !== "denied") {
+        return this.#record.showWait(work, reply.error.message);
       }
       withdraw();
-      const found = "answer" in reply ? { object: reply.answer } : { denial: reply.refusal.message };
+      const found = "answer" in reply ? { object: reply.answer } : { denial: reply.error.message };
       for (const asker of askers) asker(found);
       askers.clear();
     });

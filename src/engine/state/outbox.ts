@@ -1,11 +1,11 @@
-// The actions that the engine wants, and the refusals that they have met.
-import type { Action, Effect, ActionError, Subject } from "../../model/effects.ts";
+// The actions that the engine wants, and the errors that they have met.
+import type { Action, ActionError, Effect, Subject } from "../../model/effects.ts";
 import type { RunRecord } from "./record.ts";
 
 export class Outbox {
   readonly #record: RunRecord;
   readonly #wanted = new Map<Subject, Effect>();
-  readonly #refusals = new Map<Subject, ActionError>();
+  readonly #errors = new Map<Subject, ActionError>();
   #changed = new Set<Subject>();
   /** The revision at which the run's finalizer is in place. */
   #guardedRevision = 0;
@@ -23,7 +23,7 @@ export class Outbox {
     const earlier = this.#wanted.get(subject);
     if (!earlier && !action) return;
     const isRepeat = earlier !== undefined && earlier.action.type === action?.type;
-    if (!isRepeat) this.#refusals.delete(subject);
+    if (!isRepeat) this.#errors.delete(subject);
     this.#changed.add(subject);
     if (!action) return void this.#wanted.delete(subject);
     // A repeat has its grounds stored already, and must not stall behind later writes.
@@ -31,15 +31,15 @@ export class Outbox {
   }
 
   /** Why the action that is wanted for this subject last failed. */
-  refusalOf(subject: Subject): ActionError | undefined {
-    return this.#refusals.get(subject);
+  errorOf(subject: Subject): ActionError | undefined {
+    return this.#errors.get(subject);
   }
 
   /** An action was tried. If it is still wanted after the next pass, it is handed out again. */
-  noteAttempt(subject: Subject, refusal: ActionError | undefined): void {
+  noteAttempt(subject: Subject, error: ActionError | undefined): void {
     this.#changed.add(subject);
-    if (refusal && this.#wanted.get(subject)?.action.type === refusal.action) this.#refusals.set(subject, refusal);
-    else this.#refusals.delete(subject);
+    if (error && this.#wanted.get(subject)?.action.type === error.action) this.#errors.set(subject, error);
+    else this.#errors.delete(subject);
   }
 
   /** The subjects whose effect was set or withdrawn since the last call. */
@@ -55,7 +55,7 @@ export class Outbox {
       case "tail-log":
       case "confirm":
       case "inspect":
-      case "survey":
+      case "relist":
       case "events":
       case "remember":
         return 0;

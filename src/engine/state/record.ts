@@ -1,15 +1,14 @@
 // The run as the engine changes it. Every change goes through here and raises the revision, so that no change can be
 // left unsaved and an action can name the state that must be stored before it.
-import type { RunEvent } from "../../model/effects.ts";
+import type { Measurement, RunEvent } from "../../model/effects.ts";
 import { shorten } from "../../model/limits.ts";
-import type { Measurement } from "../../model/measurement.ts";
 import type { Condition, RunStatus, StoredRun } from "../../model/run/stored-run.ts";
 
 /** What is told to the world once the change behind it is stored. */
 export type PendingEvent = { readonly event: RunEvent } | { readonly measurement: Measurement };
 
 interface Unpublished {
-  readonly news: PendingEvent;
+  readonly pending: PendingEvent;
   readonly afterRevision: number;
 }
 
@@ -57,7 +56,8 @@ export class RunRecord {
   /** For a problem that fails nothing, and must not go unnoticed. */
   warn(type: string, problem: string): void {
     const message = shorten(problem);
-    if (this.setCondition(type, { status: "True", message })) this.announce({ type: "Warning", reason: type, message });
+    if (this.setCondition(type, { status: "True", message }))
+      this.emitEvent({ type: "Warning", reason: type, message });
   }
 
   replaceSpec(spec: unknown): void {
@@ -95,12 +95,12 @@ export class RunRecord {
     this.#revision++;
   }
 
-  announce(event: RunEvent): void {
-    this.#pending.push({ news: { event }, afterRevision: this.#revision });
+  emitEvent(event: RunEvent): void {
+    this.#pending.push({ pending: { event }, afterRevision: this.#revision });
   }
 
   measure(measurement: Measurement): void {
-    this.#pending.push({ news: { measurement }, afterRevision: this.#revision });
+    this.#pending.push({ pending: { measurement }, afterRevision: this.#revision });
   }
 
   takeChangedNodeIds(): Set<string> {
@@ -111,7 +111,7 @@ export class RunRecord {
 
   takeStoredEvents(storedRevision: number): PendingEvent[] {
     const firstUnstored = this.#pending.findIndex(({ afterRevision }) => afterRevision > storedRevision);
-    return this.#pending.splice(0, firstUnstored < 0 ? Infinity : firstUnstored).map(({ news }) => news);
+    return this.#pending.splice(0, firstUnstored < 0 ? Infinity : firstUnstored).map(({ pending }) => pending);
   }
 }
 

@@ -3,7 +3,7 @@ import type { Children } from "./children.ts";
 import type { Locks } from "./locks.ts";
 import type { Lookups } from "./lookups.ts";
 import type { NodeTable } from "./node-table.ts";
-import type { Reader } from "./object-reader.ts";
+import type { ObjectReader } from "./object-reader.ts";
 import type { RunRecord } from "./record.ts";
 import type { WorkQueue } from "./work-queue.ts";
 
@@ -14,7 +14,7 @@ export interface RunState {
   readonly children: Children;
   readonly locks: Locks;
   readonly lookups: Lookups;
-  readonly reader: Reader;
+  readonly reader: ObjectReader;
   readonly workQueue: WorkQueue;
   readonly settings: EngineSettings;
 }

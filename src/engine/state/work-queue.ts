@@ -10,14 +10,14 @@ export type Stage = "graph" | "admission" | "cleanup";
 export interface WorkItem {
   /** Has it run soon, once, however often this is called. */
   readonly wake: () => void;
-  /** Sets its one alarm, or clears it. */
+  /** Sets its one timer, or clears it. */
   readonly wakeAt: (time: number | undefined) => void;
 }
 
-interface Alarm {
+interface Timer {
   readonly at: number;
-  /** Unset once the alarm is cleared. */
-  ring: (() => void) | undefined;
+  /** Unset once the timer is cleared. */
+  fire: (() => void) | undefined;
 }
 
 export class WorkQueue {
@@ -26,7 +26,7 @@ export class WorkQueue {
     admission: new Queue(),
     cleanup: new Queue(),
   };
-  readonly #alarms = new TimerHeap<Alarm>();
+  readonly #timers = new TimerHeap<Timer>();
   #now: number;
 
   constructor(now: number) {
@@ -45,7 +45,7 @@ export class WorkQueue {
 
   item(work: () => void, stage: Stage = "graph"): WorkItem {
     let queued = false;
-    let alarm: Alarm | undefined;
+    let timer: Timer | undefined;
     const run = (): void => {
       queued = false;
       work();
@@ -55,10 +55,10 @@ export class WorkQueue {
       queued = true;
     };
     const wakeAt = (at: number | undefined): void => {
-      if (alarm?.ring && alarm.at === at) return;
-      if (alarm) alarm.ring = undefined;
-      alarm = at === undefined || at === Infinity ? undefined : { at, ring: wake };
-      if (alarm) this.#alarms.add(alarm);
+      if (timer?.fire && timer.at === at) return;
+      if (timer) timer.fire = undefined;
+      timer = at === undefined || at === Infinity ? undefined : { at, fire: wake };
+      if (timer) this.#timers.add(timer);
     };
     return { wake, wakeAt };
   }
@@ -68,7 +68,7 @@ export class WorkQueue {
     this.#now = now;
     const { graph, admission, cleanup } = this.#stages;
     for (;;) {
-      this.#ringDueAlarms();
+      this.#fireDueTimers();
       const work = graph.shift() ?? admission.shift() ?? cleanup.shift();
       if (!work) return true;
       work();
@@ -76,16 +76,16 @@ export class WorkQueue {
     }
   }
 
-  nextAlarmAt(): number | undefined {
-    while (this.#alarms.earliest && !this.#alarms.earliest.ring) this.#alarms.dropEarliest();
-    return this.#alarms.earliest?.at;
+  nextTimerAt(): number | undefined {
+    while (this.#timers.earliest && !this.#timers.earliest.fire) this.#timers.dropEarliest();
+    return this.#timers.earliest?.at;
   }
 
-  #ringDueAlarms(): void {
-    for (let alarm = this.#alarms.earliest; alarm && alarm.at <= this.#now; alarm = this.#alarms.earliest) {
-      this.#alarms.dropEarliest();
-      alarm.ring?.();
-      alarm.ring = undefined;
+  #fireDueTimers(): void {
+    for (let timer = this.#timers.earliest; timer && timer.at <= this.#now; timer = this.#timers.earliest) {
+      this.#timers.dropEarliest();
+      timer.fire?.();
+      timer.fire = undefined;
     }
   }
 }

@@ -1,15 +1,18 @@
 // A wait for a person or for the clock. Clients resume it by ending its node themselves.
+import * as z from "zod";
 import { formatTime } from "../../expression/time.ts";
-import { TemplateError } from "../../model/errors.ts";
+import { catchTemplateError, TemplateError } from "../../model/errors.ts";
+import { shorten } from "../../model/limits.ts";
+import { outsideEnum } from "../../model/manifest/rules/parameters.ts";
+import { parameterValue } from "../../model/manifest/schema/parameters.ts";
 import type { NodeStatus, NodeValues } from "../../model/run/stored-run.ts";
+import { stoppedFailure } from "../../model/run/verdict.ts";
 import { timeOf } from "../../model/time.ts";
 import type { Invocation } from "../context/frame.ts";
+import { choicesOf } from "../scope/choices.ts";
 import { durationMsOf, resolveFully } from "../scope/resolve.ts";
 import type { WorkItem } from "../state/work-queue.ts";
-import { stoppedFailure } from "../verdict/end.ts";
-import { awaitedOutputs, checkAnswers, refusalIn } from "./suspend/answers.ts";
-import type { PhaseInfo, TaskKind } from "./task.ts";
-import { TIMED_OUT, timeLimitOf } from "./time-limit.ts";
+import { type PhaseInfo, type TaskKind, TIMED_OUT, timeLimitOf } from "./task.ts";
 
 type Parameters = NodeValues["parameters"];
 
@@ -49,8 +52,8 @@ function wait(invocation: Invocation, node: NodeStatus, workItem: WorkItem): Pha
   const limit = timeLimitOf(invocation, { ...node, phase: "Running" });
   if (workQueue.now < Math.min(endsAt, limit)) {
     workItem.wakeAt(Math.min(endsAt, limit));
-    const news = [duration && `Suspended until ${formatTime(endsAt)}`, refusalIn(node)];
-    return { phase: "Running", message: news.filter(Boolean).join(". ") || undefined };
+    const notes = [duration && `Suspended until ${formatTime(endsAt)}`, refusalIn(node)];
+    return { phase: "Running", message: notes.filter(Boolean).join(". ") || undefined };
   }
   if (limit < endsAt) return TIMED_OUT;
 
@@ -65,4 +68,73 @@ function withDefaults(parameters: Parameters): Parameters {
     ...parameter,
     value: parameter.value ?? valueFrom?.default,
   }));
+}
+
+// What a suspended step asks for, and whether the answers that other clients write into its node are among its choices.
+
+type Output = NonNullable<NodeValues["parameters"]>[number];
+type AwaitedOutput = Output & { enum?: string[] | undefined };
+
+const REFUSAL = /An answer was refused: .*/s;
+
+/** Argo's way for an earlier step to supply the choices: the input's value is this, as JSON. */
+const menuSchema = z.object({ enum: z.array(parameterValue).min(1) });
+
+function menuIn(value: string | undefined): string[] | undefined {
+  try {
+    return menuSchema.parse(JSON.parse(value ?? "")).enum;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Clients look for a default and for choices only on the node, so those of the input with the same name are put there. */
+export function awaitedOutputs({ template, scope }: Invocation, { inputs }: NodeStatus): AwaitedOutput[] {
+  return (resolveFully(template.outputs?.parameters, scope) ?? []).map((output) => {
+    const { name, value, valueFrom, globalName } = output;
+    if (!valueFrom) return { name, value, globalName };
+    const input = template.inputs?.parameters?.find((each) => each.name === name);
+    const given = inputs?.parameters?.find((each) => each.name === name)?.value;
+    const menu = menuIn(given);
+    const choices = output.enum ?? menu ?? (input && choicesOf(input, scope));
+    // The template's own default may stand for "nobody answered". What a caller passes must be one of the choices.
+    const isFit = !choices || given === (input?.value ?? input?.default) || choices.some((each) => each === given);
+    const ofMenu = menu?.find((choice) => choice === input?.default) ?? menu?.[0];
+    const fallback = valueFrom.default ?? ofMenu ?? (isFit ? given : undefined);
+    return { name, globalName, enum: choices, valueFrom: { supplied: {}, default: fallback } };
+  });
+}
+
+/** Why the node's last answer was refused, if it was. */
+export function refusalIn({ message = "" }: NodeStatus): string | undefined {
+  return REFUSAL.exec(message)?.[0];
+}
+
+/**
+ * Argo's clients check no `enum`. An answer outside it is taken back before anything can use it, and the step waits on.
+ * The choices come from the template, since a client may have dropped them from the node.
+ */
+export function checkAnswers(invocation: Invocation, node: NodeStatus): void {
+  const { nodes, record } = invocation.frame.run;
+  // Once it counts as done, the run has gone on from its answers.
+  const isResumed = node.phase === "Succeeded" && node.progress !== "1/1";
+  if (!isResumed && node.phase !== "Running") return;
+  const awaited = catchTemplateError(() => awaitedOutputs(invocation, node));
+  if (!node.outputs?.parameters || awaited instanceof TemplateError) return;
+
+  let refusal: string | undefined;
+  const stored = node.outputs.parameters;
+  const parameters = stored.map((output) => {
+    const asked = awaited.find(({ name }) => name === output.name);
+    const answer = output.value ?? (isResumed ? output.valueFrom?.default : undefined);
+    if (!asked?.enum) return output;
+    if (answer === undefined) return output["enum"] ? output : asked;
+    if (asked.enum.includes(answer)) return output;
+    refusal = shorten(`An answer was refused: ${outsideEnum(answer, { name: asked.name, enum: asked.enum })}`);
+    return asked;
+  });
+  if (parameters.some((output, index) => output !== stored[index])) nodes.update(node, { outputs: { parameters } });
+  if (refusal === undefined) return;
+  nodes.update(node, { phase: "Running", finishedAt: undefined, message: refusal });
+  record.emitEvent({ type: "Warning", reason: "AnswerRefused", message: `${node.name}: ${refusal}` });
 }

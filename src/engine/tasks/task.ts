@@ -1,11 +1,13 @@
 // The lifecycle that every kind of leaf work goes through.
-import { catchMistake, TemplateError } from "../../model/errors.ts";
+import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import { shorten } from "../../model/limits.ts";
 import { hasEnded, type NodeStatus, type NodeType, type NodeValues } from "../../model/run/stored-run.ts";
-import { type Failure, withVerdict } from "../../model/run/verdict.ts";
+import { failed, type Failure, withVerdict } from "../../model/run/verdict.ts";
+import { timeOf } from "../../model/time.ts";
 import type { Cause } from "../context/cancellation.ts";
 import { DISMISSED } from "../context/daemons.ts";
 import type { Frame, Invocation, RunContext } from "../context/frame.ts";
+import { resolveDurationMs, resolveInteger } from "../scope/resolve.ts";
 import type { RunState } from "../state/run-state.ts";
 import type { WorkItem } from "../state/work-queue.ts";
 
@@ -70,7 +72,7 @@ export function runTask(site: TaskSite, kind: TaskKind, done: (node: NodeStatus)
       record(
         site,
         node,
-        catchMistake(() => (cause ? task.abort(cause) : task.handle())),
+        catchTemplateError(() => (cause ? task.abort(cause) : task.handle())),
       );
     }
     if (node.daemoned && !isReady) {
@@ -100,7 +102,11 @@ function record({ frame, place }: TaskSite, node: NodeStatus, info: PhaseInfo | 
     const message = withVerdict(evidence, verdict);
     nodes.end(node, place.within, { phase, message, outputs }, finishedAt);
     if (verdict.rule === "FailJob") work.cancel(failJobCause(node));
-    frame.run.record.announce({ type: "Warning", reason: `WorkflowNode${phase}`, message: `${node.name}: ${message}` });
+    frame.run.record.emitEvent({
+      type: "Warning",
+      reason: `WorkflowNode${phase}`,
+      message: `${node.name}: ${message}`,
+    });
   } else if (info.phase === "Succeeded") {
     nodes.end(node, place.within, info, info.finishedAt);
   } else {
@@ -112,4 +118,20 @@ function record({ frame, place }: TaskSite, node: NodeStatus, info: PhaseInfo | 
 /** A `FailJob` rule matched this node, which stops the rest of the run. */
 export function failJobCause(node: NodeStatus): Cause {
   return { message: `stopped, because ${node.displayName} matched a FailJob rule`, summary: node.message };
+}
+
+// The time limits of a task that has no pod to enforce them.
+
+export const DEADLINE_MESSAGE = "Step exceeded its deadline";
+export const TIMED_OUT: Failure = failed(DEADLINE_MESSAGE, { fault: "User", reason: "DeadlineExceeded" });
+
+/** Infinity if there is none. */
+export function timeLimitOf({ template, scope }: Invocation, { phase, startedAt }: NodeStatus): number {
+  const { timeout, pendingTimeout, activeDeadlineSeconds: seconds } = template;
+  const allowedMs = Math.min(
+    timeout === undefined ? Infinity : resolveDurationMs("timeout", timeout, scope),
+    seconds === undefined ? Infinity : resolveInteger("activeDeadlineSeconds", seconds, scope) * 1000,
+    pendingTimeout && phase === "Pending" ? resolveDurationMs("pendingTimeout", pendingTimeout, scope) : Infinity,
+  );
+  return (timeOf(startedAt) ?? 0) + allowedMs;
 }

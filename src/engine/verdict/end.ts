@@ -1,16 +1,17 @@
 // Judges a pod whose work is over. Exit code 0 alone is no evidence of success: a process can exit 0 on SIGTERM.
 import type { Capture } from "../../model/children/capture.ts";
-import type { ContainerStatus, Pod, Terminated } from "../../model/children/child.ts";
+import type { ContainerStatus, EventReason, Pod, PodEvents, Terminated } from "../../model/children/child.ts";
 import { executorTaskOf } from "../../model/children/executor-task.ts";
+import { withStartError } from "../../model/children/order.ts";
 import {
   conditionOf,
   containersOf,
-  type DeletionWitness,
   hasFinished,
   hasHealthCheck,
   hasStorageLimit,
   isDeleting,
   isHelper,
+  type ObservedDeletion,
   strandedMembers,
   workNames,
   workTermination,
@@ -18,11 +19,16 @@ import {
 import { withoutSecretProgram } from "../../model/children/secret-programs.ts";
 import { FETCH_CONTAINER, OUTAGE_EXIT_CODE } from "../../model/children/transfers.ts";
 import { ANNOTATION, MAIN_CONTAINER } from "../../model/keys.ts";
-import { errored, failed, type Failure, type Verdict } from "../../model/run/verdict.ts";
+import {
+  errored,
+  failed,
+  type Failure,
+  POD_DEADLINE_MESSAGE,
+  stoppedFailure,
+  type Verdict,
+} from "../../model/run/verdict.ts";
 import { timeOf } from "../../model/time.ts";
-import type { EventReason, Testimony } from "./events.ts";
 
-export const POD_DEADLINE_MESSAGE = "Pod was active on the node longer than the specified deadline";
 export const POD_DELETED_MESSAGE = "pod deleted";
 
 const REJECTION_PREFIX = "Pod was rejected: ";
@@ -46,9 +52,9 @@ const INVENTED_TERMINATION = "ContainerStatusUnknown";
 
 export interface EndedPod {
   readonly pod: Pod;
-  readonly deletion: DeletionWitness | undefined;
+  readonly deletion: ObservedDeletion | undefined;
   readonly wrapped: Capture["wrapped"];
-  readonly testimony?: Testimony | undefined;
+  readonly podEvents?: PodEvents | undefined;
 }
 
 /** The failure that the evidence shows, strongest evidence first, or undefined for a success. */
@@ -75,9 +81,9 @@ export function eventsToRead(ended: EndedPod): EventReason | undefined {
 }
 
 /** The Event of the kubelet stopping one of the containers that do the work. */
-function killingOf({ pod, testimony }: EndedPod): Testimony["events"][number] | undefined {
+function killingOf({ pod, podEvents }: EndedPod): PodEvents["events"][number] | undefined {
   const paths = workNames(pod).map((name) => `spec.containers{${name}}`);
-  return testimony?.events.find(
+  return podEvents?.events.find(
     ({ reason, involvedObject }) => reason === "Killing" && paths.includes(involvedObject.fieldPath ?? ""),
   );
 }
@@ -87,7 +93,7 @@ function wasSignalled(ended: EndedPod): boolean {
 }
 
 /** Why a pod failed in which every container counts, as in a Job. */
-export function judgeFailedPod(pod: Pod, deletion: DeletionWitness | undefined): Failure {
+export function judgeFailedPod(pod: Pod, deletion: ObservedDeletion | undefined): Failure {
   const ended = { pod, deletion, wrapped: undefined };
   const exits = containersOf(pod).flatMap((container) => failedExit(container, container.state?.terminated) ?? []);
   const evidence = isDeleting(pod) ? POD_DELETED_MESSAGE : "the pod failed with no record of a failed container";
@@ -137,10 +143,6 @@ function stoppedByUs({ pod, wrapped }: EndedPod): Failure | undefined {
   return stoppedFailure(why);
 }
 
-export function stoppedFailure(why: string): Failure {
-  return failed(why, { fault: "User", reason: why === POD_DEADLINE_MESSAGE ? "DeadlineExceeded" : "Stopped" });
-}
-
 function pastDeadline(ended: EndedPod): Failure | undefined {
   const { spec, status } = ended.pod;
   const deadline = (timeOf(status.startTime) ?? Infinity) + (spec.activeDeadlineSeconds ?? Infinity) * 1000;
@@ -152,7 +154,7 @@ function pastDeadline(ended: EndedPod): Failure | undefined {
 }
 
 function overOwnStorage(ended: EndedPod): Failure | undefined {
-  const events = ended.testimony?.events.filter(
+  const events = ended.podEvents?.events.filter(
     ({ firstTimestamp }) => !workEndedBefore(timeOf(firstTimestamp), ended),
   );
   const eviction = [ended.pod.status, ...(events ?? [])].find(
@@ -214,10 +216,10 @@ function failedContainer(ended: EndedPod): Failure | undefined {
   // container can then have failed only if it is a native sidecar, which the kubelet restarts and stops.
   const relevant = workRan ? (pod.status.containerStatuses ?? []).filter((one) => !isHelper(one)) : containersOf(pod);
   const work = relevant.filter(({ name }) => names.includes(name) && !stranded.has(name));
-  const company = relevant.filter(({ name }) => !names.includes(name));
-  for (const container of [...work, ...company]) {
+  const sidecars = relevant.filter(({ name }) => !names.includes(name));
+  for (const container of [...work, ...sidecars]) {
     const end = terminationOf(container, ended);
-    if (end && workRan && company.includes(container) && SIGNALLED_EXIT_CODES.has(end.exitCode)) continue;
+    if (end && workRan && sidecars.includes(container) && SIGNALLED_EXIT_CODES.has(end.exitCode)) continue;
     if (end?.exitCode === OUTAGE_EXIT_CODE && container.name === MAIN_CONTAINER && executorTaskOf(pod)) {
       return errored(end.message ?? describeExit(container.name, end), { fault: "System", reason: "FetchFailed" });
     }
@@ -247,14 +249,9 @@ export function describeExit(container: string, { reason = "Error", exitCode, me
 /** As it would have been without our wrappers. */
 function terminationOf({ name, state }: ContainerStatus, { wrapped }: EndedPod): Terminated | undefined {
   const end = state?.terminated;
-  if (!end || !wrapped || name !== MAIN_CONTAINER) return end && unmasked(end);
-  if (wrapped.startError === undefined) return unmasked({ ...end, message: wrapped.message });
+  if (!end || !wrapped || name !== MAIN_CONTAINER) return end && withStartError(end);
+  if (wrapped.startError === undefined) return withStartError({ ...end, message: wrapped.message });
   return { ...end, reason: "StartError", exitCode: 128, message: wrapped.startError };
-}
-
-/** The stand-in for a container set's member tells of a command that cannot start in a container runtime's words. */
-export function unmasked(end: Terminated): Terminated {
-  return end.exitCode === 128 && end.message?.startsWith('exec: "') ? { ...end, reason: "StartError" } : end;
 }
 
 function verdictOfExit({ reason = "Error", exitCode }: Terminated): Verdict {

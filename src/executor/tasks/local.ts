@@ -1,6 +1,6 @@
 // Executor tasks for a local run, which does them in its own process.
 import { readFile } from "node:fs/promises";
-import type { Annotated } from "../../model/children/annotation.ts";
+import type { Annotated } from "../../model/children/child.ts";
 import { executorTaskOf } from "../../model/children/executor-task.ts";
 import type { ClusterConnection, ExecutorContext } from "./context.ts";
 import { execute, type ExecutorOutcome } from "./execute.ts";

@@ -1,4 +1,4 @@
-import { ExpressionError } from "../errors.ts";
+import { attempt, ExpressionError } from "../errors.ts";
 import { payForEscapes, sortedEntries } from "../json.ts";
 import {
   Budget,
@@ -39,6 +39,14 @@ export function evaluateExpression(
   const result = evaluation.evaluate(program.root, undefined);
   payForResult(result, evaluation.budget, 0);
   return typeof result === "string" ? detached(result) : result;
+}
+
+/** What is wrong with an expression whatever its names stand for. */
+export function checkExpression(source: string): { kind: "syntax" | "unknown-function"; message: string } | undefined {
+  const program = attempt(() => parseExpression(source));
+  if (program instanceof ExpressionError) return { kind: "syntax", message: program.message };
+  const message = describeUnknownCall(program);
+  return message === undefined ? undefined : { kind: "unknown-function", message };
 }
 
 /** The caller will write it out, and a list that holds itself twice at each level is cheap only to build. */

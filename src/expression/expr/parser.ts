@@ -1,9 +1,9 @@
 // A Pratt parser for expr-lang.
-import { cached } from "../cache.ts";
+import { cached } from "../../util/memoize.ts";
 import { attempt, ExpressionError } from "../errors.ts";
 import { checkNesting, checkSourceLength } from "../limits.ts";
 import type { Value } from "../value.ts";
-import { Cursor } from "./cursor.ts";
+import { Cursor } from "./lexer.ts";
 import { takesPredicate } from "./library.ts";
 import type { Link, Node, PredicateNode, Program } from "./syntax.ts";
 

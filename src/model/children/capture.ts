@@ -1,7 +1,7 @@
 // How a pod asks for its outputs to be captured, and what comes back. Each platform captures in its own way.
 import * as z from "zod";
 import { ANNOTATION } from "../keys.ts";
-import { type Annotated, readAnnotation } from "./annotation.ts";
+import { type Annotated, readAnnotation } from "./child.ts";
 import type { TransferResults } from "./transfers.ts";
 
 /** A longer standard output is withheld. */

@@ -114,6 +114,25 @@ export const budgetSchema = z.object({
   metadata: storedMetadataSchema,
 });
 
+// What a kubelet's Events about a pod add to its status.
+
+/** `Evicted` is about the pod. `Killing` is about one container, which was running when the kubelet stopped it. */
+export type EventReason = "Evicted" | "Killing";
+
+export const podEventSchema = z.object({
+  reason: z.string(),
+  message: z.string().default(""),
+  involvedObject: z.object({ uid: z.string().optional(), fieldPath: z.string().optional() }),
+  /** By the node's clock, as a container's end is. */
+  firstTimestamp: z.string().nullish(),
+});
+
+export interface PodEvents {
+  readonly events: readonly z.infer<typeof podEventSchema>[];
+  /** Why the Events could not be read, if so. */
+  readonly readError?: string | undefined;
+}
+
 export type OwnerReference = z.infer<typeof ownerReferenceSchema>;
 export type StoredMetadata = z.infer<typeof storedMetadataSchema>;
 export type Terminated = z.infer<typeof terminatedSchema>;
@@ -135,4 +154,19 @@ export function keyOf(child: { kind: ChildKind; metadata: { name: string } }): C
 
 export function isNewerVersion(resourceVersion: string, than: string): boolean {
   return resourceVersion.length === than.length ? resourceVersion > than : resourceVersion.length > than.length;
+}
+
+export interface Annotated {
+  readonly metadata: { readonly annotations?: Record<string, string> | undefined };
+}
+
+/** Anyone can edit an annotation, so a damaged one reads as absent. The engine reports what it then does not get. */
+export function readAnnotation<T>({ metadata }: Annotated, key: string, schema: z.ZodType<T>): T | undefined {
+  const text = metadata.annotations?.[key];
+  if (text === undefined) return undefined;
+  try {
+    return schema.parse(JSON.parse(text));
+  } catch {
+    return undefined;
+  }
 }

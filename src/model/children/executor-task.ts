@@ -4,7 +4,7 @@ import * as z from "zod";
 import { AGENT_IMAGE, ANNOTATION } from "../keys.ts";
 import { artifactLocationSchema, artifactSchema } from "../manifest/schema/artifacts.ts";
 import { templateSchema } from "../manifest/schema/template.ts";
-import { type Annotated, readAnnotation } from "./annotation.ts";
+import { type Annotated, readAnnotation } from "./child.ts";
 
 const resourceTaskSchema = z.object({
   type: z.literal("resource"),

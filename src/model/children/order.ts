@@ -1,7 +1,7 @@
 // How a container set asks for its containers to wait for each other. Each platform does that in its own way.
 import * as z from "zod";
 import { ANNOTATION } from "../keys.ts";
-import { type Annotated, readAnnotation } from "./annotation.ts";
+import { type Annotated, readAnnotation, type Terminated } from "./child.ts";
 
 const containerOrderSchema = z.object({
   /** For every member of the set: those that must succeed before its command starts. */
@@ -18,4 +18,9 @@ export const DEPENDENCY_FAILED_EXIT_CODE = 64;
 
 export function containerOrderOf(pod: Annotated): ContainerOrder | undefined {
   return readAnnotation(pod, ANNOTATION.order, containerOrderSchema);
+}
+
+/** The stand-in for a container set's member tells of a command that cannot start in a container runtime's words. */
+export function withStartError(end: Terminated): Terminated {
+  return end.exitCode === 128 && end.message?.startsWith('exec: "') ? { ...end, reason: "StartError" } : end;
 }

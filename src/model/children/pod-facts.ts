@@ -119,10 +119,10 @@ export function gracePeriodMs(pod: Pod): number {
 }
 
 /** When deletion was first asked for, or `after-end` if the work was seen to have ended before that. */
-export type DeletionWitness = number | "after-end";
+export type ObservedDeletion = number | "after-end";
 
 /** The kubelet's own final delete rewrites the timestamp, so only the first sighting tells when it was asked for. */
-export function witnessDeletion(pod: Pod, earlier: DeletionWitness | undefined): DeletionWitness | undefined {
+export function observeDeletion(pod: Pod, earlier: ObservedDeletion | undefined): ObservedDeletion | undefined {
   if (earlier !== undefined) return earlier;
   const graceEndsAt = timeOf(pod.metadata.deletionTimestamp);
   const graceMs = (pod.metadata.deletionGracePeriodSeconds ?? 0) * 1000;

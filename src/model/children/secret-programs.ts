@@ -3,8 +3,7 @@
 import * as z from "zod";
 import { ANNOTATION } from "../keys.ts";
 import type { Container, PodSpec } from "../manifest/schema/kubernetes.ts";
-import { type Annotated, readAnnotation } from "./annotation.ts";
-import type { Terminated } from "./child.ts";
+import { type Annotated, readAnnotation, type Terminated } from "./child.ts";
 
 /** Pairs of a container's name and its program, as it was written. */
 const programsSchema = z.array(z.tuple([z.string(), z.string()]));

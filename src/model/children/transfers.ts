@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { ANNOTATION, HELPER_PREFIX } from "../keys.ts";
 import { artifactSchema } from "../manifest/schema/artifacts.ts";
-import { type Annotated, readAnnotation } from "./annotation.ts";
+import { type Annotated, readAnnotation } from "./child.ts";
 
 /** Its location is complete, down to the file's name. An `s3` with no bucket is a local run's folder. */
 const placedArtifactSchema = artifactSchema.extend({ name: z.string(), path: z.string() });

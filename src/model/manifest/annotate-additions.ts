@@ -1,6 +1,6 @@
 // Writes each addition to the format as an annotation too. It takes a spec that may not be valid.
+import { OUR_PREFIX } from "../keys.ts";
 import { type DataMap, isDataList, isDataMap, isDeeperThan } from "./data.ts";
-import { ANNOTATION_PREFIX } from "./reserved.ts";
 import { additionFields } from "./schema/policies.ts";
 
 /** Validation refuses a spec long before this. */
@@ -15,7 +15,7 @@ export function annotateAdditions(spec: unknown): { spec: unknown; annotations: 
 
 function annotationsFor(owner: DataMap): Record<string, string> {
   const fields = Object.keys(additionFields).filter((field) => (owner[field] ?? undefined) !== undefined);
-  return Object.fromEntries(fields.map((field) => [ANNOTATION_PREFIX + field, JSON.stringify(owner[field])]));
+  return Object.fromEntries(fields.map((field) => [OUR_PREFIX + field, JSON.stringify(owner[field])]));
 }
 
 export function annotateTemplate(template: unknown): unknown {

@@ -3,7 +3,7 @@ import { conform } from "./conform.ts";
 import { isDataMap } from "./data.ts";
 import { checkDefaultsSize, completeTemplates } from "./defaults.ts";
 import { Findings } from "./findings.ts";
-import { type Problem, shorten } from "./problem.ts";
+import { elide, type Problem } from "./problem.ts";
 import { foldAdditions } from "./rules/additions.ts";
 import { checkMetadata, MAX_RUN_NAME_LENGTH } from "./rules/names.ts";
 import { checkSchedules } from "./rules/schedules.ts";
@@ -73,9 +73,9 @@ export function checkDocument(object: unknown): Problem[] {
     const isRefused = refuseKind(findings, kind);
     const hint = didYouMean(kind, CHECKS.keys());
     if (check) check(findings, withoutStatus(object));
-    else if (hint) findings.error(["kind"], `unknown kind "${shorten(kind)}"${hint}`, kind);
+    else if (hint) findings.error(["kind"], `unknown kind "${elide(kind)}"${hint}`, kind);
     else if (!isRefused)
-      findings.add("refusal", ["kind"], `Wakeless does not read the kind "${shorten(kind)}", only ${kinds}`, kind);
+      findings.add("refusal", ["kind"], `Wakeless does not read the kind "${elide(kind)}", only ${kinds}`, kind);
   }
   return findings.problems;
 }

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { type DataMap, isDataList, isDataMap, isDeeperThan } from "./data.ts";
 import type { Findings } from "./findings.ts";
 import { MAX_NESTING, TOO_DEEP } from "./limits.ts";
-import { formatPath, type Path, shorten } from "./problem.ts";
+import { elide, formatPath, type Path } from "./problem.ts";
 import { nonEmptyText, requiredText } from "./schema/fields.ts";
 import { type Layout, layoutOf, type Schema } from "./schema/layout.ts";
 import { loopItem, parameterValue } from "./schema/parameters.ts";
@@ -91,7 +91,7 @@ class Tidier {
 
   #reportUnknown(key: string, hint: () => string): void {
     this.foundUnknownKey = true;
-    this.#findings.error([...this.#path, key], () => `unknown field "${shorten(key)}"${hint()}`);
+    this.#findings.error([...this.#path, key], () => `unknown field "${elide(key)}"${hint()}`);
   }
 
   /** A key that is not misspelt is most often indented wrongly. */
@@ -155,7 +155,7 @@ function explain(issue: z.core.$ZodRawIssue, describe: (data: unknown) => string
 }
 
 function describeData(data: unknown): string {
-  if (typeof data === "string") return JSON.stringify(shorten(data));
+  if (typeof data === "string") return JSON.stringify(elide(data));
   if (typeof data === "number" || typeof data === "boolean") return `the ${typeof data} ${data}`;
   return describeKind(data);
 }

@@ -2,7 +2,7 @@
 import { conform } from "./conform.ts";
 import { type DataMap, isDataList, isDataMap } from "./data.ts";
 import { Findings } from "./findings.ts";
-import { describeProblem, shorten } from "./problem.ts";
+import { describeProblem, elide } from "./problem.ts";
 import type { PodSpec } from "./schema/kubernetes.ts";
 import { podSpecSchema } from "./schema/kubernetes/pod.ts";
 import { MergeError, type MergeRules, strategicMerge } from "./strategic-merge.ts";
@@ -57,7 +57,7 @@ export function patchPodSpec(spec: PodSpec, patch: string): { spec: PodSpec; ski
     throw new PodSpecPatchError('it removes the container "main"');
   }
   const stray = [...patched.containers, ...(patched.initContainers ?? [])].find(({ image }) => !image);
-  if (stray) throw new PodSpecPatchError(`the pod has no container "${shorten(stray.name)}" with an image`);
+  if (stray) throw new PodSpecPatchError(`the pod has no container "${elide(stray.name)}" with an image`);
   return { spec: patched, skipped };
 }
 

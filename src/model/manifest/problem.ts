@@ -22,7 +22,7 @@ export function formatPath(path: Path): string {
   return path
     .map((part, index) => {
       if (typeof part === "number") return `[${part}]`;
-      if (!/^[\w$-]{1,80}$/.test(part)) return `[${JSON.stringify(shorten(part))}]`;
+      if (!/^[\w$-]{1,80}$/.test(part)) return `[${JSON.stringify(elide(part))}]`;
       return index === 0 ? part : `.${part}`;
     })
     .join("");
@@ -38,6 +38,6 @@ export function describeProblem({ path, message }: Problem): string {
 const MAX_QUOTED_LENGTH = 160;
 
 /** Cuts a user's text so that a huge value cannot flood a message. */
-export function shorten(text: string): string {
+export function elide(text: string): string {
   return text.length > MAX_QUOTED_LENGTH ? `${text.slice(0, MAX_QUOTED_LENGTH)}...` : text;
 }

@@ -3,7 +3,7 @@ import { readWorkflowTemplate } from "./check.ts";
 import { conform } from "./conform.ts";
 import { withDefaults } from "./defaults.ts";
 import { Findings } from "./findings.ts";
-import { describeProblem, isError, type Path, type Problem, shorten } from "./problem.ts";
+import { describeProblem, elide, isError, type Path, type Problem } from "./problem.ts";
 import { foldTemplateAdditions } from "./rules/additions.ts";
 import { checkArgumentsFit, checkInputsSupplied } from "./rules/calls.ts";
 import { type Call, callsOfTemplate, describeSource, everyCall, sourceOf, type SourceRef } from "./rules/imports.ts";
@@ -12,8 +12,6 @@ import { hasTag, scanTags } from "./rules/tags.ts";
 import { type Template, templateSchema } from "./schema/template.ts";
 import type { WorkflowSpec } from "./schema/workflow.ts";
 import { didYouMean } from "./suggest.ts";
-
-export { sourceOf, type SourceRef };
 
 /** A WorkflowTemplate or ClusterWorkflowTemplate. `spec` is given only if no problem is an error, with additions folded. */
 export function readTemplateSource(object: unknown): { spec: WorkflowSpec | undefined; problems: Problem[] } {
@@ -73,7 +71,7 @@ export function checkReferences(
         if (parameters?.has(name)) continue;
         findings.warn(
           at,
-          `${describeSource(source)} uses the parameter "${shorten(name)}", which this workflow does not have`,
+          `${describeSource(source)} uses the parameter "${elide(name)}", which this workflow does not have`,
         );
       }
     }
@@ -118,7 +116,7 @@ class Imports {
           ? `${describeSource(source)} has no such template${didYouMean(name, templates.keys())}`
           : `there is no ${describeSource(source)}`;
       const at = [...call.path, "templateRef", templates ? "template" : "name"];
-      findings.error(at, () => `template reference ${shorten(source.name)}.${shorten(name)} not found: ${reason()}`);
+      findings.error(at, () => `template reference ${elide(source.name)}.${elide(name)} not found: ${reason()}`);
     }
     if (!template) return [];
     checkInputsSupplied({ findings }, template.value, call.given, call.path, call.unsupplied);

@@ -11,7 +11,7 @@ export function whyStepsAreRepeated(status: RunStatus | undefined): string | und
 }
 
 /** For a pod whose node has not ended: whether it is from before its step was taken back, and is ours to delete. */
-export function isTakenBack({ metadata }: Pod, { status }: { status: RunStatus }): boolean {
+export function isOfResetStep({ metadata }: Pod, { status }: { status: RunStatus }): boolean {
   if (status.phase !== "Running" || whyStepsAreRepeated(status) === undefined) return false;
   return (metadata.annotations?.[ANNOTATION.generation] ?? "") < (status.startedAt ?? "");
 }

@@ -1,18 +1,20 @@
 // What a run says to whoever keeps the locks that runs share, and what it hears back.
+import { parseTime } from "../../expression/time.ts";
 import { ANNOTATION } from "../keys.ts";
-import type { StoredRun } from "./stored-run.ts";
+import { isDataMap } from "../manifest/data.ts";
+import { executedSpec, type StoredRun } from "./stored-run.ts";
 
 /** The lock that stands for the limits on how many runs go at once. It is always asked for alone. */
-export const TURN = "turn";
+export const PARALLELISM_LOCK = "turn";
 
 export interface LockClaim {
-  /** `<namespace>/<workflow>`, with `/<node id>` for a template. For `TURN` it is `TURN`. */
+  /** `<namespace>/<workflow>`, with `/<node id>` for a template. For `PARALLELISM_LOCK` it is `PARALLELISM_LOCK`. */
   readonly holder: string;
   /** `<namespace>/Mutex/<name>` or `<namespace>/ConfigMap/<map>/<key>`. They are taken together or not at all. */
   readonly locks: readonly string[];
 }
 
-export const TURN_CLAIM: LockClaim = { holder: TURN, locks: [TURN] };
+export const PARALLELISM_CLAIM: LockClaim = { holder: PARALLELISM_LOCK, locks: [PARALLELISM_LOCK] };
 
 export interface LockRequest extends LockClaim {
   readonly priority: number;
@@ -31,11 +33,25 @@ export function holdingsOf({ metadata, status }: Pick<StoredRun, "metadata" | "s
   // A copy of another run's status holds nothing.
   const own = `${metadata.namespace}/${metadata.name}`;
   const held = listedClaims(status, "holding").filter(({ holder }) => holder === own || holder.startsWith(`${own}/`));
-  const hasTurn = status?.phase === "Running" || metadata.annotations?.[ANNOTATION.turn] === metadata.uid;
-  return hasTurn ? [TURN_CLAIM, ...held] : held;
+  const isAdmitted = status?.phase === "Running" || metadata.annotations?.[ANNOTATION.admitted] === metadata.uid;
+  return isAdmitted ? [PARALLELISM_CLAIM, ...held] : held;
 }
 
-/** One side of `status.synchronization`, which never lists `TURN`. */
+// Where a stored run stood in line, by its own record.
+
+/** Its nodes need not have been read. */
+export function waitingRequestsOf(run: StoredRun, limitsParallelism: boolean): LockRequest[] {
+  const { metadata, status } = run;
+  if (metadata.deletionTimestamp) return [];
+  const awaitsAdmission = limitsParallelism && (!status?.phase || status.phase === "Pending");
+  const claims = [...(awaitsAdmission ? [PARALLELISM_CLAIM] : []), ...listedClaims(status, "waiting")];
+  const spec = executedSpec(run);
+  const priority = isDataMap(spec) && typeof spec.priority === "number" ? spec.priority : 0;
+  const createdAt = parseTime(metadata.creationTimestamp) ?? 0;
+  return claims.map((claim) => ({ ...claim, priority, createdAt }));
+}
+
+/** One side of `status.synchronization`, which never lists `PARALLELISM_LOCK`. */
 export function listedClaims(status: StoredRun["status"], side: "holding" | "waiting"): LockClaim[] {
   const { mutex, semaphore } = status?.synchronization ?? {};
   const byHolder = new Map<string, string[]>();

@@ -11,6 +11,10 @@ export function isUnfinished(node: NodeStatus): boolean {
   return isFailure(node.phase) || !hasEnded(node);
 }
 
+export function exitHandlerName(runName: string): string {
+  return `${runName}.onExit`;
+}
+
 export class NodeTree {
   readonly nodes: readonly NodeStatus[];
   readonly #byId: ReadonlyMap<string, NodeStatus>;

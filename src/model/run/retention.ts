@@ -2,10 +2,9 @@
 // does not undo it.
 import * as z from "zod";
 import type { Pod } from "../children/child.ts";
-import { parseDuration } from "../manifest/duration.ts";
 import { workflowSpecSchema } from "../manifest/schema/workflow.ts";
 import { matchesSelector } from "../manifest/selector.ts";
-import { timeOf } from "../time.ts";
+import { parseDuration, timeOf } from "../time.ts";
 import type { EngineSettings } from "./settings.ts";
 import { isFinal, type NodeStatus, type RunStatus } from "./stored-run.ts";
 

@@ -26,8 +26,8 @@ export interface EngineSettings {
   readonly controllerNamespace?: string;
   /** The most that the store takes of one run. Unset is no limit. */
   readonly maxRunBytes?: number;
-  /** Whether a run must wait for the lock `TURN` before it starts. */
-  readonly takesTurns?: boolean;
+  /** Whether a run must wait for the lock `PARALLELISM_LOCK` before it starts. */
+  readonly limitsParallelism?: boolean;
 }
 
 export const DEFAULT_SETTINGS: EngineSettings = {

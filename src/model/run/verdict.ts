@@ -74,3 +74,8 @@ export function errored(evidence: string, verdict: Verdict): Failure {
 export function writtenOff(failure: Failure): Failure {
   return { ...failure, verdict: { ...failure.verdict, cleanupOnFailure: true } };
 }
+
+export const POD_DEADLINE_MESSAGE = "Pod was active on the node longer than the specified deadline";
+export function stoppedFailure(why: string): Failure {
+  return failed(why, { fault: "User", reason: why === POD_DEADLINE_MESSAGE ? "DeadlineExceeded" : "Stopped" });
+}

@@ -18,14 +18,14 @@ export interface LockEntry extends Rank {
   state: "expected" | "waiting" | "held";
 }
 
-export type Tell = (entry: LockEntry, answer: LockAnswer) => void;
+export type Notify = (entry: LockEntry, answer: LockAnswer) => void;
 
 /** Keeps one kind of lock. */
 export interface LockTable {
   add(entry: LockEntry): void;
   remove(entry: LockEntry): void;
   /** Serves whom it can of those that the changes since the last call concern. */
-  serve(tell: Tell): void;
+  serve(notify: Notify): void;
   /** Why a ticket waits. Undefined while that is not known. */
   explain(entry: LockEntry): LockAnswer | undefined;
 }

@@ -1,7 +1,7 @@
 // The limits on how many runs go at once. Each namespace has its own line, so a full one holds up no other.
-import { type LockAnswer, TURN } from "../../model/run/locks.ts";
-import type { LockTable, Tell, LockEntry } from "./lock-table.ts";
-import { WaitQueue, precedes } from "./wait-queue.ts";
+import { type LockAnswer, PARALLELISM_LOCK } from "../../model/run/locks.ts";
+import type { LockEntry, LockTable, Notify } from "./lock-table.ts";
+import { precedes, WaitQueue } from "./wait-queue.ts";
 
 /** Unset is no limit. */
 export interface Parallelism {
@@ -35,7 +35,7 @@ export class ParallelismLimiter implements LockTable {
     this.#change(entry, -1);
   }
 
-  serve(tell: Tell): void {
+  serve(notify: Notify): void {
     while (this.#running < this.#total) {
       let next: LockEntry | undefined;
       for (const { queue } of this.#eligible)
@@ -44,7 +44,7 @@ export class ParallelismLimiter implements LockTable {
       this.remove(next);
       next.state = "held";
       this.add(next);
-      tell(next, { type: "granted" });
+      notify(next, { type: "granted" });
     }
   }
 
@@ -52,7 +52,7 @@ export class ParallelismLimiter implements LockTable {
     const inNamespace = this.#tenants.get(owner.namespace)?.running ?? 0;
     const isLocal = inNamespace >= this.#perNamespace || this.#total === Infinity;
     const [limit, running] = isLocal ? [this.#perNamespace, inNamespace] : [this.#total, this.#running];
-    return { type: "waiting", lock: TURN, free: Math.max(limit - running, 0), limit };
+    return { type: "waiting", lock: PARALLELISM_LOCK, free: Math.max(limit - running, 0), limit };
   }
 
   #change(entry: LockEntry, by: 1 | -1): void {

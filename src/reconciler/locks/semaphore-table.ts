@@ -1,7 +1,7 @@
 // Mutexes and semaphores. A waiter is served when it is first in line for each of its locks, and each has room.
 import type { LockAnswer } from "../../model/run/locks.ts";
 import { type FollowLimit, type Limit, semaphoreOf } from "./limits.ts";
-import type { LockTable, LockOwner, Tell, LockEntry } from "./lock-table.ts";
+import type { LockEntry, LockOwner, LockTable, Notify } from "./lock-table.ts";
 import { WaitQueue } from "./wait-queue.ts";
 
 interface Lock {
@@ -54,14 +54,14 @@ export class SemaphoreTable implements LockTable {
     if (groups?.size === 0) this.#waiters.delete(entry.owner);
   }
 
-  serve(tell: Tell): void {
+  serve(notify: Notify): void {
     do {
       // A set's iterator also visits what is added meanwhile.
       for (const lock of this.#changed) {
         this.#changed.delete(lock);
-        this.#review(lock, tell);
+        this.#review(lock, notify);
       }
-    } while (this.#letPass(tell));
+    } while (this.#letPass(notify));
   }
 
   explain(entry: LockEntry): LockAnswer | undefined {
@@ -78,7 +78,7 @@ export class SemaphoreTable implements LockTable {
     for (const lock of this.#locks.values()) lock.unfollow?.();
   }
 
-  #review(lock: Lock, tell: Tell): void {
+  #review(lock: Lock, notify: Notify): void {
     this.#stalled.delete(lock);
     const { first } = lock.queue;
     if (!first) {
@@ -88,24 +88,24 @@ export class SemaphoreTable implements LockTable {
     }
     this.#follow(lock);
     const isServed = this.#locksOf(first).every((each) => each.queue.first === first && roomIn(each) > 0);
-    if (first.state === "waiting" && isServed) return this.#grant(first, tell);
+    if (first.state === "waiting" && isServed) return this.#grant(first, notify);
     if (first.state === "waiting" && roomIn(lock) > 0) this.#stalled.add(lock);
     // Only a new limit is news to the whole line.
     const concerned = lock.hasNewLimit ? lock.queue.members() : [first];
     lock.hasNewLimit = false;
     for (const entry of concerned) {
       const answer = entry.state === "waiting" ? this.explain(entry) : undefined;
-      if (answer) tell(entry, answer);
+      if (answer) notify(entry, answer);
     }
   }
 
   /** A waiter must not hold up a run that it waits for itself, or neither would ever go on. */
-  #letPass(tell: Tell): boolean {
+  #letPass(notify: Notify): boolean {
     for (const lock of this.#stalled) {
       for (const owner of this.#awaitedFrom(lock)) {
         for (const [entry] of this.#waiters.get(owner)?.values() ?? []) {
           if (!entry?.locks.includes(lock.name) || this.#locksOf(entry).some((each) => roomIn(each) === 0)) continue;
-          this.#grant(entry, tell);
+          this.#grant(entry, notify);
           return true;
         }
       }
@@ -132,11 +132,11 @@ export class SemaphoreTable implements LockTable {
     return owners;
   }
 
-  #grant(entry: LockEntry, tell: Tell): void {
+  #grant(entry: LockEntry, notify: Notify): void {
     this.remove(entry);
     entry.state = "held";
     this.add(entry);
-    tell(entry, { type: "granted" });
+    notify(entry, { type: "granted" });
   }
 
   #follow(lock: Lock): void {

@@ -1,6 +1,6 @@
 // The ConfigMap keys that a local run cannot do without. None can appear once it has started.
 import * as z from "zod";
-import type { ObjectRef } from "../../model/lookups.ts";
+import type { ObjectRef } from "../../model/effects.ts";
 import type { Path, Problem } from "../../model/manifest/problem.ts";
 import { allTemplates } from "../../model/manifest/rules/sites.ts";
 import { hasTag } from "../../model/manifest/rules/tags.ts";

@@ -1,5 +1,5 @@
 // Which failures matter. A group only passes a failure on, and a DAG has no message of its own.
-import { DELETED_MESSAGE } from "../../engine/lifecycle/admission.ts";
+import { DELETED_MESSAGE } from "../../model/run/messages.ts";
 import { isFailure, isPassedOver, type NodeStatus } from "../../model/run/stored-run.ts";
 import { evidenceOf, verdictOf } from "../../model/run/verdict.ts";
 import type { Outline } from "./outline.ts";

@@ -1,5 +1,5 @@
 // Which pod, and which of its containers, did a node's work.
-import { isUncreated } from "../../model/run/pod-markers.ts";
+import { isUncreated } from "../../model/run/messages.ts";
 import { podNameOf } from "../../model/run/pod-name.ts";
 import {
   hasEnded,

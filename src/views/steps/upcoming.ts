@@ -1,7 +1,7 @@
 // Steps that have no node yet. They are read from the template of the group that they belong to.
 import * as z from "zod";
 import { operandsOf, parseDepends } from "../../expression/depends.ts";
-import { catchMistake, TemplateError } from "../../model/errors.ts";
+import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import { executedSpec, hasEnded, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import type { Outline } from "./outline.ts";
 
@@ -34,7 +34,7 @@ function templateOf(run: StoredRun, { templateRef: ref, templateName, templateSc
 
 function dependenciesOf({ depends, dependencies = [] }: z.infer<typeof stepSchema>): string[] {
   if (!depends) return dependencies;
-  const operands = catchMistake(() => operandsOf(parseDepends(depends)));
+  const operands = catchTemplateError(() => operandsOf(parseDepends(depends)));
   return operands instanceof TemplateError ? [] : [...new Set(operands.map(({ task }) => task))];
 }
 

@@ -1,10 +1,10 @@
 // What a step that has not ended is waiting for.
 import { selectorFor } from "../../engine/edits/node-selector.ts";
 import { awaitedOutputsOf, isSuspendedNode } from "../../engine/edits/suspension.ts";
-import { refusalIn } from "../../engine/tasks/suspend/answers.ts";
+import { refusalIn } from "../../engine/tasks/suspend-task.ts";
 import { formatTime, parseGoDuration, parseTime } from "../../expression/time.ts";
 import { isPending } from "../../model/children/pod-facts.ts";
-import { isUncreated, obstacleTo, problemSince } from "../../model/run/pod-markers.ts";
+import { isUncreated, obstacleTo, problemSince } from "../../model/run/messages.ts";
 import { hasPod, type NodeStatus } from "../../model/run/stored-run.ts";
 import { evidenceOf } from "../../model/run/verdict.ts";
 import { counted, formatSpan } from "../words.ts";

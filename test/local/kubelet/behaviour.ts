@@ -193,7 +193,7 @@ export function behavesLikeAKubelet(runtime: string) {
     expect(sleep.count()).toBe(0);
     expect(readdirSync(folder).sort()).toEqual(["children.jsonl", "logs"]);
     const { platform } = await openKubelet(undefined, {}, folder);
-    const [first, second] = await platform.survey();
+    const [first, second] = await platform.listChildren();
     expect([first.status.phase, await platform.tailLog(first, 1)]).toEqual(["Succeeded", "kept\n"]);
     expect([second.status.phase, stateOf(second).terminated.reason]).toEqual(["Failed", "ContainerStatusUnknown"]);
   });

@@ -60,7 +60,7 @@ describe("objects", () => {
     await kubelet.platform.delete(running, ANYHOW);
     await kubelet.until(() => kubelet.gone.length > 0);
     expect(stateOf(await kubelet.ended(running)).terminated.exitCode).toBe(143);
-    expect(await kubelet.platform.survey()).toEqual([]);
+    expect(await kubelet.platform.listChildren()).toEqual([]);
   });
 
   test("a deleted claim stays for as long as a live pod names it", async () => {
@@ -84,7 +84,7 @@ describe("objects", () => {
   ])("%s can get it denied", async ([, manifest]) => {
     const { platform } = await openKubelet("host");
     await expect(platform.create(manifest)).rejects.toMatchObject({ kind: "denied" });
-    expect(await platform.survey()).toEqual([]);
+    expect(await platform.listChildren()).toEqual([]);
   });
 });
 
@@ -232,13 +232,13 @@ describe("a later process", () => {
     appendFileSync(join(first.folder, "children.jsonl"), '\n{"child":{"kind":"Po');
 
     const second = await openKubelet(undefined, {}, first.folder);
-    const retained = await second.platform.survey();
-    expect(retained).toEqual(await first.platform.survey());
+    const retained = await second.platform.listChildren();
+    expect(retained).toEqual(await first.platform.listChildren());
     await expect(second.platform.create(idle())).rejects.toMatchObject({ kind: "denied" });
     for (const child of retained) await second.platform.delete(child, ANYHOW);
     expect(second.gone).toEqual(["work", "budget", "step"]);
     expect(readdirSync(join(first.folder, "claims"))).toEqual([]);
-    expect(await (await openKubelet(undefined, {}, first.folder)).platform.survey()).toEqual([]);
+    expect(await (await openKubelet(undefined, {}, first.folder)).platform.listChildren()).toEqual([]);
   });
 
   test.runIf(process.platform === "linux")("spares a stranger that has a recorded process ID", async () => {

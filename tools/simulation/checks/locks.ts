@@ -4,7 +4,7 @@ import { SEMAPHORE_LIMITS } from "../workflows/locks.ts";
 import { type Evidence, type RunRecord, templateOf } from "./evidence.ts";
 import { isFinal, nodeNameOf, type Policies, type RunView } from "./run-view.ts";
 
-const TURN = "the controller's parallelism";
+const PARALLELISM_LOCK = "the controller's parallelism";
 
 export function watchLocks(evidence: Evidence): void {
   const { cluster, journal } = evidence;
@@ -26,7 +26,7 @@ export function watchLocks(evidence: Evidence): void {
     requireRoom(
       present.flatMap(({ uid, view }) => [
         ...view.holdings,
-        ...(view.phase === "Running" ? [[TURN, uid] satisfies [string, string]] : []),
+        ...(view.phase === "Running" ? [[PARALLELISM_LOCK, uid] satisfies [string, string]] : []),
       ]),
       "are recorded as holding",
     );
@@ -61,7 +61,7 @@ function holdingsBehind({ pod }: PodRecord, run: RunRecord): [string, string][] 
     ]),
   ];
   return [
-    [TURN, uid],
+    [PARALLELISM_LOCK, uid],
     ...held(uid, policies),
     ...held(uid, entry),
     ...held(nodeNameOf(pod), leaf === entry ? {} : leaf),
@@ -69,6 +69,6 @@ function holdingsBehind({ pod }: PodRecord, run: RunRecord): [string, string][] 
 }
 
 function limitOf({ parallelism }: Evidence, lock: string): number {
-  if (lock === TURN) return parallelism;
+  if (lock === PARALLELISM_LOCK) return parallelism;
   return lock.includes("Mutex/") ? 1 : (SEMAPHORE_LIMITS[lock.split("/").at(-1) ?? ""] ?? Infinity);
 }

@@ -1,11 +1,17 @@
 // One run's children, kept in the Kubernetes API.
 import * as z from "zod";
-import { podEventSchema } from "../../../engine/verdict/events.ts";
 import { hasStatus, isNotFound } from "../../../kube/api-error.ts";
 import type { KubeClient, PatchOperation } from "../../../kube/client.ts";
 import { type Collection, EVENTS, type Target } from "../../../kube/resources.ts";
 import type { Capture } from "../../../model/children/capture.ts";
-import { type Child, type ChildKind, type Claim, type Pod, podSchema } from "../../../model/children/child.ts";
+import {
+  type Child,
+  type ChildKind,
+  type Claim,
+  type Pod,
+  podEventSchema,
+  podSchema,
+} from "../../../model/children/child.ts";
 import type { ChildManifest, PodManifest } from "../../../model/children/manifests.ts";
 import type { RunEvent } from "../../../model/effects.ts";
 import { ANNOTATION, MAIN_CONTAINER } from "../../../model/keys.ts";
@@ -61,7 +67,7 @@ export class ClusterPlatform implements Platform {
     return current?.metadata.uid === child.metadata.uid ? current : undefined;
   }
 
-  async survey(): Promise<Child[]> {
+  async listChildren(): Promise<Child[]> {
     const { run, instanceId } = this.#options;
     const selectors = { labelSelector: childSelector(instanceId, run.uid) };
     const lists = Object.values(CHILD_KINDS).map(({ resource, schema }) =>
@@ -145,7 +151,7 @@ export class ClusterPlatform implements Platform {
     return (await list.catch(refuse)).filter(({ involvedObject }) => involvedObject.uid === pod.metadata.uid);
   }
 
-  announce(event: RunEvent): void {
+  emitEvent(event: RunEvent): void {
     this.#options.events.record(this.#options.run, event);
   }
 

@@ -10,10 +10,9 @@ import {
   WORKFLOW_TEMPLATES,
   WORKFLOWS,
 } from "../../../kube/resources.ts";
+import type { CacheEntry, ObjectRef } from "../../../model/effects.ts";
 import { LABEL } from "../../../model/keys.ts";
-import type { CacheEntry, ObjectRef } from "../../../model/lookups.ts";
-import { PortError } from "../../../reconciler/ports.ts";
-import type { Resolver } from "../../../reconciler/shared-ports.ts";
+import { PortError, type Resolver } from "../../../reconciler/ports.ts";
 import { refuse } from "../refusals.ts";
 import { MemoCaches } from "./memo-caches.ts";
 import { SharedReads } from "./shared-reads.ts";

@@ -41,7 +41,7 @@ export class ClusterStore implements RunStore {
   readonly #target: Target;
   readonly #encoder: RunEncoder;
   readonly #allowance: TokenBucket;
-  #restsUntil = 0;
+  #throttledUntil = 0;
   #damage: Damage | undefined;
 
   constructor(options: ClusterStoreOptions) {
@@ -52,8 +52,8 @@ export class ClusterStore implements RunStore {
     this.#allowance = new TokenBucket(WRITE_ALLOWANCE, options.clock);
   }
 
-  get restsUntil(): number {
-    return this.#restsUntil;
+  get throttledUntil(): number {
+    return this.#throttledUntil;
   }
 
   async load(): Promise<StoredRun | undefined> {
@@ -80,7 +80,7 @@ export class ClusterStore implements RunStore {
     const damaged = isFinal(run.status?.phase) ? undefined : this.#damage?.fields;
     const json = this.#encoder.encode(run, changedNodeIds, damaged);
     const debtMs = this.#allowance.take(json.length);
-    this.#restsUntil = debtMs > 0 ? this.#options.clock.now() + debtMs : 0;
+    this.#throttledUntil = debtMs > 0 ? this.#options.clock.now() + debtMs : 0;
     try {
       const saved = await this.#options.client.updateFromJson(this.#target, json, { metadataOnly: true });
       return runHeaderSchema.parse(saved).metadata.resourceVersion;

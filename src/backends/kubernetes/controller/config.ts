@@ -6,13 +6,13 @@ import { WORKFLOWS } from "../../../kube/resources.ts";
 import { LABEL } from "../../../model/keys.ts";
 import { checkWorkflow } from "../../../model/manifest/check.ts";
 import { conform } from "../../../model/manifest/conform.ts";
-import { parseDuration } from "../../../model/manifest/duration.ts";
 import { Findings } from "../../../model/manifest/findings.ts";
 import { describeProblem, isError, type Problem } from "../../../model/manifest/problem.ts";
 import { artifactRepositorySchema } from "../../../model/manifest/schema/artifacts.ts";
 import { object, textMap } from "../../../model/manifest/schema/fields.ts";
 import { workflowSpecSchema } from "../../../model/manifest/schema/workflow.ts";
 import { DEFAULT_SETTINGS, type EngineSettings } from "../../../model/run/settings.ts";
+import { parseDuration } from "../../../model/time.ts";
 import type { Parallelism } from "../../../reconciler/locks/parallelism-limiter.ts";
 import { type BackoffPolicy, DEFAULT_BACKOFF } from "../../../util/backoff.ts";
 import type { Compression } from "../adapters/run-codec.ts";
@@ -145,7 +145,7 @@ export function parseControllerConfig(value: unknown): ControllerConfig {
       workflowDefaults,
       artifactRepository,
       maxRunBytes: file.maxRunBytes ?? RUN_BYTES.usual,
-      takesTurns: Boolean(file.parallelism || file.namespaceParallelism),
+      limitsParallelism: Boolean(file.parallelism || file.namespaceParallelism),
       keptLogs: keptLogs && { ...DEFAULT_KEPT_LOGS, ...keptLogs },
       podDeleteDelayMs: file.podDeleteDelay ?? DEFAULT_SETTINGS.podDeleteDelayMs,
       lostPodTimeoutMs: file.lostPodTimeout ?? DEFAULT_SETTINGS.lostPodTimeoutMs,

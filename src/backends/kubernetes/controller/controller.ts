@@ -9,7 +9,7 @@ import { LABEL } from "../../../model/keys.ts";
 import { runUidOf } from "../../../model/run/ownership.ts";
 import { LockManager } from "../../../reconciler/locks/lock-manager.ts";
 import { Pacer } from "../../../reconciler/pacer.ts";
-import type { Plugins } from "../../../reconciler/shared-ports.ts";
+import type { Plugins } from "../../../reconciler/ports.ts";
 import type { Clock } from "../../../util/clock.ts";
 import { messageOf } from "../../../util/errors.ts";
 import type { Logger } from "../../../util/logger.ts";

@@ -2,13 +2,13 @@
 import type { Settled } from "../../../engine/cleanup/settled.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import type { Resource } from "../../../kube/resources.ts";
-import type { Measurement } from "../../../model/measurement.ts";
+import type { Measurement } from "../../../model/effects.ts";
 import type { EngineSettings } from "../../../model/run/settings.ts";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
 import type { LockManager } from "../../../reconciler/locks/lock-manager.ts";
 import type { Pacer } from "../../../reconciler/pacer.ts";
+import type { Plugins, Resolver } from "../../../reconciler/ports.ts";
 import type { Reconciler, ReconcilerOptions, RunProgress } from "../../../reconciler/reconciler.ts";
-import type { Plugins, Resolver } from "../../../reconciler/shared-ports.ts";
 import type { Clock } from "../../../util/clock.ts";
 import type { Logger } from "../../../util/logger.ts";
 import type { EventRecorder } from "../adapters/event-recorder.ts";

@@ -3,8 +3,7 @@ import { settledStateOf } from "../../../engine/cleanup/settled.ts";
 import { WORKFLOWS } from "../../../kube/resources.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import { AGENT_IMAGE } from "../../../model/keys.ts";
-import { holdingsOf } from "../../../model/run/locks.ts";
-import { placesOf } from "../../../reconciler/locks/places.ts";
+import { holdingsOf, waitingRequestsOf } from "../../../model/run/locks.ts";
 import { Reconciler } from "../../../reconciler/reconciler.ts";
 import { ClusterPlatform } from "../adapters/cluster-platform.ts";
 import { ClusterStore } from "../adapters/cluster-store.ts";
@@ -29,7 +28,7 @@ export function workflowKind(dependencies: Dependencies): RunKind {
 function restoreLocks(object: unknown, { locks, settings }: Dependencies): void {
   const run = decodeRunWithoutNodes(object);
   if (settledStateOf(run)) locks.dismiss(run.metadata);
-  else locks.restore(run.metadata, holdingsOf(run), placesOf(run, settings.takesTurns ?? false));
+  else locks.restore(run.metadata, holdingsOf(run), waitingRequestsOf(run, settings.limitsParallelism ?? false));
 }
 
 async function completePod(pod: PodManifest, { client, config, images, image }: Dependencies): Promise<PodManifest> {

@@ -2,12 +2,12 @@
 import { isDeepStrictEqual } from "node:util";
 import { CRON_TYPE } from "../../../engine/schedule/scheduled-run.ts";
 import type { Decision, Scheduler } from "../../../engine/schedule/scheduler.ts";
-import { type CronRun, type StoredCron, storedCronSchema } from "../../../engine/schedule/stored-cron.ts";
 import { disputedRuns, isUnderWay } from "../../../engine/schedule/tally.ts";
 import { hasStatus, isNotFound } from "../../../kube/api-error.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { CRON_WORKFLOWS, isObjectName, type Target, WORKFLOWS } from "../../../kube/resources.ts";
 import { ANNOTATION, LABEL } from "../../../model/keys.ts";
+import { type CronRun, type StoredCron, storedCronSchema } from "../../../model/stored-cron.ts";
 import { describeFailure } from "../../../reconciler/ports.ts";
 import type { Clock } from "../../../util/clock.ts";
 import type { EventRecorder } from "../adapters/event-recorder.ts";

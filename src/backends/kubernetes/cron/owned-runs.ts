@@ -1,9 +1,9 @@
 // What is known of the runs that CronWorkflows own: a few bytes for each, never older than the last that was heard.
 import * as z from "zod";
 import { cronUidOf, isGated } from "../../../engine/schedule/scheduled-run.ts";
-import type { CronRun } from "../../../engine/schedule/stored-cron.ts";
 import { isNewerVersion, storedMetadataSchema } from "../../../model/children/child.ts";
 import { isFailure } from "../../../model/run/stored-run.ts";
+import type { CronRun } from "../../../model/stored-cron.ts";
 import { timeOf } from "../../../model/time.ts";
 
 const runSchema = z.object({

@@ -1,7 +1,7 @@
 // Turns what a controller reports into metrics. Counters follow each save; gauges are worked out when they are read.
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { Transport } from "../../../kube/transport.ts";
-import type { Measurement } from "../../../model/measurement.ts";
+import type { Measurement } from "../../../model/effects.ts";
 import { CLEANED_UP } from "../../../model/run/cleanup-report.ts";
 import { hasEnded, hasPod, isFinal, type NodeStatus, type StoredRun } from "../../../model/run/stored-run.ts";
 import { verdictOf } from "../../../model/run/verdict.ts";

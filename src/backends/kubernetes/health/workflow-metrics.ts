@@ -1,5 +1,5 @@
 // The metrics that manifests define. Their names and labels are users' text, so their number is bounded.
-import type { Measurement, Reading } from "../../../model/measurement.ts";
+import type { Measurement, Reading } from "../../../model/effects.ts";
 
 /** Argo's, so that dashboards go on working. */
 const PREFIX = "argo_workflows_";

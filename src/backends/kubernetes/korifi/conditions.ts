@@ -3,7 +3,7 @@
 // Korifi's own are only ever added, and only as True: Korifi takes the mere presence of Succeeded or Failed as the end.
 import { formatTime } from "../../../expression/time.ts";
 import { MAIN_CONTAINER } from "../../../model/keys.ts";
-import { obstacleTo } from "../../../model/run/pod-markers.ts";
+import { obstacleTo } from "../../../model/run/messages.ts";
 import { isFinal, type NodeStatus, type RunStatus } from "../../../model/run/stored-run.ts";
 import { evidenceOf, verdictOf } from "../../../model/run/verdict.ts";
 import { endingOf, recordOf, type StoredTask, type TaskCondition, trueCondition } from "./stored-task.ts";

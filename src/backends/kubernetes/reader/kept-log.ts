@@ -1,7 +1,6 @@
 // A container's log once its pod is gone: from the archive, or else the lines that the run kept.
 import { addAbortSignal, type Readable } from "node:stream";
 import * as z from "zod";
-import { keptTail } from "../../../engine/cleanup/kept-logs.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { SECRETS } from "../../../kube/resources.ts";
 import type { TransferContext } from "../../../locations/context.ts";
@@ -10,6 +9,7 @@ import type { S3Location } from "../../../locations/stores/s3-client.ts";
 import { completeLocation } from "../../../model/children/repository.ts";
 import { MAIN_CONTAINER } from "../../../model/keys.ts";
 import type { StoredArtifact, StoredRun } from "../../../model/run/stored-run.ts";
+import { keptTail } from "../../../model/run/stored-values.ts";
 import { messageOf } from "../../../util/errors.ts";
 import type { LogPiece, LogRequest } from "../../../views/run-reader.ts";
 import type { LogPlace } from "../../../views/steps/pods.ts";

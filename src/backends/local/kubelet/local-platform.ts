@@ -107,7 +107,7 @@ export class LocalPlatform implements Platform {
     return this.#deleter.sweep(child);
   }
 
-  async survey(): Promise<Child[]> {
+  async listChildren(): Promise<Child[]> {
     return this.#children.all();
   }
 
@@ -179,7 +179,7 @@ export class LocalPlatform implements Platform {
     return readLastLines(this.#folders.logOf(pod.metadata.name, container), lines);
   }
 
-  announce(event: RunEvent): void {
+  emitEvent(event: RunEvent): void {
     this.#options.onEvent?.(event);
   }
 
@@ -227,7 +227,7 @@ export class LocalPlatform implements Platform {
   }
 
   #warn(reason: string, message: string): void {
-    this.announce({ type: "Warning", reason, message });
+    this.emitEvent({ type: "Warning", reason, message });
   }
 }
 

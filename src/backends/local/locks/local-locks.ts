@@ -8,7 +8,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { LockAnswer } from "../../../model/run/locks.ts";
 import { type Limit, limitIn, type Semaphore, semaphoreOf } from "../../../reconciler/locks/limits.ts";
 import { LockManager } from "../../../reconciler/locks/lock-manager.ts";
-import type { LockSession, OpenLockSession } from "../../../reconciler/shared-ports.ts";
+import type { LockSession, OpenLockSession } from "../../../reconciler/ports.ts";
 import { homeOf, listHome, type RunEntry } from "../home.ts";
 import { findSupplied } from "../resolver.ts";
 import { type Account, lockFolderOf, type Ticket, updateTable } from "./table.ts";

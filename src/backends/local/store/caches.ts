@@ -5,7 +5,7 @@ import { existsSync } from "node:fs";
 import { lstat, mkdir, readdir, readFile, rm, rmdir, stat, utimes } from "node:fs/promises";
 import { join } from "node:path";
 import * as z from "zod";
-import type { CacheEntry } from "../../../model/lookups.ts";
+import type { CacheEntry } from "../../../model/effects.ts";
 import { valuesSchema } from "../../../model/run/stored-run.ts";
 import { hasCode } from "../../../util/errors.ts";
 import { parseJson, replaceFile } from "../json-lines.ts";

@@ -3,7 +3,7 @@ import type { Child, ChildKey, Pod } from "../../../model/children/child.ts";
 import { EXECUTOR_CONTAINER, type ExecutorTaskOf } from "../../../model/children/executor-task.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import { hasFinished, isDeleting, isPending, mainTermination } from "../../../model/children/pod-facts.ts";
-import { catchMistake, TemplateError } from "../../../model/errors.ts";
+import { catchTemplateError, TemplateError } from "../../../model/errors.ts";
 import { ANNOTATION, LABEL, MAIN_CONTAINER, OUR_PREFIX } from "../../../model/keys.ts";
 import { applyPodSpecPatch, PodSpecPatchError } from "../../../model/manifest/pod-patch.ts";
 import type { PodSpec } from "../../../model/manifest/schema/kubernetes.ts";
@@ -13,7 +13,7 @@ import { timeOf } from "../../../model/time.ts";
 import { fnv1a } from "../../../util/hash.ts";
 import { resolveFully } from "../../scope/resolve.ts";
 import { assessStart } from "../../verdict/start.ts";
-import { signerOf } from "./ownership.ts";
+import { statusOwnerOf } from "./ownership.ts";
 import type { ArtifactPolicy, Strategy } from "./policy.ts";
 import type { Store, StoredObject } from "./stored.ts";
 
@@ -40,7 +40,7 @@ export interface Batch {
 }
 
 /** Whether this is the pod of a batch. Every step's pod names its node. */
-export function isCollector(child: Child): boolean {
+export function isArtifactGcPod(child: Child): boolean {
   const annotations = child.metadata.annotations ?? {};
   return child.kind === "Pod" && ANNOTATION.executorTask in annotations && !(ANNOTATION.nodeName in annotations);
 }
@@ -77,7 +77,7 @@ function identityOf({ strategy, records }: StoredObject, store: Store, policy: A
 
 function batchOf(run: StoredRun, policy: ArtifactPolicy, identity: Identity, objects: StoredObject[]): Batch {
   const { store, strategy } = identity;
-  const owner = { uid: run.metadata.uid, hasUnmarked: signerOf(run) === undefined };
+  const owner = { uid: run.metadata.uid, hasUnmarked: statusOwnerOf(run) === undefined };
   const executorTask: ExecutorTaskOf<"delete-artifacts"> = {
     type: "delete-artifacts",
     store,
@@ -91,7 +91,7 @@ function batchOf(run: StoredRun, policy: ArtifactPolicy, identity: Identity, obj
   // An edit to the settings gives another name, and so a new pod at once. So does a retry, which stores the keys again.
   const hash = fnv1a(JSON.stringify([executorTask, identity, policy.podSpecPatch, run.status?.startedAt]));
   const name = `${run.metadata.name}-artgc-${strategy === "OnWorkflowCompletion" ? "wfcomp" : "wfdel"}-${hash}`;
-  const manifest = catchMistake(() => podFor(run, name, policy, identity, executorTask));
+  const manifest = catchTemplateError(() => podFor(run, name, policy, identity, executorTask));
   return { key: `Pod/${name}`, strategy, objects, manifest };
 }
 
@@ -142,7 +142,7 @@ function patched(spec: PodSpec, patch: string): PodSpec {
 // What a batch's pod shows, and when a pod that has failed makes way for another try.
 
 /** How long a pod may take to start before that counts as a problem. */
-const START_PATIENCE_MS = 60_000;
+const START_TIMEOUT_MS = 60_000;
 const MIN_RETRY_MS = 2000;
 const MAX_RETRY_MS = 15 * 60_000;
 
@@ -151,7 +151,7 @@ export interface Progress {
   readonly problem?: string | undefined;
   /** When to look again. */
   readonly wakeAt?: number | undefined;
-  readonly isSpent?: boolean;
+  readonly needsReplacing?: boolean;
 }
 
 /** `dueAt` is when collection became due. The pause between tries grows with the time since, which needs no count. */
@@ -160,7 +160,7 @@ export function progressOf(pod: Pod, dueAt: number, now: number): Progress {
   if (end?.exitCode === 0) return { isDone: true };
   if (isDeleting(pod)) return {};
   const createdAt = timeOf(pod.metadata.creationTimestamp) ?? 0;
-  const until = (time: number): Progress => (now < time ? { wakeAt: time } : { isSpent: true });
+  const until = (time: number): Progress => (now < time ? { wakeAt: time } : { needsReplacing: true });
 
   if (end || hasFinished(pod)) {
     const endedAt = Math.min(timeOf(end?.finishedAt) ?? createdAt, createdAt + BATCH_DEADLINE_SECONDS * 1000);
@@ -170,7 +170,8 @@ export function progressOf(pod: Pod, dueAt: number, now: number): Progress {
   }
   // The kubelet keeps the deadline too, but not for a pod that never reached one, or on a node that is lost.
   const overdue = until(createdAt + BATCH_DEADLINE_SECONDS * 1000);
-  if (!isPending(pod)) return { ...overdue, problem: overdue.isSpent ? "its pod did not finish in time" : undefined };
-  if (now < createdAt + START_PATIENCE_MS) return { wakeAt: createdAt + START_PATIENCE_MS };
+  if (!isPending(pod))
+    return { ...overdue, problem: overdue.needsReplacing ? "its pod did not finish in time" : undefined };
+  if (now < createdAt + START_TIMEOUT_MS) return { wakeAt: createdAt + START_TIMEOUT_MS };
   return { ...overdue, problem: `its pod has not started: ${assessStart(pod).message ?? "it is Pending"}` };
 }

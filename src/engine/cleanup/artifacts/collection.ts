@@ -13,26 +13,26 @@ import { isFinal } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
 import type { RunState } from "../../state/run-state.ts";
 import type { WorkItem } from "../../state/work-queue.ts";
-import { awaitDeletion, type Plan } from "../deletion.ts";
+import { awaitDeletion, type CleanupPlan } from "../deletion.ts";
 import { type Batch, batchesOf, type Progress, progressOf } from "./batches.ts";
-import { Borrowers } from "./lending.ts";
+import { Borrowers } from "./borrowing.ts";
 import { type ArtifactPolicy, artifactPolicyOf, type Strategy } from "./policy.ts";
-import { doomedObjects, markDeleted, noteUnconfirmed, type StoredObject } from "./stored.ts";
+import { collectableObjects, markDeleted, noteUnconfirmed, type StoredObject } from "./stored.ts";
 
 const ERROR_CONDITION = "ArtifactGCError";
 const MAX_PODS_AT_ONCE = 4;
 /** Such a namespace takes no pod and is losing its Secrets, and it must not be held up for ever. */
-const NAMESPACE_ENDING = /unable to create new content in namespace \S+ because it is being terminated/;
+const NAMESPACE_TERMINATING = /unable to create new content in namespace \S+ because it is being terminated/;
 
-interface Work extends Batch {
+interface PendingBatch extends Batch {
   /** Why the last try failed. It stands through the next, so that the run's condition does not flap. */
   problem?: string | undefined;
   /** The UID of a pod that has had its try. */
-  spentUid?: string;
+  replacedUid?: string;
   isBegun?: boolean;
 }
 
-export interface CollectionSite {
+export interface CollectionHooks {
   /** Whether a step's pod may still be reading or writing. */
   arePodsBusy(): boolean;
   /** Has `planPod` asked again. */
@@ -41,22 +41,22 @@ export interface CollectionSite {
 
 export class ArtifactCollection {
   readonly #state: RunState;
-  readonly #site: CollectionSite;
+  readonly #hooks: CollectionHooks;
   readonly #workItem: WorkItem;
   /** Due, and neither gone nor given up. */
-  readonly #work = new Map<ChildKey, Work>();
+  readonly #work = new Map<ChildKey, PendingBatch>();
   /** Until they are seen to be gone. */
   readonly #pods = new Set<ChildKey>();
   #cachedPolicy: ArtifactPolicy | undefined;
   #borrowers: Borrowers | undefined;
-  #hasTakenStock = false;
+  #hasFoundObjects = false;
   #due: readonly Strategy[] = [];
   #awaitingDeletion: readonly StoredObject[] = [];
   #givenUp: StoredObject[] = [];
 
-  constructor(state: RunState, site: CollectionSite) {
+  constructor(state: RunState, hooks: CollectionHooks) {
     this.#state = state;
-    this.#site = site;
+    this.#hooks = hooks;
     this.#workItem = state.workQueue.item(() => this.#advance(), "cleanup");
     // A run that is retried by hand has its collection before it again.
     if (!isFinal(state.record.status.phase)) {
@@ -71,7 +71,7 @@ export class ArtifactCollection {
 
   /** Whether the run must not vanish yet. Unknown until it has ended. */
   get holdsRun(): boolean | undefined {
-    return this.#hasTakenStock ? this.#work.size + this.#pods.size + this.#awaitingDeletion.length > 0 : undefined;
+    return this.#hasFoundObjects ? this.#work.size + this.#pods.size + this.#awaitingDeletion.length > 0 : undefined;
   }
 
   get retained(): ReportEntry[] {
@@ -97,7 +97,7 @@ export class ArtifactCollection {
   /** There is news of a child, or the run has ended. */
   wake(): void {
     if (!isFinal(this.#state.record.status.phase)) return;
-    if (!this.#hasTakenStock) this.#takeStock();
+    if (!this.#hasFoundObjects) this.#findObjects();
     if (!this.isDone) this.#workItem.wake();
   }
 
@@ -107,7 +107,7 @@ export class ArtifactCollection {
   }
 
   /** For the pod of a batch, whether or not that batch still exists. */
-  planPod(key: ChildKey, pod: Pod | undefined): Plan {
+  planPod(key: ChildKey, pod: Pod | undefined): CleanupPlan {
     const { workQueue, settings } = this.#state;
     if (!pod) {
       this.#pods.delete(key);
@@ -116,25 +116,25 @@ export class ArtifactCollection {
     this.#pods.add(key);
     if (isDeleting(pod)) {
       const plan = awaitDeletion(pod, settings, workQueue.now);
-      if (plan.standing && this.#policy.forceFinalizerRemoval) this.#pods.delete(key);
+      if (plan.state && this.#policy.forceFinalizerRemoval) this.#pods.delete(key);
       return plan;
     }
     const work = this.#work.get(key);
-    const isNeeded = work !== undefined && work.spentUid !== pod.metadata.uid;
-    return isNeeded ? { standing: "waiting" } : { action: { type: "delete", child: pod, ifUnchanged: false } };
+    const isNeeded = work !== undefined && work.replacedUid !== pod.metadata.uid;
+    return isNeeded ? { state: "waiting" } : { action: { type: "delete", child: pod, ifUnchanged: false } };
   }
 
   get #policy(): ArtifactPolicy {
     return (this.#cachedPolicy ??= artifactPolicyOf(this.#state));
   }
 
-  #takeStock(): void {
+  #findObjects(): void {
     const { children, record } = this.#state;
     const policy = this.#policy;
-    this.#hasTakenStock = true;
+    this.#hasFoundObjects = true;
     for (const child of children.cache.present()) if (child.kind === "Pod") this.notePod(child);
     const processed = record.status.artifactGCStatus?.strategiesProcessed ?? {};
-    const objects = doomedObjects(this.#state, policy.strategy);
+    const objects = collectableObjects(this.#state, policy.strategy);
     const isLost = ({ strategy, store }: StoredObject): boolean => processed[strategy] || typeof store === "string";
     const isDue = ({ strategy }: StoredObject): boolean => record.isDeleting || strategy === "OnWorkflowCompletion";
     const pending = objects.filter((object) => !isLost(object));
@@ -163,7 +163,7 @@ export class ArtifactCollection {
 
   #advance(): void {
     const { children } = this.#state;
-    const mayBegin = this.#borrowers?.areDone && !this.#site.arePodsBusy();
+    const mayBegin = this.#borrowers?.areDone && !this.#hooks.arePodsBusy();
     let room = MAX_PODS_AT_ONCE;
     let wakeAt = Infinity;
     for (const work of this.#work.values()) {
@@ -177,23 +177,23 @@ export class ArtifactCollection {
     this.#conclude();
   }
 
-  #begin(work: Work): void {
+  #begin(work: PendingBatch): void {
     const { children } = this.#state;
     if (work.manifest instanceof TemplateError) return this.#fail(work, work.manifest.message);
     work.isBegun = true;
-    const refusal = children.outbox.refusalOf(work.key);
-    if (refusal) this.#refused(work, refusal);
+    const error = children.outbox.errorOf(work.key);
+    if (error) this.#refused(work, error);
     if (this.#work.has(work.key)) children.create(work.manifest);
   }
 
-  #refused(work: Work, { kind, message }: ActionError): void {
+  #refused(work: PendingBatch, { kind, message }: ActionError): void {
     const problem = `its pod could not be created: ${message}`;
     if (kind === "transient") work.problem = shorten(problem);
-    else this.#fail(work, problem, NAMESPACE_ENDING.test(message));
+    else this.#fail(work, problem, NAMESPACE_TERMINATING.test(message));
   }
 
   /** Gives the time at which to look again. */
-  #follow(work: Work, pod: Pod): number | undefined {
+  #follow(work: PendingBatch, pod: Pod): number | undefined {
     const { workQueue, children, record } = this.#state;
     children.cancelCreate(work.key);
     work.isBegun = true;
@@ -201,27 +201,27 @@ export class ArtifactCollection {
     // Only a pod that was given exactly these keys is evidence.
     const executorTask = work.manifest instanceof TemplateError ? undefined : work.manifest.metadata.annotations;
     const isOwn = executorTask?.[ANNOTATION.executorTask] === pod.metadata.annotations?.[ANNOTATION.executorTask];
-    const progress: Progress = isOwn ? progressOf(pod, dueAt, workQueue.now) : { isSpent: true };
-    const { isDone, problem, isSpent, wakeAt } = progress;
+    const progress: Progress = isOwn ? progressOf(pod, dueAt, workQueue.now) : { needsReplacing: true };
+    const { isDone, problem, needsReplacing, wakeAt } = progress;
     if (isDone) {
       markDeleted(this.#state, work.objects);
       this.#drop(work);
     } else if (problem !== undefined) this.#fail(work, problem);
-    if (isSpent && work.spentUid !== pod.metadata.uid) {
-      work.spentUid = pod.metadata.uid;
-      this.#site.review(keyOf(pod));
+    if (needsReplacing && work.replacedUid !== pod.metadata.uid) {
+      work.replacedUid = pod.metadata.uid;
+      this.#hooks.review(keyOf(pod));
     }
     return wakeAt;
   }
 
-  #fail(work: Work, problem: string, isHopeless = false): void {
+  #fail(work: PendingBatch, problem: string, isPermanent = false): void {
     const { record } = this.#state;
-    if (isHopeless || this.#policy.forceFinalizerRemoval) {
+    if (isPermanent || this.#policy.forceFinalizerRemoval) {
       this.#giveUp(work.objects, problem);
       return this.#drop(work);
     }
     const message = shorten(`${namesOf(work.objects, 1)}: ${problem}`);
-    if (work.problem === undefined) record.announce({ type: "Warning", reason: "ArtifactGCFailed", message });
+    if (work.problem === undefined) record.emitEvent({ type: "Warning", reason: "ArtifactGCFailed", message });
     work.problem = shorten(problem);
   }
 
@@ -232,14 +232,14 @@ export class ArtifactCollection {
     if (!isFirst && typeof objects[0]?.store === "string") return;
     const message = shorten(`Left in the store: ${namesOf(objects)}: ${why}`);
     if (record.setCondition(ERROR_CONDITION, { status: "True", message })) {
-      record.announce({ type: "Warning", reason: "ArtifactsAbandoned", message });
+      record.emitEvent({ type: "Warning", reason: "ArtifactsAbandoned", message });
     }
   }
 
-  #drop({ key }: Work): void {
+  #drop({ key }: PendingBatch): void {
     this.#work.delete(key);
     this.#state.children.cancelCreate(key);
-    this.#site.review(key);
+    this.#hooks.review(key);
   }
 
   #conclude(): void {

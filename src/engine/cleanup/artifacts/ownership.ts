@@ -1,36 +1,30 @@
 // A status can be copied into another object, as `get -o yaml` and backups do. What its nodes stored stays the original's.
-import { ANNOTATION, HELPER_PREFIX } from "../../../model/keys.ts";
+import { ANNOTATION } from "../../../model/keys.ts";
 import type { NodeStatus, NodeValues, StoredArtifact, StoredRun } from "../../../model/run/stored-run.ts";
+import { isDiscarded } from "../../../model/run/stored-values.ts";
 import { timeOf } from "../../../model/time.ts";
 import type { RunState } from "../../state/run-state.ts";
-
-export const DISCARDED_PREFIX = `${HELPER_PREFIX}discarded-`;
 
 /** Any other node only passes on what a pod stored, and a cache hit what another run did. */
 export function storedBy({ type, memoizationStatus, outputs }: NodeStatus): readonly StoredArtifact[] {
   return type === "Pod" && !memoizationStatus?.hit ? (outputs?.artifacts ?? []) : [];
 }
 
-/** Whether this output of the run stands for an artifact whose node a retry has forgotten. */
-export function isDiscarded({ name }: StoredArtifact): boolean {
-  return name.startsWith(DISCARDED_PREFIX);
-}
-
 /** The UID of the run that wrote the status, if it left its signature. */
-export function signerOf({ metadata }: Pick<StoredRun, "metadata">): string | undefined {
+export function statusOwnerOf({ metadata }: Pick<StoredRun, "metadata">): string | undefined {
   return metadata.annotations?.[ANNOTATION.statusOf];
 }
 
 /** Whether the status is another run's. One that is not signed shows it by a pod that ran before this run existed. */
 export function isCopy(run: StoredRun): boolean {
-  const signer = signerOf(run);
-  if (signer !== undefined) return signer !== run.metadata.uid;
+  const owner = statusOwnerOf(run);
+  if (owner !== undefined) return owner !== run.metadata.uid;
   return Object.values(run.status?.nodes ?? {}).some((node) => storedBy(node).length > 0 && isInherited(run, node));
 }
 
 export function isInherited(run: StoredRun, { startedAt, finishedAt }: NodeStatus): boolean {
-  const signer = signerOf(run);
-  if (signer !== undefined) return signer !== run.metadata.uid;
+  const owner = statusOwnerOf(run);
+  if (owner !== undefined) return owner !== run.metadata.uid;
   const createdAt = timeOf(run.metadata.creationTimestamp) ?? 0;
   // The start alone would not do, since a controller's clock may be a little behind the API server's.
   return (timeOf(startedAt) ?? Infinity) < createdAt && (timeOf(finishedAt) ?? Infinity) <= createdAt;
@@ -41,7 +35,7 @@ export function takeOwnership({ nodes, record }: Pick<RunState, "nodes" | "recor
   const { run, status } = record;
   if (isCopy(run)) {
     for (const node of nodes.all()) {
-      if (storedBy(node).length > 0 && isInherited(run, node)) nodes.update(node, { outputs: spared(node.outputs) });
+      if (storedBy(node).length > 0 && isInherited(run, node)) nodes.update(node, { outputs: withoutGc(node.outputs) });
     }
     const artifacts = status.outputs?.artifacts?.filter((artifact) => !isDiscarded(artifact));
     if (artifacts) record.update({ outputs: { ...status.outputs, artifacts } });
@@ -49,6 +43,6 @@ export function takeOwnership({ nodes, record }: Pick<RunState, "nodes" | "recor
   record.updateMetadata("annotations", { [ANNOTATION.statusOf]: run.metadata.uid });
 }
 
-function spared(outputs: NodeValues | undefined): NodeValues {
+function withoutGc(outputs: NodeValues | undefined): NodeValues {
   return { ...outputs, artifacts: outputs?.artifacts?.map((each) => ({ ...each, artifactGC: { strategy: "Never" } })) };
 }

@@ -3,7 +3,7 @@ import type { Pod } from "../../../model/children/child.ts";
 import { isBeingEnded } from "../../../model/children/pod-facts.ts";
 import { completeLocation, recordedLocation } from "../../../model/children/repository.ts";
 import { transferRequestOf } from "../../../model/children/transfers.ts";
-import { catchMistake, TemplateError } from "../../../model/errors.ts";
+import { catchTemplateError, TemplateError } from "../../../model/errors.ts";
 import { ANNOTATION } from "../../../model/keys.ts";
 import { type Artifact, artifactSchema } from "../../../model/manifest/schema/artifacts.ts";
 import {
@@ -13,9 +13,10 @@ import {
   type StoredArtifact,
   type StoredRun,
 } from "../../../model/run/stored-run.ts";
+import { DISCARDED_PREFIX, isDiscarded } from "../../../model/run/stored-values.ts";
 import { verdictOf } from "../../../model/run/verdict.ts";
 import type { RunState } from "../../state/run-state.ts";
-import { DISCARDED_PREFIX, isDiscarded, isInherited, storedBy } from "./ownership.ts";
+import { isInherited, storedBy } from "./ownership.ts";
 import { ownFieldsOf, type Strategy } from "./policy.ts";
 
 /** From the first to go to the last. */
@@ -35,7 +36,7 @@ export interface StoredObject {
 }
 
 /** The objects that are not yet deleted and that a strategy dooms, in an order that a restart does not change. */
-export function doomedObjects({ nodes, record }: RunState, fallback: Strategy = "Never"): StoredObject[] {
+export function collectableObjects({ nodes, record }: RunState, fallback: Strategy = "Never"): StoredObject[] {
   const repository = record.status.artifactRepositoryRef?.artifactRepository;
   const objects = new Map<string, StoredObject>();
   const discarded = record.status.outputs?.artifacts?.filter(isDiscarded) ?? [];
@@ -44,7 +45,7 @@ export function doomedObjects({ nodes, record }: RunState, fallback: Strategy = 
       const { s3, http, deleted, artifactGC } = artifact;
       if (deleted || !(s3?.key || http)) continue;
       const name = s3?.key || `${node?.displayName ?? node?.name}/${artifact.name}`;
-      const store = storeOf(catchMistake(() => completeLocation({ s3 }, repository).s3));
+      const store = storeOf(catchTemplateError(() => completeLocation({ s3 }, repository).s3));
       const address = JSON.stringify([typeof store === "string" ? store : [store.endpoint, store.bucket], name]);
       const strategy = artifactGC?.strategy ?? fallback;
       const object = objects.get(address) ?? { name, store, records: [], strategy };
@@ -117,11 +118,11 @@ export function withDiscarded(run: StoredRun, forgotten: readonly NodeStatus[]):
   const { artifacts = [] } = outputs ?? {};
   const { strategy: fallback = "Never" } = ownFieldsOf(run);
   const own = forgotten.filter((node) => !isInherited(run, node));
-  const doomed = [...artifacts.filter(isDiscarded), ...own.flatMap(storedBy)].filter(
+  const collectable = [...artifacts.filter(isDiscarded), ...own.flatMap(storedBy)].filter(
     ({ s3, deleted, artifactGC }) => s3?.key && !deleted && (artifactGC?.strategy ?? fallback) !== "Never",
   );
-  if (doomed.length === 0) return outputs;
-  const byLocation = new Map(doomed.map((artifact) => [JSON.stringify(artifact.s3), artifact]));
+  if (collectable.length === 0) return outputs;
+  const byLocation = new Map(collectable.map((artifact) => [JSON.stringify(artifact.s3), artifact]));
   const discarded = [...byLocation.values()]
     .slice(0, MAX_DISCARDED)
     .map(({ s3, archive, artifactGC }, index) => ({ name: DISCARDED_PREFIX + index, s3, archive, artifactGC }));

@@ -2,7 +2,7 @@
 import { type Child, type ChildKey, keyOf } from "../../../model/children/child.ts";
 import { isAlive } from "../../../model/children/pod-facts.ts";
 import { lostAt } from "../../cleanup/deletion.ts";
-import { isLeftBehind } from "../../cleanup/disposal.ts";
+import { isLeftBehind } from "../../cleanup/planner.ts";
 import type { RunState } from "../../state/run-state.ts";
 
 export function releaseOnceStopped(state: RunState): void {

@@ -3,15 +3,16 @@
 // With a `retryStrategy` they hang under a Retry node, as in Argo. Without one the step's own node is the first
 // attempt, and a replacement after a disruption follows it as `<step>(1)`, so that no ended node has to change.
 import { extendScope } from "../../../expression/layers.ts";
-import { catchMistake, TemplateError } from "../../../model/errors.ts";
+import { catchTemplateError, TemplateError } from "../../../model/errors.ts";
 import { shorten } from "../../../model/limits.ts";
 import type { RetryStrategy } from "../../../model/manifest/schema/template.ts";
+import { MAX_DURATION_MESSAGE } from "../../../model/run/messages.ts";
 import { hasEnded, isFailure, isTask, type NodeStatus } from "../../../model/run/stored-run.ts";
 import type { Cancellation } from "../../context/cancellation.ts";
 import { DISMISSED } from "../../context/daemons.ts";
 import type { Done, Frame, Invocation, OnReady, RunTemplate } from "../../context/frame.ts";
 import type { Ending, Place } from "../../state/node-table.ts";
-import { decideRetry, type Decision, MAX_DURATION_MESSAGE, maxDurationEndsAt, type RetryRules } from "./decision.ts";
+import { decideRetry, type Decision, maxDurationEndsAt, type RetryRules } from "./decision.ts";
 import { type Attempt, attemptOf, attemptVariables } from "./history.ts";
 
 const DEFAULT_DISRUPTION_LIMIT = 5;
@@ -94,7 +95,7 @@ class Attempts {
       ...frame,
       cancellation,
       // `failFast` lets a step that has started go on to its end.
-      boundary: frame.boundary && { ...frame.boundary, halting: undefined },
+      boundary: frame.boundary && { ...frame.boundary, failFast: undefined },
       avoidedHosts: this.#strategy?.affinity?.nodeAntiAffinity
         ? [...new Set([...(frame.avoidedHosts ?? []), ...failedHosts])]
         : frame.avoidedHosts,
@@ -104,7 +105,7 @@ class Attempts {
   /** `backoff.maxDuration` also cuts short the attempts after the first. */
   #attemptCancellation(): { cancellation: Cancellation; release: () => void } {
     const { frame } = this.#invocation;
-    const endsAt = catchMistake(() => maxDurationEndsAt(this.#ended, this.#rules()));
+    const endsAt = catchTemplateError(() => maxDurationEndsAt(this.#ended, this.#rules()));
     if (typeof endsAt !== "number") return { cancellation: frame.cancellation, release: () => undefined };
     const { cancellation, detach } = frame.cancellation.branch();
     const timer = frame.run.workQueue.item(() => cancellation.cancel({ message: MAX_DURATION_MESSAGE }));
@@ -130,7 +131,7 @@ class Attempts {
   #decide(): void {
     const { cancellation, run, sealed } = this.#invocation.frame;
     if (cancellation.cause || sealed) return this.#end(this.#interruption(cancellation));
-    const decision = catchMistake((): Decision => decideRetry(this.#ended, this.#rules(), run.workQueue.now));
+    const decision = catchTemplateError((): Decision => decideRetry(this.#ended, this.#rules(), run.workQueue.now));
     if (decision instanceof TemplateError) this.#end({ phase: "Error", message: shorten(decision.message) });
     else if ("stop" in decision) this.#end({ phase: this.#lastFailure(), message: decision.stop });
     else if (decision.retryAt > run.workQueue.now) this.#backOff(decision.retryAt, decision.message);

@@ -2,14 +2,14 @@
 import { extendScope } from "../../../expression/layers.ts";
 import type { Scope } from "../../../expression/scope.ts";
 import { formatGoDuration } from "../../../expression/time.ts";
-import { explainMistake } from "../../../model/errors.ts";
+import { prefixError } from "../../../model/errors.ts";
 import type { RetryStrategy } from "../../../model/manifest/schema/template.ts";
+import { MAX_DURATION_MESSAGE, shutdownMessage } from "../../../model/run/messages.ts";
 import { hasPod, isTask, type NodeStatus } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
 import { holds, resolveDurationMs, resolveInteger } from "../../scope/resolve.ts";
 import { type Attempt, attemptVariables, countAttempts, isDisruption } from "./history.ts";
 
-export const MAX_DURATION_MESSAGE = "Max duration limit exceeded";
 const EXPRESSION_MESSAGE = "retryStrategy.expression evaluated to false";
 /** A template with no pod can fail without taking any time, and would then be retried in a tight loop. */
 const MIN_COMPOSITE_ATTEMPT_MS = 1000;
@@ -81,10 +81,6 @@ function decideUserRetry(
   return { retryAt: Math.max(retryAt, earliest), message };
 }
 
-export function shutdownMessage(strategy: string): string {
-  return `Stopped with strategy '${strategy}'`;
-}
-
 function limitOf({ strategy, scope }: RetryRules): number {
   return strategy?.limit === undefined ? Infinity : resolveInteger("retryStrategy.limit", strategy.limit, scope);
 }
@@ -107,7 +103,7 @@ function expressionAgrees(failed: readonly Attempt[], { strategy, scope }: Retry
   if (expression === undefined) return true;
   // As in Argo, `retries` here is that of the attempt that has just failed.
   const variables = attemptVariables(failed, true).set("retries", String(countAttempts(failed.slice(0, -1)).retries));
-  return explainMistake("retryStrategy.expression", () => holds(expression, extendScope(scope, variables)));
+  return prefixError("retryStrategy.expression", () => holds(expression, extendScope(scope, variables)));
 }
 
 /** The wait after the user's `failures`-th failure. */

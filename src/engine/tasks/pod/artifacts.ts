@@ -1,7 +1,7 @@
 // Which files a pod fetches and stores, and exactly where.
 import { completeLocation, NO_REPOSITORY, urlBelow } from "../../../model/children/repository.ts";
 import type { PlacedArtifact, TransferRequest } from "../../../model/children/transfers.ts";
-import { explainMistake, TemplateError } from "../../../model/errors.ts";
+import { prefixError, TemplateError } from "../../../model/errors.ts";
 import { MAIN_CONTAINER } from "../../../model/keys.ts";
 import {
   type Artifact,
@@ -24,18 +24,16 @@ export function transfersFor(run: RunContext, node: NodeStatus, plan: PodPlan): 
   const { template, scope } = plan;
   const inputs = (node.inputs?.artifacts ?? [])
     .filter((input) => !input.optional || hasLocation(input))
-    .map((input) =>
-      explainMistake(`inputs.artifacts.${input.name}`, () => placeInput(resolveInput(input, scope), plan)),
-    );
+    .map((input) => prefixError(`inputs.artifacts.${input.name}`, () => placeInput(resolveInput(input, scope), plan)));
   const outputs = (template.outputs?.artifacts ?? []).map((output) =>
-    explainMistake(`outputs.artifacts.${output.name}`, () => {
+    prefixError(`outputs.artifacts.${output.name}`, () => {
       const { name, path } = placed(output);
       return { ...output, ...destination(output, fileNameOf(output, name, path), plan), name, path };
     }),
   );
   const members = workContainers(template).map(({ name }) => name);
   const logs = (archivesLogs(run, plan) ? members : []).map((container) => ({
-    ...explainMistake("archiveLogs", () => destination({}, `${container}.log`, plan)),
+    ...prefixError("archiveLogs", () => destination({}, `${container}.log`, plan)),
     name: `${container}-logs`,
     container,
   }));
@@ -72,8 +70,8 @@ function placeInput(input: Artifact, plan: PodPlan): PlacedArtifact {
   if (!hasLocation(input)) throw new TemplateError("it is required, but nothing was stored or supplied for it");
   if (s3 && !s3.key) throw new TemplateError("s3 has no key");
   // A key that an earlier step recorded is one of the repository, wherever this step keeps its own files.
-  const lender = plan.ownKeys.has(s3?.key ?? "") ? ownStore(plan) : plan.repository;
-  return { ...completeLocation(locationOf(input), lender), ...placed(input), mode, recurseMode, optional, archive };
+  const store = plan.ownKeys.has(s3?.key ?? "") ? ownStore(plan) : plan.repository;
+  return { ...completeLocation(locationOf(input), store), ...placed(input), mode, recurseMode, optional, archive };
 }
 
 /** The template's `archiveLocation` comes before the repository. */
@@ -98,7 +96,7 @@ function destination(artifact: ArtifactLocation, fileName: string, plan: PodPlan
 function keyPrefixOf({ template, scope, repository }: PodPlan): string {
   const { keyFormat, keyPrefix } = repository?.s3 ?? {};
   const format = keyFormat || (keyPrefix ? `${keyPrefix}/${DEFAULT_KEY_FORMAT}` : DEFAULT_KEY_FORMAT);
-  return template.archiveLocation?.s3?.key || explainMistake("keyFormat", () => resolveFully(format, scope));
+  return template.archiveLocation?.s3?.key || prefixError("keyFormat", () => resolveFully(format, scope));
 }
 
 function fileNameOf({ archive }: Artifact, name: string, path: string): string {

@@ -13,17 +13,20 @@ import {
   workTermination,
 } from "../../../model/children/pod-facts.ts";
 import { MAIN_CONTAINER } from "../../../model/keys.ts";
-import { type Failure, writtenOff } from "../../../model/run/verdict.ts";
+import { failed, type Failure, stoppedFailure, writtenOff } from "../../../model/run/verdict.ts";
 import { timeOf } from "../../../model/time.ts";
-import { judgeEnd, stoppedFailure, withoutInventedExits } from "../../verdict/end.ts";
+import { judgeEnd, withoutInventedExits } from "../../verdict/end.ts";
 import { applyFailurePolicy } from "../../verdict/failure-policy.ts";
 import { assessStart } from "../../verdict/start.ts";
 import type { TaskEnd } from "../task.ts";
 import type { Evidence } from "./contract.ts";
-import { DAEMON_EXITED } from "./daemon.ts";
-import { outputsOf } from "./outputs.ts";
+import { outputsOf, storedArtifacts } from "./outputs.ts";
 import type { PodPlan } from "./plan.ts";
-import { storedArtifacts } from "./stored-artifacts.ts";
+
+export const DAEMON_EXITED: Failure = failed("the daemon exited with code 0 while it was still needed", {
+  fault: "User",
+  reason: "DaemonExited",
+});
 
 /** Whether the pod has ended, or its work has and only its company keeps the pod going. */
 export function isWorkOver(pod: Pod): boolean {
@@ -44,7 +47,7 @@ export function awaitsReason(pod: Pod, capture: Capture | undefined): boolean {
   return (wasKilled || Boolean(capture?.wrapped?.terminated)) && !hasFinished(pod) && onlyHelpersRun(pod);
 }
 
-export function conclude(plan: PodPlan, { pod, capture, deletion, testimony, stopReason }: Evidence): TaskEnd {
+export function conclude(plan: PodPlan, { pod, capture, deletion, podEvents, stopReason }: Evidence): TaskEnd {
   const { template, repository } = plan;
   const end = workTermination(pod);
   const main = mainTermination(pod);
@@ -55,15 +58,16 @@ export function conclude(plan: PodPlan, { pod, capture, deletion, testimony, sto
   const result = { outputs, finishedAt: timeOf(end?.finishedAt) };
   const missing = values?.failure ?? stored?.failure;
 
-  const judged = judgeEnd({ pod, deletion, wrapped: capture?.wrapped, testimony }) ?? daemonEnd(plan, stopReason);
+  const judged = judgeEnd({ pod, deletion, wrapped: capture?.wrapped, podEvents }) ?? daemonEnd(plan, stopReason);
   if (judged) {
     const failure = attribute(plan, pod, judged, stopReason);
     // A daemon that has lost one container still runs the others, and must be gone before it is tried again.
     return { ...result, shortcoming: missing?.evidence, ...(isAlive(pod) && !end ? writtenOff(failure) : failure) };
   }
   const doubt =
-    testimony?.gap && `its pod's Events, which would tell of an eviction, could not be read: ${testimony.gap}`;
-  return { ...result, ...(missing ?? { phase: "Succeeded", message: values?.note ?? unstartedCompany(pod) ?? doubt }) };
+    podEvents?.readError &&
+    `its pod's Events, which would tell of an eviction, could not be read: ${podEvents.readError}`;
+  return { ...result, ...(missing ?? { phase: "Succeeded", message: values?.note ?? unstartedSidecar(pod) ?? doubt }) };
 }
 
 function daemonEnd({ template }: PodPlan, stopReason: string | undefined): Failure | undefined {
@@ -72,7 +76,7 @@ function daemonEnd({ template }: PodPlan, stopReason: string | undefined): Failu
 }
 
 /** The work is done, and is not repeated for this. */
-function unstartedCompany(pod: Pod): string | undefined {
+function unstartedSidecar(pod: Pod): string | undefined {
   const { problem, message } = assessStart(pod);
   return problem && `a sidecar was not running: ${message}`;
 }

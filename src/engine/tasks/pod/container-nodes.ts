@@ -1,6 +1,11 @@
 // The nodes that show the members of a container set. They follow the pod, and nothing is decided from them.
 import type { ContainerStatus, Pod } from "../../../model/children/child.ts";
-import { type ContainerOrder, containerOrderOf, DEPENDENCY_FAILED_EXIT_CODE } from "../../../model/children/order.ts";
+import {
+  type ContainerOrder,
+  containerOrderOf,
+  DEPENDENCY_FAILED_EXIT_CODE,
+  withStartError,
+} from "../../../model/children/order.ts";
 import { isBeingEnded, strandedMembers } from "../../../model/children/pod-facts.ts";
 import { withoutSecretProgram } from "../../../model/children/secret-programs.ts";
 import { MAIN_CONTAINER } from "../../../model/keys.ts";
@@ -10,7 +15,7 @@ import { evidenceOf } from "../../../model/run/verdict.ts";
 import { plausibleEnd, timeOf } from "../../../model/time.ts";
 import type { Invocation } from "../../context/frame.ts";
 import type { Ending, Lineage, NodeTable } from "../../state/node-table.ts";
-import { describeExit, unmasked, withoutInventedExits } from "../../verdict/end.ts";
+import { describeExit, withoutInventedExits } from "../../verdict/end.ts";
 
 export class ContainerNodes {
   readonly #invocation: Invocation;
@@ -97,7 +102,7 @@ function endingOf(pod: Pod, { name, state }: ContainerStatus): Ending | undefine
   if (end.exitCode === 0 && end.reason !== "OOMKilled") return { phase: "Succeeded" };
   // The message of a wrapped main is the wrapper's report. The pod's node has the step's own.
   const shown =
-    name === MAIN_CONTAINER ? { ...end, message: undefined } : withoutSecretProgram(pod, name, unmasked(end));
+    name === MAIN_CONTAINER ? { ...end, message: undefined } : withoutSecretProgram(pod, name, withStartError(end));
   const message = shorten(describeExit(name, shown));
   return { phase: end.exitCode === DEPENDENCY_FAILED_EXIT_CODE ? "Error" : "Failed", message };
 }

@@ -1,10 +1,9 @@
 // All that differs between a workflow's pod and a Job's. Starting it once, stopping it and handing it to cleanup do not.
 import type { Capture } from "../../../model/children/capture.ts";
-import type { Pod } from "../../../model/children/child.ts";
+import type { EventReason, Pod, PodEvents } from "../../../model/children/child.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
-import type { DeletionWitness } from "../../../model/children/pod-facts.ts";
+import type { ObservedDeletion } from "../../../model/children/pod-facts.ts";
 import type { Failure } from "../../../model/run/verdict.ts";
-import type { EventReason, Testimony } from "../../verdict/events.ts";
 import type { TaskEnd } from "../task.ts";
 
 /** Each is Infinity where there is no limit. */
@@ -17,14 +16,14 @@ export interface PodLimits {
 export interface Evidence {
   readonly pod: Pod;
   readonly capture: Capture | undefined;
-  readonly deletion: DeletionWitness | undefined;
-  readonly testimony?: Testimony | undefined;
+  readonly deletion: ObservedDeletion | undefined;
+  readonly podEvents?: PodEvents | undefined;
   /** Set if we meant to end it. */
   readonly stopReason: string | undefined;
 }
 
 /** What a pod that runs has to tell. */
-export interface Standing {
+export interface RunningState {
   readonly message?: string | undefined;
   readonly daemon?: { readonly podIP: string | undefined };
 }
@@ -43,7 +42,7 @@ export interface PodContract {
   judgeLoss(pod: Pod, failure: Failure): Failure;
   /** Whether it is time to read the pod's outputs and to judge it. */
   isOver(pod: Pod): boolean;
-  standing?(pod: Pod): Standing | undefined;
+  runningState?(pod: Pod): RunningState | undefined;
   /** Sees the pod before anything is decided from it. */
   observe?(pod: Pod): void;
   /** Follows the end of the attempt's node, also in a replay. */

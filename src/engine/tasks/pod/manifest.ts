@@ -8,12 +8,12 @@ import { childMetadata } from "../../../model/run/ownership.ts";
 import { podNameOf } from "../../../model/run/pod-name.ts";
 import type { NodeStatus } from "../../../model/run/stored-run.ts";
 import { fnv1a } from "../../../util/hash.ts";
-import { signerOf } from "../../cleanup/artifacts/ownership.ts";
+import { statusOwnerOf } from "../../cleanup/artifacts/ownership.ts";
 import type { Invocation } from "../../context/frame.ts";
 import { resolveFully } from "../../scope/resolve.ts";
 import type { RunState } from "../../state/run-state.ts";
 import { transfersFor } from "./artifacts.ts";
-import { orderFor } from "./container-order.ts";
+import { orderFor } from "./containers.ts";
 import type { PodPlan } from "./plan.ts";
 import { podSpecFor } from "./spec.ts";
 
@@ -39,7 +39,9 @@ export function podManifestFor(invocation: Invocation, node: NodeStatus, plan: P
       [ANNOTATION.defaultContainer]: shown?.name ?? MAIN_CONTAINER,
       ...withoutOurs({ ...shared?.annotations, ...template.metadata?.annotations }),
       ...(capture && { [ANNOTATION.capture]: JSON.stringify(capture) }),
-      ...(transfers && { [ANNOTATION.transfers]: JSON.stringify({ ...transfers, owner: signerOf(run.record.run) }) }),
+      ...(transfers && {
+        [ANNOTATION.transfers]: JSON.stringify({ ...transfers, owner: statusOwnerOf(run.record.run) }),
+      }),
       ...(order && { [ANNOTATION.order]: JSON.stringify(order) }),
       ...(secretPrograms && { [ANNOTATION.secretPrograms]: JSON.stringify(secretPrograms) }),
       ...(template.daemon && { [ANNOTATION.daemon]: "true" }),

@@ -1,9 +1,13 @@
 // From what was captured of a pod to its node's outputs.
 import { type Capture, type CapturedFile, MAX_FILE_BYTES, MAX_RESULT_BYTES } from "../../../model/children/capture.ts";
+import type { Pod } from "../../../model/children/child.ts";
+import { recordedLocation } from "../../../model/children/repository.ts";
+import { transferRequestOf } from "../../../model/children/transfers.ts";
 import { shorten } from "../../../model/limits.ts";
+import type { ArtifactRepository } from "../../../model/manifest/schema/artifacts.ts";
 import type { Parameter } from "../../../model/manifest/schema/parameters.ts";
-import { type StoredParameter, whyWithheld, withheld, WITHHELD_RESULT } from "../../../model/run/marks.ts";
-import type { NodeValues } from "../../../model/run/stored-run.ts";
+import type { NodeValues, StoredArtifact } from "../../../model/run/stored-run.ts";
+import { type StoredParameter, whyWithheld, withheld, WITHHELD_RESULT } from "../../../model/run/stored-values.ts";
 import { errored, type Failure } from "../../../model/run/verdict.ts";
 import type { PodPlan } from "./plan.ts";
 
@@ -86,4 +90,44 @@ function valueOf({ value, valueFrom }: Parameter, file: CapturedFile | undefined
 
 function withoutLastNewline(text: string): string {
   return text.endsWith("\n") ? text.slice(0, -1) : text;
+}
+
+// From the results of a pod's uploads to its node's output artifacts.
+
+export interface StoredArtifacts {
+  readonly artifacts: StoredArtifact[] | undefined;
+  /** Set if one is not where it should be, which makes a success an Error. */
+  readonly failure: Failure | undefined;
+}
+
+/** The keys are read from the pod, since a `keyFormat` need not give the same a second time. */
+export function storedArtifacts(
+  pod: Pod,
+  capture: Capture | undefined,
+  repository: ArtifactRepository | undefined,
+  declared: readonly { name?: string | undefined }[],
+): StoredArtifacts {
+  const { outputs = [], logs = [] } = transferRequestOf(pod) ?? {};
+  const results = new Map(Object.entries(capture?.transfers ?? {}));
+  const artifacts: StoredArtifact[] = [];
+  let failure =
+    declared.length > outputs.length ? lostOutputs("the pod's annotation of artifacts was changed") : undefined;
+
+  for (const artifact of [...outputs, ...logs.map(({ container: _container, ...log }) => log)]) {
+    const { name, path, optional, globalName, archive } = artifact;
+    const subject = path === undefined ? `the artifact ${name}` : `outputs.artifacts.${name}`;
+    const result = results.get(name);
+    if (result === "saved") artifacts.push(recordedLocation(artifact, repository));
+    else if (result === undefined) {
+      const why = capture && "lost" in capture.outputs ? `: ${capture.outputs.lost}` : "";
+      failure ??= lostOutputs(`${subject} was not stored${why}`);
+    } else if (result !== "missing") {
+      failure ??= errored(`${subject}: ${result.failed}`, { fault: result.fault ?? "Unknown", reason: "UploadFailed" });
+    } else if (optional) artifacts.push({ name, path, optional, globalName, archive });
+    // A container that never ran has no log.
+    else if (path !== undefined) {
+      failure ??= errored(`${subject}: nothing is at ${path}`, { fault: "User", reason: "OutputMissing" });
+    }
+  }
+  return { artifacts: artifacts.length > 0 ? artifacts : undefined, failure };
 }

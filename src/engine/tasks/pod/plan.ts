@@ -5,7 +5,7 @@ import { substituteLeniently } from "../../../expression/tags.ts";
 import type { CaptureRequest } from "../../../model/children/capture.ts";
 import type { ArtifactRepository } from "../../../model/manifest/schema/artifacts.ts";
 import type { PodFailurePolicy, Template } from "../../../model/manifest/schema/template.ts";
-import { isUncreated } from "../../../model/run/pod-markers.ts";
+import { isUncreated } from "../../../model/run/messages.ts";
 import type { NodeStatus } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
 import type { Invocation } from "../../context/frame.ts";

@@ -5,30 +5,39 @@
 import type { ChildKey, Pod } from "../../../model/children/child.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import { isAlive, isDeleting, isGated, isPending, workTermination } from "../../../model/children/pod-facts.ts";
+import { ANNOTATION } from "../../../model/keys.ts";
+import { isOfResetStep } from "../../../model/run/generation.ts";
 import {
   CREATING,
+  creatingMessage,
   isUncreated,
   problemMessage,
   problemSince,
   SAVING,
   startingMessage,
   startingUid,
-} from "../../../model/run/pod-markers.ts";
+} from "../../../model/run/messages.ts";
 import { podNameOf } from "../../../model/run/pod-name.ts";
 import type { NodeStatus, NodeType } from "../../../model/run/stored-run.ts";
-import { errored, failed, type Failure, verdictOf, writtenOff } from "../../../model/run/verdict.ts";
+import {
+  errored,
+  failed,
+  type Failure,
+  POD_DEADLINE_MESSAGE,
+  stoppedFailure,
+  verdictOf,
+  writtenOff,
+} from "../../../model/run/verdict.ts";
 import { plausibleEnd, timeOf } from "../../../model/time.ts";
 import { foreignFinalizers, lostAt } from "../../cleanup/deletion.ts";
 import type { Cause } from "../../context/cancellation.ts";
 import type { RunContext } from "../../context/frame.ts";
 import type { WorkItem } from "../../state/work-queue.ts";
-import { POD_DEADLINE_MESSAGE, POD_DELETED_MESSAGE, stoppedFailure } from "../../verdict/end.ts";
+import { POD_DELETED_MESSAGE } from "../../verdict/end.ts";
 import { assessStart } from "../../verdict/start.ts";
 import type { PhaseInfo, Task, TaskKind } from "../task.ts";
 import type { PodContract } from "./contract.ts";
-import { KubeletEvents } from "./kubelet-events.ts";
-import { createPod, isAdoptable } from "./launch.ts";
-import { isUploading, PodRequests } from "./requests.ts";
+import { isUploading, KubeletEvents, PodRequests } from "./requests.ts";
 
 export function podTask(
   run: RunContext,
@@ -97,7 +106,7 @@ class PodTask implements Task {
     children.cancelCreate(this.#key);
     if (this.#uid !== undefined) {
       this.#requests.forget(this.#uid);
-      garbageCollector.takeBack(this.#key, this.#uid);
+      garbageCollector.markUnused(this.#key, this.#uid);
       this.#uid = undefined;
     }
     // A pod that was written off could still start, so nothing follows until it is gone or known to be dead.
@@ -133,7 +142,7 @@ class PodTask implements Task {
     this.#uid = uid;
     this.#cachedManifest = undefined;
     this.#run.children.cancelCreate(this.#key);
-    this.#run.garbageCollector.lend(uid);
+    this.#run.garbageCollector.markInUse(uid);
     return pod;
   }
 
@@ -149,8 +158,8 @@ class PodTask implements Task {
 
   #awaitStart(pod: Pod): PhaseInfo {
     const { uid } = pod.metadata;
-    const refusal = this.#requests.want(pod, isGated(pod) ? { type: "ungate", child: pod } : undefined);
-    if (isGated(pod)) return { phase: "Pending", message: startingMessage(uid, refusal) };
+    const error = this.#requests.want(pod, isGated(pod) ? { type: "ungate", child: pod } : undefined);
+    if (isGated(pod)) return { phase: "Pending", message: startingMessage(uid, error) };
     this.#run.nodes.update(this.#node, { hostNodeName: pod.spec.nodeName });
 
     const { message, problem } = assessStart(pod);
@@ -184,15 +193,15 @@ class PodTask implements Task {
       const failure = this.#contract.judgeLoss(pod, errored(evidence, { fault: "System", reason: "NodeLost" }));
       return this.#writeOff(pod, lostAt(pod, settings), failure);
     }
-    const halting = stopReason === undefined ? undefined : garbageCollector.halt(pod, stopReason);
-    const refusal = this.#requests.want(pod, halting?.action);
-    const wakeAt = isDeleting(pod) ? lostAt(pod, settings) : halting?.wakeAt;
+    const stopping = stopReason === undefined ? undefined : garbageCollector.stop(pod, stopReason);
+    const error = this.#requests.want(pod, stopping?.action);
+    const wakeAt = isDeleting(pod) ? lostAt(pod, settings) : stopping?.wakeAt;
     if (wakeAt !== undefined) this.#workItem.wakeAt(wakeAt);
 
-    const message = refusal ? `its pod could not be stopped: ${refusal}` : describeHalt(pod, stopReason);
+    const message = error ? `its pod could not be stopped: ${error}` : describeStop(pod, stopReason);
     if (isGated(pod)) return { phase: "Pending", message: startingMessage(pod.metadata.uid, message) };
     if (isPending(pod)) return { phase: "Pending", message };
-    return { phase: "Running", message, ...(message === undefined && this.#contract.standing?.(pod)) };
+    return { phase: "Running", message, ...(message === undefined && this.#contract.runningState?.(pod)) };
   }
 
   /** Undefined while the pod has more to tell. */
@@ -202,24 +211,57 @@ class PodTask implements Task {
     if (stopReason !== undefined && this.#requests.isStillUploading(pod)) return undefined;
     const capture = this.#contract.hasOutputs(pod) ? this.#requests.collect(pod) : undefined;
     if (capture === "under way") {
-      const refusal = children.outbox.refusalOf(pod.metadata.uid);
-      if (refusal) return { phase: "Running", message: `its outputs could not be read yet: ${refusal.message}` };
+      const error = children.outbox.errorOf(pod.metadata.uid);
+      if (error) return { phase: "Running", message: `its outputs could not be read yet: ${error.message}` };
       return { phase: "Running", message: isUploading(pod) ? SAVING : undefined };
     }
     const evidence = { pod, capture, deletion: children.cache.deletionOf(pod), stopReason };
     const reason = this.#contract.eventsToRead?.(evidence);
-    const testimony = reason && (this.#events ??= new KubeletEvents(this.#run, this.#workItem)).read(evidence, reason);
-    if (reason && !testimony) {
+    const podEvents = reason && (this.#events ??= new KubeletEvents(this.#run, this.#workItem)).read(evidence, reason);
+    if (reason && !podEvents) {
       const obstacle = this.#events?.obstacle;
       if (obstacle !== undefined && stopReason !== undefined) return stoppedFailure(stopReason);
       return { phase: "Running", message: obstacle && `its pod's Events could not be read yet: ${obstacle}` };
     }
-    const info = this.#contract.conclude({ ...evidence, testimony });
+    const info = this.#contract.conclude({ ...evidence, podEvents });
     return info && { ...info, finishedAt: plausibleEnd(info.finishedAt, this.#node.startedAt, workQueue.now) };
   }
 }
 
-function describeHalt(pod: Pod, stopReason: string | undefined): string | undefined {
+// Getting an attempt its one pod: create it gated, then record it. Only then may its gate be lifted.
+
+/** Whether a pod that no node records yet is this attempt's. If it is not, the garbage collector removes it. */
+export function isAdoptable(pod: Pod, node: NodeStatus, run: RunContext, manifest: () => PodManifest): boolean {
+  const { uid, annotations = {} } = pod.metadata;
+  if (annotations[ANNOTATION.nodeName] !== node.name) return false;
+  if (annotations[ANNOTATION.generation] !== run.record.status.startedAt) return false;
+  // It may have begun, so it is the attempt, whoever lifted the gate.
+  if (!isGated(pod)) return true;
+  // It may have been made, before a crash, from decisions that were never stored.
+  const isCurrent = annotations[ANNOTATION.digest] === manifest().metadata.annotations?.[ANNOTATION.digest];
+  return isCurrent && !isDeleting(pod) && !run.garbageCollector.mayBeDeleting(uid);
+}
+
+export function createPod(key: ChildKey, { children, record }: RunContext, manifest: () => PodManifest): PhaseInfo {
+  const earlier = children.cache.get(key);
+  // A retry by hand deletes the pods of the steps that it repeats, so nobody asked for this one to run again.
+  if (earlier?.kind === "Pod" && !isGated(earlier) && !isDeleting(earlier) && !isOfResetStep(earlier, record)) {
+    const evidence = `its pod ${earlier.metadata.name} has run already, but the run's status no longer records it`;
+    return errored(evidence, { fault: "Unknown", reason: "StatusLost", permanent: true });
+  }
+  if (earlier) {
+    children.cancelCreate(key);
+    return { phase: "Pending", message: creatingMessage("waiting for an earlier pod of that name to go") };
+  }
+  const error = children.outbox.errorOf(key);
+  if (error?.kind === "denied" || error?.kind === "too-large") {
+    return errored(error.message, { fault: "User", reason: "Denied", permanent: true, neverBegan: true });
+  }
+  children.create(manifest());
+  return { phase: "Pending", message: creatingMessage(error?.message) };
+}
+
+function describeStop(pod: Pod, stopReason: string | undefined): string | undefined {
   if (stopReason !== undefined) return `waiting for its pod to stop: ${stopReason}`;
   return isDeleting(pod) ? "its pod is being deleted" : undefined;
 }

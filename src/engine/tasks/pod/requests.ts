@@ -1,12 +1,15 @@
 // What a task asks about its pod, and the answers. The watch may be minutes behind, so before a timer is allowed to
 // decide a pod's fate, the pod is read directly.
+import * as z from "zod";
 import type { Capture } from "../../../model/children/capture.ts";
-import type { Pod } from "../../../model/children/child.ts";
-import { isAlive, isDeleting, workNames } from "../../../model/children/pod-facts.ts";
+import { type EventReason, type Pod, type PodEvents, podEventSchema } from "../../../model/children/child.ts";
+import { isAlive, isDeleting, workNames, workTermination } from "../../../model/children/pod-facts.ts";
 import { transferRequestOf } from "../../../model/children/transfers.ts";
 import type { Action } from "../../../model/effects.ts";
+import { timeOf } from "../../../model/time.ts";
 import type { RunState } from "../../state/run-state.ts";
 import type { WorkItem } from "../../state/work-queue.ts";
+import type { Evidence } from "./contract.ts";
 
 /** The wait for outputs is split into rounds that each end with a direct read, so an outage uses up only one of them. */
 const COLLECTION_ROUNDS = 4;
@@ -27,7 +30,7 @@ export class PodRequests {
   want(pod: Pod, action: Action | undefined): string | undefined {
     const { outbox } = this.#state.children;
     outbox.want(pod.metadata.uid, action);
-    return outbox.refusalOf(pod.metadata.uid)?.message;
+    return outbox.errorOf(pod.metadata.uid)?.message;
   }
 
   /** Whether the pod was read directly at `dueAt` or later. If not, it asks for such a read. */
@@ -44,11 +47,11 @@ export class PodRequests {
     const collection = children.collections.get(uid);
     if (collection && "capture" in collection) return collection.capture;
 
-    const refusal = children.outbox.refusalOf(uid);
-    if (refusal?.action === "collect") this.#obstacle = refusal.message;
+    const error = children.outbox.errorOf(uid);
+    if (error?.action === "collect") this.#obstacle = error.message;
     const roundMs = settings.lostPodTimeoutMs / COLLECTION_ROUNDS;
     // An upload takes as long as it takes, and gives up by itself when its store stops answering.
-    if (refusal?.action !== "collect" && isUploading(pod)) {
+    if (error?.action !== "collect" && isUploading(pod)) {
       this.#roundEndsAt = undefined;
       return this.#ask(pod, collection?.notYetAt);
     }
@@ -58,7 +61,7 @@ export class PodRequests {
       this.#roundsLeft--;
       this.#roundEndsAt = workQueue.now + roundMs;
     }
-    if ((refusal?.action === "collect" && refusal.kind === "denied") || this.#roundsLeft <= 0) {
+    if ((error?.action === "collect" && error.kind === "denied") || this.#roundsLeft <= 0) {
       return { outputs: { lost: this.#obstacle } };
     }
     this.#workItem.wakeAt(this.#roundEndsAt);
@@ -92,4 +95,54 @@ export function isUploading(pod: Pod): boolean {
   const names = workNames(pod);
   const work = (pod.status.containerStatuses ?? []).filter(({ name }) => names.includes(name));
   return isAlive(pod) && !isDeleting(pod) && storesFiles(pod) && work.every(({ state }) => state?.terminated);
+}
+
+// A pod whose containers exit 0 when the kubelet stops them is Succeeded, and may show nothing of why. Its Events do.
+
+/** The kubelet queues an Event before it sends the signal, but sends Events and statuses apart. */
+const EVENT_LAG_MS = 1000;
+/** An end that is this old needs no such allowance. */
+const SETTLED_AFTER_MS = 10_000;
+
+export class KubeletEvents {
+  readonly #state: RunState;
+  readonly #workItem: WorkItem;
+  #dueAt: number | undefined;
+  #withdraw: (() => void) | undefined;
+  #podEvents: PodEvents | undefined;
+  #obstacle: string | undefined;
+
+  constructor(state: RunState, workItem: WorkItem) {
+    this.#state = state;
+    this.#workItem = workItem;
+  }
+
+  /** Why they could not be read so far. */
+  get obstacle(): string | undefined {
+    return this.#obstacle;
+  }
+
+  /** Undefined until they are read. The work item is woken then. */
+  read({ pod, capture }: Evidence, reason: EventReason): PodEvents | undefined {
+    const { workQueue, lookups } = this.#state;
+    const endedAt = timeOf(workTermination(pod)?.finishedAt) ?? 0;
+    this.#dueAt ??= Math.min(workQueue.now + EVENT_LAG_MS, endedAt + SETTLED_AFTER_MS);
+    // If a wrapper saw the signal, the Event only names its cause.
+    if (workQueue.now < this.#dueAt && !capture?.wrapped?.terminated) {
+      this.#workItem.wakeAt(this.#dueAt);
+      return undefined;
+    }
+    this.#withdraw ??= lookups.ask({ type: "events", pod, reason }, (reply) => {
+      if ("answer" in reply) this.#podEvents = { events: z.array(podEventSchema).catch([]).parse(reply.answer) };
+      else if (reply.error.kind === "denied") this.#podEvents = { events: [], readError: reply.error.message };
+      else this.#obstacle = reply.error.message;
+      if (this.#podEvents) this.close();
+      this.#workItem.wake();
+    });
+    return this.#podEvents;
+  }
+
+  close(): void {
+    this.#withdraw?.();
+  }
 }

@@ -1,17 +1,17 @@
 // From a template and the workflow's settings to a pod's spec.
+import { substituteLeniently } from "../../../expression/tags.ts";
 import { formatTime } from "../../../expression/time.ts";
 import { TemplateError } from "../../../model/errors.ts";
+import { SCHEDULING_GATE, SCRIPT_VOLUME } from "../../../model/keys.ts";
 import { applyPodSpecPatch, PodSpecPatchError } from "../../../model/manifest/pod-patch.ts";
-import type { Container, PodSpec } from "../../../model/manifest/schema/kubernetes.ts";
+import type { Container, PodSpec, Volume } from "../../../model/manifest/schema/kubernetes.ts";
 import type { Template } from "../../../model/manifest/schema/template.ts";
 import type { NodeStatus } from "../../../model/run/stored-run.ts";
-import type { Frame, Invocation } from "../../context/frame.ts";
+import type { Frame, Invocation, RunContext } from "../../context/frame.ts";
 import { integerOf, resolveFully } from "../../scope/resolve.ts";
-import { companions, refuseReservedNames, workContainers } from "./containers.ts";
-import { gated } from "./placement.ts";
+import { companions, refuseReservedNames, scriptVolume, workContainers } from "./containers.ts";
 import type { PodPlan } from "./plan.ts";
 import { renderField } from "./rendering.ts";
-import { volumesFor } from "./volumes.ts";
 
 export function podSpecFor({ frame }: Invocation, node: NodeStatus, plan: PodPlan): PodSpec {
   const { run } = frame;
@@ -112,4 +112,51 @@ function patched(spec: PodSpec, patch: string): PodSpec {
   } catch (error) {
     throw error instanceof PodSpecPatchError ? new TemplateError(error.message, { cause: error }) : error;
   }
+}
+
+/** The volumes that these containers use, looked up in the template, the workflow, and then its claims. */
+export function volumesFor(containers: readonly Container[], run: RunContext, plan: PodPlan): Volume[] | undefined {
+  const { template, scope } = plan;
+  const uses = containers.flatMap(({ volumeMounts = [], volumeDevices = [] }) => [...volumeMounts, ...volumeDevices]);
+  const volumes = Array.from(new Set(uses.map(({ name }) => name)), (name): Volume => {
+    if (name === SCRIPT_VOLUME) return scriptVolume;
+    const volume =
+      template.volumes?.find((own) => own.name === name) ??
+      resolveFully(
+        run.spec.volumes?.find((shared) => substituteLeniently(shared.name, scope) === name),
+        scope,
+      ) ??
+      run.record.status.persistentVolumeClaims?.find((claim) => claim.name === name);
+    if (!volume) throw new TemplateError(`volume '${name}' not found in workflow spec`);
+    return volume;
+  });
+  return volumes.length > 0 ? volumes : undefined;
+}
+
+/** Holds the pod back until it is recorded. */
+export function gated(spec: PodSpec, avoidedHosts: readonly string[]): PodSpec {
+  return {
+    ...placed(spec, avoidedHosts),
+    schedulingGates: [...(spec.schedulingGates ?? []), { name: SCHEDULING_GATE }],
+  };
+}
+
+/**
+ * Keeps the pod off `avoidedHosts`, and turns `nodeName` into an affinity for that node: a pod that skips the scheduler
+ * cannot be gated, and so could start twice.
+ */
+function placed({ nodeName, ...spec }: PodSpec, avoidedHosts: readonly string[]): PodSpec {
+  if (!nodeName && avoidedHosts.length === 0) return spec;
+  const offHosts = { key: "kubernetes.io/hostname", operator: "NotIn", values: [...avoidedHosts] };
+  const nodeAffinity = spec.affinity?.nodeAffinity;
+  const written = nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+  // Terms are alternatives, so each of them needs the requirement.
+  const nodeSelectorTerms = (written?.length ? written : [{}]).map(({ matchExpressions, matchFields }) => ({
+    matchExpressions: avoidedHosts.length > 0 ? [...(matchExpressions ?? []), offHosts] : matchExpressions,
+    matchFields: nodeName
+      ? [...(matchFields ?? []), { key: "metadata.name", operator: "In", values: [nodeName] }]
+      : matchFields,
+  }));
+  const required = { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } };
+  return { ...spec, affinity: { ...spec.affinity, nodeAffinity: { ...nodeAffinity, ...required } } };
 }

@@ -1,17 +1,16 @@
 // The pod of a container, script or container set template.
 import type { Pod } from "../../../model/children/child.ts";
-import { strandedMembers, workTermination } from "../../../model/children/pod-facts.ts";
+import { isBeingEnded, isHelper, strandedMembers, workTermination } from "../../../model/children/pod-facts.ts";
 import { MAIN_CONTAINER } from "../../../model/keys.ts";
 import { podNameOf } from "../../../model/run/pod-name.ts";
 import type { NodeStatus } from "../../../model/run/stored-run.ts";
-import { once } from "../../../util/once.ts";
+import { once } from "../../../util/memoize.ts";
 import type { Invocation } from "../../context/frame.ts";
 import { eventsToRead } from "../../verdict/end.ts";
 import { applyFailurePolicy } from "../../verdict/failure-policy.ts";
 import { awaitsReason, conclude, isWorkOver } from "./conclusion.ts";
 import { ContainerNodes } from "./container-nodes.ts";
-import type { PodContract } from "./contract.ts";
-import { daemonStanding, hasLostContainer } from "./daemon.ts";
+import type { PodContract, RunningState } from "./contract.ts";
 import { podManifestFor } from "./manifest.ts";
 import { planPod, type PodPlan } from "./plan.ts";
 import { storesFiles } from "./requests.ts";
@@ -36,8 +35,27 @@ export function contractOf(invocation: Invocation, node: NodeStatus, makePlan: (
     eventsToRead: ({ pod, capture, deletion }) =>
       daemon || awaitsReason(pod, capture) ? undefined : eventsToRead({ pod, deletion, wrapped: capture?.wrapped }),
     conclude: (evidence) => (awaitsReason(evidence.pod, evidence.capture) ? undefined : conclude(plan(), evidence)),
-    standing: (pod) => (daemon ? daemonStanding(pod, node) : undefined),
+    runningState: (pod) => (daemon ? daemonState(pod, node) : undefined),
     observe: (pod) => members?.follow(pod),
     close: () => members?.close(),
   };
+}
+
+// A daemon's work is to stay up, so it counts from when it is ready, and any end of its own is a failure.
+
+/** As in Argo, a daemon that has been ready stays so, whatever its probe says later. */
+export function daemonState(pod: Pod, node: NodeStatus): RunningState {
+  const { containerStatuses = [], podIP } = pod.status;
+  const live = containerStatuses.filter((container) => !isHelper(container) && !container.state?.terminated);
+  const unready = live.filter(({ ready }) => !ready).map(({ name }) => name);
+  if (node.daemoned || (live.length > 0 && unready.length === 0)) return { daemon: { podIP: podIP ?? node.podIP } };
+  return { message: unready.length > 0 ? `waiting for ${unready.join(", ")} to be ready` : undefined };
+}
+
+/** Its other containers would run on for ever, and the pod never be ready. */
+export function hasLostContainer(pod: Pod): boolean {
+  const statuses = pod.status.containerStatuses ?? [];
+  return (
+    !isBeingEnded(pod) && statuses.some((container) => !isHelper(container) && container.state?.terminated?.exitCode)
+  );
 }

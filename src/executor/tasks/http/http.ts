@@ -4,7 +4,7 @@ import { toText, type Value } from "../../../expression/value.ts";
 import { conceal, hasShortValue, type SecretValue, WITHHELD } from "../../../locations/conceal.ts";
 import type { ExecutorTaskOf } from "../../../model/children/executor-task.ts";
 import { messageOf } from "../../../util/errors.ts";
-import { once } from "../../../util/once.ts";
+import { once } from "../../../util/memoize.ts";
 import type { ExecutorContext, Findings } from "../context.ts";
 import { evaluateWith } from "../evaluate.ts";
 import { exchange, type Header, type HttpRequest, type HttpResponse, MAX_BODY_BYTES } from "./exchange.ts";

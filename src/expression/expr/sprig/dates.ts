@@ -4,7 +4,7 @@ import { formatWithLayout } from "../../time/layout.ts";
 import { UTC } from "../../time/zone.ts";
 import { durationText, layout, readDuration, readTime, time, zone } from "../functions/times.ts";
 import { define, type Library, parameter, text } from "../signature.ts";
-import { looseInt } from "./casts.ts";
+import { looseInt } from "./values.ts";
 
 const STEPS_PER_MOMENT = 20;
 

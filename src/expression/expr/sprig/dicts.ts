@@ -15,7 +15,7 @@ import {
   rest,
   unreadMap,
 } from "../signature.ts";
-import { isEmpty } from "./casts.ts";
+import { isEmpty } from "./values.ts";
 
 type Overwrites = (held: Value) => boolean;
 

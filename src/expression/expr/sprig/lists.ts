@@ -11,7 +11,7 @@ import {
   rest,
   unreadList,
 } from "../signature.ts";
-import { isEmpty, looseStrings } from "./casts.ts";
+import { isEmpty, looseStrings } from "./values.ts";
 
 const append = define([list, anything], (elements, element) => [...elements, element]);
 const listOfArguments = define([rest(anything)], (elements) => elements);

@@ -2,7 +2,7 @@ import { readInt } from "../functions/conversions.ts";
 import { roundHalfAway } from "../functions/numbers.ts";
 import { divisor, range, wrap } from "../operators.ts";
 import { ArgumentError, type Callable, count, define, int, type Library, parameter, rest, text } from "../signature.ts";
-import { looseFloat, looseInt, looseStrings } from "./casts.ts";
+import { looseFloat, looseInt, looseStrings } from "./values.ts";
 
 const STEPS_PER_DECIMAL = 12;
 

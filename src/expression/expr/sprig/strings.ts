@@ -14,7 +14,7 @@ import {
   text,
   textAt,
 } from "../signature.ts";
-import { looseStrings } from "./casts.ts";
+import { looseStrings } from "./values.ts";
 
 function numbered(parts: readonly string[], budget: Budget): ValueMap {
   budget.spend(parts.length * 2 * STEPS_PER_ENTRY);

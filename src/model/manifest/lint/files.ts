@@ -4,8 +4,7 @@ import type { Diagnostic } from "../diagnostic.ts";
 import { readDocuments } from "../documents.ts";
 import { isError, type Problem } from "../problem.ts";
 import { decode } from "../yaml/decode.ts";
-import { checkLinks } from "./links.ts";
-import { Sources } from "./sources.ts";
+import { checkLinks, Sources } from "./links.ts";
 
 export interface ManifestFile {
   readonly name: string;

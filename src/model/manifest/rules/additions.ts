@@ -1,9 +1,9 @@
 // Wakeless's additions to the format, when they are written as annotations so that the manifest stays valid for Argo.
 import type * as z from "zod";
+import { OUR_PREFIX } from "../../keys.ts";
 import { conform } from "../conform.ts";
 import type { Findings } from "../findings.ts";
 import { formatPath, type Path } from "../problem.ts";
-import { ANNOTATION_PREFIX } from "../reserved.ts";
 import { additionFields } from "../schema/policies.ts";
 import type { Template } from "../schema/template.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
@@ -51,8 +51,8 @@ export function foldTemplateAdditions(
 
 function fold(findings: Findings, owner: Site<object>, annotations: Annotations, origins: Map<string, Path>): void {
   for (const [key, text] of Object.entries(annotations.value ?? {})) {
-    if (!key.startsWith(ANNOTATION_PREFIX)) continue;
-    const field = key.slice(ANNOTATION_PREFIX.length);
+    if (!key.startsWith(OUR_PREFIX)) continue;
+    const field = key.slice(OUR_PREFIX.length);
     const path = [...annotations.path, key];
     const value = readAddition(findings, field, text, path);
     if (value === undefined) continue;
@@ -72,7 +72,7 @@ function readAddition(findings: Findings, field: string, text: string, path: Pat
   if (!schema) {
     // Other annotations under the prefix are Wakeless's own records, so only a near miss is a mistake.
     const meant = nearest(field, ADDITIONS.keys());
-    if (meant) findings.error(path, `unknown annotation; did you mean "${ANNOTATION_PREFIX}${meant}"?`);
+    if (meant) findings.error(path, `unknown annotation; did you mean "${OUR_PREFIX}${meant}"?`);
     return undefined;
   }
   const parsed = parseEmbeddedYaml(text);
@@ -83,9 +83,9 @@ function readAddition(findings: Findings, field: string, text: string, path: Pat
 
 function warnOfStrays(findings: Findings, { value, path }: Annotations): void {
   for (const field of value ? ADDITIONS.keys() : []) {
-    if (value?.[ANNOTATION_PREFIX + field] === undefined) continue;
+    if (value?.[OUR_PREFIX + field] === undefined) continue;
     findings.warn(
-      [...path, ANNOTATION_PREFIX + field],
+      [...path, OUR_PREFIX + field],
       "has no effect here; put it in the metadata of the workflow or a template",
     );
   }

@@ -1,15 +1,14 @@
 // Artifacts as arguments, inputs and outputs.
 import { isBlank } from "../data.ts";
 import type { Findings } from "../findings.ts";
-import { shorten } from "../problem.ts";
-import type { Artifact } from "../schema/artifacts.ts";
+import { elide } from "../problem.ts";
+import { type Artifact, type ArtifactLocation, artifactLocationFields } from "../schema/artifacts.ts";
 import type { Arguments } from "../schema/parameters.ts";
 import type { Template } from "../schema/template.ts";
-import { checkLocation, hasLocation } from "./locations.ts";
 import { nameFault, VALUE_NAME } from "./names.ts";
 import { POD_TYPES, type Site, sitesIn, type TemplateType } from "./sites.ts";
 import { checkBareExpression, hasTag } from "./tags.ts";
-import { warnOfIdleFields } from "./values.ts";
+import { checkChoice, requireFields, warnOfIdleFields } from "./values.ts";
 
 const MAX_MODE = 0o777;
 const COMPRESSION_LEVELS = { min: -2, max: 9 };
@@ -80,7 +79,7 @@ function checkOrigin(findings: Findings, { value: artifact, path }: Site<Artifac
   const { name = "", from, fromExpression } = artifact;
   if (from && fromExpression) findings.error(path, "shouldn't have both `from` and `fromExpression` in Artifact");
   else if (!from && !fromExpression && !hasLocation(artifact)) {
-    findings.error(path, `${shorten(name)}.from, artifact location, or key is required`);
+    findings.error(path, `${elide(name)}.from, artifact location, or key is required`);
   }
   if (from && !REFERENCE.test(from)) {
     findings.error([...path, "from"], "must be one tag, such as {{steps.build.outputs.artifacts.binary}}");
@@ -91,7 +90,7 @@ function checkOrigin(findings: Findings, { value: artifact, path }: Site<Artifac
 function checkPath(findings: Findings, { value: artifact, path }: Site<Artifact>, isPod: boolean): void {
   if (!isPod && artifact.path) findings.error([...path, "path"], "only valid in container/script templates");
   if (isPod && isBlank(artifact.path)) {
-    findings.error(path, `artifact '${shorten(artifact.name ?? "")}' did not specify a path`);
+    findings.error(path, `artifact '${elide(artifact.name ?? "")}' did not specify a path`);
   }
 }
 
@@ -103,7 +102,37 @@ function checkInputPaths(findings: Findings, template: Template, inputs: Site<Ar
   for (const { value: artifact, path } of inputs) {
     if (!artifact.path) continue;
     const owner = owners.get(tidy(artifact.path));
-    if (owner) findings.error([...path, "path"], `'${shorten(artifact.path)}' already mounted in ${shorten(owner)}`);
+    if (owner) findings.error([...path, "path"], `'${elide(artifact.path)}' already mounted in ${elide(owner)}`);
     owners.set(tidy(artifact.path), `inputs.artifacts.${artifact.name}`);
+  }
+}
+
+// Where an artifact is kept.
+
+const STORES = Object.keys(artifactLocationFields).filter((field) => field !== "archiveLogs");
+const READ_ONLY = ["git", "raw"] as const;
+
+export function hasLocation(artifact: ArtifactLocation): boolean {
+  return STORES.some((store) => store in artifact);
+}
+
+export function checkLocation(findings: Findings, site: Site<ArtifactLocation>, access: "read" | "write"): void {
+  const { value: location, path } = site;
+  const stores = STORES.filter((store) => store in location);
+  if (stores.length > 1) findings.error(path, `only one location can be specified, but it has ${stores.join(", ")}`);
+  for (const store of access === "write" ? READ_ONLY : []) {
+    if (location[store]) findings.error([...path, store], `nothing can be saved to a ${store} location`);
+  }
+
+  const { s3, git, http } = location;
+  checkChoice(findings, s3?.addressingStyle, [...path, "s3", "addressingStyle"], ["path", "virtual-hosted"]);
+  if (s3?.encryptionOptions?.kmsKeyId && s3.encryptionOptions.serverSideCustomerKeySecret) {
+    findings.error([...path, "s3", "encryptionOptions"], "kmsKeyId and serverSideCustomerKeySecret cannot be both set");
+  }
+  requireFields(findings, git, [...path, "git"], ["repo"]);
+  if (git?.singleBranch && !git.branch) findings.error([...path, "git", "singleBranch"], "needs a branch");
+  requireFields(findings, http, [...path, "http"], ["url"]);
+  if (http?.url && !hasTag(http.url) && !/^https?:\/\//i.test(http.url)) {
+    findings.warn([...path, "http", "url"], `"${elide(http.url)}" is not an http or https address`);
   }
 }

@@ -1,10 +1,10 @@
 // Whatever names a template to run: the entrypoint, a step, a task, an exit handler or a hook.
 import type { Findings } from "../findings.ts";
-import { type Path, shorten } from "../problem.ts";
+import { elide, type Path } from "../problem.ts";
 import type { Arguments, Parameter } from "../schema/parameters.ts";
 import type { Hook, Step, Template } from "../schema/template.ts";
 import { didYouMean } from "../suggest.ts";
-import { hasLocation } from "./locations.ts";
+import { hasLocation } from "./artifacts.ts";
 import { checkArguments, isOutsideEnum, outsideEnum } from "./parameters.ts";
 import { type Site, sitesIn, type SpecContext } from "./sites.ts";
 import { checkBareExpression, hasTag } from "./tags.ts";
@@ -18,7 +18,7 @@ export function findTemplate(
 ): Template | undefined {
   const template = templates.get(name);
   if (!template && !spec.workflowTemplateRef && !hasTag(name)) {
-    findings.error(path, () => `template name '${shorten(name)}' undefined${didYouMean(name, templates.keys())}`, name);
+    findings.error(path, () => `template name '${elide(name)}' undefined${didYouMean(name, templates.keys())}`, name);
   }
   return template;
 }
@@ -65,7 +65,7 @@ export function checkInputsSupplied(
     artifacts: new Set(given?.artifacts?.map(({ name }) => name)),
   };
   const missing = required.find(({ list, name }) => !supplied[list].has(name));
-  if (missing) findings.add(severity, path, `inputs.${missing.list}.${shorten(missing.name)} was not supplied`);
+  if (missing) findings.add(severity, path, `inputs.${missing.list}.${elide(missing.name)} was not supplied`);
 }
 
 /** Arguments that are meant for one template alone, unlike those of a `spec`. */
@@ -86,8 +86,7 @@ export function checkArgumentsFit(findings: Findings, template: Template, given:
   } of sitesIn(given.value?.parameters, [...given.path, "parameters"])) {
     const input = parameters.get(name);
     if (!input) {
-      const message = (): string =>
-        `the template has no input "${shorten(name)}"${didYouMean(name, parameters.keys())}`;
+      const message = (): string => `the template has no input "${elide(name)}"${didYouMean(name, parameters.keys())}`;
       findings.warn([...path, "name"], message, name);
     } else if (isOutsideEnum(value, input)) findings.warn([...path, "value"], () => outsideEnum(value, input), value);
   }

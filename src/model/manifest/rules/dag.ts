@@ -1,7 +1,7 @@
 import { operandsOf, parseDepends } from "../../../expression/depends.ts";
 import { ExpressionError } from "../../../expression/errors.ts";
 import type { Findings } from "../findings.ts";
-import { type Path, shorten } from "../problem.ts";
+import { elide, type Path } from "../problem.ts";
 import type { Dag, DagTask } from "../schema/template.ts";
 import { didYouMean } from "../suggest.ts";
 import { falseClaims, sortTopologically } from "./graph.ts";
@@ -23,7 +23,7 @@ export function checkDag(findings: Findings, { value: dag, path }: Site<Dag>, re
   const indexes = new Map(dag.tasks.map(({ name }, index) => [name, index]));
   const indexOf = (name: string, role: string, at: Path): number | undefined => {
     const index = indexes.get(name);
-    const message = (): string => `${role} '${shorten(name)}' not defined${didYouMean(name, indexes.keys())}`;
+    const message = (): string => `${role} '${elide(name)}' not defined${didYouMean(name, indexes.keys())}`;
     if (index === undefined) findings.error(at, message, name);
     return index;
   };
@@ -36,7 +36,7 @@ export function checkDag(findings: Findings, { value: dag, path }: Site<Dag>, re
       const dependency = index === undefined ? undefined : dag.tasks[index];
       if (needsItems && dependency && !isLoop(dependency)) {
         const condition = "an items-based condition such as .AnySucceeded or .AllFailed";
-        findings.error(at, `dependency '${shorten(name)}' uses ${condition} but does not contain any items`, name);
+        findings.error(at, `dependency '${elide(name)}' uses ${condition} but does not contain any items`, name);
       }
       return index ?? [];
     }),
@@ -45,7 +45,7 @@ export function checkDag(findings: Findings, { value: dag, path }: Site<Dag>, re
   const nameAt = (index: number): string => dag.tasks[index]?.name ?? "";
   const sorted = sortTopologically(graph);
   if ("cycle" in sorted) {
-    const cycle = shorten(sorted.cycle.map(nameAt).join("->"));
+    const cycle = elide(sorted.cycle.map(nameAt).join("->"));
     return findings.error([...path, "tasks", sorted.cycle[0] ?? 0], `dependency cycle detected: ${cycle}`);
   }
   const claims = references.map((reference) => ({ node: reference.from, ancestor: reference.to, reference }));
@@ -66,7 +66,7 @@ function reportMissingDependency(
   const isArgument = field === "arguments" && (list === "parameters" || list === "artifacts");
   const argument = isArgument ? task?.arguments?.[list]?.[Number(index)] : undefined;
   const user = argument ? `${list === "parameters" ? "parameter" : "artifact"} '${argument.name}'` : `{{${name}}}`;
-  findings.add(argument ? "error" : "warning", path, `missing dependency '${dependency}' for ${shorten(user)}`, name);
+  findings.add(argument ? "error" : "warning", path, `missing dependency '${dependency}' for ${elide(user)}`, name);
 }
 
 function checkStyle(findings: Findings, tasks: Site<DagTask>[]): void {

@@ -1,5 +1,5 @@
 // The calls that reach into another object: steps, tasks and hooks with a `templateRef`.
-import { type Path, shorten } from "../problem.ts";
+import { elide, type Path } from "../problem.ts";
 import type { Arguments } from "../schema/parameters.ts";
 import type { Hook, Step, Template } from "../schema/template.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
@@ -26,7 +26,7 @@ export function sourceOf(ref: WorkflowSpec["workflowTemplateRef"]): SourceRef | 
 }
 
 export function describeSource({ kind, name }: SourceRef): string {
-  return `${kind} "${shorten(name)}"`;
+  return `${kind} "${elide(name)}"`;
 }
 
 export function everyCall(spec: WorkflowSpec, path: Path): Call[] {

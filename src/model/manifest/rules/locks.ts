@@ -1,6 +1,6 @@
 // Mutexes, semaphores and memoization: what runs share by name.
 import type { Findings } from "../findings.ts";
-import { type Path, shorten } from "../problem.ts";
+import { elide, type Path } from "../problem.ts";
 import type { Template } from "../schema/template.ts";
 import { DNS_LABEL, nameFault } from "./names.ts";
 import { type Site, sitesIn } from "./sites.ts";
@@ -34,7 +34,7 @@ export function checkMemoize(findings: Findings, { value: { memoize }, path }: S
   if (!memoize) return;
   const at = [...path, "memoize"];
   if (!hasTag(memoize.key) && !CACHE_KEY.test(memoize.key)) {
-    findings.error([...at, "key"], `invalid cache key: "${shorten(memoize.key)}"; use letters, digits and '-'`);
+    findings.error([...at, "key"], `invalid cache key: "${elide(memoize.key)}"; use letters, digits and '-'`);
   }
   if (!memoize.cache?.configMap?.name) findings.error([...at, "cache", "configMap", "name"], "is required");
   checkDuration(findings, memoize.maxAge, [...at, "maxAge"], { needsUnit: true });

@@ -1,7 +1,7 @@
 // The Prometheus metrics that a template or a spec defines.
 import { findTags } from "../../../expression/tags.ts";
 import type { Findings } from "../findings.ts";
-import { type Path, shorten } from "../problem.ts";
+import { elide, type Path } from "../problem.ts";
 import type { Template } from "../schema/template.ts";
 import { type Site, sitesIn } from "./sites.ts";
 import { hasTag } from "./tags.ts";
@@ -17,7 +17,7 @@ const TYPES = ["gauge", "counter", "histogram"] as const;
 export function checkMetrics(findings: Findings, owner: Site<Pick<Template, "metrics">>): void {
   for (const site of sitesIn(owner.value.metrics?.prometheus, [...owner.path, "metrics", "prometheus"])) {
     const { value: metric, path } = site;
-    const name = shorten(metric.name);
+    const name = elide(metric.name);
     if (!NAME.test(metric.name)) {
       const rule = "Metric names must contain alphanumeric characters or '_'";
       findings.error([...path, "name"], `metric name '${name}' is invalid. ${rule}`);
@@ -26,7 +26,7 @@ export function checkMetrics(findings: Findings, owner: Site<Pick<Template, "met
     for (const label of sitesIn(metric.labels, [...path, "labels"])) {
       if (NAME.test(label.value.key)) continue;
       const rule = "keys may only contain [a-zA-Z0-9_]";
-      findings.error([...label.path, "key"], `metric label '${shorten(label.value.key)}' is invalid: ${rule}`);
+      findings.error([...label.path, "key"], `metric label '${elide(label.value.key)}' is invalid: ${rule}`);
     }
     checkReading(findings, site);
     checkResourceUse(findings, site);
@@ -64,5 +64,5 @@ function checkReading(findings: Findings, { value: metric, path }: Site<Metric>)
 
 function checkNumber(findings: Findings, value: string | number, path: Path): void {
   if (hasTag(value) || Number.isFinite(Number(value))) return;
-  findings.error(path, `must be a number or a tag, but is "${shorten(String(value))}"`);
+  findings.error(path, `must be a number or a tag, but is "${elide(String(value))}"`);
 }

@@ -1,5 +1,5 @@
 import type { Findings } from "../findings.ts";
-import { type Path, shorten } from "../problem.ts";
+import { elide, type Path } from "../problem.ts";
 import type { ObjectMeta } from "../schema/kubernetes.ts";
 import type { Site } from "./sites.ts";
 
@@ -47,8 +47,8 @@ const LABEL_WORD: NameRule = {
 
 /** Why `name` breaks the rule, if it does. */
 export function nameFault(name: string, { pattern, maxLength, words }: NameRule): string | undefined {
-  if (name.length > maxLength) return `'${shorten(name)}' is invalid: must be no more than ${maxLength} characters`;
-  return pattern.test(name) ? undefined : `'${shorten(name)}' is invalid: ${words}`;
+  if (name.length > maxLength) return `'${elide(name)}' is invalid: must be no more than ${maxLength} characters`;
+  return pattern.test(name) ? undefined : `'${elide(name)}' is invalid: ${words}`;
 }
 
 /** Kubernetes' rule for the keys of labels and annotations, and the types of conditions: `name` or `example.com/name`. */
@@ -68,7 +68,7 @@ export function checkNames(findings: Findings, sites: readonly Site<{ name?: str
   for (const { value, path } of sites) {
     const { name = "" } = value;
     const fault =
-      name === "" ? "is required" : seen.has(name) ? `'${shorten(name)}' is not unique` : nameFault(name, rule);
+      name === "" ? "is required" : seen.has(name) ? `'${elide(name)}' is not unique` : nameFault(name, rule);
     if (fault) findings.error([...path, "name"], fault, name);
     seen.add(name);
   }
@@ -90,7 +90,7 @@ export function checkMetadata(
   if (name) report("error", ["name"], nameFault(name, { ...DNS_SUBDOMAIN, maxLength: maxNameLength }));
   else if (!generateName) report(unnamed, [], "name or generateName is required");
   else if (nameFault(`${generateName}x`, DNS_SUBDOMAIN)) {
-    report("error", ["generateName"], `'${shorten(generateName)}' is invalid: ${DNS_SUBDOMAIN.words}`);
+    report("error", ["generateName"], `'${elide(generateName)}' is invalid: ${DNS_SUBDOMAIN.words}`);
   }
   if (namespace) report("error", ["namespace"], nameFault(namespace, DNS_LABEL));
   for (const [key, value] of Object.entries(labels)) report("warning", ["labels", key], labelFault(key, value));

@@ -1,6 +1,6 @@
 // Arguments, inputs and outputs.
 import type { Findings } from "../findings.ts";
-import { type Path, shorten } from "../problem.ts";
+import { elide, type Path } from "../problem.ts";
 import type { Arguments, Parameter } from "../schema/parameters.ts";
 import type { Template } from "../schema/template.ts";
 import { checkArtifactArguments } from "./artifacts.ts";
@@ -48,7 +48,7 @@ export function checkArguments(
     checkInputSource(findings, site);
     if (value === undefined && !isFetched(parameter) && missingValue !== "allowed") {
       const hint = parameter.default === undefined ? "" : "; default applies only to a template's inputs";
-      findings.add(missingValue, path, `${shorten(name)}.value is required${hint}`);
+      findings.add(missingValue, path, `${elide(name)}.value is required${hint}`);
     } else if (value !== undefined) warnOfIdleFields(findings, parameter, path, ["default"], "on an argument");
     warnOfIdleFields(findings, parameter, path, ["globalName"], "on an argument");
     if (choices?.length === 0) findings.error([...path, "enum"], "should contain at least one value");
@@ -66,8 +66,8 @@ export function isOutsideEnum(value: string | undefined, { enum: choices }: Para
 }
 
 export function outsideEnum(value: string, { name, enum: choices = [] }: Parameter): string {
-  const details = `"${shorten(value)}" is not one of ${shorten(choices.join(", "))}`;
-  return `${shorten(name)}.value should be present in ${shorten(name)}.enum list: ${details}`;
+  const details = `"${elide(value)}" is not one of ${elide(choices.join(", "))}`;
+  return `${elide(name)}.value should be present in ${elide(name)}.enum list: ${details}`;
 }
 
 export function checkInputs(findings: Findings, { value: { inputs }, path }: Site<Template>): void {

@@ -1,9 +1,9 @@
 // Templates that run as a pod. What only the API server would reject is a warning, since the step may never run.
+import { HELPER_PREFIX } from "../../keys.ts";
 import type { Findings } from "../findings.ts";
 import { patchPodSpec, PodSpecPatchError } from "../pod-patch.ts";
-import { type Path, shorten } from "../problem.ts";
+import { elide, type Path } from "../problem.ts";
 import { isQuantity } from "../quantity.ts";
-import { RESERVED_NAME_PREFIX } from "../reserved.ts";
 import type { Container, PodSpec, Volume } from "../schema/kubernetes.ts";
 import type { Template } from "../schema/template.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
@@ -53,8 +53,8 @@ export function checkPod({ findings, spec, volumeNames, isReusable }: SpecContex
 }
 
 function refuseReservedNames(findings: Findings, sites: readonly Site<{ name: string }>[]): void {
-  for (const { path } of sites.filter(({ value }) => value.name.startsWith(RESERVED_NAME_PREFIX))) {
-    findings.error([...path, "name"], `names that start with "${RESERVED_NAME_PREFIX}" are reserved`);
+  for (const { path } of sites.filter(({ value }) => value.name.startsWith(HELPER_PREFIX))) {
+    findings.error([...path, "name"], `names that start with "${HELPER_PREFIX}" are reserved`);
   }
 }
 
@@ -73,7 +73,7 @@ function checkCompanions(
 function warnOfBadNames(findings: Findings, sites: readonly Site<{ name: string }>[], taken: Set<string>): void {
   for (const { value, path } of sites) {
     const { name } = value;
-    const fault = taken.has(name) ? `'${shorten(name)}' is not unique` : !hasTag(name) && nameFault(name, DNS_LABEL);
+    const fault = taken.has(name) ? `'${elide(name)}' is not unique` : !hasTag(name) && nameFault(name, DNS_LABEL);
     if (fault) findings.warn([...path, "name"], fault);
     taken.add(name);
   }
@@ -91,10 +91,7 @@ function checkMounts(
   } of sitesIn(container.value.volumeMounts, [...container.path, "volumeMounts"])) {
     const earlier = mounted.get(mountPath);
     if (earlier !== undefined) {
-      findings.error(
-        [...path, "mountPath"],
-        `'${shorten(mountPath)}' already mounted in volumeMounts.${shorten(earlier)}`,
-      );
+      findings.error([...path, "mountPath"], `'${elide(mountPath)}' already mounted in volumeMounts.${elide(earlier)}`);
     }
     mounted.set(mountPath, name);
     if (!volumes || hasTag(name) || volumes.some((names) => names.has(name))) continue;
@@ -103,7 +100,7 @@ function checkMounts(
         name,
         volumes.flatMap((names) => [...names]),
       );
-    findings.warn([...path, "name"], () => `volume '${shorten(name)}' not found in workflow spec${hint()}`, name);
+    findings.warn([...path, "name"], () => `volume '${elide(name)}' not found in workflow spec${hint()}`, name);
   }
 }
 
@@ -112,7 +109,7 @@ export function checkQuantities(findings: Findings, resources: Container["resour
   for (const bound of ["requests", "limits"] as const) {
     for (const [name, amount] of Object.entries(resources?.[bound] ?? {})) {
       if (typeof amount === "number" || hasTag(amount) || isQuantity(amount)) continue;
-      findings.error([...path, bound, name], `"${shorten(amount)}" is not a quantity; write it like 500m, 2 or 1Gi`);
+      findings.error([...path, bound, name], `"${elide(amount)}" is not a quantity; write it like 500m, 2 or 1Gi`);
     }
   }
 }

@@ -1,6 +1,6 @@
 // The settings that a template and a spec have in common.
 import type { Findings } from "../findings.ts";
-import { type Path, shorten } from "../problem.ts";
+import { elide, type Path } from "../problem.ts";
 import type { PodFailurePolicy, RetryStrategy, Template } from "../schema/template.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
 import { didYouMean } from "../suggest.ts";
@@ -99,8 +99,8 @@ function checkExitCodes(
 ): void {
   if (containerName !== undefined && containers && !containers.has(containerName)) {
     const rule = "must be one of the container or initContainer names in the pod template";
-    const hint = didYouMean(containerName, containers) || `: ${shorten([...containers].join(", "))}`;
-    findings.error([...path, "containerName"], `"${shorten(containerName)}" ${rule}${hint}`);
+    const hint = didYouMean(containerName, containers) || `: ${elide([...containers].join(", "))}`;
+    findings.error([...path, "containerName"], `"${elide(containerName)}" ${rule}${hint}`);
   }
   const valuesPath = [...path, "values"];
   if (values.length === 0) findings.error(valuesPath, "at least one value is required");

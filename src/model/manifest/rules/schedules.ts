@@ -3,7 +3,7 @@ import { attempt, ExpressionError } from "../../../expression/errors.ts";
 import { loadZone } from "../../../expression/time/zone.ts";
 import { parseSchedule } from "../cron.ts";
 import type { Findings } from "../findings.ts";
-import { type Path, shorten } from "../problem.ts";
+import { elide, type Path } from "../problem.ts";
 import type { CronWorkflow } from "../schema/workflow.ts";
 import { sitesIn } from "./sites.ts";
 import { checkBareExpression, scanTags } from "./tags.ts";
@@ -21,7 +21,7 @@ export function checkSchedules(
   for (const { value, path } of written) {
     const parsed = attempt(() => parseSchedule(value));
     if (parsed instanceof ExpressionError) {
-      findings.error(path, `cron schedule "${shorten(value)}" is malformed: ${parsed.message}`);
+      findings.error(path, `cron schedule "${elide(value)}" is malformed: ${parsed.message}`);
     } else checkZone(findings, parsed.zone, path);
   }
   checkZone(findings, timezone, ["spec", "timezone"]);

@@ -1,5 +1,5 @@
 import type { Findings } from "../findings.ts";
-import { formatPath, type Path, shorten } from "../problem.ts";
+import { elide, formatPath, type Path } from "../problem.ts";
 import type { LabelSelector, ObjectMeta } from "../schema/kubernetes.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
 import { checkEntryChoices, checkHandlers, checkInputsSupplied, findTemplate } from "./calls.ts";
@@ -143,7 +143,7 @@ function checkSelector(findings: Findings, selector: LabelSelector | undefined, 
     const takesValues = OPERATOR_TAKES_VALUES.get(operator);
     if (takesValues === undefined) {
       const operators = [...OPERATOR_TAKES_VALUES.keys()].join(", ");
-      findings.error([...requirement.path, "operator"], `must be one of ${operators}, but is "${shorten(operator)}"`);
+      findings.error([...requirement.path, "operator"], `must be one of ${operators}, but is "${elide(operator)}"`);
     } else if (takesValues !== values.length > 0) {
       findings.error(requirement.path, `the operator ${operator} ${takesValues ? "needs" : "takes no"} values`);
     }

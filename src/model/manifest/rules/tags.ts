@@ -1,9 +1,9 @@
 // Tags and expressions, wherever they stand.
-import { checkExpression } from "../../../expression/expr/check.ts";
+import { checkExpression } from "../../../expression/expr/evaluate.ts";
 import { findTags } from "../../../expression/tags.ts";
 import { isDataList, isDataMap } from "../data.ts";
 import type { Findings } from "../findings.ts";
-import { type Path, shorten } from "../problem.ts";
+import { elide, type Path } from "../problem.ts";
 import { nearest } from "../suggest.ts";
 import type { Variables } from "./variables.ts";
 
@@ -89,7 +89,7 @@ export function resolveReferences(
 }
 
 function unresolved(name: string, variables: Variables): string {
-  return `failed to resolve {{${shorten(name)}}}${adviceOn(name, variables)}`;
+  return `failed to resolve {{${elide(name)}}}${adviceOn(name, variables)}`;
 }
 
 function adviceOn(name: string, variables: Variables): string {
@@ -120,7 +120,7 @@ function nearestVariable(name: string, variables: Variables): string | undefined
 function warnOfNearMiss(findings: Findings, { name, path }: Reference, variables: Variables): void {
   const meant = name.replace(/^(input|step|task)\./, "$1s.").replace(/^(workflow|item)s\./, "$1.");
   if (variables.has(meant)) {
-    findings.warn(path, `{{${shorten(name)}}} is not a variable and stays as text; did you mean {{${meant}}}?`, name);
+    findings.warn(path, `{{${elide(name)}}} is not a variable and stays as text; did you mean {{${meant}}}?`, name);
   } else if (name === "item") {
     findings.warn(path, "{{item}} stays as text here: only a step or task with a loop has an item", name);
   }

@@ -1,12 +1,11 @@
 import type { Findings } from "../findings.ts";
-import { type Path, shorten } from "../problem.ts";
+import { elide, type Path } from "../problem.ts";
 import type { DagTask, Template } from "../schema/template.ts";
 import { didYouMean } from "../suggest.ts";
-import { checkArtifacts } from "./artifacts.ts";
+import { checkArtifacts, checkLocation } from "./artifacts.ts";
 import { checkCall } from "./calls.ts";
 import { checkDag, type SiblingReference } from "./dag.ts";
 import { sortTopologically } from "./graph.ts";
-import { checkLocation } from "./locations.ts";
 import { checkMemoize } from "./locks.ts";
 import { checkNames, DNS_LABEL, NODE_NAME } from "./names.ts";
 import { checkInputs, checkOutputs } from "./parameters.ts";
@@ -114,7 +113,7 @@ function checkStepOrder(findings: Findings, steps: Site<DagTask>[], references: 
   for (const { name, path, from, to } of references) {
     if (groupOf(to) < groupOf(from)) continue;
     const reason = groupOf(to) === groupOf(from) ? 'in the same group; "- -" starts the next one' : "in a later group";
-    findings.error(path, `failed to resolve {{${shorten(name)}}}: that step runs ${reason}`, name);
+    findings.error(path, `failed to resolve {{${elide(name)}}}: that step runs ${reason}`, name);
   }
 }
 
@@ -134,7 +133,7 @@ export function checkLeaf(findings: Findings, site: Site<Template>): void {
 function checkHttp(findings: Findings, http: NonNullable<Template["http"]>, path: Path): void {
   const { url, body, bodyFrom, timeoutSeconds = 0, successCondition } = http;
   if (!hasTag(url) && !/^https?:\/\//i.test(url)) {
-    findings.error([...path, "url"], `"${shorten(url)}" is not an http or https address`);
+    findings.error([...path, "url"], `"${elide(url)}" is not an http or https address`);
   }
   if (body && bodyFrom?.bytes) findings.warn([...path, "bodyFrom"], "has no effect beside body");
   if (timeoutSeconds < 0) findings.error([...path, "timeoutSeconds"], "must not be negative");
@@ -178,7 +177,7 @@ export function checkContainerSet(findings: Findings, { value: template, path: t
     sitesIn(container.value.dependencies, [...container.path, "dependencies"]).flatMap(
       ({ value: name, path: place }) => {
         if (!indexes.has(name) && !hasTag(name)) {
-          findings.error(place, () => `dependency '${shorten(name)}' not defined${didYouMean(name, indexes.keys())}`);
+          findings.error(place, () => `dependency '${elide(name)}' not defined${didYouMean(name, indexes.keys())}`);
         }
         return indexes.get(name) ?? [];
       },
@@ -186,7 +185,7 @@ export function checkContainerSet(findings: Findings, { value: template, path: t
   );
   const sorted = sortTopologically(graph);
   if ("cycle" in sorted) {
-    const cycle = shorten(sorted.cycle.map((index) => containers[index]?.name).join("->"));
+    const cycle = elide(sorted.cycle.map((index) => containers[index]?.name).join("->"));
     findings.error([...at, sorted.cycle[0] ?? 0], `dependency cycle detected: ${cycle}`);
   }
 

@@ -1,9 +1,9 @@
 // Fields that hold a number or a duration. One with a tag in it is checked when it has its value.
 import { parseGoDuration } from "../../../expression/time.ts";
+import { parseDuration } from "../../time.ts";
 import { isBlank } from "../data.ts";
-import { parseDuration } from "../duration.ts";
 import type { Findings } from "../findings.ts";
-import { type Path, shorten } from "../problem.ts";
+import { elide, type Path } from "../problem.ts";
 import { didYouMean } from "../suggest.ts";
 import { hasTag } from "./tags.ts";
 
@@ -12,8 +12,7 @@ type Written = string | number | undefined;
 export function checkInteger(findings: Findings, value: Written, path: Path, minimum = -Infinity): void {
   if (value === undefined || hasTag(value)) return;
   const written = String(value);
-  if (!/^[+-]?\d{1,15}$/.test(written))
-    findings.error(path, `must be an integer or a tag, but is "${shorten(written)}"`);
+  if (!/^[+-]?\d{1,15}$/.test(written)) findings.error(path, `must be an integer or a tag, but is "${elide(written)}"`);
   else if (Number(written) < minimum) findings.error(path, `must be at least ${minimum}`);
 }
 
@@ -23,7 +22,7 @@ export function checkDuration(findings: Findings, value: Written, path: Path, { 
   const written = String(value);
   const durationMs = needsUnit ? parseGoDuration(written) : parseDuration(written);
   if (durationMs === undefined) {
-    const message = `invalid duration "${shorten(written)}"; write it like 90s, 1m30s or 48h (there is no unit for days)`;
+    const message = `invalid duration "${elide(written)}"; write it like 90s, 1m30s or 48h (there is no unit for days)`;
     findings.error(path, message);
   } else if (durationMs < 0) findings.error(path, "must not be negative");
 }
@@ -59,8 +58,5 @@ export function checkChoice(
   choices: readonly string[],
 ): void {
   if (!value || hasTag(value) || choices.includes(value)) return;
-  findings.error(
-    path,
-    `must be one of: ${choices.join(", ")}, but is "${shorten(value)}"${didYouMean(value, choices)}`,
-  );
+  findings.error(path, `must be one of: ${choices.join(", ")}, but is "${elide(value)}"${didYouMean(value, choices)}`);
 }

@@ -1,8 +1,8 @@
 // What the API server requires of a Job, mostly in its words, and the parts of a Job that Wakeless refuses.
+import { HELPER_PREFIX, OUR_PREFIX } from "../../keys.ts";
 import { isBlank } from "../data.ts";
 import type { Findings } from "../findings.ts";
-import { type Path, shorten } from "../problem.ts";
-import { ANNOTATION_PREFIX, RESERVED_NAME_PREFIX } from "../reserved.ts";
+import { elide, type Path } from "../problem.ts";
 import { checkNames, DNS_LABEL, labelFault, nameFault, qualifiedNameFault } from "../rules/names.ts";
 import { checkQuantities } from "../rules/pods.ts";
 import { checkPodFailurePolicy } from "../rules/policies.ts";
@@ -36,7 +36,7 @@ export function checkJobSpec(findings: Findings, { value, path }: Site<JobSpec>,
 /** A Job follows Kubernetes' rules alone, so Wakeless's additions to the workflow format would do nothing. */
 export function refuseAdditions(findings: Findings, { value, path }: Site<ObjectMeta>): void {
   for (const key of Object.keys(value.annotations ?? {})) {
-    if (key.startsWith(ANNOTATION_PREFIX)) refuse(findings, [...path, "annotations", key], "this annotation");
+    if (key.startsWith(OUR_PREFIX)) refuse(findings, [...path, "annotations", key], "this annotation");
   }
 }
 
@@ -131,15 +131,15 @@ function checkPodSpec(findings: Findings, site: Site<PodSpec>): void {
 
 function checkContainer(findings: Findings, { value, path }: Site<Container>, volumeNames: ReadonlySet<string>): void {
   if (!value.image) findings.error([...path, "image"], "is required");
-  if (value.name.startsWith(RESERVED_NAME_PREFIX)) {
-    refuse(findings, [...path, "name"], `container names that start with "${RESERVED_NAME_PREFIX}"`);
+  if (value.name.startsWith(HELPER_PREFIX)) {
+    refuse(findings, [...path, "name"], `container names that start with "${HELPER_PREFIX}"`);
   }
   checkQuantities(findings, value.resources, [...path, "resources"]);
   const mountPaths = new Set<string>();
   for (const mount of sitesIn(value.volumeMounts, [...path, "volumeMounts"])) {
     const { name, mountPath } = mount.value;
     if (!volumeNames.has(name)) {
-      findings.error([...mount.path, "name"], () => `Not found: "${shorten(name)}"${didYouMean(name, volumeNames)}`);
+      findings.error([...mount.path, "name"], () => `Not found: "${elide(name)}"${didYouMean(name, volumeNames)}`);
     }
     if (mountPaths.has(mountPath)) findings.error([...mount.path, "mountPath"], "must be unique");
     mountPaths.add(mountPath);

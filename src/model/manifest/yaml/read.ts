@@ -1,5 +1,5 @@
 import type { Document } from "yaml";
-import { cached } from "../../../expression/cache.ts";
+import { cached } from "../../../util/memoize.ts";
 import {
   MAX_ALIASED_VALUES,
   MAX_ALIASED_VALUES_PER_CHARACTER,
@@ -7,11 +7,9 @@ import {
   MAX_PROBLEMS,
   MAX_TOKENS,
 } from "../limits.ts";
-import { type Path, shorten } from "../problem.ts";
-import { type Remark, Unreadable } from "./remark.ts";
-import { hide, mentionsSecret } from "./secrets.ts";
-import { explainSyntaxError } from "./syntax-errors.ts";
-import { parseTrees } from "./syntax.ts";
+import { elide, type Path } from "../problem.ts";
+import { hide, mentionsSecret, type Remark, Unreadable } from "./remark.ts";
+import { explainSyntaxError, parseTrees } from "./syntax.ts";
 import { TreeReader } from "./tree.ts";
 
 /** One patch can apply to every template and every pod of a run. */
@@ -30,7 +28,7 @@ export function readYaml(
   maxTokens = MAX_TOKENS,
 ): { documents: YamlDocument[]; remarks: Remark[] } {
   const isSecret = mentionsSecret(text);
-  const reader = new TreeReader(maxAliasedValues, isSecret ? hide : shorten);
+  const reader = new TreeReader(maxAliasedValues, isSecret ? hide : elide);
   const documents: YamlDocument[] = [];
   const errors: Remark[] = [];
   const attempt = (read: () => void): void => {

@@ -14,3 +14,15 @@ export class Unreadable extends Error {
     this.remark = { severity: "error", offset, message };
   }
 }
+
+/** Gives a piece of the text as a message may show it. */
+export type Quote = (piece: string) => string;
+
+/** Loose, since the kind itself may be the mistake. */
+const SECRET_KIND = /\bkind["']?\s*:\s*["']?Secret(List)?\b/i;
+
+export function mentionsSecret(text: string): boolean {
+  return SECRET_KIND.test(text);
+}
+
+export const hide: Quote = () => "(hidden)";

@@ -13,9 +13,8 @@ import {
 import { type DataMap, isDataList, isDataMap } from "../data.ts";
 import { MAX_NESTING, MAX_PROBLEMS, TOO_DEEP } from "../limits.ts";
 import type { Path } from "../problem.ts";
-import { type Remark, Unreadable } from "./remark.ts";
+import { type Quote, type Remark, Unreadable } from "./remark.ts";
 import { type PlainValue, resolvePlain } from "./scalars.ts";
-import type { Quote } from "./secrets.ts";
 
 type Entry = Pair<ParsedNode, ParsedNode | null>;
 

@@ -1,7 +1,7 @@
 // What the workers of a pod's containers have to work with, and what the pod sees of them.
 import { once } from "node:events";
-import type { Annotated } from "../../../../model/children/annotation.ts";
 import type { CapturedOutputs } from "../../../../model/children/capture.ts";
+import type { Annotated } from "../../../../model/children/child.ts";
 import type { PodManifest } from "../../../../model/children/manifests.ts";
 import { ANNOTATION } from "../../../../model/keys.ts";
 import { backoffMs, DEFAULT_BACKOFF } from "../../../../util/backoff.ts";

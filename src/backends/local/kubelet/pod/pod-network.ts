@@ -1,5 +1,5 @@
 // A pod's network: one that the runtime gives it, or else a share of this machine's.
-import type { Annotated } from "../../../../model/children/annotation.ts";
+import type { Annotated } from "../../../../model/children/child.ts";
 import { ANNOTATION } from "../../../../model/keys.ts";
 import type { Container } from "../../../../model/manifest/schema/kubernetes.ts";
 import { MACHINE_NETWORK } from "../../runtimes/machine-network.ts";

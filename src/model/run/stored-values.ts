@@ -2,7 +2,7 @@
 // `valueFrom.event`, which means nothing on a node.
 import { authored, type Span, type Text } from "../../expression/text.ts";
 import { HELPER_PREFIX } from "../keys.ts";
-import type { NodeValues } from "./stored-run.ts";
+import type { NodeStatus, NodeValues, StoredArtifact } from "./stored-run.ts";
 
 export type StoredParameter = NonNullable<NodeValues["parameters"]>[number];
 
@@ -33,4 +33,16 @@ export function inputText({ value = "", valueFrom }: StoredParameter): Text {
   if (typeof mark !== "string" || !mark.startsWith(DATA)) return authored(value);
   const data = Array.from(mark.matchAll(/(\d+)-(\d+)/g), ([, start, end]): Span => [Number(start), Number(end)]);
   return { value, data };
+}
+
+export const LOG_TAIL_ARTIFACT = "main-log-tail";
+export function keptTail(node: NodeStatus): string | undefined {
+  return node.outputs?.artifacts?.find(({ name }) => name === LOG_TAIL_ARTIFACT)?.raw?.data;
+}
+
+export const DISCARDED_PREFIX = `${HELPER_PREFIX}discarded-`;
+
+/** Whether this output of the run stands for an artifact whose node a retry has forgotten. */
+export function isDiscarded({ name }: StoredArtifact): boolean {
+  return name.startsWith(DISCARDED_PREFIX);
 }

@@ -3,7 +3,7 @@ import type { Scope } from "../../expression/scope.ts";
 import { keyOf } from "../../model/children/child.ts";
 import type { BudgetManifest, ClaimManifest } from "../../model/children/manifests.ts";
 import { isDeleting } from "../../model/children/pod-facts.ts";
-import { catchMistake, TemplateError } from "../../model/errors.ts";
+import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import { LABEL } from "../../model/keys.ts";
 import { shorten } from "../../model/limits.ts";
 import { childMetadata } from "../../model/run/ownership.ts";
@@ -13,17 +13,21 @@ import { lostWithClaims } from "../edits/losses.ts";
 import { resolveFully } from "../scope/resolve.ts";
 import { repeatSteps } from "./retry-reset.ts";
 
-interface Provisions {
+interface Prerequisites {
   readonly manifests: readonly (ClaimManifest | BudgetManifest)[];
   readonly volumes: RunStatus["persistentVolumeClaims"];
 }
 
 /** Calls `done` once they all exist, or with the run's outcome if they never will. */
-export function provision(run: RunContext, globals: Scope, done: (failure: Outcome | undefined) => void): void {
+export function createPrerequisites(
+  run: RunContext,
+  globals: Scope,
+  done: (failure: Outcome | undefined) => void,
+): void {
   const { workQueue, children, record, work } = run;
-  const provisions = catchMistake(() => provisionsOf(run, globals));
-  if (provisions instanceof TemplateError) return done({ phase: "Error", message: provisions.message });
-  const { manifests, volumes } = provisions;
+  const prerequisites = catchTemplateError(() => prerequisitesOf(run, globals));
+  if (prerequisites instanceof TemplateError) return done({ phase: "Error", message: prerequisites.message });
+  const { manifests, volumes } = prerequisites;
   let isDone = false;
 
   const finish = (failure: Outcome | undefined): void => {
@@ -51,11 +55,11 @@ export function provision(run: RunContext, globals: Scope, done: (failure: Outco
     let obstacle: string | undefined = going && `Waiting for the former ${going} to go`;
     for (const manifest of manifests) {
       const key = keyOf(manifest);
-      const refusal = children.outbox.refusalOf(key);
+      const error = children.outbox.errorOf(key);
       if (!missing.includes(manifest)) children.cancelCreate(key);
-      else if (refusal?.kind === "denied") return finish({ phase: "Error", message: `${key}: ${refusal.message}` });
+      else if (error?.kind === "denied") return finish({ phase: "Error", message: `${key}: ${error.message}` });
       else children.create(manifest);
-      obstacle ??= refusal && shorten(`Waiting to create ${key}: ${refusal.message}`);
+      obstacle ??= error && shorten(`Waiting to create ${key}: ${error.message}`);
     }
     record.update({ message: obstacle });
   });
@@ -65,7 +69,7 @@ export function provision(run: RunContext, globals: Scope, done: (failure: Outco
 }
 
 /** A claim that is made anew is empty. That its users must run again is stored before it exists. */
-function repeatUsersOfLostClaims(run: RunContext, volumes: Provisions["volumes"] = []): void {
+function repeatUsersOfLostClaims(run: RunContext, volumes: Prerequisites["volumes"] = []): void {
   const { children, garbageCollector, nodes, record } = run;
   if (nodes.size === 0) return;
   const lost = volumes.flatMap(({ name, persistentVolumeClaim: { claimName } }) => {
@@ -78,7 +82,7 @@ function repeatUsersOfLostClaims(run: RunContext, volumes: Provisions["volumes"]
   garbageCollector.reviewAll();
 }
 
-function provisionsOf({ record: { run }, spec }: RunContext, globals: Scope): Provisions {
+function prerequisitesOf({ record: { run }, spec }: RunContext, globals: Scope): Prerequisites {
   const claims = resolveFully(spec.volumeClaimTemplates ?? [], globals).map(({ metadata = {}, spec: claimSpec }) => {
     const claimName = `${run.metadata.name}-${metadata.name}`;
     const manifest: ClaimManifest = {

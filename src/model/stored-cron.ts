@@ -1,6 +1,6 @@
 // What is read of a stored CronWorkflow, and of the runs that it owns.
 import * as z from "zod";
-import { storedMetadataSchema } from "../../model/children/child.ts";
+import { storedMetadataSchema } from "./children/child.ts";
 
 const count = z.int().nonnegative().catch(0);
 

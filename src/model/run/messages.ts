@@ -45,3 +45,13 @@ export function obstacleTo(node: NodeStatus): string | undefined {
   const { message } = node;
   return !hasEnded(node) && message !== undefined && !ROUTINE.test(message) ? message : undefined;
 }
+
+export const DELETED_MESSAGE = "the run was deleted";
+
+export const MAX_DURATION_MESSAGE = "Max duration limit exceeded";
+export function shutdownMessage(strategy: string): string {
+  return `Stopped with strategy '${strategy}'`;
+}
+
+export const POSTPONED_MESSAGE =
+  "Workflow processing has been postponed because too many workflows are already running";

@@ -1,18 +1,58 @@
+// Resource, HTTP and data templates. Each is a pod like any other step's, whose `main` does an executor task.
+import { EXECUTOR_CONTAINER, EXECUTOR_OUTPUT_FOLDER, type ExecutorTask } from "../../model/children/executor-task.ts";
+import type { PodManifest } from "../../model/children/manifests.ts";
+import { completeLocation } from "../../model/children/repository.ts";
+import { prefixError, TemplateError } from "../../model/errors.ts";
+import { ANNOTATION, MAIN_CONTAINER } from "../../model/keys.ts";
+import { artifactLocationSchema } from "../../model/manifest/schema/artifacts.ts";
+import type { Template } from "../../model/manifest/schema/template.ts";
+import { podNameOf } from "../../model/run/pod-name.ts";
+import type { NodeStatus, StoredRun } from "../../model/run/stored-run.ts";
+import { once } from "../../util/memoize.ts";
+import { type Invocation, nodeTypeOf } from "../context/frame.ts";
+import { resolveInput } from "../scope/artifacts.ts";
+import type { PodContract } from "./pod/contract.ts";
+import { attemptManifest } from "./pod/manifest.ts";
+import { planPod, type PodPlan } from "./pod/plan.ts";
+import { podTask } from "./pod/pod-task.ts";
+import { contractOf } from "./pod/step-contract.ts";
+import type { TaskEnd, TaskKind } from "./task.ts";
+
+export function executorPodTask(invocation: Invocation): TaskKind {
+  return podTask(invocation.frame.run, (node) => executorContract(invocation, node), nodeTypeOf(invocation.template));
+}
+
+function executorContract(invocation: Invocation, node: NodeStatus): PodContract {
+  const { run } = invocation.frame;
+  const plan = once(() => planExecutorPod(invocation, node));
+  const step = contractOf(invocation, node, plan);
+
+  const manifest = (): PodManifest => {
+    const { metadata, spec } = step.manifest();
+    const executorTask = JSON.stringify(executorTaskFor(run.record.run, node, plan()));
+    const annotations = { ...metadata.annotations, [ANNOTATION.executorTask]: executorTask };
+    return attemptManifest(run, node, { labels: metadata.labels, annotations, spec });
+  };
+  if (!invocation.template.http) return { ...step, manifest };
+  return {
+    ...step,
+    manifest,
+    conclude(evidence) {
+      const end = step.conclude(evidence);
+      return end && withoutContainer(end);
+    },
+  };
+}
+
+const OWN_EXIT = new RegExp(`^${MAIN_CONTAINER}: Error \\(exit code \\d+\\): `);
+
+/** Argo makes an HTTP request with no container of its own, so the node tells of none. */
+function withoutContainer(end: TaskEnd): TaskEnd {
+  const outputs = end.outputs && { ...end.outputs, exitCode: undefined };
+  return "verdict" in end ? { ...end, outputs, evidence: end.evidence.replace(OWN_EXIT, "") } : { ...end, outputs };
+}
+
 // From a resource, HTTP or data template to the pod that does its work, and to the executor task that the pod is given.
-import {
-  type ExecutorTask,
-  EXECUTOR_CONTAINER,
-  EXECUTOR_OUTPUT_FOLDER,
-} from "../../../model/children/executor-task.ts";
-import { completeLocation } from "../../../model/children/repository.ts";
-import { explainMistake, TemplateError } from "../../../model/errors.ts";
-import { artifactLocationSchema } from "../../../model/manifest/schema/artifacts.ts";
-import type { Template } from "../../../model/manifest/schema/template.ts";
-import { podNameOf } from "../../../model/run/pod-name.ts";
-import type { NodeStatus, StoredRun } from "../../../model/run/stored-run.ts";
-import type { Invocation } from "../../context/frame.ts";
-import { resolveInput } from "../../scope/artifacts.ts";
-import { planPod, type PodPlan } from "../pod/plan.ts";
 
 type ExecutorPodPlan = PodPlan & { readonly isExecutorPod: true };
 
@@ -56,7 +96,7 @@ export function executorTaskFor(run: StoredRun, node: NodeStatus, plan: Executor
   if (http) return { type: "http", http };
   if (!resource) {
     const written = locationSchema.parse(data?.source?.artifactPaths ?? {});
-    const source = explainMistake("data.source.artifactPaths", () => completeLocation(written, plan.repository));
+    const source = prefixError("data.source.artifactPaths", () => completeLocation(written, plan.repository));
     return { type: "data", source, transformations: data?.transformation?.map(({ expression }) => expression) ?? [] };
   }
   const { manifestFrom, ...action } = resource;

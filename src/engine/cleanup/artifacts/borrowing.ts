@@ -4,7 +4,7 @@
 // lent: the borrower labels itself, and then sees that the lender is not being deleted. A lender that is being deleted
 // looks for that label, and waits. Each writes before it reads, so at least one of the two sees the other.
 import * as z from "zod";
-import { catchMistake, TemplateError } from "../../../model/errors.ts";
+import { catchTemplateError, TemplateError } from "../../../model/errors.ts";
 import { BORROWS_PREFIX } from "../../../model/keys.ts";
 import { isFinal, type NodeStatus, type NodeValues, type StoredArtifact } from "../../../model/run/stored-run.ts";
 import type { Find } from "../../state/object-reader.ts";
@@ -64,7 +64,7 @@ export function lifetimeOf({ nodes, record }: RunState, node: NodeStatus): Lifet
 }
 
 /** Whether an entry's artifacts are there, and will be for as long as this run goes on. It borrows them if need be. */
-export function secure(
+export function acquireArtifacts(
   { record }: RunState,
   { lifetime, outputs }: { readonly lifetime: Lifetime | undefined; readonly outputs: NodeValues | undefined },
   find: Find,
@@ -81,25 +81,25 @@ export function secure(
   if (lifetime.uid === uid) return true;
 
   record.updateMetadata("labels", { [BORROWS_PREFIX + lifetime.uid]: uid });
-  const found = catchMistake(() => find({ kind: "Workflow", namespace, name: lifetime.run, uid: lifetime.uid }));
+  const found = catchTemplateError(() => find({ kind: "Workflow", namespace, name: lifetime.run, uid: lifetime.uid }));
   const lender = runSchema.safeParse(found).data?.metadata;
   return lender?.uid === lifetime.uid && !lender.deletionTimestamp;
 }
 
 /** With the reason why the artifacts must stay for now, if they must. */
-type OnNews = (obstacle: string | undefined) => void;
+type OnChange = (obstacle: string | undefined) => void;
 
 /** The runs that may still read the artifacts of one that is being deleted. */
 export class Borrowers {
   areDone: boolean;
   readonly #state: RunState;
-  readonly #onNews: OnNews;
+  readonly #onChange: OnChange;
   readonly #workItem: WorkItem;
 
-  constructor(state: RunState, onNews: OnNews) {
+  constructor(state: RunState, onChange: OnChange) {
     const { workQueue, nodes, record } = state;
     this.#state = state;
-    this.#onNews = onNews;
+    this.#onChange = onChange;
     this.#workItem = workQueue.item(() => this.#look(), "cleanup");
     // A retry may have forgotten the node that made an entry, and then leaves what it stored among the run's outputs.
     const mayHaveLent =
@@ -128,7 +128,7 @@ export class Borrowers {
           ? found.message
           : found && `the run ${found} has taken it from a cache, and has not ended`;
       if (!this.areDone) this.#workItem.wakeAt(workQueue.now + LOOK_AGAIN_MS);
-      this.#onNews(obstacle);
+      this.#onChange(obstacle);
     });
   }
 }

@@ -3,9 +3,49 @@
 import type { NodeStatus } from "../../model/run/stored-run.ts";
 import { verdictOf } from "../../model/run/verdict.ts";
 import type { Ending, Lineage, Place } from "../state/node-table.ts";
-import type { JobAttempts, Starter } from "./attempts.ts";
+import type { JobAttempts } from "./attempts.ts";
 import { waitAfter } from "./backoff.ts";
-import { bearingOf, type IndexHistory } from "./tally.ts";
+import { type IndexHistory, resultOfAttempt } from "./tally.ts";
+
+// A Job without indexes. Its pods are alike, and are numbered as they start.
+
+/** Decides which pods a Job starts. */
+export interface Starter {
+  /** Whether it has a pod to start. */
+  readonly hasWork: boolean;
+  /** Takes up the attempts that are stored. */
+  replay(): void;
+  startDue(): void;
+}
+
+export class Pool implements Starter {
+  readonly #attempts: JobAttempts;
+  #startedCount = 0;
+
+  constructor(attempts: JobAttempts) {
+    this.#attempts = attempts;
+  }
+
+  get hasWork(): boolean {
+    return this.#attempts.tally.vacancies > 0;
+  }
+
+  replay(): void {
+    while (this.#attempts.run.nodes.named(this.#nextPlace().name)) this.#startNext();
+  }
+
+  startDue(): void {
+    while (this.hasWork) this.#startNext();
+  }
+
+  #nextPlace(): Place {
+    return this.#attempts.placeOf(`pod(${this.#startedCount})`, this.#attempts.root);
+  }
+
+  #startNext(): void {
+    this.#attempts.start(this.#nextPlace(), this.#startedCount++);
+  }
+}
 
 interface OpenIndex {
   readonly lineage: Lineage;
@@ -63,11 +103,11 @@ export class Indexes implements Starter {
 
   #ended({ lineage, history }: OpenIndex, attempt: NodeStatus): void {
     const { job, run, tally } = this.#attempts;
-    const bearing = bearingOf(attempt);
-    if (bearing === "succeeded") return this.#close(lineage, { phase: "Succeeded" });
-    if (bearing === "stopped") return this.#close(lineage, { phase: "Failed", message: attempt.message });
+    const result = resultOfAttempt(attempt);
+    if (result === "succeeded") return this.#close(lineage, { phase: "Succeeded" });
+    if (result === "stopped") return this.#close(lineage, { phase: "Failed", message: attempt.message });
 
-    const next = { lineage, history: { ...history, [bearing]: history[bearing] + 1 } };
+    const next = { lineage, history: { ...history, [result]: history[result] + 1 } };
     if (verdictOf(attempt)?.rule === "FailIndex" || next.history.counted > (job.backoffLimitPerIndex ?? Infinity)) {
       tally.indexFailed(history.index);
       this.#close(lineage, { phase: "Failed", message: attempt.message });
@@ -77,13 +117,13 @@ export class Indexes implements Starter {
   }
 
   #backOff(open: OpenIndex, failed: NodeStatus): void {
-    const { onNews, run } = this.#attempts;
+    const { requeue, run } = this.#attempts;
     const { until, message } = waitAfter(open.history.counted + open.history.ignored, failed);
     const timer = run.workQueue.item(() => {
       stopListening();
       run.nodes.update(open.lineage.node, { message: undefined });
       this.#due.push(open);
-      onNews();
+      requeue();
     });
     const stopListening = run.work.listen(() => timer.wakeAt(undefined));
     timer.wakeAt(until);

@@ -1,21 +1,74 @@
 // `memoize`: a template whose key is in the cache does not run, and one that succeeds is put there.
-import { TemplateError } from "../../../model/errors.ts";
-import { shorten } from "../../../model/limits.ts";
-import { hasEnded, type NodeStatus } from "../../../model/run/stored-run.ts";
-import { verdictOf } from "../../../model/run/verdict.ts";
-import { isAmong, lifetimeOf, secure } from "../../cleanup/artifacts/lending.ts";
-import { type Done, type Invocation, nodeTypeOf, type RunContext, type RunTemplate } from "../../context/frame.ts";
-import { configMapsIn } from "../../scope/config-maps.ts";
-import { durationMsOf, resolveFully } from "../../scope/resolve.ts";
-import type { Find } from "../../state/object-reader.ts";
-import { entryFor, NO_ENTRY, recall, type Remembered } from "./cache.ts";
+import * as z from "zod";
+import { formatTime } from "../../expression/time.ts";
+import { TemplateError } from "../../model/errors.ts";
+import { shorten } from "../../model/limits.ts";
+import { hasEnded, type NodeStatus, type NodeValues, valuesSchema } from "../../model/run/stored-run.ts";
+import { verdictOf } from "../../model/run/verdict.ts";
+import { timeOf } from "../../model/time.ts";
+import {
+  acquireArtifacts,
+  isAmong,
+  type Lifetime,
+  lifetimeOf,
+  lifetimeSchema,
+} from "../cleanup/artifacts/borrowing.ts";
+import { type Done, type Invocation, nodeTypeOf, type RunContext, type RunTemplate } from "../context/frame.ts";
+import { configMapsIn, type FindConfigMap, requireType } from "../scope/config-maps.ts";
+import { durationMsOf, resolveFully } from "../scope/resolve.ts";
+import type { Find } from "../state/object-reader.ts";
 
 const KEY = /^[a-zA-Z0-9][-a-zA-Z0-9]{0,252}$/;
+
+// The entries of a memoization cache, in Argo's format, to which we add how long their artifacts last.
+
+/** Takes the place of an entry that is of no use. */
+export const NO_ENTRY = "{}";
+
+const entrySchema = z.object({
+  outputs: valuesSchema.nullish(),
+  creationTimestamp: z.string(),
+  artifactGC: lifetimeSchema.optional(),
+});
+
+export interface CachedResult {
+  readonly outputs: NodeValues | undefined;
+  readonly createdAt: number;
+  readonly lifetime: Lifetime | undefined;
+}
+
+/** An entry that cannot be read is a miss, and the next success replaces it. */
+export function readEntry(cacheName: string, key: string, find: FindConfigMap): CachedResult | undefined {
+  const cache = find(cacheName);
+  if (!cache) return undefined;
+  requireType(cacheName, cache, "Cache");
+  const entry = entrySchema.safeParse(parseOrNothing(cache.data.get(key) ?? "")).data;
+  return (
+    entry && {
+      outputs: entry.outputs ?? undefined,
+      createdAt: timeOf(entry.creationTimestamp) ?? 0,
+      lifetime: entry.artifactGC,
+    }
+  );
+}
+
+export function entryFor({ id, outputs }: NodeStatus, lifetime: Lifetime | undefined, now: number): string {
+  const time = formatTime(now);
+  return JSON.stringify({ nodeID: id, outputs, creationTimestamp: time, lastHitTimestamp: time, artifactGC: lifetime });
+}
+
+function parseOrNothing(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
 
 interface LookUp {
   readonly key: string;
   readonly cacheName: string;
-  readonly entry: Remembered | undefined;
+  readonly entry: CachedResult | undefined;
 }
 
 export function memoized(invocation: Invocation, run: RunTemplate, done: Done): void {
@@ -62,11 +115,11 @@ function lookUp({ frame: { run }, template, scope, wantsResult }: Invocation, fi
   if (!KEY.test(key)) throw new TemplateError(`invalid cache key: ${key}`);
   const cacheName = cache?.configMap?.name ?? "";
   const maxAgeMs = maxAge ? durationMsOf("memoize.maxAge", maxAge) : Infinity;
-  const entry = recall(cacheName, key, configMapsIn(cacheNamespace(run), find));
+  const entry = readEntry(cacheName, key, configMapsIn(cacheNamespace(run), find));
   // Standard output is captured only when a caller mentions it, which the entry's caller may not have done.
   const lacksResult = wantsResult && nodeTypeOf(template) === "Pod" && entry?.outputs?.result === undefined;
   const isUsable = entry !== undefined && run.workQueue.now - entry.createdAt <= maxAgeMs && !lacksResult;
-  return { key, cacheName, entry: isUsable && secure(run, entry, find) ? entry : undefined };
+  return { key, cacheName, entry: isUsable && acquireArtifacts(run, entry, find) ? entry : undefined };
 }
 
 function remember(invocation: Invocation, node: NodeStatus, done: Done): void {
@@ -78,7 +131,7 @@ function remember(invocation: Invocation, node: NodeStatus, done: Done): void {
  * Only a pod can find out that a hit's artifacts have been removed by other means than `artifactGC`. Once one has failed
  * to fetch them the entry goes, so that the work is done again.
  */
-export function distrustingHits(invocation: Invocation, run: RunTemplate, done: Done): void {
+export function invalidatingStaleHits(invocation: Invocation, run: RunTemplate, done: Done): void {
   const { frame, place, template } = invocation;
   const { nodes } = frame.run;
   if (!template.inputs?.artifacts) return run(invocation, done);
@@ -119,9 +172,9 @@ function write({ frame: { run, cancellation } }: Invocation, node: NodeStatus, v
   };
   const entry = { namespace: cacheNamespace(run), cache: cacheName, key, value };
   const withdraw = lookups.ask({ type: "remember", entry }, (reply) => {
-    const refusal = "refusal" in reply ? reply.refusal : undefined;
-    if (refusal?.kind === "transient" || refusal?.kind === "conflict") return record.showWait(work, refusal.message);
-    if (refusal) record.warn("MemoizationError", `failed ${work}: ${refusal.message}`);
+    const error = "error" in reply ? reply.error : undefined;
+    if (error?.kind === "transient" || error?.kind === "conflict") return record.showWait(work, error.message);
+    if (error) record.warn("MemoizationError", `failed ${work}: ${error.message}`);
     finish();
   });
   const stopListening = cancellation.listen(finish);
