@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { parseJsonAs } from "../util/json.ts";
 
 const MAX_QUOTED_BODY_LENGTH = 300;
 
@@ -25,12 +26,8 @@ export class ApiError extends Error {
 
   static fromAnswer(status: number, body: string): ApiError {
     const fallback = `HTTP ${status}: ${body.trim().slice(0, MAX_QUOTED_BODY_LENGTH)}`;
-    try {
-      const { message = fallback, reason } = statusSchema.parse(JSON.parse(body));
-      return new ApiError(message, { status, reason });
-    } catch {
-      return new ApiError(fallback, { status });
-    }
+    const { message = fallback, reason } = parseJsonAs(statusSchema, body) ?? {};
+    return new ApiError(message, { status, reason });
   }
 
   /** For the `Status` that an ERROR event of a watch carries. */

@@ -1,6 +1,7 @@
 // The verbs of the Kubernetes API, on untyped objects. Every request has a deadline, and only one that the server
 // has throttled is repeated here.
 import * as z from "zod";
+import { retryAfterMs } from "../util/backoff.ts";
 import { type Clock, pause } from "../util/clock.ts";
 import { messageOf } from "../util/errors.ts";
 import { FairQueue } from "../util/fair-queue.ts";
@@ -32,7 +33,7 @@ export interface ClientOptions {
   readonly concurrency?: number;
   /** For all kinds together. Streams are not counted. */
   readonly rateLimit?: RateLimit;
-  /** Hears how long each request waited for its turn and for the rate limit. */
+  /** Called with how long each request waited for its turn and for the rate limit. */
   readonly onDequeued?: (waitedMs: number) => void;
   readonly onWarning?: (text: string) => void;
 }
@@ -242,7 +243,7 @@ export class KubeClient {
       for (const warning of warnings) this.#options.onWarning?.(warning);
       if (status >= 200 && status <= 299) return body;
       const now = this.#clock.now();
-      const waitMs = Math.min(retryAfterMs(retryAfter, now) ?? 0, MAX_RETRY_AFTER_MS);
+      const waitMs = Math.min(retryAfterMs(retryAfter, now), MAX_RETRY_AFTER_MS);
       if (waitMs > this.#heldMs(subject)) this.#heldUntil.set(subject, now + waitMs);
       if (status !== 429 || waitMs === 0 || now + waitMs > givesUpAt) throw ApiError.fromAnswer(status, body);
     }
@@ -276,10 +277,4 @@ export class KubeClient {
       this.#inFlight.delete(request);
     }
   }
-}
-
-/** The header holds seconds or a date. */
-function retryAfterMs(header: string | undefined, now: number): number | undefined {
-  const delayMs = /^\d+$/.test(header ?? "") ? Number(header) * 1000 : Date.parse(header ?? "") - now;
-  return delayMs > 0 ? delayMs : undefined;
 }

@@ -1,7 +1,7 @@
 import * as http from "node:http";
 import * as https from "node:https";
 import { urlToHttpOptions } from "node:url";
-import type { Proof } from "./access/credentials.ts";
+import type { AuthOptions } from "./access/credentials.ts";
 import type { ClusterAccess } from "./kubeconfig.ts";
 import type { ApiRequest, ApiResponse, Transport } from "./transport.ts";
 
@@ -14,7 +14,7 @@ export class HttpsTransport implements Transport {
   readonly #protocol: typeof http | typeof https;
   readonly #address: Pick<http.RequestOptions, "protocol" | "hostname" | "port"> & { pathPrefix: string };
   readonly #requestAgent: http.Agent;
-  /** Streams hold their sockets for minutes, so they have their own, and no limit: a watch that queues hears nothing. */
+  /** Streams hold their sockets for minutes, so they have their own, and no limit: a watch that queues gets no events. */
   readonly #streamAgent: http.Agent;
 
   constructor(access: ClusterAccess) {
@@ -35,12 +35,12 @@ export class HttpsTransport implements Transport {
     const answer = await this.#send(request, this.#streamAgent);
     if (answer.statusCode !== 200) return readWhole(answer);
     let partial = "";
-    await readChunks(answer, (chunk) => {
+    for await (const chunk of chunksOf(answer)) {
       const lines = chunk.split("\n");
       lines[0] = partial + lines[0];
       partial = lines.pop() ?? "";
       for (const line of lines) if (!request.signal.aborted) onLine(line);
-    });
+    }
     if (partial !== "") onLine(partial);
     return responseOf(answer, "");
   }
@@ -61,10 +61,10 @@ export class HttpsTransport implements Transport {
         sent?.destroy(error);
         reject(error);
       });
-      const sendWith = (proof: Proof): Promise<http.IncomingMessage> =>
+      const sendWith = (auth: AuthOptions): Promise<http.IncomingMessage> =>
         new Promise((onAnswer, onError) => {
           signal.throwIfAborted();
-          sent = this.#protocol.request(this.#optionsOf(request, agent, proof), onAnswer);
+          sent = this.#protocol.request(this.#optionsOf(request, agent, auth), onAnswer);
           sent.on("error", onError).end(request.body);
         });
       this.#withCredentials(sendWith).then(resolve, reject);
@@ -72,12 +72,12 @@ export class HttpsTransport implements Transport {
   }
 
   /** A request that was answered 401 has had no effect, so it is safe to send again with newer credentials. */
-  async #withCredentials(send: (proof: Proof) => Promise<http.IncomingMessage>): Promise<http.IncomingMessage> {
+  async #withCredentials(send: (auth: AuthOptions) => Promise<http.IncomingMessage>): Promise<http.IncomingMessage> {
     const { credentials } = this.#access;
-    const proof = await credentials.get();
-    const answer = await send(proof);
+    const auth = await credentials.get();
+    const answer = await send(auth);
     if (answer.statusCode !== 401) return answer;
-    const newer = await credentials.replace(proof).catch((error: unknown) => {
+    const newer = await credentials.replace(auth).catch((error: unknown) => {
       answer.resume();
       throw error;
     });
@@ -86,39 +86,28 @@ export class HttpsTransport implements Transport {
     return send(newer);
   }
 
-  #optionsOf(request: ApiRequest, agent: http.Agent, proof: Proof): https.RequestOptions {
+  #optionsOf(request: ApiRequest, agent: http.Agent, auth: AuthOptions): https.RequestOptions {
     const { method, body, contentType, accept = "application/json, */*" } = request;
     const { protocol, hostname, port, pathPrefix } = this.#address;
-    const headers: http.OutgoingHttpHeaders = { ...proof.headers, Accept: accept, "User-Agent": "wakeless" };
+    const headers: http.OutgoingHttpHeaders = { ...auth.headers, Accept: accept, "User-Agent": "wakeless" };
     if (body !== undefined) {
       headers["Content-Type"] = contentType ?? "application/json";
       // Node would send the body of a DELETE with no framing.
       headers["Content-Length"] = Buffer.byteLength(body);
     }
-    return { ...proof, protocol, hostname, port, method, path: pathPrefix + request.path, headers, agent };
+    return { ...auth, protocol, hostname, port, method, path: pathPrefix + request.path, headers, agent };
   }
+}
+
+/** Throws if the connection ends before the answer does. */
+function chunksOf(answer: http.IncomingMessage): AsyncIterable<string> {
+  return answer.setEncoding("utf8");
 }
 
 async function readWhole(answer: http.IncomingMessage): Promise<ApiResponse> {
   let body = "";
-  await readChunks(answer, (chunk) => (body += chunk));
+  for await (const chunk of chunksOf(answer)) body += chunk;
   return responseOf(answer, body);
-}
-
-/** Rejects if the connection ends before the answer does, or `onChunk` throws. */
-function readChunks(answer: http.IncomingMessage, onChunk: (chunk: string) => void): Promise<void> {
-  return new Promise((resolve, reject) => {
-    if (answer.destroyed) throw answer.errored ?? new Error("the connection was closed");
-    const read = (chunk: string): void => {
-      try {
-        onChunk(chunk);
-      } catch (error) {
-        answer.destroy(error instanceof Error ? error : new Error(String(error)));
-      }
-    };
-    answer.setEncoding("utf8").on("data", read).on("end", resolve).on("error", reject);
-    answer.on("close", () => answer.readableEnded || reject(new Error("the connection was closed")));
-  });
 }
 
 function responseOf(answer: http.IncomingMessage, body: string): ApiResponse {

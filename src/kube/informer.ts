@@ -1,7 +1,9 @@
-// List, then watch, for as long as it takes. It keeps no objects: each is handed over once and forgotten.
+// An informer without a store: it lists, then watches, and lists again whenever it cannot resume. Each object goes to a
+// handler and is not kept.
 import * as z from "zod";
 import { backoffMs, type BackoffPolicy } from "../util/backoff.ts";
 import { type Clock, pause } from "../util/clock.ts";
+import { parseJsonAs } from "../util/json.ts";
 import { ApiError, hasStatus } from "./api-error.ts";
 import type { KubeClient, Selectors } from "./client.ts";
 import { type Collection, collectionPath } from "./resources.ts";
@@ -24,7 +26,7 @@ export interface InformerOptions {
   readonly onGone: (object: unknown) => void;
   /** All objects that exist, with these UIDs, have gone to `onChanged`. Deletions before now may have been missed. */
   readonly onListed: (uids: ReadonlySet<string>) => void;
-  /** A request failed and will be repeated, or a handler threw. The watch goes on. */
+  /** A request failed and will be repeated, or a handler threw. The informer goes on. */
   readonly onError: (error: unknown) => void;
 }
 
@@ -48,7 +50,7 @@ export class Informer {
     this.#options = options;
   }
 
-  /** Resolves after the first list, or when the watch is stopped. */
+  /** Resolves after the first list, or when the informer is stopped. */
   start(): Promise<void> {
     return new Promise((resolve) => void this.#run(resolve).then(resolve));
   }
@@ -64,7 +66,7 @@ export class Informer {
       try {
         if (this.#resourceVersion === undefined) await this.#list();
         onListed();
-        if (this.#resourceVersion !== undefined && !this.#stopped) await this.#follow(this.#resourceVersion);
+        if (this.#resourceVersion !== undefined && !this.#stopped) await this.#watch(this.#resourceVersion);
       } catch (error) {
         if (this.#stopped) return;
         if (cannotResume(error)) this.#resourceVersion = undefined;
@@ -85,14 +87,14 @@ export class Informer {
       for (const item of page.items) {
         const uid = identifiedSchema.safeParse(item).data?.metadata.uid;
         if (uid !== undefined) uids.add(uid);
-        this.#tell(onChanged, item);
+        this.#notify(onChanged, item);
       }
     }
     this.#resourceVersion = resourceVersion;
-    this.#tell(onListed, uids);
+    this.#notify(onListed, uids);
   }
 
-  async #follow(resourceVersion: string): Promise<void> {
+  async #watch(resourceVersion: string): Promise<void> {
     const { client, clock, collection, selectors } = this.#options;
     const timeoutSeconds = Math.floor(MIN_WATCH_SECONDS * (1 + clock.random()));
     const query = { ...selectors, watch: true, resourceVersion, allowWatchBookmarks: true, timeoutSeconds };
@@ -119,24 +121,24 @@ export class Informer {
   }
 
   #read(line: string): void {
-    const event = parseEvent(line);
+    const event = parseJsonAs(eventSchema, line);
     if (event?.type === "ERROR") throw ApiError.fromStatus(event.object);
     const resourceVersion = versionedSchema.safeParse(event?.object).data?.metadata.resourceVersion;
     if (event === undefined || resourceVersion === undefined) {
-      // Resuming could meet the same line again, and skipping it could lose news.
+      // Resuming could meet the same line again, and skipping it could lose a change.
       this.#resourceVersion = undefined;
       throw new ApiError("the watch sent a line that is not an event");
     }
     this.#resourceVersion = resourceVersion;
     this.#failures = 0;
     if (event.type === "BOOKMARK") return;
-    this.#tell(event.type === "DELETED" ? this.#options.onGone : this.#options.onChanged, event.object);
+    this.#notify(event.type === "DELETED" ? this.#options.onGone : this.#options.onChanged, event.object);
   }
 
-  #tell<T>(handler: (news: T) => void, news: T): void {
+  #notify<T>(handler: (value: T) => void, value: T): void {
     if (this.#stopped) return;
     try {
-      handler(news);
+      handler(value);
     } catch (error) {
       this.#options.onError(error);
     }
@@ -148,14 +150,6 @@ export class Informer {
     const waiting = new AbortController();
     this.#interrupt = () => waiting.abort();
     await pause(clock, backoffMs(backoff, ++this.#failures, clock.random()), waiting.signal);
-  }
-}
-
-function parseEvent(line: string): z.infer<typeof eventSchema> | undefined {
-  try {
-    return eventSchema.parse(JSON.parse(line));
-  } catch {
-    return undefined;
   }
 }
 

@@ -1,4 +1,4 @@
-// Moving files to and from stores. Failures are thrown in words for the user, and the caller adds the artifact's name.
+// Moves files to and from stores. Errors are worded for the user, and the caller adds the artifact's name.
 import type { Artifact, ArtifactLocation } from "../model/manifest/schema/artifacts.ts";
 import type { TransferContext } from "./context.ts";
 import { withRetries } from "./retries.ts";
@@ -20,8 +20,8 @@ export async function listKeys(location: ArtifactLocation, context: TransferCont
 }
 
 /**
- * Only an artifact that is not archived can be a folder of keys. One that is absent counts as deleted. Given an `owner`,
- * it leaves what someone else has since stored at the key, or keeps beneath it.
+ * Only an artifact that is not archived can be a folder of keys. One that is absent counts as deleted. Given an
+ * `owner`, it leaves what someone else has since stored at the key, or keeps beneath it.
  */
 export async function deleteArtifact(
   artifact: Artifact,

@@ -11,13 +11,13 @@ export interface TransferContext {
   /** A variable for a child process, by which it can be found and ended after a crash. */
   markProcess?(): { name: string; value: string };
   readonly signal?: AbortSignal | undefined;
-  /** With it an outage of minutes is waited out. Without it only one of seconds, for those who can come back later. */
-  readonly patience?: Patience | undefined;
+  /** With a budget, an outage of minutes is waited out. Without one, only a few seconds are, for callers that retry. */
+  readonly retryBudget?: RetryBudget | undefined;
 }
 
 /** Shared by the transfers of one step, so that it waits out one outage and not one for each file. */
-export interface Patience {
-  /** Hears why a transfer waits. */
+export interface RetryBudget {
+  /** Reports why a transfer waits. */
   log(line: string): void;
   isSpent?: boolean;
 }

@@ -61,14 +61,3 @@ export function isTransient(error: unknown): boolean {
 export function isTransientStatus(status: number): boolean {
   return status === 408 || status === 429 || (status >= 500 && status !== 501 && status !== 505);
 }
-
-/** `Retry-After` is a number of seconds or a date. Anything else asks for no wait. */
-export function retryAfterMs(header: string | undefined, now: number): number {
-  const text = header?.trim() ?? "";
-  return Math.max(0, (/^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - now) || 0);
-}
-
-/** Resolves to undefined if nothing is at the path that the call names. */
-export function unlessAbsent<T>(call: Promise<T>): Promise<T | undefined> {
-  return call.catch((error: unknown) => (hasCode(error, "ENOENT", "ENOTDIR") ? undefined : Promise.reject(error)));
-}

@@ -8,8 +8,8 @@ import { ByteReader } from "./archives/byte-reader.ts";
 import { Extraction, writeNewFile } from "./archives/extraction.ts";
 import { isGzippedTar, unpackTar } from "./archives/tar.ts";
 import type { TransferContext } from "./context.ts";
-import { TransientError, unlessAbsent } from "./errors.ts";
-import { walk, withScratch } from "./files.ts";
+import { TransientError } from "./errors.ts";
+import { unlessAbsent, walk, withScratch } from "./files.ts";
 import { withRetries } from "./retries.ts";
 import { withSecrets } from "./secrets.ts";
 import { withStore } from "./stores/open.ts";
@@ -151,7 +151,7 @@ export async function isFolder(path: string): Promise<boolean> {
   return (await unlessAbsent(lstat(path)))?.isDirectory() ?? false;
 }
 
-/** Two folders are merged. Anything else is replaced, and a link is never followed. */
+/** Two folders are merged, and anything else is replaced. A step may have left a link there, so none is followed. */
 async function moveOver(source: string, destination: string): Promise<void> {
   if (!(await isFolder(destination))) {
     await rm(destination, { force: true });
@@ -161,7 +161,7 @@ async function moveOver(source: string, destination: string): Promise<void> {
   for (const name of await readdir(source)) await moveOver(join(source, name), join(destination, name));
 }
 
-/** Of all that is beneath `folder`, but for links, which have none. */
+/** Links are skipped, since they have no mode. */
 async function changeModesBeneath(folder: string, modeFor: (mode: number) => number): Promise<void> {
   const changes: [string, number][] = [];
   for await (const { path, name, stats } of walk(folder)) {

@@ -1,10 +1,11 @@
-// One HTTP exchange, with its redirects.
+// HTTP requests for artifacts, and the redirect loop that HTTP templates share with them.
 import http, { type IncomingMessage, STATUS_CODES } from "node:http";
 import https from "node:https";
 import { pipeline, type Readable } from "node:stream";
 import { isTransientStatus, STALL_TIMEOUT_MS, StoreError, TransientError } from "./errors.ts";
 
-const MAX_REDIRECTS = 10;
+export const MAX_REDIRECTS = 10;
+const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
 
 /** What only the origin that the manifest names may see. */
 export interface Identity {
@@ -34,29 +35,51 @@ export function describeUrl({ origin, pathname }: URL): string {
   return origin + pathname;
 }
 
+export function isRedirect({ statusCode = 0, headers }: IncomingMessage): boolean {
+  return REDIRECT_STATUSES.includes(statusCode) && headers.location !== undefined;
+}
+
+/**
+ * Resolves to the last answer. That is still a redirect if there were too many, or if `redirect` made no request of it.
+ */
+export async function followRedirects<Request>(
+  request: Request,
+  send: (request: Request) => Promise<IncomingMessage>,
+  redirect: (request: Request, status: number, location: string) => Request | undefined,
+): Promise<IncomingMessage> {
+  for (let redirects = 0; ; redirects++) {
+    const response = await send(request);
+    if (!isRedirect(response)) return response;
+    response.destroy();
+    const {
+      statusCode = 0,
+      headers: { location = "" },
+    } = response;
+    const next = redirects < MAX_REDIRECTS ? redirect(request, statusCode, location) : undefined;
+    if (next === undefined) return response;
+    request = next;
+  }
+}
+
 /** Resolves to a successful answer, or to undefined for status 404. */
 export async function exchange(request: Exchange): Promise<IncomingMessage | undefined> {
-  let { url } = request;
-  for (let redirects = 0; ; redirects++) {
-    const identity = url.origin === request.url.origin ? request.identity : { headers: {} };
-    const response = await send({ ...request, url, identity });
-    const { statusCode: status = 0, headers } = response;
-    if (status >= 200 && status < 300) return response;
-    response.destroy();
-    if (status === 404) return undefined;
-    const keepsMethod = request.method === "GET" ? [301, 302, 303, 307, 308] : [307, 308];
-    if (!keepsMethod.includes(status) || !headers.location || redirects === MAX_REDIRECTS) {
-      const Failure = isTransientStatus(status) ? TransientError : StoreError;
-      // Not the server's own phrase, which may quote a password or a token.
-      const answer = `${status} ${STATUS_CODES[status] ?? ""}`.trimEnd();
-      const details = { retryAfter: headers["retry-after"] };
-      throw new Failure(`${request.method} ${describeUrl(request.url)} answered ${answer}`, details);
-    }
-    url = parseUrl(new URL(headers.location, url).href, "the target of a redirect");
-    if (request.isConfidential && url.origin !== request.url.origin) {
-      throw new Error(`${request.method} ${describeUrl(request.url)} redirects to another origin`);
-    }
-  }
+  const subject = `${request.method} ${describeUrl(request.url)}`;
+  const response = await followRedirects(request, send, (previous, status, location) => {
+    // The other redirects would turn an upload into a GET.
+    if (location === "" || (request.method !== "GET" && status < 307)) return undefined;
+    const url = parseUrl(new URL(location, previous.url).href, "the target of a redirect");
+    if (url.origin === request.url.origin) return { ...request, url };
+    if (request.isConfidential) throw new Error(`${subject} redirects to another origin`);
+    return { ...request, url, identity: { headers: {} } };
+  });
+  const { statusCode: status = 0, headers } = response;
+  if (status >= 200 && status < 300) return response;
+  response.destroy();
+  if (status === 404) return undefined;
+  const Failure = isTransientStatus(status) ? TransientError : StoreError;
+  // The server's own phrase is left out, since it may quote a password or a token.
+  const answer = `${status} ${STATUS_CODES[status] ?? ""}`.trimEnd();
+  throw new Failure(`${subject} answered ${answer}`, { retryAfter: headers["retry-after"] });
 }
 
 function send({ method, url, identity, body, signal }: Exchange): Promise<IncomingMessage> {

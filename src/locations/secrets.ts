@@ -6,7 +6,8 @@ import type { Volume } from "../model/manifest/schema/kubernetes.ts";
 import { codeOf } from "../util/errors.ts";
 import { conceal, hasShortValue, type SecretValue } from "./conceal.ts";
 import type { TransferContext } from "./context.ts";
-import { OutageError, StoreError, unlessAbsent } from "./errors.ts";
+import { OutageError, StoreError } from "./errors.ts";
+import { unlessAbsent } from "./files.ts";
 
 export interface SecretKey {
   readonly name: string;
@@ -82,12 +83,15 @@ export async function safeMessageOf(
 
 type Projections = NonNullable<NonNullable<Volume["projected"]>["sources"]>;
 
-/** No Secret has any other name or key. */
+/** Whether a Secret could have this name and key. Any other must not become part of a path. */
 function isPossible({ name, key }: SecretKey): boolean {
   return [name, key].every((part) => /^(?!\.$|\.\.)[-.\w]+$/.test(part));
 }
 
-/** They are optional: a missing Secret would otherwise hold the pod in `ContainerCreating`, with no reason given. */
+/**
+ * Projects each key as the file `folder/NAME/KEY`. They are optional, since a missing Secret would otherwise hold the
+ * pod in `ContainerCreating` with no reason given.
+ */
 export function secretProjections(keys: readonly SecretKey[], folder: string): Projections {
   const byPath = new Map(keys.filter(isPossible).map((secret) => [`${folder}/${secret.name}/${secret.key}`, secret]));
   return [...byPath].map(([path, { name, key }]) => ({ secret: { name, optional: true, items: [{ key, path }] } }));

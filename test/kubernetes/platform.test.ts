@@ -12,7 +12,7 @@ const pod = (metadata = {}, spec = {}) => ({ kind: "Pod", metadata: metadataOf("
 
 function platformWith(...script) {
   const { client, calls } = scriptedApi(script);
-  return { calls, platform: new ClusterPlatform({ client, run, wrap: async (plain) => plain }) };
+  return { calls, platform: new ClusterPlatform({ client, run, mutate: async (plain) => plain }) };
 }
 
 describe("create", () => {

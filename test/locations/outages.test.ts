@@ -34,7 +34,7 @@ beforeEach(() => {
 function patient(secrets?: Record<string, string>) {
   const place = bench(secrets);
   const lines: string[] = [];
-  const context = { ...place.context, patience: { log: (line: string) => void lines.push(line) } };
+  const context = { ...place.context, retryBudget: { log: (line: string) => void lines.push(line) } };
   return { ...place, lines, context, fetch: (artifact: object) => fetchArtifact(artifact, place.at("in"), context) };
 }
 

@@ -1,6 +1,7 @@
-// Tells the reconciler what kind of "no" the API server gave.
+// Sorts the API server's errors into the kinds that the reconciler acts on.
 import { ApiError } from "../../kube/api-error.ts";
 import type { ActionErrorKind } from "../../model/effects.ts";
+import { isQuantity, parseQuantity } from "../../model/manifest/quantity.ts";
 import { PortError } from "../../reconciler/ports.ts";
 
 /** etcd's limit, and that of the connection to it, come back as server errors. */
@@ -8,11 +9,6 @@ const TOO_LARGE = /request is too large|message larger than max/;
 /** Forbidden only because one of Kubernetes' own controllers has yet to catch up with something new. */
 const NOT_READY = /serviceaccount "default" not found|status unknown for quota|not yet ready to handle request/;
 const QUOTA = /exceeded quota: .*?, requested: (\S+), used: \S+, limited: (\S+)/;
-
-const SUFFIXES: ReadonlyMap<string, number> = new Map([
-  ...["n", "u", "m", "", "k", "M", "G", "T", "P", "E"].map((suffix, i) => [suffix, 1000 ** (i - 3)] as const),
-  ...["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].map((suffix, i) => [suffix, 1024 ** (i + 1)] as const),
-]);
 
 /** Rethrows an `ApiError` as a `PortError`, and anything else as it is. */
 export function refuse(error: unknown): never {
@@ -23,7 +19,7 @@ function kindOf({ status, reason, message }: ApiError): ActionErrorKind {
   if (status === undefined) return "transient";
   if (status === 413 || (status >= 500 && TOO_LARGE.test(message))) return "too-large";
   if (status < 400 || status >= 500 || [401, 408, 410, 429].includes(status)) return "transient";
-  // Not the API server's own word, but that of something in front of it.
+  // A 404 that is no Status comes from a proxy, and proves nothing.
   if (status === 404 && reason === undefined) return "transient";
   if (status === 409) return "conflict";
   if (NOT_READY.test(message)) return "transient";
@@ -36,12 +32,10 @@ function kindOf({ status, reason, message }: ApiError): ActionErrorKind {
 
 /** Reads `pods=1,requests.cpu=500m`. */
 function amountsOf(list: string): Map<string, number> {
-  const entries = list.matchAll(/([^,=]+)=([\d.]+(?:e[+-]?\d+)?)([A-Za-z]*)/g);
-  return new Map(
-    Array.from(entries, ([, name = "", digits, suffix = ""]) => {
-      // Rounded, so that 1100m equals 1.1.
-      const amount = Number(digits) * (SUFFIXES.get(suffix) ?? Number.NaN);
-      return [name, Number(amount.toPrecision(12))];
-    }),
-  );
+  const amounts = new Map<string, number>();
+  for (const [, name = "", quantity = ""] of list.matchAll(/([^,=]+)=([\d.]+(?:e[+-]?\d+)?[A-Za-z]*)/g)) {
+    // It is rounded, so that 1100m equals 1.1.
+    if (isQuantity(quantity)) amounts.set(name, Number(parseQuantity(quantity)?.toPrecision(12)));
+  }
+  return amounts;
 }

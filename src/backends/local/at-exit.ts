@@ -1,16 +1,16 @@
 // One listener for all: Node warns at the eleventh, and a program may have any number of runs.
-const duties = new Set<() => void>();
+const callbacks = new Set<() => void>();
 
-function doAll(): void {
-  for (const duty of duties) duty();
+function callAll(): void {
+  for (const callback of callbacks) callback();
 }
 
-/** Returns a function that calls it off. */
-export function atExit(duty: () => void): () => void {
-  if (duties.size === 0) process.on("exit", doAll);
-  duties.add(duty);
+/** Returns a function that removes the callback. */
+export function atExit(callback: () => void): () => void {
+  if (callbacks.size === 0) process.on("exit", callAll);
+  callbacks.add(callback);
   return () => {
-    duties.delete(duty);
-    if (duties.size === 0) process.off("exit", doAll);
+    callbacks.delete(callback);
+    if (callbacks.size === 0) process.off("exit", callAll);
   };
 }

@@ -1,9 +1,10 @@
 // An append-only file of JSON records that a `kill -9` can tear only at the record being written.
-import { appendFileSync, closeSync, openSync, readFileSync } from "node:fs";
-import type * as z from "zod";
 import { randomUUID } from "node:crypto";
+import { appendFileSync, closeSync, openSync, readFileSync } from "node:fs";
 import { rename, rm, writeFile } from "node:fs/promises";
+import type * as z from "zod";
 import { hasCode } from "../../util/errors.ts";
+import { parseJsonAs } from "../../util/json.ts";
 import { namingFullDisk } from "./system-error.ts";
 
 export class JsonLinesWriter {
@@ -35,16 +36,7 @@ export function readJsonLines<T extends object>(path: string, schema: z.ZodType<
     if (hasCode(error, "ENOENT")) return [];
     throw error;
   }
-  return text.split("\n").flatMap((line) => parseJson(schema, line) ?? []);
-}
-
-/** Undefined unless the text is JSON of this shape. */
-export function parseJson<T>(schema: z.ZodType<T>, text: string | undefined): T | undefined {
-  try {
-    return schema.parse(JSON.parse(text ?? ""));
-  } catch {
-    return undefined;
-  }
+  return text.split("\n").flatMap((line) => parseJsonAs(schema, line) ?? []);
 }
 
 /** A reader sees the old content or the new, never a part. */

@@ -34,7 +34,7 @@ export function holdsArtifacts(run: StoredRun): boolean {
 
 /** Defined once the run has ended and is cleaned up. */
 export function endingOf(run: StoredRun): Ending | undefined {
-  const rest = settledStateOf(run);
+  const settled = settledStateOf(run);
   const endedAtMs = parseTime(run.status?.finishedAt ?? "") ?? Date.now();
-  return rest && { endedAtMs, expiresAtMs: holdsArtifacts(run) ? Infinity : rest.expiresAt };
+  return settled && { endedAtMs, expiresAtMs: holdsArtifacts(run) ? Infinity : settled.expiresAt };
 }

@@ -1,4 +1,4 @@
-// The format in which a wrapped step reports. scripts/wrapper.sh writes it, and this file reads it.
+// The format in which a wrapped step reports. wrapper.sh writes it, and this file reads it.
 //
 // A report is a series of frames, one a line:
 //

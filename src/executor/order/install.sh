@@ -1,4 +1,4 @@
-# The init container: gives each member a folder that ../../capture/scripts/launch.sh can take for its volume.
+# The init container: gives each member a folder that ../capture/launch.sh can take for its volume.
 # It cannot know the members' UIDs, so it opens what they have to write to all.
 # Arguments: the volume, the texts of the scripts member and launch, then the members' names.
 set -e

@@ -18,7 +18,7 @@ export interface ExecutorContext extends TransferContext {
   connect(): Promise<ClusterConnection>;
 }
 
-export interface Findings {
+export interface TaskResult {
   /** The step's `outputs.result`: bytes, if it is not text. */
   readonly result?: string | Buffer | undefined;
   /** By the paths that the executor task gave. */

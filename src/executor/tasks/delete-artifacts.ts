@@ -2,7 +2,7 @@
 import { deleteArtifact } from "../../locations/artifacts.ts";
 import type { ExecutorTaskOf } from "../../model/children/executor-task.ts";
 import { messageOf } from "../../util/errors.ts";
-import type { ExecutorContext, Findings } from "./context.ts";
+import type { ExecutorContext, TaskResult } from "./context.ts";
 
 const DELETIONS_AT_ONCE = 16;
 /** So many failures with no success between them are the store's, and not those of single keys. */
@@ -11,7 +11,7 @@ const MAX_FAILURES_IN_A_ROW = 2 * DELETIONS_AT_ONCE;
 export async function deleteArtifacts(
   { store, keys, trees, owner }: ExecutorTaskOf<"delete-artifacts">,
   context: ExecutorContext,
-): Promise<Findings> {
+): Promise<TaskResult> {
   const artifacts = [
     ...keys.map((key) => ({ s3: { ...store, key } })),
     ...trees.map((key) => ({ s3: { ...store, key }, archive: { none: {} } })),

@@ -3,7 +3,7 @@ import { OutageError } from "../../locations/errors.ts";
 import type { ExecutorTask } from "../../model/children/executor-task.ts";
 import { OUTAGE_EXIT_CODE } from "../../model/children/transfers.ts";
 import { messageOf } from "../../util/errors.ts";
-import type { ExecutorContext, Findings } from "./context.ts";
+import type { ExecutorContext, TaskResult } from "./context.ts";
 
 /** As Argo's executor exits. */
 const FAILED = 64;
@@ -16,16 +16,13 @@ export interface ExecutorOutcome {
   readonly files: Readonly<Record<string, string>>;
 }
 
-export async function execute(
-  executorTask: ExecutorTask | undefined,
-  context: ExecutorContext,
-): Promise<ExecutorOutcome> {
+export async function execute(task: ExecutorTask | undefined, context: ExecutorContext): Promise<ExecutorOutcome> {
   let failedWith = FAILED;
-  const findings = await dispatch(executorTask, context).catch((error: unknown): Findings => {
+  const outcome = await dispatch(task, context).catch((error: unknown): TaskResult => {
     if (error instanceof OutageError) failedWith = OUTAGE_EXIT_CODE;
     return { failure: messageOf(error) };
   });
-  const { result, files = {}, failure } = findings;
+  const { result, files = {}, failure } = outcome;
   if (failure !== undefined) context.log(failure);
   // The engine takes one newline off each output.
   return {
@@ -36,16 +33,16 @@ export async function execute(
   };
 }
 
-async function dispatch(executorTask: ExecutorTask | undefined, context: ExecutorContext): Promise<Findings> {
-  switch (executorTask?.type) {
+async function dispatch(task: ExecutorTask | undefined, context: ExecutorContext): Promise<TaskResult> {
+  switch (task?.type) {
     case "resource":
-      return (await import("./resource/resource.ts")).actOnResource(executorTask, context);
+      return (await import("./resource/resource.ts")).actOnResource(task, context);
     case "http":
-      return (await import("./http/http.ts")).callHttp(executorTask, context);
+      return (await import("./http/http.ts")).callHttp(task, context);
     case "data":
-      return (await import("./data.ts")).transformData(executorTask, context);
+      return (await import("./data.ts")).transformData(task, context);
     case "delete-artifacts":
-      return (await import("./delete-artifacts.ts")).deleteArtifacts(executorTask, context);
+      return (await import("./delete-artifacts.ts")).deleteArtifacts(task, context);
     case undefined:
       throw new Error("the pod's task cannot be read: its image may be of another release than the controller");
   }

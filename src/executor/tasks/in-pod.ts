@@ -1,6 +1,9 @@
 // An executor task on a cluster, where this process is the pod's `main` and has only the rights of its service account.
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { DEFAULT_REQUEST_TIMEOUT_MS, KubeClient } from "../../kube/client.ts";
+import { HttpsTransport } from "../../kube/https-transport.ts";
+import { loadClusterAccess } from "../../kube/kubeconfig.ts";
 import { mountedSecrets } from "../../locations/secrets.ts";
 import {
   EXECUTOR_FOLDER,
@@ -24,11 +27,6 @@ export async function executeInPod(signal: AbortSignal): Promise<number> {
   let close = (): void => {};
 
   const connect = async (): Promise<ClusterConnection> => {
-    const [{ DEFAULT_REQUEST_TIMEOUT_MS, KubeClient }, { HttpsTransport }, { loadClusterAccess }] = await Promise.all([
-      import("../../kube/client.ts"),
-      import("../../kube/https-transport.ts"),
-      import("../../kube/kubeconfig.ts"),
-    ]);
     const access = await loadClusterAccess({}).catch((cause: unknown) => {
       throw new Error("the pod has no service account token: is automountServiceAccountToken false?", { cause });
     });
@@ -41,8 +39,8 @@ export async function executeInPod(signal: AbortSignal): Promise<number> {
     return { client: new KubeClient(transport, systemClock, options), namespace: access.namespace };
   };
 
-  const executorTask = executorTaskOf({ metadata: { annotations: { [ANNOTATION.executorTask]: request } } });
-  const { exitCode, message, stdout, files } = await execute(executorTask, {
+  const task = executorTaskOf({ metadata: { annotations: { [ANNOTATION.executorTask]: request } } });
+  const { exitCode, message, stdout, files } = await execute(task, {
     signal,
     isInCluster: true,
     secret: mountedSecrets(join(EXECUTOR_FOLDER, EXECUTOR_SECRETS)),

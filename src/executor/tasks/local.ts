@@ -6,7 +6,8 @@ import type { ClusterConnection, ExecutorContext } from "./context.ts";
 import { execute, type ExecutorOutcome } from "./execute.ts";
 
 /** What the local kubelet gives in place of a container. */
-interface Surroundings extends Pick<ExecutorContext, "secret" | "signal" | "log"> {
+export interface LocalExecutorContext extends Pick<ExecutorContext, "secret" | "signal" | "log"> {
+  /** Where the input artifact with this `path` is on this machine, if there is one. */
   inputAt(path: string): string | undefined;
   readonly artifactFolder: string | undefined;
 }
@@ -14,16 +15,16 @@ interface Surroundings extends Pick<ExecutorContext, "secret" | "signal" | "log"
 /** `cluster` is the one that the user has named. No other is ever looked for. */
 export function localExecutor(
   cluster?: () => Promise<ClusterConnection>,
-): (pod: Annotated, surroundings: Surroundings) => Promise<ExecutorOutcome> {
-  return (pod, surroundings) =>
+): (pod: Annotated, local: LocalExecutorContext) => Promise<ExecutorOutcome> {
+  return (pod, local) =>
     execute(executorTaskOf(pod), {
-      signal: surroundings.signal,
-      folder: surroundings.artifactFolder,
+      signal: local.signal,
+      folder: local.artifactFolder,
       isInCluster: false,
-      secret: (name, key) => surroundings.secret(name, key),
-      log: (line) => surroundings.log(line),
+      secret: (name, key) => local.secret(name, key),
+      log: (line) => local.log(line),
       async readInput(path) {
-        const file = surroundings.inputAt(path);
+        const file = local.inputAt(path);
         if (file === undefined) throw new Error(`there is no input artifact at ${path}`);
         return readFile(file, "utf8");
       },

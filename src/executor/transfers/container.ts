@@ -1,4 +1,5 @@
-// What the containers that fetch and save artifacts are given, and how they report. The pod mutator uses the same paths.
+// What the containers that fetch and save artifacts are given, and how they report. The pod mutator uses the same
+// paths.
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { TransferContext } from "../../locations/context.ts";
@@ -29,7 +30,7 @@ export async function readRequest(): Promise<TransferRequest> {
 }
 
 export function contextWith(signal: AbortSignal): TransferContext {
-  return { secret: mountedSecrets(join(REQUEST_FOLDER, SECRETS)), signal, patience: { log } };
+  return { secret: mountedSecrets(join(REQUEST_FOLDER, SECRETS)), signal, retryBudget: { log } };
 }
 
 export function reasonOf(error: unknown): string {
@@ -40,12 +41,12 @@ export function log(line: string): void {
   process.stdout.write(`${line}\n`);
 }
 
-/** For whoever sizes a quota. */
+/** Helps an operator to size a quota. */
 export function logPeakMemory(): void {
   log(`peak memory: ${process.resourceUsage().maxRSS} KiB`);
 }
 
-/** In the container's log as well, since the pod's status may have room for only a part. */
+/** It goes to the container's log as well, since the pod's status may have room for only a part. */
 export async function leaveMessage(message: string): Promise<void> {
   await new Promise((resolve) => process.stdout.write(`${message}\n`, resolve));
   await writeFile("/dev/termination-log", message);

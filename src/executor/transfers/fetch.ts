@@ -1,9 +1,9 @@
 // The init container that fetches a pod's input artifacts.
 import { realpath } from "node:fs/promises";
 import { dirname } from "node:path";
-import { OutageError, unlessAbsent } from "../../locations/errors.ts";
+import { OutageError } from "../../locations/errors.ts";
 import { fetchArtifact, type FetchOptions } from "../../locations/fetch.ts";
-import { isWithin } from "../../locations/files.ts";
+import { isWithin, unlessAbsent } from "../../locations/files.ts";
 import { OUTAGE_EXIT_CODE } from "../../model/children/transfers.ts";
 import {
   contextWith,

@@ -4,8 +4,8 @@ import { closeSync, constants, existsSync, openSync } from "node:fs";
 import { readFile, realpath } from "node:fs/promises";
 import { Socket } from "node:net";
 import { join } from "node:path";
-import { faultOf, unlessAbsent } from "../../locations/errors.ts";
-import { isWithin } from "../../locations/files.ts";
+import { faultOf } from "../../locations/errors.ts";
+import { isWithin, unlessAbsent } from "../../locations/files.ts";
 import { saveArtifact, saveFile } from "../../locations/save.ts";
 import type { TransferResult } from "../../model/children/transfers.ts";
 import { MAIN_CONTAINER } from "../../model/keys.ts";
@@ -29,7 +29,7 @@ export async function saveOutputs(terminated: AbortSignal): Promise<number> {
   const { outputs, logs, owner } = await readRequest();
   const containers = new Set([...outputs.map(() => MAIN_CONTAINER), ...logs.map(({ container }) => container)]);
   log("waiting for the step to end");
-  await Promise.all([...containers].map((container) => outlast(runOf(container), terminated)));
+  await Promise.all([...containers].map((container) => waitForWrapper(runOf(container), terminated)));
 
   const context = { ...contextWith(abortedAfter(terminated, LAST_CHANCE_MS)), owner };
   const attempt = async (name: string, save: () => Promise<TransferResult>): Promise<TransferResult> => {
@@ -91,8 +91,11 @@ async function confined(path: string): Promise<string | undefined> {
   throw new Error("a link leads out of the step's files");
 }
 
-/** `run` is the wrapper's folder. Once `impatience` is aborted, a wrapper that has yet to start is not waited for. */
-export function outlast(run: string, impatience: AbortSignal): Promise<void> {
+/**
+ * Waits, without polling, for the wrapper whose folder is `run`: it holds the pipe "busy" open for as long as it lives.
+ * Once `terminated` is aborted, a wrapper that has yet to start is not waited for.
+ */
+export function waitForWrapper(run: string, terminated: AbortSignal): Promise<void> {
   const path = join(run, "busy");
   // While we hold a writing end ourselves, reading waits for a wrapper that has yet to start.
   let held: number | undefined = openSync(path, constants.O_RDWR);
@@ -101,7 +104,7 @@ export function outlast(run: string, impatience: AbortSignal): Promise<void> {
     if (held !== undefined) closeSync(held);
     held = undefined;
   };
-  impatience.addEventListener("abort", letGo);
-  if (impatience.aborted || existsSync(join(run, "started"))) letGo();
+  terminated.addEventListener("abort", letGo);
+  if (terminated.aborted || existsSync(join(run, "started"))) letGo();
   return new Promise((resolve, reject) => pipe.on("data", letGo).on("end", resolve).on("error", reject));
 }

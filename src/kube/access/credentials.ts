@@ -9,12 +9,12 @@ import { type ClusterEntry, KubeconfigError, readPem, type UserEntry } from "./k
 /** How soon a token or a certificate that was replaced on disk is noticed, if the old one is not refused before. */
 const REREAD_MS = 30_000;
 
-export type Proof = Pick<RequestOptions, "ca" | "cert" | "key" | "servername" | "rejectUnauthorized" | "auth"> & {
+export type AuthOptions = Pick<RequestOptions, "ca" | "cert" | "key" | "servername" | "rejectUnauthorized" | "auth"> & {
   readonly headers: OutgoingHttpHeaders;
 };
 
-interface Grant {
-  readonly proof: Proof;
+interface CachedAuth {
+  readonly auth: AuthOptions;
   readonly expiresAt: number;
 }
 
@@ -22,9 +22,9 @@ export class Credentials {
   readonly #context: string;
   readonly #cluster: ClusterEntry;
   readonly #user: UserEntry;
-  #grant: Grant | undefined;
+  #cached: CachedAuth | undefined;
   /** A burst of requests must not start a credential plugin once for each. */
-  #pending: Promise<Grant> | undefined;
+  #pending: Promise<CachedAuth> | undefined;
   #provider: Promise<() => Promise<OutgoingHttpHeaders>> | undefined;
 
   constructor(context: string, cluster: ClusterEntry, user: UserEntry) {
@@ -33,32 +33,32 @@ export class Credentials {
     this.#user = user;
   }
 
-  async get(): Promise<Proof> {
-    if (this.#grant && Date.now() < this.#grant.expiresAt) return this.#grant.proof;
+  async get(): Promise<AuthOptions> {
+    if (this.#cached && Date.now() < this.#cached.expiresAt) return this.#cached.auth;
     try {
-      this.#grant = await (this.#pending ??= this.#fetch().finally(() => (this.#pending = undefined)));
-      return this.#grant.proof;
+      this.#cached = await (this.#pending ??= this.#fetch().finally(() => (this.#pending = undefined)));
+      return this.#cached.auth;
     } catch (cause) {
       const message = `cannot get credentials for context "${this.#context}": ${messageOf(cause).trim()}`;
       throw new KubeconfigError(message, { cause });
     }
   }
 
-  /** The server answered 401 to this. Resolves to another one, if there is one. */
-  async replace(refused: Proof): Promise<Proof | undefined> {
-    if (this.#grant?.proof === refused) this.#grant = undefined;
-    const proof = await this.get();
-    const isSame = proof.headers["Authorization"] === refused.headers["Authorization"] && proof.cert === refused.cert;
-    return isSame ? undefined : proof;
+  /** Call it when the server has answered 401. Resolves to other credentials, if there are any. */
+  async replace(refused: AuthOptions): Promise<AuthOptions | undefined> {
+    if (this.#cached?.auth === refused) this.#cached = undefined;
+    const auth = await this.get();
+    const isSame = auth.headers["Authorization"] === refused.headers["Authorization"] && auth.cert === refused.cert;
+    return isSame ? undefined : auth;
   }
 
-  async #fetch(): Promise<Grant> {
+  async #fetch(): Promise<CachedAuth> {
     const cluster = this.#cluster;
     const user = this.#user;
     const written = user.tokenFile === undefined ? user.token : readFileSync(user.tokenFile, "utf8").trim();
     const issued = user.exec && !written ? await runExecPlugin(user.exec, cluster) : undefined;
     const token = written || issued?.token;
-    const proof = {
+    const auth = {
       ca: readPem(cluster["certificate-authority-data"], cluster["certificate-authority"]),
       cert: issued?.clientCertificateData ?? readPem(user["client-certificate-data"], user["client-certificate"]),
       key: issued?.clientKeyData ?? readPem(user["client-key-data"], user["client-key"]),
@@ -70,8 +70,8 @@ export class Credentials {
         ...impersonating(user),
       },
     };
-    if (!issued) return { proof, expiresAt: Date.now() + REREAD_MS };
-    return { proof, expiresAt: issued.expirationTimestamp ? Date.parse(issued.expirationTimestamp) : Infinity };
+    if (!issued) return { auth, expiresAt: Date.now() + REREAD_MS };
+    return { auth, expiresAt: issued.expirationTimestamp ? Date.parse(issued.expirationTimestamp) : Infinity };
   }
 
   async #askProvider(): Promise<OutgoingHttpHeaders> {

@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import * as z from "zod";
 import { messageOf } from "../../util/errors.ts";
+import { parseJsonAs } from "../../util/json.ts";
 import { type ClusterEntry, type ExecEntry, readPem } from "./kubeconfig-file.ts";
 
 /** Long enough for a login in a browser. Without a limit, one hung plugin would hold up every later request. */
@@ -47,12 +48,9 @@ export async function runExecPlugin(exec: ExecEntry, cluster: ClusterEntry): Pro
   if (plugin.exitCode !== 0) {
     throw new Error(`${command} ended with ${plugin.exitCode ?? plugin.signalCode}${complaint && `: ${complaint}`}`);
   }
-  try {
-    return z.object({ status: statusSchema }).parse(JSON.parse(output)).status;
-  } catch {
-    // The parser's own message would quote the output, which may be a token.
-    throw new Error(`${command} did not print an ExecCredential with a token, or with a certificate and its key`);
-  }
+  const credential = parseJsonAs(z.object({ status: statusSchema }), output);
+  if (credential) return credential.status;
+  throw new Error(`${command} did not print an ExecCredential with a token, or with a certificate and its key`);
 }
 
 function describeCluster({ extensions, "certificate-authority": file, ...cluster }: ClusterEntry): object {

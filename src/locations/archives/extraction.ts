@@ -4,8 +4,7 @@ import { chmod, link, lstat, mkdir, rm, symlink, utimes } from "node:fs/promises
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { hasCode } from "../../util/errors.ts";
-import { unlessAbsent } from "../errors.ts";
-import { partsOf } from "../files.ts";
+import { partsOf, unlessAbsent } from "../files.ts";
 
 export interface Attributes {
   readonly mode?: number | undefined;

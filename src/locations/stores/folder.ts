@@ -7,8 +7,8 @@ import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { hasCode } from "../../util/errors.ts";
 import type { TransferContext } from "../context.ts";
-import { TransientError, unlessAbsent } from "../errors.ts";
-import { byteStream, contentOf, partsOf, walk } from "../files.ts";
+import { TransientError } from "../errors.ts";
+import { byteStream, contentOf, partsOf, unlessAbsent, walk } from "../files.ts";
 import { compareMark, type Content, type Mark, type Store } from "./store.ts";
 
 /** A file has its real name only once it is whole. */
@@ -18,17 +18,13 @@ export class FolderStore implements Store {
   readonly description: string;
   readonly #folder: string;
   readonly #key: string;
-  readonly #owner: string | undefined;
-  readonly #scratch: string | undefined;
-  readonly #signal: AbortSignal | undefined;
+  readonly #context: TransferContext;
 
-  constructor(folder: string, key: string, { owner, scratch, signal }: TransferContext) {
+  constructor(folder: string, key: string, context: TransferContext) {
     this.description = `the key ${JSON.stringify(key)}`;
     this.#folder = folder;
     this.#key = key;
-    this.#owner = owner;
-    this.#scratch = scratch;
-    this.#signal = signal;
+    this.#context = context;
   }
 
   async read(name: string): Promise<Readable | undefined> {
@@ -39,10 +35,10 @@ export class FolderStore implements Store {
 
   async write(name: string, content: Content): Promise<void> {
     const path = this.#pathOf(name);
-    const partial = join(this.#scratch ?? dirname(path), `${PARTIAL}${randomUUID()}`);
+    const partial = join(this.#context.scratch ?? dirname(path), `${PARTIAL}${randomUUID()}`);
     try {
       await mkdir(dirname(path), { recursive: true });
-      await pipeline(content.open(), createWriteStream(partial), { signal: this.#signal });
+      await pipeline(content.open(), createWriteStream(partial), { signal: this.#context.signal });
       await this.#mark(name);
       await rename(partial, path);
     } catch (error) {
@@ -79,10 +75,11 @@ export class FolderStore implements Store {
   }
 
   async #mark(name: string): Promise<void> {
-    if (this.#owner === undefined || this.#isUnder(this.#owner)) return;
+    const { owner } = this.#context;
+    if (owner === undefined || this.#isUnder(owner)) return;
     const path = this.#markPathOf(name);
     await mkdir(dirname(path), { recursive: true });
-    await writeFile(path, this.#owner);
+    await writeFile(path, owner);
   }
 
   /** What is under a run's UID is its own, and needs no mark. */

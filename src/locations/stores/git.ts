@@ -114,6 +114,6 @@ async function failureOf(subject: string, stderr: string, retryAfter: string | u
   // git has the same words for a name that does not exist and for a resolver that is away.
   if (host !== undefined) await lookup(host);
   const status = HTTP_STATUS.exec(own)?.[1];
-  const isPassing = status ? isTransientStatus(Number(status)) : host !== undefined || TRANSIENT.test(own);
-  return new (isPassing ? TransientError : StoreError)(worded(stderr), { unquoted: worded(own), retryAfter });
+  const isTemporary = status ? isTransientStatus(Number(status)) : host !== undefined || TRANSIENT.test(own);
+  return new (isTemporary ? TransientError : StoreError)(worded(stderr), { unquoted: worded(own), retryAfter });
 }

@@ -7,6 +7,7 @@ import { pipeline } from "node:stream/promises";
 import * as z from "zod";
 import type { ArtifactLocation } from "../../model/manifest/schema/artifacts.ts";
 import { codeOf } from "../../util/errors.ts";
+import { parseJsonAs } from "../../util/json.ts";
 import { ByteReader } from "../archives/byte-reader.ts";
 import type { TransferContext } from "../context.ts";
 import { TransientError } from "../errors.ts";
@@ -123,9 +124,7 @@ async function accessToken(oauth2: OAuth2, tls: Omit<Identity, "headers">, conte
 async function tokenIn(response: Readable): Promise<string> {
   const grant = await new ByteReader(response).peek(MAX_GRANT_BYTES + 1);
   if (grant.length > MAX_GRANT_BYTES) throw new Error(`its answer is over ${MAX_GRANT_BYTES} bytes`);
-  try {
-    return tokenSchema.parse(JSON.parse(grant.toString())).access_token;
-  } catch {
-    throw new Error("its answer holds no access_token");
-  }
+  const token = parseJsonAs(tokenSchema, grant.toString())?.access_token;
+  if (token === undefined) throw new Error("its answer holds no access_token");
+  return token;
 }

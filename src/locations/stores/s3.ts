@@ -84,7 +84,7 @@ function isFolderMarker({ ContentLength, ContentType = "", ETag }: GetObjectComm
   return ContentLength === 0 && (ETag === '""' || /^(application\/x|httpd\/unix)-directory/.test(ContentType));
 }
 
-/** Asking again for the same upload is in vain. It has to start anew. */
+/** The store no longer knows the upload, so it has to start anew. */
 function isForgotten(error: unknown): boolean {
   return error instanceof Error && error.name === "NoSuchUpload";
 }
@@ -111,7 +111,9 @@ class S3Store implements Store {
         (args) =>
           RESUMED_COMMANDS.has(commandName)
             ? withRetries({ s3 }, context, () =>
-                next(args).catch((error: unknown) => Promise.reject(isForgotten(error) ? error : this.#inWords(error))),
+                next(args).catch((error: unknown) =>
+                  Promise.reject(isForgotten(error) ? error : this.#translate(error)),
+                ),
               )
             : next(args),
       { step: "initialize" },
@@ -160,14 +162,14 @@ class S3Store implements Store {
   list(): Promise<string[]> {
     const { Bucket, Key } = this.#objectOf("");
     const Prefix = prefixOf(Key);
-    const gather = async (): Promise<string[]> => {
+    const listAll = async (): Promise<string[]> => {
       const names: string[] = [];
       for await (const page of paginateListObjectsV2({ client: this.#client }, { Bucket, Prefix }, this.#options)) {
         for (const { Key = "" } of page.Contents ?? []) if (Key !== Prefix) names.push(Key.slice(Prefix.length));
       }
       return names;
     };
-    return gather().catch((error: unknown) => this.#tolerate()(error) ?? []);
+    return listAll().catch((error: unknown) => this.#tolerate()(error) ?? []);
   }
 
   async remove(name: string): Promise<void> {
@@ -208,7 +210,7 @@ class S3Store implements Store {
     const Bucket = this.#s3.bucket;
     // Asking first spares those who may use the bucket but may not create one.
     const found = await this.#client.send(new HeadBucketCommand({ Bucket }), this.#options).catch((error: unknown) => {
-      const failure = this.#inWords(error);
+      const failure = this.#translate(error);
       if (isTransient(failure)) throw failure;
     });
     if (!found) {
@@ -225,22 +227,22 @@ class S3Store implements Store {
     return { Bucket: this.#s3.bucket, Key: name === "" ? key : prefixOf(key) + name };
   }
 
-  /** Handles a failure: these codes give undefined, and any other is thrown in words. */
+  /** Handles a failure: these codes give undefined, and any other is translated and thrown. */
   #tolerate(...codes: string[]): (error: unknown) => undefined {
     return (error) => {
       if (error instanceof Error && codes.includes(error.name)) return undefined;
-      throw this.#inWords(error);
+      throw this.#translate(error);
     };
   }
 
-  #inWords(error: unknown): unknown {
+  #translate(error: unknown): unknown {
     if (!(error instanceof Error)) return error;
     if (error.name === "TimeoutError") return new TransientError(`${this.description}: ${error.message}`);
     const answer = answeredSchema.safeParse(error).data;
     if (answer === undefined || isTransient(error)) return error;
     const { statusCode: status, headers } = answer.$response;
-    const isPassing = isTransientStatus(status) || TRANSIENT_CODES.has(error.name);
-    const Failure = isPassing || answer.$metadata?.clockSkewCorrected ? TransientError : StoreError;
+    const isTemporary = isTransientStatus(status) || TRANSIENT_CODES.has(error.name);
+    const Failure = isTemporary || answer.$metadata?.clockSkewCorrected ? TransientError : StoreError;
     const code = /^([A-Z][a-z]+){2,}$/.test(error.name) ? `${error.name}, ` : "";
     const [words] = error.message.split("\n  Deserialization error");
     return new Failure(`${this.description}: ${words} (${error.name}, status ${status})`, {

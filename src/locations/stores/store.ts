@@ -23,7 +23,7 @@ export interface Store {
   remove(name: string): Promise<void>;
   /** Whether the object is marked as this run's, as another's, or not at all. Undefined if the store will not say. */
   markOf?(name: string, owner: string): Promise<Mark | undefined>;
-  /** What a killed upload to the location, or `beneath` it, has left. */
+  /** Removes what a killed upload to the location, or `beneath` it, has left. */
   discardUnfinished?(beneath: boolean): Promise<void>;
   close?(): void;
 }
@@ -38,9 +38,9 @@ export function prefixOf(key: string): string {
   return key === "" || key.endsWith("/") ? key : `${key}/`;
 }
 
-/** After a link's name. The object holds the link's target. */
+/** A store holds only files, so an unarchived link is an object with this suffix that holds the link's target. */
 export const LINK_SUFFIX = ".wakeless-link";
-/** The name of an empty object in a folder that holds nothing else. */
+/** An empty folder is stored as an empty object of this name in it. */
 export const FOLDER_MARKER = ".wakeless-folder";
 
 export function standsInFor(name: string): "link" | "folder" | undefined {

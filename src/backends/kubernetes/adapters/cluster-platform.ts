@@ -34,8 +34,8 @@ export interface ClusterPlatformOptions {
   readonly run: RunRef;
   readonly instanceId: string | undefined;
   readonly events: Pick<EventRecorder, "record">;
-  /** Adds what the pod needs for what its annotations ask: see equip-pod.ts. */
-  readonly wrap: (pod: PodManifest) => Promise<PodManifest>;
+  /** The pod mutator, which adds what the pod's annotations ask for. */
+  readonly mutate: (pod: PodManifest) => Promise<PodManifest>;
 }
 
 export class ClusterPlatform implements Platform {
@@ -49,7 +49,7 @@ export class ClusterPlatform implements Platform {
   }
 
   async create(manifest: ChildManifest): Promise<Child> {
-    const object = manifest.kind === "Pod" ? await this.#options.wrap(manifest) : manifest;
+    const object = manifest.kind === "Pod" ? await this.#options.mutate(manifest) : manifest;
     try {
       const created = await this.#client.create(this.#collection(manifest.kind), object);
       return CHILD_KINDS[manifest.kind].schema.parse(created);

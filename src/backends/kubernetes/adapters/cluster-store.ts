@@ -14,8 +14,8 @@ import { type Compression, type Damage, decodeRun, RunEncoder } from "./run-code
 import { belongsTo, type RunRef } from "./selectors.ts";
 
 /**
- * In bytes. etcd keeps every version of the last five minutes or more, and stops all writes when it is full. A large run
- * whose steps end one after another would fill it.
+ * In bytes. etcd keeps every version of the last five minutes or more, and stops all writes when it is full. A large
+ * run whose steps end one after another would fill it.
  */
 const WRITE_ALLOWANCE: RateLimit = { qps: 2_000_000, burst: 20_000_000 };
 

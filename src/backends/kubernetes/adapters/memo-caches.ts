@@ -1,4 +1,4 @@
-// Writes memoized outputs into ConfigMaps: one write at a time for each, with all the entries that gathered meanwhile.
+// Writes memoized outputs into ConfigMaps: one write at a time for each, with all the entries that arrived meanwhile.
 import * as z from "zod";
 import { parseTime } from "../../../expression/time.ts";
 import { hasStatus } from "../../../kube/api-error.ts";
@@ -8,6 +8,7 @@ import type { CacheEntry } from "../../../model/effects.ts";
 import { LABEL } from "../../../model/keys.ts";
 import { mapOf } from "../../../model/manifest/schema/map.ts";
 import { PortError } from "../../../reconciler/ports.ts";
+import { parseJsonAs } from "../../../util/json.ts";
 import { refuse } from "../refusals.ts";
 
 /** Kubernetes takes 1 MiB. */
@@ -96,10 +97,6 @@ function sizeOf([key, value]: readonly [string, string]): number {
 }
 
 function lastUseOf(value: string): number {
-  try {
-    const { creationTimestamp, lastHitTimestamp } = timesSchema.parse(JSON.parse(value));
-    return Math.max(parseTime(creationTimestamp ?? "") ?? 0, parseTime(lastHitTimestamp ?? "") ?? 0);
-  } catch {
-    return 0;
-  }
+  const { creationTimestamp, lastHitTimestamp } = parseJsonAs(timesSchema, value) ?? {};
+  return Math.max(parseTime(creationTimestamp ?? "") ?? 0, parseTime(lastHitTimestamp ?? "") ?? 0);
 }

@@ -1,20 +1,20 @@
-/** Lets many who want the same thing share one read, though never a read that began before they asked. */
+/** Lets callers share one read of the same key, but never one that began before they asked, which could be stale. */
 export class SharedReads<T> {
   /** For each read under way, the one that follows it, if anyone has asked since. */
-  readonly #lines = new Map<string, { readonly current: Promise<T>; next?: Promise<T> }>();
+  readonly #reads = new Map<string, { readonly current: Promise<T>; next?: Promise<T> }>();
 
   read(key: string, read: () => Promise<T>): Promise<T> {
-    const line = this.#lines.get(key);
-    if (!line) return this.#begin(key, read);
+    const running = this.#reads.get(key);
+    if (!running) return this.#begin(key, read);
     const begin = (): Promise<T> => this.#begin(key, read);
-    return (line.next ??= line.current.then(begin, begin));
+    return (running.next ??= running.current.then(begin, begin));
   }
 
   #begin(key: string, read: () => Promise<T>): Promise<T> {
     const current = read().finally(() => {
-      if (!this.#lines.get(key)?.next) this.#lines.delete(key);
+      if (!this.#reads.get(key)?.next) this.#reads.delete(key);
     });
-    this.#lines.set(key, { current });
+    this.#reads.set(key, { current });
     return current;
   }
 }

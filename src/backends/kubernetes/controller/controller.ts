@@ -1,4 +1,4 @@
-// Watches runs and their children, and routes the news to the run that it concerns. It decides nothing about a
+// Watches runs and their children, and routes each event to the run that it concerns. It decides nothing about a
 // run except whether it needs a reconciler, polls nothing and caches no object.
 import { needsReconcile } from "../../../engine/cleanup/settled.ts";
 import type { KubeClient } from "../../../kube/client.ts";
@@ -57,7 +57,7 @@ export class Controller {
   readonly #kinds: readonly RunKind[];
   readonly #tracking: Tracking;
   readonly #runs = new Map<string, TrackedRun>();
-  readonly #watches: Informer[] = [];
+  readonly #informers: Informer[] = [];
   #ready = false;
   #stopped = false;
 
@@ -88,7 +88,6 @@ export class Controller {
     this.#tracking = {
       clock,
       log,
-      settings,
       backoff: config.api.backoff,
       isReady: () => this.#ready,
       settled: (run) => locks.dismiss(run),
@@ -118,7 +117,7 @@ export class Controller {
   stop(): void {
     this.#stopped = true;
     this.#ready = false;
-    for (const watch of this.#watches) watch.stop();
+    for (const informer of this.#informers) informer.stop();
     for (const run of this.#runs.values()) run.halt();
     this.#runs.clear();
     this.#schedules?.stop();
@@ -139,7 +138,7 @@ export class Controller {
         if (!this.#serves(uid)) return;
         // It starts once its CronWorkflow has recorded it.
         if (scheduled?.put(object)?.isGated) return;
-        if (!this.#ready) kind.recall?.(object);
+        if (!this.#ready) kind.restore?.(object);
         this.#track({ name, namespace, uid }, kind).runChanged(object, resourceVersion);
       },
       onGone: (object) => {
@@ -196,7 +195,7 @@ export class Controller {
   /** Resolves after the first list, or when the watch is stopped. */
   async #watch(resource: Resource, labelSelector: string, handlers: Handlers): Promise<void> {
     const { client, clock, log, config, namespace } = this.#options;
-    const watch = new Informer({
+    const informer = new Informer({
       ...handlers,
       client,
       clock,
@@ -205,8 +204,8 @@ export class Controller {
       selectors: { labelSelector },
       onError: (error) => log.warn({ resource: resource.plural, error: messageOf(error) }, "trouble watching"),
     });
-    this.#watches.push(watch);
-    await watch.start();
+    this.#informers.push(informer);
+    await informer.start();
   }
 }
 

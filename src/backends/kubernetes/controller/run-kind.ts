@@ -24,9 +24,9 @@ export interface RunKind {
   settledStateOfObject(object: unknown): Settled | undefined;
   /** The same for the run that a reconciler has finished with. */
   settledStateOfRun(run: StoredRun): Settled | undefined;
-  /** Hears of each run that exists at start-up, before any reconciler starts. */
-  recall?(object: unknown): void;
-  createReconciler(run: RunRef, handover: Handover): RunDriver;
+  /** Called with each run that exists at start-up, before any reconciler starts. */
+  restore?(object: unknown): void;
+  createReconciler(run: RunRef, ownership: OwnershipHandlers): RunDriver;
 }
 
 /** A reconciler that has not been started. */
@@ -39,15 +39,15 @@ export interface RunDriver {
   readonly read?: (object: unknown) => StoredRun;
 }
 
-/** How a crew says that its run is not ours. Both halt the reconciler. */
-export interface Handover {
+/** How a store says that its run is not ours. Both halt the reconciler. */
+export interface OwnershipHandlers {
   /** The run carries another instance's label. */
   readonly onForeign: () => void;
   /** Something else runs it, so it needs no reconciler until it changes. */
   readonly onLeftAlone: () => void;
 }
 
-/** What all crews share. */
+/** What the reconcilers of all runs share. */
 export interface Dependencies {
   readonly client: KubeClient;
   readonly clock: Clock;
@@ -83,7 +83,7 @@ export function logWith(context: object, log: Logger): Logger {
   };
 }
 
-/** No method throws. */
+/** What a controller reports to its metrics. No method throws. */
 export interface RunObserver {
   /** The reconciler's `onProgress`. */
   progressed(run: RunRef, progress: RunProgress): void;

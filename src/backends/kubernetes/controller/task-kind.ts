@@ -1,4 +1,4 @@
-// How the controller serves TaskWorkloads: with the same reconciler as a workflow, on ports that know Korifi.
+// How the controller serves TaskWorkloads: the same reconciler as for a Workflow, with adapters that know Korifi.
 import { TASK_WORKLOADS } from "../../../kube/resources.ts";
 import type { Child, Pod } from "../../../model/children/child.ts";
 import type { RunEvent } from "../../../model/effects.ts";
@@ -14,7 +14,14 @@ import { storedTaskSchema } from "../korifi/stored-task.ts";
 import { TaskPods } from "../korifi/task-pod.ts";
 import { outlineOf, settledStateOfTask } from "../korifi/task-run.ts";
 import { TaskStore } from "../korifi/task-store.ts";
-import { type Dependencies, type Handover, logWith, reportsOf, type RunDriver, type RunKind } from "./run-kind.ts";
+import {
+  type Dependencies,
+  logWith,
+  type OwnershipHandlers,
+  reportsOf,
+  type RunDriver,
+  type RunKind,
+} from "./run-kind.ts";
 
 export function taskKind(dependencies: Dependencies): RunKind {
   const { clock, config } = dependencies;
@@ -26,7 +33,7 @@ export function taskKind(dependencies: Dependencies): RunKind {
       const task = storedTaskSchema.parse(object);
       return statusDueFor(task, clock.now()) ? undefined : settledStateOfTask(outlineOf(task), config.korifi);
     },
-    createReconciler: (run, handover) => createReconciler(run, handover, dependencies),
+    createReconciler: (run, ownership) => createReconciler(run, ownership, dependencies),
   };
 }
 
@@ -44,18 +51,18 @@ class TaskPlatform extends ClusterPlatform {
   }
 }
 
-function createReconciler(run: RunRef, handover: Handover, dependencies: Dependencies): RunDriver {
+function createReconciler(run: RunRef, ownership: OwnershipHandlers, dependencies: Dependencies): RunDriver {
   const { client, clock, config, instanceId, images } = dependencies;
   const { podDeleteDelayMs, lostPodTimeoutMs } = dependencies.settings;
   const log = logWith({ namespace: run.namespace, task: run.name }, dependencies.log);
   const announce = (event: RunEvent): void => {
-    // The conditions tell a task's course, in Korifi's words.
+    // A task reports its progress through Korifi's conditions instead.
     if (!event.reason.startsWith("Workflow")) dependencies.events.record(run, event, TASK_WORKLOAD);
   };
   const stockRunner = new StockRunner({ client, run, log, announce });
   let isAbandoned = false;
   const store: TaskStore = new TaskStore({
-    ...handover,
+    ...ownership,
     client,
     clock,
     log,
@@ -72,8 +79,8 @@ function createReconciler(run: RunRef, handover: Handover, dependencies: Depende
   const pods = new TaskPods({ settings: config.korifi, images, clock, log, loginsOf: (pod) => loginsOf(client, pod) });
   const events = { record: (_: RunRef, event: RunEvent) => announce(event) };
   const platform = new TaskPlatform(
-    { client, run, instanceId, events, wrap: (pod) => pods.from(pod) },
-    // Both reconcilers hear of a new task at once, so the look that counts is the last one before anything runs.
+    { client, run, instanceId, events, mutate: (pod) => pods.from(pod) },
+    // Both runners see a new task at the same time, so the check that counts is the last one before anything runs.
     async () => {
       if (!(await stockRunner.hasTask())) return;
       store.cede();

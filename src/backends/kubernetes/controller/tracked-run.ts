@@ -1,7 +1,6 @@
 // The controller's whole memory of one run: a reconciler while there is work to do, and a few bytes once there is none.
 import { needsReconcile, type Settled } from "../../../engine/cleanup/settled.ts";
 import { type Child, isNewerVersion } from "../../../model/children/child.ts";
-import type { EngineSettings } from "../../../model/run/settings.ts";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
 import { backoffMs, type BackoffPolicy } from "../../../util/backoff.ts";
 import type { Clock } from "../../../util/clock.ts";
@@ -13,7 +12,6 @@ import type { ActiveRun, RunDriver, RunKind } from "./run-kind.ts";
 export interface Tracking {
   readonly clock: Clock;
   readonly log: Logger;
-  readonly settings: EngineSettings;
   readonly backoff: BackoffPolicy;
   /** False until every watch has listed. A reconciler that began sooner could miss a deletion for good. */
   isReady(): boolean;
@@ -35,8 +33,8 @@ export class TrackedRun {
   #watched = false;
   /** A reconciler is needed, and waits for the watches or for the end of a pause. */
   #due = false;
-  /** What the reconciler was told in this turn of the event loop, by when it may have finished already. */
-  #lateNews: { children: Child[]; resync: boolean } | undefined;
+  /** The events of this turn of the event loop. The reconciler may have finished before it got them. */
+  #lateEvents: { children: Child[]; resync: boolean } | undefined;
   #cancelTimer: (() => void) | undefined;
   #failures = 0;
 
@@ -57,12 +55,12 @@ export class TrackedRun {
     this.#watched = true;
     if (this.#version !== undefined && !isNewerVersion(resourceVersion, this.#version)) return;
     this.#version = resourceVersion;
-    if (this.#reconciler) return this.#tell((reconciler) => reconciler.runChanged(resourceVersion));
+    if (this.#reconciler) return this.#notify((reconciler) => reconciler.runChanged(resourceVersion));
     if (this.#due) return;
     const settled = this.kind.settledStateOfObject(object);
     if (settled) this.#settle(settled);
     // A later copy may trail behind what a reconciler did before it found the run gone.
-    else this.#wake({ known: isFirstSight ? object : undefined });
+    else this.#wake(isFirstSight ? object : undefined);
   }
 
   runGone(): void {
@@ -73,26 +71,26 @@ export class TrackedRun {
 
   childChanged(child: Child): void {
     if (this.#reconciler) {
-      this.#noteLateNews().children.push(child);
-      this.#tell((reconciler) => reconciler.childChanged(child));
+      this.#noteLateEvents().children.push(child);
+      this.#notify((reconciler) => reconciler.childChanged(child));
     } else if (!this.#due && needsReconcile(child, this.#settled)) {
-      this.#wake({});
+      this.#wake();
     }
   }
 
   childGone(child: Child): void {
-    this.#tell((reconciler) => reconciler.childGone(child));
+    this.#notify((reconciler) => reconciler.childGone(child));
   }
 
   resync(): void {
     if (!this.#reconciler) return;
-    this.#noteLateNews().resync = true;
-    this.#tell((reconciler) => reconciler.resync());
+    this.#noteLateEvents().resync = true;
+    this.#notify((reconciler) => reconciler.resync());
   }
 
   /** Starts the reconciler that was held back until the watches had listed. */
   proceed(): void {
-    if (this.#due) this.#wake({});
+    if (this.#due) this.#wake();
   }
 
   halt(): void {
@@ -102,15 +100,15 @@ export class TrackedRun {
     reconciler?.halt();
   }
 
-  #wake({ known }: { known?: unknown }): void {
+  #wake(known?: unknown): void {
     this.#setTimer(undefined);
     this.#settled = undefined;
-    this.#lateNews = undefined;
+    this.#lateEvents = undefined;
     this.#due = !this.#tracking.isReady();
     if (this.#due) return;
     try {
       const { reconciler, read } = this.kind.createReconciler(this.ref, {
-        onForeign: () => this.#reconciler === reconciler && this.#handOver(),
+        onForeign: () => this.#reconciler === reconciler && this.#disown(),
         onLeftAlone: () => this.#reconciler === reconciler && this.#leaveAlone(),
       });
       this.#reconciler = reconciler;
@@ -131,9 +129,9 @@ export class TrackedRun {
     this.#failures = 0;
     const version = run?.metadata.resourceVersion;
     const isOutdated = version !== undefined && this.#version !== undefined && isNewerVersion(this.#version, version);
-    const { children = [], resync = false } = this.#lateNews ?? {};
-    if (isOutdated || resync || children.some((child) => needsReconcile(child, settled))) return this.#wake({});
-    this.#lateNews = undefined;
+    const { children = [], resync = false } = this.#lateEvents ?? {};
+    if (isOutdated || resync || children.some((child) => needsReconcile(child, settled))) return this.#wake();
+    this.#lateEvents = undefined;
     this.#version = version ?? this.#version;
     if (settled) this.#settle(settled);
     // While the watch lags it still has old versions to show, and they must be known for what they are.
@@ -156,7 +154,7 @@ export class TrackedRun {
     this.#restartLater();
   }
 
-  #handOver(): void {
+  #disown(): void {
     // Until the watch agrees, the label may have been changed back.
     if (this.#watched) return this.#restartLater();
     this.halt();
@@ -181,25 +179,25 @@ export class TrackedRun {
     this.#tracking.forget(this.ref);
   }
 
-  #tell(news: (reconciler: RunDriver["reconciler"]) => void): void {
+  #notify(call: (reconciler: RunDriver["reconciler"]) => void): void {
     try {
-      if (this.#reconciler) news(this.#reconciler);
+      if (this.#reconciler) call(this.#reconciler);
     } catch (error) {
       this.#failed(error);
     }
   }
 
-  #noteLateNews(): { children: Child[]; resync: boolean } {
-    if (this.#lateNews) return this.#lateNews;
-    const news = (this.#lateNews = { children: [], resync: false });
+  #noteLateEvents(): { children: Child[]; resync: boolean } {
+    if (this.#lateEvents) return this.#lateEvents;
+    const events = (this.#lateEvents = { children: [], resync: false });
     this.#tracking.clock.after(0, () => {
-      if (this.#lateNews === news) this.#lateNews = undefined;
+      if (this.#lateEvents === events) this.#lateEvents = undefined;
     });
-    return news;
+    return events;
   }
 
   #setTimer(wakeInMs: number | undefined): void {
     this.#cancelTimer?.();
-    this.#cancelTimer = wakeInMs === undefined ? undefined : this.#tracking.clock.after(wakeInMs, () => this.#wake({}));
+    this.#cancelTimer = wakeInMs === undefined ? undefined : this.#tracking.clock.after(wakeInMs, () => this.#wake());
   }
 }

@@ -1,4 +1,4 @@
-// How the controller serves Workflows: a reconciler on the ports of a cluster.
+// How the controller serves Workflows: a reconciler with the adapters for a cluster.
 import { settledStateOf } from "../../../engine/cleanup/settled.ts";
 import { WORKFLOWS } from "../../../kube/resources.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
@@ -20,7 +20,7 @@ export function workflowKind(dependencies: Dependencies): RunKind {
     resource: WORKFLOWS,
     settledStateOfObject: (object) => settledStateOf(decodeRunWithoutNodes(object)),
     settledStateOfRun: settledStateOf,
-    recall: (object) => restoreLocks(object, dependencies),
+    restore: (object) => restoreLocks(object, dependencies),
     createReconciler: (run, { onForeign }) => createReconciler(run, onForeign, dependencies),
   };
 }
@@ -59,7 +59,7 @@ function createReconciler(run: RunRef, onForeign: () => void, dependencies: Depe
     run,
     instanceId,
     events,
-    wrap: (pod) => completePod(pod, dependencies),
+    mutate: (pod) => completePod(pod, dependencies),
   });
   const reconciler = new Reconciler({
     store,

@@ -1,4 +1,4 @@
-// Watches CronWorkflows, and routes the news of their runs to them.
+// Watches CronWorkflows, and routes the events of their runs to them.
 import { hasStatus, isUnserved } from "../../../kube/api-error.ts";
 import { Informer } from "../../../kube/informer.ts";
 import { CRON_WORKFLOWS } from "../../../kube/resources.ts";
@@ -19,7 +19,7 @@ export class CronController {
   readonly runs = new OwnedRuns((key) => this.#runsChanged(key));
   readonly #options: CronOptions;
   readonly #crons = new Map<string, TrackedCron>();
-  #watch: Informer | undefined;
+  #informer: Informer | undefined;
   #state: "starting" | "serving" | "unavailable" = "starting";
 
   constructor(options: CronOptions) {
@@ -31,7 +31,7 @@ export class CronController {
     const { client, clock, pacer, backoff, namespace, instanceId } = this.#options;
     const localZone = new Intl.DateTimeFormat().resolvedOptions().timeZone;
     const context = { ...this.#options, runs: this.runs, localZone, watchedSince, random: () => clock.random() };
-    this.#watch = new Informer({
+    this.#informer = new Informer({
       client,
       clock,
       backoff,
@@ -51,11 +51,11 @@ export class CronController {
       },
       onError: (error) => this.#warn(error),
     });
-    void this.#watch.start();
+    void this.#informer.start();
   }
 
   stop(): void {
-    this.#watch?.stop();
+    this.#informer?.stop();
     for (const key of this.#crons.keys()) this.#forget(key);
   }
 

@@ -1,4 +1,4 @@
-// One pass over a CronWorkflow: read it, decide, store, and only then act.
+// Syncs one CronWorkflow once: it reads, decides, stores, and only then acts.
 import { isDeepStrictEqual } from "node:util";
 import { CRON_TYPE } from "../../../engine/schedule/scheduled-run.ts";
 import type { Decision, Scheduler } from "../../../engine/schedule/scheduler.ts";
@@ -24,9 +24,9 @@ export interface SyncContext {
 }
 
 export class CronSync {
-  /** When the next run is due. It is known even if the pass then fails. */
+  /** When the next run is due. It is known even if the sync then fails. */
   wakeAt: number | undefined;
-  /** The newest version of the CronWorkflow that this pass has taken into account. */
+  /** The newest version of the CronWorkflow that this sync has taken into account. */
   version: string | undefined;
   readonly #ref: RunRef;
   readonly #key: string;
@@ -45,7 +45,7 @@ export class CronSync {
   /** Rejects if it has to be repeated. */
   async run(): Promise<void> {
     const { runs, instanceId } = this.#context;
-    // A run that comes after the CronWorkflow was read may have a claim that this pass has not seen.
+    // A run that comes after the CronWorkflow was read may have a claim that this sync has not seen.
     const earlierUids = new Set(runs.of(this.#key).map(({ uid }) => uid));
     const cron = storedCronSchema
       .optional()
@@ -68,7 +68,7 @@ export class CronSync {
     for (const run of decision.surplus) if (earlierUids.has(run.uid)) await this.#delete(run);
   }
 
-  /** On a timer, where the work of checking the spec and evaluating its expressions is paced. */
+  /** It runs on a timer, so that the pacer accounts for checking the spec and evaluating its expressions. */
   #decide(cron: StoredCron): Promise<{ known: readonly CronRun[]; decision: Decision }> {
     const { clock, runs } = this.#context;
     return new Promise((resolve, reject) => {
@@ -125,7 +125,7 @@ export class CronSync {
       const collection = { resource: WORKFLOWS, namespace: this.#ref.namespace, flow: this.#ref.uid };
       this.#context.runs.put(await this.#client.create(collection, manifest).catch(refuse));
     } catch (error) {
-      // If the name is taken by our own run, whose answer was lost, the next pass finds that run.
+      // If the name is taken by our own run, whose answer was lost, the next sync finds that run.
       const { kind, message } = describeFailure(error);
       this.#scheduler.refused({ name, message, isFinal: kind === "denied" || kind === "too-large" });
       throw error;

@@ -17,14 +17,14 @@ export function cronKeyOf({ namespace, uid }: { namespace: string; uid: string }
 }
 
 export class OwnedRuns {
-  readonly #onNews: (cronKey: string) => void;
+  readonly #onChange: (cronKey: string) => void;
   /** By the key of the CronWorkflow, and then by UID. */
   readonly #runs = new Map<string, Map<string, CronRun>>();
   readonly #owners = new Map<string, string>();
 
-  /** `onNews` hears when a run comes, ends, is revived or goes. */
-  constructor(onNews: (cronKey: string) => void) {
-    this.#onNews = onNews;
+  /** `onChange` is called when a run is created, ends, is retried or is deleted. */
+  constructor(onChange: (cronKey: string) => void) {
+    this.#onChange = onChange;
   }
 
   of(cronKey: string): CronRun[] {
@@ -74,12 +74,12 @@ export class OwnedRuns {
     const known = runs.get(run.uid);
     this.#runs.set(key, runs.set(run.uid, run));
     this.#owners.set(run.uid, key);
-    if (known?.presence !== run.presence || known.outcome !== run.outcome) this.#onNews(key);
+    if (known?.presence !== run.presence || known.outcome !== run.outcome) this.#onChange(key);
   }
 
   #drop(uid: string): void {
     const key = this.#remove(uid);
-    if (key !== undefined) this.#onNews(key);
+    if (key !== undefined) this.#onChange(key);
   }
 
   #remove(uid: string): string | undefined {

@@ -1,4 +1,4 @@
-// Says when one CronWorkflow gets a pass: on news, when a run is due, and after a failure. Passes never overlap.
+// Says when one CronWorkflow is synced: after a change, when a run is due, and after a failure. Syncs never overlap.
 import { Scheduler, type SchedulerOptions } from "../../../engine/schedule/scheduler.ts";
 import { hasStatus } from "../../../kube/api-error.ts";
 import { isNewerVersion } from "../../../model/children/child.ts";
@@ -20,8 +20,8 @@ export class TrackedCron {
   readonly #lifetime = new AbortController();
   #watchedVersion = "";
   #handledVersion = "";
-  #isPassing = false;
-  #hasNews = false;
+  #isSyncing = false;
+  #hasRunsChanged = false;
   #failures = 0;
   #cancelTimer: (() => void) | undefined;
 
@@ -33,12 +33,12 @@ export class TrackedCron {
 
   changed(resourceVersion: string): void {
     this.#watchedVersion = resourceVersion;
-    if (!this.#isPassing && this.#isOutdated()) this.#passIn(0);
+    if (!this.#isSyncing && this.#isOutdated()) this.#syncIn(0);
   }
 
   runsChanged(): void {
-    this.#hasNews = true;
-    if (!this.#isPassing) this.#passIn(0);
+    this.#hasRunsChanged = true;
+    if (!this.#isSyncing) this.#syncIn(0);
   }
 
   halt(): void {
@@ -50,31 +50,31 @@ export class TrackedCron {
     return isNewerVersion(this.#watchedVersion, this.#handledVersion);
   }
 
-  #passIn(delayMs: number): void {
+  #syncIn(delayMs: number): void {
     this.#cancelTimer?.();
-    if (delayMs < Infinity) this.#cancelTimer = this.#context.clock.after(delayMs, () => void this.#pass());
+    if (delayMs < Infinity) this.#cancelTimer = this.#context.clock.after(delayMs, () => void this.#sync());
   }
 
-  async #pass(): Promise<void> {
+  async #sync(): Promise<void> {
     const { clock, backoff, log } = this.#context;
     const { signal } = this.#lifetime;
-    const pass = new CronSync(this.ref, this.#scheduler, this.#context, signal);
+    const sync = new CronSync(this.ref, this.#scheduler, this.#context, signal);
     const watchedVersion = this.#watchedVersion;
-    [this.#isPassing, this.#hasNews] = [true, false];
-    const failure = await pass.run().catch((error: unknown) => ({ error }));
-    this.#isPassing = false;
+    [this.#isSyncing, this.#hasRunsChanged] = [true, false];
+    const failure = await sync.run().catch((error: unknown) => ({ error }));
+    this.#isSyncing = false;
     if (signal.aborted) return;
-    this.#handledVersion = pass.version ?? watchedVersion;
-    const untilDueMs = (pass.wakeAt ?? Infinity) - clock.now();
+    this.#handledVersion = sync.version ?? watchedVersion;
+    const untilDueMs = (sync.wakeAt ?? Infinity) - clock.now();
     if (!failure) {
       this.#failures = 0;
-      return this.#passIn(this.#hasNews || this.#isOutdated() ? 0 : untilDueMs);
+      return this.#syncIn(this.#hasRunsChanged || this.#isOutdated() ? 0 : untilDueMs);
     }
     if (!hasStatus(failure.error, 409)) {
       const { namespace, name } = this.ref;
       log.warn({ namespace, cronWorkflow: name, error: messageOf(failure.error) }, "trouble scheduling; trying again");
     }
     const pauseMs = backoffMs(backoff, ++this.#failures, clock.random());
-    this.#passIn(untilDueMs > 0 ? Math.min(pauseMs, untilDueMs) : pauseMs);
+    this.#syncIn(untilDueMs > 0 ? Math.min(pauseMs, untilDueMs) : pauseMs);
   }
 }

@@ -1,8 +1,9 @@
 // Finds what an image runs: in the operator's map, else in its registry. This is the controller's one outside call.
 import { createHash } from "node:crypto";
 import * as z from "zod";
-import { retryAfterMs, TransientError } from "../../../locations/errors.ts";
+import { TransientError } from "../../../locations/errors.ts";
 import { PortError } from "../../../reconciler/ports.ts";
+import { retryAfterMs } from "../../../util/backoff.ts";
 import type { Clock } from "../../../util/clock.ts";
 import { type ImageEntrypoint, readEntrypoint } from "./image-config.ts";
 import { type Login, loginsFor } from "./pull-secrets.ts";
@@ -19,7 +20,7 @@ const DEADLINE_MS = 15_000;
 const ANSWER_LIFETIME_MS = 60_000;
 /** Spares a registry the same failing question from each step of a wide loop. */
 const FAILURE_LIFETIME_MS = 2_000;
-const OUTAGE_PATIENCE_MS = 5 * 60_000;
+const OUTAGE_TIMEOUT_MS = 5 * 60_000;
 /** Failures that are further apart than this belong to different outages. */
 const OUTAGE_GAP_MS = 3 * 60_000;
 const MAX_CACHED_IMAGES = 1_000;
@@ -117,7 +118,7 @@ export class ImageLookup {
     return answer;
   }
 
-  /** What a login was told is remembered only for those who have the same login. */
+  /** An answer that needed a login is cached only for callers with the same login. */
   #ask(reference: ImageReference, access: Access): Promise<ImageEntrypoint> {
     const asker = access.login ? createHash("sha256").update(access.login.basic).digest("hex") : "";
     const key = `${keyOf(reference, versionOf(reference))} ${asker}`;
@@ -142,9 +143,9 @@ export class ImageLookup {
       if (error instanceof PortError) throw error;
       const since = outage !== undefined && now - outage.lastSeen <= OUTAGE_GAP_MS ? outage.since : now;
       const askedMs = error instanceof TransientError ? retryAfterMs(error.retryAfter, now) : 0;
-      lookup.expiresAt = Math.max(lookup.expiresAt, now + Math.min(askedMs, OUTAGE_PATIENCE_MS));
+      lookup.expiresAt = Math.max(lookup.expiresAt, now + Math.min(askedMs, OUTAGE_TIMEOUT_MS));
       lookup.outage = { since, lastSeen: askedMs > 0 ? lookup.expiresAt : now };
-      const kind = now - since < OUTAGE_PATIENCE_MS ? "transient" : "denied";
+      const kind = now - since < OUTAGE_TIMEOUT_MS ? "transient" : "denied";
       throw new PortError(kind, `the registry is unavailable (${causeOf(error)})`, { cause: error });
     };
     const lookup: Lookup = {

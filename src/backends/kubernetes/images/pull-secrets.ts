@@ -3,6 +3,7 @@ import * as z from "zod";
 import type { KubeClient } from "../../../kube/client.ts";
 import { isObjectName, type Resource, SECRETS, SERVICE_ACCOUNTS } from "../../../kube/resources.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
+import { parseJsonAs } from "../../../util/json.ts";
 import { refuse } from "../refusals.ts";
 import { DOCKER_HUB } from "./reference.ts";
 
@@ -39,15 +40,11 @@ export function loginsFor(logins: readonly Login[], host: string, repository: st
 }
 
 function entriesOf(secret: unknown): z.infer<typeof entriesSchema> {
-  try {
-    const { type, data } = secretSchema.parse(secret);
-    const decode = (key: string): unknown => JSON.parse(Buffer.from(data[key] ?? "", "base64").toString());
-    if (type === "kubernetes.io/dockercfg") return entriesSchema.parse(decode(".dockercfg"));
-    if (type !== "kubernetes.io/dockerconfigjson") return {};
-    return z.object({ auths: entriesSchema }).parse(decode(".dockerconfigjson")).auths;
-  } catch {
-    return {};
-  }
+  const { type, data = {} } = secretSchema.safeParse(secret).data ?? {};
+  const decode = (key: string): string => Buffer.from(data[key] ?? "", "base64").toString();
+  if (type === "kubernetes.io/dockercfg") return parseJsonAs(entriesSchema, decode(".dockercfg")) ?? {};
+  if (type !== "kubernetes.io/dockerconfigjson") return {};
+  return parseJsonAs(z.object({ auths: entriesSchema }), decode(".dockerconfigjson"))?.auths ?? {};
 }
 
 function matchesHost(pattern: string, host: string): boolean {

@@ -1,11 +1,12 @@
 // Reads from one repository of an OCI registry.
 //
 // Whoever writes a manifest chooses the registry, so nothing that it says is trusted: answers are bounded and checked
-// against their digests, a login or a token goes only to the origin that asked for it, and no answer's text is quoted in an error.
+// against their digests, a login or a token goes only to the origin that asked for it, and no error quotes an answer.
 import { createHash } from "node:crypto";
 import * as z from "zod";
 import { TransientError } from "../../../locations/errors.ts";
 import { PortError } from "../../../reconciler/ports.ts";
+import { parseJsonAs } from "../../../util/json.ts";
 import type { Login } from "./pull-secrets.ts";
 import { DIGEST, DOCKER_HUB, type ImageReference } from "./reference.ts";
 
@@ -140,9 +141,7 @@ function hasDigest(body: Buffer, digest: string): boolean {
 }
 
 function parse<T>(body: Buffer, schema: z.ZodType<T>): T {
-  try {
-    return schema.parse(JSON.parse(body.toString()));
-  } catch {
-    throw denied("the registry's answer is not in a known format");
-  }
+  const parsed = parseJsonAs(schema, body.toString());
+  if (parsed === undefined) throw denied("the registry's answer is not in a known format");
+  return parsed;
 }

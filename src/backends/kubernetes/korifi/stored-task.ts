@@ -1,5 +1,6 @@
 // A TaskWorkload as the API holds it. Its status has room only for conditions, so our record of it is an annotation.
 import * as z from "zod";
+import { readAnnotation } from "../../../model/children/child.ts";
 import { storedMetadataSchema } from "../../../model/children/child.ts";
 import { OUR_PREFIX } from "../../../model/keys.ts";
 import { runStatusSchema } from "../../../model/run/stored-run.ts";
@@ -29,7 +30,7 @@ const recordSchema = z.object({
   /** The task's spec at its first launch, not a workflow's, so editing it gives no more than a task may ask for. */
   spec: z.unknown().optional(),
   status: runStatusSchema,
-  /** Korifi's own reconciler took the task too, and the conditions are that reconciler's to write. */
+  /** Korifi's own runner took the task too, and the conditions are that runner's to write. */
   ceded: z.boolean().optional(),
 });
 
@@ -37,16 +38,10 @@ export type TaskCondition = z.infer<typeof conditionSchema>;
 export type StoredTask = z.infer<typeof storedTaskSchema>;
 export type TaskRecord = z.infer<typeof recordSchema>;
 
-export function recordOf({ metadata }: StoredTask): TaskRecord | undefined {
-  const text = metadata.annotations?.[RECORD_ANNOTATION];
-  if (text === undefined) return undefined;
-  try {
-    const record = recordSchema.parse(JSON.parse(text));
-    return record.uid === metadata.uid ? record : undefined;
-  } catch {
-    // As good as lost. The conditions still say whether the task was launched.
-    return undefined;
-  }
+/** A damaged record counts as lost. The conditions still say whether the task was launched. */
+export function recordOf(task: StoredTask): TaskRecord | undefined {
+  const record = readAnnotation(task, RECORD_ANNOTATION, recordSchema);
+  return record?.uid === task.metadata.uid ? record : undefined;
 }
 
 export function trueCondition({ status }: StoredTask, type: string): TaskCondition | undefined {

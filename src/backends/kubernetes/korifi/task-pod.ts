@@ -14,7 +14,7 @@ export const TASK_SERVICE_ACCOUNT = "korifi-task";
 /** Says whose a pod is, also once deletion with `Orphan` has stripped its owner reference. */
 export const RUN_KIND_LABEL = `${OUR_PREFIX}run-kind`;
 /** Short, because most tasks' images have a user of their own and need no look-up to run. */
-const REGISTRY_PATIENCE_MS = 20_000;
+const REGISTRY_TIMEOUT_MS = 20_000;
 const SECCOMP_PROFILE = { type: "RuntimeDefault" };
 
 export interface TaskPodOptions {
@@ -28,7 +28,7 @@ export interface TaskPodOptions {
 /** Makes the pods of one task. */
 export class TaskPods {
   readonly #options: TaskPodOptions;
-  #patienceEndsAt: number | undefined;
+  #givesUpAt: number | undefined;
 
   constructor(options: TaskPodOptions) {
     this.#options = options;
@@ -74,8 +74,8 @@ export class TaskPods {
   #doWithoutUser(image: string, error: unknown): undefined {
     const { clock, log } = this.#options;
     if (!(error instanceof PortError)) throw error;
-    this.#patienceEndsAt ??= clock.now() + REGISTRY_PATIENCE_MS;
-    if (error.kind === "transient" && clock.now() < this.#patienceEndsAt) {
+    this.#givesUpAt ??= clock.now() + REGISTRY_TIMEOUT_MS;
+    if (error.kind === "transient" && clock.now() < this.#givesUpAt) {
       throw new PortError("transient", `cannot find the user of image "${image}": ${error.message}`, { cause: error });
     }
     log.info({ image, error: error.message }, "the image's user is unknown, so the pod leaves it to the image");

@@ -63,12 +63,12 @@ export function outlineOf(task: StoredTask): StoredRun {
   };
 }
 
-/** A task settled is woken once more, when its pod expires. The task itself never does. */
+/** A settled task is reconciled once more, when its pod expires. The task itself never expires. */
 export function settledStateOfTask(run: StoredRun, settings: KorifiSettings): Settled | undefined {
-  const rest = settledStateOf(run);
+  const settled = settledStateOf(run);
   const cleanup = run.status?.conditions?.find(({ type }) => type === CLEANED_UP);
   const keepsPod = cleanup !== undefined && cleanup.message !== describeRetained([]);
-  return rest && { ...rest, expiresAt: keepsPod ? podExpiryOf(run, settings) : undefined };
+  return settled && { ...settled, expiresAt: keepsPod ? podExpiryOf(run, settings) : undefined };
 }
 
 function podExpiryOf({ status }: StoredRun, { podTtlMs }: KorifiSettings): number | undefined {

@@ -1,7 +1,8 @@
 // One run, stored on its TaskWorkload.
 //
-// A save is two writes: our record with our finalizer, then the conditions. Neither a save nor a load returns before the
-// conditions are in line with the record. So a crash between the two is repaired, and `Initialized` precedes any pod.
+// A save is two writes: our record with our finalizer, then the conditions. Neither a save nor a load returns before
+// the conditions are in line with the record. So a crash between the two is repaired, and `Initialized` precedes any
+// pod.
 import { isNotFound } from "../../../kube/api-error.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { type Target, TASK_WORKLOADS } from "../../../kube/resources.ts";

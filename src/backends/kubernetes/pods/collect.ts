@@ -1,4 +1,5 @@
-// Reads what a pod's wrapper and saver reported: from a termination message if that holds all of it, or else from a log.
+// Reads what a pod's wrapper and saver reported: from a termination message if that holds all of it, or else from a
+// log.
 import * as z from "zod";
 import { type Frame, type Frames, readFrames } from "../../../executor/capture/frames.ts";
 import { RESULTS_FRAME } from "../../../executor/transfers/container.ts";
@@ -21,7 +22,9 @@ import {
   transferResultSchema,
 } from "../../../model/children/transfers.ts";
 import { MAIN_CONTAINER } from "../../../model/keys.ts";
+import { parseJsonAs } from "../../../util/json.ts";
 import { COLLECTOR_CONTAINER } from "./helpers.ts";
+import { wrappedContainersOf } from "./wrap.ts";
 
 /** Resolves to a container's log, or to its last lines. Fails with the API's own `ApiError`. */
 type ReadLog = (container: string, tailLines?: number) => Promise<string>;
@@ -30,6 +33,7 @@ type ReadLog = (container: string, tailLines?: number) => Promise<string>;
 const FALLBACK_LINES = 80;
 const FALLBACK_BYTES = 2048;
 const QUOTED_CHARACTERS = 200;
+const KILLED = 137;
 
 /** Undefined means that the collector has yet to deliver. A transient failure to read a log is thrown. */
 export async function collectOutputs(
@@ -38,9 +42,8 @@ export async function collectOutputs(
   request = captureRequestOf(pod),
 ): Promise<Capture | undefined> {
   if (request === undefined) return { outputs: { lost: "the pod's capture annotation is missing or was changed" } };
-  const podHasEnded = pod.status.phase === "Succeeded" || pod.status.phase === "Failed";
   const main = endOf(pod, MAIN_CONTAINER);
-  if (main === undefined && !podHasEnded) return undefined;
+  if (main === undefined && !hasFinished(pod)) return undefined;
 
   let frames = readFrames(main?.message ?? "");
   const end = frames.get("end");
@@ -49,7 +52,7 @@ export async function collectOutputs(
 
   let outputs: Capture["outputs"] | undefined = outputsOf(frames, request);
   if (outputs === undefined) {
-    if (endOf(pod, COLLECTOR_CONTAINER) === undefined && !podHasEnded) return undefined;
+    if (endOf(pod, COLLECTOR_CONTAINER) === undefined && !hasFinished(pod)) return undefined;
     const log = await readIfKept(() => readLog(COLLECTOR_CONTAINER));
     if (typeof log === "string") frames = new Map([...readFrames(log), ...frames]);
     outputs = outputsOf(frames, request) ?? { lost: whyIncomplete(log) };
@@ -101,12 +104,10 @@ async function readIfKept(read: () => Promise<string>): Promise<string | ApiErro
 function whyIncomplete(log: string | ApiError): string {
   const subject = `the log of container ${COLLECTOR_CONTAINER}`;
   if (typeof log !== "string") return `${subject} cannot be read: ${log.message}`;
-  // The kubelet answers for a container that it has removed with status 200 and an excuse.
-  const isExcuse = log.trim() !== "" && log.length <= QUOTED_CHARACTERS && readFrames(log).size === 0;
-  return isExcuse ? `${subject} is gone: ${log.trim()}` : `${subject} is incomplete or damaged`;
+  // The kubelet answers for a container that it has removed with status 200 and a short notice.
+  const isNotice = log.trim() !== "" && log.length <= QUOTED_CHARACTERS && readFrames(log).size === 0;
+  return isNotice ? `${subject} is gone: ${log.trim()}` : `${subject} is incomplete or damaged`;
 }
-
-const KILLED = 137;
 
 /** Undefined means that a helper has yet to deliver. */
 export async function collectWithTransfers(pod: Pod, readLog: ReadLog): Promise<Capture | undefined> {
@@ -114,23 +115,21 @@ export async function collectWithTransfers(pod: Pod, readLog: ReadLog): Promise<
   const names = [...outputs, ...logs].map(({ name }) => name);
   if (names.length === 0) return collectOutputs(pod, readLog);
 
-  const request = captureRequestOf(pod);
-  const wrapped = new Set(logs.map(({ container }) => container));
-  if (request !== undefined || outputs.length > 0) wrapped.add(MAIN_CONTAINER);
+  const wrapped = wrappedContainersOf(pod);
   const isSaving = endOf(pod, SAVE_CONTAINER) === undefined && !hasFinished(pod);
-  if (isSaving && !(await waitsInVain(pod, wrapped, readLog))) return undefined;
+  if (isSaving && !(await saverWaitsForever(pod, wrapped, readLog))) return undefined;
 
   const capture = wrapped.has(MAIN_CONTAINER)
-    ? await collectOutputs(pod, readLog, request ?? { result: false, files: [] })
+    ? await collectOutputs(pod, readLog, captureRequestOf(pod) ?? { result: false, files: [] })
     : { outputs: { files: [] } };
   if (capture === undefined || isSaving) return capture;
   const results = await resultsOf(pod, readLog);
-  const silence = { failed: whySilent(pod) };
-  return { ...capture, transfers: Object.fromEntries(names.map((name, index) => [name, results[index] ?? silence])) };
+  const noReport = { failed: whyNoReport(pod) };
+  return { ...capture, transfers: Object.fromEntries(names.map((name, index) => [name, results[index] ?? noReport])) };
 }
 
 /** The saver learns of a container's end from its wrapper, so it would wait for ever for one that never ran. */
-async function waitsInVain(pod: Pod, wrapped: Iterable<string>, readLog: ReadLog): Promise<boolean> {
+async function saverWaitsForever(pod: Pod, wrapped: Iterable<string>, readLog: ReadLog): Promise<boolean> {
   for (const name of wrapped) {
     const end = endOf(pod, name);
     if (end === undefined || end.exitCode === 0 || readFrames(end.message ?? "").has("end")) continue;
@@ -149,14 +148,10 @@ async function resultsOf(pod: Pod, readLog: ReadLog): Promise<TransferResult[]> 
     const log = await readIfKept(() => readLog(SAVE_CONTAINER));
     frame = typeof log === "string" ? readFrames(log).get(RESULTS_FRAME) : undefined;
   }
-  try {
-    return z.array(transferResultSchema).parse(JSON.parse(frame?.content.toString() ?? "[]"));
-  } catch {
-    return [];
-  }
+  return parseJsonAs(z.array(transferResultSchema), frame?.content.toString()) ?? [];
 }
 
-function whySilent(pod: Pod): string {
+function whyNoReport(pod: Pod): string {
   const end = endOf(pod, SAVE_CONTAINER);
   const how = end && end.exitCode !== 0 ? `: ${end.reason ?? "Error"} (exit code ${end.exitCode})` : "";
   return `container ${SAVE_CONTAINER} left no report${how}`;

@@ -1,13 +1,13 @@
 // Rewrites a container set's pod so that its members wait for each other, with no shell in their images.
 import launchScript from "../../../executor/capture/launch.sh";
+import installScript from "../../../executor/order/install.sh";
+import memberScript from "../../../executor/order/member.sh";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import { type ContainerOrder, containerOrderOf, DEPENDENCY_FAILED_EXIT_CODE } from "../../../model/children/order.ts";
 import { HELPER_PREFIX } from "../../../model/keys.ts";
 import type { Container, VolumeMount } from "../../../model/manifest/schema/kubernetes.ts";
 import { compact, helperContainer, verbatim } from "./helpers.ts";
 import { commandLineOf, type WrapOptions } from "./wrap.ts";
-import installScript from "../../../executor/order/install.sh";
-import memberScript from "../../../executor/order/member.sh";
 
 const NAME = `${HELPER_PREFIX}order`;
 const VOLUME = "/.wakeless-order";
@@ -50,7 +50,7 @@ export async function orderPod(pod: PodManifest, options: WrapOptions): Promise<
 
 async function ordered(container: Container, order: ContainerOrder, options: WrapOptions): Promise<Container> {
   const { name } = container;
-  // In the order in which scripts/member.sh takes them.
+  // In the order in which member.sh takes them.
   const parameters = [
     VOLUME,
     name,

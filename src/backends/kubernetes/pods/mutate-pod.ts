@@ -1,3 +1,4 @@
+// The pod mutator: turns the engine's plain pod into the one that is created on a cluster.
 import { type SecretKey, secretProjections, secretsOf } from "../../../locations/secrets.ts";
 import {
   EXECUTOR_FOLDER,
@@ -16,40 +17,41 @@ import { orderPod } from "./container-order.ts";
 import { transferPod } from "./transfer-containers.ts";
 import { type WrapOptions, wrapPod } from "./wrap.ts";
 
+const REQUEST_VOLUME = `${HELPER_PREFIX}errand`;
+const OUTPUT_VOLUME = `${HELPER_PREFIX}errand-outputs`;
+/** A namespace with a quota takes no container without them. */
+const RESOURCES = { requests: { cpu: "50m", memory: "64Mi" }, limits: { cpu: "1", memory: "512Mi" } };
+
 /** Adds what a pod's annotations ask for. A plain step comes back as it is. */
 export async function mutatePod(pod: PodManifest, options: WrapOptions): Promise<PodManifest> {
   // The wrapper goes on last, since it must outlast all tries of a container set's member.
   return wrapPod(transferPod(await orderPod(mountExecutorTask(pod), options)), options);
 }
 
-// Gives an executor task's container its request and its Secrets as files, so that it needs no right to read either.
-
-const REQUEST_VOLUME = `${HELPER_PREFIX}errand`;
-const OUTPUT_VOLUME = `${HELPER_PREFIX}errand-outputs`;
-/** A namespace with a quota takes no container without them. */
-const RESOURCES = { requests: { cpu: "50m", memory: "64Mi" }, limits: { cpu: "1", memory: "512Mi" } };
-
-/** Any other pod comes back as it is. What a `podSpecPatch` has set is kept. */
-export function mountExecutorTask(pod: PodManifest): PodManifest {
-  const executorTask = executorTaskOf(pod);
-  if (!executorTask) return pod;
+/**
+ * Gives an executor task its request and its Secrets as files, so that it needs no right to read either. What a
+ * `podSpecPatch` has set is kept.
+ */
+function mountExecutorTask(pod: PodManifest): PodManifest {
+  const task = executorTaskOf(pod);
+  if (!task) return pod;
   const request = {
     path: EXECUTOR_TASK_FILE,
     fieldRef: { fieldPath: `metadata.annotations['${ANNOTATION.executorTask}']` },
   };
-  const sources = [{ downwardAPI: { items: [request] } }, ...secretProjections(keysOf(executorTask), EXECUTOR_SECRETS)];
+  const sources = [{ downwardAPI: { items: [request] } }, ...secretProjections(keysOf(task), EXECUTOR_SECRETS)];
   const volumes: Volume[] = [
     ...(pod.spec.volumes ?? []),
     { name: REQUEST_VOLUME, projected: { sources } },
     { name: OUTPUT_VOLUME, emptyDir: {} },
   ];
   const containers = pod.spec.containers.map((each) =>
-    each.name === MAIN_CONTAINER ? equipped(each, pod.spec) : each,
+    each.name === MAIN_CONTAINER ? withTaskMounts(each, pod.spec) : each,
   );
   return { ...pod, spec: { ...pod.spec, containers, volumes } };
 }
 
-function equipped(main: Container, pod: PodSpec): Container {
+function withTaskMounts(main: Container, pod: PodSpec): Container {
   const isRoot = (main.securityContext?.runAsUser ?? pod.securityContext?.runAsUser) === 0;
   return {
     ...main,
@@ -69,23 +71,23 @@ function equipped(main: Container, pod: PodSpec): Container {
   };
 }
 
-function keysOf(executorTask: ExecutorTask): SecretKey[] {
-  switch (executorTask.type) {
+function keysOf(task: ExecutorTask): SecretKey[] {
+  switch (task.type) {
     case "resource":
       return [];
     case "http":
-      return (executorTask.http.headers ?? []).flatMap(({ valueFrom }) => {
+      return (task.http.headers ?? []).flatMap(({ valueFrom }) => {
         const { name, key } = valueFrom?.secretKeyRef ?? {};
         return name && key ? { name, key } : [];
       });
     case "data":
-      return secretsOf(executorTask.source);
+      return secretsOf(task.source);
     case "delete-artifacts":
-      return secretsOf({ s3: executorTask.store });
+      return secretsOf({ s3: task.store });
   }
 }
 
-/** Known without asking a registry. */
+/** The entrypoint of our own image, for which no registry is asked. */
 export const AGENT_ENTRYPOINT: ImageEntrypoint = { entrypoint: ["wakeless"], cmd: [] };
 
 /** Puts the configured image in place of the name that stands for it. */

@@ -10,7 +10,7 @@ const IMAGE_UID = 65532;
 export interface Identity {
   readonly securityContext: Container["securityContext"];
   /** Neither the step's user nor above file permissions, so files pass between them only if they are open to all. */
-  readonly isStranger: boolean;
+  readonly isOtherUser: boolean;
 }
 
 export function identityFor(spec: PodSpec, step: Container): Identity {
@@ -20,7 +20,7 @@ export function identityFor(spec: PodSpec, step: Container): Identity {
   // A step that names no user may well be root. Only root can then write to its volumes and read what it leaves.
   const uid = runAsUser ?? (runAsNonRoot || isConfined ? IMAGE_UID : 0);
   return {
-    isStranger: runAsUser === undefined && uid !== 0,
+    isOtherUser: runAsUser === undefined && uid !== 0,
     securityContext: {
       runAsUser: uid,
       runAsGroup,
@@ -46,7 +46,7 @@ export function mountAt(mounts: readonly VolumeMount[], path: string): VolumeMou
 
 /** Where the volume is mounted from which an output can be saved without being copied first. */
 export function readableVolumeAt(spec: PodSpec, step: Container, path: string): string | undefined {
-  if (!posix.isAbsolute(path) || identityFor(spec, step).isStranger) return undefined;
+  if (!posix.isAbsolute(path) || identityFor(spec, step).isOtherUser) return undefined;
   const mount = mountAt(step.volumeMounts ?? [], posix.resolve(path));
   return mount && targetOf(mount);
 }

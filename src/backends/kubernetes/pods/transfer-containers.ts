@@ -1,5 +1,5 @@
-// Adds the containers that move a pod's artifacts. They need no rights on the API: the kubelet brings them their request
-// and their Secrets, which the step's own containers never see.
+// Adds the containers that move a pod's artifacts. They need no rights on the API: the kubelet brings them their
+// request and their Secrets, which the step's own containers never see.
 import { posix } from "node:path";
 import {
   INPUT_FOLDER,
@@ -61,7 +61,7 @@ function withFetcher(spec: PodSpec, { inputs, readers = [MAIN_CONTAINER] }: Tran
     return MIRROR_FOLDER + target;
   });
 
-  const args = ["fetch", ...(identityFor(spec, main).isStranger ? ["--shared"] : []), ...places.map(verbatim)];
+  const args = ["fetch", ...(identityFor(spec, main).isOtherUser ? ["--shared"] : []), ...places.map(verbatim)];
   const fetcher = agent(FETCH_CONTAINER, args, spec, main, used, { name: INPUT_VOLUME, mountPath: INPUT_FOLDER });
   const supplied = (container: Container): Container =>
     readers.includes(container.name)

@@ -1,4 +1,5 @@
 // Rewrites a pod so that its outputs can be had with no shell in its image and no rights on the API.
+import type { Annotated } from "../../../model/children/child.ts";
 import { captureRequestOf, MAX_FILE_BYTES, MAX_RESULT_BYTES } from "../../../model/children/capture.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import { transferRequestOf } from "../../../model/children/transfers.ts";
@@ -23,12 +24,17 @@ export interface WrapOptions {
   entrypointOf(image: string): Promise<ImageEntrypoint>;
 }
 
+/** The containers that have a log to archive, and `main` if it has outputs. */
+export function wrappedContainersOf(pod: Annotated): Set<string> {
+  const { outputs = [], logs = [] } = transferRequestOf(pod) ?? {};
+  const names = new Set(logs.map(({ container }) => container));
+  return captureRequestOf(pod) !== undefined || outputs.length > 0 ? names.add(MAIN_CONTAINER) : names;
+}
+
 /** A pod that asks for no capture, and stores no files, comes back as it is. */
 export async function wrapPod(pod: PodManifest, options: WrapOptions): Promise<PodManifest> {
   const { spec } = pod;
-  const { outputs = [], logs = [] } = transferRequestOf(pod) ?? {};
-  const names = new Set(logs.map(({ container }) => container));
-  if (captureRequestOf(pod) !== undefined || outputs.length > 0) names.add(MAIN_CONTAINER);
+  const names = wrappedContainersOf(pod);
   const [first, ...others] = [...names].map((name) => containerNamed(spec, name));
   if (first === undefined) return pod;
 
@@ -51,7 +57,7 @@ export async function wrapPod(pod: PodManifest, options: WrapOptions): Promise<P
   };
 }
 
-/** In the order in which scripts/wrapper.sh takes them. */
+/** In the order in which wrapper.sh takes them. */
 function wrapperParameters(pod: PodManifest, container: Container): string[] {
   const { spec } = pod;
   const isMain = container.name === MAIN_CONTAINER;
@@ -68,7 +74,7 @@ function wrapperParameters(pod: PodManifest, container: Container): string[] {
       MAX_FILE_BYTES,
       files.length,
       logs.some((log) => log.container === container.name) ? "yes" : "no",
-      identityFor(spec, container).isStranger ? "yes" : "no",
+      identityFor(spec, container).isOtherUser ? "yes" : "no",
       artifacts.length,
       ...files,
       ...artifacts.flatMap(({ path }) => [path, readableVolumeAt(spec, container, path) ?? ""]),

@@ -1,4 +1,5 @@
-// The default artifact store of local runs. What is under a run's UID goes with that run. Other keys are shared, and stay.
+// The default artifact store of local runs. What is under a run's UID goes with that run. Other keys are shared, and
+// stay.
 import { existsSync, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";

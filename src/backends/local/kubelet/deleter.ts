@@ -1,8 +1,8 @@
-// Lets a deleted child go once nothing holds it: first its folder, then its record. So a crash forgets no folder.
+// Removes a deleted child once nothing holds it. Its folder goes before its record, so that a crash forgets no folder.
 import type { Child, Claim, Pod } from "../../../model/children/child.ts";
+import { hasFinished } from "../../../model/children/pod-facts.ts";
 import type { Children } from "./children.ts";
 import type { RunFolders } from "./folders.ts";
-import { hasEnded } from "./pod-status.ts";
 import { removeFolder } from "./remove-folder.ts";
 
 export class Deleter {
@@ -19,7 +19,7 @@ export class Deleter {
   }
 
   /** Resolves to the child's present state, or to undefined once it has gone. */
-  async sweep(child: Child): Promise<Child | undefined> {
+  async removeIfFree(child: Child): Promise<Child | undefined> {
     const current = this.#children.current(child);
     if (current === undefined || this.#isHeld(current)) return current;
     const { uid } = current.metadata;
@@ -31,13 +31,15 @@ export class Deleter {
   /** Its end may be all that the pod itself, or a claim of its, was waiting for. */
   podEnded(pod: Pod): void {
     const claims = claimNamesOf(pod).flatMap((name) => this.#children.named(`PersistentVolumeClaim/${name}`) ?? []);
-    for (const child of [pod, ...claims]) this.sweep(child).catch(this.#onFailure);
+    for (const child of [pod, ...claims]) this.removeIfFree(child).catch(this.#onFailure);
   }
 
   liveUserOf(claim: Claim): Child | undefined {
     return this.#children
       .all()
-      .find((child) => child.kind === "Pod" && !hasEnded(child) && claimNamesOf(child).includes(claim.metadata.name));
+      .find(
+        (child) => child.kind === "Pod" && !hasFinished(child) && claimNamesOf(child).includes(claim.metadata.name),
+      );
   }
 
   async idle(): Promise<void> {
@@ -46,7 +48,7 @@ export class Deleter {
 
   #isHeld(child: Child): boolean {
     if (!child.metadata.deletionTimestamp || child.metadata.finalizers?.length) return true;
-    if (child.kind === "Pod") return !hasEnded(child);
+    if (child.kind === "Pod") return !hasFinished(child);
     return child.kind === "PersistentVolumeClaim" && this.liveUserOf(child) !== undefined;
   }
 

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import type { Capture } from "../../../model/children/capture.ts";
 import { type Child, type Claim, keyOf, type Pod } from "../../../model/children/child.ts";
 import type { ChildManifest } from "../../../model/children/manifests.ts";
+import { hasFinished } from "../../../model/children/pod-facts.ts";
 import type { RunEvent } from "../../../model/effects.ts";
 import { ANNOTATION, FINALIZERS, LABEL, MAIN_CONTAINER, SCHEDULING_GATE } from "../../../model/keys.ts";
 import { type Platform, PortError } from "../../../reconciler/ports.ts";
@@ -20,7 +21,7 @@ import { Deleter } from "./deleter.ts";
 import { RunFolders } from "./folders.ts";
 import { readLastLines } from "./logs.ts";
 import { Pipes } from "./pipes.ts";
-import { hasEnded, isGated, markedDeleted, orphaned } from "./pod-status.ts";
+import { hasGates, markedDeleted, orphaned } from "./pod-status.ts";
 import { type Execute, isExecutorPod, type Machine } from "./pod/pod-context.ts";
 import { reapRun } from "./reap.ts";
 import { Scheduler } from "./scheduler.ts";
@@ -72,9 +73,9 @@ export class LocalPlatform implements Platform {
         onGone: (child) => this.#closing.signal.aborted || options.onGone(child),
         onUnrecorded: (error) => this.#warn("NotRecorded", `cannot record a step's state: ${messageOf(error)}`),
       },
-      (child) => (child.kind === "Pod" && !hasEnded(child) && !isGated(child) ? orphaned(child) : child),
+      (child) => (child.kind === "Pod" && !hasFinished(child) && !hasGates(child) ? orphaned(child) : child),
     );
-    this.#machine = options.runtime || options.execute ? this.#assemble(options.runtime ?? NO_RUNTIME) : undefined;
+    this.#machine = options.runtime || options.execute ? this.#createMachine(options.runtime ?? NO_RUNTIME) : undefined;
     this.#deleter = new Deleter(this.#children, this.#folders, (error) => this.#warn("NotRemoved", messageOf(error)));
     this.#scheduler = new Scheduler({
       children: this.#children,
@@ -99,12 +100,12 @@ export class LocalPlatform implements Platform {
     const admitted = admit(manifest, this.#machine.runtime.name);
     const child = this.#children.add(admitted);
     if (child.kind !== "Pod" || manifest.kind !== "Pod") return child;
-    this.#scheduler.remember(child, manifest);
-    return isGated(child) ? child : this.#scheduler.schedule(child);
+    this.#scheduler.register(child, manifest);
+    return hasGates(child) ? child : this.#scheduler.schedule(child);
   }
 
   refresh(child: Child): Promise<Child | undefined> {
-    return this.#deleter.sweep(child);
+    return this.#deleter.removeIfFree(child);
   }
 
   async listChildren(): Promise<Child[]> {
@@ -114,10 +115,10 @@ export class LocalPlatform implements Platform {
   async ungate(pod: Pod): Promise<Child | undefined> {
     const current = this.#children.current(pod);
     const gates = current?.spec.schedulingGates ?? [];
-    if (current === undefined || hasEnded(current) || !gates.some(isOurGate)) return current;
+    if (current === undefined || hasFinished(current) || !gates.some(isOurGate)) return current;
     const others = gates.filter((gate) => !isOurGate(gate));
     const ungated = { ...current, spec: { ...current.spec, schedulingGates: others.length > 0 ? others : undefined } };
-    return isGated(ungated) ? this.#children.update(ungated) : this.#scheduler.schedule(ungated);
+    return hasGates(ungated) ? this.#children.update(ungated) : this.#scheduler.schedule(ungated);
   }
 
   async stop(pod: Pod, why: string): Promise<Child | undefined> {
@@ -143,7 +144,7 @@ export class LocalPlatform implements Platform {
       this.#children.update({ ...current, metadata });
     }
     this.#captures.delete(pod.metadata.uid);
-    return this.#deleter.sweep(pod);
+    return this.#deleter.removeIfFree(pod);
   }
 
   async delete(child: Child, { ifUnchanged }: { ifUnchanged: boolean }): Promise<Child | undefined> {
@@ -155,18 +156,18 @@ export class LocalPlatform implements Platform {
       if (deleted.kind === "Pod") this.#scheduler.end(deleted, "deletion");
       else this.#children.update(deleted);
     }
-    return this.#deleter.sweep(child);
+    return this.#deleter.removeIfFree(child);
   }
 
   async unprotect(claim: Claim): Promise<Child | undefined> {
     const user = this.#children.current(claim) && this.#deleter.liveUserOf(claim);
     if (user) throw new PortError("transient", `pod ${user.metadata.name} still uses it`);
-    return this.#deleter.sweep(claim);
+    return this.#deleter.removeIfFree(claim);
   }
 
   async collect(pod: Pod): Promise<Capture | undefined> {
     const current = this.#children.current(pod);
-    if (current && !hasEnded(current)) return this.#scheduler.captureOf(current);
+    if (current && !hasFinished(current)) return this.#scheduler.captureOf(current);
     const lost = "the step never ran, or the process that ran it ended before storing them";
     return this.#captures.get(pod.metadata.uid) ?? { outputs: { lost } };
   }
@@ -196,11 +197,10 @@ export class LocalPlatform implements Platform {
     this.#children.close();
     if (this.#machine === undefined) return;
     this.#machine.tracker.close();
-    this.#machine.pipes.close();
     await reapRun(this.#folders.root, this.#machine.tracker);
   }
 
-  #assemble(runtime: Runtime): Machine {
+  #createMachine(runtime: Runtime): Machine {
     const folders = this.#folders;
     const supplied = new Supplied(this.#options.supplied);
     runtime.onError?.((message) => this.#warn("EngineNotAnswering", message));

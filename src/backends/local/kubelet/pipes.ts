@@ -1,6 +1,6 @@
 // Real pipes for a step's output. What Node calls a pipe is a socket, on which `echo > /dev/stderr` fails.
 import { execFileSync } from "node:child_process";
-import { closeSync, constants, mkdirSync, openSync, rmdirSync, unlinkSync } from "node:fs";
+import { closeSync, constants, mkdirSync, openSync } from "node:fs";
 import { Socket } from "node:net";
 import { join } from "node:path";
 
@@ -11,8 +11,7 @@ const DRAIN_MS = 1000;
 
 export interface Pipe {
   readonly writeFd: number;
-  /** Closes our copy of the write end. */
-  handOver(): void;
+  closeWriteEnd(): void;
   /** Resolves once all that was written has been delivered. */
   drain(): Promise<void>;
 }
@@ -41,7 +40,7 @@ export class Pipes {
     reader.on("data", onData).on("error", () => reader.destroy());
     return {
       writeFd,
-      handOver: () => closeSync(writeFd),
+      closeWriteEnd: () => closeSync(writeFd),
       drain: async () => {
         // The immediate lets the event loop read once more, however late the timer fires.
         const timer = setTimeout(() => setImmediate(() => reader.destroy()), DRAIN_MS);
@@ -51,16 +50,6 @@ export class Pipes {
         if (reader.readableEnded) this.#idle.push(path);
       },
     };
-  }
-
-  /** Removes them the quick way. Whatever stays goes with the run's scratch folder. */
-  close(): void {
-    try {
-      for (const path of this.#idle.splice(0)) unlinkSync(path);
-      if (this.#made > 0) rmdirSync(this.#folder);
-    } catch {
-      // One is still in use.
-    }
   }
 
   #take(): string {

@@ -1,7 +1,7 @@
 // Pod statuses, in the words of a real kubelet: the engine draws its verdicts from them.
 import { formatTime } from "../../../expression/time.ts";
 import type { Child, ContainerStatus, Pod, PodStatus } from "../../../model/children/child.ts";
-import { conditionOf } from "../../../model/children/pod-facts.ts";
+import { conditionOf, hasFinished } from "../../../model/children/pod-facts.ts";
 import { type Exit, KILLED_EXIT_CODE } from "../runtimes/runtime.ts";
 
 export type ContainerState = NonNullable<ContainerStatus["state"]>;
@@ -17,11 +17,7 @@ export function now(): string {
   return formatTime(Date.now());
 }
 
-export function hasEnded({ status }: Pod): boolean {
-  return status.phase === "Succeeded" || status.phase === "Failed";
-}
-
-export function isGated({ spec }: Pod): boolean {
+export function hasGates({ spec }: Pod): boolean {
   return (spec.schedulingGates?.length ?? 0) > 0;
 }
 
@@ -68,7 +64,7 @@ export function orphaned(pod: Pod): Pod {
 }
 
 export function markedDeleted<T extends Child>(child: T): T {
-  const isOnNode = child.kind === "Pod" && child.spec.nodeName !== undefined && !hasEnded(child);
+  const isOnNode = child.kind === "Pod" && child.spec.nodeName !== undefined && !hasFinished(child);
   const deletionGracePeriodSeconds = isOnNode ? (child.spec.terminationGracePeriodSeconds ?? 0) : 0;
   const deletionTimestamp = formatTime(Date.now() + deletionGracePeriodSeconds * 1000);
   return { ...child, metadata: { ...child.metadata, deletionTimestamp, deletionGracePeriodSeconds } };

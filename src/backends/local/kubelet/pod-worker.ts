@@ -23,7 +23,7 @@ export interface PodListener {
 
 export class PodWorker {
   readonly #context: PodContext;
-  readonly #workers: PodContainers;
+  readonly #containers: PodContainers;
   readonly #ending = new AbortController();
   readonly #killed = new AbortController();
   readonly #cancelTimers: (() => void)[] = [];
@@ -49,13 +49,13 @@ export class PodWorker {
         return true;
       },
     };
-    this.#workers = new PodContainers(this.#context);
-    if (this.#workers.initContainers.length === 0) this.#initializedAt = this.#startTime;
+    this.#containers = new PodContainers(this.#context);
+    if (this.#containers.initContainers.length === 0) this.#initializedAt = this.#startTime;
   }
 
   /** Undefined until there is something to tell. */
   get capture(): Capture | undefined {
-    const { containers, services } = this.#workers;
+    const { containers, services } = this.#containers;
     const outputs = containers.find(({ name }) => name === MAIN_CONTAINER)?.outputs;
     const transfers = services.saver.results;
     if (transfers === undefined) return outputs && { outputs };
@@ -74,18 +74,18 @@ export class PodWorker {
     const logs = machine.folders.logsOf(pod.metadata.name);
     if (existsSync(logs))
       await removeFolder(logs).catch((error: unknown) => machine.warn("NotRemoved", messageOf(error)));
-    if (this.#initializedAt === undefined && (await this.#workers.initialize())) {
+    if (this.#initializedAt === undefined && (await this.#containers.initialize())) {
       this.#initializedAt = now();
       this.#context.onState();
     }
-    if (this.#initializedAt !== undefined) await this.#workers.runContainers();
+    if (this.#initializedAt !== undefined) await this.#containers.runContainers();
     this.#isDone = true;
     this.#killAfterGrace();
-    await this.#workers.dismissSidecars();
+    await this.#containers.dismissSidecars();
     for (const cancel of this.#cancelTimers) cancel();
-    await this.#workers.services.network.close();
+    await this.#containers.services.network.close();
     // Closing the kubelet tries again, and fails if it has to.
-    const workers = [...this.#workers.initContainers, ...this.#workers.containers];
+    const workers = [...this.#containers.initContainers, ...this.#containers.containers];
     for (const folder of [...workers.map(({ name }) => containerScratchOf(this.#context, name)), scratch])
       await removeFolder(folder).catch((error: unknown) => machine.warn("ScratchNotRemoved", messageOf(error)));
     return this.#finalStatus();
@@ -93,7 +93,7 @@ export class PodWorker {
 
   /** Ends the pod as its deadline does: it fails, whatever its containers exit with. */
   expire(): void {
-    if (this.#isDone || this.#workers.containers.every(({ hasFinished }) => hasFinished)) return;
+    if (this.#isDone || this.#containers.containers.every(({ hasFinished }) => hasFinished)) return;
     this.#isPastDeadline = true;
     this.terminate();
   }
@@ -102,18 +102,18 @@ export class PodWorker {
   terminate(): void {
     if (this.#isDone || this.#ending.signal.aborted) return;
     this.#ending.abort();
-    this.#workers.signal("SIGTERM");
+    this.#containers.signal("SIGTERM");
     this.#killAfterGrace();
   }
 
   kill(): void {
     this.#ending.abort();
     this.#killed.abort();
-    this.#workers.signal("SIGKILL");
+    this.#containers.signal("SIGKILL");
   }
 
   status(): PodStatus {
-    const { initContainers, containers } = this.#workers;
+    const { initContainers, containers } = this.#containers;
     const { ip } = this.#context.pod;
     const statusesOf = (workers: readonly Worker[]): ContainerStatus[] =>
       workers.map(({ name, state, isReady }) => ({ name, state, ready: isReady }));
@@ -126,7 +126,7 @@ export class PodWorker {
         this.#initializedAt === undefined
           ? { type: "Initialized", status: "False", lastTransitionTime: this.#startTime }
           : { type: "Initialized", status: "True", lastTransitionTime: this.#initializedAt },
-        { type: "Ready", status: this.#workers.isReady ? "True" : "False" },
+        { type: "Ready", status: this.#containers.isReady ? "True" : "False" },
       ],
       ...(initContainers.length > 0 && { initContainerStatuses: statusesOf(initContainers) }),
       containerStatuses: statusesOf(containers),
@@ -134,7 +134,7 @@ export class PodWorker {
   }
 
   #finalStatus(): PodStatus {
-    const { containers } = this.#workers;
+    const { containers } = this.#containers;
     for (const container of this.#initializedAt === undefined ? [] : containers) {
       if (container.state.waiting) container.state = unknownState(NOT_LOCATED);
     }

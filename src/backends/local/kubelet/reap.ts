@@ -15,7 +15,7 @@ export class ContainersLeftError extends Error {
 /**
  * Ends whatever a run's process started and did not end, and removes its containers and scratch space. What the run
  * retains stays. The caller must know that nobody is running it. After a rejection, calling again goes on from there.
- * The process that ran it gives its `own` tracker, which narrow the search.
+ * The process that ran it gives its `own` tracker, which narrows the search.
  */
 export async function reapRun(runFolder: string, own?: Tracker): Promise<void> {
   const folders = new RunFolders(runFolder);

@@ -3,9 +3,10 @@ import { availableParallelism } from "node:os";
 import type { Capture } from "../../../model/children/capture.ts";
 import type { Pod, PodStatus } from "../../../model/children/child.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
+import { hasFinished } from "../../../model/children/pod-facts.ts";
 import type { Children } from "./children.ts";
 import { NODE_NAME } from "./configuration/downward.ts";
-import { DEADLINE_EXCEEDED, hasEnded, markedDeleted, orphaned, unscheduledStatus, withReport } from "./pod-status.ts";
+import { DEADLINE_EXCEEDED, markedDeleted, orphaned, unscheduledStatus, withReport } from "./pod-status.ts";
 import { PodWorker } from "./pod-worker.ts";
 import { markedEvicted } from "./pod/eviction.ts";
 import type { Machine } from "./pod/pod-context.ts";
@@ -41,7 +42,7 @@ export class Scheduler {
   }
 
   /** Keeps what a pod needs in order to run. Its record has only what the engine reads. */
-  remember(pod: Pod, manifest: PodManifest): void {
+  register(pod: Pod, manifest: PodManifest): void {
     this.#manifests.set(pod.metadata.uid, manifest);
   }
 
@@ -56,7 +57,7 @@ export class Scheduler {
   /** Stores this state of a pod, and ends the pod. One that has not had its turn ends at once. */
   end(pod: Pod, cause: "deadline" | "deletion"): Pod {
     const worker = this.#running.get(pod.metadata.uid)?.worker;
-    if (worker === undefined && !hasEnded(pod)) {
+    if (worker === undefined && !hasFinished(pod)) {
       return this.#finish({
         ...pod,
         status: { ...pod.status, phase: "Failed", ...(cause === "deadline" && DEADLINE_EXCEEDED) },

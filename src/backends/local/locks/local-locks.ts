@@ -74,7 +74,7 @@ export class LocalLocks {
   /** Stops listening. What the run holds stays held. */
   close(): void {
     this.#isClosed = true;
-    this.#work = this.#work.then(() => this.#rest());
+    this.#work = this.#work.then(() => this.#stopWatching());
   }
 
   /** After `close`: frees all that this run has in the table, from whatever process. */
@@ -98,7 +98,7 @@ export class LocalLocks {
       this.#isDue = false;
       clearTimeout(this.#timer);
       try {
-        if (await this.#sync()) return this.#rest();
+        if (await this.#sync()) return this.#stopWatching();
         this.#watcher ??= watch(this.#folder, () => this.#syncSoon()).on("error", () => {});
       } catch (error) {
         this.#options.onError(error);
@@ -107,7 +107,7 @@ export class LocalLocks {
     });
   }
 
-  #rest(): void {
+  #stopWatching(): void {
     clearTimeout(this.#timer);
     this.#watcher?.close();
     this.#watcher = undefined;
@@ -122,16 +122,14 @@ export class LocalLocks {
     const { entry, recover } = this.#options;
     const tickets = [...this.#tickets.values()];
     let answers = new Map<string, LockAnswer>();
-    let conflicting: RunEntry[] = [];
+    let otherRuns: RunEntry[] = [];
     await this.#update(async (accounts) => {
       const { runs } = await listHome(homeOf(entry));
-      conflicting = runs.filter(
-        ({ id, ending }) => id !== entry.id && !ending && accounts.some(({ run }) => run === id),
-      );
-      const others = accounts.filter(({ run }) => conflicting.some(({ id }) => id === run));
+      otherRuns = runs.filter(({ id, ending }) => id !== entry.id && !ending && accounts.some(({ run }) => run === id));
+      const theirs = accounts.filter(({ run }) => otherRuns.some(({ id }) => id === run));
       const stored = accounts.find(({ run }) => run === entry.id);
       const own = this.#accountOf(tickets, stored);
-      const all = [...others, ...(tickets.length > 0 ? [own] : [])].sort((a, b) => (a.run < b.run ? -1 : 1));
+      const all = [...theirs, ...(tickets.length > 0 ? [own] : [])].sort((a, b) => (a.run < b.run ? -1 : 1));
       answers = serveRound(all, own, (semaphore) => this.#limitOf(semaphore));
       for (const ticket of own.tickets) {
         ticket.isHeld ||= answers.get(ticket.holder)?.type === "granted";
@@ -141,7 +139,7 @@ export class LocalLocks {
     });
     for (const ticket of tickets) this.#deliver(ticket, answers.get(ticket.holder));
     if ([...this.#tickets.values()].every(({ isHeld }) => isHeld)) return true;
-    for (const other of conflicting) await recover?.(other);
+    for (const other of otherRuns) await recover?.(other);
     return false;
   }
 
@@ -177,7 +175,10 @@ export class LocalLocks {
   }
 }
 
-/** The answers for the waiting tickets of `own`, by holder. Other runs' answers are for their own processes to take. */
+/**
+ * Puts the table to the lock manager that a controller uses, so that every process comes to the same order. Returns the
+ * answers for the waiting tickets of `own`, by holder.
+ */
 function serveRound(
   accounts: readonly Account[],
   own: Account,

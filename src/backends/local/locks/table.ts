@@ -1,13 +1,14 @@
 // What each local run holds and waits for, in one file that any number of processes change.
 //
 // Versions are files named by number, and the highest counts. A writer links its draft as the next number, which only
-// one can do. So nobody holds the table itself, and a process that is killed or suspended at any instant blocks no other.
+// one can do. So nobody holds the table itself, and a process that is killed or suspended at any instant blocks no
+// other.
 import { link, mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { hasCode } from "../../../util/errors.ts";
-import { parseJson } from "../json-lines.ts";
+import { parseJsonAs } from "../../../util/json.ts";
 import { unlessMissing } from "../system-error.ts";
 
 const VERSION_NAME = /^\d+$/;
@@ -60,7 +61,7 @@ export async function updateTable(
     const text = newest === 0 ? "[]" : await unlessMissing(readFile(join(folder, String(newest)), "utf8"));
     if (text === undefined) continue;
     // Only a power cut tears a version, and that has ended every holder too.
-    const accounts = parseJson(z.array(accountSchema), text) ?? [];
+    const accounts = parseJsonAs(z.array(accountSchema), text) ?? [];
     const changed = await change(accounts);
     if (changed.length + accounts.length === 0 || isDeepStrictEqual(changed, accounts)) return changed;
 

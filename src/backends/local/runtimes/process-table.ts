@@ -1,9 +1,9 @@
 // What the system tells about processes: which one an ID stands for, and which ones carry a mark.
 import { execFileSync } from "node:child_process";
-import { closeSync, existsSync, openSync, readdirSync, readSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 
 export const HAS_PROC = process.platform === "linux";
-const EXEC_PATIENCE_MS = 100;
+const EXEC_TIMEOUT_MS = 100;
 /** In less time than this, process IDs cannot go round once. */
 const PID_WRAP_MS = 1000;
 /** Beyond this many IDs, it is quicker to list the processes that exist. */
@@ -29,21 +29,11 @@ interface Stat {
   readonly startTicks: string;
 }
 
-const chunk = Buffer.allocUnsafeSlow(16 * 1024);
-
-/** `readFileSync` takes a new 64 KiB buffer for each file that does not tell its size. */
 function readProc(path: string): string | undefined {
-  let fd: number | undefined;
   try {
-    fd = openSync(`/proc/${path}`, "r");
-    let text = "";
-    for (let size = readSync(fd, chunk); size > 0; size = readSync(fd, chunk))
-      text += chunk.toString("latin1", 0, size);
-    return text;
+    return readFileSync(`/proc/${path}`, "latin1");
   } catch {
     return undefined;
-  } finally {
-    if (fd !== undefined) closeSync(fd);
   }
 }
 
@@ -54,10 +44,7 @@ function exists(pid: number): boolean {
 
 function statOf(pid: number): Stat | undefined {
   const stat = readProc(`${pid}/stat`);
-  return stat === undefined ? undefined : parseStat(stat);
-}
-
-function parseStat(stat: string): Stat {
+  if (stat === undefined) return undefined;
   // Numbered as in proc(5). The second field is the program's name, which may itself hold spaces and brackets.
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
   const field = (number: number): string => fields[number - 3] ?? "";
@@ -69,7 +56,7 @@ function parseStat(stat: string): Stat {
 function environOf(pid: number): string | undefined {
   const environ = readProc(`${pid}/environ`);
   if (environ !== "") return environ;
-  for (let waitedMs = 0; waitedMs < EXEC_PATIENCE_MS && statOf(pid)?.isLoading; waitedMs += 1) {
+  for (let waitedMs = 0; waitedMs < EXEC_TIMEOUT_MS && statOf(pid)?.isLoading; waitedMs += 1) {
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
   }
   return readProc(`${pid}/environ`);
@@ -79,14 +66,8 @@ let bootId: string | undefined;
 
 /** Tells a live process from every other that had or will have its ID. Undefined if it has ended, and off Linux. */
 export function birthOf(pid: number): string | undefined {
-  const stat = HAS_PROC && exists(pid) ? readProc(`${pid}/stat`) : undefined;
-  return stat === undefined ? undefined : birthIn(stat);
-}
-
-/** The same, from the text of its `stat` file. */
-export function birthIn(text: string): string | undefined {
-  const stat = parseStat(text);
-  if (stat.ended) return undefined;
+  const stat = HAS_PROC && exists(pid) ? statOf(pid) : undefined;
+  if (stat === undefined || stat.ended) return undefined;
   bootId ??= readProc("sys/kernel/random/boot_id")?.trim();
   return bootId && `${bootId}/${stat.startTicks}`;
 }

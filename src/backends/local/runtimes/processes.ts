@@ -1,4 +1,4 @@
-// Starting and ending processes, without ever signalling a process ID that has passed to a stranger.
+// Starts and ends processes, without ever signalling a process ID that has passed to another process.
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
@@ -7,9 +7,10 @@ import type { LiveProcess } from "./process-table.ts";
 import type { CommandLine } from "./runtime.ts";
 import type { Tracker } from "./tracker.ts";
 
+const KEPT_ERROR_CHARACTERS = 512;
 const RECHECK_MS = 5;
 /** A process that outlasts SIGKILL for this long is stuck in the kernel, or is not ours to kill. */
-const KILL_PATIENCE_MS = 10_000;
+const KILL_TIMEOUT_MS = 10_000;
 
 /** A negative `pid` names a process group. One that has gone is no error. */
 export function sendSignal(pid: number, signal: NodeJS.Signals): void {
@@ -28,6 +29,17 @@ export function spawned(child: ChildProcess): Promise<number> {
   return pid === undefined ? new Promise((_, reject) => child.once("error", reject)) : Promise.resolve(pid);
 }
 
+export function hasExited({ exitCode, signalCode }: ChildProcess): boolean {
+  return exitCode !== null || signalCode !== null;
+}
+
+/** Reads the child's standard error. Returns a function that gives the last characters of it so far. */
+export function stderrTailOf({ stderr }: ChildProcess, length = KEPT_ERROR_CHARACTERS): () => string {
+  let tail = "";
+  stderr?.setEncoding("utf8").on("data", (text: string) => (tail = (tail + text).slice(-length)));
+  return () => tail.trim();
+}
+
 /** As a shell reports it. */
 export function exitCodeOf(code: number | null, signal: NodeJS.Signals | null): number {
   return signal === null ? (code ?? 0) : 128 + constants.signals[signal];
@@ -38,7 +50,7 @@ export function exitCodeOf(code: number | null, signal: NodeJS.Signals | null): 
  * such a group never holds a stranger.
  */
 export async function killUntilGone(find: () => LiveProcess[]): Promise<void> {
-  const giveUpAt = Date.now() + KILL_PATIENCE_MS;
+  const giveUpAt = Date.now() + KILL_TIMEOUT_MS;
   for (let found = find(); found.length > 0; found = find()) {
     if (Date.now() > giveUpAt) throw new Error(`process ${found.map(({ pid }) => pid).join(", ")} survived SIGKILL`);
     for (const { group } of found) sendSignal(-group, "SIGKILL");
@@ -46,9 +58,7 @@ export async function killUntilGone(find: () => LiveProcess[]): Promise<void> {
   }
 }
 
-const KEPT_ERROR_CHARACTERS = 512;
-
-interface Options {
+interface ExecOptions {
   readonly cwd: string;
   readonly env: NodeJS.ProcessEnv;
   readonly input?: string;
@@ -58,7 +68,7 @@ interface Options {
 /** Runs the command of a probe or a hook. Rejects unless it exits with 0. */
 export async function execCommand(
   [program, ...args]: CommandLine,
-  options: Options,
+  options: ExecOptions,
   abort: AbortSignal,
 ): Promise<void> {
   abort.throwIfAborted();
@@ -67,10 +77,7 @@ export async function execCommand(
   const pid = await spawned(child);
   tracker.noteLeader(pid);
   child.stdin.on("error", () => undefined).end(input);
-  let complaint = "";
-  child.stderr.setEncoding("utf8").on("data", (text: string) => {
-    complaint = (complaint + text).slice(-KEPT_ERROR_CHARACTERS);
-  });
+  const stderr = stderrTailOf(child);
   try {
     await once(child, "exit", { signal: abort });
   } catch (error) {
@@ -78,7 +85,7 @@ export async function execCommand(
     throw error;
   }
   const exitCode = exitCodeOf(child.exitCode, child.signalCode);
-  if (exitCode !== 0) throw new Error([`exit code ${exitCode}`, complaint.trim()].filter(Boolean).join(": "));
+  if (exitCode !== 0) throw new Error([`exit code ${exitCode}`, stderr()].filter(Boolean).join(": "));
 }
 
 /** As one word of a POSIX shell. */

@@ -66,7 +66,7 @@ export interface StartedContainer {
    * `spare` is a free path in the scratch space, for a copy if one is needed. Links inside a folder stay links.
    */
   locate(path: string, spare: string, abort: AbortSignal): Promise<string | undefined>;
-  /** Runs a further command beside the running one. Rejects unless it exits with 0. */
+  /** Runs a further command in the running container. Rejects unless it exits with 0. */
   exec(commandLine: CommandLine, abort: AbortSignal): Promise<void>;
   /** Runs the command again after it has ended, among the files that it left. The result takes this one's place. */
   again(streams: Streams): Promise<StartedContainer>;
@@ -104,7 +104,7 @@ export interface Runtime {
   pull?(container: Container, tracker: Tracker, abort: AbortSignal): Promise<string>;
   /** Gives nothing for a pod that uses this machine's network, or whose only container brings its own. */
   openNetwork?(request: NetworkRequest, abort: AbortSignal): Promise<PodNetwork> | undefined;
-  /** Sets who hears when the container engine stops answering. */
+  /** The listener is called when the container engine stops answering. */
   onError?(listener: (message: string) => void): void;
   /** A rejection is the container's `StartError`, and leaves nothing to remove. */
   start(launch: Launch): Promise<StartedContainer>;

@@ -1,4 +1,4 @@
-// What a later process needs in order to end all that this one started.
+// Records what a later process needs in order to end all that this one started.
 //
 // A process has no ID before it runs, so what is recorded first is a random token. Every step carries it from its first
 // instant: a process in its environment, a container as a label. Process IDs follow, for steps that clear their
@@ -59,10 +59,7 @@ export class Tracker {
 
   /** Notes a child that leads a process group. */
   noteLeader(pid: number): void {
-    this.noteLeaderBorn(pid, birthOf(pid));
-  }
-
-  noteLeaderBorn(pid: number, birth: string | undefined): void {
+    const birth = birthOf(pid);
     if (birth === undefined) return;
     try {
       this.#file.append({ pid, birth });

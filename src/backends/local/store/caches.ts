@@ -1,5 +1,5 @@
-// Memoized outputs, in one file for each key, so that commands which write at the same time lose nothing of each other's.
-// A cache's folder has the time at which a run last used it.
+// Memoized outputs, in one file for each key, so that commands which write at the same time lose nothing of each
+// other's. A cache's folder has the time at which a run last used it.
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { lstat, mkdir, readdir, readFile, rm, rmdir, stat, utimes } from "node:fs/promises";
@@ -8,7 +8,8 @@ import * as z from "zod";
 import type { CacheEntry } from "../../../model/effects.ts";
 import { valuesSchema } from "../../../model/run/stored-run.ts";
 import { hasCode } from "../../../util/errors.ts";
-import { parseJson, replaceFile } from "../json-lines.ts";
+import { parseJsonAs } from "../../../util/json.ts";
+import { replaceFile } from "../json-lines.ts";
 import { artifactFolderOf } from "../kubelet/artifact-folder.ts";
 import { unlessMissing } from "../system-error.ts";
 
@@ -20,7 +21,7 @@ const valueSchema = z.object({ outputs: valuesSchema.nullish() });
 
 /** A run's artifacts go with it, and an entry that names them is then of no use. */
 function hasLostArtifacts(home: string, value: string): boolean {
-  return (parseJson(valueSchema, value)?.outputs?.artifacts ?? []).some(
+  return (parseJsonAs(valueSchema, value)?.outputs?.artifacts ?? []).some(
     ({ s3 }) => s3?.key !== undefined && !s3.bucket && !existsSync(join(artifactFolderOf(home), s3.key)),
   );
 }
@@ -46,7 +47,7 @@ export async function readCache(home: string, namespace: string, cache: string):
   for (const { path, size } of await filesNewestFirst(folder)) {
     totalBytes += size;
     const text = totalBytes > MAX_CACHE_BYTES ? undefined : await unlessMissing(readFile(path, "utf8"));
-    const entry = parseJson(fileSchema, text);
+    const entry = parseJsonAs(fileSchema, text);
     if (entry && !hasLostArtifacts(home, entry.value)) entries.push([entry.key, entry.value]);
     else await rm(path, { force: true });
   }

@@ -3,7 +3,7 @@
 import { createReadStream } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { dirname } from "node:path";
-import { buffer as gather } from "node:stream/consumers";
+import { buffer as readAll } from "node:stream/consumers";
 import * as z from "zod";
 import { type StoredRun, storedRunSchema } from "../../../model/run/stored-run.ts";
 import { namingFullDisk, unlessMissing } from "../system-error.ts";
@@ -82,7 +82,7 @@ export class JournalReader {
   async read(file?: FileHandle): Promise<{ run: StoredRun; sizeBytes: number } | undefined> {
     const start = this.#sizeBytes;
     const stream = file?.createReadStream({ start, autoClose: false }) ?? createReadStream(this.#path, { start });
-    const bytes = await unlessMissing(gather(stream));
+    const bytes = await unlessMissing(readAll(stream));
     if (bytes === undefined) return undefined;
     try {
       for (const { record, endByte } of recordsIn(bytes)) {

@@ -24,7 +24,7 @@ function diffRuns(before: StoredRun, after: StoredRun, changedNodeIds: ReadonlyS
 }
 
 export class LocalRunStore implements RunStore {
-  /** Hears of each change that could not be written. */
+  /** Called for each change that could not be written. */
   onWriteFailure: (error: unknown) => void = () => {};
   readonly #journal: JournalWriter;
   /** Always what a replay of the journal would give. */

@@ -2,8 +2,9 @@
 import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import * as z from "zod";
+import { parseJsonAs } from "../../../util/json.ts";
 import type { RunEntry } from "../home.ts";
-import { parseJson, replaceFile } from "../json-lines.ts";
+import { replaceFile } from "../json-lines.ts";
 import { RUNTIME_NAMES } from "../runtimes/runtime.ts";
 import { unlessMissing } from "../system-error.ts";
 
@@ -36,5 +37,5 @@ export function removeSetup(entry: RunEntry): Promise<void> {
 
 /** Undefined if it is missing or damaged. */
 export async function readSetup(entry: RunEntry): Promise<RunSetup | undefined> {
-  return parseJson(setupSchema, await unlessMissing(readFile(pathOf(entry), "utf8")));
+  return parseJsonAs(setupSchema, await unlessMissing(readFile(pathOf(entry), "utf8")));
 }

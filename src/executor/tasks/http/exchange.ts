@@ -1,11 +1,10 @@
 // One HTTP request and its answer, with redirects followed as Go's client follows them.
 import { type IncomingMessage, request as requestHttp } from "node:http";
 import { request as requestHttps } from "node:https";
+import { followRedirects, isRedirect, MAX_REDIRECTS } from "../../../locations/http-request.ts";
 
-const MAX_REDIRECTS = 10;
 /** This much of a body is held, since `successCondition` can read it. */
 export const MAX_BODY_BYTES = 16 * 1024 * 1024;
-const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 const CREDENTIAL_HEADERS = /^(?:authorization|proxy-authorization|cookie|host)$/i;
 const BODY_HEADERS = /^content-(?:length|type|encoding)$/i;
 
@@ -31,20 +30,13 @@ export interface HttpResponse {
 }
 
 export async function exchange(first: HttpRequest, signal: AbortSignal): Promise<HttpResponse> {
-  let request = first;
-  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    const response = await send(request, signal);
-    const { statusCode = 0, headers, headersDistinct } = response;
-    if (!REDIRECTS.has(statusCode) || headers.location === undefined) {
-      return { statusCode, headers: headersDistinct, body: await readBody(response) };
-    }
-    response.destroy();
-    request = redirected(request, statusCode, new URL(headers.location, request.url));
-  }
-  throw new Error(`stopped after ${MAX_REDIRECTS} redirects`);
+  const response = await followRedirects(first, (request) => send(request, signal), redirected);
+  if (isRedirect(response)) throw new Error(`stopped after ${MAX_REDIRECTS} redirects`);
+  return { statusCode: response.statusCode ?? 0, headers: response.headersDistinct, body: await readBody(response) };
 }
 
-function redirected(request: HttpRequest, statusCode: number, url: URL): HttpRequest {
+function redirected(request: HttpRequest, statusCode: number, location: string): HttpRequest {
+  const url = new URL(location, request.url);
   // Credentials were meant for the server that the manifest names.
   const isElsewhere = url.origin !== request.url.origin;
   const headers = request.headers.filter(

@@ -3,9 +3,9 @@ import { isUtf8 } from "node:buffer";
 import { toText, type Value } from "../../../expression/value.ts";
 import { conceal, hasShortValue, type SecretValue, WITHHELD } from "../../../locations/conceal.ts";
 import type { ExecutorTaskOf } from "../../../model/children/executor-task.ts";
-import { messageOf } from "../../../util/errors.ts";
+import { codeOf, messageOf } from "../../../util/errors.ts";
 import { once } from "../../../util/memoize.ts";
-import type { ExecutorContext, Findings } from "../context.ts";
+import type { ExecutorContext, TaskResult } from "../context.ts";
 import { evaluateWith } from "../evaluate.ts";
 import { exchange, type Header, type HttpRequest, type HttpResponse, MAX_BODY_BYTES } from "./exchange.ts";
 
@@ -20,7 +20,7 @@ const NETWORK_ERRORS: ReadonlyMap<unknown, string> = new Map([
   ["ETIMEDOUT", "connection timed out"],
 ]);
 
-export async function callHttp({ http }: ExecutorTaskOf<"http">, context: ExecutorContext): Promise<Findings> {
+export async function callHttp({ http }: ExecutorTaskOf<"http">, context: ExecutorContext): Promise<TaskResult> {
   if (!URL.canParse(http.url)) throw new Error(`http.url '${http.url}' is not a URL`);
   const { headers, secrets } = await headersOf(http, context);
   const request: HttpRequest = {
@@ -35,11 +35,11 @@ export async function callHttp({ http }: ExecutorTaskOf<"http">, context: Execut
   // Its query and user name may be credentials.
   const label = `${request.method} ${request.url.protocol}//${request.url.host}${request.url.pathname}`;
 
-  /** For whatever the server has had a say in. */
+  // The server may echo a Secret, so whatever comes from it goes through this.
   const quote = (words: string): string => (hasShortValue(secrets) ? `(${WITHHELD})` : conceal(words, secrets));
 
   const response = await exchange(request, AbortSignal.any([context.signal, timeout])).catch((cause: unknown) => {
-    const known = NETWORK_ERRORS.get(cause instanceof Error && "code" in cause ? cause.code : undefined);
+    const known = NETWORK_ERRORS.get(codeOf(cause));
     const why = timeout.aborted ? `i/o timeout after ${seconds}s` : (known ?? conceal(messageOf(cause), secrets));
     throw new Error(`${label}: ${context.signal.aborted ? "stopped" : why}`, { cause });
   });

@@ -6,7 +6,7 @@ import { type Handled, objectsIn, type WrittenObject } from "./objects.ts";
 import { existingSubjects, type Session, type Subject, subjectOf } from "./session.ts";
 import { apply, create, patch, read, replace } from "./verbs.ts";
 
-export interface Order {
+export interface ActionRequest {
   readonly action: ResourceAction;
   readonly documents: readonly unknown[];
   readonly mergeStrategy: string;
@@ -16,8 +16,8 @@ export interface Order {
 const WRITERS = { create, apply, replace };
 
 /** Yields each object as soon as it is known, so that a stop halfway knows what was made. */
-export async function* act(session: Session, order: Order): AsyncGenerator<Handled> {
-  const { action, documents, mergeStrategy } = order;
+export async function* act(session: Session, request: ActionRequest): AsyncGenerator<Handled> {
+  const { action, documents, mergeStrategy } = request;
   const isNamedByFlags = session.flags.subjects.length > 0;
 
   if (action === "get" || action === "delete") {
@@ -30,14 +30,14 @@ export async function* act(session: Session, order: Order): AsyncGenerator<Handl
   } else if (action === "patch" && (isNamedByFlags || mergeStrategy === "json")) {
     if (!isNamedByFlags) throw new Error("a JSON patch needs flags that name its object, such as [pod, NAME]");
     if (documents.length !== 1) throw new Error("the manifest must hold exactly one patch");
-    if (order.owner) throw new Error("setOwnerReference needs a manifest that names its object");
+    if (request.owner) throw new Error("setOwnerReference needs a manifest that names its object");
     for (const subject of await existingSubjects(session, () => [])) {
       yield await patch(session, subject, mergeStrategy, documents[0]);
     }
   } else {
     for (const written of objectsIn(documents)) {
       const subject = await subjectOf(session, written);
-      const body = owned(session, subject, written, order);
+      const body = owned(session, subject, written, request);
       yield await (action === "patch"
         ? patch(session, subject, mergeStrategy, body)
         : WRITERS[action](session, subject, body));
@@ -45,7 +45,7 @@ export async function* act(session: Session, order: Order): AsyncGenerator<Handl
   }
 }
 
-function owned(session: Session, subject: Subject, object: WrittenObject, { owner }: Order): WrittenObject {
+function owned(session: Session, subject: Subject, object: WrittenObject, { owner }: ActionRequest): WrittenObject {
   if (!owner) return object;
   // Kubernetes would delete an object in another namespace at once, and a cluster-scoped one never.
   if (subject.namespace !== session.namespace) {

@@ -1,4 +1,4 @@
-// Deleting objects, and seeing them gone.
+// Deletes objects, and waits until they are gone.
 import * as z from "zod";
 import { hasStatus, isNotFound } from "../../../kube/api-error.ts";
 import { objectPath } from "../../../kube/resources.ts";
@@ -10,7 +10,7 @@ import type { Session, Subject } from "./session.ts";
 import { read } from "./verbs.ts";
 
 /** Within a pod's default grace period, so that there is time left to say what did not go. */
-const STOP_PATIENCE_MS = 25_000;
+const STOP_TIMEOUT_MS = 25_000;
 const PROPAGATION: Readonly<Record<string, string>> = { foreground: "Foreground", orphan: "Orphan", false: "Orphan" };
 
 /** The server answers with the object, or with a `Status` about it. */
@@ -19,12 +19,12 @@ const answerSchema = z.object({
   details: z.object({ uid: z.string().optional() }).optional(),
 });
 
-interface Doomed extends Place {
+interface DeleteTarget extends Place {
   readonly name: string;
   readonly uid?: string | undefined;
 }
 
-function doomed({ resource, namespace, object: { metadata } }: Handled): Doomed {
+function deleteTargetOf({ resource, namespace, object: { metadata } }: Handled): DeleteTarget {
   return { resource, namespace, name: metadata.name, uid: metadata.uid };
 }
 
@@ -37,7 +37,8 @@ export async function deleteSubjects(session: Session, subjects: readonly Subjec
   const deleted: Handled[] = [];
   for (const subject of subjects) {
     const { name } = subject;
-    const targets = name === undefined ? (await read(session, subject, true)).map(doomed) : [{ ...subject, name }];
+    const targets =
+      name === undefined ? (await read(session, subject, true)).map(deleteTargetOf) : [{ ...subject, name }];
     for (const target of targets) {
       const leaving = await requestDeletion(session, target, options);
       if (leaving) deleted.push(leaving);
@@ -49,13 +50,13 @@ export async function deleteSubjects(session: Session, subjects: readonly Subjec
 
 /** Deletes what a stopped step had started, with all that it runs. Resolves to what went wrong. */
 export async function stopObjects(stopped: Session, objects: readonly Handled[]): Promise<string[]> {
-  const signal = AbortSignal.timeout(STOP_PATIENCE_MS);
+  const signal = AbortSignal.timeout(STOP_TIMEOUT_MS);
   const session = { ...stopped, signal, send: senderFor(stopped.client, signal) };
   const problems = await Promise.all(
     objects.map(async (handled) => {
       let leaving: Handled | undefined;
       try {
-        leaving = await requestDeletion(session, doomed(handled), { propagationPolicy: "Foreground" });
+        leaving = await requestDeletion(session, deleteTargetOf(handled), { propagationPolicy: "Foreground" });
         if (leaving) await awaitGone(session, leaving);
         return [];
       } catch (error) {
@@ -67,7 +68,7 @@ export async function stopObjects(stopped: Session, objects: readonly Handled[])
 }
 
 /** Undefined if it was gone already. */
-async function requestDeletion(session: Session, target: Doomed, options: object): Promise<Handled | undefined> {
+async function requestDeletion(session: Session, target: DeleteTarget, options: object): Promise<Handled | undefined> {
   const { name, uid } = target;
   const body = { apiVersion: "v1", kind: "DeleteOptions", ...options, preconditions: { uid } };
   try {

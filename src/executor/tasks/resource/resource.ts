@@ -3,8 +3,8 @@ import { fromPlain } from "../../../expression/json.ts";
 import type { ExecutorTaskOf } from "../../../model/children/executor-task.ts";
 import { parseCondition, type Requirement } from "../../../model/manifest/resource/conditions.ts";
 import { isResourceAction, parseFlags, type ResourceAction } from "../../../model/manifest/resource/flags.ts";
-import type { ExecutorContext, Findings } from "../context.ts";
-import { act, type Order } from "./act.ts";
+import type { ExecutorContext, TaskResult } from "../context.ts";
+import { act, type ActionRequest } from "./act.ts";
 import { stopObjects } from "./deleting.ts";
 import { follow } from "./follow.ts";
 import { type Handled, type LiveObject, nameOf, readDocuments } from "./objects.ts";
@@ -17,11 +17,8 @@ interface Conditions {
   readonly failure: readonly Requirement[];
 }
 
-export async function actOnResource(
-  executorTask: ExecutorTaskOf<"resource">,
-  context: ExecutorContext,
-): Promise<Findings> {
-  const { resource, outputs } = executorTask;
+export async function actOnResource(task: ExecutorTaskOf<"resource">, context: ExecutorContext): Promise<TaskResult> {
+  const { resource, outputs } = task;
   const { action } = resource;
   // Whatever can be wrong with the template comes to light before anything is changed.
   if (!isResourceAction(action)) throw new Error(`resource.action cannot be '${action}'`);
@@ -29,7 +26,7 @@ export async function actOnResource(
   const success = parseCondition(resource.successCondition);
   const failure = parseCondition(resource.failureCondition);
   await checkOutputs(outputs);
-  const order = await orderOf(executorTask, action, context);
+  const request = await requestOf(task, action, context);
 
   const { client, namespace } = await context.connect();
   const { signal } = context;
@@ -37,7 +34,7 @@ export async function actOnResource(
   const session: Session = { client, namespace, flags, signal, log, send: senderFor(client, signal) };
   const handled: Handled[] = [];
   try {
-    for await (const each of act(session, order)) {
+    for await (const each of act(session, request)) {
       handled.push(each);
       log(`${action}: ${nameOf(each)}`);
     }
@@ -55,22 +52,20 @@ export async function actOnResource(
   }
 }
 
-async function orderOf(
-  executorTask: ExecutorTaskOf<"resource">,
+async function requestOf(
+  task: ExecutorTaskOf<"resource">,
   action: ResourceAction,
   context: ExecutorContext,
-): Promise<Order> {
-  const { manifest = "", mergeStrategy, setOwnerReference } = executorTask.resource;
+): Promise<ActionRequest> {
+  const { manifest = "", mergeStrategy, setOwnerReference } = task.resource;
   if (setOwnerReference && !context.isInCluster) {
     context.log("setOwnerReference: a local run can own nothing in a cluster, so the object outlives the run");
   }
   return {
     action,
-    documents: readDocuments(
-      executorTask.manifestPath === undefined ? manifest : await context.readInput(executorTask.manifestPath),
-    ),
+    documents: readDocuments(task.manifestPath === undefined ? manifest : await context.readInput(task.manifestPath)),
     mergeStrategy: mergeStrategy || "strategic",
-    owner: setOwnerReference && context.isInCluster ? executorTask.owner : undefined,
+    owner: setOwnerReference && context.isInCluster ? task.owner : undefined,
   };
 }
 

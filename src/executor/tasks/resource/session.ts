@@ -1,11 +1,11 @@
 import type { Flags } from "../../../model/manifest/resource/flags.ts";
 import { findKind, findType } from "./discovery.ts";
-import type { Following } from "./follow.ts";
+import type { FollowContext } from "./follow.ts";
 import type { Place, WrittenObject } from "./objects.ts";
 import type { Send } from "./requests.ts";
 
 /** What every action of one resource template works with. */
-export interface Session extends Following {
+export interface Session extends FollowContext {
   readonly send: Send;
   readonly flags: Flags;
   /** The run's own. */

@@ -130,7 +130,7 @@ interface ProjectedFile {
 
 type KeySource = Omit<NonNullable<Volume["configMap"]>, "defaultMode">;
 
-/** Undefined for a volume of another kind. */
+/** The files of a configMap, secret, downwardAPI or projected volume. Undefined for any other kind. */
 function projectedFilesOf(volume: Volume, pod: AdmittedPod, supplied: Supplied): ProjectedFile[] | undefined {
   const { configMap, secret, downwardAPI, projected } = volume;
   const settings = configMap ?? secret ?? downwardAPI ?? projected;

@@ -4,7 +4,9 @@ import { DEPENDENCY_FAILED_EXIT_CODE } from "../../../../model/children/order.ts
 import { withoutSecretProgram } from "../../../../model/children/secret-programs.ts";
 import { MAIN_CONTAINER } from "../../../../model/keys.ts";
 import type { Container } from "../../../../model/manifest/schema/kubernetes.ts";
+import { pause } from "../../../../util/clock.ts";
 import { messageOf } from "../../../../util/errors.ts";
+import { systemClock } from "../../../../util/system-clock.ts";
 import { type Exit, type StartedContainer, startError, STOPPED, type Streams } from "../../runtimes/runtime.ts";
 import { expand } from "../configuration/environment.ts";
 import type { Pipe } from "../pipes.ts";
@@ -13,9 +15,8 @@ import { ContainerOutput } from "../pod/container-output.ts";
 import { exposeToEviction } from "../pod/eviction.ts";
 import {
   containerScratchOf,
-  insistOnRemoval,
-  pause,
   type PodContext,
+  removeWithRetries,
   type Stream,
   type Worker,
 } from "../pod/pod-context.ts";
@@ -120,7 +121,7 @@ export class ContainerWorker implements Worker {
         return pipe.writeFd;
       };
       const exit = await this.#start(configuration, openPipe)
-        .finally(() => pipes.forEach((pipe) => pipe.handOver()))
+        .finally(() => pipes.forEach((pipe) => pipe.closeWriteEnd()))
         .then(
           (started) => this.#watch(started, configuration, startedAt),
           (error: unknown) => startError(messageOf(error)),
@@ -134,7 +135,7 @@ export class ContainerWorker implements Worker {
         this.#wait("CrashLoopBackOff", `back-off restarting container ${this.name}: ${why}`);
         await this.#remove();
       }
-      await pause(pauseMs, this.#stopping.signal);
+      await pause(systemClock, pauseMs, this.#stopping.signal);
       if (this.#stopping.signal.aborted) return exit;
     }
   }
@@ -182,14 +183,14 @@ export class ContainerWorker implements Worker {
     const exit = await (this.#context.pod.spec.initContainers?.includes(container)
       ? started.exited
       : exposeToEviction(started.exited, () => this.#context.offerEviction()));
-    const { complaint } = supervisor;
+    const { stopReason } = supervisor;
     // A command that a failed probe or hook cut short has not succeeded, even if it exits 0 on SIGTERM.
-    const exitCode = complaint === undefined ? exit.exitCode : exit.exitCode || 143;
-    return { ...exit, exitCode, message: exit.message ?? complaint };
+    const exitCode = stopReason === undefined ? exit.exitCode : exit.exitCode || 143;
+    return { ...exit, exitCode, message: exit.message ?? stopReason };
   }
 
   async #remove(): Promise<void> {
-    await insistOnRemoval(this.#context, () => this.#started?.remove?.());
+    await removeWithRetries(this.#context, () => this.#started?.remove?.());
     this.#started = undefined;
   }
 

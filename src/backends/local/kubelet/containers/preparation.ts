@@ -1,12 +1,14 @@
 // All that a container needs before it can start: its image, the pod's network, its environment and its mounts.
 import type { Container } from "../../../../model/manifest/schema/kubernetes.ts";
 import { backoffMs, type BackoffPolicy } from "../../../../util/backoff.ts";
+import { pause } from "../../../../util/clock.ts";
 import { messageOf } from "../../../../util/errors.ts";
+import { systemClock } from "../../../../util/system-clock.ts";
 import { ImageError, type Launch, type PodNetwork } from "../../runtimes/runtime.ts";
 import { environmentOf } from "../configuration/environment.ts";
 import { outerFirst, type PodVolumes } from "../configuration/volumes.ts";
 import { PortTakenError } from "../pod/host-ports.ts";
-import { aborted, pause, type PodContext } from "../pod/pod-context.ts";
+import { aborted, type PodContext } from "../pod/pod-context.ts";
 import type { SharedNetwork } from "../pod/pod-network.ts";
 import type { ArtifactSaver, FetchWorker } from "./transfers.ts";
 
@@ -52,14 +54,14 @@ export async function prepare(
     } catch (error) {
       if (ending.aborted) break;
       if (error instanceof ImageError) reason = error.reason;
-      if (error instanceof PortTakenError && error.isQueue) reason = "ContainerCreating";
+      if (error instanceof PortTakenError && error.willBeFreed) reason = "ContainerCreating";
       onWaiting(reason, messageOf(error));
       if (reason === "ErrImagePull") {
         onWaiting("ImagePullBackOff", `Back-off pulling image "${named}": ErrImagePull: ${messageOf(error)}`);
-        await pause(backoffMs(PULL_BACKOFF, failures, Math.random()), ending);
-      } else if (error instanceof PortTakenError) await pause(backoffMs(PORT_BACKOFF, failures, Math.random()), ending);
-      else if (reason === "CreateContainerError") await pause(backoffMs(PULL_BACKOFF, failures, Math.random()), ending);
-      else await aborted(ending);
+      }
+      const backoff = error instanceof PortTakenError ? PORT_BACKOFF : PULL_BACKOFF;
+      const mayPass = error instanceof PortTakenError || reason === "ErrImagePull" || reason === "CreateContainerError";
+      await (mayPass ? pause(systemClock, backoffMs(backoff, failures, Math.random()), ending) : aborted(ending));
     }
   }
   return undefined;

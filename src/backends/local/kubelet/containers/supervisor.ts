@@ -3,28 +3,36 @@ import { setMaxListeners } from "node:events";
 import { isIPv6 } from "node:net";
 import type { Container } from "../../../../model/manifest/schema/kubernetes.ts";
 import { backoffMs, type BackoffPolicy } from "../../../../util/backoff.ts";
+import { pause } from "../../../../util/clock.ts";
 import { messageOf } from "../../../../util/errors.ts";
 import { systemClock } from "../../../../util/system-clock.ts";
 import type { PodNetwork, StartedContainer } from "../../runtimes/runtime.ts";
 import { DEFAULT_GRACE_SECONDS } from "../admission.ts";
 import { expand } from "../configuration/environment.ts";
-import { pause, type PodContext } from "../pod/pod-context.ts";
+import type { PodContext } from "../pod/pod-context.ts";
 
 type Probe = NonNullable<Container["readinessProbe"]>;
+export type Action = NonNullable<NonNullable<Container["lifecycle"]>["preStop"]>;
+
+interface ActionTarget {
+  readonly container: Container;
+  readonly started: StartedContainer;
+  readonly network: PodNetwork | undefined;
+}
 
 /** Until a container is first ready a failure costs nothing, and a person is waiting. */
 const EAGER_BACKOFF: BackoffPolicy = { initialDelayMs: 50, maxDelayMs: 2000 };
 /** A container engine takes a while to start a command, and that is not the probe's fault. */
 const ENGINE_ALLOWANCE_MS = 2000;
-const EXIT_NEWS_MS = 200;
-/** Shared, since an abort without a reason takes a stack mark for each step. */
+const EXIT_REPORT_MS = 200;
+/** Shared, since an abort without a reason takes a stack trace for each step. */
 const EXITED = new Error("the command has ended");
 
 export class Supervisor {
   hasStarted = false;
   isReady = false;
   /** Why we ended the command, if that was our own decision. */
-  complaint: string | undefined;
+  stopReason: string | undefined;
   readonly #target: ActionTarget;
   readonly #env: ReadonlyMap<string, string>;
   readonly #context: PodContext;
@@ -86,7 +94,7 @@ export class Supervisor {
       return false;
     }
     if (probe === undefined) return true;
-    for await (const failure of this.#verdictsOf(probe)) {
+    for await (const failure of this.#resultsOf(probe)) {
       if (failure === undefined) return true;
       await this.#end(`the startup probe failed: ${failure}`, probe);
     }
@@ -94,7 +102,7 @@ export class Supervisor {
   }
 
   async #watchLiveness(probe: Probe): Promise<void> {
-    for await (const failure of this.#verdictsOf(probe)) {
+    for await (const failure of this.#resultsOf(probe)) {
       if (failure !== undefined) await this.#end(`the liveness probe failed: ${failure}`, probe);
     }
   }
@@ -102,7 +110,7 @@ export class Supervisor {
   async #watchReadiness(probe: Probe, onChange: () => void): Promise<void> {
     let isEager = true;
     let warnAt = performance.now() + (probe.initialDelaySeconds ?? 0) * 1000 + periodMsOf(probe);
-    for await (const failure of this.#verdictsOf(probe, () => isEager)) {
+    for await (const failure of this.#resultsOf(probe, () => isEager)) {
       if (failure !== undefined && performance.now() >= warnAt) {
         warnAt = Infinity;
         this.#warn("Unhealthy", `the readiness probe of ${this.#target.container.name} fails: ${failure}`);
@@ -115,9 +123,9 @@ export class Supervisor {
   }
 
   /** Yields whenever enough results in a row agree: why they failed, or undefined if they passed. */
-  async *#verdictsOf(probe: Probe, isEager = (): boolean => false): AsyncGenerator<string | undefined> {
+  async *#resultsOf(probe: Probe, isEager = (): boolean => false): AsyncGenerator<string | undefined> {
     const delayMs = (probe.initialDelaySeconds ?? 0) * 1000 - (performance.now() - this.#startedAt);
-    await pause(Math.max(0, delayMs), this.#exited.signal);
+    await pause(systemClock, Math.max(0, delayMs), this.#exited.signal);
     let [passes, failures] = [0, 0];
     while (!this.#isOver) {
       const failure = await this.#check(probe);
@@ -125,14 +133,14 @@ export class Supervisor {
       [passes, failures] = failure === undefined ? [passes + 1, 0] : [0, failures + 1];
       if (passes >= (probe.successThreshold || 1) || failures >= (probe.failureThreshold || 3)) yield failure;
       const eagerMs = failures > 0 && isEager() ? backoffMs(EAGER_BACKOFF, failures, 0) : Infinity;
-      await pause(Math.min(eagerMs, periodMsOf(probe)), this.#exited.signal);
+      await pause(systemClock, Math.min(eagerMs, periodMsOf(probe)), this.#exited.signal);
     }
   }
 
   async #check(probe: Probe): Promise<string | undefined> {
     const seconds = probe.timeoutSeconds || 1;
     const over = new AbortController();
-    void pause(seconds * 1000 + this.#allowanceMs, this.#exited.signal, over.signal).then(() => over.abort());
+    void pause(systemClock, seconds * 1000 + this.#allowanceMs, this.#exited.signal).then(() => over.abort());
     const exec = probe.exec && { command: probe.exec.command?.map((word) => expand(word, this.#env)) };
     try {
       await perform({ ...probe, exec }, this.#target, over.signal);
@@ -144,11 +152,11 @@ export class Supervisor {
     }
   }
 
-  async #end(complaint: string, probe?: Probe): Promise<void> {
-    // A command that ends by itself takes its hooks and probes with it, and we may hear of theirs first.
-    await pause(EXIT_NEWS_MS + this.#allowanceMs, this.#exited.signal);
+  async #end(stopReason: string, probe?: Probe): Promise<void> {
+    // A command that ends by itself takes its hooks and probes with it, and their failure may be reported first.
+    await pause(systemClock, EXIT_REPORT_MS + this.#allowanceMs, this.#exited.signal);
     if (this.#isOver) return;
-    this.complaint = complaint;
+    this.stopReason = stopReason;
     const seconds = probe?.terminationGracePeriodSeconds ?? this.#context.pod.spec.terminationGracePeriodSeconds;
     const cancel = systemClock.after((seconds ?? DEFAULT_GRACE_SECONDS) * 1000, () => this.signal("SIGKILL"));
     void this.#target.started.exited.then(cancel);
@@ -165,21 +173,13 @@ function periodMsOf({ periodSeconds }: Probe): number {
   return (periodSeconds || 10) * 1000;
 }
 
-export type Action = NonNullable<NonNullable<Container["lifecycle"]>["preStop"]>;
-
-interface ActionTarget {
-  readonly container: Container;
-  readonly started: StartedContainer;
-  readonly network: PodNetwork | undefined;
-}
-
-/** Rejects if the action fails. */
+/** Does what a probe or a hook asks for, once. Rejects if that fails. */
 export async function perform(action: Action, target: ActionTarget, abort: AbortSignal): Promise<void> {
   const { container, started, network } = target;
   const { exec, tcpSocket, httpGet, sleep } = action;
   const [program, ...args] = exec?.command ?? [];
   if (program !== undefined) return started.exec([program, ...args], abort);
-  if (sleep) return pause(sleep.seconds * 1000, abort);
+  if (sleep) return pause(systemClock, sleep.seconds * 1000, abort);
   if (tcpSocket && network)
     return network.connect(tcpSocket.host || network.ip, portOf(tcpSocket.port, container), abort);
   if (!httpGet || !network) throw new Error("it names no action");

@@ -23,6 +23,7 @@ import { ContainerOutput } from "../pod/container-output.ts";
 import { containerScratchOf, isExecutorPod, type PodContext, type Worker } from "../pod/pod-context.ts";
 import { removeFolder } from "../remove-folder.ts";
 
+/** Fetches the inputs, as an init container. */
 export class FetchWorker implements Worker {
   readonly name = FETCH_CONTAINER;
   readonly isReady = false;
@@ -125,6 +126,7 @@ export class FetchWorker implements Worker {
   }
 }
 
+/** Stores the output artifacts and logs, as each container ends. */
 export class ArtifactSaver {
   readonly #request: Pick<TransferRequest, "outputs" | "logs" | "owner">;
   readonly #context: PodContext;
@@ -204,6 +206,6 @@ function transferContextOf(
     folder: machine.artifactFolder,
     scratch,
     signal,
-    patience: { log: (line) => output.write("stderr", Buffer.from(`${line}\n`)) },
+    retryBudget: { log: (line) => output.write("stderr", Buffer.from(`${line}\n`)) },
   };
 }

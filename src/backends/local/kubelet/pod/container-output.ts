@@ -14,7 +14,7 @@ import { ARCHIVED_LOG, LogWriter, readLastLines } from "../logs.ts";
 import type { PodContext, Stream } from "./pod-context.ts";
 
 export class ContainerOutput {
-  /** Undefined unless it is to be archived. Where the log that the run keeps loses its start, this one loses its end. */
+  /** Undefined unless the log is archived. This copy is cut at its end, and the run's own at its start. */
   readonly archivedLog: { readonly path: string; failure?: string } | undefined;
   readonly #context: PodContext;
   readonly #logPath: string;

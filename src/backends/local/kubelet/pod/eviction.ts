@@ -1,4 +1,4 @@
-// An eviction on request. It has to land however short the step is, or it would be no test of a policy.
+// The eviction that `--disrupt` asks for. It has to hit even the shortest step, or it would not test the retry policy.
 import type { Pod } from "../../../../model/children/child.ts";
 import { systemClock } from "../../../../util/system-clock.ts";
 import { type Exit, STOPPED } from "../../runtimes/runtime.ts";

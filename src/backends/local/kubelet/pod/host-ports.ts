@@ -13,12 +13,12 @@ export interface PortHolder {
 export class PortTakenError extends Error {
   override readonly name = "PortTakenError";
   /** Whether it is taken by a step that will end by itself. */
-  readonly isQueue: boolean;
+  readonly willBeFreed: boolean;
 
   constructor(port: number, holder: PortHolder | undefined) {
     const by = holder ? `pod ${holder.name}` : "another program";
     super(`port ${port} is in use by ${by}, and this pod shares this machine's ports`);
-    this.isQueue = holder?.isDaemon === false;
+    this.willBeFreed = holder?.isDaemon === false;
   }
 }
 

@@ -1,10 +1,12 @@
 // What the workers of a pod's containers have to work with, and what the pod sees of them.
 import { once } from "node:events";
+import type { LocalExecutorContext } from "../../../../executor/tasks/local.ts";
 import type { CapturedOutputs } from "../../../../model/children/capture.ts";
 import type { Annotated } from "../../../../model/children/child.ts";
 import type { PodManifest } from "../../../../model/children/manifests.ts";
 import { ANNOTATION } from "../../../../model/keys.ts";
 import { backoffMs, DEFAULT_BACKOFF } from "../../../../util/backoff.ts";
+import { pause } from "../../../../util/clock.ts";
 import { messageOf } from "../../../../util/errors.ts";
 import { systemClock } from "../../../../util/system-clock.ts";
 import type { Runtime } from "../../runtimes/runtime.ts";
@@ -60,25 +62,14 @@ export interface Worker {
   signal?(signal: "SIGTERM" | "SIGKILL"): void;
 }
 
-/** Beside the pod's own scratch folder, which a plain step then does not need. */
+/** It is next to the pod's scratch folder, so that a plain step does not need that one. */
 export function containerScratchOf({ scratch }: PodContext, container: string): string {
   return `${scratch}-${container}`;
 }
 
+/** Such a pod needs no runtime: a function of this process stands in for its container. */
 export function isExecutorPod({ metadata }: Annotated): boolean {
   return metadata.annotations?.[ANNOTATION.executorTask] !== undefined;
-}
-
-export interface ExecutorContext {
-  /** Undefined if the run was not given that Secret or key. */
-  secret(name: string, key: string): Buffer | undefined;
-  /** Aborted when the pod is to end. */
-  readonly signal: AbortSignal;
-  /** Adds a line to the pod's log. */
-  log(line: string): void;
-  /** Where the input artifact with this `path` is on this machine. Undefined if there is none. */
-  inputAt(path: string): string | undefined;
-  readonly artifactFolder: string | undefined;
 }
 
 export interface ExecutorResult {
@@ -91,28 +82,14 @@ export interface ExecutorResult {
 }
 
 /** A rejection is exit code 1, with the error as the message. */
-export type Execute = (pod: PodManifest, context: ExecutorContext) => Promise<ExecutorResult>;
-
-/** Ends early, and as a success, when one of the signals is aborted. */
-export function pause(delayMs: number, ...signals: AbortSignal[]): Promise<void> {
-  if (signals.some((signal) => signal.aborted)) return Promise.resolve();
-  return new Promise((settle) => {
-    const end = (): void => {
-      cancel();
-      for (const signal of signals) signal.removeEventListener("abort", end);
-      settle();
-    };
-    const cancel = systemClock.after(delayMs, end);
-    for (const signal of signals) signal.addEventListener("abort", end);
-  });
-}
+export type Execute = (pod: PodManifest, context: LocalExecutorContext) => Promise<ExecutorResult>;
 
 export async function aborted(signal: AbortSignal): Promise<void> {
   if (!signal.aborted) await once(signal, "abort");
 }
 
-/** A pod of which something may still be running must not be reported as ended, so this insists. */
-export async function insistOnRemoval(
+/** A pod of which something may still be running must not be reported as ended, so this retries until it works. */
+export async function removeWithRetries(
   { pod, machine }: PodContext,
   remove: () => Promise<void> | undefined,
 ): Promise<void> {
@@ -123,7 +100,7 @@ export async function insistOnRemoval(
       if (machine.closing.aborted) return;
       const message = `cannot remove the container of ${pod.metadata.name}, and will keep trying: ${messageOf(error)}`;
       if (failures === 1) machine.warn("FailedKillPod", message);
-      await pause(backoffMs(DEFAULT_BACKOFF, failures, Math.random()), machine.closing);
+      await pause(systemClock, backoffMs(DEFAULT_BACKOFF, failures, Math.random()), machine.closing);
     }
   }
 }

@@ -6,7 +6,7 @@ import { MACHINE_NETWORK } from "../../runtimes/machine-network.ts";
 import type { PodNetwork } from "../../runtimes/runtime.ts";
 import type { AdmittedPod } from "../configuration/downward.ts";
 import { claimPorts } from "./host-ports.ts";
-import { insistOnRemoval, type PodContext } from "./pod-context.ts";
+import { type PodContext, removeWithRetries } from "./pod-context.ts";
 
 export function isDaemon({ metadata }: Annotated): boolean {
   return metadata.annotations?.[ANNOTATION.daemon] === "true";
@@ -44,7 +44,7 @@ export class SharedNetwork {
 
   async close(): Promise<void> {
     const network = await this.#opening?.catch(() => undefined);
-    await insistOnRemoval(this.#context, () => network?.close?.());
+    await removeWithRetries(this.#context, () => network?.close?.());
   }
 
   async #open(): Promise<PodNetwork | undefined> {

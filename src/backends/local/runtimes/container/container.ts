@@ -22,7 +22,7 @@ import {
 } from "../runtime.ts";
 import { readOutputFile, readTerminationMessage } from "../step-files.ts";
 import { copyOut, copyTree, existsIn, mountedFileAt, throughVolumes } from "./copy.ts";
-import { type Engine, findEngine, type Patience } from "./engine.ts";
+import { type Engine, findEngine, type Timeouts } from "./engine.ts";
 import {
   identityFlags,
   memoryLimitOf,
@@ -52,8 +52,8 @@ const inspectionSchema = z.tuple([
 
 type State = z.infer<typeof inspectionSchema>[0]["State"];
 
-export async function containerRuntime(patience?: Patience): Promise<Runtime> {
-  const { engine, isPodman } = await findEngine(patience);
+export async function containerRuntime(timeouts?: Timeouts): Promise<Runtime> {
+  const { engine, isPodman } = await findEngine(timeouts);
   const images = new Images(engine);
   const networks = new Networks(engine, isPodman, images);
   return {
@@ -122,13 +122,13 @@ class EngineContainer {
     }
   }
 
-  /** The engine refuses to signal a container that is still starting, so this insists. */
+  /** The engine refuses to signal a container that is still starting, so this retries. */
   async signal(signal: "SIGTERM" | "SIGKILL"): Promise<void> {
     if (signal === "SIGKILL") {
       const attachment = this.#attachment;
       this.#wasKilled = true;
       // A stuck engine never reports the end.
-      setTimeout(() => attachment?.kill("SIGKILL"), this.#engine.patience.pingMs).unref();
+      setTimeout(() => attachment?.kill("SIGKILL"), this.#engine.timeouts.pingMs).unref();
     }
     while (!this.#hasEnded) {
       try {
@@ -143,7 +143,9 @@ class EngineContainer {
   readFile(path: string): ReturnType<StartedContainer["readFile"]> {
     const resolved = this.#resolve(path);
     const file = mountedFileAt(resolved, this.#launch.mounts);
-    return file === undefined ? this.#outlast(() => copyOut(this.#engine, this.#name, resolved)) : readOutputFile(file);
+    return file === undefined
+      ? this.#retryOutages(() => copyOut(this.#engine, this.#name, resolved))
+      : readOutputFile(file);
   }
 
   locate(path: string, spare: string, abort: AbortSignal): Promise<string | undefined> {
@@ -173,8 +175,8 @@ class EngineContainer {
   }
 
   /** The container could not be removed during an outage either, so waiting for its result holds up nothing. */
-  #outlast<T>(ask: () => Promise<T>): Promise<T> {
-    return this.#engine.outlast(ask, () => !this.#wasKilled);
+  #retryOutages<T>(ask: () => Promise<T>): Promise<T> {
+    return this.#engine.retryOutages(ask, () => !this.#wasKilled);
   }
 
   #resolve(path: string): string {
@@ -231,8 +233,10 @@ class EngineContainer {
     this.#hasEnded = true;
     try {
       // A step's result hangs on this, so it is waited for in full even if the engine was slow just now.
-      const timeoutMs = this.#engine.patience.callMs;
-      const answer = await this.#outlast(() => this.#engine.call(["container", "inspect", this.#name], { timeoutMs }));
+      const timeoutMs = this.#engine.timeouts.callMs;
+      const answer = await this.#retryOutages(() =>
+        this.#engine.call(["container", "inspect", this.#name], { timeoutMs }),
+      );
       const [{ State, Config }] = inspectionSchema.parse(JSON.parse(answer));
       this.#workingDir = Config.WorkingDir;
       return { message: await readTerminationMessage(this.#messageFile), ...this.#exitOf(State) };

@@ -75,6 +75,7 @@ export async function copyOut(engine: Engine, container: string, path: string): 
   return firstFileOf(Buffer.concat(chunks));
 }
 
+/** The engine sends a tar archive, of which only the first entry matters. */
 function firstFileOf(archive: Buffer): CapturedFile {
   for (let header = 0; header + BLOCK_BYTES <= archive.length;) {
     const size = Number.parseInt(archive.toString("latin1", header + 124, header + 136), 8);
@@ -100,7 +101,7 @@ interface Source {
   readonly tracker: Tracker;
 }
 
-/** Resolves to where the copy is, or to undefined if nothing is at the path. */
+/** Copies a file or a folder. Resolves to where the copy is, or to undefined if nothing is at the path. */
 export async function copyTree(
   { engine, container, mounts, tracker }: Source,
   path: string,

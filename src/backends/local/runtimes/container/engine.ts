@@ -3,25 +3,25 @@ import { type ChildProcess, spawn, type StdioOptions } from "node:child_process"
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode, messageOf } from "../../../../util/errors.ts";
 import { atExit } from "../../at-exit.ts";
-import { sendSignal, spawned } from "../processes.ts";
+import { hasExited, sendSignal, spawned, stderrTailOf } from "../processes.ts";
 import type { Tracker } from "../tracker.ts";
 import { Watchdog } from "./watchdog.ts";
 
-export interface Patience {
+export interface Timeouts {
   /** For a call that does work. */
   readonly callMs: number;
   /** For a simple question, and for every call to an engine that did not answer the last one. */
   readonly pingMs: number;
 }
 
-const PATIENCE: Patience = { callMs: 120_000, pingMs: 20_000 };
+const TIMEOUTS: Timeouts = { callMs: 120_000, pingMs: 20_000 };
 const OUTAGE_POLL_MS = 1000;
 const KEPT_ERROR_CHARACTERS = 4096;
 
 /** What chooses the engine that a command talks to. A later process must ask the same one. */
 const ADDRESS_VARIABLES = ["DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST", "CONTAINER_CONNECTION"];
 
-/** For chores of our own. */
+/** Holds a pod's network, and removes files that only the engine can. */
 export const TOOL_IMAGE = "docker.io/library/busybox:stable";
 
 export type EngineCommand = "docker" | "podman";
@@ -40,22 +40,22 @@ interface CallOptions {
 export class Engine {
   readonly command: EngineCommand;
   readonly address: Record<string, string>;
-  readonly patience: Patience;
+  readonly timeouts: Timeouts;
   readonly #watchdog: Watchdog;
   #isStuck = false;
 
-  constructor(command: EngineCommand, address: Record<string, string>, patience = PATIENCE) {
+  constructor(command: EngineCommand, address: Record<string, string>, timeouts = TIMEOUTS) {
     this.command = command;
     this.address = address;
-    this.patience = patience;
-    this.#watchdog = new Watchdog((abort) => this.#ping(abort), patience.pingMs);
+    this.timeouts = timeouts;
+    this.#watchdog = new Watchdog((abort) => this.#ping(abort), timeouts.pingMs);
   }
 
   onSilence(listener: (message: string) => void): void {
     this.#watchdog.onSilence = (why) => listener(`${this.#describeOutage(why)}. Steps that it runs wait for it.`);
   }
 
-  /** Resolves to undefined if the engine answers, and otherwise to the news that it does not. */
+  /** Resolves to undefined if the engine answers, and otherwise to a message that says why not. */
   outage(): Promise<string | undefined> {
     return this.#ping().then(
       () => undefined,
@@ -64,15 +64,15 @@ export class Engine {
   }
 
   /** For a question whose answer can still be had later: asks again after each outage, for as long as it is wanted. */
-  async outlast<T>(ask: () => Promise<T>, isWanted: () => boolean): Promise<T> {
-    for (let hasOutlasted = true; ;) {
+  async retryOutages<T>(ask: () => Promise<T>, isWanted: () => boolean): Promise<T> {
+    for (let hadOutage = true; ;) {
       try {
         return await ask();
       } catch (error) {
         // The engine may have come back just now, so a second failure has to confirm that it is the question's fault.
-        const isFinal = !hasOutlasted;
-        hasOutlasted = await this.#waitOutOutage(isWanted);
-        if (!isWanted() || (isFinal && !hasOutlasted)) throw error;
+        const isFinal = !hadOutage;
+        hadOutage = await this.#waitOutOutage(isWanted);
+        if (!isWanted() || (isFinal && !hadOutage)) throw error;
       }
     }
   }
@@ -91,9 +91,9 @@ export class Engine {
     return child;
   }
 
-  /** Resolves to what the command printed, and rejects with its complaint. */
+  /** Resolves to what the command printed, and rejects with the last line of its standard error. */
   async call(args: readonly string[], options: CallOptions = {}): Promise<string> {
-    const { abort, onOutput, timeoutMs = this.#isStuck ? this.patience.pingMs : this.patience.callMs } = options;
+    const { abort, onOutput, timeoutMs = this.#isStuck ? this.timeouts.pingMs : this.timeouts.callMs } = options;
     abort?.throwIfAborted();
     const child = this.spawn(args, ["ignore", "pipe", "pipe"], options);
     const pid = await spawned(child).catch((error: unknown) => {
@@ -101,11 +101,11 @@ export class Engine {
     });
 
     const output: Buffer[] = [];
-    let complaint = "";
+    const stderr = stderrTailOf(child, KEPT_ERROR_CHARACTERS);
     let cutShort: "satisfied" | "timeout" | "aborted" | undefined;
     const cut = (why: typeof cutShort): void => {
       cutShort ??= why;
-      if (child.exitCode === null && child.signalCode === null) sendSignal(-pid, "SIGKILL");
+      if (!hasExited(child)) sendSignal(-pid, "SIGKILL");
       child.stdout?.destroy();
       child.stderr?.destroy();
     };
@@ -113,17 +113,14 @@ export class Engine {
       if (onOutput === undefined) output.push(chunk);
       else if (!onOutput(chunk)) cut("satisfied");
     });
-    child.stderr?.setEncoding("utf8").on("data", (text: string) => {
-      complaint = (complaint + text).slice(-KEPT_ERROR_CHARACTERS);
-    });
     const onAbort = (): void => cut("aborted");
     abort?.addEventListener("abort", onAbort);
     const timer = timeoutMs === "none" ? undefined : setTimeout(cut, timeoutMs, "timeout");
     // Any other call still does its work once the engine is back.
-    const callOffCut = options.isPing && atExit(onAbort);
+    const cancelExitHook = options.isPing && atExit(onAbort);
     const code = await new Promise((settle) => child.once("close", settle));
     clearTimeout(timer);
-    callOffCut?.();
+    cancelExitHook?.();
     abort?.removeEventListener("abort", onAbort);
 
     if (cutShort !== "aborted") this.#isStuck = cutShort === "timeout";
@@ -133,14 +130,16 @@ export class Engine {
       const advice = "the engine may be stuck or starting, or this machine very busy";
       throw new Error(`${call} timed out after ${Number(timeoutMs) / 1000} s (${advice})`);
     }
-    const lines = complaint.split("\n").filter((line) => line.trim() !== "" && !/--help' for|^See '/.test(line));
+    const lines = stderr()
+      .split("\n")
+      .filter((line) => line.trim() !== "" && !/--help' for|^See '/.test(line));
     throw new Error(lines.at(-1)?.trim() ?? `${call} failed without a word`);
   }
 
   /** Kills and removes the containers with this label, together with their anonymous volumes. */
   async removeLabelled(label: string): Promise<void> {
     const list = (): Promise<string> =>
-      this.call(["ps", "--all", "--quiet", "--filter", `label=${label}`], { timeoutMs: this.patience.pingMs });
+      this.call(["ps", "--all", "--quiet", "--filter", `label=${label}`], { timeoutMs: this.timeouts.pingMs });
     for (let ids = await list(); ids !== "";) {
       try {
         await this.call(["rm", "--force", "--volumes", ...ids.split("\n")]);
@@ -169,7 +168,7 @@ export class Engine {
 
   /** Podman gives its version without looking at its containers, even when those are locked. */
   #ping(abort?: AbortSignal): Promise<string> {
-    return this.call(["ps", "--quiet", "--last=1"], { abort, timeoutMs: this.patience.pingMs, isPing: true });
+    return this.call(["ps", "--quiet", "--last=1"], { abort, timeoutMs: this.timeouts.pingMs, isPing: true });
   }
 
   #describeOutage(why: string): string {
@@ -184,12 +183,12 @@ export function engineAddress(): Record<string, string> {
 }
 
 /** The first engine that answers. `isPodman` is about the server, which `docker` can talk to as well. */
-export async function findEngine(patience = PATIENCE): Promise<{ engine: Engine; isPodman: boolean }> {
+export async function findEngine(timeouts = TIMEOUTS): Promise<{ engine: Engine; isPodman: boolean }> {
   const reasons: string[] = [];
   for (const command of ["docker", "podman"] as const) {
-    const engine = new Engine(command, engineAddress(), patience);
+    const engine = new Engine(command, engineAddress(), timeouts);
     try {
-      const version = await engine.call(["version"], { timeoutMs: patience.pingMs });
+      const version = await engine.call(["version"], { timeoutMs: timeouts.pingMs });
       return { engine, isPodman: command === "podman" || /podman/i.test(version) };
     } catch (error) {
       reasons.push(messageOf(error));

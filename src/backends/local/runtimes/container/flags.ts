@@ -118,7 +118,7 @@ export function ownLabelOf(name: string): string {
   return `wakeless.dev/container=${name}`;
 }
 
-/** Also records the run's mark, so it comes before the container exists. */
+/** Lets this process and a later one find the container. It records the run's mark, so call it before creating one. */
 export function identityFlags(name: string, engine: Engine, tracker: Tracker): string[] {
   return [
     `--name=${name}`,

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../../util/errors.ts";
 
 export class Watchdog {
-  /** Hears once of each silence. */
+  /** Called once for each silence. */
   onSilence: (why: string) => void = () => undefined;
   readonly #ask: (abort: AbortSignal) => Promise<unknown>;
   readonly #intervalMs: number;

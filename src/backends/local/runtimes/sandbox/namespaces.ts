@@ -1,6 +1,6 @@
 // Making and joining namespaces, and the helper processes that live in them.
 import { type ChildProcess, spawn } from "node:child_process";
-import { spawned } from "../processes.ts";
+import { hasExited, spawned, stderrTailOf } from "../processes.ts";
 import type { CommandLine } from "../runtime.ts";
 import type { Tracker } from "../tracker.ts";
 
@@ -43,18 +43,17 @@ export async function startHelper(
   const pid = await spawned(child);
   tracker.noteLeader(pid);
   child.stdin?.on("error", () => undefined);
-  let complaint = "";
-  child.stderr?.setEncoding("utf8").on("data", (text: string) => (complaint = (complaint + text).slice(-512)));
+  const stderr = stderrTailOf(child);
   const closed = new Promise((settle) => child.once("close", settle));
   const printed = (): Promise<void> =>
     new Promise((settle, fail) => {
       child.stdout?.once("data", () => settle());
-      void closed.then(() => fail(new Error(`the pod's network could not be set up: ${complaint.trim()}`)));
+      void closed.then(() => fail(new Error(`the pod's network could not be set up: ${stderr()}`)));
     });
   await printed();
   return { pid, process: child, printed };
 }
 
 export function isRunning({ process }: Helper): boolean {
-  return process.exitCode === null && process.signalCode === null;
+  return !hasExited(process);
 }

@@ -103,7 +103,8 @@ function makeEmpty(path: string, kind: "file" | "folder"): void {
   if (kind === "file") writeFileSync(path, "", { flag: "wx" });
 }
 
-export async function gather(
+/** Finds a step's file or folder after its mounts have gone. A folder with mounts in it is put together in `spare`. */
+export async function extract(
   root: SandboxRoot,
   path: string,
   spare: string,
@@ -128,7 +129,8 @@ async function copy(root: SandboxRoot, path: string, destination: string, abort:
   await mkdir(destination);
   for (const name of await readdir(source)) {
     const [inner, place] = [join(path, name), join(destination, name)];
-    // A toolchain under /tmp or the home folder is no part of the step's work, nor are the folders that only lead to it.
+    // A toolchain under /tmp or the home folder is no part of the step's work, nor are the folders that only lead to
+    // it.
     const toolchains = root.binds.filter(({ owner, target }) => owner === "toolchain" && isWithin(target, inner));
     if (toolchains.some(({ target }) => target === inner)) continue;
     await copy(root, inner, place, abort);

@@ -4,7 +4,7 @@ import { execFile, spawn } from "node:child_process";
 import { accessSync, constants, readlinkSync, statSync, writeFileSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { hasCode } from "../../../../util/errors.ts";
-import { execCommand, exitCodeOf, sendSignal, spawned } from "../processes.ts";
+import { execCommand, exitCodeOf, hasExited, sendSignal, spawned } from "../processes.ts";
 import {
   type CommandLine,
   commandLineOf,
@@ -22,7 +22,7 @@ import { COMMAND_PID_LINE, guestScriptOf, initScriptOf, PROBE_SCRIPT } from "./i
 import { innerMountsOf, layOutRoot, mountTableOf } from "./layout.ts";
 import { inNetworkOf, NEW_USER, SAME_USER } from "./namespaces.ts";
 import { NETWORK_PROBE, Networks } from "./networks.ts";
-import { gather, type SandboxRoot } from "./root.ts";
+import { extract, type SandboxRoot } from "./root.ts";
 
 const PROBE_TIMEOUT_MS = 20_000;
 const NAMESPACES = ["--mount", "--ipc", "--pid", "--fork", "--kill-child"];
@@ -104,7 +104,7 @@ async function startSandbox(
       exited: exited.then(async (exit) => ({ message: await readTerminationMessage(find(messagePath)), ...exit })),
       signal,
       readFile: (path) => readOutputFile(find(path)),
-      locate: (path, spare, abort) => gather(root, absolute(path), spare, abort),
+      locate: (path, spare, abort) => extract(root, absolute(path), spare, abort),
       again: run,
       exec: async (guest, abort) => {
         const input = guestScriptOf({ ...plan, commandLine: guest });
@@ -185,10 +185,8 @@ async function runInit(
     if (isTermWaiting) signal("SIGTERM");
   });
 
-  const hasEnded = (): boolean => child.exitCode !== null || child.signalCode !== null;
-
   function signal(name: "SIGTERM" | "SIGKILL"): void {
-    if (hasEnded()) return;
+    if (hasExited(child)) return;
     if (commandPid !== undefined) sendSignal(commandPid, name);
     else if (name === "SIGKILL") sendSignal(-leader, name);
     else isTermWaiting = true;
@@ -205,7 +203,7 @@ async function runInit(
     signal,
     commandPid: async () => {
       await Promise.race([setUp, exited]);
-      if (commandPid === undefined || hasEnded()) throw new Error("the command has ended");
+      if (commandPid === undefined || hasExited(child)) throw new Error("the command has ended");
       return commandPid;
     },
   };

@@ -26,7 +26,7 @@ const VENV_PARTS = ["lib", "lib64", "include", "share", "pyvenv.cfg"];
 /** Settings and caches that people keep in a toolchain. */
 const PRIVATE_PARTS = [".env", ".cache", ".condarc", ".npmrc", "etc/npmrc", "pip.conf", "conf/settings.xml"];
 
-export interface Surroundings {
+export interface HostLayout {
   readonly cwd: string;
   /** Whether the folder is one that all sorts of things share, as the home folder and /tmp are. */
   isShared(folder: string): boolean;
@@ -37,11 +37,11 @@ export class Toolchains {
   readonly shown = new Set<string>();
   /** What must not show, even inside something that does. */
   readonly hidden = new Set<string>();
-  readonly #surroundings: Surroundings;
+  readonly #layout: HostLayout;
   readonly #entries = new Set<string>();
 
-  constructor(surroundings: Surroundings) {
-    this.#surroundings = surroundings;
+  constructor(layout: HostLayout) {
+    this.#layout = layout;
   }
 
   /** Takes in an existing folder of PATH. */
@@ -56,7 +56,7 @@ export class Toolchains {
     const isToolchain = programs.length > MAX_LOOSE_PROGRAMS || isMarked(real);
     const isLoose = !isBin && (!isToolchain || this.#isProject(real));
 
-    if (isLoose || this.#surroundings.isShared(real)) {
+    if (isLoose || this.#layout.isShared(real)) {
       for (const { name } of programs) this.shown.add(join(entry, name)).add(join(real, name));
       if (this.#isProject(real)) this.hidden.add(real);
       return;
@@ -69,7 +69,7 @@ export class Toolchains {
       for (const neighbour of NEIGHBOURS.get(basename(mixed)) ?? []) this.shown.add(join(mixed, neighbour));
       return;
     }
-    if (this.#surroundings.isShared(prefix)) return;
+    if (this.#layout.isShared(prefix)) return;
 
     const parts = this.#partsOf(prefix);
     // A program finds its parts by the path that it was called by, or by its real one.
@@ -95,7 +95,7 @@ export class Toolchains {
   /** Tools are installed by cloning too, so a repository alone does not make a project. */
   #isProject(folder: string): boolean {
     const has = (part: string): boolean => existsSync(join(folder, part));
-    if (isWithin(this.#surroundings.cwd, folder) || has(".env")) return true;
+    if (isWithin(this.#layout.cwd, folder) || has(".env")) return true;
     return has(".git") && !has("libexec") && !isMarked(folder);
   }
 

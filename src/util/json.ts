@@ -1,0 +1,10 @@
+import type * as z from "zod";
+
+/** Undefined unless the text is JSON of this shape. It gives no reason, since that could quote a secret. */
+export function parseJsonAs<T>(schema: z.ZodType<T>, text: string | undefined): T | undefined {
+  try {
+    return schema.parse(JSON.parse(text ?? ""));
+  } catch {
+    return undefined;
+  }
+}
