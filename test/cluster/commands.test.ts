@@ -40,7 +40,6 @@ describe.concurrent("with a controller", () => {
 
     const stored = JSON.parse(await api.text("GET", cluster.path("workflows", run.metadata.name)));
     expect(stored.status).toHaveProperty("compressedNodes");
-    expect(stored.metadata).not.toHaveProperty("managedFields");
   });
 
   test("submit --wait exits 1 for a failed run, which then cannot be stopped or submitted again", async () => {

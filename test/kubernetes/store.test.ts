@@ -25,7 +25,7 @@ function storeWith(...script) {
   return { ...api, store, reports };
 }
 
-test("a save gives back what others wrote, sheds managed fields, and ignores later changes", async () => {
+test("a save gives back what others wrote, leaves managed fields to the server, and ignores later changes", async () => {
   const object = workflowObject({ nodes: nodes(2), theirs: [1] }, { generation: 3, managedFields: [{ manager: "x" }] });
   object.spec = JSON.parse('{"unknown": null, "__proto__": {"a": 1}}');
   const { store, calls } = storeWith(object, saved);
@@ -33,7 +33,7 @@ test("a save gives back what others wrote, sheds managed fields, and ignores lat
   const saving = store.save(run);
   run.status.nodes.n0.phase = "Failed";
   expect(await saving).toBe("6");
-  expect(calls[1].body).toEqual({ ...object, metadata: { ...object.metadata, managedFields: [{}] } });
+  expect(calls[1].body).toEqual({ ...object, metadata: { ...object.metadata, managedFields: undefined } });
   expect(JSON.stringify(calls[1].body.spec)).toBe(JSON.stringify(object.spec));
 });
 

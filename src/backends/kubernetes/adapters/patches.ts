@@ -4,15 +4,10 @@ import type { PatchOperation } from "../../../kube/client.ts";
 import type { Child } from "../../../model/children/child.ts";
 import { CLAIM_PROTECTION_FINALIZER, FINALIZERS, LABEL, SCHEDULING_GATE } from "../../../model/keys.ts";
 
-/** As `managedFields`, this makes the API server stop tracking field owners, which is much of the cost of a write. */
-export const UNTRACKED_FIELDS = [{}];
-
 export function ungatePatch(child: Child): PatchOperation[] {
   const gates = (child.kind === "Pod" && child.spec.schedulingGates) || [];
   const isOurs = (gate: { name: string }): boolean => gate.name === SCHEDULING_GATE;
-  const operations = removals("/spec/schedulingGates", gates, isOurs);
-  if (operations.length > 0) operations.push({ op: "add", path: "/metadata/managedFields", value: UNTRACKED_FIELDS });
-  return guarded(child, operations);
+  return guarded(child, removals("/spec/schedulingGates", gates, isOurs));
 }
 
 export function releasePatch(child: Child): PatchOperation[] {

@@ -4,7 +4,6 @@ import * as z from "zod";
 import { type RunStatus, runStatusSchema, type StoredRun, storedRunSchema } from "../../../model/run/stored-run.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { NodePacker } from "./node-packer.ts";
-import { UNTRACKED_FIELDS } from "./patches.ts";
 
 /** Far more than can be stored honestly, and little enough that one object cannot use up the controller's memory. */
 const MAX_INFLATED_BYTES = 128 * 1024 * 1024;
@@ -32,6 +31,7 @@ export function decodeRunWithoutNodes(object: unknown): StoredRun {
 
 function decode(object: unknown, isWanted: (field: string) => boolean): ReturnType<typeof decodeRun> {
   const { status: stored, metadata, ...rest } = envelopeSchema.parse(object);
+  // An update that leaves them out keeps them as they are, so they need not be held or sent back.
   delete metadata["managedFields"];
   const run: StoredRun = { ...rest, metadata };
   if (stored === undefined || stored === null) return { run, damage: undefined };
@@ -94,12 +94,11 @@ export class RunEncoder {
   /** `changedNodeIds` names all that have changed since the last call. `overrides` are laid over the status. */
   encode(run: StoredRun, changedNodeIds: Iterable<string> = [], overrides?: object): string {
     const { spec, ...rest } = run;
-    const metadata = { ...run.metadata, managedFields: UNTRACKED_FIELDS };
     const status = run.status && { ...this.#statusOf(run.status, changedNodeIds), ...overrides };
     if (!this.#spec || this.#spec.value !== spec) {
       this.#spec = { value: spec, member: spec === undefined ? "" : `"spec":${JSON.stringify(spec)},` };
     }
-    return `{${this.#spec.member}${JSON.stringify({ ...rest, metadata, status }).slice(1)}`;
+    return `{${this.#spec.member}${JSON.stringify({ ...rest, status }).slice(1)}`;
   }
 
   #statusOf(status: RunStatus, changedNodeIds: Iterable<string>): RunStatus {

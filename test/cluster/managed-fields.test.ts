@@ -1,0 +1,50 @@
+import { expect, test } from "vitest";
+import { useCluster } from "../support/cluster/fixture.ts";
+import { nodesOf, shell, workflow } from "../support/workflows.ts";
+
+const cluster = useCluster();
+
+/** Applies a run with one pod and so many skipped steps as the manager `gitops`, and waits for its cleanup. */
+async function applyAndRun(name: string, skippedSteps: number) {
+  const skipped = Array.from({ length: skippedSteps }, (_, index) => ({
+    name: `skipped-${index}`,
+    template: "work",
+    when: "false",
+  }));
+  const steps = [[{ name: "work", template: "work" }, ...skipped]];
+  const manifest = workflow([{ name: "main", steps }, shell("work", "true")]);
+  const apply = (labels: object) =>
+    cluster.kubectl(
+      ["apply", "--server-side", "--field-manager=gitops", "-f", "-"],
+      JSON.stringify({ ...manifest, metadata: { name, labels } }),
+    );
+  await apply({ team: "a", tier: "b" });
+  return { run: await cluster.waitForCleanup(name), apply };
+}
+
+const entryOf = ({ metadata }, manager: string) => metadata.managedFields?.find((entry) => entry.manager === manager);
+
+test("whoever applied a run still owns its fields afterwards, and so can remove one", async () => {
+  const { run, apply } = await applyAndRun("applied", 0);
+  expect(run.status.phase).toBe("Succeeded");
+  expect(entryOf(run, "gitops").fieldsV1).toHaveProperty("f:spec");
+
+  await apply({ team: "a" });
+  const { labels } = (await cluster.find("applied")).metadata;
+  expect(labels.team).toBe("a");
+  expect(labels).not.toHaveProperty("tier");
+});
+
+test("a pod keeps the owners of its fields when its gate is lifted", async () => {
+  const name = await cluster.create(workflow([shell("main", "trap 'exit 143' TERM; sleep 600 & wait")]));
+  await cluster.waitForRun(name, "run", (run) => nodesOf(run).some((node) => node.phase === "Running"));
+  const [pod] = await cluster.childrenOf(name);
+  expect(entryOf(pod, "wakeless").fieldsV1["f:spec"]).toHaveProperty("f:containers");
+});
+
+test("the record of owners does not grow with a run's nodes", async () => {
+  const [small, large] = await Promise.all([applyAndRun("small", 0), applyAndRun("large", 100)]);
+  expect(Object.keys(large.run.status.nodes).length).toBeGreaterThan(100);
+  expect(entryOf(large.run, "wakeless").fieldsV1["f:status"]).toEqual({});
+  expect(entryOf(large.run, "wakeless").fieldsV1).toEqual(entryOf(small.run, "wakeless").fieldsV1);
+});
