@@ -147,7 +147,7 @@ async function extractionAt(folder: string): Promise<Extraction> {
   return new Extraction(folder);
 }
 
-export async function isFolder(path: string): Promise<boolean> {
+async function isFolder(path: string): Promise<boolean> {
   return (await unlessAbsent(lstat(path)))?.isDirectory() ?? false;
 }
 

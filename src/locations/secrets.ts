@@ -16,6 +16,8 @@ export interface SecretKey {
 
 type Selector = { name?: string | undefined; key: string; optional?: boolean | undefined } | undefined;
 
+type Projections = NonNullable<NonNullable<Volume["projected"]>["sources"]>;
+
 export function secretsOf({ s3, git, http }: ArtifactLocation): SecretKey[] {
   const { basicAuth, clientCert, oauth2 } = http?.auth ?? {};
   return [
@@ -80,8 +82,6 @@ export async function safeMessageOf(
   // A connection that fails on every address of a host has no message of its own.
   return conceal(unquoted ?? (error.message || `connect ${codeOf(error)}`), secrets);
 }
-
-type Projections = NonNullable<NonNullable<Volume["projected"]>["sources"]>;
 
 /** Whether a Secret could have this name and key. Any other must not become part of a path. */
 function isPossible({ name, key }: SecretKey): boolean {

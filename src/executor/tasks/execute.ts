@@ -5,24 +5,29 @@ import { OUTAGE_EXIT_CODE } from "../../model/children/transfers.ts";
 import { messageOf } from "../../util/errors.ts";
 import type { ExecutorContext, TaskResult } from "./context.ts";
 
-/** As Argo's executor exits. */
+/** Argo's executor exits with the same codes. */
 const FAILED = 64;
 const TERMINATED = 143;
 
 export interface ExecutorOutcome {
   readonly exitCode: number;
-  readonly message: string | undefined;
-  readonly stdout: string | Buffer;
-  readonly files: Readonly<Record<string, string>>;
+  /** The container's termination message. */
+  readonly message?: string | undefined;
+  readonly stdout?: string | Buffer;
+  /** By the paths of the pod's `CaptureRequest`. */
+  readonly files?: Readonly<Record<string, string>>;
 }
 
 export async function execute(task: ExecutorTask | undefined, context: ExecutorContext): Promise<ExecutorOutcome> {
   let failedWith = FAILED;
-  const outcome = await dispatch(task, context).catch((error: unknown): TaskResult => {
+  const {
+    result,
+    files = {},
+    failure,
+  } = await dispatch(task, context).catch((error: unknown): TaskResult => {
     if (error instanceof OutageError) failedWith = OUTAGE_EXIT_CODE;
     return { failure: messageOf(error) };
   });
-  const { result, files = {}, failure } = outcome;
   if (failure !== undefined) context.log(failure);
   // The engine takes one newline off each output.
   return {

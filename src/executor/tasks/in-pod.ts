@@ -40,7 +40,12 @@ export async function executeInPod(signal: AbortSignal): Promise<number> {
   };
 
   const task = executorTaskOf({ metadata: { annotations: { [ANNOTATION.executorTask]: request } } });
-  const { exitCode, message, stdout, files } = await execute(task, {
+  const {
+    exitCode,
+    message,
+    stdout = "",
+    files = {},
+  } = await execute(task, {
     signal,
     isInCluster: true,
     secret: mountedSecrets(join(EXECUTOR_FOLDER, EXECUTOR_SECRETS)),

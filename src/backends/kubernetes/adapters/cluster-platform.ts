@@ -18,7 +18,6 @@ import { ANNOTATION, MAIN_CONTAINER } from "../../../model/keys.ts";
 import { type Platform, PortError } from "../../../reconciler/ports.ts";
 import { collectWithTransfers } from "../pods/collect.ts";
 import { refuse } from "../refusals.ts";
-import type { EventRecorder } from "./event-recorder.ts";
 import { releasePatch, ungatePatch, unprotectPatch } from "./patches.ts";
 import { CHILD_KINDS, childSelector, type RunRef } from "./selectors.ts";
 import { SharedReads } from "./shared-reads.ts";
@@ -33,7 +32,7 @@ export interface ClusterPlatformOptions {
   readonly client: KubeClient;
   readonly run: RunRef;
   readonly instanceId: string | undefined;
-  readonly events: Pick<EventRecorder, "record">;
+  readonly recordEvent: (event: RunEvent) => void;
   /** The pod mutator, which adds what the pod's annotations ask for. */
   readonly mutate: (pod: PodManifest) => Promise<PodManifest>;
 }
@@ -152,7 +151,7 @@ export class ClusterPlatform implements Platform {
   }
 
   emitEvent(event: RunEvent): void {
-    this.#options.events.record(this.#options.run, event);
+    this.#options.recordEvent(event);
   }
 
   async #patch(child: Child, patchFor: (child: Child) => PatchOperation[]): Promise<Child | undefined> {

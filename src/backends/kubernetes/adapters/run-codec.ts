@@ -10,6 +10,12 @@ const MAX_INFLATED_BYTES = 128 * 1024 * 1024;
 const GZIP_MAGIC_IN_BASE64 = "H4sI";
 const NODE_FIELDS = ["nodes", "compressedNodes"];
 
+export interface Compression {
+  /** `status.nodes` is stored as `status.compressedNodes` from this many nodes, or this many bytes of them, on. */
+  readonly minNodes: number;
+  readonly minBytes: number;
+}
+
 export interface Damage {
   readonly message: string;
   /** The fields of the status that could not be read, as they were stored. */
@@ -73,12 +79,6 @@ function describeError(field: string, error: unknown): string {
 
 function describeDamage(problem: string): string {
   return `the stored status cannot be read (${problem})`;
-}
-
-export interface Compression {
-  /** `status.nodes` is stored as `status.compressedNodes` from this many nodes, or this many bytes of them, on. */
-  readonly minNodes: number;
-  readonly minBytes: number;
 }
 
 /** Keeps what it can from one version of a run to the next. */

@@ -11,6 +11,13 @@ export interface RunRef {
   readonly uid: string;
 }
 
+/** Where each kind of child is served, and how it is read. */
+export const CHILD_KINDS: Readonly<Record<ChildKind, { resource: Resource; schema: z.ZodType<Child> }>> = {
+  Pod: { resource: PODS, schema: podSchema },
+  PersistentVolumeClaim: { resource: CLAIMS, schema: claimSchema },
+  PodDisruptionBudget: { resource: BUDGETS, schema: budgetSchema },
+};
+
 /** An instance with an ID takes what is labelled with it; one without takes what has no such label. */
 export function instanceSelector(instanceId: string | undefined): string {
   return instanceId === undefined ? `!${LABEL.instanceId}` : `${LABEL.instanceId}=${instanceId}`;
@@ -24,10 +31,3 @@ export function belongsTo(instanceId: string | undefined, labels: Record<string,
 export function childSelector(instanceId: string | undefined, runUid?: string): string {
   return `${runUid === undefined ? LABEL.runUid : `${LABEL.runUid}=${runUid}`},${instanceSelector(instanceId)}`;
 }
-
-/** Where each kind of child is served, and how it is read. */
-export const CHILD_KINDS: Readonly<Record<ChildKind, { resource: Resource; schema: z.ZodType<Child> }>> = {
-  Pod: { resource: PODS, schema: podSchema },
-  PersistentVolumeClaim: { resource: CLAIMS, schema: claimSchema },
-  PodDisruptionBudget: { resource: BUDGETS, schema: budgetSchema },
-};

@@ -77,9 +77,8 @@ function createReconciler(run: RunRef, ownership: OwnershipHandlers, dependencie
     },
   });
   const pods = new TaskPods({ settings: config.korifi, images, clock, log, loginsOf: (pod) => loginsOf(client, pod) });
-  const events = { record: (_: RunRef, event: RunEvent) => announce(event) };
   const platform = new TaskPlatform(
-    { client, run, instanceId, events, mutate: (pod) => pods.from(pod) },
+    { client, run, instanceId, recordEvent: announce, mutate: (pod) => pods.from(pod) },
     // Both runners see a new task at the same time, so the check that counts is the last one before anything runs.
     async () => {
       if (!(await stockRunner.hasTask())) return;

@@ -123,7 +123,7 @@ export class TrackedRun {
 
   #finished(run: StoredRun | undefined): void {
     const settled = run && this.kind.settledStateOfRun(run);
-    // A reconciler that deletes an expired run can see its children go before it hears the answer.
+    // A reconciler that deletes an expired run can see its children go before the answer arrives.
     if (run && !settled) return this.#restartLater();
     this.#reconciler = undefined;
     this.#failures = 0;

@@ -58,7 +58,7 @@ function createReconciler(run: RunRef, onForeign: () => void, dependencies: Depe
     client,
     run,
     instanceId,
-    events,
+    recordEvent: (event) => events.record(run, event),
     mutate: (pod) => completePod(pod, dependencies),
   });
   const reconciler = new Reconciler({

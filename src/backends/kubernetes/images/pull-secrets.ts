@@ -20,6 +20,11 @@ const text = z.string().optional();
 const entriesSchema = z.record(z.string(), z.object({ auth: text, username: text, password: text }));
 const secretSchema = z.object({ type: z.string(), data: z.record(z.string(), z.string()) });
 
+const holderSchema = z.object({
+  serviceAccountName: z.string().optional(),
+  imagePullSecrets: z.array(z.object({ name: z.string().optional() })).optional(),
+});
+
 /** A Secret that is missing, malformed or of another type holds none, as for the kubelet. */
 export function readLogins(secret: unknown): Login[] {
   return Object.entries(entriesOf(secret)).flatMap(([address, { auth, username, password = "" }]) => {
@@ -58,11 +63,6 @@ function matchesLabel(glob: string, label: string): boolean {
   if (star === -1) return glob === label;
   return label.startsWith(glob.slice(0, star)) && label.slice(star).endsWith(glob.slice(star + 1));
 }
-
-const holderSchema = z.object({
-  serviceAccountName: z.string().optional(),
-  imagePullSecrets: z.array(z.object({ name: z.string().optional() })).optional(),
-});
 
 /** Those of the pod's own `imagePullSecrets`, or of its service account's if it names none. */
 export async function loginsOf(client: KubeClient, pod: PodManifest): Promise<Login[]> {

@@ -10,6 +10,10 @@ import { anyObject } from "../../../model/manifest/schema/fields.ts";
 import type { PodSpec } from "../../../model/manifest/schema/kubernetes.ts";
 import { labelsAndAnnotations } from "../../../model/manifest/schema/kubernetes/meta.ts";
 
+export const podTemplateSchema = z.strictObject({ metadata: labelsAndAnnotations, spec: anyObject });
+
+type PodTemplate = z.infer<typeof podTemplateSchema>;
+
 export interface KorifiSettings {
   /** How long a finished task's pod, and so its log, is kept. */
   readonly podTtlMs: number;
@@ -32,10 +36,6 @@ export const DEFAULT_KORIFI_SETTINGS: KorifiSettings = {
   ]),
   podTemplate: {},
 };
-
-export const podTemplateSchema = z.strictObject({ metadata: labelsAndAnnotations, spec: anyObject });
-
-type PodTemplate = z.infer<typeof podTemplateSchema>;
 
 const PROBE_WORD = "wakeless-probe";
 const PROBE: PodSpec = {

@@ -1,7 +1,6 @@
 // A TaskWorkload as the API holds it. Its status has room only for conditions, so our record of it is an annotation.
 import * as z from "zod";
-import { readAnnotation } from "../../../model/children/child.ts";
-import { storedMetadataSchema } from "../../../model/children/child.ts";
+import { readAnnotation, storedMetadataSchema } from "../../../model/children/child.ts";
 import { OUR_PREFIX } from "../../../model/keys.ts";
 import { runStatusSchema } from "../../../model/run/stored-run.ts";
 

@@ -1,5 +1,4 @@
-// Reads what a pod's wrapper and saver reported: from a termination message if that holds all of it, or else from a
-// log.
+// Reads what a pod's wrapper and saver reported: from a termination message if all of it fits, or else from a log.
 import * as z from "zod";
 import { type Frame, type Frames, readFrames } from "../../../executor/capture/frames.ts";
 import { RESULTS_FRAME } from "../../../executor/transfers/container.ts";
@@ -66,7 +65,7 @@ export async function collectOutputs(
   };
 }
 
-export function endOf(pod: Pod, container: string): Terminated | undefined {
+function endOf(pod: Pod, container: string): Terminated | undefined {
   return pod.status.containerStatuses?.find(({ name }) => name === container)?.state?.terminated;
 }
 

@@ -22,6 +22,9 @@ const OUTPUT_VOLUME = `${HELPER_PREFIX}errand-outputs`;
 /** A namespace with a quota takes no container without them. */
 const RESOURCES = { requests: { cpu: "50m", memory: "64Mi" }, limits: { cpu: "1", memory: "512Mi" } };
 
+/** The entrypoint of our own image, for which no registry is asked. */
+export const AGENT_ENTRYPOINT: ImageEntrypoint = { entrypoint: ["wakeless"], cmd: [] };
+
 /** Adds what a pod's annotations ask for. A plain step comes back as it is. */
 export async function mutatePod(pod: PodManifest, options: WrapOptions): Promise<PodManifest> {
   // The wrapper goes on last, since it must outlast all tries of a container set's member.
@@ -86,9 +89,6 @@ function keysOf(task: ExecutorTask): SecretKey[] {
       return secretsOf({ s3: task.store });
   }
 }
-
-/** The entrypoint of our own image, for which no registry is asked. */
-export const AGENT_ENTRYPOINT: ImageEntrypoint = { entrypoint: ["wakeless"], cmd: [] };
 
 /** Puts the configured image in place of the name that stands for it. */
 export function withAgentImage(pod: PodManifest, image: string | undefined): PodManifest {

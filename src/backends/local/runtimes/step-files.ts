@@ -6,6 +6,7 @@ import { isWithin } from "../../../locations/files.ts";
 import { type CapturedFile, capturedText, MAX_FILE_BYTES } from "../../../model/children/capture.ts";
 import type { Mount } from "./runtime.ts";
 
+const MAX_TERMINATION_MESSAGE_BYTES = 4096;
 const MAX_LINKS = 40;
 
 /**
@@ -37,8 +38,6 @@ export function placeInMounts(path: string, mounts: readonly Mount[]): string | 
   const mount = mounts.findLast(({ target }) => isWithin(path, target));
   return mount && join(mount.source, path.slice(mount.target.length));
 }
-
-const MAX_TERMINATION_MESSAGE_BYTES = 4096;
 
 /** The last `maxBytes` of a regular file, and its whole size. Undefined for anything else. */
 export async function readEnd(path: string, maxBytes: number): Promise<{ end: Buffer; size: number } | undefined> {

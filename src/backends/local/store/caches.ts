@@ -1,5 +1,5 @@
-// Memoized outputs, in one file for each key, so that commands which write at the same time lose nothing of each
-// other's. A cache's folder has the time at which a run last used it.
+// Memoized outputs. Each key has a file of its own, so that commands which write at the same time lose nothing.
+// The modification time of a cache's folder is when a run last used the cache.
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { lstat, mkdir, readdir, readFile, rm, rmdir, stat, utimes } from "node:fs/promises";
@@ -15,6 +15,12 @@ import { unlessMissing } from "../system-error.ts";
 
 /** A run reads the whole of a cache. */
 const MAX_CACHE_BYTES = 16 * 1024 * 1024;
+
+/** Longer than runs are kept by default: a cache is small, and what it saves may be hours. */
+const MIN_IDLE_MS = 30 * 86_400_000;
+/** The home may hold other people's things, so only these names are ever removed. */
+const FOLDER_NAME = /.%40./;
+const FILE_NAME = /^[0-9a-f]{64}\.json(?:\..+\.draft)?$/;
 
 const fileSchema = z.object({ key: z.string(), value: z.string() });
 const valueSchema = z.object({ outputs: valuesSchema.nullish() });
@@ -60,12 +66,6 @@ export async function writeCacheEntry(home: string, { namespace, cache, key, val
   // Keys that differ only in case must not share a file on macOS.
   await replaceFile(join(folder, `${createHash("sha256").update(key).digest("hex")}.json`), { key, value });
 }
-
-/** Longer than runs are kept by default: a cache is small, and what it saves may be hours. */
-const MIN_IDLE_MS = 30 * 86_400_000;
-/** The home may hold other people's things, so only these names are ever removed. */
-const FOLDER_NAME = /.%40./;
-const FILE_NAME = /^[0-9a-f]{64}\.json(?:\..+\.draft)?$/;
 
 /** Names are the manifest's, so no character of theirs may mean anything in a path. */
 export function cacheFolderOf(home: string, namespace: string, cache: string): string {

@@ -38,7 +38,7 @@ async function lastClaimIn(folder: string): Promise<number> {
 async function connectToClaim(folder: string, claim: number): Promise<Socket | undefined> {
   try {
     return await withAddress(folder, `owner.${claim}`, async (address) => {
-      // An error closes the socket, which is all that its users need to hear.
+      // An error closes the socket, which is all that its users need to know.
       const socket = connect(address).on("error", () => {});
       await once(socket, "connect");
       return socket;

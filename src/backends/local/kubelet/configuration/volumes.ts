@@ -8,6 +8,7 @@ import { type AdmittedPod, downwardValue } from "./downward.ts";
 import { expand } from "./environment.ts";
 import type { DataKind, Supplied } from "./supplied.ts";
 
+const DEFAULT_MODE = 0o644;
 const HOST_PATH_TYPES = new Map<string, (stats: Stats) => boolean>([
   ["Directory", (stats) => stats.isDirectory()],
   ["File", (stats) => stats.isFile()],
@@ -23,6 +24,14 @@ export interface VolumeSources {
 }
 
 type Place = Omit<Mount, "target">;
+
+interface ProjectedFile {
+  readonly path: string;
+  readonly content: Buffer | string;
+  readonly mode: number;
+}
+
+type KeySource = Omit<NonNullable<Volume["configMap"]>, "defaultMode">;
 
 export class PodVolumes {
   readonly #pod: AdmittedPod;
@@ -119,16 +128,6 @@ function checkedHostPath({ path, type = "" }: NonNullable<Volume["hostPath"]>): 
     throw new Error(`hostPath type check failed: ${path} is not a ${kind}`);
   return path;
 }
-
-const DEFAULT_MODE = 0o644;
-
-interface ProjectedFile {
-  readonly path: string;
-  readonly content: Buffer | string;
-  readonly mode: number;
-}
-
-type KeySource = Omit<NonNullable<Volume["configMap"]>, "defaultMode">;
 
 /** The files of a configMap, secret, downwardAPI or projected volume. Undefined for any other kind. */
 function projectedFilesOf(volume: Volume, pod: AdmittedPod, supplied: Supplied): ProjectedFile[] | undefined {

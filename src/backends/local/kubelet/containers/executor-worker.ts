@@ -1,11 +1,12 @@
 // Stands in for the container of a pod that does an executor task.
+import type { ExecutorOutcome } from "../../../../executor/tasks/execute.ts";
 import { type CapturedFile, MAX_FILE_BYTES } from "../../../../model/children/capture.ts";
 import { MAIN_CONTAINER } from "../../../../model/keys.ts";
 import { messageOf } from "../../../../util/errors.ts";
 import { STOPPED } from "../../runtimes/runtime.ts";
 import { type ContainerState, now, terminatedState } from "../pod-status.ts";
 import { ContainerOutput } from "../pod/container-output.ts";
-import type { ExecutorResult, PodContext, Worker } from "../pod/pod-context.ts";
+import type { PodContext, Worker } from "../pod/pod-context.ts";
 import type { PodServices } from "./preparation.ts";
 
 export class ExecutorWorker implements Worker {
@@ -42,7 +43,7 @@ export class ExecutorWorker implements Worker {
     this.state = terminatedState({ exitCode, message }, startedAt);
   }
 
-  async #perform(output: ContainerOutput): Promise<ExecutorResult> {
+  async #perform(output: ContainerOutput): Promise<ExecutorOutcome> {
     const { pod, machine, ending } = this.#context;
     try {
       if (machine.execute === undefined) throw new Error("this run has no way to execute such a task");

@@ -1,5 +1,6 @@
 // What the workers of a pod's containers have to work with, and what the pod sees of them.
 import { once } from "node:events";
+import type { ExecutorOutcome } from "../../../../executor/tasks/execute.ts";
 import type { LocalExecutorContext } from "../../../../executor/tasks/local.ts";
 import type { CapturedOutputs } from "../../../../model/children/capture.ts";
 import type { Annotated } from "../../../../model/children/child.ts";
@@ -54,11 +55,11 @@ export interface Worker {
   readonly isReady: boolean;
   /** True from the moment that nothing is left to stop, which is before its `state` says so. */
   readonly hasFinished: boolean;
-  /** Of `main`, once it has ended. */
+  /** Set for `main`, once it has ended. */
   readonly outputs?: CapturedOutputs | { lost: string } | undefined;
   /** Leaves `state` terminated, or waiting if the pod ended first. The pod reports that last state itself. */
   run(): Promise<void>;
-  /** Absent where the context's signals do it all. */
+  /** A worker that only follows the context's abort signals has none. */
   signal?(signal: "SIGTERM" | "SIGKILL"): void;
 }
 
@@ -72,17 +73,8 @@ export function isExecutorPod({ metadata }: Annotated): boolean {
   return metadata.annotations?.[ANNOTATION.executorTask] !== undefined;
 }
 
-export interface ExecutorResult {
-  readonly exitCode: number;
-  /** The container's termination message. */
-  readonly message?: string | undefined;
-  readonly stdout?: string | Buffer | undefined;
-  /** By the paths of the pod's `CaptureRequest`. */
-  readonly files?: Readonly<Record<string, string>> | undefined;
-}
-
 /** A rejection is exit code 1, with the error as the message. */
-export type Execute = (pod: PodManifest, context: LocalExecutorContext) => Promise<ExecutorResult>;
+export type Execute = (pod: PodManifest, context: LocalExecutorContext) => Promise<ExecutorOutcome>;
 
 export async function aborted(signal: AbortSignal): Promise<void> {
   if (!signal.aborted) await once(signal, "abort");
