@@ -42,6 +42,7 @@ const programs = await Promise.all([
   bundle("./src/cli/launcher/launch.ts", "wakeless.js"),
   bundle("./src/cli/main.ts", BUNDLE_FILE),
   bundle("./src/library/index.ts", "index.js"),
+  bundle("./src/backends/local/detached.ts", "detached.js"),
   ...SEPARATE_PACKAGES.map((name) => bundle(name, packageFileOf(name))),
 ]);
 await finishCommand(join(folder, BUNDLE_FILE));
