@@ -1,14 +1,14 @@
 // From the files and flags of a command to documents and overrides.
+import { accept } from "../model/feedback.ts";
+import { documentsIn, errorIn } from "../model/input/documents.ts";
+import type { Overrides } from "../model/input/workflow-input.ts";
 import { isDataMap } from "../model/manifest/data.ts";
 import type { Diagnostic } from "../model/manifest/diagnostic.ts";
 import { readDocuments, type SourceDocument } from "../model/manifest/documents.ts";
 import { parameterValue } from "../model/manifest/schema/parameters.ts";
-import { documentsIn, errorIn } from "../service/input/documents.ts";
-import { checkStandardInputOnce, readSource } from "../service/input/sources.ts";
-import type { Overrides } from "../service/input/workflow-input.ts";
-import { accept } from "../service/remarks.ts";
-import { UsageError } from "./errors.ts";
+import { UsageError } from "../model/service-errors.ts";
 import type { ParameterOptions, WorkflowOptions } from "./options.ts";
+import { checkStandardInputOnce, readSource } from "./sources.ts";
 import { printRemark } from "./terminal/remarks.ts";
 
 interface Parameters {

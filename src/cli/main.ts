@@ -1,6 +1,7 @@
 import { CommanderError } from "commander";
+import { InvalidInputError, UnavailableError, UsageError } from "../model/service-errors.ts";
 import { messageOf } from "../util/errors.ts";
-import { EXIT, InvalidInputError, UnavailableError, UsageError } from "./errors.ts";
+import { EXIT } from "./exit.ts";
 import { createProgram } from "./program.ts";
 import { heedSignalsAsPid1 } from "./signals.ts";
 import { stderr, stdout } from "./terminal/terminal.ts";

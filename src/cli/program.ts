@@ -1,8 +1,8 @@
 // The command line: its groups of commands, and what its help ends with.
-import { Command } from "commander";
 import packageJson from "../../package.json" with { type: "json" };
+import { Command } from "commander";
 import { findHome } from "../backends/local/home.ts";
-import { keepHouse } from "../service/local/housekeeping.ts";
+import { keepHouse } from "../backends/local/housekeeping.ts";
 import { declareAgent } from "./declarations/agent.ts";
 import { declareAids } from "./declarations/aids.ts";
 import { declareAudit } from "./declarations/audit.ts";

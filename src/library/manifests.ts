@@ -1,8 +1,8 @@
 // Between a program's manifests and findings, and the files and remarks that the rest works with.
+import type { Remark } from "../model/feedback.ts";
+import type { Source } from "../model/input/documents.ts";
 import { isDataList, isDataMap } from "../model/manifest/data.ts";
-import { UsageError } from "../service/errors.ts";
-import type { Source } from "../service/input/sources.ts";
-import type { Remark } from "../service/remarks.ts";
+import { UsageError } from "../model/service-errors.ts";
 import type { Finding, Manifests } from "./types.ts";
 
 const SOURCE_NAME = /^manifest (\d+)$/;

@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { RUNTIME_CHOICES } from "../backends/local/runtimes/runtime.ts";
 import { mapOf } from "../model/manifest/schema/map.ts";
-import { UsageError } from "../service/errors.ts";
+import { UsageError } from "../model/service-errors.ts";
 
 const text = z.string().min(1).optional();
 const callback = z.custom((value) => typeof value === "function", "must be a function");

@@ -1,17 +1,16 @@
 import { resolve } from "node:path";
 import { findHome } from "../backends/local/home.ts";
+import { keepHouse } from "../backends/local/housekeeping.ts";
 import { newRun } from "../backends/local/new-run.ts";
 import type { Outcome } from "../backends/local/owned-run.ts";
+import { chooseCluster, planRun } from "../backends/local/plan.ts";
+import { startRun } from "../backends/local/start.ts";
+import type { Report } from "../model/feedback.ts";
+import { documentsIn } from "../model/input/documents.ts";
 import { ANNOTATION } from "../model/keys.ts";
 import { isFinal } from "../model/run/stored-run.ts";
-import { documentsIn } from "../service/input/documents.ts";
 import { chooseSubject } from "../service/input/subject.ts";
-import { checkSubject } from "../service/input/workflow-input.ts";
-import { keepHouse } from "../service/local/housekeeping.ts";
-import { chooseCluster, planRun } from "../service/local/plan.ts";
-import { startRun } from "../service/local/start.ts";
-import { troubleReporters } from "../service/local/troubles.ts";
-import type { Report } from "../service/remarks.ts";
+import { checkSubject } from "../service/input/workflow.ts";
 import { messageOf } from "../util/errors.ts";
 import { findingOf, sourcesOf } from "./manifests.ts";
 import { checkOptions, harmless, runOptionsSchema } from "./options.ts";
@@ -54,7 +53,6 @@ export async function runManifests(manifests: Manifests, options: RunOptions): P
 
   signal?.throwIfAborted();
   const owned = await startRun(home, newRun(input.workflow.metadata, input.object["spec"]), plan, {
-    ...troubleReporters(report),
     report,
     plugins,
     onOutput: ({ metadata }, stream, chunk) =>

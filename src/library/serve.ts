@@ -9,7 +9,7 @@ import { DEFAULT_REQUEST_TIMEOUT_MS, KubeClient } from "../kube/client.ts";
 import { HttpsTransport } from "../kube/https-transport.ts";
 import { loadClusterAccess } from "../kube/kubeconfig.ts";
 import { WORKFLOWS } from "../kube/resources.ts";
-import { UsageError } from "../service/errors.ts";
+import { UsageError } from "../model/service-errors.ts";
 import type { Logger } from "../util/logger.ts";
 import { systemClock } from "../util/system-clock.ts";
 import { checkOptions, harmless, serveOptionsSchema } from "./options.ts";

@@ -5,12 +5,12 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { findRun, requestChange, resolveUid } from "../backends/local/change.ts";
 import { findHome, listHome, type RunEntry } from "../backends/local/home.ts";
-import type { Resumption } from "../engine/edits/suspension.ts";
 import { ActionRefusal } from "../model/errors.ts";
+import type { Action } from "../model/run/actions.ts";
 import type { StoredRun } from "../model/run/stored-run.ts";
-import { UsageError } from "../service/errors.ts";
-import { referenceTo } from "../views/reference.ts";
-import type { Action } from "./protocol.ts";
+import type { Resumption } from "../model/run/suspension.ts";
+import { UsageError } from "../model/service-errors.ts";
+import { referenceTo } from "../util/reference.ts";
 
 const MAX_OUTPUT_LENGTH = 4096;
 const REVIVAL_POLL_MS = 100;

@@ -9,7 +9,7 @@ import { getRequestListener } from "@hono/node-server";
 import { type Handler, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { HTTPException } from "hono/http-exception";
-import { UsageError } from "../service/errors.ts";
+import { UsageError } from "../model/service-errors.ts";
 import { messageOf } from "../util/errors.ts";
 import { type Backend, createApi } from "./api.ts";
 import { ownOriginOnly, tokenRequired } from "./guards.ts";

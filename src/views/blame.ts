@@ -7,3 +7,5 @@ export function onlyBlamesChild(message: string | undefined): boolean {
 export function readableMessage(message: string | undefined): string | undefined {
   return onlyBlamesChild(message) ? "a step failed" : message;
 }
+
+export { listSome } from "../model/run/cleanup-report.ts";

@@ -4,13 +4,13 @@ import { awaitDeletion } from "../engine/cleanup/deletion.ts";
 import type { Child, ChildKind } from "../model/children/child.ts";
 import { isAlive, isDeleting } from "../model/children/pod-facts.ts";
 import { NOUNS, type ReportKind } from "../model/run/cleanup-report.ts";
+import { hadPod } from "../model/run/logs.ts";
 import { podNameOf } from "../model/run/pod-name.ts";
 import { claimRetention, podFate, type Retention, retentionOf } from "../model/run/retention.ts";
 import { DEFAULT_SETTINGS } from "../model/run/settings.ts";
 import { executedSpec, isFinal, type NodeStatus, type StoredRun } from "../model/run/stored-run.ts";
+import { blockageOf } from "../model/run/summary.ts";
 import type { Creation } from "./run-reader.ts";
-import { hadPod } from "./steps/pods.ts";
-import { blockageOf } from "./summary.ts";
 
 type Standing = Pick<Creation, "state" | "reason">;
 

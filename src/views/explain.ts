@@ -1,9 +1,9 @@
 // Joins a pure answer with the end of the log that it refers to.
+import type { Commands, Facts } from "../model/run/facts.ts";
 import type { StoredRun } from "../model/run/stored-run.ts";
 import type { Explanation, RunReader } from "./run-reader.ts";
 import { Outline } from "./steps/outline.ts";
 import { answer } from "./why/answer.ts";
-import type { Commands, Facts } from "./why/facts.ts";
 
 const LOG_LINES = 10;
 const LOG_PATIENCE_MS = 5000;

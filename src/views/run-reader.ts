@@ -1,27 +1,7 @@
 // Where runs are read from, for the terminal and the dashboard alike: this machine, or a cluster.
+import type { LogPiece, LogRequest } from "../model/run/logs.ts";
 import type { StoredRun } from "../model/run/stored-run.ts";
-
-export interface RunName {
-  /** A local run has one too. */
-  readonly namespace: string;
-  /** Any run is also found as `NAME@UID`. Local runs that share a name are listed, and found, as `NAME@ID`. */
-  readonly name: string;
-}
-
-/** Small, since thousands are listed. Times are RFC 3339. */
-export interface RunSummary extends RunName {
-  readonly uid: string;
-  readonly phase: "Pending" | "Running" | "Succeeded" | "Failed" | "Error";
-  readonly message: string | undefined;
-  readonly labels: Readonly<Record<string, string>>;
-  readonly createdAt: string;
-  readonly startedAt: string | undefined;
-  readonly finishedAt: string | undefined;
-  readonly progress: string | undefined;
-  readonly isSuspended: boolean;
-  /** Unset while it runs. */
-  readonly cleanup: "done" | "under way" | "blocked" | undefined;
-}
+import type { RunName, RunSummary } from "../model/run/summary.ts";
 
 /** Why a run or a step is as it is. All of it is plain text, and may quote anything that a step printed. */
 export interface Explanation {
@@ -38,20 +18,6 @@ export interface Creation {
   readonly name: string;
   readonly state: "in use" | "gone" | "retained" | "blocked";
   readonly reason: string | undefined;
-}
-
-export type LogPiece =
-  /** Comes first, unless the log is missing. */
-  | { readonly origin: "pod" | "archive" | "kept lines" | "local file" }
-  | { readonly text: string }
-  /** Why there is none, and how to have it kept. */
-  | { readonly missing: string };
-
-export interface LogRequest {
-  readonly nodeId: string;
-  readonly container?: string | undefined;
-  readonly follow: boolean;
-  readonly tailLines?: number | undefined;
 }
 
 /** Each iterable ends when its signal is aborted. A method throws if the source cannot be reached. */

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, describe, expect, it } from "vitest";
 import { Fixer } from "../../src/backends/kubernetes/audit/fix/fixer.ts";
 import { planFixes } from "../../src/backends/kubernetes/audit/fix/plan.ts";
-import { RULES } from "../../src/backends/kubernetes/audit/rule-names.ts";
+import { RULES } from "../../src/model/audit.ts";
 import { DELETED, FakeCluster, FORBIDDEN, object, pod, run, under, using } from "./fake-cluster.ts";
 
 const PROTECTION = "kubernetes.io/pvc-protection";

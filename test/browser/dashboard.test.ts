@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Browser, Page } from "playwright-core";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, it } from "vitest";
-import { viewOfAudit } from "../../src/cli/kube/dashboard.ts";
+import { viewOfAudit } from "../../src/views/audit.ts";
 import { launchChromium } from "../../tools/benchmarks/chromium.ts";
 import { FakeCluster, pod, run as argoRun, under } from "../audit/fake-cluster.ts";
 import { runCli, temporaryFolder } from "../support/cli.ts";

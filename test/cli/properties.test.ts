@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseAge } from "../../src/backends/local/age.ts";
+import { parseAge } from "../../src/util/age.ts";
 import { readLabelSelector } from "../../src/cli/declarations/label-selector.ts";
 import { matchesSelector } from "../../src/model/manifest/selector.ts";
 import { seeded, soupOf } from "../support/properties.ts";

@@ -1,8 +1,8 @@
 // An answer reaches the gate that it was meant for, with one of that gate's choices, or changes nothing.
 import { expect, it, onTestFinished, vi } from "vitest";
 import { changeClusterRuns } from "../../src/cli/kube/change.ts";
-import { isSuspendedNode } from "../../src/engine/edits/suspension.ts";
 import { KubeClient } from "../../src/kube/client.ts";
+import { isSuspendedNode } from "../../src/model/run/suspension.ts";
 import { api } from "../support/cluster/api.ts";
 import { testKubeconfig } from "../support/cluster/environment.ts";
 import { useCluster } from "../support/cluster/fixture.ts";

@@ -1,7 +1,8 @@
 // A parameter's enum holds wherever its value comes from.
 import { describe, expect, test } from "vitest";
-import { awaitedOutputsOf, editSuspension, isSuspendedNode } from "../../src/engine/edits/suspension.ts";
+import { editSuspension } from "../../src/engine/edits/suspension.ts";
 import { checkWorkflow } from "../../src/model/manifest/check.ts";
+import { awaitedOutputsOf, isSuspendedNode } from "../../src/model/run/suspension.ts";
 import { nodesOf, parameters, shell, workflow } from "../support/workflows.ts";
 import { play } from "./stage.ts";
 

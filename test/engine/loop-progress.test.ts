@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { podsToRedo, retryRun } from "../../src/engine/edits/retry.ts";
-import { stepsOf } from "../../src/server/steps.ts";
+import { stepsOf } from "../../src/views/tree/steps.ts";
 import { nodesOf, shell, workflow } from "../support/workflows.ts";
 import { play } from "./stage.ts";
 

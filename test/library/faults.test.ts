@@ -4,7 +4,7 @@ import { afterEach, expect, it, vi } from "vitest";
 import { listHome } from "../../src/backends/local/home.ts";
 import { JournalWriter } from "../../src/backends/local/store/journal.ts";
 import { run } from "../../src/library/index.ts";
-import { remove } from "../../src/service/local/housekeeping.ts";
+import { remove } from "../../src/backends/local/housekeeping.ts";
 import { temporaryFolder } from "../support/cli.ts";
 import { shell, workflow } from "../support/workflows.ts";
 

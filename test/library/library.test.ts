@@ -5,8 +5,8 @@ import { describe, expect, it } from "vitest";
 import { listHome } from "../../src/backends/local/home.ts";
 import { lint, run } from "../../src/library/index.ts";
 import { pluginPort } from "../../src/library/plugins.ts";
-import { documentOf } from "../../src/service/input/documents.ts";
-import { remove } from "../../src/service/local/housekeeping.ts";
+import { documentOf } from "../../src/model/input/documents.ts";
+import { remove } from "../../src/backends/local/housekeeping.ts";
 import { temporaryFolder } from "../support/cli.ts";
 import { nodesOf, shell, workflow } from "../support/workflows.ts";
 

@@ -1,7 +1,7 @@
 // From a stored run to what the graph draws.
 import { describe, expect, it } from "vitest";
 import type { StoredRun } from "../../src/model/run/stored-run.ts";
-import { stepsOf } from "../../src/server/steps.ts";
+import { stepsOf } from "../../src/views/tree/steps.ts";
 import { updatesOf } from "../../src/server/updates.ts";
 import { foldingOf } from "../../src/web/data/folding.ts";
 import { type Branch, foldUpdates, type LiveRun, treeOf } from "../../src/web/data/tree.ts";

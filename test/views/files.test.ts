@@ -6,7 +6,7 @@ import { afterAll, expect, test } from "vitest";
 import { LogWriter } from "../../src/backends/local/kubelet/logs.ts";
 import { readLogFile } from "../../src/backends/local/reader/log-files.ts";
 import { JournalReader, JournalWriter } from "../../src/backends/local/store/journal.ts";
-import { tailOf } from "../../src/views/tail.ts";
+import { tailOf } from "../../src/util/tail.ts";
 import { work } from "../engine/builders.ts";
 import { workflow } from "../support/workflows.ts";
 import { ended } from "./runs.ts";

@@ -1,4 +1,4 @@
-import { parseAge } from "./age.ts";
+import { parseAge } from "../../util/age.ts";
 import type { Ending } from "./home.ts";
 
 export const DEFAULT_RETENTION = "7d";

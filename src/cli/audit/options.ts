@@ -1,4 +1,4 @@
-import type { RuleName } from "../../backends/kubernetes/audit/report.ts";
+import type { RuleName } from "../../model/audit.ts";
 import type { ClusterOptions, OutputFormat } from "../options.ts";
 
 export interface AuditFlags extends ClusterOptions {

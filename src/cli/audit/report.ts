@@ -1,10 +1,9 @@
 // An audit's report, for a person.
 import { CLAIM } from "../../backends/kubernetes/audit/facts/kinds.ts";
-import type { AuditReport, Finding, Holdings, ObjectRef } from "../../backends/kubernetes/audit/report.ts";
-import { RULES } from "../../backends/kubernetes/audit/rule-names.ts";
-import { counted } from "../../views/words.ts";
+import { type AuditReport, type Finding, type Holdings, type ObjectRef, RULES } from "../../model/audit.ts";
+import { counted } from "../../util/words.ts";
+import { describeAge, describeHoldings } from "../../views/audit.ts";
 import { stdout } from "../terminal/terminal.ts";
-import { describeAge, describeHoldings } from "./amounts.ts";
 
 /** The same advice often applies to every run of an engine. */
 const MAX_ADVICE_SHOWN = 10;

@@ -1,12 +1,13 @@
 import { auditCluster } from "../../backends/kubernetes/audit/audit.ts";
 import { NAMESPACE } from "../../backends/kubernetes/audit/facts/kinds.ts";
 import { SelectorError } from "../../backends/kubernetes/audit/inventory.ts";
-import type { AuditReport } from "../../backends/kubernetes/audit/report.ts";
-import { counted } from "../../views/words.ts";
+import type { AuditReport } from "../../model/audit.ts";
+import { UsageError } from "../../model/service-errors.ts";
+import { counted } from "../../util/words.ts";
 import { fixLeaks } from "../audit/fixing.ts";
 import type { AuditFlags } from "../audit/options.ts";
 import { printReport } from "../audit/report.ts";
-import { EXIT, UsageError } from "../errors.ts";
+import { EXIT } from "../exit.ts";
 import { type Cluster, withCluster } from "../kube/connect.ts";
 import { printObject } from "../terminal/print-object.ts";
 import { stderr } from "../terminal/terminal.ts";

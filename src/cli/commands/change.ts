@@ -2,13 +2,14 @@
 import { deleteRun, liveRunsNamed, requestChange, resolveUid } from "../../backends/local/change.ts";
 import { discardUnownedRun } from "../../backends/local/discard.ts";
 import { findHome, listHome, type RunEntry } from "../../backends/local/home.ts";
+import { remove } from "../../backends/local/housekeeping.ts";
 import type { ChangeRequest } from "../../backends/local/store/requests.ts";
 import { ActionRefusal } from "../../model/errors.ts";
 import type { SourceDocument } from "../../model/manifest/documents.ts";
-import { remove } from "../../service/local/housekeeping.ts";
+import { UsageError } from "../../model/service-errors.ts";
 import { messageOf } from "../../util/errors.ts";
-import { CHANGE_WORDS, describeEffect } from "../change-words.ts";
-import { EXIT, UsageError } from "../errors.ts";
+import { CHANGE_WORDS, describeEffect } from "../../views/change-words.ts";
+import { EXIT } from "../exit.ts";
 import { findLocalRun } from "../local/runs.ts";
 import { type DeleteOptions, meansCluster, type ResumeOptions, type StopOptions } from "../options.ts";
 import { printRemark } from "../terminal/remarks.ts";
@@ -36,7 +37,7 @@ async function readSecrets(files: readonly string[]): Promise<SourceDocument[]> 
   if (files.length === 0) return [];
   const [{ readFiles }, { checkRenewed }] = await Promise.all([
     import("../inputs.ts"),
-    import("../../service/input/supplied.ts"),
+    import("../../model/input/supplied.ts"),
   ]);
   return checkRenewed(await readFiles(files), printRemark);
 }

@@ -1,9 +1,9 @@
 import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
+import { cleanupMessageOf, cleanupOf, parametersOf } from "../../model/run/summary.ts";
+import { spanOf } from "../../util/words.ts";
 import { onlyBlamesChild } from "../../views/blame.ts";
 import type { RunReader } from "../../views/run-reader.ts";
-import { cleanupMessageOf, cleanupOf, parametersOf } from "../../views/summary.ts";
-import { spanOf } from "../../views/words.ts";
-import { EXIT } from "../errors.ts";
+import { EXIT } from "../exit.ts";
 import type { GetOptions } from "../options.ts";
 import { describeValue } from "../progress/values.ts";
 import { findRun } from "../reading/find.ts";

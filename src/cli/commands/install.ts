@@ -17,8 +17,9 @@ import {
 import { describePart, partsOf } from "../../backends/kubernetes/install/parts.ts";
 import { findInstalled } from "../../backends/kubernetes/install/survey.ts";
 import { type DataMap, isDataMap } from "../../model/manifest/data.ts";
+import { UnavailableError, UsageError } from "../../model/service-errors.ts";
 import { systemClock } from "../../util/system-clock.ts";
-import { EXIT, UnavailableError, UsageError } from "../errors.ts";
+import { EXIT } from "../exit.ts";
 import { checkClusterOptions, type Cluster, placeFlags, withCluster } from "../kube/connect.ts";
 import { loadConfig } from "../operating/config-file.ts";
 import { refuseConflictingControllers } from "../operating/conflicting-controllers.ts";

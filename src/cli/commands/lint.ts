@@ -1,10 +1,10 @@
 import { type FileReport, lintFiles, type ManifestFile } from "../../model/manifest/lint/files.ts";
 import { isError } from "../../model/manifest/problem.ts";
-import { checkStandardInputOnce, expandPath, readSource, STANDARD_INPUT } from "../../service/input/sources.ts";
 import { append } from "../../util/lists.ts";
-import { counted } from "../../views/words.ts";
-import { EXIT } from "../errors.ts";
+import { counted } from "../../util/words.ts";
+import { EXIT } from "../exit.ts";
 import type { LintOptions } from "../options.ts";
+import { checkStandardInputOnce, expandPath, readSource, STANDARD_INPUT } from "../sources.ts";
 import { printObject } from "../terminal/print-object.ts";
 import { printDiagnostic } from "../terminal/remarks.ts";
 import { stdout, type Style } from "../terminal/terminal.ts";

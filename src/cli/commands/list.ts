@@ -1,11 +1,11 @@
 import { findHome } from "../../backends/local/home.ts";
 import { surveyKeptRuns } from "../../backends/local/kept-runs.ts";
 import { matchesSelector } from "../../model/manifest/selector.ts";
+import type { RunSummary } from "../../model/run/summary.ts";
+import { counted, spanOf } from "../../util/words.ts";
+import { describeBytes } from "../../views/audit.ts";
 import { readableMessage } from "../../views/blame.ts";
-import type { RunSummary } from "../../views/run-reader.ts";
-import { counted, spanOf } from "../../views/words.ts";
-import { describeBytes } from "../audit/amounts.ts";
-import { EXIT } from "../errors.ts";
+import { EXIT } from "../exit.ts";
 import { localCommand } from "../local/runs.ts";
 import type { ListOptions } from "../options.ts";
 import { openReader } from "../reading/open-source.ts";

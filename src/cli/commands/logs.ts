@@ -1,10 +1,12 @@
 import { hasEnded, hasPod, isFinal, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
+import type { RunName } from "../../model/run/summary.ts";
+import { UsageError } from "../../model/service-errors.ts";
 import { FairQueue } from "../../util/fair-queue.ts";
-import type { RunName, RunReader } from "../../views/run-reader.ts";
+import { counted } from "../../util/words.ts";
+import type { RunReader } from "../../views/run-reader.ts";
 import { findSteps } from "../../views/steps/find.ts";
 import { Outline } from "../../views/steps/outline.ts";
-import { counted } from "../../views/words.ts";
-import { EXIT, UsageError } from "../errors.ts";
+import { EXIT } from "../exit.ts";
 import type { LogsOptions } from "../options.ts";
 import { findRun, findStep } from "../reading/find.ts";
 import { LogPrinter } from "../reading/log-printer.ts";

@@ -1,9 +1,9 @@
 import { findHome } from "../../backends/local/home.ts";
 import { newRun } from "../../backends/local/new-run.ts";
+import { chooseCluster, planRun } from "../../backends/local/plan.ts";
+import { startRun } from "../../backends/local/start.ts";
 import { chooseSubject } from "../../service/input/subject.ts";
-import { checkSubject } from "../../service/input/workflow-input.ts";
-import { chooseCluster, planRun } from "../../service/local/plan.ts";
-import { startRun } from "../../service/local/start.ts";
+import { checkSubject } from "../../service/input/workflow.ts";
 import { readInput } from "../inputs.ts";
 import { runInForeground } from "../local/foreground.ts";
 import type { RunOptions } from "../options.ts";

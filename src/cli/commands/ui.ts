@@ -1,11 +1,12 @@
 // `ui`: the dashboard, over the runs that the flags mean.
 import { join } from "node:path";
+import { UnavailableError } from "../../model/service-errors.ts";
 import { act, resumeLocalRun } from "../../server/actions.ts";
 import type { Backend } from "../../server/api.ts";
 import { type Dashboard, startDashboard } from "../../server/server.ts";
 import { hasCode, messageOf } from "../../util/errors.ts";
-import { explainRefusal } from "../change-words.ts";
-import { EXIT, UnavailableError } from "../errors.ts";
+import { explainRefusal } from "../../views/change-words.ts";
+import { EXIT } from "../exit.ts";
 import { meansCluster, type ReadingOptions } from "../options.ts";
 import { openReader } from "../reading/open-source.ts";
 import { onInterruptions } from "../signals.ts";

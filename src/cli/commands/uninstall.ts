@@ -5,7 +5,8 @@ import { describePart, type Part, partsOf } from "../../backends/kubernetes/inst
 import { findHoldings } from "../../backends/kubernetes/install/removal/holdings.ts";
 import { leaseOf } from "../../backends/kubernetes/lease/leadership.ts";
 import { LEASES } from "../../kube/resources.ts";
-import { EXIT, UsageError } from "../errors.ts";
+import { UsageError } from "../../model/service-errors.ts";
+import { EXIT } from "../exit.ts";
 import { type Cluster, withCluster } from "../kube/connect.ts";
 import { endRuns } from "../operating/end-runs.ts";
 import type { UninstallOptions } from "../operating/options.ts";

@@ -2,7 +2,7 @@ import { hasEnded, isFailure, type NodeStatus } from "../../model/run/stored-run
 import type { Explanation, RunReader } from "../../views/run-reader.ts";
 import { Outline } from "../../views/steps/outline.ts";
 import { describeDelay } from "../../views/why/dependencies.ts";
-import { EXIT } from "../errors.ts";
+import { EXIT } from "../exit.ts";
 import type { ShowOptions } from "../options.ts";
 import { printExplanation } from "../reading/explanation.ts";
 import { findRun, findStep } from "../reading/find.ts";

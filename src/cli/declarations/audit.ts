@@ -1,13 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { RuleName } from "../../backends/kubernetes/audit/report.ts";
-import {
-  DEFAULT_MAX_FIXES,
-  DEFAULT_MIN_AGE_MS,
-  isRuleName,
-  RULES,
-} from "../../backends/kubernetes/audit/rule-names.ts";
+import { DEFAULT_MAX_FIXES, DEFAULT_MIN_AGE_MS, isRuleName, type RuleName, RULES } from "../../model/audit.ts";
+import { UsageError } from "../../model/service-errors.ts";
 import type { AuditFlags } from "../audit/options.ts";
-import { UsageError } from "../errors.ts";
 import { outputFlag, readAge, readCount, readNonEmpty, withClusterFlags } from "./flags.ts";
 import { examples, type Perform } from "./shared.ts";
 

@@ -1,7 +1,7 @@
 // Flags that several commands share, and the readers of flag values.
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { AGE_EXAMPLES, parseAge } from "../../backends/local/age.ts";
 import { RUNTIME_CHOICES } from "../../backends/local/runtimes/runtime.ts";
+import { AGE_EXAMPLES, parseAge } from "../../util/age.ts";
 
 export function readCount(text: string): number {
   if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number of 1 or more.");

@@ -4,9 +4,9 @@ import { type ClientOptions, DEFAULT_REQUEST_TIMEOUT_MS, KubeClient } from "../.
 import { HttpsTransport } from "../../kube/https-transport.ts";
 import { KubeconfigError, loadClusterAccess } from "../../kube/kubeconfig.ts";
 import type { Transport } from "../../kube/transport.ts";
+import { UnavailableError, UsageError } from "../../model/service-errors.ts";
 import { systemClock } from "../../util/system-clock.ts";
-import { commandLine } from "../../views/words.ts";
-import { UnavailableError, UsageError } from "../errors.ts";
+import { commandLine } from "../../util/words.ts";
 import type { ClusterOptions } from "../options.ts";
 import { stderr } from "../terminal/terminal.ts";
 

@@ -1,23 +1,17 @@
 // What the dashboard needs of a cluster.
 import { resolve } from "node:path";
 import { auditCluster } from "../../backends/kubernetes/audit/audit.ts";
-import type { AuditReport } from "../../backends/kubernetes/audit/report.ts";
-import { editSuspension, type Resumption } from "../../engine/edits/suspension.ts";
+import { editSuspension } from "../../engine/edits/suspension.ts";
 import { WORKFLOWS } from "../../kube/resources.ts";
 import type { StoredRun } from "../../model/run/stored-run.ts";
+import type { Resumption } from "../../model/run/suspension.ts";
 import type { Backend } from "../../server/api.ts";
-import type { AuditView } from "../../server/protocol.ts";
-import { referenceTo } from "../../views/reference.ts";
-import { describeHoldings } from "../audit/amounts.ts";
+import { referenceTo } from "../../util/reference.ts";
+import { type AuditView, viewOfAudit } from "../../views/audit.ts";
 import type { ReadingOptions } from "../options.ts";
 import { connect, withAdvice } from "./connect.ts";
 import { editRun, findClusterRun } from "./runs.ts";
 import { sourceOn } from "./source.ts";
-
-export function viewOfAudit(report: AuditReport, scopeFlags: readonly string[] = []): AuditView {
-  const findings = report.findings.map((finding) => ({ ...finding, holding: describeHoldings(finding.holds) }));
-  return { ...report, findings, holding: describeHoldings(report.total.holds), scopeFlags };
-}
 
 interface Reach extends Pick<Backend, "source" | "cluster"> {
   readonly clusterFlags: readonly string[];

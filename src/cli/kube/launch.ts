@@ -2,7 +2,8 @@
 import type * as z from "zod";
 import { runHeaderSchema } from "../../backends/kubernetes/adapters/cluster-store.ts";
 import { hasStatus } from "../../kube/api-error.ts";
-import { EXIT, UsageError } from "../errors.ts";
+import { UsageError } from "../../model/service-errors.ts";
+import { EXIT } from "../exit.ts";
 import type { FollowOptions } from "../options.ts";
 import { watchRun } from "../reading/watch-run.ts";
 import { printObject } from "../terminal/print-object.ts";

@@ -8,17 +8,17 @@ import {
   isObjectName,
   WORKFLOW_TEMPLATES,
 } from "../../kube/resources.ts";
+import { documentOf, errorIn, kindOf, nameOf, namespaceOf, titleOf } from "../../model/input/documents.ts";
+import { checkSupplied } from "../../model/input/supplied.ts";
+import { resolveTemplates } from "../../model/input/templates.ts";
+import type { WorkflowInput } from "../../model/input/workflow-input.ts";
 import { isDataMap } from "../../model/manifest/data.ts";
 import type { SourceDocument } from "../../model/manifest/documents.ts";
 import { readTemplateSource, referencesOf } from "../../model/manifest/reuse.ts";
 import { sourceOf, type SourceRef } from "../../model/manifest/rules/imports.ts";
 import type { Workflow, WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
-import { documentOf, errorIn, kindOf, nameOf, namespaceOf, titleOf } from "../../service/input/documents.ts";
+import { InvalidInputError } from "../../model/service-errors.ts";
 import type { Origin } from "../../service/input/subject.ts";
-import { checkSupplied } from "../../service/input/supplied.ts";
-import { resolveTemplates } from "../../service/input/templates.ts";
-import type { WorkflowInput } from "../../service/input/workflow-input.ts";
-import { InvalidInputError } from "../errors.ts";
 import { printRemark } from "../terminal/remarks.ts";
 import { stderr } from "../terminal/terminal.ts";
 import { withAdditionsAnnotated } from "./additions.ts";

@@ -2,7 +2,7 @@
 import { type Disruption, Disruptor, unknownPartOf } from "../../backends/local/disruptor.ts";
 import type { Workflow } from "../../model/manifest/schema/workflow.ts";
 import { didYouMean } from "../../model/manifest/suggest.ts";
-import { UsageError } from "../errors.ts";
+import { UsageError } from "../../model/service-errors.ts";
 import { stderr } from "../terminal/terminal.ts";
 
 function readDisruption(text: string, workflow: Workflow): Disruption {

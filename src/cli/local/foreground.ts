@@ -1,12 +1,11 @@
 // Stays with a local run from its start to its summary, for each command that drives one.
 import { homeOf, listHome, type RunEntry } from "../../backends/local/home.ts";
 import type { Outcome, OwnedRun } from "../../backends/local/owned-run.ts";
-import type { RunPlan } from "../../service/local/plan.ts";
-import type { Foreground } from "../../service/local/start.ts";
-import { troubleReporters } from "../../service/local/troubles.ts";
+import type { RunPlan } from "../../backends/local/plan.ts";
+import type { Foreground } from "../../backends/local/start.ts";
 import { messageOf } from "../../util/errors.ts";
-import { CHANGE_WORDS } from "../change-words.ts";
-import { EXIT } from "../errors.ts";
+import { CHANGE_WORDS } from "../../views/change-words.ts";
+import { EXIT } from "../exit.ts";
 import type { RunOptions } from "../options.ts";
 import { RunProgress } from "../progress/run-progress.ts";
 import { printSummary } from "../progress/summary.ts";
@@ -56,7 +55,6 @@ export async function runInForeground(
   const owned = await own({
     disruptor,
     report: printRemark,
-    ...troubleReporters(printRemark),
     onOutput: (pod, stream, chunk) => progress.showOutput(pod, stream, chunk),
     onProgress: (saved) => progress.showChanges(saved.run, saved.changedNodeIds),
     onRequest: ({ change }) => stderr.line(CHANGE_WORDS[change].news, "yellow"),

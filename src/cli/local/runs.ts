@@ -1,8 +1,8 @@
 // Finds runs on this machine, and names them in commands.
 import { findRun, LATEST } from "../../backends/local/change.ts";
 import { findHome, type RunEntry } from "../../backends/local/home.ts";
-import { commandLine } from "../../views/words.ts";
-import { UsageError } from "../errors.ts";
+import { UsageError } from "../../model/service-errors.ts";
+import { commandLine } from "../../util/words.ts";
 
 export function findLocalRun(runs: readonly RunEntry[], reference: string): RunEntry {
   const entry = findRun(runs, reference);

@@ -7,9 +7,9 @@ import { CONFIG_FILE } from "../../backends/kubernetes/install/deployment.ts";
 import { type DataMap, isDataMap } from "../../model/manifest/data.ts";
 import { readDocuments, type SourceDocument } from "../../model/manifest/documents.ts";
 import type { Problem } from "../../model/manifest/problem.ts";
-import { InvalidInputError } from "../../service/errors.ts";
-import { readSource } from "../../service/input/sources.ts";
+import { InvalidInputError } from "../../model/service-errors.ts";
 import { acceptDiagnostics } from "../inputs.ts";
+import { readSource } from "../sources.ts";
 
 /** The controller's configuration, both checked and as it was written. */
 export async function loadConfig(path: string | undefined): Promise<{ config: ControllerConfig; written: DataMap }> {

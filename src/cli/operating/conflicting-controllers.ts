@@ -2,7 +2,7 @@
 import { findArgo, findTwin } from "../../backends/kubernetes/install/conflicting-controllers.ts";
 import type { Assignment } from "../../backends/kubernetes/install/identity.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { UsageError } from "../errors.ts";
+import { UsageError } from "../../model/service-errors.ts";
 
 export async function refuseConflictingControllers(
   client: KubeClient,

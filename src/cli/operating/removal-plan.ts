@@ -12,9 +12,9 @@ import { type DoomedDefinition, planDefinitionRemoval } from "../../backends/kub
 import type { Holding } from "../../backends/kubernetes/install/removal/holdings.ts";
 import { findInstalled, type Installed } from "../../backends/kubernetes/install/survey.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { UsageError } from "../../model/service-errors.ts";
 import { messageOf } from "../../util/errors.ts";
-import { counted } from "../../views/words.ts";
-import { UsageError } from "../errors.ts";
+import { counted } from "../../util/words.ts";
 import type { Cluster } from "../kube/connect.ts";
 import { confirm } from "../terminal/confirm.ts";
 import { stderr } from "../terminal/terminal.ts";

@@ -3,10 +3,10 @@ import { describeLosses } from "../../engine/edits/retry-plan.ts";
 import type { Retried } from "../../engine/edits/retry.ts";
 import { isFailure, type StoredRun } from "../../model/run/stored-run.ts";
 import { keptTail, LOG_TAIL_ARTIFACT } from "../../model/run/stored-values.ts";
+import { counted } from "../../util/words.ts";
 import { causesIn } from "../../views/steps/causes.ts";
 import { stepLabel } from "../../views/steps/label.ts";
 import { Outline } from "../../views/steps/outline.ts";
-import { counted } from "../../views/words.ts";
 import { stderr } from "../terminal/terminal.ts";
 
 const MAX_STEPS_SHOWN = 5;

@@ -1,6 +1,6 @@
 // Shows what steps print, in whole lines under their names. Memory stays bounded whatever they print.
 import { StringDecoder } from "node:string_decoder";
-import { counted } from "../../views/words.ts";
+import { counted } from "../../util/words.ts";
 import type { Style, Terminal } from "../terminal/terminal.ts";
 
 /** A longer line is broken. */

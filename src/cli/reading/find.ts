@@ -3,12 +3,13 @@ import { LATEST } from "../../backends/local/change.ts";
 import { hasStatus } from "../../kube/api-error.ts";
 import { didYouMean } from "../../model/manifest/suggest.ts";
 import type { NodeStatus, StoredRun } from "../../model/run/stored-run.ts";
-import { referenceTo } from "../../views/reference.ts";
-import type { RunName, RunReader } from "../../views/run-reader.ts";
+import type { RunName } from "../../model/run/summary.ts";
+import { UsageError } from "../../model/service-errors.ts";
+import { referenceTo } from "../../util/reference.ts";
+import type { RunReader } from "../../views/run-reader.ts";
 import { findSteps, isCalled } from "../../views/steps/find.ts";
 import type { Outline } from "../../views/steps/outline.ts";
 import { upcomingIn, type UpcomingStep } from "../../views/steps/upcoming.ts";
-import { UsageError } from "../errors.ts";
 
 export interface FoundRun {
   readonly run: StoredRun;

@@ -1,5 +1,5 @@
 import { findHome } from "../../backends/local/home.ts";
-import { recover } from "../../service/local/housekeeping.ts";
+import { recover } from "../../backends/local/housekeeping.ts";
 import { messageOf } from "../../util/errors.ts";
 import type { RunReader } from "../../views/run-reader.ts";
 import { localCommand } from "../local/runs.ts";

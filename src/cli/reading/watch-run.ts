@@ -1,9 +1,10 @@
 // Follows a run that another process drives: as a live tree, or in plain lines.
 import { isFailure, isFinal, type StoredRun } from "../../model/run/stored-run.ts";
-import { splitReference } from "../../views/reference.ts";
-import type { RunName, RunReader } from "../../views/run-reader.ts";
+import type { RunName } from "../../model/run/summary.ts";
+import { splitReference } from "../../util/reference.ts";
+import type { RunReader } from "../../views/run-reader.ts";
 import { labelOf } from "../../views/steps/label.ts";
-import { EXIT } from "../errors.ts";
+import { EXIT } from "../exit.ts";
 import type { OutputFormat } from "../options.ts";
 import { durationSuffix, Narration } from "../progress/narration.ts";
 import { printObject } from "../terminal/print-object.ts";

@@ -1,5 +1,5 @@
 import { createInterface } from "node:readline/promises";
-import { UsageError } from "../errors.ts";
+import { UsageError } from "../../model/service-errors.ts";
 import { stderr } from "./terminal.ts";
 
 /** Rejects unless the user says yes. `withoutTerminal` is the error where nobody can be asked. */

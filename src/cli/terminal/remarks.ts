@@ -1,5 +1,5 @@
+import type { Remark } from "../../model/feedback.ts";
 import { type Diagnostic, formatDiagnostic } from "../../model/manifest/diagnostic.ts";
-import type { Remark } from "../../service/remarks.ts";
 import { stderr, type Terminal } from "./terminal.ts";
 
 export function printDiagnostic(terminal: Terminal, diagnostic: Diagnostic): void {

@@ -1,11 +1,11 @@
 // From a run to the lines of its tree, painted and fitted to a terminal.
 import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
+import { summarize } from "../../model/run/summary.ts";
+import { spanOf } from "../../util/words.ts";
 import { Outline } from "../../views/steps/outline.ts";
-import { summarize } from "../../views/summary.ts";
-import { spanOf } from "../../views/words.ts";
+import { type Branch, Branches, type Detail, type State } from "../../views/tree/branches.ts";
 import { cell, type Cell, clip, lengthOf, paintLine } from "../terminal/cells.ts";
 import type { Style, Terminal } from "../terminal/terminal.ts";
-import { type Branch, Branches, type Detail, type State } from "./branches.ts";
 
 /** The marks differ, so that colour is never needed. */
 export const LOOKS: Record<State, { mark: string; style: Style }> = {

@@ -5,9 +5,9 @@ import { ActionRefusal } from "../../model/errors.ts";
 import { ANNOTATION, LABEL } from "../../model/keys.ts";
 import { isDataMap } from "../../model/manifest/data.ts";
 import { applyOverrides } from "../../model/manifest/overrides.ts";
-import { holdsJob } from "../../model/manifest/workloads/job.ts";
+import { whyNotRetriable } from "../../model/run/actions.ts";
 import { STEPS_REPEATED } from "../../model/run/generation.ts";
-import { hasEnded, isFinal, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
+import { hasEnded, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import { collectedClaims, type Loss, lostOutputs, lostWithClaims } from "./losses.ts";
 import { parseNodeSelector } from "./node-selector.ts";
 import { planRetry, takenBack } from "./retry-plan.ts";
@@ -34,15 +34,6 @@ export function renewedSpec(spec: unknown, parameters: ReadonlyMap<string, strin
   return isDataMap(renewed) ? renewed.spec : rest;
 }
 
-function checkRetriable({ metadata, status }: StoredRun, restart: string | undefined): void {
-  if (metadata.deletionTimestamp) throw new ActionRefusal("it is being deleted");
-  if (!isFinal(status?.phase)) throw new ActionRefusal("it has not ended");
-  if (holdsJob(metadata)) throw new ActionRefusal("a Job's end is final. Use resubmit");
-  if (status.phase === "Succeeded" && restart === undefined) {
-    throw new ActionRefusal("it succeeded. Use resubmit, or --restart-successful with --node-field-selector");
-  }
-}
-
 /**
  * The pods that stand in the way of a retried run. They must be deleted before it is stored: the engine never repeats
  * a step whose pod it finds alive or finished.
@@ -60,7 +51,8 @@ export function podsToRedo(before: StoredRun, { status }: StoredRun, children: r
 
 /** Leaves `run` as it is. */
 export function retryRun(run: StoredRun, { restart, parameters }: RetryEdit, now: number): Retried {
-  checkRetriable(run, restart);
+  const refusal = whyNotRetriable(run, restart !== undefined);
+  if (refusal !== undefined) throw new ActionRefusal(refusal);
   const { metadata, status = {} } = run;
   const nodes = Object.values(status.nodes ?? {});
   const restarted = restart === undefined ? [] : nodes.filter(parseNodeSelector(restart));

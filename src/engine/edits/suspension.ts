@@ -2,75 +2,26 @@
 //
 // A request says which steps it means by a selector, or not at all. It is aimed once, at the run as its sender saw it,
 // and from then on names those very waits. So an edit that arrives late, or is applied again, cannot answer another.
-import * as z from "zod";
 import { formatTime } from "../../expression/time.ts";
 import { ActionRefusal } from "../../model/errors.ts";
 import { isDataMap } from "../../model/manifest/data.ts";
 import { outsideEnum } from "../../model/manifest/rules/parameters.ts";
 import { didYouMean } from "../../model/manifest/suggest.ts";
 import { isFinal, type NodeStatus, type NodeValues, type StoredRun } from "../../model/run/stored-run.ts";
+import {
+  type AwaitedOutput,
+  awaitedOutputsOf,
+  type Gate,
+  gateOf,
+  isSuspendedNode,
+  type Resumption,
+  type SuppliedOutputs,
+  type SuspensionEdit,
+  type SuspensionRequest,
+} from "../../model/run/suspension.ts";
 import { parseNodeSelector } from "./node-selector.ts";
 
-/** One wait of a suspended step. After a retry the step has the same ID, and another start. */
-const gateSchema = z.object({ id: z.string(), startedAt: z.string() });
-/** Pairs of name and value. */
-const outputsSchema = z.array(z.tuple([z.string(), z.string()]));
-
-export const resumptionSchema = z.object({
-  change: z.literal("resume"),
-  /** Whether it lifts `spec.suspend`. */
-  unpauses: z.boolean(),
-  gates: z.array(gateSchema.extend({ outputs: outputsSchema })),
-});
-
-export const suspensionEditSchema = z.discriminatedUnion("change", [
-  z.object({ change: z.literal("suspend") }),
-  resumptionSchema,
-  z.object({ change: z.literal("fail"), gates: z.array(gateSchema), message: z.string().optional() }),
-]);
-
-export type Gate = z.infer<typeof gateSchema>;
-export type Resumption = z.infer<typeof resumptionSchema>;
-export type SuspensionEdit = z.infer<typeof suspensionEditSchema>;
-type Outputs = z.infer<typeof outputsSchema>;
 type Parameter = NonNullable<NodeValues["parameters"]>[number];
-
-/** An edit, or one that is yet to be aimed. */
-export type SuspensionRequest =
-  | SuspensionEdit
-  | { readonly change: "resume"; readonly selector?: string | undefined; readonly outputs: Outputs }
-  | { readonly change: "fail"; readonly selector: string; readonly message?: string | undefined };
-
-export interface AwaitedOutput {
-  readonly name: string;
-  /** Unset if a value must be given. */
-  readonly fallback: string | undefined;
-  /** Its `enum`. */
-  readonly choices: string[] | undefined;
-}
-
-const awaitedSchema = z.object({
-  enum: z.array(z.string()).optional(),
-  valueFrom: z.object({ supplied: z.object({}), default: z.string().optional() }),
-});
-
-export function isSuspendedNode({ type, phase }: NodeStatus): boolean {
-  return type === "Suspend" && phase === "Running";
-}
-
-export function gateOf({ id, startedAt }: NodeStatus): Gate {
-  return { id, startedAt: startedAt ?? "" };
-}
-
-/** The outputs that whoever resumes this node may supply, or must if they have no default among their choices. */
-export function awaitedOutputsOf({ outputs }: NodeStatus): AwaitedOutput[] {
-  return (outputs?.parameters ?? []).flatMap((parameter) => {
-    const { enum: choices, valueFrom } = awaitedSchema.safeParse(parameter).data ?? {};
-    if (!valueFrom) return [];
-    const fallback = choices ? choices.find((choice) => choice === valueFrom.default) : valueFrom.default;
-    return { name: parameter.name, fallback, choices };
-  });
-}
 
 function chooseNodes({ status }: StoredRun, selector: string | undefined): NodeStatus[] {
   const suspended = Object.values(status?.nodes ?? {}).filter(isSuspendedNode);
@@ -85,7 +36,7 @@ function awaitedNamesOf(node: NodeStatus): string[] {
   return awaitedOutputsOf(node).map(({ name }) => name);
 }
 
-function checkAwaited(outputs: Outputs, awaited: readonly string[]): void {
+function checkAwaited(outputs: SuppliedOutputs, awaited: readonly string[]): void {
   const [stray] = outputs.find(([name]) => !awaited.includes(name)) ?? [];
   if (stray === undefined) return;
   throw new ActionRefusal(`no suspended step awaits an output "${stray}"${didYouMean(stray, awaited)}`);
@@ -130,7 +81,7 @@ function valueFor({ displayName }: NodeStatus, output: AwaitedOutput, values: Re
   throw new ActionRefusal(`${displayName}: ${outsideEnum(value, { name, enum: choices })}`);
 }
 
-function suppliedTo(node: NodeStatus, outputs: Outputs): NodeStatus {
+function suppliedTo(node: NodeStatus, outputs: SuppliedOutputs): NodeStatus {
   checkAwaited(outputs, awaitedNamesOf(node));
   const given = new Map(outputs);
   const values = new Map(awaitedOutputsOf(node).map((output) => [output.name, valueFor(node, output, given)]));

@@ -1,10 +1,10 @@
 // Which of several documents is the one to run.
+import type { Report } from "../../model/feedback.ts";
+import { errorIn, isTemplate, kindOf, nameOf, titleOf } from "../../model/input/documents.ts";
 import type { SourceDocument } from "../../model/manifest/documents.ts";
 import { didYouMean } from "../../model/manifest/suggest.ts";
 import { WORKLOAD_KINDS } from "../../model/manifest/workloads/workloads.ts";
-import { InvalidInputError, UsageError } from "../errors.ts";
-import type { Report } from "../remarks.ts";
-import { errorIn, isTemplate, kindOf, nameOf, titleOf } from "./documents.ts";
+import { InvalidInputError, UsageError } from "../../model/service-errors.ts";
 
 const RUNNABLE_KINDS = ["Workflow", ...WORKLOAD_KINDS.keys()];
 

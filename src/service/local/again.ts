@@ -1,17 +1,18 @@
 // Running a local run again, from what was kept of it.
 import { journalPathOf, type RunEntry } from "../../backends/local/home.ts";
+import { planRun, type RunPlan } from "../../backends/local/plan.ts";
 import type { RuntimeChoice } from "../../backends/local/runtimes/runtime.ts";
 import { readJournal } from "../../backends/local/store/journal.ts";
 import { readSetup } from "../../backends/local/store/setup.ts";
 import { resubmission } from "../../engine/edits/resubmit.ts";
+import type { Report } from "../../model/feedback.ts";
+import { documentOf, secretNamesIn, titleOf } from "../../model/input/documents.ts";
+import { checkRenewed } from "../../model/input/supplied.ts";
+import type { WorkflowInput } from "../../model/input/workflow-input.ts";
 import type { SourceDocument } from "../../model/manifest/documents.ts";
 import type { StoredRun } from "../../model/run/stored-run.ts";
-import { UnavailableError, UsageError } from "../errors.ts";
-import { documentOf, secretNamesIn, titleOf } from "../input/documents.ts";
-import { checkRenewed } from "../input/supplied.ts";
-import { checkSubject, type WorkflowInput } from "../input/workflow-input.ts";
-import type { Report } from "../remarks.ts";
-import { planRun, type RunPlan } from "./plan.ts";
+import { UnavailableError, UsageError } from "../../model/service-errors.ts";
+import { checkSubject } from "../input/workflow.ts";
 
 export interface Renewal {
   readonly parameters: ReadonlyMap<string, string>;

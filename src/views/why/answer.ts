@@ -1,15 +1,16 @@
 // Chooses what to say of a run, or of one of its nodes.
+import { lockAwaitedIn } from "../../model/run/facts.ts";
 import { hasEnded, isFailure, isFinal, isPassedOver, isTask, type NodeStatus } from "../../model/run/stored-run.ts";
+import { cleanupMessageOf, cleanupOf, isPaused } from "../../model/run/summary.ts";
 import { append } from "../../util/lists.ts";
+import { counted, spanOf } from "../../util/words.ts";
 import { onlyBlamesChild } from "../blame.ts";
 import { causesIn, wasStopped, wasTolerated } from "../steps/causes.ts";
-import { cleanupMessageOf, cleanupOf, isPaused } from "../summary.ts";
-import { counted, spanOf } from "../words.ts";
 import { explainBlockage, explainLingering } from "./cleanup.ts";
 import { explainNeglect } from "./driver.ts";
 import type { Answer, Lookup, Next } from "./facts.ts";
 import { explainFailure, retryAdvice, startAnew } from "./failure.ts";
-import { explainLock, lockAwaitedIn } from "./locks.ts";
+import { explainLock } from "./locks.ts";
 import { around, quoted, since, stepName } from "./phrases.ts";
 import { explainWaits, explainWork } from "./waits.ts";
 

@@ -3,7 +3,7 @@ import { foreignFinalizers } from "../../engine/cleanup/deletion.ts";
 import { formatTime, parseTime } from "../../expression/time.ts";
 import { isOurFinalizer } from "../../model/keys.ts";
 import { listSome, NOUNS } from "../../model/run/cleanup-report.ts";
-import { blockageOf } from "../summary.ts";
+import { blockageOf } from "../../model/run/summary.ts";
 import type { Answer, Lookup, Next } from "./facts.ts";
 import { kubectl, quoted, since } from "./phrases.ts";
 

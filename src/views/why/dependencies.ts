@@ -1,10 +1,10 @@
 // Why a step has no node yet.
 import { listSome } from "../../model/run/cleanup-report.ts";
 import { hasEnded, type NodeStatus } from "../../model/run/stored-run.ts";
+import { isPaused } from "../../model/run/summary.ts";
+import { spanOf } from "../../util/words.ts";
 import type { Outline } from "../steps/outline.ts";
 import { upcomingIn, type UpcomingStep } from "../steps/upcoming.ts";
-import { isPaused } from "../summary.ts";
-import { spanOf } from "../words.ts";
 
 /** The nodes that are under way among all that must end before the step, however indirectly. */
 function blockersOf(outline: Outline, step: UpcomingStep): NodeStatus[] {

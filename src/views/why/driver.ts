@@ -3,7 +3,7 @@ import { parseTime } from "../../expression/time.ts";
 import { hasFinished, workTermination } from "../../model/children/pod-facts.ts";
 import { ANNOTATION, FINALIZERS, hasFinalizer, LABEL } from "../../model/keys.ts";
 import { hasEnded } from "../../model/run/stored-run.ts";
-import { commandLine } from "../words.ts";
+import { commandLine } from "../../util/words.ts";
 import type { Answer, Lookup, Next } from "./facts.ts";
 import { since } from "./phrases.ts";
 

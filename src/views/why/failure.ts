@@ -3,7 +3,7 @@ import { countAttempts } from "../../engine/policies/retry/history.ts";
 import { holdsJob } from "../../model/manifest/workloads/job.ts";
 import { hasEnded, isFailure, isFinal, type NodeStatus } from "../../model/run/stored-run.ts";
 import { evidenceOf, type Verdict, verdictOf } from "../../model/run/verdict.ts";
-import { counted, spanOf } from "../words.ts";
+import { counted, spanOf } from "../../util/words.ts";
 import type { Answer, Lookup, Next } from "./facts.ts";
 import { quoted, stepCommand, stepName } from "./phrases.ts";
 

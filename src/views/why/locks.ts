@@ -1,28 +1,10 @@
 // A wait for a mutex or a semaphore, and who holds it.
 import { listSome } from "../../model/run/cleanup-report.ts";
 import { holdingsOf } from "../../model/run/locks.ts";
-import { hasEnded, isFinal, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
+import type { NodeStatus, StoredRun } from "../../model/run/stored-run.ts";
+import { counted } from "../../util/words.ts";
 import { labelOf } from "../steps/label.ts";
-import { counted } from "../words.ts";
 import type { Answer, Lookup } from "./facts.ts";
-
-const LOCK_WAIT = /^Waiting for (.+) lock\. Lock status: \d+\/(\d+)$/s;
-
-export function lockAwaitedIn(message: string | undefined): { lock: string; limit: number } | undefined {
-  const [, lock, limit] = LOCK_WAIT.exec(message ?? "") ?? [];
-  return lock === undefined ? undefined : { lock, limit: Number(limit) };
-}
-
-export function locksAwaitedBy({ status = {} }: StoredRun): Set<string> {
-  const waiting = isFinal(status.phase)
-    ? []
-    : [status, ...Object.values(status.nodes ?? {}).filter((node) => !hasEnded(node))];
-  return new Set(waiting.flatMap(({ message }) => lockAwaitedIn(message)?.lock ?? []));
-}
-
-export function holdsAny(run: StoredRun, locks: ReadonlySet<string>): boolean {
-  return holdingsOf(run).some((claim) => claim.locks.some((lock) => locks.has(lock)));
-}
 
 interface Holder {
   readonly run: StoredRun;

@@ -2,8 +2,8 @@
 import type { Pod } from "../../model/children/child.ts";
 import { ANNOTATION } from "../../model/keys.ts";
 import type { NodeStatus } from "../../model/run/stored-run.ts";
+import { spanOf } from "../../util/words.ts";
 import { referenceTo } from "../steps/find.ts";
-import { spanOf } from "../words.ts";
 import type { Answer, Lookup } from "./facts.ts";
 
 const MAX_QUOTE_LENGTH = 600;

@@ -1,15 +1,16 @@
 // What a step that has not ended is waiting for.
 import { selectorFor } from "../../engine/edits/node-selector.ts";
-import { awaitedOutputsOf, isSuspendedNode } from "../../engine/edits/suspension.ts";
 import { refusalIn } from "../../engine/tasks/suspend-task.ts";
 import { formatTime, parseGoDuration, parseTime } from "../../expression/time.ts";
 import { isPending } from "../../model/children/pod-facts.ts";
+import { lockAwaitedIn, type PodWarning } from "../../model/run/facts.ts";
 import { isUncreated, obstacleTo, problemSince } from "../../model/run/messages.ts";
 import { hasPod, type NodeStatus } from "../../model/run/stored-run.ts";
+import { awaitedOutputsOf, isSuspendedNode } from "../../model/run/suspension.ts";
 import { evidenceOf } from "../../model/run/verdict.ts";
-import { counted, formatSpan } from "../words.ts";
-import type { Answer, Lookup, PodWarning } from "./facts.ts";
-import { explainLock, lockAwaitedIn } from "./locks.ts";
+import { counted, formatSpan } from "../../util/words.ts";
+import type { Answer, Lookup } from "./facts.ts";
+import { explainLock } from "./locks.ts";
 import { kubectl, podOf, quoted, since, stepCommand, stepName } from "./phrases.ts";
 
 /** Undefined if the step does not wait for that kind of thing. */

@@ -1,13 +1,15 @@
 // The report of `wakeless audit`. It only reads: removing things is left to the command, which asks first.
 import { type ReactNode, useState } from "react";
+import type { Place } from "../../server/protocol.ts";
+import { commandLine, counted, formatSpan } from "../../util/words.ts";
 import {
+  type AuditView,
   DEFAULT_MAX_FIXES,
   DEFAULT_MIN_AGE_MS,
+  type FindingView,
   matchesText,
   RULES,
-} from "../../backends/kubernetes/audit/rule-names.ts";
-import type { AuditView, Finding, Place } from "../../server/protocol.ts";
-import { commandLine, counted, formatSpan } from "../../views/words.ts";
+} from "../../views/audit.ts";
 import { useAnswer } from "../data/hooks.ts";
 import { useQuery } from "../data/query.ts";
 import { Choice, SearchField } from "../parts/filters.tsx";
@@ -19,7 +21,7 @@ import { Command, Prose, useTitle } from "../parts/text.tsx";
 
 const MAX_YOUNG_SHOWN = 5;
 
-const COLUMNS: readonly Column<Finding>[] = [
+const COLUMNS: readonly Column<FindingView>[] = [
   {
     title: "Rule",
     width: "11rem",
@@ -161,7 +163,7 @@ function TooYoung({ report: { tooYoung, scopeFlags } }: { report: AuditView }): 
 }
 
 /** Undefined if the command could do nothing about any of them. */
-function fixCommand(shown: readonly Finding[], scopeFlags: readonly string[], text: string): string | undefined {
+function fixCommand(shown: readonly FindingView[], scopeFlags: readonly string[], text: string): string | undefined {
   const fixable = shown.filter(({ severity, action }) => severity === "leak" && action);
   if (fixable.length === 0) return undefined;
   const rules = [...new Set(fixable.map(({ rule }) => rule))];
@@ -175,7 +177,7 @@ function Findings({ report: { findings, scopeFlags } }: { report: AuditView }): 
   const query = useQuery();
   const text = query.get("q") ?? "";
   const found = findings.filter((finding) => matchesText(finding, text));
-  const withSeverity = (value: string): Finding[] => found.filter(({ severity }) => !value || severity === value);
+  const withSeverity = (value: string): FindingView[] => found.filter(({ severity }) => !value || severity === value);
   const choices = Object.entries({ "": "All", leak: "Leaks", advice: "Advice" }).map(([value, label]) => ({
     value,
     label,

@@ -1,5 +1,6 @@
 // Requests to the dashboard's own server. The two are built together, so its answers are taken as they are typed.
-import type { Frame, RunName } from "../../server/protocol.ts";
+import type { RunName } from "../../model/run/summary.ts";
+import type { Frame } from "../../server/protocol.ts";
 import { currentToken, refuseToken } from "./token.ts";
 
 const UNREACHABLE = "The dashboard's server does not answer. Is wakeless ui still running?";

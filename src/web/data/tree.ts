@@ -1,6 +1,8 @@
 // A run's steps, kept up to date from the server's updates and nested.
-import type { RunHeader, RunUpdate, State, Step } from "../../server/protocol.ts";
+import type { RunUpdate } from "../../server/protocol.ts";
 import { append, groupBy } from "../../util/lists.ts";
+import type { RunHeader } from "../../views/details.ts";
+import type { State, Step } from "../../views/tree/gathering.ts";
 
 export type Counts = Partial<Record<State, number>>;
 

@@ -1,6 +1,6 @@
 // How a state is shown: by a shape and a word as well as a colour.
 import type { ReactNode } from "react";
-import type { State } from "../../server/protocol.ts";
+import type { State } from "../../views/tree/gathering.ts";
 import type { Counts } from "../data/tree.ts";
 import { Icon } from "./icon.tsx";
 

@@ -1,6 +1,6 @@
 // Other people's text, and ways to copy it.
 import { type ReactNode, useEffect, useState } from "react";
-import type { NamedValue } from "../../server/protocol.ts";
+import type { NamedValue } from "../../views/details.ts";
 import { printable } from "../../views/printable.ts";
 import { IconButton } from "./icon.tsx";
 

@@ -1,5 +1,5 @@
 import { type ReactNode, useSyncExternalStore } from "react";
-import { formatSpan } from "../../views/words.ts";
+import { formatSpan } from "../../util/words.ts";
 
 const clock = new EventTarget();
 let now = Date.now();

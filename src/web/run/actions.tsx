@@ -1,9 +1,12 @@
 // Changes to a run. Each names its target and its effect, and waits to be confirmed.
 import { type ReactNode, startTransition, useActionState, useEffect, useId, useRef, useState } from "react";
-import type { Action, ActionRequest, Place, RunHeader, RunName, WaitingStep } from "../../server/protocol.ts";
+import type { Action } from "../../model/run/actions.ts";
+import type { RunName } from "../../model/run/summary.ts";
+import type { ActionRequest, Place } from "../../server/protocol.ts";
 import { messageOf } from "../../util/errors.ts";
+import { counted } from "../../util/words.ts";
+import type { RunHeader, WaitingStep } from "../../views/details.ts";
 import { printable } from "../../views/printable.ts";
-import { counted } from "../../views/words.ts";
 import { ask, runPath } from "../data/client.ts";
 import { Icon } from "../parts/icon.tsx";
 import { Prose } from "../parts/text.tsx";

@@ -1,5 +1,5 @@
 // A log as it arrives, cut into lines. All of it is numbered and searched, and what is kept of it is bounded.
-import type { LogPiece } from "../../server/protocol.ts";
+import type { LogPiece } from "../../model/run/logs.ts";
 import { printable } from "../../views/printable.ts";
 
 const MAX_ROWS = 10_000;

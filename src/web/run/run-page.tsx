@@ -1,8 +1,10 @@
 // One run: its header and the answer of `why`, one of its views, and the chosen step beside that.
 import { type ReactNode, useMemo } from "react";
 import { Link, Redirect } from "wouter";
-import type { Place, RunHeader, RunName } from "../../server/protocol.ts";
-import { referenceTo, splitReference } from "../../views/reference.ts";
+import type { RunName } from "../../model/run/summary.ts";
+import type { Place } from "../../server/protocol.ts";
+import { referenceTo, splitReference } from "../../util/reference.ts";
+import type { RunHeader } from "../../views/details.ts";
 import { runPath } from "../data/client.ts";
 import { useFolding } from "../data/folding.ts";
 import { useAnswer, useStream } from "../data/hooks.ts";

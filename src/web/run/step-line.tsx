@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import { counted } from "../../views/words.ts";
+import { counted } from "../../util/words.ts";
 import type { Branch } from "../data/tree.ts";
 import { labelOf } from "../parts/state.tsx";
 import { Duration } from "../parts/time.tsx";

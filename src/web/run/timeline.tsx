@@ -2,9 +2,10 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { type KeyboardEvent, type ReactNode, useEffect, useMemo, useRef } from "react";
 import { navigate } from "wouter/use-browser-location";
-import type { RunHeader, Step } from "../../server/protocol.ts";
+import { formatSpan } from "../../util/words.ts";
+import type { RunHeader } from "../../views/details.ts";
 import { printable } from "../../views/printable.ts";
-import { formatSpan } from "../../views/words.ts";
+import type { Step } from "../../views/tree/gathering.ts";
 import type { Folding } from "../data/folding.ts";
 import { addressWith, choosing, replaceQuery, useQuery } from "../data/query.ts";
 import { type Branch, hasFailed, isLive, isSingle, type Tree } from "../data/tree.ts";

@@ -1,8 +1,10 @@
 // The answer of `wakeless why`.
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import type { Explanation, RunHeader, RunName } from "../../server/protocol.ts";
+import type { RunName } from "../../model/run/summary.ts";
+import type { RunHeader } from "../../views/details.ts";
 import { printable } from "../../views/printable.ts";
+import type { Explanation } from "../../views/run-reader.ts";
 import { runPath } from "../data/client.ts";
 import { useAnswer } from "../data/hooks.ts";
 import { addressWith, choosing, useQuery } from "../data/query.ts";

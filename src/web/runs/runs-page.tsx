@@ -1,9 +1,11 @@
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import type { Place, RunSummary, State } from "../../server/protocol.ts";
+import type { RunSummary } from "../../model/run/summary.ts";
+import type { Place } from "../../server/protocol.ts";
+import { referenceTo } from "../../util/reference.ts";
 import { readableMessage } from "../../views/blame.ts";
 import { printable } from "../../views/printable.ts";
-import { referenceTo } from "../../views/reference.ts";
+import type { State } from "../../views/tree/gathering.ts";
 import { runPath } from "../data/client.ts";
 import { useStream } from "../data/hooks.ts";
 import { useQuery } from "../data/query.ts";

@@ -3,6 +3,14 @@
 // The lists are not one snapshot, so they only raise suspicion. An object is reported if it is still a leak once its
 // owner has been read again, by name, and an owner is gone only if that read says so.
 import type { KubeClient } from "../../../kube/client.ts";
+import {
+  type AuditReport,
+  DEFAULT_MIN_AGE_MS,
+  type Finding,
+  matchesText,
+  type RuleName,
+  RULES,
+} from "../../../model/audit.ts";
 import type { Clock } from "../../../util/clock.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { systemClock } from "../../../util/system-clock.ts";
@@ -12,9 +20,7 @@ import type { Subject } from "./facts/subject.ts";
 import { askingAfresh, type Surroundings } from "./facts/surroundings.ts";
 import { sumOf } from "./holdings.ts";
 import { Inventory, type Scope } from "./inventory.ts";
-import type { AuditReport, Finding, RuleName } from "./report.ts";
 import { totalRetained } from "./retained.ts";
-import { DEFAULT_MIN_AGE_MS, matchesText, RULES } from "./rule-names.ts";
 import { imagePullWait, unqualifiedFinalizer } from "./rules/advice.ts";
 import { findingOf, judge, type Moment, suspect } from "./rules/judge.ts";
 import { stuckNamespace } from "./rules/stuck.ts";

@@ -1,5 +1,5 @@
+import type { Holdings } from "../../../model/audit.ts";
 import { parseQuantity } from "../../../model/manifest/quantity.ts";
-import type { Holdings } from "./report.ts";
 
 export type Quantities = Readonly<Record<string, string | number>>;
 

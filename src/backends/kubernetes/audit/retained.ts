@@ -1,8 +1,8 @@
 // What ended runs keep by policy.
+import type { Retained } from "../../../model/audit.ts";
 import { CLAIM } from "./facts/kinds.ts";
 import type { Subject } from "./facts/subject.ts";
 import { NOTHING, sumOf } from "./holdings.ts";
-import type { Retained } from "./report.ts";
 
 export function totalRetained(
   subjects: readonly Subject[],

@@ -2,22 +2,14 @@
 import type { KubeClient, Selectors } from "../../../kube/client.ts";
 import { type Collection, isObjectName, WORKFLOWS } from "../../../kube/resources.ts";
 import { LABEL } from "../../../model/keys.ts";
+import { type LogPiece, logPlaceOf, type LogRequest } from "../../../model/run/logs.ts";
 import { hasEnded, type StoredRun } from "../../../model/run/stored-run.ts";
+import { type RunName, type RunSummary, summarize } from "../../../model/run/summary.ts";
+import { splitReference } from "../../../util/reference.ts";
+import { commandLine } from "../../../util/words.ts";
 import { creationsOf } from "../../../views/creations.ts";
 import { explainWith } from "../../../views/explain.ts";
-import { splitReference } from "../../../views/reference.ts";
-import type {
-  Creation,
-  Explanation,
-  LogPiece,
-  LogRequest,
-  RunName,
-  RunReader,
-  RunSummary,
-} from "../../../views/run-reader.ts";
-import { logPlaceOf } from "../../../views/steps/pods.ts";
-import { summarize } from "../../../views/summary.ts";
-import { commandLine } from "../../../views/words.ts";
+import type { Creation, Explanation, RunReader } from "../../../views/run-reader.ts";
 import { decodeRun, decodeRunWithoutNodes } from "../adapters/run-codec.ts";
 import { instanceSelector } from "../adapters/selectors.ts";
 import { gatherFacts, listChildren } from "./facts.ts";

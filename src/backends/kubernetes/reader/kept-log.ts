@@ -8,12 +8,11 @@ import { withStore } from "../../../locations/stores/open.ts";
 import type { S3Location } from "../../../locations/stores/s3-client.ts";
 import { completeLocation } from "../../../model/children/repository.ts";
 import { MAIN_CONTAINER } from "../../../model/keys.ts";
+import type { LogPiece, LogPlace, LogRequest } from "../../../model/run/logs.ts";
 import type { StoredArtifact, StoredRun } from "../../../model/run/stored-run.ts";
 import { keptTail } from "../../../model/run/stored-values.ts";
 import { messageOf } from "../../../util/errors.ts";
-import type { LogPiece, LogRequest } from "../../../views/run-reader.ts";
-import type { LogPlace } from "../../../views/steps/pods.ts";
-import { tailOf } from "../../../views/tail.ts";
+import { tailOf } from "../../../util/tail.ts";
 
 const HOW_TO_KEEP =
   "To keep logs, set archiveLogs: true on the workflow (it needs an artifact repository), " +

@@ -5,11 +5,10 @@ import { objectPath, PODS, type Query, type Target } from "../../../kube/resourc
 import { type ContainerStatus, type Pod, podSchema } from "../../../model/children/child.ts";
 import { containersOf, isAlive, isHelper } from "../../../model/children/pod-facts.ts";
 import { ANNOTATION, LABEL, MAIN_CONTAINER } from "../../../model/keys.ts";
+import { hadPod, type LogPiece, type LogPlace, type LogRequest } from "../../../model/run/logs.ts";
 import { hasEnded, type StoredRun } from "../../../model/run/stored-run.ts";
-import type { LogPiece, LogRequest } from "../../../views/run-reader.ts";
-import { hadPod, type LogPlace } from "../../../views/steps/pods.ts";
-import { Bell } from "../../../views/waiting.ts";
-import { counted } from "../../../views/words.ts";
+import { Bell } from "../../../util/waiting.ts";
+import { counted } from "../../../util/words.ts";
 import { reflect } from "./reflector.ts";
 
 /** A reader that falls this far behind misses lines, so that it cannot fill the memory. */

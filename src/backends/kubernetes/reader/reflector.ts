@@ -5,7 +5,7 @@ import { Informer } from "../../../kube/informer.ts";
 import type { Collection } from "../../../kube/resources.ts";
 import { DEFAULT_BACKOFF } from "../../../util/backoff.ts";
 import { systemClock } from "../../../util/system-clock.ts";
-import { Bell, sleep } from "../../../views/waiting.ts";
+import { Bell, sleep } from "../../../util/waiting.ts";
 import { runHeaderSchema } from "../adapters/cluster-store.ts";
 
 const MIN_INTERVAL_MS = 100;

@@ -5,26 +5,17 @@ import { formatTime } from "../../../expression/time.ts";
 import type { Child } from "../../../model/children/child.ts";
 import { MAIN_CONTAINER } from "../../../model/keys.ts";
 import { holdsJob } from "../../../model/manifest/workloads/job.ts";
+import { type Facts, holdsAny, locksAwaitedBy } from "../../../model/run/facts.ts";
+import { type LogPiece, logPlaceOf, type LogRequest } from "../../../model/run/logs.ts";
 import { hasEnded, type StoredRun } from "../../../model/run/stored-run.ts";
+import { type RunName, type RunSummary, summarize } from "../../../model/run/summary.ts";
 import { messageOf } from "../../../util/errors.ts";
+import { splitReference } from "../../../util/reference.ts";
+import { tailOf } from "../../../util/tail.ts";
+import { sleep } from "../../../util/waiting.ts";
 import { creationsOf } from "../../../views/creations.ts";
 import { explainWith } from "../../../views/explain.ts";
-import { splitReference } from "../../../views/reference.ts";
-import type {
-  Creation,
-  Explanation,
-  LogPiece,
-  LogRequest,
-  RunName,
-  RunReader,
-  RunSummary,
-} from "../../../views/run-reader.ts";
-import { logPlaceOf } from "../../../views/steps/pods.ts";
-import { summarize } from "../../../views/summary.ts";
-import { tailOf } from "../../../views/tail.ts";
-import { sleep } from "../../../views/waiting.ts";
-import type { Facts } from "../../../views/why/facts.ts";
-import { holdsAny, locksAwaitedBy } from "../../../views/why/locks.ts";
+import type { Creation, Explanation, RunReader } from "../../../views/run-reader.ts";
 import { findRun, resolveUid } from "../change.ts";
 import { journalPathOf, listHome, type RunEntry, workFolderOf } from "../home.ts";
 import { readChildren } from "../kubelet/children.ts";

@@ -1,7 +1,7 @@
 // Reads a container's log from a local run's folder, through its rotations.
 import { type FileHandle, open, stat } from "node:fs/promises";
 import { StringDecoder } from "node:string_decoder";
-import { sleep } from "../../../views/waiting.ts";
+import { sleep } from "../../../util/waiting.ts";
 import { unlessMissing } from "../system-error.ts";
 
 const CHUNK_BYTES = 64 * 1024;

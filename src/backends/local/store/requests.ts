@@ -2,8 +2,8 @@
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import * as z from "zod";
-import { suspensionEditSchema, type SuspensionRequest } from "../../../engine/edits/suspension.ts";
 import { ActionRefusal } from "../../../model/errors.ts";
+import { suspensionEditSchema, type SuspensionRequest } from "../../../model/run/suspension.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { connectToOwner, type Ownership } from "./ownership.ts";
 

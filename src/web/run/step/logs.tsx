@@ -1,8 +1,10 @@
 // A step's log. It keeps to its end until the reader scrolls up.
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { type ReactNode, useEffect, useLayoutEffect, useMemo, useRef, useState } from "react";
-import type { LogPiece, RunName, Step } from "../../../server/protocol.ts";
-import { counted } from "../../../views/words.ts";
+import type { LogPiece } from "../../../model/run/logs.ts";
+import type { RunName } from "../../../model/run/summary.ts";
+import { counted } from "../../../util/words.ts";
+import type { Step } from "../../../views/tree/gathering.ts";
 import { runPath } from "../../data/client.ts";
 import { useStream } from "../../data/hooks.ts";
 import { replaceQuery, useQuery } from "../../data/query.ts";

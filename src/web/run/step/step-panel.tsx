@@ -1,9 +1,13 @@
 // The chosen step: its attempts, and for one of them the verdict, the log and the values.
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import { listSome } from "../../../model/run/cleanup-report.ts";
-import type { Explanation, Place, RunHeader, RunName, Step, StepDetail } from "../../../server/protocol.ts";
+import type { RunName } from "../../../model/run/summary.ts";
+import type { Place } from "../../../server/protocol.ts";
+import { listSome } from "../../../views/blame.ts";
+import type { RunHeader, StepDetail } from "../../../views/details.ts";
 import { printable } from "../../../views/printable.ts";
+import type { Explanation } from "../../../views/run-reader.ts";
+import type { Step } from "../../../views/tree/gathering.ts";
 import { runPath } from "../../data/client.ts";
 import { useAnswer } from "../../data/hooks.ts";
 import { addressWith, choosing, replaceQuery, useQuery } from "../../data/query.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod";
+import type { Holdings } from "../../../../model/audit.ts";
 import { LABEL } from "../../../../model/keys.ts";
 import { holdingsOf, NOTHING, peakOf, sumOf } from "../holdings.ts";
-import type { Holdings } from "../report.ts";
 
 export interface PodFacts {
   readonly phase: string;

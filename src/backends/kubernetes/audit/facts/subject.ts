@@ -1,9 +1,9 @@
 // The little that an audit keeps of an object, so that whole objects are held only a page at a time.
 import * as z from "zod";
+import type { Holdings } from "../../../../model/audit.ts";
 import { LABEL } from "../../../../model/keys.ts";
 import { timeOf } from "../../../../model/time.ts";
 import { holdingsOf, NOTHING } from "../holdings.ts";
-import type { Holdings } from "../report.ts";
 import { CLAIM, type Kind, NAMESPACE, POD } from "./kinds.ts";
 import { type OwnerLink, ownerLinkOf, ownershipSchema } from "./owner-link.ts";
 import { type PodFacts, quantitiesSchema, readPod } from "./pod-facts.ts";

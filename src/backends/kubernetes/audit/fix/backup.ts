@@ -1,7 +1,7 @@
 import { mkdir, open } from "node:fs/promises";
 import { join } from "node:path";
+import type { ObjectRef } from "../../../../model/audit.ts";
 import { toYaml } from "../../../../model/manifest/yaml/write.ts";
-import type { ObjectRef } from "../report.ts";
 
 /** With a kind, a namespace and a UID, a file's name stays under 255 bytes. */
 const MAX_NAME_LENGTH = 120;

@@ -2,13 +2,13 @@
 // names the UID and the version that were read. Nothing is written to an object that has not been saved.
 import { isOvertaken, unlessOvertaken } from "../../../../kube/api-error.ts";
 import type { KubeClient } from "../../../../kube/client.ts";
+import type { Action, Finding, ObjectRef, RuleName } from "../../../../model/audit.ts";
 import { type Clock, pause } from "../../../../util/clock.ts";
 import { messageOf } from "../../../../util/errors.ts";
 import { kindNamed } from "../facts/kinds.ts";
 import { Reader } from "../facts/reader.ts";
 import { readSubject, type Subject } from "../facts/subject.ts";
 import { askingAfresh } from "../facts/surroundings.ts";
-import type { Action, Finding, ObjectRef, RuleName } from "../report.ts";
 import { judge } from "../rules/judge.ts";
 import { saveObject } from "./backup.ts";
 import type { Plan, Step } from "./plan.ts";

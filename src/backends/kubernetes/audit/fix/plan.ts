@@ -1,7 +1,7 @@
 // Which findings a fix may act on, and in which order.
+import type { Action, Finding, RuleName } from "../../../../model/audit.ts";
 import { isOurFinalizer } from "../../../../model/keys.ts";
 import { CLAIM, POD } from "../facts/kinds.ts";
-import type { Action, Finding, RuleName } from "../report.ts";
 
 export interface Step extends Pick<Action, "deletes" | "releases"> {
   readonly finding: Finding;

@@ -1,10 +1,10 @@
 // Claims that should be gone. Kubernetes keeps a deleted claim while any scheduled pod names it, even a finished one.
 // Like Argo and our own controller, a fix lifts that protection from finished pods rather than delete their logs.
+import type { Action } from "../../../../model/audit.ts";
 import { CLAIM_PROTECTION_FINALIZER } from "../../../../model/keys.ts";
 import { CLAIM } from "../facts/kinds.ts";
 import type { Subject } from "../facts/subject.ts";
 import type { Surroundings } from "../facts/surroundings.ts";
-import type { Action } from "../report.ts";
 import { areStopping, describeOwner, describePods, liveUids, type Suspicion } from "./suspicion.ts";
 
 const UNKNOWN_USERS = "Not every pod could be read, so one may be using it.";

@@ -1,8 +1,7 @@
 // The scan and the check before a fix both come here, so they cannot disagree on what a leak is.
+import { type Finding, RULES } from "../../../../model/audit.ts";
 import type { Subject } from "../facts/subject.ts";
 import type { Surroundings } from "../facts/surroundings.ts";
-import type { Finding } from "../report.ts";
-import { RULES } from "../rule-names.ts";
 import { stuckClaim, uncollectedClaim } from "./claims.ts";
 import { strayPod } from "./pods.ts";
 import { stuckObject } from "./stuck.ts";

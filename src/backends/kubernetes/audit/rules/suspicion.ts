@@ -1,8 +1,8 @@
 // What the rules say of an object, before its age is held against `--min-age`.
+import type { Action, Holdings, RuleName } from "../../../../model/audit.ts";
 import type { OwnerLink } from "../facts/owner-link.ts";
 import type { Subject } from "../facts/subject.ts";
 import type { Owner } from "../facts/surroundings.ts";
-import type { Action, Holdings, RuleName } from "../report.ts";
 
 const MAX_NAMED = 3;
 

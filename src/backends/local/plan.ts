@@ -1,19 +1,18 @@
 // All that is settled before a local run is stored. Input that cannot run is refused here, with nothing created.
-import { findSupplied } from "../../backends/local/resolver.ts";
-import { chooseRuntime } from "../../backends/local/runtimes/choose.ts";
-import { assessWorkflow } from "../../backends/local/runtimes/compatibility/assessment.ts";
-import type { Runtime, RuntimeChoice } from "../../backends/local/runtimes/runtime.ts";
-import type { RunSetup } from "../../backends/local/store/setup.ts";
+import { accept, type Report } from "../../model/feedback.ts";
+import { kindOf, secretNamesIn } from "../../model/input/documents.ts";
+import { checkSupplied } from "../../model/input/supplied.ts";
+import { resolveTemplates } from "../../model/input/templates.ts";
+import type { WorkflowInput } from "../../model/input/workflow-input.ts";
 import type { SourceDocument } from "../../model/manifest/documents.ts";
 import type { Workflow } from "../../model/manifest/schema/workflow.ts";
-import { UsageError } from "../errors.ts";
-import { checkConfigMaps } from "../input/config-maps.ts";
-import { kindOf, secretNamesIn } from "../input/documents.ts";
-import { checkSupplied } from "../input/supplied.ts";
-import { resolveTemplates } from "../input/templates.ts";
-import type { WorkflowInput } from "../input/workflow-input.ts";
-import { accept, type Report } from "../remarks.ts";
-import { checkReach } from "./reach.ts";
+import { UsageError } from "../../model/service-errors.ts";
+import { checkConfigMaps, checkReach } from "./requirements.ts";
+import { findSupplied } from "./resolver.ts";
+import { chooseRuntime } from "./runtimes/choose.ts";
+import { assessWorkflow } from "./runtimes/compatibility/assessment.ts";
+import type { Runtime, RuntimeChoice } from "./runtimes/runtime.ts";
+import type { RunSetup } from "./store/setup.ts";
 
 export interface RunChoices {
   readonly runtime: RuntimeChoice;

@@ -1,15 +1,15 @@
 // A run as a tree of rows, at a chosen level of detail.
-import { isSuspendedNode } from "../../engine/edits/suspension.ts";
 import { obstacleTo } from "../../model/run/messages.ts";
 import { isGroup } from "../../model/run/node-tree.ts";
 import { hasEnded, isFailure, isTask, type NodePhase, type NodeStatus } from "../../model/run/stored-run.ts";
+import { isSuspendedNode } from "../../model/run/suspension.ts";
 import { evidenceOf, verdictOf } from "../../model/run/verdict.ts";
 import { groupBy } from "../../util/lists.ts";
-import { onlyBlamesChild } from "../../views/blame.ts";
-import { entrypointOf, loopItemOf } from "../../views/steps/label.ts";
-import type { Outline } from "../../views/steps/outline.ts";
-import { upcomingIn } from "../../views/steps/upcoming.ts";
-import { counted, spanOf } from "../../views/words.ts";
+import { counted, spanOf } from "../../util/words.ts";
+import { onlyBlamesChild } from "../blame.ts";
+import { entrypointOf, loopItemOf } from "../steps/label.ts";
+import type { Outline } from "../steps/outline.ts";
+import { upcomingIn } from "../steps/upcoming.ts";
 
 export type State = NodePhase | "Suspended" | "Upcoming";
 

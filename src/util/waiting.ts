@@ -1,6 +1,6 @@
 // The two ways in which a reader waits. Both end early, and quietly, once their signal is aborted.
-import { pause } from "../util/clock.ts";
-import { systemClock } from "../util/system-clock.ts";
+import { pause } from "./clock.ts";
+import { systemClock } from "./system-clock.ts";
 
 export function sleep(delayMs: number, signal: AbortSignal): Promise<void> {
   return pause(systemClock, delayMs, signal);

@@ -1,6 +1,30 @@
 // Rows that stand for several steps: a loop, the attempts of a step, or a crowd of siblings.
-import { append, groupBy } from "../util/lists.ts";
-import type { State, Step } from "./protocol.ts";
+import type { NodePhase } from "../../model/run/stored-run.ts";
+import { append, groupBy } from "../../util/lists.ts";
+
+export type State = NodePhase | "Suspended" | "Unstarted";
+
+/** A row of a run's outline. */
+export interface Step {
+  readonly id: string;
+  readonly parent: string | undefined;
+  /** Its place among its siblings. */
+  readonly rank: number;
+  readonly name: string;
+  /** A `bundle` holds steps that run side by side, and is not a loop. */
+  readonly kind: "task" | "template" | "loop" | "bundle" | "attempts";
+  /** False for a row that only gathers others, and for a step that has not started. */
+  readonly isNode: boolean;
+  readonly state: State;
+  /** The verdict's reason, or what else sets the step apart, in a word or two. */
+  readonly note: string | undefined;
+  readonly startedAt: number | undefined;
+  readonly finishedAt: number | undefined;
+  /** Of a loop: how many of its items have no row yet. */
+  readonly unstarted?: number | undefined;
+  /** The siblings that it comes after. */
+  readonly after: readonly string[];
+}
 
 /** More siblings than this, between the same neighbours, become one bundle. */
 const MAX_SIDE_BY_SIDE = 12;

@@ -1,6 +1,6 @@
 // Executor tasks and plugins for a local run. The code for executor tasks is loaded only by a run that has one.
-import type { Extensions, LocalPlugins } from "../../backends/local/owned-run.ts";
-import type { RunSetup } from "../../backends/local/store/setup.ts";
+import type { Extensions, LocalPlugins } from "./owned-run.ts";
+import type { RunSetup } from "./store/setup.ts";
 
 export function loadExtensions(cluster: RunSetup["cluster"], plugins: LocalPlugins | undefined): Extensions {
   return {

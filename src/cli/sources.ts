@@ -2,9 +2,10 @@
 import { createReadStream } from "node:fs";
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { MAX_FILE_BYTES } from "../../model/manifest/limits.ts";
-import { codeOf, messageOf } from "../../util/errors.ts";
-import { UsageError } from "../errors.ts";
+import type { Source } from "../model/input/documents.ts";
+import { MAX_FILE_BYTES } from "../model/manifest/limits.ts";
+import { UsageError } from "../model/service-errors.ts";
+import { codeOf, messageOf } from "../util/errors.ts";
 
 export const STANDARD_INPUT = "-";
 const MANIFEST_NAME = /\.(ya?ml|json)$/i;
@@ -15,11 +16,6 @@ const READ_FAILURES = new Map([
   ["EISDIR", "it is a folder"],
   ["EACCES", "permission is denied"],
 ]);
-
-export interface Source {
-  readonly name: string;
-  readonly bytes: Uint8Array;
-}
 
 function unreadable(path: string, error: unknown): UsageError {
   const reason = /^https?:\/\//.test(path)

@@ -1,16 +1,16 @@
 // What a command that concerns local runs does first: it finishes the runs whose owners died, and removes what has
 // expired. With nothing to do, that costs two listings, a stat for each cache and a connection to each live run. It
 // loads no engine.
-import { AGE_EXAMPLES } from "../../backends/local/age.ts";
-import { type Ending, listHome, removeLitter, type RunEntry } from "../../backends/local/home.ts";
-import type { LocalPlugins } from "../../backends/local/owned-run.ts";
-import { DEFAULT_RETENTION, expiryOf, parseRetention } from "../../backends/local/retention.ts";
-import { removeIdleCaches } from "../../backends/local/store/caches.ts";
-import { hasOwner } from "../../backends/local/store/ownership.ts";
+import type { Report } from "../../model/feedback.ts";
 import type { SourceDocument } from "../../model/manifest/documents.ts";
+import { UsageError } from "../../model/service-errors.ts";
+import { AGE_EXAMPLES } from "../../util/age.ts";
 import { messageOf } from "../../util/errors.ts";
-import { UsageError } from "../errors.ts";
-import type { Report } from "../remarks.ts";
+import { type Ending, listHome, removeLitter, type RunEntry } from "./home.ts";
+import type { LocalPlugins } from "./owned-run.ts";
+import { DEFAULT_RETENTION, expiryOf, parseRetention } from "./retention.ts";
+import { removeIdleCaches } from "./store/caches.ts";
+import { hasOwner } from "./store/ownership.ts";
 
 /** Past this, whoever waits for the command is told what holds it up. */
 const SLOW_CHORE_MS = 5000;
@@ -35,10 +35,7 @@ export function readRetentionMs(): number {
 /** Does nothing if the run has an owner. */
 export async function recover(entry: RunEntry, report: Report, plugins?: LocalPlugins): Promise<void> {
   if (await hasOwner(entry.folder)) return;
-  const [{ recoverRun }, { loadExtensions }] = await Promise.all([
-    import("../../backends/local/recovery.ts"),
-    import("./extensions.ts"),
-  ]);
+  const [{ recoverRun }, { loadExtensions }] = await Promise.all([import("./recovery.ts"), import("./extensions.ts")]);
   const recovery = await recoverRun(entry, (setup) => loadExtensions(setup?.cluster, plugins));
   const say = (news: string): void => report({ severity: "notice", message: `Run ${entry.name} ${news}` });
   if (typeof recovery === "string") say(RECOVERIES[recovery]);
@@ -56,11 +53,8 @@ export async function remove(
   documents: readonly SourceDocument[],
   plugins?: LocalPlugins,
 ): Promise<boolean> {
-  const [{ removeRun }, { loadExtensions }] = await Promise.all([
-    import("../../backends/local/removal.ts"),
-    import("./extensions.ts"),
-  ]);
-  const { secretNamesIn } = await import("../input/documents.ts");
+  const [{ removeRun }, { loadExtensions }] = await Promise.all([import("./removal.ts"), import("./extensions.ts")]);
+  const { secretNamesIn } = await import("../../model/input/documents.ts");
   const secretNames = secretNamesIn(documents);
   const values = documents.map(({ value }) => value);
   return removeRun(entry, (setup) => ({ ...loadExtensions(setup?.cluster, plugins), documents: values }), secretNames);
@@ -68,7 +62,7 @@ export async function remove(
 
 /** Resolves to whether the run was removed. */
 async function expire(entry: RunEntry, ending: Ending, plugins: LocalPlugins | undefined): Promise<boolean> {
-  const { reprieve } = await import("../../backends/local/removal.ts");
+  const { reprieve } = await import("./removal.ts");
   return !(await reprieve(entry, ending)) && remove(entry, [], plugins);
 }
 

@@ -1,10 +1,32 @@
+// A run in brief, as a list has it.
 import * as z from "zod";
-import { isSuspendedNode } from "../engine/edits/suspension.ts";
-import { FINALIZERS, hasFinalizer } from "../model/keys.ts";
-import { isDataMap } from "../model/manifest/data.ts";
-import { CLEANED_UP } from "../model/run/cleanup-report.ts";
-import { executedSpec, isFinal, type StoredRun } from "../model/run/stored-run.ts";
-import type { RunSummary } from "./run-reader.ts";
+import { FINALIZERS, hasFinalizer } from "../keys.ts";
+import { isDataMap } from "../manifest/data.ts";
+import { CLEANED_UP } from "./cleanup-report.ts";
+import { executedSpec, isFinal, type StoredRun } from "./stored-run.ts";
+import { isSuspendedNode } from "./suspension.ts";
+
+export interface RunName {
+  /** A local run has one too. */
+  readonly namespace: string;
+  /** Any run is also found as `NAME@UID`. Local runs that share a name are listed, and found, as `NAME@ID`. */
+  readonly name: string;
+}
+
+/** Small, since thousands are listed. Times are RFC 3339. */
+export interface RunSummary extends RunName {
+  readonly uid: string;
+  readonly phase: "Pending" | "Running" | "Succeeded" | "Failed" | "Error";
+  readonly message: string | undefined;
+  readonly labels: Readonly<Record<string, string>>;
+  readonly createdAt: string;
+  readonly startedAt: string | undefined;
+  readonly finishedAt: string | undefined;
+  readonly progress: string | undefined;
+  readonly isSuspended: boolean;
+  /** Unset while it runs. */
+  readonly cleanup: "done" | "under way" | "blocked" | undefined;
+}
 
 const BLOCKED = "Blocked: ";
 

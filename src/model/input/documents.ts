@@ -1,10 +1,9 @@
 // Manifests, from files or from memory, as documents that can say where a problem lies.
-import { isDataMap } from "../../model/manifest/data.ts";
-import type { Diagnostic } from "../../model/manifest/diagnostic.ts";
-import { readDocuments, type SourceDocument } from "../../model/manifest/documents.ts";
-import { describeProblem, type Path } from "../../model/manifest/problem.ts";
-import { accept, type Report } from "../remarks.ts";
-import type { Source } from "./sources.ts";
+import { accept, type Report } from "../feedback.ts";
+import { isDataMap } from "../manifest/data.ts";
+import type { Diagnostic } from "../manifest/diagnostic.ts";
+import { readDocuments, type SourceDocument } from "../manifest/documents.ts";
+import { describeProblem, type Path } from "../manifest/problem.ts";
 
 export const TEMPLATE_KINDS: readonly string[] = ["WorkflowTemplate", "ClusterWorkflowTemplate"];
 
@@ -58,4 +57,9 @@ export function titleOf(document: SourceDocument): string {
 
 export function errorIn(document: SourceDocument, path: Path, message: string): Diagnostic {
   return document.locate({ severity: "error", path, message });
+}
+
+export interface Source {
+  readonly name: string;
+  readonly bytes: Uint8Array;
 }

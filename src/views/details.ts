@@ -1,13 +1,12 @@
-// What the page says of a run as a whole, and of the one step that is chosen.
+// What the dashboard says of a run as a whole, and of the one step that is chosen. Times are in milliseconds since 1970.
 import * as z from "zod";
-import { awaitedOutputsOf, gateOf, isSuspendedNode } from "../engine/edits/suspension.ts";
 import { MAIN_CONTAINER } from "../model/keys.ts";
 import { MAX_CALL_DEPTH } from "../model/limits.ts";
-import { holdsJob } from "../model/manifest/workloads/job.ts";
+import { type Action, actionsFor } from "../model/run/actions.ts";
+import { hadPod } from "../model/run/logs.ts";
 import { podNameOf, templateNameOf } from "../model/run/pod-name.ts";
 import {
   executedSpec,
-  isFailure,
   isFinal,
   type NodeStatus,
   type NodeValues,
@@ -15,13 +14,62 @@ import {
   type StoredRun,
 } from "../model/run/stored-run.ts";
 import { whyWithheld, WITHHELD_RESULT } from "../model/run/stored-values.ts";
-import { evidenceOf, verdictOf } from "../model/run/verdict.ts";
+import { cleanupOf, parametersOf, type RunName } from "../model/run/summary.ts";
+import { type AwaitedOutput, awaitedOutputsOf, type Gate, gateOf, isSuspendedNode } from "../model/run/suspension.ts";
+import { evidenceOf, type Verdict, verdictOf } from "../model/run/verdict.ts";
 import { timeOf } from "../model/time.ts";
-import { readableMessage } from "../views/blame.ts";
-import { stopperOf } from "../views/steps/causes.ts";
-import { hadPod } from "../views/steps/pods.ts";
-import { cleanupOf, parametersOf } from "../views/summary.ts";
-import type { Action, NamedValue, RunHeader, StepDetail, WaitingStep } from "./protocol.ts";
+import { readableMessage } from "./blame.ts";
+import { type Stopper, stopperOf } from "./steps/causes.ts";
+import type { State } from "./tree/gathering.ts";
+
+export interface NamedValue {
+  readonly name: string;
+  readonly value: string;
+}
+
+/** A step that waits to be resumed. */
+export interface WaitingStep extends Gate {
+  /** With the steps around it, since several may have one name. */
+  readonly name: string;
+  readonly awaited: readonly AwaitedOutput[];
+}
+
+export interface RunHeader extends RunName {
+  readonly uid: string;
+  readonly state: State;
+  readonly message: string | undefined;
+  readonly progress: string | undefined;
+  readonly startedAt: number | undefined;
+  readonly finishedAt: number | undefined;
+  readonly isDeleting: boolean;
+  /** It has ended and is cleaned up. */
+  readonly isSettled: boolean;
+  readonly actions: readonly Action[];
+  /** Whether `spec.suspend` is set. */
+  readonly isPaused: boolean;
+  /** As many as one question can ask about. */
+  readonly waiting: readonly WaitingStep[];
+  readonly waitingCount: number;
+  readonly parameters: readonly NamedValue[];
+  readonly outputs: readonly NamedValue[];
+  readonly labels: readonly NamedValue[];
+  readonly conditions: readonly NamedValue[];
+}
+
+export interface StepDetail {
+  readonly message: string;
+  readonly verdict: Verdict | undefined;
+  /** Set if it did not end by itself. */
+  readonly stoppedBy: Stopper | undefined;
+  readonly facts: readonly NamedValue[];
+  readonly inputs: readonly NamedValue[];
+  readonly outputs: readonly NamedValue[];
+  readonly hasLogs: boolean;
+  /** The pod's containers, if its template has several. The first is the default. */
+  readonly containers: readonly string[];
+  /** Set while the step is suspended. */
+  readonly waiting: WaitingStep | undefined;
+}
 
 /** The answers to so many fit in one request. */
 const MAX_WAITING = 100;
@@ -33,7 +81,7 @@ const templateSchema = z.object({
   sidecars: namesSchema,
   containerSet: z.object({ containers: namesSchema }).optional(),
 });
-const steeringSchema = z.object({ suspend: z.boolean().nullish(), shutdown: z.string().nullish() });
+const pauseSchema = z.object({ suspend: z.boolean().nullish() });
 const templatesSchema = z.object({ templates: z.array(z.unknown()) });
 
 function present(values: Readonly<Record<string, string | undefined>>): NamedValue[] {
@@ -66,19 +114,6 @@ function listValues({ parameters = [], artifacts = [], result, exitCode }: NodeV
   ];
 }
 
-function actionsFor({ metadata, status }: StoredRun, isSuspended: boolean, shutdown: string): Action[] {
-  if (metadata.deletionTimestamp) return [];
-  const isLive = !isFinal(status?.phase);
-  const offers: [Action, boolean][] = [
-    ["resume", isLive && isSuspended],
-    ["retry", isFailure(status?.phase) && !holdsJob(metadata)],
-    ["stop", isLive && shutdown === ""],
-    ["terminate", isLive && shutdown !== "Terminate"],
-    ["delete", true],
-  ];
-  return offers.flatMap(([action, isOffered]) => (isOffered ? action : []));
-}
-
 function waitingStepOf({ metadata, status }: StoredRun, node: NodeStatus): WaitingStep {
   const path = [node.displayName ?? node.name];
   const outerOf = ({ boundaryID = "" }: NodeStatus): NodeStatus | undefined => status?.nodes?.[boundaryID];
@@ -96,7 +131,7 @@ function waitingStepOf({ metadata, status }: StoredRun, node: NodeStatus): Waiti
 export function headerOf(run: StoredRun): RunHeader {
   const { metadata, status = {} } = run;
   const spec = executedSpec(run);
-  const { suspend, shutdown } = steeringSchema.safeParse(spec).data ?? {};
+  const { suspend } = pauseSchema.safeParse(spec).data ?? {};
   const suspended = Object.values(status.nodes ?? {}).filter(isSuspendedNode);
   const isSuspended = !isFinal(status.phase) && (suspend === true || suspended.length > 0);
   return {
@@ -110,7 +145,7 @@ export function headerOf(run: StoredRun): RunHeader {
     finishedAt: timeOf(status.finishedAt),
     isDeleting: Boolean(metadata.deletionTimestamp),
     isSettled: cleanupOf(run) === "done",
-    actions: actionsFor(run, isSuspended, shutdown ?? ""),
+    actions: actionsFor(run, isSuspended),
     isPaused: suspend === true,
     waiting: suspended.slice(0, MAX_WAITING).map((node) => waitingStepOf(run, node)),
     waitingCount: suspended.length,

@@ -1,7 +1,7 @@
 // How each change to a run is told: to whoever asks for it, and to whoever is watching the run.
 import type { Effect, RunRequest } from "../backends/local/store/requests.ts";
 import { ActionRefusal } from "../model/errors.ts";
-import { UsageError } from "./errors.ts";
+import { UsageError } from "../model/service-errors.ts";
 
 interface Words {
   readonly verb: string;

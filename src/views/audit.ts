@@ -1,5 +1,6 @@
-import type { Holdings } from "../../backends/kubernetes/audit/report.ts";
-import { counted } from "../../views/words.ts";
+// An audit's amounts in words, and its report as the dashboard shows it.
+import type { AuditReport, Finding, Holdings } from "../model/audit.ts";
+import { counted } from "../util/words.ts";
 
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
 const AGE_UNITS = [
@@ -29,3 +30,20 @@ export function describeBytes(bytes: number): string {
   const power = Math.min(Math.floor(Math.log2(bytes || 1) / 10), BYTE_UNITS.length - 1);
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${BYTE_UNITS[power]}`;
 }
+
+/** `holding` is `holds` in words. */
+export type FindingView = Finding & { readonly holding: string };
+
+export interface AuditView extends AuditReport {
+  readonly findings: readonly FindingView[];
+  readonly holding: string;
+  /** The flags that give `wakeless audit` the same scope. */
+  readonly scopeFlags: readonly string[];
+}
+
+export function viewOfAudit(report: AuditReport, scopeFlags: readonly string[] = []): AuditView {
+  const findings = report.findings.map((finding) => ({ ...finding, holding: describeHoldings(finding.holds) }));
+  return { ...report, findings, holding: describeHoldings(report.total.holds), scopeFlags };
+}
+
+export { DEFAULT_MAX_FIXES, DEFAULT_MIN_AGE_MS, matchesText, RULES } from "../model/audit.ts";

@@ -1,12 +1,12 @@
 // The one cluster that a local run's resource templates may touch.
 import { resolve } from "node:path";
-import type { RunSetup } from "../../backends/local/store/setup.ts";
 import type { ClusterConnection } from "../../executor/tasks/context.ts";
 import { DEFAULT_REQUEST_TIMEOUT_MS, KubeClient } from "../../kube/client.ts";
 import { HttpsTransport } from "../../kube/https-transport.ts";
 import { KubeconfigError, loadClusterAccess } from "../../kube/kubeconfig.ts";
+import { UnavailableError } from "../../model/service-errors.ts";
 import { systemClock } from "../../util/system-clock.ts";
-import { UnavailableError } from "../errors.ts";
+import type { RunSetup } from "./store/setup.ts";
 
 type NamedCluster = NonNullable<RunSetup["cluster"]>;
 

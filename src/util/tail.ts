@@ -1,5 +1,3 @@
-import type { LogPiece } from "./run-reader.ts";
-
 /** So that a log with no line breaks cannot fill the memory. */
 const MAX_TAIL_LENGTH = 16 * 1024 * 1024;
 
@@ -43,7 +41,7 @@ class Tail {
 export async function* tailOf(
   texts: AsyncIterable<string> | Iterable<string>,
   count: number | undefined,
-): AsyncGenerator<LogPiece, void, void> {
+): AsyncGenerator<{ text: string }, void, void> {
   let tail = count === undefined ? undefined : new Tail(count);
   for await (const text of texts) {
     if (tail && text !== "") {

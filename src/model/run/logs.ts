@@ -1,16 +1,22 @@
-// Which pod, and which of its containers, did a node's work.
-import { isUncreated } from "../../model/run/messages.ts";
-import { podNameOf } from "../../model/run/pod-name.ts";
-import {
-  hasEnded,
-  hasPod,
-  isFailure,
-  isHeldBack,
-  type NodeStatus,
-  type StoredRun,
-} from "../../model/run/stored-run.ts";
-import { verdictOf } from "../../model/run/verdict.ts";
-import type { LogRequest } from "../run-reader.ts";
+// Where a node's log is: which pod, and which of its containers, did its work.
+import { isUncreated } from "./messages.ts";
+import { podNameOf } from "./pod-name.ts";
+import { hasEnded, hasPod, isFailure, isHeldBack, type NodeStatus, type StoredRun } from "./stored-run.ts";
+import { verdictOf } from "./verdict.ts";
+
+export type LogPiece =
+  /** Comes first, unless the log is missing. */
+  | { readonly origin: "pod" | "archive" | "kept lines" | "local file" }
+  | { readonly text: string }
+  /** Why there is none, and how to have it kept. */
+  | { readonly missing: string };
+
+export interface LogRequest {
+  readonly nodeId: string;
+  readonly container?: string | undefined;
+  readonly follow: boolean;
+  readonly tailLines?: number | undefined;
+}
 
 /** False where the record shows that none was created. A failure with no verdict is a mistake in the template. */
 export function hadPod(node: NodeStatus): boolean {

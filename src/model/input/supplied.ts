@@ -1,9 +1,9 @@
 // The documents that stand in for a cluster's objects in a local run.
-import { conform } from "../../model/manifest/conform.ts";
-import type { SourceDocument } from "../../model/manifest/documents.ts";
-import { Findings } from "../../model/manifest/findings.ts";
-import { type SuppliedObject, suppliedObjectSchema } from "../../model/manifest/schema/supplied.ts";
-import { accept, type Report } from "../remarks.ts";
+import { accept, type Report } from "../feedback.ts";
+import { conform } from "../manifest/conform.ts";
+import type { SourceDocument } from "../manifest/documents.ts";
+import { Findings } from "../manifest/findings.ts";
+import { type SuppliedObject, suppliedObjectSchema } from "../manifest/schema/supplied.ts";
 import { errorIn, isTemplate, kindOf, nameOf, TEMPLATE_KINDS, titleOf } from "./documents.ts";
 
 const SCHEMAS = suppliedObjectSchema.options;

@@ -1,5 +1,3 @@
-export { InvalidInputError, UnavailableError, UsageError } from "../service/errors.ts";
-
 /** The statuses that every command exits with. After a signal it is 128 plus the signal's number. */
 export const EXIT = {
   success: 0,

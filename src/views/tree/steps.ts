@@ -1,17 +1,16 @@
 // A run's steps as the page shows them: nested, with step groups dissolved, and with those that are still to come.
-import { isSuspendedNode } from "../engine/edits/suspension.ts";
-import { isGroup } from "../model/run/node-tree.ts";
-import { unstartedItemsOf } from "../model/run/progress.ts";
-import { hasEnded, isFailure, isHeldBack, type NodeStatus, type StoredRun } from "../model/run/stored-run.ts";
-import { verdictOf } from "../model/run/verdict.ts";
-import { timeOf } from "../model/time.ts";
-import { fnv1a } from "../util/hash.ts";
-import { append, groupBy } from "../util/lists.ts";
-import { loopItemOf } from "../views/steps/label.ts";
-import { Outline } from "../views/steps/outline.ts";
-import { upcomingIn, type UpcomingStep } from "../views/steps/upcoming.ts";
-import { type Branch, bundleCrowds, chain, gather, idsOf } from "./gathering.ts";
-import type { Step } from "./protocol.ts";
+import { isGroup } from "../../model/run/node-tree.ts";
+import { unstartedItemsOf } from "../../model/run/progress.ts";
+import { hasEnded, isFailure, isHeldBack, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
+import { isSuspendedNode } from "../../model/run/suspension.ts";
+import { verdictOf } from "../../model/run/verdict.ts";
+import { timeOf } from "../../model/time.ts";
+import { fnv1a } from "../../util/hash.ts";
+import { append, groupBy } from "../../util/lists.ts";
+import { loopItemOf } from "../steps/label.ts";
+import { Outline } from "../steps/outline.ts";
+import { upcomingIn, type UpcomingStep } from "../steps/upcoming.ts";
+import { type Branch, bundleCrowds, chain, gather, idsOf, type Step } from "./gathering.ts";
 
 const collator = new Intl.Collator("en", { numeric: true });
 

@@ -1,18 +1,17 @@
 // Checks a workflow together with the templates that it refers to, before anything is created.
-import { checkWorkflow } from "../../model/manifest/check.ts";
-import { isDataMap } from "../../model/manifest/data.ts";
-import type { SourceDocument } from "../../model/manifest/documents.ts";
-import { mergeDefaults } from "../../model/manifest/merge.ts";
-import { isError } from "../../model/manifest/problem.ts";
-import { checkReferences, readTemplateSource } from "../../model/manifest/reuse.ts";
-import { sourceOf, type SourceRef } from "../../model/manifest/rules/imports.ts";
-import { isOutsideEnum, outsideEnum } from "../../model/manifest/rules/parameters.ts";
-import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
-import { didYouMean } from "../../model/manifest/suggest.ts";
-import { InvalidInputError } from "../errors.ts";
-import { accept, type Report } from "../remarks.ts";
+import { accept, type Report } from "../feedback.ts";
+import { checkWorkflow } from "../manifest/check.ts";
+import { isDataMap } from "../manifest/data.ts";
+import type { SourceDocument } from "../manifest/documents.ts";
+import { mergeDefaults } from "../manifest/merge.ts";
+import { isError } from "../manifest/problem.ts";
+import { checkReferences, readTemplateSource } from "../manifest/reuse.ts";
+import { sourceOf, type SourceRef } from "../manifest/rules/imports.ts";
+import { isOutsideEnum, outsideEnum } from "../manifest/rules/parameters.ts";
+import type { WorkflowSpec } from "../manifest/schema/workflow.ts";
+import { didYouMean } from "../manifest/suggest.ts";
+import { InvalidInputError } from "../service-errors.ts";
 import { errorIn, kindOf, nameOf } from "./documents.ts";
-import { warnOfUnknownParameters } from "./unknown-parameters.ts";
 import { locate, type Overrides, type WorkflowInput } from "./workflow-input.ts";
 
 /** Reads each template when it is first needed, so that a fault in one that the run never uses does not stop it. */
@@ -97,4 +96,27 @@ export function resolveTemplates(input: WorkflowInput, templates: readonly Sourc
   const written = [input.document, ...shelf.specs.keys()].map(({ value }) => value);
   warnOfUnknownParameters(input.overrides, written, report);
   return { workflow, document };
+}
+
+/** A workflow may use a parameter that it does not declare, so only a name that is never mentioned is suspect. */
+export function warnOfUnknownParameters(
+  { parameters, parameterFile }: Overrides,
+  written: unknown,
+  report: Report,
+): void {
+  const text = JSON.stringify(written);
+  const usesAllAtOnce = /workflow\.parameters(\.json)? *\}/.test(text);
+  if (usesAllAtOnce) return;
+  const words = new Set(text.match(/[\w-]+/g));
+  const likelyNames = new Set(text.match(/(?<="name":"|parameters\.)[\w-]+/g));
+  for (const name of parameters?.keys() ?? []) {
+    if (words.has(name)) continue;
+    const message = `the workflow neither declares nor uses parameter "${name}"${didYouMean(name, likelyNames)}`;
+    const isInFile = isDataMap(parameterFile?.value) && Object.hasOwn(parameterFile.value, name);
+    report(
+      isInFile
+        ? parameterFile.locate({ severity: "warning", path: [name], message })
+        : { severity: "warning", message },
+    );
+  }
 }

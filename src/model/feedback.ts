@@ -1,6 +1,6 @@
-// The library prints nothing. What a person should know, short of an error, goes to its caller as a remark.
-import type { Diagnostic } from "../model/manifest/diagnostic.ts";
-import { InvalidInputError } from "./errors.ts";
+// The service prints nothing. What a person should know, short of an error, goes to callbacks of its caller.
+import type { Diagnostic } from "./manifest/diagnostic.ts";
+import { InvalidInputError } from "./service-errors.ts";
 
 /** A diagnostic, if it concerns a place in a file. */
 export type Remark = Diagnostic | { readonly severity: "notice" | "warning"; readonly message: string };

@@ -1,0 +1,76 @@
+// From a plan to a run that this process owns.
+import { type RetryEdit, retryRun } from "../../engine/edits/retry.ts";
+import type { Report } from "../../model/feedback.ts";
+import type { StoredRun } from "../../model/run/stored-run.ts";
+import { UnavailableError } from "../../model/service-errors.ts";
+import { messageOf } from "../../util/errors.ts";
+import { loadExtensions } from "./extensions.ts";
+import type { RunEntry } from "./home.ts";
+import { recover } from "./housekeeping.ts";
+import { type DriveOptions, OwnedRun } from "./owned-run.ts";
+import type { RunPlan } from "./plan.ts";
+import type { RunSetup } from "./store/setup.ts";
+import { isDiskFull } from "./system-error.ts";
+
+/** What the caller brings to a run, beside its plan. */
+export type Foreground = Omit<
+  DriveOptions,
+  "runtime" | "supplied" | "maxPods" | "execute" | "recover" | "log" | "onEvent"
+> & {
+  readonly report: Report;
+};
+
+export function driveOptionsOf(
+  { runtime, supplied, setup }: Pick<RunPlan, "runtime" | "supplied" | "setup">,
+  { report, ...rest }: Foreground,
+): DriveOptions {
+  return {
+    ...rest,
+    ...troubleReporters(report),
+    ...loadExtensions(setup.cluster, rest.plugins),
+    runtime,
+    supplied,
+    maxPods: setup.maxPods,
+    recover: (entry) => recover(entry, report, rest.plugins),
+  };
+}
+
+export async function startRun(home: string, run: StoredRun, plan: RunPlan, foreground: Foreground): Promise<OwnedRun> {
+  try {
+    return await OwnedRun.create(home, run, plan.setup, driveOptionsOf(plan, foreground));
+  } catch (error) {
+    const message = isDiskFull(error)
+      ? `cannot store the run: the disk that holds ${home} is full. Make room, as with \`wakeless delete --older 1d\`, or set WAKELESS_HOME to another folder.`
+      : `cannot store the run in ${home} (${messageOf(error)}). WAKELESS_HOME can name another folder.`;
+    throw new UnavailableError(message, { cause: error });
+  }
+}
+
+/** The reconciler's own troubles, such as a full disk. It tries again without end, and each is said once. */
+function troubleReporters(report: Report): Pick<DriveOptions, "log" | "onEvent"> {
+  const said = new Set<string>();
+  const warnOnce = (message: string): void => {
+    if (!said.has(message)) report({ severity: "warning", message });
+    said.add(message);
+  };
+  const warn = (fields: object, message: string): void => {
+    const cause = "error" in fields ? fields.error : "err" in fields ? fields.err : undefined;
+    warnOnce(cause === undefined ? message : `${message}: ${messageOf(cause)}`);
+  };
+  return {
+    log: { info: () => {}, warn, error: warn },
+    // How the workflow itself ends is in its outcome.
+    onEvent: ({ type, reason, message }) => {
+      if (type === "Warning" && !reason.startsWith("Workflow")) warnOnce(message);
+    },
+  };
+}
+
+export function restartRun(
+  entry: RunEntry,
+  edit: RetryEdit,
+  setup: RunSetup,
+  options: DriveOptions,
+): Promise<OwnedRun> {
+  return OwnedRun.resetForRetry(entry, (latest) => retryRun(latest, edit, Date.now()).run, setup, options);
+}
