@@ -52,7 +52,7 @@ export interface EngineInput {
 export interface ReconcileResult {
   readonly effects: readonly (readonly [Subject, Effect | undefined])[];
   readonly lockOrders: readonly LockOrder[];
-  /** When to advance again if no news comes first. */
+  /** When to requeue the run, if nothing changes before then. */
   readonly wakeAt: number | undefined;
   /** The run has ended and is cleaned up. Once that is stored, nothing more is to be done. */
   readonly isSettled: boolean;
@@ -94,7 +94,7 @@ export class Engine {
     if (!isOver) workQueue.defer(() => this.#execute(input));
   }
 
-  /** Works through all that the news and the time have made due. A pass that is paused asks for nothing yet. */
+  /** Runs the work that changes and timers have made due. If it is paused midway, it asks for no effects yet. */
   advance(now: number, shouldPause: () => boolean = () => false): ReconcileResult {
     const { workQueue, children, locks, reader } = this.#state;
     locks.updateStatus();
@@ -111,7 +111,7 @@ export class Engine {
     return { effects: children.outbox.takeChanges(), lockOrders, wakeAt: workQueue.nextTimerAt(), isSettled };
   }
 
-  /** The cache has news of the child of this name. */
+  /** The child of this name has changed in the cache. */
   childChanged(key: ChildKey): void {
     this.#state.children.notify(key);
     this.#garbageCollector.review(key);
@@ -122,7 +122,7 @@ export class Engine {
     this.childChanged(keyOf(child));
   }
 
-  /** An action has been tried, with success unless there is a error. `key` names the child that it concerned. */
+  /** An action has been tried, and has succeeded unless there is an error. `key` names the child that it concerned. */
   attempted(subject: Subject, key: ChildKey | undefined, error: ActionError | undefined): void {
     this.#state.children.outbox.noteAttempt(subject, error);
     if (key !== undefined) this.childChanged(key);

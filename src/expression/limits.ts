@@ -1,4 +1,4 @@
-// One controller evaluates everybody's expressions on one thread, so each evaluation is bounded in stack, time and memory.
+// A controller evaluates every run's expressions on one thread, so each is bounded in stack, time and memory.
 import { LimitError } from "./errors.ts";
 
 /** Depth of an expression, and of the lists and maps in a value. Well inside the default stack. */
@@ -9,7 +9,7 @@ const MAX_TEXT_LENGTH = 32 * 1024 * 1024;
  * Work in one evaluation. A step is one operation, one element visited or built, or a few characters.
  * Prices are set so that it takes about 100 nanoseconds and 40 bytes at most, so this bounds memory too.
  */
-export const MAX_STEPS = 5_000_000;
+const MAX_STEPS = 5_000_000;
 export const CHARACTERS_PER_STEP = 16;
 /** What reading an expression costs its run. It is no part of the budget, which a long one would spend unevaluated. */
 export const STEPS_PER_SOURCE_CHARACTER = 4;
@@ -70,18 +70,19 @@ export class Budget {
   }
 }
 
-// Each evaluation has a budget, but a manifest can hold thousands of expressions and a loop repeats them. So all the
-// tags and expressions of one run also draw on one allowance.
-
-/** A turn is work that cannot be paused, so every other run waits for it. */
+/** A slice is work that cannot be paused, so every other run waits for it. */
 const MAX_STEPS_PER_SLICE = 20_000_000;
-/** A burst is the turns that follow each other until the run has to wait. */
+/** A burst is the slices that follow each other until the run has to wait. */
 const MAX_STEPS_PER_BURST = 1_000_000_000;
 /** A loop, a retry or a hook that is sampled would otherwise spend a whole budget in vain, again and again. */
 const MAX_WASTED_STEPS = 25_000_000;
 /** What a burst builds may all be in memory at once, since nothing is stored or sent before it ends. */
 const MAX_CHARACTERS_PER_BURST = 256 * 1024 * 1024;
 
+/**
+ * Each evaluation has a budget, but a manifest can hold thousands of expressions and a loop repeats them. So all the
+ * tags and expressions of one run also draw on one allowance.
+ */
 export class Allowance {
   readonly #errorClass: new (message: string) => Error;
   #sliceSteps = 0;

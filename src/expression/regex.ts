@@ -1,6 +1,7 @@
 // Go's regular expressions. One search is linear in the text, but a search for every match is not, and the size of a
 // program says little about how much of it runs. So a search pays for each instruction as it comes to it.
 import { type Matcher, RE2JS } from "re2js";
+import { messageOf } from "../util/errors.ts";
 import { excerpt, ExpressionError, LimitError } from "./errors.ts";
 import { type Budget, detached } from "./limits.ts";
 
@@ -155,8 +156,9 @@ function compile(pattern: string, budget: Budget): Regex {
   try {
     compiled = RE2JS.compile(NO_SHORTCUTS + pattern);
   } catch (error) {
-    const message = error instanceof Error ? error.message : String(error);
-    throw new ExpressionError(invalid(message.replace("error parsing regexp: ", "").replace(NO_SHORTCUTS, "")));
+    throw new ExpressionError(
+      invalid(messageOf(error).replace("error parsing regexp: ", "").replace(NO_SHORTCUTS, "")),
+    );
   }
   if (compiled.programSize() > MAX_INSTRUCTIONS)
     throw new LimitError(invalid(`more than ${MAX_INSTRUCTIONS} instructions`));

@@ -1,6 +1,5 @@
 // Text that knows which of its parts are data. What a manifest's author wrote may hold tags, `$(NAME)` and conditions.
 // What a step produced only looks as if it did.
-
 export type Span = readonly [start: number, end: number];
 
 export interface Text {

@@ -1,4 +1,4 @@
-// What the engine asks for, and how it hears that it was refused.
+// What the engine asks for, what it publishes, and how it hears that an action has failed.
 import type { Child, Claim, Pod } from "./children/child.ts";
 import type { ChildManifest } from "./children/manifests.ts";
 import type { PluginCall } from "./plugin-calls.ts";
@@ -37,7 +37,7 @@ export type Action =
   | { type: "release"; child: Pod }
   | { type: "delete"; child: Child; ifUnchanged: boolean }
   | { type: "unprotect"; child: Claim; patient: boolean }
-  /** Looks whether a deleted child has gone, in case the news of it was missed. */
+  /** Checks whether a deleted child has gone, in case its watch event was missed. */
   | { type: "confirm"; child: Child }
   /** Reads a pod past the watch, which may be minutes behind, before a timer is allowed to decide its fate. */
   | { type: "inspect"; child: Pod; askedAt: number }

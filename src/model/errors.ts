@@ -1,11 +1,11 @@
 import { ExpressionError } from "../expression/errors.ts";
 
-/** A mistake in a manifest that shows only at run time. It ends the node that it concerns as Error. */
+/** An error in a manifest that shows only at run time. It ends the node that it concerns as Error. */
 export class TemplateError extends Error {
   override readonly name = "TemplateError";
 }
 
-/** Runs `work`, and returns the user's mistake if it raises one. Anything else is our bug, and is thrown on. */
+/** Runs `work`, and returns the error if it raises one that is the user's. Any other is our bug, and is rethrown. */
 export function catchTemplateError<T>(work: () => T): T | TemplateError {
   try {
     return work();
@@ -16,7 +16,7 @@ export function catchTemplateError<T>(work: () => T): T | TemplateError {
   }
 }
 
-/** Runs `work`, and puts `context` before the message of a mistake that it raises. */
+/** Runs `work`, and puts `context` before the message of a user's error that it raises. */
 export function prefixError<T>(context: string, work: () => T): T {
   const result = catchTemplateError(work);
   if (result instanceof TemplateError) throw new TemplateError(`${context}: ${result.message}`, { cause: result });

@@ -35,7 +35,7 @@ export const ANNOTATION = {
   lastUsedSchedule: "cronworkflows.argoproj.io/last-used-schedule",
   /** On a scheduled run: its name, until its CronWorkflow has recorded it. */
   unrecorded: `${OURS}/unrecorded`,
-  /** On a run: its UID, while it counts against the controller's `parallelism`. */
+  /** On a run: its UID, from its admission until it no longer counts against the controller's `parallelism`. */
   admitted: `${OURS}/turn`,
   defaultRepository: `${ARGO}/default-artifact-repository`,
   defaultContainer: "kubectl.kubernetes.io/default-container",
@@ -90,4 +90,9 @@ export function hasFinalizer(metadata: { finalizers?: string[] | undefined }, fi
 
 export function isOurFinalizer(entry: string): boolean {
   return Object.values(FINALIZERS).includes(entry);
+}
+
+/** On a template our annotations are additions to the format. On a pod they would be read as our own records. */
+export function withoutOurs(annotations: Record<string, string>): Record<string, string> {
+  return Object.fromEntries(Object.entries(annotations).filter(([key]) => !key.startsWith(OUR_PREFIX)));
 }

@@ -1,5 +1,4 @@
 // How the engine calls a task plugin, and what it hears back.
-
 import * as z from "zod";
 import { HELPER_PREFIX } from "./keys.ts";
 import { mapOf } from "./manifest/schema/map.ts";
@@ -34,8 +33,6 @@ export type PluginAnswer =
       readonly retryable?: boolean | undefined;
     };
 
-// What a Plugin node records before its plugin is first called, in fields that Argo's clients keep.
-
 const text = z.string().optional();
 
 export const pluginAnswerSchema: z.ZodType<PluginAnswer> = z.union([
@@ -50,12 +47,12 @@ export const pluginAnswerSchema: z.ZodType<PluginAnswer> = z.union([
   }),
 ]);
 
-/** The input artifact that holds it. */
+/** A Plugin node records its call in the input artifact of this name, because Argo's clients keep that. */
 const RECORD_ARTIFACT = `${HELPER_PREFIX}plugin`;
 
 const recordSchema = z.object({ plugin: z.string(), id: z.string(), config: z.unknown() });
 
-/** Whether its plugin may have been called, and has not yet finalized it. */
+/** Whether the node's plugin may have been called, and has not yet finalized it. */
 export function needsFinalize({ type, taskResultSynced }: NodeStatus): boolean {
   return type === "Plugin" && taskResultSynced === false;
 }

@@ -4,7 +4,6 @@ import { storedMetadataSchema } from "./children/child.ts";
 
 const count = z.int().nonnegative().catch(0);
 
-/** An entry with no UID is a claim: its time is taken, and its run may or may not have been created. */
 const referenceSchema = z.looseObject({ name: z.string(), uid: z.string().optional() });
 const conditionSchema = z.looseObject({ type: z.string(), status: z.string(), message: z.string().optional() });
 
@@ -28,6 +27,11 @@ export const storedCronSchema = z.looseObject({
 export type StoredCron = z.infer<typeof storedCronSchema>;
 export type CronStatus = StoredCron["status"];
 export type RunReference = z.infer<typeof referenceSchema>;
+
+/** An active entry with no UID is a claim: its time is taken, and its run may or may not have been created. */
+export function isClaim({ uid }: RunReference): boolean {
+  return uid === undefined;
+}
 
 export interface CronRun {
   readonly name: string;

@@ -1,3 +1,4 @@
+// Timestamps and durations, as manifests and stored objects write them.
 import { parseGoDuration, parseTime } from "../expression/time.ts";
 
 /** Reads a timestamp that may be unset, in milliseconds since the epoch. */

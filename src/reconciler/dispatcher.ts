@@ -8,10 +8,10 @@ import { QuotaQueue } from "./quota-queue.ts";
 
 /** For each run, so that a wide one leaves room for the others. */
 const MAX_ACTIONS_AT_ONCE = 32;
-/** How long the news that makes an action needless is given to arrive. */
+/** How long to wait for a watch event that would make the action needless. */
 const WATCH_LAG_MS = 2000;
 
-/** Never rejects. Resolves to how the action was refused, if it was. */
+/** Never rejects. Resolves to the kind of error, if the action failed. */
 export type Perform = (subject: Subject, action: Action) => Promise<ActionErrorKind | undefined>;
 
 interface Entry {
@@ -58,7 +58,7 @@ export class Dispatcher {
     return this.#createsUnderWay > 0;
   }
 
-  /** Whether actions that need no write are waiting for their turn. */
+  /** Whether many actions that need no write are still queued. */
   get hasBacklog(): boolean {
     return this.#ready.others.size + this.#ready.creates.size > MAX_ACTIONS_AT_ONCE;
   }
@@ -91,7 +91,7 @@ export class Dispatcher {
     this.#awaitingQuota.freed();
   }
 
-  /** Puts an entry where it waits for its turn. */
+  /** Puts an entry in the queue for whatever it must wait for. */
   #place(entry: Entry): void {
     entry.cancelTimer?.();
     entry.cancelTimer = undefined;
@@ -151,7 +151,7 @@ export class Dispatcher {
     const notBefore = this.#clock.now() + backoffMs(this.#backoff, tries, this.#clock.random());
     entry.retries = { type: action.type, tries, notBefore };
     entry.isUnderWay = false;
-    // The engine has heard the result, and says in its next pass what it wants now.
+    // The engine has the result, and says in its next reconcile what it wants now.
     entry.effect = undefined;
     if (action.type === "create" && error === "quota") this.#awaitingQuota.join(entry, action.manifest);
     if (action.type === "create" && !error) this.#awaitingQuota.admitted(action.manifest);

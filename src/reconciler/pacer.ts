@@ -1,10 +1,10 @@
-// All of a controller's runs and schedules decide on one thread, and one decision cannot be paused. Limits keep each
-// short. This keeps a series of them, or those of many runs together, from taking the thread for good.
+// All of a controller's runs and schedules reconcile on one thread, and one work item cannot be paused. Limits keep
+// each short. The pacer keeps a series of them, from one run or from many, from occupying the thread.
 import type { Clock } from "../util/clock.ts";
 
 /** Shorter work is the ordinary kind, and is not counted. */
 const NOTICEABLE_MS = 20;
-/** Work of this length makes everyone pause, so that the lease is renewed and news comes in. */
+/** Work of this length makes everyone pause, so that the lease is renewed and watch events come in. */
 const LONG_MS = 200;
 const PAUSE_SHARE = 0.1;
 /** Of the thread, for all the work that is long by itself. */
@@ -12,7 +12,7 @@ const LONG_WORK_SHARE = 0.5;
 /** The clock may have been set, or the process stopped, while work was being timed. */
 const LONGEST_WORK_MS = 5000;
 
-/** It has a start, so that setting the clock back cannot draw it out. */
+/** A pause has a start, so that setting the clock back cannot prolong it. */
 interface Pause {
   readonly from: number;
   readonly until: number;
@@ -28,7 +28,7 @@ export class Pacer {
   readonly #clock: Clock;
   #sincePauseMs = 0;
   #pause = NO_PAUSE;
-  /** Whoever did long work last waits for all the long work before it to be made up for. */
+  /** Pauses for long work add up, so each starts from what is left of the one before. */
   #lastOwnPause = NO_PAUSE;
 
   constructor(clock: Clock) {
@@ -56,7 +56,7 @@ export class Pacer {
     return { now: () => clock.now(), random: () => clock.random(), after };
   }
 
-  /** Gives the ownPause that the one who worked must take. */
+  /** Returns the pause that the caller owes for this work. */
   #account(startedAt: number, now: number): Pause {
     const tookMs = Math.min(now - startedAt, LONGEST_WORK_MS);
     if (tookMs < NOTICEABLE_MS) return NO_PAUSE;

@@ -1,4 +1,4 @@
-// From an action to calls on the ports, and from their answers to facts.
+// Carries out an action or a lookup by calling the ports.
 import type { Capture } from "../model/children/capture.ts";
 import { type Child, type ChildKey, keyOf, type Pod } from "../model/children/child.ts";
 import type { ChildManifest } from "../model/children/manifests.ts";
@@ -65,8 +65,6 @@ function ownedOrRefused(child: Child, manifest: ChildManifest): Child {
     `a ${child.kind} named ${child.metadata.name} exists already, and does not belong to this run`,
   );
 }
-
-// From a lookup to a call on a port.
 
 export async function lookUp(
   lookup: Lookup,

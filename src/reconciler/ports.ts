@@ -1,4 +1,4 @@
-// What the reconciler needs of the world. A cluster, a laptop and the simulation each provide these, for one run at a time.
+// The interfaces that the reconciler calls. Each backend implements them, for one run at a time.
 import type { Capture } from "../model/children/capture.ts";
 import type { Child, Claim, Pod } from "../model/children/child.ts";
 import type { ChildManifest } from "../model/children/manifests.ts";
@@ -8,7 +8,7 @@ import type { LockAnswer, LockClaim, LockRequest } from "../model/run/locks.ts";
 import type { StoredRun } from "../model/run/stored-run.ts";
 import { messageOf } from "../util/errors.ts";
 
-/** How a port says no. The reconciler treats any other error as `transient`. */
+/** A failure whose kind the port knows. The reconciler treats any other error as `transient`. */
 export class PortError extends Error {
   override readonly name = "PortError";
   readonly kind: ActionErrorKind;
@@ -20,7 +20,7 @@ export class PortError extends Error {
 }
 
 export interface RunStore {
-  /** The latest stored state, never a cached one, as a copy that the caller may change. Undefined if the run is gone. */
+  /** The latest stored state, never a cached one, as a copy for the caller. Undefined if the run is gone. */
   load(): Promise<StoredRun | undefined>;
   /**
    * Replaces the run durably and resolves to its new resource version.
@@ -35,7 +35,7 @@ export interface RunStore {
   readonly throttledUntil?: number;
   /**
    * Deletes the run, together with all that it retains. It throws `conflict` if the run has changed since this version:
-   * someone may have revived it, or be deleting it in another way.
+   * someone may have retried it, or be deleting it in another way.
    */
   delete(resourceVersion: string): Promise<void>;
 }
@@ -44,7 +44,7 @@ export interface RunStore {
  * Keeps a run's children, with the semantics of the Kubernetes API.
  *
  * A method that is given a child acts only on the object with that UID, is safe to repeat, and resolves to its new
- * state, or to undefined if that object is gone. Changes that happen later are reported to the reconciler as they occur.
+ * state, or to undefined if that object is gone. Later changes are reported to the reconciler as they occur.
  */
 export interface Platform {
   /** Resolves to the object of that name if it exists already, whoever owns it. */
@@ -76,8 +76,6 @@ export interface Platform {
   emitEvent(event: RunEvent): void;
 }
 
-// What a run shares with other runs: objects that it refers to, locks, and plugins.
-
 export interface Resolver {
   /** The whole object as it is now, unvalidated. Undefined if there is none. */
   read(ref: ObjectRef): Promise<unknown>;
@@ -99,7 +97,8 @@ export interface LockSession {
   close(): void;
 }
 
-export type OpenLockSession = (onAnswer: (holder: string, answer: LockAnswer) => void) => LockSession;
+export type OnAnswer = (holder: string, answer: LockAnswer) => void;
+export type OpenLockSession = (onAnswer: OnAnswer) => LockSession;
 
 export interface Plugins {
   /** Throws `denied` if there is no such plugin. After any other error the call is repeated. */
@@ -107,8 +106,5 @@ export interface Plugins {
 }
 
 export function describeFailure(error: unknown): { kind: ActionErrorKind; message: string } {
-  return {
-    kind: error instanceof PortError ? error.kind : "transient",
-    message: messageOf(error),
-  };
+  return { kind: error instanceof PortError ? error.kind : "transient", message: messageOf(error) };
 }

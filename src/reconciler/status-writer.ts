@@ -16,9 +16,9 @@ const DELAY_MS = {
   idle: 1000,
 };
 
-/** After a write that was this slow, the next one waits for a lull in the news, so that fewer are needed. */
+/** After a write that was this slow, the next one waits for a lull in the changes, so that fewer are needed. */
 const SLOW_WRITE_MS = { from: 100, countedUpTo: 2000 };
-/** In the times that the slow write took. */
+/** As multiples of the time that the slow write took. */
 const LULL = { length: 0.1, longestWait: 2 };
 
 export type Urgency = keyof typeof DELAY_MS;
@@ -30,9 +30,9 @@ export interface StatusWriterOptions {
   readonly log: Logger;
   readonly backoff: BackoffPolicy;
   readonly onStored: (revision: number, changedNodeIds: ReadonlySet<string>) => void;
-  /** In place of `onStored`, for a write that went through after this saver was closed. */
+  /** In place of `onStored`, for a write that went through after this writer was closed. */
   readonly onStoredLate: (revision: number) => void;
-  /** The write failed. After `conflict` or `too-large` this saver writes no more. */
+  /** The write failed. After `conflict` or `too-large` this writer writes no more. */
   readonly onRefused: (kind: ActionErrorKind, message: string) => void;
 }
 
@@ -67,7 +67,7 @@ export class StatusWriter {
     return this.#storedRevision === this.#options.record.revision;
   }
 
-  /** To be called after each pass. A pass follows each write. */
+  /** To be called after each reconcile. A reconcile follows each write. */
   request(urgency: Urgency): void {
     if (this.#isClosed || this.#writing || this.isUpToDate) return;
     const { clock, store } = this.#options;

@@ -1,3 +1,5 @@
+import { append } from "./lists.ts";
+
 interface Waiter {
   readonly admit: () => void;
   readonly refuse: (error: Error) => void;
@@ -30,11 +32,7 @@ export class FairQueue {
   }
 
   #wait(flow: string): Promise<void> {
-    return new Promise((admit, refuse) => {
-      const waiters = this.#flows.get(flow) ?? [];
-      waiters.push({ admit, refuse });
-      this.#flows.set(flow, waiters);
-    });
+    return new Promise((admit, refuse) => append(this.#flows, flow, { admit, refuse }));
   }
 
   #passSlotOn(): void {

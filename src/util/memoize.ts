@@ -4,6 +4,25 @@ export function once<T extends NonNullable<unknown>>(make: () => T): () => T {
   return () => (made ??= make());
 }
 
+/** Computes the result for each key once. */
+export function memoize<Key, Result>(compute: (key: Key) => Result): (key: Key) => Result {
+  const results = new Map<Key, Result>();
+  return (key) => {
+    if (!results.has(key)) results.set(key, compute(key));
+    return results.get(key) as Result;
+  };
+}
+
+/** The same, but a result is kept only as long as its key lives. An undefined one is computed again. */
+export function memoizeWeakly<Key extends object, Result>(compute: (key: Key) => Result): (key: Key) => Result {
+  const results = new WeakMap<Key, Result>();
+  return (key) => {
+    let result = results.get(key);
+    if (result === undefined) results.set(key, (result = compute(key)));
+    return result;
+  };
+}
+
 interface CacheSize {
   readonly maxEntries: number;
   /** A longer text is not remembered. */

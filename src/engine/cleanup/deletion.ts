@@ -1,20 +1,20 @@
-// A child that has been deleted, until it is seen to be gone.
+// Getting rid of a child: stopping a pod, and waiting until what was deleted is seen to be gone.
 import type { Child, Pod } from "../../model/children/child.ts";
-import { gracePeriodMs, isAlive, isDeleting, isPending } from "../../model/children/pod-facts.ts";
+import { gracePeriodMs, isAlive, isDeleting, isPending, stopReasonOf } from "../../model/children/pod-facts.ts";
 import type { Action } from "../../model/effects.ts";
-import { ANNOTATION, CLAIM_PROTECTION_FINALIZER, FINALIZERS } from "../../model/keys.ts";
+import { CLAIM_PROTECTION_FINALIZER, FINALIZERS } from "../../model/keys.ts";
 import type { EngineSettings } from "../../model/run/settings.ts";
 import { timeOf } from "../../model/time.ts";
 import type { RunState } from "../state/run-state.ts";
 
-/** The next step for one child, and where it stands. With no state, work on it is under way. */
+/** The next step for one child, and its state. With no state, its cleanup is under way. */
 export interface CleanupPlan {
   readonly action?: Action;
   readonly wakeAt?: number;
   readonly state?: { retained: string } | { blocked: string } | "waiting";
 }
 
-/** The garbage collector's own, which it removes at once. */
+/** Kubernetes' garbage collector removes these itself, at once. */
 const PROPAGATION_FINALIZERS = ["orphan", "foregroundDeletion"];
 
 export function foreignFinalizers({ metadata }: Child): string[] {
@@ -40,10 +40,10 @@ export function awaitDeletion(child: Child, settings: EngineSettings, now: numbe
   return { action, state: { blocked: `its node ${child.spec.nodeName} has not confirmed the deletion` } };
 }
 
-/** Brings live pods to a stop. A running one keeps its record and logs, unless it will not stop that way. */
+/** Stops live pods. A running one keeps its record and its logs, and is deleted only if it does not stop in time. */
 export class PodStopper {
   readonly #state: RunState;
-  /** By UID: when asking gives way to deleting. */
+  /** By UID: when a pod that was asked to stop is deleted instead. */
   readonly #deleteAt = new Map<string, number>();
 
   constructor(state: RunState) {
@@ -52,7 +52,7 @@ export class PodStopper {
 
   plan(pod: Pod, why: string): CleanupPlan {
     const { workQueue, children, record, settings } = this.#state;
-    const { uid, annotations } = pod.metadata;
+    const { uid } = pod.metadata;
     if (isDeleting(pod)) return {};
     const isRefused = children.outbox.errorOf(uid)?.kind === "denied";
     const wakeAt = isRefused
@@ -63,9 +63,7 @@ export class PodStopper {
       // It may have finished since we last heard of it, and is then not ours to delete.
       return { action: { type: "delete", child: pod, ifUnchanged: !record.isDeleting } };
     }
-    return annotations?.[ANNOTATION.stopped] === undefined
-      ? { action: { type: "stop", child: pod, why }, wakeAt }
-      : { wakeAt };
+    return stopReasonOf(pod) === undefined ? { action: { type: "stop", child: pod, why }, wakeAt } : { wakeAt };
   }
 
   forget(uid: string): void {

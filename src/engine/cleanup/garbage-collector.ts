@@ -1,4 +1,4 @@
-// Looks after every child that no task holds, until each is gone, retained or blocked.
+// Cleans up every child that no task uses, until each is gone, retained or blocked.
 import { type Child, type ChildKey, keyOf, type Pod } from "../../model/children/child.ts";
 import { isAlive } from "../../model/children/pod-facts.ts";
 import type { Action } from "../../model/effects.ts";
@@ -57,7 +57,7 @@ export class GarbageCollector {
     return [...this.#blocked.values(), ...this.artifacts.blocked];
   }
 
-  /** A task holds this pod from now on. */
+  /** A task uses this pod from now on, so cleanup leaves it alone. */
   markInUse(uid: string): void {
     this.#inUseUids.add(uid);
   }
@@ -135,11 +135,8 @@ export class GarbageCollector {
         ? { kind: child.kind, name: child.metadata.name, reason: shorten(reason) }
         : undefined;
     if (blocked !== undefined && !this.#blocked.has(key)) {
-      this.#state.record.emitEvent({
-        type: "Warning",
-        reason: "CleanupBlocked",
-        message: shorten(`${key}: ${blocked}`),
-      });
+      const message = shorten(`${key}: ${blocked}`);
+      this.#state.record.emitEvent({ type: "Warning", reason: "CleanupBlocked", message });
     }
     setOrDelete(this.#retained, key, entry(retained));
     setOrDelete(this.#blocked, key, entry(blocked));

@@ -3,7 +3,7 @@ import type { Pod } from "../../model/children/child.ts";
 import type { Action } from "../../model/effects.ts";
 import { MAIN_CONTAINER } from "../../model/keys.ts";
 import { isFailure, type NodeStatus } from "../../model/run/stored-run.ts";
-import { keptTail, LOG_TAIL_ARTIFACT } from "../../model/run/stored-values.ts";
+import { keptTail, withKeptTail } from "../../model/run/stored-values.ts";
 import type { RunState } from "../state/run-state.ts";
 
 /** So that one step's long lines leave room for the others. */
@@ -51,7 +51,6 @@ export class KeptLogs {
     // The cut may fall inside a character.
     const data = new TextDecoder().decode(bytes).replace(/^\ufffd+/, "");
     this.#bytesLeft -= bytes.length;
-    const artifacts = [...(node.outputs?.artifacts ?? []), { name: LOG_TAIL_ARTIFACT, raw: { data } }];
-    this.#state.nodes.update(node, { outputs: { ...node.outputs, artifacts } });
+    this.#state.nodes.update(node, { outputs: withKeptTail(node, data) });
   }
 }

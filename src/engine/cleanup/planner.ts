@@ -1,10 +1,10 @@
-// The next step for each child that no task holds. It depends only on the stored run and on what the child shows now,
-// which is why every ending, and every restart, takes this same path.
+// Plans the next step for each child that no task uses. A plan depends only on the stored run and on the child as it is
+// now, so cleanup takes the same path after every kind of ending, and after a restart.
 import type { Budget, Child, Claim, Pod } from "../../model/children/child.ts";
 import { containersOf, isAlive, isDeleting, isGated, onlyHelpersRun } from "../../model/children/pod-facts.ts";
 import type { Action } from "../../model/effects.ts";
 import { ANNOTATION, CLAIM_PROTECTION_FINALIZER, FINALIZERS, hasFinalizer } from "../../model/keys.ts";
-import { isOfResetStep } from "../../model/run/generation.ts";
+import { isOfResetStep, podGeneration, runGeneration } from "../../model/run/generation.ts";
 import { isOrphaned } from "../../model/run/ownership.ts";
 import { claimRetention, podFate, type Retention, retentionOf } from "../../model/run/retention.ts";
 import { executedSpec, hasEnded, isFinal, type NodeStatus } from "../../model/run/stored-run.ts";
@@ -60,9 +60,8 @@ export class CleanupPlanner {
       return { action: { type: "delete", child: pod, ifUnchanged: !isRecorded } };
     }
     if (!isRecorded && !isDeleting(pod) && isOfResetStep(pod, record)) return { action: deletion(pod) };
-    // It may have run, so its result must find a node first. Only a deleted pod of an earlier pass has none coming.
-    const isDiscarded =
-      isDeleting(pod) && (pod.metadata.annotations?.[ANNOTATION.generation] ?? "") < (record.status.startedAt ?? "");
+    // It may have run, so a node must record its result first. No node will for a deleted pod of an earlier generation.
+    const isDiscarded = isDeleting(pod) && podGeneration(pod) < runGeneration(record.status);
     if (!isRecorded && !isGated(pod) && !isDiscarded) return { state: "waiting" };
 
     const isHeld = hasFinalizer(pod.metadata, FINALIZERS.result);
@@ -121,16 +120,13 @@ export class CleanupPlanner {
 }
 
 /**
- * Whether the pod shows that our copy of the run is old: it has been retried since, under another controller.
- * The pass alone would not do, since a retry is dated by its client's clock.
+ * Whether the pod shows that our copy of the run is stale: it has been retried since, under another controller.
+ * Comparing generations is not enough, since a retry is dated by its client's clock.
  */
-function isOfLaterGeneration({ metadata }: Pod, node: NodeStatus | undefined, record: RunRecord): boolean {
+function isOfLaterGeneration(pod: Pod, node: NodeStatus | undefined, record: RunRecord): boolean {
   const endedAt = node?.finishedAt ?? record.status.finishedAt;
   if (record.isDeleting || !endedAt) return false;
-  return (
-    (metadata.annotations?.[ANNOTATION.generation] ?? "") > (record.status.startedAt ?? "") &&
-    metadata.creationTimestamp > endedAt
-  );
+  return podGeneration(pod) > runGeneration(record.status) && pod.metadata.creationTimestamp > endedAt;
 }
 
 function deletion(child: Child): Action {

@@ -1,4 +1,4 @@
-// A run that has ended and is cleaned up needs no reconciler. This is all that must be remembered of it.
+// A run is settled once it has ended and is cleaned up, and then needs no reconciler.
 import type { Child } from "../../model/children/child.ts";
 import { isAlive, isDeleting } from "../../model/children/pod-facts.ts";
 import { RUN_SUBJECT } from "../../model/effects.ts";
@@ -6,15 +6,16 @@ import { FINALIZERS, hasFinalizer } from "../../model/keys.ts";
 import { CLEANED_UP, describeBlocked, describeRetained } from "../../model/run/cleanup-report.ts";
 import { isOrphaned } from "../../model/run/ownership.ts";
 import { claimRetention, expiryOf, retentionOf } from "../../model/run/retention.ts";
-import { executedSpec, isFinal, type StoredRun } from "../../model/run/stored-run.ts";
+import { executedSpec, isFinal, runConditionOf, type StoredRun } from "../../model/run/stored-run.ts";
 import type { RunState } from "../state/run-state.ts";
 import { isArtifactGcPod } from "./artifacts/batches.ts";
 import { statusOwnerOf } from "./artifacts/ownership.ts";
 import type { GarbageCollector } from "./garbage-collector.ts";
 
-// The last stage of every run: its `CleanedUp` condition, its finalizer, and its expiry.
-
-/** Brings the run's record in line with its children, and says whether nothing is left to do. */
+/**
+ * Updates the run's `CleanedUp` condition and its finalizers, and deletes it once it has expired. Returns whether it is
+ * settled.
+ */
 export function finalizeRun(state: RunState, garbageCollector: GarbageCollector): boolean {
   const { workQueue, children, record, settings } = state;
   const hasEnded = isFinal(record.status.phase);
@@ -41,12 +42,13 @@ export function finalizeRun(state: RunState, garbageCollector: GarbageCollector)
   return !hasExpired;
 }
 
-/** Until a run has ended, and for one that is deleted before then, the cleanup finalizer does this one's work. */
+/** Until a run has ended, or if it is deleted before then, the cleanup finalizer guards its artifacts too. */
 function guardArtifacts({ record }: RunState, holdsRun: boolean | undefined): void {
   if (holdsRun === false) record.removeFinalizer(FINALIZERS.artifacts);
   else if (holdsRun && !record.isDeleting) record.addFinalizer(FINALIZERS.artifacts);
 }
 
+/** All that a controller must remember of a settled run. */
 export interface Settled {
   /** When `ttlStrategy` deletes it. */
   readonly expiresAt: number | undefined;
@@ -56,10 +58,10 @@ export interface Settled {
 export function settledStateOf({ metadata, spec, status }: StoredRun): Settled | undefined {
   if (!isFinal(status?.phase) || hasFinalizer(metadata, FINALIZERS.cleanup)) return undefined;
   if (metadata.deletionTimestamp && hasFinalizer(metadata, FINALIZERS.artifacts)) return undefined;
-  const condition = status.conditions?.find(({ type }) => type === CLEANED_UP);
+  const condition = runConditionOf(status, CLEANED_UP);
   // With neither our finalizer nor our condition, it was run by another engine.
   if (!condition) return { expiresAt: undefined, keepsClaims: true };
-  // A copy has yet to disown what the original retains.
+  // A copy of another run must first give up the artifacts that the original retains.
   if (condition.status !== "True" || (statusOwnerOf({ metadata }) ?? metadata.uid) !== metadata.uid) return undefined;
   const retention = retentionOf(executedSpec({ spec, status }));
   return {

@@ -1,5 +1,6 @@
 // The daemons of one steps or DAG template. Their steps count as done once they are ready, and they run until it ends.
 import type { Step } from "../../model/manifest/schema/template.ts";
+import { childFailedMessage } from "../../model/run/messages.ts";
 import { continuesOn, isFailure, type NodeStatus } from "../../model/run/stored-run.ts";
 import type { Ending } from "../state/node-table.ts";
 import { Cancellation, type Cause } from "./cancellation.ts";
@@ -24,9 +25,9 @@ export class Daemons {
   }
 
   /** The last attempt of one that was added has ended. */
-  ended(step: Step, { id, phase }: NodeStatus): void {
-    if (!isFailure(phase) || continuesOn(step, phase)) return;
-    this.#failure ??= { phase: "Failed", message: `child '${id}' failed` };
+  ended(step: Step, node: NodeStatus): void {
+    if (!isFailure(node.phase) || continuesOn(step, node.phase)) return;
+    this.#failure ??= { phase: "Failed", message: childFailedMessage(node) };
   }
 
   /** Its handlers have ended too. */

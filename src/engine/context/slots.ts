@@ -1,3 +1,4 @@
+// `parallelism`: work waits for a slot, and frees it when it is done.
 import { Queue } from "../../util/queue.ts";
 import type { Place } from "../state/node-table.ts";
 import type { WorkItem, WorkQueue } from "../state/work-queue.ts";

@@ -4,7 +4,6 @@ import type { Scope } from "../../expression/scope.ts";
 import { hidesValue } from "../../expression/tags.ts";
 import { toText } from "../../expression/value.ts";
 import { catchTemplateError, prefixError, TemplateError } from "../../model/errors.ts";
-import { shorten } from "../../model/limits.ts";
 import type { Parameter } from "../../model/manifest/schema/parameters.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
 import { type NodeStatus, type NodeValues, valuesOf } from "../../model/run/stored-run.ts";
@@ -15,7 +14,7 @@ import { Slots } from "../context/slots.ts";
 import { outputArtifacts } from "../scope/artifacts.ts";
 import { resolveExpression, resolveFully } from "../scope/resolve.ts";
 import { type SiblingKind, Siblings } from "../scope/siblings.ts";
-import type { Ending } from "../state/node-table.ts";
+import { type Ending, errorEnding } from "../state/node-table.ts";
 
 export const FAIL_FAST: Cause = { message: "template has failed or errored children and failFast enabled" };
 
@@ -82,7 +81,7 @@ function succeed(template: Template, scope: Scope): Ending {
     }));
     return valuesOf(parameters, outputArtifacts(template, scope));
   });
-  if (outputs instanceof TemplateError) return { phase: "Error", message: shorten(outputs.message) };
+  if (outputs instanceof TemplateError) return errorEnding(outputs);
   return { phase: "Succeeded", outputs };
 }
 

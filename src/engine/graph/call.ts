@@ -4,7 +4,7 @@ import type { Scope } from "../../expression/scope.ts";
 import { substituteLeniently } from "../../expression/tags.ts";
 import { RunLimitError, TemplateError } from "../../model/errors.ts";
 import { ANNOTATION } from "../../model/keys.ts";
-import { MAX_CALL_DEPTH, MAX_NODES, shorten } from "../../model/limits.ts";
+import { MAX_CALL_DEPTH, MAX_NODES } from "../../model/limits.ts";
 import type { Arguments } from "../../model/manifest/schema/parameters.ts";
 import { hasEnded, isTask, type NodeStatus } from "../../model/run/stored-run.ts";
 import { DISMISSED } from "../context/daemons.ts";
@@ -15,7 +15,7 @@ import { inputScope, inputsOf } from "../scope/inputs.ts";
 import { forHandler, forHookCall } from "../scope/outputs.ts";
 import { resolveFully } from "../scope/resolve.ts";
 import { scopeNameOf, sourcesIn, type Target } from "../scope/templates.ts";
-import type { Place } from "../state/node-table.ts";
+import { errorEnding, type Place } from "../state/node-table.ts";
 import type { Find } from "../state/object-reader.ts";
 
 export interface Call {
@@ -48,9 +48,9 @@ function asHandler(call: Call): Call {
   return { ...call, frame, scope: forHookCall(call.scope) };
 }
 
-/** Ends the node at this place, or one made for the purpose, with the user's mistake. */
+/** Ends the node at this place as Error, and creates it if need be. */
 export function endWithError(frame: Frame, place: Place, error: TemplateError, done: Done): void {
-  const node = frame.run.nodes.ensureUnstarted(place, { phase: "Error", message: shorten(error.message) });
+  const node = frame.run.nodes.ensureUnstarted(place, errorEnding(error));
   frame.run.workQueue.defer(() => done(node));
 }
 

@@ -2,6 +2,7 @@
 import { type Depends, operandsOf, parseDepends } from "../../expression/depends.ts";
 import { TemplateError } from "../../model/errors.ts";
 import type { Dag, DagTask } from "../../model/manifest/schema/template.ts";
+import { memoizeWeakly } from "../../util/memoize.ts";
 
 export interface PlannedTask {
   readonly task: DagTask;
@@ -13,15 +14,7 @@ export interface PlannedTask {
 
 export type DagPlan = ReadonlyMap<string, PlannedTask>;
 
-const plans = new WeakMap<Dag, DagPlan>();
-
-export function planOf(dag: Dag): DagPlan {
-  let plan = plans.get(dag);
-  if (!plan) plans.set(dag, (plan = makePlan(dag)));
-  return plan;
-}
-
-function makePlan(dag: Dag): DagPlan {
+export const planOf = memoizeWeakly((dag: Dag): DagPlan => {
   const plan = new Map<string, PlannedTask>();
   for (const task of dag.tasks) {
     const depends = task.depends === undefined ? undefined : parseDepends(task.depends);
@@ -36,7 +29,7 @@ function makePlan(dag: Dag): DagPlan {
     }
   }
   return plan;
-}
+});
 
 function taskNamed(plan: DagPlan, name: string, role: string): PlannedTask {
   const planned = plan.get(name);

@@ -2,6 +2,7 @@
 import { BARE_TASK_RESULTS, evaluateDepends, type TaskResult } from "../../expression/depends.ts";
 import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import type { Dag } from "../../model/manifest/schema/template.ts";
+import { OMITTED_MESSAGE } from "../../model/run/messages.ts";
 import {
   continuesOn,
   hasEnded,
@@ -74,7 +75,7 @@ class DagRun {
     const frame = isSettled ? { ...owner.frame, sealed: true } : owner.frame;
     const site: StepSite = { step: task, owner, frame, place, scope: owner.scope };
     if (!stored && mayStart(frame) && !this.#isDue(planned)) {
-      endUnstarted(site, { phase: "Omitted", message: "omitted: depends condition not met" });
+      endUnstarted(site, { phase: "Omitted", message: OMITTED_MESSAGE });
     }
     const openGroup = (): Lineage => ({
       node: nodes.ensure(place, { ...nodeFieldsOf(frame, task), type: "TaskGroup", phase: "Running" }),

@@ -77,7 +77,7 @@ export function watchHooks(owner: HookOwner): AwaitHooks {
 /** A short step may never be seen to run, and a hook on that must fire all the same. */
 function whileRunning(node: NodeStatus): NodeStatus {
   const { neverBegan, cleanupOnFailure } = verdictOf(node) ?? {};
-  // It ended with a mistake in its call, or while it waited for a lock.
+  // It ended with an error in its call, or while it waited for a lock.
   const wasUnstarted = isFailure(node.phase) && !node.progress && !node.outboundNodes;
   const hasRun = !wasUnstarted && !neverBegan && !cleanupOnFailure;
   return { ...node, phase: hasRun ? "Running" : "Pending", outputs: undefined, finishedAt: undefined };

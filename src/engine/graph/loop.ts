@@ -1,14 +1,13 @@
 // A step with all of its items, or alone if it is no loop.
 import { extendScope } from "../../expression/layers.ts";
 import { catchTemplateError, TemplateError } from "../../model/errors.ts";
-import { shorten } from "../../model/limits.ts";
 import { isLoop } from "../../model/manifest/rules/sites.ts";
 import { awaitedItemsOf, isCounted, withItemCount } from "../../model/run/progress.ts";
 import { isFailure, type NodeStatus } from "../../model/run/stored-run.ts";
 import { type Frame, mayStart } from "../context/frame.ts";
 import { itemsOf, itemSuffix, type ItemValue, itemVariables } from "../scope/items.ts";
 import { loopVariables, nodeVariables } from "../scope/siblings.ts";
-import type { Ending, Lineage, NodeTable } from "../state/node-table.ts";
+import { type Ending, errorEnding, type Lineage, type NodeTable } from "../state/node-table.ts";
 import { interruption } from "./boundary.ts";
 import { endUnstarted, runStep, skipOf, type StepSite, templateOf } from "./step.ts";
 
@@ -100,7 +99,7 @@ function endingWithoutItems({ step, scope }: StepSite, items: readonly Item[] | 
   if (!(items instanceof TemplateError)) return { phase: "Skipped", message: "Skipped, empty params" };
   // A step that is skipped anyway may refer to a list that does not exist.
   const skip = catchTemplateError(() => skipOf(step, scope));
-  return skip && !(skip instanceof TemplateError) ? skip : { phase: "Error", message: shorten(items.message) };
+  return skip && !(skip instanceof TemplateError) ? skip : errorEnding(items);
 }
 
 function runItems(site: StepSite, items: readonly Item[], group: Lineage, done: (outcome: StepOutcome) => void): void {
@@ -151,10 +150,11 @@ function runItems(site: StepSite, items: readonly Item[], group: Lineage, done: 
   for (const [index, item] of items.entries()) workQueue.defer(() => runItem(item, index));
 }
 
-// A loop's progress is out of all its items. One that has no work of its own yet counts as one piece that is not done.
-
-/** `names` are those that the items' nodes have, or will have. */
-export function countItems(nodes: NodeTable, group: Lineage, loop: string, names: readonly string[]): void {
+/**
+ * Makes a loop's progress count all of its items: one that has no work of its own yet counts as one piece that is not
+ * done. `names` are those that the items' nodes have, or will have.
+ */
+function countItems(nodes: NodeTable, group: Lineage, loop: string, names: readonly string[]): void {
   const awaited = names.filter((name) => !isCounted(nodes.named(name)));
   // The group records how many it stands in for, so that a replay does not add them again.
   let recorded = awaitedItemsOf(group.node, loop);

@@ -5,7 +5,9 @@ import { evaluateWhen } from "../../expression/when.ts";
 import { catchTemplateError, prefixError, TemplateError } from "../../model/errors.ts";
 import { ROOM_FOR_CAUSE, shorten } from "../../model/limits.ts";
 import type { Hook, Step, Template } from "../../model/manifest/schema/template.ts";
+import { exitHandlerName } from "../../model/run/node-tree.ts";
 import { isFailure, isPassedOver, type NodeStatus } from "../../model/run/stored-run.ts";
+import { memoizeWeakly } from "../../util/memoize.ts";
 import { type Done, type Frame, mayStart, type OnReady } from "../context/frame.ts";
 import { forHookCall } from "../scope/outputs.ts";
 import { holds, resolveCondition } from "../scope/resolve.ts";
@@ -52,19 +54,10 @@ export function runStep(site: StepSite, done: Done): void {
   const skip = stored ? undefined : catchTemplateError(() => skipOf(step, scope));
   if (skip instanceof TemplateError) return endWithError(frame, place, skip, finish);
   if (skip) endUnstarted(site, skip);
-  callTemplate(
-    {
-      frame,
-      place,
-      target: step,
-      scope,
-      arguments: step.arguments,
-      callerVariables: new Map([[`${owner.kind}.name`, step.name]]),
-      wantsResult: isResultMentioned(boundary.template, step.name),
-      onReady,
-    },
-    finish,
-  );
+  const callerVariables = new Map([[`${owner.kind}.name`, step.name]]);
+  const wantsResult = mentionedResults(boundary.template).has(step.name);
+  const call = { frame, place, target: step, scope, arguments: step.arguments, callerVariables, wantsResult, onReady };
+  callTemplate(call, finish);
 }
 
 /** Gives a step that will not run its node. */
@@ -125,8 +118,8 @@ function runExitHook(site: StepSite, node: NodeStatus, done: () => void): void {
   const { run } = site.frame;
   const place: Place = {
     ...site.place,
-    name: `${site.place.name}.onExit`,
-    displayName: `${site.place.displayName}.onExit`,
+    name: exitHandlerName(site.place.name),
+    displayName: exitHandlerName(site.place.displayName),
     predecessors: () => [node],
     nodeFlag: { hooked: true },
   };
@@ -145,15 +138,8 @@ function runExitHook(site: StepSite, node: NodeStatus, done: () => void): void {
 
 const MENTION = /(?:steps|tasks)\??(?:\.([\w-]+)|\.?\[\\?['"]([\w-]+)\\?['"]\])\??\.outputs\??\.result/g;
 
-const mentionsByTemplate = new WeakMap<Template, ReadonlySet<string>>();
-
-/** As in Argo, a step's standard output is captured only if the template that calls it mentions its result. */
-export function isResultMentioned(template: Template, stepName: string): boolean {
-  let mentions = mentionsByTemplate.get(template);
-  if (!mentions) {
-    const matches = JSON.stringify(template).matchAll(MENTION);
-    mentions = new Set(Array.from(matches, ([, dotted, bracketed]) => dotted ?? bracketed ?? ""));
-    mentionsByTemplate.set(template, mentions);
-  }
-  return mentions.has(stepName);
-}
+/** The steps whose result a template mentions. As in Argo, only their standard output is captured. */
+const mentionedResults = memoizeWeakly((template: Template): ReadonlySet<string> => {
+  const matches = JSON.stringify(template).matchAll(MENTION);
+  return new Set(Array.from(matches, ([, dotted, bracketed]) => dotted ?? bracketed ?? ""));
+});

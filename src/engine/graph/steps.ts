@@ -1,5 +1,6 @@
 // A steps template: groups one after another, the steps of a group side by side.
 import type { Step } from "../../model/manifest/schema/template.ts";
+import { childFailedMessage } from "../../model/run/messages.ts";
 import { continuesOn, hasEnded, type NodeStatus } from "../../model/run/stored-run.ts";
 import { type Done, type Invocation, mayStart } from "../context/frame.ts";
 import type { Ending, Place } from "../state/node-table.ts";
@@ -74,7 +75,7 @@ function failureOf({ frame }: Composite, results: Results): Ending | undefined {
       return { phase: "Failed", message: shortfall };
     }
     const failure = failures.find(({ phase }) => !isCovered(phase));
-    if (failure) return { phase: "Failed", message: `child '${failure.id}' failed` };
+    if (failure) return { phase: "Failed", message: childFailedMessage(failure) };
   }
   return results.some(([, { isIncomplete }]) => isIncomplete) ? cutShort(frame) : undefined;
 }

@@ -62,11 +62,7 @@ function countedAsOpen({ capacity }: RunContext, stepCount: number, done: Done):
 
 function runLeaf(invocation: Invocation, kind: TaskKind, slots: Slots, done: Done): void {
   const { frame, place, onReady } = invocation;
-  inSlot(
-    slots,
-    frame,
-    place,
-    (finish, releaseSlot) => runTask({ ...invocation, onReady: releasingSlot(onReady, releaseSlot) }, kind, finish),
-    done,
-  );
+  const start = (finish: Done, releaseSlot: () => void): void =>
+    runTask({ ...invocation, onReady: releasingSlot(onReady, releaseSlot) }, kind, finish);
+  inSlot(slots, frame, place, start, done);
 }

@@ -14,7 +14,7 @@ export class JobAttempts {
   readonly job: DefaultedJobSpec;
   readonly root: Lineage;
   readonly tally: Tally;
-  /** Has the Job looked at again. */
+  /** Has the Job reconciled again. */
   readonly requeue: () => void;
   readonly #streak = new FailureStreak();
 

@@ -1,5 +1,5 @@
 // The wait after a failed pod. Ignored failures lengthen it too.
-import { formatGoDuration } from "../../expression/time.ts";
+import { backoffMessage } from "../../model/run/messages.ts";
 import type { NodeStatus } from "../../model/run/stored-run.ts";
 import { timeOf } from "../../model/time.ts";
 
@@ -16,12 +16,12 @@ export function waitAfter(failures: number, last: NodeStatus): Wait {
   const waitMs = Math.min(FIRST_WAIT_MS * 2 ** (failures - 1), LONGEST_WAIT_MS);
   return {
     until: (timeOf(last.finishedAt) ?? 0) + waitMs,
-    message: `Backoff for ${formatGoDuration(waitMs)} after ${last.displayName} failed`,
+    message: `${backoffMessage(waitMs)} after ${last.displayName} failed`,
   };
 }
 
 /** An ended attempt, and its rank in the order of starting. */
-export interface Ranked {
+interface Ranked {
   readonly node: NodeStatus;
   readonly rank: number;
 }
@@ -33,7 +33,7 @@ function endedAfter(one: Ranked, other: Ranked | undefined): boolean {
   return (laterByMs || one.rank - other.rank) > 0;
 }
 
-/** The failures since the last success. The order in which it hears of them makes no difference, so it can be replayed. */
+/** The failures since the last success. They may be added in any order, so a replay comes to the same. */
 export class FailureStreak {
   #lastSuccess: Ranked | undefined;
   #lastFailure: Ranked | undefined;

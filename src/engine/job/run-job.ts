@@ -1,7 +1,8 @@
-// The course of a Job. Its counts are not stored: a replay finds them again in the nodes of its attempts.
+// Executes a Job. Its counts are not stored: a replay finds them again in the nodes of its attempts.
 import { MAX_NODES, shorten } from "../../model/limits.ts";
 import type { DefaultedJobSpec } from "../../model/manifest/workloads/job-schema.ts";
-import type { Outcome } from "../../model/run/stored-run.ts";
+import { reasonOfJobFailure } from "../../model/run/messages.ts";
+import { type Outcome, runConditionOf } from "../../model/run/stored-run.ts";
 import { timeOf } from "../../model/time.ts";
 import type { RunContext } from "../context/frame.ts";
 import type { Place } from "../state/node-table.ts";
@@ -17,7 +18,7 @@ export function runJob(run: RunContext, job: DefaultedJobSpec, place: Place, don
   const root = nodes.ensure(place, { type: "DAG", phase: "Running" });
   const deadlineAt =
     (timeOf(record.status.startedAt) ?? workQueue.now) + (job.activeDeadlineSeconds ?? Infinity) * 1000;
-  let failure = record.status.conditions?.find(({ type }) => type === FAILURE_TARGET)?.message;
+  let failure = runConditionOf(record.status, FAILURE_TARGET)?.message;
   let isDone = false;
 
   const finish = (outcome: Outcome): void => {
@@ -33,7 +34,7 @@ export function runJob(run: RunContext, job: DefaultedJobSpec, place: Place, don
   const fail = (message: string): void => {
     failure = shorten(message);
     record.setCondition(FAILURE_TARGET, { status: "True", message: failure });
-    work.cancel({ message: `stopped, because the Job failed with ${failure.split(":", 1)[0]}` });
+    work.cancel({ message: `stopped, because the Job failed with ${reasonOfJobFailure(failure)}` });
   };
   const proceed = (): void => {
     const wait = starter.hasWork ? attempts.wait : undefined;

@@ -1,13 +1,10 @@
-// An Indexed Job. Indexes open in order, and each keeps its share of `parallelism` until it has succeeded or failed,
-// also while it waits. An index is a Retry node, with its attempts beneath it.
+// Which pods a Job starts, in each of its two completion modes.
 import type { NodeStatus } from "../../model/run/stored-run.ts";
 import { verdictOf } from "../../model/run/verdict.ts";
 import type { Ending, Lineage, Place } from "../state/node-table.ts";
 import type { JobAttempts } from "./attempts.ts";
 import { waitAfter } from "./backoff.ts";
 import { type IndexHistory, resultOfAttempt } from "./tally.ts";
-
-// A Job without indexes. Its pods are alike, and are numbered as they start.
 
 /** Decides which pods a Job starts. */
 export interface Starter {
@@ -18,6 +15,7 @@ export interface Starter {
   startDue(): void;
 }
 
+/** A Job without indexes. Its pods are alike, and are numbered as they start. */
 export class Pool implements Starter {
   readonly #attempts: JobAttempts;
   #startedCount = 0;
@@ -52,6 +50,10 @@ interface OpenIndex {
   readonly history: IndexHistory;
 }
 
+/**
+ * An Indexed Job. Indexes open in order, and each keeps its share of `parallelism` until it has succeeded or failed,
+ * also while it waits. An index is a Retry node, with its attempts beneath it.
+ */
 export class Indexes implements Starter {
   readonly #attempts: JobAttempts;
   /** Those that are ready for another attempt. */

@@ -73,7 +73,7 @@ export class Tally {
   failure(isPastDeadline: boolean): string | undefined {
     const { backoffLimit, completions = 0, maxFailedIndexes = Infinity } = this.#job;
     const failedCount = this.#failedIndexes.length;
-    // Kubernetes would wait for someone to mend it. Where nobody can, every further pod would meet it too.
+    // Kubernetes would wait for someone to fix this. Nobody can here, and every further pod would fail the same way.
     if (this.#obstacle !== undefined) return this.#obstacle;
     if (this.#policyFailure !== undefined) return `PodFailurePolicy: ${this.#policyFailure}`;
     if (this.#counts.counted > backoffLimit) return "BackoffLimitExceeded: Job has reached the specified backoff limit";

@@ -1,9 +1,10 @@
-// From a run that is new, or is retried by hand, to one that is Running: it is prepared, and waits for its locks.
+// Admits a new or retried run: it is prepared, waits for its locks, and becomes Running.
 import * as z from "zod";
 import { formatTime } from "../../expression/time.ts";
 import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import { ANNOTATION, LABEL } from "../../model/keys.ts";
 import { type WorkflowSpec, workflowSpecSchema } from "../../model/manifest/schema/workflow.ts";
+import { podGeneration } from "../../model/run/generation.ts";
 import { PARALLELISM_LOCK } from "../../model/run/locks.ts";
 import { DELETED_MESSAGE, shutdownMessage } from "../../model/run/messages.ts";
 import type { Outcome } from "../../model/run/stored-run.ts";
@@ -60,11 +61,11 @@ export function runHolder({ run: { metadata } }: RunRecord): string {
   return `${metadata.namespace}/${metadata.name}`;
 }
 
-/** Pods are told apart by the start of their pass, and a retry by hand can come within the same second. */
+/** Each generation needs a start time of its own, although a retry can come within the same second. */
 function startOfGeneration({ workQueue, children }: RunState): number {
   let start = workQueue.now;
-  for (const { metadata } of children.cache.present()) {
-    const earlier = timeOf(metadata.annotations?.[ANNOTATION.generation]) ?? 0;
+  for (const child of children.cache.present()) {
+    const earlier = timeOf(podGeneration(child)) ?? 0;
     start = Math.max(start, Math.min(earlier, workQueue.now + 1000) + 1000);
   }
   return start;
@@ -76,7 +77,7 @@ function setPhase(record: RunRecord, phase: "Pending" | "Running"): void {
   record.updateMetadata("annotations", { [ANNOTATION.podNameFormat]: "v2" });
 }
 
-/** Its turn comes first, so that a run which holds a lock never waits for one that waits for that lock. */
+/** The parallelism lock comes first, so that a run never holds a lock that an admitted run is waiting for. */
 function awaitAdmission(
   state: RunState,
   spec: WorkflowSpec,

@@ -56,8 +56,8 @@ function recordOutcome({ workQueue, record }: RunState, { phase, message }: Outc
 }
 
 /**
- * A step that is seen to have succeeded keeps that result, so that nobody runs it again by mistake. But outputs are
- * read only by its task, and without them it has not done its part.
+ * A step that is seen to have succeeded keeps that result, so that nobody runs it again. The exception is a step with
+ * outputs: only its task reads them, and the step is of no use without them.
  */
 function endingOfOpenNode(
   { children, record }: RunState,

@@ -1,4 +1,4 @@
-// The course of a valid run: provisions, the entry template, the exit handler, the outcome. Or else its Job.
+// Executes a valid run: its claims, its entry template and its exit handler, or else the Job that it stands for.
 import { extendScope } from "../../expression/layers.ts";
 import type { Scope } from "../../expression/scope.ts";
 import { hasArguments } from "../../model/manifest/rules/calls.ts";
@@ -6,7 +6,7 @@ import type { Hook } from "../../model/manifest/schema/template.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 import { heldJob } from "../../model/manifest/workloads/job.ts";
 import { whyStepsAreRepeated } from "../../model/run/generation.ts";
-import { DELETED_MESSAGE, shutdownMessage } from "../../model/run/messages.ts";
+import { DELETED_MESSAGE, hasOwnError, shutdownMessage } from "../../model/run/messages.ts";
 import { exitHandlerName } from "../../model/run/node-tree.ts";
 import { hasEnded, isFailure, type NodeStatus, type Outcome } from "../../model/run/stored-run.ts";
 import { verdictOf } from "../../model/run/verdict.ts";
@@ -71,12 +71,8 @@ export function executeRun(
   const conclude = (outcome: Outcome): void => {
     const { phase } = outcome;
     done(outcome);
-    measureEnd(
-      record,
-      spec.metrics,
-      { ...record.status, phase },
-      extendScope(globals, new Map([["workflow.status", phase]])),
-    );
+    const scope = extendScope(globals, new Map([["workflow.status", phase]]));
+    measureEnd(record, spec.metrics, { ...record.status, phase }, scope);
   };
 
   const runEntry = (): void => {
@@ -153,7 +149,7 @@ function runEntryTemplate(run: RunContext, globals: Scope, done: (outcome: Outco
 }
 
 function isTemplateError(node: NodeStatus): boolean {
-  return node.phase === "Error" && node.type !== "Retry" && node.message !== undefined && !verdictOf(node);
+  return hasOwnError(node) && node.type !== "Retry" && !verdictOf(node);
 }
 
 function runExitHandler(run: RunContext, entryGlobals: Scope, entry: Outcome, done: (outcome: Outcome) => void): void {

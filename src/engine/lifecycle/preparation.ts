@@ -40,7 +40,7 @@ export function applyDefaults({ record, settings: { workflowDefaults } }: RunSta
   if (annotated !== spec) record.replaceSpec(annotated);
 }
 
-/** The function that it returns is safe to repeat, and throws the user's mistake. */
+/** The function that it returns is safe to repeat, and may throw a `TemplateError`. */
 export function preparationOf(state: RunState, env: Environment): (find: Find) => WorkflowSpec | Outcome {
   // It is repeated for each object that it reads, and a large spec takes long to check.
   let last: { frozen: unknown; checked: WorkflowSpec | Outcome } | undefined;
@@ -178,7 +178,7 @@ export function validSpec(
 }
 
 /** As in Argo, a spec that breaks while it runs is an Error, and one that never ran has Failed. */
-export function invalidSpec({ nodes }: RunState, errors: readonly Problem[]): Outcome {
+function invalidSpec({ nodes }: RunState, errors: readonly Problem[]): Outcome {
   return { phase: nodes.size > 0 ? "Error" : "Failed", message: `invalid spec: ${summarise(errors)}` };
 }
 

@@ -1,7 +1,7 @@
 // A run with no phase but with nodes has been retried by hand, or resubmitted with its results, and goes on from there.
-import { LABEL } from "../../model/keys.ts";
-import { STEPS_REPEATED, whyStepsAreRepeated } from "../../model/run/generation.ts";
-import { NodeTree } from "../../model/run/node-tree.ts";
+import { isResubmitted, isRetriedByArgo, STEPS_REPEATED, whyStepsAreRepeated } from "../../model/run/generation.ts";
+import { isPlaceholder } from "../../model/run/messages.ts";
+import { enclosingNames, NodeTree } from "../../model/run/node-tree.ts";
 import { countsAsWork, progressOf } from "../../model/run/progress.ts";
 import { hasEnded, isFailure, isHeldBack, type NodeStatus, stepNameOf } from "../../model/run/stored-run.ts";
 import { type Loss, lostOutputs } from "../edits/losses.ts";
@@ -11,23 +11,23 @@ import { assignChanges, type RunRecord } from "../state/record.ts";
 const LEFT_UNFINISHED = "steps that the retry left failed or cut short run again";
 
 export function resetForRetry(record: RunRecord): void {
-  const { nodes, phase, conditions } = record.status;
+  const { nodes, phase } = record.status;
   if (phase) return;
-  const isByArgo = conditions?.some(({ type, status }) => type === "Completed" && status === "False");
+  const isByArgo = isRetriedByArgo(record.status);
   record.update({ finishedAt: undefined });
   record.setCondition("Completed", undefined);
   if (isByArgo) record.setCondition(STEPS_REPEATED, undefined);
   if (!nodes) return;
-  if (record.run.metadata.labels?.[LABEL.resubmittedFrom]) dropPlaceholders(record);
+  if (isResubmitted(record.run)) dropPlaceholders(record);
   if (isByArgo) {
-    // Argo looks only for failed pods. A group that was cut short may have none, and would pass for a mere failure.
+    // Argo resets only failed pods. A group that was cut short may have none, and must be reset too.
     const takesBackFailures = nodesOf(record).some((node) => isFailure(node.phase));
     resetSteps(record, { takesBackFailures, losses: lostOutputs(record.run) });
   }
   beginGeneration(record);
 }
 
-/** Takes back these steps and what follows them, before the graph has begun. Says whether there were any. */
+/** Resets these steps and what follows them, before the graph has begun. Returns whether there were any. */
 export function repeatSteps(record: RunRecord, losses: readonly Loss[]): boolean {
   const hasChanged = resetSteps(record, { takesBackFailures: false, losses });
   if (hasChanged) beginGeneration(record);
@@ -79,7 +79,7 @@ function isReopened(node: NodeStatus): boolean {
 
 /** `argo resubmit --memoized` leaves a blank Pending node for all that is to be done again. */
 function dropPlaceholders(record: RunRecord): void {
-  const blank = nodesOf(record).filter((node) => node.phase === "Pending" && !node.message && !isHeldBack(node));
+  const blank = nodesOf(record).filter(isPlaceholder);
   if (blank.length === 0) return;
   // What came after a failure that was forgiven, such as a join, was made without that step's outputs.
   const tree = new NodeTree(nodesOf(record));
@@ -96,14 +96,11 @@ function dropPlaceholders(record: RunRecord): void {
   applyPlan(record, { ...plan, removed });
 }
 
-/** A node's name starts with the names of those that contain it. */
 function recountProgress(record: RunRecord, nodes: readonly NodeStatus[]): void {
   const reopened = nodes.filter(isReopened);
   const work = nodes.filter((node) => countsAsWork(node) && !isHeldBack(node));
   const inside = new Map<string, NodeStatus[]>(reopened.map(({ name }) => [name, []]));
-  for (const node of work) {
-    for (const { index } of node.name.matchAll(/[.[(]/g)) inside.get(node.name.slice(0, index))?.push(node);
-  }
+  for (const node of work) for (const name of enclosingNames(node)) inside.get(name)?.push(node);
   for (const node of reopened) {
     if (assignChanges(node, { progress: progressOf(inside.get(node.name) ?? []) })) record.nodeChanged(node.id);
   }

@@ -2,10 +2,10 @@
 import * as z from "zod";
 import { formatTime } from "../../expression/time.ts";
 import { TemplateError } from "../../model/errors.ts";
-import { shorten } from "../../model/limits.ts";
 import { hasEnded, type NodeStatus, type NodeValues, valuesSchema } from "../../model/run/stored-run.ts";
 import { verdictOf } from "../../model/run/verdict.ts";
 import { timeOf } from "../../model/time.ts";
+import { parseJsonAs } from "../../util/json.ts";
 import {
   acquireArtifacts,
   isAmong,
@@ -16,53 +16,25 @@ import {
 import { type Done, type Invocation, nodeTypeOf, type RunContext, type RunTemplate } from "../context/frame.ts";
 import { configMapsIn, type FindConfigMap, requireType } from "../scope/config-maps.ts";
 import { durationMsOf, resolveFully } from "../scope/resolve.ts";
+import { errorEnding } from "../state/node-table.ts";
 import type { Find } from "../state/object-reader.ts";
 
 const KEY = /^[a-zA-Z0-9][-a-zA-Z0-9]{0,252}$/;
 
-// The entries of a memoization cache, in Argo's format, to which we add how long their artifacts last.
-
 /** Takes the place of an entry that is of no use. */
-export const NO_ENTRY = "{}";
+const NO_ENTRY = "{}";
 
+/** A cache entry in Argo's format, to which we add how long its artifacts last. */
 const entrySchema = z.object({
   outputs: valuesSchema.nullish(),
   creationTimestamp: z.string(),
   artifactGC: lifetimeSchema.optional(),
 });
 
-export interface CachedResult {
+interface CachedResult {
   readonly outputs: NodeValues | undefined;
   readonly createdAt: number;
   readonly lifetime: Lifetime | undefined;
-}
-
-/** An entry that cannot be read is a miss, and the next success replaces it. */
-export function readEntry(cacheName: string, key: string, find: FindConfigMap): CachedResult | undefined {
-  const cache = find(cacheName);
-  if (!cache) return undefined;
-  requireType(cacheName, cache, "Cache");
-  const entry = entrySchema.safeParse(parseOrNothing(cache.data.get(key) ?? "")).data;
-  return (
-    entry && {
-      outputs: entry.outputs ?? undefined,
-      createdAt: timeOf(entry.creationTimestamp) ?? 0,
-      lifetime: entry.artifactGC,
-    }
-  );
-}
-
-export function entryFor({ id, outputs }: NodeStatus, lifetime: Lifetime | undefined, now: number): string {
-  const time = formatTime(now);
-  return JSON.stringify({ nodeID: id, outputs, creationTimestamp: time, lastHitTimestamp: time, artifactGC: lifetime });
-}
-
-function parseOrNothing(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 interface LookUp {
@@ -93,7 +65,7 @@ export function memoized(invocation: Invocation, run: RunTemplate, done: Done): 
     (found) => {
       if (!found) return done(undefined);
       if (found instanceof TemplateError) {
-        const node = nodes.ensureUnstarted(place, { phase: "Error", message: shorten(found.message) }, nodeFields);
+        const node = nodes.ensureUnstarted(place, errorEnding(found), nodeFields);
         return workQueue.defer(() => done(node));
       }
       const { key, cacheName, entry } = found;
@@ -104,6 +76,26 @@ export function memoized(invocation: Invocation, run: RunTemplate, done: Done): 
       workQueue.defer(() => done(node));
     },
   );
+}
+
+/** An entry that cannot be read is a miss, and the next success replaces it. */
+function readEntry(cacheName: string, key: string, find: FindConfigMap): CachedResult | undefined {
+  const cache = find(cacheName);
+  if (!cache) return undefined;
+  requireType(cacheName, cache, "Cache");
+  const entry = parseJsonAs(entrySchema, cache.data.get(key));
+  return (
+    entry && {
+      outputs: entry.outputs ?? undefined,
+      createdAt: timeOf(entry.creationTimestamp) ?? 0,
+      lifetime: entry.artifactGC,
+    }
+  );
+}
+
+function entryFor({ id, outputs }: NodeStatus, lifetime: Lifetime | undefined, now: number): string {
+  const time = formatTime(now);
+  return JSON.stringify({ nodeID: id, outputs, creationTimestamp: time, lastHitTimestamp: time, artifactGC: lifetime });
 }
 
 function cacheNamespace({ record, settings }: RunContext): string {
@@ -128,8 +120,8 @@ function remember(invocation: Invocation, node: NodeStatus, done: Done): void {
 }
 
 /**
- * Only a pod can find out that a hit's artifacts have been removed by other means than `artifactGC`. Once one has failed
- * to fetch them the entry goes, so that the work is done again.
+ * Only a pod can find out that a hit's artifacts were removed by something other than `artifactGC`. Once one has failed
+ * to fetch them the entry is cleared, so that the work is done again.
  */
 export function invalidatingStaleHits(invocation: Invocation, run: RunTemplate, done: Done): void {
   const { frame, place, template } = invocation;

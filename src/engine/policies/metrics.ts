@@ -43,7 +43,7 @@ export function measureStart(record: RunRecord, metrics: Metrics, owner: Owner, 
     if (!metric.gauge?.realtime) continue;
     const { startedAt } = metric.gauge.value?.includes("workflow.") ? record.status : owner;
     const reading: Reading = { type: "realtime", since: timeOf(startedAt) ?? scope.now() };
-    // What it refers to may be known only at the end, which is when a mistake is reported.
+    // What it refers to may be known only at the end, so errors are reported only then.
     catchTemplateError(() => emit(record, metric, extendScope(scope, variablesOf(owner, scope.now())), () => reading));
   }
 }

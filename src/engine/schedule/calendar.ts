@@ -2,14 +2,12 @@
 //
 // Which moments those are never depends on when one asks, so a restart during a change of the clocks neither repeats
 // nor loses one. Cron libraries work forwards from the wall time of the question, and do both.
-import { fromSeconds } from "../../expression/time/calendar.ts";
+import { fromSeconds, SECONDS_PER_DAY } from "../../expression/time/calendar.ts";
 import type { Zone } from "../../expression/time/zone.ts";
 import type { CronFields } from "../../model/manifest/cron.ts";
 
-const DAY_SECONDS = 86_400;
 /** The longest gap between two leap days. */
 const HORIZON_DAYS = 8 * 366;
-const THURSDAY = 4;
 
 /** The offsets from UTC around one day. They are equal unless the clocks change, at `changesAt`. */
 interface Offsets {
@@ -29,19 +27,19 @@ export class Calendar {
     this.#secondsOfDay = [...hours].flatMap((h) => Array.from(minutes, (m) => h * 3600 + m * 60));
     this.#isHourly = hours.size === 24;
     this.#isDue = (day) => {
-      const wall = fromSeconds(day * DAY_SECONDS);
-      const [onDate, onWeekday] = [dates.has(wall.day), weekdays.has((day + THURSDAY) % 7)];
+      const wall = fromSeconds(day * SECONDS_PER_DAY);
+      const [onDate, onWeekday] = [dates.has(wall.day), weekdays.has(wall.weekday)];
       return months.has(wall.month) && (isEitherDay ? onDate || onWeekday : onDate && onWeekday);
     };
   }
 
   /** Infinite if it names no real day. */
   next(after: number): number {
-    const today = Math.floor((after + this.#zone.offsetAt(after)) / DAY_SECONDS);
+    const today = Math.floor((after + this.#zone.offsetAt(after)) / SECONDS_PER_DAY);
     for (let day = today; day <= today + HORIZON_DAYS; day++) {
       if (!this.#isDue(day)) continue;
-      const offsets = this.#offsetsAround(day * DAY_SECONDS);
-      const moments = this.#secondsOfDay.flatMap((second) => this.#momentsOf(day * DAY_SECONDS + second, offsets));
+      const offsets = this.#offsetsAround(day * SECONDS_PER_DAY);
+      const moments = this.#secondsOfDay.flatMap((second) => this.#momentsOf(day * SECONDS_PER_DAY + second, offsets));
       const first = Math.min(...moments.filter((moment) => moment > after));
       if (first < Infinity) return first;
     }
@@ -57,7 +55,7 @@ export class Calendar {
   }
 
   #offsetsAround(midnight: number): Offsets {
-    let [low, high] = [midnight - DAY_SECONDS, midnight + 2 * DAY_SECONDS];
+    let [low, high] = [midnight - SECONDS_PER_DAY, midnight + 2 * SECONDS_PER_DAY];
     const [before, after] = [this.#zone.offsetAt(low), this.#zone.offsetAt(high)];
     while (before !== after && high - low > 1) {
       const middle = Math.floor((low + high) / 2);

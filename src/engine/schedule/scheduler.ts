@@ -27,6 +27,8 @@ import { Timetable } from "./timetable.ts";
 /** How late a run may still start if its time came while we were watching, with no longer deadline. */
 const MIN_STARTING_DEADLINE_MS = 60_000;
 
+const MAX_SHOWN_PROBLEMS = 5;
+
 export interface SchedulerOptions {
   readonly localZone: string;
   /** Since when a controller has been watching. Earlier times need `startingDeadlineSeconds`. */
@@ -45,13 +47,19 @@ export interface Decision {
   readonly recorded: readonly CronRun[];
   readonly surplus: readonly CronRun[];
   readonly wakeAt?: number;
-  /** Whether it turns on which runs are still under way, so that a stale view of them will not do. */
+  /** Whether the decision depends on which runs are still under way, so that a stale cache will not do. */
   readonly weighsRuns?: boolean;
   /** To be called once the status is stored. */
   readonly commit?: () => void;
 }
 
 type Step = Partial<Omit<Decision, "recorded" | "surplus">>;
+
+/** A stored CronWorkflow's spec, checked and ready to follow. */
+interface Rules {
+  readonly spec: CronWorkflow["spec"];
+  readonly timetable: Timetable;
+}
 
 /** Why a run could not be created. */
 interface SubmissionError {
@@ -180,9 +188,8 @@ function withCondition(status: CronStatus, type: "SpecError" | "SubmissionError"
   return { ...status, conditions: conditions.toSorted((a, b) => (a.type < b.type ? -1 : 1)) };
 }
 
-// A CronWorkflow's `when` and `stopStrategy`. Both throw an `ExpressionError` for a fault of the user's.
-
-export function cronScope({ metadata, status }: StoredCron, env: Pick<Scope, "now" | "random">): Scope {
+/** What `when` and `stopStrategy` can read. */
+function cronScope({ metadata, status }: StoredCron, env: Pick<Scope, "now" | "random">): Scope {
   const lastScheduledAt = timeOf(status.lastScheduledTime);
   const variables: Variables = new Map<string, Value>([
     ["cronworkflow.name", metadata.name],
@@ -202,27 +209,18 @@ export function cronScope({ metadata, status }: StoredCron, env: Pick<Scope, "no
   return { ...layerOf(variables), ...env };
 }
 
-export function isWanted(when: string | undefined, scope: Scope): boolean {
+function isWanted(when: string | undefined, scope: Scope): boolean {
   return evaluateWhen(substitute(when ?? "", scope, () => true));
 }
 
-export function shouldStop(expression: string | undefined, scope: Scope): boolean {
+function shouldStop(expression: string | undefined, scope: Scope): boolean {
   const result = expression === undefined ? false : evaluateExpression(expression, scope);
   if (typeof result !== "boolean") throw new ExpressionError(`the result is of type ${typeName(result)}, not bool`);
   return result;
 }
 
-// A stored CronWorkflow's spec, checked and ready to follow.
-
-const MAX_SHOWN_PROBLEMS = 5;
-
-export interface Rules {
-  readonly spec: CronWorkflow["spec"];
-  readonly timetable: Timetable;
-}
-
 /** A text says why the spec cannot be followed. */
-export function rulesOf({ metadata, spec: written }: StoredCron, localZone: string): Rules | string {
+function rulesOf({ metadata, spec: written }: StoredCron, localZone: string): Rules | string {
   const { cron, problems } = checkCronWorkflow({ ...CRON_TYPE, metadata: { name: metadata.name }, spec: written });
   if (!cron) return problems.filter(isError).slice(0, MAX_SHOWN_PROBLEMS).map(describeProblem).join("; ");
   const { spec } = cron;

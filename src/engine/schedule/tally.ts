@@ -1,6 +1,6 @@
 // Keeps a CronWorkflow's status in step with its runs. A run is counted in the write that takes it off the active list.
 import type { CronWorkflow } from "../../model/manifest/schema/workflow.ts";
-import type { CronRun, CronStatus, RunReference, StoredCron } from "../../model/stored-cron.ts";
+import { type CronRun, type CronStatus, isClaim, type RunReference, type StoredCron } from "../../model/stored-cron.ts";
 import { referenceTo } from "./scheduled-run.ts";
 
 const DEFAULT_HISTORY = { succeeded: 3, failed: 1 };
@@ -16,7 +16,7 @@ export function tally({ metadata, status }: StoredCron, runs: readonly CronRun[]
   for (const reference of status.active) {
     const run = runs.find((each) => isMeant(reference, each));
     if (run?.outcome) counts[run.outcome]++;
-    else if (!run && reference.uid === undefined) unmet.push(reference);
+    else if (!run && isClaim(reference)) unmet.push(reference);
   }
   const active = runs
     .filter(isUnderWay)
@@ -50,7 +50,7 @@ export function isUnderWay({ outcome, presence }: CronRun): boolean {
   return outcome === undefined && presence !== "gone";
 }
 
-function isMeant({ name, uid }: RunReference, run: CronRun): boolean {
+function isMeant(entry: RunReference, run: CronRun): boolean {
   // A run that went while it was gated has not used its claim.
-  return uid === undefined ? name === run.name && !(run.isGated && run.presence === "gone") : uid === run.uid;
+  return isClaim(entry) ? entry.name === run.name && !(run.isGated && run.presence === "gone") : entry.uid === run.uid;
 }

@@ -16,7 +16,7 @@ import { isCallers, resolveExpression, resolveFully, resolveKnown } from "./reso
 /** Where an artifact is, and how it is packed. */
 type Location = Pick<Artifact, "s3" | "http" | "git" | "raw" | "archive">;
 
-export interface ArtifactArgument {
+interface ArtifactArgument {
   readonly name: string;
   readonly optional: boolean | undefined;
   /** If it is nowhere, the reason. */
@@ -28,7 +28,7 @@ export interface ArtifactArgument {
 /** A stored input keeps the tags that only its pod can resolve. Beside them, this one stands for a brace in data. */
 const BRACE = "wakeless.brace";
 
-/** The last reading of a stored input artifact, or of a part of one. */
+/** Resolves the tags that are left in a stored input artifact, or in a part of one. */
 export function resolveInput<T>(input: T, scope: Scope): T {
   return resolveKnown(input, extendScope(scope, new Map([[BRACE, "{"]])));
 }
@@ -102,7 +102,7 @@ function follow({ from = "", fromExpression }: Artifact, scope: Scope): Artifact
   return data;
 }
 
-/** Whether a handler refers to an output that was never stored. */
+/** Whether a handler refers to an output that was never stored, and is to run without it. */
 function isExcused({ from, fromExpression }: Artifact, scope: Scope): boolean {
   if (!scope.standIn) return false;
   if (fromExpression) return resolveExpression(fromExpression, scope) === undefined;

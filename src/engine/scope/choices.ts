@@ -30,7 +30,7 @@ export function checkArgumentChoices(spec: WorkflowSpec, scope: Scope): void {
   }
 }
 
-/** A template may choose its own default freely. A suspended step's inputs only suggest its answers, which are checked. */
+/** A template's own default is not checked. Nor are a suspended step's inputs, which only suggest its answers. */
 export function checkInputChoices(template: Template, inputs: NodeValues | undefined, scope: Scope): void {
   for (const input of template.inputs?.parameters ?? []) {
     if (!input.enum || template.suspend) continue;

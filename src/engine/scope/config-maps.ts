@@ -7,6 +7,7 @@ import { LABEL } from "../../model/keys.ts";
 import { isDataMap } from "../../model/manifest/data.ts";
 import { mapOf } from "../../model/manifest/schema/map.ts";
 import type { Parameter } from "../../model/manifest/schema/parameters.ts";
+import { memoizeWeakly } from "../../util/memoize.ts";
 import type { Find } from "../state/object-reader.ts";
 import { isOurs } from "./resolve.ts";
 
@@ -22,15 +23,14 @@ export type ConfigMap = z.infer<typeof configMapSchema>;
 export type FindConfigMap = (name: string) => ConfigMap | undefined;
 
 /** One read can serve a whole loop. */
-const readings = new WeakMap<object, ConfigMap>();
+const parseConfigMap = memoizeWeakly((object: object) => configMapSchema.safeParse(object).data);
 
 export function configMapsIn(namespace: string, find: Find): FindConfigMap {
   return (name) => {
     const object = find({ kind: "ConfigMap", namespace, name });
     if (!isDataMap(object)) return undefined;
-    const configMap = readings.get(object) ?? configMapSchema.safeParse(object).data;
+    const configMap = parseConfigMap(object);
     if (!configMap) throw new TemplateError(`ConfigMap '${name}' holds something other than text`);
-    readings.set(object, configMap);
     return configMap;
   };
 }

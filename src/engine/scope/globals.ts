@@ -5,6 +5,7 @@ import { authored } from "../../expression/text.ts";
 import { strftime } from "../../expression/time.ts";
 import { ANNOTATION } from "../../model/keys.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
+import { exitHandlerName } from "../../model/run/node-tree.ts";
 import { podNameOf, templateNameOf } from "../../model/run/pod-name.ts";
 import { isFailure } from "../../model/run/stored-run.ts";
 import { timeOf } from "../../model/time.ts";
@@ -14,16 +15,13 @@ import { artifactVariables } from "./artifacts.ts";
 import { parameterVariables } from "./inputs.ts";
 import { outputVariables } from "./outputs.ts";
 
-const TIME_LETTERS = "BbmAadHIMSYypZzL";
+const TIME_LETTERS = "sBbmAadHIMSYypZzL";
 
 export type Environment = Pick<Scope, "now" | "random" | "allowance">;
 
 export function globalScope(record: RunRecord, spec: WorkflowSpec, env: Environment): Scope {
   const { name, namespace, uid, labels = {}, annotations = {} } = record.run.metadata;
-  const values = (spec.arguments?.parameters ?? []).map((parameter) => ({
-    name: parameter.name,
-    value: parameter.value,
-  }));
+  const values = (spec.arguments?.parameters ?? []).map(({ name, value }) => ({ name, value }));
   const parameters = parameterVariables("workflow.parameters", values);
   const variables: Variables = new Map([
     ...parameters,
@@ -51,7 +49,7 @@ export function globalScope(record: RunRecord, spec: WorkflowSpec, env: Environm
 /** What the workflow's exit handler sees besides. */
 export function outcomeVariables(phase: string, nodes: NodeTable, runName: string): Variables {
   const failures = [...nodes.all()]
-    .filter((node) => isFailure(node.phase) && !node.name.startsWith(`${runName}.onExit`))
+    .filter((node) => isFailure(node.phase) && !node.name.startsWith(exitHandlerName(runName)))
     .map((node) => ({
       displayName: node.displayName ?? "",
       message: node.message ?? "",
@@ -84,7 +82,6 @@ function creationVariables(timestamp: string): Variables {
   const variables: Variables = new Map([
     [prefix, timestamp],
     [`${prefix}.RFC3339`, timestamp],
-    [`${prefix}.s`, String(Math.floor(createdAt / 1000))],
   ]);
   for (const letter of TIME_LETTERS) variables.set(`${prefix}.${letter}`, () => strftime(createdAt, letter));
   return variables;

@@ -47,7 +47,7 @@ export function inputScope(outer: Scope, { parameters = [], artifacts }: NodeVal
 }
 
 /** What a caller gives, and the scope that it is written in. */
-export interface Given {
+interface Given {
   readonly args: Arguments | undefined;
   readonly scope: Scope;
 }
@@ -67,18 +67,11 @@ function argumentValues(inputs: readonly Parameter[], { args, scope }: Given, fi
   for (const parameter of args?.parameters ?? []) {
     const name = expand(authored(parameter.name), isCallers).value;
     const { value } = parameter;
+    const input = inputs.find((each) => each.name === name);
     if (value === undefined) {
       const configured = prefixError(`arguments.parameters.${name}`, () => configuredValue(parameter, expand, find));
       if (configured !== undefined) values.set(name, authored(configured));
-    } else if (
-      !yieldsToDefault(
-        value,
-        inputs.find((input) => input.name === name),
-        scope,
-      )
-    ) {
-      values.set(name, expand(authored(value), isCallers));
-    }
+    } else if (!yieldsToDefault(value, input, scope)) values.set(name, expand(authored(value), isCallers));
   }
   return values;
 }

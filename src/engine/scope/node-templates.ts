@@ -5,6 +5,7 @@ import { readStoredTemplate } from "../../model/manifest/reuse.ts";
 import { sourceOf } from "../../model/manifest/rules/imports.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
 import { executedSpec, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
+import { memoize } from "../../util/memoize.ts";
 import { scopeNameOf } from "./templates.ts";
 
 const specSchema = z
@@ -25,13 +26,11 @@ export function templateFinder(run: StoredRun): TemplateFinder {
   const defaults = templateDefaults === undefined ? undefined : readStoredTemplate(templateDefaults);
   const written = new Map(Object.entries(run.status?.storedTemplates ?? {}));
   for (const template of templates) written.set(`local/${template.name}`, template);
-  const read = new Map<string, Template | undefined>();
+  const read = memoize((key: string) => (written.has(key) ? readStoredTemplate(written.get(key)) : undefined));
 
   const asWritten: TemplateFinder = (node) => {
     const key = keyOf(node);
-    if (key === undefined) return inline(node);
-    if (!read.has(key)) read.set(key, written.has(key) ? readStoredTemplate(written.get(key)) : undefined);
-    return read.get(key);
+    return key === undefined ? inline(node) : read(key);
   };
   const inline: TemplateFinder = ({ name, boundaryID = "" }) => {
     const boundary = run.status?.nodes?.[boundaryID];

@@ -36,7 +36,7 @@ export function forHandler(globals: Scope): Scope {
   );
 }
 
-/** For the call of a hook. As in Argo, an output parameter that was never written is empty, and all else stays a tag. */
+/** For a hook's call. As in Argo, an output parameter that was never written is empty, and all else stays a tag. */
 export function forHookCall(scope: Scope): Scope {
   return extendScope(forHandler(scope), new Map(), (name): StandIn | undefined => {
     const field = /^(?:steps|tasks)\.[^.]+\.(.+)/.exec(name)?.[1];

@@ -5,14 +5,13 @@ import { type Render, Resolver, substitute } from "../../expression/tags.ts";
 import { authored, sourceIn, WHEN } from "../../expression/text.ts";
 import { toText, type Value } from "../../expression/value.ts";
 import { TemplateError } from "../../model/errors.ts";
+import { WORKFLOW_VARIABLE } from "../../model/manifest/rules/tags.ts";
 import { parseDuration } from "../../model/time.ts";
 
-/** Any other simple tag may belong to Helm or Jinja, and is left alone. */
-const OUR_NAMES = /^(?:item|steps|tasks|inputs|pod|workflow)\./;
 /** These get their values in the template that a step calls, so an argument can pass them on as tags. */
 const CALLEE_NAMES = /^(?:(?:pod|node|steps|tasks)\.name|retries|disruptions|(?:lastRetry|outputs)\..*)$/;
 
-export const isOurs: IsRequired = (name, kind) => kind === "expression" || OUR_NAMES.test(name);
+export const isOurs: IsRequired = (name, kind) => kind === "expression" || WORKFLOW_VARIABLE.test(name);
 
 /** For values that are handed to a template, which resolves the rest. */
 export const isCallers: IsRequired = (name, kind) => isOurs(name, kind) && !CALLEE_NAMES.test(name);

@@ -18,6 +18,7 @@ import { withInlineTemplates } from "../../model/manifest/rules/sites.ts";
 import { hasTag } from "../../model/manifest/rules/tags.ts";
 import type { Step, Template } from "../../model/manifest/schema/template.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
+import { memoizeWeakly } from "../../util/memoize.ts";
 import type { Find } from "../state/object-reader.ts";
 import type { RunRecord } from "../state/record.ts";
 import { resolveFully } from "./resolve.ts";
@@ -102,12 +103,10 @@ export class Templates {
   }
 }
 
-// The WorkflowTemplates and ClusterWorkflowTemplates that a run takes from.
-
-/** Undefined if there is no such object. Throws the user's mistake if it is invalid. */
+/** Undefined if there is no such object. Throws a `TemplateError` if it is invalid. */
 export type FindSource = (source: SourceRef) => WorkflowSpec | undefined;
 
-const readings = new WeakMap<object, ReturnType<typeof readTemplateSource>>();
+const parseSource = memoizeWeakly((object: object) => readTemplateSource(object));
 
 export function objectRefOf({ kind, name }: SourceRef, namespace: string): ObjectRef {
   return kind === "WorkflowTemplate" ? { kind, namespace, name } : { kind, name };
@@ -117,11 +116,10 @@ export function sourcesIn(namespace: string, find: Find): FindSource {
   return (source) => {
     const object = find(objectRefOf(source, namespace));
     if (!isDataMap(object)) return undefined;
-    const reading = readings.get(object) ?? readTemplateSource(object);
-    readings.set(object, reading);
-    if (reading.spec) return reading.spec;
-    const problems = reading.problems.filter(isError).map(describeProblem);
-    throw new TemplateError(`${describeSource(source)} is invalid: ${problems.join("; ")}`);
+    const { spec, problems } = parseSource(object);
+    if (spec) return spec;
+    const errors = problems.filter(isError).map(describeProblem);
+    throw new TemplateError(`${describeSource(source)} is invalid: ${errors.join("; ")}`);
   };
 }
 

@@ -1,5 +1,5 @@
-// The latest that is known of each of a run's children. Watches and replies overtake each other, so old news is
-// dropped here. It outlives an engine: what was witnessed stays known when the run is loaded again.
+// The latest known state of each of a run's children. Watch events and API replies overtake each other, so stale
+// versions are dropped here. The cache outlives an engine, so what was observed stays known when the run is reloaded.
 import { type Child, type ChildKey, type ChildKind, isNewerVersion, keyOf } from "../../model/children/child.ts";
 import { type ObservedDeletion, observeDeletion } from "../../model/children/pod-facts.ts";
 
@@ -14,7 +14,7 @@ export class ChildCache {
   readonly #deletions = new Map<string, ObservedDeletion>();
   readonly #expectations = new Set<ChildKey>();
 
-  /** Whether something may exist that has not been seen: it was asked for, and no answer told of it. */
+  /** Whether a create was asked for whose object has not been observed, and so may exist unseen. */
   get hasExpectations(): boolean {
     return this.#expectations.size > 0;
   }
@@ -44,12 +44,12 @@ export class ChildCache {
     this.#expectations.add(key);
   }
 
-  /** To be called after a survey that began when no create was under way. */
+  /** To be called after a relist that began when no create was under way. */
   clearExpectations(): void {
     this.#expectations.clear();
   }
 
-  /** Says whether this was news. */
+  /** Returns whether the cache changed. */
   put(child: Child): boolean {
     const { uid, resourceVersion } = child.metadata;
     if (this.#gone.has(uid)) return false;
@@ -64,7 +64,7 @@ export class ChildCache {
     return true;
   }
 
-  /** Says whether this was news. */
+  /** Returns whether the cache changed. */
   remove(child: Child): boolean {
     const { uid, name } = child.metadata;
     if (this.#gone.has(uid)) return false;

@@ -1,4 +1,4 @@
-// The engine's view of a run's children: who is waiting for news of which, and what was read from them.
+// The engine's view of a run's children: who is watching which, and what was read from them.
 import type { Capture } from "../../model/children/capture.ts";
 import { type ChildKey, keyOf } from "../../model/children/child.ts";
 import type { ChildManifest } from "../../model/children/manifests.ts";

@@ -8,7 +8,14 @@ import {
   PARALLELISM_LOCK,
 } from "../../model/run/locks.ts";
 import type { RunStatus } from "../../model/run/stored-run.ts";
+import { append } from "../../util/lists.ts";
 import type { RunRecord } from "./record.ts";
+
+type Synchronization = NonNullable<RunStatus["synchronization"]>;
+
+/** This part of the status is never compressed. The first waiters keep the run's place, and each node tells its own. */
+const MAX_LISTED_WAITERS = 100;
+const MUTEX = /^[^/]*\/Mutex\//;
 
 export type LockOrder =
   | { readonly type: "request"; readonly request: LockRequest }
@@ -24,7 +31,7 @@ export class Locks {
   /** By holder. */
   readonly #held = new Map<string, LockClaim>();
   readonly #waiting = new Map<string, Waiter>();
-  /** Holders since before this engine, which are released unless the replay claims them. */
+  /** The holders in the stored run, which are released unless the replay claims them. */
   readonly #unclaimed: Set<string>;
   #requests: LockRequest[] = [];
   #released: string[];
@@ -64,7 +71,7 @@ export class Locks {
       this.#waiting.delete(holder);
       this.#held.set(holder, waiter);
       this.#hasChanged = true;
-      // A turn outlasts the phase Running for as long as the run's pods do, and Argo's status has no place for it.
+      // This lock is held past the phase Running, while the run's pods last, and Argo's status has no place for it.
       if (holder === PARALLELISM_LOCK)
         this.#record.updateMetadata("annotations", { [ANNOTATION.admitted]: this.#record.run.metadata.uid });
     }
@@ -85,7 +92,7 @@ export class Locks {
     for (const holder of this.#unclaimed) this.release(holder);
   }
 
-  /** Ends a pass. */
+  /** To be called at the end of each reconcile. */
   takeOrders(): LockOrder[] {
     // A replay that comes to what is stored must cause no write.
     if (this.#isFirstReconcile)
@@ -103,7 +110,7 @@ export class Locks {
     ];
   }
 
-  /** Also precedes a pass, so that nothing which rests on a grant is stored without it. The first pass has had no grant. */
+  /** Also called before a reconcile, so that a grant is stored no later than what depends on it. */
   updateStatus(): void {
     if (!this.#hasChanged || this.#isFirstReconcile) return;
     this.#hasChanged = false;
@@ -121,15 +128,8 @@ export class Locks {
   }
 }
 
-// A run's locks in the form of `status.synchronization`.
-
-type Synchronization = NonNullable<RunStatus["synchronization"]>;
-
-/** This part of the status is never compressed. The first waiters keep the run's place, and each node tells its own. */
-const MAX_LISTED_WAITERS = 100;
-const MUTEX = /^[^/]*\/Mutex\//;
-
-export function describeLocks(held: Iterable<LockClaim>, waiting: Iterable<LockClaim>): Synchronization | undefined {
+/** A run's locks in the form of `status.synchronization`. */
+function describeLocks(held: Iterable<LockClaim>, waiting: Iterable<LockClaim>): Synchronization | undefined {
   const result: Synchronization = {};
   list(result, "holding", held, Infinity);
   list(result, "waiting", waiting, MAX_LISTED_WAITERS);
@@ -142,17 +142,15 @@ function list(result: Synchronization, side: "holding" | "waiting", claims: Iter
   for (const { holder, locks } of claims) {
     if (count++ >= max) break;
     for (const lock of holder === PARALLELISM_LOCK ? [] : locks) {
-      const holders = bySemaphore.get(lock);
-      if (holders) holders.push(holder);
-      else if (MUTEX.test(lock)) ((result.mutex ??= {})[side] ??= []).push({ mutex: lock, holder });
-      else bySemaphore.set(lock, [holder]);
+      if (MUTEX.test(lock)) ((result.mutex ??= {})[side] ??= []).push({ mutex: lock, holder });
+      else append(bySemaphore, lock, holder);
     }
   }
   for (const [semaphore, holders] of bySemaphore) ((result.semaphore ??= {})[side] ??= []).push({ semaphore, holders });
 }
 
 /** The same for the same content, in whatever order a replay or the API server has put it. */
-export function outline({ mutex, semaphore }: Synchronization = {}): string {
+function outline({ mutex, semaphore }: Synchronization = {}): string {
   const lines = (["holding", "waiting"] as const).flatMap((side) => [
     ...(mutex?.[side] ?? []).map((entry) => `${side} ${entry.mutex} ${entry.holder}`),
     ...(semaphore?.[side] ?? []).flatMap((entry) =>

@@ -1,4 +1,4 @@
-// Questions that the engine puts to the world outside its run, and who waits for each reply.
+// The lookups that the engine has asked for, and who waits for each reply.
 import type { ActionError, Lookup, Subject } from "../../model/effects.ts";
 import type { Outbox } from "./outbox.ts";
 

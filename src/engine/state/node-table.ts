@@ -1,11 +1,13 @@
 // The nodes of a run, keyed by name. A node that has ended never changes its phase again.
 import { formatTime } from "../../expression/time.ts";
-import { RunLimitError } from "../../model/errors.ts";
-import { MAX_NODE_CHARACTERS } from "../../model/limits.ts";
+import { RunLimitError, TemplateError } from "../../model/errors.ts";
+import { MAX_NODE_CHARACTERS, shorten } from "../../model/limits.ts";
 import { isDataMap, sizeOf } from "../../model/manifest/data.ts";
 import { addProgress, countsAsWork } from "../../model/run/progress.ts";
 import {
+  attemptName,
   hasEnded,
+  heldBackFields,
   isHeldBack,
   isTask,
   type NodePhase,
@@ -43,6 +45,10 @@ export interface Ending {
   readonly phase: Exclude<NodePhase, "Pending" | "Running">;
   readonly message?: string | undefined;
   readonly outputs?: NodeValues | undefined;
+}
+
+export function errorEnding({ message }: TemplateError): Ending {
+  return { phase: "Error", message: shorten(message) };
 }
 
 export class NodeTable {
@@ -95,7 +101,7 @@ export class NodeTable {
     if (!first) return [];
     const chain = [first];
     while (isTask(first)) {
-      const next = this.#byName.get(`${name}(${chain.length})`);
+      const next = this.#byName.get(attemptName(name, chain.length));
       if (!next) break;
       chain.push(next);
     }
@@ -114,7 +120,7 @@ export class NodeTable {
   ensure(place: Place, fields: NodeFields): NodeStatus {
     const stored = this.#byName.get(place.name);
     if (stored && !isHeldBack(stored)) {
-      // A retry by hand has the inputs of what it reopens worked out again.
+      // A retry clears the inputs of the nodes that it reopens, so they are set again here.
       if (!stored.inputs && !hasEnded(stored)) this.update(stored, { inputs: fields.inputs });
       return stored;
     }
@@ -131,12 +137,10 @@ export class NodeTable {
 
   /** The node at this place. A new one keeps the place until `ensure` is called for it. */
   holdBack(place: Place, fields: Partial<NodeStatus> & Pick<NodeStatus, "type">): NodeStatus {
-    return (
-      this.#byName.get(place.name) ?? this.#create(place, { ...fields, phase: "Pending", synchronizationStatus: {} })
-    );
+    return this.#byName.get(place.name) ?? this.#create(place, { ...fields, ...heldBackFields() });
   }
 
-  /** Calls `watcher` when the node of this name begins, and when its phase changes. Returns a function that ends that. */
+  /** Calls `watcher` when the node of this name begins or changes phase. Returns a function that stops watching. */
   watchPhase(name: string, watcher: () => void): () => void {
     const watchers = this.#watchers.get(name) ?? new Set();
     this.#watchers.set(name, watchers.add(watcher));

@@ -8,12 +8,17 @@ import type { WorkQueue } from "./work-queue.ts";
 /** The object, unvalidated, or undefined if there is none. */
 export type Find = (ref: ObjectRef) => unknown;
 
-/** What can call a read off. */
+/** What can cancel a read. */
 interface Interruption {
   listen(listener: () => void): () => void;
 }
 
 type Found = { readonly object: unknown } | { readonly denial: string };
+
+interface Read {
+  readonly askers: Set<(found: Found) => void>;
+  readonly withdraw: () => void;
+}
 
 class Unread extends Error {
   readonly ref: ObjectRef;
@@ -28,8 +33,8 @@ export class ObjectReader {
   readonly #lookups: Lookups;
   readonly #workQueue: WorkQueue;
   readonly #record: RunRecord;
-  /** The reads of this pass, which have not begun. One that has begun may miss a write that its next asker relies on. */
-  readonly #unsent = new Map<string, { askers: Set<(found: Found) => void>; withdraw: () => void }>();
+  /** The reads not yet sent. Only these are shared, since one under way may miss a write that a later asker needs. */
+  readonly #unsent = new Map<string, Read>();
 
   constructor(lookups: Lookups, workQueue: WorkQueue, record: RunRecord) {
     this.#lookups = lookups;
@@ -83,7 +88,7 @@ export class ObjectReader {
     };
   }
 
-  #begin(ref: ObjectRef): { askers: Set<(found: Found) => void>; withdraw: () => void } {
+  #begin(ref: ObjectRef): Read {
     const askers = new Set<(found: Found) => void>();
     const work = `to read ${nameOf(ref)}`;
     const withdraw = (): void => {

@@ -35,7 +35,7 @@ export class Outbox {
     return this.#errors.get(subject);
   }
 
-  /** An action was tried. If it is still wanted after the next pass, it is handed out again. */
+  /** An action was tried. If it is still wanted after the next reconcile, it is handed out again. */
   noteAttempt(subject: Subject, error: ActionError | undefined): void {
     this.#changed.add(subject);
     if (error && this.#wanted.get(subject)?.action.type === error.action) this.#errors.set(subject, error);
@@ -59,7 +59,7 @@ export class Outbox {
       case "events":
       case "remember":
         return 0;
-      // A borrower must be known as one before it looks at its lender.
+      // The label that borrows another run's artifacts must be stored before that run is read.
       case "read":
         return action.ref.kind === "Workflow" ? this.#record.revision : 0;
       // A new pod is gated, so creating it commits to nothing.

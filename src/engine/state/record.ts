@@ -2,22 +2,18 @@
 // left unsaved and an action can name the state that must be stored before it.
 import type { Measurement, RunEvent } from "../../model/effects.ts";
 import { shorten } from "../../model/limits.ts";
+import { waitPrefix } from "../../model/run/messages.ts";
 import type { Condition, RunStatus, StoredRun } from "../../model/run/stored-run.ts";
 
-/** What is told to the world once the change behind it is stored. */
+/** An event or a measurement, which is published once the change behind it is stored. */
 export type PendingEvent = { readonly event: RunEvent } | { readonly measurement: Measurement };
-
-interface Unpublished {
-  readonly pending: PendingEvent;
-  readonly afterRevision: number;
-}
 
 export class RunRecord {
   readonly run: StoredRun;
   readonly status: RunStatus;
   #revision = 0;
   #changedNodeIds = new Set<string>();
-  #pending: Unpublished[] = [];
+  #pending: { pending: PendingEvent; afterRevision: number }[] = [];
 
   constructor(run: StoredRun) {
     this.run = run;
@@ -46,9 +42,9 @@ export class RunRecord {
     if (key in annotations && delete annotations[key]) this.#revision++;
   }
 
-  /** Shows as the run's message what holds up work that has no open node to say so, or that nothing does any more. */
+  /** Shows in the run's message what holds up work that has no node of its own. With no obstacle it clears that. */
   showWait(work: string, obstacle: string | undefined): void {
-    const prefix = shorten(`Waiting ${work}: `, 1000);
+    const prefix = waitPrefix(work);
     if (obstacle !== undefined) this.update({ message: shorten(prefix + obstacle) });
     else if (this.status.message?.startsWith(prefix)) this.update({ message: undefined });
   }

@@ -1,4 +1,5 @@
-// The engine never walks the graph. News wakes the work items that it concerns, and those wake others in turn.
+// The engine never walks the graph. A change wakes the work items that it concerns, and those wake others.
+import { Heap } from "../../util/heap.ts";
 import { Queue } from "../../util/queue.ts";
 
 /**
@@ -15,9 +16,8 @@ export interface WorkItem {
 }
 
 interface Timer {
-  readonly at: number;
-  /** Unset once the timer is cleared. */
-  fire: (() => void) | undefined;
+  at: number;
+  readonly wake: () => void;
 }
 
 export class WorkQueue {
@@ -26,14 +26,14 @@ export class WorkQueue {
     admission: new Queue(),
     cleanup: new Queue(),
   };
-  readonly #timers = new TimerHeap<Timer>();
+  readonly #timers = new Heap<Timer>((a, b) => a.at < b.at);
   #now: number;
 
   constructor(now: number) {
     this.#now = now;
   }
 
-  /** Stands still during a pass. */
+  /** Does not change during a reconcile. */
   get now(): number {
     return this.#now;
   }
@@ -45,7 +45,6 @@ export class WorkQueue {
 
   item(work: () => void, stage: Stage = "graph"): WorkItem {
     let queued = false;
-    let timer: Timer | undefined;
     const run = (): void => {
       queued = false;
       work();
@@ -54,12 +53,8 @@ export class WorkQueue {
       if (!queued) this.defer(run, stage);
       queued = true;
     };
-    const wakeAt = (at: number | undefined): void => {
-      if (timer?.fire && timer.at === at) return;
-      if (timer) timer.fire = undefined;
-      timer = at === undefined || at === Infinity ? undefined : { at, fire: wake };
-      if (timer) this.#timers.add(timer);
-    };
+    const timer: Timer = { at: Infinity, wake };
+    const wakeAt = (at = Infinity): void => this.#setTimer(timer, at);
     return { wake, wakeAt };
   }
 
@@ -77,51 +72,20 @@ export class WorkQueue {
   }
 
   nextTimerAt(): number | undefined {
-    while (this.#timers.earliest && !this.#timers.earliest.fire) this.#timers.dropEarliest();
-    return this.#timers.earliest?.at;
+    return this.#timers.first?.at;
+  }
+
+  #setTimer(timer: Timer, at: number): void {
+    if (timer.at === at) return;
+    this.#timers.remove(timer);
+    timer.at = at;
+    if (at !== Infinity) this.#timers.add(timer);
   }
 
   #fireDueTimers(): void {
-    for (let timer = this.#timers.earliest; timer && timer.at <= this.#now; timer = this.#timers.earliest) {
-      this.#timers.dropEarliest();
-      timer.fire?.();
-      timer.fire = undefined;
+    for (let timer = this.#timers.first; timer && timer.at <= this.#now; timer = this.#timers.first) {
+      this.#setTimer(timer, Infinity);
+      timer.wake();
     }
-  }
-}
-
-/** A binary heap that gives the earliest entry first. */
-export class TimerHeap<T extends { readonly at: number }> {
-  readonly #heap: T[] = [];
-
-  get earliest(): T | undefined {
-    return this.#heap[0];
-  }
-
-  add(entry: T): void {
-    let index = this.#heap.length;
-    for (;;) {
-      const parentIndex = (index - 1) >> 1;
-      const parent = this.#heap[parentIndex];
-      if (parent === undefined || parent.at <= entry.at) break;
-      this.#heap[index] = parent;
-      index = parentIndex;
-    }
-    this.#heap[index] = entry;
-  }
-
-  dropEarliest(): void {
-    const last = this.#heap.pop();
-    if (last === undefined || this.#heap.length === 0) return;
-    let index = 0;
-    for (;;) {
-      const left = 2 * index + 1;
-      const childIndex = (this.#heap[left + 1]?.at ?? Infinity) < (this.#heap[left]?.at ?? Infinity) ? left + 1 : left;
-      const child = this.#heap[childIndex];
-      if (child === undefined || child.at >= last.at) break;
-      this.#heap[index] = child;
-      index = childIndex;
-    }
-    this.#heap[index] = last;
   }
 }

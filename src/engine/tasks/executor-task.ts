@@ -1,4 +1,4 @@
-// Resource, HTTP and data templates. Each is a pod like any other step's, whose `main` does an executor task.
+// Resource, HTTP and data templates. Each runs as a pod like any other step's, whose `main` is our executor.
 import { EXECUTOR_CONTAINER, EXECUTOR_OUTPUT_FOLDER, type ExecutorTask } from "../../model/children/executor-task.ts";
 import type { PodManifest } from "../../model/children/manifests.ts";
 import { completeLocation } from "../../model/children/repository.ts";
@@ -17,6 +17,15 @@ import { planPod, type PodPlan } from "./pod/plan.ts";
 import { podTask } from "./pod/pod-task.ts";
 import { contractOf } from "./pod/step-contract.ts";
 import type { TaskEnd, TaskKind } from "./task.ts";
+
+const OWN_EXIT = new RegExp(`^${MAIN_CONTAINER}: Error \\(exit code \\d+\\): `);
+
+type ExecutorPodPlan = PodPlan & { readonly isExecutorPod: true };
+
+/** Argo gives an HTTP template no pod of its own, so these do nothing there. Validation says so. */
+const NOT_FOR_HTTP = { initContainers: undefined, sidecars: undefined, daemon: undefined, archiveLocation: undefined };
+
+const locationSchema = artifactLocationSchema.strip();
 
 export function executorPodTask(invocation: Invocation): TaskKind {
   return podTask(invocation.frame.run, (node) => executorContract(invocation, node), nodeTypeOf(invocation.template));
@@ -44,24 +53,13 @@ function executorContract(invocation: Invocation, node: NodeStatus): PodContract
   };
 }
 
-const OWN_EXIT = new RegExp(`^${MAIN_CONTAINER}: Error \\(exit code \\d+\\): `);
-
 /** Argo makes an HTTP request with no container of its own, so the node tells of none. */
 function withoutContainer(end: TaskEnd): TaskEnd {
   const outputs = end.outputs && { ...end.outputs, exitCode: undefined };
   return "verdict" in end ? { ...end, outputs, evidence: end.evidence.replace(OWN_EXIT, "") } : { ...end, outputs };
 }
 
-// From a resource, HTTP or data template to the pod that does its work, and to the executor task that the pod is given.
-
-type ExecutorPodPlan = PodPlan & { readonly isExecutorPod: true };
-
-/** Argo gives an HTTP template no pod of its own, so these do nothing there. Validation says so. */
-const NOT_FOR_HTTP = { initContainers: undefined, sidecars: undefined, daemon: undefined, archiveLocation: undefined };
-
-const locationSchema = artifactLocationSchema.strip();
-
-export function planExecutorPod(invocation: Invocation, node: NodeStatus): ExecutorPodPlan {
+function planExecutorPod(invocation: Invocation, node: NodeStatus): ExecutorPodPlan {
   const { frame, template } = invocation;
   const { record, spec } = frame.run;
   const asStep: Template = {
@@ -91,7 +89,7 @@ function withOutputPaths(outputs: Template["outputs"]): Template["outputs"] {
   return outputs && { ...outputs, parameters };
 }
 
-export function executorTaskFor(run: StoredRun, node: NodeStatus, plan: ExecutorPodPlan): ExecutorTask {
+function executorTaskFor(run: StoredRun, node: NodeStatus, plan: ExecutorPodPlan): ExecutorTask {
   const { resource, http, data, outputs } = plan.template;
   if (http) return { type: "http", http };
   if (!resource) {

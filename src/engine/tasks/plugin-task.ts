@@ -127,7 +127,7 @@ class PluginTask implements Task {
 
   #refused({ kind, message }: ActionError): PhaseInfo {
     const { state, node } = this.#options;
-    // Once it has begun, its plugin may come back, and is the only one that can wind it up.
+    // Once the work has begun only its plugin can end it, and that may be registered again.
     if (kind !== "denied" || node.phase === "Running")
       return this.#unfinished(`its plugin will be called again: ${message}`);
     state.nodes.update(node, FINALIZED);
@@ -157,9 +157,7 @@ class PluginTask implements Task {
   }
 }
 
-// What a plugin's answer means for its node.
-
-export function fieldsOfFirstCall({ frame, template, scope }: Invocation, node: NodeStatus): Partial<NodeStatus> {
+function fieldsOfFirstCall({ frame, template, scope }: Invocation, node: NodeStatus): Partial<NodeStatus> {
   const [entry, ...others] = Object.entries(resolveFully(template.plugin ?? {}, scope));
   if (!entry || others.length > 0) throw new TemplateError("plugin must have exactly one key, the plugin's name");
   const [plugin, config] = entry;
@@ -168,7 +166,8 @@ export function fieldsOfFirstCall({ frame, template, scope }: Invocation, node: 
   return withPluginRecord(node, { plugin, id, config });
 }
 
-export function endOf(answer: Exclude<PluginAnswer, { phase: "Running" }>, { template, scope }: Invocation): PhaseInfo {
+/** What a plugin's final answer means for its node. */
+function endOf(answer: Exclude<PluginAnswer, { phase: "Running" }>, { template, scope }: Invocation): PhaseInfo {
   const { message, result, fault = "User", retryable = true } = answer;
   const given = new Map(Object.entries(answer.parameters ?? {}));
   const declared = resolveFully(template.outputs?.parameters ?? [], scope).map(

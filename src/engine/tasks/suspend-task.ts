@@ -1,13 +1,15 @@
 // A wait for a person or for the clock. Clients resume it by ending its node themselves.
 import * as z from "zod";
-import { formatTime } from "../../expression/time.ts";
 import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import { shorten } from "../../model/limits.ts";
 import { outsideEnum } from "../../model/manifest/rules/parameters.ts";
 import { parameterValue } from "../../model/manifest/schema/parameters.ts";
+import { suspendedMessage } from "../../model/run/messages.ts";
+import { isNewlyResumed } from "../../model/run/progress.ts";
 import type { NodeStatus, NodeValues } from "../../model/run/stored-run.ts";
 import { stoppedFailure } from "../../model/run/verdict.ts";
 import { timeOf } from "../../model/time.ts";
+import { parseJsonAs } from "../../util/json.ts";
 import type { Invocation } from "../context/frame.ts";
 import { choicesOf } from "../scope/choices.ts";
 import { durationMsOf, resolveFully } from "../scope/resolve.ts";
@@ -15,6 +17,14 @@ import type { WorkItem } from "../state/work-queue.ts";
 import { type PhaseInfo, type TaskKind, TIMED_OUT, timeLimitOf } from "./task.ts";
 
 type Parameters = NodeValues["parameters"];
+
+type Output = NonNullable<NodeValues["parameters"]>[number];
+type AwaitedOutput = Output & { enum?: string[] | undefined };
+
+const REFUSAL = /An answer was refused: .*/s;
+
+/** Argo's way for an earlier step to supply the choices: the input's value is this, as JSON. */
+const menuSchema = z.object({ enum: z.array(parameterValue).min(1) });
 
 export function suspendTask(invocation: Invocation): TaskKind {
   const { nodes } = invocation.frame.run;
@@ -28,7 +38,7 @@ export function suspendTask(invocation: Invocation): TaskKind {
         handle: () => wait(invocation, node, workItem),
         abort: ({ message, summary }) => stoppedFailure(summary ?? message),
         finalize() {
-          if (node.phase !== "Succeeded" || node.progress === "1/1") return true;
+          if (!isNewlyResumed(node)) return true;
           // Whoever resumed it changed nothing but the node.
           const parameters = withDefaults(node.outputs?.parameters);
           if (parameters) nodes.update(node, { outputs: { parameters } });
@@ -52,7 +62,7 @@ function wait(invocation: Invocation, node: NodeStatus, workItem: WorkItem): Pha
   const limit = timeLimitOf(invocation, { ...node, phase: "Running" });
   if (workQueue.now < Math.min(endsAt, limit)) {
     workItem.wakeAt(Math.min(endsAt, limit));
-    const notes = [duration && `Suspended until ${formatTime(endsAt)}`, refusalIn(node)];
+    const notes = [duration && suspendedMessage(endsAt), refusalIn(node)];
     return { phase: "Running", message: notes.filter(Boolean).join(". ") || undefined };
   }
   if (limit < endsAt) return TIMED_OUT;
@@ -70,32 +80,14 @@ function withDefaults(parameters: Parameters): Parameters {
   }));
 }
 
-// What a suspended step asks for, and whether the answers that other clients write into its node are among its choices.
-
-type Output = NonNullable<NodeValues["parameters"]>[number];
-type AwaitedOutput = Output & { enum?: string[] | undefined };
-
-const REFUSAL = /An answer was refused: .*/s;
-
-/** Argo's way for an earlier step to supply the choices: the input's value is this, as JSON. */
-const menuSchema = z.object({ enum: z.array(parameterValue).min(1) });
-
-function menuIn(value: string | undefined): string[] | undefined {
-  try {
-    return menuSchema.parse(JSON.parse(value ?? "")).enum;
-  } catch {
-    return undefined;
-  }
-}
-
-/** Clients look for a default and for choices only on the node, so those of the input with the same name are put there. */
-export function awaitedOutputs({ template, scope }: Invocation, { inputs }: NodeStatus): AwaitedOutput[] {
+/** Clients look for a default and choices only on the node, so those of the input of the same name are put there. */
+function awaitedOutputs({ template, scope }: Invocation, { inputs }: NodeStatus): AwaitedOutput[] {
   return (resolveFully(template.outputs?.parameters, scope) ?? []).map((output) => {
     const { name, value, valueFrom, globalName } = output;
     if (!valueFrom) return { name, value, globalName };
     const input = template.inputs?.parameters?.find((each) => each.name === name);
     const given = inputs?.parameters?.find((each) => each.name === name)?.value;
-    const menu = menuIn(given);
+    const menu = parseJsonAs(menuSchema, given)?.enum;
     const choices = output.enum ?? menu ?? (input && choicesOf(input, scope));
     // The template's own default may stand for "nobody answered". What a caller passes must be one of the choices.
     const isFit = !choices || given === (input?.value ?? input?.default) || choices.some((each) => each === given);
@@ -111,13 +103,12 @@ export function refusalIn({ message = "" }: NodeStatus): string | undefined {
 }
 
 /**
- * Argo's clients check no `enum`. An answer outside it is taken back before anything can use it, and the step waits on.
- * The choices come from the template, since a client may have dropped them from the node.
+ * Argo's clients check no `enum`, so an answer outside it is undone before anything uses it, and the step waits on. The
+ * choices come from the template, since a client may have dropped them from the node.
  */
-export function checkAnswers(invocation: Invocation, node: NodeStatus): void {
+function checkAnswers(invocation: Invocation, node: NodeStatus): void {
   const { nodes, record } = invocation.frame.run;
-  // Once it counts as done, the run has gone on from its answers.
-  const isResumed = node.phase === "Succeeded" && node.progress !== "1/1";
+  const isResumed = isNewlyResumed(node);
   if (!isResumed && node.phase !== "Running") return;
   const awaited = catchTemplateError(() => awaitedOutputs(invocation, node));
   if (!node.outputs?.parameters || awaited instanceof TemplateError) return;

@@ -8,11 +8,15 @@ import type { Cause } from "../context/cancellation.ts";
 import { DISMISSED } from "../context/daemons.ts";
 import type { Frame, Invocation, RunContext } from "../context/frame.ts";
 import { resolveDurationMs, resolveInteger } from "../scope/resolve.ts";
+import { errorEnding } from "../state/node-table.ts";
 import type { RunState } from "../state/run-state.ts";
 import type { WorkItem } from "../state/work-queue.ts";
 
-interface Progress {
-  readonly phase: "Pending" | "Running";
+export const DEADLINE_MESSAGE = "Step exceeded its deadline";
+export const TIMED_OUT: Failure = failed(DEADLINE_MESSAGE, { fault: "User", reason: "DeadlineExceeded" });
+
+/** What the node of unfinished work shows. */
+export interface RunningState {
   /** What it is waiting for. */
   readonly message?: string | undefined;
   /** Set once a daemon is ready, which lets its successors start. */
@@ -21,7 +25,7 @@ interface Progress {
 
 interface Result {
   readonly outputs?: NodeValues | undefined;
-  /** Why some outputs are missing, where that is not what it failed of. */
+  /** Why some outputs are missing, if that is not why the task failed. */
   readonly shortcoming?: string | undefined;
   /** When the work really ended, if that was before now. */
   readonly finishedAt?: number | undefined;
@@ -29,15 +33,15 @@ interface Result {
 
 export type TaskEnd = Result & ({ readonly phase: "Succeeded"; readonly message?: string } | Failure);
 
-/** Where a task stands. A failure's verdict has its reason, fault, retryability and `cleanupOnFailure`. */
-export type PhaseInfo = Progress | TaskEnd;
+/** The state of a task. A failure's verdict has its reason, fault, retryability and `cleanupOnFailure`. */
+export type PhaseInfo = (RunningState & { readonly phase: "Pending" | "Running" }) | TaskEnd;
 
 /**
  * Each operation is idempotent, never blocks, and works from stored state, since a restart makes a new task for the
  * same node. A task is called again whenever it has its work item woken.
  */
 export interface Task {
-  /** Advances the work. May throw the user's mistake. */
+  /** Advances the work. May throw a `TemplateError`. */
   handle(): PhaseInfo;
   /** Takes the place of `handle` once the step is cancelled. It reports an end only when the work has stopped. */
   abort(cause: Cause): PhaseInfo;
@@ -69,11 +73,8 @@ export function runTask(site: TaskSite, kind: TaskKind, done: (node: NodeStatus)
     if (isDone) return;
     if (!hasEnded(node)) {
       const { cause } = frame.cancellation;
-      record(
-        site,
-        node,
-        catchTemplateError(() => (cause ? task.abort(cause) : task.handle())),
-      );
+      const info = catchTemplateError(() => (cause ? task.abort(cause) : task.handle()));
+      recordPhase(site, node, info);
     }
     if (node.daemoned && !isReady) {
       isReady = true;
@@ -90,10 +91,10 @@ export function runTask(site: TaskSite, kind: TaskKind, done: (node: NodeStatus)
   workItem.wake();
 }
 
-function record({ frame, place }: TaskSite, node: NodeStatus, info: PhaseInfo | TemplateError): void {
+function recordPhase({ frame, place }: TaskSite, node: NodeStatus, info: PhaseInfo | TemplateError): void {
   const { nodes, work } = frame.run;
   if (info instanceof TemplateError) {
-    nodes.end(node, place.within, { phase: "Error", message: shorten(info.message) });
+    nodes.end(node, place.within, errorEnding(info));
   } else if ("verdict" in info && info.verdict.reason === "Stopped" && info.evidence === DISMISSED.message) {
     const message = info.shortcoming && shorten(info.shortcoming);
     nodes.end(node, place.within, { phase: "Succeeded", message, outputs: info.outputs }, info.finishedAt);
@@ -120,12 +121,7 @@ export function failJobCause(node: NodeStatus): Cause {
   return { message: `stopped, because ${node.displayName} matched a FailJob rule`, summary: node.message };
 }
 
-// The time limits of a task that has no pod to enforce them.
-
-export const DEADLINE_MESSAGE = "Step exceeded its deadline";
-export const TIMED_OUT: Failure = failed(DEADLINE_MESSAGE, { fault: "User", reason: "DeadlineExceeded" });
-
-/** Infinity if there is none. */
+/** When the time of a task that has no pod to enforce it is up. Infinity if there is no limit. */
 export function timeLimitOf({ template, scope }: Invocation, { phase, startedAt }: NodeStatus): number {
   const { timeout, pendingTimeout, activeDeadlineSeconds: seconds } = template;
   const allowedMs = Math.min(

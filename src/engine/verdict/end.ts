@@ -12,13 +12,14 @@ import {
   isDeleting,
   isHelper,
   type ObservedDeletion,
+  stopReasonOf,
   strandedMembers,
   workNames,
   workTermination,
 } from "../../model/children/pod-facts.ts";
 import { withoutSecretProgram } from "../../model/children/secret-programs.ts";
 import { FETCH_CONTAINER, OUTAGE_EXIT_CODE } from "../../model/children/transfers.ts";
-import { ANNOTATION, MAIN_CONTAINER } from "../../model/keys.ts";
+import { MAIN_CONTAINER } from "../../model/keys.ts";
 import {
   errored,
   failed,
@@ -137,7 +138,7 @@ function workEndedBefore(time: number | undefined, ended: EndedPod): boolean {
 }
 
 function stoppedByUs({ pod, wrapped }: EndedPod): Failure | undefined {
-  const why = pod.metadata.annotations?.[ANNOTATION.stopped];
+  const why = stopReasonOf(pod);
   // The kubelet fails a pod that it stops, so one that succeeded was done before our request took effect.
   if (why === undefined || (pod.status.phase === "Succeeded" && !wrapped?.terminated)) return undefined;
   return stoppedFailure(why);

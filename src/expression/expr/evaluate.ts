@@ -24,7 +24,7 @@ const LOCALS_PER_STEP = 16;
 
 /**
  * An unknown name is an error, or nil where `??`, `?.`, `in` or a comparison with nil guards it. One that is not
- * `isRequired` throws NotYetKnownError even there, since the guard would hide the value of a later pass.
+ * `isRequired` throws NotYetKnownError even there, since the guard would hide a value that is known later.
  */
 export function evaluateExpression(
   source: string,

@@ -22,11 +22,11 @@ const TOKEN = new RegExp(
 const ESCAPE = /(\\(?:x[\da-fA-F]{2}|[0-3][0-7]{2}|u[\da-fA-F]{4}|u\{[\da-fA-F]{1,6}\}|U[\da-fA-F]{8}|.))/su;
 const LETTER_ESCAPES = new Map(Object.entries({ a: 7, b: 8, f: 12, n: 10, r: 13, t: 9, v: 11 }));
 
-export function syntaxError(problem: string, offset: number): ParseError {
+function syntaxError(problem: string, offset: number): ParseError {
   return new ParseError(`${problem} at character ${offset + 1}`);
 }
 
-export function tokenize(source: string): Token[] {
+function tokenize(source: string): Token[] {
   const tokens: Token[] = [];
   for (const { 0: text, index: offset, groups } of source.matchAll(TOKEN)) {
     const { comment, number, quoted, raw, word, symbol }: Partial<Record<string, string>> = groups ?? {};

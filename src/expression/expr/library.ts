@@ -55,7 +55,7 @@ export const FUNCTIONS: ReadonlyMap<string, Callable> = new Map([
   ...Object.entries(SPRIG).map(([name, callable]) => [`sprig.${name}`, callable] as const),
 ]);
 
-export const METHODS = [
+const METHODS = [
   [Instant, new Map(Object.entries(TIME_METHODS))],
   [Duration, new Map(Object.entries(DURATION_METHODS))],
   [Zone, new Map(Object.entries(ZONE_METHODS))],

@@ -7,7 +7,7 @@ import type { Value, ValueMap } from "../value.ts";
 
 const STEPS_PER_LOOKUP = 4;
 
-/** The expression reads a name that a later pass may know. */
+/** The expression reads a name that may be known later. */
 export class NotYetKnownError extends ExpressionError {}
 
 /** A value, and how many keys of the path led to it. The rest are to be looked up inside the value. */

@@ -1,5 +1,6 @@
 // What the engine reads of the objects that a run creates. Parsing drops every other field, which keeps memory small.
 import * as z from "zod";
+import { parseJsonAs } from "../../util/json.ts";
 import { mapOf } from "../manifest/schema/map.ts";
 
 const text = z.string().optional();
@@ -114,11 +115,6 @@ export const budgetSchema = z.object({
   metadata: storedMetadataSchema,
 });
 
-// What a kubelet's Events about a pod add to its status.
-
-/** `Evicted` is about the pod. `Killing` is about one container, which was running when the kubelet stopped it. */
-export type EventReason = "Evicted" | "Killing";
-
 export const podEventSchema = z.object({
   reason: z.string(),
   message: z.string().default(""),
@@ -126,12 +122,6 @@ export const podEventSchema = z.object({
   /** By the node's clock, as a container's end is. */
   firstTimestamp: z.string().nullish(),
 });
-
-export interface PodEvents {
-  readonly events: readonly z.infer<typeof podEventSchema>[];
-  /** Why the Events could not be read, if so. */
-  readonly readError?: string | undefined;
-}
 
 export type OwnerReference = z.infer<typeof ownerReferenceSchema>;
 export type StoredMetadata = z.infer<typeof storedMetadataSchema>;
@@ -148,6 +138,16 @@ export type ChildKind = Child["kind"];
 /** Identifies a name within one run's namespace. Objects with different UIDs can hold it in turn. */
 export type ChildKey = `${ChildKind}/${string}`;
 
+/** `Evicted` is about the pod. `Killing` is about one container, which was running when the kubelet stopped it. */
+export type EventReason = "Evicted" | "Killing";
+
+/** What the kubelet's Events about a pod add to its status. */
+export interface PodEvents {
+  readonly events: readonly z.infer<typeof podEventSchema>[];
+  /** Why the Events could not be read, if so. */
+  readonly readError?: string | undefined;
+}
+
 export function keyOf(child: { kind: ChildKind; metadata: { name: string } }): ChildKey {
   return `${child.kind}/${child.metadata.name}`;
 }
@@ -162,11 +162,7 @@ export interface Annotated {
 
 /** Anyone can edit an annotation, so a damaged one reads as absent. The engine reports what it then does not get. */
 export function readAnnotation<T>({ metadata }: Annotated, key: string, schema: z.ZodType<T>): T | undefined {
-  const text = metadata.annotations?.[key];
-  if (text === undefined) return undefined;
-  try {
-    return schema.parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
+  const json = metadata.annotations?.[key];
+  // Most pods lack most annotations, and a parse that fails is slow.
+  return json === undefined ? undefined : parseJsonAs(schema, json);
 }

@@ -1,5 +1,5 @@
-// An executor task is a pod that does Wakeless's own work, so that the work has the run's rights and never the controller's.
-// On a cluster its `main` runs `wakeless agent executor task`. A local run does the same work in its own process.
+// An executor task is Wakeless's own work, done in a pod so that it has the run's rights and never the controller's. On
+// a cluster the pod's `main` runs `wakeless agent errand`. A local run does the same work in its own process.
 import * as z from "zod";
 import { AGENT_IMAGE, ANNOTATION } from "../keys.ts";
 import { artifactLocationSchema, artifactSchema } from "../manifest/schema/artifacts.ts";
@@ -31,7 +31,7 @@ const deletionTaskSchema = z.object({
   keys: z.array(z.string()),
   /** Keys that may also be prefixes, as an unarchived folder's is. */
   trees: z.array(z.string()),
-  /** Only objects with this mark are deleted. A run that began before there were marks also has those with none. */
+  /** Only objects tagged with this UID are deleted, and untagged ones if the run is older than that tagging. */
   owner: z.object({ uid: z.string(), hasUnmarked: z.boolean() }).optional(),
 });
 
@@ -48,7 +48,7 @@ export type ExecutorTaskOf<Type extends ExecutorTask["type"]> = Extract<Executor
 /** The platform adds what else it needs: its mounts, and defaults for its resources and security context. */
 export const EXECUTOR_CONTAINER = { image: AGENT_IMAGE, command: ["wakeless", "agent", "errand"] };
 
-/** Holds the annotation as the file `EXECUTOR_TASK_FILE`, and under `EXECUTOR_SECRETS` the Secrets that the executor task names. */
+/** Holds the task as `EXECUTOR_TASK_FILE`, and the Secrets that it names under `EXECUTOR_SECRETS`. */
 export const EXECUTOR_FOLDER = "/wakeless-errand/request";
 export const EXECUTOR_TASK_FILE = "errand.json";
 export const EXECUTOR_SECRETS = "secrets";

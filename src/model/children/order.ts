@@ -20,7 +20,7 @@ export function containerOrderOf(pod: Annotated): ContainerOrder | undefined {
   return readAnnotation(pod, ANNOTATION.order, containerOrderSchema);
 }
 
-/** The stand-in for a container set's member tells of a command that cannot start in a container runtime's words. */
+/** A container set's member runs under a wrapper, which reports a command that cannot start as a runtime would. */
 export function withStartError(end: Terminated): Terminated {
   return end.exitCode === 128 && end.message?.startsWith('exec: "') ? { ...end, reason: "StartError" } : end;
 }

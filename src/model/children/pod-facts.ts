@@ -46,7 +46,7 @@ export function mainTermination(pod: Pod): Terminated | undefined {
   return pod.status.containerStatuses?.find(({ name }) => name === MAIN_CONTAINER)?.state?.terminated;
 }
 
-/** The containers whose end is the step's end: `main`, or the members of a container set. The rest is company. */
+/** The containers whose end is the step's end: `main`, or the members of a container set. */
 export function workNames(pod: Pod): string[] {
   const order = containerOrderOf(pod);
   return order ? Object.keys(order.after) : [MAIN_CONTAINER];
@@ -70,7 +70,7 @@ export function strandedMembers(pod: Pod): Map<string, string> {
   const failures = (pod.status.containerStatuses ?? []).flatMap(({ name, state }) =>
     state?.terminated?.exitCode ? name : [],
   );
-  // A stranded member fails in its turn, and is no culprit.
+  // A stranded member fails too, but is not the cause.
   const stranded = downstreamOf(failures);
   return downstreamOf(failures.filter((name) => !stranded.has(name)));
 }
@@ -91,9 +91,14 @@ export function workTermination(pod: Pod): Terminated | undefined {
   return last;
 }
 
+/** Why we stopped it, if we did. `stoppedFailure` reads that as a verdict. */
+export function stopReasonOf({ metadata }: Pod): string | undefined {
+  return metadata.annotations?.[ANNOTATION.stopped];
+}
+
 /** Whether something outside has begun to end it. */
 export function isBeingEnded(pod: Pod): boolean {
-  const isStopped = pod.metadata.annotations?.[ANNOTATION.stopped] !== undefined;
+  const isStopped = stopReasonOf(pod) !== undefined;
   return isDeleting(pod) || isStopped || conditionOf(pod, "DisruptionTarget", "True") !== undefined;
 }
 

@@ -80,7 +80,7 @@ export function checkDocument(object: unknown): Problem[] {
   return findings.problems;
 }
 
-/** Whether a document is clearly for some other tool, as a Deployment or a chart's values are, and not a slip. */
+/** Whether a document is clearly for another tool, as a Deployment or a chart's values are, and has no mere typo. */
 export function isForeign(object: unknown): boolean {
   if (!isDataMap(object)) return true;
   const { apiVersion, kind, spec } = object;

@@ -27,7 +27,7 @@ export function conform<T>(schema: z.ZodType<T>, data: unknown, findings: Findin
   return tidier.foundUnknownKey ? undefined : result.data;
 }
 
-/** Drops what Go takes as unset, and reports and drops unknown keys. Whether the rest is valid is left to the schema. */
+/** Drops what Go takes as unset, and reports and drops unknown keys. The schema checks the rest. */
 class Tidier {
   /** The paths of fields that are missing only because their key has been reported as misspelt. */
   readonly misspelt = new Set<string>();

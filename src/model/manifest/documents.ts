@@ -12,7 +12,7 @@ export interface SourceDocument {
   locate: (problem: Problem) => Diagnostic;
 }
 
-/** A document that cannot be read yields a diagnostic instead. Unless `keepsLists`, each item of a `kind: List` is one. */
+/** An unreadable document yields a diagnostic. Unless `keepsLists`, each item of a `kind: List` is a document. */
 export function readDocuments(
   bytes: Uint8Array,
   fileName: string,
@@ -72,7 +72,7 @@ interface Position {
 }
 
 /** Finds lines only as far as it is asked, since a file that is refused for its length may have millions. */
-export function positionsIn(text: string): (offset: number) => Position {
+function positionsIn(text: string): (offset: number) => Position {
   const lineStarts = [0];
   const { length } = text.trimEnd();
   const endOfLine = (start: number): number => {

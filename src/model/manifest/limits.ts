@@ -13,7 +13,7 @@ export const TOO_DEEP = `maps and lists are nested more than ${MAX_NESTING} leve
 export const MAX_ALIASED_VALUES = 1_000_000;
 /** The same for YAML inside a string. It goes by length, because one workflow can hold thousands of such strings. */
 export const MAX_ALIASED_VALUES_PER_CHARACTER = 2;
-/** For one document, of each of these: mistakes, refusals and warnings. */
+/** For one document, of each of these: errors, unsupported features and warnings. */
 export const MAX_PROBLEMS = 100;
 /** Of `templateDefaults`, times the number of templates: each template is checked with its own copy. */
 export const MAX_DEFAULTED_CHARACTERS = 8 * 1024 * 1024;

@@ -1,4 +1,5 @@
 // A `podSpecPatch`, laid over a pod.
+import { TemplateError } from "../errors.ts";
 import { conform } from "./conform.ts";
 import { type DataMap, isDataList, isDataMap } from "./data.ts";
 import { Findings } from "./findings.ts";
@@ -31,7 +32,7 @@ const ARGO_CONTAINERS = new Map([
   ["initContainers", "init"],
 ]);
 
-export class PodSpecPatchError extends Error {
+export class PodSpecPatchError extends TemplateError {
   constructor(reason: string) {
     super(`invalid podSpecPatch: ${reason}`);
   }

@@ -13,7 +13,7 @@ import { type Template, templateSchema } from "./schema/template.ts";
 import type { WorkflowSpec } from "./schema/workflow.ts";
 import { didYouMean } from "./suggest.ts";
 
-/** A WorkflowTemplate or ClusterWorkflowTemplate. `spec` is given only if no problem is an error, with additions folded. */
+/** Reads a workflow template of either scope. `spec` has its additions folded, and is unset if there are errors. */
 export function readTemplateSource(object: unknown): { spec: WorkflowSpec | undefined; problems: Problem[] } {
   const findings = new Findings();
   const spec = readWorkflowTemplate(findings, object);

@@ -18,6 +18,7 @@ export interface CleanupReport {
 }
 
 export const CLEANED_UP = "CleanedUp";
+const BLOCKED = "Blocked: ";
 
 export const NOUNS: Record<ReportKind, string> = {
   Artifact: "artifact",
@@ -46,7 +47,12 @@ export function describeRetained(entries: Iterable<ReportEntry>, abandoned?: str
 
 export function describeBlocked(entries: readonly ReportEntry[]): string | undefined {
   const describe = ({ kind, name, reason }: ReportEntry): string => `${NOUNS[kind]} ${name}: ${reason}`;
-  return entries.length === 0 ? undefined : `Blocked: ${listSome(entries, describe, "; ")}`;
+  return entries.length === 0 ? undefined : BLOCKED + listSome(entries, describe, "; ");
+}
+
+/** What blocks cleanup, from the message of the `CleanedUp` condition. */
+export function blockageIn(message: string | undefined): string | undefined {
+  return message?.startsWith(BLOCKED) ? message.slice(BLOCKED.length) : undefined;
 }
 
 export function listSome<T>(

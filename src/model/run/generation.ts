@@ -1,17 +1,35 @@
 // A retry by hand begins a new generation of a run, which its `startedAt` names and its pods carry.
-import type { Pod } from "../children/child.ts";
-import { ANNOTATION } from "../keys.ts";
-import type { RunStatus } from "./stored-run.ts";
+import type { Annotated, Pod } from "../children/child.ts";
+import { ANNOTATION, LABEL } from "../keys.ts";
+import { runConditionOf, type RunStatus, type StoredRun } from "./stored-run.ts";
 
-/** The condition of a run in which the engine has taken back steps that whoever retried it had kept. */
+/** Generations are timestamps, so a later one compares as greater. */
+export function runGeneration({ startedAt }: RunStatus): string {
+  return startedAt ?? "";
+}
+
+export function podGeneration({ metadata }: Annotated): string {
+  return metadata.annotations?.[ANNOTATION.generation] ?? "";
+}
+
+/** For a run with no phase. `argo retry` sets this condition to False, and our own retry removes it. */
+export function isRetriedByArgo(status: RunStatus): boolean {
+  return runConditionOf(status, "Completed")?.status === "False";
+}
+
+export function isResubmitted({ metadata }: StoredRun): boolean {
+  return Boolean(metadata.labels?.[LABEL.resubmittedFrom]);
+}
+
+/** The condition of a run in which the engine has reset steps that whoever retried it had kept. */
 export const STEPS_REPEATED = "StepsRepeated";
 
 export function whyStepsAreRepeated(status: RunStatus | undefined): string | undefined {
-  return status?.conditions?.find(({ type }) => type === STEPS_REPEATED)?.message;
+  return runConditionOf(status, STEPS_REPEATED)?.message;
 }
 
-/** For a pod whose node has not ended: whether it is from before its step was taken back, and is ours to delete. */
-export function isOfResetStep({ metadata }: Pod, { status }: { status: RunStatus }): boolean {
+/** For a pod whose node has not ended: whether it is from before its step was reset, and so is ours to delete. */
+export function isOfResetStep(pod: Pod, { status }: { status: RunStatus }): boolean {
   if (status.phase !== "Running" || whyStepsAreRepeated(status) === undefined) return false;
-  return (metadata.annotations?.[ANNOTATION.generation] ?? "") < (status.startedAt ?? "");
+  return podGeneration(pod) < runGeneration(status);
 }

@@ -1,7 +1,8 @@
 // What a run says to whoever keeps the locks that runs share, and what it hears back.
-import { parseTime } from "../../expression/time.ts";
+import { append } from "../../util/lists.ts";
 import { ANNOTATION } from "../keys.ts";
 import { isDataMap } from "../manifest/data.ts";
+import { timeOf } from "../time.ts";
 import { executedSpec, type StoredRun } from "./stored-run.ts";
 
 /** The lock that stands for the limits on how many runs go at once. It is always asked for alone. */
@@ -14,7 +15,7 @@ export interface LockClaim {
   readonly locks: readonly string[];
 }
 
-export const PARALLELISM_CLAIM: LockClaim = { holder: PARALLELISM_LOCK, locks: [PARALLELISM_LOCK] };
+const PARALLELISM_CLAIM: LockClaim = { holder: PARALLELISM_LOCK, locks: [PARALLELISM_LOCK] };
 
 export interface LockRequest extends LockClaim {
   readonly priority: number;
@@ -37,9 +38,7 @@ export function holdingsOf({ metadata, status }: Pick<StoredRun, "metadata" | "s
   return isAdmitted ? [PARALLELISM_CLAIM, ...held] : held;
 }
 
-// Where a stored run stood in line, by its own record.
-
-/** Its nodes need not have been read. */
+/** The locks that a stored run waits for, by its own record. Its nodes need not have been read. */
 export function waitingRequestsOf(run: StoredRun, limitsParallelism: boolean): LockRequest[] {
   const { metadata, status } = run;
   if (metadata.deletionTimestamp) return [];
@@ -47,16 +46,16 @@ export function waitingRequestsOf(run: StoredRun, limitsParallelism: boolean): L
   const claims = [...(awaitsAdmission ? [PARALLELISM_CLAIM] : []), ...listedClaims(status, "waiting")];
   const spec = executedSpec(run);
   const priority = isDataMap(spec) && typeof spec.priority === "number" ? spec.priority : 0;
-  const createdAt = parseTime(metadata.creationTimestamp) ?? 0;
+  const createdAt = timeOf(metadata.creationTimestamp) ?? 0;
   return claims.map((claim) => ({ ...claim, priority, createdAt }));
 }
 
 /** One side of `status.synchronization`, which never lists `PARALLELISM_LOCK`. */
-export function listedClaims(status: StoredRun["status"], side: "holding" | "waiting"): LockClaim[] {
+function listedClaims(status: StoredRun["status"], side: "holding" | "waiting"): LockClaim[] {
   const { mutex, semaphore } = status?.synchronization ?? {};
   const byHolder = new Map<string, string[]>();
   const add = (holder: string | undefined, lock: string | undefined): void => {
-    if (holder !== undefined && lock !== undefined) byHolder.set(holder, [...(byHolder.get(holder) ?? []), lock]);
+    if (holder !== undefined && lock !== undefined) append(byHolder, holder, lock);
   };
   for (const { mutex: lock, holder } of mutex?.[side] ?? []) add(holder, lock);
   for (const { semaphore: lock, holders = [] } of semaphore?.[side] ?? []) {

@@ -1,11 +1,15 @@
-// What a Pending node's message records of its pod. Every client keeps a message, and none keeps a field of our own.
+// The messages of runs and nodes that are read back, each beside its reader. Argo's clients drop unknown status
+// fields, so this state has none of its own, and rewording a message here changes what stored runs mean.
+//
+// A Pending node's message records its pod:
 //
 //   Creating pod          no pod is recorded, so one may be created or adopted
 //   Starting pod <uid>    this pod, and no other, may have its gate lifted
 //   anything else         the gate was lifted, so a missing pod is lost and a gated one is a late duplicate
-import { formatTime, parseTime } from "../../expression/time.ts";
+import { formatGoDuration, formatTime, parseGoDuration } from "../../expression/time.ts";
 import { shorten } from "../limits.ts";
-import { hasEnded, type NodeStatus } from "./stored-run.ts";
+import { timeOf } from "../time.ts";
+import { hasEnded, isHeldBack, type NodeStatus } from "./stored-run.ts";
 
 export const CREATING = "Creating pod";
 
@@ -34,8 +38,7 @@ export function problemMessage(problem: string, since: number): string {
 }
 
 export function problemSince({ message }: NodeStatus): number | undefined {
-  const timestamp = / \(since (\S+)\)$/.exec(message ?? "")?.[1];
-  return timestamp === undefined ? undefined : parseTime(timestamp);
+  return timeOf(/ \(since (\S+)\)$/.exec(message ?? "")?.[1]);
 }
 
 const ROUTINE = /^(?:Creating pod|Starting pod [^\s:]+|Saving artifacts|ContainerCreating|PodInitializing)$/;
@@ -47,11 +50,78 @@ export function obstacleTo(node: NodeStatus): string | undefined {
 }
 
 export const DELETED_MESSAGE = "the run was deleted";
-
 export const MAX_DURATION_MESSAGE = "Max duration limit exceeded";
+export const POSTPONED_MESSAGE =
+  "Workflow processing has been postponed because too many workflows are already running";
+export const NO_RETRIES_MESSAGE = "No more retries left";
+export const OMITTED_MESSAGE = "omitted: depends condition not met";
+
 export function shutdownMessage(strategy: string): string {
   return `Stopped with strategy '${strategy}'`;
 }
 
-export const POSTPONED_MESSAGE =
-  "Workflow processing has been postponed because too many workflows are already running";
+export function isShutdownMessage(message: string): boolean {
+  return message.startsWith("Stopped with");
+}
+
+export function backoffMessage(waitMs: number): string {
+  return `Backoff for ${formatGoDuration(waitMs)}`;
+}
+
+export function isBackingOff({ type, message = "" }: NodeStatus): boolean {
+  return type === "Retry" && message.startsWith("Backoff for");
+}
+
+/** The wait before a step's next attempt. A Job's message says more, and does not match. */
+export function backoffMsOf({ message = "" }: NodeStatus): number | undefined {
+  return parseGoDuration(/^Backoff for (\S+)$/.exec(message)?.[1] ?? "");
+}
+
+export function suspendedMessage(until: number): string {
+  return `Suspended until ${formatTime(until)}`;
+}
+
+export function suspendedUntil({ message = "" }: NodeStatus): number | undefined {
+  return timeOf(/^Suspended until ([^\s.]+)/.exec(message)?.[1]);
+}
+
+export function lockWaitMessage(lock: string, free: number, limit: number): string {
+  return `Waiting for ${lock} lock. Lock status: ${free}/${limit}`;
+}
+
+export function lockWaitIn(message = ""): { lock: string; limit: number } | undefined {
+  const [, lock, limit] = /^Waiting for (.+) lock\. Lock status: \d+\/(\d+)$/s.exec(message) ?? [];
+  return lock === undefined ? undefined : { lock, limit: Number(limit) };
+}
+
+export function childFailedMessage({ id }: NodeStatus): string {
+  return `child '${id}' failed`;
+}
+
+export function isChildFailedMessage(message = ""): boolean {
+  return /^child '.*' failed$/.test(message);
+}
+
+export function withoutOmittedPrefix(message: string): string {
+  return message.replace(/^omitted: /, "");
+}
+
+/** A run's message that starts with this was set by that work, which alone may clear it. */
+export function waitPrefix(work: string): string {
+  return shorten(`Waiting ${work}: `, 1000);
+}
+
+/** Whether an Error arose in this node. One that only passes an Error on has no message. */
+export function hasOwnError({ phase, message }: NodeStatus): boolean {
+  return phase === "Error" && message !== undefined;
+}
+
+/** `argo resubmit --memoized` leaves a blank Pending node for all that is to be done again. */
+export function isPlaceholder(node: NodeStatus): boolean {
+  return node.phase === "Pending" && !node.message && !isHeldBack(node);
+}
+
+/** A Job's failure is stored as `<reason>: <message>`. */
+export function reasonOfJobFailure(failure: string): string | undefined {
+  return failure.split(":", 1)[0];
+}

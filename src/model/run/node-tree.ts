@@ -1,5 +1,6 @@
 // How a run's nodes nest. `children` only says what comes next, so containment is read from the names.
-import { hasEnded, isFailure, type NodeStatus, type NodeType, stepNameOf } from "./stored-run.ts";
+import { append } from "../../util/lists.ts";
+import { attemptName, hasEnded, isFailure, type NodeStatus, type NodeType, stepNameOf } from "./stored-run.ts";
 
 const GROUP_TYPES: readonly NodeType[] = ["Steps", "StepGroup", "DAG", "TaskGroup", "Retry"];
 
@@ -11,8 +12,18 @@ export function isUnfinished(node: NodeStatus): boolean {
   return isFailure(node.phase) || !hasEnded(node);
 }
 
-export function exitHandlerName(runName: string): string {
-  return `${runName}.onExit`;
+export function exitHandlerName(owner: string): string {
+  return `${owner}.onExit`;
+}
+
+/** The names of the nodes that may contain this one, outermost first. Its own name starts with each of them. */
+export function enclosingNames({ name }: NodeStatus): string[] {
+  return Array.from(name.matchAll(/[.[(]/g), ({ index }) => name.slice(0, index));
+}
+
+/** Whether the node belongs to an attempt or a replacement of some step inside `outer`. */
+export function isInAttemptBelow(outer: NodeStatus, { name }: NodeStatus): boolean {
+  return /\(\d+\)/.test(name.slice(outer.name.length));
 }
 
 export class NodeTree {
@@ -28,14 +39,11 @@ export class NodeTree {
     this.#byId = new Map(nodes.map((node) => [node.id, node]));
     this.#byName = new Map(nodes.map((node) => [node.name, node]));
     for (const node of nodes) {
-      const cuts = Array.from(node.name.matchAll(/[.[(]/g), ({ index }) => node.name.slice(0, index));
-      const parentName = cuts.findLast((name) => this.#byName.has(name));
+      const parentName = enclosingNames(node).findLast((name) => this.#byName.has(name));
       const parent = parentName === undefined ? undefined : this.#byName.get(parentName);
       if (!parent) continue;
       this.#parents.set(node, parent);
-      const members = this.#members.get(parent) ?? [];
-      members.push(node);
-      this.#members.set(parent, members);
+      append(this.#members, parent, node);
     }
   }
 
@@ -68,7 +76,7 @@ export class NodeTree {
   lastAttemptOf(node: NodeStatus): NodeStatus {
     let last = node;
     for (let index = node.type === "Retry" ? 0 : 1; ; index++) {
-      const attempt = this.#byName.get(`${node.name}(${index})`);
+      const attempt = this.#byName.get(attemptName(node.name, index));
       if (!attempt) return last;
       last = attempt;
     }
@@ -78,10 +86,10 @@ export class NodeTree {
   wasTriedAgain(node: NodeStatus): boolean {
     const step = stepNameOf(node);
     const index = step === node.name ? 0 : Number.parseInt(node.name.slice(step.length + 1), 10);
-    return this.#byName.has(`${step}(${index + 1})`);
+    return this.#byName.has(attemptName(step, index + 1));
   }
 
-  /** Each node that something comes after, with that something. A step's successor comes after all that holds the step. */
+  /** Pairs of a node and its successor. A step's successor also comes after every group that holds the step. */
   *successions(): Generator<[NodeStatus, NodeStatus]> {
     for (const node of this.nodes) {
       const lineage = this.lineageOf(node);

@@ -24,6 +24,11 @@ export function isCounted(node: NodeStatus | undefined): boolean {
   return node !== undefined && (hasEnded(node) || parse(node.progress)[1] > 0);
 }
 
+/** Whether a client has resumed this Suspend node, and the engine has yet to count that and go on from its answers. */
+export function isNewlyResumed({ phase, progress }: NodeStatus): boolean {
+  return phase === "Succeeded" && progress !== "1/1";
+}
+
 /** Until all items of a loop are counted, their group has an input of this name: `N/M`, for N of its M items. */
 function itemCountName(loop: string): string {
   return `${loop}.items`;

@@ -1,5 +1,4 @@
-// The retention policies of a run. Each is read by itself from the stored spec, so that a mistake elsewhere in the spec
-// does not undo it.
+// The retention policies of a run. Each is read by itself, so that an error elsewhere in the spec does not undo it.
 import * as z from "zod";
 import type { Pod } from "../children/child.ts";
 import { workflowSpecSchema } from "../manifest/schema/workflow.ts";

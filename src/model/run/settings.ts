@@ -1,7 +1,7 @@
 import type { ArtifactRepository } from "../manifest/schema/artifacts.ts";
 import type { StoredRun } from "./stored-run.ts";
 
-/** What an operator, or the local reconciler, decides for every run. */
+/** What an operator, or the local backend, decides for every run. */
 export interface EngineSettings {
   /** Merged beneath a run's metadata and spec when it starts. */
   readonly workflowDefaults?: {

@@ -28,7 +28,7 @@ export const valuesSchema = z.looseObject({
 
 const nodePhaseSchema = z.enum(["Pending", "Running", "Succeeded", "Skipped", "Failed", "Error", "Omitted"]);
 
-export const nodeSchema = z.looseObject({
+const nodeSchema = z.looseObject({
   id: z.string(),
   name: z.string(),
   displayName: text,
@@ -149,6 +149,10 @@ export function isFailure(phase: string | undefined): phase is "Failed" | "Error
   return phase === "Failed" || phase === "Error";
 }
 
+export function runConditionOf(status: RunStatus | undefined, type: string): Condition | undefined {
+  return status?.conditions?.find((condition) => condition.type === type);
+}
+
 export function hasEnded(node: NodeStatus): boolean {
   return node.phase !== "Pending" && node.phase !== "Running";
 }
@@ -172,6 +176,11 @@ export function isTask(node: NodeStatus): boolean {
   return hasPod(node) || node.type === "Suspend" || node.type === "Plugin";
 }
 
+/** The name of a step's attempt under a Retry node, or of its replacement after a disruption. */
+export function attemptName(step: string, index: number): string {
+  return `${step}(${index})`;
+}
+
 /** The name that the attempts and replacements of one step share. A loop item's suffix has a colon, and stays. */
 export function stepNameOf({ name }: NodeStatus): string {
   return name.replace(/\(\d+\)$/, "");
@@ -180,6 +189,10 @@ export function stepNameOf({ name }: NodeStatus): string {
 /** Whether the node only keeps the place of work that has not begun, because it needs a lock. */
 export function isHeldBack({ phase, synchronizationStatus }: NodeStatus): boolean {
   return phase === "Pending" && synchronizationStatus !== undefined;
+}
+
+export function heldBackFields(waiting?: string): Pick<NodeStatus, "phase" | "synchronizationStatus"> {
+  return { phase: "Pending", synchronizationStatus: { waiting } };
 }
 
 export function valuesOf(

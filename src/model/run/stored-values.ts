@@ -1,5 +1,5 @@
-// What a stored parameter must say beyond its value. Argo's clients keep only Argo's fields, so the mark is in
-// `valueFrom.event`, which means nothing on a node.
+// State that is kept in a node's parameters and artifacts, because Argo's clients drop fields that they do not know.
+// A parameter's is in `valueFrom.event`, which means nothing on a node. An artifact's is in its name.
 import { authored, type Span, type Text } from "../../expression/text.ts";
 import { HELPER_PREFIX } from "../keys.ts";
 import type { NodeStatus, NodeValues, StoredArtifact } from "./stored-run.ts";
@@ -40,7 +40,20 @@ export function keptTail(node: NodeStatus): string | undefined {
   return node.outputs?.artifacts?.find(({ name }) => name === LOG_TAIL_ARTIFACT)?.raw?.data;
 }
 
-export const DISCARDED_PREFIX = `${HELPER_PREFIX}discarded-`;
+export function withKeptTail({ outputs }: NodeStatus, data: string): NodeValues {
+  return { ...outputs, artifacts: [...(outputs?.artifacts ?? []), { name: LOG_TAIL_ARTIFACT, raw: { data } }] };
+}
+
+/** For an output that a pod may have stored. The name differs, so that no later step takes it for the output. */
+export function unconfirmedName(output: string): string {
+  return `${output}.unconfirmed`;
+}
+
+const DISCARDED_PREFIX = `${HELPER_PREFIX}discarded-`;
+
+export function discardedName(index: number): string {
+  return DISCARDED_PREFIX + index;
+}
 
 /** Whether this output of the run stands for an artifact whose node a retry has forgotten. */
 export function isDiscarded({ name }: StoredArtifact): boolean {

@@ -21,6 +21,8 @@ export interface Verdict {
   readonly rule?: PolicyAction;
 }
 
+export const POD_DEADLINE_MESSAGE = "Pod was active on the node longer than the specified deadline";
+
 const SUFFIX =
   / ?\[fault: (User|System|Unknown), reason: ([^\s,\]]+)(, permanent)?(, never began)?(, written off)?(?:, rule: (Count|FailIndex|FailJob|Ignore))?\]$/;
 
@@ -75,7 +77,7 @@ export function writtenOff(failure: Failure): Failure {
   return { ...failure, verdict: { ...failure.verdict, cleanupOnFailure: true } };
 }
 
-export const POD_DEADLINE_MESSAGE = "Pod was active on the node longer than the specified deadline";
+/** The failure of work that we stopped. A stopped pod records only `why`, so a deadline is known by its wording. */
 export function stoppedFailure(why: string): Failure {
   return failed(why, { fault: "User", reason: why === POD_DEADLINE_MESSAGE ? "DeadlineExceeded" : "Stopped" });
 }

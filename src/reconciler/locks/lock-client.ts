@@ -1,10 +1,8 @@
 // Carries one engine's orders to the lock manager. A release waits until the store no longer shows the lock as held.
 import type { LockOrder } from "../../engine/state/locks.ts";
-import { holdingsOf, type LockAnswer } from "../../model/run/locks.ts";
+import { holdingsOf } from "../../model/run/locks.ts";
 import type { StoredRun } from "../../model/run/stored-run.ts";
-import type { LockSession, OpenLockSession } from "../ports.ts";
-
-type OnAnswer = (holder: string, answer: LockAnswer) => void;
+import type { LockSession, OnAnswer, OpenLockSession } from "../ports.ts";
 
 export class LockClient {
   readonly #session: LockSession | undefined;

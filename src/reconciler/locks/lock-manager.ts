@@ -1,13 +1,13 @@
-// Keeps the locks that runs share. It stores nothing: each run records what it holds, and a new lock manager is told that.
+// Grants the locks that runs share. It stores nothing: each run records what it holds, and is restored from that.
 import { type LockAnswer, type LockClaim, type LockRequest, PARALLELISM_LOCK } from "../../model/run/locks.ts";
 import type { Clock } from "../../util/clock.ts";
-import type { LockSession, OpenLockSession } from "../ports.ts";
+import type { LockSession, OnAnswer, OpenLockSession } from "../ports.ts";
 import type { FollowLimit } from "./limits.ts";
 import type { LockEntry, LockOwner, LockTable } from "./lock-table.ts";
 import { type Parallelism, ParallelismLimiter } from "./parallelism-limiter.ts";
 import { SemaphoreTable } from "./semaphore-table.ts";
 
-/** How long places are kept after a restart, so that a run which cannot be read holds up nobody for ever. */
+/** How long a restored waiter keeps its place, so that a run which cannot be read holds up nobody for ever. */
 const EXPECTED_FOR_MS = 5 * 60_000;
 
 export interface LockManagerOptions {
@@ -15,8 +15,6 @@ export interface LockManagerOptions {
   readonly followLimit: FollowLimit;
   readonly parallelism?: Parallelism;
 }
-
-type OnAnswer = Parameters<OpenLockSession>[0];
 
 interface RunLocks extends LockOwner {
   /** By holder. */
@@ -43,7 +41,7 @@ export class LockManager {
     this.#parallelism = new ParallelismLimiter(parallelism);
   }
 
-  /** Replaces all that is known of a run by what it has stored. Places keep the order of the lines over a restart. */
+  /** Replaces all that is known of a run by what it has stored. `places` keep the queues' order over a restart. */
   restore(owner: LockOwner, holdings: readonly LockClaim[], places: readonly LockRequest[] = []): void {
     this.dismiss(owner);
     for (const place of places) this.#add(this.#runOf(owner), place, "expected");
@@ -161,7 +159,7 @@ export class LockManager {
     const run = this.#runs.get(entry.owner.uid);
     if (run?.entries.get(entry.holder) !== entry) return;
     const last = this.#answers.get(entry);
-    // A run writes down what it is told, so the free count alone is never answers.
+    // A run stores each answer, so a change in the free count alone is not worth a write.
     const isOld =
       last?.type === "waiting" && answer.type === "waiting" && last.lock === answer.lock && last.limit === answer.limit;
     if (isOld && !wasAsked) return;

@@ -1,12 +1,27 @@
-// What the lock manager and its two desks share.
+// What the lock manager shares with its two tables, of semaphores and of parallelism.
 import type { LockAnswer } from "../../model/run/locks.ts";
-import type { Rank } from "./wait-queue.ts";
 
 export interface LockOwner {
   /** Tells apart runs of the same name, one of which may still be cleaning up. */
   readonly uid: string;
   readonly namespace: string;
   readonly name: string;
+}
+
+export interface Rank {
+  readonly priority: number;
+  readonly createdAt: number;
+  /** Creation times are whole seconds. The name settles a tie between runs the same way after a restart. */
+  readonly runName: string;
+  /** The order of arrival, which settles a tie within a run. */
+  readonly serial: number;
+}
+
+/** One order for all queues, so that two waiters can never each be ahead of the other. */
+export function precedes(a: Rank, b: Rank): boolean {
+  if (a.priority !== b.priority) return a.priority > b.priority;
+  if (a.createdAt !== b.createdAt) return a.createdAt < b.createdAt;
+  return a.runName === b.runName ? a.serial < b.serial : a.runName < b.runName;
 }
 
 /** One holder's locks: all waited for, or all held. */
@@ -24,8 +39,8 @@ export type Notify = (entry: LockEntry, answer: LockAnswer) => void;
 export interface LockTable {
   add(entry: LockEntry): void;
   remove(entry: LockEntry): void;
-  /** Serves whom it can of those that the changes since the last call concern. */
+  /** Grants the locks that the changes since the last call have made available. */
   serve(notify: Notify): void;
-  /** Why a ticket waits. Undefined while that is not known. */
+  /** Why an entry waits. Undefined while that is not known. */
   explain(entry: LockEntry): LockAnswer | undefined;
 }

@@ -1,7 +1,7 @@
-// The limits on how many runs go at once. Each namespace has its own line, so a full one holds up no other.
+// The limits on how many runs go at once. Each namespace has its own queue, so a full one holds up no other.
 import { type LockAnswer, PARALLELISM_LOCK } from "../../model/run/locks.ts";
-import type { LockEntry, LockTable, Notify } from "./lock-table.ts";
-import { precedes, WaitQueue } from "./wait-queue.ts";
+import { Heap } from "../../util/heap.ts";
+import { type LockEntry, type LockTable, type Notify, precedes } from "./lock-table.ts";
 
 /** Unset is no limit. */
 export interface Parallelism {
@@ -11,7 +11,7 @@ export interface Parallelism {
 
 interface Tenant {
   running: number;
-  readonly queue: WaitQueue<LockEntry>;
+  readonly queue: Heap<LockEntry>;
 }
 
 export class ParallelismLimiter implements LockTable {
@@ -57,7 +57,7 @@ export class ParallelismLimiter implements LockTable {
 
   #change(entry: LockEntry, by: 1 | -1): void {
     const { namespace } = entry.owner;
-    const tenant = this.#tenants.get(namespace) ?? { running: 0, queue: new WaitQueue<LockEntry>() };
+    const tenant = this.#tenants.get(namespace) ?? { running: 0, queue: new Heap<LockEntry>(precedes) };
     if (entry.state === "held") {
       tenant.running += by;
       this.#running += by;

@@ -1,13 +1,13 @@
 // Mutexes and semaphores. A waiter is served when it is first in line for each of its locks, and each has room.
 import type { LockAnswer } from "../../model/run/locks.ts";
+import { Heap } from "../../util/heap.ts";
 import { type FollowLimit, type Limit, semaphoreOf } from "./limits.ts";
-import type { LockEntry, LockOwner, LockTable, Notify } from "./lock-table.ts";
-import { WaitQueue } from "./wait-queue.ts";
+import { type LockEntry, type LockOwner, type LockTable, type Notify, precedes } from "./lock-table.ts";
 
 interface Lock {
   readonly name: string;
   readonly holders: Set<LockEntry>;
-  readonly queue: WaitQueue<LockEntry>;
+  readonly queue: Heap<LockEntry>;
   /** Undefined until it has been read. */
   limit: Limit | undefined;
   hasNewLimit: boolean;
@@ -90,7 +90,7 @@ export class SemaphoreTable implements LockTable {
     const isServed = this.#locksOf(first).every((each) => each.queue.first === first && roomIn(each) > 0);
     if (first.state === "waiting" && isServed) return this.#grant(first, notify);
     if (first.state === "waiting" && roomIn(lock) > 0) this.#stalled.add(lock);
-    // Only a new limit is news to the whole line.
+    // Only a new limit concerns every waiter.
     const concerned = lock.hasNewLimit ? lock.queue.members() : [first];
     lock.hasNewLimit = false;
     for (const entry of concerned) {
@@ -113,7 +113,7 @@ export class SemaphoreTable implements LockTable {
     return false;
   }
 
-  /** The runs that must release something before this lock's line can move, directly or through other waiters. */
+  /** The runs that must release something before this lock's queue can move, directly or through other waiters. */
   #awaitedFrom(start: Lock): Set<LockOwner> {
     const owners = new Set<LockOwner>();
     const locks = new Set([start]);
@@ -156,7 +156,7 @@ export class SemaphoreTable implements LockTable {
       const known = this.#locks.get(name);
       if (known) return known;
       const limit = semaphoreOf(name) ? undefined : 1;
-      const lock: Lock = { name, limit, hasNewLimit: false, holders: new Set(), queue: new WaitQueue() };
+      const lock: Lock = { name, limit, hasNewLimit: false, holders: new Set(), queue: new Heap<LockEntry>(precedes) };
       this.#locks.set(name, lock);
       return lock;
     });

@@ -1,11 +1,11 @@
-// Shares out the objects to delete among executor pods: one for each store and identity, and more where keys are many.
+// Groups the objects to delete into executor pods: one for each store and identity, and more if there are many keys.
 import type { Child, ChildKey, Pod } from "../../../model/children/child.ts";
 import { EXECUTOR_CONTAINER, type ExecutorTaskOf } from "../../../model/children/executor-task.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import { hasFinished, isDeleting, isPending, mainTermination } from "../../../model/children/pod-facts.ts";
-import { catchTemplateError, TemplateError } from "../../../model/errors.ts";
-import { ANNOTATION, LABEL, MAIN_CONTAINER, OUR_PREFIX } from "../../../model/keys.ts";
-import { applyPodSpecPatch, PodSpecPatchError } from "../../../model/manifest/pod-patch.ts";
+import { catchTemplateError, prefixError, TemplateError } from "../../../model/errors.ts";
+import { ANNOTATION, LABEL, MAIN_CONTAINER, withoutOurs } from "../../../model/keys.ts";
+import { applyPodSpecPatch } from "../../../model/manifest/pod-patch.ts";
 import type { PodSpec } from "../../../model/manifest/schema/kubernetes.ts";
 import { childMetadata } from "../../../model/run/ownership.ts";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
@@ -19,7 +19,12 @@ import type { Store, StoredObject } from "./stored.ts";
 
 /** The keys travel in an annotation, and all of a pod's annotations together end at 256 KiB. */
 const MAX_KEY_BYTES = 128 * 1024;
-export const BATCH_DEADLINE_SECONDS = 1800;
+const BATCH_DEADLINE_SECONDS = 1800;
+
+/** How long a pod may take to start before that counts as a problem. */
+const START_TIMEOUT_MS = 60_000;
+const MIN_RETRY_MS = 2000;
+const MAX_RETRY_MS = 15 * 60_000;
 
 const encoder = new TextEncoder();
 
@@ -35,7 +40,7 @@ export interface Batch {
   readonly key: ChildKey;
   readonly strategy: Strategy;
   readonly objects: readonly StoredObject[];
-  /** Or the mistake in the settings that leaves it without a pod. */
+  /** An error if the `artifactGC` settings give no valid pod. */
   readonly manifest: PodManifest | TemplateError;
 }
 
@@ -106,9 +111,7 @@ function podFor(
   const { store: _store, ...settings } = identity;
   const { serviceAccountName, labels, annotations } = resolveFully(settings, policy.scope);
   const metadata = childMetadata(run, name, { ...labels, [LABEL.component]: "artifact-gc" });
-  const theirs = Object.entries(annotations).filter(
-    ([key]) => !key.startsWith(OUR_PREFIX) && key !== ANNOTATION.nodeName,
-  );
+  const { [ANNOTATION.nodeName]: _nodeName, ...theirs } = withoutOurs(annotations);
   const spec: PodSpec = {
     restartPolicy: "Never",
     activeDeadlineSeconds: BATCH_DEADLINE_SECONDS,
@@ -121,7 +124,7 @@ function podFor(
     kind: "Pod",
     metadata: {
       ...metadata,
-      annotations: { ...Object.fromEntries(theirs), [ANNOTATION.executorTask]: JSON.stringify(executorTask) },
+      annotations: { ...theirs, [ANNOTATION.executorTask]: JSON.stringify(executorTask) },
       // Kubernetes would delete a new dependent of a run that is being deleted in the foreground.
       ownerReferences: run.metadata.deletionTimestamp ? [] : metadata.ownerReferences,
     },
@@ -130,21 +133,8 @@ function podFor(
 }
 
 function patched(spec: PodSpec, patch: string): PodSpec {
-  try {
-    return { ...applyPodSpecPatch(spec, patch), restartPolicy: "Never" };
-  } catch (error) {
-    throw error instanceof PodSpecPatchError
-      ? new TemplateError(`artifactGC: ${error.message}`, { cause: error })
-      : error;
-  }
+  return { ...prefixError("artifactGC", () => applyPodSpecPatch(spec, patch)), restartPolicy: "Never" };
 }
-
-// What a batch's pod shows, and when a pod that has failed makes way for another try.
-
-/** How long a pod may take to start before that counts as a problem. */
-const START_TIMEOUT_MS = 60_000;
-const MIN_RETRY_MS = 2000;
-const MAX_RETRY_MS = 15 * 60_000;
 
 export interface Progress {
   readonly isDone?: boolean;

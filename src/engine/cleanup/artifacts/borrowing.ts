@@ -1,11 +1,13 @@
-// A cache entry only names artifacts. They stay with the run that stored them, whose `artifactGC` may delete them.
+// A cache entry only names artifacts. They belong to the run that stored them, whose `artifactGC` may delete them.
 //
-// What goes when that run completes may go at any moment, so it serves no other run. What goes when it is deleted is
-// lent: the borrower labels itself, and then sees that the lender is not being deleted. A lender that is being deleted
-// looks for that label, and waits. Each writes before it reads, so at least one of the two sees the other.
+// Artifacts that are deleted when that run completes may go at any moment, so no other run uses them. Those that are
+// deleted with the run can be borrowed: the borrower labels itself, and then checks that the owner is not being
+// deleted. An owner that is being deleted looks for that label, and waits. Each writes before it reads, so at least one
+// of the two sees the other.
 import * as z from "zod";
 import { catchTemplateError, TemplateError } from "../../../model/errors.ts";
 import { BORROWS_PREFIX } from "../../../model/keys.ts";
+import { runGeneration } from "../../../model/run/generation.ts";
 import { isFinal, type NodeStatus, type NodeValues, type StoredArtifact } from "../../../model/run/stored-run.ts";
 import type { Find } from "../../state/object-reader.ts";
 import type { RunState } from "../../state/run-state.ts";
@@ -15,7 +17,7 @@ import { ownFieldsOf } from "./policy.ts";
 
 const LOOK_AGAIN_MS = 10_000;
 
-/** How long an entry's artifacts last: for good, until a run is deleted, or until one pass of it ends. */
+/** How long an entry's artifacts last: for good, until a run is deleted, or until its generation `pass` ends. */
 export const lifetimeSchema = z.union([
   z.literal("Never"),
   z.object({ run: z.string(), uid: z.string().regex(/^[a-z0-9-]{0,62}[a-z0-9]$/), pass: z.string().optional() }),
@@ -52,13 +54,13 @@ export function lifetimeOf({ nodes, record }: RunState, node: NodeStatus): Lifet
   const makers = node.type === "Pod" ? [node] : [...nodes.all()];
   const stored = makers.flatMap(storedBy).filter(isHandedOn);
   const strategies = new Set(stored.map(({ artifactGC }) => artifactGC?.strategy ?? fallback));
-  // A loan ends with the borrower's pass, so it cannot be lent on.
+  // Borrowed artifacts are safe only until this generation ends, so no third run may rely on them.
   const mayBeBorrowed =
     Object.keys(labels).some((label) => label.startsWith(BORROWS_PREFIX)) &&
     makers.some(({ memoizationStatus, outputs }) => memoizationStatus?.hit && outputs?.artifacts?.some(isHandedOn));
 
   if (mayBeBorrowed || strategies.has("OnWorkflowCompletion")) {
-    return { run: name, uid, pass: record.status.startedAt ?? "" };
+    return { run: name, uid, pass: runGeneration(record.status) };
   }
   return strategies.has("OnWorkflowDeletion") ? { run: name, uid } : "Never";
 }

@@ -21,13 +21,13 @@ import { collectableObjects, markDeleted, noteUnconfirmed, type StoredObject } f
 
 const ERROR_CONDITION = "ArtifactGCError";
 const MAX_PODS_AT_ONCE = 4;
-/** Such a namespace takes no pod and is losing its Secrets, and it must not be held up for ever. */
+/** A terminating namespace admits no pod and is losing its Secrets, and its deletion must not be blocked for ever. */
 const NAMESPACE_TERMINATING = /unable to create new content in namespace \S+ because it is being terminated/;
 
 interface PendingBatch extends Batch {
   /** Why the last try failed. It stands through the next, so that the run's condition does not flap. */
   problem?: string | undefined;
-  /** The UID of a pod that has had its try. */
+  /** The UID of a pod that has failed, and is to be replaced. */
   replacedUid?: string;
   isBegun?: boolean;
 }
@@ -35,7 +35,7 @@ interface PendingBatch extends Batch {
 export interface CollectionHooks {
   /** Whether a step's pod may still be reading or writing. */
   arePodsBusy(): boolean;
-  /** Has `planPod` asked again. */
+  /** Has the garbage collector call `planPod` again. */
   review(key: ChildKey): void;
 }
 
@@ -43,9 +43,9 @@ export class ArtifactCollection {
   readonly #state: RunState;
   readonly #hooks: CollectionHooks;
   readonly #workItem: WorkItem;
-  /** Due, and neither gone nor given up. */
+  /** The batches that are due, and neither deleted nor given up. */
   readonly #work = new Map<ChildKey, PendingBatch>();
-  /** Until they are seen to be gone. */
+  /** The batches' pods, until they are seen to be gone. */
   readonly #pods = new Set<ChildKey>();
   #cachedPolicy: ArtifactPolicy | undefined;
   #borrowers: Borrowers | undefined;
@@ -58,7 +58,7 @@ export class ArtifactCollection {
     this.#state = state;
     this.#hooks = hooks;
     this.#workItem = state.workQueue.item(() => this.#advance(), "cleanup");
-    // A run that is retried by hand has its collection before it again.
+    // A run that is retried collects its artifacts anew when it ends.
     if (!isFinal(state.record.status.phase)) {
       state.record.update({ artifactGCStatus: undefined });
       state.record.setCondition(ERROR_CONDITION, undefined);
@@ -89,12 +89,12 @@ export class ArtifactCollection {
     );
   }
 
-  /** What a strategy dooms, and stays in its store all the same. */
+  /** The objects that should have been deleted, and were given up. */
   get abandoned(): string | undefined {
     return this.#givenUp.length > 0 ? namesOf(this.#givenUp) : undefined;
   }
 
-  /** There is news of a child, or the run has ended. */
+  /** To be called when a child has changed, or the run has ended. */
   wake(): void {
     if (!isFinal(this.#state.record.status.phase)) return;
     if (!this.#hasFoundObjects) this.#findObjects();
@@ -199,8 +199,8 @@ export class ArtifactCollection {
     work.isBegun = true;
     const dueAt = timeOf(record.run.metadata.deletionTimestamp ?? record.status.finishedAt) ?? 0;
     // Only a pod that was given exactly these keys is evidence.
-    const executorTask = work.manifest instanceof TemplateError ? undefined : work.manifest.metadata.annotations;
-    const isOwn = executorTask?.[ANNOTATION.executorTask] === pod.metadata.annotations?.[ANNOTATION.executorTask];
+    const annotations = work.manifest instanceof TemplateError ? undefined : work.manifest.metadata.annotations;
+    const isOwn = annotations?.[ANNOTATION.executorTask] === pod.metadata.annotations?.[ANNOTATION.executorTask];
     const progress: Progress = isOwn ? progressOf(pod, dueAt, workQueue.now) : { needsReplacing: true };
     const { isDone, problem, needsReplacing, wakeAt } = progress;
     if (isDone) {

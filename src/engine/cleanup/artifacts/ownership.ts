@@ -1,4 +1,4 @@
-// A status can be copied into another object, as `get -o yaml` and backups do. What its nodes stored stays the original's.
+// A status can be copied into another object, as backups do. What its nodes stored stays the original's.
 import { ANNOTATION } from "../../../model/keys.ts";
 import type { NodeStatus, NodeValues, StoredArtifact, StoredRun } from "../../../model/run/stored-run.ts";
 import { isDiscarded } from "../../../model/run/stored-values.ts";
@@ -10,13 +10,13 @@ export function storedBy({ type, memoizationStatus, outputs }: NodeStatus): read
   return type === "Pod" && !memoizationStatus?.hit ? (outputs?.artifacts ?? []) : [];
 }
 
-/** The UID of the run that wrote the status, if it left its signature. */
+/** The UID of the run that wrote the status, if that is recorded. */
 export function statusOwnerOf({ metadata }: Pick<StoredRun, "metadata">): string | undefined {
   return metadata.annotations?.[ANNOTATION.statusOf];
 }
 
-/** Whether the status is another run's. One that is not signed shows it by a pod that ran before this run existed. */
-export function isCopy(run: StoredRun): boolean {
+/** Whether the status is another run's. With no owner recorded, a pod that ran before this run existed shows it. */
+function isCopy(run: StoredRun): boolean {
   const owner = statusOwnerOf(run);
   if (owner !== undefined) return owner !== run.metadata.uid;
   return Object.values(run.status?.nodes ?? {}).some((node) => storedBy(node).length > 0 && isInherited(run, node));
@@ -30,7 +30,7 @@ export function isInherited(run: StoredRun, { startedAt, finishedAt }: NodeStatu
   return (timeOf(startedAt) ?? Infinity) < createdAt && (timeOf(finishedAt) ?? Infinity) <= createdAt;
 }
 
-/** Signs a new run. A copy first gives up its claim on the original's artifacts, which its steps may still read. */
+/** Records a new run as the owner of its status. A copy first gives up the original's artifacts, but may read them. */
 export function takeOwnership({ nodes, record }: Pick<RunState, "nodes" | "record">): void {
   const { run, status } = record;
   if (isCopy(run)) {

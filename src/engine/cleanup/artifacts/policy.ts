@@ -1,4 +1,4 @@
-// A run's `artifactGC`. Each field is read by itself, so that a mistake elsewhere in the spec does not undo it.
+// A run's `artifactGC`. Each field is read by itself, so that an error elsewhere in the spec does not undo it.
 import * as z from "zod";
 import type { Scope } from "../../../expression/scope.ts";
 import { isDataMap } from "../../../model/manifest/data.ts";

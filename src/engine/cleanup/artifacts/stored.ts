@@ -13,7 +13,7 @@ import {
   type StoredArtifact,
   type StoredRun,
 } from "../../../model/run/stored-run.ts";
-import { DISCARDED_PREFIX, isDiscarded } from "../../../model/run/stored-values.ts";
+import { discardedName, isDiscarded, unconfirmedName } from "../../../model/run/stored-values.ts";
 import { verdictOf } from "../../../model/run/verdict.ts";
 import type { RunState } from "../../state/run-state.ts";
 import { isInherited, storedBy } from "./ownership.ts";
@@ -35,7 +35,7 @@ export interface StoredObject {
   strategy: Strategy;
 }
 
-/** The objects that are not yet deleted and that a strategy dooms, in an order that a restart does not change. */
+/** The objects that `artifactGC` has yet to delete, in an order that a restart does not change. */
 export function collectableObjects({ nodes, record }: RunState, fallback: Strategy = "Never"): StoredObject[] {
   const repository = record.status.artifactRepositoryRef?.artifactRepository;
   const objects = new Map<string, StoredObject>();
@@ -51,7 +51,7 @@ export function collectableObjects({ nodes, record }: RunState, fallback: Strate
       const object = objects.get(address) ?? { name, store, records: [], strategy };
       objects.set(address, object);
       object.records.push({ node, artifact });
-      // Where two artifacts share a key, the one that wants it for longer decides.
+      // Where two artifacts share a key, the strategy that keeps it longer wins.
       if (STRATEGIES.indexOf(strategy) > STRATEGIES.indexOf(object.strategy)) object.strategy = strategy;
     }
   }
@@ -79,12 +79,10 @@ export function markDeleted({ nodes, record }: RunState, objects: readonly Store
   }
 }
 
-// A pod that is cut off may have stored files that its node never heard of. They are noted before the pod, which is the
-// only record of their keys, is released.
-
-/** Under another name, so that no later step takes it for the output. */
-const SUFFIX = ".unconfirmed";
-
+/**
+ * A pod that is cut off may have stored files that its node never heard of. The pod is the only record of their keys,
+ * so they are noted on the node before it is released.
+ */
 export function noteUnconfirmed({ nodes, record }: RunState, pod: Pod, fallback: () => Strategy | undefined): void {
   const { name: podName, annotations = {} } = pod.metadata;
   const node = nodes.named(annotations[ANNOTATION.nodeName] ?? "");
@@ -96,23 +94,23 @@ export function noteUnconfirmed({ nodes, record }: RunState, pod: Pod, fallback:
   const known = node.outputs?.artifacts ?? [];
   const repository = record.status.artifactRepositoryRef?.artifactRepository;
   const unconfirmed = [...outputs, ...logs].flatMap(({ name, s3, archive, artifactGC }): StoredArtifact[] => {
-    if (known.some((artifact) => artifact.name === name || artifact.name === name + SUFFIX)) return [];
+    if (known.some((artifact) => artifact.name === name || artifact.name === unconfirmedName(name))) return [];
     // What is at any other key may be another run's.
     const isOwnKey = [podName, record.run.metadata.uid].some((mark) => s3?.key?.split("/").includes(mark));
     if (!isOwnKey || (artifactGC?.strategy ?? fallback() ?? "Never") === "Never") return [];
-    return [recordedLocation({ name: name + SUFFIX, s3, archive, artifactGC }, repository)];
+    return [recordedLocation({ name: unconfirmedName(name), s3, archive, artifactGC }, repository)];
   });
   if (unconfirmed.length > 0)
     nodes.update(node, { outputs: { ...node.outputs, artifacts: [...known, ...unconfirmed] } });
 }
 
-// A retry forgets nodes, which are the only record of what they stored. What `artifactGC` is still to delete moves to
-// the run's own outputs, which every client keeps.
-
 /** That part of the status is never compressed, and the retried run must fit in the store. */
 const MAX_DISCARDED = 1000;
 
-/** The run's outputs once these nodes have lost theirs. */
+/**
+ * The run's outputs once a retry has removed these nodes, which are the only record of what they stored. What
+ * `artifactGC` is still to delete moves to those outputs, which every client keeps.
+ */
 export function withDiscarded(run: StoredRun, forgotten: readonly NodeStatus[]): NodeValues | undefined {
   const outputs = run.status?.outputs;
   const { artifacts = [] } = outputs ?? {};
@@ -125,6 +123,6 @@ export function withDiscarded(run: StoredRun, forgotten: readonly NodeStatus[]):
   const byLocation = new Map(collectable.map((artifact) => [JSON.stringify(artifact.s3), artifact]));
   const discarded = [...byLocation.values()]
     .slice(0, MAX_DISCARDED)
-    .map(({ s3, archive, artifactGC }, index) => ({ name: DISCARDED_PREFIX + index, s3, archive, artifactGC }));
+    .map(({ s3, archive, artifactGC }, index) => ({ name: discardedName(index), s3, archive, artifactGC }));
   return { ...outputs, artifacts: [...artifacts.filter((artifact) => !isDiscarded(artifact)), ...discarded] };
 }

@@ -1,15 +1,15 @@
-// From a `synchronization` block to a wait for its locks.
+// Acquires the locks that a `synchronization` block names.
 import type { Scope } from "../../../expression/scope.ts";
 import { catchTemplateError, TemplateError } from "../../../model/errors.ts";
-import { shorten } from "../../../model/limits.ts";
 import type { Template } from "../../../model/manifest/schema/template.ts";
 import { type LockClaim, PARALLELISM_LOCK } from "../../../model/run/locks.ts";
-import { POSTPONED_MESSAGE } from "../../../model/run/messages.ts";
-import { hasEnded, isHeldBack, isTask } from "../../../model/run/stored-run.ts";
+import { lockWaitMessage, POSTPONED_MESSAGE } from "../../../model/run/messages.ts";
+import { hasEnded, heldBackFields, isHeldBack, isTask } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
 import type { Cancellation } from "../../context/cancellation.ts";
 import { type Done, type Invocation, mayStart, nodeTypeOf, type RunTemplate } from "../../context/frame.ts";
 import { resolveFully } from "../../scope/resolve.ts";
+import { errorEnding } from "../../state/node-table.ts";
 import type { RunState } from "../../state/run-state.ts";
 
 export interface LockWait extends LockClaim {
@@ -18,7 +18,7 @@ export interface LockWait extends LockClaim {
   readonly onWaiting: (lock: string, message: string) => void;
 }
 
-/** May throw the user's mistake. */
+/** May throw a `TemplateError`. */
 export function lockNames(synchronization: Template["synchronization"], home: string, scope: Scope): string[] {
   const { mutexes = [], mutex, semaphores = [], semaphore } = resolveFully(synchronization ?? {}, scope);
   const names = [
@@ -59,15 +59,11 @@ export function awaitLocks(
     if (answer.type === "granted") return finish("granted");
     if (answer.type === "invalid") return finish(new TemplateError(answer.message));
     const { lock, free, limit } = answer;
-    wait.onWaiting(
-      lock,
-      holder === PARALLELISM_LOCK ? POSTPONED_MESSAGE : `Waiting for ${lock} lock. Lock status: ${free}/${limit}`,
-    );
+    wait.onWaiting(lock, holder === PARALLELISM_LOCK ? POSTPONED_MESSAGE : lockWaitMessage(lock, free, limit));
   });
 }
 
-// A template's locks, which span all of its attempts.
-
+/** Runs a template under its locks, which span all of its attempts. */
 export function withLocks(invocation: Invocation, run: RunTemplate, done: Done): void {
   const { frame, place, template, scope, nodeFields } = invocation;
   const { locks, nodes, record, spec } = frame.run;
@@ -80,15 +76,15 @@ export function withLocks(invocation: Invocation, run: RunTemplate, done: Done):
   const holder = `${namespace}/${name}/${node.id}`;
   const show = (waiting: string | undefined, message: string | undefined): void => {
     if (message === node.message) return;
-    nodes.update(node, isHeldBack(node) ? { message, synchronizationStatus: { waiting } } : { message });
+    nodes.update(node, isHeldBack(node) ? { message, ...heldBackFields(waiting) } : { message });
   };
   const leave: Done = (result) => {
     locks.release(holder);
     done(result);
   };
   const proceed = (): void => run(invocation, leave);
-  const fail = ({ message }: TemplateError): void => {
-    nodes.end(node, place.within, { phase: "Error", message: shorten(message) });
+  const fail = (error: TemplateError): void => {
+    nodes.end(node, place.within, errorEnding(error));
     frame.run.workQueue.defer(() => done(node));
   };
   // A pod that is under way was started without them, before the spec was edited.
@@ -107,7 +103,7 @@ export function withLocks(invocation: Invocation, run: RunTemplate, done: Done):
     if (outcome instanceof TemplateError) return fail(outcome);
     show(undefined, undefined);
     if (isHeldBack(node) && !mayStart(frame)) return leave(undefined);
-    // If it is cancelled it starts nothing, and winds up whatever a retry by hand has reopened.
+    // If it is cancelled it starts nothing, and only ends the nodes that a retry has reopened.
     proceed();
   });
 }

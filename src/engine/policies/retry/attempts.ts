@@ -4,14 +4,13 @@
 // attempt, and a replacement after a disruption follows it as `<step>(1)`, so that no ended node has to change.
 import { extendScope } from "../../../expression/layers.ts";
 import { catchTemplateError, TemplateError } from "../../../model/errors.ts";
-import { shorten } from "../../../model/limits.ts";
 import type { RetryStrategy } from "../../../model/manifest/schema/template.ts";
 import { MAX_DURATION_MESSAGE } from "../../../model/run/messages.ts";
-import { hasEnded, isFailure, isTask, type NodeStatus } from "../../../model/run/stored-run.ts";
+import { attemptName, hasEnded, isFailure, isTask, type NodeStatus } from "../../../model/run/stored-run.ts";
 import type { Cancellation } from "../../context/cancellation.ts";
 import { DISMISSED } from "../../context/daemons.ts";
 import type { Done, Frame, Invocation, OnReady, RunTemplate } from "../../context/frame.ts";
-import type { Ending, Place } from "../../state/node-table.ts";
+import { type Ending, errorEnding, type Place } from "../../state/node-table.ts";
 import { decideRetry, type Decision, maxDurationEndsAt, type RetryRules } from "./decision.ts";
 import { type Attempt, attemptOf, attemptVariables } from "./history.ts";
 
@@ -77,7 +76,11 @@ class Attempts {
     const retryNode = this.#retryNode;
     const index = this.#ended.length;
     if (!retryNode && index === 0) return place;
-    const named = { ...place, name: `${place.name}(${index})`, displayName: `${place.displayName}(${index})` };
+    const named = {
+      ...place,
+      name: attemptName(place.name, index),
+      displayName: attemptName(place.displayName, index),
+    };
     if (!retryNode) return { ...named, predecessors: () => this.#ended.slice(-1).map(({ node }) => node) };
     return {
       ...named,
@@ -132,7 +135,7 @@ class Attempts {
     const { cancellation, run, sealed } = this.#invocation.frame;
     if (cancellation.cause || sealed) return this.#end(this.#interruption(cancellation));
     const decision = catchTemplateError((): Decision => decideRetry(this.#ended, this.#rules(), run.workQueue.now));
-    if (decision instanceof TemplateError) this.#end({ phase: "Error", message: shorten(decision.message) });
+    if (decision instanceof TemplateError) this.#end(errorEnding(decision));
     else if ("stop" in decision) this.#end({ phase: this.#lastFailure(), message: decision.stop });
     else if (decision.retryAt > run.workQueue.now) this.#backOff(decision.retryAt, decision.message);
     else this.next();

@@ -1,10 +1,14 @@
 // Whether a failed attempt gets a successor, on which budget, and when.
 import { extendScope } from "../../../expression/layers.ts";
 import type { Scope } from "../../../expression/scope.ts";
-import { formatGoDuration } from "../../../expression/time.ts";
 import { prefixError } from "../../../model/errors.ts";
 import type { RetryStrategy } from "../../../model/manifest/schema/template.ts";
-import { MAX_DURATION_MESSAGE, shutdownMessage } from "../../../model/run/messages.ts";
+import {
+  backoffMessage,
+  MAX_DURATION_MESSAGE,
+  NO_RETRIES_MESSAGE,
+  shutdownMessage,
+} from "../../../model/run/messages.ts";
 import { hasPod, isTask, type NodeStatus } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
 import { holds, resolveDurationMs, resolveInteger } from "../../scope/resolve.ts";
@@ -13,6 +17,27 @@ import { type Attempt, attemptVariables, countAttempts, isDisruption } from "./h
 const EXPRESSION_MESSAGE = "retryStrategy.expression evaluated to false";
 /** A template with no pod can fail without taking any time, and would then be retried in a tight loop. */
 const MIN_COMPOSITE_ATTEMPT_MS = 1000;
+
+/** What `retryPolicy: OnTransientError` looks for in a node's message. */
+const TRANSIENT_PHRASES = [
+  "i/o timeout",
+  "connection timed out",
+  "connection reset by peer",
+  "connect: connection refused",
+  "net/http: TLS handshake timeout",
+  "Connection closed by foreign host",
+  "invalid connection",
+  "http2: client connection lost",
+  "http2: server sent GOAWAY and closed the connection",
+  "unexpected error when reading response body",
+  "stream error when reading response body",
+  "request did not complete within requested timeout",
+  "client rate limiter Wait returned an error",
+  "etcdserver: leader changed",
+  "etcdserver: request timed out",
+  "etcdserver: too many requests",
+  "upper: no more rows in",
+];
 
 export interface RetryRules {
   readonly strategy: RetryStrategy | undefined;
@@ -28,7 +53,7 @@ export function decideRetry(failed: readonly Attempt[], rules: RetryRules, now: 
   const attempt = failed.at(-1);
   if (!attempt) return { retryAt: now };
   const { node: last, verdict } = attempt;
-  // A task with no verdict has a mistake in its template, or was failed by hand. No attempt will mend that.
+  // A task with no verdict has an error in its template, or was failed by hand. Another attempt would not help.
   const isFinal = isTask(last) && (!verdict || verdict.rule === "FailIndex" || verdict.rule === "FailJob");
   if (isFinal) return { stop: last.message };
   if (now >= (maxDurationEndsAt(failed, rules) ?? Infinity)) return { stop: MAX_DURATION_MESSAGE };
@@ -68,7 +93,7 @@ function decideUserRetry(
   const { retries } = countAttempts(failed);
   if (rules.shutdown) return { stop: shutdownMessage(rules.shutdown) };
   if (!policyCovers(rules.strategy, last)) return { stop: last.message };
-  if (retries > limitOf(rules)) return { stop: "No more retries left" };
+  if (retries > limitOf(rules)) return { stop: NO_RETRIES_MESSAGE };
   if (!expressionAgrees(failed, rules)) return { stop: EXPRESSION_MESSAGE };
 
   const waitMs = backoffMs(retries, rules);
@@ -77,7 +102,7 @@ function decideUserRetry(
     return { stop: "Backoff would exceed max duration limit" };
   }
   const earliest = hasPod(last) ? 0 : (timeOf(last.startedAt) ?? 0) + MIN_COMPOSITE_ATTEMPT_MS;
-  const message = waitMs > 0 ? `Backoff for ${formatGoDuration(waitMs)}` : undefined;
+  const message = waitMs > 0 ? backoffMessage(waitMs) : undefined;
   return { retryAt: Math.max(retryAt, earliest), message };
 }
 
@@ -94,7 +119,7 @@ function policyCovers({ retryPolicy, expression }: RetryStrategy, { phase, messa
     case "OnError":
       return phase === "Error";
     case "OnTransientError":
-      return looksTransient(message);
+      return TRANSIENT_PHRASES.some((phrase) => message.includes(phrase));
   }
 }
 
@@ -114,29 +139,4 @@ function backoffMs(failures: number, { strategy, scope }: RetryRules): number {
   const waitMs = resolveDurationMs("retryStrategy.backoff.duration", duration, scope) * growth ** (failures - 1);
   const capMs = cap === undefined ? Infinity : resolveDurationMs("retryStrategy.backoff.cap", cap, scope);
   return Math.min(waitMs || 0, capMs, Number.MAX_SAFE_INTEGER);
-}
-
-/** What `retryPolicy: OnTransientError` looks for in a node's message. */
-const TRANSIENT_PHRASES = [
-  "i/o timeout",
-  "connection timed out",
-  "connection reset by peer",
-  "connect: connection refused",
-  "net/http: TLS handshake timeout",
-  "Connection closed by foreign host",
-  "invalid connection",
-  "http2: client connection lost",
-  "http2: server sent GOAWAY and closed the connection",
-  "unexpected error when reading response body",
-  "stream error when reading response body",
-  "request did not complete within requested timeout",
-  "client rate limiter Wait returned an error",
-  "etcdserver: leader changed",
-  "etcdserver: request timed out",
-  "etcdserver: too many requests",
-  "upper: no more rows in",
-];
-
-export function looksTransient(message: string): boolean {
-  return TRANSIENT_PHRASES.some((phrase) => message.includes(phrase));
 }

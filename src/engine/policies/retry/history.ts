@@ -1,12 +1,11 @@
 // What a step's failed attempts add up to.
 import type { Variables } from "../../../expression/layers.ts";
+import { hasOwnError } from "../../../model/run/messages.ts";
+import { isInAttemptBelow } from "../../../model/run/node-tree.ts";
 import { isFailure, isTask, type NodeStatus } from "../../../model/run/stored-run.ts";
 import { evidenceOf, type Verdict, verdictOf } from "../../../model/run/verdict.ts";
 import { timeOf } from "../../../model/time.ts";
 import type { NodeTable } from "../../state/node-table.ts";
-
-/** A loop item's suffix has a colon. */
-const ATTEMPT_SUFFIX = /\(\d+\)/;
 
 export interface Attempt {
   readonly node: NodeStatus;
@@ -32,9 +31,9 @@ function failedSteps(template: NodeStatus, nodes: NodeTable): NodeStatus[] {
     }
   }
   const isOrigin = (step: NodeStatus): boolean =>
-    isTask(step) || ["Retry", "Skipped"].includes(step.type) || (step.phase === "Error" && step.message !== undefined);
+    isTask(step) || ["Retry", "Skipped"].includes(step.type) || hasOwnError(step);
   return [...inside]
-    .filter(({ name }) => !ATTEMPT_SUFFIX.test(name.slice(template.name.length)))
+    .filter((step) => !isInAttemptBelow(template, step))
     .map((step) => nodes.replacementChain(step.name).at(-1) ?? step)
     .filter((step) => isFailure(step.phase) && isOrigin(step));
 }

@@ -6,8 +6,8 @@ import { MAIN_CONTAINER } from "../../../model/keys.ts";
 import {
   type Artifact,
   type ArtifactLocation,
-  artifactLocationFields,
   type ArtifactRepository,
+  STORES,
 } from "../../../model/manifest/schema/artifacts.ts";
 import type { NodeStatus } from "../../../model/run/stored-run.ts";
 import type { RunContext } from "../../context/frame.ts";
@@ -17,7 +17,6 @@ import { workContainers } from "./containers.ts";
 import type { PodPlan } from "./plan.ts";
 
 const DEFAULT_KEY_FORMAT = "{{workflow.name}}/{{pod.name}}";
-const STORES = Object.keys(artifactLocationFields).filter((field) => field !== "archiveLogs");
 
 /** Undefined if the pod moves nothing. */
 export function transfersFor(run: RunContext, node: NodeStatus, plan: PodPlan): TransferRequest | undefined {

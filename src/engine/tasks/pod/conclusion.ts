@@ -23,12 +23,13 @@ import type { Evidence } from "./contract.ts";
 import { outputsOf, storedArtifacts } from "./outputs.ts";
 import type { PodPlan } from "./plan.ts";
 
-export const DAEMON_EXITED: Failure = failed("the daemon exited with code 0 while it was still needed", {
+/** A daemon's work is to stay up, so any end of its own is a failure. */
+const DAEMON_EXITED: Failure = failed("the daemon exited with code 0 while it was still needed", {
   fault: "User",
   reason: "DaemonExited",
 });
 
-/** Whether the pod has ended, or its work has and only its company keeps the pod going. */
+/** Whether the pod has ended, or its work has and only sidecars keep it running. */
 export function isWorkOver(pod: Pod): boolean {
   if (!isAlive(pod)) return true;
   // A pod that is being ended is judged once it has, when all the evidence is in.

@@ -1,4 +1,4 @@
-// The containers that a template asks for.
+// The containers that a template asks for, and the order in which those of a container set run.
 import type { ContainerOrder } from "../../../model/children/order.ts";
 import { TemplateError } from "../../../model/errors.ts";
 import {
@@ -16,7 +16,7 @@ import type { PodPlan } from "./plan.ts";
 
 const lastSlash = SCRIPT_PATH.lastIndexOf("/");
 
-export const SCRIPT_MOUNT: VolumeMount = { name: SCRIPT_VOLUME, mountPath: SCRIPT_PATH.slice(0, lastSlash) };
+const SCRIPT_MOUNT: VolumeMount = { name: SCRIPT_VOLUME, mountPath: SCRIPT_PATH.slice(0, lastSlash) };
 
 /** The kubelet writes the file from the pod's annotation, so a script needs no second container. */
 export const scriptVolume: Volume = {
@@ -69,8 +69,6 @@ export function refuseReservedNames({ initContainers = [], containers }: PodSpec
     }
   }
 }
-
-// From a container set to the order that its pod asks for.
 
 /** Undefined for any other template. Names may have come from tags, so what lint could not know is checked here. */
 export function orderFor({ template: { containerSet }, capture }: PodPlan): ContainerOrder | undefined {

@@ -1,10 +1,10 @@
-// All that differs between a workflow's pod and a Job's. Starting it once, stopping it and handing it to cleanup do not.
+// What differs between a workflow's pod and a Job's. Both are started, stopped and cleaned up in the same way.
 import type { Capture } from "../../../model/children/capture.ts";
 import type { EventReason, Pod, PodEvents } from "../../../model/children/child.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import type { ObservedDeletion } from "../../../model/children/pod-facts.ts";
 import type { Failure } from "../../../model/run/verdict.ts";
-import type { TaskEnd } from "../task.ts";
+import type { RunningState, TaskEnd } from "../task.ts";
 
 /** Each is Infinity where there is no limit. */
 export interface PodLimits {
@@ -22,13 +22,7 @@ export interface Evidence {
   readonly stopReason: string | undefined;
 }
 
-/** What a pod that runs has to tell. */
-export interface RunningState {
-  readonly message?: string | undefined;
-  readonly daemon?: { readonly podIP: string | undefined };
-}
-
-/** For one attempt. Each operation may throw the user's mistake. */
+/** For one attempt. Each operation may throw a `TemplateError`. */
 export interface PodContract {
   limits(): PodLimits;
   manifest(): PodManifest;

@@ -2,8 +2,9 @@
 // recorded nor vanish before its result is.
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import { secretProgramsIn } from "../../../model/children/secret-programs.ts";
-import { ANNOTATION, FINALIZERS, LABEL, MAIN_CONTAINER, OUR_PREFIX } from "../../../model/keys.ts";
+import { ANNOTATION, FINALIZERS, LABEL, MAIN_CONTAINER, withoutOurs } from "../../../model/keys.ts";
 import type { PodSpec } from "../../../model/manifest/schema/kubernetes.ts";
+import { runGeneration } from "../../../model/run/generation.ts";
 import { childMetadata } from "../../../model/run/ownership.ts";
 import { podNameOf } from "../../../model/run/pod-name.ts";
 import type { NodeStatus } from "../../../model/run/stored-run.ts";
@@ -59,18 +60,13 @@ export function attemptManifest({ record }: RunState, node: NodeStatus, pod: Pod
     ...pod.annotations,
     [ANNOTATION.nodeName]: node.name,
     [ANNOTATION.nodeId]: node.id,
-    [ANNOTATION.generation]: record.status.startedAt ?? "",
+    [ANNOTATION.generation]: runGeneration(record.status),
   };
-  // The deadline is left out, because the time that remains differs from one pass to the next.
+  // The deadline is left out, because the time that remains differs from one reconcile to the next.
   const content = JSON.stringify([labels, annotations, { ...spec, activeDeadlineSeconds: undefined }]);
   annotations[ANNOTATION.digest] = `${fnv1a(content)}-${content.length}`;
 
   const metadata = childMetadata(record.run, podNameOf(record.run.metadata.name, node), labels);
   const finalizers = [FINALIZERS.result];
   return { apiVersion: "v1", kind: "Pod", metadata: { ...metadata, annotations, finalizers }, spec };
-}
-
-/** On a template these are additions to the format. On a pod they would be read as our own records. */
-function withoutOurs(annotations: Record<string, string>): Record<string, string> {
-  return Object.fromEntries(Object.entries(annotations).filter(([key]) => !key.startsWith(OUR_PREFIX)));
 }

@@ -1,4 +1,4 @@
-// From what was captured of a pod to its node's outputs.
+// From what a pod's containers wrote and uploaded to its node's outputs.
 import { type Capture, type CapturedFile, MAX_FILE_BYTES, MAX_RESULT_BYTES } from "../../../model/children/capture.ts";
 import type { Pod } from "../../../model/children/child.ts";
 import { recordedLocation } from "../../../model/children/repository.ts";
@@ -91,8 +91,6 @@ function valueOf({ value, valueFrom }: Parameter, file: CapturedFile | undefined
 function withoutLastNewline(text: string): string {
   return text.endsWith("\n") ? text.slice(0, -1) : text;
 }
-
-// From the results of a pod's uploads to its node's output artifacts.
 
 export interface StoredArtifacts {
   readonly artifacts: StoredArtifact[] | undefined;

@@ -6,7 +6,7 @@ import type { ChildKey, Pod } from "../../../model/children/child.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import { isAlive, isDeleting, isGated, isPending, workTermination } from "../../../model/children/pod-facts.ts";
 import { ANNOTATION } from "../../../model/keys.ts";
-import { isOfResetStep } from "../../../model/run/generation.ts";
+import { isOfResetStep, podGeneration, runGeneration } from "../../../model/run/generation.ts";
 import {
   CREATING,
   creatingMessage,
@@ -81,7 +81,7 @@ class PodTask implements Task {
     if (!pod && !isUncreated(this.#node)) return this.#lost();
     if (pod && (this.#contract.isOver(pod) || isDeleting(pod) || !isPending(pod))) {
       this.#workItem.wakeAt(timeoutAt > now ? timeoutAt : undefined);
-      // News of its end may come long after the end itself.
+      // The watch may report its end long after it happened.
       const ranUntil = timeOf(workTermination(pod)?.finishedAt) ?? now;
       return this.#follow(pod, Math.min(ranUntil, now) >= timeoutAt ? POD_DEADLINE_MESSAGE : undefined);
     }
@@ -146,7 +146,7 @@ class PodTask implements Task {
     return pod;
   }
 
-  /** A timer ran out at `dueAt`. That counts only if the pod has not moved on while its news was held up. */
+  /** A timer ran out at `dueAt`. The cache may be stale, so that counts only once the pod has been read directly. */
   #writeOff(pod: Pod | undefined, dueAt: number, failure: Failure): PhaseInfo {
     if (!pod || this.#requests.isInspectedSince(pod, dueAt)) return writtenOff(failure);
     return { phase: this.#node.phase === "Running" ? "Running" : "Pending", message: this.#node.message };
@@ -174,7 +174,7 @@ class PodTask implements Task {
     const graceEndsAt = (recordedSince ?? now) + startGracePeriodMs;
     if (now >= graceEndsAt) return this.#writeOff(pod, graceEndsAt, failed(message, problem.verdict));
     this.#workItem.wakeAt(Math.min(graceEndsAt, pendingTimeoutAt));
-    // The first account stands, so that a kubelet that alternates between two causes no writes.
+    // The first message stays, so that a kubelet that alternates between two reasons causes no writes.
     return {
       phase: "Pending",
       message: recordedSince === undefined ? problemMessage(message, now) : this.#node.message,
@@ -228,13 +228,11 @@ class PodTask implements Task {
   }
 }
 
-// Getting an attempt its one pod: create it gated, then record it. Only then may its gate be lifted.
-
 /** Whether a pod that no node records yet is this attempt's. If it is not, the garbage collector removes it. */
-export function isAdoptable(pod: Pod, node: NodeStatus, run: RunContext, manifest: () => PodManifest): boolean {
+function isAdoptable(pod: Pod, node: NodeStatus, run: RunContext, manifest: () => PodManifest): boolean {
   const { uid, annotations = {} } = pod.metadata;
   if (annotations[ANNOTATION.nodeName] !== node.name) return false;
-  if (annotations[ANNOTATION.generation] !== run.record.status.startedAt) return false;
+  if (podGeneration(pod) !== runGeneration(run.record.status)) return false;
   // It may have begun, so it is the attempt, whoever lifted the gate.
   if (!isGated(pod)) return true;
   // It may have been made, before a crash, from decisions that were never stored.
@@ -242,7 +240,8 @@ export function isAdoptable(pod: Pod, node: NodeStatus, run: RunContext, manifes
   return isCurrent && !isDeleting(pod) && !run.garbageCollector.mayBeDeleting(uid);
 }
 
-export function createPod(key: ChildKey, { children, record }: RunContext, manifest: () => PodManifest): PhaseInfo {
+/** Creates the attempt's pod with its gate, which may be lifted only once the node records that pod. */
+function createPod(key: ChildKey, { children, record }: RunContext, manifest: () => PodManifest): PhaseInfo {
   const earlier = children.cache.get(key);
   // A retry by hand deletes the pods of the steps that it repeats, so nobody asked for this one to run again.
   if (earlier?.kind === "Pod" && !isGated(earlier) && !isDeleting(earlier) && !isOfResetStep(earlier, record)) {

@@ -32,7 +32,7 @@ export const renderField: Render = (text, path) => {
   return EXPANDED_BY_KUBELET.test(field) ? forKubelet(text) : text.value;
 };
 
-/** The kubelet replaces `$(NAME)` by a variable and `$$` by `$`. It is left to do so only where the author wrote them. */
+/** The kubelet replaces `$(NAME)` by a variable and `$$` by `$`. Those that the author did not write are escaped. */
 function forKubelet(text: Text): string {
   const { value } = text;
   const written = masked(text);

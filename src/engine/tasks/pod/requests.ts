@@ -11,8 +11,13 @@ import type { RunState } from "../../state/run-state.ts";
 import type { WorkItem } from "../../state/work-queue.ts";
 import type { Evidence } from "./contract.ts";
 
-/** The wait for outputs is split into rounds that each end with a direct read, so an outage uses up only one of them. */
+/** The wait for outputs is split into rounds that each end with a direct read, so an outage uses up only one. */
 const COLLECTION_ROUNDS = 4;
+
+/** The kubelet queues an Event before it sends the signal, but sends Events and statuses apart. */
+const EVENT_LAG_MS = 1000;
+/** The Events of a pod that ended this long ago have all arrived. */
+const SETTLED_AFTER_MS = 10_000;
 
 export class PodRequests {
   readonly #state: RunState;
@@ -97,13 +102,7 @@ export function isUploading(pod: Pod): boolean {
   return isAlive(pod) && !isDeleting(pod) && storesFiles(pod) && work.every(({ state }) => state?.terminated);
 }
 
-// A pod whose containers exit 0 when the kubelet stops them is Succeeded, and may show nothing of why. Its Events do.
-
-/** The kubelet queues an Event before it sends the signal, but sends Events and statuses apart. */
-const EVENT_LAG_MS = 1000;
-/** An end that is this old needs no such allowance. */
-const SETTLED_AFTER_MS = 10_000;
-
+/** A pod whose containers exit 0 when the kubelet stops them is Succeeded, and only its Events may tell of the stop. */
 export class KubeletEvents {
   readonly #state: RunState;
   readonly #workItem: WorkItem;
@@ -117,7 +116,7 @@ export class KubeletEvents {
     this.#workItem = workItem;
   }
 
-  /** Why they could not be read so far. */
+  /** Why the Events could not be read so far. */
   get obstacle(): string | undefined {
     return this.#obstacle;
   }

@@ -3,7 +3,7 @@ import { substituteLeniently } from "../../../expression/tags.ts";
 import { formatTime } from "../../../expression/time.ts";
 import { TemplateError } from "../../../model/errors.ts";
 import { SCHEDULING_GATE, SCRIPT_VOLUME } from "../../../model/keys.ts";
-import { applyPodSpecPatch, PodSpecPatchError } from "../../../model/manifest/pod-patch.ts";
+import { applyPodSpecPatch } from "../../../model/manifest/pod-patch.ts";
 import type { Container, PodSpec, Volume } from "../../../model/manifest/schema/kubernetes.ts";
 import type { Template } from "../../../model/manifest/schema/template.ts";
 import type { NodeStatus } from "../../../model/run/stored-run.ts";
@@ -43,7 +43,7 @@ export function podSpecFor({ frame }: Invocation, node: NodeStatus, plan: PodPla
   return gated(spec, frame.avoidedHosts ?? []);
 }
 
-/** When the step's time is up, by its own timeout or else the workflow's deadline, from which exit handlers are exempt. */
+/** The step's own timeout, or else the workflow's deadline, from which exit handlers are exempt. */
 function deadlineOf(frame: Frame, { timeoutAt }: PodPlan): number {
   return timeoutAt !== Infinity || frame.inExitHandler ? timeoutAt : (frame.run.deadlineAt ?? Infinity);
 }
@@ -104,18 +104,14 @@ function isSet(setting: object | undefined): boolean {
 }
 
 function patched(spec: PodSpec, patch: string): PodSpec {
-  try {
-    const result = applyPodSpecPatch(spec, patch);
-    // The kubelet would start the step again behind our back.
-    if (result.restartPolicy !== "Never") throw new TemplateError("podSpecPatch must leave restartPolicy at Never");
-    return result;
-  } catch (error) {
-    throw error instanceof PodSpecPatchError ? new TemplateError(error.message, { cause: error }) : error;
-  }
+  const result = applyPodSpecPatch(spec, patch);
+  // The kubelet would start the step again behind our back.
+  if (result.restartPolicy !== "Never") throw new TemplateError("podSpecPatch must leave restartPolicy at Never");
+  return result;
 }
 
 /** The volumes that these containers use, looked up in the template, the workflow, and then its claims. */
-export function volumesFor(containers: readonly Container[], run: RunContext, plan: PodPlan): Volume[] | undefined {
+function volumesFor(containers: readonly Container[], run: RunContext, plan: PodPlan): Volume[] | undefined {
   const { template, scope } = plan;
   const uses = containers.flatMap(({ volumeMounts = [], volumeDevices = [] }) => [...volumeMounts, ...volumeDevices]);
   const volumes = Array.from(new Set(uses.map(({ name }) => name)), (name): Volume => {

@@ -8,9 +8,10 @@ import { once } from "../../../util/memoize.ts";
 import type { Invocation } from "../../context/frame.ts";
 import { eventsToRead } from "../../verdict/end.ts";
 import { applyFailurePolicy } from "../../verdict/failure-policy.ts";
+import type { RunningState } from "../task.ts";
 import { awaitsReason, conclude, isWorkOver } from "./conclusion.ts";
 import { ContainerNodes } from "./container-nodes.ts";
-import type { PodContract, RunningState } from "./contract.ts";
+import type { PodContract } from "./contract.ts";
 import { podManifestFor } from "./manifest.ts";
 import { planPod, type PodPlan } from "./plan.ts";
 import { storesFiles } from "./requests.ts";
@@ -41,10 +42,8 @@ export function contractOf(invocation: Invocation, node: NodeStatus, makePlan: (
   };
 }
 
-// A daemon's work is to stay up, so it counts from when it is ready, and any end of its own is a failure.
-
 /** As in Argo, a daemon that has been ready stays so, whatever its probe says later. */
-export function daemonState(pod: Pod, node: NodeStatus): RunningState {
+function daemonState(pod: Pod, node: NodeStatus): RunningState {
   const { containerStatuses = [], podIP } = pod.status;
   const live = containerStatuses.filter((container) => !isHelper(container) && !container.state?.terminated);
   const unready = live.filter(({ ready }) => !ready).map(({ name }) => name);
@@ -53,7 +52,7 @@ export function daemonState(pod: Pod, node: NodeStatus): RunningState {
 }
 
 /** Its other containers would run on for ever, and the pod never be ready. */
-export function hasLostContainer(pod: Pod): boolean {
+function hasLostContainer(pod: Pod): boolean {
   const statuses = pod.status.containerStatuses ?? [];
   return (
     !isBeingEnded(pod) && statuses.some((container) => !isHelper(container) && container.state?.terminated?.exitCode)

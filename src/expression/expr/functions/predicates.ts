@@ -1,3 +1,4 @@
+import { append } from "../../../util/lists.ts";
 import { STEPS_PER_MAP } from "../../limits.ts";
 import { typeName, type Value, type ValueList } from "../../value.ts";
 import { keyOf } from "../access.ts";
@@ -72,9 +73,7 @@ export const PREDICATE_FUNCTIONS: Library = {
     for (const [index, element] of elements.entries()) {
       const key = keyOf(body(element, index), budget);
       budget.spend(groups.has(key) ? 1 : STEPS_PER_MAP);
-      const group = groups.get(key) ?? [];
-      group.push(element);
-      groups.set(key, group);
+      append(groups, key, element);
     }
     return groups;
   }),

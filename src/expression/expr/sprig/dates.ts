@@ -8,7 +8,10 @@ import { looseInt } from "./values.ts";
 
 const STEPS_PER_MOMENT = 20;
 
-/** A time or epoch seconds. Sprig reads anything else as now, and `date("2006", workflow.creationTimestamp)` relies on it. */
+/**
+ * A time or epoch seconds. Sprig reads anything else as now, which `date("2006", workflow.creationTimestamp)` relies
+ * on.
+ */
 const moment = parameter("a time", (value, { scope, budget }) => {
   budget.spend(STEPS_PER_MOMENT);
   if (value instanceof Instant) return value;

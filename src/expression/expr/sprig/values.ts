@@ -1,3 +1,4 @@
+// Sprig converts most arguments instead of checking them, and what it cannot convert is zero.
 import { display } from "../../printf.ts";
 import { isList, isMap, isNumber, typeName, type Value } from "../../value.ts";
 import { asString, readFloat, readInt } from "../functions/conversions.ts";
@@ -14,8 +15,6 @@ import {
   rest,
   text,
 } from "../signature.ts";
-
-// Sprig converts most arguments instead of checking them, and what it cannot convert is zero.
 
 /** Reads an integer as Go source would, so `0x1f` is 31 and `010` is 8. */
 function readLiteral(written: string): bigint {

@@ -1,5 +1,6 @@
 // What a document asks of the workflow templates in other documents.
 import * as z from "zod";
+import { append } from "../../../util/lists.ts";
 import { checkDocument } from "../check.ts";
 import { conform } from "../conform.ts";
 import { type DataMap, isDataMap } from "../data.ts";
@@ -10,14 +11,12 @@ import { checkReferences, readTemplateSource } from "../reuse.ts";
 import { describeSource, everyCall, sourceOf, type SourceRef } from "../rules/imports.ts";
 import { type WorkflowSpec, workflowSpecSchema } from "../schema/workflow.ts";
 
-// The workflow templates among the files that are linted together.
-
-export interface Located {
+interface Located {
   readonly fileName: string;
   readonly value: unknown;
 }
 
-export interface Source {
+interface Source {
   readonly fileName: string;
   readonly namespace: string | undefined;
   /** Undefined if it has an error. */
@@ -29,6 +28,7 @@ const identitySchema = z.object({
   metadata: z.object({ name: z.string().optional(), namespace: z.string().nullish() }),
 });
 
+/** The workflow templates among the files that are linted together. */
 export class Sources {
   readonly #byName = new Map<string, Source[]>();
 
@@ -37,9 +37,7 @@ export class Sources {
       const { kind, metadata } = identitySchema.safeParse(value).data ?? {};
       if (kind !== "WorkflowTemplate" && kind !== "ClusterWorkflowTemplate") continue;
       const namespace = (kind === "WorkflowTemplate" && metadata?.namespace) || undefined;
-      const key = `${kind}/${metadata?.name}`;
-      const source = { fileName, namespace, spec: readTemplateSource(value).spec };
-      if (this.#byName.get(key)?.push(source) === undefined) this.#byName.set(key, [source]);
+      append(this.#byName, `${kind}/${metadata?.name}`, { fileName, namespace, spec: readTemplateSource(value).spec });
     }
   }
 
@@ -60,7 +58,7 @@ function sharedDepth(one: string, other: string): number {
   return parting < 0 ? others.length : parting;
 }
 
-export interface Links {
+interface Links {
   readonly problems: Problem[];
   /** The objects that no file holds. They may well be on the cluster, so each is only a warning. */
   readonly absent: string[];

@@ -1,4 +1,4 @@
-// A resource template's `flags` are kubectl's arguments. No kubectl runs, so each is understood here or refused by name.
+// A resource template's `flags` are kubectl's arguments. No kubectl runs, so each is parsed here or refused by name.
 import { ParseError } from "../../../expression/errors.ts";
 
 export const RESOURCE_ACTIONS = ["create", "apply", "replace", "patch", "get", "delete"] as const;

@@ -8,7 +8,7 @@ type Render = (current: Value, root: Value) => string;
 
 type Select = (current: Value, root: Value) => Value[];
 
-export const QUOTED = String.raw`"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'`;
+const QUOTED = String.raw`"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'`;
 const NAME = String.raw`(?:\\.|[^\s.,[\]{}$@\\])+`;
 const FILTER = String.raw`\[\?\(((?:${QUOTED}|[^"')])*)\)\]`;
 const STEP = new RegExp(String.raw`(\.\.)(${NAME})?|\.(${NAME})?|${FILTER}|\[((?:${QUOTED}|[^"'\]])+)\]`, "gy");
@@ -54,14 +54,13 @@ export function parseJsonPath(template: string): (object: Value) => string {
   return (object) => render(object, object);
 }
 
-// One path of a kubectl JSONPath template, as in `.status.conditions[?(@.type=="Ready")].status`.
-
-export function unquote(text: string): string {
+function unquote(text: string): string {
   if (!new RegExp(`^(?:${QUOTED})$`, "s").test(text)) throw new ParseError(`${text} is not one quoted string`);
   return text.slice(1, -1).replaceAll(/\\(.)/gs, (_, character: string) => ESCAPES[character] ?? character);
 }
 
-export function parsePath(path: string): Select {
+/** One path of a template, as in `.status.conditions[?(@.type=="Ready")].status`. */
+function parsePath(path: string): Select {
   const body = path.replace(/^[$@]/, "");
   const matches = [...body.matchAll(STEP)];
   if (matches.map(([text]) => text).join("") !== body) throw new ParseError(`'${path}' is not a path such as .a.b[0]`);

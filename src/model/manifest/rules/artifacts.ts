@@ -2,7 +2,7 @@
 import { isBlank } from "../data.ts";
 import type { Findings } from "../findings.ts";
 import { elide } from "../problem.ts";
-import { type Artifact, type ArtifactLocation, artifactLocationFields } from "../schema/artifacts.ts";
+import { type Artifact, type ArtifactLocation, STORES } from "../schema/artifacts.ts";
 import type { Arguments } from "../schema/parameters.ts";
 import type { Template } from "../schema/template.ts";
 import { nameFault, VALUE_NAME } from "./names.ts";
@@ -13,6 +13,8 @@ import { checkChoice, requireFields, warnOfIdleFields } from "./values.ts";
 const MAX_MODE = 0o777;
 const COMPRESSION_LEVELS = { min: -2, max: 9 };
 const REFERENCE = /^\s*\{\{.*\}\}\s*$/s;
+
+const READ_ONLY = ["git", "raw"] as const;
 
 export function checkArtifactArguments(findings: Findings, { value: given, path }: Site<Arguments | undefined>): void {
   for (const site of sitesIn(given?.artifacts, [...path, "artifacts"])) {
@@ -106,11 +108,6 @@ function checkInputPaths(findings: Findings, template: Template, inputs: Site<Ar
     owners.set(tidy(artifact.path), `inputs.artifacts.${artifact.name}`);
   }
 }
-
-// Where an artifact is kept.
-
-const STORES = Object.keys(artifactLocationFields).filter((field) => field !== "archiveLogs");
-const READ_ONLY = ["git", "raw"] as const;
 
 export function hasLocation(artifact: ArtifactLocation): boolean {
   return STORES.some((store) => store in artifact);

@@ -1,4 +1,7 @@
 // Whatever names a template to run: the entrypoint, a step, a task, an exit handler or a hook.
+import * as z from "zod";
+import { parseJsonAs } from "../../../util/json.ts";
+import { memoizeWeakly } from "../../../util/memoize.ts";
 import type { Findings } from "../findings.ts";
 import { elide, type Path } from "../problem.ts";
 import type { Arguments, Parameter } from "../schema/parameters.ts";
@@ -29,15 +32,11 @@ interface Inputs {
 }
 
 /** Worked out once, so that a call costs no more than its own arguments. */
-const inputsByTemplate = new WeakMap<Template, Inputs>();
-
-function inputsOf(template: Template): Inputs {
-  let inputs = inputsByTemplate.get(template);
-  if (inputs) return inputs;
+const inputsOf = memoizeWeakly((template: Template): Inputs => {
   const { parameters = [], artifacts = [] } = template.inputs ?? {};
   const lacksValue = ({ value, default: fallback, valueFrom }: Parameter): boolean =>
     !valueFrom?.configMapKeyRef && (value ?? fallback) === undefined;
-  inputs = {
+  return {
     parameters: new Map(parameters.map((parameter) => [parameter.name, parameter])),
     required: [
       ...parameters.filter(lacksValue).map(({ name }) => ({ list: "parameters" as const, name })),
@@ -46,9 +45,7 @@ function inputsOf(template: Template): Inputs {
         .map(({ name = "" }) => ({ list: "artifacts" as const, name })),
     ],
   };
-  inputsByTemplate.set(template, inputs);
-  return inputs;
-}
+});
 
 /** Reports, at `path`, the first input of `template` that `given` leaves without a value. */
 export function checkInputsSupplied(
@@ -80,10 +77,8 @@ function checkOwnArguments(
 
 export function checkArgumentsFit(findings: Findings, template: Template, given: Site<Arguments | undefined>): void {
   const { parameters } = inputsOf(template);
-  for (const {
-    value: { name, value },
-    path,
-  } of sitesIn(given.value?.parameters, [...given.path, "parameters"])) {
+  for (const { value: argument, path } of sitesIn(given.value?.parameters, [...given.path, "parameters"])) {
+    const { name, value } = argument;
     const input = parameters.get(name);
     if (!input) {
       const message = (): string => `the template has no input "${elide(name)}"${didYouMean(name, parameters.keys())}`;
@@ -124,6 +119,8 @@ export function checkCall(context: SpecContext, site: Site<Step>): void {
   checkHandlers(context, site, undefined, "warning");
 }
 
+const anyList = z.array(z.unknown());
+
 function checkLoop(
   { findings }: SpecContext,
   { value: { withItems, withParam, withSequence }, path }: Site<Step>,
@@ -133,7 +130,7 @@ function checkLoop(
   } else if (withItems?.length === 0 && withParam === undefined && !withSequence) {
     findings.warn([...path, "withItems"], "an empty list is no loop, so the step runs once");
   }
-  if (withParam !== undefined && !hasTag(withParam) && !isJsonList(withParam)) {
+  if (withParam !== undefined && !hasTag(withParam) && !parseJsonAs(anyList, withParam)) {
     findings.warn([...path, "withParam"], "withParam value could not be parsed as a JSON list");
   }
   if (!withSequence) return;
@@ -146,14 +143,6 @@ function checkLoop(
   checkInteger(findings, count, [...at, "count"], 0);
   checkInteger(findings, start, [...at, "start"]);
   checkInteger(findings, end, [...at, "end"]);
-}
-
-function isJsonList(text: string): boolean {
-  try {
-    return Array.isArray(JSON.parse(text));
-  } catch {
-    return false;
-  }
 }
 
 /**

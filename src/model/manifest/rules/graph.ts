@@ -1,4 +1,5 @@
 // Questions about a graph of dependencies, answered without recursion. A node is an index.
+import { groupBy } from "../../../util/lists.ts";
 
 /** For each node, the nodes that it depends on. */
 type Graph = readonly (readonly number[])[];
@@ -46,11 +47,7 @@ export function falseClaims<T extends Claim>(graph: Graph, order: readonly numbe
   const rankOf = (node: number): number => ranks[node] ?? 0;
   const dependenciesByRank = order.map((node) => (graph[node] ?? []).map(rankOf));
 
-  const claimsByAncestor = new Map<number, T[]>();
-  for (const claim of claims) {
-    const rank = rankOf(claim.ancestor);
-    if (claimsByAncestor.get(rank)?.push(claim) === undefined) claimsByAncestor.set(rank, [claim]);
-  }
+  const claimsByAncestor = groupBy(claims, ({ ancestor }) => rankOf(ancestor));
   const ancestors = [...claimsByAncestor].sort(([a], [b]) => a - b);
 
   const proven = new Set<T>();

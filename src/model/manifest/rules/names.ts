@@ -51,7 +51,7 @@ export function nameFault(name: string, { pattern, maxLength, words }: NameRule)
   return pattern.test(name) ? undefined : `'${elide(name)}' is invalid: ${words}`;
 }
 
-/** Kubernetes' rule for the keys of labels and annotations, and the types of conditions: `name` or `example.com/name`. */
+/** Kubernetes' rule for label keys, annotation keys and condition types: `name` or `example.com/name`. */
 export function qualifiedNameFault(name: string): string | undefined {
   const slash = name.indexOf("/");
   const prefixFault = slash < 0 ? undefined : nameFault(name.slice(0, slash), DNS_SUBDOMAIN);

@@ -56,7 +56,7 @@ export function checkArguments(
   }
 }
 
-/** `supplied` and `event` only say that someone else is to give the value. Any other source is reported as misplaced. */
+/** `supplied` and `event` only say that someone else is to give the value. */
 function isFetched(parameter: Parameter): boolean {
   return sourcesOf(parameter).some((source) => source !== "supplied" && source !== "event");
 }

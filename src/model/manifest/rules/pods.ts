@@ -85,10 +85,8 @@ function checkMounts(
   volumes: ReadonlySet<string>[] | undefined,
 ): void {
   const mounted = new Map<string, string>();
-  for (const {
-    value: { name, mountPath },
-    path,
-  } of sitesIn(container.value.volumeMounts, [...container.path, "volumeMounts"])) {
+  for (const { value: mount, path } of sitesIn(container.value.volumeMounts, [...container.path, "volumeMounts"])) {
+    const { name, mountPath } = mount;
     const earlier = mounted.get(mountPath);
     if (earlier !== undefined) {
       findings.error([...path, "mountPath"], `'${elide(mountPath)}' already mounted in volumeMounts.${elide(earlier)}`);

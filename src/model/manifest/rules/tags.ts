@@ -1,6 +1,7 @@
 // Tags and expressions, wherever they stand.
 import { checkExpression } from "../../../expression/expr/evaluate.ts";
 import { findTags } from "../../../expression/tags.ts";
+import { memoize, memoizeWeakly } from "../../../util/memoize.ts";
 import { isDataList, isDataMap } from "../data.ts";
 import type { Findings } from "../findings.ts";
 import { elide, type Path } from "../problem.ts";
@@ -14,30 +15,13 @@ export interface Reference {
 }
 
 /** Any other text in double braces is left alone, which embedded Helm, Jinja and Go templates rely on. */
-const CHECKED_NAME = /^(item|steps|tasks|inputs|pod|workflow)\./;
+export const WORKFLOW_VARIABLE = /^(item|steps|tasks|inputs|pod|workflow)\./;
 
-/** Aliases and `templateDefaults` put one text in many places, and parsing it is the costly part of checking them. */
-interface Reader {
-  readonly tagsIn: typeof findTags;
-  readonly faultOf: typeof checkExpression;
-}
-
-const readers = new WeakMap<Findings, Reader>();
-
-function readerFor(findings: Findings): Reader {
-  const reader = readers.get(findings) ?? { tagsIn: onceEach(findTags), faultOf: onceEach(checkExpression) };
-  readers.set(findings, reader);
-  return reader;
-}
-
-function onceEach<T>(read: (text: string) => T): (text: string) => T {
-  const results = new Map<string, { readonly value: T }>();
-  return (text) => {
-    const result = results.get(text) ?? { value: read(text) };
-    results.set(text, result);
-    return result.value;
-  };
-}
+/** Aliases and `templateDefaults` put one text in many places, so each text of a document is parsed once. */
+const readerFor = memoizeWeakly((_document: Findings) => ({
+  tagsIn: memoize(findTags),
+  faultOf: memoize(checkExpression),
+}));
 
 export function hasTag(value: string | number): boolean {
   return typeof value === "string" && value.includes("{{");
@@ -66,7 +50,7 @@ export function scanTags(findings: Findings, data: unknown, at: Path): Reference
   return references;
 }
 
-/** One that does not parse is only a warning: Argo leaves such a tag in place, and the braces may not be meant for us. */
+/** A syntax error is only a warning: Argo leaves such a tag in place, and the braces may not be meant for us. */
 export function checkBareExpression(findings: Findings, source: string | undefined, path: Path): void {
   const fault = source === undefined || hasTag(source) ? undefined : readerFor(findings).faultOf(source);
   if (fault?.kind === "unknown-function") findings.error(path, fault.message, source);
@@ -82,7 +66,7 @@ export function resolveReferences(
 ): Reference[] {
   return references.filter(({ name, path }) => {
     if (variables.has(name)) return true;
-    if (CHECKED_NAME.test(name)) findings.add(severity, path, () => unresolved(name, variables), name);
+    if (WORKFLOW_VARIABLE.test(name)) findings.add(severity, path, () => unresolved(name, variables), name);
     else warnOfNearMiss(findings, { name, path }, variables);
     return false;
   });
@@ -101,7 +85,7 @@ function adviceOn(name: string, variables: Variables): string {
   return "";
 }
 
-/** Slips that are more than a misspelling: the wrong root, or a level left out. */
+/** Errors that are more than a misspelling: the wrong root, or a level left out. */
 const MIX_UPS: [RegExp, string][] = [
   [/^inputs\./, "workflow."],
   [/^workflow\./, "inputs."],
@@ -116,7 +100,7 @@ function nearestVariable(name: string, variables: Variables): string | undefined
   return mixedUp ?? nearest(name, variables.candidatesFor(name));
 }
 
-/** A tag that is left as text although it is one letter away from a variable is nearly always a slip. */
+/** A tag that is left as text although it is one letter away from a variable is nearly always a typo. */
 function warnOfNearMiss(findings: Findings, { name, path }: Reference, variables: Variables): void {
   const meant = name.replace(/^(input|step|task)\./, "$1s.").replace(/^(workflow|item)s\./, "$1.");
   if (variables.has(meant)) {

@@ -117,9 +117,8 @@ function checkStepOrder(findings: Findings, steps: Site<DagTask>[], references: 
   }
 }
 
-// Templates that run no container of the user's: resource, HTTP, data, suspend and plugin.
-
-export function checkLeaf(findings: Findings, site: Site<Template>): void {
+/** Templates that run no container of the user's: resource, HTTP, data, suspend and plugin. */
+function checkLeaf(findings: Findings, site: Site<Template>): void {
   const { value: template, path } = site;
   checkResource(findings, site);
   if (template.http) checkHttp(findings, template.http, [...path, "http"]);
@@ -155,7 +154,7 @@ function checkData(findings: Findings, { source, transformation }: NonNullable<T
   }
 }
 
-export function checkContainerSet(findings: Findings, { value: template, path: templatePath }: Site<Template>): void {
+function checkContainerSet(findings: Findings, { value: template, path: templatePath }: Site<Template>): void {
   if (!template.containerSet) return;
   const { containers = [], retryStrategy } = template.containerSet;
   const path = [...templatePath, "containerSet"];

@@ -1,5 +1,6 @@
 // Which variables exist where. Only names matter here; their values are the engine's business.
 import { strftime } from "../../../expression/time.ts";
+import { memoizeWeakly } from "../../../util/memoize.ts";
 import { isDataMap } from "../data.ts";
 import type { ObjectMeta } from "../schema/kubernetes.ts";
 import type { Step, Template } from "../schema/template.ts";
@@ -105,25 +106,20 @@ export function itemVariables(step: Step): Variables {
 }
 
 const NODE_FACTS = ["id", "status", "startedAt", "finishedAt", "hostNodeName"];
-const factsByTemplate = new WeakMap<Template, Set<string>>();
 
 /** What follows `steps.<name>.` for a step that runs this template. */
-function factsOf(template: Template): Set<string> {
-  let facts = factsByTemplate.get(template);
-  if (facts) return facts;
+const factsOf = memoizeWeakly((template: Template): ReadonlySet<string> => {
   const { parameters = [], artifacts = [], result } = template.outputs ?? {};
   const lacksMain = template.containerSet?.containers?.every(({ name }) => name !== "main") ?? false;
   const hasResult = result !== undefined || (hasType(template, [...POD_TYPES, "http", "plugin"]) && !lacksMain);
-  facts = new Set([
+  return new Set([
     ...NODE_FACTS,
     ...parameters.map(({ name }) => `outputs.parameters.${name}`),
     ...artifacts.map(({ name }) => `outputs.artifacts.${name}`),
     ...(hasResult ? ["outputs.result", "exitCode"] : []),
     ...(template.daemon ? ["ip"] : []),
   ]);
-  factsByTemplate.set(template, facts);
-  return facts;
-}
+});
 
 /** The step or task that a name such as `steps.build.status` is about. */
 export function siblingNamedBy(name: string, root: "steps" | "tasks"): { sibling: string; fact: string } | undefined {

@@ -84,6 +84,8 @@ export const artifactLocationFields = {
   plugin: object({ name: text, configuration: text, connectionTimeoutSeconds: integer, key: text }),
 };
 
+export const STORES = Object.keys(artifactLocationFields).filter((field) => field !== "archiveLogs");
+
 export const artifactGCFields = {
   strategy: z.enum(["OnWorkflowCompletion", "OnWorkflowDeletion", "Never"]).optional(),
   podMetadata: labelsAndAnnotations,

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { memoizeWeakly } from "../../../util/memoize.ts";
 
 export type Schema = z.core.$ZodType;
 
@@ -8,14 +9,8 @@ export type Layout =
   | { kind: "list" | "map"; entry: Schema }
   | { kind: "leaf"; schema: Schema };
 
-const layouts = new WeakMap<Schema, Layout>();
-
 /** Every way of reaching one schema gives the identical layout. */
-export function layoutOf(schema: Schema): Layout {
-  let layout = layouts.get(schema);
-  if (!layout) layouts.set(schema, (layout = inspect(schema)));
-  return layout;
-}
+export const layoutOf = memoizeWeakly(inspect);
 
 function inspect(schema: Schema): Layout {
   if (schema instanceof z.ZodOptional || schema instanceof z.ZodLazy) return layoutOf(schema.unwrap());

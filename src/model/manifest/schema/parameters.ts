@@ -51,4 +51,3 @@ export const outputsField = object({ ...valueFields, result: text, exitCode: tex
 
 export type Parameter = z.infer<typeof parameterSchema>;
 export type Arguments = NonNullable<z.infer<typeof argumentsField>>;
-export type Outputs = NonNullable<z.infer<typeof outputsField>>;

@@ -1,5 +1,7 @@
 // A Job is stored and run as a workflow that has no templates, and the Job's spec in an annotation. Outside a template
 // nothing in it can be taken for a tag, and its containers keep their names.
+import * as z from "zod";
+import { parseJsonAs } from "../../../util/json.ts";
 import { conform } from "../conform.ts";
 import type { DataMap } from "../data.ts";
 import { Findings } from "../findings.ts";
@@ -59,12 +61,8 @@ export function heldJob(metadata: Pick<ObjectMeta, "annotations">): DefaultedJob
 }
 
 function readHeldJob(findings: Findings, { annotations }: Pick<ObjectMeta, "annotations">): JobSpec | undefined {
-  let data: unknown;
-  try {
-    data = JSON.parse(annotations?.[JOB_ANNOTATION] ?? "");
-  } catch {
-    findings.error([...JOB_SPEC_PATH], "must be a Job's spec as JSON");
-    return undefined;
-  }
-  return conform(jobSpecSchema, data, findings, [...JOB_SPEC_PATH]);
+  const data = parseJsonAs(z.unknown(), annotations?.[JOB_ANNOTATION]);
+  if (data !== undefined) return conform(jobSpecSchema, data, findings, [...JOB_SPEC_PATH]);
+  findings.error([...JOB_SPEC_PATH], "must be a Job's spec as JSON");
+  return undefined;
 }

@@ -68,7 +68,7 @@ function readTree(
   return [{ value, offsetOf }];
 }
 
-/** The one value in a string field that holds YAML or JSON: null if it is empty. It is shared, and must not be changed. */
+/** The value in a string of YAML or JSON, or null if it is empty. It is shared, and must not be changed. */
 export const parseEmbeddedYaml = cached(EMBEDDED_CACHE, readEmbeddedYaml);
 
 function readEmbeddedYaml(text: string): { value: unknown } | { error: string } {

@@ -21,6 +21,10 @@ export type Quote = (piece: string) => string;
 /** Loose, since the kind itself may be the mistake. */
 const SECRET_KIND = /\bkind["']?\s*:\s*["']?Secret(List)?\b/i;
 
+/**
+ * Messages about a text that holds a Secret must not quote it, since a typo can turn a value into a key, an alias or a
+ * type. Until the text is parsed no part of it can be told from another, so the whole text counts.
+ */
 export function mentionsSecret(text: string): boolean {
   return SECRET_KIND.test(text);
 }

@@ -11,6 +11,8 @@ const ENTRY_MARK_WEIGHT = 3;
 /** A string in double quotes is built a character at a time. */
 const QUOTED_CHARACTERS_PER_TOKEN = 8;
 
+const STARTS_AS_JSON = /^\s*\{/;
+
 /** Private members of `Lexer`, which are why the package's version is pinned. */
 interface LexerInternals {
   indentNext: number;
@@ -103,10 +105,8 @@ function* tokens(
   yield* parser.end();
 }
 
-export const STARTS_AS_JSON = /^\s*\{/;
-
 /** Where each object starts and ends, if the text is several JSON objects in a row, as `jq` prints them. */
-export function jsonObjectRanges(text: string): [number, number][] | undefined {
+function jsonObjectRanges(text: string): [number, number][] | undefined {
   if (!STARTS_AS_JSON.test(text)) return undefined;
   const ranges: [number, number][] = [];
   let [start, depth, inString] = [0, 0, false];
