@@ -1,4 +1,5 @@
 // Lines that are laid out in columns, and cut at the edge of the screen.
+import measure from "fast-string-truncated-width";
 import { printable } from "../../views/printable.ts";
 import type { Style, Terminal } from "./terminal.ts";
 
@@ -12,12 +13,19 @@ export function cell(text: string, style?: Style): Cell {
   return { text: printable(text.replaceAll(/[\t\r\n]+/g, " ")), style };
 }
 
-export function lengthOf(cells: readonly Cell[]): number {
-  return cells.reduce((length, { text }) => length + text.length, 0);
+/** In columns, of which a wide character takes two. */
+function widthOf(text: string): number {
+  return measure(text).width;
 }
 
-export function clip(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, Math.max(0, length - 1)).replace(/[\ud800-\udbff]$/, "")}…` : text;
+export function lengthOf(cells: readonly Cell[]): number {
+  return cells.reduce((length, { text }) => length + widthOf(text), 0);
+}
+
+export function clip(text: string, columns: number): string {
+  const { index, truncated } = measure(text, { limit: columns, ellipsis: "…" }, { controlWidth: 1, tabWidth: 1 });
+  // The index can fall between the halves of a character.
+  return truncated ? `${text.slice(0, index).replace(/[\ud800-\udbff]$/, "")}…` : text;
 }
 
 export function paintLine(terminal: Terminal, cells: readonly Cell[]): string {
@@ -25,7 +33,7 @@ export function paintLine(terminal: Terminal, cells: readonly Cell[]): string {
   let line = "";
   for (const { text, style } of cells) {
     if (text !== "" && room > 0) line += terminal.paint(clip(text, room), style);
-    room -= text.length;
+    room -= widthOf(text);
   }
   return line.trimEnd();
 }
@@ -33,12 +41,12 @@ export function paintLine(terminal: Terminal, cells: readonly Cell[]): string {
 export function printTable(terminal: Terminal, headings: readonly string[], rows: readonly (readonly Cell[])[]): void {
   const all = [headings.map((heading) => cell(heading, "bold")), ...rows];
   const widths = headings.map((_, column) =>
-    all.reduce((most, row) => Math.max(most, row[column]?.text.length ?? 0), 0),
+    all.reduce((most, row) => Math.max(most, widthOf(row[column]?.text ?? "")), 0),
   );
   for (const row of all) {
     const padded = row.flatMap((each, column) => [
       each,
-      cell(column < row.length - 1 ? " ".repeat((widths[column] ?? 0) + 2 - each.text.length) : ""),
+      cell(column < row.length - 1 ? " ".repeat((widths[column] ?? 0) + 2 - widthOf(each.text)) : ""),
     ]);
     terminal.write(`${paintLine(terminal, padded)}\n`);
   }
