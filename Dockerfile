@@ -35,6 +35,8 @@ RUN set -e; \
     mkdir -p /opt/wakeless /usr/local/bin; \
     printf '#!/bin/sh\nexec node /opt/wakeless/wakeless.js "$@"\n' >/usr/local/bin/wakeless; \
     chmod 755 /usr/local/bin/wakeless
+# A container starts only once, and its /tmp may be a step's volume.
+ENV NODE_DISABLE_COMPILE_CACHE=1
 USER 65532:65532
 ENTRYPOINT ["wakeless"]
 CMD ["--help"]

@@ -1,13 +1,14 @@
 // Bundles the command, the library and the dashboard into dist/, or into the folder given as the first argument.
 import { execFileSync } from "node:child_process";
-import { rm, writeFile } from "node:fs/promises";
+import { realpathSync } from "node:fs";
+import { chmod, rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { build, type BuildResult } from "esbuild";
-import { BUNDLE_FILE } from "../src/cli/launcher/files.ts";
-import { finishCommand } from "./build/command.ts";
+import * as esbuild from "esbuild";
+import { build, type CodeSplittingGroup, type OutputOptions } from "rolldown";
+import { packagesOf } from "./build/bundled-packages.ts";
 import { noticesFor } from "./build/notices.ts";
-import { packageFileOf, SEPARATE_PACKAGES, separatePackages } from "./build/packages.ts";
-import { warmUp } from "./build/warm-up.ts";
+import { sbomOf } from "./build/sbom.ts";
+import { packageFileOf, SEPARATE_PACKAGES, separatePackages } from "./build/separate-packages.ts";
 
 const root = join(import.meta.dirname, "..");
 const defaultFolder = join(root, "dist");
@@ -15,42 +16,66 @@ const folder = resolve(process.argv[2] ?? defaultFolder);
 
 if (folder === defaultFolder) await rm(folder, { recursive: true, force: true });
 
-function bundle(entry: string, file: string): Promise<BuildResult> {
-  return build({
-    absWorkingDir: root,
-    entryPoints: [entry],
-    outfile: join(folder, file),
-    bundle: true,
-    // Starting Node's loader of ES modules would cost a tenth of a short run, and Node 20 cannot cache their code.
-    format: "cjs",
-    supported: { "dynamic-import": false },
-    define: { "import.meta.dirname": "__dirname" },
+/** Resolves to the files that went into the bundle. */
+async function bundle(entry: string, file: string, options: OutputOptions = {}): Promise<string[]> {
+  const { output } = await build({
+    cwd: root,
+    input: entry,
     platform: "node",
-    target: "node20.19",
-    // Names stay, for stack traces.
-    minifyWhitespace: true,
-    minifySyntax: true,
-    lineLimit: 160,
-    loader: { ".sh": "text" },
+    transform: { target: "node20.19" },
+    moduleTypes: { ".sh": "text" },
+    // The executable then holds nothing else, so the compile cache that it turns on covers all code.
+    preserveEntrySignatures: "strict",
+    checks: { ineffectiveDynamicImport: false },
     plugins: [separatePackages(SEPARATE_PACKAGES.filter((name) => name !== entry))],
-    metafile: true,
-    logLevel: "warning",
+    output: {
+      dir: folder,
+      entryFileNames: file,
+      // Starting Node's loader of ES modules would cost a tenth of a short run.
+      format: "cjs",
+      dynamicImportInCjs: false,
+      strict: true,
+      codeSplitting: false,
+      // Functions keep their names, for stack traces.
+      minify: { mangle: { keepNames: true } },
+      // V8 reads it faster.
+      charset: "ascii",
+      ...options,
+    },
   });
+  return output.flatMap((chunk) => (chunk.type === "chunk" ? chunk.moduleIds : []));
+}
+
+/** One file for these modules of src/ and all that they import, but for what an earlier chunk has. */
+function chunkOf(name: string, modules: readonly string[]): CodeSplittingGroup {
+  // This throws for a module that has moved.
+  const ids = modules.map((module) => realpathSync(join(root, "src", module)));
+  return { name, test: (id) => ids.includes(id) };
 }
 
 const programs = await Promise.all([
-  bundle("./src/cli/launcher/launch.ts", "wakeless.js"),
-  bundle("./src/cli/main.ts", BUNDLE_FILE),
+  bundle("./src/cli/main.ts", "wakeless.js", {
+    // Node 22 and later keep the compiled code for the next start.
+    postBanner: '#!/usr/bin/env node\n"use strict";require("node:module").enableCompileCache?.();',
+    // Compiling is most of a short command's time, so each loads only its own code. Every file costs too, so what a
+    // local run imports is one. esbuild cannot split CommonJS, which is why this part is not left to it.
+    chunkFileNames: "command-[name]-[hash].js",
+    codeSplitting: {
+      groups: [
+        chunkOf("main", ["cli/main.ts"]),
+        chunkOf("run", ["cli/commands/run.ts", "backends/local/runtimes/host/host.ts"]),
+      ],
+    },
+  }),
   bundle("./src/library/index.ts", "index.js"),
   bundle("./src/backends/local/detached.ts", "detached.js"),
   ...SEPARATE_PACKAGES.map((name) => bundle(name, packageFileOf(name))),
 ]);
-await finishCommand(join(folder, BUNDLE_FILE));
+await chmod(join(folder, "wakeless.js"), 0o755);
 await writeFile(join(folder, "package.json"), '{ "type": "commonjs" }\n');
-warmUp(folder);
 
 // The dashboard's page, with all that it needs.
-const page = await build({
+const page = await esbuild.build({
   absWorkingDir: root,
   entryPoints: ["main.tsx", "main.css", "index.html", "icon.svg"].map((name) => `./src/web/${name}`),
   outdir: join(folder, "dashboard"),
@@ -63,8 +88,9 @@ const page = await build({
   logLevel: "warning",
 });
 
-const bundledFiles = [...programs, page].flatMap(({ metafile }) => Object.keys(metafile?.inputs ?? {}));
-await writeFile(join(folder, "THIRD-PARTY-NOTICES.txt"), noticesFor(bundledFiles.map((file) => resolve(root, file))));
+const packages = packagesOf([...programs.flat(), ...Object.keys(page.metafile.inputs)], root);
+await writeFile(join(folder, "THIRD-PARTY-NOTICES.txt"), noticesFor(packages));
+await writeFile(join(folder, "wakeless.cdx.json"), `${JSON.stringify(sbomOf(packages), null, 2)}\n`);
 
 // The library's types stand alone, so these two files are all that has to be read.
 const declared = ["index.ts", "types.ts"].map((name) => join(root, "src/library", name));

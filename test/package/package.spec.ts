@@ -6,6 +6,7 @@ import { parse } from "yaml";
 import { outputOf, startProcess } from "../../tools/testcluster/process.ts";
 import { api } from "../support/cluster/api.ts";
 import { kubectl } from "../support/cluster/environment.ts";
+import { expectCompleteSbom } from "../support/sbom.ts";
 
 const ROOT = process.env.WAKELESS_TEST_PACKAGES;
 const INSTALLATIONS = readdirSync(join(ROOT, "installations"));
@@ -107,6 +108,10 @@ describe.each(INSTALLATIONS)("%s", (name) => {
       expect(stored.spec.names).toMatchObject(spec.names);
       expect(stored.status.conditions).toContainEqual(expect.objectContaining({ type: "Established", status: "True" }));
     }
+  });
+
+  test("carries a valid SBOM of all that is bundled", async () => {
+    await expectCompleteSbom(readFileSync(join(installed, "dist/wakeless.cdx.json"), "utf8"));
   });
 
   test("carries its licence and those of the libraries in it, and depends on nothing", () => {

@@ -1,5 +1,5 @@
 // The large dependencies that few commands need. Each is a file of its own, which the command and the library share.
-import type { Plugin } from "esbuild";
+import type { Plugin } from "rolldown";
 
 /** Loaded by `import()`, or by a module that is. */
 const LOADED_LATE = [
@@ -31,13 +31,13 @@ async function standInFor(name: string): Promise<string> {
 
 /** Points imports of these packages at their files. */
 export function separatePackages(names: readonly string[]): Plugin {
-  const namespace = "separate";
+  const prefix = "\0separate:";
   return {
     name: "separate-packages",
-    setup(build): void {
-      build.onResolve({ filter: new RegExp(`^(${names.join("|")})$`) }, ({ path }) => ({ path, namespace }));
-      build.onResolve({ filter: /^\.\//, namespace }, ({ path }) => ({ path, external: true }));
-      build.onLoad({ filter: /./, namespace }, async ({ path }) => ({ contents: await standInFor(path) }));
+    resolveId(source, importer) {
+      if (importer?.startsWith(prefix)) return { id: source, external: "absolute" };
+      return names.includes(source) ? prefix + source : null;
     },
+    load: (id) => (id.startsWith(prefix) ? standInFor(id.slice(prefix.length)) : null),
   };
 }
