@@ -19,7 +19,7 @@ import {
 import { RunLimitError } from "../model/errors.ts";
 import type { CleanupReport } from "../model/run/cleanup-report.ts";
 import type { EngineSettings } from "../model/run/settings.ts";
-import { isFinal, type StoredRun } from "../model/run/stored-run.ts";
+import type { StoredRun } from "../model/run/stored-run.ts";
 import { backoffMs, type BackoffPolicy, DEFAULT_BACKOFF } from "../util/backoff.ts";
 import { type Clock, EarliestTimer } from "../util/clock.ts";
 import { messageOf } from "../util/errors.ts";
@@ -37,7 +37,7 @@ import {
 } from "./ports.ts";
 import { StatusWriter } from "./status-writer.ts";
 
-/** How long one reconcile may take before it yields to other runs and to signals. */
+/** How long one run may decide before the others, and signals, get their turn. */
 const TIME_SLICE_MS = 50;
 
 export interface RunProgress {
@@ -70,7 +70,7 @@ export interface ReconcilerOptions {
   readonly onProgress?: (progress: RunProgress) => void;
 }
 
-/** An engine and what belongs to it. A run that is gone has no writer. */
+/** One engine's time in charge. A run that is gone has nothing to save. */
 interface EngineSession {
   readonly engine: Engine;
   readonly writer: StatusWriter | undefined;
@@ -83,7 +83,7 @@ export class Reconciler {
   readonly #options: ReconcilerOptions & { readonly backoff: BackoffPolicy };
   readonly #cache = new ChildCache();
   readonly #dispatcher: Dispatcher;
-  /** The next reconcile or load. */
+  /** The next pass or load. */
   readonly #timer: EarliestTimer;
   #resolve: (result: RunResult) => void = () => undefined;
   #session: EngineSession | undefined;
@@ -94,7 +94,9 @@ export class Reconciler {
   #failures = 0;
   #newestVersion = "";
   #lastDenial: string | undefined;
-  #abandonment: { message: string; dropsNodes: boolean; isStored?: true } | undefined;
+  #abandonment: { message: string; dropsNodes: boolean } | undefined;
+  /** Of the run as last read or written. Only a retry by hand takes a phase away. */
+  #hadPhase = false;
   #state: "new" | "started" | "finished" = "new";
 
   constructor(options: ReconcilerOptions) {
@@ -112,7 +114,7 @@ export class Reconciler {
     return engine && writer && { run: engine.record.run, cleanup: () => engine.cleanupReport() };
   }
 
-  /** `known` saves a read if the run is new. It may be stale, since nothing is done before a new run's first save. */
+  /** `known` saves a read if the run is new. It may be out of date: nothing is done for a new run before its first save. */
   start(known?: StoredRun): void {
     if (this.#state !== "new") return;
     this.#state = "started";
@@ -141,7 +143,7 @@ export class Reconciler {
     this.#requeue();
   }
 
-  /** Watch events may have been missed, or the run has been deleted. */
+  /** News may have been missed, or the run has been deleted. */
   resync(): void {
     this.#reload();
   }
@@ -209,7 +211,9 @@ export class Reconciler {
   #install(stored: StoredRun | undefined): void {
     const { store, clock, log, backoff, settings } = this.#options;
     // A retry by hand can come before the cleanup is done, and must not be ended for the same old reason.
-    if (this.#abandonment?.isStored && stored && !stored.status?.phase) this.#abandonment = undefined;
+    const hasPhase = Boolean(stored?.status?.phase);
+    if (this.#hadPhase && stored && !hasPhase) this.#abandonment = undefined;
+    this.#hadPhase = hasPhase;
     const abandonment = this.#abandonment;
     const run = stored ?? vanishedRun(clock.now());
     if (abandonment?.dropsNodes) run.status = { ...run.status, nodes: undefined, outputs: undefined };
@@ -262,7 +266,7 @@ export class Reconciler {
     }
   }
 
-  /** Changes that arrive together are reconciled together. */
+  /** News that arrives together is decided on together. */
   #requeue(): void {
     if (this.#session) this.#timer.schedule(this.#options.clock.now(), () => this.#reconcile());
   }
@@ -288,7 +292,7 @@ export class Reconciler {
 
   #stored(engine: Engine, revision: number, changedNodeIds: ReadonlySet<string>): void {
     this.#failures = 0;
-    if (this.#abandonment && isFinal(engine.record.status.phase)) this.#abandonment.isStored = true;
+    this.#hadPhase = Boolean(engine.record.status.phase);
     this.#publish(engine, revision);
     this.#requeue();
     if (!this.#isOutdated()) this.#dispatcher.stored(revision);
@@ -296,7 +300,7 @@ export class Reconciler {
     this.#guarded(() => this.#options.onProgress?.(progress));
   }
 
-  /** Publishes the events of what is stored. No later engine would, also after a write that removed the run. */
+  /** The next engine does not repeat it, and the write that removes a run is often overtaken by the pending of that. */
   #publish({ record }: Engine, storedRevision: number): void {
     if (this.#state === "finished") return;
     for (const pending of record.takeStoredEvents(storedRevision)) {
@@ -387,7 +391,7 @@ function isUntouched({ metadata, status }: StoredRun): boolean {
 }
 
 /** Stands in for a run that is gone. Its children are cleaned up like those of any run that is being deleted. */
-function vanishedRun(now: number): StoredRun {
+export function vanishedRun(now: number): StoredRun {
   const timestamp = formatTime(now);
   return {
     apiVersion: "argoproj.io/v1alpha1",
