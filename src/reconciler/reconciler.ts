@@ -37,7 +37,7 @@ import {
 } from "./ports.ts";
 import { StatusWriter } from "./status-writer.ts";
 
-/** How long one run may decide before the others, and signals, get their turn. */
+/** How long one reconcile may take before it yields to other runs and to signals. */
 const TIME_SLICE_MS = 50;
 
 export interface RunProgress {
@@ -70,7 +70,7 @@ export interface ReconcilerOptions {
   readonly onProgress?: (progress: RunProgress) => void;
 }
 
-/** One engine's time in charge. A run that is gone has nothing to save. */
+/** An engine and what belongs to it. A run that is gone has no writer. */
 interface EngineSession {
   readonly engine: Engine;
   readonly writer: StatusWriter | undefined;
@@ -83,7 +83,7 @@ export class Reconciler {
   readonly #options: ReconcilerOptions & { readonly backoff: BackoffPolicy };
   readonly #cache = new ChildCache();
   readonly #dispatcher: Dispatcher;
-  /** The next pass or load. */
+  /** The next reconcile or load. */
   readonly #timer: EarliestTimer;
   #resolve: (result: RunResult) => void = () => undefined;
   #session: EngineSession | undefined;
@@ -114,7 +114,7 @@ export class Reconciler {
     return engine && writer && { run: engine.record.run, cleanup: () => engine.cleanupReport() };
   }
 
-  /** `known` saves a read if the run is new. It may be out of date: nothing is done for a new run before its first save. */
+  /** `known` saves a read if the run is new. It may be stale, since nothing is done before a new run's first save. */
   start(known?: StoredRun): void {
     if (this.#state !== "new") return;
     this.#state = "started";
@@ -143,7 +143,7 @@ export class Reconciler {
     this.#requeue();
   }
 
-  /** News may have been missed, or the run has been deleted. */
+  /** Watch events may have been missed, or the run has been deleted. */
   resync(): void {
     this.#reload();
   }
@@ -266,7 +266,7 @@ export class Reconciler {
     }
   }
 
-  /** News that arrives together is decided on together. */
+  /** Changes that arrive together are reconciled together. */
   #requeue(): void {
     if (this.#session) this.#timer.schedule(this.#options.clock.now(), () => this.#reconcile());
   }
@@ -300,7 +300,7 @@ export class Reconciler {
     this.#guarded(() => this.#options.onProgress?.(progress));
   }
 
-  /** The next engine does not repeat it, and the write that removes a run is often overtaken by the pending of that. */
+  /** Publishes the events of what is stored. No later engine would, also after a write that removed the run. */
   #publish({ record }: Engine, storedRevision: number): void {
     if (this.#state === "finished") return;
     for (const pending of record.takeStoredEvents(storedRevision)) {
@@ -391,7 +391,7 @@ function isUntouched({ metadata, status }: StoredRun): boolean {
 }
 
 /** Stands in for a run that is gone. Its children are cleaned up like those of any run that is being deleted. */
-export function vanishedRun(now: number): StoredRun {
+function vanishedRun(now: number): StoredRun {
   const timestamp = formatTime(now);
   return {
     apiVersion: "argoproj.io/v1alpha1",
