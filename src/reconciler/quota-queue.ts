@@ -62,9 +62,9 @@ export class QuotaQueue<Waiter> {
   }
 
   /** A quota's count trails what it counts, so the backoff starts anew as well. */
-  #hurry(need: string, group: Group<Waiter>, turns: number): void {
+  #hurry(need: string, group: Group<Waiter>, count: number): void {
     this.#probeLater(need, group, 1);
-    for (let turn = 0; turn < turns; turn++) this.#callNext(group);
+    for (let called = 0; called < count; called++) this.#callNext(group);
   }
 
   #probeLater(need: string, group: Group<Waiter>, tries: number): void {

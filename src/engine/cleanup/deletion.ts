@@ -54,8 +54,8 @@ export class PodStopper {
     const { workQueue, children, record, settings } = this.#state;
     const { uid } = pod.metadata;
     if (isDeleting(pod)) return {};
-    const isRefused = children.outbox.errorOf(uid)?.kind === "denied";
-    const wakeAt = isRefused
+    const isDenied = children.outbox.errorOf(uid)?.kind === "denied";
+    const wakeAt = isDenied
       ? workQueue.now
       : (this.#deleteAt.get(uid) ?? workQueue.now + gracePeriodMs(pod) + settings.lostPodTimeoutMs);
     this.#deleteAt.set(uid, wakeAt);

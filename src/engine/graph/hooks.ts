@@ -11,7 +11,7 @@ import type { Place } from "../state/node-table.ts";
 import { endWithError } from "./call.ts";
 
 /** An expression that can turn true while its owner stays as it is. */
-const DRIFTS = /duration|\bnow\b|workflow\.outputs/i;
+const TIME_DEPENDENT = /duration|\bnow\b|workflow\.outputs/i;
 const SAMPLE_INTERVAL_MS = 1000;
 
 export interface HookOwner {
@@ -56,8 +56,8 @@ export function watchHooks(owner: HookOwner): AwaitHooks {
     if (!node || isPassedOver(node) || onIdle) return;
     // The end is sampled once, when it is known to be final. Till then only the hooks that have fired are taken up.
     sample(node, hasEnded(node) ? whileRunning(node) : node);
-    const drifts = [...unfired.values()].some(({ expression = "" }) => DRIFTS.test(expression));
-    sampler.wakeAt(drifts ? workQueue.now + SAMPLE_INTERVAL_MS : undefined);
+    const isTimeDependent = [...unfired.values()].some(({ expression = "" }) => TIME_DEPENDENT.test(expression));
+    sampler.wakeAt(isTimeDependent ? workQueue.now + SAMPLE_INTERVAL_MS : undefined);
   });
   const stopWatching = nodes.watchPhase(owner.place.name, sampler.wake);
   sampler.wake();

@@ -44,15 +44,15 @@ export function createPrerequisites(
     if (isDone) return;
     const missing = manifests.filter((manifest) => !children.cache.get(keyOf(manifest)));
     // The run was retried while its cleanup was under way. No pod could use such a claim.
-    const going = manifests.map(keyOf).find((key) => {
+    const terminating = manifests.map(keyOf).find((key) => {
       const child = children.cache.get(key);
       return child?.kind === "PersistentVolumeClaim" && isDeleting(child) && !record.status.persistentVolumeClaims;
     });
-    if (missing.length === 0 && !going) return finish(undefined);
+    if (missing.length === 0 && !terminating) return finish(undefined);
     if (work.cause) return finish({ phase: "Failed", message: work.cause.summary ?? work.cause.message });
 
     repeatUsersOfLostClaims(run, volumes);
-    let obstacle: string | undefined = going && `Waiting for the former ${going} to go`;
+    let obstacle: string | undefined = terminating && `Waiting for the former ${terminating} to go`;
     for (const manifest of manifests) {
       const key = keyOf(manifest);
       const error = children.outbox.errorOf(key);

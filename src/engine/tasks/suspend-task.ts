@@ -7,6 +7,7 @@ import { parameterValue } from "../../model/manifest/schema/parameters.ts";
 import { suspendedMessage } from "../../model/run/messages.ts";
 import { isNewlyResumed } from "../../model/run/progress.ts";
 import type { NodeStatus, NodeValues } from "../../model/run/stored-run.ts";
+import type { StoredParameter } from "../../model/run/stored-values.ts";
 import { stoppedFailure } from "../../model/run/verdict.ts";
 import { timeOf } from "../../model/time.ts";
 import { parseJsonAs } from "../../util/json.ts";
@@ -18,8 +19,7 @@ import { type PhaseInfo, type TaskKind, TIMED_OUT, timeLimitOf } from "./task.ts
 
 type Parameters = NodeValues["parameters"];
 
-type Output = NonNullable<NodeValues["parameters"]>[number];
-type AwaitedOutput = Output & { enum?: string[] | undefined };
+type AwaitedOutput = StoredParameter & { enum?: string[] | undefined };
 
 const REFUSAL = /An answer was refused: .*/s;
 

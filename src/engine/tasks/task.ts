@@ -26,7 +26,7 @@ export interface RunningState {
 interface Result {
   readonly outputs?: NodeValues | undefined;
   /** Why some outputs are missing, if that is not why the task failed. */
-  readonly shortcoming?: string | undefined;
+  readonly outputsProblem?: string | undefined;
   /** When the work really ended, if that was before now. */
   readonly finishedAt?: number | undefined;
 }
@@ -96,7 +96,7 @@ function recordPhase({ frame, place }: TaskSite, node: NodeStatus, info: PhaseIn
   if (info instanceof TemplateError) {
     nodes.end(node, place.within, errorEnding(info));
   } else if ("verdict" in info && info.verdict.reason === "Stopped" && info.evidence === DISMISSED.message) {
-    const message = info.shortcoming && shorten(info.shortcoming);
+    const message = info.outputsProblem && shorten(info.outputsProblem);
     nodes.end(node, place.within, { phase: "Succeeded", message, outputs: info.outputs }, info.finishedAt);
   } else if ("verdict" in info) {
     const { phase, evidence, verdict, outputs, finishedAt } = info;

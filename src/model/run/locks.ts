@@ -5,7 +5,7 @@ import { isDataMap } from "../manifest/data.ts";
 import { timeOf } from "../time.ts";
 import { executedSpec, type StoredRun } from "./stored-run.ts";
 
-/** The lock that stands for the limits on how many runs go at once. It is always asked for alone. */
+/** The lock that stands for the controller's `parallelism` limits. It is always asked for alone. */
 export const PARALLELISM_LOCK = "turn";
 
 export interface LockClaim {

@@ -51,13 +51,13 @@ export function lifetimeOf({ nodes, record }: RunState, node: NodeStatus): Lifet
   const { name, uid, labels = {} } = record.run.metadata;
   const { strategy: fallback } = ownFieldsOf(record.run);
   const isHandedOn = (artifact: StoredArtifact): boolean => isAmong(artifact, artifacts);
-  const makers = node.type === "Pod" ? [node] : [...nodes.all()];
-  const stored = makers.flatMap(storedBy).filter(isHandedOn);
+  const producers = node.type === "Pod" ? [node] : [...nodes.all()];
+  const stored = producers.flatMap(storedBy).filter(isHandedOn);
   const strategies = new Set(stored.map(({ artifactGC }) => artifactGC?.strategy ?? fallback));
   // Borrowed artifacts are safe only until this generation ends, so no third run may rely on them.
   const mayBeBorrowed =
     Object.keys(labels).some((label) => label.startsWith(BORROWS_PREFIX)) &&
-    makers.some(({ memoizationStatus, outputs }) => memoizationStatus?.hit && outputs?.artifacts?.some(isHandedOn));
+    producers.some(({ memoizationStatus, outputs }) => memoizationStatus?.hit && outputs?.artifacts?.some(isHandedOn));
 
   if (mayBeBorrowed || strategies.has("OnWorkflowCompletion")) {
     return { run: name, uid, pass: runGeneration(record.status) };
@@ -84,8 +84,8 @@ export function acquireArtifacts(
 
   record.updateMetadata("labels", { [BORROWS_PREFIX + lifetime.uid]: uid });
   const found = catchTemplateError(() => find({ kind: "Workflow", namespace, name: lifetime.run, uid: lifetime.uid }));
-  const lender = runSchema.safeParse(found).data?.metadata;
-  return lender?.uid === lifetime.uid && !lender.deletionTimestamp;
+  const owner = runSchema.safeParse(found).data?.metadata;
+  return owner?.uid === lifetime.uid && !owner.deletionTimestamp;
 }
 
 /** With the reason why the artifacts must stay for now, if they must. */
@@ -104,9 +104,9 @@ export class Borrowers {
     this.#onChange = onChange;
     this.#workItem = workQueue.item(() => this.#look(), "cleanup");
     // A retry may have forgotten the node that made an entry, and then leaves what it stored among the run's outputs.
-    const mayHaveLent =
+    const mayBeBorrowedFrom =
       record.status.outputs?.artifacts !== undefined || [...nodes.all()].some((node) => node.memoizationStatus);
-    this.areDone = !record.isDeleting || !mayHaveLent;
+    this.areDone = !record.isDeleting || !mayBeBorrowedFrom;
     if (!this.areDone) this.#workItem.wake();
   }
 

@@ -63,7 +63,7 @@ export function conclude(plan: PodPlan, { pod, capture, deletion, podEvents, sto
   if (judged) {
     const failure = attribute(plan, pod, judged, stopReason);
     // A daemon that has lost one container still runs the others, and must be gone before it is tried again.
-    return { ...result, shortcoming: missing?.evidence, ...(isAlive(pod) && !end ? writtenOff(failure) : failure) };
+    return { ...result, outputsProblem: missing?.evidence, ...(isAlive(pod) && !end ? writtenOff(failure) : failure) };
   }
   const doubt =
     podEvents?.readError &&

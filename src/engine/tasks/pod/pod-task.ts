@@ -169,8 +169,8 @@ class PodTask implements Task {
     const { now } = this.#run.workQueue;
     const recordedSince = problemSince(this.#node);
     const isLasting = this.#run.settings.lastingStartProblems?.includes(problem.verdict.reason) ?? false;
-    const isHopeless = isLasting || startGracePeriodMs === 0 || (!problem.mayHeal && startGracePeriodMs !== Infinity);
-    if (isHopeless) return writtenOff(failed(message, problem.verdict));
+    const isPermanent = isLasting || startGracePeriodMs === 0 || (!problem.mayHeal && startGracePeriodMs !== Infinity);
+    if (isPermanent) return writtenOff(failed(message, problem.verdict));
     const graceEndsAt = (recordedSince ?? now) + startGracePeriodMs;
     if (now >= graceEndsAt) return this.#writeOff(pod, graceEndsAt, failed(message, problem.verdict));
     this.#workItem.wakeAt(Math.min(graceEndsAt, pendingTimeoutAt));

@@ -51,23 +51,23 @@ function lintFile(
   const diagnostics = [...unread];
   if (isOthers) diagnostics.push({ severity: emptiness, fileName, message: "there is no document in it" });
 
-  const stoppers = new Set(diagnostics.some(isError) ? [CHART_TAG.test(unreadable ?? "") ? CHART : MISTAKES] : []);
+  const blockers = new Set(diagnostics.some(isError) ? [CHART_TAG.test(unreadable ?? "") ? CHART : MISTAKES] : []);
   const absent = new Set<string>();
   for (const { value, locate } of ours) {
     const problems = checkDocument(value);
-    for (const problem of problems.filter(isError)) stoppers.add(reasonFor(problem));
+    for (const problem of problems.filter(isError)) blockers.add(reasonFor(problem));
     if (!problems.some(isError)) {
       const links = checkLinks({ fileName, value }, sources);
       for (const source of links.absent) absent.add(source);
-      for (const source of links.broken) stoppers.add(source);
-      if (links.problems.filter(isError).length > links.broken.length) stoppers.add(MISTAKES);
+      for (const source of links.broken) blockers.add(source);
+      if (links.problems.filter(isError).length > links.broken.length) blockers.add(MISTAKES);
       problems.push(...links.problems);
     }
     diagnostics.push(...problems.map(locate));
   }
   diagnostics.sort((a, b) => (a.position?.line ?? 0) - (b.position?.line ?? 0));
 
-  if (stoppers.size > 0) return { fileName, outcome: "stopped", reasons: [...stoppers], diagnostics };
+  if (blockers.size > 0) return { fileName, outcome: "stopped", reasons: [...blockers], diagnostics };
   const outcome = isOthers ? "other" : absent.size > 0 ? "unverified" : "unchanged";
   return { fileName, outcome, reasons: [...absent], diagnostics };
 }
