@@ -11,7 +11,7 @@ describe("the simulated cluster", () => {
     const cluster = new Cluster(time, new Random(1));
     const connection = new Connection(
       cluster,
-      { fateOf: () => ({}), lagMs: () => 0, onLanded: () => {} },
+      { fateOf: () => ({}), lagMs: () => 0, land: (call, actor) => cluster.server.answer(call, actor) },
       { name: "test", after: (delayMs, callback) => time.after(delayMs, callback), crash: () => {} },
     );
     const whileTimePasses = async <T>(answer: Promise<T>) => {

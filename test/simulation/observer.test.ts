@@ -13,7 +13,7 @@ it("the observer hears of a run's progress, its measurements and its going, and 
   const metrics = { prometheus: [{ name: "steps", help: "Steps", counter: { value: "1" } }] };
   const run = world.submit([shell("step", "sleep 5", { metrics })]);
   await world.untilRunning("run");
-  const { controller } = world.controllers[0]!;
+  const controller = world.controllers[0]!.controller!;
   expect(controller.activeRuns()).toMatchObject([{ ref: { name: "run" }, run: { status: { phase: "Running" } } }]);
 
   await world.finish();

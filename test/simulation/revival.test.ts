@@ -1,6 +1,7 @@
 import { expect, it } from "vitest";
 import { retry } from "../../tools/simulation/attendant.ts";
 import { isDeleting } from "../../tools/simulation/cluster/objects.ts";
+import type { Fate } from "../../tools/simulation/connection.ts";
 import { HOUR_MS } from "../../tools/simulation/virtual-time.ts";
 import { claim, inputs, parameters, shell, workflow } from "../support/workflows.ts";
 import { inSequence, Scenario } from "./scenario.ts";
@@ -110,7 +111,7 @@ it.each(["wakeless", "argo"] as const)(
       shell("join", ": given {{inputs.parameters.all}}; : of 3 items", inputs("all")),
     ]);
     await world.until(() => world.cluster.ledger.records().some(({ reportedAt }) => reportedAt));
-    world.evidence.runs.get(world.run.object.metadata.uid)!.viewWhenBroken = world.run;
+    world.evidence.runs.get(world.run.object.metadata.uid)!.isBroken = true;
     world.failNext({ kind: "Workflow", verb: "update" }, { lands: "never", hears: "RequestEntityTooLarge" });
     await world.until(() => world.run.phase === "Error");
     await world.time.runFor(1000);
@@ -122,3 +123,23 @@ it.each(["wakeless", "argo"] as const)(
     expect([world.run.phase, world.started.at(-1)]).toEqual(["Succeeded", "run[1].join"]);
   },
 );
+
+const TOO_LARGE: Fate = { lands: "never", hears: "RequestEntityTooLarge" };
+
+it.each<[string, Fate]>([
+  ["the answer to the write that ended it is lost", { hears: "silence" }],
+  ["a write from before the retry is refused as too large", {}],
+])("a run that outgrew its object and is retried does not end for the old reason if %s", async (_, endingWrite) => {
+  const world = new Scenario();
+  world.submit(inSequence(shell("kept", "exit 0"), shell("cut", "sleep 30"), shell("last", "exit 0")));
+  await world.untilRunning("run[1].cut");
+  world.network.watchLagsMs.set("Workflow", 20_000);
+  world.evidence.runs.get(world.run.object.metadata.uid)!.isBroken = true;
+  world.failNext({ kind: "Workflow", verb: "update" }, TOO_LARGE, endingWrite, endingWrite.hears ? {} : TOO_LARGE);
+  await world.until(() => world.run.phase === "Error");
+
+  retry(world, world.run.object);
+
+  await world.finish();
+  expect([world.run.phase, world.started]).toEqual(["Succeeded", ["run[0].kept", "run[1].cut", "run[2].last"]]);
+});

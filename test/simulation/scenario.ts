@@ -15,12 +15,12 @@ type Requests = Partial<Pick<Call, "verb" | "kind">>;
 export class Scenario extends World {
   #run!: ApiObject;
 
-  /** Starts with one controller. A test that fails prints the end of its trace. */
+  /** Starts with its controllers running. A test that fails prints the end of its trace. */
   constructor(options: Partial<WorldOptions> = {}) {
     const trace: string[] = [];
     super({ seed: 1, onLine: (line) => trace.push(line), ...options });
     onTestFailed(() => console.error(trace.slice(-SHOWN_TRACE_LINES).join("\n")));
-    this.startController();
+    this.ensureController();
   }
 
   /** Creates the workflow `run`, whose entrypoint is the first template. */

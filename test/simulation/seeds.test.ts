@@ -1,4 +1,5 @@
 import { expect, it } from "vitest";
+import { ExemptionTally } from "../../tools/simulation/checks/exemptions.ts";
 import * as incidents from "../../tools/simulation/faults/incidents.ts";
 import { REQUEST_FAULTS } from "../../tools/simulation/faults/requests.ts";
 import { simulate } from "../../tools/simulation/simulate.ts";
@@ -14,12 +15,15 @@ async function traceOf(seed: number) {
 it(`keeps every promise through ${SEEDS} seeds, which between them meet every kind of fault`, async () => {
   const violations = [];
   const exercised = new Set<string>();
+  const tally = new ExemptionTally();
   for (let seed = 1; seed <= SEEDS; seed++) {
     const journal = await simulate(seed);
     violations.push(...journal.violations.map((violation) => `seed ${seed}: ${violation}`));
+    tally.add(journal.exemptions);
     for (const key of journal.counts.keys()) exercised.add(key);
   }
   expect(violations).toEqual([]);
+  expect(tally.overCap()).toEqual([]);
   const faults = [REQUEST_FAULTS, ...Object.values(incidents)].flatMap((table) => Object.keys(table));
   expect(faults.filter((fault) => !exercised.has(`fault: ${fault}`))).toEqual([]);
   const features = [
@@ -30,6 +34,8 @@ it(`keeps every promise through ${SEEDS} seeds, which between them meet every ki
     "imported templates",
     "waits for a lock",
     "artifacts deleted",
+    "leases taken over",
+    "leases released",
   ];
   const edits = ["runs resumed by hand", "runs retried with wakeless", "runs retried with argo"];
   expect([...features, ...edits].filter((feature) => !exercised.has(`exercised: ${feature}`))).toEqual([]);

@@ -32,7 +32,7 @@ export function runInForeground(world: World, random: Random, { retries }: { ret
       later(after, ({ nodes }) => nodes.get(node.name)?.phase === "Running", resume);
     }
     // A run that was ended from outside its graph has the most to get wrong.
-    const isWorthMore = run?.viewWhenBroken !== undefined && !run.wasRetried && random.chance(0.8);
+    const isWorthMore = run?.isBroken && !run.viewWhenRetried && random.chance(0.8);
     if (!hasFailed(after) || hasFailed(before) || !(isWorthMore || retriesLeft-- > 0)) return;
     later(after, hasFailed, (_, current) => {
       if (random.chance(0.2)) deleteClaims(world, current);
@@ -45,7 +45,9 @@ export function runInForeground(world: World, random: Random, { retries }: { ret
 export function retry(world: World, run: ApiObject, client: "wakeless" | "argo" = "wakeless"): void {
   const { cluster, evidence, journal, time, user } = world;
   journal.count("exercised", `runs retried with ${client}`);
-  const { entrypoint } = evidence.runs.get(run.metadata.uid)?.policies ?? {};
+  const record = evidence.runs.get(run.metadata.uid);
+  if (record && client === "argo") record.wasRetriedWithArgo = true;
+  const entrypoint = record?.policies.entrypoint;
   const ended = { ...decodeRun(run).run, spec: Object.assign({}, run.spec, { entrypoint }) };
   const revived =
     client === "argo"

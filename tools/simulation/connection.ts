@@ -29,10 +29,11 @@ export interface Peer {
 }
 
 export interface Wire {
-  fateOf(call: Call): Fate;
+  fateOf(call: Call, actor: string): Fate;
   /** How far behind the watches of a kind are. Infinite on a connection that has died without a word. */
   lagMs(kind: string | undefined): number;
-  onLanded(call: Call, actor: string, status: number): void;
+  /** Hands the request to the server. */
+  land(call: Call, actor: string): ApiResponse;
 }
 
 export class Connection implements Transport {
@@ -50,11 +51,7 @@ export class Connection implements Transport {
   }
 
   request(request: ApiRequest): Promise<ApiResponse> {
-    return this.#send(request, (call, reply) => {
-      const response = this.#cluster.server.answer(call, this.#peer.name);
-      this.#wire.onLanded(call, this.#peer.name, response.status);
-      reply(response);
-    });
+    return this.#send(request, (call, reply) => reply(this.#wire.land(call, this.#peer.name)));
   }
 
   stream(request: ApiRequest, onLine: (line: string) => void): Promise<ApiResponse> {
@@ -109,7 +106,7 @@ export class Connection implements Transport {
       signal.throwIfAborted();
       signal.addEventListener("abort", () => reject(new Error("The operation was aborted")));
       const call = route(request);
-      const { lands = 0, hears, replyDelayMs = 0, crashes } = this.#wire.fateOf(call);
+      const { lands = 0, hears, replyDelayMs = 0, crashes } = this.#wire.fateOf(call, this.#peer.name);
       const reply = (outcome: ApiResponse | Error): void => {
         const settle = (): void => (outcome instanceof Error ? reject(outcome) : resolve(outcome));
         this.#peer.after(this.#latencyMs() + replyDelayMs, settle);

@@ -1,22 +1,34 @@
-// The product's controller, as a process that can be killed or frozen.
+// The product's controller, as a process that can be killed or frozen. It is put together as `Replica` does it, less the metrics.
 import { parseControllerConfig } from "../../src/backends/kubernetes/controller/config.ts";
 import { Controller } from "../../src/backends/kubernetes/controller/controller.ts";
 import type { RunObserver } from "../../src/backends/kubernetes/controller/run-kind.ts";
+import { Election } from "../../src/backends/kubernetes/lease/election.ts";
+import { leadUntil } from "../../src/backends/kubernetes/lease/leadership.ts";
+import { DEFAULT_LEASE_DURATION_MS } from "../../src/backends/kubernetes/lease/timing.ts";
+import { ApiError } from "../../src/kube/api-error.ts";
 import { KubeClient } from "../../src/kube/client.ts";
+import type { Transport } from "../../src/kube/transport.ts";
 import type { Clock } from "../../src/util/clock.ts";
 import type { Logger } from "../../src/util/logger.ts";
-import type { Cluster } from "./cluster/cluster.ts";
-import { Connection, type Peer, type Wire } from "./connection.ts";
-import type { Journal } from "./journal.ts";
+import { Connection, type Peer } from "./connection.ts";
+import type { Random } from "./random.ts";
+import { MINUTE_MS } from "./virtual-time.ts";
+import type { World } from "./world.ts";
 
 const NAME_PREFIX = "controller-";
+const CRASH_LOOP_MS = MINUTE_MS;
+export const LEASE = { namespace: "wakeless", name: "wakeless", labels: {} };
 
 export interface ControllerOptions {
   /** The contents of its configuration file. */
   readonly config?: unknown;
   readonly instanceId?: string;
   readonly observer?: RunObserver;
+  /** How many processes contend for the lease. Unset holds no election, and keeps one running. */
+  readonly replicas?: number | undefined;
 }
+
+type Timers = Pick<Clock, "now" | "after">;
 
 export function isController(actor: string): boolean {
   return actor.startsWith(NAME_PREFIX);
@@ -25,65 +37,47 @@ export function isController(actor: string): boolean {
 export class ControllerProcess implements Peer {
   readonly name: string;
   readonly connection: Connection;
-  readonly controller: Controller;
-  readonly #cluster: Cluster;
-  readonly #journal: Journal;
+  /** That of its latest term. */
+  controller: Controller | undefined;
+  readonly #world: World;
+  readonly #options: ControllerOptions;
+  readonly #random: Random;
+  readonly #termination = new AbortController();
   #alive = true;
   /** What has come due while it is frozen. */
   #backlog: (() => void)[] | undefined;
 
-  constructor(serial: number, world: { cluster: Cluster; wire: Wire; journal: Journal }, options: ControllerOptions) {
-    const { cluster, wire, journal } = world;
+  constructor(serial: number, world: World, options: ControllerOptions) {
     this.name = `${NAME_PREFIX}${serial}`;
-    this.#cluster = cluster;
-    this.#journal = journal;
-    this.connection = new Connection(cluster, wire, this);
-    const random = cluster.random.fork();
-    const clock: Clock = {
-      now: () => cluster.time.now(),
-      after: (delayMs, callback) => this.after(delayMs, callback),
-      random: () => random.next(),
-    };
-    const config = parseControllerConfig(options.config ?? {});
-    const client = new KubeClient(this.connection, clock, {
-      ...config.api,
-      onWarning: (text) => journal.violation("etiquette", `the API server warned: ${text}`),
-    });
-    this.controller = new Controller({ ...options, client, clock, log: this.#logger(), config });
-    journal.note(this.name, () => "starts");
-    this.controller.start().catch((error: unknown) => {
-      if (this.#alive) journal.violation("no internal error", `the controller did not start: ${String(error)}`);
-    });
+    this.#world = world;
+    this.#options = options;
+    this.#random = world.cluster.random.fork();
+    this.connection = new Connection(world.cluster, world.network, this);
+    this.#announce("starts");
+    if (options.replicas === undefined) this.#drive(this.connection);
+    else void this.#contend();
   }
 
+  /** Not once it has been told to stop. */
   get alive(): boolean {
-    return this.#alive;
+    return this.#alive && !this.#termination.signal.aborted;
   }
 
   after(delayMs: number, callback: () => void): () => void {
-    let cancelled = false;
-    const fire = (): void => {
-      if (cancelled || !this.#alive) return;
-      if (this.#backlog === undefined) callback();
-      else this.#backlog.push(fire);
-    };
-    const cancel = this.#cluster.time.after(delayMs, fire);
-    return () => {
-      cancelled = true;
-      cancel();
-    };
+    return this.#afterOn(this.#world.time, delayMs, callback);
   }
 
   /** SIGKILL. */
   crash(): void {
-    if (this.#alive) this.#journal.note(this.name, () => "dies");
+    if (this.#alive) this.#announce("dies");
     this.#alive = false;
     this.connection.sever();
   }
 
-  /** SIGTERM. */
+  /** SIGTERM. A leader releases its lease first. */
   stop(): void {
-    if (this.#alive) this.controller.stop();
+    if (this.#options.replicas !== undefined) return this.#termination.abort();
+    if (this.#alive) this.controller?.stop();
     this.crash();
   }
 
@@ -92,23 +86,88 @@ export class ControllerProcess implements Peer {
     if (this.#backlog !== undefined) return;
     const backlog: (() => void)[] = [];
     this.#backlog = backlog;
-    const { time } = this.#cluster;
+    this.#announce("freezes");
+    const { time } = this.#world;
     time.after(durationMs, () => {
       this.#backlog = undefined;
-      this.#journal.note(this.name, () => "thaws");
+      this.#announce("thaws");
       for (const fire of backlog) time.after(0, fire);
     });
   }
 
+  async #contend(): Promise<void> {
+    const { leaseTime, time } = this.#world;
+    const log = this.#logger();
+    const election = new Election({
+      transport: this.connection,
+      place: LEASE,
+      durationMs: DEFAULT_LEASE_DURATION_MS,
+      identity: this.name,
+      log,
+      clock: { ...this.#clockOn(leaseTime), monotonic: () => leaseTime.now() },
+    });
+    try {
+      await leadUntil(this.#termination.signal, election, log, (transport) => this.#drive(transport));
+    } catch (error) {
+      // It exits if its first look at the lease fails, and its pod is restarted.
+      if (error instanceof ApiError) time.after(CRASH_LOOP_MS, () => this.#world.ensureController());
+      else log.error({ error }, "the election threw");
+    }
+    this.crash();
+  }
+
+  #drive(transport: Transport): () => void {
+    const { time, journal, evidence } = this.#world;
+    const [clock, log] = [this.#clockOn(time), this.#logger()];
+    const config = parseControllerConfig(this.#options.config ?? {});
+    const client = new KubeClient(transport, clock, {
+      ...config.api,
+      onWarning: (text) => journal.violation("etiquette", `the API server warned: ${text}`),
+    });
+    const controller = new Controller({ ...this.#options, client, clock, log, config });
+    this.controller = controller;
+    evidence.leadership.beginTerm();
+    controller.start().catch((error: unknown) => log.error({ error }, "the controller did not start"));
+    return () => controller.stop();
+  }
+
+  #clockOn(time: Timers): Clock {
+    return {
+      now: () => time.now(),
+      after: (delayMs, callback) => this.#afterOn(time, delayMs, callback),
+      random: () => this.#random.next(),
+    };
+  }
+
+  #afterOn(time: Timers, delayMs: number, callback: () => void): () => void {
+    let cancelled = false;
+    const fire = (): void => {
+      if (cancelled || !this.#alive) return;
+      if (this.#backlog === undefined) callback();
+      else this.#backlog.push(fire);
+    };
+    const cancel = time.after(delayMs, fire);
+    return () => {
+      cancelled = true;
+      cancel();
+    };
+  }
+
+  #announce(event: string): void {
+    this.#world.journal.note(this.name, () => event);
+    this.#world.leaseTime.wind();
+  }
+
   #logger(): Logger {
+    const { journal } = this.#world;
     const note = (fields: object, message: string): void => {
-      if (this.#alive) this.#journal.note(this.name, () => `logs ${describeLog(fields, message)}`);
+      if (this.#alive) journal.note(this.name, () => `logs ${describeLog(fields, message)}`);
     };
     return {
       info: note,
       warn: note,
       error: (fields, message) => {
-        if (this.#alive) this.#journal.violation("no internal error", describeLog(fields, message));
+        if (this.#alive) journal.violation("no internal error", describeLog(fields, message));
       },
     };
   }

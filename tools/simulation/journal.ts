@@ -1,3 +1,4 @@
+import type { Excuses, Exemption } from "./checks/exemptions.ts";
 import { SECOND_MS, START_MS, type VirtualTime } from "./virtual-time.ts";
 
 export type Property =
@@ -10,6 +11,7 @@ export type Property =
   | "etiquette"
   | "budgets"
   | "locks"
+  | "one leader"
   | "convergence"
   | "no internal error";
 
@@ -17,6 +19,7 @@ export type Property =
 export class Journal {
   readonly violations: string[] = [];
   readonly counts = new Map<string, number>();
+  readonly exemptions = new Set<Exemption>();
   readonly #time: VirtualTime;
   readonly #onLine: ((line: string) => void) | undefined;
 
@@ -37,10 +40,18 @@ export class Journal {
     this.counts.set(key, (this.counts.get(key) ?? 0) + 1);
   }
 
-  violation(property: Property, message: string): void {
+  /** Excuses come in only here, where a check has failed, so an exemption is counted only when it is needed. */
+  violation(property: Property, message: string, excuses: Excuses = {}): void {
     const text = `${property}: ${message}`;
+    const exemption = (Object.keys(excuses) as Exemption[]).find((name) => excuses[name]);
+    if (exemption !== undefined) return this.#exempt(exemption, text);
     if (this.violations.includes(text)) return;
     this.violations.push(text);
     this.note("VIOLATION", () => text);
+  }
+
+  #exempt(name: Exemption, text: string): void {
+    this.exemptions.add(name);
+    this.note("EXEMPT", () => `${text} (${name})`);
   }
 }

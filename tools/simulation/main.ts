@@ -2,6 +2,7 @@
 import { register } from "node:module";
 import { setImmediate } from "node:timers/promises";
 import { Command, InvalidArgumentError } from "commander";
+import { ExemptionTally } from "./checks/exemptions.ts";
 
 const MAX_SHOWN_FAILURES = 20;
 
@@ -23,6 +24,7 @@ register("./text-imports.ts", import.meta.url);
 const { simulate } = await import("./simulate.ts");
 
 const totals = new Map<string, number>();
+const tally = new ExemptionTally();
 const rejections: string[] = [];
 process.on("unhandledRejection", (reason) => {
   rejections.push(`no internal error: unhandled rejection: ${reason instanceof Error ? reason.stack : String(reason)}`);
@@ -31,10 +33,11 @@ process.on("unhandledRejection", (reason) => {
 let failures = 0;
 const startedAt = performance.now();
 for (let seed = firstSeed; seed < firstSeed + seeds; seed++) {
-  const { counts, violations } = await simulate(seed, options.trace && console.log);
+  const { counts, exemptions, violations } = await simulate(seed, options.trace && console.log);
   // Node reports unhandled rejections only when its event loop turns, which it never does within a seed.
   await setImmediate();
   violations.push(...rejections.splice(0));
+  tally.add(exemptions);
   for (const [key, count] of counts) totals.set(key, (totals.get(key) ?? 0) + count);
   if (violations.length === 0 || ++failures > MAX_SHOWN_FAILURES) continue;
   for (const violation of violations) console.log(`seed ${seed}: ${violation}`);
@@ -42,9 +45,14 @@ for (let seed = firstSeed; seed < firstSeed + seeds; seed++) {
 const elapsedMs = performance.now() - startedAt;
 
 for (const key of [...totals.keys()].sort()) console.log(`${String(totals.get(key)).padStart(8)}  ${key}`);
+for (const line of tally.lines()) console.log(line);
 console.log(
   `${seeds - failures} of ${seeds} seeds passed, at ${(elapsedMs / Math.max(seeds, 1)).toFixed(1)} ms a seed.`,
 );
+for (const name of tally.overCap()) {
+  console.log(`More seeds needed the exemption "${name}" than its cap allows.`);
+  process.exitCode = 1;
+}
 if (failures > 0) {
   console.log("To replay one: npm run simulate -- --seed NUMBER --trace");
   process.exitCode = 1;

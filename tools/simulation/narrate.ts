@@ -6,7 +6,7 @@ import { type ApiObject, describe, finalizersOf, isDeleting, isPod, type Pod } f
 export function narrate(evidence: Evidence): void {
   const { cluster, journal } = evidence;
   cluster.store.subscribe(({ type, object, revision, actor }) => {
-    if (object.kind === "Event") return;
+    if (object.kind === "Event" || object.kind === "Lease") return;
     journal.note(actor, () => `${type.toLowerCase()} ${describe(object)} @${revision} ${factsOf(object).join(", ")}`);
   });
   evidence.onRunChange((before, after) => {

@@ -1,39 +1,46 @@
 // Decides what becomes of the controllers' requests, and keeps account of them.
+import type { ApiResponse } from "../../src/kube/transport.ts";
 import { checkRequest } from "./checks/etiquette.ts";
-import { type Call, isWrite } from "./cluster/api/route.ts";
+import type { Evidence } from "./checks/evidence.ts";
+import { type Call, describeCall, isWrite } from "./cluster/api/route.ts";
 import type { Fate, Wire } from "./connection.ts";
-import type { Journal } from "./journal.ts";
-import type { VirtualTime } from "./virtual-time.ts";
+import type { LeaseTime } from "./lease-time.ts";
 
-export type Interceptor = (call: Call) => Fate | undefined;
+export type Interceptor = (call: Call, actor: string) => Fate | undefined;
 
 export class Network implements Wire {
   /** How far behind the watches of each kind are. News that is already delayed stays delayed when this is lowered. */
   readonly watchLagsMs = new Map<string, number>();
-  /** When a controller last sent a write, or one landed, whether or not it changed anything. */
+  /** When a controller last sent a write, or one landed, whether or not it changed anything. The lease does not count. */
   lastWriteAt = 0;
   readonly #interceptors = new Set<Interceptor>();
-  readonly #time: VirtualTime;
-  readonly #journal: Journal;
+  readonly #evidence: Evidence;
+  readonly #leaseTime: LeaseTime;
 
-  constructor(time: VirtualTime, journal: Journal) {
-    this.#time = time;
-    this.#journal = journal;
+  constructor(evidence: Evidence, leaseTime: LeaseTime) {
+    this.#evidence = evidence;
+    this.#leaseTime = leaseTime;
   }
 
   /** The first interceptor to name a fate decides. Returns a function that removes this one. */
   intercept(interceptor: Interceptor): () => void {
     this.#interceptors.add(interceptor);
+    this.#leaseTime.wind();
     return () => this.#interceptors.delete(interceptor);
   }
 
-  fateOf(call: Call): Fate {
-    checkRequest(this.#journal, call);
-    if (isWrite(call)) this.lastWriteAt = this.#time.now();
+  fateOf(call: Call, actor: string): Fate {
+    const { cluster, journal, leadership } = this.#evidence;
+    checkRequest(journal, call);
+    leadership.sent(call, actor);
+    this.#noteWrite(call);
     for (const interceptor of this.#interceptors) {
-      const fate = interceptor(call);
+      const fate = interceptor(call, actor);
       if (fate === undefined) continue;
-      this.#journal.note("FAULT", () => `${describeCall(call)} ${JSON.stringify(fate)}`);
+      journal.note("FAULT", () => `${describeCall(call)} of ${actor} ${JSON.stringify(fate)}`);
+      if (call.kind !== "Lease") return fate;
+      this.#leaseTime.wind();
+      if (typeof fate.lands === "number") cluster.time.after(fate.lands, () => this.#leaseTime.wind());
       return fate;
     }
     return {};
@@ -43,13 +50,18 @@ export class Network implements Wire {
     return this.watchLagsMs.get(kind) ?? 0;
   }
 
-  onLanded(call: Call, actor: string, status: number): void {
-    if (isWrite(call)) this.lastWriteAt = this.#time.now();
+  land(call: Call, actor: string): ApiResponse {
+    const { cluster, journal, leadership } = this.#evidence;
+    const response = leadership.land(call, () => cluster.server.answer(call, actor));
+    this.#noteWrite(call);
     // A write that succeeds shows in the trace as its change.
-    if (status >= 400 || !isWrite(call)) this.#journal.note(actor, () => `${describeCall(call)}: ${status}`);
+    if (response.status >= 400 || (!isWrite(call) && call.kind !== "Lease")) {
+      journal.note(actor, () => `${describeCall(call)}: ${response.status}`);
+    }
+    return response;
   }
-}
 
-function describeCall({ verb, kind, name, subresource }: Call): string {
-  return [verb, kind, name, subresource].filter(Boolean).join(" ");
+  #noteWrite(call: Call): void {
+    if (isWrite(call) && call.kind !== "Lease") this.lastWriteAt = this.#evidence.cluster.time.now();
+  }
 }

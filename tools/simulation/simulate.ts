@@ -15,7 +15,9 @@ import { World } from "./world.ts";
 export async function simulate(seed: number, onLine?: (line: string) => void): Promise<Journal> {
   const random = new Random(seed);
   const locks = random.chance(0.25);
-  const world = new World({ seed: random.integer([0, 2 ** 31]), config: configOf(random, locks), onLine });
+  // Only locks rest on the lease. All else must hold without an election too, even while two controllers act.
+  const replicas = locks || random.chance(0.5) ? random.pick([1, 2, 2, 2]) : undefined;
+  const world = new World({ seed: random.integer([0, 2 ** 31]), config: configOf(random, locks), replicas, onLine });
   const { journal, cluster, time } = world;
   cluster.server.maxPageSize = random.pick([2, Infinity]);
   time.after(random.magnitude([SECOND_MS, 5 * MINUTE_MS]), () => cluster.kubelet.dependencies.supply(LATE_IMAGE));
@@ -33,7 +35,7 @@ export async function simulate(seed: number, onLine?: (line: string) => void): P
       world.user.create(JSON.parse(JSON.stringify(manifest)), namespace);
     }
   }
-  world.startController();
+  world.ensureController();
 
   try {
     await storm.pass();

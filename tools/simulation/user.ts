@@ -25,14 +25,14 @@ export class User {
 
   /** Creates its namespace too, if need be. */
   create(manifest: unknown, namespace = "default"): ApiObject {
+    this.ensureNamespace(namespace);
+    return this.#cluster.registry.create(withMetadata(objectSchema.parse(manifest), { namespace }), ACTOR);
+  }
+
+  ensureNamespace(name: string): void {
     const { store, registry } = this.#cluster;
-    if (store.get("Namespace", undefined, namespace) === undefined) {
-      registry.create(
-        objectSchema.parse({ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } }),
-        ACTOR,
-      );
-    }
-    return registry.create(withMetadata(objectSchema.parse(manifest), { namespace }), ACTOR);
+    if (store.get("Namespace", undefined, name) !== undefined) return;
+    registry.create(objectSchema.parse({ apiVersion: "v1", kind: "Namespace", metadata: { name } }), ACTOR);
   }
 
   delete(object: ApiObject, options: DeleteOptions = {}): void {

@@ -3,8 +3,9 @@ import { z } from "zod";
 import { finishChecks, startChecks } from "./checks/checks.ts";
 import { Evidence } from "./checks/evidence.ts";
 import { Cluster } from "./cluster/cluster.ts";
-import { type ControllerOptions, ControllerProcess } from "./controller-process.ts";
+import { type ControllerOptions, ControllerProcess, LEASE } from "./controller-process.ts";
 import { Journal } from "./journal.ts";
+import { LeaseTime } from "./lease-time.ts";
 import { narrate } from "./narrate.ts";
 import { Network } from "./network.ts";
 import { Random } from "./random.ts";
@@ -25,6 +26,7 @@ export interface WorldOptions extends ControllerOptions {
 
 export class World {
   readonly time = new VirtualTime();
+  readonly leaseTime = new LeaseTime(this.time);
   readonly random: Random;
   readonly journal: Journal;
   readonly cluster: Cluster;
@@ -39,12 +41,13 @@ export class World {
     this.random = new Random(options.seed);
     this.journal = new Journal(this.time, options.onLine);
     this.cluster = new Cluster(this.time, this.random.fork());
-    this.network = new Network(this.time, this.journal);
     this.user = new User(this.cluster);
     this.evidence = new Evidence(this.cluster, this.journal);
+    this.network = new Network(this.evidence, this.leaseTime);
     this.evidence.parallelism = parallelismSchema.parse(options.config ?? {}).parallelism;
     if (options.onLine !== undefined) narrate(this.evidence);
     startChecks(this.evidence);
+    if (options.replicas !== undefined) this.user.ensureNamespace(LEASE.namespace);
   }
 
   /** The living ones, oldest first. */
@@ -52,20 +55,20 @@ export class World {
     return this.#controllers.filter(({ alive }) => alive);
   }
 
+  /** The holder of the lease, if it lives. */
+  get leader(): ControllerProcess | undefined {
+    return this.controllers.find(({ name }) => name === this.evidence.leadership.holder);
+  }
+
   /** Starts one more, beside any that are running. */
   startController(changes: ControllerOptions = {}): ControllerProcess {
-    if (this.controllers.length > 0) this.evidence.keepersOverlapped = true;
-    const surroundings = { cluster: this.cluster, wire: this.network, journal: this.journal };
-    const controller = new ControllerProcess(this.#controllers.length + 1, surroundings, {
-      ...this.#options,
-      ...changes,
-    });
+    const controller = new ControllerProcess(this.#controllers.length + 1, this, { ...this.#options, ...changes });
     this.#controllers.push(controller);
     return controller;
   }
 
   ensureController(): void {
-    if (this.controllers.length === 0) this.startController();
+    while (this.controllers.length < (this.#options.replicas ?? 1)) this.startController();
   }
 
   /** Lets time pass until the controllers have long stopped writing, and returns every violation seen. */

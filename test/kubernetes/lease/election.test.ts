@@ -1,7 +1,6 @@
 // Candidates on virtual time, each with a wire of its own to one Lease.
 import { expect, test } from "vitest";
 import { Election } from "../../../src/backends/kubernetes/lease/election.ts";
-import { fenced } from "../../../src/backends/kubernetes/lease/fence.ts";
 import { leadUntil } from "../../../src/backends/kubernetes/lease/leadership.ts";
 import { VirtualTime } from "../../../tools/simulation/virtual-time.ts";
 import { failure, listOf } from "../scripted-api.ts";
@@ -27,7 +26,7 @@ function contest() {
 
   function join(name, { skewMs = 0 } = {}) {
     // `cut` loses requests, and `deaf` only their answers.
-    const self = { wire: "sound", sleptMs: 0, term: undefined, stop: new AbortController() };
+    const self = { wire: "sound", sleptMs: 0, fenced: undefined, stop: new AbortController() };
     const hang = (signal) =>
       new Promise((_, reject) => signal.addEventListener("abort", () => reject(new Error("cut"))));
     const transport = {
@@ -50,12 +49,12 @@ function contest() {
     };
     const place = { namespace: "ci", name: "wakeless", labels: {} };
     const election = new Election({ transport, place, durationMs: DURATION_MS, log: silent, clock });
-    const done = leadUntil(self.stop.signal, election, silent, (term) => {
-      self.term = term;
+    const done = leadUntil(self.stop.signal, election, silent, (fenced) => {
+      self.fenced = fenced;
       story.push([`${name} leads`, time.now()]);
       return () => story.push([`${name} stops`, time.now()]);
     });
-    return Object.assign(self, { transport, done });
+    return Object.assign(self, { done });
   }
 
   return { time, store, join, events: () => story.map(([event]) => event), at: (event) => new Map(story).get(event) };
@@ -124,7 +123,7 @@ test("a leader that is told to stop hands over at once", async () => {
 
 test("a leader that wakes from sleep sends nothing, even before its timers have run", async () => {
   const { a } = await withStandby();
-  const ask = () => fenced(a.transport, a.term).request({ method: "GET", path: "/lease" });
+  const ask = () => a.fenced.request({ method: "GET", path: "/lease" });
   expect((await ask()).status).toBe(200);
   a.sleptMs = DURATION_MS;
   await expect(ask()).rejects.toThrow("no longer holds the lease");

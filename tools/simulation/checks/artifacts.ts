@@ -1,7 +1,8 @@
 // A stored file goes when `artifactGC` says so, and no sooner.
 import type { StoredFile } from "../cluster/kubelet/bucket.ts";
 import { isPod } from "../cluster/objects.ts";
-import type { Evidence, RunRecord } from "./evidence.ts";
+import { beforeRetry, type Evidence, type RunRecord, wasDisturbedBy } from "./evidence.ts";
+import type { Excuses } from "./exemptions.ts";
 import { isFinal } from "./run-view.ts";
 
 export function watchArtifacts(evidence: Evidence): void {
@@ -9,18 +10,22 @@ export function watchArtifacts(evidence: Evidence): void {
   cluster.kubelet.bucket.onDelete = (key, file) => {
     const run = evidence.runOf(file.pod);
     journal.count("exercised", "artifacts deleted");
-    // What was decided while the run had ended may land after it has been retried.
-    const isLate = run?.wasRetried && file.strategy !== "Never";
-    if (run && !isDue(file, run) && !isLate)
-      journal.violation("retention", `artifact ${key} was deleted before its time`);
+    if (run === undefined || isDue(file, run)) return;
+    journal.violation("retention", `artifact ${key} was deleted before its time`, {
+      "deletion overtaken by a retry": isDue(file, beforeRetry(run)) && run.podsWhenRetried?.has(file.pod.metadata.uid),
+    });
   };
 }
 
 export function checkArtifacts(evidence: Evidence): void {
   for (const [key, file] of evidence.cluster.kubelet.bucket.files) {
     const run = evidence.runOf(file.pod);
-    if (run && isDue(file, run) && !isBeyondReach(evidence, file, run)) {
-      evidence.journal.violation("nothing left", `artifact ${key} is still in its store`);
+    if (run && isDue(file, run)) {
+      evidence.journal.violation(
+        "nothing left",
+        `artifact ${key} is still in its store`,
+        beyondReach(evidence, file, run),
+      );
     }
   }
 }
@@ -30,14 +35,16 @@ function isDue(file: StoredFile, { policies, view, deletedBy }: RunRecord): bool
   return strategy !== "Never" && (deletedBy !== undefined || (strategy === "OnWorkflowCompletion" && isFinal(view)));
 }
 
-/** Whether the record of its key was taken away, or no pod could be made to delete it. */
-function isBeyondReach({ cluster, superseded }: Evidence, { pod }: StoredFile, run: RunRecord): boolean {
-  const disturbances = isPod(pod) ? cluster.ledger.recordOf(pod).disturbances : [];
-  return (
-    Boolean(run.wasStripped) ||
-    run.orphaned ||
-    superseded.has(pod.metadata.uid) ||
-    disturbances.some(({ kind }) => kind === "tampering" || kind === "silence") ||
-    cluster.store.get("Namespace", undefined, pod.metadata.namespace ?? "") === undefined
-  );
+/** The record of its key was taken away, or no pod could be made to delete it. */
+function beyondReach({ cluster, superseded }: Evidence, { pod }: StoredFile, run: RunRecord): Excuses {
+  const record = isPod(pod) && cluster.ledger.recordOf(pod);
+  return {
+    "artifact of a deleted namespace":
+      cluster.store.get("Namespace", undefined, pod.metadata.namespace ?? "") === undefined,
+    "artifact of an orphaned run": run.orphaned,
+    "artifact of a stripped run": run.wasStripped,
+    "artifact of a stripped pod": record && wasDisturbedBy(record, "tampering"),
+    "artifact of a lost node": record && wasDisturbedBy(record, "silence"),
+    "artifact forgotten by argo retry": run.wasRetriedWithArgo && superseded.has(pod.metadata.uid),
+  };
 }

@@ -2,7 +2,8 @@
 import type { PodRecord } from "../cluster/kubelet/ledger.ts";
 import { hasFinished } from "../cluster/objects.ts";
 import { attemptOf } from "./budgets.ts";
-import { type Evidence, mainOf, type RunRecord, templateOf } from "./evidence.ts";
+import { type Evidence, isAtWork, mainOf, type RunRecord, templateOf } from "./evidence.ts";
+import type { Problem } from "./exemptions.ts";
 import { isScheduled, nodeNameOf } from "./run-view.ts";
 
 export function watchStarts(evidence: Evidence): void {
@@ -17,47 +18,55 @@ export function watchStarts(evidence: Evidence): void {
 
   evidence.cluster.ledger.onStart((record) => {
     const run = evidence.runOf(record.pod);
-    // A kubelet may start a pod that a retry by hand has just deleted, together with its node.
-    if (run === undefined || record.processes.length > 1 || evidence.superseded.has(record.pod.metadata.uid)) return;
+    if (run === undefined || record.processes.length > 1) return;
     const others = evidence.podsOf(run.uid).filter((other) => other !== record);
-    for (const problem of problemsWithStart(evidence, run, nodeNameOf(record.pod), others)) {
-      evidence.journal.violation("at most once", problem);
+    for (const [problem, excuses] of problemsWithStart(evidence, run, nodeNameOf(record.pod), others)) {
+      evidence.journal.violation("at most once", problem, {
+        ...excuses,
+        "started as a retry deleted it": evidence.superseded.has(record.pod.metadata.uid),
+      });
     }
   });
 }
 
-function* problemsWithStart(evidence: Evidence, run: RunRecord, name: string, others: PodRecord[]): Iterable<string> {
+function* problemsWithStart(evidence: Evidence, run: RunRecord, name: string, others: PodRecord[]): Iterable<Problem> {
   if (others.some(({ pod, processes }) => nodeNameOf(pod) === name && processes.length > 0)) {
-    yield `${name} started a second time`;
+    yield [`${name} started a second time`];
   }
-  if (run.deletedBy === undefined && !run.view.nodes.has(name)) yield `${name} started before it was recorded`;
+  if (!run.view.nodes.has(name)) yield [`${name} started before it was recorded`];
 
   const attempt = attemptOf(name);
   for (const other of others) {
     const earlier = attemptOf(nodeNameOf(other.pod));
-    if (earlier.step === attempt.step && earlier.index < attempt.index && mayStillRun(evidence, other)) {
-      yield `${name} started while ${nodeNameOf(other.pod)} was still alive`;
+    if (
+      earlier.step === attempt.step &&
+      earlier.index < attempt.index &&
+      (isAtWork(other) || mayYetStart(evidence, other))
+    ) {
+      yield [`${name} started while ${nodeNameOf(other.pod)} was still alive`, evidence.outOfSight([other])];
     }
   }
 
-  const running = others.filter((other) => evidence.isAtWork(other)).map(({ pod }) => nodeNameOf(pod));
-  const exitHandler = `${run.name}.onExit`;
-  const overlapped = running.find((other) => !other.startsWith(exitHandler));
-  if (name.startsWith(exitHandler) && overlapped !== undefined) yield `${name} started while ${overlapped} ran`;
-  const working = running.filter((other) => !templateOf(run, run.view.nodes.get(other))?.daemon);
-  if (working.length >= (run.policies.parallelism ?? Infinity)) yield `${name} started beyond the run's parallelism`;
+  const running = others.filter(isAtWork);
+  const isHandler = (nodeName: string): boolean => nodeName.startsWith(`${run.name}.onExit`);
+  for (const other of isHandler(name) ? running : []) {
+    const otherName = nodeNameOf(other.pod);
+    if (!isHandler(otherName)) yield [`${name} started while ${otherName} ran`, evidence.outOfSight([other])];
+  }
+  const working = running.filter(({ pod }) => !templateOf(run, run.view.nodes.get(nodeNameOf(pod)))?.daemon);
+  const excess = working.length + 1 - (run.policies.parallelism ?? Infinity);
+  if (excess > 0) yield [`${name} started beyond the run's parallelism`, evidence.outOfSight(working, excess)];
 }
 
-/** An attempt on a lost node may overlap its replacement, and a pod behind its gate can do nothing. */
-function mayStillRun({ cluster }: Evidence, record: PodRecord): boolean {
-  const { pod, disturbances } = record;
+/** A pod can do nothing behind its gate, or once it is deleted before it has a node. */
+function mayYetStart({ cluster }: Evidence, record: PodRecord): boolean {
+  const { pod } = record;
   const isUnscheduledAndDeleted = pod.spec.nodeName === undefined && pod.metadata.deletionTimestamp !== undefined;
   return (
     cluster.store.latest(pod) !== undefined &&
     !hasFinished(pod) &&
-    mainOf(record)?.ended === undefined &&
+    mainOf(record) === undefined &&
     !isUnscheduledAndDeleted &&
-    !pod.spec.schedulingGates?.length &&
-    !disturbances.some(({ kind }) => kind === "silence")
+    !pod.spec.schedulingGates?.length
   );
 }

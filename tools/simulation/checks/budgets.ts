@@ -1,7 +1,9 @@
 // A step's own failures count against `retryStrategy.limit`, and disruptions against `disruptionLimit`.
 import type { PodRecord } from "../cluster/kubelet/ledger.ts";
 import { isController } from "../controller-process.ts";
-import { type Evidence, mainOf, type RunRecord, templateOf, undisturbedEnd } from "./evidence.ts";
+import { SECOND_MS } from "../virtual-time.ts";
+import { doubtsAbout, type Evidence, mainOf, ownEndOf, type RunRecord, templateOf } from "./evidence.ts";
+import type { Excuses, Problem } from "./exemptions.ts";
 import { isFinal, nodeNameOf, type NodeView } from "./run-view.ts";
 
 const DEFAULT_DISRUPTION_LIMIT = 5;
@@ -9,8 +11,10 @@ const DEFAULT_DISRUPTION_LIMIT = 5;
 interface Attempt {
   readonly node: NodeView;
   readonly began: boolean;
-  /** Undefined where a controller could fairly see it either way. */
+  /** Undefined if it succeeded, never ran, or was stopped by the controller. */
   readonly fault: "User" | "System" | undefined;
+  /** Why a controller may take a failure of its own for a disruption. */
+  readonly doubts: Excuses;
 }
 
 /** Attempts are named `step(0)`, `step(1)` and so on. The label of a loop item has a colon, and so is never taken for one. */
@@ -20,26 +24,28 @@ export function attemptOf(nodeName: string): { step: string; index: number } {
 }
 
 export function checkBudgets(evidence: Evidence, run: RunRecord): void {
-  // A retry by hand renews the budgets.
-  if (run.wasRetried) return;
   const records = evidence.podsOf(run.uid);
   const steps = new Map<string, Attempt[]>();
   for (const node of run.view.nodes.values()) {
     if (node.type !== "Pod") continue;
     const record = records.find(({ pod }) => nodeNameOf(pod) === node.name && pod.spec.nodeName !== undefined);
-    const attempt = { node, began: Boolean(record?.processes.length), fault: record && faultOf(record, run) };
+    const fault = record && faultOf(record);
+    const doubts = record && fault === "User" ? doubtsAbout(record, run) : {};
+    const attempt = { node, began: Boolean(record?.processes.length), fault, doubts };
     const { step } = attemptOf(node.name);
     steps.set(step, [...(steps.get(step) ?? []), attempt]);
   }
   for (const [step, attempts] of steps) {
     attempts.sort((one, other) => attemptOf(one.node.name).index - attemptOf(other.node.name).index);
     if (attempts.length > 1) evidence.journal.count("exercised", "steps with several attempts");
-    for (const problem of problemsWith(run, attempts)) evidence.journal.violation("budgets", `${step} ${problem}`);
+    for (const [problem, excuses] of problemsWith(run, attempts)) {
+      evidence.journal.violation("budgets", `${step} ${problem}`, excuses);
+    }
   }
 }
 
-function faultOf(record: PodRecord, run: RunRecord): Attempt["fault"] {
-  const end = undisturbedEnd(record, run);
+function faultOf(record: PodRecord): Attempt["fault"] {
+  const end = ownEndOf(record);
   if (end !== undefined) return end.ended.exit.code === 0 ? undefined : "User";
   const { disturbances, pod } = record;
   const wasOurDoing = disturbances.some(
@@ -49,7 +55,7 @@ function faultOf(record: PodRecord, run: RunRecord): Attempt["fault"] {
   return wasCutShort && !wasOurDoing ? "System" : undefined;
 }
 
-function* problemsWith(run: RunRecord, attempts: Attempt[]): Iterable<string> {
+function* problemsWith(run: RunRecord, attempts: Attempt[]): Iterable<Problem> {
   const { policies } = run;
   const template = templateOf(run, attempts[0]?.node);
   const retryStrategy = template?.retryStrategy ?? policies.retryStrategy;
@@ -57,30 +63,47 @@ function* problemsWith(run: RunRecord, attempts: Attempt[]): Iterable<string> {
   const disruptionLimit = template?.disruptionLimit ?? policies.disruptionLimit ?? DEFAULT_DISRUPTION_LIMIT;
 
   const followed = attempts.slice(0, -1);
-  const retries = followed.filter(({ fault }) => fault === "User").length;
+  const retried = followed.filter(({ fault }) => fault === "User");
+  const retries = retried.length;
+  const doubtful = retried.filter(({ doubts }) => Object.values(doubts).some(Boolean));
+  const doubts = doubtful[0]?.doubts;
   const replacements = followed.filter(({ fault }) => fault === "System").length;
-  if (retries > limit) yield `was retried ${retries} times, with a limit of ${limit}`;
-  if (replacements > disruptionLimit) yield `was replaced ${replacements} times, with a limit of ${disruptionLimit}`;
-  if (followed.length > limit + disruptionLimit) yield `had ${attempts.length} attempts, beyond both limits together`;
-  if (limit === 0 && followed.some(({ began }) => began)) yield "ran again although it does not allow that";
+  if (retries > limit)
+    yield [`was retried ${retries} times, with a limit of ${limit}`, retries - doubtful.length <= limit ? doubts : {}];
+  if (replacements > disruptionLimit) yield [`was replaced ${replacements} times, with a limit of ${disruptionLimit}`];
+  if (followed.length > limit + disruptionLimit) yield [`had ${attempts.length} attempts, beyond both limits together`];
+  if (limit === 0 && followed.some(({ began }) => began)) yield ["ran again although it does not allow that"];
 
-  // From here on, a run that is cut short has its own reasons to stop trying.
-  const mayBeCutShort =
-    run.edited ||
-    (run.viewWhenBroken && !isFinal(run.viewWhenBroken.nodes.get(attempts.at(-1)?.node.name ?? ""))) ||
-    template?.daemon ||
-    run.deletedBy !== undefined ||
-    policies.activeDeadlineSeconds !== undefined ||
-    policies.templates.some(({ failFast }) => failFast);
   const last = attempts.at(-1);
-  if (mayBeCutShort || last === undefined || !isFinal(last.node)) return;
-  for (const { node, fault } of attempts) {
-    if (fault !== undefined && !node.message.includes(`fault: ${fault}`)) {
-      yield `failed by fault of the ${fault}, but says "${node.message}"`;
-    }
+  if (last === undefined || !isFinal(last.node)) return;
+  const cutShort: Excuses = {
+    "open when its run broke": run.cutOff.has(last.node.name) || run.cutOff.has(attemptOf(last.node.name).step),
+    "run stopped": run.wasStopped,
+    "run past its deadline": isPastDeadline(run),
+    "daemon dismissed": template?.daemon && last.node.phase === "Succeeded",
+    "run deleted": run.deletedBy !== undefined,
+  };
+  for (const attempt of attempts) {
+    const { node, fault } = attempt;
+    if (fault === undefined || node.message.includes(`fault: ${fault}`)) continue;
+    yield [
+      `failed by fault of the ${fault}, but says "${node.message}"`,
+      { ...attempt.doubts, ...(attempt === last && cutShort) },
+    ];
   }
-  if (last.fault === "User" && followed.length - replacements < limit) yield "was not retried within its limit";
-  if (last.fault === "System" && limit > 0 && followed.length - retries < disruptionLimit) {
-    yield "was not replaced within its disruption limit";
+  if (last.fault === "User" && followed.length - replacements < limit) {
+    yield ["was not retried within its limit", { ...last.doubts, ...cutShort }];
   }
+  const spare = disruptionLimit - (followed.length - retries);
+  if (last.fault === "System" && limit > 0 && spare > 0) {
+    yield ["was not replaced within its disruption limit", { ...(spare <= doubtful.length && doubts), ...cutShort }];
+  }
+}
+
+function isPastDeadline({
+  policies: { activeDeadlineSeconds = Infinity },
+  view: { object, finishedAt },
+}: RunRecord): boolean {
+  const deadline = Date.parse(object.metadata.creationTimestamp ?? "") + activeDeadlineSeconds * SECOND_MS;
+  return deadline < Infinity && (finishedAt === undefined || Date.parse(finishedAt) >= deadline);
 }

@@ -3,7 +3,7 @@ import { CLAIM_PROTECTION } from "../cluster/api/admission.ts";
 import { deleteOptionsSchema } from "../cluster/api/registry.ts";
 import type { Call } from "../cluster/api/route.ts";
 import { isExecutorPod } from "../cluster/kubelet/bucket.ts";
-import { type ApiObject, describe, finalizersOf, isDeleting } from "../cluster/objects.ts";
+import { type ApiObject, describe, finalizersOf, isDeleting, withoutFinalizer } from "../cluster/objects.ts";
 import { isController } from "../controller-process.ts";
 import type { Journal } from "../journal.ts";
 import type { Evidence } from "./evidence.ts";
@@ -14,33 +14,34 @@ export const FOREIGN_PREFIX = "example.com/";
 
 export function watchEtiquette({ cluster, journal, runs }: Evidence): void {
   cluster.store.subscribe(({ type, object, previous, actor }) => {
-    if (!isController(actor) || object.kind === "Event") return;
+    if (!isController(actor) || object.kind === "Event" || object.kind === "Lease") return;
     if (previous === undefined) {
       if (object.metadata.ownerReferences?.[0]?.uid === runUidOf(object)) return;
       if (isScheduled(object) || object.kind === "ConfigMap") return;
-      // The garbage collector would take it from a run that is being deleted.
-      if (isExecutorPod(object) && runs.get(runUidOf(object))?.deletedBy !== undefined) return;
-      journal.violation("etiquette", `${describe(object)} was created without its run as owner`);
+      journal.violation("etiquette", `${describe(object)} was created without its run as owner`, {
+        "executor pod of a deleted run": isExecutorPod(object) && runs.get(runUidOf(object))?.deletedBy !== undefined,
+      });
       return;
     }
     // A delete request that names Background withdraws an Orphan or Foreground deletion, which this notices too.
     const [before, after] = [othersPartOf(previous, false), othersPartOf(object, type === "DELETED")];
-    if (before !== after) journal.violation("etiquette", `${describe(object)} had ${before} and was left ${after}`);
+    if (before === after) return;
+    journal.violation("etiquette", `${describe(object)} had ${before} and was left ${after}`, {
+      "protection of a deleted claim lifted":
+        isDeleting(previous) && othersPartOf(withoutFinalizer(previous, CLAIM_PROTECTION), false) === after,
+    });
   });
 }
 
 function othersPartOf(object: ApiObject, isGone: boolean): string {
-  const mayLose = (name: string): boolean => isOurs(name) || name === CLAIM_PROTECTION;
-  const finalizers = isGone ? [] : finalizersOf(object).filter((name) => !mayLose(name));
+  const finalizers = isGone ? [] : finalizersOf(object).filter((name) => !isOurs(name));
   const annotations = Object.entries(object.metadata.annotations ?? {}).filter(([key]) =>
     key.startsWith(FOREIGN_PREFIX),
   );
-  const isUnprotected =
-    object.kind === "PersistentVolumeClaim" && !isDeleting(object) && !finalizersOf(object).includes(CLAIM_PROTECTION);
   // A schedule may replace its own runs.
   const shutdown: unknown =
     object.spec instanceof Object && !isScheduled(object) ? Reflect.get(object.spec, "shutdown") : undefined;
-  return JSON.stringify({ finalizers, annotations, shutdown, isUnprotected: isUnprotected || undefined });
+  return JSON.stringify({ finalizers, annotations, shutdown });
 }
 
 export function checkRequest(journal: Journal, { verb, kind, name, body }: Call): void {

@@ -1,11 +1,13 @@
 // All that the checks may know: the cluster, the kubelet's ledger, and the history of each run.
 import type { Change } from "../cluster/api/store.ts";
 import type { Cluster } from "../cluster/cluster.ts";
-import type { PodRecord, Process } from "../cluster/kubelet/ledger.ts";
+import type { Disturbance, PodRecord, Process } from "../cluster/kubelet/ledger.ts";
 import { type ApiObject, finalizersOf, isDeleting } from "../cluster/objects.ts";
 import { isController } from "../controller-process.ts";
 import type { Journal } from "../journal.ts";
 import { SECOND_MS } from "../virtual-time.ts";
+import type { Excuses } from "./exemptions.ts";
+import { Leadership } from "./leadership.ts";
 import {
   hasOurFinalizer,
   isFinal,
@@ -33,29 +35,35 @@ export interface RunRecord {
   orphaned: boolean;
   /** Whether someone took our finalizer off it, so that it can go while its pods run. */
   wasStripped?: boolean;
-  wasRetried?: boolean;
-  /** Whether someone changed its spec, to stop it or otherwise. */
-  edited: boolean;
-  /** Its state when its spec was made invalid or it outgrew its object. With no graph to follow, what had not ended by then just fails. */
-  viewWhenBroken?: RunView;
+  /** The state in which it had ended, when someone last retried it. */
+  viewWhenRetried?: RunView;
+  /** The UIDs of the pods that it had had by then. */
+  podsWhenRetried?: ReadonlySet<string>;
+  wasRetriedWithArgo?: boolean;
+  /** Whether someone told it to stop. */
+  wasStopped?: boolean;
+  /** Whether its spec was made invalid or it outgrew its object, and nobody has retried it since. */
+  isBroken?: boolean;
+  /** The names of the nodes that ended while it was broken. */
+  readonly cutOff: Set<string>;
 }
 
 export class Evidence {
   readonly cluster: Cluster;
   readonly journal: Journal;
+  readonly leadership: Leadership;
   readonly runs = new Map<string, RunRecord>();
   /** The UIDs of the pods whose nodes a retry by hand has removed. */
   readonly superseded = new Set<string>();
   /** How many runs the controller lets go at once. */
   parallelism = Infinity;
-  /** Whether a controller may have written after its successor started. Locks rest on the lease ruling that out. */
-  keepersOverlapped = false;
   readonly #runListeners: ((before: RunView, after: RunView, change: Change) => void)[] = [];
   readonly #latestViews = new Map<string, RunView>();
 
   constructor(cluster: Cluster, journal: Journal) {
     this.cluster = cluster;
     this.journal = journal;
+    this.leadership = new Leadership(cluster.store, journal);
     cluster.store.subscribe((change) => {
       if (change.object.kind === "Workflow") this.#record(change);
     });
@@ -75,18 +83,13 @@ export class Evidence {
       .filter(({ pod }) => runUidOf(pod) === runUid && !this.superseded.has(pod.metadata.uid));
   }
 
-  /** Whether it runs a process, where the API lets a controller know that: not on a silent node or after a forced delete. */
-  isVisiblyRunning({ pod, processes, disturbances }: PodRecord): boolean {
-    return (
-      processes.some(({ ended }) => ended === undefined) &&
-      !disturbances.some(({ kind }) => kind === "silence") &&
-      this.cluster.store.latest(pod) !== undefined
-    );
-  }
-
-  /** A sidecar that is still being stopped is no longer its step's work. */
-  isAtWork(record: PodRecord): boolean {
-    return this.isVisiblyRunning(record) && mainOf(record)?.ended === undefined;
+  /**
+   * Why a controller cannot know that these pods still run. It serves only if at least `needed` of them are out of sight.
+   */
+  outOfSight(records: readonly PodRecord[], needed = records.length): Excuses {
+    const silent = records.filter((record) => wasDisturbedBy(record, "silence"));
+    const hidden = records.filter((record) => silent.includes(record) || !this.cluster.store.latest(record.pod));
+    return { "runs on a lost node": silent.length >= needed, "runs without its object": hidden.length >= needed };
   }
 
   #record(change: Change): void {
@@ -98,21 +101,28 @@ export class Evidence {
     const run = this.runs.get(uid);
     if (run === undefined || before === undefined) {
       const policies = this.#policiesOf(object);
-      this.runs.set(uid, { name, uid, policies, view, orphaned: false, edited: false });
+      this.runs.set(uid, { name, uid, policies, view, orphaned: false, cutOff: new Set() });
       return;
     }
     if (type === "DELETED" || isDeleting(object)) run.deletedBy ??= actor;
     else run.view = view;
     run.orphaned ||= finalizersOf(object).includes("orphan");
     if (!isController(actor) && JSON.stringify(object.spec) !== JSON.stringify(previous?.spec)) {
-      run.edited = true;
-      const { entrypoint, templates } = policiesSchema.parse(object.spec);
-      if (entrypoint !== undefined && !templates.some((template) => template.name === entrypoint))
-        run.viewWhenBroken ??= view;
+      const { entrypoint, templates, shutdown } = policiesSchema.parse(object.spec);
+      run.wasStopped ||= shutdown !== undefined;
+      run.isBroken ||= entrypoint !== undefined && !templates.some((template) => template.name === entrypoint);
+    }
+    for (const node of run.isBroken ? view.nodes.values() : []) {
+      if (isFinal(node) && !isFinal(before.nodes.get(node.name))) run.cutOff.add(node.name);
     }
     if (!isController(actor) && releases(change)) run.wasStripped = true;
-    if (isRetry(before, view, actor)) {
-      run.wasRetried = true;
+    if (run.deletedBy === undefined && isRetry(before, view, actor)) {
+      if (!isController(actor)) {
+        run.viewWhenRetried = before;
+        run.podsWhenRetried = new Set(this.cluster.ledger.records().map(({ pod }) => pod.metadata.uid));
+        run.isBroken = false;
+      }
+      for (const nodeName of run.cutOff) if (!isFinal(view.nodes.get(nodeName))) run.cutOff.delete(nodeName);
       const redone = this.podsOf(uid).filter(({ pod }) => !isFinal(view.nodes.get(nodeNameOf(pod))));
       for (const { pod } of redone) this.superseded.add(pod.metadata.uid);
     }
@@ -145,6 +155,19 @@ export function releases({ type, object, previous }: Change): boolean {
   return hasOurFinalizer(previous) && (type === "DELETED" || !hasOurFinalizer(object));
 }
 
+export function isRunning({ processes }: PodRecord): boolean {
+  return processes.some(({ ended }) => ended === undefined);
+}
+
+/** A sidecar that is still being stopped is no longer its step's work. */
+export function isAtWork(record: PodRecord): boolean {
+  return isRunning(record) && mainOf(record)?.ended === undefined;
+}
+
+export function wasDisturbedBy({ disturbances }: PodRecord, kind: Disturbance["kind"]): boolean {
+  return disturbances.some((each) => each.kind === kind);
+}
+
 export function mainOf({ processes }: PodRecord): Process | undefined {
   return processes.find(({ container }) => container === "main");
 }
@@ -164,19 +187,30 @@ function startedTooLate({ pod, leftPendingAt = Infinity }: PodRecord, run: RunRe
   );
 }
 
-/**
- * The process that decided the outcome of a pod that finished undisturbed. Kubernetes tells time in whole seconds, so a
- * disturbance within the second of the pod's report counts as having come first.
- */
-export function undisturbedEnd(record: PodRecord, run: RunRecord): Required<Process> | undefined {
-  const { processes, disturbances, reportedAt } = record;
+/** The process that decided a pod's outcome, unless it was cut short. */
+export function ownEndOf({ processes }: PodRecord): Required<Process> | undefined {
   const last = processes.findLast(({ isSidecar }) => !isSidecar);
-  if (reportedAt === undefined || last?.ended === undefined || startedTooLate(record, run)) return undefined;
+  if (last?.ended === undefined || last.ended.signalled) return undefined;
+  return last.container === "main" || last.ended.exit.code !== 0 ? { ...last, ended: last.ended } : undefined;
+}
+
+/** Why a controller may not believe in the end that a pod came to by itself. */
+export function doubtsAbout(record: PodRecord, run: RunRecord): Excuses {
+  const { disturbances, reportedAt = Infinity } = record;
+  // Kubernetes tells time in whole seconds.
   const nextSecond = (Math.floor(reportedAt / SECOND_MS) + 1) * SECOND_MS;
-  return disturbances.some(
-    ({ at, kind, actor }) =>
-      at < nextSecond + (kind === "deletion" && !isController(actor) ? KUBELET_LAG_MS : 0) || kind === "tampering",
-  )
-    ? undefined
-    : { ...last, ended: last.ended };
+  return {
+    "disturbed before its report": disturbances.some(({ at }) => at <= reportedAt),
+    "disturbed in the second of its report": disturbances.some(({ at }) => at < nextSecond),
+    "deleted just after its report": disturbances.some(
+      ({ at, kind, actor }) => kind === "deletion" && !isController(actor) && at < nextSecond + KUBELET_LAG_MS,
+    ),
+    "pod stripped": wasDisturbedBy(record, "tampering"),
+    "started too late": startedTooLate(record, run),
+  };
+}
+
+/** The run as it was before a retry, by which a deletion that is still under way was decided. */
+export function beforeRetry(run: RunRecord): RunRecord {
+  return { ...run, view: run.viewWhenRetried ?? run.view };
 }

@@ -1,19 +1,28 @@
 // Checked on each write of a run: what has ended stays as it ended.
+import { isController } from "../controller-process.ts";
 import { type Evidence, isRetry } from "./evidence.ts";
+import type { Excuses } from "./exemptions.ts";
 import { isFinal, type NodeView, type RunView } from "./run-view.ts";
 
 export function watchFinalStates(evidence: Evidence): void {
-  const compare = (name: string, before: NodeView | RunView, after: NodeView | RunView | undefined): void => {
+  const compare = (
+    name: string,
+    before: NodeView | RunView,
+    after: NodeView | RunView | undefined,
+    excuses: Excuses,
+  ): void => {
     if (!isFinal(before)) return;
     const [was, is] = [summarize(before), summarize(after)];
-    if (was !== is) evidence.journal.violation("final states", `${name} changed from ${was} to ${is}`);
+    if (was !== is) evidence.journal.violation("final states", `${name} changed from ${was} to ${is}`, excuses);
   };
 
   evidence.onRunChange((before, after, { actor }) => {
-    if (isRetry(before, after, actor)) return;
+    const isTakingBack = isRetry(before, after, actor);
+    if (isTakingBack && !isController(actor)) return;
+    const excuses = { "steps repeated after a retry": isTakingBack };
     const { name } = after.object.metadata;
-    compare(`the run ${name}`, before, after);
-    for (const node of before.nodes.values()) compare(node.name, node, after.nodes.get(node.name));
+    compare(`the run ${name}`, before, after, {});
+    for (const node of before.nodes.values()) compare(node.name, node, after.nodes.get(node.name), excuses);
     const unfinished = isFinal(after) ? [...after.nodes.values()].find((node) => !isFinal(node)) : undefined;
     if (unfinished !== undefined) {
       evidence.journal.violation("final states", `${name} has ended, but ${unfinished.name} is ${unfinished.phase}`);

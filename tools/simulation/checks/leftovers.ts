@@ -10,9 +10,10 @@ import {
   withoutFinalizer,
 } from "../cluster/objects.ts";
 import { isController } from "../controller-process.ts";
-import { type Evidence, releases, type RunRecord, undisturbedEnd } from "./evidence.ts";
+import { beforeRetry, type Evidence, isRunning, releases, type RunRecord } from "./evidence.ts";
+import type { Problem } from "./exemptions.ts";
 import { dueOf, expiryOf } from "./policies.ts";
-import { hasOurFinalizer, isFinal, isScheduled, runUidOf } from "./run-view.ts";
+import { hasOurFinalizer, isFinal, isScheduled, nodeNameOf, runUidOf } from "./run-view.ts";
 
 export function watchRemovals(evidence: Evidence): void {
   const { cluster, journal } = evidence;
@@ -25,16 +26,21 @@ export function watchRemovals(evidence: Evidence): void {
     if (beginsDeletion(change) && !isSurplus && cluster.time.now() < expiryOf(run)) {
       journal.violation("retention", `${run.name} was deleted before its time`);
     }
-    if (run.orphaned || (after.cleanedUp?.status !== "True" && !releases(change))) return;
-    const running = evidence.podsOf(run.uid).find((record) => evidence.isVisiblyRunning(record));
-    if (running) journal.violation("nothing left", `${run.name} was let go while ${describe(running.pod)} ran`);
+    if (after.cleanedUp?.status !== "True" && !releases(change)) return;
+    for (const record of evidence.podsOf(run.uid).filter(isRunning)) {
+      journal.violation("nothing left", `${run.name} was let go while ${describe(record.pod)} ran`, {
+        ...evidence.outOfSight([record]),
+        orphaned: run.orphaned,
+      });
+    }
   });
 
   cluster.store.subscribe((change) => {
     const run = evidence.runOf(change.object);
     if (run === undefined || !isController(change.actor)) return;
-    const problem = problemWithRemoval(evidence, run, change);
-    if (problem !== undefined) journal.violation("retention", `${describe(change.object)} ${problem}`);
+    for (const [problem, excuses] of problemsWithRemoval(evidence, run, change)) {
+      journal.violation("retention", `${describe(change.object)} ${problem}`, excuses);
+    }
   });
 }
 
@@ -42,51 +48,49 @@ function beginsDeletion({ type, object, previous }: Change): boolean {
   return previous !== undefined && !isDeleting(previous) && (type === "DELETED" || isDeleting(object));
 }
 
-function problemWithRemoval(evidence: Evidence, run: RunRecord, change: Change): string | undefined {
+function* problemsWithRemoval(evidence: Evidence, run: RunRecord, change: Change): Iterable<Problem> {
   const { type, object } = change;
   if (object.kind === "PersistentVolumeClaim" && type === "DELETED") {
     const users = evidence.podsOf(run.uid).filter(({ pod }) => claimNamesOf(pod).includes(object.metadata.name));
-    if (users.some((record) => evidence.isVisiblyRunning(record))) return "was removed while a pod used it";
+    for (const user of users.filter(isRunning)) yield ["was removed while a pod used it", evidence.outOfSight([user])];
   }
-  // What was decided while the run had ended may land after it has been retried.
-  if (run.wasRetried) return undefined;
-  if (!beginsDeletion(change) || run.deletedBy !== undefined || dueOf(object, run) !== "stays") return undefined;
-  // Whatever the policy says, a pod goes if it was written off or its sidecars cannot be stopped, and so does a claim
-  // that arrived after the run's end.
-  const isUnwanted = isPod(object)
-    ? !hasFinished(object) || undisturbedEnd(evidence.cluster.ledger.recordOf(object), run) === undefined
-    : (object.metadata.creationTimestamp ?? "") >= (run.view.finishedAt ?? "never");
-  return isUnwanted ? undefined : "was deleted although policy keeps it";
+  if (!beginsDeletion(change) || run.deletedBy !== undefined || dueOf(object, run) === "goes") return;
+  // Policies are about finished pods whose nodes stand. Deleting any other is how it is stopped or replaced.
+  if (isPod(object) && (!hasFinished(object) || evidence.superseded.has(object.metadata.uid))) return;
+  yield [
+    "was deleted although policy keeps it",
+    {
+      "deletion overtaken by a retry": dueOf(object, beforeRetry(run)) === "goes",
+      "pod written off": run.view.nodes.get(nodeNameOf(object))?.message.includes("written off"),
+    },
+  ];
 }
 
 export function checkLeftovers(evidence: Evidence): void {
   for (const object of evidence.cluster.store.all()) {
-    const problem = problemWithLeftover(evidence, object);
-    if (problem !== undefined) evidence.journal.violation("nothing left", `${describe(object)} ${problem}`);
+    const [problem, excuses] = problemWithLeftover(evidence, object) ?? [];
+    if (problem !== undefined) evidence.journal.violation("nothing left", `${describe(object)} ${problem}`, excuses);
   }
 }
 
-function problemWithLeftover(evidence: Evidence, object: ApiObject): string | undefined {
+function problemWithLeftover(evidence: Evidence, object: ApiObject): Problem | undefined {
   const run = evidence.runs.get(object.kind === "Workflow" ? object.metadata.uid : runUidOf(object));
   const collectsLater = run?.policies.artifactGC?.strategy === "OnWorkflowDeletion" && !isDeleting(object);
   const rest = collectsLater ? withoutFinalizer(object, "wakeless.dev/artifacts") : object;
-  if (hasOurFinalizer(rest)) return "still has our finalizer";
-  // What was orphaned is its user's to look after, unless it can never start.
-  if (run?.orphaned && object.kind !== "Workflow") {
-    return isPod(object) && object.spec.schedulingGates?.length ? "is orphaned behind our gate" : undefined;
-  }
-  if (isDeleting(object)) return "is still terminating";
+  if (hasOurFinalizer(rest)) return ["still has our finalizer"];
+  if (run?.orphaned && isPod(object) && object.spec.schedulingGates?.length) return ["is orphaned behind our gate"];
+  if (isDeleting(object)) return ["is still terminating"];
   if (run === undefined) return undefined;
   if (object.kind === "Workflow") {
     const { view } = run;
-    if (!isFinal(view)) return `never ended: it is "${view.phase}"`;
-    if (view.cleanedUp?.status !== "True") return `is not cleaned up: ${view.cleanedUp?.message}`;
-    const expires = expiryOf(run) < Infinity && !lostItsTemplateUnread(evidence, object);
-    return expires ? "outlived its ttlStrategy" : undefined;
+    if (!isFinal(view)) return [`never ended: it is "${view.phase}"`];
+    if (view.cleanedUp?.status !== "True") return [`is not cleaned up: ${view.cleanedUp?.message}`];
+    if (expiryOf(run) === Infinity) return undefined;
+    return ["outlived its ttlStrategy", { "template deleted unread": lostItsTemplateUnread(evidence, object) }];
   }
-  if (run.deletedBy !== undefined) return "outlived its run";
-  if (isPod(object) && !hasFinished(object)) return `is still ${object.status.phase}`;
-  return dueOf(object, run) === "goes" ? "is not retained by any policy" : undefined;
+  if (run.deletedBy !== undefined) return ["outlived its run", { orphaned: run.orphaned }];
+  if (isPod(object) && !hasFinished(object)) return [`is still ${object.status.phase}`];
+  return dueOf(object, run) === "goes" ? ["is not retained by any policy"] : undefined;
 }
 
 /** Then no controller can know the policies that the template held. */

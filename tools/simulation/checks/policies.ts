@@ -1,16 +1,16 @@
-// What the retention policies ask for. A child is `either` way where a policy leaves room for judgement.
+// What the retention policies ask for.
 import { isExecutorPod } from "../cluster/kubelet/bucket.ts";
 import { type ApiObject, isPod, type Pod } from "../cluster/objects.ts";
 import { SECOND_MS } from "../virtual-time.ts";
 import type { RunRecord } from "./evidence.ts";
 import { isFinal, nodeNameOf } from "./run-view.ts";
 
-export type Due = "goes" | "stays" | "either";
+export type Due = "goes" | "stays";
 
 export function dueOf(child: ApiObject, run: RunRecord): Due {
   if (isExecutorPod(child)) return "goes";
   if (isPod(child)) return dueOfPod(child, run);
-  if (child.kind === "PodDisruptionBudget") return isFinal(run.view) ? "goes" : "either";
+  if (child.kind === "PodDisruptionBudget") return isFinal(run.view) ? "goes" : "stays";
   const always = run.policies.volumeClaimGC?.strategy === "OnWorkflowCompletion";
   return (always ? isFinal(run.view) : run.view.phase === "Succeeded") ? "goes" : "stays";
 }
@@ -21,10 +21,8 @@ function dueOfPod(pod: Pod, { policies: { podGC }, view }: RunRecord): Due {
   switch (podGC?.strategy) {
     case "OnPodCompletion":
       return "goes";
-    case "OnPodSuccess": {
-      const successes = [pod.status, view.nodes.get(nodeNameOf(pod))].filter((state) => state?.phase === "Succeeded");
-      return successes.length === 2 ? "goes" : successes.length === 0 ? "stays" : "either";
-    }
+    case "OnPodSuccess":
+      return view.nodes.get(nodeNameOf(pod))?.phase === "Succeeded" ? "goes" : "stays";
     case "OnWorkflowCompletion":
       return isFinal(view) ? "goes" : "stays";
     case "OnWorkflowSuccess":

@@ -3,7 +3,8 @@ import type { PodRecord, Process } from "../cluster/kubelet/ledger.ts";
 import { KUBELET } from "../cluster/kubelet/pod-worker.ts";
 import { isPod } from "../cluster/objects.ts";
 import { isController } from "../controller-process.ts";
-import { type Evidence, mainOf, releases, type RunRecord, templateOf, undisturbedEnd } from "./evidence.ts";
+import { doubtsAbout, type Evidence, mainOf, ownEndOf, releases, type RunRecord, templateOf } from "./evidence.ts";
+import type { Excuses } from "./exemptions.ts";
 import { isFinal, nodeNameOf, type NodeView } from "./run-view.ts";
 
 /** A generated step names what it was given as `: given VALUE`, and each value is the number of an earlier process. */
@@ -15,9 +16,10 @@ export function watchResults(evidence: Evidence): void {
   cluster.store.subscribe((change) => {
     const { object: pod, actor } = change;
     if (!isPod(pod) || !isController(actor) || !releases(change)) return;
-    const run = evidence.superseded.has(pod.metadata.uid) ? undefined : evidence.runOf(pod);
-    if (run === undefined || run.deletedBy !== undefined || cluster.ledger.recordOf(pod).processes.length === 0) return;
-    if (!isFinal(run.view.nodes.get(nodeNameOf(pod)))) {
+    const run = evidence.runOf(pod);
+    // A run that is deleted stores nothing more, and a retry removes the node of a pod that it replaces.
+    if (run === undefined || run.deletedBy !== undefined || evidence.superseded.has(pod.metadata.uid)) return;
+    if (cluster.ledger.recordOf(pod).processes.length > 0 && !isFinal(run.view.nodes.get(nodeNameOf(pod)))) {
       journal.violation("no result lost", `the pod of ${nodeNameOf(pod)} was released before its result was stored`);
     }
   });
@@ -58,13 +60,35 @@ export function checkResults(evidence: Evidence, run: RunRecord): void {
         evidence.journal.violation("no result lost", `${node.name} is a false hit, with the result ${result}`);
       continue;
     }
-    const wasJudged = isFinal((run.viewWhenBroken ?? run.view).nodes.get(node.name));
-    const end = record && wasJudged ? undisturbedEnd(record, run) : undefined;
-    const problem = record && end ? differenceFrom(node, end, record) : unfoundedSuccess(node, record);
-    if (problem !== undefined) {
-      evidence.journal.violation("no result lost", `${node.name} ${problem}, but is ${node.phase} "${node.message}"`);
-    }
+    const report = (problem: string | undefined, excuses?: Excuses): void => {
+      if (problem === undefined) return;
+      evidence.journal.violation(
+        "no result lost",
+        `${node.name} ${problem}, but is ${node.phase} "${node.message}"`,
+        excuses,
+      );
+    };
+    report(unfoundedSuccess(node, record));
+    const end = record && ownEndOf(record);
+    if (record && end) report(differenceFrom(node, end, record), excusesFor(node, end, record, run));
   }
+}
+
+/** They excuse a result that is lost, and never a success with the wrong outputs. */
+function excusesFor(node: NodeView, { ended }: Required<Process>, record: PodRecord, run: RunRecord): Excuses {
+  if (node.phase === "Succeeded") return {};
+  const { disturbances, processes } = record;
+  const isLarge = [ended.exit.stdout, ...ended.exit.files.values()].join("").length > SURE_OUTPUT_BYTES;
+  return {
+    "open when its run broke": run.cutOff.has(node.name),
+    ...doubtsAbout(record, run),
+    "large output of a deleted pod":
+      isLarge && node.phase === "Error" && disturbances.some(({ actor }) => !isController(actor)),
+    "evicted with a sidecar":
+      disturbances.some(({ kind, actor }) => kind === "disruption" && actor === KUBELET) &&
+      processes.some(({ isSidecar }) => isSidecar) &&
+      node.message.includes("reason: TerminationByKubelet"),
+  };
 }
 
 function differenceFrom(
@@ -73,14 +97,6 @@ function differenceFrom(
   record: PodRecord,
 ): string | undefined {
   const { code, stdout, files } = ended.exit;
-  // Large outputs travel in a log, and Kubernetes drops the logs of a pod that someone else deletes.
-  const isLarge = [stdout, ...files.values()].join("").length > SURE_OUTPUT_BYTES;
-  if (isLarge && node.phase === "Error" && record.disturbances.some(({ actor }) => !isController(actor)))
-    return undefined;
-  // A sidecar keeps the pod open to a kubelet's eviction, whose record does not tell whether `main` had ended.
-  const wasEvicted = record.disturbances.some(({ kind, actor }) => kind === "disruption" && actor === KUBELET);
-  const hasSidecar = record.processes.some(({ isSidecar }) => isSidecar);
-  if (wasEvicted && hasSidecar && node.message.includes("reason: TerminationByKubelet")) return undefined;
   if (node.phase !== (code === 0 ? "Succeeded" : "Failed")) return `exited with ${code}`;
   if (container !== "main") return undefined;
   if (node.outputs?.exitCode !== String(code)) return `exited with ${code} and stores ${node.outputs?.exitCode}`;

@@ -79,7 +79,6 @@ const templateSchema = z.object({
   synchronization,
   daemon: z.boolean().optional(),
   suspend: z.object({ duration: text }).optional(),
-  failFast: z.boolean().optional(),
   timeout: seconds,
   pendingTimeout: seconds,
   startGracePeriod: seconds,
@@ -89,6 +88,7 @@ export const policiesSchema = z.object({
   ...budgets,
   synchronization,
   entrypoint: text,
+  shutdown: text,
   parallelism: count,
   activeDeadlineSeconds: count,
   podGC: z

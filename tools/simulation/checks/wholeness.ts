@@ -27,20 +27,30 @@ export function watchWholeness(evidence: Evidence): void {
   const claimsByPod = new Map<string, string>();
   cluster.ledger.onStart(({ pod }, { container, script }) => {
     const run = evidence.runOf(pod);
-    if (run === undefined || container !== "main" || evidence.superseded.has(pod.metadata.uid)) return;
-    const report = (problem: string): void => journal.violation(PROPERTY, `${nodeNameOf(pod)} ${problem}`);
+    if (run === undefined || container !== "main") return;
+    const report = (problem: string): void =>
+      journal.violation(PROPERTY, `${nodeNameOf(pod)} ${problem}`, {
+        "started as a retry deleted it": evidence.superseded.has(pod.metadata.uid),
+      });
     const [, list, count] = JOIN.exec(script) ?? [];
     if (list !== undefined && !isWholeJoin(evidence, run, list, Number(count))) report(`got ${list} of ${count} items`);
+
+    const kept = evidence
+      .podsOf(run.uid)
+      .map((record) => record.pod)
+      .filter((other) => isKept(nodeNameOf(other), run.view));
+    for (const other of kept) {
+      const isCollected = cluster.kubelet.bucket.deleted.some((file) => file.pod.metadata.uid === other.metadata.uid);
+      if (isCollected && run.deletedBy === undefined)
+        report(`started although an artifact of ${nodeNameOf(other)} is gone`);
+    }
 
     const claimUid = claimUidOf(evidence, pod);
     if (claimUid === undefined) return;
     claimsByPod.set(pod.metadata.uid, claimUid);
-    for (const { pod: other } of evidence.podsOf(run.uid)) {
-      const name = nodeNameOf(other);
-      const isKept = run.view.nodes.get(name)?.phase === "Succeeded" && !isHistory(name, run.view);
-      if (isKept && (claimsByPod.get(other.metadata.uid) ?? claimUid) !== claimUid) {
-        report(`has a new claim, without what ${name} wrote`);
-      }
+    for (const other of kept) {
+      if ((claimsByPod.get(other.metadata.uid) ?? claimUid) !== claimUid)
+        report(`has a new claim, without what ${nodeNameOf(other)} wrote`);
     }
   });
 }
@@ -86,14 +96,21 @@ function* missingFrom({ nodes }: RunView, parentName: string, call: CallView): I
 function isWholeJoin(evidence: Evidence, run: RunRecord, list: string, count: number): boolean {
   const values: string[] = list.match(/\d+/g) ?? [];
   if (values.length !== count) return false;
-  if ([...run.view.nodes.values()].some(({ memoizationStatus }) => memoizationStatus?.hit)) return true;
-  const producers = evidence.podsOf(run.uid).filter((record) => values.includes(String(mainOf(record)?.pid)));
-  return producers.length === count;
+  const cached = [...run.view.nodes.values()].flatMap((node) =>
+    node.memoizationStatus?.hit ? (node.outputs?.result ?? []) : [],
+  );
+  const own = values.filter((value) => !cached.includes(value));
+  const producers = evidence.podsOf(run.uid).filter((record) => own.includes(String(mainOf(record)?.pid)));
+  return producers.length === own.length;
 }
 
 function claimUidOf({ cluster }: Evidence, pod: Pod): string | undefined {
   const [name = ""] = claimNamesOf(pod);
   return cluster.store.get("PersistentVolumeClaim", pod.metadata.namespace, name)?.metadata.uid;
+}
+
+function isKept(name: string, view: RunView): boolean {
+  return view.nodes.get(name)?.phase === "Succeeded" && !isHistory(name, view);
 }
 
 /** Whether it is part of an attempt that another has followed. */

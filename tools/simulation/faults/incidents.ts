@@ -3,8 +3,10 @@ import { isWrite } from "../cluster/api/route.ts";
 import { evict, EVICTION_REASONS, loseNode } from "../cluster/disruptions.ts";
 import { type ApiObject, hasFinished, type Pod } from "../cluster/objects.ts";
 import type { Fate } from "../connection.ts";
+import { LEASE } from "../controller-process.ts";
 import type { Interceptor } from "../network.ts";
 import type { Random } from "../random.ts";
+import { SECOND_MS } from "../virtual-time.ts";
 import { LOCK_NAMESPACE } from "../workflows/locks.ts";
 import type { World } from "../world.ts";
 
@@ -32,6 +34,7 @@ function withOne<T>(choose: (world: World) => T[], act: (target: T, stage: Stage
 }
 
 const controllers = (world: World): World["controllers"] => world.controllers;
+const leader = (world: World): World["controllers"] => (world.leader ? [world.leader] : []);
 const runs = ({ cluster }: World): ApiObject[] => cluster.store.list("Workflow");
 const pods = ({ cluster }: World): Pod[] => cluster.store.pods();
 const livePods = (world: World): Pod[] => pods(world).filter((pod) => !hasFinished(pod));
@@ -99,6 +102,37 @@ export const HARMLESS_INCIDENTS: Readonly<Record<string, Incident>> = {
   }),
 };
 
+/** Befalls most of the leader's requests for the lease, and none of its others. */
+function troublingRenewals(fateOf: (random: Random) => Fate): Incident {
+  return withOne(leader, ({ name }, { world, random, atEnd }) => {
+    const share = random.pick([0.6, 1]);
+    atEnd(
+      world.network.intercept((call, actor) =>
+        actor === name && call.kind === "Lease" && isWrite(call) && random.chance(share) ? fateOf(random) : undefined,
+      ),
+    );
+  });
+}
+
+/** These are harmless too. */
+export const LEASE_INCIDENTS: Readonly<Record<string, Incident>> = {
+  "leader killed": withOne(leader, (process) => process.crash()),
+  "leader stopped": withOne(leader, (process) => process.stop()),
+  "leader frozen": withOne(leader, (process, { durationMs }) => process.freeze(durationMs)),
+  "leader partitioned": withOne(leader, ({ name, connection }, { world, random, atEnd }) => {
+    const fate: Fate = { lands: random.pick([0, "never"]), hears: "silence" };
+    atEnd(world.network.intercept((_, actor) => (actor === name ? fate : undefined)));
+    connection.dropWatches();
+  }),
+  "lease writes lost": troublingRenewals((random) => ({
+    lands: random.pick([0, "never"]),
+    hears: random.pick(["reset", "silence"]),
+  })),
+  "lease writes slow": troublingRenewals((random) => ({
+    [random.pick(["lands", "replyDelayMs"])]: random.magnitude([SECOND_MS, 30 * SECOND_MS]),
+  })),
+};
+
 export const DISRUPTIONS: Readonly<Record<string, Incident>> = {
   eviction: withOne(livePods, (pod, { world, random }) => evict(world.cluster, pod, random.pick(EVICTION_REASONS))),
   drain: withOne(livePods, (_, { world }) => {
@@ -135,8 +169,9 @@ export const ABRUPT_ENDS: Readonly<Record<string, Incident>> = {
       const isOver = world.cluster.ledger.recordOf(pod).reportedAt !== undefined;
       if (!isOver || kind !== "Workflow" || verb !== "update" || name !== run?.name) return undefined;
       // After a second refusal the controller gives up the nodes, and there would be nothing to check.
-      if (run === undefined || run.viewWhenBroken) return undefined;
-      run.viewWhenBroken = run.view;
+      if (run === undefined || run.isBroken) return undefined;
+      run.isBroken = true;
+      mend();
       return { lands: "never", hears: "RequestEntityTooLarge" };
     });
     atEnd(mend);
@@ -159,7 +194,10 @@ export const INTERVENTIONS: Readonly<Record<string, Incident>> = {
   }),
   "run replaced by one of the same name": withOne(runs, (run, { world }) => world.user.replace(run)),
   "namespace deleted": withOne(
-    ({ cluster }) => cluster.store.list("Namespace").filter(({ metadata }) => metadata.name !== LOCK_NAMESPACE),
+    ({ cluster }) =>
+      cluster.store
+        .list("Namespace")
+        .filter(({ metadata }) => ![LOCK_NAMESPACE, LEASE.namespace].includes(metadata.name)),
     (namespace, { world }) => world.user.delete(namespace),
   ),
 };

@@ -11,6 +11,7 @@ import {
   HARMLESS_INCIDENTS,
   type Incident,
   INTERVENTIONS,
+  LEASE_INCIDENTS,
   RARE_INTERVENTIONS,
 } from "./incidents.ts";
 import { REQUEST_FAULTS } from "./requests.ts";
@@ -37,6 +38,7 @@ export class Storm {
     this.isHarmless = !disrupts && !intervenes && !cutsShort;
     this.#breakRequests();
     this.#causeIncidents(HARMLESS_INCIDENTS, random.integer([0, 6]));
+    this.#causeIncidents(LEASE_INCIDENTS, random.integer([0, 3]));
     this.#causeIncidents(DISRUPTIONS, disrupts ? random.integer([1, 8]) : 0);
     this.#causeIncidents(INTERVENTIONS, intervenes ? random.integer([1, 2]) : 0);
     this.#causeIncidents(RARE_INTERVENTIONS, intervenes ? 4 : 0);
@@ -63,13 +65,14 @@ export class Storm {
     const rate = random.pick([0.02, 0.08, 0.25]);
     let left = random.integer(MAX_REQUEST_FAULTS);
     const stop = network.intercept((call) => {
+      // Renewals would use these faults up. The lease has incidents of its own.
+      if (call.kind === "Lease") return undefined;
       const [name, fault] = (left > 0 && random.chance(rate) && random.pick(faults)) || [];
       const fate = fault?.(call, random);
       if (name === undefined || fate === undefined) return undefined;
       left--;
       journal.count("fault", name);
       if (typeof fate.lands === "number") this.#lastAtLeast(fate.lands);
-      if (fate.crashes && typeof fate.lands === "number") this.#world.evidence.keepersOverlapped = true;
       if (fate.crashes) this.#restartLater();
       return fate;
     });
@@ -81,8 +84,8 @@ export class Storm {
     const incidents = this.#someOf(table);
     const rate = count / random.pick([15, 50, 120]);
     let left = count;
-    const stop = this.#world.cluster.store.subscribe(() => {
-      const chosen = left > 0 && random.chance(rate) ? random.pick(incidents) : undefined;
+    const stop = this.#world.cluster.store.subscribe(({ object }) => {
+      const chosen = left > 0 && object.kind !== "Lease" && random.chance(rate) ? random.pick(incidents) : undefined;
       if (chosen === undefined) return;
       left--;
       this.#later(random.magnitude(INCIDENT_DELAY_MS), () => this.#cause(...chosen));

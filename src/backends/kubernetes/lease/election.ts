@@ -22,11 +22,12 @@ export interface ElectionOptions {
   readonly durationMs: number;
   readonly log: Logger;
   readonly clock?: ElectionClock;
+  readonly identity?: string;
 }
 
 export class Election {
-  /** With a random part, since a restarted container has the same host name and must not inherit the lease. */
-  readonly identity = `${hostname()}_${randomBytes(4).toString("hex")}`;
+  readonly identity: string;
+  readonly transport: Transport;
   /** Its own, so that no queue or rate limit comes between the leader and its lease. */
   readonly #client: KubeClient;
   readonly #place: LeasePlace;
@@ -34,11 +35,13 @@ export class Election {
   #sighting: { lease: Lease; since: number } | undefined;
   #isInTouch = false;
 
-  constructor({ transport, place, durationMs, log, clock = realClock() }: ElectionOptions) {
+  constructor({ transport, place, durationMs, log, clock = realClock(), identity = newIdentity() }: ElectionOptions) {
     const timing = timingOf(durationMs);
+    this.identity = identity;
+    this.transport = transport;
     this.#client = new KubeClient(transport, clock, { requestTimeoutMs: timing.requestTimeoutMs });
     this.#place = place;
-    this.#candidacy = { record: new LeaseRecord(this.#client, place), identity: this.identity, timing, clock, log };
+    this.#candidacy = { record: new LeaseRecord(this.#client, place), identity, timing, clock, log };
   }
 
   /** Whether the last look at the lease got an answer. */
@@ -129,6 +132,11 @@ export class Election {
     void watch.start();
     return watch;
   }
+}
+
+/** With a random part, since a restarted container has the same host name and must not inherit the lease. */
+function newIdentity(): string {
+  return `${hostname()}_${randomBytes(4).toString("hex")}`;
 }
 
 function realClock(): ElectionClock {

@@ -1,29 +1,30 @@
 // Leads whenever it can, and stands by in between. A leader that loses touch needs no restart to lead again.
 import { once } from "node:events";
+import type { Transport } from "../../../kube/transport.ts";
 import type { Logger } from "../../../util/logger.ts";
 import { type Assignment, labelsOf, nameOf } from "../install/identity.ts";
 import type { Election } from "./election.ts";
+import { fenced } from "./fence.ts";
 import type { LeasePlace } from "./lease-record.ts";
-import type { Term } from "./term.ts";
 
 export function leaseOf(assignment: Assignment): LeasePlace {
   return { namespace: assignment.home, name: nameOf(assignment.instanceId), labels: labelsOf(assignment) };
 }
 
 /**
- * `lead` starts the work of one term, and returns what stops it at once. Rejects if the first look at the lease fails,
- * since waiting would hide a missing namespace or right.
+ * `lead` starts the work of one term, over a transport that ends with the term, and returns what stops that work at once.
+ * Rejects if the first look at the lease fails, since waiting would hide a missing namespace or right.
  */
 export async function leadUntil(
   signal: AbortSignal,
   election: Election,
   log: Logger,
-  lead: (term: Term) => () => void,
+  lead: (transport: Transport) => () => void,
 ): Promise<void> {
   let term = (await election.attempt()) ?? (await election.win(signal));
   while (term && !signal.aborted) {
     log.info({ identity: election.identity }, "leading");
-    const stop = lead(term);
+    const stop = lead(fenced(election.transport, term));
     await untilAny(signal, term.ended);
     stop();
     if (signal.aborted) break;

@@ -8,7 +8,6 @@ import type { HealthSource } from "../health/endpoints.ts";
 import { Metrics } from "../health/metrics.ts";
 import type { Assignment } from "../install/identity.ts";
 import { Election } from "./election.ts";
-import { fenced } from "./fence.ts";
 import { leadUntil, leaseOf, untilAny } from "./leadership.ts";
 
 export interface ReplicaOptions {
@@ -38,7 +37,7 @@ export class Replica implements HealthSource {
 
   async runUntil(signal: AbortSignal): Promise<void> {
     if (this.#election) {
-      return leadUntil(signal, this.#election, this.#options.log, (term) => this.#drive(fenced(this.#transport, term)));
+      return leadUntil(signal, this.#election, this.#options.log, (transport) => this.#drive(transport));
     }
     if (signal.aborted) return;
     const stop = this.#drive(this.#transport);

@@ -6,6 +6,7 @@ const KINDS = new Map([
   ["/api/v1/persistentvolumeclaims", "PersistentVolumeClaim"],
   ["/api/v1/events", "Event"],
   ["/api/v1/configmaps", "ConfigMap"],
+  ["/apis/coordination.k8s.io/v1/leases", "Lease"],
   ["/apis/policy/v1/poddisruptionbudgets", "PodDisruptionBudget"],
   ["/apis/argoproj.io/v1alpha1/workflows", "Workflow"],
   ["/apis/argoproj.io/v1alpha1/workflowtemplates", "WorkflowTemplate"],
@@ -36,6 +37,10 @@ export function route({ method, path, body, contentType }: ApiRequest): Call {
   const read = name !== undefined ? "get" : ["true", "1"].includes(query.get("watch") ?? "") ? "watch" : "list";
   const verb = ({ GET: read, POST: "create", PUT: "update", PATCH: "patch", DELETE: "delete" } as const)[method];
   return { verb, kind: KINDS.get(`${group}/${plural}`), namespace, name, subresource, query, body, contentType };
+}
+
+export function describeCall({ verb, kind, name, subresource }: Call): string {
+  return [verb, kind, name, subresource].filter(Boolean).join(" ");
 }
 
 export function isWrite({ verb }: Call): boolean {

@@ -26,6 +26,7 @@ export function isExecutorPod({ metadata }: ApiObject): boolean {
 
 export class Bucket {
   readonly files = new Map<string, StoredFile>();
+  readonly deleted: StoredFile[] = [];
   refusesDeletes = false;
   onDelete: ((key: string, file: StoredFile) => void) | undefined;
 
@@ -44,7 +45,9 @@ export class Bucket {
     if (this.refusesDeletes) return false;
     for (const key of z.object({ keys: z.array(z.string()) }).parse(annotationOf(pod, ERRAND)).keys) {
       const file = this.files.get(key);
-      if (file) this.onDelete?.(key, file);
+      if (file === undefined) continue;
+      this.onDelete?.(key, file);
+      this.deleted.push(file);
       this.files.delete(key);
     }
     return true;
