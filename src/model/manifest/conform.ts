@@ -19,7 +19,11 @@ export function conform<T>(schema: z.ZodType<T>, data: unknown, findings: Findin
   }
   const tidier = new Tidier(findings, at);
   const describe = isDataMap(data) && data["kind"] === "Secret" ? describeKind : describeData;
-  const result = schema.safeParse(tidier.tidy(schema, data, undefined), { error: (issue) => explain(issue, describe) });
+  // Compiling a parser for each part of a manifest would take longer than reading it.
+  const result = schema.safeParse(tidier.tidy(schema, data, undefined), {
+    error: (issue) => explain(issue, describe),
+    jitless: true,
+  });
   for (const issue of result.error?.issues ?? []) {
     const path = [...at, ...issue.path.map((part) => (typeof part === "number" ? part : String(part)))];
     if (!tidier.misspelt.has(formatPath(path))) findings.error(path, issue.message);
