@@ -1,5 +1,6 @@
+import { wrapAnsi } from "fast-wrap-ansi";
 import type { Explanation } from "../../views/run-reader.ts";
-import { cell, clip, wrap } from "../terminal/cells.ts";
+import { cell, clip } from "../terminal/cells.ts";
 import type { Style, Terminal } from "../terminal/terminal.ts";
 
 const MAX_COLUMNS = 100;
@@ -7,8 +8,9 @@ const MAX_LOG_LINE_LENGTH = 300;
 
 export function printExplanation(out: Terminal, { sentences, logLines, next }: Explanation): void {
   const columns = out.isScreen ? Math.min(out.columns, MAX_COLUMNS) : Infinity;
-  const print = (text: string, style?: Style): void =>
-    wrap(cell(text).text, columns).forEach((line) => out.line(line, style));
+  const print = (text: string, style?: Style): void => {
+    for (const line of wrapAnsi(cell(text).text, columns).split("\n")) out.line(line, style);
+  };
   for (const sentence of sentences) print(sentence);
   if (logLines.length > 0) out.line("\nIts log ends:", "dim");
   for (const line of logLines)

@@ -52,20 +52,6 @@ export function printTable(terminal: Terminal, headings: readonly string[], rows
   }
 }
 
-/** Breaks at spaces, for a screen. A pipe gets it whole. */
-export function wrap(text: string, columns: number): string[] {
-  const lines = [""];
-  for (const word of text.split(" ")) {
-    const last = lines.pop() ?? "";
-    lines.push(
-      ...(last !== "" && last.length + 1 + word.length > columns
-        ? [last, word]
-        : [last === "" ? word : `${last} ${word}`]),
-    );
-  }
-  return lines;
-}
-
 const HEADING_WIDTH = 10;
 
 export function printSection(out: Terminal, heading: string, lines: readonly string[], style?: Style): void {
