@@ -1,7 +1,7 @@
+import { onlyBlamesChild } from "../../model/run/messages.ts";
 import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
 import { cleanupMessageOf, cleanupOf, parametersOf } from "../../model/run/summary.ts";
 import { spanOf } from "../../util/words.ts";
-import { onlyBlamesChild } from "../../views/blame.ts";
 import type { RunReader } from "../../views/run-reader.ts";
 import { EXIT } from "../exit.ts";
 import type { GetOptions } from "../options.ts";

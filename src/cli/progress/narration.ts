@@ -2,7 +2,7 @@
 import { selectorFor } from "../../engine/edits/node-selector.ts";
 import { formatGoDuration, parseTime } from "../../expression/time.ts";
 import { whyStepsAreRepeated } from "../../model/run/generation.ts";
-import { obstacleTo } from "../../model/run/messages.ts";
+import { obstacleTo, withoutOmittedPrefix } from "../../model/run/messages.ts";
 import { isGroup } from "../../model/run/node-tree.ts";
 import { hasEnded, isFinal, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import { isPaused } from "../../model/run/summary.ts";
@@ -79,7 +79,7 @@ export class Narration {
     const head = `${mark} ${this.#narrator.labelOf(node.name)} ${node.phase}${durationSuffix(node)}`;
     const detail = isMemoized
       ? `from the cache ${node.memoizationStatus?.cacheName}`
-      : node.message?.replace(/^omitted: /, "");
+      : node.message && withoutOmittedPrefix(node.message);
     this.#tell(detail ? `${head}: ${detail}` : head, style);
   }
 

@@ -1,6 +1,6 @@
 // Which nodes a retry takes back. What has succeeded stays, and so does a failure that later work was built on.
 import { listSome } from "../../model/run/cleanup-report.ts";
-import { NodeTree, isGroup, isUnfinished } from "../../model/run/node-tree.ts";
+import { exitHandlerName, isGroup, isUnfinished, NodeTree } from "../../model/run/node-tree.ts";
 import { isTask, type NodeStatus, type RunStatus, stepNameOf, type StoredRun } from "../../model/run/stored-run.ts";
 import { withDiscarded } from "../cleanup/artifacts/stored.ts";
 import type { Loss } from "./losses.ts";
@@ -121,7 +121,7 @@ class Survey {
 export function planRetry({ metadata, status }: StoredRun, request: RetryPlanRequest): RetryPlan {
   const tree = new NodeTree(Object.values(status?.nodes ?? {}));
   const survey = new Survey(tree);
-  const [root, exitHandler] = [tree.named(metadata.name), tree.named(`${metadata.name}.onExit`)];
+  const [root, exitHandler] = [tree.named(metadata.name), tree.named(exitHandlerName(metadata.name))];
   const isExiting = (node: NodeStatus): boolean => tree.lineageOf(node).some((each) => each === exitHandler);
   if (root && request.takesBackFailures) survey.takeBackFailures(root);
   if (exitHandler) survey.removed.add(exitHandler);

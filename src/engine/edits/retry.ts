@@ -6,7 +6,7 @@ import { ANNOTATION, LABEL } from "../../model/keys.ts";
 import { isDataMap } from "../../model/manifest/data.ts";
 import { applyOverrides } from "../../model/manifest/overrides.ts";
 import { whyNotRetriable } from "../../model/run/actions.ts";
-import { STEPS_REPEATED } from "../../model/run/generation.ts";
+import { podGeneration, runGeneration, STEPS_REPEATED } from "../../model/run/generation.ts";
 import { hasEnded, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import { collectedClaims, type Loss, lostOutputs, lostWithClaims } from "./losses.ts";
 import { parseNodeSelector } from "./node-selector.ts";
@@ -44,7 +44,7 @@ export function podsToRedo(before: StoredRun, { status }: StoredRun, children: r
   return children.filter(({ kind, metadata }) => {
     const nodeName = metadata.annotations?.[ANNOTATION.nodeName];
     // Someone else may have retried the run since it was read.
-    const isNewer = (metadata.annotations?.[ANNOTATION.generation] ?? "") > (before.status?.startedAt ?? "");
+    const isNewer = podGeneration({ metadata }) > runGeneration(before.status ?? {});
     return kind === "Pod" && nodeName !== undefined && !settled.has(nodeName) && !isNewer;
   });
 }

@@ -1,10 +1,9 @@
 // A wait for a person or for the clock. Clients resume it by ending its node themselves.
 import * as z from "zod";
 import { catchTemplateError, TemplateError } from "../../model/errors.ts";
-import { shorten } from "../../model/limits.ts";
 import { outsideEnum } from "../../model/manifest/rules/parameters.ts";
 import { parameterValue } from "../../model/manifest/schema/parameters.ts";
-import { suspendedMessage } from "../../model/run/messages.ts";
+import { refusalIn, refusalMessage, suspendedMessage } from "../../model/run/messages.ts";
 import { isNewlyResumed } from "../../model/run/progress.ts";
 import type { NodeStatus, NodeValues } from "../../model/run/stored-run.ts";
 import type { StoredParameter } from "../../model/run/stored-values.ts";
@@ -20,8 +19,6 @@ import { type PhaseInfo, type TaskKind, TIMED_OUT, timeLimitOf } from "./task.ts
 type Parameters = NodeValues["parameters"];
 
 type AwaitedOutput = StoredParameter & { enum?: string[] | undefined };
-
-const REFUSAL = /An answer was refused: .*/s;
 
 /** Argo's way for an earlier step to supply the choices: the input's value is this, as JSON. */
 const menuSchema = z.object({ enum: z.array(parameterValue).min(1) });
@@ -97,11 +94,6 @@ function awaitedOutputs({ template, scope }: Invocation, { inputs }: NodeStatus)
   });
 }
 
-/** Why the node's last answer was refused, if it was. */
-export function refusalIn({ message = "" }: NodeStatus): string | undefined {
-  return REFUSAL.exec(message)?.[0];
-}
-
 /**
  * Argo's clients check no `enum`, so an answer outside it is undone before anything uses it, and the step waits on. The
  * choices come from the template, since a client may have dropped them from the node.
@@ -121,7 +113,7 @@ function checkAnswers(invocation: Invocation, node: NodeStatus): void {
     if (!asked?.enum) return output;
     if (answer === undefined) return output["enum"] ? output : asked;
     if (asked.enum.includes(answer)) return output;
-    refusal = shorten(`An answer was refused: ${outsideEnum(answer, { name: asked.name, enum: asked.enum })}`);
+    refusal = refusalMessage(outsideEnum(answer, { name: asked.name, enum: asked.enum }));
     return asked;
   });
   if (parameters.some((output, index) => output !== stored[index])) nodes.update(node, { outputs: { parameters } });

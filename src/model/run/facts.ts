@@ -1,6 +1,7 @@
 // What a backend knows about a run beyond its record, from which `why` is answered.
 import type { Child } from "../children/child.ts";
 import { holdingsOf } from "./locks.ts";
+import { lockAwaitedIn } from "./messages.ts";
 import { hasEnded, isFinal, type StoredRun } from "./stored-run.ts";
 
 /** Whether anything drives the run. */
@@ -44,13 +45,6 @@ export interface Commands {
   wakeless(run: StoredRun, verb: string, ...rest: string[]): string;
   /** Unset for local runs. */
   readonly kubectl: ((namespace: string, ...words: string[]) => string) | undefined;
-}
-
-const LOCK_WAIT = /^Waiting for (.+) lock\. Lock status: \d+\/(\d+)$/s;
-
-export function lockAwaitedIn(message: string | undefined): { lock: string; limit: number } | undefined {
-  const [, lock, limit] = LOCK_WAIT.exec(message ?? "") ?? [];
-  return lock === undefined ? undefined : { lock, limit: Number(limit) };
 }
 
 export function locksAwaitedBy({ status = {} }: StoredRun): Set<string> {

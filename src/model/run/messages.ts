@@ -56,6 +56,10 @@ export const POSTPONED_MESSAGE =
 export const NO_RETRIES_MESSAGE = "No more retries left";
 export const OMITTED_MESSAGE = "omitted: depends condition not met";
 
+export function isPostponed(message = ""): boolean {
+  return message.includes("too many workflows are already running");
+}
+
 export function shutdownMessage(strategy: string): string {
   return `Stopped with strategy '${strategy}'`;
 }
@@ -68,7 +72,7 @@ export function backoffMessage(waitMs: number): string {
   return `Backoff for ${formatGoDuration(waitMs)}`;
 }
 
-export function isBackingOff({ type, message = "" }: NodeStatus): boolean {
+export function isBackingOff({ type, message = "" }: Pick<NodeStatus, "type" | "message">): boolean {
   return type === "Retry" && message.startsWith("Backoff for");
 }
 
@@ -81,15 +85,24 @@ export function suspendedMessage(until: number): string {
   return `Suspended until ${formatTime(until)}`;
 }
 
-export function suspendedUntil({ message = "" }: NodeStatus): number | undefined {
-  return timeOf(/^Suspended until ([^\s.]+)/.exec(message)?.[1]);
+export function suspendedUntil({ message = "" }: NodeStatus): string | undefined {
+  return /^Suspended until ([^\s.]+)/.exec(message)?.[1];
+}
+
+export function refusalMessage(why: string): string {
+  return shorten(`An answer was refused: ${why}`);
+}
+
+/** Why the node's last answer was refused, if it was. */
+export function refusalIn({ message = "" }: NodeStatus): string | undefined {
+  return /An answer was refused: .*/s.exec(message)?.[0];
 }
 
 export function lockWaitMessage(lock: string, free: number, limit: number): string {
   return `Waiting for ${lock} lock. Lock status: ${free}/${limit}`;
 }
 
-export function lockWaitIn(message = ""): { lock: string; limit: number } | undefined {
+export function lockAwaitedIn(message = ""): { lock: string; limit: number } | undefined {
   const [, lock, limit] = /^Waiting for (.+) lock\. Lock status: \d+\/(\d+)$/s.exec(message) ?? [];
   return lock === undefined ? undefined : { lock, limit: Number(limit) };
 }
@@ -98,7 +111,7 @@ export function childFailedMessage({ id }: NodeStatus): string {
   return `child '${id}' failed`;
 }
 
-export function isChildFailedMessage(message = ""): boolean {
+export function onlyBlamesChild(message = ""): boolean {
   return /^child '.*' failed$/.test(message);
 }
 

@@ -2,8 +2,8 @@
 import * as z from "zod";
 import { FINALIZERS, hasFinalizer } from "../keys.ts";
 import { isDataMap } from "../manifest/data.ts";
-import { CLEANED_UP } from "./cleanup-report.ts";
-import { executedSpec, isFinal, type StoredRun } from "./stored-run.ts";
+import { blockageIn, CLEANED_UP } from "./cleanup-report.ts";
+import { executedSpec, isFinal, runConditionOf, type StoredRun } from "./stored-run.ts";
 import { isSuspendedNode } from "./suspension.ts";
 
 export interface RunName {
@@ -28,20 +28,17 @@ export interface RunSummary extends RunName {
   readonly cleanup: "done" | "under way" | "blocked" | undefined;
 }
 
-const BLOCKED = "Blocked: ";
-
 const argumentsSchema = z.object({
   arguments: z.object({ parameters: z.array(z.object({ name: z.string(), value: z.unknown().optional() })) }),
 });
 
 export function cleanupMessageOf({ status }: StoredRun): string | undefined {
-  return status?.conditions?.find(({ type }) => type === CLEANED_UP)?.message;
+  return runConditionOf(status, CLEANED_UP)?.message;
 }
 
 /** What blocks the cleanup, in the run's own words. */
 export function blockageOf(run: StoredRun): string | undefined {
-  const message = cleanupMessageOf(run);
-  return message?.startsWith(BLOCKED) ? message.slice(BLOCKED.length) : undefined;
+  return blockageIn(cleanupMessageOf(run));
 }
 
 export function cleanupOf(run: StoredRun): RunSummary["cleanup"] {

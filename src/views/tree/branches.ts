@@ -1,12 +1,11 @@
 // A run as a tree of rows, at a chosen level of detail.
-import { obstacleTo } from "../../model/run/messages.ts";
+import { obstacleTo, onlyBlamesChild, withoutOmittedPrefix } from "../../model/run/messages.ts";
 import { isGroup } from "../../model/run/node-tree.ts";
 import { hasEnded, isFailure, isTask, type NodePhase, type NodeStatus } from "../../model/run/stored-run.ts";
 import { isSuspendedNode } from "../../model/run/suspension.ts";
 import { evidenceOf, verdictOf } from "../../model/run/verdict.ts";
 import { groupBy } from "../../util/lists.ts";
 import { counted, spanOf } from "../../util/words.ts";
-import { onlyBlamesChild } from "../blame.ts";
 import { entrypointOf, loopItemOf } from "../steps/label.ts";
 import type { Outline } from "../steps/outline.ts";
 import { upcomingIn } from "../steps/upcoming.ts";
@@ -68,7 +67,7 @@ function noteOn(node: NodeStatus): string {
       obstacleTo(node)?.replace(/^Unschedulable: (?=waiting its turn)| \(since \S+\)$/, "") ??
       (node.daemoned ? "daemon" : "")
     );
-  const evidence = onlyBlamesChild(evidenceOf(node)) ? "" : evidenceOf(node).replace(/^omitted: /, "");
+  const evidence = onlyBlamesChild(evidenceOf(node)) ? "" : withoutOmittedPrefix(evidenceOf(node));
   return verdictOf(node)?.fault === "System" ? `disrupted: ${evidence}` : evidence;
 }
 

@@ -1,5 +1,5 @@
 // A run's steps as the page shows them: nested, with step groups dissolved, and with those that are still to come.
-import { isGroup } from "../../model/run/node-tree.ts";
+import { exitHandlerName, isGroup } from "../../model/run/node-tree.ts";
 import { unstartedItemsOf } from "../../model/run/progress.ts";
 import { hasEnded, isFailure, isHeldBack, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import { isSuspendedNode } from "../../model/run/suspension.ts";
@@ -59,7 +59,7 @@ class Nester {
 
   #isHook(node: NodeStatus): boolean {
     const { tree, run } = this.#outline;
-    return tree.isHook(node) || (node.name === `${run.metadata.name}.onExit` && !node.boundaryID);
+    return tree.isHook(node) || (node.name === exitHandlerName(run.metadata.name) && !node.boundaryID);
   }
 
   #withReplacements(node: NodeStatus): Branch {

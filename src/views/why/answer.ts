@@ -1,10 +1,15 @@
 // Chooses what to say of a run, or of one of its nodes.
-import { lockAwaitedIn } from "../../model/run/facts.ts";
+import {
+  isPostponed,
+  isShutdownMessage,
+  lockAwaitedIn,
+  onlyBlamesChild,
+  withoutOmittedPrefix,
+} from "../../model/run/messages.ts";
 import { hasEnded, isFailure, isFinal, isPassedOver, isTask, type NodeStatus } from "../../model/run/stored-run.ts";
 import { cleanupMessageOf, cleanupOf, isPaused } from "../../model/run/summary.ts";
 import { append } from "../../util/lists.ts";
 import { counted, spanOf } from "../../util/words.ts";
-import { onlyBlamesChild } from "../blame.ts";
 import { causesIn, wasStopped, wasTolerated } from "../steps/causes.ts";
 import { explainBlockage, explainLingering } from "./cleanup.ts";
 import { explainNeglect } from "./driver.ts";
@@ -49,7 +54,7 @@ function explainActivity(lookup: Lookup, top?: NodeStatus): Answer | undefined {
 
 function explainOmission(lookup: Lookup, node: NodeStatus): Answer {
   const { outline } = lookup;
-  const opening = `${stepName(lookup, node)} was ${node.phase.toLowerCase()}: ${quoted(node.message?.replace(/^omitted: /, "") ?? "it did not run")}`;
+  const opening = `${stepName(lookup, node)} was ${node.phase.toLowerCase()}: ${quoted(withoutOmittedPrefix(node.message ?? "it did not run"))}`;
   if (node.phase === "Skipped") return { sentences: [opening], next: NOTHING, node };
   const before = new Map<string, NodeStatus[]>();
   for (const each of outline.tree.nodes) for (const id of each.children ?? []) append(before, id, each);
@@ -83,7 +88,7 @@ function explainUnderWay(lookup: Lookup): Answer {
   const waited = `It has waited ${since(lookup, status.startedAt ?? metadata.creationTimestamp)} for`;
   const lock = lockAwaitedIn(status.message);
   if (lock) return explainLock(lookup, waited, lock);
-  if (status.message?.includes("too many workflows are already running")) {
+  if (isPostponed(status.message)) {
     return {
       sentences: [
         `${waited} its turn: as many runs are going as the controller's parallelism or namespaceParallelism allows.`,
@@ -108,7 +113,7 @@ function explainFailedRun(lookup: Lookup): Answer {
     lookup.outline.tree.nodes.some(
       (node) => (isTask(node) || node.type === "Retry" || node === cause?.node) && node.message?.startsWith(message),
     );
-  const isToldAlready = isEcho || (cause?.node && wasStopped(cause.node) && message.startsWith("Stopped with"));
+  const isToldAlready = isEcho || (cause?.node && wasStopped(cause.node) && isShutdownMessage(message));
   if (cause && isToldAlready) return cause;
   if (cause?.node && !wasTolerated(lookup.outline, cause.node))
     return around([], cause, [`The run says: ${quoted(message)}`]);

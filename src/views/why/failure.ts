@@ -1,6 +1,7 @@
 // A failed attempt: its evidence, its verdict, and the rule or budget that let it be the last.
 import { countAttempts } from "../../engine/policies/retry/history.ts";
 import { holdsJob } from "../../model/manifest/workloads/job.ts";
+import { NO_RETRIES_MESSAGE } from "../../model/run/messages.ts";
 import { hasEnded, isFailure, isFinal, type NodeStatus } from "../../model/run/stored-run.ts";
 import { evidenceOf, type Verdict, verdictOf } from "../../model/run/verdict.ts";
 import { counted, spanOf } from "../../util/words.ts";
@@ -40,7 +41,7 @@ function describeBudget(lookup: Lookup, step: NodeStatus, verdict: Verdict): str
   const { retries, disruptions } = countAttempts(attempts.map((node) => ({ node, verdict: verdictOf(node) })));
   const decision = step.type === "Retry" ? (step.message ?? "") : "";
   const isSpent = verdict.neverBegan || verdict.rule === "Ignore" || decision.startsWith("No more replacements left");
-  if (decision === "No more retries left") {
+  if (decision === NO_RETRIES_MESSAGE) {
     const also = disruptions > 0 ? `, besides ${counted(disruptions, "disruption")}` : "";
     return `It failed ${counted(retries, "time")}${also}, which used up retryStrategy.limit (${retries - 1}).`;
   }

@@ -1,10 +1,17 @@
 // What a step that has not ended is waiting for.
 import { selectorFor } from "../../engine/edits/node-selector.ts";
-import { refusalIn } from "../../engine/tasks/suspend-task.ts";
-import { formatTime, parseGoDuration, parseTime } from "../../expression/time.ts";
+import { formatTime, parseTime } from "../../expression/time.ts";
 import { isPending } from "../../model/children/pod-facts.ts";
-import { lockAwaitedIn, type PodWarning } from "../../model/run/facts.ts";
-import { isUncreated, obstacleTo, problemSince } from "../../model/run/messages.ts";
+import type { PodWarning } from "../../model/run/facts.ts";
+import {
+  backoffMsOf,
+  isUncreated,
+  lockAwaitedIn,
+  obstacleTo,
+  problemSince,
+  refusalIn,
+  suspendedUntil,
+} from "../../model/run/messages.ts";
 import { hasPod, type NodeStatus } from "../../model/run/stored-run.ts";
 import { awaitedOutputsOf, isSuspendedNode } from "../../model/run/suspension.ts";
 import { evidenceOf } from "../../model/run/verdict.ts";
@@ -38,7 +45,7 @@ const suspension: Diagnosis = (lookup, node) => {
     fallback === undefined ? ["-p", `${name}=VALUE`] : [],
   );
   const refused = refusalIn(node);
-  const until = /^Suspended until ([^\s.]+)/.exec(node.message ?? "")?.[1];
+  const until = suspendedUntil(node);
   return {
     sentences: [
       `${waitedFor(lookup, node)} someone to resume it.`,
@@ -56,7 +63,7 @@ const suspension: Diagnosis = (lookup, node) => {
 };
 
 const backoff: Diagnosis = (lookup, node) => {
-  const delayMs = parseGoDuration(/^Backoff for (\S+)$/.exec(node.message ?? "")?.[1] ?? "");
+  const delayMs = backoffMsOf(node);
   const attempts = lookup.outline.attemptsOf(node);
   const last = attempts.at(-1);
   if (node.type !== "Retry" || delayMs === undefined || last === undefined) return undefined;

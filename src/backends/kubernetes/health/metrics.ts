@@ -3,6 +3,7 @@ import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom
 import type { Transport } from "../../../kube/transport.ts";
 import type { Measurement } from "../../../model/effects.ts";
 import { CLEANED_UP } from "../../../model/run/cleanup-report.ts";
+import { isBackingOff } from "../../../model/run/messages.ts";
 import { hasEnded, hasPod, isFinal, type NodeStatus, type StoredRun } from "../../../model/run/stored-run.ts";
 import { verdictOf } from "../../../model/run/verdict.ts";
 import { timeOf } from "../../../model/time.ts";
@@ -228,7 +229,7 @@ function waitingReasonOf(node: NodeStatus): string | undefined {
   if (hasEnded(node)) return undefined;
   if (node.synchronizationStatus?.waiting) return "Lock";
   if (type === "Suspend") return "Suspended";
-  if (type === "Retry" && message.startsWith("Backoff for")) return "Backoff";
+  if (isBackingOff({ type, message })) return "Backoff";
   if (!hasPod(node) || phase !== "Pending") return undefined;
   return POD_WAITS.find(([pattern]) => pattern.test(message))?.[1] ?? "Starting";
 }
