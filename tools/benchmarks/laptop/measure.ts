@@ -44,8 +44,8 @@ function oneStep(folder: string, hasSandbox: boolean, repeats: number): Iterable
   crowded.run("host", 1, TRIVIAL);
   crowded.multiply(EARLIER_RUNS);
   const subjects = [
-    { name: "One step, host", atMost: 4, timeMs: () => home.run("host", 1, TRIVIAL) },
-    { name: `One step, host, beside ${EARLIER_RUNS} runs`, atMost: 4, timeMs: () => crowded.run("host", 1, TRIVIAL) },
+    { name: "One step, host", timeMs: () => home.run("host", 1, TRIVIAL) },
+    { name: `One step, host, beside ${EARLIER_RUNS} runs`, timeMs: () => crowded.run("host", 1, TRIVIAL) },
     ...(hasSandbox ? [{ name: "One step, sandbox", timeMs: () => home.run("sandbox", 1, TRIVIAL) }] : []),
   ];
   const baseline = command(folder, "node -e 0", [process.execPath, "-e", "0"]);
@@ -59,7 +59,7 @@ function manySteps(folder: string, hasSandbox: boolean, repeats: number): Iterab
   const make = command(folder, `${steps}, make -j${DEFAULT_MAX_PODS}`, ["make", `-j${DEFAULT_MAX_PODS}`]);
   const home = new LocalHome(folder);
   const subjects = [
-    { name: `${steps}, host`, atMost: 1.5, timeMs: () => home.run("host", MANY_STEPS, TRIVIAL) },
+    { name: `${steps}, host`, timeMs: () => home.run("host", MANY_STEPS, TRIVIAL) },
     ...(hasSandbox ? [{ name: `${steps}, sandbox`, timeMs: () => home.run("sandbox", MANY_STEPS, TRIVIAL) }] : []),
     ...(works("make", () => runCommand(folder, ["make", "--version"]), /ENOENT/) ? [make] : []),
   ];

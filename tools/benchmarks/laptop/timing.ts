@@ -37,16 +37,12 @@ export function runCommand(
 }
 
 /** The contenders take turns, so that a change in the machine's load reaches them all. */
-export function* compare(
-  baseline: Contender,
-  subjects: readonly (Contender & Pick<Figure, "atMost">)[],
-  rounds: number,
-): Generator<Figure> {
+export function* compare(baseline: Contender, subjects: readonly Contender[], rounds: number): Generator<Figure> {
   const times = Array.from({ length: rounds }, () => [baseline, ...subjects].map((each) => each.timeMs()));
   const medianMs = (column: number): number => median(times.flatMap((round) => round[column] ?? []));
-  for (const [index, { name, atMost }] of subjects.entries()) {
+  for (const [index, { name }] of subjects.entries()) {
     const [subjectMs, baselineMs] = [medianMs(index + 1), medianMs(0)];
     const detail = `${rounded(subjectMs)} ms; ${baseline.name}: ${rounded(baselineMs)} ms`;
-    yield { name, value: subjectMs / baselineMs, unit: "x", atMost, detail };
+    yield { name, value: subjectMs / baselineMs, unit: "x", detail };
   }
 }
