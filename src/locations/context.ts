@@ -1,3 +1,12 @@
+import type { Socket } from "node:net";
+
+/** The way into a network that this process is not part of. */
+export interface Tunnel {
+  dial(host: string, port: number, abort?: AbortSignal): Promise<Socket>;
+  /** The start of a command line that runs the rest in that network. */
+  readonly enter: readonly string[];
+}
+
 /** What a transfer needs from the place where it runs. */
 export interface TransferContext {
   /** One key of a Secret, or undefined if there is no such Secret or key. */
@@ -10,6 +19,8 @@ export interface TransferContext {
   readonly scratch?: string | undefined;
   /** A variable for a child process, by which it can be found and ended after a crash. */
   markProcess?(): { name: string; value: string };
+  /** Resolves to undefined for a host that this process reaches by itself. */
+  readonly tunnelTo?: ((host: string) => Promise<Tunnel | undefined>) | undefined;
   readonly signal?: AbortSignal | undefined;
   /** With a budget, an outage of minutes is waited out. Without one, only a few seconds are, for callers that retry. */
   readonly retryBudget?: RetryBudget | undefined;

@@ -2,6 +2,8 @@
 import http, { type IncomingMessage, STATUS_CODES } from "node:http";
 import https from "node:https";
 import { pipeline, type Readable } from "node:stream";
+import { agentFor } from "./agents.ts";
+import type { TransferContext } from "./context.ts";
 import { isTransientStatus, STALL_TIMEOUT_MS, StoreError, TransientError } from "./errors.ts";
 
 export const MAX_REDIRECTS = 10;
@@ -21,7 +23,7 @@ export interface Exchange {
   readonly body?: { open(): Readable; readonly size: number };
   /** The body holds credentials, so it goes to no other origin. */
   readonly isConfidential?: boolean;
-  readonly signal: AbortSignal | undefined;
+  readonly context: TransferContext;
 }
 
 export function parseUrl(text: string, field: string): URL {
@@ -82,10 +84,11 @@ export async function exchange(request: Exchange): Promise<IncomingMessage | und
   throw new Failure(`${subject} answered ${answer}`, { retryAfter: headers["retry-after"] });
 }
 
-function send({ method, url, identity, body, signal }: Exchange): Promise<IncomingMessage> {
+function send({ method, url, identity, body, context }: Exchange): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
     const headers = { ...identity.headers, ...(body && { "content-length": body.size }) };
-    const options = { ...identity, headers, method, signal, timeout: STALL_TIMEOUT_MS, agent: false };
+    const agent = agentFor(url, context);
+    const options = { ...identity, headers, method, signal: context.signal, timeout: STALL_TIMEOUT_MS, agent };
     const request = (url.protocol === "https:" ? https : http).request(url, options, resolve).on("error", reject);
     request.on("timeout", () => request.destroy(new TransientError(`${describeUrl(url)} stopped answering`)));
     if (body) pipeline(body.open(), request, (error) => error && reject(error));

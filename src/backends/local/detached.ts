@@ -28,7 +28,7 @@ function answer(receipt: RetryReceipt): Promise<unknown> {
 async function main(): Promise<void> {
   const [{ entry, edit, setup, supplied }] = (await once(process, "message")) as [RetryOrder];
   try {
-    const runtime = await chooseRuntime(setup.runtime, homeOf(entry));
+    const runtime = await chooseRuntime(setup.runtime, { home: homeOf(entry), mixesNetworks: setup.mixesNetworks });
     const options = driveOptionsOf({ runtime, setup, supplied }, { report: () => {}, onOutput: () => {} });
     const owned = await restartRun(entry, edit, setup, options);
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {

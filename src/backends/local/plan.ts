@@ -10,7 +10,7 @@ import { UsageError } from "../../model/service-errors.ts";
 import { checkConfigMaps, checkReach } from "./requirements.ts";
 import { findSupplied } from "./resolver.ts";
 import { chooseRuntime } from "./runtimes/choose.ts";
-import { assessWorkflow } from "./runtimes/compatibility/assessment.ts";
+import { assessWorkflow, mixesNetworks } from "./runtimes/compatibility/assessment.ts";
 import type { Runtime, RuntimeChoice } from "./runtimes/runtime.ts";
 import type { RunSetup } from "./store/setup.ts";
 
@@ -59,11 +59,13 @@ export async function planRun(
   ];
   accept(lacks.map(document.locate), report);
 
-  const runtime = await chooseRuntime(choice, home);
+  const isMixed = mixesNetworks(workflow, supplied);
+  const runtime = await chooseRuntime(choice, { home, mixesNetworks: isMixed });
   const { notices, problems } = assessWorkflow(workflow, runtime.name, supplied);
   accept(problems.map(document.locate), report);
   const setup: RunSetup = {
     runtime: runtime.name,
+    mixesNetworks: isMixed,
     maxPods,
     cluster,
     documents: documents.flatMap((each) => (kindOf(each) === "Secret" ? [] : [each.value])),

@@ -6,7 +6,7 @@ import type { ClusterConnection, ExecutorContext } from "./context.ts";
 import { execute, type ExecutorOutcome } from "./execute.ts";
 
 /** What the local kubelet gives in place of a container. */
-export interface LocalExecutorContext extends Pick<ExecutorContext, "secret" | "signal" | "log"> {
+export interface LocalExecutorContext extends Pick<ExecutorContext, "secret" | "signal" | "log" | "tunnelTo"> {
   /** Where the input artifact with this `path` is on this machine, if there is one. */
   inputAt(path: string): string | undefined;
   readonly artifactFolder: string | undefined;
@@ -19,6 +19,7 @@ export function localExecutor(
   return (pod, local) =>
     execute(executorTaskOf(pod), {
       signal: local.signal,
+      tunnelTo: local.tunnelTo,
       folder: local.artifactFolder,
       isInCluster: false,
       secret: (name, key) => local.secret(name, key),

@@ -14,6 +14,12 @@ import { gitEnvironment, type GitLocation } from "./git-environment.ts";
 
 type Git = (...args: string[]) => Promise<string>;
 
+interface RunOptions {
+  readonly env: NodeJS.ProcessEnv;
+  readonly signal: AbortSignal | undefined;
+  readonly enter: readonly string[];
+}
+
 const KEPT_CHARACTERS = 1000;
 const TRACE_FD = 3;
 const TRANSIENT =
@@ -29,16 +35,24 @@ export function cloneRepository(location: GitLocation, folder: string, context: 
   if (singleBranch && !branch) throw new Error("git.singleBranch needs git.branch");
   const depth = location.depth ? [`--depth=${location.depth}`] : [];
   return withScratch(context.scratch ?? tmpdir(), async (home) => {
-    const env = await gitEnvironment(location, home, context);
-    const git: Git = (...args) => run(args, folder, env, context.signal);
+    const tunnel = await context.tunnelTo?.(hostOf(repo));
+    // This machine's proxy has no way into the run's network.
+    const env = { ...(await gitEnvironment(location, home, context)), ...(tunnel && { no_proxy: hostOf(repo) }) };
+    const options = { env, signal: context.signal, enter: tunnel?.enter ?? [] };
+    const git: Git = (...args) => run(args, folder, options);
     const choice = [singleBranch ? "--single-branch" : "--no-single-branch", ...(branch ? [`--branch=${branch}`] : [])];
-    await run(["clone", "--quiet", ...depth, ...choice, "--", repo, folder], home, env, context.signal);
+    await run(["clone", "--quiet", ...depth, ...choice, "--", repo, folder], home, options);
     if (fetch.length > 0) {
       await git("fetch", "--quiet", "--update-head-ok", ...depth, "--", "origin", ...fetch.map(withDestination));
     }
     if (revision) await git("checkout", "--quiet", "--force", "--detach", await commitOf(revision, depth, git));
     if (!location.disableSubmodules) await git("submodule", "--quiet", "update", "--init", "--recursive");
   });
+}
+
+/** Of a URL, or of `user@host:path`. */
+function hostOf(repo: string): string {
+  return URL.parse(repo)?.hostname || repo.replace(/^[^@/]*@|:.*/g, "");
 }
 
 function withDestination(refspec: string): string {
@@ -56,10 +70,11 @@ async function commitOf(revision: string, depth: string[], git: Git): Promise<st
     });
 }
 
-async function run(args: string[], cwd: string, env: NodeJS.ProcessEnv, signal?: AbortSignal): Promise<string> {
+async function run(args: string[], cwd: string, { env, signal, enter }: RunOptions): Promise<string> {
   signal?.throwIfAborted();
+  const [program = "git", ...rest] = [...enter, "git", ...args];
   // In a group of its own, so that its helpers can be stopped with it.
-  const child = spawn("git", args, {
+  const child = spawn(program, rest, {
     cwd,
     // Only the trace shows an answer's headers.
     env: { ...env, GIT_TRACE_CURL: String(TRACE_FD), GIT_TRACE_CURL_NO_DATA: "1" },

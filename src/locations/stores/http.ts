@@ -27,7 +27,7 @@ const tokenSchema = z.object({ access_token: z.string() });
 export async function openHttp(http: HttpLocation, context: TransferContext): Promise<Store> {
   const url = parseUrl(http.url, "http.url");
   const description = describeUrl(url);
-  const target = { url, identity: await identityOf(http, context), signal: context.signal };
+  const target = { url, identity: await identityOf(http, context), context };
 
   async function put(body: Exchange["body"]): Promise<void> {
     const response = await exchange({ ...target, method: "PUT", body });
@@ -101,7 +101,7 @@ async function accessToken(oauth2: OAuth2, tls: Omit<Identity, "headers">, conte
       },
       body: { open: () => byteStream([bytes]), size: bytes.length },
       isConfidential: true,
-      signal: context.signal,
+      context,
     });
     if (response === undefined) throw new Error(`POST ${describeUrl(url)} answered 404 Not Found`);
     return tokenIn(response).finally(() => response.destroy());

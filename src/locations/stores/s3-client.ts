@@ -1,7 +1,10 @@
 // How an `s3` location is reached, and as whom.
+import http from "node:http";
+import https from "node:https";
 import { rootCertificates } from "node:tls";
 import { S3Client, type S3ClientConfig } from "@aws-sdk/client-s3";
 import type { ArtifactLocation } from "../../model/manifest/schema/artifacts.ts";
+import { withTunnels } from "../agents.ts";
 import type { TransferContext } from "../context.ts";
 import { STALL_TIMEOUT_MS } from "../errors.ts";
 import { secretText } from "../secrets.ts";
@@ -11,6 +14,8 @@ export type S3Location = NonNullable<ArtifactLocation["s3"]>;
 const AWS_ENDPOINT = "s3.amazonaws.com";
 const DEFAULT_REGION = "us-east-1";
 const CONNECTION_TIMEOUT_MS = 30_000;
+/** As the SDK's own agents have it. */
+const POOL = { keepAlive: true, maxSockets: 50 };
 
 export async function connect(s3: S3Location, context: TransferContext): Promise<S3Client> {
   // The SDK's notice about its own plans would end up among a run's output.
@@ -35,7 +40,8 @@ export async function connect(s3: S3Location, context: TransferContext): Promise
     requestHandler: {
       connectionTimeout: CONNECTION_TIMEOUT_MS,
       socketTimeout: STALL_TIMEOUT_MS,
-      httpsAgent: { ...(ca && { ca: [...rootCertificates, ca] }) },
+      httpAgent: withTunnels(new http.Agent(POOL), context),
+      httpsAgent: withTunnels(new https.Agent({ ...POOL, ...(ca && { ca: [...rootCertificates, ca] }) }), context),
     },
     ...(await identityOf(s3, region, context)),
   });

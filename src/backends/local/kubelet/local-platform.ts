@@ -203,6 +203,7 @@ export class LocalPlatform implements Platform {
   #createMachine(runtime: Runtime): Machine {
     const folders = this.#folders;
     const supplied = new Supplied(this.#options.supplied);
+    const tracker = new Tracker(folders.marks);
     runtime.onError?.((message) => this.#warn("EngineNotAnswering", message));
     mkdirSync(folders.scratch, { recursive: true, mode: 0o700 });
     if (this.#options.artifactFolder !== undefined) noteArtifactOwner(folders, this.#options.run.uid);
@@ -212,7 +213,8 @@ export class LocalPlatform implements Platform {
       supplied,
       artifactFolder: this.#options.artifactFolder,
       execute: this.#options.execute,
-      tracker: new Tracker(folders.marks),
+      tracker,
+      tunnelTo: runtime.tunnelTo?.bind(runtime, tracker),
       pipes: new Pipes(join(folders.scratch, "pipes")),
       closing: this.#closing.signal,
       warn: (reason, message) => this.#warn(reason, message),

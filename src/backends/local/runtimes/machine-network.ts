@@ -7,7 +7,7 @@ import type { PodNetwork } from "./runtime.ts";
 export const LOOPBACK = "127.0.0.1";
 
 /** Resolves to a socket that is connected. */
-export type Dial = (host: string, port: number, abort: AbortSignal) => Promise<Socket>;
+export type Dial = (host: string, port: number, abort?: AbortSignal) => Promise<Socket>;
 
 export const MACHINE_NETWORK: PodNetwork = { ip: LOOPBACK, ...checksThrough(dialDirectly) };
 
@@ -43,7 +43,7 @@ export function checksThrough(dial: Dial): Pick<PodNetwork, "connect" | "get"> {
   };
 }
 
-async function dialDirectly(host: string, port: number, abort: AbortSignal): Promise<Socket> {
+async function dialDirectly(host: string, port: number, abort?: AbortSignal): Promise<Socket> {
   const socket = connect(port, host);
   try {
     await once(socket, "connect", { signal: abort });

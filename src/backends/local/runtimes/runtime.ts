@@ -1,4 +1,5 @@
 // What the kubelet needs of a way to run one container.
+import type { Tunnel } from "../../../locations/context.ts";
 import type { CapturedFile } from "../../../model/children/capture.ts";
 import type { Container, PodSpec } from "../../../model/manifest/schema/kubernetes.ts";
 import type { Tracker } from "./tracker.ts";
@@ -94,6 +95,13 @@ export interface PodNetwork {
   close?(): Promise<void>;
 }
 
+export interface RuntimeOptions {
+  /** Where the run is kept, if not in the usual place. */
+  readonly home?: string | undefined;
+  /** Whether its pods must reach each other although some of them are on this machine's network. */
+  readonly mixesNetworks?: boolean | undefined;
+}
+
 export interface Runtime {
   readonly name: RuntimeName;
   /** For people: what the steps run in. */
@@ -104,6 +112,8 @@ export interface Runtime {
   pull?(container: Container, tracker: Tracker, abort: AbortSignal): Promise<string>;
   /** Gives nothing for a pod that uses this machine's network, or whose only container brings its own. */
   openNetwork?(request: NetworkRequest, abort: AbortSignal): Promise<PodNetwork> | undefined;
+  /** For what this process does on a pod's behalf. Resolves to undefined unless the host is in the run's own network. */
+  tunnelTo?(tracker: Tracker, host: string): Promise<Tunnel | undefined>;
   /** The listener is called when the container engine stops answering. */
   onError?(listener: (message: string) => void): void;
   /** A rejection is the container's `StartError`, and leaves nothing to remove. */

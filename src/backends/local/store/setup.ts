@@ -10,6 +10,7 @@ import { unlessMissing } from "../system-error.ts";
 
 const setupSchema = z.object({
   runtime: z.enum(RUNTIME_NAMES),
+  mixesNetworks: z.boolean().optional(),
   maxPods: z.number().optional(),
   /** The cluster that resource templates may touch. */
   cluster: z

@@ -1,6 +1,8 @@
 // One HTTP request and its answer, with redirects followed as Go's client follows them.
 import { type IncomingMessage, request as requestHttp } from "node:http";
 import { request as requestHttps } from "node:https";
+import { agentFor } from "../../../locations/agents.ts";
+import type { TransferContext } from "../../../locations/context.ts";
 import { followRedirects, isRedirect, MAX_REDIRECTS } from "../../../locations/http-request.ts";
 
 /** This much of a body is held, since `successCondition` can read it. */
@@ -29,8 +31,8 @@ export interface HttpResponse {
   readonly body: Buffer;
 }
 
-export async function exchange(first: HttpRequest, signal: AbortSignal): Promise<HttpResponse> {
-  const response = await followRedirects(first, (request) => send(request, signal), redirected);
+export async function exchange(first: HttpRequest, context: TransferContext): Promise<HttpResponse> {
+  const response = await followRedirects(first, (request) => send(request, context), redirected);
   if (isRedirect(response)) throw new Error(`stopped after ${MAX_REDIRECTS} redirects`);
   return { statusCode: response.statusCode ?? 0, headers: response.headersDistinct, body: await readBody(response) };
 }
@@ -49,13 +51,18 @@ function redirected(request: HttpRequest, statusCode: number, location: string):
 
 function send(
   { url, method, headers, body, insecureSkipVerify }: HttpRequest,
-  signal: AbortSignal,
+  context: TransferContext,
 ): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
     if (url.protocol !== "http:" && url.protocol !== "https:")
       throw new Error(`${url.protocol} is not http: or https:`);
     const open = url.protocol === "https:" ? requestHttps : requestHttp;
-    const outgoing = open(url, { method, signal, agent: false, rejectUnauthorized: !insecureSkipVerify }, resolve);
+    const agent = agentFor(url, context);
+    const outgoing = open(
+      url,
+      { method, signal: context.signal, agent, rejectUnauthorized: !insecureSkipVerify },
+      resolve,
+    );
     outgoing.on("error", reject);
     try {
       outgoing.setHeader("User-Agent", "wakeless");

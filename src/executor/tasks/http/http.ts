@@ -38,7 +38,8 @@ export async function callHttp({ http }: ExecutorTaskOf<"http">, context: Execut
   // The server may echo a Secret, so whatever comes from it goes through this.
   const quote = (words: string): string => (hasShortValue(secrets) ? `(${WITHHELD})` : conceal(words, secrets));
 
-  const response = await exchange(request, AbortSignal.any([context.signal, timeout])).catch((cause: unknown) => {
+  const signal = AbortSignal.any([context.signal, timeout]);
+  const response = await exchange(request, { ...context, signal }).catch((cause: unknown) => {
     const known = NETWORK_ERRORS.get(codeOf(cause));
     const why = timeout.aborted ? `i/o timeout after ${seconds}s` : (known ?? conceal(messageOf(cause), secrets));
     throw new Error(`${label}: ${context.signal.aborted ? "stopped" : why}`, { cause });

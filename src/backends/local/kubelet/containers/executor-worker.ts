@@ -50,6 +50,7 @@ export class ExecutorWorker implements Worker {
       return await machine.execute(pod, {
         secret: (name, key) => machine.supplied.secretAt(name, key),
         signal: ending,
+        tunnelTo: machine.tunnelTo,
         log: (line) => output.write("stderr", Buffer.from(`${line}\n`)),
         inputAt: (path) => this.#services.inputs?.placeOf(path),
         artifactFolder: machine.artifactFolder,

@@ -203,6 +203,7 @@ function transferContextOf(
   return {
     secret: (name, key) => machine.supplied.secretAt(name, key),
     markProcess: () => machine.tracker.markStep(),
+    tunnelTo: machine.tunnelTo,
     folder: machine.artifactFolder,
     scratch,
     signal,

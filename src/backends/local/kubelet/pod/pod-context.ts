@@ -28,6 +28,7 @@ export interface Machine extends VolumeSources {
   readonly pipes: Pipes;
   readonly artifactFolder: string | undefined;
   readonly execute: Execute | undefined;
+  readonly tunnelTo: LocalExecutorContext["tunnelTo"];
   /** Aborted when the kubelet closes. */
   readonly closing: AbortSignal;
   warn(reason: string, message: string): void;

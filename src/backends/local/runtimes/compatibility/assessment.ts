@@ -53,6 +53,23 @@ export function assessWorkflow(
   return { notices, problems: assessment.problems };
 }
 
+/** Whether a daemon and its clients may be on different networks, since some pod has `hostNetwork`. */
+export function mixesNetworks({ spec }: Workflow, supplied: readonly unknown[]): boolean {
+  const fields = fieldsIn([spec, ...borrowedParts(new Part(spec, ["spec"]), supplied).map(({ part }) => part.value)]);
+  const isOn = (field: string): boolean => fields.some(([name, value]) => name === field && value === true);
+  // A patch is text, and may come from a parameter.
+  const isPatchedIn = fields.some(
+    ([name, value]) =>
+      /^(podSpecPatch|value|default)$/.test(name) && /hostNetwork(?!\W+false)/.test(JSON.stringify(value) ?? ""),
+  );
+  return isOn("daemon") && (isOn("hostNetwork") || isPatchedIn);
+}
+
+function fieldsIn(value: unknown): [string, unknown][] {
+  if (typeof value !== "object" || value === null) return [];
+  return Object.entries(value).flatMap((field: [string, unknown]) => [field, ...fieldsIn(field[1])]);
+}
+
 /** For what shows only once tags and patches have been applied. */
 export function refusalsOfPod(spec: PodSpec, runtime: RuntimeName, inputs: readonly object[] = []): string[] {
   const assessment = new Assessment(runtime, undefined);

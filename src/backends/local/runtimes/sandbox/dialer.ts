@@ -1,5 +1,5 @@
-// Probes and hooks connect from inside a pod's network, which this process cannot join. A small Node process in there
-// opens each connection and hands its socket over.
+// Probes, hooks, HTTP templates and transfers connect from inside a pod's network, which this process cannot join.
+// A small Node process in there opens each connection and hands its socket over.
 import { lookup } from "node:dns/promises";
 import { EventEmitter, once } from "node:events";
 import { Socket } from "node:net";
@@ -13,8 +13,8 @@ const PROGRAM = `
 const dial = ({ id, port, addresses: [address, ...others] }, firstError) => {
   const socket = require("net").connect(port, address).pause();
   socket.on("connect", () => process.send({ id }, socket));
-  socket.on("error", ({ message }) => {
-    const error = firstError ?? message;
+  socket.on("error", ({ message, code }) => {
+    const error = firstError ?? { message, code };
     if (others.length > 0) dial({ id, port, addresses: others }, error);
     else process.send({ id, error });
   });
@@ -22,7 +22,8 @@ const dial = ({ id, port, addresses: [address, ...others] }, firstError) => {
 process.on("message", (order) => dial(order)).on("disconnect", () => process.exit());
 console.log("ready");`;
 
-const answerSchema = z.object({ id: z.string(), error: z.string().optional() });
+const errorSchema = z.object({ message: z.string(), code: z.string().optional() });
+const answerSchema = z.object({ id: z.string(), error: errorSchema.optional() });
 
 export async function startDialer(
   holder: number,
@@ -45,10 +46,11 @@ export async function startDialer(
     const found = (await lookup(host, { all: true })).map(({ address }) => address);
     const id = String((orders += 1));
     const addresses = host === podIP ? [podIP, LOOPBACK] : found;
-    child.send({ id, port, addresses }, (error) => error && answers.emit(id, error.message));
+    child.send({ id, port, addresses }, (error) => error && answers.emit(id, error));
     const answer: unknown = (await once(answers, id, { signal: abort }))[0];
     if (answer instanceof Socket) return answer;
-    throw new Error(typeof answer === "string" ? answer : "the connection was closed");
+    const { message, code } = errorSchema.safeParse(answer).data ?? { message: "the connection was closed" };
+    throw Object.assign(new Error(message), { code });
   };
   return { dial, close: () => void child.kill("SIGKILL") };
 }

@@ -2,8 +2,11 @@
 // leaves the bridge over ordinary sockets, so this machine gets no interface, route or rule, and nothing can come in.
 //
 // An idle process holds each namespace, and the kernel removes all that is in it when the last process has gone.
+import { lookup } from "node:dns/promises";
 import { readFileSync } from "node:fs";
+import { BlockList } from "node:net";
 import { hostname, networkInterfaces } from "node:os";
+import type { Tunnel } from "../../../../locations/context.ts";
 import { checksThrough, LOOPBACK } from "../machine-network.ts";
 import type { Launch, NetworkRequest, PodNetwork } from "../runtime.ts";
 import type { Tracker } from "../tracker.ts";
@@ -18,6 +21,10 @@ const [FIRST_POD, LAST_POD] = [16, 2 ** (32 - SUBNET.bits) - 2];
 /** slirp4netns has no choice of these. */
 const IPV6 = { prefix: "fd00:", gateway: "fd00::2", resolver: "fd00::3" };
 const MTU = 65_520;
+
+const UNFORESEEN_MIX =
+  "a podSpecPatch that was not known when the run began sets hostNetwork, which in the sandbox would cut a daemon " +
+  "off from its clients: write hostNetwork in the patch itself, or set it for the whole workflow";
 
 const HOLD = "echo ready; read -r _";
 
@@ -44,6 +51,7 @@ iptables -w -t nat -A PREROUTING -p tcp -j DNAT --to-destination ${LOOPBACK}
 interface Namespace {
   readonly holder: Helper;
   readonly ip: string;
+  readonly isDaemon: boolean;
 }
 
 /** The pod networks of every run that uses a runtime. */
@@ -55,10 +63,33 @@ export class Networks {
     this.#toolPath = toolPath;
   }
 
-  async open({ tracker, isDaemon, isProbed }: NetworkRequest): Promise<PodNetwork> {
-    const options = { toolPath: this.#toolPath, tracker };
-    const bridge = this.#bridges.get(tracker) ?? new Bridge(options);
+  /** Gives nothing for a pod on this machine's network. */
+  open(request: NetworkRequest): Promise<PodNetwork> | undefined {
+    const { pod, isDaemon, tracker } = request;
+    if (pod.hostNetwork !== true) return this.#open(request);
+    // Its requests for a daemon would go to whoever has that address on this machine's network.
+    if (isDaemon || this.#bridgeOf(tracker).hasDaemons) throw new Error(UNFORESEEN_MIX);
+    return undefined;
+  }
+
+  async tunnelTo(tracker: Tracker, host: string): Promise<Tunnel | undefined> {
+    // Whoever connects reports a name that does not resolve.
+    const found = await lookup(host, { all: true }).catch(() => []);
+    const subnet = new BlockList();
+    subnet.addSubnet(`${SUBNET.prefix}.0.0`, SUBNET.bits);
+    const isInside = found.some(({ address, family }) => subnet.check(address, family === 6 ? "ipv6" : "ipv4"));
+    return isInside ? this.#bridgeOf(tracker).tunnel() : undefined;
+  }
+
+  #bridgeOf(tracker: Tracker): Bridge {
+    const bridge = this.#bridges.get(tracker) ?? new Bridge({ toolPath: this.#toolPath, tracker });
     this.#bridges.set(tracker, bridge);
+    return bridge;
+  }
+
+  async #open({ tracker, isDaemon, isProbed }: NetworkRequest): Promise<PodNetwork> {
+    const options = { toolPath: this.#toolPath, tracker };
+    const bridge = this.#bridgeOf(tracker);
     const namespace = await bridge.take(isDaemon);
     const { holder, ip: address } = namespace;
     const dialer = isProbed
@@ -109,9 +140,27 @@ class Bridge {
   #lastNumber = LAST_POD;
   #links = 0;
   #starting: Promise<Helper> | undefined;
+  #tunnel: Promise<Tunnel> | undefined;
 
   constructor(options: HelperOptions) {
     this.#options = options;
+  }
+
+  get hasDaemons(): boolean {
+    return [...this.#taken].some(({ isDaemon }) => isDaemon);
+  }
+
+  /** It has a namespace of its own, as one more pod would. */
+  tunnel(): Promise<Tunnel> {
+    const open = async (): Promise<Tunnel> => {
+      const { holder, ip: address } = await this.take(false);
+      const { dial } = await startDialer(holder.pid, address, this.#options);
+      return { dial, enter: inNetworkOf(holder.pid) };
+    };
+    return (this.#tunnel ??= open().catch((error: unknown) => {
+      this.#tunnel = undefined;
+      throw error;
+    }));
   }
 
   async take(isDaemon: boolean): Promise<Namespace> {
@@ -175,7 +224,7 @@ class Bridge {
         this.#options,
       );
       holder.process.once("exit", () => this.#numbers.delete(number));
-      return { holder, ip: address };
+      return { holder, ip: address, isDaemon };
     } catch (error) {
       this.#numbers.delete(number);
       throw error;

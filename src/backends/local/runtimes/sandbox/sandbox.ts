@@ -12,6 +12,7 @@ import {
   type Exit,
   type Launch,
   type Runtime,
+  type RuntimeOptions,
   type StartedContainer,
   startError,
   type Streams,
@@ -26,8 +27,10 @@ import { extract, type SandboxRoot } from "./root.ts";
 
 const PROBE_TIMEOUT_MS = 20_000;
 const NAMESPACES = ["--mount", "--ipc", "--pid", "--fork", "--kill-child"];
+/** An ordinary user cannot give this machine's network a route to the run's. */
+const MIXED_NOTICE = "this run has both daemons and hostNetwork, so all of its steps share this machine's network";
 
-export async function sandboxRuntime(store?: string): Promise<Runtime> {
+export async function sandboxRuntime({ home, mixesNetworks }: RuntimeOptions): Promise<Runtime> {
   if (process.platform !== "linux") throw new Error("it needs Linux");
   // A step is signalled by the ID that /proc gives it.
   if (readlinkSync("/proc/self") !== String(process.pid)) throw new Error("/proc shows another PID namespace");
@@ -36,15 +39,17 @@ export async function sandboxRuntime(store?: string): Promise<Runtime> {
     refusalOf(unshareArguments("-c", PROBE_SCRIPT), toolPath),
     refusalOf(NETWORK_PROBE, toolPath),
   ]);
-  const host = surveyHost(store);
+  const host = surveyHost(home);
   const [refusal, networkRefusal] = await probes;
   if (refusal !== undefined) throw new Error(refusal);
-  const networks = networkRefusal === undefined ? new Networks(toolPath) : undefined;
+  const notice = networkRefusal === undefined ? mixesNetworks && MIXED_NOTICE : sharedNetworkNotice(networkRefusal);
+  const networks = notice ? undefined : new Networks(toolPath);
   return {
     name: "sandbox",
     description: "this machine's programs, on a throw-away root",
-    notices: networkRefusal === undefined ? [] : [sharedNetworkNotice(networkRefusal)],
-    openNetwork: (request) => (request.pod.hostNetwork === true ? undefined : networks?.open(request)),
+    notices: notice ? [notice] : [],
+    openNetwork: (request) => networks?.open(request),
+    tunnelTo: networks?.tunnelTo.bind(networks),
     start: (launch) => startSandbox(launch, host, networks?.filesOf(launch) ?? new Map()),
   };
 }
