@@ -96,6 +96,34 @@ test.for<[string, string, Record<string, string>]>([
     "sdk/bin",
     { "sdk/bin/tool": calling("../libexec/real"), "sdk/libexec/real": WORKS, "sdk/key": PRIVATE },
   ],
+  ...["specifications", "libexec", "shims", "LICENSE", "lib/modules"].map((name) => [
+    `a repository that has ${name}`,
+    "shop/bin",
+    { "shop/.git/config": PRIVATE, "shop/bin/tool": WORKS, [`shop/${name}/a`]: PRIVATE, "shop/lib/b": PRIVATE },
+  ]),
+  [
+    "a part of a repository",
+    "mono/api/bin",
+    { "mono/.git/config": "", "mono/api/LICENSE": "", "mono/api/bin/tool": WORKS, "mono/api/lib/key": PRIVATE },
+  ],
+  ...[
+    ["a launcher beside its jar", "uml", "uml.jar"],
+    ["a .NET tool", ".dotnet/tools", ".store/real"],
+    ["a tool with libs", "kafka/bin", "../libs/real"],
+    ["a tool with settings", "sbt/bin", "../conf/real"],
+    ["an unpacked release", "app/bin", "../odd/real", "app/LICENSE.txt"],
+    ["a cloned version manager", ".rbenv/shims", "../odd/real", ".rbenv/bin/rbenv", ".rbenv/.git/HEAD"],
+    ["what such a one installed", ".nvm/v/bin", "../lib/real", ".nvm/nvm-exec", ".nvm/.git/HEAD"],
+    ["a toolchain in a project", "project/go/bin", "../odd/real", "project/go/pkg/tool/a"],
+  ].map(([what, entry, part, ...marks]) => [
+    what,
+    entry,
+    {
+      [`${entry}/tool`]: `#!/bin/sh\ncat "\${0%/*}/${part}"`,
+      [join(entry, part)]: "works\n",
+      ...Object.fromEntries(marks.map((mark) => [mark, ""])),
+    },
+  ]),
 ])("with %s on PATH, a step has the programs and nothing private", ([, entry, files]) => {
   const home = folderWith({ ...PROJECT, ...files });
   const env = { HOME: home, PATH: `.:${join(home, entry)}:/usr/bin:/bin` };

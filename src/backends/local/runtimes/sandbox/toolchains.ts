@@ -1,5 +1,5 @@
-// What the programs on PATH need in order to run. The folder around a `bin` may be a toolchain or somebody's project,
-// so it shows only as far as it is known to be the first.
+// What the programs on PATH need in order to run. Of a project only those programs show. Of any other folder, so does
+// what is named like a part of a program, and all of it shows only if it is marked as a toolchain.
 import { type Dirent, existsSync, readdirSync, readlinkSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { isWithin } from "../../../../locations/files.ts";
@@ -15,14 +15,34 @@ const NEIGHBOURS = new Map([
   [".docker", []],
 ]);
 
-/** A folder that has one of these is a toolchain with a layout of its own, and shows whole. */
+const PROJECT_MARK = /^\.(git|hg|svn|jj|env(rc|\..+)?)$/;
+/** Tools that are installed by cloning, by their launchers. Any other repository is a project. */
+const CLONED_TOOLS = [
+  "pyenv",
+  "rbenv",
+  "nodenv",
+  "goenv",
+  "jenv",
+  "plenv",
+  "phpenv",
+  "tfenv",
+  "asdf",
+  "brew",
+  "flutter",
+]
+  .map((name) => `bin/${name}`)
+  .concat("nvm-exec", "emsdk.py");
+/** Only a toolchain has one of these, so it is one even inside a project. */
 const TOOLCHAIN_MARKS = [
-  ["shims", "tools/image", "conda-meta", "Cellar", "specifications", "install/global", "global/5"],
-  ["pkg/tool", "lib/modules", "jre/lib", "host/fxr", "lib/std/std.zig"],
-  ["bin/spark-submit", "bin/m2.conf", "bin/flutter", "bin/gcloud"],
+  ["conda-meta", "pkg/tool", "lib/modules", "jre/lib", "host/fxr", "include/node", "lib/std/std.zig"],
+  ["bin/spark-submit", "bin/m2.conf", "bin/gcloud", "install/global", "global/5"],
 ].flat();
-const INSTALLED_PARTS = ["lib", "lib64", "libexec", "include", "share", "versions"];
-const VENV_PARTS = ["lib", "lib64", "include", "share", "pyvenv.cfg"];
+/** Outside a project, these beside a `bin` mark a release that was unpacked, or a version manager. */
+const RELEASE_MARK = /^((LICEN[CS]E|NOTICE)(\.\w+)?|shims|Cellar)$/;
+const PART_FOLDER =
+  /^(lib(s|64|exec)?|include|share|conf|jars|jre|runtime|plugins|modules|versions|tools|gems|specifications|extensions|node_modules|\.store)$/;
+const PART_FILE = /^pyvenv\.cfg$|\.(jar|dll|so[.\d]*|(deps|runtimeconfig)\.json)$/;
+const ENVIRONMENT_PARTS = ["lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"];
 /** Settings and caches that people keep in a toolchain. */
 const PRIVATE_PARTS = [".env", ".cache", ".condarc", ".npmrc", "etc/npmrc", "pip.conf", "conf/settings.xml"];
 
@@ -49,54 +69,66 @@ export class Toolchains {
     if (this.#entries.has(entry)) return;
     this.#entries.add(entry);
     const real = realpathSync(entry);
-    const prefix = dirname(real);
     const files = listFolder(real);
     const programs = files.filter(({ name }) => !name.startsWith(".") && isProgram(join(real, name)));
     const isBin = BIN_NAMES.has(basename(real));
-    const isToolchain = programs.length > MAX_LOOSE_PROGRAMS || isMarked(real);
-    const isLoose = !isBin && (!isToolchain || this.#isProject(real));
-
-    if (isLoose || this.#layout.isShared(real)) {
+    const isFull = programs.length > MAX_LOOSE_PROGRAMS && !this.#isProject(real);
+    if ((isBin || isFull) && !this.#layout.isShared(real)) {
+      this.shown.add(entry).add(real);
+      for (const { name } of files) if (name.startsWith(".")) this.hidden.add(join(real, name));
+    } else {
       for (const { name } of programs) this.shown.add(join(entry, name)).add(join(real, name));
-      if (this.#isProject(real)) this.hidden.add(real);
-      return;
     }
-    this.shown.add(entry).add(real);
-    for (const { name } of files) if (name.startsWith(".")) this.hidden.add(join(real, name));
-    if (!isBin) return;
-    const mixed = [dirname(entry), prefix].find((folder) => NEIGHBOURS.has(basename(folder)));
+
+    // A program finds its parts by the path that it was called by, or by its real one.
+    const [called, prefix] = isBin ? [dirname(entry), dirname(real)] : [entry, real];
+    const mixed = [called, prefix].find((folder) => NEIGHBOURS.has(basename(folder)));
     if (mixed !== undefined) {
       for (const neighbour of NEIGHBOURS.get(basename(mixed)) ?? []) this.shown.add(join(mixed, neighbour));
       return;
     }
     if (this.#layout.isShared(prefix)) return;
 
-    const parts = this.#partsOf(prefix);
-    // A program finds its parts by the path that it was called by, or by its real one.
-    const isPrefixLinked = realpathSync(dirname(entry)) === prefix;
-    for (const root of isPrefixLinked ? [prefix, dirname(entry)] : [prefix]) {
+    const parts = this.#partsOf(prefix, isBin);
+    for (const root of realpathSync(called) === prefix ? [prefix, called] : [prefix]) {
       for (const part of parts) this.shown.add(join(root, part));
     }
     for (const part of PRIVATE_PARTS) this.hidden.add(join(prefix, part));
-    if (parts.includes(".")) return;
+    if (!isBin || parts.includes(".")) return;
     for (const link of programs) if (link.isSymbolicLink()) this.#follow(join(real, link.name), prefix);
   }
 
-  /** What shows of the folder around a `bin`. */
-  #partsOf(prefix: string): readonly string[] {
-    const has = (part: string): boolean => existsSync(join(prefix, part));
+  /** What shows of the folder around a `bin`, or of one that holds its programs itself. */
+  #partsOf(prefix: string, hasBin: boolean): readonly string[] {
     if (basename(prefix) === "node_modules") return ["."];
-    if (this.#isProject(prefix)) this.hidden.add(prefix);
-    if (has("pyvenv.cfg")) return VENV_PARTS;
-    if (this.hidden.has(prefix)) return has("conda-meta") ? INSTALLED_PARTS : [];
-    return isMarked(prefix) ? ["."] : INSTALLED_PARTS;
+    const names = listFolder(prefix).map(({ name }) => name);
+    const isEnvironment = names.includes("pyvenv.cfg") || names.includes("conda-meta");
+    if (this.#isProject(prefix)) {
+      this.hidden.add(prefix);
+      return isEnvironment ? ENVIRONMENT_PARTS : [];
+    }
+    if (hasAny(prefix, TOOLCHAIN_MARKS)) return ["."];
+    if (isEnvironment) return ENVIRONMENT_PARTS;
+    if (this.#isInProject(prefix)) return [];
+    if (hasBin && (hasAny(prefix, CLONED_TOOLS) || names.some((name) => RELEASE_MARK.test(name)))) return ["."];
+    return names.filter((name) => PART_FOLDER.test(name) || PART_FILE.test(name));
   }
 
-  /** Tools are installed by cloning too, so a repository alone does not make a project. */
   #isProject(folder: string): boolean {
-    const has = (part: string): boolean => existsSync(join(folder, part));
-    if (isWithin(this.#layout.cwd, folder) || has(".env")) return true;
-    return has(".git") && !has("libexec") && !isMarked(folder);
+    return isWithin(this.#layout.cwd, folder) || (hasProjectMark(folder) && !this.#isInClonedTool(folder));
+  }
+
+  #isInProject(folder: string): boolean {
+    return this.#upwardsFrom(folder).some(hasProjectMark) && !this.#isInClonedTool(folder);
+  }
+
+  /** Its plugins are repositories too. */
+  #isInClonedTool(folder: string): boolean {
+    return this.#upwardsFrom(folder).some((outer) => hasAny(outer, CLONED_TOOLS));
+  }
+
+  #upwardsFrom(folder: string): string[] {
+    return this.#layout.isShared(folder) ? [] : [folder, ...this.#upwardsFrom(dirname(folder))];
   }
 
   /** A link leads no further than its own prefix, except to a virtual environment's interpreter. */
@@ -109,8 +141,12 @@ export class Toolchains {
   }
 }
 
-function isMarked(folder: string): boolean {
-  return TOOLCHAIN_MARKS.some((mark) => existsSync(join(folder, mark)));
+function hasAny(folder: string, paths: readonly string[]): boolean {
+  return paths.some((path) => existsSync(join(folder, path)));
+}
+
+function hasProjectMark(folder: string): boolean {
+  return listFolder(folder).some(({ name }) => PROJECT_MARK.test(name));
 }
 
 /** Empty if it cannot be read. */
