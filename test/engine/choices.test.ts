@@ -50,6 +50,36 @@ describe("a gate", () => {
     expect([stage.run.status.phase, stage.steps]).toEqual(["Failed", []]);
   });
 
+  const MENU = '{"enum": ["yes", "no"]}';
+  test.each([
+    ["an argument", {}, given(MENU)],
+    ["a default", { default: MENU }, {}],
+  ])("needs an answer if its choices are JSON in %s", (_, input, call) => {
+    const manifest = gated(gate({ input, suspend: { duration: "60" } }), call);
+    expect(() => play(manifest, { edits: { 10: resume({}) } })).toThrow("-p approve=VALUE, one of yes, no");
+    expect(play(manifest).node("[0].gate")).toMatchObject({
+      phase: "Error",
+      message: expect.stringContaining("not been set"),
+    });
+  });
+
+  test.each(["Running", "Succeeded", "Failed"])("takes back the global output of a refused answer, if %s", (phase) => {
+    // As `argo node set` does.
+    const write = (run) => {
+      const outputs = { parameters: [{ name: "approve", globalName: "approve", value: "maybe" }] };
+      Object.assign(waitingIn(run), { phase, outputs });
+      run.status.outputs = parameters({ approve: "maybe" });
+    };
+    const stop = (run) => (run.spec.shutdown = "Stop");
+    const first = play(gated(), { edits: { 10: write, 20: stop } });
+    expect(first.run.status.outputs.parameters).toEqual([]);
+    expect(JSON.stringify(first.node("[0].gate").outputs ?? {})).not.toContain("maybe");
+
+    const steps = ["one", "two"].map((name) => [{ name, template: "gate" }]);
+    const edits = { 5: resume({ approve: "yes" }), 10: write, 20: stop };
+    expect(answerOf(play(workflow([{ name: "main", steps }, gate()]), { edits }))).toBe("yes");
+  });
+
   const dag = {
     tasks: [
       { name: "gate", template: "gate" },

@@ -15,8 +15,9 @@ import {
   type NodeType,
   type NodeValues,
 } from "../../model/run/stored-run.ts";
-import { whyWithheld, withheld } from "../../model/run/stored-values.ts";
+import { type StoredParameter, whyWithheld, withheld } from "../../model/run/stored-values.ts";
 import { fnv1a } from "../../util/hash.ts";
+import { timeOf } from "../../model/time.ts";
 import { assignChanges, type RunRecord } from "./record.ts";
 
 /** A node and those that contain it. Progress is summed along this chain. */
@@ -56,6 +57,7 @@ export class NodeTable {
   readonly #now: () => number;
   readonly #byName = new Map<string, NodeStatus>();
   readonly #byId = new Map<string, NodeStatus>();
+  readonly #cacheHits = new Set<NodeStatus>();
   /** By node name. */
   readonly #watchers = new Map<string, Set<() => void>>();
   readonly #uncounted = new Map<string, () => void>();
@@ -74,6 +76,7 @@ export class NodeTable {
   reload(): void {
     this.#byName.clear();
     this.#byId.clear();
+    this.#cacheHits.clear();
     this.#characters = 0;
     for (const node of Object.values(this.#record.status.nodes ?? {})) {
       this.#characters += sizeOfNode(node);
@@ -112,6 +115,10 @@ export class NodeTable {
     return this.#byName.values();
   }
 
+  cacheHits(): NodeStatus[] {
+    return [...this.#cacheHits];
+  }
+
   withIds(ids: readonly string[] = []): NodeStatus[] {
     return ids.flatMap((id) => this.#byId.get(id) ?? []);
   }
@@ -129,6 +136,7 @@ export class NodeTable {
       // Time limits count from here.
       const startedAt = formatTime(this.#now());
       this.update(node, { message: undefined, synchronizationStatus: undefined, startedAt, ...fields });
+      this.#index(node);
     }
     if (countsAsWork(node)) this.#addProgress({ node, outer: place.within }, 0, 1);
     this.#notify(node);
@@ -185,19 +193,24 @@ export class NodeTable {
   /** Counts an ended node towards progress, and exports its global outputs. Once for each node. */
   account(node: NodeStatus, within: Lineage | undefined): void {
     if (countsAsWork(node) && node.phase === "Succeeded") this.#addProgress({ node, outer: within }, 1, 0);
-    const { parameters = [], artifacts = [] } = node.outputs ?? {};
-    for (const parameter of parameters) {
-      const { globalName: name, value } = parameter;
-      const why = whyWithheld(parameter);
-      if (!name || (value ?? why) === undefined) continue;
-      // One that is withheld replaces an earlier value too, which would otherwise pass for it.
-      const global =
-        why === undefined ? { name, value } : withheld(name, `${why}, as step ${node.displayName} wrote it`);
+    const { artifacts = [] } = node.outputs ?? {};
+    for (const global of globalParametersOf(node)) {
       this.#export({ parameters: upsert(this.#record.status.outputs?.parameters, global) });
     }
     for (const { globalName: name, path: _path, ...location } of artifacts) {
       if (name) this.#export({ artifacts: upsert(this.#record.status.outputs?.artifacts, { ...location, name }) });
     }
+  }
+
+  /** Sets a global parameter back to what the last step to export it gave, or removes it if none has. */
+  restoreGlobal(name: string): void {
+    const { parameters = [] } = this.#record.status.outputs ?? {};
+    const last = [...this.all()]
+      .filter(hasEnded)
+      .sort((one, other) => (timeOf(one.finishedAt) ?? 0) - (timeOf(other.finishedAt) ?? 0))
+      .flatMap(globalParametersOf)
+      .findLast((global) => global.name === name);
+    this.#export({ parameters: last ? upsert(parameters, last) : parameters.filter((each) => each.name !== name) });
   }
 
   /** The nodes that whatever comes after this one hangs from. */
@@ -253,6 +266,7 @@ export class NodeTable {
   #index(node: NodeStatus): void {
     this.#byName.set(node.name, node);
     this.#byId.set(node.id, node);
+    if (node.memoizationStatus?.hit) this.#cacheHits.add(node);
   }
 
   #addProgress(lineage: Lineage, done: number, total: number): void {
@@ -273,6 +287,16 @@ export class NodeTable {
   #export(values: NodeValues): void {
     this.#record.update({ outputs: { ...this.#record.status.outputs, ...values } });
   }
+}
+
+function globalParametersOf({ outputs, displayName }: NodeStatus): StoredParameter[] {
+  return (outputs?.parameters ?? []).flatMap((parameter) => {
+    const { globalName: name, value } = parameter;
+    const why = whyWithheld(parameter);
+    if (!name || (value ?? why) === undefined) return [];
+    // One that is withheld replaces an earlier value too, which would otherwise pass for it.
+    return why === undefined ? { name, value } : withheld(name, `${why}, as step ${displayName} wrote it`);
+  });
 }
 
 function sizeOfValues({ inputs, outputs }: NodeStatus): number {

@@ -5,7 +5,7 @@ import { outsideEnum } from "../../model/manifest/rules/parameters.ts";
 import { parameterValue } from "../../model/manifest/schema/parameters.ts";
 import { refusalIn, refusalMessage, suspendedMessage } from "../../model/run/messages.ts";
 import { isNewlyResumed } from "../../model/run/progress.ts";
-import type { NodeStatus, NodeValues } from "../../model/run/stored-run.ts";
+import { isFailure, type NodeStatus, type NodeValues } from "../../model/run/stored-run.ts";
 import type { StoredParameter } from "../../model/run/stored-values.ts";
 import { stoppedFailure } from "../../model/run/verdict.ts";
 import { timeOf } from "../../model/time.ts";
@@ -88,8 +88,8 @@ function awaitedOutputs({ template, scope }: Invocation, { inputs }: NodeStatus)
     const choices = output.enum ?? menu ?? (input && choicesOf(input, scope));
     // The template's own default may stand for "nobody answered". What a caller passes must be one of the choices.
     const isFit = !choices || given === (input?.value ?? input?.default) || choices.some((each) => each === given);
-    const ofMenu = menu?.find((choice) => choice === input?.default) ?? menu?.[0];
-    const fallback = valueFrom.default ?? ofMenu ?? (isFit ? given : undefined);
+    const ofInput = menu ? menu.find((choice) => choice === input?.default) : isFit ? given : undefined;
+    const fallback = valueFrom.default ?? ofInput;
     return { name, globalName, enum: choices, valueFrom: { supplied: {}, default: fallback } };
   });
 }
@@ -101,23 +101,29 @@ function awaitedOutputs({ template, scope }: Invocation, { inputs }: NodeStatus)
 function checkAnswers(invocation: Invocation, node: NodeStatus): void {
   const { nodes, record } = invocation.frame.run;
   const isResumed = isNewlyResumed(node);
-  if (!isResumed && node.phase !== "Running") return;
+  if (!node.outputs?.parameters || (node.phase === "Succeeded" && !isResumed)) return;
   const awaited = catchTemplateError(() => awaitedOutputs(invocation, node));
-  if (!node.outputs?.parameters || awaited instanceof TemplateError) return;
+  if (awaited instanceof TemplateError) return;
 
+  // A client may fail a step and answer it at once, and a handler can read that answer.
+  const hasFailed = isFailure(node.phase);
+  const globalNames: string[] = [];
   let refusal: string | undefined;
   const stored = node.outputs.parameters;
   const parameters = stored.map((output) => {
     const asked = awaited.find(({ name }) => name === output.name);
     const answer = output.value ?? (isResumed ? output.valueFrom?.default : undefined);
     if (!asked?.enum) return output;
-    if (answer === undefined) return output["enum"] ? output : asked;
+    if (answer === undefined) return output["enum"] || hasFailed ? output : asked;
     if (asked.enum.includes(answer)) return output;
     refusal = refusalMessage(outsideEnum(answer, { name: asked.name, enum: asked.enum }));
+    if (asked.globalName) globalNames.push(asked.globalName);
     return asked;
   });
   if (parameters.some((output, index) => output !== stored[index])) nodes.update(node, { outputs: { parameters } });
   if (refusal === undefined) return;
-  nodes.update(node, { phase: "Running", finishedAt: undefined, message: refusal });
+  if (!hasFailed) nodes.update(node, { phase: "Running", finishedAt: undefined, message: refusal });
+  // Argo's clients export an answer themselves.
+  for (const name of globalNames) nodes.restoreGlobal(name);
   record.emitEvent({ type: "Warning", reason: "AnswerRefused", message: `${node.name}: ${refusal}` });
 }
