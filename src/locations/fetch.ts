@@ -2,6 +2,7 @@
 import { chmod, lstat, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { addAbortSignal, type Readable } from "node:stream";
+import type { PlacedArtifact } from "../model/children/transfers.ts";
 import type { Artifact } from "../model/manifest/schema/artifacts.ts";
 import { hasCode } from "../util/errors.ts";
 import { ByteReader } from "./archives/byte-reader.ts";
@@ -24,7 +25,7 @@ export interface FetchOptions {
 
 /** The caller vouches for the folders above `destination`. Only an optional artifact can be `missing`. */
 export async function fetchArtifact(
-  artifact: Artifact,
+  artifact: Artifact & Pick<PlacedArtifact, "partOf">,
   destination: string,
   context: TransferContext,
   { shared = false }: FetchOptions = {},
@@ -35,7 +36,11 @@ export async function fetchArtifact(
   // A folder that is there already may be the top of a volume, and nothing can be renamed into another volume.
   return withScratch((await isFolder(destination)) ? destination : dirname(destination), async (scratch) => {
     const fetched = await download(artifact, scratch, context);
-    if (fetched === undefined) return "missing";
+    if (fetched === undefined) {
+      const { s3, partOf } = artifact;
+      if (partOf !== undefined) await requireFolder({ s3: { ...s3, key: partOf } }, context);
+      return "missing";
+    }
     const stats = await lstat(fetched);
     if (stats.isSymbolicLink()) throw new Error("the archive holds only a link, and nothing that it could point to");
 
@@ -45,6 +50,13 @@ export async function fetchArtifact(
     await moveOver(fetched, destination);
     if (mode !== undefined) await chmod(destination, mode);
     return "fetched";
+  });
+}
+
+function requireFolder(folder: Artifact, context: TransferContext): Promise<void> {
+  return withStore(folder, context, async (store) => {
+    const names = await withRetries(folder, context, () => store.list());
+    if (names.length === 0) throw new Error(`nothing is stored at ${store.description}`);
   });
 }
 

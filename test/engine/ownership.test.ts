@@ -2,6 +2,7 @@ import { describe, expect, it } from "vitest";
 import { retryRun } from "../../src/engine/edits/retry.ts";
 import { formatTime } from "../../src/expression/time.ts";
 import { executorTaskOf } from "../../src/model/children/executor-task.ts";
+import { transferRequestOf } from "../../src/model/children/transfers.ts";
 import { shell, workflow } from "../support/workflows.ts";
 import { type Options, Stage } from "./stage.ts";
 
@@ -12,8 +13,8 @@ const settings = {
 const ON_DELETION = { artifactGC: { strategy: "OnWorkflowDeletion" } };
 const out = { artifacts: [{ name: "out", path: "/out" }] };
 
-function pipeline(spec: object, build = {}) {
-  const artifacts = [{ name: "out", from: "{{steps.build.outputs.artifacts.out}}" }];
+function pipeline(spec: object, build = {}, argument = {}) {
+  const artifacts = [{ name: "out", from: "{{steps.build.outputs.artifacts.out}}", ...argument }];
   const steps = [[{ name: "build", template: "build" }], [{ name: "use", template: "use", arguments: { artifacts } }]];
   const templates = [
     { name: "main", steps },
@@ -92,6 +93,27 @@ describe("a cache entry", () => {
     const again = stageAs("later", poisoned.run, { objects: poisoned.caches });
     again.run = retryRun(poisoned.run, { parameters: new Map() }, Date.parse(poisoned.run.status.startedAt)).run;
     expect(again.finish().steps).toEqual(["[0].build", "[1].use"]);
+  });
+
+  it.each([
+    ["{{workflow.uid}}/out", true],
+    ["{{pod.name}}.tgz", true],
+    ["fixed/out", false],
+  ])("whose artifact is collected from the key %s is lent: %s", (key, isLent) => {
+    const outputs = { artifacts: [{ ...out.artifacts[0], s3: { key } }] };
+    const owner = stageAs("first", pipeline(ON_DELETION, { memoize, outputs })).finish();
+    expect(isHit(after(owner, ON_DELETION, { objects: [...owner.caches, owner.run] }))).toBe(isLent);
+  });
+
+  it("makes an optional input require its artifact, or the folder that a subPath is part of", () => {
+    const outputs = { artifacts: [{ ...out.artifacts[0], archive: { none: {} }, s3: { key: "tree" } }] };
+    const runWith = (argument: object, objects = []) =>
+      stageAs("any", pipeline({}, { memoize, outputs }, { optional: true, ...argument }), { objects }).finish();
+    const inputOf = ({ starts }: Stage) => transferRequestOf(starts.at(-1).manifest).inputs[0];
+    const miss = runWith({});
+    expect(inputOf(miss).optional).toBe(true);
+    expect(inputOf(runWith({}, miss.caches)).optional).toBe(false);
+    expect(inputOf(runWith({ subPath: "a" }, miss.caches))).toMatchObject({ optional: true, partOf: "tree" });
   });
 
   it("that does not say how long its artifacts last is a hit only where none are collected", () => {

@@ -75,6 +75,15 @@ export function storeContract(store: () => { s3: ArtifactLocation["s3"]; secrets
     expect(readFileSync(at("again")).equals(content)).toBe(true);
   });
 
+  test("an optional part of a folder is missing only while the folder is there", async () => {
+    const { write, save, fetch, key } = open();
+    const part = { ...key("out/absent"), optional: true, partOf: key("out").s3.key };
+    await expect(fetch(part, "target/a")).rejects.toThrow(/^nothing is stored at .*\/out"?$/);
+    write(beneath("source", FILES));
+    await save({ ...key("out"), ...none }, "source");
+    expect(await fetch(part, "target/a")).toBe("missing");
+  });
+
   test("what is absent is an error unless it is optional, and leaves nothing", async () => {
     const { read, save, fetch, key, keys } = open();
     await expect(fetch(key("absent"), "target/a")).rejects.toThrow(/^nothing is stored at .*\/absent/);

@@ -132,11 +132,11 @@ export function invalidatingStaleHits(invocation: Invocation, run: RunTemplate, 
   run(invocation, (node) => {
     const verdict = node && verdictOf(node);
     if (!node || verdict?.reason !== "FetchFailed" || verdict.fault === "System") return done(node);
-    const hits = [...nodes.all()].filter(
-      ({ memoizationStatus, outputs }) =>
-        memoizationStatus?.hit &&
+    const hits = nodes
+      .cacheHits()
+      .filter(({ outputs }) =>
         outputs?.artifacts?.some((each) => !each.deleted && isAmong(each, node.inputs?.artifacts)),
-    );
+      );
     const forgetNext = (): void => {
       const hit = hits.pop();
       if (!hit) return done(node);

@@ -5,7 +5,12 @@ import { artifactSchema } from "../manifest/schema/artifacts.ts";
 import { type Annotated, readAnnotation } from "./child.ts";
 
 /** Its location is complete, down to the file's name. An `s3` with no bucket is a local run's folder. */
-const placedArtifactSchema = artifactSchema.extend({ name: z.string(), path: z.string() });
+const placedArtifactSchema = artifactSchema.extend({
+  name: z.string(),
+  path: z.string(),
+  /** The key of a folder that must exist, even if this optional part of it does not. */
+  partOf: z.string().optional(),
+});
 
 const transferRequestSchema = z.object({
   /** Put at their paths before any of the user's containers starts. If one fails, none of those starts. */

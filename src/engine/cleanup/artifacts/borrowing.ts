@@ -8,6 +8,7 @@ import * as z from "zod";
 import { catchTemplateError, TemplateError } from "../../../model/errors.ts";
 import { BORROWS_PREFIX } from "../../../model/keys.ts";
 import { runGeneration } from "../../../model/run/generation.ts";
+import { podNameOf } from "../../../model/run/pod-name.ts";
 import { isFinal, type NodeStatus, type NodeValues, type StoredArtifact } from "../../../model/run/stored-run.ts";
 import type { Find } from "../../state/object-reader.ts";
 import type { RunState } from "../../state/run-state.ts";
@@ -52,8 +53,18 @@ export function lifetimeOf({ nodes, record }: RunState, node: NodeStatus): Lifet
   const { strategy: fallback } = ownFieldsOf(record.run);
   const isHandedOn = (artifact: StoredArtifact): boolean => isAmong(artifact, artifacts);
   const producers = node.type === "Pod" ? [node] : [...nodes.all()];
-  const stored = producers.flatMap(storedBy).filter(isHandedOn);
-  const strategies = new Set(stored.map(({ artifactGC }) => artifactGC?.strategy ?? fallback));
+  const strategies = new Set(
+    producers.flatMap((producer) =>
+      storedBy(producer)
+        .filter(isHandedOn)
+        .map(({ s3, artifactGC }) => {
+          const strategy = artifactGC?.strategy ?? fallback;
+          // Another run that stores at the same key may collect it at any moment.
+          const isOwnKey = [uid, podNameOf(name, producer)].some((mark) => s3?.key?.includes(mark));
+          return strategy === "OnWorkflowDeletion" && !isOwnKey ? "OnWorkflowCompletion" : strategy;
+        }),
+    ),
+  );
   // Borrowed artifacts are safe only until this generation ends, so no third run may rely on them.
   const mayBeBorrowed =
     Object.keys(labels).some((label) => label.startsWith(BORROWS_PREFIX)) &&

@@ -10,6 +10,7 @@ import {
   STORES,
 } from "../../../model/manifest/schema/artifacts.ts";
 import type { NodeStatus } from "../../../model/run/stored-run.ts";
+import { isAmong } from "../../cleanup/artifacts/borrowing.ts";
 import type { RunContext } from "../../context/frame.ts";
 import { resolveInput } from "../../scope/artifacts.ts";
 import { resolveFully } from "../../scope/resolve.ts";
@@ -23,7 +24,8 @@ export function transfersFor(run: RunContext, node: NodeStatus, plan: PodPlan): 
   const { template, scope } = plan;
   const inputs = (node.inputs?.artifacts ?? [])
     .filter((input) => !input.optional || hasLocation(input))
-    .map((input) => prefixError(`inputs.artifacts.${input.name}`, () => placeInput(resolveInput(input, scope), plan)));
+    .map((input) => prefixError(`inputs.artifacts.${input.name}`, () => placeInput(resolveInput(input, scope), plan)))
+    .map((input) => requiredIfCached(input, run));
   const outputs = (template.outputs?.artifacts ?? []).map((output) =>
     prefixError(`outputs.artifacts.${output.name}`, () => {
       const { name, path } = placed(output);
@@ -71,6 +73,17 @@ function placeInput(input: Artifact, plan: PodPlan): PlacedArtifact {
   // A key that an earlier step recorded is one of the repository, wherever this step keeps its own files.
   const store = plan.ownKeys.has(s3?.key ?? "") ? ownStore(plan) : plan.repository;
   return { ...completeLocation(locationOf(input), store), ...placed(input), mode, recurseMode, optional, archive };
+}
+
+/** A cache hit says that its artifacts were stored. If one is missing it has been lost, which `optional` does not excuse. */
+function requiredIfCached(input: PlacedArtifact, { nodes }: RunContext): PlacedArtifact {
+  if (!input.optional) return input;
+  const cached = nodes.cacheHits().flatMap(({ outputs }) => outputs?.artifacts ?? []);
+  const whole = cached.find((artifact) => isAmong(artifact, [input]));
+  if (!whole) return input;
+  if (isAmong(input, [whole])) return { ...input, optional: false };
+  // What a `subPath` picks may never have been there.
+  return whole.archive?.none ? { ...input, partOf: whole.s3?.key } : input;
 }
 
 /** The template's `archiveLocation` comes before the repository. */
