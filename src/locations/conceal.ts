@@ -62,6 +62,16 @@ export function conceal(message: string, secrets: readonly SecretValue[]): strin
   return spellings.length > 0 ? concealEscaped(message, spellings, MAX_LAYERS) : message;
 }
 
+/** Whether the text has one of the values in any spelling, however short it is. */
+export function holdsSecret(text: string, secrets: readonly SecretValue[]): boolean {
+  // An API key is often sent as a user name, with a stand-in such as `x` for the password.
+  const short = secrets
+    .flatMap((secret) => credentialsIn(secret).slice(0, 3))
+    .filter(({ length }) => length < MIN_LENGTH);
+  const spellings = short.map((value) => ({ bytes: Buffer.from(value), label: "<secret>" }));
+  return conceal(text, secrets) !== text || (short.length > 0 && concealEscaped(text, spellings, MAX_LAYERS) !== text);
+}
+
 interface Spelling {
   readonly bytes: Buffer;
   readonly label: string;

@@ -43,6 +43,28 @@ describe("executor tasks in a local run", () => {
     expect(stdout).not.toContain("hunter2");
   });
 
+  it("waits as Retry-After asks, and withholds an answer that holds its Secret", async () => {
+    const times: number[] = [];
+    const url = await listen(({ headers }, response) => {
+      if (times.push(Date.now()) === 1) response.writeHead(429, { "retry-after": "1" }).end();
+      else response.end(`you sent ${headers["x-token"]}`);
+    });
+    const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "api" }, stringData: { token: "hunter2" } };
+    const headers = [{ name: "X-Token", valueFrom: { secretKeyRef: { name: "api", key: "token" } } }];
+    const use = { name: "use", template: "use", arguments: parameters({ body: "{{steps.call.outputs.result}}" }) };
+    const manifest = workflow([
+      { name: "main", steps: [[{ name: "call", template: "call" }], [use]] },
+      { name: "call", retryStrategy: { limit: 1 }, http: { url, headers } },
+      shell("use", "true", inputs("body")),
+    ]);
+
+    const { run, stdout, stderr } = await runWorkflow(manifest, "host", { args: [temporaryFile(secret)] });
+    expect(times[1] - times[0]).toBeGreaterThanOrEqual(1000);
+    expect(nodeNamed(run, "call").phase).toBe("Succeeded");
+    expect(nodeNamed(run, "use").message).toContain("cannot be used: it holds the value of a header's Secret");
+    expect(stdout + stderr).not.toContain("hunter2");
+  });
+
   it("refuses a resource template before anything runs, unless a context is named", async () => {
     const { exitCode, stderr, home } = await onHost(
       workflow([{ name: "get", resource: { action: "get", flags: ["pods"] } }]),

@@ -1,6 +1,7 @@
 import { text } from "node:stream/consumers";
 import { describe, expect, it } from "vitest";
 import { listen } from "../kubernetes/loopback.ts";
+import { whyBodyIsWithheld } from "../../src/model/run/messages.ts";
 import { perform } from "./perform.ts";
 
 const TOKEN = { name: "X-Token", valueFrom: { secretKeyRef: { name: "api", key: "token" } } };
@@ -14,15 +15,35 @@ const echo = async (request, response) => {
 
 describe("an HTTP template", () => {
   it("sends its method, headers and body, and gives the answer as its result", async () => {
-    const headers = [TOKEN, { name: "Accept", value: "a" }, { name: "Accept", value: "b" }];
-    const outcome = await call({ url: await listen(echo), method: "PUT", headers, body: "zoë" }, WITH_TOKEN);
+    const headers = [
+      { name: "Accept", value: "a" },
+      { name: "Accept", value: "b" },
+    ];
+    const outcome = await call({ url: await listen(echo), method: "PUT", headers, body: "zoë" });
     expect(outcome.exitCode).toBe(0);
     expect(JSON.parse(outcome.stdout)).toMatchObject({
       method: "PUT",
       body: "zoë",
-      headers: { "x-token": "hunter2", accept: "a, b" },
+      headers: { accept: "a, b" },
     });
-    expect(outcome.log).not.toContain("hunter2");
+  });
+
+  it.for([
+    ["as it is", "hunter2", (token) => token, '"<secret api/token>"'],
+    ["encoded", "hunter2", btoa, '"<secret api/token>"'],
+    ["that is short", "q7Z", (token) => token, "too short to conceal"],
+    ["that is short and escaped", "a/b", encodeURIComponent, "too short to conceal"],
+  ])("withholds a body that echoes a Secret %s", async ([, token, spell, shown]) => {
+    const url = await listen(({ headers }, response) => response.end(`you sent "${spell(headers["x-token"])}"`));
+    const { exitCode, stdout, log } = await call({ url, headers: [TOKEN] }, { secrets: { "api/token": token } });
+    expect([exitCode, whyBodyIsWithheld(stdout)]).toEqual([0, "it holds the value of a header's Secret"]);
+    expect(stdout).toContain(shown);
+    expect(stdout + log).not.toContain(spell(token));
+  });
+
+  it.for(["q7Z", `Basic ${btoa("made-up-key:x")}`])("passes on a body that does not echo %s", async (token) => {
+    const url = await listen((_, response) => response.end("next"));
+    expect((await call({ url, headers: [TOKEN] }, { secrets: { "api/token": token } })).stdout).toBe("next\n");
   });
 
   it("gives a body that is not text byte for byte", async () => {

@@ -11,6 +11,8 @@ import { shorten } from "../limits.ts";
 import { timeOf } from "../time.ts";
 import { hasEnded, isHeldBack, type NodeStatus } from "./stored-run.ts";
 
+const MAX_RETRY_AFTER_SECONDS = 300;
+
 export const CREATING = "Creating pod";
 
 export const SAVING = "Saving artifacts";
@@ -96,6 +98,29 @@ export function refusalMessage(why: string): string {
 /** Why the node's last answer was refused, if it was. */
 export function refusalIn({ message = "" }: NodeStatus): string | undefined {
   return /An answer was refused: .*/s.exec(message)?.[0];
+}
+
+/** For an HTTP template whose answer had a `Retry-After`. It comes first, since a long message loses its end. */
+export function retryAfterMessage(waitMs: number, failure: string): string {
+  return `the server asks for a wait of ${Math.ceil(waitMs / 1000)}s: ${failure}`;
+}
+
+/** When that wait is over, or 0 if none was asked for. */
+export function retryAfterOf({ type, message = "", finishedAt }: NodeStatus): number {
+  const seconds = type === "HTTP" ? /the server asks for a wait of (\d+)s: /.exec(message)?.[1] : undefined;
+  // `finishedAt` is rounded down to a second.
+  return seconds === undefined
+    ? 0
+    : (timeOf(finishedAt) ?? 0) + Math.min(Number(seconds) + 1, MAX_RETRY_AFTER_SECONDS) * 1000;
+}
+
+/** What an HTTP template prints in place of a body that must not be passed on. `why` completes "it ...". */
+export function withheldBody(why: string, shown: string): string {
+  return `outputs.result is withheld: ${why}\n${shown}`;
+}
+
+export function whyBodyIsWithheld(printed = ""): string | undefined {
+  return /^outputs\.result is withheld: (.{1,200})/.exec(printed)?.[1];
 }
 
 export function lockWaitMessage(lock: string, free: number, limit: number): string {

@@ -105,7 +105,7 @@ describe.concurrent("executor pods, under the restricted level of Pod Security",
     const tokens: unknown[] = [];
     const server = createServer(({ url, headers }, response) => {
       tokens.push(headers["x-token"]);
-      response.writeHead(url === "/absent" ? 404 : 200).end(`answer to ${url}`);
+      response.writeHead(url === "/absent" ? 404 : 200).end(url === "/echo" ? headers["x-token"] : `answer to ${url}`);
     });
     await once(server.listen(0, API_ADDRESS), "listening");
     onTestFinished(() => server.close().closeAllConnections());
@@ -121,11 +121,14 @@ describe.concurrent("executor pods, under the restricted level of Pod Security",
       source: { artifactPaths: { name: "in", s3: { key: "listed" } } },
       transformation: [{ expression: "filter(data, {# endsWith '.csv'})" }],
     };
-    const steps = [["found", "absent", "list"].map((name) => ({ name, template: name }))];
+    const steps = [["found", "absent", "echo", "list"].map((name) => ({ name, template: name }))];
     const run = await cluster.run(
-      workflow([{ name: "main", steps }, request("found"), request("absent"), { name: "list", data }], {
-        podGC: { strategy: "OnPodCompletion", deleteDelayDuration: "0s" },
-      }),
+      workflow(
+        [{ name: "main", steps }, request("found"), request("absent"), request("echo"), { name: "list", data }],
+        {
+          podGC: { strategy: "OnPodCompletion", deleteDelayDuration: "0s" },
+        },
+      ),
     );
     expect(nodeNamed(run, "found")).toMatchObject({
       type: "HTTP",
@@ -137,7 +140,9 @@ describe.concurrent("executor pods, under the restricted level of Pod Security",
       message: expect.stringMatching(/^received non-2xx response code: 404/),
     });
     expect(nodeNamed(run, "list").outputs.result).toBe('["listed/a.csv"]');
-    expect(tokens).toEqual(["hunter2", "hunter2"]);
+    expect(nodeNamed(run, "echo")).toMatchObject({ phase: "Succeeded", message: expect.stringContaining("withheld") });
+    expect(JSON.stringify(run)).not.toContain("hunter2");
+    expect(tokens).toEqual(["hunter2", "hunter2", "hunter2"]);
     expect(JSON.stringify(run)).not.toContain("hunter2");
     expect([conditionOf(run, "CleanedUp").message, await cluster.childrenOf(run.metadata.name)]).toEqual([
       "Nothing is left.",

@@ -59,7 +59,7 @@ export function decideRetry(failed: readonly Attempt[], rules: RetryRules, now: 
   if (now >= (maxDurationEndsAt(failed, rules) ?? Infinity)) return { stop: MAX_DURATION_MESSAGE };
   if (isDisruption(attempt)) return decideReplacement(attempt, failed, rules, now);
   if (!rules.strategy || verdict?.permanent) return { stop: last.message };
-  return decideUserRetry(last, failed, { ...rules, strategy: rules.strategy });
+  return decideUserRetry(attempt, failed, { ...rules, strategy: rules.strategy });
 }
 
 export function maxDurationEndsAt(failed: readonly Attempt[], { strategy, scope }: RetryRules): number | undefined {
@@ -70,7 +70,7 @@ export function maxDurationEndsAt(failed: readonly Attempt[], { strategy, scope 
 }
 
 function decideReplacement(
-  { node: last, verdict }: Attempt,
+  { node: last, verdict, retryAfter = 0 }: Attempt,
   failed: readonly Attempt[],
   rules: RetryRules,
   now: number,
@@ -81,12 +81,12 @@ function decideReplacement(
     if (rules.shutdown) return { stop: shutdownMessage(rules.shutdown) };
     if (!expressionAgrees(failed, rules)) return { stop: EXPRESSION_MESSAGE };
   }
-  if (countAttempts(failed).disruptions <= rules.disruptionLimit) return { retryAt: now };
+  if (countAttempts(failed).disruptions <= rules.disruptionLimit) return { retryAt: Math.max(now, retryAfter) };
   return { stop: `No more replacements left: disruptionLimit is ${rules.disruptionLimit}` };
 }
 
 function decideUserRetry(
-  last: NodeStatus,
+  { node: last, retryAfter = 0 }: Attempt,
   failed: readonly Attempt[],
   rules: RetryRules & { strategy: RetryStrategy },
 ): Decision {
@@ -96,8 +96,9 @@ function decideUserRetry(
   if (retries > limitOf(rules)) return { stop: NO_RETRIES_MESSAGE };
   if (!expressionAgrees(failed, rules)) return { stop: EXPRESSION_MESSAGE };
 
-  const waitMs = backoffMs(retries, rules);
-  const retryAt = (timeOf(last.finishedAt) ?? 0) + waitMs;
+  const finishedAt = timeOf(last.finishedAt) ?? 0;
+  const waitMs = Math.max(backoffMs(retries, rules), retryAfter - finishedAt);
+  const retryAt = finishedAt + waitMs;
   if (retryAt > (maxDurationEndsAt(failed, rules) ?? Infinity)) {
     return { stop: "Backoff would exceed max duration limit" };
   }

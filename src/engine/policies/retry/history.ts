@@ -1,6 +1,6 @@
 // What a step's failed attempts add up to.
 import type { Variables } from "../../../expression/layers.ts";
-import { hasOwnError } from "../../../model/run/messages.ts";
+import { hasOwnError, retryAfterOf } from "../../../model/run/messages.ts";
 import { isInAttemptBelow } from "../../../model/run/node-tree.ts";
 import { isFailure, isTask, type NodeStatus } from "../../../model/run/stored-run.ts";
 import { evidenceOf, type Verdict, verdictOf } from "../../../model/run/verdict.ts";
@@ -10,16 +10,20 @@ import type { NodeTable } from "../../state/node-table.ts";
 export interface Attempt {
   readonly node: NodeStatus;
   readonly verdict: Verdict | undefined;
+  /** Until then a server has asked to be left alone. */
+  readonly retryAfter?: number;
 }
 
 /** A steps or DAG template was disrupted if each step that failed in it was, and had no budget of its own for that. */
 export function attemptOf(node: NodeStatus, nodes: NodeTable): Attempt {
-  if (isTask(node) || !isFailure(node.phase)) return { node, verdict: verdictOf(node) };
-  const verdicts = failedSteps(node, nodes).map(verdictOf);
+  if (isTask(node) || !isFailure(node.phase)) return { node, verdict: verdictOf(node), retryAfter: retryAfterOf(node) };
+  const steps = failedSteps(node, nodes);
+  const verdicts = steps.map(verdictOf);
   // One that never began, or that a rule ignores, has used up its own replacements.
   const wasDisrupted = verdicts.every((verdict) => verdict?.fault === "System" && !verdict.neverBegan && !verdict.rule);
   const reason = wasDisrupted ? verdicts.at(-1)?.reason : undefined;
-  return { node, verdict: reason === undefined ? undefined : { fault: "System", reason } };
+  const retryAfter = steps.reduce((latest, step) => Math.max(latest, retryAfterOf(step)), 0);
+  return { node, verdict: reason === undefined ? undefined : { fault: "System", reason }, retryAfter };
 }
 
 /** The failures that arose inside a template, as opposed to those that were passed up or were made good. */

@@ -6,6 +6,7 @@ import { transferRequestOf } from "../../../model/children/transfers.ts";
 import { shorten } from "../../../model/limits.ts";
 import type { ArtifactRepository } from "../../../model/manifest/schema/artifacts.ts";
 import type { Parameter } from "../../../model/manifest/schema/parameters.ts";
+import { whyBodyIsWithheld } from "../../../model/run/messages.ts";
 import type { NodeValues, StoredArtifact } from "../../../model/run/stored-run.ts";
 import { type StoredParameter, whyWithheld, withheld, WITHHELD_RESULT } from "../../../model/run/stored-values.ts";
 import { errored, type Failure } from "../../../model/run/verdict.ts";
@@ -42,7 +43,8 @@ export function outputsOf(plan: PodPlan, exitCode: number, capture: Capture | un
     return [];
   });
   const stdout = captured?.result;
-  const flaw = stdout && flawOf(stdout, MAX_RESULT_BYTES);
+  const body = plan.template.http && stdout && "content" in stdout ? stdout.content : undefined;
+  const flaw = whyBodyIsWithheld(body) ?? (stdout && flawOf(stdout, MAX_RESULT_BYTES));
   if (flaw !== undefined) parameters.push(withheld(WITHHELD_RESULT, flaw));
   return {
     outputs: {

@@ -1,8 +1,11 @@
 // An HTTP template: one request, and whether its answer counts as success.
 import { isUtf8 } from "node:buffer";
 import { toText, type Value } from "../../../expression/value.ts";
-import { conceal, hasShortValue, type SecretValue, WITHHELD } from "../../../locations/conceal.ts";
+import { conceal, hasShortValue, holdsSecret, type SecretValue, WITHHELD } from "../../../locations/conceal.ts";
+import { MAX_RESULT_BYTES } from "../../../model/children/capture.ts";
 import type { ExecutorTaskOf } from "../../../model/children/executor-task.ts";
+import { retryAfterMessage, withheldBody } from "../../../model/run/messages.ts";
+import { retryAfterMs } from "../../../util/backoff.ts";
 import { codeOf, messageOf } from "../../../util/errors.ts";
 import { once } from "../../../util/memoize.ts";
 import type { ExecutorContext, TaskResult } from "../context.ts";
@@ -50,8 +53,24 @@ export async function callHttp({ http }: ExecutorTaskOf<"http">, context: Execut
   const encoding = isUtf8(response.body) ? "utf8" : "latin1";
   const body = response.body.toString(encoding);
   // The body of a success is data for the next step. That of a refusal is the server's message.
-  const result = failure === undefined ? body : quote(body);
-  return { result: encoding === "utf8" ? result : Buffer.from(result, encoding), failure };
+  const result = failure === undefined ? (standInFor(body, secrets, quote) ?? body) : quote(body);
+  const waitMs = retryAfterMs(response.headers["retry-after"]?.[0], Date.now());
+  return {
+    result: encoding === "utf8" ? result : Buffer.from(result, encoding),
+    failure: failure !== undefined && waitMs > 0 ? retryAfterMessage(Math.min(waitMs, MAX_TIMER_MS), failure) : failure,
+  };
+}
+
+/** A body with a Secret in it must not be stored, and with the Secret concealed it would be a wrong value. */
+function standInFor(
+  body: string,
+  secrets: readonly SecretValue[],
+  quote: (words: string) => string,
+): string | undefined {
+  if (secrets.length === 0) return undefined;
+  // It would be no result in any case, and searching it for the log's sake would take too long.
+  if (body.length > MAX_RESULT_BYTES) return withheldBody(`it is over the limit of ${MAX_RESULT_BYTES} bytes`, "");
+  return holdsSecret(body, secrets) ? withheldBody("it holds the value of a header's Secret", quote(body)) : undefined;
 }
 
 function wholeBody({ body }: HttpResponse): string {
