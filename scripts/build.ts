@@ -1,11 +1,11 @@
 // Bundles the command, the library and the dashboard into dist/, or into the folder given as the first argument.
 import { execFileSync } from "node:child_process";
-import { realpathSync } from "node:fs";
 import { chmod, rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import * as esbuild from "esbuild";
-import { build, type CodeSplittingGroup, type OutputOptions } from "rolldown";
+import { build, type OutputOptions } from "rolldown";
 import { packagesOf } from "./build/bundled-packages.ts";
+import { CHUNKS } from "./build/chunks.ts";
 import { noticesFor } from "./build/notices.ts";
 import { sbomOf } from "./build/sbom.ts";
 import { packageFileOf, SEPARATE_PACKAGES, separatePackages } from "./build/separate-packages.ts";
@@ -46,26 +46,13 @@ async function bundle(entry: string, file: string, options: OutputOptions = {}):
   return output.flatMap((chunk) => (chunk.type === "chunk" ? chunk.moduleIds : []));
 }
 
-/** One file for these modules of src/ and all that they import, but for what an earlier chunk has. */
-function chunkOf(name: string, modules: readonly string[]): CodeSplittingGroup {
-  // This throws for a module that has moved.
-  const ids = modules.map((module) => realpathSync(join(root, "src", module)));
-  return { name, test: (id) => ids.includes(id) };
-}
-
 const programs = await Promise.all([
   bundle("./src/cli/main.ts", "wakeless.js", {
     // Node 22 and later keep the compiled code for the next start.
     postBanner: '#!/usr/bin/env node\n"use strict";require("node:module").enableCompileCache?.();',
-    // Compiling is most of a short command's time, so each loads only its own code. Every file costs too, so what a
-    // local run imports is one. esbuild cannot split CommonJS, which is why this part is not left to it.
+    // esbuild cannot split CommonJS, which is why it builds only the page.
+    codeSplitting: { groups: CHUNKS },
     chunkFileNames: "command-[name]-[hash].js",
-    codeSplitting: {
-      groups: [
-        chunkOf("main", ["cli/main.ts"]),
-        chunkOf("run", ["cli/commands/run.ts", "backends/local/runtimes/host/host.ts"]),
-      ],
-    },
   }),
   bundle("./src/library/index.ts", "index.js"),
   bundle("./src/backends/local/detached.ts", "detached.js"),
