@@ -1,4 +1,4 @@
-import { Draft, type Scope } from "./scope.ts";
+import { Draft, type Scope, type WithheldError } from "./scope.ts";
 import { Resolver } from "./tags.ts";
 import type { Value } from "./value.ts";
 
@@ -25,6 +25,10 @@ export function extendScope(outer: Scope, inner: Layer | Variables, standIn?: Sc
 /** A handler's scope in which an output that has no value is an error, as it is anywhere else. */
 export function withoutStandIns(scope: Scope): Scope {
   return scope.standIn ? new InnerScope(scope, new Map(), undefined) : scope;
+}
+
+export function watchingWithheld(scope: Scope, onWithheld: (error: WithheldError) => void): Scope {
+  return Object.assign(new InnerScope(scope, new Map(), scope.standIn), { onWithheld });
 }
 
 /** A class, because each step under way holds five of these, and closures would take ten times the memory. */
@@ -63,6 +67,10 @@ class InnerScope implements Scope {
 
   random(): number {
     return this.#outer.random();
+  }
+
+  onWithheld(error: WithheldError): void {
+    this.#outer.onWithheld?.(error);
   }
 }
 

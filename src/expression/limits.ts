@@ -18,9 +18,15 @@ export const STEPS_PER_MAP = 8;
 /** Putting an entry in a map, or taking all of them in order. */
 export const STEPS_PER_ENTRY = 2;
 /** V8 hashes a longer string by its length alone, so a map compares it with every other key of that length. */
-const MAX_HASHED_LENGTH = 16_383;
+export const MAX_HASHED_LENGTH = 16_383;
 /** Characters in an expression or a `when` condition, which may hold whole parameter values. */
 const MAX_SOURCE_LENGTH = 1024 * 1024;
+/** Pieces of data in one string. Their positions are stored with an input. */
+const MAX_DATA_PIECES = 10_000;
+
+export function checkDataPieces(count: number): void {
+  if (count > MAX_DATA_PIECES) throw new LimitError(`text would hold more than ${MAX_DATA_PIECES} pieces of data`);
+}
 
 export function checkSourceLength(source: string): void {
   if (source.length > MAX_SOURCE_LENGTH) throw new LimitError(`longer than ${MAX_SOURCE_LENGTH} characters`);

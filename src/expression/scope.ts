@@ -1,5 +1,5 @@
 import { ExpressionError } from "./errors.ts";
-import type { Allowance } from "./limits.ts";
+import type { Allowance, Budget } from "./limits.ts";
 import type { Text } from "./text.ts";
 import type { Value } from "./value.ts";
 
@@ -19,6 +19,8 @@ export interface Scope {
   readonly allowance?: Allowance | undefined;
   /** Set for a handler, which must run although outputs that it reads have no value. */
   readonly standIn?: ((name: string) => StandIn | undefined) | undefined;
+  /** Told when a handler goes on without an output that is withheld. */
+  onWithheld?(error: WithheldError): void;
 }
 
 /** What takes the place of an output that has no value: nothing, or the tag that reads it. */
@@ -32,14 +34,14 @@ export type Expand = (text: Text, isRequired?: IsRequired) => Text;
 
 /** A variable that may hold tags, which are replaced in the scope of whoever reads it. */
 export class Draft {
-  readonly content: Text | ((expand: Expand) => Text);
+  readonly content: Text | ((expand: Expand, budget: Budget) => Text);
 
   constructor(content: Draft["content"]) {
     this.content = content;
   }
 }
 
-/** Thrown on reading an output that exists, and cannot be had whole. */
+/** Thrown on reading a value that exists, and cannot be had whole. */
 export class WithheldError extends ExpressionError {}
 
 /** Variables are built from each other. */

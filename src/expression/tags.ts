@@ -3,10 +3,18 @@ import { attempt, ExpressionError, LimitError, ParseError } from "./errors.ts";
 import { evaluateExpression } from "./expr/evaluate.ts";
 import { NotYetKnownError } from "./expr/names.ts";
 import { parseExpression } from "./expr/parser.ts";
-import { Allowance, CHARACTERS_PER_STEP, checkNesting, checkTextLength, STEPS_PER_SOURCE_CHARACTER } from "./limits.ts";
+import {
+  Allowance,
+  Budget,
+  CHARACTERS_PER_STEP,
+  checkNesting,
+  checkTextLength,
+  STEPS_PER_SOURCE_CHARACTER,
+} from "./limits.ts";
+import { EXPR, sourceIn } from "./quoting.ts";
 import { CycleError, Draft, type Expand, type IsRequired, type Scope, WithheldError } from "./scope.ts";
-import { asData, authored, EXPR, masked, Provenance, sourceIn, type Text, TextBuilder } from "./text.ts";
-import { toText, type Value } from "./value.ts";
+import { asData, authored, flawInText, isWord, masked, Provenance, type Text, TextBuilder } from "./text.ts";
+import { isList, isMap, toText, type Value } from "./value.ts";
 
 /** Enough for a tag that fails, which costs a stack trace. */
 const STEPS_PER_TAG = 50;
@@ -22,7 +30,7 @@ interface Tag {
 }
 
 /** Writes out a string whose tags were replaced, for the field at this path. */
-export type Render = (text: Text, path: readonly string[]) => string;
+export type Render = (text: Text, path: readonly string[], budget: Budget) => string;
 
 /** Of nested tags, only the innermost is found. */
 export function findTags(text: string): Tag[] {
@@ -76,7 +84,8 @@ export class Resolver {
     const path: string[] = [];
     const rewriteText = (text: string, write: Render): string => {
       this.#allowance.spend(text.length / CHARACTERS_PER_STEP);
-      return text.includes("{{") ? write(this.expand(authored(text), isRequired), path) : text;
+      if (!text.includes("{{")) return text;
+      return write(this.expand(authored(text), isRequired), path, new Budget(this.#allowance));
     };
     const visitAt = (key: string, member: unknown): unknown => {
       path.push(key);
@@ -114,7 +123,7 @@ export class Resolver {
     let insertions: number[] | undefined;
     for (let round = 0; insertions?.length !== 0 && text.value.includes("{{"); round++) {
       checkNesting(round);
-      this.#allowance.spend(text.value.length / CHARACTERS_PER_STEP);
+      this.#allowance.spend(text.value.length / CHARACTERS_PER_STEP + text.data.length);
       const result = new TextBuilder();
       const inserted: number[] = [];
       let copied = 0;
@@ -143,17 +152,20 @@ export class Resolver {
   read(name: string): Text | null | undefined {
     const found = this.#find(name);
     if (found === null || found === undefined) return found;
-    return found instanceof Draft ? this.#textOf(name, found) : asData(toText(found));
+    return found instanceof Draft ? this.#textOf(name, found) : supplied(name, toText(found));
   }
 
-  /** Undefined if a handler cannot evaluate it, for want of an output. */
+  /** Undefined if a handler cannot evaluate it, for want of an output. `text` is how a tag inserts the value. */
   evaluate(
     source: Text,
     isRequired: (name: string) => boolean = () => true,
-  ): { value: Value; provenance: Provenance } | undefined {
+  ): { value: Value; text: () => Text } | undefined {
     const scope = this.#scope;
-    const provenance = new Provenance(source);
-    let isWanting = false;
+    const provenance = new Provenance(this.#allowance);
+    // Where data is part of the source, the evaluation cannot tell whose a literal is.
+    const isAuthors = source.data.length === 0;
+    if (!isAuthors) provenance.addWithStrings(source);
+    let isWanting = source.hasStandIn ?? false;
     const run = (usesStandIns: boolean): Value => {
       const get = (name: string): Value | undefined => {
         const standIn = scope.standIn?.(name);
@@ -163,10 +175,15 @@ export class Resolver {
         const found = this.#find(name);
         if (found === null || found === undefined) return usesStandIns && standIn === "empty" ? "" : found;
         isWanting = wasWanting;
-        const text =
-          found instanceof Draft ? this.#textOf(name, found) : asData(typeof found === "string" ? found : "");
+        if (!(found instanceof Draft)) {
+          if (typeof found === "string") provenance.add(supplied(name, found));
+          else if (isList(found) || isMap(found)) provenance.dataReads++;
+          return found;
+        }
+        const text = this.#textOf(name, found);
+        isWanting ||= text.hasStandIn ?? false;
         provenance.add(text);
-        return found instanceof Draft ? text.value : found;
+        return text.value;
       };
       const view: Scope = {
         get,
@@ -175,14 +192,20 @@ export class Resolver {
         random: () => scope.random(),
         allowance: this.#allowance,
       };
-      return evaluateExpression(sourceIn(EXPR, source), view, isRequired);
+      const code = sourceIn(EXPR, source, new Budget(this.#allowance));
+      const value = evaluateExpression(code, view, isRequired, isAuthors ? provenance : undefined);
+      const flaw = typeof value === "string" ? flawInText(value) : undefined;
+      if (flaw !== undefined) throw new WithheldError(`the result cannot be used: ${flaw}`);
+      return value;
     };
     // The author's own guard, such as `??`, comes before a stand-in.
     for (const usesStandIns of [false, true]) {
       const value = attempt(() => run(usesStandIns));
       const isFailure = value instanceof ExpressionError;
       if (isFailure && (!isWanting || value instanceof LimitError)) throw value;
-      if (!isFailure && (value !== null || !isWanting)) return { value, provenance };
+      if (value instanceof WithheldError) scope.onWithheld?.(value);
+      if (isFailure || (value === null && isWanting)) continue;
+      return { value, text: () => ({ ...provenance.trace(toText(value)), hasStandIn: isWanting }) };
     }
     return undefined;
   }
@@ -206,10 +229,13 @@ export class Resolver {
     const name = tag.value.slice(2, -2).trim();
     const standIn = this.#scope.standIn?.(name);
     const text = attempt(() => this.read(name));
-    if (text instanceof WithheldError && standIn) return asData(tag.value);
+    if (text instanceof WithheldError && standIn) {
+      this.#scope.onWithheld?.(text);
+      return asStandIn(tag.value);
+    }
     if (text instanceof ExpressionError) throw text;
     if (text) return text;
-    if (standIn) return asData(standIn === "tag" ? tag.value : "");
+    if (standIn) return asStandIn(standIn === "tag" ? tag.value : "");
     if (text === null) {
       throw new ExpressionError(`failed to resolve {{${name}}}: the value is absent, and it has no default`);
     }
@@ -221,9 +247,9 @@ export class Resolver {
     const source = new TextBuilder().append(tag, "{{=".length, tag.value.length - "}}".length);
     const text = attempt(() => {
       const result = this.evaluate(source, (name) => isRequired(name, "expression"));
-      if (!result) return asData(tag.value);
+      if (!result) return asStandIn(tag.value);
       if (result.value === null) throw new ExpressionError(`${tag.value} is nil`);
-      return result.provenance.trace(toText(result.value));
+      return result.text();
     });
     if (!(text instanceof ExpressionError)) return text;
     if (text instanceof ParseError || text instanceof NotYetKnownError) return undefined;
@@ -250,7 +276,8 @@ export class Resolver {
       const [name, { content }] = top;
       this.#open.add(name);
       try {
-        this.#expanded.set(name, typeof content === "function" ? content(this.expand) : this.expand(content));
+        const budget = new Budget(this.#allowance);
+        this.#expanded.set(name, typeof content === "function" ? content(this.expand, budget) : this.expand(content));
         this.#open.delete(name);
         stack.pop();
       } catch (error) {
@@ -262,6 +289,15 @@ export class Resolver {
       }
     }
   }
+}
+
+/** A variable that no author wrote. Only a word of the engine's own, such as a name or a phase, needs no mark. */
+function supplied(name: string, value: string): Text {
+  return isWord(value) && !/(?:^|\.)outputs\.|\.message$/.test(name) ? authored(value) : asData(value);
+}
+
+function asStandIn(value: string): Text {
+  return { ...asData(value), hasStandIn: true };
 }
 
 function* scan(text: string, allowance?: Allowance): Generator<[tag: Tag, end: number]> {

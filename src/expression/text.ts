@@ -1,39 +1,59 @@
 // Text that knows which of its parts are data. What a manifest's author wrote may hold tags, `$(NAME)` and conditions.
 // What a step produced only looks as if it did.
+import { type Allowance, Budget, checkDataPieces, MAX_HASHED_LENGTH } from "./limits.ts";
+
 export type Span = readonly [start: number, end: number];
 
 export interface Text {
   readonly value: string;
   /** In order, and apart. The rest is the author's. */
   readonly data: readonly Span[];
+  /** Whether some of it only takes the place of an output that has no value. */
+  readonly hasStandIn?: boolean;
 }
 
-/** A word or a number, which means the same whoever wrote it. */
-const INERT = /^(?:[\w-]{0,253}|[+-]?\d{0,40}(?:\.\d{1,40})?(?:e[+-]?\d{1,4})?)$/i;
+const WORD = /^(?:[\w-]{0,253}|[+-]?\d{0,40}(?:\.\d{1,40})?(?:e[+-]?\d{1,4})?)$/i;
 /** What is acted on later, if the author wrote it. */
 const REFERENCES = /\$\$|\$\([\w.-]+\)|\{\{[^{}]*\}\}/g;
-const OPENINGS = /\$[$(]|\{\{/g;
+/** The last may be unclosed, so that a search never starts again within it. */
+export const STRINGS = /"(?:[^"\\]|\\.)*(?:"|\\?$)|'(?:[^'\\]|\\.)*(?:'|\\?$)/gs;
+const STEPS_PER_MATCH = 10;
+
+/** A word or a number needs no quoting wherever it is put. */
+export function isWord(value: string): boolean {
+  return WORD.test(value);
+}
+
+/** Why no step could be handed this text unchanged, if that is so. */
+export function flawInText(text: string): string | undefined {
+  if (text.includes("\0")) return "it holds a NUL byte, which no argument or variable can carry";
+  return /\p{Surrogate}/u.test(text) ? NOT_UTF8 : undefined;
+}
+
+export const NOT_UTF8 = "it is not UTF-8 text";
 
 export function authored(value: string): Text {
   return { value, data: [] };
 }
 
 export function asData(value: string): Text {
-  return { value, data: INERT.test(value) ? [] : [[0, value.length]] };
+  return { value, data: value === "" ? [] : [[0, value.length]] };
 }
 
 export class TextBuilder implements Text {
   value = "";
   readonly data: Span[] = [];
+  hasStandIn = false;
 
   append(text: Text, from = 0, to = text.value.length): this {
+    this.hasStandIn ||= text.hasStandIn ?? false;
     const shift = this.value.length - from;
     for (const span of text.data) {
       const start = Math.max(span[0], from) + shift;
       const end = Math.min(span[1], to) + shift;
       if (start >= end) continue;
       const adjoined = this.data.at(-1)?.[1] === start ? this.data.pop() : undefined;
-      this.data.push([adjoined?.[0] ?? start, end]);
+      checkDataPieces(this.data.push([adjoined?.[0] ?? start, end]));
     }
     this.value += text.value.slice(from, to);
     return this;
@@ -57,102 +77,91 @@ export function masked(text: Text): string {
   return Array.from(partsOf(text), ([part, isData]) => (isData ? "\0".repeat(part.length) : part)).join("");
 }
 
-/** What a value was computed from, by an expression or by taking a list apart. */
+/** The texts that values were computed from, by an expression or by taking a list apart. */
 export class Provenance {
-  /** By their value, since an expression may read one variable in a loop. */
-  readonly #sources = new Map<string, Text>();
-  #hasData = false;
-  #references: { authors: Set<string>; others: Set<string> } | undefined;
+  /** How often data has been read. What is computed while this stands still is the author's. */
+  dataReads = 0;
+  readonly #allowance: Allowance;
+  readonly #sources = new Map<string | number, Text>();
+  readonly #unsearched: Text[] = [];
+  readonly #references = { authors: new Set<string>(), others: new Set<string>() };
 
-  constructor(source?: Text) {
-    if (source) this.add(source);
+  constructor(allowance: Allowance) {
+    this.#allowance = allowance;
   }
 
   add(source: Text): void {
-    this.#hasData ||= source.data.length > 0;
-    if (source.data.length > 0 || !this.#sources.has(source.value)) this.#sources.set(source.value, source);
+    const isData = source.data.length > 0;
+    if (isData) this.dataReads++;
+    const known = this.#known(source.value);
+    // Data does not become the author's by being equal to what the author wrote.
+    if (known && (!isData || known.data.length > 0)) return;
+    this.#sources.set(keyOf(source.value), source);
+    this.#unsearched.push(source);
   }
 
-  /** It is data if any source was. A reference in it is the author's only if it can have come from nobody else. */
+  /** Adds a list or an expression, and each string that is written in it. */
+  addWithStrings(source: Text): void {
+    this.add(source);
+    if (source.data.length === 0 || masked(source).search(/["']/) === -1) return;
+    const budget = new Budget(this.#allowance);
+    budget.spend(source.value.length);
+    for (const { 0: string, index } of source.value.matchAll(STRINGS)) {
+      budget.spend(STEPS_PER_MATCH + source.data.length / STEPS_PER_MATCH);
+      this.add(new TextBuilder().append(source, index + 1, index + string.length - 1));
+    }
+  }
+
+  addJoined(left: string, right: string): void {
+    const joined = new TextBuilder().append(this.trace(left)).append(this.trace(right));
+    this.#allowance.spend(joined.data.length);
+    this.add(joined);
+  }
+
+  /** A source keeps its marks. Any other value is data if a source was, but for references that only the author has. */
   trace(value: string): Text {
-    const whole = this.#hasData ? asData(value) : authored(value);
+    if (this.dataReads === 0) return authored(value);
+    const known = this.#known(value);
+    if (known) return known;
+    const whole = asData(value);
     const traced = new TextBuilder();
-    for (const { 0: reference, index } of value.matchAll(REFERENCES)) {
-      const { authors, others } = (this.#references ??= this.#gatherReferences());
-      // An author may build a reference from parts, but one that appears from nowhere was decoded from a word.
-      const isAuthors = authors.has(this.#hasData ? reference : reference.slice(0, 2)) && !others.has(reference);
-      if (isAuthors !== this.#hasData) continue;
-      traced.append(whole, traced.value.length, index).append(isAuthors ? authored(reference) : asData(reference));
+    const budget = new Budget(this.#allowance);
+    for (const { 0: reference, index } of referencesIn(value, budget)) {
+      this.#searchSources(budget);
+      const { authors, others } = this.#references;
+      if (authors.size === 0) break;
+      if (!authors.has(reference) || others.has(reference)) continue;
+      traced.append(whole, traced.value.length, index).append(authored(reference));
     }
     return traced.append(whole, traced.value.length);
   }
 
-  #gatherReferences(): { authors: Set<string>; others: Set<string> } {
-    const references = { authors: new Set<string>(), others: new Set<string>() };
-    for (const source of this.#sources.values()) {
+  #known(value: string): Text | undefined {
+    const source = this.#sources.get(keyOf(value));
+    return source?.value === value ? source : undefined;
+  }
+
+  #searchSources(budget: Budget): void {
+    // One that passes the budget stays, since its data may hold what the author's part does.
+    for (let source; (source = this.#unsearched.at(-1)); this.#unsearched.pop()) {
+      budget.spend(source.data.length);
       for (const [part, isData] of partsOf(source)) {
-        const found = isData ? references.others : references.authors;
-        for (const [reference] of part.matchAll(this.#hasData ? REFERENCES : OPENINGS)) found.add(reference);
+        const found = isData ? this.#references.others : this.#references.authors;
+        for (const [reference] of referencesIn(part, budget)) found.add(reference);
       }
     }
-    return references;
   }
 }
 
-/** How a condition or an expression writes its values. */
-export interface Language {
-  /** Whether this quote ends a string that `opening` began. */
-  closes(quote: string, opening: string): boolean;
-  escape(data: string, opening: string): string;
-  isLiteral(data: string): boolean;
+function keyOf(value: string): string | number {
+  return value.length > MAX_HASHED_LENGTH ? value.length : value;
 }
 
-const QUOTED = /^(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')$/s;
-
-export const EXPR: Language = {
-  closes: (quote, opening) => quote === opening,
-  escape: (data, opening) =>
-    opening === "`"
-      ? data.replaceAll("`", "` + '`' + `")
-      : data
-          .replaceAll("\\", "\\\\")
-          .replaceAll(opening, `\\${opening}`)
-          .replaceAll("\n", "\\n")
-          .replaceAll("\r", "\\r"),
-  isLiteral: (data) => QUOTED.test(data) || isJson(data),
-};
-
-export const WHEN: Language = {
-  closes: (quote) => quote !== "`",
-  escape: (data) => data.replaceAll(/["'\\]/g, String.raw`\$&`),
-  isLiteral: (data) => /^["'](?:[^"'\\]|\\.)*["']$/s.test(data),
-};
-
-export function isJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
+function* referencesIn(text: string, budget: Budget): Generator<RegExpExecArray> {
+  budget.spendOnText(text.length);
+  for (const match of text.matchAll(REFERENCES)) {
+    budget.spend(STEPS_PER_MATCH);
+    budget.spendOnKey(match[0]);
+    yield match;
   }
-}
-
-/** The source of a condition or an expression, in which each piece of data is one value or part of one string. */
-export function sourceIn(language: Language, text: Text): string {
-  if (text.data.length === 0) return text.value;
-  let source = "";
-  let opening: string | undefined;
-  for (const [part, isData] of partsOf(text)) {
-    if (!isData) {
-      for (const [found] of part.matchAll(/\\.|["'`]/gs)) {
-        if (found.length > 1) continue;
-        if (opening === undefined) opening = language.closes(found, found) ? found : undefined;
-        else if (language.closes(found, opening)) opening = undefined;
-      }
-      source += part;
-    } else if (opening !== undefined) source += language.escape(part, opening);
-    else if (INERT.test(part.trim()) || language.isLiteral(part.trim())) source += part;
-    else source += `"${language.escape(part, '"')}"`;
-  }
-  return source;
 }

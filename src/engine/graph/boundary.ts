@@ -12,6 +12,7 @@ import { Daemons } from "../context/daemons.ts";
 import type { Boundary, Done, Frame, Invocation } from "../context/frame.ts";
 import { Slots } from "../context/slots.ts";
 import { outputArtifacts } from "../scope/artifacts.ts";
+import { choicesOf, outputRefusal } from "../scope/choices.ts";
 import { resolveExpression, resolveFully } from "../scope/resolve.ts";
 import { type SiblingKind, Siblings } from "../scope/siblings.ts";
 import { type Ending, errorEnding } from "../state/node-table.ts";
@@ -85,7 +86,8 @@ function succeed(template: Template, scope: Scope): Ending {
   return { phase: "Succeeded", outputs };
 }
 
-function outputValue({ value, valueFrom }: Parameter, scope: Scope): string {
+function outputValue(output: Parameter, scope: Scope): string {
+  const { value, valueFrom } = output;
   // A default comes before a handler's stand-in.
   const reading = valueFrom?.default === undefined ? scope : withoutStandIns(scope);
   const found = catchTemplateError(() => {
@@ -94,7 +96,11 @@ function outputValue({ value, valueFrom }: Parameter, scope: Scope): string {
     if (result === null) throw new TemplateError(`'${valueFrom.expression}' gave nil`);
     return toText(result);
   });
-  if (!(found instanceof TemplateError)) return found;
+  if (!(found instanceof TemplateError)) {
+    const refusal = outputRefusal({ ...output, enum: choicesOf(output, scope) }, found);
+    if (refusal !== undefined) throw new TemplateError(refusal);
+    return found;
+  }
   if (valueFrom?.default === undefined || hidesValue(found)) throw found;
   return resolveFully(valueFrom.default, scope);
 }

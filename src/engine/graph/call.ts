@@ -1,12 +1,13 @@
 // Calling a template: finding it, giving it its inputs, and handing it to whatever runs its type.
-import { extendScope, type Variables } from "../../expression/layers.ts";
-import type { Scope } from "../../expression/scope.ts";
+import { extendScope, type Variables, watchingWithheld } from "../../expression/layers.ts";
+import type { Scope, WithheldError } from "../../expression/scope.ts";
 import { substituteLeniently } from "../../expression/tags.ts";
 import { RunLimitError, TemplateError } from "../../model/errors.ts";
 import { ANNOTATION } from "../../model/keys.ts";
-import { MAX_CALL_DEPTH, MAX_NODES } from "../../model/limits.ts";
+import { MAX_CALL_DEPTH, MAX_NODES, shorten } from "../../model/limits.ts";
 import type { Arguments } from "../../model/manifest/schema/parameters.ts";
 import { hasEnded, isTask, type NodeStatus } from "../../model/run/stored-run.ts";
+import { withWithheldInput } from "../../model/run/stored-values.ts";
 import { DISMISSED } from "../context/daemons.ts";
 import type { Done, Frame, Invocation, OnReady } from "../context/frame.ts";
 import { inSlot, releasingSlot } from "../context/slots.ts";
@@ -31,6 +32,8 @@ export interface Call {
   readonly wantsResult?: boolean;
   /** Without it a daemon has nothing to serve, and is stopped as soon as it is ready. */
   readonly onReady?: OnReady | undefined;
+  /** For a handler: the message of a withheld output that it has read so far. */
+  readonly lack?: () => string | undefined;
 }
 
 export function callTemplate(given: Call, done: Done): void {
@@ -42,10 +45,17 @@ export function callTemplate(given: Call, done: Done): void {
   inSlot(frame.boundary.slots, frame, place, start, done);
 }
 
-/** A handler or a hook runs whatever its owner left unwritten. */
+/** A handler or a hook runs whatever its owner left unwritten. If it lacked a withheld output, it then ends as Error. */
 function asHandler(call: Call): Call {
-  const frame = { ...call.frame, globals: forHandler(call.frame.globals) };
-  return { ...call, frame, scope: forHookCall(call.scope) };
+  const { nodes } = call.frame.run;
+  let lack: string | undefined;
+  const onWithheld = ({ message }: WithheldError): void => {
+    lack ??= shorten(message);
+    const node = nodes.replacementChain(call.place.name).at(-1);
+    if (node && !hasEnded(node)) nodes.update(node, { inputs: withWithheldInput(node.inputs, lack) });
+  };
+  const frame = { ...call.frame, globals: watchingWithheld(forHandler(call.frame.globals), onWithheld) };
+  return { ...call, frame, scope: watchingWithheld(forHookCall(call.scope), onWithheld), lack: () => lack };
 }
 
 /** Ends the node at this place as Error, and creates it if need be. */
@@ -96,6 +106,7 @@ function prepare(call: Call, find: Find): Invocation {
   const isKnown = stored && (stored.inputs !== undefined || hasEnded(stored) || !takesInputs);
   const inputs = isKnown ? stored.inputs : inputsOf(template, given, outer, configMapsIn(namespace, find));
   const scope = inputScope(outer, inputs);
+  const lack = call.lack?.();
   const displayName = template.annotations?.[ANNOTATION.displayName];
   const resolved = {
     template: target.inline ? undefined : template.name,
@@ -106,7 +117,10 @@ function prepare(call: Call, find: Find): Invocation {
     place: displayName ? { ...place, displayName: substituteLeniently(displayName, scope) } : place,
     template,
     scope,
-    nodeFields: { ...nodeFieldsOf(frame, resolved), inputs },
+    nodeFields: {
+      ...nodeFieldsOf(frame, resolved),
+      inputs: lack === undefined ? inputs : withWithheldInput(inputs, lack),
+    },
     wantsResult: Boolean(call.wantsResult) || template.outputs?.result !== undefined,
   };
 }

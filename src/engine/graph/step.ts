@@ -1,6 +1,7 @@
 // One step, task or loop item: its condition, its call, and its exit handler.
 import { extendScope } from "../../expression/layers.ts";
 import type { Scope } from "../../expression/scope.ts";
+import { hidesValue } from "../../expression/tags.ts";
 import { evaluateWhen } from "../../expression/when.ts";
 import { catchTemplateError, prefixError, TemplateError } from "../../model/errors.ts";
 import { ROOM_FOR_CAUSE, shorten } from "../../model/limits.ts";
@@ -10,7 +11,7 @@ import { isFailure, isPassedOver, type NodeStatus } from "../../model/run/stored
 import { memoizeWeakly } from "../../util/memoize.ts";
 import { type Done, type Frame, mayStart, type OnReady } from "../context/frame.ts";
 import { forHookCall } from "../scope/outputs.ts";
-import { holds, resolveCondition } from "../scope/resolve.ts";
+import { holds, resolveCondition, resolveText } from "../scope/resolve.ts";
 import { nodeVariables } from "../scope/siblings.ts";
 import type { Ending, Place } from "../state/node-table.ts";
 import { type Composite, FAIL_FAST } from "./boundary.ts";
@@ -68,6 +69,17 @@ export function endUnstarted({ step, frame, place }: StepSite, ending: Ending): 
 /** How the step ends if its `when` is false. */
 export function skipOf({ when }: Step, scope: Scope): Ending | undefined {
   if (when === undefined) return undefined;
+  if (!scope.standIn || !resolveText(when, scope).hasStandIn) return skipUnless(when, scope);
+  // An error here would cost the handler its later steps.
+  for (const reading of [scope, extendScope(scope, new Map(), (name) => scope.standIn?.(name) && "empty")]) {
+    const skip = catchTemplateError(() => skipUnless(when, reading));
+    if (!(skip instanceof TemplateError)) return skip;
+    if (hidesValue(skip)) throw skip;
+  }
+  return { phase: "Skipped", message: shorten(`when '${when}' reads an output that has no value`) };
+}
+
+function skipUnless(when: string, scope: Scope): Ending | undefined {
   const text = resolveCondition(when, scope);
   const runs = prefixError(`Invalid 'when' expression '${shorten(text, ROOM_FOR_CAUSE)}'`, () =>
     evaluateWhen(text, scope.allowance),

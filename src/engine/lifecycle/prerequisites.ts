@@ -6,6 +6,7 @@ import { isDeleting } from "../../model/children/pod-facts.ts";
 import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import { LABEL } from "../../model/keys.ts";
 import { shorten } from "../../model/limits.ts";
+import { CLAIMS_REPLACED } from "../../model/run/generation.ts";
 import { childMetadata } from "../../model/run/ownership.ts";
 import type { Outcome, RunStatus } from "../../model/run/stored-run.ts";
 import type { RunContext } from "../context/frame.ts";
@@ -71,11 +72,14 @@ export function createPrerequisites(
 /** A claim that is made anew is empty. That its users must run again is stored before it exists. */
 function repeatUsersOfLostClaims(run: RunContext, volumes: Prerequisites["volumes"] = []): void {
   const { children, garbageCollector, nodes, record } = run;
-  if (nodes.size === 0) return;
+  if (!record.status.nodes) return;
   const lost = volumes.flatMap(({ name, persistentVolumeClaim: { claimName } }) => {
     const claim = children.cache.get(`PersistentVolumeClaim/${claimName}`);
     return claim && !isDeleting(claim) ? [] : name;
   });
+  const message = "its claims were made anew, so no step is taken from a cache";
+  if (lost.length > 0 && record.setCondition(CLAIMS_REPLACED, { status: "True", message }))
+    children.outbox.guardChildren();
   if (!repeatSteps(record, lostWithClaims(record.run, lost))) return;
   nodes.reload();
   children.outbox.guardChildren();

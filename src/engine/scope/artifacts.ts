@@ -1,9 +1,10 @@
 // Handing artifacts from one step to the next. Only their locations travel: pods move the files.
 import { parseJson } from "../../expression/json.ts";
 import { extendScope, type Variables } from "../../expression/layers.ts";
+import { Budget } from "../../expression/limits.ts";
 import type { Scope } from "../../expression/scope.ts";
-import { findTags, substitute } from "../../expression/tags.ts";
-import { asData, partsOf, type Text } from "../../expression/text.ts";
+import { findTags, type Render, substitute } from "../../expression/tags.ts";
+import { asData, partsOf } from "../../expression/text.ts";
 import { isMap, toText } from "../../expression/value.ts";
 import { urlBelow } from "../../model/children/repository.ts";
 import { prefixError, TemplateError } from "../../model/errors.ts";
@@ -92,10 +93,11 @@ function follow({ from = "", fromExpression }: Artifact, scope: Scope): Artifact
   const name = fromExpression ? "" : referenceIn(from, scope);
   const value = fromExpression ? resolveExpression(fromExpression, scope) : scope.get(name);
   if (value === undefined || value === null) return undefined;
+  const budget = new Budget(scope.allowance);
   // An input is quoted already. All else is data.
   const reviver = (_: string, member: unknown): unknown =>
     typeof member === "string" && !name.startsWith("inputs.")
-      ? quoted(asData(fromExpression ? member.replaceAll(`{{${BRACE}}}`, "{") : member))
+      ? quoted(asData(fromExpression ? member.replaceAll(`{{${BRACE}}}`, "{") : member), [], budget)
       : member;
   const { data } = artifactSchema.loose().safeParse(isMap(value) ? JSON.parse(toText(value), reviver) : undefined);
   if (!data) throw new TemplateError(`${fromExpression || from} is not an artifact`);
@@ -113,10 +115,12 @@ function forPod<T>(written: T, scope: Scope): T {
   return substitute(written, scope, isCallers, quoted);
 }
 
-function quoted(text: Text): string {
-  if (!text.value.includes("{{")) return text.value;
+const quoted: Render = (text, _, budget) => {
+  if (text.data.length === 0 || !text.value.includes("{{")) return text.value;
+  // Each character may be a brace.
+  budget.spend(2 * text.value.length);
   return Array.from(partsOf(text), ([part, isData]) => (isData ? part.replaceAll("{", `{{${BRACE}}}`) : part)).join("");
-}
+};
 
 /** The name between the outer braces, which may be built from tags itself. */
 function referenceIn(from: string, scope: Scope): string {

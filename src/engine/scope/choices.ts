@@ -1,12 +1,15 @@
 // A parameter's `enum`, for the values that show only at run time.
 import type { Scope } from "../../expression/scope.ts";
+import { masked, type Text } from "../../expression/text.ts";
 import { prefixError, TemplateError } from "../../model/errors.ts";
 import { outsideEnum } from "../../model/manifest/rules/parameters.ts";
 import type { Parameter } from "../../model/manifest/schema/parameters.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 import type { NodeValues } from "../../model/run/stored-run.ts";
-import { resolveFully } from "./resolve.ts";
+import { inputText } from "../../model/run/stored-values.ts";
+import { errored, type Failure } from "../../model/run/verdict.ts";
+import { resolveFully, resolveText } from "./resolve.ts";
 
 /** It has its value only within an attempt. */
 const ATTEMPT_TAG = /^\{\{\s*(?:retries|disruptions|lastRetry\.\w+)\s*\}\}$/;
@@ -15,10 +18,34 @@ export function choicesOf(parameter: Parameter, scope: Scope): string[] | undefi
   return parameter.enum?.length ? resolveFully(parameter.enum, scope) : undefined;
 }
 
-function checkChoice(parameter: Parameter, value: string, scope: Scope): void {
-  const choices = choicesOf(parameter, scope);
-  if (!choices || choices.includes(value)) return;
-  throw new TemplateError(outsideEnum(value, { name: parameter.name, enum: choices }));
+/** Why the value is not allowed, if it is not. Its choices have no tags. */
+function refusalOf({ name, enum: choices }: Parameter, value: string): string | undefined {
+  return !choices?.length || choices.includes(value) ? undefined : outsideEnum(value, { name, enum: choices });
+}
+
+/** A handler runs with a stand-in, which is nobody's choice. */
+function checkChoice(field: string, parameter: Parameter, text: Text, scope: Scope): void {
+  if (!parameter.enum || text.hasStandIn || ATTEMPT_TAG.test(masked(text))) return;
+  prefixError(field, () => {
+    const refusal = refusalOf({ name: parameter.name, enum: choicesOf(parameter, scope) }, text.value);
+    if (refusal !== undefined) throw new TemplateError(refusal);
+  });
+}
+
+export function checkArgumentChoice(parameter: Parameter, value: Text, scope: Scope): void {
+  checkChoice("arguments.parameters", parameter, value, scope);
+}
+
+/** An output's own default is always allowed. Its tags must have been replaced. */
+export function outputRefusal(output: Parameter, value: string | undefined): string | undefined {
+  return value === undefined || value === output.valueFrom?.default ? undefined : refusalOf(output, value);
+}
+
+/** A task that gives such an output is an Error, and the value is not passed on. */
+export function refusedOutput(output: Parameter, value: string | undefined): Failure | undefined {
+  const refusal = outputRefusal(output, value);
+  if (refusal === undefined) return undefined;
+  return errored(`outputs.parameters: ${refusal}`, { fault: "User", reason: "OutputRefused" });
 }
 
 /** A value from a ConfigMap, or one with tags, cannot be checked with the manifest. */
@@ -26,7 +53,13 @@ export function checkArgumentChoices(spec: WorkflowSpec, scope: Scope): void {
   for (const parameter of spec.arguments?.parameters ?? []) {
     const { value } = parameter;
     if (value === undefined || !parameter.enum) continue;
-    prefixError("spec.arguments.parameters", () => checkChoice(parameter, resolveFully(value, scope), scope));
+    const field = "spec.arguments.parameters";
+    checkChoice(
+      field,
+      parameter,
+      prefixError(field, () => resolveText(value, scope)),
+      scope,
+    );
   }
 }
 
@@ -34,8 +67,8 @@ export function checkArgumentChoices(spec: WorkflowSpec, scope: Scope): void {
 export function checkInputChoices(template: Template, inputs: NodeValues | undefined, scope: Scope): void {
   for (const input of template.inputs?.parameters ?? []) {
     if (!input.enum || template.suspend) continue;
-    const value = inputs?.parameters?.find(({ name }) => name === input.name)?.value;
-    if (value === undefined || value === (input.value ?? input.default) || ATTEMPT_TAG.test(value)) continue;
-    prefixError("inputs.parameters", () => checkChoice(input, value, scope));
+    const stored = inputs?.parameters?.find(({ name }) => name === input.name);
+    if (stored?.value === undefined || stored.value === (input.value ?? input.default)) continue;
+    checkChoice("inputs.parameters", input, inputText(stored), scope);
   }
 }

@@ -1,15 +1,18 @@
 // From a caller's arguments to a template's inputs.
 import { attempt } from "../../expression/errors.ts";
+import { payForEscapes } from "../../expression/json.ts";
 import { extendScope, type Variables } from "../../expression/layers.ts";
+import type { Budget } from "../../expression/limits.ts";
 import { Draft, type Expand, type Scope } from "../../expression/scope.ts";
 import { Resolver } from "../../expression/tags.ts";
-import { authored, partsOf, type Text, TextBuilder } from "../../expression/text.ts";
+import { asData, authored, masked, partsOf, type Text, TextBuilder } from "../../expression/text.ts";
 import { prefixError, TemplateError } from "../../model/errors.ts";
 import type { Arguments, Parameter } from "../../model/manifest/schema/parameters.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
 import { type NodeValues, valuesOf } from "../../model/run/stored-run.ts";
-import { inputText, storedInput, type StoredParameter } from "../../model/run/stored-values.ts";
+import { inputText, storedInput, type StoredParameter, WITHHELD_INPUT } from "../../model/run/stored-values.ts";
 import { artifactArguments, artifactVariables, inputArtifacts } from "./artifacts.ts";
+import { checkArgumentChoice } from "./choices.ts";
 import { configuredValue, type FindConfigMap } from "./config-maps.ts";
 import { isCallers } from "./resolve.ts";
 
@@ -17,22 +20,29 @@ const LONE_TAG = /^\{\{\s*([^{}=\s][^{}]*?)\s*\}\}$/;
 
 /** `prefix.<name>` for each parameter, and `prefix` itself for all of them as JSON. */
 export function parameterVariables(prefix: string, parameters: readonly StoredParameter[]): Variables {
-  const variables: Variables = new Map([[prefix, new Draft((expand) => asJson(parameters, expand))]]);
-  for (const parameter of parameters) {
+  const listed = parameters.filter(({ name }) => name !== WITHHELD_INPUT);
+  const variables: Variables = new Map([
+    [prefix, new Draft((expand, budget) => asJson(prefix, listed, expand, budget))],
+  ]);
+  for (const parameter of listed) {
     if (parameter.value !== undefined) variables.set(`${prefix}.${parameter.name}`, new Draft(inputText(parameter)));
   }
   return variables;
 }
 
-function asJson(parameters: readonly StoredParameter[], expand: Expand): Text {
+/** One that is built from this very list is in it as it was written. */
+function asJson(prefix: string, parameters: readonly StoredParameter[], expand: Expand, budget: Budget): Text {
+  const readsList = new RegExp(String.raw`\{\{\s*${prefix}(?:\.json)?\s*\}\}`);
   const json = new TextBuilder().append(authored("["));
   for (const [index, parameter] of parameters.entries()) {
     json.append(authored(`${index > 0 ? "," : ""}{"name":${JSON.stringify(parameter.name)}`));
     if (parameter.value !== undefined) {
+      const text = inputText(parameter);
       json.append(authored(',"value":"'));
-      for (const [part, isData] of partsOf(expand(inputText(parameter)))) {
-        const value = JSON.stringify(part).slice(1, -1);
-        json.append({ value, data: isData ? [[0, value.length]] : [] });
+      for (const [part, isData] of partsOf(readsList.test(masked(text)) ? asData(text.value) : expand(text))) {
+        budget.spendOnText(part.length);
+        payForEscapes(part, budget);
+        json.append((isData ? asData : authored)(JSON.stringify(part).slice(1, -1)));
       }
       json.append(authored('"'));
     }
@@ -72,6 +82,8 @@ function argumentValues(inputs: readonly Parameter[], { args, scope }: Given, fi
       const configured = prefixError(`arguments.parameters.${name}`, () => configuredValue(parameter, expand, find));
       if (configured !== undefined) values.set(name, authored(configured));
     } else if (!yieldsToDefault(value, input, scope)) values.set(name, expand(authored(value), isCallers));
+    const given = values.get(name);
+    if (given) checkArgumentChoice({ ...parameter, name }, given, scope);
   }
   return values;
 }
@@ -106,6 +118,14 @@ function inputValues(
   };
   // A default, or the name of a ConfigMap, may refer to any other input.
   const drafts: Variables = new Map(inputs.map((input) => [`inputs.parameters.${input.name}`, draftOf(input)]));
+  const listed = (input: Parameter): StoredParameter => {
+    const { name, value = input.valueFrom ? `{{inputs.parameters.${name}}}` : input.default } = input;
+    return storedInput(name, args.get(name) ?? authored(value ?? ""));
+  };
+  drafts.set(
+    "inputs.parameters",
+    new Draft((expand, budget) => asJson("inputs.parameters", inputs.map(listed), expand, budget)),
+  );
   const resolver = new Resolver(extendScope(scope, drafts));
   return inputs.map(({ name }) => storedInput(name, resolver.read(`inputs.parameters.${name}`) ?? authored("")));
 }

@@ -1,16 +1,17 @@
 // The items of a loop.
+import { excerpt } from "../../expression/errors.ts";
 import { fromPlain, parseJson } from "../../expression/json.ts";
 import type { Variables } from "../../expression/layers.ts";
-import { Budget, CHARACTERS_PER_STEP } from "../../expression/limits.ts";
+import { Allowance, Budget, CHARACTERS_PER_STEP } from "../../expression/limits.ts";
 import { sprintf } from "../../expression/printf.ts";
 import { Draft, type Scope } from "../../expression/scope.ts";
-import { Resolver } from "../../expression/tags.ts";
-import { authored, Provenance } from "../../expression/text.ts";
+import { hidesValue, Resolver } from "../../expression/tags.ts";
+import { asData, authored, flawInText, Provenance } from "../../expression/text.ts";
 import { isList, isMap, toText, typeName, type Value } from "../../expression/value.ts";
-import { prefixError, TemplateError } from "../../model/errors.ts";
+import { catchTemplateError, prefixError, TemplateError } from "../../model/errors.ts";
 import { MAX_LOOP_ITEMS, ROOM_FOR_CAUSE, shorten } from "../../model/limits.ts";
 import type { Step } from "../../model/manifest/schema/template.ts";
-import { isCallers, isOurs, resolveFully, resolveInteger } from "./resolve.ts";
+import { isCallers, resolveInteger, resolveText } from "./resolve.ts";
 
 const STEPS_PER_ITEM = 20;
 
@@ -21,32 +22,53 @@ export interface ItemValue {
 }
 
 export function itemsOf(step: Step, scope: Scope): readonly ItemValue[] {
-  if (step.withSequence) return sequenceItems(step.withSequence, scope).map((value) => ({ value }));
-  const resolver = new Resolver(scope);
-  if (step.withParam) {
-    const list = resolver.expand(authored(step.withParam), isOurs);
-    const values = parseItems(list.value, scope);
+  const allowance = scope.allowance ?? new Allowance();
+  const { withParam, withSequence } = step;
+  // An error here would cost a handler its later steps.
+  const extent = [withParam, withSequence?.count, withSequence?.start, withSequence?.end];
+  const lacks = (field: unknown): boolean => typeof field === "string" && Boolean(resolveText(field, scope).hasStandIn);
+  const values = catchTemplateError(() => listedItems(step, scope, allowance));
+  if (values instanceof TemplateError && (!scope.standIn || hidesValue(values) || !extent.some(lacks))) throw values;
+  return values instanceof TemplateError ? [] : values;
+}
+
+function listedItems(
+  { withParam, withSequence, withItems = [] }: Step,
+  scope: Scope,
+  allowance: Allowance,
+): ItemValue[] {
+  if (withSequence || withParam) {
+    const source = resolveText((withSequence ? withSequence.format : withParam) ?? "%d", scope);
+    const values = withSequence ? sequenceItems(withSequence, source.value, scope) : parseItems(source.value, scope);
     checkCount(values.length);
-    const provenance = new Provenance(list);
+    const provenance = new Provenance(allowance);
+    provenance.addWithStrings(source);
     return values.map((value) => ({ value, provenance }));
   }
-  checkCount(step.withItems?.length ?? 0);
-  return (step.withItems ?? []).map((written) => {
-    const provenance = new Provenance();
+  checkCount(withItems.length);
+  const resolver = new Resolver(scope);
+  return withItems.map((written) => {
+    const provenance = new Provenance(allowance);
     const item = resolver.rewrite(written, isCallers, (text) => {
       provenance.add(text);
       return text.value;
     });
-    provenance.add(authored(toText(fromPlain(written))));
+    const plain = fromPlain(written);
+    if (provenance.dataReads > 0) for (const member of membersOf(plain)) provenance.add(authored(toText(member)));
     return { value: fromPlain(item), provenance };
   });
 }
 
+function membersOf(item: Value): readonly Value[] {
+  if (isMap(item)) return [...item].flat();
+  return isList(item) ? item : [item];
+}
+
 export function itemVariables({ value: item, provenance }: ItemValue): Variables {
-  const variableOf = (value: Value): string | Draft =>
-    provenance ? new Draft(provenance.trace(toText(value))) : toText(value);
-  const variables: Variables = new Map([["item", variableOf(item)]]);
-  if (isMap(item)) for (const [key, value] of item) variables.set(`item.${key}`, variableOf(value));
+  const draftOf = (value: Value): Draft =>
+    new Draft((expand) => expand(provenance?.trace(toText(value)) ?? asData(toText(value))));
+  const variables: Variables = new Map([["item", draftOf(item)]]);
+  if (isMap(item)) for (const [key, value] of item) variables.set(`item.${key}`, draftOf(value));
   return variables;
 }
 
@@ -64,7 +86,7 @@ function labelOf(item: Value): string {
 }
 
 function parseItems(text: string, { allowance }: Scope): readonly Value[] {
-  return prefixError(
+  const values = prefixError(
     `withParam value could not be parsed as a JSON list: ${shorten(text.trim(), ROOM_FOR_CAUSE)}`,
     () => {
       const items = parseJson(text, new Budget(allowance));
@@ -72,9 +94,16 @@ function parseItems(text: string, { allowance }: Scope): readonly Value[] {
       throw new TemplateError(`found a value of type ${typeName(items)}`);
     },
   );
+  // Only an escape can bring such a character into an item.
+  if (!/\\u(?:0000|d[89a-f])/i.test(text)) return values;
+  for (const member of values.flatMap(membersOf).filter((each) => typeof each === "string")) {
+    const flaw = flawInText(member);
+    if (flaw !== undefined) throw new TemplateError(`withParam: ${excerpt(member)} cannot be used: ${flaw}`);
+  }
+  return values;
 }
 
-function sequenceItems(sequence: NonNullable<Step["withSequence"]>, scope: Scope): string[] {
+function sequenceItems(sequence: NonNullable<Step["withSequence"]>, format: string, scope: Scope): string[] {
   const read = (field: "start" | "end" | "count"): number | undefined => {
     const value = sequence[field];
     return value === undefined ? undefined : resolveInteger(`withSequence.${field}`, value, scope);
@@ -86,7 +115,6 @@ function sequenceItems(sequence: NonNullable<Step["withSequence"]>, scope: Scope
   if (end === undefined) throw new TemplateError("neither end nor count was specified in withSequence");
   const length = Math.abs(end - start) + 1;
   checkCount(length);
-  const format = resolveFully(sequence.format ?? "%d", scope);
   return Array.from({ length }, (_, index) => {
     const item = sprintf(format, BigInt(start + (end < start ? -index : index)));
     scope.allowance?.spend(STEPS_PER_ITEM + format.length + item.length / CHARACTERS_PER_STEP);

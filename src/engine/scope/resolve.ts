@@ -1,8 +1,9 @@
 // Putting values in place of tags, and reading typed settings from the result. That may hold data, so it must never
 // be resolved again.
+import { sourceIn, WHEN } from "../../expression/quoting.ts";
 import type { IsRequired, Scope } from "../../expression/scope.ts";
 import { type Render, Resolver, substitute } from "../../expression/tags.ts";
-import { authored, sourceIn, WHEN } from "../../expression/text.ts";
+import { authored, type Text } from "../../expression/text.ts";
 import { toText, type Value } from "../../expression/value.ts";
 import { TemplateError } from "../../model/errors.ts";
 import { WORKFLOW_VARIABLE } from "../../model/manifest/rules/tags.ts";
@@ -26,8 +27,13 @@ export function resolveKnown<T>(data: T, scope: Scope): T {
   return substitute(data, scope, () => false);
 }
 
+/** Keeps what is known of where each part came from. */
+export function resolveText(text: string, scope: Scope): Text {
+  return new Resolver(scope).expand(authored(text), isOurs);
+}
+
 export function resolveCondition(when: string, scope: Scope): string {
-  return resolveFully(when, scope, (text) => sourceIn(WHEN, text));
+  return resolveFully(when, scope, (text, _, budget) => sourceIn(WHEN, text, budget));
 }
 
 export function resolveInteger(field: string, value: string | number, scope: Scope): number {

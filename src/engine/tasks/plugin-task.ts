@@ -1,4 +1,5 @@
 // One attempt that a plugin does. Its node holds all that `abort` and `finalize` need, so neither depends on the spec.
+import { flawInText } from "../../expression/text.ts";
 import type { ActionError } from "../../model/effects.ts";
 import { TemplateError } from "../../model/errors.ts";
 import {
@@ -15,11 +16,11 @@ import { type StoredParameter, withheld, WITHHELD_RESULT } from "../../model/run
 import { errored, failed, type Failure, stoppedFailure } from "../../model/run/verdict.ts";
 import { Cancellation, type Cause } from "../context/cancellation.ts";
 import type { Invocation } from "../context/frame.ts";
+import { refusedOutput } from "../scope/choices.ts";
 import { resolveFully } from "../scope/resolve.ts";
 import type { Reply } from "../state/lookups.ts";
 import type { RunState } from "../state/run-state.ts";
 import type { WorkItem } from "../state/work-queue.ts";
-import { flawInText } from "./pod/outputs.ts";
 import { type PhaseInfo, runTask, type Task, type TaskKind, TIMED_OUT, timeLimitOf } from "./task.ts";
 
 const DEFAULT_RECHECK_MS = 5000;
@@ -170,13 +171,12 @@ function fieldsOfFirstCall({ frame, template, scope }: Invocation, node: NodeSta
 function endOf(answer: Exclude<PluginAnswer, { phase: "Running" }>, { template, scope }: Invocation): PhaseInfo {
   const { message, result, fault = "User", retryable = true } = answer;
   const given = new Map(Object.entries(answer.parameters ?? {}));
-  const declared = resolveFully(template.outputs?.parameters ?? [], scope).map(
-    ({ name, value, valueFrom, globalName }) => ({
-      name,
-      value: given.get(name) ?? value ?? valueFrom?.default,
-      globalName,
-    }),
-  );
+  const written = resolveFully(template.outputs?.parameters ?? [], scope);
+  const declared = written.map(({ name, value, valueFrom, globalName }) => ({
+    name,
+    value: given.get(name) ?? value ?? valueFrom?.default,
+    globalName,
+  }));
   for (const { name } of declared) given.delete(name);
   const parameters = [...declared, ...Array.from(given, ([name, value]) => ({ name, value }))];
   const outputs = outputsOf(result, parameters);
@@ -186,6 +186,8 @@ function endOf(answer: Exclude<PluginAnswer, { phase: "Running" }>, { template, 
       outputs,
     };
   }
+  const refused = written.flatMap((output, index) => refusedOutput(output, declared[index]?.value) ?? []);
+  if (refused[0]) return refused[0];
   const missing = declared.find(({ value }) => value === undefined);
   if (!missing) return { phase: "Succeeded", message, outputs };
   return errored(`outputs.parameters.${missing.name}: the plugin gave no value`, {

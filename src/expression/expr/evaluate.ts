@@ -9,6 +9,7 @@ import {
   STEPS_PER_SOURCE_CHARACTER,
 } from "../limits.ts";
 import type { Scope } from "../scope.ts";
+import { authored, type Provenance } from "../text.ts";
 import { Instant } from "../time/instant.ts";
 import { isList, isMap, typeName, type Value } from "../value.ts";
 import { keyOf, memberOf, sliceOf } from "./access.ts";
@@ -25,17 +26,19 @@ const LOCALS_PER_STEP = 16;
 /**
  * An unknown name is an error, or nil where `??`, `?.`, `in` or a comparison with nil guards it. One that is not
  * `isRequired` throws NotYetKnownError even there, since the guard would hide a value that is known later.
+ * `provenance` is told of the strings that are computed without data, and of those that are joined.
  */
 export function evaluateExpression(
   source: string,
   scope: Scope,
   isRequired: (name: string) => boolean = () => true,
+  provenance?: Provenance,
 ): Value {
   scope.allowance?.spend(source.length * STEPS_PER_SOURCE_CHARACTER);
   const program = parseExpression(source);
   const unknownCall = describeUnknownCall(program);
   if (unknownCall !== undefined) throw new ExpressionError(unknownCall);
-  const evaluation = new Evaluation(scope, isRequired);
+  const evaluation = new Evaluation(scope, isRequired, provenance);
   const result = evaluation.evaluate(program.root, undefined);
   payForResult(result, evaluation.budget, 0);
   return typeof result === "string" ? detached(result) : result;
@@ -83,9 +86,13 @@ class Evaluation implements Context {
   readonly budget: Budget;
   readonly scope: Scope;
   readonly #isRequired: (name: string) => boolean;
+  readonly #provenance: Provenance | undefined;
   #depth = 0;
+  /** A predicate runs too often for each of its strings to be remembered. */
+  #openPredicates = 0;
 
-  constructor(scope: Scope, isRequired: (name: string) => boolean) {
+  constructor(scope: Scope, isRequired: (name: string) => boolean, provenance: Provenance | undefined) {
+    this.#provenance = provenance;
     this.budget = new Budget(scope.allowance);
     this.scope = scope;
     this.#isRequired = isRequired;
@@ -94,8 +101,13 @@ class Evaluation implements Context {
   evaluate(node: Node, locals: Locals, isGuarded = false): Value {
     this.budget.spend(1);
     checkNesting(++this.#depth);
+    const provenance = this.#provenance;
+    const dataReads = provenance?.dataReads;
     const value = this.#compute(node, locals, isGuarded);
     this.#depth--;
+    if (typeof value === "string" && provenance && provenance.dataReads === dataReads) {
+      if (this.#openPredicates === 0 || node.kind === "literal") provenance.add(authored(value));
+    }
     return value;
   }
 
@@ -120,6 +132,8 @@ class Evaluation implements Context {
         for (; local && local.name !== node.name; passed++) local = local.outer;
         this.budget.spend(((passed + 1) * node.name.length) / LOCALS_PER_STEP);
         if (!local) throw new ExpressionError(`${node.name} is known only inside reduce()`);
+        // It may hold any data that was read before.
+        if (this.#provenance?.dataReads) this.#provenance.dataReads++;
         return local.value;
       }
       case "name":
@@ -158,7 +172,11 @@ class Evaluation implements Context {
     if (operator === "in") return this.#isIn(this.evaluate(left, locals), right, locals);
     const testsNil = (operator === "==" || operator === "!=") && (isNil(left) || isNil(right));
     const leftValue = this.evaluate(left, locals, testsNil);
-    return applyBinary(operator, leftValue, this.evaluate(right, locals, testsNil), this.budget);
+    const rightValue = this.evaluate(right, locals, testsNil);
+    const value = applyBinary(operator, leftValue, rightValue, this.budget);
+    const isJoin = operator === "+" && typeof leftValue === "string" && typeof rightValue === "string";
+    if (isJoin && this.#openPredicates === 0) this.#provenance?.addJoined(leftValue, rightValue);
+    return value;
   }
 
   /** `'a' in tasks` asks for `tasks.a`, and not for all of `tasks`. */
@@ -181,7 +199,10 @@ class Evaluation implements Context {
     return (element, index, accumulator) => {
       const base = accumulator === undefined ? outer : { name: "#acc", value: accumulator, outer };
       const indexed = { name: "#index", value: BigInt(index), outer: base };
-      return this.evaluate(node.body, { name: "#", value: element, outer: indexed });
+      this.#openPredicates++;
+      const value = this.evaluate(node.body, { name: "#", value: element, outer: indexed });
+      this.#openPredicates--;
+      return value;
     };
   }
 
@@ -215,10 +236,13 @@ class Evaluation implements Context {
 
   #follow(start: Value, links: readonly Link[], locals: Locals): Value {
     const evaluate = (node: Node): Value => this.evaluate(node, locals);
+    // A key that was computed from data may be a literal by now, and must not pass for the author's.
+    const keyAt = (node: Node): Value => (node.kind === "literal" ? node.value : evaluate(node));
     let value = start;
     for (const link of links) {
+      this.budget.spend(1);
       if (value === null && link.isOptional) return null;
-      if (link.kind === "member") value = memberOf(value, evaluate(link.key), this.budget);
+      if (link.kind === "member") value = memberOf(value, keyAt(link.key), this.budget);
       else if (link.kind === "method") value = callMethod(value, link.name, link.args.map(evaluate), this);
       else value = sliceOf(value, link.from && evaluate(link.from), link.to && evaluate(link.to), this.budget);
     }

@@ -24,6 +24,9 @@ export function isResubmitted({ metadata }: StoredRun): boolean {
 /** The condition of a run in which the engine has reset steps that whoever retried it had kept. */
 export const STEPS_REPEATED = "StepsRepeated";
 
+/** The condition of a run whose claims were made anew, and so lack what its steps had written. */
+export const CLAIMS_REPLACED = "ClaimsReplaced";
+
 export function whyStepsAreRepeated(status: RunStatus | undefined): string | undefined {
   return runConditionOf(status, STEPS_REPEATED)?.message;
 }

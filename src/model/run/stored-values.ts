@@ -9,8 +9,12 @@ export type StoredParameter = NonNullable<NodeValues["parameters"]>[number];
 /** The output parameter that stands for a result which is withheld. */
 export const WITHHELD_RESULT = `${HELPER_PREFIX}result`;
 
+/** An input of a handler's node that says which withheld output the handler had to do without. */
+export const WITHHELD_INPUT = `${HELPER_PREFIX}withheld`;
+
 const WITHHELD = "withheld";
 const DATA = "data ";
+const STAND_IN = "stand-in";
 
 /** An output that was written and cannot be passed on whole. `why` is for people, and completes "it ...". */
 export function withheld(name: string, why: string, globalName?: string): StoredParameter {
@@ -23,16 +27,26 @@ export function whyWithheld({ value, valueFrom, description }: StoredParameter):
 }
 
 /** An input, with the positions of the data in it, so that a replay does not take that for the author's text. */
-export function storedInput(name: string, { value, data }: Text): StoredParameter {
-  if (data.length === 0) return { name, value };
-  return { name, value, valueFrom: { event: DATA + data.map((span) => span.join("-")).join(" ") } };
+export function storedInput(name: string, { value, data, hasStandIn }: Text): StoredParameter {
+  const marks = [...data.map((span) => span.join("-")), ...(hasStandIn ? [STAND_IN] : [])];
+  return marks.length === 0 ? { name, value } : { name, value, valueFrom: { event: DATA + marks.join(" ") } };
 }
 
 export function inputText({ value = "", valueFrom }: StoredParameter): Text {
   const mark = valueFrom?.["event"];
   if (typeof mark !== "string" || !mark.startsWith(DATA)) return authored(value);
   const data = Array.from(mark.matchAll(/(\d+)-(\d+)/g), ([, start, end]): Span => [Number(start), Number(end)]);
-  return { value, data };
+  return { value, data, hasStandIn: mark.endsWith(STAND_IN) };
+}
+
+export function withheldInput(inputs: NodeValues | undefined): string | undefined {
+  const found = inputs?.parameters?.find(({ name }) => name === WITHHELD_INPUT);
+  return found && whyWithheld(found);
+}
+
+export function withWithheldInput(inputs: NodeValues | undefined, message: string): NodeValues | undefined {
+  if (withheldInput(inputs) !== undefined) return inputs;
+  return { ...inputs, parameters: [...(inputs?.parameters ?? []), withheld(WITHHELD_INPUT, message)] };
 }
 
 export const LOG_TAIL_ARTIFACT = "main-log-tail";

@@ -3,6 +3,8 @@ import { excerpt } from "../../errors.ts";
 import { parseJson, toJson } from "../../json.ts";
 import type { Budget } from "../../limits.ts";
 import { display } from "../../printf.ts";
+import { WithheldError } from "../../scope.ts";
+import { NOT_UTF8 } from "../../text.ts";
 import { Duration } from "../../time/duration.ts";
 import { isNumber, typeName, type Value } from "../../value.ts";
 import { truncate, wrap } from "../operators.ts";
@@ -55,8 +57,14 @@ export const fromJson = define([text], (json, { budget }) => readJson(json, budg
 /** Text that is worked on a byte at a time, of which a character may have three. */
 export const bytes = textAt(1 / 2, 40);
 
+/** An encoder would replace half of a surrogate pair. */
+export function utf8Of(plain: string): Uint8Array {
+  if (/\p{Surrogate}/u.test(plain)) throw new WithheldError(`${excerpt(plain)} cannot be encoded: ${NOT_UTF8}`);
+  return utf8ToBytes(plain);
+}
+
 export const toBase64 = define([bytes], (plain) =>
-  btoa(new TextDecoder("utf-16le").decode(new Uint16Array(utf8ToBytes(plain)))),
+  btoa(new TextDecoder("utf-16le").decode(new Uint16Array(utf8Of(plain)))),
 );
 
 export const fromBase64 = define([bytes], (encoded) => {
@@ -65,9 +73,12 @@ export const fromBase64 = define([bytes], (encoded) => {
     throw new ArgumentError("the text is not valid base64");
   }
   const binary = atob(compact);
-  return new TextDecoder("utf-8", { ignoreBOM: true }).decode(
-    new Uint8Array(binary.length).map((_, at) => binary.charCodeAt(at)),
-  );
+  const decoded = new Uint8Array(binary.length).map((_, at) => binary.charCodeAt(at));
+  try {
+    return new TextDecoder("utf-8", { ignoreBOM: true, fatal: true }).decode(decoded);
+  } catch {
+    throw new WithheldError(`${excerpt(encoded)} cannot be decoded: ${NOT_UTF8}. Decode it in the step that needs it`);
+  }
 });
 
 export const CONVERSION_FUNCTIONS: Library = {

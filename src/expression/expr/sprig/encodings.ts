@@ -1,14 +1,14 @@
 import { sha1 } from "@noble/hashes/legacy";
 import { sha256, sha512 } from "@noble/hashes/sha2";
-import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils";
+import { bytesToHex } from "@noble/hashes/utils";
 import { attempt, ExpressionError, LimitError } from "../../errors.ts";
-import { bytes, fromBase64, fromJson, jsonWriter, toBase64 } from "../functions/conversions.ts";
+import { bytes, fromBase64, fromJson, jsonWriter, toBase64, utf8Of } from "../functions/conversions.ts";
 import { type Callable, define, type Library, text } from "../signature.ts";
 
 const STEPS_PER_ERROR = 200;
 
 function digest(hash: (input: Uint8Array) => Uint8Array): Callable {
-  return define([bytes], (plain) => bytesToHex(hash(utf8ToBytes(plain))));
+  return define([bytes], (plain) => bytesToHex(hash(utf8Of(plain))));
 }
 
 export const SPRIG_ENCODINGS: Library = {
