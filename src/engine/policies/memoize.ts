@@ -2,7 +2,14 @@
 import * as z from "zod";
 import { formatTime } from "../../expression/time.ts";
 import { TemplateError } from "../../model/errors.ts";
-import { hasEnded, type NodeStatus, type NodeValues, valuesSchema } from "../../model/run/stored-run.ts";
+import { CLAIMS_REPLACED } from "../../model/run/generation.ts";
+import {
+  hasEnded,
+  type NodeStatus,
+  type NodeValues,
+  runConditionOf,
+  valuesSchema,
+} from "../../model/run/stored-run.ts";
 import { verdictOf } from "../../model/run/verdict.ts";
 import { timeOf } from "../../model/time.ts";
 import { parseJsonAs } from "../../util/json.ts";
@@ -107,6 +114,8 @@ function lookUp({ frame: { run }, template, scope, wantsResult }: Invocation, fi
   if (!KEY.test(key)) throw new TemplateError(`invalid cache key: ${key}`);
   const cacheName = cache?.configMap?.name ?? "";
   const maxAgeMs = maxAge ? durationMsOf("memoize.maxAge", maxAge) : Infinity;
+  // A hit would not put back what the step had written to a claim.
+  if (runConditionOf(run.record.status, CLAIMS_REPLACED)) return { key, cacheName, entry: undefined };
   const entry = readEntry(cacheName, key, configMapsIn(cacheNamespace(run), find));
   // Standard output is captured only when a caller mentions it, which the entry's caller may not have done.
   const lacksResult = wantsResult && nodeTypeOf(template) === "Pod" && entry?.outputs?.result === undefined;

@@ -15,7 +15,7 @@ import {
   type NodeType,
   type NodeValues,
 } from "../../model/run/stored-run.ts";
-import { type StoredParameter, whyWithheld, withheld } from "../../model/run/stored-values.ts";
+import { type StoredParameter, whyWithheld, withheld, withheldInput } from "../../model/run/stored-values.ts";
 import { fnv1a } from "../../util/hash.ts";
 import { timeOf } from "../../model/time.ts";
 import { assignChanges, type RunRecord } from "./record.ts";
@@ -183,7 +183,8 @@ export class NodeTable {
 
   end(node: NodeStatus, within: Lineage | undefined, ending: Ending, finishedAt: number = this.#now()): void {
     if (hasEnded(node)) return;
-    const { phase, message, outputs } = ending;
+    const lack = node.nodeFlag?.hooked && ending.phase === "Succeeded" ? withheldInput(node.inputs) : undefined;
+    const { phase, message, outputs }: Ending = lack ? { ...ending, phase: "Error", message: lack } : ending;
     this.update(node, { phase, message, outputs, finishedAt: formatTime(finishedAt) });
     if (node.synchronizationStatus) this.update(node, { synchronizationStatus: undefined });
     this.account(node, within);

@@ -1,4 +1,5 @@
 // From what a pod's containers wrote and uploaded to its node's outputs.
+import { flawInText, NOT_UTF8 } from "../../../expression/text.ts";
 import { type Capture, type CapturedFile, MAX_FILE_BYTES, MAX_RESULT_BYTES } from "../../../model/children/capture.ts";
 import type { Pod } from "../../../model/children/child.ts";
 import { recordedLocation } from "../../../model/children/repository.ts";
@@ -10,9 +11,8 @@ import { whyBodyIsWithheld } from "../../../model/run/messages.ts";
 import type { NodeValues, StoredArtifact } from "../../../model/run/stored-run.ts";
 import { type StoredParameter, whyWithheld, withheld, WITHHELD_RESULT } from "../../../model/run/stored-values.ts";
 import { errored, type Failure } from "../../../model/run/verdict.ts";
+import { refusedOutput } from "../../scope/choices.ts";
 import type { PodPlan } from "./plan.ts";
-
-const NOT_UTF8 = "it is not UTF-8 text";
 
 export interface PodOutputs {
   readonly outputs: NodeValues;
@@ -33,7 +33,9 @@ export function outputsOf(plan: PodPlan, exitCode: number, capture: Capture | un
     const flaw = file && flawOf(file, MAX_FILE_BYTES);
     if (flaw !== undefined) return withheld(name, flaw, globalName);
     const value = valueOf(parameter, file);
-    if (value !== undefined) return { name, value, globalName };
+    const refused = refusedOutput(parameter, value);
+    if (value !== undefined && !refused) return { name, value, globalName };
+    failure ??= refused;
     failure ??= file
       ? errored(`outputs.parameters.${name}: ${path} cannot be read, and there is no default`, {
           fault: "User",
@@ -62,11 +64,6 @@ function flawOf(output: CapturedFile, maxBytes: number): string | undefined {
   if ("content" in output) return flawInText(output.content);
   if (output.problem === "too-large") return `it is over the limit of ${maxBytes} bytes`;
   return output.problem === "not-utf8" ? NOT_UTF8 : undefined;
-}
-
-export function flawInText(text: string): string | undefined {
-  if (text.includes("\0")) return "it holds a NUL byte, which no argument or variable can carry";
-  return /\p{Surrogate}/u.test(text) ? NOT_UTF8 : undefined;
 }
 
 /** The step has done its work all the same. It is whoever reads such an output that fails. */
