@@ -143,3 +143,22 @@ it.each<[string, Fate]>([
   await world.finish();
   expect([world.run.phase, world.started]).toEqual(["Succeeded", ["run[0].kept", "run[1].cut", "run[2].last"]]);
 });
+
+it("a compressed run stays readable if the write that takes back its steps has to be repeated", async () => {
+  const world = new Scenario({ config: { compression: { minNodes: 1 } } });
+  const steps = [
+    shell("one", "exit 0", MOUNTS_CLAIM),
+    shell("two", "exit 0", MOUNTS_CLAIM),
+    shell("bad", "exit 1", MOUNTS_CLAIM),
+  ];
+  const volumeClaimGC = { strategy: "OnWorkflowCompletion" };
+  world.submit(inSequence(...steps), { volumeClaimTemplates: [claim("work")], volumeClaimGC });
+  await world.finish();
+  world.failNext({ kind: "Workflow", verb: "update" }, { lands: "never", hears: "reset" });
+
+  retry(world, world.run.object, "argo");
+
+  await world.finish();
+  const once = ["run[0].one", "run[1].two", "run[2].bad"];
+  expect([world.run.phase, world.started]).toEqual(["Failed", [...once, ...once]]);
+});

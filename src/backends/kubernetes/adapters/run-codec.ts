@@ -104,7 +104,9 @@ export class RunEncoder {
   #statusOf(status: RunStatus, changedNodeIds: Iterable<string>): RunStatus {
     const { nodes, ...others } = status;
     if (nodes === undefined) return status;
-    if (this.#packer?.nodes === nodes) this.#packer.noteChanges(changedNodeIds);
+    const changed = [...changedNodeIds];
+    // A packer cannot remove a node, and a write that is repeated names the removed ones again.
+    if (this.#packer?.nodes === nodes && changed.every((id) => id in nodes)) this.#packer.noteChanges(changed);
     else this.#packer = new NodePacker(nodes);
     const { minNodes, minBytes } = this.#compression;
     if (this.#packer.size < minNodes && Buffer.byteLength(JSON.stringify(nodes)) < minBytes) return status;
