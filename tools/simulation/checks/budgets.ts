@@ -76,11 +76,12 @@ function* problemsWith(run: RunRecord, attempts: Attempt[]): Iterable<Problem> {
 
   const last = attempts.at(-1);
   if (last === undefined || !isFinal(last.node)) return;
+  const { step } = attemptOf(last.node.name);
   const cutShort: Excuses = {
-    "open when its run broke": run.cutOff.has(last.node.name) || run.cutOff.has(attemptOf(last.node.name).step),
+    "open when its run broke": run.cutOff.has(last.node.name) || run.cutOff.has(step),
     "run stopped": run.wasStopped,
     "run past its deadline": isPastDeadline(run),
-    "daemon dismissed": template?.daemon && last.node.phase === "Succeeded",
+    "daemon dismissed": template?.daemon && run.view.nodes.get(step)?.phase === "Succeeded",
     "run deleted": run.deletedBy !== undefined,
   };
   for (const attempt of attempts) {

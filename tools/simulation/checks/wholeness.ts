@@ -96,9 +96,11 @@ function* missingFrom({ nodes }: RunView, parentName: string, call: CallView): I
 function isWholeJoin(evidence: Evidence, run: RunRecord, list: string, count: number): boolean {
   const values: string[] = list.match(/\d+/g) ?? [];
   if (values.length !== count) return false;
-  const cached = [...run.view.nodes.values()].flatMap((node) =>
-    node.memoizationStatus?.hit ? (node.outputs?.result ?? []) : [],
-  );
+  const hits = [...run.view.nodes.values()].filter(({ memoizationStatus }) => memoizationStatus?.hit);
+  const cached = hits.flatMap(({ outputs }) => [
+    outputs?.result,
+    ...(outputs?.parameters ?? []).map(({ value }) => value),
+  ]);
   const own = values.filter((value) => !cached.includes(value));
   const producers = evidence.podsOf(run.uid).filter((record) => own.includes(String(mainOf(record)?.pid)));
   return producers.length === own.length;
