@@ -10,7 +10,13 @@ function modules(...paths: string[]): string[] {
 }
 
 const MAIN = modules("cli/main.ts");
-const RUN = modules("cli/commands/run.ts", "backends/local/runtimes/host/host.ts");
+const RUN = modules(
+  "cli/commands/start.ts",
+  "service/starting.ts",
+  "backends/local/backend.ts",
+  "backends/local/attach.ts",
+  "backends/local/runtimes/host/host.ts",
+);
 const TRANSFERS = modules("executor/transfers/fetch.ts", "executor/transfers/save.ts");
 const TASKS = modules("executor/tasks/in-pod.ts");
 

@@ -26,14 +26,14 @@ const LAYERS: Readonly<Record<string, Layers>> = {
     executor: [...MODEL, "kube", "locations"],
     backends: BENEATH_BACKENDS,
     views: [...MODEL, "engine"],
-    service: [...BENEATH_BACKENDS, "backends", "views"],
-    server: [...MODEL, "views", "service"],
+    service: [...MODEL, "engine", "reconciler", "backends", "views"],
+    server: ["util", "model", "views", "service"],
     web: ["util", "type model", "views", "type server"],
     // The command is also the entry point of our own image, in which it runs the executor.
     cli: [...MODEL, "views", "service", "server", "executor"],
-    library: [...MODEL, "views", "service"],
+    library: ["util", "model", "service"],
   },
-  "src/backends": { kubernetes: [], local: [] },
+  "src/backends": { "backend.ts": [], kubernetes: ["type backend.ts"], local: ["type backend.ts"] },
   "src/engine": inOrder(
     "state",
     "scope",

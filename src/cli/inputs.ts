@@ -9,7 +9,7 @@ import { parameterValue } from "../model/manifest/schema/parameters.ts";
 import { UsageError } from "../model/service-errors.ts";
 import type { ParameterOptions, WorkflowOptions } from "./options.ts";
 import { checkStandardInputOnce, readSource } from "./sources.ts";
-import { printRemark } from "./terminal/remarks.ts";
+import { printRemark } from "./terminal/feedback.ts";
 
 interface Parameters {
   readonly parameters: Map<string, string>;
@@ -17,7 +17,7 @@ interface Parameters {
 }
 
 /** Throws if any diagnostic is an error. Otherwise it prints them, as the warnings that they are. */
-export function acceptDiagnostics(diagnostics: readonly Diagnostic[]): void {
+function acceptDiagnostics(diagnostics: readonly Diagnostic[]): void {
   accept(diagnostics, printRemark);
 }
 
@@ -65,9 +65,9 @@ export async function readParameters(options: ParameterOptions): Promise<Map<str
 export async function readInput(
   files: readonly string[],
   options: WorkflowOptions,
-): Promise<{ documents: SourceDocument[]; overrides: Overrides }> {
+): Promise<{ documents: SourceDocument[] | undefined; where: string; overrides: Overrides }> {
   checkStandardInputOnce([...files, options.parameterFile]);
   const { entrypoint, name, generateName } = options;
   const overrides = { ...(await readParametersAndFile(options)), entrypoint, name, generateName };
-  return { documents: await readFiles(files), overrides };
+  return { documents: files.length > 0 ? await readFiles(files) : undefined, where: files.join(", "), overrides };
 }

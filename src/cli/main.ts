@@ -1,7 +1,7 @@
 import { CommanderError } from "commander";
-import { InvalidInputError, UnavailableError, UsageError } from "../model/service-errors.ts";
+import { InvalidInputError, UnavailableError } from "../model/service-errors.ts";
 import { messageOf } from "../util/errors.ts";
-import { EXIT } from "./exit.ts";
+import { EXIT, exitStatusOf } from "./exit.ts";
 import { createProgram } from "./program.ts";
 import { heedSignalsAsPid1 } from "./signals.ts";
 import { stderr, stdout } from "./terminal/terminal.ts";
@@ -12,9 +12,9 @@ function reportFailure(error: unknown): number {
   if (error instanceof InvalidInputError) stderr.line(error.message);
   else stderr.write(`${stderr.paint("error:", "red")} ${stderr.paint(messageOf(error))}\n`);
 
-  if (error instanceof UsageError) return EXIT.usage;
-  if (error instanceof Error && process.env["WAKELESS_DEBUG"]) stderr.line(error.stack ?? "");
-  return EXIT.unavailable;
+  const status = exitStatusOf(error);
+  if (status !== EXIT.usage && error instanceof Error && process.env["WAKELESS_DEBUG"]) stderr.line(error.stack ?? "");
+  return status;
 }
 
 // Such a failure is a bug. Exiting kills a local run's steps, and the next command cleans up after it.

@@ -1,6 +1,9 @@
 // The flags of each command, as commander hands them over. declarations/ declares them.
-import type { RuntimeChoice } from "../backends/local/runtimes/runtime.ts";
+import type { RuleName } from "../model/audit.ts";
 import type { LabelSelector } from "../model/manifest/schema/kubernetes.ts";
+import type { ControllerOptions, InstallOptions, UninstallOptions } from "../service/admin-service.ts";
+import type { RuntimeChoice } from "../service/local.ts";
+import type { Caller, ClusterCaller } from "../service/run-service.ts";
 
 export type OutputFormat = "json" | "yaml";
 
@@ -118,6 +121,52 @@ export interface RetryOptions extends AgainOptions {
   readonly nodeFieldSelector?: string;
 }
 
-export function meansCluster({ kube, kubeconfig, context, namespace, instanceId }: ClusterOptions): boolean {
-  return [kube, kubeconfig, context, namespace, instanceId].some((value) => value !== undefined);
+export function meansCluster({
+  kube,
+  kubeconfig,
+  context,
+  namespace,
+  allNamespaces,
+  instanceId,
+}: ReadingOptions): boolean {
+  return [kube, kubeconfig, context, namespace, allNamespaces, instanceId].some((value) => value !== undefined);
+}
+
+export interface AuditFlags extends ClusterOptions {
+  readonly allNamespaces?: boolean;
+  readonly selector?: string;
+  /** In milliseconds. */
+  readonly minAge: number;
+  readonly rule?: readonly RuleName[];
+  readonly match?: string;
+  readonly output?: OutputFormat;
+  readonly fix?: boolean;
+  readonly yes?: boolean;
+  readonly max: number;
+  readonly backupDir?: string;
+}
+
+/** `config` is the path of a file. */
+export type InstallFlags = Omit<InstallOptions, "config"> & { readonly config?: string; readonly dryRun?: boolean };
+
+export type UninstallFlags = Omit<UninstallOptions, "interruption">;
+
+export interface ControllerFlags extends Omit<ControllerOptions, "log" | "interruption"> {
+  readonly config?: string;
+  readonly leaderElect: "true" | "false";
+  readonly logLevel: "info" | "warn" | "error";
+}
+
+export function clusterCallerOf({
+  kubeconfig,
+  context,
+  namespace,
+  allNamespaces,
+  instanceId,
+}: ReadingOptions): ClusterCaller {
+  return { backend: "kubernetes", kubeconfig, context, namespace, allNamespaces, instanceId };
+}
+
+export function callerOf(options: ReadingOptions): Caller {
+  return meansCluster(options) ? clusterCallerOf(options) : { backend: "local" };
 }

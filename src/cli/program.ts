@@ -1,19 +1,16 @@
 // The command line: its groups of commands, and what its help ends with.
 import packageJson from "../../package.json" with { type: "json" };
 import { Command } from "commander";
-import { findHome } from "../backends/local/home.ts";
-import { keepHouse } from "../backends/local/housekeeping.ts";
 import { declareAgent } from "./declarations/agent.ts";
 import { declareAids } from "./declarations/aids.ts";
 import { declareAudit } from "./declarations/audit.ts";
 import { declareChanges } from "./declarations/changing.ts";
+import type { Perform } from "./declarations/flags.ts";
 import { declareOperating } from "./declarations/operating.ts";
-import { declareReading } from "./declarations/reading.ts";
-import type { Perform } from "./declarations/shared.ts";
+import { declareReading, declareUi } from "./declarations/reading.ts";
 import { declareLint, declareRun, declareSubmit } from "./declarations/starting.ts";
-import { declareUi } from "./declarations/ui.ts";
 import { meansCluster, type ReadingOptions } from "./options.ts";
-import { printRemark } from "./terminal/remarks.ts";
+import { FEEDBACK } from "./terminal/feedback.ts";
 
 const FOOTER = `
 Exit status:
@@ -34,12 +31,13 @@ export function createProgram(perform: Perform): Command {
 
   // Only a command that concerns local runs may change anything in their home.
   const locally: Perform = async (work) => {
-    await keepHouse(findHome(), printRemark);
+    const { RunService } = await import("../service/run-service.ts");
+    await new RunService({ backend: "local" }, FEEDBACK).keepHouse();
     await perform(work);
   };
   let options: ReadingOptions = {};
   program.hook("preAction", (_, command) => void (options = command.opts()));
-  const anywhere: Perform = (work) => (options.allNamespaces || meansCluster(options) ? perform : locally)(work);
+  const anywhere: Perform = (work) => (meansCluster(options) ? perform : locally)(work);
 
   program.commandsGroup("Start here:").helpCommand("help [command]", "show a command's flags and examples");
   declareRun(program, locally);

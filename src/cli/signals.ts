@@ -38,17 +38,20 @@ export function onInterruptions(react: (count: number) => void): Interruptions {
   return { exitStatus: () => exitStatus, end: () => void (hasEnded = true) };
 }
 
-/** The first SIGINT or SIGTERM aborts, with its name as the reason, so that work can wind down before the exit. */
-export function abortOnSignal(): { signal: AbortSignal; exitStatus: () => number } {
+/** From `listen` on, the first SIGINT or SIGTERM aborts, with its name as the reason, so that work can wind down. */
+export function abortOnSignal(): { listen: () => AbortSignal; exitStatus: () => number } {
   const interruption = new AbortController();
   let exitStatus = 0;
-  for (const signal of ["SIGINT", "SIGTERM"] as const) {
-    process.on(signal, () => {
-      exitStatus ||= statusAfter(signal);
-      interruption.abort(signal);
-    });
-  }
-  return { signal: interruption.signal, exitStatus: () => exitStatus };
+  const listen = (): AbortSignal => {
+    for (const signal of ["SIGINT", "SIGTERM"] as const) {
+      process.on(signal, () => {
+        exitStatus ||= statusAfter(signal);
+        interruption.abort(signal);
+      });
+    }
+    return interruption.signal;
+  };
+  return { listen, exitStatus: () => exitStatus };
 }
 
 /** The kernel drops a signal for PID 1 unless it has a handler, so a container that is still starting would not stop. */

@@ -14,7 +14,7 @@ export type {
 
 /** Checks manifests offline, as one collection. They can run if no finding is an error. */
 export async function lint(manifests: Manifests): Promise<Finding[]> {
-  return (await import("./lint.ts")).lintManifests(manifests);
+  return (await import("./manifests.ts")).lintManifests(manifests);
 }
 
 /**

@@ -2,6 +2,7 @@
 import type { Remark } from "../model/feedback.ts";
 import type { Source } from "../model/input/documents.ts";
 import { isDataList, isDataMap } from "../model/manifest/data.ts";
+import { lintFiles } from "../model/manifest/lint/files.ts";
 import { UsageError } from "../model/service-errors.ts";
 import type { Finding, Manifests } from "./types.ts";
 
@@ -27,4 +28,9 @@ export function findingOf(remark: Remark): Finding {
   if (!("fileName" in remark) || index === undefined) return { severity, message };
   const { line = 1, column = 1 } = remark.position ?? {};
   return { severity, message, at: { manifest: Number(index), line, column } };
+}
+
+export function lintManifests(manifests: Manifests): Finding[] {
+  const files = sourcesOf(manifests).map((source) => ({ ...source, emptiness: "error" as const }));
+  return lintFiles(files).flatMap(({ diagnostics }) => diagnostics.map(findingOf));
 }

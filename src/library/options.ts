@@ -1,8 +1,8 @@
 // A JavaScript caller has no compiler, and a mistyped option must not be passed over.
 import * as z from "zod";
-import { RUNTIME_CHOICES } from "../backends/local/runtimes/runtime.ts";
 import { mapOf } from "../model/manifest/schema/map.ts";
 import { UsageError } from "../model/service-errors.ts";
+import { RUNTIME_CHOICES } from "../service/local.ts";
 
 const text = z.string().min(1).optional();
 const callback = z.custom((value) => typeof value === "function", "must be a function");

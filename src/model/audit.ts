@@ -108,3 +108,7 @@ export function matchesText({ rule, kind, namespace, name }: Finding, text: stri
 export function isRuleName(text: string): text is RuleName {
   return Object.hasOwn(RULES, text);
 }
+
+export function describeObject({ kind, namespace, name }: ObjectRef): string {
+  return `${kind} ${namespace === "" ? "" : `${namespace}/`}${name}`;
+}

@@ -1,6 +1,6 @@
 // The service prints nothing. What a person should know, short of an error, goes to callbacks of its caller.
 import type { Diagnostic } from "./manifest/diagnostic.ts";
-import { InvalidInputError } from "./service-errors.ts";
+import { InvalidInputError, UsageError } from "./service-errors.ts";
 
 /** A diagnostic, if it concerns a place in a file. */
 export type Remark = Diagnostic | { readonly severity: "notice" | "warning"; readonly message: string };
@@ -12,3 +12,18 @@ export function accept(diagnostics: readonly Diagnostic[], report: Report): void
   if (diagnostics.some(({ severity }) => severity === "error")) throw new InvalidInputError(diagnostics);
   for (const diagnostic of diagnostics) report(diagnostic);
 }
+
+export interface Feedback {
+  readonly report: Report;
+  /** A line about work under way. A `result` is what was asked for, and the rest is commentary. */
+  readonly say: (tone: "result" | "info" | "progress" | "caution", text: string) => void;
+  /** Rejects unless a person agrees. `withoutPerson` is the error where nobody can be asked. */
+  readonly confirm: (question: string, withoutPerson: string) => Promise<void>;
+}
+
+/** For a caller with nobody watching. */
+export const UNATTENDED: Feedback = {
+  report: () => {},
+  say: () => {},
+  confirm: (_, withoutPerson) => Promise.reject(new UsageError(withoutPerson)),
+};

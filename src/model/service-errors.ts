@@ -45,3 +45,13 @@ export class UnavailableError extends ServiceError {
     super(message, "ServiceUnavailable", details);
   }
 }
+
+export class ControllerConflictError extends UsageError {
+  /** Names the controller that would drive the same runs. */
+  readonly other: string;
+
+  constructor(message: string, other: string) {
+    super(message, { reason: "Conflict" });
+    this.other = other;
+  }
+}

@@ -3,16 +3,16 @@ import { type Context, Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { stream } from "hono/streaming";
 import * as z from "zod";
-import type { Action } from "../model/run/actions.ts";
+import type { ChangeRequest } from "../model/run/actions.ts";
 import type { NodeStatus, StoredRun } from "../model/run/stored-run.ts";
 import type { RunName } from "../model/run/summary.ts";
-import { type Resumption, resumptionSchema } from "../model/run/suspension.ts";
+import { resumptionSchema } from "../model/run/suspension.ts";
 import { timeOf } from "../model/time.ts";
+import type { RunService } from "../service/run-service.ts";
 import { messageOf } from "../util/errors.ts";
-import { splitReference } from "../util/reference.ts";
+import { pinnedName, splitReference } from "../util/reference.ts";
 import type { AuditView } from "../views/audit.ts";
 import { detailOf } from "../views/details.ts";
-import type { RunReader } from "../views/run-reader.ts";
 import type { ActionRequest, Frame, Place } from "./protocol.ts";
 import { paced, updatesOf } from "./updates.ts";
 
@@ -40,17 +40,11 @@ const actionSchema: z.ZodType<ActionRequest> = z.discriminatedUnion("action", [
     .strict(),
 ]);
 
-export interface Backend {
-  readonly source: RunReader;
-  /** These two resolve to what can be said of the run afterwards. */
-  act(run: StoredRun, request: { readonly action: Exclude<Action, "resume"> }): Promise<string>;
-  resume(run: StoredRun, edit: Resumption): Promise<string>;
-  readonly cluster?: {
-    readonly context: string;
-    audit(): Promise<AuditView>;
-    /** Rejects while the cluster cannot be read. A stream only falls silent then. */
-    check(): Promise<void>;
-  };
+/** Both act for the one person who has the dashboard's token. */
+export interface Services {
+  readonly runs: RunService;
+  /** Only a cluster has one. */
+  readonly audit: (() => Promise<AuditView>) | undefined;
 }
 
 function checked<T>(schema: z.ZodType<T>, value: unknown): T {
@@ -82,58 +76,65 @@ function streamed<T>(context: Context, open: (signal: AbortSignal) => AsyncItera
   });
 }
 
-export function createApi(backend: Backend): Hono {
-  const { source, cluster } = backend;
-  /** The runs that pages are following, so that a click in a large one does not read it again. */
-  const followed = new Map<string, StoredRun>();
-  const keyOf = ({ namespace, name }: RunName): string => `${namespace}/${name}`;
+function present(name: RunName, run: StoredRun | undefined): StoredRun {
+  if (run) return run;
+  throw new HTTPException(404, { message: `there is no run named "${splitReference(name.name).name}"` });
+}
+
+/** Resolves to what can be said of the run afterwards. */
+async function act(runs: RunService, { metadata, status }: StoredRun, request: ActionRequest): Promise<string> {
+  if (metadata.uid !== request.uid) {
+    throw new HTTPException(409, { message: "another run has taken this name, so nothing was changed" });
+  }
+  if (
+    request.action !== "resume" &&
+    request.startedAt !== undefined &&
+    request.startedAt !== timeOf(status?.startedAt)
+  ) {
+    throw new HTTPException(409, { message: "a retry has started the run anew, so nothing was changed" });
+  }
+  await runs.keepHouse();
+  if (request.action === "retry") {
+    // A local run must not end with the dashboard.
+    await runs.retry(pinnedName(metadata), { isDetached: true });
+    return `${metadata.name} is running again`;
+  }
+  const change: ChangeRequest =
+    request.action === "resume"
+      ? { change: "resume", unpauses: request.unpauses, gates: request.gates }
+      : { change: request.action };
+  return runs.changeOne(pinnedName(metadata), change);
+}
+
+export function createApi({ runs, audit }: Services): Hono {
   const nameIn = (context: Context): RunName => checked(nameSchema, context.req.param());
-
-  async function* follow(name: RunName, signal: AbortSignal): AsyncGenerator<StoredRun | undefined> {
-    try {
-      for await (const run of paced(source.follow(name, signal))) {
-        if (run) followed.set(keyOf(name), run);
-        yield run;
-      }
-    } finally {
-      followed.delete(keyOf(name));
-    }
-  }
-
-  async function read(name: RunName): Promise<StoredRun> {
-    const run = await source.get(name);
-    if (!run) throw new HTTPException(404, { message: `there is no run named "${splitReference(name.name).name}"` });
-    return run;
-  }
-
-  async function runIn(context: Context): Promise<StoredRun> {
-    const name = nameIn(context);
-    return followed.get(keyOf(name)) ?? read(name);
-  }
+  const runIn = async (context: Context): Promise<StoredRun> =>
+    present(nameIn(context), await runs.getCached(nameIn(context)));
 
   return new Hono()
-    .get("/place", (context) => {
-      return context.json({ description: source.description, context: cluster?.context } satisfies Place);
+    .get("/place", async (context) => {
+      const place = await runs.place();
+      return context.json({ description: place.description, context: place.context } satisfies Place);
     })
     .get("/check", async (context) => {
-      await cluster?.check();
+      await runs.check();
       return context.json(true);
     })
     .get("/audit", async (context) => {
-      if (!cluster) throw new HTTPException(404, { message: "the audit needs a cluster" });
-      return context.json(await cluster.audit());
+      if (!audit) throw new HTTPException(404, { message: "the audit needs a cluster" });
+      return context.json(await audit());
     })
-    .get("/runs", (context) => streamed(context, (signal) => paced(source.followList(signal))))
+    .get("/runs", (context) => streamed(context, (signal) => paced(runs.watchList(signal))))
     .get(RUN, (context) => {
       const name = nameIn(context);
-      return streamed(context, (signal) => updatesOf(follow(name, signal)));
+      return streamed(context, (signal) => updatesOf(paced(runs.watch(name, signal))));
     })
-    .get(`${RUN}/uid`, async (context) => context.json((await source.get(nameIn(context)))?.metadata.uid ?? null))
-    .get(`${RUN}/creations`, async (context) => context.json(await source.creations(await runIn(context))))
+    .get(`${RUN}/uid`, async (context) => context.json((await runs.get(nameIn(context)))?.metadata.uid ?? null))
+    .get(`${RUN}/creations`, async (context) => context.json(await runs.resources(await runIn(context))))
     .get(`${RUN}/why`, async (context) => {
       const run = await runIn(context);
       const id = context.req.query("step");
-      return context.json(await source.explain(run, id === undefined ? undefined : nodeOf(run, id).id));
+      return context.json(await runs.why(run, id === undefined ? {} : { nodeId: nodeOf(run, id).id }));
     })
     .get(`${RUN}/step`, async (context) => {
       const run = await runIn(context);
@@ -144,22 +145,12 @@ export function createApi(backend: Backend): Hono {
       const run = await runIn(context);
       const { id: nodeId } = nodeOf(run, context.req.query("step"));
       // All of it, since the page numbers and filters its lines.
-      return streamed(context, (signal) => source.logs(run, { nodeId, container, follow: true }, signal));
+      return streamed(context, (signal) => runs.logs(run, { nodeId, container, follow: true }, signal));
     })
     .post(`${RUN}/actions`, async (context) => {
       const request = checked(actionSchema, await context.req.json<unknown>().catch(() => undefined));
-      const run = await read(nameIn(context));
-      if (run.metadata.uid !== request.uid) {
-        throw new HTTPException(409, { message: "another run has taken this name, so nothing was changed" });
-      }
-      if (request.action === "resume") {
-        const { unpauses, gates } = request;
-        return context.json({ message: await backend.resume(run, { change: "resume", unpauses, gates }) });
-      }
-      if (request.startedAt !== undefined && request.startedAt !== timeOf(run.status?.startedAt)) {
-        throw new HTTPException(409, { message: "a retry has started the run anew, so nothing was changed" });
-      }
-      return context.json({ message: await backend.act(run, request) });
+      const name = nameIn(context);
+      return context.json({ message: await act(runs, present(name, await runs.get(name)), request) });
     })
     .all("*", (context) => context.json({ error: "there is no such request" }, 404));
 }

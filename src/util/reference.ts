@@ -9,3 +9,13 @@ export function splitReference(reference: string): { name: string; uid: string |
   const [name = "", uid] = reference.split(/@(.*)/s);
   return { name, uid };
 }
+
+export const LATEST = "@latest";
+
+/** Leads to this run, and to no later one that its name or `@latest` would. */
+export function pinnedName(run: { readonly namespace: string; readonly name: string; readonly uid: string }): {
+  namespace: string;
+  name: string;
+} {
+  return { namespace: run.namespace, name: referenceTo(run) };
+}

@@ -1,7 +1,5 @@
 // How each change to a run is told: to whoever asks for it, and to whoever is watching the run.
-import type { Effect, RunRequest } from "../backends/local/store/requests.ts";
-import { ActionRefusal } from "../model/errors.ts";
-import { UsageError } from "../model/service-errors.ts";
+import type { ChangeEffect, ChangeRequest } from "../model/run/actions.ts";
 
 interface Words {
   readonly verb: string;
@@ -12,7 +10,7 @@ interface Words {
   readonly news: string;
 }
 
-export const CHANGE_WORDS: Record<RunRequest["change"], Words> = {
+export const CHANGE_WORDS: Record<ChangeRequest["change"], Words> = {
   stop: {
     verb: "stop",
     doing: "Stopping",
@@ -55,16 +53,9 @@ export const CHANGE_WORDS: Record<RunRequest["change"], Words> = {
   },
 };
 
-export function describeEffect({ change }: Pick<RunRequest, "change">, effect: Effect): string {
+export function describeEffect({ change }: Pick<ChangeRequest, "change">, effect: ChangeEffect): string {
   if (effect === "late") return "has already ended";
+  if (effect === "gone") return "is already gone";
+  if (effect === "held") return "will go once it is cleaned up";
   return CHANGE_WORDS[change][effect] ?? CHANGE_WORDS[change].changed;
-}
-
-/** `what` completes "cannot ...". */
-export async function explainRefusal<T>(what: string, work: () => Promise<T>): Promise<T> {
-  try {
-    return await work();
-  } catch (error) {
-    throw error instanceof ActionRefusal ? new UsageError(`cannot ${what}: ${error.message}`, { cause: error }) : error;
-  }
 }

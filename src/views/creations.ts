@@ -10,7 +10,14 @@ import { claimRetention, podFate, type Retention, retentionOf } from "../model/r
 import { DEFAULT_SETTINGS } from "../model/run/settings.ts";
 import { executedSpec, isFinal, type NodeStatus, type StoredRun } from "../model/run/stored-run.ts";
 import { blockageOf } from "../model/run/summary.ts";
-import type { Creation } from "./run-reader.ts";
+
+/** Something that a run created. */
+export interface Creation {
+  readonly kind: string;
+  readonly name: string;
+  readonly state: "in use" | "gone" | "retained" | "blocked";
+  readonly reason: string | undefined;
+}
 
 type Standing = Pick<Creation, "state" | "reason">;
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseAge } from "../../src/util/age.ts";
-import { readLabelSelector } from "../../src/cli/declarations/label-selector.ts";
+import { readLabelSelector } from "../../src/cli/declarations/flags.ts";
 import { matchesSelector } from "../../src/model/manifest/selector.ts";
 import { seeded, soupOf } from "../support/properties.ts";
 

@@ -1,9 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { LocalReader } from "../../src/backends/local/reader/local-reader.ts";
-import { findRun } from "../../src/cli/reading/find.ts";
-import { openReader } from "../../src/cli/reading/open-source.ts";
+import { RunService } from "../../src/service/run-service.ts";
 import { kubeconfigFile, listen } from "../kubernetes/loopback.ts";
 import { runCli, startCli, temporaryFile, temporaryFolder } from "../support/cli.ts";
 import { shell, workflow } from "../support/workflows.ts";
@@ -53,9 +51,9 @@ describe.concurrent("local runs that have ended", () => {
   });
 
   test("account for what they created", async () => {
-    const source = new LocalReader({ home, command: String, tend: async () => {} });
+    const source = new RunService({ backend: "local", home });
     const states = async (name) =>
-      (await source.creations(await source.get(name))).map(({ kind, state }) => `${kind} ${state}`);
+      (await source.resources(await source.get(name))).map(({ kind, state }) => `${kind} ${state}`);
     const [broken, fine] = await source.list();
     expect([await states(broken), await states(fine)]).toEqual([
       ["Pod gone", "Pod gone", "Pod gone"],
@@ -112,7 +110,7 @@ test("a cluster that is missing, unreachable or without the definitions is told 
   const notServed = { kind: "Status", reason: "NotFound", message: "the server could not find the requested resource" };
   const bare = kubeconfigFile(await listen((_, response) => response.writeHead(404).end(JSON.stringify(notServed))));
   const silent = kubeconfigFile(await listen((request) => request.socket.destroy()));
-  const ask = async (kubeconfig: string) => findRun(await openReader({ kubeconfig }), "build");
+  const ask = async (kubeconfig: string) => new RunService({ backend: "kubernetes", kubeconfig }).find("build");
 
   await expect(ask(join(temporaryFolder(), "none"))).rejects.toThrow(
     /cannot read the kubeconfig.*Choose a cluster with --kubeconfig/,

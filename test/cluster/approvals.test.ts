@@ -1,6 +1,6 @@
 // An answer reaches the gate that it was meant for, with one of that gate's choices, or changes nothing.
 import { expect, it, onTestFinished, vi } from "vitest";
-import { changeClusterRuns } from "../../src/cli/kube/change.ts";
+import { changeRuns } from "../../src/cli/commands/change.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { isSuspendedNode } from "../../src/model/run/suspension.ts";
 import { api } from "../support/cluster/api.ts";
@@ -36,7 +36,7 @@ it.each([
     return this.updateFromJson(...args);
   });
   const options = { namespace: cluster.namespace, kubeconfig: testKubeconfig() };
-  expect(await changeClusterRuns(request, [name], options)).toBe(2);
+  expect(await changeRuns(request, [name], options)).toBe(2);
   expect(waitingIn(await cluster.find(name)).displayName).toBe("second");
 });
 

@@ -1,5 +1,5 @@
-import { expect, inject, it, onTestFinished } from "vitest";
-import { act as runAction } from "../../src/server/actions.ts";
+import { expect, it, onTestFinished } from "vitest";
+import { RunService } from "../../src/service/run-service.ts";
 import { api } from "../support/cluster/api.ts";
 import { testKubeconfig } from "../support/cluster/environment.ts";
 import { useCluster } from "../support/cluster/fixture.ts";
@@ -33,10 +33,9 @@ it("follows a run and its log on a cluster, and stops, retries and deletes it", 
 
 it("leaves alone a run that took the name after the request was checked", async () => {
   const name = await cluster.create(workflow([shell("main", "true")], { suspend: true }));
-  const { metadata } = await cluster.find(name);
-  const earlier = { metadata: { ...metadata, uid: "of-an-earlier-run" } };
-  const commandLine = { script: inject("wakeless"), clusterFlags: [`--kubeconfig=${testKubeconfig()}`] };
-  await expect(runAction(commandLine, earlier, { action: "delete" })).rejects.toThrow("another run has taken the name");
+  const earlier = { namespace: cluster.namespace, name: `${name}@of-an-earlier-run` };
+  const service = new RunService({ backend: "kubernetes", kubeconfig: testKubeconfig(), namespace: cluster.namespace });
+  await expect(service.changeOne(earlier, { change: "delete" })).rejects.toThrow("another run has taken the name");
   expect((await cluster.find(name)).metadata.deletionTimestamp).toBeUndefined();
 });
 

@@ -1,7 +1,7 @@
 // `why`, `logs` and `watch` against a real scheduler, kubelet and API server.
 import { describe, expect, test } from "vitest";
-import { openReader } from "../../src/cli/reading/open-source.ts";
-import type { Explanation } from "../../src/views/run-reader.ts";
+import { RunService } from "../../src/service/run-service.ts";
+import type { Explanation } from "../../src/views/why/facts.ts";
 import { REGISTRY } from "../../tools/testcluster/stand-ins.ts";
 import { disruptable } from "../support/attempts.ts";
 import { temporaryFile, waitFor } from "../support/cli.ts";
@@ -22,7 +22,7 @@ const cluster = useCluster({
 });
 
 async function read(name: string) {
-  const source = await openReader({ namespace: cluster.namespace, kubeconfig: testKubeconfig() });
+  const source = new RunService({ backend: "kubernetes", namespace: cluster.namespace, kubeconfig: testKubeconfig() });
   return { source, run: await source.get({ namespace: cluster.namespace, name }) };
 }
 
@@ -31,7 +31,7 @@ async function why(name: string, pattern: RegExp) {
   let last: Explanation | undefined;
   const ask = async () => {
     const { source, run } = await read(name);
-    last = await source.explain(run, undefined);
+    last = await source.why(run);
     const text = last.sentences.join("\n");
     return pattern.test(text) && { ...last, text };
   };
@@ -138,7 +138,7 @@ describe.concurrent("why", () => {
 
     expect(text).toContain(`pod ${pod}: held by the finalizer ${FOREIGN}`);
     const { source, run } = await read(name);
-    expect(await source.creations(run)).toEqual([
+    expect(await source.resources(run)).toEqual([
       { kind: "Pod", name: pod, state: "blocked", reason: expect.stringContaining(FOREIGN) },
     ]);
     const words = next.command.split(" -n ")[0].replaceAll("'", "").split(" ").slice(1);
@@ -158,7 +158,7 @@ describe.concurrent("why", () => {
       await cluster.create(workflow([{ name: "main", suspend: {} }], { shutdown: "Terminate" })),
     );
     await cluster.waitForEnd(run.metadata.name);
-    const untouched = await source.explain({ ...run, status: undefined }, undefined);
+    const untouched = await source.why({ ...run, status: undefined });
     expect(untouched.sentences).toContain(`A controller is alive, and holds the Lease ${cluster.namespace}/wakeless.`);
   });
 });
@@ -179,7 +179,7 @@ describe.concurrent("logs", () => {
     expect(stdout).toBe("archived | 1\narchived | 2\narchived | 3\nfailed | 5\nfailed | 6\n");
     expect(stderr).toMatch(/archived: .*its archived log.*\nfailed: .*its last lines.*\nlost: .*set archiveLogs: true/);
     const { source, run } = await read(ended.metadata.name);
-    expect(await source.explain(run, undefined)).toMatchObject({
+    expect(await source.why(run)).toMatchObject({
       nodeId: nodeNamed(run, "failed").id,
       logLines: ["5", "6"],
     });

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { listHome } from "../../src/backends/local/home.ts";
 import { lint, run } from "../../src/library/index.ts";
-import { pluginPort } from "../../src/library/plugins.ts";
+import { pluginPort } from "../../src/service/plugins.ts";
 import { documentOf } from "../../src/model/input/documents.ts";
 import { remove } from "../../src/backends/local/housekeeping.ts";
 import { temporaryFolder } from "../support/cli.ts";

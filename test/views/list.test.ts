@@ -5,7 +5,7 @@ import { stdout } from "../../src/cli/terminal/terminal.ts";
 import { listOf, scriptedApi, workflowObject } from "../kubernetes/scripted-api.ts";
 
 const connect = vi.hoisted(() => vi.fn());
-vi.mock("../../src/cli/kube/connect.ts", async (original) => ({ ...(await original()), connect }));
+vi.mock("../../src/backends/kubernetes/connect.ts", async (original) => ({ ...(await original()), connect }));
 
 const MESSAGE = "one\u009b2J\u007f\\\u0085\ntwo\u001b]0;title\u0007";
 

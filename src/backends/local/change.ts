@@ -2,24 +2,18 @@
 import { stat } from "node:fs/promises";
 import { aim } from "../../engine/edits/suspension.ts";
 import { ActionRefusal } from "../../model/errors.ts";
+import type { ChangeEffect, ChangeRequest } from "../../model/run/actions.ts";
 import type { StoredRun } from "../../model/run/stored-run.ts";
 import { journalPathOf, type RunEntry } from "./home.ts";
-import { askOwner, type ChangeRequest, type Effect, type RunRequest } from "./store/requests.ts";
+import { askOwner, type RunRequest } from "./store/requests.ts";
 import { unlessMissing } from "./system-error.ts";
 
-export const LATEST = "@latest";
-
-/** By `NAME@ID`, by `@latest`, or by name, which means the newest run of that name. `runs` is oldest first. */
+/** By `NAME@ID` or by name, which means the newest run of that name. `runs` is oldest first. */
 export function findRun(runs: readonly RunEntry[], reference: string): RunEntry | undefined {
-  return runs.findLast(({ id, name }) => reference === LATEST || reference === id || reference === name);
+  return runs.findLast(({ id, name }) => reference === id || reference === name);
 }
 
-/** The runs of this name that have not ended, oldest first. */
-export function liveRunsNamed(runs: readonly RunEntry[], name: string): RunEntry[] {
-  return runs.filter((run) => run.name === name && run.ending === undefined);
-}
-
-async function readStored(entry: RunEntry): Promise<StoredRun | undefined> {
+export async function readStored(entry: RunEntry): Promise<StoredRun | undefined> {
   const { readJournal } = await import("./store/journal.ts");
   return (await readJournal(journalPathOf(entry)))?.run;
 }
@@ -49,7 +43,7 @@ async function aimed(entry: RunEntry, request: ChangeRequest): Promise<RunReques
 }
 
 /** Resolves once the change is stored. */
-export async function requestChange(entry: RunEntry, request: ChangeRequest): Promise<Effect> {
+export async function requestChange(entry: RunEntry, request: ChangeRequest): Promise<ChangeEffect> {
   const acceptance = entry.ending ? undefined : await askOwner(entry.folder, await aimed(entry, request));
   acceptance?.hangUp();
   if (acceptance === undefined && !entry.ending && (await isUnderWay(entry))) {

@@ -11,6 +11,7 @@ import { mkdir, readdir, rename, rm, rmdir, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join, resolve, sep } from "node:path";
 import { hasCode } from "../../util/errors.ts";
+import { commandLine } from "../../util/words.ts";
 import { unlessMissing } from "./system-error.ts";
 
 const ENTRY_NAME =
@@ -42,6 +43,11 @@ export function findHome(): string {
   if (XDG_STATE_HOME && isAbsolute(XDG_STATE_HOME)) return join(XDG_STATE_HOME, "wakeless");
   const stateFolder = process.platform === "darwin" ? "Library/Application Support" : ".local/state";
   return join(homedir(), stateFolder, "wakeless");
+}
+
+/** A command line for a local run, which stays local whatever the environment says. */
+export function localCommand(...words: string[]): string {
+  return `${process.env["WAKELESS_CONTEXT"] ? "WAKELESS_CONTEXT= " : ""}wakeless ${commandLine(words)}`;
 }
 
 export function homeOf({ folder }: Pick<RunEntry, "folder">): string {

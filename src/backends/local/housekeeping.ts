@@ -4,11 +4,10 @@
 import type { Report } from "../../model/feedback.ts";
 import type { SourceDocument } from "../../model/manifest/documents.ts";
 import { UsageError } from "../../model/service-errors.ts";
-import { AGE_EXAMPLES } from "../../util/age.ts";
+import { AGE_EXAMPLES, parseAge } from "../../util/age.ts";
 import { messageOf } from "../../util/errors.ts";
 import { type Ending, listHome, removeLitter, type RunEntry } from "./home.ts";
 import type { LocalPlugins } from "./owned-run.ts";
-import { DEFAULT_RETENTION, expiryOf, parseRetention } from "./retention.ts";
 import { removeIdleCaches } from "./store/caches.ts";
 import { hasOwner } from "./store/ownership.ts";
 
@@ -22,6 +21,8 @@ const RECOVERIES = {
 
 /** The runs that were said to wait for a plugin. Whoever waits for their locks, or watches them, comes by again and again. */
 const announced = new Set<string>();
+
+export const DEFAULT_RETENTION = "7d";
 
 export function readRetentionMs(): number {
   const text = process.env["WAKELESS_RETAIN"] || DEFAULT_RETENTION;
@@ -89,4 +90,14 @@ export async function keepHouse(home: string, report: Report, plugins?: LocalPlu
   for (const path of litter) await attempt(`remove ${path}`, removeLitter(path));
   await attempt("remove the caches that have expired", removeIdleCaches(home, retentionMs));
   if (expired > 0) report({ severity: "notice", message: `Removed ${expired} expired run${expired > 1 ? "s" : ""}.` });
+}
+
+/** How long an ended run is kept, in milliseconds. Undefined if the text is neither an age nor `forever`. */
+export function parseRetention(text: string): number | undefined {
+  return text === "forever" ? Infinity : parseAge(text);
+}
+
+/** A run's own `ttlStrategy` wins over the rule for all runs, whether it is shorter or longer. */
+export function expiryOf(ending: Ending, retentionMs: number): number {
+  return ending.expiresAtMs ?? ending.endedAtMs + retentionMs;
 }

@@ -1,6 +1,9 @@
 // From a plan to a run that this process owns.
+import { randomInt, randomUUID } from "node:crypto";
 import { type RetryEdit, retryRun } from "../../engine/edits/retry.ts";
+import { formatTime } from "../../expression/time.ts";
 import type { Report } from "../../model/feedback.ts";
+import type { Workflow } from "../../model/manifest/schema/workflow.ts";
 import type { StoredRun } from "../../model/run/stored-run.ts";
 import { UnavailableError } from "../../model/service-errors.ts";
 import { messageOf } from "../../util/errors.ts";
@@ -19,6 +22,13 @@ export type Foreground = Omit<
 > & {
   readonly report: Report;
 };
+
+/** Kubernetes' choice: with no vowels, a suffix spells no word. */
+const SUFFIX_ALPHABET = "bcdfghjklmnpqrstvwxz2456789";
+
+const SUFFIX_LENGTH = 5;
+
+const MAX_NAME_LENGTH = 63;
 
 export function driveOptionsOf(
   { runtime, supplied, setup }: Pick<RunPlan, "runtime" | "supplied" | "setup">,
@@ -73,4 +83,28 @@ export function restartRun(
   options: DriveOptions,
 ): Promise<OwnedRun> {
   return OwnedRun.resetForRetry(entry, (latest) => retryRun(latest, edit, Date.now()).run, setup, options);
+}
+
+function generateName(prefix: string): string {
+  const suffix = Array.from({ length: SUFFIX_LENGTH }, () => SUFFIX_ALPHABET[randomInt(SUFFIX_ALPHABET.length)]);
+  return prefix.slice(0, MAX_NAME_LENGTH - SUFFIX_LENGTH) + suffix.join("");
+}
+
+/** What the API server does to a workflow when it is created. `spec` is as the user wrote it. */
+export function newRun(metadata: Workflow["metadata"], spec: unknown): StoredRun {
+  return {
+    apiVersion: "argoproj.io/v1alpha1",
+    kind: "Workflow",
+    metadata: {
+      name: metadata.name || generateName(metadata.generateName ?? ""),
+      generateName: metadata.generateName,
+      namespace: metadata.namespace || "default",
+      uid: randomUUID(),
+      resourceVersion: "1",
+      creationTimestamp: formatTime(Date.now()),
+      labels: metadata.labels,
+      annotations: metadata.annotations,
+    },
+    spec,
+  };
 }

@@ -1,38 +1,44 @@
-import { auditCluster } from "../../backends/kubernetes/audit/audit.ts";
-import { NAMESPACE } from "../../backends/kubernetes/audit/facts/kinds.ts";
-import { SelectorError } from "../../backends/kubernetes/audit/inventory.ts";
-import type { AuditReport } from "../../model/audit.ts";
-import { UsageError } from "../../model/service-errors.ts";
+import { type AuditReport, describeObject, type Finding, type Holdings, RULES } from "../../model/audit.ts";
+import { AdminService, type FixOptions } from "../../service/admin-service.ts";
 import { counted } from "../../util/words.ts";
-import { fixLeaks } from "../audit/fixing.ts";
-import type { AuditFlags } from "../audit/options.ts";
-import { printReport } from "../audit/report.ts";
+import { describeAge, describeHoldings } from "../../views/audit.ts";
 import { EXIT } from "../exit.ts";
-import { type Cluster, withCluster } from "../kube/connect.ts";
+import { type AuditFlags, clusterCallerOf } from "../options.ts";
+import { FEEDBACK } from "../terminal/feedback.ts";
 import { printObject } from "../terminal/print-object.ts";
-import { stderr } from "../terminal/terminal.ts";
+import { stderr, stdout, type Style } from "../terminal/terminal.ts";
 
-export function audit(flags: AuditFlags): Promise<number> {
-  return withCluster(flags, async (cluster) => {
-    const place = flags.allNamespaces ? "all namespaces" : `namespace ${cluster.namespace}`;
-    stderr.line(`Auditing ${place} of context ${cluster.context} (${cluster.server})`, "dim");
-    const report = await scan(cluster, flags);
-    if (report.scanned[NAMESPACE.name] === 0 && !report.unscanned.some(({ kind }) => kind === NAMESPACE.name)) {
-      stderr.line(`warning: there is no ${place}`, "yellow");
-    }
-    if (!flags.output) printReport(report);
-    if (flags.fix) return fix(cluster, report, flags);
-    if (flags.output) printObject(report, flags.output);
-    return statusOf(report);
-  });
+const STYLES = { fixed: "green", pending: "yellow", skipped: "dim", failed: "red" } satisfies Record<string, Style>;
+
+/** The same advice often applies to every run of an engine. */
+const MAX_ADVICE_SHOWN = 10;
+
+const MAX_YOUNG_SHOWN = 10;
+
+export async function audit(flags: AuditFlags): Promise<number> {
+  const admin = new AdminService(clusterCallerOf(flags), FEEDBACK);
+  const { context, server, namespace } = await admin.place();
+  const place = flags.allNamespaces ? "all namespaces" : `namespace ${namespace}`;
+  stderr.line(`Auditing ${place} of context ${context} (${server})`, "dim");
+  const report = await scan(admin, flags);
+  if (report.scanned["Namespace"] === 0 && !report.unscanned.some(({ kind }) => kind === "Namespace")) {
+    stderr.line(`warning: there is no ${place}`, "yellow");
+  }
+  if (!flags.output) printReport(report);
+  if (flags.fix) return fix(admin, report, flags);
+  if (flags.output) printObject(report, flags.output);
+  return statusOf(report);
 }
 
-async function fix(cluster: Cluster, report: AuditReport, flags: AuditFlags): Promise<number> {
-  const fixes = await fixLeaks(cluster, report.findings, flags);
+async function fix(admin: AdminService, report: AuditReport, flags: AuditFlags): Promise<number> {
+  const { rule: rules, minAge: minAgeMs, max, yes, backupDir } = flags;
+  const onOutcome: FixOptions["onOutcome"] = (outcome) =>
+    stderr.line(`  ${outcome.result.padEnd(8)}${describeObject(outcome)}: ${outcome.detail}`, STYLES[outcome.result]);
+  const fixes = await admin.fix(report.findings, { rules, minAgeMs, max, yes, onOutcome }, backupDir);
   if (flags.output) printObject({ ...report, fixes }, flags.output);
   if (fixes.length === 0) return statusOf(report);
 
-  const second = await scan(cluster, flags);
+  const second = await scan(admin, flags);
   stderr.line(`A second scan finds ${second.total.leaks === 0 ? "no leaks" : counted(second.total.leaks, "leak")}.`);
   for (const { kind, reason } of second.unscanned) stderr.line(`It could not read every ${kind}: ${reason}`, "yellow");
   const results = new Set(fixes.map(({ result }) => result));
@@ -41,22 +47,63 @@ async function fix(cluster: Cluster, report: AuditReport, flags: AuditFlags): Pr
   return Math.max(statusOf(second), results.has("pending") ? EXIT.failed : EXIT.success);
 }
 
-function scan({ client, namespace }: Cluster, flags: AuditFlags): Promise<AuditReport> {
-  const { allNamespaces, selector: labelSelector, instanceId, minAge: minAgeMs, rule: rules, match } = flags;
-  const options = {
-    namespace: allNamespaces ? undefined : namespace,
-    labelSelector,
-    instanceId,
-    minAgeMs,
-    rules,
-    match,
-  };
-  return auditCluster(client, options).catch((error: unknown) => {
-    throw error instanceof SelectorError ? new UsageError(`--selector: ${error.message}`) : error;
-  });
-}
-
 function statusOf({ unscanned, total }: AuditReport): number {
   if (unscanned.length > 0) return EXIT.unavailable;
   return total.leaks > 0 ? EXIT.failed : EXIT.success;
+}
+
+function scan(admin: AdminService, { selector, minAge, rule, match }: AuditFlags): Promise<AuditReport> {
+  return admin.audit({ labelSelector: selector, minAgeMs: minAge, rules: rule, match });
+}
+
+function printReport({ findings, tooYoung, retained, scanned, unscanned, total }: AuditReport): void {
+  for (const [rule, { title, severity }] of Object.entries(RULES)) {
+    const all = findings.filter((finding) => finding.rule === rule);
+    if (all.length === 0) continue;
+    const isLeak = severity === "leak";
+    stdout.line(`${isLeak ? "" : "Advice: "}${title} (${rule}): ${all.length}`, isLeak ? "red" : "yellow");
+    const shown = isLeak ? all : all.slice(0, MAX_ADVICE_SHOWN);
+    shown.forEach(printFinding);
+    if (shown.length < all.length) stdout.line(`  and ${all.length - shown.length} more, which -o json lists`);
+    stdout.line("");
+  }
+  const young = tooYoung
+    .slice(0, MAX_YOUNG_SHOWN)
+    .map((finding) => `${describeObject(finding)} (${finding.rule}), for ${describeAge(finding.ageSeconds)}`);
+  if (young.length < tooYoung.length) young.push(`and ${tooYoung.length - young.length} more, which -o json lists`);
+  printSection("Too young to judge, under --min-age", young);
+  const kept = retained.map(
+    ({ kind, count, holds, reason }) =>
+      `${counted(count, kind === "PersistentVolumeClaim" ? "claim" : "finished pod")}${holding(holds)}: ${reason}`,
+  );
+  printSection("Retained by policy, and no leak", kept);
+  printSection(
+    "Could not be read",
+    unscanned.map(({ kind, reason }) => `${kind}: ${reason}`),
+  );
+  const read = Object.entries(scanned).flatMap(([kind, count]) => (count > 0 ? counted(count, kind) : []));
+  stdout.line(`Read ${read.join(", ") || "nothing"}.`, "dim");
+  const leaks = total.leaks === 0 ? "no leaks" : counted(total.leaks, "leak") + holding(total.holds);
+  const advice = total.advice === 0 ? "" : `; ${counted(total.advice, "piece")} of advice`;
+  const unjudged = tooYoung.length === 0 ? "" : `; ${tooYoung.length} too young to judge`;
+  stdout.line(`Total: ${leaks}${advice}${unjudged}.${unscanned.length > 0 ? " The scan is incomplete." : ""}`, "bold");
+}
+
+function printFinding(finding: Finding): void {
+  const facts = `for ${describeAge(finding.ageSeconds)}${holding(finding.holds)}`;
+  stdout.write(`  ${stdout.paint(describeObject(finding), "bold")}  ${stdout.paint(facts, "dim")}\n`);
+  stdout.line(`    ${finding.evidence}`);
+  stdout.line(`    Fix: ${finding.fix}`);
+}
+
+function printSection(title: string, lines: readonly string[]): void {
+  if (lines.length === 0) return;
+  stdout.line(title, "bold");
+  for (const line of lines) stdout.line(`  ${line}`);
+  stdout.line("");
+}
+
+function holding(holds: Holdings): string {
+  const amounts = describeHoldings(holds);
+  return amounts && `, holding ${amounts}`;
 }

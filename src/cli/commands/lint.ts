@@ -5,8 +5,8 @@ import { counted } from "../../util/words.ts";
 import { EXIT } from "../exit.ts";
 import type { LintOptions } from "../options.ts";
 import { checkStandardInputOnce, expandPath, readSource, STANDARD_INPUT } from "../sources.ts";
+import { printDiagnostic } from "../terminal/feedback.ts";
 import { printObject } from "../terminal/print-object.ts";
-import { printDiagnostic } from "../terminal/remarks.ts";
 import { stdout, type Style } from "../terminal/terminal.ts";
 
 export async function lint(paths: readonly string[], options: LintOptions): Promise<number> {

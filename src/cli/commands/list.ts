@@ -1,15 +1,14 @@
-import { findHome } from "../../backends/local/home.ts";
-import { surveyKeptRuns } from "../../backends/local/kept-runs.ts";
 import { matchesSelector } from "../../model/manifest/selector.ts";
 import type { RunSummary } from "../../model/run/summary.ts";
+import { localCommand, surveyKeptRuns } from "../../service/local.ts";
+import { RunService } from "../../service/run-service.ts";
 import { counted, spanOf } from "../../util/words.ts";
 import { describeBytes } from "../../views/audit.ts";
 import { readableMessage } from "../../views/blame.ts";
 import { EXIT } from "../exit.ts";
-import { localCommand } from "../local/runs.ts";
-import type { ListOptions } from "../options.ts";
-import { openReader } from "../reading/open-source.ts";
+import { callerOf, type ListOptions } from "../options.ts";
 import { cell, type Cell, printTable } from "../terminal/cells.ts";
+import { FEEDBACK } from "../terminal/feedback.ts";
 import { printObject } from "../terminal/print-object.ts";
 import { stderr, stdout } from "../terminal/terminal.ts";
 import { LOOKS } from "../tree/draw.ts";
@@ -39,7 +38,7 @@ function rowOf(run: RunSummary, now: number): Cell[] {
 }
 
 async function tellOfKeptRuns(): Promise<void> {
-  const { count, bytes } = await surveyKeptRuns(findHome());
+  const { count, bytes } = await surveyKeptRuns();
   if (count === 0) return;
   const room = `${describeBytes(bytes)} in ${counted(count, "run")}`;
   stderr.line(`Kept from expiry, for artifacts that no artifactGC collects: ${room}.`, "dim");
@@ -47,12 +46,12 @@ async function tellOfKeptRuns(): Promise<void> {
 }
 
 export async function list(options: ListOptions): Promise<number> {
-  const source = await openReader(options);
-  const all = await source.list();
+  const service = new RunService(callerOf(options), FEEDBACK);
+  const [{ home, description }, all] = [await service.place(), await service.list()];
   const now = Date.now();
   const runs = all.filter((run) => matches(run, options, now));
   const { output, allNamespaces } = options;
-  const isLocal = source.namespace === undefined && !allNamespaces;
+  const isLocal = home !== undefined;
   if (output === "name") {
     for (const { namespace, name } of runs) stdout.line(allNamespaces ? `${namespace}/${name}` : name);
   } else if (output) {
@@ -74,7 +73,7 @@ export async function list(options: ListOptions): Promise<number> {
     );
   } else {
     const hint = isLocal && all.length === 0 ? " `wakeless run FILE` starts one, and -k lists those of a cluster." : "";
-    stderr.line(`No run ${isLocal ? "on" : "in"} ${source.description}${all.length > 0 ? " matches" : ""}.${hint}`);
+    stderr.line(`No run ${isLocal ? "on" : "in"} ${description}${all.length > 0 ? " matches" : ""}.${hint}`);
   }
   if (isLocal && !output) await tellOfKeptRuns();
   return EXIT.success;

@@ -1,19 +1,33 @@
+import { setMaxListeners } from "node:events";
 import { hasEnded, hasPod, isFinal, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import type { RunName } from "../../model/run/summary.ts";
 import { UsageError } from "../../model/service-errors.ts";
+import { RunService } from "../../service/run-service.ts";
+import { messageOf } from "../../util/errors.ts";
 import { FairQueue } from "../../util/fair-queue.ts";
+import { pinnedName } from "../../util/reference.ts";
 import { counted } from "../../util/words.ts";
-import type { RunReader } from "../../views/run-reader.ts";
-import { findSteps } from "../../views/steps/find.ts";
+import { findStep, findSteps } from "../../views/steps/find.ts";
+import { labelOf } from "../../views/steps/label.ts";
 import { Outline } from "../../views/steps/outline.ts";
 import { EXIT } from "../exit.ts";
-import type { LogsOptions } from "../options.ts";
-import { findRun, findStep } from "../reading/find.ts";
-import { LogPrinter } from "../reading/log-printer.ts";
-import { openReader } from "../reading/open-source.ts";
-import { stderr } from "../terminal/terminal.ts";
+import { callerOf, type LogsOptions } from "../options.ts";
+import { StepOutput } from "../progress/step-output.ts";
+import { FEEDBACK } from "../terminal/feedback.ts";
+import { stderr, stdout } from "../terminal/terminal.ts";
 
 const MAX_OPEN_LOGS = 128;
+
+/** A wide loop's steps all have the same story. */
+const MAX_STEPS_FOR_A_NOTE = 3;
+
+const ORIGINS = {
+  pod: undefined,
+  "local file": undefined,
+  archive: "Its pod is gone. This is its archived log.",
+  "kept lines":
+    "Its pod is gone. These are its last lines, which the run kept. With archiveLogs: true all of it is kept.",
+};
 
 /** The attempts of the nearest step around the node that can have several, and which of them holds it. */
 function attemptAround(outline: Outline, node: NodeStatus): { number: number; of: number } {
@@ -51,7 +65,7 @@ function isOver(outline: Outline, step: string | undefined): boolean {
 }
 
 async function follow(
-  source: RunReader,
+  service: RunService,
   name: RunName,
   step: string | undefined,
   options: LogsOptions,
@@ -60,7 +74,7 @@ async function follow(
   const queue = new FairQueue(MAX_OPEN_LOGS);
   const readings = new Map<string, Promise<void>>();
   const print = (run: StoredRun, node: NodeStatus): Promise<void> => queue.run("", () => printer.print(run, node));
-  for await (const run of source.follow(name, printer.signal)) {
+  for await (const run of service.watch(name, printer.signal)) {
     if (run === undefined) break;
     const outline = new Outline(run);
     for (const node of loggersOf(outline, step, options)) {
@@ -84,19 +98,78 @@ function explainAbsence(outline: Outline, step: string | undefined, { attempt }:
 }
 
 export async function logs(reference: string, step: string | undefined, options: LogsOptions): Promise<number> {
-  const source = await openReader(options);
-  const { run, name } = await findRun(source, reference);
+  const service = new RunService(callerOf(options), FEEDBACK);
+  const run = await service.find(reference);
   const outline = new Outline(run);
   const isLive = Boolean(options.follow) && !isOver(outline, step);
   // A run that has no node yet cannot tell which steps it will have.
   const tops = step === undefined || (isLive && !outline.root) ? [] : findStep(outline, step).nodes;
   const loggers = loggersOf(outline, step, options);
   const isOne = tops.length === 1 && loggers.length === 1 && (!isLive || tops[0] === loggers[0]);
-  const printer = new LogPrinter(source, options, isOne);
-  if (isLive) await follow(source, name, step, options, printer);
+  const printer = new LogPrinter(service, options, isOne);
+  if (isLive) await follow(service, pinnedName(run.metadata), step, options, printer);
   else for (const node of loggers) await printer.print(run, node);
 
   const { read, missing, failed } = printer.counts;
   if (read + missing + failed === 0) stderr.line(`notice: ${explainAbsence(outline, step, options)}`, "yellow");
   return failed > 0 || (read === 0 && missing > 0) ? EXIT.unavailable : EXIT.success;
+}
+
+/** Prints logs under their steps' names, and says on standard error where they came from or why there are none. */
+class LogPrinter {
+  readonly #service: RunService;
+  readonly #options: LogsOptions;
+  readonly #isBare: boolean;
+  readonly #output = new StepOutput(stdout, stderr);
+  readonly #stepsByNote = new Map<string, number>();
+  readonly #stop = new AbortController();
+  readonly counts = { read: 0, missing: 0, failed: 0 };
+
+  constructor(service: RunService, options: LogsOptions, isBare: boolean) {
+    this.#service = service;
+    this.#options = options;
+    this.#isBare = isBare;
+    setMaxListeners(0, this.#stop.signal);
+  }
+
+  /** Aborted once nobody reads the output. */
+  get signal(): AbortSignal {
+    return this.#stop.signal;
+  }
+
+  /** One log that cannot be read does not keep the others back. */
+  async print(run: StoredRun, node: NodeStatus): Promise<void> {
+    const { follow = false, container, tail: tailLines } = this.#options;
+    const label = labelOf(run, node);
+    try {
+      if (this.signal.aborted) return;
+      for await (const piece of this.#service.logs(
+        run,
+        { nodeId: node.id, container, follow, tailLines },
+        this.signal,
+      )) {
+        if ("text" in piece) {
+          this.#output.write(node.id, this.#isBare ? "" : label, "stdout", Buffer.from(piece.text));
+          await stdout.flush();
+          if (stdout.isClosed) this.#stop.abort();
+        } else {
+          this.counts["origin" in piece ? "read" : "missing"] += 1;
+          this.#note(label, "origin" in piece ? ORIGINS[piece.origin] : piece.missing);
+        }
+      }
+    } catch (error) {
+      this.counts.failed += 1;
+      this.#note(label, `Its log cannot be read: ${messageOf(error)}`);
+    } finally {
+      this.#output.end(node.id);
+    }
+  }
+
+  #note(label: string, note: string | undefined): void {
+    if (note === undefined) return;
+    const steps = (this.#stepsByNote.get(note) ?? 0) + 1;
+    this.#stepsByNote.set(note, steps);
+    if (steps <= MAX_STEPS_FOR_A_NOTE) stderr.line(`${label}: ${note}`, "yellow");
+    else if (steps === MAX_STEPS_FOR_A_NOTE + 1) stderr.line("The same goes for more steps.", "yellow");
+  }
 }

@@ -1,7 +1,7 @@
 // What could come next on a command line, read from the declarations themselves. It never asks a cluster.
 import type { Command, Option } from "commander";
-import { findRun, LATEST } from "../../backends/local/change.ts";
-import { findHome, journalPathOf, listHome } from "../../backends/local/home.ts";
+import { localRunNames, peekAtLocalRun } from "../../service/local.ts";
+import { LATEST } from "../../util/reference.ts";
 
 const RUN_ARGUMENTS = ["run", "name"];
 const CLUSTER_FLAGS = ["kube", "kubeconfig", "context", "namespace", "instanceId"];
@@ -27,10 +27,8 @@ function readWords(
 }
 
 async function stepsOf(reference: string): Promise<string[]> {
-  const entry = findRun((await listHome(findHome())).runs, reference);
-  const stored =
-    entry && (await (await import("../../backends/local/store/journal.ts")).readJournal(journalPathOf(entry)));
-  const { name, nodes = {} } = { ...stored?.run.metadata, ...stored?.run.status };
+  const run = await peekAtLocalRun(reference);
+  const { name, nodes = {} } = { ...run?.metadata, ...run?.status };
   return Object.values(nodes).flatMap(
     ({ displayName = "" }) => /^[\w-]+/.exec(displayName)?.filter((step) => step !== name) ?? [],
   );
@@ -52,7 +50,7 @@ async function possibilities(program: Command, words: readonly string[], current
   const isLocal =
     !process.env["WAKELESS_CONTEXT"] && !given.some((option) => CLUSTER_FLAGS.includes(option.attributeName()));
   if (RUN_ARGUMENTS.includes(argument?.name() ?? "")) {
-    return [LATEST, ...(isLocal ? (await listHome(findHome())).runs.map(({ name }) => name).reverse() : [])];
+    return [LATEST, ...(isLocal ? await localRunNames() : [])];
   }
   return argument?.name() === "step" && isLocal ? stepsOf(operands[0] ?? "") : (argument?.argChoices ?? []);
 }

@@ -12,7 +12,7 @@ export function declareAgent(program: Command): void {
     .argument("<place...>", "where each goes, in this container")
     .option("--shared", "let every user do with them what their owner may")
     .action(async (places: string[], options: { shared?: boolean }) => {
-      const { signal } = abortOnSignal();
+      const signal = abortOnSignal().listen();
       const { fetchInputs } = await import("../../executor/transfers/fetch.ts");
       process.exit(await fetchInputs(places, options, signal));
     });
@@ -20,7 +20,7 @@ export function declareAgent(program: Command): void {
     .command("save")
     .description("wait for the step to end, then store its output artifacts and logs")
     .action(async () => {
-      const { signal } = abortOnSignal();
+      const signal = abortOnSignal().listen();
       const { saveOutputs } = await import("../../executor/transfers/save.ts");
       process.exit(await saveOutputs(signal));
     });
@@ -28,7 +28,7 @@ export function declareAgent(program: Command): void {
     .command("errand")
     .description("carry out a resource, HTTP or data template, or delete artifacts")
     .action(async () => {
-      const { signal } = abortOnSignal();
+      const signal = abortOnSignal().listen();
       const { executeInPod } = await import("../../executor/tasks/in-pod.ts");
       process.exit(await executeInPod(signal));
     });

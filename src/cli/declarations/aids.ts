@@ -1,7 +1,7 @@
 // The commands that serve a shell or an editor. They touch no run, and so do no housekeeping.
 import { Argument, type Command } from "commander";
 import { stdout } from "../terminal/terminal.ts";
-import { examples } from "./shared.ts";
+import { examples } from "./flags.ts";
 
 export function declareAids(program: Command): void {
   program

@@ -1,9 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { DEFAULT_MAX_FIXES, DEFAULT_MIN_AGE_MS, isRuleName, type RuleName, RULES } from "../../model/audit.ts";
 import { UsageError } from "../../model/service-errors.ts";
-import type { AuditFlags } from "../audit/options.ts";
-import { outputFlag, readAge, readCount, readNonEmpty, withClusterFlags } from "./flags.ts";
-import { examples, type Perform } from "./shared.ts";
+import type { AuditFlags } from "../options.ts";
+import { examples, outputFlag, type Perform, readAge, readCount, readNonEmpty, withClusterFlags } from "./flags.ts";
 
 const ONLY_WITH_FIX = { yes: "--yes", max: "--max", backupDir: "--backup-dir" };
 

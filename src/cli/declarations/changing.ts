@@ -10,7 +10,9 @@ import type {
 } from "../options.ts";
 import {
   collect,
+  examples,
   outputFlag,
+  type Perform,
   readAge,
   readCount,
   readNonEmpty,
@@ -18,12 +20,11 @@ import {
   withClusterFlags,
   withParameterFlags,
 } from "./flags.ts";
-import { examples, type Perform } from "./shared.ts";
 
 const SELECTOR = "--node-field-selector <selector>";
 
 const changing = (): Promise<typeof import("../commands/change.ts")> => import("../commands/change.ts");
-const repeating = (): Promise<typeof import("../commands/again.ts")> => import("../commands/again.ts");
+const repeating = (): Promise<typeof import("../commands/start.ts")> => import("../commands/start.ts");
 
 /** Comes last, since the flags that follow it would be shown as cluster options. */
 function withTargets(command: Command, argument: string, ...uses: string[]): Command {

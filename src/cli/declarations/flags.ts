@@ -1,7 +1,17 @@
-// Flags that several commands share, and the readers of flag values.
+// What the declarations of commands share: flags, and the readers of their values. Each action imports its own module,
+// so a command loads only what it needs.
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { RUNTIME_CHOICES } from "../../backends/local/runtimes/runtime.ts";
+import type { LabelSelector } from "../../model/manifest/schema/kubernetes.ts";
+import { RUNTIME_CHOICES } from "../../service/local.ts";
 import { AGE_EXAMPLES, parseAge } from "../../util/age.ts";
+
+/** Carries out a command whose flags have been read. The work resolves to the exit status. */
+export type Perform = (work: () => Promise<number>) => Promise<void>;
+
+type Requirement = NonNullable<LabelSelector["matchExpressions"]>[number];
+
+const TERM =
+  /^(?<not>!)?\s*(?<key>[\w./-]+)(?:\s*(?<sign>==?|!=)\s*(?<value>[\w.-]*)|\s+(?<set>in|notin)\s*\((?<values>[\w.,\s-]*)\))?$/;
 
 export function readCount(text: string): number {
   if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number of 1 or more.");
@@ -65,4 +75,26 @@ export function withClusterFlags(command: Command, namespaceHelp = "the namespac
       const context = process.env["WAKELESS_CONTEXT"];
       if (context && command.getOptionValue("context") === undefined) command.setOptionValue("context", context);
     });
+}
+
+export function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  wakeless ${line}`).join("\n")}`;
+}
+
+function readTerm(term: string): Requirement {
+  const { not, key, sign, value = "", set, values = "" } = TERM.exec(term.trim())?.groups ?? {};
+  if (key === undefined || (not && (sign ?? set))) {
+    throw new InvalidArgumentError(
+      `Write KEY=VALUE, KEY!=VALUE, KEY, !KEY, "KEY in (A,B)" or "KEY notin (A,B)", joined by commas.`,
+    );
+  }
+  if (sign) return { key, operator: sign === "!=" ? "NotIn" : "In", values: [value] };
+  if (set)
+    return { key, operator: set === "in" ? "In" : "NotIn", values: values.split(",").map((each) => each.trim()) };
+  return { key, operator: not ? "DoesNotExist" : "Exists" };
+}
+
+/** As kubectl spells it. A repeated flag adds to the earlier one. */
+export function readLabelSelector(text: string, earlier?: LabelSelector): LabelSelector {
+  return { matchExpressions: [...(earlier?.matchExpressions ?? []), ...text.split(/,(?![^()]*\))/).map(readTerm)] };
 }

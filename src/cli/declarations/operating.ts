@@ -1,9 +1,7 @@
 // The commands that set up, run and remove the controller.
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Address } from "../../backends/kubernetes/health/endpoints.ts";
-import type { ControllerOptions, InstallOptions, UninstallOptions } from "../operating/options.ts";
-import { readAge, withClusterFlags } from "./flags.ts";
-import { examples, type Perform } from "./shared.ts";
+import type { ControllerFlags, InstallFlags, UninstallFlags } from "../options.ts";
+import { examples, type Perform, readAge, withClusterFlags } from "./flags.ts";
 
 const SERVED_HELP = "serve only this namespace (default: all)";
 const MIN_LEASE_MS = 2000;
@@ -39,9 +37,7 @@ function declareInstall(program: Command, perform: Perform): void {
         "install --crds-only --context staging",
       ),
     )
-    .action((options: InstallOptions) =>
-      perform(async () => (await import("../commands/install.ts")).install(options)),
-    );
+    .action((options: InstallFlags) => perform(async () => (await import("../commands/operate.ts")).install(options)));
 }
 
 function declareUninstall(program: Command, perform: Perform): void {
@@ -57,8 +53,8 @@ function declareUninstall(program: Command, perform: Perform): void {
     .addOption(homeFlag("where it is found"));
   withClusterFlags(command, "the namespace of a controller that serves only one (default: all)")
     .addHelpText("after", examples("uninstall --dry-run", "uninstall -n ci --instance-id blue --yes"))
-    .action((options: UninstallOptions) =>
-      perform(async () => (await import("../commands/uninstall.ts")).uninstall(options)),
+    .action((options: UninstallFlags) =>
+      perform(async () => (await import("../commands/operate.ts")).uninstall(options)),
     );
 }
 
@@ -80,8 +76,8 @@ function declareController(program: Command, perform: Perform): void {
     );
   withClusterFlags(withServingFlags(command).addOption(homeFlag("the context's")), SERVED_HELP)
     .addHelpText("after", examples("controller", "controller -n ci --config controller.yaml --listen 127.0.0.1:9090"))
-    .action((options: ControllerOptions) =>
-      perform(async () => (await import("../commands/controller.ts")).controller(options)),
+    .action((options: ControllerFlags) =>
+      perform(async () => (await import("../commands/operate.ts")).controller(options)),
     );
 }
 
@@ -122,7 +118,7 @@ function readLeaseDuration(text: string): number {
   return ageMs;
 }
 
-function readAddress(text: string): Address {
+function readAddress(text: string): ControllerFlags["listen"] {
   const [, bracketed, plain, port] = /^(?:\[([\da-fA-F:.]+)]|([\w.-]*)):(\d{1,5})$/.exec(text) ?? [];
   if (!(Number(port) <= 65_535)) throw new InvalidArgumentError("Give an address such as :9090 or 127.0.0.1:9090.");
   return { host: bracketed ?? (plain || undefined), port: Number(port) };

@@ -1,13 +1,23 @@
 // The commands that read runs.
 import { type Command, InvalidArgumentError, Option } from "commander";
+import type { UiOptions } from "../commands/ui.ts";
 import type { GetOptions, ListOptions, LogsOptions, ShowOptions } from "../options.ts";
-import { outputFlag, readAge, readCount, readNonEmpty, withClusterFlags } from "./flags.ts";
-import { readLabelSelector } from "./label-selector.ts";
-import { examples, type Perform } from "./shared.ts";
+import {
+  examples,
+  outputFlag,
+  type Perform,
+  readAge,
+  readCount,
+  readLabelSelector,
+  readNonEmpty,
+  withClusterFlags,
+} from "./flags.ts";
 
 const STATUSES = ["pending", "running", "suspended", "succeeded", "failed", "error", "blocked"];
 const RUN_HELP = "on this machine, or with a cluster option there; @latest names the newest run";
 const STEP_HELP = "a step's name or path, a loop's item as name(2), a template, a node ID or a pod";
+
+const MAX_PORT = 65_535;
 
 function readStatuses(text: string, earlier: readonly string[] = []): string[] {
   const statuses = text.toLowerCase().split(",");
@@ -88,6 +98,23 @@ export function declareReading(program: Command, perform: Perform): void {
   withRun(why, "@latest", "build-x7k2p deploy -n ci")
     .argument("[step]", STEP_HELP, readNonEmpty)
     .action((name: string, step: string | undefined, options: ShowOptions) =>
-      perform(async () => (await import("../commands/why.ts")).why(name, step, options)),
+      perform(async () => (await import("../commands/get.ts")).why(name, step, options)),
     );
+}
+
+function readPort(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > MAX_PORT)
+    throw new InvalidArgumentError(`Give a port from 0 to ${MAX_PORT}.`);
+  return Number(text);
+}
+
+export function declareUi(program: Command, perform: Perform): void {
+  const command = program
+    .command("ui")
+    .description("serve the dashboard, on this machine's loopback address")
+    .option("--port <number>", "the port; 0 means any (default: 2747, or any if that is taken)", readPort);
+  withClusterFlags(command)
+    .addOption(new Option("-A, --all-namespaces", "show every namespace").conflicts("namespace"))
+    .addHelpText("after", examples("ui", "ui -n ci", "ui -A --context production --port 8080"))
+    .action((options: UiOptions) => perform(async () => (await import("../commands/ui.ts")).serveUi(options)));
 }

@@ -3,14 +3,15 @@ import { type Command, Option } from "commander";
 import type { LintOptions, RunOptions, SubmitOptions } from "../options.ts";
 import {
   collect,
+  examples,
   outputFlag,
+  type Perform,
   readCount,
   readNonEmpty,
   runtimeFlag,
   withClusterFlags,
   withWorkflowFlags,
 } from "./flags.ts";
-import { examples, type Perform } from "./shared.ts";
 
 const FILES_HELP = "manifests: one thing to run, and what it refers to; - is standard input";
 
@@ -34,7 +35,7 @@ export function declareRun(program: Command, perform: Perform): void {
       examples("run build.yaml -p branch=main", "run build.yaml secrets.yaml --runtime sandbox", "run - -o json"),
     )
     .action((files: string[], options: RunOptions) =>
-      perform(async () => (await import("../commands/run.ts")).run(files, options)),
+      perform(async () => (await import("../commands/start.ts")).run(files, options)),
     );
 }
 
@@ -72,6 +73,6 @@ export function declareSubmit(program: Command, perform: Perform): void {
       examples("submit build.yaml -n ci --watch", "submit --from workflowtemplate/build -p branch=main"),
     )
     .action((files: string[], options: SubmitOptions) =>
-      perform(async () => (await import("../commands/submit.ts")).submit(files, options)),
+      perform(async () => (await import("../commands/start.ts")).submit(files, options)),
     );
 }

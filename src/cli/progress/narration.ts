@@ -1,5 +1,4 @@
 // Tells a run's story in plain lines: which steps end, and what the others wait for.
-import { selectorFor } from "../../engine/edits/node-selector.ts";
 import { formatGoDuration, parseTime } from "../../expression/time.ts";
 import { whyStepsAreRepeated } from "../../model/run/generation.ts";
 import { obstacleTo, withoutOmittedPrefix } from "../../model/run/messages.ts";
@@ -7,6 +6,7 @@ import { isGroup } from "../../model/run/node-tree.ts";
 import { hasEnded, isFinal, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import { isPaused } from "../../model/run/summary.ts";
 import { awaitedOutputsOf, isSuspendedNode } from "../../model/run/suspension.ts";
+import { selectorFor } from "../../views/steps/find.ts";
 import type { Style, Terminal } from "../terminal/terminal.ts";
 import { LOOKS } from "../tree/draw.ts";
 

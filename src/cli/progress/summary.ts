@@ -1,36 +1,28 @@
 // How `run` closes: the outcome, the outputs, and where each thing that the run created now stands.
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
-import { type Ending, journalPathOf, type RunEntry, workFolderOf } from "../../backends/local/home.ts";
-import { readRetentionMs } from "../../backends/local/housekeeping.ts";
-import { RunFolders } from "../../backends/local/kubelet/folders.ts";
-import type { Outcome } from "../../backends/local/owned-run.ts";
-import { DEFAULT_RETENTION, expiryOf } from "../../backends/local/retention.ts";
-import { formatTime } from "../../expression/time.ts";
-import type { Workflow } from "../../model/manifest/schema/workflow.ts";
 import { holdsJob } from "../../model/manifest/workloads/job.ts";
 import { NOUNS, type ReportEntry, type ReportKind } from "../../model/run/cleanup-report.ts";
 import { onlyBlamesChild } from "../../model/run/messages.ts";
 import { isFailure, isFinal, type StoredRun } from "../../model/run/stored-run.ts";
+import { localCommand } from "../../service/local.ts";
+import type { AttachedRun, RunOutcome } from "../../service/run-service.ts";
 import { messageOf } from "../../util/errors.ts";
 import { groupBy } from "../../util/lists.ts";
 import { counted } from "../../util/words.ts";
-import { localCommand } from "../local/runs.ts";
+import { describeFailures, describeKeptLogs, describeValue } from "../../views/outcome.ts";
 import { printSection } from "../terminal/cells.ts";
 import type { Terminal } from "../terminal/terminal.ts";
 import { LOOKS } from "../tree/draw.ts";
-import { describeFailures, describeKeptLogs } from "./failures.ts";
 import { durationSuffix } from "./narration.ts";
-import { describeValue } from "./values.ts";
 
 const MAX_BLOCKED_SHOWN = 10;
-const LAST_PRINTABLE_TIME_MS = Date.UTC(9999, 0);
 
 function countByKind(entries: readonly { kind: ReportKind }[]): string {
   return [...groupBy(entries, ({ kind }) => kind)].map(([kind, all]) => counted(all.length, NOUNS[kind])).join(", ");
 }
 
-function describeRetained(retained: readonly ReportEntry[], folders: RunFolders): string[] {
+function describeRetained(retained: readonly ReportEntry[], folders: AttachedRun["paths"]): string[] {
   const others = retained.filter(({ kind }) => kind !== "PersistentVolumeClaim");
   const pods = retained.filter(({ kind }) => kind === "Pod");
   const claims = retained.filter(({ kind }) => kind === "PersistentVolumeClaim");
@@ -52,7 +44,7 @@ function describeBlocked(blocked: readonly ReportEntry[]): string[] {
   return blocked.length > lines.length ? [...lines, `and ${blocked.length - lines.length} more`] : lines;
 }
 
-function printHeadline(out: Terminal, { run, fate }: Outcome): void {
+function printHeadline(out: Terminal, { run, fate }: RunOutcome): void {
   const { status = {}, metadata } = run;
   if (!isFinal(status.phase)) {
     out.line(`✗ Run ${metadata.name} was ${fate.kind === "deleted" ? "deleted" : "left"} before it ended`, "red");
@@ -63,9 +55,8 @@ function printHeadline(out: Terminal, { run, fate }: Outcome): void {
   out.line(status.message && !onlyBlamesChild(status.message) ? `${head}: ${status.message}` : head, style);
 }
 
-function printCleanup(out: Terminal, { cleanup, fate }: Outcome, entry: RunEntry): void {
+function printCleanup(out: Terminal, { cleanup, fate }: RunOutcome, folders: AttachedRun["paths"]): void {
   const { removed, retained, blocked } = cleanup;
-  const folders = new RunFolders(workFolderOf(entry));
   printSection(out, "Removed", removed.length > 0 ? [countByKind(removed)] : []);
   // An unfinished cleanup has not yet come to everything.
   const none = fate.kind === "kept" ? ["nothing"] : [];
@@ -73,23 +64,13 @@ function printCleanup(out: Terminal, { cleanup, fate }: Outcome, entry: RunEntry
   printSection(out, "Blocked", describeBlocked(blocked), "red");
 }
 
-function describeExpiry(ending: Ending): string {
-  const expiryMs = expiryOf(ending, readRetentionMs());
-  const kept = `The run is kept until ${expiryMs < LAST_PRINTABLE_TIME_MS ? formatTime(expiryMs) : "it is deleted"}`;
-  if (ending.expiresAtMs === Infinity) return `${kept}, since it holds artifacts that no artifactGC collects`;
-  if (ending.expiresAtMs !== undefined) return `${kept} (ttlStrategy)`;
-  const retention = process.env["WAKELESS_RETAIN"] || DEFAULT_RETENTION;
-  if (retention === DEFAULT_RETENTION) return `${kept} (WAKELESS_RETAIN)`;
-  return `${kept}, if later commands also have WAKELESS_RETAIN=${retention} (the default is ${DEFAULT_RETENTION})`;
-}
-
 /** The command that acts on exactly this run, also after another has taken its name. */
-function followUp(verb: string, entry: RunEntry, { metadata: { name, generateName } }: StoredRun): string {
+function followUp(verb: string, id: string, { metadata: { name, generateName } }: StoredRun): string {
   const isGenerated = typeof generateName === "string" && name !== generateName && name.startsWith(generateName);
-  return `  ${localCommand(verb, isGenerated ? name : entry.id)}`;
+  return `  ${localCommand(verb, isGenerated ? name : id)}`;
 }
 
-export function printSummary(out: Terminal, outcome: Outcome, entry: RunEntry, workflow: Workflow): void {
+export function printSummary(out: Terminal, outcome: RunOutcome, { id, workflow, paths }: AttachedRun): void {
   const { run, cleanup, fate } = outcome;
   out.line("");
   printHeadline(out, outcome);
@@ -101,21 +82,21 @@ export function printSummary(out: Terminal, outcome: Outcome, entry: RunEntry, w
     printSection(out, "Removed", [things ? `${things}, and the run itself` : "the run itself"]);
     return;
   }
-  printCleanup(out, outcome, entry);
-  printSection(out, "Logs", describeKeptLogs(run, journalPathOf(entry)));
+  printCleanup(out, outcome, paths);
+  printSection(out, "Logs", describeKeptLogs(run, paths.journal));
   if (fate.kind === "unfinished") {
     const cause = fate.cause === undefined ? "" : ` (${messageOf(fate.cause)})`;
     out.line(`\nCleanup is not finished${cause}. The next wakeless command carries on with it, such as:`, "yellow");
-    out.line(followUp("terminate", entry, run));
+    out.line(followUp("terminate", id, run));
   } else {
     const hasFailed = isFailure(run.status?.phase);
     out.line(hasFailed ? "\nTo see why it failed:" : "\nTo read its logs again:", "dim");
-    out.line(followUp(hasFailed ? "why" : "logs", entry, run));
+    out.line(followUp(hasFailed ? "why" : "logs", id, run));
     if (hasFailed && !holdsJob(run.metadata)) {
       out.line("To run again only what has not succeeded:", "dim");
-      out.line(followUp("retry", entry, run));
+      out.line(followUp("retry", id, run));
     }
-    out.line(`${describeExpiry(fate.ending)}. To remove it now:`, "dim");
-    out.line(followUp("delete", entry, run));
+    out.line(`${fate.expiry()}. To remove it now:`, "dim");
+    out.line(followUp("delete", id, run));
   }
 }

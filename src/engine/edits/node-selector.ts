@@ -41,15 +41,3 @@ export function parseNodeSelector(text: string): NodeSelector {
   const terms = (text.match(/(?:\\.|[^,])+/gs) ?? [text]).map(parseTerm);
   return (node) => terms.every((matches) => matches(node));
 }
-
-/**
- * A selector for a command that may be run much later. Only a step of the entry template goes by its name, since any
- * other template may be called again.
- */
-export function selectorFor(node: NodeStatus, others: readonly NodeStatus[]): string {
-  const { id, name, displayName = "", boundaryID = "" } = node;
-  // The root alone has its name for an ID.
-  const isOutermost = name.startsWith(boundaryID);
-  const isUnique = others.every((other) => other.id === id || other.displayName !== displayName);
-  return isOutermost && isUnique && /^[\w.-]+$/.test(displayName) ? `displayName=${displayName}` : `id=${id}`;
-}

@@ -63,3 +63,9 @@ export interface Source {
   readonly name: string;
   readonly bytes: Uint8Array;
 }
+
+/** A stored object that a workflow can be made from. */
+export interface Origin {
+  readonly kind: "WorkflowTemplate" | "ClusterWorkflowTemplate" | "CronWorkflow";
+  readonly name: string;
+}

@@ -42,7 +42,8 @@ export interface Facts {
 }
 
 export interface Commands {
-  wakeless(run: StoredRun, verb: string, ...rest: string[]): string;
+  /** The command line that does `verb` to exactly this run, ready to paste into a shell. */
+  readonly wakeless: (run: StoredRun, verb: string, ...rest: string[]) => string;
   /** Unset for local runs. */
   readonly kubectl: ((namespace: string, ...words: string[]) => string) | undefined;
 }

@@ -77,3 +77,8 @@ export function parametersOf(run: StoredRun): { name: string; value: string }[] 
     value: typeof value === "string" ? value : JSON.stringify(value),
   }));
 }
+
+export function entrypointOf(run: StoredRun): string {
+  const spec = executedSpec(run);
+  return isDataMap(spec) && typeof spec.entrypoint === "string" ? spec.entrypoint : run.metadata.name;
+}

@@ -1,6 +1,6 @@
 // Which of several documents is the one to run.
 import type { Report } from "../../model/feedback.ts";
-import { errorIn, isTemplate, kindOf, nameOf, titleOf } from "../../model/input/documents.ts";
+import { errorIn, isTemplate, kindOf, nameOf, type Origin, titleOf } from "../../model/input/documents.ts";
 import type { SourceDocument } from "../../model/manifest/documents.ts";
 import { didYouMean } from "../../model/manifest/suggest.ts";
 import { WORKLOAD_KINDS } from "../../model/manifest/workloads/workloads.ts";
@@ -9,16 +9,11 @@ import { InvalidInputError, UsageError } from "../../model/service-errors.ts";
 const RUNNABLE_KINDS = ["Workflow", ...WORKLOAD_KINDS.keys()];
 
 /** The kinds that a workflow can be made from, with the short names that `kubectl` knows them by. */
-const ORIGIN_KINDS = {
+const ORIGIN_KINDS: Record<Origin["kind"], string[]> = {
   WorkflowTemplate: ["wftmpl"],
   ClusterWorkflowTemplate: ["cwftmpl", "cwft", "clusterwftmpl"],
   CronWorkflow: ["cronwf", "cwf"],
 };
-
-export interface Origin {
-  readonly kind: keyof typeof ORIGIN_KINDS;
-  readonly name: string;
-}
 
 /** Reads `KIND/NAME`. */
 export function parseOrigin(text: string): Origin {

@@ -11,7 +11,7 @@ import type { SourceDocument } from "../../model/manifest/documents.ts";
 import { Findings } from "../../model/manifest/findings.ts";
 import { applyOverrides } from "../../model/manifest/overrides.ts";
 import { isError, type Path } from "../../model/manifest/problem.ts";
-import { API_GROUP, API_VERSION, type Workflow } from "../../model/manifest/schema/workflow.ts";
+import { API_GROUP, API_VERSION } from "../../model/manifest/schema/workflow.ts";
 import { WORKLOAD_KINDS, type WorkloadKind } from "../../model/manifest/workloads/workloads.ts";
 import { InvalidInputError, UsageError } from "../../model/service-errors.ts";
 

@@ -1,8 +1,11 @@
 // From what a person calls a step to its nodes, and back.
+import { didYouMean } from "../../model/manifest/suggest.ts";
 import { podNameOf, templateNameOf } from "../../model/run/pod-name.ts";
 import { hasPod, type NodeStatus } from "../../model/run/stored-run.ts";
+import { UsageError } from "../../model/service-errors.ts";
 import { loopItemOf } from "./label.ts";
 import type { Outline } from "./outline.ts";
+import { upcomingIn, type UpcomingStep } from "./upcoming.ts";
 
 /** `unit`, and `test.unit` for the `unit` within `test`. */
 export function isCalled(
@@ -50,4 +53,31 @@ export function referenceTo(outline: Outline, node: NodeStatus): string {
   if (!/^\w[\w.:()-]*$/.test(label)) return node.id;
   const [only, ...others] = findSteps(outline, label);
   return only === node && others.length === 0 ? label : node.id;
+}
+
+/** Its nodes, or else the step as its template has it. */
+export function findStep(
+  outline: Outline,
+  reference: string,
+): { nodes: NodeStatus[]; upcoming: UpcomingStep | undefined } {
+  const nodes = findSteps(outline, reference);
+  if (nodes.length > 0) return { nodes, upcoming: undefined };
+  const all = outline.within().flatMap((node) => upcomingIn(outline, node));
+  const upcoming = all.findLast((step) => isCalled(outline, step, reference));
+  if (upcoming) return { nodes, upcoming };
+  const names = [...outline.tree.nodes, ...all].map(({ displayName = "" }) => displayName.split("(")[0] ?? "");
+  const hint = didYouMean(reference, new Set(names)) || ". `wakeless get` shows the steps that it has come to so far.";
+  throw new UsageError(`run ${outline.run.metadata.name} has no step "${reference}"${hint}`, { reason: "NotFound" });
+}
+
+/**
+ * A selector for a command that may be run much later. Only a step of the entry template goes by its name, since any
+ * other template may be called again.
+ */
+export function selectorFor(node: NodeStatus, others: readonly NodeStatus[]): string {
+  const { id, name, displayName = "", boundaryID = "" } = node;
+  // The root alone has its name for an ID.
+  const isOutermost = name.startsWith(boundaryID);
+  const isUnique = others.every((other) => other.id === id || other.displayName !== displayName);
+  return isOutermost && isUnique && /^[\w.-]+$/.test(displayName) ? `displayName=${displayName}` : `id=${id}`;
 }

@@ -1,5 +1,5 @@
-import { isDataMap } from "../../model/manifest/data.ts";
-import { executedSpec, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
+import type { NodeStatus, StoredRun } from "../../model/run/stored-run.ts";
+import { entrypointOf } from "../../model/run/summary.ts";
 
 const MAX_ITEM_LENGTH = 20;
 const MAX_LABEL_LENGTH = 48;
@@ -19,11 +19,6 @@ export function stepLabel(nodeName: string, runName: string, entrypoint: string)
     );
   const label = path.startsWith(".") ? path.slice(1) : entrypoint + path;
   return label.length > MAX_LABEL_LENGTH ? `…${label.slice(1 - MAX_LABEL_LENGTH)}` : label;
-}
-
-export function entrypointOf(run: StoredRun): string {
-  const spec = executedSpec(run);
-  return isDataMap(spec) && typeof spec.entrypoint === "string" ? spec.entrypoint : run.metadata.name;
 }
 
 export function labelOf(run: StoredRun, { name }: { readonly name: string }): string {

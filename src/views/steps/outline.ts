@@ -1,7 +1,8 @@
 // A run's nodes as a person thinks of them: in the order in which they ran, with attempts told from steps.
-import { NodeTree, isGroup } from "../../model/run/node-tree.ts";
+import { isGroup, NodeTree } from "../../model/run/node-tree.ts";
 import { isTask, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
-import { labelOf } from "./label.ts";
+import { groupBy } from "../../util/lists.ts";
+import { labelOf, loopItemOf } from "./label.ts";
 
 const ATTEMPT_SUFFIX = /^\((\d+)\)$/;
 
@@ -57,6 +58,26 @@ export class Outline {
     const place = (member: NodeStatus): number =>
       this.tree.isHook(member) ? this.tree.nodes.length : (this.#ranks.get(member) ?? 0);
     return this.tree.membersOf(node).toSorted((a, b) => place(a) - place(b) || compareNames(a.name, b.name));
+  }
+
+  /** Argo does not mark the run's exit handler as a hook. */
+  isHook(node: NodeStatus): boolean {
+    return this.tree.isHook(node) || (node.name === `${this.run.metadata.name}.onExit` && !node.boundaryID);
+  }
+
+  hooksOf(node: NodeStatus): NodeStatus[] {
+    return this.membersOf(node).filter((member) => this.isHook(member));
+  }
+
+  /** Its members, but for hooks. */
+  partsOf(node: NodeStatus): NodeStatus[] {
+    return this.membersOf(node).filter((member) => !this.isHook(member));
+  }
+
+  /** The steps of one group of a steps template. There a loop has no node, only its items have. */
+  stepsIn(group: NodeStatus): { loop: string | undefined; nodes: NodeStatus[] }[] {
+    const byStep = groupBy(this.partsOf(group), (part) => loopItemOf(part)?.loop ?? part);
+    return Array.from(byStep, ([key, nodes]) => ({ loop: typeof key === "string" ? key : undefined, nodes }));
   }
 
   /** The node and all that is beneath it, in order. With no node, the whole run. */

@@ -1,12 +1,11 @@
-// A run as a tree of rows, at a chosen level of detail.
+// A run's outline as a terminal's rows, at a chosen level of detail.
 import { obstacleTo, onlyBlamesChild, withoutOmittedPrefix } from "../../model/run/messages.ts";
 import { isGroup } from "../../model/run/node-tree.ts";
 import { hasEnded, isFailure, isTask, type NodePhase, type NodeStatus } from "../../model/run/stored-run.ts";
+import { entrypointOf } from "../../model/run/summary.ts";
 import { isSuspendedNode } from "../../model/run/suspension.ts";
 import { evidenceOf, verdictOf } from "../../model/run/verdict.ts";
-import { groupBy } from "../../util/lists.ts";
 import { counted, spanOf } from "../../util/words.ts";
-import { entrypointOf, loopItemOf } from "../steps/label.ts";
 import type { Outline } from "../steps/outline.ts";
 import { upcomingIn } from "../steps/upcoming.ts";
 
@@ -84,10 +83,10 @@ export class Branches {
 
   /** The rows beneath the run's own heading. */
   top(): Branch[] {
-    const { root, run, tree } = this.#outline;
+    const { root, run } = this.#outline;
     if (root === undefined) return [];
     if (root.type === "Steps" || root.type === "DAG") return this.#twigsOf(root);
-    const hooks = this.#outline.membersOf(root).filter((member) => tree.isHook(member));
+    const hooks = this.#outline.hooksOf(root);
     const own = this.#branchOf(root, entrypointOf(run));
     const twigs = own.twigs.slice(0, own.twigs.length - hooks.length);
     return [{ ...own, twigs }, ...hooks.map((hook) => this.#branchOf(hook))];
@@ -126,8 +125,7 @@ export class Branches {
   }
 
   #hooksOf(node: NodeStatus): Branch[] {
-    const hooks = this.#outline.membersOf(node).filter((member) => this.#outline.tree.isHook(member));
-    return hooks.map((hook) => this.#branchOf(hook));
+    return this.#outline.hooksOf(node).map((hook) => this.#branchOf(hook));
   }
 
   /** The attempts that were replaced, or the last few of many. */
@@ -157,12 +155,10 @@ export class Branches {
     };
   }
 
-  /** In a steps template a loop has no node, so its row is made from its items. */
   #stepsOf(group: NodeStatus): Branch[] {
-    const byStep = groupBy(this.#outline.membersOf(group), (member) => loopItemOf(member)?.loop ?? member.name);
-    return [...byStep].flatMap(([label, members]) => {
+    return this.#outline.stepsIn(group).flatMap(({ loop: label, nodes: members }) => {
       const twigs = members.map((member) => this.#branchOf(member));
-      if (members[0]?.name === label) return twigs;
+      if (label === undefined) return twigs;
       const isOver = twigs.every(({ state }) => state !== "Running" && state !== "Pending" && state !== "Suspended");
       const hasFailed = group.phase !== "Succeeded" && twigs.some(({ state }) => isFailure(state));
       const ends = members.map(({ finishedAt }) => finishedAt ?? "").sort();
@@ -179,9 +175,7 @@ export class Branches {
 
   #twigsOf(node: NodeStatus): Branch[] {
     const outline = this.#outline;
-    const members = outline
-      .membersOf(node)
-      .filter((member) => outline.stepOf(member) === member && !outline.tree.isHook(member));
+    const members = outline.partsOf(node).filter((member) => outline.stepOf(member) === member);
     const begun = members.flatMap((member) =>
       member.type === "StepGroup" ? this.#stepsOf(member) : this.#branchOf(member),
     );

@@ -1,13 +1,12 @@
-// A run's steps as the page shows them: nested, with step groups dissolved, and with those that are still to come.
-import { exitHandlerName, isGroup } from "../../model/run/node-tree.ts";
+// A run's outline as the page shows it: nested, with step groups dissolved, and with those that are still to come.
+import { isGroup } from "../../model/run/node-tree.ts";
 import { unstartedItemsOf } from "../../model/run/progress.ts";
 import { hasEnded, isFailure, isHeldBack, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import { isSuspendedNode } from "../../model/run/suspension.ts";
 import { verdictOf } from "../../model/run/verdict.ts";
 import { timeOf } from "../../model/time.ts";
 import { fnv1a } from "../../util/hash.ts";
-import { append, groupBy } from "../../util/lists.ts";
-import { loopItemOf } from "../steps/label.ts";
+import { append } from "../../util/lists.ts";
 import { Outline } from "../steps/outline.ts";
 import { upcomingIn, type UpcomingStep } from "../steps/upcoming.ts";
 import { type Branch, bundleCrowds, chain, gather, idsOf, type Step } from "./gathering.ts";
@@ -53,13 +52,8 @@ class Nester {
   /** The node's branch, and beside it those of its hooks. */
   #withHooks(node: NodeStatus): [Branch, ...Branch[]] {
     const main = this.#withReplacements(node);
-    const hooks = this.#outline.tree.membersOf(node).filter((member) => this.#isHook(member));
+    const hooks = this.#outline.hooksOf(node);
     return [main, ...hooks.map((hook) => ({ ...this.#withReplacements(hook), after: [main.row.id] }))];
-  }
-
-  #isHook(node: NodeStatus): boolean {
-    const { tree, run } = this.#outline;
-    return tree.isHook(node) || (node.name === exitHandlerName(run.metadata.name) && !node.boundaryID);
   }
 
   #withReplacements(node: NodeStatus): Branch {
@@ -84,7 +78,7 @@ class Nester {
       note: noteOf(node),
       unstarted:
         node.type === "TaskGroup"
-          ? unstartedItemsOf(node, node.displayName ?? "", this.#partsOf(node).length)
+          ? unstartedItemsOf(node, node.displayName ?? "", this.#outline.partsOf(node).length)
           : undefined,
       startedAt: timeOf(node.startedAt),
       finishedAt: timeOf(node.finishedAt),
@@ -102,12 +96,8 @@ class Nester {
     return { row, members: [], after: [] };
   }
 
-  #partsOf(node: NodeStatus): NodeStatus[] {
-    return this.#outline.membersOf(node).filter((member) => !this.#isHook(member));
-  }
-
   #membersOf(node: NodeStatus): readonly Branch[] {
-    const parts = this.#partsOf(node);
+    const parts = this.#outline.partsOf(node);
     switch (node.type) {
       case "Steps":
         return this.#stepsOf(parts, upcomingIn(this.#outline, node));
@@ -143,11 +133,10 @@ class Nester {
     return tasks.flatMap(({ family }) => family);
   }
 
-  /** The steps of one group. There a loop has no node, only its items have. */
   #sideBySide(group: NodeStatus): Branch[] {
-    return [...groupBy(this.#partsOf(group), (part) => loopItemOf(part)?.loop ?? part)].flatMap(([loop, parts]) => {
+    return this.#outline.stepsIn(group).flatMap(({ loop, nodes: parts }) => {
       const branches = parts.flatMap((part) => this.#withHooks(part));
-      if (typeof loop !== "string") return branches;
+      if (loop === undefined) return branches;
       const gathered = gather("loop", loop, branches);
       const unstarted = unstartedItemsOf(group, loop, parts.length);
       // Between two items, all that it has started may have ended.

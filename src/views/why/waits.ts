@@ -1,5 +1,4 @@
 // What a step that has not ended is waiting for.
-import { selectorFor } from "../../engine/edits/node-selector.ts";
 import { formatTime, parseTime } from "../../expression/time.ts";
 import { isPending } from "../../model/children/pod-facts.ts";
 import type { PodWarning } from "../../model/run/facts.ts";
@@ -16,6 +15,7 @@ import { hasPod, type NodeStatus } from "../../model/run/stored-run.ts";
 import { awaitedOutputsOf, isSuspendedNode } from "../../model/run/suspension.ts";
 import { evidenceOf } from "../../model/run/verdict.ts";
 import { counted, formatSpan } from "../../util/words.ts";
+import { selectorFor } from "../steps/find.ts";
 import type { Answer, Lookup } from "./facts.ts";
 import { explainLock } from "./locks.ts";
 import { kubectl, podOf, quoted, since, stepCommand, stepName } from "./phrases.ts";

@@ -1,8 +1,8 @@
 // Everything that a run created, and what has become of it.
 import type { ReactNode } from "react";
 import type { RunName } from "../../model/run/summary.ts";
+import type { Creation } from "../../views/creations.ts";
 import type { RunHeader } from "../../views/details.ts";
-import type { Creation } from "../../views/run-reader.ts";
 import { runPath } from "../data/client.ts";
 import { useAnswer } from "../data/hooks.ts";
 import { useQuery } from "../data/query.ts";

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
 import { installDefinition } from "../../../src/backends/kubernetes/install/definitions.ts";
-import { connect } from "../../../src/cli/kube/connect.ts";
+import { connect } from "../../../src/backends/kubernetes/connect.ts";
 import { systemClock } from "../../../src/util/system-clock.ts";
 import { api } from "../../support/cluster/api.ts";
 import { kubectl, testKubeconfig } from "../../support/cluster/environment.ts";

@@ -1,11 +1,13 @@
 // What `uninstall` decides before it writes anything.
 import { expect, onTestFinished, test, vi } from "vitest";
 import { labelsOf, nameOf } from "../../../src/backends/kubernetes/install/identity.ts";
-import { planRemoval } from "../../../src/cli/operating/removal-plan.ts";
+import { planRemoval } from "../../../src/backends/kubernetes/install/removal/plan.ts";
+import { FEEDBACK } from "../../../src/cli/terminal/feedback.ts";
 import { stderr } from "../../../src/cli/terminal/terminal.ts";
 import { failure, listOf, metadataOf, scriptedApi } from "../scripted-api.ts";
 
-const plan = (script, options = {}) => planRemoval({ client: scriptedApi(script).client, namespace: "ci" }, options);
+const plan = (script, options = {}) =>
+  planRemoval({ client: scriptedApi(script).client, namespace: "ci" }, options, FEEDBACK);
 
 function marker(home, instanceId) {
   return {

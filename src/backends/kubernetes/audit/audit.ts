@@ -8,19 +8,19 @@ import {
   DEFAULT_MIN_AGE_MS,
   type Finding,
   matchesText,
+  type Retained,
   type RuleName,
   RULES,
 } from "../../../model/audit.ts";
 import type { Clock } from "../../../util/clock.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { systemClock } from "../../../util/system-clock.ts";
-import type { Kind } from "./facts/kinds.ts";
+import { CLAIM, type Kind } from "./facts/kinds.ts";
 import { Reader } from "./facts/reader.ts";
 import type { Subject } from "./facts/subject.ts";
 import { askingAfresh, type Surroundings } from "./facts/surroundings.ts";
-import { sumOf } from "./holdings.ts";
+import { NOTHING, sumOf } from "./holdings.ts";
 import { Inventory, type Scope } from "./inventory.ts";
-import { totalRetained } from "./retained.ts";
 import { imagePullWait, unqualifiedFinalizer } from "./rules/advice.ts";
 import { findingOf, judge, type Moment, suspect } from "./rules/judge.ts";
 import { stuckNamespace } from "./rules/stuck.ts";
@@ -100,4 +100,26 @@ function examiner(inventory: Inventory, afresh: Surroundings, moment: Moment): (
       tooYoung: young?.severity === "leak" ? [young] : [],
     };
   };
+}
+
+/** What ended runs keep by policy. */
+function totalRetained(subjects: readonly Subject[], ownerOf: (subject: Subject) => Subject | undefined): Retained[] {
+  const totals = new Map<string, Retained>();
+  for (const subject of subjects) {
+    const reason = retentionOf(subject, ownerOf(subject));
+    if (reason === undefined) continue;
+    const { count = 0, holds = NOTHING } = totals.get(reason) ?? {};
+    totals.set(reason, { kind: subject.kind.name, reason, count: count + 1, holds: sumOf([holds, subject.holds]) });
+  }
+  return [...totals.values()].sort((a, b) => b.count - a.count);
+}
+
+function retentionOf(
+  { kind, name, pod, deletion, owner: link }: Subject,
+  owner: Subject | undefined,
+): string | undefined {
+  if (deletion || owner?.deletion || typeof link !== "object" || link.by !== "reference") return undefined;
+  const { ending, claims } = owner?.run ?? {};
+  if (pod) return pod.isLive ? undefined : ending?.keepsPods;
+  return kind === CLAIM && claims?.names.includes(name) ? claims.keptBecause : undefined;
 }

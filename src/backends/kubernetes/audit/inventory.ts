@@ -1,5 +1,6 @@
 // Lists everything that an audit looks at.
 import { hasStatus } from "../../../kube/api-error.ts";
+import { UsageError } from "../../../model/service-errors.ts";
 import {
   CLAIM,
   FLYTE_PLUGIN_KINDS,
@@ -23,11 +24,6 @@ export interface Scope {
   readonly labelSelector?: string | undefined;
   /** Narrows it to the runs of one instance, and what they own. */
   readonly instanceId?: string | undefined;
-}
-
-/** The API server refused the label selector. */
-export class SelectorError extends Error {
-  override readonly name = "SelectorError";
 }
 
 export class Inventory {
@@ -102,7 +98,7 @@ export class Inventory {
     // Listing namespaces takes a right that the owner of one seldom has.
     if (kind === NAMESPACE && !subjects.some(({ deletion }) => deletion)) return () => false;
     const { subjects: matches, failure } = await this.#reader.list(kind, { namespace, labelSelector, keep: matters });
-    if (hasStatus(failure, 400)) throw new SelectorError(failure.message);
+    if (hasStatus(failure, 400)) throw new UsageError(`--selector: ${failure.message}`);
     if (failure !== undefined) this.#onFailure(kind, failure);
     const uids = new Set(matches.map(({ uid }) => uid));
     return ({ uid }) => uids.has(uid);

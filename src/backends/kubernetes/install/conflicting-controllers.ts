@@ -1,9 +1,13 @@
 // Finds other controllers that would drive the same runs, as far as our rights let us see.
 import * as z from "zod";
+import { hasStatus } from "../../../kube/api-error.ts";
 import type { KubeClient, Selectors } from "../../../kube/client.ts";
-import { DEPLOYMENTS, LEASES, PODS, type Resource } from "../../../kube/resources.ts";
+import { DEPLOYMENTS, LEASES, PODS, type Resource, WORKFLOWS } from "../../../kube/resources.ts";
+import { FINALIZERS, hasFinalizer, LABEL } from "../../../model/keys.ts";
+import { ControllerConflictError } from "../../../model/service-errors.ts";
+import { instanceSelector } from "../adapters/selectors.ts";
 import { type Assignment, describeScope, installationSelector, overlap, servedBy } from "./identity.ts";
-import { headerSchema, listVisible } from "./survey.ts";
+import { headerSchema, listIfServed, listVisible } from "./survey.ts";
 
 const ARGO_PROGRAM = "workflow-controller";
 /** An Argo controller that has an instance ID adds it to this name. */
@@ -101,4 +105,59 @@ function sightHolder(item: unknown, now: number, scopeOf: typeof servedBy): Sigh
   const { metadata, spec } = lease;
   const evidence = `Lease ${metadata.namespace}/${metadata.name}, held by ${spec.holderIdentity}`;
   return isHeld(lease, now) ? [{ evidence, home: metadata.namespace, served: scopeOf(metadata) }] : [];
+}
+
+/** Two controllers that drive one run would each start its steps. */
+export async function refuseConflictingControllers(
+  client: KubeClient,
+  assignment: Assignment,
+  takeOver: boolean | undefined,
+): Promise<void> {
+  const sharesArgosRuns = assignment.instanceId === undefined && !takeOver;
+  const [argo, twin] = await Promise.all([
+    sharesArgosRuns ? findArgo(client, assignment.served, Date.now()) : undefined,
+    findTwin(client, assignment, Date.now()),
+  ]);
+  if (argo) {
+    throw new ControllerConflictError(
+      `an Argo controller is present (${argo}), and both would drive the same workflows. Give --instance-id to take ` +
+        "only the workflows that carry it, or --take-over if Argo's is being removed or has an instance ID of its own.",
+      argo,
+    );
+  }
+  if (twin) {
+    throw new ControllerConflictError(
+      `another controller of this instance holds a lease (${twin}). Stop it and let that run out, or give one of the two an --instance-id.`,
+      twin,
+    );
+  }
+}
+
+/** As `namespace/name`, and as far as our rights let us see. */
+/** Runs that Argo has under way. Their pods lack our label, so a controller would take them for lost and start them again. */
+export async function findArgoRuns(
+  client: KubeClient,
+  { instanceId, served: namespace }: Assignment,
+): Promise<string[]> {
+  const instance = instanceSelector(instanceId);
+  try {
+    const running = { labelSelector: `${LABEL.phase}=Running,${instance}` };
+    const runs = await listIfServed(client, { resource: WORKFLOWS, namespace }, running, (item) => {
+      const { metadata } = headerSchema.parse(item);
+      return hasFinalizer(metadata, FINALIZERS.cleanup) ? [] : [`${metadata.namespace}/${metadata.name}`];
+    });
+    const unguarded = runs.flat();
+    if (unguarded.length === 0) return [];
+    // A run of ours can have lost its finalizer, so it is the pods that tell.
+    const argos = { labelSelector: `${LABEL.workflow},!${LABEL.runUid},${instance}` };
+    const owners = await client.list({ resource: PODS, namespace }, argos, (item) => {
+      const { metadata } = headerSchema.parse(item);
+      return `${metadata.namespace}/${metadata.labels[LABEL.workflow]}`;
+    });
+    const withPods = new Set(owners);
+    return unguarded.filter((run) => withPods.has(run));
+  } catch (error) {
+    if (hasStatus(error, 403)) return [];
+    throw error;
+  }
 }

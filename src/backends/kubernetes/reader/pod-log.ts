@@ -1,31 +1,38 @@
-// A container's log, from its pod.
+// Logs from pods: of one container, or of all steps of a run as they start.
+import { setMaxListeners } from "node:events";
 import { hasStatus } from "../../../kube/api-error.ts";
 import type { KubeClient } from "../../../kube/client.ts";
+import { Informer } from "../../../kube/informer.ts";
 import { objectPath, PODS, type Query, type Target } from "../../../kube/resources.ts";
 import { type ContainerStatus, type Pod, podSchema } from "../../../model/children/child.ts";
 import { containersOf, isAlive, isHelper } from "../../../model/children/pod-facts.ts";
+import type { Report } from "../../../model/feedback.ts";
 import { ANNOTATION, LABEL, MAIN_CONTAINER } from "../../../model/keys.ts";
 import { hadPod, type LogPiece, type LogPlace, type LogRequest } from "../../../model/run/logs.ts";
 import { hasEnded, type StoredRun } from "../../../model/run/stored-run.ts";
+import { DEFAULT_BACKOFF } from "../../../util/backoff.ts";
+import { messageOf } from "../../../util/errors.ts";
+import { FairQueue } from "../../../util/fair-queue.ts";
+import { systemClock } from "../../../util/system-clock.ts";
 import { Bell } from "../../../util/waiting.ts";
 import { counted } from "../../../util/words.ts";
+import type { TailObserver } from "../../backend.ts";
+import type { RunRef } from "../adapters/selectors.ts";
 import { reflect } from "./reflector.ts";
 
 /** A reader that falls this far behind misses lines, so that it cannot fill the memory. */
 const MAX_BACKLOG_LENGTH = 64 * 1024 * 1024;
+const MAX_OPEN_LOGS = 64;
+/** Once the run has ended, a log that stays silent this long is on a node that will not answer. */
+const MAX_SILENCE_MS = 15_000;
 /** What a kubelet answers, with status 200, once it has removed the container. */
 const REMOVED = /^(unable to retrieve container logs for |failed to try resolving symlinks in path )/;
 
-async function* streamText(
-  client: KubeClient,
-  path: string,
-  query: Query,
-  signal: AbortSignal,
-): AsyncGenerator<string> {
+async function* streamLog(client: KubeClient, pod: Target, query: Query, signal: AbortSignal): AsyncGenerator<string> {
   const connection = new AbortController();
   const bell = new Bell();
   const state = { backlog: "", dropped: 0, isOver: false };
-  const reading = client.stream(path, query, connection, (line) => {
+  const reading = client.stream(`${objectPath(pod)}/log`, query, connection, (line) => {
     if (state.backlog.length > MAX_BACKLOG_LENGTH) state.dropped += 1;
     else state.backlog += `${line}\n`;
     bell.ring();
@@ -110,12 +117,7 @@ export async function* readPodLog(
     return isYetToStart;
   }
 
-  const texts = streamText(
-    client,
-    `${objectPath(target)}/log`,
-    { container: container.name, follow, tailLines },
-    signal,
-  );
+  const texts = streamLog(client, target, { container: container.name, follow, tailLines }, signal);
   try {
     // A running container may stay silent for hours, and its log is there.
     const first =
@@ -133,4 +135,55 @@ export async function* readPodLog(
   } finally {
     await texts.return(undefined);
   }
+}
+
+/** It watches pods, not the run, so as to reach a log before podGC does. Best effort: a failure is only passed on. */
+export function tailPods(client: KubeClient, run: RunRef, observer: TailObserver, report: Report): () => Promise<void> {
+  const collection = { resource: PODS, namespace: run.namespace };
+  const selectors = { labelSelector: `${LABEL.runUid}=${run.uid}` };
+  const queue = new FairQueue(MAX_OPEN_LOGS);
+  const readingsByUid = new Map<string, Promise<void>>();
+  const patience = new AbortController();
+  setMaxListeners(0, patience.signal);
+  let silence: NodeJS.Timeout | undefined;
+
+  const read = async (pod: Pod): Promise<void> => {
+    const query = { container: MAIN_CONTAINER, follow: true };
+    for await (const text of streamLog(client, { ...collection, name: pod.metadata.name }, query, patience.signal)) {
+      silence?.refresh();
+      observer.onText(pod, text);
+    }
+    silence?.refresh();
+    patience.signal.throwIfAborted();
+  };
+  const onChanged = (object: unknown): void => {
+    const pod = podSchema.parse(object);
+    if (!hasStarted(containerOf(pod, MAIN_CONTAINER)) || readingsByUid.has(pod.metadata.uid)) return;
+    const onEnd = (error?: unknown): void => observer.onEnd(pod, error);
+    readingsByUid.set(pod.metadata.uid, queue.run("", () => read(pod)).then(onEnd, onEnd));
+  };
+  // The list at the end makes up for a watch that fails, and reports its own failure.
+  const unheard = { onGone: () => {}, onListed: () => {}, onError: () => {} };
+  const informer = new Informer({
+    client,
+    clock: systemClock,
+    backoff: DEFAULT_BACKOFF,
+    collection,
+    selectors,
+    onChanged,
+    ...unheard,
+  });
+  void informer.start();
+
+  return async () => {
+    informer.stop();
+    await client
+      .list(collection, selectors, onChanged)
+      .catch((error: unknown) =>
+        report({ severity: "warning", message: `some output may be missing: ${messageOf(error)}` }),
+      );
+    silence = setTimeout(() => patience.abort(new Error("the cluster has stopped answering")), MAX_SILENCE_MS);
+    await Promise.all(readingsByUid.values());
+    clearTimeout(silence);
+  };
 }

@@ -19,15 +19,16 @@ export interface ReflectorOptions<T> {
   readonly onGone?: (object: unknown) => void;
   /** Hears of the first failure of each outage. */
   readonly onTrouble: (error: unknown) => void;
+  /** Outlasts an outage at the start too. */
+  readonly isPatient?: boolean;
 }
 
 /** What matches, by UID: at once, and after each change. Throws if the first list fails, and outlasts any later outage. */
 export async function* reflect<T>(
-  { read, onTrouble, onGone, ...where }: ReflectorOptions<T>,
+  { read, onTrouble, onGone, isPatient, ...where }: ReflectorOptions<T>,
   signal: AbortSignal,
 ): AsyncGenerator<ReadonlyMap<string, T>> {
   const objects = new Map<string, T>();
-  const uidOf = (object: unknown): string => runHeaderSchema.parse(object).metadata.uid;
   const bell = new Bell();
   const state: { hasListed: boolean; isInTrouble: boolean; failure?: { error: unknown } } = {
     hasListed: false,
@@ -57,7 +58,7 @@ export async function* reflect<T>(
     },
     onError(error) {
       // An API server that is starting up refuses everyone for a moment.
-      if (!state.hasListed || (!state.isInTrouble && hasStatus(error, 401, 403))) {
+      if ((!state.hasListed && !isPatient) || (!state.isInTrouble && hasStatus(error, 401, 403))) {
         state.failure = { error };
         bell.ring();
       } else if (!state.isInTrouble) onTrouble(error);
@@ -73,5 +74,29 @@ export async function* reflect<T>(
     }
   } finally {
     watch.stop();
+  }
+}
+
+function uidOf(object: unknown): string {
+  return runHeaderSchema.parse(object).metadata.uid;
+}
+
+/** The states of one object, until it is gone. With no UID, that is the one which has the name at first. */
+export async function* watchObject(
+  options: Omit<ReflectorOptions<unknown>, "selectors" | "read" | "onGone">,
+  { name, uid: wanted }: { readonly name: string; readonly uid: string | undefined },
+  signal: AbortSignal,
+): AsyncGenerator<unknown, void, void> {
+  const deleted: unknown[] = [];
+  const selectors = { fieldSelector: `metadata.name=${name}` };
+  const onGone = (object: unknown): void => void deleted.push(object);
+  let uid = wanted;
+  for await (const objects of reflect({ ...options, selectors, read: (object) => object, onGone }, signal)) {
+    uid ??= [...objects.keys()][0] ?? "";
+    // With a short ttlStrategy, a run's end and its deletion arrive together.
+    const isPresent = objects.has(uid);
+    const object = objects.get(uid) ?? deleted.findLast((each) => uidOf(each) === uid);
+    if (object !== undefined) yield object;
+    if (!isPresent) return;
   }
 }

@@ -1,23 +1,23 @@
 // The runs of this machine, read from their journals while their owners write. It changes nothing itself.
 import { existsSync } from "node:fs";
 import { open, statfs } from "node:fs/promises";
+import type { Readable } from "node:stream";
 import { formatTime } from "../../../expression/time.ts";
 import type { Child } from "../../../model/children/child.ts";
 import { MAIN_CONTAINER } from "../../../model/keys.ts";
 import { holdsJob } from "../../../model/manifest/workloads/job.ts";
 import { type Facts, holdsAny, locksAwaitedBy } from "../../../model/run/facts.ts";
-import { type LogPiece, logPlaceOf, type LogRequest } from "../../../model/run/logs.ts";
-import { hasEnded, type StoredRun } from "../../../model/run/stored-run.ts";
+import type { LogPiece, LogPlace, LogRequest } from "../../../model/run/logs.ts";
+import { hasEnded, type StoredArtifact, type StoredRun } from "../../../model/run/stored-run.ts";
 import { type RunName, type RunSummary, summarize } from "../../../model/run/summary.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { splitReference } from "../../../util/reference.ts";
 import { tailOf } from "../../../util/tail.ts";
 import { sleep } from "../../../util/waiting.ts";
-import { creationsOf } from "../../../views/creations.ts";
-import { explainWith } from "../../../views/explain.ts";
-import type { Creation, Explanation, RunReader } from "../../../views/run-reader.ts";
+import type { Place, RunReader } from "../../backend.ts";
 import { findRun, resolveUid } from "../change.ts";
-import { journalPathOf, listHome, type RunEntry, workFolderOf } from "../home.ts";
+import { journalPathOf, listHome, localCommand, type RunEntry, workFolderOf } from "../home.ts";
+import { artifactFolderOf } from "../kubelet/artifact-folder.ts";
 import { readChildren } from "../kubelet/children.ts";
 import { isObjectName, RunFolders } from "../kubelet/folders.ts";
 import { findLogs } from "../kubelet/logs.ts";
@@ -31,13 +31,6 @@ import { readLogFile } from "./log-files.ts";
 const RUN_POLL_MS = 150;
 const LIST_POLL_MS = 500;
 const OWNER_CHECK_MS = 2000;
-
-export interface LocalSourceOptions {
-  readonly home: string;
-  readonly command: (...words: string[]) => string;
-  /** Called now and then for a run that is followed and has not ended, in case its owner has died. */
-  readonly tend: (entry: RunEntry) => Promise<void>;
-}
 
 function unreadable({ id, name, createdAtMs }: RunEntry, error: unknown): StoredRun {
   const metadata = {
@@ -63,9 +56,8 @@ async function hasNoRoom(folder: string): Promise<boolean> {
 }
 
 export class LocalReader implements RunReader {
-  readonly description = "this machine";
-  readonly namespace = undefined;
-  readonly #options: LocalSourceOptions;
+  readonly place: Place & { readonly home: string };
+  readonly #recover: (entry: RunEntry) => Promise<void>;
   readonly #journals = new Journals();
   /** As last listed, oldest first. */
   #entries: readonly RunEntry[] = [];
@@ -74,12 +66,23 @@ export class LocalReader implements RunReader {
   #summaries = new Map<string, RunSummary>();
   #tendedAt = Date.now();
 
-  constructor(options: LocalSourceOptions) {
-    this.#options = options;
+  /** `recover` is called now and then for a run that is watched and has not ended, in case its owner has died. */
+  constructor(home: string, recover: (entry: RunEntry) => Promise<void>) {
+    const wakeless = (run: StoredRun, verb: string, ...rest: string[]): string =>
+      localCommand(verb, this.shownNameOf(this.#entryOf(run)), ...rest);
+    this.place = {
+      description: "this machine",
+      namespace: undefined,
+      home,
+      commands: { wakeless, kubectl: undefined },
+    };
+    this.#recover = recover;
   }
 
+  async check(): Promise<void> {}
+
   async list(): Promise<RunSummary[]> {
-    const entries = await this.#listEntries();
+    const entries = await this.listEntries();
     const uses = new Map<string, number>();
     for (const { name } of entries) uses.set(name, (uses.get(name) ?? 0) + 1);
     const kept = new Map<string, RunSummary>();
@@ -95,7 +98,7 @@ export class LocalReader implements RunReader {
     return summaries.reverse();
   }
 
-  async *followList(signal: AbortSignal): AsyncGenerator<RunSummary[]> {
+  async *watchList(signal: AbortSignal): AsyncGenerator<RunSummary[]> {
     for (let shown = ""; !signal.aborted; await sleep(LIST_POLL_MS, signal)) {
       const summaries = await this.list();
       const text = JSON.stringify(summaries);
@@ -106,12 +109,12 @@ export class LocalReader implements RunReader {
   }
 
   async get({ name }: RunName): Promise<StoredRun | undefined> {
-    const entry = await this.#find(name);
+    const entry = await this.find(name);
     return entry && this.#read(entry);
   }
 
-  async *follow({ name }: RunName, signal: AbortSignal): AsyncGenerator<StoredRun | undefined, void, void> {
-    const entry = await this.#find(name);
+  async *watch({ name }: RunName, signal: AbortSignal): AsyncGenerator<StoredRun | undefined, void, void> {
+    const entry = await this.find(name);
     if (entry === undefined) return yield undefined;
     // With a short ttlStrategy, the run can end and go between two looks.
     const file = await unlessMissing(open(journalPathOf(entry)));
@@ -129,9 +132,12 @@ export class LocalReader implements RunReader {
     }
   }
 
-  async *logs(run: StoredRun, request: LogRequest, signal: AbortSignal): AsyncGenerator<LogPiece, void, void> {
-    const place = logPlaceOf(run, request);
-    if ("missing" in place) return yield place;
+  async *logs(
+    run: StoredRun,
+    place: LogPlace,
+    request: LogRequest,
+    signal: AbortSignal,
+  ): AsyncGenerator<LogPiece, void, void> {
     const entry = this.#entryOf(run);
     const folder = workFolderOf(entry);
     const { node, podName } = place;
@@ -153,45 +159,49 @@ export class LocalReader implements RunReader {
     yield* tailOf(readLogFile(new RunFolders(folder).logOf(podName, container), mayGrow, signal), request.tailLines);
   }
 
-  async explain(run: StoredRun, nodeId: string | undefined): Promise<Explanation> {
+  async facts(run: StoredRun): Promise<Facts> {
     const entry = this.#entryOf(run);
     const locks = locksAwaitedBy(run);
-    const live = locks.size > 0 ? (await this.#listEntries()).filter(({ ending }) => !ending) : [];
+    const live = locks.size > 0 ? (await this.listEntries()).filter(({ ending }) => !ending) : [];
     const others = await Promise.all(live.map((each) => this.#read(each).catch(() => undefined)));
     // An owner that has let go since the run was read has finished it.
     const isDriven =
       (await hasOwner(entry.folder)) ||
       (await this.#read(entry))?.metadata.resourceVersion !== run.metadata.resourceVersion;
-    const facts: Facts = {
+    return {
       now: Date.now(),
       // A cleanup that is blocked waits for the next command, and says so itself.
       driver: { state: isDriven || run.status?.finishedAt ? "alive" : "dead" },
-      fullDisk: !entry.ending && (await hasNoRoom(this.#options.home)) ? this.#options.home : undefined,
+      fullDisk: !entry.ending && (await hasNoRoom(this.place.home)) ? this.place.home : undefined,
       children: this.#childrenOf(entry),
       warnings: [],
       holders: others.filter((other) => other !== undefined).filter((other) => holdsAny(other, locks)),
       gaps: [],
     };
-    return explainWith(this, { run, facts, commands: { wakeless: this.commandFor, kubectl: undefined } }, nodeId);
   }
 
-  async creations(run: StoredRun): Promise<Creation[]> {
-    return creationsOf(run, this.#childrenOf(this.#entryOf(run)), Date.now());
+  async children(run: StoredRun): Promise<Child[]> {
+    return this.#childrenOf(this.#entryOf(run));
   }
 
-  readonly commandFor = (run: StoredRun, verb: string, ...more: string[]): string => {
-    const { id, name } = this.#entryOf(run);
-    const isShared = this.#entries.some((other) => other.name === name && other.id !== id);
-    return this.#options.command(verb, isShared ? id : name, ...more);
-  };
+  async openArtifact(run: StoredRun, artifact: StoredArtifact, signal: AbortSignal): Promise<Readable> {
+    const { readArtifact } = await import("../../../locations/read.ts");
+    // The values of a run's Secrets are never kept.
+    return readArtifact(run, artifact, { signal, folder: artifactFolderOf(this.place.home), secret: () => undefined });
+  }
 
-  async #listEntries(): Promise<readonly RunEntry[]> {
-    this.#entries = (await listHome(this.#options.home)).runs;
+  /** Its ID, if the last listing had a namesake. */
+  protected shownNameOf({ id, name }: RunEntry): string {
+    return this.#entries.some((other) => other.name === name && other.id !== id) ? id : name;
+  }
+
+  protected async listEntries(): Promise<readonly RunEntry[]> {
+    this.#entries = (await listHome(this.place.home)).runs;
     return this.#entries;
   }
 
-  async #find(reference: string): Promise<RunEntry | undefined> {
-    const entries = await this.#listEntries();
+  protected async find(reference: string): Promise<RunEntry | undefined> {
+    const entries = await this.listEntries();
     const { name, uid = "" } = splitReference(reference);
     const known = this.#entryByUid.get(uid);
     return findRun(entries, known?.name === name ? known.id : await resolveUid(entries, reference));
@@ -201,7 +211,7 @@ export class LocalReader implements RunReader {
     let run = await this.#journals.read(entry);
     if (entry.ending && run && !run.status?.finishedAt) {
       // Unless it is being retried, its journal has lost its end.
-      await this.#options.tend(entry);
+      await this.#recover(entry);
       run = await this.#journals.read(entry);
     }
     if (entry.ending && !run && existsSync(journalPathOf(entry)))
@@ -229,8 +239,8 @@ export class LocalReader implements RunReader {
   async #tend(): Promise<void> {
     if (Date.now() - this.#tendedAt < OWNER_CHECK_MS) return;
     this.#tendedAt = Date.now();
-    for (const entry of await this.#listEntries()) {
-      if (!entry.ending && Date.now() - entry.createdAtMs > OWNER_CHECK_MS) await this.#options.tend(entry);
+    for (const entry of await this.listEntries()) {
+      if (!entry.ending && Date.now() - entry.createdAtMs > OWNER_CHECK_MS) await this.#recover(entry);
     }
   }
 }

@@ -3,7 +3,7 @@ import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import * as z from "zod";
 import { ActionRefusal } from "../../../model/errors.ts";
-import { suspensionEditSchema, type SuspensionRequest } from "../../../model/run/suspension.ts";
+import { suspensionEditSchema } from "../../../model/run/suspension.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { connectToOwner, type Ownership } from "./ownership.ts";
 
@@ -17,8 +17,6 @@ const answerSchema = z.object({
 });
 
 export type RunRequest = z.infer<typeof requestSchema>;
-/** As a person words it. The steps that it means are named before it is sent. */
-export type ChangeRequest = RunRequest | SuspensionRequest;
 /** `late` means that the owner is letting go. The asker then gets no answer, and sees the connection close. */
 export type Effect = "changed" | "unchanged" | "late";
 type Apply = (request: RunRequest) => Promise<Effect>;

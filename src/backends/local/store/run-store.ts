@@ -1,11 +1,10 @@
 // One local run, with the semantics that the API server gives a stored object: versions, conflicts and finalizers.
 import { formatTime } from "../../../expression/time.ts";
+import { escalatesShutdown, type Shutdown } from "../../../model/run/actions.ts";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
 import { PortError, type RunStore } from "../../../reconciler/ports.ts";
 import { applyChange, type Change, diff, fieldOf } from "./changes.ts";
 import { JournalWriter, readJournal, recordSchema } from "./journal.ts";
-
-export type Shutdown = "Stop" | "Terminate";
 
 function withoutNodes(run: StoredRun): object {
   return { ...run, status: { ...run.status, nodes: undefined } };
@@ -85,11 +84,9 @@ export class LocalRunStore implements RunStore {
     });
   }
 
-  /** Sets `spec.shutdown`. A Stop does not soften an earlier Terminate. */
   shutDown(shutdown: Shutdown): Promise<void> {
     return this.#inTurn(async () => {
-      const earlier = fieldOf(this.#run.spec, "shutdown");
-      if (this.isGone || earlier === shutdown || earlier === "Terminate") return;
+      if (this.isGone || !escalatesShutdown(this.#run.spec, shutdown)) return;
       await this.#commit(this.#record([["set", ["spec", "shutdown"], shutdown]]));
     });
   }

@@ -1,8 +1,11 @@
 // Carries out a plan. Each write follows a new read of the object and its owner, by the same rules as the scan, and
 // names the UID and the version that were read. Nothing is written to an object that has not been saved.
+import { mkdir, open } from "node:fs/promises";
+import { join } from "node:path";
 import { isOvertaken, unlessOvertaken } from "../../../../kube/api-error.ts";
 import type { KubeClient } from "../../../../kube/client.ts";
 import type { Action, Finding, ObjectRef, RuleName } from "../../../../model/audit.ts";
+import { toYaml } from "../../../../model/manifest/yaml/write.ts";
 import { type Clock, pause } from "../../../../util/clock.ts";
 import { messageOf } from "../../../../util/errors.ts";
 import { kindNamed } from "../facts/kinds.ts";
@@ -10,7 +13,6 @@ import { Reader } from "../facts/reader.ts";
 import { readSubject, type Subject } from "../facts/subject.ts";
 import { askingAfresh } from "../facts/surroundings.ts";
 import { judge } from "../rules/judge.ts";
-import { saveObject } from "./backup.ts";
 import type { Plan, Step } from "./plan.ts";
 
 const MAX_CONFLICTS = 3;
@@ -42,6 +44,9 @@ interface Sighting {
   readonly object: unknown;
   readonly subject: Subject;
 }
+
+/** With a kind, a namespace and a UID, a file's name stays under 255 bytes. */
+const MAX_NAME_LENGTH = 120;
 
 export class Fixer {
   readonly #options: FixerOptions;
@@ -160,4 +165,19 @@ function stillThere({ pod, finalizers }: Subject): Verdict {
 
 function failure(error: unknown): Verdict {
   return { result: "failed", detail: messageOf(error) };
+}
+
+/** Resolves to the file, once it is on disk. Only its owner can read it, since a pod's spec may hold passwords. */
+async function saveObject(folder: string, ref: ObjectRef, object: unknown): Promise<string> {
+  const parts = [ref.namespace, ref.kind.toLowerCase(), ref.name.slice(0, MAX_NAME_LENGTH), ref.uid];
+  const path = join(folder, `${parts.map(encodeURIComponent).join("_")}.yaml`);
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  const file = await open(path, "w", 0o600);
+  try {
+    await file.writeFile(toYaml(object));
+    await file.sync();
+  } finally {
+    await file.close();
+  }
+  return path;
 }

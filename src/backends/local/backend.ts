@@ -1,0 +1,100 @@
+// Runs on this machine. A live one is changed by asking the process that owns it.
+import type { Feedback } from "../../model/feedback.ts";
+import type { ChangeEffect } from "../../model/run/actions.ts";
+import type { RunName } from "../../model/run/summary.ts";
+import { UsageError } from "../../model/service-errors.ts";
+import { messageOf } from "../../util/errors.ts";
+import type {
+  Backend,
+  LocalCaller,
+  RemovalOptions,
+  RunHandle,
+  StartedRun,
+  StartOptions,
+  Submission,
+} from "../backend.ts";
+import { deleteRun, readStored, requestChange } from "./change.ts";
+import { findHome, type RunEntry } from "./home.ts";
+import { recover, remove } from "./housekeeping.ts";
+import { LocalReader } from "./reader/local-reader.ts";
+
+const starting = (): Promise<typeof import("./attach.ts")> => import("./attach.ts");
+
+export class LocalBackend extends LocalReader implements Backend {
+  readonly #caller: LocalCaller & { readonly home: string };
+  readonly #feedback: Feedback;
+
+  constructor(caller: LocalCaller, feedback: Feedback) {
+    const { home = findHome(), plugins } = caller;
+    const troubled = new Set<string>();
+    super(home, async (entry) => {
+      if (troubled.has(entry.id)) return;
+      await recover(entry, feedback.report, plugins).catch((error: unknown) => {
+        troubled.add(entry.id);
+        feedback.report({
+          severity: "warning",
+          message: `could not clean up after run ${entry.id}: ${messageOf(error)}`,
+        });
+      });
+    });
+    this.#caller = { ...caller, home };
+    this.#feedback = feedback;
+  }
+
+  /** A local run takes its templates from the files that it is given. */
+  async findOrigin(): Promise<undefined> {}
+
+  async submit(submission: Submission, options: StartOptions): Promise<StartedRun> {
+    return (await starting()).submit(submission, { ...options, ...this.#caller }, this.#feedback);
+  }
+
+  async locate({ name }: RunName, prefersLive: boolean): Promise<RunHandle | undefined> {
+    const runs = prefersLive ? await this.listEntries() : [];
+    const [newest, ...others] = runs.filter((run) => run.name === name && run.ending === undefined).reverse();
+    if (others.length > 0) {
+      const ids = others.map(({ id }) => id).join(", ");
+      const message = `several live runs are named ${name}, and the name means the newest, not ${ids}`;
+      this.#feedback.report({ severity: "notice", message });
+    }
+    const entry = newest ?? (await this.find(name));
+    return entry && this.#handleOf(entry);
+  }
+
+  async endedBefore(timeMs: number): Promise<RunHandle[]> {
+    const runs = await this.listEntries();
+    return runs.filter(({ ending }) => ending && ending.endedAtMs <= timeMs).map((entry) => this.#handleOf(entry));
+  }
+
+  close(): void {}
+
+  /** It reads no journal until it must, so that a damaged run can be deleted. */
+  #handleOf(entry: RunEntry): RunHandle {
+    const shownAs = this.shownNameOf(entry);
+    return {
+      id: entry.id,
+      shownAs,
+      title: `local run ${shownAs}`,
+      async read() {
+        const run = await readStored(entry);
+        if (!run) throw new UsageError(`${entry.name} has been deleted`, { reason: "NotFound" });
+        return run;
+      },
+      change: (request, options) =>
+        request.change === "delete" ? this.#delete(entry, options) : requestChange(entry, request),
+      retry: async (edit, input, options) =>
+        (await starting()).retry(entry, edit, input, { ...options, ...this.#caller }, this.#feedback),
+      resubmit: async (input, options) =>
+        (await starting()).resubmit(entry, input, { ...options, ...this.#caller }, this.#feedback),
+    };
+  }
+
+  async #delete(entry: RunEntry, { renewed = [], force }: RemovalOptions): Promise<ChangeEffect> {
+    const { report, say } = this.#feedback;
+    const removeUnowned = async (): Promise<boolean> =>
+      force
+        ? (await import("./discard.ts")).discardUnownedRun(entry, (message) => report({ severity: "warning", message }))
+        : remove(entry, renewed, this.#caller.plugins);
+    await deleteRun(entry, removeUnowned, () => say("progress", "Waiting for its steps to stop"));
+    return "changed";
+  }
+}

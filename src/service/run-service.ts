@@ -1,0 +1,279 @@
+// All that can be done with runs, for one caller, on this machine or on a cluster.
+//
+// It prints nothing, and a failure that is not a bug is a `ServiceError` or an error of the operating system. A service
+// holds its caller's client and all that this client has fetched, and services share nothing. So a server with several
+// users opens one for each. Code that only some requests need is loaded when it is first called.
+import type { Readable } from "node:stream";
+import type {
+  Backend,
+  ClusterCaller,
+  LocalCaller,
+  Place,
+  RemovalOptions,
+  RunHandle,
+  StartedRun,
+  StartOptions,
+  Submission,
+} from "../backends/backend.ts";
+import { findHome } from "../backends/local/home.ts";
+import { keepHouse } from "../backends/local/housekeeping.ts";
+import { ActionRefusal } from "../model/errors.ts";
+import { type Feedback, UNATTENDED } from "../model/feedback.ts";
+import type { ChangeRequest } from "../model/run/actions.ts";
+import { hadPod, type LogPiece, logPlaceOf, type LogRequest } from "../model/run/logs.ts";
+import type { StoredArtifact, StoredRun } from "../model/run/stored-run.ts";
+import type { RunName, RunSummary } from "../model/run/summary.ts";
+import { ServiceError, UnavailableError, UsageError } from "../model/service-errors.ts";
+import { messageOf } from "../util/errors.ts";
+import { CHANGE_WORDS, describeEffect } from "../views/change-words.ts";
+import type { Creation } from "../views/creations.ts";
+import type { Explanation } from "../views/why/facts.ts";
+import { findRun, locateRun, type Purpose, type RunReference } from "./find.ts";
+import type { SubmitRequest } from "./starting.ts";
+import type { Question } from "./why.ts";
+
+export type { AttachedRun, ClusterCaller, Place, RemoteRun, RunOutcome, StartedRun } from "../backends/backend.ts";
+
+export type Caller = LocalCaller | ClusterCaller;
+
+type Confirmation = Pick<Purpose, "yes">;
+
+export interface RepeatRequest extends StartOptions, Confirmation {
+  readonly parameters?: ReadonlyMap<string, string>;
+}
+
+/** `message` is what can be said of the run afterwards. */
+export type ChangeResult = { readonly message: string } | { readonly error: ServiceError };
+
+/** An output of one step. */
+export interface RunArtifact {
+  readonly nodeId: string;
+  readonly name: string;
+  readonly isDeleted: boolean;
+}
+
+function purposeOf({ change }: ChangeRequest, yes?: boolean): Purpose {
+  return { verb: CHANGE_WORDS[change].verb, prefersLive: change !== "delete", yes };
+}
+
+function keyOf({ namespace, name }: RunName): string {
+  return `${namespace}/${name}`;
+}
+
+/** Only the record of a pod's node says what the run stored. Any other passes on a location that its author chose. */
+function storedArtifacts({ status }: StoredRun): { nodeId: string; artifact: StoredArtifact }[] {
+  const nodes = Object.values(status?.nodes ?? {}).filter(hadPod);
+  return nodes.flatMap(({ id, outputs }) =>
+    (outputs?.artifacts ?? []).filter(({ s3 }) => s3).map((artifact) => ({ nodeId: id, artifact })),
+  );
+}
+
+export class RunService {
+  readonly #caller: Caller;
+  readonly #feedback: Feedback;
+  #opening: Promise<Backend> | undefined;
+  /** The runs that this caller is watching, so that a question about a large one does not read it again. */
+  readonly #watched = new Map<string, StoredRun>();
+
+  /** It connects at the first request that needs the backend, so bad input is refused also where there is none. */
+  constructor(caller: Caller, feedback: Partial<Feedback> = {}) {
+    this.#caller = caller;
+    this.#feedback = { ...UNATTENDED, ...feedback };
+  }
+
+  async place(): Promise<Place> {
+    return (await this.#backend()).place;
+  }
+
+  /** Rejects while runs cannot be read. A watch only falls silent then. */
+  async check(): Promise<void> {
+    await (await this.#backend()).check();
+  }
+
+  /** Cleans up after interrupted local runs, and removes expired ones. On a cluster that is the controller's work. */
+  async keepHouse(): Promise<void> {
+    if (this.#caller.backend !== "local") return;
+    await keepHouse(this.#caller.home ?? findHome(), this.#feedback.report, this.#caller.plugins);
+  }
+
+  async submit(request: SubmitRequest): Promise<StartedRun> {
+    const submission = await this.#checkSubmission(request);
+    return (await this.#backend()).submit(submission, request);
+  }
+
+  /** The object that `submit` would create. */
+  async dryRun(request: SubmitRequest): Promise<object> {
+    return (await this.#checkSubmission(request)).manifest;
+  }
+
+  /** Newest first. */
+  async list(): Promise<RunSummary[]> {
+    return (await this.#backend()).list();
+  }
+
+  /** The whole list, at once and after each change. A slow reader gets only the latest. */
+  async *watchList(signal: AbortSignal): AsyncGenerator<RunSummary[]> {
+    yield* (await this.#backend()).watchList(signal);
+  }
+
+  /** Undefined if there is none. */
+  async get(name: RunName): Promise<StoredRun | undefined> {
+    return (await this.#backend()).get(name);
+  }
+
+  /** As `get`, but from this caller's own watch of the run if there is one. */
+  async getCached(name: RunName): Promise<StoredRun | undefined> {
+    return this.#watched.get(keyOf(name)) ?? this.get(name);
+  }
+
+  /** As `get`, for what a person has typed. Rejects, with advice, if there is none. */
+  async find(reference: RunReference): Promise<StoredRun> {
+    return findRun(await this.#backend(), reference);
+  }
+
+  /** As `watchList`. It gives undefined, and ends, once the run is gone. */
+  async *watch(name: RunName, signal: AbortSignal): AsyncGenerator<StoredRun | undefined> {
+    try {
+      for await (const run of (await this.#backend()).watch(name, signal)) {
+        if (run) this.#watched.set(keyOf(name), run);
+        yield run;
+      }
+    } finally {
+      this.#watched.delete(keyOf(name));
+    }
+  }
+
+  async *logs(run: StoredRun, request: LogRequest, signal: AbortSignal): AsyncGenerator<LogPiece> {
+    const place = logPlaceOf(run, request);
+    if ("missing" in place) yield place;
+    else yield* (await this.#backend()).logs(run, place, request, signal);
+  }
+
+  artifacts(run: StoredRun): RunArtifact[] {
+    return storedArtifacts(run).map(({ nodeId, artifact }) => ({
+      nodeId,
+      name: artifact.name,
+      isDeleted: Boolean(artifact.deleted),
+    }));
+  }
+
+  /** Its bytes as they are stored, which may be an archive. Read the stream to its end, or destroy it. */
+  async openArtifact(
+    run: StoredRun,
+    { nodeId, name }: Pick<RunArtifact, "nodeId" | "name">,
+    signal: AbortSignal,
+  ): Promise<Readable> {
+    const { artifact } =
+      storedArtifacts(run).find((each) => each.nodeId === nodeId && each.artifact.name === name) ?? {};
+    if (!artifact || artifact.deleted) {
+      throw new UsageError(`${run.metadata.name} keeps no artifact "${name}" of that step`, { reason: "NotFound" });
+    }
+    return (await this.#backend()).openArtifact(run, artifact, signal).catch((cause: unknown) => {
+      throw cause instanceof ServiceError
+        ? cause
+        : new UnavailableError(`cannot read artifact "${name}": ${messageOf(cause)}`, { cause });
+    });
+  }
+
+  async why(run: StoredRun, question: Question = {}): Promise<Explanation> {
+    return (await import("./why.ts")).explain(await this.#backend(), run, question);
+  }
+
+  /** What the run has created, and where each thing stands. */
+  async resources(run: StoredRun): Promise<Creation[]> {
+    const children = await (await this.#backend()).children(run);
+    return (await import("../views/creations.ts")).creationsOf(run, children, Date.now());
+  }
+
+  /**
+   * Stops, terminates, suspends, resumes or deletes runs, with one result for each. All are found before any is changed,
+   * so a mistyped name changes nothing. After that, one that fails does not keep the others back.
+   */
+  async *change(
+    runs: readonly RunReference[] | { readonly olderMs: number },
+    request: ChangeRequest,
+    options: RemovalOptions & Confirmation = {},
+  ): AsyncGenerator<ChangeResult> {
+    const { renewed: given = [], yes } = options;
+    const { report } = this.#feedback;
+    const renewed = given.length > 0 ? (await import("../model/input/supplied.ts")).checkRenewed(given, report) : [];
+    for (const handle of await this.#select(runs, purposeOf(request, yes))) {
+      yield await this.#apply(handle, request, { ...options, renewed });
+    }
+  }
+
+  /** Resolves to what can be said of the run afterwards. */
+  async changeOne(reference: RunReference, request: ChangeRequest): Promise<string> {
+    const handle = await locateRun(await this.#backend(), reference, purposeOf(request), this.#feedback);
+    const result = await this.#apply(handle, request, {});
+    if ("error" in result) throw result.error;
+    return result.message;
+  }
+
+  /** `restart` selects steps to run again even if they succeeded. Resolves to undefined if the run was detached. */
+  async retry(
+    reference: RunReference,
+    request: RepeatRequest & { readonly restart?: string } = {},
+  ): Promise<StartedRun | undefined> {
+    const { restart, parameters = new Map<string, string>(), yes } = request;
+    const handle = await locateRun(await this.#backend(), reference, { verb: "retry", yes }, this.#feedback);
+    return (await import("./starting.ts")).retry(handle, { restart, parameters }, request, this.#feedback.report);
+  }
+
+  async resubmit(reference: RunReference, request: RepeatRequest = {}): Promise<StartedRun> {
+    const { parameters = new Map<string, string>(), yes } = request;
+    const handle = await locateRun(await this.#backend(), reference, { verb: "resubmit", yes }, this.#feedback);
+    return (await import("./starting.ts")).resubmit(handle, parameters, request, this.#feedback.report);
+  }
+
+  async close(): Promise<void> {
+    (await this.#opening?.catch(() => undefined))?.close();
+  }
+
+  #backend(): Promise<Backend> {
+    const [caller, feedback] = [this.#caller, this.#feedback];
+    return (this.#opening ??=
+      caller.backend === "local"
+        ? import("../backends/local/backend.ts").then(({ LocalBackend }) => new LocalBackend(caller, feedback))
+        : import("../backends/kubernetes/backend.ts").then(({ openBackend }) => openBackend(caller, feedback)));
+  }
+
+  async #checkSubmission(request: SubmitRequest): Promise<Submission> {
+    const { checkSubmission } = await import("./starting.ts");
+    return checkSubmission(request, this.#caller, () => this.#backend(), this.#feedback.report);
+  }
+
+  async #apply(handle: RunHandle, request: ChangeRequest, options: RemovalOptions): Promise<ChangeResult> {
+    const { verb, doing } = CHANGE_WORDS[request.change];
+    this.#feedback.say("progress", `${doing} ${handle.title}`);
+    try {
+      const effect = await handle.change(request, options);
+      const wantsItEnded = request.change === "stop" || request.change === "terminate";
+      if (effect === "late" && !wantsItEnded) throw new ActionRefusal("it has already ended");
+      return { message: `${handle.shownAs} ${describeEffect(request, effect)}` };
+    } catch (cause) {
+      const what = `${verb} ${handle.shownAs}: ${messageOf(cause)}`;
+      if (cause instanceof ActionRefusal)
+        return { error: new UsageError(`cannot ${what}`, { cause, reason: "Conflict" }) };
+      const reason = cause instanceof UnavailableError ? cause.reason : undefined;
+      return { error: new UnavailableError(`could not ${what}`, { cause, reason }) };
+    }
+  }
+
+  async #select(runs: Parameters<RunService["change"]>[0], purpose: Purpose): Promise<Iterable<RunHandle>> {
+    const backend = await this.#backend();
+    if ("olderMs" in runs) {
+      const ended = await backend.endedBefore(Date.now() - runs.olderMs);
+      const { home, description } = backend.place;
+      if (ended.length === 0)
+        this.#feedback.say("info", `No ${home ? "local run" : `run in ${description}`} ended that long ago.`);
+      return ended;
+    }
+    const byId = new Map<string, RunHandle>();
+    for (const reference of runs) {
+      const handle = await locateRun(backend, reference, purpose, this.#feedback);
+      byId.set(handle.id, handle);
+    }
+    return byId.values();
+  }
+}
