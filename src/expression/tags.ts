@@ -176,13 +176,13 @@ export class Resolver {
         if (found === null || found === undefined) return usesStandIns && standIn === "empty" ? "" : found;
         isWanting = wasWanting;
         if (!(found instanceof Draft)) {
-          if (typeof found === "string") provenance.add(supplied(name, found));
+          if (typeof found === "string") provenance.addVariable(name, supplied(name, found));
           else if (isList(found) || isMap(found)) provenance.dataReads++;
           return found;
         }
         const text = this.#textOf(name, found);
         isWanting ||= text.hasStandIn ?? false;
-        provenance.add(text);
+        provenance.addVariable(name, text);
         return text.value;
       };
       const view: Scope = {

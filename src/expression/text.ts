@@ -82,17 +82,22 @@ export class Provenance {
   /** How often data has been read. What is computed while this stands still is the author's. */
   dataReads = 0;
   readonly #allowance: Allowance;
+  /** For what is added. A long text is copied when it is first joined or compared. */
+  readonly #budget: Budget;
   readonly #sources = new Map<string | number, Text>();
+  readonly #variables = new Set<string>();
   readonly #unsearched: Text[] = [];
   readonly #references = { authors: new Set<string>(), others: new Set<string>() };
 
   constructor(allowance: Allowance) {
     this.#allowance = allowance;
+    this.#budget = new Budget(allowance);
   }
 
   add(source: Text): void {
     const isData = source.data.length > 0;
     if (isData) this.dataReads++;
+    if (this.#sources.has(source.value.length)) this.#budget.spendOnText(source.value.length);
     const known = this.#known(source.value);
     // Data does not become the author's by being equal to what the author wrote.
     if (known && (!isData || known.data.length > 0)) return;
@@ -104,17 +109,25 @@ export class Provenance {
   addWithStrings(source: Text): void {
     this.add(source);
     if (source.data.length === 0 || masked(source).search(/["']/) === -1) return;
-    const budget = new Budget(this.#allowance);
-    budget.spend(source.value.length);
+    this.#budget.spend(source.value.length / 2);
     for (const { 0: string, index } of source.value.matchAll(STRINGS)) {
-      budget.spend(STEPS_PER_MATCH + source.data.length / STEPS_PER_MATCH);
+      this.#budget.spend(STEPS_PER_MATCH + source.data.length / STEPS_PER_MATCH);
       this.add(new TextBuilder().append(source, index + 1, index + string.length - 1));
     }
   }
 
+  /** An expression may read a long variable in a loop, which then costs nothing more. */
+  addVariable(name: string, text: Text): void {
+    if (this.#variables.has(name)) this.dataReads += text.data.length;
+    else this.add(text);
+    this.#variables.add(name);
+  }
+
   addJoined(left: string, right: string): void {
+    if (this.dataReads === 0) return;
+    this.#budget.spendOnText(left.length + right.length);
     const joined = new TextBuilder().append(this.trace(left)).append(this.trace(right));
-    this.#allowance.spend(joined.data.length);
+    this.#budget.spend(joined.data.length);
     this.add(joined);
   }
 

@@ -51,7 +51,8 @@ describe("the marks of data are bounded", () => {
   it.each([
     [`sprig.repeat(10000000, '$$' + ${NAME})`, "more than 10000 pieces of data"],
     [`sprig.repeat(10000000, '$' + ${NAME})`, "needs more than"],
-  ])("in %s", (expression, why) => {
+    [`let long = sprig.repeat(9000000, 'x'); len(long${` + ${NAME}`.repeat(100)})`, "needs more than"],
+  ])("in expression %#", (expression, why) => {
     const stage = after(expression.includes("$$") ? "x" : "$", say("", `{{=${expression}}}`));
     expect(stage.node("[1].use")?.message).toContain(why);
   });

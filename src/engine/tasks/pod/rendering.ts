@@ -31,7 +31,7 @@ export const renderField: Render = (text, path, budget) => {
 /** The kubelet replaces `$(NAME)` by a variable and `$$` by `$`. Those that the author did not write are escaped. */
 function forKubelet(text: Text, budget: Budget): string {
   const { value } = text;
-  budget.spend(value.length);
+  budget.spend(2 * value.length);
   const written = masked(text);
   const lastBracket = value.lastIndexOf(")");
   let result = "";
