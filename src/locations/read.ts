@@ -8,7 +8,6 @@ import { withStore } from "./stores/open.ts";
 import type { S3Location } from "./stores/s3-client.ts";
 
 const AWS_ENDPOINT = /^(https:\/\/)?s3([.-][a-z\d-]+)?\.amazonaws\.com$/;
-
 const AWS_REGION = /^[a-z]{2,4}(-[a-z]+)+-\d+$/;
 
 /** What could lead a request away from AWS. The SDK makes host names of the region, and of a bucket that is an ARN. */

@@ -1,17 +1,5 @@
 // What an audit gives: plain data, which is also what `wakeless audit -o json` prints.
 
-export type RuleName =
-  | "live-pod"
-  | "ownerless-pod"
-  | "orphaned-pod"
-  | "uncollected-claim"
-  | "stuck-claim"
-  | "stuck-finalizer"
-  | "stuck-namespace"
-  | "awaited-finalizer"
-  | "unqualified-finalizer"
-  | "image-pull-wait";
-
 export interface ObjectRef {
   readonly kind: string;
   /** Empty for a namespace. */
@@ -87,7 +75,7 @@ export const DEFAULT_MIN_AGE_MS = 600_000;
 export const DEFAULT_MAX_FIXES = 50;
 
 /** In the order of a report. */
-export const RULES: Readonly<Record<RuleName, { severity: Finding["severity"]; title: string }>> = {
+export const RULES = {
   "live-pod": { severity: "leak", title: "Live pods whose run, task or Job has ended" },
   "ownerless-pod": { severity: "leak", title: "Live pods that have lost their run, task or Job" },
   "orphaned-pod": { severity: "leak", title: "Pods orphaned by a deleted Job" },
@@ -98,7 +86,9 @@ export const RULES: Readonly<Record<RuleName, { severity: Finding["severity"]; t
   "awaited-finalizer": { severity: "advice", title: "Deleted objects that an active run still holds" },
   "unqualified-finalizer": { severity: "advice", title: "Finalizers that are not domain-qualified" },
   "image-pull-wait": { severity: "advice", title: "Argo runs that wait for an image" },
-};
+} as const;
+
+export type RuleName = keyof typeof RULES;
 
 /** The filter of `audit --match`, and of the dashboard. */
 export function matchesText({ rule, kind, namespace, name }: Finding, text: string): boolean {

@@ -9,7 +9,7 @@ const MIN_INTERVAL_MS = 250;
 /** A large run is sent less often, so that following it takes a third of a core at most. */
 const REST_FACTOR = 2;
 
-/** A source gives a slow reader only its latest state, so the pause drops those in between. */
+/** The service gives a slow reader only its latest state, so the pause drops those in between. */
 export async function* paced<T>(states: AsyncIterable<T>): AsyncGenerator<T> {
   for await (const state of states) {
     const start = performance.now();

@@ -27,7 +27,7 @@ import { ServiceError, UnavailableError, UsageError } from "../model/service-err
 import { messageOf } from "../util/errors.ts";
 import { CHANGE_WORDS, describeEffect } from "../views/change-words.ts";
 import type { Creation } from "../views/creations.ts";
-import type { Explanation } from "../views/why/facts.ts";
+import type { Explanation } from "../views/why/parts.ts";
 import { findRun, locateRun, type Purpose, type RunReference } from "./find.ts";
 import type { SubmitRequest } from "./starting.ts";
 import type { Question } from "./why.ts";

@@ -6,7 +6,7 @@ import { findStep } from "../views/steps/find.ts";
 import { Outline } from "../views/steps/outline.ts";
 import { answer } from "../views/why/answer.ts";
 import { describeDelay } from "../views/why/dependencies.ts";
-import type { Explanation } from "../views/why/facts.ts";
+import type { Explanation } from "../views/why/parts.ts";
 
 const LOG_LINES = 10;
 const LOG_PATIENCE_MS = 5000;

@@ -10,7 +10,6 @@ import { Outline } from "./steps/outline.ts";
 const MAX_STEPS_SHOWN = 5;
 const MAX_LOG_LINES_SHOWN = 5;
 const MAX_LINE_LENGTH = 300;
-
 const MAX_VALUE_LENGTH = 200;
 
 function shortLine(text: string): string {

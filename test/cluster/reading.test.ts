@@ -1,7 +1,7 @@
 // `why`, `logs` and `watch` against a real scheduler, kubelet and API server.
 import { describe, expect, test } from "vitest";
 import { RunService } from "../../src/service/run-service.ts";
-import type { Explanation } from "../../src/views/why/facts.ts";
+import type { Explanation } from "../../src/views/why/parts.ts";
 import { REGISTRY } from "../../tools/testcluster/stand-ins.ts";
 import { disruptable } from "../support/attempts.ts";
 import { temporaryFile, waitFor } from "../support/cli.ts";

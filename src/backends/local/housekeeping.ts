@@ -93,7 +93,7 @@ export async function keepHouse(home: string, report: Report, plugins?: LocalPlu
 }
 
 /** How long an ended run is kept, in milliseconds. Undefined if the text is neither an age nor `forever`. */
-export function parseRetention(text: string): number | undefined {
+function parseRetention(text: string): number | undefined {
   return text === "forever" ? Infinity : parseAge(text);
 }
 

@@ -25,9 +25,7 @@ export type Foreground = Omit<
 
 /** Kubernetes' choice: with no vowels, a suffix spells no word. */
 const SUFFIX_ALPHABET = "bcdfghjklmnpqrstvwxz2456789";
-
 const SUFFIX_LENGTH = 5;
-
 const MAX_NAME_LENGTH = 63;
 
 export function driveOptionsOf(

@@ -9,10 +9,8 @@ import { printObject } from "../terminal/print-object.ts";
 import { stderr, stdout, type Style } from "../terminal/terminal.ts";
 
 const STYLES = { fixed: "green", pending: "yellow", skipped: "dim", failed: "red" } satisfies Record<string, Style>;
-
 /** The same advice often applies to every run of an engine. */
 const MAX_ADVICE_SHOWN = 10;
-
 const MAX_YOUNG_SHOWN = 10;
 
 export async function audit(flags: AuditFlags): Promise<number> {

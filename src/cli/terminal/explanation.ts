@@ -1,5 +1,5 @@
 import { wrapAnsi } from "fast-wrap-ansi";
-import type { Explanation } from "../../views/why/facts.ts";
+import type { Explanation } from "../../views/why/parts.ts";
 import { cell, clip } from "./cells.ts";
 import type { Style, Terminal } from "./terminal.ts";
 

@@ -4,7 +4,6 @@ import type { NodeStatus } from "./stored-run.ts";
 
 /** One wait of a suspended step. After a retry the step has the same ID, and another start. */
 const gateSchema = z.object({ id: z.string(), startedAt: z.string() });
-
 /** Pairs of name and value. */
 const outputsSchema = z.array(z.tuple([z.string(), z.string()]));
 
@@ -22,11 +21,8 @@ export const suspensionEditSchema = z.discriminatedUnion("change", [
 ]);
 
 export type Gate = z.infer<typeof gateSchema>;
-
 export type Resumption = z.infer<typeof resumptionSchema>;
-
 export type SuspensionEdit = z.infer<typeof suspensionEditSchema>;
-
 export type SuppliedOutputs = z.infer<typeof outputsSchema>;
 
 /** An edit, or one that is yet to be aimed. */

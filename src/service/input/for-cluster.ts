@@ -17,7 +17,6 @@ import { InvalidInputError } from "../../model/service-errors.ts";
 import { checkSubject } from "./workflow.ts";
 
 const JOB_ADVICE = "a cluster runs Jobs by itself: use `kubectl create -f`. `wakeless run` tries one on this machine";
-
 const CRON_ADVICE = "this is one run of the CronWorkflow. To put it on its schedule, use `kubectl apply -f`";
 
 /** `isStored` says that the subject came from the cluster. */

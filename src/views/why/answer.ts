@@ -13,10 +13,9 @@ import { counted, spanOf } from "../../util/words.ts";
 import { causesIn, wasStopped, wasTolerated } from "../steps/causes.ts";
 import { explainBlockage, explainLingering } from "./cleanup.ts";
 import { explainNeglect } from "./driver.ts";
-import type { Answer, Lookup, Next } from "./facts.ts";
 import { explainFailure, retryAdvice, startAnew } from "./failure.ts";
 import { explainLock } from "./locks.ts";
-import { around, quoted, since, stepName } from "./phrases.ts";
+import { type Answer, around, type Lookup, type Next, quoted, since, stepName } from "./parts.ts";
 import { explainWaits, explainWork } from "./waits.ts";
 
 const NOTHING: Next = { advice: "There is nothing to do." };

@@ -4,8 +4,7 @@ import { formatTime, parseTime } from "../../expression/time.ts";
 import { isOurFinalizer } from "../../model/keys.ts";
 import { listSome, NOUNS } from "../../model/run/cleanup-report.ts";
 import { blockageOf } from "../../model/run/summary.ts";
-import type { Answer, Lookup, Next } from "./facts.ts";
-import { kubectl, quoted, since } from "./phrases.ts";
+import { type Answer, kubectl, type Lookup, type Next, quoted, since } from "./parts.ts";
 
 const KEEPS_TRYING = "Wakeless keeps trying, and finishes by itself once the obstacle is gone.";
 

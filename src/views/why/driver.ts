@@ -4,8 +4,7 @@ import { hasFinished, workTermination } from "../../model/children/pod-facts.ts"
 import { ANNOTATION, FINALIZERS, hasFinalizer, LABEL } from "../../model/keys.ts";
 import { hasEnded } from "../../model/run/stored-run.ts";
 import { commandLine } from "../../util/words.ts";
-import type { Answer, Lookup, Next } from "./facts.ts";
-import { since } from "./phrases.ts";
+import { type Answer, type Lookup, type Next, since } from "./parts.ts";
 
 /** A controller records a pod's end within seconds. */
 const MAX_RECORDING_MS = 60_000;

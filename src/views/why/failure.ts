@@ -5,8 +5,7 @@ import { NO_RETRIES_MESSAGE } from "../../model/run/messages.ts";
 import { hasEnded, isFailure, isFinal, type NodeStatus } from "../../model/run/stored-run.ts";
 import { evidenceOf, type Verdict, verdictOf } from "../../model/run/verdict.ts";
 import { counted, spanOf } from "../../util/words.ts";
-import type { Answer, Lookup, Next } from "./facts.ts";
-import { quoted, stepCommand, stepName } from "./phrases.ts";
+import { type Answer, type Lookup, type Next, quoted, stepCommand, stepName } from "./parts.ts";
 
 const FAULTS: Record<Verdict["fault"], string> = {
   User: "That is the step's own failure",

@@ -4,7 +4,7 @@ import { holdingsOf } from "../../model/run/locks.ts";
 import type { NodeStatus, StoredRun } from "../../model/run/stored-run.ts";
 import { counted } from "../../util/words.ts";
 import { labelOf } from "../steps/label.ts";
-import type { Answer, Lookup } from "./facts.ts";
+import type { Answer, Lookup } from "./parts.ts";
 
 interface Holder {
   readonly run: StoredRun;

@@ -16,9 +16,8 @@ import { awaitedOutputsOf, isSuspendedNode } from "../../model/run/suspension.ts
 import { evidenceOf } from "../../model/run/verdict.ts";
 import { counted, formatSpan } from "../../util/words.ts";
 import { selectorFor } from "../steps/find.ts";
-import type { Answer, Lookup } from "./facts.ts";
 import { explainLock } from "./locks.ts";
-import { kubectl, podOf, quoted, since, stepCommand, stepName } from "./phrases.ts";
+import { type Answer, kubectl, type Lookup, podOf, quoted, since, stepCommand, stepName } from "./parts.ts";
 
 /** Undefined if the step does not wait for that kind of thing. */
 type Diagnosis = (lookup: Lookup, node: NodeStatus) => Answer | undefined;

@@ -4,7 +4,7 @@ import { Link } from "wouter";
 import type { RunName } from "../../model/run/summary.ts";
 import type { RunHeader } from "../../views/details.ts";
 import { printable } from "../../views/printable.ts";
-import type { Explanation } from "../../views/why/facts.ts";
+import type { Explanation } from "../../views/why/parts.ts";
 import { runPath } from "../data/client.ts";
 import { useAnswer } from "../data/hooks.ts";
 import { addressWith, choosing, useQuery } from "../data/query.ts";

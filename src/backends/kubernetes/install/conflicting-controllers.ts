@@ -133,8 +133,10 @@ export async function refuseConflictingControllers(
   }
 }
 
-/** As `namespace/name`, and as far as our rights let us see. */
-/** Runs that Argo has under way. Their pods lack our label, so a controller would take them for lost and start them again. */
+/**
+ * The runs that Argo has under way, as `namespace/name` and as far as our rights let us see. Their pods lack our label,
+ * so a controller would take them for lost and start them again.
+ */
 export async function findArgoRuns(
   client: KubeClient,
   { instanceId, served: namespace }: Assignment,

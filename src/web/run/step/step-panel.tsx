@@ -7,7 +7,7 @@ import { listSome } from "../../../views/blame.ts";
 import type { RunHeader, StepDetail } from "../../../views/details.ts";
 import { printable } from "../../../views/printable.ts";
 import type { Step } from "../../../views/tree/gathering.ts";
-import type { Explanation } from "../../../views/why/facts.ts";
+import type { Explanation } from "../../../views/why/parts.ts";
 import { runPath } from "../../data/client.ts";
 import { useAnswer } from "../../data/hooks.ts";
 import { addressWith, choosing, replaceQuery, useQuery } from "../../data/query.ts";

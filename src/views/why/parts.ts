@@ -1,10 +1,37 @@
-// Pieces that several answers share.
+// What answers are made from and of, and the pieces that several share. Nothing in this folder does I/O.
 import type { Pod } from "../../model/children/child.ts";
 import { ANNOTATION } from "../../model/keys.ts";
-import type { NodeStatus } from "../../model/run/stored-run.ts";
+import type { Commands, Facts } from "../../model/run/facts.ts";
+import type { NodeStatus, StoredRun } from "../../model/run/stored-run.ts";
 import { spanOf } from "../../util/words.ts";
 import { referenceTo } from "../steps/find.ts";
-import type { Answer, Lookup } from "./facts.ts";
+import type { Outline } from "../steps/outline.ts";
+
+/** Why a run or a step is as it is. All of it is plain text, and may quote anything that a step printed. */
+export interface Explanation {
+  readonly sentences: readonly string[];
+  /** The ID of the node that the answer is about. */
+  readonly nodeId: string | undefined;
+  readonly logLines: readonly string[];
+  readonly next: { readonly advice: string; readonly command?: string | undefined };
+}
+
+export interface Lookup {
+  readonly run: StoredRun;
+  readonly outline: Outline;
+  readonly facts: Facts;
+  readonly commands: Commands;
+}
+
+export type Next = Explanation["next"];
+
+export interface Answer {
+  readonly sentences: readonly string[];
+  readonly next: Next;
+  readonly node?: NodeStatus | undefined;
+  /** Set if the end of this node's log belongs to the answer. */
+  readonly logOf?: NodeStatus | undefined;
+}
 
 const MAX_QUOTE_LENGTH = 600;
 
