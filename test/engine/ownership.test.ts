@@ -98,6 +98,7 @@ describe("a cache entry", () => {
   it.each([
     ["{{workflow.uid}}/out", true],
     ["{{pod.name}}.tgz", true],
+    ["by-name/{{workflow.name}}", true],
     ["fixed/out", false],
   ])("whose artifact is collected from the key %s is lent: %s", (key, isLent) => {
     const outputs = { artifacts: [{ ...out.artifacts[0], s3: { key } }] };

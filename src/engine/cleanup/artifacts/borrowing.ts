@@ -58,9 +58,11 @@ export function lifetimeOf({ nodes, record }: RunState, node: NodeStatus): Lifet
       storedBy(producer)
         .filter(isHandedOn)
         .map(({ s3, artifactGC }) => {
+          const key = s3?.key ?? "";
           const strategy = artifactGC?.strategy ?? fallback;
           // Another run that stores at the same key may collect it at any moment.
-          const isOwnKey = [uid, podNameOf(name, producer)].some((mark) => s3?.key?.includes(mark));
+          const isOwnKey =
+            key.split("/").includes(name) || [uid, podNameOf(name, producer)].some((mark) => key.includes(mark));
           return strategy === "OnWorkflowDeletion" && !isOwnKey ? "OnWorkflowCompletion" : strategy;
         }),
     ),
