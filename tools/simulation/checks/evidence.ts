@@ -123,7 +123,11 @@ export class Evidence {
         run.isBroken = false;
       }
       for (const nodeName of run.cutOff) if (!isFinal(view.nodes.get(nodeName))) run.cutOff.delete(nodeName);
-      const redone = this.podsOf(uid).filter(({ pod }) => !isFinal(view.nodes.get(nodeNameOf(pod))));
+      // A step that is taken back can be found in a cache within the same write.
+      const redone = this.podsOf(uid).filter(({ pod }) => {
+        const node = view.nodes.get(nodeNameOf(pod));
+        return !isFinal(node) || node?.memoizationStatus?.hit;
+      });
       for (const { pod } of redone) this.superseded.add(pod.metadata.uid);
     }
     for (const listener of this.#runListeners) listener(before, view, change);
