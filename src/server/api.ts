@@ -14,7 +14,7 @@ import { pinnedName, splitReference } from "../util/reference.ts";
 import type { AuditView } from "../views/audit.ts";
 import { detailOf } from "../views/details.ts";
 import type { ActionRequest, Frame, Place } from "./protocol.ts";
-import { paced, updatesOf } from "./updates.ts";
+import { listsOf, paced, updatesOf } from "./updates.ts";
 
 const RUN = "/runs/:namespace/:name";
 
@@ -124,7 +124,7 @@ export function createApi({ runs, audit }: Services): Hono {
       if (!audit) throw new HTTPException(404, { message: "the audit needs a cluster" });
       return context.json(await audit());
     })
-    .get("/runs", (context) => streamed(context, (signal) => paced(runs.watchList(signal))))
+    .get("/runs", (context) => streamed(context, (signal) => listsOf(paced(runs.watchList(signal)))))
     .get(RUN, (context) => {
       const name = nameIn(context);
       return streamed(context, (signal) => updatesOf(paced(runs.watch(name, signal))));

@@ -1,6 +1,8 @@
 // Turns the states of a run into updates that carry only what changed.
 import { setTimeout as sleep } from "node:timers/promises";
+import { readableMessage } from "../model/run/messages.ts";
 import type { StoredRun } from "../model/run/stored-run.ts";
+import type { RunSummary } from "../model/run/summary.ts";
 import { headerOf } from "../views/details.ts";
 import { stepsOf } from "../views/tree/steps.ts";
 import type { RunUpdate } from "./protocol.ts";
@@ -31,4 +33,9 @@ export async function* updatesOf(states: AsyncIterable<StoredRun | undefined>): 
     };
     sent = current;
   }
+}
+
+/** The page cannot reword a message itself: the model needs zod, which its content policy forbids. */
+export async function* listsOf(lists: AsyncIterable<RunSummary[]>): AsyncGenerator<RunSummary[]> {
+  for await (const list of lists) yield list.map((run) => ({ ...run, message: readableMessage(run.message) }));
 }

@@ -1,5 +1,6 @@
 // Small pieces of text that the terminal and the dashboard share.
 
+const MAX_NAMED = 3;
 const UNITS = [
   ["d", 86_400],
   ["h", 3600],
@@ -30,4 +31,14 @@ export function counted(count: number, noun: string): string {
 /** Quoted for a POSIX shell where that is needed. */
 export function commandLine(words: readonly string[]): string {
   return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)).join(" ");
+}
+
+export function listSome<T>(
+  items: readonly T[],
+  show: (item: T) => string,
+  separator: string,
+  max = MAX_NAMED,
+): string {
+  const rest = items.length > max ? [`and ${items.length - max} more`] : [];
+  return [...items.slice(0, max).map(show), ...rest].join(separator);
 }

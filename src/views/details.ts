@@ -4,6 +4,7 @@ import { MAIN_CONTAINER } from "../model/keys.ts";
 import { MAX_CALL_DEPTH } from "../model/limits.ts";
 import { type Action, actionsFor } from "../model/run/actions.ts";
 import { hadPod } from "../model/run/logs.ts";
+import { readableMessage } from "../model/run/messages.ts";
 import { podNameOf, templateNameOf } from "../model/run/pod-name.ts";
 import {
   executedSpec,
@@ -18,7 +19,6 @@ import { cleanupOf, parametersOf, type RunName } from "../model/run/summary.ts";
 import { type AwaitedOutput, awaitedOutputsOf, type Gate, gateOf, isSuspendedNode } from "../model/run/suspension.ts";
 import { evidenceOf, type Verdict, verdictOf } from "../model/run/verdict.ts";
 import { timeOf } from "../model/time.ts";
-import { readableMessage } from "./blame.ts";
 import { type Stopper, stopperOf } from "./steps/causes.ts";
 import type { State } from "./tree/gathering.ts";
 

@@ -1,10 +1,10 @@
 import { matchesSelector } from "../../model/manifest/selector.ts";
+import { readableMessage } from "../../model/run/messages.ts";
 import type { RunSummary } from "../../model/run/summary.ts";
 import { localCommand, surveyKeptRuns } from "../../service/local.ts";
 import { RunService } from "../../service/run-service.ts";
 import { counted, spanOf } from "../../util/words.ts";
 import { describeBytes } from "../../views/audit.ts";
-import { readableMessage } from "../../views/blame.ts";
 import { EXIT } from "../exit.ts";
 import { callerOf, type ListOptions } from "../options.ts";
 import { cell, type Cell, printTable } from "../terminal/cells.ts";

@@ -1,7 +1,7 @@
 // Which nodes a retry takes back. What has succeeded stays, and so does a failure that later work was built on.
-import { listSome } from "../../model/run/cleanup-report.ts";
 import { exitHandlerName, isGroup, isUnfinished, NodeTree } from "../../model/run/node-tree.ts";
 import { isTask, type NodeStatus, type RunStatus, stepNameOf, type StoredRun } from "../../model/run/stored-run.ts";
+import { listSome } from "../../util/words.ts";
 import { withDiscarded } from "../cleanup/artifacts/stored.ts";
 import type { Loss } from "./losses.ts";
 

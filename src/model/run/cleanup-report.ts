@@ -1,3 +1,4 @@
+import { listSome } from "../../util/words.ts";
 import type { ChildKind } from "../children/child.ts";
 
 export type ReportKind = ChildKind | "Artifact";
@@ -26,8 +27,6 @@ export const NOUNS: Record<ReportKind, string> = {
   PersistentVolumeClaim: "claim",
   PodDisruptionBudget: "disruption budget",
 };
-/** A condition must stay small however many children there are. */
-const MAX_NAMED = 3;
 
 export function describeRetained(entries: Iterable<ReportEntry>, abandoned?: string): string {
   const groups = new Map<string, { entry: ReportEntry; count: number }>();
@@ -53,14 +52,4 @@ export function describeBlocked(entries: readonly ReportEntry[]): string | undef
 /** What blocks cleanup, from the message of the `CleanedUp` condition. */
 export function blockageIn(message: string | undefined): string | undefined {
   return message?.startsWith(BLOCKED) ? message.slice(BLOCKED.length) : undefined;
-}
-
-export function listSome<T>(
-  items: readonly T[],
-  show: (item: T) => string,
-  separator: string,
-  max = MAX_NAMED,
-): string {
-  const rest = items.length > max ? [`and ${items.length - max} more`] : [];
-  return [...items.slice(0, max).map(show), ...rest].join(separator);
 }

@@ -140,6 +140,11 @@ export function onlyBlamesChild(message = ""): boolean {
   return /^child '.*' failed$/.test(message);
 }
 
+/** A run's message, for where its steps are not shown beside it. */
+export function readableMessage(message: string | undefined): string | undefined {
+  return onlyBlamesChild(message) ? "a step failed" : message;
+}
+
 export function withoutOmittedPrefix(message: string): string {
   return message.replace(/^omitted: /, "");
 }

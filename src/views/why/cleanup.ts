@@ -2,8 +2,9 @@
 import { foreignFinalizers } from "../../engine/cleanup/deletion.ts";
 import { formatTime, parseTime } from "../../expression/time.ts";
 import { isOurFinalizer } from "../../model/keys.ts";
-import { listSome, NOUNS } from "../../model/run/cleanup-report.ts";
+import { NOUNS } from "../../model/run/cleanup-report.ts";
 import { blockageOf } from "../../model/run/summary.ts";
+import { listSome } from "../../util/words.ts";
 import { type Answer, kubectl, type Lookup, type Next, quoted, since } from "./parts.ts";
 
 const KEEPS_TRYING = "Wakeless keeps trying, and finishes by itself once the obstacle is gone.";

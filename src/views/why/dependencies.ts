@@ -1,8 +1,7 @@
 // Why a step has no node yet.
-import { listSome } from "../../model/run/cleanup-report.ts";
 import { hasEnded, type NodeStatus } from "../../model/run/stored-run.ts";
 import { isPaused } from "../../model/run/summary.ts";
-import { spanOf } from "../../util/words.ts";
+import { listSome, spanOf } from "../../util/words.ts";
 import type { Outline } from "../steps/outline.ts";
 import { upcomingIn, type UpcomingStep } from "../steps/upcoming.ts";
 

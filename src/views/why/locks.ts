@@ -1,8 +1,7 @@
 // A wait for a mutex or a semaphore, and who holds it.
-import { listSome } from "../../model/run/cleanup-report.ts";
 import { holdingsOf } from "../../model/run/locks.ts";
 import type { NodeStatus, StoredRun } from "../../model/run/stored-run.ts";
-import { counted } from "../../util/words.ts";
+import { counted, listSome } from "../../util/words.ts";
 import { labelOf } from "../steps/label.ts";
 import type { Answer, Lookup } from "./parts.ts";
 

@@ -3,7 +3,6 @@ import { Link } from "wouter";
 import type { RunSummary } from "../../model/run/summary.ts";
 import type { Place } from "../../server/protocol.ts";
 import { referenceTo } from "../../util/reference.ts";
-import { readableMessage } from "../../views/blame.ts";
 import { printable } from "../../views/printable.ts";
 import type { State } from "../../views/tree/gathering.ts";
 import { runPath } from "../data/client.ts";
@@ -57,7 +56,7 @@ const COLUMNS: readonly Column<RunSummary>[] = [
         <Link href={runPath({ ...run, name: referenceTo(run) })} className="row-link clip">
           {run.name}
         </Link>
-        {run.message && <span className="muted small clip">{printable(readableMessage(run.message) ?? "")}</span>}
+        {run.message && <span className="muted small clip">{printable(run.message)}</span>}
       </>
     ),
   },

@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { RunName } from "../../../model/run/summary.ts";
 import type { Place } from "../../../server/protocol.ts";
-import { listSome } from "../../../views/blame.ts";
+import { listSome } from "../../../util/words.ts";
 import type { RunHeader, StepDetail } from "../../../views/details.ts";
 import { printable } from "../../../views/printable.ts";
 import type { Step } from "../../../views/tree/gathering.ts";
