@@ -1,6 +1,15 @@
 import { expect, it } from "vitest";
 import { temporaryFolder } from "../support/cli.ts";
-import { follow, gated, isWaiting, openService, requestFor, testContract, watchUntil } from "./contract.ts";
+import {
+  follow,
+  gated,
+  isWaiting,
+  openService,
+  requestFor,
+  testContract,
+  untilFinished,
+  watchUntil,
+} from "./contract.ts";
 
 const home = temporaryFolder();
 
@@ -10,8 +19,11 @@ it("shows a caller no run of another home, although that one is being watched", 
   const [owner, other] = [home, temporaryFolder()].map((each) => openService({ backend: "local", home: each }));
   const { name, ended } = follow(await owner.submit(requestFor(gated())));
   await watchUntil(owner, name, isWaiting);
-  const resumed = watchUntil(owner, name, (run) => run.status.finishedAt);
+  const watch = owner.watch(name, untilFinished());
+  const { value: watched } = await watch.next();
+  expect(await owner.getCached(name)).toBe(watched);
   expect(await other.getCached(name)).toBeUndefined();
+  await watch.return(undefined);
   await owner.changeOne(name, { change: "resume", outputs: [] });
-  await Promise.all([resumed, ended]);
+  await ended;
 });
