@@ -50,7 +50,10 @@ export function explainNeglect(lookup: Lookup): Answer | undefined {
   if (driver.state === "dead") {
     return {
       sentences: ["The wakeless process that ran it has ended, so nothing drives it."],
-      next: { advice: "Any wakeless command records that, and cleans up.", command: commands.wakeless(run, "get") },
+      next: {
+        advice: "Any command for local runs records that, and cleans up.",
+        command: commands.wakeless(run, "get"),
+      },
     };
   }
   const isNew = !run.status?.phase && commands.kubectl !== undefined;

@@ -32,6 +32,8 @@ const REMEDIES: Readonly<Record<string, string>> = {
   DeadlineExceeded: "Give the step more time, or less to do",
   PendingTimeout: "Find out what kept its pod from starting, or raise its timeout",
   OutputMissing: "Have the step write that output, or give the output a default",
+  OutputRefused: "Have the step write one of the output's choices, or add the value to its enum",
+  Unhealthy: "Mend the step, or its probe",
   Denied: "Change the step so that the cluster accepts its pod",
 };
 
