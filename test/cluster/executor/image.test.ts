@@ -1,4 +1,4 @@
-import { expect, it } from "vitest";
+import { it } from "vitest";
 import { outputOf } from "../../../tools/testcluster/process.ts";
 import { skipUnlessTestCluster } from "../../support/cluster/environment.ts";
 import { ownImage } from "../../support/cluster/fixture.ts";

@@ -50,7 +50,7 @@ test.for([
   ["main", 2, SUCCEEDED],
   ["sidecar", 1, SUCCEEDED],
 ])("a step ends in second 1, and a probe has %s stopped in second %i", ([name, second, ending]) => {
-  const involvedObject = { fieldPath: `spec.containers{${name}}` };
+  const involvedObject = { fieldPath: `spec.containers{${String(name)}}` };
   const event = { involvedObject, message: "failed liveness probe", firstTimestamp: at(second) };
   const template = { container: { livenessProbe: { exec: { command: ["check"] } } } };
   expect(endOf(template, { events: (reason) => [{ reason, ...event }] })).toEqual(ending);

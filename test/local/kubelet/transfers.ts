@@ -93,7 +93,11 @@ export function movesArtifactsInVolumes(runtime: string) {
       "mounted",
       "in the claim",
     ]);
-    expect(readdirSync(join(store, "top"), { recursive: true }).sort()).toEqual(["a", "a/in", "out.wakeless-link"]);
+    expect(readdirSync(join(store, "top"), { recursive: true, encoding: "utf8" }).sort()).toEqual([
+      "a",
+      "a/in",
+      "out.wakeless-link",
+    ]);
     expect(readFileSync(join(store, "top/out.wakeless-link"), "utf8")).toBe(outside);
     expect(readFileSync(join(kubelet.folder, "claims/work/a/in"), "utf8")).toBe("in the claim");
 
