@@ -4,7 +4,7 @@ import { constants, type Stats } from "node:fs";
 import { lstat, mkdtemp, open, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { Readable } from "node:stream";
-import { hasCode } from "../util/errors.ts";
+import { ignoring } from "../util/errors.ts";
 
 /** The parts of a name from an archive or a store, none of which leads upwards. A leading slash is dropped, as by tar. */
 export function partsOf(name: string): string[] {
@@ -76,5 +76,5 @@ export async function withScratch<T>(parent: string, use: (folder: string) => Pr
 
 /** Resolves to undefined if nothing is at the path that the call names. */
 export function unlessAbsent<T>(call: Promise<T>): Promise<T | undefined> {
-  return call.catch((error: unknown) => (hasCode(error, "ENOENT", "ENOTDIR") ? undefined : Promise.reject(error)));
+  return call.catch(ignoring("ENOENT", "ENOTDIR"));
 }

@@ -53,11 +53,8 @@ export async function followRedirects<Request>(
     const response = await send(request);
     if (!isRedirect(response)) return response;
     response.destroy();
-    const {
-      statusCode = 0,
-      headers: { location = "" },
-    } = response;
-    const next = redirects < MAX_REDIRECTS ? redirect(request, statusCode, location) : undefined;
+    const { statusCode = 0, headers } = response;
+    const next = redirects < MAX_REDIRECTS ? redirect(request, statusCode, headers.location ?? "") : undefined;
     if (next === undefined) return response;
     request = next;
   }

@@ -12,3 +12,19 @@ export function codeOf(error: unknown): string | undefined {
 export function hasCode(error: unknown, ...codes: string[]): boolean {
   return codes.includes(codeOf(error) ?? "");
 }
+
+/** For `catch`: a failure with one of these codes gives undefined, and any other is thrown on. */
+export function ignoring(...codes: string[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasCode(error, ...codes)) throw error;
+  };
+}
+
+/** Undefined if `look` throws, for a question to which every failure means no. */
+export function orUndefined<T>(look: () => T): T | undefined {
+  try {
+    return look();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,5 +1,5 @@
 import { constants } from "node:os";
-import { hasCode } from "../../util/errors.ts";
+import { hasCode, ignoring } from "../../util/errors.ts";
 
 /** Out of blocks, of inodes or of quota. Node has no name for the last, and gives its number. */
 export function isDiskFull(error: unknown): boolean {
@@ -14,11 +14,6 @@ export function namingFullDisk(error: unknown, path: string): unknown {
 }
 
 /** Resolves to undefined if the file that the call needs does not exist. */
-export async function unlessMissing<T>(call: Promise<T>): Promise<T | undefined> {
-  try {
-    return await call;
-  } catch (error) {
-    if (hasCode(error, "ENOENT")) return undefined;
-    throw error;
-  }
+export function unlessMissing<T>(call: Promise<T>): Promise<T | undefined> {
+  return call.catch(ignoring("ENOENT"));
 }

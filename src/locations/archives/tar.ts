@@ -5,6 +5,7 @@ import { pipeline, type Readable } from "node:stream";
 import { constants, createGunzip, createGzip, gunzipSync } from "node:zlib";
 import { Header } from "tar/header";
 import { Pax } from "tar/pax";
+import { orUndefined } from "../../util/errors.ts";
 import { contentOf, walk } from "../files.ts";
 import { ByteReader } from "./byte-reader.ts";
 import type { Extraction } from "./extraction.ts";
@@ -59,11 +60,8 @@ function isGzip(head: Buffer): boolean {
 
 export async function isGzippedTar(content: ByteReader): Promise<boolean> {
   const head = await content.peek(SNIFFED_BYTES);
-  try {
-    return isGzip(head) && new Header(gunzipSync(head, { finishFlush: constants.Z_SYNC_FLUSH })).cksumValid;
-  } catch {
-    return false;
-  }
+  const firstHeader = (): Header => new Header(gunzipSync(head, { finishFlush: constants.Z_SYNC_FLUSH }));
+  return isGzip(head) && orUndefined(firstHeader)?.cksumValid === true;
 }
 
 export async function unpackTar(content: ByteReader, into: Extraction): Promise<void> {

@@ -3,7 +3,6 @@ import { readlink } from "node:fs/promises";
 import { join } from "node:path";
 import { PassThrough, type Readable } from "node:stream";
 import { text } from "node:stream/consumers";
-import { promisify } from "node:util";
 import yauzl from "yauzl";
 import yazl from "yazl";
 import { byteStream, contentOf, walk } from "../files.ts";
@@ -40,14 +39,9 @@ export function packZip(source: string, top: string): Readable {
 
 /** A zip archive has its index at its end, so it cannot be unpacked as it arrives. */
 export async function unpackZip(file: string, into: Extraction): Promise<void> {
-  const open = promisify<string, yauzl.Options, yauzl.ZipFile>(yauzl.open);
-  const zip = await open(file, { lazyEntries: true, autoClose: false });
+  const zip = await yauzl.openPromise(file, { autoClose: false });
   try {
-    await new Promise<void>((resolve, reject) => {
-      zip.on("error", reject).on("end", resolve);
-      zip.on("entry", (entry: yauzl.Entry) => void unpackEntry(zip, entry, into).then(() => zip.readEntry(), reject));
-      zip.readEntry();
-    });
+    for await (const entry of zip.eachEntry()) await unpackEntry(zip, entry, into);
   } finally {
     zip.close();
   }
@@ -57,9 +51,7 @@ async function unpackEntry(zip: yauzl.ZipFile, entry: yauzl.Entry, into: Extract
   // Archives from other systems have none.
   const mode = entry.externalFileAttributes >>> 16 || undefined;
   if (entry.fileName.endsWith("/")) return into.addFolder(entry.fileName, { mode });
-  const content = await new Promise<Readable>((resolve, reject) =>
-    zip.openReadStream(entry, (error, stream) => (error ? reject(error) : resolve(stream))),
-  );
+  const content = await zip.openReadStreamPromise(entry);
   const isLink = ((mode ?? 0) & constants.S_IFMT) === constants.S_IFLNK && entry.uncompressedSize <= MAX_LINK_BYTES;
   if (isLink) return into.addSymlink(entry.fileName, await text(content));
   return into.addFile(entry.fileName, content, { mode, mtime: entry.getLastModDate() });

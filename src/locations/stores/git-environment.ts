@@ -3,6 +3,7 @@ import { writeFile } from "node:fs/promises";
 import { userInfo } from "node:os";
 import { join } from "node:path";
 import type { ArtifactLocation } from "../../model/manifest/schema/artifacts.ts";
+import { orUndefined } from "../../util/errors.ts";
 import type { TransferContext } from "../context.ts";
 import { STALL_TIMEOUT_MS } from "../errors.ts";
 import { secretText } from "../secrets.ts";
@@ -70,16 +71,8 @@ async function sshEnvironment(git: GitLocation, home: string, context: TransferC
   return {
     GIT_SSH_COMMAND: `ssh -F /dev/null ${identity} ${options.map((option) => `-o ${option}`).join(" ")}`,
     GIT_SSH_VARIANT: "ssh",
-    ...(key !== undefined && !hasAccount() && (await standInAccount(home))),
+    ...(key !== undefined && !orUndefined(userInfo) && (await standInAccount(home))),
   };
-}
-
-function hasAccount(): boolean {
-  try {
-    return Boolean(userInfo());
-  } catch {
-    return false;
-  }
 }
 
 /** ssh refuses to run under a UID that has no name, and a pod may be given any UID. */

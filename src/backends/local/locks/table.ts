@@ -7,7 +7,7 @@ import { link, mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises"
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
-import { hasCode } from "../../../util/errors.ts";
+import { ignoring } from "../../../util/errors.ts";
 import { parseJsonAs } from "../../../util/json.ts";
 import { unlessMissing } from "../system-error.ts";
 
@@ -68,11 +68,7 @@ export async function updateTable(
     await mkdir(folder, { recursive: true, mode: 0o700 });
     await rm(draft, { force: true });
     await writeFile(draft, JSON.stringify(changed), { mode: 0o600 });
-    try {
-      await link(draft, join(folder, String(newest + 1)));
-    } catch (error) {
-      if (!hasCode(error, "EEXIST")) throw error;
-    }
+    await link(draft, join(folder, String(newest + 1))).catch(ignoring("EEXIST"));
     await rm(draft);
     for (const old of versions.slice(VERSIONS_KEPT)) await rm(join(folder, String(old)), { force: true });
   }

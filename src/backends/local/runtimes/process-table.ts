@@ -1,6 +1,7 @@
 // What the system tells about processes: which one an ID stands for, and which ones carry a mark.
 import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { orUndefined } from "../../../util/errors.ts";
 
 export const HAS_PROC = process.platform === "linux";
 const EXEC_TIMEOUT_MS = 100;
@@ -30,11 +31,7 @@ interface Stat {
 }
 
 function readProc(path: string): string | undefined {
-  try {
-    return readFileSync(`/proc/${path}`, "latin1");
-  } catch {
-    return undefined;
-  }
+  return orUndefined(() => readFileSync(`/proc/${path}`, "latin1"));
 }
 
 /** Several times cheaper than an open that fails. */

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import * as z from "zod";
 import type { CacheEntry } from "../../../model/effects.ts";
 import { valuesSchema } from "../../../model/run/stored-run.ts";
-import { hasCode } from "../../../util/errors.ts";
+import { ignoring } from "../../../util/errors.ts";
 import { parseJsonAs } from "../../../util/json.ts";
 import { replaceFile } from "../json-lines.ts";
 import { artifactFolderOf } from "../kubelet/artifact-folder.ts";
@@ -47,7 +47,8 @@ async function filesNewestFirst(folder: string): Promise<{ path: string; size: n
 /** Pairs of key and value. Entries that are of no use, or are the oldest of a full cache, are removed. */
 export async function readCache(home: string, namespace: string, cache: string): Promise<[string, string][]> {
   const folder = cacheFolderOf(home, namespace, cache);
-  await noteCacheUse(folder);
+  const now = new Date();
+  await unlessMissing(utimes(folder, now, now));
   const entries: [string, string][] = [];
   let totalBytes = 0;
   for (const { path, size } of await filesNewestFirst(folder)) {
@@ -72,16 +73,9 @@ export function cacheFolderOf(home: string, namespace: string, cache: string): s
   return join(home, "caches", encodeURIComponent(`${cache}@${namespace}`));
 }
 
-async function noteCacheUse(folder: string): Promise<void> {
-  const now = new Date();
-  await unlessMissing(utimes(folder, now, now));
-}
-
 async function removeCache(folder: string): Promise<void> {
   for (const name of await readdir(folder)) if (FILE_NAME.test(name)) await rm(join(folder, name), { force: true });
-  await rmdir(folder).catch((error: unknown) => {
-    if (!hasCode(error, "ENOTEMPTY")) throw error;
-  });
+  await rmdir(folder).catch(ignoring("ENOTEMPTY"));
 }
 
 /** A cache lasts at least as long as the runs that used it. */

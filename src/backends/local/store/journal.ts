@@ -6,6 +6,7 @@ import { dirname } from "node:path";
 import { buffer as readAll } from "node:stream/consumers";
 import * as z from "zod";
 import { type StoredRun, storedRunSchema } from "../../../model/run/stored-run.ts";
+import { orUndefined } from "../../../util/errors.ts";
 import { namingFullDisk, unlessMissing } from "../system-error.ts";
 import { applyChange, changeSchema } from "./changes.ts";
 
@@ -30,11 +31,7 @@ export class DamagedJournalError extends Error {
 }
 
 function parseLine(line: Buffer): unknown {
-  try {
-    return JSON.parse(line.toString());
-  } catch {
-    return undefined;
-  }
+  return orUndefined<unknown>(() => JSON.parse(line.toString()));
 }
 
 function refuseNewer(path: string, header: unknown): void {

@@ -9,7 +9,7 @@ import { once } from "node:events";
 import { mkdtemp, readdir, rm, stat, symlink } from "node:fs/promises";
 import { connect, createServer, type Server, type Socket } from "node:net";
 import { join } from "node:path";
-import { hasCode } from "../../../util/errors.ts";
+import { hasCode, ignoring } from "../../../util/errors.ts";
 import { unlessMissing } from "../system-error.ts";
 
 const CLAIM_NAME = /^owner\.(\d+)$/;
@@ -35,18 +35,13 @@ async function lastClaimIn(folder: string): Promise<number> {
   return Math.max(0, ...names.map((name) => Number(CLAIM_NAME.exec(name)?.[1] ?? 0)));
 }
 
-async function connectToClaim(folder: string, claim: number): Promise<Socket | undefined> {
-  try {
-    return await withAddress(folder, `owner.${claim}`, async (address) => {
-      // An error closes the socket, which is all that its users need to know.
-      const socket = connect(address).on("error", () => {});
-      await once(socket, "connect");
-      return socket;
-    });
-  } catch (error) {
-    if (hasCode(error, ...NOBODY_LISTENS)) return undefined;
-    throw error;
-  }
+function connectToClaim(folder: string, claim: number): Promise<Socket | undefined> {
+  return withAddress(folder, `owner.${claim}`, async (address) => {
+    // An error closes the socket, which is all that its users need to know.
+    const socket = connect(address).on("error", () => {});
+    await once(socket, "connect");
+    return socket;
+  }).catch(ignoring(...NOBODY_LISTENS));
 }
 
 async function isAlive(folder: string, claim: number): Promise<boolean> {

@@ -4,9 +4,8 @@ import { DEPENDENCY_FAILED_EXIT_CODE } from "../../../../model/children/order.ts
 import { withoutSecretProgram } from "../../../../model/children/secret-programs.ts";
 import { MAIN_CONTAINER } from "../../../../model/keys.ts";
 import type { Container } from "../../../../model/manifest/schema/kubernetes.ts";
-import { pause } from "../../../../util/clock.ts";
 import { messageOf } from "../../../../util/errors.ts";
-import { systemClock } from "../../../../util/system-clock.ts";
+import { sleep } from "../../../../util/waiting.ts";
 import { type Exit, type StartedContainer, startError, STOPPED, type Streams } from "../../runtimes/runtime.ts";
 import { expand } from "../configuration/environment.ts";
 import type { Pipe } from "../pipes.ts";
@@ -135,7 +134,7 @@ export class ContainerWorker implements Worker {
         this.#wait("CrashLoopBackOff", `back-off restarting container ${this.name}: ${why}`);
         await this.#remove();
       }
-      await pause(systemClock, pauseMs, this.#stopping.signal);
+      await sleep(pauseMs, this.#stopping.signal);
       if (this.#stopping.signal.aborted) return exit;
     }
   }

@@ -1,9 +1,8 @@
 // All that a container needs before it can start: its image, the pod's network, its environment and its mounts.
 import type { Container } from "../../../../model/manifest/schema/kubernetes.ts";
 import { backoffMs, type BackoffPolicy } from "../../../../util/backoff.ts";
-import { pause } from "../../../../util/clock.ts";
 import { messageOf } from "../../../../util/errors.ts";
-import { systemClock } from "../../../../util/system-clock.ts";
+import { sleep } from "../../../../util/waiting.ts";
 import { ImageError, type Launch, type PodNetwork } from "../../runtimes/runtime.ts";
 import { environmentOf } from "../configuration/environment.ts";
 import { outerFirst, type PodVolumes } from "../configuration/volumes.ts";
@@ -61,7 +60,7 @@ export async function prepare(
       }
       const backoff = error instanceof PortTakenError ? PORT_BACKOFF : PULL_BACKOFF;
       const mayPass = error instanceof PortTakenError || reason === "ErrImagePull" || reason === "CreateContainerError";
-      await (mayPass ? pause(systemClock, backoffMs(backoff, failures, Math.random()), ending) : aborted(ending));
+      await (mayPass ? sleep(backoffMs(backoff, failures, Math.random()), ending) : aborted(ending));
     }
   }
   return undefined;

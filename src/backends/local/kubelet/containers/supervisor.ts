@@ -3,9 +3,9 @@ import { setMaxListeners } from "node:events";
 import { isIPv6 } from "node:net";
 import type { Container } from "../../../../model/manifest/schema/kubernetes.ts";
 import { backoffMs, type BackoffPolicy } from "../../../../util/backoff.ts";
-import { pause } from "../../../../util/clock.ts";
 import { messageOf } from "../../../../util/errors.ts";
 import { systemClock } from "../../../../util/system-clock.ts";
+import { sleep } from "../../../../util/waiting.ts";
 import type { PodNetwork, StartedContainer } from "../../runtimes/runtime.ts";
 import { DEFAULT_GRACE_SECONDS } from "../admission.ts";
 import { expand } from "../configuration/environment.ts";
@@ -125,7 +125,7 @@ export class Supervisor {
   /** Yields whenever enough results in a row agree: why they failed, or undefined if they passed. */
   async *#resultsOf(probe: Probe, isEager = (): boolean => false): AsyncGenerator<string | undefined> {
     const delayMs = (probe.initialDelaySeconds ?? 0) * 1000 - (performance.now() - this.#startedAt);
-    await pause(systemClock, Math.max(0, delayMs), this.#exited.signal);
+    await sleep(Math.max(0, delayMs), this.#exited.signal);
     let [passes, failures] = [0, 0];
     while (!this.#isOver) {
       const failure = await this.#check(probe);
@@ -133,14 +133,14 @@ export class Supervisor {
       [passes, failures] = failure === undefined ? [passes + 1, 0] : [0, failures + 1];
       if (passes >= (probe.successThreshold || 1) || failures >= (probe.failureThreshold || 3)) yield failure;
       const eagerMs = failures > 0 && isEager() ? backoffMs(EAGER_BACKOFF, failures, 0) : Infinity;
-      await pause(systemClock, Math.min(eagerMs, periodMsOf(probe)), this.#exited.signal);
+      await sleep(Math.min(eagerMs, periodMsOf(probe)), this.#exited.signal);
     }
   }
 
   async #check(probe: Probe): Promise<string | undefined> {
     const seconds = probe.timeoutSeconds || 1;
     const over = new AbortController();
-    void pause(systemClock, seconds * 1000 + this.#allowanceMs, this.#exited.signal).then(() => over.abort());
+    void sleep(seconds * 1000 + this.#allowanceMs, this.#exited.signal).then(() => over.abort());
     const exec = probe.exec && { command: probe.exec.command?.map((word) => expand(word, this.#env)) };
     try {
       await perform({ ...probe, exec }, this.#target, over.signal);
@@ -154,7 +154,7 @@ export class Supervisor {
 
   async #end(stopReason: string, probe?: Probe): Promise<void> {
     // A command that ends by itself takes its hooks and probes with it, and their failure may be reported first.
-    await pause(systemClock, EXIT_REPORT_MS + this.#allowanceMs, this.#exited.signal);
+    await sleep(EXIT_REPORT_MS + this.#allowanceMs, this.#exited.signal);
     if (this.#isOver) return;
     this.stopReason = stopReason;
     const seconds = probe?.terminationGracePeriodSeconds ?? this.#context.pod.spec.terminationGracePeriodSeconds;
@@ -176,10 +176,10 @@ function periodMsOf({ periodSeconds }: Probe): number {
 /** Does what a probe or a hook asks for, once. Rejects if that fails. */
 export async function perform(action: Action, target: ActionTarget, abort: AbortSignal): Promise<void> {
   const { container, started, network } = target;
-  const { exec, tcpSocket, httpGet, sleep } = action;
+  const { exec, tcpSocket, httpGet } = action;
   const [program, ...args] = exec?.command ?? [];
   if (program !== undefined) return started.exec([program, ...args], abort);
-  if (sleep) return pause(systemClock, sleep.seconds * 1000, abort);
+  if (action.sleep) return sleep(action.sleep.seconds * 1000, abort);
   if (tcpSocket && network)
     return network.connect(tcpSocket.host || network.ip, portOf(tcpSocket.port, container), abort);
   if (!httpGet || !network) throw new Error("it names no action");

@@ -7,9 +7,8 @@ import type { Annotated } from "../../../../model/children/child.ts";
 import type { PodManifest } from "../../../../model/children/manifests.ts";
 import { ANNOTATION } from "../../../../model/keys.ts";
 import { backoffMs, DEFAULT_BACKOFF } from "../../../../util/backoff.ts";
-import { pause } from "../../../../util/clock.ts";
 import { messageOf } from "../../../../util/errors.ts";
-import { systemClock } from "../../../../util/system-clock.ts";
+import { sleep } from "../../../../util/waiting.ts";
 import type { Runtime } from "../../runtimes/runtime.ts";
 import type { Tracker } from "../../runtimes/tracker.ts";
 import type { AdmittedPod } from "../configuration/downward.ts";
@@ -93,7 +92,7 @@ export async function removeWithRetries(
       if (machine.closing.aborted) return;
       const message = `cannot remove the container of ${pod.metadata.name}, and will keep trying: ${messageOf(error)}`;
       if (failures === 1) machine.warn("FailedKillPod", message);
-      await pause(systemClock, backoffMs(DEFAULT_BACKOFF, failures, Math.random()), machine.closing);
+      await sleep(backoffMs(DEFAULT_BACKOFF, failures, Math.random()), machine.closing);
     }
   }
 }

@@ -6,6 +6,7 @@ import { describeProblem, type Problem } from "../../../../model/manifest/proble
 import type { PodSpec } from "../../../../model/manifest/schema/kubernetes.ts";
 import type { Workflow } from "../../../../model/manifest/schema/workflow.ts";
 import { heldJob, JOB_SPEC_PATH } from "../../../../model/manifest/workloads/job.ts";
+import { orUndefined } from "../../../../util/errors.ts";
 import type { RuntimeName } from "../runtime.ts";
 import {
   CLAIM_RULES,
@@ -185,15 +186,11 @@ class Assessment {
   }
 
   #patch(patch: Part): void {
-    if (typeof patch.value !== "string") return;
-    let spec: unknown;
-    try {
-      spec = parse(patch.value, { logLevel: "error" });
-    } catch {
-      // Its tags may make it valid. What cannot work is refused when the pod is created.
-      return;
-    }
-    this.pod(new Part(spec, patch.path));
+    const { value, path } = patch;
+    if (typeof value !== "string") return;
+    // If it does not parse, its tags may make it valid. What cannot work is refused when the pod is created.
+    const spec = orUndefined<unknown>(() => parse(value, { logLevel: "error" }));
+    this.pod(new Part(spec, path));
   }
 
   #refuse({ path }: Part, message: string): void {

@@ -5,6 +5,7 @@ import { copyFile } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { isWithin } from "../../../../locations/files.ts";
 import { type CapturedFile, capturedText, MAX_FILE_BYTES } from "../../../../model/children/capture.ts";
+import { orUndefined } from "../../../../util/errors.ts";
 import type { Mount } from "../runtime.ts";
 import { placeInMounts, resolveInside } from "../step-files.ts";
 import type { Tracker } from "../tracker.ts";
@@ -18,12 +19,8 @@ const FILE_TYPES = ["0", "\0"];
 
 /** Podman looks for the end of a link in a volume only within that volume, so we follow those links ourselves. */
 export function throughVolumes(path: string, mounts: readonly Mount[]): string {
-  try {
-    return resolveInside(path, (resolved) => placeInMounts(resolved, mounts));
-  } catch {
-    // The engine may be able to read what we cannot.
-    return path;
-  }
+  // The engine may be able to read what we cannot.
+  return orUndefined(() => resolveInside(path, (resolved) => placeInMounts(resolved, mounts))) ?? path;
 }
 
 /** Podman cannot copy a file that is itself a mount, as an input artifact is. This is where we can read it instead. */

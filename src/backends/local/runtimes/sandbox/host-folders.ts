@@ -3,6 +3,7 @@ import { existsSync, lstatSync, readFileSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { isWithin } from "../../../../locations/files.ts";
+import { orUndefined } from "../../../../util/errors.ts";
 import { findHome } from "../../home.ts";
 import { listFolder, Toolchains } from "./toolchains.ts";
 
@@ -34,7 +35,8 @@ export interface HostFolders {
 /** `store` is the home of the run, if that is not the usual one. */
 export function surveyHost(store = findHome()): HostFolders {
   const home = resolve(homedir());
-  const cwd = workingFolder();
+  // It may have been deleted.
+  const cwd = orUndefined(() => process.cwd()) ?? "/";
   const entries = (process.env.PATH ?? "").split(delimiter).filter((entry) => isAbsolute(entry) && existsSync(entry));
   const path = [...new Set([...entries.map((entry) => resolve(entry)), "/usr/bin", "/bin"])];
   const system = SYSTEM_FOLDERS.filter((folder) => existsSync(folder));
@@ -65,15 +67,6 @@ export function surveyHost(store = findHome()): HostFolders {
 
 function isSystem(folder: string): boolean {
   return folder === "/" || SYSTEM_FOLDERS.includes(folder) || SYSTEM_PART.test(folder);
-}
-
-function workingFolder(): string {
-  try {
-    return process.cwd();
-  } catch {
-    // It has been deleted.
-    return "/";
-  }
 }
 
 /** The outermost project that the folder is part of, or else the folder itself. */

@@ -7,6 +7,7 @@ import { readFileSync } from "node:fs";
 import { BlockList } from "node:net";
 import { hostname, networkInterfaces } from "node:os";
 import type { Tunnel } from "../../../../locations/context.ts";
+import { orUndefined } from "../../../../util/errors.ts";
 import { checksThrough, LOOPBACK } from "../machine-network.ts";
 import type { Launch, NetworkRequest, PodNetwork } from "../runtime.ts";
 import type { Tracker } from "../tracker.ts";
@@ -272,9 +273,5 @@ function hasIPv6(): boolean {
 }
 
 function readOrEmpty(path: string): string {
-  try {
-    return readFileSync(path, "utf8");
-  } catch {
-    return "";
-  }
+  return orUndefined(() => readFileSync(path, "utf8")) ?? "";
 }

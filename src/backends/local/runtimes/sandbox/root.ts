@@ -15,6 +15,7 @@ import {
 import { chmod, copyFile, link, lstat, mkdir, readdir, readlink, rmdir, symlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { isWithin } from "../../../../locations/files.ts";
+import { orUndefined } from "../../../../util/errors.ts";
 import { resolveInside } from "../step-files.ts";
 
 export interface Bind {
@@ -36,12 +37,8 @@ export class SandboxRoot {
 
   /** Where the file that the step knows by this absolute path is on this machine, if it exists. */
   find(path: string): string | undefined {
-    try {
-      const resolved = this.resolve(path);
-      return this.#stat(resolved) && this.locate(resolved);
-    } catch {
-      return undefined;
-    }
+    const resolved = orUndefined(() => this.resolve(path));
+    return resolved && orUndefined(() => this.#stat(resolved) && this.locate(resolved));
   }
 
   bind(bind: Bind): void {

@@ -3,6 +3,7 @@
 import { type Dirent, existsSync, readdirSync, readlinkSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { isWithin } from "../../../../locations/files.ts";
+import { orUndefined } from "../../../../util/errors.ts";
 
 const BIN_NAMES = new Set(["bin", "sbin", ".bin", "shims"]);
 /** A folder with more programs than this is a `bin`, whatever its name. */
@@ -151,18 +152,10 @@ function hasProjectMark(folder: string): boolean {
 
 /** Empty if it cannot be read. */
 export function listFolder(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    return [];
-  }
+  return orUndefined(() => readdirSync(folder, { withFileTypes: true })) ?? [];
 }
 
 function isProgram(file: string): boolean {
-  try {
-    const stats = statSync(file);
-    return stats.isFile() && (stats.mode & 0o111) !== 0;
-  } catch {
-    return false;
-  }
+  const stats = orUndefined(() => statSync(file));
+  return stats !== undefined && stats.isFile() && (stats.mode & 0o111) !== 0;
 }
