@@ -2,7 +2,7 @@ import type { ArtifactLocation } from "../../model/manifest/schema/artifacts.ts"
 import type { TransferContext } from "../context.ts";
 import { byteStream } from "../files.ts";
 import { withSecrets } from "../secrets.ts";
-import { FolderStore } from "./folder.ts";
+import { openFolder } from "./folder.ts";
 import type { Store } from "./store.ts";
 
 export function withStore<T>(
@@ -22,7 +22,7 @@ export function withStore<T>(
 
 async function openStore({ s3, http, raw, git }: ArtifactLocation, context: TransferContext): Promise<Store> {
   if (s3?.bucket) return (await import("./s3.ts")).openS3(s3, context);
-  if (s3 && context.folder !== undefined) return new FolderStore(context.folder, s3.key ?? "", context);
+  if (s3 && context.folder !== undefined) return openFolder(context.folder, s3.key ?? "", context);
   if (s3) throw new Error("its s3 location names no bucket, and no artifact repository supplies one");
   if (http) return (await import("./http.ts")).openHttp(http, context);
   if (raw) return rawStore(raw.data);
