@@ -4,6 +4,16 @@ export function once<T extends NonNullable<unknown>>(make: () => T): () => T {
   return () => (made ??= make());
 }
 
+/** Callers share one promise, and the first to come after its rejection makes another. */
+export function onceFulfilled<T>(make: () => Promise<T>): () => Promise<T> {
+  let making: Promise<T> | undefined;
+  return () =>
+    (making ??= make().catch((error: unknown) => {
+      making = undefined;
+      throw error;
+    }));
+}
+
 /** Computes the result for each key once. */
 export function memoize<Key, Result>(compute: (key: Key) => Result): (key: Key) => Result {
   const results = new Map<Key, Result>();

@@ -197,7 +197,7 @@ export class LocalPlatform implements Platform {
     this.#children.close();
     if (this.#machine === undefined) return;
     this.#machine.tracker.close();
-    await reapRun(this.#folders.root, this.#machine.tracker);
+    await reapRun(this.#folders.root);
   }
 
   #createMachine(runtime: Runtime): Machine {

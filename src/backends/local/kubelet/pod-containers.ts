@@ -5,13 +5,13 @@ import { transferRequestOf } from "../../../model/children/transfers.ts";
 import { MAIN_CONTAINER } from "../../../model/keys.ts";
 import type { Container } from "../../../model/manifest/schema/kubernetes.ts";
 import { backoffMs, type BackoffPolicy } from "../../../util/backoff.ts";
-import { PodVolumes } from "./configuration/volumes.ts";
+import { podVolumes } from "./configuration/volumes.ts";
 import { ContainerWorker, type RunPolicy } from "./containers/container-worker.ts";
 import { ExecutorWorker } from "./containers/executor-worker.ts";
 import type { PodServices } from "./containers/preparation.ts";
 import { ArtifactSaver, FetchWorker } from "./containers/transfers.ts";
 import { aborted, isExecutorPod, type PodContext, type Worker } from "./pod/pod-context.ts";
-import { isNativeSidecar, SharedNetwork } from "./pod/pod-network.ts";
+import { isNativeSidecar, sharedNetwork } from "./pod/pod-network.ts";
 
 const RESTART_BACKOFF: BackoffPolicy = { initialDelayMs: 1000, maxDelayMs: 60_000 };
 
@@ -27,15 +27,10 @@ export class PodContainers {
   constructor(context: PodContext) {
     const { pod, scratch, machine } = context;
     const request = transferRequestOf(pod);
-    const volumes = new PodVolumes(pod, scratch, machine);
+    const volumes = podVolumes(pod, scratch, machine);
     const inputs = request?.inputs.length ? new FetchWorker(request, context, volumes) : undefined;
     this.#context = context;
-    this.services = {
-      volumes,
-      inputs,
-      network: new SharedNetwork(context),
-      saver: new ArtifactSaver(request, context),
-    };
+    this.services = { volumes, inputs, network: sharedNetwork(context), saver: new ArtifactSaver(request, context) };
     const own = (pod.spec.initContainers ?? []).map((container) => this.#initWorkerOf(container));
     this.initContainers = inputs ? [inputs, ...own] : own;
     this.containers = pod.spec.containers.map((container) => this.#workerOf(container));

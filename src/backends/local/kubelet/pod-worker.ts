@@ -15,10 +15,8 @@ import { DEADLINE_EXCEEDED, NOT_LOCATED, now, unknownState } from "./pod-status.
 import { containerScratchOf, type Machine, type PodContext, type Worker } from "./pod/pod-context.ts";
 import { removeFolder } from "./remove-folder.ts";
 
-export interface PodListener {
+interface PodListener extends Pick<PodContext, "onOutput" | "offerEviction"> {
   onStatus(status: PodStatus): void;
-  onOutput: PodContext["onOutput"];
-  offerEviction: PodContext["offerEviction"];
 }
 
 export class PodWorker {

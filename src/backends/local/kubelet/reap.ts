@@ -1,9 +1,9 @@
 import { unlink } from "node:fs/promises";
 import { messageOf } from "../../../util/errors.ts";
 import { Engine } from "../runtimes/container/engine.ts";
-import { birthOf, findMarked, pidsSince } from "../runtimes/process-table.ts";
+import { birthOf, findMarked } from "../runtimes/process-table.ts";
 import { killUntilGone } from "../runtimes/processes.ts";
-import { containerLabelOf, markVariableOf, readMarks, type Tracker } from "../runtimes/tracker.ts";
+import { containerLabelOf, markVariableOf, readMarks } from "../runtimes/tracker.ts";
 import { unlessMissing } from "../system-error.ts";
 import { RunFolders } from "./folders.ts";
 import { removeFolder } from "./remove-folder.ts";
@@ -15,9 +15,8 @@ export class ContainersLeftError extends Error {
 /**
  * Ends whatever a run's process started and did not end, and removes its containers and scratch space. What the run
  * retains stays. The caller must know that nobody is running it. After a rejection, calling again goes on from there.
- * The process that ran it gives its `own` tracker, which narrows the search.
  */
-export async function reapRun(runFolder: string, own?: Tracker): Promise<void> {
+export async function reapRun(runFolder: string): Promise<void> {
   const folders = new RunFolders(runFolder);
   const marks = readMarks(folders.marks);
   const leaders = marks.filter((mark) => "pid" in mark);
@@ -26,9 +25,7 @@ export async function reapRun(runFolder: string, own?: Tracker): Promise<void> {
   // Processes go first: one of them may be an engine's command that is about to create a container.
   await killUntilGone(() => [
     ...leaders.filter(({ pid, birth }) => birthOf(pid) === birth).map(({ pid }) => ({ pid, group: pid })),
-    ...tokens.flatMap((token) =>
-      findMarked(`${markVariableOf(token)}=`, token === own?.token ? pidsSince(own.since) : undefined),
-    ),
+    ...tokens.flatMap((token) => findMarked(`${markVariableOf(token)}=`)),
   ]);
   try {
     for (const { token, engine, env } of marks.filter((mark) => "engine" in mark)) {

@@ -15,14 +15,6 @@ export interface LiveProcess {
   readonly group: number;
 }
 
-/** A point in the order in which processes start. */
-export interface Moment {
-  /** The last ID that had been handed out. Undefined where the system does not tell. */
-  readonly pid: number | undefined;
-  /** By `performance.now()`, and no later than the start of that process's successor. */
-  readonly atMs: number;
-}
-
 interface Stat {
   readonly ended: boolean;
   readonly isLoading: boolean;
@@ -69,20 +61,10 @@ export function birthOf(pid: number): string | undefined {
   return bootId && `${bootId}/${stat.startTicks}`;
 }
 
-function newestPid(): number | undefined {
-  const load = HAS_PROC ? readProc("loadavg") : undefined;
-  return load === undefined ? undefined : Number(load.split(" ")[4]);
-}
-
-export function presentMoment(): Moment {
-  return { atMs: performance.now(), pid: newestPid() };
-}
-
-/** The IDs that have been handed out since. Undefined if they are many, or cannot be told. */
-export function pidsSince({ pid, atMs }: Moment): number[] | undefined {
-  const newest = newestPid();
-  if (pid === undefined || newest === undefined || performance.now() - atMs > PID_WRAP_MS) return undefined;
-  const count = newest - pid;
+/** The IDs handed out since this one, which was at `atMs` by `performance.now()`. Undefined if many, or not known. */
+export function pidsSince(pid: number, atMs: number): number[] | undefined {
+  if (performance.now() - atMs > PID_WRAP_MS) return undefined;
+  const count = Number(readProc("loadavg")?.split(" ")[4]) - pid;
   return count >= 0 && count <= MAX_PIDS_TRIED
     ? Array.from({ length: count }, (_, index) => pid + 1 + index)
     : undefined;

@@ -1,5 +1,5 @@
 // Starts and ends processes, without ever signalling a process ID that has passed to another process.
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, spawn, type SpawnOptions } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -27,6 +27,20 @@ export function sendSignal(pid: number, signal: NodeJS.Signals): void {
 export function spawned(child: ChildProcess): Promise<number> {
   const { pid } = child;
   return pid === undefined ? new Promise((_, reject) => child.once("error", reject)) : Promise.resolve(pid);
+}
+
+/** Starts a program in a session of its own, which keeps the terminal's Ctrl-C from it, and notes it. */
+export async function spawnLeader(
+  [program, ...args]: CommandLine,
+  options: SpawnOptions,
+  tracker: Tracker,
+): Promise<{ child: ChildProcess; pid: number }> {
+  const child = spawn(program, args, { ...options, detached: true });
+  const pid = await spawned(child);
+  tracker.noteLeader(pid);
+  // If its input cannot be delivered, its exit says why.
+  child.stdin?.on("error", () => undefined);
+  return { child, pid };
 }
 
 export function hasExited({ exitCode, signalCode }: ChildProcess): boolean {
@@ -66,17 +80,11 @@ interface ExecOptions {
 }
 
 /** Runs the command of a probe or a hook. Rejects unless it exits with 0. */
-export async function execCommand(
-  [program, ...args]: CommandLine,
-  options: ExecOptions,
-  abort: AbortSignal,
-): Promise<void> {
+export async function execCommand(command: CommandLine, options: ExecOptions, abort: AbortSignal): Promise<void> {
   abort.throwIfAborted();
   const { cwd, env, input, tracker } = options;
-  const child = spawn(program, args, { cwd, env, stdio: ["pipe", "ignore", "pipe"], detached: true });
-  const pid = await spawned(child);
-  tracker.noteLeader(pid);
-  child.stdin.on("error", () => undefined).end(input);
+  const { child, pid } = await spawnLeader(command, { cwd, env, stdio: ["pipe", "ignore", "pipe"] }, tracker);
+  child.stdin?.end(input);
   const stderr = stderrTailOf(child);
   try {
     await once(child, "exit", { signal: abort });

@@ -6,7 +6,7 @@
 import { randomBytes } from "node:crypto";
 import * as z from "zod";
 import { JsonLinesWriter, readJsonLines } from "../json-lines.ts";
-import { birthOf, type Moment, presentMoment } from "./process-table.ts";
+import { birthOf } from "./process-table.ts";
 
 const tokenSchema = z.string().regex(/^[0-9a-f]{24}$/);
 
@@ -32,9 +32,7 @@ export function containerLabelOf(token: string): string {
 }
 
 export class Tracker {
-  readonly token = randomBytes(12).toString("hex");
-  /** Whatever carries the token has started since. */
-  readonly since: Moment = presentMoment();
+  readonly #token = randomBytes(12).toString("hex");
   readonly #file: JsonLinesWriter;
   /** A run can need both: git marks a process before any container exists. */
   readonly #recorded = new Set<"process" | "container">();
@@ -46,15 +44,15 @@ export class Tracker {
 
   /** The environment variable that marks the processes of one step. No value is the start of another. */
   markStep(): { name: string; value: string } {
-    this.#recordOnce("process", { token: this.token });
+    this.#recordOnce("process", { token: this.#token });
     this.#steps += 1;
-    return { name: markVariableOf(this.token), value: `${this.#steps}.` };
+    return { name: markVariableOf(this.#token), value: `${this.#steps}.` };
   }
 
   /** The label for a container. `env` is what points the engine's command at this engine. */
   labelContainer(engine: "docker" | "podman", env: Record<string, string>): string {
-    this.#recordOnce("container", { token: this.token, engine, env });
-    return containerLabelOf(this.token);
+    this.#recordOnce("container", { token: this.#token, engine, env });
+    return containerLabelOf(this.#token);
   }
 
   /** Notes a child that leads a process group. */

@@ -17,11 +17,13 @@ export class Supplied {
     for (const document of documents) {
       if (templateObjectSchema.safeParse(document).success) continue;
       const object = suppliedObjectSchema.parse(document);
-      const key = `${object.kind}/${object.metadata.name}`;
-      if (object.kind === "ConfigMap") this.#data.set(key, decode(object.binaryData, object.data));
-      else if (object.kind === "Secret") this.#data.set(key, decode(object.data, object.stringData));
-      else this.#claims.add(object.metadata.name);
-      if (object.kind === "Secret") this.#noteSecret(object.metadata.name);
+      const { name } = object.metadata;
+      if (object.kind === "ConfigMap") this.#data.set(`ConfigMap/${name}`, decode(object.binaryData, object.data));
+      else if (object.kind === "Secret") {
+        const data = decode(object.data, object.stringData);
+        this.#data.set(`Secret/${name}`, data);
+        for (const [key, value] of data) this.#secrets.push({ name, key, value: value.toString() });
+      } else this.#claims.add(name);
     }
   }
 
@@ -55,11 +57,6 @@ export class Supplied {
       throw new Error(`couldn't find key ${selector.key} in ${kind} ${selector.name ?? ""}`);
     }
     return value;
-  }
-
-  #noteSecret(name: string): void {
-    for (const [key, value] of this.dataOf("Secret", { name }))
-      this.#secrets.push({ name, key, value: value.toString() });
   }
 }
 

@@ -3,6 +3,7 @@ import { chmodSync, lstatSync, mkdirSync, realpathSync, type Stats, statSync, wr
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { isWithin } from "../../../../locations/files.ts";
 import type { Container, Volume } from "../../../../model/manifest/schema/kubernetes.ts";
+import { memoize } from "../../../../util/memoize.ts";
 import type { Mount } from "../../runtimes/runtime.ts";
 import { type AdmittedPod, downwardValue } from "./downward.ts";
 import { expand } from "./environment.ts";
@@ -33,48 +34,43 @@ interface ProjectedFile {
 
 type KeySource = Omit<NonNullable<Volume["configMap"]>, "defaultMode">;
 
-export class PodVolumes {
-  readonly #pod: AdmittedPod;
-  readonly #scratch: string;
-  readonly #sources: VolumeSources;
-  readonly #places = new Map<string, Place>();
+export interface PodVolumes {
+  mountsOf(container: Container, env: ReadonlyMap<string, string>): Mount[];
+}
 
-  constructor(pod: AdmittedPod, scratch: string, sources: VolumeSources) {
-    this.#pod = pod;
-    this.#scratch = scratch;
-    this.#sources = sources;
-  }
+/** Prepares a volume when it is first mounted, so an unused Secret never touches the disk. */
+export function podVolumes(pod: AdmittedPod, scratch: string, sources: VolumeSources): PodVolumes {
+  const placeOf = memoize((name: string) => prepareVolume(name, pod, scratch, sources));
+  return {
+    mountsOf({ volumeMounts = [] }, env) {
+      const mounts = volumeMounts.map(({ name, mountPath, readOnly, subPath, subPathExpr }) => {
+        const place = placeOf(name);
+        const inner = subPathExpr ? expand(subPathExpr, env) : subPath;
+        return {
+          source: inner ? enter(place, inner, subPathExpr ?? inner) : place.source,
+          target: resolve("/", mountPath),
+          readOnly: place.readOnly || readOnly === true,
+          foreign: place.foreign,
+        };
+      });
+      return outerFirst(mounts);
+    },
+  };
+}
 
-  /** Prepares a volume when it is first mounted, so an unused Secret never touches the disk. */
-  mountsOf(container: Container, env: ReadonlyMap<string, string>): Mount[] {
-    const mounts = (container.volumeMounts ?? []).map(({ name, mountPath, readOnly, subPath, subPathExpr }) => {
-      const place = this.#places.get(name) ?? this.#prepare(name);
-      this.#places.set(name, place);
-      const inner = subPathExpr ? expand(subPathExpr, env) : subPath;
-      return {
-        source: inner ? enter(place, inner, subPathExpr ?? inner) : place.source,
-        target: resolve("/", mountPath),
-        readOnly: place.readOnly || readOnly === true,
-        foreign: place.foreign,
-      };
-    });
-    return outerFirst(mounts);
+function prepareVolume(name: string, pod: AdmittedPod, scratch: string, sources: VolumeSources): Place {
+  const volume = pod.spec.volumes?.find((candidate) => candidate.name === name);
+  if (volume === undefined) throw new Error(`volume "${name}" not found`);
+  if (volume.hostPath) return { source: checkedHostPath(volume.hostPath), readOnly: false, foreign: true };
+  if (volume.persistentVolumeClaim) {
+    const { claimName, readOnly = false } = volume.persistentVolumeClaim;
+    return { source: sources.claimFolder(claimName), readOnly, foreign: false };
   }
-
-  #prepare(name: string): Place {
-    const volume = this.#pod.spec.volumes?.find((candidate) => candidate.name === name);
-    if (volume === undefined) throw new Error(`volume "${name}" not found`);
-    if (volume.hostPath) return { source: checkedHostPath(volume.hostPath), readOnly: false, foreign: true };
-    if (volume.persistentVolumeClaim) {
-      const { claimName, readOnly = false } = volume.persistentVolumeClaim;
-      return { source: this.#sources.claimFolder(claimName), readOnly, foreign: false };
-    }
-    const files = projectedFilesOf(volume, this.#pod, this.#sources.supplied);
-    const source = join(this.#scratch, `volume-${name}`);
-    makeSharedFolder(source);
-    for (const file of files ?? []) write(source, file);
-    return { source, readOnly: files !== undefined, foreign: false };
-  }
+  const files = projectedFilesOf(volume, pod, sources.supplied);
+  const source = join(scratch, `volume-${name}`);
+  makeSharedFolder(source);
+  for (const file of files ?? []) write(source, file);
+  return { source, readOnly: files !== undefined, foreign: false };
 }
 
 export function outerFirst<T extends { target: string }>(mounts: readonly T[]): T[] {

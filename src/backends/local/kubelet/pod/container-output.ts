@@ -4,6 +4,7 @@ import {
   type CapturedFile,
   type CapturedOutputs,
   capturedText,
+  type CaptureRequest,
   captureRequestOf,
   MAX_RESULT_BYTES,
 } from "../../../../model/children/capture.ts";
@@ -19,15 +20,15 @@ export class ContainerOutput {
   readonly #context: PodContext;
   readonly #logPath: string;
   readonly #logs: LogWriter[];
-  readonly #files: readonly string[] | undefined;
-  readonly #result: ResultBuffer | undefined;
+  readonly #request: CaptureRequest | undefined;
+  /** Standard output, for as long as it fits a result. */
+  readonly #stdout: Buffer[] = [];
+  #stdoutBytes = 0;
 
   constructor(container: string, context: PodContext) {
     const { pod, machine, scratch } = context;
-    const request = container === MAIN_CONTAINER ? captureRequestOf(pod) : undefined;
     this.#context = context;
-    this.#files = request?.files;
-    this.#result = request?.result ? new ResultBuffer() : undefined;
+    this.#request = container === MAIN_CONTAINER ? captureRequestOf(pod) : undefined;
     this.#logPath = machine.folders.logOf(pod.metadata.name, container);
     const warn = (error: unknown): void =>
       machine.warn("LogNotKept", `the rest of the log of ${pod.metadata.name} is not kept: ${messageOf(error)}`);
@@ -39,7 +40,10 @@ export class ContainerOutput {
   }
 
   write(stream: Stream, chunk: Buffer): void {
-    if (stream === "stdout") this.#result?.add(chunk);
+    if (stream === "stdout" && this.#request?.result) {
+      this.#stdoutBytes += chunk.length;
+      if (this.#stdoutBytes <= MAX_RESULT_BYTES) this.#stdout.push(chunk);
+    }
     for (const log of this.#logs) log.write(chunk);
     this.#context.onOutput(stream, chunk);
   }
@@ -56,28 +60,15 @@ export class ContainerOutput {
   async capture(
     read: (path: string) => Promise<CapturedFile> | CapturedFile | undefined,
   ): Promise<CapturedOutputs | { lost: string } | undefined> {
-    if (this.#files === undefined) return undefined;
+    if (this.#request === undefined) return undefined;
     const files: CapturedFile[] = [];
     try {
-      for (const path of this.#files) files.push((await read(path)) ?? { problem: "unreadable" });
+      for (const path of this.#request.files) files.push((await read(path)) ?? { problem: "unreadable" });
     } catch (error) {
       return { lost: messageOf(error) };
     }
-    return this.#result ? { result: this.#result.result(), files } : { files };
-  }
-}
-
-/** Keeps a step's standard output for as long as it fits a result. */
-class ResultBuffer {
-  readonly #chunks: Buffer[] = [];
-  #seenBytes = 0;
-
-  add(chunk: Buffer): void {
-    this.#seenBytes += chunk.length;
-    if (this.#seenBytes <= MAX_RESULT_BYTES) this.#chunks.push(chunk);
-  }
-
-  result(): CapturedFile {
-    return this.#seenBytes > MAX_RESULT_BYTES ? { problem: "too-large" } : capturedText(Buffer.concat(this.#chunks));
+    if (!this.#request.result) return { files };
+    const isTooLarge = this.#stdoutBytes > MAX_RESULT_BYTES;
+    return { result: isTooLarge ? { problem: "too-large" } : capturedText(Buffer.concat(this.#stdout)), files };
   }
 }

@@ -2,6 +2,7 @@
 import type { Annotated } from "../../../../model/children/child.ts";
 import { ANNOTATION } from "../../../../model/keys.ts";
 import type { Container } from "../../../../model/manifest/schema/kubernetes.ts";
+import { onceFulfilled } from "../../../../util/memoize.ts";
 import { MACHINE_NETWORK } from "../../runtimes/machine-network.ts";
 import type { PodNetwork } from "../../runtimes/runtime.ts";
 import type { AdmittedPod } from "../configuration/downward.ts";
@@ -20,49 +21,39 @@ export function hostnameOf({ spec, metadata }: AdmittedPod): string {
   return spec.hostname ?? metadata.name.slice(0, 63).replace(/[.-]+$/, "");
 }
 
-export class SharedNetwork {
-  readonly #context: PodContext;
-  #opening: Promise<PodNetwork | undefined> | undefined;
-
-  constructor(context: PodContext) {
-    this.#context = context;
-  }
-
+export interface SharedNetwork {
   /** Resolves to undefined for a pod that needs none. After a rejection, the next call tries again. */
-  async open(): Promise<PodNetwork | undefined> {
-    const { pod } = this.#context;
-    const opening = (this.#opening ??= this.#open());
-    try {
-      const network = await opening;
-      if (network) pod.ip = network.ip;
+  open(): Promise<PodNetwork | undefined>;
+  /** Call it once nothing waits for `open`. */
+  close(): Promise<void>;
+}
+
+export function sharedNetwork(context: PodContext): SharedNetwork {
+  let network: PodNetwork | undefined;
+  return {
+    open: onceFulfilled(async () => {
+      network = await openNetwork(context);
+      if (network) context.pod.ip = network.ip;
       return network;
-    } catch (error) {
-      if (this.#opening === opening) this.#opening = undefined;
-      throw error;
-    }
-  }
+    }),
+    close: () => removeWithRetries(context, () => network?.close?.()),
+  };
+}
 
-  async close(): Promise<void> {
-    const network = await this.#opening?.catch(() => undefined);
-    await removeWithRetries(this.#context, () => network?.close?.());
-  }
-
-  async #open(): Promise<PodNetwork | undefined> {
-    const { pod, machine, ending } = this.#context;
-    const request = {
-      pod: pod.spec,
-      hostname: hostnameOf(pod),
-      tracker: machine.tracker,
-      isDaemon: isDaemon(pod),
-      isServer: isServer(pod),
-      isProbed: isProbed(pod),
-    };
-    const own = machine.runtime.openNetwork?.(request, ending);
-    if (own !== undefined || !request.isServer) return own;
-    const containers = [...(pod.spec.initContainers ?? []), ...pod.spec.containers];
-    const release = await claimPorts(containers, { name: pod.metadata.name, isDaemon: request.isDaemon });
-    return { ...MACHINE_NETWORK, close: async () => release() };
-  }
+async function openNetwork({ pod, machine, ending }: PodContext): Promise<PodNetwork | undefined> {
+  const request = {
+    pod: pod.spec,
+    hostname: hostnameOf(pod),
+    tracker: machine.tracker,
+    isDaemon: isDaemon(pod),
+    isServer: isServer(pod),
+    isProbed: isProbed(pod),
+  };
+  const own = machine.runtime.openNetwork?.(request, ending);
+  if (own !== undefined || !request.isServer) return own;
+  const containers = [...(pod.spec.initContainers ?? []), ...pod.spec.containers];
+  const release = await claimPorts(containers, { name: pod.metadata.name, isDaemon: request.isDaemon });
+  return { ...MACHINE_NETWORK, close: async () => release() };
 }
 
 function isServer(pod: AdmittedPod): boolean {

@@ -125,10 +125,10 @@ class Assessment {
     this.#patch(pod.at("podSpecPatch"));
   }
 
-  fields(part: Part, { ignored, refused }: FieldRules): void {
+  fields(part: Part, { ignored, ignoredIn, refused = [] }: FieldRules): void {
     const present = part.keys();
     const isSet = (field: string): boolean => present.some((key) => field.startsWith(key)) && part.at(field).isSet;
-    for (const field of ignored[this.#runtime].filter(isSet)) this.ignored.add(field);
+    for (const field of [...ignored, ...(ignoredIn?.[this.#runtime] ?? [])].filter(isSet)) this.ignored.add(field);
     for (const field of refused.filter(isSet)) this.#refuse(part.at(field), `a local run does not support ${field}`);
   }
 

@@ -1,16 +1,14 @@
 // What becomes of each pod setting in each runtime. A field that is in none of these lists works.
 import type { RuntimeName } from "../runtime.ts";
 
+/** Lists of dotted paths. */
 export interface FieldRules {
-  /** Dotted paths, for each runtime, of the fields that have no effect. */
-  readonly ignored: Readonly<Record<RuntimeName, readonly string[]>>;
+  /** The fields that have no effect anywhere. */
+  readonly ignored: readonly string[];
+  /** Those that have none in some runtimes. */
+  readonly ignoredIn?: Readonly<Record<RuntimeName, readonly string[]>>;
   /** The fields without which a step would not do what it is meant to. */
-  readonly refused: readonly string[];
-}
-
-function ignoredIn(everywhere: string[], byEngines: string[], withoutImages: string[]): FieldRules["ignored"] {
-  const local = [...everywhere, ...withoutImages];
-  return { container: [...everywhere, ...byEngines], sandbox: local, host: local };
+  readonly refused?: readonly string[];
 }
 
 function securityFields(...names: string[]): string[] {
@@ -18,39 +16,37 @@ function securityFields(...names: string[]): string[] {
   return [...shared, ...names].map((name) => `securityContext.${name}`);
 }
 
-function podRules(...ownFields: string[]): FieldRules {
-  return {
-    ignored: ignoredIn(
-      [
-        ["nodeSelector", "nodeName", "affinity", "tolerations", "topologySpreadConstraints", "schedulerName", "os"],
-        ["priorityClassName", "podPriorityClassName", "podPriority", "preemptionPolicy", "podDisruptionBudget"],
-        ["serviceAccountName", "serviceAccount", "automountServiceAccountToken", "executor", "imagePullSecrets"],
-        ["podResources", "resources", "resourceClaims", "overhead"],
-        ["runtimeClassName", "readinessGates", "workloadRef"],
-        ["dnsPolicy", "subdomain", "setHostnameAsFQDN", "hostnameOverride", "enableServiceLinks"],
-        ["hostPID", "hostIPC", "hostUsers", "shareProcessNamespace"],
-        ownFields,
-      ].flat(),
-      securityFields("fsGroupChangePolicy", "seLinuxChangePolicy", "supplementalGroupsPolicy"),
-      ["securityContext", "dnsConfig", "hostAliases", "hostname"],
-    ),
-    refused: [],
-  };
-}
+const POD_FIELDS_OF_ENGINES = ["securityContext", "dnsConfig", "hostAliases", "hostname"];
+const CONTAINER_FIELDS_OF_ENGINES = ["image", "imagePullPolicy", "resources", "securityContext"];
+
+/** A workflow's own `priority` is its place in a queue, which works. */
+export const SPEC_RULES: FieldRules = {
+  ignored: [
+    ["nodeSelector", "nodeName", "affinity", "tolerations", "topologySpreadConstraints", "schedulerName", "os"],
+    ["priorityClassName", "podPriorityClassName", "podPriority", "preemptionPolicy", "podDisruptionBudget"],
+    ["serviceAccountName", "serviceAccount", "automountServiceAccountToken", "executor", "imagePullSecrets"],
+    ["podResources", "resources", "resourceClaims", "overhead"],
+    ["runtimeClassName", "readinessGates", "workloadRef"],
+    ["dnsPolicy", "subdomain", "setHostnameAsFQDN", "hostnameOverride", "enableServiceLinks"],
+    ["hostPID", "hostIPC", "hostUsers", "shareProcessNamespace"],
+  ].flat(),
+  ignoredIn: {
+    container: securityFields("fsGroupChangePolicy", "seLinuxChangePolicy", "supplementalGroupsPolicy"),
+    sandbox: POD_FIELDS_OF_ENGINES,
+    host: POD_FIELDS_OF_ENGINES,
+  },
+};
 
 /** For a template and a pod's spec alike. */
-export const POD_RULES = podRules("priority");
-/** A workflow's own `priority` is its place in a queue, which works. */
-export const SPEC_RULES = podRules();
-
-const containerIgnored = ignoredIn(
-  ["resizePolicy", "stdin", "stdinOnce", "tty"],
-  [...securityFields("procMount"), "resources.requests", "resources.claims"],
-  ["image", "imagePullPolicy", "resources", "securityContext"],
-);
+export const POD_RULES: FieldRules = { ...SPEC_RULES, ignored: [...SPEC_RULES.ignored, "priority"] };
 
 export const CONTAINER_RULES: FieldRules = {
-  ignored: { ...containerIgnored, host: [...containerIgnored.host, "terminationMessagePath"] },
+  ignored: ["resizePolicy", "stdin", "stdinOnce", "tty"],
+  ignoredIn: {
+    container: [...securityFields("procMount"), "resources.requests", "resources.claims"],
+    sandbox: CONTAINER_FIELDS_OF_ENGINES,
+    host: [...CONTAINER_FIELDS_OF_ENGINES, "terminationMessagePath"],
+  },
   refused: [
     ["volumeDevices", "restartPolicyRules", "lifecycle.stopSignal"],
     ["readinessProbe.grpc", "livenessProbe.grpc", "startupProbe.grpc"],
@@ -58,23 +54,14 @@ export const CONTAINER_RULES: FieldRules = {
   ].flat(),
 };
 
-export const PORT_RULES: FieldRules = {
-  ignored: ignoredIn(["hostPort", "hostIP"], [], []),
-  refused: [],
-};
-
-export const MOUNT_RULES: FieldRules = {
-  ignored: ignoredIn(["mountPropagation", "recursiveReadOnly"], [], []),
-  refused: [],
-};
-
+export const PORT_RULES: FieldRules = { ignored: ["hostPort", "hostIP"] };
+export const MOUNT_RULES: FieldRules = { ignored: ["mountPropagation", "recursiveReadOnly"] };
 export const VOLUME_RULES: FieldRules = {
-  ignored: ignoredIn(["emptyDir.medium", "emptyDir.sizeLimit", "ephemeral.volumeClaimTemplate"], [], []),
-  refused: [],
+  ignored: ["emptyDir.medium", "emptyDir.sizeLimit", "ephemeral.volumeClaimTemplate"],
 };
 
 export const CLAIM_RULES: FieldRules = {
-  ignored: ignoredIn(["spec.storageClassName", "spec.volumeAttributesClassName", "spec.selector"], [], []),
+  ignored: ["spec.storageClassName", "spec.volumeAttributesClassName", "spec.selector"],
   refused: ["spec.dataSource", "spec.dataSourceRef", "spec.volumeName"],
 };
 

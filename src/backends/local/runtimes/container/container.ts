@@ -89,11 +89,13 @@ class EngineContainer {
 
   async run(streams: Streams): Promise<StartedContainer> {
     const { exited } = await this.#start(streams);
+    const { mounts, tracker } = this.#launch;
+    const source = { engine: this.#engine, container: this.#name, mounts, tracker };
     return {
       exited,
       signal: (signal) => void this.signal(signal),
       readFile: (path) => this.readFile(path),
-      locate: (path, spare, abort) => this.locate(path, spare, abort),
+      locate: (path, spare, abort) => copyTree(source, this.#resolve(path), spare, abort),
       exec: (commandLine, abort) => this.exec(commandLine, abort),
       again: (next) => this.run(next),
       remove: () => this.remove(),
@@ -146,12 +148,6 @@ class EngineContainer {
     return file === undefined
       ? this.#retryOutages(() => copyOut(this.#engine, this.#name, resolved))
       : readOutputFile(file);
-  }
-
-  locate(path: string, spare: string, abort: AbortSignal): Promise<string | undefined> {
-    const { mounts, tracker } = this.#launch;
-    const source = { engine: this.#engine, container: this.#name, mounts, tracker };
-    return copyTree(source, this.#resolve(path), spare, abort);
   }
 
   async exec(commandLine: CommandLine, abort: AbortSignal): Promise<void> {

@@ -15,14 +15,13 @@ const STEERS_THE_COMMAND = /^(?:PATH$|HOME$|TMPDIR$|LD_|DYLD_|DOCKER_|CONTAINERS
 
 export function settingFlags(launch: Launch): string[] {
   const { workingDir } = launch.container;
-  const flags: Flags = [
+  return [
     flag("entrypoint", launch.command[0]),
     flag("workdir", workingDir ? resolve("/", workingDir) : undefined),
     ...launch.mounts.map(volumeFlag),
     ...resourceFlags(launch),
     ...securityFlags(launch),
-  ];
-  return flags.filter((entry) => typeof entry === "string");
+  ].filter((entry) => typeof entry === "string");
 }
 
 export function volumeFlag({ source, target, readOnly, foreign }: Mount): string {
@@ -95,7 +94,7 @@ function sysctlFlags(pod: Launch["pod"], which: "network" | "others"): string[] 
 /** For the container that has the pod's network. Without `bridged`, rootless Podman keeps containers apart. */
 export function networkFlags({ pod, hostname }: Pick<Launch, "pod" | "hostname">, bridged: boolean): string[] {
   const { nameservers = [], searches = [], options = [] } = pod.dnsConfig ?? {};
-  const flags: Flags = [
+  return [
     pod.hostNetwork === true ? "--network=host" : flag("hostname", hostname),
     pod.hostNetwork !== true && bridged && "--network=bridge",
     ...sysctlFlags(pod, "network"),
@@ -105,8 +104,7 @@ export function networkFlags({ pod, hostname }: Pick<Launch, "pod" | "hostname">
     ...(pod.hostAliases ?? []).flatMap(({ ip, hostnames = [] }) =>
       hostnames.map((name) => flag("add-host", `${name}:${ip}`)),
     ),
-  ];
-  return flags.filter((entry) => typeof entry === "string");
+  ].filter((entry) => typeof entry === "string");
 }
 
 export function newContainerName(): string {

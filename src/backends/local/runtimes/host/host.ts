@@ -1,5 +1,5 @@
 // Runs a step as a plain process group in a scratch folder, with this process's environment and rights.
-import { type ChildProcess, spawn, type SpawnOptions } from "node:child_process";
+import type { SpawnOptions } from "node:child_process";
 import { mkdirSync, statSync } from "node:fs";
 import { lstat, readdir, realpath } from "node:fs/promises";
 import { isAbsolute, join, relative, resolve } from "node:path";
@@ -7,7 +7,7 @@ import { SCRIPT_PATH } from "../../../../model/keys.ts";
 import { hasCode, messageOf } from "../../../../util/errors.ts";
 import { unlessMissing } from "../../system-error.ts";
 import { findMarked, HAS_PROC, pidsSince } from "../process-table.ts";
-import { execCommand, exitCodeOf, killUntilGone, quote, sendSignal, spawned } from "../processes.ts";
+import { execCommand, exitCodeOf, killUntilGone, quote, sendSignal, spawnLeader } from "../processes.ts";
 import { commandLineOf, type Exit, type Launch, type Runtime, type StartedContainer } from "../runtime.ts";
 import { readOutputFile } from "../step-files.ts";
 
@@ -36,7 +36,7 @@ export function hostRuntime(): Runtime {
 }
 
 async function startProcess(launch: Launch, host: Host): Promise<StartedContainer> {
-  const [program, ...args] = withScriptPath(commandLineOf(launch, "host"), launch);
+  const command = withScriptPath(commandLineOf(launch, "host"), launch);
   const podStart = host.podStarts.get(launch.pod) ?? statSync(launch.scratch).ctimeMs;
   host.podStarts.set(launch.pod, podStart);
   const cwd = workingFolderOf(launch);
@@ -44,8 +44,11 @@ async function startProcess(launch: Launch, host: Host): Promise<StartedContaine
   const startedAt = performance.now();
   const env = { ...host.inherited, PWD: cwd, ...Object.fromEntries(launch.env), [mark.name]: mark.value };
   const { stdoutFd, stderrFd, tracker } = launch;
-  const [child, pid] = await spawnLeader(program, args, { cwd, env, stdio: ["ignore", stdoutFd, stderrFd] });
-  tracker.noteLeader(pid);
+  const options: SpawnOptions = { cwd, env, stdio: ["ignore", stdoutFd, stderrFd] };
+  const { child, pid } = await spawnLeader(command, options, tracker).catch((error: unknown) => {
+    const why = hasCode(error, "ENOENT") ? "executable file not found in $PATH" : messageOf(error);
+    throw new Error(`exec: "${command[0]}": ${why}`);
+  });
   host.starts.set(pid, startedAt);
 
   const exited = new Promise<Exit>((settle) => {
@@ -66,17 +69,6 @@ async function startProcess(launch: Launch, host: Host): Promise<StartedContaine
     again: (streams) => startProcess({ ...launch, ...streams }, host),
     exec: (commandLine, abort) => execCommand(commandLine, { cwd, env, tracker }, abort),
   };
-}
-
-async function spawnLeader(program: string, args: string[], options: SpawnOptions): Promise<[ChildProcess, number]> {
-  try {
-    // A session of its own keeps the terminal's Ctrl-C from it.
-    const child = spawn(program, args, { ...options, detached: true });
-    return [child, await spawned(child)];
-  } catch (error) {
-    const why = hasCode(error, "ENOENT") ? "executable file not found in $PATH" : messageOf(error);
-    throw new Error(`exec: "${program}": ${why}`);
-  }
 }
 
 /** An absolute path outlives its step, and what an earlier one has left there is no output of this one. */
@@ -101,7 +93,7 @@ async function endBackground(leader: number, mark: string, startedAt: number, { 
   // Off Linux a search costs a run of `ps`. It is made once, when the run ends.
   if (!HAS_PROC) return;
   const isNoLaterStep = (pid: number): boolean => (starts.get(pid) ?? 0) < startedAt;
-  await killUntilGone(() => findMarked(mark, pidsSince({ pid: leader, atMs: startedAt })?.filter(isNoLaterStep)));
+  await killUntilGone(() => findMarked(mark, pidsSince(leader, startedAt)?.filter(isNoLaterStep)));
 }
 
 /** Nothing can be mounted here. A script needs only its path, so that is pointed at the file. */

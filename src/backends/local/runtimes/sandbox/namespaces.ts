@@ -1,6 +1,6 @@
 // Making and joining namespaces, and the helper processes that live in them.
-import { type ChildProcess, spawn } from "node:child_process";
-import { hasExited, spawned, stderrTailOf } from "../processes.ts";
+import type { ChildProcess } from "node:child_process";
+import { hasExited, spawnLeader, stderrTailOf } from "../processes.ts";
 import type { CommandLine } from "../runtime.ts";
 import type { Tracker } from "../tracker.ts";
 
@@ -33,16 +33,17 @@ export interface HelperOptions {
  * goes with this process however that ends.
  */
 export async function startHelper(
-  [program, ...args]: CommandLine,
+  command: CommandLine,
   { toolPath, tracker }: HelperOptions,
   channel: "ipc" | "ignore" = "ignore",
 ): Promise<Helper> {
   const mark = tracker.markStep();
   const env = { PATH: toolPath, [mark.name]: mark.value };
-  const child = spawn(program, args, { cwd: "/", env, stdio: ["pipe", "pipe", "pipe", channel], detached: true });
-  const pid = await spawned(child);
-  tracker.noteLeader(pid);
-  child.stdin?.on("error", () => undefined);
+  const { child, pid } = await spawnLeader(
+    command,
+    { cwd: "/", env, stdio: ["pipe", "pipe", "pipe", channel] },
+    tracker,
+  );
   const stderr = stderrTailOf(child);
   const closed = new Promise((settle) => child.once("close", settle));
   const printed = (): Promise<void> =>

@@ -8,6 +8,7 @@ import { BlockList } from "node:net";
 import { hostname, networkInterfaces } from "node:os";
 import type { Tunnel } from "../../../../locations/context.ts";
 import { orUndefined } from "../../../../util/errors.ts";
+import { memoizeWeakly, onceFulfilled } from "../../../../util/memoize.ts";
 import { checksThrough, LOOPBACK } from "../machine-network.ts";
 import type { Launch, NetworkRequest, PodNetwork } from "../runtime.ts";
 import type { Tracker } from "../tracker.ts";
@@ -58,7 +59,7 @@ interface Namespace {
 /** The pod networks of every run that uses a runtime. */
 export class Networks {
   readonly #toolPath: string;
-  readonly #bridges = new WeakMap<Tracker, Bridge>();
+  readonly #bridgeOf = memoizeWeakly((tracker: Tracker) => new Bridge({ toolPath: this.#toolPath, tracker }));
 
   constructor(toolPath: string) {
     this.#toolPath = toolPath;
@@ -80,12 +81,6 @@ export class Networks {
     subnet.addSubnet(`${SUBNET.prefix}.0.0`, SUBNET.bits);
     const isInside = found.some(({ address, family }) => subnet.check(address, family === 6 ? "ipv6" : "ipv4"));
     return isInside ? this.#bridgeOf(tracker).tunnel() : undefined;
-  }
-
-  #bridgeOf(tracker: Tracker): Bridge {
-    const bridge = this.#bridges.get(tracker) ?? new Bridge({ toolPath: this.#toolPath, tracker });
-    this.#bridges.set(tracker, bridge);
-    return bridge;
   }
 
   async #open({ tracker, isDaemon, isProbed }: NetworkRequest): Promise<PodNetwork> {
@@ -114,7 +109,7 @@ export class Networks {
   filesOf({ tracker, networkHolder, hostname: podName }: Launch): Map<string, string> {
     const files = new Map<string, string>();
     if (networkHolder === undefined) return files;
-    const address = this.#bridges.get(tracker)?.addressOf(networkHolder);
+    const address = this.#bridgeOf(tracker).addressOf(networkHolder);
     if (address === undefined) throw new Error("the pod's network has gone");
     // Programs listen on the address of their host's name.
     files.set("/etc/hosts", `${address} ${hostname()} ${podName}\n${readOrEmpty("/etc/hosts")}`);
@@ -140,8 +135,7 @@ class Bridge {
   readonly #numbers = new Set<number>();
   #lastNumber = LAST_POD;
   #links = 0;
-  #starting: Promise<Helper> | undefined;
-  #tunnel: Promise<Tunnel> | undefined;
+  readonly #hub = onceFulfilled(() => this.#start());
 
   constructor(options: HelperOptions) {
     this.#options = options;
@@ -152,17 +146,11 @@ class Bridge {
   }
 
   /** It has a namespace of its own, as one more pod would. */
-  tunnel(): Promise<Tunnel> {
-    const open = async (): Promise<Tunnel> => {
-      const { holder, ip: address } = await this.take(false);
-      const { dial } = await startDialer(holder.pid, address, this.#options);
-      return { dial, enter: inNetworkOf(holder.pid) };
-    };
-    return (this.#tunnel ??= open().catch((error: unknown) => {
-      this.#tunnel = undefined;
-      throw error;
-    }));
-  }
+  readonly tunnel = onceFulfilled(async (): Promise<Tunnel> => {
+    const { holder, ip: address } = await this.take(false);
+    const { dial } = await startDialer(holder.pid, address, this.#options);
+    return { dial, enter: inNetworkOf(holder.pid) };
+  });
 
   async take(isDaemon: boolean): Promise<Namespace> {
     const namespace = (isDaemon ? undefined : this.#takeIdle()) ?? (await this.#create(isDaemon));
@@ -193,10 +181,7 @@ class Bridge {
   }
 
   async #create(isDaemon: boolean): Promise<Namespace> {
-    const hub = await (this.#starting ??= this.#start().catch((error: unknown) => {
-      this.#starting = undefined;
-      throw error;
-    }));
+    const hub = await this.#hub();
     if (!isRunning(hub)) throw new Error("the run's network has been ended");
     const number = this.#freeNumber();
     const bytes = [number >> 8, number & 0xff];

@@ -1,10 +1,10 @@
 // Runs a step with this machine's programs, in mount and PID namespaces of its own and on a throw-away root.
 // It guards the machine against a step's accidents. It is no defence against a hostile one.
-import { execFile, spawn } from "node:child_process";
+import { execFile, type StdioOptions } from "node:child_process";
 import { accessSync, constants, readlinkSync, statSync, writeFileSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { hasCode } from "../../../../util/errors.ts";
-import { execCommand, exitCodeOf, hasExited, sendSignal, spawned } from "../processes.ts";
+import { execCommand, exitCodeOf, hasExited, sendSignal, spawnLeader } from "../processes.ts";
 import {
   type CommandLine,
   commandLineOf,
@@ -23,7 +23,7 @@ import { COMMAND_PID_LINE, guestScriptOf, initScriptOf, PROBE_SCRIPT } from "./i
 import { innerMountsOf, layOutRoot, mountTableOf } from "./layout.ts";
 import { inNetworkOf, NEW_USER, SAME_USER } from "./namespaces.ts";
 import { NETWORK_PROBE, Networks } from "./networks.ts";
-import { extract, type SandboxRoot } from "./root.ts";
+import { extract } from "./root.ts";
 
 const PROBE_TIMEOUT_MS = 20_000;
 const NAMESPACES = ["--mount", "--ipc", "--pid", "--fork", "--kill-child"];
@@ -101,7 +101,9 @@ async function startSandbox(
   const find = (path: string): string | undefined => root.find(absolute(path));
   requireProgram(commandLine[0], env.get("PATH") ?? "", find);
 
-  const plan = { ...planMounts(root, host, launch.scratch), workingDir, env, commandLine };
+  const mountTable = join(launch.scratch, "fstab");
+  writeFileSync(mountTable, mountTableOf(root, host));
+  const plan = { root: root.folder, mountTable, innerMounts: innerMountsOf(root, host), workingDir, env, commandLine };
   const messagePath = launch.container.terminationMessagePath ?? DEFAULT_TERMINATION_LOG;
   const run = async (streams: Streams): Promise<StartedContainer> => {
     const { exited, signal, commandPid } = await runInit(initScriptOf(plan), { ...launch, ...streams }, host);
@@ -124,16 +126,6 @@ async function startSandbox(
 function nsenterArguments(pid: number, { networkHolder }: Launch): string[] {
   const network = networkHolder === undefined ? [] : ["--net"];
   return [`--target=${pid}`, ...SAME_USER, ...network, "--mount", "--ipc", "--pid", "/bin/sh", "-s"];
-}
-
-function planMounts(
-  root: SandboxRoot,
-  host: HostFolders,
-  scratch: string,
-): { root: string; mountTable: string; innerMounts: string[] } {
-  const mountTable = join(scratch, "fstab");
-  writeFileSync(mountTable, mountTableOf(root, host));
-  return { root: root.folder, mountTable, innerMounts: innerMountsOf(root, host) };
 }
 
 /** From inside, a missing program would look like a step that exits with 127. */
@@ -163,17 +155,10 @@ async function runInit(
   host: HostFolders,
 ): Promise<Pick<StartedContainer, "exited" | "signal"> & { commandPid: () => Promise<number> }> {
   const mark = launch.tracker.markStep();
-  const [program, ...args] = initCommandOf(launch);
-  const child = spawn(program, args, {
-    cwd: "/",
-    env: { PATH: toolPathOf(host.path), [mark.name]: mark.value },
-    stdio: ["pipe", launch.stdoutFd, "pipe", launch.stderrFd],
-    detached: true,
-  });
-  const leader = await spawned(child);
-  launch.tracker.noteLeader(leader);
-  // If the script cannot be delivered, the exit below says why.
-  child.stdin?.on("error", () => undefined).end(script);
+  const env = { PATH: toolPathOf(host.path), [mark.name]: mark.value };
+  const stdio: StdioOptions = ["pipe", launch.stdoutFd, "pipe", launch.stderrFd];
+  const { child, pid: leader } = await spawnLeader(initCommandOf(launch), { cwd: "/", env, stdio }, launch.tracker);
+  child.stdin?.end(script);
 
   let report = "";
   let commandPid: number | undefined;
