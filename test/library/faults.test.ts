@@ -4,7 +4,7 @@ import { afterEach, expect, it, vi } from "vitest";
 import { listHome } from "../../src/backends/local/home.ts";
 import { JournalWriter } from "../../src/backends/local/store/journal.ts";
 import { run } from "../../src/library/index.ts";
-import { remove } from "../../src/backends/local/housekeeping.ts";
+import { removeRun } from "../../src/backends/local/removal.ts";
 import { temporaryFolder } from "../support/cli.ts";
 import { shell, workflow } from "../support/workflows.ts";
 
@@ -49,6 +49,6 @@ it("a removal that meets a full disk does not take itself for the run's owner", 
   const options = here();
   await run(workflow([shell("main", "true")]), options);
   vi.mocked(rename).mockRejectedValueOnce(DISK_FULL);
-  expect(await remove((await listHome(options.home)).runs[0], [])).toBe(true);
+  expect(await removeRun((await listHome(options.home)).runs[0], {})).toBe(true);
   expect((await listHome(options.home)).runs).toEqual([]);
 });

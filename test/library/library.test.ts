@@ -6,7 +6,7 @@ import { listHome } from "../../src/backends/local/home.ts";
 import { lint, run } from "../../src/library/index.ts";
 import { pluginPort } from "../../src/service/plugins.ts";
 import { documentOf } from "../../src/model/input/documents.ts";
-import { remove } from "../../src/backends/local/housekeeping.ts";
+import { removeRun } from "../../src/backends/local/removal.ts";
 import { temporaryFolder } from "../support/cli.ts";
 import { nodesOf, shell, workflow } from "../support/workflows.ts";
 
@@ -160,7 +160,7 @@ describe.concurrent("the library", () => {
       return nodesOf(result.workflow as never)[0].memoizationStatus.hit;
     };
     expect([await wasHit(), await wasHit()]).toEqual([false, true]);
-    for (const entry of (await listHome(options.home)).runs) await remove(entry, []);
+    for (const entry of (await listHome(options.home)).runs) await removeRun(entry, {});
     expect(readdirSync(join(options.home, "artifacts"))).toEqual([]);
     expect(await wasHit()).toBe(false);
   });
@@ -176,7 +176,7 @@ describe.concurrent("the library", () => {
     await run(workflow([shell("main", "echo made >out", { outputs: { artifacts: [artifact] } })]), options);
     const file = join(options.home, "artifacts/shared/out");
     expect(existsSync(file)).toBe(true);
-    await remove((await listHome(options.home)).runs[0], []);
+    await removeRun((await listHome(options.home)).runs[0], {});
     expect([existsSync(file), readdirSync(join(options.home, "runs"))]).toEqual([false, []]);
   });
 
@@ -204,10 +204,7 @@ describe.concurrent("the library", () => {
     await run([workflow([shell("main", "echo made >out", { outputs: { artifacts } })]), secret], options);
     const runs = async () => (await listHome(options.home)).runs;
     const removeWith = async (...secrets) =>
-      remove(
-        (await runs())[0],
-        secrets.map((each) => documentOf(each, "file")),
-      );
+      removeRun((await runs())[0], { documents: secrets.map((each) => documentOf(each, "file")) });
 
     await expect(removeWith()).rejects.toThrow("needs the Secret keys");
     expect(await runs()).toMatchObject([{ ending: expect.anything() }]);

@@ -17,9 +17,9 @@ import { type Disruption, Disruptor, unknownPartOf } from "./disruptor.ts";
 import { type Ending, homeOf, journalPathOf, listHome, type RunEntry, workFolderOf } from "./home.ts";
 import { DEFAULT_RETENTION, expiryOf, readRetentionMs } from "./housekeeping.ts";
 import { RunFolders } from "./kubelet/folders.ts";
-import type { OwnedRun } from "./owned-run.ts";
+import { OwnedRun } from "./owned-run.ts";
 import { chooseCluster, planRun, type RunPlan } from "./plan.ts";
-import { driveOptionsOf, type Foreground, newRun, restartRun, startRun } from "./start.ts";
+import { driveOptionsOf, type Foreground, newRun, startRun } from "./start.ts";
 import { readSetup } from "./store/setup.ts";
 
 const LAST_PRINTABLE_TIME_MS = Date.UTC(9999, 0);
@@ -170,6 +170,6 @@ export async function retry(
   say("progress", `Retrying local run ${entry.name}`);
   if (options.isDetached) return detach({ entry, edit, setup, supplied });
   return attach(plan, options, report, (foreground) =>
-    restartRun(entry, edit, setup, driveOptionsOf(plan, foreground)),
+    OwnedRun.resetForRetry(entry, edit, setup, driveOptionsOf(plan, foreground)),
   );
 }

@@ -15,7 +15,7 @@ import type {
 } from "../backend.ts";
 import { deleteRun, readStored, requestChange } from "./change.ts";
 import { findHome, type RunEntry } from "./home.ts";
-import { recover, remove } from "./housekeeping.ts";
+import { recover } from "./housekeeping.ts";
 import { LocalReader } from "./reader/local-reader.ts";
 
 const starting = (): Promise<typeof import("./attach.ts")> => import("./attach.ts");
@@ -93,7 +93,7 @@ export class LocalBackend extends LocalReader implements Backend {
     const removeUnowned = async (): Promise<boolean> =>
       force
         ? (await import("./discard.ts")).discardUnownedRun(entry, (message) => report({ severity: "warning", message }))
-        : remove(entry, renewed, this.#caller.plugins);
+        : (await import("./removal.ts")).removeRun(entry, { plugins: this.#caller.plugins, documents: renewed });
     await deleteRun(entry, removeUnowned, () => say("progress", "Waiting for its steps to stop"));
     return "changed";
   }

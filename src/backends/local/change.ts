@@ -5,6 +5,7 @@ import { ActionRefusal } from "../../model/errors.ts";
 import type { ChangeEffect, ChangeRequest } from "../../model/run/actions.ts";
 import type { StoredRun } from "../../model/run/stored-run.ts";
 import { journalPathOf, type RunEntry } from "./home.ts";
+import { readJournal } from "./store/journal.ts";
 import { askOwner, type RunRequest } from "./store/requests.ts";
 import { unlessMissing } from "./system-error.ts";
 
@@ -14,7 +15,6 @@ export function findRun(runs: readonly RunEntry[], reference: string): RunEntry 
 }
 
 export async function readStored(entry: RunEntry): Promise<StoredRun | undefined> {
-  const { readJournal } = await import("./store/journal.ts");
   return (await readJournal(journalPathOf(entry)))?.run;
 }
 

@@ -5,9 +5,10 @@ import type { RetryEdit } from "../../engine/edits/retry.ts";
 import { ActionRefusal } from "../../model/errors.ts";
 import { messageOf } from "../../util/errors.ts";
 import { homeOf, type RunEntry } from "./home.ts";
+import { OwnedRun } from "./owned-run.ts";
 import type { RunPlan } from "./plan.ts";
 import { chooseRuntime } from "./runtimes/choose.ts";
-import { driveOptionsOf, restartRun } from "./start.ts";
+import { driveOptionsOf } from "./start.ts";
 
 export interface RetryOrder extends Pick<RunPlan, "setup" | "supplied"> {
   readonly entry: RunEntry;
@@ -30,7 +31,7 @@ async function main(): Promise<void> {
   try {
     const runtime = await chooseRuntime(setup.runtime, { home: homeOf(entry), mixesNetworks: setup.mixesNetworks });
     const options = driveOptionsOf({ runtime, setup, supplied }, { report: () => {}, onOutput: () => {} });
-    const owned = await restartRun(entry, edit, setup, options);
+    const owned = await OwnedRun.resetForRetry(entry, edit, setup, options);
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
       process.on(signal, () => void owned.change({ change: "stop" }).catch(() => owned.halt()));
     }

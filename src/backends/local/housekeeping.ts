@@ -2,10 +2,10 @@
 // expired. With nothing to do, that costs two listings, a stat for each cache and a connection to each live run. It
 // loads no engine.
 import type { Report } from "../../model/feedback.ts";
-import type { SourceDocument } from "../../model/manifest/documents.ts";
 import { UsageError } from "../../model/service-errors.ts";
 import { AGE_EXAMPLES, parseAge } from "../../util/age.ts";
 import { messageOf } from "../../util/errors.ts";
+import { counted } from "../../util/words.ts";
 import { type Ending, listHome, removeLitter, type RunEntry } from "./home.ts";
 import type { LocalPlugins } from "./owned-run.ts";
 import { removeIdleCaches } from "./store/caches.ts";
@@ -24,9 +24,10 @@ const announced = new Set<string>();
 
 export const DEFAULT_RETENTION = "7d";
 
+/** How long an ended run is kept. */
 export function readRetentionMs(): number {
   const text = process.env["WAKELESS_RETAIN"] || DEFAULT_RETENTION;
-  const retentionMs = parseRetention(text);
+  const retentionMs = text === "forever" ? Infinity : parseAge(text);
   if (retentionMs === undefined) {
     throw new UsageError(`WAKELESS_RETAIN is "${text}". Give "forever", or an age such as ${AGE_EXAMPLES}.`);
   }
@@ -36,8 +37,8 @@ export function readRetentionMs(): number {
 /** Does nothing if the run has an owner. */
 export async function recover(entry: RunEntry, report: Report, plugins?: LocalPlugins): Promise<void> {
   if (await hasOwner(entry.folder)) return;
-  const [{ recoverRun }, { loadExtensions }] = await Promise.all([import("./recovery.ts"), import("./extensions.ts")]);
-  const recovery = await recoverRun(entry, (setup) => loadExtensions(setup?.cluster, plugins));
+  const { recoverRun } = await import("./recovery.ts");
+  const recovery = await recoverRun(entry, plugins);
   const say = (news: string): void => report({ severity: "notice", message: `Run ${entry.name} ${news}` });
   if (typeof recovery === "string") say(RECOVERIES[recovery]);
   else if (recovery && !announced.has(entry.folder)) {
@@ -48,23 +49,10 @@ export async function recover(entry: RunEntry, report: Report, plugins?: LocalPl
   }
 }
 
-/** Resolves to false if the run has an owner, or is gone. `documents` hold the Secrets that its artifacts need. */
-export async function remove(
-  entry: RunEntry,
-  documents: readonly SourceDocument[],
-  plugins?: LocalPlugins,
-): Promise<boolean> {
-  const [{ removeRun }, { loadExtensions }] = await Promise.all([import("./removal.ts"), import("./extensions.ts")]);
-  const { secretNamesIn } = await import("../../model/input/documents.ts");
-  const secretNames = secretNamesIn(documents);
-  const values = documents.map(({ value }) => value);
-  return removeRun(entry, (setup) => ({ ...loadExtensions(setup?.cluster, plugins), documents: values }), secretNames);
-}
-
 /** Resolves to whether the run was removed. */
 async function expire(entry: RunEntry, ending: Ending, plugins: LocalPlugins | undefined): Promise<boolean> {
-  const { reprieve } = await import("./removal.ts");
-  return !(await reprieve(entry, ending)) && remove(entry, [], plugins);
+  const { removeRun, reprieve } = await import("./removal.ts");
+  return !(await reprieve(entry, ending)) && removeRun(entry, { plugins });
 }
 
 /** Trouble with an earlier run is reported, and never fails the work at hand. */
@@ -89,12 +77,7 @@ export async function keepHouse(home: string, report: Report, plugins?: LocalPlu
   }
   for (const path of litter) await attempt(`remove ${path}`, removeLitter(path));
   await attempt("remove the caches that have expired", removeIdleCaches(home, retentionMs));
-  if (expired > 0) report({ severity: "notice", message: `Removed ${expired} expired run${expired > 1 ? "s" : ""}.` });
-}
-
-/** How long an ended run is kept, in milliseconds. Undefined if the text is neither an age nor `forever`. */
-function parseRetention(text: string): number | undefined {
-  return text === "forever" ? Infinity : parseAge(text);
+  if (expired > 0) report({ severity: "notice", message: `Removed ${counted(expired, "expired run")}.` });
 }
 
 /** A run's own `ttlStrategy` wins over the rule for all runs, whether it is shorter or longer. */

@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isArtifactGcPod } from "../../engine/cleanup/artifacts/batches.ts";
-import { podsToRedo } from "../../engine/edits/retry.ts";
+import { podsToRedo, type RetryEdit, retryRun } from "../../engine/edits/retry.ts";
 import { editSuspension } from "../../engine/edits/suspension.ts";
 import { isAlive } from "../../model/children/pod-facts.ts";
 import { ActionRefusal } from "../../model/errors.ts";
@@ -28,7 +28,7 @@ import {
 import { artifactFolderOf } from "./kubelet/artifact-folder.ts";
 import { RunFolders } from "./kubelet/folders.ts";
 import { LocalPlatform, type LocalPlatformOptions } from "./kubelet/local-platform.ts";
-import { aborted } from "./kubelet/pod/pod-context.ts";
+import { aborted, type Execute } from "./kubelet/pod/pod-context.ts";
 import { LocalLocks } from "./locks/local-locks.ts";
 import { LocalResolver } from "./resolver.ts";
 import { endingOf, LOCAL_SETTINGS } from "./settings.ts";
@@ -42,12 +42,10 @@ export interface LocalPlugins extends Plugins {
   has(name: string): boolean;
 }
 
-/** What a run needs from outside this folder, also if it is only to be cleaned up. */
-export type Extensions = Pick<LocalPlatformOptions, "execute"> & { readonly plugins?: LocalPlugins | undefined };
-
-export type DriveOptions = Extensions &
+export type DriveOptions = Pick<RunSetup, "cluster"> &
   Pick<LocalPlatformOptions, "runtime" | "supplied" | "maxPods" | "onOutput" | "onEvent"> &
   Pick<ReconcilerOptions, "log" | "onProgress"> & {
+    readonly plugins?: LocalPlugins | undefined;
     /** Hears of each change that another process has asked for. */
     readonly onRequest?: (request: RunRequest) => void;
     readonly disruptor?: Disruptor;
@@ -66,6 +64,16 @@ const STUCK_CHECK_MS = 500;
 /** How long a run that is halted waits for its steps to be seen gone. A container engine may never say. */
 const LEAVING_MS = 3000;
 
+/** The code for executor tasks is loaded only by a run that has one. */
+function executorFor(cluster: RunSetup["cluster"]): Execute {
+  return async (pod, context) => {
+    const { executeLocally } = await import("../../executor/tasks/local.ts");
+    if (!cluster) return executeLocally(pod, context);
+    const { withConnection } = await import("./cluster.ts");
+    return withConnection(cluster, (connect) => executeLocally(pod, context, connect));
+  };
+}
+
 export class OwnedRun {
   readonly entry: RunEntry;
   readonly #ownership: Ownership;
@@ -81,7 +89,7 @@ export class OwnedRun {
   #leftOver: unknown;
 
   constructor(entry: RunEntry, ownership: Ownership, store: LocalRunStore, options: DriveOptions) {
-    const { log, onProgress, onRequest, disruptor, plugins, recover, ...platformOptions } = options;
+    const { log, onProgress, onRequest, disruptor, plugins, recover, cluster, ...platformOptions } = options;
     const { name, namespace, uid } = store.latest.metadata;
     this.entry = entry;
     this.#ownership = ownership;
@@ -91,6 +99,7 @@ export class OwnedRun {
       runFolder: workFolderOf(entry),
       artifactFolder: artifactFolderOf(homeOf(entry)),
       run: { name, namespace, uid },
+      execute: executorFor(cluster),
       evicts: (pod) => disruptor?.takes(pod, store.latest) ?? false,
       onChanged: (child) => this.#reconciler.childChanged(child),
       onGone: (child) => this.#reconciler.childGone(child),
@@ -136,13 +145,14 @@ export class OwnedRun {
     }
   }
 
-  /** Takes up a run that has ended, once `edit` has given it more to do. */
+  /** Takes up a run that has ended, once `retry` has given it more to do. */
   static async resetForRetry(
     { id, folder }: RunEntry,
-    edit: (run: StoredRun) => StoredRun,
+    retry: RetryEdit,
     setup: RunSetup,
     options: DriveOptions,
   ): Promise<OwnedRun> {
+    const edit = (run: StoredRun): StoredRun => retryRun(run, retry, Date.now()).run;
     const ownership = await Ownership.claim(folder);
     if (ownership === undefined) throw new ActionRefusal("another process is at work on it");
     let store: LocalRunStore | undefined;

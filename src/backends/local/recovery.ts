@@ -1,15 +1,16 @@
 // Takes over a run whose owner has died. The reconciler records and cleans up; this only sets it going.
+import type { SourceDocument } from "../../model/manifest/documents.ts";
 import { pluginCallFor, needsFinalize } from "../../model/plugin-calls.ts";
 import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
 import { discardRun } from "./discard.ts";
 import { journalPathOf, markEnded, type RunEntry, unmarkEnded, workFolderOf } from "./home.ts";
 import { reapRun } from "./kubelet/reap.ts";
-import { type Extensions, OwnedRun } from "./owned-run.ts";
+import { type LocalPlugins, OwnedRun } from "./owned-run.ts";
 import { endingOf } from "./settings.ts";
 import { checkFormat, DamagedJournalError } from "./store/journal.ts";
 import { Ownership } from "./store/ownership.ts";
 import { LocalRunStore } from "./store/run-store.ts";
-import { readSetup, type RunSetup } from "./store/setup.ts";
+import { readSetup } from "./store/setup.ts";
 
 /** A cleanup that is blocked must not hold up the command that came across it. The next one tries again. */
 const PATIENCE_MS = 10_000;
@@ -21,8 +22,12 @@ const INTERRUPTED = "interrupted: the wakeless process that ran it ended before 
  */
 export type Recovery = "interrupted" | "tidied" | { readonly awaits: string } | undefined;
 
-/** `documents` join those that were kept, which lack the Secrets. */
-export type LoadExtensions = (setup: RunSetup | undefined) => Extensions & { readonly documents?: readonly unknown[] };
+/** What the caller brings to a cleanup. */
+export interface Means {
+  readonly plugins?: LocalPlugins | undefined;
+  /** They join those that were kept, which lack the Secrets. */
+  readonly documents?: readonly SourceDocument[];
+}
 
 async function openOrRetire(entry: RunEntry): Promise<LocalRunStore | undefined> {
   try {
@@ -35,7 +40,7 @@ async function openOrRetire(entry: RunEntry): Promise<LocalRunStore | undefined>
 }
 
 /** A plugin that has an open task, which nothing else can abort and finalize, and that is not registered here. */
-export function missingPlugin(run: StoredRun, { plugins }: Extensions): string | undefined {
+export function missingPlugin(run: StoredRun, plugins: LocalPlugins | undefined): string | undefined {
   return Object.values(run.status?.nodes ?? {})
     .filter(needsFinalize)
     .map((node) => pluginCallFor("abort", node, run).plugin)
@@ -47,19 +52,19 @@ export async function finishRun(
   entry: RunEntry,
   ownership: Ownership,
   store: LocalRunStore,
-  loadExtensions: LoadExtensions,
+  { plugins, documents = [] }: Means,
   isAskedFor = false,
 ): Promise<Recovery> {
   const setup = await readSetup(entry);
-  const { documents = [], ...extensions } = loadExtensions(setup);
-  const awaits = missingPlugin(store.latest, extensions);
+  const awaits = missingPlugin(store.latest, plugins);
   if (awaits !== undefined) return store.close().then(() => ({ awaits }));
   const hadEnded = isFinal(store.latest.status?.phase);
   const ignore = (): void => {};
   const owned = new OwnedRun(entry, ownership, store, {
-    ...extensions,
+    plugins,
+    cluster: setup?.cluster,
     runtime: undefined,
-    supplied: [...(setup?.documents ?? []), ...documents],
+    supplied: [...(setup?.documents ?? []), ...documents.map(({ value }) => value)],
     onOutput: ignore,
     log: { info: ignore, warn: ignore, error: ignore },
     onProgress: () => patience.refresh(),
@@ -76,7 +81,7 @@ export async function finishRun(
 }
 
 /** Does nothing if the run has an owner. */
-export async function recoverRun(entry: RunEntry, loadExtensions: LoadExtensions): Promise<Recovery> {
+export async function recoverRun(entry: RunEntry, plugins?: LocalPlugins): Promise<Recovery> {
   await checkFormat(journalPathOf(entry));
   const ownership = await Ownership.claim(entry.folder);
   if (ownership === undefined) return undefined;
@@ -86,7 +91,7 @@ export async function recoverRun(entry: RunEntry, loadExtensions: LoadExtensions
     await unmarkEnded(entry);
     const store = await openOrRetire(entry);
     const ending = store && endingOf(store.latest);
-    if (store && !store.isGone && !ending) return await finishRun(entry, ownership, store, loadExtensions);
+    if (store && !store.isGone && !ending) return await finishRun(entry, ownership, store, { plugins });
 
     await store?.close();
     await (ending && !store.isGone ? markEnded(entry, ending) : discardRun(entry));

@@ -2,8 +2,10 @@
 import { existsSync } from "node:fs";
 import { secretsOf } from "../../locations/secrets.ts";
 import { isKeyOnly } from "../../model/children/repository.ts";
+import { secretNamesIn } from "../../model/input/documents.ts";
 import { FINALIZERS, hasFinalizer } from "../../model/keys.ts";
 import type { NodeStatus, StoredRun } from "../../model/run/stored-run.ts";
+import { readStored } from "./change.ts";
 import { discardRun, discardUnownedRun } from "./discard.ts";
 import {
   cancelExpiry,
@@ -17,9 +19,9 @@ import {
 } from "./home.ts";
 import { artifactFolderOf, ownArtifactFolder } from "./kubelet/artifact-folder.ts";
 import { reapRun } from "./kubelet/reap.ts";
-import { type LoadExtensions, finishRun, missingPlugin } from "./recovery.ts";
+import { finishRun, type Means, missingPlugin } from "./recovery.ts";
 import { holdsArtifacts } from "./settings.ts";
-import { checkFormat, DamagedJournalError, readJournal } from "./store/journal.ts";
+import { checkFormat, DamagedJournalError } from "./store/journal.ts";
 import { Ownership } from "./store/ownership.ts";
 import { LocalRunStore } from "./store/run-store.ts";
 import { isDiskFull } from "./system-error.ts";
@@ -35,11 +37,11 @@ function secretsOfArtifacts({ status }: StoredRun): string[] {
 }
 
 /** Undefined if its journal is gone or damaged. */
-async function readRun(entry: RunEntry): Promise<StoredRun | undefined> {
-  const stored = await readJournal(journalPathOf(entry)).catch((error: unknown) => {
-    if (!(error instanceof DamagedJournalError)) throw error;
+function readRun(entry: RunEntry): Promise<StoredRun | undefined> {
+  return readStored(entry).catch((error: unknown) => {
+    if (error instanceof DamagedJournalError) return undefined;
+    throw error;
   });
-  return stored?.run;
 }
 
 /**
@@ -55,19 +57,16 @@ export async function reprieve(entry: RunEntry, ending: Ending): Promise<boolean
 }
 
 /** Whether artifacts have to be deleted before the run is. Throws if it cannot be deleted with what is at hand. */
-async function hasArtifactsToDelete(
-  entry: RunEntry,
-  loadExtensions: LoadExtensions,
-  secretNames: readonly string[],
-): Promise<boolean> {
+async function hasArtifactsToDelete(entry: RunEntry, { plugins, documents = [] }: Means): Promise<boolean> {
   const run = await readRun(entry);
   if (!run) return false;
-  const awaited = entry.ending ? undefined : missingPlugin(run, loadExtensions(undefined));
+  const awaited = entry.ending ? undefined : missingPlugin(run, plugins);
   if (awaited !== undefined) {
     const advice = "Run its program again, or leave the task behind with --force";
     throw new Error(`only the plugin "${awaited}" can end its task. ${advice}`);
   }
   if (!hasFinalizer(run.metadata, FINALIZERS.artifacts)) return false;
+  const secretNames = secretNamesIn(documents);
   const lacking = secretsOfArtifacts(run).filter((name) => !secretNames.includes(name));
   if (lacking.length === 0) return true;
   const advice = "Give it to `wakeless delete` with -f FILE, or leave the artifacts behind with --force";
@@ -87,43 +86,34 @@ async function refuseIfLent(entry: RunEntry): Promise<void> {
   }
 }
 
-async function deleteWithArtifacts(
-  entry: RunEntry,
-  ownership: Ownership,
-  loadExtensions: LoadExtensions,
-): Promise<void> {
+async function deleteWithArtifacts(entry: RunEntry, ownership: Ownership, means: Means): Promise<void> {
   const store = await LocalRunStore.open(journalPathOf(entry));
   if (store === undefined) return discardRun(entry);
   try {
     await unmarkEnded(entry);
     await store.delete();
     await reapRun(workFolderOf(entry));
-    await finishRun({ ...entry, ending: undefined }, ownership, store, loadExtensions, true);
+    await finishRun({ ...entry, ending: undefined }, ownership, store, means, true);
   } finally {
     await store.close();
   }
 }
 
 /** Resolves to false if the run has an owner, or is gone. */
-export async function removeRun(
-  entry: RunEntry,
-  loadExtensions: LoadExtensions,
-  secretNames: readonly string[],
-): Promise<boolean> {
+export async function removeRun(entry: RunEntry, means: Means): Promise<boolean> {
   await checkFormat(journalPathOf(entry));
   let ownership: Ownership | undefined;
   try {
     ownership = await Ownership.claim(entry.folder);
     if (ownership === undefined) return false;
-    if (await hasArtifactsToDelete(entry, loadExtensions, secretNames))
-      await deleteWithArtifacts(entry, ownership, loadExtensions);
+    if (await hasArtifactsToDelete(entry, means)) await deleteWithArtifacts(entry, ownership, means);
     else await refuseIfLent(entry).then(() => discardRun(entry));
     return true;
   } catch (error) {
     if (!isDiskFull(error)) throw error;
     // The next try makes its own claim, which ours would block.
     ownership?.release();
-    if (!(await hasArtifactsToDelete(entry, loadExtensions, secretNames))) return await discardUnownedRun(entry);
+    if (!(await hasArtifactsToDelete(entry, means))) return await discardUnownedRun(entry);
     const advice = "Make room, or use --force, which leaves behind the artifacts that are not in the run's own folder";
     throw new Error(`the disk is too full to record which artifacts are deleted. ${advice}`, { cause: error });
   } finally {

@@ -1,24 +1,20 @@
 // From a plan to a run that this process owns.
 import { randomInt, randomUUID } from "node:crypto";
-import { type RetryEdit, retryRun } from "../../engine/edits/retry.ts";
 import { formatTime } from "../../expression/time.ts";
 import type { Report } from "../../model/feedback.ts";
 import type { Workflow } from "../../model/manifest/schema/workflow.ts";
 import type { StoredRun } from "../../model/run/stored-run.ts";
 import { UnavailableError } from "../../model/service-errors.ts";
 import { messageOf } from "../../util/errors.ts";
-import { loadExtensions } from "./extensions.ts";
-import type { RunEntry } from "./home.ts";
 import { recover } from "./housekeeping.ts";
 import { type DriveOptions, OwnedRun } from "./owned-run.ts";
 import type { RunPlan } from "./plan.ts";
-import type { RunSetup } from "./store/setup.ts";
 import { isDiskFull } from "./system-error.ts";
 
 /** What the caller brings to a run, beside its plan. */
 export type Foreground = Omit<
   DriveOptions,
-  "runtime" | "supplied" | "maxPods" | "execute" | "recover" | "log" | "onEvent"
+  "runtime" | "supplied" | "maxPods" | "cluster" | "recover" | "log" | "onEvent"
 > & {
   readonly report: Report;
 };
@@ -35,7 +31,7 @@ export function driveOptionsOf(
   return {
     ...rest,
     ...troubleReporters(report),
-    ...loadExtensions(setup.cluster, rest.plugins),
+    cluster: setup.cluster,
     runtime,
     supplied,
     maxPods: setup.maxPods,
@@ -72,15 +68,6 @@ function troubleReporters(report: Report): Pick<DriveOptions, "log" | "onEvent">
       if (type === "Warning" && !reason.startsWith("Workflow")) warnOnce(message);
     },
   };
-}
-
-export function restartRun(
-  entry: RunEntry,
-  edit: RetryEdit,
-  setup: RunSetup,
-  options: DriveOptions,
-): Promise<OwnedRun> {
-  return OwnedRun.resetForRetry(entry, (latest) => retryRun(latest, edit, Date.now()).run, setup, options);
 }
 
 function generateName(prefix: string): string {

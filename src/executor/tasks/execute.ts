@@ -20,14 +20,11 @@ export interface ExecutorOutcome {
 
 export async function execute(task: ExecutorTask | undefined, context: ExecutorContext): Promise<ExecutorOutcome> {
   let failedWith = FAILED;
-  const {
-    result,
-    files = {},
-    failure,
-  } = await dispatch(task, context).catch((error: unknown): TaskResult => {
+  const outcome = await dispatch(task, context).catch((error: unknown): TaskResult => {
     if (error instanceof OutageError) failedWith = OUTAGE_EXIT_CODE;
     return { failure: messageOf(error) };
   });
+  const { result, files = {}, failure } = outcome;
   if (failure !== undefined) context.log(failure);
   // The engine takes one newline off each output.
   return {

@@ -40,12 +40,7 @@ export async function executeInPod(signal: AbortSignal): Promise<number> {
   };
 
   const task = executorTaskOf({ metadata: { annotations: { [ANNOTATION.executorTask]: request } } });
-  const {
-    exitCode,
-    message,
-    stdout = "",
-    files = {},
-  } = await execute(task, {
+  const outcome = await execute(task, {
     signal,
     isInCluster: true,
     secret: mountedSecrets(join(EXECUTOR_FOLDER, EXECUTOR_SECRETS)),
@@ -54,6 +49,7 @@ export async function executeInPod(signal: AbortSignal): Promise<number> {
     connect,
   });
   close();
+  const { exitCode, message, stdout = "", files = {} } = outcome;
   for (const [path, content] of Object.entries(files)) await writeFile(path, content);
   // It is in the log too, for a pod whose `terminationMessagePath` was moved.
   if (message !== undefined) await writeFile(TERMINATION_LOG, message.slice(0, MAX_MESSAGE_LENGTH)).catch(() => {});

@@ -6,32 +6,28 @@ import type { ClusterConnection, ExecutorContext } from "./context.ts";
 import { execute, type ExecutorOutcome } from "./execute.ts";
 
 /** What the local kubelet gives in place of a container. */
-export interface LocalExecutorContext extends Pick<ExecutorContext, "secret" | "signal" | "log" | "tunnelTo"> {
+export interface LocalExecutorContext extends Omit<ExecutorContext, "isInCluster" | "readInput" | "connect"> {
   /** Where the input artifact with this `path` is on this machine, if there is one. */
   inputAt(path: string): string | undefined;
-  readonly artifactFolder: string | undefined;
 }
 
 /** `cluster` is the one that the user has named. No other is ever looked for. */
-export function localExecutor(
+export function executeLocally(
+  pod: Annotated,
+  local: LocalExecutorContext,
   cluster?: () => Promise<ClusterConnection>,
-): (pod: Annotated, local: LocalExecutorContext) => Promise<ExecutorOutcome> {
-  return (pod, local) =>
-    execute(executorTaskOf(pod), {
-      signal: local.signal,
-      tunnelTo: local.tunnelTo,
-      folder: local.artifactFolder,
-      isInCluster: false,
-      secret: (name, key) => local.secret(name, key),
-      log: (line) => local.log(line),
-      async readInput(path) {
-        const file = local.inputAt(path);
-        if (file === undefined) throw new Error(`there is no input artifact at ${path}`);
-        return readFile(file, "utf8");
-      },
-      async connect() {
-        if (!cluster) throw new Error("a resource template needs --context, to name the cluster that it may touch");
-        return cluster();
-      },
-    });
+): Promise<ExecutorOutcome> {
+  return execute(executorTaskOf(pod), {
+    ...local,
+    isInCluster: false,
+    async readInput(path) {
+      const file = local.inputAt(path);
+      if (file === undefined) throw new Error(`there is no input artifact at ${path}`);
+      return readFile(file, "utf8");
+    },
+    async connect() {
+      if (!cluster) throw new Error("a resource template needs --context, to name the cluster that it may touch");
+      return cluster();
+    },
+  });
 }

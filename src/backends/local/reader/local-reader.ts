@@ -11,6 +11,7 @@ import type { LogPiece, LogPlace, LogRequest } from "../../../model/run/logs.ts"
 import { hasEnded, type StoredArtifact, type StoredRun } from "../../../model/run/stored-run.ts";
 import { type RunName, type RunSummary, summarize } from "../../../model/run/summary.ts";
 import { messageOf } from "../../../util/errors.ts";
+import { groupBy } from "../../../util/lists.ts";
 import { splitReference } from "../../../util/reference.ts";
 import { tailOf } from "../../../util/tail.ts";
 import { sleep } from "../../../util/waiting.ts";
@@ -83,8 +84,7 @@ export class LocalReader implements RunReader {
 
   async list(): Promise<RunSummary[]> {
     const entries = await this.listEntries();
-    const uses = new Map<string, number>();
-    for (const { name } of entries) uses.set(name, (uses.get(name) ?? 0) + 1);
+    const byName = groupBy(entries, ({ name }) => name);
     const kept = new Map<string, RunSummary>();
     const summaries: RunSummary[] = [];
     for (const entry of entries) {
@@ -92,7 +92,7 @@ export class LocalReader implements RunReader {
       const summary = this.#summaries.get(key) ?? (await this.#summarize(entry));
       if (summary === undefined) continue;
       if (entry.ending) kept.set(key, summary);
-      summaries.push({ ...summary, name: uses.get(entry.name) === 1 ? entry.name : entry.id });
+      summaries.push({ ...summary, name: byName.get(entry.name)?.length === 1 ? entry.name : entry.id });
     }
     this.#summaries = kept;
     return summaries.reverse();
@@ -173,7 +173,7 @@ export class LocalReader implements RunReader {
       // A cleanup that is blocked waits for the next command, and says so itself.
       driver: { state: isDriven || run.status?.finishedAt ? "alive" : "dead" },
       fullDisk: !entry.ending && (await hasNoRoom(this.place.home)) ? this.place.home : undefined,
-      children: this.#childrenOf(entry),
+      children: await this.children(run),
       warnings: [],
       holders: others.filter((other) => other !== undefined).filter((other) => holdsAny(other, locks)),
       gaps: [],
@@ -181,7 +181,7 @@ export class LocalReader implements RunReader {
   }
 
   async children(run: StoredRun): Promise<Child[]> {
-    return this.#childrenOf(this.#entryOf(run));
+    return readChildren(new RunFolders(workFolderOf(this.#entryOf(run))).children);
   }
 
   async openArtifact(run: StoredRun, artifact: StoredArtifact, signal: AbortSignal): Promise<Readable> {
@@ -230,10 +230,6 @@ export class LocalReader implements RunReader {
     const entry = this.#entryByUid.get(uid);
     if (entry === undefined) throw new Error(`run ${name} was not read from this machine`);
     return entry;
-  }
-
-  #childrenOf(entry: RunEntry): Child[] {
-    return readChildren(new RunFolders(workFolderOf(entry)).children);
   }
 
   async #tend(): Promise<void> {

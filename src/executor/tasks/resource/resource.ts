@@ -12,11 +12,6 @@ import { checkOutputs, outputFiles } from "./outputs.ts";
 import { senderFor } from "./requests.ts";
 import type { Session } from "./session.ts";
 
-interface Conditions {
-  readonly success: readonly Requirement[];
-  readonly failure: readonly Requirement[];
-}
-
 export async function actOnResource(task: ExecutorTaskOf<"resource">, context: ExecutorContext): Promise<TaskResult> {
   const { resource, outputs } = task;
   const { action } = resource;
@@ -73,7 +68,7 @@ async function requestOf(
 async function awaitConditions(
   session: Session,
   all: Handled[],
-  { success, failure }: Conditions,
+  { success, failure }: Record<"success" | "failure", readonly Requirement[]>,
 ): Promise<LiveObject[]> {
   const failedBy = (object: LiveObject): Requirement | undefined =>
     failure.find((requirement) => requirement.isMetBy(fromPlain(object)));

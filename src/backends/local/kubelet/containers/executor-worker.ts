@@ -53,7 +53,7 @@ export class ExecutorWorker implements Worker {
         tunnelTo: machine.tunnelTo,
         log: (line) => output.write("stderr", Buffer.from(`${line}\n`)),
         inputAt: (path) => this.#services.inputs?.placeOf(path),
-        artifactFolder: machine.artifactFolder,
+        folder: machine.artifactFolder,
       });
     } catch (error) {
       return ending.aborted ? STOPPED : { exitCode: 1, message: messageOf(error) };
