@@ -30,7 +30,7 @@ import { RunFolders } from "./kubelet/folders.ts";
 import { LocalPlatform, type LocalPlatformOptions } from "./kubelet/local-platform.ts";
 import { aborted, type Execute } from "./kubelet/pod/pod-context.ts";
 import { LocalLocks } from "./locks/local-locks.ts";
-import { LocalResolver } from "./resolver.ts";
+import { localResolver } from "./resolver.ts";
 import { endingOf, LOCAL_SETTINGS } from "./settings.ts";
 import { Ownership } from "./store/ownership.ts";
 import { type Effect, type RunRequest, serveRequests } from "./store/requests.ts";
@@ -112,7 +112,7 @@ export class OwnedRun {
       clock: systemClock,
       log,
       settings: LOCAL_SETTINGS,
-      resolver: new LocalResolver(homeOf(entry), options.supplied),
+      resolver: localResolver(homeOf(entry), options.supplied),
       locks: this.#locks.open,
       plugins,
       onProgress,

@@ -29,51 +29,41 @@ export function findSupplied(documents: readonly unknown[], ref: ObjectRef): unk
   });
 }
 
-export class LocalResolver implements Resolver {
-  readonly #home: string;
-  readonly #documents: readonly unknown[];
+export function localResolver(home: string, documents: readonly unknown[]): Resolver {
+  return {
+    async read(ref: ObjectRef): Promise<unknown> {
+      if (ref.kind === "Workflow") {
+        return (await readRuns(home, ({ name }) => name === ref.name)).find(({ metadata }) => metadata.uid === ref.uid);
+      }
+      if (ref.kind === "WorkflowList") {
+        return (await readRuns(home, ({ ending }) => !ending)).filter(({ metadata }) => metadata.labels?.[ref.label]);
+      }
+      const supplied = findSupplied(documents, ref);
+      const seed = cacheSchema.safeParse(supplied).data;
+      if (ref.kind !== "ConfigMap" || (supplied !== undefined && !seed)) return structuredClone(supplied);
+      const { name, namespace } = ref;
+      const entries = await readCache(home, namespace, name);
+      if (!seed && entries.length === 0) return undefined;
+      const data = { ...seed?.data, ...Object.fromEntries(entries) };
+      return { apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace, labels: CACHE_LABELS }, data };
+    },
 
-  constructor(home: string, documents: readonly unknown[]) {
-    this.#home = home;
-    this.#documents = documents;
-  }
+    async remember(entry: CacheEntry): Promise<void> {
+      const supplied = findSupplied(documents, { kind: "ConfigMap", namespace: entry.namespace, name: entry.cache });
+      if (supplied !== undefined && !cacheSchema.safeParse(supplied).success) {
+        throw new PortError("denied", `ConfigMap ${entry.cache} lacks the label ${LABEL.configMapType}: Cache`);
+      }
+      await writeCacheEntry(home, entry);
+    },
+  };
+}
 
-  async read(ref: ObjectRef): Promise<unknown> {
-    if (ref.kind === "Workflow") {
-      return (await this.#runs(({ name }) => name === ref.name)).find(({ metadata }) => metadata.uid === ref.uid);
-    }
-    if (ref.kind === "WorkflowList") {
-      return (await this.#runs(({ ending }) => !ending)).filter(({ metadata }) => metadata.labels?.[ref.label]);
-    }
-    const supplied = findSupplied(this.#documents, ref);
-    const seed = cacheSchema.safeParse(supplied).data;
-    if (ref.kind !== "ConfigMap" || (supplied !== undefined && !seed)) return structuredClone(supplied);
-    const { name, namespace } = ref;
-    const entries = await readCache(this.#home, namespace, name);
-    if (!seed && entries.length === 0) return undefined;
-    const data = { ...seed?.data, ...Object.fromEntries(entries) };
-    return { apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace, labels: CACHE_LABELS }, data };
+async function readRuns(home: string, isWanted: (entry: RunEntry) => boolean): Promise<StoredRun[]> {
+  const runs: StoredRun[] = [];
+  for (const entry of (await listHome(home, isWanted)).runs) {
+    // One that cannot be read goes no further, and lends nothing.
+    const stored = await readJournal(journalPathOf(entry)).catch(() => undefined);
+    if (stored) runs.push(stored.run);
   }
-
-  async remember(entry: CacheEntry): Promise<void> {
-    const supplied = findSupplied(this.#documents, {
-      kind: "ConfigMap",
-      namespace: entry.namespace,
-      name: entry.cache,
-    });
-    if (supplied !== undefined && !cacheSchema.safeParse(supplied).success) {
-      throw new PortError("denied", `ConfigMap ${entry.cache} lacks the label ${LABEL.configMapType}: Cache`);
-    }
-    await writeCacheEntry(this.#home, entry);
-  }
-
-  async #runs(isWanted: (entry: RunEntry) => boolean): Promise<StoredRun[]> {
-    const runs: StoredRun[] = [];
-    for (const entry of (await listHome(this.#home, isWanted)).runs) {
-      // One that cannot be read goes no further, and lends nothing.
-      const stored = await readJournal(journalPathOf(entry)).catch(() => undefined);
-      if (stored) runs.push(stored.run);
-    }
-    return runs;
-  }
+  return runs;
 }
