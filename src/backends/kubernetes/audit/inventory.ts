@@ -1,6 +1,7 @@
 // Lists everything that an audit looks at.
 import { hasStatus } from "../../../kube/api-error.ts";
 import { UsageError } from "../../../model/service-errors.ts";
+import { append } from "../../../util/lists.ts";
 import {
   CLAIM,
   FLYTE_PLUGIN_KINDS,
@@ -81,15 +82,9 @@ export class Inventory {
     const isSelected = await this.#selection(kind, subjects);
     for (const subject of subjects) {
       if (subject.run) this.#runs.set(keyOf(kind, subject.namespace, subject.name), subject);
-      if (subject.deletion) this.#noteTerminating(subject);
+      if (subject.deletion) append(this.#terminating, subject.namespace, subject);
       if (isSelected(subject)) this.#selected.push(subject);
     }
-  }
-
-  #noteTerminating(subject: Subject): void {
-    const others = this.#terminating.get(subject.namespace) ?? [];
-    others.push(subject);
-    this.#terminating.set(subject.namespace, others);
   }
 
   async #selection(kind: Kind, subjects: readonly Subject[]): Promise<(subject: Subject) => boolean> {

@@ -53,7 +53,7 @@ const podSchema = z.object({
   }),
 });
 
-interface Metadata {
+export interface Metadata {
   readonly name: string;
   readonly labels: Record<string, string>;
   readonly deletionTimestamp?: string | null | undefined;

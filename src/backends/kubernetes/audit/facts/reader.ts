@@ -5,6 +5,7 @@ import type { KubeClient } from "../../../../kube/client.ts";
 import { CRDS, objectPath, type Resource, type Target } from "../../../../kube/resources.ts";
 import { type Clock, pause } from "../../../../util/clock.ts";
 import { messageOf } from "../../../../util/errors.ts";
+import { memoize } from "../../../../util/memoize.ts";
 import { JOB, type Kind, NAMESPACE } from "./kinds.ts";
 import { readSubject, type Subject } from "./subject.ts";
 
@@ -37,8 +38,11 @@ export interface ListOptions {
 export class Reader {
   readonly #client: KubeClient;
   readonly #clock: Clock;
-  readonly #documents = new Map<string, Promise<unknown>>();
-  readonly #resources = new Map<Kind, Promise<Resource | undefined>>();
+  readonly #document = memoize((path: string) =>
+    this.#insist(() => this.#client.send(DISCOVERY, { method: "GET", path })),
+  );
+  /** Undefined if the kind is not served. A list would not tell: without the permission it gets 403 either way. */
+  readonly resourceOf = memoize((kind: Kind) => this.#discover(kind));
 
   constructor(client: KubeClient, clock: Clock) {
     this.#client = client;
@@ -50,13 +54,6 @@ export class Reader {
     const answer = groupsSchema.safeParse(await this.#document("/apis"));
     if (!answer.success) throw new ApiError("the answer to GET /apis is not a list of groups");
     return answer.data.groups;
-  }
-
-  /** Undefined if the kind is not served. A list would not tell: without the permission it gets 403 either way. */
-  resourceOf(kind: Kind): Promise<Resource | undefined> {
-    const resource = this.#resources.get(kind) ?? this.#discover(kind);
-    this.#resources.set(kind, resource);
-    return resource;
   }
 
   async targetOf(kind: Kind, namespace: string, name: string): Promise<Target | undefined> {
@@ -117,13 +114,6 @@ export class Reader {
       if (resources.some(({ name }) => name === plural)) return { apiVersion: groupVersion, plural };
     }
     return undefined;
-  }
-
-  #document(path: string): Promise<unknown> {
-    const document =
-      this.#documents.get(path) ?? this.#insist(() => this.#client.send(DISCOVERY, { method: "GET", path }));
-    this.#documents.set(path, document);
-    return document;
   }
 
   async #get(target: Target): Promise<unknown> {

@@ -5,6 +5,7 @@ import { claimRetention, retentionOf } from "../../../../model/run/retention.ts"
 import { executedSpec } from "../../../../model/run/stored-run.ts";
 import { timeOf } from "../../../../model/time.ts";
 import { FLYTE_WORKFLOW, JOB, type Kind, TASK_ACTION, TASK_WORKLOAD, WORKFLOW } from "./kinds.ts";
+import type { Metadata } from "./pod-facts.ts";
 
 export interface Ending {
   readonly phase: string;
@@ -19,11 +20,6 @@ export interface RunFacts {
   readonly claims?: { readonly names: readonly string[]; readonly keptBecause: string | undefined };
   /** Of a Job: whether it would start another pod for one that is deleted. */
   readonly replacesPods?: boolean;
-}
-
-interface Metadata {
-  readonly name: string;
-  readonly labels: Record<string, string>;
 }
 
 const FLYTE_ENDINGS = new Map([

@@ -1,4 +1,5 @@
 // What a rule may ask about the rest of the cluster.
+import { append } from "../../../../util/lists.ts";
 import { type Kind, POD } from "./kinds.ts";
 import type { OwnerLink } from "./owner-link.ts";
 import type { Reader } from "./reader.ts";
@@ -19,8 +20,9 @@ export class PodIndex {
   constructor(pods: readonly Subject[]) {
     for (const subject of pods) {
       const { namespace, owner, pod } = subject;
-      for (const claim of new Set(pod?.claims)) this.#add(`claim/${namespace}/${claim}`, subject);
-      if (pod?.isLive && typeof owner === "object") this.#add(keyOf(owner.kind, namespace, owner.name), subject);
+      for (const claim of new Set(pod?.claims)) append(this.#pods, `claim/${namespace}/${claim}`, subject);
+      if (pod?.isLive && typeof owner === "object")
+        append(this.#pods, keyOf(owner.kind, namespace, owner.name), subject);
     }
   }
 
@@ -31,12 +33,6 @@ export class PodIndex {
   liveUnder(run: Subject): readonly Subject[] {
     const pods = this.#pods.get(keyOf(run.kind, run.namespace, run.name)) ?? [];
     return pods.filter(({ owner }) => typeof owner === "object" && leadsTo(owner, run));
-  }
-
-  #add(key: string, subject: Subject): void {
-    const pods = this.#pods.get(key) ?? [];
-    pods.push(subject);
-    this.#pods.set(key, pods);
   }
 }
 

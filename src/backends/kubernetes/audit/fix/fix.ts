@@ -4,21 +4,18 @@ import { describeObject, type Finding, type RuleName } from "../../../../model/a
 import type { Feedback } from "../../../../model/feedback.ts";
 import { UnavailableError } from "../../../../model/service-errors.ts";
 import { messageOf } from "../../../../util/errors.ts";
+import { groupBy } from "../../../../util/lists.ts";
 import { systemClock } from "../../../../util/system-clock.ts";
 import { counted } from "../../../../util/words.ts";
 import type { Cluster } from "../../connect.ts";
-import { Fixer, type Outcome } from "./fixer.ts";
+import { Fixer, type FixerOptions, type Outcome } from "./fixer.ts";
 import { type Plan, planFixes, type Step } from "./plan.ts";
 
-export interface FixOptions {
+export interface FixOptions extends Pick<FixerOptions, "minAgeMs" | "backupFolder" | "onOutcome"> {
   readonly rules?: readonly RuleName[] | undefined;
-  readonly minAgeMs: number;
   /** How many objects it may change. */
   readonly max: number;
   readonly yes?: boolean | undefined;
-  /** Where each object is saved first. */
-  readonly backupFolder: string;
-  readonly onOutcome: (outcome: Outcome) => void;
 }
 
 export async function fixLeaks(
@@ -27,7 +24,7 @@ export async function fixLeaks(
   options: FixOptions,
   { say, confirm }: Feedback,
 ): Promise<Outcome[]> {
-  const { rules = [], minAgeMs, max, yes, backupFolder, onOutcome } = options;
+  const { rules = [], max, yes, backupFolder } = options;
   const plan = planFixes(findings, rules, max);
   const steps = plan.stages.flat();
   say("info", steps.length === 0 ? "\nNothing to fix." : `\nPlan for context ${cluster.context} (${cluster.server}):`);
@@ -45,8 +42,7 @@ export async function fixLeaks(
     throw new UnavailableError(`cannot save objects in ${backupFolder}, so nothing was changed: ${messageOf(error)}`);
   });
   say("progress", `Each object is saved first, in ${backupFolder}`);
-  const { client } = cluster;
-  return new Fixer({ client, clock: systemClock, minAgeMs, backupFolder, onOutcome }).carryOut(plan);
+  return new Fixer({ ...options, client: cluster.client, clock: systemClock }).carryOut(plan);
 }
 
 function describeStep({ deletes, releases, finding }: Step): string {
@@ -56,14 +52,9 @@ function describeStep({ deletes, releases, finding }: Step): string {
 }
 
 function describeLeft({ left }: Plan, max: number): string[] {
-  const counts = new Map<string, number>();
-  for (const { finding, because } of left) {
-    const reason = {
-      manual: "see the fix in the report",
-      unnamed: `fixed only with --rule ${finding.rule}`,
-      max: `beyond --max ${max}`,
-    }[because];
-    counts.set(reason, (counts.get(reason) ?? 0) + 1);
-  }
-  return Array.from(counts, ([reason, count]) => `Leaving ${counted(count, "leak")}: ${reason}.`);
+  const byReason = groupBy(left, ({ finding, because }) => {
+    if (because === "unnamed") return `fixed only with --rule ${finding.rule}`;
+    return because === "max" ? `beyond --max ${max}` : "see the fix in the report";
+  });
+  return Array.from(byReason, ([reason, leaks]) => `Leaving ${counted(leaks.length, "leak")}: ${reason}.`);
 }

@@ -1,6 +1,6 @@
 // Carries out a plan. Each write follows a new read of the object and its owner, by the same rules as the scan, and
 // names the UID and the version that were read. Nothing is written to an object that has not been saved.
-import { mkdir, open } from "node:fs/promises";
+import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { isOvertaken, unlessOvertaken } from "../../../../kube/api-error.ts";
 import type { KubeClient } from "../../../../kube/client.ts";
@@ -34,16 +34,12 @@ export interface FixerOptions {
   readonly client: KubeClient;
   readonly clock: Clock;
   readonly minAgeMs: number;
+  /** Where each object is saved first. */
   readonly backupFolder: string;
   readonly onOutcome: (outcome: Outcome) => void;
 }
 
 type Verdict = Pick<Outcome, "result" | "detail">;
-
-interface Sighting {
-  readonly object: unknown;
-  readonly subject: Subject;
-}
 
 /** With a kind, a namespace and a UID, a file's name stays under 255 bytes. */
 const MAX_NAME_LENGTH = 120;
@@ -115,7 +111,12 @@ export class Fixer {
   }
 
   /** Undefined if it is gone, whether or not another has its name. */
-  async #look({ kind: kindName, namespace, name, uid }: Finding): Promise<Sighting | undefined> {
+  async #look({
+    kind: kindName,
+    namespace,
+    name,
+    uid,
+  }: Finding): Promise<{ object: unknown; subject: Subject } | undefined> {
     const kind = kindNamed(kindName);
     if (!kind) throw new Error(`${kindName} is not a kind that an audit reads`);
     const object = await this.#reader.get(kind, namespace, name);
@@ -172,12 +173,6 @@ async function saveObject(folder: string, ref: ObjectRef, object: unknown): Prom
   const parts = [ref.namespace, ref.kind.toLowerCase(), ref.name.slice(0, MAX_NAME_LENGTH), ref.uid];
   const path = join(folder, `${parts.map(encodeURIComponent).join("_")}.yaml`);
   await mkdir(folder, { recursive: true, mode: 0o700 });
-  const file = await open(path, "w", 0o600);
-  try {
-    await file.writeFile(toYaml(object));
-    await file.sync();
-  } finally {
-    await file.close();
-  }
+  await writeFile(path, toYaml(object), { mode: 0o600, flush: true });
   return path;
 }
