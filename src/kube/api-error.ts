@@ -46,6 +46,10 @@ export function isNotFound(error: unknown): boolean {
   return hasStatus(error, 404) && error.reason === "NotFound";
 }
 
+export function unlessNotFound(error: unknown): undefined {
+  if (!isNotFound(error)) throw error;
+}
+
 /** Whether the cluster does not know the kind at all. */
 export function isUnserved(error: unknown): boolean {
   if (!hasStatus(error, 404)) return false;

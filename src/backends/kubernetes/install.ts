@@ -150,7 +150,7 @@ async function deploy(
   }
   const follow = `kubectl rollout status deployment/${nameOf(instanceId)} ${placeFlags(options, home)}`;
   if (!options.wait) return say("info", `The controller will serve ${describeScope(served)}. Follow it: ${follow}`);
-  const trouble = await awaitRollout(client, systemClock, installation, options.timeout);
+  const trouble = await awaitRollout(client, installation, options.timeout);
   if (trouble) throw new UnavailableError(`the controller is installed, but is not ready: ${trouble}`);
   say("info", `The controller is ready, and serves ${describeScope(served)}.`);
 }

@@ -4,7 +4,6 @@ import { LEASES } from "../../kube/resources.ts";
 import type { Feedback } from "../../model/feedback.ts";
 import { UnavailableError, UsageError } from "../../model/service-errors.ts";
 import type { Logger } from "../../util/logger.ts";
-import { systemClock } from "../../util/system-clock.ts";
 import type { Cluster } from "./connect.ts";
 import { findTwin } from "./install/conflicting-controllers.ts";
 import { removeOurs } from "./install/deploy.ts";
@@ -28,6 +27,12 @@ import { DEFAULT_LEASE_DURATION_MS } from "./lease/timing.ts";
 
 /** Time for a leader on a lost node to run out, and for its standby to lead and be stopped in turn. */
 const LEASE_PATIENCE_MS = 3 * DEFAULT_LEASE_DURATION_MS;
+
+interface Removal extends RemovalPlan {
+  readonly cluster: Cluster;
+  readonly options: UninstallOptions;
+  readonly feedback: Feedback;
+}
 
 type Tenure = Pick<Term, "ended" | "isHeld" | "release">;
 
@@ -63,7 +68,7 @@ export async function uninstall(cluster: Cluster, options: UninstallOptions, fee
   const [deployment, ...supports] = parts;
   if (deployment) await remove(deployment);
   const knowsOfActiveRuns = holdings.some(({ isBusy }) => isBusy);
-  if (!(await endRuns(cluster, plan, options, knowsOfActiveRuns, feedback))) return;
+  if (!(await endRuns({ ...plan, cluster, options, feedback }, knowsOfActiveRuns))) return;
 
   const lease = { kind: "Lease", target: { resource: LEASES, ...leaseOf(assignment) } };
   const crds = definitions.map(({ target }) => ({ kind: "CustomResourceDefinition", target }));
@@ -84,42 +89,26 @@ function errorsOnly({ report }: Feedback): Logger {
  * Holds the instance's lease, so that no replica acts at the same time. Resolves to false if it was interrupted.
  * `isAgreed` says that the user knows of active runs already.
  */
-async function endRuns(
-  cluster: Cluster,
-  plan: RemovalPlan,
-  options: UninstallOptions,
-  isAgreed: boolean,
-  feedback: Feedback,
-): Promise<boolean> {
-  const { say } = feedback;
+async function endRuns(removal: Removal, isAgreed: boolean): Promise<boolean> {
+  const { cluster, assignment, options, feedback } = removal;
   const log = errorsOnly(feedback);
-  const { assignment } = plan;
-  const config = { ...plan.config, image: options.image ?? plan.config.image };
+  const config = { ...removal.config, image: options.image ?? removal.config.image };
   const interruption = options.interruption();
-  const term = await takeLease(cluster, plan, interruption, feedback);
+  const term = await takeLease(removal, log, interruption);
   if (!term) return false;
   try {
-    const holdings = await findHoldings(cluster.client, assignment);
+    const busy = (await findHoldings(cluster.client, assignment)).filter(({ isBusy }) => isBusy);
     // These began while the controller was being stopped.
-    if (!isAgreed)
-      await agreeTo(
-        describeLosses(
-          holdings.filter(({ isBusy }) => isBusy),
-          [],
-        ),
-        options,
-        feedback,
-      );
+    if (!isAgreed) await agreeTo(describeLosses(busy, []), options, feedback);
     const signal = AbortSignal.any([interruption, term.ended]);
     const transport = fenced(cluster.transport, term);
-    const settlement = { transport, clock: systemClock, log, assignment, config, timeoutMs: options.timeout, signal };
-    const blocked = await settle(settlement, holdings);
+    const blocked = await settle({ transport, log, assignment, config, timeoutMs: options.timeout, signal }, busy);
     if (interruption.aborted) {
-      say("info", "Interrupted. Run this command again to finish.");
+      feedback.say("info", "Interrupted. Run this command again to finish.");
       return false;
     }
     if (!term.isHeld()) throw new UnavailableError(`${String(term.ended.reason)}. Run this command again to finish.`);
-    reportBlocked(blocked, options, feedback);
+    reportBlocked(blocked, removal);
     await releaseAll(cluster.client, assignment);
     return true;
   } finally {
@@ -128,13 +117,9 @@ async function endRuns(
 }
 
 /** Undefined after a signal. */
-async function takeLease(
-  { transport }: Cluster,
-  { assignment }: RemovalPlan,
-  signal: AbortSignal,
-  feedback: Feedback,
-): Promise<Tenure | undefined> {
-  const log = errorsOnly(feedback);
+async function takeLease(removal: Removal, log: Logger, signal: AbortSignal): Promise<Tenure | undefined> {
+  const { cluster, assignment, feedback } = removal;
+  const { transport } = cluster;
   const election = new Election({ transport, place: leaseOf(assignment), durationMs: DEFAULT_LEASE_DURATION_MS, log });
   const first = await election.attempt().catch((error: unknown) => {
     if (isNotFound(error) || (hasStatus(error, 403) && error.message.includes("being terminated"))) return UNCONTESTED;
@@ -149,10 +134,10 @@ async function takeLease(
   );
 }
 
-function reportBlocked(blocked: readonly Holding[], { force }: UninstallOptions, { say }: Feedback): void {
+function reportBlocked(blocked: readonly Holding[], { options, feedback }: Removal): void {
   if (blocked.length === 0) return;
-  for (const line of ["These are not cleaned up yet:", ...describeBusy(blocked)]) say("caution", line);
-  if (force) return;
+  for (const line of ["These are not cleaned up yet:", ...describeBusy(blocked)]) feedback.say("caution", line);
+  if (options.force) return;
   throw new UnavailableError(
     "the controller is stopped, and its finalizers still guard those. Remove the cause and run this command again, " +
       "or add --force to leave them as they are and remove the finalizers.",

@@ -1,11 +1,11 @@
 // Writes and removes an installation's objects, and none that someone else manages.
 import * as z from "zod";
+import { setTimeout } from "node:timers/promises";
 import { assessStart } from "../../../engine/verdict/start.ts";
-import { hasStatus, isNotFound } from "../../../kube/api-error.ts";
+import { hasStatus, unlessNotFound } from "../../../kube/api-error.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { DEPLOYMENTS, NAMESPACES, PODS, type Target } from "../../../kube/resources.ts";
 import { podSchema } from "../../../model/children/child.ts";
-import { type Clock, pause } from "../../../util/clock.ts";
 import type { Installation } from "./deployment.ts";
 import { type Assignment, identifyingLabels, MANAGED_BY, nameOf, OUR_LABELS, OURS } from "./identity.ts";
 import { describePart, type Part, partsOf } from "./parts.ts";
@@ -78,32 +78,29 @@ export async function applyPart(
 export async function removeOurs(client: KubeClient, target: Target): Promise<boolean> {
   const existing = await find(client, target);
   if (existing?.labels[MANAGED_BY] !== OURS) return false;
-  await client.delete(target, { propagationPolicy: "Background", uid: existing.uid }).catch((error: unknown) => {
-    if (!isNotFound(error)) throw error;
-  });
+  await client.delete(target, { propagationPolicy: "Background", uid: existing.uid }).catch(unlessNotFound);
   return true;
 }
 
 /** Resolves once every replica is new and ready, or else to what is holding them up. */
 export async function awaitRollout(
   client: KubeClient,
-  clock: Clock,
   assignment: Assignment,
   timeoutMs: number,
 ): Promise<string | undefined> {
-  const deadline = clock.now() + timeoutMs;
+  const deadline = Date.now() + timeoutMs;
   const target = { resource: DEPLOYMENTS, namespace: assignment.home, name: nameOf(assignment.instanceId) };
   for (;;) {
     const { metadata, spec, status } = rolloutSchema.parse(await client.get(target));
     const counts = [status.replicas, status.updatedReplicas, status.availableReplicas];
     const isCurrent = status.observedGeneration === metadata.generation;
     if (isCurrent && counts.every((each) => each === spec.replicas)) return undefined;
-    if (clock.now() >= deadline) {
+    if (Date.now() >= deadline) {
       const refusal = status.conditions.find(({ type }) => type === "ReplicaFailure")?.message;
       const tally = `${status.availableReplicas} of ${spec.replicas} replicas are ready`;
       return refusal ?? (await findPodTrouble(client, assignment)) ?? tally;
     }
-    await pause(clock, ROLLOUT_POLL_MS);
+    await setTimeout(ROLLOUT_POLL_MS);
   }
 }
 

@@ -1,6 +1,6 @@
 // Whatever still carries one of an instance's finalizers, and so would be stranded if its controller went.
 import * as z from "zod";
-import { hasStatus, isNotFound } from "../../../../kube/api-error.ts";
+import { hasStatus } from "../../../../kube/api-error.ts";
 import type { KubeClient } from "../../../../kube/client.ts";
 import { PODS, type Resource, type Target, TASK_WORKLOADS, WORKFLOWS } from "../../../../kube/resources.ts";
 import { FINALIZERS, isOurFinalizer } from "../../../../model/keys.ts";
@@ -54,15 +54,11 @@ export async function findHoldings(client: KubeClient, { instanceId, served }: A
   return lists.flat();
 }
 
-/** Rejects with a conflict if the object has changed since it was found. */
+/** Rejects if the object has changed or gone since it was found. */
 export async function release(client: KubeClient, { target, metadata }: Holding): Promise<void> {
-  const { uid, resourceVersion, finalizers } = metadata;
-  const patch = {
-    metadata: { uid, resourceVersion, finalizers: finalizers.filter((entry) => !isOurFinalizer(entry)) },
-  };
-  await client.mergePatch(target, patch).catch((error: unknown) => {
-    if (!isNotFound(error)) throw error;
-  });
+  const { uid, resourceVersion } = metadata;
+  const finalizers = metadata.finalizers.filter((entry) => !isOurFinalizer(entry));
+  await client.mergePatch(target, { metadata: { uid, resourceVersion, finalizers } });
 }
 
 function readHolding(kind: Holding["kind"], resource: Resource, item: unknown): Holding[] {

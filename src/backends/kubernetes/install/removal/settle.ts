@@ -4,8 +4,9 @@ import { hasStatus, isUnserved, unlessOvertaken } from "../../../../kube/api-err
 import { KubeClient } from "../../../../kube/client.ts";
 import { TASK_WORKLOADS } from "../../../../kube/resources.ts";
 import type { Transport } from "../../../../kube/transport.ts";
-import { type Clock, pause } from "../../../../util/clock.ts";
 import type { Logger } from "../../../../util/logger.ts";
+import { systemClock } from "../../../../util/system-clock.ts";
+import { sleep } from "../../../../util/waiting.ts";
 import type { ControllerConfig } from "../../controller/config.ts";
 import { Controller } from "../../controller/controller.ts";
 import type { Assignment } from "../identity.ts";
@@ -19,7 +20,6 @@ const MAX_RELEASE_ROUNDS = 5;
 export interface Settlement {
   /** Fenced by the instance's lease. */
   readonly transport: Transport;
-  readonly clock: Clock;
   readonly log: Logger;
   readonly assignment: Assignment;
   readonly config: ControllerConfig;
@@ -28,15 +28,15 @@ export interface Settlement {
 }
 
 /** Resolves to what is still busy when the time is up. */
-export async function settle(settlement: Settlement, holdings: readonly Holding[]): Promise<Holding[]> {
-  const { transport, clock, log, assignment, config, timeoutMs, signal } = settlement;
-  let busy = holdings.filter(({ isBusy }) => isBusy);
+export async function settle(settlement: Settlement, busyAtFirst: readonly Holding[]): Promise<readonly Holding[]> {
+  const { transport, log, assignment, config, timeoutMs, signal } = settlement;
+  let busy = busyAtFirst;
   if (busy.length === 0) return [];
-  const client = new KubeClient(transport, clock, config.api);
+  const client = new KubeClient(transport, systemClock, config.api);
   const tasks = new Set(busy.filter(({ kind }) => kind === "TaskWorkload").map(({ runUid }) => runUid));
   const controller = new Controller({
     client,
-    clock,
+    clock: systemClock,
     log,
     config: { ...config, engine: { ...config.engine, maxPodDeleteDelayMs: 0 } },
     namespace: assignment.served,
@@ -45,16 +45,16 @@ export async function settle(settlement: Settlement, holdings: readonly Holding[
     korifi: busy.some(({ isOfTask }) => isOfTask) && (await canListTasks(client, assignment)),
     only: new Set(busy.map(({ runUid }) => runUid)),
   });
-  const deadline = clock.now() + timeoutMs;
+  const deadline = Date.now() + timeoutMs;
   try {
     // First, so that no run takes another step.
     await terminate(client, busy, tasks);
     void controller.start();
     for (let waitMs = FIRST_POLL_MS; busy.length > 0; waitMs = Math.min(waitMs * POLL_GROWTH, LAST_POLL_MS)) {
-      await pause(clock, waitMs, signal);
+      await sleep(waitMs, signal);
       if (signal.aborted) break;
       busy = (await findHoldings(client, assignment)).filter(({ isBusy }) => isBusy);
-      if (clock.now() >= deadline) break;
+      if (Date.now() >= deadline) break;
       await terminate(client, busy, tasks);
     }
     return busy;
