@@ -5,7 +5,7 @@ import { retryAfterMs } from "../util/backoff.ts";
 import { type Clock, pause } from "../util/clock.ts";
 import { messageOf } from "../util/errors.ts";
 import { FairQueue } from "../util/fair-queue.ts";
-import { ApiError, isNotFound } from "./api-error.ts";
+import { ApiError, unlessNotFound } from "./api-error.ts";
 import { type RateLimit, TokenBucket } from "./rate-limit.ts";
 import {
   type Collection,
@@ -24,6 +24,7 @@ export const DEFAULT_CONCURRENCY = 64;
 const PAGE_SIZE = 250;
 /** So that one wrong header cannot stop a controller for good. */
 const MAX_RETRY_AFTER_MS = 5 * 60_000;
+const JSON_TYPE = "application/json";
 const METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json";
 
 export interface ClientOptions {
@@ -91,12 +92,7 @@ export class KubeClient {
 
   /** Resolves to undefined if there is no such object. */
   async get(target: Target): Promise<unknown> {
-    try {
-      return await this.#json(target, { method: "GET", path: objectPath(target) });
-    } catch (error) {
-      if (isNotFound(error)) return undefined;
-      throw error;
-    }
+    return this.send(target, { method: "GET", path: objectPath(target) }).catch(unlessNotFound);
   }
 
   /** One consistent, current snapshot, a page at a time. */
@@ -104,7 +100,7 @@ export class KubeClient {
     let token: string | undefined;
     do {
       const path = withQuery(collectionPath(collection), { ...selectors, limit, continue: token });
-      const page = pageSchema.safeParse(await this.#json(collection, { method: "GET", path }));
+      const page = pageSchema.safeParse(await this.send(collection, { method: "GET", path }));
       if (!page.success) throw new ApiError(`the answer to GET ${collectionPath(collection)} is not a list`);
       yield { items: page.data.items ?? [], resourceVersion: page.data.metadata.resourceVersion };
       token = page.data.metadata.continue;
@@ -127,8 +123,8 @@ export class KubeClient {
   }
 
   async updateFromJson(target: Target, body: string, { metadataOnly = false } = {}): Promise<unknown> {
-    const call = { method: "PUT", path: objectPath(target), body, contentType: "application/json" } as const;
-    return this.#json(target, metadataOnly ? { ...call, accept: METADATA_ONLY } : call);
+    const call = { method: "PUT", path: objectPath(target), body, contentType: JSON_TYPE } as const;
+    return this.send(target, metadataOnly ? { ...call, accept: METADATA_ONLY } : call);
   }
 
   async jsonPatch(target: Target, operations: readonly PatchOperation[]): Promise<unknown> {
@@ -154,7 +150,12 @@ export class KubeClient {
 
   /** Any request that has no verb of its own here. */
   async send(collection: Collection, call: Call): Promise<unknown> {
-    return this.#json(collection, call);
+    const body = await this.#text(collection, call);
+    try {
+      return JSON.parse(body);
+    } catch (cause) {
+      throw new ApiError(`the answer to ${call.method} ${call.path} is not JSON`, { cause });
+    }
   }
 
   async logs(pod: Target, options: LogOptions): Promise<string> {
@@ -188,23 +189,8 @@ export class KubeClient {
     for (const request of this.#inFlight) request.abort(error);
   }
 
-  #write(
-    collection: Collection,
-    method: Call["method"],
-    path: string,
-    body: object,
-    contentType = "application/json",
-  ): Promise<unknown> {
-    return this.#json(collection, { method, path, body: JSON.stringify(body), contentType });
-  }
-
-  async #json(collection: Collection, call: Call): Promise<unknown> {
-    const body = await this.#text(collection, call);
-    try {
-      return JSON.parse(body);
-    } catch (cause) {
-      throw new ApiError(`the answer to ${call.method} ${call.path} is not JSON`, { cause });
-    }
+  #write(to: Collection, method: Call["method"], path: string, body: object, contentType?: string): Promise<unknown> {
+    return this.send(to, { method, path, body: JSON.stringify(body), contentType: contentType ?? JSON_TYPE });
   }
 
   #text({ resource, flow = "" }: Collection, call: Call): Promise<string> {

@@ -1,9 +1,10 @@
 // An informer without a store: it lists, then watches, and lists again whenever it cannot resume. Each object goes to a
 // handler and is not kept.
 import * as z from "zod";
-import { backoffMs, type BackoffPolicy } from "../util/backoff.ts";
+import { backoffMs, type BackoffPolicy, DEFAULT_BACKOFF } from "../util/backoff.ts";
 import { type Clock, pause } from "../util/clock.ts";
 import { parseJsonAs } from "../util/json.ts";
+import { systemClock } from "../util/system-clock.ts";
 import { ApiError, hasStatus } from "./api-error.ts";
 import type { KubeClient, Selectors } from "./client.ts";
 import { type Collection, collectionPath } from "./resources.ts";
@@ -17,17 +18,17 @@ const MIN_HEALTHY_WATCH_MS = 1000;
 
 export interface InformerOptions {
   readonly client: KubeClient;
-  readonly clock: Clock;
-  readonly backoff: BackoffPolicy;
+  readonly clock?: Clock;
+  readonly backoff?: BackoffPolicy;
   readonly collection: Collection;
   readonly selectors: Selectors;
   readonly onChanged: (object: unknown) => void;
   /** The object was deleted, or no longer matches the selectors. */
-  readonly onGone: (object: unknown) => void;
+  readonly onGone?: (object: unknown) => void;
   /** All objects that exist, with these UIDs, have gone to `onChanged`. Deletions before now may have been missed. */
-  readonly onListed: (uids: ReadonlySet<string>) => void;
+  readonly onListed?: (uids: ReadonlySet<string>) => void;
   /** A request failed and will be repeated, or a handler threw. The informer goes on. */
-  readonly onError: (error: unknown) => void;
+  readonly onError?: (error: unknown) => void;
 }
 
 const eventSchema = z.object({
@@ -38,7 +39,7 @@ const versionedSchema = z.object({ metadata: z.object({ resourceVersion: z.strin
 const identifiedSchema = z.object({ metadata: z.object({ uid: z.string() }) });
 
 export class Informer {
-  readonly #options: InformerOptions;
+  readonly #options: Required<InformerOptions>;
   #stopped = false;
   /** Ends the current connection or pause. */
   #interrupt: (() => void) | undefined;
@@ -47,7 +48,8 @@ export class Informer {
   #failures = 0;
 
   constructor(options: InformerOptions) {
-    this.#options = options;
+    const unheard = { onGone: () => {}, onListed: () => {}, onError: () => {} };
+    this.#options = { clock: systemClock, backoff: DEFAULT_BACKOFF, ...unheard, ...options };
   }
 
   /** Resolves after the first list, or when the informer is stopped. */

@@ -1,8 +1,9 @@
 // Sorts the API server's errors into the kinds that the reconciler acts on.
-import { ApiError } from "../../kube/api-error.ts";
+import { ApiError, isNotFound } from "../../kube/api-error.ts";
 import type { ActionErrorKind } from "../../model/effects.ts";
 import { isQuantity, parseQuantity } from "../../model/manifest/quantity.ts";
 import { PortError } from "../../reconciler/ports.ts";
+import { messageOf } from "../../util/errors.ts";
 
 /** etcd's limit, and that of the connection to it, come back as server errors. */
 const TOO_LARGE = /request is too large|message larger than max/;
@@ -13,6 +14,12 @@ const QUOTA = /exceeded quota: .*?, requested: (\S+), used: \S+, limited: (\S+)/
 /** Rethrows an `ApiError` as a `PortError`, and anything else as it is. */
 export function refuse(error: unknown): never {
   throw error instanceof ApiError ? new PortError(kindOf(error), error.message, { cause: error }) : error;
+}
+
+/** As `refuse`, for a write of the run itself. If that has gone, the reconciler finds out by loading it again. */
+export function refuseSave(error: unknown): never {
+  if (isNotFound(error)) throw new PortError("conflict", messageOf(error), { cause: error });
+  return refuse(error);
 }
 
 function kindOf({ status, reason, message }: ApiError): ActionErrorKind {

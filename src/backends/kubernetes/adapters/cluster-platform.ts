@@ -19,7 +19,7 @@ import { type Platform, PortError } from "../../../reconciler/ports.ts";
 import { collectWithTransfers } from "../pods/collect.ts";
 import { refuse } from "../refusals.ts";
 import { releasePatch, ungatePatch, unprotectPatch } from "./patches.ts";
-import { CHILD_KINDS, childSelector, type RunRef } from "./selectors.ts";
+import { CHILD_KINDS, childSelector, type RunScope } from "./selectors.ts";
 import { SharedReads } from "./shared-reads.ts";
 
 const MAX_CAPTURE_LOG_BYTES = 16 * 1024 * 1024;
@@ -28,13 +28,12 @@ const UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed";
 
 const statusObjectSchema = z.object({ kind: z.literal("Status") });
 
-export interface ClusterPlatformOptions {
-  readonly client: KubeClient;
-  readonly run: RunRef;
-  readonly instanceId: string | undefined;
+export interface ClusterPlatformOptions extends RunScope {
   readonly recordEvent: (event: RunEvent) => void;
   /** The pod mutator, which adds what the pod's annotations ask for. */
   readonly mutate: (pod: PodManifest) => Promise<PodManifest>;
+  /** The last check before a pod starts. If it rejects, the pod keeps its gate. */
+  readonly beforeStart?: () => Promise<void>;
 }
 
 export class ClusterPlatform implements Platform {
@@ -75,7 +74,8 @@ export class ClusterPlatform implements Platform {
     return (await Promise.all(lists).catch(refuse)).flat();
   }
 
-  ungate(pod: Pod): Promise<Child | undefined> {
+  async ungate(pod: Pod): Promise<Child | undefined> {
+    if (this.#options.beforeStart) await this.#options.beforeStart();
     return this.#patch(pod, ungatePatch);
   }
 

@@ -1,17 +1,14 @@
 // One run, stored as its Workflow object.
 import * as z from "zod";
 import { hasStatus, isNotFound } from "../../../kube/api-error.ts";
-import type { KubeClient } from "../../../kube/client.ts";
 import { type RateLimit, TokenBucket } from "../../../kube/rate-limit.ts";
 import { type Target, WORKFLOWS } from "../../../kube/resources.ts";
 import { storedMetadataSchema } from "../../../model/children/child.ts";
 import { isFinal, type StoredRun } from "../../../model/run/stored-run.ts";
 import { PortError, type RunStore } from "../../../reconciler/ports.ts";
-import type { Clock } from "../../../util/clock.ts";
-import { messageOf } from "../../../util/errors.ts";
-import { refuse } from "../refusals.ts";
+import { refuse, refuseSave } from "../refusals.ts";
 import { type Compression, type Damage, decodeRun, RunEncoder } from "./run-codec.ts";
-import { belongsTo, type RunRef } from "./selectors.ts";
+import { belongsTo, type RunScope } from "./selectors.ts";
 
 /**
  * In bytes. etcd keeps every version of the last five minutes or more, and stops all writes when it is full. A large
@@ -24,11 +21,7 @@ export const runHeaderSchema = z.object({
   metadata: storedMetadataSchema.pick({ name: true, namespace: true, uid: true, resourceVersion: true, labels: true }),
 });
 
-export interface ClusterStoreOptions {
-  readonly client: KubeClient;
-  readonly clock: Clock;
-  readonly run: RunRef;
-  readonly instanceId: string | undefined;
+export interface ClusterStoreOptions extends RunScope {
   readonly compression: Compression;
   /** Called before a run with a partly unreadable status is handed out. That run must be ended, never continued. */
   readonly onUnreadable: (message: string) => void;
@@ -81,13 +74,10 @@ export class ClusterStore implements RunStore {
     const json = this.#encoder.encode(run, changedNodeIds, damaged);
     const debtMs = this.#allowance.take(json.length);
     this.#throttledUntil = debtMs > 0 ? this.#options.clock.now() + debtMs : 0;
-    try {
-      const saved = await this.#options.client.updateFromJson(this.#target, json, { metadataOnly: true });
-      return runHeaderSchema.parse(saved).metadata.resourceVersion;
-    } catch (error) {
-      if (isNotFound(error)) throw new PortError("conflict", messageOf(error), { cause: error });
-      return refuse(error);
-    }
+    const saved = await this.#options.client
+      .updateFromJson(this.#target, json, { metadataOnly: true })
+      .catch(refuseSave);
+    return runHeaderSchema.parse(saved).metadata.resourceVersion;
   }
 
   async delete(resourceVersion: string): Promise<void> {

@@ -1,7 +1,6 @@
 // Watches runs and their children, and routes each event to the run that it concerns. It decides nothing about a
 // run except whether it needs a reconciler, polls nothing and caches no object.
 import { needsReconcile } from "../../../engine/cleanup/settled.ts";
-import type { KubeClient } from "../../../kube/client.ts";
 import { Informer, type InformerOptions } from "../../../kube/informer.ts";
 import { type Resource, WORKFLOWS } from "../../../kube/resources.ts";
 import type { Child } from "../../../model/children/child.ts";
@@ -9,10 +8,7 @@ import { LABEL } from "../../../model/keys.ts";
 import { runUidOf } from "../../../model/run/ownership.ts";
 import { LockManager } from "../../../reconciler/locks/lock-manager.ts";
 import { Pacer } from "../../../reconciler/pacer.ts";
-import type { Plugins } from "../../../reconciler/ports.ts";
-import type { Clock } from "../../../util/clock.ts";
 import { messageOf } from "../../../util/errors.ts";
-import type { Logger } from "../../../util/logger.ts";
 import { ClusterResolver } from "../adapters/cluster-resolver.ts";
 import { runHeaderSchema } from "../adapters/cluster-store.ts";
 import { EventRecorder } from "../adapters/event-recorder.ts";
@@ -21,28 +17,20 @@ import { watchLimits } from "../adapters/semaphore-limits.ts";
 import { CronController } from "../cron/cron-controller.ts";
 import { ImageLookup } from "../images/lookup.ts";
 import { RUN_KIND_LABEL } from "../korifi/task-pod.ts";
-import type { ControllerConfig } from "./config.ts";
-import type { ActiveRun, Dependencies, RunKind, RunObserver } from "./run-kind.ts";
+import type { ActiveRun, Dependencies, Provisions, RunKind } from "./run-kind.ts";
 import { taskKind } from "./task-kind.ts";
 import { TrackedRun, type Tracking } from "./tracked-run.ts";
 import { workflowKind } from "./workflow-kind.ts";
 
-export interface ControllerOptions {
-  readonly client: KubeClient;
-  readonly clock: Clock;
-  readonly log: Logger;
-  readonly config: ControllerConfig;
+export interface ControllerOptions extends Provisions {
   /** Unset serves every namespace. */
   readonly namespace?: string | undefined;
   /** Where caches and shared artifact repositories are. Unset is each run's own namespace. */
   readonly ownNamespace?: string | undefined;
-  readonly instanceId?: string | undefined;
   /** Serves TaskWorkloads too. */
   readonly korifi?: boolean | undefined;
   /** Takes the place of the configuration's. */
   readonly image?: string | undefined;
-  readonly plugins?: Plugins | undefined;
-  readonly observer?: RunObserver | undefined;
   /** Serves only the runs with these UIDs, and no CronWorkflow. */
   readonly only?: ReadonlySet<string> | undefined;
 }
@@ -162,7 +150,7 @@ export class Controller {
         onChanged: (object) => this.#childChanged(schema.parse(object)),
         onGone: (object) => {
           const child = schema.parse(object);
-          this.#runs.get(keyOf(runOf(child)))?.childGone(child);
+          this.#runs.get(keyOf(ownerOf(child).ref))?.childGone(child);
         },
         onListed: () => {
           for (const run of this.#runs.values()) run.resync();
@@ -173,11 +161,11 @@ export class Controller {
   }
 
   #childChanged(child: Child): void {
-    const ref = runOf(child);
+    const { ref, kindName } = ownerOf(child);
     const tracked = this.#runs.get(keyOf(ref));
     if (tracked) return tracked.childChanged(child);
     // The child of a kind that is not served would seem to have lost its run, and be deleted.
-    const kind = this.#kinds.find(({ name }) => name === runKindOf(child));
+    const kind = this.#kinds.find(({ name }) => name === kindName);
     if (!this.#serves(ref.uid)) return;
     if (kind && needsReconcile(child, undefined)) this.#track(ref, kind).childChanged(child);
   }
@@ -214,15 +202,11 @@ function keyOf({ namespace, uid }: RunRef): string {
   return `${namespace}/${uid}`;
 }
 
-function runKindOf({ metadata }: Child): string {
-  const owner = metadata.ownerReferences?.find(({ uid }) => uid === runUidOf({ metadata }));
-  return owner?.kind ?? metadata.labels?.[RUN_KIND_LABEL] ?? "Workflow";
-}
-
-function runOf({ metadata }: Child): RunRef {
+function ownerOf({ metadata }: Child): { ref: RunRef; kindName: string } {
   const uid = runUidOf({ metadata }) ?? "";
   const owner = metadata.ownerReferences?.find((reference) => reference.uid === uid);
   // With no name to go by, the run is looked for under one that no run has.
   const name = owner?.name || metadata.labels?.[LABEL.workflow] || `unknown-${uid}`;
-  return { name, namespace: metadata.namespace, uid };
+  const kindName = owner?.kind ?? metadata.labels?.[RUN_KIND_LABEL] ?? "Workflow";
+  return { ref: { name, namespace: metadata.namespace, uid }, kindName };
 }

@@ -12,7 +12,7 @@ import type { Reconciler, ReconcilerOptions, RunProgress } from "../../../reconc
 import type { Clock } from "../../../util/clock.ts";
 import type { Logger } from "../../../util/logger.ts";
 import type { EventRecorder } from "../adapters/event-recorder.ts";
-import type { RunRef } from "../adapters/selectors.ts";
+import type { RunRef, RunScope } from "../adapters/selectors.ts";
 import type { ImageLookup } from "../images/lookup.ts";
 import type { ControllerConfig } from "./config.ts";
 
@@ -47,39 +47,54 @@ export interface OwnershipHandlers {
   readonly onLeftAlone: () => void;
 }
 
-/** What the reconcilers of all runs share. */
-export interface Dependencies {
+/** What a controller is given, and passes on. */
+export interface Provisions {
   readonly client: KubeClient;
   readonly clock: Clock;
-  readonly pacer: Pacer;
   readonly log: Logger;
   readonly config: ControllerConfig;
-  readonly settings: EngineSettings;
   readonly instanceId?: string | undefined;
+  readonly plugins?: Plugins | undefined;
+  readonly observer?: RunObserver | undefined;
+}
+
+/** What the reconcilers of all runs share. */
+export interface Dependencies extends Provisions {
+  readonly pacer: Pacer;
+  readonly settings: EngineSettings;
   readonly events: EventRecorder;
   readonly images: ImageLookup;
   readonly image: string | undefined;
   readonly resolver: Resolver;
   readonly locks: LockManager;
-  readonly plugins?: Plugins | undefined;
-  readonly observer?: RunObserver | undefined;
 }
 
-export function reportsOf(
-  run: RunRef,
-  { observer }: Dependencies,
-): Pick<ReconcilerOptions, "onProgress" | "onMeasurement"> {
+/** `noun` is the field under which the log names the run. */
+export function scopeOf(run: RunRef, noun: string, dependencies: Dependencies): RunScope & Partial<ReconcilerOptions> {
+  const { client, clock, log, instanceId, config, observer } = dependencies;
+  const context = { namespace: run.namespace, [noun]: run.name };
   return {
+    client,
+    clock,
+    run,
+    instanceId,
+    log: {
+      info: (fields, message) => log.info({ ...context, ...fields }, message),
+      warn: (fields, message) => log.warn({ ...context, ...fields }, message),
+      error: (fields, message) => log.error({ ...context, ...fields }, message),
+    },
+    backoff: config.api.backoff,
     onProgress: (progress) => observer?.progressed(run, progress),
     onMeasurement: (measurement) => observer?.measured(run, measurement),
   };
 }
 
-export function logWith(context: object, log: Logger): Logger {
-  return {
-    info: (fields, message) => log.info({ ...context, ...fields }, message),
-    warn: (fields, message) => log.warn({ ...context, ...fields }, message),
-    error: (fields, message) => log.error({ ...context, ...fields }, message),
+/** Only the first call counts: abandoning makes the reconciler load the run again, and find the same reason. */
+export function abandoner(reconciler: () => Reconciler): (message: string) => void {
+  let isAbandoned = false;
+  return (message) => {
+    if (!isAbandoned) reconciler().abandon(message);
+    isAbandoned = true;
   };
 }
 

@@ -12,7 +12,7 @@ import type { RunRef } from "../adapters/selectors.ts";
 import type { ImageEntrypoint } from "../images/lookup.ts";
 import { loginsOf } from "../images/pull-secrets.ts";
 import { AGENT_ENTRYPOINT, mutatePod, withAgentImage } from "../pods/mutate-pod.ts";
-import { type Dependencies, logWith, reportsOf, type RunDriver, type RunKind } from "./run-kind.ts";
+import { abandoner, type Dependencies, type RunDriver, type RunKind, scopeOf } from "./run-kind.ts";
 
 export function workflowKind(dependencies: Dependencies): RunKind {
   return {
@@ -38,40 +38,16 @@ async function completePod(pod: PodManifest, { client, config, images, image }: 
 }
 
 function createReconciler(run: RunRef, onForeign: () => void, dependencies: Dependencies): RunDriver {
-  const { client, clock, config, settings, instanceId, events, resolver, locks, plugins } = dependencies;
-  const log = logWith({ namespace: run.namespace, workflow: run.name }, dependencies.log);
-  let isAbandoned = false;
-  const store: ClusterStore = new ClusterStore({
-    client,
-    clock,
-    run,
-    instanceId,
-    compression: config.compression,
-    onUnreadable: (message) => {
-      // Abandoning makes the reconciler load the run again, and find the same damage.
-      if (!isAbandoned) reconciler.abandon(message);
-      isAbandoned = true;
-    },
-    onForeign,
-  });
+  const { config, settings, events, resolver, locks, plugins, pacer } = dependencies;
+  const scope = scopeOf(run, "workflow", dependencies);
+  const onUnreadable = abandoner(() => reconciler);
+  const store = new ClusterStore({ ...scope, compression: config.compression, onUnreadable, onForeign });
   const platform = new ClusterPlatform({
-    client,
-    run,
-    instanceId,
+    ...scope,
     recordEvent: (event) => events.record(run, event),
     mutate: (pod) => completePod(pod, dependencies),
   });
-  const reconciler = new Reconciler({
-    store,
-    platform,
-    clock: dependencies.pacer.newClock(),
-    log,
-    settings,
-    backoff: config.api.backoff,
-    resolver,
-    locks: locks.sessionsOf(run),
-    plugins,
-    ...reportsOf(run, dependencies),
-  });
+  const ports = { store, platform, resolver, plugins, locks: locks.sessionsOf(run) };
+  const reconciler: Reconciler = new Reconciler({ ...scope, ...ports, settings, clock: pacer.newClock() });
   return { reconciler, read: (object) => store.read(object) };
 }

@@ -28,13 +28,11 @@ export class CronController {
 
   /** Call it once the runs have been listed. `watchedSince` is when the controller took charge. */
   start(watchedSince: number): void {
-    const { client, clock, pacer, backoff, namespace, instanceId } = this.#options;
+    const { clock, pacer, namespace, instanceId } = this.#options;
     const localZone = new Intl.DateTimeFormat().resolvedOptions().timeZone;
     const context = { ...this.#options, runs: this.runs, localZone, watchedSince, random: () => clock.random() };
     this.#informer = new Informer({
-      client,
-      clock,
-      backoff,
+      ...this.#options,
       collection: { resource: CRON_WORKFLOWS, namespace },
       selectors: { labelSelector: instanceSelector(instanceId) },
       onChanged: (object) => {

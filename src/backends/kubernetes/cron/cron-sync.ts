@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { CRON_TYPE } from "../../../engine/schedule/scheduled-run.ts";
 import type { Decision, Scheduler } from "../../../engine/schedule/scheduler.ts";
 import { disputedRuns, isUnderWay } from "../../../engine/schedule/tally.ts";
-import { hasStatus, isNotFound } from "../../../kube/api-error.ts";
+import { hasStatus, isNotFound, unlessNotFound } from "../../../kube/api-error.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { CRON_WORKFLOWS, isObjectName, type Target, WORKFLOWS } from "../../../kube/resources.ts";
 import { ANNOTATION, LABEL } from "../../../model/keys.ts";
@@ -141,11 +141,8 @@ export class CronSync {
   }
 
   async #patch(runName: string, patch: object): Promise<void> {
-    try {
-      this.#context.runs.put(await this.#client.mergePatch(this.#target(WORKFLOWS, runName), patch));
-    } catch (error) {
-      if (!isNotFound(error)) throw error;
-    }
+    const patched = await this.#client.mergePatch(this.#target(WORKFLOWS, runName), patch).catch(unlessNotFound);
+    if (patched !== undefined) this.#context.runs.put(patched);
   }
 
   async #delete({ name, uid, resourceVersion }: CronRun): Promise<void> {

@@ -60,9 +60,7 @@ interface Lookup {
 
 export class ImageLookup {
   readonly #configured = new Map<string, ImageEntrypoint>();
-  readonly #mirrors: ReadonlyMap<string, string>;
-  readonly #asksRegistries: boolean;
-  readonly #usesPullSecrets: boolean;
+  readonly #settings: ImageSettings;
   readonly #clock: Clock;
   /** The oldest first. */
   readonly #lookups = new Map<string, Lookup>();
@@ -72,9 +70,7 @@ export class ImageLookup {
       const reference = parseReference(image);
       if (reference !== undefined) this.#configured.set(keyOf(reference, reference.digest ?? reference.tag), entry);
     }
-    this.#mirrors = new Map(Object.entries(settings.mirrors));
-    this.#asksRegistries = settings.askRegistries;
-    this.#usesPullSecrets = settings.usePullSecrets;
+    this.#settings = settings;
     this.#clock = clock;
   }
 
@@ -104,11 +100,12 @@ export class ImageLookup {
     const key = keyOf(reference, versionOf(reference));
     const configured = this.#configured.get(key) ?? this.#configured.get(keyOf(reference, undefined));
     if (configured !== undefined) return configured;
-    if (!this.#asksRegistries) throw new PortError("denied", "registry look-ups are turned off");
+    const { askRegistries, usePullSecrets, mirrors } = this.#settings;
+    if (!askRegistries) throw new PortError("denied", "registry look-ups are turned off");
 
-    const mirror = this.#mirrors.get(reference.registry) ?? this.#mirrors.get("*");
+    const mirror = mirrors[Object.hasOwn(mirrors, reference.registry) ? reference.registry : "*"];
     let answer = this.#ask(reference, { mirror });
-    if (!this.#usesPullSecrets || !readLogins || (await succeeds(answer))) return answer;
+    if (!usePullSecrets || !readLogins || (await succeeds(answer))) return answer;
     // A login goes to the host that it names, so a mirror never learns the one for the registry behind it.
     const host = mirror === undefined ? reference.registry : new URL(mirror).host;
     for (const login of loginsFor(await readLogins(), host, reference.repository)) {

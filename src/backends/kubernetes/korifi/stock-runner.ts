@@ -1,12 +1,10 @@
 // A TaskWorkload names no runner, so Korifi's own takes every one. It shows itself by a Job of the task's name.
 import * as z from "zod";
-import type { KubeClient } from "../../../kube/client.ts";
 import { JOBS } from "../../../kube/resources.ts";
 import { storedMetadataSchema } from "../../../model/children/child.ts";
 import type { RunEvent } from "../../../model/effects.ts";
 import { PortError } from "../../../reconciler/ports.ts";
-import type { Logger } from "../../../util/logger.ts";
-import type { RunRef } from "../adapters/selectors.ts";
+import type { RunScope } from "../adapters/selectors.ts";
 import { refuse } from "../refusals.ts";
 
 const ALARM =
@@ -15,10 +13,7 @@ const ALARM =
 
 const jobSchema = z.object({ metadata: storedMetadataSchema.pick({ ownerReferences: true }) });
 
-export interface StockRunnerOptions {
-  readonly client: KubeClient;
-  readonly run: RunRef;
-  readonly log: Logger;
+export interface StockRunnerOptions extends RunScope {
   readonly announce: (event: RunEvent) => void;
 }
 

@@ -3,29 +3,19 @@
 // A save is two writes: our record with our finalizer, then the conditions. Neither a save nor a load returns before
 // the conditions are in line with the record. So a crash between the two is repaired, and `Initialized` precedes any
 // pod.
-import { isNotFound } from "../../../kube/api-error.ts";
-import type { KubeClient } from "../../../kube/client.ts";
 import { type Target, TASK_WORKLOADS } from "../../../kube/resources.ts";
 import { FINALIZERS, hasFinalizer } from "../../../model/keys.ts";
 import { isFinal, type StoredRun } from "../../../model/run/stored-run.ts";
 import { PortError, type RunStore } from "../../../reconciler/ports.ts";
-import type { Clock } from "../../../util/clock.ts";
-import { messageOf } from "../../../util/errors.ts";
-import type { Logger } from "../../../util/logger.ts";
-import { belongsTo, type RunRef } from "../adapters/selectors.ts";
-import { refuse } from "../refusals.ts";
+import { belongsTo, type RunScope } from "../adapters/selectors.ts";
+import { refuse, refuseSave } from "../refusals.ts";
 import { statusDueFor } from "./conditions.ts";
 import type { KorifiSettings } from "./settings.ts";
 import type { StockRunner } from "./stock-runner.ts";
 import { RECORD_ANNOTATION, recordOf, type StoredTask, storedTaskSchema, type TaskRecord } from "./stored-task.ts";
 import { runOfTask } from "./task-run.ts";
 
-export interface TaskStoreOptions {
-  readonly client: KubeClient;
-  readonly clock: Clock;
-  readonly log: Logger;
-  readonly run: RunRef;
-  readonly instanceId: string | undefined;
+export interface TaskStoreOptions extends RunScope {
   readonly settings: KorifiSettings;
   readonly stockRunner: StockRunner;
   /** The run must be ended with this message, never continued. */
@@ -107,11 +97,6 @@ export class TaskStore implements RunStore {
   }
 
   async #patch(target: Target, patch: object): Promise<StoredTask> {
-    try {
-      return storedTaskSchema.parse(await this.#options.client.mergePatch(target, patch));
-    } catch (error) {
-      if (isNotFound(error)) throw new PortError("conflict", messageOf(error), { cause: error });
-      return refuse(error);
-    }
+    return storedTaskSchema.parse(await this.#options.client.mergePatch(target, patch).catch(refuseSave));
   }
 }

@@ -10,10 +10,8 @@ import type { Report } from "../../../model/feedback.ts";
 import { ANNOTATION, LABEL, MAIN_CONTAINER } from "../../../model/keys.ts";
 import { hadPod, type LogPiece, type LogPlace, type LogRequest } from "../../../model/run/logs.ts";
 import { hasEnded, type StoredRun } from "../../../model/run/stored-run.ts";
-import { DEFAULT_BACKOFF } from "../../../util/backoff.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { FairQueue } from "../../../util/fair-queue.ts";
-import { systemClock } from "../../../util/system-clock.ts";
 import { Bell } from "../../../util/waiting.ts";
 import { counted } from "../../../util/words.ts";
 import type { TailObserver } from "../../backend.ts";
@@ -78,13 +76,7 @@ async function findPod(
 ): Promise<Pod | undefined> {
   if (!follow || hasEnded(place.node)) return podSchema.optional().parse(await client.get(target));
   const selectors = { fieldSelector: `metadata.name=${target.name}` };
-  const options = {
-    client,
-    collection: target,
-    selectors,
-    read: (item: unknown) => podSchema.parse(item),
-    onTrouble: () => {},
-  };
+  const options = { client, collection: target, selectors, read: (item: unknown) => podSchema.parse(item) };
   let isExpected = !hadPod(place.node);
   for await (const pods of reflect(options, signal)) {
     const [pod] = pods.values();
@@ -163,16 +155,7 @@ export function tailPods(client: KubeClient, run: RunRef, observer: TailObserver
     readingsByUid.set(pod.metadata.uid, queue.run("", () => read(pod)).then(onEnd, onEnd));
   };
   // The list at the end makes up for a watch that fails, and reports its own failure.
-  const unheard = { onGone: () => {}, onListed: () => {}, onError: () => {} };
-  const informer = new Informer({
-    client,
-    clock: systemClock,
-    backoff: DEFAULT_BACKOFF,
-    collection,
-    selectors,
-    onChanged,
-    ...unheard,
-  });
+  const informer = new Informer({ client, collection, selectors, onChanged });
   void informer.start();
 
   return async () => {

@@ -3,8 +3,6 @@ import { hasStatus } from "../../../kube/api-error.ts";
 import type { KubeClient, Selectors } from "../../../kube/client.ts";
 import { Informer } from "../../../kube/informer.ts";
 import type { Collection } from "../../../kube/resources.ts";
-import { DEFAULT_BACKOFF } from "../../../util/backoff.ts";
-import { systemClock } from "../../../util/system-clock.ts";
 import { Bell, sleep } from "../../../util/waiting.ts";
 import { runHeaderSchema } from "../adapters/cluster-store.ts";
 
@@ -18,7 +16,7 @@ export interface ReflectorOptions<T> {
   /** Hears the last state of an object that has gone, which no snapshot may have shown. */
   readonly onGone?: (object: unknown) => void;
   /** Hears of the first failure of each outage. */
-  readonly onTrouble: (error: unknown) => void;
+  readonly onTrouble?: (error: unknown) => void;
   /** Outlasts an outage at the start too. */
   readonly isPatient?: boolean;
 }
@@ -30,18 +28,15 @@ export async function* reflect<T>(
 ): AsyncGenerator<ReadonlyMap<string, T>> {
   const objects = new Map<string, T>();
   const bell = new Bell();
-  const state: { hasListed: boolean; isInTrouble: boolean; failure?: { error: unknown } } = {
-    hasListed: false,
-    isInTrouble: false,
-  };
+  let hasListed = false;
+  let isInTrouble = false;
+  let failure: { error: unknown } | undefined;
   const announce = (): void => {
-    state.isInTrouble = false;
-    if (state.hasListed) bell.ring();
+    isInTrouble = false;
+    if (hasListed) bell.ring();
   };
   const watch = new Informer({
     ...where,
-    clock: systemClock,
-    backoff: DEFAULT_BACKOFF,
     onChanged(object) {
       objects.set(uidOf(object), read(object));
       announce();
@@ -53,22 +48,22 @@ export async function* reflect<T>(
     },
     onListed(uids) {
       for (const uid of objects.keys()) if (!uids.has(uid)) objects.delete(uid);
-      state.hasListed = true;
+      hasListed = true;
       announce();
     },
     onError(error) {
       // An API server that is starting up refuses everyone for a moment.
-      if ((!state.hasListed && !isPatient) || (!state.isInTrouble && hasStatus(error, 401, 403))) {
-        state.failure = { error };
+      if ((!hasListed && !isPatient) || (!isInTrouble && hasStatus(error, 401, 403))) {
+        failure = { error };
         bell.ring();
-      } else if (!state.isInTrouble) onTrouble(error);
-      state.isInTrouble = true;
+      } else if (!isInTrouble) onTrouble?.(error);
+      isInTrouble = true;
     },
   });
   void watch.start();
   try {
     for (await bell.heard(signal); !signal.aborted; await bell.heard(signal)) {
-      if (state.failure) throw state.failure.error;
+      if (failure) throw failure.error;
       yield objects;
       await sleep(MIN_INTERVAL_MS, signal);
     }

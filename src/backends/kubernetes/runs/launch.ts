@@ -81,12 +81,8 @@ export async function waitForEnd(
     warn(`no controller has taken up ${run.name} yet. Is \`${kind.controller}\` running?`),
   );
   const onTrouble = (error: unknown): void => warn(`lost sight of ${run.name}, still trying: ${messageOf(error)}`);
-  const options = {
-    client,
-    collection: { resource: kind.resource, namespace: run.namespace },
-    onTrouble,
-    isPatient: true,
-  };
+  const collection = { resource: kind.resource, namespace: run.namespace };
+  const options = { client, collection, onTrouble, isPatient: true };
   try {
     for await (const object of watchObject(options, run, new AbortController().signal)) {
       const { isTakenUp, ending } = kind.progressOf(object);
