@@ -14,7 +14,7 @@ import { useAnswer } from "../data/hooks.ts";
 import { useQuery } from "../data/query.ts";
 import { Choice, SearchField } from "../parts/filters.tsx";
 import { Icon } from "../parts/icon.tsx";
-import { Awaiting, Notice, Stale } from "../parts/notice.tsx";
+import { Awaiting, Banner, Notice, Stale } from "../parts/notice.tsx";
 import { StateBadge } from "../parts/state.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { Command, Prose, useTitle } from "../parts/text.tsx";
@@ -114,13 +114,10 @@ function Report({ report }: { report: AuditView }): ReactNode {
         ))}
       </dl>
       {unscanned.length > 0 && (
-        <p className="banner" role="alert">
-          <Icon name="Error" />
-          <span>
-            <strong>The scan is incomplete.</strong>
-            {unscanned.map(({ kind, reason }) => `\n${kind}: ${reason}`)}
-          </span>
-        </p>
+        <Banner>
+          <strong>The scan is incomplete.</strong>
+          {unscanned.map(({ kind, reason }) => `\n${kind}: ${reason}`)}
+        </Banner>
       )}
       {tooYoung.length > 0 && <TooYoung report={report} />}
       {findings.length > 0 ? (

@@ -30,16 +30,22 @@ export function Awaiting({ what, error }: { what: string; error: string | undefi
   );
 }
 
+export function Banner({ className = "", children }: { className?: string; children: ReactNode }): ReactNode {
+  return (
+    <p className={`banner ${className}`} role="alert">
+      <Icon name="Error" />
+      <span>{children}</span>
+    </p>
+  );
+}
+
 /** Above an answer that is no longer kept up to date. */
 export function Stale({ error }: { error: string | undefined }): ReactNode {
   if (error === undefined) return undefined;
   return (
-    <p className="banner stale" role="alert">
-      <Icon name="Error" />
-      <span>
-        <strong>Not up to date.</strong> {error}
-      </span>
-    </p>
+    <Banner className="stale">
+      <strong>Not up to date.</strong> {error}
+    </Banner>
   );
 }
 

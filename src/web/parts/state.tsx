@@ -2,7 +2,7 @@
 import type { ReactNode } from "react";
 import type { State } from "../../views/tree/gathering.ts";
 import type { Counts } from "../data/tree.ts";
-import { Icon } from "./icon.tsx";
+import { Icon, type IconName } from "./icon.tsx";
 
 const ORDER: readonly State[] = [
   "Succeeded",
@@ -28,10 +28,11 @@ export function StateMark({ state }: { state: State }): ReactNode {
   );
 }
 
-export function StateBadge({ state, label = labelOf(state) }: { state: State; label?: string }): ReactNode {
+export function StateBadge(props: { state: State; label?: string; icon?: IconName }): ReactNode {
+  const { state, label = labelOf(state), icon = state } = props;
   return (
     <span className="badge" data-state={state}>
-      <Icon name={state} />
+      <Icon name={icon} />
       {label}
     </span>
   );

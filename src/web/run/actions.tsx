@@ -9,6 +9,7 @@ import type { RunHeader, WaitingStep } from "../../views/details.ts";
 import { printable } from "../../views/printable.ts";
 import { ask, runPath } from "../data/client.ts";
 import { Icon } from "../parts/icon.tsx";
+import { Banner } from "../parts/notice.tsx";
 import { Prose } from "../parts/text.tsx";
 
 const NEWS_MS = 5000;
@@ -136,12 +137,9 @@ function Confirmation({ run, header, place, suspended, action, onDone, onClose }
           </div>
         )}
         {error !== undefined && (
-          <p className="banner" role="alert">
-            <Icon name="Error" />
-            <span>
-              <Prose>{error}</Prose>
-            </span>
-          </p>
+          <Banner>
+            <Prose>{error}</Prose>
+          </Banner>
         )}
         <footer>
           <button type="button" className="button" onClick={() => dialog.current?.close()}>
@@ -167,35 +165,33 @@ function Answers({ step, values, onChange }: AnswersProps): ReactNode {
   return (
     <fieldset>
       <legend>{printable(step.name)}</legend>
-      {step.awaited.map(({ name, fallback, choices }, index) => (
-        <label key={name} className="field">
-          {name}
-          {choices ? (
-            <select
-              required={!choices.includes("")}
-              value={values[index] ?? ""}
-              onChange={(event) => onChange(values.with(index, event.target.value))}
-            >
-              {fallback === undefined && !choices.includes("") && (
-                <option value="" disabled>
-                  Choose…
-                </option>
-              )}
-              {choices.map((choice, place) => (
-                <option key={place} value={choice}>
-                  {printable(choice)}
-                </option>
-              ))}
-            </select>
-          ) : (
-            <input
-              required={fallback === undefined}
-              value={values[index] ?? ""}
-              onChange={(event) => onChange(values.with(index, event.target.value))}
-            />
-          )}
-        </label>
-      ))}
+      {step.awaited.map(({ name, fallback, choices }, index) => {
+        const field = {
+          value: values[index] ?? "",
+          onChange: ({ target }: { target: { value: string } }) => onChange(values.with(index, target.value)),
+        };
+        return (
+          <label key={name} className="field">
+            {name}
+            {choices ? (
+              <select required={!choices.includes("")} {...field}>
+                {fallback === undefined && !choices.includes("") && (
+                  <option value="" disabled>
+                    Choose…
+                  </option>
+                )}
+                {choices.map((choice, place) => (
+                  <option key={place} value={choice}>
+                    {printable(choice)}
+                  </option>
+                ))}
+              </select>
+            ) : (
+              <input required={fallback === undefined} {...field} />
+            )}
+          </label>
+        );
+      })}
     </fieldset>
   );
 }

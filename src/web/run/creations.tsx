@@ -3,35 +3,28 @@ import type { ReactNode } from "react";
 import type { RunName } from "../../model/run/summary.ts";
 import type { Creation } from "../../views/creations.ts";
 import type { RunHeader } from "../../views/details.ts";
+import type { State } from "../../views/tree/gathering.ts";
 import { runPath } from "../data/client.ts";
 import { useAnswer } from "../data/hooks.ts";
 import { useQuery } from "../data/query.ts";
 import { Choice, SearchField } from "../parts/filters.tsx";
-import { Icon, type IconName } from "../parts/icon.tsx";
+import type { IconName } from "../parts/icon.tsx";
 import { Awaiting, Notice, Stale } from "../parts/notice.tsx";
+import { StateBadge } from "../parts/state.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { Prose } from "../parts/text.tsx";
 import { RECHECK_MS } from "./why.tsx";
 
 /** What needs attention comes first. */
-const FATES: Record<Creation["state"], { label: string; icon: IconName; tone: string }> = {
-  blocked: { label: "Blocked", icon: "Error", tone: "Error" },
-  "in use": { label: "In use", icon: "Running", tone: "Running" },
-  retained: { label: "Retained", icon: "box", tone: "Suspended" },
-  gone: { label: "Gone", icon: "check", tone: "Succeeded" },
+const FATES: Record<Creation["state"], { label: string; icon: IconName; state: State }> = {
+  blocked: { label: "Blocked", icon: "Error", state: "Error" },
+  "in use": { label: "In use", icon: "Running", state: "Running" },
+  retained: { label: "Retained", icon: "box", state: "Suspended" },
+  gone: { label: "Gone", icon: "check", state: "Succeeded" },
 };
 
 const COLUMNS: readonly Column<Creation>[] = [
-  {
-    title: "State",
-    width: "6.5rem",
-    cell: ({ state }) => (
-      <span className="badge" data-state={FATES[state].tone}>
-        <Icon name={FATES[state].icon} />
-        {FATES[state].label}
-      </span>
-    ),
-  },
+  { title: "State", width: "6.5rem", cell: ({ state }) => <StateBadge {...FATES[state]} /> },
   { title: "Kind", width: "10.5rem", cell: ({ kind }) => kind },
   { title: "Name", width: "minmax(10rem, 1fr)", cell: ({ name }) => <span className="mono">{name}</span> },
   { title: "Reason", width: "minmax(10rem, 1fr)", cell: ({ reason = "" }) => <Prose>{reason}</Prose> },

@@ -60,13 +60,7 @@ function Missing({ name, isExact }: { name: string; isExact?: boolean }): ReactN
   );
 }
 
-function Run({
-  run,
-  view = "",
-  place,
-  live,
-  error,
-}: RunPageProps & { live: LiveRun; error?: string | undefined }): ReactNode {
+function Run({ run, view = "", place, live, error }: RunPageProps & { live: LiveRun; error?: string }): ReactNode {
   const { header, steps } = live;
   const tree = useMemo(() => treeOf(steps), [steps]);
   const chosenId = useQuery().get("step") ?? undefined;

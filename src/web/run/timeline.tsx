@@ -8,13 +8,14 @@ import { printable } from "../../views/printable.ts";
 import type { Step } from "../../views/tree/gathering.ts";
 import type { Folding } from "../data/folding.ts";
 import { addressWith, choosing, replaceQuery, useQuery } from "../data/query.ts";
-import { type Branch, hasFailed, isLive, isSingle, type Tree } from "../data/tree.ts";
+import { type Branch, hasFailed, isLive, isSingle } from "../data/tree.ts";
 import { Choice, SearchField } from "../parts/filters.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { rowAfter } from "../parts/keys.ts";
 import { Notice } from "../parts/notice.tsx";
 import { StateMark, Tally } from "../parts/state.tsx";
 import { useNow } from "../parts/time.tsx";
+import type { GraphProps } from "./graph/graph.tsx";
 import { StepLine } from "./step-line.tsx";
 
 const ROW_HEIGHT = 32;
@@ -34,23 +35,12 @@ interface Span {
   readonly length: number;
 }
 
-interface TimelineProps {
-  readonly tree: Tree;
-  readonly folding: Folding;
-  readonly chosenId: string | undefined;
+interface TimelineProps extends GraphProps {
   readonly header: RunHeader;
 }
 
-function flatten(
-  branches: readonly Branch[],
-  shownOf: (branch: Branch) => readonly Branch[],
-  rows: Branch[] = [],
-): Branch[] {
-  for (const branch of branches) {
-    rows.push(branch);
-    flatten(shownOf(branch), shownOf, rows);
-  }
-  return rows;
+function flatten(branches: readonly Branch[], folding: Folding): Branch[] {
+  return branches.flatMap((branch) => [branch, ...flatten(folding.shownOf(branch), folding)]);
 }
 
 /** The steps that pass, with the groups that hold them. */
@@ -71,8 +61,7 @@ export function Timeline(props: TimelineProps): ReactNode {
     const found = search(tree.top, isNamed).filter(isSingle);
     const test = STATES.find(({ value }) => value === state)?.test ?? (() => true);
     return {
-      rows:
-        text || state ? search(tree.top, (step) => isNamed(step) && test(step)) : flatten(tree.top, folding.shownOf),
+      rows: text || state ? search(tree.top, (step) => isNamed(step) && test(step)) : flatten(tree.top, folding),
       choices: STATES.map((each) => ({ ...each, count: found.filter(({ step }) => each.test(step)).length })),
     };
   }, [tree, folding, text, state]);
@@ -91,14 +80,8 @@ export function Timeline(props: TimelineProps): ReactNode {
   );
 }
 
-function Rows({
-  tree,
-  rows,
-  folding,
-  chosenId,
-  header,
-  canFold,
-}: TimelineProps & { rows: Branch[]; canFold: boolean }): ReactNode {
+function Rows(props: TimelineProps & { rows: Branch[]; canFold: boolean }): ReactNode {
+  const { tree, rows, folding, chosenId, header, canFold } = props;
   const scroller = useRef<HTMLDivElement>(null);
   const list = useVirtualizer({
     count: rows.length,

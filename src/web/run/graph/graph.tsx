@@ -19,7 +19,7 @@ const DIRECTIONS: Partial<Record<string, readonly [number, number]>> = {
   ArrowDown: [0, 1],
 };
 
-interface GraphProps {
+export interface GraphProps {
   readonly tree: Tree;
   readonly folding: Folding;
   readonly chosenId: string | undefined;

@@ -29,15 +29,8 @@ function textOf(rows: readonly Row[]): string {
   return rows.map(({ text, number }, index) => (rows[index + 1]?.number === number ? text : `${text}\n`)).join("");
 }
 
-export function Logs({
-  run,
-  step,
-  containers,
-}: {
-  run: RunName;
-  step: Step;
-  containers: readonly string[];
-}): ReactNode {
+export function Logs(props: { run: RunName; step: Step; containers: readonly string[] }): ReactNode {
+  const { run, step, containers } = props;
   const container = useQuery().get("container") ?? containers[0];
   const path = runPath(run, "logs", { step: step.id, container });
   const [typed, setTyped] = useState("");
