@@ -33,12 +33,12 @@ export function commandLine(words: readonly string[]): string {
   return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)).join(" ");
 }
 
-export function listSome<T>(
-  items: readonly T[],
-  show: (item: T) => string,
-  separator: string,
-  max = MAX_NAMED,
-): string {
+/** The first few, and then a count of the rest. */
+export function firstFew<T>(items: readonly T[], show: (item: T) => string | string[], max = MAX_NAMED): string[] {
   const rest = items.length > max ? [`and ${items.length - max} more`] : [];
-  return [...items.slice(0, max).map(show), ...rest].join(separator);
+  return [...items.slice(0, max).flatMap((item) => show(item)), ...rest];
+}
+
+export function listSome<T>(items: readonly T[], show: (item: T) => string, separator: string, max?: number): string {
+  return firstFew(items, show, max).join(separator);
 }

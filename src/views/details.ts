@@ -8,14 +8,13 @@ import { readableMessage } from "../model/run/messages.ts";
 import { podNameOf, templateNameOf } from "../model/run/pod-name.ts";
 import {
   executedSpec,
-  isFinal,
   type NodeStatus,
   type NodeValues,
   type StoredArtifact,
   type StoredRun,
 } from "../model/run/stored-run.ts";
 import { whyWithheld, WITHHELD_RESULT } from "../model/run/stored-values.ts";
-import { cleanupOf, parametersOf, type RunName } from "../model/run/summary.ts";
+import { isPaused, parametersOf, type RunName, summarize } from "../model/run/summary.ts";
 import { type AwaitedOutput, awaitedOutputsOf, type Gate, gateOf, isSuspendedNode } from "../model/run/suspension.ts";
 import { evidenceOf, type Verdict, verdictOf } from "../model/run/verdict.ts";
 import { timeOf } from "../model/time.ts";
@@ -81,7 +80,6 @@ const templateSchema = z.object({
   sidecars: namesSchema,
   containerSet: z.object({ containers: namesSchema }).optional(),
 });
-const pauseSchema = z.object({ suspend: z.boolean().nullish() });
 const templatesSchema = z.object({ templates: z.array(z.unknown()) });
 
 function present(values: Readonly<Record<string, string | undefined>>): NamedValue[] {
@@ -130,23 +128,21 @@ function waitingStepOf({ metadata, status }: StoredRun, node: NodeStatus): Waiti
 
 export function headerOf(run: StoredRun): RunHeader {
   const { metadata, status = {} } = run;
-  const spec = executedSpec(run);
-  const { suspend } = pauseSchema.safeParse(spec).data ?? {};
+  const { phase, isSuspended, cleanup } = summarize(run);
   const suspended = Object.values(status.nodes ?? {}).filter(isSuspendedNode);
-  const isSuspended = !isFinal(status.phase) && (suspend === true || suspended.length > 0);
   return {
     namespace: metadata.namespace,
     name: metadata.name,
     uid: metadata.uid,
-    state: isSuspended ? "Suspended" : status.phase || "Pending",
+    state: isSuspended ? "Suspended" : phase,
     message: readableMessage(status.message),
     progress: status.progress,
     startedAt: timeOf(status.startedAt),
     finishedAt: timeOf(status.finishedAt),
     isDeleting: Boolean(metadata.deletionTimestamp),
-    isSettled: cleanupOf(run) === "done",
+    isSettled: cleanup === "done",
     actions: actionsFor(run, isSuspended),
-    isPaused: suspend === true,
+    isPaused: isPaused(run),
     waiting: suspended.slice(0, MAX_WAITING).map((node) => waitingStepOf(run, node)),
     waitingCount: suspended.length,
     parameters: parametersOf(run),

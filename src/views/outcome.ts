@@ -1,8 +1,8 @@
 // A run's outcome in short lines: its values, and why it failed. A DAG has no message of its own, so the cause is looked
 // for in the steps.
-import { isFailure, type StoredRun } from "../model/run/stored-run.ts";
+import { isFailure, type NodeStatus, type StoredRun } from "../model/run/stored-run.ts";
 import { keptTail, LOG_TAIL_ARTIFACT, type StoredParameter, whyWithheld } from "../model/run/stored-values.ts";
-import { counted } from "../util/words.ts";
+import { counted, firstFew } from "../util/words.ts";
 import { causesIn } from "./steps/causes.ts";
 import { stepLabel } from "./steps/label.ts";
 import { Outline } from "./steps/outline.ts";
@@ -24,14 +24,14 @@ export function describeFailures(run: StoredRun, entrypoint: string): string[] {
   const failed = causesIn(new Outline(run))
     // The headline says all there is to say of a run that is one step.
     .filter((node) => node.name !== metadata.name || node.message !== status.message || keptTail(node));
-  const lines = failed.slice(0, MAX_STEPS_SHOWN).flatMap((node) => {
+  const describe = (node: NodeStatus): string[] => {
     const log = keptTail(node)?.trimEnd().split("\n").slice(-MAX_LOG_LINES_SHOWN) ?? [];
     return [
       `${stepLabel(node.name, metadata.name, entrypoint)}: ${shortLine(node.message || node.phase)}`,
       ...log.map((line) => `  | ${shortLine(line.trimEnd())}`),
     ];
-  });
-  return failed.length > MAX_STEPS_SHOWN ? [...lines, `and ${failed.length - MAX_STEPS_SHOWN} more`] : lines;
+  };
+  return firstFew(failed, describe, MAX_STEPS_SHOWN);
 }
 
 export function describeKeptLogs({ status }: StoredRun, journalPath: string): string[] {

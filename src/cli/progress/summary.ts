@@ -9,7 +9,7 @@ import { localCommand } from "../../service/local.ts";
 import type { AttachedRun, RunOutcome } from "../../service/run-service.ts";
 import { messageOf } from "../../util/errors.ts";
 import { groupBy } from "../../util/lists.ts";
-import { counted } from "../../util/words.ts";
+import { counted, firstFew } from "../../util/words.ts";
 import { describeFailures, describeKeptLogs, describeValue } from "../../views/outcome.ts";
 import { printSection } from "../terminal/cells.ts";
 import type { Terminal } from "../terminal/terminal.ts";
@@ -38,10 +38,7 @@ function describeRetained(retained: readonly ReportEntry[], folders: AttachedRun
 }
 
 function describeBlocked(blocked: readonly ReportEntry[]): string[] {
-  const lines = blocked
-    .slice(0, MAX_BLOCKED_SHOWN)
-    .map(({ kind, name, reason }) => `${NOUNS[kind]} ${name}: ${reason}`);
-  return blocked.length > lines.length ? [...lines, `and ${blocked.length - lines.length} more`] : lines;
+  return firstFew(blocked, ({ kind, name, reason }) => `${NOUNS[kind]} ${name}: ${reason}`, MAX_BLOCKED_SHOWN);
 }
 
 function printHeadline(out: Terminal, { run, fate }: RunOutcome): void {

@@ -9,7 +9,7 @@ const ATTEMPT_SUFFIX = /^\((\d+)\)$/;
 /** Made on first use: it takes as long as a short step. */
 let collator: Intl.Collator | undefined;
 
-function compareNames(one: string, other: string): number {
+export function compareNames(one: string, other: string): number {
   collator ??= new Intl.Collator("en", { numeric: true });
   return collator.compare(one, other);
 }

@@ -7,11 +7,9 @@ import { verdictOf } from "../../model/run/verdict.ts";
 import { timeOf } from "../../model/time.ts";
 import { fnv1a } from "../../util/hash.ts";
 import { append } from "../../util/lists.ts";
-import { Outline } from "../steps/outline.ts";
+import { compareNames, Outline } from "../steps/outline.ts";
 import { upcomingIn, type UpcomingStep } from "../steps/upcoming.ts";
 import { type Branch, bundleCrowds, chain, gather, idsOf, type Step } from "./gathering.ts";
-
-const collator = new Intl.Collator("en", { numeric: true });
 
 function noteOf(node: NodeStatus): string | undefined {
   if (isHeldBack(node)) return "waits for a lock";
@@ -125,7 +123,7 @@ class Nester {
       ...upcoming.map((step) => ({ ...step, family: [this.#upcoming(step)] as const })),
     ];
     // In an order that stays as tasks start, so that their cards do not move.
-    tasks.sort((a, b) => collator.compare(a.name, b.name));
+    tasks.sort((a, b) => compareNames(a.name, b.name));
     const ids = new Map(tasks.map(({ name, family }) => [name, family[0].row.id]));
     for (const { after, family } of tasks) {
       family[0].after = [...new Set(after)].flatMap((name) => ids.get(name) ?? []).sort();

@@ -15,14 +15,10 @@ import { explainBlockage, explainLingering } from "./cleanup.ts";
 import { explainNeglect } from "./driver.ts";
 import { explainFailure, retryAdvice, startAnew } from "./failure.ts";
 import { explainLock } from "./locks.ts";
-import { type Answer, around, type Lookup, type Next, quoted, since, stepName } from "./parts.ts";
+import { type Answer, around, follow, type Lookup, type Next, quoted, since, stepName } from "./parts.ts";
 import { explainWaits, explainWork } from "./waits.ts";
 
 const NOTHING: Next = { advice: "There is nothing to do." };
-
-function follow({ run, commands }: Lookup, advice = "Follow the run."): Next {
-  return { advice, command: commands.wakeless(run, "watch") };
-}
 
 function explainCauses(lookup: Lookup, top?: NodeStatus): Answer | undefined {
   const [first, ...rest] = causesIn(lookup.outline, top);

@@ -3,7 +3,7 @@ import { holdingsOf } from "../../model/run/locks.ts";
 import type { NodeStatus, StoredRun } from "../../model/run/stored-run.ts";
 import { counted, listSome } from "../../util/words.ts";
 import { labelOf } from "../steps/label.ts";
-import type { Answer, Lookup } from "./parts.ts";
+import { type Answer, follow, type Lookup } from "./parts.ts";
 
 interface Holder {
   readonly run: StoredRun;
@@ -41,9 +41,7 @@ export function explainLock(lookup: Lookup, opening: string, { lock, limit }: { 
         `${opening} ${what}.`,
         ...(isClosed ? [] : ["No run that you can see holds it, so one that is ahead in the line may be about to."]),
       ],
-      next: isClosed
-        ? { advice: "Raise the limit in that ConfigMap." }
-        : { advice: "Wait for its turn.", command: commands.wakeless(run, "watch") },
+      next: isClosed ? { advice: "Raise the limit in that ConfigMap." } : follow(lookup, "Wait for its turn."),
     };
   }
   const names = listSome(holders, (holder) => describeHolder(run, holder), ", ");

@@ -65,6 +65,10 @@ export function stepCommand(
   return commands.wakeless(run, verb, referenceTo(outline, node), ...rest);
 }
 
+export function follow({ run, commands }: Lookup, advice = "Follow the run."): Next {
+  return { advice, command: commands.wakeless(run, "watch") };
+}
+
 /** Undefined for a local run. */
 export function kubectl({ run, commands }: Lookup, ...words: string[]): string | undefined {
   return commands.kubectl?.(run.metadata.namespace, ...words);

@@ -17,7 +17,7 @@ import { evidenceOf } from "../../model/run/verdict.ts";
 import { counted, formatSpan } from "../../util/words.ts";
 import { selectorFor } from "../steps/find.ts";
 import { explainLock } from "./locks.ts";
-import { type Answer, kubectl, type Lookup, podOf, quoted, since, stepCommand, stepName } from "./parts.ts";
+import { type Answer, follow, kubectl, type Lookup, podOf, quoted, since, stepCommand, stepName } from "./parts.ts";
 
 /** Undefined if the step does not wait for that kind of thing. */
 type Diagnosis = (lookup: Lookup, node: NodeStatus) => Answer | undefined;
@@ -198,7 +198,6 @@ export function explainWaits(lookup: Lookup, nodes: readonly NodeStatus[]): Answ
 
 /** For a step that nothing holds up. */
 export function explainWork(lookup: Lookup, node: NodeStatus): Answer {
-  const { run, commands } = lookup;
   if (isQueued(lookup, node)) {
     return {
       sentences: [`${waitedFor(lookup, node)} its turn: ${quoted(node.message?.split(": ").at(-1) ?? "")}`],
@@ -207,14 +206,14 @@ export function explainWork(lookup: Lookup, node: NodeStatus): Answer {
     };
   }
   const doing = node.phase === "Pending" ? "starting" : node.daemoned ? "serving as a daemon" : "running";
-  const host = node.hostNodeName && commands.kubectl ? ` on node ${node.hostNodeName}` : "";
+  const host = node.hostNodeName && lookup.commands.kubectl ? ` on node ${node.hostNodeName}` : "";
   return {
     sentences: [
       `${stepName(lookup, node)} has been ${doing}${host} for ${since(lookup, node.startedAt)}, and shows no trouble.`,
     ],
     next: hasPod(node)
       ? { advice: "Follow its log.", command: stepCommand(lookup, "logs", node, "--follow") }
-      : { advice: "Follow the run.", command: commands.wakeless(run, "watch") },
+      : follow(lookup),
     node,
     logOf: node.phase === "Running" ? node : undefined,
   };

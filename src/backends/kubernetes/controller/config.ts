@@ -17,12 +17,7 @@ import type { Parallelism } from "../../../reconciler/locks/parallelism-limiter.
 import { type BackoffPolicy, DEFAULT_BACKOFF } from "../../../util/backoff.ts";
 import type { Compression } from "../adapters/run-codec.ts";
 import { type ImageSettings, imageSettingsSchema } from "../images/lookup.ts";
-import {
-  checkPodTemplate,
-  DEFAULT_KORIFI_SETTINGS,
-  type KorifiSettings,
-  podTemplateSchema,
-} from "../korifi/settings.ts";
+import { checkPodTemplate, type KorifiSettings, podTemplateSchema } from "../korifi/settings.ts";
 import { DEFAULT_HELPER_IMAGE } from "../pods/wrap.ts";
 
 const KIB = 1024;
@@ -37,6 +32,7 @@ const RUN_BYTES = { usual: 1536 * KIB, most: 3072 * KIB };
 const DEFAULT_RATE_LIMIT = { qps: 2000, burst: 5000 };
 const DEFAULT_COMPRESSION: Compression = { minNodes: 200, minBytes: 256 * KIB };
 const DEFAULT_KEPT_LOGS = { lines: 20, maxBytesPerRun: 64 * KIB };
+const KNOWN_USER_IDS = { nobody: 65_534, nonroot: 65_532 };
 /** Defaults that mean the same in every workflow, and so can be checked in full without one. */
 const SELF_CONTAINED_FIELDS: readonly unknown[] = ["podGC", "volumeClaimGC", "ttlStrategy", "podDisruptionBudget"];
 
@@ -177,10 +173,10 @@ function korifiSettingsOf(written: NonNullable<ConfigFile["korifi"]>, findings: 
   const { podTemplate = {}, userIds = {} } = written;
   checkPodTemplate(podTemplate, findings, ["korifi", "podTemplate"]);
   return {
-    podTtlMs: written.podTTL ?? DEFAULT_KORIFI_SETTINGS.podTtlMs,
+    podTtlMs: written.podTTL ?? ONE_DAY_MS,
     startGracePeriodMs: written.startGracePeriod,
-    runAsUser: written.runAsUser ?? DEFAULT_KORIFI_SETTINGS.runAsUser,
-    userIds: new Map([...DEFAULT_KORIFI_SETTINGS.userIds, ...Object.entries(userIds)]),
+    runAsUser: written.runAsUser ?? KNOWN_USER_IDS.nobody,
+    userIds: new Map(Object.entries({ ...KNOWN_USER_IDS, ...userIds })),
     podTemplate,
   };
 }

@@ -26,17 +26,6 @@ export interface KorifiSettings {
   readonly podTemplate: PodTemplate;
 }
 
-export const DEFAULT_KORIFI_SETTINGS: KorifiSettings = {
-  podTtlMs: 24 * 3_600_000,
-  startGracePeriodMs: undefined,
-  runAsUser: 65_534,
-  userIds: new Map([
-    ["nobody", 65_534],
-    ["nonroot", 65_532],
-  ]),
-  podTemplate: {},
-};
-
 const PROBE_WORD = "wakeless-probe";
 const PROBE: PodSpec = {
   restartPolicy: "Never",

@@ -2,6 +2,7 @@
 import type { KubeClient } from "../../../../kube/client.ts";
 import { CRDS, type Target } from "../../../../kube/resources.ts";
 import { LABEL } from "../../../../model/keys.ts";
+import { UsageError } from "../../../../model/service-errors.ts";
 import { isOurDefinition } from "../authorship.ts";
 import { findArgo } from "../conflicting-controllers.ts";
 import { ourDefinitions } from "../definitions.ts";
@@ -14,18 +15,15 @@ export interface DoomedDefinition {
   readonly objectCount: number;
 }
 
-/** Lists the definitions that are ours, and describes whoever else still needs them. */
-export async function planDefinitionRemoval(
-  client: KubeClient,
-  { instanceId, served, home }: Assignment,
-  now: number,
-): Promise<{ doomed: DoomedDefinition[]; otherUsers: string[] }> {
+/** Lists the definitions that are ours, and rejects if anyone else still needs them. */
+export async function planDefinitionRemoval(client: KubeClient, assignment: Assignment): Promise<DoomedDefinition[]> {
+  const { instanceId, served, home } = assignment;
   const doomed: DoomedDefinition[] = [];
   const otherUsers = (await findInstalled(client, ANY_INSTALLATION, home))
     .filter((installed) => installed.home !== home || installed.name !== nameOf(instanceId))
     .map((installed) => `the installation ${installed.home}/${installed.name}`);
   // Argo's workflows have no mark that tells them from those of an instance with no ID.
-  const argo = await findArgo(client, undefined, now);
+  const argo = await findArgo(client, undefined, Date.now());
   if (argo) otherUsers.push(`an Argo controller (${argo})`);
   for (const { metadata: definition } of [...ourDefinitions(), taskDefinition()]) {
     const target = { resource: CRDS, name: definition.name };
@@ -42,5 +40,6 @@ export async function planDefinitionRemoval(
     if (foreign) otherUsers.push(`${plural} such as ${[foreign.namespace, foreign.name].filter(Boolean).join("/")}`);
     doomed.push({ target, objectCount: objects.length });
   }
-  return { doomed, otherUsers: doomed.length === 0 ? [] : otherUsers };
+  if (doomed.length === 0 || otherUsers.length === 0) return doomed;
+  throw new UsageError(`others still use the definitions: ${otherUsers.join(", ")}. Leave out --delete-crds.`);
 }

@@ -1,9 +1,8 @@
 // What `uninstall` means to remove, and how it says so.
-import type { KubeClient } from "../../../../kube/client.ts";
 import type { Feedback } from "../../../../model/feedback.ts";
 import { UsageError } from "../../../../model/service-errors.ts";
 import { messageOf } from "../../../../util/errors.ts";
-import { counted } from "../../../../util/words.ts";
+import { counted, firstFew } from "../../../../util/words.ts";
 import type { Cluster, ClusterChoice } from "../../connect.ts";
 import { type ControllerConfig, parseControllerConfig } from "../../controller/config.ts";
 import { ANY_INSTALLATION, type Assignment, describeScope, nameOf, OURS, overlap } from "../identity.ts";
@@ -46,7 +45,7 @@ export async function planRemoval(
   const installed = chooseAmong(affected, options);
   if (!installed) say("caution", describeAbsence(all));
   const assignment = { instanceId, served, home: installed?.home ?? fallback };
-  const definitions = options.deleteCrds ? await planDefinitions(cluster.client, assignment) : [];
+  const definitions = options.deleteCrds ? await planDefinitionRemoval(cluster.client, assignment) : [];
   return { assignment, isInstalled: installed !== undefined, config: configOf(installed, say), definitions };
 }
 
@@ -80,12 +79,6 @@ function refuseUnlessMeant({ home, served, manager }: Installed, options: Uninst
   }
 }
 
-async function planDefinitions(client: KubeClient, assignment: Assignment): Promise<DoomedDefinition[]> {
-  const { doomed, otherUsers } = await planDefinitionRemoval(client, assignment, Date.now());
-  if (otherUsers.length === 0) return doomed;
-  throw new UsageError(`others still use the definitions: ${otherUsers.join(", ")}. Leave out --delete-crds.`);
-}
-
 /** A broken configuration may be why the controller is dead, and must not stop its removal. */
 function configOf(installed: Installed | undefined, say: Feedback["say"]): ControllerConfig {
   try {
@@ -100,10 +93,9 @@ function configOf(installed: Installed | undefined, say: Feedback["say"]): Contr
 export function describeBusy(holdings: readonly Holding[]): string[] {
   const runs = new Set(holdings.filter(({ kind }) => kind !== "Pod").map(({ runUid }) => runUid));
   const shown = holdings.filter(({ kind, runUid, isBusy }) => isBusy && (kind !== "Pod" || !runs.has(runUid)));
-  const lines = shown
-    .slice(0, MAX_NAMED)
-    .map(({ kind, metadata, state }) => `  ${kind} ${metadata.namespace}/${metadata.name}: ${state}`);
-  return shown.length > MAX_NAMED ? [...lines, `  and ${shown.length - MAX_NAMED} more`] : lines;
+  const describe = ({ kind, metadata, state }: Holding): string =>
+    `${kind} ${metadata.namespace}/${metadata.name}: ${state}`;
+  return firstFew(shown, describe, MAX_NAMED).map((line) => `  ${line}`);
 }
 
 /** What cannot be undone by installing again. */
