@@ -3,7 +3,6 @@ import { accept } from "../model/feedback.ts";
 import { documentsIn, errorIn } from "../model/input/documents.ts";
 import type { Overrides } from "../model/input/workflow-input.ts";
 import { isDataMap } from "../model/manifest/data.ts";
-import type { Diagnostic } from "../model/manifest/diagnostic.ts";
 import { readDocuments, type SourceDocument } from "../model/manifest/documents.ts";
 import { parameterValue } from "../model/manifest/schema/parameters.ts";
 import { UsageError } from "../model/service-errors.ts";
@@ -16,11 +15,6 @@ interface Parameters {
   readonly parameterFile?: SourceDocument | undefined;
 }
 
-/** Throws if any diagnostic is an error. Otherwise it prints them, as the warnings that they are. */
-function acceptDiagnostics(diagnostics: readonly Diagnostic[]): void {
-  accept(diagnostics, printRemark);
-}
-
 export async function readFiles(paths: readonly string[]): Promise<SourceDocument[]> {
   const sources = [];
   for (const path of paths) sources.push(await readSource(path));
@@ -31,10 +25,10 @@ async function readParameterFile(path: string): Promise<Parameters> {
   const { name: fileName, bytes } = await readSource(path);
   // A parameter may well be named `kind`.
   const { documents, diagnostics } = readDocuments(bytes, fileName, { keepsLists: true });
-  acceptDiagnostics(diagnostics);
+  accept(diagnostics, printRemark);
   const [document, ...more] = documents;
   if (document === undefined) {
-    acceptDiagnostics([{ severity: "warning", fileName: path, message: "there is no parameter in it" }]);
+    printRemark({ severity: "warning", fileName: path, message: "there is no parameter in it" });
     return { parameters: new Map() };
   }
   if (!isDataMap(document.value) || more.length > 0) {
@@ -42,7 +36,8 @@ async function readParameterFile(path: string): Promise<Parameters> {
   }
   const entries = Object.entries(document.value);
   const message = 'has no value; write "" for an empty one, or "null" for that word';
-  acceptDiagnostics(entries.filter(([, value]) => value === null).map(([name]) => errorIn(document, [name], message)));
+  const blanks = entries.filter(([, value]) => value === null).map(([name]) => errorIn(document, [name], message));
+  accept(blanks, printRemark);
   const textOf = (value: unknown): string => parameterValue.safeParse(value).data ?? JSON.stringify(value);
   return { parameters: new Map(entries.map(([name, value]) => [name, textOf(value)])), parameterFile: document };
 }

@@ -2,8 +2,7 @@
 import type { RuleName } from "../model/audit.ts";
 import type { LabelSelector } from "../model/manifest/schema/kubernetes.ts";
 import type { ControllerOptions, InstallOptions, UninstallOptions } from "../service/admin-service.ts";
-import type { RuntimeChoice } from "../service/local.ts";
-import type { Caller, ClusterCaller } from "../service/run-service.ts";
+import type { Caller, ClusterCaller, StartOptions } from "../service/run-service.ts";
 
 export type OutputFormat = "json" | "yaml";
 
@@ -61,14 +60,7 @@ export interface WorkflowOptions extends ParameterOptions {
   readonly generateName?: string;
 }
 
-export interface RunOptions extends WorkflowOptions {
-  readonly runtime: RuntimeChoice;
-  readonly maxPods?: number;
-  /** The cluster that resource templates may touch. */
-  readonly context?: string;
-  readonly kubeconfig?: string;
-  /** Each is `STEP[:TIMES]`. */
-  readonly disrupt?: readonly string[];
+export interface RunOptions extends WorkflowOptions, StartOptions {
   readonly output?: OutputFormat;
 }
 
@@ -112,7 +104,7 @@ export interface ResumeOptions extends ChangeOptions, ParameterOptions {
 export interface AgainOptions extends ChangeOptions, FollowOptions, ParameterOptions {
   /** Files with a local run's Secrets, and with ConfigMaps to replace. */
   readonly file?: readonly string[];
-  readonly runtime?: RuntimeChoice;
+  readonly runtime?: StartOptions["runtime"];
   readonly maxPods?: number;
 }
 
@@ -121,19 +113,7 @@ export interface RetryOptions extends AgainOptions {
   readonly nodeFieldSelector?: string;
 }
 
-export function meansCluster({
-  kube,
-  kubeconfig,
-  context,
-  namespace,
-  allNamespaces,
-  instanceId,
-}: ReadingOptions): boolean {
-  return [kube, kubeconfig, context, namespace, allNamespaces, instanceId].some((value) => value !== undefined);
-}
-
-export interface AuditFlags extends ClusterOptions {
-  readonly allNamespaces?: boolean;
+export interface AuditFlags extends ReadingOptions {
   readonly selector?: string;
   /** In milliseconds. */
   readonly minAge: number;
@@ -157,13 +137,15 @@ export interface ControllerFlags extends Omit<ControllerOptions, "log" | "interr
   readonly logLevel: "info" | "warn" | "error";
 }
 
-export function clusterCallerOf({
-  kubeconfig,
-  context,
-  namespace,
-  allNamespaces,
-  instanceId,
-}: ReadingOptions): ClusterCaller {
+/** Any one of these means a cluster. */
+const CLUSTER_FLAGS = ["kube", "kubeconfig", "context", "namespace", "allNamespaces", "instanceId"] as const;
+
+export function meansCluster(options: ReadingOptions): boolean {
+  return CLUSTER_FLAGS.some((flag) => options[flag] !== undefined);
+}
+
+export function clusterCallerOf(options: ReadingOptions): ClusterCaller {
+  const { kubeconfig, context, namespace, allNamespaces, instanceId } = options;
   return { backend: "kubernetes", kubeconfig, context, namespace, allNamespaces, instanceId };
 }
 

@@ -4,7 +4,7 @@ import type { StoredRun } from "../model/run/stored-run.ts";
 import { LATEST } from "../util/reference.ts";
 
 export { localCommand } from "../backends/local/home.ts";
-export { RUNTIME_CHOICES, type RuntimeChoice } from "../backends/local/runtimes/runtime.ts";
+export { RUNTIME_CHOICES } from "../backends/local/runtimes/runtime.ts";
 
 /** Newest first. It opens no journal. */
 export async function localRunNames(): Promise<string[]> {

@@ -33,6 +33,7 @@ import type { SubmitRequest } from "./starting.ts";
 import type { Question } from "./why.ts";
 
 export type { AttachedRun, ClusterCaller, Place, RemoteRun, RunOutcome, StartedRun } from "../backends/backend.ts";
+export type { StartOptions };
 
 export type Caller = LocalCaller | ClusterCaller;
 
@@ -223,7 +224,8 @@ export class RunService {
   async resubmit(reference: RunReference, request: RepeatRequest = {}): Promise<StartedRun> {
     const { parameters = new Map<string, string>(), yes } = request;
     const handle = await locateRun(await this.#backend(), reference, { verb: "resubmit", yes }, this.#feedback);
-    return (await import("./starting.ts")).resubmit(handle, parameters, request, this.#feedback.report);
+    const { checkAsNew } = await import("./starting.ts");
+    return handle.resubmit(checkAsNew(await handle.read(), parameters, this.#feedback.report), request);
   }
 
   async close(): Promise<void> {

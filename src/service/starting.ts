@@ -58,7 +58,7 @@ export async function checkSubmission(
   return { input, others: chosen.others, manifest: input.object };
 }
 
-function checkAsNew(run: StoredRun, parameters: RetryEdit["parameters"], report: Report): WorkflowInput {
+export function checkAsNew(run: StoredRun, parameters: RetryEdit["parameters"], report: Report): WorkflowInput {
   return checkSubject(documentOf(resubmission(run), run.metadata.name), { parameters }, report);
 }
 
@@ -87,13 +87,4 @@ export async function retry(
     if (!(cause instanceof ActionRefusal)) throw cause;
     throw new UsageError(`cannot retry ${run.metadata.name}: ${cause.message}`, { cause, reason: "Conflict" });
   }
-}
-
-export async function resubmit(
-  handle: RunHandle,
-  parameters: RetryEdit["parameters"],
-  options: StartOptions,
-  report: Report,
-): Promise<StartedRun> {
-  return handle.resubmit(checkAsNew(await handle.read(), parameters, report), options);
 }

@@ -54,12 +54,10 @@ export type Question = { readonly step?: string | undefined } | { readonly nodeI
 export async function explain(backend: RunReader, run: StoredRun, question: Question): Promise<Explanation> {
   const outline = new Outline(run);
   const all = outline.tree.nodes;
-  if ("nodeId" in question)
-    return explainNode(
-      backend,
-      outline,
-      all.find(({ id }) => id === question.nodeId),
-    );
+  if ("nodeId" in question) {
+    const asked = all.find(({ id }) => id === question.nodeId);
+    return explainNode(backend, outline, asked);
+  }
   // A run that has no node yet holds all of its steps up alike.
   if (question.step === undefined || all.length === 0) return explainNode(backend, outline, undefined);
 

@@ -13,11 +13,8 @@ export async function changeRuns(request: ChangeRequest, names: string[], option
   const renewed = file && (await (await import("../inputs.ts")).readFiles(file));
   const service = new RunService(callerOf(options), FEEDBACK);
   let status: number = EXIT.success;
-  for await (const result of service.change(olderMs === undefined ? names : { olderMs }, request, {
-    renewed,
-    force,
-    yes,
-  })) {
+  const runs = olderMs === undefined ? names : { olderMs };
+  for await (const result of service.change(runs, request, { renewed, force, yes })) {
     if ("message" in result) stdout.line(result.message);
     else {
       stderr.line(`error: ${result.error.message}`, "red");
@@ -26,6 +23,9 @@ export async function changeRuns(request: ChangeRequest, names: string[], option
   }
   return status;
 }
+
+export const terminateRuns = changeRuns.bind(undefined, { change: "terminate" });
+export const suspendRuns = changeRuns.bind(undefined, { change: "suspend" });
 
 export function deleteRuns(names: string[], options: DeleteOptions): Promise<number> {
   const isByAge = options.older !== undefined;

@@ -57,20 +57,9 @@ export async function list(options: ListOptions): Promise<number> {
   } else if (output) {
     printObject(runs, output);
   } else if (runs.length > 0) {
-    const headings = [
-      ...(allNamespaces ? ["NAMESPACE"] : []),
-      "NAME",
-      "STATUS",
-      "AGE",
-      "DURATION",
-      "PROGRESS",
-      "MESSAGE",
-    ];
-    printTable(
-      stdout,
-      headings,
-      runs.map((run) => [...(allNamespaces ? [cell(run.namespace)] : []), ...rowOf(run, now)]),
-    );
+    const headings = ["NAME", "STATUS", "AGE", "DURATION", "PROGRESS", "MESSAGE"];
+    const rows = runs.map((run) => [...(allNamespaces ? [cell(run.namespace)] : []), ...rowOf(run, now)]);
+    printTable(stdout, allNamespaces ? ["NAMESPACE", ...headings] : headings, rows);
   } else {
     const hint = isLocal && all.length === 0 ? " `wakeless run FILE` starts one, and -k lists those of a cluster." : "";
     stderr.line(`No run ${isLocal ? "on" : "in"} ${description}${all.length > 0 ? " matches" : ""}.${hint}`);

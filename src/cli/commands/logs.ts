@@ -140,14 +140,11 @@ class LogPrinter {
   /** One log that cannot be read does not keep the others back. */
   async print(run: StoredRun, node: NodeStatus): Promise<void> {
     const { follow = false, container, tail: tailLines } = this.#options;
+    const request = { nodeId: node.id, container, follow, tailLines };
     const label = labelOf(run, node);
     try {
       if (this.signal.aborted) return;
-      for await (const piece of this.#service.logs(
-        run,
-        { nodeId: node.id, container, follow, tailLines },
-        this.signal,
-      )) {
+      for await (const piece of this.#service.logs(run, request, this.signal)) {
         if ("text" in piece) {
           this.#output.write(node.id, this.#isBare ? "" : label, "stdout", Buffer.from(piece.text));
           await stdout.flush();

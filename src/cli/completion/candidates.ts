@@ -2,9 +2,9 @@
 import type { Command, Option } from "commander";
 import { localRunNames, peekAtLocalRun } from "../../service/local.ts";
 import { LATEST } from "../../util/reference.ts";
+import { meansCluster } from "../options.ts";
 
 const RUN_ARGUMENTS = ["run", "name"];
-const CLUSTER_FLAGS = ["kube", "kubeconfig", "context", "namespace", "instanceId"];
 
 function optionNamed(command: Command, word: string): Option | undefined {
   return command.options.find(({ long, short }) => word === long || word === short);
@@ -47,8 +47,8 @@ async function possibilities(program: Command, words: readonly string[], current
 
   const argument =
     chosen.registeredArguments[operands.length] ?? chosen.registeredArguments.find(({ variadic }) => variadic);
-  const isLocal =
-    !process.env["WAKELESS_CONTEXT"] && !given.some((option) => CLUSTER_FLAGS.includes(option.attributeName()));
+  const flags = Object.fromEntries(given.map((option) => [option.attributeName(), true]));
+  const isLocal = !process.env["WAKELESS_CONTEXT"] && !meansCluster(flags);
   if (RUN_ARGUMENTS.includes(argument?.name() ?? "")) {
     return [LATEST, ...(isLocal ? await localRunNames() : [])];
   }

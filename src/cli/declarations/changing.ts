@@ -1,16 +1,9 @@
 // The commands that change runs.
 import type { Command } from "commander";
-import type {
-  AgainOptions,
-  ChangeOptions,
-  DeleteOptions,
-  ResumeOptions,
-  RetryOptions,
-  StopOptions,
-} from "../options.ts";
 import {
   collect,
   examples,
+  lazily,
   outputFlag,
   type Perform,
   readAge,
@@ -46,14 +39,13 @@ function declareEndings(program: Command, perform: Perform): void {
     .description("stop runs, and let their exit handlers run")
     .option(SELECTOR, "only fail the suspended steps that match, such as displayName=approve", readNonEmpty)
     .option("--message <text>", "why those steps failed", readNonEmpty);
-  withTargets(stop, "<name...>", "@latest", "build-x7k2p -n ci").action((names: string[], options: StopOptions) =>
-    perform(async () => (await changing()).stopRuns(names, options)),
+  withTargets(stop, "<name...>", "@latest", "build-x7k2p -n ci").action(
+    lazily(perform, async () => (await changing()).stopRuns),
   );
 
   const terminate = program.command("terminate").description("stop runs at once, without their exit handlers");
   withTargets(terminate, "<name...>", "@latest", "build-x7k2p -n ci").action(
-    (names: string[], options: ChangeOptions) =>
-      perform(async () => (await changing()).changeRuns({ change: "terminate" }, names, options)),
+    lazily(perform, async () => (await changing()).terminateRuns),
   );
 
   const remove = program
@@ -62,29 +54,23 @@ function declareEndings(program: Command, perform: Perform): void {
     .option("--older <age>", "delete the runs that ended longer ago than this, such as 7d", readAge)
     .option("-f, --file <file>", "the Secrets that a local run's artifactGC needs (repeatable)", collect)
     .option("--force", "delete a local run even if that leaves containers, or what artifactGC should delete");
-  withTargets(remove, "[name...]", "@latest", "--older 7d -n ci").action((names: string[], options: DeleteOptions) =>
-    perform(async () => (await changing()).deleteRuns(names, options)),
+  withTargets(remove, "[name...]", "@latest", "--older 7d -n ci").action(
+    lazily(perform, async () => (await changing()).deleteRuns),
   );
 }
 
 function declareSuspension(program: Command, perform: Perform): void {
   const suspend = program.command("suspend").description("let runs start no more steps until they are resumed");
-  withTargets(suspend, "<name...>", "@latest").action((names: string[], options: ChangeOptions) =>
-    perform(async () => (await changing()).changeRuns({ change: "suspend" }, names, options)),
-  );
+  withTargets(suspend, "<name...>", "@latest").action(lazily(perform, async () => (await changing()).suspendRuns));
 
   const resume = program
     .command("resume")
     .description("resume suspended runs, and their suspended steps")
     .option(SELECTOR, "resume only the steps that match, such as displayName=approve", readNonEmpty);
   withParameterFlags(resume, "an output of the suspended steps");
-  withTargets(
-    resume,
-    "<name...>",
-    "@latest",
-    "release --node-field-selector displayName=approve -p verdict=yes",
-  ).action((names: string[], options: ResumeOptions) =>
-    perform(async () => (await changing()).resumeRuns(names, options)),
+  const approval = "release --node-field-selector displayName=approve -p verdict=yes";
+  withTargets(resume, "<name...>", "@latest", approval).action(
+    lazily(perform, async () => (await changing()).resumeRuns),
   );
 }
 
@@ -108,11 +94,11 @@ function declareRepeats(program: Command, perform: Perform): void {
     .option(SELECTOR, "those steps, such as templateName=build", readNonEmpty);
   const restart = "release --restart-successful --node-field-selector displayName=build";
   withTargets(withRepeatFlags(retry), "<name>", "@latest -p region=eu", restart).action(
-    (name: string, options: RetryOptions) => perform(async () => (await repeating()).retry(name, options)),
+    lazily(perform, async () => (await repeating()).retry),
   );
 
   const resubmit = program.command("resubmit").description("start a new run like an earlier one");
   withTargets(withRepeatFlags(resubmit), "<name>", "@latest", "build-x7k2p -n ci -p branch=main --log").action(
-    (name: string, options: AgainOptions) => perform(async () => (await repeating()).resubmit(name, options)),
+    lazily(perform, async () => (await repeating()).resubmit),
   );
 }

@@ -8,6 +8,14 @@ import { AGE_EXAMPLES, parseAge } from "../../util/age.ts";
 /** Carries out a command whose flags have been read. The work resolves to the exit status. */
 export type Perform = (work: () => Promise<number>) => Promise<void>;
 
+/** An action that loads a command's function, and gives it the arguments and then the flags. */
+export function lazily<Args extends unknown[]>(
+  perform: Perform,
+  load: () => Promise<(...args: Args) => Promise<number>>,
+): (...args: Args) => Promise<void> {
+  return (...args) => perform(async () => (await load())(...args));
+}
+
 type Requirement = NonNullable<LabelSelector["matchExpressions"]>[number];
 
 const TERM =

@@ -1,7 +1,7 @@
 // The commands that set up, run and remove the controller.
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { ControllerFlags, InstallFlags, UninstallFlags } from "../options.ts";
-import { examples, type Perform, readAge, withClusterFlags } from "./flags.ts";
+import type { ControllerFlags } from "../options.ts";
+import { examples, lazily, type Perform, readAge, withClusterFlags } from "./flags.ts";
 
 const SERVED_HELP = "serve only this namespace (default: all)";
 const MIN_LEASE_MS = 2000;
@@ -37,7 +37,7 @@ function declareInstall(program: Command, perform: Perform): void {
         "install --crds-only --context staging",
       ),
     )
-    .action((options: InstallFlags) => perform(async () => (await import("../commands/operate.ts")).install(options)));
+    .action(lazily(perform, async () => (await import("../commands/operate.ts")).install));
 }
 
 function declareUninstall(program: Command, perform: Perform): void {
@@ -53,9 +53,7 @@ function declareUninstall(program: Command, perform: Perform): void {
     .addOption(homeFlag("where it is found"));
   withClusterFlags(command, "the namespace of a controller that serves only one (default: all)")
     .addHelpText("after", examples("uninstall --dry-run", "uninstall -n ci --instance-id blue --yes"))
-    .action((options: UninstallFlags) =>
-      perform(async () => (await import("../commands/operate.ts")).uninstall(options)),
-    );
+    .action(lazily(perform, async () => (await import("../commands/operate.ts")).uninstall));
 }
 
 function declareController(program: Command, perform: Perform): void {
@@ -76,9 +74,7 @@ function declareController(program: Command, perform: Perform): void {
     );
   withClusterFlags(withServingFlags(command).addOption(homeFlag("the context's")), SERVED_HELP)
     .addHelpText("after", examples("controller", "controller -n ci --config controller.yaml --listen 127.0.0.1:9090"))
-    .action((options: ControllerFlags) =>
-      perform(async () => (await import("../commands/operate.ts")).controller(options)),
-    );
+    .action(lazily(perform, async () => (await import("../commands/operate.ts")).controller));
 }
 
 function withServingFlags(command: Command): Command {

@@ -1,9 +1,8 @@
 // The commands that read runs.
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { UiOptions } from "../commands/ui.ts";
-import type { GetOptions, ListOptions, LogsOptions, ShowOptions } from "../options.ts";
 import {
   examples,
+  lazily,
   outputFlag,
   type Perform,
   readAge,
@@ -51,7 +50,7 @@ function declareList(program: Command, perform: Perform): void {
   withClusterFlags(list)
     .addOption(new Option("-A, --all-namespaces", "list the runs of every namespace").conflicts("namespace"))
     .addHelpText("after", examples("list", "list --status failed,error --since 1d", "list -A -l team=data -o json"))
-    .action((options: ListOptions) => perform(async () => (await import("../commands/list.ts")).list(options)));
+    .action(lazily(perform, async () => (await import("../commands/list.ts")).list));
 }
 
 export function declareReading(program: Command, perform: Perform): void {
@@ -62,16 +61,16 @@ export function declareReading(program: Command, perform: Perform): void {
     .description("show a run's steps, its outputs and what is left of it")
     .option("--all", "show every item of a wide loop, and every attempt")
     .addOption(outputFlag("the Workflow"));
-  withRun(get, "@latest", "build-x7k2p -n ci -o yaml").action((name: string, options: GetOptions) =>
-    perform(async () => (await import("../commands/get.ts")).get(name, options)),
+  withRun(get, "@latest", "build-x7k2p -n ci -o yaml").action(
+    lazily(perform, async () => (await import("../commands/get.ts")).get),
   );
 
   const watch = program
     .command("watch")
     .description("follow a run until it ends, and exit with its outcome")
     .addOption(outputFlag("the final Workflow"));
-  withRun(watch, "@latest", "build-x7k2p -n ci").action((name: string, options: ShowOptions) =>
-    perform(async () => (await import("../commands/watch.ts")).watch(name, options)),
+  withRun(watch, "@latest", "build-x7k2p -n ci").action(
+    lazily(perform, async () => (await import("../commands/watch.ts")).watch),
   );
 
   const logs = program
@@ -87,9 +86,7 @@ export function declareReading(program: Command, perform: Perform): void {
     .option("--tail <lines>", "only the last lines of each log", readCount);
   withRun(logs, "@latest --follow", "build-x7k2p test --attempt last -n ci", "@latest 'shard(3)' --tail 20")
     .argument("[step]", STEP_HELP, readNonEmpty)
-    .action((name: string, step: string | undefined, options: LogsOptions) =>
-      perform(async () => (await import("../commands/logs.ts")).logs(name, step, options)),
-    );
+    .action(lazily(perform, async () => (await import("../commands/logs.ts")).logs));
 
   const why = program
     .command("why")
@@ -97,9 +94,7 @@ export function declareReading(program: Command, perform: Perform): void {
     .addOption(outputFlag("the answer"));
   withRun(why, "@latest", "build-x7k2p deploy -n ci")
     .argument("[step]", STEP_HELP, readNonEmpty)
-    .action((name: string, step: string | undefined, options: ShowOptions) =>
-      perform(async () => (await import("../commands/get.ts")).why(name, step, options)),
-    );
+    .action(lazily(perform, async () => (await import("../commands/get.ts")).why));
 }
 
 function readPort(text: string): number {
@@ -116,5 +111,5 @@ export function declareUi(program: Command, perform: Perform): void {
   withClusterFlags(command)
     .addOption(new Option("-A, --all-namespaces", "show every namespace").conflicts("namespace"))
     .addHelpText("after", examples("ui", "ui -n ci", "ui -A --context production --port 8080"))
-    .action((options: UiOptions) => perform(async () => (await import("../commands/ui.ts")).serveUi(options)));
+    .action(lazily(perform, async () => (await import("../commands/ui.ts")).serveUi));
 }

@@ -1,9 +1,9 @@
 // The commands that take manifests.
 import { type Command, Option } from "commander";
-import type { LintOptions, RunOptions, SubmitOptions } from "../options.ts";
 import {
   collect,
   examples,
+  lazily,
   outputFlag,
   type Perform,
   readCount,
@@ -34,9 +34,7 @@ export function declareRun(program: Command, perform: Perform): void {
       "after",
       examples("run build.yaml -p branch=main", "run build.yaml secrets.yaml --runtime sandbox", "run - -o json"),
     )
-    .action((files: string[], options: RunOptions) =>
-      perform(async () => (await import("../commands/start.ts")).run(files, options)),
-    );
+    .action(lazily(perform, async () => (await import("../commands/start.ts")).run));
 }
 
 export function declareLint(program: Command, perform: Perform): void {
@@ -47,9 +45,7 @@ export function declareLint(program: Command, perform: Perform): void {
     .argument("<path...>", "files, or folders to search for .yaml, .yml and .json files; - is standard input")
     .addOption(outputFlag("the findings"))
     .addHelpText("after", examples("lint build.yaml", "lint workflows/ -o json"))
-    .action((paths: string[], options: LintOptions) =>
-      perform(async () => (await import("../commands/lint.ts")).lint(paths, options)),
-    );
+    .action(lazily(perform, async () => (await import("../commands/lint.ts")).lint));
 }
 
 export function declareSubmit(program: Command, perform: Perform): void {
@@ -72,7 +68,5 @@ export function declareSubmit(program: Command, perform: Perform): void {
       "after",
       examples("submit build.yaml -n ci --watch", "submit --from workflowtemplate/build -p branch=main"),
     )
-    .action((files: string[], options: SubmitOptions) =>
-      perform(async () => (await import("../commands/start.ts")).submit(files, options)),
-    );
+    .action(lazily(perform, async () => (await import("../commands/start.ts")).submit));
 }

@@ -1,8 +1,7 @@
 // Stays with a local run from its start to its summary, for each command that drives one.
-import type { Pod } from "../../model/children/child.ts";
 import { ANNOTATION } from "../../model/keys.ts";
 import { isGroup } from "../../model/run/node-tree.ts";
-import { hasEnded, type StoredRun } from "../../model/run/stored-run.ts";
+import { hasEnded, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import { localCommand } from "../../service/local.ts";
 import type { AttachedRun, RunOutcome } from "../../service/run-service.ts";
 import { messageOf } from "../../util/errors.ts";
@@ -16,7 +15,7 @@ import { printRemark } from "../terminal/feedback.ts";
 import { printObject } from "../terminal/print-object.ts";
 import { stderr, stdout, type Terminal } from "../terminal/terminal.ts";
 import { canAnimate, LiveTree } from "../tree/live-tree.ts";
-import { Narration } from "./narration.ts";
+import { Narration, type Narrator } from "./narration.ts";
 import { StepOutput } from "./step-output.ts";
 import { printSummary } from "./summary.ts";
 
@@ -51,77 +50,56 @@ function reportDisruptions({ undisrupted }: RunOutcome): boolean {
   return undisrupted.every(({ done }) => done > 0);
 }
 
-/** Shows what the steps print, and a live tree or else plain lines. */
-class RunProgress {
-  readonly #labelOf: (nodeName: string) => string;
-  readonly #output: StepOutput;
-  readonly #tree: LiveTree | undefined;
-  #narration: Narration | undefined;
+function endedIn(run: StoredRun): NodeStatus[] {
+  return Object.values(run.status?.nodes ?? {}).filter(hasEnded);
+}
 
-  /** `out` takes the steps' standard output. All else goes to standard error. */
-  constructor(runName: string, entrypoint: string, out: Terminal) {
-    this.#labelOf = (nodeName) => stepLabel(nodeName, runName, entrypoint);
-    this.#output = new StepOutput(out, stderr);
-    this.#tree = canAnimate(stderr, out) ? new LiveTree(stderr) : undefined;
-  }
+/** Shows what the steps print, and a live tree or else plain lines. `out` takes the steps' standard output. */
+async function driveInView(run: AttachedRun, out: Terminal): Promise<RunOutcome> {
+  const { shownAs, stored, workflow, runtime, notices } = run;
+  const { name } = stored.metadata;
+  const labelOf = (nodeName: string): string => stepLabel(nodeName, name, workflow.spec.entrypoint ?? name);
+  const output = new StepOutput(out, stderr);
+  const tree = canAnimate(stderr, out) ? new LiveTree(stderr) : undefined;
+  const narrator: Narrator = {
+    terminal: stderr,
+    command: (verb, ...rest) => localCommand(verb, shownAs, ...rest),
+    isBesideTree: tree !== undefined,
+    labelOf,
+    onEnd: (nodeName) => output.end(nodeName),
+  };
+  // What has ended did so before a retry, and is no news.
+  const ended = endedIn(stored);
+  const narration = new Narration(narrator, ended);
+  const kept = ended.filter((node) => node.phase === "Succeeded" && !isGroup(node) && node.type !== "Container");
+  if (kept.length > 0) stderr.line(`Keeping ${counted(kept.length, "step")} that succeeded`, "dim");
+  stderr.line(`Running ${shownAs} in the ${runtime.name} runtime (${runtime.description})`, "bold");
+  for (const message of notices) printRemark({ severity: "notice", message });
 
-  /** `shownAs` names the run in commands. What has ended in `run` did so before a retry, and is no news. */
-  introduce(shownAs: string, run: StoredRun): void {
-    const ended = Object.values(run.status?.nodes ?? {}).filter(hasEnded);
-    this.#narration = new Narration(
-      {
-        terminal: stderr,
-        command: (verb, ...rest) => localCommand(verb, shownAs, ...rest),
-        isBesideTree: this.#tree !== undefined,
-        labelOf: this.#labelOf,
-        onEnd: (nodeName) => this.#output.end(nodeName),
-      },
-      ended,
-    );
-    const kept = ended.filter((node) => node.phase === "Succeeded" && !isGroup(node) && node.type !== "Container");
-    if (kept.length > 0) stderr.line(`Keeping ${counted(kept.length, "step")} that succeeded`, "dim");
-  }
-
-  showOutput(pod: Pod, stream: "stdout" | "stderr", chunk: Buffer): void {
-    const nodeName = pod.metadata.annotations?.[ANNOTATION.nodeName];
-    const label = nodeName === undefined ? "cleanup" : this.#labelOf(nodeName);
-    this.#output.write(nodeName ?? pod.metadata.name, label, stream, chunk);
-  }
-
-  showChanges(run: StoredRun, changedNodeIds: Iterable<string>): void {
-    this.#narration?.showChanges(run, changedNodeIds);
-    this.#tree?.show(run);
-  }
-
-  /** A save that is overtaken by another process's change is not announced, so some ends may be news. */
-  end(run: StoredRun): void {
-    const ended = Object.values(run.status?.nodes ?? {}).filter(hasEnded);
-    this.#narration?.showChanges(
-      run,
-      ended.map(({ id }) => id),
-    );
-    this.#output.endAll();
-    this.#tree?.end(run);
-  }
+  const outcome = await run.drive({
+    onOutput({ metadata }, stream, chunk) {
+      const nodeName = metadata.annotations?.[ANNOTATION.nodeName];
+      output.write(nodeName ?? metadata.name, nodeName === undefined ? "cleanup" : labelOf(nodeName), stream, chunk);
+    },
+    onProgress(saved, changedNodeIds) {
+      narration.showChanges(saved, changedNodeIds);
+      tree?.show(saved);
+    },
+    onRequest: (change) => stderr.line(CHANGE_WORDS[change].news, "yellow"),
+  });
+  // A save that is overtaken by another process's change is not announced, so some ends may be news.
+  const endedIds = endedIn(outcome.run).map(({ id }) => id);
+  narration.showChanges(outcome.run, endedIds);
+  output.endAll();
+  tree?.end(outcome.run);
+  return outcome;
 }
 
 export async function runInForeground(run: AttachedRun, format: OutputFormat | undefined): Promise<number> {
-  const { shownAs, stored, workflow, runtime, notices } = run;
-  const { name } = stored.metadata;
   const out = format ? stderr : stdout;
-  const progress = new RunProgress(name, workflow.spec.entrypoint ?? name, out);
   const interruptions = onInterruptions((count) => interrupt(run, count));
-  progress.introduce(shownAs, stored);
-
-  stderr.line(`Running ${shownAs} in the ${runtime.name} runtime (${runtime.description})`, "bold");
-  for (const message of notices) printRemark({ severity: "notice", message });
-  const outcome = await run.drive({
-    onOutput: (pod, stream, chunk) => progress.showOutput(pod, stream, chunk),
-    onProgress: (saved, changedNodeIds) => progress.showChanges(saved, changedNodeIds),
-    onRequest: (change) => stderr.line(CHANGE_WORDS[change].news, "yellow"),
-  });
+  const outcome = await driveInView(run, out);
   interruptions.end();
-  progress.end(outcome.run);
 
   printSummary(out, outcome, run);
   if (format) printObject(outcome.run, format);

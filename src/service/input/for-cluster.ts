@@ -11,7 +11,7 @@ import { LABEL } from "../../model/keys.ts";
 import type { DataMap } from "../../model/manifest/data.ts";
 import type { Diagnostic } from "../../model/manifest/diagnostic.ts";
 import type { SourceDocument } from "../../model/manifest/documents.ts";
-import { isError, type Path, type Problem } from "../../model/manifest/problem.ts";
+import { isError } from "../../model/manifest/problem.ts";
 import { readTemplateSource } from "../../model/manifest/reuse.ts";
 import { InvalidInputError } from "../../model/service-errors.ts";
 import { checkSubject } from "./workflow.ts";
@@ -55,10 +55,6 @@ function ownedBy(cron: SourceDocument, input: WorkflowInput): WorkflowInput {
   };
 }
 
-function errorAt(path: Path, message: string): Problem {
-  return { severity: "error", path, message };
-}
-
 /** What the command would otherwise have to ignore or overrule, and templates that it could not create. */
 function mismatchesIn(
   { workflow, document }: WorkflowInput,
@@ -67,24 +63,23 @@ function mismatchesIn(
 ): Diagnostic[] {
   const { namespace, labels } = workflow.metadata;
   const instanceId = labels?.[LABEL.instanceId];
-  const problems: Problem[] = [];
+  const faults: Diagnostic[] = [];
   if (namespace && options.namespace !== undefined && namespace !== options.namespace) {
-    problems.push(errorAt(["metadata", "namespace"], `this is not "${options.namespace}", which --namespace names`));
+    const message = `this is not "${options.namespace}", which --namespace names`;
+    faults.push(errorIn(document, ["metadata", "namespace"], message));
   }
   if (instanceId !== undefined && options.instanceId !== undefined && instanceId !== options.instanceId) {
     const message = `this is not "${options.instanceId}", which --instance-id names`;
-    problems.push(errorAt(["metadata", "labels", LABEL.instanceId], message));
+    faults.push(errorIn(document, ["metadata", "labels", LABEL.instanceId], message));
   }
-  const extras = others
-    .filter((other) => !isTemplate(other))
-    .map((other) => {
-      const message = `submit creates only the run and its templates. Create this ${kindOf(other) ?? "object"} with kubectl`;
-      return other.locate(errorAt(["kind"], message));
-    });
-  const faults = others
-    .filter(isTemplate)
-    .flatMap(({ value, locate }) => readTemplateSource(value).problems.filter(isError).map(locate));
-  return [...problems.map((problem) => document.locate(problem)), ...extras, ...faults];
+  for (const other of others.filter((each) => !isTemplate(each))) {
+    const message = `submit creates only the run and its templates. Create this ${kindOf(other) ?? "object"} with kubectl`;
+    faults.push(errorIn(other, ["kind"], message));
+  }
+  for (const { value, locate } of others.filter(isTemplate)) {
+    faults.push(...readTemplateSource(value).problems.filter(isError).map(locate));
+  }
+  return faults;
 }
 
 function placed(
