@@ -165,7 +165,7 @@ export class Engine {
     const proceed = (spec: WorkflowSpec | Outcome): void => {
       if ("phase" in spec) return end(spec);
       this.#isReplaying = true;
-      executeRun({ state, garbageCollector: this.#garbageCollector, spec, env }, end);
+      executeRun(state, this.#garbageCollector, spec, env, end);
     };
 
     if (abandonment !== undefined) return end({ phase: "Error", message: abandonment });

@@ -1,3 +1,5 @@
+import { catching } from "../util/errors.ts";
+
 /** A fault in a user's tag or expression. Any other error out of this folder is a bug. */
 export class ExpressionError extends Error {
   override readonly name: string = "ExpressionError";
@@ -24,10 +26,5 @@ export class LimitError extends ExpressionError {}
 
 /** Runs `action`, and gives the user's fault instead of throwing it. */
 export function attempt<T>(action: () => T): T | ExpressionError {
-  try {
-    return action();
-  } catch (error) {
-    if (error instanceof ExpressionError) return error;
-    throw error;
-  }
+  return catching(ExpressionError, action);
 }

@@ -1,4 +1,5 @@
 // Writes data into the source of a condition or an expression, so that it is read as values and never as operators.
+import { anyList, parseJsonAs } from "../util/json.ts";
 import { excerpt, ExpressionError } from "./errors.ts";
 import { type Budget, checkSourceLength } from "./limits.ts";
 import { isWord, partsOf, STRINGS, type Text } from "./text.ts";
@@ -66,17 +67,8 @@ export function sourceIn(language: Language, text: Text, budget: Budget): string
 
 function operand(language: Language, data: string, isInList: boolean): string {
   if (isWord(data.trim())) return data;
-  const count = countMembers(language.asJson(data));
+  const count = parseJsonAs(anyList, `[${language.asJson(data)}]`)?.length ?? 0;
   if (count === 1 || (count > 1 && isInList)) return data;
   if (!isInList || !data.includes(",")) return `"${language.escape(data, '"')}"`;
   throw new ExpressionError(`${excerpt(data)} is no list of literals; quote its members, or the tag that gives it`);
-}
-
-function countMembers(json: string): number {
-  try {
-    const members: unknown = JSON.parse(`[${json}]`);
-    return Array.isArray(members) ? members.length : 0;
-  } catch {
-    return 0;
-  }
 }

@@ -1,7 +1,7 @@
 // How the engine calls a task plugin, and what it hears back.
 import * as z from "zod";
 import { HELPER_PREFIX } from "./keys.ts";
-import { mapOf } from "./manifest/schema/map.ts";
+import { text, textMap } from "./manifest/schema/fields.ts";
 import { parseEmbeddedYaml } from "./manifest/yaml/read.ts";
 import type { NodeStatus, StoredRun } from "./run/stored-run.ts";
 
@@ -33,15 +33,13 @@ export type PluginAnswer =
       readonly retryable?: boolean | undefined;
     };
 
-const text = z.string().optional();
-
 export const pluginAnswerSchema: z.ZodType<PluginAnswer> = z.union([
   z.object({ phase: z.literal("Running"), message: text, recheckAfterMs: z.number().nonnegative().optional() }),
   z.object({
     phase: z.enum(["Succeeded", "Failed"]),
     message: text,
     result: text,
-    parameters: mapOf(z.string()).optional(),
+    parameters: textMap,
     fault: z.enum(["User", "System"]).optional(),
     retryable: z.boolean().optional(),
   }),

@@ -28,3 +28,13 @@ export function orUndefined<T>(look: () => T): T | undefined {
     return undefined;
   }
 }
+
+/** Runs `work`, and gives an error of this class instead of throwing it. */
+export function catching<T, Caught>(errorClass: new (...args: never[]) => Caught, work: () => T): T | Caught {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof errorClass) return error;
+    throw error;
+  }
+}

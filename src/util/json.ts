@@ -1,4 +1,6 @@
-import type * as z from "zod";
+import * as z from "zod";
+
+export const anyList = z.array(z.unknown());
 
 /** Undefined unless the text is JSON of this shape. It gives no reason, since that could quote a secret. */
 export function parseJsonAs<T>(schema: z.ZodType<T>, text: string | undefined): T | undefined {

@@ -130,16 +130,16 @@ export class GarbageCollector {
   #applyState(key: ChildKey, child: Child | undefined, { state, wakeAt }: CleanupPlan): void {
     const { retained, blocked } =
       typeof state === "object" ? { retained: undefined, blocked: undefined, ...state } : {};
-    const entry = (reason: string | undefined): ReportEntry | undefined =>
-      child && reason !== undefined
-        ? { kind: child.kind, name: child.metadata.name, reason: shorten(reason) }
-        : undefined;
+    const note = (entries: Map<ChildKey, ReportEntry>, reason: string | undefined): void => {
+      if (!child || reason === undefined) entries.delete(key);
+      else entries.set(key, { kind: child.kind, name: child.metadata.name, reason: shorten(reason) });
+    };
     if (blocked !== undefined && !this.#blocked.has(key)) {
       const message = shorten(`${key}: ${blocked}`);
       this.#state.record.emitEvent({ type: "Warning", reason: "CleanupBlocked", message });
     }
-    setOrDelete(this.#retained, key, entry(retained));
-    setOrDelete(this.#blocked, key, entry(blocked));
+    note(this.#retained, retained);
+    note(this.#blocked, blocked);
 
     this.#reviews.get(key)?.wakeAt(wakeAt);
     if (!child || retained !== undefined) this.#reviews.delete(key);
@@ -149,9 +149,4 @@ export class GarbageCollector {
       for (const sharedKey of this.#sharedKeys) this.review(sharedKey);
     }
   }
-}
-
-function setOrDelete<K, V>(map: Map<K, V>, key: K, value: V | undefined): void {
-  if (value === undefined) map.delete(key);
-  else map.set(key, value);
 }

@@ -1,6 +1,7 @@
 // Steps that a retry cannot keep, because what they made is gone.
 import * as z from "zod";
 import { hasTag } from "../../model/manifest/rules/tags.ts";
+import { lenient } from "../../model/manifest/schema/fields.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
 import { workflowSpecSchema } from "../../model/manifest/schema/workflow.ts";
 import { claimRetention, retentionOf } from "../../model/run/retention.ts";
@@ -22,13 +23,7 @@ export interface Loss {
 }
 
 const { volumes, volumeClaimTemplates, podSpecPatch } = workflowSpecSchema.shape;
-const storageSchema = z
-  .object({
-    volumes: volumes.catch(undefined),
-    volumeClaimTemplates: volumeClaimTemplates.catch(undefined),
-    podSpecPatch: podSpecPatch.catch(undefined),
-  })
-  .catch({});
+const storageSchema = lenient({ volumes, volumeClaimTemplates, podSpecPatch });
 
 /** Each step that a pod did, here or in the run that was resubmitted, for which `reasonFor` has a reason. */
 function lossesIn({ status }: StoredRun, reasonFor: (node: NodeStatus) => string | undefined): Loss[] {

@@ -1,6 +1,7 @@
 // Which nodes a retry takes back. What has succeeded stays, and so does a failure that later work was built on.
 import { exitHandlerName, isGroup, isUnfinished, NodeTree } from "../../model/run/node-tree.ts";
 import { isTask, type NodeStatus, type RunStatus, stepNameOf, type StoredRun } from "../../model/run/stored-run.ts";
+import { groupBy } from "../../util/lists.ts";
 import { listSome } from "../../util/words.ts";
 import { withDiscarded } from "../cleanup/artifacts/stored.ts";
 import type { Loss } from "./losses.ts";
@@ -136,9 +137,8 @@ export function planRetry({ metadata, status }: StoredRun, request: RetryPlanReq
 
 /** One sentence for each reason. */
 export function describeLosses(losses: readonly Loss[]): string[] {
-  return Array.from(new Set(losses.map(({ why }) => why)), (reason) => {
-    const nodes = losses.filter(({ why }) => why === reason).map(({ node }) => node);
-    const steps = listSome(nodes, ({ displayName, name }) => displayName ?? name, ", ");
+  return [...groupBy(losses, ({ why }) => why)].map(([reason, alike]) => {
+    const steps = listSome(alike, ({ node }) => node.displayName ?? node.name, ", ");
     return `${steps} and the steps that follow run again, because ${reason}`;
   });
 }

@@ -7,7 +7,7 @@ import { timeOf } from "../../model/time.ts";
 import type { RunContext } from "../context/frame.ts";
 import type { Place } from "../state/node-table.ts";
 import { JobAttempts } from "./attempts.ts";
-import { Indexes, Pool, type Starter } from "./starters.ts";
+import { Indexes, poolOf, type Starter } from "./starters.ts";
 import { COMPLETE_MESSAGE } from "./tally.ts";
 
 /** Holds the reason while the other pods stop, as on a Job, so that nothing that happens meanwhile replaces it. */
@@ -37,7 +37,7 @@ export function runJob(run: RunContext, job: DefaultedJobSpec, place: Place, don
     work.cancel({ message: `stopped, because the Job failed with ${reasonOfJobFailure(failure)}` });
   };
   const proceed = (): void => {
-    const wait = starter.hasWork ? attempts.wait : undefined;
+    const wait = starter.hasWork() ? attempts.wait : undefined;
     nodes.update(root, { message: wait?.message });
     review.wakeAt(Math.min(wait?.until ?? Infinity, deadlineAt));
     if (!wait) starter.startDue();
@@ -56,7 +56,7 @@ export function runJob(run: RunContext, job: DefaultedJobSpec, place: Place, don
   }, "admission");
 
   const attempts = new JobAttempts(run, job, root, review.wake);
-  const starter: Starter = job.completionMode === "Indexed" ? new Indexes(attempts) : new Pool(attempts);
+  const starter: Starter = job.completionMode === "Indexed" ? new Indexes(attempts) : poolOf(attempts);
   const stopListening = work.listen(review.wake);
   if (failure !== undefined) fail(failure);
   starter.replay();

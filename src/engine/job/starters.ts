@@ -9,40 +9,26 @@ import { type IndexHistory, resultOfAttempt } from "./tally.ts";
 /** Decides which pods a Job starts. */
 export interface Starter {
   /** Whether it has a pod to start. */
-  readonly hasWork: boolean;
+  hasWork(): boolean;
   /** Takes up the attempts that are stored. */
   replay(): void;
   startDue(): void;
 }
 
 /** A Job without indexes. Its pods are alike, and are numbered as they start. */
-export class Pool implements Starter {
-  readonly #attempts: JobAttempts;
-  #startedCount = 0;
-
-  constructor(attempts: JobAttempts) {
-    this.#attempts = attempts;
-  }
-
-  get hasWork(): boolean {
-    return this.#attempts.tally.vacancies > 0;
-  }
-
-  replay(): void {
-    while (this.#attempts.run.nodes.named(this.#nextPlace().name)) this.#startNext();
-  }
-
-  startDue(): void {
-    while (this.hasWork) this.#startNext();
-  }
-
-  #nextPlace(): Place {
-    return this.#attempts.placeOf(`pod(${this.#startedCount})`, this.#attempts.root);
-  }
-
-  #startNext(): void {
-    this.#attempts.start(this.#nextPlace(), this.#startedCount++);
-  }
+export function poolOf(attempts: JobAttempts): Starter {
+  let startedCount = 0;
+  const nextPlace = (): Place => attempts.placeOf(`pod(${startedCount})`, attempts.root);
+  const hasWork = (): boolean => attempts.tally.vacancies > 0;
+  return {
+    hasWork,
+    replay() {
+      while (attempts.run.nodes.named(nextPlace().name)) attempts.start(nextPlace(), startedCount++);
+    },
+    startDue() {
+      while (hasWork()) attempts.start(nextPlace(), startedCount++);
+    },
+  };
 }
 
 interface OpenIndex {
@@ -65,7 +51,7 @@ export class Indexes implements Starter {
     this.#attempts = attempts;
   }
 
-  get hasWork(): boolean {
+  hasWork(): boolean {
     return this.#due.length > 0 || this.#mayOpenNext;
   }
 

@@ -31,15 +31,11 @@ import { createPrerequisites } from "./prerequisites.ts";
 
 const SUSPENDED_MESSAGE = "Suspended: no pod starts until spec.suspend is cleared";
 
-export interface ExecuteOptions {
-  readonly state: RunState;
-  readonly garbageCollector: GarbageCollector;
-  readonly spec: WorkflowSpec;
-  readonly env: Environment;
-}
-
 export function executeRun(
-  { state, garbageCollector, spec, env }: ExecuteOptions,
+  state: RunState,
+  garbageCollector: GarbageCollector,
+  spec: WorkflowSpec,
+  env: Environment,
   done: (outcome: Outcome) => void,
 ): void {
   const { workQueue, nodes, record } = state;

@@ -8,7 +8,7 @@ import { LABEL, OUR_PREFIX } from "../../model/keys.ts";
 import { shorten } from "../../model/limits.ts";
 import { annotateAdditions } from "../../model/manifest/annotate-additions.ts";
 import { checkWorkflow } from "../../model/manifest/check.ts";
-import { isDataMap } from "../../model/manifest/data.ts";
+import { isDataMap, mapAt, memberAt } from "../../model/manifest/data.ts";
 import { mergeDefaults } from "../../model/manifest/merge.ts";
 import { describeProblem, isError, type Problem } from "../../model/manifest/problem.ts";
 import { checkReferences } from "../../model/manifest/reuse.ts";
@@ -27,6 +27,9 @@ import type { Find } from "../state/object-reader.ts";
 import type { RunRecord } from "../state/record.ts";
 import type { RunState } from "../state/run-state.ts";
 
+/** The spec, or how the run ends if it is invalid. */
+type Prepared = WorkflowSpec | Outcome;
+
 /** Needs nothing from outside, so that retention applies to a run however early it ends. */
 export function applyDefaults({ record, settings: { workflowDefaults } }: RunState): void {
   const { metadata, spec } = record.run;
@@ -41,10 +44,10 @@ export function applyDefaults({ record, settings: { workflowDefaults } }: RunSta
 }
 
 /** The function that it returns is safe to repeat, and may throw a `TemplateError`. */
-export function preparationOf(state: RunState, env: Environment): (find: Find) => WorkflowSpec | Outcome {
+export function preparationOf(state: RunState, env: Environment): (find: Find) => Prepared {
   // It is repeated for each object that it reads, and a large spec takes long to check.
-  let last: { frozen: unknown; checked: WorkflowSpec | Outcome } | undefined;
-  const check = (): WorkflowSpec | Outcome => {
+  let last: { frozen: unknown; checked: Prepared } | undefined;
+  const check = (): Prepared => {
     const frozen = state.record.status.storedWorkflowTemplateSpec;
     if (!last || last.frozen !== frozen) last = { frozen, checked: validSpec(state, "run") };
     return last.checked;
@@ -52,12 +55,7 @@ export function preparationOf(state: RunState, env: Environment): (find: Find) =
   return (find) => prepareRun(state, env, find, check);
 }
 
-function prepareRun(
-  state: RunState,
-  env: Environment,
-  find: Find,
-  check: () => WorkflowSpec | Outcome,
-): WorkflowSpec | Outcome {
+function prepareRun(state: RunState, env: Environment, find: Find, check: () => Prepared): Prepared {
   const { record, settings } = state;
   const { metadata } = record.run;
   const findSource = sourcesIn(metadata.namespace, find);
@@ -84,8 +82,7 @@ function prepareRun(
 }
 
 function baseOf({ run: { spec } }: RunRecord): SourceRef | undefined {
-  const ref = isDataMap(spec) ? spec["workflowTemplateRef"] : undefined;
-  return sourceOf(workflowSpecSchema.shape.workflowTemplateRef.safeParse(ref).data);
+  return sourceOf(workflowSpecSchema.shape.workflowTemplateRef.safeParse(memberAt(spec, "workflowTemplateRef")).data);
 }
 
 function importBase({ record, settings }: RunState, base: SourceRef, find: Find): void {
@@ -95,8 +92,7 @@ function importBase({ record, settings }: RunState, base: SourceRef, find: Find)
   if (!template || template instanceof TemplateError) {
     // Nothing is frozen, since a retry may find the template. The run must expire all the same.
     const written = catchTemplateError(() => find(objectRefOf(base, namespace)));
-    const ttlStrategy =
-      retentionOf(isDataMap(written) && written["spec"]).ttlStrategy ?? retentionOf(defaults).ttlStrategy;
+    const ttlStrategy = retentionOf(memberAt(written, "spec")).ttlStrategy ?? retentionOf(defaults).ttlStrategy;
     if (ttlStrategy) record.replaceSpec(mergeDefaults({ ttlStrategy }, record.run.spec));
     throw template ?? new TemplateError(`workflowTemplateRef: there is no ${describeSource(base)}`);
   }
@@ -123,7 +119,7 @@ function restoreParameters({ record, settings }: RunState, base: SourceRef, find
 }
 
 function parametersOf(spec: unknown): Parameter[] {
-  return workflowSpecSchema.shape.arguments.safeParse(isDataMap(spec) && spec["arguments"]).data?.parameters ?? [];
+  return workflowSpecSchema.shape.arguments.safeParse(memberAt(spec, "arguments")).data?.parameters ?? [];
 }
 
 /** An addition that the run has as an annotation comes before the same one from elsewhere. */
@@ -159,17 +155,15 @@ function withConfiguredArguments(record: RunRecord, spec: WorkflowSpec, env: Env
     return { ...plain, value: read(parameter, resolver.expand) };
   });
   const args = { ...spec.arguments, parameters };
-  const executed = executedSpec(record.run);
-  record.update({ storedWorkflowTemplateSpec: { ...(isDataMap(executed) && executed), arguments: args } });
+  record.update({ storedWorkflowTemplateSpec: { ...mapAt(executedSpec(record.run)), arguments: args } });
   return { ...spec, arguments: args };
 }
 
-/** The spec, or how the run ends if it is invalid. */
 export function validSpec(
   state: RunState,
   purpose: "run" | "continue",
   spec: unknown = executedSpec(state.record.run),
-): WorkflowSpec | Outcome {
+): Prepared {
   const { workflow, problems } = checkWorkflow({ ...state.record.run, spec }, purpose);
   if (!workflow) return invalidSpec(state, problems.filter(isError));
   const message = summarise(problems.filter(({ severity }) => severity === "warning"));

@@ -87,29 +87,20 @@ function repeatUsersOfLostClaims(run: RunContext, volumes: Prerequisites["volume
 }
 
 function prerequisitesOf({ record: { run }, spec }: RunContext, globals: Scope): Prerequisites {
-  const claims = resolveFully(spec.volumeClaimTemplates ?? [], globals).map(({ metadata = {}, spec: claimSpec }) => {
-    const claimName = `${run.metadata.name}-${metadata.name}`;
-    const manifest: ClaimManifest = {
-      apiVersion: "v1",
-      kind: "PersistentVolumeClaim",
-      metadata: { ...childMetadata(run, claimName, metadata.labels), annotations: metadata.annotations },
-      spec: claimSpec,
-    };
-    return { manifest, volume: { name: metadata.name ?? "", persistentVolumeClaim: { claimName } } };
-  });
+  const manifests: (ClaimManifest | BudgetManifest)[] = [];
+  let volumes: Prerequisites["volumes"];
+  for (const claim of resolveFully(spec.volumeClaimTemplates ?? [], globals)) {
+    const { name, labels, annotations } = claim.metadata ?? {};
+    const claimName = `${run.metadata.name}-${name}`;
+    const metadata = { ...childMetadata(run, claimName, labels), annotations };
+    manifests.push({ apiVersion: "v1", kind: "PersistentVolumeClaim", metadata, spec: claim.spec });
+    (volumes ??= []).push({ name: name ?? "", persistentVolumeClaim: { claimName } });
+  }
   const budget = resolveFully(spec.podDisruptionBudget, globals);
-  const budgets: BudgetManifest[] = budget
-    ? [
-        {
-          apiVersion: "policy/v1",
-          kind: "PodDisruptionBudget",
-          metadata: childMetadata(run, run.metadata.name),
-          spec: { ...budget, selector: budget.selector ?? { matchLabels: { [LABEL.workflow]: run.metadata.name } } },
-        },
-      ]
-    : [];
-  return {
-    manifests: [...claims.map(({ manifest }) => manifest), ...budgets],
-    volumes: claims.length > 0 ? claims.map(({ volume }) => volume) : undefined,
-  };
+  if (budget) {
+    const metadata = childMetadata(run, run.metadata.name);
+    const selector = budget.selector ?? { matchLabels: { [LABEL.workflow]: run.metadata.name } };
+    manifests.push({ apiVersion: "policy/v1", kind: "PodDisruptionBudget", metadata, spec: { ...budget, selector } });
+  }
+  return { manifests, volumes };
 }

@@ -24,16 +24,12 @@ function refusalOf({ name, enum: choices }: Parameter, value: string): string | 
 }
 
 /** A handler runs with a stand-in, which is nobody's choice. */
-function checkChoice(field: string, parameter: Parameter, text: Text, scope: Scope): void {
+export function checkChoice(field: string, parameter: Parameter, text: Text, scope: Scope): void {
   if (!parameter.enum || text.hasStandIn || ATTEMPT_TAG.test(masked(text))) return;
   prefixError(field, () => {
     const refusal = refusalOf({ name: parameter.name, enum: choicesOf(parameter, scope) }, text.value);
     if (refusal !== undefined) throw new TemplateError(refusal);
   });
-}
-
-export function checkArgumentChoice(parameter: Parameter, value: Text, scope: Scope): void {
-  checkChoice("arguments.parameters", parameter, value, scope);
 }
 
 /** An output's own default is always allowed. Its tags must have been replaced. */
@@ -54,12 +50,8 @@ export function checkArgumentChoices(spec: WorkflowSpec, scope: Scope): void {
     const { value } = parameter;
     if (value === undefined || !parameter.enum) continue;
     const field = "spec.arguments.parameters";
-    checkChoice(
-      field,
-      parameter,
-      prefixError(field, () => resolveText(value, scope)),
-      scope,
-    );
+    const text = prefixError(field, () => resolveText(value, scope));
+    checkChoice(field, parameter, text, scope);
   }
 }
 

@@ -12,7 +12,7 @@ import type { Template } from "../../model/manifest/schema/template.ts";
 import { type NodeValues, valuesOf } from "../../model/run/stored-run.ts";
 import { inputText, storedInput, type StoredParameter, WITHHELD_INPUT } from "../../model/run/stored-values.ts";
 import { artifactArguments, artifactVariables, inputArtifacts } from "./artifacts.ts";
-import { checkArgumentChoice } from "./choices.ts";
+import { checkChoice } from "./choices.ts";
 import { configuredValue, type FindConfigMap } from "./config-maps.ts";
 import { isCallers } from "./resolve.ts";
 
@@ -83,7 +83,7 @@ function argumentValues(inputs: readonly Parameter[], { args, scope }: Given, fi
       if (configured !== undefined) values.set(name, authored(configured));
     } else if (!yieldsToDefault(value, input, scope)) values.set(name, expand(authored(value), isCallers));
     const given = values.get(name);
-    if (given) checkArgumentChoice({ ...parameter, name }, given, scope);
+    if (given) checkChoice("arguments.parameters", { ...parameter, name }, given, scope);
   }
   return values;
 }

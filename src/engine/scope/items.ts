@@ -22,21 +22,17 @@ export interface ItemValue {
 }
 
 export function itemsOf(step: Step, scope: Scope): readonly ItemValue[] {
-  const allowance = scope.allowance ?? new Allowance();
   const { withParam, withSequence } = step;
   // An error here would cost a handler its later steps.
   const extent = [withParam, withSequence?.count, withSequence?.start, withSequence?.end];
   const lacks = (field: unknown): boolean => typeof field === "string" && Boolean(resolveText(field, scope).hasStandIn);
-  const values = catchTemplateError(() => listedItems(step, scope, allowance));
+  const values = catchTemplateError(() => listedItems(step, scope));
   if (values instanceof TemplateError && (!scope.standIn || hidesValue(values) || !extent.some(lacks))) throw values;
   return values instanceof TemplateError ? [] : values;
 }
 
-function listedItems(
-  { withParam, withSequence, withItems = [] }: Step,
-  scope: Scope,
-  allowance: Allowance,
-): ItemValue[] {
+function listedItems({ withParam, withSequence, withItems = [] }: Step, scope: Scope): ItemValue[] {
+  const allowance = scope.allowance ?? new Allowance();
   if (withSequence || withParam) {
     const source = resolveText((withSequence ? withSequence.format : withParam) ?? "%d", scope);
     const values = withSequence ? sequenceItems(withSequence, source.value, scope) : parseItems(source.value, scope);

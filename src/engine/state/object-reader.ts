@@ -1,6 +1,7 @@
 // Lets plain synchronous code read objects: when it asks for one that is not at hand, that is read, and it runs again.
 import type { ObjectRef } from "../../model/effects.ts";
 import { catchTemplateError, TemplateError } from "../../model/errors.ts";
+import { catching } from "../../util/errors.ts";
 import type { Lookups } from "./lookups.ts";
 import type { RunRecord } from "./record.ts";
 import type { WorkQueue } from "./work-queue.ts";
@@ -56,7 +57,7 @@ export class ObjectReader {
       return found.object;
     };
     const attempt = (): void => {
-      const result = untilUnread(() => catchTemplateError(() => work(find)));
+      const result = catching(Unread, () => catchTemplateError(() => work(find)));
       if (!(result instanceof Unread)) return done(result);
       let stopListening: (() => void) | undefined = undefined;
       const withdraw = this.#read(result.ref, (found) => {
@@ -105,15 +106,6 @@ export class ObjectReader {
       askers.clear();
     });
     return { askers, withdraw };
-  }
-}
-
-function untilUnread<T>(work: () => T): T | Unread {
-  try {
-    return work();
-  } catch (error) {
-    if (error instanceof Unread) return error;
-    throw error;
   }
 }
 

@@ -1,5 +1,5 @@
 import { excerpt, ExpressionError } from "../errors.ts";
-import { toSeconds, zeroPadded } from "./calendar.ts";
+import { zeroPadded } from "./calendar.ts";
 
 /** Intl knows an abbreviation only in the locale of the region that uses it. */
 const ABBREVIATING_LOCALES = ["en-US", "en-GB", "en-AU", "en-IN", "en-ZA", "ja-JP"];
@@ -43,26 +43,14 @@ class RegionalZone extends Zone {
 
   constructor(name: string) {
     super(name);
-    const numeric = "numeric";
-    this.#clock = new Intl.DateTimeFormat("en-US", {
-      timeZone: name,
-      hourCycle: "h23",
-      era: "short",
-      year: numeric,
-      month: numeric,
-      day: numeric,
-      hour: numeric,
-      minute: numeric,
-      second: numeric,
-    });
+    this.#clock = new Intl.DateTimeFormat("en-US", { timeZone: name, timeZoneName: "longOffset" });
   }
 
   offsetAt(epochSeconds: number): number {
-    const parts = new Map(this.#clock.formatToParts(epochSeconds * 1000).map(({ type, value }) => [type, value]));
-    const field = (type: Intl.DateTimeFormatPartTypes): number => Number(parts.get(type));
-    const year = parts.get("era")?.startsWith("B") ? 1 - field("year") : field("year");
-    const date = { year, month: field("month"), day: field("day") };
-    return toSeconds({ ...date, hour: field("hour"), minute: field("minute"), second: field("second") }) - epochSeconds;
+    const shown = this.#clock.format(epochSeconds * 1000);
+    const [, sign, hours = 0, minutes = 0, seconds = 0] = /GMT(\D)(\d\d):(\d\d)(?::(\d\d))?/.exec(shown) ?? [];
+    const size = Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds);
+    return sign === "+" || size === 0 ? size : -size;
   }
 
   abbreviationAt(epochSeconds: number): string {

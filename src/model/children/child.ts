@@ -1,12 +1,10 @@
 // What the engine reads of the objects that a run creates. Parsing drops every other field, which keeps memory small.
 import * as z from "zod";
 import { parseJsonAs } from "../../util/json.ts";
-import { mapOf } from "../manifest/schema/map.ts";
+import { quantity, text, textMap } from "../manifest/schema/fields.ts";
 
-const text = z.string().optional();
-const textMap = mapOf(z.string()).optional();
 /** Kubernetes writes an unset time as null. */
-const time = z.string().nullish();
+export const time = z.string().nullish();
 
 const ownerReferenceSchema = z.looseObject({
   apiVersion: z.string(),
@@ -73,8 +71,6 @@ const podStatusSchema = z.object({
   initContainerStatuses: z.array(containerStatusSchema).optional(),
   containerStatuses: z.array(containerStatusSchema).optional(),
 });
-
-const quantity = z.union([z.string(), z.number()]).optional();
 
 const presence = z.object({}).optional();
 

@@ -11,25 +11,14 @@ export interface NewMetadata {
   ownerReferences: OwnerReference[];
 }
 
-export interface PodManifest {
-  apiVersion: "v1";
-  kind: "Pod";
+interface Manifest<ApiVersion, Kind, Spec = unknown> {
+  apiVersion: ApiVersion;
+  kind: Kind;
   metadata: NewMetadata;
-  spec: PodSpec;
+  spec: Spec;
 }
 
-export interface ClaimManifest {
-  apiVersion: "v1";
-  kind: "PersistentVolumeClaim";
-  metadata: NewMetadata;
-  spec: unknown;
-}
-
-export interface BudgetManifest {
-  apiVersion: "policy/v1";
-  kind: "PodDisruptionBudget";
-  metadata: NewMetadata;
-  spec: unknown;
-}
-
+export type PodManifest = Manifest<"v1", "Pod", PodSpec>;
+export type ClaimManifest = Manifest<"v1", "PersistentVolumeClaim">;
+export type BudgetManifest = Manifest<"policy/v1", "PodDisruptionBudget">;
 export type ChildManifest = PodManifest | ClaimManifest | BudgetManifest;

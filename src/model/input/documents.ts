@@ -1,6 +1,6 @@
 // Manifests, from files or from memory, as documents that can say where a problem lies.
 import { accept, type Report } from "../feedback.ts";
-import { isDataMap } from "../manifest/data.ts";
+import { memberAt } from "../manifest/data.ts";
 import type { Diagnostic } from "../manifest/diagnostic.ts";
 import { readDocuments, type SourceDocument } from "../manifest/documents.ts";
 import { describeProblem, type Path } from "../manifest/problem.ts";
@@ -25,7 +25,7 @@ export function documentOf(value: unknown, origin: string): SourceDocument {
 }
 
 function textAt(value: unknown, ...path: string[]): string | undefined {
-  const found = path.reduce((parent, key) => (isDataMap(parent) ? parent[key] : undefined), value);
+  const found = memberAt(value, ...path);
   return typeof found === "string" && found !== "" ? found : undefined;
 }
 

@@ -1,6 +1,6 @@
 // A workflow that has been checked, with what is needed to say where a later problem lies.
 import { annotateAdditions } from "../manifest/annotate-additions.ts";
-import { type DataMap, isDataMap } from "../manifest/data.ts";
+import { type DataMap, mapAt } from "../manifest/data.ts";
 import type { Diagnostic } from "../manifest/diagnostic.ts";
 import type { SourceDocument } from "../manifest/documents.ts";
 import type { WorkflowChanges } from "../manifest/overrides.ts";
@@ -37,8 +37,7 @@ export function locate(problem: Problem, document: SourceDocument, overrides: Ov
 /** Argo's own definitions make the API server drop the fields that we add to the format, but never an annotation. */
 export function withAdditionsAnnotated(object: DataMap): DataMap {
   const { spec, annotations } = annotateAdditions(object.spec);
-  const metadata = isDataMap(object.metadata) ? object.metadata : {};
   if (Object.keys(annotations).length === 0) return { ...object, spec };
-  const written = isDataMap(metadata.annotations) ? metadata.annotations : {};
-  return { ...object, spec, metadata: { ...metadata, annotations: { ...written, ...annotations } } };
+  const written = mapAt(object, "metadata", "annotations");
+  return { ...object, spec, metadata: { ...mapAt(object, "metadata"), annotations: { ...written, ...annotations } } };
 }

@@ -7,7 +7,6 @@ import { elide, type Problem } from "./problem.ts";
 import { foldAdditions } from "./rules/additions.ts";
 import { checkMetadata, MAX_RUN_NAME_LENGTH } from "./rules/names.ts";
 import { checkSchedules } from "./rules/schedules.ts";
-import type { Site } from "./rules/sites.ts";
 import { checkSpec, type SpecUse } from "./rules/spec.ts";
 import { refuseKind, refuseUnsupported } from "./rules/unsupported.ts";
 import type { ObjectMeta } from "./schema/kubernetes.ts";
@@ -27,6 +26,9 @@ import { WORKLOAD_KINDS } from "./workloads/workloads.ts";
 
 /** Leaves room for the scheduled time that ends the name of each run. */
 const MAX_CRON_NAME_LENGTH = 52;
+/** Where a workflow's parts lie in a document. */
+const PATHS = { spec: ["spec"], metadata: ["metadata"] };
+const PATHS_IN_CRON = { spec: ["spec", "workflowSpec"], metadata: ["spec", "workflowMetadata"] };
 
 /**
  * `workflow` is given only if no problem is an error. It has no `status`, and each addition that was written as an
@@ -112,12 +114,7 @@ function readWorkflow(findings: Findings, object: unknown, purpose: "run" | "con
     return workflow;
   }
   // A run under way must outlive what other clients do to it in passing: they remove labels.
-  checkWorkflowSpec(
-    findings,
-    { value: spec, path: ["spec"] },
-    { value: metadata, path: ["metadata"] },
-    purpose === "continue" ? { purpose: "run" } : { purpose, metadata },
-  );
+  checkWorkflowSpec(findings, spec, metadata, purpose === "continue" ? { purpose: "run" } : { purpose, metadata });
   return workflow;
 }
 
@@ -126,12 +123,7 @@ export function readWorkflowTemplate(findings: Findings, object: unknown): Workf
   if (!template) return undefined;
   const { metadata, spec } = template;
   checkMetadata(findings, metadata, MAX_RUN_NAME_LENGTH);
-  checkWorkflowSpec(
-    findings,
-    { value: spec, path: ["spec"] },
-    { value: metadata, path: ["metadata"] },
-    { purpose: "reuse" },
-  );
+  checkWorkflowSpec(findings, spec, metadata, { purpose: "reuse" });
   return spec;
 }
 
@@ -148,22 +140,19 @@ function readCronWorkflow(findings: Findings, object: unknown): CronWorkflow | u
   checkMetadata(findings, cron.metadata, MAX_CRON_NAME_LENGTH);
   checkSchedules(findings, cron.spec);
   const { workflowSpec, workflowMetadata: metadata = {} } = cron.spec;
-  checkWorkflowSpec(
-    findings,
-    { value: workflowSpec, path: ["spec", "workflowSpec"] },
-    { value: metadata, path: ["spec", "workflowMetadata"] },
-    { purpose: "run", metadata },
-  );
+  checkWorkflowSpec(findings, workflowSpec, metadata, { purpose: "run", metadata }, PATHS_IN_CRON);
   return cron;
 }
 
 function checkWorkflowSpec(
   findings: Findings,
-  spec: Site<WorkflowSpec>,
-  metadata: Site<ObjectMeta>,
+  value: WorkflowSpec,
+  metadata: ObjectMeta,
   use: SpecUse,
+  paths = PATHS,
 ): void {
-  const annotations = { value: metadata.value.annotations, path: [...metadata.path, "annotations"] };
+  const spec = { value, path: paths.spec };
+  const annotations = { value: metadata.annotations, path: [...paths.metadata, "annotations"] };
   const toAnnotation = foldAdditions(findings, spec, annotations);
   refuseUnsupported(findings, spec.value, spec.path);
   if (!checkDefaultsSize(findings, spec)) return;

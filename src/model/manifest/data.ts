@@ -10,6 +10,20 @@ export function isDataList(value: unknown): value is unknown[] {
   return Array.isArray(value);
 }
 
+/** What these keys and indexes lead to, if anything. */
+export function memberAt(data: unknown, ...path: (string | number)[]): unknown {
+  return path.reduce((holder, part) => {
+    if (isDataList(holder)) return holder[Number(part)];
+    return isDataMap(holder) && Object.hasOwn(holder, part) ? holder[part] : undefined;
+  }, data);
+}
+
+/** The map there, or else an empty one. */
+export function mapAt(data: unknown, ...path: string[]): DataMap {
+  const found = memberAt(data, ...path);
+  return isDataMap(found) ? found : {};
+}
+
 /** Whether a field says nothing. Clients that are written in Go spell unset fields in all of these ways. */
 export function isBlank(value: unknown): boolean {
   return value === undefined || value === "" || value === false || (isDataList(value) && value.length === 0);

@@ -1,5 +1,5 @@
 // Templates are judged with `templateDefaults` applied, and each problem is then traced to where it was written.
-import { isDataList, isDataMap, sizeOf } from "./data.ts";
+import { isDataList, memberAt, sizeOf } from "./data.ts";
 import type { Findings } from "./findings.ts";
 import { MAX_DEFAULTED_CHARACTERS } from "./limits.ts";
 import { applyTemplateDefaults } from "./merge.ts";
@@ -44,30 +44,26 @@ export function completeTemplates({ value: written, path: specPath }: Site<Workf
     const own = retrace(spec, written, inSpec);
     if (own) return [...specPath, ...own];
     const depth = Math.max(2, inSpec.lastIndexOf("inline") + 1);
-    const template = inSpec.slice(0, depth).reduce(member, spec);
+    const template = memberAt(spec, ...inSpec.slice(0, depth));
     const inherited = retrace(template, defaults, inSpec.slice(depth));
     return inherited ? [...specPath, "templateDefaults", ...inherited] : path;
   };
   return { spec, toWritten };
 }
 
-function member(data: unknown, part: string | number): unknown {
-  return isDataList(data) ? data[Number(part)] : isDataMap(data) && Object.hasOwn(data, part) ? data[part] : undefined;
-}
-
 /** The path in `source` of what `path` names in `merged`, where merging may have moved the entries of a list. */
 function retrace(merged: unknown, source: unknown, [part, ...rest]: Path): Path | undefined {
   if (part === undefined) return [];
-  const entry = member(merged, part);
+  const entry = memberAt(merged, part);
   const own =
-    isDataList(source) && !isSameEntry(member(source, part), entry)
+    isDataList(source) && !isSameEntry(memberAt(source, part), entry)
       ? source.findIndex((other) => isSameEntry(other, entry))
       : part;
-  const counterpart = member(source, own);
+  const counterpart = memberAt(source, own);
   const inner = counterpart === undefined ? undefined : retrace(entry, counterpart, rest);
   return inner && [own, ...inner];
 }
 
 function isSameEntry(one: unknown, other: unknown): boolean {
-  return one !== undefined && ["name", "mountPath", "key"].every((key) => member(one, key) === member(other, key));
+  return one !== undefined && ["name", "mountPath", "key"].every((key) => memberAt(one, key) === memberAt(other, key));
 }

@@ -1,4 +1,5 @@
 // Workflow templates: reading them, and checking what one object asks of another.
+import { memoize } from "../../util/memoize.ts";
 import { readWorkflowTemplate } from "./check.ts";
 import { conform } from "./conform.ts";
 import { withDefaults } from "./defaults.ts";
@@ -7,7 +8,7 @@ import { describeProblem, elide, isError, type Path, type Problem } from "./prob
 import { foldTemplateAdditions } from "./rules/additions.ts";
 import { checkArgumentsFit, checkInputsSupplied } from "./rules/calls.ts";
 import { type Call, callsOfTemplate, describeSource, everyCall, sourceOf, type SourceRef } from "./rules/imports.ts";
-import { type Site, withInlineTemplates } from "./rules/sites.ts";
+import { type Site, sitesIn, withInlineTemplates } from "./rules/sites.ts";
 import { hasTag, scanTags } from "./rules/tags.ts";
 import { type Template, templateSchema } from "./schema/template.ts";
 import type { WorkflowSpec } from "./schema/workflow.ts";
@@ -54,14 +55,14 @@ export function checkReferences(
   { ignoresAbsent = false, parameters }: ReferenceOptions = {},
 ): Problem[] {
   const findings = new Findings();
-  const imports = new Imports(find, spec.templateDefaults, ignoresAbsent);
+  const follow = follower(find, spec.templateDefaults, ignoresAbsent);
   for (const call of everyCall(spec, specPath)) {
     // The list grows as it is walked, and ends because each template joins it only once.
-    const reached = imports.follow(findings, call, undefined);
+    const reached = follow(findings, call, undefined);
     for (const { source, template } of reached) {
       const inner = new Findings();
       for (const next of withInlineTemplates([template]).flatMap(callsOfTemplate)) {
-        reached.push(...imports.follow(inner, next, source));
+        reached.push(...follow(inner, next, source));
       }
       const at = [...call.path, "templateRef"];
       for (const problem of inner.problems.filter(isError)) {
@@ -84,33 +85,28 @@ function parametersUsedBy(template: Template): Set<string> {
   return new Set(tags.flatMap(({ name }) => /^workflow\.parameters\.(?!json$)([-\w]+)$/.exec(name)?.[1] ?? []));
 }
 
-class Imports {
-  readonly #find: FindSource;
-  readonly #defaults: Template | undefined;
-  readonly #ignoresAbsent: boolean;
-  readonly #templates = new Map<string, ReadonlyMap<string, Site<Template>> | undefined>();
-  readonly #seen = new Set<Site<Template>>();
+type Reached = { source: SourceRef; template: Site<Template> };
+/** Checks a call that stands in the object `within`, and returns its template if that is met for the first time. */
+type Follow = (findings: Findings, call: Call, within: SourceRef | undefined) => Reached[];
 
-  /** `defaults` are those of the importing workflow, since a source's own do not come along. */
-  constructor(find: FindSource, defaults: Template | undefined, ignoresAbsent: boolean) {
-    this.#find = find;
-    this.#defaults = defaults;
-    this.#ignoresAbsent = ignoresAbsent;
-  }
-
-  /** Checks a call that stands in the object `within`, and returns its template if that is met for the first time. */
-  follow(
-    findings: Findings,
-    call: Call,
-    within: SourceRef | undefined,
-  ): { source: SourceRef; template: Site<Template> }[] {
+/** `defaults` are those of the importing workflow, since a source's own do not come along. */
+function follower(find: FindSource, defaults: Template | undefined, ignoresAbsent: boolean): Follow {
+  const seen = new Set<Site<Template>>();
+  const templatesOf = memoize((kind: SourceRef["kind"]) =>
+    memoize((name: string) => {
+      const spec = find(kind, name);
+      const templates = spec?.templates?.map((template) => withDefaults(defaults, template));
+      return spec && new Map(sitesIn(templates, ["spec", "templates"]).map((site) => [site.value.name ?? "", site]));
+    }),
+  );
+  return (findings, call, within) => {
     const { templateRef, template: ownName } = call.value;
     const source = templateRef ? sourceOf(templateRef) : within;
     const name = templateRef ? templateRef.template : ownName;
     if (!source || !name) return [];
-    const templates = this.#templatesOf(source);
+    const templates = templatesOf(source.kind)(source.name);
     const template = templates?.get(name);
-    if (!template && templateRef && (templates ? !hasTag(name) : !this.#ignoresAbsent)) {
+    if (!template && templateRef && (templates ? !hasTag(name) : !ignoresAbsent)) {
       const reason = (): string =>
         templates
           ? `${describeSource(source)} has no such template${didYouMean(name, templates.keys())}`
@@ -121,20 +117,8 @@ class Imports {
     if (!template) return [];
     checkInputsSupplied({ findings }, template.value, call.given, call.path, call.unsupplied);
     checkArgumentsFit(findings, template.value, { value: call.value.arguments, path: [...call.path, "arguments"] });
-    if (this.#seen.has(template)) return [];
-    this.#seen.add(template);
+    if (seen.has(template)) return [];
+    seen.add(template);
     return [{ source, template }];
-  }
-
-  #templatesOf({ kind, name }: SourceRef): ReadonlyMap<string, Site<Template>> | undefined {
-    const key = `${kind}/${name}`;
-    if (this.#templates.has(key)) return this.#templates.get(key);
-    const spec = this.#find(kind, name);
-    const entries = (spec?.templates ?? []).map((template, index): [string, Site<Template>] => [
-      template.name ?? "",
-      { value: withDefaults(this.#defaults, template), path: ["spec", "templates", index] },
-    ]);
-    this.#templates.set(key, spec && new Map(entries));
-    return this.#templates.get(key);
-  }
+  };
 }

@@ -1,5 +1,5 @@
 // What can be done to a run, and when. Whoever offers an action and whoever carries it out both ask here.
-import { isDataMap } from "../manifest/data.ts";
+import { memberAt } from "../manifest/data.ts";
 import { holdsJob } from "../manifest/workloads/job.ts";
 import { executedSpec, isFinal, type StoredRun } from "./stored-run.ts";
 import type { SuspensionRequest } from "./suspension.ts";
@@ -16,7 +16,7 @@ export type Shutdown = "Stop" | "Terminate";
 
 /** A later Stop must not bring back the exit handler that a Terminate has ruled out. */
 export function escalatesShutdown(spec: unknown, wanted: Shutdown): boolean {
-  const earlier = isDataMap(spec) ? spec.shutdown : undefined;
+  const earlier = memberAt(spec, "shutdown");
   return earlier !== wanted && earlier !== "Terminate";
 }
 

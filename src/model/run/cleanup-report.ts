@@ -1,4 +1,5 @@
-import { listSome } from "../../util/words.ts";
+import { groupBy } from "../../util/lists.ts";
+import { counted, listSome } from "../../util/words.ts";
 import type { ChildKind } from "../children/child.ts";
 
 export type ReportKind = ChildKind | "Artifact";
@@ -29,14 +30,9 @@ export const NOUNS: Record<ReportKind, string> = {
 };
 
 export function describeRetained(entries: Iterable<ReportEntry>, abandoned?: string): string {
-  const groups = new Map<string, { entry: ReportEntry; count: number }>();
-  for (const entry of entries) {
-    const key = `${entry.kind} ${entry.reason}`;
-    groups.set(key, { entry, count: (groups.get(key)?.count ?? 0) + 1 });
-  }
-  const parts = [...groups]
+  const parts = [...groupBy(entries, ({ kind, reason }) => `${kind} ${reason}`)]
     .sort(([a], [b]) => (a < b ? -1 : 1))
-    .map(([, { entry, count }]) => `${count} ${NOUNS[entry.kind]}${count === 1 ? "" : "s"} (${entry.reason})`);
+    .flatMap(([, { 0: first, length }]) => (first ? `${counted(length, NOUNS[first.kind])} (${first.reason})` : []));
   const sentences = [
     ...(parts.length > 0 ? [`Retained until the run is deleted: ${parts.join(", ")}.`] : []),
     ...(abandoned === undefined ? [] : [`Artifacts abandoned in their store: ${abandoned}.`]),

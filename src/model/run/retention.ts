@@ -1,6 +1,7 @@
 // The retention policies of a run. Each is read by itself, so that an error elsewhere in the spec does not undo it.
 import * as z from "zod";
 import type { Pod } from "../children/child.ts";
+import { lenient } from "../manifest/schema/fields.ts";
 import { workflowSpecSchema } from "../manifest/schema/workflow.ts";
 import { matchesSelector } from "../manifest/selector.ts";
 import { parseDuration, timeOf } from "../time.ts";
@@ -8,13 +9,7 @@ import type { EngineSettings } from "./settings.ts";
 import { isFinal, type NodeStatus, type RunStatus } from "./stored-run.ts";
 
 const { podGC, volumeClaimGC, ttlStrategy } = workflowSpecSchema.shape;
-const retentionSchema = z
-  .object({
-    podGC: podGC.catch(undefined),
-    volumeClaimGC: volumeClaimGC.catch(undefined),
-    ttlStrategy: ttlStrategy.catch(undefined),
-  })
-  .catch({});
+const retentionSchema = lenient({ podGC, volumeClaimGC, ttlStrategy });
 
 export type Retention = z.infer<typeof retentionSchema>;
 

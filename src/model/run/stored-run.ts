@@ -1,15 +1,11 @@
 // A run as it is stored: an Argo Workflow object. Other clients edit its status and drop fields that Argo does not
 // have, so these schemas add none, and keep the ones that they do not know.
 import * as z from "zod";
-import { storedMetadataSchema } from "../children/child.ts";
+import { storedMetadataSchema, time } from "../children/child.ts";
 import { isDataMap } from "../manifest/data.ts";
 import { artifactRepositorySchema, artifactSchema } from "../manifest/schema/artifacts.ts";
+import { flag, text, texts } from "../manifest/schema/fields.ts";
 import type { Step } from "../manifest/schema/template.ts";
-
-const text = z.string().optional();
-const flag = z.boolean().optional();
-const time = z.string().nullish();
-const ids = z.array(z.string()).optional();
 
 const parameterSchema = z.looseObject({
   name: z.string(),
@@ -52,8 +48,8 @@ const nodeSchema = z.looseObject({
   templateScope: text,
   boundaryID: text,
   /** The nodes that come next, not the ones that this one contains. */
-  children: ids,
-  outboundNodes: ids,
+  children: texts,
+  outboundNodes: texts,
   startedAt: time,
   finishedAt: time,
   progress: text,
@@ -71,7 +67,7 @@ const nodeSchema = z.looseObject({
 });
 
 const mutexEntries = z.array(z.looseObject({ mutex: text, holder: text })).optional();
-const semaphoreEntries = z.array(z.looseObject({ semaphore: text, holders: ids })).optional();
+const semaphoreEntries = z.array(z.looseObject({ semaphore: text, holders: texts })).optional();
 
 const conditionSchema = z.looseObject({ type: z.string(), status: z.string(), message: text });
 

@@ -52,7 +52,8 @@ export class LockManager {
   open(): void {
     this.#isOpen = true;
     this.#serveSoon();
-    const places = [...this.#runs.values()].flatMap(({ entries }) => [...entries.values()]).filter(isExpected);
+    const known = [...this.#runs.values()].flatMap(({ entries }) => [...entries.values()]);
+    const places = known.filter(({ state }) => state === "expected");
     if (places.length === 0) return;
     this.#cancelExpiry = this.#clock.after(EXPECTED_FOR_MS, () => places.forEach((place) => this.#remove(place)));
   }
@@ -177,10 +178,6 @@ export class LockManager {
   #tableOf({ locks }: LockEntry): LockTable {
     return locks[0] === PARALLELISM_LOCK ? this.#parallelism : this.#locks;
   }
-}
-
-function isExpected({ state }: LockEntry): boolean {
-  return state === "expected";
 }
 
 function termsOf({ locks, priority }: LockRequest): string {

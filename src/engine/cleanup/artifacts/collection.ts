@@ -11,13 +11,14 @@ import { shorten } from "../../../model/limits.ts";
 import type { ReportEntry } from "../../../model/run/cleanup-report.ts";
 import { isFinal } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
+import { once } from "../../../util/memoize.ts";
 import { listSome } from "../../../util/words.ts";
 import type { RunState } from "../../state/run-state.ts";
 import type { WorkItem } from "../../state/work-queue.ts";
 import { awaitDeletion, type CleanupPlan } from "../deletion.ts";
 import { type Batch, batchesOf, type Progress, progressOf } from "./batches.ts";
 import { Borrowers } from "./borrowing.ts";
-import { type ArtifactPolicy, artifactPolicyOf, type Strategy } from "./policy.ts";
+import { artifactPolicyOf, type Strategy } from "./policy.ts";
 import { collectableObjects, markDeleted, noteUnconfirmed, type StoredObject } from "./stored.ts";
 
 const ERROR_CONDITION = "ArtifactGCError";
@@ -48,7 +49,7 @@ export class ArtifactCollection {
   readonly #work = new Map<ChildKey, PendingBatch>();
   /** The batches' pods, until they are seen to be gone. */
   readonly #pods = new Set<ChildKey>();
-  #cachedPolicy: ArtifactPolicy | undefined;
+  readonly #policy = once(() => artifactPolicyOf(this.#state));
   #borrowers: Borrowers | undefined;
   #hasFoundObjects = false;
   #due: readonly Strategy[] = [];
@@ -104,7 +105,7 @@ export class ArtifactCollection {
 
   /** For the pod of a step, before anything is done to it. */
   notePod(pod: Pod): void {
-    noteUnconfirmed(this.#state, pod, () => this.#policy.strategy);
+    noteUnconfirmed(this.#state, pod, () => this.#policy().strategy);
   }
 
   /** For the pod of a batch, whether or not that batch still exists. */
@@ -117,7 +118,7 @@ export class ArtifactCollection {
     this.#pods.add(key);
     if (isDeleting(pod)) {
       const plan = awaitDeletion(pod, settings, workQueue.now);
-      if (plan.state && this.#policy.forceFinalizerRemoval) this.#pods.delete(key);
+      if (plan.state && this.#policy().forceFinalizerRemoval) this.#pods.delete(key);
       return plan;
     }
     const work = this.#work.get(key);
@@ -125,13 +126,9 @@ export class ArtifactCollection {
     return isNeeded ? { state: "waiting" } : { action: { type: "delete", child: pod, ifUnchanged: false } };
   }
 
-  get #policy(): ArtifactPolicy {
-    return (this.#cachedPolicy ??= artifactPolicyOf(this.#state));
-  }
-
   #findObjects(): void {
     const { children, record } = this.#state;
-    const policy = this.#policy;
+    const policy = this.#policy();
     this.#hasFoundObjects = true;
     for (const child of children.cache.present()) if (child.kind === "Pod") this.notePod(child);
     const processed = record.status.artifactGCStatus?.strategiesProcessed ?? {};
@@ -217,7 +214,7 @@ export class ArtifactCollection {
 
   #fail(work: PendingBatch, problem: string, isPermanent = false): void {
     const { record } = this.#state;
-    if (isPermanent || this.#policy.forceFinalizerRemoval) {
+    if (isPermanent || this.#policy().forceFinalizerRemoval) {
       this.#giveUp(work.objects, problem);
       return this.#drop(work);
     }

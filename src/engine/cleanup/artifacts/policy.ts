@@ -1,30 +1,17 @@
 // A run's `artifactGC`. Each field is read by itself, so that an error elsewhere in the spec does not undo it.
 import * as z from "zod";
 import type { Scope } from "../../../expression/scope.ts";
-import { isDataMap } from "../../../model/manifest/data.ts";
+import { mapAt } from "../../../model/manifest/data.ts";
+import { lenient } from "../../../model/manifest/schema/fields.ts";
 import { workflowSpecSchema } from "../../../model/manifest/schema/workflow.ts";
 import { executedSpec, type StoredRun } from "../../../model/run/stored-run.ts";
 import { globalScope } from "../../scope/globals.ts";
 import type { RunState } from "../../state/run-state.ts";
 
-const spec = workflowSpecSchema.shape;
-const own = spec.artifactGC.unwrap().shape;
-
-const ownSchema = z.object({
-  strategy: own.strategy.catch(undefined),
-  serviceAccountName: own.serviceAccountName.catch(undefined),
-  podMetadata: own.podMetadata.catch(undefined),
-  podSpecPatch: own.podSpecPatch.catch(undefined),
-  forceFinalizerRemoval: own.forceFinalizerRemoval.catch(undefined),
-});
-
-const surroundingsSchema = z
-  .object({
-    arguments: spec.arguments.catch(undefined),
-    serviceAccountName: spec.serviceAccountName.catch(undefined),
-    imagePullSecrets: spec.imagePullSecrets.catch(undefined),
-  })
-  .catch({});
+const { artifactGC, arguments: args, serviceAccountName, imagePullSecrets } = workflowSpecSchema.shape;
+const own = artifactGC.unwrap().shape;
+const ownSchema = lenient(own);
+const surroundingsSchema = lenient({ arguments: args, serviceAccountName, imagePullSecrets });
 
 export type Strategy = NonNullable<z.infer<typeof own.strategy>>;
 
@@ -45,9 +32,5 @@ export function artifactPolicyOf({ record, workQueue }: Pick<RunState, "record" 
 
 /** The way out of a blocked collection is an edit to the run, so its own spec counts over the one that was frozen. */
 export function ownFieldsOf(run: StoredRun): z.infer<typeof ownSchema> {
-  return ownSchema.parse({ ...writtenIn(executedSpec(run)), ...writtenIn(run.spec) });
-}
-
-function writtenIn(holder: unknown): object {
-  return isDataMap(holder) && isDataMap(holder["artifactGC"]) ? holder["artifactGC"] : {};
+  return ownSchema.parse({ ...mapAt(executedSpec(run), "artifactGC"), ...mapAt(run.spec, "artifactGC") });
 }

@@ -39,6 +39,8 @@ import type { PhaseInfo, Task, TaskKind } from "../task.ts";
 import type { PodContract } from "./contract.ts";
 import { isUploading, KubeletEvents, PodRequests } from "./requests.ts";
 
+const POD_LOST: Failure = errored(POD_DELETED_MESSAGE, { fault: "System", reason: "PodLost" });
+
 export function podTask(
   run: RunContext,
   contractFor: (node: NodeStatus) => PodContract,
@@ -78,7 +80,7 @@ class PodTask implements Task {
     if (pod) this.#contract.observe?.(pod);
     const { timeoutAt, pendingTimeoutAt } = this.#contract.limits();
     const { now } = this.#run.workQueue;
-    if (!pod && !isUncreated(this.#node)) return this.#lost();
+    if (!pod && !isUncreated(this.#node)) return POD_LOST;
     if (pod && (this.#contract.isOver(pod) || isDeleting(pod) || !isPending(pod))) {
       this.#workItem.wakeAt(timeoutAt > now ? timeoutAt : undefined);
       // The watch may report its end long after it happened.
@@ -94,7 +96,7 @@ class PodTask implements Task {
 
   abort({ message }: Cause): PhaseInfo {
     const pod = this.#claimPod();
-    if (!pod) return isUncreated(this.#node) ? stoppedFailure(message) : this.#lost();
+    if (!pod) return isUncreated(this.#node) ? stoppedFailure(message) : POD_LOST;
     this.#contract.observe?.(pod);
     return this.#follow(pod, message);
   }
@@ -150,10 +152,6 @@ class PodTask implements Task {
   #writeOff(pod: Pod | undefined, dueAt: number, failure: Failure): PhaseInfo {
     if (!pod || this.#requests.isInspectedSince(pod, dueAt)) return writtenOff(failure);
     return { phase: this.#node.phase === "Running" ? "Running" : "Pending", message: this.#node.message };
-  }
-
-  #lost(): Failure {
-    return errored(POD_DELETED_MESSAGE, { fault: "System", reason: "PodLost" });
   }
 
   #awaitStart(pod: Pod): PhaseInfo {

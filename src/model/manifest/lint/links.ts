@@ -3,7 +3,7 @@ import * as z from "zod";
 import { append } from "../../../util/lists.ts";
 import { checkDocument } from "../check.ts";
 import { conform } from "../conform.ts";
-import { type DataMap, isDataMap } from "../data.ts";
+import { isDataMap, mapAt, memberAt } from "../data.ts";
 import { Findings } from "../findings.ts";
 import { mergeDefaults } from "../merge.ts";
 import { describeProblem, isError, type Path, type Problem } from "../problem.ts";
@@ -131,12 +131,10 @@ export function checkLinks(document: Located, sources: Sources): Links {
 }
 
 function specAt(object: unknown, path: Path): WorkflowSpec | undefined {
-  const data = path.reduce((holder, part) => (isDataMap(holder) ? holder[part] : undefined), object);
-  return conform(workflowSpecSchema, data, new Findings());
+  return conform(workflowSpecSchema, memberAt(object, ...path), new Findings());
 }
 
 function replaced(holder: unknown, [part, ...rest]: Path, value: unknown): unknown {
   if (part === undefined) return value;
-  const map: DataMap = isDataMap(holder) ? holder : {};
-  return { ...map, [part]: replaced(map[part], rest, value) };
+  return { ...mapAt(holder), [part]: replaced(memberAt(holder, part), rest, value) };
 }

@@ -1,6 +1,5 @@
 // Whatever names a template to run: the entrypoint, a step, a task, an exit handler or a hook.
-import * as z from "zod";
-import { parseJsonAs } from "../../../util/json.ts";
+import { anyList, parseJsonAs } from "../../../util/json.ts";
 import { memoizeWeakly } from "../../../util/memoize.ts";
 import type { Findings } from "../findings.ts";
 import { elide, type Path } from "../problem.ts";
@@ -118,8 +117,6 @@ export function checkCall(context: SpecContext, site: Site<Step>): void {
   checkLoop(context, site);
   checkHandlers(context, site, undefined, "warning");
 }
-
-const anyList = z.array(z.unknown());
 
 function checkLoop(
   { findings }: SpecContext,

@@ -1,5 +1,5 @@
 import { operandsOf, parseDepends } from "../../../expression/depends.ts";
-import { ExpressionError } from "../../../expression/errors.ts";
+import { attempt, ExpressionError } from "../../../expression/errors.ts";
 import type { Findings } from "../findings.ts";
 import { elide, type Path } from "../problem.ts";
 import type { Dag, DagTask } from "../schema/template.ts";
@@ -31,7 +31,7 @@ export function checkDag(findings: Findings, { value: dag, path }: Site<Dag>, re
   for (const target of targets) indexOf(target, "target", [...path, "target"]);
 
   const graph = tasks.map((task) =>
-    dependenciesOf(findings, task).flatMap(({ name, path: at, needsItems }) => {
+    dependenciesOf(findings, task).flatMap(({ value: name, path: at, needsItems }) => {
       const index = indexOf(name, "dependency", at);
       const dependency = index === undefined ? undefined : dag.tasks[index];
       if (needsItems && dependency && !isLoop(dependency)) {
@@ -89,28 +89,18 @@ function checkStyle(findings: Findings, tasks: Site<DagTask>[]): void {
   }
 }
 
-interface Dependency {
-  name: string;
-  path: Path;
-  needsItems: boolean;
-}
+/** A task's name, where another task depends on it. `needsItems` says that only a loop can give the result. */
+type Dependency = Site<string> & { readonly needsItems?: boolean };
 
 function dependenciesOf(findings: Findings, { value: { depends, dependencies }, path }: Site<DagTask>): Dependency[] {
-  if (depends === undefined) {
-    return (dependencies ?? []).map((name, index) => ({
-      name,
-      path: [...path, "dependencies", index],
-      needsItems: false,
-    }));
-  }
+  if (depends === undefined) return sitesIn(dependencies, [...path, "dependencies"]);
   const at = [...path, "depends"];
-  try {
-    return operandsOf(parseDepends(depends)).map(({ task, result }) => {
-      return { name: task, path: at, needsItems: result === "AnySucceeded" || result === "AllFailed" };
-    });
-  } catch (error) {
-    if (!(error instanceof ExpressionError)) throw error;
-    findings.error(at, error.message);
+  const parsed = attempt(() => parseDepends(depends));
+  if (parsed instanceof ExpressionError) {
+    findings.error(at, parsed.message);
     return [];
   }
+  return operandsOf(parsed).map(({ task, result }) => {
+    return { value: task, path: at, needsItems: result === "AnySucceeded" || result === "AllFailed" };
+  });
 }

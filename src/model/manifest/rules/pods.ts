@@ -1,4 +1,5 @@
 // Templates that run as a pod. What only the API server would reject is a warning, since the step may never run.
+import { catching } from "../../../util/errors.ts";
 import { HELPER_PREFIX } from "../../keys.ts";
 import type { Findings } from "../findings.ts";
 import { patchPodSpec, PodSpecPatchError } from "../pod-patch.ts";
@@ -153,12 +154,9 @@ export function checkPodSpecPatch(
     initContainers: governed.flatMap(({ initContainers }) => initContainers ?? []).map(standIn),
   };
   const at = [...path, "podSpecPatch"];
-  try {
-    for (const name of patchPodSpec(pod, podSpecPatch).skipped) {
-      findings.warn(at, `the part for Argo's "${name}" container has no effect: Wakeless runs no such container`, name);
-    }
-  } catch (error) {
-    if (!(error instanceof PodSpecPatchError)) throw error;
-    findings.warn(at, error.message);
+  const patched = catching(PodSpecPatchError, () => patchPodSpec(pod, podSpecPatch));
+  if (patched instanceof PodSpecPatchError) return findings.warn(at, patched.message);
+  for (const name of patched.skipped) {
+    findings.warn(at, `the part for Argo's "${name}" container has no effect: Wakeless runs no such container`, name);
   }
 }

@@ -40,3 +40,12 @@ export function objects<Shape extends z.ZodRawShape>(
 ): z.ZodOptional<z.ZodArray<z.ZodObject<Shape, z.core.$strict>>> {
   return listOf(z.strictObject(shape));
 }
+
+/** Reads each of these optional fields by itself, and takes an invalid one as unset. Other fields are dropped. */
+export function lenient<Shape extends Record<string, z.ZodOptional>>(
+  shape: Shape,
+): z.ZodType<z.infer<z.ZodObject<Shape>>> {
+  const fields = Object.entries(shape).map(([name, field]) => [name, field.catch(undefined)] as const);
+  const schema: z.ZodType = z.object(Object.fromEntries(fields)).catch({});
+  return schema as z.ZodType<z.infer<z.ZodObject<Shape>>>;
+}

@@ -1,4 +1,5 @@
 import type { Document } from "yaml";
+import { catching } from "../../../util/errors.ts";
 import { cached } from "../../../util/memoize.ts";
 import {
   MAX_ALIASED_VALUES,
@@ -32,12 +33,8 @@ export function readYaml(
   const documents: YamlDocument[] = [];
   const errors: Remark[] = [];
   const attempt = (read: () => void): void => {
-    try {
-      read();
-    } catch (error) {
-      if (!(error instanceof Unreadable)) throw error;
-      errors.push(error.remark);
-    }
+    const fault = catching(Unreadable, read);
+    if (fault instanceof Unreadable) errors.push(fault.remark);
   };
   attempt(() => {
     for (const tree of parseTrees(text, maxTokens)) {
