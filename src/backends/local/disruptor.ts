@@ -1,7 +1,7 @@
 // Picks the attempts that `run --disrupt` evicts.
 import type { Pod } from "../../model/children/child.ts";
 import { ANNOTATION } from "../../model/keys.ts";
-import { allTemplates, callsOf } from "../../model/manifest/rules/sites.ts";
+import { allTemplates, callsOf, Site } from "../../model/manifest/rules/sites.ts";
 import type { Workflow } from "../../model/manifest/schema/workflow.ts";
 import { heldJob } from "../../model/manifest/workloads/job.ts";
 import type { StoredRun } from "../../model/run/stored-run.ts";
@@ -44,7 +44,7 @@ export function unknownPartOf(
   step: string,
   { metadata, spec }: Workflow,
 ): { part: string; known: string[] } | undefined {
-  const templates = allTemplates(spec, []);
+  const templates = allTemplates(new Site(spec));
   const wholeNames = [...namesOfRun(metadata), ...templates.flatMap(({ value }) => value.name ?? [])];
   if (wholeNames.includes(step)) return undefined;
 

@@ -2,7 +2,7 @@
 import * as z from "zod";
 import type { ObjectRef } from "../../model/effects.ts";
 import type { Path, Problem } from "../../model/manifest/problem.ts";
-import { allTemplates } from "../../model/manifest/rules/sites.ts";
+import { allTemplates, Site } from "../../model/manifest/rules/sites.ts";
 import { hasTag } from "../../model/manifest/rules/tags.ts";
 import { mapOf } from "../../model/manifest/schema/map.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
@@ -23,7 +23,8 @@ function needsOf(spec: WorkflowSpec): Need[] {
     const path = ["spec", "arguments", "parameters", index, "valueFrom"];
     return { path, selector: hasAnother ? undefined : valueFrom?.configMapKeyRef };
   });
-  const semaphores = [{ value: spec, path: ["spec"] }, ...allTemplates(spec, ["spec"])].flatMap(({ value, path }) => {
+  const root = new Site(spec, ["spec"]);
+  const semaphores = [root, ...allTemplates(root)].flatMap(({ value, path }) => {
     const { semaphore, semaphores: several = [] } = value.synchronization ?? {};
     return [...several, ...(semaphore ? [semaphore] : [])].map(({ namespace, configMapKeyRef }): Need => {
       return { path: [...path, "synchronization"], namespace, selector: configMapKeyRef };

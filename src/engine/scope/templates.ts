@@ -14,7 +14,7 @@ import {
   sourceOf,
   type SourceRef,
 } from "../../model/manifest/rules/imports.ts";
-import { withInlineTemplates } from "../../model/manifest/rules/sites.ts";
+import { Site, withInlineTemplates } from "../../model/manifest/rules/sites.ts";
 import { hasTag } from "../../model/manifest/rules/tags.ts";
 import type { Step, Template } from "../../model/manifest/schema/template.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
@@ -57,9 +57,8 @@ export class Templates {
 
   /** Stores all that can be known to be needed, so that a later change to those objects does not reach this run. */
   importAll(findSource: FindSource): void {
-    const calls: { call: Target; within: SourceRef | undefined }[] = everyCall(this.#spec, []).map(({ value }) => ({
-      call: value,
-      within: undefined,
+    const calls: { call: Target; within?: SourceRef }[] = everyCall(new Site(this.#spec)).map(({ site }) => ({
+      call: site.value,
     }));
     const seen = new Set<Template>();
     for (const { call, within } of calls) {
@@ -69,8 +68,8 @@ export class Templates {
       const template = this.#named(name, source, findSource);
       if (seen.has(template)) continue;
       seen.add(template);
-      const inner = withInlineTemplates([{ value: template, path: [] }]).flatMap(callsOfTemplate);
-      for (const { value } of inner) calls.push({ call: value, within: source });
+      const inner = withInlineTemplates([new Site(template)]).flatMap(callsOfTemplate);
+      for (const { site } of inner) calls.push({ call: site.value, within: source });
     }
   }
 

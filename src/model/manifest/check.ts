@@ -7,6 +7,7 @@ import { elide, type Problem } from "./problem.ts";
 import { foldAdditions } from "./rules/additions.ts";
 import { checkMetadata, MAX_RUN_NAME_LENGTH } from "./rules/names.ts";
 import { checkSchedules } from "./rules/schedules.ts";
+import { Site } from "./rules/sites.ts";
 import { checkSpec, type SpecUse } from "./rules/spec.ts";
 import { refuseKind, refuseUnsupported } from "./rules/unsupported.ts";
 import type { ObjectMeta } from "./schema/kubernetes.ts";
@@ -138,7 +139,7 @@ function readCronWorkflow(findings: Findings, object: unknown): CronWorkflow | u
   const cron = conform(cronWorkflowSchema, object, findings);
   if (!cron) return undefined;
   checkMetadata(findings, cron.metadata, MAX_CRON_NAME_LENGTH);
-  checkSchedules(findings, cron.spec);
+  checkSchedules(new Site(cron.spec, ["spec"], findings));
   const { workflowSpec, workflowMetadata: metadata = {} } = cron.spec;
   checkWorkflowSpec(findings, workflowSpec, metadata, { purpose: "run", metadata }, PATHS_IN_CRON);
   return cron;
@@ -151,14 +152,14 @@ function checkWorkflowSpec(
   use: SpecUse,
   paths = PATHS,
 ): void {
-  const spec = { value, path: paths.spec };
-  const annotations = { value: metadata.annotations, path: [...paths.metadata, "annotations"] };
-  const toAnnotation = foldAdditions(findings, spec, annotations);
-  refuseUnsupported(findings, spec.value, spec.path);
-  if (!checkDefaultsSize(findings, spec)) return;
+  const spec = new Site(value, paths.spec, findings);
+  const annotations = new Site(metadata, paths.metadata, findings).at("annotations");
+  const toAnnotation = foldAdditions(spec, annotations);
+  refuseUnsupported(spec);
+  if (!checkDefaultsSize(spec)) return;
   const mark = findings.problems.length;
   const completed = completeTemplates(spec);
-  checkSpec(findings, { value: completed.spec, path: spec.path }, use);
+  checkSpec(spec.holding(completed.spec), use);
   findings.move(completed.toWritten, mark);
   findings.move(toAnnotation);
 }

@@ -1,6 +1,5 @@
 // Templates are judged with `templateDefaults` applied, and each problem is then traced to where it was written.
 import { isDataList, memberAt, sizeOf } from "./data.ts";
-import type { Findings } from "./findings.ts";
 import { MAX_DEFAULTED_CHARACTERS } from "./limits.ts";
 import { applyTemplateDefaults } from "./merge.ts";
 import type { Path } from "./problem.ts";
@@ -22,11 +21,12 @@ export function withDefaults(defaults: Template | undefined, template: Template)
 }
 
 /** Whether the defaults are small enough to be applied at all. */
-export function checkDefaultsSize(findings: Findings, { value: spec, path }: Site<WorkflowSpec>): boolean {
-  const count = spec.templateDefaults ? allTemplates(spec, path).length : 0;
+export function checkDefaultsSize(site: Site<WorkflowSpec>): boolean {
+  const spec = site.value;
+  const count = spec.templateDefaults ? allTemplates(site).length : 0;
   if (sizeOf(spec.templateDefaults) * count <= MAX_DEFAULTED_CHARACTERS) return true;
   const message = `in each of ${count} templates, this adds up to more than the limit of ${MAX_DEFAULTED_CHARACTERS} characters`;
-  findings.error([...path, "templateDefaults"], message);
+  site.at("templateDefaults").error(message);
   return false;
 }
 

@@ -64,15 +64,8 @@ function objectsIn(value: unknown, path: Path): { value: unknown; path: Path }[]
   return value.items.flatMap((item, index) => objectsIn(item, [...path, "items", index]));
 }
 
-/** Lines and columns count from 1. */
-interface Position {
-  readonly line: number;
-  readonly column: number;
-  readonly lineText: string;
-}
-
 /** Finds lines only as far as it is asked, since a file that is refused for its length may have millions. */
-function positionsIn(text: string): (offset: number) => Position {
+function positionsIn(text: string): (offset: number) => Required<NonNullable<Diagnostic["position"]>> {
   const lineStarts = [0];
   const { length } = text.trimEnd();
   const endOfLine = (start: number): number => {

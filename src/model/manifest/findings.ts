@@ -2,7 +2,7 @@ import { MAX_PROBLEMS } from "./limits.ts";
 import type { Path, Problem } from "./problem.ts";
 
 /** A function where the message is costly, as one with a suggestion is: past the limit it is never called. */
-type Message = string | (() => string);
+export type Message = string | (() => string);
 
 /** Collects the problems of one document, up to a limit for each sort, so that no sort can crowd out another. */
 export class Findings {

@@ -8,7 +8,7 @@ import { describeProblem, elide, isError, type Path, type Problem } from "./prob
 import { foldTemplateAdditions } from "./rules/additions.ts";
 import { checkArgumentsFit, checkInputsSupplied } from "./rules/calls.ts";
 import { type Call, callsOfTemplate, describeSource, everyCall, sourceOf, type SourceRef } from "./rules/imports.ts";
-import { type Site, sitesIn, withInlineTemplates } from "./rules/sites.ts";
+import { Site, withInlineTemplates } from "./rules/sites.ts";
 import { hasTag, scanTags } from "./rules/tags.ts";
 import { type Template, templateSchema } from "./schema/template.ts";
 import type { WorkflowSpec } from "./schema/workflow.ts";
@@ -25,13 +25,13 @@ export function readTemplateSource(object: unknown): { spec: WorkflowSpec | unde
 export function readStoredTemplate(data: unknown): Template | undefined {
   const findings = new Findings();
   const template = conform<Template>(templateSchema, data, findings);
-  if (template) foldTemplateAdditions(findings, withInlineTemplates([{ value: template, path: [] }]));
+  if (template) foldTemplateAdditions(withInlineTemplates([new Site(template, [], findings)]));
   return findings.hasErrors ? undefined : template;
 }
 
 /** The objects that the steps, tasks and hooks of `spec` import from, each once. Not its `workflowTemplateRef`. */
 export function referencesOf(spec: WorkflowSpec): SourceRef[] {
-  const sources = everyCall(spec, []).flatMap(({ value }) => sourceOf(value.templateRef) ?? []);
+  const sources = everyCall(new Site(spec)).flatMap(({ site }) => sourceOf(site.value.templateRef) ?? []);
   return [...new Map(sources.map((source) => [`${source.kind}/${source.name}`, source])).values()];
 }
 
@@ -56,24 +56,20 @@ export function checkReferences(
 ): Problem[] {
   const findings = new Findings();
   const follow = follower(find, spec.templateDefaults, ignoresAbsent);
-  for (const call of everyCall(spec, specPath)) {
+  for (const call of everyCall(new Site(spec, specPath, findings))) {
     // The list grows as it is walked, and ends because each template joins it only once.
-    const reached = follow(findings, call, undefined);
+    const reached = follow(call, undefined);
     for (const { source, template } of reached) {
-      const inner = new Findings();
       for (const next of withInlineTemplates([template]).flatMap(callsOfTemplate)) {
-        reached.push(...follow(inner, next, source));
+        reached.push(...follow(next, source));
       }
-      const at = [...call.path, "templateRef"];
-      for (const problem of inner.problems.filter(isError)) {
-        findings.error(at, `in ${describeSource(source)}: ${describeProblem(problem)}`);
+      const ref = call.site.at("templateRef");
+      for (const problem of template.findings.problems.filter(isError)) {
+        ref.error(`in ${describeSource(source)}: ${describeProblem(problem)}`);
       }
       for (const name of parameters ? parametersUsedBy(template.value) : []) {
         if (parameters?.has(name)) continue;
-        findings.warn(
-          at,
-          `${describeSource(source)} uses the parameter "${elide(name)}", which this workflow does not have`,
-        );
+        ref.warn(`${describeSource(source)} uses the parameter "${elide(name)}", which this workflow does not have`);
       }
     }
   }
@@ -81,13 +77,13 @@ export function checkReferences(
 }
 
 function parametersUsedBy(template: Template): Set<string> {
-  const tags = scanTags(new Findings(), template, []);
-  return new Set(tags.flatMap(({ name }) => /^workflow\.parameters\.(?!json$)([-\w]+)$/.exec(name)?.[1] ?? []));
+  const tags = scanTags(new Site(template));
+  return new Set(tags.flatMap(({ value }) => /^workflow\.parameters\.(?!json$)([-\w]+)$/.exec(value)?.[1] ?? []));
 }
 
 type Reached = { source: SourceRef; template: Site<Template> };
 /** Checks a call that stands in the object `within`, and returns its template if that is met for the first time. */
-type Follow = (findings: Findings, call: Call, within: SourceRef | undefined) => Reached[];
+type Follow = (call: Call, within: SourceRef | undefined) => Reached[];
 
 /** `defaults` are those of the importing workflow, since a source's own do not come along. */
 function follower(find: FindSource, defaults: Template | undefined, ignoresAbsent: boolean): Follow {
@@ -95,12 +91,15 @@ function follower(find: FindSource, defaults: Template | undefined, ignoresAbsen
   const templatesOf = memoize((kind: SourceRef["kind"]) =>
     memoize((name: string) => {
       const spec = find(kind, name);
-      const templates = spec?.templates?.map((template) => withDefaults(defaults, template));
-      return spec && new Map(sitesIn(templates, ["spec", "templates"]).map((site) => [site.value.name ?? "", site]));
+      // Each has findings of its own, which are reported at the call that first reaches it.
+      const sites = spec?.templates?.map(
+        (each, index) => new Site(withDefaults(defaults, each), ["spec", "templates", index]),
+      );
+      return spec && new Map(sites?.map((site) => [site.value.name ?? "", site]));
     }),
   );
-  return (findings, call, within) => {
-    const { templateRef, template: ownName } = call.value;
+  return ({ site, given, unsupplied }, within) => {
+    const { templateRef, template: ownName } = site.value;
     const source = templateRef ? sourceOf(templateRef) : within;
     const name = templateRef ? templateRef.template : ownName;
     if (!source || !name) return [];
@@ -111,12 +110,12 @@ function follower(find: FindSource, defaults: Template | undefined, ignoresAbsen
         templates
           ? `${describeSource(source)} has no such template${didYouMean(name, templates.keys())}`
           : `there is no ${describeSource(source)}`;
-      const at = [...call.path, "templateRef", templates ? "template" : "name"];
-      findings.error(at, () => `template reference ${elide(source.name)}.${elide(name)} not found: ${reason()}`);
+      const culprit = site.at("templateRef").at(templates ? "template" : "name");
+      culprit.error(() => `template reference ${elide(source.name)}.${elide(name)} not found: ${reason()}`);
     }
     if (!template) return [];
-    checkInputsSupplied({ findings }, template.value, call.given, call.path, call.unsupplied);
-    checkArgumentsFit(findings, template.value, { value: call.value.arguments, path: [...call.path, "arguments"] });
+    checkInputsSupplied(site, template.value, given, unsupplied);
+    checkArgumentsFit(template.value, site.at("arguments"));
     if (seen.has(template)) return [];
     seen.add(template);
     return [{ source, template }];

@@ -9,6 +9,7 @@ import { mergeDefaults } from "../merge.ts";
 import { describeProblem, isError, type Path, type Problem } from "../problem.ts";
 import { checkReferences, readTemplateSource } from "../reuse.ts";
 import { describeSource, everyCall, sourceOf, type SourceRef } from "../rules/imports.ts";
+import { Site } from "../rules/sites.ts";
 import { type WorkflowSpec, workflowSpecSchema } from "../schema/workflow.ts";
 
 interface Located {
@@ -88,7 +89,7 @@ export function checkLinks(document: Located, sources: Sources): Links {
     const named = describeSource({ kind, name });
     if (source?.spec || reported.has(named)) return source?.spec;
     reported.add(named);
-    const call = everyCall(spec, specPath).find(({ value }) => value.templateRef?.name === name);
+    const call = everyCall(new Site(spec, specPath)).find(({ site }) => site.value.templateRef?.name === name)?.site;
     const path = call ? [...call.path, "templateRef"] : spec.workflowTemplateRef ? refPath : specPath;
     if (source) links.broken.push(`${named} in ${source.fileName}`);
     else links.absent.push(named);

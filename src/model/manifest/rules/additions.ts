@@ -2,7 +2,6 @@
 import type * as z from "zod";
 import { OUR_PREFIX } from "../../keys.ts";
 import { conform } from "../conform.ts";
-import type { Findings } from "../findings.ts";
 import { formatPath, type Path } from "../problem.ts";
 import { additionFields } from "../schema/policies.ts";
 import type { Template } from "../schema/template.ts";
@@ -19,16 +18,11 @@ type Annotations = Site<Readonly<Record<string, string>> | undefined>;
  * Sets each field that an annotation stands for, in `spec` itself. The function that it returns leads a path into
  * such a field back to the annotation.
  */
-export function foldAdditions(
-  findings: Findings,
-  spec: Site<WorkflowSpec>,
-  annotations: Annotations,
-): (path: Path) => Path {
+export function foldAdditions(spec: Site<WorkflowSpec>, annotations: Annotations): (path: Path) => Path {
   const origins = new Map<string, Path>();
-  fold(findings, spec, annotations, origins);
-  const { podMetadata } = spec.value;
-  warnOfStrays(findings, { value: podMetadata?.annotations, path: [...spec.path, "podMetadata", "annotations"] });
-  foldTemplateAdditions(findings, writtenTemplates(spec.value, spec.path), origins);
+  fold(spec, annotations, origins);
+  warnOfStrays(spec.at("podMetadata").at("annotations"));
+  foldTemplateAdditions(writtenTemplates(spec), origins);
   return (path) => {
     const end = path.findIndex((part) => typeof part === "string" && ADDITIONS.has(part)) + 1;
     const origin = origins.get(formatPath(path.slice(0, end)));
@@ -36,57 +30,47 @@ export function foldAdditions(
   };
 }
 
-export function foldTemplateAdditions(
-  findings: Findings,
-  templates: readonly Site<Template>[],
-  origins = new Map<string, Path>(),
-): void {
+export function foldTemplateAdditions(templates: readonly Site<Template>[], origins = new Map<string, Path>()): void {
   for (const template of templates) {
-    const { value, path } = template;
-    const annotations = { value: value.metadata?.annotations, path: [...path, "metadata", "annotations"] };
-    fold(findings, template, annotations, origins);
-    warnOfStrays(findings, { value: value.annotations, path: [...path, "annotations"] });
+    fold(template, template.at("metadata").at("annotations"), origins);
+    warnOfStrays(template.at("annotations"));
   }
 }
 
-function fold(findings: Findings, owner: Site<object>, annotations: Annotations, origins: Map<string, Path>): void {
-  for (const [key, text] of Object.entries(annotations.value ?? {})) {
+function fold(owner: Site<object>, annotations: Annotations, origins: Map<string, Path>): void {
+  for (const [key, annotation] of annotations.entries()) {
     if (!key.startsWith(OUR_PREFIX)) continue;
     const field = key.slice(OUR_PREFIX.length);
-    const path = [...annotations.path, key];
-    const value = readAddition(findings, field, text, path);
+    const value = readAddition(field, annotation);
     if (value === undefined) continue;
 
     const written: unknown = Reflect.get(owner.value, field);
     if (written === undefined) {
       Reflect.set(owner.value, field, value);
-      origins.set(formatPath([...owner.path, field]), path);
+      origins.set(formatPath([...owner.path, field]), annotation.path);
     } else if (JSON.stringify(written) !== JSON.stringify(value)) {
-      findings.warn(path, `has no effect, because the field ${field} is also set`);
+      annotation.warn(`has no effect, because the field ${field} is also set`);
     }
   }
 }
 
-function readAddition(findings: Findings, field: string, text: string, path: Path): unknown {
+function readAddition(field: string, annotation: Site<string>): unknown {
   const schema = ADDITIONS.get(field);
   if (!schema) {
     // Other annotations under the prefix are Wakeless's own records, so only a near miss is a mistake.
     const meant = nearest(field, ADDITIONS.keys());
-    if (meant) findings.error(path, `unknown annotation; did you mean "${OUR_PREFIX}${meant}"?`);
+    if (meant) annotation.error(`unknown annotation; did you mean "${OUR_PREFIX}${meant}"?`);
     return undefined;
   }
-  const parsed = parseEmbeddedYaml(text);
-  if ("value" in parsed) return conform(schema, parsed.value ?? undefined, findings, path);
-  findings.error(path, parsed.error);
+  const parsed = parseEmbeddedYaml(annotation.value);
+  if ("value" in parsed) return conform(schema, parsed.value ?? undefined, annotation.findings, annotation.path);
+  annotation.error(parsed.error);
   return undefined;
 }
 
-function warnOfStrays(findings: Findings, { value, path }: Annotations): void {
-  for (const field of value ? ADDITIONS.keys() : []) {
-    if (value?.[OUR_PREFIX + field] === undefined) continue;
-    findings.warn(
-      [...path, OUR_PREFIX + field],
-      "has no effect here; put it in the metadata of the workflow or a template",
-    );
+function warnOfStrays(annotations: Annotations): void {
+  for (const field of ADDITIONS.keys()) {
+    if (annotations.value?.[OUR_PREFIX + field] === undefined) continue;
+    annotations.at(OUR_PREFIX + field).warn("has no effect here; put it in the metadata of the workflow or a template");
   }
 }

@@ -1,106 +1,102 @@
 import { operandsOf, parseDepends } from "../../../expression/depends.ts";
 import { attempt, ExpressionError } from "../../../expression/errors.ts";
-import type { Findings } from "../findings.ts";
-import { elide, type Path } from "../problem.ts";
+import { elide } from "../problem.ts";
 import type { Dag, DagTask } from "../schema/template.ts";
 import { didYouMean } from "../suggest.ts";
 import { falseClaims, sortTopologically } from "./graph.ts";
-import { isLoop, type Site, sitesIn } from "./sites.ts";
+import { isLoop, type Site } from "./sites.ts";
 import { hasTag, type Reference } from "./tags.ts";
 
 /** A tag in the task at index `from`, about the task at index `to`. */
-export interface SiblingReference extends Reference {
+export interface SiblingReference {
+  readonly tag: Reference;
   readonly from: number;
   readonly to: number;
 }
 
 /** How the tasks depend on each other, and whether each tag is about a task that will have ended. */
-export function checkDag(findings: Findings, { value: dag, path }: Site<Dag>, references: SiblingReference[]): void {
-  const tasks = sitesIn(dag.tasks, [...path, "tasks"]);
-  if (tasks.length === 0) findings.error([...path, "tasks"], "must have at least one task");
-  checkStyle(findings, tasks);
+export function checkDag(dag: Site<Dag | undefined>, references: SiblingReference[]): void {
+  const tasks = dag.at("tasks").items();
+  if (tasks.length === 0) dag.at("tasks").error("must have at least one task");
+  checkStyle(tasks);
 
-  const indexes = new Map(dag.tasks.map(({ name }, index) => [name, index]));
-  const indexOf = (name: string, role: string, at: Path): number | undefined => {
-    const index = indexes.get(name);
+  const indexes = new Map(tasks.map(({ value }, index) => [value.name, index]));
+  const target = dag.at("target");
+  const targets = target.value === undefined || hasTag(target.value) ? [] : (target.value.match(/\S+/g) ?? []);
+  const indexOf = (site: Site<string>, role: string): number | undefined => {
+    const name = site.value;
     const message = (): string => `${role} '${elide(name)}' not defined${didYouMean(name, indexes.keys())}`;
-    if (index === undefined) findings.error(at, message, name);
-    return index;
+    if (!indexes.has(name)) site.error(message, name);
+    return indexes.get(name);
   };
-  const targets = dag.target === undefined || hasTag(dag.target) ? [] : (dag.target.match(/\S+/g) ?? []);
-  for (const target of targets) indexOf(target, "target", [...path, "target"]);
+  for (const name of targets) indexOf(target.holding(name), "target");
 
   const graph = tasks.map((task) =>
-    dependenciesOf(findings, task).flatMap(({ value: name, path: at, needsItems }) => {
-      const index = indexOf(name, "dependency", at);
-      const dependency = index === undefined ? undefined : dag.tasks[index];
-      if (needsItems && dependency && !isLoop(dependency)) {
+    dependenciesOf(task).flatMap(({ name, needsItems }) => {
+      const index = indexOf(name, "dependency");
+      const dependency = index === undefined ? undefined : tasks[index];
+      if (needsItems && dependency && !isLoop(dependency.value)) {
         const condition = "an items-based condition such as .AnySucceeded or .AllFailed";
-        findings.error(at, `dependency '${elide(name)}' uses ${condition} but does not contain any items`, name);
+        name.error(`dependency '${elide(name.value)}' uses ${condition} but does not contain any items`, name.value);
       }
       return index ?? [];
     }),
   );
+  const order = checkAcyclic(tasks, graph);
+  if (!order) return;
 
-  const nameAt = (index: number): string => dag.tasks[index]?.name ?? "";
+  const claims = references.map(({ tag, from, to }) => ({ node: from, ancestor: to, tag }));
+  for (const { tag, node, ancestor } of falseClaims(graph, order, claims)) {
+    reportMissingDependency(tag, tasks[node], tasks[ancestor]?.value.name ?? "");
+  }
+}
+
+/** Returns the members' indexes in the order of their dependencies, unless those form a cycle. */
+export function checkAcyclic(members: readonly Site<{ name: string }>[], graph: number[][]): number[] | undefined {
   const sorted = sortTopologically(graph);
-  if ("cycle" in sorted) {
-    const cycle = elide(sorted.cycle.map(nameAt).join("->"));
-    return findings.error([...path, "tasks", sorted.cycle[0] ?? 0], `dependency cycle detected: ${cycle}`);
-  }
-  const claims = references.map((reference) => ({ node: reference.from, ancestor: reference.to, reference }));
-  for (const { reference } of falseClaims(graph, sorted.order, claims)) {
-    reportMissingDependency(findings, reference, dag.tasks[reference.from], nameAt(reference.to), path.length + 2);
-  }
+  if ("order" in sorted) return sorted.order;
+  const cycle = sorted.cycle.flatMap((index) => members[index] ?? []);
+  cycle[0]?.error(`dependency cycle detected: ${elide(cycle.map(({ value }) => value.name).join("->"))}`);
+  return undefined;
 }
 
 /** Argo rejects this in an argument, and elsewhere finds out only if the task runs. */
-function reportMissingDependency(
-  findings: Findings,
-  { name, path }: Reference,
-  task: DagTask | undefined,
-  dependency: string,
-  taskDepth: number,
-): void {
-  const [field, list, index] = path.slice(taskDepth);
+function reportMissingDependency(tag: Reference, task: Site<DagTask> | undefined, dependency: string): void {
+  const [field, list, index] = tag.path.slice(task?.path.length);
   const isArgument = field === "arguments" && (list === "parameters" || list === "artifacts");
-  const argument = isArgument ? task?.arguments?.[list]?.[Number(index)] : undefined;
-  const user = argument ? `${list === "parameters" ? "parameter" : "artifact"} '${argument.name}'` : `{{${name}}}`;
-  findings.add(argument ? "error" : "warning", path, `missing dependency '${dependency}' for ${elide(user)}`, name);
+  const argument = isArgument ? task?.value.arguments?.[list]?.[Number(index)] : undefined;
+  const user = argument ? `${list === "parameters" ? "parameter" : "artifact"} '${argument.name}'` : `{{${tag.value}}}`;
+  tag.report(argument ? "error" : "warning", `missing dependency '${dependency}' for ${elide(user)}`, tag.value);
 }
 
-function checkStyle(findings: Findings, tasks: Site<DagTask>[]): void {
+function checkStyle(tasks: Site<DagTask>[]): void {
   const usesDepends = tasks.some(({ value }) => value.depends !== undefined);
   const usesEither = usesDepends || tasks.some(({ value }) => value.dependencies?.length);
-  for (const { value: task, path } of tasks) {
-    if (usesEither && /^\d/.test(task.name)) {
-      findings.error([...path, "name"], "name cannot begin with a digit when using either 'depends' or 'dependencies'");
+  for (const task of tasks) {
+    if (usesEither && /^\d/.test(task.value.name)) {
+      task.at("name").error("name cannot begin with a digit when using either 'depends' or 'dependencies'");
     }
-    if (usesDepends && task.dependencies?.length) {
-      findings.error(
-        [...path, "dependencies"],
-        "cannot use both 'depends' and 'dependencies' in the same DAG template",
-      );
+    if (usesDepends && task.value.dependencies?.length) {
+      task.at("dependencies").error("cannot use both 'depends' and 'dependencies' in the same DAG template");
     }
-    if (usesDepends && task.continueOn) {
+    if (usesDepends && task.value.continueOn) {
       const message = "cannot use 'continueOn' when using 'depends'. Instead use 'dep-task.Failed'/'dep-task.Errored'";
-      findings.error([...path, "continueOn"], message);
+      task.at("continueOn").error(message);
     }
   }
 }
 
-/** A task's name, where another task depends on it. `needsItems` says that only a loop can give the result. */
-type Dependency = Site<string> & { readonly needsItems?: boolean };
-
-function dependenciesOf(findings: Findings, { value: { depends, dependencies }, path }: Site<DagTask>): Dependency[] {
-  if (depends === undefined) return sitesIn(dependencies, [...path, "dependencies"]);
-  const at = [...path, "depends"];
-  const parsed = attempt(() => parseDepends(depends));
+/** `needsItems` says that only a loop can give the result that is asked for. */
+function dependenciesOf(task: Site<DagTask>): { name: Site<string>; needsItems?: boolean }[] {
+  const [depends, listed] = [task.at("depends"), task.at("dependencies").items()];
+  const text = depends.value;
+  if (text === undefined) return listed.map((name) => ({ name }));
+  const parsed = attempt(() => parseDepends(text));
   if (parsed instanceof ExpressionError) {
-    findings.error(at, parsed.message);
+    depends.error(parsed.message);
     return [];
   }
-  return operandsOf(parsed).map(({ task, result }) => {
-    return { value: task, path: at, needsItems: result === "AnySucceeded" || result === "AllFailed" };
+  return operandsOf(parsed).map(({ task: name, result }) => {
+    return { name: depends.holding(name), needsItems: result === "AnySucceeded" || result === "AllFailed" };
   });
 }

@@ -1,10 +1,10 @@
 // The calls that reach into another object: steps, tasks and hooks with a `templateRef`.
-import { elide, type Path } from "../problem.ts";
+import { elide } from "../problem.ts";
 import type { Arguments } from "../schema/parameters.ts";
 import type { Hook, Step, Template } from "../schema/template.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
 import { hasArguments } from "./calls.ts";
-import { allTemplates, callsOf, type Site } from "./sites.ts";
+import { allTemplates, callsOf, ifSet, type Site } from "./sites.ts";
 import { hasTag } from "./tags.ts";
 
 export interface SourceRef {
@@ -12,7 +12,8 @@ export interface SourceRef {
   readonly name: string;
 }
 
-export interface Call extends Site<Hook> {
+export interface Call {
+  readonly site: Site<Hook>;
   /** What the template is given, which for a workflow's hook may be the workflow's own arguments. */
   readonly given: Arguments | undefined;
   /** What an input with no value amounts to. A step's hook may never fire. */
@@ -29,28 +30,27 @@ export function describeSource({ kind, name }: SourceRef): string {
   return `${kind} "${elide(name)}"`;
 }
 
-export function everyCall(spec: WorkflowSpec, path: Path): Call[] {
-  const handlers = handlersOf({ value: spec, path }, spec.arguments, "error");
-  return [...handlers, ...allTemplates(spec, path).flatMap(callsOfTemplate)];
+export function everyCall(spec: Site<WorkflowSpec>): Call[] {
+  return [...handlersOf(spec, spec.value.arguments, "error"), ...allTemplates(spec).flatMap(callsOfTemplate)];
 }
 
 /** Steps, tasks and their handlers, but not those within inline templates. */
 export function callsOfTemplate(template: Site<Template>): Call[] {
   return callsOf(template).flatMap((site): Call[] => [
-    { ...site, given: site.value.arguments, unsupplied: "error" },
+    { site, given: site.value.arguments, unsupplied: "error" },
     ...handlersOf(site, undefined, "warning"),
   ]);
 }
 
 function handlersOf(
-  { value: { onExit, hooks = {} }, path }: Site<Pick<Step, "onExit" | "hooks">>,
+  owner: Site<Pick<Step, "onExit" | "hooks">>,
   inherited: Arguments | undefined,
   unsupplied: Call["unsupplied"],
 ): Call[] {
-  const handlers = Object.entries(hooks).map(([name, value]) => ({ value, path: [...path, "hooks", name] }));
-  if (onExit !== undefined) handlers.push({ value: { template: onExit }, path: [...path, "onExit"] });
-  return handlers.map((site) => ({
-    ...site,
+  const hooks = owner.at("hooks").entries();
+  const onExit = ifSet(owner.at("onExit")).map((name): Site<Hook> => name.holding({ template: name.value }));
+  return [...hooks.map(([, hook]) => hook), ...onExit].map((site) => ({
+    site,
     given: hasArguments(site.value) ? site.value.arguments : inherited,
     unsupplied,
   }));

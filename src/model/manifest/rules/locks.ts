@@ -1,41 +1,32 @@
 // Mutexes, semaphores and memoization: what runs share by name.
-import type { Findings } from "../findings.ts";
-import { elide, type Path } from "../problem.ts";
+import { elide } from "../problem.ts";
 import type { Template } from "../schema/template.ts";
-import { DNS_LABEL, nameFault } from "./names.ts";
-import { type Site, sitesIn } from "./sites.ts";
+import { checkName, DNS_LABEL } from "./names.ts";
+import { ifSet, type Site } from "./sites.ts";
 import { hasTag } from "./tags.ts";
 import { checkDuration, requireFields } from "./values.ts";
 
 const CACHE_KEY = /^[a-zA-Z0-9][-a-zA-Z0-9]*$/;
 
-export function checkLocks(findings: Findings, { value, path }: Site<Pick<Template, "synchronization">>): void {
-  if (!value.synchronization) return;
-  const { mutexes, mutex, semaphores, semaphore } = value.synchronization;
-  const at = (field: string): Path => [...path, "synchronization", field];
-  const both = <Lock>(list: Site<Lock>[], single: Lock | undefined, field: string): Site<Lock>[] =>
-    single ? [...list, { value: single, path: at(field) }] : list;
-
-  const allMutexes = both(sitesIn(mutexes, at("mutexes")), mutex, "mutex");
-  const allSemaphores = both(sitesIn(semaphores, at("semaphores")), semaphore, "semaphore");
-  for (const lock of allMutexes) requireFields(findings, lock.value, lock.path, ["name"]);
-  for (const lock of allSemaphores) {
-    if (!lock.value.database) requireFields(findings, lock.value, lock.path, ["configMapKeyRef"]);
-    requireFields(findings, lock.value.configMapKeyRef, [...lock.path, "configMapKeyRef"], ["name", "key"]);
+export function checkLocks(site: Site<Template["synchronization"]>): void {
+  if (!site.value) return;
+  const mutexes = [...site.at("mutexes").items(), ...ifSet(site.at("mutex"))];
+  const semaphores = [...site.at("semaphores").items(), ...ifSet(site.at("semaphore"))];
+  for (const lock of mutexes) requireFields(lock, ["name"]);
+  for (const lock of semaphores) {
+    if (!lock.value.database) requireFields(lock, ["configMapKeyRef"]);
+    requireFields(lock.at("configMapKeyRef"), ["name", "key"]);
   }
-  for (const lock of [...allMutexes, ...allSemaphores]) {
-    const { namespace } = lock.value;
-    const fault = !namespace || hasTag(namespace) ? undefined : nameFault(namespace, DNS_LABEL);
-    if (fault) findings.error([...lock.path, "namespace"], fault);
-  }
+  const locks: Site<{ namespace?: string }>[] = [...mutexes, ...semaphores];
+  for (const lock of locks) checkName(lock.at("namespace"), DNS_LABEL);
 }
 
-export function checkMemoize(findings: Findings, { value: { memoize }, path }: Site<Template>): void {
-  if (!memoize) return;
-  const at = [...path, "memoize"];
-  if (!hasTag(memoize.key) && !CACHE_KEY.test(memoize.key)) {
-    findings.error([...at, "key"], `invalid cache key: "${elide(memoize.key)}"; use letters, digits and '-'`);
+export function checkMemoize(site: Site<Template["memoize"]>): void {
+  if (!site.value) return;
+  const { key, cache } = site.value;
+  if (!hasTag(key) && !CACHE_KEY.test(key)) {
+    site.at("key").error(`invalid cache key: "${elide(key)}"; use letters, digits and '-'`);
   }
-  if (!memoize.cache?.configMap?.name) findings.error([...at, "cache", "configMap", "name"], "is required");
-  checkDuration(findings, memoize.maxAge, [...at, "maxAge"], { needsUnit: true });
+  if (!cache?.configMap?.name) site.at("cache").at("configMap").at("name").error("is required");
+  checkDuration(site.at("maxAge"), { needsUnit: true });
 }

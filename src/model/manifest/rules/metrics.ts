@@ -1,9 +1,8 @@
 // The Prometheus metrics that a template or a spec defines.
 import { findTags } from "../../../expression/tags.ts";
-import type { Findings } from "../findings.ts";
-import { elide, type Path } from "../problem.ts";
+import { elide } from "../problem.ts";
 import type { Template } from "../schema/template.ts";
-import { type Site, sitesIn } from "./sites.ts";
+import type { Site } from "./sites.ts";
 import { hasTag } from "./tags.ts";
 import { REFUSED } from "./unsupported.ts";
 import { checkChoice } from "./values.ts";
@@ -14,55 +13,52 @@ const NAME = /^[a-zA-Z_][a-zA-Z0-9_]*$/;
 const RESOURCE_USE = "resourcesDuration";
 const TYPES = ["gauge", "counter", "histogram"] as const;
 
-export function checkMetrics(findings: Findings, owner: Site<Pick<Template, "metrics">>): void {
-  for (const site of sitesIn(owner.value.metrics?.prometheus, [...owner.path, "metrics", "prometheus"])) {
-    const { value: metric, path } = site;
-    const name = elide(metric.name);
-    if (!NAME.test(metric.name)) {
-      const rule = "Metric names must contain alphanumeric characters or '_'";
-      findings.error([...path, "name"], `metric name '${name}' is invalid. ${rule}`);
+export function checkMetrics(metrics: Site<Template["metrics"]>): void {
+  for (const site of metrics.at("prometheus").items()) {
+    const name = elide(site.value.name);
+    if (!NAME.test(site.value.name)) {
+      site
+        .at("name")
+        .error(`metric name '${name}' is invalid. Metric names must contain alphanumeric characters or '_'`);
     }
-    if (!metric.help) findings.error(path, `metric '${name}' must contain a help string under 'help: ' field`);
-    for (const label of sitesIn(metric.labels, [...path, "labels"])) {
-      if (NAME.test(label.value.key)) continue;
-      const rule = "keys may only contain [a-zA-Z0-9_]";
-      findings.error([...label.path, "key"], `metric label '${elide(label.value.key)}' is invalid: ${rule}`);
+    if (!site.value.help) site.error(`metric '${name}' must contain a help string under 'help: ' field`);
+    for (const label of site.at("labels").items()) {
+      const key = label.at("key");
+      if (NAME.test(key.value)) continue;
+      key.error(`metric label '${elide(key.value)}' is invalid: keys may only contain [a-zA-Z0-9_]`);
     }
-    checkReading(findings, site);
-    checkResourceUse(findings, site);
+    checkReading(site);
+    checkResourceUse(site);
   }
 }
 
 /** Nothing measures what a pod has used. A reading cannot do without that, but a label can. */
-function checkResourceUse(findings: Findings, { value: metric, path }: Site<Metric>): void {
-  const isIn = (text = ""): boolean =>
-    findTags(text).some(({ content }) => /(?<![\w.'"-])resourcesDuration\b/.test(content));
-  if (isIn(metric.when)) findings.refuse([...path, "when"], REFUSED.resourceUse, RESOURCE_USE);
-  for (const type of TYPES.filter((candidate) => isIn(metric[candidate]?.value))) {
-    findings.refuse([...path, type, "value"], REFUSED.resourceUse, RESOURCE_USE);
-  }
-  for (const label of sitesIn(metric.labels, [...path, "labels"]).filter(({ value }) => isIn(value.value))) {
-    findings.warn([...label.path, "value"], `${RESOURCE_USE} has no value, so the tag stays as text`, RESOURCE_USE);
-  }
-}
-
-function checkReading(findings: Findings, { value: metric, path }: Site<Metric>): void {
-  const [type, ...others] = TYPES.filter((candidate) => metric[candidate]);
-  if (!type || others.length > 0) return findings.error(path, `exactly one of ${TYPES.join(", ")} must be specified`);
-  const value = metric[type]?.value;
-  if (value) checkNumber(findings, value, [...path, type, "value"]);
-  else findings.error([...path, type], `missing ${type}.value`);
-
-  checkChoice(findings, metric.gauge?.operation, [...path, "gauge", "operation"], ["Set", "Add", "Sub"]);
-  if (metric.gauge?.realtime && value && !/^\s*\{\{\s*(workflow\.)?duration\s*\}\}\s*$/.test(value)) {
-    findings.error([...path, "gauge", "value"], "only {{duration}} and {{workflow.duration}} can be used in real-time");
-  }
-  for (const bucket of sitesIn(metric.histogram?.buckets, [...path, "histogram", "buckets"])) {
-    checkNumber(findings, bucket.value, bucket.path);
+function checkResourceUse(site: Site<Metric>): void {
+  const usesIt = ({ value = "" }: Site<string | undefined>): boolean =>
+    findTags(value).some(({ content }) => /(?<![\w.'"-])resourcesDuration\b/.test(content));
+  const readings = [site.at("when"), ...TYPES.map((type) => site.at(type).at("value"))];
+  for (const { path } of readings.filter(usesIt)) site.findings.refuse(path, REFUSED.resourceUse, RESOURCE_USE);
+  for (const label of site.at("labels").items()) {
+    const value = label.at("value");
+    if (usesIt(value)) value.warn(`${RESOURCE_USE} has no value, so the tag stays as text`, RESOURCE_USE);
   }
 }
 
-function checkNumber(findings: Findings, value: string | number, path: Path): void {
-  if (hasTag(value) || Number.isFinite(Number(value))) return;
-  findings.error(path, `must be a number or a tag, but is "${elide(String(value))}"`);
+function checkReading(site: Site<Metric>): void {
+  const [type, ...others] = TYPES.filter((candidate) => site.value[candidate]);
+  if (!type || others.length > 0) return site.error(`exactly one of ${TYPES.join(", ")} must be specified`);
+  const reading = site.at(type).at("value");
+  const { value } = reading;
+  if (value) checkNumber(reading.holding(value));
+  else site.at(type).error(`missing ${type}.value`);
+  checkChoice(site.at("gauge").at("operation"), ["Set", "Add", "Sub"]);
+  if (site.value.gauge?.realtime && value && !/^\s*\{\{\s*(workflow\.)?duration\s*\}\}\s*$/.test(value)) {
+    reading.error("only {{duration}} and {{workflow.duration}} can be used in real-time");
+  }
+  for (const bucket of site.at("histogram").at("buckets").items()) checkNumber(bucket);
+}
+
+function checkNumber(site: Site<string | number>): void {
+  if (hasTag(site.value) || Number.isFinite(Number(site.value))) return;
+  site.error(`must be a number or a tag, but is "${elide(String(site.value))}"`);
 }

@@ -1,7 +1,8 @@
 import type { Findings } from "../findings.ts";
-import { elide, type Path } from "../problem.ts";
+import { elide } from "../problem.ts";
 import type { ObjectMeta } from "../schema/kubernetes.ts";
-import type { Site } from "./sites.ts";
+import { Site } from "./sites.ts";
+import { hasTag } from "./tags.ts";
 
 /** A run's name becomes the value of a label. */
 export const MAX_RUN_NAME_LENGTH = 63;
@@ -63,15 +64,20 @@ export function labelFault(key: string, value: string): string | undefined {
 }
 
 /** Each has a name that follows the rule, and no two have the same. */
-export function checkNames(findings: Findings, sites: readonly Site<{ name?: string }>[], rule: NameRule): void {
+export function checkNames(sites: readonly Site<{ name?: string }>[], rule: NameRule): void {
   const seen = new Set<string>();
-  for (const { value, path } of sites) {
-    const { name = "" } = value;
+  for (const site of sites) {
+    const { name = "" } = site.value;
     const fault =
       name === "" ? "is required" : seen.has(name) ? `'${elide(name)}' is not unique` : nameFault(name, rule);
-    if (fault) findings.error([...path, "name"], fault, name);
+    site.at("name").error(fault, name);
     seen.add(name);
   }
+}
+
+/** One that is unset, or has a tag in it, passes. */
+export function checkName(site: Site<string | undefined>, rule: NameRule): void {
+  if (site.value && !hasTag(site.value)) site.error(nameFault(site.value, rule));
 }
 
 /**
@@ -80,20 +86,23 @@ export function checkNames(findings: Findings, sites: readonly Site<{ name?: str
  */
 export function checkMetadata(
   findings: Findings,
-  { name, generateName, namespace, labels = {}, annotations = {} }: ObjectMeta,
+  metadata: ObjectMeta,
   maxNameLength = DNS_SUBDOMAIN.maxLength,
   unnamed: "error" | "warning" = "error",
 ): void {
-  const report = (severity: "error" | "warning", path: Path, fault: string | undefined): void => {
-    if (fault) findings.add(severity, ["metadata", ...path], fault);
-  };
-  if (name) report("error", ["name"], nameFault(name, { ...DNS_SUBDOMAIN, maxLength: maxNameLength }));
-  else if (!generateName) report(unnamed, [], "name or generateName is required");
+  const site = new Site(metadata, ["metadata"], findings);
+  const { name, generateName, namespace } = metadata;
+  if (name) site.at("name").error(nameFault(name, { ...DNS_SUBDOMAIN, maxLength: maxNameLength }));
+  else if (!generateName) site.report(unnamed, "name or generateName is required");
   else if (nameFault(`${generateName}x`, DNS_SUBDOMAIN)) {
-    report("error", ["generateName"], `'${elide(generateName)}' is invalid: ${DNS_SUBDOMAIN.words}`);
+    site.at("generateName").error(`'${elide(generateName)}' is invalid: ${DNS_SUBDOMAIN.words}`);
   }
-  if (namespace) report("error", ["namespace"], nameFault(namespace, DNS_LABEL));
-  for (const [key, value] of Object.entries(labels)) report("warning", ["labels", key], labelFault(key, value));
-  for (const key of Object.keys(annotations))
-    report("warning", ["annotations", key], qualifiedNameFault(key.toLowerCase()));
+  if (namespace) site.at("namespace").error(nameFault(namespace, DNS_LABEL));
+  checkLabelsAndAnnotations(site, "warning");
+}
+
+export function checkLabelsAndAnnotations(site: Site<ObjectMeta | undefined>, severity: "error" | "warning"): void {
+  for (const [key, label] of site.at("labels").entries()) label.report(severity, labelFault(key, label.value));
+  for (const [key, entry] of site.at("annotations").entries())
+    entry.report(severity, qualifiedNameFault(key.toLowerCase()));
 }

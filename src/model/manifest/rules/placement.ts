@@ -1,6 +1,5 @@
 // Fields that mean something on only some types of template. None is ever passed over in silence.
 import { isBlank } from "../data.ts";
-import type { Findings } from "../findings.ts";
 import type { Template } from "../schema/template.ts";
 import { GROUP_TYPES, LEAF_TYPES, POD_TYPES, type Site, TEMPLATE_TYPES, type TemplateType } from "./sites.ts";
 
@@ -67,20 +66,15 @@ export function fieldsForeignTo(type: TemplateType): string[] {
   return [...misplaced, ...TEMPLATE_TYPES.filter((other) => other !== type)];
 }
 
-export function checkPlacement(
-  findings: Findings,
-  { value: template, path }: Site<Template>,
-  type: TemplateType,
-): void {
+export function checkPlacement(site: Site<Template>, type: TemplateType): void {
   for (const { fields, types, named, severity } of PLACEMENTS) {
     for (const field of types.includes(type) ? [] : fields) {
-      if (isBlank(template[field])) continue;
+      if (isBlank(site.value[field])) continue;
       const verdict = severity === "error" ? "is only valid for" : "has no effect here: it is only for";
-      findings.add(severity, [...path, field], `${verdict} ${named} templates, not for ${type}`);
+      site.at(field).report(severity, `${verdict} ${named} templates, not for ${type}`);
     }
   }
   const isPod = POD_OWNERS.some((podType) => podType === type);
-  if (!isPod && Object.keys(template.metadata?.labels ?? {}).length > 0) {
-    findings.warn([...path, "metadata", "labels"], `has no effect here: the template has no pod to label`);
-  }
+  const labels = site.at("metadata").at("labels");
+  if (!isPod && labels.entries().length > 0) labels.warn("has no effect here: the template has no pod to label");
 }

@@ -1,148 +1,111 @@
 // Templates that run as a pod. What only the API server would reject is a warning, since the step may never run.
 import { catching } from "../../../util/errors.ts";
 import { HELPER_PREFIX } from "../../keys.ts";
-import type { Findings } from "../findings.ts";
 import { patchPodSpec, PodSpecPatchError } from "../pod-patch.ts";
-import { elide, type Path } from "../problem.ts";
+import { elide } from "../problem.ts";
 import { isQuantity } from "../quantity.ts";
-import type { Container, PodSpec, Volume } from "../schema/kubernetes.ts";
+import type { Container, ObjectMeta, PodSpec, Volume } from "../schema/kubernetes.ts";
 import type { Template } from "../schema/template.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
 import { didYouMean } from "../suggest.ts";
 import { DNS_LABEL, labelFault, nameFault } from "./names.ts";
-import { hasType, POD_TYPES, type Site, sitesIn, type SpecContext } from "./sites.ts";
+import { hasType, ifSet, POD_TYPES, type Site, type SpecContext } from "./sites.ts";
 import { hasTag } from "./tags.ts";
 
 type AnyContainer = Omit<Container, "name">;
 
-export function checkPod({ findings, spec, volumeNames, isReusable }: SpecContext, site: Site<Template>): void {
-  const { value: template, path } = site;
+export function checkPod({ spec, volumeNames, isReusable }: SpecContext, site: Site<Template>): void {
+  const template = site.value;
   if (!hasType(template, POD_TYPES)) return;
   const isPatched = template.podSpecPatch !== undefined || spec.podSpecPatch !== undefined;
-  const type = template.script ? "script" : "container";
-  const main = template[type];
-  const mainPath = [...path, type];
-  const { containerSet } = template;
-  const members = sitesIn(containerSet?.containers, [...path, "containerSet", "containers"]);
-  const workers: Site<AnyContainer>[] = main ? [{ value: main, path: mainPath }] : members;
-
+  const main = site.at(template.script ? "script" : "container");
+  const containerSet = site.at("containerSet");
+  const members = containerSet.at("containers").items();
+  const workers: Site<AnyContainer>[] = main.value ? ifSet(main) : members;
   for (const worker of workers.filter(({ value }) => !value.image)) {
     // The `templateDefaults` of the workflow that imports a template may hold its image.
-    findings.add(isReusable ? "warning" : "error", [...worker.path, "image"], "may not be empty");
+    worker.at("image").report(isReusable ? "warning" : "error", "may not be empty");
   }
-  if (template.script && !template.script.source) findings.warn(mainPath, "has no source");
-  if (main?.name && main.name !== "main")
-    findings.warn([...mainPath, "name"], 'has no effect: the container is named "main"');
+  if (template.script && !template.script.source) main.warn("has no source");
+  if ((main.value?.name || "main") !== "main") main.at("name").warn('has no effect: the container is named "main"');
 
-  const companions = (["initContainers", "sidecars"] as const).flatMap((list) =>
-    sitesIn(template[list], [...path, list]),
-  );
-  checkCompanions(findings, companions, containerSet ? members.map(({ value }) => value.name) : ["main"], isPatched);
-  refuseReservedNames(findings, [...members, ...companions]);
+  const companions = [...site.at("initContainers").items(), ...site.at("sidecars").items()];
+  warnOfBadNames(companions, new Set(containerSet.value ? members.map(({ value }) => value.name) : ["main"]));
+  for (const companion of companions) {
+    if (!isPatched && !companion.value.image) companion.at("image").warn("may not be empty");
+  }
+  refuseReservedNames([...members, ...companions]);
 
   const own = new Set(template.volumes?.map(({ name }) => name));
-  const shared: Site<AnyContainer> = {
-    value: { volumeMounts: containerSet?.volumeMounts },
-    path: [...path, "containerSet"],
-  };
-  for (const container of [...workers, ...companions, shared]) {
-    checkMounts(findings, container, volumeNames && !isPatched ? [own, volumeNames] : undefined);
-    checkQuantities(findings, container.value.resources, [...container.path, "resources"]);
+  const shared = containerSet.holding({ volumeMounts: containerSet.value?.volumeMounts });
+  const containers: Site<AnyContainer>[] = [...workers, ...companions, shared];
+  for (const container of containers) {
+    checkMounts(container, volumeNames && !isPatched ? [own, volumeNames] : undefined);
+    checkQuantities(container.at("resources"));
   }
-  checkPodSettings(findings, site, template.metadata?.labels, [...path, "metadata", "labels"]);
-  checkPodSpecPatch(findings, site, [template]);
+  checkPodSettings(site, site.at("metadata").at("labels"));
+  checkPodSpecPatch(site.at("podSpecPatch"), [template]);
 }
 
-function refuseReservedNames(findings: Findings, sites: readonly Site<{ name: string }>[]): void {
-  for (const { path } of sites.filter(({ value }) => value.name.startsWith(HELPER_PREFIX))) {
-    findings.error([...path, "name"], `names that start with "${HELPER_PREFIX}" are reserved`);
+function refuseReservedNames(sites: readonly Site<{ name: string }>[]): void {
+  for (const site of sites.filter(({ value }) => value.name.startsWith(HELPER_PREFIX))) {
+    site.at("name").error(`names that start with "${HELPER_PREFIX}" are reserved`);
   }
 }
 
-function checkCompanions(
-  findings: Findings,
-  companions: Site<Container>[],
-  others: string[],
-  mayGainImage: boolean,
-): void {
-  warnOfBadNames(findings, companions, new Set(others));
-  for (const { value, path } of mayGainImage ? [] : companions) {
-    if (!value.image) findings.warn([...path, "image"], "may not be empty");
-  }
-}
-
-function warnOfBadNames(findings: Findings, sites: readonly Site<{ name: string }>[], taken: Set<string>): void {
-  for (const { value, path } of sites) {
-    const { name } = value;
-    const fault = taken.has(name) ? `'${elide(name)}' is not unique` : !hasTag(name) && nameFault(name, DNS_LABEL);
-    if (fault) findings.warn([...path, "name"], fault);
+function warnOfBadNames(sites: readonly Site<{ name: string }>[], taken: Set<string>): void {
+  for (const site of sites) {
+    const { name } = site.value;
+    if (taken.has(name)) site.at("name").warn(`'${elide(name)}' is not unique`);
+    else if (!hasTag(name)) site.at("name").warn(nameFault(name, DNS_LABEL));
     taken.add(name);
   }
 }
 
-function checkMounts(
-  findings: Findings,
-  container: Site<AnyContainer>,
-  volumes: ReadonlySet<string>[] | undefined,
-): void {
+function checkMounts(container: Site<AnyContainer>, volumes: ReadonlySet<string>[] | undefined): void {
   const mounted = new Map<string, string>();
-  for (const { value: mount, path } of sitesIn(container.value.volumeMounts, [...container.path, "volumeMounts"])) {
-    const { name, mountPath } = mount;
+  for (const mount of container.at("volumeMounts").items()) {
+    const { name, mountPath } = mount.value;
     const earlier = mounted.get(mountPath);
     if (earlier !== undefined) {
-      findings.error([...path, "mountPath"], `'${elide(mountPath)}' already mounted in volumeMounts.${elide(earlier)}`);
+      mount.at("mountPath").error(`'${elide(mountPath)}' already mounted in volumeMounts.${elide(earlier)}`);
     }
     mounted.set(mountPath, name);
     if (!volumes || hasTag(name) || volumes.some((names) => names.has(name))) continue;
-    const hint = (): string =>
-      didYouMean(
-        name,
-        volumes.flatMap((names) => [...names]),
-      );
-    findings.warn([...path, "name"], () => `volume '${elide(name)}' not found in workflow spec${hint()}`, name);
+    const known = (): string[] => volumes.flatMap((names) => [...names]);
+    mount.at("name").warn(() => `volume '${elide(name)}' not found in workflow spec${didYouMean(name, known())}`, name);
   }
 }
 
 /** Argo cannot even read a manifest with a malformed quantity. */
-export function checkQuantities(findings: Findings, resources: Container["resources"], path: Path): void {
-  for (const bound of ["requests", "limits"] as const) {
-    for (const [name, amount] of Object.entries(resources?.[bound] ?? {})) {
-      if (typeof amount === "number" || hasTag(amount) || isQuantity(amount)) continue;
-      findings.error([...path, bound, name], `"${elide(amount)}" is not a quantity; write it like 500m, 2 or 1Gi`);
-    }
+export function checkQuantities(resources: Site<Container["resources"]>): void {
+  for (const [, amount] of [...resources.at("requests").entries(), ...resources.at("limits").entries()]) {
+    if (typeof amount.value === "number" || hasTag(amount.value) || isQuantity(amount.value)) continue;
+    amount.error(`"${elide(amount.value)}" is not a quantity; write it like 500m, 2 or 1Gi`);
   }
 }
 
 /** What a template and a spec both say about pods. */
-export function checkPodSettings(
-  findings: Findings,
-  { value, path }: Site<Template | WorkflowSpec>,
-  labels: Record<string, string> | undefined,
-  labelsPath: Path,
-): void {
-  checkQuantities(findings, value.podResources, [...path, "podResources"]);
-  checkVolumes(findings, sitesIn(value.volumes, [...path, "volumes"]));
-  for (const [key, label] of Object.entries(labels ?? {})) {
-    const fault = hasTag(key) ? undefined : labelFault(key, hasTag(label) ? "" : label);
-    if (fault) findings.warn([...labelsPath, key], fault);
+export function checkPodSettings(site: Site<Template | WorkflowSpec>, labels: Site<ObjectMeta["labels"]>): void {
+  checkQuantities(site.at("podResources"));
+  checkVolumes(site.at("volumes").items());
+  for (const [key, label] of labels.entries()) {
+    if (!hasTag(key)) label.warn(labelFault(key, hasTag(label.value) ? "" : label.value));
   }
 }
 
-function checkVolumes(findings: Findings, volumes: Site<Volume>[]): void {
-  warnOfBadNames(findings, volumes, new Set());
-  refuseReservedNames(findings, volumes);
-  for (const { value, path } of volumes) {
-    const { name: _name, ...sources } = value;
-    if (Object.keys(sources).length > 1) findings.warn(path, "may not specify more than 1 volume type");
+function checkVolumes(volumes: Site<Volume>[]): void {
+  warnOfBadNames(volumes, new Set());
+  refuseReservedNames(volumes);
+  for (const volume of volumes) {
+    const { name: _name, ...sources } = volume.value;
+    if (Object.keys(sources).length > 1) volume.warn("may not specify more than 1 volume type");
   }
 }
 
 /** Tries a patch that has no tags on a pod with every container of the `governed` templates. */
-export function checkPodSpecPatch(
-  findings: Findings,
-  { value: { podSpecPatch }, path }: Site<Template | WorkflowSpec>,
-  governed: readonly Template[],
-): void {
+export function checkPodSpecPatch(site: Site<string | undefined>, governed: readonly Template[]): void {
+  const podSpecPatch = site.value;
   if (podSpecPatch === undefined || hasTag(podSpecPatch)) return;
   const standIn = ({ name }: { name: string }): Container => ({ name, image: name });
   const others = governed.flatMap(({ sidecars = [], containerSet }) => [
@@ -153,10 +116,9 @@ export function checkPodSpecPatch(
     containers: [{ name: "main" }, ...others].map(standIn),
     initContainers: governed.flatMap(({ initContainers }) => initContainers ?? []).map(standIn),
   };
-  const at = [...path, "podSpecPatch"];
   const patched = catching(PodSpecPatchError, () => patchPodSpec(pod, podSpecPatch));
-  if (patched instanceof PodSpecPatchError) return findings.warn(at, patched.message);
+  if (patched instanceof PodSpecPatchError) return site.warn(patched.message);
   for (const name of patched.skipped) {
-    findings.warn(at, `the part for Argo's "${name}" container has no effect: Wakeless runs no such container`, name);
+    site.warn(`the part for Argo's "${name}" container has no effect: Wakeless runs no such container`, name);
   }
 }

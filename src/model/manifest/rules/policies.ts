@@ -1,55 +1,39 @@
 // The settings that a template and a spec have in common.
-import type { Findings } from "../findings.ts";
-import { elide, type Path } from "../problem.ts";
+import { elide } from "../problem.ts";
 import type { PodFailurePolicy, RetryStrategy, Template } from "../schema/template.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
 import { didYouMean } from "../suggest.ts";
 import { checkLocks } from "./locks.ts";
 import { checkMetrics } from "./metrics.ts";
 import { qualifiedNameFault } from "./names.ts";
-import { type Site, sitesIn } from "./sites.ts";
+import type { Site } from "./sites.ts";
 import { checkBareExpression } from "./tags.ts";
 import { checkDuration, checkInteger } from "./values.ts";
 
 const NO_EXECUTOR = "has no effect: only resource templates use it, since outputs are reported without the API";
 
 /** `governed` are the templates that the settings may apply to, if all of them are known. */
-export function checkPolicies(
-  findings: Findings,
-  site: Site<Template | WorkflowSpec>,
-  governed: readonly Template[] | undefined,
-): void {
-  const { value, path } = site;
-  checkLocks(findings, site);
-  checkMetrics(findings, site);
-  if (value.executor?.serviceAccountName && governed?.every(({ resource }) => !resource)) {
-    findings.warn([...path, "executor", "serviceAccountName"], NO_EXECUTOR);
-  }
-  if (value.retryStrategy) checkRetryStrategy(findings, value.retryStrategy, [...path, "retryStrategy"]);
-  if (value.podFailurePolicy) {
-    checkPodFailurePolicy(
-      findings,
-      value.podFailurePolicy,
-      [...path, "podFailurePolicy"],
-      governed && containerNames(governed),
-    );
-  }
-  if (value.startGracePeriod !== "Never")
-    checkDuration(findings, value.startGracePeriod, [...path, "startGracePeriod"]);
+export function checkPolicies(site: Site<Template | WorkflowSpec>, governed: readonly Template[] | undefined): void {
+  const { value } = site;
+  checkLocks(site.at("synchronization"));
+  checkMetrics(site.at("metrics"));
+  const account = site.at("executor").at("serviceAccountName");
+  if (account.value && governed?.every(({ resource }) => !resource)) account.warn(NO_EXECUTOR);
+  if (value.retryStrategy) checkRetryStrategy(site.at("retryStrategy"));
+  if (value.podFailurePolicy) checkPodFailurePolicy(site.at("podFailurePolicy"), governed && containerNames(governed));
+  if (value.startGracePeriod !== "Never") checkDuration(site.at("startGracePeriod"));
   if (value.minSuccesses !== undefined && value.minSuccessRatio !== undefined) {
-    findings.error([...path, "minSuccessRatio"], "only one of minSuccesses and minSuccessRatio can be specified");
+    site.at("minSuccessRatio").error("only one of minSuccesses and minSuccessRatio can be specified");
   }
 }
 
-function checkRetryStrategy(findings: Findings, { limit, backoff, expression }: RetryStrategy, path: Path): void {
-  checkInteger(findings, limit, [...path, "limit"], 0);
-  checkBareExpression(findings, expression, [...path, "expression"]);
-  if (!backoff) return;
-  if (backoff.duration === undefined) findings.warn([...path, "backoff"], "has no duration to wait for");
-  checkInteger(findings, backoff.factor, [...path, "backoff", "factor"], 0);
-  for (const field of ["duration", "maxDuration", "cap"] as const) {
-    checkDuration(findings, backoff[field], [...path, "backoff", field]);
-  }
+function checkRetryStrategy(site: Site<RetryStrategy | undefined>): void {
+  checkInteger(site.at("limit"), 0);
+  checkBareExpression(site.at("expression"));
+  const backoff = site.at("backoff");
+  if (backoff.value && backoff.value.duration === undefined) backoff.warn("has no duration to wait for");
+  checkInteger(backoff.at("factor"), 0);
+  for (const field of ["duration", "maxDuration", "cap"] as const) checkDuration(backoff.at(field));
 }
 
 function containerNames(templates: readonly Template[]): Set<string> {
@@ -69,52 +53,46 @@ const MAX_EXIT_CODES = 255;
 type Rule = PodFailurePolicy["rules"][number];
 
 export function checkPodFailurePolicy(
-  findings: Findings,
-  policy: PodFailurePolicy,
-  path: Path,
+  site: Site<PodFailurePolicy | undefined>,
   containers: Set<string> | undefined,
 ): void {
-  checkCount(findings, { value: policy.rules, path: [...path, "rules"] }, MAX_RULES);
-  for (const rule of sitesIn(policy.rules, [...path, "rules"])) {
+  checkCount(site.at("rules"), MAX_RULES);
+  for (const rule of site.at("rules").items()) {
     const { onExitCodes, onPodConditions = [] } = rule.value;
     if (onExitCodes && onPodConditions.length > 0) {
-      findings.error(rule.path, "specifying both OnExitCodes and OnPodConditions is not supported");
+      rule.error("specifying both OnExitCodes and OnPodConditions is not supported");
     } else if (!onExitCodes && onPodConditions.length === 0) {
-      findings.error(rule.path, "specifying one of OnExitCodes and OnPodConditions is required");
+      rule.error("specifying one of OnExitCodes and OnPodConditions is required");
     }
-    if (onExitCodes) checkExitCodes(findings, onExitCodes, [...rule.path, "onExitCodes"], containers);
-    checkCount(findings, { value: onPodConditions, path: [...rule.path, "onPodConditions"] }, MAX_PATTERNS);
-    for (const pattern of sitesIn(onPodConditions, [...rule.path, "onPodConditions"])) {
-      const fault = qualifiedNameFault(pattern.value.type);
-      if (fault) findings.error([...pattern.path, "type"], fault);
-    }
+    checkExitCodes(rule.at("onExitCodes"), containers);
+    const patterns = rule.at("onPodConditions");
+    checkCount(patterns, MAX_PATTERNS);
+    for (const pattern of patterns.items()) pattern.at("type").error(qualifiedNameFault(pattern.value.type));
   }
 }
 
-function checkExitCodes(
-  findings: Findings,
-  { containerName, operator, values }: NonNullable<Rule["onExitCodes"]>,
-  path: Path,
-  containers: Set<string> | undefined,
-): void {
+function checkExitCodes(site: Site<Rule["onExitCodes"]>, containers: Set<string> | undefined): void {
+  if (!site.value) return;
+  const { containerName, operator, values } = site.value;
   if (containerName !== undefined && containers && !containers.has(containerName)) {
     const rule = "must be one of the container or initContainer names in the pod template";
     const hint = didYouMean(containerName, containers) || `: ${elide([...containers].join(", "))}`;
-    findings.error([...path, "containerName"], `"${elide(containerName)}" ${rule}${hint}`);
+    site.at("containerName").error(`"${elide(containerName)}" ${rule}${hint}`);
   }
-  const valuesPath = [...path, "values"];
-  if (values.length === 0) findings.error(valuesPath, "at least one value is required");
-  checkCount(findings, { value: values, path: valuesPath }, MAX_EXIT_CODES);
-  if (values.some((code, index) => code < (values[index - 1] ?? code))) findings.error(valuesPath, "must be ordered");
+  const codes = site.at("values");
+  if (values.length === 0) codes.error("at least one value is required");
+  checkCount(codes, MAX_EXIT_CODES);
+  if (values.some((code, index) => code < (values[index - 1] ?? code))) codes.error("must be ordered");
   const seen = new Set<number>();
-  for (const { value: code, path: codePath } of sitesIn(values, valuesPath)) {
-    if (code === 0 && operator === "In") findings.error(codePath, "must not be 0 for the In operator");
-    if (code !== (code | 0)) findings.error(codePath, "must be a 32-bit integer");
-    if (seen.has(code)) findings.error(codePath, `Duplicate value: ${code}`);
-    seen.add(code);
+  for (const code of codes.items()) {
+    if (code.value === 0 && operator === "In") code.error("must not be 0 for the In operator");
+    if (code.value !== (code.value | 0)) code.error("must be a 32-bit integer");
+    if (seen.has(code.value)) code.error(`Duplicate value: ${code.value}`);
+    seen.add(code.value);
   }
 }
 
-function checkCount(findings: Findings, { value, path }: Site<readonly unknown[]>, limit: number): void {
-  if (value.length > limit) findings.error(path, `Too many: ${value.length}: must have at most ${limit} items`);
+function checkCount(site: Site<readonly unknown[] | undefined>, limit: number): void {
+  const count = site.value?.length ?? 0;
+  if (count > limit) site.error(`Too many: ${count}: must have at most ${limit} items`);
 }

@@ -2,36 +2,31 @@
 import { attempt, ExpressionError } from "../../../expression/errors.ts";
 import { loadZone } from "../../../expression/time/zone.ts";
 import { parseSchedule } from "../cron.ts";
-import type { Findings } from "../findings.ts";
-import { elide, type Path } from "../problem.ts";
+import { elide } from "../problem.ts";
 import type { CronWorkflow } from "../schema/workflow.ts";
-import { sitesIn } from "./sites.ts";
+import { ifSet, type Site } from "./sites.ts";
 import { checkBareExpression, scanTags } from "./tags.ts";
 import { warnOfIdleFields } from "./values.ts";
 
-export function checkSchedules(
-  findings: Findings,
-  { schedule, schedules, timezone, when, stopStrategy, workflowMetadata }: CronWorkflow["spec"],
-): void {
-  const written = sitesIn(schedules, ["spec", "schedules"]);
-  if (schedule !== undefined && written.length > 0)
-    findings.error(["spec", "schedule"], "cannot be used together with schedules");
-  if (schedule !== undefined) written.push({ value: schedule, path: ["spec", "schedule"] });
-  if (written.length === 0) findings.error(["spec", "schedules"], "at least one schedule is required");
-  for (const { value, path } of written) {
-    const parsed = attempt(() => parseSchedule(value));
+export function checkSchedules(site: Site<CronWorkflow["spec"]>): void {
+  const [single, listed] = [site.at("schedule"), site.at("schedules").items()];
+  if (single.value !== undefined && listed.length > 0) single.error("cannot be used together with schedules");
+  const written = [...listed, ...ifSet(single)];
+  if (written.length === 0) site.at("schedules").error("at least one schedule is required");
+  for (const schedule of written) {
+    const parsed = attempt(() => parseSchedule(schedule.value));
     if (parsed instanceof ExpressionError) {
-      findings.error(path, `cron schedule "${elide(value)}" is malformed: ${parsed.message}`);
-    } else checkZone(findings, parsed.zone, path);
+      schedule.error(`cron schedule "${elide(schedule.value)}" is malformed: ${parsed.message}`);
+    } else checkZone(schedule.holding(parsed.zone));
   }
-  checkZone(findings, timezone, ["spec", "timezone"]);
+  checkZone(site.at("timezone"));
   const fixed = ["name", "generateName", "namespace", "ownerReferences"] as const;
-  warnOfIdleFields(findings, workflowMetadata, ["spec", "workflowMetadata"], fixed, "here: the CronWorkflow sets it");
-  scanTags(findings, when, ["spec", "when"]);
-  checkBareExpression(findings, stopStrategy?.expression, ["spec", "stopStrategy", "expression"]);
+  warnOfIdleFields(site.at("workflowMetadata"), fixed, "here: the CronWorkflow sets it");
+  scanTags(site.at("when"));
+  checkBareExpression(site.at("stopStrategy").at("expression"));
 }
 
-function checkZone(findings: Findings, name: string | undefined, path: Path): void {
-  const zone = name === undefined ? undefined : attempt(() => loadZone(name));
-  if (zone instanceof ExpressionError) findings.error(path, `${zone.message}; write it like Europe/Paris`, name);
+function checkZone(site: Site<string | undefined>): void {
+  const zone = attempt(() => loadZone(site.value ?? "UTC"));
+  if (zone instanceof ExpressionError) site.error(`${zone.message}; write it like Europe/Paris`, site.value);
 }

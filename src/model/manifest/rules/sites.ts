@@ -1,17 +1,64 @@
 // The templates of a spec and the calls in them, each with its place in the document.
-import type { Findings } from "../findings.ts";
+import { Findings, type Message } from "../findings.ts";
 import type { Path } from "../problem.ts";
 import type { DagTask, Template } from "../schema/template.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
 
-export interface Site<T> {
+/** Undefined if there is nothing to report. */
+type Fault = Message | undefined;
+
+/** A value at its place in a document. What is reported of it goes to that document's findings. */
+export class Site<T> {
   readonly value: T;
   readonly path: Path;
+  readonly findings: Findings;
+
+  constructor(value: T, path: Path = [], findings = new Findings()) {
+    this.value = value;
+    this.path = path;
+    this.findings = findings;
+  }
+
+  /** A field, which is unset if its holder is. */
+  at<Holder, Key extends keyof NonNullable<Holder> & string>(
+    this: Site<Holder>,
+    key: Key,
+  ): Site<NonNullable<Holder>[Key] | (Holder & undefined)> {
+    return this.#child(key, this.value?.[key] as NonNullable<Holder>[Key]);
+  }
+
+  items<Item>(this: Site<readonly Item[] | undefined>): Site<Item>[] {
+    return (this.value ?? []).map((item, index) => this.#child(index, item));
+  }
+
+  entries<Entry>(this: Site<Readonly<Record<string, Entry>> | undefined>): [key: string, Site<Entry>][] {
+    return Object.entries(this.value ?? {}).map(([key, entry]) => [key, this.#child(key, entry)]);
+  }
+
+  /** The same place, with the value that it stands for. */
+  holding<Other>(value: Other): Site<Other> {
+    return new Site(value, this.path, this.findings);
+  }
+
+  error(fault: Fault, culprit?: string): void {
+    this.report("error", fault, culprit);
+  }
+
+  warn(fault: Fault, culprit?: string): void {
+    this.report("warning", fault, culprit);
+  }
+
+  report(sort: "error" | "warning" | "refusal", fault: Fault, culprit?: string): void {
+    if (fault) this.findings.add(sort, this.path, fault, culprit);
+  }
+
+  #child<Child>(part: string | number, value: Child): Site<Child> {
+    return new Site(value, [...this.path, part], this.findings);
+  }
 }
 
 /** What every rule may know about the spec that it is checking. */
 export interface SpecContext {
-  readonly findings: Findings;
   readonly spec: WorkflowSpec;
   readonly templates: ReadonlyMap<string, Template>;
   /** The spec's volumes and claims. Undefined where the workflow that runs the templates may bring more. */
@@ -34,34 +81,30 @@ export function typeOf(template: Template): TemplateType | undefined {
   return TEMPLATE_TYPES.find((type) => template[type] !== undefined);
 }
 
-export function sitesIn<T>(list: readonly T[] | undefined, path: Path): Site<T>[] {
-  return (list ?? []).map((value, index) => ({ value, path: [...path, index] }));
+/** The site as a list of one, or of none if its value is unset. */
+export function ifSet<T>(site: Site<T | undefined>): Site<T>[] {
+  return site.value === undefined ? [] : [site.holding(site.value)];
 }
 
 /** A template's steps or tasks. A step is a task with no dependencies. */
-export function callsOf({ value, path }: Site<Template>): Site<DagTask>[] {
-  const steps = (value.steps ?? []).flatMap((group, index) => sitesIn(group, [...path, "steps", index]));
-  return [...steps, ...sitesIn(value.dag?.tasks, [...path, "dag", "tasks"])];
+export function callsOf(template: Site<Template>): Site<DagTask>[] {
+  const groups = template.at("steps").items();
+  return [...groups.flatMap((group) => group.items()), ...template.at("dag").at("tasks").items()];
 }
 
 /** Inline templates included. */
-export function allTemplates(spec: WorkflowSpec, specPath: Path): Site<Template>[] {
-  return withInlineTemplates(sitesIn(spec.templates, [...specPath, "templates"]));
+export function allTemplates(spec: Site<WorkflowSpec>): Site<Template>[] {
+  return withInlineTemplates(spec.at("templates").items());
 }
 
 /** Every template as it is written, which `templateDefaults` is too. */
-export function writtenTemplates(spec: WorkflowSpec, specPath: Path): Site<Template>[] {
-  const { templateDefaults: value } = spec;
-  return [...(value ? [{ value, path: [...specPath, "templateDefaults"] }] : []), ...allTemplates(spec, specPath)];
+export function writtenTemplates(spec: Site<WorkflowSpec>): Site<Template>[] {
+  return [...ifSet(spec.at("templateDefaults")), ...allTemplates(spec)];
 }
 
 export function withInlineTemplates(outermost: readonly Site<Template>[]): Site<Template>[] {
   const sites = [...outermost];
-  for (const site of sites) {
-    for (const { value, path } of callsOf(site)) {
-      if (value.inline) sites.push({ value: value.inline, path: [...path, "inline"] });
-    }
-  }
+  for (const site of sites) for (const call of callsOf(site)) sites.push(...ifSet(call.at("inline")));
   return sites;
 }
 

@@ -4,15 +4,13 @@ import { findTags } from "../../../expression/tags.ts";
 import { memoize, memoizeWeakly } from "../../../util/memoize.ts";
 import { isDataList, isDataMap } from "../data.ts";
 import type { Findings } from "../findings.ts";
-import { elide, type Path } from "../problem.ts";
+import { elide } from "../problem.ts";
 import { nearest } from "../suggest.ts";
+import { Site } from "./sites.ts";
 import type { Variables } from "./variables.ts";
 
-/** A simple tag, and the string that it is in. */
-export interface Reference {
-  readonly name: string;
-  readonly path: Path;
-}
+/** The name in a simple tag, at the place of the string that it is in. */
+export type Reference = Site<string>;
 
 /** Any other text in double braces is left alone, which embedded Helm, Jinja and Go templates rely on. */
 export const WORKFLOW_VARIABLE = /^(item|steps|tasks|inputs|pod|workflow)\./;
@@ -28,14 +26,15 @@ export function hasTag(value: string | number): boolean {
 }
 
 /** Checks the expression tags in every string of `data`, and returns the simple ones. */
-export function scanTags(findings: Findings, data: unknown, at: Path): Reference[] {
+export function scanTags({ value: data, path: start, findings }: Site<unknown>): Reference[] {
   const references: Reference[] = [];
-  const path = [...at];
+  const path = [...start];
   const visit = (value: unknown): void => {
     if (typeof value === "string") {
       for (const { kind, content } of hasTag(value) ? readerFor(findings).tagsIn(value) : []) {
-        if (kind === "expression") checkBareExpression(findings, content, [...path]);
-        else references.push({ name: content, path: [...path] });
+        const tag = new Site(content, [...path], findings);
+        if (kind === "expression") checkBareExpression(tag);
+        else references.push(tag);
       }
       return;
     }
@@ -51,23 +50,24 @@ export function scanTags(findings: Findings, data: unknown, at: Path): Reference
 }
 
 /** A syntax error is only a warning: Argo leaves such a tag in place, and the braces may not be meant for us. */
-export function checkBareExpression(findings: Findings, source: string | undefined, path: Path): void {
+export function checkBareExpression(site: Site<string | undefined>): void {
+  const { value: source, findings } = site;
   const fault = source === undefined || hasTag(source) ? undefined : readerFor(findings).faultOf(source);
-  if (fault?.kind === "unknown-function") findings.error(path, fault.message, source);
-  else if (fault) findings.warn(path, `the expression does not parse: ${fault.message}`, source);
+  if (fault?.kind === "unknown-function") site.error(fault.message, source);
+  else if (fault) site.warn(`the expression does not parse: ${fault.message}`, source);
 }
 
 /** Reports the references that `variables` cannot resolve, and returns those that it can. */
 export function resolveReferences(
-  findings: Findings,
   references: Reference[],
   variables: Variables,
   severity: "error" | "warning" = "error",
 ): Reference[] {
-  return references.filter(({ name, path }) => {
+  return references.filter((reference) => {
+    const name = reference.value;
     if (variables.has(name)) return true;
-    if (WORKFLOW_VARIABLE.test(name)) findings.add(severity, path, () => unresolved(name, variables), name);
-    else warnOfNearMiss(findings, { name, path }, variables);
+    if (WORKFLOW_VARIABLE.test(name)) reference.report(severity, () => unresolved(name, variables), name);
+    else warnOfNearMiss(reference, variables);
     return false;
   });
 }
@@ -101,11 +101,12 @@ function nearestVariable(name: string, variables: Variables): string | undefined
 }
 
 /** A tag that is left as text although it is one letter away from a variable is nearly always a typo. */
-function warnOfNearMiss(findings: Findings, { name, path }: Reference, variables: Variables): void {
+function warnOfNearMiss(reference: Reference, variables: Variables): void {
+  const name = reference.value;
   const meant = name.replace(/^(input|step|task)\./, "$1s.").replace(/^(workflow|item)s\./, "$1.");
   if (variables.has(meant)) {
-    findings.warn(path, `{{${elide(name)}}} is not a variable and stays as text; did you mean {{${meant}}}?`, name);
+    reference.warn(`{{${elide(name)}}} is not a variable and stays as text; did you mean {{${meant}}}?`, name);
   } else if (name === "item") {
-    findings.warn(path, "{{item}} stays as text here: only a step or task with a loop has an item", name);
+    reference.warn("{{item}} stays as text here: only a step or task with a loop has an item", name);
   }
 }

@@ -3,7 +3,7 @@ import { isBlank, isDataList, isDataMap } from "../data.ts";
 import type { Findings } from "../findings.ts";
 import type { Path } from "../problem.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
-import { callsOf, writtenTemplates } from "./sites.ts";
+import { callsOf, type Site, writtenTemplates } from "./sites.ts";
 
 interface Row {
   readonly feature: string;
@@ -74,11 +74,13 @@ export function refuseKind(findings: Findings, kind: string): boolean {
   return feature !== undefined;
 }
 
-export function refuseUnsupported(findings: Findings, spec: WorkflowSpec, specPath: Path): void {
-  refuseWithin(findings, ROOT.children.get("spec"), spec, specPath);
-  for (const template of writtenTemplates(spec, specPath)) {
-    refuseWithin(findings, ROOT.children.get("template"), template.value, template.path);
-    for (const { value, path } of callsOf(template)) refuseWithin(findings, ROOT.children.get("step"), value, path);
+export function refuseUnsupported(spec: Site<WorkflowSpec>): void {
+  const refuse = (holder: string, { findings, value, path }: Site<unknown>): void =>
+    refuseWithin(findings, ROOT.children.get(holder), value, path);
+  refuse("spec", spec);
+  for (const template of writtenTemplates(spec)) {
+    refuse("template", template);
+    for (const call of callsOf(template)) refuse("step", call);
   }
 }
 

@@ -2,61 +2,43 @@
 import { parseGoDuration } from "../../../expression/time.ts";
 import { parseDuration } from "../../time.ts";
 import { isBlank } from "../data.ts";
-import type { Findings } from "../findings.ts";
-import { elide, type Path } from "../problem.ts";
+import { elide } from "../problem.ts";
 import { didYouMean } from "../suggest.ts";
+import type { Site } from "./sites.ts";
 import { hasTag } from "./tags.ts";
 
-type Written = string | number | undefined;
+type Written = Site<string | number | undefined>;
+type Fields<T> = readonly (keyof NonNullable<T> & string)[];
 
-export function checkInteger(findings: Findings, value: Written, path: Path, minimum = -Infinity): void {
-  if (value === undefined || hasTag(value)) return;
-  const written = String(value);
-  if (!/^[+-]?\d{1,15}$/.test(written)) findings.error(path, `must be an integer or a tag, but is "${elide(written)}"`);
-  else if (Number(written) < minimum) findings.error(path, `must be at least ${minimum}`);
+export function checkInteger(site: Written, minimum = -Infinity): void {
+  if (site.value === undefined || hasTag(site.value)) return;
+  const written = String(site.value);
+  if (!/^[+-]?\d{1,15}$/.test(written)) site.error(`must be an integer or a tag, but is "${elide(written)}"`);
+  else if (Number(written) < minimum) site.error(`must be at least ${minimum}`);
 }
 
 /** Whole seconds or Go's syntax, unless `needsUnit`. */
-export function checkDuration(findings: Findings, value: Written, path: Path, { needsUnit = false } = {}): void {
-  if (value === undefined || value === "" || hasTag(value)) return;
-  const written = String(value);
+export function checkDuration(site: Written, { needsUnit = false } = {}): void {
+  const written = String(site.value ?? "");
+  if (written === "" || hasTag(written)) return;
   const durationMs = needsUnit ? parseGoDuration(written) : parseDuration(written);
   if (durationMs === undefined) {
-    const message = `invalid duration "${elide(written)}"; write it like 90s, 1m30s or 48h (there is no unit for days)`;
-    findings.error(path, message);
-  } else if (durationMs < 0) findings.error(path, "must not be negative");
+    site.error(`invalid duration "${elide(written)}"; write it like 90s, 1m30s or 48h (there is no unit for days)`);
+  } else if (durationMs < 0) site.error("must not be negative");
 }
 
-export function warnOfIdleFields<T extends object>(
-  findings: Findings,
-  owner: T | undefined,
-  path: Path,
-  fields: readonly (keyof T & string)[],
-  where: string,
-): void {
-  for (const field of fields) {
-    if (owner?.[field] !== undefined) findings.warn([...path, field], `has no effect ${where}`);
-  }
+export function warnOfIdleFields<T>(owner: Site<T>, fields: Fields<T>, where: string): void {
+  for (const field of fields) if (owner.value?.[field] !== undefined) owner.at(field).warn(`has no effect ${where}`);
 }
 
 /** For fields that Go leaves empty where they are missing. */
-export function requireFields<T extends object>(
-  findings: Findings,
-  owner: T | undefined,
-  path: Path,
-  fields: readonly (keyof T & string)[],
-): void {
-  for (const field of owner ? fields : []) {
-    if (isBlank(owner?.[field])) findings.error([...path, field], "is required");
-  }
+export function requireFields<T>(owner: Site<T>, fields: Fields<T>): void {
+  if (!owner.value) return;
+  for (const field of fields) if (isBlank(owner.value[field])) owner.at(field).error("is required");
 }
 
-export function checkChoice(
-  findings: Findings,
-  value: string | undefined,
-  path: Path,
-  choices: readonly string[],
-): void {
+export function checkChoice(site: Site<string | undefined>, choices: readonly string[]): void {
+  const { value } = site;
   if (!value || hasTag(value) || choices.includes(value)) return;
-  findings.error(path, `must be one of: ${choices.join(", ")}, but is "${elide(value)}"${didYouMean(value, choices)}`);
+  site.error(`must be one of: ${choices.join(", ")}, but is "${elide(value)}"${didYouMean(value, choices)}`);
 }

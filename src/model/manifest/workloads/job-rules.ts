@@ -1,12 +1,11 @@
 // What the API server requires of a Job, mostly in its words, and the parts of a Job that Wakeless refuses.
 import { HELPER_PREFIX, OUR_PREFIX } from "../../keys.ts";
 import { isBlank } from "../data.ts";
-import type { Findings } from "../findings.ts";
-import { elide, type Path } from "../problem.ts";
-import { checkNames, DNS_LABEL, labelFault, nameFault, qualifiedNameFault } from "../rules/names.ts";
+import { elide } from "../problem.ts";
+import { checkLabelsAndAnnotations, checkNames, DNS_LABEL, nameFault } from "../rules/names.ts";
 import { checkQuantities } from "../rules/pods.ts";
 import { checkPodFailurePolicy } from "../rules/policies.ts";
-import { type Site, sitesIn } from "../rules/sites.ts";
+import type { Site } from "../rules/sites.ts";
 import type { Container, ObjectMeta, PodSpec } from "../schema/kubernetes.ts";
 import { didYouMean } from "../suggest.ts";
 import { type DefaultedJobSpec, type JobSpec, withJobDefaults } from "./job-schema.ts";
@@ -18,130 +17,120 @@ const REFUSED_FIELDS = ["suspend", "manualSelector", "successPolicy", "ttlSecond
 const GENERATED_SELECTOR_KEYS = ["batch.kubernetes.io/controller-uid", "controller-uid"];
 
 /** `name` is the Job's, if it is not generated. */
-export function checkJobSpec(findings: Findings, { value, path }: Site<JobSpec>, name: string | undefined): void {
-  const site = { value: withJobDefaults(value), path };
-  refuseFields(findings, site);
-  checkIndexes(findings, site);
-  checkFailureHandling(findings, site);
-  checkPodMetadata(findings, { value: value.template.metadata ?? {}, path: [...path, "template", "metadata"] });
-  checkPodSpec(findings, { value: value.template.spec, path: [...path, "template", "spec"] });
-
+export function checkJobSpec(written: Site<JobSpec>, name: string | undefined): void {
+  const site = written.holding(withJobDefaults(written.value));
+  refuseFields(site);
+  checkIndexes(site);
+  checkFailureHandling(site);
+  checkPodMetadata(site.at("template").at("metadata"));
+  checkPodSpec(site.at("template").at("spec"));
   const { completionMode, completions } = site.value;
   if (name && completionMode === "Indexed" && completions) {
     const fault = nameFault(`${name}-${completions - 1}`, DNS_LABEL);
-    if (fault) findings.error(["metadata", "name"], `an Indexed Job gives its pods host names, and ${fault}`);
+    if (fault) site.findings.error(["metadata", "name"], `an Indexed Job gives its pods host names, and ${fault}`);
   }
 }
 
 /** A Job follows Kubernetes' rules alone, so Wakeless's additions to the workflow format would do nothing. */
-export function refuseAdditions(findings: Findings, { value, path }: Site<ObjectMeta>): void {
-  for (const key of Object.keys(value.annotations ?? {})) {
-    if (key.startsWith(OUR_PREFIX)) refuse(findings, [...path, "annotations", key], "this annotation");
+export function refuseAdditions(metadata: Site<ObjectMeta | undefined>): void {
+  for (const [key, annotation] of metadata.at("annotations").entries()) {
+    if (key.startsWith(OUR_PREFIX)) refuse(annotation, "this annotation");
   }
 }
 
-function refuse(findings: Findings, path: Path, feature: string, advice?: string): void {
-  findings.add("refusal", path, `Wakeless does not support ${feature} in a Job${advice ? `: ${advice}` : ""}`);
+function refuse(site: Site<unknown>, feature: string, advice?: string): void {
+  site.report("refusal", `Wakeless does not support ${feature} in a Job${advice ? `: ${advice}` : ""}`);
 }
 
-function refuseFields(findings: Findings, { value: spec, path }: Site<DefaultedJobSpec>): void {
-  for (const field of REFUSED_FIELDS) if (!isBlank(spec[field])) refuse(findings, [...path, field], field);
+function refuseFields(site: Site<DefaultedJobSpec>): void {
+  const spec = site.value;
+  for (const field of REFUSED_FIELDS) if (!isBlank(spec[field])) refuse(site.at(field), field);
   const { matchLabels = {}, matchExpressions = [] } = spec.selector ?? {};
   if (matchExpressions.length > 0 || Object.keys(matchLabels).some((key) => !GENERATED_SELECTOR_KEYS.includes(key))) {
-    refuse(findings, [...path, "selector"], "a selector of your own");
+    refuse(site.at("selector"), "a selector of your own");
   }
   for (const field of ["completions", "parallelism"] as const) {
-    if ((spec[field] ?? 0) > MAX_PODS) refuse(findings, [...path, field], `${field} above ${MAX_PODS}`);
+    if ((spec[field] ?? 0) > MAX_PODS) refuse(site.at(field), `${field} above ${MAX_PODS}`);
   }
   if (spec.parallelism === 0 && spec.completions !== 0) {
-    refuse(findings, [...path, "parallelism"], "parallelism 0", "it would never start a pod");
+    refuse(site.at("parallelism"), "parallelism 0", "it would never start a pod");
   }
 }
 
-function checkIndexes(findings: Findings, { value: spec, path }: Site<DefaultedJobSpec>): void {
+function checkIndexes(site: Site<DefaultedJobSpec>): void {
+  const spec = site.value;
   const { completionMode, completions, backoffLimitPerIndex, maxFailedIndexes } = spec;
   if (completionMode !== "Indexed") {
     for (const field of ["backoffLimitPerIndex", "maxFailedIndexes"] as const) {
-      if (spec[field] !== undefined) findings.error([...path, field], "requires indexed completion mode");
+      if (spec[field] !== undefined) site.at(field).error("requires indexed completion mode");
     }
   } else if (completions === undefined) {
-    findings.error([...path, "completions"], "is required when completion mode is Indexed");
+    site.at("completions").error("is required when completion mode is Indexed");
   } else if ((maxFailedIndexes ?? 0) > completions) {
-    findings.error([...path, "maxFailedIndexes"], "must be less than or equal to completions");
+    site.at("maxFailedIndexes").error("must be less than or equal to completions");
   }
   if (maxFailedIndexes !== undefined && backoffLimitPerIndex === undefined) {
-    findings.error([...path, "backoffLimitPerIndex"], "is required when maxFailedIndexes is specified");
+    site.at("backoffLimitPerIndex").error("is required when maxFailedIndexes is specified");
   }
 }
 
-function checkFailureHandling(findings: Findings, { value: spec, path }: Site<DefaultedJobSpec>): void {
-  const { podFailurePolicy: policy, template } = spec;
-  const restartPath = [...path, "template", "spec", "restartPolicy"];
-  if (template.spec.restartPolicy === "OnFailure" && !policy) {
-    refuse(findings, restartPath, "restartPolicy OnFailure", "with Never, a new pod follows each failed one");
-  } else if (template.spec.restartPolicy !== "Never") {
-    findings.error(
-      restartPath,
-      policy ? 'only "Never" is supported when podFailurePolicy is specified' : 'must be "Never"',
-    );
+function checkFailureHandling(site: Site<DefaultedJobSpec>): void {
+  const { podFailurePolicy: policy, backoffLimitPerIndex, podReplacementPolicy } = site.value;
+  const podSpec = site.at("template").at("spec");
+  const restartPolicy = podSpec.at("restartPolicy");
+  if (restartPolicy.value === "OnFailure" && !policy) {
+    refuse(restartPolicy, "restartPolicy OnFailure", "with Never, a new pod follows each failed one");
+  } else if (restartPolicy.value !== "Never") {
+    restartPolicy.error(policy ? 'only "Never" is supported when podFailurePolicy is specified' : 'must be "Never"');
   }
   if (!policy) return;
 
-  const policyPath = [...path, "podFailurePolicy"];
-  const names = containersOf({ value: template.spec, path }).map(({ value }) => value.name);
-  checkPodFailurePolicy(findings, policy, policyPath, new Set(names));
-  for (const rule of sitesIn(policy.rules, [...policyPath, "rules"])) {
-    if (rule.value.action === "FailIndex" && spec.backoffLimitPerIndex === undefined) {
-      findings.error([...rule.path, "action"], "requires the backoffLimitPerIndex to be set");
+  checkPodFailurePolicy(site.at("podFailurePolicy"), new Set(containersOf(podSpec).map(({ value }) => value.name)));
+  for (const rule of site.at("podFailurePolicy").at("rules").items()) {
+    if (rule.value.action === "FailIndex" && backoffLimitPerIndex === undefined) {
+      rule.at("action").error("requires the backoffLimitPerIndex to be set");
     }
   }
-  if (spec.podReplacementPolicy !== "Failed") {
-    findings.error([...path, "podReplacementPolicy"], 'must be "Failed" when podFailurePolicy is specified');
+  if (podReplacementPolicy !== "Failed") {
+    site.at("podReplacementPolicy").error('must be "Failed" when podFailurePolicy is specified');
   }
 }
 
-function checkPodMetadata(findings: Findings, site: Site<ObjectMeta>): void {
-  const { value: metadata, path } = site;
-  refuseAdditions(findings, site);
-  if (!isBlank(metadata.finalizers)) refuse(findings, [...path, "finalizers"], "finalizers on pods");
-  for (const [key, value] of Object.entries(metadata.labels ?? {})) {
-    const fault = labelFault(key, value);
-    if (fault) findings.error([...path, "labels", key], fault);
-  }
-  for (const key of Object.keys(metadata.annotations ?? {})) {
-    const fault = qualifiedNameFault(key.toLowerCase());
-    if (fault) findings.error([...path, "annotations", key], fault);
-  }
+function checkPodMetadata(site: Site<ObjectMeta | undefined>): void {
+  refuseAdditions(site);
+  if (!isBlank(site.value?.finalizers)) refuse(site.at("finalizers"), "finalizers on pods");
+  checkLabelsAndAnnotations(site, "error");
 }
 
-function containersOf({ value, path }: Site<PodSpec>): Site<Container>[] {
-  return (["containers", "initContainers"] as const).flatMap((list) => sitesIn(value[list], [...path, list]));
+function containersOf(site: Site<PodSpec>): Site<Container>[] {
+  return [...site.at("containers").items(), ...site.at("initContainers").items()];
 }
 
-function checkPodSpec(findings: Findings, site: Site<PodSpec>): void {
-  const { value: spec, path } = site;
-  if (spec.containers.length === 0) findings.error([...path, "containers"], "at least one container is required");
-  if (!isBlank(spec.schedulingGates)) refuse(findings, [...path, "schedulingGates"], "schedulingGates");
-  if ((spec.activeDeadlineSeconds ?? 1) < 1) findings.error([...path, "activeDeadlineSeconds"], "must be at least 1");
-  checkNames(findings, sitesIn(spec.volumes, [...path, "volumes"]), DNS_LABEL);
-  checkNames(findings, containersOf(site), DNS_LABEL);
+function checkPodSpec(site: Site<PodSpec>): void {
+  const spec = site.value;
+  if (spec.containers.length === 0) site.at("containers").error("at least one container is required");
+  if (!isBlank(spec.schedulingGates)) refuse(site.at("schedulingGates"), "schedulingGates");
+  if ((spec.activeDeadlineSeconds ?? 1) < 1) site.at("activeDeadlineSeconds").error("must be at least 1");
+  checkNames(site.at("volumes").items(), DNS_LABEL);
+  checkNames(containersOf(site), DNS_LABEL);
   const volumeNames = new Set(spec.volumes?.map(({ name }) => name));
-  for (const container of containersOf(site)) checkContainer(findings, container, volumeNames);
+  for (const container of containersOf(site)) checkContainer(container, volumeNames);
 }
 
-function checkContainer(findings: Findings, { value, path }: Site<Container>, volumeNames: ReadonlySet<string>): void {
-  if (!value.image) findings.error([...path, "image"], "is required");
+function checkContainer(site: Site<Container>, volumeNames: ReadonlySet<string>): void {
+  const { value } = site;
+  if (!value.image) site.at("image").error("is required");
   if (value.name.startsWith(HELPER_PREFIX)) {
-    refuse(findings, [...path, "name"], `container names that start with "${HELPER_PREFIX}"`);
+    refuse(site.at("name"), `container names that start with "${HELPER_PREFIX}"`);
   }
-  checkQuantities(findings, value.resources, [...path, "resources"]);
+  checkQuantities(site.at("resources"));
   const mountPaths = new Set<string>();
-  for (const mount of sitesIn(value.volumeMounts, [...path, "volumeMounts"])) {
+  for (const mount of site.at("volumeMounts").items()) {
     const { name, mountPath } = mount.value;
     if (!volumeNames.has(name)) {
-      findings.error([...mount.path, "name"], () => `Not found: "${elide(name)}"${didYouMean(name, volumeNames)}`);
+      mount.at("name").error(() => `Not found: "${elide(name)}"${didYouMean(name, volumeNames)}`);
     }
-    if (mountPaths.has(mountPath)) findings.error([...mount.path, "mountPath"], "must be unique");
+    if (mountPaths.has(mountPath)) mount.at("mountPath").error("must be unique");
     mountPaths.add(mountPath);
   }
 }

@@ -7,6 +7,7 @@ import type { DataMap } from "../data.ts";
 import { Findings } from "../findings.ts";
 import type { Path } from "../problem.ts";
 import { checkMetadata, MAX_RUN_NAME_LENGTH } from "../rules/names.ts";
+import { Site } from "../rules/sites.ts";
 import type { ObjectMeta } from "../schema/kubernetes.ts";
 import { API_GROUP, API_VERSION, type Workflow } from "../schema/workflow.ts";
 import { checkJobSpec, refuseAdditions } from "./job-rules.ts";
@@ -24,8 +25,9 @@ export function readJob(findings: Findings, object: unknown, unnamed: "error" | 
   if (!job) return undefined;
   const { name, generateName, namespace, labels, annotations } = job.metadata;
   checkMetadata(findings, job.metadata, MAX_RUN_NAME_LENGTH, unnamed);
-  refuseAdditions(findings, { value: job.metadata, path: ["metadata"] });
-  checkJobSpec(findings, { value: job.spec, path: ["spec"] }, name);
+  const site = new Site(job, [], findings);
+  refuseAdditions(site.at("metadata"));
+  checkJobSpec(site.at("spec"), name);
   const withSpec = { ...annotations, [JOB_ANNOTATION]: JSON.stringify(job.spec) };
   return {
     apiVersion: `${API_GROUP}/${API_VERSION}`,
@@ -51,7 +53,7 @@ export function checkHeldJob(findings: Findings, { metadata, spec }: Workflow): 
     findings.error(["spec", field], `cannot be used together with the annotation ${JOB_ANNOTATION}`);
   }
   const job = readHeldJob(findings, metadata);
-  if (job) checkJobSpec(findings, { value: job, path: [...JOB_SPEC_PATH] }, undefined);
+  if (job) checkJobSpec(new Site(job, [...JOB_SPEC_PATH], findings), undefined);
 }
 
 /** The Job that a valid workflow stands for, if it stands for one. */

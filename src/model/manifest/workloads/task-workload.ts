@@ -5,6 +5,7 @@ import type { Findings } from "../findings.ts";
 import type { Path } from "../problem.ts";
 import { checkMetadata, MAX_RUN_NAME_LENGTH } from "../rules/names.ts";
 import { checkQuantities } from "../rules/pods.ts";
+import { Site } from "../rules/sites.ts";
 import { hasTag } from "../rules/tags.ts";
 import { listOf, requiredText } from "../schema/fields.ts";
 import { envVarSchema, resources } from "../schema/kubernetes/container.ts";
@@ -46,7 +47,7 @@ export function readTaskWorkload(
   const { metadata, spec } = task;
   checkMetadata(findings, metadata, MAX_RUN_NAME_LENGTH, unnamed);
   if (spec.image === "") findings.error(["spec", "image"], "may not be empty");
-  checkQuantities(findings, spec.resources, ["spec", "resources"]);
+  checkQuantities(new Site(spec.resources, ["spec", "resources"], findings));
   for (const field of ["image", "resources", "imagePullSecrets"] as const) {
     if (holdsTag(spec[field])) findings.error(["spec", field], 'may not contain "{{": a task has no tags');
   }
