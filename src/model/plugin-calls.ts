@@ -20,30 +20,21 @@ export interface PluginCall {
   };
 }
 
-/** `abort` and `finalize` answer with nothing, once they are done. */
-export type PluginAnswer =
-  | { readonly phase: "Running"; readonly message?: string | undefined; readonly recheckAfterMs?: number | undefined }
-  | {
-      readonly phase: "Succeeded" | "Failed";
-      readonly message?: string | undefined;
-      readonly result?: string | undefined;
-      readonly parameters?: Readonly<Record<string, string>> | undefined;
-      /** Of a failure. A `System` fault is charged to the disruption budget. */
-      readonly fault?: "User" | "System" | undefined;
-      readonly retryable?: boolean | undefined;
-    };
-
-export const pluginAnswerSchema: z.ZodType<PluginAnswer> = z.union([
+export const pluginAnswerSchema = z.union([
   z.object({ phase: z.literal("Running"), message: text, recheckAfterMs: z.number().nonnegative().optional() }),
   z.object({
     phase: z.enum(["Succeeded", "Failed"]),
     message: text,
     result: text,
     parameters: textMap,
+    /** Of a failure. A `System` fault is charged to the disruption budget. */
     fault: z.enum(["User", "System"]).optional(),
     retryable: z.boolean().optional(),
   }),
 ]);
+
+/** `abort` and `finalize` answer with nothing, once they are done. */
+export type PluginAnswer = z.infer<typeof pluginAnswerSchema>;
 
 /** A Plugin node records its call in the input artifact of this name, because Argo's clients keep that. */
 const RECORD_ARTIFACT = `${HELPER_PREFIX}plugin`;

@@ -42,16 +42,13 @@ export class JobAttempts {
     const { run, job, tally } = this;
     const site = { frame: { run, cancellation: run.work }, place, nodeFields: {} };
     tally.started();
-    runTask(
-      site,
-      podTask(run, (node) => jobContract(run, { job, node, history })),
-      (node) => {
-        tally.ended(node);
-        if (resultOfAttempt(node) === "succeeded") this.#streak.succeeded({ node, rank });
-        else this.#streak.failed({ node, rank });
-        done?.(node);
-        this.requeue();
-      },
-    );
+    const kind = podTask(run, (node) => jobContract(run, job, node, history));
+    runTask(site, kind, (node) => {
+      tally.ended(node);
+      if (resultOfAttempt(node) === "succeeded") this.#streak.succeeded({ node, rank });
+      else this.#streak.failed({ node, rank });
+      done?.(node);
+      this.requeue();
+    });
   }
 }

@@ -22,18 +22,16 @@ const INDEX_VARIABLE = "JOB_COMPLETION_INDEX";
 /** A pod that cannot start is waited for. Only the Job's own deadline ends that. */
 const NO_LIMITS: PodLimits = { timeoutAt: Infinity, pendingTimeoutAt: Infinity, startGracePeriodMs: Infinity };
 
-export interface JobPod {
-  readonly job: DefaultedJobSpec;
-  readonly node: NodeStatus;
-  /** Set in an Indexed Job. */
-  readonly history: IndexHistory | undefined;
-}
-
-export function jobContract(run: RunContext, jobPod: JobPod): PodContract {
-  const { job } = jobPod;
+/** `history` is set in an Indexed Job. */
+export function jobContract(
+  run: RunContext,
+  job: DefaultedJobSpec,
+  node: NodeStatus,
+  history?: IndexHistory,
+): PodContract {
   return {
     limits: () => NO_LIMITS,
-    manifest: () => manifestOf(run, jobPod),
+    manifest: () => manifestOf(run, job, node, history),
     isOver: (pod) => !isAlive(pod) || (job.podReplacementPolicy === "TerminatingOrFailed" && isDeleting(pod)),
     hasOutputs: () => false,
     judgeLoss: (pod, failure) => applyFailurePolicy(job.podFailurePolicy, pod, failure),
@@ -41,7 +39,7 @@ export function jobContract(run: RunContext, jobPod: JobPod): PodContract {
   };
 }
 
-function manifestOf(run: RunContext, { job, node, history }: JobPod): PodManifest {
+function manifestOf(run: RunContext, job: DefaultedJobSpec, node: NodeStatus, history?: IndexHistory): PodManifest {
   const { name, uid } = run.record.run.metadata;
   const { metadata, spec } = job.template;
   const identity = {

@@ -102,39 +102,30 @@ export function loopVariables(
     return parameters.length > 0 ? [new Map(parameters.map(({ name, value }) => [name, value ?? ""]))] : [];
   });
   const variables = identityVariables(prefix, group);
-  const gather = (output: string, isPart: (name: string) => boolean, list: () => string): void => {
+  // Whether an output is gathered from the stored parameter of this name.
+  const isPart = (output: string, name: string): boolean =>
+    output === `parameters.${name}` || output === (name === WITHHELD_RESULT ? "result" : "parameters");
+  const gather = (output: string, list: () => string): void => {
     const variable = `${prefix}.outputs.${output}`;
     const whole = (): string => {
       for (const { outputs, displayName } of succeeded) {
         for (const part of outputs?.parameters ?? [])
-          if (isPart(part.name)) refuseWithheld(variable, part, displayName);
+          if (isPart(output, part.name)) refuseWithheld(variable, part, displayName);
       }
       return list();
     };
     // Every item of a later loop may read the same list.
     variables.set(variable, once(whole));
   };
-  gather(
-    "result",
-    (name) => name === WITHHELD_RESULT,
-    () => aggregateResults(succeeded),
-  );
-  gather(
-    "parameters",
-    (name) => name !== WITHHELD_RESULT,
-    () => toJson(parameterMaps),
-  );
+  gather("result", () => aggregateResults(succeeded));
+  gather("parameters", () => toJson(parameterMaps));
   const declared = template?.outputs?.parameters?.map(({ name }) => name) ?? parameterMaps[0]?.keys() ?? [];
   for (const name of declared) {
     const values = (): string[] =>
       succeeded.map(
         (item) => item.outputs?.parameters?.find((each) => each.name === name)?.value ?? lacking(item, name),
       );
-    gather(
-      `parameters.${name}`,
-      (other) => other === name,
-      () => aggregateValues(values()),
-    );
+    gather(`parameters.${name}`, () => aggregateValues(values()));
   }
   return variables;
 }

@@ -1,12 +1,10 @@
 // The latest known state of each of a run's children. Watch events and API replies overtake each other, so stale
 // versions are dropped here. The cache outlives an engine, so what was observed stays known when the run is reloaded.
-import { type Child, type ChildKey, type ChildKind, isNewerVersion, keyOf } from "../../model/children/child.ts";
+import { type Child, type ChildKey, isNewerVersion, keyOf } from "../../model/children/child.ts";
 import { type ObservedDeletion, observeDeletion } from "../../model/children/pod-facts.ts";
+import type { CleanupReport } from "../../model/run/cleanup-report.ts";
 
-export interface GoneChild {
-  readonly kind: ChildKind;
-  readonly name: string;
-}
+type GoneChild = CleanupReport["removed"][number];
 
 export class ChildCache {
   readonly #present = new Map<ChildKey, Child>();

@@ -13,7 +13,7 @@ export class RunRecord {
   readonly status: RunStatus;
   #revision = 0;
   #changedNodeIds = new Set<string>();
-  #pending: { pending: PendingEvent; afterRevision: number }[] = [];
+  #pending: (PendingEvent & { afterRevision: number })[] = [];
 
   constructor(run: StoredRun) {
     this.run = run;
@@ -92,11 +92,11 @@ export class RunRecord {
   }
 
   emitEvent(event: RunEvent): void {
-    this.#pending.push({ pending: { event }, afterRevision: this.#revision });
+    this.#pending.push({ event, afterRevision: this.#revision });
   }
 
   measure(measurement: Measurement): void {
-    this.#pending.push({ pending: { measurement }, afterRevision: this.#revision });
+    this.#pending.push({ measurement, afterRevision: this.#revision });
   }
 
   takeChangedNodeIds(): Set<string> {
@@ -107,7 +107,7 @@ export class RunRecord {
 
   takeStoredEvents(storedRevision: number): PendingEvent[] {
     const firstUnstored = this.#pending.findIndex(({ afterRevision }) => afterRevision > storedRevision);
-    return this.#pending.splice(0, firstUnstored < 0 ? Infinity : firstUnstored).map(({ pending }) => pending);
+    return this.#pending.splice(0, firstUnstored < 0 ? Infinity : firstUnstored);
   }
 }
 

@@ -2,18 +2,12 @@
 import * as z from "zod";
 import { parseJsonAs } from "../../util/json.ts";
 import { quantity, text, textMap } from "../manifest/schema/fields.ts";
+import { objectMetaSchema } from "../manifest/schema/kubernetes/meta.ts";
 
 /** Kubernetes writes an unset time as null. */
 export const time = z.string().nullish();
 
-const ownerReferenceSchema = z.looseObject({
-  apiVersion: z.string(),
-  kind: z.string(),
-  name: z.string(),
-  uid: z.string(),
-  controller: z.boolean().optional(),
-  blockOwnerDeletion: z.boolean().optional(),
-});
+const ownerReferenceSchema = objectMetaSchema.shape.ownerReferences.unwrap().element.loose();
 
 export const storedMetadataSchema = z.object({
   name: z.string(),

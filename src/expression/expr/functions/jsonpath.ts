@@ -1,4 +1,5 @@
 import { JSONPathEnvironment, type JSONValue } from "json-p3";
+import { once } from "../../../util/memoize.ts";
 import { excerpt, ExpressionError } from "../../errors.ts";
 import { toJson } from "../../json.ts";
 import { type Budget, STEPS_PER_SOURCE_CHARACTER } from "../../limits.ts";
@@ -11,15 +12,13 @@ const STEPS_PER_QUERY = 100;
 const STEPS_PER_VISIT = 5;
 
 /** Made on first use, which is when the library is loaded. */
-let environment: JSONPathEnvironment | undefined;
-
-function newEnvironment(): JSONPathEnvironment {
+const environment = once((): JSONPathEnvironment => {
   const made = new JSONPathEnvironment();
   // These two would run a user's pattern on JavaScript's backtracking engine, and Argo has neither.
   made.functionRegister.delete("match");
   made.functionRegister.delete("search");
   return made;
-}
+});
 
 /** A path that can name only one place gives the value there. Any other gives a list of what it finds. */
 export const jsonpath = define([text, text], (json, path, { budget }) => {
@@ -35,9 +34,8 @@ function query(document: Value, path: string, budget: Budget): Value | undefined
   budget.spend(STEPS_PER_QUERY + path.length * STEPS_PER_SOURCE_CHARACTER);
   // All of a filter may be evaluated for each thing that is visited.
   const stepsPerVisit = STEPS_PER_VISIT + path.length / 4;
-  environment ??= newEnvironment();
   try {
-    const compiled = environment.compile(path.trim().replace(/\[\(@\.length *- *(\d+)\)\]/g, "[-$1]"));
+    const compiled = environment().compile(path.trim().replace(/\[\(@\.length *- *(\d+)\)\]/g, "[-$1]"));
     // The library finds the places, and the values come from our own reading, which keeps large integers.
     const found = Array.from(
       compiled.lazyQuery(metered(JSON.parse(toJson(document, {}, budget)) as JSONValue, budget, stepsPerVisit)),
