@@ -10,13 +10,18 @@ type Fault = Message | undefined;
 /** A value at its place in a document. What is reported of it goes to that document's findings. */
 export class Site<T> {
   readonly value: T;
-  readonly path: Path;
   readonly findings: Findings;
+  /** Nearly every site has nothing to report, so a field's path is built only when it is read. */
+  readonly #path: Path | (() => Path);
 
-  constructor(value: T, path: Path = [], findings = new Findings()) {
+  constructor(value: T, path: Path | (() => Path) = [], findings = new Findings()) {
     this.value = value;
-    this.path = path;
+    this.#path = path;
     this.findings = findings;
+  }
+
+  get path(): Path {
+    return typeof this.#path === "function" ? this.#path() : this.#path;
   }
 
   /** A field, which is unset if its holder is. */
@@ -37,7 +42,7 @@ export class Site<T> {
 
   /** The same place, with the value that it stands for. */
   holding<Other>(value: Other): Site<Other> {
-    return new Site(value, this.path, this.findings);
+    return new Site(value, this.#path, this.findings);
   }
 
   error(fault: Fault, culprit?: string): void {
@@ -53,7 +58,7 @@ export class Site<T> {
   }
 
   #child<Child>(part: string | number, value: Child): Site<Child> {
-    return new Site(value, [...this.path, part], this.findings);
+    return new Site(value, () => [...this.path, part], this.findings);
   }
 }
 
