@@ -1,18 +1,12 @@
 // What the dashboard says of a run as a whole, and of the one step that is chosen. Times are in milliseconds since 1970.
-import * as z from "zod";
+import { templateFinder } from "../engine/scope/node-templates.ts";
 import { MAIN_CONTAINER } from "../model/keys.ts";
 import { MAX_CALL_DEPTH } from "../model/limits.ts";
 import { type Action, actionsFor } from "../model/run/actions.ts";
 import { hadPod } from "../model/run/logs.ts";
 import { readableMessage } from "../model/run/messages.ts";
 import { podNameOf, templateNameOf } from "../model/run/pod-name.ts";
-import {
-  executedSpec,
-  type NodeStatus,
-  type NodeValues,
-  type StoredArtifact,
-  type StoredRun,
-} from "../model/run/stored-run.ts";
+import { type NodeStatus, type NodeValues, type StoredArtifact, type StoredRun } from "../model/run/stored-run.ts";
 import { whyWithheld, WITHHELD_RESULT } from "../model/run/stored-values.ts";
 import { isPaused, parametersOf, type RunName, summarize } from "../model/run/summary.ts";
 import { type AwaitedOutput, awaitedOutputsOf, type Gate, gateOf, isSuspendedNode } from "../model/run/suspension.ts";
@@ -72,15 +66,6 @@ export interface StepDetail {
 
 /** The answers to so many fit in one request. */
 const MAX_WAITING = 100;
-
-const namesSchema = z.array(z.object({ name: z.string() })).optional();
-const templateSchema = z.object({
-  name: z.string().optional(),
-  initContainers: namesSchema,
-  sidecars: namesSchema,
-  containerSet: z.object({ containers: namesSchema }).optional(),
-});
-const templatesSchema = z.object({ templates: z.array(z.unknown()) });
 
 function present(values: Readonly<Record<string, string | undefined>>): NamedValue[] {
   return Object.entries(values).flatMap(([name, value]) => (value === undefined ? [] : { name, value }));
@@ -156,12 +141,7 @@ export function headerOf(run: StoredRun): RunHeader {
 }
 
 function containersOf(run: StoredRun, node: NodeStatus): string[] {
-  const own = templatesSchema.safeParse(executedSpec(run)).data?.templates ?? [];
-  const imported = Object.values(run.status?.storedTemplates ?? {});
-  const template = (node.templateRef ? imported : [...own, ...imported])
-    .map((each) => templateSchema.safeParse(each).data)
-    .find((each) => each?.name === templateNameOf(node));
-  const { containerSet, sidecars = [], initContainers = [] } = template ?? {};
+  const { containerSet, sidecars = [], initContainers = [] } = templateFinder(run)(node) ?? {};
   const all = [...(containerSet?.containers ?? [{ name: MAIN_CONTAINER }]), ...sidecars, ...initContainers];
   return all.length > 1 || containerSet ? all.map(({ name }) => name) : [];
 }

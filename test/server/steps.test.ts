@@ -1,6 +1,7 @@
 // From a stored run to what the graph draws.
 import { describe, expect, it } from "vitest";
 import type { StoredRun } from "../../src/model/run/stored-run.ts";
+import { detailOf } from "../../src/views/details.ts";
 import { stepsOf } from "../../src/views/tree/steps.ts";
 import { updatesOf } from "../../src/server/updates.ts";
 import { foldingOf } from "../../src/web/data/folding.ts";
@@ -26,6 +27,23 @@ function shown(run: StoredRun) {
 }
 
 describe("a run's steps", () => {
+  it("offers the containers of a step's own template, and not those of a namesake", () => {
+    const withSidecar = (name: string) => shell("work", "true", { sidecars: [{ name, image: "busybox" }] });
+    const storedTemplates = {
+      "namespaced/one/work": withSidecar("first"),
+      "namespaced/two/work": withSidecar("second"),
+    };
+    const node = {
+      id: "n",
+      name: "run",
+      type: "Pod",
+      phase: "Running",
+      templateRef: { name: "two", template: "work" },
+    };
+    const run = { metadata: { name: "run" }, spec: {}, status: { storedTemplates, nodes: { n: node } } };
+    expect(detailOf(run, node).containers).toEqual(["main", "second"]);
+  });
+
   it("dissolves step groups, shows only the failures of a wide loop, and what never started", () => {
     const groups = [[step("a"), step("b")], [step("each", { withSequence: { count: 30 } })], [step("last")]];
     const { run } = play(steps(groups, {}, { onExit: "work" }), failing(/\(17:/));
