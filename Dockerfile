@@ -1,4 +1,4 @@
-# Wakeless's own image: the controller, and the containers that move artifacts and run errands.
+# Wakeless's own image: the controller, and the containers that move artifacts and run executor tasks.
 #
 #   docker build -t wakeless .
 #   docker build -t wakeless --build-arg BUNDLE=prebuilt .    takes dist/ as it is, after `npm run build`

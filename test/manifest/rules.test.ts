@@ -189,3 +189,7 @@ describe("additions written as annotations", () => {
     expectOnly("error", annotated({ [key]: value }), `metadata.annotations["${key}"]${rest}`);
   });
 });
+
+test("an output's enum is not said to have no effect", () => {
+  expect(problemsOf(pod(output({ enum: ["a"], valueFrom: { path: "out" } })))).toEqual([]);
+});

@@ -37,7 +37,7 @@ function builtUpon(tree: NodeTree): Set<NodeStatus> {
   return found;
 }
 
-class Survey {
+class RetryPlanner {
   readonly removed = new Set<NodeStatus>();
   readonly reopened = new Set<NodeStatus>();
   readonly kept: NodeStatus[] = [];
@@ -103,7 +103,7 @@ class Survey {
   }
 
   /** A daemon ended with its template, or before it, and is needed again if that goes on. */
-  reviveDaemons(): void {
+  restartDaemons(): void {
     const tree = this.#tree;
     // The last attempt of one that has served may never have been ready itself.
     const served = new Set(tree.nodes.filter(({ daemoned }) => daemoned).map(stepNameOf));
@@ -121,17 +121,17 @@ class Survey {
 
 export function planRetry({ metadata, status }: StoredRun, request: RetryPlanRequest): RetryPlan {
   const tree = new NodeTree(Object.values(status?.nodes ?? {}));
-  const survey = new Survey(tree);
+  const planner = new RetryPlanner(tree);
   const [root, exitHandler] = [tree.named(metadata.name), tree.named(exitHandlerName(metadata.name))];
   const isExiting = (node: NodeStatus): boolean => tree.lineageOf(node).some((each) => each === exitHandler);
-  if (root && request.takesBackFailures) survey.takeBackFailures(root);
-  if (exitHandler) survey.removed.add(exitHandler);
-  for (const node of request.restarted ?? []) if (!isExiting(node)) survey.restart(node);
-  survey.spread();
-  const losses = request.losses.filter((loss) => survey.makeGood(loss));
-  survey.spread();
-  survey.reviveDaemons();
-  const { removed, reopened, kept } = survey;
+  if (root && request.takesBackFailures) planner.takeBackFailures(root);
+  if (exitHandler) planner.removed.add(exitHandler);
+  for (const node of request.restarted ?? []) if (!isExiting(node)) planner.restart(node);
+  planner.spread();
+  const losses = request.losses.filter((loss) => planner.makeGood(loss));
+  planner.spread();
+  planner.restartDaemons();
+  const { removed, reopened, kept } = planner;
   return { removed, reopened, losses, kept: kept.filter((node) => !removed.has(node) && !reopened.has(node)) };
 }
 

@@ -1,5 +1,5 @@
 # Stands in for the command of main: runs it, passes signals on, and reports its outputs in the frames of ../frames.ts.
-# It also leaves the log and the output artifacts where ../../transfers/agent/save.ts looks for them.
+# It also leaves the log and the output artifacts where ../transfers/save.ts looks for them.
 # Programs are called through $busybox, since PATH belongs to the image. Every variable is set before it is read, since
 # the environment belongs to the step.
 home=$1 message_path=$2 message_policy=$3 safe_message_bytes=$4 max_result_bytes=$5 max_file_bytes=$6 file_count=$7

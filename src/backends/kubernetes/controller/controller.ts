@@ -17,12 +17,12 @@ import { watchLimits } from "../adapters/semaphore-limits.ts";
 import { CronController } from "../cron/cron-controller.ts";
 import { ImageLookup } from "../images/lookup.ts";
 import { RUN_KIND_LABEL } from "../korifi/task-pod.ts";
-import type { ActiveRun, Dependencies, Provisions, RunKind } from "./run-kind.ts";
+import type { ActiveRun, Dependencies, ControllerInputs, RunKind } from "./run-kind.ts";
 import { taskKind } from "./task-kind.ts";
 import { TrackedRun, type Tracking } from "./tracked-run.ts";
 import { workflowKind } from "./workflow-kind.ts";
 
-export interface ControllerOptions extends Provisions {
+export interface ControllerOptions extends ControllerInputs {
   /** Unset serves every namespace. */
   readonly namespace?: string | undefined;
   /** Where caches and shared artifact repositories are. Unset is each run's own namespace. */

@@ -48,7 +48,7 @@ export interface OwnershipHandlers {
 }
 
 /** What a controller is given, and passes on. */
-export interface Provisions {
+export interface ControllerInputs {
   readonly client: KubeClient;
   readonly clock: Clock;
   readonly log: Logger;
@@ -59,7 +59,7 @@ export interface Provisions {
 }
 
 /** What the reconcilers of all runs share. */
-export interface Dependencies extends Provisions {
+export interface Dependencies extends ControllerInputs {
   readonly pacer: Pacer;
   readonly settings: EngineSettings;
   readonly events: EventRecorder;

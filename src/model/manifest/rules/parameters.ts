@@ -93,7 +93,6 @@ export function checkOutputs(outputs: Site<Template["outputs"]>, type: TemplateT
     else if (valueFrom) checkOutputSource(site, type);
     else if (value === undefined) site.error("does not have valueFrom or value specified");
     warnOfIdleFields(site, ["default"], "on an output; use valueFrom.default");
-    if (!valueFrom?.supplied) warnOfIdleFields(site, ["enum"], "on an output that is not supplied");
     checkName(site.at("globalName"), VALUE_NAME);
   }
 }
