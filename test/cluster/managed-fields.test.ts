@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { useCluster } from "../support/cluster/fixture.ts";
-import { nodesOf, shell, workflow } from "../support/workflows.ts";
+import { shell, workflow } from "../support/workflows.ts";
 
 const cluster = useCluster();
 
@@ -33,13 +33,6 @@ test("whoever applied a run still owns its fields afterwards, and so can remove 
   const { labels } = (await cluster.find("applied")).metadata;
   expect(labels.team).toBe("a");
   expect(labels).not.toHaveProperty("tier");
-});
-
-test("a pod keeps the owners of its fields when its gate is lifted", async () => {
-  const name = await cluster.create(workflow([shell("main", "trap 'exit 143' TERM; sleep 600 & wait")]));
-  await cluster.waitForRun(name, "run", (run) => nodesOf(run).some((node) => node.phase === "Running"));
-  const [pod] = await cluster.childrenOf(name);
-  expect(entryOf(pod, "wakeless").fieldsV1["f:spec"]).toHaveProperty("f:containers");
 });
 
 test("the record of owners does not grow with a run's nodes", async () => {

@@ -68,6 +68,7 @@ describe("release and ungate", () => {
         { op: "test", path: "/metadata/uid", value: "a-uid" },
         { op: "test", path: "/spec/schedulingGates/1", value: { name: "wakeless.dev/recorded" } },
         { op: "remove", path: "/spec/schedulingGates/1" },
+        { op: "add", path: "/metadata/managedFields", value: [{}] },
       ],
     ]);
   });

@@ -4,10 +4,18 @@ import type { PatchOperation } from "../../../kube/client.ts";
 import type { Child } from "../../../model/children/child.ts";
 import { CLAIM_PROTECTION_FINALIZER, FINALIZERS, LABEL, SCHEDULING_GATE } from "../../../model/keys.ts";
 
+/**
+ * As `managedFields`, this makes the API server stop tracking a pod's field owners, which is a quarter of the time of a
+ * wide run. Nobody applies a pod that we made. A run, which people do apply, keeps its owners.
+ */
+const UNTRACKED_FIELDS = [{}];
+
 export function ungatePatch(child: Child): PatchOperation[] {
   const gates = (child.kind === "Pod" && child.spec.schedulingGates) || [];
   const isOurs = (gate: { name: string }): boolean => gate.name === SCHEDULING_GATE;
-  return guarded(child, removals("/spec/schedulingGates", gates, isOurs));
+  const operations = removals("/spec/schedulingGates", gates, isOurs);
+  if (operations.length > 0) operations.push({ op: "add", path: "/metadata/managedFields", value: UNTRACKED_FIELDS });
+  return guarded(child, operations);
 }
 
 export function releasePatch(child: Child): PatchOperation[] {
