@@ -8,7 +8,8 @@ import { hadPod } from "../model/run/logs.ts";
 import { podNameOf } from "../model/run/pod-name.ts";
 import { claimRetention, podFate, type Retention, retentionOf } from "../model/run/retention.ts";
 import { DEFAULT_SETTINGS } from "../model/run/settings.ts";
-import { executedSpec, isFinal, type NodeStatus, type StoredRun } from "../model/run/stored-run.ts";
+import { executedSpec } from "../model/run/spec.ts";
+import { isFinal, type NodeStatus, type StoredRun } from "../model/run/stored-run.ts";
 import { blockageOf } from "../model/run/summary.ts";
 
 /** Something that a run created. */

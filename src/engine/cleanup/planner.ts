@@ -7,7 +7,8 @@ import { ANNOTATION, CLAIM_PROTECTION_FINALIZER, FINALIZERS, hasFinalizer } from
 import { isOfResetStep, podGeneration, runGeneration } from "../../model/run/generation.ts";
 import { isOrphaned } from "../../model/run/ownership.ts";
 import { claimRetention, podFate, type Retention, retentionOf } from "../../model/run/retention.ts";
-import { executedSpec, hasEnded, isFinal, type NodeStatus } from "../../model/run/stored-run.ts";
+import { executedSpec } from "../../model/run/spec.ts";
+import { hasEnded, isFinal, type NodeStatus } from "../../model/run/stored-run.ts";
 import { verdictOf } from "../../model/run/verdict.ts";
 import { timeOf } from "../../model/time.ts";
 import type { RunRecord } from "../state/record.ts";

@@ -5,14 +5,8 @@ import { lenient } from "../../model/manifest/schema/fields.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
 import { workflowSpecSchema } from "../../model/manifest/schema/workflow.ts";
 import { claimRetention, retentionOf } from "../../model/run/retention.ts";
-import {
-  executedSpec,
-  hasPod,
-  isCarriedOver,
-  isFailure,
-  type NodeStatus,
-  type StoredRun,
-} from "../../model/run/stored-run.ts";
+import { executedSpec } from "../../model/run/spec.ts";
+import { hasPod, isCarriedOver, isFailure, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import { ownFieldsOf } from "../cleanup/artifacts/policy.ts";
 import { templateFinder } from "../scope/node-templates.ts";
 

@@ -4,7 +4,8 @@ import { withDefaults } from "../../model/manifest/defaults.ts";
 import { readStoredTemplate } from "../../model/manifest/reuse.ts";
 import { sourceOf } from "../../model/manifest/rules/imports.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
-import { executedSpec, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
+import { executedSpec } from "../../model/run/spec.ts";
+import type { NodeStatus, StoredRun } from "../../model/run/stored-run.ts";
 import { memoize } from "../../util/memoize.ts";
 import { scopeNameOf } from "./templates.ts";
 

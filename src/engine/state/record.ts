@@ -13,6 +13,7 @@ export class RunRecord {
   readonly status: RunStatus;
   #revision = 0;
   #changedNodeIds = new Set<string>();
+  #announced: number[] = [];
   #pending: (PendingEvent & { afterRevision: number })[] = [];
 
   constructor(run: StoredRun) {
@@ -89,6 +90,17 @@ export class RunRecord {
   nodeChanged(id: string): void {
     this.#changedNodeIds.add(id);
     this.#revision++;
+  }
+
+  /** Clients must see the run as it is now, before anything that follows from it is done. */
+  announce(): void {
+    if (this.#announced.at(-1) !== this.#revision) this.#announced.push(this.#revision);
+  }
+
+  /** The first revision that was announced and that clients cannot see yet. Infinity if there is none. */
+  firstUnshown(shownRevision: number): number {
+    this.#announced = this.#announced.filter((revision) => revision > shownRevision);
+    return this.#announced[0] ?? Infinity;
   }
 
   emitEvent(event: RunEvent): void {

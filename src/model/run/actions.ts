@@ -1,7 +1,8 @@
 // What can be done to a run, and when. Whoever offers an action and whoever carries it out both ask here.
 import { memberAt } from "../manifest/data.ts";
 import { holdsJob } from "../manifest/workloads/job.ts";
-import { executedSpec, isFinal, type StoredRun } from "./stored-run.ts";
+import { executedSpec } from "./spec.ts";
+import { isFinal, type StoredRun } from "./stored-run.ts";
 import type { SuspensionRequest } from "./suspension.ts";
 
 /** As a person words it. The steps that it means are named before it is sent. */

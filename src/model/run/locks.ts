@@ -3,7 +3,8 @@ import { append } from "../../util/lists.ts";
 import { ANNOTATION } from "../keys.ts";
 import { isDataMap } from "../manifest/data.ts";
 import { timeOf } from "../time.ts";
-import { executedSpec, type StoredRun } from "./stored-run.ts";
+import { executedSpec } from "./spec.ts";
+import type { StoredRun } from "./stored-run.ts";
 
 /** The lock that stands for the controller's `parallelism` limits. It is always asked for alone. */
 export const PARALLELISM_LOCK = "turn";

@@ -1,11 +1,12 @@
-// A run as it is stored: an Argo Workflow object. Other clients edit its status and drop fields that Argo does not
-// have, so these schemas add none, and keep the ones that they do not know.
+// A run as its record has it: an Argo Workflow, whose status and nodes have fields of our own beside Argo's.
 import * as z from "zod";
 import { storedMetadataSchema, time } from "../children/child.ts";
-import { isDataMap } from "../manifest/data.ts";
 import { artifactRepositorySchema, artifactSchema } from "../manifest/schema/artifacts.ts";
 import { flag, text, texts } from "../manifest/schema/fields.ts";
 import type { Step } from "../manifest/schema/template.ts";
+import { evaluatedNodeFields, evaluatedRunFields } from "./evaluated.ts";
+import { nodeStateFields, runStateFields } from "./node-state.ts";
+import { requestFields } from "./requests.ts";
 
 const parameterSchema = z.looseObject({
   name: z.string(),
@@ -24,7 +25,7 @@ export const valuesSchema = z.looseObject({
 
 const nodePhaseSchema = z.enum(["Pending", "Running", "Succeeded", "Skipped", "Failed", "Error", "Omitted"]);
 
-const nodeSchema = z.looseObject({
+const argoNodeSchema = z.looseObject({
   id: z.string(),
   name: z.string(),
   displayName: text,
@@ -66,12 +67,19 @@ const nodeSchema = z.looseObject({
   taskResultSynced: flag,
 });
 
+/** No Workflow object has these. */
+export const OWN_NODE_FIELDS = { ...nodeStateFields, ...evaluatedNodeFields };
+export const OWN_RUN_FIELDS = { ...runStateFields, ...evaluatedRunFields, ...requestFields };
+
+export const nodeSchema = argoNodeSchema.extend(OWN_NODE_FIELDS);
+
 const mutexEntries = z.array(z.looseObject({ mutex: text, holder: text })).optional();
 const semaphoreEntries = z.array(z.looseObject({ semaphore: text, holders: texts })).optional();
 
 const conditionSchema = z.looseObject({ type: z.string(), status: z.string(), message: text });
 
 export const runStatusSchema = z.looseObject({
+  ...OWN_RUN_FIELDS,
   phase: z.enum(["", "Pending", "Running", "Succeeded", "Failed", "Error"]).optional(),
   message: text,
   startedAt: time,
@@ -197,15 +205,6 @@ export function valuesOf(
 ): NodeValues | undefined {
   if (parameters.length + artifacts.length === 0) return undefined;
   return { ...(parameters.length > 0 && { parameters }), ...(artifacts.length > 0 && { artifacts }) };
-}
-
-/** The spec that the run follows. It may be invalid. */
-export function executedSpec({ spec, status }: Pick<StoredRun, "spec" | "status">): unknown {
-  const frozen = status?.storedWorkflowTemplateSpec;
-  if (!isDataMap(frozen)) return spec;
-  const { shutdown, suspend } = isDataMap(spec) ? spec : {};
-  const { workflowTemplateRef: _ref, ...merged } = frozen;
-  return { ...merged, shutdown, suspend };
 }
 
 export function continuesOn({ continueOn }: Step, phase: NodePhase): boolean {

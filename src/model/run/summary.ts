@@ -3,7 +3,8 @@ import * as z from "zod";
 import { FINALIZERS, hasFinalizer } from "../keys.ts";
 import { isDataMap } from "../manifest/data.ts";
 import { blockageIn, CLEANED_UP } from "./cleanup-report.ts";
-import { executedSpec, isFinal, runConditionOf, type StoredRun } from "./stored-run.ts";
+import { executedSpec } from "./spec.ts";
+import { isFinal, runConditionOf, type StoredRun } from "./stored-run.ts";
 import { isSuspendedNode } from "./suspension.ts";
 
 export interface RunName {

@@ -2,7 +2,8 @@
 import * as z from "zod";
 import { operandsOf, parseDepends } from "../../expression/depends.ts";
 import { catchTemplateError, TemplateError } from "../../model/errors.ts";
-import { executedSpec, hasEnded, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
+import { executedSpec } from "../../model/run/spec.ts";
+import { hasEnded, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import type { Outline } from "./outline.ts";
 
 const stepSchema = z.object({

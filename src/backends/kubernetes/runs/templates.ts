@@ -26,7 +26,8 @@ import type { SourceDocument } from "../../../model/manifest/documents.ts";
 import { readTemplateSource, referencesOf } from "../../../model/manifest/reuse.ts";
 import { sourceOf, type SourceRef } from "../../../model/manifest/rules/imports.ts";
 import type { Workflow, WorkflowSpec } from "../../../model/manifest/schema/workflow.ts";
-import { executedSpec, type StoredRun } from "../../../model/run/stored-run.ts";
+import { executedSpec } from "../../../model/run/spec.ts";
+import type { StoredRun } from "../../../model/run/stored-run.ts";
 import { InvalidInputError } from "../../../model/service-errors.ts";
 import type { Cluster } from "../connect.ts";
 

@@ -4,7 +4,8 @@ import type { Scope } from "../../../expression/scope.ts";
 import { mapAt } from "../../../model/manifest/data.ts";
 import { lenient } from "../../../model/manifest/schema/fields.ts";
 import { workflowSpecSchema } from "../../../model/manifest/schema/workflow.ts";
-import { executedSpec, type StoredRun } from "../../../model/run/stored-run.ts";
+import { executedSpec } from "../../../model/run/spec.ts";
+import type { StoredRun } from "../../../model/run/stored-run.ts";
 import { globalScope } from "../../scope/globals.ts";
 import type { RunState } from "../../state/run-state.ts";
 

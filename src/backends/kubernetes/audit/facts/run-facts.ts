@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { LABEL } from "../../../../model/keys.ts";
 import { claimRetention, retentionOf } from "../../../../model/run/retention.ts";
-import { executedSpec } from "../../../../model/run/stored-run.ts";
+import { executedSpec } from "../../../../model/run/spec.ts";
 import { timeOf } from "../../../../model/time.ts";
 import { FLYTE_WORKFLOW, JOB, type Kind, TASK_ACTION, TASK_WORKLOAD, WORKFLOW } from "./kinds.ts";
 import type { Metadata } from "./pod-facts.ts";
