@@ -98,6 +98,20 @@ function ownedBy({ apiVersion, kind, metadata: { name, uid } }: ApiObject) {
   return { ownerReferences: [{ apiVersion, kind, name, uid, blockOwnerDeletion: true }] };
 }
 
+function record(name: string, metadata = {}) {
+  return {
+    apiVersion: "wakeless.dev/v1alpha1",
+    kind: "RunRecord",
+    metadata: { name, ...metadata },
+    format: 2,
+    tail: "",
+  };
+}
+
+function page(name: string, metadata = {}) {
+  return { apiVersion: "wakeless.dev/v1alpha1", kind: "RunRecordPage", metadata: { name, ...metadata }, data: "AAAA" };
+}
+
 const RELEASE = { metadata: { finalizers: null } };
 
 const CONTRACT: Record<string, (api: Session) => Promise<void>> = {
@@ -142,6 +156,55 @@ const CONTRACT: Record<string, (api: Session) => Promise<void>> = {
       "409 AlreadyExists",
     ]);
     expect((await api.send("DELETE", path, { preconditions: { uid } })).body).toMatchObject({ status: "Success" });
+  },
+
+  async "a custom object's generation grows with a change outside its metadata, and when its deletion begins"(api) {
+    const [path, created] = await api.create("workflows", run("counted", { finalizers: [HOLD], generation: 7 }));
+    const generations = [created.metadata.generation];
+    for (const [method, body] of [
+      ["PATCH", { metadata: { annotations: { edited: "yes" }, generation: 7 } }],
+      ["PATCH", { status: { phase: "Running" } }],
+      ["PATCH", { status: { phase: "Running" } }],
+      ["PATCH", { spec: { suspend: true } }],
+      ["PATCH", { status: null }],
+      ["DELETE"],
+      ["DELETE"],
+    ] as const) {
+      generations.push((await api.send(method, path, body)).body.metadata.generation);
+    }
+    expect(generations).toEqual([1, 1, 2, 2, 3, 4, 5, 5]);
+    await api.send("PATCH", path, RELEASE);
+  },
+
+  async "a record is created once, and replaced only by a writer who names its version"(api) {
+    const [path, first] = await api.create("runrecords", record("head", { labels: { chosen: "yes" } }));
+    await api.create("runrecords", record("other"));
+    const { body: second } = await api.send("PUT", path, { ...first, tail: "AAAA" });
+    const refusals = [
+      await api.send("PUT", path, { ...first, tail: "BBBB" }),
+      await api.send("PUT", path, record("head")),
+      await api.send("POST", api.path("runrecords"), record("head")),
+    ];
+    expect(refusals.map(({ body }) => body.reason)).toEqual(["Conflict", "Invalid", "AlreadyExists"]);
+    for (const query of ["labelSelector=chosen%3Dyes", "fieldSelector=metadata.name%3Dhead"]) {
+      expect((await api.get(`${api.path("runrecords")}?${query}`)).items).toEqual([second]);
+      const events = await api.watch("runrecords", `${query}&resourceVersion=${first.metadata.resourceVersion}`);
+      expect(events).toEqual([{ type: "MODIFIED", object: second }]);
+    }
+    await api.send("DELETE", path);
+    expect((await api.send("PUT", path, second)).status).toBeOneOf([404, 409]);
+  },
+
+  async "a record and its page go with their owner, and the record can be written while a finalizer holds it"(api) {
+    const [ownerPath, owner] = await api.create("workflows", run("owner"));
+    const [headPath] = await api.create("runrecords", record("head", { ...ownedBy(owner), finalizers: [HOLD] }));
+    const [pagePath] = await api.create("runrecordpages", page("page", ownedBy(owner)));
+    await api.send("DELETE", ownerPath, { propagationPolicy: "Foreground" });
+    await api.untilGone(pagePath);
+    const held = await api.until(headPath, ({ metadata }) => metadata.deletionTimestamp);
+    expect((await api.send("PUT", headPath, { ...held, tail: "AAAA" })).body.tail).toBe("AAAA");
+    await api.send("PATCH", headPath, RELEASE);
+    await api.untilGone(ownerPath);
   },
 
   async "a JSON patch whose test fails changes nothing, and a merge patch replaces a list whole"(api) {

@@ -12,6 +12,8 @@ const REQUEST_TIMEOUT_MS = 30_000;
 const GROUPS = {
   workflows: "/apis/argoproj.io/v1alpha1",
   workflowtemplates: "/apis/argoproj.io/v1alpha1",
+  runrecords: "/apis/wakeless.dev/v1alpha1",
+  runrecordpages: "/apis/wakeless.dev/v1alpha1",
   poddisruptionbudgets: "/apis/policy/v1",
   roles: "/apis/rbac.authorization.k8s.io/v1",
   rolebindings: "/apis/rbac.authorization.k8s.io/v1",

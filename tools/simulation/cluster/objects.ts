@@ -10,6 +10,7 @@ const metadataSchema = z.looseObject({
   namespace: z.string().optional(),
   uid: z.string().default(""),
   resourceVersion: z.string().default(""),
+  generation: z.number().optional(),
   creationTimestamp: z.string().optional(),
   deletionTimestamp: z.string().optional(),
   deletionGracePeriodSeconds: z.number().optional(),
@@ -85,6 +86,13 @@ export function isPod(object: ApiObject): object is Pod {
   return object.kind === "Pod";
 }
 
+const CUSTOM_KINDS = new Set(["Workflow", "WorkflowTemplate", "CronWorkflow", "RunRecord", "RunRecordPage"]);
+
+/** None of the custom kinds has a status subresource. */
+export function isCustom({ kind }: ApiObject): boolean {
+  return CUSTOM_KINDS.has(kind);
+}
+
 export function hasFinished(pod: Pod): boolean {
   return pod.status.phase === "Succeeded" || pod.status.phase === "Failed";
 }
@@ -121,6 +129,16 @@ export function jsonOf(object: object): string {
   const json = serialized.get(object) ?? JSON.stringify(object);
   serialized.set(object, json);
   return json;
+}
+
+/** Compares as JSON does, for which an undefined field is no field. */
+export function isSameJson(one: unknown, other: unknown): boolean {
+  if (one === other) return true;
+  if (!(one instanceof Object && other instanceof Object) || Array.isArray(one) !== Array.isArray(other)) return false;
+  for (const key in one) if (!isSameJson(Reflect.get(one, key), Reflect.get(other, key))) return false;
+  for (const key in other)
+    if (Reflect.get(one, key) === undefined && Reflect.get(other, key) !== undefined) return false;
+  return true;
 }
 
 export function describe(object: ApiObject): string {

@@ -1,7 +1,7 @@
 // What the API server fills in, and what it refuses, for each kind.
 import { isDeepStrictEqual } from "node:util";
 import type { z } from "zod";
-import { type ApiObject, finalizersOf, isPod, type Pod, podSpecSchema, withMetadata } from "../objects.ts";
+import { type ApiObject, finalizersOf, isCustom, isPod, type Pod, podSpecSchema, withMetadata } from "../objects.ts";
 import { ApiError } from "./errors.ts";
 
 export const CLAIM_PROTECTION = "kubernetes.io/pvc-protection";
@@ -54,7 +54,7 @@ export function newUnqualifiedFinalizers(next: ApiObject, current: ApiObject | u
 }
 
 function checkMetadata(next: ApiObject, current: ApiObject | undefined): void {
-  if (next.kind !== "Workflow" && newUnqualifiedFinalizers(next, current).length > 0) {
+  if (!isCustom(next) && newUnqualifiedFinalizers(next, current).length > 0) {
     throw invalid(next, "metadata.finalizers: name is neither a standard finalizer name nor is it fully qualified");
   }
   const badLabel = Object.values(next.metadata.labels ?? {}).find((value) => !LABEL_VALUE.test(value));

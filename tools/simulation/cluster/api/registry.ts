@@ -1,14 +1,14 @@
 // The rules of creating, changing and deleting an object. Everyone in the cluster writes through these.
-import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { SECOND_MS, type VirtualTime } from "../../virtual-time.ts";
 import {
   type ApiObject,
   finalizersOf,
   hasFinished,
+  isCustom,
   isDeleting,
   isPod,
-  jsonOf,
+  isSameJson,
   type Metadata,
   withMetadata,
 } from "../objects.ts";
@@ -43,7 +43,8 @@ export class Registry {
     const { name, generateName, namespace } = manifest.metadata;
     if (name === "" && generateName === undefined) throw invalid(manifest, "metadata.name: Required value");
     const creationTimestamp = this.#time.timestamp();
-    const metadata = { name: name || `${generateName}${serial}`, uid: `uid-${serial}`, creationTimestamp };
+    const generation = isCustom(manifest) ? 1 : undefined;
+    const metadata = { name: name || `${generateName}${serial}`, uid: `uid-${serial}`, creationTimestamp, generation };
     if (namespace !== undefined) this.#checkNamespace(namespace);
     const object = admitNew(withMetadata(manifest, metadata), creationTimestamp);
     // Admission comes first, so repeating a create that did land can be answered with a full quota.
@@ -63,7 +64,8 @@ export class Registry {
       throw invalid(current, "metadata.finalizers: no new finalizers can be added if the object is being deleted");
     }
     const kept = { uid, resourceVersion, creationTimestamp, deletionTimestamp, deletionGracePeriodSeconds };
-    const next = withMetadata(proposed, { ...kept, managedFields: undefined });
+    const generation = generationOf(current, isCustom(current) && !hasSameContent(current, proposed));
+    const next = withMetadata(proposed, { ...kept, generation, managedFields: undefined });
     return this.#write(current, admitChange(current, next), actor);
   }
 
@@ -72,7 +74,8 @@ export class Registry {
     checkPreconditions(current, options.preconditions ?? {});
     const mark = this.#deletionMark(current, options);
     if (mark === undefined) return current;
-    const next = withMetadata(current, { ...mark, finalizers: finalizersOnDelete(current, options) });
+    const generation = generationOf(current, !isDeleting(current));
+    const next = withMetadata(current, { ...mark, generation, finalizers: finalizersOnDelete(current, options) });
     if (current.kind === "Namespace") return this.#store.put({ ...next, status: { phase: "Terminating" } }, actor);
     return mayGo(next) ? this.#store.remove(next, actor) : this.#write(current, next, actor);
   }
@@ -84,7 +87,7 @@ export class Registry {
       this.#store.remove(current, actor);
       return next;
     }
-    return isSame(current, next) ? current : this.#store.put(next, actor);
+    return isSameJson(current, next) ? current : this.#store.put(next, actor);
   }
 
   /** Undefined if the request changes nothing about a graceful deletion that is under way. */
@@ -143,8 +146,10 @@ function mayGo(object: ApiObject): boolean {
   return object.metadata.deletionGracePeriodSeconds === 0 && finalizersOf(object).length === 0;
 }
 
-/** Compares as JSON does, for which an undefined field is no field. */
-function isSame(one: ApiObject, other: ApiObject): boolean {
-  const [oneText, otherText] = [jsonOf(one), jsonOf(other)];
-  return oneText.length === otherText.length && isDeepStrictEqual(JSON.parse(oneText), JSON.parse(otherText));
+function generationOf({ metadata: { generation } }: ApiObject, grows: boolean): number | undefined {
+  return generation !== undefined && grows ? generation + 1 : generation;
+}
+
+function hasSameContent(one: ApiObject, other: ApiObject): boolean {
+  return isSameJson({ ...one, metadata: undefined }, { ...other, metadata: undefined });
 }

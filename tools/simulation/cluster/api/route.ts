@@ -11,6 +11,8 @@ const KINDS = new Map([
   ["/apis/argoproj.io/v1alpha1/workflows", "Workflow"],
   ["/apis/argoproj.io/v1alpha1/workflowtemplates", "WorkflowTemplate"],
   ["/apis/argoproj.io/v1alpha1/cronworkflows", "CronWorkflow"],
+  ["/apis/wakeless.dev/v1alpha1/runrecords", "RunRecord"],
+  ["/apis/wakeless.dev/v1alpha1/runrecordpages", "RunRecordPage"],
 ]);
 
 const PATH = /^(\/api\/v1|\/apis\/[^/]+\/[^/]+)(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?(?:\/([^/]+))?$/;

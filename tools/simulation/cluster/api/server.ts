@@ -1,6 +1,6 @@
 // Answers requests as an API server does.
 import type { ApiResponse } from "../../../../src/kube/transport.ts";
-import { type ApiObject, jsonOf, objectSchema, withMetadata } from "../objects.ts";
+import { type ApiObject, isCustom, jsonOf, objectSchema, withMetadata } from "../objects.ts";
 import { decode, invalid, newUnqualifiedFinalizers } from "./admission.ts";
 import { ApiError } from "./errors.ts";
 import { applyPatch } from "./patches.ts";
@@ -85,7 +85,7 @@ export class ApiServer {
     // The items of a built-in kind do not say what they are.
     const items = objects
       .slice(0, size)
-      .map((item) => (kind.includes("Workflow") ? item : { ...item, apiVersion: undefined, kind: undefined }));
+      .map((item) => (isCustom(item) ? item : { ...item, apiVersion: undefined, kind: undefined }));
     return { kind: `${kind}List`, metadata: { resourceVersion: String(revision), continue: next?.toString() }, items };
   }
 
@@ -107,7 +107,7 @@ function proposalOf(current: ApiObject, call: Call): ApiObject {
   if (call.verb === "patch") return decode(objectSchema, applyPatch(current, call.contentType, bodyOf(call)));
   const proposed = decode(objectSchema, bodyOf(call));
   checkPreconditions(current, { uid: proposed.metadata.uid || undefined });
-  if (current.kind === "Workflow" && proposed.metadata.resourceVersion === "") {
+  if (isCustom(current) && proposed.metadata.resourceVersion === "") {
     throw invalid(current, "metadata.resourceVersion: must be specified for an update");
   }
   return proposed;
