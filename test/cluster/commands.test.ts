@@ -1,3 +1,5 @@
+import { readdirSync } from "node:fs";
+import { basename } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { servingRules } from "../../src/backends/kubernetes/install/rights.ts";
@@ -20,9 +22,9 @@ async function untilRunning(cluster, name) {
 
 test("install can be repeated", async () => {
   const { exitCode, stdout } = await runCli(["install", "--crds-only", "--kubeconfig", testKubeconfig()]);
-  const kinds = ["workflows", "workflowtemplates", "clusterworkflowtemplates", "cronworkflows"];
+  const names = readdirSync("charts/wakeless/crds").map((file) => basename(file, ".yaml"));
   expect(exitCode).toBe(0);
-  expect(stdout.trim().split("\n").sort()).toEqual(kinds.map((kind) => `${kind}.argoproj.io unchanged`).sort());
+  expect(stdout.trim().split("\n").sort()).toEqual(names.map((name) => `${name} unchanged`).sort());
 });
 
 describe.concurrent("with a controller", () => {

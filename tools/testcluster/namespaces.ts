@@ -4,6 +4,8 @@ import { waitFor } from "./wait.ts";
 
 const NAMESPACES = "/api/v1/namespaces";
 const REMOVAL_TIMEOUT_MS = 150_000;
+/** The resources that a controller puts finalizers on. */
+const HELD = ["workflows", "runrecords", "runrecordpages", "pods", "persistentvolumeclaims", "poddisruptionbudgets"];
 
 /** Returns its name, once pods can be created in it. */
 export async function createNamespace(api: DirectApi, prefix: string): Promise<string> {
@@ -17,7 +19,7 @@ export async function removeNamespace(api: DirectApi, name: string): Promise<voi
   await api.delete(`${NAMESPACES}/${name}`);
   const isGone = async (): Promise<boolean> => {
     await api.delete(pathOf(name, "pods"), { gracePeriodSeconds: 0 });
-    for (const resource of ["workflows", "pods", "persistentvolumeclaims", "poddisruptionbudgets"]) {
+    for (const resource of HELD) {
       // The CRDs may not be installed.
       for (const { metadata } of (await unlessMissing(api.list(pathOf(name, resource)))) ?? []) {
         if (!metadata.finalizers?.length) continue;

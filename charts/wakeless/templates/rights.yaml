@@ -1,5 +1,6 @@
 {{- define "wakeless.servingRules" -}}
 - { apiGroups: [argoproj.io], resources: [workflows], verbs: [get, list, watch, create, update, patch, delete] }
+- { apiGroups: [wakeless.dev], resources: [runrecords, runrecordpages], verbs: [get, list, watch, create, update, patch, delete] }
 - { apiGroups: [argoproj.io], resources: [cronworkflows], verbs: [get, list, watch, patch] }
 - { apiGroups: [argoproj.io], resources: [workflows/finalizers, cronworkflows/finalizers], verbs: [update] }
 - { apiGroups: [argoproj.io], resources: [workflowtemplates], verbs: [get] }

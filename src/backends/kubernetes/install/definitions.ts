@@ -6,6 +6,7 @@ import { CRDS, type Target } from "../../../kube/resources.ts";
 import { customResourceDefinitions } from "../../../model/manifest/crd.ts";
 import { type Clock, pause } from "../../../util/clock.ts";
 import { isOurDefinition } from "./authorship.ts";
+import { recordDefinitions } from "./record-definitions.ts";
 
 const VERSION = "v1alpha1";
 /** The API server writes a definition's status just after it is stored, and two installs may run at once. */
@@ -43,7 +44,7 @@ export type Definition = z.infer<typeof definitionSchema>;
 export type Outcome = "created" | "updated" | "unchanged" | "foreign";
 
 export function ourDefinitions(): Definition[] {
-  return customResourceDefinitions().map((object) => definitionSchema.parse(object));
+  return [...customResourceDefinitions(), ...recordDefinitions()].map((object) => definitionSchema.parse(object));
 }
 
 /** Resolves once the API server serves the kind. */

@@ -9,9 +9,12 @@ interface Rule {
 }
 
 const ARGO = "argoproj.io";
+const WAKELESS = "wakeless.dev";
 const KORIFI = "korifi.cloudfoundry.org";
 const COORDINATION = "coordination.k8s.io";
 const FOLLOW = ["get", "list", "watch"];
+const MANAGE = [...FOLLOW, "create", "update", "patch", "delete"];
+const RECORD_KINDS = ["runrecords", "runrecordpages"];
 
 function rule(group: string, resources: readonly string[], verbs: readonly string[]): Rule {
   return { apiGroups: [group], resources, verbs };
@@ -27,7 +30,8 @@ export function servingRules({ korifi, usePullSecrets }: { korifi: boolean; useP
     rule("batch", ["jobs"], ["get"]),
   ];
   return [
-    rule(ARGO, ["workflows"], [...FOLLOW, "create", "update", "patch", "delete"]),
+    rule(ARGO, ["workflows"], MANAGE),
+    rule(WAKELESS, RECORD_KINDS, MANAGE),
     rule(ARGO, ["cronworkflows"], [...FOLLOW, "patch"]),
     // For owner references that block deletion.
     rule(ARGO, ["workflows/finalizers", "cronworkflows/finalizers"], ["update"]),
