@@ -6,6 +6,16 @@ export function timeOf(timestamp: string | null | undefined): number | undefined
   return timestamp ? parseTime(timestamp) : undefined;
 }
 
+/** As the record has the times of a run and its nodes. */
+export function exactTime(epochMs: number): string {
+  return new Date(epochMs).toISOString();
+}
+
+/** As Argo and Kubernetes have them. */
+export function wholeSeconds(timestamp: string): string {
+  return timestamp.includes(".") ? timestamp.replace(/\.\d+/, "") : timestamp;
+}
+
 /** When work ended by another machine's clock, held between its start and now by ours. */
 export function plausibleEnd(
   reportedAt: number | undefined,

@@ -1,11 +1,11 @@
 // A run as its record has it: an Argo Workflow, whose status and nodes have fields of our own beside Argo's.
 import * as z from "zod";
 import { storedMetadataSchema, time } from "../children/child.ts";
-import { artifactRepositorySchema, artifactSchema } from "../manifest/schema/artifacts.ts";
+import { artifactRepositorySchema } from "../manifest/schema/artifacts.ts";
 import { flag, text, texts } from "../manifest/schema/fields.ts";
 import type { Step } from "../manifest/schema/template.ts";
 import { evaluatedNodeFields, evaluatedRunFields } from "./evaluated.ts";
-import { nodeStateFields, runStateFields } from "./node-state.ts";
+import { nodeStateFields, parameterStateFields, runStateFields, storedArtifactSchema } from "./node-state.ts";
 import { requestFields } from "./requests.ts";
 
 const parameterSchema = z.looseObject({
@@ -14,11 +14,12 @@ const parameterSchema = z.looseObject({
   globalName: text,
   /** On an output that a Suspend node waits for. */
   valueFrom: z.looseObject({ supplied: z.looseObject({}).optional(), default: text }).optional(),
+  ...parameterStateFields,
 });
 
 export const valuesSchema = z.looseObject({
   parameters: z.array(parameterSchema).optional(),
-  artifacts: z.array(z.looseObject({ ...artifactSchema.shape, name: z.string() })).optional(),
+  artifacts: z.array(storedArtifactSchema).optional(),
   result: text,
   exitCode: text,
 });
