@@ -171,10 +171,10 @@ describe("being stopped", () => {
     expect(stage.starts.map(({ manifest }) => manifest.spec.activeDeadlineSeconds)).toEqual([11, undefined]);
   });
 
-  test("a spec that turns invalid ends the run and stops its pod, and podGC still applies", () => {
+  test("a frozen spec that a later version refuses ends the run and stops its pod, and podGC still applies", () => {
     const stage = play(twoSteps({ podGC: { strategy: "OnWorkflowCompletion" } }), {
       ...slow,
-      edits: { 5: (run) => Object.assign(run.spec, { templates: "gone" }) },
+      edits: { 5: (run) => Object.assign(run.status.resolvedSpec, { templates: "gone" }) },
     });
     expect(stage.run.status?.message).toMatch(/^invalid spec: /);
     expect([...stage.cache.present()]).toEqual([]);
@@ -184,7 +184,7 @@ describe("being stopped", () => {
 test("a step that has succeeded keeps its result when the run is cut short before that is stored", () => {
   const stage = play(steps([[step("quick"), step("slow")]]), {
     behave: (name) => ({ seconds: name.endsWith("quick") ? 5 : 100 }),
-    edits: { 5: (run) => Object.assign(run.spec, { templates: "gone" }) },
+    edits: { 5: (run) => Object.assign(run.status.resolvedSpec, { templates: "gone" }) },
   });
   expect(stage.run.status?.phase).toBe("Error");
   expect([stage.node("[0].quick")?.phase, stage.node("[0].slow")?.phase]).toEqual(["Succeeded", "Failed"]);

@@ -131,7 +131,10 @@ describe("a workflow's lock", () => {
 
   test("is kept by a run that breaks until its pods have stopped", () => {
     let during;
-    const edits = { 5: (run) => (run.spec.entrypoint = "gone"), 6: (run) => (during = structuredClone(run.status)) };
+    const edits = {
+      5: (run) => (run.status.resolvedSpec.entrypoint = "gone"),
+      6: (run) => (during = structuredClone(run.status)),
+    };
     const stage = play(steps([[step("a")]], {}, mutex), { edits, behave: tenSeconds });
     expect(during).toMatchObject({ phase: "Error", synchronization: { mutex: { holding: [{ holder: "ns/wf" }] } } });
     expect(stage.lockHolders).toEqual([]);

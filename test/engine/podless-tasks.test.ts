@@ -72,7 +72,7 @@ describe("a plugin", () => {
 
   test.for<[string, Options["edits"], object]>([
     ["a stop", { 5: (run) => (run.spec.shutdown = "Terminate") }, {}],
-    ["a spec that breaks", { 5: (run) => (run.spec.templates = "nonsense") }, {}],
+    ["a spec that breaks", { 5: (run) => (run.status.resolvedSpec.templates = "nonsense") }, {}],
     ["deletion", { 5: (run) => (run.metadata.deletionTimestamp = "2030-01-01T00:00:05Z") }, {}],
     ["its timeout", {}, { timeout: "5s" }],
   ])("is aborted and finalized after %s, with the same task", ([, edits, fields]) => {
@@ -84,8 +84,11 @@ describe("a plugin", () => {
   test.for<[string, Options["edits"]]>([
     ["", {}],
     [", also after a restart", { 8: () => {} }],
-  ])("whose step is edited out makes the run an Error%s", ([, restart]) => {
-    const edits: Options["edits"] = { 5: (run) => (run.spec = steps([[step("other")]]).spec), ...restart };
+  ])("whose step the frozen spec lacks makes the run an Error%s", ([, restart]) => {
+    const edits: Options["edits"] = {
+      5: (run) => (run.status.resolvedSpec = steps([[step("other")]]).spec),
+      ...restart,
+    };
     const refuse: Options["refuse"] = (action, second) =>
       action.type === "plugin" && action.call.operation === "finalize" && second < 9
         ? { kind: "transient", message: "down" }

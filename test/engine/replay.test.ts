@@ -71,15 +71,6 @@ test("a run whose status is wiped ends, and runs no step twice", () => {
   expect([...stage.cache.present()].flatMap(({ metadata }) => metadata.finalizers)).toEqual([]);
 });
 
-test("a step that an edit takes out of the graph does not leave a success behind", () => {
-  const main = { name: "main", steps: [[step("a"), step("b")]] };
-  const stage = play(workflow([main, work]), {
-    behave: (name) => ({ seconds: name.endsWith("a") ? 10 : 100 }),
-    edits: { 5: (run) => (run.spec.templates = [{ ...main, steps: [[step("a")]] }, work]) },
-  });
-  expect(stage.run.status).toMatchObject({ phase: "Error", message: "wf[0].b is no longer part of the run" });
-});
-
 test("claims are found again when their list is cleared", () => {
   const user = shell("work", "true", { container: { volumeMounts: [{ name: "data", mountPath: "/data" }] } });
   const stage = play(workflow([twoSteps, user], { volumeClaimTemplates: [claim("data")] }), {

@@ -83,7 +83,7 @@ describe("workflowTemplateRef", () => {
   const spec = { workflowTemplateRef: { name: "base" }, arguments: parameters({ a: "run" }) };
   const defaults = { arguments: parameters({ b: "default", c: "default" }), serviceAccountName: "of-defaults" };
 
-  test("gets back the template's parameters, which `argo retry -p` drops from the stored spec", () => {
+  test("keeps the template's parameters under those of a retry", () => {
     let exitCode = 1;
     const options = {
       objects: [base],
@@ -92,7 +92,6 @@ describe("workflowTemplateRef", () => {
     };
     const stage = new Stage({ spec }, options).finish();
     const { run } = retryRun(stage.run, { parameters: new Map([["a", "new"]]) }, 0);
-    run.status.storedWorkflowTemplateSpec.arguments = run.spec.arguments;
     for (const pod of Array.from(stage.cache.present())) stage.cache.remove(pod);
     [stage.run, exitCode] = [run, 0];
     expect([outcomeOf(stage.finish()), scriptsOf(stage)[1]]).toEqual(["Succeeded", "new template default"]);

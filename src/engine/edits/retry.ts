@@ -7,6 +7,7 @@ import { isDataMap } from "../../model/manifest/data.ts";
 import { applyOverrides } from "../../model/manifest/overrides.ts";
 import { whyNotRetriable } from "../../model/run/actions.ts";
 import { podGeneration, runGeneration, STEPS_REPEATED } from "../../model/run/generation.ts";
+import { changedFields, takenUp } from "../../model/run/spec.ts";
 import { hasEnded, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import { collectedClaims, type Loss, lostOutputs, lostWithClaims } from "./losses.ts";
 import { parseNodeSelector } from "./node-selector.ts";
@@ -15,7 +16,10 @@ import { planRetry, takenBack } from "./retry-plan.ts";
 export interface RetryEdit {
   /** Selects nodes to run again even if they succeeded. */
   readonly restart?: string | undefined;
-  readonly parameters: ReadonlyMap<string, string>;
+  /** The same, by node ID. */
+  readonly restartIds?: readonly string[] | undefined;
+  /** To set in the live spec. */
+  readonly parameters?: ReadonlyMap<string, string> | undefined;
 }
 
 export interface Retried {
@@ -27,7 +31,7 @@ export interface Retried {
 }
 
 /** A spec for another go: with these parameters, and not told to stop. */
-export function renewedSpec(spec: unknown, parameters: ReadonlyMap<string, string>): unknown {
+export function renewedSpec(spec: unknown, parameters?: ReadonlyMap<string, string>): unknown {
   if (!isDataMap(spec)) return spec;
   const { shutdown: _, ...rest } = spec;
   const renewed = applyOverrides({ spec: rest }, { parameters });
@@ -50,13 +54,19 @@ export function podsToRedo(before: StoredRun, { status }: StoredRun, children: r
 }
 
 /** Leaves `run` as it is. */
-export function retryRun(run: StoredRun, { restart, parameters }: RetryEdit, now: number): Retried {
-  const refusal = whyNotRetriable(run, restart !== undefined);
+export function retryRun(run: StoredRun, { restart, restartIds = [], parameters }: RetryEdit, now: number): Retried {
+  const refusal = whyNotRetriable(run, restart !== undefined || restartIds.length > 0);
   if (refusal !== undefined) throw new ActionRefusal(refusal);
   const { metadata, status = {} } = run;
   const nodes = Object.values(status.nodes ?? {});
-  const restarted = restart === undefined ? [] : nodes.filter(parseNodeSelector(restart));
-  if (restart !== undefined && restarted.length === 0) throw new ActionRefusal(`no step matches ${restart}`);
+  const selected = restart === undefined ? [] : nodes.filter(parseNodeSelector(restart));
+  if (restart !== undefined && selected.length === 0) throw new ActionRefusal(`no step matches ${restart}`);
+  const restarted = [...selected, ...restartIds.flatMap((id) => status.nodes?.[id] ?? [])];
+  const spec = renewedSpec(run.spec, parameters);
+  const resolvedSpec = takenUp({ ...run, spec });
+  const isResolvedAnew =
+    status.resolvedSpec === undefined ||
+    changedFields(status.resolvedSpec, resolvedSpec).includes("workflowTemplateRef");
   const losses = [...lostOutputs(run), ...lostWithClaims(run, collectedClaims(run))];
   const plan = planRetry(run, { takesBackFailures: true, restarted, losses });
 
@@ -68,14 +78,15 @@ export function retryRun(run: StoredRun, { restart, parameters }: RetryEdit, now
   const revived: StoredRun = {
     ...run,
     metadata: { ...metadata, labels },
-    spec: renewedSpec(run.spec, parameters),
+    spec,
     status: {
       ...lasting,
       phase: "",
       startedAt,
       conditions,
       ...takenBack(run, plan, startedAt),
-      storedWorkflowTemplateSpec: renewedSpec(status.storedWorkflowTemplateSpec, parameters),
+      shutdown: undefined,
+      resolvedSpec: isResolvedAnew ? undefined : resolvedSpec,
     },
   };
   return { run: revived, keptFailures: plan.kept, losses: plan.losses };

@@ -1,12 +1,12 @@
 // Admits a new or retried run: it is prepared, waits for its locks, and becomes Running.
-import * as z from "zod";
 import { formatTime } from "../../expression/time.ts";
 import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import { ANNOTATION, LABEL } from "../../model/keys.ts";
-import { type WorkflowSpec, workflowSpecSchema } from "../../model/manifest/schema/workflow.ts";
+import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 import { podGeneration } from "../../model/run/generation.ts";
 import { PARALLELISM_LOCK } from "../../model/run/locks.ts";
 import { DELETED_MESSAGE, shutdownMessage } from "../../model/run/messages.ts";
+import { shutdownOf } from "../../model/run/spec.ts";
 import type { Outcome } from "../../model/run/stored-run.ts";
 import { timeOf } from "../../model/time.ts";
 import { Cancellation } from "../context/cancellation.ts";
@@ -25,16 +25,15 @@ import { applyDefaults, preparationOf } from "./preparation.ts";
  */
 const STOPPED_READING_MS = 75_000;
 
-const shutdownSchema = z.object({ shutdown: workflowSpecSchema.shape.shutdown });
-
 /** Calls back with the spec once the run is Running, or with its outcome if it never will be. */
 export function beginRun(state: RunState, env: Environment, done: (result: WorkflowSpec | Outcome) => void): void {
   const { workQueue, children, reader, record } = state;
-  setPhase(record, "Pending");
   applyDefaults(state);
+  setPhase(record, "Pending");
   if (record.isDeleting) return done({ phase: "Failed", message: DELETED_MESSAGE });
 
-  const { shutdown } = shutdownSchema.safeParse(record.run.spec).data ?? {};
+  const shutdown = shutdownOf(record.run);
+  record.update({ shutdown });
   const stop = new Cancellation();
   const timer = workQueue.item(() => shutdown && stop.cancel({ message: shutdownMessage(shutdown) }));
   if (shutdown) timer.wakeAt(workQueue.now + STOPPED_READING_MS);

@@ -15,14 +15,23 @@ import { checkReferences } from "../../model/manifest/reuse.ts";
 import { describeSource, sourceOf, type SourceRef } from "../../model/manifest/rules/imports.ts";
 import type { Parameter } from "../../model/manifest/schema/parameters.ts";
 import { type WorkflowSpec, workflowSpecSchema } from "../../model/manifest/schema/workflow.ts";
-import { holdsJob } from "../../model/manifest/workloads/job.ts";
+import { holdsJob, JOB_ANNOTATION } from "../../model/manifest/workloads/job.ts";
 import { retentionOf } from "../../model/run/retention.ts";
-import { executedSpec } from "../../model/run/spec.ts";
+import {
+  changedFields,
+  type Control,
+  CONTROLS,
+  executedSpec,
+  frozenForm,
+  malformedControls,
+  shutdownOf,
+  takenUp,
+} from "../../model/run/spec.ts";
 import type { Outcome } from "../../model/run/stored-run.ts";
 import { chooseRepository } from "../scope/artifact-repository.ts";
 import { configMapsIn, configuredValue } from "../scope/config-maps.ts";
 import { type Environment, globalScope } from "../scope/globals.ts";
-import { type FindSource, objectRefOf, sourcesIn, Templates } from "../scope/templates.ts";
+import { objectRefOf, sourcesIn, Templates } from "../scope/templates.ts";
 import { applyWorkflowMetadata } from "../scope/workflow-metadata.ts";
 import type { Find } from "../state/object-reader.ts";
 import type { RunRecord } from "../state/record.ts";
@@ -30,6 +39,11 @@ import type { RunState } from "../state/run-state.ts";
 
 /** The spec, or how the run ends if it is invalid. */
 type Prepared = WorkflowSpec | Outcome;
+
+type Purpose = "run" | "continue";
+
+/** The condition of a run whose spec has edits that it does not follow. */
+const SPEC_EDITED = "SpecEdited";
 
 /** Needs nothing from outside, so that retention applies to a run however early it ends. */
 export function applyDefaults({ record, settings: { workflowDefaults } }: RunState): void {
@@ -39,18 +53,22 @@ export function applyDefaults({ record, settings: { workflowDefaults } }: RunSta
   }
   // A template comes between a run and the defaults, so those wait until it has been read.
   const defaults = baseOf(record) ? undefined : workflowDefaults?.spec;
-  const merged = defaults === undefined ? spec : mergeDefaults(beneath(record, defaults), spec);
-  const annotated = keepingAdditions(record, merged);
-  if (annotated !== spec) record.replaceSpec(annotated);
+  const { phase, resolvedSpec } = record.status;
+  // The spec that a retry has taken up may have lost its defaults to `kubectl replace`.
+  if (!phase && resolvedSpec && defaults) freeze(record, over(record, defaults, resolvedSpec));
+  keepAdditions(record, over(record, defaults, spec));
 }
 
 /** The function that it returns is safe to repeat, and may throw a `TemplateError`. */
 export function preparationOf(state: RunState, env: Environment): (find: Find) => Prepared {
+  const { record } = state;
   // It is repeated for each object that it reads, and a large spec takes long to check.
   let last: { frozen: unknown; checked: Prepared } | undefined;
   const check = (): Prepared => {
-    const frozen = state.record.status.storedWorkflowTemplateSpec;
-    if (!last || last.frozen !== frozen) last = { frozen, checked: validSpec(state, "run") };
+    if (last && last.frozen === record.status.resolvedSpec) return last.checked;
+    const checked = followedSpec(state, "run");
+    if (record.status.resolvedSpec === undefined && !("phase" in checked)) freeze(record, record.run.spec);
+    last = { frozen: record.status.resolvedSpec, checked };
     return last.checked;
   };
   return (find) => prepareRun(state, env, find, check);
@@ -61,17 +79,17 @@ function prepareRun(state: RunState, env: Environment, find: Find, check: () => 
   const { metadata } = record.run;
   const findSource = sourcesIn(metadata.namespace, find);
   const base = baseOf(record);
-  if (base && record.status.storedWorkflowTemplateSpec === undefined) {
-    const own = validSpec(state, "run", record.run.spec);
-    if ("phase" in own) return own;
+  if (base && record.status.resolvedSpec === undefined) {
+    const own = checkSpec(state, "run", record.run.spec);
+    if (!own.workflow) return invalidSpec(state, own.problems);
     importBase(state, base, find);
-  } else if (base && record.status.startedAt) restoreParameters(state, base, findSource);
+  }
   const checked = check();
   if ("phase" in checked || holdsJob(metadata)) return checked;
 
   if (!record.status.storedTemplates) {
-    const problems = checkReferences(checked, (kind, name) => findSource({ kind, name })).filter(isError);
-    if (problems.length > 0) return invalidSpec(state, problems);
+    const problems = checkReferences(checked, (kind, name) => findSource({ kind, name }));
+    if (problems.some(isError)) return invalidSpec(state, problems);
     new Templates(record, checked).importAll(findSource);
   }
   if (!record.status.artifactRepositoryRef) {
@@ -98,43 +116,29 @@ function importBase({ record, settings }: RunState, base: SourceRef, find: Find)
     throw template ?? new TemplateError(`workflowTemplateRef: there is no ${describeSource(base)}`);
   }
   const inherited = defaults === undefined ? template : mergeDefaults(defaults, template);
-  const merged = mergeDefaults(beneath(record, inherited), record.run.spec);
-  record.update({ storedWorkflowTemplateSpec: keepingAdditions(record, merged) });
+  const merged = over(record, inherited, record.run.spec);
+  record.updateMetadata("annotations", annotateAdditions(merged).annotations);
+  freeze(record, merged);
   const label = base.kind === "WorkflowTemplate" ? LABEL.workflowTemplate : LABEL.clusterWorkflowTemplate;
   record.updateMetadata("labels", { [label]: base.name });
 }
 
-/** `argo retry -p` writes the run's own parameters over the frozen ones, which loses those that it inherited. */
-function restoreParameters({ record, settings }: RunState, base: SourceRef, findSource: FindSource): void {
-  const frozen = record.status.storedWorkflowTemplateSpec;
-  const own = new Set(parametersOf(record.run.spec).map(({ name }) => name));
-  if (own.size === 0 || parametersOf(frozen).some(({ name }) => !own.has(name))) return;
-  const template = catchTemplateError(() => findSource(base));
-  if (template instanceof TemplateError) return;
-  const inherited = parametersOf(mergeDefaults(settings.workflowDefaults?.spec, template));
-  const parameters = inherited.filter(
-    ({ name, value, valueFrom }) => !own.has(name) && (value ?? valueFrom) !== undefined,
-  );
-  if (parameters.length === 0) return;
-  record.update({ storedWorkflowTemplateSpec: mergeDefaults({ arguments: { parameters } }, frozen) });
-}
-
-function parametersOf(spec: unknown): Parameter[] {
-  return workflowSpecSchema.shape.arguments.safeParse(memberAt(spec, "arguments")).data?.parameters ?? [];
+function freeze(record: RunRecord, spec: unknown): void {
+  record.update({ resolvedSpec: frozenForm(spec, record.run.metadata.annotations) });
 }
 
 /** An addition that the run has as an annotation comes before the same one from elsewhere. */
-function beneath({ run: { metadata } }: RunRecord, inherited: unknown): unknown {
-  if (!isDataMap(inherited)) return inherited;
+function over({ run: { metadata } }: RunRecord, inherited: unknown, spec: unknown): unknown {
+  if (!isDataMap(inherited)) return spec;
   const isUnsaid = ([field]: [string, unknown]): boolean => metadata.annotations?.[OUR_PREFIX + field] === undefined;
-  return Object.fromEntries(Object.entries(inherited).filter(isUnsaid));
+  return mergeDefaults(Object.fromEntries(Object.entries(inherited).filter(isUnsaid)), spec);
 }
 
-/** Argo's clients drop our fields when they rewrite a run, and keep its annotations. */
-function keepingAdditions(record: RunRecord, written: unknown): unknown {
+/** Makes this the live spec. Argo's clients drop our fields when they rewrite a run, and keep its annotations. */
+function keepAdditions(record: RunRecord, written: unknown): void {
   const { spec, annotations } = annotateAdditions(written);
   record.updateMetadata("annotations", annotations);
-  return spec;
+  if (spec !== record.run.spec) record.replaceSpec(spec);
 }
 
 /** The values go into the frozen spec, so that a run which is submitted again reads them anew. */
@@ -156,25 +160,70 @@ function withConfiguredArguments(record: RunRecord, spec: WorkflowSpec, env: Env
     return { ...plain, value: read(parameter, resolver.expand) };
   });
   const args = { ...spec.arguments, parameters };
-  record.update({ storedWorkflowTemplateSpec: { ...mapAt(executedSpec(record.run)), arguments: args } });
+  const configured = spec.arguments.parameters.flatMap(({ name, valueFrom }, index) =>
+    valueFrom?.configMapKeyRef ? { name, valueFrom, value: parameters[index]?.value ?? "" } : [],
+  );
+  const { resolvedSpec, configuredParameters = [] } = record.status;
+  record.update({
+    resolvedSpec: { ...mapAt(resolvedSpec), arguments: args },
+    configuredParameters: [
+      ...new Map([...configuredParameters, ...configured].map((each) => [each.name, each])).values(),
+    ],
+  });
   return { ...spec, arguments: args };
 }
 
-export function validSpec(
-  state: RunState,
-  purpose: "run" | "continue",
-  spec: unknown = executedSpec(state.record.run),
-): Prepared {
-  const { workflow, problems } = checkWorkflow({ ...state.record.run, spec }, purpose);
-  if (!workflow) return invalidSpec(state, problems.filter(isError));
+/** The spec of a run that is under way. */
+export function validSpec(state: RunState, purpose: "continue"): Prepared {
+  const { record } = state;
+  keepAdditions(record, record.run.spec);
+  if (record.status.resolvedSpec === undefined) freeze(record, executedSpec(record.run));
+  record.update({ shutdown: shutdownOf(record.run) });
+  return followedSpec(state, purpose);
+}
+
+function followedSpec(state: RunState, purpose: Purpose): Prepared {
+  const { record } = state;
+  let checked = checkSpec(state, purpose, executedSpec(record.run));
+  const faults = checked.problems.filter(isError);
+  const invalid = CONTROLS.filter((control) => faults.some(({ path }) => path[1] === control));
+  if (invalid.length > 0) checked = checkSpec(state, purpose, executedSpec(record.run, invalid));
+  const { workflow, problems } = checked;
+  if (!workflow) return invalidSpec(state, problems);
   const message = summarise(problems.filter(({ severity }) => severity === "warning"));
-  state.record.setCondition("SpecWarning", message ? { status: "True", message } : undefined);
+  record.setCondition("SpecWarning", message ? { status: "True", message } : undefined);
+  reportEdits(state, [...invalid, ...malformedControls(record.run.spec)]);
   return workflow.spec;
 }
 
-/** As in Argo, a spec that breaks while it runs is an Error, and one that never ran has Failed. */
-function invalidSpec({ nodes }: RunState, errors: readonly Problem[]): Outcome {
-  return { phase: nodes.size > 0 ? "Error" : "Failed", message: `invalid spec: ${summarise(errors)}` };
+function checkSpec({ record: { run } }: RunState, purpose: Purpose, spec: unknown): ReturnType<typeof checkWorkflow> {
+  // The frozen spec has the additions, so an edit of their annotations must not count.
+  const lasting = Object.entries(run.metadata.annotations ?? {}).filter(([key]) => key === JOB_ANNOTATION);
+  const metadata = purpose === "run" ? run.metadata : { ...run.metadata, annotations: Object.fromEntries(lasting) };
+  return checkWorkflow({ ...run, metadata, spec }, purpose);
+}
+
+function reportEdits({ record, settings }: RunState, invalid: readonly Control[]): void {
+  const { resolvedSpec } = record.status;
+  const live = resolvedSpec === undefined ? undefined : takenUp(record.run);
+  const changed = changedFields(resolvedSpec, live);
+  // A default that `kubectl replace` has dropped is no edit.
+  const completed = changed.length > 0 ? frozenForm(over(record, settings.workflowDefaults?.spec, live)) : resolvedSpec;
+  const edited = changedFields(resolvedSpec, completed).filter((field) => changed.includes(field));
+  const notes = [
+    ...edited.map((field) => `the edit of spec.${field} takes effect only if the run is retried`),
+    ...invalid.map((field) => `the edit of spec.${field} is invalid, and has no effect`),
+  ];
+  if (notes.length > 0) record.warn(SPEC_EDITED, notes.join("; "));
+  else record.setCondition(SPEC_EDITED, undefined);
+}
+
+/** As in Argo, a run with an invalid spec has Failed, unless it has steps from before: then it is an Error. */
+function invalidSpec({ nodes }: RunState, problems: readonly Problem[]): Outcome {
+  return {
+    phase: nodes.size > 0 ? "Error" : "Failed",
+    message: `invalid spec: ${summarise(problems.filter(isError))}`,
+  };
 }
 
 function summarise(problems: readonly Problem[]): string {

@@ -1,12 +1,165 @@
-// The spec that a run follows.
-import { isDataMap } from "../manifest/data.ts";
-import type { StoredRun } from "./stored-run.ts";
+// The spec that a run follows. It is frozen when the run is prepared, and only its controls count if they are edited.
+import type * as z from "zod";
+import { OUR_PREFIX } from "../keys.ts";
+import { annotateAdditions } from "../manifest/annotate-additions.ts";
+import { conform } from "../manifest/conform.ts";
+import { type DataMap, isDataList, isDataMap, isDeeperThan, mapAt, memberAt } from "../manifest/data.ts";
+import { Findings } from "../manifest/findings.ts";
+import { MAX_NESTING } from "../manifest/limits.ts";
+import { mergeDefaults } from "../manifest/merge.ts";
+import { isQuantity, parseQuantity } from "../manifest/quantity.ts";
+import { additionFields } from "../manifest/schema/policies.ts";
+import { workflowSpecSchema } from "../manifest/schema/workflow.ts";
+import { parseEmbeddedYaml } from "../manifest/yaml/read.ts";
+import type { RunStatus, StoredRun } from "./stored-run.ts";
 
-/** The spec that the run follows. It may be invalid. */
-export function executedSpec({ spec, status }: Pick<StoredRun, "spec" | "status">): unknown {
-  const frozen = status?.storedWorkflowTemplateSpec;
-  if (!isDataMap(frozen)) return spec;
-  const { shutdown, suspend } = isDataMap(spec) ? spec : {};
-  const { workflowTemplateRef: _ref, ...merged } = frozen;
-  return { ...merged, shutdown, suspend };
+type Specs = Pick<StoredRun, "spec" | "status">;
+
+export const CONTROLS = [
+  "suspend",
+  "shutdown",
+  "activeDeadlineSeconds",
+  "parallelism",
+  "priority",
+  "ttlStrategy",
+  "podGC",
+  "volumeClaimGC",
+  "artifactGC",
+] as const;
+
+export type Control = (typeof CONTROLS)[number];
+
+/** The spec that the run follows. It may be invalid. The live values of the `ignored` controls do not count. */
+export function executedSpec({ spec, status }: Specs, ignored: readonly Control[] = []): unknown {
+  // A Workflow that is read without its record has only Argo's field.
+  const frozen = status?.resolvedSpec ?? status?.storedWorkflowTemplateSpec;
+  if (!isDataMap(frozen)) return status?.shutdown ? { ...mapAt(spec), shutdown: shutdownOf({ spec, status }) } : spec;
+  const { workflowTemplateRef, suspend: _suspend, ...executed } = frozen;
+  const isOwn = frozen === status?.resolvedSpec && !workflowTemplateRef;
+  for (const control of CONTROLS) {
+    const live = ignored.includes(control) ? undefined : controlOf(spec, control);
+    if (live === undefined) continue;
+    const below = mapAt(frozen, control);
+    // To remove a setting of the pods that collect artifacts is a way out of a blocked collection.
+    const lasting = control === "artifactGC" && isOwn ? { strategy: below["strategy"] } : below;
+    executed[control] = isDataMap(live) ? { ...lasting, ...live } : live;
+  }
+  return { ...executed, shutdown: shutdownOf({ spec, status }) };
+}
+
+/** Undefined if it is unset or invalid. */
+function controlOf(spec: unknown, control: Control): unknown {
+  const schema: z.ZodType = workflowSpecSchema.shape[control];
+  const written = memberAt(spec, control) ?? undefined;
+  return written === undefined ? undefined : conform(schema, written, new Findings());
+}
+
+export function malformedControls(spec: unknown): Control[] {
+  return CONTROLS.filter((control) => !isUnset(memberAt(spec, control)) && controlOf(spec, control) === undefined);
+}
+
+export function shutdownOf({ spec, status }: Specs): RunStatus["shutdown"] {
+  const said = [status?.shutdown, memberAt(spec, "shutdown")];
+  return (["Terminate", "Stop"] as const).find((strategy) => said.includes(strategy));
+}
+
+/** The form in which a spec is frozen: with the additions that the run has as annotations, and without its switches. */
+export function frozenForm(spec: unknown, annotations: Readonly<Record<string, string>> = {}): DataMap {
+  const { suspend: _suspend, shutdown: _shutdown, ...frozen } = mapAt(annotateAdditions(spec).spec);
+  for (const [field, schema] of Object.entries<z.ZodType>(additionFields)) {
+    const annotation = annotations[OUR_PREFIX + field];
+    const parsed = annotation === undefined ? undefined : parseEmbeddedYaml(annotation);
+    if (parsed && "value" in parsed) frozen[field] ??= conform(schema, parsed.value, new Findings());
+  }
+  return frozen;
+}
+
+/** What a retry freezes: the live spec, over the template that is frozen and with the values that were read. */
+export function takenUp({ metadata, spec, status }: StoredRun): DataMap {
+  const frozen = status?.resolvedSpec;
+  const own = frozenForm(spec, metadata.annotations);
+  const read = new Map(status?.configuredParameters?.map((each) => [each.name, each]));
+  const parameters = parametersOf(own).map((parameter) => {
+    const { valueFrom, ...plain } = parameter;
+    const known = read.get(String(plain["name"]));
+    const isRead = known && plain["value"] === undefined && saysTheSame(known.valueFrom, valueFrom);
+    return isRead ? { ...plain, value: known.value } : parameter;
+  });
+  const completed = read.size > 0 ? { ...own, arguments: { ...mapAt(own, "arguments"), parameters } } : own;
+  if (own["workflowTemplateRef"]) return mapAt(mergeDefaults(frozen, completed));
+  // A parameter that the live spec lacks may be a default that `kubectl replace` has dropped.
+  const names = new Set(parameters.map(({ name }) => name));
+  const lacking = parametersOf(frozen).filter(({ name }) => !names.has(name));
+  return lacking.length > 0 ? mapAt(mergeDefaults({ arguments: { parameters: lacking } }, completed)) : completed;
+}
+
+function parametersOf(spec: unknown): DataMap[] {
+  const parameters = memberAt(spec, "arguments", "parameters");
+  return isDataList(parameters) ? parameters.filter(isDataMap) : [];
+}
+
+/** The fields, other than controls, in which two frozen specs differ. */
+export function changedFields(one: unknown, other: unknown): string[] {
+  const fields = new Set([...Object.keys(mapAt(one)), ...Object.keys(mapAt(other))]);
+  for (const control of CONTROLS) fields.delete(control);
+  return [...fields].filter((field) => {
+    const [before, after] = [memberAt(one, field), memberAt(other, field)];
+    return isDeeperThan(MAX_NESTING, after) || !saysTheSame(before, after, [field]);
+  });
+}
+
+/** Argo's clients rewrite a spec through Go's types, which spell much of it differently. */
+function saysTheSame(one: unknown, other: unknown, path: readonly string[] = []): boolean {
+  if (one === other) return true;
+  if (isDataList(one) && isDataList(other)) {
+    return one.length === other.length && one.every((member, index) => saysTheSame(member, other[index], path));
+  }
+  if (isDataMap(one) && isDataMap(other)) {
+    // The order of the run's parameters means nothing.
+    const [first, second] = path.join() === "arguments" ? [byName(one), byName(other)] : [one, other];
+    // Those clients drop a template's additions, which its annotations repeat.
+    const keys = Object.keys({ ...first, ...second }).filter((key) => !Object.hasOwn(additionFields, key));
+    return keys.every((key) => saysTheSame(first[key], second[key], [...path, key]));
+  }
+  if (isUnset(one) && isUnset(other)) return true;
+  const isAmount = path.some((key) => ["limits", "requests", "sizeLimit", "divisor"].includes(key));
+  const spelling = (value: unknown): unknown => {
+    const text = typeof value === "string" ? value : JSON.stringify(value ?? null);
+    return isAmount && isQuantity(text) ? parseQuantity(text) : text;
+  };
+  return spelling(one) === spelling(other);
+}
+
+function byName(args: DataMap): DataMap {
+  const named = parametersOf({ arguments: args }).map((parameter) => [`.${String(parameter["name"])}`, parameter]);
+  return { ...args, parameters: Object.fromEntries(named) };
+}
+
+function isUnset(value: unknown): boolean {
+  return isDataMap(value) ? Object.values(value).every(isUnset) : isDataList(value) ? value.length === 0 : !value;
+}
+
+/** A Workflow's `status.storedWorkflowTemplateSpec`, which only a run that took values from elsewhere shows. */
+export function shownSpec({ resolvedSpec, configuredParameters }: RunStatus): unknown {
+  return memberAt(resolvedSpec, "workflowTemplateRef") || configuredParameters ? resolvedSpec : undefined;
+}
+
+/** The fields of the record that take the place of that one, for a Workflow that has no record. */
+export function importedSpec(run: StoredRun): Pick<RunStatus, "resolvedSpec" | "configuredParameters"> {
+  const { metadata, spec, status } = run;
+  const stored = status?.storedWorkflowTemplateSpec;
+  const workflowTemplateRef = memberAt(spec, "workflowTemplateRef");
+  if (!isDataMap(stored)) {
+    const hasBegun = Boolean(status?.startedAt) && !workflowTemplateRef;
+    return hasBegun ? { resolvedSpec: frozenForm(spec, metadata.annotations) } : {};
+  }
+  const values = new Map(parametersOf(stored).map(({ name, value }) => [name, value]));
+  const configured = parametersOf(spec).flatMap(({ name, valueFrom }) => {
+    const value = values.get(name);
+    return valueFrom && typeof name === "string" && typeof value === "string" ? { name, valueFrom, value } : [];
+  });
+  return {
+    resolvedSpec: frozenForm({ ...stored, workflowTemplateRef }, metadata.annotations),
+    configuredParameters: configured.length > 0 ? configured : undefined,
+  };
 }

@@ -2,6 +2,7 @@
 import { type Settled, settledStateOf } from "../../../engine/cleanup/settled.ts";
 import { formatGoDuration } from "../../../expression/time.ts";
 import { LABEL } from "../../../model/keys.ts";
+import { annotateAdditions } from "../../../model/manifest/annotate-additions.ts";
 import { isDataMap } from "../../../model/manifest/data.ts";
 import { Findings } from "../../../model/manifest/findings.ts";
 import { describeProblem, isError } from "../../../model/manifest/problem.ts";
@@ -13,6 +14,7 @@ import {
   taskSpecSchema,
 } from "../../../model/manifest/workloads/task-workload.ts";
 import { CLEANED_UP, describeRetained } from "../../../model/run/cleanup-report.ts";
+import { frozenForm } from "../../../model/run/spec.ts";
 import { isFinal, type RunStatus, type StoredRun } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
 import type { KorifiSettings } from "./settings.ts";
@@ -47,6 +49,8 @@ export function runOfTask(task: StoredTask, settings: KorifiSettings, now: numbe
     // A long delay would keep our finalizer on the task, and a reconciler in memory, until it ran out.
     podGC: now >= (podExpiryOf(run, settings) ?? Infinity) ? EXPIRY : undefined,
   };
+  run.metadata.annotations = annotateAdditions(run.spec).annotations;
+  if (run.status?.phase) run.status.resolvedSpec = frozenForm(run.spec);
   return { run, frozenSpec, fault: errors.length > 0 ? `invalid task: ${errors.join("; ")}` : undefined };
 }
 

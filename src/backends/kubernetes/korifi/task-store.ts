@@ -60,7 +60,9 @@ export class TaskStore implements RunStore {
   }
 
   async save({ metadata: { uid, resourceVersion, finalizers = [] }, status = {} }: StoredRun): Promise<string> {
-    const record: TaskRecord = { uid, spec: this.#frozenSpec, status, ceded: this.#isCeded || undefined };
+    // The run's spec is made from the task's at each load, and the annotation has no room for both.
+    const { resolvedSpec: _spec, ...kept } = status;
+    const record: TaskRecord = { uid, spec: this.#frozenSpec, status: kept, ceded: this.#isCeded || undefined };
     const annotations = { [RECORD_ANNOTATION]: JSON.stringify(record) };
     const task = await this.#patch(this.#target, { metadata: { resourceVersion, finalizers, annotations } });
     return (await this.#writeConditions(task)).metadata.resourceVersion;

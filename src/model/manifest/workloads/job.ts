@@ -13,7 +13,7 @@ import { API_GROUP, API_VERSION, type Workflow } from "../schema/workflow.ts";
 import { checkJobSpec, refuseAdditions } from "./job-rules.ts";
 import { type DefaultedJobSpec, jobSchema, type JobSpec, jobSpecSchema, withJobDefaults } from "./job-schema.ts";
 
-const JOB_ANNOTATION = "wakeless.dev/job";
+export const JOB_ANNOTATION = "wakeless.dev/job";
 /** Where a Job's spec lies in its workflow. */
 export const JOB_SPEC_PATH: Readonly<Path> = ["metadata", "annotations", JOB_ANNOTATION];
 /** The settings of a workflow that act on the run as a whole. */
