@@ -79,6 +79,7 @@ export const RULES = {
   "live-pod": { severity: "leak", title: "Live pods whose run, task or Job has ended" },
   "ownerless-pod": { severity: "leak", title: "Live pods that have lost their run, task or Job" },
   "orphaned-pod": { severity: "leak", title: "Pods orphaned by a deleted Job" },
+  "ownerless-record": { severity: "leak", title: "Records that have lost their run" },
   "uncollected-claim": { severity: "leak", title: "Claims that volumeClaimGC should have removed" },
   "stuck-claim": { severity: "leak", title: "Claims stuck Terminating" },
   "stuck-finalizer": { severity: "leak", title: "Objects stuck on an engine's finalizer" },

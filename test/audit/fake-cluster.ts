@@ -10,6 +10,8 @@ const API_VERSIONS = {
   Namespace: "v1",
   Job: "batch/v1",
   Workflow: "argoproj.io/v1alpha1",
+  RunRecord: "wakeless.dev/v1alpha1",
+  RunRecordPage: "wakeless.dev/v1alpha1",
   FlyteWorkflow: "flyte.lyft.com/v1alpha1",
   TaskWorkload: "korifi.cloudfoundry.org/v1alpha1",
   CFApp: "korifi.cloudfoundry.org/v1alpha1",

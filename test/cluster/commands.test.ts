@@ -1,12 +1,12 @@
 import { readdirSync } from "node:fs";
 import { basename } from "node:path";
 import { describe, expect, test } from "vitest";
-import { parse } from "yaml";
 import { servingRules } from "../../src/backends/kubernetes/install/rights.ts";
 import { runCli, temporaryFile, waitFor } from "../support/cli.ts";
 import { api } from "../support/cluster/api.ts";
-import { kubectl, testKubeconfig } from "../support/cluster/environment.ts";
+import { testKubeconfig } from "../support/cluster/environment.ts";
 import { useCluster } from "../support/cluster/fixture.ts";
+import { userWithRole } from "../support/cluster/users.ts";
 import { claim, nodeNamed, nodesOf, shell, workflow } from "../support/workflows.ts";
 
 const INSTANCE_LABEL = "workflows.argoproj.io/controller-instanceid";
@@ -128,11 +128,7 @@ describe("with only the shipped role", () => {
 
   test("the controller runs a workflow with a claim and a budget, through a SIGTERM", async () => {
     const rules = servingRules({ korifi: false, usePullSecrets: false });
-    await api.create(cluster.path("roles"), { metadata: { name: "wakeless" }, rules });
-    await cluster.kubectl(["create", "rolebinding", "wakeless", "--role=wakeless", "--user=controller"]);
-    const kubeconfig = parse(await kubectl(["config", "view", "--raw", "--minify", "--flatten"]));
-    kubeconfig.users[0].user.as = "controller";
-    const limited = { kubeconfig: temporaryFile(kubeconfig, "kubeconfig") };
+    const limited = { kubeconfig: await userWithRole(cluster, "controller", rules) };
 
     cluster.controller.start(limited);
     const container = { volumeMounts: [{ name: "data", mountPath: "/data" }] };

@@ -39,6 +39,20 @@ test("without the definitions, the next step is given", async () => {
   }
 });
 
+test("a controller that finds only the definitions of an earlier release names the missing one, and writes nothing", async () => {
+  const writes = [];
+  const { flags } = await server(({ method, url }) => {
+    if (url.endsWith("/selfsubjectaccessreviews")) return [201, { status: { allowed: true } }];
+    if (method !== "GET") writes.push(url);
+    return url.includes("wakeless.dev/v1alpha1")
+      ? [404, "404 page not found"]
+      : [200, { metadata: { resourceVersion: "1" } }];
+  });
+  const { exitCode, stderr } = await runCli(["controller", ...flags]);
+  expect(stderr).toMatch(/does not serve runrecords\.wakeless\.dev.*`wakeless install --crds-only`/);
+  expect({ exitCode, writes }).toEqual({ exitCode: 3, writes: [] });
+});
+
 test("a bad configuration is refused at its line, before the cluster is asked", async () => {
   const config = temporaryFile("podDeleteDelay: 1s\napi:\n  retryInitialDelay: 0\n", "controller.yaml");
   const { exitCode, stderr } = await runCli(["controller", "--config", config]);

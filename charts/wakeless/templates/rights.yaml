@@ -58,3 +58,16 @@ metadata: {{- include "wakeless.metadata" . | nindent 2 }}
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }} }
 subjects:
   - { kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }} }
+---
+# For people, and bound to nobody.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ ternary "Role" "ClusterRole" .Values.singleNamespace }}
+metadata:
+  {{- if .Values.singleNamespace }}
+  namespace: {{ .Release.Namespace | quote }}
+  {{- end }}
+  name: {{ $name }}:reader
+  labels: {{- include "wakeless.labels" . | nindent 4 }}
+rules:
+  - { apiGroups: [argoproj.io], resources: [workflows], verbs: [get, list, watch] }
+  - { apiGroups: [wakeless.dev], resources: [runrecords, runrecordpages], verbs: [get, list, watch] }

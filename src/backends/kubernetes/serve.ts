@@ -12,6 +12,7 @@ import { type Cluster, type ClusterChoice, explainTaskError } from "./connect.ts
 import type { ControllerConfig } from "./controller/config.ts";
 import { type Address, serveEndpoints } from "./health/endpoints.ts";
 import { refuseConflictingControllers } from "./install/conflicting-controllers.ts";
+import { checkRecordAccess } from "./install/record-access.ts";
 import { Replica } from "./lease/replica.ts";
 import { DEFAULT_LEASE_DURATION_MS } from "./lease/timing.ts";
 
@@ -42,6 +43,7 @@ export async function serve(cluster: Cluster, config: ControllerConfig, options:
   const ownNamespace = options.controllerNamespace ?? namespace;
   const assignment = { instanceId, served: namespace, home: ownNamespace ?? cluster.namespace };
   await checkAccess(client, namespace);
+  await checkRecordAccess(client, namespace);
   if (korifi) await checkTaskAccess(client, namespace);
   await refuseConflictingControllers(client, assignment, options.takeOver);
 

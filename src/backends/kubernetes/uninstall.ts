@@ -9,6 +9,7 @@ import { findTwin } from "./install/conflicting-controllers.ts";
 import { removeOurs } from "./install/deploy.ts";
 import { describeScope } from "./install/identity.ts";
 import { describePart, type Part, partsOf } from "./install/parts.ts";
+import { checkRecordAccess } from "./install/record-access.ts";
 import { findHoldings, type Holding } from "./install/removal/holdings.ts";
 import {
   agreeTo,
@@ -63,11 +64,13 @@ export async function uninstall(cluster: Cluster, options: UninstallOptions, fee
     for (const line of [...losses, ...removals]) say("result", line);
     return;
   }
+  const knowsOfActiveRuns = holdings.some(({ isBusy }) => isBusy);
+  // It ends them as a controller would, so it needs what one needs, and must know that before it removes the real one.
+  if (knowsOfActiveRuns && !options.force) await checkRecordAccess(cluster.client, assignment.served);
   await agreeTo(losses, options, feedback);
 
   const [deployment, ...supports] = parts;
   if (deployment) await remove(deployment);
-  const knowsOfActiveRuns = holdings.some(({ isBusy }) => isBusy);
   if (!(await endRuns({ ...plan, cluster, options, feedback }, knowsOfActiveRuns))) return;
 
   const lease = { kind: "Lease", target: { resource: LEASES, ...leaseOf(assignment) } };

@@ -45,6 +45,10 @@ describe.skipIf(!onTestCluster)("a controller that `install` deployed", () => {
 
   const cli = (...args) => runCli([...args, "--instance-id", instanceId, "--kubeconfig", testKubeconfig()]);
   const ours = (templates, spec) => workflow(templates, spec, { labels: { [INSTANCE_LABEL]: instanceId } });
+  const clusterParts = () =>
+    [`clusterroles/${name}`, `clusterroles/${name}:reader`, `clusterrolebindings/${name}`].map(
+      (path) => `${RBAC}/${path}`,
+    );
   const ask = async ({ status }, path) => (await fetch(`http://${status.podIP}:9090${path}`)).text();
   const holder = async () => (await api.get(pathOf(home, "leases", name))).spec.holderIdentity;
   const leader = () =>
@@ -112,7 +116,7 @@ describe.skipIf(!onTestCluster)("a controller that `install` deployed", () => {
   });
 
   afterAll(async () => {
-    for (const plural of ["clusterroles", "clusterrolebindings"]) await api.delete(`${RBAC}/${plural}/${name}`);
+    for (const path of clusterParts()) await api.delete(path);
     await Promise.all([scene.close(), home && removeNamespace(api, home)]);
   });
 
@@ -137,8 +141,8 @@ describe.skipIf(!onTestCluster)("a controller that `install` deployed", () => {
           .split("\n")
           .filter((line) => line.includes(name))
           .map((line) => line.split(" ").at(-1));
-      expect(outcomes(installed)).toEqual(Array(8).fill("created"));
-      expect(outcomes(again)).toEqual(Array(8).fill("unchanged"));
+      expect(outcomes(installed)).toEqual(Array(9).fill("created"));
+      expect(outcomes(again)).toEqual(Array(9).fill("unchanged"));
       expect(elsewhere).toMatchObject({ exitCode: 2, stderr: expect.stringContaining(`in namespace ${home} already`) });
       expect(tooNarrow).toMatchObject({ exitCode: 2, stderr: expect.stringContaining("Leave out -n") });
     },
@@ -227,13 +231,13 @@ describe.skipIf(!onTestCluster)("a controller that `install` deployed", () => {
     expect(await scene.leftOf(active.name)).toEqual([]);
     expect(await scene.find(deleted.name)).toBeUndefined();
     expect(await scene.find(unstarted.metadata.name)).toEqual(unstarted);
-    const lists = ["workflows", "pods"].map((plural) =>
+    const lists = ["workflows", "runrecords", "runrecordpages", "pods"].map((plural) =>
       api.list(`${scene.path(plural)}?labelSelector=${INSTANCE_LABEL}=${instanceId}`),
     );
     expect((await Promise.all(lists)).flat().flatMap(({ metadata }) => metadata.finalizers ?? [])).toEqual([]);
 
     const inHome = ["configmaps", "serviceaccounts", "roles", "rolebindings", "poddisruptionbudgets", "leases"];
-    const paths = [deploymentPath(home, name), `${RBAC}/clusterroles/${name}`, `${RBAC}/clusterrolebindings/${name}`];
+    const paths = [deploymentPath(home, name), ...clusterParts()];
     for (const path of [...paths, ...inHome.map((plural) => pathOf(home, plural, name))])
       expect(await api.find(path), path).toBeUndefined();
   });

@@ -1,5 +1,5 @@
 // The finalizers of the engines that an audit understands, under every name that they have had.
-import { FINALIZERS } from "../../../model/keys.ts";
+import { FINALIZERS, isOurFinalizer } from "../../../model/keys.ts";
 
 export interface EngineFinalizer {
   readonly name: string;
@@ -22,7 +22,7 @@ export function engineFinalizers(names: readonly string[]): EngineFinalizer[] {
 
 function recognise(name: string): Omit<EngineFinalizer, "name"> | undefined {
   if (name === FINALIZERS.artifacts) return { engine: "Wakeless", guards: ARTIFACTS };
-  if (name === FINALIZERS.cleanup || name === FINALIZERS.result) return { engine: "Wakeless" };
+  if (isOurFinalizer(name)) return { engine: "Wakeless" };
   if (name === "workflows.argoproj.io/artifact-gc") return { engine: "Argo", guards: ARTIFACTS };
   if (name === "workflows.argoproj.io/status") return { engine: "Argo" };
   if (name === "batch.kubernetes.io/job-tracking") return { engine: "Jobs" };

@@ -10,6 +10,7 @@ import {
   KORIFI_KINDS,
   NAMESPACE,
   POD,
+  RECORD_KINDS,
   RUN_KINDS,
   TASK_ACTION,
 } from "./facts/kinds.ts";
@@ -47,7 +48,7 @@ export class Inventory {
   /** Runs come before pods, so a pod that is seen live under an ended run was live after that end. */
   async take(): Promise<void> {
     await this.#reader.groups();
-    for (const kind of [...RUN_KINDS, POD, CLAIM, ...KORIFI_KINDS]) await this.#list(kind);
+    for (const kind of [...RUN_KINDS, POD, CLAIM, ...RECORD_KINDS, ...KORIFI_KINDS]) await this.#list(kind);
     const hasFlyte = [FLYTE_WORKFLOW, TASK_ACTION].some(({ name }) => name in this.scanned);
     for (const kind of [...(hasFlyte ? FLYTE_PLUGIN_KINDS : []), NAMESPACE]) await this.#list(kind);
   }
@@ -75,6 +76,8 @@ export class Inventory {
   async #list(kind: Kind): Promise<void> {
     const { namespace } = this.#scope;
     const { subjects, count, failure } = await this.#reader.list(kind, { namespace, keep: matters });
+    // Like every client, an audit does without the records that it may not read.
+    if (RECORD_KINDS.includes(kind) && hasStatus(failure, 403)) return;
     if (failure !== undefined) this.#onFailure(kind, failure);
     else if (!(await this.#reader.resourceOf(kind))) return;
     this.scanned[kind.name] = count;

@@ -9,7 +9,7 @@ import {
 } from "../../../kube/resources.ts";
 import { CONFIG_FILE, deploymentSpec, type Installation } from "./deployment.ts";
 import { type Assignment, identifyingLabels, labelsOf, nameOf } from "./identity.ts";
-import { clusterRules, homeRules, servingRules } from "./rights.ts";
+import { clusterRules, homeRules, readerRules, servingRules } from "./rights.ts";
 
 const RBAC = "rbac.authorization.k8s.io";
 
@@ -17,6 +17,10 @@ interface Kind {
   readonly kind: string;
   readonly resource: Resource;
   readonly isClusterScoped?: true;
+  /** Whether it stands in for a cluster-scoped one, in an installation for one namespace. */
+  readonly isForOneNamespace?: true;
+  /** Follows the installation's name. */
+  readonly suffix?: string;
   readonly body: (installation: Installation) => object;
 }
 
@@ -34,6 +38,9 @@ function binding(kind: string, { instanceId, home }: Assignment): object {
   const name = nameOf(instanceId);
   return { roleRef: { apiGroup: RBAC, kind, name }, subjects: [{ kind: "ServiceAccount", name, namespace: home }] };
 }
+
+/** Bound to nobody. No instance ID gives a name with a colon. */
+const READER = { suffix: ":reader", body: (): object => ({ rules: readerRules() }) };
 
 /** The ConfigMap comes first and goes last, so it marks an installation however far that got. */
 const KINDS: readonly Kind[] = [
@@ -62,6 +69,8 @@ const KINDS: readonly Kind[] = [
     }),
   },
   { kind: "RoleBinding", resource: rbac("rolebindings"), body: (assignment) => binding("Role", assignment) },
+  { kind: "ClusterRole", resource: rbac("clusterroles"), isClusterScoped: true, ...READER },
+  { kind: "Role", resource: rbac("roles"), isForOneNamespace: true, ...READER },
   {
     kind: "PodDisruptionBudget",
     resource: BUDGETS,
@@ -78,9 +87,12 @@ const KINDS: readonly Kind[] = [
 
 /** In the order of their creation. An installation for one namespace has nothing outside it. */
 export function partsOf(assignment: Assignment): Part[] {
-  const kinds = KINDS.filter(({ isClusterScoped }) => !isClusterScoped || assignment.served === undefined);
-  return kinds.map(({ kind, resource, isClusterScoped, body }) => {
-    const place = { name: nameOf(assignment.instanceId), ...(isClusterScoped ? {} : { namespace: assignment.home }) };
+  const kinds = KINDS.filter(
+    (kind) => !(assignment.served === undefined ? kind.isForOneNamespace : kind.isClusterScoped),
+  );
+  return kinds.map(({ kind, resource, isClusterScoped, suffix = "", body }) => {
+    const name = nameOf(assignment.instanceId) + suffix;
+    const place = { name, ...(isClusterScoped ? {} : { namespace: assignment.home }) };
     const head = { apiVersion: resource.apiVersion, kind, metadata: { ...place, labels: labelsOf(assignment) } };
     return { kind, target: { resource, ...place }, manifest: (installation) => ({ ...head, ...body(installation) }) };
   });

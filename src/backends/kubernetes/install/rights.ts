@@ -1,4 +1,4 @@
-// All that the controller may do. It enters no pod, reads no Secret unless it is told to, and lends its steps no rights.
+// The roles that are installed. The controller enters no pod, reads no Secret unless it is told to, and lends its steps no rights.
 import { ARGO_LEASE } from "./conflicting-controllers.ts";
 
 interface Rule {
@@ -14,11 +14,12 @@ const KORIFI = "korifi.cloudfoundry.org";
 const COORDINATION = "coordination.k8s.io";
 const FOLLOW = ["get", "list", "watch"];
 const MANAGE = [...FOLLOW, "create", "update", "patch", "delete"];
-const RECORD_KINDS = ["runrecords", "runrecordpages"];
 
 function rule(group: string, resources: readonly string[], verbs: readonly string[]): Rule {
   return { apiGroups: [group], resources, verbs };
 }
+
+export const RECORD_RULE = rule(WAKELESS, ["runrecords", "runrecordpages"], MANAGE);
 
 /** In each namespace that it serves. */
 export function servingRules({ korifi, usePullSecrets }: { korifi: boolean; usePullSecrets: boolean }): Rule[] {
@@ -31,7 +32,7 @@ export function servingRules({ korifi, usePullSecrets }: { korifi: boolean; useP
   ];
   return [
     rule(ARGO, ["workflows"], MANAGE),
-    rule(WAKELESS, RECORD_KINDS, MANAGE),
+    RECORD_RULE,
     rule(ARGO, ["cronworkflows"], [...FOLLOW, "patch"]),
     // For owner references that block deletion.
     rule(ARGO, ["workflows/finalizers", "cronworkflows/finalizers"], ["update"]),
@@ -51,6 +52,11 @@ export function servingRules({ korifi, usePullSecrets }: { korifi: boolean; useP
 /** Only for a controller that serves every namespace. */
 export function clusterRules(): Rule[] {
   return [rule(ARGO, ["clusterworkflowtemplates"], ["get"])];
+}
+
+/** For people. A record holds all that its Workflow's status does, so it is never granted without the Workflow. */
+export function readerRules(): Rule[] {
+  return [rule(ARGO, ["workflows"], FOLLOW), { ...RECORD_RULE, verbs: FOLLOW }];
 }
 
 /** In its own namespace: its lease, and the caches of `memoize`. */

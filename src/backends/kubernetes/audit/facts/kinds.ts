@@ -24,6 +24,9 @@ export const TASK_WORKLOAD = kind("TaskWorkload", KORIFI);
 /** The runs, tasks and Jobs that own pods. */
 export const RUN_KINDS = [WORKFLOW, FLYTE_WORKFLOW, TASK_ACTION, TASK_WORKLOAD, JOB];
 
+/** The head and the pages of a run's record. */
+export const RECORD_KINDS = ["RunRecord", "RunRecordPage"].map((name) => kind(name, "wakeless.dev"));
+
 /** Flyte's plugins put its finalizer on these. */
 export const FLYTE_PLUGIN_KINDS = [
   kind("SparkApplication", "sparkoperator.k8s.io"),
@@ -44,7 +47,7 @@ export const KORIFI_KINDS = [
 ].map((name) => kind(name, KORIFI));
 
 export function kindNamed(name: string): Kind | undefined {
-  return [POD, CLAIM, NAMESPACE, ...RUN_KINDS, ...FLYTE_PLUGIN_KINDS, ...KORIFI_KINDS].find(
+  return [POD, CLAIM, NAMESPACE, ...RUN_KINDS, ...RECORD_KINDS, ...FLYTE_PLUGIN_KINDS, ...KORIFI_KINDS].find(
     (each) => each.name === name,
   );
 }

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { LABEL } from "../../../../model/keys.ts";
 import { RUN_KIND_LABEL } from "../../korifi/task-pod.ts";
 import { engineFinalizers } from "../finalizers.ts";
-import { FLYTE_WORKFLOW, JOB, type Kind, POD, RUN_KINDS, TASK_WORKLOAD, WORKFLOW } from "./kinds.ts";
+import { FLYTE_WORKFLOW, JOB, type Kind, POD, RECORD_KINDS, RUN_KINDS, TASK_WORKLOAD, WORKFLOW } from "./kinds.ts";
 
 export interface OwnerLink {
   readonly kind: Kind;
@@ -32,7 +32,8 @@ type Ownership = z.infer<typeof ownershipSchema>;
 
 export function ownerLinkOf(subjectKind: Kind, metadata: Ownership): OwnerLink | "foreign" | undefined {
   const [reference, ...others] = metadata.ownerReferences;
-  if (!reference) return (subjectKind === POD ? linkByLabel(metadata) : undefined) ?? flyteHint(metadata);
+  const isLabelled = subjectKind === POD || RECORD_KINDS.includes(subjectKind);
+  if (!reference) return (isLabelled ? linkByLabel(metadata) : undefined) ?? flyteHint(metadata);
   const { apiVersion, name, uid } = reference;
   // Flyte writes its kind in lower case too.
   const kind = RUN_KINDS.find(

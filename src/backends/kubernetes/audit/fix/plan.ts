@@ -1,14 +1,14 @@
 // Which findings a fix may act on, and in which order.
 import type { Action, Finding, RuleName } from "../../../../model/audit.ts";
 import { isOurFinalizer } from "../../../../model/keys.ts";
-import { CLAIM, POD } from "../facts/kinds.ts";
+import { CLAIM, POD, RECORD_KINDS } from "../facts/kinds.ts";
 
 export interface Step extends Pick<Action, "deletes" | "releases"> {
   readonly finding: Finding;
 }
 
 export interface Plan {
-  /** Each stage is over before the next begins, since pods hold claims, and both hold runs. */
+  /** Each stage is over before the next begins, since pods hold claims and records, and all of those hold runs. */
   readonly stages: readonly (readonly Step[])[];
   /** The leaks that it leaves, and why. */
   readonly left: readonly { readonly finding: Finding; readonly because: "manual" | "unnamed" | "max" }[];
@@ -37,5 +37,5 @@ export function planFixes(findings: readonly Finding[], named: readonly RuleName
 
 function stageOf({ kind }: Finding): number {
   if (kind === POD.name) return 0;
-  return kind === CLAIM.name ? 1 : 2;
+  return [CLAIM, ...RECORD_KINDS].some(({ name }) => name === kind) ? 1 : 2;
 }

@@ -4,6 +4,7 @@ import type { Subject } from "../facts/subject.ts";
 import type { Surroundings } from "../facts/surroundings.ts";
 import { stuckClaim, uncollectedClaim } from "./claims.ts";
 import { strayPod } from "./pods.ts";
+import { ownerlessRecord } from "./records.ts";
 import { stuckObject } from "./stuck.ts";
 import type { Suspicion } from "./suspicion.ts";
 
@@ -17,6 +18,7 @@ export async function suspect(subject: Subject, around: Surroundings, now: numbe
   return (
     (await stuckObject(subject, around, now)) ??
     (await strayPod(subject, around, now)) ??
+    (await ownerlessRecord(subject, around)) ??
     (await stuckClaim(subject, around, now)) ??
     (await uncollectedClaim(subject, around))
   );

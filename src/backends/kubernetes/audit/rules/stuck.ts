@@ -1,6 +1,6 @@
 // Deletions that an engine's finalizer holds up. A finalizer's name alone, current or legacy, proves nothing.
-import { isOurFinalizer } from "../../../../model/keys.ts";
-import { NAMESPACE } from "../facts/kinds.ts";
+import { FINALIZERS, isOurFinalizer } from "../../../../model/keys.ts";
+import { NAMESPACE, RECORD_KINDS } from "../facts/kinds.ts";
 import type { Subject } from "../facts/subject.ts";
 import type { Surroundings } from "../facts/surroundings.ts";
 import { type EngineFinalizer, engineFinalizers } from "../finalizers.ts";
@@ -56,12 +56,12 @@ export function stuckNamespace(namespace: Subject, contents: readonly Subject[],
   };
 }
 
-/** The garbage collector deletes a finished pod only once its owner has gone, and it would be stuck next. */
+/** The garbage collector deletes a finished pod, or a record, only once its owner has gone, and it would be stuck next. */
 async function ownersDeletion(
-  { pod, owner: link, namespace }: Subject,
+  { kind, pod, owner: link, namespace }: Subject,
   around: Surroundings,
 ): Promise<number | undefined> {
-  if (!pod || typeof link !== "object" || link.by !== "reference") return undefined;
+  if (!(pod || RECORD_KINDS.includes(kind)) || typeof link !== "object" || link.by !== "reference") return undefined;
   const owner = await around.ownerOf(link, namespace);
   return typeof owner === "string" || owner.finalizers.includes("orphan") ? undefined : owner.deletion?.beganAt;
 }
@@ -81,16 +81,23 @@ async function standingOfRun(run: Subject, around: Surroundings): Promise<Standi
   return { work: "over", evidence, since: run.run?.ending?.at, livePods };
 }
 
-async function standingOfOwner({ owner: link, namespace }: Subject, around: Surroundings): Promise<Standing> {
+async function standingOfOwner({ kind, owner: link, namespace }: Subject, around: Surroundings): Promise<Standing> {
   if (link === undefined) return { work: "over", evidence: "it has no owner" };
   if (link === "foreign") return { work: "unknown", evidence: "whether its owner is active cannot be told" };
   const owner = await around.ownerOf(link, namespace);
   const evidence = `its ${describeOwner(link, owner)}`;
   if (typeof owner === "string") return { work: owner === "unreadable" ? "unknown" : "over", evidence };
+  if (RECORD_KINDS.includes(kind) && needsRecord(owner))
+    return { work: "active", evidence: `${evidence}, and needs it` };
   if (owner.run?.ending) return { work: "over", evidence, since: owner.run.ending.at };
   if (!owner.deletion) return { work: "active", evidence };
   const { work, livePods = [] } = await standingOfRun(owner, around);
   return { work: livePods.length > 0 ? "active" : work, evidence, since: owner.deletion.beganAt };
+}
+
+/** Only the record says what is left to clean up. A deleted run can do without that, unless it has artifacts to delete. */
+function needsRecord({ finalizers, deletion }: Subject): boolean {
+  return finalizers.includes(FINALIZERS.artifacts) || (!deletion && finalizers.includes(FINALIZERS.cleanup));
 }
 
 function remedyFor(finalizers: readonly EngineFinalizer[], { work, livePods = [] }: Standing): string {

@@ -55,7 +55,10 @@ export async function findHoldings(client: KubeClient, { instanceId, served }: A
 }
 
 /** Rejects if the object has changed or gone since it was found. */
-export async function release(client: KubeClient, { target, metadata }: Holding): Promise<void> {
+export async function release(
+  client: KubeClient,
+  { target, metadata }: Pick<Holding, "target" | "metadata">,
+): Promise<void> {
   const { uid, resourceVersion } = metadata;
   const finalizers = metadata.finalizers.filter((entry) => !isOurFinalizer(entry));
   await client.mergePatch(target, { metadata: { uid, resourceVersion, finalizers } });

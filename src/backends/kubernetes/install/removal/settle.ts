@@ -11,6 +11,7 @@ import type { ControllerConfig } from "../../controller/config.ts";
 import { Controller } from "../../controller/controller.ts";
 import type { Assignment } from "../identity.ts";
 import { findHoldings, type Holding, release } from "./holdings.ts";
+import { releaseRecords } from "./records.ts";
 
 const FIRST_POLL_MS = 250;
 const LAST_POLL_MS = 5000;
@@ -67,7 +68,7 @@ export async function settle(settlement: Settlement, busyAtFirst: readonly Holdi
 export async function releaseAll(client: KubeClient, assignment: Assignment): Promise<void> {
   for (let round = 0; round < MAX_RELEASE_ROUNDS; round++) {
     const holdings = await findHoldings(client, assignment);
-    if (holdings.length === 0) return;
+    if (holdings.length === 0 && (await releaseRecords(client, assignment))) return;
     await Promise.all(holdings.map((holding) => release(client, holding).catch(unlessOvertaken)));
   }
   throw new Error("finalizers keep coming back, so a controller of this instance must be running without a lease");
