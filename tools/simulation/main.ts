@@ -1,10 +1,16 @@
-// Runs many seeds, or replays one.
-import { register } from "node:module";
-import { setImmediate } from "node:timers/promises";
+// Runs many seeds on all cores, or replays one.
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { availableParallelism, tmpdir } from "node:os";
+import { join } from "node:path";
 import { Command, InvalidArgumentError } from "commander";
+import { build } from "esbuild";
 import { ExemptionTally } from "./checks/exemptions.ts";
+import type { Order, Outcome } from "./worker.ts";
 
-const MAX_SHOWN_FAILURES = 20;
+const MAX_SHOWN_FAILURES = 100;
+const SEEDS_PER_PROGRESS_LINE = 5000;
 
 function wholeNumber(text: string): number {
   if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError("Expected a whole number.");
@@ -14,41 +20,71 @@ function wholeNumber(text: string): number {
 const options = new Command("simulate")
   .option("--seed <number>", "the first seed (default: 1)", wholeNumber)
   .option("--seeds <count>", "how many seeds to run (default: 1 with --seed, else 1000)", wholeNumber)
-  .option("--trace", "print all that happens")
+  .option("--jobs <count>", "how many processes run them", wholeNumber, availableParallelism())
+  .option("--trace", "print all that happens, in one process", false)
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
   .parse()
-  .opts<{ seed?: number; seeds?: number; trace?: true }>();
-const { seed: firstSeed = 1, seeds = options.seed === undefined ? 1000 : 1 } = options;
+  .opts<{ seed?: number; seeds?: number; jobs: number; trace: boolean }>();
+const { seed: firstSeed = 1, seeds = options.seed === undefined ? 1000 : 1, trace } = options;
+const jobs = trace ? 1 : Math.max(1, Math.min(options.jobs, seeds));
 
-register("./text-imports.ts", import.meta.url);
-const { simulate } = await import("./simulate.ts");
+// A bundle runs faster than the sources do under tsx, which names each closure as it is made.
+const folder = mkdtempSync(join(tmpdir(), "wakeless-simulation-"));
+process.on("exit", () => rmSync(folder, { recursive: true }));
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
+const workerFile = join(folder, "worker.cjs");
+await build({
+  entryPoints: [join(import.meta.dirname, "worker.ts")],
+  outfile: workerFile,
+  bundle: true,
+  platform: "node",
+  loader: { ".sh": "text" },
+  sourcemap: trace,
+  logLevel: "error",
+});
 
 const totals = new Map<string, number>();
 const tally = new ExemptionTally();
-const rejections: string[] = [];
-process.on("unhandledRejection", (reason) => {
-  rejections.push(`no internal error: unhandled rejection: ${reason instanceof Error ? reason.stack : String(reason)}`);
-});
-
-let failures = 0;
 const startedAt = performance.now();
-for (let seed = firstSeed; seed < firstSeed + seeds; seed++) {
-  const { counts, exemptions, violations } = await simulate(seed, options.trace && console.log);
-  // Node reports unhandled rejections only when its event loop turns, which it never does within a seed.
-  await setImmediate();
-  violations.push(...rejections.splice(0));
+let [nextSeed, done, failures] = [firstSeed, 0, 0];
+
+function progress(): string {
+  const seedMs = (jobs * (performance.now() - startedAt)) / Math.max(done, 1);
+  return `${done - failures} of ${done} seeds passed, at ${seedMs.toFixed(1)} ms a seed in each process.`;
+}
+
+function report(seed: number, { counts, exemptions, violations }: Outcome): void {
   tally.add(exemptions);
   for (const [key, count] of counts) totals.set(key, (totals.get(key) ?? 0) + count);
-  if (violations.length === 0 || ++failures > MAX_SHOWN_FAILURES) continue;
-  for (const violation of violations) console.log(`seed ${seed}: ${violation}`);
+  if (violations.length > 0 && ++failures <= MAX_SHOWN_FAILURES) {
+    for (const violation of violations) console.log(`seed ${seed}: ${violation}`);
+  }
+  if (++done % SEEDS_PER_PROGRESS_LINE === 0 && done < seeds) console.log(progress());
 }
-const elapsedMs = performance.now() - startedAt;
+
+async function work(): Promise<void> {
+  const worker = fork(workerFile, { execArgv: ["--enable-source-maps", "--max-semi-space-size=64"] });
+  let seed = nextSeed;
+  worker.on("exit", (code) => {
+    if (code === 0) return;
+    console.log(`seed ${seed}: its process died`);
+    process.exit(1);
+  });
+  while (nextSeed < firstSeed + seeds) {
+    seed = nextSeed++;
+    worker.send({ seed, trace } satisfies Order);
+    const [outcome] = (await once(worker, "message")) as [Outcome];
+    report(seed, outcome);
+  }
+  worker.disconnect();
+  await once(worker, "exit");
+}
+
+await Promise.all(Array.from({ length: jobs }, work));
 
 for (const key of [...totals.keys()].sort()) console.log(`${String(totals.get(key)).padStart(8)}  ${key}`);
 for (const line of tally.lines()) console.log(line);
-console.log(
-  `${seeds - failures} of ${seeds} seeds passed, at ${(elapsedMs / Math.max(seeds, 1)).toFixed(1)} ms a seed.`,
-);
+console.log(progress());
 for (const name of tally.overCap()) {
   console.log(`More seeds needed the exemption "${name}" than its cap allows.`);
   process.exitCode = 1;

@@ -107,7 +107,7 @@ export class Evidence {
     if (type === "DELETED" || isDeleting(object)) run.deletedBy ??= actor;
     else run.view = view;
     run.orphaned ||= finalizersOf(object).includes("orphan");
-    if (!isController(actor) && JSON.stringify(object.spec) !== JSON.stringify(previous?.spec)) {
+    if (!isController(actor) && object.spec !== previous?.spec) {
       const { entrypoint, templates, shutdown } = policiesSchema.parse(object.spec);
       run.wasStopped ||= shutdown !== undefined;
       run.isBroken ||= entrypoint !== undefined && !templates.some((template) => template.name === entrypoint);

@@ -129,7 +129,7 @@ export class ExemptionTally {
   readonly #needs = new Map<string, number>();
   #seeds = 0;
 
-  add(needed: ReadonlySet<Exemption>): void {
+  add(needed: Iterable<Exemption>): void {
     this.#seeds++;
     for (const name of needed) this.#needs.set(name, (this.#needs.get(name) ?? 0) + 1);
   }

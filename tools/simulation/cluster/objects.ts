@@ -124,9 +124,13 @@ export function withCondition(status: PodStatus, condition: PodCondition): PodSt
 
 const serialized = new WeakMap<object, string>();
 
-/** Each version of an object is sent many times, and serialized once. */
-export function jsonOf(object: object): string {
-  const json = serialized.get(object) ?? JSON.stringify(object);
+/** Each version of an object is sent many times and serialized once, and so is a spec that versions share. */
+export function jsonOf(object: object & { spec?: unknown }): string {
+  let json = serialized.get(object);
+  if (json !== undefined) return json;
+  if (object.spec instanceof Object && "metadata" in object) {
+    json = `${JSON.stringify({ ...object, spec: undefined }).slice(0, -1)},"spec":${jsonOf(object.spec)}}`;
+  } else json = JSON.stringify(object);
   serialized.set(object, json);
   return json;
 }

@@ -1,7 +1,15 @@
 // What the API server fills in, and what it refuses, for each kind.
-import { isDeepStrictEqual } from "node:util";
 import type { z } from "zod";
-import { type ApiObject, finalizersOf, isCustom, isPod, type Pod, podSpecSchema, withMetadata } from "../objects.ts";
+import {
+  type ApiObject,
+  finalizersOf,
+  isCustom,
+  isPod,
+  isSameJson,
+  type Pod,
+  podSpecSchema,
+  withMetadata,
+} from "../objects.ts";
 import { ApiError } from "./errors.ts";
 
 export const CLAIM_PROTECTION = "kubernetes.io/pvc-protection";
@@ -35,14 +43,15 @@ export function admitNew(object: ApiObject, timestamp: string): ApiObject {
 export function admitChange(current: ApiObject, next: ApiObject): ApiObject {
   checkMetadata(next, current);
   if (!isPod(current)) return next;
-  const spec = next.spec === current.spec ? current.spec : decode(podSpecSchema, next.spec);
+  if (next.spec === current.spec) return { ...next, status: current.status };
+  const spec = decode(podSpecSchema, next.spec);
   const { schedulingGates: gates = [], activeDeadlineSeconds: deadline = Infinity, ...rest } = spec;
   const { schedulingGates: oldGates = [], activeDeadlineSeconds: oldDeadline = Infinity, ...oldRest } = current.spec;
   if (gates.some((gate) => !oldGates.some(({ name }) => name === gate.name))) {
     throw invalid(next, "spec.schedulingGates: Forbidden: only deletion is allowed");
   }
   if (deadline > oldDeadline) throw invalid(next, "spec.activeDeadlineSeconds: must not exceed the previous value");
-  if (!isDeepStrictEqual(rest, oldRest)) throw invalid(next, "spec: Forbidden: pod updates may not change this field");
+  if (!isSameJson(rest, oldRest)) throw invalid(next, "spec: Forbidden: pod updates may not change this field");
   const schedulingGates = gates.length > 0 ? gates : undefined;
   return { ...next, spec: { ...spec, schedulingGates }, status: current.status };
 }

@@ -1,6 +1,6 @@
 import { jsonpatch, type JSONValue } from "json-p3";
 import { z } from "zod";
-import { type ApiObject, jsonOf } from "../objects.ts";
+import type { ApiObject } from "../objects.ts";
 import { ApiError } from "./errors.ts";
 
 const operationsSchema = z.array(
@@ -13,11 +13,21 @@ export function applyPatch(object: ApiObject, contentType: string | undefined, p
     throw new ApiError("UnsupportedMediaType", `patches of type ${contentType} are not simulated`);
   }
   try {
-    return jsonpatch.apply(operationsSchema.parse(patch), JSON.parse(jsonOf(object)) as JSONValue);
+    const operations = operationsSchema.parse(patch);
+    // The library works in place, so it gets a copy of each field that the patch names.
+    const copy = { ...object };
+    for (const field of new Set(operations.flatMap(({ path, from = path }) => [path, from].map(fieldOf)))) {
+      if (copy[field] !== undefined) copy[field] = JSON.parse(JSON.stringify(copy[field]));
+    }
+    return jsonpatch.apply(operations, copy as JSONValue);
   } catch {
     // A real server is just as terse about which operation failed.
     throw new ApiError("Invalid", "the server rejected our request due to an error in our request");
   }
+}
+
+function fieldOf(pointer: string): string {
+  return pointer.split("/")[1] ?? "";
 }
 
 /** RFC 7386. */

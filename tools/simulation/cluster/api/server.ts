@@ -55,7 +55,7 @@ export class ApiServer {
     }
     if ((call.body?.length ?? 0) > MAX_BODY_BYTES)
       throw new ApiError("InternalError", "etcdserver: request is too large");
-    if (verb === "list") return reply(200, this.#list(kind, call));
+    if (verb === "list") return { status: 200, body: this.#list(kind, call), warnings: [] };
     if (verb === "create") {
       const manifest = withMetadata(decode(objectSchema, bodyOf(call)), { namespace });
       return written(201, this.#registry.create(manifest, actor), undefined);
@@ -69,7 +69,7 @@ export class ApiServer {
     return written(200, this.#registry.update(current, proposalOf(current, call), actor), current);
   }
 
-  #list(kind: string, { namespace, query }: Call): object {
+  #list(kind: string, { namespace, query }: Call): string {
     const token = query.get("continue");
     const remainder = token
       ? this.#remainders[Number(token)]
@@ -86,7 +86,8 @@ export class ApiServer {
     const items = objects
       .slice(0, size)
       .map((item) => (isCustom(item) ? item : { ...item, apiVersion: undefined, kind: undefined }));
-    return { kind: `${kind}List`, metadata: { resourceVersion: String(revision), continue: next?.toString() }, items };
+    const metadata = JSON.stringify({ resourceVersion: String(revision), continue: next?.toString() });
+    return `{"kind":"${kind}List","metadata":${metadata},"items":[${items.map(jsonOf).join()}]}`;
   }
 
   #delete(current: ApiObject, call: Call, actor: string): object {
