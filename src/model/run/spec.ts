@@ -145,12 +145,14 @@ export function shownSpec({ resolvedSpec, configuredParameters }: RunStatus): un
 }
 
 /** The fields of the record that take the place of that one, for a Workflow that has no record. */
-export function importedSpec(run: StoredRun): Pick<RunStatus, "resolvedSpec" | "configuredParameters"> {
+export function importedSpec(
+  run: Specs & { metadata: Pick<StoredRun["metadata"], "annotations"> },
+): Pick<RunStatus, "resolvedSpec" | "configuredParameters"> {
   const { metadata, spec, status } = run;
   const stored = status?.storedWorkflowTemplateSpec;
   const workflowTemplateRef = memberAt(spec, "workflowTemplateRef");
   if (!isDataMap(stored)) {
-    const hasBegun = Boolean(status?.startedAt) && !workflowTemplateRef;
+    const hasBegun = Boolean(status?.startedAt) && isDataMap(spec) && !workflowTemplateRef;
     return hasBegun ? { resolvedSpec: frozenForm(spec, metadata.annotations) } : {};
   }
   const values = new Map(parametersOf(stored).map(({ name, value }) => [name, value]));
