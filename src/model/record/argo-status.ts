@@ -3,6 +3,7 @@
 // A backup has nothing but that status. So what a restored run needs, and no message tells, rides in fields that every
 // client of Argo's keeps: a parameter's `valueFrom.event`, which means nothing on a node, and artifacts of our own.
 import { HELPER_PREFIX } from "../keys.ts";
+import { shownSpec } from "../run/spec.ts";
 import {
   type NodeStatus,
   type NodeValues,
@@ -38,6 +39,8 @@ export function toArgoRun(run: StoredRun, options?: ArgoOptions): StoredRun {
 /** All but the nodes. */
 export function toArgoRunFields({ nodes: _nodes, ...status }: RunStatus, options?: ArgoOptions): RunStatus {
   const shown = withoutFields<RunStatus>(status, OWN_RUN_FIELDS);
+  const spec = shownSpec(status);
+  if (spec) shown.storedWorkflowTemplateSpec = spec;
   if (shown.outputs) shown.outputs = toArgoValues(shown.outputs);
   return withArgoTimes(shown, options);
 }

@@ -11,6 +11,7 @@ import {
   verdictSchema,
   type Wait,
 } from "../run/node-state.ts";
+import { importedSpec } from "../run/spec.ts";
 import {
   hasEnded,
   hasPod,
@@ -58,7 +59,11 @@ const END_REASONS: readonly (readonly [RegExp, EndReason])[] = [
 ];
 
 /** Leaves `status` as it is. Whatever it says in fields of our own is dropped, since any client can write those. */
-export function importStatus(status: RunStatus, { labels }: Pick<StoredRun["metadata"], "labels">): RunStatus {
+export function importStatus(
+  status: RunStatus,
+  metadata: Pick<StoredRun["metadata"], "labels" | "annotations">,
+  spec: unknown,
+): RunStatus {
   const { phase, message = "", nodes } = status;
   const [discardedArtifacts, outputs] = takeArtifacts(status.outputs, ({ name }) =>
     name.startsWith(`${HELPER_PREFIX}discarded-`),
@@ -66,11 +71,13 @@ export function importStatus(status: RunStatus, { labels }: Pick<StoredRun["meta
   const cleanup = runConditionOf(status, "CleanedUp")?.message;
   const [, reason, detail = ""] =
     /^([^:]*)(?:: )?(.*)$/s.exec(runConditionOf(status, "FailureTarget")?.message ?? "") ?? [];
-  const isResubmitted = !phase && Boolean(labels?.[LABEL.resubmittedFrom]);
+  const isResubmitted = !phase && Boolean(metadata.labels?.[LABEL.resubmittedFrom]);
   const imported = Object.entries(nodes ?? {}).map(
     ([id, node]) => [id, importNode(node, status, isResubmitted)] as const,
   );
   return withFields(withoutFields(status, OWN_RUN_FIELDS), {
+    ...importedSpec({ metadata, spec, status }),
+    storedWorkflowTemplateSpec: undefined,
     outputs: outputs && importValues(outputs),
     nodes: nodes && Object.fromEntries(imported),
     waiting: phase === "Pending" || phase === "Running" ? runWaitIn(message) : undefined,
