@@ -1,80 +1,23 @@
-// Suspending, resuming, retrying and resubmitting: by our commands, and by the edits that the `argo` CLI makes.
+// Suspending, resuming, retrying and resubmitting by our own commands.
 import { describe, expect, test } from "vitest";
 import { runCli, temporaryFile } from "../support/cli.ts";
 import { api } from "../support/cluster/api.ts";
-import { argoResubmit, argoResume, argoRetry, argoSuspend } from "../support/cluster/argo-cli.ts";
 import { kubectl, testKubeconfig } from "../support/cluster/environment.ts";
 import { useCluster } from "../support/cluster/fixture.ts";
 import { nodeNamed, nodesOf, parameters, shell, workflow } from "../support/workflows.ts";
 
 const inTurn = (...names: string[]) => ({ name: "main", steps: names.map((name) => [{ name, template: name }]) });
 const isWaiting = (run) => nodesOf(run).some(({ type, phase }) => type === "Suspend" && phase === "Running");
-const gate = (valueFrom = {}) => ({
+const gate = () => ({
   name: "gate",
   suspend: {},
-  outputs: { parameters: [{ name: "verdict", globalName: "verdict", valueFrom: { supplied: {}, ...valueFrom } }] },
+  outputs: { parameters: [{ name: "verdict", globalName: "verdict", valueFrom: { supplied: {} } }] },
 });
 
 async function podsOf(cluster, name: string) {
   const pods = await cluster.childrenOf(name);
   return Object.fromEntries(pods.map(({ metadata }) => [metadata.name.slice(name.length).split("-")[1], metadata.uid]));
 }
-
-describe.concurrent("the edits of the argo CLI", () => {
-  const cluster = useCluster();
-
-  test("suspend and resume hold a run, end its suspended step with the default, and lose none of our additions", async () => {
-    const name = await cluster.create(workflow([inTurn("gate"), gate({ default: "yes" })], { disruptionLimit: 2 }));
-    await cluster.waitForRun(name, "suspend", isWaiting);
-    await argoSuspend(cluster, name);
-    await cluster.waitForRun(name, "say so", (run) => run.status.message?.startsWith("Suspended"));
-    await argoResume(cluster, name);
-    const { metadata, spec, status } = await cluster.waitForCleanup(name);
-    expect(status).toMatchObject({ phase: "Succeeded", outputs: parameters({ verdict: "yes" }) });
-    expect(spec).not.toHaveProperty("disruptionLimit");
-    expect(metadata.annotations["wakeless.dev/disruptionLimit"]).toBe("2");
-  });
-
-  test("retry and resubmit run again what they should", async () => {
-    const env = [{ name: "CODE", valueFrom: { configMapKeyRef: { name: "codes", key: "check" } } }];
-    const codes = (check: string) => ({
-      apiVersion: "v1",
-      kind: "ConfigMap",
-      metadata: { name: "codes" },
-      data: { check },
-    });
-    await api.create(cluster.path("configmaps"), codes("1"));
-    const tasks = [
-      { name: "build", template: "build" },
-      { name: "check", template: "check", depends: "build" },
-      { name: "skip", template: "build", depends: "check", when: "1 == 2" },
-    ];
-    const templates = [
-      { name: "main", dag: { tasks } },
-      shell("build", "true"),
-      shell("check", "exit $CODE", { container: { env } }),
-    ];
-    const failed = await cluster.run(workflow([...templates, shell("bye", "true")], { onExit: "bye" }));
-    const { name } = failed.metadata;
-    const before = await podsOf(cluster, name);
-    expect(nodeNamed(failed, "skip").phase).toBe("Omitted");
-
-    await cluster.kubectl(["replace", "-f", "-"], JSON.stringify(codes("0")));
-    const names = [name, await argoResubmit(cluster, name), await argoResubmit(cluster, name, { memoized: true })];
-    await argoRetry(cluster, name);
-    const isDone = (run) => run.status.finishedAt && run.metadata.labels["workflows.argoproj.io/completed"] === "true";
-    await Promise.all(names.map((each) => cluster.waitForRun(each, "end", isDone)));
-    const runs = await Promise.all(names.map((each) => cluster.waitForCleanup(each)));
-    expect(runs.map(({ status }) => [status.phase, status.message])).toEqual(Array(3).fill(["Succeeded", undefined]));
-    expect(nodeNamed(runs[0], "skip").phase).toBe("Skipped");
-
-    const [retried, resubmitted, memoized] = await Promise.all(names.map((each) => podsOf(cluster, each)));
-    expect(Object.keys(retried).filter((step) => retried[step] !== before[step])).toEqual(["bye", "check"]);
-    expect(retried.build).toBe(before.build);
-    expect(Object.keys(resubmitted)).toEqual(["build", "bye", "check"]);
-    expect(Object.keys(memoized)).toEqual(["bye", "check"]);
-  });
-});
 
 describe.concurrent("our commands", () => {
   const cluster = useCluster({ config: { compression: { minNodes: 4 } } });

@@ -1,6 +1,6 @@
 // A step that wrote to a claim runs again once that claim is gone, whichever client takes the run up.
 import { describe, expect, test } from "vitest";
-import { argoResubmit, argoRetry } from "../support/cluster/argo-cli.ts";
+import { argo } from "../support/cluster/argo.ts";
 import { useCluster } from "../support/cluster/fixture.ts";
 import { claim, nodeNamed, shell, workflow } from "../support/workflows.ts";
 
@@ -18,8 +18,8 @@ describe.concurrent("after its claim was collected", () => {
         return name;
       },
     ],
-    ["argo retry", (name) => argoRetry(cluster, name).then(() => name)],
-    ["argo resubmit --memoized", (name) => argoResubmit(cluster, name, { memoized: true })],
+    ["argo retry", (name) => argo(cluster, "retry", name).then(() => name)],
+    ["argo resubmit --memoized", (name) => argo(cluster, "resubmit", name, "--memoized", "-o", "name")],
   ])("%s fills the new one", async (_, takeUp) => {
     const count = shell("count", "ls /work | grep -c file; exit {{workflow.parameters.code}}", mounted);
     const templates = [
