@@ -1,6 +1,7 @@
 // The latest known state of each of a run's children. Watch events and API replies overtake each other, so stale
 // versions are dropped here. The cache outlives an engine, so what was observed stays known when the run is reloaded.
 import { type Child, type ChildKey, isNewerVersion, keyOf } from "../../model/children/child.ts";
+import { podCompactor } from "../../model/children/compact.ts";
 import { type ObservedDeletion, observeDeletion } from "../../model/children/pod-facts.ts";
 import type { CleanupReport } from "../../model/run/cleanup-report.ts";
 
@@ -11,6 +12,7 @@ export class ChildCache {
   readonly #gone = new Map<string, GoneChild>();
   readonly #deletions = new Map<string, ObservedDeletion>();
   readonly #expectations = new Set<ChildKey>();
+  readonly #compact = podCompactor();
 
   /** Whether a create was asked for whose object has not been observed, and so may exist unseen. */
   get hasExpectations(): boolean {
@@ -51,12 +53,13 @@ export class ChildCache {
   put(child: Child): boolean {
     const { uid, resourceVersion } = child.metadata;
     if (this.#gone.has(uid)) return false;
-    const known = this.#present.get(keyOf(child));
+    const key = keyOf(child);
+    const known = this.#present.get(key);
     if (known && !isNewerVersion(resourceVersion, known.metadata.resourceVersion)) return false;
     // A name has one holder at a time.
     if (known && known.metadata.uid !== uid) this.remove(known);
-    this.#present.set(keyOf(child), child);
-    this.#expectations.delete(keyOf(child));
+    this.#present.set(key, this.#compact(child));
+    this.#expectations.delete(key);
     const deletion = child.kind === "Pod" ? observeDeletion(child, this.#deletions.get(uid)) : undefined;
     if (deletion !== undefined) this.#deletions.set(uid, deletion);
     return true;
