@@ -8,6 +8,11 @@ import type { Outbox } from "./outbox.ts";
 /** The answer to `collect`: the capture, or the version of the pod at which there was none yet. */
 export type Collection = { capture: Capture } | { notYetAt: string };
 
+/** Enough to keep the API server busy. A step takes ten times the memory once it is admitted. */
+const MAX_UNTRIED_CREATES = 500;
+/** With those that a quota has refused. Far higher, since the steps behind them may be ones that it would let in. */
+const MAX_CREATES = 25_000;
+
 export class Children {
   readonly cache: ChildCache;
   readonly outbox: Outbox;
@@ -17,19 +22,32 @@ export class Children {
   /** By UID: the time up to which a pod is known to be as the cache has it. */
   readonly inspections = new Map<string, number>();
   readonly #watchers = new Map<ChildKey, () => void>();
+  readonly #creates = new Set<ChildKey>();
+  readonly #untriedCreates = new Set<ChildKey>();
 
   constructor(cache: ChildCache, outbox: Outbox) {
     this.cache = cache;
     this.outbox = outbox;
   }
 
+  /** Whether so many wait to be created that to admit another step would only take memory. */
+  get hasBacklog(): boolean {
+    return this.#untriedCreates.size >= MAX_UNTRIED_CREATES || this.#creates.size >= MAX_CREATES;
+  }
+
   create(manifest: ChildManifest): void {
-    this.cache.expect(keyOf(manifest));
-    this.outbox.want(keyOf(manifest), { type: "create", manifest });
+    const key = keyOf(manifest);
+    this.cache.expect(key);
+    this.outbox.want(key, { type: "create", manifest });
+    this.#creates.add(key);
+    if (this.outbox.errorOf(key)) this.#untriedCreates.delete(key);
+    else this.#untriedCreates.add(key);
   }
 
   cancelCreate(key: ChildKey): void {
     this.outbox.want(key, undefined);
+    this.#creates.delete(key);
+    this.#untriedCreates.delete(key);
   }
 
   watch(key: ChildKey, wake: () => void): void {

@@ -5,8 +5,9 @@ import { Queue } from "../../util/queue.ts";
 /**
  * A stage runs only when the ones before it have nothing to do. So when a stored run is replayed, all that already
  * happened is known before anything new is admitted, and every pod is claimed before the unclaimed ones are reviewed.
+ * The serial stage is for work on the graph that waits until all that came before it has had its effects.
  */
-export type Stage = "graph" | "admission" | "cleanup";
+export type Stage = "graph" | "serial" | "admission" | "cleanup";
 
 export interface WorkItem {
   /** Has it run soon, once, however often this is called. */
@@ -23,6 +24,7 @@ interface Timer {
 export class WorkQueue {
   readonly #stages: Record<Stage, Queue<() => void>> = {
     graph: new Queue(),
+    serial: new Queue(),
     admission: new Queue(),
     cleanup: new Queue(),
   };
@@ -58,13 +60,16 @@ export class WorkQueue {
     return { wake, wakeAt };
   }
 
-  /** Runs all that is due, or stops between two work items when told to pause. Says whether it got through. */
-  runUntilIdle(now: number, shouldPause: () => boolean): boolean {
+  /**
+   * Runs all that is due, or stops between two work items when told to pause. Says whether it got through.
+   * Admissions keep their order while they are held back.
+   */
+  runUntilIdle(now: number, shouldPause: () => boolean, mayAdmit: () => boolean = () => true): boolean {
     this.#now = now;
-    const { graph, admission, cleanup } = this.#stages;
+    const { graph, serial, admission, cleanup } = this.#stages;
     for (;;) {
       this.#fireDueTimers();
-      const work = graph.shift() ?? admission.shift() ?? cleanup.shift();
+      const work = graph.shift() ?? serial.shift() ?? (mayAdmit() ? admission.shift() : undefined) ?? cleanup.shift();
       if (!work) return true;
       work();
       if (shouldPause()) return false;
