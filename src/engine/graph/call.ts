@@ -6,7 +6,7 @@ import { RunLimitError, TemplateError } from "../../model/errors.ts";
 import { ANNOTATION } from "../../model/keys.ts";
 import { MAX_CALL_DEPTH, MAX_NODES, shorten } from "../../model/limits.ts";
 import type { Arguments } from "../../model/manifest/schema/parameters.ts";
-import { hasEnded, isTask, type NodeStatus } from "../../model/run/stored-run.ts";
+import { hasEnded, hasPod, isTask, type NodeStatus } from "../../model/run/stored-run.ts";
 import { withWithheldInput } from "../../model/run/stored-values.ts";
 import { DISMISSED } from "../context/daemons.ts";
 import type { Done, Frame, Invocation, OnReady } from "../context/frame.ts";
@@ -74,8 +74,7 @@ function invoke(call: Call, done: Done): void {
   const { frame, place } = call;
   const { workQueue, nodes, reader, runTemplate } = frame.run;
   const stored = nodes.named(place.name);
-  // An ended task may still have to be finalized, and may have been replaced.
-  if (stored && hasEnded(stored) && !isTask(stored)) return workQueue.defer(() => done(stored));
+  if (stored && isOver(stored)) return workQueue.defer(() => done(stored));
   reader.withObjects(
     (find) => prepare(call, find),
     frame.cancellation,
@@ -86,6 +85,11 @@ function invoke(call: Call, done: Done): void {
       else runTemplate(invocation, done);
     },
   );
+}
+
+/** Any other task that has ended may still have to be finalized, and may have been replaced. */
+function isOver(node: NodeStatus): boolean {
+  return isTask(node) ? hasPod(node) && node.phase === "Succeeded" : hasEnded(node);
 }
 
 function prepare(call: Call, find: Find): Invocation {

@@ -103,7 +103,7 @@ function endingWithoutItems({ step, scope }: StepSite, items: readonly Item[] | 
 }
 
 function runItems(site: StepSite, items: readonly Item[], group: Lineage, done: (outcome: StepOutcome) => void): void {
-  const { workQueue, capacity } = site.frame.run;
+  const { workQueue, nodes, capacity } = site.frame.run;
   const { cancellation, detach } = site.frame.cancellation.branch();
   const frame = { ...site.frame, cancellation };
   const required = requiredSuccesses(site, items.length);
@@ -144,10 +144,13 @@ function runItems(site: StepSite, items: readonly Item[], group: Lineage, done: 
   };
 
   const names = items.map(({ suffix }) => site.place.name + suffix);
-  countItems(site.frame.run.nodes, group, site.step.name, names);
+  countItems(nodes, group, site.step.name, names);
   checkReach();
-  // Each is a work item of its own, so that a long loop can be paused.
-  for (const [index, item] of items.entries()) workQueue.defer(() => runItem(item, index));
+  // Each is a work item of its own, so that a long loop can be paused. A replay is done with one before it takes up
+  // the next, or they would all take memory at once.
+  for (const [index, item] of items.entries()) {
+    workQueue.defer(() => runItem(item, index), nodes.named(names[index] ?? "") ? "serial" : "graph");
+  }
 }
 
 /**
