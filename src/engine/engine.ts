@@ -98,10 +98,11 @@ export class Engine {
   advance(now: number, shouldPause: () => boolean = () => false): ReconcileResult {
     const { workQueue, children, locks, reader } = this.#state;
     locks.updateStatus();
-    const isIdle = workQueue.runUntilIdle(now, () => {
+    const endSlice = (): boolean => {
       this.#allowance.endSlice();
       return shouldPause();
-    });
+    };
+    const isIdle = workQueue.runUntilIdle(now, endSlice, () => !children.hasBacklog);
     if (!isIdle) return { effects: [], lockOrders: [], wakeAt: now, isSettled: false };
     this.#allowance.endBurst();
     reader.endReconcile();

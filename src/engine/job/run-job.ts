@@ -42,7 +42,7 @@ export function runJob(run: RunContext, job: DefaultedJobSpec, place: Place, don
     review.wakeAt(Math.min(wait?.until ?? Infinity, deadlineAt));
     if (!wait) starter.startDue();
   };
-  // In the admission stage, so that every attempt that has ended is counted before anything follows from the counts.
+  // In the serial stage, so that every attempt that has ended is counted before anything follows from the counts.
   const review = workQueue.item(() => {
     if (isDone) return;
     const { tally } = attempts;
@@ -53,7 +53,7 @@ export function runJob(run: RunContext, job: DefaultedJobSpec, place: Place, don
     if (!work.cause) return proceed();
     nodes.update(root, { message: undefined });
     if (tally.active === 0) finish({ phase: "Failed", message: failure ?? work.cause.summary });
-  }, "admission");
+  }, "serial");
 
   const attempts = new JobAttempts(run, job, root, review.wake);
   const starter: Starter = job.completionMode === "Indexed" ? new Indexes(attempts) : poolOf(attempts);
