@@ -163,7 +163,8 @@ export function takenBack(
 
 function reopen(node: NodeStatus, startedAt: NodeStatus["startedAt"]): NodeStatus {
   const { finishedAt: _end, message: _message, outputs: _outputs, outboundNodes: _outbound, ...rest } = node;
-  if (isGroup(node)) return { ...rest, phase: "Running", startedAt };
+  const unsampled = { hooksSampledIn: undefined, hookDecisions: undefined };
+  if (isGroup(node)) return { ...rest, ...unsampled, phase: "Running", startedAt };
   const { hostNodeName: _host, progress: _progress, ...unstarted } = rest;
   // It only keeps its place, so that it waits for its locks and its slot like any new step.
   return { ...unstarted, phase: "Pending", synchronizationStatus: {}, startedAt };

@@ -14,8 +14,7 @@ import { inSlot, releasingSlot } from "../context/slots.ts";
 import { configMapsIn } from "../scope/config-maps.ts";
 import { inputScope, inputsOf } from "../scope/inputs.ts";
 import { forHandler, forHookCall } from "../scope/outputs.ts";
-import { resolveFully } from "../scope/resolve.ts";
-import { scopeNameOf, sourcesIn, type Target } from "../scope/templates.ts";
+import { resolveTarget, scopeNameOf, sourcesIn, type Target } from "../scope/templates.ts";
 import { errorEnding, type Place } from "../state/node-table.ts";
 import type { Find } from "../state/object-reader.ts";
 
@@ -102,7 +101,8 @@ function prepare(call: Call, find: Find): Invocation {
   }
   if (!stored && nodes.size >= MAX_NODES) throw new RunLimitError(`it has more than ${MAX_NODES} nodes`);
 
-  const { template, source } = templates.find(target, frame.source, call.scope, sourcesIn(namespace, find));
+  const resolved = resolveTarget(target, call.scope, stored);
+  const { template, source } = templates.find(resolved, frame.source, sourcesIn(namespace, find));
   const variables: Variables = new Map(call.callerVariables).set("node.name", place.name);
   const outer = extendScope(target.inline ? call.scope : frame.globals, variables);
   const given = { args: call.arguments, scope: call.scope };
@@ -112,10 +112,6 @@ function prepare(call: Call, find: Find): Invocation {
   const scope = inputScope(outer, inputs);
   const lack = call.lack?.();
   const displayName = template.annotations?.[ANNOTATION.displayName];
-  const resolved = {
-    template: target.inline ? undefined : template.name,
-    templateRef: resolveFully(target.templateRef, call.scope),
-  };
   return {
     frame: { ...frame, source, depth: frame.depth + 1 },
     place: displayName ? { ...place, displayName: substituteLeniently(displayName, scope) } : place,

@@ -1,6 +1,7 @@
 // A DAG template. Each task counts the dependencies that it still waits for, so an ending touches only its dependents.
 import { BARE_TASK_RESULTS, evaluateDepends, type TaskResult } from "../../expression/depends.ts";
 import { catchTemplateError, TemplateError } from "../../model/errors.ts";
+import { hasTag } from "../../model/manifest/rules/tags.ts";
 import type { Dag } from "../../model/manifest/schema/template.ts";
 import { OMITTED_MESSAGE } from "../../model/run/messages.ts";
 import {
@@ -31,9 +32,16 @@ interface EndedTask {
 
 export function runDag(invocation: Invocation, dag: Dag, done: Done): void {
   const owner = openComposite(invocation, "tasks", done);
-  const targets = catchTemplateError(() => targetsOf(planOf(dag), resolveFully(dag.target ?? "", owner.scope)));
+  const targets = catchTemplateError(() => targetsOf(planOf(dag), targetOf(owner, dag)));
   if (targets instanceof TemplateError) owner.close({ phase: "Error", message: targets.message }, []);
   else new DagRun(owner, dag, targets).start();
+}
+
+function targetOf({ frame, node, scope }: Composite, { target = "" }: Dag): string {
+  if (!hasTag(target)) return target;
+  const chosen = node.target ?? resolveFully(target, scope);
+  frame.run.nodes.update(node, { target: chosen });
+  return chosen;
 }
 
 class DagRun {

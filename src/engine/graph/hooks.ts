@@ -7,7 +7,7 @@ import { hasEnded, isFailure, isPassedOver, type NodeStatus } from "../../model/
 import { verdictOf } from "../../model/run/verdict.ts";
 import { type Done, type Frame, mayStart } from "../context/frame.ts";
 import { holds } from "../scope/resolve.ts";
-import type { Place } from "../state/node-table.ts";
+import type { NodeTable, Place } from "../state/node-table.ts";
 import { endWithError } from "./call.ts";
 
 /** An expression that can turn true while its owner stays as it is. */
@@ -37,16 +37,19 @@ export function watchHooks(owner: HookOwner): AwaitHooks {
     if (--running === 0) onIdle?.();
   };
 
-  const sample = (node: NodeStatus, seen: NodeStatus): void => {
+  const sample = (node: NodeStatus, seen: NodeStatus, isDue: (hook: Hook) => boolean = () => true): void => {
     const scope = owner.scopeFor(seen);
+    const decide = (name: string, hook: Hook): boolean | TemplateError =>
+      hookDecision(nodes, owner.place, name) ??
+      (isDue(hook) && catchTemplateError(() => holds(hook.expression ?? "", scope)));
     for (const [name, hook] of unfired) {
       const place = placeOf(owner.place, name, node);
-      const fires =
-        nodes.named(place.name) || (mayStart(frame) && catchTemplateError(() => holds(hook.expression ?? "", scope)));
+      const fires = nodes.named(place.name) || (mayStart(frame) && decide(name, hook));
       // Until its owner has ended, it may refer to outputs that are still to come.
       if (!fires || (fires instanceof TemplateError && !hasEnded(seen) && !hidesValue(fires))) continue;
       unfired.delete(name);
       running++;
+      if (fires === true) recordHookDecision(nodes, owner.place, name, true);
       if (fires instanceof TemplateError) endWithError(frame, place, fires, finish);
       else owner.call(hook, place, scope, finish);
     }
@@ -55,9 +58,10 @@ export function watchHooks(owner: HookOwner): AwaitHooks {
     const node = nodes.named(owner.place.name);
     if (!node || isPassedOver(node) || onIdle) return;
     // The end is sampled once, when it is known to be final. Till then only the hooks that have fired are taken up.
-    sample(node, hasEnded(node) ? whileRunning(node) : node);
-    const isTimeDependent = [...unfired.values()].some(({ expression = "" }) => TIME_DEPENDENT.test(expression));
-    sampler.wakeAt(isTimeDependent ? workQueue.now + SAMPLE_INTERVAL_MS : undefined);
+    const seen = hasEnded(node) ? whileRunning(node) : node;
+    sample(node, seen, (hook) => node.hooksSampledIn !== seen.phase || isTimeDependent(hook));
+    if (mayStart(frame)) nodes.update(node, { hooksSampledIn: seen.phase });
+    sampler.wakeAt([...unfired.values()].some(isTimeDependent) ? workQueue.now + SAMPLE_INTERVAL_MS : undefined);
   });
   const stopWatching = nodes.watchPhase(owner.place.name, sampler.wake);
   sampler.wake();
@@ -69,9 +73,25 @@ export function watchHooks(owner: HookOwner): AwaitHooks {
     if (node && !isPassedOver(node)) {
       sample(node, whileRunning(node));
       sample(node, node);
+      if (mayStart(frame)) for (const name of unfired.keys()) recordHookDecision(nodes, owner.place, name, false);
     }
     if (running === 0) done();
   };
+}
+
+/** Whether the hook fires, if that is settled. A replay goes by this, whatever its condition would give by then. */
+export function hookDecision(nodes: NodeTable, owner: Place, name: string): boolean | undefined {
+  return nodes.named(owner.name)?.hookDecisions?.find(({ hook }) => hook === name)?.fires;
+}
+
+export function recordHookDecision(nodes: NodeTable, owner: Place, hook: string, fires: boolean): void {
+  const node = nodes.named(owner.name);
+  if (!node || hookDecision(nodes, owner, hook) !== undefined) return;
+  nodes.update(node, { hookDecisions: [...(node.hookDecisions ?? []), { hook, fires }] });
+}
+
+function isTimeDependent({ expression = "" }: Hook): boolean {
+  return TIME_DEPENDENT.test(expression);
 }
 
 /** A short step may never be seen to run, and a hook on that must fire all the same. */

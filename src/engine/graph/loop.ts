@@ -2,10 +2,12 @@
 import { extendScope } from "../../expression/layers.ts";
 import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import { isLoop } from "../../model/manifest/rules/sites.ts";
+import type { Step } from "../../model/manifest/schema/template.ts";
+import type { LoopList } from "../../model/run/evaluated.ts";
 import { awaitedItemsOf, isCounted, withItemCount } from "../../model/run/progress.ts";
 import { isFailure, type NodeStatus } from "../../model/run/stored-run.ts";
 import { type Frame, mayStart } from "../context/frame.ts";
-import { itemsOf, itemSuffix, type ItemValue, itemVariables } from "../scope/items.ts";
+import { evaluateLoop, hasTaggedList, itemSuffix, type ItemValue, itemVariables, loopOver } from "../scope/items.ts";
 import { loopVariables, nodeVariables } from "../scope/siblings.ts";
 import { type Ending, errorEnding, type Lineage, type NodeTable } from "../state/node-table.ts";
 import { interruption } from "./boundary.ts";
@@ -47,23 +49,35 @@ export function runStepOrLoop(site: StepSite, openGroup: () => Lineage, done: (o
   if (!isLoop(site.step) || stored?.type === "Skipped") return runAlone();
 
   // A step group is there before its loops, so their items may have started although the step has no node.
-  const storedSuffixes = storedItemSuffixes(site, site.owner.kind === "steps" ? site.place.within?.node : stored);
+  const storedGroup = site.owner.kind === "steps" ? site.place.within?.node : stored;
+  const storedSuffixes = storedItemSuffixes(site, storedGroup);
   const hasBegun = stored !== undefined || storedSuffixes.size > 0;
   if (!hasBegun && !mayStart(site.frame)) return runAlone();
 
-  const items = catchTemplateError(() => itemsFor(site, storedSuffixes));
-  if (!(items instanceof TemplateError) && items.length > 0) return runItems(site, items, openGroup(), finish);
-  endUnstarted(site, endingWithoutItems(site, items));
-  runAlone();
+  const { step, scope } = site;
+  const recorded = recordedList(storedGroup, step);
+  const loop = catchTemplateError(() => {
+    const { list, values } = recorded ? loopOver(recorded, scope) : evaluateLoop(step, scope);
+    return { list, items: itemsFor(site, values, storedSuffixes) };
+  });
+  if (loop instanceof TemplateError || loop.items.length === 0) {
+    endUnstarted(site, endingWithoutItems(site, loop instanceof TemplateError ? loop : undefined));
+    return runAlone();
+  }
+  const group = openGroup();
+  if (!recorded && hasTaggedList(step)) {
+    nodes.update(group.node, { lists: [...(group.node.lists ?? []), { loop: step.name, list: loop.list }] });
+  }
+  runItems(site, loop.items, group, finish);
 }
 
-/**
- * A list that is made from the time, from chance or from a global output can differ in a replay. The items that have
- * nodes keep their names and their places, so none starts twice and none is forgotten.
- */
-function itemsFor(site: StepSite, storedSuffixes: ReadonlyMap<number, string>): Item[] {
+export function recordedList(group: NodeStatus | undefined, { name }: Step): LoopList | undefined {
+  return group?.lists?.find(({ loop }) => loop === name)?.list;
+}
+
+/** A run that was imported in mid-loop began with a list that is lost. Its items keep their names and their places. */
+function itemsFor(site: StepSite, values: readonly ItemValue[], storedSuffixes: ReadonlyMap<number, string>): Item[] {
   const { capacity } = site.frame.run;
-  const values = itemsOf(site.step, site.scope);
   const error = storedSuffixes.size === 0 ? capacity.errorForItems(values.length, fewestNodesEach(site)) : undefined;
   if (error) throw error;
   const items = values.map((value, index): Item => ({
@@ -95,11 +109,11 @@ function outcomeOf(results: readonly (NodeStatus | undefined)[]): StepOutcome {
   return { nodes, failures, isIncomplete: nodes.length < results.length };
 }
 
-function endingWithoutItems({ step, scope }: StepSite, items: readonly Item[] | TemplateError): Ending {
-  if (!(items instanceof TemplateError)) return { phase: "Skipped", message: "Skipped, empty params" };
+function endingWithoutItems({ step, scope }: StepSite, error: TemplateError | undefined): Ending {
+  if (!error) return { phase: "Skipped", message: "Skipped, empty params" };
   // A step that is skipped anyway may refer to a list that does not exist.
   const skip = catchTemplateError(() => skipOf(step, scope));
-  return skip && !(skip instanceof TemplateError) ? skip : errorEnding(items);
+  return skip && !(skip instanceof TemplateError) ? skip : errorEnding(error);
 }
 
 function runItems(site: StepSite, items: readonly Item[], group: Lineage, done: (outcome: StepOutcome) => void): void {
@@ -186,7 +200,7 @@ function publishVariables(site: StepSite, { nodes, group }: StepOutcome): void {
   if (!subject) return;
   site.owner.siblings.add(site.step.name, (prefix) =>
     isLoop(site.step)
-      ? loopVariables(prefix, subject, nodes, templateOf(site))
-      : nodeVariables(prefix, subject, templateOf(site), site.frame.run.nodes),
+      ? loopVariables(prefix, subject, nodes, templateOf(site, nodes[0]))
+      : nodeVariables(prefix, subject, templateOf(site, subject), site.frame.run.nodes),
   );
 }

@@ -13,10 +13,11 @@ import { type Done, type Frame, mayStart, type OnReady } from "../context/frame.
 import { forHookCall } from "../scope/outputs.ts";
 import { holds, resolveCondition, resolveText } from "../scope/resolve.ts";
 import { nodeVariables } from "../scope/siblings.ts";
+import { resolveTarget } from "../scope/templates.ts";
 import type { Ending, Place } from "../state/node-table.ts";
 import { type Composite, FAIL_FAST } from "./boundary.ts";
 import { callTemplate, endWithError, nodeFieldsOf } from "./call.ts";
-import { type AwaitHooks, watchHooks } from "./hooks.ts";
+import { type AwaitHooks, hookDecision, recordHookDecision, watchHooks } from "./hooks.ts";
 
 export interface StepSite {
   readonly step: Step;
@@ -88,8 +89,10 @@ function skipUnless(when: string, scope: Scope): Ending | undefined {
 }
 
 /** The template that a step calls, where that can be told. */
-export function templateOf({ step, frame, scope }: StepSite): Template | undefined {
-  const callee = catchTemplateError(() => frame.run.templates.find(step, frame.source, scope, () => undefined));
+export function templateOf({ step, frame, scope }: StepSite, node?: NodeStatus): Template | undefined {
+  const callee = catchTemplateError(() =>
+    frame.run.templates.find(resolveTarget(step, scope, node), frame.source, () => undefined),
+  );
   return callee instanceof TemplateError ? undefined : callee.template;
 }
 
@@ -106,7 +109,7 @@ function handlerFrame({ frame, owner, place }: StepSite): Frame {
 
 function handlerScope(site: StepSite, node: NodeStatus): Scope {
   const prefix = `${site.owner.kind}.${site.step.name}`;
-  return extendScope(site.scope, nodeVariables(prefix, node, templateOf(site), site.frame.run.nodes));
+  return extendScope(site.scope, nodeVariables(prefix, node, templateOf(site, node), site.frame.run.nodes));
 }
 
 function watchStepHooks(site: StepSite): AwaitHooks {
@@ -140,9 +143,13 @@ function runExitHook(site: StepSite, node: NodeStatus, done: () => void): void {
 
   const { expression } = hook;
   if (expression !== undefined && !run.nodes.named(place.name)) {
+    if (!mayStart(frame)) return done();
     // A condition that cannot be known must not cost the step its cleanup.
-    const fires = mayStart(frame) && catchTemplateError(() => holds(expression, forHookCall(scope), true));
+    const fires =
+      hookDecision(run.nodes, site.place, "exit") ??
+      catchTemplateError(() => holds(expression, forHookCall(scope), true));
     if (fires instanceof TemplateError) return endWithError(frame, place, fires, done);
+    recordHookDecision(run.nodes, site.place, "exit", fires);
     if (!fires) return done();
   }
   callTemplate({ frame, place, target: hook, scope, arguments: hook.arguments }, done);

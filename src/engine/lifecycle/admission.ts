@@ -15,6 +15,7 @@ import { awaitLocks, lockNames } from "../policies/locks/acquire.ts";
 import { releaseBeforeAdmission } from "../policies/locks/release.ts";
 import { checkArgumentChoices } from "../scope/choices.ts";
 import { type Environment, globalScope } from "../scope/globals.ts";
+import { runArguments } from "../scope/parameters.ts";
 import type { RunRecord } from "../state/record.ts";
 import type { RunState } from "../state/run-state.ts";
 import { applyDefaults, preparationOf } from "./preparation.ts";
@@ -43,7 +44,8 @@ export function beginRun(state: RunState, env: Environment, done: (result: Workf
     if (!prepared) return done({ phase: "Failed", message: stop.cause?.message });
     if (prepared instanceof TemplateError) return done({ phase: "Error", message: prepared.message });
     if ("phase" in prepared) return done(prepared);
-    const error = catchTemplateError(() => checkArgumentChoices(prepared, globalScope(record, prepared, env)));
+    const args = runArguments(record.status, prepared);
+    const error = catchTemplateError(() => checkArgumentChoices(args, globalScope(record, prepared, env)));
     if (error instanceof TemplateError) return done({ phase: "Error", message: error.message });
     awaitAdmission(state, prepared, env, (failure) => {
       if (failure) return done(failure);

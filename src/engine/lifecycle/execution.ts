@@ -23,6 +23,7 @@ import { runTemplate } from "../graph/template.ts";
 import { runJob } from "../job/run-job.ts";
 import { measureEnd, measureStart } from "../policies/metrics.ts";
 import { type Environment, globalScope, outcomeVariables } from "../scope/globals.ts";
+import { evaluateParameters, runArguments } from "../scope/parameters.ts";
 import { Templates } from "../scope/templates.ts";
 import type { Place } from "../state/node-table.ts";
 import type { RunState } from "../state/run-state.ts";
@@ -61,6 +62,8 @@ export function executeRun(
   const job = heldJob(record.run.metadata);
   if (job) return runJob(run, job, rootPlace(record.run.metadata.name), done);
 
+  // A run that was imported under way has no values yet.
+  evaluateParameters(record, spec, env);
   const globals = globalScope(record, spec, env);
   const stopWatchingDeadline = watchDeadline(run);
   measureStart(record, spec.metrics, record.status, globals);
@@ -117,7 +120,7 @@ function rootPlace(name: string): Place {
 
 function callRoot(frame: Frame, place: Place, hook: Hook, done: Done): void {
   const { globals, run } = frame;
-  const args = hasArguments(hook) ? hook.arguments : run.spec.arguments;
+  const args = hasArguments(hook) ? hook.arguments : runArguments(run.record.status, run.spec);
   callTemplate({ frame, place, target: hook, scope: globals, arguments: args }, done);
 }
 

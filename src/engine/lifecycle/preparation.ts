@@ -31,6 +31,7 @@ import type { Outcome } from "../../model/run/stored-run.ts";
 import { chooseRepository } from "../scope/artifact-repository.ts";
 import { configMapsIn, configuredValue } from "../scope/config-maps.ts";
 import { type Environment, globalScope } from "../scope/globals.ts";
+import { evaluateParameters } from "../scope/parameters.ts";
 import { objectRefOf, sourcesIn, Templates } from "../scope/templates.ts";
 import { applyWorkflowMetadata } from "../scope/workflow-metadata.ts";
 import type { Find } from "../state/object-reader.ts";
@@ -96,6 +97,7 @@ function prepareRun(state: RunState, env: Environment, find: Find, check: () => 
     record.update({ artifactRepositoryRef: chooseRepository(checked, metadata.namespace, settings, find) });
   }
   const spec = withConfiguredArguments(record, checked, env, find);
+  evaluateParameters(record, spec, env);
   if (spec.workflowMetadata) applyWorkflowMetadata(record, spec, globalScope(record, spec, env));
   return spec;
 }

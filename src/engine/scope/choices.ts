@@ -3,9 +3,8 @@ import type { Scope } from "../../expression/scope.ts";
 import { masked, type Text } from "../../expression/text.ts";
 import { prefixError, TemplateError } from "../../model/errors.ts";
 import { outsideEnum } from "../../model/manifest/rules/parameters.ts";
-import type { Parameter } from "../../model/manifest/schema/parameters.ts";
+import type { Arguments, Parameter } from "../../model/manifest/schema/parameters.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
-import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 import type { NodeValues } from "../../model/run/stored-run.ts";
 import { inputText } from "../../model/run/stored-values.ts";
 import { errored, type Failure } from "../../model/run/verdict.ts";
@@ -45,8 +44,8 @@ export function refusedOutput(output: Parameter, value: string | undefined): Fai
 }
 
 /** A value from a ConfigMap, or one with tags, cannot be checked with the manifest. */
-export function checkArgumentChoices(spec: WorkflowSpec, scope: Scope): void {
-  for (const parameter of spec.arguments?.parameters ?? []) {
+export function checkArgumentChoices(args: Arguments | undefined, scope: Scope): void {
+  for (const parameter of args?.parameters ?? []) {
     const { value } = parameter;
     if (value === undefined || !parameter.enum) continue;
     const field = "spec.arguments.parameters";

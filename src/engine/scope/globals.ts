@@ -8,6 +8,7 @@ import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 import { exitHandlerName } from "../../model/run/node-tree.ts";
 import { podNameOf, templateNameOf } from "../../model/run/pod-name.ts";
 import { isFailure } from "../../model/run/stored-run.ts";
+import { storedInput } from "../../model/run/stored-values.ts";
 import { timeOf } from "../../model/time.ts";
 import type { NodeTable } from "../state/node-table.ts";
 import type { RunRecord } from "../state/record.ts";
@@ -20,8 +21,16 @@ const TIME_LETTERS = "sBbmAadHIMSYypZzL";
 export type Environment = Pick<Scope, "now" | "random" | "allowance">;
 
 export function globalScope(record: RunRecord, spec: WorkflowSpec, env: Environment): Scope {
+  return extendScope({ ...globalOutputs(record), ...env }, workflowVariables(record, spec, env));
+}
+
+/** All but the global outputs. */
+export function workflowVariables(record: RunRecord, spec: WorkflowSpec, env: Environment): Variables {
   const { name, namespace, uid, labels = {}, annotations = {} } = record.run.metadata;
-  const values = (spec.arguments?.parameters ?? []).map(({ name, value }) => ({ name, value }));
+  const evaluated = new Map(
+    record.status.evaluatedParameters?.map(({ name, text }) => [name, storedInput(name, text)]),
+  );
+  const values = (spec.arguments?.parameters ?? []).map(({ name, value }) => evaluated.get(name) ?? { name, value });
   const parameters = parameterVariables("workflow.parameters", values);
   const variables: Variables = new Map([
     ...parameters,
@@ -43,7 +52,7 @@ export function globalScope(record: RunRecord, spec: WorkflowSpec, env: Environm
   if (spec.priority !== undefined) variables.set("workflow.priority", String(spec.priority));
   const scheduledTime = annotations[ANNOTATION.scheduledTime];
   if (scheduledTime !== undefined) variables.set("workflow.scheduledTime", scheduledTime);
-  return extendScope({ ...globalOutputs(record), ...env }, variables);
+  return variables;
 }
 
 /** What the workflow's exit handler sees besides. */

@@ -6,14 +6,18 @@ import { Allowance, Budget, CHARACTERS_PER_STEP } from "../../expression/limits.
 import { sprintf } from "../../expression/printf.ts";
 import { Draft, type Scope } from "../../expression/scope.ts";
 import { hidesValue, Resolver } from "../../expression/tags.ts";
-import { asData, authored, flawInText, Provenance } from "../../expression/text.ts";
+import { asData, authored, flawInText, Provenance, type Text } from "../../expression/text.ts";
 import { isList, isMap, toText, typeName, type Value } from "../../expression/value.ts";
 import { catchTemplateError, prefixError, TemplateError } from "../../model/errors.ts";
 import { MAX_LOOP_ITEMS, ROOM_FOR_CAUSE, shorten } from "../../model/limits.ts";
+import { hasTag } from "../../model/manifest/rules/tags.ts";
 import type { Step } from "../../model/manifest/schema/template.ts";
-import { isCallers, resolveInteger, resolveText } from "./resolve.ts";
+import type { LoopList } from "../../model/run/evaluated.ts";
+import { isCallers, plainText, resolveInteger, resolveText } from "./resolve.ts";
 
 const STEPS_PER_ITEM = 20;
+
+type Sequence = Extract<LoopList, { length: number }>;
 
 export interface ItemValue {
   readonly value: Value;
@@ -21,38 +25,59 @@ export interface ItemValue {
   readonly provenance?: Provenance;
 }
 
-export function itemsOf(step: Step, scope: Scope): readonly ItemValue[] {
+export interface Loop {
+  readonly list: LoopList;
+  readonly values: readonly ItemValue[];
+}
+
+export function evaluateLoop(step: Step, scope: Scope): Loop {
   const { withParam, withSequence } = step;
   // An error here would cost a handler its later steps.
   const extent = [withParam, withSequence?.count, withSequence?.start, withSequence?.end];
   const lacks = (field: unknown): boolean => typeof field === "string" && Boolean(resolveText(field, scope).hasStandIn);
-  const values = catchTemplateError(() => listedItems(step, scope));
-  if (values instanceof TemplateError && (!scope.standIn || hidesValue(values) || !extent.some(lacks))) throw values;
-  return values instanceof TemplateError ? [] : values;
+  const loop = catchTemplateError(() => loopOver(evaluateList(step, scope), scope));
+  if (loop instanceof TemplateError && (!scope.standIn || hidesValue(loop) || !extent.some(lacks))) throw loop;
+  return loop instanceof TemplateError ? loopOver({ items: [] }, scope) : loop;
 }
 
-function listedItems({ withParam, withSequence, withItems = [] }: Step, scope: Scope): ItemValue[] {
-  const allowance = scope.allowance ?? new Allowance();
-  if (withSequence || withParam) {
-    const source = resolveText((withSequence ? withSequence.format : withParam) ?? "%d", scope);
-    const values = withSequence ? sequenceItems(withSequence, source.value, scope) : parseItems(source.value, scope);
-    checkCount(values.length);
-    const provenance = new Provenance(allowance);
-    provenance.addWithStrings(source);
-    return values.map((value) => ({ value, provenance }));
-  }
+/** Only such a list can come out differently another time. */
+export function hasTaggedList({ withParam, withSequence, withItems }: Step): boolean {
+  return hasTag(JSON.stringify([withParam, withSequence, withItems]));
+}
+
+function evaluateList({ withParam, withSequence, withItems = [] }: Step, scope: Scope): LoopList {
+  if (withSequence) return evaluateSequence(withSequence, scope);
+  if (withParam) return { json: plainText(resolveText(withParam, scope)) };
   checkCount(withItems.length);
   const resolver = new Resolver(scope);
-  return withItems.map((written) => {
-    const provenance = new Provenance(allowance);
-    const item = resolver.rewrite(written, isCallers, (text) => {
-      provenance.add(text);
+  const items = withItems.map((written) => {
+    const sources: Text[] = [];
+    const value = resolver.rewrite(written, isCallers, (text) => {
+      sources.push(plainText(text));
       return text.value;
     });
-    const plain = fromPlain(written);
-    if (provenance.dataReads > 0) for (const member of membersOf(plain)) provenance.add(authored(toText(member)));
-    return { value: fromPlain(item), provenance };
+    if (sources.every(({ data }) => data.length === 0)) return { value };
+    return { value, sources: [...sources, ...membersOf(fromPlain(written)).map((member) => authored(toText(member)))] };
   });
+  return { items };
+}
+
+/** Reads no variable. */
+export function loopOver(list: LoopList, scope: Scope): Loop {
+  const allowance = scope.allowance ?? new Allowance();
+  if ("items" in list) {
+    const values = list.items.map(({ value, sources = [] }) => {
+      const provenance = new Provenance(allowance);
+      for (const source of sources) provenance.add(source);
+      return { value: fromPlain(value), provenance };
+    });
+    return { list, values };
+  }
+  const values = "json" in list ? parseItems(list.json.value, scope) : sequenceItems(list, scope);
+  checkCount(values.length);
+  const provenance = new Provenance(allowance);
+  provenance.addWithStrings("json" in list ? list.json : list.format);
+  return { list, values: values.map((value) => ({ value, provenance })) };
 }
 
 function membersOf(item: Value): readonly Value[] {
@@ -99,20 +124,24 @@ function parseItems(text: string, { allowance }: Scope): readonly Value[] {
   return values;
 }
 
-function sequenceItems(sequence: NonNullable<Step["withSequence"]>, format: string, scope: Scope): string[] {
+function evaluateSequence(sequence: NonNullable<Step["withSequence"]>, scope: Scope): Sequence {
+  const format = plainText(resolveText(sequence.format ?? "%d", scope));
   const read = (field: "start" | "end" | "count"): number | undefined => {
     const value = sequence[field];
     return value === undefined ? undefined : resolveInteger(`withSequence.${field}`, value, scope);
   };
   const start = read("start") ?? 0;
   const count = read("count");
-  if (count === 0) return [];
+  if (count === 0) return { format, start, step: 1, length: 0 };
   const end = count === undefined ? read("end") : start + count - 1;
   if (end === undefined) throw new TemplateError("neither end nor count was specified in withSequence");
-  const length = Math.abs(end - start) + 1;
+  return { format, start, step: end < start ? -1 : 1, length: Math.abs(end - start) + 1 };
+}
+
+function sequenceItems({ format: { value: format }, start, step, length }: Sequence, scope: Scope): string[] {
   checkCount(length);
   return Array.from({ length }, (_, index) => {
-    const item = sprintf(format, BigInt(start + (end < start ? -index : index)));
+    const item = sprintf(format, BigInt(start + step * index));
     scope.allowance?.spend(STEPS_PER_ITEM + format.length + item.length / CHARACTERS_PER_STEP);
     scope.allowance?.keep(item.length);
     return item;

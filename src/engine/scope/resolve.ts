@@ -32,6 +32,11 @@ export function resolveText(text: string, scope: Scope): Text {
   return new Resolver(scope).expand(authored(text), isOurs);
 }
 
+/** As the record keeps it. */
+export function plainText({ value, data, hasStandIn }: Text): Text {
+  return hasStandIn ? { value, data, hasStandIn } : { value, data };
+}
+
 export function resolveCondition(when: string, scope: Scope): string {
   return resolveFully(when, scope, (text, _, budget) => sourceIn(WHEN, text, budget));
 }

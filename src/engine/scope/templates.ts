@@ -18,6 +18,7 @@ import { Site, withInlineTemplates } from "../../model/manifest/rules/sites.ts";
 import { hasTag } from "../../model/manifest/rules/tags.ts";
 import type { Step, Template } from "../../model/manifest/schema/template.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
+import type { NodeStatus } from "../../model/run/stored-run.ts";
 import { memoizeWeakly } from "../../util/memoize.ts";
 import type { Find } from "../state/object-reader.ts";
 import type { RunRecord } from "../state/record.ts";
@@ -30,6 +31,15 @@ export interface Callee {
   readonly template: Template;
   /** The object in which its own calls are looked up. Unset is the workflow. */
   readonly source: SourceRef | undefined;
+}
+
+/** What a call means, with its tags replaced. Once it has a node, that is whatever the node says. */
+export function resolveTarget({ template, templateRef, inline }: Target, scope: Scope, node?: NodeStatus): Target {
+  const names = [template, templateRef?.name, templateRef?.template];
+  if (!names.some((name) => name !== undefined && hasTag(name))) return { template, templateRef, inline };
+  const isChosen = node && node.type !== "Skipped" && (node.templateName ?? node.templateRef) !== undefined;
+  if (isChosen) return { template: node.templateName, templateRef: node.templateRef };
+  return resolveFully({ template, templateRef }, scope);
 }
 
 export class Templates {
@@ -45,13 +55,13 @@ export class Templates {
     this.#own = new Map(spec.templates?.map((template) => [template.name ?? "", template]));
   }
 
-  /** `within` is the object in which the call stands. */
-  find(target: Target, within: SourceRef | undefined, scope: Scope, findSource: FindSource): Callee {
+  /** `target` has no tags, and `within` is the object in which the call stands. */
+  find(target: Target, within: SourceRef | undefined, findSource: FindSource): Callee {
     if (target.inline) return { template: target.inline, source: within };
-    const ref = resolveFully(target.templateRef, scope);
+    const ref = target.templateRef;
     const source = ref ? sourceOf(ref) : within;
     if (ref && !source) throw new TemplateError(`templateRef.name '${ref.name}' names no object`);
-    const name = ref ? (ref.template ?? "") : resolveFully(target.template ?? "", scope);
+    const name = (ref ? ref.template : target.template) ?? "";
     return { template: this.#named(name, source, findSource), source };
   }
 

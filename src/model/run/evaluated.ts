@@ -1,13 +1,40 @@
 // The values that a run has evaluated. A replay reads them, and computes none of them again.
 import * as z from "zod";
 
-export const evaluatedNodeFields = {};
+/** With the places of the data in it, which a replay must not take for the author's text. */
+const textSchema = z.object({
+  value: z.string(),
+  data: z.array(z.tuple([z.number(), z.number()]).readonly()).readonly(),
+  hasStandIn: z.boolean().optional(),
+});
+
+const loopListSchema = z.union([
+  z.object({ json: textSchema }),
+  z.object({ format: textSchema, start: z.number(), step: z.number(), length: z.number() }),
+  /** An item's `sources` are the texts that it was put together from, if any of them holds data. */
+  z.object({ items: z.array(z.object({ value: z.unknown(), sources: z.array(textSchema).optional() })) }),
+]);
+
+export type LoopList = z.infer<typeof loopListSchema>;
+
+export const evaluatedNodeFields = {
+  /** On a group, for each loop in it whose list was written with tags. */
+  lists: z.array(z.object({ loop: z.string(), list: loopListSchema })).optional(),
+  /** Of a DAG, if it was written with tags. */
+  target: z.string().optional(),
+  /** The phase in which the conditions of its hooks were last evaluated. */
+  hooksSampledIn: z.string().optional(),
+  /** Each hook whose condition has come true, or was still false at the end. */
+  hookDecisions: z.array(z.object({ hook: z.string(), fires: z.boolean() })).optional(),
+};
 
 export const evaluatedRunFields = {
   /** The spec as it was when the run was prepared, with all that it takes from elsewhere. Read `executedSpec`. */
   resolvedSpec: z.unknown().optional(),
   /** The parameters of that spec that came from ConfigMaps. */
   configuredParameters: z.array(z.object({ name: z.string(), valueFrom: z.unknown(), value: z.string() })).optional(),
+  /** Those that were written with tags. A tag that has a value only later is still in the text. */
+  evaluatedParameters: z.array(z.object({ name: z.string(), text: textSchema })).optional(),
   /** The strongest that `spec.shutdown` has been since the run began or was retried. */
   shutdown: z.enum(["Stop", "Terminate"]).optional(),
 };
