@@ -37,4 +37,13 @@ export const evaluatedRunFields = {
   evaluatedParameters: z.array(z.object({ name: z.string(), text: textSchema })).optional(),
   /** The strongest that `spec.shutdown` has been since the run began or was retried. */
   shutdown: z.enum(["Stop", "Terminate"]).optional(),
+  /** Why the entry template was given up: the run passed a limit, or met an internal error. It is never replayed. */
+  breakdown: z.string().optional(),
 };
+
+const EXIT_HANDLERS_SHARE = 0.05;
+
+/** A run that has passed a limit needs a little more for its exit handler. */
+export function withHeadroom(limit: number, { breakdown }: { readonly breakdown?: string | undefined }): number {
+  return breakdown === undefined ? limit : limit * (1 + EXIT_HANDLERS_SHARE);
+}
