@@ -3,6 +3,7 @@ import { formatTime } from "../../expression/time.ts";
 import { RunLimitError, TemplateError } from "../../model/errors.ts";
 import { MAX_NODE_CHARACTERS, shorten } from "../../model/limits.ts";
 import { isDataMap, sizeOf } from "../../model/manifest/data.ts";
+import { withHeadroom } from "../../model/run/evaluated.ts";
 import { addProgress, countsAsWork } from "../../model/run/progress.ts";
 import {
   attemptName,
@@ -194,12 +195,11 @@ export class NodeTable {
   /** Counts an ended node towards progress, and exports its global outputs. Once for each node. */
   account(node: NodeStatus, within: Lineage | undefined): void {
     if (countsAsWork(node) && node.phase === "Succeeded") this.#addProgress({ node, outer: within }, 1, 0);
-    const { artifacts = [] } = node.outputs ?? {};
     for (const global of globalParametersOf(node)) {
       this.#export({ parameters: upsert(this.#record.status.outputs?.parameters, global) });
     }
-    for (const { globalName: name, path: _path, ...location } of artifacts) {
-      if (name) this.#export({ artifacts: upsert(this.#record.status.outputs?.artifacts, { ...location, name }) });
+    for (const global of globalArtifactsOf(node)) {
+      this.#export({ artifacts: upsert(this.#record.status.outputs?.artifacts, global) });
     }
   }
 
@@ -245,7 +245,7 @@ export class NodeTable {
 
   #grow(characters: number): void {
     this.#characters += characters;
-    if (characters <= 0 || this.#characters <= MAX_NODE_CHARACTERS) return;
+    if (characters <= 0 || this.#characters <= withHeadroom(MAX_NODE_CHARACTERS, this.#record.status)) return;
     throw new RunLimitError(
       `the names, inputs and outputs of the run's nodes hold more than ${MAX_NODE_CHARACTERS} characters`,
     );
@@ -290,7 +290,13 @@ export class NodeTable {
   }
 }
 
-function globalParametersOf({ outputs, displayName }: NodeStatus): StoredParameter[] {
+export function globalArtifactsOf({ outputs }: NodeStatus): NonNullable<NodeValues["artifacts"]> {
+  return (outputs?.artifacts ?? []).flatMap(({ globalName: name, path: _path, ...location }) =>
+    name ? { ...location, name } : [],
+  );
+}
+
+export function globalParametersOf({ outputs, displayName }: NodeStatus): StoredParameter[] {
   return (outputs?.parameters ?? []).flatMap((parameter) => {
     const { globalName: name, value } = parameter;
     const why = whyWithheld(parameter);
