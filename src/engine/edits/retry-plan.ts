@@ -1,16 +1,34 @@
 // Which nodes a retry takes back. What has succeeded stays, and so does a failure that later work was built on.
 import { exitHandlerName, isGroup, isUnfinished, NodeTree } from "../../model/run/node-tree.ts";
-import { isTask, type NodeStatus, type RunStatus, stepNameOf, type StoredRun } from "../../model/run/stored-run.ts";
+import {
+  isTask,
+  type NodeStatus,
+  type NodeValues,
+  valuesOf,
+  type RunStatus,
+  stepNameOf,
+  type StoredRun,
+} from "../../model/run/stored-run.ts";
+import { timeOf } from "../../model/time.ts";
 import { groupBy } from "../../util/lists.ts";
 import { listSome } from "../../util/words.ts";
 import { withDiscarded } from "../cleanup/artifacts/stored.ts";
+import { globalArtifactsOf, globalParametersOf } from "../state/node-table.ts";
 import type { Loss } from "./losses.ts";
+
+/** A group that must go on, because what it evaluated for itself no longer holds. Its steps may stay. */
+export interface Outdated extends Loss {
+  /** The loop whose list it forgets. */
+  readonly loop?: string;
+  readonly forgetsTarget?: boolean;
+}
 
 export interface RetryPlanRequest {
   readonly takesBackFailures: boolean;
   /** To run again, however they ended. */
   readonly restarted?: readonly NodeStatus[];
   readonly losses: readonly Loss[];
+  readonly outdated?: readonly Outdated[];
 }
 
 export interface RetryPlan {
@@ -21,6 +39,7 @@ export interface RetryPlan {
   readonly kept: readonly NodeStatus[];
   /** Those for which a step runs again that would have stayed. */
   readonly losses: readonly Loss[];
+  readonly outdated: readonly Outdated[];
 }
 
 /** The nodes that something which succeeded comes after, directly or not. */
@@ -90,6 +109,13 @@ class RetryPlanner {
     return !this.removed.has(node) && !this.#tree.wasTriedAgain(node) && this.restart(node);
   }
 
+  /** Says whether that is news. */
+  reopen({ node }: Outdated): boolean {
+    if (this.removed.has(node) || this.reopened.has(node)) return false;
+    for (const group of this.#tree.lineageOf(node).filter(isGroup)) this.reopened.add(group);
+    return true;
+  }
+
   /** What came after something that is done again may come out differently, so it goes too. */
   spread(): void {
     const tree = this.#tree;
@@ -130,9 +156,21 @@ export function planRetry({ metadata, status }: StoredRun, request: RetryPlanReq
   planner.spread();
   const losses = request.losses.filter((loss) => planner.makeGood(loss));
   planner.spread();
+  const { outdated = [] } = request;
+  for (const each of outdated) {
+    const { node, loop = node.displayName, why } = each;
+    if (planner.reopen(each)) losses.push({ node: { ...node, displayName: loop }, why });
+  }
+  planner.spread();
   planner.restartDaemons();
   const { removed, reopened, kept } = planner;
-  return { removed, reopened, losses, kept: kept.filter((node) => !removed.has(node) && !reopened.has(node)) };
+  return {
+    removed,
+    reopened,
+    losses,
+    outdated,
+    kept: kept.filter((node) => !removed.has(node) && !reopened.has(node)),
+  };
 }
 
 /** One sentence for each reason. */
@@ -146,19 +184,49 @@ export function describeLosses(losses: readonly Loss[]): string[] {
 /** The part of the run's status that changes. Leaves `run` as it is. */
 export function takenBack(
   run: StoredRun,
-  { removed, reopened }: RetryPlan,
+  { removed, reopened, outdated }: RetryPlan,
   startedAt: RunStatus["startedAt"],
 ): Pick<RunStatus, "nodes" | "outputs"> {
   const goneIds = new Set(Array.from(removed, ({ id }) => id));
   const prune = (ids: readonly string[] | undefined): string[] | undefined => ids?.filter((id) => !goneIds.has(id));
+  const outdatedIn = groupBy(outdated, ({ node }) => node);
   const remaining = Object.values(run.status?.nodes ?? {})
     .filter((node) => !removed.has(node))
-    .map((node) => (reopened.has(node) ? reopen(node, startedAt ?? node.startedAt) : node))
+    .map((node) =>
+      reopened.has(node) ? reopen(forgetting(node, outdatedIn.get(node)), startedAt ?? node.startedAt) : node,
+    )
     .map((node) => ({ ...node, children: prune(node.children), outboundNodes: prune(node.outboundNodes) }));
+  const forgotten = [...removed, ...reopened];
   return {
-    outputs: withDiscarded(run, [...removed, ...reopened]),
+    outputs: withoutGlobals(withDiscarded(run, forgotten), forgotten, remaining),
     nodes: Object.fromEntries(remaining.map((node) => [node.id, node])),
   };
+}
+
+function forgetting(node: NodeStatus, outdated: readonly Outdated[] = []): NodeStatus {
+  const lists = node.lists?.filter(({ loop }) => outdated.every((each) => each.loop !== loop));
+  return { ...node, lists, target: outdated.some(({ forgetsTarget }) => forgetsTarget) ? undefined : node.target };
+}
+
+/** A global output that a forgotten step has set goes back to what the last of the remaining steps gave, if any did. */
+function withoutGlobals(
+  outputs: NodeValues | undefined,
+  forgotten: readonly NodeStatus[],
+  remaining: readonly NodeStatus[],
+): NodeValues | undefined {
+  const inOrder = remaining
+    .filter((node) => node.outputs)
+    .sort((one, other) => (timeOf(one.finishedAt) ?? 0) - (timeOf(other.finishedAt) ?? 0));
+  const restored = <Value extends { name: string }>(
+    values: Value[] | undefined,
+    globalsOf: (node: NodeStatus) => Value[],
+  ): Value[] | undefined => {
+    const touched = new Set(forgotten.flatMap(globalsOf).map(({ name }) => name));
+    const last = new Map(inOrder.flatMap(globalsOf).map((value) => [value.name, value]));
+    const left = values?.flatMap((value) => (touched.has(value.name) ? (last.get(value.name) ?? []) : value));
+    return left?.length ? left : undefined;
+  };
+  return valuesOf(restored(outputs?.parameters, globalParametersOf), restored(outputs?.artifacts, globalArtifactsOf));
 }
 
 function reopen(node: NodeStatus, startedAt: NodeStatus["startedAt"]): NodeStatus {

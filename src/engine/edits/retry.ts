@@ -9,6 +9,7 @@ import { whyNotRetriable } from "../../model/run/actions.ts";
 import { podGeneration, runGeneration, STEPS_REPEATED } from "../../model/run/generation.ts";
 import { changedFields, takenUp } from "../../model/run/spec.ts";
 import { hasEnded, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
+import { changesUnder } from "./changed-inputs.ts";
 import { collectedClaims, type Loss, lostOutputs, lostWithClaims } from "./losses.ts";
 import { parseNodeSelector } from "./node-selector.ts";
 import { planRetry, takenBack } from "./retry-plan.ts";
@@ -26,7 +27,7 @@ export interface Retried {
   readonly run: StoredRun;
   /** Failed steps that do not run again, because a step that succeeded came after them. */
   readonly keptFailures: readonly NodeStatus[];
-  /** Steps that run again because what they made is gone. */
+  /** Steps that run again because what they made is gone, or what they are given has changed. */
   readonly losses: readonly Loss[];
 }
 
@@ -67,8 +68,9 @@ export function retryRun(run: StoredRun, { restart, restartIds = [], parameters 
   const isResolvedAnew =
     status.resolvedSpec === undefined ||
     changedFields(status.resolvedSpec, resolvedSpec).includes("workflowTemplateRef");
-  const losses = [...lostOutputs(run), ...lostWithClaims(run, collectedClaims(run))];
-  const plan = planRetry(run, { takesBackFailures: true, restarted, losses });
+  const { losses: changed, outdated, evaluatedParameters } = changesUnder(run, resolvedSpec, now);
+  const losses = [...changed, ...lostOutputs(run), ...lostWithClaims(run, collectedClaims(run))];
+  const plan = planRetry(run, { takesBackFailures: true, restarted, losses, outdated });
 
   const startedAt = formatTime(now);
   const { [LABEL.completed]: _completed, ...labels } = metadata.labels ?? {};
@@ -86,6 +88,7 @@ export function retryRun(run: StoredRun, { restart, restartIds = [], parameters 
       conditions,
       ...takenBack(run, plan, startedAt),
       shutdown: undefined,
+      evaluatedParameters,
       resolvedSpec: isResolvedAnew ? undefined : resolvedSpec,
     },
   };

@@ -52,7 +52,7 @@ export function openComposite(invocation: Invocation, kind: SiblingKind, done: D
       daemons.dismiss(() => {
         const lostDaemon = daemons.failure && (interruption({ ...frame, boundary }) ?? daemons.failure);
         nodes.update(node, { outboundNodes: [...new Set(outbound.map(({ id }) => id))] });
-        nodes.end(node, place.within, failure ?? lostDaemon ?? succeed(template, scope));
+        nodes.end(node, place.within, failure ?? lostDaemon ?? successOf(template, scope));
         workQueue.defer(() => done(node));
       });
     },
@@ -73,7 +73,8 @@ export function interruption({ boundary, cancellation }: Frame): Ending | undefi
   return cause && { phase: "Failed", message: cause.message };
 }
 
-function succeed(template: Template, scope: Scope): Ending {
+/** How a template ends whose steps have all gone well. */
+export function successOf(template: Template, scope: Scope): Ending {
   const outputs = catchTemplateError((): NodeValues | undefined => {
     const parameters = template.outputs?.parameters?.map((parameter) => ({
       name: parameter.name,

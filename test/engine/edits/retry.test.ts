@@ -151,7 +151,7 @@ describe("retry", () => {
     const uses = shell("work", "{{inputs.parameters.size}}", inputs("size"));
     const manifest = workflow([main, inner, uses], { arguments: parameters({ size: "1" }) });
     const { stage } = retried(manifest, { "[0].inner(0)[1].b": FAILS }, { values: { size: "2" } });
-    expect(scriptsOf(stage)).toEqual(["1", "1", "2"]);
+    expect(scriptsOf(stage)).toEqual(["1", "1", "2", "2"]);
     for (const name of ["", "[0].inner", "[0].inner(0)"])
       expect(stage.node(name).inputs).toEqual(parameters({ size: "2" }));
   });

@@ -1,0 +1,336 @@
+// Which recorded steps a retry's parameters give something else than they had. Each call is evaluated under the old spec
+// and under the new, at one time and with the same random numbers, so that nothing but the edit can make a difference.
+import { attempt } from "../../expression/errors.ts";
+import { extendScope, type Layer } from "../../expression/layers.ts";
+import type { Scope } from "../../expression/scope.ts";
+import { substituteLeniently } from "../../expression/tags.ts";
+import { ActionRefusal, catchTemplateError, TemplateError } from "../../model/errors.ts";
+import { LABEL } from "../../model/keys.ts";
+import { conform } from "../../model/manifest/conform.ts";
+import { Findings } from "../../model/manifest/findings.ts";
+import { describeProblem, isError } from "../../model/manifest/problem.ts";
+import type { SourceRef } from "../../model/manifest/rules/imports.ts";
+import { isLoop } from "../../model/manifest/rules/sites.ts";
+import type { Arguments } from "../../model/manifest/schema/parameters.ts";
+import type { Step, Template } from "../../model/manifest/schema/template.ts";
+import { type WorkflowSpec, workflowSpecSchema } from "../../model/manifest/schema/workflow.ts";
+import { exitHandlerName, NodeTree } from "../../model/run/node-tree.ts";
+import { changedFields } from "../../model/run/spec.ts";
+import {
+  isCarriedOver,
+  type NodeStatus,
+  type NodeValues,
+  type RunStatus,
+  type StoredRun,
+} from "../../model/run/stored-run.ts";
+import { fnv1a } from "../../util/hash.ts";
+import { successOf } from "../graph/boundary.ts";
+import { recordedList } from "../graph/loop.ts";
+import { exitHookOf, skipOf } from "../graph/step.ts";
+import { attemptVariables } from "../policies/retry/history.ts";
+import type { FindConfigMap } from "../scope/config-maps.ts";
+import { type Environment, globalScope } from "../scope/globals.ts";
+import { inputScope, inputsOf } from "../scope/inputs.ts";
+import { evaluateLoop, itemSuffix, type ItemValue, itemVariables, loopOver } from "../scope/items.ts";
+import { forHookCall } from "../scope/outputs.ts";
+import { runArguments } from "../scope/parameters.ts";
+import { resolveFully } from "../scope/resolve.ts";
+import { loopVariables, nodeVariables, type SiblingKind, Siblings } from "../scope/siblings.ts";
+import { type Callee, resolveTarget, type Target, Templates } from "../scope/templates.ts";
+import { NodeTable } from "../state/node-table.ts";
+import { RunRecord } from "../state/record.ts";
+import { workOf } from "../tasks/work.ts";
+import type { Loss } from "./losses.ts";
+import type { Outdated } from "./retry-plan.ts";
+
+export interface Changes {
+  readonly losses: readonly Loss[];
+  readonly outdated: readonly Outdated[];
+  /** Those that keep their values. */
+  readonly evaluatedParameters: RunStatus["evaluatedParameters"];
+}
+
+const INPUTS_CHANGED = "their inputs have changed";
+const LIST_CHANGED = "the list of their loop has changed";
+
+/** Before the edit, and after it. */
+type Pair<T> = readonly [T, T];
+type Side = 0 | 1;
+
+interface Call {
+  readonly target: Target;
+  readonly args: Arguments | undefined;
+  readonly scope: Scope;
+  readonly source?: SourceRef | undefined;
+}
+
+/** A step of a template, as it was and as it is. */
+interface Member {
+  readonly kind: SiblingKind;
+  readonly steps: Pair<Step>;
+  readonly sources: Pair<SourceRef | undefined>;
+  readonly node: NodeStatus | undefined;
+  /** What the items of a loop hang under. */
+  readonly group: NodeStatus | undefined;
+  readonly items: readonly (readonly [suffix: string, node: NodeStatus])[];
+}
+
+/** `resolvedSpec` is the one that the retry takes up. Leaves `run` as it is. */
+export function changesUnder(run: StoredRun, resolvedSpec: unknown, now: number): Changes {
+  const { resolvedSpec: former, evaluatedParameters, nodes } = run.status ?? {};
+  const isEdited = former !== undefined && changedFields(former, resolvedSpec).length > 0;
+  const before = isEdited ? conform(workflowSpecSchema, former, new Findings()) : undefined;
+  if (!before) return { losses: [], outdated: [], evaluatedParameters };
+  const findings = new Findings();
+  const after = conform(workflowSpecSchema, resolvedSpec, findings, ["spec"]);
+  if (after) return new Comparison(run, [before, after], now).changes();
+  if (!nodes) return { losses: [], outdated: [], evaluatedParameters: undefined };
+  // To take it up would lose the spec that the results so far belong to.
+  throw new ActionRefusal(`its spec is invalid: ${findings.problems.filter(isError).map(describeProblem).join("; ")}`);
+}
+
+function both<T>(make: (side: Side) => T): Pair<T> {
+  return [make(0), make(1)];
+}
+
+/** Reads no ConfigMap: each key of each has a value of its own. */
+const anyConfigMap: FindConfigMap = (name) => ({
+  metadata: { labels: new Map([[LABEL.configMapType, "Parameter"]]), annotations: new Map() },
+  data: Object.assign(new Map<string, string>(), { get: (key: string) => `${name}/${key}` }),
+});
+
+class Comparison {
+  readonly #losses: Loss[] = [];
+  readonly #outdated: Outdated[] = [];
+  readonly #specs: Pair<WorkflowSpec>;
+  readonly #records: Pair<RunRecord>;
+  readonly #templates: Pair<Templates>;
+  readonly #globals: Pair<Scope>;
+  readonly #tree: NodeTree;
+  readonly #nodes: NodeTable;
+  readonly #env: Environment;
+  #draws = 0;
+
+  constructor(run: StoredRun, specs: Pair<WorkflowSpec>, now: number) {
+    const recordWith = (evaluatedParameters: RunStatus["evaluatedParameters"]): RunRecord =>
+      new RunRecord({ ...run, status: { ...run.status, evaluatedParameters } });
+    const evaluated = run.status?.evaluatedParameters;
+    this.#specs = specs;
+    this.#env = { now: () => now, random: () => fnv1a(`${this.#draws++} drawn`) / 2 ** 32 };
+    const unevaluated = globalScope(recordWith(undefined), specs[0], this.#env);
+    const lasting = evaluated?.filter(({ name }) => !this.#readsChangedText(name, unevaluated));
+    this.#records = [recordWith(evaluated), recordWith(lasting)];
+    this.#templates = both((side) => new Templates(this.#records[side], specs[side]));
+    this.#globals = both((side) => globalScope(this.#records[side], specs[side], this.#env));
+    this.#tree = new NodeTree(Object.values(run.status?.nodes ?? {}));
+    this.#nodes = new NodeTable(this.#records[0], () => now);
+  }
+
+  changes(): Changes {
+    const root = this.#tree.named(this.#records[0].run.metadata.name);
+    const calls = both((side) => ({
+      target: { template: this.#specs[side].entrypoint },
+      args: runArguments(this.#records[side].status, this.#specs[side]),
+      scope: this.#globals[side],
+    }));
+    if (root) this.#reviewCall(root, calls);
+    const { evaluatedParameters } = this.#records[1].status;
+    return { losses: this.#losses, outdated: this.#outdated, evaluatedParameters };
+  }
+
+  /** Whether this parameter, or one that it is made from, is written differently now. */
+  #readsChangedText(parameter: string, scope: Scope): boolean {
+    const read = new Set<string>();
+    const spy: Layer = { get: (name) => void read.add(name), namesUnder: () => [] };
+    attempt(() => extendScope(scope, spy).get(`workflow.parameters.${parameter}`));
+    const [before, after] = this.#specs.map((spec) => spec.arguments?.parameters ?? []);
+    return (before ?? []).some(
+      ({ name, value }) =>
+        read.has(`workflow.parameters.${name}`) && value !== after?.find((each) => each.name === name)?.value,
+    );
+  }
+
+  #evaluate<T>(evaluate: (side: Side) => T): Pair<T | TemplateError> {
+    return both((side) => {
+      this.#draws = 0;
+      return catchTemplateError(() => evaluate(side));
+    });
+  }
+
+  #differs(evaluate: (side: Side) => unknown): boolean {
+    return differ(this.#evaluate(evaluate));
+  }
+
+  #lose(node: NodeStatus, why: string): void {
+    this.#losses.push({ node: this.#tree.lastAttemptOf(node), why });
+  }
+
+  #calleeOf({ target, scope, source }: Omit<Call, "args">, side: Side, node: NodeStatus | undefined): Callee {
+    return this.#templates[side].find(resolveTarget(target, scope, node), source, () => undefined);
+  }
+
+  #reviewCall(node: NodeStatus, calls: Pair<Call>, caller?: [name: string, value: string]): void {
+    const chosen = (side: Side): unknown => {
+      const { template, templateRef } = resolveTarget(calls[side].target, calls[side].scope);
+      return [template, templateRef];
+    };
+    const [former, callee] = this.#evaluate((side) => this.#calleeOf(calls[side], side, node));
+    if (this.#differs(chosen)) return this.#lose(node, "they call another template now");
+    if (former instanceof TemplateError || callee instanceof TemplateError) return;
+    const { template } = callee;
+    const variables = new Map([["node.name", node.name], ...(caller ? [caller] : [])]);
+    const outer = both((side) =>
+      extendScope(calls[side].target.inline ? calls[side].scope : this.#globals[side], variables),
+    );
+    // The template is the new one on both sides: to mend it takes back nothing that it has done.
+    const [had, gets] = this.#evaluate((side) => inputsOf(template, calls[side], outer[side], anyConfigMap));
+    if (had instanceof TemplateError || gets instanceof TemplateError) {
+      const args = (side: Side): unknown => substituteLeniently(calls[side].args, calls[side].scope);
+      if (differ([had, gets]) || this.#differs(args)) this.#lose(node, INPUTS_CHANGED);
+      return;
+    }
+    const inputs = withRecordedValues([had, gets], node.inputs);
+    const attemptScope = attemptVariables([], true).set("pod.name", node.id);
+    const scopes = both((side) => extendScope(inputScope(outer[side], inputs[side]), attemptScope));
+    const last = this.#tree.lastAttemptOf(node);
+    if (last.type === "Steps" || last.type === "DAG") {
+      if (!node.memoizationStatus?.hit) return this.#reviewTemplate(last, [former, callee], scopes);
+      if (differ(inputs)) return this.#lose(node, INPUTS_CHANGED);
+    }
+    const work = (side: Side): unknown => workOf(template, this.#specs[1], inputs[side], scopes[side]);
+    if (this.#differs(work)) this.#lose(node, INPUTS_CHANGED);
+  }
+
+  #reviewTemplate(node: NodeStatus, callees: Pair<Callee>, outer: Pair<Scope>): void {
+    const siblings = new Siblings(node.type === "DAG" ? "tasks" : "steps");
+    const scopes = both((side) => extendScope(outer[side], siblings));
+    const members = this.#membersOf(node, callees);
+    for (const member of members) this.#publish(member, siblings, scopes[0]);
+    for (const member of members) {
+      if (member.steps.some(isLoop)) this.#reviewLoop(member, scopes);
+      else if (member.node) this.#reviewStep(member, member.node, scopes);
+    }
+    if (this.#differs((side) => resolveFully(callees[side].template.dag?.target, scopes[side]))) {
+      this.#outdated.push({ node, why: "their target has changed", forgetsTarget: true });
+    } else if (node.phase === "Succeeded" && this.#differs((side) => successOf(callees[1].template, scopes[side]))) {
+      this.#outdated.push({ node, why: "their outputs have changed" });
+    }
+  }
+
+  #membersOf(owner: NodeStatus, callees: Pair<Callee>): Member[] {
+    const tree = this.#tree;
+    const kind = owner.type === "DAG" ? "tasks" : "steps";
+    const sources = both((side) => callees[side].source);
+    const [before, after] = both((side) => {
+      const { steps = [], dag } = callees[side].template;
+      const groups = dag ? [dag.tasks] : steps;
+      const named = (step: Step, index: number): string => `${owner.name}${dag ? "" : `[${index}]`}.${step.name}`;
+      return new Map(groups.flatMap((group, index) => group.map((step) => [named(step, index), step] as const)));
+    });
+    return Array.from(before, ([name, step]): Member => {
+      const found = tree.named(name);
+      const node = found?.type === "TaskGroup" ? undefined : found;
+      const group = kind === "steps" ? tree.named(name.slice(0, -step.name.length - 1)) : node ? undefined : found;
+      const items = (group && isLoop(step) ? tree.next(group) : [])
+        .filter((item) => item.name.startsWith(`${name}(`))
+        .map((item) => [item.name.slice(name.length), item] as const);
+      return { kind, steps: [step, after.get(name) ?? step], sources, node, group, items };
+    });
+  }
+
+  #publish({ steps: [step], sources: [source], node, group, items }: Member, siblings: Siblings, scope: Scope): void {
+    const ended = items.map(([, item]) => this.#outcomeOf(item));
+    const subject = node ? this.#outcomeOf(node) : group;
+    if (!subject) return;
+    siblings.add(step.name, (prefix) => {
+      const callee = catchTemplateError(() => this.#calleeOf({ target: step, scope, source }, 0, node ?? ended[0]));
+      const template: Template | undefined = callee instanceof TemplateError ? undefined : callee.template;
+      return isLoop(step)
+        ? loopVariables(prefix, subject, ended, template)
+        : nodeVariables(prefix, subject, template, this.#nodes);
+    });
+  }
+
+  #outcomeOf(node: NodeStatus): NodeStatus {
+    return node.type === "Retry" ? node : this.#tree.lastAttemptOf(node);
+  }
+
+  #reviewLoop(member: Member, scopes: Pair<Scope>): void {
+    const { steps, node, group, items } = member;
+    const loops = this.#evaluate((side) => evaluateLoop(steps[side], scopes[side]));
+    const [former, latest] = both((side) => (loops[side] instanceof TemplateError ? [] : loops[side].values));
+    const isChanged = differ(both((side) => (loops[side] instanceof TemplateError ? loops[side] : loops[side].list)));
+    if (node?.phase === "Omitted") return;
+    // It was empty, or could not be read, or is no loop any more.
+    if (node && (isChanged || !steps.every(isLoop))) this.#lose(node, LIST_CHANGED);
+    if (node || !group) return;
+    const recorded = recordedList(group, steps[0]);
+    const had = recorded ? loopOver(recorded, scopes[0]).values : former;
+    const gets = isChanged ? latest : had;
+    if (isChanged) this.#outdated.push({ node: group, why: LIST_CHANGED, loop: steps[0].name });
+    for (const [suffix, item] of items) {
+      const index = Number.parseInt(suffix.slice(1), 10);
+      const value = gets[index];
+      if (isChanged && (!value || itemSuffix(index, value) !== suffix)) this.#lose(item, LIST_CHANGED);
+      else this.#reviewStep(member, item, [withItem(scopes[0], had[index]), withItem(scopes[1], value)]);
+    }
+  }
+
+  #reviewStep({ kind, steps, sources }: Member, node: NodeStatus, scopes: Pair<Scope>): void {
+    if (node.phase === "Omitted") return;
+    const wasSkipped = node.phase === "Skipped" && !isCarriedOver(node);
+    if (this.#differs((side) => substituteLeniently(steps[side].when, scopes[side]))) {
+      const [, skip] = this.#evaluate((side) => skipOf(steps[side], scopes[side]));
+      const isSame = !(skip instanceof TemplateError) && Boolean(skip) === wasSkipped;
+      if (!isSame) return this.#lose(node, "their condition has changed");
+    }
+    if (wasSkipped) return;
+    const { name } = steps[0];
+    const callOf = (side: Side, target: Target & Pick<Step, "arguments">, scope: Scope): Call => ({
+      target,
+      args: target.arguments,
+      scope,
+      source: sources[side],
+    });
+    this.#reviewCall(
+      node,
+      both((side) => callOf(side, steps[side], scopes[side])),
+      [`${kind}.name`, name],
+    );
+
+    const hooks = Object.entries(steps[1].hooks ?? {}).map(
+      ([key, hook]) => [`${node.name}.hooks.${key}`, hook] as const,
+    );
+    for (const [hookName, hook] of [...hooks, [exitHandlerName(node.name), exitHookOf(steps[1])] as const]) {
+      const hooked = this.#tree.named(hookName);
+      if (!hook || !hooked) continue;
+      const own = nodeVariables(`${kind}.${name}`, this.#outcomeOf(node), undefined, this.#nodes);
+      this.#reviewCall(
+        hooked,
+        both((side) => callOf(side, hook, forHookCall(extendScope(scopes[side], own)))),
+      );
+    }
+  }
+}
+
+function differ(pair: Pair<unknown>): boolean {
+  const [before, after] = pair.map((each) =>
+    JSON.stringify(each instanceof TemplateError ? { error: each.message } : each),
+  );
+  return before !== after;
+}
+
+function withItem(scope: Scope, item: ItemValue | undefined): Scope {
+  return item ? extendScope(scope, itemVariables(item)) : scope;
+}
+
+/** An input that the edit does not touch has the value that the step really got. */
+function withRecordedValues(inputs: Pair<NodeValues | undefined>, recorded: NodeValues | undefined): Pair<NodeValues> {
+  return both((side) => ({
+    ...inputs[side],
+    parameters: inputs[side]?.parameters?.map((parameter, index) => {
+      const isSame = inputs[0]?.parameters?.[index]?.value === inputs[1]?.parameters?.[index]?.value;
+      return (isSame && recorded?.parameters?.find(({ name }) => name === parameter.name)) || parameter;
+    }),
+  }));
+}

@@ -1,0 +1,130 @@
+// A retry with other parameters keeps exactly the steps that would be given the same again.
+import { expect, test } from "vitest";
+import { describeLosses } from "../../../src/engine/edits/retry-plan.ts";
+import { retryRun } from "../../../src/engine/edits/retry.ts";
+import { inputs, parameters, shell } from "../../support/workflows.ts";
+import { dag, outcomeOf, say, scriptsOf, step, steps } from "../builders.ts";
+import { Stage } from "../stage.ts";
+
+const P = "{{workflow.parameters.p}}";
+
+/** A step fails the first time if its name has `last` or `13` in it. */
+function retried(manifest, before: object, after: object, edit = (_spec) => {}) {
+  let isFirst = true;
+  const behave = (name, { spec }) => {
+    const script = spec.containers[0].command[2];
+    return { exitCode: isFirst && /last|13/.test(name) ? 1 : 0, stdout: script, files: { "/p": script } };
+  };
+  const stage = new Stage({ spec: { ...manifest.spec, arguments: parameters(before) } }, { behave }).finish();
+  const count = stage.starts.length;
+  edit((stage.run.spec = structuredClone(stage.run.spec)));
+  const { run, losses } = retryRun(stage.run, { parameters: new Map(Object.entries(after)) }, stage.second * 1000);
+  for (const pod of Array.from(stage.cache.present())) stage.cache.remove(pod);
+  [stage.run, isFirst] = [run, false];
+  expect(outcomeOf(stage.finish(true))).toBe("Succeeded");
+  return {
+    stage,
+    again: stage.steps.slice(count),
+    scripts: scriptsOf(stage).slice(count),
+    told: describeLosses(losses),
+  };
+}
+
+const beside = (task: object, others = [], spec = {}) => dag([task, step("other"), step("last")], {}, spec, others);
+const calling = (template: object, fields = {}) => beside(step("a", { template: "t", ...fields }), [template]);
+const limit = { resources: { limits: { memory: `${P}Gi` } } };
+
+test.each([
+  ["its argument", beside(say("a", P))],
+  ["its script", calling(shell("t", `echo ${P}`))],
+  ["an expression that also reads the attempt", calling(shell("t", "{{=disruptions + workflow.parameters.p}}"))],
+  ["its input's default", calling(shell("t", "{{inputs.parameters.x}}", { inputs: parameters({ x: P }) }))],
+  ["its artifact", calling(shell("t", "", { inputs: { artifacts: [{ name: "f", path: "/f", raw: { data: P } }] } }))],
+  ["its patch", calling(shell("t", "", { podSpecPatch: `containers: [{name: main, workingDir: "/${P}"}]` }))],
+  ["its template's name", beside(step("a", { template: `t${P}` }), [shell("t1", ""), shell("t2", "")])],
+  ["the condition that skipped it", beside(step("a", { when: `${P} == 2` }))],
+])("a step runs again if the parameter is in %s", (_, manifest) => {
+  const { again, told } = retried(manifest, { p: "1" }, { p: "2" });
+  expect([again.toSorted(), told]).toEqual([[".a", ".last"], [expect.stringMatching(/^a and the steps that follow/)]]);
+});
+
+test.each([
+  ["its resources", calling(shell("t", "", { container: limit }))],
+  [
+    "resources in a patch",
+    calling(shell("t", "", { podSpecPatch: JSON.stringify({ containers: [{ name: "main", ...limit }] }) })),
+  ],
+  ["its timeout and retries", calling(shell("t", "", { timeout: `${P}h`, retryStrategy: { limit: P } }))],
+  [
+    "an input that only places it",
+    calling(shell("t", "", { ...inputs("x"), nodeSelector: { pool: "{{inputs.parameters.x}}" } }), {
+      arguments: parameters({ x: P }),
+    }),
+  ],
+  ["a condition that still holds", beside(step("a", { when: `${P} > 0` }))],
+  ["no more than chance is", beside(say("a", "{{=sprig.randAlpha(9)}} {{=now()}}"))],
+])("a step stays if the parameter is in %s", (_, manifest) => {
+  expect(retried(manifest, { p: "1" }, { p: "2" })).toMatchObject({ again: [".last"], told: [] });
+});
+
+test.each([
+  ["[1,2,13]", "[1,2,3]", ["3", "[1,2,3]"]],
+  ["[1,2,13]", "[7,8,9]", ["7", "8", "9", "[7,8,9]"]],
+  ["[1,2]", "[1,2,3]", ["3", "[1,2,3]"]],
+  ["[1,2,3]", "[1]", ["[1]"]],
+  ["[1,2]", "[]", ["[]"]],
+  ["[]", "[4]", ["4", "[4]"]],
+])("a loop over %s that becomes %s keeps the items that are the same", (before, after, scripts) => {
+  const each = say("each", "{{item}}", { withParam: P });
+  const inSteps = steps([[each], [say("join", "{{steps.each.outputs.result}}")], [say("last", "end")]]);
+  const join = say("join", "{{tasks.each.outputs.result}}", { depends: "each" });
+  for (const manifest of [inSteps, dag([each, join, say("last", "end", { depends: "join" })])]) {
+    expect(retried(manifest, { p: before }, { p: after }).scripts).toEqual([...scripts, "end"]);
+  }
+});
+
+test("a list that is mended in the manifest counts too", () => {
+  const manifest = steps([[say("each", "{{item}}", { withItems: [1, 2, 13] })]]);
+  const mend = (spec) => (spec.templates[0].steps[0][0].withItems = [1, 5, 3]);
+  expect(retried(manifest, {}, {}, mend).scripts).toEqual(["5", "3"]);
+});
+
+test("inside a template that succeeded, only what is affected runs again, and its outputs and target follow", () => {
+  const inner = {
+    name: "t",
+    dag: { tasks: [step("x1"), step("x2")], target: `x1 x${P}` },
+    outputs: parameters({ o: P }),
+  };
+  const groups = [[step("a", { template: "t" })], [say("b", "{{steps.a.outputs.parameters.o}}")], [step("last")]];
+  const { again, scripts } = retried(steps(groups, {}, {}, [inner]), { p: "1" }, { p: "2" });
+  expect([again, scripts[1]]).toEqual([["[0].a.x2", "[1].b", "[2].last"], "2"]);
+});
+
+test.each([
+  [{ other: "2" }, [".last"]],
+  [{ p: "b" }, [".a", ".last"]],
+])("a random parameter keeps its value unless it reads one of %j", (after, steps) => {
+  const id = "{{workflow.parameters.id}}";
+  const before = { id: `${P}{{=sprig.randAlpha(12)}}`, p: "a", other: "1" };
+  const { stage, again } = retried(dag([say("a", id), say("last", id, { depends: "a" })]), before, after);
+  const last = (name) => scriptsOf(stage)[stage.steps.lastIndexOf(name)];
+  expect([again, last(".last")]).toEqual([steps, last(".a")]);
+});
+
+test("the global outputs of a step are taken back with it", () => {
+  const outputs = (globalName) => ({ parameters: [{ name: "o", globalName, valueFrom: { path: "/p" } }] });
+  const make = shell("make", "{{inputs.parameters.text}}", { ...inputs("text"), outputs: outputs("model") });
+  const tune = { template: "make", when: P };
+  const groups = [
+    [say("train", "base", { template: "make" })],
+    [say("last", "broken", tune), step("extra", { template: "extra", when: P })],
+    [say("publish", "{{workflow.outputs.parameters.model}}")],
+  ];
+  const manifest = steps(groups, {}, {}, [make, shell("extra", "x", { outputs: outputs("extra") })]);
+  const { stage, scripts } = retried(manifest, { p: "true" }, { p: "false" });
+  expect([scripts, stage.run.status.outputs]).toEqual([["base"], parameters({ model: "base" })]);
+});
+
+test("a spec that cannot be read is refused, since the results so far belong to the old one", () => {
+  expect(() => retried(beside(step("a")), {}, {}, (spec) => (spec.templates = "gone"))).toThrow("spec.templates");
+});
