@@ -4,10 +4,13 @@ import { parseArgs } from "node:util";
 import { z } from "zod";
 import {
   measureCeiling,
+  measureChain,
+  measureFanOut,
+  measureGrowth,
   measureKubelet,
   measureLoad,
+  measureManyRuns,
   measureSize,
-  measureSpeed,
   measureSteadiness,
 } from "./cluster/measure.ts";
 import { measureEngine } from "./engine/measure.ts";
@@ -18,7 +21,10 @@ const SECTIONS: Readonly<Record<string, (repeats: number) => AsyncIterable<Figur
   laptop: measureLaptop,
   engine: measureEngine,
   kubelet: measureKubelet,
-  speed: measureSpeed,
+  chain: measureChain,
+  growth: measureGrowth,
+  "fan-out": measureFanOut,
+  "many-runs": measureManyRuns,
   load: measureLoad,
   size: measureSize,
   ceiling: measureCeiling,

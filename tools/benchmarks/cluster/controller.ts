@@ -17,6 +17,8 @@ const HEAP_REPORTER = `data:text/javascript,process.on("SIGUSR2", () => {
 })`;
 
 export class MeasuredController {
+  /** By `performance.now()`. */
+  readonly startedAt = performance.now();
   readonly #process: RunningProcess;
 
   private constructor(running: RunningProcess) {
@@ -29,8 +31,9 @@ export class MeasuredController {
     const profiling = profiles ? ["--cpu-prof", `--cpu-prof-dir=${profiles}`] : [];
     const node = [...profiling, "--expose-gc", "--import", HEAP_REPORTER];
     const running = startProcess(process.execPath, [...node, WAKELESS, "controller", "--kubeconfig", kubeconfigPath]);
+    const controller = new MeasuredController(running);
     await running.waitForOutput(/"msg":"ready"/);
-    return new MeasuredController(running);
+    return controller;
   }
 
   get cpuMs(): number {
@@ -79,13 +82,13 @@ export class MeasuredController {
   }
 }
 
-export async function withController(
-  work: (controller: MeasuredController) => Promise<void>,
+export async function withController<T>(
+  work: (controller: MeasuredController) => Promise<T>,
   kubeconfigPath?: string,
-): Promise<void> {
+): Promise<T> {
   const controller = await MeasuredController.start(kubeconfigPath);
   try {
-    await work(controller);
+    return await work(controller);
   } finally {
     await controller.stop();
   }

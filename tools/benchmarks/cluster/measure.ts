@@ -16,13 +16,36 @@ export async function* measureKubelet(repeats: number): AsyncIterable<Figure> {
   yield { name: "  the Job controller", ...against("jobs") };
 }
 
-export async function* measureSpeed(repeats: number): AsyncIterable<Figure> {
+export async function* measureChain(repeats: number): AsyncIterable<Figure> {
   const chain = await runTrial("chainRace", repeats);
-  yield { name: "100 steps in turn, against bare pods", ...chain.ratio("wakeless", "bare", "ms a step"), atMost: 6 };
+  yield { name: "100 steps in turn, against bare pods", ...chain.ratio("wakeless", "bare", "ms a step"), atMost: 3 };
   yield { name: "  the Job controller", ...chain.ratio("jobs", "bare", "ms a step") };
+}
+
+export async function* measureGrowth(repeats: number): AsyncIterable<Figure> {
+  const chains = await repeatTrial("growingChains", repeats);
+  for (const length of [100, 2000]) {
+    const kilobytes = (name: string): number => chains.median(`${name} of ${length}`) / 1000;
+    const detail = ["workflows", "runrecords", "runrecordpages"].map(
+      (kind) => `${rounded(kilobytes(kind))} in ${kind}`,
+    );
+    const name = `Stored for each step of a chain of ${rounded(length)}`;
+    yield { name, value: kilobytes("stored"), unit: "kB", atMost: 10, detail: detail.join(", ") };
+  }
+  yield {
+    name: "Step 2,000 of a chain, against step 20",
+    ...chains.ratio("late step", "early step", "ms"),
+    atMost: 1.2,
+  };
+}
+
+export async function* measureFanOut(repeats: number): AsyncIterable<Figure> {
   const wide = await runTrial("fanOutRace", repeats);
-  yield { name: "1,000 steps at once, against one Job", ...wide.ratio("wakeless", "jobs", "ms"), atMost: 1.5 };
+  yield { name: "1,000 steps at once, against one Job", ...wide.ratio("wakeless", "jobs", "ms"), atMost: 1.3 };
   yield { name: "  against bare pods", ...wide.ratio("wakeless", "bare", "ms") };
+}
+
+export async function* measureManyRuns(repeats: number): AsyncIterable<Figure> {
   const many = await runTrial("manyRunsRace", repeats);
   yield { name: "500 one-step runs at once, against 500 Jobs", ...many.ratio("wakeless", "jobs", "ms"), atMost: 1.5 };
 }
@@ -31,25 +54,34 @@ export async function* measureLoad(repeats: number): AsyncIterable<Figure> {
   const load = await runTrial("countCalls", repeats);
   for (const shape of ["chain", "fan-out", "DAG", "one-step runs"]) {
     const each = (name: string): number => load.median(`${shape}: ${name}`);
-    const parts = ["status writes", "events", "reads"].map((name) => `${rounded(each(name))} ${name}`);
+    const parts = ["record writes", "status writes", "events", "reads"].map((name) => `${rounded(each(name))} ${name}`);
     yield { name: `API calls for each step: ${shape}`, value: each("calls"), unit: "", detail: parts.join(", ") };
     yield { name: "  of them pod writes", value: each("pod writes"), unit: "", atMost: 3 };
     yield { name: "  written", value: each("bytes") / 1000, unit: "kB" };
   }
+  const besidesEvents = load.median("one-step runs: calls besides events");
+  yield {
+    name: "API calls for each of 500 one-step runs, besides Events",
+    value: besidesEvents,
+    unit: "",
+    atMost: 9.5,
+  };
   const detail = "suspended, locked out, and with a pod that is not scheduled";
   yield { name: "API calls while three runs wait", value: load.max("idle calls"), unit: "", atMost: 0, detail };
   const renewals = "each kind's is renewed every two to four minutes";
-  yield { name: "  watches opened meanwhile", value: load.max("idle watches"), unit: "", atMost: 4, detail: renewals };
+  yield { name: "  watches opened meanwhile", value: load.max("idle watches"), unit: "", atMost: 6, detail: renewals };
 }
 
 export async function* measureSize(repeats: number): AsyncIterable<Figure> {
+  const times = new Samples();
   for (const [shape, trial] of [
     ["fan-out", "hugeFanOut"],
     ["DAG", "hugeDag"],
   ] as const) {
     const huge = await repeatTrial(trial, repeats);
     const time = huge.median("huge time");
-    const detail = `${rounded(huge.median("stored") / 1000)} kB stored`;
+    times.add(shape, time / 1000);
+    const detail = `${rounded(huge.median("stored") / 1000)} kB in the Workflow`;
     yield { name: `A ${shape} of 10,000`, value: time / 1000, unit: "s", detail };
     yield { name: "  the controller's highest peak", value: huge.max("peak"), unit: "MB", atMost: 400 };
     yield { name: "  its CPU, against 1,000", ...huge.ratio("huge cpu", "small cpu", "ms"), atMost: 12 };
@@ -61,20 +93,27 @@ export async function* measureSize(repeats: number): AsyncIterable<Figure> {
       detail: `the median took ${rounded(huge.median("bystander"))} ms`,
     };
   }
+  yield { name: "The DAG, against the fan-out", ...times.ratio("DAG", "fan-out", "s"), atMost: 1.3 };
 }
 
-/** Taken once, since what counts is that it finishes. */
+/** Taken once, since it is long. */
 export async function* measureCeiling(): AsyncIterable<Figure> {
   const widest = await runTrial("widestLoop", 1);
-  const detail = `${rounded(widest.max("time") / 1000)} s, ${rounded(widest.max("stored") / 1000)} kB stored`;
-  yield { name: "The widest loop that is taken, run to its end", value: widest.max("width"), unit: "steps", detail };
-  yield { name: "  the controller's peak", value: widest.max("peak"), unit: "MB" };
+  yield { name: `A loop of ${rounded(widest.max("width"))}`, value: widest.max("time") / 1000, unit: "s" };
+  yield { name: "  the higher peak of its two controllers", value: widest.max("peak"), unit: "MB", atMost: 1000 };
   yield {
-    name: "Pods made for a loop of 100,000",
-    value: widest.max("pods of the refused"),
-    unit: "",
-    atMost: 0,
-    detail: `refused after ${rounded(widest.max("refusal"))} ms`,
+    name: "  the longest wait for a renewal of the lease",
+    value: widest.max("renewal") / 1000,
+    unit: "s",
+    atMost: 5,
+    detail: `the median was ${rounded(widest.median("renewal") / 1000)} s`,
+  };
+  yield {
+    name: "  its takeover, with nine tenths done",
+    value: widest.max("takeover") / 1000,
+    unit: "s",
+    atMost: 10,
+    detail: "from the start of the process to the end of the first step that it runs",
   };
 }
 

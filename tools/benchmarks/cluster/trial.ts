@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { Samples } from "../samples.ts";
 import { widestLoop } from "./trials/ceiling.ts";
+import { growingChains } from "./trials/chains.ts";
 import { countCalls } from "./trials/load.ts";
 import { chainRace, fanOutRace, kubeletRace, manyRunsRace } from "./trials/races.ts";
 import { hugeDag, hugeFanOut } from "./trials/size.ts";
@@ -10,6 +11,7 @@ import { runsThatGo, runsThatStay } from "./trials/steadiness.ts";
 const TRIALS = {
   kubeletRace,
   chainRace,
+  growingChains,
   fanOutRace,
   manyRunsRace,
   countCalls,

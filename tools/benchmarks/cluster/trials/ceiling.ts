@@ -1,41 +1,54 @@
-// The widest loop that a cluster can store: one that is wider is refused, and one that is as wide finishes.
+// The widest loop that is taken, run to its end by two controllers in turn.
 import { z } from "zod";
-import { pathOf } from "../../../testcluster/direct-api.ts";
 import { createNamespace } from "../../../testcluster/namespaces.ts";
-import { waitFor } from "../../../testcluster/wait.ts";
 import type { Samples } from "../../samples.ts";
 import { fanOut } from "../../workloads.ts";
 import { workflows } from "../contenders.ts";
 import { withController } from "../controller.ts";
-import { api, createAll } from "../site.ts";
+import { api, collect, settle, stepEndsIn, watchArrivals } from "../site.ts";
 
-const FAR_TOO_WIDE = 100_000;
-/** The template and its group of steps. */
-const NODES_AROUND_THE_LOOP = 2;
+const WIDEST_LOOP = z.coerce.number().int().positive().default(100_000).parse(process.env.BENCH_WIDEST_LOOP);
+/** Late, so that most of the pods exist, and early enough for steps to be left although the status lags. */
+const SHARE_BEFORE_TAKEOVER = 0.9;
 
-const endedSchema = z.object({ status: z.object({ phase: z.enum(["Error", "Failed"]) }).loose() });
+const progressSchema = z.object({ status: z.object({ progress: z.string() }) });
+const leaseSchema = z.object({ spec: z.object({ holderIdentity: z.string().default(""), renewTime: z.string() }) });
 
-export function widestLoop(samples: Samples): Promise<void> {
-  return withController(async (controller) => {
-    const width = (await limitNamedByRefusal(samples)) - NODES_AROUND_THE_LOOP;
-    const namespace = await createNamespace(api, "widest");
-    samples.add("time", await workflows({ count: 1, namespace }, fanOut(width), width));
-    samples.add("width", width);
+export async function widestLoop(samples: Samples): Promise<void> {
+  const namespace = await createNamespace(api, "widest");
+  const takeLeases = await collect(
+    { namespace: "default", resource: "leases" },
+    (lease) => leaseSchema.parse(lease).spec,
+  );
+  const { run } = await withController(async (controller) => {
+    const late = await watchArrivals({ namespace, resource: "workflows", isDone: isLate });
+    const time = workflows({ count: 1, namespace }, fanOut(WIDEST_LOOP), WIDEST_LOOP);
+    await Promise.race([late.reach(1), time]).finally(late.close);
     samples.add("peak", controller.peakMb);
-    samples.add("stored", (await api.text("GET", pathOf(namespace, "workflows"))).length);
+    return { run: time };
   });
+  // What the first controller started must not pass for the work of the second.
+  await settle();
+  const ends = await watchArrivals({ ...stepEndsIn(namespace), isDone: () => true });
+  const firstEndAt = ends.reach(1).then(() => performance.now());
+  await withController(async (controller) => {
+    const ended = run.then(() => Promise.reject(new Error("no step was left for the second controller")));
+    const progressAt = await Promise.race([firstEndAt, ended]).finally(ends.close);
+    samples.add("takeover", progressAt - controller.startedAt);
+    samples.add("time", await run);
+    samples.add("peak", controller.peakMb);
+  });
+
+  samples.add("width", WIDEST_LOOP);
+  const leases = await takeLeases();
+  for (const [index, { holderIdentity, renewTime }] of leases.entries()) {
+    const before = leases[index - 1];
+    if (before?.holderIdentity === holderIdentity)
+      samples.add("renewal", Date.parse(renewTime) - Date.parse(before.renewTime));
+  }
 }
 
-async function limitNamedByRefusal(samples: Samples): Promise<number> {
-  const namespace = await createNamespace(api, "refused");
-  const run = { apiVersion: "argoproj.io/v1alpha1", kind: "Workflow", metadata: { name: "wide" } };
-  const startedAt = performance.now();
-  await createAll(namespace, "workflows", [{ ...run, spec: fanOut(FAR_TOO_WIDE) }]);
-  const { status } = await waitFor("the refusal", async () => {
-    const [stored] = await api.list(pathOf(namespace, "workflows"));
-    return endedSchema.safeParse(stored).data;
-  });
-  samples.add("refusal", performance.now() - startedAt);
-  samples.add("pods of the refused", (await api.list(pathOf(namespace, "pods"))).length);
-  return z.coerce.number().parse(/its limit of (\d+) nodes/.exec(JSON.stringify(status))?.[1]);
+function isLate(run: unknown): boolean {
+  const done = Number.parseInt(progressSchema.safeParse(run).data?.status.progress ?? "0", 10);
+  return done >= WIDEST_LOOP * SHARE_BEFORE_TAKEOVER;
 }

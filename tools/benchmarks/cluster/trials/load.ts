@@ -16,7 +16,7 @@ const SHAPES = {
   chain: { count: 1, steps: 100, spec: chain(100) },
   "fan-out": { count: 1, steps: 1000, spec: fanOut(1000) },
   DAG: { count: 1, steps: 1000, spec: layeredDag(1000) },
-  "one-step runs": { count: 100, steps: 1, spec: oneStep() },
+  "one-step runs": { count: 500, steps: 1, spec: oneStep() },
 };
 
 const LOCKED = { synchronization: { mutexes: [{ name: "held" }] } };
@@ -74,8 +74,10 @@ function tally(calls: readonly Call[]): Record<string, number> {
     calls.filter(({ resource, isWrite }) => isWrite && resource === wanted).length;
   return {
     calls: calls.length,
+    "calls besides events": calls.length - writesTo("events"),
     "pod writes": writesTo("pods"),
     "status writes": writesTo("workflows"),
+    "record writes": writesTo("runrecords") + writesTo("runrecordpages"),
     events: writesTo("events"),
     reads: calls.filter(({ isWrite }) => !isWrite).length,
     bytes: calls.reduce((sum, { bytes }) => sum + bytes, 0),
