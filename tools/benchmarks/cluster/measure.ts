@@ -105,8 +105,8 @@ export async function* measureCeiling(): AsyncIterable<Figure> {
     name: "  the longest wait for a renewal of the lease",
     value: widest.max("renewal") / 1000,
     unit: "s",
-    atMost: 5,
-    detail: `the median was ${rounded(widest.median("renewal") / 1000)} s`,
+    atMost: 4,
+    detail: "one is due every 2 s",
   };
   yield {
     name: "  its takeover, with nine tenths done",
