@@ -88,6 +88,7 @@ export function retryRun(run: StoredRun, { restart, restartIds = [], parameters 
       conditions,
       ...takenBack(run, plan, startedAt),
       shutdown: undefined,
+      breakdown: undefined,
       evaluatedParameters,
       resolvedSpec: isResolvedAnew ? undefined : resolvedSpec,
     },

@@ -6,6 +6,7 @@ import { RunLimitError, TemplateError } from "../../model/errors.ts";
 import { ANNOTATION } from "../../model/keys.ts";
 import { MAX_CALL_DEPTH, MAX_NODES, shorten } from "../../model/limits.ts";
 import type { Arguments } from "../../model/manifest/schema/parameters.ts";
+import { withHeadroom } from "../../model/run/evaluated.ts";
 import { hasEnded, hasPod, isTask, type NodeStatus } from "../../model/run/stored-run.ts";
 import { withWithheldInput } from "../../model/run/stored-values.ts";
 import { DISMISSED } from "../context/daemons.ts";
@@ -99,7 +100,8 @@ function prepare(call: Call, find: Find): Invocation {
   if (frame.depth >= MAX_CALL_DEPTH) {
     throw new TemplateError(`Maximum recursion depth exceeded: templates may call each other ${MAX_CALL_DEPTH} deep`);
   }
-  if (!stored && nodes.size >= MAX_NODES) throw new RunLimitError(`it has more than ${MAX_NODES} nodes`);
+  if (!stored && nodes.size >= withHeadroom(MAX_NODES, record.status))
+    throw new RunLimitError(`it has more than ${MAX_NODES} nodes`);
 
   const resolved = resolveTarget(target, call.scope, stored);
   const { template, source } = templates.find(resolved, frame.source, sourcesIn(namespace, find));

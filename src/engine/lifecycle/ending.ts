@@ -21,18 +21,24 @@ import { judgeEnd } from "../verdict/end.ts";
 /** Ends the steps that are still open, and then the run. With `mayGiveUp` it does not wait for a missing plugin. */
 export function endRun(state: RunState, reached: Outcome, mayGiveUp: boolean, done: () => void): void {
   const { nodes } = state;
-  // An edit to the spec can leave a step under way that the graph no longer has.
+  // A run whose spec was edited before it was imported can have a step under way that the graph lacks.
   const stray = reached.phase === "Succeeded" ? [...nodes.all()].find(isUnderWay) : undefined;
   const outcome: Outcome = stray ? { phase: "Error", message: `${stray.name} is no longer part of the run` } : reached;
   const message = outcome.message && shorten(outcome.message);
-  const why = `the run ended first${message ? `: ${message}` : ""}`;
+  endOpenSteps(state, message, mayGiveUp || state.record.status.breakdown !== undefined, () => {
+    recordOutcome(state, { phase: outcome.phase, message });
+    done();
+  });
+}
 
+/** Only a run that was cut short has such steps. The garbage collector stops their pods. */
+export function endOpenSteps(state: RunState, cause: string | undefined, mayGiveUp: boolean, done: () => void): void {
+  const { nodes } = state;
+  const why = `the run ended first${cause ? `: ${shorten(cause)}` : ""}`;
   abortOpenPlugins(state, why, mayGiveUp, () => {
-    // Only a run that was cut short has such nodes. The garbage collector stops their pods.
     const open = [...nodes.all()].filter((node) => !hasEnded(node));
     const finder = once(() => templateFinder(state.record.run));
     for (const node of open) nodes.end(node, undefined, endingOfOpenNode(state, node, why, finder()));
-    recordOutcome(state, { phase: outcome.phase, message });
     done();
   });
 }

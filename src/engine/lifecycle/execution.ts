@@ -127,6 +127,12 @@ function callRoot(frame: Frame, place: Place, hook: Hook, done: Done): void {
 function runEntryTemplate(run: RunContext, globals: Scope, done: (outcome: Outcome) => void): void {
   const { nodes, record, spec, work } = run;
   const place = rootPlace(record.run.metadata.name);
+  const { breakdown } = record.status;
+  if (breakdown !== undefined) {
+    const outcome = { phase: "Error", message: breakdown } as const;
+    nodes.ensureUnstarted(place, outcome);
+    return done(outcome);
+  }
   const frame: Frame = { run, globals, cancellation: work, depth: 0 };
   const awaitHooks = watchHooks({
     frame: { ...frame, sealed: nodes.named(exitHandlerName(place.name)) !== undefined },
@@ -159,7 +165,11 @@ function runExitHandler(run: RunContext, entryGlobals: Scope, entry: Outcome, do
   const place = { ...rootPlace(exitHandlerName(runName)), nodeFlag: { hooked: true } };
   const globals = extendScope(entryGlobals, outcomeVariables(entry.phase, nodes, runName));
   const frame: Frame = { run, globals, cancellation: handlers, depth: 0, inExitHandler: true };
-  if (!nodes.named(place.name) && !mayStart(frame)) return done(entry);
+  if (!nodes.named(place.name)) {
+    if (!mayStart(frame)) return done(entry);
+    // A handler may read the run's status.
+    record.announce();
+  }
 
   callRoot(frame, place, hook, (handler) => {
     if (entry.phase !== "Succeeded" || !handler || !isFailure(handler.phase)) return done(entry);
