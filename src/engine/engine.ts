@@ -19,9 +19,10 @@ import { GarbageCollector } from "./cleanup/garbage-collector.ts";
 import { isLeftBehind } from "./cleanup/planner.ts";
 import { finalizeRun } from "./cleanup/settled.ts";
 import { beginRun, runHolder } from "./lifecycle/admission.ts";
+import { windDown } from "./lifecycle/breakdown.ts";
 import { endRun } from "./lifecycle/ending.ts";
 import { executeRun } from "./lifecycle/execution.ts";
-import { validSpec } from "./lifecycle/preparation.ts";
+import { continuedSpec } from "./lifecycle/preparation.ts";
 import { resetForRetry } from "./lifecycle/retry-reset.ts";
 import { releaseOnceStopped } from "./policies/locks/release.ts";
 import type { ChildCache } from "./state/child-cache.ts";
@@ -47,6 +48,8 @@ export interface EngineInput {
   readonly lockHolders?: readonly string[] | undefined;
   /** Ends the run as Error with this message, without looking at its graph. */
   readonly abandonment?: string | undefined;
+  /** The limit or the bug that broke the last engine. The run ends as Error with it, after its exit handler. */
+  readonly breakdown?: string | undefined;
 }
 
 export interface ReconcileResult {
@@ -157,7 +160,7 @@ export class Engine {
     };
   }
 
-  #execute({ cache, random, abandonment }: EngineInput): void {
+  #execute({ cache, random, abandonment, breakdown }: EngineInput): void {
     const state = this.#state;
     const { workQueue, locks, record } = state;
     const end = (outcome: Outcome): void =>
@@ -165,8 +168,11 @@ export class Engine {
     const env = { now: (): number => workQueue.now, random, allowance: this.#allowance };
     const proceed = (spec: WorkflowSpec | Outcome): void => {
       if ("phase" in spec) return end(spec);
-      this.#isReplaying = true;
-      executeRun(state, this.#garbageCollector, spec, env, end);
+      windDown(state, this.#garbageCollector, spec, breakdown, (outcome) => {
+        if (outcome) return end(outcome);
+        this.#isReplaying = true;
+        executeRun(state, this.#garbageCollector, spec, env, end);
+      });
     };
 
     if (abandonment !== undefined) return end({ phase: "Error", message: abandonment });
@@ -176,7 +182,7 @@ export class Engine {
     }
     if (record.status.phase !== "Running") return beginRun(state, env, proceed);
     for (const holder of [PARALLELISM_LOCK, runHolder(record)]) locks.resume(holder);
-    proceed(validSpec(state, "continue"));
+    proceed(continuedSpec(state));
   }
 
   #releaseSpentLocks(): void {

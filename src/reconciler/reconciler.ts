@@ -94,6 +94,7 @@ export class Reconciler {
   #failures = 0;
   #newestVersion = "";
   #lastDenial: string | undefined;
+  #breakdown: string | undefined;
   #abandonment: { message: string; dropsNodes: boolean } | undefined;
   /** Of the run as last read or written. Only a retry by hand takes a phase away. */
   #hadPhase = false;
@@ -212,7 +213,7 @@ export class Reconciler {
     const { store, clock, log, backoff, settings } = this.#options;
     // A retry by hand can come before the cleanup is done, and must not be ended for the same old reason.
     const hasPhase = Boolean(stored?.status?.phase);
-    if (this.#hadPhase && stored && !hasPhase) this.#abandonment = undefined;
+    if (this.#hadPhase && stored && !hasPhase) this.#abandonment = this.#breakdown = undefined;
     this.#hadPhase = hasPhase;
     const abandonment = this.#abandonment;
     const run = stored ?? vanishedRun(clock.now());
@@ -232,6 +233,7 @@ export class Reconciler {
           random: () => clock.random(),
           lockHolders: locks.holders,
           abandonment: abandonment?.message,
+          breakdown: this.#breakdown,
         }),
     );
     if (!engine) return locks.close();
@@ -260,7 +262,11 @@ export class Reconciler {
       const isOurFault = !(error instanceof RunLimitError);
       if (isOurFault) this.#options.log.error({ err: error }, "internal error");
       const cause = isOurFault ? "internal error" : "the run is over a limit";
-      this.#abandonment ??= { message: `${cause}: ${messageOf(error)}`, dropsNodes: false };
+      const message = `${cause}: ${messageOf(error)}`;
+      // The first time, the exit handler still gets its chance.
+      if (this.#breakdown === undefined) this.#breakdown = message;
+      else
+        this.#abandonment ??= { message: [...new Set([this.#breakdown, message])].join("; then "), dropsNodes: false };
       this.#reload(true);
       return undefined;
     }

@@ -1,16 +1,19 @@
 // Refuses a loop or a template that would not fit in memory, before any of it starts.
 import { RunLimitError, TemplateError } from "../../model/errors.ts";
 import { MAX_LOOP_ITEMS, MAX_NODES, MAX_OPEN_STEPS, STEPS_PER_OPEN_TEMPLATE } from "../../model/limits.ts";
+import { withHeadroom } from "../../model/run/evaluated.ts";
 import type { NodeTable } from "../state/node-table.ts";
 import type { RunState } from "../state/run-state.ts";
 
 export class Capacity {
   readonly #nodes: NodeTable;
+  readonly #maxNodes: number;
   /** The items of all loops under way. One that waits for a slot has no node yet, and takes memory all the same. */
   #openItems = 0;
   #openSteps = 0;
 
-  constructor({ nodes }: RunState) {
+  constructor({ nodes, record }: RunState) {
+    this.#maxNodes = withHeadroom(MAX_NODES, record.status);
     this.#nodes = nodes;
   }
 
@@ -40,7 +43,7 @@ export class Capacity {
   }
 
   errorForNodes(what: string, nodes: number): TemplateError | undefined {
-    if (Math.max(this.#nodes.size, this.#openItems) + nodes <= MAX_NODES) return undefined;
+    if (Math.max(this.#nodes.size, this.#openItems) + nodes <= this.#maxNodes) return undefined;
     return new TemplateError(`with ${what} the run would pass its limit of ${MAX_NODES} nodes`);
   }
 }

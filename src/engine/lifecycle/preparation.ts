@@ -176,12 +176,12 @@ function withConfiguredArguments(record: RunRecord, spec: WorkflowSpec, env: Env
 }
 
 /** The spec of a run that is under way. */
-export function validSpec(state: RunState, purpose: "continue"): Prepared {
+export function continuedSpec(state: RunState): Prepared {
   const { record } = state;
   keepAdditions(record, record.run.spec);
   if (record.status.resolvedSpec === undefined) freeze(record, executedSpec(record.run));
   record.update({ shutdown: shutdownOf(record.run) });
-  return followedSpec(state, purpose);
+  return followedSpec(state, "continue");
 }
 
 function followedSpec(state: RunState, purpose: Purpose): Prepared {
