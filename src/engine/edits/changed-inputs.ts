@@ -23,6 +23,7 @@ import {
   type RunStatus,
   type StoredRun,
 } from "../../model/run/stored-run.ts";
+import type { StoredParameter } from "../../model/run/stored-values.ts";
 import { fnv1a } from "../../util/hash.ts";
 import { successOf } from "../graph/boundary.ts";
 import { recordedList } from "../graph/loop.ts";
@@ -41,14 +42,18 @@ import { NodeTable } from "../state/node-table.ts";
 import { RunRecord } from "../state/record.ts";
 import { workOf } from "../tasks/work.ts";
 import type { Loss } from "./losses.ts";
-import type { Outdated } from "./retry-plan.ts";
+import type { KeptInputs, Outdated } from "./retry-plan.ts";
 
 export interface Changes {
   readonly losses: readonly Loss[];
   readonly outdated: readonly Outdated[];
+  readonly keptInputs: KeptInputs;
   /** Those that keep their values. */
   readonly evaluatedParameters: RunStatus["evaluatedParameters"];
 }
+
+/** Over 400 days, and no whole number of any unit, so that every part of a date differs. */
+const OTHER_OCCASION_MS = 34_567_891_234;
 
 const INPUTS_CHANGED = "their inputs have changed";
 const LIST_CHANGED = "the list of their loop has changed";
@@ -77,14 +82,16 @@ interface Member {
 
 /** `resolvedSpec` is the one that the retry takes up. Leaves `run` as it is. */
 export function changesUnder(run: StoredRun, resolvedSpec: unknown, now: number): Changes {
-  const { resolvedSpec: former, evaluatedParameters, nodes } = run.status ?? {};
+  const { resolvedSpec: former, evaluatedParameters, storedTemplates, nodes } = run.status ?? {};
   const isEdited = former !== undefined && changedFields(former, resolvedSpec).length > 0;
-  const before = isEdited ? conform(workflowSpecSchema, former, new Findings()) : undefined;
-  if (!before) return { losses: [], outdated: [], evaluatedParameters };
+  const hasExpressions = JSON.stringify([former, storedTemplates]).includes("{{=");
+  const before = isEdited || hasExpressions ? conform(workflowSpecSchema, former, new Findings()) : undefined;
+  const none = { losses: [], outdated: [], keptInputs: new Map() };
+  if (!before) return { ...none, evaluatedParameters };
   const findings = new Findings();
   const after = conform(workflowSpecSchema, resolvedSpec, findings, ["spec"]);
   if (after) return new Comparison(run, [before, after], now).changes();
-  if (!nodes) return { losses: [], outdated: [], evaluatedParameters: undefined };
+  if (!nodes) return { ...none, evaluatedParameters: undefined };
   // To take it up would lose the spec that the results so far belong to.
   throw new ActionRefusal(`its spec is invalid: ${findings.problems.filter(isError).map(describeProblem).join("; ")}`);
 }
@@ -102,6 +109,7 @@ const anyConfigMap: FindConfigMap = (name) => ({
 class Comparison {
   readonly #losses: Loss[] = [];
   readonly #outdated: Outdated[] = [];
+  readonly #keptInputs = new Map<NodeStatus, StoredParameter[]>();
   readonly #specs: Pair<WorkflowSpec>;
   readonly #records: Pair<RunRecord>;
   readonly #templates: Pair<Templates>;
@@ -110,13 +118,18 @@ class Comparison {
   readonly #nodes: NodeTable;
   readonly #env: Environment;
   #draws = 0;
+  /** Evaluates as on another occasion, with another time and other random numbers. */
+  #isOtherOccasion = false;
 
   constructor(run: StoredRun, specs: Pair<WorkflowSpec>, now: number) {
     const recordWith = (evaluatedParameters: RunStatus["evaluatedParameters"]): RunRecord =>
       new RunRecord({ ...run, status: { ...run.status, evaluatedParameters } });
     const evaluated = run.status?.evaluatedParameters;
     this.#specs = specs;
-    this.#env = { now: () => now, random: () => fnv1a(`${this.#draws++} drawn`) / 2 ** 32 };
+    this.#env = {
+      now: () => (this.#isOtherOccasion ? now + OTHER_OCCASION_MS : now),
+      random: () => (fnv1a(`${this.#draws++} drawn`) / 2 ** 32 + (this.#isOtherOccasion ? 0.5 : 0)) % 1,
+    };
     const unevaluated = globalScope(recordWith(undefined), specs[0], this.#env);
     const lasting = evaluated?.filter(({ name }) => !this.#readsChangedText(name, unevaluated));
     this.#records = [recordWith(evaluated), recordWith(lasting)];
@@ -135,7 +148,7 @@ class Comparison {
     }));
     if (root) this.#reviewCall(root, calls);
     const { evaluatedParameters } = this.#records[1].status;
-    return { losses: this.#losses, outdated: this.#outdated, evaluatedParameters };
+    return { losses: this.#losses, outdated: this.#outdated, keptInputs: this.#keptInputs, evaluatedParameters };
   }
 
   /** Whether this parameter, or one that it is made from, is written differently now. */
@@ -183,22 +196,42 @@ class Comparison {
       extendScope(calls[side].target.inline ? calls[side].scope : this.#globals[side], variables),
     );
     // The template is the new one on both sides: to mend it takes back nothing that it has done.
-    const [had, gets] = this.#evaluate((side) => inputsOf(template, calls[side], outer[side], anyConfigMap));
+    const inputsOn = (side: Side): NodeValues | undefined => inputsOf(template, calls[side], outer[side], anyConfigMap);
+    const [had, gets] = this.#evaluate(inputsOn);
     if (had instanceof TemplateError || gets instanceof TemplateError) {
       const args = (side: Side): unknown => substituteLeniently(calls[side].args, calls[side].scope);
       if (differ([had, gets]) || this.#differs(args)) this.#lose(node, INPUTS_CHANGED);
       return;
     }
-    const inputs = withRecordedValues([had, gets], node.inputs);
+    const inputs = withRecordedValues([had, gets], node.inputs?.parameters ?? node.keptInputs);
     const attemptScope = attemptVariables([], true).set("pod.name", node.id);
     const scopes = both((side) => extendScope(inputScope(outer[side], inputs[side]), attemptScope));
     const last = this.#tree.lastAttemptOf(node);
     if (last.type === "Steps" || last.type === "DAG") {
+      this.#keepDrawnInputs(node, inputs, inputsOn);
       if (!node.memoizationStatus?.hit) return this.#reviewTemplate(last, [former, callee], scopes);
       if (differ(inputs)) return this.#lose(node, INPUTS_CHANGED);
     }
     const work = (side: Side): unknown => workOf(template, this.#specs[1], inputs[side], scopes[side]);
     if (this.#differs(work)) this.#lose(node, INPUTS_CHANGED);
+  }
+
+  /** If the template goes on, its inputs are evaluated anew, but for those that time or chance would then change. */
+  #keepDrawnInputs(
+    node: NodeStatus,
+    [had, gets]: Pair<NodeValues>,
+    inputsOn: (side: Side) => NodeValues | undefined,
+  ): void {
+    const [usual, other] = this.#evaluate((occasion) => {
+      this.#isOtherOccasion = occasion === 1;
+      return inputsOn(1)?.parameters;
+    });
+    this.#isOtherOccasion = false;
+    if (usual instanceof TemplateError || other instanceof TemplateError) return;
+    const kept = gets.parameters?.filter(
+      (parameter, index) => parameter === had.parameters?.[index] && usual?.[index]?.value !== other?.[index]?.value,
+    );
+    if (kept?.length) this.#keptInputs.set(node, kept);
   }
 
   #reviewTemplate(node: NodeStatus, callees: Pair<Callee>, outer: Pair<Scope>): void {
@@ -325,12 +358,15 @@ function withItem(scope: Scope, item: ItemValue | undefined): Scope {
 }
 
 /** An input that the edit does not touch has the value that the step really got. */
-function withRecordedValues(inputs: Pair<NodeValues | undefined>, recorded: NodeValues | undefined): Pair<NodeValues> {
+function withRecordedValues(
+  inputs: Pair<NodeValues | undefined>,
+  recorded: NodeValues["parameters"],
+): Pair<NodeValues> {
   return both((side) => ({
     ...inputs[side],
     parameters: inputs[side]?.parameters?.map((parameter, index) => {
       const isSame = inputs[0]?.parameters?.[index]?.value === inputs[1]?.parameters?.[index]?.value;
-      return (isSame && recorded?.parameters?.find(({ name }) => name === parameter.name)) || parameter;
+      return (isSame && recorded?.find(({ name }) => name === parameter.name)) || parameter;
     }),
   }));
 }

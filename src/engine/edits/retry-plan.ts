@@ -23,12 +23,16 @@ export interface Outdated extends Loss {
   readonly forgetsTarget?: boolean;
 }
 
+/** For each template, the inputs that keep their values if it goes on. */
+export type KeptInputs = ReadonlyMap<NodeStatus, NodeStatus["keptInputs"]>;
+
 export interface RetryPlanRequest {
   readonly takesBackFailures: boolean;
   /** To run again, however they ended. */
   readonly restarted?: readonly NodeStatus[];
   readonly losses: readonly Loss[];
   readonly outdated?: readonly Outdated[];
+  readonly keptInputs?: KeptInputs;
 }
 
 export interface RetryPlan {
@@ -40,6 +44,7 @@ export interface RetryPlan {
   /** Those for which a step runs again that would have stayed. */
   readonly losses: readonly Loss[];
   readonly outdated: readonly Outdated[];
+  readonly keptInputs: KeptInputs | undefined;
 }
 
 /** The nodes that something which succeeded comes after, directly or not. */
@@ -156,7 +161,7 @@ export function planRetry({ metadata, status }: StoredRun, request: RetryPlanReq
   planner.spread();
   const losses = request.losses.filter((loss) => planner.makeGood(loss));
   planner.spread();
-  const { outdated = [] } = request;
+  const { outdated = [], keptInputs } = request;
   for (const each of outdated) {
     const { node, loop = node.displayName, why } = each;
     if (planner.reopen(each)) losses.push({ node: { ...node, displayName: loop }, why });
@@ -169,6 +174,7 @@ export function planRetry({ metadata, status }: StoredRun, request: RetryPlanReq
     reopened,
     losses,
     outdated,
+    keptInputs,
     kept: kept.filter((node) => !removed.has(node) && !reopened.has(node)),
   };
 }
@@ -184,7 +190,7 @@ export function describeLosses(losses: readonly Loss[]): string[] {
 /** The part of the run's status that changes. Leaves `run` as it is. */
 export function takenBack(
   run: StoredRun,
-  { removed, reopened, outdated }: RetryPlan,
+  { removed, reopened, outdated, keptInputs }: RetryPlan,
   startedAt: RunStatus["startedAt"],
 ): Pick<RunStatus, "nodes" | "outputs"> {
   const goneIds = new Set(Array.from(removed, ({ id }) => id));
@@ -193,7 +199,12 @@ export function takenBack(
   const remaining = Object.values(run.status?.nodes ?? {})
     .filter((node) => !removed.has(node))
     .map((node) =>
-      reopened.has(node) ? reopen(forgetting(node, outdatedIn.get(node)), startedAt ?? node.startedAt) : node,
+      reopened.has(node)
+        ? reopen(
+            { ...forgetting(node, outdatedIn.get(node)), keptInputs: keptInputs?.get(node) },
+            startedAt ?? node.startedAt,
+          )
+        : node,
     )
     .map((node) => ({ ...node, children: prune(node.children), outboundNodes: prune(node.outboundNodes) }));
   const forgotten = [...removed, ...reopened];

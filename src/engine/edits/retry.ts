@@ -68,9 +68,9 @@ export function retryRun(run: StoredRun, { restart, restartIds = [], parameters 
   const isResolvedAnew =
     status.resolvedSpec === undefined ||
     changedFields(status.resolvedSpec, resolvedSpec).includes("workflowTemplateRef");
-  const { losses: changed, outdated, evaluatedParameters } = changesUnder(run, resolvedSpec, now);
-  const losses = [...changed, ...lostOutputs(run), ...lostWithClaims(run, collectedClaims(run))];
-  const plan = planRetry(run, { takesBackFailures: true, restarted, losses, outdated });
+  const { evaluatedParameters, ...changes } = changesUnder(run, resolvedSpec, now);
+  const losses = [...changes.losses, ...lostOutputs(run), ...lostWithClaims(run, collectedClaims(run))];
+  const plan = planRetry(run, { ...changes, takesBackFailures: true, restarted, losses });
 
   const startedAt = formatTime(now);
   const { [LABEL.completed]: _completed, ...labels } = metadata.labels ?? {};

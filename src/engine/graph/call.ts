@@ -107,7 +107,7 @@ function prepare(call: Call, find: Find): Invocation {
   const { template, source } = templates.find(resolved, frame.source, sourcesIn(namespace, find));
   const variables: Variables = new Map(call.callerVariables).set("node.name", place.name);
   const outer = extendScope(target.inline ? call.scope : frame.globals, variables);
-  const given = { args: call.arguments, scope: call.scope };
+  const given = { args: call.arguments, scope: call.scope, kept: stored?.keptInputs };
   const takesInputs = Boolean(template.inputs?.parameters?.length || template.inputs?.artifacts?.length);
   const isKnown = stored && (stored.inputs !== undefined || hasEnded(stored) || !takesInputs);
   const inputs = isKnown ? stored.inputs : inputsOf(template, given, outer, configMapsIn(namespace, find));

@@ -60,12 +60,16 @@ export function inputScope(outer: Scope, { parameters = [], artifacts }: NodeVal
 interface Given {
   readonly args: Arguments | undefined;
   readonly scope: Scope;
+  /** Inputs that have their values already. */
+  readonly kept?: readonly StoredParameter[] | undefined;
 }
 
 /** `scope` is the template's own, without its inputs. */
 export function inputsOf(template: Template, given: Given, scope: Scope, find: FindConfigMap): NodeValues | undefined {
   const inputs = template.inputs?.parameters ?? [];
-  const parameters = inputValues(inputs, argumentValues(inputs, given, find), scope, find);
+  const values = argumentValues(inputs, given, find);
+  for (const parameter of given.kept ?? []) values.set(parameter.name, inputText(parameter));
+  const parameters = inputValues(inputs, values, scope, find);
   if (!template.inputs?.artifacts) return valuesOf(parameters);
   const args = artifactArguments(given.args, given.scope);
   return valuesOf(parameters, inputArtifacts(template, args, inputScope(scope, { parameters })));

@@ -1,5 +1,6 @@
 // The values that a run has evaluated. A replay reads them, and computes none of them again.
 import * as z from "zod";
+import { parameterStateFields } from "./node-state.ts";
 
 /** With the places of the data in it, which a replay must not take for the author's text. */
 const textSchema = z.object({
@@ -20,6 +21,10 @@ export type LoopList = z.infer<typeof loopListSchema>;
 export const evaluatedNodeFields = {
   /** On a group, for each loop in it whose list was written with tags. */
   lists: z.array(z.object({ loop: z.string(), list: loopListSchema })).optional(),
+  /** Of a template that a retry has reopened: the inputs that time or chance gave, which are not evaluated anew. */
+  keptInputs: z
+    .array(z.looseObject({ name: z.string(), value: z.string().optional(), ...parameterStateFields }))
+    .optional(),
   /** Of a DAG, if it was written with tags. */
   target: z.string().optional(),
   /** The phase in which the conditions of its hooks were last evaluated. */

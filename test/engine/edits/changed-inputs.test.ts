@@ -111,6 +111,18 @@ test.each([
   expect([again, last(".last")]).toEqual([steps, last(".a")]);
 });
 
+test.each([
+  ["{{=sprig.randAlpha(12)}}", {}, ["[0].t[1].last"]],
+  ["{{=string(now().Unix())}}", { p: "2" }, ["[0].t[1].last"]],
+  [`${P}{{=sprig.randAlpha(12)}}`, { p: "2" }, ["[0].t[0].a", "[0].t[1].last"]],
+])("the steps of a template that goes on agree on its input %s", (text, after, expected) => {
+  const read = "{{inputs.parameters.text}}";
+  const inner = { name: "t", ...inputs("text"), steps: [[say("a", read)], [say("last", read)]] };
+  const { stage, again } = retried(steps([[say("t", text, { template: "t" })]], {}, {}, [inner]), { p: "1" }, after);
+  const last = (name) => scriptsOf(stage)[stage.steps.lastIndexOf(name)];
+  expect([again, last("[0].t[1].last")]).toEqual([expected, last("[0].t[0].a")]);
+});
+
 test("the global outputs of a step are taken back with it", () => {
   const outputs = (globalName) => ({ parameters: [{ name: "o", globalName, valueFrom: { path: "/p" } }] });
   const make = shell("make", "{{inputs.parameters.text}}", { ...inputs("text"), outputs: outputs("model") });
