@@ -25,7 +25,6 @@ const PAGE_SIZE = 250;
 /** So that one wrong header cannot stop a controller for good. */
 const MAX_RETRY_AFTER_MS = 5 * 60_000;
 const JSON_TYPE = "application/json";
-const METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json";
 
 export interface ClientOptions {
   /** Counted from when a request is sent, so that waiting for a turn never makes it fail. */
@@ -73,6 +72,10 @@ const pageSchema = z.object({
   items: z.array(z.unknown()).nullish(),
 });
 
+function acceptOf({ metadataOnly }: Collection, shape: "" | "List" = ""): string | undefined {
+  return metadataOnly ? `${JSON_TYPE};as=PartialObjectMetadata${shape};g=meta.k8s.io;v=v1, ${JSON_TYPE}` : undefined;
+}
+
 export class KubeClient {
   readonly #transport: Transport;
   readonly #clock: Clock;
@@ -100,7 +103,7 @@ export class KubeClient {
     let token: string | undefined;
     do {
       const path = withQuery(collectionPath(collection), { ...selectors, limit, continue: token });
-      const page = pageSchema.safeParse(await this.send(collection, { method: "GET", path }));
+      const page = pageSchema.safeParse(await this.send(collection, { method: "GET", path, accept: acceptOf(collection, "List") }));
       if (!page.success) throw new ApiError(`the answer to GET ${collectionPath(collection)} is not a list`);
       yield { items: page.data.items ?? [], resourceVersion: page.data.metadata.resourceVersion };
       token = page.data.metadata.continue;
@@ -122,9 +125,8 @@ export class KubeClient {
     return this.updateFromJson(target, JSON.stringify(object));
   }
 
-  async updateFromJson(target: Target, body: string, { metadataOnly = false } = {}): Promise<unknown> {
-    const call = { method: "PUT", path: objectPath(target), body, contentType: JSON_TYPE } as const;
-    return this.send(target, metadataOnly ? { ...call, accept: METADATA_ONLY } : call);
+  async updateFromJson(target: Target, body: string): Promise<unknown> {
+    return this.send(target, { method: "PUT", path: objectPath(target), body, contentType: JSON_TYPE });
   }
 
   async jsonPatch(target: Target, operations: readonly PatchOperation[]): Promise<unknown> {
@@ -150,7 +152,7 @@ export class KubeClient {
 
   /** Any request that has no verb of its own here. */
   async send(collection: Collection, call: Call): Promise<unknown> {
-    const body = await this.#text(collection, call);
+    const body = await this.#text(collection, { accept: acceptOf(collection), ...call });
     try {
       return JSON.parse(body);
     } catch (cause) {
@@ -166,7 +168,7 @@ export class KubeClient {
   async stream(
     path: string,
     query: Query,
-    { signal, timeoutMs }: { signal: AbortSignal; timeoutMs?: number },
+    { signal, timeoutMs, of }: { signal: AbortSignal; timeoutMs?: number; of?: Collection },
     onLine: (line: string) => void,
   ): Promise<void> {
     const request = new AbortController();
@@ -175,7 +177,7 @@ export class KubeClient {
     signal.addEventListener("abort", abort);
     try {
       await this.#exchange(path, request, timeoutMs, () =>
-        this.#transport.stream({ method: "GET", path: withQuery(path, query), signal: request.signal }, onLine),
+        this.#transport.stream({ method: "GET", path: withQuery(path, query), accept: of && acceptOf(of), signal: request.signal }, onLine),
       );
     } finally {
       signal.removeEventListener("abort", abort);

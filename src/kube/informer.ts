@@ -101,7 +101,7 @@ export class Informer {
     const timeoutSeconds = Math.floor(MIN_WATCH_SECONDS * (1 + clock.random()));
     const query = { ...selectors, watch: true, resourceVersion, allowWatchBookmarks: true, timeoutSeconds };
     const connection = new AbortController();
-    const limits = { signal: connection.signal, timeoutMs: timeoutSeconds * 1000 + DEADLINE_MARGIN_MS };
+    const limits = { signal: connection.signal, timeoutMs: timeoutSeconds * 1000 + DEADLINE_MARGIN_MS, of: collection };
     const openedAt = clock.now();
     let failure: { error: unknown } | undefined;
     this.#interrupt = () => connection.abort();

@@ -34,6 +34,8 @@ export interface Collection {
   readonly namespace?: string | undefined;
   /** On whose behalf the request is made. When requests have to wait, flows take turns. */
   readonly flow?: string;
+  /** Whether the answers may leave out all but each object's metadata. */
+  readonly metadataOnly?: boolean;
 }
 
 export interface Target extends Collection {

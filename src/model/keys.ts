@@ -8,6 +8,9 @@ export const OUR_PREFIX = `${OURS}/`;
 /** With another run's UID, a label on a run that uses that run's cached artifacts. Its value is the run's own UID. */
 export const BORROWS_PREFIX = `borrows.${OURS}/`;
 
+/** With an ID, an annotation on a run that holds a request of one of our own clients. */
+export const REQUEST_PREFIX = `requests.${OURS}/`;
+
 export const LABEL = {
   workflow: `${ARGO}/workflow`,
   phase: `${ARGO}/phase`,
@@ -37,6 +40,8 @@ export const ANNOTATION = {
   unrecorded: `${OURS}/unrecorded`,
   /** On a run: its UID, from its admission until it no longer counts against the controller's `parallelism`. */
   admitted: `${OURS}/turn`,
+  /** On a run: what its status was projected from, as JSON. */
+  projection: `${OURS}/projection`,
   defaultRepository: `${ARGO}/default-artifact-repository`,
   defaultContainer: "kubectl.kubernetes.io/default-container",
   /** On a run: the UID of the run that wrote its status. In a copy it is the original's. */

@@ -5,6 +5,7 @@ import type { ChildManifest } from "../model/children/manifests.ts";
 import type { ActionErrorKind, CacheEntry, ObjectRef, RunEvent } from "../model/effects.ts";
 import type { PluginAnswer, PluginCall } from "../model/plugin-calls.ts";
 import type { LockAnswer, LockClaim, LockRequest } from "../model/run/locks.ts";
+import type { AimedRequest } from "../model/run/requests.ts";
 import type { StoredRun } from "../model/run/stored-run.ts";
 import { messageOf } from "../util/errors.ts";
 
@@ -19,20 +20,37 @@ export class PortError extends Error {
   }
 }
 
+export interface LoadedRun {
+  /** A copy for the caller. */
+  readonly run: StoredRun;
+  /** What clients have asked for. Some may have been applied already. */
+  readonly requests?: readonly AimedRequest[];
+}
+
+export interface Projection {
+  /** Of the run's object. */
+  readonly resourceVersion: string;
+  /** What it cost to write. */
+  readonly bytes: number;
+  readonly hasEnded: boolean;
+}
+
 export interface RunStore {
-  /** The latest stored state, never a cached one, as a copy for the caller. Undefined if the run is gone. */
-  load(): Promise<StoredRun | undefined>;
+  /** The latest stored state, never a cached one. Undefined if the run is gone. */
+  load(): Promise<LoadedRun | undefined>;
   /**
-   * Replaces the run durably and resolves to its new resource version.
+   * Records the run's changes durably. It resolves to the new resource version of the run's object, if that has one.
    *
-   * It must have read all that it needs of `run` before it returns its promise, since the engine goes on changing it
-   * (though `spec` is only ever replaced, never changed in place).
-   * `changedNodeIds` names the nodes that differ from the stored version. It throws `conflict` if the run is gone or is
-   * no longer at `run.metadata.resourceVersion`. A run that is being deleted goes when it is saved with no finalizer.
+   * It must have read all that it needs of `run` before it returns its promise, since the engine goes on changing it.
+   * `changedNodeIds` names the nodes that have changed since the last save. It throws `conflict` if the record has
+   * changed since it was loaded.
    */
-  save(run: StoredRun, changedNodeIds: ReadonlySet<string>): Promise<string>;
-  /** The time before which the next save should wait, for a store that writing too much would harm. */
-  readonly throttledUntil?: number;
+  save(run: StoredRun, changedNodeIds: ReadonlySet<string>): Promise<string | undefined>;
+  /**
+   * Brings the run's object in line with the record, where the two are apart. It throws `conflict` if someone else has
+   * changed the object. A run that is being deleted goes once it is shown with no finalizer.
+   */
+  readonly project?: () => Promise<Projection>;
   /**
    * Deletes the run, together with all that it retains. It throws `conflict` if the run has changed since this version:
    * someone may have retried it, or be deleting it in another way.

@@ -35,7 +35,7 @@ import {
   type Resolver,
   type RunStore,
 } from "./ports.ts";
-import { StatusWriter } from "./status-writer.ts";
+import { RecordWriter } from "./record-writer.ts";
 
 /** How long one reconcile may take before it yields to other runs and to signals. */
 const TIME_SLICE_MS = 50;
@@ -73,7 +73,7 @@ export interface ReconcilerOptions {
 /** An engine and what belongs to it. A run that is gone has no writer. */
 interface EngineSession {
   readonly engine: Engine;
-  readonly writer: StatusWriter | undefined;
+  readonly writer: RecordWriter | undefined;
   readonly locks: LockClient;
 }
 
@@ -239,7 +239,7 @@ export class Reconciler {
     if (!engine) return locks.close();
     const writer =
       stored &&
-      new StatusWriter({
+      new RecordWriter({
         record: engine.record,
         store,
         clock,

@@ -59,9 +59,11 @@ export class Outbox {
       case "events":
       case "remember":
         return 0;
-      // The label that borrows another run's artifacts must be stored before that run is read.
       case "read":
-        return action.ref.kind === "Workflow" ? this.#record.revision : 0;
+        if (action.ref.kind !== "Workflow") return 0;
+        // The label that borrows another run's artifacts must be in sight before that run is read.
+        this.#record.announce();
+        return this.#record.revision;
       // A new pod is gated, so creating it commits to nothing.
       case "create":
         return this.#guardedRevision;

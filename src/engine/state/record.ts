@@ -57,6 +57,11 @@ export class RunRecord {
       this.emitEvent({ type: "Warning", reason: type, message });
   }
 
+  /** For a run that may differ from what is stored or shown, although nothing here has changed it. */
+  touch(): void {
+    this.#revision++;
+  }
+
   replaceSpec(spec: unknown): void {
     this.run.spec = spec;
     this.#revision++;
@@ -77,6 +82,7 @@ export class RunRecord {
     if (entries.includes(finalizer)) return;
     this.run.metadata.finalizers = [...entries, finalizer];
     this.#revision++;
+    this.announce();
   }
 
   removeFinalizer(finalizer: string): void {
@@ -85,6 +91,7 @@ export class RunRecord {
     if (others.length === entries.length) return;
     this.run.metadata.finalizers = others;
     this.#revision++;
+    this.announce();
   }
 
   nodeChanged(id: string): void {
@@ -99,7 +106,7 @@ export class RunRecord {
 
   /** The first revision that was announced and that clients cannot see yet. Infinity if there is none. */
   firstUnshown(shownRevision: number): number {
-    this.#announced = this.#announced.filter((revision) => revision > shownRevision);
+    while ((this.#announced[0] ?? Infinity) <= shownRevision) this.#announced.shift();
     return this.#announced[0] ?? Infinity;
   }
 

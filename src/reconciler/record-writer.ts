@@ -1,5 +1,5 @@
-// Stores an engine's changes. A write costs as much as the run is large, so changes are gathered: one write is under
-// way at a time, and only one that something waits for is hurried.
+// Stores an engine's changes in the run's record. They are gathered: one write is under way at a time, and only one that
+// something waits for is hurried.
 import type { RunRecord } from "../engine/state/record.ts";
 import type { ActionErrorKind } from "../model/effects.ts";
 import { backoffMs, type BackoffPolicy } from "../util/backoff.ts";
@@ -13,7 +13,7 @@ const DELAY_MS = {
   /** An action waits for it, but a create that is under way will ask for another write in a moment. */
   soon: 100,
   /** Only people wait for it, or there is plenty else to do meanwhile. */
-  idle: 1000,
+  idle: 500,
 };
 
 /** After a write that was this slow, the next one waits for a lull in the changes, so that fewer are needed. */
@@ -23,21 +23,21 @@ const LULL = { length: 0.1, longestWait: 2 };
 
 export type Urgency = keyof typeof DELAY_MS;
 
-export interface StatusWriterOptions {
+export interface RecordWriterOptions {
   readonly record: RunRecord;
   readonly store: RunStore;
   readonly clock: Clock;
   readonly log: Logger;
   readonly backoff: BackoffPolicy;
-  readonly onStored: (revision: number, changedNodeIds: ReadonlySet<string>) => void;
+  readonly onStored: (revision: number, changedNodeIds: ReadonlySet<string>, tookMs: number) => void;
   /** In place of `onStored`, for a write that went through after this writer was closed. */
   readonly onStoredLate: (revision: number) => void;
-  /** The write failed. After `conflict` or `too-large` this writer writes no more. */
+  /** The write failed. After `conflict` this writer writes no more. */
   readonly onRefused: (kind: ActionErrorKind, message: string) => void;
 }
 
-export class StatusWriter {
-  readonly #options: StatusWriterOptions;
+export class RecordWriter {
+  readonly #options: RecordWriterOptions;
   readonly #timer: EarliestTimer;
   #storedRevision = 0;
   #unsavedNodeIds = new Set<string>();
@@ -50,7 +50,7 @@ export class StatusWriter {
   #failures = 0;
   #isClosed = false;
 
-  constructor(options: StatusWriterOptions) {
+  constructor(options: RecordWriterOptions) {
     this.#options = options;
     this.#timer = new EarliestTimer(options.clock);
   }
@@ -70,9 +70,8 @@ export class StatusWriter {
   /** To be called after each reconcile. A reconcile follows each write. */
   request(urgency: Urgency): void {
     if (this.#isClosed || this.#writing || this.isUpToDate) return;
-    const { clock, store } = this.#options;
-    this.#askedAt = clock.now();
-    const dueAt = Math.max(this.#askedAt + DELAY_MS[urgency], this.#notBefore, store.throttledUntil ?? 0);
+    this.#askedAt = this.#options.clock.now();
+    const dueAt = Math.max(this.#askedAt + DELAY_MS[urgency], this.#notBefore);
     this.#timer.schedule(dueAt, () => this.#writeInLull());
   }
 
@@ -99,25 +98,21 @@ export class StatusWriter {
     for (const id of record.takeChangedNodeIds()) changedNodeIds.add(id);
     const startedAt = clock.now();
     // As an async function this calls the store at once, and turns what it throws into a rejection.
-    const save = async (): Promise<string> => store.save(record.run, changedNodeIds);
-    const saving = save();
-    const serialisingMs = clock.now() - startedAt;
-    const result = await saving.catch(describeFailure);
+    const save = async (): Promise<string | undefined> => store.save(record.run, changedNodeIds);
+    const result = await save().catch(describeFailure);
     this.#writing = undefined;
-    if (this.#isClosed) return typeof result === "string" ? onStoredLate(revision) : undefined;
+    if (this.#isClosed) return typeof result === "object" ? undefined : onStoredLate(revision);
 
-    if (typeof result === "string") {
-      record.run.metadata.resourceVersion = result;
+    if (typeof result !== "object") {
+      if (result !== undefined) record.run.metadata.resourceVersion = result;
       this.#storedRevision = revision;
       this.#unsavedNodeIds = new Set();
       this.#failures = 0;
-      // Keeps the share of our time that goes into writing a large run at a fifth.
-      this.#notBefore = startedAt + 5 * serialisingMs;
       const tookMs = clock.now() - startedAt;
       this.#slowWriteMs = tookMs < SLOW_WRITE_MS.from ? 0 : Math.min(tookMs, SLOW_WRITE_MS.countedUpTo);
-      return onStored(revision, changedNodeIds);
+      return onStored(revision, changedNodeIds, tookMs);
     }
-    if (result.kind === "conflict" || result.kind === "too-large") this.#isClosed = true;
+    if (result.kind === "conflict") this.#isClosed = true;
     else log.warn({ error: result.message }, "could not store the run; trying again");
     this.#notBefore = clock.now() + backoffMs(backoff, ++this.#failures, clock.random());
     onRefused(result.kind, result.message);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { StatusWriter } from "../../src/reconciler/status-writer.ts";
+import { RecordWriter } from "../../src/reconciler/record-writer.ts";
 import { DEFAULT_BACKOFF } from "../../src/util/backoff.ts";
 import { VirtualTime } from "../../tools/simulation/virtual-time.ts";
 
@@ -13,7 +13,7 @@ async function afterWriteOf(writeMs) {
     starts.push(time.now());
     return new Promise((resolve) => time.after(writeMs, () => resolve("1")));
   };
-  const writer = new StatusWriter({
+  const writer = new RecordWriter({
     record,
     store: { save },
     clock,

@@ -1,0 +1,25 @@
+// The entries of a run's record. Each says what changed, so its size does not depend on the size of the run.
+import * as z from "zod";
+import { nodeSchema, runStatusSchema, storedRunSchema } from "../run/stored-run.ts";
+
+export const FORMAT = 2;
+
+const names = z.array(z.string()).optional();
+
+export const entrySchema = z.discriminatedUnion("type", [
+  /** Fields of the status, other than its nodes. */
+  z.object({ type: z.literal("run"), set: runStatusSchema.optional(), unset: names }),
+  /** The first for a node has all of its fields. `next` is added to its `children`. */
+  z.object({ type: z.literal("node"), id: z.string(), set: nodeSchema.partial().optional(), unset: names, next: names }),
+  z.object({ type: z.literal("node-removed"), id: z.string() }),
+  z.object({ type: z.enum(["labels", "annotations"]), set: z.record(z.string(), z.string()).optional(), unset: names }),
+  /** Ours alone. */
+  z.object({ type: z.literal("finalizers"), finalizers: z.array(z.string()) }),
+  // On a cluster the Workflow object itself holds what these say.
+  z.object({ type: z.literal("created"), object: storedRunSchema.omit({ status: true }) }),
+  z.object({ type: z.literal("spec"), spec: z.unknown().optional() }),
+  z.object({ type: z.literal("deletion"), at: z.string() }),
+]);
+
+export type Entry = z.infer<typeof entrySchema>;
+export type EntryOf<Type extends Entry["type"]> = Entry & { type: Type };

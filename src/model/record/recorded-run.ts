@@ -1,0 +1,174 @@
+// A run as the entries of its record add up, and the entries that would bring it to another state.
+//
+// It shares the values of fields with the runs that it is compared to, so a field has changed if it holds another
+// object. Whoever changes a run replaces a value, and adds in place only to a node's `children`.
+import { isOurFinalizer } from "../keys.ts";
+import type { NodeStatus, RunStatus, StoredRun } from "../run/stored-run.ts";
+import type { Entry, EntryOf } from "./entries.ts";
+
+type RunObject = Omit<StoredRun, "status">;
+type Fields = Record<string, unknown>;
+
+interface Change<T> {
+  readonly set?: T | undefined;
+  readonly unset?: string[] | undefined;
+}
+
+export class RecordedRun {
+  readonly #fields: RunStatus = {};
+  readonly #nodes = new Map<string, NodeStatus>();
+  /** The entries about metadata, which hold whatever others do to the object. */
+  readonly #marks: EntryOf<"labels" | "annotations" | "finalizers">[] = [];
+  #object: RunObject | undefined;
+  /** The nodes of the last run that was recorded. Of any other map, nobody can say what has changed. */
+  #lastNodes: RunStatus["nodes"];
+
+  get isCreated(): boolean {
+    return this.#object !== undefined;
+  }
+
+  /** Not to be changed. */
+  get object(): RunObject {
+    if (!this.#object) throw new Error("the record does not begin with its run");
+    return this.#object;
+  }
+
+  /** Lays the record over a Workflow as the cluster now has it. */
+  rebase({ status: _, ...object }: StoredRun): void {
+    this.#object = object;
+    for (const mark of this.#marks) this.#mark(mark);
+  }
+
+  /** The run as it is recorded, but for its nodes. */
+  outline(): StoredRun {
+    const { metadata } = this.object;
+    const own = { labels: metadata.labels && { ...metadata.labels } };
+    const annotations = metadata.annotations && { ...metadata.annotations };
+    const isBlank = this.#nodes.size === 0 && Object.keys(this.#fields).length === 0;
+    return { ...this.object, metadata: { ...metadata, ...own, annotations }, status: isBlank ? undefined : { ...this.#fields } };
+  }
+
+  /** In the order in which they began. Not to be changed, nor kept. */
+  get nodes(): ReadonlyMap<string, NodeStatus> {
+    return this.#nodes;
+  }
+
+  /** The whole run, for the caller to keep or to change. */
+  copy(): StoredRun {
+    const run = this.outline();
+    if (this.#nodes.size === 0) return run;
+    const nodes: Record<string, NodeStatus> = Object.create(null);
+    for (const [id, node] of this.#nodes) nodes[id] = node.children ? { ...node, children: [...node.children] } : { ...node };
+    return { ...run, status: { ...run.status, nodes: Object.setPrototypeOf(nodes, Object.prototype) } };
+  }
+
+  /** Throws if the entry does not fit those before it. */
+  apply(entry: Entry): void {
+    switch (entry.type) {
+      case "run":
+        return change(this.#fields, entry);
+      case "node":
+        return this.#changeNode(entry);
+      case "node-removed":
+        return void this.#nodes.delete(entry.id);
+      case "created":
+        return this.rebase(entry.object);
+      case "spec":
+        return void (this.#object = { ...this.object, spec: entry.spec });
+      case "deletion":
+        return this.#changeMetadata({ deletionTimestamp: entry.at });
+      default:
+        this.#marks.push(entry);
+        if (this.#object) this.#mark(entry);
+    }
+  }
+
+  /**
+   * What `run` has that is not recorded. It has read all that it needs when it returns. `changedNodeIds` names the nodes
+   * that may have changed since `run` was last recorded.
+   */
+  entriesFor(run: StoredRun, changedNodeIds: Iterable<string>): Entry[] {
+    const { nodes, ...fields } = run.status ?? {};
+    const entries = this.#objectEntriesFor(run);
+    const ofRun = difference(this.#fields, fields);
+    if (ofRun) entries.push({ type: "run", ...ofRun });
+    const ids = nodes === this.#lastNodes ? changedNodeIds : new Set([...this.#nodes.keys(), ...Object.keys(nodes ?? {})]);
+    for (const id of ids) {
+      const entry = nodeEntry(id, this.#nodes.get(id), nodes && Object.hasOwn(nodes, id) ? nodes[id] : undefined);
+      if (entry) entries.push(entry);
+    }
+    return entries;
+  }
+
+  /** Takes in what `entriesFor` gave, once that is stored. `nodes` is the map that the run had then. */
+  commit(entries: readonly Entry[], nodes: RunStatus["nodes"]): void {
+    for (const entry of entries) this.apply(entry);
+    this.#lastNodes = nodes;
+  }
+
+  #objectEntriesFor({ metadata, spec }: StoredRun): Entry[] {
+    const recorded = this.object.metadata;
+    const entries: Entry[] = spec === this.object.spec ? [] : [{ type: "spec", spec }];
+    for (const type of ["labels", "annotations"] as const) {
+      const found = difference(recorded[type] ?? {}, metadata[type] ?? {});
+      if (found) entries.push({ type, ...found });
+    }
+    const [before, finalizers = []] = [recorded, metadata].map((each) => (each.finalizers ?? []).filter(isOurFinalizer));
+    if (String(before) !== String(finalizers)) entries.push({ type: "finalizers", finalizers });
+    const at = metadata.deletionTimestamp;
+    return at && !recorded.deletionTimestamp ? [...entries, { type: "deletion", at }] : entries;
+  }
+
+  #changeNode({ id, set, unset, next = [] }: EntryOf<"node">): void {
+    let node = this.#nodes.get(id);
+    if (node) change(node, { set, unset });
+    else {
+      const { name, type, phase } = set ?? {};
+      if (name === undefined || !type || !phase) throw new Error(`the record changes the node ${id}, and has none`);
+      this.#nodes.set(id, (node = { id, ...set, name, type, phase } as NodeStatus));
+    }
+    if (set?.children) node.children = [...set.children];
+    for (const child of next) (node.children ??= []).push(child);
+  }
+
+  #mark(mark: EntryOf<"labels" | "annotations" | "finalizers">): void {
+    const { metadata } = this.object;
+    if (mark.type === "finalizers") {
+      const others = (metadata.finalizers ?? []).filter((entry) => !isOurFinalizer(entry));
+      return this.#changeMetadata({ finalizers: [...others, ...mark.finalizers] });
+    }
+    const section = { ...metadata[mark.type] };
+    change(section, mark);
+    this.#changeMetadata({ [mark.type]: section });
+  }
+
+  #changeMetadata(fields: Partial<StoredRun["metadata"]>): void {
+    this.#object = { ...this.object, metadata: { ...this.object.metadata, ...fields } };
+  }
+}
+
+function change(target: Fields, { set, unset = [] }: Change<Fields>): void {
+  Object.assign(target, set);
+  for (const field of unset) delete target[field];
+}
+
+/** A field that is undefined is absent. */
+function difference<T extends Fields>(before: Fields, after: T): Change<T> | undefined {
+  let set: Fields | undefined;
+  let unset: string[] | undefined;
+  for (const field in after) {
+    if (after[field] !== undefined && after[field] !== before[field]) (set ??= {})[field] = after[field];
+  }
+  for (const field in before) if (before[field] !== undefined && after[field] === undefined) (unset ??= []).push(field);
+  return (set ?? unset) && { set: set as T | undefined, unset };
+}
+
+function nodeEntry(id: string, before: NodeStatus | undefined, after: NodeStatus | undefined): Entry | undefined {
+  if (!after) return before && { type: "node-removed", id };
+  const known = before?.children ?? [];
+  const { children } = after;
+  const hasGrown = children !== undefined && before?.children && known.every((child, index) => child === children[index]);
+  const next = hasGrown && children.length > known.length ? children.slice(known.length) : undefined;
+  const found = difference(before ?? { id }, { ...after, children: hasGrown ? known : children && [...children] });
+  return (found ?? next) && { type: "node", id, ...found, next };
+}
