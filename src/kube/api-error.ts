@@ -64,3 +64,8 @@ export function isOvertaken(error: unknown): boolean {
 export function unlessOvertaken(error: unknown): void {
   if (!isOvertaken(error)) throw error;
 }
+
+/** For a create. Whether its namespace is being deleted, or has gone. */
+export function isNamespaceEnding(error: unknown): boolean {
+  return hasStatus(error, 404) || (hasStatus(error, 403) && error.message.includes("is being terminated"));
+}

@@ -5,7 +5,7 @@ import type { ChildManifest } from "../model/children/manifests.ts";
 import type { ActionErrorKind, CacheEntry, ObjectRef, RunEvent } from "../model/effects.ts";
 import type { PluginAnswer, PluginCall } from "../model/plugin-calls.ts";
 import type { LockAnswer, LockClaim, LockRequest } from "../model/run/locks.ts";
-import type { AimedRequest } from "../model/run/requests.ts";
+import type { AimedRequest } from "../model/record/request.ts";
 import type { StoredRun } from "../model/run/stored-run.ts";
 import { messageOf } from "../util/errors.ts";
 

@@ -79,12 +79,11 @@ export class Projector {
   }
 
   /** To be called after each reconcile. A reconcile follows each write. */
-  request(isLast = false): void {
+  request(): void {
     if (this.#isClosed || this.#projecting || this.isUpToDate) return;
-    const { clock, record } = this.#options;
+    const { clock } = this.#options;
     this.#changedAt ??= clock.now();
     if (this.#storedRevision <= this.#shownRevision) return;
-    if (isLast) record.announce();
     this.#timer.schedule(this.#dueAt(), () => {
       if (clock.now() < this.#dueAt()) this.request();
       else this.#projecting = this.#project();

@@ -13,7 +13,7 @@ const DELAY_MS = {
   /** An action waits for it, but a create that is under way will ask for another write in a moment. */
   soon: 100,
   /** Only people wait for it, or there is plenty else to do meanwhile. */
-  idle: 500,
+  idle: 1000,
 };
 
 /** After a write that was this slow, the next one waits for a lull in the changes, so that fewer are needed. */

@@ -23,3 +23,11 @@ export const entrySchema = z.discriminatedUnion("type", [
 
 export type Entry = z.infer<typeof entrySchema>;
 export type EntryOf<Type extends Entry["type"]> = Entry & { type: Type };
+
+export class NewerFormatError extends Error {
+  override readonly name = "NewerFormatError";
+
+  constructor(what: string, format: number) {
+    super(`${what} is in format ${format}, from a newer Wakeless. This version reads format ${FORMAT}, and leaves it alone.`);
+  }
+}

@@ -2,7 +2,7 @@
 //
 // It shares the values of fields with the runs that it is compared to, so a field has changed if it holds another
 // object. Whoever changes a run replaces a value, and adds in place only to a node's `children`.
-import { isOurFinalizer } from "../keys.ts";
+import { ANNOTATION, BORROWS_PREFIX, isOurFinalizer, LABEL } from "../keys.ts";
 import type { NodeStatus, RunStatus, StoredRun } from "../run/stored-run.ts";
 import type { Entry, EntryOf } from "./entries.ts";
 
@@ -13,6 +13,9 @@ interface Change<T> {
   readonly set?: T | undefined;
   readonly unset?: string[] | undefined;
 }
+
+/** What an object says under these keys counts for nothing, since the record has them. */
+const OWN_KEYS: readonly string[] = [LABEL.phase, LABEL.completed, ANNOTATION.admitted, ANNOTATION.statusOf, ANNOTATION.podNameFormat];
 
 export class RecordedRun {
   readonly #fields: RunStatus = {};
@@ -35,7 +38,13 @@ export class RecordedRun {
 
   /** Lays the record over a Workflow as the cluster now has it. */
   rebase({ status: _, ...object }: StoredRun): void {
+    const { labels, annotations, finalizers } = object.metadata;
     this.#object = object;
+    this.#changeMetadata({
+      labels: labels && withoutOwnKeys(labels),
+      annotations: annotations && withoutOwnKeys(annotations),
+      finalizers: finalizers?.filter((entry) => !isOurFinalizer(entry)),
+    });
     for (const mark of this.#marks) this.#mark(mark);
   }
 
@@ -145,6 +154,11 @@ export class RecordedRun {
   #changeMetadata(fields: Partial<StoredRun["metadata"]>): void {
     this.#object = { ...this.object, metadata: { ...this.object.metadata, ...fields } };
   }
+}
+
+function withoutOwnKeys(section: Record<string, string>): Record<string, string> {
+  const isOwn = (key: string): boolean => OWN_KEYS.includes(key) || key.startsWith(BORROWS_PREFIX);
+  return Object.fromEntries(Object.entries(section).filter(([key]) => !isOwn(key)));
 }
 
 function change(target: Fields, { set, unset = [] }: Change<Fields>): void {

@@ -1,20 +1,21 @@
-// One run, stored as its Workflow object.
+// One run on a cluster. Its record is the truth, and its Workflow is what clients see and where they leave requests.
 import * as z from "zod";
-import { hasStatus, isNotFound } from "../../../kube/api-error.ts";
-import { type RateLimit, TokenBucket } from "../../../kube/rate-limit.ts";
-import { type Target, WORKFLOWS } from "../../../kube/resources.ts";
+import { requestsIn } from "../../../engine/edits/argo-edits.ts";
+import { statusOwnerOf } from "../../../engine/cleanup/artifacts/ownership.ts";
+import { hasStatus, isNamespaceEnding, isNotFound } from "../../../kube/api-error.ts";
+import { RECORD_PAGES, type Target, WORKFLOWS } from "../../../kube/resources.ts";
 import { storedMetadataSchema } from "../../../model/children/child.ts";
-import { isFinal, type StoredRun } from "../../../model/run/stored-run.ts";
-import { PortError, type RunStore } from "../../../reconciler/ports.ts";
+import { isOurFinalizer } from "../../../model/keys.ts";
+import { NewerFormatError } from "../../../model/record/entries.ts";
+import type { StoredRun } from "../../../model/run/stored-run.ts";
+import { type LoadedRun, PortError, type Projection, type RunStore } from "../../../reconciler/ports.ts";
+import { FairQueue } from "../../../util/fair-queue.ts";
+import { ClusterRecord, DamagedRecordError, discard } from "../record/cluster-record.ts";
+import { adoptFormerSelf } from "../record/former-self.ts";
+import { type ProjectionLimits, WorkflowWriter } from "../record/workflow-writer.ts";
+import { importLagging, importRun, readWorkflow, type WorkflowObject } from "../record/workflow-object.ts";
 import { refuse, refuseSave } from "../refusals.ts";
-import { type Compression, type Damage, decodeRun, RunEncoder } from "./run-codec.ts";
 import { belongsTo, type RunScope } from "./selectors.ts";
-
-/**
- * In bytes. etcd keeps every version of the last five minutes or more, and stops all writes when it is full. A large
- * run whose steps end one after another would fill it.
- */
-const WRITE_ALLOWANCE: RateLimit = { qps: 2_000_000, burst: 20_000_000 };
 
 /** Enough to tell which run an object is, and which version of it. */
 export const runHeaderSchema = z.object({
@@ -22,9 +23,7 @@ export const runHeaderSchema = z.object({
 });
 
 export interface ClusterStoreOptions extends RunScope {
-  readonly compression: Compression;
-  /** Called before a run with a partly unreadable status is handed out. That run must be ended, never continued. */
-  readonly onUnreadable: (message: string) => void;
+  readonly limits: ProjectionLimits;
   /** The run now carries another instance's label. It is not gone, but neither it nor its children are ours to touch. */
   readonly onForeign: () => void;
 }
@@ -32,53 +31,53 @@ export interface ClusterStoreOptions extends RunScope {
 export class ClusterStore implements RunStore {
   readonly #options: ClusterStoreOptions;
   readonly #target: Target;
-  readonly #encoder: RunEncoder;
-  readonly #allowance: TokenBucket;
-  #throttledUntil = 0;
-  #damage: Damage | undefined;
+  readonly #record: ClusterRecord;
+  /** A load may be asked for again while one is under way. */
+  readonly #loads = new FairQueue(1);
+  #writer: WorkflowWriter | undefined;
 
   constructor(options: ClusterStoreOptions) {
-    const { name, namespace, uid } = options.run;
+    const { client, clock, run } = options;
     this.#options = options;
-    this.#target = { resource: WORKFLOWS, namespace, name, flow: uid };
-    this.#encoder = new RunEncoder(options.compression);
-    this.#allowance = new TokenBucket(WRITE_ALLOWANCE, options.clock);
+    this.#target = { resource: WORKFLOWS, namespace: run.namespace, name: run.name, flow: run.uid };
+    this.#record = new ClusterRecord(client, clock, run);
   }
 
-  get throttledUntil(): number {
-    return this.#throttledUntil;
+  load(): Promise<LoadedRun | undefined> {
+    return this.#loads.run("", () => this.#load()).catch((error: unknown) => {
+      throw error instanceof NewerFormatError ? new PortError("denied", error.message) : refuse(error);
+    });
   }
 
-  async load(): Promise<StoredRun | undefined> {
-    const { client, run, instanceId } = this.#options;
-    const object = await client.get(this.#target).catch(refuse);
-    if (object === undefined) return undefined;
-    const { uid, labels } = runHeaderSchema.parse(object).metadata;
-    if (uid !== run.uid) return undefined;
-    if (belongsTo(instanceId, labels)) return this.read(object);
-    this.#options.onForeign();
-    throw new PortError("denied", "the run belongs to another controller instance");
+  /** Takes a watched Workflow that has never been written to. If it has a record all the same, the first save fails. */
+  readNew(object: unknown): LoadedRun | undefined {
+    const workflow = readWorkflow(object);
+    const { metadata, status } = workflow.run;
+    const isBlank = !status?.phase && !status?.startedAt && !status?.nodes && workflow.damage === undefined;
+    if (!isBlank || metadata.generation !== 1 || metadata.finalizers?.length) return undefined;
+    this.#follow(object, workflow);
+    return { run: workflow.run };
   }
 
-  /** Reads a copy of this run that came from elsewhere, such as a watch. */
-  read(object: unknown): StoredRun {
-    const { run, damage } = decodeRun(object);
-    this.#damage = damage;
-    if (damage) this.#options.onUnreadable(damage.message);
-    return run;
+  async save(run: StoredRun, changedNodeIds: ReadonlySet<string>): Promise<undefined> {
+    const record = this.#record;
+    const entries = record.recorded.entriesFor(run, changedNodeIds);
+    const { nodes } = run.status ?? {};
+    const isHeld = run.metadata.finalizers?.some(isOurFinalizer) ?? false;
+    try {
+      await record.append(entries.filter(({ type }) => type !== "spec"), run, isHeld);
+    } catch (error) {
+      // A namespace that is being deleted takes no new record, and no pod. The run's status must do for its cleanup.
+      if (!hasStatus(error, 403) || !isNamespaceEnding(error)) refuseSave(error);
+    }
+    record.recorded.commit(entries, nodes);
+    await record.holdPages(isHeld).catch(refuse);
   }
 
-  async save(run: StoredRun, changedNodeIds: ReadonlySet<string>): Promise<string> {
-    // Until the run has ended the damage stays. Without it, a restart would find a sound run whose steps had not begun.
-    const damaged = isFinal(run.status?.phase) ? undefined : this.#damage?.fields;
-    const json = this.#encoder.encode(run, changedNodeIds, damaged);
-    const debtMs = this.#allowance.take(json.length);
-    this.#throttledUntil = debtMs > 0 ? this.#options.clock.now() + debtMs : 0;
-    const saved = await this.#options.client
-      .updateFromJson(this.#target, json, { metadataOnly: true })
-      .catch(refuseSave);
-    return runHeaderSchema.parse(saved).metadata.resourceVersion;
-  }
+  readonly project = async (): Promise<Projection> => {
+    if (!this.#writer) throw new PortError("conflict", "the run has not been loaded");
+    return this.#writer.write(this.#record.recorded);
+  };
 
   async delete(resourceVersion: string): Promise<void> {
     const { client, run } = this.#options;
@@ -87,7 +86,56 @@ export class ClusterStore implements RunStore {
     } catch (error) {
       if (isNotFound(error)) return;
       // A conflict means that the run has changed, or that its name has passed to another.
-      if (!hasStatus(error, 409) || (await this.load()) !== undefined) refuse(error);
+      if (!hasStatus(error, 409) || (await this.#get().catch(refuse)) !== undefined) refuse(error);
     }
+  }
+
+  async #get(): Promise<unknown> {
+    const object = await this.#options.client.get(this.#target);
+    return runHeaderSchema.optional().parse(object)?.metadata.uid === this.#options.run.uid ? object : undefined;
+  }
+
+  /** The Workflow is read first, so that the record is never behind what it shows. */
+  async #load(): Promise<LoadedRun | undefined> {
+    const { client, instanceId, onForeign } = this.#options;
+    const object = await this.#get();
+    if (object === undefined) return undefined;
+    const workflow = readWorkflow(object);
+    if (!belongsTo(instanceId, workflow.run.metadata.labels)) {
+      onForeign();
+      throw new PortError("denied", "the run belongs to another controller instance");
+    }
+    const imported = await this.#importUnlessRecorded(workflow);
+    this.#follow(object, workflow);
+    if (imported) return { run: imported, requests: workflow.requests };
+    // They go with the run in any case.
+    await Promise.allSettled(this.#record.garbage.splice(0).map((page) => discard(client, RECORD_PAGES, page)));
+
+    const run = this.#record.recorded.copy();
+    const { stamp, damage } = workflow;
+    const isOfThisGeneration = !stamp || (stamp.uid === run.metadata.uid && stamp.retries === run.status?.retries);
+    const isEdit = isOfThisGeneration && damage === undefined && run.metadata.generation !== stamp?.generation;
+    const edits = isEdit ? requestsIn(workflow.run.status ?? {}, run.status ?? {}, stamp?.lacks === "nodes") : [];
+    return { run, requests: [...edits, ...workflow.requests] };
+  }
+
+  async #importUnlessRecorded(workflow: WorkflowObject): Promise<StoredRun | undefined> {
+    const { run, stamp } = workflow;
+    try {
+      if (await this.#record.read()) return undefined;
+    } catch (error) {
+      if (!(error instanceof DamagedRecordError)) throw error;
+      return importLagging(workflow, `its record is damaged: ${error.message}`);
+    }
+    if (stamp?.uid === run.metadata.uid) return importLagging(workflow, "its record has been deleted");
+    const formerUid = stamp?.uid ?? statusOwnerOf(run) ?? run.metadata.uid;
+    const mayBeRestored = formerUid !== run.metadata.uid && Boolean(run.status?.phase);
+    const status = mayBeRestored ? await adoptFormerSelf(this.#options, run, formerUid) : undefined;
+    return status ? { ...run, status } : importRun(workflow);
+  }
+
+  #follow(object: unknown, { run }: WorkflowObject): void {
+    this.#record.recorded.rebase(run);
+    this.#writer = new WorkflowWriter(this.#options.client, this.#target, object, this.#options.limits);
   }
 }

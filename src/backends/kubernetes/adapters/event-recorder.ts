@@ -1,5 +1,5 @@
 import { formatTime } from "../../../expression/time.ts";
-import { hasStatus } from "../../../kube/api-error.ts";
+import { isNamespaceEnding } from "../../../kube/api-error.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { EVENTS, WORKFLOWS } from "../../../kube/resources.ts";
 import type { RunEvent } from "../../../model/effects.ts";
@@ -65,8 +65,4 @@ export class EventRecorder {
     this.#stopped = true;
     this.#queue.clear(new Error("stopped"));
   }
-}
-
-function isNamespaceEnding(error: unknown): boolean {
-  return hasStatus(error, 404) || (hasStatus(error, 403) && error.message.includes("is being terminated"));
 }

@@ -1,0 +1,228 @@
+// A run's record on a cluster: a small head, which is changed by compare-and-swap, and the pages that it commits.
+//
+// The entries are lines of JSON. The newest are in the head's `tail`, and move to a page once that is full. The head
+// names the last page, and each page the one before it. Their bytes, in order, are one gzip stream. A page's name
+// holds a hash of its content, so it can be written twice, and cannot change unnoticed.
+import { createHash } from "node:crypto";
+import { constants, gunzipSync, gzipSync } from "node:zlib";
+import * as z from "zod";
+import { hasStatus, isNamespaceEnding, unlessNotFound, unlessOvertaken } from "../../../kube/api-error.ts";
+import type { KubeClient } from "../../../kube/client.ts";
+import { type Collection, RECORD_PAGES, RECORDS, type Resource } from "../../../kube/resources.ts";
+import { type StoredMetadata, storedMetadataSchema } from "../../../model/children/child.ts";
+import { FINALIZERS, hasFinalizer, LABEL } from "../../../model/keys.ts";
+import { type Entry, entrySchema, FORMAT, NewerFormatError } from "../../../model/record/entries.ts";
+import { RecordedRun } from "../../../model/record/recorded-run.ts";
+import { childMetadata } from "../../../model/run/ownership.ts";
+import type { StoredRun } from "../../../model/run/stored-run.ts";
+import { type Clock, pause } from "../../../util/clock.ts";
+import { messageOf } from "../../../util/errors.ts";
+import type { RunRef } from "../adapters/selectors.ts";
+
+/** etcd keeps every version of the head, so it is small. Each write compresses the whole tail. */
+const MAX_TAIL = { bytes: 3 * 1024, plainBytes: 48 * 1024 };
+const MAX_PAGE_BYTES = 512 * 1024;
+const PAGES_PER_LIST = 100;
+/** Several times what a run within the limits comes to. */
+const MAX_PLAIN_BYTES = 1024 * 1024 * 1024;
+/** A long record is read in slices, so that the lease is renewed meanwhile. */
+const ENTRIES_PER_SLICE = 10_000;
+const NEWLINE = 0x0a;
+
+export const metadataSchema = z.object({ metadata: storedMetadataSchema });
+const headSchema = metadataSchema.extend({ format: z.int(), lastPage: z.string().optional(), tail: z.string().default("") });
+const pageSchema = metadataSchema.extend({ previous: z.string().optional(), data: z.string().default("") });
+
+type Head = z.infer<typeof headSchema>;
+type Page = z.infer<typeof pageSchema>;
+
+export class DamagedRecordError extends Error {
+  override readonly name = "DamagedRecordError";
+}
+
+/** One call at a time. */
+export class ClusterRecord {
+  /** What the record adds up to, as of the last call. */
+  recorded = new RecordedRun();
+  /** Pages that no head will ever name, as the last whole reading found them. */
+  garbage: StoredMetadata[] = [];
+  readonly #client: KubeClient;
+  readonly #clock: Clock;
+  readonly #run: RunRef;
+  #head: StoredMetadata | undefined;
+  /** In order. */
+  #pages: { readonly name: string; isHeld: boolean }[] = [];
+  /** The entries that are in no page. */
+  #tail: Buffer = Buffer.alloc(0);
+
+  constructor(client: KubeClient, clock: Clock, run: RunRef) {
+    this.#client = client;
+    this.#clock = clock;
+    this.#run = run;
+  }
+
+  /** Catches up, at the cost of what is new. Says whether there is a record. After damage, a write begins it anew. */
+  async read(): Promise<boolean> {
+    const object = await this.#client.get({ ...this.#collection(RECORDS), name: this.#run.uid });
+    const head = headSchema.optional().parse(object);
+    if (head && head.format > FORMAT) throw new NewerFormatError(`the record of ${this.#run.name}`, head.format);
+    if (head?.metadata.resourceVersion === this.#head?.resourceVersion && this.#tail.length + this.#pages.length > 0) return true;
+    try {
+      if (!head || !(await this.#readOn(head))) this.#forget();
+      if (head && this.#pages.length + this.#tail.length === 0) await this.#readWhole(head);
+    } catch (error) {
+      this.#forget();
+      if (error instanceof DamagedRecordError) this.#head = head?.metadata;
+      throw error;
+    }
+    this.#head = head?.metadata;
+    return head !== undefined;
+  }
+
+  /** Commits the entries, unless the head has changed since it was read. With `isHeld` no deletion takes the record. */
+  async append(entries: readonly Entry[], run: StoredRun, isHeld: boolean): Promise<void> {
+    if (entries.length === 0 && this.#head && hasFinalizer(this.#head, FINALIZERS.record) === isHeld) return;
+    const lines = entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
+    let tail = Buffer.concat([this.#tail, Buffer.from(lines)]);
+    let packed: Buffer = gzipSync(tail, tail.length > MAX_PAGE_BYTES ? { level: constants.Z_BEST_SPEED } : {});
+    const isFull = packed.length > MAX_TAIL.bytes || tail.length > MAX_TAIL.plainBytes;
+    const added = isFull ? await this.#writePages(packed, run, isHeld) : [];
+    if (added.length > 0) packed = tail = Buffer.alloc(0);
+
+    const known = this.#head ?? metadataOf(run, this.#run.uid);
+    const fields = { format: FORMAT, lastPage: added.at(-1) ?? this.#pages.at(-1)?.name, tail: packed.toString("base64") };
+    const head = { apiVersion: RECORDS.apiVersion, kind: "RunRecord", metadata: withHold(known, isHeld), ...fields };
+    const heads = { ...this.#collection(RECORDS), metadataOnly: true };
+    const written = this.#head ? this.#client.update({ ...heads, name: known.name }, head) : this.#client.create(heads, head);
+    this.#head = metadataSchema.parse(await written).metadata;
+    this.#pages.push(...added.map((name) => ({ name, isHeld })));
+    this.#tail = tail;
+  }
+
+  /** Brings the pages in line with the head. A deletion in the foreground, or of the namespace, takes them one by one. */
+  async holdPages(isHeld: boolean): Promise<void> {
+    for (const page of this.#pages) {
+      if (page.isHeld === isHeld) continue;
+      const target = { ...this.#collection(RECORD_PAGES), name: page.name, metadataOnly: true };
+      await this.#client.mergePatch(target, { metadata: { finalizers: isHeld ? [FINALIZERS.record] : null } }).catch(unlessNotFound);
+      page.isHeld = isHeld;
+    }
+  }
+
+  /** Resolves to their names. There are none if the namespace is being deleted, and the tail must do. */
+  async #writePages(bytes: Buffer, run: StoredRun, isHeld: boolean): Promise<string[]> {
+    const names: string[] = [];
+    for (let start = 0; start < bytes.length; start += MAX_PAGE_BYTES) {
+      const previous = names.at(-1) ?? this.#pages.at(-1)?.name;
+      const data = bytes.toString("base64", start, start + MAX_PAGE_BYTES);
+      const name = this.#nameOf(this.#pages.length + names.length, { previous, data });
+      const metadata = withHold(metadataOf(run, name), isHeld);
+      const page = { apiVersion: RECORD_PAGES.apiVersion, kind: "RunRecordPage", metadata, previous, data };
+      try {
+        await this.#client.create({ ...this.#collection(RECORD_PAGES), metadataOnly: true }, page);
+      } catch (error) {
+        if (hasStatus(error, 403) && isNamespaceEnding(error)) return [];
+        if (!hasStatus(error, 409) || error.reason !== "AlreadyExists") throw error;
+      }
+      names.push(name);
+    }
+    return names;
+  }
+
+  /** Says whether the head only adds to what is known. */
+  async #readOn(head: Head): Promise<boolean> {
+    if (head.metadata.uid !== this.#head?.uid || this.#pages.length + this.#tail.length === 0) return false;
+    const pages: Page[] = [];
+    for (let name = head.lastPage; name !== this.#pages.at(-1)?.name; name = pages[0]?.previous) {
+      if (name === undefined || pages.length === PAGES_PER_LIST) return false;
+      const page = pageSchema.optional().parse(await this.#client.get({ ...this.#collection(RECORD_PAGES), name }));
+      if (!page) return false;
+      pages.unshift(page);
+    }
+    return this.#take(pages, head);
+  }
+
+  async #readWhole(head: Head): Promise<void> {
+    const listed = new Map<string, Page>();
+    const selectors = { labelSelector: `${LABEL.runUid}=${this.#run.uid}` };
+    const lists = head.lastPage === undefined ? [] : this.#client.pages(this.#collection(RECORD_PAGES), selectors, PAGES_PER_LIST);
+    for await (const { items } of lists) {
+      for (const page of items.map((item) => pageSchema.parse(item))) listed.set(page.metadata.name, page);
+    }
+    const pages: Page[] = [];
+    for (let name = head.lastPage; name !== undefined; name = pages.at(-1)?.previous) {
+      const page = listed.get(name);
+      if (!page || !listed.delete(name)) throw new DamagedRecordError(`its page ${name} is missing`);
+      pages.push(page);
+    }
+    await this.#take(pages.reverse(), head);
+    // A page for a later place may be about to be committed.
+    const isOvertaken = ({ name }: StoredMetadata): boolean => Number(name.split("-").at(-2)) < pages.length;
+    this.garbage = Array.from(listed.values(), ({ metadata }) => metadata).filter(isOvertaken);
+  }
+
+  /** Says whether these go on from what is known. */
+  async #take(pages: readonly Page[], head: Head): Promise<boolean> {
+    const altered = pages.find((page, index) => page.metadata.name !== this.#nameOf(this.#pages.length + index, page));
+    if (altered) throw new DamagedRecordError(`its page ${altered.metadata.name} has been altered`);
+    try {
+      const tail = unpack([head.tail]);
+      const lines = pages.length > 0 ? unpack([...pages.map(({ data }) => data), head.tail]) : tail;
+      if (!lines.subarray(0, this.#tail.length).equals(this.#tail)) return false;
+      for (let start = this.#tail.length, count = 1; start < lines.length; count++) {
+        const end = lines.indexOf(NEWLINE, start);
+        this.recorded.apply(entrySchema.parse(JSON.parse(lines.toString("utf8", start, end))));
+        start = end + 1;
+        if (count % ENTRIES_PER_SLICE === 0) await pause(this.#clock, 0);
+      }
+      this.#tail = tail;
+    } catch (cause) {
+      throw new DamagedRecordError(`an entry cannot be read: ${messageOf(cause)}`, { cause });
+    }
+    for (const { metadata } of pages) this.#pages.push({ name: metadata.name, isHeld: hasFinalizer(metadata, FINALIZERS.record) });
+    return true;
+  }
+
+  #forget(): void {
+    this.recorded = new RecordedRun();
+    this.#head = undefined;
+    this.#pages = [];
+    this.#tail = Buffer.alloc(0);
+  }
+
+  #nameOf(index: number, { previous = "", data }: Pick<Page, "previous" | "data">): string {
+    return `${this.#run.uid}-${index}-${createHash("sha256").update(previous).update(data).digest("hex").slice(0, 16)}`;
+  }
+
+  #collection(resource: Resource): Collection {
+    return { resource, namespace: this.#run.namespace, flow: this.#run.uid };
+  }
+}
+
+/** Deletes a head or a page, whatever holds it of ours. */
+export async function discard(client: KubeClient, resource: Resource, metadata: StoredMetadata): Promise<void> {
+  const { name, namespace, uid, deletionTimestamp } = metadata;
+  const target = { resource, namespace, name, metadataOnly: true };
+  if (hasFinalizer(metadata, FINALIZERS.record)) {
+    const { finalizers } = withHold(metadata, false);
+    await client.mergePatch(target, { metadata: { uid, finalizers } }).catch(unlessOvertaken);
+  }
+  if (!deletionTimestamp) await client.delete(target, { propagationPolicy: "Background", uid }).catch(unlessOvertaken);
+}
+
+function unpack(parts: readonly string[]): Buffer {
+  const bytes = Buffer.concat(parts.map((part) => Buffer.from(part, "base64")));
+  return bytes.length === 0 ? bytes : gunzipSync(bytes, { maxOutputLength: MAX_PLAIN_BYTES });
+}
+
+/** A deletion in the foreground must not wait for the record, which waits for the run. */
+function metadataOf(run: StoredRun, name: string): Pick<StoredMetadata, "name" | "finalizers" | "ownerReferences"> {
+  const metadata = childMetadata(run, name);
+  const ownerReferences = metadata.ownerReferences?.map((owner) => ({ ...owner, blockOwnerDeletion: false }));
+  return { ...metadata, name, ownerReferences };
+}
+
+function withHold<T extends Pick<StoredMetadata, "finalizers">>(metadata: T, isHeld: boolean): T {
+  const others = (metadata.finalizers ?? []).filter((entry) => entry !== FINALIZERS.record);
+  return { ...metadata, finalizers: isHeld ? [...others, FINALIZERS.record] : others };
+}

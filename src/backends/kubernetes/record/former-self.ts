@@ -1,0 +1,41 @@
+// A run that is restored from a backup has a new UID, and what was restored with it still carries the old one.
+//
+// A name has one holder at a time. So whatever is labelled, in the run's namespace, with its name and the UID in its
+// status was made by its former self. Nothing shows that of artifacts: the original may be alive on another cluster.
+import { unlessOvertaken } from "../../../kube/api-error.ts";
+import { RECORD_PAGES, RECORDS } from "../../../kube/resources.ts";
+import { FINALIZERS, LABEL } from "../../../model/keys.ts";
+import { childMetadata } from "../../../model/run/ownership.ts";
+import type { RunStatus, StoredRun } from "../../../model/run/stored-run.ts";
+import { CHILD_KINDS, type RunScope } from "../adapters/selectors.ts";
+import { ClusterRecord, DamagedRecordError, metadataSchema } from "./cluster-record.ts";
+
+/** Makes all that the former self left the run's own. Resolves to the status in its record, if that is here too. */
+export async function adoptFormerSelf({ client, clock }: RunScope, run: StoredRun, formerUid: string): Promise<RunStatus | undefined> {
+  const { name, namespace, uid } = run.metadata;
+  const { ownerReferences } = childMetadata(run, name);
+  const selectors = { labelSelector: `${LABEL.runUid}=${formerUid},${LABEL.workflow}=${name}` };
+  let hasRecord = false;
+  for (const resource of [...Object.values(CHILD_KINDS).map((kind) => kind.resource), RECORD_PAGES, RECORDS]) {
+    const collection = { resource, namespace, flow: uid, metadataOnly: true };
+    for (const { metadata } of await client.list(collection, selectors, (item) => metadataSchema.parse(item))) {
+      // The former record keeps its label, by which its pages are found, and only goes with this run.
+      const changes =
+        resource === RECORDS || resource === RECORD_PAGES
+          ? { finalizers: metadata.finalizers?.filter((entry) => entry !== FINALIZERS.record) }
+          : { labels: { [LABEL.runUid]: uid } };
+      const patch = { metadata: { uid: metadata.uid, ownerReferences, ...changes } };
+      await client.mergePatch({ ...collection, name: metadata.name }, patch).catch(unlessOvertaken);
+      hasRecord = resource === RECORDS;
+    }
+  }
+  const record = new ClusterRecord(client, clock, { name, namespace, uid: formerUid });
+  try {
+    if (!hasRecord || !(await record.read())) return undefined;
+  } catch (error) {
+    if (error instanceof DamagedRecordError) return undefined;
+    throw error;
+  }
+  record.recorded.rebase(run);
+  return record.recorded.copy().status;
+}

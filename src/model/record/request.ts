@@ -1,0 +1,26 @@
+// What a client can ask of a run, beyond what its spec says.
+import * as z from "zod";
+import { resumptionSchema, suspensionEditSchema } from "../run/suspension.ts";
+
+export const requestSchema = z.union([
+  suspensionEditSchema,
+  /** As Argo's clients answer a suspended step: with nothing checked, and not always to end it. */
+  z.object({
+    change: z.literal("set"),
+    gate: resumptionSchema.shape.gates.element,
+    phase: z.enum(["Succeeded", "Skipped", "Failed", "Error", "Omitted"]).optional(),
+    message: z.string().optional(),
+  }),
+  /** New parameters are in the spec. Steps that are to run again are named by a selector, or by their IDs. */
+  z.object({ change: z.literal("retry"), restart: z.string().optional(), restartIds: z.array(z.string()).optional() }),
+]);
+
+export type Request = z.infer<typeof requestSchema>;
+
+export interface AimedRequest {
+  /** The same however often it is read. */
+  readonly id: string;
+  /** How often the run had been retried when its sender saw it. */
+  readonly retries: number;
+  readonly request: Request;
+}
