@@ -9,6 +9,7 @@ import type { ActionError, Effect, Lookup, Subject } from "../model/effects.ts";
 import { RunLimitError } from "../model/errors.ts";
 import { FINALIZERS } from "../model/keys.ts";
 import type { WorkflowSpec } from "../model/manifest/schema/workflow.ts";
+import type { AimedRequest } from "../model/record/request.ts";
 import type { CleanupReport } from "../model/run/cleanup-report.ts";
 import { type LockAnswer, PARALLELISM_LOCK } from "../model/run/locks.ts";
 import { DELETED_MESSAGE } from "../model/run/messages.ts";
@@ -18,6 +19,7 @@ import { takeOwnership } from "./cleanup/artifacts/ownership.ts";
 import { GarbageCollector } from "./cleanup/garbage-collector.ts";
 import { isLeftBehind } from "./cleanup/planner.ts";
 import { finalizeRun } from "./cleanup/settled.ts";
+import { applyRequests } from "./edits/requests.ts";
 import { beginRun, runHolder } from "./lifecycle/admission.ts";
 import { windDown } from "./lifecycle/breakdown.ts";
 import { endRun } from "./lifecycle/ending.ts";
@@ -39,6 +41,10 @@ import { WorkQueue } from "./state/work-queue.ts";
 export interface EngineInput {
   /** The engine takes it over and changes it in place. */
   readonly run: StoredRun;
+  /** What clients have asked of it. Some may have been applied already. */
+  readonly requests?: readonly AimedRequest[] | undefined;
+  /** Whether clients see a projection of the run, which may be behind, or edited. */
+  readonly isProjected?: boolean;
   /** Must hold all that existed when the run was read. */
   readonly cache: ChildCache;
   readonly settings: EngineSettings;
@@ -69,8 +75,11 @@ export class Engine {
   #isReplaying = false;
 
   constructor(input: EngineInput) {
-    const { run, cache, settings, now } = input;
+    const { cache, settings, now } = input;
+    const { run, warnings } = applyRequests(input.run, input.requests ?? [], now);
     const record = new RunRecord(run);
+    if (input.isProjected) record.touch();
+    for (const warning of warnings) record.emitEvent({ type: "Warning", ...warning });
     const workQueue = new WorkQueue(now);
     const outbox = new Outbox(record);
     const isOver = isFinal(record.status.phase);
@@ -176,6 +185,8 @@ export class Engine {
     };
 
     if (abandonment !== undefined) return end({ phase: "Error", message: abandonment });
+    // What the record lacks may have been done.
+    if (record.status.gap !== undefined) return end({ phase: "Error", message: record.status.gap });
     // Orphaned pods go on running, so the graph would wait for them for nothing.
     if (cache.some((child) => isLeftBehind(child, state))) {
       return end({ phase: "Failed", message: DELETED_MESSAGE });

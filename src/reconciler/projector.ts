@@ -5,6 +5,7 @@ import type { ActionErrorKind } from "../model/effects.ts";
 import { isFinal } from "../model/run/stored-run.ts";
 import { type BackoffPolicy, backoffMs } from "../util/backoff.ts";
 import { type Clock, EarliestTimer } from "../util/clock.ts";
+import type { Logger } from "../util/logger.ts";
 import { describeFailure, type Projection } from "./ports.ts";
 
 /** How far clients may be behind. The longest leaves a second for the write itself. */
@@ -20,6 +21,7 @@ export interface ProjectorOptions {
   readonly record: RunRecord;
   readonly project: () => Promise<Projection>;
   readonly clock: Clock;
+  readonly log: Logger;
   readonly backoff: BackoffPolicy;
   readonly onShown: () => void;
   /** After `conflict` this projector writes no more. */
@@ -106,7 +108,7 @@ export class Projector {
   }
 
   async #project(): Promise<void> {
-    const { record, project, clock, backoff, onShown, onRefused } = this.#options;
+    const { record, project, clock, log, backoff, onShown, onRefused } = this.#options;
     const revision = this.#storedRevision;
     const startedAt = clock.now();
     const result = await project().catch(describeFailure);
@@ -114,6 +116,7 @@ export class Projector {
     if (this.#isClosed) return;
     if ("kind" in result) {
       this.#isClosed = result.kind === "conflict";
+      if (!this.#isClosed) log.warn({ error: result.message }, "could not write the run's status; trying again");
       this.#notBefore = clock.now() + backoffMs(backoff, ++this.#failures, clock.random());
       return onRefused(result.kind, result.message);
     }

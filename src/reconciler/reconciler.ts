@@ -19,7 +19,7 @@ import {
 import { RunLimitError } from "../model/errors.ts";
 import type { CleanupReport } from "../model/run/cleanup-report.ts";
 import type { EngineSettings } from "../model/run/settings.ts";
-import type { StoredRun } from "../model/run/stored-run.ts";
+import { isFinal, type StoredRun } from "../model/run/stored-run.ts";
 import { backoffMs, type BackoffPolicy, DEFAULT_BACKOFF } from "../util/backoff.ts";
 import { type Clock, EarliestTimer } from "../util/clock.ts";
 import { messageOf } from "../util/errors.ts";
@@ -29,12 +29,14 @@ import { LockClient } from "./locks/lock-client.ts";
 import { type Fact, keyOfAction, lookUp, perform } from "./perform.ts";
 import {
   describeFailure,
+  type LoadedRun,
   type OpenLockSession,
   type Platform,
   type Plugins,
   type Resolver,
   type RunStore,
 } from "./ports.ts";
+import { Projector } from "./projector.ts";
 import { RecordWriter } from "./record-writer.ts";
 
 /** How long one reconcile may take before it yields to other runs and to signals. */
@@ -74,6 +76,8 @@ export interface ReconcilerOptions {
 interface EngineSession {
   readonly engine: Engine;
   readonly writer: RecordWriter | undefined;
+  /** Unset where clients read the record itself. */
+  readonly projector: Projector | undefined;
   readonly locks: LockClient;
 }
 
@@ -87,7 +91,7 @@ export class Reconciler {
   readonly #timer: EarliestTimer;
   #resolve: (result: RunResult) => void = () => undefined;
   #session: EngineSession | undefined;
-  #lastWrite: Promise<void> = Promise.resolve();
+  #lastWrite: Promise<unknown> = Promise.resolve();
   /** Counts loads, so that a slow one knows when it has been overtaken. */
   #loadCount = 0;
   /** Loads since the last save that went through. */
@@ -95,9 +99,8 @@ export class Reconciler {
   #newestVersion = "";
   #lastDenial: string | undefined;
   #breakdown: string | undefined;
-  #abandonment: { message: string; dropsNodes: boolean } | undefined;
-  /** Of the run as last read or written. Only a retry by hand takes a phase away. */
-  #hadPhase = false;
+  #abandonment: string | undefined;
+  #lastRequestId: string | undefined;
   #state: "new" | "started" | "finished" = "new";
 
   constructor(options: ReconcilerOptions) {
@@ -116,10 +119,10 @@ export class Reconciler {
   }
 
   /** `known` saves a read if the run is new. It may be stale, since nothing is done before a new run's first save. */
-  start(known?: StoredRun): void {
+  start(known?: LoadedRun): void {
     if (this.#state !== "new") return;
     this.#state = "started";
-    if (known && isUntouched(known)) this.#install(known);
+    if (known) this.#install(known);
     else this.#reload();
   }
 
@@ -151,7 +154,7 @@ export class Reconciler {
 
   /** Ends the run as Error with this message, unless it has ended, and cleans up as after any other ending. */
   abandon(message: string): void {
-    this.#abandonment ??= { message, dropsNodes: false };
+    this.#abandonment ??= message;
     this.#reload();
   }
 
@@ -163,12 +166,13 @@ export class Reconciler {
   /** While a write is under way, a newer version may be our own. */
   #isOutdated(): boolean {
     const session = this.#session;
-    if (!session?.writer || session.writer.isWriting) return false;
+    if (!session?.writer || (session.projector?.isProjecting ?? session.writer.isWriting)) return false;
     return isNewerVersion(this.#newestVersion, session.engine.record.run.metadata.resourceVersion);
   }
 
   #endSession(): void {
-    if (this.#session?.writer) this.#lastWrite = this.#session.writer.close();
+    const { writer, projector } = this.#session ?? {};
+    if (writer) this.#lastWrite = Promise.all([writer.close(), projector?.close()]);
     this.#session?.locks.close();
     this.#session = undefined;
     this.#loadCount++;
@@ -190,9 +194,9 @@ export class Reconciler {
     try {
       await this.#lastWrite;
       if (loadCount !== this.#loadCount) return;
-      const run = await store.load();
+      const loaded = await store.load();
       if (loadCount !== this.#loadCount) return;
-      if (!run || !isUntouched(run)) {
+      if (!loaded || !isUntouched(loaded.run)) {
         // Listed after the run was read, so a pod that the run records and the list lacks is really gone.
         const known = [...this.#cache.present()];
         const listed = await platform.listChildren();
@@ -201,7 +205,7 @@ export class Reconciler {
         for (const child of known) if (!uids.has(child.metadata.uid)) this.childGone(child);
         for (const child of listed) this.childChanged(child);
       }
-      this.#install(run);
+      this.#install(loaded);
     } catch (error) {
       if (loadCount !== this.#loadCount) return;
       log.warn({ error: messageOf(error) }, "could not read the run; trying again");
@@ -209,15 +213,15 @@ export class Reconciler {
     }
   }
 
-  #install(stored: StoredRun | undefined): void {
+  #install(loaded: LoadedRun | undefined): void {
     const { store, clock, log, backoff, settings } = this.#options;
     // A retry by hand can come before the cleanup is done, and must not be ended for the same old reason.
-    const hasPhase = Boolean(stored?.status?.phase);
-    if (this.#hadPhase && stored && !hasPhase) this.#abandonment = this.#breakdown = undefined;
-    this.#hadPhase = hasPhase;
+    const requestId = loaded?.requests?.at(-1)?.id ?? this.#lastRequestId;
+    if (requestId !== this.#lastRequestId && isFinal(loaded?.run.status?.phase)) this.#abandonment = this.#breakdown = undefined;
+    this.#lastRequestId = requestId;
     const abandonment = this.#abandonment;
-    const run = stored ?? vanishedRun(clock.now());
-    if (abandonment?.dropsNodes) run.status = { ...run.status, nodes: undefined, outputs: undefined };
+    const run = loaded?.run ?? vanishedRun(clock.now());
+    const project = loaded && store.project;
     const locks = new LockClient(this.#options.locks, run, (holder, answer) => {
       this.#guarded(() => engine?.lockAnswered(holder, answer));
       this.#requeue();
@@ -226,30 +230,45 @@ export class Reconciler {
       () =>
         new Engine({
           run,
+          requests: abandonment === undefined ? loaded?.requests : undefined,
+          isProjected: project !== undefined,
           cache: this.#cache,
-          // Keeping logs would add to a run that may be too large already.
-          settings: abandonment ? { ...settings, keptLogs: undefined } : settings,
+          settings,
           now: clock.now(),
           random: () => clock.random(),
           lockHolders: locks.holders,
-          abandonment: abandonment?.message,
+          abandonment,
           breakdown: this.#breakdown,
         }),
     );
     if (!engine) return locks.close();
     const writer =
-      stored &&
+      loaded &&
       new RecordWriter({
         record: engine.record,
         store,
         clock,
         log,
         backoff,
-        onStored: (revision, changedNodeIds) => this.#stored(engine, revision, changedNodeIds),
+        onStored: (revision, changedNodeIds, tookMs) => {
+          projector?.stored(revision, tookMs);
+          this.#stored(engine, revision, changedNodeIds);
+        },
         onStoredLate: (revision) => this.#publish(engine, revision),
-        onRefused: (kind, message) => this.#saveFailed(kind, message),
+        onRefused: (kind, message) => this.#writeFailed(kind, message),
       });
-    this.#session = { engine, writer, locks };
+    const projector =
+      project &&
+      new Projector({
+        record: engine.record,
+        project,
+        clock,
+        log,
+        backoff,
+        onShown: () => this.#proceed(),
+        onRefused: (kind, message) => this.#writeFailed(kind === "too-large" ? "denied" : kind, message),
+      });
+    this.#session = { engine, writer, projector, locks };
     if (!writer) this.#dispatcher.stored(Infinity);
     this.#requeue();
   }
@@ -265,8 +284,7 @@ export class Reconciler {
       const message = `${cause}: ${messageOf(error)}`;
       // The first time, the exit handler still gets its chance.
       if (this.#breakdown === undefined) this.#breakdown = message;
-      else
-        this.#abandonment ??= { message: [...new Set([this.#breakdown, message])].join("; then "), dropsNodes: false };
+      else this.#abandonment ??= [...new Set([this.#breakdown, message])].join("; then ");
       this.#reload(true);
       return undefined;
     }
@@ -280,30 +298,37 @@ export class Reconciler {
   #reconcile(): void {
     if (!this.#session) return;
     if (this.#isOutdated()) return this.#reload();
-    const { engine, writer, locks } = this.#session;
+    const { engine, writer, projector, locks } = this.#session;
     const { clock } = this.#options;
     const now = clock.now();
     const result = this.#guarded(() => engine.advance(now, () => clock.now() - now > TIME_SLICE_MS));
     if (!result) return;
     if (writer) this.#publish(engine, writer.storedRevision);
     locks.carryOut(result.lockOrders, writer?.storedRevision ?? Infinity);
-    if (result.isSettled && (!writer || writer.isUpToDate)) return this.#finish();
+    if (result.isSettled && (projector ?? writer)?.isUpToDate !== false) return this.#finish();
     if (result.wakeAt !== undefined) this.#timer.schedule(result.wakeAt, () => this.#reconcile());
 
     this.#dispatcher.update(result.effects);
-    const isAwaited = result.isSettled || this.#dispatcher.isAwaitingStore || locks.isAwaitingStore;
+    projector?.request();
+    const isAwaited = result.isSettled || this.#dispatcher.isAwaitingStore || locks.isAwaitingStore || projector?.isAwaited;
     if (!isAwaited || this.#dispatcher.hasBacklog) writer?.request("idle");
     else writer?.request(this.#dispatcher.isCreating ? "soon" : "urgent");
   }
 
   #stored(engine: Engine, revision: number, changedNodeIds: ReadonlySet<string>): void {
-    this.#failures = 0;
-    this.#hadPhase = Boolean(engine.record.status.phase);
     this.#publish(engine, revision);
-    this.#requeue();
-    if (!this.#isOutdated()) this.#dispatcher.stored(revision);
+    this.#proceed();
     const progress = { run: engine.record.run, changedNodeIds, cleanup: () => engine.cleanupReport() };
     this.#guarded(() => this.#options.onProgress?.(progress));
+  }
+
+  /** Lets go the actions whose grounds are now stored, and shown if they must be. */
+  #proceed(): void {
+    const { writer, projector } = this.#session ?? {};
+    const revision = projector?.usableRevision ?? writer?.storedRevision ?? 0;
+    if (revision > 0) this.#failures = 0;
+    this.#requeue();
+    if (!this.#isOutdated()) this.#dispatcher.stored(revision);
   }
 
   /** Publishes the events of what is stored. No later engine would, also after a write that removed the run. */
@@ -315,12 +340,8 @@ export class Reconciler {
     }
   }
 
-  #saveFailed(kind: ActionErrorKind, message: string): void {
-    if (kind === "too-large") {
-      // If even the stored state and a short error are too much, the nodes have to go.
-      const dropsNodes = this.#abandonment !== undefined;
-      this.#abandonment = { message: `the run has grown too large to store: ${message}`, dropsNodes };
-    }
+  #writeFailed(kind: ActionErrorKind, message: string): void {
+    if (kind === "too-large") this.#abandonment ??= `the run has grown too large to store: ${message}`;
     // The status is what cannot be written, so only an event can tell.
     if (kind === "denied" && message !== this.#lastDenial) {
       this.#lastDenial = message;

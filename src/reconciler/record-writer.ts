@@ -32,7 +32,7 @@ export interface RecordWriterOptions {
   readonly onStored: (revision: number, changedNodeIds: ReadonlySet<string>, tookMs: number) => void;
   /** In place of `onStored`, for a write that went through after this writer was closed. */
   readonly onStoredLate: (revision: number) => void;
-  /** The write failed. After `conflict` this writer writes no more. */
+  /** The write failed. After `conflict` or `too-large` this writer writes no more. */
   readonly onRefused: (kind: ActionErrorKind, message: string) => void;
 }
 
@@ -112,7 +112,7 @@ export class RecordWriter {
       this.#slowWriteMs = tookMs < SLOW_WRITE_MS.from ? 0 : Math.min(tookMs, SLOW_WRITE_MS.countedUpTo);
       return onStored(revision, changedNodeIds, tookMs);
     }
-    if (result.kind === "conflict") this.#isClosed = true;
+    if (result.kind === "conflict" || result.kind === "too-large") this.#isClosed = true;
     else log.warn({ error: result.message }, "could not store the run; trying again");
     this.#notBefore = clock.now() + backoffMs(backoff, ++this.#failures, clock.random());
     onRefused(result.kind, result.message);

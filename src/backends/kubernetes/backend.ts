@@ -10,12 +10,12 @@ import { UsageError } from "../../model/service-errors.ts";
 import { splitReference } from "../../util/reference.ts";
 import type { Backend, ClusterCaller, RemoteRun, RunHandle, Submission } from "../backend.ts";
 import { runHeaderSchema } from "./adapters/cluster-store.ts";
-import { decodeRunWithoutNodes } from "./adapters/run-codec.ts";
+import { outlineOf } from "./record/workflow-object.ts";
 import { belongsTo } from "./adapters/selectors.ts";
 import { connect, describePlace, placeFlags } from "./connect.ts";
 import { ClusterReader } from "./reader/cluster-reader.ts";
 import { tailPods } from "./reader/pod-log.ts";
-import { changeRun, restartRun } from "./runs/edit.ts";
+import { RunEditor } from "./runs/edit.ts";
 import { create, type Submittable, TASK, waitForEnd, WORKFLOW } from "./runs/launch.ts";
 import { checkParameters, fetchDocument, provideTemplates } from "./runs/templates.ts";
 
@@ -49,7 +49,7 @@ class KubernetesBackend extends ClusterReader implements Backend {
 
   async endedBefore(timeMs: number): Promise<RunHandle[]> {
     const { collection, selectors } = this.runs;
-    return (await this.cluster.client.list(collection, selectors, decodeRunWithoutNodes).catch(this.fail))
+    return (await this.cluster.client.list(collection, selectors, outlineOf).catch(this.fail))
       .filter(({ status }) => isFinal(status?.phase) && (parseTime(status.finishedAt ?? "") ?? Infinity) <= timeMs)
       .map((run) => this.#handleOf(run));
   }
@@ -63,17 +63,18 @@ class KubernetesBackend extends ClusterReader implements Backend {
     const cluster = { ...this.cluster, namespace };
     const title = `${name} in ${describePlace(cluster)}`;
     const { report, say } = this.feedback;
+    const editor = new RunEditor(cluster.client, run, report);
     return {
       id: uid,
       shownAs: name,
       title,
       read: async () => run,
-      change: (request) => changeRun(cluster.client, run, request).catch(this.fail),
+      change: (request) => editor.change(request).catch(this.fail),
       retry: async (edit, input) => {
         await checkParameters(cluster, run, input, report).catch(this.fail);
         say("progress", `Retrying ${title}`);
-        const stored = await restartRun(cluster.client, run, edit).catch(this.fail);
-        return this.#remote(WORKFLOW, stored, entrypointOf(run));
+        const stored = await editor.retry(edit).catch(this.fail);
+        return this.#remote(WORKFLOW, WORKFLOW.printable(stored), entrypointOf(run));
       },
       resubmit: (input) =>
         this.#launch({ input, others: [], manifest: input.object }, `Resubmitting ${title}`).catch(this.fail),

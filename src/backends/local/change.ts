@@ -14,8 +14,8 @@ export function findRun(runs: readonly RunEntry[], reference: string): RunEntry 
   return runs.findLast(({ id, name }) => reference === id || reference === name);
 }
 
-export async function readStored(entry: RunEntry): Promise<StoredRun | undefined> {
-  return (await readJournal(journalPathOf(entry)))?.run;
+export function readStored(entry: RunEntry): Promise<StoredRun | undefined> {
+  return readJournal(journalPathOf(entry));
 }
 
 /** The `NAME@ID` of the run that `NAME@UID` means. Any other reference stays as it is. */

@@ -2,7 +2,8 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isArtifactGcPod } from "../../engine/cleanup/artifacts/batches.ts";
-import { podsToRedo, type RetryEdit, retryRun } from "../../engine/edits/retry.ts";
+import { applyRequest } from "../../engine/edits/requests.ts";
+import { renewedSpec, type RetryEdit } from "../../engine/edits/retry.ts";
 import { editSuspension } from "../../engine/edits/suspension.ts";
 import { isAlive } from "../../model/children/pod-facts.ts";
 import { ActionRefusal } from "../../model/errors.ts";
@@ -152,7 +153,7 @@ export class OwnedRun {
     setup: RunSetup,
     options: DriveOptions,
   ): Promise<OwnedRun> {
-    const edit = (run: StoredRun): StoredRun => retryRun(run, retry, Date.now()).run;
+    const edit = (run: StoredRun): StoredRun => applyRequest({ ...run, spec: renewedSpec(run.spec, retry.parameters) }, { change: "retry", restart: retry.restart }, Date.now());
     const ownership = await Ownership.claim(folder);
     if (ownership === undefined) throw new ActionRefusal("another process is at work on it");
     let store: LocalRunStore | undefined;
@@ -161,7 +162,8 @@ export class OwnedRun {
       const ended = (await listHome(homeOf({ folder }))).runs.find((run) => run.id === id);
       store = ended && (await LocalRunStore.open(journalPathOf(ended)));
       if (!ended || !store || store.isGone) throw new ActionRefusal("it has been deleted");
-      const revived = edit(store.latest);
+      // A refusal must leave all as it is.
+      edit(store.latest);
       await writeSetup(ended, setup);
       // From here on, whoever finds it without an owner cleans up after it.
       await unmarkEnded(ended);
@@ -173,7 +175,7 @@ export class OwnedRun {
       const emptied = children.filter(
         ({ kind, metadata }) => kind === "PersistentVolumeClaim" && !existsSync(folders.claim(metadata.name)),
       );
-      for (const child of [...podsToRedo(store.latest, revived, children), ...emptied])
+      for (const child of emptied)
         await platform.delete(child, { ifUnchanged: false });
       await store.edit(edit);
       return owned;

@@ -60,6 +60,7 @@ export class RunRecord {
   /** For a run that may differ from what is stored or shown, although nothing here has changed it. */
   touch(): void {
     this.#revision++;
+    this.announce();
   }
 
   replaceSpec(spec: unknown): void {

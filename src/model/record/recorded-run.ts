@@ -26,6 +26,16 @@ export class RecordedRun {
   /** The nodes of the last run that was recorded. Of any other map, nobody can say what has changed. */
   #lastNodes: RunStatus["nodes"];
 
+  /** A record that begins with this run, and its entries. */
+  static of(run: StoredRun): { recorded: RecordedRun; entries: Entry[] } {
+    const recorded = new RecordedRun();
+    const { status: _, ...object } = run;
+    recorded.rebase(object);
+    const entries = recorded.entriesFor(run);
+    recorded.commit(entries, undefined);
+    return { recorded, entries: [{ type: "created", object }, ...entries] };
+  }
+
   get isCreated(): boolean {
     return this.#object !== undefined;
   }
@@ -66,9 +76,8 @@ export class RecordedRun {
   copy(): StoredRun {
     const run = this.outline();
     if (this.#nodes.size === 0) return run;
-    const nodes: Record<string, NodeStatus> = Object.create(null);
-    for (const [id, node] of this.#nodes) nodes[id] = node.children ? { ...node, children: [...node.children] } : { ...node };
-    return { ...run, status: { ...run.status, nodes: Object.setPrototypeOf(nodes, Object.prototype) } };
+    const nodes = Array.from(this.#nodes, ([id, node]) => [id, { ...node, ...(node.children && { children: [...node.children] }) }] as const);
+    return { ...run, status: { ...run.status, nodes: Object.fromEntries(nodes) } };
   }
 
   /** Throws if the entry does not fit those before it. */
@@ -96,12 +105,12 @@ export class RecordedRun {
    * What `run` has that is not recorded. It has read all that it needs when it returns. `changedNodeIds` names the nodes
    * that may have changed since `run` was last recorded.
    */
-  entriesFor(run: StoredRun, changedNodeIds: Iterable<string>): Entry[] {
+  entriesFor(run: StoredRun, changedNodeIds?: Iterable<string>): Entry[] {
     const { nodes, ...fields } = run.status ?? {};
     const entries = this.#objectEntriesFor(run);
     const ofRun = difference(this.#fields, fields);
     if (ofRun) entries.push({ type: "run", ...ofRun });
-    const ids = nodes === this.#lastNodes ? changedNodeIds : new Set([...this.#nodes.keys(), ...Object.keys(nodes ?? {})]);
+    const ids = (nodes === this.#lastNodes && changedNodeIds) || new Set([...this.#nodes.keys(), ...Object.keys(nodes ?? {})]);
     for (const id of ids) {
       const entry = nodeEntry(id, this.#nodes.get(id), nodes && Object.hasOwn(nodes, id) ? nodes[id] : undefined);
       if (entry) entries.push(entry);

@@ -25,6 +25,7 @@ export function escalatesShutdown(spec: unknown, wanted: Shutdown): boolean {
 export function whyNotRetriable({ metadata, status }: StoredRun, restartsSuccessful: boolean): string | undefined {
   if (metadata.deletionTimestamp) return "it is being deleted";
   if (!isFinal(status?.phase)) return "it has not ended";
+  if (status.gap !== undefined) return `${status.gap}. Use resubmit`;
   if (holdsJob(metadata)) return "a Job's end is final. Use resubmit";
   if (status.phase === "Succeeded" && !restartsSuccessful) {
     return "it succeeded. Use resubmit, or --restart-successful with --node-field-selector";

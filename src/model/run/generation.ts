@@ -1,15 +1,20 @@
 // A retry by hand begins a new generation of a run, which its `startedAt` names and its pods carry.
 import type { Annotated, Pod } from "../children/child.ts";
 import { ANNOTATION, LABEL } from "../keys.ts";
-import { runConditionOf, type RunStatus, type StoredRun } from "./stored-run.ts";
+import { timeOf } from "../time.ts";
+import { isFinal, runConditionOf, type RunStatus, type StoredRun } from "./stored-run.ts";
 
-/** Generations are timestamps, so a later one compares as greater. */
 export function runGeneration({ startedAt }: RunStatus): string {
   return startedAt ?? "";
 }
 
 export function podGeneration({ metadata }: Annotated): string {
   return metadata.annotations?.[ANNOTATION.generation] ?? "";
+}
+
+/** Negative if the pod is of an earlier generation than the run, and positive if it is of a later one. */
+export function generationsApart(pod: Annotated, status: RunStatus): number {
+  return (timeOf(podGeneration(pod)) ?? 0) - (timeOf(runGeneration(status)) ?? 0);
 }
 
 /** For a run with no phase. `argo retry` sets this condition to False, and our own retry removes it. */
@@ -31,8 +36,8 @@ export function whyStepsAreRepeated(status: RunStatus | undefined): string | und
   return runConditionOf(status, STEPS_REPEATED)?.message;
 }
 
-/** For a pod whose node has not ended: whether it is from before its step was reset, and so is ours to delete. */
+/** For a pod whose node has not ended: whether it is from before its step was taken back, and so is ours to delete. */
 export function isOfResetStep(pod: Pod, { status }: { status: RunStatus }): boolean {
-  if (status.phase !== "Running" || whyStepsAreRepeated(status) === undefined) return false;
-  return podGeneration(pod) < runGeneration(status);
+  const wasTakenBack = Boolean(status.retries) || whyStepsAreRepeated(status) !== undefined;
+  return wasTakenBack && !isFinal(status.phase) && generationsApart(pod, status) < 0;
 }

@@ -7,7 +7,7 @@ import type { LockEntry, LockOwner, LockTable } from "./lock-table.ts";
 import { type Parallelism, ParallelismLimiter } from "./parallelism-limiter.ts";
 import { SemaphoreTable } from "./semaphore-table.ts";
 
-/** How long a restored waiter keeps its place, so that a run which cannot be read holds up nobody for ever. */
+/** How long a restored run is waited for, so that a run which cannot be read holds up nobody for ever. */
 const EXPECTED_FOR_MS = 5 * 60_000;
 
 export interface LockManagerOptions {
@@ -30,9 +30,12 @@ export class LockManager {
   /** Those that have asked since the last round. */
   readonly #asking = new Set<LockEntry>();
   readonly #answers = new WeakMap<LockEntry, LockAnswer>();
+  /** The UIDs of the runs that may hold more than was restored, until their records have been read. */
+  readonly #unread = new Set<string>();
   #serial = 0;
   #isOpen = false;
   #cancelRound: (() => void) | undefined;
+  #cancelPatience: (() => void) | undefined;
   #cancelExpiry: (() => void) | undefined;
 
   constructor({ clock, followLimit, parallelism = {} }: LockManagerOptions) {
@@ -46,6 +49,11 @@ export class LockManager {
     this.dismiss(owner);
     for (const place of places) this.#add(this.#runOf(owner), place, "expected");
     for (const claim of holdings) this.#add(this.#runOf(owner), claim, "held");
+  }
+
+  /** Nobody is admitted until this run has opened a session, and so has said all that it holds. */
+  awaitSession({ uid }: LockOwner): void {
+    this.#unread.add(uid);
   }
 
   /** Nobody is admitted before this, so call it once every run has been restored. */
@@ -65,6 +73,7 @@ export class LockManager {
 
   /** Gives up all that a run holds or waits for. */
   dismiss({ uid }: LockOwner): void {
+    this.#noteRead(uid);
     const run = this.#runs.get(uid);
     if (!run) return;
     run.onAnswer = undefined;
@@ -76,6 +85,7 @@ export class LockManager {
     this.#isOpen = false;
     this.#cancelRound?.();
     this.#cancelExpiry?.();
+    this.#cancelPatience?.();
     this.#locks.stop();
   }
 
@@ -84,6 +94,7 @@ export class LockManager {
       for (const entry of run.entries.values()) if (entry.state === "waiting") this.#remove(entry);
     };
     withdraw();
+    this.#noteRead(run.uid);
     const onAnswer: OnAnswer = (run.onAnswer = (holder, answer) => listener(holder, answer));
     const isCurrent = (): boolean => run.onAnswer === onAnswer;
     return {
@@ -138,7 +149,16 @@ export class LockManager {
 
   /** Requests that arrive together are ranked together. */
   #serveSoon(): void {
-    if (this.#isOpen) this.#cancelRound ??= this.#clock.after(0, () => this.#serve());
+    if (!this.#isOpen) return;
+    if (this.#unread.size === 0) this.#cancelRound ??= this.#clock.after(0, () => this.#serve());
+    else if (this.#asking.size > 0) this.#cancelPatience ??= this.#clock.after(EXPECTED_FOR_MS, () => this.#noteRead(...this.#unread));
+  }
+
+  #noteRead(...uids: string[]): void {
+    if (!uids.map((uid) => this.#unread.delete(uid)).includes(true)) return;
+    this.#cancelPatience?.();
+    this.#cancelPatience = undefined;
+    this.#serveSoon();
   }
 
   #serve(): void {

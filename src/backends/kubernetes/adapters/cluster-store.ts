@@ -40,7 +40,7 @@ export class ClusterStore implements RunStore {
     const { client, clock, run } = options;
     this.#options = options;
     this.#target = { resource: WORKFLOWS, namespace: run.namespace, name: run.name, flow: run.uid };
-    this.#record = new ClusterRecord(client, clock, run);
+    this.#record = new ClusterRecord(client, clock, run, options.limits.maxBytes);
   }
 
   load(): Promise<LoadedRun | undefined> {
@@ -114,8 +114,7 @@ export class ClusterStore implements RunStore {
     const run = this.#record.recorded.copy();
     const { stamp, damage } = workflow;
     const isOfThisGeneration = !stamp || (stamp.uid === run.metadata.uid && stamp.retries === run.status?.retries);
-    const isEdit = isOfThisGeneration && damage === undefined && run.metadata.generation !== stamp?.generation;
-    const edits = isEdit ? requestsIn(workflow.run.status ?? {}, run.status ?? {}, stamp?.lacks === "nodes") : [];
+    const edits = isOfThisGeneration && damage === undefined ? requestsIn(workflow.run.status ?? {}, run.status ?? {}, stamp?.lacks === "nodes") : [];
     return { run, requests: [...edits, ...workflow.requests] };
   }
 

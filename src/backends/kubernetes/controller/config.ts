@@ -15,7 +15,8 @@ import { DEFAULT_SETTINGS, type EngineSettings } from "../../../model/run/settin
 import { parseDuration } from "../../../model/time.ts";
 import type { Parallelism } from "../../../reconciler/locks/parallelism-limiter.ts";
 import { type BackoffPolicy, DEFAULT_BACKOFF } from "../../../util/backoff.ts";
-import type { Compression } from "../adapters/run-codec.ts";
+import type { Compression } from "../record/status-fitter.ts";
+import type { ProjectionLimits } from "../record/workflow-writer.ts";
 import { type ImageSettings, imageSettingsSchema } from "../images/lookup.ts";
 import { checkPodTemplate, type KorifiSettings, podTemplateSchema } from "../korifi/settings.ts";
 import { DEFAULT_HELPER_IMAGE } from "../pods/wrap.ts";
@@ -43,7 +44,7 @@ export interface ControllerConfig {
   readonly helperImage: string;
   readonly parallelism: Parallelism;
   readonly images: ImageSettings;
-  readonly compression: Compression;
+  readonly projection: ProjectionLimits;
   readonly korifi: KorifiSettings;
   readonly api: {
     readonly requestTimeoutMs: number;
@@ -150,7 +151,7 @@ export function parseControllerConfig(value: unknown): ControllerConfig {
     image: file.image,
     helperImage: file.helperImage ?? DEFAULT_HELPER_IMAGE,
     images: file.images,
-    compression: { ...DEFAULT_COMPRESSION, ...file.compression },
+    projection: { compression: { ...DEFAULT_COMPRESSION, ...file.compression }, maxBytes: file.maxRunBytes ?? RUN_BYTES.usual },
     korifi,
     api: {
       requestTimeoutMs: api.requestTimeout ?? DEFAULT_REQUEST_TIMEOUT_MS,

@@ -2,7 +2,7 @@
 // run except whether it needs a reconciler, polls nothing and caches no object.
 import { needsReconcile } from "../../../engine/cleanup/settled.ts";
 import { Informer, type InformerOptions } from "../../../kube/informer.ts";
-import { type Resource, WORKFLOWS } from "../../../kube/resources.ts";
+import { RECORD_PAGES, RECORDS, type Resource, WORKFLOWS } from "../../../kube/resources.ts";
 import type { Child } from "../../../model/children/child.ts";
 import { LABEL } from "../../../model/keys.ts";
 import { runUidOf } from "../../../model/run/ownership.ts";
@@ -15,6 +15,7 @@ import { EventRecorder } from "../adapters/event-recorder.ts";
 import { CHILD_KINDS, childSelector, instanceSelector, type RunRef } from "../adapters/selectors.ts";
 import { watchLimits } from "../adapters/semaphore-limits.ts";
 import { CronController } from "../cron/cron-controller.ts";
+import { RecordSweeper } from "../record/sweeper.ts";
 import { ImageLookup } from "../images/lookup.ts";
 import { RUN_KIND_LABEL } from "../korifi/task-pod.ts";
 import type { ActiveRun, Dependencies, ControllerInputs, RunKind } from "./run-kind.ts";
@@ -42,6 +43,7 @@ export class Controller {
   readonly #events: EventRecorder;
   readonly #locks: LockManager;
   readonly #schedules: CronController | undefined;
+  readonly #sweeper: RecordSweeper;
   readonly #kinds: readonly RunKind[];
   readonly #tracking: Tracking;
   readonly #runs = new Map<string, TrackedRun>();
@@ -70,6 +72,8 @@ export class Controller {
     this.#schedules = options.only
       ? undefined
       : new CronController({ client, clock, pacer, log, events, instanceId, namespace, backoff: config.api.backoff });
+    const isTracked = (run: RunRef): boolean => !this.#serves(run.uid) || this.#runs.has(keyOf(run));
+    this.#sweeper = new RecordSweeper({ client, clock, log, backoff: config.api.backoff, isTracked });
     this.#options = options;
     this.#events = events;
     this.#kinds = [workflowKind(dependencies), ...(options.korifi ? [taskKind(dependencies)] : [])];
@@ -82,6 +86,7 @@ export class Controller {
       forget: (run) => {
         this.#runs.delete(keyOf(run));
         locks.dismiss(run);
+        this.#sweeper.runGone(run);
         observer?.forgotten(run);
       },
     };
@@ -99,6 +104,7 @@ export class Controller {
     this.#locks.open();
     for (const run of this.#runs.values()) run.proceed();
     this.#schedules?.start(startedAt);
+    this.#watchRecords();
   }
 
   /** Stops at once and writes nothing more. Pods go on, and the next controller adopts them. */
@@ -109,6 +115,7 @@ export class Controller {
     for (const run of this.#runs.values()) run.halt();
     this.#runs.clear();
     this.#schedules?.stop();
+    this.#sweeper.stop();
     this.#locks.stop();
     this.#events.stop();
     this.#options.client.abortAll();
@@ -160,6 +167,16 @@ export class Controller {
     await Promise.all(firstLists);
   }
 
+  #watchRecords(): void {
+    for (const resource of [RECORDS, RECORD_PAGES]) {
+      const handlers: Handlers = {
+        onChanged: (object) => this.#sweeper.changed(resource, object),
+        onGone: (object) => this.#sweeper.gone(object),
+      };
+      void this.#watch(resource, childSelector(this.#options.instanceId), handlers, { metadataOnly: true });
+    }
+  }
+
   #childChanged(child: Child): void {
     const { ref, kindName } = ownerOf(child);
     const tracked = this.#runs.get(keyOf(ref));
@@ -181,14 +198,14 @@ export class Controller {
   }
 
   /** Resolves after the first list, or when the watch is stopped. */
-  async #watch(resource: Resource, labelSelector: string, handlers: Handlers): Promise<void> {
+  async #watch(resource: Resource, labelSelector: string, handlers: Handlers, { metadataOnly = false } = {}): Promise<void> {
     const { client, clock, log, config, namespace } = this.#options;
     const informer = new Informer({
       ...handlers,
       client,
       clock,
       backoff: config.api.backoff,
-      collection: { resource, namespace },
+      collection: { resource, namespace, metadataOnly },
       selectors: { labelSelector },
       onError: (error) => log.warn({ resource: resource.plural, error: messageOf(error) }, "trouble watching"),
     });

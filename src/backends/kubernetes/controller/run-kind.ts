@@ -7,7 +7,7 @@ import type { EngineSettings } from "../../../model/run/settings.ts";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
 import type { LockManager } from "../../../reconciler/locks/lock-manager.ts";
 import type { Pacer } from "../../../reconciler/pacer.ts";
-import type { Plugins, Resolver } from "../../../reconciler/ports.ts";
+import type { LoadedRun, Plugins, Resolver } from "../../../reconciler/ports.ts";
 import type { Reconciler, ReconcilerOptions, RunProgress } from "../../../reconciler/reconciler.ts";
 import type { Clock } from "../../../util/clock.ts";
 import type { Logger } from "../../../util/logger.ts";
@@ -35,8 +35,8 @@ export interface RunDriver {
     Reconciler,
     "start" | "runChanged" | "childChanged" | "childGone" | "resync" | "halt" | "finished" | "current"
   >;
-  /** Reads a watched object for it. Without this it loads the run itself. */
-  readonly read?: (object: unknown) => StoredRun;
+  /** Reads a watched object for it, if that is a new run. Otherwise it loads the run itself. */
+  readonly read?: (object: unknown) => LoadedRun | undefined;
 }
 
 /** How a store says that its run is not ours. Both halt the reconciler. */

@@ -1,34 +1,57 @@
 // How the controller serves Workflows: a reconciler with the adapters for a cluster.
-import { settledStateOf } from "../../../engine/cleanup/settled.ts";
+import { type Settled, settledStateOf } from "../../../engine/cleanup/settled.ts";
 import { WORKFLOWS } from "../../../kube/resources.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import { AGENT_IMAGE } from "../../../model/keys.ts";
+import { CLEANED_UP } from "../../../model/run/cleanup-report.ts";
+import { runConditionOf } from "../../../model/run/stored-run.ts";
 import { holdingsOf, waitingRequestsOf } from "../../../model/run/locks.ts";
 import { Reconciler } from "../../../reconciler/reconciler.ts";
 import { ClusterPlatform } from "../adapters/cluster-platform.ts";
 import { ClusterStore } from "../adapters/cluster-store.ts";
-import { decodeRunWithoutNodes } from "../adapters/run-codec.ts";
+import { importRun, readWorkflowOutline, type WorkflowObject } from "../record/workflow-object.ts";
 import type { RunRef } from "../adapters/selectors.ts";
 import type { ImageEntrypoint } from "../images/lookup.ts";
 import { loginsOf } from "../images/pull-secrets.ts";
 import { AGENT_ENTRYPOINT, mutatePod, withAgentImage } from "../pods/mutate-pod.ts";
-import { abandoner, type Dependencies, type RunDriver, type RunKind, scopeOf } from "./run-kind.ts";
+import { type Dependencies, type RunDriver, type RunKind, scopeOf } from "./run-kind.ts";
+
+/** Runs that ended before there were records get theirs one after another, so that the API server hardly notices. */
+const IMPORT_INTERVAL_MS = 100;
 
 export function workflowKind(dependencies: Dependencies): RunKind {
+  let lastImportAt = 0;
   return {
     name: "Workflow",
     resource: WORKFLOWS,
-    settledStateOfObject: (object) => settledStateOf(decodeRunWithoutNodes(object)),
+    settledStateOfObject(object) {
+      const workflow = readWorkflowOutline(object);
+      const settled = settledStateOfWorkflow(workflow);
+      const { metadata, status } = workflow.run;
+      if (!settled || workflow.stamp || metadata.deletionTimestamp || !runConditionOf(status, CLEANED_UP)) return settled;
+      lastImportAt = Math.max(lastImportAt, dependencies.clock.now()) + IMPORT_INTERVAL_MS;
+      return { ...settled, expiresAt: Math.min(settled.expiresAt ?? Infinity, lastImportAt) };
+    },
     settledStateOfRun: settledStateOf,
-    restore: (object) => restoreLocks(object, dependencies),
+    restore: (object) => restoreLocks(readWorkflowOutline(object), dependencies),
     createReconciler: (run, { onForeign }) => createReconciler(run, onForeign, dependencies),
   };
 }
 
-function restoreLocks(object: unknown, { locks, settings }: Dependencies): void {
-  const run = decodeRunWithoutNodes(object);
-  if (settledStateOf(run)) locks.dismiss(run.metadata);
-  else locks.restore(run.metadata, holdingsOf(run), waitingRequestsOf(run, settings.limitsParallelism ?? false));
+/** A status that someone has edited says nothing of the run. */
+function settledStateOfWorkflow(workflow: WorkflowObject): Settled | undefined {
+  const { run, stamp, requests } = workflow;
+  // A deletion raises the generation too.
+  const isEdited = stamp && (run.metadata.generation ?? 0) > stamp.generation + (run.metadata.deletionTimestamp ? 1 : 0);
+  return isEdited || requests.length > 0 ? undefined : settledStateOf(importRun(workflow));
+}
+
+/** The status may lag, so it only keeps the run's place until its record has been read. */
+function restoreLocks(workflow: WorkflowObject, { locks, settings }: Dependencies): void {
+  const run = importRun(workflow);
+  if (settledStateOfWorkflow(workflow)) return locks.dismiss(run.metadata);
+  locks.restore(run.metadata, holdingsOf(run), waitingRequestsOf(run, settings.limitsParallelism ?? false));
+  locks.awaitSession(run.metadata);
 }
 
 async function completePod(pod: PodManifest, { client, config, images, image }: Dependencies): Promise<PodManifest> {
@@ -40,14 +63,13 @@ async function completePod(pod: PodManifest, { client, config, images, image }: 
 function createReconciler(run: RunRef, onForeign: () => void, dependencies: Dependencies): RunDriver {
   const { config, settings, events, resolver, locks, plugins, pacer } = dependencies;
   const scope = scopeOf(run, "workflow", dependencies);
-  const onUnreadable = abandoner(() => reconciler);
-  const store = new ClusterStore({ ...scope, compression: config.compression, onUnreadable, onForeign });
+  const store = new ClusterStore({ ...scope, limits: config.projection, onForeign });
   const platform = new ClusterPlatform({
     ...scope,
     recordEvent: (event) => events.record(run, event),
     mutate: (pod) => completePod(pod, dependencies),
   });
   const ports = { store, platform, resolver, plugins, locks: locks.sessionsOf(run) };
-  const reconciler: Reconciler = new Reconciler({ ...scope, ...ports, settings, clock: pacer.newClock() });
-  return { reconciler, read: (object) => store.read(object) };
+  const reconciler = new Reconciler({ ...scope, ...ports, settings, clock: pacer.newClock() });
+  return { reconciler, read: (object) => store.readNew(object) };
 }

@@ -1,7 +1,9 @@
 // The runs of a cluster, read with the user's own rights.
 import type { Readable } from "node:stream";
-import type { Selectors } from "../../../kube/client.ts";
-import { type Collection, isObjectName, WORKFLOWS } from "../../../kube/resources.ts";
+import { ApiError, hasStatus } from "../../../kube/api-error.ts";
+import type { KubeClient, Selectors } from "../../../kube/client.ts";
+import { Informer } from "../../../kube/informer.ts";
+import { type Collection, isObjectName, RECORDS, WORKFLOWS } from "../../../kube/resources.ts";
 import type { Child } from "../../../model/children/child.ts";
 import type { Feedback } from "../../../model/feedback.ts";
 import { LABEL } from "../../../model/keys.ts";
@@ -9,11 +11,13 @@ import type { Facts } from "../../../model/run/facts.ts";
 import type { LogPiece, LogPlace, LogRequest } from "../../../model/run/logs.ts";
 import { hasEnded, type StoredArtifact, type StoredRun } from "../../../model/run/stored-run.ts";
 import { type RunName, type RunSummary, summarize } from "../../../model/run/summary.ts";
+import { Bell } from "../../../util/waiting.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { splitReference } from "../../../util/reference.ts";
 import { commandLine } from "../../../util/words.ts";
 import type { Place, RunReader } from "../../backend.ts";
-import { decodeRun, decodeRunWithoutNodes } from "../adapters/run-codec.ts";
+import { RunFollower } from "../record/run-follower.ts";
+import { importRun, outlineOf, readWorkflow } from "../record/workflow-object.ts";
 import { instanceSelector } from "../adapters/selectors.ts";
 import { type Cluster, type ClusterChoice, describePlace, placeFlags, withAdvice } from "../connect.ts";
 import { gatherFacts, listChildren } from "./facts.ts";
@@ -23,22 +27,25 @@ import { reflect, watchObject } from "./reflector.ts";
 
 /** Only the nodes of a run that is going say anything to a summary. */
 function summaryOf(object: unknown): RunSummary {
-  const run = decodeRunWithoutNodes(object);
-  return summarize(run.status?.phase === "Running" ? decodeRun(object).run : run);
+  const run = outlineOf(object);
+  return summarize(run.status?.phase === "Running" ? importRun(readWorkflow(object)) : run);
 }
 
 function newestFirst(summaries: Iterable<RunSummary>): RunSummary[] {
   return [...summaries].sort((a, b) => b.createdAt.localeCompare(a.createdAt) || a.name.localeCompare(b.name));
 }
 
-/** A status that cannot be read must not pass for an empty one. */
-function readRun(object: unknown): StoredRun {
-  const { run, damage } = decodeRun(object);
-  if (!damage) return run;
-  return {
-    ...run,
-    status: { ...run.status, message: [run.status?.message, damage.message].filter(Boolean).join("; ") },
-  };
+/** Rings at each change of the run's record, which the status may show only seconds later. */
+function watchHead(client: KubeClient, { metadata: { namespace, uid } }: StoredRun, bell: Bell): Informer {
+  const informer = new Informer({
+    client,
+    collection: { resource: RECORDS, namespace, metadataOnly: true },
+    selectors: { fieldSelector: `metadata.name=${uid}` },
+    onChanged: bell.ring,
+    onError: (error) => hasStatus(error, 403, 404) && informer.stop(),
+  });
+  void informer.start();
+  return informer;
 }
 
 export class ClusterReader implements RunReader {
@@ -88,7 +95,7 @@ export class ClusterReader implements RunReader {
     const { name, uid } = splitReference(reference);
     if (!this.#covers({ namespace, name })) return undefined;
     const object = await this.cluster.client.get({ resource: WORKFLOWS, namespace, name }).catch(this.fail);
-    const run = object === undefined ? undefined : readRun(object);
+    const run = object === undefined ? undefined : await new RunFollower(this.cluster.client).read(object).catch(this.fail);
     return uid === undefined || uid === run?.metadata.uid ? run : undefined;
   }
 
@@ -98,16 +105,29 @@ export class ClusterReader implements RunReader {
   ): AsyncGenerator<StoredRun | undefined, void, void> {
     const wanted = splitReference(reference);
     if (!this.#covers({ namespace, name: wanted.name })) return yield undefined;
-    const options = {
-      client: this.cluster.client,
-      collection: { resource: WORKFLOWS, namespace },
-      onTrouble: this.#onTrouble,
-    };
+    const { client } = this.cluster;
+    const bell = new Bell();
+    const options = { client, bell, collection: { resource: WORKFLOWS, namespace }, onTrouble: this.#onTrouble };
+    const follower = new RunFollower(client);
+    let head: Informer | undefined;
+    let hasRead = false;
     try {
-      for await (const object of watchObject(options, wanted, signal)) yield readRun(object);
+      for await (const object of watchObject(options, wanted, signal)) {
+        const run = await follower.read(object).catch((error: unknown) => {
+          // The next reading is soon, and the watch tells of an outage.
+          if (!hasRead || !(error instanceof ApiError)) throw error;
+          bell.ring();
+        });
+        if (!run) continue;
+        hasRead = true;
+        head ??= watchHead(client, run, bell);
+        yield run;
+      }
       if (!signal.aborted) yield undefined;
     } catch (error) {
       this.fail(error);
+    } finally {
+      head?.stop();
     }
   }
 

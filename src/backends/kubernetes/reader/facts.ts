@@ -9,7 +9,7 @@ import { LABEL } from "../../../model/keys.ts";
 import { type Driver, type Facts, holdsAny, locksAwaitedBy, type PodWarning } from "../../../model/run/facts.ts";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
 import { cleanupOf } from "../../../model/run/summary.ts";
-import { decodeRun, decodeRunWithoutNodes } from "../adapters/run-codec.ts";
+import { importRun, outlineOf, readWorkflow } from "../record/workflow-object.ts";
 import { CHILD_KINDS, instanceSelector } from "../adapters/selectors.ts";
 import { isHeld, leaseSchema } from "../install/conflicting-controllers.ts";
 import { installationSelector, overlap, servedBy } from "../install/identity.ts";
@@ -57,7 +57,7 @@ async function findHolders(client: KubeClient, run: StoredRun): Promise<StoredRu
   const { namespace, labels } = run.metadata;
   const selectors = { labelSelector: `${LABEL.completed}=false,${instanceSelector(labels?.[LABEL.instanceId])}` };
   const holders = await listVisible(client, { resource: WORKFLOWS, fallback: namespace }, selectors, (item) =>
-    holdsAny(decodeRunWithoutNodes(item), locks) ? [decodeRun(item).run] : [],
+    holdsAny(outlineOf(item), locks) ? [importRun(readWorkflow(item))] : [],
   );
   return holders.flat();
 }

@@ -19,15 +19,16 @@ export interface ReflectorOptions<T> {
   readonly onTrouble?: (error: unknown) => void;
   /** Outlasts an outage at the start too. */
   readonly isPatient?: boolean;
+  /** Whoever rings it gets another snapshot. */
+  readonly bell?: Bell;
 }
 
 /** What matches, by UID: at once, and after each change. Throws if the first list fails, and outlasts any later outage. */
 export async function* reflect<T>(
-  { read, onTrouble, onGone, isPatient, ...where }: ReflectorOptions<T>,
+  { read, onTrouble, onGone, isPatient, bell = new Bell(), ...where }: ReflectorOptions<T>,
   signal: AbortSignal,
 ): AsyncGenerator<ReadonlyMap<string, T>> {
   const objects = new Map<string, T>();
-  const bell = new Bell();
   let hasListed = false;
   let isInTrouble = false;
   let failure: { error: unknown } | undefined;

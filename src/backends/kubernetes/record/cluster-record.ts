@@ -49,16 +49,18 @@ export class ClusterRecord {
   readonly #client: KubeClient;
   readonly #clock: Clock;
   readonly #run: RunRef;
+  readonly #pageBytes: number;
   #head: StoredMetadata | undefined;
   /** In order. */
   #pages: { readonly name: string; isHeld: boolean }[] = [];
   /** The entries that are in no page. */
   #tail: Buffer = Buffer.alloc(0);
 
-  constructor(client: KubeClient, clock: Clock, run: RunRef) {
+  constructor(client: KubeClient, clock: Clock, run: RunRef, maxObjectBytes = Infinity) {
     this.#client = client;
     this.#clock = clock;
     this.#run = run;
+    this.#pageBytes = Math.min(MAX_PAGE_BYTES, Math.floor(maxObjectBytes / 2));
   }
 
   /** Catches up, at the cost of what is new. Says whether there is a record. After damage, a write begins it anew. */
@@ -112,9 +114,9 @@ export class ClusterRecord {
   /** Resolves to their names. There are none if the namespace is being deleted, and the tail must do. */
   async #writePages(bytes: Buffer, run: StoredRun, isHeld: boolean): Promise<string[]> {
     const names: string[] = [];
-    for (let start = 0; start < bytes.length; start += MAX_PAGE_BYTES) {
+    for (let start = 0; start < bytes.length; start += this.#pageBytes) {
       const previous = names.at(-1) ?? this.#pages.at(-1)?.name;
-      const data = bytes.toString("base64", start, start + MAX_PAGE_BYTES);
+      const data = bytes.toString("base64", start, start + this.#pageBytes);
       const name = this.#nameOf(this.#pages.length + names.length, { previous, data });
       const metadata = withHold(metadataOf(run, name), isHeld);
       const page = { apiVersion: RECORD_PAGES.apiVersion, kind: "RunRecordPage", metadata, previous, data };

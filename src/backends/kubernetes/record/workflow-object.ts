@@ -60,7 +60,7 @@ export function readWorkflowOutline(object: unknown): WorkflowObject {
 export function importRun({ run, stamp, damage }: WorkflowObject): StoredRun {
   if (!run.status && damage === undefined) return run;
   const conditions = run.status?.conditions?.filter(({ type }) => type !== ABRIDGED);
-  const status = importStatus({ ...run.status, conditions }, run.metadata);
+  const status = importStatus({ ...run.status, conditions }, run);
   const isAbridged = stamp?.lacks !== undefined && Boolean(status.phase || status.nodes);
   const gap = damage ?? (isAbridged ? "its status is abridged, and the record that had the rest is not here" : undefined);
   return { ...run, status: { ...status, gap, retries: stamp?.uid === run.metadata.uid ? stamp.retries : undefined } };
@@ -69,7 +69,9 @@ export function importRun({ run, stamp, damage }: WorkflowObject): StoredRun {
 /** The same, for a run whose record was there and cannot be read. Its status may lag behind what was done. */
 export function importLagging(object: WorkflowObject, why: string): StoredRun {
   const run = importRun(object);
-  return isFinal(run.status?.phase) ? run : { ...run, status: { ...run.status, gap: why } };
+  const { phase, startedAt } = run.status ?? {};
+  // The end is shown whole, and Argo's retry is an edit of that.
+  return isFinal(phase) || (!phase && startedAt) ? run : { ...run, status: { ...run.status, gap: why } };
 }
 
 export function outlineOf(object: unknown): StoredRun {

@@ -1,98 +1,101 @@
 // Changes to a run on a cluster. They only ask: the controller does the stopping, the going on and the cleaning up.
-import { podsToRedo, type RetryEdit, retryRun } from "../../../engine/edits/retry.ts";
+import { randomBytes } from "node:crypto";
+import { renewedSpec, type RetryEdit } from "../../../engine/edits/retry.ts";
 import { aim, editSuspension } from "../../../engine/edits/suspension.ts";
-import { hasStatus, isNotFound, unlessOvertaken } from "../../../kube/api-error.ts";
+import { hasStatus, isNotFound } from "../../../kube/api-error.ts";
 import type { KubeClient } from "../../../kube/client.ts";
-import { PODS, type Target, WORKFLOWS } from "../../../kube/resources.ts";
-import { podSchema } from "../../../model/children/child.ts";
+import { type Target, WORKFLOWS } from "../../../kube/resources.ts";
 import { ActionRefusal } from "../../../model/errors.ts";
-import { FINALIZERS, hasFinalizer, LABEL } from "../../../model/keys.ts";
-import { isDataMap } from "../../../model/manifest/data.ts";
+import type { Report } from "../../../model/feedback.ts";
+import { FINALIZERS, hasFinalizer, REQUEST_PREFIX } from "../../../model/keys.ts";
+import { memberAt } from "../../../model/manifest/data.ts";
+import type { Request } from "../../../model/record/request.ts";
 import { type ChangeEffect, type ChangeRequest, escalatesShutdown } from "../../../model/run/actions.ts";
+import { executedSpec } from "../../../model/run/spec.ts";
 import { isFinal, type StoredRun } from "../../../model/run/stored-run.ts";
-import { decodeRun, RunEncoder } from "../adapters/run-codec.ts";
+import { pause } from "../../../util/clock.ts";
+import { systemClock } from "../../../util/system-clock.ts";
+import { type AnnotatedRequest, readWorkflowOutline } from "../record/workflow-object.ts";
 
-/** A busy run is written several times a second. */
-const MAX_CONFLICTS = 50;
+/** The pauses between looks for the controller's answer, which add up to about five seconds. */
+const ANSWER_PAUSES_MS = [20, 30, 50, 100, 100, 200, 500, 500, 500, 1000, 1000, 1000];
 
-/** Applies `edit` to the latest state of the run. Nothing is written if it returns the object that it was given. */
-async function editRun(
-  client: KubeClient,
-  { metadata: { name, namespace, uid } }: StoredRun,
-  edit: (run: StoredRun) => StoredRun | Promise<StoredRun>,
-): Promise<{ before: StoredRun; after: StoredRun }> {
-  const target: Target = { resource: WORKFLOWS, namespace, name };
-  for (let conflicts = 0; ; conflicts++) {
-    const object = await client.get(target);
-    const { run: before, damage } = isDataMap(object) ? decodeRun(object) : {};
-    if (!isDataMap(object) || before?.metadata.uid !== uid) throw new ActionRefusal("it is gone");
-    if (damage) throw new ActionRefusal(damage.message);
-    const after = await edit(before);
-    if (after === before) return { before, after };
-    const threshold = isDataMap(object.status) && object.status.compressedNodes ? 0 : Infinity;
+/** Changes one run. `run` is as the asker saw it. */
+export class RunEditor {
+  readonly #client: KubeClient;
+  readonly #run: StoredRun;
+  readonly #report: Report;
+  readonly #target: Target;
+
+  constructor(client: KubeClient, run: StoredRun, report: Report) {
+    this.#client = client;
+    this.#run = run;
+    this.#report = report;
+    this.#target = { resource: WORKFLOWS, namespace: run.metadata.namespace, name: run.metadata.name };
+  }
+
+  async change(request: ChangeRequest): Promise<ChangeEffect> {
+    const { metadata } = this.#run;
     try {
-      const json = new RunEncoder({ minNodes: threshold, minBytes: threshold }).encode(after);
-      const written = await client.updateFromJson(target, json);
-      return { before, after: decodeRun(written).run };
+      if (request.change !== "delete") return await this.#steer(request);
+      await this.#client.delete(this.#target, { propagationPolicy: "Background", uid: metadata.uid });
+      const isHeld = [FINALIZERS.cleanup, FINALIZERS.artifacts].some((finalizer) => hasFinalizer(metadata, finalizer));
+      return isHeld ? "held" : "changed";
     } catch (error) {
-      if (!hasStatus(error, 409) || conflicts === MAX_CONFLICTS) throw error;
+      if (isNotFound(error) || (request.change === "delete" && hasStatus(error, 409))) return "gone";
+      throw error;
     }
   }
-}
 
-/** `run` is as the asker saw it. */
-export async function changeRun(client: KubeClient, run: StoredRun, request: ChangeRequest): Promise<ChangeEffect> {
-  const { name, namespace, uid } = run.metadata;
-  const target: Target = { resource: WORKFLOWS, namespace, name };
-  try {
-    if (request.change !== "delete") return await steer(client, target, run, request);
-    await client.delete(target, { propagationPolicy: "Background", uid });
-    const isHeld = [FINALIZERS.cleanup, FINALIZERS.artifacts].some((finalizer) =>
-      hasFinalizer(run.metadata, finalizer),
-    );
-    return isHeld ? "held" : "changed";
-  } catch (error) {
-    if (isNotFound(error) || (request.change === "delete" && hasStatus(error, 409))) return "gone";
-    throw error;
+  /** Resolves to the Workflow as it is afterwards. */
+  retry({ restart, parameters }: RetryEdit): Promise<unknown> {
+    const spec = { shutdown: null, ...(parameters?.size && { arguments: memberAt(renewedSpec(this.#run.spec, parameters), "arguments") }) };
+    return this.#ask({ change: "retry", restart }, spec);
   }
-}
 
-async function steer(
-  client: KubeClient,
-  target: Target,
-  run: StoredRun,
-  request: ChangeRequest,
-): Promise<ChangeEffect> {
-  // A patch, unlike an update, cannot lose the race against a busy controller.
-  const patch = async (spec: object): Promise<ChangeEffect> => {
-    await client.mergePatch(target, { metadata: { uid: run.metadata.uid }, spec });
+  async #steer(request: Exclude<ChangeRequest, { change: "delete" }>): Promise<ChangeEffect> {
+    const run = this.#run;
+    if (request.change === "resume" || request.change === "fail" || request.change === "suspend") {
+      const edit = aim(run, request);
+      if (editSuspension(run, edit, Date.now()) === run) return "unchanged";
+      const unpausing = edit.change === "resume" && edit.unpauses ? { suspend: null } : undefined;
+      if (edit.change === "suspend") await this.#patch({ suspend: true });
+      else if (edit.gates.length === 0) await this.#patch(unpausing);
+      else await this.#ask(edit.change === "resume" ? { ...edit, unpauses: false } : edit, unpausing);
+      return "changed";
+    }
+    if (isFinal(run.status?.phase)) return "late";
+    if (!escalatesShutdown(executedSpec(run), "Terminate")) return "unchanged";
+    await this.#patch({ shutdown: request.change === "stop" ? "Stop" : "Terminate" });
     return "changed";
-  };
-  if (request.change === "resume" || request.change === "fail") {
-    const edit = aim(run, request);
-    const { before, after } = await editRun(client, run, (latest) => editSuspension(latest, edit, Date.now()));
-    return after === before ? "unchanged" : "changed";
   }
-  if (request.change === "suspend") {
-    return editSuspension(run, request, Date.now()) === run ? "unchanged" : patch({ suspend: true });
-  }
-  if (isFinal(run.status?.phase)) return "late";
-  if (!escalatesShutdown(run.spec, "Terminate")) return "unchanged";
-  return patch({ shutdown: request.change === "stop" ? "Stop" : "Terminate" });
-}
 
-/** Deletes the pods of the steps that run again, then stores the run. Resolves to it as it was stored. */
-export async function restartRun(client: KubeClient, seen: StoredRun, edit: RetryEdit): Promise<StoredRun> {
-  const collection = { resource: PODS, namespace: seen.metadata.namespace };
-  const selectors = { labelSelector: `${LABEL.runUid}=${seen.metadata.uid}` };
-  const { after } = await editRun(client, seen, async (latest) => {
-    const { run } = retryRun(latest, edit, Date.now());
-    const pods = await client.list(collection, selectors, (object) => podSchema.parse(object));
-    const deletions = podsToRedo(latest, run, pods).map(({ metadata: { name, uid } }) =>
-      client.delete({ ...collection, name }, { propagationPolicy: "Background", uid }).catch(unlessOvertaken),
-    );
-    await Promise.all(deletions);
-    return run;
-  });
-  return after;
+  /** A patch, unlike an update, cannot lose the race against a busy controller. */
+  #patch(spec: object | undefined, annotations?: Record<string, string>): Promise<unknown> {
+    return this.#client.mergePatch(this.#target, { metadata: { uid: this.#run.metadata.uid, annotations }, spec });
+  }
+
+  /** Leaves the request on the Workflow, from which the controller takes it once it is recorded. */
+  async #ask(request: Request, spec: object | undefined): Promise<unknown> {
+    const { metadata, status } = this.#run;
+    // The time keeps requests in order.
+    const id = `${Date.now()}-${randomBytes(4).toString("hex")}`;
+    const annotated: AnnotatedRequest = { uid: metadata.uid, retries: status?.retries ?? 0, request };
+    let object = await this.#patch(spec, { [REQUEST_PREFIX + id]: JSON.stringify(annotated) });
+    for (const pauseMs of ANSWER_PAUSES_MS) {
+      await pause(systemClock, pauseMs);
+      const latest = await this.#client.get(this.#target);
+      const { run, requests, stamp } = latest === undefined ? {} : readWorkflowOutline(latest);
+      // With a short ttlStrategy, it may have gone on, ended and expired.
+      if (run?.metadata.uid !== metadata.uid) return object;
+      object = latest;
+      if (requests?.some((each) => each.id === id)) continue;
+      const refusal = stamp?.refused?.[id];
+      if (refusal !== undefined) throw new ActionRefusal(refusal);
+      return object;
+    }
+    const message = `no controller has answered yet. The request stays on ${metadata.name} until one does.`;
+    this.#report({ severity: "warning", message });
+    return object;
+  }
 }

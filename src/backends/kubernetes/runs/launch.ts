@@ -8,7 +8,7 @@ import { UsageError } from "../../../model/service-errors.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { systemClock } from "../../../util/system-clock.ts";
 import type { RemoteRun } from "../../backend.ts";
-import { decodeRun, decodeRunWithoutNodes } from "../adapters/run-codec.ts";
+import { readWorkflow, readWorkflowOutline } from "../record/workflow-object.ts";
 import type { RunRef } from "../adapters/selectors.ts";
 import { type Cluster, explainTaskError } from "../connect.ts";
 import { endingOf, storedTaskSchema, trueCondition } from "../korifi/stored-task.ts";
@@ -36,10 +36,12 @@ export const WORKFLOW: Submittable = {
   resource: WORKFLOWS,
   controller: "wakeless controller",
   progressOf(object) {
-    const { phase, message, finishedAt } = decodeRunWithoutNodes(object).status ?? {};
+    const { run, requests } = readWorkflowOutline(object);
+    // A retry that the controller has yet to take up leaves the former end in sight.
+    const { phase, message, finishedAt } = (requests.length === 0 && run.status) || {};
     return { isTakenUp: Boolean(phase), ending: isFinal(phase) && finishedAt ? { phase, message } : undefined };
   },
-  printable: (object) => decodeRun(object).run,
+  printable: (object) => readWorkflow(object).run,
 };
 
 export const TASK: Submittable = {

@@ -3,7 +3,7 @@ import { stat } from "node:fs/promises";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
 import { FairQueue } from "../../../util/fair-queue.ts";
 import { journalPathOf, type RunEntry } from "../home.ts";
-import { JournalReader } from "../store/journal.ts";
+import { JournalReader, runIn } from "../store/journal.ts";
 import { unlessMissing } from "../system-error.ts";
 
 const MAX_KEPT = 32;
@@ -15,7 +15,9 @@ function follow(path: string): () => Promise<StoredRun | undefined> {
   let last: { run: StoredRun; sizeBytes: number } | undefined;
   return () =>
     turns.run(path, async () => {
-      if ((await unlessMissing(stat(path)))?.size !== last?.sizeBytes) last = await reader.read();
+      if ((await unlessMissing(stat(path)))?.size === last?.sizeBytes) return last?.run;
+      const journal = await reader.read();
+      last = journal && { run: runIn(journal), sizeBytes: journal.sizeBytes };
       return last?.run;
     });
 }

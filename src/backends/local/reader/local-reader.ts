@@ -22,7 +22,7 @@ import { artifactFolderOf } from "../kubelet/artifact-folder.ts";
 import { readChildren } from "../kubelet/children.ts";
 import { isObjectName, RunFolders } from "../kubelet/folders.ts";
 import { findLogs } from "../kubelet/logs.ts";
-import { DamagedJournalError, JournalReader } from "../store/journal.ts";
+import { DamagedJournalError, readJournal } from "../store/journal.ts";
 import { hasOwner } from "../store/ownership.ts";
 import { unlessMissing } from "../system-error.ts";
 import { Journals } from "./journals.ts";
@@ -121,7 +121,7 @@ export class LocalReader implements RunReader {
     try {
       for (let shown: string | undefined; !signal.aborted; await sleep(RUN_POLL_MS, signal)) {
         const present = await this.#read(entry);
-        const run = present ?? (file && (await new JournalReader(journalPathOf(entry)).read(file))?.run);
+        const run = present ?? (file && (await readJournal(journalPathOf(entry), file)));
         if (run && run.metadata.resourceVersion !== shown) yield run;
         if (present === undefined) return yield undefined;
         shown = present.metadata.resourceVersion;

@@ -1,125 +1,110 @@
 // One local run, with the semantics that the API server gives a stored object: versions, conflicts and finalizers.
 import { formatTime } from "../../../expression/time.ts";
+import { mapAt } from "../../../model/manifest/data.ts";
+import type { Entry } from "../../../model/record/entries.ts";
+import { RecordedRun } from "../../../model/record/recorded-run.ts";
 import { escalatesShutdown, type Shutdown } from "../../../model/run/actions.ts";
-import type { StoredRun } from "../../../model/run/stored-run.ts";
-import { PortError, type RunStore } from "../../../reconciler/ports.ts";
-import { applyChange, type Change, diff, fieldOf } from "./changes.ts";
-import { JournalWriter, readJournal, recordSchema } from "./journal.ts";
-
-function withoutNodes(run: StoredRun): object {
-  return { ...run, status: { ...run.status, nodes: undefined } };
-}
-
-function diffRuns(before: StoredRun, after: StoredRun, changedNodeIds: ReadonlySet<string>): Change[] {
-  const nodesBefore = before.status?.nodes;
-  const nodesAfter = after.status?.nodes;
-  if (nodesBefore === undefined || nodesAfter === undefined) return diff(before, after, []);
-  return [
-    ...diff(withoutNodes(before), withoutNodes(after), []),
-    ...[...changedNodeIds].flatMap((id) =>
-      diff(fieldOf(nodesBefore, id), fieldOf(nodesAfter, id), ["status", "nodes", id]),
-    ),
-  ];
-}
+import type { RunStatus, StoredRun } from "../../../model/run/stored-run.ts";
+import { type LoadedRun, PortError, type RunStore } from "../../../reconciler/ports.ts";
+import { FairQueue } from "../../../util/fair-queue.ts";
+import { type Journal, JournalReader, JournalWriter, lineOf, runIn } from "./journal.ts";
 
 export class LocalRunStore implements RunStore {
   /** Called for each change that could not be written. */
   onWriteFailure: (error: unknown) => void = () => {};
-  readonly #journal: JournalWriter;
-  /** Always what a replay of the journal would give. */
-  readonly #run: StoredRun;
-  /** The caller's object that the stored spec is known to equal. The engine replaces a spec, and never edits one. */
-  #savedSpec: unknown;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #path: string;
+  /** Always what a reading of the journal would give. */
+  readonly #recorded: RecordedRun;
+  readonly #turns = new FairQueue(1);
+  /** Unset for a journal of an earlier format, until the first change. */
+  #writer: JournalWriter | undefined;
+  #lines: number;
+  #latest: StoredRun | undefined;
 
-  private constructor(journal: JournalWriter, run: StoredRun) {
-    this.#journal = journal;
-    this.#run = run;
+  private constructor(path: string, { recorded, lines }: Pick<Journal, "recorded" | "lines">, writer?: JournalWriter) {
+    this.#path = path;
+    this.#recorded = recorded;
+    this.#lines = lines;
+    this.#writer = writer;
   }
 
   static async create(path: string, run: StoredRun): Promise<LocalRunStore> {
-    return new LocalRunStore(await JournalWriter.create(path, run), structuredClone(run));
+    const { recorded, entries } = RecordedRun.of(run);
+    return new LocalRunStore(path, { recorded, lines: 2 }, await JournalWriter.create(path, entries));
   }
 
   /** Undefined if no run is stored there. The caller must own the run. */
   static async open(path: string): Promise<LocalRunStore | undefined> {
-    const stored = await readJournal(path);
-    return stored && new LocalRunStore(await JournalWriter.reopen(path, stored.sizeBytes), stored.run);
+    const journal = await new JournalReader(path).read();
+    if (!journal) return undefined;
+    return new LocalRunStore(path, journal, journal.isImported ? undefined : await JournalWriter.reopen(path, journal.sizeBytes));
   }
 
-  /** The last state, also once the run is gone. Not a copy. */
+  /** The last state, also once the run is gone. */
   get latest(): Readonly<StoredRun> {
-    return this.#run;
+    return (this.#latest ??= this.#copy());
   }
 
   get isGone(): boolean {
-    const { deletionTimestamp, finalizers = [] } = this.#run.metadata;
+    const { deletionTimestamp, finalizers = [] } = this.#recorded.object.metadata;
     return Boolean(deletionTimestamp) && finalizers.length === 0;
   }
 
-  load(): Promise<StoredRun | undefined> {
-    return this.#inTurn(async () => (this.isGone ? undefined : structuredClone(this.#run)));
+  load(): Promise<LoadedRun | undefined> {
+    return this.#inTurn(async () => (this.isGone ? undefined : { run: this.#copy() }));
   }
 
   save(run: StoredRun, changedNodeIds: ReadonlySet<string>): Promise<string> {
     const { resourceVersion } = run.metadata;
-    const { spec } = run;
-    const toCompare = spec === this.#savedSpec ? { ...run, spec: this.#run.spec } : run;
-    const record = this.#record(diffRuns(this.#run, toCompare, changedNodeIds));
-    const isStale = (): boolean => this.isGone || this.#run.metadata.resourceVersion !== resourceVersion;
-    const wasStale = isStale();
+    const entries = this.#recorded.entriesFor(run, changedNodeIds);
+    const nodes = run.status?.nodes;
     return this.#inTurn(async () => {
-      if (wasStale || isStale()) throw new PortError("conflict", "the run has changed since it was read");
-      await this.#commit(record);
-      this.#savedSpec = spec;
-      return this.#run.metadata.resourceVersion;
+      if (this.isGone || resourceVersion !== String(this.#lines)) throw new PortError("conflict", "the run has changed since it was read");
+      await this.#commit(entries, nodes);
+      return String(this.#lines);
     });
   }
 
   /** Marks the run as being deleted. It goes once it has no finalizer. */
-  delete(): Promise<void> {
-    return this.#inTurn(async () => {
-      if (this.isGone || this.#run.metadata.deletionTimestamp) return;
-      await this.#commit(this.#record([["set", ["metadata", "deletionTimestamp"], formatTime(Date.now())]]));
-    });
+  async delete(): Promise<void> {
+    await this.edit((run) => ({ ...run, metadata: { ...run.metadata, deletionTimestamp: formatTime(Date.now()) } }));
   }
 
-  shutDown(shutdown: Shutdown): Promise<void> {
-    return this.#inTurn(async () => {
-      if (this.isGone || !escalatesShutdown(this.#run.spec, shutdown)) return;
-      await this.#commit(this.#record([["set", ["spec", "shutdown"], shutdown]]));
-    });
+  async shutDown(shutdown: Shutdown): Promise<void> {
+    await this.edit((run) => (escalatesShutdown(run.spec, shutdown) ? { ...run, spec: { ...mapAt(run.spec), shutdown } } : run));
   }
 
   /** `change` must leave its argument as it is. Resolves to whether it returned anything different. */
   edit(change: (run: StoredRun) => StoredRun): Promise<boolean> {
     return this.#inTurn(async () => {
-      const changes = this.isGone ? [] : diff(this.#run, change(this.#run), []);
-      if (changes.length > 0) await this.#commit(this.#record(changes));
-      return changes.length > 0;
+      const entries = this.isGone ? [] : this.#recorded.entriesFor(change(this.latest));
+      if (entries.length > 0) await this.#commit(entries, undefined);
+      return entries.length > 0;
     });
   }
 
   close(): Promise<void> {
-    return this.#inTurn(() => this.#journal.close());
+    return this.#inTurn(async () => this.#writer?.close());
+  }
+
+  #copy(): StoredRun {
+    return runIn({ recorded: this.#recorded, lines: this.#lines });
   }
 
   #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#queue.then(work);
-    this.#queue = result.catch(() => {});
-    return result;
+    return this.#turns.run(this.#path, work);
   }
 
-  #record(changes: readonly Change[]): string {
-    const version = String(Number(this.#run.metadata.resourceVersion) + 1);
-    return JSON.stringify([...changes, ["set", ["metadata", "resourceVersion"], version]]);
-  }
-
-  async #commit(record: string): Promise<void> {
-    await this.#journal.append(record).catch((error: unknown) => {
+  async #commit(entries: readonly Entry[], nodes: RunStatus["nodes"]): Promise<void> {
+    try {
+      this.#writer ??= await JournalWriter.create(this.#path, RecordedRun.of(this.latest).entries);
+      await this.#writer.append(lineOf(entries));
+    } catch (error) {
       this.onWriteFailure(error);
       throw error;
-    });
-    for (const change of recordSchema.parse(JSON.parse(record))) applyChange(this.#run, change);
+    }
+    this.#recorded.commit(entries, nodes);
+    this.#lines++;
+    this.#latest = undefined;
   }
 }
