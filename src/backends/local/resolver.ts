@@ -63,7 +63,7 @@ async function readRuns(home: string, isWanted: (entry: RunEntry) => boolean): P
   for (const entry of (await listHome(home, isWanted)).runs) {
     // One that cannot be read goes no further, and lends nothing.
     const stored = await readJournal(journalPathOf(entry)).catch(() => undefined);
-    if (stored) runs.push(stored.run);
+    if (stored) runs.push(stored);
   }
   return runs;
 }

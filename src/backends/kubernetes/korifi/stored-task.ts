@@ -2,6 +2,7 @@
 import * as z from "zod";
 import { readAnnotation, storedMetadataSchema } from "../../../model/children/child.ts";
 import { OUR_PREFIX } from "../../../model/keys.ts";
+import { importStatus } from "../../../model/record/import-status.ts";
 import { runStatusSchema } from "../../../model/run/stored-run.ts";
 
 export const RECORD_ANNOTATION = `${OUR_PREFIX}task`;
@@ -24,6 +25,8 @@ export const storedTaskSchema = z.object({
 });
 
 const recordSchema = z.object({
+  /** Unset in format 1, whose status is in Argo's shape. */
+  format: z.int().optional(),
   /** Of the task that it was written for. A copy of the manifest is another task. */
   uid: z.string(),
   /** The task's spec at its first launch, not a workflow's, so editing it gives no more than a task may ask for. */
@@ -40,7 +43,8 @@ export type TaskRecord = z.infer<typeof recordSchema>;
 /** A damaged record counts as lost. The conditions still say whether the task was launched. */
 export function recordOf(task: StoredTask): TaskRecord | undefined {
   const record = readAnnotation(task, RECORD_ANNOTATION, recordSchema);
-  return record?.uid === task.metadata.uid ? record : undefined;
+  if (record?.uid !== task.metadata.uid) return undefined;
+  return record.format ? record : { ...record, status: importStatus(record.status, {}, undefined) };
 }
 
 export function trueCondition({ status }: StoredTask, type: string): TaskCondition | undefined {

@@ -5,8 +5,9 @@
 // pod.
 import { type Target, TASK_WORKLOADS } from "../../../kube/resources.ts";
 import { FINALIZERS, hasFinalizer } from "../../../model/keys.ts";
+import { FORMAT } from "../../../model/record/entries.ts";
 import { isFinal, type StoredRun } from "../../../model/run/stored-run.ts";
-import { PortError, type RunStore } from "../../../reconciler/ports.ts";
+import { type LoadedRun, PortError, type RunStore } from "../../../reconciler/ports.ts";
 import { belongsTo, type RunScope } from "../adapters/selectors.ts";
 import { refuse, refuseSave } from "../refusals.ts";
 import { statusDueFor } from "./conditions.ts";
@@ -38,7 +39,7 @@ export class TaskStore implements RunStore {
     this.#target = { resource: TASK_WORKLOADS, namespace, name, flow: uid };
   }
 
-  async load(): Promise<StoredRun | undefined> {
+  async load(): Promise<LoadedRun | undefined> {
     const { client, clock, log, run: ref, instanceId, settings } = this.#options;
     const found = storedTaskSchema.optional().parse(await client.get(this.#target).catch(refuse));
     if (found?.metadata.uid !== ref.uid) return undefined;
@@ -50,19 +51,19 @@ export class TaskStore implements RunStore {
     const { run, frozenSpec, fault } = runOfTask(task, settings, clock.now());
     this.#frozenSpec = frozenSpec;
     this.#isCeded ||= recordOf(task)?.ceded ?? false;
-    if (isFinal(run.status?.phase)) return run;
+    if (isFinal(run.status?.phase)) return { run };
     await this.#giveWayToStockRunner(task);
     if (run.status && !recordOf(task)) {
       log.error({}, "the task was launched by another runner, or has lost its record, so it will not be started again");
     }
     if (fault !== undefined) this.#options.abandon(fault);
-    return run;
+    return { run };
   }
 
   async save({ metadata: { uid, resourceVersion, finalizers = [] }, status = {} }: StoredRun): Promise<string> {
     // The run's spec is made from the task's at each load, and the annotation has no room for both.
     const { resolvedSpec: _spec, ...kept } = status;
-    const record: TaskRecord = { uid, spec: this.#frozenSpec, status: kept, ceded: this.#isCeded || undefined };
+    const record: TaskRecord = { format: FORMAT, uid, spec: this.#frozenSpec, status: kept, ceded: this.#isCeded || undefined };
     const annotations = { [RECORD_ANNOTATION]: JSON.stringify(record) };
     const task = await this.#patch(this.#target, { metadata: { resourceVersion, finalizers, annotations } });
     return (await this.#writeConditions(task)).metadata.resourceVersion;

@@ -60,7 +60,7 @@ export function readWorkflowOutline(object: unknown): WorkflowObject {
 export function importRun({ run, stamp, damage }: WorkflowObject): StoredRun {
   if (!run.status && damage === undefined) return run;
   const conditions = run.status?.conditions?.filter(({ type }) => type !== ABRIDGED);
-  const status = importStatus({ ...run.status, conditions }, run);
+  const status = importStatus({ ...run.status, conditions }, run.metadata, run.spec);
   const isAbridged = stamp?.lacks !== undefined && Boolean(status.phase || status.nodes);
   const gap = damage ?? (isAbridged ? "its status is abridged, and the record that had the rest is not here" : undefined);
   return { ...run, status: { ...status, gap, retries: stamp?.uid === run.metadata.uid ? stamp.retries : undefined } };

@@ -19,7 +19,7 @@ export function importJournal(lines: Iterable<unknown>): StoredRun | undefined {
     else for (const change of z.array(changeSchema).parse(line)) applyChange(stored, change);
   }
   const run = storedRunSchema.optional().parse(stored);
-  return run?.status ? { ...run, status: importStatus(run.status, run) } : run;
+  return run?.status ? { ...run, status: importStatus(run.status, run.metadata, run.spec) } : run;
 }
 
 function applyChange(root: object, change: z.infer<typeof changeSchema>): void {
