@@ -103,7 +103,9 @@ export class KubeClient {
     let token: string | undefined;
     do {
       const path = withQuery(collectionPath(collection), { ...selectors, limit, continue: token });
-      const page = pageSchema.safeParse(await this.send(collection, { method: "GET", path, accept: acceptOf(collection, "List") }));
+      const page = pageSchema.safeParse(
+        await this.send(collection, { method: "GET", path, accept: acceptOf(collection, "List") }),
+      );
       if (!page.success) throw new ApiError(`the answer to GET ${collectionPath(collection)} is not a list`);
       yield { items: page.data.items ?? [], resourceVersion: page.data.metadata.resourceVersion };
       token = page.data.metadata.continue;
@@ -177,7 +179,10 @@ export class KubeClient {
     signal.addEventListener("abort", abort);
     try {
       await this.#exchange(path, request, timeoutMs, () =>
-        this.#transport.stream({ method: "GET", path: withQuery(path, query), accept: of && acceptOf(of), signal: request.signal }, onLine),
+        this.#transport.stream(
+          { method: "GET", path: withQuery(path, query), accept: of && acceptOf(of), signal: request.signal },
+          onLine,
+        ),
       );
     } finally {
       signal.removeEventListener("abort", abort);

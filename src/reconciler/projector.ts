@@ -101,7 +101,11 @@ export class Projector {
 
   #dueAt(): number {
     if (this.#firstUnshown <= this.#storedRevision) return this.#notBefore;
-    const lagMs = clamp(Math.max(this.#bytes / BYTES_PER_MS, LAG_IN_WRITES * this.#writeMs), LAG_MS.shortest, LAG_MS.longest);
+    const lagMs = clamp(
+      Math.max(this.#bytes / BYTES_PER_MS, LAG_IN_WRITES * this.#writeMs),
+      LAG_MS.shortest,
+      LAG_MS.longest,
+    );
     const endLagMs = clamp(END_LAG.writes * this.#writeMs, END_LAG.shortestMs, END_LAG.longestMs);
     const dueAt = Math.min((this.#changedAt ?? 0) + lagMs, (this.#endedAt ?? Infinity) + endLagMs);
     return Math.max(dueAt, this.#notBefore);

@@ -310,7 +310,8 @@ export class Reconciler {
 
     this.#dispatcher.update(result.effects);
     projector?.request();
-    const isAwaited = result.isSettled || this.#dispatcher.isAwaitingStore || locks.isAwaitingStore || projector?.isAwaited;
+    const isAwaited =
+      result.isSettled || this.#dispatcher.isAwaitingStore || locks.isAwaitingStore || projector?.isAwaited;
     if (!isAwaited || this.#dispatcher.hasBacklog) writer?.request("idle");
     else writer?.request(this.#dispatcher.isCreating ? "soon" : "urgent");
   }

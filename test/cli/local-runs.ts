@@ -62,7 +62,7 @@ export function journalOf(home: string, name: string): string {
 }
 
 export async function storedRun(home: string, name: string) {
-  return (await readJournal(journalOf(home, name))).run;
+  return readJournal(journalOf(home, name));
 }
 
 /** A command that asks for no change to earlier runs. */

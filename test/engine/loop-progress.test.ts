@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { podsToRedo, retryRun } from "../../src/engine/edits/retry.ts";
+import { retryRun } from "../../src/engine/edits/retry.ts";
 import { stepsOf } from "../../src/views/tree/steps.ts";
 import { nodesOf, shell, workflow } from "../support/workflows.ts";
 import { play } from "./stage.ts";
@@ -43,7 +43,6 @@ test("a loop that is stopped keeps its total, and a retry does not count its ite
   expect(stage.run.status).toMatchObject({ phase: "Failed", progress: "2/6" });
 
   const { run } = retryRun(stage.run, { parameters: new Map() }, Date.parse(stage.run.status.finishedAt));
-  for (const pod of podsToRedo(stage.run, run, [...stage.cache.present()])) stage.cache.remove(pod);
   stage.run = run;
   expect(stage.finish().run.status).toMatchObject({ phase: "Succeeded", progress: "6/6" });
 });

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { DamagedJournalError, readJournal } from "../../src/backends/local/store/journal.ts";
+import { DamagedJournalError, lineOf, readJournal } from "../../src/backends/local/store/journal.ts";
 import { temporaryFile } from "../support/cli.ts";
 import { seeded } from "../support/properties.ts";
 
@@ -14,8 +14,13 @@ const metadata = {
   creationTimestamp: "2030-01-01T00:00:00Z",
 };
 const RUN = { apiVersion: "argoproj.io/v1alpha1", kind: "Workflow", metadata, spec: "first" };
-const linesOf = (records) => Buffer.from(records.map((record) => `${JSON.stringify(record)}\n`).join(""));
-const journalOf = (specs) => linesOf([{ format: 1 }, RUN, ...specs.map((spec) => [["set", ["spec"], spec]])]);
+const savesOf = (specs) => [{ type: "created", object: RUN }, ...specs.map((spec) => ({ type: "spec", spec }))];
+const journalOf = (specs) =>
+  Buffer.from(
+    `{"format":2}\n${savesOf(specs)
+      .map((entry) => lineOf([entry]))
+      .join("")}`,
+  );
 const histories = fc.array(fc.string({ unit: "binary" }), { maxLength: 4 });
 
 function read(bytes) {
@@ -28,16 +33,19 @@ test("a journal that is cut at any byte gives the run as of its last whole recor
     const whole = journalOf(specs);
     const kept = whole.subarray(0, whole.length - (cut % whole.length));
     const records = kept.filter((byte) => byte === 0x0a).length;
-    expect((await read(kept))?.run.spec).toBe([undefined, undefined, RUN.spec, ...specs][records]);
+    expect((await read(kept))?.spec).toBe([undefined, undefined, RUN.spec, ...specs][records]);
   });
   await fc.assert(property, seeded(100));
 });
 
-test("a journal with any byte changed is read, or is named as damaged or newer", async () => {
+test("a journal with any byte changed gives a state that was saved, or is named as damaged or newer", async () => {
   const property = fc.asyncProperty(histories, fc.nat(), fc.nat(255), async (specs, place, byte) => {
     const bytes = journalOf(specs);
     bytes[place % bytes.length] = byte;
-    await read(bytes).catch((error) => expect([DamagedJournalError.name, "NewerFormatError"]).toContain(error.name));
+    await read(bytes).then(
+      (run) => expect([undefined, RUN.spec, ...specs]).toContain(run?.spec),
+      (error) => expect([DamagedJournalError.name, "NewerFormatError"]).toContain(error.name),
+    );
   });
   await fc.assert(property, seeded(100));
 });

@@ -1,13 +1,12 @@
 import { appendFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
-import fc from "fast-check";
 import { afterEach, describe, expect, it, onTestFinished, vi } from "vitest";
-import { applyChange, diff } from "../../src/backends/local/store/changes.ts";
-import { readJournal } from "../../src/backends/local/store/journal.ts";
+import { lineOf, readJournal } from "../../src/backends/local/store/journal.ts";
 import { LocalRunStore } from "../../src/backends/local/store/run-store.ts";
 import { temporaryFolder } from "../support/cli.ts";
 
+const FAILURE = lineOf([{ type: "run", set: { phase: "Failed" } }]);
 const node = (id, fields = {}) => ({ id, name: id, type: "Pod", phase: "Pending", ...fields });
 
 async function storeWith(nodes = {}, metadata = {}) {
@@ -15,45 +14,17 @@ async function storeWith(nodes = {}, metadata = {}) {
   const run = {
     apiVersion: "argoproj.io/v1alpha1",
     kind: "Workflow",
-    metadata: { name: "w", namespace: "n", uid: "u", resourceVersion: "1", creationTimestamp: "t", ...metadata },
+    metadata: { name: "w", namespace: "n", uid: "u", resourceVersion: "2", creationTimestamp: "t", ...metadata },
     spec: { entrypoint: "main" },
     status: { phase: "Running", nodes },
   };
   const store = await LocalRunStore.create(path, run);
   onTestFinished(() => store.close());
   const save = async (...ids) => void (run.metadata.resourceVersion = await store.save(run, new Set(ids)));
-  return { path, run, store, save, replay: async () => (await readJournal(path))?.run };
+  return { path, run, store, save, replay: () => readJournal(path) };
 }
 
 afterEach(() => vi.restoreAllMocks());
-
-describe("changes", () => {
-  it("turn any JSON value into any other", () => {
-    const key = fc.constantFrom("a", "b", "__proto__", "length");
-    const { value } = fc.letrec((tie) => ({
-      value: fc.oneof(
-        { maxDepth: 3 },
-        fc.constantFrom(null, 0, 1, "", "a"),
-        fc.array(tie("value"), { maxLength: 3 }),
-        fc.array(fc.tuple(key, tie("value")), { maxLength: 3 }).map(Object.fromEntries),
-      ),
-    }));
-    const ordered = (data) =>
-      JSON.stringify(data, (_, item) =>
-        item && typeof item === "object" && !Array.isArray(item)
-          ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)))
-          : item,
-      );
-    fc.assert(
-      fc.property(value, value, (before, after) => {
-        const root = JSON.parse(JSON.stringify({ before }));
-        for (const change of JSON.parse(JSON.stringify(diff(before, after, ["before"])))) applyChange(root, change);
-        expect(ordered(root.before)).toBe(ordered(after));
-      }),
-      { numRuns: 2000 },
-    );
-  });
-});
 
 describe("the local run store", () => {
   it("replays to what was saved", async () => {
@@ -64,7 +35,7 @@ describe("the local run store", () => {
     run.metadata.labels = { done: "yes" };
     await save("a", "b", "c");
     expect(await replay()).toEqual(run);
-    expect(await store.load()).toEqual(run);
+    expect(await store.load()).toEqual({ run });
   });
 
   it("stores the run as it was when save was called", async () => {
@@ -100,7 +71,7 @@ describe("the local run store", () => {
   it("keeps a deleted run until its finalizer is dropped", async () => {
     const { store } = await storeWith({}, { finalizers: ["wakeless.dev/cleanup"] });
     await store.delete();
-    const deleting = await store.load();
+    const { run: deleting } = await store.load();
     expect(deleting.metadata.deletionTimestamp).toBeDefined();
     deleting.metadata.finalizers = [];
     deleting.metadata.resourceVersion = await store.save(deleting, new Set());
@@ -108,7 +79,7 @@ describe("the local run store", () => {
     await expect(store.save(deleting, new Set())).rejects.toMatchObject({ kind: "conflict" });
   });
 
-  it.each(['[["set",["status","pha', '[["set",["status","phase"],"Failed"]]', "\0\0\0\0]]\n"])(
+  it.each([FAILURE.slice(0, 30), FAILURE.trim(), "\0\0\0\0]}\n"])(
     "ignores the torn last line %j, and writes over it",
     async (torn) => {
       const { path, replay } = await storeWith();
@@ -133,7 +104,7 @@ describe("the local run store", () => {
     for (let length = 0, expected; length <= whole.length; length++) {
       expected = states.get(length) ?? expected;
       writeFileSync(path, whole.subarray(0, length));
-      expect((await readJournal(path))?.run, `cut at ${length}`).toEqual(expected);
+      expect(await readJournal(path), `cut at ${length}`).toEqual(expected);
     }
   });
 
@@ -148,7 +119,7 @@ describe("the local run store", () => {
 
     run.status.nodes.a.phase = "Succeeded";
     await expect(save("a")).rejects.toThrow("ENOSPC");
-    expect((await store.load()).status.nodes.a.phase).toBe("Pending");
+    expect((await store.load()).run.status.nodes.a.phase).toBe("Pending");
     await save("a");
     await save();
     expect(await replay()).toEqual(run);
@@ -158,7 +129,36 @@ describe("the local run store", () => {
     const { path, save, replay } = await storeWith();
     await save();
     await save();
-    writeFileSync(path, readFileSync(path, "utf8").replace('[["set"', "[[set"));
+    writeFileSync(path, readFileSync(path, "utf8").replace('"entries":[]', '"entries":['));
     await expect(replay()).rejects.toThrow("damaged at line 3");
+  });
+
+  it("notices a changed value that is still JSON, in the last line too", async () => {
+    const { path, run, save, replay } = await storeWith({ a: node("a") });
+    run.status.nodes.a.outputs = { result: "100" };
+    await save("a");
+    writeFileSync(path, readFileSync(path, "utf8").replace('"100"', '"900"'));
+    await expect(replay()).rejects.toThrow("damaged at line 3");
+  });
+
+  it("leaves a journal of format 1 as it is until the run changes, and then has all of it in the new format", async () => {
+    const { path, run } = await storeWith({
+      a: node("a", { phase: "Failed", message: "x [fault: User, reason: Error]" }),
+    });
+    const old = [{ format: 1 }, run, [["set", ["status", "phase"], "Failed"]]].map(
+      (line) => `${JSON.stringify(line)}\n`,
+    );
+    writeFileSync(path, old.join(""));
+    const store = await LocalRunStore.open(path);
+    onTestFinished(() => store.close());
+    const { status } = store.latest;
+    expect(status).toMatchObject({ phase: "Failed", nodes: { a: { verdict: { fault: "User" } } } });
+    expect(readFileSync(path, "utf8")).toBe(old.join(""));
+    await store.shutDown("Stop");
+    expect(readFileSync(path, "utf8")).toMatch(/^\{"format":2\}\n/);
+    expect(await readJournal(path)).toMatchObject({
+      spec: { shutdown: "Stop" },
+      status: JSON.parse(JSON.stringify(status)),
+    });
   });
 });

@@ -5,7 +5,8 @@ import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { LogWriter } from "../../src/backends/local/kubelet/logs.ts";
 import { readLogFile } from "../../src/backends/local/reader/log-files.ts";
-import { JournalReader, JournalWriter } from "../../src/backends/local/store/journal.ts";
+import { JournalReader, JournalWriter, lineOf, readJournal, runIn } from "../../src/backends/local/store/journal.ts";
+import { RecordedRun } from "../../src/model/record/recorded-run.ts";
 import { tailOf } from "../../src/util/tail.ts";
 import { work } from "../engine/builders.ts";
 import { workflow } from "../support/workflows.ts";
@@ -22,25 +23,27 @@ async function textOf(pieces) {
 
 test("a journal that is being written is read up to its last whole record, and then on from there", async () => {
   const path = join(folder, "journal.jsonl");
-  await (await JournalWriter.create(path, ended(workflow([work])))).close();
+  await (await JournalWriter.create(path, RecordedRun.of(ended(workflow([work]))).entries)).close();
   const reader = new JournalReader(path);
-  const record = (message: string) => `${JSON.stringify([["set", ["status", "message"], message]])}\n`;
-  const first = await reader.read();
+  const record = (message: string) => lineOf([{ type: "run", set: { message } }]);
+  const journal = await reader.read();
+  const first = runIn(journal);
+  const message = async () => runIn(await reader.read()).status.message;
 
   appendFileSync(path, record("one").slice(0, 9));
-  expect((await reader.read()).run.status.message).toBeUndefined();
+  expect(await message()).toBeUndefined();
   appendFileSync(path, record("one").slice(9));
-  expect((await reader.read()).run.status.message).toBe("one");
-  expect(first.run.status.message).toBeUndefined();
+  expect(await message()).toBe("one");
+  expect(first.status.message).toBeUndefined();
 
-  truncateSync(path, first.sizeBytes);
+  truncateSync(path, journal.sizeBytes);
   appendFileSync(path, record("in place of one") + record("two"));
-  expect((await reader.read()).run.status.message).toBe("two");
+  expect(await message()).toBe("two");
 
   const file = await open(path);
   rmSync(path);
   expect(await reader.read()).toBeUndefined();
-  expect((await new JournalReader(path).read(file)).run.status.message).toBe("two");
+  expect((await readJournal(path, file)).status.message).toBe("two");
   await file.close();
 });
 

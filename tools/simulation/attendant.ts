@@ -1,5 +1,5 @@
 // A person who answers runs: resumes the steps that wait for that, and may retry a run that has failed.
-import { decodeRun } from "../../src/backends/kubernetes/adapters/run-codec.ts";
+import { readWorkflow as decodeRun } from "../../src/backends/kubernetes/record/workflow-object.ts";
 import { retryRun } from "../../src/engine/edits/retry.ts";
 import { editSuspension } from "../../src/engine/edits/suspension.ts";
 import { formatTime } from "../../src/expression/time.ts";

@@ -153,7 +153,12 @@ export class OwnedRun {
     setup: RunSetup,
     options: DriveOptions,
   ): Promise<OwnedRun> {
-    const edit = (run: StoredRun): StoredRun => applyRequest({ ...run, spec: renewedSpec(run.spec, retry.parameters) }, { change: "retry", restart: retry.restart }, Date.now());
+    const edit = (run: StoredRun): StoredRun =>
+      applyRequest(
+        { ...run, spec: renewedSpec(run.spec, retry.parameters) },
+        { change: "retry", restart: retry.restart },
+        Date.now(),
+      );
     const ownership = await Ownership.claim(folder);
     if (ownership === undefined) throw new ActionRefusal("another process is at work on it");
     let store: LocalRunStore | undefined;
@@ -175,8 +180,7 @@ export class OwnedRun {
       const emptied = children.filter(
         ({ kind, metadata }) => kind === "PersistentVolumeClaim" && !existsSync(folders.claim(metadata.name)),
       );
-      for (const child of emptied)
-        await platform.delete(child, { ifUnchanged: false });
+      for (const child of emptied) await platform.delete(child, { ifUnchanged: false });
       await store.edit(edit);
       return owned;
     } catch (error) {

@@ -4,7 +4,7 @@ import type { Budget, Child, Claim, Pod } from "../../model/children/child.ts";
 import { containersOf, isAlive, isDeleting, isGated, onlyHelpersRun } from "../../model/children/pod-facts.ts";
 import type { Action } from "../../model/effects.ts";
 import { ANNOTATION, CLAIM_PROTECTION_FINALIZER, FINALIZERS, hasFinalizer } from "../../model/keys.ts";
-import { isOfResetStep, podGeneration, runGeneration } from "../../model/run/generation.ts";
+import { generationsApart, isOfResetStep } from "../../model/run/generation.ts";
 import { isOrphaned } from "../../model/run/ownership.ts";
 import { claimRetention, podFate, type Retention, retentionOf } from "../../model/run/retention.ts";
 import { executedSpec } from "../../model/run/spec.ts";
@@ -54,15 +54,15 @@ export class CleanupPlanner {
     const node = nodes.begun(pod.metadata.annotations?.[ANNOTATION.nodeName] ?? "");
     if (isOfLaterGeneration(pod, node, record)) return { state: "waiting" };
     const isRecorded = isFinal(record.status.phase) || (node !== undefined && hasEnded(node));
+    if (!isRecorded && !isDeleting(pod) && isOfResetStep(pod, record)) return { action: deletion(pod) };
     // Nothing will lift its gate. If our copy of the run is old, though, another controller just has, or is about to.
     if (isGated(pod) && !isDeleting(pod)) {
       const wakeAt = node || isRecorded ? 0 : (timeOf(pod.metadata.creationTimestamp) ?? 0) + UNCLAIMED_POD_MS;
       if (workQueue.now < wakeAt) return { state: "waiting", wakeAt };
       return { action: { type: "delete", child: pod, ifUnchanged: !isRecorded } };
     }
-    if (!isRecorded && !isDeleting(pod) && isOfResetStep(pod, record)) return { action: deletion(pod) };
     // It may have run, so a node must record its result first. No node will for a deleted pod of an earlier generation.
-    const isDiscarded = isDeleting(pod) && podGeneration(pod) < runGeneration(record.status);
+    const isDiscarded = isDeleting(pod) && generationsApart(pod, record.status) < 0;
     if (!isRecorded && !isGated(pod) && !isDiscarded) return { state: "waiting" };
 
     const isHeld = hasFinalizer(pod.metadata, FINALIZERS.result);
@@ -127,7 +127,7 @@ export class CleanupPlanner {
 function isOfLaterGeneration(pod: Pod, node: NodeStatus | undefined, record: RunRecord): boolean {
   const endedAt = node?.finishedAt ?? record.status.finishedAt;
   if (record.isDeleting || !endedAt) return false;
-  return podGeneration(pod) > runGeneration(record.status) && pod.metadata.creationTimestamp > endedAt;
+  return generationsApart(pod, record.status) > 0 && pod.metadata.creationTimestamp > endedAt;
 }
 
 function deletion(child: Child): Action {

@@ -5,7 +5,7 @@ import type { AimedRequest, Request } from "../../model/record/request.ts";
 import { STEPS_REPEATED } from "../../model/run/generation.ts";
 import type { StoredRun } from "../../model/run/stored-run.ts";
 import { awaitedOutputsOf } from "../../model/run/suspension.ts";
-import { exactTime, timeOf } from "../../model/time.ts";
+import { exactTime } from "../../model/time.ts";
 import { catching } from "../../util/errors.ts";
 import { describeLosses } from "./retry-plan.ts";
 import { retryRun } from "./retry.ts";
@@ -32,7 +32,8 @@ export function applyRequests(given: StoredRun, requests: readonly AimedRequest[
       return applyRequest(run, request, now);
     });
     const refusal = result instanceof ActionRefusal ? shorten(result.message) : undefined;
-    if (result instanceof ActionRefusal) warnings.push({ reason: "RequestRefused", message: `${request.change}: ${refusal}` });
+    if (result instanceof ActionRefusal)
+      warnings.push({ reason: "RequestRefused", message: `${request.change}: ${refusal}` });
     else run = result;
     return { id, change: request.change, at: exactTime(now), refusal };
   });
@@ -48,13 +49,11 @@ export function applyRequest(run: StoredRun, request: Request, now: number): Sto
 }
 
 function retry(run: StoredRun, request: Request & { change: "retry" }, now: number): StoredRun {
-  // The start tells one generation's pods from the next one's, whatever the clock has done.
-  const startedAt = Math.max(now, (timeOf(run.status?.startedAt) ?? 0) + 1);
-  const { run: revived, losses } = retryRun(run, request, startedAt);
+  const { run: revived, losses } = retryRun(run, request, now);
   const message = shorten(describeLosses(losses).join("; "));
   const repeats = message ? [{ type: STEPS_REPEATED, status: "True", message }] : [];
   const conditions = [...(revived.status?.conditions ?? []), ...repeats];
-  const status = { ...revived.status, startedAt: exactTime(startedAt), conditions, retries: (run.status?.retries ?? 0) + 1 };
+  const status = { ...revived.status, conditions };
   // Its sender has taken `shutdown` out of the spec, so one that is there now is a new stop.
   return { ...revived, spec: run.spec, status };
 }
@@ -71,6 +70,10 @@ function setGate(run: StoredRun, { gate, phase, message }: Request & { change: "
   });
   const answered = { ...node, ...(parameters && { outputs: { ...node.outputs, parameters } }) };
   const ended = phase && { phase, message: message && shorten(message), finishedAt: exactTime(now) };
-  const changed = { ...answered, ...ended, ...(phase && { endReason: "ByHand" as const, newlyResumed: phase === "Succeeded" }) };
+  const changed = {
+    ...answered,
+    ...ended,
+    ...(phase && { endReason: "ByHand" as const, newlyResumed: phase === "Succeeded" }),
+  };
   return { ...run, status: { ...run.status, nodes: { ...run.status?.nodes, [node.id]: changed } } };
 }

@@ -1,15 +1,14 @@
 // Brings a run that has ended back to life, in the form that Argo's `retry` gives it.
-import { formatTime } from "../../expression/time.ts";
-import type { Child } from "../../model/children/child.ts";
 import { ActionRefusal } from "../../model/errors.ts";
-import { ANNOTATION, LABEL } from "../../model/keys.ts";
+import { LABEL } from "../../model/keys.ts";
 import { isDataMap } from "../../model/manifest/data.ts";
 import { applyOverrides } from "../../model/manifest/overrides.ts";
 import { whyNotRetriable } from "../../model/run/actions.ts";
-import { podGeneration, runGeneration, STEPS_REPEATED } from "../../model/run/generation.ts";
+import { STEPS_REPEATED } from "../../model/run/generation.ts";
 import { changedFields, takenUp } from "../../model/run/spec.ts";
-import { hasEnded, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
+import { type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import { changesUnder } from "./changed-inputs.ts";
+import { exactTime, timeOf } from "../../model/time.ts";
 import { collectedClaims, type Loss, lostOutputs, lostWithClaims } from "./losses.ts";
 import { parseNodeSelector } from "./node-selector.ts";
 import { planRetry, takenBack } from "./retry-plan.ts";
@@ -39,21 +38,6 @@ export function renewedSpec(spec: unknown, parameters?: ReadonlyMap<string, stri
   return isDataMap(renewed) ? renewed.spec : rest;
 }
 
-/**
- * The pods that stand in the way of a retried run. They must be deleted before it is stored: the engine never repeats
- * a step whose pod it finds alive or finished.
- */
-export function podsToRedo(before: StoredRun, { status }: StoredRun, children: readonly Child[]): Child[] {
-  const ended = Object.values(status?.nodes ?? {}).filter(hasEnded);
-  const settled = new Set(ended.map(({ name }) => name));
-  return children.filter(({ kind, metadata }) => {
-    const nodeName = metadata.annotations?.[ANNOTATION.nodeName];
-    // Someone else may have retried the run since it was read.
-    const isNewer = podGeneration({ metadata }) > runGeneration(before.status ?? {});
-    return kind === "Pod" && nodeName !== undefined && !settled.has(nodeName) && !isNewer;
-  });
-}
-
 /** Leaves `run` as it is. */
 export function retryRun(run: StoredRun, { restart, restartIds = [], parameters }: RetryEdit, now: number): Retried {
   const refusal = whyNotRetriable(run, restart !== undefined || restartIds.length > 0);
@@ -72,7 +56,8 @@ export function retryRun(run: StoredRun, { restart, restartIds = [], parameters 
   const losses = [...changes.losses, ...lostOutputs(run), ...lostWithClaims(run, collectedClaims(run))];
   const plan = planRetry(run, { ...changes, takesBackFailures: true, restarted, losses });
 
-  const startedAt = formatTime(now);
+  // The start tells one generation's pods from the next one's, whatever the clock has done.
+  const startedAt = exactTime(Math.max(now, (timeOf(status.startedAt) ?? 0) + 1));
   const { [LABEL.completed]: _completed, ...labels } = metadata.labels ?? {};
   const { finishedAt: _end, message: _message, persistentVolumeClaims: _claims, ...lasting } = status;
   // Argo leaves `Completed` as False, by which the engine knows a retry that it has to complete.
@@ -84,6 +69,7 @@ export function retryRun(run: StoredRun, { restart, restartIds = [], parameters 
     status: {
       ...lasting,
       phase: "",
+      retries: (status.retries ?? 0) + 1,
       startedAt,
       conditions,
       ...takenBack(run, plan, startedAt),

@@ -1,5 +1,4 @@
 // Admits a new or retried run: it is prepared, waits for its locks, and becomes Running.
-import { formatTime } from "../../expression/time.ts";
 import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import { ANNOTATION, LABEL } from "../../model/keys.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
@@ -8,7 +7,7 @@ import { PARALLELISM_LOCK } from "../../model/run/locks.ts";
 import { DELETED_MESSAGE, shutdownMessage } from "../../model/run/messages.ts";
 import { shutdownOf } from "../../model/run/spec.ts";
 import type { Outcome } from "../../model/run/stored-run.ts";
-import { timeOf } from "../../model/time.ts";
+import { exactTime, timeOf } from "../../model/time.ts";
 import { Cancellation } from "../context/cancellation.ts";
 import { exitHookOf } from "../graph/step.ts";
 import { awaitLocks, lockNames } from "../policies/locks/acquire.ts";
@@ -50,7 +49,7 @@ export function beginRun(state: RunState, env: Environment, done: (result: Workf
     awaitAdmission(state, prepared, env, (failure) => {
       if (failure) return done(failure);
       setPhase(record, "Running");
-      record.update({ startedAt: formatTime(startOfGeneration(state)), message: undefined });
+      record.update({ startedAt: exactTime(startOfGeneration(state)), message: undefined });
       record.emitEvent({ type: "Normal", reason: "WorkflowRunning", message: "Workflow Running" });
       children.outbox.guardChildren();
       done(prepared);
@@ -62,12 +61,12 @@ export function runHolder({ run: { metadata } }: RunRecord): string {
   return `${metadata.namespace}/${metadata.name}`;
 }
 
-/** Each generation needs a start time of its own, although a retry can come within the same second. */
-function startOfGeneration({ workQueue, children }: RunState): number {
-  let start = workQueue.now;
+/** Each generation needs a start of its own, later than that of every pod, whatever the clocks have done. */
+function startOfGeneration({ workQueue, children, record: { status } }: RunState): number {
+  let start = Math.max(workQueue.now, (status.retries && timeOf(status.startedAt)) || 0);
   for (const child of children.cache.present()) {
     const earlier = timeOf(podGeneration(child)) ?? 0;
-    start = Math.max(start, Math.min(earlier, workQueue.now + 1000) + 1000);
+    start = Math.max(start, Math.min(earlier, workQueue.now + 1000) + 1);
   }
   return start;
 }

@@ -10,7 +10,13 @@ export const entrySchema = z.discriminatedUnion("type", [
   /** Fields of the status, other than its nodes. */
   z.object({ type: z.literal("run"), set: runStatusSchema.optional(), unset: names }),
   /** The first for a node has all of its fields. `next` is added to its `children`. */
-  z.object({ type: z.literal("node"), id: z.string(), set: nodeSchema.partial().optional(), unset: names, next: names }),
+  z.object({
+    type: z.literal("node"),
+    id: z.string(),
+    set: nodeSchema.partial().optional(),
+    unset: names,
+    next: names,
+  }),
   z.object({ type: z.literal("node-removed"), id: z.string() }),
   z.object({ type: z.enum(["labels", "annotations"]), set: z.record(z.string(), z.string()).optional(), unset: names }),
   /** Ours alone. */
@@ -28,6 +34,8 @@ export class NewerFormatError extends Error {
   override readonly name = "NewerFormatError";
 
   constructor(what: string, format: number) {
-    super(`${what} is in format ${format}, from a newer Wakeless. This version reads format ${FORMAT}, and leaves it alone.`);
+    super(
+      `${what} is in format ${format}, from a newer Wakeless. This version reads format ${FORMAT}, and leaves it alone.`,
+    );
   }
 }

@@ -15,7 +15,13 @@ interface Change<T> {
 }
 
 /** What an object says under these keys counts for nothing, since the record has them. */
-const OWN_KEYS: readonly string[] = [LABEL.phase, LABEL.completed, ANNOTATION.admitted, ANNOTATION.statusOf, ANNOTATION.podNameFormat];
+const OWN_KEYS: readonly string[] = [
+  LABEL.phase,
+  LABEL.completed,
+  ANNOTATION.admitted,
+  ANNOTATION.statusOf,
+  ANNOTATION.podNameFormat,
+];
 
 export class RecordedRun {
   readonly #fields: RunStatus = {};
@@ -64,7 +70,11 @@ export class RecordedRun {
     const own = { labels: metadata.labels && { ...metadata.labels } };
     const annotations = metadata.annotations && { ...metadata.annotations };
     const isBlank = this.#nodes.size === 0 && Object.keys(this.#fields).length === 0;
-    return { ...this.object, metadata: { ...metadata, ...own, annotations }, status: isBlank ? undefined : { ...this.#fields } };
+    return {
+      ...this.object,
+      metadata: { ...metadata, ...own, annotations },
+      status: isBlank ? undefined : { ...this.#fields },
+    };
   }
 
   /** In the order in which they began. Not to be changed, nor kept. */
@@ -76,7 +86,10 @@ export class RecordedRun {
   copy(): StoredRun {
     const run = this.outline();
     if (this.#nodes.size === 0) return run;
-    const nodes = Array.from(this.#nodes, ([id, node]) => [id, { ...node, ...(node.children && { children: [...node.children] }) }] as const);
+    const nodes = Array.from(
+      this.#nodes,
+      ([id, node]) => [id, { ...node, ...(node.children && { children: [...node.children] }) }] as const,
+    );
     return { ...run, status: { ...run.status, nodes: Object.fromEntries(nodes) } };
   }
 
@@ -110,7 +123,8 @@ export class RecordedRun {
     const entries = this.#objectEntriesFor(run);
     const ofRun = difference(this.#fields, fields);
     if (ofRun) entries.push({ type: "run", ...ofRun });
-    const ids = (nodes === this.#lastNodes && changedNodeIds) || new Set([...this.#nodes.keys(), ...Object.keys(nodes ?? {})]);
+    const ids =
+      (nodes === this.#lastNodes && changedNodeIds) || new Set([...this.#nodes.keys(), ...Object.keys(nodes ?? {})]);
     for (const id of ids) {
       const entry = nodeEntry(id, this.#nodes.get(id), nodes && Object.hasOwn(nodes, id) ? nodes[id] : undefined);
       if (entry) entries.push(entry);
@@ -131,7 +145,9 @@ export class RecordedRun {
       const found = difference(recorded[type] ?? {}, metadata[type] ?? {});
       if (found) entries.push({ type, ...found });
     }
-    const [before, finalizers = []] = [recorded, metadata].map((each) => (each.finalizers ?? []).filter(isOurFinalizer));
+    const [before, finalizers = []] = [recorded, metadata].map((each) =>
+      (each.finalizers ?? []).filter(isOurFinalizer),
+    );
     if (String(before) !== String(finalizers)) entries.push({ type: "finalizers", finalizers });
     const at = metadata.deletionTimestamp;
     return at && !recorded.deletionTimestamp ? [...entries, { type: "deletion", at }] : entries;
@@ -190,7 +206,8 @@ function nodeEntry(id: string, before: NodeStatus | undefined, after: NodeStatus
   if (!after) return before && { type: "node-removed", id };
   const known = before?.children ?? [];
   const { children } = after;
-  const hasGrown = children !== undefined && before?.children && known.every((child, index) => child === children[index]);
+  const hasGrown =
+    children !== undefined && before?.children && known.every((child, index) => child === children[index]);
   const next = hasGrown && children.length > known.length ? children.slice(known.length) : undefined;
   const found = difference(before ?? { id }, { ...after, children: hasGrown ? known : children && [...children] });
   return (found ?? next) && { type: "node", id, ...found, next };

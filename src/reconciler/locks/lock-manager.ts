@@ -151,7 +151,8 @@ export class LockManager {
   #serveSoon(): void {
     if (!this.#isOpen) return;
     if (this.#unread.size === 0) this.#cancelRound ??= this.#clock.after(0, () => this.#serve());
-    else if (this.#asking.size > 0) this.#cancelPatience ??= this.#clock.after(EXPECTED_FOR_MS, () => this.#noteRead(...this.#unread));
+    else if (this.#asking.size > 0)
+      this.#cancelPatience ??= this.#clock.after(EXPECTED_FOR_MS, () => this.#noteRead(...this.#unread));
   }
 
   #noteRead(...uids: string[]): void {

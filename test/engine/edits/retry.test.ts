@@ -1,7 +1,7 @@
 // What a retry runs again, with the engine itself going on from the edit.
 import { describe, expect, test } from "vitest";
 import { resubmission } from "../../../src/engine/edits/resubmit.ts";
-import { podsToRedo, retryRun } from "../../../src/engine/edits/retry.ts";
+import { retryRun } from "../../../src/engine/edits/retry.ts";
 import { executorTaskOf } from "../../../src/model/children/executor-task.ts";
 import { inputs, nodesOf, parameters, shell, workflow } from "../../support/workflows.ts";
 import { echo, exited, ready, say, scriptsOf } from "../builders.ts";
@@ -27,7 +27,6 @@ function retried(
   const { run, keptFailures } = retryRun(stage.run, { restart, parameters: new Map(Object.entries(values)) }, now);
   expect(stage.run).toEqual(before);
   behaviours = {};
-  for (const pod of podsToRedo(before, run, [...stage.cache.present()])) stage.cache.remove(pod);
   stage.run = run;
   stage.finish();
   expectWholeGraph(stage.run);

@@ -1,7 +1,7 @@
 // However a run ended, and whoever takes it up again, it never succeeds on part of its work.
 import { describe, expect, test } from "vitest";
 import { describeLosses } from "../../../src/engine/edits/retry-plan.ts";
-import { podsToRedo, retryRun } from "../../../src/engine/edits/retry.ts";
+import { retryRun } from "../../../src/engine/edits/retry.ts";
 import { Engine } from "../../../src/engine/engine.ts";
 import { whyStepsAreRepeated } from "../../../src/model/run/generation.ts";
 import { DEFAULT_SETTINGS } from "../../../src/model/run/settings.ts";
@@ -18,10 +18,10 @@ const dag = (...tasks: object[]) => ({ name: "main", dag: { tasks } });
 const CLIENTS = {
   "wakeless retry"(stage: Stage) {
     const { run, losses } = retryRun(stage.run, { parameters: new Map() }, Date.parse(stage.run.status.finishedAt));
-    replaceRun(stage, run);
+    stage.run = run;
     return describeLosses(losses).join();
   },
-  "argo retry": (stage: Stage) => replaceRun(stage, retryAsArgo(stage.run, stage.run.status.finishedAt)),
+  "argo retry": (stage: Stage) => importEdited(stage, retryAsArgo(stage.run, stage.run.status.finishedAt)),
   "argo resubmit --memoized"(stage: Stage) {
     for (const child of Array.from(stage.cache.present())) stage.cache.remove(child);
     for (const node of nodesOf(stage.run)) {
@@ -34,8 +34,12 @@ const CLIENTS = {
   },
 };
 
-function replaceRun(stage: Stage, run): void {
-  for (const pod of podsToRedo(stage.run, run, [...stage.cache.present()])) stage.cache.remove(pod);
+/** As when the run has no record. Argo deletes the pods of the nodes that it takes out. */
+function importEdited(stage: Stage, run): void {
+  for (const pod of stage.cache.present()) {
+    const id = pod.metadata.annotations?.["workflows.argoproj.io/node-id"];
+    if (id && !run.status.nodes[id]) stage.cache.remove(pod);
+  }
   stage.run = run;
 }
 

@@ -44,9 +44,11 @@ export class ClusterStore implements RunStore {
   }
 
   load(): Promise<LoadedRun | undefined> {
-    return this.#loads.run("", () => this.#load()).catch((error: unknown) => {
-      throw error instanceof NewerFormatError ? new PortError("denied", error.message) : refuse(error);
-    });
+    return this.#loads
+      .run("", () => this.#load())
+      .catch((error: unknown) => {
+        throw error instanceof NewerFormatError ? new PortError("denied", error.message) : refuse(error);
+      });
   }
 
   /** Takes a watched Workflow that has never been written to. If it has a record all the same, the first save fails. */
@@ -65,7 +67,11 @@ export class ClusterStore implements RunStore {
     const { nodes } = run.status ?? {};
     const isHeld = run.metadata.finalizers?.some(isOurFinalizer) ?? false;
     try {
-      await record.append(entries.filter(({ type }) => type !== "spec"), run, isHeld);
+      await record.append(
+        entries.filter(({ type }) => type !== "spec"),
+        run,
+        isHeld,
+      );
     } catch (error) {
       // A namespace that is being deleted takes no new record, and no pod. The run's status must do for its cleanup.
       if (!hasStatus(error, 403) || !isNamespaceEnding(error)) refuseSave(error);
@@ -114,7 +120,10 @@ export class ClusterStore implements RunStore {
     const run = this.#record.recorded.copy();
     const { stamp, damage } = workflow;
     const isOfThisGeneration = !stamp || (stamp.uid === run.metadata.uid && stamp.retries === run.status?.retries);
-    const edits = isOfThisGeneration && damage === undefined ? requestsIn(workflow.run.status ?? {}, run.status ?? {}, stamp?.lacks === "nodes") : [];
+    const edits =
+      isOfThisGeneration && damage === undefined
+        ? requestsIn(workflow.run.status ?? {}, run.status ?? {}, stamp?.lacks === "nodes")
+        : [];
     return { run, requests: [...edits, ...workflow.requests] };
   }
 

@@ -151,7 +151,10 @@ export function parseControllerConfig(value: unknown): ControllerConfig {
     image: file.image,
     helperImage: file.helperImage ?? DEFAULT_HELPER_IMAGE,
     images: file.images,
-    projection: { compression: { ...DEFAULT_COMPRESSION, ...file.compression }, maxBytes: file.maxRunBytes ?? RUN_BYTES.usual },
+    projection: {
+      compression: { ...DEFAULT_COMPRESSION, ...file.compression },
+      maxBytes: file.maxRunBytes ?? RUN_BYTES.usual,
+    },
     korifi,
     api: {
       requestTimeoutMs: api.requestTimeout ?? DEFAULT_REQUEST_TIMEOUT_MS,

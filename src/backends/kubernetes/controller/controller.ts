@@ -198,7 +198,12 @@ export class Controller {
   }
 
   /** Resolves after the first list, or when the watch is stopped. */
-  async #watch(resource: Resource, labelSelector: string, handlers: Handlers, { metadataOnly = false } = {}): Promise<void> {
+  async #watch(
+    resource: Resource,
+    labelSelector: string,
+    handlers: Handlers,
+    { metadataOnly = false } = {},
+  ): Promise<void> {
     const { client, clock, log, config, namespace } = this.#options;
     const informer = new Informer({
       ...handlers,

@@ -28,7 +28,8 @@ export function workflowKind(dependencies: Dependencies): RunKind {
       const workflow = readWorkflowOutline(object);
       const settled = settledStateOfWorkflow(workflow);
       const { metadata, status } = workflow.run;
-      if (!settled || workflow.stamp || metadata.deletionTimestamp || !runConditionOf(status, CLEANED_UP)) return settled;
+      if (!settled || workflow.stamp || metadata.deletionTimestamp || !runConditionOf(status, CLEANED_UP))
+        return settled;
       lastImportAt = Math.max(lastImportAt, dependencies.clock.now()) + IMPORT_INTERVAL_MS;
       return { ...settled, expiresAt: Math.min(settled.expiresAt ?? Infinity, lastImportAt) };
     },
@@ -42,7 +43,8 @@ export function workflowKind(dependencies: Dependencies): RunKind {
 function settledStateOfWorkflow(workflow: WorkflowObject): Settled | undefined {
   const { run, stamp, requests } = workflow;
   // A deletion raises the generation too.
-  const isEdited = stamp && (run.metadata.generation ?? 0) > stamp.generation + (run.metadata.deletionTimestamp ? 1 : 0);
+  const isEdited =
+    stamp && (run.metadata.generation ?? 0) > stamp.generation + (run.metadata.deletionTimestamp ? 1 : 0);
   return isEdited || requests.length > 0 ? undefined : settledStateOf(importRun(workflow));
 }
 

@@ -63,7 +63,13 @@ export class TaskStore implements RunStore {
   async save({ metadata: { uid, resourceVersion, finalizers = [] }, status = {} }: StoredRun): Promise<string> {
     // The run's spec is made from the task's at each load, and the annotation has no room for both.
     const { resolvedSpec: _spec, ...kept } = status;
-    const record: TaskRecord = { format: FORMAT, uid, spec: this.#frozenSpec, status: kept, ceded: this.#isCeded || undefined };
+    const record: TaskRecord = {
+      format: FORMAT,
+      uid,
+      spec: this.#frozenSpec,
+      status: kept,
+      ceded: this.#isCeded || undefined,
+    };
     const annotations = { [RECORD_ANNOTATION]: JSON.stringify(record) };
     const task = await this.#patch(this.#target, { metadata: { resourceVersion, finalizers, annotations } });
     return (await this.#writeConditions(task)).metadata.resourceVersion;

@@ -95,7 +95,8 @@ export class ClusterReader implements RunReader {
     const { name, uid } = splitReference(reference);
     if (!this.#covers({ namespace, name })) return undefined;
     const object = await this.cluster.client.get({ resource: WORKFLOWS, namespace, name }).catch(this.fail);
-    const run = object === undefined ? undefined : await new RunFollower(this.cluster.client).read(object).catch(this.fail);
+    const run =
+      object === undefined ? undefined : await new RunFollower(this.cluster.client).read(object).catch(this.fail);
     return uid === undefined || uid === run?.metadata.uid ? run : undefined;
   }
 

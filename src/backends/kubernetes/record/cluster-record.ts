@@ -30,7 +30,11 @@ const ENTRIES_PER_SLICE = 10_000;
 const NEWLINE = 0x0a;
 
 export const metadataSchema = z.object({ metadata: storedMetadataSchema });
-const headSchema = metadataSchema.extend({ format: z.int(), lastPage: z.string().optional(), tail: z.string().default("") });
+const headSchema = metadataSchema.extend({
+  format: z.int(),
+  lastPage: z.string().optional(),
+  tail: z.string().default(""),
+});
 const pageSchema = metadataSchema.extend({ previous: z.string().optional(), data: z.string().default("") });
 
 type Head = z.infer<typeof headSchema>;
@@ -68,7 +72,8 @@ export class ClusterRecord {
     const object = await this.#client.get({ ...this.#collection(RECORDS), name: this.#run.uid });
     const head = headSchema.optional().parse(object);
     if (head && head.format > FORMAT) throw new NewerFormatError(`the record of ${this.#run.name}`, head.format);
-    if (head?.metadata.resourceVersion === this.#head?.resourceVersion && this.#tail.length + this.#pages.length > 0) return true;
+    if (head?.metadata.resourceVersion === this.#head?.resourceVersion && this.#tail.length + this.#pages.length > 0)
+      return true;
     try {
       if (!head || !(await this.#readOn(head))) this.#forget();
       if (head && this.#pages.length + this.#tail.length === 0) await this.#readWhole(head);
@@ -92,10 +97,16 @@ export class ClusterRecord {
     if (added.length > 0) packed = tail = Buffer.alloc(0);
 
     const known = this.#head ?? metadataOf(run, this.#run.uid);
-    const fields = { format: FORMAT, lastPage: added.at(-1) ?? this.#pages.at(-1)?.name, tail: packed.toString("base64") };
+    const fields = {
+      format: FORMAT,
+      lastPage: added.at(-1) ?? this.#pages.at(-1)?.name,
+      tail: packed.toString("base64"),
+    };
     const head = { apiVersion: RECORDS.apiVersion, kind: "RunRecord", metadata: withHold(known, isHeld), ...fields };
     const heads = { ...this.#collection(RECORDS), metadataOnly: true };
-    const written = this.#head ? this.#client.update({ ...heads, name: known.name }, head) : this.#client.create(heads, head);
+    const written = this.#head
+      ? this.#client.update({ ...heads, name: known.name }, head)
+      : this.#client.create(heads, head);
     this.#head = metadataSchema.parse(await written).metadata;
     this.#pages.push(...added.map((name) => ({ name, isHeld })));
     this.#tail = tail;
@@ -106,7 +117,9 @@ export class ClusterRecord {
     for (const page of this.#pages) {
       if (page.isHeld === isHeld) continue;
       const target = { ...this.#collection(RECORD_PAGES), name: page.name, metadataOnly: true };
-      await this.#client.mergePatch(target, { metadata: { finalizers: isHeld ? [FINALIZERS.record] : null } }).catch(unlessNotFound);
+      await this.#client
+        .mergePatch(target, { metadata: { finalizers: isHeld ? [FINALIZERS.record] : null } })
+        .catch(unlessNotFound);
       page.isHeld = isHeld;
     }
   }
@@ -147,7 +160,8 @@ export class ClusterRecord {
   async #readWhole(head: Head): Promise<void> {
     const listed = new Map<string, Page>();
     const selectors = { labelSelector: `${LABEL.runUid}=${this.#run.uid}` };
-    const lists = head.lastPage === undefined ? [] : this.#client.pages(this.#collection(RECORD_PAGES), selectors, PAGES_PER_LIST);
+    const lists =
+      head.lastPage === undefined ? [] : this.#client.pages(this.#collection(RECORD_PAGES), selectors, PAGES_PER_LIST);
     for await (const { items } of lists) {
       for (const page of items.map((item) => pageSchema.parse(item))) listed.set(page.metadata.name, page);
     }
@@ -181,7 +195,8 @@ export class ClusterRecord {
     } catch (cause) {
       throw new DamagedRecordError(`an entry cannot be read: ${messageOf(cause)}`, { cause });
     }
-    for (const { metadata } of pages) this.#pages.push({ name: metadata.name, isHeld: hasFinalizer(metadata, FINALIZERS.record) });
+    for (const { metadata } of pages)
+      this.#pages.push({ name: metadata.name, isHeld: hasFinalizer(metadata, FINALIZERS.record) });
     return true;
   }
 

@@ -11,7 +11,11 @@ import { CHILD_KINDS, type RunScope } from "../adapters/selectors.ts";
 import { ClusterRecord, DamagedRecordError, metadataSchema } from "./cluster-record.ts";
 
 /** Makes all that the former self left the run's own. Resolves to the status in its record, if that is here too. */
-export async function adoptFormerSelf({ client, clock }: RunScope, run: StoredRun, formerUid: string): Promise<RunStatus | undefined> {
+export async function adoptFormerSelf(
+  { client, clock }: RunScope,
+  run: StoredRun,
+  formerUid: string,
+): Promise<RunStatus | undefined> {
   const { name, namespace, uid } = run.metadata;
   const { ownerReferences } = childMetadata(run, name);
   const selectors = { labelSelector: `${LABEL.runUid}=${formerUid},${LABEL.workflow}=${name}` };

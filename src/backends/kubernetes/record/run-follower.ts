@@ -25,7 +25,9 @@ export class RunFollower {
     const run = importRun(readWorkflow(object));
     const { message, gap } = run.status ?? {};
     // A status that lacks a part must not pass for the whole.
-    return gap === undefined ? run : { ...run, status: { ...run.status, message: message ? `${message}; ${gap}` : gap } };
+    return gap === undefined
+      ? run
+      : { ...run, status: { ...run.status, message: message ? `${message}; ${gap}` : gap } };
   }
 }
 

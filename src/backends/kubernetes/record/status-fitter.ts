@@ -2,7 +2,15 @@
 import { constants, gzipSync } from "node:zlib";
 import { toArgoNode, toArgoRunFields } from "../../../model/record/argo-status.ts";
 import { exitHandlerName } from "../../../model/run/node-tree.ts";
-import { hasEnded, isFailure, isTask, type NodeStatus, type NodeValues, type RunStatus, type StoredRun } from "../../../model/run/stored-run.ts";
+import {
+  hasEnded,
+  isFailure,
+  isTask,
+  type NodeStatus,
+  type NodeValues,
+  type RunStatus,
+  type StoredRun,
+} from "../../../model/run/stored-run.ts";
 import { isSuspendedNode } from "../../../model/run/suspension.ts";
 import { ABRIDGED, type Stamp } from "./workflow-object.ts";
 
@@ -74,7 +82,8 @@ export class StatusFitter {
         : { ...fields, outputs: abridger.values(fields.outputs) };
     const lacks = level.nodes === "all" ? (abridger.count > 0 ? "values" : undefined) : "nodes";
     if (lacks) {
-      const part = lacks === "nodes" ? `all but ${nodes.length} of ${all.size} nodes` : `${abridger.count} large values`;
+      const part =
+        lacks === "nodes" ? `all but ${nodes.length} of ${all.size} nodes` : `${abridger.count} large values`;
       const notice = `This status leaves out ${part}, which do not fit. \`wakeless get\` shows the whole run.`;
       shown.conditions = [...conditions, { type: ABRIDGED, status: "True", message: notice }];
     }
@@ -141,14 +150,22 @@ function summaryOf(runName: string, all: ReadonlyMap<string, NodeStatus>): NodeS
   const found = { gates: [] as NodeStatus[], failures: [] as NodeStatus[], waits: [] as NodeStatus[] };
   const roots: NodeStatus[] = [];
   for (const node of all.values()) {
-    const kind = isSuspendedNode(node) ? "gates" : isTask(node) && isFailure(node.phase) ? "failures" : node.waiting && "waits";
+    const kind = isSuspendedNode(node)
+      ? "gates"
+      : isTask(node) && isFailure(node.phase)
+        ? "failures"
+        : node.waiting && "waits";
     if (node.name === runName || node.name === exitHandlerName(runName)) roots.push(node);
     else if (kind && found[kind].length < MAX_SUMMARIZED[kind]) found[kind].push(node);
   }
   const steps = Object.values(found).flat();
   const alone = { children: undefined, outboundNodes: undefined };
   return [
-    ...roots.map((root) => ({ ...root, ...alone, children: root.name === runName ? steps.map(({ id }) => id) : undefined })),
+    ...roots.map((root) => ({
+      ...root,
+      ...alone,
+      children: root.name === runName ? steps.map(({ id }) => id) : undefined,
+    })),
     ...steps.map((step) => ({ ...step, ...alone, nodeFlag: undefined, boundaryID: runName })),
   ];
 }

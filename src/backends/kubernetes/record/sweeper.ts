@@ -41,7 +41,9 @@ export class RecordSweeper {
   changed(resource: Resource, object: unknown): void {
     const { metadata } = metadataSchema.parse(object);
     this.#drop(metadata.uid);
-    const isStray = metadata.deletionTimestamp ? hasFinalizer(metadata, FINALIZERS.record) : !metadata.ownerReferences?.length;
+    const isStray = metadata.deletionTimestamp
+      ? hasFinalizer(metadata, FINALIZERS.record)
+      : !metadata.ownerReferences?.length;
     if (!isStray) return;
     const stray = { resource, metadata };
     this.#strays.set(metadata.uid, stray);
@@ -54,7 +56,8 @@ export class RecordSweeper {
 
   runGone({ uid }: RunRef): void {
     this.#goneRunUids.add(uid);
-    for (const oldest of this.#goneRunUids) if (this.#goneRunUids.size <= MAX_REMEMBERED_RUNS || !this.#goneRunUids.delete(oldest)) break;
+    for (const oldest of this.#goneRunUids)
+      if (this.#goneRunUids.size <= MAX_REMEMBERED_RUNS || !this.#goneRunUids.delete(oldest)) break;
     for (const stray of this.#strays.values()) if (runUidOf(stray) === uid) this.#schedule(stray);
   }
 
@@ -68,14 +71,20 @@ export class RecordSweeper {
     const mayBeRestored = !deletionTimestamp && !this.#goneRunUids.has(runOf(stray).uid);
     const waitMs = mayBeRestored ? (timeOf(creationTimestamp) ?? 0) + RESTORE_MS - clock.now() : 0;
     stray.cancel?.();
-    stray.cancel = clock.after(failures > 0 ? backoffMs(backoff, failures, clock.random()) : Math.max(waitMs, 0), () => {
-      this.#sweep(stray).catch((error: unknown) => {
-        if (this.#strays.get(stray.metadata.uid) !== stray) return;
-        const what = stray.resource === RECORDS ? "record" : "page";
-        this.#options.log.warn({ [what]: stray.metadata.name, error: messageOf(error) }, "could not remove it; trying again");
-        this.#schedule(stray, failures + 1);
-      });
-    });
+    stray.cancel = clock.after(
+      failures > 0 ? backoffMs(backoff, failures, clock.random()) : Math.max(waitMs, 0),
+      () => {
+        this.#sweep(stray).catch((error: unknown) => {
+          if (this.#strays.get(stray.metadata.uid) !== stray) return;
+          const what = stray.resource === RECORDS ? "record" : "page";
+          this.#options.log.warn(
+            { [what]: stray.metadata.name, error: messageOf(error) },
+            "could not remove it; trying again",
+          );
+          this.#schedule(stray, failures + 1);
+        });
+      },
+    );
   }
 
   async #sweep(stray: Stray): Promise<void> {
@@ -97,5 +106,9 @@ export class RecordSweeper {
 }
 
 function runOf({ metadata }: Stray): RunRef {
-  return { name: metadata.labels?.[LABEL.workflow] ?? "", namespace: metadata.namespace, uid: runUidOf({ metadata }) ?? "" };
+  return {
+    name: metadata.labels?.[LABEL.workflow] ?? "",
+    namespace: metadata.namespace,
+    uid: runUidOf({ metadata }) ?? "",
+  };
 }

@@ -6,7 +6,13 @@ import { ANNOTATION, REQUEST_PREFIX } from "../../../model/keys.ts";
 import { isDataMap } from "../../../model/manifest/data.ts";
 import { importStatus } from "../../../model/record/import-status.ts";
 import { type AimedRequest, requestSchema } from "../../../model/record/request.ts";
-import { isFinal, runStatusSchema, type RunStatus, type StoredRun, storedRunSchema } from "../../../model/run/stored-run.ts";
+import {
+  isFinal,
+  runStatusSchema,
+  type RunStatus,
+  type StoredRun,
+  storedRunSchema,
+} from "../../../model/run/stored-run.ts";
 import { messageOf } from "../../../util/errors.ts";
 
 /** Far more than can be stored honestly, and little enough that one object cannot use up the controller's memory. */
@@ -62,7 +68,8 @@ export function importRun({ run, stamp, damage }: WorkflowObject): StoredRun {
   const conditions = run.status?.conditions?.filter(({ type }) => type !== ABRIDGED);
   const status = importStatus({ ...run.status, conditions }, run.metadata, run.spec);
   const isAbridged = stamp?.lacks !== undefined && Boolean(status.phase || status.nodes);
-  const gap = damage ?? (isAbridged ? "its status is abridged, and the record that had the rest is not here" : undefined);
+  const gap =
+    damage ?? (isAbridged ? "its status is abridged, and the record that had the rest is not here" : undefined);
   return { ...run, status: { ...status, gap, retries: stamp?.uid === run.metadata.uid ? stamp.retries : undefined } };
 }
 

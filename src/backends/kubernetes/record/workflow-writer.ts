@@ -21,7 +21,11 @@ export interface ProjectionLimits {
   readonly maxBytes: number;
 }
 
-const objectSchema = z.object({ metadata: storedMetadataSchema, spec: z.unknown().optional(), status: z.unknown().optional() });
+const objectSchema = z.object({
+  metadata: storedMetadataSchema,
+  spec: z.unknown().optional(),
+  status: z.unknown().optional(),
+});
 
 export class WorkflowWriter {
   readonly #client: KubeClient;
@@ -51,15 +55,19 @@ export class WorkflowWriter {
     const specMember = spec === undefined ? "" : `"spec":${JSON.stringify(spec)},`;
     const besideBytes = Buffer.byteLength(specMember + JSON.stringify(run.metadata));
     const { json, lacks } = this.#fitter.fit(run, recorded.nodes, besideBytes, this.#maxBytes);
-    const isSameStatus = "json" in this.#status ? this.#status.json === json : isDeepStrictEqual(this.#status.value, JSON.parse(json));
+    const isSameStatus =
+      "json" in this.#status ? this.#status.json === json : isDeepStrictEqual(this.#status.value, JSON.parse(json));
     const hasNewContent = !isSameStatus || spec !== this.#spec;
     const metadata = this.#metadataFor(run, lacks, hasNewContent);
     if (hasNewContent || !hasSameMarks(metadata, this.#metadata)) {
       const body = `{${specMember}"status":${json},${JSON.stringify({ ...rest, metadata }).slice(1)}`;
       try {
-        this.#metadata = objectSchema.parse(await this.#client.updateFromJson(this.#target, body).catch(refuseSave)).metadata;
+        this.#metadata = objectSchema.parse(
+          await this.#client.updateFromJson(this.#target, body).catch(refuseSave),
+        ).metadata;
       } catch (error) {
-        if (error instanceof PortError && error.kind === "too-large" && this.#fitter.shrink()) return this.write(recorded);
+        if (error instanceof PortError && error.kind === "too-large" && this.#fitter.shrink())
+          return this.write(recorded);
         throw error;
       }
     }
@@ -71,7 +79,9 @@ export class WorkflowWriter {
 
   #metadataFor({ metadata, status }: StoredRun, lacks: Stamp["lacks"], hasNewContent: boolean): StoredRun["metadata"] {
     const { resourceVersion, generation = 0, deletionTimestamp, finalizers: present = [] } = this.#metadata;
-    const refusals = (status?.requests ?? []).flatMap(({ id, refusal }) => (refusal === undefined ? [] : [[id, refusal] as const]));
+    const refusals = (status?.requests ?? []).flatMap(({ id, refusal }) =>
+      refusal === undefined ? [] : [[id, refusal] as const],
+    );
     const stamp: Stamp = {
       uid: metadata.uid,
       generation: generation + (hasNewContent ? 1 : 0),

@@ -49,7 +49,10 @@ export class RunEditor {
 
   /** Resolves to the Workflow as it is afterwards. */
   retry({ restart, parameters }: RetryEdit): Promise<unknown> {
-    const spec = { shutdown: null, ...(parameters?.size && { arguments: memberAt(renewedSpec(this.#run.spec, parameters), "arguments") }) };
+    const spec = {
+      shutdown: null,
+      ...(parameters?.size && { arguments: memberAt(renewedSpec(this.#run.spec, parameters), "arguments") }),
+    };
     return this.#ask({ change: "retry", restart }, spec);
   }
 

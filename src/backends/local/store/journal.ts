@@ -119,8 +119,17 @@ export class JournalReader {
 
   /** It is read whole each time, since its next writer puts another file in its place. */
   #import(lines: Iterable<{ value: unknown }>): Journal | undefined {
-    const run = importJournal({ *[Symbol.iterator](): Generator { for (const { value } of lines) yield value; } });
-    const journal = run && { recorded: RecordedRun.of(run).recorded, lines: this.#lines, sizeBytes: this.#sizeBytes, isImported: true };
+    const run = importJournal({
+      *[Symbol.iterator](): Generator {
+        for (const { value } of lines) yield value;
+      },
+    });
+    const journal = run && {
+      recorded: RecordedRun.of(run).recorded,
+      lines: this.#lines,
+      sizeBytes: this.#sizeBytes,
+      isImported: true,
+    };
     this.#rewind();
     return journal;
   }

@@ -37,7 +37,11 @@ export class LocalRunStore implements RunStore {
   static async open(path: string): Promise<LocalRunStore | undefined> {
     const journal = await new JournalReader(path).read();
     if (!journal) return undefined;
-    return new LocalRunStore(path, journal, journal.isImported ? undefined : await JournalWriter.reopen(path, journal.sizeBytes));
+    return new LocalRunStore(
+      path,
+      journal,
+      journal.isImported ? undefined : await JournalWriter.reopen(path, journal.sizeBytes),
+    );
   }
 
   /** The last state, also once the run is gone. */
@@ -59,7 +63,8 @@ export class LocalRunStore implements RunStore {
     const entries = this.#recorded.entriesFor(run, changedNodeIds);
     const nodes = run.status?.nodes;
     return this.#inTurn(async () => {
-      if (this.isGone || resourceVersion !== String(this.#lines)) throw new PortError("conflict", "the run has changed since it was read");
+      if (this.isGone || resourceVersion !== String(this.#lines))
+        throw new PortError("conflict", "the run has changed since it was read");
       await this.#commit(entries, nodes);
       return String(this.#lines);
     });
@@ -71,7 +76,9 @@ export class LocalRunStore implements RunStore {
   }
 
   async shutDown(shutdown: Shutdown): Promise<void> {
-    await this.edit((run) => (escalatesShutdown(run.spec, shutdown) ? { ...run, spec: { ...mapAt(run.spec), shutdown } } : run));
+    await this.edit((run) =>
+      escalatesShutdown(run.spec, shutdown) ? { ...run, spec: { ...mapAt(run.spec), shutdown } } : run,
+    );
   }
 
   /** `change` must leave its argument as it is. Resolves to whether it returned anything different. */

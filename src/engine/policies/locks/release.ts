@@ -21,7 +21,9 @@ export function releaseBeforeAdmission(state: RunState, done: () => void): void 
   const check = (): void => {
     if (watched) children.unwatch(watched);
     const present = locks.isEmpty ? [] : [...children.cache.present()];
-    const pod = present.find((child) => mayRun(child, state) && (child.metadata.deletionTimestamp || isOfResetStep(child, record)));
+    const pod = present.find(
+      (child) => mayRun(child, state) && (child.metadata.deletionTimestamp || isOfResetStep(child, record)),
+    );
     workItem.wakeAt(pod && lostAt(pod, settings));
     if (pod) {
       children.watch((watched = keyOf(pod)), workItem.wake);
