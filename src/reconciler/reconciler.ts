@@ -217,7 +217,8 @@ export class Reconciler {
     const { store, clock, log, backoff, settings } = this.#options;
     // A retry by hand can come before the cleanup is done, and must not be ended for the same old reason.
     const requestId = loaded?.requests?.at(-1)?.id ?? this.#lastRequestId;
-    if (requestId !== this.#lastRequestId && isFinal(loaded?.run.status?.phase)) this.#abandonment = this.#breakdown = undefined;
+    if (requestId !== this.#lastRequestId && isFinal(loaded?.run.status?.phase))
+      this.#abandonment = this.#breakdown = undefined;
     this.#lastRequestId = requestId;
     const abandonment = this.#abandonment;
     const run = loaded?.run ?? vanishedRun(clock.now());

@@ -9,7 +9,7 @@ import { entrypointOf, type RunName } from "../../model/run/summary.ts";
 import { UsageError } from "../../model/service-errors.ts";
 import { splitReference } from "../../util/reference.ts";
 import type { Backend, ClusterCaller, RemoteRun, RunHandle, Submission } from "../backend.ts";
-import { runHeaderSchema } from "./adapters/cluster-store.ts";
+import { runHeaderSchema } from "./record/cluster-store.ts";
 import { outlineOf } from "./record/workflow-object.ts";
 import { belongsTo } from "./adapters/selectors.ts";
 import { connect, describePlace, placeFlags } from "./connect.ts";

@@ -53,7 +53,8 @@ export class RecordedRun {
   }
 
   /** Lays the record over a Workflow as the cluster now has it. */
-  rebase({ status: _, ...object }: StoredRun): void {
+  rebase(run: StoredRun): void {
+    const { status: _, ...object } = run;
     const { labels, annotations, finalizers } = object.metadata;
     this.#object = object;
     this.#changeMetadata({

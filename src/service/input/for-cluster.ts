@@ -1,7 +1,7 @@
 // What `submit` sends to a cluster. All of it is settled without one, so a dry run needs no credentials.
 import * as z from "zod";
 import type { ClusterCaller, Submission } from "../../backends/backend.ts";
-import { runHeaderSchema } from "../../backends/kubernetes/adapters/cluster-store.ts";
+import { runHeaderSchema } from "../../backends/kubernetes/record/cluster-store.ts";
 import { checkClusterOptions } from "../../backends/kubernetes/connect.ts";
 import { CRON_TYPE } from "../../engine/schedule/scheduled-run.ts";
 import { accept, type Report } from "../../model/feedback.ts";

@@ -10,7 +10,7 @@ import { LockManager } from "../../../reconciler/locks/lock-manager.ts";
 import { Pacer } from "../../../reconciler/pacer.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { ClusterResolver } from "../adapters/cluster-resolver.ts";
-import { runHeaderSchema } from "../adapters/cluster-store.ts";
+import { runHeaderSchema } from "../record/cluster-store.ts";
 import { EventRecorder } from "../adapters/event-recorder.ts";
 import { CHILD_KINDS, childSelector, instanceSelector, type RunRef } from "../adapters/selectors.ts";
 import { watchLimits } from "../adapters/semaphore-limits.ts";

@@ -8,7 +8,7 @@ import { runConditionOf } from "../../../model/run/stored-run.ts";
 import { holdingsOf, waitingRequestsOf } from "../../../model/run/locks.ts";
 import { Reconciler } from "../../../reconciler/reconciler.ts";
 import { ClusterPlatform } from "../adapters/cluster-platform.ts";
-import { ClusterStore } from "../adapters/cluster-store.ts";
+import { ClusterStore } from "../record/cluster-store.ts";
 import { importRun, readWorkflowOutline, type WorkflowObject } from "../record/workflow-object.ts";
 import type { RunRef } from "../adapters/selectors.ts";
 import type { ImageEntrypoint } from "../images/lookup.ts";

@@ -4,7 +4,7 @@ import { Informer } from "../../../kube/informer.ts";
 import { CRON_WORKFLOWS } from "../../../kube/resources.ts";
 import type { Pacer } from "../../../reconciler/pacer.ts";
 import { messageOf } from "../../../util/errors.ts";
-import { runHeaderSchema } from "../adapters/cluster-store.ts";
+import { runHeaderSchema } from "../record/cluster-store.ts";
 import { instanceSelector } from "../adapters/selectors.ts";
 import { cronKeyOf, OwnedRuns } from "./owned-runs.ts";
 import { type CronContext, TrackedCron } from "./tracked-cron.ts";

@@ -4,7 +4,7 @@ import type { KubeClient, Selectors } from "../../../kube/client.ts";
 import { Informer } from "../../../kube/informer.ts";
 import type { Collection } from "../../../kube/resources.ts";
 import { Bell, sleep } from "../../../util/waiting.ts";
-import { runHeaderSchema } from "../adapters/cluster-store.ts";
+import { runHeaderSchema } from "../record/cluster-store.ts";
 
 const MIN_INTERVAL_MS = 100;
 

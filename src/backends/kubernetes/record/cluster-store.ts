@@ -10,12 +10,12 @@ import { NewerFormatError } from "../../../model/record/entries.ts";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
 import { type LoadedRun, PortError, type Projection, type RunStore } from "../../../reconciler/ports.ts";
 import { FairQueue } from "../../../util/fair-queue.ts";
-import { ClusterRecord, DamagedRecordError, discard } from "../record/cluster-record.ts";
-import { adoptFormerSelf } from "../record/former-self.ts";
-import { type ProjectionLimits, WorkflowWriter } from "../record/workflow-writer.ts";
-import { importLagging, importRun, readWorkflow, type WorkflowObject } from "../record/workflow-object.ts";
+import { ClusterRecord, DamagedRecordError, discard } from "./cluster-record.ts";
+import { adoptFormerSelf } from "./former-self.ts";
+import { type ProjectionLimits, WorkflowWriter } from "./workflow-writer.ts";
+import { importLagging, importRun, readWorkflow, type WorkflowObject } from "./workflow-object.ts";
 import { refuse, refuseSave } from "../refusals.ts";
-import { belongsTo, type RunScope } from "./selectors.ts";
+import { belongsTo, type RunScope } from "../adapters/selectors.ts";
 
 /** Enough to tell which run an object is, and which version of it. */
 export const runHeaderSchema = z.object({
