@@ -42,7 +42,7 @@ export function servingRules({ korifi, usePullSecrets }: { korifi: boolean; useP
     rule("", ["configmaps"], FOLLOW),
     // Only an Event tells that a pod which exited 0 was evicted for its storage.
     rule("", ["events"], ["list", "create"]),
-    rule("policy", ["poddisruptionbudgets"], [...FOLLOW, "create", "delete"]),
+    rule("policy", ["poddisruptionbudgets"], [...FOLLOW, "create", "patch", "delete"]),
     { ...rule(COORDINATION, ["leases"], ["list"]), resourceNames: [ARGO_LEASE] },
     ...(usePullSecrets ? [rule("", ["secrets", "serviceaccounts"], ["get"])] : []),
     ...(korifi ? forTasks : []),
