@@ -189,7 +189,7 @@ export class Engine {
     if (record.status.gap !== undefined) return end({ phase: "Error", message: record.status.gap });
     // Orphaned pods go on running, so the graph would wait for them for nothing.
     if (cache.some((child) => isLeftBehind(child, state))) {
-      return end({ phase: "Failed", message: DELETED_MESSAGE });
+      return end({ phase: "Failed", message: DELETED_MESSAGE, reason: "Deleted" });
     }
     if (record.status.phase !== "Running") return beginRun(state, env, proceed);
     for (const holder of [PARALLELISM_LOCK, runHolder(record)]) locks.resume(holder);

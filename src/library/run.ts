@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import type { Report } from "../model/feedback.ts";
 import { documentsIn } from "../model/input/documents.ts";
 import { ANNOTATION } from "../model/keys.ts";
+import { toArgoRun } from "../model/record/argo-status.ts";
 import { isFinal } from "../model/run/stored-run.ts";
 import { pluginPort } from "../service/plugins.ts";
 import { type RunOutcome, RunService } from "../service/run-service.ts";
@@ -20,7 +21,7 @@ function resultOf(id: string, { run, fate }: RunOutcome): RunResult {
     message: isFinal(phase) ? message : `the run was ${fate.kind === "deleted" ? "deleted" : "left"} before it ended`,
     outputs: Object.fromEntries(parameters.flatMap(({ name, value }) => (value === undefined ? [] : [[name, value]]))),
     isCleanedUp: fate.kind !== "unfinished",
-    workflow: run,
+    workflow: toArgoRun(run, { milliseconds: true }),
   };
 }
 

@@ -3,6 +3,7 @@ import type { Child, Claim, Pod } from "./children/child.ts";
 import type { ChildManifest } from "./children/manifests.ts";
 import type { PluginCall } from "./plugin-calls.ts";
 import type { StoredRun } from "./run/stored-run.ts";
+import type { Stop } from "./run/verdict.ts";
 
 export type ObjectRef =
   | { readonly kind: "WorkflowTemplate" | "ConfigMap"; readonly namespace: string; readonly name: string }
@@ -31,7 +32,7 @@ export type Action =
   | Lookup
   | { type: "create"; manifest: ChildManifest }
   | { type: "ungate"; child: Pod }
-  | { type: "stop"; child: Pod; why: string }
+  | { type: "stop"; child: Pod; why: Stop }
   | { type: "collect"; child: Pod }
   | { type: "tail-log"; child: Pod; lines: number }
   | { type: "release"; child: Pod }

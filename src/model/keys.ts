@@ -66,6 +66,8 @@ export const ANNOTATION = {
   generation: `${OURS}/pass`,
   /** On a pod: why we stopped it. */
   stopped: `${OURS}/stopped`,
+  /** Beside it: the same as one word, which is what we go by. */
+  stopReason: `${OURS}/stop-reason`,
 } as const;
 
 export const SCHEDULING_GATE = `${OURS}/recorded`;

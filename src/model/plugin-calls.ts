@@ -1,8 +1,6 @@
 // How the engine calls a task plugin, and what it hears back.
 import * as z from "zod";
-import { HELPER_PREFIX } from "./keys.ts";
 import { text, textMap } from "./manifest/schema/fields.ts";
-import { parseEmbeddedYaml } from "./manifest/yaml/read.ts";
 import type { NodeStatus, StoredRun } from "./run/stored-run.ts";
 
 export interface PluginCall {
@@ -36,34 +34,21 @@ export const pluginAnswerSchema = z.union([
 /** `abort` and `finalize` answer with nothing, once they are done. */
 export type PluginAnswer = z.infer<typeof pluginAnswerSchema>;
 
-/** A Plugin node records its call in the input artifact of this name, because Argo's clients keep that. */
-const RECORD_ARTIFACT = `${HELPER_PREFIX}plugin`;
-
-const recordSchema = z.object({ plugin: z.string(), id: z.string(), config: z.unknown() });
-
 /** Whether the node's plugin may have been called, and has not yet finalized it. */
-export function needsFinalize({ type, taskResultSynced }: NodeStatus): boolean {
-  return type === "Plugin" && taskResultSynced === false;
-}
-
-/** The fields that a node must have stored before its plugin is first called. */
-export function withPluginRecord({ inputs }: NodeStatus, record: z.infer<typeof recordSchema>): Partial<NodeStatus> {
-  const artifact = { name: RECORD_ARTIFACT, raw: { data: JSON.stringify(record) } };
-  return { inputs: { ...inputs, artifacts: [...(inputs?.artifacts ?? []), artifact] }, taskResultSynced: false };
+export function needsFinalize({ pluginCall }: NodeStatus): boolean {
+  return pluginCall !== undefined;
 }
 
 /** The fields of a node whose plugin is not to be called again. */
-export const FINALIZED: Partial<NodeStatus> = { taskResultSynced: true };
+export const FINALIZED: Partial<NodeStatus> = { pluginCall: undefined };
 
 export function pluginCallFor(
   operation: PluginCall["operation"],
   node: NodeStatus,
   { metadata }: StoredRun,
 ): PluginCall {
-  const { parameters = [], artifacts = [] } = node.inputs ?? {};
-  const parsed = parseEmbeddedYaml(artifacts.findLast(({ name }) => name === RECORD_ARTIFACT)?.raw?.data ?? "");
-  const record = recordSchema.safeParse("value" in parsed ? parsed.value : undefined).data;
-  const { plugin = "", id = "", config } = record ?? {};
+  const { parameters = [] } = node.inputs ?? {};
+  const { plugin = "", id = "", config } = node.pluginCall ?? {};
   const workflow = { name: metadata.name, namespace: metadata.namespace, uid: metadata.uid };
   const inputs = Object.fromEntries(parameters.map(({ name, value }) => [name, value ?? ""]));
   return { plugin, operation, task: { id, workflow, nodeName: node.name, config: structuredClone(config), inputs } };

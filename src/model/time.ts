@@ -1,9 +1,16 @@
 // Timestamps and durations, as manifests and stored objects write them.
 import { parseGoDuration, parseTime } from "../expression/time.ts";
 
+const REST_OF_SECOND_MS = 999;
+
 /** Reads a timestamp that may be unset, in milliseconds since the epoch. */
 export function timeOf(timestamp: string | null | undefined): number | undefined {
   return timestamp ? parseTime(timestamp) : undefined;
+}
+
+/** For sorting. As text, a whole second would come after its fractions. */
+export function compareTimes(one: string | null | undefined, other: string | null | undefined): number {
+  return (Date.parse(one ?? "") || 0) - (Date.parse(other ?? "") || 0);
 }
 
 /** As the record has the times of a run and its nodes. */
@@ -16,13 +23,18 @@ export function wholeSeconds(timestamp: string): string {
   return timestamp.includes(".") ? timestamp.replace(/\.\d+/, "") : timestamp;
 }
 
-/** When work ended by another machine's clock, held between its start and now by ours. */
+/**
+ * When work ended, given the second in which another machine's clock put that. It is as late in that second as we can
+ * vouch for, and never before the start by our clock.
+ */
 export function plausibleEnd(
   reportedAt: number | undefined,
   startedAt: string | null | undefined,
   now: number,
 ): number {
-  return Math.min(now, Math.max(reportedAt ?? now, timeOf(startedAt) ?? 0));
+  const start = timeOf(startedAt) ?? 0;
+  const latest = (reportedAt ?? now) + REST_OF_SECOND_MS;
+  return Math.min(now, latest > start ? latest : start + REST_OF_SECOND_MS);
 }
 
 /** Milliseconds in a duration as Argo's fields take it: whole seconds, or Go's syntax such as `1m30s`. */

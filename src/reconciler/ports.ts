@@ -7,6 +7,7 @@ import type { PluginAnswer, PluginCall } from "../model/plugin-calls.ts";
 import type { LockAnswer, LockClaim, LockRequest } from "../model/run/locks.ts";
 import type { AimedRequest } from "../model/record/request.ts";
 import type { StoredRun } from "../model/run/stored-run.ts";
+import type { Stop } from "../model/run/verdict.ts";
 import { messageOf } from "../util/errors.ts";
 
 /** A failure whose kind the port knows. The reconciler treats any other error as `transient`. */
@@ -77,7 +78,7 @@ export interface Platform {
    * Ends a running pod as its deadline would, keeps its record, and notes `why` in the `stopped` annotation.
    * Does nothing if the pod has changed since this version.
    */
-  stop(pod: Pod, why: string): Promise<Child | undefined>;
+  stop(pod: Pod, why: Stop): Promise<Child | undefined>;
   /** Removes our finalizer and labels the pod completed. */
   release(pod: Pod): Promise<Child | undefined>;
   /** Asks for graceful deletion. With `ifUnchanged` it does nothing if the child has changed since this version. */

@@ -37,5 +37,5 @@ export async function* updatesOf(states: AsyncIterable<StoredRun | undefined>): 
 
 /** The page cannot reword a message itself: the model needs zod, which its content policy forbids. */
 export async function* listsOf(lists: AsyncIterable<RunSummary[]>): AsyncGenerator<RunSummary[]> {
-  for await (const list of lists) yield list.map((run) => ({ ...run, message: readableMessage(run.message) }));
+  for await (const list of lists) yield list.map((run) => ({ ...run, message: readableMessage(run) }));
 }

@@ -18,9 +18,16 @@ export function formatSpan(durationMs: number): string {
   return `${Math.floor(seconds / majorSize)}${major}${rest > 0 ? `${rest}${minor}` : ""}`;
 }
 
-/** From a stored time to another, or else to `now`. Empty if it has not begun. */
+/** How long something took. A short time is exact: `340ms`, `1.2s`. */
+export function formatDuration(durationMs: number): string {
+  if (durationMs <= 0 || durationMs >= 10_000) return formatSpan(durationMs);
+  return durationMs < 1000 ? `${Math.floor(durationMs)}ms` : `${Math.floor(durationMs / 100) / 10}s`;
+}
+
+/** From a stored time to another, or else in whole seconds to `now`. Empty if it has not begun. */
 export function spanOf(from: string | null | undefined, to: string | null | undefined, now: number): string {
-  return from ? formatSpan((to ? Date.parse(to) : now) - Date.parse(from)) : "";
+  if (!from) return "";
+  return to ? formatDuration(Date.parse(to) - Date.parse(from)) : formatSpan(now - Date.parse(from));
 }
 
 /** `3 pods`, `1 pod`. */

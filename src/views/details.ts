@@ -120,7 +120,7 @@ export function headerOf(run: StoredRun): RunHeader {
     name: metadata.name,
     uid: metadata.uid,
     state: isSuspended ? "Suspended" : phase,
-    message: readableMessage(status.message),
+    message: readableMessage(status),
     progress: status.progress,
     startedAt: timeOf(status.startedAt),
     finishedAt: timeOf(status.finishedAt),

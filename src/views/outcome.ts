@@ -1,7 +1,7 @@
 // A run's outcome in short lines: its values, and why it failed. A DAG has no message of its own, so the cause is looked
 // for in the steps.
 import { isFailure, type NodeStatus, type StoredRun } from "../model/run/stored-run.ts";
-import { keptTail, LOG_TAIL_ARTIFACT, type StoredParameter, whyWithheld } from "../model/run/stored-values.ts";
+import { LOG_TAIL_ARTIFACT, type StoredParameter, whyWithheld } from "../model/run/stored-values.ts";
 import { counted, firstFew } from "../util/words.ts";
 import { causesIn } from "./steps/causes.ts";
 import { stepLabel } from "./steps/label.ts";
@@ -23,9 +23,9 @@ export function describeFailures(run: StoredRun, entrypoint: string): string[] {
   if (!isFailure(status.phase)) return [];
   const failed = causesIn(new Outline(run))
     // The headline says all there is to say of a run that is one step.
-    .filter((node) => node.name !== metadata.name || node.message !== status.message || keptTail(node));
+    .filter((node) => node.name !== metadata.name || node.message !== status.message || node.logTail);
   const describe = (node: NodeStatus): string[] => {
-    const log = keptTail(node)?.trimEnd().split("\n").slice(-MAX_LOG_LINES_SHOWN) ?? [];
+    const log = node.logTail?.trimEnd().split("\n").slice(-MAX_LOG_LINES_SHOWN) ?? [];
     return [
       `${stepLabel(node.name, metadata.name, entrypoint)}: ${shortLine(node.message || node.phase)}`,
       ...log.map((line) => `  | ${shortLine(line.trimEnd())}`),
@@ -35,7 +35,7 @@ export function describeFailures(run: StoredRun, entrypoint: string): string[] {
 }
 
 export function describeKeptLogs({ status }: StoredRun, journalPath: string): string[] {
-  const count = Object.values(status?.nodes ?? {}).filter(keptTail).length;
+  const count = Object.values(status?.nodes ?? {}).filter(({ logTail }) => logTail).length;
   if (count === 0) return [];
   return [
     `the last lines of ${counted(count, "failed pod")} are kept as ${LOG_TAIL_ARTIFACT} artifacts (-o json prints them)`,

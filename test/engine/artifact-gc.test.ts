@@ -246,7 +246,7 @@ describe("artifactGC", () => {
     const metadata = { name: "wf-step", uid: "step", resourceVersion: "1", annotations };
     ended.cache.put({ kind: "Pod", metadata, spec: { nodeName: "host" }, status: { phase: "Failed" } });
     expect(ended.drive({ restarts: true }).deletedKeys).toEqual(["wf/wf-step/a.tgz"]);
-    expect(nodesOf(ended.run)[0].outputs.artifacts).toMatchObject([{ name: "a.unconfirmed", deleted: true }]);
+    expect(nodesOf(ended.run)[0].unconfirmedArtifacts).toMatchObject([{ name: "a", deleted: true }]);
   });
 
   it("does not hold up a namespace that is being deleted", () => {

@@ -2,7 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { editSuspension } from "../../src/engine/edits/suspension.ts";
 import { checkWorkflow } from "../../src/model/manifest/check.ts";
-import { awaitedOutputsOf, isSuspendedNode } from "../../src/model/run/suspension.ts";
+import { awaitedOutputsOf, endedByHand, isSuspendedNode } from "../../src/model/run/suspension.ts";
 import { nodesOf, parameters, shell, workflow } from "../support/workflows.ts";
 import { play } from "./stage.ts";
 
@@ -67,7 +67,7 @@ describe("a gate", () => {
     // As `argo node set` does.
     const write = (run) => {
       const outputs = { parameters: [{ name: "approve", globalName: "approve", value: "maybe" }] };
-      Object.assign(waitingIn(run), { phase, outputs });
+      Object.assign(waitingIn(run), { outputs }, phase !== "Running" && endedByHand(phase, undefined, 0));
       run.status.outputs = parameters({ approve: "maybe" });
     };
     const stop = (run) => (run.spec.shutdown = "Stop");
@@ -96,7 +96,7 @@ describe("a gate", () => {
     test.each(["Running", "Succeeded"])("waits on if another client writes another value, and %s", (phase) => {
       const write = (run) => {
         const outputs = { parameters: [{ name: "approve", globalName: "approve", value: "maybe" }] };
-        Object.assign(waitingIn(run), { phase, outputs });
+        Object.assign(waitingIn(run), { outputs }, phase !== "Running" && endedByHand(phase, undefined, 0));
       };
       const answer = (run) => {
         expect(waitingIn(run).message).toMatch(/refused.*"maybe" is not one of yes, no/);

@@ -136,7 +136,7 @@ describe.each([
     const stage = play(build(loop, { minSuccesses: 9, parallelism: 3 }), {
       behave: (name) => (/\([01]:/.test(name) ? { exitCode: 1 } : { seconds: 1000 }),
     });
-    expect(stage.run.status).toMatchObject({ phase: "Failed", finishedAt: "2030-01-01T00:00:03Z" });
+    expect(stage.run.status).toMatchObject({ phase: "Failed", finishedAt: "2030-01-01T00:00:03.000Z" });
     expect(stage.steps).toHaveLength(3);
     expect(nodesOf(stage.run).find(({ name }) => name.endsWith("(2:2)"))?.message).toMatch(/needs 9 of its 10 items/);
   });

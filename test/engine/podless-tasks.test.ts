@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import type { PluginAnswer, PluginCall } from "../../src/model/plugin-calls.ts";
+import { endedByHand } from "../../src/model/run/suspension.ts";
 import { conditionOf, nodesOf, parameters, shell } from "../support/workflows.ts";
 import { failing, outcomeOf, say, scriptsOf, step, steps, timetableOf } from "./builders.ts";
 import { type Options, play, Stage } from "./stage.ts";
@@ -25,7 +26,7 @@ describe("suspend", () => {
     const resume = (run) => {
       const node = nodesOf(run).find(({ type }) => type === "Suspend")!;
       Object.assign(node, {
-        phase: "Succeeded",
+        ...endedByHand("Succeeded", undefined, 0),
         outputs: { parameters: [{ name: "answer", globalName: "answer", value: "yes" }] },
       });
     };

@@ -2,7 +2,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseNodeSelector } from "../../src/engine/edits/node-selector.ts";
 import { ActionRefusal } from "../../src/model/errors.ts";
-import { evidenceOf, verdictOf, withVerdict } from "../../src/model/run/verdict.ts";
+import { importStatus } from "../../src/model/record/import-status.ts";
+import { endingOfFailure, evidenceOf, failed } from "../../src/model/run/verdict.ts";
 import { seeded, soupOf } from "../support/properties.ts";
 
 test("a verdict reads back, also after evidence that imitates one", () => {
@@ -23,10 +24,15 @@ test("a verdict reads back, also after evidence that imitates one", () => {
     rule: fc.constantFrom(undefined, "Count", "FailIndex", "FailJob", "Ignore"),
   });
   const property = fc.property(evidence, verdicts, evidence, (text, verdict, reason) => {
-    const node = { type: "Pod", message: withVerdict(text, verdict) };
-    expect([verdictOf(node), evidenceOf(node)]).toEqual([verdict, text.trim()]);
-    const oddlyNamed = verdictOf({ type: "Pod", message: withVerdict(text, { ...verdict, reason }) });
-    expect({ ...oddlyNamed, reason: verdict.reason }).toEqual(verdict);
+    for (const given of [verdict, { ...verdict, reason }]) {
+      const { phase, message, verdict: stored } = endingOfFailure(failed(text, given));
+      const { node } = importStatus({ nodes: { node: { type: "Pod", phase, message } } }, {}).nodes;
+      expect([node.verdict, evidenceOf(node)]).toEqual([stored, text.trim()]);
+      expect({ permanent: false, neverBegan: false, cleanupOnFailure: false, ...stored, reason }).toEqual({
+        ...given,
+        reason,
+      });
+    }
   });
   fc.assert(property, seeded(300));
 });

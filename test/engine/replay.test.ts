@@ -84,7 +84,7 @@ test("the deadline holds for the replacement of a root pod", () => {
   const stage = play(workflow([work], { activeDeadlineSeconds: 60 }), {
     behave: (name) => (name === "" ? { rejected: true } : { waiting: "ContainerCreating" }),
   });
-  expect(stage.run.status).toMatchObject({ phase: "Failed", finishedAt: "2030-01-01T00:01:00Z" });
+  expect(stage.run.status).toMatchObject({ phase: "Failed", finishedAt: "2030-01-01T00:01:00.000Z" });
 });
 
 test("loops that multiply past the limit are refused before they take the memory", () => {

@@ -186,7 +186,7 @@ describe("a pod that does not start", () => {
     ]);
     expect([message, stage.run.status?.finishedAt]).toEqual([
       "timeout [fault: User, reason: PendingTimeout, written off]",
-      "2030-01-01T01:00:00Z",
+      "2030-01-01T01:00:00.000Z",
     ]);
   });
 

@@ -10,6 +10,7 @@ import { transferRequestOf } from "../../src/model/children/transfers.ts";
 import { type Action, type ActionError, isLookup, type Lookup, type Measurement } from "../../src/model/effects.ts";
 import { ANNOTATION } from "../../src/model/keys.ts";
 import type { PluginAnswer, PluginCall } from "../../src/model/plugin-calls.ts";
+import { stopAnnotations } from "../../src/model/record/stops.ts";
 import { DEFAULT_SETTINGS, type EngineSettings } from "../../src/model/run/settings.ts";
 import type { StoredRun } from "../../src/model/run/stored-run.ts";
 import { LockClient } from "../../src/reconciler/locks/lock-client.ts";
@@ -58,6 +59,8 @@ export interface Options {
   /** Changes to the stored run, by the second at which they are made. */
   edits?: Record<number, (run: StoredRun & { spec: Record<string, unknown> }) => void>;
   settings?: Partial<EngineSettings>;
+  /** What a restart makes of the stored run. */
+  reload?: (run: StoredRun) => StoredRun;
   /** Templates and ConfigMaps. Those with no namespace are in the run's. */
   objects?: StageObject[] | ((second: number) => StageObject[]);
   /** The limit of every semaphore. */
@@ -206,7 +209,7 @@ export class Stage {
   }
 
   #restart() {
-    this.run = JSON.parse(JSON.stringify(this.run));
+    this.run = JSON.parse(JSON.stringify(this.#options.reload?.(this.run) ?? this.run));
     const settings = { ...DEFAULT_SETTINGS, ...this.#options.settings };
     this.#locks?.close();
     this.#locks = new LockClient(this.#manager.sessionsOf(this.run.metadata), this.run, (holder, answer) => {
@@ -288,7 +291,7 @@ export class Stage {
     else if (action.type === "release") this.#change(action.child, (pod) => (pod.metadata.finalizers = []));
     else if (action.type === "relist") this.cache.clearExpectations();
     else if (action.type === "stop") {
-      this.#change(action.child, (pod) => (pod.metadata.annotations![ANNOTATION.stopped] = action.why));
+      this.#change(action.child, (pod) => Object.assign(pod.metadata.annotations!, stopAnnotations(action.why)));
       this.#at(2, () => this.#end(action.child, { exitCode: 143 }, { reason: "DeadlineExceeded" }));
     } else if (action.type === "delete") {
       this.#change(action.child, (child) => (child.metadata.deletionTimestamp = formatTime(this.#now)));

@@ -7,7 +7,7 @@ import { formatTime } from "../../src/expression/time.ts";
 import { podSchema } from "../../src/model/children/child.ts";
 import { observeDeletion } from "../../src/model/children/pod-facts.ts";
 import { ANNOTATION } from "../../src/model/keys.ts";
-import { type Verdict, withVerdict } from "../../src/model/run/verdict.ts";
+import { endingOfFailure, failed, type Verdict } from "../../src/model/run/verdict.ts";
 
 const at = (second: number) => formatTime(Date.UTC(2030, 0, 1, 0, 0, second));
 /** Every container below that ends does so at this second. */
@@ -61,7 +61,7 @@ function podWith(status: object, { metadata = {}, spec = {} } = {}) {
 
 /** The verdict as a node's message has it, without the labels: `User, StartError, permanent`. */
 function brief(verdict: Verdict) {
-  return withVerdict("", verdict).replaceAll(/^ \[fault: |reason: |\]$/g, "");
+  return endingOfFailure(failed("", verdict)).message.replaceAll(/^ \[fault: |reason: |\]$/g, "");
 }
 
 /** Judges the last of the versions of a pod that a controller has seen. */
@@ -79,7 +79,10 @@ describe("a pending pod", () => {
     (reason) => {
       const conditions = [{ type: "PodScheduled", status: "False", reason, message: "why" }];
       const spec = { nodeName: undefined, schedulingGates: reason === "SchedulingGated" ? [{ name: "theirs" }] : [] };
-      expect(assessStart(podWith({ phase: "Pending", conditions }, { spec }))).toEqual({ message: `${reason}: why` });
+      expect(assessStart(podWith({ phase: "Pending", conditions }, { spec }))).toEqual({
+        message: `${reason}: why`,
+        waiting: expect.anything(),
+      });
     },
   );
 

@@ -1,7 +1,7 @@
 import { text } from "node:stream/consumers";
 import { describe, expect, it } from "vitest";
+import { HTTP_REPORT_PATH } from "../../src/model/children/executor-task.ts";
 import { listen } from "../kubernetes/loopback.ts";
-import { whyBodyIsWithheld } from "../../src/model/run/messages.ts";
 import { perform } from "./perform.ts";
 
 const TOKEN = { name: "X-Token", valueFrom: { secretKeyRef: { name: "api", key: "token" } } };
@@ -35,8 +35,11 @@ describe("an HTTP template", () => {
     ["that is short and escaped", "a/b", encodeURIComponent, "too short to conceal"],
   ])("withholds a body that echoes a Secret %s", async ([, token, spell, shown]) => {
     const url = await listen(({ headers }, response) => response.end(`you sent "${spell(headers["x-token"])}"`));
-    const { exitCode, stdout, log } = await call({ url, headers: [TOKEN] }, { secrets: { "api/token": token } });
-    expect([exitCode, whyBodyIsWithheld(stdout)]).toEqual([0, "it holds the value of a header's Secret"]);
+    const { exitCode, stdout, files, log } = await call({ url, headers: [TOKEN] }, { secrets: { "api/token": token } });
+    expect([exitCode, JSON.parse(files[HTTP_REPORT_PATH]).whyWithheld]).toEqual([
+      0,
+      "it holds the value of a header's Secret",
+    ]);
     expect(stdout).toContain(shown);
     expect(stdout + log).not.toContain(spell(token));
   });

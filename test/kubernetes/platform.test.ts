@@ -114,7 +114,7 @@ describe("delete", () => {
 
 test("stop does nothing to a pod that has changed", async () => {
   const { platform, calls } = platformWith(failure(409, "Conflict"), pod({ resourceVersion: "6" }));
-  expect(await platform.stop(pod(), "deadline")).toEqual(pod({ resourceVersion: "6" }));
+  expect(await platform.stop(pod(), { message: "deadline" })).toEqual(pod({ resourceVersion: "6" }));
   expect(calls.map(({ body }) => body?.metadata.resourceVersion)).toEqual(["5", undefined]);
 });
 

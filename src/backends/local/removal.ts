@@ -1,5 +1,6 @@
 // Deletes a run that has no owner. Most are just discarded; one whose artifacts go with it is driven once more.
 import { existsSync } from "node:fs";
+import { storedBy } from "../../engine/cleanup/artifacts/ownership.ts";
 import { secretsOf } from "../../locations/secrets.ts";
 import { isKeyOnly } from "../../model/children/repository.ts";
 import { secretNamesIn } from "../../model/input/documents.ts";
@@ -28,7 +29,7 @@ import { isDiskFull } from "./system-error.ts";
 
 /** The names of the Secrets that it takes to reach the artifacts which may go with the run. */
 function secretsOfArtifacts({ status }: StoredRun): string[] {
-  const artifacts = [status, ...Object.values(status?.nodes ?? {})].flatMap((each) => each?.outputs?.artifacts ?? []);
+  const artifacts = [...(status?.discardedArtifacts ?? []), ...Object.values(status?.nodes ?? {}).flatMap(storedBy)];
   const repository = status?.artifactRepositoryRef?.artifactRepository;
   const locations = artifacts
     .filter(({ s3, deleted, artifactGC }) => s3 && !deleted && artifactGC?.strategy !== "Never")

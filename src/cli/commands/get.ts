@@ -1,5 +1,4 @@
 // `get` and `why`.
-import { onlyBlamesChild } from "../../model/run/messages.ts";
 import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
 import { cleanupMessageOf, cleanupOf, parametersOf } from "../../model/run/summary.ts";
 import { type Place, RunService } from "../../service/run-service.ts";
@@ -10,7 +9,7 @@ import { callerOf, type GetOptions, type ShowOptions } from "../options.ts";
 import { cell, printSection } from "../terminal/cells.ts";
 import { printExplanation } from "../terminal/explanation.ts";
 import { FEEDBACK } from "../terminal/feedback.ts";
-import { printObject } from "../terminal/print-object.ts";
+import { printObject, printRun } from "../terminal/print-object.ts";
 import { stdout } from "../terminal/terminal.ts";
 import { drawTree } from "../tree/draw.ts";
 
@@ -22,7 +21,7 @@ function printFacts(place: Place, run: StoredRun, now: number): void {
     `${metadata.creationTimestamp}, ${spanOf(metadata.creationTimestamp, undefined, now)} ago`,
   ]);
   printSection(stdout, "Place", place.namespace === undefined ? [] : [place.description]);
-  printSection(stdout, "Message", onlyBlamesChild(status.message) ? [] : said(status.message));
+  printSection(stdout, "Message", status.endReason === "ChildFailed" ? [] : said(status.message));
   printSection(stdout, "Inputs", parametersOf(run).map(describeValue));
   printSection(stdout, "Outputs", (status.outputs?.parameters ?? []).map(describeValue));
   printSection(stdout, "Cleanup", said(cleanupMessageOf(run)), cleanup === "blocked" ? "red" : undefined);
@@ -35,7 +34,7 @@ export async function get(reference: string, options: GetOptions): Promise<numbe
   const service = new RunService(callerOf(options), FEEDBACK);
   const run = await service.find(reference);
   if (options.output) {
-    printObject(run, options.output);
+    printRun(run, options.output);
     return EXIT.success;
   }
   const now = Date.now();

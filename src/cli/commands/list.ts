@@ -25,7 +25,7 @@ function matches(run: RunSummary, { status, selector, since, older }: ListOption
 
 function rowOf(run: RunSummary, now: number): Cell[] {
   const state = run.isSuspended ? "Suspended" : run.phase;
-  const message = readableMessage(run.message);
+  const message = readableMessage(run);
   const isBlocked = run.cleanup === "blocked";
   return [
     cell(run.name),

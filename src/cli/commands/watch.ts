@@ -13,7 +13,7 @@ import { durationSuffix, Narration } from "../progress/narration.ts";
 import { StepOutput } from "../progress/step-output.ts";
 import { printExplanation } from "../terminal/explanation.ts";
 import { FEEDBACK, printRemark } from "../terminal/feedback.ts";
-import { printObject } from "../terminal/print-object.ts";
+import { printObject, printRun } from "../terminal/print-object.ts";
 import { stderr, stdout, type Terminal } from "../terminal/terminal.ts";
 import { LOOKS } from "../tree/draw.ts";
 import { canAnimate, LiveTree } from "../tree/live-tree.ts";
@@ -92,7 +92,7 @@ async function watchRun(
     out.line("");
     printExplanation(out, { ...explanation, sentences: explanation.sentences.slice(1) });
   }
-  if (format) printObject(run, format);
+  if (format) printRun(run, format);
   return run.status.phase === "Succeeded" ? EXIT.success : EXIT.failed;
 }
 

@@ -12,7 +12,7 @@ import { EXIT } from "../exit.ts";
 import type { OutputFormat } from "../options.ts";
 import { onInterruptions } from "../signals.ts";
 import { printRemark } from "../terminal/feedback.ts";
-import { printObject } from "../terminal/print-object.ts";
+import { printRun } from "../terminal/print-object.ts";
 import { stderr, stdout, type Terminal } from "../terminal/terminal.ts";
 import { canAnimate, LiveTree } from "../tree/live-tree.ts";
 import { Narration, type Narrator } from "./narration.ts";
@@ -102,7 +102,7 @@ export async function runInForeground(run: AttachedRun, format: OutputFormat | u
   interruptions.end();
 
   printSummary(out, outcome, run);
-  if (format) printObject(outcome.run, format);
+  if (format) printRun(outcome.run, format);
   const wereAllDisrupted = reportDisruptions(outcome);
   const status = interruptions.exitStatus() ?? statusOf(outcome);
   return status === EXIT.success && !wereAllDisrupted ? EXIT.unavailable : status;

@@ -1,11 +1,12 @@
 // Tells a run's story in plain lines: which steps end, and what the others wait for.
-import { formatGoDuration, parseTime } from "../../expression/time.ts";
+import { parseTime } from "../../expression/time.ts";
 import { whyStepsAreRepeated } from "../../model/run/generation.ts";
-import { obstacleTo, withoutOmittedPrefix } from "../../model/run/messages.ts";
+import { messageBesidePhase, obstacleTo } from "../../model/run/messages.ts";
 import { isGroup } from "../../model/run/node-tree.ts";
 import { hasEnded, isFinal, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import { isPaused } from "../../model/run/summary.ts";
 import { awaitedOutputsOf, isSuspendedNode } from "../../model/run/suspension.ts";
+import { formatDuration } from "../../util/words.ts";
 import { selectorFor } from "../../views/steps/find.ts";
 import type { Style, Terminal } from "../terminal/terminal.ts";
 import { LOOKS } from "../tree/draw.ts";
@@ -13,10 +14,10 @@ import { LOOKS } from "../tree/draw.ts";
 /** A wide loop's steps all wait for the same thing. */
 const MAX_STEPS_FOR_A_REASON = 3;
 
-/** ` in 1m5s`, or nothing for a short time: stored times are whole seconds, so one second may be a millisecond. */
+/** ` in 1m5s`, or nothing for what took no time. */
 export function durationSuffix({ startedAt, finishedAt }: Pick<NodeStatus, "startedAt" | "finishedAt">): string {
   const durationMs = (parseTime(finishedAt ?? "") ?? NaN) - (parseTime(startedAt ?? "") ?? NaN);
-  return durationMs > 1000 ? ` in ${formatGoDuration(durationMs)}` : "";
+  return durationMs > 0 ? ` in ${formatDuration(durationMs)}` : "";
 }
 
 /** What there is to say of a node. A new text is news. */
@@ -77,9 +78,7 @@ export class Narration {
     this.#narrator.onEnd?.(node.name);
     const { mark, style } = LOOKS[node.phase];
     const head = `${mark} ${this.#narrator.labelOf(node.name)} ${node.phase}${durationSuffix(node)}`;
-    const detail = isMemoized
-      ? `from the cache ${node.memoizationStatus?.cacheName}`
-      : node.message && withoutOmittedPrefix(node.message);
+    const detail = isMemoized ? `from the cache ${node.memoizationStatus?.cacheName}` : messageBesidePhase(node);
     this.#tell(detail ? `${head}: ${detail}` : head, style);
   }
 

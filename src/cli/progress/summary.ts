@@ -3,7 +3,6 @@ import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { holdsJob } from "../../model/manifest/workloads/job.ts";
 import { NOUNS, type ReportEntry, type ReportKind } from "../../model/run/cleanup-report.ts";
-import { onlyBlamesChild } from "../../model/run/messages.ts";
 import { isFailure, isFinal, type StoredRun } from "../../model/run/stored-run.ts";
 import { localCommand } from "../../service/local.ts";
 import type { AttachedRun, RunOutcome } from "../../service/run-service.ts";
@@ -49,7 +48,7 @@ function printHeadline(out: Terminal, { run, fate }: RunOutcome): void {
   }
   const { mark, style } = LOOKS[status.phase];
   const head = `${mark} Run ${metadata.name} ${status.phase}${durationSuffix(status)}`;
-  out.line(status.message && !onlyBlamesChild(status.message) ? `${head}: ${status.message}` : head, style);
+  out.line(status.message && status.endReason !== "ChildFailed" ? `${head}: ${status.message}` : head, style);
 }
 
 function printCleanup(out: Terminal, { cleanup, fate }: RunOutcome, folders: AttachedRun["paths"]): void {

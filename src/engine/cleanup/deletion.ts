@@ -1,9 +1,11 @@
 // Getting rid of a child: stopping a pod, and waiting until what was deleted is seen to be gone.
 import type { Child, Pod } from "../../model/children/child.ts";
-import { gracePeriodMs, isAlive, isDeleting, isPending, stopReasonOf } from "../../model/children/pod-facts.ts";
+import { gracePeriodMs, isAlive, isDeleting, isPending } from "../../model/children/pod-facts.ts";
 import type { Action } from "../../model/effects.ts";
 import { CLAIM_PROTECTION_FINALIZER, FINALIZERS } from "../../model/keys.ts";
+import { stopReasonOf } from "../../model/record/stops.ts";
 import type { EngineSettings } from "../../model/run/settings.ts";
+import type { Stop } from "../../model/run/verdict.ts";
 import { timeOf } from "../../model/time.ts";
 import type { RunState } from "../state/run-state.ts";
 
@@ -50,7 +52,7 @@ export class PodStopper {
     this.#state = state;
   }
 
-  plan(pod: Pod, why: string): CleanupPlan {
+  plan(pod: Pod, why: Stop): CleanupPlan {
     const { workQueue, children, record, settings } = this.#state;
     const { uid } = pod.metadata;
     if (isDeleting(pod)) return {};

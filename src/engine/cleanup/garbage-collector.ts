@@ -4,6 +4,7 @@ import { isAlive } from "../../model/children/pod-facts.ts";
 import type { Action } from "../../model/effects.ts";
 import { shorten } from "../../model/limits.ts";
 import type { ReportEntry } from "../../model/run/cleanup-report.ts";
+import type { Stop } from "../../model/run/verdict.ts";
 import type { RunState } from "../state/run-state.ts";
 import type { WorkItem } from "../state/work-queue.ts";
 import { isArtifactGcPod } from "./artifacts/batches.ts";
@@ -73,7 +74,7 @@ export class GarbageCollector {
     return this.#deletedUids.has(uid);
   }
 
-  stop(pod: Pod, why: string): CleanupPlan {
+  stop(pod: Pod, why: Stop): CleanupPlan {
     return this.#stopper.plan(pod, why);
   }
 

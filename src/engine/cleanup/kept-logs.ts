@@ -3,7 +3,6 @@ import type { Pod } from "../../model/children/child.ts";
 import type { Action } from "../../model/effects.ts";
 import { MAIN_CONTAINER } from "../../model/keys.ts";
 import { isFailure, type NodeStatus } from "../../model/run/stored-run.ts";
-import { keptTail, withKeptTail } from "../../model/run/stored-values.ts";
 import type { RunState } from "../state/run-state.ts";
 
 /** So that one step's long lines leave room for the others. */
@@ -25,7 +24,7 @@ export class KeptLogs {
   constructor(state: RunState) {
     this.#state = state;
     this.#bytesLeft = state.settings.keptLogs?.maxBytesPerRun ?? 0;
-    for (const node of state.nodes.all()) this.#bytesLeft -= encoder.encode(keptTail(node) ?? "").length;
+    for (const node of state.nodes.all()) this.#bytesLeft -= encoder.encode(node.logTail ?? "").length;
   }
 
   /** What must be done before this pod is deleted. It is tried once, since a log is no reason to hold up cleanup. */
@@ -35,7 +34,7 @@ export class KeptLogs {
     const tail = children.logTails.get(uid);
     children.logTails.delete(uid);
     if (!settings.keptLogs || !node || !isFailure(node.phase) || !hasMainStarted(pod)) return undefined;
-    if (record.isDeleting || this.#bytesLeft <= 0 || this.#triedUids.has(uid) || keptTail(node) !== undefined) {
+    if (record.isDeleting || this.#bytesLeft <= 0 || this.#triedUids.has(uid) || node.logTail !== undefined) {
       return undefined;
     }
     if (tail === undefined && children.outbox.errorOf(uid)?.action !== "tail-log") {
@@ -51,6 +50,6 @@ export class KeptLogs {
     // The cut may fall inside a character.
     const data = new TextDecoder().decode(bytes).replace(/^\ufffd+/, "");
     this.#bytesLeft -= bytes.length;
-    this.#state.nodes.update(node, { outputs: withKeptTail(node, data) });
+    this.#state.nodes.update(node, { logTail: data });
   }
 }

@@ -10,7 +10,7 @@ import { claimRetention, podFate, type Retention, retentionOf } from "../../mode
 import { executedSpec } from "../../model/run/spec.ts";
 import { hasEnded, isFinal, type NodeStatus } from "../../model/run/stored-run.ts";
 import { verdictOf } from "../../model/run/verdict.ts";
-import { timeOf } from "../../model/time.ts";
+import { timeOf, wholeSeconds } from "../../model/time.ts";
 import type { RunRecord } from "../state/record.ts";
 import type { RunState } from "../state/run-state.ts";
 import { isArtifactGcPod } from "./artifacts/batches.ts";
@@ -108,7 +108,7 @@ export class CleanupPlanner {
   #stop(pod: Pod, node: NodeStatus | undefined): CleanupPlan {
     const wakeAt = (timeOf(node?.finishedAt) ?? 0) + HELPER_LINGER_MS;
     const isEnding = onlyHelpersRun(pod) && containersOf(pod).length > 0 && this.#state.workQueue.now < wakeAt;
-    return isEnding ? { wakeAt } : this.#stopper.plan(pod, "its step has ended");
+    return isEnding ? { wakeAt } : this.#stopper.plan(pod, { message: "its step has ended" });
   }
 
   #isNamedByOwnPod({ metadata: { name } }: Claim): boolean {
@@ -127,7 +127,7 @@ export class CleanupPlanner {
 function isOfLaterGeneration(pod: Pod, node: NodeStatus | undefined, record: RunRecord): boolean {
   const endedAt = node?.finishedAt ?? record.status.finishedAt;
   if (record.isDeleting || !endedAt) return false;
-  return generationsApart(pod, record.status) > 0 && pod.metadata.creationTimestamp > endedAt;
+  return generationsApart(pod, record.status) > 0 && pod.metadata.creationTimestamp > wholeSeconds(endedAt);
 }
 
 function deletion(child: Child): Action {

@@ -3,7 +3,7 @@ import type { Child } from "../../model/children/child.ts";
 import { isAlive, isDeleting } from "../../model/children/pod-facts.ts";
 import { RUN_SUBJECT } from "../../model/effects.ts";
 import { FINALIZERS, hasFinalizer } from "../../model/keys.ts";
-import { CLEANED_UP, describeBlocked, describeRetained } from "../../model/run/cleanup-report.ts";
+import { CLEANED_UP, describeBlockage, describeBlocked, describeRetained } from "../../model/run/cleanup-report.ts";
 import { isOrphaned } from "../../model/run/ownership.ts";
 import { claimRetention, expiryOf, retentionOf } from "../../model/run/retention.ts";
 import { executedSpec } from "../../model/run/spec.ts";
@@ -25,6 +25,7 @@ export function finalizeRun(state: RunState, garbageCollector: GarbageCollector)
   if (!isAccountedFor || children.cache.hasExpectations) {
     // A create that got no answer may have made something that no watch has shown yet.
     children.outbox.want(RUN_SUBJECT, isAccountedFor ? { type: "relist" } : undefined);
+    record.update({ cleanupBlockage: describeBlockage(garbageCollector.blocked), hasRetained: undefined });
     const message = describeBlocked(garbageCollector.blocked) ?? (hasEnded ? "Cleanup is under way." : undefined);
     record.setCondition(CLEANED_UP, message === undefined ? undefined : { status: "False", message });
     return false;
@@ -33,6 +34,7 @@ export function finalizeRun(state: RunState, garbageCollector: GarbageCollector)
   const retention = retentionOf(executedSpec(record.run));
   const message = describeRetained(garbageCollector.retained, garbageCollector.artifacts.abandoned);
   if (claimRetention(retention, record.status) === undefined) record.update({ persistentVolumeClaims: undefined });
+  record.update({ cleanupBlockage: undefined, hasRetained: garbageCollector.retained.length > 0 || undefined });
   const hasChanged = record.setCondition(CLEANED_UP, { status: "True", message });
   record.removeFinalizer(FINALIZERS.cleanup);
   if (hasChanged && !record.isDeleting) record.emitEvent({ type: "Normal", reason: CLEANED_UP, message });

@@ -1,8 +1,14 @@
-export interface Cause {
-  /** For a step whose work is cut short. */
-  readonly message: string;
+import type { Stop } from "../../model/run/verdict.ts";
+
+/** Its `message` is for a step whose work is cut short. */
+export interface Cause extends Stop {
   /** For the run, or a retry, that it ends. */
   readonly summary?: string;
+}
+
+/** For what has no pod, and so says what the run does. */
+export function summaryOf({ message, summary = message, reason }: Cause): Stop {
+  return { message: summary, reason };
 }
 
 /** Tells a part of the graph to stop. The first cause stands. */

@@ -6,7 +6,7 @@ import type { Ending } from "../state/node-table.ts";
 import { Cancellation, type Cause } from "./cancellation.ts";
 
 /** A daemon that is stopped for this reason has succeeded. */
-export const DISMISSED: Cause = { message: "the daemon is no longer needed" };
+export const DISMISSED: Cause = { message: "the daemon is no longer needed", reason: "Dismissed" };
 
 export class Daemons {
   readonly dismissal = new Cancellation();
@@ -27,7 +27,7 @@ export class Daemons {
   /** The last attempt of one that was added has ended. */
   ended(step: Step, node: NodeStatus): void {
     if (!isFailure(node.phase) || continuesOn(step, node.phase)) return;
-    this.#failure ??= { phase: "Failed", message: childFailedMessage(node) };
+    this.#failure ??= { phase: "Failed", message: childFailedMessage(node), reason: "ChildFailed" };
   }
 
   /** Its handlers have ended too. */

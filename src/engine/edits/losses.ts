@@ -47,10 +47,10 @@ export function lostOutputs(run: StoredRun): Loss[] {
 }
 
 /** It may have ended while its template could not be read, or the template may have gained an output since. */
-function lacksOutputs({ phase, message, outputs }: NodeStatus, template: Template | undefined): boolean {
+function lacksOutputs({ phase, endReason, outputs }: NodeStatus, template: Template | undefined): boolean {
   if (isFailure(phase) || !template || template.daemon) return false;
   const stored = new Set(outputs?.parameters?.map(({ name }) => name));
-  const isUnread = message?.startsWith("its outputs were not read") ?? false;
+  const isUnread = endReason === "OutputsUnread";
   return isUnread || (template.outputs?.parameters ?? []).some(({ name }) => !stored.has(name));
 }
 

@@ -1,16 +1,19 @@
 // Which nodes a retry takes back. What has succeeded stays, and so does a failure that later work was built on.
+import { nodeStateFields } from "../../model/run/node-state.ts";
 import { exitHandlerName, isGroup, isUnfinished, NodeTree } from "../../model/run/node-tree.ts";
 import {
+  heldBackFields,
   isTask,
   type NodeStatus,
   type NodeValues,
-  valuesOf,
   type RunStatus,
   stepNameOf,
   type StoredRun,
+  valuesOf,
 } from "../../model/run/stored-run.ts";
 import { timeOf } from "../../model/time.ts";
 import { groupBy } from "../../util/lists.ts";
+import { withoutFields } from "../../util/objects.ts";
 import { listSome } from "../../util/words.ts";
 import { withDiscarded } from "../cleanup/artifacts/stored.ts";
 import { globalArtifactsOf, globalParametersOf } from "../state/node-table.ts";
@@ -192,7 +195,7 @@ export function takenBack(
   run: StoredRun,
   { removed, reopened, outdated, keptInputs }: RetryPlan,
   startedAt: RunStatus["startedAt"],
-): Pick<RunStatus, "nodes" | "outputs"> {
+): Pick<RunStatus, "nodes" | "outputs" | "discardedArtifacts"> {
   const goneIds = new Set(Array.from(removed, ({ id }) => id));
   const prune = (ids: readonly string[] | undefined): string[] | undefined => ids?.filter((id) => !goneIds.has(id));
   const outdatedIn = groupBy(outdated, ({ node }) => node);
@@ -209,7 +212,8 @@ export function takenBack(
     .map((node) => ({ ...node, children: prune(node.children), outboundNodes: prune(node.outboundNodes) }));
   const forgotten = [...removed, ...reopened];
   return {
-    outputs: withoutGlobals(withDiscarded(run, forgotten), forgotten, remaining),
+    discardedArtifacts: withDiscarded(run, forgotten),
+    outputs: withoutGlobals(run.status?.outputs, forgotten, remaining),
     nodes: Object.fromEntries(remaining.map((node) => [node.id, node])),
   };
 }
@@ -241,10 +245,16 @@ function withoutGlobals(
 }
 
 function reopen(node: NodeStatus, startedAt: NodeStatus["startedAt"]): NodeStatus {
-  const { finishedAt: _end, message: _message, outputs: _outputs, outboundNodes: _outbound, ...rest } = node;
+  const {
+    finishedAt: _end,
+    message: _message,
+    outputs: _outputs,
+    outboundNodes: _outbound,
+    ...rest
+  } = withoutFields(node, nodeStateFields);
   const unsampled = { hooksSampledIn: undefined, hookDecisions: undefined };
   if (isGroup(node)) return { ...rest, ...unsampled, phase: "Running", startedAt };
   const { hostNodeName: _host, progress: _progress, ...unstarted } = rest;
   // It only keeps its place, so that it waits for its locks and its slot like any new step.
-  return { ...unstarted, phase: "Pending", synchronizationStatus: {}, startedAt };
+  return { ...unstarted, ...heldBackFields(), startedAt };
 }

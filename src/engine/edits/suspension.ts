@@ -2,7 +2,6 @@
 //
 // A request says which steps it means by a selector, or not at all. It is aimed once, at the run as its sender saw it,
 // and from then on names those very waits. So an edit that arrives late, or is applied again, cannot answer another.
-import { formatTime } from "../../expression/time.ts";
 import { ActionRefusal } from "../../model/errors.ts";
 import { isDataMap } from "../../model/manifest/data.ts";
 import { outsideEnum } from "../../model/manifest/rules/parameters.ts";
@@ -11,6 +10,7 @@ import { isFinal, type NodeStatus, type NodeValues, type StoredRun } from "../..
 import {
   type AwaitedOutput,
   awaitedOutputsOf,
+  endedByHand,
   type Gate,
   gateOf,
   isSuspendedNode,
@@ -19,6 +19,7 @@ import {
   type SuspensionEdit,
   type SuspensionRequest,
 } from "../../model/run/suspension.ts";
+import { wholeSeconds } from "../../model/time.ts";
 import { parseNodeSelector } from "./node-selector.ts";
 
 type Parameter = NonNullable<NodeValues["parameters"]>[number];
@@ -65,7 +66,9 @@ function nodeAt({ status }: StoredRun, { id, startedAt }: Gate): NodeStatus {
   const node = status?.nodes && Object.hasOwn(status.nodes, id) ? status.nodes[id] : undefined;
   const name = node?.displayName ?? id;
   if (!node || !isSuspendedNode(node)) throw new ActionRefusal(`${name} is no longer waiting, so nothing was changed`);
-  if (gateOf(node).startedAt === startedAt) return node;
+  const began = gateOf(node).startedAt;
+  // A client that may not read the record aims by the Workflow's status.
+  if (startedAt === began || startedAt === wholeSeconds(began)) return node;
   throw new ActionRefusal(`${name} is no longer waiting for this answer: a retry has started it anew`);
 }
 
@@ -98,9 +101,9 @@ function withEnded(run: StoredRun, nodes: readonly NodeStatus[], ending: Partial
   return { ...run, status: { ...run.status, nodes: { ...run.status?.nodes, ...ended } } };
 }
 
-function resume(run: StoredRun, { unpauses, gates }: Resumption, finishedAt: string): StoredRun {
+function resume(run: StoredRun, { unpauses, gates }: Resumption, now: number): StoredRun {
   const supplied = gates.map((gate) => suppliedTo(nodeAt(run, gate), gate.outputs));
-  const resumed = withEnded(run, supplied, { phase: "Succeeded", message: undefined, finishedAt });
+  const resumed = withEnded(run, supplied, endedByHand("Succeeded", undefined, now));
   const { suspend, ...spec } = isDataMap(run.spec) ? run.spec : {};
   if (unpauses && !suspend && gates.length === 0) throw new ActionRefusal("it is no longer suspended");
   return unpauses && suspend ? { ...resumed, spec } : resumed;
@@ -113,15 +116,14 @@ function resume(run: StoredRun, { unpauses, gates }: Resumption, finishedAt: str
 export function editSuspension(run: StoredRun, request: SuspensionRequest, now: number): StoredRun {
   checkLive(run);
   const edit = aim(run, request);
-  const finishedAt = formatTime(now);
   switch (edit.change) {
     case "suspend":
       return !isDataMap(run.spec) || run.spec.suspend ? run : { ...run, spec: { ...run.spec, suspend: true } };
     case "resume":
-      return resume(run, edit, finishedAt);
+      return resume(run, edit, now);
     case "fail": {
       const nodes = edit.gates.map((gate) => nodeAt(run, gate));
-      return withEnded(run, nodes, { phase: "Failed", message: edit.message ?? "stopped by hand", finishedAt });
+      return withEnded(run, nodes, endedByHand("Failed", edit.message ?? "stopped by hand", now));
     }
   }
 }

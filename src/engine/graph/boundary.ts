@@ -63,14 +63,14 @@ export function openComposite(invocation: Invocation, kind: SiblingKind, done: D
 export function closeIfTooLarge(owner: Composite, steps: number, groups = 0): boolean {
   if (owner.node.children?.length) return false;
   const error = owner.frame.run.capacity.errorForNodes(`these ${steps} ${owner.kind}`, steps + groups);
-  if (error) owner.close({ phase: "Error", message: error.message }, []);
+  if (error) owner.close(errorEnding(error), []);
   return error !== undefined;
 }
 
 /** Why a template that was stopped from going on fails, whatever `continueOn` says. */
 export function interruption({ boundary, cancellation }: Frame): Ending | undefined {
   const cause = boundary?.failFast?.cause ?? cancellation.cause;
-  return cause && { phase: "Failed", message: cause.message };
+  return cause && { phase: "Failed", message: cause.message, reason: cause.reason };
 }
 
 /** How a template ends whose steps have all gone well. */

@@ -15,7 +15,7 @@ import {
 } from "../../model/run/stored-run.ts";
 import { type Done, type Invocation, mayStart } from "../context/frame.ts";
 import { resolveFully } from "../scope/resolve.ts";
-import type { Ending, Lineage, Place } from "../state/node-table.ts";
+import { type Ending, errorEnding, type Lineage, type Place } from "../state/node-table.ts";
 import { closeIfTooLarge, type Composite, interruption, openComposite } from "./boundary.ts";
 import { nodeFieldsOf } from "./call.ts";
 import { type PlannedTask, planOf, targetsOf, withAncestors } from "./dag-plan.ts";
@@ -33,7 +33,7 @@ interface EndedTask {
 export function runDag(invocation: Invocation, dag: Dag, done: Done): void {
   const owner = openComposite(invocation, "tasks", done);
   const targets = catchTemplateError(() => targetsOf(planOf(dag), targetOf(owner, dag)));
-  if (targets instanceof TemplateError) owner.close({ phase: "Error", message: targets.message }, []);
+  if (targets instanceof TemplateError) owner.close(errorEnding(targets), []);
   else new DagRun(owner, dag, targets).start();
 }
 

@@ -34,7 +34,7 @@ interface Item {
 
 /** How a group ends of which some part never started, whatever the reason. */
 export function cutShort(frame: Frame): Ending {
-  return interruption(frame) ?? { phase: "Error", message: "some of its steps never started" };
+  return interruption(frame) ?? errorEnding({ message: "some of its steps never started" });
 }
 
 /** `openGroup` gives the node that a loop's items hang under: the step group, or a task group made for the purpose. */
@@ -179,7 +179,7 @@ function countItems(nodes: NodeTable, group: Lineage, loop: string, names: reado
     if (count === recorded) return;
     const change = count - recorded;
     recorded = count;
-    nodes.update(group.node, { inputs: withItemCount(group.node, loop, names.length - count, names.length) });
+    nodes.update(group.node, { itemCounts: withItemCount(group.node, loop, names.length - count, names.length) });
     nodes.expectWork(group, change);
   };
   standInFor(awaited.length);

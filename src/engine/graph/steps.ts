@@ -34,7 +34,7 @@ export function runSteps(invocation: Invocation, groups: readonly (readonly Step
       const ends = results.flatMap(([, outcome]) => outcome.nodes.flatMap((node) => nodes.outboundOf(node)));
       const next = ends.length > 0 ? ends : [group];
       if (group.phase === "Succeeded") runFrom(index + 1, next);
-      else owner.close({ phase: "Failed", message: group.message }, next);
+      else owner.close({ phase: "Failed", message: group.message, reason: group.endReason }, next);
     });
   };
   if (!closeIfTooLarge(owner, groups.flat().length, groups.length)) runFrom(0, []);
@@ -75,7 +75,7 @@ function failureOf({ frame }: Composite, results: Results): Ending | undefined {
       return { phase: "Failed", message: shortfall };
     }
     const failure = failures.find(({ phase }) => !isCovered(phase));
-    if (failure) return { phase: "Failed", message: childFailedMessage(failure) };
+    if (failure) return { phase: "Failed", message: childFailedMessage(failure), reason: "ChildFailed" };
   }
   return results.some(([, { isIncomplete }]) => isIncomplete) ? cutShort(frame) : undefined;
 }

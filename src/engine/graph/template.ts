@@ -33,7 +33,7 @@ export function runTemplate(invocation: Invocation, done: Done): void {
     const stored = nodes.named(place.name);
     if (!stored || !isHeldBack(stored)) return done(node);
     const message = frame.cancellation.cause?.summary ?? interruption(frame)?.message;
-    nodes.end(stored, place.within, { phase: "Failed", message });
+    nodes.end(stored, place.within, { phase: "Failed", message, reason: frame.cancellation.cause?.reason });
     done(stored);
   };
   if (!template.synchronization && !template.memoize) return runMemoized(invocation, finish);

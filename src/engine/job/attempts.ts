@@ -37,7 +37,7 @@ export class JobAttempts {
     return { name: `${name}.${displayName}`, displayName, boundaryID: id, within, predecessors: () => [within.node] };
   }
 
-  /** `rank` orders attempts that end within one second, and must be the same in a replay. */
+  /** `rank` orders attempts that end at the same time, and must be the same in a replay. */
   start(place: Place, rank: number, history?: IndexHistory, done?: (node: NodeStatus) => void): void {
     const { run, job, tally } = this;
     const site = { frame: { run, cancellation: run.work }, place, nodeFields: {} };

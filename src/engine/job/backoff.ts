@@ -26,7 +26,7 @@ interface Ranked {
   readonly rank: number;
 }
 
-/** Times are whole seconds, in which several short pods can follow each other. */
+/** Several ends can be seen at once, and then have the same time. */
 function endedAfter(one: Ranked, other: Ranked | undefined): boolean {
   if (!other) return true;
   const laterByMs = (timeOf(one.node.finishedAt) ?? 0) - (timeOf(other.node.finishedAt) ?? 0);

@@ -8,10 +8,11 @@ import type { NodeStatus } from "../../model/run/stored-run.ts";
 import { timeOf } from "../../model/time.ts";
 import type { RunContext } from "../context/frame.ts";
 import { stoppedByCause } from "../tasks/pod/conclusion.ts";
-import type { Evidence, PodContract, PodLimits } from "../tasks/pod/contract.ts";
+import type { Evidence, PodContract } from "../tasks/pod/contract.ts";
 import { attemptManifest } from "../tasks/pod/manifest.ts";
 import { gated } from "../tasks/pod/spec.ts";
 import type { TaskEnd } from "../tasks/task.ts";
+import { NO_LIMITS } from "../tasks/time-limits.ts";
 import { judgeFailedPod } from "../verdict/end.ts";
 import { applyFailurePolicy } from "../verdict/failure-policy.ts";
 import type { IndexHistory } from "./tally.ts";
@@ -19,8 +20,6 @@ import type { IndexHistory } from "./tally.ts";
 const BATCH = "batch.kubernetes.io";
 const COMPLETION_INDEX = `${BATCH}/job-completion-index`;
 const INDEX_VARIABLE = "JOB_COMPLETION_INDEX";
-/** A pod that cannot start is waited for. Only the Job's own deadline ends that. */
-const NO_LIMITS: PodLimits = { timeoutAt: Infinity, pendingTimeoutAt: Infinity, startGracePeriodMs: Infinity };
 
 /** `history` is set in an Indexed Job. */
 export function jobContract(
@@ -30,6 +29,7 @@ export function jobContract(
   history?: IndexHistory,
 ): PodContract {
   return {
+    // A pod that cannot start is waited for. Only the Job's own deadline ends that.
     limits: () => NO_LIMITS,
     manifest: () => manifestOf(run, job, node, history),
     isOver: (pod) => !isAlive(pod) || (job.podReplacementPolicy === "TerminatingOrFailed" && isDeleting(pod)),

@@ -109,13 +109,13 @@ export class Indexes implements Starter {
     const { until, message } = waitAfter(open.history.counted + open.history.ignored, failed);
     const timer = run.workQueue.item(() => {
       stopListening();
-      run.nodes.update(open.lineage.node, { message: undefined });
+      run.nodes.show(open.lineage.node, undefined, undefined);
       this.#due.push(open);
       requeue();
     });
     const stopListening = run.work.listen(() => timer.wakeAt(undefined));
     timer.wakeAt(until);
-    run.nodes.update(open.lineage.node, { message });
+    run.nodes.show(open.lineage.node, message, { for: "backoff", until });
   }
 
   #close({ node, outer }: Lineage, ending: Ending): void {

@@ -1,9 +1,15 @@
 // What a Job's ended attempts add up to, by Kubernetes' counting rules.
 import type { DefaultedJobSpec } from "../../model/manifest/workloads/job-schema.ts";
-import type { NodeStatus } from "../../model/run/stored-run.ts";
+import type { NodeStatus, RunStatus } from "../../model/run/stored-run.ts";
 import { evidenceOf, verdictOf } from "../../model/run/verdict.ts";
 
 export const COMPLETE_MESSAGE = "CompletionsReached: Reached expected number of succeeded pods";
+
+export type JobFailure = NonNullable<RunStatus["jobFailure"]>;
+
+export function jobFailure(reason: string, detail: string): JobFailure {
+  return { reason, message: `${reason}: ${detail}` };
+}
 
 /** The failed attempts of one index so far. */
 export interface IndexHistory {
@@ -27,7 +33,7 @@ export class Tally {
   readonly #counts: Record<AttemptResult, number> = { succeeded: 0, counted: 0, ignored: 0, stopped: 0 };
   readonly #failedIndexes: number[] = [];
   #policyFailure: string | undefined;
-  #obstacle: string | undefined;
+  #obstacle: JobFailure | undefined;
   #active = 0;
 
   constructor(job: DefaultedJobSpec) {
@@ -60,9 +66,11 @@ export class Tally {
     this.#active--;
     this.#counts[resultOfAttempt(attempt)]++;
     if (verdict?.rule === "FailJob") this.#policyFailure ??= evidenceOf(attempt);
-    if (verdict?.reason === "Denied") this.#obstacle ??= `FailedCreate: ${evidenceOf(attempt)}`;
+    if (verdict?.reason === "Denied") this.#obstacle ??= jobFailure("FailedCreate", evidenceOf(attempt));
     // Written off for a start problem, whose reason leads its evidence.
-    if (verdict?.cleanupOnFailure && verdict.fault === "User") this.#obstacle ??= evidenceOf(attempt);
+    if (verdict?.cleanupOnFailure && verdict.fault === "User") {
+      this.#obstacle ??= { reason: verdict.reason, message: evidenceOf(attempt) };
+    }
   }
 
   indexFailed(index: number): void {
@@ -70,19 +78,23 @@ export class Tally {
   }
 
   /** Why the Job has failed, if it has: Kubernetes' reason and message, in its order of precedence. */
-  failure(isPastDeadline: boolean): string | undefined {
+  failure(isPastDeadline: boolean): JobFailure | undefined {
     const { backoffLimit, completions = 0, maxFailedIndexes = Infinity } = this.#job;
     const failedCount = this.#failedIndexes.length;
     // Kubernetes would wait for someone to fix this. Nobody can here, and every further pod would fail the same way.
     if (this.#obstacle !== undefined) return this.#obstacle;
-    if (this.#policyFailure !== undefined) return `PodFailurePolicy: ${this.#policyFailure}`;
-    if (this.#counts.counted > backoffLimit) return "BackoffLimitExceeded: Job has reached the specified backoff limit";
-    if (isPastDeadline) return "DeadlineExceeded: Job was active longer than specified deadline";
+    if (this.#policyFailure !== undefined) return jobFailure("PodFailurePolicy", this.#policyFailure);
+    if (this.#counts.counted > backoffLimit)
+      return jobFailure("BackoffLimitExceeded", "Job has reached the specified backoff limit");
+    if (isPastDeadline) return jobFailure("DeadlineExceeded", "Job was active longer than specified deadline");
     if (failedCount > maxFailedIndexes) {
-      return `MaxFailedIndexesExceeded: Job has exceeded the specified maximal number of failed indexes (${ranges(this.#failedIndexes)})`;
+      return jobFailure(
+        "MaxFailedIndexesExceeded",
+        `Job has exceeded the specified maximal number of failed indexes (${ranges(this.#failedIndexes)})`,
+      );
     }
     if (failedCount > 0 && failedCount + this.#counts.succeeded >= completions) {
-      return `FailedIndexes: Job has failed indexes (${ranges(this.#failedIndexes)})`;
+      return jobFailure("FailedIndexes", `Job has failed indexes (${ranges(this.#failedIndexes)})`);
     }
     return undefined;
   }

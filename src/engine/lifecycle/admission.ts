@@ -5,6 +5,7 @@ import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 import { podGeneration } from "../../model/run/generation.ts";
 import { PARALLELISM_LOCK } from "../../model/run/locks.ts";
 import { DELETED_MESSAGE, shutdownMessage } from "../../model/run/messages.ts";
+import type { Wait } from "../../model/run/node-state.ts";
 import { shutdownOf } from "../../model/run/spec.ts";
 import type { Outcome } from "../../model/run/stored-run.ts";
 import { exactTime, timeOf } from "../../model/time.ts";
@@ -30,17 +31,19 @@ export function beginRun(state: RunState, env: Environment, done: (result: Workf
   const { workQueue, children, reader, record } = state;
   applyDefaults(state);
   setPhase(record, "Pending");
-  if (record.isDeleting) return done({ phase: "Failed", message: DELETED_MESSAGE });
+  if (record.isDeleting) return done({ phase: "Failed", message: DELETED_MESSAGE, reason: "Deleted" });
 
   const shutdown = shutdownOf(record.run);
   record.update({ shutdown });
   const stop = new Cancellation();
-  const timer = workQueue.item(() => shutdown && stop.cancel({ message: shutdownMessage(shutdown) }));
+  const timer = workQueue.item(
+    () => shutdown && stop.cancel({ message: shutdownMessage(shutdown), reason: "Shutdown" }),
+  );
   if (shutdown) timer.wakeAt(workQueue.now + STOPPED_READING_MS);
 
   reader.withObjects(preparationOf(state, env), stop, (prepared) => {
     timer.wakeAt(undefined);
-    if (!prepared) return done({ phase: "Failed", message: stop.cause?.message });
+    if (!prepared) return done({ phase: "Failed", ...stop.cause });
     if (prepared instanceof TemplateError) return done({ phase: "Error", message: prepared.message });
     if ("phase" in prepared) return done(prepared);
     const args = runArguments(record.status, prepared);
@@ -49,7 +52,7 @@ export function beginRun(state: RunState, env: Environment, done: (result: Workf
     awaitAdmission(state, prepared, env, (failure) => {
       if (failure) return done(failure);
       setPhase(record, "Running");
-      record.update({ startedAt: exactTime(startOfGeneration(state)), message: undefined });
+      record.update({ startedAt: exactTime(startOfGeneration(state)), message: undefined, waiting: undefined });
       record.emitEvent({ type: "Normal", reason: "WorkflowRunning", message: "Workflow Running" });
       children.outbox.guardChildren();
       done(prepared);
@@ -72,7 +75,7 @@ function startOfGeneration({ workQueue, children, record: { status } }: RunState
 }
 
 function setPhase(record: RunRecord, phase: "Pending" | "Running"): void {
-  record.update({ phase, progress: record.status.progress ?? "0/0" });
+  record.update({ phase, endReason: undefined, progress: record.status.progress ?? "0/0" });
   record.updateMetadata("labels", { [LABEL.phase]: phase, [LABEL.completed]: "false" });
   record.updateMetadata("annotations", { [ANNOTATION.podNameFormat]: "v2" });
 }
@@ -96,10 +99,12 @@ function awaitAdmission(
   ].filter((claim) => claim.locks.length > 0);
   // Only an exit handler is worth waiting for.
   if (shutdown && claims.length > 0 && (shutdown === "Terminate" || !exitHookOf(spec))) {
-    return done({ phase: "Failed", message: shutdownMessage(shutdown) });
+    return done({ phase: "Failed", message: shutdownMessage(shutdown), reason: "Shutdown" });
   }
 
-  const onWaiting = (_: string, message: string): void => record.update({ message });
+  const onWaiting = (message: string, waiting: Wait): void => {
+    if (message !== record.status.message) record.update({ message, waiting });
+  };
   const next = (): void => {
     const claim = claims.shift();
     if (!claim) return done();

@@ -1,14 +1,20 @@
 // The one place where a run gets its final phase.
-import { formatTime } from "../../expression/time.ts";
 import { captureRequestOf } from "../../model/children/capture.ts";
 import { hasFinished } from "../../model/children/pod-facts.ts";
 import { LABEL } from "../../model/keys.ts";
 import { shorten } from "../../model/limits.ts";
 import { needsFinalize } from "../../model/plugin-calls.ts";
-import { isUncreated } from "../../model/run/messages.ts";
 import { podNameOf } from "../../model/run/pod-name.ts";
-import { hasEnded, hasPod, isHeldBack, type NodeStatus, type Outcome } from "../../model/run/stored-run.ts";
-import { stoppedFailure, verdictOf, withVerdict } from "../../model/run/verdict.ts";
+import {
+  hasEnded,
+  hasPod,
+  isHeldBack,
+  isUncreated,
+  type NodeStatus,
+  type Outcome,
+} from "../../model/run/stored-run.ts";
+import { endingOfFailure, type Stop, stoppedFailure, verdictOf } from "../../model/run/verdict.ts";
+import { exactTime } from "../../model/time.ts";
 import { once } from "../../util/memoize.ts";
 import { type TemplateFinder, templateFinder } from "../scope/node-templates.ts";
 import type { Ending } from "../state/node-table.ts";
@@ -26,7 +32,7 @@ export function endRun(state: RunState, reached: Outcome, mayGiveUp: boolean, do
   const outcome: Outcome = stray ? { phase: "Error", message: `${stray.name} is no longer part of the run` } : reached;
   const message = outcome.message && shorten(outcome.message);
   endOpenSteps(state, message, mayGiveUp || state.record.status.breakdown !== undefined, () => {
-    recordOutcome(state, { phase: outcome.phase, message });
+    recordOutcome(state, { ...outcome, message });
     done();
   });
 }
@@ -34,7 +40,7 @@ export function endRun(state: RunState, reached: Outcome, mayGiveUp: boolean, do
 /** Only a run that was cut short has such steps. The garbage collector stops their pods. */
 export function endOpenSteps(state: RunState, cause: string | undefined, mayGiveUp: boolean, done: () => void): void {
   const { nodes } = state;
-  const why = `the run ended first${cause ? `: ${shorten(cause)}` : ""}`;
+  const why = { message: `the run ended first${cause ? `: ${shorten(cause)}` : ""}` };
   abortOpenPlugins(state, why, mayGiveUp, () => {
     const open = [...nodes.all()].filter((node) => !hasEnded(node));
     const finder = once(() => templateFinder(state.record.run));
@@ -48,10 +54,11 @@ function isUnderWay(node: NodeStatus): boolean {
   return !hasEnded(node) || (needsFinalize(node) && verdictOf(node)?.reason === "Stopped");
 }
 
-function recordOutcome({ workQueue, record }: RunState, { phase, message }: Outcome): void {
+function recordOutcome({ workQueue, record }: RunState, { phase, message, reason }: Outcome): void {
   // Clients stop waiting on any one of these, so they are stored together.
-  const finishedAt = formatTime(workQueue.now);
+  const finishedAt = exactTime(workQueue.now);
   record.update({ phase, message, startedAt: record.status.startedAt ?? finishedAt, finishedAt });
+  record.update({ endReason: reason, waiting: undefined });
   record.setCondition("Completed", { status: "True" });
   record.updateMetadata("labels", { [LABEL.phase]: phase, [LABEL.completed]: "true" });
   record.emitEvent(
@@ -68,19 +75,19 @@ function recordOutcome({ workQueue, record }: RunState, { phase, message }: Outc
 function endingOfOpenNode(
   { children, record }: RunState,
   node: NodeStatus,
-  why: string,
+  why: Stop,
   templateOf: TemplateFinder,
 ): Ending {
-  if (!hasPod(node)) return { phase: "Failed", message: why };
+  if (!hasPod(node)) return { phase: "Failed", message: why.message };
   const { cache } = children;
   const pod = cache.get(`Pod/${podNameOf(record.run.metadata.name, node)}`);
-  const isOver = pod?.kind === "Pod" && hasFinished(pod) && !isUncreated(node) && !isHeldBack(node);
+  const isItsPod = !isUncreated(node) && !isHeldBack(node) && (!node.podUid || node.podUid === pod?.metadata.uid);
+  const isOver = pod?.kind === "Pod" && hasFinished(pod) && isItsPod;
   if (!isOver || judgeEnd({ pod, deletion: cache.deletionOf(pod), wrapped: undefined })) {
-    return { phase: "Failed", message: withVerdict(why, stoppedFailure(why).verdict) };
+    return endingOfFailure(stoppedFailure(why));
   }
   const { daemon, outputs } = templateOf(node) ?? {};
   const owesOutputs = outputs?.parameters?.length || captureRequestOf(pod) || storesFiles(pod);
   if (!daemon && !owesOutputs) return { phase: "Succeeded", outputs: { exitCode: "0" } };
-  const { phase, evidence, verdict } = lostOutputs(why);
-  return { phase, message: withVerdict(evidence, verdict) };
+  return endingOfFailure(lostOutputs(why.message));
 }

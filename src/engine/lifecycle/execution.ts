@@ -6,13 +6,13 @@ import type { Hook } from "../../model/manifest/schema/template.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 import { heldJob } from "../../model/manifest/workloads/job.ts";
 import { whyStepsAreRepeated } from "../../model/run/generation.ts";
-import { DELETED_MESSAGE, hasOwnError, shutdownMessage } from "../../model/run/messages.ts";
+import { DELETED_MESSAGE, shutdownMessage } from "../../model/run/messages.ts";
 import { exitHandlerName } from "../../model/run/node-tree.ts";
-import { hasEnded, isFailure, type NodeStatus, type Outcome } from "../../model/run/stored-run.ts";
+import { hasEnded, hasOwnError, isFailure, type NodeStatus, type Outcome } from "../../model/run/stored-run.ts";
 import { verdictOf } from "../../model/run/verdict.ts";
 import { timeOf } from "../../model/time.ts";
 import type { GarbageCollector } from "../cleanup/garbage-collector.ts";
-import { Cancellation } from "../context/cancellation.ts";
+import { Cancellation, type Cause } from "../context/cancellation.ts";
 import { Capacity } from "../context/capacity.ts";
 import { type Done, type Frame, mayStart, type RunContext } from "../context/frame.ts";
 import { Slots } from "../context/slots.ts";
@@ -31,6 +31,7 @@ import { DEADLINE_MESSAGE, failJobCause } from "../tasks/task.ts";
 import { createPrerequisites } from "./prerequisites.ts";
 
 const SUSPENDED_MESSAGE = "Suspended: no pod starts until spec.suspend is cleared";
+const DELETED: Cause = { message: DELETED_MESSAGE, summary: DELETED_MESSAGE, reason: "Deleted" };
 
 export function executeRun(
   state: RunState,
@@ -75,7 +76,7 @@ export function executeRun(
   };
 
   const runEntry = (): void => {
-    record.update({ message: isSuspended ? SUSPENDED_MESSAGE : undefined });
+    record.update({ message: isSuspended ? SUSPENDED_MESSAGE : undefined, waiting: undefined });
     runEntryTemplate(run, globals, (outcome) => {
       stopWatchingDeadline();
       runExitHandler(run, globals, outcome, conclude);
@@ -89,12 +90,13 @@ export function executeRun(
 
 /** Every reason to stop is stored, so a restart comes to the same conclusion. */
 function applyStoredStops({ nodes, record, spec, work, handlers }: RunContext): void {
-  const shutdown = spec.shutdown && {
+  const shutdown: Cause | undefined = spec.shutdown && {
     // Argo's message has these two spaces.
     message: `workflow shutdown with strategy:  ${spec.shutdown}`,
     summary: shutdownMessage(spec.shutdown),
+    reason: "Shutdown",
   };
-  const deletion = record.isDeleting ? { message: DELETED_MESSAGE, summary: DELETED_MESSAGE } : undefined;
+  const deletion = record.isDeleting ? DELETED : undefined;
   const ofWork = deletion ?? shutdown;
   const ofHandlers = deletion ?? (spec.shutdown === "Terminate" ? shutdown : undefined);
   if (ofWork) work.cancel(ofWork);
@@ -148,13 +150,18 @@ function runEntryTemplate(run: RunContext, globals: Scope, done: (outcome: Outco
     awaitHooks(root, () => {
       if (!isFailure(root.phase)) return done({ phase: "Succeeded" });
       const message = isTemplateError(root) ? `error in entry template execution: ${root.message}` : root.message;
-      done({ phase: root.phase, message: work.cause?.summary ?? message });
+      done(failureUnder(work, { phase: root.phase, message, reason: root.endReason }));
     });
   });
 }
 
+/** A cause that speaks for the run comes before what its node says. */
+function failureUnder({ cause }: Cancellation, failure: Outcome): Outcome {
+  return cause?.summary === undefined ? failure : { ...failure, message: cause.summary, reason: cause.reason };
+}
+
 function isTemplateError(node: NodeStatus): boolean {
-  return hasOwnError(node) && node.type !== "Retry" && !verdictOf(node);
+  return hasOwnError(node) && node.type !== "Retry";
 }
 
 function runExitHandler(run: RunContext, entryGlobals: Scope, entry: Outcome, done: (outcome: Outcome) => void): void {
@@ -173,6 +180,6 @@ function runExitHandler(run: RunContext, entryGlobals: Scope, entry: Outcome, do
 
   callRoot(frame, place, hook, (handler) => {
     if (entry.phase !== "Succeeded" || !handler || !isFailure(handler.phase)) return done(entry);
-    done({ phase: handler.phase, message: handlers.cause?.summary ?? handler.message });
+    done(failureUnder(handlers, { phase: handler.phase, message: handler.message, reason: handler.endReason }));
   });
 }

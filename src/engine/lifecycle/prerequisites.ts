@@ -9,6 +9,7 @@ import { shorten } from "../../model/limits.ts";
 import { CLAIMS_REPLACED } from "../../model/run/generation.ts";
 import { childMetadata } from "../../model/run/ownership.ts";
 import type { Outcome, RunStatus } from "../../model/run/stored-run.ts";
+import { summaryOf } from "../context/cancellation.ts";
 import type { RunContext } from "../context/frame.ts";
 import { lostWithClaims } from "../edits/losses.ts";
 import { resolveFully } from "../scope/resolve.ts";
@@ -50,7 +51,7 @@ export function createPrerequisites(
       return child?.kind === "PersistentVolumeClaim" && isDeleting(child) && !record.status.persistentVolumeClaims;
     });
     if (missing.length === 0 && !terminating) return finish(undefined);
-    if (work.cause) return finish({ phase: "Failed", message: work.cause.summary ?? work.cause.message });
+    if (work.cause) return finish({ phase: "Failed", ...summaryOf(work.cause) });
 
     repeatUsersOfLostClaims(run, volumes);
     let obstacle: string | undefined = terminating && `Waiting for the former ${terminating} to go`;

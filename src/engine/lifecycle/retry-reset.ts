@@ -1,9 +1,15 @@
 // A run with no phase but with nodes has been retried by hand, or resubmitted with its results, and goes on from there.
 import { isResubmitted, isRetriedByArgo, STEPS_REPEATED, whyStepsAreRepeated } from "../../model/run/generation.ts";
-import { isPlaceholder } from "../../model/run/messages.ts";
 import { enclosingNames, NodeTree } from "../../model/run/node-tree.ts";
 import { countsAsWork, progressOf } from "../../model/run/progress.ts";
-import { hasEnded, isFailure, isHeldBack, type NodeStatus, stepNameOf } from "../../model/run/stored-run.ts";
+import {
+  hasEnded,
+  isFailure,
+  isHeldBack,
+  isPlaceholder,
+  type NodeStatus,
+  stepNameOf,
+} from "../../model/run/stored-run.ts";
 import { type Loss, lostOutputs } from "../edits/losses.ts";
 import { describeLosses, planRetry, type RetryPlan, type RetryPlanRequest, takenBack } from "../edits/retry-plan.ts";
 import { assignChanges, type RunRecord } from "../state/record.ts";
@@ -68,7 +74,11 @@ function forgetFormerGeneration(record: RunRecord, nodes: readonly NodeStatus[])
   const open = new Set(nodes.filter((node) => isHeldBack(node) || isReopened(node)));
   const steps = new Set(Array.from(open, stepNameOf));
   for (const node of nodes.filter((each) => steps.has(stepNameOf(each)))) {
-    const changes = { daemoned: undefined, podIP: undefined, ...(open.has(node) && { inputs: undefined }) };
+    const changes = {
+      daemoned: undefined,
+      podIP: undefined,
+      ...(open.has(node) && { inputs: undefined, itemCounts: undefined }),
+    };
     if (assignChanges(node, changes)) record.nodeChanged(node.id);
   }
 }
@@ -89,9 +99,10 @@ function dropPlaceholders(record: RunRecord): void {
   for (const node of blank) {
     // What it stored is the other run's to delete.
     node.outputs = undefined;
+    node.unconfirmedArtifacts = undefined;
     const isDoneAnew = countsAsWork(node) || node.type === "Skipped" || node.memoizationStatus?.hit;
     if (isDoneAnew) removed.add(node);
-    else assignChanges(node, { phase: "Running", finishedAt: undefined });
+    else assignChanges(node, { phase: "Running", finishedAt: undefined, placeholder: undefined });
   }
   applyPlan(record, { ...plan, removed });
 }

@@ -2,6 +2,8 @@
 import * as z from "zod";
 import { formatTime } from "../../expression/time.ts";
 import { TemplateError } from "../../model/errors.ts";
+import { toArgoValues } from "../../model/record/argo-status.ts";
+import { importValues } from "../../model/record/import-status.ts";
 import { CLAIMS_REPLACED } from "../../model/run/generation.ts";
 import {
   hasEnded,
@@ -93,16 +95,23 @@ function readEntry(cacheName: string, key: string, find: FindConfigMap): CachedR
   const entry = parseJsonAs(entrySchema, cache.data.get(key));
   return (
     entry && {
-      outputs: entry.outputs ?? undefined,
+      outputs: entry.outputs ? importValues(entry.outputs) : undefined,
       createdAt: timeOf(entry.creationTimestamp) ?? 0,
       lifetime: entry.artifactGC,
     }
   );
 }
 
-function entryFor({ id, outputs }: NodeStatus, lifetime: Lifetime | undefined, now: number): string {
+function entryFor(node: NodeStatus, lifetime: Lifetime | undefined, now: number): string {
   const time = formatTime(now);
-  return JSON.stringify({ nodeID: id, outputs, creationTimestamp: time, lastHitTimestamp: time, artifactGC: lifetime });
+  const outputs = node.outputs && toArgoValues(node.outputs);
+  return JSON.stringify({
+    nodeID: node.id,
+    outputs,
+    creationTimestamp: time,
+    lastHitTimestamp: time,
+    artifactGC: lifetime,
+  });
 }
 
 function cacheNamespace({ record, settings }: RunContext): string {

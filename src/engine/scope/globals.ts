@@ -9,7 +9,7 @@ import { exitHandlerName } from "../../model/run/node-tree.ts";
 import { podNameOf, templateNameOf } from "../../model/run/pod-name.ts";
 import { isFailure } from "../../model/run/stored-run.ts";
 import { storedInput } from "../../model/run/stored-values.ts";
-import { timeOf } from "../../model/time.ts";
+import { timeOf, wholeSeconds } from "../../model/time.ts";
 import type { NodeTable } from "../state/node-table.ts";
 import type { RunRecord } from "../state/record.ts";
 import { artifactVariables } from "./artifacts.ts";
@@ -65,7 +65,7 @@ export function outcomeVariables(phase: string, nodes: NodeTable, runName: strin
       templateName: templateNameOf(node) ?? "",
       phase: node.phase,
       podName: podNameOf(runName, node),
-      finishedAt: node.finishedAt,
+      finishedAt: node.finishedAt && wholeSeconds(node.finishedAt),
     }));
   // Argo quotes the JSON once more, and scripts rely on that.
   const quotedFailures = JSON.stringify(JSON.stringify(failures.length > 0 ? failures : null));

@@ -7,6 +7,7 @@ import { catchTemplateError, prefixError, TemplateError } from "../../model/erro
 import type { Template } from "../../model/manifest/schema/template.ts";
 import { isCarriedOver, isPassedOver, type NodeStatus, stepNameOf } from "../../model/run/stored-run.ts";
 import { WITHHELD_RESULT } from "../../model/run/stored-values.ts";
+import { wholeSeconds } from "../../model/time.ts";
 import { once } from "../../util/memoize.ts";
 import type { NodeTable } from "../state/node-table.ts";
 import { artifactVariables } from "./artifacts.ts";
@@ -50,8 +51,8 @@ function identityVariables(prefix: string, node: NodeStatus): Variables {
   const known = Object.entries({
     id,
     status: isCarriedOver(node) ? "Succeeded" : phase,
-    startedAt,
-    finishedAt,
+    startedAt: startedAt && wholeSeconds(startedAt),
+    finishedAt: finishedAt && wholeSeconds(finishedAt),
     hostNodeName,
   });
   return new Map(known.flatMap(([field, value]) => (value ? [[`${prefix}.${field}`, value] as const] : [])));

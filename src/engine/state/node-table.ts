@@ -1,9 +1,9 @@
 // The nodes of a run, keyed by name. A node that has ended never changes its phase again.
-import { formatTime } from "../../expression/time.ts";
-import { RunLimitError, TemplateError } from "../../model/errors.ts";
+import { RunLimitError } from "../../model/errors.ts";
 import { MAX_NODE_CHARACTERS, shorten } from "../../model/limits.ts";
 import { isDataMap, sizeOf } from "../../model/manifest/data.ts";
 import { withHeadroom } from "../../model/run/evaluated.ts";
+import type { EndReason, Verdict, Wait } from "../../model/run/node-state.ts";
 import { addProgress, countsAsWork } from "../../model/run/progress.ts";
 import {
   attemptName,
@@ -18,7 +18,7 @@ import {
 } from "../../model/run/stored-run.ts";
 import { type StoredParameter, whyWithheld, withheld, withheldInput } from "../../model/run/stored-values.ts";
 import { fnv1a } from "../../util/hash.ts";
-import { timeOf } from "../../model/time.ts";
+import { exactTime, timeOf } from "../../model/time.ts";
 import { assignChanges, type RunRecord } from "./record.ts";
 
 /** A node and those that contain it. Progress is summed along this chain. */
@@ -46,11 +46,17 @@ export interface NodeFields extends Partial<NodeStatus> {
 export interface Ending {
   readonly phase: Exclude<NodePhase, "Pending" | "Running">;
   readonly message?: string | undefined;
+  readonly reason?: EndReason | undefined;
+  readonly verdict?: Verdict | undefined;
   readonly outputs?: NodeValues | undefined;
 }
 
-export function errorEnding({ message }: TemplateError): Ending {
-  return { phase: "Error", message: shorten(message) };
+/** What a node has only until it begins or ends. */
+const NOT_WAITING = { waiting: undefined, heldBack: undefined, synchronizationStatus: undefined, needsPod: undefined };
+
+/** For an Error that arises in the node itself. */
+export function errorEnding({ message }: Pick<Error, "message">): Ending {
+  return { phase: "Error", message: shorten(message), reason: "OwnError" };
 }
 
 export class NodeTable {
@@ -135,8 +141,8 @@ export class NodeTable {
     const node = stored ?? this.#create(place, fields);
     if (stored) {
       // Time limits count from here.
-      const startedAt = formatTime(this.#now());
-      this.update(node, { message: undefined, synchronizationStatus: undefined, startedAt, ...fields });
+      const startedAt = exactTime(this.#now());
+      this.update(node, { ...NOT_WAITING, message: undefined, startedAt, ...fields });
       this.#index(node);
     }
     if (countsAsWork(node)) this.#addProgress({ node, outer: place.within }, 0, 1);
@@ -182,12 +188,19 @@ export class NodeTable {
     if (node.phase !== phase) this.#notify(node);
   }
 
+  /** Says what an unfinished node is doing, and what holds it up. A wait changes only along with its message. */
+  show(node: NodeStatus, message: string | undefined, waiting: Wait | undefined): void {
+    if (message !== node.message || waiting?.for !== node.waiting?.for) this.update(node, { message, waiting });
+  }
+
   end(node: NodeStatus, within: Lineage | undefined, ending: Ending, finishedAt: number = this.#now()): void {
     if (hasEnded(node)) return;
     const lack = node.nodeFlag?.hooked && ending.phase === "Succeeded" ? withheldInput(node.inputs) : undefined;
-    const { phase, message, outputs }: Ending = lack ? { ...ending, phase: "Error", message: lack } : ending;
-    this.update(node, { phase, message, outputs, finishedAt: formatTime(finishedAt) });
-    if (node.synchronizationStatus) this.update(node, { synchronizationStatus: undefined });
+    const { phase, message, reason, verdict } = lack ? errorEnding({ message: lack }) : ending;
+    this.update(node, { phase, message, outputs: ending.outputs, finishedAt: exactTime(finishedAt) });
+    // Apart from the rest, since nearly every node can do without these fields.
+    this.update(node, { endReason: reason, verdict });
+    this.update(node, NOT_WAITING);
     this.account(node, within);
     this.#count(node);
   }
@@ -229,7 +242,7 @@ export class NodeTable {
       templateScope: this.#ownScope,
       boundaryID,
       nodeFlag,
-      startedAt: formatTime(this.#now()),
+      startedAt: exactTime(this.#now()),
       ...fields,
     };
     this.#grow(sizeOfNode(node));

@@ -2,7 +2,7 @@
 // left unsaved and an action can name the state that must be stored before it.
 import type { Measurement, RunEvent } from "../../model/effects.ts";
 import { shorten } from "../../model/limits.ts";
-import { waitPrefix } from "../../model/run/messages.ts";
+import { workWaitMessage } from "../../model/run/messages.ts";
 import type { Condition, RunStatus, StoredRun } from "../../model/run/stored-run.ts";
 
 /** An event or a measurement, which is published once the change behind it is stored. */
@@ -45,9 +45,11 @@ export class RunRecord {
 
   /** Shows in the run's message what holds up work that has no node of its own. With no obstacle it clears that. */
   showWait(work: string, obstacle: string | undefined): void {
-    const prefix = waitPrefix(work);
-    if (obstacle !== undefined) this.update({ message: shorten(prefix + obstacle) });
-    else if (this.status.message?.startsWith(prefix)) this.update({ message: undefined });
+    const { waiting } = this.status;
+    const own = waiting?.for === "work" && waiting.work === work ? waiting : undefined;
+    if (obstacle !== undefined) {
+      this.update({ message: workWaitMessage(work, obstacle), waiting: own ?? { for: "work", work } });
+    } else if (own) this.update({ message: undefined, waiting: undefined });
   }
 
   /** For a problem that fails nothing, and must not go unnoticed. */

@@ -1,5 +1,10 @@
 // Resource, HTTP and data templates. Each runs as a pod like any other step's, whose `main` is our executor.
-import { EXECUTOR_CONTAINER, EXECUTOR_OUTPUT_FOLDER, type ExecutorTask } from "../../model/children/executor-task.ts";
+import {
+  EXECUTOR_CONTAINER,
+  EXECUTOR_OUTPUT_FOLDER,
+  type ExecutorTask,
+  HTTP_REPORT_PATH,
+} from "../../model/children/executor-task.ts";
 import type { PodManifest } from "../../model/children/manifests.ts";
 import { completeLocation } from "../../model/children/repository.ts";
 import { prefixError, TemplateError } from "../../model/errors.ts";
@@ -56,7 +61,8 @@ function executorContract(invocation: Invocation, node: NodeStatus): PodContract
 /** Argo makes an HTTP request with no container of its own, so the node tells of none. */
 function withoutContainer(end: TaskEnd): TaskEnd {
   const outputs = end.outputs && { ...end.outputs, exitCode: undefined };
-  return "verdict" in end ? { ...end, outputs, evidence: end.evidence.replace(OWN_EXIT, "") } : { ...end, outputs };
+  if (!("verdict" in end) || end.reason !== "MainExited") return { ...end, outputs };
+  return { ...end, outputs, evidence: end.evidence.replace(OWN_EXIT, ""), reason: undefined };
 }
 
 function planExecutorPod(invocation: Invocation, node: NodeStatus): ExecutorPodPlan {
@@ -71,7 +77,11 @@ function planExecutorPod(invocation: Invocation, node: NodeStatus): ExecutorPodP
   };
   const wantsResult = invocation.wantsResult || !template.resource;
   const podName = podNameOf(record.run.metadata.name, node);
-  return { ...planPod({ ...invocation, template: asStep, wantsResult }, node, podName), isExecutorPod: true };
+  const plan = planPod({ ...invocation, template: asStep, wantsResult }, node, podName);
+  const capture = template.http
+    ? { result: true, files: [...(plan.capture?.files ?? []), HTTP_REPORT_PATH] }
+    : plan.capture;
+  return { ...plan, capture, isExecutorPod: true };
 }
 
 /** In Argo the executor applies a resource, so its account counts where a manifest gives it one of its own. */

@@ -9,38 +9,37 @@ import {
   pluginAnswerSchema,
   type PluginCall,
   pluginCallFor,
-  withPluginRecord,
 } from "../../model/plugin-calls.ts";
 import type { NodeStatus, NodeValues } from "../../model/run/stored-run.ts";
 import { type StoredParameter, withheld, WITHHELD_RESULT } from "../../model/run/stored-values.ts";
-import { errored, failed, type Failure, stoppedFailure } from "../../model/run/verdict.ts";
-import { Cancellation, type Cause } from "../context/cancellation.ts";
+import { errored, failed, type Failure, type Stop, stoppedFailure } from "../../model/run/verdict.ts";
+import { Cancellation, type Cause, summaryOf } from "../context/cancellation.ts";
 import type { Invocation } from "../context/frame.ts";
 import { refusedOutput } from "../scope/choices.ts";
 import { resolveFully } from "../scope/resolve.ts";
 import type { Reply } from "../state/lookups.ts";
 import type { RunState } from "../state/run-state.ts";
 import type { WorkItem } from "../state/work-queue.ts";
-import { type PhaseInfo, runTask, type Task, type TaskKind, TIMED_OUT, timeLimitOf } from "./task.ts";
+import { type PhaseInfo, runTask, type Task, type TaskKind, TIMED_OUT } from "./task.ts";
+import { podlessLimitsOf } from "./time-limits.ts";
 
 const DEFAULT_RECHECK_MS = 5000;
 
 /** With no invocation it can only be aborted and finalized. With `mayGiveUp` it does not wait for a missing plugin. */
 export function pluginTask(state: RunState, invocation: Invocation | undefined, mayGiveUp = false): TaskKind {
   return {
-    nodeType: "Plugin",
-    initialMessage: undefined,
+    initialFields: { type: "Plugin" },
     create: (node, workItem) => new PluginTask({ state, invocation, mayGiveUp, node, workItem }),
   };
 }
 
 /** Aborts and finalizes the plugin tasks that the graph has left open, which it does only if it is cut short. */
-export function abortOpenPlugins(state: RunState, why: string, mayGiveUp: boolean, done: () => void): void {
+export function abortOpenPlugins(state: RunState, why: Stop, mayGiveUp: boolean, done: () => void): void {
   const open = [...state.nodes.all()].filter(needsFinalize);
   let unfinished = open.length;
   if (unfinished === 0) return done();
   const work = new Cancellation();
-  work.cancel({ message: why });
+  work.cancel(why);
   for (const { name, displayName = name, boundaryID } of open) {
     const place = { name, displayName, boundaryID, within: undefined, predecessors: () => [] };
     const site = { frame: { run: { ...state, work }, cancellation: work }, place, nodeFields: {} };
@@ -75,7 +74,7 @@ class PluginTask implements Task {
     if (!invocation) return this.#unfinished();
     if (!needsFinalize(node)) state.nodes.update(node, fieldsOfFirstCall(invocation, node));
     const { now } = state.workQueue;
-    const limit = timeLimitOf(invocation, node);
+    const limit = podlessLimitsOf(invocation, node)[node.phase === "Pending" ? "pendingTimeoutAt" : "timeoutAt"];
     if (now >= limit) return this.#stop(TIMED_OUT);
     workItem.wakeAt(now < this.#recheckAt ? Math.min(limit, this.#recheckAt) : limit);
     const reply = now < this.#recheckAt ? undefined : this.#ask("handle");
@@ -92,8 +91,8 @@ class PluginTask implements Task {
     return { phase: "Running", message: answer.message };
   }
 
-  abort({ message, summary }: Cause): PhaseInfo {
-    return this.#stop(stoppedFailure(summary ?? message));
+  abort(cause: Cause): PhaseInfo {
+    return this.#stop(stoppedFailure(summaryOf(cause)));
   }
 
   finalize(): boolean {
@@ -164,7 +163,7 @@ function fieldsOfFirstCall({ frame, template, scope }: Invocation, node: NodeSta
   const [plugin, config] = entry;
   // A retry by hand makes a node of the same name.
   const id = `${frame.run.record.run.metadata.uid}/${node.id}/${frame.run.workQueue.now}`;
-  return withPluginRecord(node, { plugin, id, config });
+  return { pluginCall: { plugin, id, config } };
 }
 
 /** What a plugin's final answer means for its node. */

@@ -2,19 +2,21 @@
 import * as z from "zod";
 import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import { outsideEnum } from "../../model/manifest/rules/parameters.ts";
+import { hasTag } from "../../model/manifest/rules/tags.ts";
 import { parameterValue } from "../../model/manifest/schema/parameters.ts";
-import { refusalIn, refusalMessage, suspendedMessage } from "../../model/run/messages.ts";
-import { isNewlyResumed } from "../../model/run/progress.ts";
+import { refusalMessage, suspendedMessage } from "../../model/run/messages.ts";
 import { isFailure, type NodeStatus, type NodeValues } from "../../model/run/stored-run.ts";
 import type { StoredParameter } from "../../model/run/stored-values.ts";
 import { stoppedFailure } from "../../model/run/verdict.ts";
 import { timeOf } from "../../model/time.ts";
 import { parseJsonAs } from "../../util/json.ts";
+import { summaryOf } from "../context/cancellation.ts";
 import type { Invocation } from "../context/frame.ts";
 import { choicesOf } from "../scope/choices.ts";
 import { durationMsOf, resolveFully } from "../scope/resolve.ts";
 import type { WorkItem } from "../state/work-queue.ts";
-import { type PhaseInfo, type TaskKind, TIMED_OUT, timeLimitOf } from "./task.ts";
+import { type PhaseInfo, type TaskKind, TIMED_OUT } from "./task.ts";
+import { podlessLimitsOf } from "./time-limits.ts";
 
 type Parameters = NodeValues["parameters"];
 
@@ -26,19 +28,19 @@ const menuSchema = z.object({ enum: z.array(parameterValue).min(1) });
 export function suspendTask(invocation: Invocation): TaskKind {
   const { nodes } = invocation.frame.run;
   return {
-    nodeType: "Suspend",
-    initialMessage: undefined,
+    initialFields: { type: "Suspend" },
     create(node, workItem) {
       // An edit by another client always comes with a replay.
       checkAnswers(invocation, node);
       return {
         handle: () => wait(invocation, node, workItem),
-        abort: ({ message, summary }) => stoppedFailure(summary ?? message),
+        abort: (cause) => stoppedFailure(summaryOf(cause)),
         finalize() {
-          if (!isNewlyResumed(node)) return true;
+          if (!node.newlyResumed) return true;
           // Whoever resumed it changed nothing but the node.
           const parameters = withDefaults(node.outputs?.parameters);
           if (parameters) nodes.update(node, { outputs: { parameters } });
+          nodes.update(node, { newlyResumed: undefined });
           nodes.account(node, invocation.place.within);
           return true;
         },
@@ -48,18 +50,22 @@ export function suspendTask(invocation: Invocation): TaskKind {
 }
 
 function wait(invocation: Invocation, node: NodeStatus, workItem: WorkItem): PhaseInfo {
-  const { frame, template, scope } = invocation;
-  const { workQueue, nodes } = frame.run;
+  const { frame, template } = invocation;
+  const { workQueue, nodes, record } = frame.run;
   if (!node.outputs && template.outputs?.parameters?.length) {
     nodes.update(node, { outputs: { parameters: awaitedOutputs(invocation, node) } });
   }
-  const duration = resolveFully(template.suspend?.duration, scope);
-  const waitMs = duration ? durationMsOf("suspend.duration", duration) : Infinity;
-  const endsAt = (timeOf(node.startedAt) ?? 0) + waitMs;
-  const limit = timeLimitOf(invocation, { ...node, phase: "Running" });
+  const resumesAt = resumptionOf(invocation, node);
+  nodes.update(node, { resumesAt });
+  const endsAt = resumesAt ?? Infinity;
+  const limit = podlessLimitsOf(invocation, node).timeoutAt;
   if (workQueue.now < Math.min(endsAt, limit)) {
     workItem.wakeAt(Math.min(endsAt, limit));
-    const notes = [duration && suspendedMessage(endsAt), refusalIn(node)];
+    if (node.phase === "Pending" && resumesAt === undefined) {
+      nodes.update(node, { phase: "Running" });
+      record.announce();
+    }
+    const notes = [resumesAt && suspendedMessage(resumesAt), node.refusal];
     return { phase: "Running", message: notes.filter(Boolean).join(". ") || undefined };
   }
   if (limit < endsAt) return TIMED_OUT;
@@ -68,6 +74,14 @@ function wait(invocation: Invocation, node: NodeStatus, workItem: WorkItem): Pha
   const unset = parameters?.find(({ value }) => value === undefined);
   if (!unset) return { phase: "Succeeded", outputs: parameters && { parameters } };
   throw new TemplateError(`raw output parameter '${unset.name}' has not been set and does not have a default value`);
+}
+
+/** When it goes on by itself, if it does. A tag is evaluated only as the wait begins. */
+function resumptionOf({ template, scope }: Invocation, node: NodeStatus): number | undefined {
+  const written = template.suspend?.duration;
+  if (node.resumesAt !== undefined || (node.phase === "Running" && hasTag(String(written)))) return node.resumesAt;
+  const duration = resolveFully(written, scope);
+  return duration ? (timeOf(node.startedAt) ?? 0) + durationMsOf("suspend.duration", duration) : undefined;
 }
 
 function withDefaults(parameters: Parameters): Parameters {
@@ -100,7 +114,7 @@ function awaitedOutputs({ template, scope }: Invocation, { inputs }: NodeStatus)
  */
 function checkAnswers(invocation: Invocation, node: NodeStatus): void {
   const { nodes, record } = invocation.frame.run;
-  const isResumed = isNewlyResumed(node);
+  const isResumed = node.newlyResumed;
   if (!node.outputs?.parameters || (node.phase === "Succeeded" && !isResumed)) return;
   const awaited = catchTemplateError(() => awaitedOutputs(invocation, node));
   if (awaited instanceof TemplateError) return;
@@ -122,8 +136,12 @@ function checkAnswers(invocation: Invocation, node: NodeStatus): void {
   });
   if (parameters.some((output, index) => output !== stored[index])) nodes.update(node, { outputs: { parameters } });
   if (refusal === undefined) return;
-  if (!hasFailed) nodes.update(node, { phase: "Running", finishedAt: undefined, message: refusal });
+  if (!hasFailed) {
+    nodes.update(node, { phase: "Running", finishedAt: undefined, endReason: undefined, newlyResumed: undefined });
+    nodes.update(node, { refusal, message: refusal });
+  }
   // Argo's clients export an answer themselves.
   for (const name of globalNames) nodes.restoreGlobal(name);
+  record.announce();
   record.emitEvent({ type: "Warning", reason: "AnswerRefused", message: `${node.name}: ${refusal}` });
 }

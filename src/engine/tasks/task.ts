@@ -1,13 +1,11 @@
 // The lifecycle that every kind of leaf work goes through.
 import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import { shorten } from "../../model/limits.ts";
-import { hasEnded, type NodeStatus, type NodeType, type NodeValues } from "../../model/run/stored-run.ts";
-import { failed, type Failure, withVerdict } from "../../model/run/verdict.ts";
-import { timeOf } from "../../model/time.ts";
+import type { Wait } from "../../model/run/node-state.ts";
+import { hasEnded, type NodeStatus, type NodeValues } from "../../model/run/stored-run.ts";
+import { endingOfFailure, failed, type Failure } from "../../model/run/verdict.ts";
 import type { Cause } from "../context/cancellation.ts";
-import { DISMISSED } from "../context/daemons.ts";
 import type { Frame, Invocation, RunContext } from "../context/frame.ts";
-import { resolveDurationMs, resolveInteger } from "../scope/resolve.ts";
 import { errorEnding } from "../state/node-table.ts";
 import type { RunState } from "../state/run-state.ts";
 import type { WorkItem } from "../state/work-queue.ts";
@@ -15,10 +13,16 @@ import type { WorkItem } from "../state/work-queue.ts";
 export const DEADLINE_MESSAGE = "Step exceeded its deadline";
 export const TIMED_OUT: Failure = failed(DEADLINE_MESSAGE, { fault: "User", reason: "DeadlineExceeded" });
 
+const OTHER_WAIT: Wait = { for: "other" };
+
 /** What the node of unfinished work shows. */
 export interface RunningState {
-  /** What it is waiting for. */
+  /** What it is doing, or waiting for. */
   readonly message?: string | undefined;
+  /** Where more is known of what holds it up than the message tells. */
+  readonly waiting?: Wait | undefined;
+  /** Set if the message tells of nothing that holds it up. */
+  readonly isRoutine?: boolean;
   /** Set once a daemon is ready, which lets its successors start. */
   readonly daemon?: { readonly podIP: string | undefined } | undefined;
 }
@@ -29,6 +33,8 @@ interface Result {
   readonly outputsProblem?: string | undefined;
   /** When the work really ended, if that was before now. */
   readonly finishedAt?: number | undefined;
+  /** How long a server has asked to be left alone. */
+  readonly retryAfterMs?: number | undefined;
 }
 
 export type TaskEnd = Result & ({ readonly phase: "Succeeded"; readonly message?: string } | Failure);
@@ -50,9 +56,8 @@ export interface Task {
 }
 
 export interface TaskKind {
-  readonly nodeType: NodeType;
-  /** The message of a new node, by which a task knows that nothing has been done for it. */
-  readonly initialMessage: string | undefined;
+  /** What a new node has, by which a task knows that nothing has been done for it. */
+  readonly initialFields: Pick<NodeStatus, "type" | "message" | "needsPod">;
   create(node: NodeStatus, workItem: WorkItem): Task;
 }
 
@@ -64,8 +69,7 @@ interface TaskSite extends Pick<Invocation, "place" | "nodeFields" | "onReady"> 
 export function runTask(site: TaskSite, kind: TaskKind, done: (node: NodeStatus) => void): void {
   const { frame, place, nodeFields } = site;
   const { workQueue, nodes } = frame.run;
-  const fields = { ...nodeFields, type: kind.nodeType, phase: "Pending", message: kind.initialMessage } as const;
-  const node = nodes.ensure(place, fields);
+  const node = nodes.ensure(place, { ...nodeFields, ...kind.initialFields, phase: "Pending" });
   let isDone = false;
   let isReady = false;
 
@@ -95,13 +99,15 @@ function recordPhase({ frame, place }: TaskSite, node: NodeStatus, info: PhaseIn
   const { nodes, work } = frame.run;
   if (info instanceof TemplateError) {
     nodes.end(node, place.within, errorEnding(info));
-  } else if ("verdict" in info && info.verdict.reason === "Stopped" && info.evidence === DISMISSED.message) {
+  } else if ("verdict" in info && info.reason === "Dismissed") {
     const message = info.outputsProblem && shorten(info.outputsProblem);
     nodes.end(node, place.within, { phase: "Succeeded", message, outputs: info.outputs }, info.finishedAt);
   } else if ("verdict" in info) {
-    const { phase, evidence, verdict, outputs, finishedAt } = info;
-    const message = withVerdict(evidence, verdict);
-    nodes.end(node, place.within, { phase, message, outputs }, finishedAt);
+    const { outputs, finishedAt = frame.run.workQueue.now, retryAfterMs } = info;
+    const ending = endingOfFailure(info);
+    const { phase, message, verdict } = ending;
+    if (retryAfterMs) nodes.update(node, { retryAfter: finishedAt + retryAfterMs });
+    nodes.end(node, place.within, { ...ending, outputs }, finishedAt);
     if (verdict.rule === "FailJob") work.cancel(failJobCause(node));
     frame.run.record.emitEvent({
       type: "Warning",
@@ -111,23 +117,19 @@ function recordPhase({ frame, place }: TaskSite, node: NodeStatus, info: PhaseIn
   } else if (info.phase === "Succeeded") {
     nodes.end(node, place.within, info, info.finishedAt);
   } else {
-    nodes.update(node, { phase: info.phase, message: info.message && shorten(info.message) });
+    const { phase, message, isRoutine, waiting = message && !isRoutine ? OTHER_WAIT : undefined } = info;
+    nodes.show(node, message && shorten(message), waiting);
+    nodes.update(node, { phase });
     if (info.daemon) nodes.update(node, { daemoned: true, podIP: info.daemon.podIP });
   }
+}
+
+/** The state that leaves an unfinished node as it is. */
+export function unchanged({ phase, message, waiting }: NodeStatus): PhaseInfo {
+  return { phase: phase === "Running" ? "Running" : "Pending", message, waiting, isRoutine: !waiting };
 }
 
 /** A `FailJob` rule matched this node, which stops the rest of the run. */
 export function failJobCause(node: NodeStatus): Cause {
   return { message: `stopped, because ${node.displayName} matched a FailJob rule`, summary: node.message };
-}
-
-/** When the time of a task that has no pod to enforce it is up. Infinity if there is no limit. */
-export function timeLimitOf({ template, scope }: Invocation, { phase, startedAt }: NodeStatus): number {
-  const { timeout, pendingTimeout, activeDeadlineSeconds: seconds } = template;
-  const allowedMs = Math.min(
-    timeout === undefined ? Infinity : resolveDurationMs("timeout", timeout, scope),
-    seconds === undefined ? Infinity : resolveInteger("activeDeadlineSeconds", seconds, scope) * 1000,
-    pendingTimeout && phase === "Pending" ? resolveDurationMs("pendingTimeout", pendingTimeout, scope) : Infinity,
-  );
-  return (timeOf(startedAt) ?? 0) + allowedMs;
 }

@@ -12,7 +12,6 @@ import {
   isDeleting,
   isHelper,
   type ObservedDeletion,
-  stopReasonOf,
   strandedMembers,
   workNames,
   workTermination,
@@ -20,6 +19,7 @@ import {
 import { withoutSecretProgram } from "../../model/children/secret-programs.ts";
 import { FETCH_CONTAINER, OUTAGE_EXIT_CODE } from "../../model/children/transfers.ts";
 import { MAIN_CONTAINER } from "../../model/keys.ts";
+import { stopReasonOf } from "../../model/record/stops.ts";
 import {
   errored,
   failed,
@@ -240,7 +240,8 @@ function failedExit(container: ContainerStatus, end: Terminated | undefined): Fa
         : ({ fault: "User" } as const);
     return errored(end.message, { ...verdict, reason: "FetchFailed" });
   }
-  return (isHelper(container) ? errored : failed)(describeExit(container.name, end), verdictOfExit(end));
+  const failure = (isHelper(container) ? errored : failed)(describeExit(container.name, end), verdictOfExit(end));
+  return container.name === MAIN_CONTAINER ? { ...failure, reason: "MainExited" } : failure;
 }
 
 export function describeExit(container: string, { reason = "Error", exitCode, message }: Terminated): string {

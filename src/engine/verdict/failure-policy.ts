@@ -15,6 +15,7 @@ export function applyFailurePolicy(policy: PodFailurePolicy | undefined, pod: Po
     return {
       phase: failure.phase,
       evidence: ends ? `${match} matching ${rule.action} rule at index ${index}` : failure.evidence,
+      reason: ends ? undefined : failure.reason,
       verdict: { ...failure.verdict, rule: rule.action },
     };
   }

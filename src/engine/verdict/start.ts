@@ -1,6 +1,8 @@
 // Why a pod has not started yet, and whether that is a problem that must not last.
-import type { Pod } from "../../model/children/child.ts";
+import type { Pod, PodCondition } from "../../model/children/child.ts";
 import { conditionOf, containersOf } from "../../model/children/pod-facts.ts";
+import { shorten } from "../../model/limits.ts";
+import type { Wait } from "../../model/run/node-state.ts";
 import type { Verdict } from "../../model/run/verdict.ts";
 
 export interface StartProblem {
@@ -12,6 +14,8 @@ export interface StartProblem {
 export interface StartState {
   readonly message: string | undefined;
   readonly problem?: StartProblem;
+  /** What keeps it from being scheduled. With neither this nor a problem it is just getting started. */
+  readonly waiting?: Wait;
 }
 
 const NORMAL_WAITS = new Set(["", "ContainerCreating", "PodInitializing"]);
@@ -41,6 +45,11 @@ function describe({ reason, message }: { reason?: string; message?: string }): s
   return message ? `${reason}: ${message}` : reason;
 }
 
+function waitOf({ reason, message }: PodCondition): Wait {
+  if (reason === "SchedulingGated") return { for: "gate" };
+  return reason === "Unschedulable" && message ? { for: "scheduling", obstacle: shorten(message) } : { for: "other" };
+}
+
 export function assessStart(pod: Pod): StartState {
   const waits = containersOf(pod).flatMap(({ state }) => state?.waiting ?? []);
   const stuck = waits.find(({ reason = "" }) => !NORMAL_WAITS.has(reason));
@@ -49,6 +58,7 @@ export function assessStart(pod: Pod): StartState {
   const unscheduled = conditionOf(pod, "PodScheduled", "False");
   // The condition goes on saying that the pod is gated until the scheduler looks at it.
   const isOutdated = unscheduled?.reason === "SchedulingGated" && !pod.spec.schedulingGates?.length;
-  if (unscheduled && !isOutdated && !pod.spec.nodeName) return { message: describe(unscheduled) };
+  if (unscheduled && !isOutdated && !pod.spec.nodeName)
+    return { message: describe(unscheduled), waiting: waitOf(unscheduled) };
   return { message: waits[0] && describe(waits[0]) };
 }

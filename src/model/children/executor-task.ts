@@ -54,6 +54,17 @@ export const EXECUTOR_TASK_FILE = "errand.json";
 export const EXECUTOR_SECRETS = "secrets";
 export const EXECUTOR_OUTPUT_FOLDER = "/wakeless-errand/outputs";
 
+/** What an HTTP task tells the engine. It has a file of its own, so that no response can pass for it. */
+export const HTTP_REPORT_PATH = `${EXECUTOR_OUTPUT_FOLDER}/report`;
+
+export const httpReportSchema = z.object({
+  /** Set if the body must not be passed on. It completes "it ...". */
+  whyWithheld: z.string().optional(),
+  retryAfterMs: z.number().optional(),
+});
+
+export type HttpReport = z.infer<typeof httpReportSchema>;
+
 export function executorTaskOf(pod: Annotated): ExecutorTask | undefined {
   return readAnnotation(pod, ANNOTATION.executorTask, executorTaskSchema);
 }

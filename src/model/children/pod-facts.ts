@@ -91,14 +91,9 @@ export function workTermination(pod: Pod): Terminated | undefined {
   return last;
 }
 
-/** Why we stopped it, if we did. `stoppedFailure` reads that as a verdict. */
-export function stopReasonOf({ metadata }: Pod): string | undefined {
-  return metadata.annotations?.[ANNOTATION.stopped];
-}
-
 /** Whether something outside has begun to end it. */
 export function isBeingEnded(pod: Pod): boolean {
-  const isStopped = stopReasonOf(pod) !== undefined;
+  const isStopped = pod.metadata.annotations?.[ANNOTATION.stopped] !== undefined;
   return isDeleting(pod) || isStopped || conditionOf(pod, "DisruptionTarget", "True") !== undefined;
 }
 

@@ -2,6 +2,7 @@
 //
 // A backup has nothing but that status. So what a restored run needs, and no message tells, rides in fields that every
 // client of Argo's keeps: a parameter's `valueFrom.event`, which means nothing on a node, and artifacts of our own.
+import { withoutFields } from "../../util/objects.ts";
 import { HELPER_PREFIX } from "../keys.ts";
 import { shownSpec } from "../run/spec.ts";
 import {
@@ -89,11 +90,4 @@ function withArgoTimes<T extends NodeStatus | RunStatus>(shown: T, { millisecond
   if (shown.startedAt) shown.startedAt = wholeSeconds(shown.startedAt);
   if (shown.finishedAt) shown.finishedAt = wholeSeconds(shown.finishedAt);
   return shown;
-}
-
-/** A copy that lacks these optional fields, and those that are unset. */
-export function withoutFields<T extends Record<string, unknown>>(source: T, fields: object): T {
-  const copy: Record<string, unknown> = {};
-  for (const key in source) if (source[key] !== undefined && !Object.hasOwn(fields, key)) copy[key] = source[key];
-  return copy as T;
 }

@@ -2,6 +2,8 @@
 // else reads a message or knows an invented artifact. The wordings here are stored data, so they never change.
 import { parseGoDuration } from "../../expression/time.ts";
 import { parseJsonAs } from "../../util/json.ts";
+import { withoutFields } from "../../util/objects.ts";
+import type { HttpReport } from "../children/executor-task.ts";
 import { HELPER_PREFIX, LABEL } from "../keys.ts";
 import {
   type EndReason,
@@ -27,15 +29,9 @@ import {
   type StoredRun,
 } from "../run/stored-run.ts";
 import { LOG_TAIL_ARTIFACT, type StoredParameter } from "../run/stored-values.ts";
+import type { Stop } from "../run/verdict.ts";
 import { timeOf } from "../time.ts";
-import {
-  DATA_MARK,
-  ITEM_COUNT_SUFFIX,
-  PLUGIN_ARTIFACT,
-  STAND_IN_MARK,
-  WITHHELD_MARK,
-  withoutFields,
-} from "./argo-status.ts";
+import { DATA_MARK, ITEM_COUNT_SUFFIX, PLUGIN_ARTIFACT, STAND_IN_MARK, WITHHELD_MARK } from "./argo-status.ts";
 
 const VERDICT =
   /\[fault: (\w+), reason: ([^\s,\]]+)(, permanent)?(, never began)?(, written off)?(?:, rule: (\w+))?\]$/;
@@ -69,8 +65,7 @@ export function importStatus(
     name.startsWith(`${HELPER_PREFIX}discarded-`),
   );
   const cleanup = runConditionOf(status, "CleanedUp")?.message;
-  const [, reason, detail = ""] =
-    /^([^:]*)(?:: )?(.*)$/s.exec(runConditionOf(status, "FailureTarget")?.message ?? "") ?? [];
+  const jobFailure = runConditionOf(status, "FailureTarget")?.message;
   const isResubmitted = !phase && Boolean(metadata.labels?.[LABEL.resubmittedFrom]);
   const imported = Object.entries(nodes ?? {}).map(
     ([id, node]) => [id, importNode(node, status, isResubmitted)] as const,
@@ -82,7 +77,7 @@ export function importStatus(
     nodes: nodes && Object.fromEntries(imported),
     waiting: phase === "Pending" || phase === "Running" ? runWaitIn(message) : undefined,
     endReason: isFailure(phase) ? endReasonIn(message) : undefined,
-    jobFailure: reason ? { reason, message: detail } : undefined,
+    jobFailure: jobFailure ? { reason: jobFailure.split(":", 1)[0] ?? "", message: jobFailure } : undefined,
     discardedArtifacts,
     cleanupBlockage: /^Blocked: (.*)$/s.exec(cleanup ?? "")?.[1],
     hasRetained: cleanup?.startsWith("Retained") || undefined,
@@ -93,8 +88,17 @@ export function importValues(values: NodeValues): NodeValues {
   return values.parameters ? { ...values, parameters: values.parameters.map(importParameter) } : values;
 }
 
-/** Also for a pod that was stopped with a message and no reason. */
-export function endReasonIn(message: string): EndReason | undefined {
+/** Format 1 stopped a pod with a message, and no reason. */
+export function importStop(message: string): Stop {
+  return { message, reason: endReasonIn(message) };
+}
+
+/** Format 1's HTTP pods made no report, and printed this in place of a body that must not be passed on. */
+export function importHttpReport(printed: string): HttpReport {
+  return { whyWithheld: /^outputs\.result is withheld: (.{1,200})/.exec(printed)?.[1] };
+}
+
+function endReasonIn(message: string): EndReason | undefined {
   return END_REASONS.find(([pattern]) => pattern.test(message))?.[1];
 }
 
@@ -159,7 +163,8 @@ function endOf(node: NodeStatus): Partial<NodeStatus> {
   const verdict = verdictIn(node);
   if (type === "Suspend" && phase === "Failed" && !verdict) return { endReason: "ByHand" };
   // A node that only passes an Error on has no message.
-  if (phase === "Error" && message && !verdict && type !== "Retry") return { endReason: "OwnError" };
+  if (phase === "Error" && message && !verdict && type !== "Retry" && type !== "Container")
+    return { endReason: "OwnError" };
   const endReason = endReasonIn(message) ?? (verdict?.reason === "Stopped" ? "Cancelled" : undefined);
   return { verdict, endReason, retryAfter: type === "HTTP" ? retryAfterIn(node) : undefined };
 }

@@ -20,7 +20,6 @@ export interface CleanupReport {
 }
 
 export const CLEANED_UP = "CleanedUp";
-const BLOCKED = "Blocked: ";
 
 export const NOUNS: Record<ReportKind, string> = {
   Artifact: "artifact",
@@ -40,12 +39,11 @@ export function describeRetained(entries: Iterable<ReportEntry>, abandoned?: str
   return sentences.join(" ") || "Nothing is left.";
 }
 
-export function describeBlocked(entries: readonly ReportEntry[]): string | undefined {
+export function describeBlockage(entries: readonly ReportEntry[]): string | undefined {
   const describe = ({ kind, name, reason }: ReportEntry): string => `${NOUNS[kind]} ${name}: ${reason}`;
-  return entries.length === 0 ? undefined : BLOCKED + listSome(entries, describe, "; ");
+  return entries.length === 0 ? undefined : listSome(entries, describe, "; ");
 }
 
-/** What blocks cleanup, from the message of the `CleanedUp` condition. */
-export function blockageIn(message: string | undefined): string | undefined {
-  return message?.startsWith(BLOCKED) ? message.slice(BLOCKED.length) : undefined;
+export function describeBlocked(entries: readonly ReportEntry[]): string | undefined {
+  return entries.length === 0 ? undefined : `Blocked: ${describeBlockage(entries)}`;
 }

@@ -1,7 +1,6 @@
 // What a backend knows about a run beyond its record, from which `why` is answered.
 import type { Child } from "../children/child.ts";
 import { holdingsOf } from "./locks.ts";
-import { lockAwaitedIn } from "./messages.ts";
 import { hasEnded, isFinal, type StoredRun } from "./stored-run.ts";
 
 /** Whether anything drives the run. */
@@ -49,10 +48,10 @@ export interface Commands {
 }
 
 export function locksAwaitedBy({ status = {} }: StoredRun): Set<string> {
-  const waiting = isFinal(status.phase)
+  const unfinished = isFinal(status.phase)
     ? []
     : [status, ...Object.values(status.nodes ?? {}).filter((node) => !hasEnded(node))];
-  return new Set(waiting.flatMap(({ message }) => lockAwaitedIn(message)?.lock ?? []));
+  return new Set(unfinished.flatMap(({ waiting }) => (waiting?.for === "lock" ? waiting.lock : [])));
 }
 
 export function holdsAny(run: StoredRun, locks: ReadonlySet<string>): boolean {

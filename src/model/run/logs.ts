@@ -1,7 +1,6 @@
 // Where a node's log is: which pod, and which of its containers, did its work.
-import { isUncreated } from "./messages.ts";
 import { podNameOf } from "./pod-name.ts";
-import { hasEnded, hasPod, isFailure, isHeldBack, type NodeStatus, type StoredRun } from "./stored-run.ts";
+import { hasEnded, hasPod, isFailure, isHeldBack, isUncreated, type NodeStatus, type StoredRun } from "./stored-run.ts";
 import { verdictOf } from "./verdict.ts";
 
 export type LogPiece =

@@ -85,6 +85,7 @@ export const parameterStateFields = {
   hasStandIn: flag,
 };
 
+/** All of these are about one attempt, so a node that a retry reopens loses them. */
 export const nodeStateFields = {
   /** Unset while nothing holds it up. */
   waiting: waitSchema.optional(),

@@ -5,7 +5,13 @@ import { artifactRepositorySchema } from "../manifest/schema/artifacts.ts";
 import { flag, text, texts } from "../manifest/schema/fields.ts";
 import type { Step } from "../manifest/schema/template.ts";
 import { evaluatedNodeFields, evaluatedRunFields } from "./evaluated.ts";
-import { nodeStateFields, parameterStateFields, runStateFields, storedArtifactSchema } from "./node-state.ts";
+import {
+  type EndReason,
+  nodeStateFields,
+  parameterStateFields,
+  runStateFields,
+  storedArtifactSchema,
+} from "./node-state.ts";
 import { requestFields } from "./requests.ts";
 
 const parameterSchema = z.looseObject({
@@ -64,7 +70,6 @@ const argoNodeSchema = z.looseObject({
   nodeFlag: z.looseObject({ hooked: flag, retried: flag }).optional(),
   memoizationStatus: z.looseObject({ hit: flag, key: text, cacheName: text }).optional(),
   synchronizationStatus: z.looseObject({ waiting: text }).optional(),
-  /** False on a Plugin node from before its plugin is first called until that has finalized it. */
   taskResultSynced: flag,
 });
 
@@ -144,6 +149,7 @@ export type FinalPhase = "Succeeded" | "Failed" | "Error";
 export interface Outcome {
   readonly phase: FinalPhase;
   readonly message?: string | undefined;
+  readonly reason?: EndReason | undefined;
 }
 
 export function isFinal(phase: string | undefined): phase is FinalPhase {
@@ -167,8 +173,22 @@ export function isPassedOver({ phase }: NodeStatus): boolean {
 }
 
 /** Whether it stands for a pod that succeeded in the run that `argo resubmit --memoized` made this one from. */
-export function isCarriedOver({ type, phase, message }: NodeStatus): boolean {
-  return type === "Skipped" && phase === "Skipped" && message?.startsWith("original pod: ") === true;
+export function isCarriedOver({ endReason }: NodeStatus): boolean {
+  return endReason === "CarriedOver";
+}
+
+/** Whether an Error arose in this node, and was not just passed on. */
+export function hasOwnError({ phase, endReason }: NodeStatus): boolean {
+  return phase === "Error" && endReason === "OwnError";
+}
+
+/** Whether it has yet to record a pod, so that one may be created or adopted. */
+export function isUncreated({ needsPod }: NodeStatus): boolean {
+  return needsPod === true;
+}
+
+export function isPlaceholder({ placeholder }: NodeStatus): boolean {
+  return placeholder === true;
 }
 
 /** Whether a pod does this node's work. */
@@ -192,12 +212,12 @@ export function stepNameOf({ name }: NodeStatus): string {
 }
 
 /** Whether the node only keeps the place of work that has not begun, because it needs a lock. */
-export function isHeldBack({ phase, synchronizationStatus }: NodeStatus): boolean {
-  return phase === "Pending" && synchronizationStatus !== undefined;
+export function isHeldBack({ heldBack }: NodeStatus): boolean {
+  return heldBack === true;
 }
 
-export function heldBackFields(waiting?: string): Pick<NodeStatus, "phase" | "synchronizationStatus"> {
-  return { phase: "Pending", synchronizationStatus: { waiting } };
+export function heldBackFields(lock?: string): Pick<NodeStatus, "phase" | "heldBack" | "synchronizationStatus"> {
+  return { phase: "Pending", heldBack: true, synchronizationStatus: { waiting: lock } };
 }
 
 export function valuesOf(

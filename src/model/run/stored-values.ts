@@ -1,8 +1,7 @@
-// State that is kept in a node's parameters and artifacts, because Argo's clients drop fields that they do not know.
-// A parameter's is in `valueFrom.event`, which means nothing on a node. An artifact's is in its name.
-import { authored, type Span, type Text } from "../../expression/text.ts";
+// Inputs and outputs that are more than a name and a value.
+import { authored, type Text } from "../../expression/text.ts";
 import { HELPER_PREFIX } from "../keys.ts";
-import type { NodeStatus, NodeValues, StoredArtifact } from "./stored-run.ts";
+import type { NodeValues } from "./stored-run.ts";
 
 export type StoredParameter = NonNullable<NodeValues["parameters"]>[number];
 
@@ -12,31 +11,27 @@ export const WITHHELD_RESULT = `${HELPER_PREFIX}result`;
 /** An input of a handler's node that says which withheld output the handler had to do without. */
 export const WITHHELD_INPUT = `${HELPER_PREFIX}withheld`;
 
-const WITHHELD = "withheld";
-const DATA = "data ";
-const STAND_IN = "stand-in";
+/** The artifact as which a Workflow's status shows a node's `logTail`. */
+export const LOG_TAIL_ARTIFACT = "main-log-tail";
 
 /** An output that was written and cannot be passed on whole. `why` is for people, and completes "it ...". */
 export function withheld(name: string, why: string, globalName?: string): StoredParameter {
-  return { name, globalName, description: why, valueFrom: { event: WITHHELD } };
+  return { name, globalName, whyWithheld: why };
 }
 
 /** Undefined unless the output is withheld. */
-export function whyWithheld({ value, valueFrom, description }: StoredParameter): string | undefined {
-  return value === undefined && valueFrom?.["event"] === WITHHELD ? String(description) : undefined;
+export function whyWithheld(parameter: StoredParameter): string | undefined {
+  return parameter.whyWithheld;
 }
 
-/** An input, with the positions of the data in it, so that a replay does not take that for the author's text. */
 export function storedInput(name: string, { value, data, hasStandIn }: Text): StoredParameter {
-  const marks = [...data.map((span) => span.join("-")), ...(hasStandIn ? [STAND_IN] : [])];
-  return marks.length === 0 ? { name, value } : { name, value, valueFrom: { event: DATA + marks.join(" ") } };
+  return data.length > 0 || hasStandIn
+    ? { name, value, dataSpans: data, ...(hasStandIn && { hasStandIn }) }
+    : { name, value };
 }
 
-export function inputText({ value = "", valueFrom }: StoredParameter): Text {
-  const mark = valueFrom?.["event"];
-  if (typeof mark !== "string" || !mark.startsWith(DATA)) return authored(value);
-  const data = Array.from(mark.matchAll(/(\d+)-(\d+)/g), ([, start, end]): Span => [Number(start), Number(end)]);
-  return { value, data, hasStandIn: mark.endsWith(STAND_IN) };
+export function inputText({ value = "", dataSpans, hasStandIn = false }: StoredParameter): Text {
+  return dataSpans ? { value, data: dataSpans, hasStandIn } : authored(value);
 }
 
 export function withheldInput(inputs: NodeValues | undefined): string | undefined {
@@ -47,29 +42,4 @@ export function withheldInput(inputs: NodeValues | undefined): string | undefine
 export function withWithheldInput(inputs: NodeValues | undefined, message: string): NodeValues | undefined {
   if (withheldInput(inputs) !== undefined) return inputs;
   return { ...inputs, parameters: [...(inputs?.parameters ?? []), withheld(WITHHELD_INPUT, message)] };
-}
-
-export const LOG_TAIL_ARTIFACT = "main-log-tail";
-export function keptTail(node: NodeStatus): string | undefined {
-  return node.outputs?.artifacts?.find(({ name }) => name === LOG_TAIL_ARTIFACT)?.raw?.data;
-}
-
-export function withKeptTail({ outputs }: NodeStatus, data: string): NodeValues {
-  return { ...outputs, artifacts: [...(outputs?.artifacts ?? []), { name: LOG_TAIL_ARTIFACT, raw: { data } }] };
-}
-
-/** For an output that a pod may have stored. The name differs, so that no later step takes it for the output. */
-export function unconfirmedName(output: string): string {
-  return `${output}.unconfirmed`;
-}
-
-const DISCARDED_PREFIX = `${HELPER_PREFIX}discarded-`;
-
-export function discardedName(index: number): string {
-  return DISCARDED_PREFIX + index;
-}
-
-/** Whether this output of the run stands for an artifact whose node a retry has forgotten. */
-export function isDiscarded({ name }: StoredArtifact): boolean {
-  return name.startsWith(DISCARDED_PREFIX);
 }

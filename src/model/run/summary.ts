@@ -2,7 +2,8 @@
 import * as z from "zod";
 import { FINALIZERS, hasFinalizer } from "../keys.ts";
 import { isDataMap } from "../manifest/data.ts";
-import { blockageIn, CLEANED_UP } from "./cleanup-report.ts";
+import { CLEANED_UP } from "./cleanup-report.ts";
+import type { EndReason } from "./node-state.ts";
 import { executedSpec } from "./spec.ts";
 import { isFinal, runConditionOf, type StoredRun } from "./stored-run.ts";
 import { isSuspendedNode } from "./suspension.ts";
@@ -19,6 +20,7 @@ export interface RunSummary extends RunName {
   readonly uid: string;
   readonly phase: "Pending" | "Running" | "Succeeded" | "Failed" | "Error";
   readonly message: string | undefined;
+  readonly endReason?: EndReason | undefined;
   readonly labels: Readonly<Record<string, string>>;
   readonly createdAt: string;
   readonly startedAt: string | undefined;
@@ -39,7 +41,7 @@ export function cleanupMessageOf({ status }: StoredRun): string | undefined {
 
 /** What blocks the cleanup, in the run's own words. */
 export function blockageOf(run: StoredRun): string | undefined {
-  return blockageIn(cleanupMessageOf(run));
+  return run.status?.cleanupBlockage;
 }
 
 export function cleanupOf(run: StoredRun): RunSummary["cleanup"] {
@@ -60,6 +62,7 @@ export function summarize(run: StoredRun): RunSummary {
     uid: metadata.uid,
     phase: status.phase || "Pending",
     message: status.message,
+    endReason: status.endReason,
     labels: metadata.labels ?? {},
     createdAt: metadata.creationTimestamp,
     startedAt: status.startedAt ?? undefined,

@@ -1,60 +1,53 @@
-// A verdict is stored as the end of its node's message, since other clients drop status fields that they do not know:
+// How an attempt failed, and whose fault that is. For people, a node's message ends with its verdict:
 //
 //   main: OOMKilled (exit code 137) [fault: User, reason: OOMKilled, rule: Count]
 import { shorten } from "../limits.ts";
-import { isTask, type NodeStatus } from "./stored-run.ts";
+import type { EndReason, Verdict } from "./node-state.ts";
+import type { NodeStatus } from "./stored-run.ts";
 
-export type Fault = "User" | "System" | "Unknown";
-export type PolicyAction = "Count" | "FailIndex" | "FailJob" | "Ignore";
-
-export interface Verdict {
-  readonly fault: Fault;
-  /** One word, mostly Kubernetes' own. */
-  readonly reason: string;
-  /** Trying again would give the same. */
-  readonly permanent?: boolean;
-  /** Nothing of the attempt can have run, so that replacing it repeats nothing. */
-  readonly neverBegan?: boolean;
-  /** The attempt was written off while its pod was alive, so the pod must be removed whatever `podGC` says. */
-  readonly cleanupOnFailure?: boolean;
-  /** What the matching `podFailurePolicy` rule asks for. */
-  readonly rule?: PolicyAction;
-}
+export type { Verdict };
+export type Fault = Verdict["fault"];
 
 export const POD_DEADLINE_MESSAGE = "Pod was active on the node longer than the specified deadline";
 
-const SUFFIX =
-  / ?\[fault: (User|System|Unknown), reason: ([^\s,\]]+)(, permanent)?(, never began)?(, written off)?(?:, rule: (Count|FailIndex|FailJob|Ignore))?\]$/;
-
-export function withVerdict(evidence: string, verdict: Verdict): string {
+function suffixOf(verdict: Verdict): string {
   const parts = [
     `fault: ${verdict.fault}`,
-    `reason: ${verdict.reason.replace(/[\s,\]]+/g, "-") || "Unknown"}`,
+    `reason: ${verdict.reason}`,
     verdict.permanent && "permanent",
     verdict.neverBegan && "never began",
     verdict.cleanupOnFailure && "written off",
     verdict.rule && `rule: ${verdict.rule}`,
   ];
-  return `${shorten(evidence.trim())} [${parts.filter(Boolean).join(", ")}]`;
+  return ` [${parts.filter(Boolean).join(", ")}]`;
+}
+
+/** How a node records a failure. */
+export function endingOfFailure({ phase, evidence, reason, ...failure }: Failure): {
+  phase: Failure["phase"];
+  message: string;
+  verdict: Verdict;
+  reason: EndReason | undefined;
+} {
+  const { fault, permanent, neverBegan, cleanupOnFailure, rule } = failure.verdict;
+  const verdict: Verdict = {
+    fault,
+    reason: failure.verdict.reason.replace(/[\s,\]]+/g, "-") || "Unknown",
+    ...(permanent && { permanent }),
+    ...(neverBegan && { neverBegan }),
+    ...(cleanupOnFailure && { cleanupOnFailure }),
+    ...(rule && { rule }),
+  };
+  return { phase, message: shorten(evidence.trim()) + suffixOf(verdict), verdict, reason };
 }
 
 export function verdictOf(node: NodeStatus | undefined): Verdict | undefined {
-  const match = node && isTask(node) ? SUFFIX.exec(node.message ?? "") : null;
-  if (!match) return undefined;
-  const [, fault, reason = "", permanent, neverBegan, writtenOff, rule] = match;
-  return {
-    fault: fault as Fault,
-    reason,
-    permanent: permanent !== undefined,
-    neverBegan: neverBegan !== undefined,
-    cleanupOnFailure: writtenOff !== undefined,
-    rule: rule as PolicyAction | undefined,
-  };
+  return node?.verdict;
 }
 
 /** A node's message without its verdict. */
-export function evidenceOf(node: NodeStatus): string {
-  return (node.message ?? "").replace(SUFFIX, "");
+export function evidenceOf({ message = "", verdict }: NodeStatus): string {
+  return verdict ? message.slice(0, -suffixOf(verdict).length) : message;
 }
 
 /** How an attempt failed. */
@@ -62,6 +55,7 @@ export interface Failure {
   readonly phase: "Failed" | "Error";
   readonly evidence: string;
   readonly verdict: Verdict;
+  readonly reason?: EndReason | undefined;
 }
 
 export function failed(evidence: string, verdict: Verdict): Failure {
@@ -77,7 +71,16 @@ export function writtenOff(failure: Failure): Failure {
   return { ...failure, verdict: { ...failure.verdict, cleanupOnFailure: true } };
 }
 
-/** The failure of work that we stopped. A stopped pod records only `why`, so a deadline is known by its wording. */
-export function stoppedFailure(why: string): Failure {
-  return failed(why, { fault: "User", reason: why === POD_DEADLINE_MESSAGE ? "DeadlineExceeded" : "Stopped" });
+/** Why we stop work. */
+export interface Stop {
+  readonly message: string;
+  /** Unset is `Cancelled`. */
+  readonly reason?: EndReason | undefined;
+}
+
+export function stoppedFailure({ message, reason = "Cancelled" }: Stop): Failure {
+  return {
+    ...failed(message, { fault: "User", reason: reason === "Timeout" ? "DeadlineExceeded" : "Stopped" }),
+    reason,
+  };
 }

@@ -1,7 +1,7 @@
 // Which failures matter. A group only passes a failure on, and a DAG has no message of its own.
-import { DELETED_MESSAGE } from "../../model/run/messages.ts";
 import { isFailure, isPassedOver, type NodeStatus } from "../../model/run/stored-run.ts";
-import { evidenceOf, verdictOf } from "../../model/run/verdict.ts";
+import { verdictOf } from "../../model/run/verdict.ts";
+import { compareTimes } from "../../model/time.ts";
 import type { Outline } from "./outline.ts";
 
 export function wasStopped(node: NodeStatus): boolean {
@@ -11,14 +11,11 @@ export function wasStopped(node: NodeStatus): boolean {
 /** A person, or the run itself, which had no more use for the step. */
 export type Stopper = "request" | "run";
 
-const SHUTDOWN = /^(workflow shutdown|Stopped) with strategy/;
-
 export function stopperOf(node: NodeStatus): Stopper | undefined {
-  // Only a person fails a suspended step without a verdict.
-  if (node.type === "Suspend" && node.phase === "Failed" && !verdictOf(node)) return "request";
+  const { phase, endReason } = node;
+  if (endReason === "ByHand" && phase === "Failed") return "request";
   if (!wasStopped(node)) return undefined;
-  const evidence = evidenceOf(node);
-  return SHUTDOWN.test(evidence) || evidence.startsWith(DELETED_MESSAGE) ? "request" : "run";
+  return endReason === "Shutdown" || endReason === "Deleted" ? "request" : "run";
 }
 
 /** Whether the run went on from it: something around it succeeded, or something after it ran. */
@@ -43,6 +40,6 @@ export function causesIn(outline: Outline, top?: NodeStatus): NodeStatus[] {
     .within(top)
     .filter((node) => isFailure(node.phase) && outline.isLeaf(node) && !outline.wasReplaced(node, top))
     .map((node) => ({ node, weight: weightOf(node) }))
-    .sort((a, b) => a.weight - b.weight || (a.node.finishedAt ?? "").localeCompare(b.node.finishedAt ?? ""))
+    .sort((a, b) => a.weight - b.weight || compareTimes(a.node.finishedAt, b.node.finishedAt))
     .map(({ node }) => node);
 }

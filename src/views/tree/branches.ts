@@ -1,10 +1,11 @@
 // A run's outline as a terminal's rows, at a chosen level of detail.
-import { obstacleTo, onlyBlamesChild, withoutOmittedPrefix } from "../../model/run/messages.ts";
+import { messageBesidePhase, obstacleTo } from "../../model/run/messages.ts";
 import { isGroup } from "../../model/run/node-tree.ts";
 import { hasEnded, isFailure, isTask, type NodePhase, type NodeStatus } from "../../model/run/stored-run.ts";
 import { entrypointOf } from "../../model/run/summary.ts";
 import { isSuspendedNode } from "../../model/run/suspension.ts";
 import { evidenceOf, verdictOf } from "../../model/run/verdict.ts";
+import { compareTimes } from "../../model/time.ts";
 import { counted, spanOf } from "../../util/words.ts";
 import type { Outline } from "../steps/outline.ts";
 import { upcomingIn } from "../steps/upcoming.ts";
@@ -58,15 +59,19 @@ function summaryRow(label: string): Branch {
   return { state: undefined, label, span: "", note: "", twigs: [] };
 }
 
+function briefObstacleTo(node: NodeStatus): string | undefined {
+  const { waiting } = node;
+  // The scheduler of local runs only counts, and nothing is amiss when it says so.
+  const isQueued = waiting?.for === "scheduling" && waiting.obstacle.startsWith("waiting its turn");
+  return isQueued || waiting?.for === "start" ? waiting.obstacle : obstacleTo(node);
+}
+
 function noteOn(node: NodeStatus): string {
   if (node.memoizationStatus?.hit) return `from the cache ${node.memoizationStatus.cacheName}`;
   if (isSuspendedNode(node)) return node.message ?? "waits to be resumed";
-  if (!hasEnded(node))
-    return (
-      obstacleTo(node)?.replace(/^Unschedulable: (?=waiting its turn)| \(since \S+\)$/, "") ??
-      (node.daemoned ? "daemon" : "")
-    );
-  const evidence = onlyBlamesChild(evidenceOf(node)) ? "" : withoutOmittedPrefix(evidenceOf(node));
+  if (!hasEnded(node)) return briefObstacleTo(node) ?? (node.daemoned ? "daemon" : "");
+  if (node.endReason === "ChildFailed") return "";
+  const evidence = node.verdict ? evidenceOf(node) : (messageBesidePhase(node) ?? "");
   return verdictOf(node)?.fault === "System" ? `disrupted: ${evidence}` : evidence;
 }
 
@@ -161,7 +166,7 @@ export class Branches {
       if (label === undefined) return twigs;
       const isOver = twigs.every(({ state }) => state !== "Running" && state !== "Pending" && state !== "Suspended");
       const hasFailed = group.phase !== "Succeeded" && twigs.some(({ state }) => isFailure(state));
-      const ends = members.map(({ finishedAt }) => finishedAt ?? "").sort();
+      const ends = members.map(({ finishedAt }) => finishedAt ?? "").sort(compareTimes);
       const span = spanOf(group.startedAt, isOver ? ends.at(-1) : undefined, this.#now);
       return this.#loop({
         state: !isOver ? "Running" : hasFailed ? "Failed" : "Succeeded",

@@ -1,11 +1,6 @@
 // Chooses what to say of a run, or of one of its nodes.
-import {
-  isPostponed,
-  isShutdownMessage,
-  lockAwaitedIn,
-  onlyBlamesChild,
-  withoutOmittedPrefix,
-} from "../../model/run/messages.ts";
+import { messageBesidePhase } from "../../model/run/messages.ts";
+import type { EndReason } from "../../model/run/node-state.ts";
 import { hasEnded, isFailure, isFinal, isPassedOver, isTask, type NodeStatus } from "../../model/run/stored-run.ts";
 import { cleanupMessageOf, cleanupOf, isPaused } from "../../model/run/summary.ts";
 import { append } from "../../util/lists.ts";
@@ -19,6 +14,7 @@ import { type Answer, around, follow, type Lookup, type Next, quoted, since, ste
 import { explainWaits, explainWork } from "./waits.ts";
 
 const NOTHING: Next = { advice: "There is nothing to do." };
+const CUT_SHORT: readonly EndReason[] = ["Shutdown", "Interrupted", "MaxDuration", "Deleted"];
 
 function explainCauses(lookup: Lookup, top?: NodeStatus): Answer | undefined {
   const [first, ...rest] = causesIn(lookup.outline, top);
@@ -49,7 +45,7 @@ function explainActivity(lookup: Lookup, top?: NodeStatus): Answer | undefined {
 
 function explainOmission(lookup: Lookup, node: NodeStatus): Answer {
   const { outline } = lookup;
-  const opening = `${stepName(lookup, node)} was ${node.phase.toLowerCase()}: ${quoted(withoutOmittedPrefix(node.message ?? "it did not run"))}`;
+  const opening = `${stepName(lookup, node)} was ${node.phase.toLowerCase()}: ${quoted(messageBesidePhase(node) ?? "it did not run")}`;
   if (node.phase === "Skipped") return { sentences: [opening], next: NOTHING, node };
   const before = new Map<string, NodeStatus[]>();
   for (const each of outline.tree.nodes) for (const id of each.children ?? []) append(before, id, each);
@@ -81,9 +77,8 @@ function explainNode(lookup: Lookup, asked: NodeStatus): Answer {
 function explainUnderWay(lookup: Lookup): Answer {
   const { metadata, status = {} } = lookup.run;
   const waited = `It has waited ${since(lookup, status.startedAt ?? metadata.creationTimestamp)} for`;
-  const lock = lockAwaitedIn(status.message);
-  if (lock) return explainLock(lookup, waited, lock);
-  if (isPostponed(status.message)) {
+  if (status.waiting?.for === "lock") return explainLock(lookup, waited, status.waiting);
+  if (status.waiting?.for === "admission") {
     return {
       sentences: [
         `${waited} its turn: as many runs are going as the controller's parallelism or namespaceParallelism allows.`,
@@ -99,20 +94,20 @@ function explainUnderWay(lookup: Lookup): Answer {
 }
 
 function explainFailedRun(lookup: Lookup): Answer {
-  const { message = "" } = lookup.run.status ?? {};
+  const { message = "", endReason } = lookup.run.status ?? {};
   const cause = explainCauses(lookup);
   // A group passes on its child's words, which would say the same twice.
   const isEcho =
     message === "" ||
-    onlyBlamesChild(message) ||
+    endReason === "ChildFailed" ||
     lookup.outline.tree.nodes.some(
       (node) => (isTask(node) || node.type === "Retry" || node === cause?.node) && node.message?.startsWith(message),
     );
-  const isToldAlready = isEcho || (cause?.node && wasStopped(cause.node) && isShutdownMessage(message));
+  const isToldAlready = isEcho || (cause?.node && wasStopped(cause.node) && endReason === "Shutdown");
   if (cause && isToldAlready) return cause;
   if (cause?.node && !wasTolerated(lookup.outline, cause.node))
     return around([], cause, [`The run says: ${quoted(message)}`]);
-  const wasCutShort = /^(Stopped with|interrupted|Max duration|the run was deleted)/.test(message);
+  const wasCutShort = endReason !== undefined && CUT_SHORT.includes(endReason);
   return {
     sentences: [message === "" ? "It records no cause." : `It says: ${quoted(message)}`],
     next: wasCutShort ? retryAdvice(lookup, "To go on,") : startAnew(lookup, "Mend what the message names"),
@@ -126,7 +121,7 @@ function explainEnded(lookup: Lookup): Answer {
   const sentences = left === undefined ? [] : [left];
   if (cleanupOf(run) !== "done")
     return { sentences, next: { advice: "Wait for the cleanup, which includes podGC's delay." } };
-  if (!left?.startsWith("Retained")) return { sentences, next: NOTHING };
+  if (!run.status?.hasRetained) return { sentences, next: NOTHING };
   return {
     sentences,
     next: {

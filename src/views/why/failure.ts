@@ -1,7 +1,6 @@
 // A failed attempt: its evidence, its verdict, and the rule or budget that let it be the last.
 import { countAttempts } from "../../engine/policies/retry/history.ts";
 import { holdsJob } from "../../model/manifest/workloads/job.ts";
-import { NO_RETRIES_MESSAGE } from "../../model/run/messages.ts";
 import { hasEnded, isFailure, isFinal, type NodeStatus } from "../../model/run/stored-run.ts";
 import { evidenceOf, type Verdict, verdictOf } from "../../model/run/verdict.ts";
 import { counted, spanOf } from "../../util/words.ts";
@@ -41,8 +40,8 @@ function describeBudget(lookup: Lookup, step: NodeStatus, verdict: Verdict): str
   const attempts = lookup.outline.attemptsOf(step);
   const { retries, disruptions } = countAttempts(attempts.map((node) => ({ node, verdict: verdictOf(node) })));
   const decision = step.type === "Retry" ? (step.message ?? "") : "";
-  const isSpent = verdict.neverBegan || verdict.rule === "Ignore" || decision.startsWith("No more replacements left");
-  if (decision === NO_RETRIES_MESSAGE) {
+  const isSpent = verdict.neverBegan || verdict.rule === "Ignore" || step.endReason === "NoReplacementsLeft";
+  if (step.endReason === "NoRetriesLeft") {
     const also = disruptions > 0 ? `, besides ${counted(disruptions, "disruption")}` : "";
     return `It failed ${counted(retries, "time")}${also}, which used up retryStrategy.limit (${retries - 1}).`;
   }
@@ -126,8 +125,7 @@ export function explainFailure(lookup: Lookup, node: NodeStatus): Answer {
         ];
   return {
     sentences: [`${stepName(lookup, node)} ${ending}: ${quoted(evidenceOf(node) || node.phase)}`, ...judgement],
-    // Only a person fails a suspended step.
-    next: node.type === "Suspend" && !verdict ? retryAdvice(lookup, "To ask again,") : nextAfter(lookup, node, verdict),
+    next: node.endReason === "ByHand" ? retryAdvice(lookup, "To ask again,") : nextAfter(lookup, node, verdict),
     node,
     logOf: node,
   };

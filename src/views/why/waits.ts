@@ -1,19 +1,12 @@
 // What a step that has not ended is waiting for.
-import { formatTime, parseTime } from "../../expression/time.ts";
+import { formatTime } from "../../expression/time.ts";
 import { isPending } from "../../model/children/pod-facts.ts";
 import type { PodWarning } from "../../model/run/facts.ts";
-import {
-  backoffMsOf,
-  isUncreated,
-  lockAwaitedIn,
-  obstacleTo,
-  problemSince,
-  refusalIn,
-  suspendedUntil,
-} from "../../model/run/messages.ts";
+import { obstacleTo } from "../../model/run/messages.ts";
 import { hasPod, type NodeStatus } from "../../model/run/stored-run.ts";
 import { awaitedOutputsOf, isSuspendedNode } from "../../model/run/suspension.ts";
 import { evidenceOf } from "../../model/run/verdict.ts";
+import { exactTime } from "../../model/time.ts";
 import { counted, formatSpan } from "../../util/words.ts";
 import { selectorFor } from "../steps/find.ts";
 import { explainLock } from "./locks.ts";
@@ -31,10 +24,8 @@ function describePod(lookup: Lookup, node: NodeStatus): string | undefined {
   return pod && kubectl(lookup, "describe", "pod", pod.metadata.name);
 }
 
-const lock: Diagnosis = (lookup, node) => {
-  const awaited = lockAwaitedIn(node.message);
-  return awaited && explainLock(lookup, waitedFor(lookup, node), awaited);
-};
+const lock: Diagnosis = (lookup, node) =>
+  node.waiting?.for === "lock" ? explainLock(lookup, waitedFor(lookup, node), node.waiting) : undefined;
 
 const suspension: Diagnosis = (lookup, node) => {
   if (!isSuspendedNode(node)) return undefined;
@@ -43,8 +34,8 @@ const suspension: Diagnosis = (lookup, node) => {
   const outputs = awaitedOutputsOf(node).flatMap(({ name, fallback }) =>
     fallback === undefined ? ["-p", `${name}=VALUE`] : [],
   );
-  const refused = refusalIn(node);
-  const until = suspendedUntil(node);
+  const refused = node.refusal;
+  const until = node.resumesAt && formatTime(node.resumesAt);
   return {
     sentences: [
       `${waitedFor(lookup, node)} someone to resume it.`,
@@ -62,11 +53,11 @@ const suspension: Diagnosis = (lookup, node) => {
 };
 
 const backoff: Diagnosis = (lookup, node) => {
-  const delayMs = backoffMsOf(node);
+  if (node.type !== "Retry" || node.waiting?.for !== "backoff") return undefined;
   const attempts = lookup.outline.attemptsOf(node);
   const last = attempts.at(-1);
-  if (node.type !== "Retry" || delayMs === undefined || last === undefined) return undefined;
-  const leftMs = (parseTime(last.finishedAt ?? "") ?? 0) + delayMs - lookup.facts.now;
+  if (last === undefined) return undefined;
+  const leftMs = node.waiting.until - lookup.facts.now;
   return {
     sentences: [
       `${stepName(lookup, node)} has been backing off for ${since(lookup, last.finishedAt)}, and its next attempt starts in ${formatSpan(leftMs)}.`,
@@ -78,38 +69,36 @@ const backoff: Diagnosis = (lookup, node) => {
 };
 
 const refusal: Diagnosis = (lookup, node) => {
-  const obstacle = isUncreated(node) ? obstacleTo(node)?.replace(/^Creating pod: /, "") : undefined;
-  if (obstacle === undefined) return undefined;
-  const quota = /exceeded quota: ([^\s,]+)/.exec(obstacle);
-  if (!quota?.[1]) {
+  const { waiting } = node;
+  if (waiting?.for === "creation") {
     return {
       sentences: [
-        `${waitedFor(lookup, node)} its pod to be created: ${quoted(obstacle)}`,
+        `${waitedFor(lookup, node)} its pod to be created: ${quoted(waiting.obstacle)}`,
         "Wakeless keeps trying, and spends no retry on it.",
       ],
       next: { advice: "If this lasts, mend what the message names." },
     };
   }
+  if (waiting?.for !== "quota") return undefined;
   return {
     sentences: [
-      `${waitedFor(lookup, node)} room in the quota ${quota[1]}.`,
-      `The API server says: ${quoted(obstacle.slice(quota.index))}`,
+      `${waitedFor(lookup, node)} room in the quota ${waiting.quota}.`,
+      `The API server says: ${quoted(waiting.obstacle)}`,
     ],
     next: {
       advice: "It starts once other pods end, or the quota is raised. See what is used.",
-      command: kubectl(lookup, "describe", "resourcequota", quota[1]),
+      command: kubectl(lookup, "describe", "resourcequota", waiting.quota),
     },
   };
 };
 
 const startProblem: Diagnosis = (lookup, node) => {
-  const startedAt = problemSince(node);
-  if (startedAt === undefined) return undefined;
-  const problem = (node.message ?? "").replace(/ \(since \S+\)$/, "");
-  const isImage = /^\w*Image/.test(problem);
+  if (node.waiting?.for !== "start") return undefined;
+  const { reason, obstacle: problem, since: startedAt } = node.waiting;
+  const isImage = reason.includes("Image");
   return {
     sentences: [
-      `${stepName(lookup, node)} has been unable to ${isImage ? "pull its image" : "start"} for ${since(lookup, formatTime(startedAt))}: ${quoted(problem)}`,
+      `${stepName(lookup, node)} has been unable to ${isImage ? "pull its image" : "start"} for ${since(lookup, exactTime(startedAt))}: ${quoted(problem)}`,
       "It fails if that outlasts its startGracePeriod, which is 5m unless the workflow sets it.",
     ],
     next: {
@@ -122,10 +111,8 @@ const startProblem: Diagnosis = (lookup, node) => {
 };
 
 const scheduling: Diagnosis = (lookup, node) => {
-  const reason = /^Unschedulable: (.+)$/s
-    .exec(node.message ?? "")?.[1]
-    ?.replace(/\.? (no new claims to deallocate, )?preemption: .*$/s, "");
-  if (reason === undefined || !lookup.commands.kubectl) return undefined;
+  if (node.waiting?.for !== "scheduling" || !lookup.commands.kubectl) return undefined;
+  const reason = node.waiting.obstacle.replace(/\.? (no new claims to deallocate, )?preemption: .*$/s, "");
   return {
     sentences: [`${waitedFor(lookup, node)} a node to run on.`, `The scheduler says: ${quoted(reason)}`],
     next: {
@@ -168,8 +155,8 @@ const warning: Diagnosis = (lookup, node) => {
 };
 
 /** On this machine the scheduler only counts, and waiting for it is in the ordinary course of things. */
-function isQueued({ commands }: Lookup, { message }: NodeStatus): boolean {
-  return !commands.kubectl && Boolean(message?.startsWith("Unschedulable: "));
+function isQueued({ commands }: Lookup, { waiting }: NodeStatus): boolean {
+  return !commands.kubectl && waiting?.for === "scheduling";
 }
 
 const otherObstacle: Diagnosis = (lookup, node) => {

@@ -1,5 +1,5 @@
 import { type ReactNode, useSyncExternalStore } from "react";
-import { formatSpan } from "../../util/words.ts";
+import { formatDuration, formatSpan } from "../../util/words.ts";
 
 const clock = new EventTarget();
 let now = Date.now();
@@ -20,9 +20,10 @@ export function useNow(fixed?: number): number {
 
 export function Duration({ from, to }: { from: number | undefined; to: number | undefined }): ReactNode {
   const end = useNow(to);
-  return from === undefined ? undefined : (
-    <span className="number">{end - from < 1000 ? "<1s" : formatSpan(end - from)}</span>
-  );
+  if (from === undefined) return undefined;
+  // The clock ticks only once a second.
+  const running = end - from < 1000 ? "<1s" : formatSpan(end - from);
+  return <span className="number">{to === undefined ? running : formatDuration(to - from)}</span>;
 }
 
 export function Ago({ time }: { time: number }): ReactNode {

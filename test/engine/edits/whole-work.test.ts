@@ -3,6 +3,8 @@ import { describe, expect, test } from "vitest";
 import { describeLosses } from "../../../src/engine/edits/retry-plan.ts";
 import { retryRun } from "../../../src/engine/edits/retry.ts";
 import { Engine } from "../../../src/engine/engine.ts";
+import { toArgoRun } from "../../../src/model/record/argo-status.ts";
+import { importStatus } from "../../../src/model/record/import-status.ts";
 import { whyStepsAreRepeated } from "../../../src/model/run/generation.ts";
 import { DEFAULT_SETTINGS } from "../../../src/model/run/settings.ts";
 import { retryAsArgo } from "../../../tools/simulation/argo-retry.ts";
@@ -24,13 +26,15 @@ const CLIENTS = {
   "argo retry": (stage: Stage) => importEdited(stage, retryAsArgo(stage.run, stage.run.status.finishedAt)),
   "argo resubmit --memoized"(stage: Stage) {
     for (const child of Array.from(stage.cache.present())) stage.cache.remove(child);
+    stage.run = toArgoRun(stage.run);
     for (const node of nodesOf(stage.run)) {
       const isKept = node.type === "Pod" && node.phase === "Succeeded";
       const kept = { type: "Skipped", phase: "Skipped", message: `original pod: ${node.id}` };
       Object.assign(node, isKept ? kept : { phase: "Pending", message: undefined });
     }
     stage.run.metadata.labels = { "workflows.argoproj.io/resubmitted-from-workflow": "earlier" };
-    stage.run.status = { nodes: stage.run.status.nodes, conditions: [{ type: "Completed", status: "False" }] };
+    const status = { nodes: stage.run.status.nodes, conditions: [{ type: "Completed", status: "False" }] };
+    stage.run.status = importStatus(status, stage.run.metadata);
   },
 };
 

@@ -48,7 +48,7 @@ describe("a Job without indexes", () => {
   it("as a work queue, starts no pod after a success and waits for the rest", () => {
     const behaviours = pods({ "pod(1)": { ...FAILS, seconds: 5 }, "pod(2)": { seconds: 50 } });
     const stage = playJob(job({ parallelism: 3 }), behaviours);
-    expect(stage.run.status).toMatchObject({ phase: "Succeeded", finishedAt: "2030-01-01T00:00:50Z" });
+    expect(stage.run.status).toMatchObject({ phase: "Succeeded", finishedAt: "2030-01-01T00:00:50.000Z" });
     expect(stage.starts).toHaveLength(3);
     expect(reasonOf(playJob(job({ parallelism: 3, backoffLimit: 0 }), behaviours))).toBe("BackoffLimitExceeded");
   });
@@ -168,7 +168,7 @@ describe("the reason", () => {
     "is DeadlineExceeded also during a wait (%j)",
     (spec) => {
       const stage = playJob(job({ ...spec, activeDeadlineSeconds: 20 }), pods({}, FAILS));
-      expect([reasonOf(stage), stage.run.status?.finishedAt]).toEqual(["DeadlineExceeded", "2030-01-01T00:00:20Z"]);
+      expect([reasonOf(stage), stage.run.status?.finishedAt]).toEqual(["DeadlineExceeded", "2030-01-01T00:00:20.000Z"]);
     },
   );
 

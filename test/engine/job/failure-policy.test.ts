@@ -105,7 +105,7 @@ describe.each(MATCHING)("case %i", (_, rules, status, result) => {
   it(`in a Job: ${result}`, () => {
     // With no failure to spare, only an ignored one lets the Job go on.
     const stage = playJob(jobWith(rules, { backoffLimit: 0 }), options);
-    expect(verdictOf(stage.node(".pod(0)"))).toMatchObject({ rule });
+    expect(verdictOf(stage.node(".pod(0)"))!.rule).toBe(rule);
     expect(stage.starts).toHaveLength(rule === "Ignore" ? 2 : 1);
     if (failsAll) expect(messageOf(stage)).toBe(`PodFailurePolicy: ${result}`);
     else expect(reasonOf(stage)).toBe(rule === "Ignore" ? "CompletionsReached" : "BackoffLimitExceeded");
@@ -114,7 +114,7 @@ describe.each(MATCHING)("case %i", (_, rules, status, result) => {
   it(`in a workflow: ${result}`, () => {
     // An ignored failure must need no retry, and a FailJob rule must not use the one that there is.
     const stage = play(workflowWith(rules, rule === "Ignore" ? { retryStrategy: { limit: 0 } } : {}), options);
-    expect(verdictOf(stage.node("(0)"))).toMatchObject({ rule });
+    expect(verdictOf(stage.node("(0)"))!.rule).toBe(rule);
     expect([stage.run.status?.phase === "Succeeded", stage.starts.length]).toEqual(failsAll ? [false, 1] : [true, 2]);
     if (failsAll) expect(messageOf(stage)).toContain(result);
   });
@@ -131,7 +131,7 @@ describe("case 28: a pod that never ran is deleted, and the kubelet makes up an 
 
   it("is a disruption in a workflow", () => {
     const stage = play(workflowWith(rules), options);
-    expect(verdictOf(stage.node("(0)"))).toMatchObject({ fault: "System", reason: "PodDeleted", rule: undefined });
+    expect(verdictOf(stage.node("(0)"))).toEqual({ fault: "System", reason: "PodDeleted" });
     expect(stage.run.status?.phase).toBe("Succeeded");
   });
 });
@@ -150,7 +150,7 @@ describe("a pod that is terminating for a minute", () => {
     const rules = [failJob("In", [42])];
     for (const stage of [playJob(jobWith(rules), options), play(workflowWith(rules), options)]) {
       expect(messageOf(stage)).toContain(byExit("main", 42));
-      expect([stage.run.status?.finishedAt, stage.starts.length]).toEqual(["2030-01-01T00:01:01Z", 1]);
+      expect([stage.run.status?.finishedAt, stage.starts.length]).toEqual(["2030-01-01T00:01:01.000Z", 1]);
     }
   });
 
@@ -191,13 +191,13 @@ describe("case 32: an image cannot be pulled for an hour", () => {
 
   it("is waited for in a Job", () => {
     const stage = playJob(jobWith(rules), options);
-    expect(stage.run.status).toMatchObject({ phase: "Succeeded", finishedAt: "2030-01-01T01:00:00Z" });
+    expect(stage.run.status).toMatchObject({ phase: "Succeeded", finishedAt: "2030-01-01T01:00:00.000Z" });
     expect(stage.starts).toHaveLength(1);
   });
 
   it("fails a workflow's attempt after the grace period, and no rule applies", () => {
     const stage = play(workflowWith(rules), options);
-    expect(verdictOf(stage.node("(0)"))).toMatchObject({ reason: "ImagePullBackOff", rule: undefined });
+    expect(verdictOf(stage.node("(0)"))).toEqual({ fault: "User", reason: "ImagePullBackOff", cleanupOnFailure: true });
     expect(stage.starts.map(({ second }) => second)).toEqual([0, 300]);
   });
 });

@@ -39,7 +39,11 @@ describe("sidecars", () => {
     ["injected", shell("main", "true")],
   ])("that are %s are stopped when main has ended, which changes nothing of its result", (_, template) => {
     const { root, acts } = tell(template, { 5: showing({ proxy: running(), main: exited(0, 5) }) });
-    expect(root).toMatchObject({ phase: "Succeeded", finishedAt: "2030-01-01T00:00:05Z", outputs: { exitCode: "0" } });
+    expect(root).toMatchObject({
+      phase: "Succeeded",
+      finishedAt: "2030-01-01T00:00:05.000Z",
+      outputs: { exitCode: "0" },
+    });
     expect(acts).toEqual(["stop@5"]);
   });
 
@@ -52,7 +56,7 @@ describe("sidecars", () => {
     const proxy = exited(exitCode, 2);
     const story = { 2: showing({ proxy, main: running() }), 9: showing({ proxy, main: exited(0, 9) }) };
     const { root, acts } = tell(step, story);
-    expect([root.phase, root.finishedAt, acts]).toEqual([phase, "2030-01-01T00:00:09Z", []]);
+    expect([root.phase, root.finishedAt, acts]).toEqual([phase, "2030-01-01T00:00:09.000Z", []]);
   });
 
   test("that cannot start fail a step whose main still runs when the grace period is over", () => {

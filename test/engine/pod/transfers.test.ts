@@ -174,7 +174,7 @@ describe("an upload", () => {
     const { root, stage } = runStep(step, { behaviour });
     expect(root).toMatchObject({
       message: expect.stringMatching(/^ImagePullBackOff: why/),
-      finishedAt: "2030-01-01T00:05:05Z",
+      finishedAt: "2030-01-01T00:05:05.000Z",
     });
     expect([...stage.cache.present()]).toEqual([]);
   });

@@ -127,7 +127,7 @@ export function behavesLikeAKubelet(runtime: string) {
   test("fails a stopped pod although it exits with 0, and still captures its outputs", async () => {
     const kubelet = await openKubelet(runtime);
     const running = await kubelet.startUntilReady(pod(sh(`trap 'echo bye; exit 0' TERM; ${LOOP}`)));
-    await kubelet.platform.stop(running, "told to");
+    await kubelet.platform.stop(running, { message: "told to" });
     const ended = await kubelet.ended(running);
     expect(ended.status).toMatchObject({ phase: "Failed", reason: "DeadlineExceeded" });
     expect(ended.metadata.annotations[ANNOTATION.stopped]).toBe("told to");

@@ -54,7 +54,7 @@ export function keepsCompany(runtime: string) {
     const half = await kubelet.seen(started, (seen) => stateOf(seen)?.terminated);
     expect(await kubelet.platform.collect(half)).toMatchObject({ outputs: { result: { content: "served\n" } } });
 
-    await kubelet.platform.stop(await kubelet.platform.refresh(started), "its work is done");
+    await kubelet.platform.stop(await kubelet.platform.refresh(started), { message: "its work is done" });
     const { status } = await kubelet.ended(started);
     expect(status.containerStatuses.map(({ state }) => state.terminated.exitCode)).toEqual([0, 0]);
     expect(readdirSync(join(kubelet.folder, "scratch"))).toEqual(["pipes"]);

@@ -48,7 +48,7 @@ describe("objects", () => {
     const stale = kubelet.changes.find(({ metadata }) => metadata.uid === second.metadata.uid);
     expect(await platform.delete(first, ANYHOW)).toBeUndefined();
     expect(await platform.delete(stale, { ifUnchanged: true })).toBe(second);
-    expect(await platform.stop(stale, "late")).toBe(second);
+    expect(await platform.stop(stale, { message: "late" })).toBe(second);
     expect(await platform.collect(second)).toBeUndefined();
   });
 
@@ -70,7 +70,7 @@ describe("objects", () => {
     const user = await kubelet.startUntilReady(idle({ name: "user", spec: { volumes } }));
     expect(await kubelet.platform.delete(claim, ANYHOW)).toBeDefined();
     await expect(kubelet.platform.unprotect(claim)).rejects.toThrow("pod user");
-    await kubelet.platform.stop(user, "done");
+    await kubelet.platform.stop(user, { message: "done" });
     await kubelet.until(() => kubelet.gone.includes("work"));
   });
 

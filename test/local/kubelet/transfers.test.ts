@@ -56,7 +56,7 @@ test("a stopped step's outputs are saved, and only those under the run's UID go 
   const running = await kubelet.startUntilReady(
     pod(sh(`echo half >f; ${UNTIL_TERM}`), { annotations: transferring({ outputs }) }),
   );
-  await kubelet.platform.stop(running, "told to");
+  await kubelet.platform.stop(running, { message: "told to" });
   await kubelet.ended(running);
   expect(readdirSync(store)).toEqual(["run-uid", "shared"]);
   await removeOwnArtifacts(kubelet.folder, store);

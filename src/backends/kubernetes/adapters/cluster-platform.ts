@@ -14,7 +14,9 @@ import {
 } from "../../../model/children/child.ts";
 import type { ChildManifest, PodManifest } from "../../../model/children/manifests.ts";
 import type { RunEvent } from "../../../model/effects.ts";
-import { ANNOTATION, MAIN_CONTAINER } from "../../../model/keys.ts";
+import { MAIN_CONTAINER } from "../../../model/keys.ts";
+import { stopAnnotations } from "../../../model/record/stops.ts";
+import type { Stop } from "../../../model/run/verdict.ts";
 import { type Platform, PortError } from "../../../reconciler/ports.ts";
 import { collectWithTransfers } from "../pods/collect.ts";
 import { refuse } from "../refusals.ts";
@@ -79,9 +81,9 @@ export class ClusterPlatform implements Platform {
     return this.#patch(pod, ungatePatch);
   }
 
-  async stop(pod: Pod, why: string): Promise<Child | undefined> {
+  async stop(pod: Pod, why: Stop): Promise<Child | undefined> {
     const patch = {
-      metadata: { resourceVersion: pod.metadata.resourceVersion, annotations: { [ANNOTATION.stopped]: why } },
+      metadata: { resourceVersion: pod.metadata.resourceVersion, annotations: stopAnnotations(why) },
       spec: { activeDeadlineSeconds: 1 },
     };
     try {

@@ -3,7 +3,7 @@ import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom
 import type { Transport } from "../../../kube/transport.ts";
 import type { Measurement } from "../../../model/effects.ts";
 import { CLEANED_UP } from "../../../model/run/cleanup-report.ts";
-import { isBackingOff } from "../../../model/run/messages.ts";
+import type { Wait } from "../../../model/run/node-state.ts";
 import { hasEnded, hasPod, isFinal, type NodeStatus, type StoredRun } from "../../../model/run/stored-run.ts";
 import { verdictOf } from "../../../model/run/verdict.ts";
 import { timeOf } from "../../../model/time.ts";
@@ -15,15 +15,26 @@ import type { ActiveRun, RunObserver } from "../controller/run-kind.ts";
 import { WorkflowMetrics } from "./workflow-metrics.ts";
 
 /** Why a step is not running, as one of a few words: a label must not take its values from a message. */
-const POD_WAITS: readonly (readonly [RegExp, string])[] = [
-  [/exceeded quota/, "Quota"],
+const POD_WAITS: Partial<Record<Wait["for"], string>> = {
+  quota: "Quota",
+  scheduling: "Unschedulable",
+  gate: "SchedulingGated",
+};
+
+/** By the kubelet's reason. */
+const START_PROBLEMS: readonly (readonly [RegExp, string])[] = [
   [/^(ErrImage|ImagePull|InvalidImageName)/, "ImagePull"],
   [/^CreateContainer/, "ContainerConfig"],
-  [/^Unschedulable/, "Unschedulable"],
-  [/^SchedulingGated/, "SchedulingGated"],
 ];
 
-const WAITING_REASONS = [...POD_WAITS.map(([, reason]) => reason), "Starting", "Lock", "Backoff", "Suspended"];
+const WAITING_REASONS = [
+  ...Object.values(POD_WAITS),
+  ...START_PROBLEMS.map(([, reason]) => reason),
+  "Starting",
+  "Lock",
+  "Backoff",
+  "Suspended",
+];
 
 const FAULTS = ["User", "System", "Unknown"];
 
@@ -225,11 +236,12 @@ function attemptOf({ id, startedAt }: NodeStatus): string {
 }
 
 function waitingReasonOf(node: NodeStatus): string | undefined {
-  const { type, phase, message = "" } = node;
+  const { type, phase, waiting } = node;
   if (hasEnded(node)) return undefined;
-  if (node.synchronizationStatus?.waiting) return "Lock";
+  if (waiting?.for === "lock") return "Lock";
   if (type === "Suspend") return "Suspended";
-  if (isBackingOff({ type, message })) return "Backoff";
+  if (type === "Retry" && waiting?.for === "backoff") return "Backoff";
   if (!hasPod(node) || phase !== "Pending") return undefined;
-  return POD_WAITS.find(([pattern]) => pattern.test(message))?.[1] ?? "Starting";
+  if (waiting?.for !== "start") return (waiting && POD_WAITS[waiting.for]) ?? "Starting";
+  return START_PROBLEMS.find(([pattern]) => pattern.test(waiting.reason))?.[1] ?? "Starting";
 }

@@ -2,10 +2,10 @@
 //
 // Korifi's own are only ever added, and only as True: Korifi takes the mere presence of Succeeded or Failed as the end.
 import { formatTime } from "../../../expression/time.ts";
-import { MAIN_CONTAINER } from "../../../model/keys.ts";
 import { obstacleTo } from "../../../model/run/messages.ts";
 import { isFinal, type NodeStatus, type RunStatus } from "../../../model/run/stored-run.ts";
 import { evidenceOf, verdictOf } from "../../../model/run/verdict.ts";
+import { wholeSeconds } from "../../../model/time.ts";
 import { endingOf, recordOf, type StoredTask, type TaskCondition, trueCondition } from "./stored-task.ts";
 import { TASK_SERVICE_ACCOUNT } from "./task-pod.ts";
 
@@ -44,7 +44,7 @@ export function statusDueFor(task: StoredTask, now: number): StoredTask["status"
       status: "True",
       reason,
       message: message.slice(0, MAX_MESSAGE_LENGTH),
-      lastTransitionTime: at ?? formatTime(now),
+      lastTransitionTime: at ? wholeSeconds(at) : formatTime(now),
       observedGeneration,
     }),
   );
@@ -79,10 +79,10 @@ function failureOf(attempt: NodeStatus | undefined, status: RunStatus): Pick<Mil
   const evidence = evidenceOf(attempt);
   const exitCode = attempt.outputs?.exitCode;
   // An evicted container has an exit code too, which would hide the cause.
-  if (exitCode !== undefined && evidence.startsWith(`${MAIN_CONTAINER}: `)) {
+  if (exitCode !== undefined && attempt.endReason === "MainExited") {
     return { reason, message: `Failed with exit code: ${exitCode}` };
   }
-  const lacksAccount = evidence.includes(`serviceaccount "${TASK_SERVICE_ACCOUNT}" not found`);
+  const lacksAccount = verdict.neverBegan && evidence.includes(`serviceaccount "${TASK_SERVICE_ACCOUNT}" not found`);
   return { reason, message: lacksAccount ? `${evidence}. \`wakeless install --korifi\` creates it` : evidence };
 }
 

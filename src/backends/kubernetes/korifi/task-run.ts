@@ -13,7 +13,6 @@ import {
   TASK_WORKLOAD,
   taskSpecSchema,
 } from "../../../model/manifest/workloads/task-workload.ts";
-import { CLEANED_UP, describeRetained } from "../../../model/run/cleanup-report.ts";
 import { frozenForm } from "../../../model/run/spec.ts";
 import { isFinal, type RunStatus, type StoredRun } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
@@ -70,9 +69,7 @@ export function outlineOf(task: StoredTask): StoredRun {
 /** A settled task is reconciled once more, when its pod expires. The task itself never expires. */
 export function settledStateOfTask(run: StoredRun, settings: KorifiSettings): Settled | undefined {
   const settled = settledStateOf(run);
-  const cleanup = run.status?.conditions?.find(({ type }) => type === CLEANED_UP);
-  const keepsPod = cleanup !== undefined && cleanup.message !== describeRetained([]);
-  return settled && { ...settled, expiresAt: keepsPod ? podExpiryOf(run, settings) : undefined };
+  return settled && { ...settled, expiresAt: run.status?.hasRetained ? podExpiryOf(run, settings) : undefined };
 }
 
 function podExpiryOf({ status }: StoredRun, { podTtlMs }: KorifiSettings): number | undefined {

@@ -7,7 +7,6 @@ import { readArtifact } from "../../../locations/read.ts";
 import { MAIN_CONTAINER } from "../../../model/keys.ts";
 import type { LogPiece, LogPlace, LogRequest } from "../../../model/run/logs.ts";
 import type { StoredArtifact, StoredRun } from "../../../model/run/stored-run.ts";
-import { keptTail } from "../../../model/run/stored-values.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { tailOf } from "../../../util/tail.ts";
 
@@ -59,7 +58,7 @@ export async function* readKeptLog(
       }
     }
   }
-  const kept = container === MAIN_CONTAINER ? keptTail(node) : undefined;
+  const kept = container === MAIN_CONTAINER ? node.logTail : undefined;
   if (kept === undefined) return yield { missing: `Its pod is gone, or its container never ran. ${why}` };
   yield { origin: "kept lines" };
   yield* tailOf([kept], tailLines);

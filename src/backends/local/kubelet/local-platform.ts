@@ -7,7 +7,9 @@ import { type Child, type Claim, keyOf, type Pod } from "../../../model/children
 import type { ChildManifest } from "../../../model/children/manifests.ts";
 import { hasFinished } from "../../../model/children/pod-facts.ts";
 import type { RunEvent } from "../../../model/effects.ts";
-import { ANNOTATION, FINALIZERS, LABEL, MAIN_CONTAINER, SCHEDULING_GATE } from "../../../model/keys.ts";
+import { FINALIZERS, LABEL, MAIN_CONTAINER, SCHEDULING_GATE } from "../../../model/keys.ts";
+import { stopAnnotations } from "../../../model/record/stops.ts";
+import type { Stop } from "../../../model/run/verdict.ts";
 import { type Platform, PortError } from "../../../reconciler/ports.ts";
 import { messageOf } from "../../../util/errors.ts";
 import type { Runtime } from "../runtimes/runtime.ts";
@@ -121,12 +123,12 @@ export class LocalPlatform implements Platform {
     return hasGates(ungated) ? this.#children.update(ungated) : this.#scheduler.schedule(ungated);
   }
 
-  async stop(pod: Pod, why: string): Promise<Child | undefined> {
+  async stop(pod: Pod, why: Stop): Promise<Child | undefined> {
     const current = this.#children.current(pod);
     if (current?.metadata.resourceVersion !== pod.metadata.resourceVersion) return current;
     const metadata = {
       ...current.metadata,
-      annotations: { ...current.metadata.annotations, [ANNOTATION.stopped]: why },
+      annotations: { ...current.metadata.annotations, ...stopAnnotations(why) },
     };
     return this.#scheduler.end(
       { ...current, metadata, spec: { ...current.spec, activeDeadlineSeconds: 1 } },

@@ -116,9 +116,9 @@ export class Borrowers {
     this.#state = state;
     this.#onChange = onChange;
     this.#workItem = workQueue.item(() => this.#look(), "cleanup");
-    // A retry may have forgotten the node that made an entry, and then leaves what it stored among the run's outputs.
+    // A retry may have forgotten the node that made an entry, and then leaves what it stored in `discardedArtifacts`.
     const mayBeBorrowedFrom =
-      record.status.outputs?.artifacts !== undefined || [...nodes.all()].some((node) => node.memoizationStatus);
+      record.status.discardedArtifacts !== undefined || [...nodes.all()].some((node) => node.memoizationStatus);
     this.areDone = !record.isDeleting || !mayBeBorrowedFrom;
     if (!this.areDone) this.#workItem.wake();
   }

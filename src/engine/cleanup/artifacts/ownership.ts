@@ -1,13 +1,13 @@
 // A status can be copied into another object, as backups do. What its nodes stored stays the original's.
 import { ANNOTATION } from "../../../model/keys.ts";
-import type { NodeStatus, NodeValues, StoredArtifact, StoredRun } from "../../../model/run/stored-run.ts";
-import { isDiscarded } from "../../../model/run/stored-values.ts";
+import type { NodeStatus, StoredArtifact, StoredRun } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
 import type { RunState } from "../../state/run-state.ts";
 
 /** Any other node only passes on what a pod stored, and a cache hit what another run did. */
-export function storedBy({ type, memoizationStatus, outputs }: NodeStatus): readonly StoredArtifact[] {
-  return type === "Pod" && !memoizationStatus?.hit ? (outputs?.artifacts ?? []) : [];
+export function storedBy(node: NodeStatus): readonly StoredArtifact[] {
+  if (node.type !== "Pod" || node.memoizationStatus?.hit) return [];
+  return [...(node.outputs?.artifacts ?? []), ...(node.unconfirmedArtifacts ?? [])];
 }
 
 /** The UID of the run that wrote the status, if that is recorded. */
@@ -35,14 +35,14 @@ export function takeOwnership({ nodes, record }: Pick<RunState, "nodes" | "recor
   const { run, status } = record;
   if (isCopy(run)) {
     for (const node of nodes.all()) {
-      if (storedBy(node).length > 0 && isInherited(run, node)) nodes.update(node, { outputs: withoutGc(node.outputs) });
+      if (storedBy(node).length > 0 && isInherited(run, node)) nodes.update(node, withoutGc(node));
     }
-    const artifacts = status.outputs?.artifacts?.filter((artifact) => !isDiscarded(artifact));
-    if (artifacts) record.update({ outputs: { ...status.outputs, artifacts } });
+    record.update({ discardedArtifacts: undefined });
   } else if (status.phase || status.nodes) return;
   record.updateMetadata("annotations", { [ANNOTATION.statusOf]: run.metadata.uid });
 }
 
-function withoutGc(outputs: NodeValues | undefined): NodeValues {
-  return { ...outputs, artifacts: outputs?.artifacts?.map((each) => ({ ...each, artifactGC: { strategy: "Never" } })) };
+function withoutGc({ outputs }: NodeStatus): Partial<NodeStatus> {
+  const artifacts = outputs?.artifacts?.map((each) => ({ ...each, artifactGC: { strategy: "Never" as const } }));
+  return { outputs: outputs && { ...outputs, artifacts }, unconfirmedArtifacts: undefined };
 }

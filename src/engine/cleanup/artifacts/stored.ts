@@ -6,14 +6,7 @@ import { transferRequestOf } from "../../../model/children/transfers.ts";
 import { catchTemplateError, TemplateError } from "../../../model/errors.ts";
 import { ANNOTATION } from "../../../model/keys.ts";
 import { type Artifact, artifactSchema } from "../../../model/manifest/schema/artifacts.ts";
-import {
-  hasEnded,
-  type NodeStatus,
-  type NodeValues,
-  type StoredArtifact,
-  type StoredRun,
-} from "../../../model/run/stored-run.ts";
-import { discardedName, isDiscarded, unconfirmedName } from "../../../model/run/stored-values.ts";
+import { hasEnded, type NodeStatus, type StoredArtifact, type StoredRun } from "../../../model/run/stored-run.ts";
 import { verdictOf } from "../../../model/run/verdict.ts";
 import type { RunState } from "../../state/run-state.ts";
 import { isInherited, storedBy } from "./ownership.ts";
@@ -30,7 +23,7 @@ export interface StoredObject {
   readonly name: string;
   /** Complete and with no key, or why the object cannot be deleted. */
   readonly store: Store | string;
-  /** One with no node is among the run's outputs. */
+  /** One with no node is among the run's `discardedArtifacts`. */
   readonly records: { readonly node: NodeStatus | undefined; readonly artifact: StoredArtifact }[];
   strategy: Strategy;
 }
@@ -39,7 +32,7 @@ export interface StoredObject {
 export function collectableObjects({ nodes, record }: RunState, fallback: Strategy = "Never"): StoredObject[] {
   const repository = record.status.artifactRepositoryRef?.artifactRepository;
   const objects = new Map<string, StoredObject>();
-  const discarded = record.status.outputs?.artifacts?.filter(isDiscarded) ?? [];
+  const discarded = record.status.discardedArtifacts ?? [];
   for (const node of [...nodes.all(), undefined]) {
     for (const artifact of node ? storedBy(node) : discarded) {
       const { s3, http, deleted, artifactGC } = artifact;
@@ -69,14 +62,19 @@ function storeOf(location: Store | TemplateError | undefined): Store | string {
 }
 
 export function markDeleted({ nodes, record }: RunState, objects: readonly StoredObject[]): void {
-  for (const { node, artifact } of objects.flatMap(({ records }) => records)) {
-    const mark = (outputs: NodeValues | undefined): NodeValues => ({
-      ...outputs,
-      artifacts: outputs?.artifacts?.map((each) => (each === artifact ? { ...each, deleted: true } : each)),
-    });
-    if (node) nodes.update(node, { outputs: mark(node.outputs) });
-    else record.update({ outputs: mark(record.status.outputs) });
+  const records = objects.flatMap((object) => object.records);
+  const deleted = new Set(records.map(({ artifact }) => artifact));
+  const mark = (artifacts: StoredArtifact[] | undefined): StoredArtifact[] | undefined =>
+    artifacts?.some((each) => deleted.has(each))
+      ? artifacts.map((each) => (deleted.has(each) ? { ...each, deleted: true } : each))
+      : artifacts;
+  for (const node of new Set(records.flatMap((each) => each.node ?? []))) {
+    const outputs = node.outputs?.artifacts
+      ? { ...node.outputs, artifacts: mark(node.outputs.artifacts) }
+      : node.outputs;
+    nodes.update(node, { outputs, unconfirmedArtifacts: mark(node.unconfirmedArtifacts) });
   }
+  record.update({ discardedArtifacts: mark(record.status.discardedArtifacts) });
 }
 
 /**
@@ -91,38 +89,27 @@ export function noteUnconfirmed({ nodes, record }: RunState, pod: Pod, fallback:
   if (verdictOf(node)?.fault === "User" && node.outputs?.exitCode !== undefined && !isBeingEnded(pod)) return;
 
   const { outputs = [], logs = [] } = transferRequestOf(pod) ?? {};
-  const known = node.outputs?.artifacts ?? [];
+  const known = [...(node.outputs?.artifacts ?? []), ...(node.unconfirmedArtifacts ?? [])];
   const repository = record.status.artifactRepositoryRef?.artifactRepository;
   const unconfirmed = [...outputs, ...logs].flatMap(({ name, s3, archive, artifactGC }): StoredArtifact[] => {
-    if (known.some((artifact) => artifact.name === name || artifact.name === unconfirmedName(name))) return [];
+    if (known.some((artifact) => artifact.name === name)) return [];
     // What is at any other key may be another run's.
     const isOwnKey = [podName, record.run.metadata.uid].some((mark) => s3?.key?.split("/").includes(mark));
     if (!isOwnKey || (artifactGC?.strategy ?? fallback() ?? "Never") === "Never") return [];
-    return [recordedLocation({ name: unconfirmedName(name), s3, archive, artifactGC }, repository)];
+    return [recordedLocation({ name, s3, archive, artifactGC }, repository)];
   });
   if (unconfirmed.length > 0)
-    nodes.update(node, { outputs: { ...node.outputs, artifacts: [...known, ...unconfirmed] } });
+    nodes.update(node, { unconfirmedArtifacts: [...(node.unconfirmedArtifacts ?? []), ...unconfirmed] });
 }
 
-/** That part of the status is never compressed, and the retried run must fit in the store. */
-const MAX_DISCARDED = 1000;
-
-/**
- * The run's outputs once a retry has removed these nodes, which are the only record of what they stored. What
- * `artifactGC` is still to delete moves to those outputs, which every client keeps.
- */
-export function withDiscarded(run: StoredRun, forgotten: readonly NodeStatus[]): NodeValues | undefined {
-  const outputs = run.status?.outputs;
-  const { artifacts = [] } = outputs ?? {};
+/** What `artifactGC` is still to delete once a retry has removed these nodes, the only record of what they stored. */
+export function withDiscarded(run: StoredRun, forgotten: readonly NodeStatus[]): StoredArtifact[] | undefined {
   const { strategy: fallback = "Never" } = ownFieldsOf(run);
   const own = forgotten.filter((node) => !isInherited(run, node));
-  const collectable = [...artifacts.filter(isDiscarded), ...own.flatMap(storedBy)].filter(
+  const collectable = [...(run.status?.discardedArtifacts ?? []), ...own.flatMap(storedBy)].filter(
     ({ s3, deleted, artifactGC }) => s3?.key && !deleted && (artifactGC?.strategy ?? fallback) !== "Never",
   );
-  if (collectable.length === 0) return outputs;
+  if (collectable.length === 0) return undefined;
   const byLocation = new Map(collectable.map((artifact) => [JSON.stringify(artifact.s3), artifact]));
-  const discarded = [...byLocation.values()]
-    .slice(0, MAX_DISCARDED)
-    .map(({ s3, archive, artifactGC }, index) => ({ name: discardedName(index), s3, archive, artifactGC }));
-  return { ...outputs, artifacts: [...artifacts.filter((artifact) => !isDiscarded(artifact)), ...discarded] };
+  return Array.from(byLocation.values(), ({ name, s3, archive, artifactGC }) => ({ name, s3, archive, artifactGC }));
 }

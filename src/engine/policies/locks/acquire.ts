@@ -4,6 +4,7 @@ import { catchTemplateError, TemplateError } from "../../../model/errors.ts";
 import type { Template } from "../../../model/manifest/schema/template.ts";
 import { type LockClaim, PARALLELISM_LOCK } from "../../../model/run/locks.ts";
 import { lockWaitMessage, POSTPONED_MESSAGE } from "../../../model/run/messages.ts";
+import type { Wait } from "../../../model/run/node-state.ts";
 import { hasEnded, heldBackFields, isHeldBack, isTask } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
 import type { Cancellation } from "../../context/cancellation.ts";
@@ -15,7 +16,7 @@ import type { RunState } from "../../state/run-state.ts";
 export interface LockWait extends LockClaim {
   readonly priority: number | undefined;
   readonly cancellation: Cancellation;
-  readonly onWaiting: (lock: string, message: string) => void;
+  readonly onWaiting: (message: string, waiting: Wait) => void;
 }
 
 /** May throw a `TemplateError`. */
@@ -59,7 +60,8 @@ export function awaitLocks(
     if (answer.type === "granted") return finish("granted");
     if (answer.type === "invalid") return finish(new TemplateError(answer.message));
     const { lock, free, limit } = answer;
-    wait.onWaiting(lock, holder === PARALLELISM_LOCK ? POSTPONED_MESSAGE : lockWaitMessage(lock, free, limit));
+    if (holder === PARALLELISM_LOCK) wait.onWaiting(POSTPONED_MESSAGE, { for: "admission" });
+    else wait.onWaiting(lockWaitMessage(lock, free, limit), { for: "lock", lock, limit });
   });
 }
 
@@ -74,9 +76,10 @@ export function withLocks(invocation: Invocation, run: RunTemplate, done: Done):
   const isRetried = (template.retryStrategy ?? spec.retryStrategy) !== undefined;
   const node = nodes.holdBack(place, { ...nodeFields, type: isRetried ? "Retry" : nodeTypeOf(template) });
   const holder = `${namespace}/${name}/${node.id}`;
-  const show = (waiting: string | undefined, message: string | undefined): void => {
-    if (message === node.message) return;
-    nodes.update(node, isHeldBack(node) ? { message, ...heldBackFields(waiting) } : { message });
+  const show = (message: string | undefined, waiting: Wait | undefined): void => {
+    if (message === node.message || hasEnded(node)) return;
+    nodes.show(node, message, waiting);
+    if (isHeldBack(node)) nodes.update(node, heldBackFields(waiting?.for === "lock" ? waiting.lock : undefined));
   };
   const leave: Done = (result) => {
     locks.release(holder);

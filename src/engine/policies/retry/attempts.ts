@@ -7,11 +7,13 @@ import { catchTemplateError, TemplateError } from "../../../model/errors.ts";
 import type { RetryStrategy } from "../../../model/manifest/schema/template.ts";
 import { MAX_DURATION_MESSAGE } from "../../../model/run/messages.ts";
 import { attemptName, hasEnded, isFailure, isTask, type NodeStatus } from "../../../model/run/stored-run.ts";
-import type { Cancellation } from "../../context/cancellation.ts";
-import { DISMISSED } from "../../context/daemons.ts";
+import { timeOf } from "../../../model/time.ts";
+import { type Cancellation, summaryOf } from "../../context/cancellation.ts";
 import type { Done, Frame, Invocation, OnReady, RunTemplate } from "../../context/frame.ts";
+import { resolveDurationMs } from "../../scope/resolve.ts";
 import { type Ending, errorEnding, type Place } from "../../state/node-table.ts";
-import { decideRetry, type Decision, maxDurationEndsAt, type RetryRules } from "./decision.ts";
+import { limitsOf } from "../../tasks/time-limits.ts";
+import { decideRetry, type Decision, type RetryRules } from "./decision.ts";
 import { type Attempt, attemptOf, attemptVariables } from "./history.ts";
 
 const DEFAULT_DISRUPTION_LIMIT = 5;
@@ -108,16 +110,29 @@ class Attempts {
   /** `backoff.maxDuration` also cuts short the attempts after the first. */
   #attemptCancellation(): { cancellation: Cancellation; release: () => void } {
     const { frame } = this.#invocation;
-    const endsAt = catchTemplateError(() => maxDurationEndsAt(this.#ended, this.#rules()));
-    if (typeof endsAt !== "number") return { cancellation: frame.cancellation, release: () => undefined };
+    const endsAt = catchTemplateError(() => this.#endsAt());
+    if (typeof endsAt !== "number" || endsAt === Infinity)
+      return { cancellation: frame.cancellation, release: () => undefined };
     const { cancellation, detach } = frame.cancellation.branch();
-    const timer = frame.run.workQueue.item(() => cancellation.cancel({ message: MAX_DURATION_MESSAGE }));
+    const timer = frame.run.workQueue.item(() =>
+      cancellation.cancel({ message: MAX_DURATION_MESSAGE, reason: "MaxDuration" }),
+    );
     timer.wakeAt(endsAt);
     const release = (): void => {
       timer.wakeAt(undefined);
       detach();
     };
     return { cancellation, release };
+  }
+
+  #endsAt(): number {
+    const { frame, scope } = this.#invocation;
+    const maxDuration = this.#strategy?.backoff?.maxDuration;
+    const startedAt = timeOf(this.#ended[0]?.node.startedAt);
+    if (!this.#retryNode || maxDuration === undefined || startedAt === undefined) return Infinity;
+    return limitsOf(frame.run.nodes, this.#retryNode, [maxDuration], () => ({
+      timeoutAt: startedAt + resolveDurationMs("retryStrategy.backoff.maxDuration", maxDuration, scope),
+    })).timeoutAt;
   }
 
   #rules(): RetryRules {
@@ -128,6 +143,7 @@ class Attempts {
       disruptionLimit: template.disruptionLimit ?? spec.disruptionLimit ?? DEFAULT_DISRUPTION_LIMIT,
       shutdown: spec.shutdown,
       scope,
+      endsAt: () => this.#endsAt(),
     };
   }
 
@@ -135,27 +151,28 @@ class Attempts {
     const { cancellation, run, sealed } = this.#invocation.frame;
     if (cancellation.cause || sealed) return this.#end(this.#interruption(cancellation));
     const decision = catchTemplateError((): Decision => decideRetry(this.#ended, this.#rules(), run.workQueue.now));
-    if (decision instanceof TemplateError) this.#end(errorEnding(decision));
-    else if ("stop" in decision) this.#end({ phase: this.#lastFailure(), message: decision.stop });
-    else if (decision.retryAt > run.workQueue.now) this.#backOff(decision.retryAt, decision.message);
-    else this.next();
-  }
-
-  #backOff(retryAt: number, message: string | undefined): void {
-    const { cancellation, run } = this.#invocation.frame;
-    const showMessage = (text: string | undefined): void => {
-      if (this.#retryNode) run.nodes.update(this.#retryNode, { message: text });
-    };
+    if (decision instanceof TemplateError) return this.#end(errorEnding(decision));
+    if ("stop" in decision)
+      return this.#end({ phase: this.#lastFailure(), message: decision.stop, reason: decision.reason });
+    const { retryAt, message } = decision;
+    const last = this.#ended.at(-1)?.node;
+    if (last) run.nodes.update(last, { retryAt });
+    if (retryAt <= run.workQueue.now) return this.#endBackoff();
+    if (this.#retryNode && message) run.nodes.show(this.#retryNode, message, { for: "backoff", until: retryAt });
     const timer = run.workQueue.item(() => {
       timer.wakeAt(undefined);
       stopListening();
-      showMessage(undefined);
-      if (cancellation.cause) this.#end(this.#interruption(cancellation));
-      else this.next();
+      this.#endBackoff();
     });
     const stopListening = cancellation.listen(timer.wake);
     timer.wakeAt(retryAt);
-    showMessage(message);
+  }
+
+  #endBackoff(): void {
+    const { cancellation, run } = this.#invocation.frame;
+    if (this.#retryNode) run.nodes.show(this.#retryNode, undefined, undefined);
+    if (cancellation.cause) this.#end(this.#interruption(cancellation));
+    else this.next();
   }
 
   #lastFailure(): "Failed" | "Error" {
@@ -163,8 +180,8 @@ class Attempts {
   }
 
   #interruption({ cause }: Cancellation): Ending {
-    if (cause === DISMISSED) return { phase: "Succeeded" };
-    return { phase: this.#lastFailure(), message: cause?.summary ?? cause?.message };
+    if (cause?.reason === "Dismissed") return { phase: "Succeeded" };
+    return { phase: this.#lastFailure(), ...(cause && summaryOf(cause)) };
   }
 
   #end(ending: Ending): void {

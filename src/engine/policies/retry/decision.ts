@@ -9,6 +9,7 @@ import {
   NO_RETRIES_MESSAGE,
   shutdownMessage,
 } from "../../../model/run/messages.ts";
+import type { EndReason } from "../../../model/run/node-state.ts";
 import { hasPod, isTask, type NodeStatus } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
 import { holds, resolveDurationMs, resolveInteger } from "../../scope/resolve.ts";
@@ -44,9 +45,16 @@ export interface RetryRules {
   readonly disruptionLimit: number;
   readonly shutdown: string | undefined;
   readonly scope: Scope;
+  /** When `backoff.maxDuration` is over, or Infinity. May throw a `TemplateError`. */
+  readonly endsAt: () => number;
 }
 
-export type Decision = { retryAt: number; message?: string } | { stop: string | undefined };
+export type Decision =
+  { retryAt: number; message?: string } | { stop: string | undefined; reason?: EndReason | undefined };
+
+function passOn({ message, endReason }: NodeStatus): Decision {
+  return { stop: message, reason: endReason };
+}
 
 /** `failed` holds every attempt so far. */
 export function decideRetry(failed: readonly Attempt[], rules: RetryRules, now: number): Decision {
@@ -55,18 +63,13 @@ export function decideRetry(failed: readonly Attempt[], rules: RetryRules, now: 
   const { node: last, verdict } = attempt;
   // A task with no verdict has an error in its template, or was failed by hand. Another attempt would not help.
   const isFinal = isTask(last) && (!verdict || verdict.rule === "FailIndex" || verdict.rule === "FailJob");
-  if (isFinal) return { stop: last.message };
-  if (now >= (maxDurationEndsAt(failed, rules) ?? Infinity)) return { stop: MAX_DURATION_MESSAGE };
+  if (isFinal) return passOn(last);
+  if (now >= rules.endsAt()) return { stop: MAX_DURATION_MESSAGE, reason: "MaxDuration" };
+  // What was decided stands, whatever its tags would give now.
+  if (last.retryAt !== undefined && !rules.shutdown) return { retryAt: last.retryAt };
   if (isDisruption(attempt)) return decideReplacement(attempt, failed, rules, now);
-  if (!rules.strategy || verdict?.permanent) return { stop: last.message };
+  if (!rules.strategy || verdict?.permanent) return passOn(last);
   return decideUserRetry(attempt, failed, { ...rules, strategy: rules.strategy });
-}
-
-export function maxDurationEndsAt(failed: readonly Attempt[], { strategy, scope }: RetryRules): number | undefined {
-  const maxDuration = strategy?.backoff?.maxDuration;
-  const startedAt = timeOf(failed[0]?.node.startedAt);
-  if (maxDuration === undefined || startedAt === undefined) return undefined;
-  return startedAt + resolveDurationMs("retryStrategy.backoff.maxDuration", maxDuration, scope);
 }
 
 function decideReplacement(
@@ -77,12 +80,15 @@ function decideReplacement(
 ): Decision {
   // Work that may have begun is never repeated unasked.
   if (!verdict?.neverBegan && verdict?.rule !== "Ignore") {
-    if (!rules.strategy || limitOf(rules) === 0) return { stop: last.message };
-    if (rules.shutdown) return { stop: shutdownMessage(rules.shutdown) };
+    if (!rules.strategy || limitOf(rules) === 0) return passOn(last);
+    if (rules.shutdown) return { stop: shutdownMessage(rules.shutdown), reason: "Shutdown" };
     if (!expressionAgrees(failed, rules)) return { stop: EXPRESSION_MESSAGE };
   }
   if (countAttempts(failed).disruptions <= rules.disruptionLimit) return { retryAt: Math.max(now, retryAfter) };
-  return { stop: `No more replacements left: disruptionLimit is ${rules.disruptionLimit}` };
+  return {
+    stop: `No more replacements left: disruptionLimit is ${rules.disruptionLimit}`,
+    reason: "NoReplacementsLeft",
+  };
 }
 
 function decideUserRetry(
@@ -91,15 +97,15 @@ function decideUserRetry(
   rules: RetryRules & { strategy: RetryStrategy },
 ): Decision {
   const { retries } = countAttempts(failed);
-  if (rules.shutdown) return { stop: shutdownMessage(rules.shutdown) };
-  if (!policyCovers(rules.strategy, last)) return { stop: last.message };
-  if (retries > limitOf(rules)) return { stop: NO_RETRIES_MESSAGE };
+  if (rules.shutdown) return { stop: shutdownMessage(rules.shutdown), reason: "Shutdown" };
+  if (!policyCovers(rules.strategy, last)) return passOn(last);
+  if (retries > limitOf(rules)) return { stop: NO_RETRIES_MESSAGE, reason: "NoRetriesLeft" };
   if (!expressionAgrees(failed, rules)) return { stop: EXPRESSION_MESSAGE };
 
   const finishedAt = timeOf(last.finishedAt) ?? 0;
   const waitMs = Math.max(backoffMs(retries, rules), retryAfter - finishedAt);
   const retryAt = finishedAt + waitMs;
-  if (retryAt > (maxDurationEndsAt(failed, rules) ?? Infinity)) {
+  if (retryAt > rules.endsAt()) {
     return { stop: "Backoff would exceed max duration limit" };
   }
   const earliest = hasPod(last) ? 0 : (timeOf(last.startedAt) ?? 0) + MIN_COMPOSITE_ATTEMPT_MS;

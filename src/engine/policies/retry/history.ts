@@ -1,8 +1,7 @@
 // What a step's failed attempts add up to.
 import type { Variables } from "../../../expression/layers.ts";
-import { hasOwnError, retryAfterOf } from "../../../model/run/messages.ts";
 import { isInAttemptBelow } from "../../../model/run/node-tree.ts";
-import { isFailure, isTask, type NodeStatus } from "../../../model/run/stored-run.ts";
+import { hasOwnError, isFailure, isTask, type NodeStatus } from "../../../model/run/stored-run.ts";
 import { evidenceOf, type Verdict, verdictOf } from "../../../model/run/verdict.ts";
 import { timeOf } from "../../../model/time.ts";
 import type { NodeTable } from "../../state/node-table.ts";
@@ -16,13 +15,13 @@ export interface Attempt {
 
 /** A steps or DAG template was disrupted if each step that failed in it was, and had no budget of its own for that. */
 export function attemptOf(node: NodeStatus, nodes: NodeTable): Attempt {
-  if (isTask(node) || !isFailure(node.phase)) return { node, verdict: verdictOf(node), retryAfter: retryAfterOf(node) };
+  if (isTask(node) || !isFailure(node.phase)) return { node, verdict: verdictOf(node), retryAfter: node.retryAfter };
   const steps = failedSteps(node, nodes);
   const verdicts = steps.map(verdictOf);
   // One that never began, or that a rule ignores, has used up its own replacements.
   const wasDisrupted = verdicts.every((verdict) => verdict?.fault === "System" && !verdict.neverBegan && !verdict.rule);
   const reason = wasDisrupted ? verdicts.at(-1)?.reason : undefined;
-  const retryAfter = steps.reduce((latest, step) => Math.max(latest, retryAfterOf(step)), 0);
+  const retryAfter = steps.reduce((latest, step) => Math.max(latest, step.retryAfter ?? 0), 0);
   return { node, verdict: reason === undefined ? undefined : { fault: "System", reason }, retryAfter };
 }
 

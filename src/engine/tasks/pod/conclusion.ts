@@ -13,7 +13,7 @@ import {
   workTermination,
 } from "../../../model/children/pod-facts.ts";
 import { MAIN_CONTAINER } from "../../../model/keys.ts";
-import { failed, type Failure, stoppedFailure, writtenOff } from "../../../model/run/verdict.ts";
+import { failed, type Failure, type Stop, stoppedFailure, writtenOff } from "../../../model/run/verdict.ts";
 import { timeOf } from "../../../model/time.ts";
 import { judgeEnd, withoutInventedExits } from "../../verdict/end.ts";
 import { applyFailurePolicy } from "../../verdict/failure-policy.ts";
@@ -56,7 +56,7 @@ export function conclude(plan: PodPlan, { pod, capture, deletion, podEvents, sto
   const values = end && main && !isMainStranded ? outputsOf(plan, main.exitCode, capture) : undefined;
   const stored = end && storedArtifacts(pod, capture, repository, template.outputs?.artifacts ?? []);
   const outputs = stored?.artifacts ? { ...values?.outputs, artifacts: stored.artifacts } : values?.outputs;
-  const result = { outputs, finishedAt: timeOf(end?.finishedAt) };
+  const result = { outputs, finishedAt: timeOf(end?.finishedAt), retryAfterMs: values?.retryAfterMs };
   const missing = values?.failure ?? stored?.failure;
 
   const judged = judgeEnd({ pod, deletion, wrapped: capture?.wrapped, podEvents }) ?? daemonEnd(plan, stopReason);
@@ -71,7 +71,7 @@ export function conclude(plan: PodPlan, { pod, capture, deletion, podEvents, sto
   return { ...result, ...(missing ?? { phase: "Succeeded", message: values?.note ?? unstartedSidecar(pod) ?? doubt }) };
 }
 
-function daemonEnd({ template }: PodPlan, stopReason: string | undefined): Failure | undefined {
+function daemonEnd({ template }: PodPlan, stopReason: Stop | undefined): Failure | undefined {
   if (!template.daemon) return undefined;
   return stopReason === undefined ? DAEMON_EXITED : stoppedFailure(stopReason);
 }
@@ -83,14 +83,14 @@ function unstartedSidecar(pod: Pod): string | undefined {
 }
 
 /** A deletion or a deadline that we brought about is no disruption, and no matter for the failure policy. */
-export function stoppedByCause(failure: Failure, stopReason: string | undefined): Failure | undefined {
+export function stoppedByCause(failure: Failure, stopReason: Stop | undefined): Failure | undefined {
   const { reason } = failure.verdict;
   if (reason === "Stopped") return failure;
   const isOurs = stopReason !== undefined && (reason === "PodDeleted" || reason === "DeadlineExceeded");
   return isOurs ? stoppedFailure(stopReason) : undefined;
 }
 
-function attribute(plan: PodPlan, pod: Pod, failure: Failure, stopReason: string | undefined): Failure {
+function attribute(plan: PodPlan, pod: Pod, failure: Failure, stopReason: Stop | undefined): Failure {
   return (
     stoppedByCause(failure, stopReason) ?? applyFailurePolicy(plan.failurePolicy, withoutInventedExits(pod), failure)
   );

@@ -3,15 +3,9 @@ import type { Capture } from "../../../model/children/capture.ts";
 import type { EventReason, Pod, PodEvents } from "../../../model/children/child.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import type { ObservedDeletion } from "../../../model/children/pod-facts.ts";
-import type { Failure } from "../../../model/run/verdict.ts";
+import type { Failure, Stop } from "../../../model/run/verdict.ts";
 import type { RunningState, TaskEnd } from "../task.ts";
-
-/** Each is Infinity where there is no limit. */
-export interface PodLimits {
-  readonly timeoutAt: number;
-  readonly pendingTimeoutAt: number;
-  readonly startGracePeriodMs: number;
-}
+import type { TimeLimits } from "../time-limits.ts";
 
 export interface Evidence {
   readonly pod: Pod;
@@ -19,12 +13,12 @@ export interface Evidence {
   readonly deletion: ObservedDeletion | undefined;
   readonly podEvents?: PodEvents | undefined;
   /** Set if we meant to end it. */
-  readonly stopReason: string | undefined;
+  readonly stopReason: Stop | undefined;
 }
 
 /** For one attempt. Each operation may throw a `TemplateError`. */
 export interface PodContract {
-  limits(): PodLimits;
+  limits(): TimeLimits;
   manifest(): PodManifest;
   /** Whether there are outputs to read before the pod is judged. */
   hasOutputs(pod: Pod): boolean;

@@ -1,16 +1,24 @@
 // From what a pod's containers wrote and uploaded to its node's outputs.
 import { flawInText, NOT_UTF8 } from "../../../expression/text.ts";
-import { type Capture, type CapturedFile, MAX_FILE_BYTES, MAX_RESULT_BYTES } from "../../../model/children/capture.ts";
+import {
+  type Capture,
+  type CapturedFile,
+  type CapturedOutputs,
+  MAX_FILE_BYTES,
+  MAX_RESULT_BYTES,
+} from "../../../model/children/capture.ts";
 import type { Pod } from "../../../model/children/child.ts";
+import { HTTP_REPORT_PATH, type HttpReport, httpReportSchema } from "../../../model/children/executor-task.ts";
 import { recordedLocation } from "../../../model/children/repository.ts";
 import { transferRequestOf } from "../../../model/children/transfers.ts";
 import { shorten } from "../../../model/limits.ts";
 import type { ArtifactRepository } from "../../../model/manifest/schema/artifacts.ts";
 import type { Parameter } from "../../../model/manifest/schema/parameters.ts";
-import { whyBodyIsWithheld } from "../../../model/run/messages.ts";
+import { importHttpReport } from "../../../model/record/import-status.ts";
 import type { NodeValues, StoredArtifact } from "../../../model/run/stored-run.ts";
 import { type StoredParameter, whyWithheld, withheld, WITHHELD_RESULT } from "../../../model/run/stored-values.ts";
 import { errored, type Failure } from "../../../model/run/verdict.ts";
+import { parseJsonAs } from "../../../util/json.ts";
 import { refusedOutput } from "../../scope/choices.ts";
 import type { PodPlan } from "./plan.ts";
 
@@ -19,6 +27,7 @@ export interface PodOutputs {
   /** Set if an output is missing, which makes a success an Error. */
   readonly failure?: Failure;
   readonly note?: string;
+  readonly retryAfterMs?: number | undefined;
 }
 
 export function outputsOf(plan: PodPlan, exitCode: number, capture: Capture | undefined): PodOutputs {
@@ -45,8 +54,8 @@ export function outputsOf(plan: PodPlan, exitCode: number, capture: Capture | un
     return [];
   });
   const stdout = captured?.result;
-  const body = plan.template.http && stdout && "content" in stdout ? stdout.content : undefined;
-  const flaw = whyBodyIsWithheld(body) ?? (stdout && flawOf(stdout, MAX_RESULT_BYTES));
+  const report = plan.template.http && captured && httpReportOf(plan, captured);
+  const flaw = report?.whyWithheld ?? (stdout && flawOf(stdout, MAX_RESULT_BYTES));
   if (flaw !== undefined) parameters.push(withheld(WITHHELD_RESULT, flaw));
   return {
     outputs: {
@@ -56,7 +65,14 @@ export function outputsOf(plan: PodPlan, exitCode: number, capture: Capture | un
     },
     failure,
     note: withheldNote(parameters),
+    retryAfterMs: report?.retryAfterMs,
   };
+}
+
+function httpReportOf({ capture }: PodPlan, { result, files }: CapturedOutputs): HttpReport | undefined {
+  const file = files[capture?.files.indexOf(HTTP_REPORT_PATH) ?? -1];
+  if (file && "content" in file) return parseJsonAs(httpReportSchema, file.content);
+  return result && "content" in result ? importHttpReport(result.content) : undefined;
 }
 
 /** Why an output that was written cannot be passed on, if it cannot. */

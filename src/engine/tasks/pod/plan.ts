@@ -5,17 +5,16 @@ import { substituteLeniently } from "../../../expression/tags.ts";
 import type { CaptureRequest } from "../../../model/children/capture.ts";
 import type { ArtifactRepository } from "../../../model/manifest/schema/artifacts.ts";
 import type { PodFailurePolicy, Template } from "../../../model/manifest/schema/template.ts";
-import { isUncreated } from "../../../model/run/messages.ts";
-import type { NodeStatus } from "../../../model/run/stored-run.ts";
+import { isUncreated, type NodeStatus } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
 import type { Invocation } from "../../context/frame.ts";
 import { durationMsOf, resolveFully } from "../../scope/resolve.ts";
-import type { PodLimits } from "./contract.ts";
+import { limitsOf, type TimeLimits } from "../time-limits.ts";
 import { renderField } from "./rendering.ts";
 
 const DEFAULT_START_GRACE_PERIOD = "5m";
 
-export interface PodPlan extends PodLimits {
+export interface PodPlan extends TimeLimits {
   readonly template: Template;
   readonly scope: Scope;
   readonly capture: CaptureRequest | undefined;
@@ -28,7 +27,7 @@ export interface PodPlan extends PodLimits {
 }
 
 export function planPod(invocation: Invocation, node: NodeStatus, podName: string): PodPlan {
-  const { spec, record } = invocation.frame.run;
+  const { spec, nodes, record } = invocation.frame.run;
   // The inputs are resolved already, and a retry's settings are not the pod's.
   const { inputs, retryStrategy: _retryStrategy, ...written } = invocation.template;
   const variables: Variables = new Map([["pod.name", podName]]);
@@ -51,8 +50,16 @@ export function planPod(invocation: Invocation, node: NodeStatus, podName: strin
     const duration = template[field];
     return duration === undefined ? Infinity : (timeOf(node.startedAt) ?? 0) + durationMsOf(field, duration);
   };
-  const gracePeriod =
-    template.startGracePeriod ?? resolveFully(spec.startGracePeriod, scope) ?? DEFAULT_START_GRACE_PERIOD;
+  const limitFields = [written.timeout, written.pendingTimeout, written.startGracePeriod ?? spec.startGracePeriod];
+  const limits = limitsOf(nodes, node, limitFields, () => {
+    const gracePeriod =
+      template.startGracePeriod ?? resolveFully(spec.startGracePeriod, scope) ?? DEFAULT_START_GRACE_PERIOD;
+    return {
+      timeoutAt: expiry("timeout"),
+      pendingTimeoutAt: Math.min(expiry("timeout"), expiry("pendingTimeout")),
+      startGracePeriodMs: gracePeriod === "Never" ? Infinity : durationMsOf("startGracePeriod", gracePeriod),
+    };
+  });
   const files = [...new Set(template.outputs?.parameters?.flatMap(({ valueFrom }) => valueFrom?.path ?? []))];
   return {
     template,
@@ -61,8 +68,6 @@ export function planPod(invocation: Invocation, node: NodeStatus, podName: strin
     failurePolicy: template.podFailurePolicy ?? spec.podFailurePolicy,
     repository: record.status.artifactRepositoryRef?.artifactRepository,
     ownKeys: new Set(inputs?.artifacts?.flatMap(({ s3 }) => (s3?.key ? substituteLeniently(s3.key, scope) : []))),
-    timeoutAt: expiry("timeout"),
-    pendingTimeoutAt: Math.min(expiry("timeout"), expiry("pendingTimeout")),
-    startGracePeriodMs: gracePeriod === "Never" ? Infinity : durationMsOf("startGracePeriod", gracePeriod),
+    ...limits,
   };
 }

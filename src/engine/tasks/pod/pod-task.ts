@@ -5,25 +5,20 @@
 import type { ChildKey, Pod } from "../../../model/children/child.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import { isAlive, isDeleting, isGated, isPending, workTermination } from "../../../model/children/pod-facts.ts";
+import type { ActionError } from "../../../model/effects.ts";
 import { ANNOTATION } from "../../../model/keys.ts";
+import { shorten } from "../../../model/limits.ts";
 import { isOfResetStep, podGeneration, runGeneration } from "../../../model/run/generation.ts";
-import {
-  CREATING,
-  creatingMessage,
-  isUncreated,
-  problemMessage,
-  problemSince,
-  SAVING,
-  startingMessage,
-  startingUid,
-} from "../../../model/run/messages.ts";
+import { CREATING, creatingMessage, problemMessage, SAVING, startingMessage } from "../../../model/run/messages.ts";
+import type { Wait } from "../../../model/run/node-state.ts";
 import { podNameOf } from "../../../model/run/pod-name.ts";
-import type { NodeStatus, NodeType } from "../../../model/run/stored-run.ts";
+import { isUncreated, type NodeStatus, type NodeType } from "../../../model/run/stored-run.ts";
 import {
   errored,
   failed,
   type Failure,
   POD_DEADLINE_MESSAGE,
+  type Stop,
   stoppedFailure,
   verdictOf,
   writtenOff,
@@ -34,12 +29,15 @@ import type { Cause } from "../../context/cancellation.ts";
 import type { RunContext } from "../../context/frame.ts";
 import type { WorkItem } from "../../state/work-queue.ts";
 import { POD_DELETED_MESSAGE } from "../../verdict/end.ts";
-import { assessStart } from "../../verdict/start.ts";
-import type { PhaseInfo, Task, TaskKind } from "../task.ts";
+import { assessStart, type StartProblem } from "../../verdict/start.ts";
+import { type PhaseInfo, type Task, type TaskKind, unchanged } from "../task.ts";
 import type { PodContract } from "./contract.ts";
 import { isUploading, KubeletEvents, PodRequests } from "./requests.ts";
 
 const POD_LOST: Failure = errored(POD_DELETED_MESSAGE, { fault: "System", reason: "PodLost" });
+const TIMEOUT: Stop = { message: POD_DEADLINE_MESSAGE, reason: "Timeout" };
+/** The stages of a start that is over sooner than this are not worth a write. */
+const QUIET_START_MS = 10_000;
 
 export function podTask(
   run: RunContext,
@@ -47,8 +45,7 @@ export function podTask(
   nodeType: NodeType = "Pod",
 ): TaskKind {
   return {
-    nodeType,
-    initialMessage: CREATING,
+    initialFields: { type: nodeType, message: CREATING, needsPod: true },
     create: (node, workItem) => new PodTask(run, contractFor(node), node, workItem),
   };
 }
@@ -85,7 +82,7 @@ class PodTask implements Task {
       this.#workItem.wakeAt(timeoutAt > now ? timeoutAt : undefined);
       // The watch may report its end long after it happened.
       const ranUntil = timeOf(workTermination(pod)?.finishedAt) ?? now;
-      return this.#follow(pod, Math.min(ranUntil, now) >= timeoutAt ? POD_DEADLINE_MESSAGE : undefined);
+      return this.#follow(pod, Math.min(ranUntil, now) >= timeoutAt ? TIMEOUT : undefined);
     }
     if (now >= pendingTimeoutAt) {
       return this.#writeOff(pod, pendingTimeoutAt, failed("timeout", { fault: "User", reason: "PendingTimeout" }));
@@ -94,11 +91,11 @@ class PodTask implements Task {
     return pod ? this.#awaitStart(pod) : createPod(this.#key, this.#run, this.#manifest);
   }
 
-  abort({ message }: Cause): PhaseInfo {
+  abort(cause: Cause): PhaseInfo {
     const pod = this.#claimPod();
-    if (!pod) return isUncreated(this.#node) ? stoppedFailure(message) : POD_LOST;
+    if (!pod) return isUncreated(this.#node) ? stoppedFailure(cause) : POD_LOST;
     this.#contract.observe?.(pod);
-    return this.#follow(pod, message);
+    return this.#follow(pod, cause);
   }
 
   finalize(): boolean {
@@ -136,11 +133,13 @@ class PodTask implements Task {
     const { uid } = pod.metadata;
     if (isUncreated(this.#node)) {
       if (!isAdoptable(pod, this.#node, this.#run, this.#manifest)) return undefined;
-      this.#run.nodes.update(this.#node, { message: startingMessage(uid, undefined) });
+      this.#run.nodes.show(this.#node, startingMessage(uid), undefined);
     } else {
-      const recordedUid = startingUid(this.#node);
-      if (recordedUid === undefined ? isGated(pod) : recordedUid !== uid) return undefined;
+      // An imported node that names no pod has had its pod's gate lifted, so a gated one is a late duplicate.
+      const { podUid } = this.#node;
+      if (podUid === undefined ? isGated(pod) : podUid !== uid) return undefined;
     }
+    this.#run.nodes.update(this.#node, { podUid: uid, needsPod: undefined });
     this.#uid = uid;
     this.#cachedManifest = undefined;
     this.#run.children.cancelCreate(this.#key);
@@ -150,39 +149,51 @@ class PodTask implements Task {
 
   /** A timer ran out at `dueAt`. The cache may be stale, so that counts only once the pod has been read directly. */
   #writeOff(pod: Pod | undefined, dueAt: number, failure: Failure): PhaseInfo {
-    if (!pod || this.#requests.isInspectedSince(pod, dueAt)) return writtenOff(failure);
-    return { phase: this.#node.phase === "Running" ? "Running" : "Pending", message: this.#node.message };
+    if (pod) this.#noteHost(pod);
+    return !pod || this.#requests.isInspectedSince(pod, dueAt) ? writtenOff(failure) : unchanged(this.#node);
+  }
+
+  #noteHost(pod: Pod): void {
+    this.#run.nodes.update(this.#node, { hostNodeName: pod.spec.nodeName });
   }
 
   #awaitStart(pod: Pod): PhaseInfo {
-    const { uid } = pod.metadata;
+    const { uid, creationTimestamp } = pod.metadata;
     const error = this.#requests.want(pod, isGated(pod) ? { type: "ungate", child: pod } : undefined);
-    if (isGated(pod)) return { phase: "Pending", message: startingMessage(uid, error) };
-    this.#run.nodes.update(this.#node, { hostNodeName: pod.spec.nodeName });
+    if (isGated(pod)) return { phase: "Pending", message: startingMessage(uid, error), isRoutine: !error };
 
-    const { message, problem } = assessStart(pod);
+    const { message = startingMessage(uid), problem, waiting } = assessStart(pod);
+    const isRoutine = !problem && !waiting;
+    const quietUntil = (timeOf(creationTimestamp) ?? 0) + QUIET_START_MS;
+    if (isRoutine && !this.#node.waiting && this.#run.workQueue.now < quietUntil) {
+      this.#workItem.wakeAt(Math.min(quietUntil, this.#contract.limits().pendingTimeoutAt));
+      return unchanged(this.#node);
+    }
+    this.#noteHost(pod);
+    return problem ? this.#endure(pod, message, problem) : { phase: "Pending", message, waiting, isRoutine };
+  }
+
+  /** Waits out a start problem's grace period, if it deserves one. */
+  #endure(pod: Pod, message: string, { verdict, mayHeal }: StartProblem): PhaseInfo {
     const { startGracePeriodMs, pendingTimeoutAt } = this.#contract.limits();
-    if (!problem || message === undefined)
-      return { phase: "Pending", message: message ?? startingMessage(uid, undefined) };
     const { now } = this.#run.workQueue;
-    const recordedSince = problemSince(this.#node);
-    const isLasting = this.#run.settings.lastingStartProblems?.includes(problem.verdict.reason) ?? false;
-    const isPermanent = isLasting || startGracePeriodMs === 0 || (!problem.mayHeal && startGracePeriodMs !== Infinity);
-    if (isPermanent) return writtenOff(failed(message, problem.verdict));
-    const graceEndsAt = (recordedSince ?? now) + startGracePeriodMs;
-    if (now >= graceEndsAt) return this.#writeOff(pod, graceEndsAt, failed(message, problem.verdict));
+    const isLasting = this.#run.settings.lastingStartProblems?.includes(verdict.reason) ?? false;
+    const isPermanent = isLasting || startGracePeriodMs === 0 || (!mayHeal && startGracePeriodMs !== Infinity);
+    if (isPermanent) return writtenOff(failed(message, verdict));
+    const recorded = this.#node.waiting?.for === "start" ? this.#node.waiting : undefined;
+    const graceEndsAt = (recorded?.since ?? now) + startGracePeriodMs;
+    if (now >= graceEndsAt) return this.#writeOff(pod, graceEndsAt, failed(message, verdict));
     this.#workItem.wakeAt(Math.min(graceEndsAt, pendingTimeoutAt));
     // The first message stays, so that a kubelet that alternates between two reasons causes no writes.
-    return {
-      phase: "Pending",
-      message: recordedSince === undefined ? problemMessage(message, now) : this.#node.message,
-    };
+    if (recorded) return unchanged(this.#node);
+    const waiting = { for: "start", reason: verdict.reason, obstacle: shorten(message), since: now } as const;
+    return { phase: "Pending", message: problemMessage(message, now), waiting };
   }
 
   /** Follows a pod to its end, and brings that about if there is a reason to. */
-  #follow(pod: Pod, stopReason: string | undefined): PhaseInfo {
-    const { workQueue, garbageCollector, nodes, settings } = this.#run;
-    nodes.update(this.#node, { hostNodeName: pod.spec.nodeName });
+  #follow(pod: Pod, stopReason: Stop | undefined): PhaseInfo {
+    const { workQueue, garbageCollector, settings } = this.#run;
+    this.#noteHost(pod);
     const ending = this.#contract.isOver(pod) ? this.#conclude(pod, stopReason) : undefined;
     if (ending) return ending;
 
@@ -197,13 +208,14 @@ class PodTask implements Task {
     if (wakeAt !== undefined) this.#workItem.wakeAt(wakeAt);
 
     const message = error ? `its pod could not be stopped: ${error}` : describeStop(pod, stopReason);
-    if (isGated(pod)) return { phase: "Pending", message: startingMessage(pod.metadata.uid, message) };
+    if (isGated(pod))
+      return { phase: "Pending", message: startingMessage(pod.metadata.uid, message), isRoutine: !message };
     if (isPending(pod)) return { phase: "Pending", message };
     return { phase: "Running", message, ...(message === undefined && this.#contract.runningState?.(pod)) };
   }
 
   /** Undefined while the pod has more to tell. */
-  #conclude(pod: Pod, stopReason: string | undefined): PhaseInfo | undefined {
+  #conclude(pod: Pod, stopReason: Stop | undefined): PhaseInfo | undefined {
     const { workQueue, children } = this.#run;
     // An upload may take hours, so it is stopped like any other work.
     if (stopReason !== undefined && this.#requests.isStillUploading(pod)) return undefined;
@@ -211,7 +223,7 @@ class PodTask implements Task {
     if (capture === "under way") {
       const error = children.outbox.errorOf(pod.metadata.uid);
       if (error) return { phase: "Running", message: `its outputs could not be read yet: ${error.message}` };
-      return { phase: "Running", message: isUploading(pod) ? SAVING : undefined };
+      return { phase: "Running", message: isUploading(pod) ? SAVING : undefined, isRoutine: true };
     }
     const evidence = { pod, capture, deletion: children.cache.deletionOf(pod), stopReason };
     const reason = this.#contract.eventsToRead?.(evidence);
@@ -248,17 +260,27 @@ function createPod(key: ChildKey, { children, record }: RunContext, manifest: ()
   }
   if (earlier) {
     children.cancelCreate(key);
-    return { phase: "Pending", message: creatingMessage("waiting for an earlier pod of that name to go") };
+    return awaitingCreation("waiting for an earlier pod of that name to go");
   }
   const error = children.outbox.errorOf(key);
   if (error?.kind === "denied" || error?.kind === "too-large") {
     return errored(error.message, { fault: "User", reason: "Denied", permanent: true, neverBegan: true });
   }
   children.create(manifest());
-  return { phase: "Pending", message: creatingMessage(error?.message) };
+  return error ? awaitingCreation(error.message, error.kind) : { phase: "Pending", message: CREATING, isRoutine: true };
 }
 
-function describeStop(pod: Pod, stopReason: string | undefined): string | undefined {
-  if (stopReason !== undefined) return `waiting for its pod to stop: ${stopReason}`;
+function awaitingCreation(obstacle: string, kind?: ActionError["kind"]): PhaseInfo {
+  // The API server names the quota only in its message.
+  const [words, quota] = (kind === "quota" && /exceeded quota: ([^\s,]+).*/s.exec(obstacle)) || [];
+  const waiting: Wait =
+    words && quota
+      ? { for: "quota", quota, obstacle: shorten(words) }
+      : { for: "creation", obstacle: shorten(obstacle) };
+  return { phase: "Pending", message: creatingMessage(obstacle), waiting };
+}
+
+function describeStop(pod: Pod, stopReason: Stop | undefined): string | undefined {
+  if (stopReason !== undefined) return `waiting for its pod to stop: ${stopReason.message}`;
   return isDeleting(pod) ? "its pod is being deleted" : undefined;
 }

@@ -3,8 +3,8 @@ import { isUtf8 } from "node:buffer";
 import { toText, type Value } from "../../../expression/value.ts";
 import { conceal, hasShortValue, holdsSecret, type SecretValue, WITHHELD } from "../../../locations/conceal.ts";
 import { MAX_RESULT_BYTES } from "../../../model/children/capture.ts";
-import type { ExecutorTaskOf } from "../../../model/children/executor-task.ts";
-import { retryAfterMessage, withheldBody } from "../../../model/run/messages.ts";
+import { type ExecutorTaskOf, HTTP_REPORT_PATH, type HttpReport } from "../../../model/children/executor-task.ts";
+import { retryAfterMessage } from "../../../model/run/messages.ts";
 import { retryAfterMs } from "../../../util/backoff.ts";
 import { codeOf, messageOf } from "../../../util/errors.ts";
 import { once } from "../../../util/memoize.ts";
@@ -15,6 +15,7 @@ import { exchange, type Header, type HttpRequest, type HttpResponse, MAX_BODY_BY
 type Http = ExecutorTaskOf<"http">["http"];
 
 const DEFAULT_TIMEOUT_SECONDS = 30;
+const MAX_RETRY_AFTER_MS = 300_000;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 /** In the words that `retryPolicy: OnTransientError` looks for. */
 const NETWORK_ERRORS: ReadonlyMap<unknown, string> = new Map([
@@ -53,24 +54,36 @@ export async function callHttp({ http }: ExecutorTaskOf<"http">, context: Execut
   const encoding = isUtf8(response.body) ? "utf8" : "latin1";
   const body = response.body.toString(encoding);
   // The body of a success is data for the next step. That of a refusal is the server's message.
-  const result = failure === undefined ? (standInFor(body, secrets, quote) ?? body) : quote(body);
-  const waitMs = retryAfterMs(response.headers["retry-after"]?.[0], Date.now());
+  const withheld = failure === undefined ? withholding(body, secrets, quote) : undefined;
+  const result = withheld
+    ? `outputs.result is withheld: ${withheld.why}\n${withheld.shown}`
+    : failure === undefined
+      ? body
+      : quote(body);
+  const waitMs = failure === undefined ? 0 : retryAfterMs(response.headers["retry-after"]?.[0], Date.now());
+  const report: HttpReport = {
+    whyWithheld: withheld?.why,
+    retryAfterMs: waitMs > 0 ? Math.min(Math.ceil(waitMs / 1000) * 1000, MAX_RETRY_AFTER_MS) : undefined,
+  };
   return {
     result: encoding === "utf8" ? result : Buffer.from(result, encoding),
+    files: { [HTTP_REPORT_PATH]: JSON.stringify(report) },
     failure: failure !== undefined && waitMs > 0 ? retryAfterMessage(Math.min(waitMs, MAX_TIMER_MS), failure) : failure,
   };
 }
 
 /** A body with a Secret in it must not be stored, and with the Secret concealed it would be a wrong value. */
-function standInFor(
+function withholding(
   body: string,
   secrets: readonly SecretValue[],
   quote: (words: string) => string,
-): string | undefined {
+): { why: string; shown: string } | undefined {
   if (secrets.length === 0) return undefined;
   // It would be no result in any case, and searching it for the log's sake would take too long.
-  if (body.length > MAX_RESULT_BYTES) return withheldBody(`it is over the limit of ${MAX_RESULT_BYTES} bytes`, "");
-  return holdsSecret(body, secrets) ? withheldBody("it holds the value of a header's Secret", quote(body)) : undefined;
+  if (body.length > MAX_RESULT_BYTES) return { why: `it is over the limit of ${MAX_RESULT_BYTES} bytes`, shown: "" };
+  return holdsSecret(body, secrets)
+    ? { why: "it holds the value of a header's Secret", shown: quote(body) }
+    : undefined;
 }
 
 function wholeBody({ body }: HttpResponse): string {
