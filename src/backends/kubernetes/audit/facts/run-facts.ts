@@ -1,8 +1,9 @@
 // Whether a run, task or Job has ended, as each engine says it. One whose status cannot be made out has not.
 import * as z from "zod";
 import { LABEL } from "../../../../model/keys.ts";
+import { CLEANED_UP } from "../../../../model/run/cleanup-report.ts";
 import { claimRetention, retentionOf } from "../../../../model/run/retention.ts";
-import { executedSpec } from "../../../../model/run/spec.ts";
+import { CONTROLS, executedSpec } from "../../../../model/run/spec.ts";
 import { timeOf } from "../../../../model/time.ts";
 import { FLYTE_WORKFLOW, JOB, type Kind, TASK_ACTION, TASK_WORKLOAD, WORKFLOW } from "./kinds.ts";
 import type { Metadata } from "./pod-facts.ts";
@@ -36,6 +37,7 @@ const endedWorkflowSchema = z.object({
   status: z.object({
     phase: z.enum(["Succeeded", "Failed", "Error"]),
     finishedAt: time,
+    conditions: z.array(z.object({ type: z.string() })).catch([]),
     storedWorkflowTemplateSpec: z.record(z.string(), z.unknown()).optional().catch(undefined),
     persistentVolumeClaims: z.array(z.object({ persistentVolumeClaim: z.object({ claimName: z.string() }) })).catch([]),
   }),
@@ -78,7 +80,9 @@ function readWorkflow(object: unknown, { name, labels }: Metadata): RunFacts {
   const { phase, finishedAt, storedWorkflowTemplateSpec, persistentVolumeClaims } = workflow.status;
   // It has its phase, but its controller has not closed it: it may be stopping daemons.
   if (!finishedAt && labels[LABEL.completed] === "false") return ACTIVE;
-  const spec = executedSpec({ spec: workflow.spec, status: { storedWorkflowTemplateSpec } });
+  // Argo follows its stored spec, whatever is edited since.
+  const isOurs = workflow.status.conditions.some(({ type }) => type === CLEANED_UP);
+  const spec = executedSpec({ spec: workflow.spec, status: { storedWorkflowTemplateSpec } }, isOurs ? [] : CONTROLS);
   const retention = retentionOf(spec);
   const templates = claimTemplatesSchema.safeParse(spec).data?.volumeClaimTemplates ?? [];
   const names = [
