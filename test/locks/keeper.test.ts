@@ -214,3 +214,17 @@ test("whatever is asked, no limit is passed and everyone is served in the end", 
   });
   await fc.assert(property);
 });
+
+test("after a restart nobody is admitted until each run has said what it holds, or is given up on", async () => {
+  const office = new Office({ isOpen: false });
+  for (const run of ["holder", "unreadable"]) office.manager.awaitSession(ownerOf(run));
+  office.manager.open();
+  office.ask("first", [A]);
+  office.ask("second", [B]);
+  await office.time.runFor(60_000);
+  office.session("holder").hold({ holder: "holder", locks: [A] });
+  await office.time.runFor(60_000);
+  expect(office.answers.size).toBe(0);
+  await office.time.runFor(5 * 60_000);
+  expect([office.answers.get("first").type, office.answers.get("second").type]).toEqual(["waiting", "granted"]);
+});

@@ -8,7 +8,7 @@
 - { apiGroups: [""], resources: [pods/log], verbs: [get] }
 - { apiGroups: [""], resources: [configmaps], verbs: [get, list, watch] }
 - { apiGroups: [""], resources: [events], verbs: [list, create] }
-- { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, delete] }
+- { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch, delete] }
 - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list], resourceNames: [workflow-controller] }
 {{- if dig "images" "usePullSecrets" false .Values.config }}
 - { apiGroups: [""], resources: [secrets, serviceaccounts], verbs: [get] }
