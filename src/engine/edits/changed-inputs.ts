@@ -38,6 +38,7 @@ import { runArguments } from "../scope/parameters.ts";
 import { resolveFully } from "../scope/resolve.ts";
 import { loopVariables, nodeVariables, type SiblingKind, Siblings } from "../scope/siblings.ts";
 import { type Callee, resolveTarget, type Target, Templates } from "../scope/templates.ts";
+import { applyWorkflowMetadata } from "../scope/workflow-metadata.ts";
 import { NodeTable } from "../state/node-table.ts";
 import { RunRecord } from "../state/record.ts";
 import { workOf } from "../tasks/work.ts";
@@ -89,7 +90,7 @@ export function changesUnder(run: StoredRun, resolvedSpec: unknown, now: number)
   const none = { losses: [], outdated: [], keptInputs: new Map() };
   if (!before) return { ...none, evaluatedParameters };
   const findings = new Findings();
-  const after = conform(workflowSpecSchema, resolvedSpec, findings, ["spec"]);
+  const after = isEdited ? conform(workflowSpecSchema, resolvedSpec, findings, ["spec"]) : before;
   if (after) return new Comparison(run, [before, after], now).changes();
   if (!nodes) return { ...none, evaluatedParameters: undefined };
   // To take it up would lose the spec that the results so far belong to.
@@ -110,6 +111,7 @@ class Comparison {
   readonly #losses: Loss[] = [];
   readonly #outdated: Outdated[] = [];
   readonly #keptInputs = new Map<NodeStatus, StoredParameter[]>();
+  readonly #isEdited: boolean;
   readonly #specs: Pair<WorkflowSpec>;
   readonly #records: Pair<RunRecord>;
   readonly #templates: Pair<Templates>;
@@ -123,9 +125,14 @@ class Comparison {
 
   constructor(run: StoredRun, specs: Pair<WorkflowSpec>, now: number) {
     const recordWith = (evaluatedParameters: RunStatus["evaluatedParameters"]): RunRecord =>
-      new RunRecord({ ...run, status: { ...run.status, evaluatedParameters } });
+      new RunRecord({
+        ...run,
+        metadata: structuredClone(run.metadata),
+        status: { ...run.status, evaluatedParameters },
+      });
     const evaluated = run.status?.evaluatedParameters;
     this.#specs = specs;
+    this.#isEdited = specs[0] !== specs[1];
     this.#env = {
       now: () => (this.#isOtherOccasion ? now + OTHER_OCCASION_MS : now),
       random: () => (fnv1a(`${this.#draws++} drawn`) / 2 ** 32 + (this.#isOtherOccasion ? 0.5 : 0)) % 1,
@@ -134,7 +141,10 @@ class Comparison {
     const lasting = evaluated?.filter(({ name }) => !this.#readsChangedText(name, unevaluated));
     this.#records = [recordWith(evaluated), recordWith(lasting)];
     this.#templates = both((side) => new Templates(this.#records[side], specs[side]));
-    this.#globals = both((side) => globalScope(this.#records[side], specs[side], this.#env));
+    const globalsOn = (side: Side): Scope => globalScope(this.#records[side], specs[side], this.#env);
+    // A parameter can reach a step through a label or an annotation.
+    this.#evaluate((side) => applyWorkflowMetadata(this.#records[side], specs[side], globalsOn(side)));
+    this.#globals = both(globalsOn);
     this.#tree = new NodeTree(Object.values(run.status?.nodes ?? {}));
     this.#nodes = new NodeTable(this.#records[0], () => now);
   }
@@ -183,6 +193,10 @@ class Comparison {
   }
 
   #reviewCall(node: NodeStatus, calls: Pair<Call>, caller?: [name: string, value: string]): void {
+    const last = this.#tree.lastAttemptOf(node);
+    const hasSteps = last.type === "Steps" || last.type === "DAG";
+    // With no edit there are only the inputs of templates to keep.
+    if (!hasSteps && !this.#isEdited) return;
     const chosen = (side: Side): unknown => {
       const { template, templateRef } = resolveTarget(calls[side].target, calls[side].scope);
       return [template, templateRef];
@@ -206,8 +220,7 @@ class Comparison {
     const inputs = withRecordedValues([had, gets], node.inputs?.parameters ?? node.keptInputs);
     const attemptScope = attemptVariables([], true).set("pod.name", node.id);
     const scopes = both((side) => extendScope(inputScope(outer[side], inputs[side]), attemptScope));
-    const last = this.#tree.lastAttemptOf(node);
-    if (last.type === "Steps" || last.type === "DAG") {
+    if (hasSteps) {
       this.#keepDrawnInputs(node, inputs, inputsOn);
       if (!node.memoizationStatus?.hit) return this.#reviewTemplate(last, [former, callee], scopes);
       if (differ(inputs)) return this.#lose(node, INPUTS_CHANGED);

@@ -36,6 +36,7 @@ const limit = { resources: { limits: { memory: `${P}Gi` } } };
 
 test.each([
   ["its argument", beside(say("a", P))],
+  ["a label that it reads", beside(say("a", "{{workflow.labels.l}}"), [], { workflowMetadata: { labels: { l: P } } })],
   ["its script", calling(shell("t", `echo ${P}`))],
   ["an expression that also reads the attempt", calling(shell("t", "{{=disruptions + workflow.parameters.p}}"))],
   ["its input's default", calling(shell("t", "{{inputs.parameters.x}}", { inputs: parameters({ x: P }) }))],
