@@ -15,6 +15,7 @@ import { type LockAnswer, PARALLELISM_LOCK } from "../model/run/locks.ts";
 import { DELETED_MESSAGE } from "../model/run/messages.ts";
 import type { EngineSettings } from "../model/run/settings.ts";
 import { isFinal, type Outcome, type StoredRun } from "../model/run/stored-run.ts";
+import type { Stop } from "../model/run/verdict.ts";
 import { takeOwnership } from "./cleanup/artifacts/ownership.ts";
 import { GarbageCollector } from "./cleanup/garbage-collector.ts";
 import { isLeftBehind } from "./cleanup/planner.ts";
@@ -53,7 +54,7 @@ export interface EngineInput {
   /** The holders that the lock manager knows for this run. */
   readonly lockHolders?: readonly string[] | undefined;
   /** Ends the run as Error with this message, without looking at its graph. */
-  readonly abandonment?: string | undefined;
+  readonly abandonment?: Stop | undefined;
   /** The limit or the bug that broke the last engine. The run ends as Error with it, after its exit handler. */
   readonly breakdown?: string | undefined;
 }
@@ -184,7 +185,7 @@ export class Engine {
       });
     };
 
-    if (abandonment !== undefined) return end({ phase: "Error", message: abandonment });
+    if (abandonment !== undefined) return end({ phase: "Error", ...abandonment });
     // What the record lacks may have been done.
     if (record.status.gap !== undefined) return end({ phase: "Error", message: record.status.gap });
     // Orphaned pods go on running, so the graph would wait for them for nothing.

@@ -1,5 +1,5 @@
 // Timestamps and durations, as manifests and stored objects write them.
-import { parseGoDuration, parseTime } from "../expression/time.ts";
+import { formatTime, parseGoDuration, parseTime } from "../expression/time.ts";
 
 const REST_OF_SECOND_MS = 999;
 
@@ -8,14 +8,15 @@ export function timeOf(timestamp: string | null | undefined): number | undefined
   return timestamp ? parseTime(timestamp) : undefined;
 }
 
-/** For sorting. As text, a whole second would come after its fractions. */
+/** For sorting times in UTC. With its `Z`, a whole second would come after its fractions. */
 export function compareTimes(one: string | null | undefined, other: string | null | undefined): number {
-  return (Date.parse(one ?? "") || 0) - (Date.parse(other ?? "") || 0);
+  const [first, second] = [one?.slice(0, -1) ?? "", other?.slice(0, -1) ?? ""];
+  return first < second ? -1 : Number(first > second);
 }
 
 /** As the record has the times of a run and its nodes. */
 export function exactTime(epochMs: number): string {
-  return new Date(epochMs).toISOString();
+  return `${formatTime(epochMs).slice(0, -1)}.${String(Math.floor(epochMs % 1000)).padStart(3, "0")}Z`;
 }
 
 /** As Argo and Kubernetes have them. */

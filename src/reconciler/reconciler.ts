@@ -20,6 +20,7 @@ import { RunLimitError } from "../model/errors.ts";
 import type { CleanupReport } from "../model/run/cleanup-report.ts";
 import type { EngineSettings } from "../model/run/settings.ts";
 import { isFinal, type StoredRun } from "../model/run/stored-run.ts";
+import type { Stop } from "../model/run/verdict.ts";
 import { backoffMs, type BackoffPolicy, DEFAULT_BACKOFF } from "../util/backoff.ts";
 import { type Clock, EarliestTimer } from "../util/clock.ts";
 import { messageOf } from "../util/errors.ts";
@@ -99,7 +100,7 @@ export class Reconciler {
   #newestVersion = "";
   #lastDenial: string | undefined;
   #breakdown: string | undefined;
-  #abandonment: string | undefined;
+  #abandonment: Stop | undefined;
   #lastRequestId: string | undefined;
   #state: "new" | "started" | "finished" = "new";
 
@@ -153,8 +154,8 @@ export class Reconciler {
   }
 
   /** Ends the run as Error with this message, unless it has ended, and cleans up as after any other ending. */
-  abandon(message: string): void {
-    this.#abandonment ??= message;
+  abandon(message: string, reason?: Stop["reason"]): void {
+    this.#abandonment ??= { message, reason };
     this.#reload();
   }
 
@@ -285,7 +286,7 @@ export class Reconciler {
       const message = `${cause}: ${messageOf(error)}`;
       // The first time, the exit handler still gets its chance.
       if (this.#breakdown === undefined) this.#breakdown = message;
-      else this.#abandonment ??= [...new Set([this.#breakdown, message])].join("; then ");
+      else this.#abandonment ??= { message: [...new Set([this.#breakdown, message])].join("; then ") };
       this.#reload(true);
       return undefined;
     }
@@ -343,7 +344,7 @@ export class Reconciler {
   }
 
   #writeFailed(kind: ActionErrorKind, message: string): void {
-    if (kind === "too-large") this.#abandonment ??= `the run has grown too large to store: ${message}`;
+    if (kind === "too-large") this.#abandonment ??= { message: `the run has grown too large to store: ${message}` };
     // The status is what cannot be written, so only an event can tell.
     if (kind === "denied" && message !== this.#lastDenial) {
       this.#lastDenial = message;

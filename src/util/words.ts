@@ -1,6 +1,6 @@
 // Small pieces of text that the terminal and the dashboard share.
 
-const MAX_NAMED = 3;
+export const MAX_NAMED = 3;
 const UNITS = [
   ["d", 86_400],
   ["h", 3600],

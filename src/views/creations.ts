@@ -3,14 +3,13 @@ import * as z from "zod";
 import { awaitDeletion } from "../engine/cleanup/deletion.ts";
 import type { Child, ChildKind } from "../model/children/child.ts";
 import { isAlive, isDeleting } from "../model/children/pod-facts.ts";
-import { NOUNS, type ReportKind } from "../model/run/cleanup-report.ts";
+import type { ReportKind } from "../model/run/cleanup-report.ts";
 import { hadPod } from "../model/run/logs.ts";
 import { podNameOf } from "../model/run/pod-name.ts";
 import { claimRetention, podFate, type Retention, retentionOf } from "../model/run/retention.ts";
 import { DEFAULT_SETTINGS } from "../model/run/settings.ts";
 import { executedSpec } from "../model/run/spec.ts";
 import { isFinal, type NodeStatus, type StoredRun } from "../model/run/stored-run.ts";
-import { blockageOf } from "../model/run/summary.ts";
 
 /** Something that a run created. */
 export interface Creation {
@@ -36,12 +35,11 @@ const wishesSchema = z
 
 /** A refusal leaves no mark on the object, so only the run can tell of it. */
 function recordedBlock(run: StoredRun, kind: ReportKind, name: string): Standing | undefined {
-  const start = `${NOUNS[kind]} ${name}`;
-  const entries = blockageOf(run)?.split("; ") ?? [];
-  const entry = entries.find((each) => each.startsWith(`${start}: `) || each.startsWith(`${start}, `));
-  return entry === undefined
-    ? undefined
-    : { state: "blocked", reason: entry.slice(entry.indexOf(": ", start.length) + 2) };
+  // The entry of a batch of artifacts names the first, and counts the rest.
+  const entry = run.status?.cleanupBlockage?.entries.find(
+    (each) => each.kind === kind && (each.name === name || each.name.startsWith(`${name}, `)),
+  );
+  return entry && { state: "blocked", reason: entry.reason };
 }
 
 function standingOf(

@@ -241,7 +241,7 @@ export class OwnedRun {
   /** Has `drive` end the run as an Error, and clean up. */
   abandon(message: string): void {
     this.#isInHurry = true;
-    this.#reconciler.abandon(message);
+    this.#reconciler.abandon(message, "Interrupted");
   }
 
   /** Kills the steps, and leaves the rest of the cleanup to the next command. */

@@ -3,11 +3,18 @@ import type { Child } from "../../model/children/child.ts";
 import { isAlive, isDeleting } from "../../model/children/pod-facts.ts";
 import { RUN_SUBJECT } from "../../model/effects.ts";
 import { FINALIZERS, hasFinalizer } from "../../model/keys.ts";
-import { CLEANED_UP, describeBlockage, describeBlocked, describeRetained } from "../../model/run/cleanup-report.ts";
+import {
+  CLEANED_UP,
+  describeBlockage,
+  describeBlocked,
+  describeRetained,
+  type ReportEntry,
+} from "../../model/run/cleanup-report.ts";
 import { isOrphaned } from "../../model/run/ownership.ts";
 import { claimRetention, expiryOf, retentionOf } from "../../model/run/retention.ts";
 import { executedSpec } from "../../model/run/spec.ts";
 import { isFinal, runConditionOf, type StoredRun } from "../../model/run/stored-run.ts";
+import { MAX_NAMED } from "../../util/words.ts";
 import type { RunState } from "../state/run-state.ts";
 import { isArtifactGcPod } from "./artifacts/batches.ts";
 import { statusOwnerOf } from "./artifacts/ownership.ts";
@@ -25,8 +32,10 @@ export function finalizeRun(state: RunState, garbageCollector: GarbageCollector)
   if (!isAccountedFor || children.cache.hasExpectations) {
     // A create that got no answer may have made something that no watch has shown yet.
     children.outbox.want(RUN_SUBJECT, isAccountedFor ? { type: "relist" } : undefined);
-    record.update({ cleanupBlockage: describeBlockage(garbageCollector.blocked), hasRetained: undefined });
-    const message = describeBlocked(garbageCollector.blocked) ?? (hasEnded ? "Cleanup is under way." : undefined);
+    const { blocked } = garbageCollector;
+    recordBlockage(state, blocked);
+    record.update({ hasRetained: undefined });
+    const message = describeBlocked(blocked) ?? (hasEnded ? "Cleanup is under way." : undefined);
     record.setCondition(CLEANED_UP, message === undefined ? undefined : { status: "False", message });
     return false;
   }
@@ -43,6 +52,12 @@ export function finalizeRun(state: RunState, garbageCollector: GarbageCollector)
   const hasExpired = isDue && !settings.outlastsExpiry?.(record.run);
   children.outbox.want(RUN_SUBJECT, hasExpired ? { type: "delete-run", run: record.run } : undefined);
   return !hasExpired;
+}
+
+function recordBlockage({ record }: RunState, blocked: readonly ReportEntry[]): void {
+  const summary = describeBlockage(blocked);
+  if (summary === record.status.cleanupBlockage?.summary) return;
+  record.update({ cleanupBlockage: summary ? { summary, entries: blocked.slice(0, MAX_NAMED) } : undefined });
 }
 
 /** Until a run has ended, or if it is deleted before then, the cleanup finalizer guards its artifacts too. */

@@ -2,7 +2,6 @@
 import type { Capture } from "../../model/children/capture.ts";
 import type { ContainerStatus, EventReason, Pod, PodEvents, Terminated } from "../../model/children/child.ts";
 import { executorTaskOf } from "../../model/children/executor-task.ts";
-import { withStartError } from "../../model/children/order.ts";
 import {
   conditionOf,
   containersOf,
@@ -18,6 +17,7 @@ import {
 } from "../../model/children/pod-facts.ts";
 import { withoutSecretProgram } from "../../model/children/secret-programs.ts";
 import { FETCH_CONTAINER, OUTAGE_EXIT_CODE } from "../../model/children/transfers.ts";
+import { withStartError } from "../../model/children/wrappers.ts";
 import { MAIN_CONTAINER } from "../../model/keys.ts";
 import { stopReasonOf } from "../../model/record/stops.ts";
 import {
@@ -249,10 +249,10 @@ export function describeExit(container: string, { reason = "Error", exitCode, me
 }
 
 /** As it would have been without our wrappers. */
-function terminationOf({ name, state }: ContainerStatus, { wrapped }: EndedPod): Terminated | undefined {
+function terminationOf({ name, state }: ContainerStatus, { pod, wrapped }: EndedPod): Terminated | undefined {
   const end = state?.terminated;
-  if (!end || !wrapped || name !== MAIN_CONTAINER) return end && withStartError(end);
-  if (wrapped.startError === undefined) return withStartError({ ...end, message: wrapped.message });
+  if (!end || !wrapped || name !== MAIN_CONTAINER) return end && withStartError(pod, name, end);
+  if (wrapped.startError === undefined) return withStartError(pod, name, { ...end, message: wrapped.message });
   return { ...end, reason: "StartError", exitCode: 128, message: wrapped.startError };
 }
 

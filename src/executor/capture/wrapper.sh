@@ -195,6 +195,9 @@ if [ "$message_policy" != Untouched ]; then
   deliver
 elif [ -s "$run/start-error" ]; then
   "$busybox" cat "$run/start-error" >"$message_path"
+elif [ "$status" = 128 ] && [ "$("$busybox" head -c 7 "$message_path")" = 'exec: "' ]; then
+  # What the command itself wrote must not pass for a start error.
+  printf ' %s' "$("$busybox" cat "$message_path")" >"$message_path"
 fi
 [ -n "$tee" ] && [ -z "$tail" ] && drain stdout "$tee"
 [ -n "$error_tee" ] && drain stderr "$error_tee"

@@ -90,6 +90,10 @@ while :; do
   [ "$status" = 0 ] || [ "$terminated" = yes ] || [ $((tries -= 1)) -le 0 ] && break
   patiently "$busybox" sleep "$pause"
 done
+# What the command itself wrote must not pass for a start error.
+if [ "$status" = 128 ] && [ "$("$busybox" head -c 7 "$message_path")" = 'exec: "' ]; then
+  printf ' %s' "$("$busybox" cat "$message_path")" >"$message_path"
+fi
 # A command that exits 0 on SIGTERM has not shown that its work is done.
 [ "$status" = 0 ] && [ "$terminated" = no ] && : >"$run/succeeded"
 exit "$status"

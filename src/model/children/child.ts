@@ -69,6 +69,8 @@ const podStatusSchema = z.object({
 const presence = z.object({}).optional();
 
 const containerSchema = z.object({
+  name: z.string().optional(),
+  terminationMessagePolicy: z.string().optional(),
   livenessProbe: presence,
   startupProbe: presence,
   lifecycle: z.object({ postStart: presence }).optional(),

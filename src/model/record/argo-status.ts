@@ -6,6 +6,7 @@ import { withoutFields } from "../../util/objects.ts";
 import { HELPER_PREFIX } from "../keys.ts";
 import { shownSpec } from "../run/spec.ts";
 import {
+  isTask,
   type NodeStatus,
   type NodeValues,
   OWN_NODE_FIELDS,
@@ -53,6 +54,10 @@ export function toArgoNode(node: NodeStatus, options?: ArgoOptions): NodeStatus 
   if (shown.inputs) shown.inputs = toArgoValues(shown.inputs);
   if (shown.outputs) shown.outputs = toArgoValues(shown.outputs);
   if (logTail !== undefined) shown.outputs = withRawArtifact(shown.outputs, LOG_TAIL_ARTIFACT, logTail);
+  if (isTask(node) && node.endReason === "OwnError" && node.message?.endsWith("]")) {
+    // An error may quote a step's words, which must not come back from a backup as a verdict.
+    if (node.message.includes("[fault: ")) shown.message = `${node.message}.`;
+  }
   if (pluginCall) {
     shown.inputs = withRawArtifact(shown.inputs, PLUGIN_ARTIFACT, JSON.stringify(pluginCall));
     shown.taskResultSynced = false;

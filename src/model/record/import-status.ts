@@ -5,6 +5,7 @@ import { parseJsonAs } from "../../util/json.ts";
 import { withoutFields } from "../../util/objects.ts";
 import type { HttpReport } from "../children/executor-task.ts";
 import { HELPER_PREFIX, LABEL } from "../keys.ts";
+import { NOUNS, reportEntrySchema } from "../run/cleanup-report.ts";
 import {
   type EndReason,
   nodeStateFields,
@@ -79,7 +80,7 @@ export function importStatus(
     endReason: isFailure(phase) ? endReasonIn(message) : undefined,
     jobFailure: jobFailure ? { reason: jobFailure.split(":", 1)[0] ?? "", message: jobFailure } : undefined,
     discardedArtifacts,
-    cleanupBlockage: /^Blocked: (.*)$/s.exec(cleanup ?? "")?.[1],
+    cleanupBlockage: blockageIn(cleanup),
     hasRetained: cleanup?.startsWith("Retained") || undefined,
   });
 }
@@ -210,8 +211,9 @@ function stateOf(node: NodeStatus, status: RunStatus, isResubmitted: boolean): P
 function podWaitIn(message: string): Wait | undefined {
   const [, refused, quota] = /^Creating pod: .*?(exceeded quota: ([^\s,]+).*)$/s.exec(message) ?? [];
   if (refused && quota) return { for: "quota", quota, obstacle: refused };
-  const [, problem, reason = "", time] = /^(([^:]*).*) \(since (\S+)\)$/s.exec(message) ?? [];
+  const [, problem, word = "", time] = /^(([^:]*).*) \(since (\S+)\)$/s.exec(message) ?? [];
   const since = timeOf(time);
+  const reason = word === "ErrImagePull" ? "ImagePullBackOff" : word;
   if (problem && since !== undefined) return { for: "start", reason, obstacle: problem, since };
   if (message.startsWith("SchedulingGated")) return { for: "gate" };
   const [, stage, obstacle] = /^(Creating pod|Unschedulable): (.+)$/s.exec(message) ?? [];
@@ -233,6 +235,18 @@ function runWaitIn(message: string): Wait | undefined {
   if (message.includes("too many workflows are already running")) return { for: "admission" };
   const work = /^Waiting (.+?): /s.exec(message)?.[1];
   return lockWaitIn(message) ?? (work === undefined ? undefined : { for: "work", work });
+}
+
+function blockageIn(message = ""): RunStatus["cleanupBlockage"] {
+  const summary = /^Blocked: (.*)$/s.exec(message)?.[1];
+  if (summary === undefined) return undefined;
+  const entries = summary.split("; ").flatMap((entry) =>
+    reportEntrySchema.shape.kind.options.flatMap((kind) => {
+      const [, name, reason] = new RegExp(`^${NOUNS[kind]} (.+?): (.*)$`, "s").exec(entry) ?? [];
+      return name && reason ? { kind, name, reason } : [];
+    }),
+  );
+  return { summary, entries };
 }
 
 /** The chosen artifacts, if there are any, and the values without them. */

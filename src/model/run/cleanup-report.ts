@@ -1,15 +1,16 @@
+import * as z from "zod";
 import { groupBy } from "../../util/lists.ts";
 import { counted, listSome } from "../../util/words.ts";
-import type { ChildKind } from "../children/child.ts";
 
-export type ReportKind = ChildKind | "Artifact";
-
-export interface ReportEntry {
-  readonly kind: ReportKind;
-  readonly name: string;
+export const reportEntrySchema = z.object({
+  kind: z.enum(["Artifact", "Pod", "PersistentVolumeClaim", "PodDisruptionBudget"]),
+  name: z.string(),
   /** The policy that retains it, or what blocks it. */
-  readonly reason: string;
-}
+  reason: z.string(),
+});
+
+export type ReportEntry = Readonly<z.infer<typeof reportEntrySchema>>;
+export type ReportKind = ReportEntry["kind"];
 
 /** Where each thing that a run created stands. */
 export interface CleanupReport {

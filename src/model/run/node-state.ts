@@ -3,6 +3,7 @@
 import * as z from "zod";
 import { artifactSchema } from "../manifest/schema/artifacts.ts";
 import { flag, text } from "../manifest/schema/fields.ts";
+import { reportEntrySchema } from "./cleanup-report.ts";
 
 const instant = z.number().optional();
 
@@ -134,8 +135,8 @@ export const runStateFields = {
   jobFailure: z.object({ reason: z.string(), message: z.string() }).optional(),
   /** What `artifactGC` has yet to delete, of nodes that a retry has taken back. */
   discardedArtifacts: z.array(storedArtifactSchema).optional(),
-  /** What holds the cleanup up, for people. */
-  cleanupBlockage: text,
+  /** What holds the cleanup up: in words, and the first few things one by one. */
+  cleanupBlockage: z.object({ summary: z.string(), entries: z.array(reportEntrySchema) }).optional(),
   /** Its cleanup is done, and has left something that goes when the run is deleted. */
   hasRetained: flag,
 };

@@ -41,7 +41,7 @@ export function cleanupMessageOf({ status }: StoredRun): string | undefined {
 
 /** What blocks the cleanup, in the run's own words. */
 export function blockageOf(run: StoredRun): string | undefined {
-  return run.status?.cleanupBlockage;
+  return run.status?.cleanupBlockage?.summary;
 }
 
 export function cleanupOf(run: StoredRun): RunSummary["cleanup"] {

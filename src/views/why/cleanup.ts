@@ -3,7 +3,6 @@ import { foreignFinalizers } from "../../engine/cleanup/deletion.ts";
 import { formatTime, parseTime } from "../../expression/time.ts";
 import { isOurFinalizer } from "../../model/keys.ts";
 import { NOUNS } from "../../model/run/cleanup-report.ts";
-import { blockageOf } from "../../model/run/summary.ts";
 import { listSome } from "../../util/words.ts";
 import { type Answer, kubectl, type Lookup, type Next, quoted, since } from "./parts.ts";
 
@@ -23,12 +22,13 @@ function finalizerAdvice(lookup: Lookup, kind: string, name: string, all: readon
 }
 
 export function explainBlockage(lookup: Lookup): Answer | undefined {
-  const blockage = blockageOf(lookup.run);
+  const blockage = lookup.run.status?.cleanupBlockage;
   if (blockage === undefined) return undefined;
-  const opening = `Its cleanup is blocked by ${quoted(blockage)}`;
+  const opening = `Its cleanup is blocked by ${quoted(blockage.summary)}`;
   for (const child of lookup.facts.children) {
     const { name, deletionTimestamp, deletionGracePeriodSeconds = 0, finalizers = [] } = child.metadata;
-    if (!deletionTimestamp || !blockage.includes(`${NOUNS[child.kind]} ${name}: `)) continue;
+    if (!deletionTimestamp || !blockage.entries.some((entry) => entry.kind === child.kind && entry.name === name))
+      continue;
     const askedAt = formatTime((parseTime(deletionTimestamp) ?? 0) - deletionGracePeriodSeconds * 1000);
     const sentences = [opening, `That ${NOUNS[child.kind]} was deleted ${since(lookup, askedAt)} ago.`, KEEPS_TRYING];
     const [theirs] = foreignFinalizers(child);
@@ -38,9 +38,10 @@ export function explainBlockage(lookup: Lookup): Answer | undefined {
       return { sentences, next: { advice, command: kubectl(lookup, "describe", "node", child.spec.nodeName) } };
     }
   }
-  const advice = blockage.startsWith(NOUNS.Artifact)
-    ? "Mend the access to the store, or set artifactGC.forceFinalizerRemoval to leave the artifacts there."
-    : "Mend what the message names.";
+  const advice =
+    blockage.entries[0]?.kind === "Artifact"
+      ? "Mend the access to the store, or set artifactGC.forceFinalizerRemoval to leave the artifacts there."
+      : "Mend what the message names.";
   return { sentences: [opening, KEEPS_TRYING], next: { advice } };
 }
 

@@ -57,7 +57,7 @@ function abandoned(manifest, options: Options = {}) {
     }
     const now = Date.parse(run.status.startedAt) + 500;
     const input = { run, cache: stage.cache, settings: DEFAULT_SETTINGS, now, random: Math.random };
-    new Engine({ ...input, abandonment: "interrupted" }).advance(now);
+    new Engine({ ...input, abandonment: { message: "interrupted" } }).advance(now);
   };
   const stage: Stage = new Stage(manifest, { ...options, edits: { 0.5: abandon } });
   return stage.finish();

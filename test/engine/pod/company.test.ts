@@ -16,6 +16,11 @@ function tell(template: { name: string }, story: Behaviour["story"], options: Op
   return { stage, root: stage.node("")!, acts: [...acts], states: Object.fromEntries(states) };
 }
 
+function neverStarted(second: number, message: string) {
+  const { state, ...status } = exited(128, second, message);
+  return { ...status, state: { terminated: { ...state.terminated, reason: "StartError" } } };
+}
+
 describe("sidecars", () => {
   const step = shell("main", "true", { sidecars: [helping("proxy", "true")] });
 
@@ -116,7 +121,7 @@ describe("a container set", () => {
 
   test("does not wait for members, or for outputs, that a dependency which never started has stranded", () => {
     const outputs = { parameters: [{ name: "file", valueFrom: { path: "/file" } }] };
-    const story = { 3: showing({ a: exited(128, 3, 'exec: "a": not found'), main: running() }) };
+    const story = { 3: showing({ a: neverStarted(3, 'exec: "a": not found'), main: running() }) };
     const { root, states, acts } = tell(set({ a: [], main: ["a"] }, { outputs }), story);
     expect(root.message).toBe(
       'a: StartError (exit code 128): exec: "a": not found [fault: User, reason: StartError, permanent]',

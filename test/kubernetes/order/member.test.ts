@@ -125,4 +125,13 @@ describe.skipIf(!hasBusybox)("the members of a container set", () => {
     expect([read("second"), read("never")]).toEqual(["\n\n", "\n\n\n"]);
     expect(read("absent.message")).toBe('exec: "no-such-program": executable file not found in $PATH');
   });
+
+  test("cannot pass for one that was never started, whatever they write", async () => {
+    const { start, read } = await prepare(
+      { liar: { command: sh(`printf 'exec: "x": not found' > liar.message; exit 128`) } },
+      { tries: 2, pauseMs: 10 },
+    );
+    expect(await (await start("liar")).exit).toBe(128);
+    expect(read("liar.message")).toBe(' exec: "x": not found');
+  });
 });

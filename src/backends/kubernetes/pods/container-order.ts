@@ -3,25 +3,26 @@ import launchScript from "../../../executor/capture/launch.sh";
 import installScript from "../../../executor/order/install.sh";
 import memberScript from "../../../executor/order/member.sh";
 import type { PodManifest } from "../../../model/children/manifests.ts";
-import { type ContainerOrder, containerOrderOf, DEPENDENCY_FAILED_EXIT_CODE } from "../../../model/children/order.ts";
-import { HELPER_PREFIX } from "../../../model/keys.ts";
+import {
+  type ContainerOrder,
+  containerOrderOf,
+  DEPENDENCY_FAILED_EXIT_CODE,
+  orderedMembersOf,
+} from "../../../model/children/order.ts";
+import { ORDER_CONTAINER } from "../../../model/children/wrappers.ts";
 import type { Container, VolumeMount } from "../../../model/manifest/schema/kubernetes.ts";
 import { compact, helperContainer, verbatim } from "./helpers.ts";
 import { commandLineOf, type WrapOptions } from "./wrap.ts";
 
-const NAME = `${HELPER_PREFIX}order`;
 const VOLUME = "/.wakeless-order";
-const MOUNT: VolumeMount = { name: NAME, mountPath: VOLUME };
+const MOUNT: VolumeMount = { name: ORDER_CONTAINER, mountPath: VOLUME };
 
 /** A member that neither waits, nor is waited for, nor is tried again keeps its own command. */
 export async function orderPod(pod: PodManifest, options: WrapOptions): Promise<PodManifest> {
   const order = containerOrderOf(pod);
   if (order === undefined) return pod;
   const { spec } = pod;
-  const awaited = new Set(Object.values(order.after).flat());
-  const names = Object.entries(order.after).flatMap(([name, dependencies]) =>
-    order.tries > 1 || dependencies.length > 0 || awaited.has(name) ? name : [],
-  );
+  const names = orderedMembersOf(order);
   const first = spec.containers.find(({ name }) => names.includes(name));
   if (first === undefined) return pod;
 
@@ -33,7 +34,7 @@ export async function orderPod(pod: PodManifest, options: WrapOptions): Promise<
   const scripts = [memberScript, launchScript].map(compact);
   const installer: Container = {
     ...helperContainer(spec, first, options.helperImage),
-    name: NAME,
+    name: ORDER_CONTAINER,
     command: ["/bin/busybox", "sh", "-c", compact(installScript), "sh", VOLUME, ...scripts, ...names.map(verbatim)],
     volumeMounts: [MOUNT],
   };
@@ -43,7 +44,7 @@ export async function orderPod(pod: PodManifest, options: WrapOptions): Promise<
       ...spec,
       initContainers: [installer, ...(spec.initContainers ?? [])],
       containers,
-      volumes: [...(spec.volumes ?? []), { name: NAME, emptyDir: {} }],
+      volumes: [...(spec.volumes ?? []), { name: ORDER_CONTAINER, emptyDir: {} }],
     },
   };
 }

@@ -1,5 +1,6 @@
 // The two containers and the volume that capturing adds to a pod.
 import { CAPTURE_FOLDER, homeOf } from "../../../executor/capture/frames.ts";
+import { INSTALLER_CONTAINER } from "../../../model/children/wrappers.ts";
 import { HELPER_PREFIX } from "../../../model/keys.ts";
 import type { Container, PodSpec, Volume, VolumeMount } from "../../../model/manifest/schema/kubernetes.ts";
 import { PortError } from "../../../reconciler/ports.ts";
@@ -9,7 +10,6 @@ import launchScript from "../../../executor/capture/launch.sh";
 import wrapperScript from "../../../executor/capture/wrapper.sh";
 
 export const COLLECTOR_CONTAINER = `${HELPER_PREFIX}collect`;
-const INSTALLER_CONTAINER = `${HELPER_PREFIX}install`;
 const NOBODY_UID = 65534;
 
 /** `fixed` is both request and limit, in a Guaranteed pod. */

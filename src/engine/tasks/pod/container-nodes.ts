@@ -1,13 +1,9 @@
 // The nodes that show the members of a container set. They follow the pod, and nothing is decided from them.
 import type { ContainerStatus, Pod } from "../../../model/children/child.ts";
-import {
-  type ContainerOrder,
-  containerOrderOf,
-  DEPENDENCY_FAILED_EXIT_CODE,
-  withStartError,
-} from "../../../model/children/order.ts";
+import { type ContainerOrder, containerOrderOf, DEPENDENCY_FAILED_EXIT_CODE } from "../../../model/children/order.ts";
 import { isBeingEnded, strandedMembers } from "../../../model/children/pod-facts.ts";
 import { withoutSecretProgram } from "../../../model/children/secret-programs.ts";
+import { withStartError } from "../../../model/children/wrappers.ts";
 import { MAIN_CONTAINER } from "../../../model/keys.ts";
 import { shorten } from "../../../model/limits.ts";
 import { hasEnded, isFinal, type NodeStatus } from "../../../model/run/stored-run.ts";
@@ -102,7 +98,9 @@ function endingOf(pod: Pod, { name, state }: ContainerStatus): Ending | undefine
   if (end.exitCode === 0 && end.reason !== "OOMKilled") return { phase: "Succeeded" };
   // The message of a wrapped main is the wrapper's report. The pod's node has the step's own.
   const shown =
-    name === MAIN_CONTAINER ? { ...end, message: undefined } : withoutSecretProgram(pod, name, withStartError(end));
+    name === MAIN_CONTAINER
+      ? { ...end, message: undefined }
+      : withoutSecretProgram(pod, name, withStartError(pod, name, end));
   const message = shorten(describeExit(name, shown));
   return { phase: end.exitCode === DEPENDENCY_FAILED_EXIT_CODE ? "Error" : "Failed", message };
 }
