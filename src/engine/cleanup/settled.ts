@@ -71,6 +71,8 @@ export interface Settled {
   /** When `ttlStrategy` deletes it. */
   readonly expiresAt: number | undefined;
   readonly keepsClaims: boolean;
+  /** This is told by a status that we did not write, which counts only if the run has no record. */
+  readonly isUnstamped?: boolean;
 }
 
 export function settledStateOf({ metadata, spec, status }: StoredRun): Settled | undefined {

@@ -72,8 +72,8 @@ export class Controller {
     this.#schedules = options.only
       ? undefined
       : new CronController({ client, clock, pacer, log, events, instanceId, namespace, backoff: config.api.backoff });
-    const isTracked = (run: RunRef): boolean => !this.#serves(run.uid) || this.#runs.has(keyOf(run));
-    this.#sweeper = new RecordSweeper({ client, clock, log, backoff: config.api.backoff, isTracked });
+    const isBusy = (run: RunRef): boolean => !this.#serves(run.uid) || this.#runs.get(keyOf(run))?.isSettled === false;
+    this.#sweeper = new RecordSweeper({ client, clock, log, backoff: config.api.backoff, isBusy });
     this.#options = options;
     this.#events = events;
     this.#kinds = [workflowKind(dependencies), ...(options.korifi ? [taskKind(dependencies)] : [])];
@@ -82,7 +82,10 @@ export class Controller {
       log,
       backoff: config.api.backoff,
       isReady: () => this.#ready,
-      settled: (run) => locks.dismiss(run),
+      settled: (run) => {
+        locks.dismiss(run);
+        this.#sweeper.runSettled(run);
+      },
       forget: (run) => {
         this.#runs.delete(keyOf(run));
         locks.dismiss(run);
@@ -170,7 +173,11 @@ export class Controller {
   #watchRecords(): void {
     for (const resource of [RECORDS, RECORD_PAGES]) {
       const handlers: Handlers = {
-        onChanged: (object) => this.#sweeper.changed(resource, object),
+        onChanged: (object) => {
+          const { name: uid, namespace } = runHeaderSchema.parse(object).metadata;
+          if (resource === RECORDS) this.#runs.get(keyOf({ namespace, uid }))?.recordSeen();
+          this.#sweeper.changed(resource, object);
+        },
         onGone: (object) => this.#sweeper.gone(object),
       };
       void this.#watch(resource, childSelector(this.#options.instanceId), handlers, { metadataOnly: true });
@@ -220,7 +227,7 @@ export class Controller {
 }
 
 /** With the namespace, so that a copied label in another one cannot speak for a run. */
-function keyOf({ namespace, uid }: RunRef): string {
+function keyOf({ namespace, uid }: Pick<RunRef, "namespace" | "uid">): string {
   return `${namespace}/${uid}`;
 }
 

@@ -37,6 +37,7 @@ export class TrackedRun {
   #lateEvents: { children: Child[]; resync: boolean } | undefined;
   #cancelTimer: (() => void) | undefined;
   #failures = 0;
+  #hasRecord = false;
 
   constructor(ref: RunRef, kind: RunKind, tracking: Tracking) {
     this.ref = ref;
@@ -50,6 +51,15 @@ export class TrackedRun {
     return current && { ref: this.ref, ...current };
   }
 
+  get isSettled(): boolean {
+    return this.#settled !== undefined;
+  }
+
+  recordSeen(): void {
+    this.#hasRecord = true;
+    if (this.#settled?.isUnstamped) this.#wake();
+  }
+
   runChanged(object: unknown, resourceVersion: string): void {
     const isFirstSight = this.#version === undefined;
     this.#watched = true;
@@ -58,7 +68,7 @@ export class TrackedRun {
     if (this.#reconciler) return this.#notify((reconciler) => reconciler.runChanged(resourceVersion));
     if (this.#due) return;
     const settled = this.kind.settledStateOfObject(object);
-    if (settled) this.#settle(settled);
+    if (settled && !(settled.isUnstamped && this.#hasRecord)) this.#settle(settled);
     // A later copy may trail behind what a reconciler did before it found the run gone.
     else this.#wake(isFirstSight ? object : undefined);
   }

@@ -28,10 +28,10 @@ export function workflowKind(dependencies: Dependencies): RunKind {
       const workflow = readWorkflowOutline(object);
       const settled = settledStateOfWorkflow(workflow);
       const { metadata, status } = workflow.run;
-      if (!settled || workflow.stamp || metadata.deletionTimestamp || !runConditionOf(status, CLEANED_UP))
-        return settled;
+      if (!settled || workflow.stamp) return settled;
+      if (metadata.deletionTimestamp || !runConditionOf(status, CLEANED_UP)) return { ...settled, isUnstamped: true };
       lastImportAt = Math.max(lastImportAt, dependencies.clock.now()) + IMPORT_INTERVAL_MS;
-      return { ...settled, expiresAt: Math.min(settled.expiresAt ?? Infinity, lastImportAt) };
+      return { ...settled, isUnstamped: true, expiresAt: Math.min(settled.expiresAt ?? Infinity, lastImportAt) };
     },
     settledStateOfRun: settledStateOf,
     restore: (object) => restoreLocks(readWorkflowOutline(object), dependencies),

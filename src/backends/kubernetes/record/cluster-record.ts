@@ -6,15 +6,16 @@
 import { createHash } from "node:crypto";
 import { constants, gunzipSync, gzipSync } from "node:zlib";
 import * as z from "zod";
-import { hasStatus, isNamespaceEnding, unlessNotFound, unlessOvertaken } from "../../../kube/api-error.ts";
+import { hasStatus, isNamespaceEnding, unlessOvertaken } from "../../../kube/api-error.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { type Collection, RECORD_PAGES, RECORDS, type Resource } from "../../../kube/resources.ts";
 import { type StoredMetadata, storedMetadataSchema } from "../../../model/children/child.ts";
-import { FINALIZERS, hasFinalizer, LABEL } from "../../../model/keys.ts";
+import { FINALIZERS, hasFinalizer, isOurFinalizer, LABEL } from "../../../model/keys.ts";
 import { type Entry, entrySchema, FORMAT, NewerFormatError } from "../../../model/record/entries.ts";
 import { RecordedRun } from "../../../model/record/recorded-run.ts";
 import { childMetadata } from "../../../model/run/ownership.ts";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
+import { PortError } from "../../../reconciler/ports.ts";
 import { type Clock, pause } from "../../../util/clock.ts";
 import { messageOf } from "../../../util/errors.ts";
 import type { RunRef } from "../adapters/selectors.ts";
@@ -56,7 +57,7 @@ export class ClusterRecord {
   readonly #pageBytes: number;
   #head: StoredMetadata | undefined;
   /** In order. */
-  #pages: { readonly name: string; isHeld: boolean }[] = [];
+  #pages: StoredMetadata[] = [];
   /** The entries that are in no page. */
   #tail: Buffer = Buffer.alloc(0);
 
@@ -88,7 +89,7 @@ export class ClusterRecord {
 
   /** Commits the entries, unless the head has changed since it was read. With `isHeld` no deletion takes the record. */
   async append(entries: readonly Entry[], run: StoredRun, isHeld: boolean): Promise<void> {
-    if (entries.length === 0 && this.#head && hasFinalizer(this.#head, FINALIZERS.record) === isHeld) return;
+    if (entries.length === 0 && this.#head && hasHold(this.#head, isHeld)) return;
     const lines = entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
     let tail = Buffer.concat([this.#tail, Buffer.from(lines)]);
     let packed: Buffer = gzipSync(tail, tail.length > MAX_PAGE_BYTES ? { level: constants.Z_BEST_SPEED } : {});
@@ -97,51 +98,75 @@ export class ClusterRecord {
     if (added.length > 0) packed = tail = Buffer.alloc(0);
 
     const known = this.#head ?? metadataOf(run, this.#run.uid);
+    const metadata = this.#head?.deletionTimestamp ? known : withHold(known, isHeld);
     const fields = {
       format: FORMAT,
-      lastPage: added.at(-1) ?? this.#pages.at(-1)?.name,
+      lastPage: (added.at(-1) ?? this.#pages.at(-1))?.name,
       tail: packed.toString("base64"),
     };
-    const head = { apiVersion: RECORDS.apiVersion, kind: "RunRecord", metadata: withHold(known, isHeld), ...fields };
+    const head = { apiVersion: RECORDS.apiVersion, kind: "RunRecord", metadata, ...fields };
     const heads = { ...this.#collection(RECORDS), metadataOnly: true };
     const written = this.#head
       ? this.#client.update({ ...heads, name: known.name }, head)
       : this.#client.create(heads, head);
     this.#head = metadataSchema.parse(await written).metadata;
-    this.#pages.push(...added.map((name) => ({ name, isHeld })));
+    this.#pages.push(...added);
     this.#tail = tail;
   }
 
   /** Brings the pages in line with the head. A deletion in the foreground, or of the namespace, takes them one by one. */
   async holdPages(isHeld: boolean): Promise<void> {
-    for (const page of this.#pages) {
-      if (page.isHeld === isHeld) continue;
-      const target = { ...this.#collection(RECORD_PAGES), name: page.name, metadataOnly: true };
-      await this.#client
-        .mergePatch(target, { metadata: { finalizers: isHeld ? [FINALIZERS.record] : null } })
-        .catch(unlessNotFound);
-      page.isHeld = isHeld;
+    for (const [index, known] of this.#pages.entries()) {
+      if (hasHold(known, isHeld)) continue;
+      const page = await this.#hold(known, isHeld);
+      if (isHeld && !(page && hasFinalizer(page, FINALIZERS.record))) {
+        // The next reading is a whole one.
+        this.#pages = [];
+        this.#tail = Buffer.alloc(0);
+        throw new PortError("conflict", `the page ${known.name} has been deleted`);
+      }
+      this.#pages[index] = page ?? withHold(known, false);
     }
   }
 
-  /** Resolves to their names. There are none if the namespace is being deleted, and the tail must do. */
-  async #writePages(bytes: Buffer, run: StoredRun, isHeld: boolean): Promise<string[]> {
-    const names: string[] = [];
+  /** Lets go of the parts that are being deleted. Until the run's status shows all that they hold, they must stay. */
+  async releaseDeleted(): Promise<void> {
+    for (const page of this.#pages) if (page.deletionTimestamp) await release(this.#client, RECORD_PAGES, page);
+    if (this.#head?.deletionTimestamp) await release(this.#client, RECORDS, this.#head);
+  }
+
+  /** Resolves to the page as it is then, if it exists. */
+  async #hold(known: StoredMetadata, isHeld: boolean): Promise<StoredMetadata | undefined> {
+    const target = { ...this.#collection(RECORD_PAGES), name: known.name, metadataOnly: true };
+    let page: StoredMetadata | undefined = known;
+    while (page && !hasHold(page, isHeld)) {
+      const answer: unknown = await this.#client.mergePatch(target, holdPatch(page, isHeld)).catch(unlessOvertaken);
+      page = metadataSchema.optional().parse(answer ?? (await this.#client.get(target)))?.metadata;
+    }
+    return page;
+  }
+
+  /** There are none if the namespace is being deleted, and the tail must do. */
+  async #writePages(bytes: Buffer, run: StoredRun, isHeld: boolean): Promise<StoredMetadata[]> {
+    const pages = { ...this.#collection(RECORD_PAGES), metadataOnly: true };
+    const written: StoredMetadata[] = [];
     for (let start = 0; start < bytes.length; start += this.#pageBytes) {
-      const previous = names.at(-1) ?? this.#pages.at(-1)?.name;
+      const previous = (written.at(-1) ?? this.#pages.at(-1))?.name;
       const data = bytes.toString("base64", start, start + this.#pageBytes);
-      const name = this.#nameOf(this.#pages.length + names.length, { previous, data });
+      const name = this.#nameOf(this.#pages.length + written.length, { previous, data });
       const metadata = withHold(metadataOf(run, name), isHeld);
       const page = { apiVersion: RECORD_PAGES.apiVersion, kind: "RunRecordPage", metadata, previous, data };
       try {
-        await this.#client.create({ ...this.#collection(RECORD_PAGES), metadataOnly: true }, page);
+        written.push(metadataSchema.parse(await this.#client.create(pages, page)).metadata);
       } catch (error) {
         if (hasStatus(error, 403) && isNamespaceEnding(error)) return [];
-        if (!hasStatus(error, 409) || error.reason !== "AlreadyExists") throw error;
+        const exists = hasStatus(error, 409) && error.reason === "AlreadyExists";
+        const found = exists ? await this.#client.get({ ...pages, name }) : undefined;
+        if (found === undefined) throw error;
+        written.push(metadataSchema.parse(found).metadata);
       }
-      names.push(name);
     }
-    return names;
+    return written;
   }
 
   /** Says whether the head only adds to what is known. */
@@ -195,8 +220,7 @@ export class ClusterRecord {
     } catch (cause) {
       throw new DamagedRecordError(`an entry cannot be read: ${messageOf(cause)}`, { cause });
     }
-    for (const { metadata } of pages)
-      this.#pages.push({ name: metadata.name, isHeld: hasFinalizer(metadata, FINALIZERS.record) });
+    for (const { metadata } of pages) this.#pages.push(metadata);
     return true;
   }
 
@@ -216,15 +240,28 @@ export class ClusterRecord {
   }
 }
 
+/** Whether the run has anything left to do for which its record must be held. */
+export function needsRecord({ metadata }: { metadata: Pick<StoredMetadata, "finalizers"> }): boolean {
+  return metadata.finalizers?.some(isOurFinalizer) ?? false;
+}
+
+/** Takes our finalizer off a head or a page, however others have changed that since. */
+export async function release(client: KubeClient, resource: Resource, metadata: StoredMetadata): Promise<void> {
+  const target = { resource, namespace: metadata.namespace, name: metadata.name, metadataOnly: true };
+  let part: StoredMetadata | undefined = metadata;
+  while (part?.uid === metadata.uid && hasFinalizer(part, FINALIZERS.record)) {
+    if (await client.mergePatch(target, holdPatch(part, false)).catch(unlessOvertaken)) return;
+    part = metadataSchema.optional().parse(await client.get(target))?.metadata;
+  }
+}
+
 /** Deletes a head or a page, whatever holds it of ours. */
 export async function discard(client: KubeClient, resource: Resource, metadata: StoredMetadata): Promise<void> {
   const { name, namespace, uid, deletionTimestamp } = metadata;
+  await release(client, resource, metadata);
+  if (deletionTimestamp) return;
   const target = { resource, namespace, name, metadataOnly: true };
-  if (hasFinalizer(metadata, FINALIZERS.record)) {
-    const { finalizers } = withHold(metadata, false);
-    await client.mergePatch(target, { metadata: { uid, finalizers } }).catch(unlessOvertaken);
-  }
-  if (!deletionTimestamp) await client.delete(target, { propagationPolicy: "Background", uid }).catch(unlessOvertaken);
+  await client.delete(target, { propagationPolicy: "Background", uid }).catch(unlessOvertaken);
 }
 
 function unpack(parts: readonly string[]): Buffer {
@@ -242,4 +279,14 @@ function metadataOf(run: StoredRun, name: string): Pick<StoredMetadata, "name" |
 function withHold<T extends Pick<StoredMetadata, "finalizers">>(metadata: T, isHeld: boolean): T {
   const others = (metadata.finalizers ?? []).filter((entry) => entry !== FINALIZERS.record);
   return { ...metadata, finalizers: isHeld ? [...others, FINALIZERS.record] : others };
+}
+
+/** A patch replaces the whole list, so it names the version that it was made from. */
+function holdPatch(part: StoredMetadata, isHeld: boolean): object {
+  return { metadata: { resourceVersion: part.resourceVersion, finalizers: withHold(part, isHeld).finalizers } };
+}
+
+/** A part that is being deleted is left as it is: it takes no new finalizer, and would go with its last one. */
+function hasHold(part: StoredMetadata, isHeld: boolean): boolean {
+  return part.deletionTimestamp !== undefined || hasFinalizer(part, FINALIZERS.record) === isHeld;
 }

@@ -5,12 +5,11 @@ import { statusOwnerOf } from "../../../engine/cleanup/artifacts/ownership.ts";
 import { hasStatus, isNamespaceEnding, isNotFound } from "../../../kube/api-error.ts";
 import { RECORD_PAGES, type Target, WORKFLOWS } from "../../../kube/resources.ts";
 import { storedMetadataSchema } from "../../../model/children/child.ts";
-import { isOurFinalizer } from "../../../model/keys.ts";
 import { NewerFormatError } from "../../../model/record/entries.ts";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
 import { type LoadedRun, PortError, type Projection, type RunStore } from "../../../reconciler/ports.ts";
 import { FairQueue } from "../../../util/fair-queue.ts";
-import { ClusterRecord, DamagedRecordError, discard } from "./cluster-record.ts";
+import { ClusterRecord, DamagedRecordError, discard, needsRecord } from "./cluster-record.ts";
 import { adoptFormerSelf } from "./former-self.ts";
 import { type ProjectionLimits, WorkflowWriter } from "./workflow-writer.ts";
 import { importLagging, importRun, readWorkflow, type WorkflowObject } from "./workflow-object.ts";
@@ -65,7 +64,8 @@ export class ClusterStore implements RunStore {
     const record = this.#record;
     const entries = record.recorded.entriesFor(run, changedNodeIds);
     const { nodes } = run.status ?? {};
-    const isHeld = run.metadata.finalizers?.some(isOurFinalizer) ?? false;
+    const isHeld = needsRecord(run);
+    if (isHeld) await record.holdPages(true).catch(refuse);
     try {
       await record.append(
         entries.filter(({ type }) => type !== "spec"),
@@ -82,7 +82,12 @@ export class ClusterStore implements RunStore {
 
   readonly project = async (): Promise<Projection> => {
     if (!this.#writer) throw new PortError("conflict", "the run has not been loaded");
-    return this.#writer.write(this.#record.recorded);
+    const record = this.#record;
+    const wasHeld = needsRecord(record.recorded.object);
+    const projection = await this.#writer.write(record.recorded);
+    // The sweeper sees to what this leaves.
+    if (!wasHeld && !needsRecord(record.recorded.object)) await Promise.allSettled([record.releaseDeleted()]);
+    return projection;
   };
 
   async delete(resourceVersion: string): Promise<void> {
