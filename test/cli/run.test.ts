@@ -4,6 +4,7 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, inject, it } from "vitest";
 import { parse } from "yaml";
+import { toArgoRun } from "../../src/model/record/argo-status.ts";
 import { runCli, runWorkflow, temporaryFile, temporaryFolder } from "../support/cli.ts";
 import { skipUnlessSandbox } from "../support/runtimes.ts";
 import { claim, parameters, shell, workflow } from "../support/workflows.ts";
@@ -63,7 +64,7 @@ describe("wakeless run", () => {
     const { stdout, stderr, home } = await onHost(manifest, ["-o", format]);
     const printed = format === "json" ? JSON.parse(stdout) : parse(stdout);
     expect(printed.status.phase).toBe("Succeeded");
-    expect(printed).toEqual(await storedRun(home, "shown"));
+    expect(printed).toEqual(toArgoRun(await storedRun(home, "shown"), { milliseconds: true }));
     expect(stderr).toContain("main | yes");
   });
 
@@ -102,7 +103,7 @@ describe("wakeless run", () => {
     );
     const summary = stdout.slice(stdout.indexOf("✗ Run"));
     expect(summary).toMatch(/\n +Failed( +bad\(\d:\d\): .*exit code 7.*\n +\| the clue\n){5} +and 1 more\n/);
-    expect(readFileSync(/Logs .*6 failed pods.*\n +in (.*)/.exec(summary)[1], "utf8")).toContain("main-log-tail");
+    expect(readFileSync(/Logs .*6 failed pods.*\n +in (.*)/.exec(summary)[1], "utf8")).toContain("the clue");
   });
 
   it("says where a retained claim's files are", async (context) => {
@@ -159,7 +160,7 @@ describe("wakeless run", () => {
     expect(runIdsIn(home)).toHaveLength(2);
     const journal = journalOf(home, "nightly");
     expect([home, dirname(journal), journal].map((path) => statSync(path).mode & 0o077)).toEqual([0, 0, 0]);
-    expect(readFileSync(journal, "utf8")).toMatch(/^\{"format":1\}\n/);
+    expect(readFileSync(journal, "utf8")).toMatch(/^\{"format":2\}\n/);
   });
 
   it("finishes although nobody reads its output", async () => {

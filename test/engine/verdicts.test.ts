@@ -81,14 +81,17 @@ describe("a pending pod", () => {
       const spec = { nodeName: undefined, schedulingGates: reason === "SchedulingGated" ? [{ name: "theirs" }] : [] };
       expect(assessStart(podWith({ phase: "Pending", conditions }, { spec }))).toEqual({
         message: `${reason}: why`,
-        waiting: expect.anything(),
+        waiting: expect.objectContaining({
+          for: { Unschedulable: "scheduling", SchedulingGated: "gate" }[reason] ?? "other",
+        }),
       });
     },
   );
 
   // FailedMount, FailedAttachVolume, FailedCreatePodSandBox and NetworkNotReady are only in Events, and look like this.
   test.each(["ContainerCreating", "PodInitializing", "", undefined])("that waits with %j has no problem", (reason) => {
-    expect(assessStart(podWith({ containerStatuses: [waiting(reason)] })).problem).toBeUndefined();
+    const { problem, waiting: wait } = assessStart(podWith({ containerStatuses: [waiting(reason)] }));
+    expect([problem, wait]).toEqual([undefined, { for: "other" }]);
   });
 
   const SYSTEM_REASONS = [

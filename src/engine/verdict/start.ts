@@ -14,7 +14,7 @@ export interface StartProblem {
 export interface StartState {
   readonly message: string | undefined;
   readonly problem?: StartProblem;
-  /** What keeps it from being scheduled. With neither this nor a problem it is just getting started. */
+  /** What else holds it up. With neither this nor a problem it is just getting started. */
   readonly waiting?: Wait;
 }
 
@@ -60,5 +60,7 @@ export function assessStart(pod: Pod): StartState {
   const isOutdated = unscheduled?.reason === "SchedulingGated" && !pod.spec.schedulingGates?.length;
   if (unscheduled && !isOutdated && !pod.spec.nodeName)
     return { message: describe(unscheduled), waiting: waitOf(unscheduled) };
-  return { message: waits[0] && describe(waits[0]) };
+  const [wait] = waits;
+  // The kubelet explains a normal stage only when something holds it up.
+  return { message: wait && describe(wait), ...(wait?.message && { waiting: { for: "other" } }) };
 }

@@ -29,7 +29,7 @@ function leading() {
   };
 }
 
-const failedPod = (id, fault) => ({ id, type: "Pod", phase: "Failed", message: `x [fault: ${fault}, reason: Error]` });
+const failedPod = (id, fault) => ({ id, type: "Pod", phase: "Failed", verdict: { fault, reason: "Error" } });
 
 test("each verdict and each ending is counted once, and not again by the next leader", async () => {
   const { save, lines } = leading();
@@ -65,14 +65,14 @@ test("a run's queue delay lasts from its creation until it runs", async () => {
 
 test("gauges show what waits and what is blocked now, and a standby shows neither", async () => {
   const { metrics, active, lines, clock } = leading();
-  const pending = (message) => ({ type: "Pod", phase: "Pending", message });
+  const pending = (waiting) => ({ type: "Pod", phase: "Pending", waiting });
   const nodes = [
-    pending("Unschedulable: 0/1 nodes"),
-    pending("ErrImagePull: no"),
-    pending("ImagePullBackOff: no"),
-    pending('pods "p" is forbidden: exceeded quota: q'),
-    { ...pending("Waiting for a lock"), synchronizationStatus: { waiting: "ci/Mutex/m" } },
-    { type: "Retry", phase: "Running", message: "Backoff for 1m" },
+    pending({ for: "scheduling" }),
+    pending({ for: "start", reason: "ErrImageNeverPull" }),
+    pending({ for: "start", reason: "ImagePullBackOff" }),
+    pending({ for: "quota" }),
+    pending({ for: "lock" }),
+    { type: "Retry", phase: "Running", waiting: { for: "backoff" } },
     { type: "Suspend", phase: "Succeeded" },
   ];
   const blocked = () => ({ blocked: [{ kind: "Pod" }, { kind: "Pod" }] });
