@@ -48,6 +48,8 @@ export interface EngineInput {
   readonly isProjected?: boolean;
   /** Must hold all that existed when the run was read. */
   readonly cache: ChildCache;
+  /** Until `allChildrenListed` the cache may lack the pods of steps that have ended, and the run does not end. */
+  readonly isCachePartial?: boolean;
   readonly settings: EngineSettings;
   readonly now: number;
   readonly random: () => number;
@@ -74,6 +76,8 @@ export class Engine {
   readonly #garbageCollector: GarbageCollector;
   readonly #allowance = new Allowance(RunLimitError);
   #isReplaying = false;
+  #isCachePartial: boolean;
+  #postponedEnd: (() => void) | undefined;
 
   constructor(input: EngineInput) {
     const { cache, settings, now } = input;
@@ -91,6 +95,7 @@ export class Engine {
 
     const lookups = new Lookups(outbox);
     this.record = record;
+    this.#isCachePartial = input.isCachePartial ?? false;
     this.#state = {
       record,
       workQueue,
@@ -129,6 +134,11 @@ export class Engine {
   childChanged(key: ChildKey): void {
     this.#state.children.notify(key);
     this.#garbageCollector.review(key);
+  }
+
+  allChildrenListed(): void {
+    this.#isCachePartial = false;
+    if (this.#postponedEnd) this.#state.workQueue.defer(this.#postponedEnd);
   }
 
   childGone(child: Child): void {
@@ -173,8 +183,10 @@ export class Engine {
   #execute({ cache, random, abandonment, breakdown }: EngineInput): void {
     const state = this.#state;
     const { workQueue, locks, record } = state;
-    const end = (outcome: Outcome): void =>
-      endRun(state, outcome, abandonment !== undefined, () => this.#garbageCollector.reviewAll());
+    const end = (outcome: Outcome): void => {
+      if (this.#isCachePartial) this.#postponedEnd = () => end(outcome);
+      else endRun(state, outcome, abandonment !== undefined, () => this.#garbageCollector.reviewAll());
+    };
     const env = { now: (): number => workQueue.now, random, allowance: this.#allowance };
     const proceed = (spec: WorkflowSpec | Outcome): void => {
       if ("phase" in spec) return end(spec);

@@ -43,6 +43,14 @@ export interface Selectors {
   readonly fieldSelector?: string | undefined;
 }
 
+export interface ListOptions extends Selectors {
+  /** Lets the server answer from its cache. For a current list it may read every object from etcd, whatever is selected. */
+  readonly mayBeStale?: boolean;
+}
+
+/** With the usual "0" for any version, the answer would not come in pages. */
+const ANY_VERSION = { resourceVersion: "1", resourceVersionMatch: "NotOlderThan" };
+
 export interface Page {
   readonly items: readonly unknown[];
   readonly resourceVersion: string;
@@ -98,11 +106,16 @@ export class KubeClient {
     return this.send(target, { method: "GET", path: objectPath(target) }).catch(unlessNotFound);
   }
 
-  /** One consistent, current snapshot, a page at a time. */
-  async *pages(collection: Collection, selectors: Selectors, limit = PAGE_SIZE): AsyncGenerator<Page> {
+  /** One consistent snapshot, a page at a time. */
+  async *pages(
+    collection: Collection,
+    { mayBeStale, ...selectors }: ListOptions,
+    limit = PAGE_SIZE,
+  ): AsyncGenerator<Page> {
     let token: string | undefined;
     do {
-      const path = withQuery(collectionPath(collection), { ...selectors, limit, continue: token });
+      const start = mayBeStale && !token ? ANY_VERSION : { continue: token };
+      const path = withQuery(collectionPath(collection), { ...selectors, limit, ...start });
       const page = pageSchema.safeParse(
         await this.send(collection, { method: "GET", path, accept: acceptOf(collection, "List") }),
       );
@@ -113,7 +126,7 @@ export class KubeClient {
   }
 
   /** Keeps only what `read` makes of each item, so that whole objects are held one page at a time. */
-  async list<T>(collection: Collection, selectors: Selectors, read: (item: unknown) => T): Promise<T[]> {
+  async list<T>(collection: Collection, selectors: ListOptions, read: (item: unknown) => T): Promise<T[]> {
     const results: T[] = [];
     for await (const page of this.pages(collection, selectors)) results.push(...page.items.map((item) => read(item)));
     return results;

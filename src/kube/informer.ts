@@ -6,7 +6,7 @@ import { type Clock, pause } from "../util/clock.ts";
 import { parseJsonAs } from "../util/json.ts";
 import { systemClock } from "../util/system-clock.ts";
 import { ApiError, hasStatus } from "./api-error.ts";
-import type { KubeClient, Selectors } from "./client.ts";
+import type { KubeClient, ListOptions, Selectors } from "./client.ts";
 import { type Collection, collectionPath } from "./resources.ts";
 
 /** The server is asked to end a watch after one to two times this, so that watches do not all reconnect together. */
@@ -22,6 +22,8 @@ export interface InformerOptions {
   readonly backoff?: BackoffPolicy;
   readonly collection: Collection;
   readonly selectors: Selectors;
+  /** For the lists, if they need not show all that is watched. */
+  readonly listOptions?: ListOptions;
   readonly onChanged: (object: unknown) => void;
   /** The object was deleted, or no longer matches the selectors. */
   readonly onGone?: (object: unknown) => void;
@@ -49,7 +51,13 @@ export class Informer {
 
   constructor(options: InformerOptions) {
     const unheard = { onGone: () => {}, onListed: () => {}, onError: () => {} };
-    this.#options = { clock: systemClock, backoff: DEFAULT_BACKOFF, ...unheard, ...options };
+    this.#options = {
+      clock: systemClock,
+      backoff: DEFAULT_BACKOFF,
+      listOptions: options.selectors,
+      ...unheard,
+      ...options,
+    };
   }
 
   /** Resolves after the first list, or when the informer is stopped. */
@@ -80,10 +88,10 @@ export class Informer {
   }
 
   async #list(): Promise<void> {
-    const { client, collection, selectors, onChanged, onListed } = this.#options;
+    const { client, collection, listOptions, onChanged, onListed } = this.#options;
     const uids = new Set<string>();
     let resourceVersion: string | undefined;
-    for await (const page of client.pages(collection, selectors)) {
+    for await (const page of client.pages(collection, listOptions)) {
       if (this.#stopped) return;
       resourceVersion = page.resourceVersion;
       for (const item of page.items) {

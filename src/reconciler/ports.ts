@@ -72,6 +72,8 @@ export interface Platform {
   refresh(child: Child): Promise<Child | undefined>;
   /** Lists all that carries the run's label, never from a cache. */
   listChildren(): Promise<Child[]>;
+  /** The same piece by piece, and with `podNames` no other pods than these. Absent where a list is always quick. */
+  listInPages?(podNames?: ReadonlySet<string>): AsyncIterable<Child[]>;
   /** Lifts our scheduling gate. Nothing of a pod runs before that. */
   ungate(pod: Pod): Promise<Child | undefined>;
   /**

@@ -25,6 +25,7 @@ import { backoffMs, type BackoffPolicy, DEFAULT_BACKOFF } from "../util/backoff.
 import { type Clock, EarliestTimer } from "../util/clock.ts";
 import { messageOf } from "../util/errors.ts";
 import type { Logger } from "../util/logger.ts";
+import { ChildLister } from "./child-lister.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { LockClient } from "./locks/lock-client.ts";
 import { type Fact, keyOfAction, lookUp, perform } from "./perform.ts";
@@ -87,6 +88,7 @@ export class Reconciler {
   readonly finished: Promise<RunResult>;
   readonly #options: ReconcilerOptions & { readonly backoff: BackoffPolicy };
   readonly #cache = new ChildCache();
+  readonly #lister: ChildLister;
   readonly #dispatcher: Dispatcher;
   /** The next reconcile or load. */
   readonly #timer: EarliestTimer;
@@ -106,6 +108,12 @@ export class Reconciler {
 
   constructor(options: ReconcilerOptions) {
     this.#options = { ...options, backoff: options.backoff ?? DEFAULT_BACKOFF };
+    this.#lister = new ChildLister({
+      ...this.#options,
+      cache: this.#cache,
+      onChanged: (child) => this.childChanged(child),
+      onGone: (child) => this.childGone(child),
+    });
     this.#dispatcher = new Dispatcher(options.clock, this.#options.backoff, (subject, action) =>
       isLookup(action) ? this.#lookUp(subject, action) : this.#act(subject, action),
     );
@@ -177,6 +185,7 @@ export class Reconciler {
     this.#session?.locks.close();
     this.#session = undefined;
     this.#loadCount++;
+    this.#lister.cancel();
     this.#dispatcher.reset();
     this.#timer.cancel();
   }
@@ -190,23 +199,20 @@ export class Reconciler {
   }
 
   async #load(): Promise<void> {
-    const { store, platform, log } = this.#options;
+    const { store, log } = this.#options;
     const loadCount = this.#loadCount;
     try {
       await this.#lastWrite;
       if (loadCount !== this.#loadCount) return;
       const loaded = await store.load();
       if (loadCount !== this.#loadCount) return;
-      if (!loaded || !isUntouched(loaded.run)) {
-        // Listed after the run was read, so a pod that the run records and the list lacks is really gone.
-        const known = [...this.#cache.present()];
-        const listed = await platform.listChildren();
-        if (loadCount !== this.#loadCount) return;
-        const uids = new Set(listed.map(({ metadata }) => metadata.uid));
-        for (const child of known) if (!uids.has(child.metadata.uid)) this.childGone(child);
-        for (const child of listed) this.childChanged(child);
-      }
-      this.#install(loaded);
+      const goingOn = (this.#breakdown ?? this.#abandonment) === undefined ? loaded?.run : undefined;
+      const isPartial = (!loaded || !isUntouched(loaded.run)) && (await this.#lister.listNeeded(goingOn));
+      if (loadCount !== this.#loadCount) return;
+      this.#install(loaded, isPartial);
+      if (!isPartial || !this.#session || !(await this.#lister.listAll())) return;
+      if (loadCount === this.#loadCount) this.#session.engine.allChildrenListed();
+      this.#requeue();
     } catch (error) {
       if (loadCount !== this.#loadCount) return;
       log.warn({ error: messageOf(error) }, "could not read the run; trying again");
@@ -214,7 +220,7 @@ export class Reconciler {
     }
   }
 
-  #install(loaded: LoadedRun | undefined): void {
+  #install(loaded: LoadedRun | undefined, isCachePartial = false): void {
     const { store, clock, log, backoff, settings } = this.#options;
     // A retry by hand can come before the cleanup is done, and must not be ended for the same old reason.
     const requestId = loaded?.requests?.at(-1)?.id ?? this.#lastRequestId;
@@ -235,6 +241,7 @@ export class Reconciler {
           requests: abandonment === undefined ? loaded?.requests : undefined,
           isProjected: project !== undefined,
           cache: this.#cache,
+          isCachePartial,
           settings,
           now: clock.now(),
           random: () => clock.random(),

@@ -17,11 +17,12 @@ import type { RunEvent } from "../../../model/effects.ts";
 import { MAIN_CONTAINER } from "../../../model/keys.ts";
 import { stopAnnotations } from "../../../model/record/stops.ts";
 import type { Stop } from "../../../model/run/verdict.ts";
+import { runUidOf } from "../../../model/run/ownership.ts";
 import { type Platform, PortError } from "../../../reconciler/ports.ts";
 import { collectWithTransfers } from "../pods/collect.ts";
 import { refuse } from "../refusals.ts";
 import { releasePatch, ungatePatch, unprotectPatch } from "./patches.ts";
-import { CHILD_KINDS, childSelector, type RunScope } from "./selectors.ts";
+import { belongsTo, CHILD_KINDS, childSelector, type RunScope } from "./selectors.ts";
 import { SharedReads } from "./shared-reads.ts";
 
 const MAX_CAPTURE_LOG_BYTES = 16 * 1024 * 1024;
@@ -68,12 +69,28 @@ export class ClusterPlatform implements Platform {
   }
 
   async listChildren(): Promise<Child[]> {
+    const children: Child[] = [];
+    for await (const page of this.listInPages()) children.push(...page);
+    return children;
+  }
+
+  async *listInPages(podNames?: ReadonlySet<string>): AsyncIterable<Child[]> {
     const { run, instanceId } = this.#options;
     const selectors = { labelSelector: childSelector(instanceId, run.uid) };
-    const lists = Object.values(CHILD_KINDS).map(({ resource, schema }) =>
-      this.#client.list({ resource, namespace: run.namespace, flow: run.uid }, selectors, (item) => schema.parse(item)),
-    );
-    return (await Promise.all(lists).catch(refuse)).flat();
+    const listOf = (kind: ChildKind): Promise<Child[]> =>
+      this.#client.list(this.#collection(kind), selectors, (item) => CHILD_KINDS[kind].schema.parse(item));
+    try {
+      yield (await Promise.all([listOf("PersistentVolumeClaim"), listOf("PodDisruptionBudget")])).flat();
+      if (podNames) {
+        yield await this.#podsNamed(podNames);
+        return;
+      }
+      for await (const { items } of this.#client.pages(this.#collection("Pod"), selectors)) {
+        yield items.map((item) => podSchema.parse(item));
+      }
+    } catch (error) {
+      refuse(error);
+    }
   }
 
   async ungate(pod: Pod): Promise<Child | undefined> {
@@ -169,6 +186,16 @@ export class ClusterPlatform implements Platform {
       const wasDenied = current !== undefined && JSON.stringify(patchFor(current)) === JSON.stringify(patch);
       return wasDenied ? refuse(error) : current;
     }
+  }
+
+  /** Those that a list would have. */
+  async #podsNamed(names: ReadonlySet<string>): Promise<Pod[]> {
+    const { run, instanceId } = this.#options;
+    const reads = Array.from(names, async (name) => {
+      const pod = podSchema.optional().parse(await this.#client.get({ ...this.#collection("Pod"), name }));
+      return pod && runUidOf(pod) === run.uid && belongsTo(instanceId, pod.metadata.labels) ? [pod] : [];
+    });
+    return (await Promise.all(reads)).flat();
   }
 
   async #read(child: Child | ChildManifest): Promise<Child | undefined> {

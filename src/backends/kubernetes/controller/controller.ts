@@ -2,7 +2,7 @@
 // run except whether it needs a reconciler, polls nothing and caches no object.
 import { needsReconcile } from "../../../engine/cleanup/settled.ts";
 import { Informer, type InformerOptions } from "../../../kube/informer.ts";
-import { RECORD_PAGES, RECORDS, type Resource, WORKFLOWS } from "../../../kube/resources.ts";
+import { PODS, RECORD_PAGES, RECORDS, type Resource, WORKFLOWS } from "../../../kube/resources.ts";
 import type { Child } from "../../../model/children/child.ts";
 import { LABEL } from "../../../model/keys.ts";
 import { runUidOf } from "../../../model/run/ownership.ts";
@@ -36,7 +36,7 @@ export interface ControllerOptions extends ControllerInputs {
   readonly only?: ReadonlySet<string> | undefined;
 }
 
-type Handlers = Pick<InformerOptions, "onChanged" | "onGone" | "onListed">;
+type Handlers = Pick<InformerOptions, "listOptions" | "onChanged" | "onGone" | "onListed">;
 
 export class Controller {
   readonly #options: ControllerOptions;
@@ -155,8 +155,13 @@ export class Controller {
   }
 
   async #watchChildren(): Promise<void> {
+    const selector = childSelector(this.#options.instanceId);
+    // These lists only find the children that call for a reconciler, which lists for itself. A released pod calls for
+    // none, and what a stale list lacks the watch brings.
+    const listOptions = { labelSelector: `${selector},${LABEL.completed}!=true`, mayBeStale: true };
     const firstLists = Object.values(CHILD_KINDS).map(({ resource, schema }) =>
-      this.#watch(resource, childSelector(this.#options.instanceId), {
+      this.#watch(resource, selector, {
+        ...(resource === PODS && { listOptions }),
         onChanged: (object) => this.#childChanged(schema.parse(object)),
         onGone: (object) => {
           const child = schema.parse(object);

@@ -1,7 +1,7 @@
 // Finds other controllers that would drive the same runs, as far as our rights let us see.
 import * as z from "zod";
 import { hasStatus } from "../../../kube/api-error.ts";
-import type { KubeClient, Selectors } from "../../../kube/client.ts";
+import type { KubeClient, ListOptions } from "../../../kube/client.ts";
 import { DEPLOYMENTS, LEASES, PODS, type Resource, WORKFLOWS } from "../../../kube/resources.ts";
 import { FINALIZERS, hasFinalizer, LABEL } from "../../../model/keys.ts";
 import { ControllerConflictError } from "../../../model/service-errors.ts";
@@ -47,7 +47,7 @@ export async function findArgo(
 ): Promise<string | undefined> {
   const look = async (
     resource: Resource,
-    selectors: Selectors,
+    selectors: ListOptions,
     read: (item: unknown) => Sighting[],
   ): Promise<Sighting[]> => (await listVisible(client, { resource, fallback: served }, selectors, read)).flat();
   const [deployments, pods, leases] = await Promise.all([
@@ -56,10 +56,14 @@ export async function findArgo(
       return spec.replicas === 0 ? [] : sightArgo("Deployment", metadata, spec.template.spec);
     }),
     // The controller may not list Deployments, but it may list pods.
-    look(PODS, { labelSelector: `app=${ARGO_PROGRAM}`, fieldSelector: "status.phase=Running" }, (item) => {
-      const { metadata, spec } = podSchema.parse(item);
-      return sightArgo("pod", metadata, spec);
-    }),
+    look(
+      PODS,
+      { labelSelector: `app=${ARGO_PROGRAM}`, fieldSelector: "status.phase=Running", mayBeStale: true },
+      (item) => {
+        const { metadata, spec } = podSchema.parse(item);
+        return sightArgo("pod", metadata, spec);
+      },
+    ),
     look(LEASES, { fieldSelector: `metadata.name=${ARGO_LEASE}` }, (item) => sightHolder(item, now, () => undefined)),
   ]);
   const programs = [...deployments, ...pods];

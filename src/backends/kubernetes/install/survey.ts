@@ -1,7 +1,7 @@
 // Looking around a cluster with rights that may end at one namespace.
 import * as z from "zod";
 import { hasStatus, isUnserved } from "../../../kube/api-error.ts";
-import type { KubeClient, Selectors } from "../../../kube/client.ts";
+import type { KubeClient, ListOptions, Selectors } from "../../../kube/client.ts";
 import { type Collection, CONFIG_MAPS, type Resource } from "../../../kube/resources.ts";
 import { CONFIG_FILE } from "./deployment.ts";
 import { MANAGED_BY, servedBy } from "./identity.ts";
@@ -35,7 +35,7 @@ export interface Installed {
 export async function listVisible<T>(
   client: KubeClient,
   { resource, fallback }: { resource: Resource; fallback: string | undefined },
-  selectors: Selectors,
+  selectors: ListOptions,
   read: (item: unknown) => T,
 ): Promise<T[]> {
   for (const namespace of new Set([undefined, fallback])) {
