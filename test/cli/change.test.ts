@@ -151,11 +151,11 @@ describe("expiry", () => {
   it("leaves a newer version's run alone, and so does delete", async () => {
     const home = temporaryFolder();
     const { folder } = await addEntry(home, "future");
-    writeFileSync(join(folder, "journal.jsonl"), '{"format":2}\nanything');
+    writeFileSync(join(folder, "journal.jsonl"), '{"format":3}\nanything');
 
     const { exitCode, stderr } = await runCli(["delete", "future"], { home });
     expect([exitCode, stderr]).toEqual([3, expect.stringMatching(/could not delete future: .*a newer Wakeless/)]);
     expect(readdirSync(folder)).toEqual([".wakeless-run", "journal.jsonl"]);
-    expect(readFileSync(join(folder, "journal.jsonl"), "utf8")).toBe('{"format":2}\nanything');
+    expect(readFileSync(join(folder, "journal.jsonl"), "utf8")).toBe('{"format":3}\nanything');
   });
 });

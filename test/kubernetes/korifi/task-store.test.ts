@@ -48,9 +48,9 @@ const typesOf = (status) => status.conditions.map(({ type }) => type);
 
 describe("the store", () => {
   test("writes the record and the finalizer together, then the conditions, each on the version before", async () => {
-    const recorded = taskWith({ record: { status: RUNNING }, metadata: { resourceVersion: "6" } });
+    const recorded = taskWith({ record: { status: RUNNING, format: 2 }, metadata: { resourceVersion: "6" } });
     const { store, writes } = storeWith(taskWith(), NO_JOB, recorded, taskWith({ metadata: { resourceVersion: "7" } }));
-    const { metadata } = await store.load();
+    const { metadata } = (await store.load()).run;
     expect(await store.save({ metadata: { ...metadata, finalizers: ["ours"] }, status: RUNNING })).toBe("7");
     const [first, second] = writes();
     expect(first.body).toEqual({
@@ -68,7 +68,7 @@ describe("the store", () => {
     const repaired = { ...crashed, metadata: { ...crashed.metadata, resourceVersion: "6" } };
     const { store, writes } = storeWith(crashed, failure(500, "InternalError"), crashed, repaired);
     await expect(store.load()).rejects.toMatchObject({ kind: "transient" });
-    expect((await store.load()).metadata.resourceVersion).toBe("6");
+    expect((await store.load()).run.metadata.resourceVersion).toBe("6");
     expect(typesOf(writes()[1].body.status)).toEqual(["Initialized", "Started", "Succeeded", "Ready"]);
   });
 
@@ -84,7 +84,7 @@ describe("the store", () => {
 
   test("says so when a task was launched with no record of ours", async () => {
     const { store, told } = storeWith(taskWith({ conditions: ["Started"] }), NO_JOB);
-    expect((await store.load()).status.phase).toBe("Running");
+    expect((await store.load()).run.status.phase).toBe("Running");
     expect(told).toEqual([expect.stringContaining("will not be started again")]);
   });
 

@@ -64,10 +64,10 @@ export class TaskStore implements RunStore {
     // The run's spec is made from the task's at each load, and the annotation has no room for both.
     const { resolvedSpec: _spec, ...kept } = status;
     const record: TaskRecord = {
-      format: FORMAT,
       uid,
       spec: this.#frozenSpec,
       status: kept,
+      format: FORMAT,
       ceded: this.#isCeded || undefined,
     };
     const annotations = { [RECORD_ANNOTATION]: JSON.stringify(record) };
