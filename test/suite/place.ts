@@ -1,4 +1,5 @@
 import { expect, type TestContext } from "vitest";
+import { toArgoRun } from "../../src/model/record/argo-status.ts";
 import type { StoredRun } from "../../src/model/run/stored-run.ts";
 import { runCli, runWorkflow, temporaryFile } from "../support/cli.ts";
 
@@ -22,7 +23,8 @@ export function localPlace(runtime: string, skipIfUnavailable: Place["skipIfUnav
     async run(workflow) {
       const { run, exitCode, stderr } = await runWorkflow(workflow, runtime);
       expect(exitCode, stderr).toBe(run.status.phase === "Succeeded" ? 0 : 1);
-      return run;
+      // As a cluster would show it, with no milliseconds.
+      return toArgoRun(run);
     },
     async refusalOf(workflow) {
       const args = ["run", temporaryFile(workflow), "-o", "json", "--runtime", runtime];
