@@ -81,7 +81,7 @@ export class Engine {
 
   constructor(input: EngineInput) {
     const { cache, settings, now } = input;
-    const { run, warnings } = applyRequests(input.run, input.requests ?? [], now);
+    const { run, warnings } = applyRequests(input.run, input.requests ?? [], now, input.abandonment?.message);
     const record = new RunRecord(run);
     if (input.isProjected) record.touch();
     for (const warning of warnings) record.emitEvent({ type: "Warning", ...warning });

@@ -238,7 +238,7 @@ export class Reconciler {
       () =>
         new Engine({
           run,
-          requests: abandonment === undefined ? loaded?.requests : undefined,
+          requests: loaded?.requests,
           isProjected: project !== undefined,
           cache: this.#cache,
           isCachePartial,

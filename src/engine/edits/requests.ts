@@ -20,14 +20,20 @@ export interface Applied {
   readonly warnings: readonly { reason: string; message: string }[];
 }
 
-/** Leaves `given` as it is. */
-export function applyRequests(given: StoredRun, requests: readonly AimedRequest[], now: number): Applied {
+/** Leaves `given` as it is. A run that is being abandoned refuses all, with the reason. */
+export function applyRequests(
+  given: StoredRun,
+  requests: readonly AimedRequest[],
+  now: number,
+  abandonment?: string,
+): Applied {
   const warnings: Applied["warnings"][number][] = [];
   const noted = given.status?.requests ?? [];
   const fresh = requests.filter(({ id }) => !noted.some((each) => each.id === id));
   let run = given;
   const notes = fresh.map(({ id, retries, request }) => {
     const result = catching(ActionRefusal, () => {
+      if (abandonment !== undefined) throw new ActionRefusal(abandonment);
       if (retries !== (run.status?.retries ?? 0)) throw new ActionRefusal("it has been retried since that was asked");
       return applyRequest(run, request, now);
     });

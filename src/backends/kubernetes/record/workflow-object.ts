@@ -76,9 +76,11 @@ export function importRun({ run, stamp, damage }: WorkflowObject): StoredRun {
 /** The same, for a run whose record was there and cannot be read. Its status may lag behind what was done. */
 export function importLagging(object: WorkflowObject, why: string): StoredRun {
   const run = importRun(object);
-  const { phase, startedAt } = run.status ?? {};
+  const { phase, startedAt, retries = 0 } = run.status ?? {};
   // The end is shown whole, and Argo's retry is an edit of that.
-  return isFinal(phase) || (!phase && startedAt) ? run : { ...run, status: { ...run.status, gap: why } };
+  if (isFinal(phase)) return run;
+  const fields = !phase && startedAt ? { retries: retries + 1 } : { gap: why };
+  return { ...run, status: { ...run.status, ...fields } };
 }
 
 export function outlineOf(object: unknown): StoredRun {
