@@ -1,6 +1,7 @@
 // What can be done to a run, and when. Whoever offers an action and whoever carries it out both ask here.
 import { memberAt } from "../manifest/data.ts";
 import { holdsJob } from "../manifest/workloads/job.ts";
+import { copiedFrom } from "./ownership.ts";
 import { executedSpec } from "./spec.ts";
 import { isFinal, type StoredRun } from "./stored-run.ts";
 import type { SuspensionRequest } from "./suspension.ts";
@@ -22,10 +23,13 @@ export function escalatesShutdown(spec: unknown, wanted: Shutdown): boolean {
 }
 
 /** `restartsSuccessful` says that steps which succeeded have been chosen to run again. */
-export function whyNotRetriable({ metadata, status }: StoredRun, restartsSuccessful: boolean): string | undefined {
+export function whyNotRetriable(run: StoredRun, restartsSuccessful: boolean): string | undefined {
+  const { metadata, status } = run;
   if (metadata.deletionTimestamp) return "it is being deleted";
   if (!isFinal(status?.phase)) return "it has not ended";
   if (status.gap !== undefined) return `${status.gap}. Use resubmit`;
+  const original = copiedFrom(run);
+  if (original !== undefined) return `its steps are those of ${original}. Use resubmit`;
   if (holdsJob(metadata)) return "a Job's end is final. Use resubmit";
   if (status.phase === "Succeeded" && !restartsSuccessful) {
     return "it succeeded. Use resubmit, or --restart-successful with --node-field-selector";

@@ -32,3 +32,10 @@ export function runUidOf(child: { metadata: { labels?: Record<string, string> | 
 export function isOrphaned(child: Child): boolean {
   return !child.metadata.ownerReferences?.some(({ uid }) => uid === runUidOf(child));
 }
+
+/** The name of the run that its nodes are named after, if that is another. Only a root has its name as its ID. */
+export function copiedFrom({ metadata, status }: StoredRun): string | undefined {
+  const nodes = status?.nodes ?? {};
+  if (Object.hasOwn(nodes, metadata.name)) return undefined;
+  return Object.values(nodes).find(({ id, name }) => id === name)?.name;
+}

@@ -6,7 +6,8 @@ import { hasStatus, isNamespaceEnding, isNotFound } from "../../../kube/api-erro
 import { RECORD_PAGES, type Target, WORKFLOWS } from "../../../kube/resources.ts";
 import { storedMetadataSchema } from "../../../model/children/child.ts";
 import { NewerFormatError } from "../../../model/record/entries.ts";
-import type { StoredRun } from "../../../model/run/stored-run.ts";
+import { copiedFrom } from "../../../model/run/ownership.ts";
+import { isFinal, type StoredRun } from "../../../model/run/stored-run.ts";
 import { type LoadedRun, PortError, type Projection, type RunStore } from "../../../reconciler/ports.ts";
 import { FairQueue } from "../../../util/fair-queue.ts";
 import { ClusterRecord, DamagedRecordError, discard, needsRecord } from "./cluster-record.ts";
@@ -141,6 +142,8 @@ export class ClusterStore implements RunStore {
       return importLagging(workflow, `its record is damaged: ${error.message}`);
     }
     if (stamp?.uid === run.metadata.uid) return importLagging(workflow, "its record has been deleted");
+    // A node belongs to a name, as do the pods and claims behind it. So a copy under another has all its work to do.
+    if (!isFinal(run.status?.phase) && copiedFrom(run) !== undefined) return { ...run, status: undefined };
     const formerUid = stamp?.uid ?? statusOwnerOf(run) ?? run.metadata.uid;
     const mayBeRestored = formerUid !== run.metadata.uid && Boolean(run.status?.phase);
     const status = mayBeRestored ? await adoptFormerSelf(this.#options, run, formerUid) : undefined;
