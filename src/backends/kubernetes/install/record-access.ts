@@ -23,7 +23,7 @@ export async function checkRecordAccess(client: KubeClient, namespace: string | 
   }
   for (const resource of [RECORDS, RECORD_PAGES]) {
     try {
-      await client.pages({ resource, namespace }, {}, 1).next();
+      await client.pages({ resource, namespace, metadataOnly: true }, {}, 1).next();
     } catch (error) {
       if (!isUnserved(error)) throw error;
       throw new UnavailableError(

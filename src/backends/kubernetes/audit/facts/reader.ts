@@ -6,7 +6,7 @@ import { CRDS, objectPath, type Resource, type Target } from "../../../../kube/r
 import { type Clock, pause } from "../../../../util/clock.ts";
 import { messageOf } from "../../../../util/errors.ts";
 import { memoize } from "../../../../util/memoize.ts";
-import { JOB, type Kind, NAMESPACE } from "./kinds.ts";
+import { JOB, type Kind, NAMESPACE, RECORD_KINDS } from "./kinds.ts";
 import { readSubject, type Subject } from "./subject.ts";
 
 const PAGE_SIZE = 250;
@@ -96,8 +96,9 @@ export class Reader {
           const own = await this.#client.get({ resource, name: namespace });
           return own === undefined ? undefined : take(own);
         }
-        const collection = { resource, namespace: kind === NAMESPACE ? undefined : namespace };
-        const size = isBuiltIn(kind) ? PAGE_SIZE : CUSTOM_PAGE_SIZE;
+        const metadataOnly = RECORD_KINDS.includes(kind);
+        const collection = { resource, namespace: kind === NAMESPACE ? undefined : namespace, metadataOnly };
+        const size = isBuiltIn(kind) || metadataOnly ? PAGE_SIZE : CUSTOM_PAGE_SIZE;
         for await (const page of this.#client.pages(collection, { labelSelector }, size)) page.items.forEach(take);
       });
     } catch (error) {

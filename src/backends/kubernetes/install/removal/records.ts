@@ -3,18 +3,15 @@ import * as z from "zod";
 import { isUnserved, unlessOvertaken } from "../../../../kube/api-error.ts";
 import type { KubeClient } from "../../../../kube/client.ts";
 import { RECORD_PAGES, RECORDS, type Resource, WORKFLOWS } from "../../../../kube/resources.ts";
-import { ANNOTATION, FINALIZERS, LABEL } from "../../../../model/keys.ts";
+import { FINALIZERS, LABEL } from "../../../../model/keys.ts";
 import { childSelector } from "../../adapters/selectors.ts";
+import { readWorkflowOutline } from "../../record/workflow-object.ts";
 import type { Assignment } from "../identity.ts";
 import { headerSchema } from "../survey.ts";
 import { release } from "./holdings.ts";
 
-/** A page of a record can be a megabyte. */
-const LISTED_AT_ONCE = 50;
-
 const objectSchema = z.object({
   metadata: headerSchema.shape.metadata.extend({
-    annotations: z.record(z.string(), z.string()).default({}),
     ownerReferences: z.array(z.unknown()).default([]),
   }),
 });
@@ -31,7 +28,7 @@ export async function releaseRecords(client: KubeClient, { instanceId, served }:
   };
   for (const resource of [RECORDS, RECORD_PAGES]) {
     try {
-      for await (const { items } of client.pages({ resource, namespace: served }, selectors, LISTED_AT_ONCE)) {
+      for await (const { items } of client.pages({ resource, namespace: served, metadataOnly: true }, selectors)) {
         await Promise.all(
           items.map((item) => letGo(client, resource, objectSchema.parse(item).metadata).catch(tryAgain)),
         );
@@ -45,7 +42,7 @@ export async function releaseRecords(client: KubeClient, { instanceId, served }:
 
 async function letGo(client: KubeClient, resource: Resource, metadata: Metadata): Promise<void> {
   const { namespace, name, uid, finalizers } = metadata;
-  const target = { resource, namespace, name };
+  const target = { resource, namespace, name, metadataOnly: true };
   if (finalizers.includes(FINALIZERS.record)) await release(client, { target, metadata });
   if (await isOwnerless(client, metadata)) await client.delete(target, { propagationPolicy: "Background", uid });
 }
@@ -54,7 +51,8 @@ async function letGo(client: KubeClient, resource: Resource, metadata: Metadata)
 async function isOwnerless(client: KubeClient, { namespace, labels, ownerReferences }: Metadata): Promise<boolean> {
   const name = labels[LABEL.workflow];
   if (ownerReferences.length > 0 || !name) return false;
-  const run = objectSchema.optional().parse(await client.get({ resource: WORKFLOWS, namespace, name }))?.metadata;
-  if (!run || run.deletionTimestamp) return true;
-  return ![run.uid, run.annotations[ANNOTATION.statusOf]].includes(labels[LABEL.runUid]);
+  const object = await client.get({ resource: WORKFLOWS, namespace, name });
+  if (object === undefined) return true;
+  const { run, stamp } = readWorkflowOutline(object);
+  return Boolean(run.metadata.deletionTimestamp) || ![run.metadata.uid, stamp?.uid].includes(labels[LABEL.runUid]);
 }
