@@ -5,6 +5,7 @@ import { argo } from "../support/cluster/argo.ts";
 import { inputs, nodeNamed, nodesOf, parameters, shell, workflow } from "../support/workflows.ts";
 import { sharedScene } from "./cleanup/support/scene.ts";
 import { sequence } from "./cleanup/support/steps.ts";
+import { reach, stepsRunBy } from "./record/support.ts";
 
 const scene = sharedScene();
 
@@ -31,18 +32,6 @@ const BALLAST = {
   ],
 };
 
-function waitingAt(name: string, ...gates: string[]) {
-  const waits = (run, step) =>
-    nodesOf(run).some(({ displayName, phase }) => displayName === step && phase === "Running");
-  return scene.waitForRun(name, `wait at ${gates.join()}`, (run) => gates.every((step) => waits(run, step)));
-}
-
-/** The template of each pod that the run has ever started. */
-async function stepsRunBy(name: string) {
-  const pods = await scene.history.startedPodsOf(name);
-  return pods.map(({ metadata }): string => metadata.name.slice(name.length).split("-")[1]).sort();
-}
-
 /** Until a run that had ended has been taken up, and has ended again. */
 async function retry(name: string, ...flags: string[]) {
   await argo(scene, "retry", name, ...flags);
@@ -68,7 +57,7 @@ describe.concurrent.each(["plain", "compressed"])("on a run whose nodes are %s, 
 
   test("gets, suspends, resumes, watches and waits, and loses none of our additions", async () => {
     const name = await create([gate("approve", { default: "yes" })], { disruptionLimit: 2 });
-    expectForm(await waitingAt(name, "approve"));
+    expectForm(await reach(scene, name, "approve"));
     expect(await argo(scene, "get", name, "--no-color", "--no-utf8")).toMatch(
       /^Status: +Running \(Suspended\)$[^]*Suspend approve +approve/m,
     );
@@ -92,7 +81,7 @@ describe.concurrent.each(["plain", "compressed"])("on a run whose nodes are %s, 
     const gates = ["first", "second"];
     const main = { name: "main", steps: [gates.map((step) => ({ name: step, template: step }))] };
     const name = await create([main, gate("first"), { name: "second", suspend: {} }]);
-    expectForm(await waitingAt(name, ...gates));
+    expectForm(await reach(scene, name, ...gates));
 
     await argo(scene, "node", "set", name, "-p", "verdict=go", "--node-field-selector", "displayName=first");
     await argo(scene, "resume", name, "--node-field-selector", "displayName=first");
@@ -110,7 +99,7 @@ describe.concurrent.each(["plain", "compressed"])("on a run whose nodes are %s, 
     ["terminate", "Terminate", 0],
   ])("ends a run with %s", async (command, strategy, handlerCount) => {
     const name = await create([gate("approve"), pass("bye")], { onExit: "bye" });
-    expectForm(await waitingAt(name, "approve"));
+    expectForm(await reach(scene, name, "approve"));
     await argo(scene, command, name);
 
     const run = await scene.waitForCleanup(name);
@@ -142,7 +131,7 @@ describe.concurrent.each(["plain", "compressed"])("on a run whose nodes are %s, 
 
     expect(runs.map(({ status }) => [status.phase, status.message])).toEqual(Array(3).fill(["Succeeded", undefined]));
     expect(nodeNamed(runs[0], "skip").phase).toBe("Skipped");
-    expect(await Promise.all([name, ...copies].map(stepsRunBy))).toEqual([
+    expect(await Promise.all([name, ...copies].map((each) => stepsRunBy(scene, each)))).toEqual([
       ["build", "bye", "bye", "check", "check"],
       ["build", "bye", "check"],
       ["bye", "check"],
@@ -157,10 +146,10 @@ describe.concurrent.each(["plain", "compressed"])("on a run whose nodes are %s, 
     expectForm(await scene.waitForCleanup(name));
 
     expect((await retry(name, "-p", "code=0")).status.phase).toBe("Succeeded");
-    expect(await stepsRunBy(name)).toEqual(["build", "check", "check", "fetch"]);
+    expect(await stepsRunBy(scene, name)).toEqual(["build", "check", "check", "fetch"]);
 
     const again = await retry(name, "--restart-successful", "--node-field-selector", "displayName=build");
     expect(again.status.phase).toBe("Succeeded");
-    expect(await stepsRunBy(name)).toEqual(["build", "build", "check", "check", "check", "fetch"]);
+    expect(await stepsRunBy(scene, name)).toEqual(["build", "build", "check", "check", "check", "fetch"]);
   });
 });
