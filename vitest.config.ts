@@ -65,6 +65,11 @@ export default defineConfig({
           sequence: { groupOrder: 2 },
         },
       },
+      {
+        extends: true,
+        // They need a build of the last release.
+        test: { ...onCluster, name: "upgrade", include: ["test/upgrade/*.spec.ts"], testTimeout: 300_000 },
+      },
     ],
   },
 });

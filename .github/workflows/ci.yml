@@ -23,6 +23,8 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          # The upgrade tests build the last release.
+          fetch-depth: 0
 
       # The oldest line that the package allows. The package's own check adds the LTS lines.
       - uses: actions/setup-node@v5
