@@ -1,8 +1,16 @@
 // What each release stored, as tools/fixtures recorded it.
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+
+type Fixture = `${"local" | "cluster"}${"" | "-artifacts"}`;
+
+const fileOf = (release: string, fixture: Fixture) => `test/fixtures/${release}/${fixture}.json`;
 
 export const RELEASES = readdirSync("test/fixtures");
 
-export function storedBy(release: string, place: "local" | "cluster") {
-  return JSON.parse(readFileSync(`test/fixtures/${release}/${place}.json`, "utf8"));
+export function releasesWith(fixture: Fixture) {
+  return RELEASES.filter((release) => existsSync(fileOf(release, fixture)));
+}
+
+export function storedBy(release: string, fixture: Fixture) {
+  return JSON.parse(readFileSync(fileOf(release, fixture), "utf8"));
 }
