@@ -94,7 +94,7 @@ test.concurrent(
   },
 );
 
-test.concurrent("a copy under another name ends, and takes nothing of the original's", async (context) => {
+test.concurrent("a copy under another name starts afresh, and takes nothing of the original's", async (context) => {
   const scene = await ownScene(context);
   await stopAtGate(scene);
   const [original, belongings] = [await scene.find("saved"), await scene.leftOf("saved")];
@@ -104,6 +104,7 @@ test.concurrent("a copy under another name ends, and takes nothing of the origin
     nodesOf(run).some(({ name }) => name === "copy[1].gate"),
   );
   await expectToFinish(scene, "copy");
+  expect(await stepsRunBy(scene, "copy")).toEqual(["first", "last"]);
   await api.delete(scene.path("workflows", "copy"));
   await untilGone(scene, "copy");
 
@@ -111,3 +112,17 @@ test.concurrent("a copy under another name ends, and takes nothing of the origin
   await expectToFinish(scene, "saved");
   expect(await stepsRunBy(scene, "saved")).toEqual(["first", "last"]);
 });
+
+test.concurrent(
+  "a copy of a failed run stays as it ended, and cannot be retried under its new name",
+  async (context) => {
+    const scene = await ownScene(context);
+    const original = await scene.run(workflow([shell("main", "exit 1")], {}, { name: "saved" }));
+    await restore(scene, [{ ...original, metadata: { ...original.metadata, name: "copy" } }]);
+
+    const refusal = "its steps are those of saved. Use resubmit";
+    expect(await scene.cli(["retry", "copy"])).toMatchObject({ exitCode: 2, stderr: expect.stringContaining(refusal) });
+    expect((await scene.waitForCleanup("copy")).status.phase).toBe("Failed");
+    expect(await stepsRunBy(scene, "copy")).toEqual([]);
+  },
+);
