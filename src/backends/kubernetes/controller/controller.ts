@@ -101,13 +101,13 @@ export class Controller {
     // Children come second: one can only be judged to have lost its run when all runs are known.
     await Promise.all(this.#kinds.map((kind) => this.#watchRuns(kind)));
     if (this.#stopped) return;
-    await this.#watchChildren();
+    await Promise.all([this.#watchChildren(), this.#watchRecords(RECORDS)]);
     if (this.#stopped) return;
     this.#ready = true;
     this.#locks.open();
     for (const run of this.#runs.values()) run.proceed();
     this.#schedules?.start(startedAt);
-    this.#watchRecords();
+    void this.#watchRecords(RECORD_PAGES);
   }
 
   /** Stops at once and writes nothing more. Pods go on, and the next controller adopts them. */
@@ -175,18 +175,18 @@ export class Controller {
     await Promise.all(firstLists);
   }
 
-  #watchRecords(): void {
-    for (const resource of [RECORDS, RECORD_PAGES]) {
-      const handlers: Handlers = {
-        onChanged: (object) => {
-          const { name: uid, namespace } = runHeaderSchema.parse(object).metadata;
-          if (resource === RECORDS) this.#runs.get(keyOf({ namespace, uid }))?.recordSeen();
-          this.#sweeper.changed(resource, object);
-        },
-        onGone: (object) => this.#sweeper.gone(object),
-      };
-      void this.#watch(resource, childSelector(this.#options.instanceId), handlers, { metadataOnly: true });
-    }
+  #watchRecords(resource: Resource): Promise<void> {
+    const handlers: Handlers = {
+      onChanged: (object) => {
+        const { name: uid, namespace } = runHeaderSchema.parse(object).metadata;
+        const run = resource === RECORDS ? this.#runs.get(keyOf({ namespace, uid })) : undefined;
+        // Its status has passed for that of a run which holds nothing.
+        if (run?.recordSeen() && !this.#ready) this.#locks.awaitSession(run.ref);
+        this.#sweeper.changed(resource, object);
+      },
+      onGone: (object) => this.#sweeper.gone(object),
+    };
+    return this.#watch(resource, childSelector(this.#options.instanceId), handlers, { metadataOnly: true });
   }
 
   #childChanged(child: Child): void {

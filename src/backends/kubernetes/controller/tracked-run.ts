@@ -55,9 +55,12 @@ export class TrackedRun {
     return this.#settled !== undefined;
   }
 
-  recordSeen(): void {
+  /** Says whether that has woken the run. */
+  recordSeen(): boolean {
     this.#hasRecord = true;
-    if (this.#settled?.isUnstamped) this.#wake();
+    if (!this.#settled?.isUnstamped) return false;
+    this.#wake();
+    return true;
   }
 
   runChanged(object: unknown, resourceVersion: string): void {
