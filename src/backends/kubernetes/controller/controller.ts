@@ -180,8 +180,9 @@ export class Controller {
       onChanged: (object) => {
         const { name: uid, namespace } = runHeaderSchema.parse(object).metadata;
         const run = resource === RECORDS ? this.#runs.get(keyOf({ namespace, uid })) : undefined;
-        // Its status has passed for that of a run which holds nothing.
-        if (run?.recordSeen() && !this.#ready) this.#locks.awaitSession(run.ref);
+        run?.recordSeen();
+        // Its status may have passed for that of a run which holds nothing.
+        if (!this.#ready && run?.isSettled === false) this.#locks.awaitSession(run.ref);
         this.#sweeper.changed(resource, object);
       },
       onGone: (object) => this.#sweeper.gone(object),

@@ -55,12 +55,9 @@ export class TrackedRun {
     return this.#settled !== undefined;
   }
 
-  /** Says whether that has woken the run. */
-  recordSeen(): boolean {
+  recordSeen(): void {
     this.#hasRecord = true;
-    if (!this.#settled?.isUnstamped) return false;
-    this.#wake();
-    return true;
+    if (this.#settled?.isUnstamped) this.#wake();
   }
 
   runChanged(object: unknown, resourceVersion: string): void {
