@@ -64,11 +64,11 @@ describe("creating a pod", () => {
 });
 
 describe("a result", () => {
-  it("is stored before its pod is released, although status writes stall and the pod is deleted", async () => {
+  it("is stored before its pod is released, although writes of the record stall and the pod is deleted", async () => {
     const world = new Scenario();
     world.submit([shell("step", "sleep 10")]);
     const pod = await world.untilRunning("run");
-    const mend = world.failAll({ kind: "Workflow", verb: "update" }, { lands: "never", hears: "silence" });
+    const mend = world.failAll({ kind: "RunRecord", verb: "update" }, { lands: "never", hears: "silence" });
     await world.time.runFor(MINUTE_MS);
     world.user.delete(pod);
     await world.time.runFor(HOUR_MS);

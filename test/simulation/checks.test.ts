@@ -1,5 +1,7 @@
 // The checks must be able to fail. Here the controller is silenced, and an impostor does what it never may.
+import { gzipSync } from "node:zlib";
 import { expect, it } from "vitest";
+import { retry } from "../../tools/simulation/attendant.ts";
 import { withMetadata } from "../../tools/simulation/cluster/objects.ts";
 import { MINUTE_MS } from "../../tools/simulation/virtual-time.ts";
 import { shell, workflow } from "../support/workflows.ts";
@@ -45,22 +47,71 @@ it("notices a pod that is released too soon, and a result that is not the true o
   ]);
 });
 
-it("notices a final state that changes", async () => {
-  const { world, registry } = await midRun();
+/** Puts these entries in the run's record, after those that are there or in their place. */
+function commit(world: Scenario, entries: object[], { erases = false } = {}) {
+  const [head] = world.cluster.store.list("RunRecord");
+  const added = gzipSync(entries.map((entry) => `${JSON.stringify(entry)}\n`).join(""));
+  const tail = Buffer.concat([Buffer.from(erases ? "" : String(head!.tail), "base64"), added]).toString("base64");
+  world.cluster.registry.update(head!, { ...head!, tail }, IMPOSTOR);
+}
+
+it("notices a final state that changes, and a status that is left behind", async () => {
+  const { world } = await midRun();
   await world.finish();
-  const { object } = world.run;
-  registry.update(object, { ...object, status: { ...(object.status as object), phase: "Succeeded" } }, IMPOSTOR);
-  expect(world.journal.violations).toEqual([expect.stringMatching(/^final states: the run run changed from/)]);
+  commit(world, [{ type: "run", set: { phase: "Succeeded" } }]);
+  expect(await world.settle()).toEqual([
+    expect.stringMatching(/^final states: the run run changed from/),
+    "true status: the status of run is more than ten seconds behind its record",
+    'true status: at rest, run differs from its record: its phase is "Failed", not "Succeeded"',
+  ]);
 });
 
-it("notices a mutex with two holders", async () => {
+const holding = ["one", "two"].map((holder) => ({ mutex: "default/Mutex/m", holder }));
+
+it.each([
+  ["locks: one, two are recorded as holding default/Mutex/m", { synchronization: { mutex: { holding } } }, false],
+  ["requests: run was retried unasked", { retries: 1 }, false],
+  ["the record: RunRecord uid-2 has changed or lost an entry", { phase: "Running" }, true],
+])("notices %j", async (violation, set, erases) => {
+  const { world } = await midRun();
+  commit(world, [{ type: "run", set }], { erases });
+  expect(world.journal.violations).toEqual([violation]);
+});
+
+it("notices a status that is ahead of its record", async () => {
   const { world, registry } = await midRun();
-  world.controllers[0]!.crash();
   const { object } = world.run;
-  const holding = ["one", "two"].map((holder) => ({ mutex: "default/Mutex/m", holder }));
-  const status = { ...(object.status as object), synchronization: { mutex: { holding } } };
-  registry.update(object, { ...object, status }, IMPOSTOR);
-  expect(world.journal.violations).toEqual(["locks: one, two are recorded as holding default/Mutex/m"]);
+  registry.update(object, { ...object, status: { ...(object.status as object), phase: "Succeeded" } }, IMPOSTOR);
+  expect(world.journal.violations).toEqual([expect.stringMatching(/^true status: run shows what was never committed/)]);
+});
+
+it("notices a request that is dropped", async () => {
+  const { world, registry } = await midRun();
+  await world.finish();
+  const { annotations } = world.run.object.metadata;
+  retry(world, world.facts);
+  registry.update(world.run.object, withMetadata(world.run.object, { annotations }), IMPOSTOR);
+  expect(await world.settle()).toEqual([
+    "requests: a retry of run was never answered",
+    expect.stringMatching(/^requests: a retry of run was not applied/),
+  ]);
+});
+
+it("notices a loop with items of two lists", async () => {
+  const { world } = await midRun();
+  const names = ["run.each(0:first-item0)", "run.each(1:second-item1)"];
+  commit(
+    world,
+    names.map((name) => ({ type: "node", id: name, set: { name, type: "Pod", phase: "Pending" } })),
+  );
+  expect(world.journal.violations).toEqual(["evaluated once: run.each has items of two lists"]);
+});
+
+it("notices a record that outlasts its run", async () => {
+  const { world } = await midRun();
+  world.failAll({ kind: "RunRecord", verb: "delete" }, { lands: "never", hears: "NotFound" });
+  world.user.delete(world.run.object, { propagationPolicy: "Orphan" });
+  expect(await world.settle()).toEqual(["nothing left: RunRecord uid-2 outlived its run"]);
 });
 
 it("notices more runs at work than the controller allows", async () => {

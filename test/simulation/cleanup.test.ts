@@ -70,11 +70,11 @@ describe("cleanup that is held up", () => {
     await world.finish();
   });
 
-  it("says by one event that the run itself cannot be updated, and goes on when it can", async () => {
+  it("says by one event that the run's record cannot be written, and goes on when it can", async () => {
     const world = new Scenario();
     world.submit([shell("step", "sleep 10")]);
     await world.untilRunning("run");
-    const mend = world.failAll({ kind: "Workflow", verb: "update" }, { lands: "never", hears: "Forbidden" });
+    const mend = world.failAll({ kind: "RunRecord", verb: "update" }, { lands: "never", hears: "Forbidden" });
     let events = 0;
     world.network.intercept(({ kind }) => void (events += kind === "Event" ? 1 : 0));
     await world.time.runFor(HOUR_MS);
@@ -117,7 +117,9 @@ it("ends a run that meets a bug of ours as Error, stops its pod, removes its cla
 it("ends a run that has grown too large to store with a short error, and cleans up", async () => {
   const world = new Scenario();
   world.network.intercept(({ kind, body = "" }) =>
-    kind === "Workflow" && body.length > 20_000 ? { lands: "never", hears: "RequestEntityTooLarge" } : undefined,
+    kind?.startsWith("RunRecord") && body.length > 10_000
+      ? { lands: "never", hears: "RequestEntityTooLarge" }
+      : undefined,
   );
   const outputs = { parameters: [{ name: "bulk", valueFrom: { path: "/tmp/bulk" } }] };
   world.submit([shell("step", "seq 9000 > /tmp/bulk", { outputs })], { podGC: { strategy: "OnPodCompletion" } });
@@ -128,7 +130,7 @@ it("ends a run that has grown too large to store with a short error, and cleans 
 
 describe("deleting a run", () => {
   it.each([undefined, "Background", "Foreground"] as const)(
-    "with propagation %s removes its pod, then its claim, then itself",
+    "with propagation %s removes its pod, then its claim, then itself, and last its record",
     async (propagationPolicy) => {
       const world = new Scenario();
       const run = world.submit([shell("step", "trap '' TERM; sleep 600", MOUNTS_CLAIM)], WITH_CLAIM);
@@ -137,7 +139,7 @@ describe("deleting a run", () => {
       world.cluster.store.subscribe(({ type, object }) => type === "DELETED" && removed.push(object.kind));
       world.user.delete(run, { propagationPolicy });
       await world.finish();
-      expect(removed).toEqual(["Pod", "PersistentVolumeClaim", "Workflow"]);
+      expect(removed).toEqual(["Pod", "PersistentVolumeClaim", "Workflow", "RunRecord"]);
     },
   );
 

@@ -50,16 +50,16 @@ it.each(
     "started as a retry deleted it": async (world) => {
       const { dependencies } = world.cluster.kubelet;
       dependencies.registryIsDown = true;
-      const run = world.submit([shell("step", "sleep 5")]);
+      world.submit([shell("step", "sleep 5")]);
       await world.time.runFor(MINUTE_MS);
       // A node that is out of touch does not hear of the deletion, and starts the container once it has the image.
       loseNode(world.cluster, world.pod("run")!, 4 * MINUTE_MS, "returns");
-      world.user.editSpec(run, { entrypoint: "undefined" });
-      await world.until(() => world.run.finishedAt);
-      world.controllers[0]!.crash();
-      retry(world, world.run.object);
+      await world.breakDown();
+      retry(world, world.facts);
+      world.user.editSpec(world.run.object, { suspend: true });
       dependencies.registryIsDown = false;
       await world.time.runFor(5 * MINUTE_MS);
+      world.user.editSpec(world.run.object, { suspend: undefined });
     },
     "run deleted": async (world) => {
       const run = world.submit([

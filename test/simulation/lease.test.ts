@@ -37,10 +37,18 @@ describe.each([
   ["a mutex", {}, MUTEX],
   ["the only turn", { parallelism: 1 }, {}],
 ])("with %s", (_, config, spec) => {
-  /** The successor cannot reach `one`, and gives the lock to `two`, which goes ahead of it in line. */
+  function submitByTemplate(world: Scenario) {
+    const own = workflow([shell("step", "sleep 600")], spec, { name: "one" });
+    world.user.create({ ...own, kind: "WorkflowTemplate" });
+    world.user.create({ ...own, spec: { workflowTemplateRef: { name: "one" } } });
+  }
+
+  /** The successor can neither prepare nor store `one`, and gives the lock to `two`, which goes ahead of it in line. */
   async function handOver({ world, leader, submit }: Awaited<ReturnType<typeof withLeader>>) {
-    const mend = world.network.intercept(({ kind, name }, actor) =>
-      kind === "Workflow" && name === "one" && actor !== leader.name ? { lands: "never", hears: "reset" } : undefined,
+    const mend = world.network.intercept(({ kind, body }, actor) =>
+      (kind === "WorkflowTemplate" || body?.includes('"one"')) && actor !== leader.name
+        ? { lands: "never", hears: "reset" }
+        : undefined,
     );
     submit("two", { ...spec, priority: 1 });
     await world.time.runFor(2 * MINUTE_MS);
@@ -54,8 +62,8 @@ describe.each([
       const scene = await withLeader(config);
       const { world } = scene;
       let hasWritten = false;
-      world.network.intercept(({ kind, verb }) => void (hasWritten ||= kind === "Workflow" && verb === "update"));
-      scene.submit("one", spec);
+      world.network.intercept(({ kind, verb }) => void (hasWritten ||= kind === "RunRecord" && verb === "create"));
+      submitByTemplate(world);
       let timersLeft = moment;
       await world.until(() => timersLeft-- <= 0);
       if (hasWritten) return violations;
@@ -74,7 +82,7 @@ describe.each([
     vi.mocked(fenced).mockImplementation((transport) => transport);
     expect(await violationsOfFrozenLeaders()).toEqual(
       expect.arrayContaining([
-        expect.stringMatching(/^one leader: controller-\d sent update Workflow one in the term of controller-\d/),
+        expect.stringMatching(/^one leader: controller-\d sent create RunRecord in the term of controller-\d/),
         expect.stringMatching(/^locks: .* are recorded as holding/),
         expect.stringMatching(/^locks: .* run at once/),
       ]),
@@ -84,8 +92,8 @@ describe.each([
   it("a write that lands after the lease has passed on makes one holder too many", async () => {
     const scene = await withLeader(config);
     const { world } = scene;
-    world.failNext({ kind: "Workflow", verb: "update" }, { crashes: true, lands: MINUTE_MS });
-    scene.submit("one", spec);
+    world.failNext({ kind: "RunRecord", verb: "create" }, { crashes: true, lands: MINUTE_MS });
+    submitByTemplate(world);
     await world.until(() => !scene.leader.alive);
     await handOver(scene);
     await world.finish();

@@ -16,7 +16,7 @@ it("a run that is retried while a retained pod pins its deleted claim gets a new
   await world.until(() => world.cluster.store.list("PersistentVolumeClaim").some(isDeleting));
   world.controllers[0]!.crash();
 
-  retry(world, world.run.object);
+  retry(world, world.facts);
 
   await world.finish();
   expect(world.started).toEqual(["run[0].kept", "run[1].redone", "run[0].kept", "run[1].redone"]);
@@ -33,14 +33,11 @@ it.each([
   world.submit([shell("deaf", "trap '' TERM; sleep 100", step)], spec);
   const pod = await world.untilRunning("run");
   world.user.create(workflow([shell("brief", "sleep 1", step)], spec, { name: "rival" }));
-  // Unlike a stop, this ends the run at once.
-  world.user.editSpec(world.run.object, { entrypoint: "missing" });
-  await world.until(() => world.run.phase === "Error");
-  world.user.editSpec(world.run.object, { entrypoint: "deaf" });
+  await world.breakDown();
 
-  retry(world, world.cluster.store.latest(world.run.object)!);
+  retry(world, world.facts);
 
-  await world.until(() => world.run.message);
+  await world.until(() => world.run.retries === 1 && world.run.message);
   expect(world.run).toMatchObject({ phase: "Pending", message: "Keeping its locks until pod run has stopped" });
   if (crashes) {
     world.controllers[0]!.crash();
@@ -61,12 +58,10 @@ it.each([
   world.submit([shell("deaf", "trap '' TERM; sleep 100")]);
   const pod = await world.untilRunning("run");
   world.user.create(workflow([shell("brief", "sleep 1")], { priority: 1 }, { name: "rival" }));
-  world.user.editSpec(world.run.object, { entrypoint: "missing" });
-  await world.until(() => world.run.phase === "Error");
-  world.user.editSpec(world.run.object, { entrypoint: "deaf" });
+  await world.breakDown();
 
   if (crashes) world.controllers[0]!.crash();
-  if (retries) retry(world, world.cluster.store.latest(world.run.object)!);
+  if (retries) retry(world, world.facts);
   if (crashes) world.startController();
 
   await world.until(() => world.started.includes("rival"));
@@ -84,9 +79,9 @@ it("a deposed controller that has missed a retry leaves the new pods alone", asy
   await world.time.runFor(10_000);
   world.network.watchLagsMs.set("Workflow", HOUR_MS);
 
-  retry(world, world.cluster.store.latest(world.run.object)!);
+  retry(world, world.facts);
   world.startController();
-  await world.until(() => world.run.phase === "Failed");
+  await world.until(() => world.run.phase === "Failed" && world.run.retries === 1);
 
   expect(world.run.nodes.get("run[1].redone")?.message).toContain("exit code 1)");
   expect(world.started).toEqual(["run[0].kept", "run[1].redone", "run[1].redone"]);
@@ -95,7 +90,7 @@ it("a deposed controller that has missed a retry leaves the new pods alone", asy
 });
 
 it.each(["wakeless", "argo"] as const)(
-  "a run that outgrew its object joins every item after %s retry",
+  "a run that outgrew its record joins every item after %s retry",
   async (client) => {
     const world = new Scenario();
     const each = {
@@ -111,13 +106,13 @@ it.each(["wakeless", "argo"] as const)(
       shell("join", ": given {{inputs.parameters.all}}; : of 3 items", inputs("all")),
     ]);
     await world.until(() => world.cluster.ledger.records().some(({ reportedAt }) => reportedAt));
-    world.evidence.runs.get(world.run.object.metadata.uid)!.isBroken = true;
-    world.failNext({ kind: "Workflow", verb: "update" }, { lands: "never", hears: "RequestEntityTooLarge" });
+    world.facts.isBroken = true;
+    world.failNext({ kind: "RunRecord", verb: "update" }, { lands: "never", hears: "RequestEntityTooLarge" });
     await world.until(() => world.run.phase === "Error");
     await world.time.runFor(1000);
 
     // The last item is still being stopped.
-    retry(world, world.run.object, client);
+    retry(world, world.facts, client);
 
     await world.finish();
     expect([world.run.phase, world.started.at(-1)]).toEqual(["Succeeded", "run[1].join"]);
@@ -126,22 +121,27 @@ it.each(["wakeless", "argo"] as const)(
 
 const TOO_LARGE: Fate = { lands: "never", hears: "RequestEntityTooLarge" };
 
-it.each<[string, Fate]>([
-  ["the answer to the write that ended it is lost", { hears: "silence" }],
-  ["a write from before the retry is refused as too large", {}],
-])("a run that outgrew its object and is retried does not end for the old reason if %s", async (_, endingWrite) => {
+async function retriedAfterOutgrowing(...laterWrites: Fate[]) {
   const world = new Scenario();
   world.submit(inSequence(shell("kept", "exit 0"), shell("cut", "sleep 30"), shell("last", "exit 0")));
   await world.untilRunning("run[1].cut");
   world.network.watchLagsMs.set("Workflow", 20_000);
-  world.evidence.runs.get(world.run.object.metadata.uid)!.isBroken = true;
-  world.failNext({ kind: "Workflow", verb: "update" }, TOO_LARGE, endingWrite, endingWrite.hears ? {} : TOO_LARGE);
+  world.facts.isBroken = true;
+  world.failNext({ kind: "RunRecord", verb: "update" }, TOO_LARGE, ...laterWrites);
   await world.until(() => world.run.phase === "Error");
-
-  retry(world, world.run.object);
-
+  retry(world, world.facts);
   await world.finish();
+  return world;
+}
+
+it("a run that outgrew its record and is retried does not end for the old reason, though its end went unanswered", async () => {
+  const world = await retriedAfterOutgrowing({ hears: "silence" });
   expect([world.run.phase, world.started]).toEqual(["Succeeded", ["run[0].kept", "run[1].cut", "run[2].last"]]);
+});
+
+it("a retry that the record has no room for is refused, and says why", async () => {
+  const world = await retriedAfterOutgrowing({}, TOO_LARGE);
+  expect(world.run).toMatchObject({ phase: "Error", answers: [{ refusal: expect.stringContaining("too large") }] });
 });
 
 it("a compressed run stays readable if the write that takes back its steps has to be repeated", async () => {
@@ -154,9 +154,9 @@ it("a compressed run stays readable if the write that takes back its steps has t
   const volumeClaimGC = { strategy: "OnWorkflowCompletion" };
   world.submit(inSequence(...steps), { volumeClaimTemplates: [claim("work")], volumeClaimGC });
   await world.finish();
-  world.failNext({ kind: "Workflow", verb: "update" }, { lands: "never", hears: "reset" });
+  world.failNext({ kind: "RunRecord", verb: "update" }, { lands: "never", hears: "reset" });
 
-  retry(world, world.run.object, "argo");
+  retry(world, world.facts, "argo");
 
   await world.finish();
   const once = ["run[0].one", "run[1].two", "run[2].bad"];

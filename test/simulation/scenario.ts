@@ -1,6 +1,6 @@
 // A simulated world with scripted faults, for one test. All of the simulation's checks apply in it too.
 import { expect, onTestFailed } from "vitest";
-import { nodeNameOf, viewOf } from "../../tools/simulation/checks/run-view.ts";
+import { nodeNameOf, statusOf } from "../../tools/simulation/checks/run-view.ts";
 import type { Call } from "../../tools/simulation/cluster/api/route.ts";
 import type { ApiObject } from "../../tools/simulation/cluster/objects.ts";
 import type { Fate } from "../../tools/simulation/connection.ts";
@@ -29,11 +29,20 @@ export class Scenario extends World {
     return this.#run;
   }
 
-  /** The run as it is stored now. */
+  /** All that the checks know of the run. */
+  get facts() {
+    return this.evidence.runs.get(this.#run.metadata.uid)!;
+  }
+
+  /** The run as its record has it now. */
   get run() {
-    const object = this.cluster.store.latest(this.#run);
-    if (object === undefined) throw new Error("The run is gone");
-    return viewOf(object);
+    if (this.cluster.store.latest(this.#run) === undefined) throw new Error("The run is gone");
+    return this.facts.view;
+  }
+
+  /** The run as its status shows it now. */
+  get shown() {
+    return statusOf(this.run.object);
   }
 
   /** The pod of a node, if it exists now. */
@@ -71,6 +80,14 @@ export class Scenario extends World {
   async untilRunning(nodeName: string) {
     await this.until(() => this.run.nodes.get(nodeName)?.phase === "Running");
     return this.pod(nodeName)!;
+  }
+
+  /** Ends the run from outside its graph. Unlike a stop, that does not wait for its pods. */
+  async breakDown() {
+    this.doomed.add(this.facts.uid);
+    // The run ignores the edit, and makes a commit to say so.
+    this.user.editSpec(this.run.object, { entrypoint: "missing" });
+    await this.until(() => this.run.phase === "Error");
   }
 
   /** Lets everything come to rest, and requires that no check has failed. */

@@ -2,6 +2,7 @@ import { expect, it } from "vitest";
 import { ExemptionTally } from "../../tools/simulation/checks/exemptions.ts";
 import * as incidents from "../../tools/simulation/faults/incidents.ts";
 import { REQUEST_FAULTS } from "../../tools/simulation/faults/requests.ts";
+import { RECORD_DELETIONS, TAMPERING } from "../../tools/simulation/faults/tampering.ts";
 import { simulate } from "../../tools/simulation/simulate.ts";
 
 const SEEDS = 200;
@@ -24,7 +25,9 @@ it(`keeps every promise through ${SEEDS} seeds, which between them meet every ki
   }
   expect(violations).toEqual([]);
   expect(tally.overCap()).toEqual([]);
-  const faults = [REQUEST_FAULTS, ...Object.values(incidents)].flatMap((table) => Object.keys(table));
+  const faults = [REQUEST_FAULTS, TAMPERING, RECORD_DELETIONS, ...Object.values(incidents)].flatMap((table) =>
+    Object.keys(table),
+  );
   expect(faults.filter((fault) => !exercised.has(`fault: ${fault}`))).toEqual([]);
   const features = [
     "cache hits",
@@ -36,8 +39,18 @@ it(`keeps every promise through ${SEEDS} seeds, which between them meet every ki
     "artifacts deleted",
     "leases taken over",
     "leases released",
+    "pages",
+    "statuses timed",
+    "statuses cut to a summary",
+    "ended runs written over",
+    "parameters drawn at random",
   ];
-  const edits = ["runs resumed by hand", "runs retried with wakeless", "runs retried with argo"];
+  const edits = [
+    "runs resumed with wakeless",
+    "runs resumed with argo",
+    "runs retried with wakeless",
+    "runs retried with argo",
+  ];
   expect([...features, ...edits].filter((feature) => !exercised.has(`exercised: ${feature}`))).toEqual([]);
 }, 180_000);
 

@@ -1,77 +1,132 @@
-// A person who answers runs: resumes the steps that wait for that, and may retry a run that has failed.
-import { readWorkflow as decodeRun } from "../../src/backends/kubernetes/record/workflow-object.ts";
-import { retryRun } from "../../src/engine/edits/retry.ts";
-import { editSuspension } from "../../src/engine/edits/suspension.ts";
-import { formatTime } from "../../src/expression/time.ts";
+// A person who answers runs: resumes the steps that wait for that, and may retry a run that has failed. They use Argo's
+// client, which edits whatever the status shows, or ours, which reads the record and states its request.
+import { storedRunSchema } from "../../src/model/run/stored-run.ts";
 import { retryAsArgo } from "./argo-retry.ts";
-import { templateOf } from "./checks/evidence.ts";
-import { runUidOf, type RunView } from "./checks/run-view.ts";
-import { type ApiObject, isDeleting, objectSchema } from "./cluster/objects.ts";
+import type { RunFacts } from "./checks/evidence.ts";
+import { awaitsPerson, type Request, REQUEST_PREFIX } from "./checks/requests.ts";
+import { nodeNameOf, type RunState, runUidOf, statusOf, unpacked } from "./checks/run-view.ts";
+import { type ApiObject, isDeleting, objectSchema, withMetadata } from "./cluster/objects.ts";
 import type { Random, Range } from "./random.ts";
 import { MINUTE_MS } from "./virtual-time.ts";
 import type { World } from "./world.ts";
 
 const REACTION_MS: Range = [10, 4 * MINUTE_MS];
+const CLIENTS = ["wakeless", "argo"] as const;
 
-export function runInForeground(world: World, random: Random, { retries }: { retries: number }): void {
+type Client = (typeof CLIENTS)[number];
+
+export function startAttendant(world: World, random: Random, { retries }: { retries: number }): void {
   const { evidence, time, cluster } = world;
-  const later = ({ object }: RunView, isStillDue: (view: RunView) => boolean, act: typeof resume): void => {
-    time.after(random.magnitude(REACTION_MS), () => {
-      const { view } = evidence.runs.get(object.metadata.uid) ?? {};
-      const current = cluster.store.latest(object);
-      if (view && current && !isDeleting(current) && isStillDue(view)) act(world, current);
-    });
+  /** Acts after a while, and again for as long as that is due and no request is sure to be heard. */
+  const attend = (run: RunFacts, isDue: () => boolean, act: (client: Client) => Request | undefined): void => {
+    let request: Request | undefined;
+    const look = (): void => {
+      if (run.deletedBy !== undefined || !isDue()) return;
+      if (request?.mayBeLost !== false) {
+        request = act(random.pick(CLIENTS));
+        // Someone else had the same idea.
+        if (random.chance(0.2)) time.after(random.magnitude([1, 2000]), () => isOpen(run) && act(random.pick(CLIENTS)));
+      }
+      time.after(random.magnitude([MINUTE_MS / 10, REACTION_MS[1]]), look);
+    };
+    time.after(random.magnitude(REACTION_MS), look);
   };
+  const isOpen = ({ view }: RunFacts): boolean =>
+    cluster.store.latest(view.object) !== undefined && !isDeleting(view.object);
 
   let retriesLeft = retries;
-  evidence.onRunChange((before, after) => {
-    const run = evidence.runs.get(after.object.metadata.uid);
+  evidence.onCommit((before, after, run) => {
     for (const node of after.nodes.values()) {
-      const isWaiting = node.phase === "Running" && before.nodes.get(node.name)?.phase !== "Running";
-      if (!run || node.type !== "Suspend" || !isWaiting || templateOf(run, node)?.suspend?.duration) continue;
-      later(after, ({ nodes }) => nodes.get(node.name)?.phase === "Running", resume);
+      if (!awaitsPerson(run, node) || awaitsPerson(run, before.nodes.get(node.name))) continue;
+      const isDue = (): boolean => awaitsPerson(run, run.view.nodes.get(node.name));
+      attend(run, isDue, (client) => {
+        const request = resume(world, run, client);
+        return request?.retries === run.view.retries && request.gates.includes(node.name) ? request : undefined;
+      });
     }
     // A run that was ended from outside its graph has the most to get wrong.
-    const isWorthMore = run?.isBroken && !run.viewWhenRetried && random.chance(0.8);
+    const isWorthMore = run.isBroken && after.retries === 0 && random.chance(0.8);
     if (!hasFailed(after) || hasFailed(before) || !(isWorthMore || retriesLeft-- > 0)) return;
-    later(after, hasFailed, (_, current) => {
-      if (random.chance(0.2)) deleteClaims(world, current);
-      retry(world, current, random.pick(["wakeless", "argo"]));
-    });
+    attend(
+      run,
+      () => run.view.retries === after.retries,
+      (client) => {
+        if (hasFailed(run.view) && random.chance(0.2)) deleteClaims(world, run);
+        return retry(world, run, client);
+      },
+    );
   });
 }
 
-/** Rewrites the run, with its entrypoint mended, and deletes the pods of the steps that it repeats. */
-export function retry(world: World, run: ApiObject, client: "wakeless" | "argo" = "wakeless"): void {
-  const { cluster, evidence, journal, time, user } = world;
+/** Puts back the spec that was submitted, and asks for a retry. Undefined if the client sees no run that has failed. */
+export function retry(world: World, run: RunFacts, client: Client = "wakeless"): Request | undefined {
+  const { cluster, journal, time, user } = world;
+  const seen = stateSeenBy(client, run);
+  if (seen === undefined || !hasFailed(seen)) return undefined;
   journal.count("exercised", `runs retried with ${client}`);
-  const record = evidence.runs.get(run.metadata.uid);
-  if (record && client === "argo") record.wasRetriedWithArgo = true;
-  const entrypoint = record?.policies.entrypoint;
-  const ended = { ...decodeRun(run).run, spec: Object.assign({}, run.spec, { entrypoint }) };
-  const revived =
-    client === "argo"
-      ? retryAsArgo(ended, formatTime(time.now()))
-      : retryRun(ended, { parameters: new Map() }, time.now()).run;
-  user.rewrite(asObject(revived));
-  const own = cluster.store.pods().filter((pod) => runUidOf(pod) === run.metadata.uid);
-  for (const pod of own) if (evidence.superseded.has(pod.metadata.uid)) user.delete(pod);
+  if (seen.retries < run.view.retries) journal.count("exercised", "retries of a status that lags");
+  const object = { ...run.view.object, spec: run.versions[0]?.object.spec };
+  const request = { change: "retry", retries: seen.retries, gates: [] } as const;
+  if (client === "wakeless") return state(world, run, object, request, { change: "retry" });
+
+  const ended = storedRunSchema.parse({ ...object, status: unpacked(object) });
+  const revived = objectSchema.parse(JSON.parse(JSON.stringify(retryAsArgo(ended, time.timestamp()))));
+  const [had, kept] = [statusOf(object).nodes, statusOf(revived).nodes];
+  for (const pod of cluster.store.pods(object.metadata.namespace)) {
+    if (runUidOf(pod) === run.uid && had.has(nodeNameOf(pod)) && !kept.has(nodeNameOf(pod))) user.delete(pod);
+  }
+  return edit(world, run, revived, request);
 }
 
-function deleteClaims({ cluster, user }: World, run: ApiObject): void {
-  const claims = cluster.store.list("PersistentVolumeClaim");
-  for (const claim of claims) if (runUidOf(claim) === run.metadata.uid) user.delete(claim);
+/** Undefined if the client sees no step that waits. */
+export function resume(world: World, run: RunFacts, client: Client = "wakeless"): Request | undefined {
+  const { object } = run.view;
+  const seen = stateSeenBy(client, run);
+  const nodes = client === "argo" ? statusOf(object).nodes : run.view.nodes;
+  const gates = [...nodes.values()].filter(({ type, phase }) => type === "Suspend" && phase === "Running");
+  if (seen === undefined || gates.length === 0) return undefined;
+  world.journal.count("exercised", `runs resumed with ${client}`);
+  const request = { change: "resume", retries: seen.retries, gates: gates.map(({ name }) => name) } as const;
+  if (client === "wakeless") {
+    const named = gates.map(({ id, startedAt }) => ({ id, startedAt, outputs: [] }));
+    return state(world, run, object, request, { change: "resume", unpauses: false, gates: named });
+  }
+  const status = unpacked(object);
+  const ending = { phase: "Succeeded", finishedAt: world.time.timestamp(), message: "Resumed by: someone" };
+  const ended = Object.fromEntries(gates.map(({ id }) => [id, { ...status.nodes?.[id], ...ending }]));
+  return edit(world, run, { ...object, status: { ...status, nodes: { ...status.nodes, ...ended } } }, request);
 }
 
-function resume({ journal, time, user }: World, run: ApiObject): void {
-  journal.count("exercised", "runs resumed by hand");
-  user.rewrite(asObject(editSuspension(decodeRun(run).run, { change: "resume", outputs: [] }, time.now())));
+/** Nobody acts on a status that is plainly spoilt. One that is merely old looks sound. */
+function stateSeenBy(client: Client, run: RunFacts): RunState | undefined {
+  if (client === "wakeless") return run.view;
+  return run.shown && statusOf(run.view.object).phase ? run.shown : undefined;
 }
 
-function asObject(run: object): ApiObject {
-  return objectSchema.parse(JSON.parse(JSON.stringify(run)));
+type Wish = Omit<Request, "mayBeLost">;
+
+function state({ cluster, user }: World, run: RunFacts, object: ApiObject, wish: Wish, request: object): Request {
+  const id = `r${cluster.store.revision}`;
+  const text = JSON.stringify({ uid: run.uid, retries: wish.retries, request });
+  user.rewrite(withMetadata(object, { annotations: { ...object.metadata.annotations, [REQUEST_PREFIX + id]: text } }));
+  return note(run, { ...wish, id, mayBeLost: false });
 }
 
-function hasFailed({ phase }: RunView): boolean {
+function edit({ user }: World, run: RunFacts, edited: ApiObject, wish: Wish): Request {
+  const mayBeLost = run.edits > run.editsWhenShown;
+  user.rewrite(edited);
+  return note(run, { ...wish, mayBeLost });
+}
+
+function note(run: RunFacts, request: Request): Request {
+  run.requests.push(request);
+  return request;
+}
+
+function deleteClaims({ cluster, user }: World, { uid }: RunFacts): void {
+  for (const claim of cluster.store.list("PersistentVolumeClaim")) if (runUidOf(claim) === uid) user.delete(claim);
+}
+
+function hasFailed({ phase }: RunState): boolean {
   return phase === "Failed" || phase === "Error";
 }

@@ -8,8 +8,10 @@ import { DEFAULT_LEASE_DURATION_MS } from "../../src/backends/kubernetes/lease/t
 import { ApiError } from "../../src/kube/api-error.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import type { Transport } from "../../src/kube/transport.ts";
+import { RunLimitError } from "../../src/model/errors.ts";
 import type { Clock } from "../../src/util/clock.ts";
 import type { Logger } from "../../src/util/logger.ts";
+import { isFinal } from "./checks/run-view.ts";
 import { Connection, type Peer } from "./connection.ts";
 import type { Random } from "./random.ts";
 import { MINUTE_MS } from "./virtual-time.ts";
@@ -53,7 +55,10 @@ export class ControllerProcess implements Peer {
     this.#options = options;
     this.#random = world.cluster.random.fork();
     this.connection = new Connection(world.cluster, world.network, this);
-    this.#announce("starts");
+    world.journal.note(this.name, () => "starts");
+    world.leaseTime.wind();
+    // The first start is no trouble. Any other follows a fault.
+    if (serial > (options.replicas ?? 1)) world.evidence.trouble();
     if (options.replicas === undefined) this.#drive(this.connection);
     else void this.#contend();
   }
@@ -61,6 +66,10 @@ export class ControllerProcess implements Peer {
   /** Not once it has been told to stop. */
   get alive(): boolean {
     return this.#alive && !this.#termination.signal.aborted;
+  }
+
+  get isFrozen(): boolean {
+    return this.#backlog !== undefined;
   }
 
   after(delayMs: number, callback: () => void): () => void {
@@ -124,11 +133,33 @@ export class ControllerProcess implements Peer {
       ...config.api,
       onWarning: (text) => journal.violation("etiquette", `the API server warned: ${text}`),
     });
-    const controller = new Controller({ ...this.#options, client, clock, log, config });
+    const controller = new Controller({
+      ...this.#options,
+      observer: this.#options.observer ?? this.#saboteur(),
+      client,
+      clock,
+      log,
+      config,
+    });
     this.controller = controller;
     evidence.leadership.beginTerm();
     controller.start().catch((error: unknown) => log.error({ error }, "the controller did not start"));
     return () => controller.stop();
+  }
+
+  /** No simulated run is large enough to pass a limit. What its observer throws is taken as if the engine had. */
+  #saboteur(): RunObserver {
+    const { evidence, doomed } = this.#world;
+    return {
+      progressed({ uid }) {
+        const run = evidence.runs.get(uid);
+        if (!doomed.delete(uid) || run === undefined || isFinal(run.view)) return;
+        run.isBroken = true;
+        throw new RunLimitError("injected");
+      },
+      measured() {},
+      forgotten() {},
+    };
   }
 
   #clockOn(time: Timers): Clock {
@@ -156,6 +187,7 @@ export class ControllerProcess implements Peer {
   #announce(event: string): void {
     this.#world.journal.note(this.name, () => event);
     this.#world.leaseTime.wind();
+    this.#world.evidence.trouble();
   }
 
   #logger(): Logger {

@@ -1,6 +1,6 @@
 // Turns each change in the cluster into a line of the trace.
 import type { Evidence } from "./checks/evidence.ts";
-import { nodeNameOf, type RunView } from "./checks/run-view.ts";
+import { nodeNameOf, type RunView, statusOf } from "./checks/run-view.ts";
 import { type ApiObject, describe, finalizersOf, isDeleting, isPod, type Pod } from "./cluster/objects.ts";
 
 export function narrate(evidence: Evidence): void {
@@ -9,7 +9,7 @@ export function narrate(evidence: Evidence): void {
     if (object.kind === "Event" || object.kind === "Lease") return;
     journal.note(actor, () => `${type.toLowerCase()} ${describe(object)} @${revision} ${factsOf(object).join(", ")}`);
   });
-  evidence.onRunChange((before, after) => {
+  evidence.onCommit((before, after) => {
     const known = new Set(statesOf(before));
     for (const state of statesOf(after)) if (!known.has(state)) journal.note("", () => `  ${state}`);
   });
@@ -18,8 +18,9 @@ export function narrate(evidence: Evidence): void {
   });
 }
 
-function statesOf({ phase, message, cleanedUp, nodes }: RunView): string[] {
+function statesOf({ phase, message, cleanedUp, nodes, answers }: RunView): string[] {
   return [
+    ...answers.map(({ id, refusal }) => `request ${id}: ${refusal ?? "applied"}`),
     ...[...nodes.values()].map((node) => `${node.type} ${node.name}: ${node.phase} ${node.message}`),
     `run: ${phase} ${message}`,
     `CleanedUp: ${cleanedUp?.status} ${cleanedUp?.message}`,
@@ -29,6 +30,9 @@ function statesOf({ phase, message, cleanedUp, nodes }: RunView): string[] {
 function factsOf(object: ApiObject): string[] {
   return [
     object.metadata.uid,
+    ...(object.kind === "Workflow"
+      ? [`shows "${statusOf(object).phase}" and ${statusOf(object).nodes.size} nodes`]
+      : []),
     ...(isPod(object) ? podFactsOf(object) : []),
     ...(isDeleting(object) ? [`deleting with grace ${object.metadata.deletionGracePeriodSeconds}`] : []),
     `[${finalizersOf(object).join(" ")}]`,

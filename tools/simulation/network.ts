@@ -5,6 +5,10 @@ import type { Evidence } from "./checks/evidence.ts";
 import { type Call, describeCall, isWrite } from "./cluster/api/route.ts";
 import type { Fate, Wire } from "./connection.ts";
 import type { LeaseTime } from "./lease-time.ts";
+import { MINUTE_MS } from "./virtual-time.ts";
+
+/** How long a controller takes at most to give up on a watch. */
+const DEAD_WATCH_MS = 5 * MINUTE_MS;
 
 export type Interceptor = (call: Call, actor: string) => Fate | undefined;
 
@@ -38,6 +42,7 @@ export class Network implements Wire {
       const fate = interceptor(call, actor);
       if (fate === undefined) continue;
       journal.note("FAULT", () => `${describeCall(call)} of ${actor} ${JSON.stringify(fate)}`);
+      this.#evidence.trouble((fate.lands === "never" ? 0 : (fate.lands ?? 0)) + (fate.replyDelayMs ?? 0));
       if (call.kind !== "Lease") return fate;
       this.#leaseTime.wind();
       if (typeof fate.lands === "number") cluster.time.after(fate.lands, () => this.#leaseTime.wind());
@@ -47,7 +52,9 @@ export class Network implements Wire {
   }
 
   lagMs(kind = ""): number {
-    return this.watchLagsMs.get(kind) ?? 0;
+    const lagMs = this.watchLagsMs.get(kind) ?? 0;
+    if (lagMs > 0) this.#evidence.trouble(lagMs < Infinity ? lagMs : DEAD_WATCH_MS);
+    return lagMs;
   }
 
   land(call: Call, actor: string): ApiResponse {

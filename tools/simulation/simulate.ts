@@ -1,6 +1,6 @@
 // One seed: generated workflows meet a storm of faults, and afterwards everything must come to rest as promised.
-import { runInForeground } from "./attendant.ts";
-import { mainOf, type RunRecord, templateOf } from "./checks/evidence.ts";
+import { startAttendant } from "./attendant.ts";
+import { beforeDeletion, mainOf, type RunFacts, templateOf } from "./checks/evidence.ts";
 import { hasOurFinalizer } from "./checks/run-view.ts";
 import { Storm } from "./faults/storm.ts";
 import type { Journal } from "./journal.ts";
@@ -12,6 +12,9 @@ import { LIMITS_CONFIG_MAP, LOCK_NAMESPACE, lockProbe } from "./workflows/locks.
 import { traitsOf } from "./workflows/traits.ts";
 import { World } from "./world.ts";
 
+/** So few that a status must leave out values, or nodes. */
+const TIGHT_STATUS_BYTES: Range = [2500, 12_000];
+
 export async function simulate(seed: number, onLine?: (line: string) => void): Promise<Journal> {
   const random = new Random(seed);
   const locks = random.chance(0.25);
@@ -20,11 +23,12 @@ export async function simulate(seed: number, onLine?: (line: string) => void): P
   const world = new World({ seed: random.integer([0, 2 ** 31]), config: configOf(random, locks), replicas, onLine });
   const { journal, cluster, time } = world;
   cluster.server.maxPageSize = random.pick([2, Infinity]);
+  if (random.chance(0.2)) cluster.server.maxBytesBesideSpec = random.magnitude(TIGHT_STATUS_BYTES);
   time.after(random.magnitude([SECOND_MS, 5 * MINUTE_MS]), () => cluster.kubelet.dependencies.supply(LATE_IMAGE));
 
   const expectedPods = new Map<string, Range | undefined>();
   const storm = new Storm(world, random.fork());
-  runInForeground(world, random.fork(), { retries: random.pick([0, 0, 0, 1, 2]) });
+  startAttendant(world, random.fork(), { retries: random.pick([0, 0, 0, 1, 2]) });
   if (locks) world.user.create(LIMITS_CONFIG_MAP, LOCK_NAMESPACE);
   for (const name of ["one", "two", "three"].slice(0, locks ? random.integer([2, 3]) : random.chance(0.15) ? 2 : 1)) {
     const workflow = generateWorkflow(random, name, traitsOf(random, { locks }));
@@ -47,7 +51,7 @@ export async function simulate(seed: number, onLine?: (line: string) => void): P
   }
   for (const run of world.evidence.runs.values()) {
     if (run.name === "probe") continue;
-    journal.count("ending", endingOf(run));
+    journal.count("ending", endingOf(beforeDeletion(run)));
     for (const feature of featuresOf(world, run)) journal.count("exercised", feature);
     const expected = expectedPods.get(run.name);
     if (storm.isHarmless && expected !== undefined) checkOutcome(world, run, expected);
@@ -75,7 +79,7 @@ function configOf(random: Random, locks: boolean): object {
   };
 }
 
-function checkOutcome({ evidence, journal }: World, { name, uid, view }: RunRecord, [least, most]: Range): void {
+function checkOutcome({ evidence, journal }: World, { name, uid, view }: RunFacts, [least, most]: Range): void {
   journal.count("exercised", "runs with a known outcome");
   const pods = evidence.podsOf(uid).filter(mainOf).length;
   if (view.phase === "Succeeded" && least <= pods && pods <= most) return;
@@ -83,7 +87,7 @@ function checkOutcome({ evidence, journal }: World, { name, uid, view }: RunReco
   journal.violation("no result lost", `${name} should have succeeded after ${least} to ${most} pods, but ${outcome}`);
 }
 
-function* featuresOf({ evidence }: World, run: RunRecord): Iterable<string> {
+function* featuresOf({ evidence }: World, run: RunFacts): Iterable<string> {
   for (const node of run.view.nodes.values()) {
     if (node.memoizationStatus?.hit) yield "cache hits";
     if (node.templateRef) yield "imported templates";
@@ -94,7 +98,7 @@ function* featuresOf({ evidence }: World, run: RunRecord): Iterable<string> {
     if (processes.some(({ isSidecar }) => isSidecar)) yield "sidecars";
 }
 
-function endingOf({ view, deletedBy, orphaned }: RunRecord): string {
+function endingOf({ view, deletedBy, orphaned }: RunFacts): string {
   if (view.finishedAt === undefined) return orphaned ? "deleted with Orphan" : "deleted";
   const cause = /^(invalid spec|Stopped with strategy '\w+')/.exec(view.message)?.[1];
   return [view.phase, cause && `(${cause})`, deletedBy && "then deleted"].filter(Boolean).join(" ");

@@ -40,7 +40,7 @@ export class User {
     if (current !== undefined) this.#cluster.registry.delete(current, options, ACTOR);
   }
 
-  /** Deletes a run, and submits its spec again under the same name the moment that it has gone. */
+  /** Deletes a run, and submits this version of its spec again under the same name the moment that it has gone. */
   replace(run: ApiObject): void {
     const { store, time } = this.#cluster;
     const { apiVersion, kind, spec } = run;
@@ -52,11 +52,7 @@ export class User {
         .all(namespace)
         .some(({ metadata }) => metadata.name.startsWith(name) && !metadata.ownerReferences && metadata.labels);
       if (home === undefined || isDeleting(home) || isTaken || store.get(kind, namespace, name)) return;
-      // Whoever suspended the old run would not come back for this one.
-      this.create(
-        { apiVersion, kind, metadata: { name }, spec: Object.assign({}, spec, { suspend: undefined }) },
-        namespace,
-      );
+      this.create({ apiVersion, kind, metadata: { name }, spec }, namespace);
     };
     store.subscribe(({ type, object }) => {
       if (type === "DELETED" && object.metadata.uid === uid) time.after(0, submit);

@@ -33,6 +33,8 @@ export class World {
   readonly network: Network;
   readonly user: User;
   readonly evidence: Evidence;
+  /** The UIDs of the runs that pass a limit after their next commit. */
+  readonly doomed = new Set<string>();
   readonly #options: WorldOptions;
   readonly #controllers: ControllerProcess[] = [];
 
@@ -44,6 +46,10 @@ export class World {
     this.user = new User(this.cluster);
     this.evidence = new Evidence(this.cluster, this.journal);
     this.network = new Network(this.evidence, this.leaseTime);
+    this.evidence.isServed = () => {
+      const acting = this.controllers.filter((each) => options.replicas === undefined || each === this.leader);
+      return acting.length === 1 && !acting[0]?.isFrozen;
+    };
     this.evidence.parallelism = parallelismSchema.parse(options.config ?? {}).parallelism;
     if (options.onLine !== undefined) narrate(this.evidence);
     startChecks(this.evidence);

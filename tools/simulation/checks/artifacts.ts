@@ -1,7 +1,7 @@
 // A stored file goes when `artifactGC` says so, and no sooner.
 import type { StoredFile } from "../cluster/kubelet/bucket.ts";
 import { isPod } from "../cluster/objects.ts";
-import { beforeRetry, type Evidence, type RunRecord, wasDisturbedBy } from "./evidence.ts";
+import { beforeRetry, type Evidence, type RunFacts, wasDisturbedBy } from "./evidence.ts";
 import type { Excuses } from "./exemptions.ts";
 import { isFinal } from "./run-view.ts";
 
@@ -30,13 +30,13 @@ export function checkArtifacts(evidence: Evidence): void {
   }
 }
 
-function isDue(file: StoredFile, { policies, view, deletedBy }: RunRecord): boolean {
+function isDue(file: StoredFile, { policies, view, deletedBy }: RunFacts): boolean {
   const strategy = file.strategy ?? policies.artifactGC?.strategy ?? "Never";
   return strategy !== "Never" && (deletedBy !== undefined || (strategy === "OnWorkflowCompletion" && isFinal(view)));
 }
 
 /** The record of its key was taken away, or no pod could be made to delete it. */
-function beyondReach({ cluster, superseded }: Evidence, { pod }: StoredFile, run: RunRecord): Excuses {
+function beyondReach({ cluster }: Evidence, { pod }: StoredFile, run: RunFacts): Excuses {
   const record = isPod(pod) && cluster.ledger.recordOf(pod);
   return {
     "artifact of a deleted namespace":
@@ -45,6 +45,5 @@ function beyondReach({ cluster, superseded }: Evidence, { pod }: StoredFile, run
     "artifact of a stripped run": run.wasStripped,
     "artifact of a stripped pod": record && wasDisturbedBy(record, "tampering"),
     "artifact of a lost node": record && wasDisturbedBy(record, "silence"),
-    "artifact forgotten by argo retry": run.wasRetriedWithArgo && superseded.has(pod.metadata.uid),
   };
 }

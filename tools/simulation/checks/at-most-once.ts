@@ -2,13 +2,13 @@
 import type { PodRecord } from "../cluster/kubelet/ledger.ts";
 import { hasFinished } from "../cluster/objects.ts";
 import { attemptOf } from "./budgets.ts";
-import { type Evidence, isAtWork, mainOf, type RunRecord, templateOf } from "./evidence.ts";
+import { type Evidence, isAtWork, mainOf, type RunFacts, templateOf } from "./evidence.ts";
 import type { Problem } from "./exemptions.ts";
 import { isScheduled, nodeNameOf } from "./run-view.ts";
 
 export function watchStarts(evidence: Evidence): void {
   const scheduledUids = new Map<string, string>();
-  evidence.onRunChange((_, { object, phase }) => {
+  evidence.onCommit((_, { object, phase }) => {
     if (!phase || !isScheduled(object)) return;
     const { name, uid } = object.metadata;
     if ((scheduledUids.get(name) ?? uid) !== uid)
@@ -29,7 +29,7 @@ export function watchStarts(evidence: Evidence): void {
   });
 }
 
-function* problemsWithStart(evidence: Evidence, run: RunRecord, name: string, others: PodRecord[]): Iterable<Problem> {
+function* problemsWithStart(evidence: Evidence, run: RunFacts, name: string, others: PodRecord[]): Iterable<Problem> {
   if (others.some(({ pod, processes }) => nodeNameOf(pod) === name && processes.length > 0)) {
     yield [`${name} started a second time`];
   }

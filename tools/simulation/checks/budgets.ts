@@ -2,7 +2,7 @@
 import type { PodRecord } from "../cluster/kubelet/ledger.ts";
 import { isController } from "../controller-process.ts";
 import { SECOND_MS } from "../virtual-time.ts";
-import { doubtsAbout, type Evidence, mainOf, ownEndOf, type RunRecord, templateOf } from "./evidence.ts";
+import { doubtsAbout, type Evidence, mainOf, ownEndOf, type RunFacts, templateOf } from "./evidence.ts";
 import type { Excuses, Problem } from "./exemptions.ts";
 import { isFinal, nodeNameOf, type NodeView } from "./run-view.ts";
 
@@ -23,7 +23,7 @@ export function attemptOf(nodeName: string): { step: string; index: number } {
   return { step, index: Number(index) };
 }
 
-export function checkBudgets(evidence: Evidence, run: RunRecord): void {
+export function checkBudgets(evidence: Evidence, run: RunFacts): void {
   const records = evidence.podsOf(run.uid);
   const steps = new Map<string, Attempt[]>();
   for (const node of run.view.nodes.values()) {
@@ -55,7 +55,7 @@ function faultOf(record: PodRecord): Attempt["fault"] {
   return wasCutShort && !wasOurDoing ? "System" : undefined;
 }
 
-function* problemsWith(run: RunRecord, attempts: Attempt[]): Iterable<Problem> {
+function* problemsWith(run: RunFacts, attempts: Attempt[]): Iterable<Problem> {
   const { policies } = run;
   const template = templateOf(run, attempts[0]?.node);
   const retryStrategy = template?.retryStrategy ?? policies.retryStrategy;
@@ -104,7 +104,7 @@ function* problemsWith(run: RunRecord, attempts: Attempt[]): Iterable<Problem> {
 function isPastDeadline({
   policies: { activeDeadlineSeconds = Infinity },
   view: { object, finishedAt },
-}: RunRecord): boolean {
+}: RunFacts): boolean {
   const deadline = Date.parse(object.metadata.creationTimestamp ?? "") + activeDeadlineSeconds * SECOND_MS;
   return deadline < Infinity && (finishedAt === undefined || Date.parse(finishedAt) >= deadline);
 }

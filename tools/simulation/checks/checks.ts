@@ -1,19 +1,25 @@
 import { checkArtifacts, watchArtifacts } from "./artifacts.ts";
 import { watchStarts } from "./at-most-once.ts";
 import { checkBudgets } from "./budgets.ts";
+import { watchDraws } from "./draws.ts";
 import { watchEtiquette } from "./etiquette.ts";
-import type { Evidence } from "./evidence.ts";
+import { beforeDeletion, type Evidence } from "./evidence.ts";
 import { watchFinalStates } from "./final-states.ts";
 import { checkLeftovers, watchRemovals } from "./leftovers.ts";
 import { watchLocks } from "./locks.ts";
+import { checkProjection, watchProjections } from "./projection.ts";
+import { checkRequests, watchRequests } from "./requests.ts";
 import { checkResults, watchResults } from "./results.ts";
 import { watchWholeness } from "./wholeness.ts";
 
 /** What must hold at every moment. */
 export function startChecks(evidence: Evidence): void {
+  watchProjections(evidence);
+  watchRequests(evidence);
   watchStarts(evidence);
   watchResults(evidence);
   watchWholeness(evidence);
+  watchDraws(evidence);
   watchFinalStates(evidence);
   watchRemovals(evidence);
   watchEtiquette(evidence);
@@ -26,7 +32,9 @@ export function finishChecks(evidence: Evidence): void {
   checkLeftovers(evidence);
   checkArtifacts(evidence);
   for (const run of evidence.runs.values()) {
-    checkResults(evidence, run);
-    checkBudgets(evidence, run);
+    checkProjection(evidence, run);
+    checkRequests(evidence, run);
+    checkResults(evidence, beforeDeletion(run));
+    checkBudgets(evidence, beforeDeletion(run));
   }
 }

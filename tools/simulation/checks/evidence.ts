@@ -8,6 +8,8 @@ import type { Journal } from "../journal.ts";
 import { SECOND_MS } from "../virtual-time.ts";
 import type { Excuses } from "./exemptions.ts";
 import { Leadership } from "./leadership.ts";
+import { isPartOfRecord, Records } from "./records.ts";
+import type { Request } from "./requests.ts";
 import {
   hasOurFinalizer,
   isFinal,
@@ -17,21 +19,35 @@ import {
   policiesSchema,
   runUidOf,
   type RunView,
-  viewOf,
+  type RunState,
+  stateOf,
 } from "./run-view.ts";
 
 /** A pod that is deleted this soon after its end looks just like one that ended because it was deleted. */
 const KUBELET_LAG_MS = 5000;
+/** A request may take half a minute to time out, and the wait before the next is as long. */
+const RECOVERY_MS = 70 * SECOND_MS;
 const DEFAULT_START_GRACE_SECONDS = 300;
 
-export interface RunRecord {
+export interface RunFacts {
   readonly name: string;
   readonly uid: string;
   /** As they were submitted. */
   readonly policies: Policies;
-  /** Its last state before anyone deleted it. */
   view: RunView;
+  /** Each state that its record has been in. */
+  readonly commits: RunState[];
+  /** The one of those that its status shows. Undefined if someone has spoilt that. */
+  shown?: RunState | undefined;
+  /** Each version of its Workflow, and what that showed. */
+  readonly versions: { readonly object: ApiObject; shown?: RunState | undefined }[];
+  /** How often another client has written over it. */
+  edits: number;
+  /** How often that was when a controller last wrote its Workflow. */
+  editsWhenShown: number;
+  readonly requests: Request[];
   deletedBy?: string;
+  viewWhenDeleted?: RunView;
   orphaned: boolean;
   /** Whether someone took our finalizer off it, so that it can go while its pods run. */
   wasStripped?: boolean;
@@ -39,10 +55,9 @@ export interface RunRecord {
   viewWhenRetried?: RunView;
   /** The UIDs of the pods that it had had by then. */
   podsWhenRetried?: ReadonlySet<string>;
-  wasRetriedWithArgo?: boolean;
   /** Whether someone told it to stop. */
   wasStopped?: boolean;
-  /** Whether its spec was made invalid or it outgrew its object, and nobody has retried it since. */
+  /** Whether it has passed a limit or outgrown its record, and nobody has retried it since. */
   isBroken?: boolean;
   /** The names of the nodes that ended while it was broken. */
   readonly cutOff: Set<string>;
@@ -52,28 +67,47 @@ export class Evidence {
   readonly cluster: Cluster;
   readonly journal: Journal;
   readonly leadership: Leadership;
-  readonly runs = new Map<string, RunRecord>();
+  readonly records: Records;
+  readonly runs = new Map<string, RunFacts>();
   /** The UIDs of the pods whose nodes a retry by hand has removed. */
   readonly superseded = new Set<string>();
   /** How many runs the controller lets go at once. */
   parallelism = Infinity;
+  /** Until then a controller may be held up by a fault, or by the wait that follows one. */
+  troubledUntil = 0;
+  /** Whether one controller acts just now, and no more. */
+  isServed = (): boolean => false;
   readonly #runListeners: ((before: RunView, after: RunView, change: Change) => void)[] = [];
-  readonly #latestViews = new Map<string, RunView>();
 
   constructor(cluster: Cluster, journal: Journal) {
     this.cluster = cluster;
     this.journal = journal;
     this.leadership = new Leadership(cluster.store, journal);
+    this.records = new Records(journal);
     cluster.store.subscribe((change) => {
-      if (change.object.kind === "Workflow") this.#record(change);
+      if (change.object.kind === "Workflow") this.#noteWorkflow(change);
+      else if (isPartOfRecord(change.object)) this.#noteRecord(change);
     });
   }
 
+  /** Something holds a controller up for this long. */
+  trouble(durationMs = 0): void {
+    this.troubledUntil = Math.max(this.troubledUntil, this.cluster.time.now() + durationMs + RECOVERY_MS);
+  }
+
+  onCommit(listener: (before: RunView, after: RunView, run: RunFacts) => void): void {
+    this.onRunChange((before, after, { object }) => {
+      const run = object.kind === "Workflow" ? undefined : this.runs.get(object.metadata.name);
+      if (run !== undefined) listener(before, after, run);
+    });
+  }
+
+  /** The change is one of the Workflow, or a commit to its record. */
   onRunChange(listener: (before: RunView, after: RunView, change: Change) => void): void {
     this.#runListeners.push(listener);
   }
 
-  runOf(child: ApiObject): RunRecord | undefined {
+  runOf(child: ApiObject): RunFacts | undefined {
     return this.runs.get(runUidOf(child));
   }
 
@@ -92,44 +126,61 @@ export class Evidence {
     return { "runs on a lost node": silent.length >= needed, "runs without its object": hidden.length >= needed };
   }
 
-  #record(change: Change): void {
+  #noteWorkflow(change: Change): void {
     const { type, object, previous, actor } = change;
     const { name, uid } = object.metadata;
-    const view = viewOf(object);
-    const before = this.#latestViews.get(uid);
-    this.#latestViews.set(uid, view);
     const run = this.runs.get(uid);
-    if (run === undefined || before === undefined) {
-      const policies = this.#policiesOf(object);
-      this.runs.set(uid, { name, uid, policies, view, orphaned: false, cutOff: new Set() });
+    if (run === undefined) {
+      const history = { commits: [], versions: [{ object }], edits: 0, editsWhenShown: 0, requests: [] };
+      const [policies, view] = [this.#policiesOf(object), { ...stateOf({}, []), object }];
+      this.runs.set(uid, { name, uid, policies, view, orphaned: false, cutOff: new Set(), ...history });
       return;
     }
-    if (type === "DELETED" || isDeleting(object)) run.deletedBy ??= actor;
-    else run.view = view;
-    run.orphaned ||= finalizersOf(object).includes("orphan");
-    if (!isController(actor) && object.spec !== previous?.spec) {
-      const { entrypoint, templates, shutdown } = policiesSchema.parse(object.spec);
-      run.wasStopped ||= shutdown !== undefined;
-      run.isBroken ||= entrypoint !== undefined && !templates.some((template) => template.name === entrypoint);
+    if (type === "DELETED" || isDeleting(object)) {
+      run.deletedBy ??= actor;
+      run.viewWhenDeleted ??= run.view;
     }
+    run.orphaned ||= finalizersOf(object).includes("orphan");
+    if (isController(actor)) run.editsWhenShown = run.edits;
+    else {
+      if (object.spec !== previous?.spec) run.wasStopped ||= policiesSchema.parse(object.spec).shutdown !== undefined;
+      run.wasStripped ||= releases(change);
+    }
+    this.#publish(run, { ...run.view, object }, change);
+    run.versions.push({ object, shown: run.shown });
+  }
+
+  #noteRecord(change: Change): void {
+    const run = this.runOf(change.object);
+    // A head that lands after its run has gone is garbage.
+    if (run === undefined || (change.type === "ADDED" && !this.cluster.store.latest(run.view.object))) return;
+    const state = this.records.commitOf(change);
+    if (state === undefined) return;
+    const [before, view] = [run.view, { ...state, object: run.view.object }];
+    run.commits.push(state);
     for (const node of run.isBroken ? view.nodes.values() : []) {
       if (isFinal(node) && !isFinal(before.nodes.get(node.name))) run.cutOff.add(node.name);
     }
-    if (!isController(actor) && releases(change)) run.wasStripped = true;
-    if (run.deletedBy === undefined && isRetry(before, view, actor)) {
-      if (!isController(actor)) {
-        run.viewWhenRetried = before;
-        run.podsWhenRetried = new Set(this.cluster.ledger.records().map(({ pod }) => pod.metadata.uid));
-        run.isBroken = false;
-      }
+    if (view.retries > before.retries) {
+      run.viewWhenRetried = before;
+      run.podsWhenRetried = new Set(this.cluster.ledger.records().map(({ pod }) => pod.metadata.uid));
+      run.isBroken = false;
+    }
+    if (takesBack(before, view)) {
       for (const nodeName of run.cutOff) if (!isFinal(view.nodes.get(nodeName))) run.cutOff.delete(nodeName);
-      // A step that is taken back can be found in a cache within the same write.
-      const redone = this.podsOf(uid).filter(({ pod }) => {
+      // A step that is taken back can be found in a cache within the same commit.
+      const redone = this.podsOf(run.uid).filter(({ pod }) => {
         const node = view.nodes.get(nodeNameOf(pod));
         return !isFinal(node) || node?.memoizationStatus?.hit;
       });
       for (const { pod } of redone) this.superseded.add(pod.metadata.uid);
     }
+    this.#publish(run, view, change);
+  }
+
+  #publish(run: RunFacts, view: RunView, change: Change): void {
+    const before = run.view;
+    run.view = view;
     for (const listener of this.#runListeners) listener(before, view, change);
   }
 
@@ -141,14 +192,13 @@ export class Evidence {
   }
 }
 
-/** A retry by hand, or the write in which the controller says that it takes back more than that did. */
-export function isRetry(before: RunView, after: RunView, actor: string): boolean {
-  if (isController(actor)) return after.repeats !== undefined && (after.repeats !== before.repeats || !before.phase);
-  return isFinal(before) && after.phase === "";
+/** A retry by hand, or the commit in which the controller says that it takes back more than that did. */
+export function takesBack(before: RunState, after: RunState): boolean {
+  return after.retries > before.retries || (after.repeats !== undefined && after.repeats !== before.repeats);
 }
 
 export function templateOf(
-  { policies }: RunRecord,
+  { policies }: RunFacts,
   node: NodeView | undefined,
 ): Policies["templates"][number] | undefined {
   return policies.templates.find(({ name }) => name === (node?.templateName ?? node?.templateRef?.template));
@@ -177,7 +227,7 @@ export function mainOf({ processes }: PodRecord): Process | undefined {
 }
 
 /** Whether it was truly Pending for as long as its template allows, so that it may be written off whatever it did next. */
-function startedTooLate({ pod, leftPendingAt = Infinity }: PodRecord, run: RunRecord): boolean {
+function startedTooLate({ pod, leftPendingAt = Infinity }: PodRecord, run: RunFacts): boolean {
   const node = run.view.nodes.get(nodeNameOf(pod));
   const template = templateOf(run, node);
   const {
@@ -199,7 +249,7 @@ export function ownEndOf({ processes }: PodRecord): Required<Process> | undefine
 }
 
 /** Why a controller may not believe in the end that a pod came to by itself. */
-export function doubtsAbout(record: PodRecord, run: RunRecord): Excuses {
+export function doubtsAbout(record: PodRecord, run: RunFacts): Excuses {
   const { disturbances, reportedAt = Infinity } = record;
   // Kubernetes tells time in whole seconds.
   const nextSecond = (Math.floor(reportedAt / SECOND_MS) + 1) * SECOND_MS;
@@ -215,6 +265,11 @@ export function doubtsAbout(record: PodRecord, run: RunRecord): Excuses {
 }
 
 /** The run as it was before a retry, by which a deletion that is still under way was decided. */
-export function beforeRetry(run: RunRecord): RunRecord {
+export function beforeRetry(run: RunFacts): RunFacts {
   return { ...run, view: run.viewWhenRetried ?? run.view };
+}
+
+/** A deletion ends every step that is open, whatever its pod has done. */
+export function beforeDeletion(run: RunFacts): RunFacts {
+  return { ...run, view: run.viewWhenDeleted ?? run.view };
 }

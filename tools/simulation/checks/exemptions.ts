@@ -32,7 +32,7 @@ export const EXEMPTIONS = {
   },
   "open when its run broke": {
     cap: 6,
-    reason: "When a spec is made invalid or a run outgrows its object, steps that had not ended just fail.",
+    reason: "When a run passes a limit or outgrows its record, steps that had not ended just fail.",
   },
   "run stopped": {
     cap: 2,
@@ -100,10 +100,6 @@ export const EXEMPTIONS = {
   "artifact of a lost node": {
     cap: 2,
     reason: "A container on a silent node may store an artifact after the others were collected.",
-  },
-  "artifact forgotten by argo retry": {
-    cap: 2,
-    reason: "`argo retry` removes a node together with the keys of its artifacts.",
   },
   "lock taken by a late write": {
     cap: 2,

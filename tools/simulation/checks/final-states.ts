@@ -1,6 +1,5 @@
-// Checked on each write of a run: what has ended stays as it ended.
-import { isController } from "../controller-process.ts";
-import { type Evidence, isRetry } from "./evidence.ts";
+// Checked on each commit to a record: what has ended stays as it ended.
+import { type Evidence, takesBack } from "./evidence.ts";
 import type { Excuses } from "./exemptions.ts";
 import { isFinal, type NodeView, type RunView } from "./run-view.ts";
 
@@ -11,16 +10,14 @@ export function watchFinalStates(evidence: Evidence): void {
     after: NodeView | RunView | undefined,
     excuses: Excuses,
   ): void => {
-    if (!isFinal(before)) return;
+    if (before === after || !isFinal(before)) return;
     const [was, is] = [summarize(before), summarize(after)];
     if (was !== is) evidence.journal.violation("final states", `${name} changed from ${was} to ${is}`, excuses);
   };
 
-  evidence.onRunChange((before, after, { actor }) => {
-    const isTakingBack = isRetry(before, after, actor);
-    if (isTakingBack && !isController(actor)) return;
-    const excuses = { "steps repeated after a retry": isTakingBack };
-    const { name } = after.object.metadata;
+  evidence.onCommit((before, after, { name }) => {
+    if (after.retries > before.retries) return;
+    const excuses = { "steps repeated after a retry": takesBack(before, after) };
     compare(`the run ${name}`, before, after, {});
     for (const node of before.nodes.values()) compare(node.name, node, after.nodes.get(node.name), excuses);
     const unfinished = isFinal(after) ? [...after.nodes.values()].find((node) => !isFinal(node)) : undefined;

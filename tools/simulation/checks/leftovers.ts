@@ -10,10 +10,11 @@ import {
   withoutFinalizer,
 } from "../cluster/objects.ts";
 import { isController } from "../controller-process.ts";
-import { beforeRetry, type Evidence, isRunning, releases, type RunRecord } from "./evidence.ts";
+import { beforeRetry, type Evidence, isRunning, releases, type RunFacts } from "./evidence.ts";
 import type { Problem } from "./exemptions.ts";
 import { dueOf, expiryOf } from "./policies.ts";
-import { hasOurFinalizer, isFinal, isScheduled, nodeNameOf, runUidOf } from "./run-view.ts";
+import { isPartOfRecord } from "./records.ts";
+import { hasOurFinalizer, isFinal, isScheduled, nodeNameOf, runUidOf, type RunView } from "./run-view.ts";
 
 export function watchRemovals(evidence: Evidence): void {
   const { cluster, journal } = evidence;
@@ -38,17 +39,30 @@ export function watchRemovals(evidence: Evidence): void {
   cluster.store.subscribe((change) => {
     const run = evidence.runOf(change.object);
     if (run === undefined || !isController(change.actor)) return;
+    if (isPartOfRecord(change.object)) {
+      if (beginsDeletion(change) && isNeeded(evidence, run, change.object)) {
+        journal.violation("the record", `${describe(change.object)} was deleted before its run`);
+      }
+      return;
+    }
     for (const [problem, excuses] of problemsWithRemoval(evidence, run, change)) {
       journal.violation("retention", `${describe(change.object)} ${problem}`, excuses);
     }
   });
 }
 
+/** Whether it is the head of a sound record of a run that exists, or a page which that commits. */
+function isNeeded({ cluster, records }: Evidence, run: RunFacts, part: ApiObject): boolean {
+  if (run.deletedBy !== undefined || records.damaged.has(run.uid)) return false;
+  const head = cluster.store.get("RunRecord", part.metadata.namespace, run.uid);
+  return part.kind === "RunRecord" || (head !== undefined && records.pagesOf(head).includes(part.metadata.name));
+}
+
 function beginsDeletion({ type, object, previous }: Change): boolean {
   return previous !== undefined && !isDeleting(previous) && (type === "DELETED" || isDeleting(object));
 }
 
-function* problemsWithRemoval(evidence: Evidence, run: RunRecord, change: Change): Iterable<Problem> {
+function* problemsWithRemoval(evidence: Evidence, run: RunFacts, change: Change): Iterable<Problem> {
   const { type, object } = change;
   if (object.kind === "PersistentVolumeClaim" && type === "DELETED") {
     const users = evidence.podsOf(run.uid).filter(({ pod }) => claimNamesOf(pod).includes(object.metadata.name));
@@ -76,6 +90,10 @@ export function checkLeftovers(evidence: Evidence): void {
 function problemWithLeftover(evidence: Evidence, object: ApiObject): Problem | undefined {
   const run = evidence.runs.get(object.kind === "Workflow" ? object.metadata.uid : runUidOf(object));
   const collectsLater = run?.policies.artifactGC?.strategy === "OnWorkflowDeletion" && !isDeleting(object);
+  if (isPartOfRecord(object)) {
+    if (run === undefined || run.deletedBy !== undefined) return ["outlived its run"];
+    return hasOurFinalizer(object) && !hasOurFinalizer(run.view.object) ? ["still has our finalizer"] : undefined;
+  }
   const rest = collectsLater ? withoutFinalizer(object, "wakeless.dev/artifacts") : object;
   if (hasOurFinalizer(rest)) return ["still has our finalizer"];
   if (run?.orphaned && isPod(object) && object.spec.schedulingGates?.length) return ["is orphaned behind our gate"];
@@ -86,7 +104,7 @@ function problemWithLeftover(evidence: Evidence, object: ApiObject): Problem | u
     if (!isFinal(view)) return [`never ended: it is "${view.phase}"`];
     if (view.cleanedUp?.status !== "True") return [`is not cleaned up: ${view.cleanedUp?.message}`];
     if (expiryOf(run) === Infinity) return undefined;
-    return ["outlived its ttlStrategy", { "template deleted unread": lostItsTemplateUnread(evidence, object) }];
+    return ["outlived its ttlStrategy", { "template deleted unread": lostItsTemplateUnread(evidence, view) }];
   }
   if (run.deletedBy !== undefined) return ["outlived its run", { orphaned: run.orphaned }];
   if (isPod(object) && !hasFinished(object)) return [`is still ${object.status.phase}`];
@@ -94,11 +112,7 @@ function problemWithLeftover(evidence: Evidence, object: ApiObject): Problem | u
 }
 
 /** Then no controller can know the policies that the template held. */
-function lostItsTemplateUnread({ cluster }: Evidence, { metadata, spec, status }: ApiObject): boolean {
-  const isUnread = has(spec, "workflowTemplateRef") && !has(status, "storedWorkflowTemplateSpec");
+function lostItsTemplateUnread({ cluster }: Evidence, { object: { metadata, spec }, isPrepared }: RunView): boolean {
+  const isUnread = spec instanceof Object && "workflowTemplateRef" in spec && !isPrepared;
   return isUnread && cluster.store.get("WorkflowTemplate", metadata.namespace, metadata.name) === undefined;
-}
-
-function has(value: unknown, field: string): boolean {
-  return typeof value === "object" && value !== null && field in value;
 }

@@ -1,7 +1,7 @@
 // No lock has more holders than its limit: not by what the runs record, and not by what truly runs.
 import type { PodRecord } from "../cluster/kubelet/ledger.ts";
 import { SEMAPHORE_LIMITS } from "../workflows/locks.ts";
-import { type Evidence, isAtWork, type RunRecord, templateOf, wasDisturbedBy } from "./evidence.ts";
+import { type Evidence, isAtWork, type RunFacts, templateOf, wasDisturbedBy } from "./evidence.ts";
 import { isFinal, nodeNameOf, type Policies, type RunView } from "./run-view.ts";
 
 const PARALLELISM_LOCK = "the controller's parallelism";
@@ -15,7 +15,7 @@ export function watchLocks(evidence: Evidence): void {
   const lateHoldersOf = (lock: string): number =>
     [...lateHoldings.values()].flat().filter(([name]) => shortNameOf(name) === shortNameOf(lock)).length;
 
-  evidence.onRunChange((before, after) => {
+  evidence.onCommit((before, after) => {
     if (isWaiting(after) && !isWaiting(before)) journal.count("exercised", "waits for a lock");
     const { name, uid } = after.object.metadata;
     if (isFinal(after) && after.cleanedUp?.status === "True" && after.holdings.length > 0) {
@@ -83,7 +83,7 @@ function isWaiting(view: RunView): boolean {
   return [view, ...view.nodes.values()].some(({ message }) => message.includes("Lock status"));
 }
 
-function holdingsBehind({ pod }: PodRecord, run: RunRecord | undefined): Holding[] {
+function holdingsBehind({ pod }: PodRecord, run: RunFacts | undefined): Holding[] {
   if (run === undefined) return [];
   const { uid, name, policies, view } = run;
   const isInEntry = !/^\.(onExit|hooks)/.test(nodeNameOf(pod).slice(name.length));

@@ -2,12 +2,12 @@
 import { isExecutorPod } from "../cluster/kubelet/bucket.ts";
 import { type ApiObject, isPod, type Pod } from "../cluster/objects.ts";
 import { SECOND_MS } from "../virtual-time.ts";
-import type { RunRecord } from "./evidence.ts";
+import type { RunFacts } from "./evidence.ts";
 import { isFinal, nodeNameOf } from "./run-view.ts";
 
 export type Due = "goes" | "stays";
 
-export function dueOf(child: ApiObject, run: RunRecord): Due {
+export function dueOf(child: ApiObject, run: RunFacts): Due {
   if (isExecutorPod(child)) return "goes";
   if (isPod(child)) return dueOfPod(child, run);
   if (child.kind === "PodDisruptionBudget") return isFinal(run.view) ? "goes" : "stays";
@@ -15,7 +15,7 @@ export function dueOf(child: ApiObject, run: RunRecord): Due {
   return (always ? isFinal(run.view) : run.view.phase === "Succeeded") ? "goes" : "stays";
 }
 
-function dueOfPod(pod: Pod, { policies: { podGC }, view }: RunRecord): Due {
+function dueOfPod(pod: Pod, { policies: { podGC }, view }: RunFacts): Due {
   const required = Object.entries(podGC?.labelSelector?.matchLabels ?? {});
   if (!required.every(([key, value]) => pod.metadata.labels?.[key] === value)) return "stays";
   switch (podGC?.strategy) {
@@ -33,7 +33,7 @@ function dueOfPod(pod: Pod, { policies: { podGC }, view }: RunRecord): Due {
 }
 
 /** When `ttlStrategy` removes the run. Infinite if it does not. */
-export function expiryOf({ policies: { ttlStrategy }, view: { phase, finishedAt } }: RunRecord): number {
+export function expiryOf({ policies: { ttlStrategy }, view: { phase, finishedAt } }: RunFacts): number {
   const byPhase: Record<string, number | undefined> = {
     Succeeded: ttlStrategy?.secondsAfterSuccess,
     Failed: ttlStrategy?.secondsAfterFailure,

@@ -3,7 +3,7 @@ import type { PodRecord, Process } from "../cluster/kubelet/ledger.ts";
 import { KUBELET } from "../cluster/kubelet/pod-worker.ts";
 import { isPod } from "../cluster/objects.ts";
 import { isController } from "../controller-process.ts";
-import { doubtsAbout, type Evidence, mainOf, ownEndOf, releases, type RunRecord, templateOf } from "./evidence.ts";
+import { doubtsAbout, type Evidence, mainOf, ownEndOf, releases, type RunFacts, templateOf } from "./evidence.ts";
 import type { Excuses } from "./exemptions.ts";
 import { isFinal, nodeNameOf, type NodeView } from "./run-view.ts";
 
@@ -36,14 +36,14 @@ export function watchResults(evidence: Evidence): void {
 }
 
 /** The numbers of the processes that exited with 0, in this run or in one whose cache it shares. */
-function successesOf({ cluster }: Evidence, run: RunRecord): string[] {
+function successesOf({ cluster }: Evidence, run: RunFacts): string[] {
   return cluster.ledger.records().flatMap((record) => {
     const main = mainOf(record);
     return main?.ended?.exit.code === 0 && nodeNameOf(record.pod).startsWith(run.name) ? [String(main.pid)] : [];
   });
 }
 
-export function checkResults(evidence: Evidence, run: RunRecord): void {
+export function checkResults(evidence: Evidence, run: RunFacts): void {
   const records = evidence.podsOf(run.uid);
   for (const node of run.view.nodes.values()) {
     if (node.type !== "Pod" || !isFinal(node)) continue;
@@ -75,7 +75,7 @@ export function checkResults(evidence: Evidence, run: RunRecord): void {
 }
 
 /** They excuse a result that is lost, and never a success with the wrong outputs. */
-function excusesFor(node: NodeView, { ended }: Required<Process>, record: PodRecord, run: RunRecord): Excuses {
+function excusesFor(node: NodeView, { ended }: Required<Process>, record: PodRecord, run: RunFacts): Excuses {
   if (node.phase === "Succeeded") return {};
   const { disturbances, processes } = record;
   const isLarge = [ended.exit.stdout, ...ended.exit.files.values()].join("").length > SURE_OUTPUT_BYTES;

@@ -1,4 +1,4 @@
-// A stored workflow, as the checks read it. Nothing here comes from the engine.
+// A run, as the checks read it from its record or its status. Nothing here comes from the engine.
 import { gunzipSync } from "node:zlib";
 import { z } from "zod";
 import { type ApiObject, finalizersOf } from "../cluster/objects.ts";
@@ -6,7 +6,15 @@ import { type ApiObject, finalizersOf } from "../cluster/objects.ts";
 const text = z.string().optional();
 const count = z.coerce.number().optional();
 
-const nodeSchema = z.object({
+/** In whole seconds, as a status has it. */
+const time = z
+  .string()
+  .nullish()
+  .transform((stamp) => (stamp ? `${stamp.slice(0, 19)}Z` : undefined));
+
+export const nodeSchema = z.object({
+  id: z.string(),
+  boundaryID: text,
   name: z.string(),
   type: z.string(),
   phase: z.string(),
@@ -15,7 +23,7 @@ const nodeSchema = z.object({
   templateRef: z.object({ template: z.string() }).optional(),
   memoizationStatus: z.object({ hit: z.boolean() }).optional(),
   startedAt: z.string().nullish(),
-  finishedAt: z.string().nullish(),
+  finishedAt: time,
   outputs: z
     .object({
       result: text,
@@ -25,15 +33,15 @@ const nodeSchema = z.object({
     })
     .optional(),
 });
-const nodesSchema = z.record(z.string(), nodeSchema);
 
 const statusSchema = z.object({
   phase: z.string().default(""),
   message: z.string().default(""),
-  finishedAt: z.string().nullish(),
+  finishedAt: time,
   conditions: z.array(z.object({ type: z.string(), status: z.string(), message: z.string().default("") })).optional(),
-  nodes: nodesSchema.optional(),
-  compressedNodes: text,
+  retries: z.number().default(0),
+  requests: z.array(z.object({ id: z.string(), at: z.string(), refusal: text })).default([]),
+  resolvedSpec: z.unknown().optional(),
   synchronization: z
     .object({
       mutex: z.object({ holding: z.array(z.object({ mutex: z.string(), holder: z.string() })).optional() }).optional(),
@@ -67,7 +75,7 @@ const callSchema = z
   .object({ name: z.string(), withItems: anyList, withSequence: z.object({ count }).optional(), withParam: text })
   .transform(({ name, withItems, withSequence, withParam }) => ({
     name,
-    items: withItems?.length ?? withSequence?.count ?? withParam?.match(/"[^"]*"/g)?.length,
+    items: withItems?.length ?? withSequence?.count ?? withParam?.match(/"item\d+"/g)?.length,
   }));
 
 const templateSchema = z.object({
@@ -106,8 +114,7 @@ export type Policies = z.infer<typeof policiesSchema>;
 export type CallView = z.infer<typeof callSchema>;
 export type NodeView = z.infer<typeof nodeSchema>;
 
-export interface RunView {
-  readonly object: ApiObject;
+export interface RunState {
   readonly phase: string;
   readonly message: string;
   readonly finishedAt: string | undefined;
@@ -115,22 +122,68 @@ export interface RunView {
   /** Why the controller has taken back steps that a retry had kept. */
   readonly repeats: string | undefined;
   readonly holdings: readonly [lock: string, holder: string][];
+  /** How often it has been retried by hand. */
+  readonly retries: number;
+  /** To the latest requests. */
+  readonly answers: z.infer<typeof statusSchema>["requests"];
+  /** Whether its spec is frozen. */
+  readonly isPrepared: boolean;
   /** By name. */
   readonly nodes: ReadonlyMap<string, NodeView>;
 }
 
-export function viewOf(object: ApiObject): RunView {
-  const status = statusSchema.parse(object.status ?? {});
-  const { phase, message, finishedAt, conditions, nodes, compressedNodes } = status;
+/** What the record says, and the Workflow as it was stored at that time. */
+export interface RunView extends RunState {
+  readonly object: ApiObject;
+}
+
+export interface ShownState extends RunState {
+  /** It says that it leaves out values. */
+  readonly isAbridged: boolean;
+  /** It says that it leaves out nodes too. */
+  readonly isSummary: boolean;
+}
+
+export interface Plain {
+  readonly nodes?: Record<string, Record<string, unknown>>;
+  readonly conditions?: { type: string; message?: string }[];
+  readonly compressedNodes?: string;
+}
+
+/** A Workflow's status, with its nodes plain. */
+export function unpacked(object: ApiObject): Plain {
+  const { compressedNodes, ...status }: Plain = object.status ?? {};
+  if (!compressedNodes) return status;
+  const nodes = JSON.parse(gunzipSync(Buffer.from(compressedNodes, "base64")).toString()) as Plain["nodes"];
+  return { ...status, nodes };
+}
+
+const statuses = new WeakMap<object, ShownState>();
+
+export function statusOf(object: ApiObject): ShownState {
+  const key = object.status ?? object;
+  let shown = statuses.get(key);
+  if (shown !== undefined) return shown;
+  const status = unpacked(object);
+  const nodes = Object.values(status.nodes ?? {}).map((node) => nodeSchema.parse(node));
+  const abridgement = status.conditions?.find(({ type }) => type === "Abridged")?.message;
+  const isSummary = /\d+ of \d+ nodes/.test(abridgement ?? "");
+  shown = { ...stateOf(status, nodes), isAbridged: abridgement !== undefined, isSummary };
+  statuses.set(key, shown);
+  return shown;
+}
+
+export function stateOf(fields: object, nodes: Iterable<NodeView>): RunState {
+  const status = statusSchema.parse(fields);
+  const { phase, message, finishedAt, conditions, retries } = status;
   const { mutex, semaphore } = status.synchronization ?? {};
-  const byId = compressedNodes
-    ? nodesSchema.parse(JSON.parse(gunzipSync(Buffer.from(compressedNodes, "base64")).toString()))
-    : (nodes ?? {});
   return {
-    object,
     phase,
     message,
-    finishedAt: finishedAt ?? undefined,
+    finishedAt,
+    retries,
+    answers: status.requests,
+    isPrepared: status.resolvedSpec !== undefined,
     cleanedUp: conditions?.find(({ type }) => type === "CleanedUp"),
     repeats: conditions?.find(({ type }) => type === "StepsRepeated")?.message,
     holdings: [
@@ -139,7 +192,7 @@ export function viewOf(object: ApiObject): RunView {
         entry.holders.map((who): [string, string] => [entry.semaphore, who]),
       ),
     ],
-    nodes: new Map(Object.values(byId).map((node) => [node.name, node])),
+    nodes: new Map(Array.from(nodes, (node) => [node.name, node])),
   };
 }
 

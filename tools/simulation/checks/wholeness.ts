@@ -1,6 +1,6 @@
 // No success on part of the work: what has succeeded did all that its spec calls for, and what it made is still there.
 import { claimNamesOf, type Pod } from "../cluster/objects.ts";
-import { type Evidence, mainOf, type RunRecord, templateOf } from "./evidence.ts";
+import { type Evidence, mainOf, type RunFacts, templateOf } from "./evidence.ts";
 import { type CallView, isFinal, nodeNameOf, type NodeView, type RunView } from "./run-view.ts";
 
 const PROPERTY = "whole work";
@@ -9,9 +9,7 @@ const JOIN = /: given ([^;]*); : of (\d+) items/;
 
 export function watchWholeness(evidence: Evidence): void {
   const { cluster, journal } = evidence;
-  evidence.onRunChange((before, after) => {
-    const run = evidence.runs.get(after.object.metadata.uid);
-    if (run === undefined) return;
+  evidence.onCommit((before, after, run) => {
     for (const node of after.nodes.values()) {
       if (node.phase !== "Succeeded" || node.memoizationStatus?.hit) continue;
       const isNews = before.nodes.get(node.name)?.phase !== "Succeeded";
@@ -55,7 +53,7 @@ export function watchWholeness(evidence: Evidence): void {
   });
 }
 
-function* lacksOf(evidence: Evidence, run: RunRecord, view: RunView, node: NodeView): Iterable<string> {
+function* lacksOf(evidence: Evidence, run: RunFacts, view: RunView, node: NodeView): Iterable<string> {
   const { steps = [], dag, outputs, daemon } = templateOf(run, node) ?? {};
   if (node.type === "Steps") {
     for (const [index, group] of steps.entries()) {
@@ -93,7 +91,7 @@ function* missingFrom({ nodes }: RunView, parentName: string, call: CallView): I
 }
 
 /** Each value is the number of another item's process. Items that are found in a cache share one. */
-function isWholeJoin(evidence: Evidence, run: RunRecord, list: string, count: number): boolean {
+function isWholeJoin(evidence: Evidence, run: RunFacts, list: string, count: number): boolean {
   const values: string[] = list.match(/\d+/g) ?? [];
   if (values.length !== count) return false;
   const hits = [...run.view.nodes.values()].filter(({ memoizationStatus }) => memoizationStatus?.hit);

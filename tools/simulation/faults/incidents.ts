@@ -1,4 +1,5 @@
 // What can happen to the world at any moment. Whatever an incident breaks, it mends again before long.
+import { runUidOf } from "../checks/run-view.ts";
 import { isWrite } from "../cluster/api/route.ts";
 import { evict, EVICTION_REASONS, loseNode } from "../cluster/disruptions.ts";
 import { type ApiObject, hasFinished, type Pod } from "../cluster/objects.ts";
@@ -9,29 +10,17 @@ import type { Random } from "../random.ts";
 import { SECOND_MS } from "../virtual-time.ts";
 import { LOCK_NAMESPACE } from "../workflows/locks.ts";
 import type { World } from "../world.ts";
+import { type Incident, type Stage, withOne } from "./stage.ts";
 
-const KINDS = ["Workflow", "Pod", "PersistentVolumeClaim", "PodDisruptionBudget"] as const;
+const KINDS = [
+  "Workflow",
+  "Pod",
+  "PersistentVolumeClaim",
+  "PodDisruptionBudget",
+  "RunRecord",
+  "RunRecordPage",
+] as const;
 const PROPAGATIONS = ["Background", "Foreground", "Orphan"] as const;
-
-export interface Stage {
-  readonly world: World;
-  readonly random: Random;
-  /** How long this incident lasts, if it is one that does. */
-  readonly durationMs: number;
-  /** Calls back when that time is up. */
-  readonly atEnd: (mend: () => void) => void;
-}
-
-/** Returns false if there was nothing for it to happen to. */
-export type Incident = (stage: Stage) => boolean | void;
-
-function withOne<T>(choose: (world: World) => T[], act: (target: T, stage: Stage) => void): Incident {
-  return (stage) => {
-    const target = stage.random.pick(choose(stage.world));
-    if (target !== undefined) act(target, stage);
-    return target !== undefined;
-  };
-}
 
 const controllers = (world: World): World["controllers"] => world.controllers;
 const leader = (world: World): World["controllers"] => (world.leader ? [world.leader] : []);
@@ -75,6 +64,9 @@ export const HARMLESS_INCIDENTS: Readonly<Record<string, Incident>> = {
   "writes hang": outage(() => (call) => (isWrite(call) ? { lands: "never", hears: "silence" } : undefined)),
   "deletes refused": refusing(["delete"]),
   "updates refused": refusing(["update", "patch"]),
+  "records refused": outage(
+    () => (call) => (call.kind?.startsWith("RunRecord") ? { lands: "never", hears: "Forbidden" } : undefined),
+  ),
   "stale watch": lagging(({ durationMs }) => durationMs),
   "dead watch": lagging(() => Infinity),
   "dropped watches": withOne(controllers, ({ connection }) => connection.dropWatches()),
@@ -163,11 +155,15 @@ export const DISRUPTIONS: Readonly<Record<string, Incident>> = {
 
 /** These end a run from outside its graph, at a moment when it has the results of pods to store. */
 export const ABRUPT_ENDS: Readonly<Record<string, Incident>> = {
-  "run outgrows its object": withOne(livePods, (pod, { world, atEnd }) => {
+  "run passes a limit": withOne(livePods, (pod, { world, atEnd }) => {
+    world.doomed.add(runUidOf(pod));
+    atEnd(() => world.doomed.delete(runUidOf(pod)));
+  }),
+  "run outgrows its record": withOne(livePods, (pod, { world, atEnd }) => {
     const run = world.evidence.runOf(pod);
     const mend = world.network.intercept(({ kind, verb, name }) => {
       const isOver = world.cluster.ledger.recordOf(pod).reportedAt !== undefined;
-      if (!isOver || kind !== "Workflow" || verb !== "update" || name !== run?.name) return undefined;
+      if (!isOver || kind !== "RunRecord" || verb !== "update" || name !== run?.uid) return undefined;
       // After a second refusal the controller gives up the nodes, and there would be nothing to check.
       if (run === undefined || run.isBroken) return undefined;
       run.isBroken = true;
@@ -181,7 +177,6 @@ export const ABRUPT_ENDS: Readonly<Record<string, Incident>> = {
 export const INTERVENTIONS: Readonly<Record<string, Incident>> = {
   Stop: withOne(runs, (run, { world }) => world.user.editSpec(run, { shutdown: "Stop" })),
   Terminate: withOne(runs, (run, { world }) => world.user.editSpec(run, { shutdown: "Terminate" })),
-  "spec broken in mid-run": withOne(runs, (run, { world }) => world.user.editSpec(run, { entrypoint: "undefined" })),
   ...Object.fromEntries(
     PROPAGATIONS.map((propagationPolicy) => [
       `run deleted (${propagationPolicy})`,
@@ -192,7 +187,9 @@ export const INTERVENTIONS: Readonly<Record<string, Incident>> = {
     world.user.stripOurFinalizer(run);
     world.user.delete(run);
   }),
-  "run replaced by one of the same name": withOne(runs, (run, { world }) => world.user.replace(run)),
+  "run replaced by one of the same name": withOne(runs, (run, { world }) => {
+    world.user.replace(world.evidence.runs.get(run.metadata.uid)?.versions[0]?.object ?? run);
+  }),
   "namespace deleted": withOne(
     ({ cluster }) =>
       cluster.store

@@ -2,6 +2,7 @@
 //
 // Each seed turns on only some kinds of fault, since a mix of everything hides the bugs that need a calm stretch. They
 // are set off by activity, not by the clock, because that is where the races are.
+import { isWrite } from "../cluster/api/route.ts";
 import type { Random, Range } from "../random.ts";
 import { MINUTE_MS, SECOND_MS } from "../virtual-time.ts";
 import type { World } from "../world.ts";
@@ -9,12 +10,13 @@ import {
   ABRUPT_ENDS,
   DISRUPTIONS,
   HARMLESS_INCIDENTS,
-  type Incident,
   INTERVENTIONS,
   LEASE_INCIDENTS,
   RARE_INTERVENTIONS,
 } from "./incidents.ts";
 import { REQUEST_FAULTS } from "./requests.ts";
+import type { Incident } from "./stage.ts";
+import { RECORD_DELETIONS, TAMPERING } from "./tampering.ts";
 
 const STORM_MS = 10 * MINUTE_MS;
 const INCIDENT_MS: Range = [SECOND_MS, 10 * MINUTE_MS];
@@ -39,10 +41,12 @@ export class Storm {
     this.#breakRequests();
     this.#causeIncidents(HARMLESS_INCIDENTS, random.integer([0, 6]));
     this.#causeIncidents(LEASE_INCIDENTS, random.integer([0, 3]));
+    this.#causeIncidents(TAMPERING, random.pick([0, 0, 1, 3, 8]));
+    this.#causeIncidents(RECORD_DELETIONS, random.pick([0, 0, 0, 0, 2]));
     this.#causeIncidents(DISRUPTIONS, disrupts ? random.integer([1, 8]) : 0);
     this.#causeIncidents(INTERVENTIONS, intervenes ? random.integer([1, 2]) : 0);
     this.#causeIncidents(RARE_INTERVENTIONS, intervenes ? 4 : 0);
-    this.#causeIncidents(ABRUPT_ENDS, cutsShort ? 8 : 0);
+    this.#causeIncidents(ABRUPT_ENDS, cutsShort ? 5 : 0);
   }
 
   /** Resolves when the faults have stopped and every incident is over. */
@@ -64,14 +68,18 @@ export class Storm {
     const faults = this.#someOf(REQUEST_FAULTS);
     const rate = random.pick([0.02, 0.08, 0.25]);
     let left = random.integer(MAX_REQUEST_FAULTS);
+    const sparesAllButRecords = random.chance(0.2);
     const stop = network.intercept((call) => {
       // Renewals would use these faults up. The lease has incidents of its own.
       if (call.kind === "Lease") return undefined;
+      const isOfRecord = call.kind?.startsWith("RunRecord");
+      if (sparesAllButRecords && !isOfRecord) return undefined;
       const [name, fault] = (left > 0 && random.chance(rate) && random.pick(faults)) || [];
       const fate = fault?.(call, random);
       if (name === undefined || fate === undefined) return undefined;
       left--;
       journal.count("fault", name);
+      if (isOfRecord && isWrite(call)) journal.count("fault", `${name}, of a ${call.kind}`);
       if (typeof fate.lands === "number") this.#lastAtLeast(fate.lands);
       if (fate.crashes) this.#restartLater();
       return fate;

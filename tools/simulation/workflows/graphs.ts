@@ -14,6 +14,8 @@ export interface Generated {
   readonly outputs: readonly string[];
   /** Whether it is in the library. */
   readonly isImported?: boolean;
+  /** Whether it is a steps or DAG template. */
+  readonly isGroup?: boolean;
 }
 
 /** A step or a task. */
@@ -49,6 +51,7 @@ export class TemplateGenerator {
     this.templates.push({
       name,
       ...body,
+      inputs: this.#traits.draws ? { parameters: [{ name: "draw", default: "none" }] } : undefined,
       parallelism: random.chance(0.2) ? random.integer([1, 2]) : undefined,
       retryStrategy: random.chance(0.1) ? { limit: "1" } : undefined,
       failFast: random.chance(0.15) || undefined,
@@ -56,7 +59,7 @@ export class TemplateGenerator {
         this.#traits.locks && name === "t0" && random.chance(0.3) ? synchronizationOf(random, "entry") : undefined,
       memoize: this.#memoize(name, 0.2),
     });
-    return { name, pods: calls.reduce((sum, { pods }) => sum + pods, 0), outputs: [] };
+    return { name, pods: calls.reduce((sum, { pods }) => sum + pods, 0), outputs: [], isGroup: true };
   }
 
   #leaf(name: string, depth: number): Generated {
@@ -135,10 +138,17 @@ export class TemplateGenerator {
       exit: handler && this.#referenceTo(handler),
       seen: hook && { expression, ...this.#referenceTo(hook) },
     };
+    const drawn = this.#traits.draws && callee.isGroup ? { draw: "{{=sprig.randAlpha(8)}}" } : undefined;
+    const given = [
+      reference,
+      this.#traits.draws && callee.outputs.length > 0 && ": drew {{inputs.parameters.draw}}",
+    ].filter(Boolean);
+    const parameters = Object.entries({ ...drawn, ...(given.length > 0 && { given: given.join("; ") }) });
     const fields = {
       name,
       ...this.#referenceTo(callee),
-      arguments: reference && { parameters: [{ name: "given", value: reference }] },
+      arguments:
+        parameters.length > 0 ? { parameters: parameters.map(([key, value]) => ({ name: key, value })) } : undefined,
       when: isSkipped ? "1 == 2" : undefined,
       continueOn: isForgiven ? { failed: true, error: random.chance(0.5) } : undefined,
       hooks: (handler ?? hook) && hooks,
@@ -150,6 +160,9 @@ export class TemplateGenerator {
 
   #loop(count: number): object {
     const items = Array.from({ length: count }, (_, index) => `item${index}`);
+    if (this.#traits.draws) {
+      return { withParam: `{{=let draw = sprig.randAlpha(8); toJson(map(${JSON.stringify(items)}, draw + "-" + #))}}` };
+    }
     const withParam = this.#traits.mayFail && this.#random.chance(0.15) ? "not a list" : JSON.stringify(items);
     return this.#random.pick<object>([{ withItems: items }, { withSequence: { count: String(count) } }, { withParam }]);
   }

@@ -66,8 +66,8 @@ export class Registry {
     const kept = { uid, resourceVersion, creationTimestamp, deletionTimestamp, deletionGracePeriodSeconds };
     const generation = generationOf(current, isCustom(current) && !hasSameContent(current, proposed));
     const next = withMetadata(proposed, { ...kept, generation, managedFields: undefined });
-    // Whatever was worked out from a spec stays good for as long as it is the same object.
-    if (isSameJson(current.spec, next.spec)) next.spec = current.spec;
+    // Whatever was worked out from one of these stays good for as long as it is the same object.
+    for (const field of ["spec", "status"]) if (isSameJson(current[field], next[field])) next[field] = current[field];
     return this.#write(current, admitChange(current, next), actor);
   }
 

@@ -1,4 +1,5 @@
 import type { ApiRequest } from "../../../../src/kube/transport.ts";
+import type { ApiObject } from "../objects.ts";
 
 const KINDS = new Map([
   ["/api/v1/namespaces", "Namespace"],
@@ -30,15 +31,18 @@ export interface Call {
   readonly query: URLSearchParams;
   readonly body: string | undefined;
   readonly contentType: string | undefined;
+  /** Whether it asks for `PartialObjectMetadata`. */
+  readonly metadataOnly: boolean;
 }
 
-export function route({ method, path, body, contentType }: ApiRequest): Call {
+export function route({ method, path, body, contentType, accept }: ApiRequest): Call {
   const [location = "", search] = path.split("?");
   const [, group, namespace, plural, name, subresource] = PATH.exec(location) ?? [];
   const query = new URLSearchParams(search);
   const read = name !== undefined ? "get" : ["true", "1"].includes(query.get("watch") ?? "") ? "watch" : "list";
   const verb = ({ GET: read, POST: "create", PUT: "update", PATCH: "patch", DELETE: "delete" } as const)[method];
-  return { verb, kind: KINDS.get(`${group}/${plural}`), namespace, name, subresource, query, body, contentType };
+  const [kind, metadataOnly] = [KINDS.get(`${group}/${plural}`), accept?.includes("as=PartialObjectMetadata") ?? false];
+  return { verb, kind, namespace, name, subresource, query, body, contentType, metadataOnly };
 }
 
 export function describeCall({ verb, kind, name, subresource }: Call): string {
@@ -47,4 +51,11 @@ export function describeCall({ verb, kind, name, subresource }: Call): string {
 
 export function isWrite({ verb }: Call): boolean {
   return verb !== "get" && verb !== "list" && verb !== "watch";
+}
+
+/** An object in the form that the request asks for. */
+export function servedFor({ metadataOnly }: Call, object: ApiObject): ApiObject {
+  return metadataOnly
+    ? { apiVersion: "meta.k8s.io/v1", kind: "PartialObjectMetadata", metadata: object.metadata }
+    : object;
 }

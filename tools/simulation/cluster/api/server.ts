@@ -5,7 +5,7 @@ import { decode, invalid, newUnqualifiedFinalizers } from "./admission.ts";
 import { ApiError } from "./errors.ts";
 import { applyPatch } from "./patches.ts";
 import { checkPreconditions, deleteOptionsSchema, type Registry } from "./registry.ts";
-import type { Call } from "./route.ts";
+import { type Call, servedFor } from "./route.ts";
 import { filterOf } from "./selectors.ts";
 import type { Store } from "./store.ts";
 
@@ -26,6 +26,8 @@ export function refusal(error: ApiError): ApiResponse {
 export class ApiServer {
   /** A server may always return fewer objects than were asked for. */
   maxPageSize = Infinity;
+  /** Lets a small run meet the limit on the size of a Workflow, whatever its spec takes of that. */
+  maxBytesBesideSpec = Infinity;
   readonly #store: Store;
   readonly #registry: Registry;
   readonly #readLog: LogReader;
@@ -58,18 +60,25 @@ export class ApiServer {
     if (verb === "list") return { status: 200, body: this.#list(kind, call), warnings: [] };
     if (verb === "create") {
       const manifest = withMetadata(decode(objectSchema, bodyOf(call)), { namespace });
-      return written(201, this.#registry.create(manifest, actor), undefined);
+      return written(201, servedFor(call, this.#registry.create(manifest, actor)), undefined);
     }
     if (name === undefined) throw new ApiError("MethodNotAllowed", `cannot ${verb} a collection with this request`);
     const current = this.#store.get(kind, namespace, name);
     if (current === undefined) throw new ApiError("NotFound", `${kind} "${name}" not found`, { name });
     if (isLog) return { status: 200, body: this.#log(current, call.query), warnings: [] };
-    if (verb === "get") return reply(200, current);
+    const isTooLarge =
+      current.spec instanceof Object &&
+      kind === "Workflow" &&
+      verb === "update" &&
+      (call.body?.length ?? 0) - jsonOf(current.spec).length > this.maxBytesBesideSpec;
+    if (isTooLarge) throw new ApiError("InternalError", "etcdserver: request is too large");
+    if (verb === "get") return reply(200, servedFor(call, current));
     if (verb === "delete") return reply(200, this.#delete(current, call, actor));
-    return written(200, this.#registry.update(current, proposalOf(current, call), actor), current);
+    return written(200, servedFor(call, this.#registry.update(current, proposalOf(current, call), actor)), current);
   }
 
-  #list(kind: string, { namespace, query }: Call): string {
+  #list(kind: string, call: Call): string {
+    const { namespace, query } = call;
     const token = query.get("continue");
     const remainder = token
       ? this.#remainders[Number(token)]
@@ -85,7 +94,11 @@ export class ApiServer {
     // The items of a built-in kind do not say what they are.
     const items = objects
       .slice(0, size)
-      .map((item) => (isCustom(item) ? item : { ...item, apiVersion: undefined, kind: undefined }));
+      .map((item) =>
+        isCustom(item) || call.metadataOnly
+          ? servedFor(call, item)
+          : { ...item, apiVersion: undefined, kind: undefined },
+      );
     const metadata = JSON.stringify({ resourceVersion: String(revision), continue: next?.toString() });
     return `{"kind":"${kind}List","metadata":${metadata},"items":[${items.map(jsonOf).join()}]}`;
   }

@@ -1,7 +1,7 @@
 import { MINUTE_MS, SECOND_MS, type VirtualTime } from "../../virtual-time.ts";
 import { type ApiObject, jsonOf } from "../objects.ts";
 import { ApiError } from "./errors.ts";
-import type { Call } from "./route.ts";
+import { type Call, servedFor } from "./route.ts";
 import { filterOf } from "./selectors.ts";
 import type { Change, Store } from "./store.ts";
 
@@ -23,8 +23,8 @@ export function serveWatch(store: Store, time: VirtualTime, call: Call, sink: Wa
   // An object that enters or leaves the selection looks as if it were created or deleted.
   const relay = ({ type, object, previous }: Change): void => {
     const matched = matches(previous);
-    if (type !== "DELETED" && matches(object)) send(matched ? "MODIFIED" : "ADDED", object);
-    else if (matched) send("DELETED", object);
+    if (type !== "DELETED" && matches(object)) send(matched ? "MODIFIED" : "ADDED", servedFor(call, object));
+    else if (matched) send("DELETED", servedFor(call, object));
   };
 
   const since = Number(query.get("resourceVersion"));
@@ -34,7 +34,7 @@ export function serveWatch(store: Store, time: VirtualTime, call: Call, sink: Wa
     sink.end();
     return () => undefined;
   }
-  if (since === 0) for (const object of store.all().filter(matches)) send("ADDED", object);
+  if (since === 0) for (const object of store.all().filter(matches)) send("ADDED", servedFor(call, object));
   missed.forEach(relay);
 
   const unsubscribe = store.subscribe(relay);
