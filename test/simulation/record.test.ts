@@ -5,7 +5,7 @@ import { finalizersOf } from "../../tools/simulation/cluster/objects.ts";
 import { overwrite } from "../../tools/simulation/faults/tampering.ts";
 import { FOREIGN_FINALIZER } from "../../tools/simulation/user.ts";
 import { MINUTE_MS } from "../../tools/simulation/virtual-time.ts";
-import { shell } from "../support/workflows.ts";
+import { shell, workflow } from "../support/workflows.ts";
 import { inSequence, Scenario } from "./scenario.ts";
 
 const BULKY = { outputs: { parameters: [{ name: "bulk", valueFrom: { path: "/tmp/bulk" } }] } };
@@ -100,4 +100,14 @@ it("a status that must fit in 64 KiB leaves out a value that the record keeps", 
   const [shown, recorded] = [world.shown, world.run].map(({ nodes }) => nodes.get("run[0].first")?.outputs?.parameters);
   expect([world.shown.isAbridged, shown]).toEqual([true, [{}]]);
   expect(recorded?.[0]?.value).toMatch(/^1\n2\n[\d\n]+\n20000$/);
+});
+
+it("a run that is made to look finished, while no controller runs, keeps its turn", async () => {
+  const world = await inSecondStep({ config: { parallelism: 1 } });
+  world.controllers[0]!.crash();
+  overwrite(world, world.facts, { ...world.facts.versions[0]!.object, status: { phase: "Succeeded" } });
+  world.user.create(workflow([shell("step", "sleep 1")], {}, { name: "rival" }));
+  world.failNext({ kind: "RunRecord", verb: "list" }, { replyDelayMs: 5000 });
+  await world.finish();
+  expect(world.started).toEqual([...BOTH, "rival"]);
 });

@@ -9,11 +9,13 @@ const MAX_LAG_MS = 10 * SECOND_MS;
 
 export function watchProjections(evidence: Evidence): void {
   const { cluster, journal } = evidence;
+  /** When another client last changed the status of each run, which gives the controller its time anew. */
+  const editedAt = new Map<RunFacts, number>();
   const expectInTime = (run: RunFacts): void => {
-    const [due, edits, since] = [run.commits.length - 1, run.edits, cluster.time.now()];
+    const [due, since] = [run.commits.length - 1, cluster.time.now()];
     cluster.time.after(MAX_LAG_MS, () => {
       if (evidence.troubledUntil >= since || !evidence.isServed()) return;
-      if (run.edits > edits || run.deletedBy !== undefined) return;
+      if ((editedAt.get(run) ?? 0) > since || run.deletedBy !== undefined) return;
       journal.count("exercised", "statuses timed");
       if (run.commits.slice(due).some((state) => differenceOf(statusOf(run.view.object), state) === undefined)) return;
       journal.violation(PROPERTY, `the status of ${run.name} is more than ten seconds behind its record`);
@@ -25,7 +27,10 @@ export function watchProjections(evidence: Evidence): void {
     if (run === undefined || run.commits.length === 0 || type === "DELETED") return;
     if (changed.kind !== "Workflow") return expectInTime(run);
     if (object.status === previous?.status) return;
-    if (!isController(actor)) return expectInTime(run);
+    if (!isController(actor)) {
+      editedAt.set(run, cluster.time.now());
+      return expectInTime(run);
+    }
     const status = statusOf(object);
     if (status.isSummary) journal.count("exercised", "statuses cut to a summary");
     else if (status.isAbridged) journal.count("exercised", "statuses without their large values");
