@@ -99,6 +99,8 @@ export class ChildLister {
  */
 function podsNeededBy({ metadata, status }: StoredRun): Set<string> | undefined {
   if (status?.phase !== "Running" || metadata.deletionTimestamp) return undefined;
+  // A run that is cut short ends its steps before their pods have stopped, and its exit handler waits for those.
+  if ((status.breakdown ?? status.gap) !== undefined) return undefined;
   const attempts = Object.values(status.nodes ?? {}).filter((node) => hasPod(node) && !isHeldBack(node));
   const needed = attempts.filter((node) => !hasEnded(node) || verdictOf(node)?.cleanupOnFailure);
   const isWorthIt = attempts.length - needed.length >= Math.max(MIN_PODS_LEFT_OUT, COST_OF_READ * needed.length);
