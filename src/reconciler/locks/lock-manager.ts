@@ -20,6 +20,8 @@ interface RunLocks extends LockOwner {
   /** By holder. */
   readonly entries: Map<string, LockEntry>;
   onAnswer: OnAnswer | undefined;
+  /** What it holds by a status that may lag. Its first session says what it truly holds. */
+  restored?: readonly LockEntry[] | undefined;
 }
 
 export class LockManager {
@@ -48,7 +50,8 @@ export class LockManager {
   restore(owner: LockOwner, holdings: readonly LockClaim[], places: readonly LockRequest[] = []): void {
     this.dismiss(owner);
     for (const place of places) this.#add(this.#runOf(owner), place, "expected");
-    for (const claim of holdings) this.#add(this.#runOf(owner), claim, "held");
+    const restored = holdings.map((claim) => this.#add(this.#runOf(owner), claim, "held"));
+    if (restored.length > 0) this.#runOf(owner).restored = restored;
   }
 
   /** Nobody is admitted until this run has opened a session, and so has said all that it holds. */
@@ -94,6 +97,8 @@ export class LockManager {
       for (const entry of run.entries.values()) if (entry.state === "waiting") this.#remove(entry);
     };
     withdraw();
+    for (const entry of run.restored ?? []) this.#remove(entry);
+    run.restored = undefined;
     this.#noteRead(run.uid);
     const onAnswer: OnAnswer = (run.onAnswer = (holder, answer) => listener(holder, answer));
     const isCurrent = (): boolean => run.onAnswer === onAnswer;
