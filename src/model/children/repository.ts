@@ -1,6 +1,6 @@
 // Between an artifact's location as a run records it, which may be only a key, and one that can be reached.
+import { canonicalJson } from "../../util/json.ts";
 import { TemplateError } from "../errors.ts";
-import { isDataMap } from "../manifest/data.ts";
 import type { ArtifactLocation, ArtifactRepository } from "../manifest/schema/artifacts.ts";
 
 export const NO_REPOSITORY =
@@ -37,14 +37,7 @@ export function recordedLocation<Location extends ArtifactLocation>(
   if (!location.s3 || !repository?.s3) return location;
   const { key, ...own } = location.s3;
   const { key: _key, keyFormat: _keyFormat, keyPrefix: _keyPrefix, ...store } = repository.s3;
-  return canonical(own) === canonical(store) ? { ...location, s3: { key } } : location;
-}
-
-/** The API server sorts an object's fields, and a schema does not. */
-function canonical(data: unknown): string {
-  return JSON.stringify(data, (_, value: unknown) =>
-    isDataMap(value) ? Object.fromEntries(Object.entries(value).toSorted(([a], [b]) => (a < b ? -1 : 1))) : value,
-  );
+  return canonicalJson(own) === canonicalJson(store) ? { ...location, s3: { key } } : location;
 }
 
 /** Adds to the path of a URL, before its query. A tag may still stand in it, so it is not parsed. */

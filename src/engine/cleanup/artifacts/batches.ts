@@ -11,6 +11,7 @@ import { childMetadata } from "../../../model/run/ownership.ts";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
 import { fnv1a } from "../../../util/hash.ts";
+import { canonicalJson } from "../../../util/json.ts";
 import { resolveFully } from "../../scope/resolve.ts";
 import { assessStart } from "../../verdict/start.ts";
 import { statusOwnerOf } from "./ownership.ts";
@@ -57,7 +58,7 @@ export function batchesOf(run: StoredRun, policy: ArtifactPolicy, objects: reado
     if (typeof object.store === "string") continue;
     const identity = identityOf(object, object.store, policy);
     const bytes = encoder.encode(JSON.stringify(object.name)).length + 1;
-    const text = JSON.stringify(identity);
+    const text = canonicalJson(identity);
     let share = open.get(text);
     if (!share || share.bytes + bytes > MAX_KEY_BYTES) {
       shares.push((share = { identity, objects: [], bytes: 0 }));
@@ -94,7 +95,7 @@ function batchOf(run: StoredRun, policy: ArtifactPolicy, identity: Identity, obj
     (records.some(({ artifact }) => artifact.archive?.none) ? executorTask.trees : executorTask.keys).push(name);
   }
   // An edit to the settings gives another name, and so a new pod at once. So does a retry, which stores the keys again.
-  const hash = fnv1a(JSON.stringify([executorTask, identity, policy.podSpecPatch, run.status?.startedAt]));
+  const hash = fnv1a(canonicalJson([executorTask, identity, policy.podSpecPatch, run.status?.startedAt]));
   const name = `${run.metadata.name}-artgc-${strategy === "OnWorkflowCompletion" ? "wfcomp" : "wfdel"}-${hash}`;
   const manifest = catchTemplateError(() => podFor(run, name, policy, identity, executorTask));
   return { key: `Pod/${name}`, strategy, objects, manifest };

@@ -9,6 +9,7 @@ import { childMetadata } from "../../../model/run/ownership.ts";
 import { podNameOf } from "../../../model/run/pod-name.ts";
 import type { NodeStatus } from "../../../model/run/stored-run.ts";
 import { fnv1a } from "../../../util/hash.ts";
+import { canonicalJson } from "../../../util/json.ts";
 import { statusOwnerOf } from "../../cleanup/artifacts/ownership.ts";
 import type { Invocation } from "../../context/frame.ts";
 import { resolveFully } from "../../scope/resolve.ts";
@@ -41,7 +42,7 @@ export function podManifestFor(invocation: Invocation, node: NodeStatus, plan: P
       ...withoutOurs({ ...shared?.annotations, ...template.metadata?.annotations }),
       ...(capture && { [ANNOTATION.capture]: JSON.stringify(capture) }),
       ...(transfers && {
-        [ANNOTATION.transfers]: JSON.stringify({ ...transfers, owner: statusOwnerOf(run.record.run) }),
+        [ANNOTATION.transfers]: canonicalJson({ ...transfers, owner: statusOwnerOf(run.record.run) }),
       }),
       ...(order && { [ANNOTATION.order]: JSON.stringify(order) }),
       ...(secretPrograms && { [ANNOTATION.secretPrograms]: JSON.stringify(secretPrograms) }),
