@@ -8,6 +8,7 @@ import { executorTaskOf } from "../../src/model/children/executor-task.ts";
 import { DEFAULT_SETTINGS } from "../../src/model/run/settings.ts";
 import { keyOfAction } from "../../src/reconciler/perform.ts";
 import { conditionOf, nodesOf } from "../support/workflows.ts";
+import { Journal } from "./journal.ts";
 
 const START = Date.UTC(2030, 0, 1);
 const HOUR_MS = 3_600_000;
@@ -63,9 +64,12 @@ class EndedRun {
   /** Until it is settled, or an hour has passed. */
   drive({ restarts = false } = {}) {
     const until = this.now + HOUR_MS;
-    let engine = this.#restart();
+    const journal = new Journal(this.run);
+    let engine = this.#restart(journal);
     while (this.now < until) {
       const { effects, wakeAt = until, isSettled } = engine.advance(this.now);
+      journal.write(engine.record);
+      journal.check(this.run);
       this.events.push(...engine.record.takeStoredEvents(Infinity).flatMap((news) => news.event ?? []));
       if (isSettled) break;
       const due = effects.filter(([, effect]) => effect);
@@ -76,13 +80,13 @@ class EndedRun {
         engine.attempted(subject, keyOfAction(action), refusal);
       }
       if (due.length === 0) this.now = wakeAt;
-      if (restarts) engine = this.#restart();
+      if (restarts) engine = this.#restart(journal);
     }
     return this;
   }
 
-  #restart() {
-    this.run = JSON.parse(JSON.stringify(this.run));
+  #restart(journal: Journal) {
+    this.run = journal.open();
     const { run, cache, now } = this;
     return new Engine({ run, cache, now, settings: DEFAULT_SETTINGS, random: Math.random });
   }

@@ -1,4 +1,5 @@
 // Drives the engine alone, with pods that do what a test says, on a clock that jumps.
+import { isDeepStrictEqual } from "node:util";
 import { isArtifactGcPod } from "../../src/engine/cleanup/artifacts/batches.ts";
 import { Engine } from "../../src/engine/engine.ts";
 import { ChildCache } from "../../src/engine/state/child-cache.ts";
@@ -16,6 +17,7 @@ import type { StoredRun } from "../../src/model/run/stored-run.ts";
 import { LockClient } from "../../src/reconciler/locks/lock-client.ts";
 import { LockManager } from "../../src/reconciler/locks/lock-manager.ts";
 import { keyOfAction } from "../../src/reconciler/perform.ts";
+import { Journal } from "./journal.ts";
 
 const START = Date.UTC(2030, 0, 1);
 const MAX_PASSES = 1000;
@@ -70,28 +72,24 @@ export interface Options {
   plugin?: (call: PluginCall, second: number) => PluginAnswer | undefined;
 }
 
-/** Runs the workflow twice, once making a new engine from the stored run before every pass, and requires one outcome. */
+/** Runs the workflow twice, once making a new engine from its record before every pass, and requires one outcome. */
 export function play(workflow: { spec: unknown; metadata?: object }, options: Options = {}) {
   const steady = new Stage(workflow, options).finish(false);
   const restarted = new Stage(workflow, options).finish(true);
-  const outline = ({ run, starts }: Stage) =>
-    JSON.stringify([
-      run.status?.phase,
-      run.status?.message,
-      starts.map(({ step, second }) => `${step}@${second}`).sort(),
-      Object.values(run.status?.nodes ?? {})
-        .map(({ name, phase, outputs, children = [], progress }) => [
-          name,
-          phase,
-          outputs,
-          children.toSorted(),
-          progress,
-        ])
-        .map((fields) => JSON.stringify(fields))
-        .sort(),
-    ]);
-  if (outline(steady) !== outline(restarted)) {
-    throw new Error(`Restarts changed the outcome:\n${outline(steady)}\n${outline(restarted)}`);
+  const outline = ({ run, starts }: Stage) => [
+    run.status?.phase,
+    run.status?.message,
+    starts.map(({ step, second }) => `${step}@${second}`).sort(),
+    Object.fromEntries(
+      Object.values(run.status?.nodes ?? {}).map(({ name, phase, outputs, children = [], progress }) => [
+        name,
+        [phase, outputs, children.toSorted(), progress],
+      ]),
+    ),
+  ];
+  const [before, after] = [steady, restarted].map((stage) => JSON.stringify(outline(stage)));
+  if (!isDeepStrictEqual(JSON.parse(before!), JSON.parse(after!))) {
+    throw new Error(`Restarts changed the outcome:\n${before}\n${after}`);
   }
   return steady;
 }
@@ -110,6 +108,7 @@ export class Stage {
   readonly #manifests = new Map<string, { manifest: PodManifest; behaviour: Behaviour }>();
   #future: { at: number; happen: () => void }[] = [];
   #engine!: Engine;
+  #journal!: Journal;
   #now = START;
   #version = 0;
   #hasAnswer = false;
@@ -142,8 +141,9 @@ export class Stage {
     this.#manager.open();
     for (const [second, edit] of Object.entries(options.edits ?? {})) {
       this.#at(Number(second), () => {
+        this.#journal.check(this.run);
         edit(this.run as never);
-        this.#restart();
+        this.#takeOver();
       });
     }
   }
@@ -166,18 +166,22 @@ export class Stage {
   }
 
   finish(restartsEachPass = false) {
-    this.#restart();
+    this.#takeOver();
     const refused = new Set<string>();
     for (let passes = 0; passes < MAX_PASSES; passes++) {
       // Answers are not stored, so an engine must live long enough to read them.
       if (restartsEachPass && refused.size === 0 && !this.#hasAnswer) this.#restart();
       this.#hasAnswer = false;
       const { effects, lockOrders, wakeAt = Infinity, isSettled } = this.#engine.advance(this.#now);
+      this.#journal.write(this.#engine.record);
       this.#locks?.carryOut(lockOrders, Infinity);
       for (const news of this.#engine.record.takeStoredEvents(Infinity)) {
         if ("measurement" in news) this.measurements.push(news.measurement);
       }
-      if (isSettled) return this;
+      if (isSettled) {
+        this.#journal.check(this.run);
+        return this;
+      }
       const due = effects.flatMap(([subject, effect]) =>
         effect && !refused.has(subject) ? [{ subject, ...effect }] : [],
       );
@@ -209,7 +213,19 @@ export class Stage {
   }
 
   #restart() {
-    this.run = JSON.parse(JSON.stringify(this.#options.reload?.(this.run) ?? this.run));
+    this.#journal.check(this.run);
+    if (this.#options.reload) this.#takeOver();
+    else this.#startEngine();
+  }
+
+  /** Begins a new record with the run as a test has left it. */
+  #takeOver() {
+    this.#journal = new Journal(this.#options.reload?.(this.run) ?? this.run);
+    this.#startEngine();
+  }
+
+  #startEngine() {
+    this.run = this.#journal.open();
     const settings = { ...DEFAULT_SETTINGS, ...this.#options.settings };
     this.#locks?.close();
     this.#locks = new LockClient(this.#manager.sessionsOf(this.run.metadata), this.run, (holder, answer) => {
@@ -223,6 +239,7 @@ export class Stage {
       now: this.#now,
       random: Math.random,
     });
+    this.#journal.write(this.#engine.record);
   }
 
   #at(seconds: number, happen: () => void) {
