@@ -11,8 +11,8 @@ import {
   type StoredRun,
   valuesOf,
 } from "../../model/run/stored-run.ts";
-import { timeOf } from "../../model/time.ts";
-import { groupBy } from "../../util/lists.ts";
+import { compareTimes } from "../../model/time.ts";
+import { append, groupBy } from "../../util/lists.ts";
 import { withoutFields } from "../../util/objects.ts";
 import { listSome } from "../../util/words.ts";
 import { withDiscarded } from "../cleanup/artifacts/stored.ts";
@@ -52,15 +52,18 @@ export interface RetryPlan {
 
 /** The nodes that something which succeeded comes after, directly or not. */
 function builtUpon(tree: NodeTree): Set<NodeStatus> {
-  const predecessors = new Map<NodeStatus, NodeStatus[]>(tree.nodes.map((node) => [node, []]));
-  for (const node of tree.nodes) {
-    for (const next of tree.next(node)) if (!tree.isHook(next)) predecessors.get(next)?.push(node);
+  const isSuccess = (node: NodeStatus): boolean => node.phase === "Succeeded" && !isGroup(node);
+  const predecessors = new Map<NodeStatus, NodeStatus[]>();
+  const leadsToSuccess = new Set<NodeStatus>();
+  for (const node of tree.nodes.filter((each) => !isSuccess(each))) {
+    const following = tree.next(node).filter((next) => !tree.isHook(next));
+    if (following.some(isSuccess)) leadsToSuccess.add(node);
+    else for (const next of following) append(predecessors, next, node);
   }
   // A set's iterator also visits what is added meanwhile.
-  const leadsToSuccess = new Set(tree.nodes.filter((node) => node.phase === "Succeeded" && !isGroup(node)));
   for (const node of leadsToSuccess) for (const earlier of predecessors.get(node) ?? []) leadsToSuccess.add(earlier);
   const found = new Set<NodeStatus>();
-  for (const [node, successor] of tree.successions()) if (leadsToSuccess.has(successor)) found.add(node);
+  for (const [node, next] of tree.successions()) if (isSuccess(next) || leadsToSuccess.has(next)) found.add(node);
   return found;
 }
 
@@ -132,7 +135,8 @@ class RetryPlanner {
     for (const node of reopened) for (const hook of tree.membersOf(node)) if (tree.isHook(hook)) removed.add(hook);
     for (const node of removed) {
       reopened.delete(node);
-      for (const other of [...tree.membersOf(node), ...tree.next(node)]) removed.add(other);
+      for (const member of tree.membersOf(node)) removed.add(member);
+      for (const next of tree.next(node)) removed.add(next);
     }
   }
 
@@ -141,6 +145,7 @@ class RetryPlanner {
     const tree = this.#tree;
     // The last attempt of one that has served may never have been ready itself.
     const served = new Set(tree.nodes.filter(({ daemoned }) => daemoned).map(stepNameOf));
+    if (served.size === 0) return;
     for (const node of tree.nodes) {
       if (!isTask(node) || !served.has(stepNameOf(node)) || this.removed.has(node)) continue;
       const lineage = tree.lineageOf(node);
@@ -153,23 +158,26 @@ class RetryPlanner {
   }
 }
 
-export function planRetry({ metadata, status }: StoredRun, request: RetryPlanRequest): RetryPlan {
-  const tree = new NodeTree(Object.values(status?.nodes ?? {}));
+export function planRetry(
+  { metadata, status }: StoredRun,
+  request: RetryPlanRequest,
+  tree = new NodeTree(Object.values(status?.nodes ?? {})),
+): RetryPlan {
   const planner = new RetryPlanner(tree);
   const [root, exitHandler] = [tree.named(metadata.name), tree.named(exitHandlerName(metadata.name))];
-  const isExiting = (node: NodeStatus): boolean => tree.lineageOf(node).some((each) => each === exitHandler);
   if (root && request.takesBackFailures) planner.takeBackFailures(root);
   if (exitHandler) planner.removed.add(exitHandler);
-  for (const node of request.restarted ?? []) if (!isExiting(node)) planner.restart(node);
+  for (const node of request.restarted ?? [])
+    if (!exitHandler || !tree.isWithin(node, exitHandler)) planner.restart(node);
   planner.spread();
   const losses = request.losses.filter((loss) => planner.makeGood(loss));
-  planner.spread();
+  if (losses.length > 0) planner.spread();
   const { outdated = [], keptInputs } = request;
   for (const each of outdated) {
     const { node, loop = node.displayName, why } = each;
     if (planner.reopen(each)) losses.push({ node: { ...node, displayName: loop }, why });
   }
-  planner.spread();
+  if (outdated.length > 0) planner.spread();
   planner.restartDaemons();
   const { removed, reopened, kept } = planner;
   return {
@@ -197,19 +205,18 @@ export function takenBack(
   startedAt: RunStatus["startedAt"],
 ): Pick<RunStatus, "nodes" | "outputs" | "discardedArtifacts"> {
   const goneIds = new Set(Array.from(removed, ({ id }) => id));
-  const prune = (ids: readonly string[] | undefined): string[] | undefined => ids?.filter((id) => !goneIds.has(id));
+  const prune = (ids: readonly string[]): string[] => ids.filter((id) => !goneIds.has(id));
   const outdatedIn = groupBy(outdated, ({ node }) => node);
   const remaining = Object.values(run.status?.nodes ?? {})
     .filter((node) => !removed.has(node))
-    .map((node) =>
-      reopened.has(node)
-        ? reopen(
-            { ...forgetting(node, outdatedIn.get(node)), keptInputs: keptInputs?.get(node) },
-            startedAt ?? node.startedAt,
-          )
-        : node,
-    )
-    .map((node) => ({ ...node, children: prune(node.children), outboundNodes: prune(node.outboundNodes) }));
+    .map((node) => {
+      const copy = { ...node };
+      if (node.children) copy.children = prune(node.children);
+      if (node.outboundNodes) copy.outboundNodes = prune(node.outboundNodes);
+      if (!reopened.has(node)) return copy;
+      const forgetful = { ...forgetting(copy, outdatedIn.get(node)), keptInputs: keptInputs?.get(node) };
+      return reopen(forgetful, startedAt ?? node.startedAt);
+    });
   const forgotten = [...removed, ...reopened];
   return {
     discardedArtifacts: withDiscarded(run, forgotten),
@@ -229,17 +236,18 @@ function withoutGlobals(
   forgotten: readonly NodeStatus[],
   remaining: readonly NodeStatus[],
 ): NodeValues | undefined {
-  const inOrder = remaining
-    .filter((node) => node.outputs)
-    .sort((one, other) => (timeOf(one.finishedAt) ?? 0) - (timeOf(other.finishedAt) ?? 0));
   const restored = <Value extends { name: string }>(
     values: Value[] | undefined,
     globalsOf: (node: NodeStatus) => Value[],
   ): Value[] | undefined => {
+    if (!values) return undefined;
     const touched = new Set(forgotten.flatMap(globalsOf).map(({ name }) => name));
+    const inOrder = (touched.size > 0 ? remaining : [])
+      .filter((node) => globalsOf(node).length > 0)
+      .sort((one, other) => compareTimes(one.finishedAt, other.finishedAt));
     const last = new Map(inOrder.flatMap(globalsOf).map((value) => [value.name, value]));
-    const left = values?.flatMap((value) => (touched.has(value.name) ? (last.get(value.name) ?? []) : value));
-    return left?.length ? left : undefined;
+    const left = values.flatMap((value) => (touched.has(value.name) ? (last.get(value.name) ?? []) : value));
+    return left.length > 0 ? left : undefined;
   };
   return valuesOf(restored(outputs?.parameters, globalParametersOf), restored(outputs?.artifacts, globalArtifactsOf));
 }

@@ -18,7 +18,13 @@ export function exitHandlerName(owner: string): string {
 
 /** The names of the nodes that may contain this one, outermost first. Its own name starts with each of them. */
 export function enclosingNames({ name }: NodeStatus): string[] {
-  return Array.from(name.matchAll(/[.[(]/g), ({ index }) => name.slice(0, index));
+  const names = [];
+  for (let end = 0; end < name.length; end++) if (isSeparator(name[end])) names.push(name.slice(0, end));
+  return names;
+}
+
+function isSeparator(character: string | undefined): boolean {
+  return character === "." || character === "[" || character === "(";
 }
 
 /** Whether the node belongs to an attempt or a replacement of some step inside `outer`. */
@@ -26,21 +32,25 @@ export function isInAttemptBelow(outer: NodeStatus, { name }: NodeStatus): boole
   return /\(\d+\)/.test(name.slice(outer.name.length));
 }
 
+type Succession = readonly [node: NodeStatus, successor: NodeStatus];
+
 export class NodeTree {
   readonly nodes: readonly NodeStatus[];
-  readonly #byId: ReadonlyMap<string, NodeStatus>;
-  readonly #byName: ReadonlyMap<string, NodeStatus>;
+  readonly #byId = new Map<string, NodeStatus>();
+  readonly #byName = new Map<string, NodeStatus>();
   /** The node whose name is the longest beginning of this one's: a group, a pod, or the owner of a hook. */
   readonly #parents = new Map<NodeStatus, NodeStatus>();
   readonly #members = new Map<NodeStatus, NodeStatus[]>();
+  #successions: readonly Succession[] | undefined;
 
   constructor(nodes: readonly NodeStatus[]) {
     this.nodes = nodes;
-    this.#byId = new Map(nodes.map((node) => [node.id, node]));
-    this.#byName = new Map(nodes.map((node) => [node.name, node]));
     for (const node of nodes) {
-      const parentName = enclosingNames(node).findLast((name) => this.#byName.has(name));
-      const parent = parentName === undefined ? undefined : this.#byName.get(parentName);
+      this.#byId.set(node.id, node);
+      this.#byName.set(node.name, node);
+    }
+    for (const node of nodes) {
+      const parent = this.#findParent(node);
       if (!parent) continue;
       this.#parents.set(node, parent);
       append(this.#members, parent, node);
@@ -57,7 +67,7 @@ export class NodeTree {
   }
 
   next(node: NodeStatus): NodeStatus[] {
-    return (node.children ?? []).flatMap((id) => this.#byId.get(id) ?? []);
+    return (node.children ?? []).map((id) => this.#byId.get(id)).filter((next) => next !== undefined);
   }
 
   /** The node, then its parent, and so on up to the root. */
@@ -74,6 +84,7 @@ export class NodeTree {
 
   /** The last attempt of a Retry node, or the last replacement of a disrupted step. Otherwise the node itself. */
   lastAttemptOf(node: NodeStatus): NodeStatus {
+    if (!this.#members.has(node)) return node;
     let last = node;
     for (let index = node.type === "Retry" ? 0 : 1; ; index++) {
       const attempt = this.#byName.get(attemptName(node.name, index));
@@ -90,13 +101,30 @@ export class NodeTree {
   }
 
   /** Pairs of a node and its successor. A step's successor also comes after every group that holds the step. */
-  *successions(): Generator<[NodeStatus, NodeStatus]> {
+  successions(): readonly Succession[] {
+    if (this.#successions) return this.#successions;
+    const pairs: Succession[] = [];
     for (const node of this.nodes) {
-      const lineage = this.lineageOf(node);
       for (const successor of this.next(node)) {
-        const around = this.lineageOf(successor);
-        for (const left of lineage) if (!around.includes(left)) yield [left, successor];
+        let left: NodeStatus | undefined = node;
+        for (; left && !this.isWithin(successor, left); left = this.#parents.get(left)) pairs.push([left, successor]);
       }
     }
+    return (this.#successions = pairs);
+  }
+
+  /** Whether `outer` is in the node's lineage. */
+  isWithin(node: NodeStatus, outer: NodeStatus): boolean {
+    let each: NodeStatus | undefined = node;
+    while (each && each !== outer) each = this.#parents.get(each);
+    return each !== undefined;
+  }
+
+  #findParent({ name }: NodeStatus): NodeStatus | undefined {
+    for (let end = name.length - 1; end > 0; end--) {
+      const parent = isSeparator(name[end]) && this.#byName.get(name.slice(0, end));
+      if (parent) return parent;
+    }
+    return undefined;
   }
 }
