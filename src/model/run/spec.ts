@@ -76,21 +76,59 @@ export function frozenForm(spec: unknown, annotations: Readonly<Record<string, s
 
 /** What a retry freezes: the live spec, over the template that is frozen and with the values that were read. */
 export function takenUp({ metadata, spec, status }: StoredRun): DataMap {
-  const frozen = status?.resolvedSpec;
   const own = frozenForm(spec, metadata.annotations);
-  const read = new Map(status?.configuredParameters?.map((each) => [each.name, each]));
-  const parameters = parametersOf(own).map((parameter) => {
-    const { valueFrom, ...plain } = parameter;
-    const known = read.get(String(plain["name"]));
-    const isRead = known && plain["value"] === undefined && saysTheSame(known.valueFrom, valueFrom);
-    return isRead ? { ...plain, value: known.value } : parameter;
-  });
-  const completed = read.size > 0 ? { ...own, arguments: { ...mapAt(own, "arguments"), parameters } } : own;
-  if (own["workflowTemplateRef"]) return mapAt(mergeDefaults(frozen, completed));
+  const frozen = asWritten(status);
   // A parameter that the live spec lacks may be a default that `kubectl replace` has dropped.
-  const names = new Set(parameters.map(({ name }) => name));
+  const names = new Set(parametersOf(own).map(({ name }) => name));
   const lacking = parametersOf(frozen).filter(({ name }) => !names.has(name));
-  return lacking.length > 0 ? mapAt(mergeDefaults({ arguments: { parameters: lacking } }, completed)) : completed;
+  const inherited = own["workflowTemplateRef"] ? frozen : lacking.length > 0 && { arguments: { parameters: lacking } };
+  const merged = inherited === false ? own : mapAt(mergeDefaults(inherited, own));
+  const reads = status?.configuredParameters;
+  if (!reads) return merged;
+  const edited = editedParameters(frozen, merged);
+  return mapParameters(merged, (parameter) => {
+    const { valueFrom: _source, ...plain } = parameter;
+    const read = reads.find(({ name }) => name === plain["name"] && !edited.has(name));
+    return read && plain["value"] === undefined ? { ...plain, value: read.value } : parameter;
+  });
+}
+
+/** The frozen spec as it was before its parameters were read from ConfigMaps. */
+function asWritten({ resolvedSpec, configuredParameters: reads }: RunStatus = {}): unknown {
+  if (!reads || resolvedSpec === undefined) return resolvedSpec;
+  return mapParameters(resolvedSpec, (parameter) => {
+    const { value, ...plain } = parameter;
+    const read = reads.find((each) => each.name === plain["name"] && each.value === value);
+    return read ? { ...plain, valueFrom: read.valueFrom } : parameter;
+  });
+}
+
+/** Those that are written differently, and those that may be made from one of them. */
+function editedParameters(before: unknown, after: unknown): Set<string> {
+  const sourcesIn = (spec: unknown): Map<string, unknown> =>
+    new Map(parametersOf(spec).map(({ name, value, valueFrom }) => [String(name), value ?? valueFrom]));
+  const [former, latest] = [sourcesIn(before), sourcesIn(after)];
+  const edited = new Set([...latest.keys()].filter((name) => !saysTheSame(former.get(name), latest.get(name))));
+  // A set's iterator also visits what is added meanwhile.
+  for (const name of edited) {
+    for (const [reader, source] of latest) if (mayRead(JSON.stringify(source ?? ""), name)) edited.add(reader);
+  }
+  return edited;
+}
+
+function mapParameters(spec: unknown, change: (parameter: DataMap) => DataMap): DataMap {
+  const parameters = parametersOf(spec).map(change);
+  return parameters.length > 0
+    ? { ...mapAt(spec), arguments: { ...mapAt(spec, "arguments"), parameters } }
+    : mapAt(spec);
+}
+
+/** A tag that is built from other tags may read any parameter. */
+function mayRead(text: string, parameter: string): boolean {
+  return (
+    Array.from(text.matchAll(/\bparameters\W+([\w-]+)/g)).some(([, name]) => name === parameter) ||
+    /\{\{[^}]*\{\{/.test(text)
+  );
 }
 
 function parametersOf(spec: unknown): DataMap[] {
