@@ -13,10 +13,12 @@ import type { SourceRef } from "../../model/manifest/rules/imports.ts";
 import { isLoop } from "../../model/manifest/rules/sites.ts";
 import type { Arguments } from "../../model/manifest/schema/parameters.ts";
 import type { Step, Template } from "../../model/manifest/schema/template.ts";
+import { podScope } from "../tasks/pod/plan.ts";
 import { type WorkflowSpec, workflowSpecSchema } from "../../model/manifest/schema/workflow.ts";
-import { exitHandlerName, NodeTree } from "../../model/run/node-tree.ts";
+import { exitHandlerName, type NodeTree } from "../../model/run/node-tree.ts";
 import { changedFields } from "../../model/run/spec.ts";
 import {
+  attemptName,
   isCarriedOver,
   type NodeStatus,
   type NodeValues,
@@ -25,10 +27,11 @@ import {
 } from "../../model/run/stored-run.ts";
 import type { StoredParameter } from "../../model/run/stored-values.ts";
 import { fnv1a } from "../../util/hash.ts";
+import { memoizeWeakly, once } from "../../util/memoize.ts";
 import { successOf } from "../graph/boundary.ts";
 import { recordedList } from "../graph/loop.ts";
 import { exitHookOf, skipOf } from "../graph/step.ts";
-import { attemptVariables } from "../policies/retry/history.ts";
+import { type Attempt, attemptOf, attemptVariables } from "../policies/retry/history.ts";
 import type { FindConfigMap } from "../scope/config-maps.ts";
 import { type Environment, globalScope } from "../scope/globals.ts";
 import { inputScope, inputsOf } from "../scope/inputs.ts";
@@ -41,7 +44,7 @@ import { type Callee, resolveTarget, type Target, Templates } from "../scope/tem
 import { applyWorkflowMetadata } from "../scope/workflow-metadata.ts";
 import { NodeTable } from "../state/node-table.ts";
 import { RunRecord } from "../state/record.ts";
-import { workOf } from "../tasks/work.ts";
+import { type Work, workOf } from "../tasks/work.ts";
 import type { Loss } from "./losses.ts";
 import type { KeptInputs, Outdated } from "./retry-plan.ts";
 
@@ -82,7 +85,7 @@ interface Member {
 }
 
 /** `resolvedSpec` is the one that the retry takes up. Leaves `run` as it is. */
-export function changesUnder(run: StoredRun, resolvedSpec: unknown, now: number): Changes {
+export function changesUnder(run: StoredRun, tree: NodeTree, resolvedSpec: unknown, now: number): Changes {
   const { resolvedSpec: former, evaluatedParameters, storedTemplates, nodes } = run.status ?? {};
   const isEdited = former !== undefined && changedFields(former, resolvedSpec).length > 0;
   const hasExpressions = JSON.stringify([former, storedTemplates]).includes("{{=");
@@ -91,7 +94,7 @@ export function changesUnder(run: StoredRun, resolvedSpec: unknown, now: number)
   if (!before) return { ...none, evaluatedParameters };
   const findings = new Findings();
   const after = isEdited ? conform(workflowSpecSchema, resolvedSpec, findings, ["spec"]) : before;
-  if (after) return new Comparison(run, [before, after], now).changes();
+  if (after) return new Comparison(run, tree, [before, after], now).changes();
   if (!nodes) return { ...none, evaluatedParameters: undefined };
   // To take it up would lose the spec that the results so far belong to.
   throw new ActionRefusal(`its spec is invalid: ${findings.problems.filter(isError).map(describeProblem).join("; ")}`);
@@ -117,13 +120,14 @@ class Comparison {
   readonly #templates: Pair<Templates>;
   readonly #globals: Pair<Scope>;
   readonly #tree: NodeTree;
-  readonly #nodes: NodeTable;
+  readonly #nodes: () => NodeTable;
   readonly #env: Environment;
+  readonly #workOf = memoizeWeakly((template: Template): Work => workOf(template, this.#specs[1]));
   #draws = 0;
   /** Evaluates as on another occasion, with another time and other random numbers. */
   #isOtherOccasion = false;
 
-  constructor(run: StoredRun, specs: Pair<WorkflowSpec>, now: number) {
+  constructor(run: StoredRun, tree: NodeTree, specs: Pair<WorkflowSpec>, now: number) {
     const recordWith = (evaluatedParameters: RunStatus["evaluatedParameters"]): RunRecord =>
       new RunRecord({
         ...run,
@@ -145,8 +149,8 @@ class Comparison {
     // A parameter can reach a step through a label or an annotation.
     this.#evaluate((side) => applyWorkflowMetadata(this.#records[side], specs[side], globalsOn(side)));
     this.#globals = both(globalsOn);
-    this.#tree = new NodeTree(Object.values(run.status?.nodes ?? {}));
-    this.#nodes = new NodeTable(this.#records[0], () => now);
+    this.#tree = tree;
+    this.#nodes = once(() => new NodeTable(this.#records[0], () => now));
   }
 
   changes(): Changes {
@@ -199,7 +203,7 @@ class Comparison {
     if (!hasSteps && !this.#isEdited) return;
     const chosen = (side: Side): unknown => {
       const { template, templateRef } = resolveTarget(calls[side].target, calls[side].scope);
-      return [template, templateRef];
+      return templateRef ?? template;
     };
     const [former, callee] = this.#evaluate((side) => this.#calleeOf(calls[side], side, node));
     if (this.#differs(chosen)) return this.#lose(node, "they call another template now");
@@ -212,21 +216,33 @@ class Comparison {
     // The template is the new one on both sides: to mend it takes back nothing that it has done.
     const inputsOn = (side: Side): NodeValues | undefined => inputsOf(template, calls[side], outer[side], anyConfigMap);
     const [had, gets] = this.#evaluate(inputsOn);
-    if (had instanceof TemplateError || gets instanceof TemplateError) {
-      const args = (side: Side): unknown => substituteLeniently(calls[side].args, calls[side].scope);
-      if (differ([had, gets]) || this.#differs(args)) this.#lose(node, INPUTS_CHANGED);
-      return;
-    }
-    const inputs = withRecordedValues([had, gets], node.inputs?.parameters ?? node.keptInputs);
-    const attemptScope = attemptVariables([], true).set("pod.name", node.id);
+    const isUnknown = had instanceof TemplateError || gets instanceof TemplateError;
+    const args = (side: Side): unknown => substituteLeniently(calls[side].args, calls[side].scope);
+    if (isUnknown && (differ([had, gets]) || this.#differs(args))) return this.#lose(node, INPUTS_CHANGED);
+    const inputs = isUnknown
+      ? both(() => node.inputs ?? {})
+      : withRecordedValues([had, gets], node.inputs?.parameters ?? node.keptInputs);
+    const attemptScope = attemptVariables(this.#attemptsBefore(last, node), true);
     const scopes = both((side) => extendScope(inputScope(outer[side], inputs[side]), attemptScope));
     if (hasSteps) {
       this.#keepDrawnInputs(node, inputs, inputsOn);
       if (!node.memoizationStatus?.hit) return this.#reviewTemplate(last, [former, callee], scopes);
       if (differ(inputs)) return this.#lose(node, INPUTS_CHANGED);
     }
-    const work = (side: Side): unknown => workOf(template, this.#specs[1], inputs[side], scopes[side]);
-    if (this.#differs(work)) this.#lose(node, INPUTS_CHANGED);
+    const work = this.#workOf(template);
+    if (this.#differs((side) => work(inputs[side], podScope(template, scopes[side], node.id)))) {
+      this.#lose(node, INPUTS_CHANGED);
+    }
+  }
+
+  #attemptsBefore(last: NodeStatus, step: NodeStatus): Attempt[] {
+    const attempts = [];
+    for (let index = 0; last !== step; index++) {
+      const each = this.#tree.named(attemptName(step.name, index)) ?? step;
+      if (each === last) break;
+      attempts.push(attemptOf(each, this.#nodes()));
+    }
+    return attempts;
   }
 
   /** If the template goes on, its inputs are evaluated anew, but for those that time or chance would then change. */
@@ -293,7 +309,7 @@ class Comparison {
       const template: Template | undefined = callee instanceof TemplateError ? undefined : callee.template;
       return isLoop(step)
         ? loopVariables(prefix, subject, ended, template)
-        : nodeVariables(prefix, subject, template, this.#nodes);
+        : nodeVariables(prefix, subject, template, this.#nodes());
     });
   }
 
@@ -305,13 +321,14 @@ class Comparison {
     const { steps, node, group, items } = member;
     const loops = this.#evaluate((side) => evaluateLoop(steps[side], scopes[side]));
     const [former, latest] = both((side) => (loops[side] instanceof TemplateError ? [] : loops[side].values));
-    const isChanged = differ(both((side) => (loops[side] instanceof TemplateError ? loops[side] : loops[side].list)));
+    const lists = both((side) => (loops[side] instanceof TemplateError ? loops[side] : loops[side].list));
+    const isChanged = differ(lists);
     if (node?.phase === "Omitted") return;
     // It was empty, or could not be read, or is no loop any more.
     if (node && (isChanged || !steps.every(isLoop))) this.#lose(node, LIST_CHANGED);
     if (node || !group) return;
     const recorded = recordedList(group, steps[0]);
-    const had = recorded ? loopOver(recorded, scopes[0]).values : former;
+    const had = recorded && differ([recorded, lists[0]]) ? loopOver(recorded, scopes[0]).values : former;
     const gets = isChanged ? latest : had;
     if (isChanged) this.#outdated.push({ node: group, why: LIST_CHANGED, loop: steps[0].name });
     for (const [suffix, item] of items) {
@@ -344,13 +361,14 @@ class Comparison {
       [`${kind}.name`, name],
     );
 
+    if (!steps[1].hooks && !steps[1].onExit) return;
     const hooks = Object.entries(steps[1].hooks ?? {}).map(
       ([key, hook]) => [`${node.name}.hooks.${key}`, hook] as const,
     );
     for (const [hookName, hook] of [...hooks, [exitHandlerName(node.name), exitHookOf(steps[1])] as const]) {
       const hooked = this.#tree.named(hookName);
       if (!hook || !hooked) continue;
-      const own = nodeVariables(`${kind}.${name}`, this.#outcomeOf(node), undefined, this.#nodes);
+      const own = nodeVariables(`${kind}.${name}`, this.#outcomeOf(node), undefined, this.#nodes());
       this.#reviewCall(
         hooked,
         both((side) => callOf(side, hook, forHookCall(extendScope(scopes[side], own)))),
@@ -359,11 +377,10 @@ class Comparison {
   }
 }
 
-function differ(pair: Pair<unknown>): boolean {
-  const [before, after] = pair.map((each) =>
-    JSON.stringify(each instanceof TemplateError ? { error: each.message } : each),
-  );
-  return before !== after;
+function differ([before, after]: Pair<unknown>): boolean {
+  const textOf = (each: unknown): string =>
+    JSON.stringify(each instanceof TemplateError ? { error: each.message } : each);
+  return before !== after && textOf(before) !== textOf(after);
 }
 
 function withItem(scope: Scope, item: ItemValue | undefined): Scope {

@@ -5,10 +5,11 @@ import { isDataMap } from "../../model/manifest/data.ts";
 import { applyOverrides } from "../../model/manifest/overrides.ts";
 import { whyNotRetriable } from "../../model/run/actions.ts";
 import { STEPS_REPEATED } from "../../model/run/generation.ts";
+import { NodeTree } from "../../model/run/node-tree.ts";
 import { changedFields, takenUp } from "../../model/run/spec.ts";
 import { type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
-import { changesUnder } from "./changed-inputs.ts";
 import { exactTime, timeOf } from "../../model/time.ts";
+import { changesUnder } from "./changed-inputs.ts";
 import { collectedClaims, type Loss, lostOutputs, lostWithClaims } from "./losses.ts";
 import { parseNodeSelector } from "./node-selector.ts";
 import { planRetry, takenBack } from "./retry-plan.ts";
@@ -52,9 +53,10 @@ export function retryRun(run: StoredRun, { restart, restartIds = [], parameters 
   const isResolvedAnew =
     status.resolvedSpec === undefined ||
     changedFields(status.resolvedSpec, resolvedSpec).includes("workflowTemplateRef");
-  const { evaluatedParameters, ...changes } = changesUnder(run, resolvedSpec, now);
+  const tree = new NodeTree(nodes);
+  const { evaluatedParameters, ...changes } = changesUnder(run, tree, resolvedSpec, now);
   const losses = [...changes.losses, ...lostOutputs(run), ...lostWithClaims(run, collectedClaims(run))];
-  const plan = planRetry(run, { ...changes, takesBackFailures: true, restarted, losses });
+  const plan = planRetry(run, { ...changes, takesBackFailures: true, restarted, losses }, tree);
 
   // The start tells one generation's pods from the next one's, whatever the clock has done.
   const startedAt = exactTime(Math.max(now, (timeOf(status.startedAt) ?? 0) + 1));

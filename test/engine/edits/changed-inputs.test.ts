@@ -3,19 +3,30 @@ import { expect, test } from "vitest";
 import { describeLosses } from "../../../src/engine/edits/retry-plan.ts";
 import { retryRun } from "../../../src/engine/edits/retry.ts";
 import { inputs, parameters, shell } from "../../support/workflows.ts";
-import { dag, outcomeOf, say, scriptsOf, step, steps } from "../builders.ts";
+import { configMap, dag, outcomeOf, say, scriptsOf, step, steps } from "../builders.ts";
 import { Stage } from "../stage.ts";
 
 const P = "{{workflow.parameters.p}}";
 
-/** A step fails the first time if its name has `last` or `13` in it. */
+/** A step fails the first time if its name has `last` or `13` in it, and always if its script is `flaky`. */
 function retried(manifest, before: object, after: object, edit = (_spec) => {}) {
+  const settings = [1, 2].map((n) => configMap(`settings-${n}`, { key: `value-${n}` }, "Parameter"));
+  const objects = [...settings, ...(manifest.objects ?? [])];
+  const given = Object.entries(before).map(([name, value]) => ({ name, ...(value.valueFrom ? value : { value }) }));
+  const plugin = ({ operation }) => (operation === "handle" ? { phase: "Succeeded" } : undefined);
   let isFirst = true;
   const behave = (name, { spec }) => {
     const script = spec.containers[0].command[2];
-    return { exitCode: isFirst && /last|13/.test(name) ? 1 : 0, stdout: script, files: { "/p": script } };
+    return {
+      exitCode: script === "flaky" || (isFirst && /last|13/.test(name)) ? 1 : 0,
+      stdout: script,
+      files: { "/p": script },
+    };
   };
-  const stage = new Stage({ spec: { ...manifest.spec, arguments: parameters(before) } }, { behave }).finish();
+  const stage = new Stage(
+    { spec: { ...manifest.spec, arguments: { parameters: given } } },
+    { behave, objects, plugin },
+  ).finish();
   const count = stage.starts.length;
   edit((stage.run.spec = structuredClone(stage.run.spec)));
   const { run, losses } = retryRun(stage.run, { parameters: new Map(Object.entries(after)) }, stage.second * 1000);
@@ -32,6 +43,9 @@ function retried(manifest, before: object, after: object, edit = (_spec) => {}) 
 
 const beside = (task: object, others = [], spec = {}) => dag([task, step("other"), step("last")], {}, spec, others);
 const calling = (template: object, fields = {}) => beside(step("a", { template: "t", ...fields }), [template]);
+const configured = (name: string) => ({ valueFrom: { configMapKeyRef: { name, key: "key" } } });
+const downward = { env: [{ name: "V", valueFrom: { fieldRef: { fieldPath: "metadata.annotations['v']" } } }] };
+const fileOutput = { outputs: { parameters: [{ name: "o", valueFrom: { path: "/p" } }] } };
 const limit = { resources: { limits: { memory: `${P}Gi` } } };
 
 test.each([
@@ -43,6 +57,28 @@ test.each([
   ["its artifact", calling(shell("t", "", { inputs: { artifacts: [{ name: "f", path: "/f", raw: { data: P } }] } }))],
   ["its patch", calling(shell("t", "", { podSpecPatch: `containers: [{name: main, workingDir: "/${P}"}]` }))],
   ["its template's name", beside(step("a", { template: `t${P}` }), [shell("t1", ""), shell("t2", "")])],
+  [
+    "an expression that reads a path",
+    calling(shell("t", "{{=outputs.parameters.o.path + workflow.parameters.p}}", fileOutput)),
+  ],
+  [
+    "an annotation that it reads",
+    calling(shell("t", "", { container: downward, metadata: { annotations: { v: P } } })),
+  ],
+  [
+    "the run's annotation that it reads",
+    beside(step("a", { template: "t" }), [shell("t", "", { container: downward })], {
+      podMetadata: { annotations: { v: P } },
+    }),
+  ],
+  ["its hosts", calling(shell("t", "", { hostAliases: [{ ip: `10.0.0.${P}`, hostnames: ["db"] }] }))],
+  ["where its artifacts go", calling(shell("t", "", { archiveLocation: { s3: { key: P } } }))],
+  [
+    "its script, beside a choice from a ConfigMap",
+    calling(shell("t", P, inputs("x")), {
+      arguments: { parameters: [{ name: "x", enum: ["value-1"], ...configured("settings-1") }] },
+    }),
+  ],
   ["the condition that skipped it", beside(step("a", { when: `${P} == 2` }))],
 ])("a step runs again if the parameter is in %s", (_, manifest) => {
   const { again, told } = retried(manifest, { p: "1" }, { p: "2" });
@@ -62,6 +98,7 @@ test.each([
       arguments: parameters({ x: P }),
     }),
   ],
+  ["an annotation that it does not read", calling(shell("t", "", { metadata: { annotations: { v: P } } }))],
   ["a condition that still holds", beside(step("a", { when: `${P} > 0` }))],
   ["no more than chance is", beside(say("a", "{{=sprig.randAlpha(9)}} {{=now()}}"))],
 ])("a step stays if the parameter is in %s", (_, manifest) => {
@@ -122,6 +159,62 @@ test.each([
   const { stage, again } = retried(steps([[say("t", text, { template: "t" })]], {}, {}, [inner]), { p: "1" }, after);
   const last = (name) => scriptsOf(stage)[stage.steps.lastIndexOf(name)];
   expect([again, last("[0].t[1].last")]).toEqual([expected, last("[0].t[0].a")]);
+});
+
+test.each([
+  [{ p: "2" }, ["value-2", "end"]],
+  [{ other: "2" }, ["end"]],
+])("a parameter is read anew if %j names another ConfigMap", (after, scripts) => {
+  const before = { p: "1", other: "1", map: `settings-${P}`, c: configured("{{workflow.parameters.map}}") };
+  const manifest = steps([[say("a", "{{workflow.parameters.c}}")], [say("last", "end")]]);
+  expect(retried(manifest, before, after).scripts).toEqual(scripts);
+});
+
+test("so is one that the run's template takes from a ConfigMap", () => {
+  const { spec } = steps([[say("a", "{{workflow.parameters.c}}")], [say("last", "end")]]);
+  const args = {
+    parameters: [
+      { name: "p", value: "1" },
+      { name: "c", ...configured(`settings-${P}`) },
+    ],
+  };
+  const objects = [{ kind: "WorkflowTemplate", metadata: { name: "base" }, spec: { ...spec, arguments: args } }];
+  const manifest = { spec: { workflowTemplateRef: { name: "base" } }, objects };
+  expect(retried(manifest, {}, { p: "2" }).scripts).toEqual(["value-2", "end"]);
+  expect(retried(manifest, {}, { other: "2" }).scripts).toEqual(["end"]);
+});
+
+test("a parameter follows one that the retry adds", () => {
+  const manifest = steps([[say("a", "{{workflow.parameters.q}}")], [say("last", "end")]]);
+  const before = { q: "{{=workflow.parameters.p ?? 'unset'}}" };
+  expect(retried(manifest, before, { p: "2" }).scripts).toEqual(["2", "end"]);
+});
+
+test("a plugin is called again if it would be shown other inputs", () => {
+  const manifest = calling({ name: "t", ...inputs("x"), plugin: { mine: {} } }, { arguments: parameters({ x: P }) });
+  const { pluginCalls } = retried(manifest, { p: "1" }, { p: "2" }).stage;
+  expect(pluginCalls.at(-1)?.task.inputs).toEqual({ x: "2" });
+});
+
+test.each([
+  [
+    "a hook's argument",
+    beside(step("a", { hooks: { exit: say("x", P, { name: undefined }) } })),
+    [".a.onExit", ".last"],
+  ],
+  ["the exit handler alone", beside(step("a"), [shell("bye", P)], { onExit: "bye" }), [".last", ".onExit"]],
+  [
+    "one of the maps of a nested loop",
+    calling({ name: "t", dag: { tasks: [say("each", "{{item.v}}", { withItems: [{ v: "0" }, { v: P }] })] } }),
+    [".a.each(1:v:2)", ".last"],
+  ],
+])("only its reader runs again if the parameter is in %s", (_, manifest, again) => {
+  expect(retried(manifest, { p: "1" }, { p: "2" }).again.toSorted()).toEqual(again);
+});
+
+test("a step is compared as the attempt that succeeded", () => {
+  const template = shell("t", "{{=retries == '0' ? 'flaky' : workflow.parameters.p}}", { retryStrategy: { limit: 1 } });
+  expect(retried(calling(template), { p: "1" }, { p: "2" }).scripts).toContain("2");
 });
 
 test("the global outputs of a step are taken back with it", () => {

@@ -26,21 +26,27 @@ export interface PodPlan extends TimeLimits {
   readonly isExecutorPod?: boolean;
 }
 
-export function planPod(invocation: Invocation, node: NodeStatus, podName: string): PodPlan {
-  const { spec, nodes, record } = invocation.frame.run;
-  // The inputs are resolved already, and a retry's settings are not the pod's.
-  const { inputs, retryStrategy: _retryStrategy, ...written } = invocation.template;
+/** With the variables that only a pod's template can read. May throw a `TemplateError`. */
+export function podScope({ inputs, outputs }: Template, outer: Scope, podName: string): Scope {
   const variables: Variables = new Map([["pod.name", podName]]);
-  const scope = extendScope(invocation.scope, variables);
-  for (const { name, valueFrom: { path } = {} } of written.outputs?.parameters ?? []) {
+  const scope = extendScope(outer, variables);
+  for (const { name, valueFrom: { path } = {} } of outputs?.parameters ?? []) {
     if (path !== undefined) variables.set(`outputs.parameters.${name}.path`, resolveFully(path, scope));
   }
-  const artifacts = { inputs: inputs?.artifacts, outputs: written.outputs?.artifacts };
+  const artifacts = { inputs: inputs?.artifacts, outputs: outputs?.artifacts };
   for (const [side, list = []] of Object.entries(artifacts)) {
     for (const { name, path } of list) {
       if (path !== undefined) variables.set(`${side}.artifacts.${name}.path`, substituteLeniently(path, scope));
     }
   }
+  return scope;
+}
+
+export function planPod(invocation: Invocation, node: NodeStatus, podName: string): PodPlan {
+  const { spec, nodes, record } = invocation.frame.run;
+  // The inputs are resolved already, and a retry's settings are not the pod's.
+  const { inputs, retryStrategy: _retryStrategy, ...written } = invocation.template;
+  const scope = podScope(invocation.template, invocation.scope, podName);
   // A pod that exists needs only its limits and outputs, and must not be stopped over a variable that has gone since.
   const template: Template = isUncreated(node)
     ? resolveFully(written, scope, renderField)
