@@ -111,3 +111,16 @@ it("a run that is made to look finished, while no controller runs, keeps its tur
   await world.finish();
   expect(world.started).toEqual([...BOTH, "rival"]);
 });
+
+it("a run that is retried does not take back a turn that only its lagging status still shows", async () => {
+  const world = await inSecondStep({ config: { parallelism: 1 } });
+  world.user.create(workflow([shell("step", "sleep 600")], {}, { name: "rival" }));
+  const mend = world.failAll({ kind: "Workflow", verb: "update" }, { lands: "never", hears: "reset" });
+  const rival = [...world.evidence.runs.values()].at(-1)!;
+  await world.until(() => rival.view.phase === "Running");
+  world.controllers[0]!.crash();
+  mend();
+  retry(world, world.facts);
+  await world.finish();
+  expect(world.started).toEqual([...BOTH, "rival", "run[1].second"]);
+});

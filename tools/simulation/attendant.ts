@@ -22,7 +22,8 @@ export function startAttendant(world: World, random: Random, { retries }: { retr
     let request: Request | undefined;
     const look = (): void => {
       if (run.deletedBy !== undefined || !isDue()) return;
-      if (request?.mayBeLost !== false) {
+      const isRefused = run.view.answers.some(({ id, refusal }) => id === request?.id && refusal !== undefined);
+      if (request?.mayBeLost !== false || (isRefused && request.change === "resume")) {
         request = act(random.pick(CLIENTS));
         // Someone else had the same idea.
         if (random.chance(0.2)) time.after(random.magnitude([1, 2000]), () => isOpen(run) && act(random.pick(CLIENTS)));

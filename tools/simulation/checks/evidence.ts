@@ -48,6 +48,8 @@ export interface RunFacts {
   readonly requests: Request[];
   deletedBy?: string;
   viewWhenDeleted?: RunView;
+  /** Its deletion has taken its record, and only others' finalizers hold it. */
+  isOver?: boolean;
   orphaned: boolean;
   /** Whether someone took our finalizer off it, so that it can go while its pods run. */
   wasStripped?: boolean;
@@ -154,7 +156,8 @@ export class Evidence {
     const run = this.runOf(change.object);
     // A head that lands after its run has gone is garbage.
     if (run === undefined || (change.type === "ADDED" && !this.cluster.store.latest(run.view.object))) return;
-    const state = this.records.commitOf(change);
+    run.isOver ||= change.type === "DELETED" && change.object.kind === "RunRecord" && run.deletedBy !== undefined;
+    const state = run.isOver ? undefined : this.records.commitOf(change);
     if (state === undefined) return;
     const [before, view] = [run.view, { ...state, object: run.view.object }];
     run.commits.push(state);

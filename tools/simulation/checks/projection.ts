@@ -24,7 +24,7 @@ export function watchProjections(evidence: Evidence): void {
 
   evidence.onRunChange((_before, { object }, { type, object: changed, previous, actor }) => {
     const run = evidence.runs.get(object.metadata.uid);
-    if (run === undefined || run.commits.length === 0 || type === "DELETED") return;
+    if (run === undefined || run.commits.length === 0 || run.isOver || type === "DELETED") return;
     if (changed.kind !== "Workflow") return expectInTime(run);
     if (object.status === previous?.status) return;
     if (!isController(actor)) {
@@ -40,7 +40,8 @@ export function watchProjections(evidence: Evidence): void {
   });
 }
 
-export function checkProjection({ cluster, journal }: Evidence, { name, view }: RunFacts): void {
+export function checkProjection({ cluster, journal }: Evidence, { name, view, isOver }: RunFacts): void {
+  if (isOver) return;
   const difference = cluster.store.latest(view.object) && differenceOf(statusOf(view.object), view);
   if (difference) journal.violation(PROPERTY, `at rest, ${name} differs from its record: ${difference}`);
 }

@@ -49,6 +49,8 @@ export function checkRequests({ journal }: Evidence, run: RunFacts): void {
     if (id !== undefined && own.length === 0) report("was never answered");
     // A run that is given up refuses everything, and says why.
     if (answers.some(({ refusal }) => refusal?.includes("injected"))) continue;
+    // So does one that is asked to resume a step whose time has just run out.
+    if (own[0]?.refusal !== undefined && gates.some((name) => isFinal(run.view.nodes.get(name)))) continue;
     const isPending = change === "retry" || gates.some((name) => !isFinal(run.view.nodes.get(name)));
     if (isPending && run.view.retries === retries) report(`was not applied: ${own[0]?.refusal}`);
   }

@@ -98,10 +98,11 @@ export const TAMPERING: Readonly<Record<string, Incident>> = {
   ),
 };
 
-/** Whether our finalizer holds it, or the status has all of the run and no write of the record may still land. */
-function canBeSpared({ evidence, time }: World, part: ApiObject): boolean {
+/** Whether the status has all of the run by the time that it goes, and no write of the record may land after that. */
+function canBeSpared({ cluster, evidence, time }: World, part: ApiObject): boolean {
   const run = evidence.runOf(part);
   if (run === undefined || run.edits > 0 || evidence.troubledUntil > time.now()) return false;
+  if (cluster.server.maxBytesBesideSpec < Infinity) return false;
   return hasOurFinalizer(part) || run.shown === run.commits.at(-1);
 }
 
