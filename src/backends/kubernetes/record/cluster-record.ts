@@ -11,6 +11,7 @@ import type { KubeClient } from "../../../kube/client.ts";
 import { type Collection, RECORD_PAGES, RECORDS, type Resource } from "../../../kube/resources.ts";
 import { type StoredMetadata, storedMetadataSchema } from "../../../model/children/child.ts";
 import { FINALIZERS, hasFinalizer, isOurFinalizer, LABEL } from "../../../model/keys.ts";
+import { MAX_RUN_NAME_LENGTH } from "../../../model/manifest/rules/names.ts";
 import { type Entry, entrySchema, FORMAT, NewerFormatError } from "../../../model/record/entries.ts";
 import { RecordedRun } from "../../../model/record/recorded-run.ts";
 import { childMetadata } from "../../../model/run/ownership.ts";
@@ -273,6 +274,8 @@ function unpack(parts: readonly string[]): Buffer {
 function metadataOf(run: StoredRun, name: string): Pick<StoredMetadata, "name" | "finalizers" | "ownerReferences"> {
   const metadata = childMetadata(run, name);
   const ownerReferences = metadata.ownerReferences?.map((owner) => ({ ...owner, blockOwnerDeletion: false }));
+  // No label holds so long a name. The run is invalid, and needs its record to say so.
+  if (run.metadata.name.length > MAX_RUN_NAME_LENGTH) delete metadata.labels?.[LABEL.workflow];
   return { ...metadata, name, ownerReferences };
 }
 

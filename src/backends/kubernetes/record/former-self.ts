@@ -5,6 +5,7 @@
 import { unlessOvertaken } from "../../../kube/api-error.ts";
 import { RECORD_PAGES, RECORDS } from "../../../kube/resources.ts";
 import { FINALIZERS, LABEL } from "../../../model/keys.ts";
+import { MAX_RUN_NAME_LENGTH } from "../../../model/manifest/rules/names.ts";
 import { childMetadata } from "../../../model/run/ownership.ts";
 import type { RunStatus, StoredRun } from "../../../model/run/stored-run.ts";
 import { CHILD_KINDS, type RunScope } from "../adapters/selectors.ts";
@@ -17,6 +18,8 @@ export async function adoptFormerSelf(
   formerUid: string,
 ): Promise<RunStatus | undefined> {
   const { name, namespace, uid } = run.metadata;
+  // Such a run has made nothing, and its name is no valid selector.
+  if (name.length > MAX_RUN_NAME_LENGTH) return undefined;
   const { ownerReferences } = childMetadata(run, name);
   const selectors = { labelSelector: `${LABEL.runUid}=${formerUid},${LABEL.workflow}=${name}` };
   let hasRecord = false;

@@ -121,7 +121,7 @@ function isLoose({ ownerReferences }: StoredMetadata): boolean {
 
 function runOf({ metadata }: Stray): RunRef {
   return {
-    name: metadata.labels?.[LABEL.workflow] ?? "",
+    name: metadata.labels?.[LABEL.workflow] ?? metadata.ownerReferences?.[0]?.name ?? "",
     namespace: metadata.namespace,
     uid: runUidOf({ metadata }) ?? "",
   };
