@@ -11,7 +11,7 @@ import { isFinal, type StoredRun } from "../../../model/run/stored-run.ts";
 import { type LoadedRun, PortError, type Projection, type RunStore } from "../../../reconciler/ports.ts";
 import { FairQueue } from "../../../util/fair-queue.ts";
 import { ClusterRecord, DamagedRecordError, discard, needsRecord } from "./cluster-record.ts";
-import { adoptFormerSelf } from "./former-self.ts";
+import { adoptFormerSelf, hasRestoredRecord } from "./former-self.ts";
 import { type ProjectionLimits, WorkflowWriter } from "./workflow-writer.ts";
 import { importLagging, importRun, readWorkflow, type WorkflowObject } from "./workflow-object.ts";
 import { refuse, refuseSave } from "../refusals.ts";
@@ -56,7 +56,7 @@ export class ClusterStore implements RunStore {
     const workflow = readWorkflow(object);
     const { metadata, status } = workflow.run;
     const isBlank = !status?.phase && !status?.startedAt && !status?.nodes && workflow.damage === undefined;
-    if (!isBlank || metadata.generation !== 1 || metadata.finalizers?.length) return undefined;
+    if (!isBlank || workflow.stamp || metadata.generation !== 1 || metadata.finalizers?.length) return undefined;
     this.#follow(object, workflow);
     return { run: workflow.run };
   }
@@ -145,7 +145,9 @@ export class ClusterStore implements RunStore {
     // A node belongs to a name, as do the pods and claims behind it. So a copy under another has all its work to do.
     if (!isFinal(run.status?.phase) && copiedFrom(run) !== undefined) return { ...run, status: undefined };
     const formerUid = stamp?.uid ?? statusOwnerOf(run) ?? run.metadata.uid;
-    const mayBeRestored = formerUid !== run.metadata.uid && Boolean(run.status?.phase);
+    const mayBeRestored =
+      formerUid !== run.metadata.uid &&
+      (Boolean(run.status?.phase) || (await hasRestoredRecord(this.#options, formerUid)));
     const status = mayBeRestored ? await adoptFormerSelf(this.#options, run, formerUid) : undefined;
     return status ? { ...run, status } : importRun(workflow);
   }

@@ -3,13 +3,24 @@
 // A name has one holder at a time. So whatever is labelled, in the run's namespace, with its name and the UID in its
 // status was made by its former self. Nothing shows that of artifacts: the original may be alive on another cluster.
 import { unlessOvertaken } from "../../../kube/api-error.ts";
-import { RECORD_PAGES, RECORDS } from "../../../kube/resources.ts";
+import { isObjectName, RECORD_PAGES, RECORDS } from "../../../kube/resources.ts";
 import { FINALIZERS, LABEL } from "../../../model/keys.ts";
 import { MAX_RUN_NAME_LENGTH } from "../../../model/manifest/rules/names.ts";
 import { childMetadata } from "../../../model/run/ownership.ts";
 import type { RunStatus, StoredRun } from "../../../model/run/stored-run.ts";
 import { CHILD_KINDS, type RunScope } from "../adapters/selectors.ts";
 import { ClusterRecord, DamagedRecordError, metadataSchema } from "./cluster-record.ts";
+
+/**
+ * Some backup tools restore a Workflow without its status. Only a record that was restored too tells such a run from one
+ * that is submitted again, whose former record is gone or on its way out.
+ */
+export async function hasRestoredRecord({ client, run }: RunScope, formerUid: string): Promise<boolean> {
+  if (!isObjectName(formerUid)) return false;
+  const target = { resource: RECORDS, namespace: run.namespace, name: formerUid, flow: run.uid, metadataOnly: true };
+  const head = metadataSchema.optional().parse(await client.get(target))?.metadata;
+  return head !== undefined && !head.deletionTimestamp && !head.ownerReferences?.some(({ uid }) => uid === formerUid);
+}
 
 /** Makes all that the former self left the run's own. Resolves to the status in its record, if that is here too. */
 export async function adoptFormerSelf(
