@@ -26,6 +26,13 @@ test("many nodes are compressed until the entry template has ended, and plain fr
   expect(Object.values(fit([root("Failed"), ...nodes]).stored.nodes)).toEqual([root("Failed"), ...nodes]);
 });
 
+test("nodes that fit only if they are compressed stay so once the entry template has ended", () => {
+  const all = [root("Succeeded"), ...pods(1500)];
+  const { nodes, lacks } = fit(all);
+  expect(lacks).toBeUndefined();
+  expect(Object.values(nodes)).toEqual(all);
+});
+
 test("a value that does not fit is left out whole, and the status says so", () => {
   const value = randomBytes(150_000).toString("base64");
   const outputs = {

@@ -57,12 +57,13 @@ export class StatusFitter {
   /** `besideBytes` is the size of the rest of the Workflow. The least that it gives may still be over `maxBytes`. */
   fit(run: StoredRun, nodes: ReadonlyMap<string, NodeStatus>, besideBytes: number, maxBytes: number): FittedStatus {
     const room = maxBytes - besideBytes;
+    const plainRoom = Math.min(maxBytes, ARGO_PLAIN_BYTES) - besideBytes;
     for (let level; (level = this.#levels[0]); this.#levels.shift()) {
       if (level.nodes === "all" && isHopeless(nodes, level, room)) continue;
-      const fitted = this.#statusAt(level, run, nodes, besideBytes);
+      const fitted = this.#statusAt(level, run, nodes, plainRoom);
       if (Buffer.byteLength(fitted.json) <= room) return fitted;
     }
-    return this.#statusAt(LEAST, run, nodes, besideBytes);
+    return this.#statusAt(LEAST, run, nodes, plainRoom);
   }
 
   /** The API server has refused the last one. Says whether there is less to try. */
@@ -70,7 +71,7 @@ export class StatusFitter {
     return this.#levels.shift() !== undefined;
   }
 
-  #statusAt(level: Level, run: StoredRun, all: ReadonlyMap<string, NodeStatus>, besideBytes: number): FittedStatus {
+  #statusAt(level: Level, run: StoredRun, all: ReadonlyMap<string, NodeStatus>, plainRoom: number): FittedStatus {
     const abridger = new Abridger(level.maxValueLength);
     const chosen = { all: () => all.values(), summary: () => summaryOf(run.metadata.name, all), none: () => [] };
     const nodes = Array.from(chosen[level.nodes](), (node) => abridger.node(toArgoNode(node)));
@@ -94,9 +95,10 @@ export class StatusFitter {
     const { minNodes, minBytes } = this.#compression;
     const root = all.get(run.metadata.name);
     // Exit handlers and later scripts read `status.nodes`, and expect it wherever Argo would have it.
-    const isRead = root !== undefined && hasEnded(root) && besideBytes + json.length + bytes <= ARGO_PLAIN_BYTES;
+    const isRead = root !== undefined && hasEnded(root);
+    const fitsPlain = Buffer.byteLength(json) + '"nodes":,'.length + bytes <= plainRoom;
     const member =
-      isRead || (nodes.length < minNodes && bytes < minBytes)
+      fitsPlain && (isRead || (nodes.length < minNodes && bytes < minBytes))
         ? `"nodes":${nodesJson}`
         : `"compressedNodes":"${gzipSync(nodesJson, { level: constants.Z_DEFAULT_COMPRESSION }).toString("base64")}"`;
     return { json: `{${member}${json === "{}" ? "" : ","}${json.slice(1)}`, lacks };
