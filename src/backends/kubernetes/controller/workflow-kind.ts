@@ -45,7 +45,8 @@ function settledStateOfWorkflow(workflow: WorkflowObject): Settled | undefined {
   // A deletion raises the generation too.
   const isEdited =
     stamp && (run.metadata.generation ?? 0) > stamp.generation + (run.metadata.deletionTimestamp ? 1 : 0);
-  return isEdited || requests.length > 0 ? undefined : settledStateOf(importRun(workflow));
+  const settled = isEdited || requests.length > 0 ? undefined : settledStateOf(importRun(workflow));
+  return settled && { ...settled, expiresAt: stamp?.expiresAt ?? settled.expiresAt };
 }
 
 /** The status may lag, so it only keeps the run's place until its record has been read. */

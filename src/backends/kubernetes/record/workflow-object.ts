@@ -31,6 +31,8 @@ const stampSchema = z.object({
   retries: z.int().optional(),
   /** What did not fit. */
   lacks: z.enum(["values", "nodes"]).optional(),
+  /** When a settled run is to be deleted. The `ttlStrategy` that it follows may be in its record alone. */
+  expiresAt: z.number().optional(),
   /** Why recent requests were refused, by their IDs. */
   refused: z.record(z.string(), z.string()).optional(),
 });

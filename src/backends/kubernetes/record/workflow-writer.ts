@@ -1,6 +1,7 @@
 // Projects a run's record into its Workflow, for as long as nobody else changes that.
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
+import { settledStateOf } from "../../../engine/cleanup/settled.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import type { Target } from "../../../kube/resources.ts";
 import { type StoredMetadata, storedMetadataSchema } from "../../../model/children/child.ts";
@@ -77,7 +78,8 @@ export class WorkflowWriter {
     return { resourceVersion, bytes: besideBytes + json.length, hasEnded: isFinal(run.status?.phase) };
   }
 
-  #metadataFor({ metadata, status }: StoredRun, lacks: Stamp["lacks"], hasNewContent: boolean): StoredRun["metadata"] {
+  #metadataFor(run: StoredRun, lacks: Stamp["lacks"], hasNewContent: boolean): StoredRun["metadata"] {
+    const { metadata, status } = run;
     const { resourceVersion, generation = 0, deletionTimestamp, finalizers: present = [] } = this.#metadata;
     const refusals = (status?.requests ?? []).flatMap(({ id, refusal }) =>
       refusal === undefined ? [] : [[id, refusal] as const],
@@ -87,6 +89,7 @@ export class WorkflowWriter {
       generation: generation + (hasNewContent ? 1 : 0),
       retries: status?.retries,
       lacks,
+      expiresAt: settledStateOf(run)?.expiresAt,
       refused: refusals.length > 0 ? Object.fromEntries(refusals) : undefined,
     };
     // Kubernetes takes no new finalizer on an object that is being deleted.
