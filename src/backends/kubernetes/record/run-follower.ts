@@ -6,7 +6,7 @@ import { systemClock } from "../../../util/system-clock.ts";
 import { ClusterRecord, DamagedRecordError } from "./cluster-record.ts";
 import { importRun, readWorkflow, readWorkflowOutline } from "./workflow-object.ts";
 
-/** For one run. Each reading costs what has been added to the record. One call at a time. */
+/** For one run. Each reading fetches only what has been added to the record. One call at a time. */
 export class RunFollower {
   readonly #client: KubeClient;
   #record: ClusterRecord | undefined;

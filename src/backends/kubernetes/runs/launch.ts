@@ -3,11 +3,13 @@ import { hasStatus } from "../../../kube/api-error.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { type Resource, TASK_WORKLOADS, WORKFLOWS } from "../../../kube/resources.ts";
 import type { Report } from "../../../model/feedback.ts";
+import { toArgoRun } from "../../../model/record/argo-status.ts";
 import { isFinal } from "../../../model/run/stored-run.ts";
 import { UsageError } from "../../../model/service-errors.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { systemClock } from "../../../util/system-clock.ts";
 import type { RemoteRun } from "../../backend.ts";
+import { RunFollower } from "../record/run-follower.ts";
 import { readWorkflow, readWorkflowOutline } from "../record/workflow-object.ts";
 import type { RunRef } from "../adapters/selectors.ts";
 import { type Cluster, explainTaskError } from "../connect.ts";
@@ -29,6 +31,8 @@ export interface Submittable {
   progressOf(object: unknown): Progress;
   /** The object as `--output` shows it. */
   printable(object: unknown): unknown;
+  /** The same for one that has ended, with all that it produced. */
+  result(object: unknown, client: KubeClient): Promise<unknown>;
 }
 
 export const WORKFLOW: Submittable = {
@@ -42,6 +46,10 @@ export const WORKFLOW: Submittable = {
     return { isTakenUp: Boolean(phase), ending: isFinal(phase) && finishedAt ? { phase, message } : undefined };
   },
   printable: (object) => readWorkflow(object).run,
+  async result(object, client) {
+    const { run, stamp } = readWorkflow(object);
+    return stamp?.lacks ? toArgoRun(await new RunFollower(client).read(object)) : run;
+  },
 };
 
 export const TASK: Submittable = {
@@ -57,6 +65,7 @@ export const TASK: Submittable = {
     };
   },
   printable: (object) => object,
+  result: async (object) => object,
 };
 
 export async function create({ client, namespace }: Cluster, kind: Submittable, object: object): Promise<unknown> {
@@ -89,7 +98,7 @@ export async function waitForEnd(
     for await (const object of watchObject(options, run, new AbortController().signal)) {
       const { isTakenUp, ending } = kind.progressOf(object);
       if (isTakenUp) cancelHint();
-      if (ending) return { ...ending, object: kind.printable(object) };
+      if (ending) return { ...ending, object: await kind.result(object, client) };
     }
     return undefined;
   } finally {
