@@ -26,7 +26,9 @@ import {
   type StoredRun,
 } from "../../model/run/stored-run.ts";
 import type { StoredParameter } from "../../model/run/stored-values.ts";
+import { compareTimes } from "../../model/time.ts";
 import { fnv1a } from "../../util/hash.ts";
+import { groupBy } from "../../util/lists.ts";
 import { memoizeWeakly, once } from "../../util/memoize.ts";
 import { successOf } from "../graph/boundary.ts";
 import { recordedList } from "../graph/loop.ts";
@@ -42,7 +44,7 @@ import { resolveFully } from "../scope/resolve.ts";
 import { loopVariables, nodeVariables, type SiblingKind, Siblings } from "../scope/siblings.ts";
 import { type Callee, resolveTarget, type Target, Templates } from "../scope/templates.ts";
 import { applyWorkflowMetadata } from "../scope/workflow-metadata.ts";
-import { NodeTable } from "../state/node-table.ts";
+import { globalParametersOf, NodeTable } from "../state/node-table.ts";
 import { RunRecord } from "../state/record.ts";
 import { type Work, workOf } from "../tasks/work.ts";
 import type { Loss } from "./losses.ts";
@@ -59,6 +61,10 @@ export interface Changes {
 /** Over 400 days, and no whole number of any unit, so that every part of a date differs. */
 const OTHER_OCCASION_MS = 34_567_891_234;
 
+/** One that may give another value later. */
+const VARYING_TAG = /\{\{(?:=|\s*workflow\.(?:outputs|duration))/;
+
+const TEMPLATE_CHANGED = "they call another template now";
 const INPUTS_CHANGED = "their inputs have changed";
 const LIST_CHANGED = "the list of their loop has changed";
 
@@ -87,13 +93,19 @@ interface Member {
 /** `resolvedSpec` is the one that the retry takes up. Leaves `run` as it is. */
 export function changesUnder(run: StoredRun, tree: NodeTree, resolvedSpec: unknown, now: number): Changes {
   const { resolvedSpec: former, evaluatedParameters, storedTemplates, nodes } = run.status ?? {};
-  const isEdited = former !== undefined && changedFields(former, resolvedSpec).length > 0;
-  const hasExpressions = JSON.stringify([former, storedTemplates]).includes("{{=");
-  const before = isEdited || hasExpressions ? conform(workflowSpecSchema, former, new Findings()) : undefined;
+  const edited = former === undefined ? [] : changedFields(former, resolvedSpec);
+  const isEdited = edited.length > 0;
+  const mayVary = VARYING_TAG.test(JSON.stringify([former, storedTemplates]));
+  const before = isEdited || mayVary ? conform(workflowSpecSchema, former, new Findings()) : undefined;
   const none = { losses: [], outdated: [], keptInputs: new Map() };
   if (!before) return { ...none, evaluatedParameters };
   const findings = new Findings();
   const after = isEdited ? conform(workflowSpecSchema, resolvedSpec, findings, ["spec"]) : before;
+  if (after && edited.includes("workflowTemplateRef")) {
+    // That template has not been read yet, so nothing says that it would give a step the same.
+    const root = tree.named(run.metadata.name);
+    return { ...none, losses: root ? [{ node: root, why: TEMPLATE_CHANGED }] : [], evaluatedParameters: undefined };
+  }
   if (after) return new Comparison(run, tree, [before, after], now).changes();
   if (!nodes) return { ...none, evaluatedParameters: undefined };
   // To take it up would lose the spec that the results so far belong to.
@@ -124,8 +136,10 @@ class Comparison {
   readonly #env: Environment;
   readonly #workOf = memoizeWeakly((template: Template): Work => workOf(template, this.#specs[1]));
   #draws = 0;
-  /** Evaluates as on another occasion, with another time and other random numbers. */
+  /** Evaluates as on another occasion: with another time, other random numbers, and the last global outputs. */
   #isOtherOccasion = false;
+  /** When that which is under review was evaluated. */
+  #moment: NodeStatus["startedAt"];
 
   constructor(run: StoredRun, tree: NodeTree, specs: Pair<WorkflowSpec>, now: number) {
     const recordWith = (evaluatedParameters: RunStatus["evaluatedParameters"]): RunRecord =>
@@ -148,7 +162,12 @@ class Comparison {
     const globalsOn = (side: Side): Scope => globalScope(this.#records[side], specs[side], this.#env);
     // A parameter can reach a step through a label or an annotation.
     this.#evaluate((side) => applyWorkflowMetadata(this.#records[side], specs[side], globalsOn(side)));
-    this.#globals = both(globalsOn);
+    const outputsAt = globalParametersIn(tree);
+    const formerOutputs: Layer = {
+      get: (name) => (this.#isOtherOccasion ? undefined : outputsAt(name, this.#moment)),
+      namesUnder: () => [],
+    };
+    this.#globals = both((side) => extendScope(globalsOn(side), formerOutputs));
     this.#tree = tree;
     this.#nodes = once(() => new NodeTable(this.#records[0], () => now));
   }
@@ -201,12 +220,13 @@ class Comparison {
     const hasSteps = last.type === "Steps" || last.type === "DAG";
     // With no edit there are only the inputs of templates to keep.
     if (!hasSteps && !this.#isEdited) return;
+    this.#moment = node.startedAt;
     const chosen = (side: Side): unknown => {
       const { template, templateRef } = resolveTarget(calls[side].target, calls[side].scope);
       return templateRef ?? template;
     };
     const [former, callee] = this.#evaluate((side) => this.#calleeOf(calls[side], side, node));
-    if (this.#differs(chosen)) return this.#lose(node, "they call another template now");
+    if (this.#differs(chosen)) return this.#lose(node, TEMPLATE_CHANGED);
     if (former instanceof TemplateError || callee instanceof TemplateError) return;
     const { template } = callee;
     const variables = new Map([["node.name", node.name], ...(caller ? [caller] : [])]);
@@ -245,7 +265,7 @@ class Comparison {
     return attempts;
   }
 
-  /** If the template goes on, its inputs are evaluated anew, but for those that time or chance would then change. */
+  /** If the template goes on, its inputs are evaluated anew, but for those that would then come out differently. */
   #keepDrawnInputs(
     node: NodeStatus,
     [had, gets]: Pair<NodeValues>,
@@ -257,9 +277,10 @@ class Comparison {
     });
     this.#isOtherOccasion = false;
     if (usual instanceof TemplateError || other instanceof TemplateError) return;
-    const kept = gets.parameters?.filter(
-      (parameter, index) => parameter === had.parameters?.[index] && usual?.[index]?.value !== other?.[index]?.value,
-    );
+    // An earlier retry has given the node a new start, so it alone knows of what varied before that.
+    const varies = ({ name }: StoredParameter, index: number): boolean =>
+      usual?.[index]?.value !== other?.[index]?.value || Boolean(node.keptInputs?.some((each) => each.name === name));
+    const kept = gets.parameters?.filter((each, index) => each === had.parameters?.[index] && varies(each, index));
     if (kept?.length) this.#keptInputs.set(node, kept);
   }
 
@@ -272,6 +293,7 @@ class Comparison {
       if (member.steps.some(isLoop)) this.#reviewLoop(member, scopes);
       else if (member.node) this.#reviewStep(member, member.node, scopes);
     }
+    this.#moment = node.finishedAt;
     if (this.#differs((side) => resolveFully(callees[side].template.dag?.target, scopes[side]))) {
       this.#outdated.push({ node, why: "their target has changed", forgetsTarget: true });
     } else if (node.phase === "Succeeded" && this.#differs((side) => successOf(callees[1].template, scopes[side]))) {
@@ -319,6 +341,7 @@ class Comparison {
 
   #reviewLoop(member: Member, scopes: Pair<Scope>): void {
     const { steps, node, group, items } = member;
+    this.#moment = (node ?? group)?.startedAt;
     const loops = this.#evaluate((side) => evaluateLoop(steps[side], scopes[side]));
     const [former, latest] = both((side) => (loops[side] instanceof TemplateError ? [] : loops[side].values));
     const lists = both((side) => (loops[side] instanceof TemplateError ? loops[side] : loops[side].list));
@@ -341,6 +364,7 @@ class Comparison {
 
   #reviewStep({ kind, steps, sources }: Member, node: NodeStatus, scopes: Pair<Scope>): void {
     if (node.phase === "Omitted") return;
+    this.#moment = node.startedAt;
     const wasSkipped = node.phase === "Skipped" && !isCarriedOver(node);
     if (this.#differs((side) => substituteLeniently(steps[side].when, scopes[side]))) {
       const [, skip] = this.#evaluate((side) => skipOf(steps[side], scopes[side]));
@@ -381,6 +405,29 @@ function differ([before, after]: Pair<unknown>): boolean {
   const textOf = (each: unknown): string =>
     JSON.stringify(each instanceof TemplateError ? { error: each.message } : each);
   return before !== after && textOf(before) !== textOf(after);
+}
+
+/** Gives the value that the variable of a global parameter had at a time, if a step had set it by then. */
+function globalParametersIn({
+  nodes,
+}: NodeTree): (variable: string, at: NodeStatus["startedAt"]) => string | undefined {
+  const exports = nodes
+    .filter(({ outputs }) => outputs?.parameters)
+    .flatMap((node) => globalParametersOf(node).map(({ name, value }) => ({ name, value, at: node.finishedAt })))
+    .sort((one, other) => compareTimes(one.at, other.at));
+  const histories = groupBy(exports, ({ name }) => `workflow.outputs.parameters.${name}`);
+  return (variable, at) => {
+    const history = at ? histories.get(variable) : undefined;
+    if (!history) return undefined;
+    // By halves, since each item of a wide loop may both set it and read it.
+    let [low, high] = [0, history.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (compareTimes(history[middle]?.at, at) <= 0) low = middle + 1;
+      else high = middle;
+    }
+    return history[low - 1]?.value;
+  };
 }
 
 function withItem(scope: Scope, item: ItemValue | undefined): Scope {

@@ -1,5 +1,5 @@
 // A retry with other parameters keeps exactly the steps that would be given the same again.
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { describeLosses } from "../../../src/engine/edits/retry-plan.ts";
 import { retryRun } from "../../../src/engine/edits/retry.ts";
 import { inputs, parameters, shell } from "../../support/workflows.ts";
@@ -229,6 +229,38 @@ test("the global outputs of a step are taken back with it", () => {
   const manifest = steps(groups, {}, {}, [make, shell("extra", "x", { outputs: outputs("extra") })]);
   const { stage, scripts } = retried(manifest, { p: "true" }, { p: "false" });
   expect([scripts, stage.run.status.outputs]).toEqual([["base"], parameters({ model: "base" })]);
+});
+
+describe("a global output that a later step has overwritten", () => {
+  const G = "{{workflow.outputs.parameters.g}}";
+  const read = "{{inputs.parameters.text}}";
+  const outputs = { parameters: [{ name: "o", globalName: "g", valueFrom: { path: "/p" } }] };
+  const make = shell("make", read, { ...inputs("text"), outputs });
+  const setting = (value: string) => [say(`set-${value}`, value, { template: "make" })];
+
+  test("counts as it was when a step read it", () => {
+    const reader = say("a", "{{=workflow.outputs.parameters.g == workflow.parameters.p}}");
+    const manifest = steps([setting("1"), [reader], setting("3"), [say("last", "end")]], {}, {}, [make]);
+    expect(retried(manifest, { p: "1" }, { p: "2" }).scripts).toEqual(["false", "3", "end"]);
+  });
+
+  test("stays the input of a template that goes on", () => {
+    const inner = { name: "t", ...inputs("text"), steps: [setting("later"), [say("last", read)]] };
+    const manifest = steps([setting("first"), [say("t", G, { template: "t" })]], {}, {}, [make, inner]);
+    expect(retried(manifest, {}, {}).scripts).toEqual(["first"]);
+  });
+});
+
+test("nothing is kept from another workflowTemplateRef", () => {
+  const { spec } = steps([[say("a", P)], [say("last", P)]]);
+  const objects = ["one", "two"].map((name) => ({
+    kind: "WorkflowTemplate",
+    metadata: { name },
+    spec: { ...spec, arguments: parameters({ p: `${name} in {{workflow.name}}` }) },
+  }));
+  const manifest = { spec: { workflowTemplateRef: { name: "one" } }, objects };
+  const { scripts } = retried(manifest, {}, {}, (live) => (live.workflowTemplateRef.name = "two"));
+  expect(scripts).toEqual(["two in wf", "two in wf"]);
 });
 
 test("a spec that cannot be read is refused, since the results so far belong to the old one", () => {
