@@ -30,7 +30,7 @@ test("install can be repeated", async () => {
 describe.concurrent("with a controller", () => {
   const cluster = useCluster({ config: { compression: { minNodes: 2 } } });
 
-  test("submit --log prints each step's output, and -o the run with its nodes decompressed", async () => {
+  test("submit --log prints each step's output, and -o the run with its nodes", async () => {
     const steps = [[{ name: "greet", template: "greet" }]];
     const file = temporaryFile(workflow([{ name: "main", steps }, shell("greet", "echo hello; printf there")]));
     const { exitCode, stdout, stderr } = await cluster.cli(["submit", file, "--log", "-o", "json"]);
@@ -39,9 +39,6 @@ describe.concurrent("with a controller", () => {
     expect(stderr).toContain(`wakeless stop ${run.metadata.name} -n ${cluster.namespace}`);
     expect(nodeNamed(run, "greet").phase).toBe("Succeeded");
     expect(exitCode).toBe(0);
-
-    const stored = JSON.parse(await api.text("GET", cluster.path("workflows", run.metadata.name)));
-    expect(stored.status).toHaveProperty("compressedNodes");
   });
 
   test("submit --wait exits 1 for a failed run, which then cannot be stopped or submitted again", async () => {
@@ -75,14 +72,18 @@ describe.concurrent("with a controller", () => {
     await waitFor("its pod to go", async () => (await cluster.childrenOf("doomed")).length === 0);
   });
 
-  test("a run whose status is made unreadable ends as Error, and its step is stopped", async () => {
-    const name = await untilRunning(cluster, await cluster.create(sleeper()));
+  test("a status that is made unreadable is written again, compressed as it was, and its run goes on", async () => {
+    const { spec } = sleeper();
+    const steps = [[{ name: "sleep", template: spec.entrypoint }]];
+    const name = await cluster.create(workflow([{ name: "top", steps }, ...spec.templates]));
+    const isAsleep = (run) => nodesOf(run).some(({ type, phase }) => type === "Pod" && phase === "Running");
+    const before = await cluster.waitForRun(name, "run its step", isAsleep);
     await api.patch(cluster.path("workflows", name), {
       status: { nodes: { odd: { phase: "Odd" } }, compressedNodes: null },
     });
-    const { status } = await cluster.waitForCleanup(name);
-    expect(status).toMatchObject({ phase: "Error", message: expect.stringContaining("status.nodes.odd") });
-    expect((await cluster.childrenOf(name)).filter((pod) => pod.status.phase === "Running")).toEqual([]);
+    const { status } = await cluster.waitForRun(name, "be compressed again", (run) => run.status.compressedNodes);
+    expect(status).toMatchObject({ phase: "Running", nodes: before.status.nodes });
+    await cluster.cli(["delete", name]);
   });
 
   test("another instance's run, and one that Argo completed, are left alone", async () => {

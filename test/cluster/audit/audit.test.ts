@@ -216,8 +216,13 @@ describe.concurrent("audit", () => {
     const [{ metadata }] = await cluster.childrenOf(doomed);
     await api.delete(cluster.path("pods", metadata.name));
     await waitFor("its pod to stop", async () => (await cluster.childrenOf(doomed))[0].status.phase !== "Running");
+    const { uid } = (await cluster.find(doomed)).metadata;
     const fixed = await audit(cluster, FIX_ALL);
-    expect(fixed.found).toEqual([`stuck-finalizer Pod/${metadata.name}`, `stuck-finalizer Workflow/${doomed}`]);
+    expect(fixed.found).toEqual([
+      `stuck-finalizer Pod/${metadata.name}`,
+      `stuck-finalizer RunRecord/${uid}`,
+      `stuck-finalizer Workflow/${doomed}`,
+    ]);
     expect(fixed.exitCode, fixed.stderr).toBe(0);
     expect(fixed.report.retained).toMatchObject([{ kind: "Pod", count: 1 }]);
     const runs = await api.list(cluster.path("workflows"));
