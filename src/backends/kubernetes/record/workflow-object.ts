@@ -33,8 +33,8 @@ const stampSchema = z.object({
   lacks: z.enum(["values", "nodes"]).optional(),
   /** When a settled run is to be deleted. The `ttlStrategy` that it follows may be in its record alone. */
   expiresAt: z.number().optional(),
-  /** Why recent requests were refused, by their IDs. */
-  refused: z.record(z.string(), z.string()).optional(),
+  /** What came of recent requests, by their IDs. */
+  answers: z.record(z.string(), z.object({ refusal: z.string().optional() })).optional(),
 });
 
 /** It names the run, since a resubmission copies annotations. */

@@ -81,16 +81,14 @@ export class WorkflowWriter {
   #metadataFor(run: StoredRun, lacks: Stamp["lacks"], hasNewContent: boolean): StoredRun["metadata"] {
     const { metadata, status } = run;
     const { resourceVersion, generation = 0, deletionTimestamp, finalizers: present = [] } = this.#metadata;
-    const refusals = (status?.requests ?? []).flatMap(({ id, refusal }) =>
-      refusal === undefined ? [] : [[id, refusal] as const],
-    );
+    const answers = status?.requests?.map(({ id, refusal }) => [id, { refusal }] as const);
     const stamp: Stamp = {
       uid: metadata.uid,
       generation: generation + (hasNewContent ? 1 : 0),
       retries: status?.retries,
       lacks,
       expiresAt: settledStateOf(run)?.expiresAt,
-      refused: refusals.length > 0 ? Object.fromEntries(refusals) : undefined,
+      answers: answers && Object.fromEntries(answers),
     };
     // Kubernetes takes no new finalizer on an object that is being deleted.
     const finalizers = metadata.finalizers?.filter((entry) => !deletionTimestamp || present.includes(entry));

@@ -84,18 +84,19 @@ export class RunEditor {
     // The time keeps requests in order.
     const id = `${Date.now()}-${randomBytes(4).toString("hex")}`;
     const annotated: AnnotatedRequest = { uid: metadata.uid, retries: status?.retries ?? 0, request };
-    let object = await this.#patch(spec, { [REQUEST_PREFIX + id]: JSON.stringify(annotated) });
+    const send = (): Promise<unknown> => this.#patch(spec, { [REQUEST_PREFIX + id]: JSON.stringify(annotated) });
+    let object = await send();
     for (const pauseMs of ANSWER_PAUSES_MS) {
       await pause(systemClock, pauseMs);
       const latest = await this.#client.get(this.#target);
       const { run, requests, stamp } = latest === undefined ? {} : readWorkflowOutline(latest);
       // With a short ttlStrategy, it may have gone on, ended and expired.
       if (run?.metadata.uid !== metadata.uid) return object;
-      object = latest;
-      if (requests?.some((each) => each.id === id)) continue;
-      const refusal = stamp?.refused?.[id];
-      if (refusal !== undefined) throw new ActionRefusal(refusal);
-      return object;
+      const answer = stamp?.answers?.[id];
+      if (answer?.refusal !== undefined) throw new ActionRefusal(answer.refusal);
+      if (answer) return latest;
+      // Whoever replaces the Workflow takes the request off it. By its ID it counts once, however often it is sent.
+      object = requests?.some((each) => each.id === id) ? latest : await send();
     }
     const message = `no controller has answered yet. The request stays on ${metadata.name} until one does.`;
     this.#report({ severity: "warning", message });
