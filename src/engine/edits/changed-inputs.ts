@@ -311,6 +311,11 @@ class Comparison {
       const named = (step: Step, index: number): string => `${owner.name}${dag ? "" : `[${index}]`}.${step.name}`;
       return new Map(groups.flatMap((group, index) => group.map((step) => [named(step, index), step] as const)));
     });
+    for (const [name, step] of after) {
+      // What has ended starts nothing, so it would pass for having done this step too.
+      const around = before.has(name) ? undefined : (tree.named(name.slice(0, -step.name.length - 1)) ?? owner);
+      if (around) this.#outdated.push({ node: around, why: `the step ${step.name} is new` });
+    }
     return Array.from(before, ([name, step]): Member => {
       const found = tree.named(name);
       const node = found?.type === "TaskGroup" ? undefined : found;

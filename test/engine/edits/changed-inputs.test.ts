@@ -251,6 +251,20 @@ describe("a global output that a later step has overwritten", () => {
   });
 });
 
+test.each([
+  ["beside one that succeeded", (groups) => groups[0].push(step("new")), ["[0].new", "[1].last"]],
+  ["before one that succeeded", (groups) => groups.unshift([step("new")]), ["[0].new", "[1].a", "[2].last"]],
+])("a step that is added %s runs", (_, add, again) => {
+  const manifest = steps([[step("a")], [step("last")]]);
+  expect(retried(manifest, {}, {}, (spec) => add(spec.templates[0].steps)).again).toEqual(again);
+});
+
+test("a task that is added to a template that succeeded runs", () => {
+  const manifest = steps([[step("a", { template: "t" })], [step("last")]], {}, {}, [{ name: "t", dag: { tasks: [step("x")] } }]);
+  const add = (spec) => spec.templates.find(({ name }) => name === "t").dag.tasks.push(step("new"));
+  expect(retried(manifest, {}, {}, add).again).toEqual(["[0].a.new", "[1].last"]);
+});
+
 test("nothing is kept from another workflowTemplateRef", () => {
   const { spec } = steps([[say("a", P)], [say("last", P)]]);
   const objects = ["one", "two"].map((name) => ({
