@@ -62,6 +62,22 @@ test("the entries of any series of saves add up to the run as it was last saved"
   fc.assert(property, seeded(300));
 });
 
+test("a label that the run gave itself comes back if it is dropped, and may be changed", () => {
+  const run = workflowObject({});
+  const { recorded } = RecordedRun.of(run);
+  const phase = { "workflows.argoproj.io/phase": "Running" };
+  recorded.commit(recorded.entriesFor(workflowObject({}, { labels: { ...phase, team: "a" } })), undefined);
+  const teamAfter = (labels) => {
+    recorded.rebase(workflowObject({}, { labels }));
+    return recorded.outline().metadata.labels.team;
+  };
+  expect([teamAfter({}), teamAfter({ team: "as submitted" }), teamAfter({ ...phase, team: "b" })]).toEqual([
+    "a",
+    "a",
+    "b",
+  ]);
+});
+
 test("what is recorded of an object's metadata outlasts a replace, and the rest is the object's", () => {
   const ours = { labels: { "workflows.argoproj.io/phase": "Running" }, finalizers: ["wakeless.dev/cleanup"] };
   const { recorded } = RecordedRun.of(workflowObject({}, { ...ours, annotations: { note: "old" } }));

@@ -4,7 +4,7 @@ import { shorten } from "../../model/limits.ts";
 import type { AimedRequest, Request } from "../../model/record/request.ts";
 import { STEPS_REPEATED } from "../../model/run/generation.ts";
 import type { StoredRun } from "../../model/run/stored-run.ts";
-import { awaitedOutputsOf } from "../../model/run/suspension.ts";
+import { awaitedOutputsOf, endedByHand } from "../../model/run/suspension.ts";
 import { exactTime } from "../../model/time.ts";
 import { catching } from "../../util/errors.ts";
 import { describeLosses } from "./retry-plan.ts";
@@ -75,11 +75,6 @@ function setGate(run: StoredRun, { gate, phase, message }: Request & { change: "
     return values.has(parameter.name) ? { ...rest, value: values.get(parameter.name) } : parameter;
   });
   const answered = { ...node, ...(parameters && { outputs: { ...node.outputs, parameters } }) };
-  const ended = phase && { phase, message: message && shorten(message), finishedAt: exactTime(now) };
-  const changed = {
-    ...answered,
-    ...ended,
-    ...(phase && { endReason: "ByHand" as const, newlyResumed: phase === "Succeeded" }),
-  };
+  const changed = { ...answered, ...(phase && endedByHand(phase, message && shorten(message), now)) };
   return { ...run, status: { ...run.status, nodes: { ...run.status?.nodes, [node.id]: changed } } };
 }

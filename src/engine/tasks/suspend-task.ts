@@ -1,4 +1,4 @@
-// A wait for a person or for the clock. Clients resume it by ending its node themselves.
+// A wait for a person or for the clock. A request that resumes it ends its node before the replay.
 import * as z from "zod";
 import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import { outsideEnum } from "../../model/manifest/rules/parameters.ts";

@@ -26,7 +26,7 @@ const OWN_KEYS: readonly string[] = [
 export class RecordedRun {
   readonly #fields: RunStatus = {};
   readonly #nodes = new Map<string, NodeStatus>();
-  /** The entries about metadata, which hold whatever others do to the object. */
+  /** The entries about metadata, which outlast a replace of the object. */
   readonly #marks: EntryOf<"labels" | "annotations" | "finalizers">[] = [];
   #object: RunObject | undefined;
   /** The nodes of the last run that was recorded. Of any other map, nobody can say what has changed. */
@@ -56,13 +56,16 @@ export class RecordedRun {
   rebase(run: StoredRun): void {
     const { status: _, ...object } = run;
     const { labels, annotations, finalizers } = object.metadata;
-    this.#object = object;
-    this.#changeMetadata({
+    const theirs = {
       labels: labels && withoutOwnKeys(labels),
       annotations: annotations && withoutOwnKeys(annotations),
-      finalizers: finalizers?.filter((entry) => !isOurFinalizer(entry)),
-    });
+    };
+    this.#object = object;
+    this.#changeMetadata({ ...theirs, finalizers: finalizers?.filter((entry) => !isOurFinalizer(entry)) });
     for (const mark of this.#marks) this.#mark(mark);
+    // Once the object has shown what defaults and `workflowMetadata` gave it, another value is somebody's edit.
+    if ((labels?.[LABEL.phase] ?? "Pending") === "Pending") return;
+    for (const type of ["labels", "annotations"] as const) this.#mark({ type, set: theirs[type] });
   }
 
   /** The run as it is recorded, but for its nodes. */

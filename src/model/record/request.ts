@@ -12,7 +12,13 @@ export const requestSchema = z.union([
     message: z.string().optional(),
   }),
   /** New parameters are in the spec. Steps that are to run again are named by a selector, or by their IDs. */
-  z.object({ change: z.literal("retry"), restart: z.string().optional(), restartIds: z.array(z.string()).optional() }),
+  z.object({
+    change: z.literal("retry"),
+    restart: z.string().optional(),
+    restartIds: z.array(z.string()).optional(),
+    /** What the new parameters have replaced, for a run that has no record to say so. */
+    formerParameters: z.array(z.tuple([z.string(), z.string()])).optional(),
+  }),
 ]);
 
 export type Request = z.infer<typeof requestSchema>;

@@ -1,7 +1,7 @@
 // The steps of a run that wait to be resumed, and the edits that answer them.
 import * as z from "zod";
 import { exactTime } from "../time.ts";
-import type { FinalPhase, NodeStatus } from "./stored-run.ts";
+import type { NodePhase, NodeStatus } from "./stored-run.ts";
 
 /** One wait of a suspended step. After a retry the step has the same ID, and another start. */
 const gateSchema = z.object({ id: z.string(), startedAt: z.string() });
@@ -50,7 +50,7 @@ export function isSuspendedNode({ type, phase }: NodeStatus): boolean {
 }
 
 /** The fields of a Suspend node that a client, ours or Argo's, has ended. Its message is only ever text. */
-export function endedByHand(phase: FinalPhase, message: string | undefined, now: number): Partial<NodeStatus> {
+export function endedByHand(phase: NodePhase, message: string | undefined, now: number): Partial<NodeStatus> {
   return {
     phase,
     message,

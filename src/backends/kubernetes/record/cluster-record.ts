@@ -61,6 +61,8 @@ export class ClusterRecord {
   #pages: StoredMetadata[] = [];
   /** The entries that are in no page. */
   #tail: Buffer = Buffer.alloc(0);
+  /** Whether the next reading must be a whole one, also if the head has not changed. */
+  #isInDoubt = false;
 
   constructor(client: KubeClient, clock: Clock, run: RunRef, maxObjectBytes = Infinity) {
     this.#client = client;
@@ -74,16 +76,20 @@ export class ClusterRecord {
     const object = await this.#client.get({ ...this.#collection(RECORDS), name: this.#run.uid });
     const head = headSchema.optional().parse(object);
     if (head && head.format > FORMAT) throw new NewerFormatError(`the record of ${this.#run.name}`, head.format);
-    if (head?.metadata.resourceVersion === this.#head?.resourceVersion && this.#tail.length + this.#pages.length > 0)
-      return true;
+    const known = this.#isInDoubt ? undefined : this.#head;
+    if (head && head.metadata.resourceVersion === known?.resourceVersion) return true;
     try {
-      if (!head || !(await this.#readOn(head))) this.#forget();
-      if (head && this.#pages.length + this.#tail.length === 0) await this.#readWhole(head);
+      if (!head || head.metadata.uid !== known?.uid || !(await this.#readOn(head))) {
+        this.#forget();
+        if (head) await this.#readWhole(head);
+      }
     } catch (error) {
       this.#forget();
+      this.#isInDoubt = true;
       if (error instanceof DamagedRecordError) this.#head = head?.metadata;
       throw error;
     }
+    this.#isInDoubt = false;
     this.#head = head?.metadata;
     return head !== undefined;
   }
@@ -121,9 +127,7 @@ export class ClusterRecord {
       if (hasHold(known, isHeld)) continue;
       const page = await this.#hold(known, isHeld);
       if (isHeld && !(page && hasFinalizer(page, FINALIZERS.record))) {
-        // The next reading is a whole one.
-        this.#pages = [];
-        this.#tail = Buffer.alloc(0);
+        this.#isInDoubt = true;
         throw new PortError("conflict", `the page ${known.name} has been deleted`);
       }
       this.#pages[index] = page ?? withHold(known, false);
@@ -172,7 +176,6 @@ export class ClusterRecord {
 
   /** Says whether the head only adds to what is known. */
   async #readOn(head: Head): Promise<boolean> {
-    if (head.metadata.uid !== this.#head?.uid || this.#pages.length + this.#tail.length === 0) return false;
     const pages: Page[] = [];
     for (let name = head.lastPage; name !== this.#pages.at(-1)?.name; name = pages[0]?.previous) {
       if (name === undefined || pages.length === PAGES_PER_LIST) return false;

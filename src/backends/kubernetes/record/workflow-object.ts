@@ -1,6 +1,7 @@
 // Reads a Workflow as the API server holds it: its status, the stamp of our projection, and our clients' requests.
 import { gunzipSync } from "node:zlib";
 import * as z from "zod";
+import { renewedSpec } from "../../../engine/edits/retry.ts";
 import { readAnnotation } from "../../../model/children/child.ts";
 import { ANNOTATION, REQUEST_PREFIX } from "../../../model/keys.ts";
 import { isDataMap } from "../../../model/manifest/data.ts";
@@ -65,14 +66,20 @@ export function readWorkflowOutline(object: unknown): WorkflowObject {
 }
 
 /** The run as its status alone tells it, for when there is no record or no need of one. */
-export function importRun({ run, stamp, damage }: WorkflowObject): StoredRun {
+export function importRun({ run, stamp, requests, damage }: WorkflowObject): StoredRun {
   if (!run.status && damage === undefined) return run;
   const conditions = run.status?.conditions?.filter(({ type }) => type !== ABRIDGED);
-  const status = importStatus({ ...run.status, conditions }, run.metadata, run.spec);
+  const status = importStatus({ ...run.status, conditions }, run.metadata, formerSpec(run.spec, requests));
   const isAbridged = stamp?.lacks !== undefined && Boolean(status.phase || status.nodes);
   const gap =
     damage ?? (isAbridged ? "its status is abridged, and the record that had the rest is not here" : undefined);
   return { ...run, status: { ...status, gap, retries: stamp?.uid === run.metadata.uid ? stamp.retries : undefined } };
+}
+
+/** The spec that the run had before these retries gave it other parameters. */
+function formerSpec(spec: unknown, requests: readonly AimedRequest[]): unknown {
+  const replaced = requests.flatMap(({ request }) => (request.change === "retry" && request.formerParameters) || []);
+  return replaced.length === 0 ? spec : renewedSpec(spec, new Map(replaced.reverse()));
 }
 
 /** The same, for a run whose record was there and cannot be read. Its status may lag behind what was done. */

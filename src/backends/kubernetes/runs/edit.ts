@@ -13,6 +13,7 @@ import type { Request } from "../../../model/record/request.ts";
 import { type ChangeEffect, type ChangeRequest, escalatesShutdown } from "../../../model/run/actions.ts";
 import { executedSpec } from "../../../model/run/spec.ts";
 import { isFinal, type StoredRun } from "../../../model/run/stored-run.ts";
+import { parametersOf } from "../../../model/run/summary.ts";
 import { pause } from "../../../util/clock.ts";
 import { systemClock } from "../../../util/system-clock.ts";
 import { type AnnotatedRequest, readWorkflowOutline } from "../record/workflow-object.ts";
@@ -53,7 +54,11 @@ export class RunEditor {
       shutdown: null,
       ...(parameters?.size && { arguments: memberAt(renewedSpec(this.#run.spec, parameters), "arguments") }),
     };
-    return this.#ask({ change: "retry", restart }, spec);
+    const replaced = parametersOf(this.#run).filter(({ name }) => parameters?.has(name));
+    return this.#ask(
+      { change: "retry", restart, formerParameters: replaced.map(({ name, value }) => [name, value]) },
+      spec,
+    );
   }
 
   async #steer(request: Exclude<ChangeRequest, { change: "delete" }>): Promise<ChangeEffect> {
