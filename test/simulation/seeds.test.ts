@@ -2,7 +2,7 @@ import { expect, it } from "vitest";
 import { ExemptionTally } from "../../tools/simulation/checks/exemptions.ts";
 import * as incidents from "../../tools/simulation/faults/incidents.ts";
 import { REQUEST_FAULTS } from "../../tools/simulation/faults/requests.ts";
-import { RECORD_DELETIONS, TAMPERING } from "../../tools/simulation/faults/tampering.ts";
+import { RECORD_DELETIONS, STALE_EDITS, TAMPERING } from "../../tools/simulation/faults/tampering.ts";
 import { simulate } from "../../tools/simulation/simulate.ts";
 
 const SEEDS = 200;
@@ -25,8 +25,8 @@ it(`keeps every promise through ${SEEDS} seeds, which between them meet every ki
   }
   expect(violations).toEqual([]);
   expect(tally.overCap()).toEqual([]);
-  const faults = [REQUEST_FAULTS, TAMPERING, RECORD_DELETIONS, ...Object.values(incidents)].flatMap((table) =>
-    Object.keys(table),
+  const faults = [REQUEST_FAULTS, TAMPERING, STALE_EDITS, RECORD_DELETIONS, ...Object.values(incidents)].flatMap(
+    (table) => Object.keys(table),
   );
   expect(faults.filter((fault) => !exercised.has(`fault: ${fault}`))).toEqual([]);
   const features = [

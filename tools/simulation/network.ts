@@ -43,6 +43,7 @@ export class Network implements Wire {
       if (fate === undefined) continue;
       journal.note("FAULT", () => `${describeCall(call)} of ${actor} ${JSON.stringify(fate)}`);
       this.#evidence.trouble((fate.lands === "never" ? 0 : (fate.lands ?? 0)) + (fate.replyDelayMs ?? 0));
+      if (call.verb === "watch" && fate.hears === "silence") this.#evidence.trouble(DEAD_WATCH_MS);
       if (call.kind !== "Lease") return fate;
       this.#leaseTime.wind();
       if (typeof fate.lands === "number") cluster.time.after(fate.lands, () => this.#leaseTime.wind());

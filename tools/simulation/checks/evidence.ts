@@ -48,7 +48,7 @@ export interface RunFacts {
   readonly requests: Request[];
   deletedBy?: string;
   viewWhenDeleted?: RunView;
-  /** Its deletion has taken its record, and only others' finalizers hold it. */
+  /** Its deletion has taken its record, so that no later one counts. */
   isOver?: boolean;
   orphaned: boolean;
   /** Whether someone took our finalizer off it, so that it can go while its pods run. */
@@ -154,9 +154,12 @@ export class Evidence {
 
   #noteRecord(change: Change): void {
     const run = this.runOf(change.object);
-    // A head that lands after its run has gone is garbage.
-    if (run === undefined || (change.type === "ADDED" && !this.cluster.store.latest(run.view.object))) return;
-    run.isOver ||= change.type === "DELETED" && change.object.kind === "RunRecord" && run.deletedBy !== undefined;
+    if (run === undefined) return;
+    if (change.object.kind === "RunRecord" && run.deletedBy !== undefined) {
+      // A head that lands after its run has gone is garbage.
+      run.isOver ||=
+        change.type === "DELETED" || (change.type === "ADDED" && !this.cluster.store.latest(run.view.object));
+    }
     const state = run.isOver ? undefined : this.records.commitOf(change);
     if (state === undefined) return;
     const [before, view] = [run.view, { ...state, object: run.view.object }];

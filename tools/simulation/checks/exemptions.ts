@@ -57,8 +57,8 @@ export const EXEMPTIONS = {
     reason: "A kubelet may start a pod that a retry by hand has just deleted, together with its node.",
   },
   "steps repeated after a retry": {
-    cap: 11,
-    reason: "The write that sets StepsRepeated takes back more steps than a retry by hand did.",
+    cap: 2,
+    reason: "Only after a retry is it found that a claim is gone, and the steps that wrote to it are taken back.",
   },
   "deletion overtaken by a retry": {
     cap: 3,

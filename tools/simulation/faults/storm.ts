@@ -16,7 +16,7 @@ import {
 } from "./incidents.ts";
 import { REQUEST_FAULTS } from "./requests.ts";
 import type { Incident } from "./stage.ts";
-import { RECORD_DELETIONS, TAMPERING } from "./tampering.ts";
+import { RECORD_DELETIONS, STALE_EDITS, TAMPERING } from "./tampering.ts";
 
 const STORM_MS = 10 * MINUTE_MS;
 const INCIDENT_MS: Range = [SECOND_MS, 10 * MINUTE_MS];
@@ -46,6 +46,7 @@ export class Storm {
     this.#causeIncidents(DISRUPTIONS, disrupts ? random.integer([1, 8]) : 0);
     this.#causeIncidents(INTERVENTIONS, intervenes ? random.integer([1, 2]) : 0);
     this.#causeIncidents(RARE_INTERVENTIONS, intervenes ? 4 : 0);
+    this.#causeIncidents(STALE_EDITS, intervenes ? 4 : 0);
     this.#causeIncidents(ABRUPT_ENDS, cutsShort ? 5 : 0);
   }
 

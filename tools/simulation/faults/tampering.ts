@@ -1,8 +1,9 @@
 // What other clients do to the objects that hold a run. None of it is a request, so none of it may change the run.
+import { resume, retry } from "../attendant.ts";
 import { FOREIGN_PREFIX } from "../checks/etiquette.ts";
 import type { RunFacts } from "../checks/evidence.ts";
 import { isPartOfRecord } from "../checks/records.ts";
-import { hasOurFinalizer, isFinal, isOurs, type Plain, runUidOf, unpacked } from "../checks/run-view.ts";
+import { hasOurFinalizer, isFinal, isOurs, type Plain, type RunState, runUidOf, unpacked } from "../checks/run-view.ts";
 import { type ApiObject, finalizersOf, isDeleting, type Metadata } from "../cluster/objects.ts";
 import type { Random } from "../random.ts";
 import type { World } from "../world.ts";
@@ -97,6 +98,26 @@ export const TAMPERING: Readonly<Record<string, Incident>> = {
     },
   ),
 };
+
+/** Unlike the above these are requests, though of a state that may be long past. */
+export const STALE_EDITS: Readonly<Record<string, Incident>> = {
+  "old copy edited by argo": withOne(
+    (world) =>
+      recorded(world)
+        .filter(({ deletedBy }) => deletedBy === undefined)
+        .flatMap((run) =>
+          run.versions.flatMap(({ object, shown }) => (shown && asksForPerson(shown) ? { run, object } : [])),
+        ),
+    ({ run, object }, { world }) => {
+      overwrite(world, run, object);
+      if (retry(world, run, "argo") === undefined) resume(world, run, "argo");
+    },
+  ),
+};
+
+function asksForPerson(state: RunState): boolean {
+  return isFinal(state) || [...state.nodes.values()].some((node) => node.type === "Suspend" && !isFinal(node));
+}
 
 /** Whether the status has all of the run by the time that it goes, and no write of the record may land after that. */
 function canBeSpared({ cluster, evidence, time }: World, part: ApiObject): boolean {
