@@ -2,6 +2,7 @@
 import { startAttendant } from "./attendant.ts";
 import { beforeDeletion, mainOf, type RunFacts, templateOf } from "./checks/evidence.ts";
 import { hasOurFinalizer } from "./checks/run-view.ts";
+import type { ApiObject } from "./cluster/objects.ts";
 import { Storm } from "./faults/storm.ts";
 import type { Journal } from "./journal.ts";
 import { Random, type Range } from "./random.ts";
@@ -61,7 +62,10 @@ export async function simulate(seed: number, onLine?: (line: string) => void): P
 
 /** Only a later run shows that the locks are free, and only a deletion that artifacts go with their run. */
 async function tryWhatLasts(world: World, locks: boolean): Promise<void> {
-  const held = world.cluster.store.list("Workflow").filter(hasOurFinalizer);
+  const { store } = world.cluster;
+  const headOf = ({ metadata }: ApiObject): ApiObject | undefined =>
+    store.get("RunRecord", metadata.namespace, metadata.uid);
+  const held = store.list("Workflow").filter((run) => hasOurFinalizer(run) || hasOurFinalizer(headOf(run)));
   for (const run of held)
     world.user.delete(run, { propagationPolicy: world.random.pick(["Background", "Foreground"]) });
   if (locks) world.user.create(lockProbe("probe"), LOCK_NAMESPACE);

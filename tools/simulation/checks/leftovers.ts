@@ -92,7 +92,9 @@ function problemWithLeftover(evidence: Evidence, object: ApiObject): Problem | u
   const collectsLater = run?.policies.artifactGC?.strategy === "OnWorkflowDeletion" && !isDeleting(object);
   if (isPartOfRecord(object)) {
     if (run === undefined || run.deletedBy !== undefined) return ["outlived its run"];
-    return hasOurFinalizer(object) && !hasOurFinalizer(run.view.object) ? ["still has our finalizer"] : undefined;
+    // A run that lost our finalizer by hand still owes its artifacts, as its record knows.
+    const isOwing = hasOurFinalizer(run.view.object) || (collectsLater && run.wasStripped);
+    return hasOurFinalizer(object) && !isOwing ? ["still has our finalizer"] : undefined;
   }
   const rest = collectsLater ? withoutFinalizer(object, "wakeless.dev/artifacts") : object;
   if (hasOurFinalizer(rest)) return ["still has our finalizer"];
