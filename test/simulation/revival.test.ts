@@ -162,3 +162,27 @@ it("a compressed run stays readable if the write that takes back its steps has t
   const once = ["run[0].one", "run[1].two", "run[2].bad"];
   expect([world.run.phase, world.started]).toEqual(["Failed", [...once, ...once]]);
 });
+
+it("a group keeps the value that it drew when a claim turns out to be gone after a retry", async () => {
+  const world = new Scenario();
+  const drawn = parameters({ draw: "{{inputs.parameters.draw}}" });
+  const leaves = [
+    shell("kept", ": drew {{inputs.parameters.draw}}", inputs("draw")),
+    shell("writer", ": drew {{inputs.parameters.draw}}; exit 0", { ...inputs("draw"), ...MOUNTS_CLAIM }),
+    shell("bad", "exit 1", inputs("draw")),
+  ];
+  const call = { name: "group", template: "group", arguments: parameters({ draw: "{{=sprig.randAlpha(8)}}" }) };
+  const steps = leaves.map(({ name }) => [{ name, template: name, arguments: drawn }]);
+  world.submit([{ name: "main", steps: [[call]] }, { name: "group", ...inputs("draw"), steps }, ...leaves], {
+    volumeClaimTemplates: [claim("work")],
+  });
+  await world.finish();
+  world.user.delete(world.cluster.store.list("PersistentVolumeClaim")[0]!);
+
+  retry(world, world.facts);
+
+  await world.finish();
+  const scripts = world.cluster.ledger.records().map(({ processes }) => /drew \w+/.exec(processes[0]!.script)?.[0]);
+  const draws = scripts.filter(Boolean);
+  expect([draws.length, new Set(draws).size]).toEqual([3, 1]);
+});

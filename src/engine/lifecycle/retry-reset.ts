@@ -10,6 +10,8 @@ import {
   type NodeStatus,
   stepNameOf,
 } from "../../model/run/stored-run.ts";
+import { timeOf } from "../../model/time.ts";
+import { changesUnder } from "../edits/changed-inputs.ts";
 import { type Loss, lostOutputs } from "../edits/losses.ts";
 import { describeLosses, planRetry, type RetryPlan, type RetryPlanRequest, takenBack } from "../edits/retry-plan.ts";
 import { assignChanges, type RunRecord } from "../state/record.ts";
@@ -43,7 +45,9 @@ export function repeatSteps(record: RunRecord, losses: readonly Loss[]): boolean
 function resetSteps(record: RunRecord, request: RetryPlanRequest): boolean {
   if (!request.takesBackFailures && request.losses.length === 0) return false;
   const { run, status } = record;
-  const plan = planRetry(run, request);
+  const tree = new NodeTree(nodesOf(record));
+  const { keptInputs } = changesUnder(run, tree, status.resolvedSpec, timeOf(status.startedAt) ?? 0);
+  const plan = planRetry(run, { ...request, keptInputs });
   const reasons = describeLosses(plan.losses);
   if ([...plan.removed, ...plan.reopened].some(({ phase }) => request.takesBackFailures && isFailure(phase))) {
     reasons.push(LEFT_UNFINISHED);
