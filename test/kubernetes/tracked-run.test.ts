@@ -10,7 +10,8 @@ function ended(resourceVersion, spec = {}) {
   const conditions = [{ type: "CleanedUp", status: "True" }];
   const status = { phase: "Succeeded", finishedAt: "2030-01-01T00:00:00Z", conditions };
   const labels = { "workflows.argoproj.io/completed": "true" };
-  return { ...workflowObject(status, { resourceVersion, labels }), spec };
+  const annotations = { "wakeless.dev/projection": JSON.stringify({ uid: "run-uid", generation: 2 }) };
+  return { ...workflowObject(status, { resourceVersion, labels, annotations, generation: 2 }), spec };
 }
 
 const latePod = {
@@ -49,6 +50,17 @@ function tracked() {
   const show = (object) => run.runChanged(object, object.metadata.resourceVersion);
   return { run, show, reconcilers, state, time, settle };
 }
+
+test.each([
+  ["was stored before there were records", { annotations: {} }],
+  ["has been edited", { generation: 3 }],
+])("a run that looks settled gets a reconciler if it %s", async (_, fields) => {
+  const { show, reconcilers, time } = tracked();
+  const object = ended("5");
+  show({ ...object, metadata: { ...object.metadata, ...fields } });
+  await time.runFor(2000);
+  expect(reconcilers).toHaveLength(1);
+});
 
 test("a new run starts from the watched copy, and later versions are passed on unread", () => {
   const { run, show, reconcilers } = tracked();

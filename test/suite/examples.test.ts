@@ -1,11 +1,13 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
+import { toArgoRun } from "../../src/model/record/argo-status.ts";
 import { runCli, runWorkflow } from "../support/cli.ts";
 import { skipUnlessSandbox } from "../support/runtimes.ts";
 import { expectEnding, outputsOf, statesOf } from "./graph.ts";
 
-function runExample(file: string, runtime: string, ...args: string[]) {
-  return runWorkflow(readFileSync(`examples/${file}`, "utf8"), runtime, { args });
+async function runExample(file: string, runtime: string, ...args: string[]) {
+  const result = await runWorkflow(readFileSync(`examples/${file}`, "utf8"), runtime, { args });
+  return { ...result, run: toArgoRun(result.run) };
 }
 
 describe.concurrent("the examples", () => {
