@@ -33,6 +33,20 @@ it.each([
   expect(world.started.sort()).toEqual(["one", "two"]);
 });
 
+it("a standby that was cut off when the leader died takes over afterwards", async () => {
+  for (const outageSeconds of [30, 32, 34, 36]) {
+    const { world, leader } = await withLeader();
+    const mend = world.network.intercept((_, actor) =>
+      actor === leader.name ? undefined : { lands: "never", hears: "silence" },
+    );
+    await world.time.runFor(5 * SECOND_MS);
+    leader.crash();
+    await world.time.runFor(outageSeconds * SECOND_MS);
+    mend();
+    expect(await world.until(() => world.leader)).not.toBe(leader);
+  }
+});
+
 describe.each([
   ["a mutex", {}, MUTEX],
   ["the only turn", { parallelism: 1 }, {}],

@@ -3,9 +3,9 @@
 import { DEFAULT_LEASE_DURATION_MS, timingOf } from "../../src/backends/kubernetes/lease/timing.ts";
 import type { VirtualTime } from "./virtual-time.ts";
 
-const { durationMs, intervalMs } = timingOf(DEFAULT_LEASE_DURATION_MS);
-/** Long enough for a standby to wait a lease out and claim it. */
-const TAKEOVER_MS = durationMs + 2 * intervalMs;
+const { durationMs, intervalMs, requestTimeoutMs } = timingOf(DEFAULT_LEASE_DURATION_MS);
+/** Long enough for a standby to give up on a request, look again, wait the lease out and claim it. */
+const TAKEOVER_MS = requestTimeoutMs + durationMs + 2 * intervalMs;
 
 export class LeaseTime {
   readonly #time: VirtualTime;
