@@ -186,3 +186,17 @@ it("a group keeps the value that it drew when a claim turns out to be gone after
   const draws = scripts.filter(Boolean);
   expect([draws.length, new Set(draws).size]).toEqual([3, 1]);
 });
+
+it("a retry that cannot be stored before its deadline ends in the commit that begins it", async () => {
+  const world = new Scenario();
+  world.submit(inSequence(shell("step", "exit 3")), { activeDeadlineSeconds: 20 });
+  await world.until(() => world.shown.cleanedUp?.status === "True");
+  world.failNext({ kind: "RunRecord", verb: "update" }, { lands: "never", hears: "silence" });
+
+  retry(world, world.facts);
+
+  await world.finish();
+  expect(world.run).toMatchObject({ retries: 1, phase: "Failed" });
+  expect(world.run.nodes.get("run[0].step")?.message).toContain("deadline");
+  expect(world.started).toEqual(["run[0].step"]);
+});

@@ -173,13 +173,13 @@ export class Evidence {
       run.isBroken = false;
     }
     if (takesBack(before, view)) {
-      for (const nodeName of run.cutOff) if (!isFinal(view.nodes.get(nodeName))) run.cutOff.delete(nodeName);
-      // A step that is taken back can be found in a cache within the same commit.
-      const redone = this.podsOf(run.uid).filter(({ pod }) => {
-        const node = view.nodes.get(nodeNameOf(pod));
-        return !isFinal(node) || node?.memoizationStatus?.hit;
-      });
-      for (const { pod } of redone) this.superseded.add(pod.metadata.uid);
+      // A step that is taken back can end again within the same commit, by a cache hit or a time limit.
+      const isRedone = (name: string): boolean => {
+        const node = view.nodes.get(name);
+        return !isFinal(node) || node?.memoizationStatus?.hit || node?.startedAt !== before.nodes.get(name)?.startedAt;
+      };
+      for (const nodeName of run.cutOff) if (isRedone(nodeName)) run.cutOff.delete(nodeName);
+      for (const { pod } of this.podsOf(run.uid)) if (isRedone(nodeNameOf(pod))) this.superseded.add(pod.metadata.uid);
     }
     this.#publish(run, view, change);
   }
