@@ -104,6 +104,8 @@ export class Reconciler {
   #breakdown: string | undefined;
   #abandonment: Stop | undefined;
   #lastRequestId: string | undefined;
+  /** How often the run had been retried, as the last engine had it. */
+  #retries = Infinity;
   #state: "new" | "started" | "finished" = "new";
 
   constructor(options: ReconcilerOptions) {
@@ -222,9 +224,11 @@ export class Reconciler {
 
   #install(loaded: LoadedRun | undefined, isCachePartial = false): void {
     const { store, clock, log, backoff, settings } = this.#options;
-    // A retry by hand can come before the cleanup is done, and must not be ended for the same old reason.
+    // A run that is retried by hand must not be ended for the same old reason. The retry can come before the cleanup is
+    // done, or have been applied by another controller.
     const requestId = loaded?.requests?.at(-1)?.id ?? this.#lastRequestId;
-    if (requestId !== this.#lastRequestId && isFinal(loaded?.run.status?.phase))
+    const { phase, retries = 0 } = loaded?.run.status ?? {};
+    if ((requestId !== this.#lastRequestId && isFinal(phase)) || retries > this.#retries)
       this.#abandonment = this.#breakdown = undefined;
     this.#lastRequestId = requestId;
     const abandonment = this.#abandonment;
@@ -250,6 +254,7 @@ export class Reconciler {
           breakdown: this.#breakdown,
         }),
     );
+    this.#retries = engine?.record.status.retries ?? retries;
     if (!engine) return locks.close();
     const writer =
       loaded &&

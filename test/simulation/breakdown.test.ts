@@ -1,5 +1,7 @@
 // The reconciler gives a run whose engine has thrown one more engine, for its exit handler.
 import { expect, it } from "vitest";
+import { retry } from "../../tools/simulation/attendant.ts";
+import { MINUTE_MS, SECOND_MS } from "../../tools/simulation/virtual-time.ts";
 import { shell } from "../support/workflows.ts";
 import { Scenario } from "./scenario.ts";
 
@@ -16,4 +18,28 @@ it.each([
   await world.finish();
   expect(world.run).toMatchObject({ phase: "Error", message: expect.stringMatching(OVER_LIMIT) });
   expect(world.cluster.store.pods().map(({ status }) => status.phase)).toEqual(phases);
+});
+
+it("the exit handler waits for a pod whose gate was being lifted when the run broke", async () => {
+  const world = new Scenario();
+  world.failNext({ kind: "Pod", verb: "patch" }, { lands: 10 * SECOND_MS, hears: "silence" });
+  const bye = { name: "bye", steps: ["first", "second"].map((name) => [{ name, template: "pause" }]) };
+  world.submit([shell("step", "sleep 600"), bye, shell("pause", "sleep 15")], { onExit: "bye" });
+  await world.time.runFor(5 * SECOND_MS);
+  await world.breakDown();
+  await world.finish();
+  expect(world.started).toEqual(["run", "run.onExit[0].first", "run.onExit[1].second"]);
+});
+
+it("a controller that saw a run break does not end it again once another has retried it", async () => {
+  const world = new Scenario();
+  world.submit([shell("step", "sleep 600"), shell("bye", "sleep 5")], { onExit: "bye" });
+  await world.untilRunning("run");
+  await world.breakDown(() => world.run.nodes.has("run.onExit"));
+  world.controllers[0]!.freeze(5 * MINUTE_MS);
+  world.startController();
+  await world.until(() => world.run.phase === "Error");
+  retry(world, world.facts);
+  await world.finish();
+  expect(world.run.phase).toBe("Succeeded");
 });

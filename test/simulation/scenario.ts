@@ -83,11 +83,11 @@ export class Scenario extends World {
   }
 
   /** Ends the run from outside its graph. Unlike a stop, that does not wait for its pods. */
-  async breakDown() {
+  async breakDown(until = () => this.run.phase === "Error") {
     this.doomed.add(this.facts.uid);
     // The run ignores the edit, and makes a commit to say so.
     this.user.editSpec(this.run.object, { entrypoint: "missing" });
-    await this.until(() => this.run.phase === "Error");
+    await this.until(until);
   }
 
   /** Lets everything come to rest, and requires that no check has failed. */
