@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { evict, loseNode } from "../../tools/simulation/cluster/disruptions.ts";
-import { HOUR_MS } from "../../tools/simulation/virtual-time.ts";
+import { HOUR_MS, SECOND_MS } from "../../tools/simulation/virtual-time.ts";
 import { shell } from "../support/workflows.ts";
 import { inSequence, Scenario } from "./scenario.ts";
 
@@ -49,6 +49,22 @@ it("takes no exit code 0 on a plain deletion for a success, although the time of
     await world.finish();
     expect(faultsOf(world)).toEqual(["System"]);
   }
+});
+
+it.each([
+  { witness: "the controller before it", seenForMs: 10 * SECOND_MS, readsEvents: false },
+  { witness: "the kubelet's Event", seenForMs: 0, readsEvents: true },
+])("learns from $witness of a deletion that a sidecar has drawn out", async ({ seenForMs, readsEvents }) => {
+  const world = new Scenario();
+  const sidecars = [{ name: "deaf", image: "busybox", command: ["sh", "-c", "trap '' TERM; sleep 600"] }];
+  if (!readsEvents) world.failAll({ kind: "Event", verb: "list" }, { lands: "never", hears: "Forbidden" });
+  world.submit([shell("step", "trap 'exit 0' TERM; sleep 600", { sidecars })]);
+  world.user.delete(await world.untilRunning("run"));
+  await world.time.runFor(seenForMs);
+  world.controllers[0]!.crash();
+  await world.time.runFor(HOUR_MS);
+  await world.finish();
+  expect(faultsOf(world)).toEqual(["System"]);
 });
 
 it("waits for the reason when node pressure kills a step together with its wrapper", async () => {

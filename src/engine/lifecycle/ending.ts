@@ -83,7 +83,7 @@ function endingOfOpenNode(
   const pod = cache.get(`Pod/${podNameOf(record.run.metadata.name, node)}`);
   const isItsPod = !isUncreated(node) && !isHeldBack(node) && (!node.podUid || node.podUid === pod?.metadata.uid);
   const isOver = pod?.kind === "Pod" && hasFinished(pod) && isItsPod;
-  if (!isOver || judgeEnd({ pod, deletion: cache.deletionOf(pod), wrapped: undefined })) {
+  if (!isOver || judgeEnd({ pod, deletion: node.podDeletedAt ?? cache.deletionOf(pod), wrapped: undefined })) {
     return endingOfFailure(stoppedFailure(why));
   }
   const { daemon, outputs } = templateOf(node) ?? {};

@@ -102,6 +102,8 @@ export const nodeStateFields = {
   needsPod: flag,
   /** The only pod that it ever claims. An imported node may have a pod and not know which. */
   podUid: text,
+  /** When its pod's deletion was asked for, which the pod itself tells only until it has stopped. */
+  podDeletedAt: instant,
   /** The end of the log of a failed pod that has been deleted. */
   logTail: text,
   /** What a pod that was cut off may have stored. No later step takes these for outputs. */

@@ -1,6 +1,6 @@
 // What a run says of each attempt is what the kubelet saw, and is stored before the pod is let go.
 import type { PodRecord, Process } from "../cluster/kubelet/ledger.ts";
-import { KUBELET } from "../cluster/kubelet/pod-worker.ts";
+import { KUBELET } from "../cluster/kubelet/sandbox.ts";
 import { isPod } from "../cluster/objects.ts";
 import { isController } from "../controller-process.ts";
 import { doubtsAbout, type Evidence, mainOf, ownEndOf, releases, type RunFacts, templateOf } from "./evidence.ts";

@@ -4,7 +4,14 @@
 // holds its pod until the node has ended, after which the garbage collector decides what becomes of it.
 import type { ChildKey, Pod } from "../../../model/children/child.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
-import { isAlive, isDeleting, isGated, isPending, workTermination } from "../../../model/children/pod-facts.ts";
+import {
+  isAlive,
+  isDeleting,
+  isGated,
+  isPending,
+  type ObservedDeletion,
+  workTermination,
+} from "../../../model/children/pod-facts.ts";
 import type { ActionError } from "../../../model/effects.ts";
 import { ANNOTATION } from "../../../model/keys.ts";
 import { shorten } from "../../../model/limits.ts";
@@ -157,6 +164,10 @@ class PodTask implements Task {
     this.#run.nodes.update(this.#node, { hostNodeName: pod.spec.nodeName });
   }
 
+  #deletionOf(pod: Pod): ObservedDeletion | undefined {
+    return this.#node.podDeletedAt ?? this.#run.children.cache.deletionOf(pod);
+  }
+
   #awaitStart(pod: Pod): PhaseInfo {
     const { uid, creationTimestamp } = pod.metadata;
     const error = this.#requests.want(pod, isGated(pod) ? { type: "ungate", child: pod } : undefined);
@@ -197,6 +208,8 @@ class PodTask implements Task {
     const ending = this.#contract.isOver(pod) ? this.#conclude(pod, stopReason) : undefined;
     if (ending) return ending;
 
+    const deletion = this.#deletionOf(pod);
+    if (typeof deletion === "number") this.#run.nodes.update(this.#node, { podDeletedAt: deletion });
     if (workQueue.now >= lostAt(pod, settings)) {
       const evidence = `pod deleted, but its node ${pod.spec.nodeName} never confirmed that it has stopped`;
       const failure = this.#contract.judgeLoss(pod, errored(evidence, { fault: "System", reason: "NodeLost" }));
@@ -225,7 +238,7 @@ class PodTask implements Task {
       if (error) return { phase: "Running", message: `its outputs could not be read yet: ${error.message}` };
       return { phase: "Running", message: isUploading(pod) ? SAVING : undefined, isRoutine: true };
     }
-    const evidence = { pod, capture, deletion: children.cache.deletionOf(pod), stopReason };
+    const evidence = { pod, capture, deletion: this.#deletionOf(pod), stopReason };
     const reason = this.#contract.eventsToRead?.(evidence);
     const podEvents = reason && (this.#events ??= new KubeletEvents(this.#run, this.#workItem)).read(evidence, reason);
     if (reason && !podEvents) {

@@ -4,8 +4,8 @@ import type { ClusterContext } from "../context.ts";
 import { type ApiObject, hasFinished, isDeleting, isPod, type Pod } from "../objects.ts";
 import { Bucket } from "./bucket.ts";
 import type { Ledger } from "./ledger.ts";
-import { KUBELET, PodWorker } from "./pod-worker.ts";
-import type { NodeContext } from "./sandbox.ts";
+import { PodWorker } from "./pod-worker.ts";
+import { KUBELET, type NodeContext } from "./sandbox.ts";
 import { Dependencies } from "./supplies.ts";
 
 const REJECTION = { reason: "OutOfcpu", message: "Pod was rejected: Node didn't have enough resource: cpu" };

@@ -4,9 +4,8 @@ import type { Range } from "../../random.ts";
 import { SECOND_MS } from "../../virtual-time.ts";
 import { ApiError } from "../api/errors.ts";
 import { hasFinished, isDeleting, type Pod, type PodStatus, withCondition } from "../objects.ts";
-import { type NodeContext, Sandbox } from "./sandbox.ts";
+import { KUBELET, type NodeContext, Sandbox } from "./sandbox.ts";
 
-export const KUBELET = "kubelet";
 const POD_IP = "192.0.2.1";
 const NOTICE_MS: Range = [5, 1000];
 const REPORT_MS: Range = [5, 1500];

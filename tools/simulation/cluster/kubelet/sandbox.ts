@@ -1,14 +1,17 @@
 // The containers of one pod, as they really are on its node.
+import { catching } from "../../../../src/util/errors.ts";
 import type { Range } from "../../random.ts";
 import { SECOND_MS } from "../../virtual-time.ts";
+import { ApiError } from "../api/errors.ts";
 import type { ClusterContext } from "../context.ts";
-import type { Container, ContainerState, Pod } from "../objects.ts";
+import { type Container, type ContainerState, objectSchema, type Pod } from "../objects.ts";
 import { type Bucket, isExecutorPod } from "./bucket.ts";
 import type { Ledger, Process } from "./ledger.ts";
 import { type Exit, exitWith, interpret } from "./program.ts";
 import type { Dependencies } from "./supplies.ts";
 import { COLLECTOR, isHelper, reportOf, SAVER, scriptOf } from "./wrapper.ts";
 
+export const KUBELET = "kubelet";
 const MAIN = "main";
 const START_MS: Range = [20, 3000];
 const HELPER_MS: Range = [5, 300];
@@ -71,6 +74,7 @@ export class Sandbox {
       time.after(Math.max(graceMs, MIN_GRACE_MS), () => this.#end(running, exitWith(137), true));
       const { codeOnTerm, sawSigterm } = running;
       running.sawSigterm = true;
+      if (!sawSigterm) this.#announceKilling(running.container);
       if (codeOnTerm === undefined || sawSigterm) continue;
       time.after(random.magnitude(SIGNAL_HANDLING_MS), () => this.#end(running, exitWith(codeOnTerm), true));
     }
@@ -79,6 +83,22 @@ export class Sandbox {
   kill(): void {
     this.#startsNoMore = true;
     for (const running of this.#running) this.#end(running, exitWith(137), true);
+  }
+
+  #announceKilling({ name: container }: Container): void {
+    const { registry, time } = this.#context;
+    const { name, namespace, uid } = this.#pod.metadata;
+    const event = {
+      apiVersion: "v1",
+      kind: "Event",
+      metadata: { name: `${name}.${uid}.${container}`, namespace },
+      involvedObject: { kind: "Pod", name, namespace, uid, fieldPath: `spec.containers{${container}}` },
+      reason: "Killing",
+      message: `Stopping container ${container}`,
+      firstTimestamp: time.timestamp(),
+    };
+    // A namespace that is being deleted refuses it.
+    catching(ApiError, () => registry.create(objectSchema.parse(event), KUBELET));
   }
 
   #startInTurn(containers: Container[], failures = 0): void {
