@@ -49,6 +49,8 @@ export async function meterTraffic(): Promise<Traffic> {
       answer.pipe(outgoing);
     });
     upstream.on("error", () => outgoing.destroy());
+    // A watch would otherwise outlast its controller by minutes.
+    outgoing.on("close", () => upstream.destroy());
     incoming.pipe(upstream);
   };
   const server = createServer({ keepAliveTimeout: 0 }, forward).listen(0, "127.0.0.1");
