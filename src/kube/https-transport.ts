@@ -5,6 +5,9 @@ import type { AuthOptions } from "./access/credentials.ts";
 import type { ClusterAccess } from "./kubeconfig.ts";
 import type { ApiRequest, ApiResponse, Transport } from "./transport.ts";
 
+/** The API server also takes this as the name of the field manager. */
+export const USER_AGENT = "wakeless";
+
 /** More than the client ever has in flight, so that a request's deadline is not spent waiting for a socket. */
 const MAX_REQUEST_SOCKETS = 512;
 const TCP_KEEP_ALIVE_MS = 15_000;
@@ -89,7 +92,7 @@ export class HttpsTransport implements Transport {
   #optionsOf(request: ApiRequest, agent: http.Agent, auth: AuthOptions): https.RequestOptions {
     const { method, body, contentType, accept = "application/json, */*" } = request;
     const { protocol, hostname, port, pathPrefix } = this.#address;
-    const headers: http.OutgoingHttpHeaders = { ...auth.headers, Accept: accept, "User-Agent": "wakeless" };
+    const headers: http.OutgoingHttpHeaders = { ...auth.headers, Accept: accept, "User-Agent": USER_AGENT };
     if (body !== undefined) {
       headers["Content-Type"] = contentType ?? "application/json";
       // Node would send the body of a DELETE with no framing.

@@ -1,4 +1,8 @@
 import { expect, test } from "vitest";
+import { ClusterPlatform } from "../../src/backends/kubernetes/adapters/cluster-platform.ts";
+import { connect } from "../../src/backends/kubernetes/connect.ts";
+import { api } from "../support/cluster/api.ts";
+import { testKubeconfig } from "../support/cluster/environment.ts";
 import { useCluster } from "../support/cluster/fixture.ts";
 import { shell, workflow } from "../support/workflows.ts";
 
@@ -40,4 +44,26 @@ test("the record of owners does not grow with a run's nodes", async () => {
   expect(Object.keys(large.run.status.nodes).length).toBeGreaterThan(100);
   expect(entryOf(large.run, "wakeless").fieldsV1["f:status"]).toEqual({});
   expect(entryOf(large.run, "wakeless").fieldsV1).toEqual(entryOf(small.run, "wakeless").fieldsV1);
+});
+
+test("starting a pod keeps what another tool has come to own of it meanwhile", async ({ onTestFinished }) => {
+  const { client, transport } = await connect({ kubeconfig: testKubeconfig() });
+  onTestFinished(() => transport.close());
+  const run = { name: "run", namespace: cluster.namespace, uid: "run-uid" };
+  const platform = new ClusterPlatform({ client, run, mutate: async (pod) => pod });
+  const pod = { apiVersion: "v1", kind: "Pod", metadata: { name: "shared" } };
+  const schedulingGates = [{ name: "wakeless.dev/recorded" }, { name: "queue.test/admission" }];
+  const containers = [{ name: "main", image: "busybox" }];
+  const created = await platform.create({ ...pod, spec: { schedulingGates, containers } });
+  await cluster.kubectl(
+    ["apply", "--server-side", "--field-manager=queue", "-f", "-"],
+    JSON.stringify({ ...pod, metadata: { name: "shared", labels: { queue: "a" } } }),
+  );
+
+  await platform.ungate(await platform.ungate(created));
+
+  const started = await api.get(cluster.path("pods", "shared"));
+  expect(started.spec.schedulingGates).toEqual([{ name: "queue.test/admission" }]);
+  expect(started.metadata.managedFields.map(({ manager }) => manager)).toEqual(["queue"]);
+  expect(entryOf(started, "queue").fieldsV1).toHaveProperty(["f:metadata", "f:labels", "f:queue"]);
 });

@@ -55,7 +55,10 @@ describe("release and ungate", () => {
     const { platform, calls } = platformWith(pod(), pod());
     await platform.release(held);
     await platform.ungate(
-      pod({}, { schedulingGates: [{ name: "other.test/gate" }, { name: "wakeless.dev/recorded" }] }),
+      pod(
+        { managedFields: [{ manager: "queue" }, { manager: "wakeless" }] },
+        { schedulingGates: [{ name: "other.test/gate" }, { name: "wakeless.dev/recorded" }] },
+      ),
     );
     expect(calls.map((call) => call.body)).toEqual([
       [
@@ -68,7 +71,8 @@ describe("release and ungate", () => {
         { op: "test", path: "/metadata/uid", value: "a-uid" },
         { op: "test", path: "/spec/schedulingGates/1", value: { name: "wakeless.dev/recorded" } },
         { op: "remove", path: "/spec/schedulingGates/1" },
-        { op: "add", path: "/metadata/managedFields", value: [{}] },
+        { op: "test", path: "/metadata/managedFields/1/manager", value: "wakeless" },
+        { op: "remove", path: "/metadata/managedFields/1" },
       ],
     ]);
   });

@@ -84,7 +84,7 @@ const volumeSchema = z.object({
 
 export const podSchema = z.object({
   kind: z.literal("Pod").default("Pod"),
-  metadata: storedMetadataSchema,
+  metadata: storedMetadataSchema.extend({ managedFields: z.array(z.object({ manager: text })).optional() }),
   spec: z.object({
     nodeName: text,
     schedulingGates: z.array(z.object({ name: z.string() })).optional(),
