@@ -26,13 +26,14 @@ function contest() {
 
   function join(name, { skewMs = 0 } = {}) {
     // `cut` loses requests, and `deaf` only their answers.
-    const self = { wire: "sound", sleptMs: 0, fenced: undefined, stop: new AbortController() };
+    const self = { wire: "sound", latencyMs: 0, sleptMs: 0, fenced: undefined, stop: new AbortController() };
     const hang = (signal) =>
       new Promise((_, reject) => signal.addEventListener("abort", () => reject(new Error("cut"))));
     const transport = {
       async request(request) {
         const answer = self.wire === "cut" ? undefined : serve(request);
         if (self.wire !== "sound") return hang(request.signal);
+        if (self.latencyMs > 0) await new Promise((resolve) => time.after(self.latencyMs, resolve));
         return { status: answer.code ?? 200, body: JSON.stringify(answer), warnings: [] };
       },
       stream({ signal }, onLine) {
@@ -101,6 +102,13 @@ test.each(["cut", "deaf"])(
     expect(events().slice(3)).toEqual(["b stops", "a leads"]);
   },
 );
+
+test("a leader whose answers are slow keeps the lease", async () => {
+  const { a, time, events } = await withStandby();
+  a.latencyMs = 4500;
+  await time.runFor(60_000);
+  expect(events()).toEqual(["a leads"]);
+});
 
 test("a short outage costs the leader nothing", async () => {
   const { a, time, events } = await withStandby();

@@ -80,9 +80,12 @@ export class Term {
   async #keepRenewing(first: Lease): Promise<void> {
     const { record, identity, timing, clock, log } = this.#candidacy;
     let written: Lease | undefined = first;
+    let triedAt = this.#renewedAt.monotonic;
     for (;;) {
-      await pause(clock, timing.intervalMs, this.ended);
+      // A slow answer has used up some of the term, so it must not put off the next renewal as well.
+      await pause(clock, Math.max(0, triedAt + timing.intervalMs - clock.monotonic()), this.ended);
       if (!this.isHeld()) return;
+      triedAt = clock.monotonic();
       try {
         const seen: Lease | undefined = written ?? (await record.read());
         if (seen && seen.spec.holderIdentity !== identity) this.#ending.abort("the lease was taken");
