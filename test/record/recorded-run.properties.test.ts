@@ -31,9 +31,10 @@ const edit = fc.oneof(
   id.map((name) => (run) => (delete run.status.nodes[name], name)),
   id.map((name) => (run) => void (run.status.nodes = { [name]: node(name) })),
   word.map((message) => (run) => void (run.status.message = message)),
-  word.map(
-    (value) => (run) => void (value === undefined ? delete run.metadata.labels.key : (run.metadata.labels.key = value)),
-  ),
+  word.map((value) => (run) => {
+    if (value === undefined) delete run.metadata.labels.key;
+    else run.metadata.labels.key = value;
+  }),
   fc
     .boolean()
     .map((isHeld) => (run) => void (run.metadata.finalizers = ["theirs", ...(isHeld ? ["wakeless.dev/cleanup"] : [])])),
