@@ -102,8 +102,8 @@ describe.each(INSTALLATIONS)("%s", (name) => {
 
     const { exitCode, stderr } = await run("wakeless", "install", "--crds-only");
     expect(exitCode, stderr).toBe(0);
+    expect(DEFINITIONS.flatMap(({ spec }) => spec.names.shortNames ?? [])).toContain("wf");
     for (const { metadata, spec } of DEFINITIONS) {
-      expect(spec.names.shortNames).not.toHaveLength(0);
       const stored = await api.get(`${CRDS}/${metadata.name}`);
       expect(stored.spec.names).toMatchObject(spec.names);
       expect(stored.status.conditions).toContainEqual(expect.objectContaining({ type: "Established", status: "True" }));

@@ -260,7 +260,9 @@ test.each([
 });
 
 test("a task that is added to a template that succeeded runs", () => {
-  const manifest = steps([[step("a", { template: "t" })], [step("last")]], {}, {}, [{ name: "t", dag: { tasks: [step("x")] } }]);
+  const manifest = steps([[step("a", { template: "t" })], [step("last")]], {}, {}, [
+    { name: "t", dag: { tasks: [step("x")] } },
+  ]);
   const add = (spec) => spec.templates.find(({ name }) => name === "t").dag.tasks.push(step("new"));
   expect(retried(manifest, {}, {}, add).again).toEqual(["[0].a.new", "[1].last"]);
 });
