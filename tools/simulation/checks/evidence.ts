@@ -1,4 +1,5 @@
 // All that the checks may know: the cluster, the kubelet's ledger, and the history of each run.
+import { wholeSeconds } from "../../../src/model/time.ts";
 import type { Change } from "../cluster/api/store.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import type { Disturbance, PodRecord, Process } from "../cluster/kubelet/ledger.ts";
@@ -176,7 +177,10 @@ export class Evidence {
       // A step that is taken back can end again within the same commit, by a cache hit or a time limit.
       const isRedone = (name: string): boolean => {
         const node = view.nodes.get(name);
-        return !isFinal(node) || node?.memoizationStatus?.hit || node?.startedAt !== before.nodes.get(name)?.startedAt;
+        const earlier = before.nodes.get(name)?.startedAt;
+        // A run that is read from its status has lost its milliseconds.
+        const isSameStart = [earlier, earlier && wholeSeconds(earlier)].includes(node?.startedAt);
+        return !isFinal(node) || node?.memoizationStatus?.hit || !isSameStart;
       };
       for (const nodeName of run.cutOff) if (isRedone(nodeName)) run.cutOff.delete(nodeName);
       for (const { pod } of this.podsOf(run.uid)) if (isRedone(nodeNameOf(pod))) this.superseded.add(pod.metadata.uid);
