@@ -1,4 +1,5 @@
 // A Workflow's status shows a state that its record has committed, never for long an old one, and at rest the last.
+import type { ApiObject } from "../cluster/objects.ts";
 import { isController } from "../controller-process.ts";
 import { SECOND_MS } from "../virtual-time.ts";
 import type { Evidence, RunFacts } from "./evidence.ts";
@@ -26,7 +27,9 @@ export function watchProjections(evidence: Evidence): void {
     const run = evidence.runs.get(object.metadata.uid);
     if (run === undefined || run.commits.length === 0 || run.isOver || type === "DELETED") return;
     if (changed.kind !== "Workflow") return expectInTime(run);
-    if (object.status === previous?.status) return;
+    // A retry that fails again within the second changes only the stamp.
+    const isRestamped = isController(actor) && stampOf(object) !== stampOf(previous);
+    if (object.status === previous?.status && !isRestamped) return;
     if (!isController(actor)) {
       editedAt.set(run, cluster.time.now());
       return expectInTime(run);
@@ -38,6 +41,10 @@ export function watchProjections(evidence: Evidence): void {
     if (run.shown !== undefined) return;
     journal.violation(PROPERTY, `${run.name} shows what was never committed: ${differenceOf(status, run.view)}`);
   });
+}
+
+function stampOf(object: ApiObject | undefined): string | undefined {
+  return object?.metadata.annotations?.["wakeless.dev/projection"];
 }
 
 export function checkProjection({ cluster, journal }: Evidence, { name, view, isOver }: RunFacts): void {

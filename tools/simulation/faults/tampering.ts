@@ -31,7 +31,9 @@ export function overwrite(world: World, run: RunFacts, copy: ApiObject): void {
     finalizers: [...finalizersOf(object).filter((name) => !isOurs(name)), ...ours],
   };
   run.edits++;
-  run.shown = run.versions.find((version) => version.object.status === copy.status)?.shown;
+  // Two states can show the same status, so the copy's own version comes first.
+  const alike = run.versions.filter((version) => version.object.status === copy.status);
+  run.shown = (alike.find((version) => version.object === copy) ?? alike[0])?.shown;
   for (const request of run.requests) request.mayBeLost = true;
   // Whoever had suspended the run, or replaced its spec, would not come back to undo that.
   const switches = { suspend: switchOf(object, "suspend"), shutdown: switchOf(copy, "shutdown") };
