@@ -56,13 +56,14 @@ describe.concurrent("nothing is left", () => {
     expect(run.status).toMatchObject({ phase: "Error", message: expect.stringContaining(MISSING_VOLUME) });
   });
 
-  test("after the exit handler's template is removed in mid-run", async () => {
-    const { name } = await scene.begin(withHandler([longStep, handler]));
+  test("after the exit handler's template is removed in mid-run, which still runs", async () => {
+    const { name, pod } = await scene.begin(withHandler([longStep, handler]));
 
     await api.patch(scene.path("workflows", name), [{ op: "remove", path: "/spec/templates/1" }]);
+    await scene.cue(pod);
 
     const run = await endsClean(name);
-    expect(run.status).toMatchObject({ phase: "Error", message: expect.stringContaining("'handler'") });
+    expect([run.status.phase, handlerPhase(run)]).toEqual(["Succeeded", "Succeeded"]);
   });
 
   test("after a template error that comes through workflowTemplateRef, with the policies", async () => {
@@ -147,9 +148,8 @@ describe.concurrent("a step that is cut short keeps its pod, stopped, with its l
   }
 
   test("by its timeout", async () => {
-    const { name } = await scene.begin(workflow([held("main")]));
-    // Set only now, so that it cannot pass while the pod is still pending.
-    await api.patch(scene.path("workflows", name), [{ op: "add", path: "/spec/templates/0/timeout", value: "10s" }]);
+    // Long enough not to pass while the pod is still pending on a busy node.
+    const { name } = await scene.begin(workflow([held("main", { timeout: "60s" })]));
 
     await expectStopped(name, "DeadlineExceeded");
   });

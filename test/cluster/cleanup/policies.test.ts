@@ -43,12 +43,12 @@ describe.concurrent("podGC", () => {
   test.for([
     ["OnPodCompletion", "before"],
     ["OnWorkflowCompletion", "after"],
-  ])("%s removes a step's pod %s the run ends", async ([strategy, expected]) => {
-    const { name, first, second } = await scene.reachSecondStep({ podGC: { strategy } });
+  ])("%s removes a step's pod %s the last step ends", async ([strategy, expected]) => {
+    const { first, second } = await scene.reachSecondStep({ podGC: { strategy } });
     if (expected === "before") await scene.history.whenGone("pods", first);
     await scene.cue(second);
 
-    const ended = await scene.history.when("workflows", name, ({ status }) => status?.finishedAt);
+    const ended = await scene.history.when("pods", second, ({ status }) => status.phase === "Succeeded");
     expect((await scene.history.whenGone("pods", first)) < ended ? "before" : "after").toBe(expected);
   });
 

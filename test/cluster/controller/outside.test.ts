@@ -105,7 +105,7 @@ describe.concurrent("a run", () => {
     await scene.history.whenGone("workflows", `yearly-${newYear}`);
   });
 
-  test("whose fan-out outgrows what can be stored ends with a short error, and is cleaned up", async () => {
+  test("whose fan-out outgrows its Workflow succeeds, says what it leaves out, and is cleaned up", async () => {
     // Each node holds a copy, and the copies are too far apart for compression to see that.
     const ballast = randomBytes(90_000).toString("hex");
     const call = {
@@ -118,17 +118,15 @@ describe.concurrent("a run", () => {
     const templates = [
       { name: "main", steps },
       shell("first", "true"),
-      { name: "pause", ...inputs("text"), suspend: {} },
+      { name: "pause", ...inputs("text"), suspend: { duration: "0" } },
     ];
 
     const run = await scene.run(
       workflow(templates, { arguments: parameters({ ballast }), podGC: { strategy: "OnWorkflowCompletion" } }),
     );
 
-    expect([run.status.phase, run.status.message]).toEqual([
-      "Error",
-      expect.stringMatching(/^the run has grown too large to store.{0,300}$/),
-    ]);
+    expect(run.status.phase, run.status.message).toBe("Succeeded");
+    expect(conditionOf(run, "Abridged").message).toContain("leaves out 40 large values");
     expect([conditionOf(run, "CleanedUp").status, await scene.leftOf(run.metadata.name)]).toEqual(["True", []]);
     expect(await scene.history.podsOf(run.metadata.name)).toHaveLength(1);
   });

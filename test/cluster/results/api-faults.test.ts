@@ -8,7 +8,7 @@ import { COLLECT_PODS, held, podNodesOf } from "../cleanup/support/steps.ts";
 const quickWorkflow = workflow([shell("main", "true", { retryStrategy: { limit: 2 } })], COLLECT_PODS);
 
 const isPodCreation = ({ method, resource }: Call) => method === "POST" && resource === "pods";
-const isStatusWrite = ({ method, resource }: Call) => method === "PUT" && resource === "workflows";
+const isRecordWrite = ({ method, resource }: Call) => method === "PUT" && resource === "runrecords";
 const phasesOf = (run) => podNodesOf(run).map(({ phase }) => phase);
 
 describe.concurrent("a step runs exactly once", () => {
@@ -69,21 +69,20 @@ describe.concurrent("a step runs exactly once", () => {
     expect(await scene.history.podsOf(name)).toHaveLength(2);
   });
 
-  test("when status writes stall and its succeeded pod is deleted meanwhile", async (context) => {
+  test("when writes of its record stall and its succeeded pod is deleted meanwhile", async (context) => {
     const { scene, proxy } = await proxiedScene(context);
     const { name, pod } = await scene.begin(workflow([held("main", { retryStrategy: { limit: 2 } })]));
-    proxy.rule = (call) => (isStatusWrite(call) ? "never answer" : undefined);
+    proxy.rule = (call) => (isRecordWrite(call) ? "never answer" : undefined);
     await scene.cue(pod);
 
     await api.delete(scene.path("pods", pod));
-    await proxy.waitForCalls(2, isStatusWrite);
+    await proxy.waitForCalls(2, isRecordWrite);
 
     expect(phasesOf(await scene.find(name))).toEqual(["Running"]);
     expect((await api.get(scene.path("pods", pod))).metadata.finalizers).toEqual(["wakeless.dev/result"]);
     proxy.rule = undefined;
     expect(phasesOf(await scene.waitForCleanup(name))).toEqual(["Succeeded"]);
-    const stored = await scene.history.when("workflows", name, (run) => phasesOf(run)[0] === "Succeeded");
-    expect(stored).toBeLessThan(await scene.history.whenGone("pods", pod));
+    expect(await scene.history.podsOf(name)).toHaveLength(1);
   });
 
   test.for([
