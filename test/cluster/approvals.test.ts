@@ -25,15 +25,15 @@ const untilAt = (name: string, step: string) =>
 it.each([
   { change: "resume", outputs: [] },
   { change: "fail", selector: "templateName=gate" },
-])("does not $change the next gate after losing a write conflict", async (request) => {
+])("does not $change the next gate when another answer overtakes its own", async (request) => {
   const name = await cluster.create(workflow([main, gate]));
   await untilAt(name, "first");
-  const update = vi.spyOn(KubeClient.prototype, "updateFromJson");
-  onTestFinished(() => update.mockRestore());
-  update.mockImplementationOnce(async function (this: KubeClient, ...args) {
+  const patch = vi.spyOn(KubeClient.prototype, "mergePatch");
+  onTestFinished(() => patch.mockRestore());
+  patch.mockImplementationOnce(async function (this: KubeClient, ...args) {
     await cluster.cli(["resume", name]);
     await untilAt(name, "second");
-    return this.updateFromJson(...args);
+    return this.mergePatch(...args);
   });
   const options = { namespace: cluster.namespace, kubeconfig: testKubeconfig() };
   expect(await changeRuns(request, [name], options)).toBe(2);

@@ -114,14 +114,14 @@ describe.concurrent("a step that cannot start", () => {
     await api.create(own.path("resourcequotas"), { metadata: { name: "one-pod" }, spec: { hard: { pods: "1" } } });
     const isCounted = async () => (await api.get(own.path("resourcequotas", "one-pod"))).status?.used !== undefined;
     await waitFor("the quota to take effect", isCounted, PATIENCE);
-    const holder = await own.create(workflow([shell("main", "true", { container: UNPULLABLE })]));
+    // Long enough for the other run to meet the quota on a busy machine.
+    const grace = { startGracePeriod: "30s" };
+    const holder = await own.create(workflow([shell("main", "true", { container: UNPULLABLE })], grace));
     await own.history.whenCreated("pods", holder);
     const waiter = await own.create(workflow([shell("main", "true")]));
     await own.waitForRun(waiter, "wait for the quota", (run) =>
       podNodesOf(run)[0]?.message?.includes("exceeded quota"),
     );
-
-    await api.patch(own.path("workflows", holder), { spec: SHORT_GRACE });
 
     expect((await own.waitForEnd(waiter)).status.phase).toBe("Succeeded");
     expect(nodeNamed(await own.waitForCleanup(holder), holder).message).toContain("written off");
