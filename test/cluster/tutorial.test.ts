@@ -21,7 +21,7 @@ function checked(command: string) {
 }
 
 function withoutNamesAndTimes(line: string) {
-  return line.replace(/report-\w{5}\b/, "report").replace(/ (in|after) (\d+[ms] ?)*\d+s/, "");
+  return line.replace(/report-\w{5}\b/, "report").replace(/ (in|after) (\d+m ?)?[\d.]+m?s/, "");
 }
 
 test("the tutorial's commands work, and print what it shows", { timeout: 300_000 }, async () => {

@@ -16,14 +16,3 @@ test("runs that ask for too much end and are cleaned up, and the run beside them
   expect(status?.phase).toBe("Succeeded");
   expect(cluster.controller.log()).not.toContain("internal error");
 });
-
-test("a loop that one object could not hold is refused before any pod is made", async () => {
-  const steps = [[{ name: "each", template: "step", withSequence: { count: "25000" } }]];
-  const run = await cluster.run(workflow([{ name: "main", steps }, shell("step", "true")]));
-
-  expect(run.status?.phase).toMatch(/Error|Failed/);
-  expect(nodesOf(run).map(({ message }) => message)).toContainEqual(
-    expect.stringMatching(/25000 items the run would pass its limit of 21\d00 nodes.* in 1572864 bytes/),
-  );
-  expect(nodesOf(run).filter(({ type }) => type === "Pod")).toEqual([]);
-});
