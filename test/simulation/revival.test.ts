@@ -200,3 +200,18 @@ it("a retry that cannot be stored before its deadline ends in the commit that be
   expect(world.run.nodes.get("run[0].step")?.message).toContain("deadline");
   expect(world.started).toEqual(["run[0].step"]);
 });
+
+it("Argo's client can retry a run whose last retry failed so soon that its status stayed the same", async () => {
+  const world = new Scenario();
+  world.submit([], { entrypoint: undefined, templates: undefined, workflowTemplateRef: { name: "missing" } });
+  await world.until(() => world.shown.phase === "Error");
+  const { status } = world.run.object;
+  retry(world, world.facts);
+  await world.time.runFor(HOUR_MS);
+  expect(world.run.object.status).toBe(status);
+
+  retry(world, world.facts, "argo");
+
+  await world.finish();
+  expect(world.run.retries).toBe(2);
+});

@@ -1,5 +1,4 @@
 // All that the checks may know: the cluster, the kubelet's ledger, and the history of each run.
-import { wholeSeconds } from "../../../src/model/time.ts";
 import type { Change } from "../cluster/api/store.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import type { Disturbance, PodRecord, Process } from "../cluster/kubelet/ledger.ts";
@@ -177,10 +176,9 @@ export class Evidence {
       // A step that is taken back can end again within the same commit, by a cache hit or a time limit.
       const isRedone = (name: string): boolean => {
         const node = view.nodes.get(name);
-        const earlier = before.nodes.get(name)?.startedAt;
-        // A run that is read from its status has lost its milliseconds.
-        const isSameStart = [earlier, earlier && wholeSeconds(earlier)].includes(node?.startedAt);
-        return !isFinal(node) || node?.memoizationStatus?.hit || !isSameStart;
+        // A run that is read from its status has lost its milliseconds, so only a later start is a new one.
+        const isNew = Date.parse(node?.startedAt ?? "") > Date.parse(before.nodes.get(name)?.startedAt ?? "");
+        return !isFinal(node) || node?.memoizationStatus?.hit || isNew;
       };
       for (const nodeName of run.cutOff) if (isRedone(nodeName)) run.cutOff.delete(nodeName);
       for (const { pod } of this.podsOf(run.uid)) if (isRedone(nodeNameOf(pod))) this.superseded.add(pod.metadata.uid);
