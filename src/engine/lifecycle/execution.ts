@@ -173,7 +173,9 @@ function runExitHandler(run: RunContext, entryGlobals: Scope, entry: Outcome, do
   const globals = extendScope(entryGlobals, outcomeVariables(entry.phase, nodes, runName));
   const frame: Frame = { run, globals, cancellation: handlers, depth: 0, inExitHandler: true };
   if (!nodes.named(place.name)) {
-    if (!mayStart(frame)) return done(entry);
+    // A run that was kept from its handler has not done all of its work.
+    const isCutShort = entry.phase === "Succeeded" && handlers.cause?.reason === "Shutdown";
+    if (!mayStart(frame)) return done(isCutShort ? failureUnder(handlers, { phase: "Failed" }) : entry);
     // A handler may read the run's status.
     record.announce();
   }

@@ -238,3 +238,14 @@ test("a resubmission has the spec and the user's metadata, and nothing of the ru
     },
   });
 });
+
+test("a run that is terminated between its last step and its exit handler has failed, and a retry runs the handler", () => {
+  const manifest = workflow([steps([call("a")]), work], { onExit: "work" });
+  const edits = { 5: (run) => Object.assign(run.spec, { shutdown: "Terminate" }) };
+  const stage = new Stage(manifest, { behave: () => ({ seconds: 5 }), edits }).finish();
+  expect(stage.node("[0].a").phase).toBe("Succeeded");
+  expect(stage.run.status).toMatchObject({ phase: "Failed", message: "Stopped with strategy 'Terminate'" });
+
+  stage.run = retryRun(stage.run, { parameters: new Map() }, Date.parse(stage.run.status.finishedAt)).run;
+  expect([stage.finish().steps, stage.run.status.phase]).toEqual([["[0].a", ".onExit"], "Succeeded"]);
+});
