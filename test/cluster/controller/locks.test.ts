@@ -54,14 +54,15 @@ describe.concurrent("locks", () => {
     await waitsFor(scene, await scene.create(instant("last", { priority: -1 })), "too many workflows");
     await api.patch(scene.path("workflows", blocker), { spec: { shutdown: "Terminate" } });
 
-    const revisions = [];
+    // Each status lags by its own amount, so the order is read from the records.
+    const times = [];
     for (const name of [blocker, ...queue.toReversed(), "last"]) {
-      revisions.push(
-        await scene.history.when("workflows", name, ({ status }) => status?.phase && status.phase !== "Pending"),
-      );
-      revisions.push(await scene.history.when("workflows", name, ({ status }) => status?.finishedAt));
+      await scene.waitForEnd(name);
+      const { status } = JSON.parse((await scene.cli(["get", name, "-o", "json"])).stdout);
+      times.push(Date.parse(status.nodes[name].startedAt), Date.parse(status.finishedAt));
     }
-    expect(revisions).toEqual(revisions.toSorted((a, b) => a - b));
+    expect(times).not.toContain(NaN);
+    expect(times).toEqual(times.toSorted((a, b) => a - b));
   });
 
   test("when a lock's holder and waiters are deleted, a new run gets it once the holder's pod has stopped", async (context) => {
