@@ -6,6 +6,7 @@ import { TASK_WORKLOAD } from "../../../model/manifest/workloads/task-workload.t
 import { TASK_SERVICE_ACCOUNT } from "../korifi/task-pod.ts";
 import type { Definition } from "./definitions.ts";
 import { OUR_LABELS } from "./identity.ts";
+import { namespacedDefinition } from "./namespaced-definition.ts";
 
 /** Where Korifi keeps what it copies into each space, unless it was told otherwise. */
 export const KORIFI_ROOT_NAMESPACE = "cf";
@@ -42,9 +43,6 @@ const CONDITION = {
 
 /** For a cluster without Korifi. */
 export function taskDefinition(): Definition {
-  const { kind, apiVersion } = TASK_WORKLOAD;
-  const { plural } = TASK_WORKLOADS;
-  const [group, name = ""] = apiVersion.split("/");
   const status = {
     type: "object",
     properties: { conditions: { type: "array", items: CONDITION }, observedGeneration: INTEGER },
@@ -55,25 +53,11 @@ export function taskDefinition(): Definition {
     type: "string",
     jsonPath: `.status.conditions[?(@.type=="${type}")].status`,
   }));
-  const version = {
-    name,
-    served: true,
-    storage: true,
+  return namespacedDefinition(TASK_WORKLOADS, TASK_WORKLOAD.kind, {
     subresources: { status: {} },
     additionalPrinterColumns: [...columns, { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" }],
     schema: { openAPIV3Schema: { type: "object", properties } },
-  };
-  return {
-    apiVersion: "apiextensions.k8s.io/v1",
-    kind: "CustomResourceDefinition",
-    metadata: { name: `${plural}.${group}`, labels: OUR_LABELS },
-    spec: {
-      group,
-      scope: "Namespaced",
-      names: { kind, listKind: `${kind}List`, singular: kind.toLowerCase(), plural },
-      versions: [version],
-    },
-  };
+  });
 }
 
 /** Korifi stops shipping it when its own reconciler is switched off. The annotations make it copy ours into each space. */

@@ -1,7 +1,7 @@
 // The definitions of the two kinds that hold a run's record. A head is written for every step, so they check only types.
 import { RECORD_PAGES, RECORDS, type Resource } from "../../../kube/resources.ts";
 import { LABEL } from "../../../model/keys.ts";
-import { OUR_LABELS } from "./identity.ts";
+import { namespacedDefinition } from "./namespaced-definition.ts";
 
 const COLUMNS = [
   {
@@ -43,18 +43,7 @@ export function recordDefinitions(): object[] {
   ];
 }
 
-function define({ apiVersion, plural }: Resource, kind: string, schema: object): object {
-  const [group, name] = apiVersion.split("/");
+function define(resource: Resource, kind: string, schema: object): object {
   const openAPIV3Schema = { type: "object", ...schema };
-  return {
-    apiVersion: "apiextensions.k8s.io/v1",
-    kind: "CustomResourceDefinition",
-    metadata: { name: `${plural}.${group}`, labels: OUR_LABELS },
-    spec: {
-      group,
-      scope: "Namespaced",
-      names: { kind, listKind: `${kind}List`, singular: kind.toLowerCase(), plural },
-      versions: [{ name, served: true, storage: true, additionalPrinterColumns: COLUMNS, schema: { openAPIV3Schema } }],
-    },
-  };
+  return namespacedDefinition(resource, kind, { additionalPrinterColumns: COLUMNS, schema: { openAPIV3Schema } });
 }
