@@ -141,7 +141,7 @@ export interface AttachedRun {
 
 export interface RunObserver {
   readonly onOutput?: (pod: Pod, stream: "stdout" | "stderr", chunk: Buffer) => void;
-  readonly onProgress?: (run: StoredRun, changedNodeIds: Iterable<string>) => void;
+  readonly onProgress?: (run: StoredRun, changedKeys: Iterable<string>) => void;
   /** Hears of each change that another process has asked for. */
   readonly onRequest?: (change: ChangeRequest["change"]) => void;
 }

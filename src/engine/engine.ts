@@ -30,6 +30,7 @@ import { resetForRetry } from "./lifecycle/retry-reset.ts";
 import { releaseOnceStopped } from "./policies/locks/release.ts";
 import type { ChildCache } from "./state/child-cache.ts";
 import { Children } from "./state/children.ts";
+import { Ledger } from "./state/ledger.ts";
 import { type LockOrder, Locks } from "./state/locks.ts";
 import { Lookups, type Reply } from "./state/lookups.ts";
 import { NodeTable } from "./state/node-table.ts";
@@ -103,6 +104,7 @@ export class Engine {
       lookups,
       nodes: new NodeTable(record, () => workQueue.now),
       children: new Children(cache, outbox),
+      ledger: new Ledger(record),
       locks: new Locks(record, input.lockHolders ?? []),
       reader: new ObjectReader(lookups, workQueue, record),
     };

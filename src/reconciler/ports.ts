@@ -43,10 +43,10 @@ export interface RunStore {
    * Records the run's changes durably. It resolves to the new resource version of the run's object, if that has one.
    *
    * It must have read all that it needs of `run` before it returns its promise, since the engine goes on changing it.
-   * `changedNodeIds` names the nodes that have changed since the last save. It throws `conflict` if the record has
+   * `changedKeys` names the nodes and ledger entries that have changed since the last save. It throws `conflict` if the record has
    * changed since it was loaded.
    */
-  save(run: StoredRun, changedNodeIds: ReadonlySet<string>): Promise<string | undefined>;
+  save(run: StoredRun, changedKeys: ReadonlySet<string>): Promise<string | undefined>;
   /**
    * Brings the run's object in line with the record, where the two are apart. It throws `conflict` if someone else has
    * changed the object. A run that is being deleted goes once it is shown with no finalizer.

@@ -47,7 +47,7 @@ const TIME_SLICE_MS = 50;
 export interface RunProgress {
   /** Not to be changed. */
   readonly run: StoredRun;
-  readonly changedNodeIds: ReadonlySet<string>;
+  readonly changedKeys: ReadonlySet<string>;
   readonly cleanup: () => CleanupReport;
 }
 
@@ -264,9 +264,9 @@ export class Reconciler {
         clock,
         log,
         backoff,
-        onStored: (revision, changedNodeIds, tookMs) => {
+        onStored: (revision, changedKeys, tookMs) => {
           projector?.stored(revision, tookMs);
-          this.#stored(engine, revision, changedNodeIds);
+          this.#stored(engine, revision, changedKeys);
         },
         onStoredLate: (revision) => this.#publish(engine, revision),
         onRefused: (kind, message) => this.#writeFailed(kind, message),
@@ -330,10 +330,10 @@ export class Reconciler {
     else writer?.request(this.#dispatcher.isCreating ? "soon" : "urgent");
   }
 
-  #stored(engine: Engine, revision: number, changedNodeIds: ReadonlySet<string>): void {
+  #stored(engine: Engine, revision: number, changedKeys: ReadonlySet<string>): void {
     this.#publish(engine, revision);
     this.#proceed();
-    const progress = { run: engine.record.run, changedNodeIds, cleanup: () => engine.cleanupReport() };
+    const progress = { run: engine.record.run, changedKeys, cleanup: () => engine.cleanupReport() };
     this.#guarded(() => this.#options.onProgress?.(progress));
   }
 

@@ -29,7 +29,7 @@ export interface RecordWriterOptions {
   readonly clock: Clock;
   readonly log: Logger;
   readonly backoff: BackoffPolicy;
-  readonly onStored: (revision: number, changedNodeIds: ReadonlySet<string>, tookMs: number) => void;
+  readonly onStored: (revision: number, changedKeys: ReadonlySet<string>, tookMs: number) => void;
   /** In place of `onStored`, for a write that went through after this writer was closed. */
   readonly onStoredLate: (revision: number) => void;
   /** The write failed. After `conflict` or `too-large` this writer writes no more. */
@@ -40,7 +40,7 @@ export class RecordWriter {
   readonly #options: RecordWriterOptions;
   readonly #timer: EarliestTimer;
   #storedRevision = 0;
-  #unsavedNodeIds = new Set<string>();
+  #unsavedKeys = new Set<string>();
   #writing: Promise<void> | undefined;
   #notBefore = 0;
   #slowWriteMs = 0;
@@ -94,11 +94,11 @@ export class RecordWriter {
   async #write(): Promise<void> {
     const { record, store, clock, log, backoff, onStored, onStoredLate, onRefused } = this.#options;
     const { revision } = record;
-    const changedNodeIds = this.#unsavedNodeIds;
-    for (const id of record.takeChangedNodeIds()) changedNodeIds.add(id);
+    const changedKeys = this.#unsavedKeys;
+    for (const id of record.takeChangedKeys()) changedKeys.add(id);
     const startedAt = clock.now();
     // As an async function this calls the store at once, and turns what it throws into a rejection.
-    const save = async (): Promise<string | undefined> => store.save(record.run, changedNodeIds);
+    const save = async (): Promise<string | undefined> => store.save(record.run, changedKeys);
     const result = await save().catch(describeFailure);
     this.#writing = undefined;
     if (this.#isClosed) return typeof result === "object" ? undefined : onStoredLate(revision);
@@ -106,11 +106,11 @@ export class RecordWriter {
     if (typeof result !== "object") {
       if (result !== undefined) record.run.metadata.resourceVersion = result;
       this.#storedRevision = revision;
-      this.#unsavedNodeIds = new Set();
+      this.#unsavedKeys = new Set();
       this.#failures = 0;
       const tookMs = clock.now() - startedAt;
       this.#slowWriteMs = tookMs < SLOW_WRITE_MS.from ? 0 : Math.min(tookMs, SLOW_WRITE_MS.countedUpTo);
-      return onStored(revision, changedNodeIds, tookMs);
+      return onStored(revision, changedKeys, tookMs);
     }
     if (result.kind === "conflict" || result.kind === "too-large") this.#isClosed = true;
     else log.warn({ error: result.message }, "could not store the run; trying again");

@@ -20,16 +20,16 @@ export class Journal {
     this.#written = RecordedRun.of(structuredClone(this.#read.copy())).recorded;
     this.#revision = 0;
     const run = this.#written.copy();
-    this.#written.commit([], run.status?.nodes);
+    this.#written.commit([], { ...run.status });
     return run;
   }
 
   write(record: RunRecord) {
     if (record.revision === this.#revision) return;
     this.#revision = record.revision;
-    const entries = this.#written.entriesFor(record.run, record.takeChangedNodeIds());
+    const entries = this.#written.entriesFor(record.run, record.takeChangedKeys());
     this.#store(entries);
-    this.#written.commit(entries, record.status.nodes);
+    this.#written.commit(entries, { ...record.status });
   }
 
   /** Fails if the engine has changed a value in place or unannounced, or holds one that is not plain JSON. */

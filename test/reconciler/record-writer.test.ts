@@ -7,7 +7,7 @@ import { VirtualTime } from "../../tools/simulation/virtual-time.ts";
 async function afterWriteOf(writeMs) {
   const time = new VirtualTime();
   const clock = { now: () => time.now(), random: () => 0, after: (ms, callback) => time.after(ms, callback) };
-  const record = { revision: 0, run: { metadata: {} }, takeChangedNodeIds: () => [] };
+  const record = { revision: 0, run: { metadata: {} }, takeChangedKeys: () => [] };
   const starts = [];
   const save = () => {
     starts.push(time.now());

@@ -51,7 +51,7 @@ test("the entries of any series of saves add up to the run as it was last saved"
       const changedIds = new Set(edits.flatMap((change) => change(run) ?? []));
       const added = recorded.entriesFor(run, changedIds);
       lines.push(...asJson(added));
-      recorded.commit(added, run.status.nodes);
+      recorded.commit(added, { ...run.status });
       expect(recorded.entriesFor(run)).toEqual([]);
     }
     const read = new RecordedRun();
@@ -67,7 +67,7 @@ test("a label that the run gave itself comes back if it is dropped, and may be c
   const run = workflowObject({});
   const { recorded } = RecordedRun.of(run);
   const phase = { "workflows.argoproj.io/phase": "Running" };
-  recorded.commit(recorded.entriesFor(workflowObject({}, { labels: { ...phase, team: "a" } })), undefined);
+  recorded.commit(recorded.entriesFor(workflowObject({}, { labels: { ...phase, team: "a" } })), {});
   const teamAfter = (labels) => {
     recorded.rebase(workflowObject({}, { labels }));
     return recorded.outline().metadata.labels.team;

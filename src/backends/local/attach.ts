@@ -85,7 +85,7 @@ async function attach(
     report,
     plugins,
     onOutput: (pod, stream, chunk) => observer.onOutput?.(pod, stream, chunk),
-    onProgress: ({ run, changedNodeIds }) => observer.onProgress?.(run, changedNodeIds),
+    onProgress: ({ run, changedKeys }) => observer.onProgress?.(run, changedKeys),
     onRequest: ({ change }) => observer.onRequest?.(change),
   });
   const { entry } = owned;

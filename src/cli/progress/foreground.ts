@@ -81,8 +81,8 @@ async function driveInView(run: AttachedRun, out: Terminal): Promise<RunOutcome>
       const nodeName = metadata.annotations?.[ANNOTATION.nodeName];
       output.write(nodeName ?? metadata.name, nodeName === undefined ? "cleanup" : labelOf(nodeName), stream, chunk);
     },
-    onProgress(saved, changedNodeIds) {
-      narration.showChanges(saved, changedNodeIds);
+    onProgress(saved, changedKeys) {
+      narration.showChanges(saved, changedKeys);
       tree?.show(saved);
     },
     onRequest: (change) => stderr.line(CHANGE_WORDS[change].news, "yellow"),

@@ -52,10 +52,10 @@ export class Narration {
     for (const { id, phase } of known) this.#lastReported.set(id, phase);
   }
 
-  showChanges(run: StoredRun, changedNodeIds: Iterable<string>): void {
+  showChanges(run: StoredRun, changedKeys: Iterable<string>): void {
     this.#reportRunWait(run);
     this.#reportRepeats(run);
-    for (const id of changedNodeIds) {
+    for (const id of changedKeys) {
       const node = run.status?.nodes?.[id];
       if (node === undefined) continue;
       const state = stateOf(node);

@@ -59,7 +59,7 @@ function resetSteps(record: RunRecord, request: RetryPlanRequest): boolean {
 }
 
 function applyPlan(record: RunRecord, plan: RetryPlan): void {
-  for (const { id } of nodesOf(record)) record.nodeChanged(id);
+  for (const { id } of nodesOf(record)) record.noteChange(id);
   record.update(takenBack(record.run, plan, record.status.startedAt));
 }
 
@@ -83,7 +83,7 @@ function forgetFormerGeneration(record: RunRecord, nodes: readonly NodeStatus[])
       podIP: undefined,
       ...(open.has(node) && { inputs: undefined, itemCounts: undefined }),
     };
-    if (assignChanges(node, changes)) record.nodeChanged(node.id);
+    if (assignChanges(node, changes)) record.noteChange(node.id);
   }
 }
 
@@ -117,7 +117,7 @@ function recountProgress(record: RunRecord, nodes: readonly NodeStatus[]): void 
   const inside = new Map<string, NodeStatus[]>(reopened.map(({ name }) => [name, []]));
   for (const node of work) for (const name of enclosingNames(node)) inside.get(name)?.push(node);
   for (const node of reopened) {
-    if (assignChanges(node, { progress: progressOf(inside.get(node.name) ?? []) })) record.nodeChanged(node.id);
+    if (assignChanges(node, { progress: progressOf(inside.get(node.name) ?? []) })) record.noteChange(node.id);
   }
   record.update({ progress: progressOf(work) });
 }

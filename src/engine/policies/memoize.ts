@@ -5,13 +5,8 @@ import { TemplateError } from "../../model/errors.ts";
 import { toArgoValues } from "../../model/record/argo-status.ts";
 import { importValues } from "../../model/record/import-status.ts";
 import { CLAIMS_REPLACED } from "../../model/run/generation.ts";
-import {
-  hasEnded,
-  type NodeStatus,
-  type NodeValues,
-  runConditionOf,
-  valuesSchema,
-} from "../../model/run/stored-run.ts";
+import { valuesSchema } from "../../model/run/node-schema.ts";
+import { hasEnded, type NodeStatus, type NodeValues, runConditionOf } from "../../model/run/stored-run.ts";
 import { verdictOf } from "../../model/run/verdict.ts";
 import { timeOf } from "../../model/time.ts";
 import { parseJsonAs } from "../../util/json.ts";

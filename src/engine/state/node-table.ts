@@ -184,7 +184,7 @@ export class NodeTable {
   update(node: NodeStatus, fields: Partial<NodeStatus>): void {
     const { phase } = node;
     if (fields.inputs || fields.outputs) this.#grow(sizeOfValues({ ...node, ...fields }) - sizeOfValues(node));
-    if (assignChanges(node, fields)) this.#record.nodeChanged(node.id);
+    if (assignChanges(node, fields)) this.#record.noteChange(node.id);
     if (node.phase !== phase) this.#notify(node);
   }
 
@@ -248,10 +248,10 @@ export class NodeTable {
     this.#grow(sizeOfNode(node));
     this.#index(node);
     (this.#record.status.nodes ??= {})[node.id] = node;
-    this.#record.nodeChanged(node.id);
+    this.#record.noteChange(node.id);
     for (const predecessor of new Set(place.predecessors())) {
       (predecessor.children ??= []).push(node.id);
-      this.#record.nodeChanged(predecessor.id);
+      this.#record.noteChange(predecessor.id);
     }
     return node;
   }

@@ -12,7 +12,7 @@ export class RunRecord {
   readonly run: StoredRun;
   readonly status: RunStatus;
   #revision = 0;
-  #changedNodeIds = new Set<string>();
+  #changedKeys = new Set<string>();
   #announced: number[] = [];
   #pending: (PendingEvent & { afterRevision: number })[] = [];
 
@@ -97,8 +97,9 @@ export class RunRecord {
     this.announce();
   }
 
-  nodeChanged(id: string): void {
-    this.#changedNodeIds.add(id);
+  /** For a node, by its ID, or an entry of the ledger, by its key. */
+  noteChange(key: string): void {
+    this.#changedKeys.add(key);
     this.#revision++;
   }
 
@@ -121,9 +122,9 @@ export class RunRecord {
     this.#pending.push({ measurement, afterRevision: this.#revision });
   }
 
-  takeChangedNodeIds(): Set<string> {
-    const ids = this.#changedNodeIds;
-    this.#changedNodeIds = new Set();
+  takeChangedKeys(): Set<string> {
+    const ids = this.#changedKeys;
+    this.#changedKeys = new Set();
     return ids;
   }
 

@@ -1,5 +1,6 @@
 import type { EngineSettings } from "../../model/run/settings.ts";
 import type { Children } from "./children.ts";
+import type { Ledger } from "./ledger.ts";
 import type { Locks } from "./locks.ts";
 import type { Lookups } from "./lookups.ts";
 import type { NodeTable } from "./node-table.ts";
@@ -12,6 +13,7 @@ export interface RunState {
   readonly record: RunRecord;
   readonly nodes: NodeTable;
   readonly children: Children;
+  readonly ledger: Ledger;
   readonly locks: Locks;
   readonly lookups: Lookups;
   readonly reader: ObjectReader;

@@ -5,11 +5,11 @@
 import { withoutFields } from "../../util/objects.ts";
 import { HELPER_PREFIX } from "../keys.ts";
 import { shownSpec } from "../run/spec.ts";
+import { OWN_NODE_FIELDS } from "../run/node-schema.ts";
 import {
   isTask,
   type NodeStatus,
   type NodeValues,
-  OWN_NODE_FIELDS,
   OWN_RUN_FIELDS,
   type RunStatus,
   type StoredRun,

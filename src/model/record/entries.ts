@@ -1,13 +1,15 @@
 // The entries of a run's record. Each says what changed, so its size does not depend on the size of the run.
 import * as z from "zod";
-import { nodeSchema, runStatusSchema, storedRunSchema } from "../run/stored-run.ts";
+import { ledgerEntrySchema } from "../run/ledger.ts";
+import { nodeSchema } from "../run/node-schema.ts";
+import { runStatusSchema, storedRunSchema } from "../run/stored-run.ts";
 
 export const FORMAT = 2;
 
 const names = z.array(z.string()).optional();
 
 export const entrySchema = z.discriminatedUnion("type", [
-  /** Fields of the status, other than its nodes. */
+  /** Fields of the status, other than its nodes and its ledger. */
   z.object({ type: z.literal("run"), set: runStatusSchema.optional(), unset: names }),
   /** The first for a node has all of its fields. `next` is added to its `children`. */
   z.object({
@@ -18,6 +20,8 @@ export const entrySchema = z.discriminatedUnion("type", [
     next: names,
   }),
   z.object({ type: z.literal("node-removed"), id: z.string() }),
+  /** With no entry, the thing turned out never to have existed. */
+  z.object({ type: z.literal("ledger"), key: z.string(), entry: ledgerEntrySchema.optional() }),
   z.object({ type: z.enum(["labels", "annotations"]), set: z.record(z.string(), z.string()).optional(), unset: names }),
   /** Ours alone. */
   z.object({ type: z.literal("finalizers"), finalizers: z.array(z.string()) }),

@@ -15,6 +15,7 @@ import {
   type Wait,
 } from "../run/node-state.ts";
 import { importedSpec } from "../run/spec.ts";
+import { OWN_NODE_FIELDS } from "../run/node-schema.ts";
 import {
   hasEnded,
   hasPod,
@@ -22,7 +23,6 @@ import {
   isTask,
   type NodeStatus,
   type NodeValues,
-  OWN_NODE_FIELDS,
   OWN_RUN_FIELDS,
   runConditionOf,
   type RunStatus,

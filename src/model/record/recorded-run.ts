@@ -3,10 +3,13 @@
 // It shares the values of fields with the runs that it is compared to, so a field has changed if it holds another
 // object. Whoever changes a run replaces a value, and adds in place only to a node's `children`.
 import { ANNOTATION, BORROWS_PREFIX, isOurFinalizer, LABEL } from "../keys.ts";
+import type { LedgerEntry } from "../run/ledger.ts";
 import type { NodeStatus, RunStatus, StoredRun } from "../run/stored-run.ts";
 import type { Entry, EntryOf } from "./entries.ts";
 
 type RunObject = Omit<StoredRun, "status">;
+/** The fields that are recorded key by key. */
+export type KeyedMaps = Pick<RunStatus, "nodes" | "ledger">;
 type Fields = Record<string, unknown>;
 
 interface Change<T> {
@@ -26,11 +29,12 @@ const OWN_KEYS: readonly string[] = [
 export class RecordedRun {
   readonly #fields: RunStatus = {};
   readonly #nodes = new Map<string, NodeStatus>();
+  readonly #ledger = new Map<string, LedgerEntry>();
   /** The entries about metadata, which outlast a replace of the object. */
   readonly #marks: EntryOf<"labels" | "annotations" | "finalizers">[] = [];
   #object: RunObject | undefined;
-  /** The nodes of the last run that was recorded. Of any other map, nobody can say what has changed. */
-  #lastNodes: RunStatus["nodes"];
+  /** Of the last run that was recorded. Of any other maps, nobody can say what has changed. */
+  #lastMaps: KeyedMaps = {};
 
   /** A record that begins with this run, and its entries. */
   static of(run: StoredRun): { recorded: RecordedRun; entries: Entry[] } {
@@ -38,7 +42,7 @@ export class RecordedRun {
     const { status: _, ...object } = run;
     recorded.rebase(object);
     const entries = recorded.entriesFor(run);
-    recorded.commit(entries, undefined);
+    recorded.commit(entries, {});
     return { recorded, entries: [{ type: "created", object }, ...entries] };
   }
 
@@ -68,7 +72,7 @@ export class RecordedRun {
     for (const type of ["labels", "annotations"] as const) this.#mark({ type, set: theirs[type] });
   }
 
-  /** The run as it is recorded, but for its nodes. */
+  /** The run as it is recorded, but for its nodes and its ledger. */
   outline(): StoredRun {
     const { metadata } = this.object;
     const own = { labels: metadata.labels && { ...metadata.labels } };
@@ -86,9 +90,14 @@ export class RecordedRun {
     return this.#nodes;
   }
 
+  get ledger(): ReadonlyMap<string, LedgerEntry> {
+    return this.#ledger;
+  }
+
   /** The whole run, for the caller to keep or to change. */
   copy(): StoredRun {
     const run = this.outline();
+    if (this.#ledger.size > 0) run.status = { ...run.status, ledger: Object.fromEntries(this.#ledger) };
     if (this.#nodes.size === 0) return run;
     const nodes = Array.from(
       this.#nodes,
@@ -106,6 +115,8 @@ export class RecordedRun {
         return this.#changeNode(entry);
       case "node-removed":
         return void this.#nodes.delete(entry.id);
+      case "ledger":
+        return void (entry.entry ? this.#ledger.set(entry.key, entry.entry) : this.#ledger.delete(entry.key));
       case "created":
         return this.rebase(entry.object);
       case "spec":
@@ -119,27 +130,29 @@ export class RecordedRun {
   }
 
   /**
-   * What `run` has that is not recorded. It has read all that it needs when it returns. `changedNodeIds` names the nodes
-   * that may have changed since `run` was last recorded.
+   * What `run` has that is not recorded. It has read all that it needs when it returns. `changedKeys` names the nodes
+   * and ledger entries that may have changed since `run` was last recorded.
    */
-  entriesFor(run: StoredRun, changedNodeIds?: Iterable<string>): Entry[] {
-    const { nodes, ...fields } = run.status ?? {};
+  entriesFor(run: StoredRun, changedKeys?: ReadonlySet<string>): Entry[] {
+    const { nodes, ledger, ...fields } = run.status ?? {};
     const entries = this.#objectEntriesFor(run);
     const ofRun = difference(this.#fields, fields);
     if (ofRun) entries.push({ type: "run", ...ofRun });
-    const ids =
-      (nodes === this.#lastNodes && changedNodeIds) || new Set([...this.#nodes.keys(), ...Object.keys(nodes ?? {})]);
-    for (const id of ids) {
-      const entry = nodeEntry(id, this.#nodes.get(id), nodes && Object.hasOwn(nodes, id) ? nodes[id] : undefined);
+    for (const id of (nodes === this.#lastMaps.nodes && changedKeys) || allKeys(this.#nodes, nodes)) {
+      const entry = nodeEntry(id, this.#nodes.get(id), ownValue(nodes, id));
       if (entry) entries.push(entry);
+    }
+    for (const key of (ledger === this.#lastMaps.ledger && changedKeys) || allKeys(this.#ledger, ledger)) {
+      const entry = ownValue(ledger, key);
+      if (entry !== this.#ledger.get(key)) entries.push({ type: "ledger", key, entry });
     }
     return entries;
   }
 
-  /** Takes in what `entriesFor` gave, once that is stored. `nodes` is the map that the run had then. */
-  commit(entries: readonly Entry[], nodes: RunStatus["nodes"]): void {
+  /** Takes in what `entriesFor` gave, once that is stored. `maps` are those that the run had then. */
+  commit(entries: readonly Entry[], maps: KeyedMaps): void {
     for (const entry of entries) this.apply(entry);
-    this.#lastNodes = nodes;
+    this.#lastMaps = maps;
   }
 
   #objectEntriesFor({ metadata, spec }: StoredRun): Entry[] {
@@ -183,6 +196,14 @@ export class RecordedRun {
   #changeMetadata(fields: Partial<StoredRun["metadata"]>): void {
     this.#object = { ...this.object, metadata: { ...this.object.metadata, ...fields } };
   }
+}
+
+function allKeys(before: ReadonlyMap<string, unknown>, after: Fields = {}): Set<string> {
+  return new Set([...before.keys(), ...Object.keys(after)]);
+}
+
+function ownValue<T>(map: Record<string, T> | undefined, key: string): T | undefined {
+  return map && Object.hasOwn(map, key) ? map[key] : undefined;
 }
 
 function withoutOwnKeys(section: Record<string, string>): Record<string, string> {

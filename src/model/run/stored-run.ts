@@ -4,80 +4,14 @@ import { storedMetadataSchema, time } from "../children/child.ts";
 import { artifactRepositorySchema } from "../manifest/schema/artifacts.ts";
 import { flag, text, texts } from "../manifest/schema/fields.ts";
 import type { Step } from "../manifest/schema/template.ts";
-import { evaluatedNodeFields, evaluatedRunFields } from "./evaluated.ts";
-import {
-  type EndReason,
-  nodeStateFields,
-  parameterStateFields,
-  runStateFields,
-  storedArtifactSchema,
-} from "./node-state.ts";
+import { evaluatedRunFields } from "./evaluated.ts";
+import { ledgerFields } from "./ledger.ts";
+import { nodeSchema, valuesSchema } from "./node-schema.ts";
+import { type EndReason, runStateFields } from "./node-state.ts";
 import { requestFields } from "./requests.ts";
 
-const parameterSchema = z.looseObject({
-  name: z.string(),
-  value: text,
-  globalName: text,
-  /** On an output that a Suspend node waits for. */
-  valueFrom: z.looseObject({ supplied: z.looseObject({}).optional(), default: text }).optional(),
-  ...parameterStateFields,
-});
-
-export const valuesSchema = z.looseObject({
-  parameters: z.array(parameterSchema).optional(),
-  artifacts: z.array(storedArtifactSchema).optional(),
-  result: text,
-  exitCode: text,
-});
-
-const nodePhaseSchema = z.enum(["Pending", "Running", "Succeeded", "Skipped", "Failed", "Error", "Omitted"]);
-
-const argoNodeSchema = z.looseObject({
-  id: z.string(),
-  name: z.string(),
-  displayName: text,
-  type: z.enum([
-    "Pod",
-    "Container",
-    "Steps",
-    "StepGroup",
-    "DAG",
-    "TaskGroup",
-    "Retry",
-    "Skipped",
-    "Suspend",
-    "HTTP",
-    "Plugin",
-  ]),
-  phase: nodePhaseSchema,
-  message: text,
-  templateName: text,
-  templateRef: z.looseObject({ name: text, template: text, clusterScope: flag }).optional(),
-  templateScope: text,
-  boundaryID: text,
-  /** The nodes that come next, not the ones that this one contains. */
-  children: texts,
-  outboundNodes: texts,
-  startedAt: time,
-  finishedAt: time,
-  progress: text,
-  inputs: valuesSchema.optional(),
-  outputs: valuesSchema.optional(),
-  hostNodeName: text,
-  podIP: text,
-  /** Set once a daemon has been ready. */
-  daemoned: flag,
-  nodeFlag: z.looseObject({ hooked: flag, retried: flag }).optional(),
-  memoizationStatus: z.looseObject({ hit: flag, key: text, cacheName: text }).optional(),
-  synchronizationStatus: z.looseObject({ waiting: text }).optional(),
-  taskResultSynced: flag,
-});
-
 /** No Workflow object has these. */
-export const OWN_NODE_FIELDS = { ...nodeStateFields, ...evaluatedNodeFields };
-export const OWN_RUN_FIELDS = { ...runStateFields, ...evaluatedRunFields, ...requestFields };
-
-export const nodeSchema = argoNodeSchema.extend(OWN_NODE_FIELDS);
+export const OWN_RUN_FIELDS = { ...runStateFields, ...evaluatedRunFields, ...requestFields, ...ledgerFields };
 
 const mutexEntries = z.array(z.looseObject({ mutex: text, holder: text })).optional();
 const semaphoreEntries = z.array(z.looseObject({ semaphore: text, holders: texts })).optional();
@@ -137,8 +71,8 @@ export const storedRunSchema = z.object({
 
 export type NodeValues = z.infer<typeof valuesSchema>;
 export type StoredArtifact = NonNullable<NodeValues["artifacts"]>[number];
-export type NodePhase = z.infer<typeof nodePhaseSchema>;
 export type NodeStatus = z.infer<typeof nodeSchema>;
+export type NodePhase = NodeStatus["phase"];
 export type NodeType = NodeStatus["type"];
 export type Condition = z.infer<typeof conditionSchema>;
 export type RunStatus = z.infer<typeof runStatusSchema>;

@@ -22,7 +22,7 @@ function leading() {
     save: (status, ...changed) =>
       metrics.progressed(REF, {
         run: workflowObject(status),
-        changedNodeIds: new Set(changed),
+        changedKeys: new Set(changed),
         cleanup: NOTHING_BLOCKED,
       }),
     measure: (name, reading, labels = {}) => metrics.measured(REF, { name, help: "Some\nhelp", labels, reading }),

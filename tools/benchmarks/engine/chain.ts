@@ -44,7 +44,7 @@ function drive(length: number): number {
   const engine = new Engine({ run, cache, settings: DEFAULT_SETTINGS, now, random: Math.random });
   for (let pass = engine.advance(now); !pass.isSettled; pass = engine.advance(now)) {
     if (pass.effects.length === 0) throw new Error(`the run is stuck: ${run.status?.message}`);
-    engine.record.takeChangedNodeIds();
+    engine.record.takeChangedKeys();
     for (const [subject, effect] of pass.effects) {
       if (effect?.action.type === "read") {
         engine.replied(subject, effect.action, { answer: undefined });

@@ -117,10 +117,10 @@ export class Metrics implements RunObserver {
     this.#workflowMetrics.dropStopwatches(() => true);
   }
 
-  progressed({ uid }: RunRef, { run, changedNodeIds }: RunProgress): void {
+  progressed({ uid }: RunRef, { run, changedKeys }: RunProgress): void {
     const { phase, nodes = {}, conditions = [] } = run.status ?? {};
-    const tally = this.#tallies.get(uid) ?? this.#firstTally(run, changedNodeIds);
-    for (const id of changedNodeIds) this.#countVerdict(nodes[id], tally);
+    const tally = this.#tallies.get(uid) ?? this.#firstTally(run, changedKeys);
+    for (const id of changedKeys) this.#countVerdict(nodes[id], tally);
     if (phase !== tally.phase) this.#countPhase(run, tally);
     const cleanup = conditions.find(({ type }) => type === CLEANED_UP);
     if (cleanup?.status !== "False") tally.blockedSince = undefined;
@@ -182,9 +182,9 @@ export class Metrics implements RunObserver {
   }
 
   /** What was stored before this term was an earlier leader's to count. */
-  #firstTally({ status = {} }: StoredRun, changedNodeIds: ReadonlySet<string>): Tally {
+  #firstTally({ status = {} }: StoredRun, changedKeys: ReadonlySet<string>): Tally {
     const isOld = (time: string | null | undefined): boolean => (timeOf(time) ?? Infinity) < (this.#term?.since ?? 0);
-    const earlier = Object.values(status.nodes ?? {}).filter((node) => !changedNodeIds.has(node.id) && verdictOf(node));
+    const earlier = Object.values(status.nodes ?? {}).filter((node) => !changedKeys.has(node.id) && verdictOf(node));
     const hadStarted = isOld(status.startedAt) && status.phase !== "Pending";
     return {
       phase: isOld(status.finishedAt) ? status.phase : hadStarted ? "Running" : undefined,

@@ -61,10 +61,10 @@ export class ClusterStore implements RunStore {
     return { run: workflow.run };
   }
 
-  async save(run: StoredRun, changedNodeIds: ReadonlySet<string>): Promise<undefined> {
+  async save(run: StoredRun, changedKeys: ReadonlySet<string>): Promise<undefined> {
     const record = this.#record;
-    const entries = record.recorded.entriesFor(run, changedNodeIds);
-    const { nodes } = run.status ?? {};
+    const entries = record.recorded.entriesFor(run, changedKeys);
+    const { nodes, ledger } = run.status ?? {};
     const isHeld = needsRecord(run);
     if (isHeld) await record.holdPages(true).catch(refuse);
     try {
@@ -77,7 +77,7 @@ export class ClusterStore implements RunStore {
       // A namespace that is being deleted takes no new record, and no pod. The run's status must do for its cleanup.
       if (!hasStatus(error, 403) || !isNamespaceEnding(error)) refuseSave(error);
     }
-    record.recorded.commit(entries, nodes);
+    record.recorded.commit(entries, { nodes, ledger });
     await record.holdPages(isHeld).catch(refuse);
   }
 

@@ -6,7 +6,7 @@ import { lstat, mkdir, readdir, readFile, rm, rmdir, stat, utimes } from "node:f
 import { join } from "node:path";
 import * as z from "zod";
 import type { CacheEntry } from "../../../model/effects.ts";
-import { valuesSchema } from "../../../model/run/stored-run.ts";
+import { valuesSchema } from "../../../model/run/node-schema.ts";
 import { ignoring } from "../../../util/errors.ts";
 import { parseJsonAs } from "../../../util/json.ts";
 import { replaceFile } from "../json-lines.ts";

@@ -2,9 +2,9 @@
 import { formatTime } from "../../../expression/time.ts";
 import { mapAt } from "../../../model/manifest/data.ts";
 import type { Entry } from "../../../model/record/entries.ts";
-import { RecordedRun } from "../../../model/record/recorded-run.ts";
+import { type KeyedMaps, RecordedRun } from "../../../model/record/recorded-run.ts";
 import { escalatesShutdown, type Shutdown } from "../../../model/run/actions.ts";
-import type { RunStatus, StoredRun } from "../../../model/run/stored-run.ts";
+import type { StoredRun } from "../../../model/run/stored-run.ts";
 import { type LoadedRun, PortError, type RunStore } from "../../../reconciler/ports.ts";
 import { FairQueue } from "../../../util/fair-queue.ts";
 import { type Journal, JournalReader, JournalWriter, lineOf, runIn } from "./journal.ts";
@@ -58,14 +58,14 @@ export class LocalRunStore implements RunStore {
     return this.#inTurn(async () => (this.isGone ? undefined : { run: this.#copy() }));
   }
 
-  save(run: StoredRun, changedNodeIds: ReadonlySet<string>): Promise<string> {
+  save(run: StoredRun, changedKeys: ReadonlySet<string>): Promise<string> {
     const { resourceVersion } = run.metadata;
-    const entries = this.#recorded.entriesFor(run, changedNodeIds);
-    const nodes = run.status?.nodes;
+    const entries = this.#recorded.entriesFor(run, changedKeys);
+    const { nodes, ledger } = run.status ?? {};
     return this.#inTurn(async () => {
       if (this.isGone || resourceVersion !== String(this.#lines))
         throw new PortError("conflict", "the run has changed since it was read");
-      await this.#commit(entries, nodes);
+      await this.#commit(entries, { nodes, ledger });
       return String(this.#lines);
     });
   }
@@ -85,7 +85,7 @@ export class LocalRunStore implements RunStore {
   edit(change: (run: StoredRun) => StoredRun): Promise<boolean> {
     return this.#inTurn(async () => {
       const entries = this.isGone ? [] : this.#recorded.entriesFor(change(this.latest));
-      if (entries.length > 0) await this.#commit(entries, undefined);
+      if (entries.length > 0) await this.#commit(entries, {});
       return entries.length > 0;
     });
   }
@@ -102,7 +102,7 @@ export class LocalRunStore implements RunStore {
     return this.#turns.run(this.#path, work);
   }
 
-  async #commit(entries: readonly Entry[], nodes: RunStatus["nodes"]): Promise<void> {
+  async #commit(entries: readonly Entry[], maps: KeyedMaps): Promise<void> {
     try {
       this.#writer ??= await JournalWriter.create(this.#path, RecordedRun.of(this.latest).entries);
       await this.#writer.append(lineOf(entries));
@@ -110,7 +110,7 @@ export class LocalRunStore implements RunStore {
       this.onWriteFailure(error);
       throw error;
     }
-    this.#recorded.commit(entries, nodes);
+    this.#recorded.commit(entries, maps);
     this.#lines++;
     this.#latest = undefined;
   }

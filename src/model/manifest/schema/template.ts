@@ -29,7 +29,7 @@ import {
   synchronization,
 } from "./policies.ts";
 
-const templateRef = object({ name: text, template: text, clusterScope: flag });
+export const templateRef = object({ name: text, template: text, clusterScope: flag });
 
 const hookSchema = z.strictObject({
   template: nonEmptyText,
@@ -38,6 +38,24 @@ const hookSchema = z.strictObject({
   expression: nonEmptyText,
 });
 export const hooks = mapOf(hookSchema).optional();
+
+export const teardownStrategySchema = z.enum([
+  "OnWorkflowCompletion",
+  "OnWorkflowSuccess",
+  "OnWorkflowFailure",
+  "OnWorkflowDeletion",
+]);
+
+/** What removes the things that a template makes outside its run. `Delete` is for a resource template. */
+const teardownSchema = z.union([
+  z.literal("Delete"),
+  z.strictObject({
+    template: nonEmptyText,
+    templateRef,
+    arguments: argumentsField,
+    strategy: teardownStrategySchema.optional(),
+  }),
+]);
 
 const stepWithoutInline = z.strictObject({
   name: requiredText,
@@ -127,6 +145,7 @@ const templateWithoutChildren = z.strictObject({
   activeDeadlineSeconds: integerOrText,
   timeout: nonEmptyText,
   pendingTimeout: nonEmptyText,
+  teardown: teardownSchema.optional(),
   failFast: flag,
   progress: nonEmptyText,
   archiveLocation: object(artifactLocationFields),
@@ -167,3 +186,4 @@ export interface Dag {
 export type Hook = z.infer<typeof hookSchema>;
 export type RetryStrategy = z.infer<typeof retryStrategySchema>;
 export type PodFailurePolicy = z.infer<typeof podFailurePolicySchema>;
+export type Teardown = z.infer<typeof teardownSchema>;

@@ -1,0 +1,63 @@
+// What a run owes. An entry is stored before its thing can do anything, says how to remove it, and is closed only on
+// evidence. Times are in milliseconds since the epoch.
+import * as z from "zod";
+import { flag, text, texts } from "../manifest/schema/fields.ts";
+import { teardownStrategySchema, templateRef } from "../manifest/schema/template.ts";
+import { nodeSchema, valuesSchema } from "./node-schema.ts";
+
+const standing = {
+  /** For people, and for `wakeless abandon`. */
+  name: z.string(),
+  /** `retained` lasts until the run is deleted. `gone` and `abandoned` are final. */
+  state: z.enum(["owed", "retained", "blocked", "gone", "abandoned"]),
+  /** When it came into that state. */
+  since: z.number(),
+  /** The policy that retains it, the last error, or why it was given up. */
+  reason: text,
+};
+
+const childSchema = z.object({
+  ...standing,
+  kind: z.enum(["Pod", "PersistentVolumeClaim", "PodDisruptionBudget"]),
+  /** Unset until the object has been seen. */
+  uid: text,
+});
+
+/** It has the name of the step that owes it. */
+const teardownSchema = z.object({
+  ...standing,
+  kind: z.literal("Teardown"),
+  /** The name of the attempt's node, and the generation of the run that it was made in. */
+  attempt: z.string(),
+  generation: z.string(),
+  strategy: teardownStrategySchema,
+  /** What to run. `within` is the object in which a plain name is looked up. */
+  call: z.object({ template: text, templateRef, inline: z.unknown().optional(), within: templateRef }),
+  inputs: valuesSchema.optional(),
+  /** The claims that it may mount. */
+  claims: texts,
+  /** Above that of every step that this one may have built on. The highest go first. */
+  rank: z.int(),
+  /** Its attempt has ended, so its inputs are final. */
+  isConcluded: flag,
+  /** Its time has come, which no retry of the run takes back. */
+  isDue: flag,
+  /** The try that is under way, or else the last. */
+  run: z.object({ index: z.int(), nodes: z.record(z.string(), nodeSchema) }).optional(),
+});
+
+export const ledgerEntrySchema = z.discriminatedUnion("kind", [childSchema, teardownSchema]);
+
+export const ledgerFields = {
+  /** By keys that begin with the kind and a slash, which no node's ID has. */
+  ledger: z.record(z.string(), ledgerEntrySchema).optional(),
+};
+
+export type LedgerEntry = Readonly<z.infer<typeof ledgerEntrySchema>>;
+export type LedgerKind = LedgerEntry["kind"];
+export type LedgerState = LedgerEntry["state"];
+export type EntryOfKind<Kind extends LedgerKind> = LedgerEntry & { readonly kind: Kind };
+
+export function isClosed({ state }: LedgerEntry): boolean {
+  return state === "gone" || state === "abandoned";
+}
