@@ -58,6 +58,10 @@ export const ANNOTATION = {
   daemon: `${OURS}/daemon`,
   /** On a pod: the source of a script template, which a downward API volume turns into a file. */
   script: `${OURS}/script`,
+  /** On a pod: its `StagedFile`s as JSON. No platform stores it. */
+  files: `${OURS}/files`,
+  /** On a pod: the names of the containers that keep Argo's files about their command, as JSON. */
+  attended: `${OURS}/attended`,
   /** On a pod: the programs of its containers whose names may take a value from a Secret, as JSON. */
   secretPrograms: `${OURS}/secret-programs`,
   /** On a pod: a digest of the manifest that it was created from. */
@@ -77,8 +81,14 @@ export const MAIN_CONTAINER = "main";
 export const HELPER_PREFIX = "wakeless-";
 /** Stands for Wakeless's own image, whose real name only the platform knows. */
 export const AGENT_IMAGE = `${OURS}/agent`;
-export const SCRIPT_VOLUME = `${HELPER_PREFIX}script`;
+/** These volumes have Argo's names, by which a `podSpecPatch` may mount or replace them. */
+export const SCRIPT_VOLUME = "argo-staging";
+export const INPUT_VOLUME = "input-artifacts";
+export const ARGO_VOLUME = "var-run-argo";
+export const TMP_VOLUME = "tmp-dir-argo";
+export const ARGUMENT_VOLUME = `${HELPER_PREFIX}arguments`;
 export const SCRIPT_PATH = "/argo/staging/script";
+export const ARGO_FOLDER = "/var/run/argo";
 
 export const FINALIZERS = {
   /** On a run: something that it created may still be alive. */
