@@ -20,6 +20,7 @@ import { takeOwnership } from "./cleanup/artifacts/ownership.ts";
 import { GarbageCollector } from "./cleanup/garbage-collector.ts";
 import { isLeftBehind } from "./cleanup/planner.ts";
 import { finalizeRun } from "./cleanup/settled.ts";
+import { Settler } from "./cleanup/settler.ts";
 import { applyRequests } from "./edits/requests.ts";
 import { beginRun, runHolder } from "./lifecycle/admission.ts";
 import { windDown } from "./lifecycle/breakdown.ts";
@@ -74,6 +75,7 @@ export interface ReconcileResult {
 export class Engine {
   readonly record: RunRecord;
   readonly #state: RunState;
+  readonly #settler: Settler;
   readonly #garbageCollector: GarbageCollector;
   readonly #allowance = new Allowance(RunLimitError);
   #isReplaying = false;
@@ -109,6 +111,7 @@ export class Engine {
       reader: new ObjectReader(lookups, workQueue, record),
     };
     takeOwnership(this.#state);
+    this.#settler = new Settler(this.#state);
     this.#garbageCollector = new GarbageCollector(this.#state);
     this.#garbageCollector.reviewAll();
     if (!isOver) workQueue.defer(() => this.#execute(input));
@@ -128,7 +131,7 @@ export class Engine {
     reader.endReconcile();
     this.#releaseSpentLocks();
     const lockOrders = locks.takeOrders();
-    const isSettled = finalizeRun(this.#state, this.#garbageCollector);
+    const isSettled = finalizeRun(this.#state, this.#garbageCollector, this.#settler);
     return { effects: children.outbox.takeChanges(), lockOrders, wakeAt: workQueue.nextTimerAt(), isSettled };
   }
 
@@ -187,7 +190,7 @@ export class Engine {
     const { workQueue, locks, record } = state;
     const end = (outcome: Outcome): void => {
       if (this.#isCachePartial) this.#postponedEnd = () => end(outcome);
-      else endRun(state, outcome, abandonment !== undefined, () => this.#garbageCollector.reviewAll());
+      else endRun(state, outcome, abandonment !== undefined, () => this.#cleanUp());
     };
     const env = { now: (): number => workQueue.now, random, allowance: this.#allowance };
     const proceed = (spec: WorkflowSpec | Outcome): void => {
@@ -209,6 +212,11 @@ export class Engine {
     if (record.status.phase !== "Running") return beginRun(state, env, proceed);
     for (const holder of [PARALLELISM_LOCK, runHolder(record)]) locks.resume(holder);
     proceed(continuedSpec(state));
+  }
+
+  #cleanUp(): void {
+    this.#garbageCollector.reviewAll();
+    this.#settler.wakeAll();
   }
 
   #releaseSpentLocks(): void {

@@ -97,6 +97,8 @@ export const FINALIZERS = {
   result: `${OURS}/result`,
   /** On a run: it has artifacts that go when it is deleted. */
   artifacts: `${OURS}/artifacts`,
+  /** On a run: it owes a teardown. */
+  teardown: `${OURS}/teardown`,
   /** On the head and the pages of a record: its run has one of the other finalizers, and needs it. */
   record: `${OURS}/record`,
 };

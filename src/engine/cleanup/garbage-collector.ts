@@ -32,6 +32,7 @@ export class GarbageCollector {
   /** The pods that claims must wait for. */
   readonly #busyPods = new Set<ChildKey>();
   readonly #sharedKeys = new Set<ChildKey>();
+  readonly #awaitingPods = new Set<() => void>();
   readonly #inUseUids = new Set<string>();
   readonly #deletedUids = new Set<string>();
 
@@ -56,6 +57,13 @@ export class GarbageCollector {
 
   get blocked(): ReportEntry[] {
     return [...this.#blocked.values(), ...this.artifacts.blocked];
+  }
+
+  /** Whether the steps' pods have stopped, or are blocked. If not, `wake` is called once they have. */
+  havePodsStopped(wake: () => void): boolean {
+    if (!this.#hasUnblockedWork()) return true;
+    this.#awaitingPods.add(wake);
+    return false;
   }
 
   /** A task uses this pod from now on, so cleanup leaves it alone. */
@@ -149,5 +157,8 @@ export class GarbageCollector {
     if (!isBusy && this.#busyPods.delete(key) && this.#busyPods.size === 0) {
       for (const sharedKey of this.#sharedKeys) this.review(sharedKey);
     }
+    if (this.#awaitingPods.size === 0 || this.#hasUnblockedWork()) return;
+    for (const wake of this.#awaitingPods) wake();
+    this.#awaitingPods.clear();
   }
 }

@@ -2,7 +2,7 @@
 import type { Child } from "../../model/children/child.ts";
 import { isAlive, isDeleting } from "../../model/children/pod-facts.ts";
 import { RUN_SUBJECT } from "../../model/effects.ts";
-import { FINALIZERS, hasFinalizer } from "../../model/keys.ts";
+import { FINALIZERS, hasFinalizer, isOurFinalizer } from "../../model/keys.ts";
 import {
   CLEANED_UP,
   describeBlockage,
@@ -10,6 +10,7 @@ import {
   describeRetained,
   type ReportEntry,
 } from "../../model/run/cleanup-report.ts";
+import type { LedgerEntry } from "../../model/run/ledger.ts";
 import { isOrphaned } from "../../model/run/ownership.ts";
 import { claimRetention, expiryOf, retentionOf } from "../../model/run/retention.ts";
 import { executedSpec } from "../../model/run/spec.ts";
@@ -19,20 +20,23 @@ import type { RunState } from "../state/run-state.ts";
 import { isArtifactGcPod } from "./artifacts/batches.ts";
 import { statusOwnerOf } from "./artifacts/ownership.ts";
 import type { GarbageCollector } from "./garbage-collector.ts";
+import type { Settler } from "./settler.ts";
 
 /**
  * Updates the run's `CleanedUp` condition and its finalizers, and deletes it once it has expired. Returns whether it is
  * settled.
  */
-export function finalizeRun(state: RunState, garbageCollector: GarbageCollector): boolean {
-  const { workQueue, children, record, settings } = state;
+export function finalizeRun(state: RunState, garbageCollector: GarbageCollector, settler: Settler): boolean {
+  const { workQueue, children, ledger, record, settings } = state;
+  settler.announceBlockages();
   const hasEnded = isFinal(record.status.phase);
-  guardArtifacts(state, garbageCollector.artifacts.holdsRun);
-  const isAccountedFor = hasEnded && garbageCollector.isDone;
+  hold(state, FINALIZERS.artifacts, garbageCollector.artifacts.holdsRun);
+  hold(state, FINALIZERS.teardown, ledger.hasOpen("Teardown"));
+  const isAccountedFor = hasEnded && garbageCollector.isDone && settler.isSettled;
   if (!isAccountedFor || children.cache.hasExpectations) {
     // A create that got no answer may have made something that no watch has shown yet.
     children.outbox.want(RUN_SUBJECT, isAccountedFor ? { type: "relist" } : undefined);
-    const { blocked } = garbageCollector;
+    const blocked = [...garbageCollector.blocked, ...settler.blocked.map(reported)];
     recordBlockage(state, blocked);
     record.update({ hasRetained: undefined });
     const message = describeBlocked(blocked) ?? (hasEnded ? "Cleanup is under way." : undefined);
@@ -41,7 +45,8 @@ export function finalizeRun(state: RunState, garbageCollector: GarbageCollector)
   }
 
   const retention = retentionOf(executedSpec(record.run));
-  const message = describeRetained(garbageCollector.retained, garbageCollector.artifacts.abandoned);
+  const teardowns = ledger.open("Teardown").map(([, entry]) => reported(entry));
+  const message = describeRetained([...garbageCollector.retained, ...teardowns], garbageCollector.artifacts.abandoned);
   if (claimRetention(retention, record.status) === undefined) record.update({ persistentVolumeClaims: undefined });
   record.update({ cleanupBlockage: undefined, hasRetained: garbageCollector.retained.length > 0 || undefined });
   const hasChanged = record.setCondition(CLEANED_UP, { status: "True", message });
@@ -60,10 +65,14 @@ function recordBlockage({ record }: RunState, blocked: readonly ReportEntry[]): 
   record.update({ cleanupBlockage: summary ? { summary, entries: blocked.slice(0, MAX_NAMED) } : undefined });
 }
 
-/** Until a run has ended, or if it is deleted before then, the cleanup finalizer guards its artifacts too. */
-function guardArtifacts({ record }: RunState, holdsRun: boolean | undefined): void {
-  if (holdsRun === false) record.removeFinalizer(FINALIZERS.artifacts);
-  else if (holdsRun && !record.isDeleting) record.addFinalizer(FINALIZERS.artifacts);
+function reported({ kind, name, reason = "" }: LedgerEntry): ReportEntry {
+  return { kind, name, reason };
+}
+
+/** A run that is being deleted takes no new finalizer. The cleanup finalizer then holds it. */
+function hold({ record }: RunState, finalizer: string, isNeeded: boolean | undefined): void {
+  if (isNeeded === false) record.removeFinalizer(finalizer);
+  else if (isNeeded && !record.isDeleting) record.addFinalizer(finalizer);
 }
 
 /** All that a controller must remember of a settled run. */
@@ -77,7 +86,7 @@ export interface Settled {
 
 export function settledStateOf({ metadata, spec, status }: StoredRun): Settled | undefined {
   if (!isFinal(status?.phase) || hasFinalizer(metadata, FINALIZERS.cleanup)) return undefined;
-  if (metadata.deletionTimestamp && hasFinalizer(metadata, FINALIZERS.artifacts)) return undefined;
+  if (metadata.deletionTimestamp && metadata.finalizers?.some(isOurFinalizer)) return undefined;
   const condition = runConditionOf(status, CLEANED_UP);
   // With neither our finalizer nor our condition, it was run by another engine.
   if (!condition) return { expiresAt: undefined, keepsClaims: true };

@@ -1,13 +1,16 @@
 // The ledger as the engine changes it. An entry is never changed in place, since the record shares it.
-import type { LedgerEntry } from "../../model/run/ledger.ts";
+import { type EntryOfKind, isClosed, type LedgerEntry, type LedgerKind } from "../../model/run/ledger.ts";
 import type { RunRecord } from "./record.ts";
 
 export class Ledger {
   readonly #record: RunRecord;
-  #watcher: ((key: string) => void) | undefined;
+  /** The keys of the open entries. */
+  readonly #open = new Map<LedgerKind, Set<string>>();
+  readonly #watchers: ((key: string) => void)[] = [];
 
   constructor(record: RunRecord) {
     this.#record = record;
+    for (const [key, entry] of this.entries()) if (!isClosed(entry)) this.#openOf(entry.kind).add(key);
   }
 
   get(key: string): LedgerEntry | undefined {
@@ -19,23 +22,46 @@ export class Ledger {
     return Object.entries(this.#record.status.ledger ?? {});
   }
 
+  /** The entries of one kind that are owed, retained or blocked. It does not walk the others. */
+  open<Kind extends LedgerKind>(kind: Kind): [string, EntryOfKind<Kind>][] {
+    return Array.from(this.#openOf(kind), (key) => [key, this.get(key) as EntryOfKind<Kind>]);
+  }
+
+  hasOpen(kind: LedgerKind): boolean {
+    return this.#openOf(kind).size > 0;
+  }
+
+  openKeys(): string[] {
+    return [...this.#open.values()].flatMap((keys) => [...keys]);
+  }
+
   set(key: string, entry: LedgerEntry): void {
     (this.#record.status.ledger ??= {})[key] = entry;
+    this.#openOf(entry.kind)[isClosed(entry) ? "delete" : "add"](key);
     this.#changed(key);
   }
 
   /** Only for a thing that is known never to have existed. */
   remove(key: string): void {
-    if (this.get(key) && delete this.#record.status.ledger?.[key]) this.#changed(key);
+    const entry = this.get(key);
+    if (!entry) return;
+    delete this.#record.status.ledger?.[key];
+    this.#openOf(entry.kind).delete(key);
+    this.#changed(key);
   }
 
-  /** For the loop that settles the entries. */
   watch(watcher: (key: string) => void): void {
-    this.#watcher = watcher;
+    this.#watchers.push(watcher);
+  }
+
+  #openOf(kind: LedgerKind): Set<string> {
+    let keys = this.#open.get(kind);
+    if (!keys) this.#open.set(kind, (keys = new Set()));
+    return keys;
   }
 
   #changed(key: string): void {
     this.#record.noteChange(key);
-    this.#watcher?.(key);
+    for (const watcher of this.#watchers) watcher(key);
   }
 }

@@ -1,9 +1,11 @@
 import * as z from "zod";
 import { groupBy } from "../../util/lists.ts";
 import { counted, listSome } from "../../util/words.ts";
+import { exactTime, wholeSeconds } from "../time.ts";
+import type { LedgerEntry, LedgerKind } from "./ledger.ts";
 
 export const reportEntrySchema = z.object({
-  kind: z.enum(["Artifact", "Pod", "PersistentVolumeClaim", "PodDisruptionBudget"]),
+  kind: z.enum(["Artifact", "Pod", "PersistentVolumeClaim", "PodDisruptionBudget", "Teardown", "PluginTask"]),
   name: z.string(),
   /** The policy that retains it, or what blocks it. */
   reason: z.string(),
@@ -27,7 +29,30 @@ export const NOUNS: Record<ReportKind, string> = {
   Pod: "pod",
   PersistentVolumeClaim: "claim",
   PodDisruptionBudget: "disruption budget",
+  Teardown: "teardown",
+  PluginTask: "plugin task",
 };
+
+export interface Group {
+  readonly kind: LedgerKind;
+  /** The first, and a count of the rest. */
+  readonly names: string;
+  readonly reason: string | undefined;
+  readonly since: number;
+}
+
+/** Entries of one kind that stand as they do for the same reason, the oldest first. */
+export function byReason(entries: Iterable<LedgerEntry>): Group[] {
+  const sorted = [...entries].sort((a, b) => a.since - b.since || (a.name < b.name ? -1 : 1));
+  return [...groupBy(sorted, ({ kind, reason }) => `${kind} ${reason}`).values()].flatMap((group) => {
+    const names = listSome(group, ({ name }) => name, ", ", 1);
+    return group[0] ? { kind: group[0].kind, names, reason: group[0].reason, since: group[0].since } : [];
+  });
+}
+
+export function describeGroup({ kind, names, reason, since }: Group): string {
+  return `${NOUNS[kind]} ${names}${reason ? `: ${reason}` : ""} (since ${wholeSeconds(exactTime(since))})`;
+}
 
 export function describeRetained(entries: Iterable<ReportEntry>, abandoned?: string): string {
   const parts = [...groupBy(entries, ({ kind, reason }) => `${kind} ${reason}`)]

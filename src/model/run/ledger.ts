@@ -1,6 +1,7 @@
 // What a run owes. An entry is stored before its thing can do anything, says how to remove it, and is closed only on
 // evidence. Times are in milliseconds since the epoch.
 import * as z from "zod";
+import { artifactSchema } from "../manifest/schema/artifacts.ts";
 import { flag, text, texts } from "../manifest/schema/fields.ts";
 import { teardownStrategySchema, templateRef } from "../manifest/schema/template.ts";
 import { nodeSchema, valuesSchema } from "./node-schema.ts";
@@ -46,7 +47,40 @@ const teardownSchema = z.object({
   run: z.object({ index: z.int(), nodes: z.record(z.string(), nodeSchema) }).optional(),
 });
 
-export const ledgerEntrySchema = z.discriminatedUnion("kind", [childSchema, teardownSchema]);
+/** It has the name of its key in the store. One that no `artifactGC` covers is not owed, and has no entry. */
+const storedObjectSchema = z.object({
+  ...standing,
+  kind: z.literal("Artifact"),
+  /** Complete, and with no key. */
+  store: artifactSchema.shape.s3,
+  /** In place of a store. */
+  whyUndeletable: text,
+  /** It may be a directory that was not archived. */
+  isTree: flag,
+  /** The artifact's own. The run's may be edited, and gives what this leaves out. */
+  artifactGC: artifactSchema.shape.artifactGC,
+  /** The UID of the only pod that may have stored it, until that has told of doing so. */
+  expectedFrom: text,
+});
+
+/** It has the name of its node. */
+const pluginTaskSchema = z.object({
+  ...standing,
+  kind: z.literal("PluginTask"),
+  plugin: z.string(),
+  id: z.string(),
+  config: z.unknown().optional(),
+  inputs: z.record(z.string(), z.string()),
+  /** The plugin has ended or aborted the work, and has only to finalize it. */
+  isOver: flag,
+});
+
+export const ledgerEntrySchema = z.discriminatedUnion("kind", [
+  childSchema,
+  teardownSchema,
+  storedObjectSchema,
+  pluginTaskSchema,
+]);
 
 export const ledgerFields = {
   /** By keys that begin with the kind and a slash, which no node's ID has. */
