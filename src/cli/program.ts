@@ -4,7 +4,7 @@ import { Command } from "commander";
 import { declareAgent } from "./declarations/agent.ts";
 import { declareAids } from "./declarations/aids.ts";
 import { declareAudit } from "./declarations/audit.ts";
-import { declareChanges } from "./declarations/changing.ts";
+import { declareAbandon, declareChanges } from "./declarations/changing.ts";
 import type { Perform } from "./declarations/flags.ts";
 import { declareOperating } from "./declarations/operating.ts";
 import { declareReading, declareUi } from "./declarations/reading.ts";
@@ -47,6 +47,7 @@ export function createProgram(perform: Perform): Command {
   declareReading(program, anywhere);
   program.commandsGroup("Change runs:");
   declareChanges(program, anywhere);
+  declareAbandon(program, perform);
   program.commandsGroup("On a cluster:");
   declareSubmit(program, perform);
   declareAudit(program, perform);

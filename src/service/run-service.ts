@@ -20,11 +20,12 @@ import { keepHouse } from "../backends/local/housekeeping.ts";
 import { ActionRefusal } from "../model/errors.ts";
 import { type Feedback, UNATTENDED } from "../model/feedback.ts";
 import type { ChangeRequest } from "../model/run/actions.ts";
+import type { LedgerEntry } from "../model/run/ledger.ts";
 import { hadPod, type LogPiece, logPlaceOf, type LogRequest } from "../model/run/logs.ts";
 import type { StoredArtifact, StoredRun } from "../model/run/stored-run.ts";
 import type { RunName, RunSummary } from "../model/run/summary.ts";
 import { ServiceError, UnavailableError, UsageError } from "../model/service-errors.ts";
-import { messageOf } from "../util/errors.ts";
+import { catching, messageOf } from "../util/errors.ts";
 import { CHANGE_WORDS, describeEffect } from "../views/change-words.ts";
 import type { Creation } from "../views/creations.ts";
 import type { Explanation } from "../views/why/parts.ts";
@@ -55,6 +56,13 @@ export interface RunArtifact {
 
 function purposeOf({ change }: ChangeRequest, yes?: boolean): Purpose {
   return { verb: CHANGE_WORDS[change].verb, prefersLive: change !== "delete", yes };
+}
+
+function failureOf({ shownAs }: RunHandle, { change }: ChangeRequest, cause: unknown): ServiceError {
+  const what = `${CHANGE_WORDS[change].verb} ${shownAs}: ${messageOf(cause)}`;
+  if (cause instanceof ActionRefusal) return new UsageError(`cannot ${what}`, { cause, reason: "Conflict" });
+  const reason = cause instanceof UnavailableError ? cause.reason : undefined;
+  return new UnavailableError(`could not ${what}`, { cause, reason });
 }
 
 function keyOf({ namespace, name }: RunName): string {
@@ -92,9 +100,9 @@ export class RunService {
   }
 
   /** Cleans up after interrupted local runs, and removes expired ones. On a cluster that is the controller's work. */
-  async keepHouse(): Promise<void> {
+  async keepHouse(sparedId?: string): Promise<void> {
     if (this.#caller.backend !== "local") return;
-    await keepHouse(this.#caller.home ?? findHome(), this.#feedback.report, this.#caller.plugins);
+    await keepHouse(this.#caller.home ?? findHome(), this.#feedback.report, this.#caller.plugins, sparedId);
   }
 
   async submit(request: SubmitRequest): Promise<StartedRun> {
@@ -211,6 +219,24 @@ export class RunService {
     return result.message;
   }
 
+  /**
+   * Gives up what a run owes: what is named, or else all that is blocked by a failure of its own. Resolves to those
+   * entries, as they were. It keeps house itself, so that nothing is tried once more just before it is given up.
+   */
+  async abandon(reference: RunReference, names: readonly string[], { yes }: Confirmation = {}): Promise<LedgerEntry[]> {
+    const asked = { change: "abandon" as const, names: [...names] };
+    const handle = await locateRun(await this.#backend(), reference, purposeOf(asked, yes), this.#feedback);
+    await this.keepHouse(handle.id);
+    const [{ chooseAbandoned }, run] = [await import("../engine/edits/abandon.ts"), await handle.read()];
+    const chosen = catching(ActionRefusal, () => chooseAbandoned(run, asked));
+    if (chosen instanceof ActionRefusal) throw failureOf(handle, asked, chosen);
+    const entries = chosen.map(([, entry]) => entry);
+    const blockedBy = entries.reduce((latest, { since }) => Math.max(latest, since), 0);
+    const result = await this.#apply(handle, { ...asked, blockedBy }, {});
+    if ("error" in result) throw result.error;
+    return entries;
+  }
+
   /** `restart` selects steps to run again even if they succeeded. Resolves to undefined if the run was detached. */
   async retry(
     reference: RunReference,
@@ -246,19 +272,15 @@ export class RunService {
   }
 
   async #apply(handle: RunHandle, request: ChangeRequest, options: RemovalOptions): Promise<ChangeResult> {
-    const { verb, doing } = CHANGE_WORDS[request.change];
-    this.#feedback.say("progress", `${doing} ${handle.title}`);
+    this.#feedback.say("progress", `${CHANGE_WORDS[request.change].doing} ${handle.title}`);
     try {
       const effect = await handle.change(request, options);
       const wantsItEnded = request.change === "stop" || request.change === "terminate";
       if (effect === "late" && !wantsItEnded) throw new ActionRefusal("it has already ended");
+      if (effect === "gone" && request.change === "abandon") throw new ActionRefusal("it is already gone");
       return { message: `${handle.shownAs} ${describeEffect(request, effect)}` };
     } catch (cause) {
-      const what = `${verb} ${handle.shownAs}: ${messageOf(cause)}`;
-      if (cause instanceof ActionRefusal)
-        return { error: new UsageError(`cannot ${what}`, { cause, reason: "Conflict" }) };
-      const reason = cause instanceof UnavailableError ? cause.reason : undefined;
-      return { error: new UnavailableError(`could not ${what}`, { cause, reason }) };
+      return { error: failureOf(handle, request, cause) };
     }
   }
 

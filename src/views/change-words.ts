@@ -31,6 +31,12 @@ export const CHANGE_WORDS: Record<ChangeRequest["change"], Words> = {
     changed: "deleted",
     news: "Deleting the run, as `wakeless delete` asked.",
   },
+  abandon: {
+    verb: "abandon the cleanup of",
+    doing: "Abandoning cleanup of",
+    changed: "has given up",
+    news: "Giving up part of the cleanup, as `wakeless abandon` asked.",
+  },
   suspend: {
     verb: "suspend",
     doing: "Suspending",

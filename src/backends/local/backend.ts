@@ -79,8 +79,11 @@ export class LocalBackend extends LocalReader implements Backend {
         if (!run) throw new UsageError(`${entry.name} has been deleted`, { reason: "NotFound" });
         return run;
       },
-      change: (request, options) =>
-        request.change === "delete" ? this.#delete(entry, options) : requestChange(entry, request),
+      change: async (request, options) => {
+        if (request.change === "delete") return this.#delete(entry, options);
+        if (request.change !== "abandon") return requestChange(entry, request);
+        return (await import("./abandon.ts")).abandon(entry, request, this.#caller.plugins, this.#feedback.report);
+      },
       retry: async (edit, input, options) =>
         (await starting()).retry(entry, edit, input, { ...options, ...this.#caller }, this.#feedback),
       resubmit: async (input, options) =>

@@ -55,8 +55,13 @@ async function expire(entry: RunEntry, ending: Ending, plugins: LocalPlugins | u
   return !(await reprieve(entry, ending)) && removeRun(entry, { plugins });
 }
 
-/** Trouble with an earlier run is reported, and never fails the work at hand. */
-export async function keepHouse(home: string, report: Report, plugins?: LocalPlugins): Promise<void> {
+/** Trouble with an earlier run is reported, and never fails the work at hand. The run `sparedId` is left as it is. */
+export async function keepHouse(
+  home: string,
+  report: Report,
+  plugins?: LocalPlugins,
+  sparedId?: string,
+): Promise<void> {
   const retentionMs = readRetentionMs();
   const attempt = <T>(what: string, work: Promise<T>): Promise<T | void> => {
     const slow = setTimeout(() => report({ severity: "notice", message: `Still trying to ${what}.` }), SLOW_CHORE_MS);
@@ -64,7 +69,8 @@ export async function keepHouse(home: string, report: Report, plugins?: LocalPlu
       .catch((error: unknown) => report({ severity: "warning", message: `could not ${what}: ${messageOf(error)}` }))
       .finally(() => clearTimeout(slow));
   };
-  const needsWork = ({ ending }: RunEntry): boolean => !ending || expiryOf(ending, retentionMs) <= Date.now();
+  const needsWork = ({ id, ending }: RunEntry): boolean =>
+    id !== sparedId && (!ending || expiryOf(ending, retentionMs) <= Date.now());
   const { runs = [], litter = [] } = (await attempt("look for earlier runs", listHome(home, needsWork))) ?? {};
 
   let expired = 0;

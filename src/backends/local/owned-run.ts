@@ -217,6 +217,8 @@ export class OwnedRun {
       case "stop":
       case "terminate":
         return store.shutDown(request.change === "stop" ? "Stop" : "Terminate").then(() => true);
+      case "abandon":
+        return store.edit((run) => applyRequest(run, request, Date.now()));
       default:
         return store.edit((run) => editSuspension(run, request, Date.now()));
     }

@@ -1,11 +1,22 @@
-// `stop`, `terminate`, `delete`, `suspend` and `resume`.
+// `stop`, `terminate`, `delete`, `abandon`, `suspend` and `resume`.
 import type { ChangeRequest } from "../../model/run/actions.ts";
+import type { LedgerEntry } from "../../model/run/ledger.ts";
 import { UsageError } from "../../model/service-errors.ts";
 import { RunService } from "../../service/run-service.ts";
+import { firstFew } from "../../util/words.ts";
 import { EXIT, exitStatusOf } from "../exit.ts";
-import { callerOf, type DeleteOptions, meansCluster, type ResumeOptions, type StopOptions } from "../options.ts";
+import {
+  callerOf,
+  type ChangeOptions,
+  type DeleteOptions,
+  meansCluster,
+  type ResumeOptions,
+  type StopOptions,
+} from "../options.ts";
 import { FEEDBACK } from "../terminal/feedback.ts";
 import { stderr, stdout } from "../terminal/terminal.ts";
+
+const MAX_ABANDONED_SHOWN = 100;
 
 export async function changeRuns(request: ChangeRequest, names: string[], options: DeleteOptions): Promise<number> {
   const { older: olderMs, file, force, yes } = options;
@@ -32,6 +43,15 @@ export function deleteRuns(names: string[], options: DeleteOptions): Promise<num
   if (isByAge && names.length > 0) throw new UsageError("give names or --older, not both");
   if (!isByAge && names.length === 0) throw new UsageError("name the runs to delete, or give --older");
   return changeRuns({ change: "delete" }, names, options);
+}
+
+export async function abandon(reference: string, names: string[], options: ChangeOptions): Promise<number> {
+  const entries = await new RunService(callerOf(options), FEEDBACK).abandon(reference, names, options);
+  const describe = ({ kind, name, state, reason }: LedgerEntry): string =>
+    `Abandoned ${kind}/${name}, which was ${state}${reason ? `: ${reason}` : ""}`;
+  for (const line of firstFew(entries, describe, MAX_ABANDONED_SHOWN)) stdout.line(line);
+  stderr.line("Whatever is left of that is now yours to remove.", "dim");
+  return EXIT.success;
 }
 
 export function stopRuns(names: string[], options: StopOptions): Promise<number> {

@@ -34,6 +34,14 @@ async function stepsOf(reference: string): Promise<string[]> {
   );
 }
 
+async function owedBy(reference: string): Promise<string[]> {
+  const entries = Object.values((await peekAtLocalRun(reference))?.status?.ledger ?? {});
+  return entries.flatMap(({ kind, name, state }) => {
+    if (state === "gone" || state === "abandoned") return [];
+    return kind === "Teardown" ? name : `${kind}/${name}`;
+  });
+}
+
 async function possibilities(program: Command, words: readonly string[], current: string): Promise<readonly string[]> {
   const help = program.createHelp();
   const command = program.commands.find((each) => each.name() === words[0]);
@@ -52,6 +60,7 @@ async function possibilities(program: Command, words: readonly string[], current
   if (RUN_ARGUMENTS.includes(argument?.name() ?? "")) {
     return [LATEST, ...(isLocal ? await localRunNames() : [])];
   }
+  if (argument?.name() === "owed" && isLocal) return owedBy(operands[0] ?? "");
   return argument?.name() === "step" && isLocal ? stepsOf(operands[0] ?? "") : (argument?.argChoices ?? []);
 }
 

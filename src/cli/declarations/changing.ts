@@ -59,6 +59,15 @@ function declareEndings(program: Command, perform: Perform): void {
   );
 }
 
+export function declareAbandon(program: Command, perform: Perform): void {
+  const abandon = program
+    .command("abandon")
+    .description("give up a cleanup that is blocked, and leave the thing behind");
+  withTargets(abandon, "<run>", "@latest", "etl-x7k2p make-database -n ci", "etl-x7k2p Pod/etl-x7k2p-load-4021 -n ci")
+    .argument("[owed...]", "a step, or KIND/NAME as in `get --resources` (default: all that is blocked)")
+    .action(lazily(perform, async () => (await changing()).abandon));
+}
+
 function declareSuspension(program: Command, perform: Perform): void {
   const suspend = program.command("suspend").description("let runs start no more steps until they are resumed");
   withTargets(suspend, "<name...>", "@latest").action(lazily(perform, async () => (await changing()).suspendRuns));

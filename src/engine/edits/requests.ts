@@ -7,6 +7,7 @@ import type { StoredRun } from "../../model/run/stored-run.ts";
 import { awaitedOutputsOf, endedByHand } from "../../model/run/suspension.ts";
 import { exactTime } from "../../model/time.ts";
 import { catching } from "../../util/errors.ts";
+import { abandonEntries, chooseAbandoned, describeAbandoned } from "./abandon.ts";
 import { describeLosses } from "./retry-plan.ts";
 import { retryRun } from "./retry.ts";
 import { editSuspension } from "./suspension.ts";
@@ -20,7 +21,7 @@ export interface Applied {
   readonly warnings: readonly { reason: string; message: string }[];
 }
 
-/** Leaves `given` as it is. A run that is being abandoned refuses all, with the reason. */
+/** Leaves `given` as it is. A run that is being ended by force refuses all but `abandon`, with the reason. */
 export function applyRequests(
   given: StoredRun,
   requests: readonly AimedRequest[],
@@ -33,8 +34,12 @@ export function applyRequests(
   let run = given;
   const notes = fresh.map(({ id, retries, request }) => {
     const result = catching(ActionRefusal, () => {
-      if (abandonment !== undefined) throw new ActionRefusal(abandonment);
+      if (abandonment !== undefined && request.change !== "abandon") throw new ActionRefusal(abandonment);
       if (retries !== (run.status?.retries ?? 0)) throw new ActionRefusal("it has been retried since that was asked");
+      if (request.change === "abandon") {
+        const message = shorten(`Given up by request: ${describeAbandoned(chooseAbandoned(run, request))}`);
+        warnings.push({ reason: "Abandoned", message });
+      }
       return applyRequest(run, request, now);
     });
     const refusal = result instanceof ActionRefusal ? shorten(result.message) : undefined;
@@ -51,6 +56,7 @@ export function applyRequests(
 /** Throws an `ActionRefusal` if it does not fit the run. Leaves `run` as it is. */
 export function applyRequest(run: StoredRun, request: Request, now: number): StoredRun {
   if (request.change === "retry") return retry(run, request, now);
+  if (request.change === "abandon") return abandonEntries(run, chooseAbandoned(run, request), now);
   return request.change === "set" ? setGate(run, request, now) : editSuspension(run, request, now);
 }
 

@@ -1,9 +1,11 @@
 // What a client can ask of a run, beyond what its spec says.
 import * as z from "zod";
+import { abandonmentSchema } from "../run/actions.ts";
 import { resumptionSchema, suspensionEditSchema } from "../run/suspension.ts";
 
 export const requestSchema = z.union([
   suspensionEditSchema,
+  abandonmentSchema,
   /** As Argo's clients answer a suspended step: with nothing checked, and not always to end it. */
   z.object({
     change: z.literal("set"),

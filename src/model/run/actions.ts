@@ -1,4 +1,5 @@
 // What can be done to a run, and when. Whoever offers an action and whoever carries it out both ask here.
+import * as z from "zod";
 import { memberAt } from "../manifest/data.ts";
 import { holdsJob } from "../manifest/workloads/job.ts";
 import { copiedFrom } from "./ownership.ts";
@@ -6,8 +7,18 @@ import { executedSpec } from "./spec.ts";
 import { isFinal, type StoredRun } from "./stored-run.ts";
 import type { SuspensionRequest } from "./suspension.ts";
 
+export const abandonmentSchema = z.object({
+  change: z.literal("abandon"),
+  /** Of steps, or `KIND/NAME`. None means all that is blocked by a failure of its own. */
+  names: z.array(z.string()),
+  /** The request may be applied much later, and must not take what was blocked only after this time. */
+  blockedBy: z.number().optional(),
+});
+
+export type Abandonment = z.infer<typeof abandonmentSchema>;
+
 /** As a person words it. The steps that it means are named before it is sent. */
-export type ChangeRequest = { readonly change: "stop" | "terminate" | "delete" } | SuspensionRequest;
+export type ChangeRequest = { readonly change: "stop" | "terminate" | "delete" } | SuspensionRequest | Abandonment;
 
 /** `late` means that the run had ended, `gone` that it had been deleted, and `held` that its deletion awaits cleanup. */
 export type ChangeEffect = "changed" | "unchanged" | "late" | "gone" | "held";

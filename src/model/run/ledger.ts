@@ -43,6 +43,8 @@ const teardownSchema = z.object({
   isConcluded: flag,
   /** Its time has come, which no retry of the run takes back. */
   isDue: flag,
+  /** Set while it is blocked only because it comes after this teardown, by its name. */
+  waitsFor: text,
   /** The try that is under way, or else the last. */
   run: z.object({ index: z.int(), nodes: z.record(z.string(), nodeSchema) }).optional(),
 });
@@ -94,4 +96,9 @@ export type EntryOfKind<Kind extends LedgerKind> = LedgerEntry & { readonly kind
 
 export function isClosed({ state }: LedgerEntry): boolean {
   return state === "gone" || state === "abandoned";
+}
+
+/** Blocked, and not just because another entry is. */
+export function hasOwnFailure(entry: LedgerEntry): boolean {
+  return entry.state === "blocked" && !(entry.kind === "Teardown" && entry.waitsFor !== undefined);
 }

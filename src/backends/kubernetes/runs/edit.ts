@@ -63,6 +63,7 @@ export class RunEditor {
 
   async #steer(request: Exclude<ChangeRequest, { change: "delete" }>): Promise<ChangeEffect> {
     const run = this.#run;
+    if (request.change === "abandon") return this.#ask(request, undefined).then(() => "changed");
     if (request.change === "resume" || request.change === "fail" || request.change === "suspend") {
       const edit = aim(run, request);
       if (editSuspension(run, edit, Date.now()) === run) return "unchanged";

@@ -3,13 +3,18 @@ import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import * as z from "zod";
 import { ActionRefusal } from "../../../model/errors.ts";
+import { abandonmentSchema } from "../../../model/run/actions.ts";
 import { suspensionEditSchema } from "../../../model/run/suspension.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { connectToOwner, type Ownership } from "./ownership.ts";
 
 const ANSWER_TIMEOUT_MS = 15_000;
 
-const requestSchema = z.union([z.object({ change: z.enum(["stop", "terminate", "delete"]) }), suspensionEditSchema]);
+const requestSchema = z.union([
+  z.object({ change: z.enum(["stop", "terminate", "delete"]) }),
+  suspensionEditSchema,
+  abandonmentSchema,
+]);
 const answerSchema = z.object({
   error: z.string().optional(),
   isRefusal: z.boolean().optional(),
