@@ -891,6 +891,96 @@ spec:
                       pendingTimeout:
                         x-kubernetes-preserve-unknown-fields: true
                         description: string
+                      teardown:
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          template:
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: string
+                          templateRef:
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              name:
+                                x-kubernetes-preserve-unknown-fields: true
+                                description: string
+                              template:
+                                x-kubernetes-preserve-unknown-fields: true
+                                description: string
+                              clusterScope:
+                                x-kubernetes-preserve-unknown-fields: true
+                                description: boolean
+                          arguments:
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              parameters:
+                                x-kubernetes-preserve-unknown-fields: true
+                                items:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    name:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      description: string
+                                    value:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      description: string or number or boolean
+                                    default:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      description: string or number or boolean
+                                    enum:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      items:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        description: string or number or boolean
+                                    description:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      description: string or number or boolean
+                                    globalName:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      description: string
+                                    valueFrom:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        path:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          description: string
+                                        parameter:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          description: string
+                                        expression:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          description: string
+                                        default:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          description: string or number or boolean
+                                        jsonPath:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          description: string
+                                        jqFilter:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          description: string
+                                        event:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          description: string
+                                        supplied:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          properties: {}
+                                        configMapKeyRef:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          properties:
+                                            name:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                              description: string
+                                            key:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                              description: string
+                                            optional:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                              description: boolean
+                              artifacts:
+                                x-kubernetes-preserve-unknown-fields: true
+                          strategy:
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: OnWorkflowCompletion or OnWorkflowSuccess or OnWorkflowFailure or OnWorkflowDeletion
                       failFast:
                         x-kubernetes-preserve-unknown-fields: true
                         description: boolean

@@ -4,7 +4,7 @@ import { isDataMap } from "./data.ts";
 import { checkDefaultsSize, completeTemplates } from "./defaults.ts";
 import { Findings } from "./findings.ts";
 import { elide, type Problem } from "./problem.ts";
-import { foldAdditions } from "./rules/additions.ts";
+import { foldAdditions, refuseStrayTeardown } from "./rules/additions.ts";
 import { checkMetadata, MAX_RUN_NAME_LENGTH } from "./rules/names.ts";
 import { checkSchedules } from "./rules/schedules.ts";
 import { Site } from "./rules/sites.ts";
@@ -115,7 +115,7 @@ function readWorkflow(findings: Findings, object: unknown, purpose: "run" | "con
     return workflow;
   }
   // A run under way must outlive what other clients do to it in passing: they remove labels.
-  checkWorkflowSpec(findings, spec, metadata, purpose === "continue" ? { purpose: "run" } : { purpose, metadata });
+  checkWorkflowSpec(findings, spec, metadata, purpose === "continue" ? { purpose } : { purpose, metadata });
   return workflow;
 }
 
@@ -139,6 +139,7 @@ function readCronWorkflow(findings: Findings, object: unknown): CronWorkflow | u
   const cron = conform(cronWorkflowSchema, object, findings);
   if (!cron) return undefined;
   checkMetadata(findings, cron.metadata, MAX_CRON_NAME_LENGTH);
+  refuseStrayTeardown(new Site(cron.metadata, ["metadata"], findings));
   checkSchedules(new Site(cron.spec, ["spec"], findings));
   const { workflowSpec, workflowMetadata: metadata = {} } = cron.spec;
   checkWorkflowSpec(findings, workflowSpec, metadata, { purpose: "run", metadata }, PATHS_IN_CRON);
@@ -153,8 +154,8 @@ function checkWorkflowSpec(
   paths = PATHS,
 ): void {
   const spec = new Site(value, paths.spec, findings);
-  const annotations = new Site(metadata, paths.metadata, findings).at("annotations");
-  const toAnnotation = foldAdditions(spec, annotations);
+  const unknown = use.purpose === "continue" ? "warning" : "error";
+  const toAnnotation = foldAdditions(spec, new Site(metadata, paths.metadata, findings), unknown);
   refuseUnsupported(spec);
   if (!checkDefaultsSize(spec)) return;
   const mark = findings.problems.length;

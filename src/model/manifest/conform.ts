@@ -24,11 +24,18 @@ export function conform<T>(schema: z.ZodType<T>, data: unknown, findings: Findin
     error: (issue) => explain(issue, describe),
     jitless: true,
   });
-  for (const issue of result.error?.issues ?? []) {
+  for (const issue of result.error?.issues.flatMap(innermost) ?? []) {
     const path = [...at, ...issue.path.map((part) => (typeof part === "number" ? part : String(part)))];
     if (!tidier.misspelt.has(formatPath(path))) findings.error(path, issue.message);
   }
   return tidier.foundUnknownKey ? undefined : result.data;
+}
+
+/** Where a value has the type of one of a union's options, its faults are those that the option finds within it. */
+function innermost(issue: z.core.$ZodIssue): z.core.$ZodIssue[] {
+  const options = issue.code === "invalid_union" ? issue.errors : [];
+  const within = options.find((faults) => faults.every(({ path }) => path.length > 0));
+  return within?.map((fault) => ({ ...fault, path: [...issue.path, ...fault.path] })) ?? [issue];
 }
 
 /** Drops what Go takes as unset, and reports and drops unknown keys. The schema checks the rest. */

@@ -63,7 +63,7 @@ function keepingChoices(inherited: DataMap, merged: DataMap): DataMap {
 export function applyTemplateDefaults(defaults: Template, template: Template): Template {
   const type = typeOf(template);
   if (type === undefined) return template;
-  const skipped = new Set(["name", ...fieldsForeignTo(type)]);
+  const skipped = new Set(["name", "teardown", ...fieldsForeignTo(type)]);
   if ((template.minSuccesses ?? template.minSuccessRatio) !== undefined)
     skipped.add("minSuccesses").add("minSuccessRatio");
   // A default limit is meant for work. In Argo it never ends a wait for approval.

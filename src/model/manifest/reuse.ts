@@ -8,8 +8,9 @@ import { describeProblem, elide, isError, type Path, type Problem } from "./prob
 import { foldTemplateAdditions } from "./rules/additions.ts";
 import { checkArgumentsFit, checkInputsSupplied } from "./rules/calls.ts";
 import { type Call, callsOfTemplate, describeSource, everyCall, sourceOf, type SourceRef } from "./rules/imports.ts";
-import { Site, withInlineTemplates } from "./rules/sites.ts";
+import { allTemplates, Site, withInlineTemplates } from "./rules/sites.ts";
 import { hasTag, scanTags } from "./rules/tags.ts";
+import { checkTeardownReach } from "./rules/teardown-reach.ts";
 import { type Template, templateSchema } from "./schema/template.ts";
 import type { WorkflowSpec } from "./schema/workflow.ts";
 import { didYouMean } from "./suggest.ts";
@@ -25,11 +26,11 @@ export function readTemplateSource(object: unknown): { spec: WorkflowSpec | unde
 export function readStoredTemplate(data: unknown): Template | undefined {
   const findings = new Findings();
   const template = conform<Template>(templateSchema, data, findings);
-  if (template) foldTemplateAdditions(withInlineTemplates([new Site(template, [], findings)]));
+  if (template) foldTemplateAdditions(withInlineTemplates([new Site(template, [], findings)]), "warning");
   return findings.hasErrors ? undefined : template;
 }
 
-/** The objects that the steps, tasks and hooks of `spec` import from, each once. Not its `workflowTemplateRef`. */
+/** The objects that the steps, tasks, hooks and teardowns of `spec` import from, each once. Not its `workflowTemplateRef`. */
 export function referencesOf(spec: WorkflowSpec): SourceRef[] {
   const sources = everyCall(new Site(spec)).flatMap(({ site }) => sourceOf(site.value.templateRef) ?? []);
   return [...new Map(sources.map((source) => [`${source.kind}/${source.name}`, source])).values()];
@@ -55,14 +56,18 @@ export function checkReferences(
   { ignoresAbsent = false, parameters }: ReferenceOptions = {},
 ): Problem[] {
   const findings = new Findings();
-  const follow = follower(find, spec.templateDefaults, ignoresAbsent);
-  for (const call of everyCall(new Site(spec, specPath, findings))) {
+  const root = new Site(spec, specPath, findings);
+  const templatesOf = importer(find, spec.templateDefaults);
+  const follow = follower(templatesOf, ignoresAbsent);
+  const hasTeardown = ({ value }: Site<Template>): boolean => value.teardown !== undefined;
+  let tearsDown = allTemplates(root).some(hasTeardown);
+  for (const call of everyCall(root)) {
     // The list grows as it is walked, and ends because each template joins it only once.
     const reached = follow(call, undefined);
     for (const { source, template } of reached) {
-      for (const next of withInlineTemplates([template]).flatMap(callsOfTemplate)) {
-        reached.push(...follow(next, source));
-      }
+      const templates = withInlineTemplates([template]);
+      tearsDown ||= templates.some(hasTeardown);
+      for (const next of templates.flatMap(callsOfTemplate)) reached.push(...follow(next, source));
       const ref = call.site.at("templateRef");
       for (const problem of template.findings.problems.filter(isError)) {
         ref.error(`in ${describeSource(source)}: ${describeProblem(problem)}`);
@@ -73,6 +78,7 @@ export function checkReferences(
       }
     }
   }
+  if (tearsDown) checkTeardownReach(root, (source, name) => templatesOf(source)?.get(name)?.value);
   return findings.problems;
 }
 
@@ -85,9 +91,10 @@ type Reached = { source: SourceRef; template: Site<Template> };
 /** Checks a call that stands in the object `within`, and returns its template if that is met for the first time. */
 type Follow = (call: Call, within: SourceRef | undefined) => Reached[];
 
+type TemplatesOf = (source: SourceRef) => ReadonlyMap<string, Site<Template>> | undefined;
+
 /** `defaults` are those of the importing workflow, since a source's own do not come along. */
-function follower(find: FindSource, defaults: Template | undefined, ignoresAbsent: boolean): Follow {
-  const seen = new Set<Site<Template>>();
+function importer(find: FindSource, defaults: Template | undefined): TemplatesOf {
   const templatesOf = memoize((kind: SourceRef["kind"]) =>
     memoize((name: string) => {
       const spec = find(kind, name);
@@ -98,12 +105,17 @@ function follower(find: FindSource, defaults: Template | undefined, ignoresAbsen
       return spec && new Map(sites?.map((site) => [site.value.name ?? "", site]));
     }),
   );
+  return ({ kind, name }) => templatesOf(kind)(name);
+}
+
+function follower(templatesOf: TemplatesOf, ignoresAbsent: boolean): Follow {
+  const seen = new Set<Site<Template>>();
   return ({ site, given, unsupplied }, within) => {
     const { templateRef, template: ownName } = site.value;
     const source = templateRef ? sourceOf(templateRef) : within;
     const name = templateRef ? templateRef.template : ownName;
     if (!source || !name) return [];
-    const templates = templatesOf(source.kind)(source.name);
+    const templates = templatesOf(source);
     const template = templates?.get(name);
     if (!template && templateRef && (templates ? !hasTag(name) : !ignoresAbsent)) {
       const reason = (): string =>

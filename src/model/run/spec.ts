@@ -9,6 +9,7 @@ import { MAX_NESTING } from "../manifest/limits.ts";
 import { mergeDefaults } from "../manifest/merge.ts";
 import { isQuantity, parseQuantity } from "../manifest/quantity.ts";
 import { additionFields } from "../manifest/schema/policies.ts";
+import { templateAdditionFields } from "../manifest/schema/template.ts";
 import { workflowSpecSchema } from "../manifest/schema/workflow.ts";
 import { parseEmbeddedYaml } from "../manifest/yaml/read.ts";
 import type { RunStatus, StoredRun } from "./stored-run.ts";
@@ -156,7 +157,8 @@ function saysTheSame(one: unknown, other: unknown, path: readonly string[] = [])
     // The order of the run's parameters means nothing.
     const [first, second] = path.join() === "arguments" ? [byName(one), byName(other)] : [one, other];
     // Those clients drop a template's additions, which its annotations repeat.
-    const keys = Object.keys({ ...first, ...second }).filter((key) => !Object.hasOwn(additionFields, key));
+    const additions = ["templates", "inline"].includes(path.at(-1) ?? "") ? templateAdditionFields : additionFields;
+    const keys = Object.keys({ ...first, ...second }).filter((key) => !Object.hasOwn(additions, key));
     return keys.every((key) => saysTheSame(first[key], second[key], [...path, key]));
   }
   if (isUnset(one) && isUnset(other)) return true;

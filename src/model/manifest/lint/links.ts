@@ -8,8 +8,9 @@ import { Findings } from "../findings.ts";
 import { mergeDefaults } from "../merge.ts";
 import { describeProblem, isError, type Path, type Problem } from "../problem.ts";
 import { checkReferences, readTemplateSource } from "../reuse.ts";
+import { foldTemplateAdditions } from "../rules/additions.ts";
 import { describeSource, everyCall, sourceOf, type SourceRef } from "../rules/imports.ts";
-import { Site } from "../rules/sites.ts";
+import { allTemplates, Site } from "../rules/sites.ts";
 import { type WorkflowSpec, workflowSpecSchema } from "../schema/workflow.ts";
 
 interface Located {
@@ -132,7 +133,9 @@ export function checkLinks(document: Located, sources: Sources): Links {
 }
 
 function specAt(object: unknown, path: Path): WorkflowSpec | undefined {
-  return conform(workflowSpecSchema, memberAt(object, ...path), new Findings());
+  const spec = conform(workflowSpecSchema, memberAt(object, ...path), new Findings());
+  if (spec) foldTemplateAdditions(allTemplates(new Site(spec)), "warning");
+  return spec;
 }
 
 function replaced(holder: unknown, [part, ...rest]: Path, value: unknown): unknown {

@@ -1,4 +1,4 @@
-// Whatever names a template to run: the entrypoint, a step, a task, an exit handler or a hook.
+// Whatever names a template to run: the entrypoint, a step, a task, an exit handler, a hook or a teardown.
 import { anyList, parseJsonAs } from "../../../util/json.ts";
 import { memoizeWeakly } from "../../../util/memoize.ts";
 import { elide } from "../problem.ts";
@@ -84,7 +84,7 @@ export function checkEntryChoices(template: Template, given: Site<Arguments | un
 }
 
 /** Checks what a call names, and the arguments that are meant for that template alone. Returns the template. */
-function checkTarget(context: SpecContext, call: Site<Hook & Pick<Step, "inline">>): Template | undefined {
+export function checkTarget(context: SpecContext, call: Site<Hook & Pick<Step, "inline">>): Template | undefined {
   const named = (["template", "templateRef", "inline"] as const).filter((field) => call.value[field] !== undefined);
   if (named.length === 0) call.error("template name is required");
   if (named.length > 1) call.error(`only one of ${named.join(", ")} can be specified`);

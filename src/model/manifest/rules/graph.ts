@@ -6,7 +6,14 @@ type Graph = readonly (readonly number[])[];
 
 /** Every node after those that it depends on; or else a cycle, whose first node is also its last. */
 export function sortTopologically(graph: Graph): { order: number[] } | { cycle: number[] } {
+  const { order, cycle } = searchDepthFirst(graph);
+  return cycle ? { cycle } : { order };
+}
+
+/** The nodes in the order in which the search leaves them, and the first cycle that it meets. */
+function searchDepthFirst(graph: Graph): { order: number[]; cycle: number[] | undefined } {
   const order: number[] = [];
+  let cycle: number[] | undefined;
   const states = graph.map((): "open" | "done" | undefined => undefined);
   for (const root of graph.keys()) {
     if (states[root]) continue;
@@ -18,16 +25,32 @@ export function sortTopologically(graph: Graph): { order: number[] } | { cycle: 
         states[top.node] = "done";
         order.push(top.node);
         trail.pop();
-      } else if (states[next] === "open") {
+      } else if (states[next] === "open" && !cycle) {
         const nodes = trail.map(({ node }) => node);
-        return { cycle: [...nodes.slice(nodes.indexOf(next)), next] };
+        cycle = [...nodes.slice(nodes.indexOf(next)), next];
       } else if (!states[next]) {
         states[next] = "open";
         trail.push({ node: next, edgesSeen: 0 });
       }
     }
   }
-  return { order };
+  return { order, cycle };
+}
+
+/** For each node, a number that it shares with just those that it leads to and that lead back to it. */
+export function strongComponents(graph: Graph): (number | undefined)[] {
+  const dependents = graph.map((): number[] => []);
+  graph.forEach((dependencies, node) => dependencies.forEach((other) => dependents[other]?.push(node)));
+  const components = graph.map((): number | undefined => undefined);
+  for (const root of searchDepthFirst(graph).order.reverse()) {
+    const members = [root];
+    for (const node of members) {
+      if (components[node] !== undefined) continue;
+      components[node] = root;
+      for (const other of dependents[node] ?? []) members.push(other);
+    }
+  }
+  return components;
 }
 
 interface Claim {

@@ -1,10 +1,10 @@
-// The calls that reach into another object: steps, tasks and hooks with a `templateRef`.
+// The calls that reach into another object: steps, tasks, hooks and teardowns with a `templateRef`.
 import { elide } from "../problem.ts";
 import type { Arguments } from "../schema/parameters.ts";
 import type { Hook, Step, Template } from "../schema/template.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
 import { hasArguments } from "./calls.ts";
-import { allTemplates, callsOf, ifSet, type Site } from "./sites.ts";
+import { allTemplates, callsOf, ifSet, type Site, teardownCallOf } from "./sites.ts";
 import { hasTag } from "./tags.ts";
 
 export interface SourceRef {
@@ -34,12 +34,11 @@ export function everyCall(spec: Site<WorkflowSpec>): Call[] {
   return [...handlersOf(spec, spec.value.arguments, "error"), ...allTemplates(spec).flatMap(callsOfTemplate)];
 }
 
-/** Steps, tasks and their handlers, but not those within inline templates. */
+/** Steps, tasks, their handlers and the teardown, but not those within inline templates. */
 export function callsOfTemplate(template: Site<Template>): Call[] {
-  return callsOf(template).flatMap((site): Call[] => [
-    { site, given: site.value.arguments, unsupplied: "error" },
-    ...handlersOf(site, undefined, "warning"),
-  ]);
+  const direct = (site: Site<Hook>): Call => ({ site, given: site.value.arguments, unsupplied: "error" });
+  const steps = callsOf(template).flatMap((site) => [direct(site), ...handlersOf(site, undefined, "warning")]);
+  return [...steps, ...teardownCallOf(template).map(direct)];
 }
 
 function handlersOf(

@@ -1,7 +1,7 @@
 // The templates of a spec and the calls in them, each with its place in the document.
 import { Findings, type Message } from "../findings.ts";
 import type { Path } from "../problem.ts";
-import type { DagTask, Template } from "../schema/template.ts";
+import type { DagTask, Hook, Template } from "../schema/template.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
 
 /** Undefined if there is nothing to report. */
@@ -97,6 +97,12 @@ export function callsOf(template: Site<Template>): Site<DagTask>[] {
   return [...groups.flatMap((group) => group.items()), ...template.at("dag").at("tasks").items()];
 }
 
+/** The call that a template's teardown makes, as a list of one or of none. */
+export function teardownCallOf(template: Site<Template>): Site<Hook>[] {
+  const { teardown } = template.value;
+  return typeof teardown === "object" ? [template.at("teardown").holding(teardown)] : [];
+}
+
 /** Inline templates included. */
 export function allTemplates(spec: Site<WorkflowSpec>): Site<Template>[] {
   return withInlineTemplates(spec.at("templates").items());
@@ -121,5 +127,6 @@ export function isLoop({ withItems, withParam, withSequence }: DagTask): boolean
 export function importsTemplates(spec: WorkflowSpec, templates: readonly Template[]): boolean {
   const calls = templates.flatMap(({ steps, dag }) => steps?.flat() ?? dag?.tasks ?? []);
   const hooks = [spec, ...calls].flatMap((owner) => Object.values(owner.hooks ?? {}));
-  return [...calls, ...hooks].some(({ templateRef }) => templateRef !== undefined);
+  const teardowns = templates.flatMap(({ teardown }) => (typeof teardown === "object" ? teardown : []));
+  return [...calls, ...hooks, ...teardowns].some(({ templateRef }) => templateRef !== undefined);
 }

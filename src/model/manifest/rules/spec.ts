@@ -8,6 +8,7 @@ import { checkPodSettings, checkPodSpecPatch } from "./pods.ts";
 import { checkPolicies } from "./policies.ts";
 import { allTemplates, importsTemplates, type Site, type SpecContext } from "./sites.ts";
 import { checkBareExpression, hasTag, resolveReferences, scanTags } from "./tags.ts";
+import { checkTeardownReach } from "./teardown-reach.ts";
 import { checkTemplate } from "./template.ts";
 import { checkDuration, requireFields, warnOfIdleFields } from "./values.ts";
 import { globalVariables } from "./variables.ts";
@@ -15,10 +16,10 @@ import { globalVariables } from "./variables.ts";
 export type SpecUse =
   /** About to run; or being linted, when arguments may yet come from a command line. */
   | { purpose: "run" | "lint"; metadata?: ObjectMeta }
-  /** A workflow template, which some other workflow completes. */
-  | { purpose: "reuse"; metadata?: undefined };
+  /** A run under way; or a workflow template, which some other workflow completes. */
+  | { purpose: "continue" | "reuse"; metadata?: undefined };
 
-const MISSING_ARGUMENT = { run: "error", lint: "warning", reuse: "allowed" } as const;
+const MISSING_ARGUMENT = { run: "error", continue: "error", lint: "warning", reuse: "allowed" } as const;
 
 export function checkSpec(site: Site<WorkflowSpec>, { purpose, metadata }: SpecUse): void {
   const spec = site.value;
@@ -58,6 +59,9 @@ export function checkSpec(site: Site<WorkflowSpec>, { purpose, metadata }: SpecU
   const references = scanTags(site.holding(settings)).filter(({ value }) => value.startsWith("workflow."));
   resolveReferences(references, globals, "warning");
   for (const template of named) checkTemplate(context, template, globals);
+  const shared = "cannot be a default, since the teardown's own template would have it too; put it on each template";
+  if (spec.templateDefaults?.teardown) site.at("templateDefaults").at("teardown").error(shared);
+  if (everyTemplate.some(({ teardown }) => teardown)) checkTeardownReach(site);
 }
 
 function checkEntrypoint(context: SpecContext, site: Site<WorkflowSpec>, purpose: SpecUse["purpose"]): void {

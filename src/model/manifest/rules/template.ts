@@ -1,3 +1,4 @@
+import { withoutOurs } from "../../keys.ts";
 import { elide } from "../problem.ts";
 import type { DagTask, Template } from "../schema/template.ts";
 import { didYouMean } from "../suggest.ts";
@@ -13,6 +14,7 @@ import { checkPolicies } from "./policies.ts";
 import { checkResource } from "./resource.ts";
 import { callsOf, isLoop, type Site, type SpecContext, TEMPLATE_TYPES } from "./sites.ts";
 import { checkBareExpression, hasTag, type Reference, resolveReferences, scanTags } from "./tags.ts";
+import { checkTeardown } from "./teardown.ts";
 import { checkDuration, checkInteger, requireFields } from "./values.ts";
 import {
   itemVariables,
@@ -48,8 +50,11 @@ export function checkTemplate(context: SpecContext, site: Site<Template>, outer:
   checkDuration(site.at("pendingTimeout"), { needsUnit: true });
 
   const own = joined(templateVariables(template), outer);
-  const { steps: _steps, dag, outputs, metrics, ...settings } = template;
-  resolveReferences(scanTags(site.holding({ ...settings, dag: { target: dag?.target } })), own);
+  checkTeardown(context, site, own);
+  const { steps: _steps, teardown: _teardown, dag, outputs, metrics, ...settings } = template;
+  // The tags in an addition's annotation are judged in its field.
+  const metadata = { ...template.metadata, annotations: withoutOurs(template.metadata?.annotations ?? {}) };
+  resolveReferences(scanTags(site.holding({ ...settings, metadata, dag: { target: dag?.target } })), own);
   const afterwards = type === "steps" || type === "dag" ? checkCalls(context, site, own) : own;
   resolveReferences(scanTags(site.holding({ outputs, metrics })), afterwards);
 }

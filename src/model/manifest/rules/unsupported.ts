@@ -38,7 +38,8 @@ export const REFUSED = {
 } as const;
 
 function storeRow(feature: string, store: string): Row {
-  const argumentLists = ["spec", "spec.hooks.*", "step", "step.hooks.*"].map((holder) => `${holder}.arguments`);
+  const callers = ["spec", "spec.hooks.*", "step", "step.hooks.*", "template.teardown"];
+  const argumentLists = callers.map((holder) => `${holder}.arguments`);
   const locations = [
     ...[...argumentLists, "template.inputs", "template.outputs"].map((list) => `${list}.artifacts.*`),
     "template.archiveLocation",

@@ -121,6 +121,15 @@ const factsOf = memoizeWeakly((template: Template): ReadonlySet<string> => {
   ]);
 });
 
+/** What a template's teardown may ask about the step that owes it. */
+export function outputVariables(template: Template): Variables {
+  const facts = Array.from(factsOf(template), (fact) => (fact === "exitCode" ? "outputs.exitCode" : fact));
+  return variables(
+    facts.filter((fact) => fact.startsWith("outputs.")),
+    template.plugin ? ["outputs."] : [],
+  );
+}
+
 /** The step or task that a name such as `steps.build.status` is about. */
 export function siblingNamedBy(name: string, root: "steps" | "tasks"): { sibling: string; fact: string } | undefined {
   const [first, sibling, ...rest] = name.split(".");

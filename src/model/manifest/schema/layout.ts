@@ -18,5 +18,7 @@ function inspect(schema: Schema): Layout {
   if (schema instanceof z.ZodObject) return { kind: "object", fields: new Map(Object.entries<Schema>(schema.shape)) };
   if (schema instanceof z.ZodArray) return { kind: "list", entry: schema.element };
   if (schema instanceof z.ZodRecord) return { kind: "map", entry: schema.valueType };
-  return { kind: "leaf", schema };
+  // A word may stand in for a map of fields.
+  const fields = schema instanceof z.ZodUnion && schema.options.find((option) => option instanceof z.ZodObject);
+  return fields ? layoutOf(fields) : { kind: "leaf", schema };
 }

@@ -47,15 +47,21 @@ export const teardownStrategySchema = z.enum([
 ]);
 
 /** What removes the things that a template makes outside its run. `Delete` is for a resource template. */
-const teardownSchema = z.union([
-  z.literal("Delete"),
-  z.strictObject({
-    template: nonEmptyText,
-    templateRef,
-    arguments: argumentsField,
-    strategy: teardownStrategySchema.optional(),
-  }),
-]);
+const teardownSchema = z.union(
+  [
+    z.literal("Delete"),
+    z.strictObject({
+      template: nonEmptyText,
+      templateRef,
+      arguments: argumentsField,
+      strategy: teardownStrategySchema.optional(),
+    }),
+  ],
+  "must be the word Delete, or a map such as { template: NAME }",
+);
+
+/** The additions that a template can have as annotations. An empty one is no teardown, and so is a mistake. */
+export const templateAdditionFields = { ...additionFields, teardown: teardownSchema };
 
 const stepWithoutInline = z.strictObject({
   name: requiredText,

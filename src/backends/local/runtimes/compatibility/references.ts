@@ -1,5 +1,8 @@
 // What a workflow takes from other objects, through `workflowTemplateRef` and `templateRef`.
+import { OUR_PREFIX } from "../../../../model/keys.ts";
+import { memberAt } from "../../../../model/manifest/data.ts";
 import type { Path } from "../../../../model/manifest/problem.ts";
+import { parseEmbeddedYaml } from "../../../../model/manifest/yaml/read.ts";
 import { Part } from "./part.ts";
 
 export interface BorrowedPart {
@@ -69,11 +72,20 @@ function hooksOf(holder: Part): Part[] {
   return Object.entries(value).map(([name, hook]) => new Part(hook, [...path, name]));
 }
 
+function teardownOf(template: Part): Part {
+  const field = template.at("teardown");
+  const path = ["metadata", "annotations", `${OUR_PREFIX}teardown`];
+  const annotation = memberAt(template.value, ...path);
+  if (field.isSet || typeof annotation !== "string") return field;
+  return new Part(memberAt(parseEmbeddedYaml(annotation), "value"), [...template.path, ...path]);
+}
+
 function everyCallIn(template: Part): Part[] {
-  return callsIn(template).flatMap((call) => [
+  const steps = callsIn(template).flatMap((call) => [
     call,
     new Part({ template: call.at("onExit").value }, call.path),
     ...hooksOf(call),
     ...everyCallIn(call.at("inline")),
   ]);
+  return [...steps, teardownOf(template)];
 }
