@@ -26,6 +26,8 @@ export const LABEL = {
   configMapType: `${ARGO}/configmap-type`,
   component: `${ARGO}/component`,
   runUid: `${OURS}/run-uid`,
+  /** On a debt: the namespace that its run was in. */
+  namespace: `${OURS}/namespace`,
 } as const;
 
 export const ANNOTATION = {
@@ -42,6 +44,10 @@ export const ANNOTATION = {
   admitted: `${OURS}/turn`,
   /** On a run: what its status was projected from, as JSON. */
   projection: `${OURS}/projection`,
+  /** On the head of a record: its own UID, which a copy of it does not have. */
+  recordUid: `${OURS}/record-uid`,
+  /** On a claim that we keep without an owner for the sake of a teardown: its own UID, which a copy does not have. */
+  detached: `${OURS}/detached`,
   defaultRepository: `${ARGO}/default-artifact-repository`,
   defaultContainer: "kubectl.kubernetes.io/default-container",
   /** On a run: the UID of the run that wrote its status. In a copy it is the original's. */
