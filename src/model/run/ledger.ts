@@ -102,3 +102,12 @@ export function isClosed({ state }: LedgerEntry): boolean {
 export function hasOwnFailure(entry: LedgerEntry): boolean {
   return entry.state === "blocked" && !(entry.kind === "Teardown" && entry.waitsFor !== undefined);
 }
+
+/** How many things of each kind stay until the run is deleted. Undefined if none do. */
+export function countRetained(entries: Iterable<LedgerEntry>): Record<string, number> | undefined {
+  let counts: Record<string, number> | undefined;
+  for (const entry of entries) {
+    if (entry.state === "retained" && !isClosed(entry)) (counts ??= {})[entry.kind] = (counts[entry.kind] ?? 0) + 1;
+  }
+  return counts;
+}

@@ -34,6 +34,8 @@ const stampSchema = z.object({
   lacks: z.enum(["values", "nodes"]).optional(),
   /** When a settled run is to be deleted. The `ttlStrategy` that it follows may be in its record alone. */
   expiresAt: z.number().optional(),
+  /** How many things of each kind a settled run retains, so that a new controller can count them without its record. */
+  retained: z.record(z.string(), z.int()).optional(),
   /** What came of recent requests, by their IDs. */
   answers: z.record(z.string(), z.object({ refusal: z.string().optional() })).optional(),
 });

@@ -7,6 +7,7 @@ import type { Target } from "../../../kube/resources.ts";
 import { type StoredMetadata, storedMetadataSchema } from "../../../model/children/child.ts";
 import { ANNOTATION } from "../../../model/keys.ts";
 import type { RecordedRun } from "../../../model/record/recorded-run.ts";
+import { countRetained } from "../../../model/run/ledger.ts";
 import { isFinal, type StoredRun } from "../../../model/run/stored-run.ts";
 import { PortError, type Projection } from "../../../reconciler/ports.ts";
 import { refuseSave } from "../refusals.ts";
@@ -59,7 +60,8 @@ export class WorkflowWriter {
     const isSameStatus =
       "json" in this.#status ? this.#status.json === json : isDeepStrictEqual(this.#status.value, JSON.parse(json));
     const hasNewContent = !isSameStatus || spec !== this.#spec;
-    const metadata = this.#metadataFor(run, lacks, hasNewContent);
+    const retained = settledStateOf(run) && countRetained(recorded.ledger.values());
+    const metadata = this.#metadataFor(run, { lacks, retained }, hasNewContent);
     if (hasNewContent || !hasSameMarks(metadata, this.#metadata)) {
       const body = `{${specMember}"status":${json},${JSON.stringify({ ...rest, metadata }).slice(1)}`;
       try {
@@ -78,7 +80,11 @@ export class WorkflowWriter {
     return { resourceVersion, bytes: besideBytes + json.length, hasEnded: isFinal(run.status?.phase) };
   }
 
-  #metadataFor(run: StoredRun, lacks: Stamp["lacks"], hasNewContent: boolean): StoredRun["metadata"] {
+  #metadataFor(
+    run: StoredRun,
+    facts: Pick<Stamp, "lacks" | "retained">,
+    hasNewContent: boolean,
+  ): StoredRun["metadata"] {
     const { metadata, status } = run;
     const { resourceVersion, generation = 0, deletionTimestamp, finalizers: present = [] } = this.#metadata;
     const answers = status?.requests?.map(({ id, refusal }) => [id, { refusal }] as const);
@@ -86,7 +92,7 @@ export class WorkflowWriter {
       uid: metadata.uid,
       generation: generation + (hasNewContent ? 1 : 0),
       retries: status?.retries,
-      lacks,
+      ...facts,
       expiresAt: settledStateOf(run)?.expiresAt,
       answers: answers && Object.fromEntries(answers),
     };
