@@ -135,6 +135,10 @@ export const runStateFields = {
   endReason: endReasonSchema.optional(),
   /** Kept while the Job's other pods stop, so that nothing that happens meanwhile replaces it. */
   jobFailure: z.object({ reason: z.string(), message: z.string() }).optional(),
+  /** The same for the message of a `successPolicy` that is met. */
+  jobSuccess: text,
+  /** When a Job's deadline began to count, if that was not at its start. */
+  jobActiveSince: z.union([z.number(), z.literal("suspended")]).optional(),
   /** What `artifactGC` has yet to delete, of nodes that a retry has taken back. */
   discardedArtifacts: z.array(storedArtifactSchema).optional(),
   /** What holds the cleanup up: in words, and the first few things one by one. */
