@@ -4,7 +4,7 @@ import * as z from "zod";
 import { settledStateOf } from "../../../engine/cleanup/settled.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import type { Target } from "../../../kube/resources.ts";
-import { type StoredMetadata, storedMetadataSchema } from "../../../model/children/child.ts";
+import { readAnnotation, type StoredMetadata, storedMetadataSchema } from "../../../model/children/child.ts";
 import { ANNOTATION } from "../../../model/keys.ts";
 import type { RecordedRun } from "../../../model/record/recorded-run.ts";
 import { countRetained } from "../../../model/run/ledger.ts";
@@ -103,11 +103,17 @@ export class WorkflowWriter {
   }
 }
 
+/**
+ * The stamp's generation is worth no write of its own, which would fail an `argo retry` that follows an edit of the spec.
+ * One that is behind only has the next controller read the run's record.
+ */
 function hasSameMarks(one: StoredMetadata, other: StoredMetadata): boolean {
-  const marksOf = ({ labels = {}, annotations = {}, finalizers = [] }: StoredMetadata): unknown => [
-    { ...labels },
-    { ...annotations },
-    finalizers.toSorted(),
+  const stampOf = (metadata: StoredMetadata): object | undefined =>
+    readAnnotation({ metadata }, ANNOTATION.projection, z.looseObject({}));
+  const marksOf = (metadata: StoredMetadata): unknown => [
+    { ...metadata.labels },
+    { ...metadata.annotations, [ANNOTATION.projection]: { ...stampOf(metadata), generation: undefined } },
+    (metadata.finalizers ?? []).toSorted(),
   ];
   return isDeepStrictEqual(marksOf(one), marksOf(other));
 }
