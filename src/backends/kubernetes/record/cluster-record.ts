@@ -63,6 +63,8 @@ export class ClusterRecord {
   #tail: Buffer = Buffer.alloc(0);
   /** Whether the next reading must be a whole one, also if the head has not changed. */
   #isInDoubt = false;
+  /** The version of the head that the last write was to replace. While the head has it, that write may yet land. */
+  #contestedVersion: string | undefined;
 
   constructor(client: KubeClient, clock: Clock, run: RunRef, maxObjectBytes = Infinity) {
     this.#client = client;
@@ -96,8 +98,11 @@ export class ClusterRecord {
 
   /** Commits the entries, unless the head has changed since it was read. With `isHeld` no deletion takes the record. */
   async append(entries: readonly Entry[], run: StoredRun, isHeld: boolean): Promise<void> {
-    if (entries.length === 0 && this.#head && hasHold(this.#head, isHeld)) return;
-    const lines = entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
+    // The caller acts on what is committed, so a write that had no answer must be overtaken, even by an empty entry.
+    const isContested = this.#head !== undefined && this.#head.resourceVersion === this.#contestedVersion;
+    const due: readonly Entry[] = entries.length === 0 && isContested ? [{ type: "run" }] : entries;
+    if (due.length === 0 && this.#head && hasHold(this.#head, isHeld)) return;
+    const lines = due.map((entry) => `${JSON.stringify(entry)}\n`).join("");
     let tail = Buffer.concat([this.#tail, Buffer.from(lines)]);
     let packed: Buffer = gzipSync(tail, tail.length > MAX_PAGE_BYTES ? { level: constants.Z_BEST_SPEED } : {});
     const isFull = packed.length > MAX_TAIL.bytes || tail.length > MAX_TAIL.plainBytes;
@@ -113,6 +118,7 @@ export class ClusterRecord {
     };
     const head = { apiVersion: RECORDS.apiVersion, kind: "RunRecord", metadata, ...fields };
     const heads = { ...this.#collection(RECORDS), metadataOnly: true };
+    this.#contestedVersion = this.#head?.resourceVersion;
     const written = this.#head
       ? this.#client.update({ ...heads, name: known.name }, head)
       : this.#client.create(heads, head);
