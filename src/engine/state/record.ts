@@ -3,7 +3,7 @@
 import type { Measurement, RunEvent } from "../../model/effects.ts";
 import { shorten } from "../../model/limits.ts";
 import { workWaitMessage } from "../../model/run/messages.ts";
-import type { Condition, RunStatus, StoredRun } from "../../model/run/stored-run.ts";
+import { type Condition, isFinal, type RunStatus, type StoredRun } from "../../model/run/stored-run.ts";
 
 /** An event or a measurement, which is published once the change behind it is stored. */
 export type PendingEvent = { readonly event: RunEvent } | { readonly measurement: Measurement };
@@ -15,6 +15,7 @@ export class RunRecord {
   #changedKeys = new Set<string>();
   #announced: number[] = [];
   #pending: (PendingEvent & { afterRevision: number })[] = [];
+  readonly #cleanupWaits = new Map<string, string>();
 
   constructor(run: StoredRun) {
     this.run = run;
@@ -28,6 +29,11 @@ export class RunRecord {
 
   get isDeleting(): boolean {
     return Boolean(this.run.metadata.deletionTimestamp);
+  }
+
+  /** What holds up work that follows the run's end. */
+  get cleanupWait(): string | undefined {
+    return this.#cleanupWaits.values().next().value;
   }
 
   update(fields: Partial<RunStatus>): void {
@@ -45,7 +51,13 @@ export class RunRecord {
 
   /** Shows in the run's message what holds up work that has no node of its own. With no obstacle it clears that. */
   showWait(work: string, obstacle: string | undefined): void {
-    const { waiting } = this.status;
+    const { waiting, phase } = this.status;
+    // The message of a run that has ended says how, for good.
+    if (isFinal(phase)) {
+      if (obstacle === undefined) this.#cleanupWaits.delete(work);
+      else this.#cleanupWaits.set(work, workWaitMessage(work, obstacle));
+      return;
+    }
     const own = waiting?.for === "work" && waiting.work === work ? waiting : undefined;
     if (obstacle !== undefined) {
       this.update({ message: workWaitMessage(work, obstacle), waiting: own ?? { for: "work", work } });
