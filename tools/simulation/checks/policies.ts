@@ -3,7 +3,7 @@ import { isExecutorPod } from "../cluster/kubelet/bucket.ts";
 import { type ApiObject, isPod, type Pod } from "../cluster/objects.ts";
 import { SECOND_MS } from "../virtual-time.ts";
 import type { RunFacts } from "./evidence.ts";
-import { isFinal, nodeNameOf } from "./run-view.ts";
+import { isFinal, nodeNameOf, statusOf } from "./run-view.ts";
 
 export type Due = "goes" | "stays";
 
@@ -33,7 +33,9 @@ function dueOfPod(pod: Pod, { policies: { podGC }, view }: RunFacts): Due {
 }
 
 /** When `ttlStrategy` removes the run. Infinite if it does not. */
-export function expiryOf({ policies: { ttlStrategy }, view: { phase, finishedAt } }: RunFacts): number {
+export function expiryOf({ policies: { ttlStrategy }, view, commits }: RunFacts): number {
+  // A namespace that is being deleted takes no record, and the status alone tells of such a run.
+  const { phase, finishedAt } = commits.length > 0 ? view : statusOf(view.object);
   const byPhase: Record<string, number | undefined> = {
     Succeeded: ttlStrategy?.secondsAfterSuccess,
     Failed: ttlStrategy?.secondsAfterFailure,
