@@ -39,7 +39,8 @@ export function finalizeRun(state: RunState, garbageCollector: GarbageCollector,
     const blocked = [...garbageCollector.blocked, ...settler.blocked.map(reported)];
     recordBlockage(state, blocked);
     record.update({ hasRetained: undefined });
-    const message = describeBlocked(blocked) ?? (hasEnded ? "Cleanup is under way." : undefined);
+    const message =
+      describeBlocked(blocked) ?? (hasEnded ? (record.cleanupWait ?? "Cleanup is under way.") : undefined);
     record.setCondition(CLEANED_UP, message === undefined ? undefined : { status: "False", message });
     return false;
   }

@@ -5,6 +5,7 @@ import { LABEL } from "../../model/keys.ts";
 import { shorten } from "../../model/limits.ts";
 import { needsFinalize } from "../../model/plugin-calls.ts";
 import { podNameOf } from "../../model/run/pod-name.ts";
+import { retentionOf } from "../../model/run/retention.ts";
 import {
   hasEnded,
   hasPod,
@@ -59,6 +60,8 @@ function recordOutcome({ workQueue, record }: RunState, { phase, message, reason
   const finishedAt = exactTime(workQueue.now);
   record.update({ phase, message, startedAt: record.status.startedAt ?? finishedAt, finishedAt });
   record.update({ endReason: reason, waiting: undefined });
+  if (record.status.resolvedSpec === undefined)
+    record.update({ ttlStrategy: retentionOf(record.run.spec).ttlStrategy });
   record.setCondition("Completed", { status: "True" });
   record.updateMetadata("labels", { [LABEL.phase]: phase, [LABEL.completed]: "true" });
   record.emitEvent(

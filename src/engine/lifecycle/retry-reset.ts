@@ -28,6 +28,7 @@ export function resetForRetry(record: RunRecord): void {
   if (!nodes) return;
   if (isResubmitted(record.run)) dropPlaceholders(record);
   if (isByArgo) {
+    keepDrawnInputs(record);
     // Argo resets only failed pods. A group that was cut short may have none, and must be reset too.
     const takesBackFailures = nodesOf(record).some((node) => isFailure(node.phase));
     resetSteps(record, { takesBackFailures, losses: lostOutputs(record.run) });
@@ -56,6 +57,16 @@ function resetSteps(record: RunRecord, request: RetryPlanRequest): boolean {
   applyPlan(record, plan);
   record.warn(STEPS_REPEATED, [whyStepsAreRepeated(status) ?? [], reasons].flat().join("; "));
   return true;
+}
+
+/** For the templates that Argo has reopened by itself, which no plan of ours names. */
+function keepDrawnInputs(record: RunRecord): void {
+  const { run, status } = record;
+  const tree = new NodeTree(nodesOf(record));
+  const changes = changesUnder(run, tree, status.resolvedSpec, timeOf(status.startedAt) ?? 0);
+  for (const [node, keptInputs] of changes.keptInputs) {
+    if (isReopened(node) && assignChanges(node, { keptInputs })) record.noteChange(node.id);
+  }
 }
 
 function applyPlan(record: RunRecord, plan: RetryPlan): void {

@@ -36,6 +36,8 @@ export const evaluatedNodeFields = {
 export const evaluatedRunFields = {
   /** The spec as it was when the run was prepared, with all that it takes from elsewhere. Read `executedSpec`. */
   resolvedSpec: z.unknown().optional(),
+  /** Of a run that ended before its spec was frozen. It may be inherited, and so be lost when the live spec is replaced. */
+  ttlStrategy: z.unknown().optional(),
   /** The parameters of that spec that came from ConfigMaps. */
   configuredParameters: z.array(z.object({ name: z.string(), valueFrom: z.unknown(), value: z.string() })).optional(),
   /** Those that were written with tags. A tag that has a value only later is still in the text. */

@@ -34,7 +34,10 @@ export type Control = (typeof CONTROLS)[number];
 export function executedSpec({ spec, status }: Specs, ignored: readonly Control[] = []): unknown {
   // A Workflow that is read without its record has only Argo's field.
   const frozen = status?.resolvedSpec ?? status?.storedWorkflowTemplateSpec;
-  if (!isDataMap(frozen)) return status?.shutdown ? { ...mapAt(spec), shutdown: shutdownOf({ spec, status }) } : spec;
+  if (!isDataMap(frozen)) {
+    const live = status?.ttlStrategy ? mergeDefaults({ ttlStrategy: status.ttlStrategy }, spec) : spec;
+    return status?.shutdown ? { ...mapAt(live), shutdown: shutdownOf({ spec, status }) } : live;
+  }
   const { workflowTemplateRef, suspend: _suspend, ...executed } = frozen;
   const isOwn = frozen === status?.resolvedSpec && !workflowTemplateRef;
   for (const control of CONTROLS) {

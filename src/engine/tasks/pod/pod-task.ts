@@ -173,7 +173,8 @@ class PodTask implements Task {
     const error = this.#requests.want(pod, isGated(pod) ? { type: "ungate", child: pod } : undefined);
     if (isGated(pod)) return { phase: "Pending", message: startingMessage(uid, error), isRoutine: !error };
 
-    const { message = startingMessage(uid), problem, waiting } = assessStart(pod);
+    const { persistentVolumeClaims } = this.#run.record.status;
+    const { message = startingMessage(uid), problem, waiting } = assessStart(pod, persistentVolumeClaims);
     const isRoutine = !problem && !waiting;
     const quietUntil = (timeOf(creationTimestamp) ?? 0) + QUIET_START_MS;
     if (isRoutine && !this.#node.waiting && this.#run.workQueue.now < quietUntil) {

@@ -1,0 +1,68 @@
+// Rare meetings of two faults.
+import { expect, it } from "vitest";
+import { retry } from "../../tools/simulation/attendant.ts";
+import { MINUTE_MS, SECOND_MS } from "../../tools/simulation/virtual-time.ts";
+import { claim, inputs, parameters, shell, workflow } from "../support/workflows.ts";
+import { inSequence, Scenario } from "./scenario.ts";
+
+it("a step whose claim was deleted in mid-run fails, and a retry fills a new one", async () => {
+  const world = new Scenario();
+  const mounted = { container: { volumeMounts: [{ name: "work", mountPath: "/work" }] } };
+  const steps = [shell("write", "sleep 60", mounted), shell("read", "exit 0", mounted)];
+  world.submit(inSequence(...steps), { volumeClaimTemplates: [claim("work")] });
+  await world.untilRunning("run[0].write");
+  world.user.delete(world.cluster.store.list("PersistentVolumeClaim")[0]!);
+  await world.until(() => world.run.cleanedUp?.status === "True");
+  expect(world.run.nodes.get("run[1].read")).toMatchObject({
+    phase: "Failed",
+    message: expect.stringMatching(/"run-work" is being deleted.*reason: ClaimDeleted/),
+  });
+
+  retry(world, world.facts);
+  await world.finish();
+  expect([world.run.phase, world.started]).toEqual(["Succeeded", ["run[0].write", "run[0].write", "run[1].read"]]);
+});
+
+it("a run gives up a turn only once the unanswered write that records it can no longer land", async () => {
+  const world = new Scenario({ config: { parallelism: 1 } });
+  const submit = (name: string, spec = {}) => world.user.create(workflow([shell("step", "sleep 60")], spec, { name }));
+  submit("first");
+  await world.until(() => world.started.length > 0);
+  const waiting = submit("waiting");
+  await world.time.runFor(10 * SECOND_MS);
+
+  let isSent = false;
+  world.network.intercept(({ kind, verb, name }) => {
+    if (isSent || kind !== "RunRecord" || verb !== "update" || name !== waiting.metadata.uid) return undefined;
+    isSent = true;
+    return { lands: 20 * SECOND_MS, hears: "reset", replyDelayMs: SECOND_MS };
+  });
+  await world.until(() => isSent);
+  // The edit makes a new engine, which starts from a record without the turn and asks anew.
+  submit("urgent", { priority: 1 });
+  world.user.annotate(waiting);
+  await world.time.runFor(5 * MINUTE_MS);
+  await world.finish();
+  expect(world.started.toSorted()).toEqual(["first", "urgent", "waiting"]);
+});
+
+it("a template keeps what it drew through an `argo retry` of a run that has lost its record", async () => {
+  const world = new Scenario();
+  const pass = (value: string) => ({ arguments: parameters({ draw: value }) });
+  const leaf = (name: string, code: number) =>
+    shell(name, `: drew {{inputs.parameters.draw}}; exit ${code}`, inputs("draw"));
+  const steps = ["kept", "redone"].map((name) => [{ name, template: name, ...pass("{{inputs.parameters.draw}}") }]);
+  world.submit([
+    { name: "main", steps: [[{ name: "group", template: "group", ...pass("{{=sprig.randAlpha(8)}}") }]] },
+    { name: "group", ...inputs("draw"), steps },
+    leaf("kept", 0),
+    leaf("redone", 1),
+  ]);
+  await world.finish();
+  world.evidence.records.damaged.add(world.facts.uid);
+  world.user.delete(world.cluster.store.list("RunRecord")[0]!);
+  retry(world, world.facts, "argo");
+  await world.finish();
+  const draws = world.cluster.ledger.records().map(({ processes }) => /drew \w+/.exec(processes[0]!.script)![0]);
+  expect(draws).toEqual([draws[0], draws[0], draws[0]]);
+});
