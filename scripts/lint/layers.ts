@@ -44,6 +44,7 @@ const LAYERS: Readonly<Record<string, Layers>> = {
     "policies",
     "graph",
     "job",
+    "teardown",
     "edits",
     "lifecycle",
     "schedule",

@@ -11,7 +11,7 @@ import { FINALIZERS } from "../model/keys.ts";
 import type { WorkflowSpec } from "../model/manifest/schema/workflow.ts";
 import type { AimedRequest } from "../model/record/request.ts";
 import type { CleanupReport } from "../model/run/cleanup-report.ts";
-import { type LockAnswer, PARALLELISM_LOCK } from "../model/run/locks.ts";
+import { type LockAnswer, PARALLELISM_LOCK, runHolder } from "../model/run/locks.ts";
 import { DELETED_MESSAGE } from "../model/run/messages.ts";
 import type { EngineSettings } from "../model/run/settings.ts";
 import { isFinal, type Outcome, type StoredRun } from "../model/run/stored-run.ts";
@@ -22,13 +22,14 @@ import { isLeftBehind } from "./cleanup/planner.ts";
 import { finalizeRun } from "./cleanup/settled.ts";
 import { Settler } from "./cleanup/settler.ts";
 import { applyRequests } from "./edits/requests.ts";
-import { beginRun, runHolder } from "./lifecycle/admission.ts";
+import { beginRun } from "./lifecycle/admission.ts";
 import { windDown } from "./lifecycle/breakdown.ts";
 import { endRun } from "./lifecycle/ending.ts";
 import { executeRun } from "./lifecycle/execution.ts";
-import { continuedSpec } from "./lifecycle/preparation.ts";
+import { continuedSpec, frozenSpec } from "./lifecycle/preparation.ts";
 import { resetForRetry } from "./lifecycle/retry-reset.ts";
 import { releaseOnceStopped } from "./policies/locks/release.ts";
+import type { Environment } from "./scope/globals.ts";
 import type { ChildCache } from "./state/child-cache.ts";
 import { Children } from "./state/children.ts";
 import { Ledger } from "./state/ledger.ts";
@@ -40,6 +41,7 @@ import { Outbox } from "./state/outbox.ts";
 import { RunRecord } from "./state/record.ts";
 import type { RunState } from "./state/run-state.ts";
 import { WorkQueue } from "./state/work-queue.ts";
+import { Teardowns } from "./teardown/teardowns.ts";
 
 export interface EngineInput {
   /** The engine takes it over and changes it in place. */
@@ -77,6 +79,7 @@ export class Engine {
   readonly #state: RunState;
   readonly #settler: Settler;
   readonly #garbageCollector: GarbageCollector;
+  readonly #teardowns: Teardowns;
   readonly #allowance = new Allowance(RunLimitError);
   #isReplaying = false;
   #isCachePartial: boolean;
@@ -114,7 +117,16 @@ export class Engine {
     this.#settler = new Settler(this.#state);
     this.#garbageCollector = new GarbageCollector(this.#state);
     this.#garbageCollector.reviewAll();
-    if (!isOver) workQueue.defer(() => this.#execute(input));
+    const env = { now: (): number => workQueue.now, random: input.random, allowance: this.#allowance };
+    this.#teardowns = new Teardowns(this.#state, {
+      garbageCollector: this.#garbageCollector,
+      env,
+      spec: () => frozenSpec(this.#state),
+      wake: (key) => this.#settler.wake(key),
+      breakdown: input.breakdown,
+    });
+    this.#settler.add("Teardown", this.#teardowns);
+    if (!isOver) workQueue.defer(() => this.#execute(input, env));
   }
 
   /** Runs the work that changes and timers have made due. If it is paused midway, it asks for no effects yet. */
@@ -185,14 +197,13 @@ export class Engine {
     };
   }
 
-  #execute({ cache, random, abandonment, breakdown }: EngineInput): void {
+  #execute({ cache, abandonment, breakdown }: EngineInput, env: Environment): void {
     const state = this.#state;
-    const { workQueue, locks, record } = state;
+    const { locks, record } = state;
     const end = (outcome: Outcome): void => {
       if (this.#isCachePartial) this.#postponedEnd = () => end(outcome);
       else endRun(state, outcome, abandonment !== undefined, () => this.#cleanUp());
     };
-    const env = { now: (): number => workQueue.now, random, allowance: this.#allowance };
     const proceed = (spec: WorkflowSpec | Outcome): void => {
       if ("phase" in spec) return end(spec);
       windDown(state, this.#garbageCollector, spec, breakdown, (outcome) => {
@@ -209,8 +220,8 @@ export class Engine {
     if (cache.some((child) => isLeftBehind(child, state))) {
       return end({ phase: "Failed", message: DELETED_MESSAGE, reason: "Deleted" });
     }
-    if (record.status.phase !== "Running") return beginRun(state, env, proceed);
-    for (const holder of [PARALLELISM_LOCK, runHolder(record)]) locks.resume(holder);
+    if (record.status.phase !== "Running") return beginRun(state, this.#teardowns, env, proceed);
+    for (const holder of [PARALLELISM_LOCK, runHolder(record.run)]) locks.resume(holder);
     proceed(continuedSpec(state));
   }
 
@@ -220,7 +231,7 @@ export class Engine {
   }
 
   #releaseSpentLocks(): void {
-    if (isFinal(this.record.status.phase)) releaseOnceStopped(this.#state);
+    if (isFinal(this.record.status.phase) && this.#teardowns.areSettled) releaseOnceStopped(this.#state);
     else if (this.#isReplaying) this.#state.locks.releaseUnclaimed();
     this.#isReplaying = false;
   }

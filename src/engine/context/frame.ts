@@ -11,6 +11,7 @@ import type { RunState } from "../state/run-state.ts";
 import type { Cancellation } from "./cancellation.ts";
 import type { Capacity } from "./capacity.ts";
 import type { Daemons } from "./daemons.ts";
+import type { Ranks } from "./ranks.ts";
 import type { Slots } from "./slots.ts";
 
 /** A run whose spec is valid, as its steps see it. */
@@ -22,6 +23,7 @@ export interface RunContext extends RunState {
   /** For work that is no pod. It has no limit, and is closed while the run is suspended. */
   readonly gate: Slots;
   readonly capacity: Capacity;
+  readonly ranks: Ranks;
   /** Stops the work, and leaves the exit handlers to run. */
   readonly work: Cancellation;
   /** Stops the exit handlers too. */
@@ -52,6 +54,7 @@ export interface Frame {
   /** The object in which templates are looked up by name. Unset is the workflow. */
   readonly source?: SourceRef | undefined;
   readonly inExitHandler?: boolean;
+  readonly inTeardown?: boolean;
   /** Set while work that has ended is replayed for its outputs. */
   readonly sealed?: boolean;
   /** The hosts of failed attempts, under `nodeAntiAffinity`. */

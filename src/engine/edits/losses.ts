@@ -1,13 +1,19 @@
 // Steps that a retry cannot keep, because what they made is gone.
-import * as z from "zod";
-import { hasTag } from "../../model/manifest/rules/tags.ts";
-import { lenient } from "../../model/manifest/schema/fields.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
-import { workflowSpecSchema } from "../../model/manifest/schema/workflow.ts";
+import { isClosed } from "../../model/run/ledger.ts";
+import { enclosingNames } from "../../model/run/node-tree.ts";
 import { claimRetention, retentionOf } from "../../model/run/retention.ts";
 import { executedSpec } from "../../model/run/spec.ts";
-import { hasPod, isCarriedOver, isFailure, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
+import {
+  hasPod,
+  isCarriedOver,
+  isFailure,
+  isTask,
+  type NodeStatus,
+  type StoredRun,
+} from "../../model/run/stored-run.ts";
 import { ownFieldsOf } from "../cleanup/artifacts/policy.ts";
+import { mayUse, storageSchema } from "../scope/claim-use.ts";
 import { templateFinder } from "../scope/node-templates.ts";
 
 export interface Loss {
@@ -15,9 +21,6 @@ export interface Loss {
   /** Follows "because". */
   readonly why: string;
 }
-
-const { volumes, volumeClaimTemplates, podSpecPatch } = workflowSpecSchema.shape;
-const storageSchema = lenient({ volumes, volumeClaimTemplates, podSpecPatch });
 
 /** Each step that a pod did, here or in the run that was resubmitted, for which `reasonFor` has a reason. */
 function lossesIn({ status }: StoredRun, reasonFor: (node: NodeStatus) => string | undefined): Loss[] {
@@ -54,6 +57,24 @@ function lacksOutputs({ phase, endReason, outputs }: NodeStatus, template: Templ
   return isUnread || (template.outputs?.parameters ?? []).some(({ name }) => !stored.has(name));
 }
 
+/** The steps whose teardown, or that of a template around them, has run or is due to. */
+export function lostToTeardowns(run: StoredRun): Loss[] {
+  const nodes = Object.values(run.status?.nodes ?? {});
+  // Of two entries for one name, the later is about the node that now has it.
+  const isGone = new Map<string, boolean>();
+  for (const entry of Object.values(run.status?.ledger ?? {})) {
+    if (entry.kind === "Teardown") isGone.set(entry.attempt, entry.isDue || isClosed(entry));
+  }
+  const templateOf = templateFinder(run);
+  return nodes.flatMap((node) => {
+    // What a resubmission has carried over is the other run's to tear down.
+    const isLost = isCarriedOver(node)
+      ? templateOf(node)?.teardown
+      : isTask(node) && isGone.size > 0 && [node.name, ...enclosingNames(node)].some((name) => isGone.get(name));
+    return isLost ? { node, why: "what they made has been torn down" } : [];
+  });
+}
+
 /** The names in `volumeClaimTemplates`, if the run's end took its claims with it. */
 export function collectedClaims(run: StoredRun): string[] {
   const { status = {} } = run;
@@ -72,21 +93,4 @@ export function lostWithClaims(run: StoredRun, claims: readonly string[]): Loss[
     const claim = claims.find((name) => !template || mayUse(template, name, spec));
     return claim && `the claim ${claim} is gone`;
   });
-}
-
-function mayUse(template: Template, claim: string, spec: z.infer<typeof storageSchema>): boolean {
-  const { container, script, containerSet, initContainers = [], sidecars = [], resource } = template;
-  const containers = [container, script, ...(containerSet?.containers ?? []), ...initContainers, ...sidecars];
-  const mounts = [
-    ...(containerSet?.volumeMounts ?? []),
-    ...containers.flatMap((each) => [...(each?.volumeMounts ?? []), ...(each?.volumeDevices ?? [])]),
-  ];
-  const declared = [...(template.volumes ?? []), ...(spec.volumes ?? [])];
-  const isMounted = mounts.some(({ name }) => {
-    if (name === claim || hasTag(name) || hasTag(claim)) return true;
-    const claimName = declared.find((volume) => volume.name === name)?.persistentVolumeClaim?.claimName ?? "";
-    return hasTag(claimName) || claimName.endsWith(`-${claim}`);
-  });
-  const texts = [template.podSpecPatch, spec.podSpecPatch, resource?.manifest];
-  return isMounted || texts.some((text) => /claimName|volumeMounts|volumeDevices/.test(text ?? ""));
 }

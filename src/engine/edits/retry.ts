@@ -10,7 +10,7 @@ import { changedFields, takenUp } from "../../model/run/spec.ts";
 import { type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import { exactTime, timeOf } from "../../model/time.ts";
 import { changesUnder } from "./changed-inputs.ts";
-import { collectedClaims, type Loss, lostOutputs, lostWithClaims } from "./losses.ts";
+import { collectedClaims, type Loss, lostOutputs, lostToTeardowns, lostWithClaims } from "./losses.ts";
 import { parseNodeSelector } from "./node-selector.ts";
 import { planRetry, takenBack } from "./retry-plan.ts";
 
@@ -55,7 +55,12 @@ export function retryRun(run: StoredRun, { restart, restartIds = [], parameters 
     changedFields(status.resolvedSpec, resolvedSpec).includes("workflowTemplateRef");
   const tree = new NodeTree(nodes);
   const { evaluatedParameters, ...changes } = changesUnder(run, tree, resolvedSpec, now);
-  const losses = [...changes.losses, ...lostOutputs(run), ...lostWithClaims(run, collectedClaims(run))];
+  const losses = [
+    ...changes.losses,
+    ...lostOutputs(run),
+    ...lostToTeardowns(run),
+    ...lostWithClaims(run, collectedClaims(run)),
+  ];
   const plan = planRetry(run, { ...changes, takesBackFailures: true, restarted, losses }, tree);
 
   // The start tells one generation's pods from the next one's, whatever the clock has done.

@@ -7,6 +7,7 @@ import { withLocks } from "../policies/locks/acquire.ts";
 import { invalidatingStaleHits, memoized } from "../policies/memoize.ts";
 import { measured } from "../policies/metrics.ts";
 import { runAttempts } from "../policies/retry/attempts.ts";
+import { owingTeardown } from "../policies/teardown.ts";
 import { checkInputChoices } from "../scope/choices.ts";
 import { executorPodTask } from "../tasks/executor-task.ts";
 import { pluginTask } from "../tasks/plugin-task.ts";
@@ -19,7 +20,8 @@ import { endWithError } from "./call.ts";
 import { runDag } from "./dag.ts";
 import { runSteps } from "./steps.ts";
 
-const runMeasured: RunTemplate = (invocation, done) => measured(invocation, runOnce, done);
+const runOwing: RunTemplate = (invocation, done) => owingTeardown(invocation, runOnce, done);
+const runMeasured: RunTemplate = (invocation, done) => measured(invocation, runOwing, done);
 const runAttempt: RunTemplate = (invocation, done) => invalidatingStaleHits(invocation, runMeasured, done);
 const runRetried: RunTemplate = (invocation, done) => runAttempts(invocation, runAttempt, done);
 const runMemoized: RunTemplate = (invocation, done) => memoized(invocation, runRetried, done);

@@ -3,7 +3,7 @@ import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import { ANNOTATION, LABEL } from "../../model/keys.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 import { podGeneration } from "../../model/run/generation.ts";
-import { PARALLELISM_LOCK } from "../../model/run/locks.ts";
+import { PARALLELISM_LOCK, runHolder } from "../../model/run/locks.ts";
 import { DELETED_MESSAGE, shutdownMessage } from "../../model/run/messages.ts";
 import type { Wait } from "../../model/run/node-state.ts";
 import { shutdownOf } from "../../model/run/spec.ts";
@@ -18,6 +18,7 @@ import { type Environment, globalScope } from "../scope/globals.ts";
 import { runArguments } from "../scope/parameters.ts";
 import type { RunRecord } from "../state/record.ts";
 import type { RunState } from "../state/run-state.ts";
+import type { Teardowns } from "../teardown/teardowns.ts";
 import { applyDefaults, preparationOf } from "./preparation.ts";
 
 /**
@@ -25,9 +26,15 @@ import { applyDefaults, preparationOf } from "./preparation.ts";
  * two requests that are never answered.
  */
 const STOPPED_READING_MS = 75_000;
+const EARLIER_TEARDOWNS = "for the teardowns from before it was retried";
 
 /** Calls back with the spec once the run is Running, or with its outcome if it never will be. */
-export function beginRun(state: RunState, env: Environment, done: (result: WorkflowSpec | Outcome) => void): void {
+export function beginRun(
+  state: RunState,
+  teardowns: Teardowns,
+  env: Environment,
+  done: (result: WorkflowSpec | Outcome) => void,
+): void {
   const { workQueue, children, reader, record } = state;
   applyDefaults(state);
   setPhase(record, "Pending");
@@ -49,7 +56,7 @@ export function beginRun(state: RunState, env: Environment, done: (result: Workf
     const args = runArguments(record.status, prepared);
     const error = catchTemplateError(() => checkArgumentChoices(args, globalScope(record, prepared, env)));
     if (error instanceof TemplateError) return done({ phase: "Error", message: error.message });
-    awaitAdmission(state, prepared, env, (failure) => {
+    awaitAdmission(state, teardowns, prepared, env, (failure) => {
       if (failure) return done(failure);
       setPhase(record, "Running");
       record.update({ startedAt: exactTime(startOfGeneration(state)), message: undefined, waiting: undefined });
@@ -58,10 +65,6 @@ export function beginRun(state: RunState, env: Environment, done: (result: Workf
       done(prepared);
     });
   });
-}
-
-export function runHolder({ run: { metadata } }: RunRecord): string {
-  return `${metadata.namespace}/${metadata.name}`;
 }
 
 /** Each generation needs a start of its own, later than that of every pod, whatever the clocks have done. */
@@ -83,6 +86,7 @@ function setPhase(record: RunRecord, phase: "Pending" | "Running"): void {
 /** The parallelism lock comes first, so that a run never holds a lock that an admitted run is waiting for. */
 function awaitAdmission(
   state: RunState,
+  teardowns: Teardowns,
   spec: WorkflowSpec,
   env: Environment,
   done: (failure?: Outcome) => void,
@@ -95,10 +99,11 @@ function awaitAdmission(
   if (locks instanceof TemplateError) return done({ phase: "Error", message: locks.message });
   const claims = [
     { holder: PARALLELISM_LOCK, locks: settings.limitsParallelism ? [PARALLELISM_LOCK] : [] },
-    { holder: runHolder(record), locks },
+    { holder: runHolder(record.run), locks },
   ].filter((claim) => claim.locks.length > 0);
   // Only an exit handler is worth waiting for.
-  if (shutdown && claims.length > 0 && (shutdown === "Terminate" || !exitHookOf(spec))) {
+  const mayWait = claims.length > 0 || !teardowns.areSettled;
+  if (shutdown && mayWait && (shutdown === "Terminate" || !exitHookOf(spec))) {
     return done({ phase: "Failed", message: shutdownMessage(shutdown), reason: "Shutdown" });
   }
 
@@ -112,5 +117,9 @@ function awaitAdmission(
       outcome instanceof TemplateError ? done({ phase: "Error", message: outcome.message }) : next(),
     );
   };
-  releaseBeforeAdmission(state, next);
+  if (!teardowns.areSettled) record.showWait(EARLIER_TEARDOWNS, "they are due, and its steps make those things anew");
+  teardowns.whenSettled(() => {
+    record.showWait(EARLIER_TEARDOWNS, undefined);
+    releaseBeforeAdmission(state, next);
+  });
 }

@@ -23,6 +23,7 @@ import type { RunState } from "../state/run-state.ts";
 import { abortOpenPlugins } from "../tasks/plugin-task.ts";
 import { lostOutputs } from "../tasks/pod/outputs.ts";
 import { storesFiles } from "../tasks/pod/requests.ts";
+import { callInTeardowns } from "../teardown/due.ts";
 import { judgeEnd } from "../verdict/end.ts";
 
 /** Ends the steps that are still open, and then the run. With `mayGiveUp` it does not wait for a missing plugin. */
@@ -33,6 +34,7 @@ export function endRun(state: RunState, reached: Outcome, mayGiveUp: boolean, do
   const outcome: Outcome = stray ? { phase: "Error", message: `${stray.name} is no longer part of the run` } : reached;
   const message = outcome.message && shorten(outcome.message);
   endOpenSteps(state, message, mayGiveUp || state.record.status.breakdown !== undefined, () => {
+    callInTeardowns(state, outcome.phase);
     recordOutcome(state, { ...outcome, message });
     done();
   });

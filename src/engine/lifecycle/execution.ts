@@ -15,6 +15,7 @@ import type { GarbageCollector } from "../cleanup/garbage-collector.ts";
 import { Cancellation, type Cause } from "../context/cancellation.ts";
 import { Capacity } from "../context/capacity.ts";
 import { type Done, type Frame, mayStart, type RunContext } from "../context/frame.ts";
+import { Ranks } from "../context/ranks.ts";
 import { Slots } from "../context/slots.ts";
 import { callTemplate } from "../graph/call.ts";
 import { watchHooks } from "../graph/hooks.ts";
@@ -52,6 +53,7 @@ export function executeRun(
     podSlots: new Slots(workQueue, isSuspended ? "closed" : spec.parallelism),
     gate: new Slots(workQueue, isSuspended ? "closed" : undefined),
     capacity: new Capacity(state),
+    ranks: new Ranks(state.ledger),
     work: new Cancellation(),
     handlers: new Cancellation(),
     deadlineAt: spec.activeDeadlineSeconds === undefined ? undefined : startedAt + spec.activeDeadlineSeconds * 1000,

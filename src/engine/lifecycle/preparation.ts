@@ -184,6 +184,12 @@ export function continuedSpec(state: RunState): Prepared {
   return followedSpec(state, "continue");
 }
 
+/** For what runs after the run has ended, which no edit reaches. It changes nothing. */
+export function frozenSpec(state: RunState): Prepared {
+  const { workflow, problems } = checkSpec(state, "continue", executedSpec(state.record.run, CONTROLS));
+  return workflow?.spec ?? { phase: "Error", message: `invalid spec: ${summarise(problems.filter(isError))}` };
+}
+
 function followedSpec(state: RunState, purpose: Purpose): Prepared {
   const { record } = state;
   let checked = checkSpec(state, purpose, executedSpec(record.run));

@@ -12,7 +12,7 @@ import {
 } from "../../model/run/stored-run.ts";
 import { timeOf } from "../../model/time.ts";
 import { changesUnder } from "../edits/changed-inputs.ts";
-import { type Loss, lostOutputs } from "../edits/losses.ts";
+import { type Loss, lostOutputs, lostToTeardowns } from "../edits/losses.ts";
 import { describeLosses, planRetry, type RetryPlan, type RetryPlanRequest, takenBack } from "../edits/retry-plan.ts";
 import { assignChanges, type RunRecord } from "../state/record.ts";
 
@@ -31,7 +31,7 @@ export function resetForRetry(record: RunRecord): void {
     keepDrawnInputs(record);
     // Argo resets only failed pods. A group that was cut short may have none, and must be reset too.
     const takesBackFailures = nodesOf(record).some((node) => isFailure(node.phase));
-    resetSteps(record, { takesBackFailures, losses: lostOutputs(record.run) });
+    resetSteps(record, { takesBackFailures, losses: [...lostOutputs(record.run), ...lostToTeardowns(record.run)] });
   }
   beginGeneration(record);
 }

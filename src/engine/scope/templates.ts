@@ -35,11 +35,14 @@ export interface Callee {
 
 /** What a call means, with its tags replaced. Once it has a node, that is whatever the node says. */
 export function resolveTarget({ template, templateRef, inline }: Target, scope: Scope, node?: NodeStatus): Target {
-  const names = [template, templateRef?.name, templateRef?.template];
-  if (!names.some((name) => name !== undefined && hasTag(name))) return { template, templateRef, inline };
+  if (!namesWithTags({ template, templateRef })) return { template, templateRef, inline };
   const isChosen = node && node.type !== "Skipped" && (node.templateName ?? node.templateRef) !== undefined;
   if (isChosen) return { template: node.templateName, templateRef: node.templateRef };
   return resolveFully({ template, templateRef }, scope);
+}
+
+function namesWithTags({ template, templateRef }: Target): boolean {
+  return [template, templateRef?.name, templateRef?.template].some((name) => name !== undefined && hasTag(name));
 }
 
 export class Templates {
@@ -63,6 +66,21 @@ export class Templates {
     if (ref && !source) throw new TemplateError(`templateRef.name '${ref.name}' names no object`);
     const name = (ref ? ref.template : target.template) ?? "";
     return { template: this.#named(name, source, findSource), source };
+  }
+
+  /** The callee and all that it may call. Undefined if a tag decides that. */
+  reachableFrom(callee: Callee, findSource: FindSource): Template[] | undefined {
+    const reached = new Map([[callee.template, callee.source]]);
+    // A map's iterator also visits what is added meanwhile.
+    for (const [template, within] of reached) {
+      for (const { site } of callsOfTemplate(new Site(template))) {
+        const target: Target = site.value;
+        if (namesWithTags(target)) return undefined;
+        const found = this.find(target, within, findSource);
+        reached.set(found.template, found.source);
+      }
+    }
+    return [...reached.keys()];
   }
 
   /** Stores all that can be known to be needed, so that a later change to those objects does not reach this run. */

@@ -2,7 +2,12 @@
 // versions are dropped here. The cache outlives an engine, so what was observed stays known when the run is reloaded.
 import { type Child, type ChildKey, isNewerVersion, keyOf } from "../../model/children/child.ts";
 import { podCompactor } from "../../model/children/compact.ts";
-import { type ObservedDeletion, observeDeletion } from "../../model/children/pod-facts.ts";
+import {
+  hasEndedUnstarted,
+  isPending,
+  type ObservedDeletion,
+  observeDeletion,
+} from "../../model/children/pod-facts.ts";
 import type { CleanupReport } from "../../model/run/cleanup-report.ts";
 
 type GoneChild = CleanupReport["removed"][number];
@@ -11,6 +16,7 @@ export class ChildCache {
   readonly #present = new Map<ChildKey, Child>();
   readonly #gone = new Map<string, GoneChild>();
   readonly #deletions = new Map<string, ObservedDeletion>();
+  readonly #unstartedUids = new Set<string>();
   readonly #expectations = new Set<ChildKey>();
   readonly #compact = podCompactor();
 
@@ -40,6 +46,11 @@ export class ChildCache {
     return this.#deletions.get(pod.metadata.uid);
   }
 
+  /** Whether the pod with this UID was seen to end with nothing of its step begun. */
+  endedUnstarted(uid: string): boolean {
+    return this.#unstartedUids.has(uid);
+  }
+
   expect(key: ChildKey): void {
     this.#expectations.add(key);
   }
@@ -62,6 +73,9 @@ export class ChildCache {
     this.#expectations.delete(key);
     const deletion = child.kind === "Pod" ? observeDeletion(child, this.#deletions.get(uid)) : undefined;
     if (deletion !== undefined) this.#deletions.set(uid, deletion);
+    // A kubelet says the same of a container that it has lost track of.
+    const wasPending = known?.kind === "Pod" && known.metadata.uid === uid && isPending(known);
+    if (wasPending && child.kind === "Pod" && hasEndedUnstarted(child)) this.#unstartedUids.add(uid);
     return true;
   }
 

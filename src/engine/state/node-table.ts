@@ -59,8 +59,11 @@ export function errorEnding({ message }: Pick<Error, "message">): Ending {
   return { phase: "Error", message: shorten(message), reason: "OwnError" };
 }
 
+/** Where a table's nodes are kept: in the run's status, or in the entry of a teardown. */
+export type NodeHome = Pick<RunRecord, "run" | "status" | "update" | "noteChange">;
+
 export class NodeTable {
-  readonly #record: RunRecord;
+  readonly #record: NodeHome;
   readonly #now: () => number;
   readonly #byName = new Map<string, NodeStatus>();
   readonly #byId = new Map<string, NodeStatus>();
@@ -71,7 +74,7 @@ export class NodeTable {
   readonly #ownScope: string;
   #characters = 0;
 
-  constructor(record: RunRecord, now: () => number) {
+  constructor(record: NodeHome, now: () => number) {
     this.#record = record;
     this.#now = now;
     const { metadata, spec } = record.run;
@@ -97,6 +100,11 @@ export class NodeTable {
 
   named(name: string): NodeStatus | undefined {
     return this.#byName.get(name);
+  }
+
+  /** The ID that the node of this name has, or would get now. */
+  idFor(name: string): string {
+    return this.#byName.get(name)?.id ?? this.#freeId(name);
   }
 
   /** The node of this name, unless it only keeps a place. */

@@ -37,6 +37,18 @@ export function containersOf(pod: Pod): ContainerStatus[] {
   return [...(pod.status.initContainerStatuses ?? []), ...(pod.status.containerStatuses ?? [])];
 }
 
+/** Only a kubelet can tell that. The status of a pod that the control plane has given up on may be long out of date. */
+export function hasEndedUnstarted(pod: Pod): boolean {
+  if (pod.status.phase === "Succeeded" || isAlive(pod)) return false;
+  if (!pod.spec.nodeName) return true;
+  if (conditionOf(pod, "DisruptionTarget", "True")?.reason === "DeletionByPodGC") return false;
+  // That is the end that a kubelet gives a container which it never created.
+  const isUnstarted = ({ state }: ContainerStatus): boolean =>
+    state?.waiting !== undefined || state?.terminated?.reason === "ContainerStatusUnknown";
+  const own = containersOf(pod).filter((container) => !isHelper(container));
+  return own.length > 0 && own.every(isUnstarted);
+}
+
 /** Whether each container has ended, or is one of our helpers. */
 export function onlyHelpersRun(pod: Pod): boolean {
   return containersOf(pod).every((container) => container.state?.terminated || isHelper(container));

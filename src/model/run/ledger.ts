@@ -46,7 +46,18 @@ const teardownSchema = z.object({
   /** Set while it is blocked only because it comes after this teardown, by its name. */
   waitsFor: text,
   /** The try that is under way, or else the last. */
-  run: z.object({ index: z.int(), nodes: z.record(z.string(), nodeSchema) }).optional(),
+  run: z
+    .object({
+      index: z.int(),
+      nodes: z.record(z.string(), nodeSchema),
+      /** The run's phase when the first try began, which a retry of the run does not change. */
+      outcome: text,
+      /** Why the last try failed. It stands through the next. */
+      failure: text,
+      /** Set once this try has failed. */
+      retryAt: z.number().optional(),
+    })
+    .optional(),
 });
 
 /** It has the name of its key in the store. One that no `artifactGC` covers is not owed, and has no entry. */

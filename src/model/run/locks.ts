@@ -30,10 +30,15 @@ export type LockAnswer =
   /** A semaphore's limit is missing, or is no number. */
   | { readonly type: "invalid"; readonly message: string };
 
+/** The holder of the locks that a workflow takes as a whole. */
+export function runHolder({ metadata }: Pick<StoredRun, "metadata">): string {
+  return `${metadata.namespace}/${metadata.name}`;
+}
+
 /** What a stored run holds, by its own record. Its nodes need not have been read. */
 export function holdingsOf({ metadata, status }: Pick<StoredRun, "metadata" | "status">): LockClaim[] {
   // A copy of another run's status holds nothing.
-  const own = `${metadata.namespace}/${metadata.name}`;
+  const own = runHolder({ metadata });
   const held = listedClaims(status, "holding").filter(({ holder }) => holder === own || holder.startsWith(`${own}/`));
   const isAdmitted = status?.phase === "Running" || metadata.annotations?.[ANNOTATION.admitted] === metadata.uid;
   return isAdmitted ? [PARALLELISM_CLAIM, ...held] : held;

@@ -22,6 +22,8 @@ export interface EngineSettings {
   readonly artifactRepository?: ArtifactRepository;
   /** Whether `ttlStrategy` must leave this run, because its products would go with it. */
   readonly outlastsExpiry?: (run: StoredRun) => boolean;
+  /** Whether whoever takes the run over tries a failed teardown again at once, since a person may be waiting. */
+  readonly triesAtOnce?: boolean;
   /** Where memoized outputs and shared artifact repositories are kept. Unset is the run's own namespace. */
   readonly controllerNamespace?: string;
   /** The most that the store takes of one run. Unset is no limit. */

@@ -141,7 +141,7 @@ export function attemptName(step: string, index: number): string {
 }
 
 /** The name that the attempts and replacements of one step share. A loop item's suffix has a colon, and stays. */
-export function stepNameOf({ name }: NodeStatus): string {
+export function stepNameOf({ name }: Pick<NodeStatus, "name">): string {
   return name.replace(/\(\d+\)$/, "");
 }
 

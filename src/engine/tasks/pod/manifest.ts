@@ -27,7 +27,7 @@ interface PodContent {
 }
 
 export function podManifestFor(invocation: Invocation, node: NodeStatus, plan: PodPlan): PodManifest {
-  const { run, inExitHandler } = invocation.frame;
+  const { run, inExitHandler, inTeardown } = invocation.frame;
   const { template, capture } = plan;
   const shared = resolveFully(run.spec.podMetadata, plan.scope);
   const order = orderFor(plan);
@@ -36,7 +36,12 @@ export function podManifestFor(invocation: Invocation, node: NodeStatus, plan: P
   const secretPrograms = secretProgramsIn(spec);
   const shown = spec.containers.find(({ name }) => name === MAIN_CONTAINER) ?? spec.containers[0];
   return attemptManifest(run, node, {
-    labels: { ...shared?.labels, ...template.metadata?.labels, ...(inExitHandler && { [LABEL.onExit]: "true" }) },
+    labels: {
+      ...shared?.labels,
+      ...template.metadata?.labels,
+      ...(inExitHandler && { [LABEL.onExit]: "true" }),
+      ...(inTeardown && { [LABEL.component]: "teardown" }),
+    },
     annotations: {
       [ANNOTATION.defaultContainer]: shown?.name ?? MAIN_CONTAINER,
       ...withoutOurs({ ...shared?.annotations, ...template.metadata?.annotations }),
@@ -69,5 +74,7 @@ export function attemptManifest({ record }: RunState, node: NodeStatus, pod: Pod
 
   const metadata = childMetadata(record.run, podNameOf(record.run.metadata.name, node), labels);
   const finalizers = [FINALIZERS.result];
-  return { apiVersion: "v1", kind: "Pod", metadata: { ...metadata, annotations, finalizers }, spec };
+  // Only a teardown starts then, and Kubernetes would delete a new dependent of a run that is going in the foreground.
+  const ownerReferences = record.isDeleting ? [] : metadata.ownerReferences;
+  return { apiVersion: "v1", kind: "Pod", metadata: { ...metadata, annotations, finalizers, ownerReferences }, spec };
 }

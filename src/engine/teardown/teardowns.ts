@@ -1,0 +1,202 @@
+// Settles a run's teardowns: each in its turn, once the steps have stopped, and again and again until a try succeeds.
+import { shorten } from "../../model/limits.ts";
+import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
+import { isClosed } from "../../model/run/ledger.ts";
+import { PARALLELISM_LOCK, runHolder } from "../../model/run/locks.ts";
+import { hasEnded, isFailure, isFinal, isTask, type NodeStatus, type Outcome } from "../../model/run/stored-run.ts";
+import type { GarbageCollector } from "../cleanup/garbage-collector.ts";
+import { GONE, type Kind, OWED, type Plan } from "../cleanup/settler.ts";
+import { Ranks } from "../context/ranks.ts";
+import { Slots } from "../context/slots.ts";
+import { awaitStoppedPods } from "../context/stopped-pods.ts";
+import type { Environment } from "../scope/globals.ts";
+import { Templates } from "../scope/templates.ts";
+import type { RunState } from "../state/run-state.ts";
+import { callInTeardowns, type TeardownEntry } from "./due.ts";
+import { runTry, type Workshop } from "./try.ts";
+import { Turns } from "./turns.ts";
+
+const FIRST_BACKOFF_MS = 1000;
+const MAX_BACKOFF_MS = 15 * 60_000;
+
+export interface TeardownOptions {
+  readonly garbageCollector: GarbageCollector;
+  readonly env: Environment;
+  /** The run's spec, or why that cannot be used. */
+  readonly spec: () => WorkflowSpec | Outcome;
+  readonly wake: (key: string) => void;
+  /** The limit or the bug that broke the last engine, which may have been a try's. */
+  readonly breakdown: string | undefined;
+}
+
+export class Teardowns implements Kind<"Teardown"> {
+  readonly #state: RunState;
+  readonly #options: TeardownOptions;
+  readonly #turns: Turns;
+  readonly #succeeded = new Set<string>();
+  /** Those that wait for the steps to stop. Unset once they have. */
+  #awaitingSteps: Set<string> | undefined = new Set();
+  #workshop: Workshop | undefined;
+  #livePod: string | undefined;
+  #onSettled: (() => void) | undefined;
+
+  constructor(state: RunState, options: TeardownOptions) {
+    const { ledger, record, settings, workQueue } = state;
+    this.#state = state;
+    this.#options = options;
+    this.#turns = new Turns(options.wake);
+    if (record.isDeleting && isFinal(record.status.phase)) callInTeardowns(state, record.status.phase);
+    ledger.watch((key) => this.#note(key));
+    for (const [key, entry] of ledger.open("Teardown")) {
+      const { run } = entry;
+      this.#note(key);
+      if (!run) continue;
+      if (run.retryAt !== undefined) {
+        if (settings.triesAtOnce) ledger.set(key, { ...entry, run: { ...run, retryAt: workQueue.now } });
+      } else if (options.breakdown !== undefined) this.#fail(key, options.breakdown);
+      // At once, so that it has claimed its pods and locks before anything takes them for spare.
+      else workQueue.defer(() => this.#try(key, entry));
+    }
+  }
+
+  /** Whether none is due. */
+  get areSettled(): boolean {
+    return this.#turns.isEmpty;
+  }
+
+  /** For a run that is retried, whose steps would make anew what is about to be removed. */
+  whenSettled(done: () => void): void {
+    if (this.areSettled) done();
+    else this.#onSettled = done;
+  }
+
+  plan(key: string, entry: TeardownEntry): Plan {
+    const { record, workQueue } = this.#state;
+    const { run, rank } = entry;
+    if (this.#succeeded.has(key)) return GONE;
+    if (!entry.isDue) {
+      return isFinal(record.status.phase) ? { state: "retained", reason: `its strategy is ${entry.strategy}` } : OWED;
+    }
+    const waitsFor = run?.failure === undefined ? this.#turns.obstacleTo(rank) : undefined;
+    if (waitsFor !== entry.waitsFor) this.#update(key, { waitsFor });
+    if (waitsFor !== undefined)
+      return { state: "blocked", reason: `it comes after that of ${waitsFor}, which is blocked` };
+
+    const { retryAt } = run ?? { retryAt: 0 };
+    if (retryAt === undefined) return standingOf(entry);
+    if (workQueue.now < retryAt) return { ...standingOf(entry), wakeAt: retryAt };
+    if (!this.#haveStepsStopped(key)) {
+      return run
+        ? standingOf(entry)
+        : { state: "owed", reason: this.#livePod && `waiting for the pod ${this.#livePod} to stop` };
+    }
+    if (this.#turns.isTurnOf(rank)) this.#begin(key, entry);
+    return standingOf(entry);
+  }
+
+  #entryAt(key: string): TeardownEntry | undefined {
+    const entry = this.#state.ledger.get(key);
+    return entry?.kind === "Teardown" ? entry : undefined;
+  }
+
+  #update(key: string, fields: Partial<TeardownEntry>): TeardownEntry | undefined {
+    const entry = this.#entryAt(key);
+    if (entry) this.#state.ledger.set(key, { ...entry, ...fields });
+    return this.#entryAt(key);
+  }
+
+  #note(key: string): void {
+    if (!key.startsWith("Teardown/")) return;
+    const entry = this.#entryAt(key);
+    this.#turns.note(key, entry?.isDue && !isClosed(entry) ? entry : undefined);
+    if (!this.areSettled || !this.#onSettled) return;
+    this.#state.workQueue.defer(this.#onSettled);
+    this.#onSettled = undefined;
+  }
+
+  /** A step that still runs could make its thing after the teardown has looked for it. */
+  #haveStepsStopped(key: string): boolean {
+    const waiting = this.#awaitingSteps;
+    if (!waiting) return true;
+    if (waiting.add(key).size > 1 || this.#livePod !== undefined) return false;
+    const wakeAll = (): void => waiting.forEach((each) => this.#options.wake(each));
+    awaitStoppedPods(
+      this.#state,
+      () => {
+        this.#awaitingSteps = undefined;
+        this.#keepOnlyOwnLocks();
+        wakeAll();
+      },
+      ({ metadata }) => {
+        if (this.#livePod === undefined) wakeAll();
+        this.#livePod ??= metadata.name;
+      },
+    );
+    return false;
+  }
+
+  /** The run's own locks stay, since the next holder may make what this run is about to remove. */
+  #keepOnlyOwnLocks(): void {
+    const { locks, record } = this.#state;
+    locks.resume(runHolder(record.run));
+    locks.release(PARALLELISM_LOCK);
+    locks.releaseUnclaimed();
+  }
+
+  #begin(key: string, { run }: TeardownEntry): void {
+    const { record, workQueue } = this.#state;
+    const outcome = run?.outcome ?? record.status.phase;
+    const entry = this.#update(key, {
+      run: { index: run ? run.index + 1 : 0, nodes: {}, outcome, failure: run?.failure },
+    });
+    if (entry) workQueue.defer(() => this.#try(key, entry));
+  }
+
+  #try(key: string, entry: TeardownEntry): void {
+    const workshop = this.#workshop ?? this.#equip();
+    if ("phase" in workshop) return this.#fail(key, workshop.message ?? "the run's spec is invalid");
+    runTry(workshop, key, entry, (node) => {
+      if (node?.phase !== "Succeeded") return this.#fail(key, describeFailure(this.#entryAt(key), node));
+      this.#succeeded.add(key);
+      this.#options.wake(key);
+    });
+  }
+
+  #fail(key: string, failure: string): void {
+    const { run } = this.#entryAt(key) ?? {};
+    if (!run) return;
+    const retryAt = this.#state.workQueue.now + Math.min(FIRST_BACKOFF_MS * 2 ** run.index, MAX_BACKOFF_MS);
+    this.#update(key, { run: { ...run, failure: shorten(failure), retryAt } });
+  }
+
+  #equip(): Workshop | Outcome {
+    const { garbageCollector, env } = this.#options;
+    const { ledger, record, workQueue } = this.#state;
+    const spec = this.#options.spec();
+    if ("phase" in spec) return spec;
+    return (this.#workshop = {
+      ...this.#state,
+      garbageCollector,
+      env,
+      spec,
+      templates: new Templates(record, spec),
+      podSlots: new Slots(workQueue, spec.parallelism),
+      gate: new Slots(workQueue, undefined),
+      ranks: new Ranks(ledger),
+    });
+  }
+}
+
+/** The last error stands through the next try, so that the run's condition does not flap. */
+function standingOf({ run }: TeardownEntry): Plan {
+  const held = Object.values(run?.nodes ?? {}).find((node) => !hasEnded(node) && node.waiting);
+  if (run?.failure !== undefined) return { state: "blocked", reason: run.failure };
+  return { state: held?.waiting?.for === "start" ? "blocked" : "owed", reason: held?.message };
+}
+
+/** A template of steps only says that one of them failed. */
+function describeFailure(entry: TeardownEntry | undefined, root: NodeStatus | undefined): string {
+  const leaf = Object.values(entry?.run?.nodes ?? {}).findLast((node) => isTask(node) && isFailure(node.phase));
+  if (!leaf || (root && isTask(root))) return root?.message ?? "it did not run";
+  return leaf.boundaryID === undefined ? (leaf.message ?? leaf.phase) : `${leaf.displayName}: ${leaf.message}`;
+}
