@@ -35,6 +35,7 @@ export interface ShowOptions extends ClusterOptions {
 
 export interface GetOptions extends ShowOptions {
   readonly all?: boolean;
+  readonly resources?: boolean;
 }
 
 export interface LogsOptions extends ClusterOptions {
