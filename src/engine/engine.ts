@@ -10,13 +10,12 @@ import { RunLimitError } from "../model/errors.ts";
 import { FINALIZERS } from "../model/keys.ts";
 import type { WorkflowSpec } from "../model/manifest/schema/workflow.ts";
 import type { AimedRequest } from "../model/record/request.ts";
-import type { CleanupReport } from "../model/run/cleanup-report.ts";
 import { type LockAnswer, PARALLELISM_LOCK, runHolder } from "../model/run/locks.ts";
 import { DELETED_MESSAGE } from "../model/run/messages.ts";
 import type { EngineSettings } from "../model/run/settings.ts";
 import { isFinal, type Outcome, type StoredRun } from "../model/run/stored-run.ts";
 import type { Stop } from "../model/run/verdict.ts";
-import { takeOwnership } from "./cleanup/artifacts/ownership.ts";
+import { isCopy, takeOwnership } from "./cleanup/artifacts/ownership.ts";
 import { GarbageCollector } from "./cleanup/garbage-collector.ts";
 import { isLeftBehind } from "./cleanup/planner.ts";
 import { finalizeRun } from "./cleanup/settled.ts";
@@ -82,11 +81,12 @@ export class Engine {
   readonly #teardowns: Teardowns;
   readonly #allowance = new Allowance(RunLimitError);
   #isReplaying = false;
-  #isCachePartial: boolean;
   #postponedEnd: (() => void) | undefined;
 
   constructor(input: EngineInput) {
     const { cache, settings, now } = input;
+    // A retry may take away the nodes that show it.
+    const wasCopied = isCopy(input.run);
     const { run, warnings } = applyRequests(input.run, input.requests ?? [], now, input.abandonment?.message);
     const record = new RunRecord(run);
     if (input.isProjected) record.touch();
@@ -101,22 +101,20 @@ export class Engine {
 
     const lookups = new Lookups(outbox);
     this.record = record;
-    this.#isCachePartial = input.isCachePartial ?? false;
     this.#state = {
       record,
       workQueue,
       settings,
       lookups,
       nodes: new NodeTable(record, () => workQueue.now),
-      children: new Children(cache, outbox),
+      children: new Children(cache, outbox, input.isCachePartial),
       ledger: new Ledger(record),
       locks: new Locks(record, input.lockHolders ?? []),
       reader: new ObjectReader(lookups, workQueue, record),
     };
-    takeOwnership(this.#state);
+    takeOwnership(this.#state, wasCopied);
     this.#settler = new Settler(this.#state);
-    this.#garbageCollector = new GarbageCollector(this.#state);
-    this.#garbageCollector.reviewAll();
+    this.#garbageCollector = new GarbageCollector(this.#state, this.#settler);
     const env = { now: (): number => workQueue.now, random: input.random, allowance: this.#allowance };
     this.#teardowns = new Teardowns(this.#state, {
       garbageCollector: this.#garbageCollector,
@@ -143,7 +141,7 @@ export class Engine {
     reader.endReconcile();
     this.#releaseSpentLocks();
     const lockOrders = locks.takeOrders();
-    const isSettled = finalizeRun(this.#state, this.#garbageCollector, this.#settler);
+    const isSettled = finalizeRun(this.#state, this.#settler, this.#garbageCollector.artifacts);
     return { effects: children.outbox.takeChanges(), lockOrders, wakeAt: workQueue.nextTimerAt(), isSettled };
   }
 
@@ -154,7 +152,8 @@ export class Engine {
   }
 
   allChildrenListed(): void {
-    this.#isCachePartial = false;
+    this.#state.children.isCachePartial = false;
+    this.#settler.wakeAll();
     if (this.#postponedEnd) this.#state.workQueue.defer(this.#postponedEnd);
   }
 
@@ -189,19 +188,11 @@ export class Engine {
     this.#state.children.logTails.set(pod.metadata.uid, tail);
   }
 
-  cleanupReport(): CleanupReport {
-    return {
-      removed: [...this.#state.children.cache.gone()],
-      retained: this.#garbageCollector.retained,
-      blocked: this.#garbageCollector.blocked,
-    };
-  }
-
   #execute({ cache, abandonment, breakdown }: EngineInput, env: Environment): void {
     const state = this.#state;
     const { locks, record } = state;
     const end = (outcome: Outcome): void => {
-      if (this.#isCachePartial) this.#postponedEnd = () => end(outcome);
+      if (state.children.isCachePartial) this.#postponedEnd = () => end(outcome);
       else endRun(state, outcome, abandonment !== undefined, () => this.#cleanUp());
     };
     const proceed = (spec: WorkflowSpec | Outcome): void => {

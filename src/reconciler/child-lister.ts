@@ -1,11 +1,13 @@
 // Brings a run's cache of children up to date, after the run was read: a pod that the run records and the cache then
-// lacks is really gone.
+// lacks is really gone. One that has lost our label is missing from lists and looks deleted to a watch, so each that is
+// missed is asked for by name.
 //
 // Listing the pods of a wide run takes a minute. Most are of steps that have ended, and decide nothing about what may
 // start, so such a run reads the others by name, goes on, and has the rest listed meanwhile. It does not end before
 // that, so all that follows its end (claims, locks, artifacts, a retry) sees every child.
 import type { ChildCache } from "../engine/state/child-cache.ts";
 import type { Child } from "../model/children/child.ts";
+import { isChildEntry, isClosed } from "../model/run/ledger.ts";
 import { podNameOf } from "../model/run/pod-name.ts";
 import { hasEnded, hasPod, isHeldBack, type StoredRun } from "../model/run/stored-run.ts";
 import { verdictOf } from "../model/run/verdict.ts";
@@ -13,7 +15,7 @@ import { backoffMs, type BackoffPolicy } from "../util/backoff.ts";
 import { type Clock, pause } from "../util/clock.ts";
 import { messageOf } from "../util/errors.ts";
 import type { Logger } from "../util/logger.ts";
-import type { Platform } from "./ports.ts";
+import type { ChildRef, Platform } from "./ports.ts";
 
 /** Fewer are listed in a moment. */
 const MIN_PODS_LEFT_OUT = 500;
@@ -32,36 +34,37 @@ export interface ChildListerOptions {
 
 export class ChildLister {
   readonly #options: ChildListerOptions;
+  readonly #lifetime = new AbortController();
   #listing: AbortController | undefined;
 
   constructor(options: ChildListerOptions) {
     this.#options = options;
   }
 
-  /** Lists what this run needs to go on, or without one every child. Says whether that has left pods out. */
-  async listNeeded(run: StoredRun | undefined): Promise<boolean> {
-    const { platform } = this.#options;
+  /** Lists what the run needs to go on, if it may, and else every child. Says whether that has left pods out. */
+  async listNeeded(run: StoredRun | undefined, mayGoOn: boolean): Promise<boolean> {
     const { signal } = (this.#listing = new AbortController());
-    const podNames = run && platform.listInPages && podsNeededBy(run);
-    const isCovered = ({ kind, metadata }: Child): boolean => kind !== "Pod" || (podNames?.has(metadata.name) ?? true);
-    await this.#take(this.#pages(podNames), isCovered, signal);
+    const podNames = run && mayGoOn && this.#options.platform.listInPages ? podsNeededBy(run) : undefined;
+    await this.#list(run, podNames, signal);
     return podNames !== undefined;
   }
 
   /** Lists every child, and keeps trying. Says whether it got through before it was cancelled. */
-  async listAll(): Promise<boolean> {
-    const { clock, log, backoff } = this.#options;
+  async listAll(run: StoredRun | undefined): Promise<boolean> {
     const { signal } = (this.#listing = new AbortController());
-    for (let failures = 1; !signal.aborted; failures++) {
-      try {
-        await this.#take(this.#pages(), () => true, signal);
-        break;
-      } catch (error) {
-        if (!signal.aborted) log.warn({ error: messageOf(error) }, "could not list the run's pods; trying again");
-        await pause(clock, backoffMs(backoff, failures, clock.random()), signal);
-      }
-    }
+    await this.#persist("could not list the run's pods", signal, () => this.#list(run, undefined, signal));
     return !signal.aborted;
+  }
+
+  /** A watch says that the child is gone. That is believed only if nothing held it any longer. */
+  missed(child: Child): void {
+    const { platform, cache, onGone } = this.#options;
+    const { uid, deletionTimestamp, deletionGracePeriodSeconds, finalizers } = child.metadata;
+    if (!platform.find || (deletionTimestamp && !deletionGracePeriodSeconds && !finalizers?.length))
+      return onGone(child);
+    if (cache.isGone(uid)) return;
+    const { signal } = this.#lifetime;
+    void this.#persist("could not find a child", signal, () => this.#find(refOf(child), child, signal));
   }
 
   cancel(): void {
@@ -69,28 +72,62 @@ export class ChildLister {
     this.#listing = undefined;
   }
 
-  async *#pages(podNames?: ReadonlySet<string>): AsyncIterable<readonly Child[]> {
-    const { platform } = this.#options;
-    yield* platform.listInPages?.(podNames) ?? [await platform.listChildren()];
+  close(): void {
+    this.#lifetime.abort();
   }
 
-  async #take(
-    pages: AsyncIterable<readonly Child[]>,
-    isCovered: (child: Child) => boolean,
-    signal: AbortSignal,
-  ): Promise<void> {
-    const { cache, onChanged, onGone } = this.#options;
+  async #persist(problem: string, signal: AbortSignal, work: () => Promise<void>): Promise<void> {
+    const { clock, log, backoff } = this.#options;
+    for (let failures = 1; !signal.aborted; failures++) {
+      try {
+        return await work();
+      } catch (error) {
+        if (!signal.aborted) log.warn({ error: messageOf(error) }, `${problem}; trying again`);
+        await pause(clock, backoffMs(backoff, failures, clock.random()), signal);
+      }
+    }
+  }
+
+  async #list(run: StoredRun | undefined, podNames: Set<string> | undefined, signal: AbortSignal): Promise<void> {
+    const { platform, cache, onChanged } = this.#options;
+    const isCovered = ({ kind, name }: ChildRef): boolean => kind !== "Pod" || (podNames?.has(name) ?? true);
     // One that appears later may be newer than the list.
-    const unlisted = new Map([...cache.present()].filter(isCovered).map((child) => [child.metadata.uid, child]));
-    for await (const page of pages) {
+    const known = [...cache.present()].filter((child) => isCovered(refOf(child)));
+    const unlisted = new Map(known.map((child) => [child.metadata.uid, child]));
+    for await (const page of platform.listInPages?.(podNames) ?? [await platform.listChildren()]) {
       if (signal.aborted) return;
       for (const child of page) {
         unlisted.delete(child.metadata.uid);
         onChanged(child);
       }
     }
-    if (!signal.aborted) for (const child of unlisted.values()) onGone(child);
+    if (signal.aborted) return;
+    const unseen = owedChildren(run).filter(
+      (ref) => isCovered(ref) && !cache.get(`${ref.kind}/${ref.name}`) && !(ref.uid && cache.isGone(ref.uid)),
+    );
+    await Promise.all([
+      ...Array.from(unlisted.values(), (child) => this.#find(refOf(child), child, signal)),
+      ...unseen.map((ref) => this.#find(ref, undefined, signal)),
+    ]);
   }
+
+  async #find(ref: ChildRef, known: Child | undefined, signal: AbortSignal): Promise<void> {
+    const { platform, onChanged, onGone } = this.#options;
+    const found = await platform.find?.(ref);
+    if (signal.aborted) return;
+    if (found) onChanged(found);
+    else if (known) onGone(known);
+  }
+}
+
+function refOf({ kind, metadata: { name, uid } }: Child): ChildRef {
+  return { kind, name, uid };
+}
+
+function owedChildren(run: StoredRun | undefined): ChildRef[] {
+  return Object.values(run?.status?.ledger ?? {}).flatMap((entry) =>
+    isChildEntry(entry) && !isClosed(entry) ? entry : [],
+  );
 }
 
 /**

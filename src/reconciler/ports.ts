@@ -1,6 +1,6 @@
 // The interfaces that the reconciler calls. Each backend implements them, for one run at a time.
 import type { Capture } from "../model/children/capture.ts";
-import type { Child, Claim, Pod } from "../model/children/child.ts";
+import type { Child, ChildKind, Claim, Pod } from "../model/children/child.ts";
 import type { ChildManifest } from "../model/children/manifests.ts";
 import type { ActionErrorKind, CacheEntry, ObjectRef, RunEvent } from "../model/effects.ts";
 import type { PluginAnswer, PluginCall } from "../model/plugin-calls.ts";
@@ -59,6 +59,13 @@ export interface RunStore {
   delete(resourceVersion: string): Promise<void>;
 }
 
+/** With no UID it means the object of that name that the run owns. */
+export interface ChildRef {
+  readonly kind: ChildKind;
+  readonly name: string;
+  readonly uid?: string | undefined;
+}
+
 /**
  * Keeps a run's children, with the semantics of the Kubernetes API.
  *
@@ -70,6 +77,8 @@ export interface Platform {
   create(manifest: ChildManifest): Promise<Child>;
   /** Reads the child, never from a cache. */
   refresh(child: Child): Promise<Child | undefined>;
+  /** Reads a child by its name, and puts back the labels that it has lost. Absent where none can be lost. */
+  find?(ref: ChildRef): Promise<Child | undefined>;
   /** Lists all that carries the run's label, never from a cache. */
   listChildren(): Promise<Child[]>;
   /** The same piece by piece, and with `podNames` no other pods than these. Absent where a list is always quick. */

@@ -17,7 +17,7 @@ import {
   type Subject,
 } from "../model/effects.ts";
 import { RunLimitError } from "../model/errors.ts";
-import type { CleanupReport } from "../model/run/cleanup-report.ts";
+import { type CleanupReport, cleanupReportOf } from "../model/run/cleanup-report.ts";
 import type { EngineSettings } from "../model/run/settings.ts";
 import { isFinal, type StoredRun } from "../model/run/stored-run.ts";
 import type { Stop } from "../model/run/verdict.ts";
@@ -114,7 +114,7 @@ export class Reconciler {
       ...this.#options,
       cache: this.#cache,
       onChanged: (child) => this.childChanged(child),
-      onGone: (child) => this.childGone(child),
+      onGone: (child) => this.#gone(child),
     });
     this.#dispatcher = new Dispatcher(options.clock, this.#options.backoff, (subject, action) =>
       isLookup(action) ? this.#lookUp(subject, action) : this.#act(subject, action),
@@ -126,7 +126,7 @@ export class Reconciler {
   /** The run as it stands, stored or not. Unset between engines. */
   get current(): Pick<RunProgress, "run" | "cleanup"> | undefined {
     const { engine, writer } = this.#session ?? {};
-    return engine && writer && { run: engine.record.run, cleanup: () => engine.cleanupReport() };
+    return engine && writer && { run: engine.record.run, cleanup: () => cleanupReportOf(engine.record.status.ledger) };
   }
 
   /** `known` saves a read if the run is new. It may be stale, since nothing is done before a new run's first save. */
@@ -151,11 +151,9 @@ export class Reconciler {
     this.#requeue();
   }
 
+  /** It is no longer watched, which is no proof that it is gone. */
   childGone(child: Child): void {
-    if (!this.#cache.remove(child)) return;
-    this.#session?.engine.childGone(child);
-    this.#dispatcher.quotaFreed();
-    this.#requeue();
+    this.#lister.missed(child);
   }
 
   /** Watch events may have been missed, or the run has been deleted. */
@@ -172,6 +170,13 @@ export class Reconciler {
   /** Stops at once, as a crash would. */
   halt(): void {
     this.#finish();
+  }
+
+  #gone(child: Child): void {
+    if (!this.#cache.remove(child)) return;
+    this.#session?.engine.childGone(child);
+    this.#dispatcher.quotaFreed();
+    this.#requeue();
   }
 
   /** While a write is under way, a newer version may be our own. */
@@ -208,11 +213,11 @@ export class Reconciler {
       if (loadCount !== this.#loadCount) return;
       const loaded = await store.load();
       if (loadCount !== this.#loadCount) return;
-      const goingOn = (this.#breakdown ?? this.#abandonment) === undefined ? loaded?.run : undefined;
-      const isPartial = (!loaded || !isUntouched(loaded.run)) && (await this.#lister.listNeeded(goingOn));
+      const mayGoOn = (this.#breakdown ?? this.#abandonment) === undefined;
+      const isPartial = (!loaded || !isUntouched(loaded.run)) && (await this.#lister.listNeeded(loaded?.run, mayGoOn));
       if (loadCount !== this.#loadCount) return;
       this.#install(loaded, isPartial);
-      if (!isPartial || !this.#session || !(await this.#lister.listAll())) return;
+      if (!isPartial || !this.#session || !(await this.#lister.listAll(loaded?.run))) return;
       if (loadCount === this.#loadCount) this.#session.engine.allChildrenListed();
       this.#requeue();
     } catch (error) {
@@ -333,7 +338,11 @@ export class Reconciler {
   #stored(engine: Engine, revision: number, changedKeys: ReadonlySet<string>): void {
     this.#publish(engine, revision);
     this.#proceed();
-    const progress = { run: engine.record.run, changedKeys, cleanup: () => engine.cleanupReport() };
+    const progress = {
+      run: engine.record.run,
+      changedKeys,
+      cleanup: () => cleanupReportOf(engine.record.status.ledger),
+    };
     this.#guarded(() => this.#options.onProgress?.(progress));
   }
 
@@ -397,7 +406,7 @@ export class Reconciler {
       case "seen":
         return this.childChanged(fact.child);
       case "gone":
-        return this.childGone(fact.child);
+        return this.#gone(fact.child);
       case "inspected":
         this.#session?.engine.inspected(fact.pod, fact.askedAt);
         return this.#observe(fact.state);
@@ -419,10 +428,11 @@ export class Reconciler {
     if (this.#state === "finished") return;
     const session = this.#session;
     this.#state = "finished";
+    this.#lister.close();
     this.#endSession();
     this.#resolve({
       run: session?.writer && session.engine.record.run,
-      cleanup: session?.engine.cleanupReport() ?? { removed: [...this.#cache.gone()], retained: [], blocked: [] },
+      cleanup: cleanupReportOf(session?.engine.record.status.ledger),
     });
   }
 }

@@ -69,10 +69,7 @@ function standingOf(
 
 function artifactsOf(run: StoredRun, pods: Iterable<NodeStatus>, fallback = "Never"): Creation[] {
   const byKey = new Map<string, Creation>();
-  for (const { s3, deleted, artifactGC } of [...pods].flatMap(({ outputs, unconfirmedArtifacts = [] }) => [
-    ...(outputs?.artifacts ?? []),
-    ...unconfirmedArtifacts,
-  ])) {
+  for (const { s3, deleted, artifactGC } of [...pods].flatMap(({ outputs }) => outputs?.artifacts ?? [])) {
     if (!s3?.key) continue;
     const kept: Standing = { state: "retained", reason: `artifactGC is ${artifactGC?.strategy ?? fallback}` };
     const standing = deleted ? GONE : (recordedBlock(run, "Artifact", s3.key) ?? kept);

@@ -165,7 +165,9 @@ describe.each([{ restarts: false }, { restarts: true }])("artifactGC, with resta
     const ended = new EndedRun({ artifactGC: COMPLETION }, [stored("a"), stored("b")]);
     ended.ending = () => STORE_IS_DOWN;
     ended.drive(how);
-    expect(ended.cleanedUp).toBe("False: Blocked: artifact a, and 1 more: the store is down");
+    expect(ended.cleanedUp).toBe(
+      "False: Blocked: artifact a, and 1 more: the store is down (since 2030-01-01T00:00:00Z)",
+    );
     expect(conditionOf(ended.run, "ArtifactGCError").message).toBe("a, and 1 more: the store is down");
     expect(ended.run.metadata.finalizers).toEqual(["wakeless.dev/cleanup", "wakeless.dev/artifacts"]);
     expect(ended.pods.length).toBe(13);
@@ -250,7 +252,7 @@ describe("artifactGC", () => {
     const metadata = { name: "wf-step", uid: "step", resourceVersion: "1", annotations };
     ended.cache.put({ kind: "Pod", metadata, spec: { nodeName: "host" }, status: { phase: "Failed" } });
     expect(ended.drive({ restarts: true }).deletedKeys).toEqual(["wf/wf-step/a.tgz"]);
-    expect(nodesOf(ended.run)[0].unconfirmedArtifacts).toMatchObject([{ name: "a", deleted: true }]);
+    expect(ended.run.status.ledger["Artifact/store/bucket/wf/wf-step/a.tgz"]).toMatchObject({ state: "gone" });
   });
 
   it("does not hold up a namespace that is being deleted", () => {

@@ -21,10 +21,13 @@ async function askedFor({ metadata = {}, status = {}, entries = nodes }) {
     return [];
   };
   const lister = new ChildLister({ platform: { listInPages }, cache: new ChildCache() });
-  const isPartial = await lister.listNeeded({
-    metadata: { name: "wf", ...metadata },
-    status: { phase: "Running", nodes: Object.fromEntries(entries), ...status },
-  });
+  const isPartial = await lister.listNeeded(
+    {
+      metadata: { name: "wf", ...metadata },
+      status: { phase: "Running", nodes: Object.fromEntries(entries), ...status },
+    },
+    true,
+  );
   expect(isPartial).toBe(asked !== undefined);
   return asked;
 }

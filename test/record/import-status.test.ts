@@ -124,15 +124,24 @@ test.each([
   expect([after.verdict, after.endReason]).toEqual([undefined, node.endReason]);
 });
 
-test("format 1's notes of files to delete leave the outputs", () => {
-  const file = (name: string) => ({ name, s3: { key: "k" } });
-  const { status } = holding({ type: "Pod", phase: "Failed", outputs: { artifacts: [file("a.unconfirmed")] } });
-  const imported = importStatus({ ...status, outputs: { artifacts: [file("wakeless-discarded-0"), file("g")] } }, {});
-  expect([imported.outputs, imported.discardedArtifacts]).toEqual([
+test("format 1's notes of files to delete leave the outputs, and are owed", () => {
+  const file = (name: string) => ({ name, s3: { endpoint: "store", bucket: "bucket", key: name } });
+  const outputs = { artifacts: [file("a.unconfirmed"), file("b")] };
+  const { status } = holding({ type: "Pod", phase: "Failed", outputs });
+  const spec = { artifactGC: { strategy: "OnWorkflowDeletion" } };
+  const globals = { artifacts: [file("wakeless-discarded-0"), file("g")] };
+  const imported = importStatus({ ...status, outputs: globals }, {}, spec);
+  expect([imported.outputs, imported.nodes.n.outputs]).toEqual([
     { artifacts: [file("g")] },
-    [file("wakeless-discarded-0")],
+    { artifacts: [file("b")] },
   ]);
-  expect([imported.nodes.n.outputs, imported.nodes.n.unconfirmedArtifacts]).toEqual([undefined, [file("a")]]);
+  expect(Object.values(imported.ledger)).toMatchObject(
+    ["b", "wakeless-discarded-0", "a.unconfirmed"].map((name) => ({
+      name,
+      state: "owed",
+      store: { bucket: "bucket" },
+    })),
+  );
 });
 
 test.each([

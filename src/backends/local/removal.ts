@@ -1,10 +1,9 @@
 // Deletes a run that has no owner. Most are just discarded; one whose artifacts go with it is driven once more.
 import { existsSync } from "node:fs";
-import { storedBy } from "../../engine/cleanup/artifacts/ownership.ts";
 import { secretsOf } from "../../locations/secrets.ts";
-import { isKeyOnly } from "../../model/children/repository.ts";
 import { secretNamesIn } from "../../model/input/documents.ts";
 import { FINALIZERS, hasFinalizer } from "../../model/keys.ts";
+import { isClosed } from "../../model/run/ledger.ts";
 import type { NodeStatus, StoredRun } from "../../model/run/stored-run.ts";
 import { readStored } from "./change.ts";
 import { discardRun, discardUnownedRun } from "./discard.ts";
@@ -29,11 +28,9 @@ import { isDiskFull } from "./system-error.ts";
 
 /** The names of the Secrets that it takes to reach the artifacts which may go with the run. */
 function secretsOfArtifacts({ status }: StoredRun): string[] {
-  const artifacts = [...(status?.discardedArtifacts ?? []), ...Object.values(status?.nodes ?? {}).flatMap(storedBy)];
-  const repository = status?.artifactRepositoryRef?.artifactRepository;
-  const locations = artifacts
-    .filter(({ s3, deleted, artifactGC }) => s3 && !deleted && artifactGC?.strategy !== "Never")
-    .map((artifact) => (isKeyOnly(artifact) ? { s3: { ...repository?.s3, ...artifact.s3 } } : artifact));
+  const locations = Object.values(status?.ledger ?? {}).flatMap((entry) =>
+    entry.kind === "Artifact" && !isClosed(entry) ? { s3: entry.store } : [],
+  );
   return [...new Set(locations.flatMap(secretsOf).map(({ name }) => name))];
 }
 

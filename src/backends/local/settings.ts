@@ -1,10 +1,9 @@
 // Where the engine behaves differently on a laptop.
-import { storedBy } from "../../engine/cleanup/artifacts/ownership.ts";
-import { ownFieldsOf } from "../../engine/cleanup/artifacts/policy.ts";
 import { settledStateOf } from "../../engine/cleanup/settled.ts";
 import { parseTime } from "../../expression/time.ts";
 import { isKeyOnly } from "../../model/children/repository.ts";
 import { DEFAULT_SETTINGS, type EngineSettings } from "../../model/run/settings.ts";
+import { runStrategyOf, storedBy } from "../../model/run/stored-objects.ts";
 import type { StoredRun } from "../../model/run/stored-run.ts";
 import type { Ending } from "./home.ts";
 
@@ -26,7 +25,7 @@ export function holdsArtifacts(run: StoredRun): boolean {
   const { metadata, status } = run;
   // A key alone is then a key in that bucket, which removing the run does not touch.
   if (status?.artifactRepositoryRef?.artifactRepository?.s3?.bucket) return false;
-  const { strategy: fallback = "Never" } = ownFieldsOf(run);
+  const fallback = runStrategyOf(run);
   return Object.values(status?.nodes ?? {})
     .flatMap(storedBy)
     .filter((artifact) => isKeyOnly(artifact) && artifact.s3?.key?.split("/").find(Boolean) === metadata.uid)

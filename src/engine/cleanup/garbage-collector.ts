@@ -1,16 +1,22 @@
-// Cleans up every child that no task uses, until each is gone, retained or blocked.
-import { type Child, type ChildKey, keyOf, type Pod } from "../../model/children/child.ts";
+// Pods, claims and the disruption budget as entries of the ledger. It cleans up each child that no task uses.
+import { type Child, type ChildKey, type ChildKind, keyOf, type Pod } from "../../model/children/child.ts";
+import type { ChildManifest } from "../../model/children/manifests.ts";
 import { isAlive } from "../../model/children/pod-facts.ts";
 import type { Action } from "../../model/effects.ts";
-import { shorten } from "../../model/limits.ts";
-import type { ReportEntry } from "../../model/run/cleanup-report.ts";
+import { FINALIZERS, hasFinalizer } from "../../model/keys.ts";
+import { type EntryOfKind, isChildEntry, isClosed } from "../../model/run/ledger.ts";
+import { isTeardownPod } from "../../model/run/ownership.ts";
 import type { Stop } from "../../model/run/verdict.ts";
 import type { RunState } from "../state/run-state.ts";
-import type { WorkItem } from "../state/work-queue.ts";
 import { isArtifactGcPod } from "./artifacts/batches.ts";
 import { ArtifactCollection } from "./artifacts/collection.ts";
+import { expectArtifacts } from "./artifacts/stored.ts";
 import { type CleanupPlan, PodStopper } from "./deletion.ts";
 import { CleanupPlanner } from "./planner.ts";
+import { GONE, type Kind, OWED, type Plan, type Settler } from "./settler.ts";
+import { TeardownNeeds } from "./teardown-needs.ts";
+
+type ChildEntry = EntryOfKind<ChildKind>;
 
 const REFUSED: Partial<Record<Action["type"], string>> = {
   stop: "it could not be stopped",
@@ -20,43 +26,44 @@ const REFUSED: Partial<Record<Action["type"], string>> = {
   confirm: "it could not be seen to be gone",
 };
 
-export class GarbageCollector {
+export class GarbageCollector implements Kind<ChildKind> {
   readonly artifacts: ArtifactCollection;
-  readonly #retained = new Map<ChildKey, ReportEntry>();
-  readonly #blocked = new Map<ChildKey, ReportEntry>();
   readonly #state: RunState;
+  readonly #settler: Settler;
+  readonly #teardowns: TeardownNeeds;
   readonly #stopper: PodStopper;
   readonly #planner: CleanupPlanner;
-  /** One for each child that is neither gone nor retained. */
-  readonly #reviews = new Map<ChildKey, WorkItem>();
-  /** The pods that claims must wait for. */
-  readonly #busyPods = new Set<ChildKey>();
-  readonly #sharedKeys = new Set<ChildKey>();
+  /** The pods of steps that are neither done with nor known to be dead. */
+  readonly #busyPods = new Map<string, "busy" | "blocked">();
   readonly #awaitingPods = new Set<() => void>();
+  /** What was blocked under the last engine stays so until it has changed, or has been tried again. */
+  readonly #stillBlocked = new Set<string>();
   readonly #inUseUids = new Set<string>();
   readonly #deletedUids = new Set<string>();
 
-  constructor(state: RunState) {
+  constructor(state: RunState, settler: Settler) {
+    const teardowns = new TeardownNeeds(state, settler);
     this.#state = state;
+    this.#settler = settler;
+    this.#teardowns = teardowns;
     this.#stopper = new PodStopper(state);
-    this.#planner = new CleanupPlanner(state, this.#stopper);
-    this.artifacts = new ArtifactCollection(state, {
-      arePodsBusy: () => this.#hasUnblockedWork(),
-      review: (key) => this.review(key),
-    });
+    this.#planner = new CleanupPlanner(state, this.#stopper, teardowns);
+    this.artifacts = new ArtifactCollection(state, settler, teardowns, this);
+    for (const kind of ["Pod", "PersistentVolumeClaim", "PodDisruptionBudget"] as const) settler.add(kind, this);
+    settler.add("Artifact", this.artifacts);
+    this.reviewAll();
+    for (const [key, entry] of state.ledger.entries()) if (entry.state === "blocked") this.#stillBlocked.add(key);
   }
 
-  /** Whether every child and artifact is gone or retained. */
-  get isDone(): boolean {
-    return this.#reviews.size === 0 && this.artifacts.isDone;
-  }
-
-  get retained(): ReportEntry[] {
-    return [...this.#retained.values(), ...this.artifacts.retained];
-  }
-
-  get blocked(): ReportEntry[] {
-    return [...this.#blocked.values(), ...this.artifacts.blocked];
+  /** For a child that no gate holds back, so that its entry must be stored first. */
+  create(manifest: ChildManifest): void {
+    const { children, ledger } = this.#state;
+    const entry = ledger.get(keyOf(manifest));
+    if (!entry || isClosed(entry) || (isChildEntry(entry) && entry.uid !== undefined)) {
+      this.#open(manifest.kind, manifest.metadata.name, undefined);
+      children.outbox.guardChildren();
+    }
+    children.create(manifest);
   }
 
   /** Whether the steps' pods have stopped, or are blocked. If not, `wake` is called once they have. */
@@ -66,9 +73,10 @@ export class GarbageCollector {
     return false;
   }
 
-  /** A task uses this pod from now on, so cleanup leaves it alone. */
-  markInUse(uid: string): void {
-    this.#inUseUids.add(uid);
+  /** A task uses this pod from now on, so cleanup leaves it alone. Its entry is stored with what lifts its gate. */
+  markInUse(pod: Pod): void {
+    this.#enter(pod);
+    this.#inUseUids.add(pod.metadata.uid);
   }
 
   markUnused(key: ChildKey, uid: string): void {
@@ -93,72 +101,122 @@ export class GarbageCollector {
   }
 
   review(key: ChildKey): void {
-    let workItem = this.#reviews.get(key);
-    if (!workItem) this.#reviews.set(key, (workItem = this.#state.workQueue.item(() => this.#review(key), "cleanup")));
+    const { children, workQueue } = this.#state;
+    const child = children.cache.get(key);
+    if (child && !this.#isEntered(child)) workQueue.defer(() => this.#enter(children.cache.get(key)));
     // Until it has been looked at, a pod may be anything.
-    (key.startsWith("Pod/") ? this.#busyPods : this.#sharedKeys).add(key);
-    workItem.wake();
+    if (child && isStepPod(child)) this.#busyPods.set(key, "busy");
+    else if (this.#busyPods.has(key)) this.#notePod(key, "done");
+    this.#stillBlocked.delete(key);
+    this.artifacts.childChanged(key);
+    this.#settler.wake(key);
   }
 
   /** For when the run has ended, which changes what becomes of all of them. */
   reviewAll(): void {
     this.#inUseUids.clear();
+    this.artifacts.begin();
     for (const child of this.#state.children.cache.present()) this.review(keyOf(child));
-    this.artifacts.wake();
+  }
+
+  plan(key: string, entry: ChildEntry): Plan {
+    const child = this.#childOf(entry);
+    const isIdle = child !== undefined && !this.#isInUse(child);
+    const { state, action, wakeAt }: CleanupPlan = isIdle ? this.#act(child) : {};
+    const { retained, blocked } =
+      typeof state === "object" ? { retained: undefined, blocked: undefined, ...state } : {};
+    const isBusy = child && isStepPod(child) && retained === undefined && (state === undefined || isAlive(child));
+    this.#notePod(key, isBusy ? (blocked === undefined ? "busy" : "blocked") : "done");
+    if (!child) return this.#planAbsent(entry);
+    if (retained !== undefined) return { state: "retained", reason: retained, isRoutine: true };
+    if (blocked !== undefined) return { state: "blocked", reason: blocked, wakeAt };
+    if (action && this.#stillBlocked.has(key)) return { state: "blocked", reason: entry.reason, wakeAt };
+    return { state: "owed", wakeAt };
+  }
+
+  /** A pod is left as it is, but for our finalizer, which nobody else would remove. */
+  abandoned(key: string, entry: ChildEntry): boolean {
+    const pod = this.#childOf(entry);
+    this.#notePod(key, "done");
+    if (pod?.kind !== "Pod") return true;
+    if (this.#isInUse(pod)) return false;
+    const isHeld = hasFinalizer(pod.metadata, FINALIZERS.result);
+    this.#state.children.outbox.want(pod.metadata.uid, isHeld ? { type: "release", child: pod } : undefined);
+    return !isHeld;
+  }
+
+  #isEntered(child: Child): boolean {
+    const entry = this.#state.ledger.get(keyOf(child));
+    return entry !== undefined && isChildEntry(entry) && entry.uid === child.metadata.uid && entry.state !== "gone";
+  }
+
+  #enter(child: Child | undefined): void {
+    if (!child || this.#isEntered(child)) return;
+    this.#open(child.kind, child.metadata.name, child.metadata.uid);
+    if (child.kind === "Pod") expectArtifacts(this.#state, child);
+  }
+
+  #open(kind: ChildKind, name: string, uid: string | undefined): void {
+    const { ledger, workQueue } = this.#state;
+    ledger.set(`${kind}/${name}`, { kind, name, state: "owed", since: workQueue.now, uid });
+  }
+
+  /** A teardown's pod is in use also before a new engine has taken up its try. */
+  #isInUse(child: Child): boolean {
+    const { uid } = child.metadata;
+    const { node, isOpen } = this.#teardowns.nodeOf(keyOf(child)) ?? {};
+    return this.#inUseUids.has(uid) || Boolean(isOpen && node?.podUid === uid);
+  }
+
+  #childOf({ kind, name }: ChildEntry): Child | undefined {
+    return this.#state.children.cache.get(`${kind}/${name}`);
+  }
+
+  /** The reconciler has asked for each by name, so one that a complete cache lacks is gone. */
+  #planAbsent(entry: ChildEntry): Plan {
+    const { children, ledger } = this.#state;
+    const key: ChildKey = `${entry.kind}/${entry.name}`;
+    if (children.isCachePartial) return entry;
+    if (children.isCreating(key) && entry.uid === undefined) return OWED;
+    // A create that got no answer is followed by a list, and what that finds is entered again.
+    if (entry.uid === undefined) ledger.remove(key);
+    return { ...GONE, isRoutine: true };
+  }
+
+  #act(child: Child): CleanupPlan {
+    const { outbox } = this.#state.children;
+    const { uid } = child.metadata;
+    const plan = this.#nextFor(child);
+    outbox.want(uid, plan.action);
+    if (plan.action?.type === "delete") this.#deletedUids.add(uid);
+    const error = outbox.errorOf(uid);
+    const problem = error && REFUSED[error.action];
+    return problem && !plan.state ? { ...plan, state: { blocked: `${problem}: ${error.message}` } } : plan;
+  }
+
+  #nextFor(child: Child): CleanupPlan {
+    if (child.kind !== "Pod") return this.#planner.planShared(child, this.#busyPods.size > 0);
+    return isArtifactGcPod(child) ? this.artifacts.planPod(child) : this.#planner.planPod(child);
   }
 
   #hasUnblockedWork(): boolean {
-    for (const key of this.#busyPods) if (!this.#blocked.has(key)) return true;
+    for (const standing of this.#busyPods.values()) if (standing === "busy") return true;
     return false;
   }
 
-  #review(key: ChildKey): void {
-    const { children } = this.#state;
-    const child = children.cache.get(key);
-    this.artifacts.wake();
-    if (child && this.#inUseUids.has(child.metadata.uid)) return this.#applyState(key, child, {});
-    if (!child) return this.#applyState(key, undefined, this.artifacts.planPod(key, undefined));
-
-    const { uid } = child.metadata;
-    const plan = this.#plan(key, child);
-    children.outbox.want(uid, plan.action);
-    if (plan.action?.type === "delete") this.#deletedUids.add(uid);
-    const error = children.outbox.errorOf(uid);
-    const problem = error && REFUSED[error.action];
-    const state = plan.state ?? (problem ? { blocked: `${problem}: ${error.message}` } : undefined);
-    this.#applyState(key, child, { ...plan, state });
-  }
-
-  #plan(key: ChildKey, child: Child): CleanupPlan {
-    if (child.kind !== "Pod") return this.#planner.planShared(child, this.#busyPods.size > 0);
-    if (isArtifactGcPod(child)) return this.artifacts.planPod(key, child);
-    this.artifacts.notePod(child);
-    return this.#planner.planPod(child);
-  }
-
-  #applyState(key: ChildKey, child: Child | undefined, { state, wakeAt }: CleanupPlan): void {
-    const { retained, blocked } =
-      typeof state === "object" ? { retained: undefined, blocked: undefined, ...state } : {};
-    const note = (entries: Map<ChildKey, ReportEntry>, reason: string | undefined): void => {
-      if (!child || reason === undefined) entries.delete(key);
-      else entries.set(key, { kind: child.kind, name: child.metadata.name, reason: shorten(reason) });
-    };
-    if (blocked !== undefined && !this.#blocked.has(key)) {
-      const message = shorten(`${key}: ${blocked}`);
-      this.#state.record.emitEvent({ type: "Warning", reason: "CleanupBlocked", message });
-    }
-    note(this.#retained, retained);
-    note(this.#blocked, blocked);
-
-    this.#reviews.get(key)?.wakeAt(wakeAt);
-    if (!child || retained !== undefined) this.#reviews.delete(key);
-    const isStep = child?.kind === "Pod" && !isArtifactGcPod(child);
-    const isBusy = isStep && retained === undefined && (state === undefined || isAlive(child));
-    if (!isBusy && this.#busyPods.delete(key) && this.#busyPods.size === 0) {
-      for (const sharedKey of this.#sharedKeys) this.review(sharedKey);
+  #notePod(key: string, standing: "busy" | "blocked" | "done"): void {
+    if (standing !== "done") this.#busyPods.set(key, standing);
+    else if (this.#busyPods.delete(key) && this.#busyPods.size === 0) {
+      for (const kind of ["PersistentVolumeClaim", "PodDisruptionBudget"] as const) {
+        for (const [shared] of this.#state.ledger.open(kind)) this.#settler.wake(shared);
+      }
     }
     if (this.#awaitingPods.size === 0 || this.#hasUnblockedWork()) return;
     for (const wake of this.#awaitingPods) wake();
     this.#awaitingPods.clear();
   }
+}
+
+function isStepPod(child: Child): child is Pod {
+  return child.kind === "Pod" && !isArtifactGcPod(child) && !isTeardownPod(child);
 }

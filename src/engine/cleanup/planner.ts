@@ -1,11 +1,11 @@
 // Plans the next step for each child that no task uses. A plan depends only on the stored run and on the child as it is
 // now, so cleanup takes the same path after every kind of ending, and after a restart.
-import type { Budget, Child, Claim, Pod } from "../../model/children/child.ts";
+import { type Budget, type Child, type Claim, keyOf, type Pod } from "../../model/children/child.ts";
 import { containersOf, isAlive, isDeleting, isGated, onlyHelpersRun } from "../../model/children/pod-facts.ts";
 import type { Action } from "../../model/effects.ts";
 import { ANNOTATION, CLAIM_PROTECTION_FINALIZER, FINALIZERS, hasFinalizer } from "../../model/keys.ts";
 import { generationsApart, isOfResetStep } from "../../model/run/generation.ts";
-import { isOrphaned } from "../../model/run/ownership.ts";
+import { isOrphaned, isOwnedBy, isTeardownPod } from "../../model/run/ownership.ts";
 import { claimRetention, podFate, type Retention, retentionOf } from "../../model/run/retention.ts";
 import { executedSpec } from "../../model/run/spec.ts";
 import { hasEnded, isFinal, type NodeStatus } from "../../model/run/stored-run.ts";
@@ -14,8 +14,10 @@ import { timeOf, wholeSeconds } from "../../model/time.ts";
 import type { RunRecord } from "../state/record.ts";
 import type { RunState } from "../state/run-state.ts";
 import { isArtifactGcPod } from "./artifacts/batches.ts";
+import { reviseArtifacts } from "./artifacts/stored.ts";
 import { awaitDeletion, type CleanupPlan, type PodStopper } from "./deletion.ts";
 import { KeptLogs } from "./kept-logs.ts";
+import type { TeardownNeeds } from "./teardown-needs.ts";
 
 /** Our own helpers end by themselves just after `main`. Stopping them would make a good pod look failed. */
 const HELPER_LINGER_MS = 15_000;
@@ -25,17 +27,20 @@ const ORPHANED: CleanupPlan = { state: { retained: "the run was deleted with the
 
 /** Whether the run is being deleted in a way that leaves this child where it is. */
 export function isLeftBehind(child: Child, { record }: Pick<RunState, "record">): boolean {
-  if (isArtifactGcPod(child)) return false;
-  return record.isDeleting && (isOrphaned(child) || Boolean(record.run.metadata.finalizers?.includes("orphan")));
+  if (!record.isDeleting || isArtifactGcPod(child) || isTeardownPod(child)) return false;
+  const { uid, finalizers } = record.run.metadata;
+  return (isOrphaned(child) && !isOwnedBy(child, uid)) || Boolean(finalizers?.includes("orphan"));
 }
 
 export class CleanupPlanner {
   readonly #state: RunState;
   readonly #stopper: PodStopper;
+  readonly #teardowns: TeardownNeeds;
   readonly #keptLogs: KeptLogs;
   #cachedRetention: Retention | undefined;
 
-  constructor(state: RunState, stopper: PodStopper) {
+  constructor(state: RunState, stopper: PodStopper, teardowns: TeardownNeeds) {
+    this.#teardowns = teardowns;
     this.#state = state;
     this.#stopper = stopper;
     this.#keptLogs = new KeptLogs(state);
@@ -50,8 +55,10 @@ export class CleanupPlanner {
   }
 
   planPod(pod: Pod): CleanupPlan {
-    const { workQueue, nodes, record, settings } = this.#state;
+    if (isTeardownPod(pod)) return this.#planTeardownPod(pod);
+    const { workQueue, nodes, record } = this.#state;
     const node = nodes.begun(pod.metadata.annotations?.[ANNOTATION.nodeName] ?? "");
+    reviseArtifacts(this.#state, pod, node);
     if (isOfLaterGeneration(pod, node, record)) return { state: "waiting" };
     const isRecorded = isFinal(record.status.phase) || (node !== undefined && hasEnded(node));
     if (!isRecorded && !isDeleting(pod) && isOfResetStep(pod, record)) return { action: deletion(pod) };
@@ -64,14 +71,28 @@ export class CleanupPlanner {
     // It may have run, so a node must record its result first. No node will for a deleted pod of an earlier generation.
     const isDiscarded = isDeleting(pod) && generationsApart(pod, record.status) < 0;
     if (!isRecorded && !isGated(pod) && !isDiscarded) return { state: "waiting" };
+    return this.#planSpent(pod, node, false);
+  }
 
+  /** It goes by its own node, whatever the run's phase, and is of no use once its try has been replaced or given up. */
+  #planTeardownPod(pod: Pod): CleanupPlan {
+    const { node, isOpen } = this.#teardowns.nodeOf(keyOf(pod)) ?? {};
+    reviseArtifacts(this.#state, pod, node);
+    if (isOpen && !isGated(pod)) return { state: "waiting" };
+    if (isGated(pod) && !isDeleting(pod)) return { action: { type: "delete", child: pod, ifUnchanged: true } };
+    return this.#planSpent(pod, node, !node || !hasEnded(node));
+  }
+
+  /** For a pod whose result nobody waits for any longer. */
+  #planSpent(pod: Pod, node: NodeStatus | undefined, isUseless: boolean): CleanupPlan {
+    const { workQueue, record, settings } = this.#state;
     const isHeld = hasFinalizer(pod.metadata, FINALIZERS.result);
-    const release: CleanupPlan | undefined = isHeld ? { action: { type: "release", child: pod } } : undefined;
-    if (isDeleting(pod)) return release ?? awaitDeletion(pod, settings, workQueue.now);
-    if (isLeftBehind(pod, this.#state)) return release ?? ORPHANED;
-    if (record.isDeleting || verdictOf(node)?.cleanupOnFailure) return this.#remove(pod, node);
+    const action: Action | undefined = isHeld ? { type: "release", child: pod } : undefined;
+    if (isDeleting(pod)) return action ? { action } : awaitDeletion(pod, settings, workQueue.now);
+    if (isLeftBehind(pod, this.#state)) return action ? { action } : ORPHANED;
+    if (isUseless || record.isDeleting || verdictOf(node)?.cleanupOnFailure) return this.#remove(pod, node);
     if (isAlive(pod)) return this.#stop(pod, node);
-    if (release) return release;
+    if (action) return { action };
 
     const fate = podFate(this.#retention, { pod, node, status: record.status }, settings);
     if (fate === "undecided") return { state: "waiting" };
@@ -79,7 +100,7 @@ export class CleanupPlanner {
     return workQueue.now < fate.deleteAt ? { state: "waiting", wakeAt: fate.deleteAt } : this.#remove(pod, node);
   }
 
-  /** Claims and the disruption budget go last: once the run has ended and its pods are out of the way. */
+  /** Claims and the disruption budget go last: once the run has ended, and its pods and teardowns are out of the way. */
   planShared(child: Claim | Budget, podsAreBusy: boolean): CleanupPlan {
     const { workQueue, record, settings } = this.#state;
     const hasRunEnded = isFinal(record.status.phase);
@@ -91,7 +112,9 @@ export class CleanupPlanner {
       const mayBeKept = child.kind === "PersistentVolumeClaim" && !record.isDeleting;
       const retained = mayBeKept ? claimRetention(this.#retention, record.status) : undefined;
       if (retained !== undefined) return { state: { retained } };
-      return podsAreBusy ? { state: "waiting" } : { action: deletion(child) };
+      const hold = this.#teardowns.holdOn(keyOf(child));
+      if (hold?.state === "retained") return { state: { retained: hold.reason ?? "" } };
+      return hold || podsAreBusy ? { state: "waiting" } : { action: deletion(child) };
     }
     if (child.kind === "PersistentVolumeClaim" && child.metadata.finalizers?.includes(CLAIM_PROTECTION_FINALIZER)) {
       if (podsAreBusy && hasRunEnded) return { state: "waiting" };
@@ -102,7 +125,7 @@ export class CleanupPlanner {
   }
 
   #remove(pod: Pod, node: NodeStatus | undefined): CleanupPlan {
-    return { action: this.#keptLogs.before(pod, node) ?? deletion(pod) };
+    return { action: (isTeardownPod(pod) ? undefined : this.#keptLogs.before(pod, node)) ?? deletion(pod) };
   }
 
   #stop(pod: Pod, node: NodeStatus | undefined): CleanupPlan {

@@ -3,53 +3,49 @@ import type { Child } from "../../model/children/child.ts";
 import { isAlive, isDeleting } from "../../model/children/pod-facts.ts";
 import { RUN_SUBJECT } from "../../model/effects.ts";
 import { FINALIZERS, hasFinalizer, isOurFinalizer } from "../../model/keys.ts";
-import {
-  CLEANED_UP,
-  describeBlockage,
-  describeBlocked,
-  describeRetained,
-  type ReportEntry,
-} from "../../model/run/cleanup-report.ts";
-import type { LedgerEntry } from "../../model/run/ledger.ts";
+import { byReason, CLEANED_UP, cleanupReportOf, describeGroup, describeLeft } from "../../model/run/cleanup-report.ts";
 import { isOrphaned } from "../../model/run/ownership.ts";
 import { claimRetention, expiryOf, retentionOf } from "../../model/run/retention.ts";
 import { executedSpec } from "../../model/run/spec.ts";
 import { isFinal, runConditionOf, type StoredRun } from "../../model/run/stored-run.ts";
-import { MAX_NAMED } from "../../util/words.ts";
+import { listSome, MAX_NAMED } from "../../util/words.ts";
 import type { RunState } from "../state/run-state.ts";
 import { isArtifactGcPod } from "./artifacts/batches.ts";
+import type { ArtifactCollection } from "./artifacts/collection.ts";
 import { statusOwnerOf } from "./artifacts/ownership.ts";
-import type { GarbageCollector } from "./garbage-collector.ts";
 import type { Settler } from "./settler.ts";
 
 /**
  * Updates the run's `CleanedUp` condition and its finalizers, and deletes it once it has expired. Returns whether it is
  * settled.
  */
-export function finalizeRun(state: RunState, garbageCollector: GarbageCollector, settler: Settler): boolean {
+export function finalizeRun(state: RunState, settler: Settler, artifacts: ArtifactCollection): boolean {
   const { workQueue, children, ledger, record, settings } = state;
-  settler.announceBlockages();
   const hasEnded = isFinal(record.status.phase);
-  hold(state, FINALIZERS.artifacts, garbageCollector.artifacts.holdsRun);
+  settler.endReconcile();
+  artifacts.report();
+  hold(state, FINALIZERS.artifacts, artifacts.holdsRun);
   hold(state, FINALIZERS.teardown, ledger.hasOpen("Teardown"));
-  const isAccountedFor = hasEnded && garbageCollector.isDone && settler.isSettled;
+  recordBlockage(state, settler);
+  const isAccountedFor = hasEnded && settler.isSettled;
   if (!isAccountedFor || children.cache.hasExpectations) {
     // A create that got no answer may have made something that no watch has shown yet.
     children.outbox.want(RUN_SUBJECT, isAccountedFor ? { type: "relist" } : undefined);
-    const blocked = [...garbageCollector.blocked, ...settler.blocked.map(reported)];
-    recordBlockage(state, blocked);
     record.update({ hasRetained: undefined });
+    const blockage = record.status.cleanupBlockage?.summary;
     const message =
-      describeBlocked(blocked) ?? (hasEnded ? (record.cleanupWait ?? "Cleanup is under way.") : undefined);
-    record.setCondition(CLEANED_UP, message === undefined ? undefined : { status: "False", message });
+      blockage === undefined ? hasEnded && (record.cleanupWait ?? describeOwed(settler)) : `Blocked: ${blockage}`;
+    record.setCondition(CLEANED_UP, message ? { status: "False", message } : undefined);
     return false;
   }
 
   const retention = retentionOf(executedSpec(record.run));
-  const teardowns = ledger.open("Teardown").map(([, entry]) => reported(entry));
-  const message = describeRetained([...garbageCollector.retained, ...teardowns], garbageCollector.artifacts.abandoned);
-  if (claimRetention(retention, record.status) === undefined) record.update({ persistentVolumeClaims: undefined });
-  record.update({ cleanupBlockage: undefined, hasRetained: garbageCollector.retained.length > 0 || undefined });
+  const report = cleanupReportOf(record.status.ledger);
+  const message = describeLeft(report);
+  if (claimRetention(retention, record.status) === undefined && !ledger.hasOpen("PersistentVolumeClaim")) {
+    record.update({ persistentVolumeClaims: undefined });
+  }
+  record.update({ hasRetained: report.retained.length > 0 || undefined });
   const hasChanged = record.setCondition(CLEANED_UP, { status: "True", message });
   record.removeFinalizer(FINALIZERS.cleanup);
   if (hasChanged && !record.isDeleting) record.emitEvent({ type: "Normal", reason: CLEANED_UP, message });
@@ -60,14 +56,18 @@ export function finalizeRun(state: RunState, garbageCollector: GarbageCollector,
   return !hasExpired;
 }
 
-function recordBlockage({ record }: RunState, blocked: readonly ReportEntry[]): void {
-  const summary = describeBlockage(blocked);
+function recordBlockage({ record }: RunState, { blockages }: Settler): void {
+  const summary = listSome(blockages, describeGroup, "; ") || undefined;
   if (summary === record.status.cleanupBlockage?.summary) return;
-  record.update({ cleanupBlockage: summary ? { summary, entries: blocked.slice(0, MAX_NAMED) } : undefined });
+  const entries = blockages.slice(0, MAX_NAMED).map(({ kind, names, reason = "" }) => ({ kind, name: names, reason }));
+  record.update({ cleanupBlockage: summary ? { summary, entries } : undefined });
 }
 
-function reported({ kind, name, reason = "" }: LedgerEntry): ReportEntry {
-  return { kind, name, reason };
+function describeOwed(settler: Settler): string {
+  const { first, count } = settler.unsettled(MAX_NAMED);
+  const named = first.flatMap((entry) => byReason([entry]).map(describeGroup));
+  if (count > named.length) named.push(`and ${count - named.length} more`);
+  return `Cleanup is under way.${count > 0 ? ` Owed: ${named.join("; ")}` : ""}`;
 }
 
 /** A run that is being deleted takes no new finalizer. The cleanup finalizer then holds it. */
@@ -96,7 +96,7 @@ export function settledStateOf({ metadata, spec, status }: StoredRun): Settled |
   const retention = retentionOf(executedSpec({ spec, status }));
   return {
     expiresAt: metadata.deletionTimestamp ? undefined : expiryOf(retention, status),
-    keepsClaims: claimRetention(retention, status) !== undefined,
+    keepsClaims: (claimRetention(retention, status) ?? status.persistentVolumeClaims) !== undefined,
   };
 }
 

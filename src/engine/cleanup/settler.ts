@@ -1,6 +1,6 @@
 // The one loop that settles a run's ledger. A kind only says where an entry stands, and asks for what removes its thing.
 import { shorten } from "../../model/limits.ts";
-import { byReason } from "../../model/run/cleanup-report.ts";
+import { byReason, type Group } from "../../model/run/cleanup-report.ts";
 import {
   type EntryOfKind,
   isClosed,
@@ -8,6 +8,7 @@ import {
   type LedgerKind,
   type LedgerState,
 } from "../../model/run/ledger.ts";
+import { isFinal } from "../../model/run/stored-run.ts";
 import type { RunState } from "../state/run-state.ts";
 import type { WorkItem } from "../state/work-queue.ts";
 
@@ -16,7 +17,12 @@ export interface Plan {
   readonly reason?: string | undefined;
   /** When to plan again, if nothing happens before then. */
   readonly wakeAt?: number | undefined;
+  /** Nothing waits for this change, so it is not worth a write of its own while the run goes on. */
+  readonly isRoutine?: boolean;
 }
+
+/** How long a routine change waits for another to be stored with. */
+const ROUTINE_DELAY_MS = 10_000;
 
 export const OWED: Plan = { state: "owed" };
 export const GONE: Plan = { state: "gone" };
@@ -40,11 +46,18 @@ export class Settler {
   readonly #unsettled = new Set<string>();
   readonly #blocked = new Set<string>();
   readonly #timers = new Map<string, WorkItem>();
+  readonly #routine = new Map<string, Plan>();
+  readonly #routineTimer: WorkItem;
+  #routineDueAt: number | undefined;
+  #blockages: Group[] | undefined;
   #newlyBlocked: LedgerEntry[] = [];
   #settling: string | undefined;
+  /** Of the run at the end of the last reconcile. */
+  #revision = 0;
 
   constructor(state: RunState) {
     this.#state = state;
+    this.#routineTimer = state.workQueue.item(() => undefined);
     state.ledger.watch((key) => key !== this.#settling && this.wake(key));
     for (const [key, entry] of state.ledger.entries()) if (entry.state !== "gone") this.wake(key);
   }
@@ -59,8 +72,8 @@ export class Settler {
     return this.#unsettled.size + this.#woken.size === 0;
   }
 
-  get blocked(): LedgerEntry[] {
-    return Array.from(this.#blocked).flatMap((key) => this.#state.ledger.get(key) ?? []);
+  get blockages(): readonly Group[] {
+    return (this.#blockages ??= byReason([...this.#blocked].flatMap((key) => this.#state.ledger.get(key) ?? [])));
   }
 
   /** The first few entries that are owed or blocked, and how many there are. */
@@ -83,42 +96,62 @@ export class Settler {
     for (const key of this.#state.ledger.openKeys()) this.wake(key);
   }
 
-  /** One Event for all that the same thing has blocked since the last call. */
-  announceBlockages(): void {
+  /** To be called when no work is left. It emits one Event for all that the same thing has blocked. */
+  endReconcile(): void {
+    const { record, workQueue } = this.#state;
+    this.#routineDueAt ??= workQueue.now + ROUTINE_DELAY_MS;
+    if (record.revision !== this.#revision || workQueue.now >= this.#routineDueAt) {
+      for (const [key, plan] of this.#routine) this.#record(key, plan);
+      this.#routine.clear();
+    }
+    if (this.#routine.size === 0) this.#routineDueAt = undefined;
+    this.#routineTimer.wakeAt(this.#routineDueAt);
+    this.#revision = record.revision;
+
     for (const { kind, names, reason } of byReason(this.#newlyBlocked)) {
-      const message = shorten(`${kind}/${names}: ${reason}`);
-      this.#state.record.emitEvent({ type: "Warning", reason: "CleanupBlocked", message });
+      record.emitEvent({ type: "Warning", reason: "CleanupBlocked", message: shorten(`${kind}/${names}: ${reason}`) });
     }
     this.#newlyBlocked = [];
   }
 
   #settle(key: string): void {
-    const { ledger } = this.#state;
+    const { ledger, record } = this.#state;
     const wake = (): void => this.wake(key);
     this.#woken.delete(key);
-    this.#settling = key;
+    this.#routine.delete(key);
     const before = ledger.get(key);
     const kind = before && this.#kinds.get(before.kind);
+    this.#settling = key;
     const plan = before && !isClosed(before) ? kind?.plan(key, before, wake) : undefined;
-    if (plan) this.#record(key, plan);
-    const entry = ledger.get(key);
-    const isHeld = entry?.state === "abandoned" && kind?.abandoned?.(key, entry, wake) === false;
     this.#settling = undefined;
-
-    include(this.#blocked, key, entry?.state === "blocked");
-    include(this.#unsettled, key, isHeld || entry?.state === "owed" || entry?.state === "blocked");
+    const mayWait = plan?.isRoutine && before?.state === "owed" && !isFinal(record.status.phase);
+    if (mayWait) this.#routine.set(key, plan);
+    this.#record(key, mayWait ? undefined : plan);
     this.#setTimer(key, plan?.wakeAt);
+    const entry = ledger.get(key);
+    if (entry?.state === "abandoned" && kind?.abandoned?.(key, entry, wake) === false) this.#unsettled.add(key);
   }
 
-  #record(key: string, plan: Plan): void {
+  #record(key: string, plan: Plan | undefined): void {
     const { ledger, workQueue } = this.#state;
     const entry = ledger.get(key);
-    const { state } = plan;
-    const reason = plan.reason && shorten(plan.reason);
-    if (!entry || (entry.state === state && entry.reason === reason)) return;
-    const changed = { ...entry, state, since: entry.state === state ? entry.since : workQueue.now, reason };
-    ledger.set(key, changed);
-    if (state === "blocked" && entry.state !== "blocked") this.#newlyBlocked.push(changed);
+    const state = entry && (plan ?? entry).state;
+    const reason = plan?.reason && shorten(plan.reason);
+    if (entry && plan && (entry.state !== state || entry.reason !== reason)) {
+      const changed = {
+        ...entry,
+        state: plan.state,
+        since: entry.state === state ? entry.since : workQueue.now,
+        reason,
+      };
+      this.#settling = key;
+      ledger.set(key, changed);
+      this.#settling = undefined;
+      if (state === "blocked" && entry.state !== "blocked") this.#newlyBlocked.push(changed);
+    }
+    if (state === "blocked" || this.#blocked.has(key)) this.#blockages = undefined;
+    include(this.#blocked, key, state === "blocked");
+    include(this.#unsettled, key, state === "owed" || state === "blocked");
   }
 
   #setTimer(key: string, at: number | undefined): void {

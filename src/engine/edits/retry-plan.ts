@@ -15,7 +15,6 @@ import { compareTimes } from "../../model/time.ts";
 import { append, groupBy } from "../../util/lists.ts";
 import { withoutFields } from "../../util/objects.ts";
 import { listSome } from "../../util/words.ts";
-import { withDiscarded } from "../cleanup/artifacts/stored.ts";
 import { globalArtifactsOf, globalParametersOf } from "../state/node-table.ts";
 import type { Loss } from "./losses.ts";
 
@@ -203,7 +202,7 @@ export function takenBack(
   run: StoredRun,
   { removed, reopened, outdated, keptInputs }: RetryPlan,
   startedAt: RunStatus["startedAt"],
-): Pick<RunStatus, "nodes" | "outputs" | "discardedArtifacts"> {
+): Pick<RunStatus, "nodes" | "outputs"> {
   const goneIds = new Set(Array.from(removed, ({ id }) => id));
   const prune = (ids: readonly string[]): string[] => ids.filter((id) => !goneIds.has(id));
   const outdatedIn = groupBy(outdated, ({ node }) => node);
@@ -219,7 +218,6 @@ export function takenBack(
     });
   const forgotten = [...removed, ...reopened];
   return {
-    discardedArtifacts: withDiscarded(run, forgotten),
     outputs: withoutGlobals(run.status?.outputs, forgotten, remaining),
     nodes: Object.fromEntries(remaining.map((node) => [node.id, node])),
   };

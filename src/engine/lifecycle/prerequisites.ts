@@ -60,7 +60,7 @@ export function createPrerequisites(
       const error = children.outbox.errorOf(key);
       if (!missing.includes(manifest)) children.cancelCreate(key);
       else if (error?.kind === "denied") return finish({ phase: "Error", message: `${key}: ${error.message}` });
-      else children.create(manifest);
+      else run.garbageCollector.create(manifest);
       obstacle ??= error && shorten(`Waiting to create ${key}: ${error.message}`);
     }
     record.update({ message: obstacle });

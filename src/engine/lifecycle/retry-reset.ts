@@ -114,7 +114,6 @@ function dropPlaceholders(record: RunRecord): void {
   for (const node of blank) {
     // What it stored is the other run's to delete.
     node.outputs = undefined;
-    node.unconfirmedArtifacts = undefined;
     const isDoneAnew = countsAsWork(node) || node.type === "Skipped" || node.memoizationStatus?.hit;
     if (isDoneAnew) removed.add(node);
     else assignChanges(node, { phase: "Running", finishedAt: undefined, placeholder: undefined });

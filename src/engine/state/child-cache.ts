@@ -8,13 +8,10 @@ import {
   type ObservedDeletion,
   observeDeletion,
 } from "../../model/children/pod-facts.ts";
-import type { CleanupReport } from "../../model/run/cleanup-report.ts";
-
-type GoneChild = CleanupReport["removed"][number];
 
 export class ChildCache {
   readonly #present = new Map<ChildKey, Child>();
-  readonly #gone = new Map<string, GoneChild>();
+  readonly #gone = new Set<string>();
   readonly #deletions = new Map<string, ObservedDeletion>();
   readonly #unstartedUids = new Set<string>();
   readonly #expectations = new Set<ChildKey>();
@@ -38,8 +35,8 @@ export class ChildCache {
     return false;
   }
 
-  gone(): Iterable<GoneChild> {
-    return this.#gone.values();
+  isGone(uid: string): boolean {
+    return this.#gone.has(uid);
   }
 
   deletionOf(pod: Child): ObservedDeletion | undefined {
@@ -81,9 +78,9 @@ export class ChildCache {
 
   /** Returns whether the cache changed. */
   remove(child: Child): boolean {
-    const { uid, name } = child.metadata;
+    const { uid } = child.metadata;
     if (this.#gone.has(uid)) return false;
-    this.#gone.set(uid, { kind: child.kind, name });
+    this.#gone.add(uid);
     this.#deletions.delete(uid);
     if (this.#present.get(keyOf(child))?.metadata.uid === uid) this.#present.delete(keyOf(child));
     return true;

@@ -21,11 +21,14 @@ export class Children {
   readonly logTails = new Map<string, string>();
   /** By UID: the time up to which a pod is known to be as the cache has it. */
   readonly inspections = new Map<string, number>();
+  /** While it is, the cache may lack the pods of steps that have ended. */
+  isCachePartial: boolean;
   readonly #watchers = new Map<ChildKey, () => void>();
   readonly #creates = new Set<ChildKey>();
   readonly #untriedCreates = new Set<ChildKey>();
 
-  constructor(cache: ChildCache, outbox: Outbox) {
+  constructor(cache: ChildCache, outbox: Outbox, isCachePartial = false) {
+    this.isCachePartial = isCachePartial;
     this.cache = cache;
     this.outbox = outbox;
   }
@@ -42,6 +45,10 @@ export class Children {
     this.#creates.add(key);
     if (this.outbox.errorOf(key)) this.#untriedCreates.delete(key);
     else this.#untriedCreates.add(key);
+  }
+
+  isCreating(key: ChildKey): boolean {
+    return this.#creates.has(key);
   }
 
   cancelCreate(key: ChildKey): void {

@@ -41,7 +41,7 @@ export class Ledger {
     this.#changed(key);
   }
 
-  /** Only for a thing that is known never to have existed. */
+  /** Only for a thing that was never owed. */
   remove(key: string): void {
     const entry = this.get(key);
     if (!entry) return;

@@ -14,12 +14,16 @@ import {
   verdictSchema,
   type Wait,
 } from "../run/node-state.ts";
+import type { LedgerEntry } from "../run/ledger.ts";
 import { importedSpec } from "../run/spec.ts";
+import { artifactEntries, runStrategyOf, storedBy, storedByAll } from "../run/stored-objects.ts";
 import { OWN_NODE_FIELDS } from "../run/node-schema.ts";
 import {
   hasEnded,
   hasPod,
   isFailure,
+  isFinal,
+  isPlaceholder,
   isTask,
   type NodeStatus,
   type NodeValues,
@@ -62,7 +66,7 @@ export function importStatus(
   spec: unknown,
 ): RunStatus {
   const { phase, message = "", nodes } = status;
-  const [discardedArtifacts, outputs] = takeArtifacts(status.outputs, ({ name }) =>
+  const [discarded = [], outputs] = takeArtifacts(status.outputs, ({ name }) =>
     name.startsWith(`${HELPER_PREFIX}discarded-`),
   );
   const cleanup = runConditionOf(status, "CleanedUp")?.message;
@@ -71,7 +75,7 @@ export function importStatus(
   const imported = Object.entries(nodes ?? {}).map(
     ([id, node]) => [id, importNode(node, status, isResubmitted)] as const,
   );
-  return withFields(withoutFields(status, OWN_RUN_FIELDS), {
+  const result = withFields(withoutFields(status, OWN_RUN_FIELDS), {
     ...importedSpec({ metadata, spec, status }),
     storedWorkflowTemplateSpec: undefined,
     outputs: outputs && importValues(outputs),
@@ -79,10 +83,37 @@ export function importStatus(
     waiting: phase === "Pending" || phase === "Running" ? runWaitIn(message) : undefined,
     endReason: isFailure(phase) ? endReasonIn(message) : undefined,
     jobFailure: jobFailure ? { reason: jobFailure.split(":", 1)[0] ?? "", message: jobFailure } : undefined,
-    discardedArtifacts,
     cleanupBlockage: blockageIn(cleanup),
     hasRetained: cleanup?.startsWith("Retained") || undefined,
   });
+  const unconfirmed = Object.values(nodes ?? {}).flatMap((node) => storedBy(node).filter(isUnconfirmed));
+  const entries = importArtifacts({ spec, status: result }, [...discarded, ...unconfirmed]);
+  return entries.length > 0 ? { ...result, ledger: Object.fromEntries(entries) } : result;
+}
+
+/** `others` are those that no node has among its outputs. A placeholder's are another run's. */
+function importArtifacts(
+  run: { spec: unknown; status: RunStatus },
+  others: readonly StoredArtifact[],
+): [string, LedgerEntry][] {
+  const { phase, nodes = {}, startedAt, finishedAt, artifactGCStatus } = run.status;
+  const own = Object.values(nodes).filter((node) => !isPlaceholder(node));
+  const stored = [...storedByAll(own), ...others.map((artifact) => ({ artifact }))];
+  const entries = artifactEntries(run, stored, { since: timeOf(finishedAt ?? startedAt) ?? 0, isNew: true });
+  if (!isFinal(phase) || entries.length === 0) return entries;
+  const fallback = runStrategyOf(run);
+  return entries.map(([key, entry]) => {
+    const strategy = entry.artifactGC?.strategy ?? fallback;
+    if (artifactGCStatus?.strategiesProcessed?.[strategy]) {
+      return [key, { ...entry, state: "abandoned", reason: "artifactGC gave it up" }];
+    }
+    const isRetained = strategy === "OnWorkflowDeletion";
+    return [key, isRetained ? { ...entry, state: "retained", reason: `artifactGC is ${strategy}` } : entry];
+  });
+}
+
+function isUnconfirmed({ name }: StoredArtifact): boolean {
+  return name.endsWith(UNCONFIRMED_SUFFIX);
 }
 
 export function importValues(values: NodeValues): NodeValues {
@@ -125,7 +156,7 @@ function importNode(claimed: NodeStatus, status: RunStatus, isResubmitted: boole
 /** Its inputs and outputs, and what rode in them. */
 function valuesIn(node: NodeStatus, { phase }: RunStatus): Partial<NodeStatus> {
   const [tails, withoutTail] = takeArtifacts(node.outputs, ({ name, raw }) => name === LOG_TAIL_ARTIFACT && !!raw);
-  const [unconfirmed, outputs] = takeArtifacts(withoutTail, ({ name }) => name.endsWith(UNCONFIRMED_SUFFIX));
+  const [, outputs] = takeArtifacts(withoutTail, isUnconfirmed);
   const [calls, inputs] = takeArtifacts(node.inputs, ({ name }) => node.type === "Plugin" && name === PLUGIN_ARTIFACT);
   const isOpen = calls && node.taskResultSynced === false;
   // These groups have no inputs of their own.
@@ -134,10 +165,6 @@ function valuesIn(node: NodeStatus, { phase }: RunStatus): Partial<NodeStatus> {
     inputs: inputs && counts.length === 0 ? importValues(inputs) : undefined,
     outputs: outputs && importValues(outputs),
     logTail: tails?.[0]?.raw?.data,
-    unconfirmedArtifacts: unconfirmed?.map((each) => ({
-      ...each,
-      name: each.name.slice(0, -UNCONFIRMED_SUFFIX.length),
-    })),
     pluginCall: isOpen ? parseJsonAs(nodeStateFields.pluginCall, calls.at(-1)?.raw?.data) : undefined,
     taskResultSynced: calls ? undefined : node.taskResultSynced,
     // A run with no phase has been retried, and counts anew.

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { groupBy } from "../../util/lists.ts";
 import { counted, listSome } from "../../util/words.ts";
 import { exactTime, wholeSeconds } from "../time.ts";
-import type { LedgerEntry, LedgerKind } from "./ledger.ts";
+import type { LedgerEntry, LedgerKind, LedgerState } from "./ledger.ts";
 
 export const reportEntrySchema = z.object({
   kind: z.enum(["Artifact", "Pod", "PersistentVolumeClaim", "PodDisruptionBudget", "Teardown", "PluginTask"]),
@@ -20,9 +20,19 @@ export interface CleanupReport {
   readonly removed: readonly Omit<ReportEntry, "reason">[];
   readonly retained: readonly ReportEntry[];
   readonly blocked: readonly ReportEntry[];
+  readonly abandoned: readonly ReportEntry[];
+}
+
+export function cleanupReportOf(ledger: Readonly<Record<string, LedgerEntry>> = {}): CleanupReport {
+  const byState = groupBy(Object.values(ledger), ({ state }) => state);
+  const listed = (state: LedgerState): ReportEntry[] =>
+    (byState.get(state) ?? []).map(({ kind, name, reason = "" }) => ({ kind, name, reason }));
+  const removed = (byState.get("gone") ?? []).map(({ kind, name }) => ({ kind, name }));
+  return { removed, retained: listed("retained"), blocked: listed("blocked"), abandoned: listed("abandoned") };
 }
 
 export const CLEANED_UP = "CleanedUp";
+const MAX_ABANDONED_NAMED = 10;
 
 export const NOUNS: Record<ReportKind, string> = {
   Artifact: "artifact",
@@ -54,22 +64,17 @@ export function describeGroup({ kind, names, reason, since }: Group): string {
   return `${NOUNS[kind]} ${names}${reason ? `: ${reason}` : ""} (since ${wholeSeconds(exactTime(since))})`;
 }
 
-export function describeRetained(entries: Iterable<ReportEntry>, abandoned?: string): string {
-  const parts = [...groupBy(entries, ({ kind, reason }) => `${kind} ${reason}`)]
+/** For a run that is settled. */
+export function describeLeft({ retained, abandoned }: CleanupReport): string {
+  const parts = [...groupBy(retained, ({ kind, reason }) => `${kind} ${reason}`)]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .flatMap(([, { 0: first, length }]) => (first ? `${counted(length, NOUNS[first.kind])} (${first.reason})` : []));
+  const artifacts = abandoned.flatMap(({ kind, name }) => (kind === "Artifact" ? name : []));
+  const others = abandoned.flatMap(({ kind, name }) => (kind === "Artifact" ? [] : `${NOUNS[kind]} ${name}`));
   const sentences = [
-    ...(parts.length > 0 ? [`Retained until the run is deleted: ${parts.join(", ")}.`] : []),
-    ...(abandoned === undefined ? [] : [`Artifacts abandoned in their store: ${abandoned}.`]),
+    parts.length > 0 && `Retained until the run is deleted: ${parts.join(", ")}.`,
+    artifacts.length > 0 && `Artifacts abandoned in their store: ${listSome(artifacts, String, ", ")}.`,
+    others.length > 0 && `Abandoned: ${listSome(others, String, ", ", MAX_ABANDONED_NAMED)}.`,
   ];
-  return sentences.join(" ") || "Nothing is left.";
-}
-
-export function describeBlockage(entries: readonly ReportEntry[]): string | undefined {
-  const describe = ({ kind, name, reason }: ReportEntry): string => `${NOUNS[kind]} ${name}: ${reason}`;
-  return entries.length === 0 ? undefined : listSome(entries, describe, "; ");
-}
-
-export function describeBlocked(entries: readonly ReportEntry[]): string | undefined {
-  return entries.length === 0 ? undefined : `Blocked: ${describeBlockage(entries)}`;
+  return sentences.filter(Boolean).join(" ") || "Nothing is left.";
 }

@@ -122,3 +122,7 @@ export function countRetained(entries: Iterable<LedgerEntry>): Record<string, nu
   }
   return counts;
 }
+
+export function isChildEntry(entry: LedgerEntry): entry is EntryOfKind<z.infer<typeof childSchema>["kind"]> {
+  return entry.kind === "Pod" || entry.kind === "PersistentVolumeClaim" || entry.kind === "PodDisruptionBudget";
+}

@@ -106,8 +106,6 @@ export const nodeStateFields = {
   podDeletedAt: instant,
   /** The end of the log of a failed pod that has been deleted. */
   logTail: text,
-  /** What a pod that was cut off may have stored. No later step takes these for outputs. */
-  unconfirmedArtifacts: z.array(storedArtifactSchema).optional(),
 
   /** Stored before the plugin is first called, and dropped once that has finalized the task. */
   pluginCall: z.object({ plugin: z.string(), id: z.string(), config: z.unknown().optional() }).optional(),
@@ -139,8 +137,6 @@ export const runStateFields = {
   jobSuccess: text,
   /** When a Job's deadline began to count, if that was not at its start. */
   jobActiveSince: z.union([z.number(), z.literal("suspended")]).optional(),
-  /** What `artifactGC` has yet to delete, of nodes that a retry has taken back. */
-  discardedArtifacts: z.array(storedArtifactSchema).optional(),
   /** What holds the cleanup up: in words, and the first few things one by one. */
   cleanupBlockage: z.object({ summary: z.string(), entries: z.array(reportEntrySchema) }).optional(),
   /** Its cleanup is done, and has left something that goes when the run is deleted. */

@@ -1,6 +1,6 @@
 import type { Child } from "../children/child.ts";
 import type { NewMetadata } from "../children/manifests.ts";
-import { LABEL } from "../keys.ts";
+import { ANNOTATION, LABEL } from "../keys.ts";
 import type { StoredRun } from "./stored-run.ts";
 
 /** What ties a child to its run. The label stays when deletion with `Orphan` strips the owner reference. */
@@ -28,9 +28,21 @@ export function runUidOf(child: { metadata: { labels?: Record<string, string> | 
   return child.metadata.labels?.[LABEL.runUid];
 }
 
-/** Whether someone has cut it loose from its run, so that it is no longer ours to stop or delete. */
+/** By its node's name, which begins with the run's and an `@`. Labels can be lost. */
+export function isTeardownPod({ metadata }: Child): boolean {
+  return /^[a-z0-9.-]+@/.test(metadata.annotations?.[ANNOTATION.nodeName] ?? "");
+}
+
+export function isOwnedBy({ metadata }: Child, runUid: string | undefined): boolean {
+  return metadata.ownerReferences?.some(({ uid }) => uid === runUid) ?? false;
+}
+
+/**
+ * Whether someone has cut it loose from its run, so that it is no longer ours to stop or delete. A teardown's pod has no
+ * owner if its run was being deleted.
+ */
 export function isOrphaned(child: Child): boolean {
-  return !child.metadata.ownerReferences?.some(({ uid }) => uid === runUidOf(child));
+  return !isOwnedBy(child, runUidOf(child)) && !isTeardownPod(child);
 }
 
 /** The name of the run that its nodes are named after, if that is another. Only a root has its name as its ID. */

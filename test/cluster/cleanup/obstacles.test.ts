@@ -114,7 +114,9 @@ describe.concurrent("cleanup says what blocks it, and finishes unaided afterward
 
     expect(await scene.waitUntilBlocked(name)).toMatchObject({
       status: "False",
-      message: `Blocked: pod ${pod}: held by the finalizer ${FOREIGN_FINALIZER}, which is not ours`,
+      message: expect.stringContaining(
+        `Blocked: pod ${pod}: held by the finalizer ${FOREIGN_FINALIZER}, which is not ours (since `,
+      ),
     });
     expect((await api.get(path)).metadata.finalizers).toEqual([FOREIGN_FINALIZER]);
 

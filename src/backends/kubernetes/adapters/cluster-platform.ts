@@ -8,17 +8,19 @@ import {
   type Child,
   type ChildKind,
   type Claim,
+  keyOf,
   type Pod,
   podEventSchema,
   podSchema,
 } from "../../../model/children/child.ts";
 import type { ChildManifest, PodManifest } from "../../../model/children/manifests.ts";
 import type { RunEvent } from "../../../model/effects.ts";
-import { MAIN_CONTAINER } from "../../../model/keys.ts";
+import { LABEL, MAIN_CONTAINER } from "../../../model/keys.ts";
 import { stopAnnotations } from "../../../model/record/stops.ts";
 import type { Stop } from "../../../model/run/verdict.ts";
-import { runUidOf } from "../../../model/run/ownership.ts";
-import { type Platform, PortError } from "../../../reconciler/ports.ts";
+import { isOwnedBy, runUidOf } from "../../../model/run/ownership.ts";
+import { type ChildRef, type Platform, PortError } from "../../../reconciler/ports.ts";
+import { messageOf } from "../../../util/errors.ts";
 import { collectWithTransfers } from "../pods/collect.ts";
 import { refuse } from "../refusals.ts";
 import { releasePatch, ungatePatch, unprotectPatch } from "./patches.ts";
@@ -30,6 +32,11 @@ const MAX_TAIL_BYTES = 256 * 1024;
 const UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed";
 
 const statusObjectSchema = z.object({ kind: z.literal("Status") });
+
+interface Named {
+  readonly kind: ChildKind;
+  readonly metadata: { readonly name: string };
+}
 
 export interface ClusterPlatformOptions extends RunScope {
   readonly recordEvent: (event: RunEvent) => void;
@@ -59,13 +66,19 @@ export class ClusterPlatform implements Platform {
       // Any other conflict is over a quota's counters, and an object that existed a moment ago may have gone since.
       const existing = error.reason === "AlreadyExists" ? await this.#read(manifest) : undefined;
       if (existing === undefined) throw new PortError("transient", error.message, { cause: error });
-      return existing;
+      return isOwnedBy(existing, this.#options.run.uid) ? ((await this.#relabel(existing)) ?? existing) : existing;
     }
   }
 
   async refresh(child: Child): Promise<Child | undefined> {
     const current = await this.#read(child);
     return current?.metadata.uid === child.metadata.uid ? current : undefined;
+  }
+
+  async find({ kind, name, uid }: ChildRef): Promise<Child | undefined> {
+    const child = await this.#read({ kind, metadata: { name } });
+    const isIt = child && (uid === undefined ? isOwnedBy(child, this.#options.run.uid) : child.metadata.uid === uid);
+    return isIt ? this.#relabel(child) : undefined;
   }
 
   async listChildren(): Promise<Child[]> {
@@ -188,17 +201,39 @@ export class ClusterPlatform implements Platform {
     }
   }
 
+  #isListed(child: Child): boolean {
+    const { run, instanceId } = this.#options;
+    return runUidOf(child) === run.uid && belongsTo(instanceId, child.metadata.labels);
+  }
+
+  /** Without our labels no watch tells of it. */
+  async #relabel(child: Child): Promise<Child | undefined> {
+    if (this.#isListed(child)) return child;
+    const { run, instanceId = null } = this.#options;
+    const labels = { [LABEL.runUid]: run.uid, [LABEL.workflow]: run.name, [LABEL.instanceId]: instanceId };
+    const lost = `${keyOf(child)} lost the labels that tie it to its run`;
+    try {
+      const patch = { metadata: { uid: child.metadata.uid, labels } };
+      const labelled = CHILD_KINDS[child.kind].schema.parse(await this.#client.mergePatch(this.#target(child), patch));
+      this.emitEvent({ type: "Warning", reason: "LabelsRestored", message: `${lost}, and has been given them again` });
+      return labelled;
+    } catch (error) {
+      if (isNotFound(error)) return undefined;
+      this.emitEvent({ type: "Warning", reason: "LabelsLost", message: `${lost}: ${messageOf(error)}` });
+      return refuse(error);
+    }
+  }
+
   /** Those that a list would have. */
   async #podsNamed(names: ReadonlySet<string>): Promise<Pod[]> {
-    const { run, instanceId } = this.#options;
     const reads = Array.from(names, async (name) => {
       const pod = podSchema.optional().parse(await this.#client.get({ ...this.#collection("Pod"), name }));
-      return pod && runUidOf(pod) === run.uid && belongsTo(instanceId, pod.metadata.labels) ? [pod] : [];
+      return pod && this.#isListed(pod) ? [pod] : [];
     });
     return (await Promise.all(reads)).flat();
   }
 
-  async #read(child: Child | ChildManifest): Promise<Child | undefined> {
+  async #read(child: Named): Promise<Child | undefined> {
     const object = await this.#client.get(this.#target(child)).catch(refuse);
     return object === undefined ? undefined : CHILD_KINDS[child.kind].schema.parse(object);
   }
@@ -208,7 +243,7 @@ export class ClusterPlatform implements Platform {
     return { resource: CHILD_KINDS[kind].resource, namespace, flow: uid };
   }
 
-  #target(child: Child | ChildManifest): Target {
+  #target(child: Named): Target {
     return { ...this.#collection(child.kind), name: child.metadata.name };
   }
 }

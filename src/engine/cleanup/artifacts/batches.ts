@@ -8,6 +8,7 @@ import { ANNOTATION, LABEL, MAIN_CONTAINER, withoutOurs } from "../../../model/k
 import { applyPodSpecPatch } from "../../../model/manifest/pod-patch.ts";
 import type { PodSpec } from "../../../model/manifest/schema/kubernetes.ts";
 import { childMetadata } from "../../../model/run/ownership.ts";
+import type { ArtifactEntry, Strategy } from "../../../model/run/stored-objects.ts";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
 import { fnv1a } from "../../../util/hash.ts";
@@ -15,8 +16,7 @@ import { canonicalJson } from "../../../util/json.ts";
 import { resolveFully } from "../../scope/resolve.ts";
 import { assessStart } from "../../verdict/start.ts";
 import { statusOwnerOf } from "./ownership.ts";
-import type { ArtifactPolicy, Strategy } from "./policy.ts";
-import type { Store, StoredObject } from "./stored.ts";
+import type { ArtifactPolicy } from "./policy.ts";
 
 /** The keys travel in an annotation, and all of a pod's annotations together end at 256 KiB. */
 const MAX_KEY_BYTES = 128 * 1024;
@@ -29,8 +29,11 @@ const MAX_RETRY_MS = 15 * 60_000;
 
 const encoder = new TextEncoder();
 
+/** An entry of the ledger, and its key there. */
+type StoredObject = readonly [string, ArtifactEntry];
+
 interface Identity {
-  readonly store: Store;
+  readonly store: NonNullable<ArtifactEntry["store"]>;
   readonly strategy: Strategy;
   readonly serviceAccountName: string | undefined;
   readonly labels: Record<string, string>;
@@ -54,10 +57,11 @@ export function isArtifactGcPod(child: Child): boolean {
 export function batchesOf(run: StoredRun, policy: ArtifactPolicy, objects: readonly StoredObject[]): Batch[] {
   const shares: { identity: Identity; objects: StoredObject[]; bytes: number }[] = [];
   const open = new Map<string, (typeof shares)[number]>();
-  for (const object of objects) {
-    if (typeof object.store === "string") continue;
-    const identity = identityOf(object, object.store, policy);
-    const bytes = encoder.encode(JSON.stringify(object.name)).length + 1;
+  // In an order that a restart does not change.
+  for (const object of objects.toSorted(([a], [b]) => (a < b ? -1 : 1))) {
+    const [, entry] = object;
+    const identity = identityOf(entry, policy);
+    const bytes = encoder.encode(JSON.stringify(entry.name)).length + 1;
     const text = canonicalJson(identity);
     let share = open.get(text);
     if (!share || share.bytes + bytes > MAX_KEY_BYTES) {
@@ -70,11 +74,10 @@ export function batchesOf(run: StoredRun, policy: ArtifactPolicy, objects: reado
   return shares.map((share) => batchOf(run, policy, share.identity, share.objects));
 }
 
-function identityOf({ strategy, records }: StoredObject, store: Store, policy: ArtifactPolicy): Identity {
-  const own = records[0]?.artifact.artifactGC;
+function identityOf({ store = {}, artifactGC: own }: ArtifactEntry, policy: ArtifactPolicy): Identity {
   return {
     store,
-    strategy,
+    strategy: own?.strategy ?? policy.strategy ?? "Never",
     serviceAccountName: own?.serviceAccountName || policy.serviceAccountName || policy.run.serviceAccountName,
     labels: { ...policy.podMetadata?.labels, ...own?.podMetadata?.labels },
     annotations: { ...policy.podMetadata?.annotations, ...own?.podMetadata?.annotations },
@@ -91,9 +94,7 @@ function batchOf(run: StoredRun, policy: ArtifactPolicy, identity: Identity, obj
     trees: [],
     owner,
   };
-  for (const { name, records } of objects) {
-    (records.some(({ artifact }) => artifact.archive?.none) ? executorTask.trees : executorTask.keys).push(name);
-  }
+  for (const [, { name, isTree }] of objects) (isTree ? executorTask.trees : executorTask.keys).push(name);
   // An edit to the settings gives another name, and so a new pod at once. So does a retry, which stores the keys again.
   const hash = fnv1a(canonicalJson([executorTask, identity, policy.podSpecPatch, run.status?.startedAt]));
   const name = `${run.metadata.name}-artgc-${strategy === "OnWorkflowCompletion" ? "wfcomp" : "wfdel"}-${hash}`;

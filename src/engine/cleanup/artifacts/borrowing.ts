@@ -7,13 +7,13 @@
 import * as z from "zod";
 import { catchTemplateError, TemplateError } from "../../../model/errors.ts";
 import { BORROWS_PREFIX } from "../../../model/keys.ts";
-import { runGeneration } from "../../../model/run/generation.ts";
+import { runGeneration, whyStepsAreRepeated } from "../../../model/run/generation.ts";
 import { podNameOf } from "../../../model/run/pod-name.ts";
+import { storedBy } from "../../../model/run/stored-objects.ts";
 import { isFinal, type NodeStatus, type NodeValues, type StoredArtifact } from "../../../model/run/stored-run.ts";
 import type { Find } from "../../state/object-reader.ts";
 import type { RunState } from "../../state/run-state.ts";
 import type { WorkItem } from "../../state/work-queue.ts";
-import { storedBy } from "./ownership.ts";
 import { ownFieldsOf } from "./policy.ts";
 
 const LOOK_AGAIN_MS = 10_000;
@@ -116,9 +116,9 @@ export class Borrowers {
     this.#state = state;
     this.#onChange = onChange;
     this.#workItem = workQueue.item(() => this.#look(), "cleanup");
-    // A retry may have forgotten the node that made an entry, and then leaves what it stored in `discardedArtifacts`.
-    const mayBeBorrowedFrom =
-      record.status.discardedArtifacts !== undefined || [...nodes.all()].some((node) => node.memoizationStatus);
+    // A retry may have forgotten the node that made an entry.
+    const wasRetried = Boolean(record.status.retries ?? whyStepsAreRepeated(record.status));
+    const mayBeBorrowedFrom = wasRetried || [...nodes.all()].some((node) => node.memoizationStatus);
     this.areDone = !record.isDeleting || !mayBeBorrowedFrom;
     if (!this.areDone) this.#workItem.wake();
   }

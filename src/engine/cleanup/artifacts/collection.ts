@@ -1,14 +1,12 @@
-// `artifactGC`: deletes what a run that has ended put in artifact stores, until each object is gone or given up.
-//
-// It works from the stored nodes alone. An object counts as gone once its artifact says `deleted`, and as given up if
-// it does not although its strategy is among `strategiesProcessed`.
+// `artifactGC`: the ledger's artifacts, which batches of executor pods delete once the run has ended.
 import { type ChildKey, keyOf, type Pod } from "../../../model/children/child.ts";
+import type { ChildManifest } from "../../../model/children/manifests.ts";
 import { isDeleting } from "../../../model/children/pod-facts.ts";
 import type { ActionError } from "../../../model/effects.ts";
 import { TemplateError } from "../../../model/errors.ts";
 import { ANNOTATION } from "../../../model/keys.ts";
 import { shorten } from "../../../model/limits.ts";
-import type { ReportEntry } from "../../../model/run/cleanup-report.ts";
+import type { ArtifactEntry, Strategy } from "../../../model/run/stored-objects.ts";
 import { isFinal } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
 import { once } from "../../../util/memoize.ts";
@@ -16,10 +14,12 @@ import { listSome } from "../../../util/words.ts";
 import type { RunState } from "../../state/run-state.ts";
 import type { WorkItem } from "../../state/work-queue.ts";
 import { awaitDeletion, type CleanupPlan } from "../deletion.ts";
+import { GONE, type Kind, OWED, type Plan, type Settler } from "../settler.ts";
+import type { TeardownNeeds } from "../teardown-needs.ts";
 import { type Batch, batchesOf, type Progress, progressOf } from "./batches.ts";
 import { Borrowers } from "./borrowing.ts";
-import { artifactPolicyOf, type Strategy } from "./policy.ts";
-import { collectableObjects, markDeleted, noteUnconfirmed, type StoredObject } from "./stored.ts";
+import { artifactPolicyOf } from "./policy.ts";
+import { confirmAllArtifacts, markDeleted } from "./stored.ts";
 
 const ERROR_CONDITION = "ArtifactGCError";
 const MAX_PODS_AT_ONCE = 4;
@@ -27,94 +27,97 @@ const MAX_PODS_AT_ONCE = 4;
 const NAMESPACE_TERMINATING = /unable to create new content in namespace \S+ because it is being terminated/;
 
 interface PendingBatch extends Batch {
-  /** Why the last try failed. It stands through the next, so that the run's condition does not flap. */
-  problem?: string | undefined;
+  /** Of all its entries. A failure stands through the next try, so that the run's condition does not flap. */
+  standing?: Plan;
   /** The UID of a pod that has failed, and is to be replaced. */
   replacedUid?: string;
   isBegun?: boolean;
 }
 
-export interface CollectionHooks {
-  /** Whether a step's pod may still be reading or writing. */
-  arePodsBusy(): boolean;
-  /** Has the garbage collector call `planPod` again. */
-  review(key: ChildKey): void;
+/** What the garbage collector does for the collection. */
+interface Pods {
+  create(manifest: ChildManifest): void;
+  havePodsStopped(wake: () => void): boolean;
 }
 
-export class ArtifactCollection {
+export class ArtifactCollection implements Kind<"Artifact"> {
   readonly #state: RunState;
-  readonly #hooks: CollectionHooks;
+  readonly #settler: Settler;
+  readonly #teardowns: TeardownNeeds;
+  readonly #collector: Pods;
   readonly #workItem: WorkItem;
-  /** The batches that are due, and neither deleted nor given up. */
+  /** The entries that are due and in no batch yet. */
+  readonly #due = new Map<string, ArtifactEntry>();
+  /** By the key of an entry. */
+  readonly #batchOf = new Map<string, PendingBatch>();
+  /** The batches that are neither deleted nor given up. */
   readonly #work = new Map<ChildKey, PendingBatch>();
   /** The batches' pods, until they are seen to be gone. */
   readonly #pods = new Set<ChildKey>();
+  readonly #abandoned = new Map<string, ArtifactEntry>();
+  /** Those of the batches that have ended, until the run's status says so. */
+  readonly #processed = new Set<Strategy>();
   readonly #policy = once(() => artifactPolicyOf(this.#state));
   #borrowers: Borrowers | undefined;
-  #hasFoundObjects = false;
-  #due: readonly Strategy[] = [];
-  #awaitingDeletion: readonly StoredObject[] = [];
-  #givenUp: StoredObject[] = [];
 
-  constructor(state: RunState, hooks: CollectionHooks) {
+  constructor(state: RunState, settler: Settler, teardowns: TeardownNeeds, collector: Pods) {
     this.#state = state;
-    this.#hooks = hooks;
+    this.#settler = settler;
+    this.#teardowns = teardowns;
+    this.#collector = collector;
     this.#workItem = state.workQueue.item(() => this.#advance(), "cleanup");
-    // A run that is retried collects its artifacts anew when it ends.
-    if (!isFinal(state.record.status.phase)) {
-      state.record.update({ artifactGCStatus: undefined });
-      state.record.setCondition(ERROR_CONDITION, undefined);
-    }
-  }
-
-  get isDone(): boolean {
-    return this.#work.size === 0;
   }
 
   /** Whether the run must not vanish yet. Unknown until it has ended. */
   get holdsRun(): boolean | undefined {
-    return this.#hasFoundObjects ? this.#work.size + this.#pods.size + this.#awaitingDeletion.length > 0 : undefined;
+    const { ledger, record } = this.#state;
+    return isFinal(record.status.phase) ? ledger.hasOpen("Artifact") || this.#pods.size > 0 : undefined;
   }
 
-  get retained(): ReportEntry[] {
-    return this.#awaitingDeletion.map(({ name }) => ({
-      kind: "Artifact",
-      name,
-      reason: "artifactGC is OnWorkflowDeletion",
-    }));
+  /** For a new engine, and for when the run has ended. A run that is retried collects anew. */
+  begin(): void {
+    const { record } = this.#state;
+    if (isFinal(record.status.phase)) return confirmAllArtifacts(this.#state);
+    record.update({ artifactGCStatus: undefined });
+    record.setCondition(ERROR_CONDITION, undefined);
   }
 
-  /** One entry for each batch. */
-  get blocked(): ReportEntry[] {
-    return [...this.#work.values()].flatMap(({ objects, problem }) =>
-      problem === undefined ? [] : { kind: "Artifact", name: namesOf(objects, 1), reason: problem },
-    );
+  plan(key: string, entry: ArtifactEntry): Plan {
+    const { ledger, record } = this.#state;
+    if (!isFinal(record.status.phase)) return OWED;
+    const strategy = this.#strategyOf(entry);
+    if (strategy === "Never") {
+      ledger.remove(key);
+      return OWED;
+    }
+    if (entry.whyUndeletable !== undefined) return { state: "abandoned", reason: entry.whyUndeletable };
+    if (strategy === "OnWorkflowDeletion" && !record.isDeleting) {
+      return { state: "retained", reason: `artifactGC is ${strategy}` };
+    }
+    const batch = this.#batchOf.get(key);
+    if (!batch) {
+      const hold = this.#teardowns.holdOn(key);
+      if (hold) return hold;
+      this.#due.set(key, entry);
+      this.#workItem.wake();
+    } else if (this.#work.get(batch.key) !== batch) this.#batchOf.delete(key);
+    return batch?.standing ?? (entry.state === "blocked" ? entry : OWED);
   }
 
-  /** The objects that should have been deleted, and were given up. */
-  get abandoned(): string | undefined {
-    return this.#givenUp.length > 0 ? namesOf(this.#givenUp) : undefined;
+  abandoned(key: string, entry: ArtifactEntry): boolean {
+    this.#abandoned.set(key, entry);
+    return true;
   }
 
-  /** To be called when a child has changed, or the run has ended. */
-  wake(): void {
-    if (!isFinal(this.#state.record.status.phase)) return;
-    if (!this.#hasFoundObjects) this.#findObjects();
-    if (!this.isDone) this.#workItem.wake();
-  }
-
-  /** For the pod of a step, before anything is done to it. */
-  notePod(pod: Pod): void {
-    noteUnconfirmed(this.#state, pod, () => this.#policy().strategy);
+  childChanged(key: ChildKey): void {
+    if (!this.#state.children.cache.get(key)) this.#pods.delete(key);
+    if (this.#work.has(key)) this.#workItem.wake();
   }
 
   /** For the pod of a batch, whether or not that batch still exists. */
-  planPod(key: ChildKey, pod: Pod | undefined): CleanupPlan {
+  planPod(pod: Pod): CleanupPlan {
     const { workQueue, settings } = this.#state;
-    if (!pod) {
-      this.#pods.delete(key);
-      return {};
-    }
+    const key = keyOf(pod);
     this.#pods.add(key);
     if (isDeleting(pod)) {
       const plan = awaitDeletion(pod, settings, workQueue.now);
@@ -126,68 +129,86 @@ export class ArtifactCollection {
     return isNeeded ? { state: "waiting" } : { action: { type: "delete", child: pod, ifUnchanged: false } };
   }
 
-  #findObjects(): void {
-    const { children, record } = this.#state;
-    const policy = this.#policy();
-    this.#hasFoundObjects = true;
-    for (const child of children.cache.present()) if (child.kind === "Pod") this.notePod(child);
-    const processed = record.status.artifactGCStatus?.strategiesProcessed ?? {};
-    const objects = collectableObjects(this.#state, policy.strategy);
-    const isLost = ({ strategy, store }: StoredObject): boolean => processed[strategy] || typeof store === "string";
-    const isDue = ({ strategy }: StoredObject): boolean => record.isDeleting || strategy === "OnWorkflowCompletion";
-    const pending = objects.filter((object) => !isLost(object));
-
-    this.#givenUp = objects.filter(({ strategy }) => processed[strategy]);
-    for (const object of objects.filter(({ strategy }) => !processed[strategy])) {
-      if (typeof object.store === "string") this.#giveUp([object], object.store);
+  /** Says in Argo's terms how the collection stands. */
+  report(): void {
+    const { ledger, record } = this.#state;
+    if (!isFinal(record.status.phase)) return;
+    const blocked = this.#settler.blockages.find(({ kind }) => kind === "Artifact");
+    const left = [...this.#abandoned.values()];
+    const lost = left[0] && `Left in the store: ${listSome(left, ({ name }) => name, ", ")}: ${left[0].reason}`;
+    const problem = blocked ? `${blocked.names}: ${blocked.reason}` : lost;
+    const message = problem && shorten(problem);
+    if (
+      record.setCondition(ERROR_CONDITION, message ? { status: "True", message } : undefined) &&
+      message &&
+      !blocked
+    ) {
+      record.emitEvent({ type: "Warning", reason: "ArtifactsAbandoned", message });
     }
-    this.#awaitingDeletion = pending.filter((object) => !isDue(object));
-    for (const batch of batchesOf(record.run, policy, pending.filter(isDue))) this.#work.set(batch.key, { ...batch });
-    this.#due = [...new Set(Array.from(this.#work.values(), ({ strategy }) => strategy))];
+
+    if (this.#work.size > 0 || this.#processed.size === 0) return;
+    for (const [, entry] of ledger.open("Artifact")) this.#processed.delete(this.#strategyOf(entry));
+    const status = record.status.artifactGCStatus;
+    const strategiesProcessed = { ...status?.strategiesProcessed };
+    for (const strategy of this.#processed) strategiesProcessed[strategy] = true;
+    this.#processed.clear();
+    record.update({ artifactGCStatus: { ...status, strategiesProcessed } });
+  }
+
+  #strategyOf({ artifactGC }: ArtifactEntry): Strategy {
+    return artifactGC?.strategy ?? this.#policy().strategy ?? "Never";
+  }
+
+  #formBatches(): void {
+    const batches: PendingBatch[] = batchesOf(this.#state.record.run, this.#policy(), [...this.#due]);
+    for (const batch of batches) {
+      this.#work.set(batch.key, batch);
+      for (const [key] of batch.objects) this.#batchOf.set(key, batch);
+      this.#settler.wake(batch.key);
+    }
+    this.#due.clear();
     // These pods are not gated, and nothing may be deleted for a run whose end is not stored.
-    if (this.isDone) return;
-    children.outbox.guardChildren();
-    this.#borrowers = new Borrowers(this.#state, (obstacle) => this.#holdBack(obstacle));
+    this.#state.children.outbox.guardChildren();
+    this.#borrowers ??= new Borrowers(this.#state, (obstacle) => this.#holdBack(obstacle));
   }
 
   #holdBack(obstacle: string | undefined): void {
     for (const work of this.#work.values()) {
       if (work.isBegun) continue;
-      if (obstacle === undefined) work.problem = undefined;
-      else this.#fail(work, obstacle);
+      if (obstacle !== undefined) this.#fail(work, obstacle);
+      else if (work.standing) this.#stand(work, OWED);
     }
     this.#workItem.wake();
   }
 
   #advance(): void {
     const { children } = this.#state;
-    const mayBegin = this.#borrowers?.areDone && !this.#hooks.arePodsBusy();
+    if (this.#due.size > 0) this.#formBatches();
+    const mayBegin = this.#borrowers?.areDone && this.#collector.havePodsStopped(this.#workItem.wake);
     let room = MAX_PODS_AT_ONCE;
     let wakeAt = Infinity;
     for (const work of this.#work.values()) {
       const child = children.cache.get(work.key);
       // A batch that keeps failing takes no room, so that it holds up no other.
       if (child?.kind === "Pod") wakeAt = Math.min(wakeAt, this.#follow(work, child) ?? Infinity);
-      else if (work.isBegun || (mayBegin && room > 0)) this.#begin(work);
-      if (this.#work.has(work.key) && work.problem === undefined) room--;
+      else if (work.isBegun || (mayBegin && room > 0)) this.#start(work);
+      if (this.#work.has(work.key) && work.standing?.state !== "blocked") room--;
     }
     this.#workItem.wakeAt(wakeAt);
-    this.#conclude();
   }
 
-  #begin(work: PendingBatch): void {
-    const { children } = this.#state;
+  #start(work: PendingBatch): void {
     if (work.manifest instanceof TemplateError) return this.#fail(work, work.manifest.message);
     work.isBegun = true;
-    const error = children.outbox.errorOf(work.key);
+    const error = this.#state.children.outbox.errorOf(work.key);
     if (error) this.#refused(work, error);
-    if (this.#work.has(work.key)) children.create(work.manifest);
+    if (this.#work.has(work.key)) this.#collector.create(work.manifest);
   }
 
   #refused(work: PendingBatch, { kind, message }: ActionError): void {
-    const problem = `its pod could not be created: ${message}`;
-    if (kind === "transient") work.problem = shorten(problem);
-    else this.#fail(work, problem, NAMESPACE_TERMINATING.test(message));
+    const reason = `its pod could not be created: ${message}`;
+    if (kind === "transient") this.#stand(work, { state: "blocked", reason });
+    else this.#fail(work, reason, NAMESPACE_TERMINATING.test(message));
   }
 
   /** Gives the time at which to look again. */
@@ -202,59 +223,37 @@ export class ArtifactCollection {
     const progress: Progress = isOwn ? progressOf(pod, dueAt, workQueue.now) : { needsReplacing: true };
     const { isDone, problem, needsReplacing, wakeAt } = progress;
     if (isDone) {
-      markDeleted(this.#state, work.objects);
-      this.#drop(work);
+      markDeleted(this.#state, new Set(work.objects.map(([key]) => key)));
+      this.#end(work, GONE);
     } else if (problem !== undefined) this.#fail(work, problem);
     if (needsReplacing && work.replacedUid !== pod.metadata.uid) {
       work.replacedUid = pod.metadata.uid;
-      this.#hooks.review(keyOf(pod));
+      this.#settler.wake(work.key);
     }
     return wakeAt;
   }
 
-  #fail(work: PendingBatch, problem: string, isPermanent = false): void {
-    const { record } = this.#state;
-    if (isPermanent || this.#policy().forceFinalizerRemoval) {
-      this.#giveUp(work.objects, problem);
-      return this.#drop(work);
+  #fail(work: PendingBatch, reason: string, isPermanent = false): void {
+    if (isPermanent || this.#policy().forceFinalizerRemoval) return this.#end(work, { state: "abandoned", reason });
+    if (work.standing?.state !== "blocked") {
+      const message = shorten(`${listSome(work.objects, ([, { name }]) => name, ", ", 1)}: ${reason}`);
+      this.#state.record.emitEvent({ type: "Warning", reason: "ArtifactGCFailed", message });
     }
-    const message = shorten(`${namesOf(work.objects, 1)}: ${problem}`);
-    if (work.problem === undefined) record.emitEvent({ type: "Warning", reason: "ArtifactGCFailed", message });
-    work.problem = shorten(problem);
+    this.#stand(work, { state: "blocked", reason });
   }
 
-  #giveUp(objects: readonly StoredObject[], why: string): void {
-    const { record } = this.#state;
-    const isFirst = this.#givenUp.length === 0;
-    this.#givenUp = this.#givenUp.concat(objects);
-    if (!isFirst && typeof objects[0]?.store === "string") return;
-    const message = shorten(`Left in the store: ${namesOf(objects)}: ${why}`);
-    if (record.setCondition(ERROR_CONDITION, { status: "True", message })) {
-      record.emitEvent({ type: "Warning", reason: "ArtifactsAbandoned", message });
-    }
+  #stand(work: PendingBatch, standing: Plan): void {
+    if (work.standing?.state === standing.state && work.standing.reason === standing.reason) return;
+    work.standing = standing;
+    for (const [key] of work.objects) this.#settler.wake(key);
   }
 
-  #drop({ key }: PendingBatch): void {
-    this.#work.delete(key);
-    this.#state.children.cancelCreate(key);
-    this.#hooks.review(key);
+  /** Its entries come before its pod, which is deleted only once what it has shown is stored. */
+  #end(work: PendingBatch, standing: Plan): void {
+    this.#work.delete(work.key);
+    this.#processed.add(work.strategy);
+    this.#stand(work, standing);
+    this.#state.children.cancelCreate(work.key);
+    this.#settler.wake(work.key);
   }
-
-  #conclude(): void {
-    const { record } = this.#state;
-    const [first] = this.blocked;
-    if (first)
-      record.setCondition(ERROR_CONDITION, { status: "True", message: shorten(`${first.name}: ${first.reason}`) });
-    if (!this.isDone || this.#due.length === 0) return;
-    if (this.#givenUp.length === 0) record.setCondition(ERROR_CONDITION, undefined);
-    const status = record.status.artifactGCStatus;
-    const strategiesProcessed = { ...status?.strategiesProcessed };
-    for (const strategy of this.#due) strategiesProcessed[strategy] = true;
-    this.#due = [];
-    record.update({ artifactGCStatus: { ...status, strategiesProcessed } });
-  }
-}
-
-function namesOf(objects: readonly StoredObject[], max?: number): string {
-  return listSome(objects, ({ name }) => name, ", ", max);
 }

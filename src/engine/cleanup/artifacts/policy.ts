@@ -14,8 +14,6 @@ const own = artifactGC.unwrap().shape;
 const ownSchema = lenient(own);
 const surroundingsSchema = lenient({ arguments: args, serviceAccountName, imagePullSecrets });
 
-export type Strategy = NonNullable<z.infer<typeof own.strategy>>;
-
 export type ArtifactPolicy = z.infer<typeof ownSchema> & {
   readonly run: z.infer<typeof surroundingsSchema>;
   /** For the tags in these settings. */

@@ -31,6 +31,7 @@ import {
   writtenOff,
 } from "../../../model/run/verdict.ts";
 import { plausibleEnd, timeOf } from "../../../model/time.ts";
+import { confirmArtifacts } from "../../cleanup/artifacts/stored.ts";
 import { foreignFinalizers, lostAt } from "../../cleanup/deletion.ts";
 import type { Cause } from "../../context/cancellation.ts";
 import type { RunContext } from "../../context/frame.ts";
@@ -112,6 +113,7 @@ class PodTask implements Task {
     children.cancelCreate(this.#key);
     if (this.#uid !== undefined) {
       this.#requests.forget(this.#uid);
+      confirmArtifacts(this.#run, this.#node);
       garbageCollector.markUnused(this.#key, this.#uid);
       this.#uid = undefined;
     }
@@ -150,7 +152,7 @@ class PodTask implements Task {
     this.#uid = uid;
     this.#cachedManifest = undefined;
     this.#run.children.cancelCreate(this.#key);
-    this.#run.garbageCollector.markInUse(uid);
+    this.#run.garbageCollector.markInUse(pod);
     return pod;
   }
 

@@ -1,0 +1,90 @@
+// What the open teardowns still need: the pods of their tries, the claims that they mount, and their input artifacts.
+import type { ChildKey } from "../../model/children/child.ts";
+import { type EntryOfKind, isClosed } from "../../model/run/ledger.ts";
+import { podNameOf } from "../../model/run/pod-name.ts";
+import { hasEnded, hasPod, isHeldBack, type NodeStatus } from "../../model/run/stored-run.ts";
+import type { RunState } from "../state/run-state.ts";
+import { OWED, type Plan, type Settler } from "./settler.ts";
+
+type Teardown = EntryOfKind<"Teardown">;
+
+export class TeardownNeeds {
+  readonly #state: RunState;
+  readonly #settler: Settler;
+  /** By the key of a teardown: the pods of its latest try. */
+  readonly #tries = new Map<string, ChildKey[]>();
+  readonly #nodes = new Map<ChildKey, { node: NodeStatus; isOpen: boolean }>();
+  readonly #underWay = new Set<string>();
+  /** The entries that were told to stay. */
+  readonly #held = new Set<string>();
+  /** By the kind and the name of a thing. Made when it is asked for. */
+  #users: Map<string, Teardown> | undefined;
+
+  constructor(state: RunState, settler: Settler) {
+    this.#state = state;
+    this.#settler = settler;
+    for (const [key, { kind }] of state.ledger.entries()) if (kind === "Teardown") this.#changed(key);
+    state.ledger.watch((key) => key.startsWith("Teardown/") && this.#changed(key));
+  }
+
+  /** The node of a teardown's pod. Undefined once a later try has replaced it. */
+  nodeOf(pod: ChildKey): { node: NodeStatus; isOpen: boolean } | undefined {
+    return this.#nodes.get(pod);
+  }
+
+  /** Why a claim, a budget or an artifact must stay for now, if it must. Its entry is woken when that may have changed. */
+  holdOn(key: string): Plan | undefined {
+    const { kind, name } = this.#state.ledger.get(key) ?? {};
+    const isAnyUnderWay = this.#underWay.size > 0;
+    const user = isAnyUnderWay ? undefined : (this.#users ??= this.#findUsers()).get(`${kind}/${name}`);
+    if (!isAnyUnderWay && !user) return undefined;
+    this.#held.add(key);
+    if (!user) return OWED;
+    return { state: user.state === "retained" ? "retained" : "owed", reason: `the teardown of ${user.name} needs it` };
+  }
+
+  #changed(key: string): void {
+    const { ledger, record } = this.#state;
+    const entry = ledger.get(key);
+    const isOwed = entry !== undefined && !isClosed(entry);
+    const nodes = entry?.kind === "Teardown" ? Object.values(entry.run?.nodes ?? {}) : [];
+    const former = this.#tries.get(key) ?? [];
+    const pods: ChildKey[] = [];
+    for (const pod of former) this.#nodes.delete(pod);
+    for (const node of nodes.filter((each) => hasPod(each) && !isHeldBack(each))) {
+      const pod: ChildKey = `Pod/${podNameOf(record.run.metadata.name, node)}`;
+      this.#nodes.set(pod, { node, isOpen: isOwed && !hasEnded(node) });
+      pods.push(pod);
+    }
+    this.#tries.set(key, pods);
+    for (const pod of [...former, ...pods]) this.#settler.wake(pod);
+
+    const isDue = entry?.state === "owed" || (entry?.state === "retained" && record.isDeleting);
+    if (isDue || (isOwed && !nodes.every(hasEnded))) this.#underWay.add(key);
+    else this.#underWay.delete(key);
+    this.#users = undefined;
+    if (this.#underWay.size > 0) return;
+    for (const held of this.#held) this.#settler.wake(held);
+    this.#held.clear();
+  }
+
+  #findUsers(): Map<string, Teardown> {
+    const users = new Map<string, Teardown>();
+    for (const [, teardown] of this.#state.ledger.open("Teardown")) {
+      const claims = (teardown.claims ?? []).map((name) => `PersistentVolumeClaim/${name}`);
+      const keys = (teardown.inputs?.artifacts ?? []).flatMap(({ s3 }) => withFolders(s3?.key ?? ""));
+      for (const thing of [...claims, ...keys.map((key) => `Artifact/${key}`)]) {
+        if (users.get(thing)?.state !== "retained") users.set(thing, teardown);
+      }
+    }
+    return users;
+  }
+}
+
+/** An input may be a part of an artifact, which a `subPath` picks. */
+function withFolders(key: string): string[] {
+  return [
+    key,
+    ...Array.from(key.matchAll(/\//g)).flatMap(({ index }) => [key.slice(0, index), key.slice(0, index + 1)]),
+  ];
+}
