@@ -12,7 +12,12 @@ groups:
         expr: max by (job, run_namespace) (wakeless_blocked_cleanup_age_seconds) > 900
         labels: { severity: warning }
         annotations:
-          summary: A cleanup in {{ $labels.run_namespace }} is blocked. The run's CleanedUp condition says by what.
+          summary: A cleanup in {{ $labels.run_namespace }} is blocked. `wakeless list --status blocked` says which, and by what.
+      - alert: WakelessCleanupAbandoned
+        expr: sum by (job, kind) (increase(wakeless_abandoned_cleanups_total[1h])) > 0
+        labels: { severity: info }
+        annotations:
+          summary: The removal of a {{ $labels.kind }} was given up, so something may be left for a person to remove.
       - alert: WakelessInfrastructureFaults
         expr: sum by (job) (increase(wakeless_verdicts_total{fault="System"}[15m])) > 10
         labels: { severity: warning }

@@ -29,6 +29,9 @@ function leading() {
   };
 }
 
+const ledgerOf = (...entries: [kind: string, state: string, since?: number][]) =>
+  Object.fromEntries(entries.map(([kind, state, since = START], index) => [`${kind}/${index}`, { kind, state, since }]));
+
 const failedPod = (id, fault) => ({ id, type: "Pod", phase: "Failed", verdict: { fault, reason: "Error" } });
 
 test("each verdict and each ending is counted once, and not again by the next leader", async () => {
@@ -75,26 +78,28 @@ test("gauges show what waits and what is blocked now, and a standby shows neithe
     { type: "Retry", phase: "Running", waiting: { for: "backoff" } },
     { type: "Suspend", phase: "Succeeded" },
   ];
-  const blocked = () => ({ blocked: [{ kind: "Pod" }, { kind: "Pod" }] });
+  const ledger = ledgerOf(
+    ["Pod", "blocked"],
+    ["Pod", "blocked", START + 9000],
+    ["Pod", "gone"],
+    ["Teardown", "owed", 0],
+    ["PersistentVolumeClaim", "retained", 0],
+  );
   active.push(
-    {
-      ref: REF,
-      run: workflowObject({ phase: "Running", nodes: Object.fromEntries(nodes.entries()) }),
-      cleanup: blocked,
-    },
+    { ref: REF, run: workflowObject({ phase: "Running", nodes: Object.fromEntries(nodes.entries()), ledger }) },
     {
       ref: { namespace: "prod", uid: "other" },
-      run: workflowObject({ phase: "Failed", finishedAt: "2030-01-01T00:00:00Z" }),
-      cleanup: blocked,
+      run: workflowObject({ phase: "Failed", ledger: ledgerOf(["Teardown", "blocked", START - 600_000]) }),
     },
   );
-  await lines();
   clock.ms += 30_000;
   const waits = { Unschedulable: 1, ImagePull: 2, Quota: 1, Lock: 1, Backoff: 1, Suspended: 0, Starting: 0 };
   expect(await lines()).toEqual(
     expect.arrayContaining([
       ...Object.entries(waits).map(([reason, count]) => `wakeless_waiting_steps{reason="${reason}"} ${count}`),
       'wakeless_blocked_cleanups{run_namespace="ci",kind="Pod"} 2',
+      'wakeless_owed_cleanups{run_namespace="ci",kind="Teardown"} 1',
+      'wakeless_retained_objects{run_namespace="ci",kind="PersistentVolumeClaim"} 1',
       'wakeless_blocked_cleanup_age_seconds{run_namespace="ci"} 30',
       'wakeless_blocked_cleanup_age_seconds{run_namespace="prod"} 630',
       "wakeless_leader 1",
@@ -103,6 +108,31 @@ test("gauges show what waits and what is blocked now, and a standby shows neithe
   metrics.standDown();
   expect(await lines()).toContain("wakeless_leader 0");
   expect((await lines()).join()).not.toContain("run_namespace=");
+});
+
+test("what settled runs retain is counted until they go, also by the next leader", async () => {
+  const { metrics, save, lines } = leading();
+  metrics.retains({ ...REF, uid: "earlier" }, { Pod: 5 });
+  save({ phase: "Failed", conditions: [{ type: "CleanedUp", status: "True" }], ledger: ledgerOf(["Pod", "retained"]) });
+  expect(await lines()).toContain('wakeless_retained_objects{run_namespace="ci",kind="Pod"} 6');
+  metrics.forgotten(REF);
+  expect(await lines()).toContain('wakeless_retained_objects{run_namespace="ci",kind="Pod"} 5');
+});
+
+test("each abandonment is counted once, whether a request or a policy made it", async () => {
+  const { save, lines } = leading();
+  const ledger = ledgerOf(["Teardown", "abandoned"], ["Teardown", "abandoned", START - 5000]);
+  const status = { phase: "Failed", ledger, requests: [{ id: "1", change: "abandon" }] };
+  save(status);
+  save(status, "Teardown/0");
+  save({ ...status, ledger: { ...ledger, ...ledgerOf(["Artifact", "abandoned"]) } }, "Artifact/0");
+  expect(await lines()).toEqual(
+    expect.arrayContaining([
+      'wakeless_abandoned_cleanups_total{kind="Teardown"} 1',
+      'wakeless_abandoned_cleanups_total{kind="Artifact"} 1',
+      'wakeless_abandoned_cleanups_total{kind="Pod"} 0',
+    ]),
+  );
 });
 
 test("a workflow's own metrics have Argo's names, and a realtime gauge goes with its run unless it was set", async () => {

@@ -104,11 +104,13 @@ export interface RunObserver {
   progressed(run: RunRef, progress: RunProgress): void;
   /** The reconciler's `onMeasurement`. */
   measured(run: RunRef, measurement: Measurement): void;
+  /** How many things of each kind a run that was settled before this controller started retains. */
+  retains?(run: RunRef, counts: Record<string, number> | undefined): void;
   /** The run is gone, or is no longer ours. */
   forgotten(run: RunRef): void;
 }
 
 /** A run that has a reconciler. A run that only waits saves nothing, so its state has to be asked for. */
-export interface ActiveRun extends Pick<RunProgress, "run" | "cleanup"> {
+export interface ActiveRun extends Pick<RunProgress, "run"> {
   readonly ref: RunRef;
 }

@@ -34,7 +34,12 @@ export function workflowKind(dependencies: Dependencies): RunKind {
       return { ...settled, isUnstamped: true, expiresAt: Math.min(settled.expiresAt ?? Infinity, lastImportAt) };
     },
     settledStateOfRun: settledStateOf,
-    restore: (object) => restoreLocks(readWorkflowOutline(object), dependencies),
+    restore(object) {
+      const workflow = readWorkflowOutline(object);
+      const { run, stamp } = workflow;
+      restoreLocks(workflow, dependencies);
+      if (stamp?.uid === run.metadata.uid) dependencies.observer?.retains?.(run.metadata, stamp.retained);
+    },
     createReconciler: (run, { onForeign }) => createReconciler(run, onForeign, dependencies),
   };
 }

@@ -2,7 +2,8 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { Transport } from "../../../kube/transport.ts";
 import type { Measurement } from "../../../model/effects.ts";
-import { CLEANED_UP } from "../../../model/run/cleanup-report.ts";
+import { CLEANED_UP, NOUNS } from "../../../model/run/cleanup-report.ts";
+import { countRetained, isKeptForGood } from "../../../model/run/ledger.ts";
 import type { Wait } from "../../../model/run/node-state.ts";
 import { hasEnded, hasPod, isFinal, type NodeStatus, type StoredRun } from "../../../model/run/stored-run.ts";
 import { verdictOf } from "../../../model/run/verdict.ts";
@@ -37,6 +38,10 @@ const WAITING_REASONS = [
 ];
 
 const FAULTS = ["User", "System", "Unknown"];
+const BY_KIND: ("run_namespace" | "kind")[] = ["run_namespace", "kind"];
+
+/** By kind. */
+type Counts = Record<string, number>;
 
 /** The controller's own metrics. docs/configuration.md lists them, and charts/wakeless/alerts.yaml uses them. */
 class Instruments {
@@ -44,13 +49,13 @@ class Instruments {
   readonly leader = this.#gauge("leader", "1 on the replica that is driving runs", []);
   readonly activeRuns = this.#gauge("active_runs", "Runs that are under way or being cleaned up", ["phase"]);
   readonly waitingSteps = this.#gauge("waiting_steps", "Steps that are waiting", ["reason"]);
-  readonly blocked = this.#gauge("blocked_cleanups", "Objects that should be gone and are not", [
-    "run_namespace",
-    "kind",
-  ]);
+  readonly owed = this.#gauge("owed_cleanups", "Objects that are in use, or being removed", BY_KIND);
+  readonly retained = this.#gauge("retained_objects", "Objects that a policy keeps until their run goes", BY_KIND);
+  readonly blocked = this.#gauge("blocked_cleanups", "Objects that should be gone and are not", BY_KIND);
   readonly blockedAge = this.#gauge("blocked_cleanup_age_seconds", "The age of the oldest blocked cleanup", [
     "run_namespace",
   ]);
+  readonly abandoned = this.#counter("abandoned_cleanups_total", "Objects whose removal was given up", ["kind"]);
   readonly endedRuns = this.#counter("ended_runs_total", "Runs that have ended", ["phase"]);
   readonly verdicts = this.#counter("verdicts_total", "Attempts that have failed, by whose fault it was", ["fault"]);
   readonly apiRequests = this.#counter("api_requests_total", "Requests to the API server", ["method", "code"]);
@@ -71,6 +76,7 @@ class Instruments {
     collectDefaultMetrics({ register: this.registry });
     // A series that first appears at 1 shows no increase.
     for (const fault of FAULTS) this.verdicts.inc({ fault }, 0);
+    for (const kind of Object.keys(NOUNS)) this.abandoned.inc({ kind }, 0);
     for (const phase of ["Succeeded", "Failed", "Error"]) this.endedRuns.inc({ phase }, 0);
   }
 
@@ -87,7 +93,10 @@ class Instruments {
 interface Tally {
   phase: string | undefined;
   readonly judgedAttempts: Set<string>;
-  blockedSince?: number | undefined;
+  /** The keys of ledger entries. */
+  abandoned?: Set<string>;
+  /** Of the last request to abandon. */
+  requestId?: string | undefined;
 }
 
 export class Metrics implements RunObserver {
@@ -96,6 +105,8 @@ export class Metrics implements RunObserver {
   readonly #instruments = new Instruments();
   readonly #workflowMetrics = new WorkflowMetrics();
   readonly #tallies = new Map<string, Tally>();
+  /** What the runs that have no reconciler retain. */
+  readonly #settled = new Map<string, { namespace: string; counts: Counts }>();
   /** Runs whose realtime gauges may have to go with them. */
   readonly #timedRuns = new Set<string>();
   #term: { readonly since: number; readonly activeRuns: () => readonly ActiveRun[] } | undefined;
@@ -113,17 +124,25 @@ export class Metrics implements RunObserver {
   standDown(): void {
     this.#term = undefined;
     this.#tallies.clear();
+    this.#settled.clear();
     this.#timedRuns.clear();
     this.#workflowMetrics.dropStopwatches(() => true);
   }
 
-  progressed({ uid }: RunRef, { run, changedKeys }: RunProgress): void {
-    const { phase, nodes = {}, conditions = [] } = run.status ?? {};
+  retains({ uid, namespace }: RunRef, counts: Counts | undefined): void {
+    if (counts) this.#settled.set(uid, { namespace, counts });
+    else this.#settled.delete(uid);
+  }
+
+  progressed(ref: RunRef, { run, changedKeys }: RunProgress): void {
+    const { uid } = ref;
+    const { phase, nodes = {}, ledger = {}, conditions = [] } = run.status ?? {};
     const tally = this.#tallies.get(uid) ?? this.#firstTally(run, changedKeys);
     for (const id of changedKeys) this.#countVerdict(nodes[id], tally);
     if (phase !== tally.phase) this.#countPhase(run, tally);
     const cleanup = conditions.find(({ type }) => type === CLEANED_UP);
-    if (cleanup?.status !== "False") tally.blockedSince = undefined;
+    this.#countAbandoned(run, changedKeys, tally);
+    this.retains(ref, cleanup?.status === "True" ? countRetained(Object.values(ledger)) : undefined);
     // Only the phase is kept of a run settled, so that a later save does not count its end again.
     if (cleanup?.status === "True") tally.judgedAttempts.clear();
     this.#tallies.set(uid, tally);
@@ -139,6 +158,7 @@ export class Metrics implements RunObserver {
 
   forgotten({ uid }: RunRef): void {
     this.#tallies.delete(uid);
+    this.#settled.delete(uid);
     if (this.#timedRuns.delete(uid)) this.#workflowMetrics.dropStopwatches((runUid) => runUid === uid);
   }
 
@@ -177,7 +197,7 @@ export class Metrics implements RunObserver {
         if (reason) waitingSteps.inc({ reason });
       }
     }
-    this.#gaugeBlocked(runs);
+    this.#gaugeLedgers(runs);
     return (await registry.metrics()) + this.#workflowMetrics.render(this.#clock.now());
   }
 
@@ -209,23 +229,41 @@ export class Metrics implements RunObserver {
     tally.phase = phase;
   }
 
-  #gaugeBlocked(runs: readonly ActiveRun[]): void {
-    const { blocked, blockedAge } = this.#instruments;
-    const now = this.#clock.now();
-    const oldest = new Map<string, number>();
-    blocked.reset();
-    blockedAge.reset();
-    for (const { ref, run, cleanup } of runs) {
-      const entries = cleanup().blocked;
-      if (entries.length === 0) continue;
-      for (const { kind } of entries) blocked.inc({ run_namespace: ref.namespace, kind });
-      const tally = this.#tallies.get(ref.uid) ?? this.#firstTally(run, new Set());
-      this.#tallies.set(ref.uid, tally);
-      tally.blockedSince ??= now;
-      // A run's end or deletion is stored, so an age that starts there outlasts a change of leader.
-      const starts = [run.status?.finishedAt, run.metadata.deletionTimestamp].map((time) => timeOf(time) ?? now);
-      oldest.set(ref.namespace, Math.min(oldest.get(ref.namespace) ?? now, tally.blockedSince, ...starts));
+  /** A request is applied before there is an engine to say which entries it changed. */
+  #countAbandoned({ status }: StoredRun, changedKeys: ReadonlySet<string>, tally: Tally): void {
+    const { ledger = {}, requests } = status ?? {};
+    const requestId = requests?.findLast(({ change }) => change === "abandon")?.id;
+    for (const key of requestId === tally.requestId ? changedKeys : Object.keys(ledger)) {
+      const entry = ledger[key];
+      if (entry?.state !== "abandoned" || entry.since < (this.#term?.since ?? 0) || tally.abandoned?.has(key)) continue;
+      (tally.abandoned ??= new Set()).add(key);
+      this.#instruments.abandoned.inc({ kind: entry.kind });
     }
+    tally.requestId = requestId;
+  }
+
+  /** A series is touched once for each run, and not for each of its entries. */
+  #gaugeLedgers(runs: readonly ActiveRun[]): void {
+    const { owed, retained, blocked, blockedAge } = this.#instruments;
+    const gauges = { owed, retained, blocked };
+    const oldest = new Map<string, number>();
+    const add = (gauge: typeof owed, namespace: string, counts: Counts): void => {
+      for (const [kind, count] of Object.entries(counts)) gauge.inc({ run_namespace: namespace, kind }, count);
+    };
+    for (const gauge of [owed, retained, blocked, blockedAge]) gauge.reset();
+    for (const { ref, run } of runs) {
+      const counts: Record<keyof typeof gauges, Counts> = { owed: {}, retained: {}, blocked: {} };
+      for (const entry of Object.values(run.status?.ledger ?? {})) {
+        const { state, kind, since } = entry;
+        if (state === "gone" || state === "abandoned" || isKeptForGood(entry)) continue;
+        counts[state][kind] = (counts[state][kind] ?? 0) + 1;
+        if (state === "blocked") oldest.set(ref.namespace, Math.min(oldest.get(ref.namespace) ?? since, since));
+      }
+      for (const state of ["owed", "retained", "blocked"] as const) add(gauges[state], ref.namespace, counts[state]);
+    }
+    const active = new Set(runs.map(({ ref }) => ref.uid));
+    for (const [uid, { namespace, counts }] of this.#settled) if (!active.has(uid)) add(retained, namespace, counts);
+    const now = this.#clock.now();
     for (const [namespace, since] of oldest) blockedAge.set({ run_namespace: namespace }, (now - since) / 1000);
   }
 }
