@@ -130,7 +130,7 @@ export function createApi({ runs, audit }: Services): Hono {
       return streamed(context, (signal) => updatesOf(paced(runs.watch(name, signal))));
     })
     .get(`${RUN}/uid`, async (context) => context.json((await runs.get(nameIn(context)))?.metadata.uid ?? null))
-    .get(`${RUN}/creations`, async (context) => context.json(await runs.resources(await runIn(context))))
+    .get(`${RUN}/resources`, async (context) => context.json(await runs.resources(await runIn(context))))
     .get(`${RUN}/why`, async (context) => {
       const run = await runIn(context);
       const id = context.req.query("step");

@@ -27,7 +27,7 @@ import type { RunName, RunSummary } from "../model/run/summary.ts";
 import { ServiceError, UnavailableError, UsageError } from "../model/service-errors.ts";
 import { catching, messageOf } from "../util/errors.ts";
 import { CHANGE_WORDS, describeEffect } from "../views/change-words.ts";
-import type { Creation } from "../views/creations.ts";
+import type { Resource } from "../views/ledger.ts";
 import type { Explanation } from "../views/why/parts.ts";
 import { findRun, locateRun, type Purpose, type RunReference } from "./find.ts";
 import type { SubmitRequest } from "./starting.ts";
@@ -189,9 +189,9 @@ export class RunService {
   }
 
   /** What the run has created, and where each thing stands. */
-  async resources(run: StoredRun): Promise<Creation[]> {
-    const children = await (await this.#backend()).children(run);
-    return (await import("../views/creations.ts")).creationsOf(run, children, Date.now());
+  async resources(run: StoredRun): Promise<Resource[]> {
+    const { lacksChildren, resourcesOf } = await import("../views/ledger.ts");
+    return resourcesOf(run, lacksChildren(run) ? await (await this.#backend()).children(run) : []);
   }
 
   /**

@@ -3,6 +3,7 @@ import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
 import { cleanupMessageOf, cleanupOf, parametersOf } from "../../model/run/summary.ts";
 import { type Place, RunService } from "../../service/run-service.ts";
 import { spanOf } from "../../util/words.ts";
+import { abandonCommand, describeEntries, entriesByState } from "../../views/ledger.ts";
 import { describeValue } from "../../views/outcome.ts";
 import { EXIT } from "../exit.ts";
 import { callerOf, type GetOptions, type ShowOptions } from "../options.ts";
@@ -10,8 +11,16 @@ import { cell, printSection } from "../terminal/cells.ts";
 import { printExplanation } from "../terminal/explanation.ts";
 import { FEEDBACK } from "../terminal/feedback.ts";
 import { printObject, printRun } from "../terminal/print-object.ts";
-import { stdout } from "../terminal/terminal.ts";
+import { stderr, stdout } from "../terminal/terminal.ts";
 import { drawTree } from "../tree/draw.ts";
+import { printResources } from "./resources.ts";
+
+function printWayOut({ commands }: Place, run: StoredRun): void {
+  const command = abandonCommand(run, entriesByState(run).blocked, commands.wakeless);
+  if (command === undefined) return;
+  stdout.line("\nWhat is blocked is tried again. Mend the cause, or give it up and leave it behind:", "dim");
+  stdout.line(`  ${command}`);
+}
 
 function printFacts(place: Place, run: StoredRun, now: number): void {
   const { metadata, status = {} } = run;
@@ -24,7 +33,16 @@ function printFacts(place: Place, run: StoredRun, now: number): void {
   printSection(stdout, "Message", status.endReason === "ChildFailed" ? [] : said(status.message));
   printSection(stdout, "Inputs", parametersOf(run).map(describeValue));
   printSection(stdout, "Outputs", (status.outputs?.parameters ?? []).map(describeValue));
-  printSection(stdout, "Cleanup", said(cleanupMessageOf(run)), cleanup === "blocked" ? "red" : undefined);
+  const { owed, blocked, abandoned } = entriesByState(run);
+  // A run that is going owes each pod that it uses, which is no news.
+  const due = isFinal(status.phase) ? owed : owed.filter(({ kind }) => kind === "Teardown");
+  // Until it is over, the condition only sums up what follows.
+  const summary = due.length + blocked.length > 0 ? undefined : cleanupMessageOf(run);
+  printSection(stdout, "Cleanup", said(summary), cleanup === "blocked" ? "red" : undefined);
+  printSection(stdout, "Blocked", describeEntries(blocked, now), "red");
+  printSection(stdout, "Owed", describeEntries(due, now));
+  printSection(stdout, "Abandoned", describeEntries(abandoned, now), "yellow");
+  printWayOut(place, run);
   if (status.phase === "Succeeded" && cleanup === "done") return;
   stdout.line(`\nTo see ${isFinal(status.phase) ? "why" : "what it waits for"}:`, "dim");
   stdout.line(`  ${place.commands.wakeless(run, "why")}`);
@@ -33,13 +51,21 @@ function printFacts(place: Place, run: StoredRun, now: number): void {
 export async function get(reference: string, options: GetOptions): Promise<number> {
   const service = new RunService(callerOf(options), FEEDBACK);
   const run = await service.find(reference);
-  if (options.output) {
-    printRun(run, options.output);
-    return EXIT.success;
-  }
+  const { output, all: showsAll = false } = options;
   const now = Date.now();
-  stdout.write(`${drawTree(stdout, run, now, { showsAll: options.all }).join("\n")}\n\n`);
-  printFacts(await service.place(), run, now);
+  if (options.resources) {
+    const resources = await service.resources(run);
+    if (output) printObject(resources, output);
+    else if (resources.length === 0) stderr.line(`${run.metadata.name} has made nothing.`);
+    else {
+      printResources(resources, showsAll, now);
+      printWayOut(await service.place(), run);
+    }
+  } else if (output) printRun(run, output);
+  else {
+    stdout.write(`${drawTree(stdout, run, now, { showsAll }).join("\n")}\n\n`);
+    printFacts(await service.place(), run, now);
+  }
   return EXIT.success;
 }
 

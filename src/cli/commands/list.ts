@@ -33,7 +33,7 @@ function rowOf(run: RunSummary, now: number): Cell[] {
     cell(spanOf(run.createdAt, undefined, now)),
     cell(spanOf(run.startedAt, run.finishedAt, now) || "-"),
     cell(run.progress ?? "-"),
-    cell([isBlocked && "cleanup is blocked", message].filter(Boolean).join("; "), isBlocked ? "red" : undefined),
+    cell([isBlocked && `cleanup is blocked by ${run.blockage}`, message].filter(Boolean).join("; "), isBlocked ? "red" : undefined),
   ];
 }
 
@@ -64,6 +64,8 @@ export async function list(options: ListOptions): Promise<number> {
     const hint = isLocal && all.length === 0 ? " `wakeless run FILE` starts one, and -k lists those of a cluster." : "";
     stderr.line(`No run ${isLocal ? "on" : "in"} ${description}${all.length > 0 ? " matches" : ""}.${hint}`);
   }
+  if (!output && runs.some(({ cleanup }) => cleanup === "blocked"))
+    stderr.line("For a blocked cleanup, `wakeless why NAME` gives the way out.", "dim");
   if (isLocal && !output) await tellOfKeptRuns();
   return EXIT.success;
 }

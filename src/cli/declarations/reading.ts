@@ -60,8 +60,9 @@ export function declareReading(program: Command, perform: Perform): void {
     .command("get")
     .description("show a run's steps, its outputs and what is left of it")
     .option("--all", "show every item of a wide loop, and every attempt")
-    .addOption(outputFlag("the Workflow"));
-  withRun(get, "@latest", "build-x7k2p -n ci -o yaml").action(
+    .option("--resources", "list its ledger: each thing that it made, and whether that is gone")
+    .addOption(outputFlag("the Workflow, or the ledger,"));
+  withRun(get, "@latest", "build-x7k2p -n ci -o yaml", "@latest --resources").action(
     lazily(perform, async () => (await import("../commands/get.ts")).get),
   );
 

@@ -2,26 +2,23 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { holdsJob } from "../../model/manifest/workloads/job.ts";
-import { NOUNS, type ReportEntry, type ReportKind } from "../../model/run/cleanup-report.ts";
+import type { LedgerEntry } from "../../model/run/ledger.ts";
 import { isFailure, isFinal, type StoredRun } from "../../model/run/stored-run.ts";
 import { localCommand } from "../../service/local.ts";
 import type { AttachedRun, RunOutcome } from "../../service/run-service.ts";
 import { messageOf } from "../../util/errors.ts";
 import { groupBy } from "../../util/lists.ts";
-import { counted, firstFew } from "../../util/words.ts";
+import { listSome } from "../../util/words.ts";
+import { abandonCommand, countByKind, describeEntries, entriesByState } from "../../views/ledger.ts";
 import { describeFailures, describeKeptLogs, describeValue } from "../../views/outcome.ts";
 import { printSection } from "../terminal/cells.ts";
 import type { Terminal } from "../terminal/terminal.ts";
 import { LOOKS } from "../tree/draw.ts";
 import { durationSuffix } from "./narration.ts";
 
-const MAX_BLOCKED_SHOWN = 10;
+type Entries = ReturnType<typeof entriesByState>;
 
-function countByKind(entries: readonly { kind: ReportKind }[]): string {
-  return [...groupBy(entries, ({ kind }) => kind)].map(([kind, all]) => counted(all.length, NOUNS[kind])).join(", ");
-}
-
-function describeRetained(retained: readonly ReportEntry[], folders: AttachedRun["paths"]): string[] {
+function describeRetained(retained: readonly LedgerEntry[], folders: AttachedRun["paths"]): string[] {
   const others = retained.filter(({ kind }) => kind !== "PersistentVolumeClaim");
   const pods = retained.filter(({ kind }) => kind === "Pod");
   const claims = retained.filter(({ kind }) => kind === "PersistentVolumeClaim");
@@ -36,10 +33,6 @@ function describeRetained(retained: readonly ReportEntry[], folders: AttachedRun
   ];
 }
 
-function describeBlocked(blocked: readonly ReportEntry[]): string[] {
-  return firstFew(blocked, ({ kind, name, reason }) => `${NOUNS[kind]} ${name}: ${reason}`, MAX_BLOCKED_SHOWN);
-}
-
 function printHeadline(out: Terminal, { run, fate }: RunOutcome): void {
   const { status = {}, metadata } = run;
   if (!isFinal(status.phase)) {
@@ -51,39 +44,53 @@ function printHeadline(out: Terminal, { run, fate }: RunOutcome): void {
   out.line(status.message && status.endReason !== "ChildFailed" ? `${head}: ${status.message}` : head, style);
 }
 
-function printCleanup(out: Terminal, { cleanup, fate }: RunOutcome, folders: AttachedRun["paths"]): void {
-  const { removed, retained, blocked } = cleanup;
-  printSection(out, "Removed", removed.length > 0 ? [countByKind(removed)] : []);
+function printSettled(out: Terminal, { gone, abandoned }: Entries, things: string): void {
+  const teardowns = gone.filter(({ kind }) => kind === "Teardown");
+  printSection(out, "Torn down", teardowns.length > 0 ? [listSome(teardowns, ({ name }) => name, ", ")] : []);
+  printSection(out, "Removed", things ? [things] : []);
+  printSection(out, "Abandoned", describeEntries(abandoned, Date.now()), "yellow");
+}
+
+function printCleanup(out: Terminal, entries: Entries, { fate }: RunOutcome, folders: AttachedRun["paths"]): void {
+  const { gone, retained, blocked, owed } = entries;
+  printSettled(out, entries, countByKind(gone.filter(({ kind }) => kind !== "Teardown")));
   // An unfinished cleanup has not yet come to everything.
   const none = fate.kind === "kept" ? ["nothing"] : [];
   printSection(out, "Retained", retained.length > 0 ? describeRetained(retained, folders) : none);
-  printSection(out, "Blocked", describeBlocked(blocked), "red");
+  printSection(out, "Owed", describeEntries(owed, Date.now()));
+  printSection(out, "Blocked", describeEntries(blocked, Date.now()), "red");
 }
 
 /** The command that acts on exactly this run, also after another has taken its name. */
-function followUp(verb: string, id: string, { metadata: { name, generateName } }: StoredRun): string {
+function followUp(verb: string, id: string, { metadata: { name, generateName } }: StoredRun, ...rest: string[]): string {
   const isGenerated = typeof generateName === "string" && name !== generateName && name.startsWith(generateName);
-  return `  ${localCommand(verb, isGenerated ? name : id)}`;
+  return `  ${localCommand(verb, isGenerated ? name : id, ...rest)}`;
 }
 
 export function printSummary(out: Terminal, outcome: RunOutcome, { id, workflow, paths }: AttachedRun): void {
-  const { run, cleanup, fate } = outcome;
+  const { run, fate } = outcome;
+  const entries = entriesByState(run);
   out.line("");
   printHeadline(out, outcome);
   printSection(out, "Failed", describeFailures(run, workflow.spec.entrypoint ?? run.metadata.name));
   printSection(out, "Outputs", (run.status?.outputs?.parameters ?? []).map(describeValue));
 
   if (fate.kind === "deleted") {
-    const things = countByKind([...cleanup.removed, ...cleanup.retained, ...cleanup.blocked]);
-    printSection(out, "Removed", [things ? `${things}, and the run itself` : "the run itself"]);
+    const { gone, retained, owed } = entries;
+    const things = countByKind([...gone, ...retained, ...owed].filter(({ kind }) => kind !== "Teardown"));
+    printSettled(out, entries, things ? `${things}, and the run itself` : "the run itself");
     return;
   }
-  printCleanup(out, outcome, paths);
+  printCleanup(out, entries, outcome, paths);
   printSection(out, "Logs", describeKeptLogs(run, paths.journal));
   if (fate.kind === "unfinished") {
     const cause = fate.cause === undefined ? "" : ` (${messageOf(fate.cause)})`;
     out.line(`\nCleanup is not finished${cause}. The next wakeless command carries on with it, such as:`, "yellow");
     out.line(followUp("terminate", id, run));
+    const abandon = abandonCommand(run, entries.blocked, (_, verb, ...rest) => followUp(verb, id, run, ...rest));
+    if (abandon === undefined) return;
+    out.line("To give up what is blocked, and leave it behind:", "dim");
+    out.line(abandon);
   } else {
     const hasFailed = isFailure(run.status?.phase);
     out.line(hasFailed ? "\nTo see why it failed:" : "\nTo read its logs again:", "dim");

@@ -27,11 +27,12 @@ function isStepCalled(runName: string, nodeName: string, wanted: string): boolea
   }
 }
 
-/** Tells which entries a name means. Of a step that is its teardowns, and its pods if they are blocked. */
+/** Tells which entries a name means. Of a step that is its teardowns and plugin tasks, and its pods if they are blocked. */
 function matcherFor({ metadata, status }: StoredRun): (entry: LedgerEntry, wanted: string) => boolean {
   let steps: Map<string, string> | undefined;
   const stepOf = (entry: LedgerEntry): string | undefined => {
     if (entry.kind === "Teardown") return entry.attempt;
+    if (entry.kind === "PluginTask") return entry.name;
     if (entry.kind !== "Pod" || entry.state !== "blocked") return undefined;
     const nodes = (): NodeStatus[] => Object.values(status?.nodes ?? {}).filter(hasPod);
     return (steps ??= new Map(nodes().map((node) => [podNameOf(metadata.name, node), node.name]))).get(entry.name);

@@ -29,6 +29,8 @@ export interface RunSummary extends RunName {
   readonly isSuspended: boolean;
   /** Unset while it runs. */
   readonly cleanup: "done" | "under way" | "blocked" | undefined;
+  /** What blocks its cleanup, since when, and the last error. */
+  readonly blockage?: string | undefined;
 }
 
 const argumentsSchema = z.object({
@@ -39,9 +41,9 @@ export function cleanupMessageOf({ status }: StoredRun): string | undefined {
   return runConditionOf(status, CLEANED_UP)?.message;
 }
 
-/** What blocks the cleanup, in the run's own words. */
+/** What blocks the cleanup, in the words of its condition. A list has no more than that of a cluster's runs. */
 export function blockageOf(run: StoredRun): string | undefined {
-  return run.status?.cleanupBlockage?.summary;
+  return /^Blocked: (.*)$/s.exec(cleanupMessageOf(run) ?? "")?.[1];
 }
 
 export function cleanupOf(run: StoredRun): RunSummary["cleanup"] {
@@ -70,6 +72,7 @@ export function summarize(run: StoredRun): RunSummary {
     progress: status.progress,
     isSuspended: !isFinal(status.phase) && (isPaused(run) || Object.values(status.nodes ?? {}).some(isSuspendedNode)),
     cleanup: cleanupOf(run),
+    blockage: blockageOf(run),
   };
 }
 

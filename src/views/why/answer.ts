@@ -1,12 +1,13 @@
 // Chooses what to say of a run, or of one of its nodes.
 import { messageBesidePhase } from "../../model/run/messages.ts";
 import type { EndReason } from "../../model/run/node-state.ts";
+import { countRetained } from "../../model/run/ledger.ts";
 import { hasEnded, isFailure, isFinal, isPassedOver, isTask, type NodeStatus } from "../../model/run/stored-run.ts";
 import { cleanupMessageOf, cleanupOf, isPaused } from "../../model/run/summary.ts";
 import { append } from "../../util/lists.ts";
 import { counted, spanOf } from "../../util/words.ts";
 import { causesIn, wasStopped, wasTolerated } from "../steps/causes.ts";
-import { explainBlockage, explainLingering } from "./cleanup.ts";
+import { describeLeftovers, explainBlockage, explainLingering } from "./cleanup.ts";
 import { explainNeglect } from "./driver.ts";
 import { explainFailure, retryAdvice, startAnew } from "./failure.ts";
 import { explainLock } from "./locks.ts";
@@ -116,12 +117,16 @@ function explainFailedRun(lookup: Lookup): Answer {
 
 function explainEnded(lookup: Lookup): Answer {
   const { run } = lookup;
-  if (isFailure(run.status?.phase)) return explainFailedRun(lookup);
+  const leftovers = describeLeftovers(lookup);
+  if (isFailure(run.status?.phase)) return around([], explainFailedRun(lookup), leftovers);
   const left = cleanupMessageOf(run);
-  const sentences = left === undefined ? [] : [left];
-  if (cleanupOf(run) !== "done")
-    return { sentences, next: { advice: "Wait for the cleanup, which includes podGC's delay." } };
-  if (!run.status?.hasRetained) return { sentences, next: NOTHING };
+  const summary = left === undefined ? [] : [left];
+  if (cleanupOf(run) !== "done") {
+    const advice = "Wait for the cleanup, which includes podGC's delay.";
+    return { sentences: leftovers.length > 0 ? leftovers : summary, next: { advice } };
+  }
+  const sentences = [...summary, ...leftovers];
+  if (!countRetained(Object.values(run.status?.ledger ?? {})) && lookup.facts.children.length === 0) return { sentences, next: NOTHING };
   return {
     sentences,
     next: {
@@ -149,7 +154,7 @@ function explainRun(lookup: Lookup): Answer {
   const course = hasRunEnded ? explainEnded(lookup) : explainUnderWay(lookup);
   const blockage = explainBlockage(lookup);
   if (!blockage) return course;
-  if (run.metadata.deletionTimestamp || run.status?.phase === "Succeeded") return blockage;
+  if (run.metadata.deletionTimestamp || run.status?.phase === "Succeeded") return around([], blockage, describeLeftovers(lookup));
   return { ...around([], course, blockage.sentences), next: hasRunEnded ? blockage.next : course.next };
 }
 

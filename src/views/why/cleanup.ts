@@ -3,10 +3,14 @@ import { foreignFinalizers } from "../../engine/cleanup/deletion.ts";
 import { formatTime, parseTime } from "../../expression/time.ts";
 import { isOurFinalizer } from "../../model/keys.ts";
 import { NOUNS } from "../../model/run/cleanup-report.ts";
-import { listSome } from "../../util/words.ts";
+import { hasOwnFailure, type LedgerEntry } from "../../model/run/ledger.ts";
+import { blockageOf } from "../../model/run/summary.ts";
+import { listSome, MAX_NAMED } from "../../util/words.ts";
+import { abandonCommand, describeEntries, entriesByState } from "../ledger.ts";
 import { type Answer, kubectl, type Lookup, type Next, quoted, since } from "./parts.ts";
 
 const KEEPS_TRYING = "Wakeless keeps trying, and finishes by itself once the obstacle is gone.";
+const TRIES_LOCALLY = "It is tried again by the process that runs it, or else by the next command.";
 
 /** The test makes the patch fail if the list has changed since. */
 function finalizerAdvice(lookup: Lookup, kind: string, name: string, all: readonly string[], finalizer: string): Next {
@@ -21,16 +25,14 @@ function finalizerAdvice(lookup: Lookup, kind: string, name: string, all: readon
   };
 }
 
-export function explainBlockage(lookup: Lookup): Answer | undefined {
-  const blockage = lookup.run.status?.cleanupBlockage;
-  if (blockage === undefined) return undefined;
-  const opening = `Its cleanup is blocked by ${quoted(blockage.summary)}`;
+/** The children that are being deleted say more than their entries do. */
+function remedyFor(lookup: Lookup, blocked: readonly LedgerEntry[]): Answer | undefined {
+  const names = new Set(blocked.map(({ kind, name }) => `${kind}/${name}`));
   for (const child of lookup.facts.children) {
     const { name, deletionTimestamp, deletionGracePeriodSeconds = 0, finalizers = [] } = child.metadata;
-    if (!deletionTimestamp || !blockage.entries.some((entry) => entry.kind === child.kind && entry.name === name))
-      continue;
+    if (!deletionTimestamp || (names.size > 0 && !names.has(`${child.kind}/${name}`))) continue;
     const askedAt = formatTime((parseTime(deletionTimestamp) ?? 0) - deletionGracePeriodSeconds * 1000);
-    const sentences = [opening, `That ${NOUNS[child.kind]} was deleted ${since(lookup, askedAt)} ago.`, KEEPS_TRYING];
+    const sentences = [`That ${NOUNS[child.kind]} was deleted ${since(lookup, askedAt)} ago.`];
     const [theirs] = foreignFinalizers(child);
     if (theirs !== undefined) return { sentences, next: finalizerAdvice(lookup, child.kind, name, finalizers, theirs) };
     if (child.kind === "Pod" && child.spec.nodeName) {
@@ -38,11 +40,34 @@ export function explainBlockage(lookup: Lookup): Answer | undefined {
       return { sentences, next: { advice, command: kubectl(lookup, "describe", "node", child.spec.nodeName) } };
     }
   }
-  const advice =
-    blockage.entries[0]?.kind === "Artifact"
-      ? "Mend the access to the store, or set artifactGC.forceFinalizerRemoval to leave the artifacts there."
-      : "Mend what the message names.";
-  return { sentences: [opening, KEEPS_TRYING], next: { advice } };
+  return undefined;
+}
+
+export function explainBlockage(lookup: Lookup, blocked = entriesByState(lookup.run).blocked): Answer | undefined {
+  const { run, facts, commands } = lookup;
+  // Whoever may not read the record has only the condition.
+  const what = describeEntries(blocked, facts.now, MAX_NAMED).join("; ") || blockageOf(run);
+  if (what === undefined) return undefined;
+  const remedy = remedyFor(lookup, blocked);
+  const trying = commands.kubectl ? KEEPS_TRYING : TRIES_LOCALLY;
+  const sentences = [`Its cleanup is blocked by ${quoted(what)}`, ...(remedy?.sentences ?? []), trying];
+  const command = abandonCommand(run, blocked, commands.wakeless);
+  if (remedy) {
+    const last = command === undefined ? [] : [`To leave it behind instead: \`${command}\``];
+    return { sentences: [...sentences, ...last], next: remedy.next };
+  }
+  const first = blocked.find(hasOwnFailure);
+  const mend = first?.kind === "Artifact" ? "Mend the access to the store" : "Mend what the message names";
+  const advice = command === undefined ? `${mend}.` : `${mend}, or give it up and leave it behind.`;
+  return { sentences, next: { advice, command } };
+}
+
+/** What is left of a run that has ended, apart from what is blocked. */
+export function describeLeftovers({ run, facts }: Lookup): string[] {
+  const { owed, abandoned } = entriesByState(run);
+  const tell = (lead: string, entries: readonly LedgerEntry[]): string[] =>
+    entries.length > 0 ? [`${lead} ${quoted(describeEntries(entries, facts.now, MAX_NAMED).join("; "))}`] : [];
+  return [...tell("It still owes", owed), ...tell("It has abandoned", abandoned)];
 }
 
 /** For a deleted run that only other controllers' finalizers keep. */

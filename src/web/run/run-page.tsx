@@ -16,8 +16,8 @@ import { StateBadge, Tally } from "../parts/state.tsx";
 import { useTitle, Values } from "../parts/text.tsx";
 import { Ago, Duration } from "../parts/time.tsx";
 import { Actions } from "./actions.tsx";
-import { Creations } from "./creations.tsx";
 import { Graph } from "./graph/graph.tsx";
+import { Resources } from "./resources.tsx";
 import { StepPanel } from "./step/step-panel.tsx";
 import { Timeline } from "./timeline.tsx";
 import { RunWhy } from "./why.tsx";
@@ -67,7 +67,7 @@ function Run({ run, view = "", place, live, error }: RunPageProps & { live: Live
   const lineage = lineageOf(tree, chosenId);
   const folding = useFolding(lineage);
   const showView = (): ReactNode => {
-    if (view === "resources") return <Creations run={run} header={header} />;
+    if (view === "resources") return <Resources run={run} header={header} />;
     if (view === "details") return <Details header={header} />;
     if (tree.top.length === 0) {
       return <Notice icon="Pending" title={isLive(header.state) ? "No step has started yet" : "No step ran"} />;

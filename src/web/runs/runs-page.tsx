@@ -56,6 +56,7 @@ const COLUMNS: readonly Column<RunSummary>[] = [
         <Link href={runPath({ ...run, name: referenceTo(run) })} className="row-link clip">
           {run.name}
         </Link>
+        {run.blockage && <span className="muted small clip">Blocked by {printable(run.blockage)}</span>}
         {run.message && <span className="muted small clip">{printable(run.message)}</span>}
       </>
     ),

@@ -7,7 +7,7 @@ import type { KubeClient } from "../../../kube/client.ts";
 import { type Target, WORKFLOWS } from "../../../kube/resources.ts";
 import { ActionRefusal } from "../../../model/errors.ts";
 import type { Report } from "../../../model/feedback.ts";
-import { FINALIZERS, hasFinalizer, REQUEST_PREFIX } from "../../../model/keys.ts";
+import { isOurFinalizer, REQUEST_PREFIX } from "../../../model/keys.ts";
 import { memberAt } from "../../../model/manifest/data.ts";
 import type { Request } from "../../../model/record/request.ts";
 import { type ChangeEffect, type ChangeRequest, escalatesShutdown } from "../../../model/run/actions.ts";
@@ -40,8 +40,7 @@ export class RunEditor {
     try {
       if (request.change !== "delete") return await this.#steer(request);
       await this.#client.delete(this.#target, { propagationPolicy: "Background", uid: metadata.uid });
-      const isHeld = [FINALIZERS.cleanup, FINALIZERS.artifacts].some((finalizer) => hasFinalizer(metadata, finalizer));
-      return isHeld ? "held" : "changed";
+      return metadata.finalizers?.some(isOurFinalizer) ? "held" : "changed";
     } catch (error) {
       if (isNotFound(error) || (request.change === "delete" && hasStatus(error, 409))) return "gone";
       throw error;

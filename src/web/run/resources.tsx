@@ -1,7 +1,7 @@
 // Everything that a run created, and what has become of it.
 import type { ReactNode } from "react";
 import type { RunName } from "../../model/run/summary.ts";
-import type { Creation } from "../../views/creations.ts";
+import type { Resource } from "../../views/ledger.ts";
 import type { RunHeader } from "../../views/details.ts";
 import type { State } from "../../views/tree/gathering.ts";
 import { runPath } from "../data/client.ts";
@@ -13,38 +13,35 @@ import { Awaiting, Notice, Stale } from "../parts/notice.tsx";
 import { StateBadge } from "../parts/state.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { Prose } from "../parts/text.tsx";
+import { Ago } from "../parts/time.tsx";
 import { RECHECK_MS } from "./why.tsx";
 
 /** What needs attention comes first. */
-const FATES: Record<Creation["state"], { label: string; icon: IconName; state: State }> = {
+const FATES: Record<Resource["state"], { label: string; icon: IconName; state: State }> = {
   blocked: { label: "Blocked", icon: "Error", state: "Error" },
-  "in use": { label: "In use", icon: "Running", state: "Running" },
+  abandoned: { label: "Abandoned", icon: "Omitted", state: "Pending" },
+  owed: { label: "Owed", icon: "Running", state: "Running" },
   retained: { label: "Retained", icon: "box", state: "Suspended" },
   gone: { label: "Gone", icon: "check", state: "Succeeded" },
 };
 
-const COLUMNS: readonly Column<Creation>[] = [
-  { title: "State", width: "6.5rem", cell: ({ state }) => <StateBadge {...FATES[state]} /> },
+const COLUMNS: readonly Column<Resource>[] = [
+  { title: "State", width: "7.5rem", cell: ({ state }) => <StateBadge {...FATES[state]} /> },
   { title: "Kind", width: "10.5rem", cell: ({ kind }) => kind },
   { title: "Name", width: "minmax(10rem, 1fr)", cell: ({ name }) => <span className="mono">{name}</span> },
+  { title: "Since", width: "5.5rem", cell: ({ since }) => <Ago time={Date.parse(since)} /> },
   { title: "Reason", width: "minmax(10rem, 1fr)", cell: ({ reason = "" }) => <Prose>{reason}</Prose> },
 ];
 
-/** Pods come last, since they would bury the rest. */
-function byKindAndName(a: Creation, b: Creation): number {
-  const keyOf = ({ kind, name }: Creation): string => `${kind === "Pod"} ${kind} ${name}`;
-  return keyOf(a) < keyOf(b) ? -1 : 1;
-}
-
-export function Creations({ run, header }: { run: RunName; header: RunHeader }): ReactNode {
+export function Resources({ run, header }: { run: RunName; header: RunHeader }): ReactNode {
   const query = useQuery();
   const everyMs = header.isSettled ? undefined : RECHECK_MS;
-  const { value: all, error } = useAnswer<Creation[]>(runPath(run, "creations"), header.state, everyMs);
+  const { value: all, error } = useAnswer<Resource[]>(runPath(run, "resources"), [header.state, header.conditions], everyMs);
   if (!all) return <Awaiting what="what the run created" error={error} />;
   if (all.length === 0) return <Notice icon="box" title="The run has created nothing" />;
 
   const text = (query.get("q") ?? "").toLowerCase();
-  const found = all.filter(({ kind, name }) => `${kind} ${name}`.toLowerCase().includes(text)).sort(byKindAndName);
+  const found = all.filter(({ kind, name }) => `${kind} ${name}`.toLowerCase().includes(text));
   const groups = Object.entries(FATES).map(([value, { label }]) => {
     const rows = found.filter(({ state }) => state === value);
     return { value, label, rows, count: rows.length };
@@ -60,7 +57,7 @@ export function Creations({ run, header }: { run: RunName; header: RunHeader }):
       {shown.length === 0 ? (
         <Notice icon="search" title="Nothing matches" />
       ) : (
-        <Table label="Resources" rows={shown} keyOf={({ kind, name }) => `${kind}/${name}`} columns={COLUMNS} />
+        <Table label="Resources" rows={shown} keyOf={({ kind, name, since }) => `${kind}/${name} ${since}`} columns={COLUMNS} />
       )}
     </div>
   );
