@@ -7,6 +7,7 @@ import type { ChangeRequest } from "../model/run/actions.ts";
 import type { NodeStatus, StoredRun } from "../model/run/stored-run.ts";
 import type { RunName } from "../model/run/summary.ts";
 import { resumptionSchema } from "../model/run/suspension.ts";
+import { nodesAround } from "../model/run/teardown-nodes.ts";
 import { timeOf } from "../model/time.ts";
 import type { RunService } from "../service/run-service.ts";
 import { messageOf } from "../util/errors.ts";
@@ -55,7 +56,7 @@ function checked<T>(schema: z.ZodType<T>, value: unknown): T {
 }
 
 function nodeOf(run: StoredRun, id = ""): NodeStatus {
-  const nodes = run.status?.nodes ?? {};
+  const nodes = nodesAround(run, id);
   const node = Object.hasOwn(nodes, id) ? nodes[id] : undefined;
   if (!node) throw new HTTPException(404, { message: `${run.metadata.name} has no step with the ID "${id}"` });
   return node;

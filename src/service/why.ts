@@ -2,6 +2,7 @@
 import type { RunReader } from "../backends/backend.ts";
 import { logPlaceOf } from "../model/run/logs.ts";
 import { hasEnded, isFailure, type NodeStatus, type StoredRun } from "../model/run/stored-run.ts";
+import { withTries } from "../model/run/teardown-nodes.ts";
 import { findStep } from "../views/steps/find.ts";
 import { Outline } from "../views/steps/outline.ts";
 import { answer } from "../views/why/answer.ts";
@@ -52,7 +53,8 @@ function mostTelling(outline: Outline, nodes: readonly NodeStatus[]): NodeStatus
 export type Question = { readonly step?: string | undefined } | { readonly nodeId: string };
 
 export async function explain(backend: RunReader, run: StoredRun, question: Question): Promise<Explanation> {
-  const outline = new Outline(run);
+  // A run's own outcome owes nothing to its teardowns.
+  const outline = new Outline("nodeId" in question || question.step !== undefined ? withTries(run) : run);
   const all = outline.tree.nodes;
   if ("nodeId" in question) {
     const asked = all.find(({ id }) => id === question.nodeId);

@@ -1,6 +1,6 @@
 // A run's ledger as people read it: a row for each thing, what is still to be settled, and the way out of a blockage.
 import type { Child } from "../model/children/child.ts";
-import { byReason, NOUNS } from "../model/run/cleanup-report.ts";
+import { byReason, type Group, NOUNS } from "../model/run/cleanup-report.ts";
 import type { Commands } from "../model/run/facts.ts";
 import { hasOwnFailure, isClosed, type LedgerEntry, type LedgerKind, type LedgerState } from "../model/run/ledger.ts";
 import type { StoredRun } from "../model/run/stored-run.ts";
@@ -46,7 +46,13 @@ export function resourcesOf(run: StoredRun, unrecorded: readonly Child[]): Resou
   const { ledger = {}, finishedAt } = run.status ?? {};
   const settledAt = cleanupOf(run) === "done" ? finishedAt : undefined;
   const rows: Resource[] = [
-    ...Object.values(ledger).map(({ kind, name, state, since, reason }) => ({ kind, name, state, since: exactTime(since), reason })),
+    ...Object.values(ledger).map(({ kind, name, state, since, reason }) => ({
+      kind,
+      name,
+      state,
+      since: exactTime(since),
+      reason,
+    })),
     ...unrecorded.map(({ kind, metadata: { name, creationTimestamp } }) => ({
       kind,
       name,
@@ -64,16 +70,16 @@ export function countByKind(entries: readonly { readonly kind: LedgerKind }[]): 
   return [...groupBy(entries, ({ kind }) => kind)].map(([kind, all]) => counted(all.length, NOUNS[kind])).join(", ");
 }
 
-/** A line for each kind and reason, the oldest first: `teardown make-db, since 3m ago: exit code 1`. */
+/** For entries in one state, a line for each kind and reason, the oldest first: `teardown db: exit code 1 (for 3m)`. */
 export function describeEntries(entries: readonly LedgerEntry[], now: number, max = MAX_REASONS_SHOWN): string[] {
   // What only waits behind a failure must not push that out of sight.
   const groups = [true, false].flatMap((isOwn) => byReason(entries.filter((entry) => hasOwnFailure(entry) === isOwn)));
-  return firstFew(
-    groups,
-    ({ kind, names, since, reason }) =>
-      `${NOUNS[kind]} ${names}${reason ? `: ${reason.replaceAll(/\s+/g, " ")}` : ""} (since ${formatSpan(now - since)} ago)`,
-    max,
-  );
+  const describe = ({ kind, names, since, reason }: Group): string => {
+    const span = formatSpan(now - since);
+    const when = entries[0]?.state === "abandoned" ? `${span} ago` : `for ${span}`;
+    return `${NOUNS[kind]} ${names}${reason ? `: ${reason.replaceAll(/\s+/g, " ")}` : ""} (${when})`;
+  };
+  return firstFew(groups, describe, max);
 }
 
 /** The command that gives up these entries, which are blocked. Undefined if none has failed itself. */

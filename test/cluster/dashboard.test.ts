@@ -19,7 +19,7 @@ it("follows a run and its log on a cluster, and stops, retries and deletes it", 
 
   expect(await ui.first("/runs")).toMatchObject([{ namespace, name, phase: "Running" }]);
   expect(await ui.first(`${path}/logs?step=${changed[0].id}`, (piece) => piece.text)).toEqual({ text: "up\n" });
-  expect(await (await ui.request(`${path}/creations`)).json()).toEqual([{ kind: "Pod", name, state: "in use" }]);
+  expect(await (await ui.request(`${path}/resources`)).json()).toMatchObject([{ kind: "Pod", name, state: "owed" }]);
   expect(await (await ui.request("/audit")).json()).toMatchObject({ findings: [], scanned: { Pod: 1 }, unscanned: [] });
 
   expect(await act("stop")).toEqual({ message: `${name} is stopping` });

@@ -139,7 +139,7 @@ describe.concurrent("why", () => {
     expect(text).toContain(`pod ${pod}: held by the finalizer ${FOREIGN}`);
     const { source, run } = await read(name);
     expect(await source.resources(run)).toEqual([
-      { kind: "Pod", name: pod, state: "blocked", reason: expect.stringContaining(FOREIGN) },
+      { kind: "Pod", name: pod, state: "blocked", since: expect.any(String), reason: expect.stringContaining(FOREIGN) },
     ]);
     const words = next.command.split(" -n ")[0].replaceAll("'", "").split(" ").slice(1);
     await cluster.kubectl(words);

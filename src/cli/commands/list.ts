@@ -33,7 +33,10 @@ function rowOf(run: RunSummary, now: number): Cell[] {
     cell(spanOf(run.createdAt, undefined, now)),
     cell(spanOf(run.startedAt, run.finishedAt, now) || "-"),
     cell(run.progress ?? "-"),
-    cell([isBlocked && `cleanup is blocked by ${run.blockage}`, message].filter(Boolean).join("; "), isBlocked ? "red" : undefined),
+    cell(
+      [isBlocked && `cleanup is blocked by ${run.blockage}`, message].filter(Boolean).join("; "),
+      isBlocked ? "red" : undefined,
+    ),
   ];
 }
 

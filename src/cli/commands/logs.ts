@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
-import { hasEnded, hasPod, isFinal, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
+import { hasEnded, hasPod, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import type { RunName } from "../../model/run/summary.ts";
+import { withTries } from "../../model/run/teardown-nodes.ts";
 import { UsageError } from "../../model/service-errors.ts";
 import { RunService } from "../../service/run-service.ts";
 import { messageOf } from "../../util/errors.ts";
@@ -10,6 +11,7 @@ import { counted } from "../../util/words.ts";
 import { findStep, findSteps } from "../../views/steps/find.ts";
 import { labelOf } from "../../views/steps/label.ts";
 import { Outline } from "../../views/steps/outline.ts";
+import { hasComeToRest } from "../../views/steps/teardowns.ts";
 import { EXIT } from "../exit.ts";
 import { callerOf, type LogsOptions } from "../options.ts";
 import { StepOutput } from "../progress/step-output.ts";
@@ -53,7 +55,7 @@ function loggersOf(outline: Outline, step: string | undefined, { attempt, contai
 }
 
 function isOver(outline: Outline, step: string | undefined): boolean {
-  if (isFinal(outline.run.status?.phase)) return true;
+  if (hasComeToRest(outline.run)) return true;
   const nodes = step === undefined ? [] : findSteps(outline, step);
   // A name that is not a step's own may yet fit more nodes: a loop's later items, or a template's next use.
   const isExact = nodes.every(
@@ -76,10 +78,10 @@ async function follow(
   const print = (run: StoredRun, node: NodeStatus): Promise<void> => queue.run("", () => printer.print(run, node));
   for await (const run of service.watch(name, printer.signal)) {
     if (run === undefined) break;
-    const outline = new Outline(run);
+    const outline = new Outline(withTries(run));
     for (const node of loggersOf(outline, step, options)) {
       if (node.phase === "Pending") continue;
-      const reading = readings.get(node.id) ?? print(run, node);
+      const reading = readings.get(node.id) ?? print(outline.run, node);
       readings.set(node.id, reading);
       // What is already written is printed in order.
       if (hasEnded(node)) await reading;
@@ -99,7 +101,7 @@ function explainAbsence(outline: Outline, step: string | undefined, { attempt }:
 
 export async function logs(reference: string, step: string | undefined, options: LogsOptions): Promise<number> {
   const service = new RunService(callerOf(options), FEEDBACK);
-  const run = await service.find(reference);
+  const run = withTries(await service.find(reference));
   const outline = new Outline(run);
   const isLive = Boolean(options.follow) && !isOver(outline, step);
   // A run that has no node yet cannot tell which steps it will have.

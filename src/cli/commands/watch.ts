@@ -7,6 +7,7 @@ import { type RemoteRun, RunService } from "../../service/run-service.ts";
 import { messageOf } from "../../util/errors.ts";
 import { pinnedName, splitReference } from "../../util/reference.ts";
 import { labelOf, stepLabel } from "../../views/steps/label.ts";
+import { hasComeToRest } from "../../views/steps/teardowns.ts";
 import { EXIT } from "../exit.ts";
 import { callerOf, clusterCallerOf, type FollowOptions, type OutputFormat, type ShowOptions } from "../options.ts";
 import { durationSuffix, Narration } from "../progress/narration.ts";
@@ -54,9 +55,9 @@ async function showUntilEnd(
         isBesideTree: tree !== undefined,
         labelOf: (nodeName) => labelOf(last ?? run, { name: nodeName }),
       });
-      narration.showChanges(run, inOrderOfEnding(run));
+      narration.showChanges(run, [...inOrderOfEnding(run), ...Object.keys(run.status?.ledger ?? {}).reverse()]);
       tree?.show(run);
-      if (isFinal(run.status?.phase)) break;
+      if (hasComeToRest(run)) break;
     }
     return last;
   } finally {
@@ -118,15 +119,18 @@ function printOutput(run: RemoteRun, out: Terminal): () => Promise<void> {
   });
 }
 
+async function awaitTeardowns(service: RunService, name: RunName): Promise<void> {
+  for await (const run of service.watch(name, new AbortController().signal)) if (!run || hasComeToRest(run)) return;
+}
+
 /** Stays with a run that this command has started on a cluster. Resolves to the exit status. */
 export async function awaitRemote(run: RemoteRun, options: FollowOptions): Promise<number> {
   const drain = options.log ? printOutput(run, options.output ? stderr : stdout) : undefined;
-  if (options.watch && run.kind === "Workflow") {
-    // The manifest may have named another namespace than the context's.
-    const service = new RunService(clusterCallerOf({ ...options, namespace: run.namespace }), FEEDBACK);
-    return watchRun(service, pinnedName(run), options.output, drain);
-  }
+  // The manifest may have named another namespace than the context's.
+  const service = new RunService(clusterCallerOf({ ...options, namespace: run.namespace }), FEEDBACK);
+  if (options.watch && run.kind === "Workflow") return watchRun(service, pinnedName(run), options.output, drain);
   const ended = await run.wait();
+  if (drain && ended && run.kind === "Workflow") await awaitTeardowns(service, pinnedName(run));
   await drain?.();
   if (ended === undefined) {
     stderr.line(`${run.name} was deleted before it ended`, "red");

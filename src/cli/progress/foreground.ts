@@ -2,6 +2,7 @@
 import { ANNOTATION } from "../../model/keys.ts";
 import { isGroup } from "../../model/run/node-tree.ts";
 import { hasEnded, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
+import { withTries } from "../../model/run/teardown-nodes.ts";
 import { localCommand } from "../../service/local.ts";
 import type { AttachedRun, RunOutcome } from "../../service/run-service.ts";
 import { messageOf } from "../../util/errors.ts";
@@ -58,7 +59,8 @@ function endedIn(run: StoredRun): NodeStatus[] {
 async function driveInView(run: AttachedRun, out: Terminal): Promise<RunOutcome> {
   const { shownAs, stored, workflow, runtime, notices } = run;
   const { name } = stored.metadata;
-  const labelOf = (nodeName: string): string => stepLabel(nodeName, name, workflow.spec.entrypoint ?? name);
+  let ledger = stored.status?.ledger;
+  const labelOf = (nodeName: string): string => stepLabel(nodeName, name, workflow.spec.entrypoint ?? name, ledger);
   const output = new StepOutput(out, stderr);
   const tree = canAnimate(stderr, out) ? new LiveTree(stderr) : undefined;
   const narrator: Narrator = {
@@ -70,7 +72,7 @@ async function driveInView(run: AttachedRun, out: Terminal): Promise<RunOutcome>
   };
   // What has ended did so before a retry, and is no news.
   const ended = endedIn(stored);
-  const narration = new Narration(narrator, ended);
+  const narration = new Narration(narrator, endedIn(withTries(stored)));
   const kept = ended.filter((node) => node.phase === "Succeeded" && !isGroup(node) && node.type !== "Container");
   if (kept.length > 0) stderr.line(`Keeping ${counted(kept.length, "step")} that succeeded`, "dim");
   stderr.line(`Running ${shownAs} in the ${runtime.name} runtime (${runtime.description})`, "bold");
@@ -82,6 +84,7 @@ async function driveInView(run: AttachedRun, out: Terminal): Promise<RunOutcome>
       output.write(nodeName ?? metadata.name, nodeName === undefined ? "cleanup" : labelOf(nodeName), stream, chunk);
     },
     onProgress(saved, changedKeys) {
+      ledger = saved.status?.ledger;
       narration.showChanges(saved, changedKeys);
       tree?.show(saved);
     },
@@ -89,7 +92,7 @@ async function driveInView(run: AttachedRun, out: Terminal): Promise<RunOutcome>
   });
   // A save that is overtaken by another process's change is not announced, so some ends may be news.
   const endedIds = endedIn(outcome.run).map(({ id }) => id);
-  narration.showChanges(outcome.run, endedIds);
+  narration.showChanges(outcome.run, [...endedIds, ...Object.keys(outcome.run.status?.ledger ?? {})]);
   output.endAll();
   tree?.end(outcome.run);
   return outcome;

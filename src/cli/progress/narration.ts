@@ -1,12 +1,15 @@
 // Tells a run's story in plain lines: which steps end, and what the others wait for.
 import { parseTime } from "../../expression/time.ts";
+import { NOUNS } from "../../model/run/cleanup-report.ts";
 import { whyStepsAreRepeated } from "../../model/run/generation.ts";
+import { hasOwnFailure, type LedgerEntry } from "../../model/run/ledger.ts";
 import { messageBesidePhase, obstacleTo } from "../../model/run/messages.ts";
 import { isGroup } from "../../model/run/node-tree.ts";
 import { hasEnded, isFinal, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import { isPaused } from "../../model/run/summary.ts";
 import { awaitedOutputsOf, isSuspendedNode } from "../../model/run/suspension.ts";
 import { formatDuration } from "../../util/words.ts";
+import { abandonCommand } from "../../views/ledger.ts";
 import { selectorFor } from "../../views/steps/find.ts";
 import type { Style, Terminal } from "../terminal/terminal.ts";
 import { LOOKS } from "../tree/draw.ts";
@@ -43,6 +46,7 @@ export class Narration {
   /** By node ID. A node is saved again when, say, it gains a child. */
   readonly #lastReported = new Map<string, string>();
   readonly #stepsByReason = new Map<string, number>();
+  readonly #blockedKeys = new Set<string>();
   #lastRunMessage: string | undefined;
   #lastRepeats: string | undefined;
 
@@ -55,17 +59,34 @@ export class Narration {
   showChanges(run: StoredRun, changedKeys: Iterable<string>): void {
     this.#reportRunWait(run);
     this.#reportRepeats(run);
-    for (const id of changedKeys) {
-      const node = run.status?.nodes?.[id];
-      if (node === undefined) continue;
-      const state = stateOf(node);
-      if (!state || state === this.#lastReported.get(id)) continue;
-      this.#lastReported.set(id, state);
-      if (hasEnded(node)) this.#reportEnd(node);
-      else if (isSuspendedNode(node)) this.#reportSuspension(node, run, state);
-      else if (node.daemoned) this.#reportDaemon(node);
-      else this.#reportWait(node, state);
+    for (const key of changedKeys) {
+      const [node, entry] = [run.status?.nodes?.[key], run.status?.ledger?.[key]];
+      if (node) this.#showNode(node, run);
+      if (entry?.kind === "Teardown")
+        for (const each of Object.values(entry.run?.nodes ?? {})) this.#showNode(each, run);
+      if (entry) this.#showEntry(key, entry, run);
     }
+  }
+
+  #showNode(node: NodeStatus, run: StoredRun): void {
+    const state = stateOf(node);
+    if (!state || state === this.#lastReported.get(node.id)) return;
+    this.#lastReported.set(node.id, state);
+    if (hasEnded(node)) this.#reportEnd(node);
+    else if (isSuspendedNode(node)) this.#reportSuspension(node, run, state);
+    else if (node.daemoned) this.#reportDaemon(node);
+    else this.#reportWait(node, state);
+  }
+
+  #showEntry(key: string, entry: LedgerEntry, run: StoredRun): void {
+    if (!hasOwnFailure(entry) || this.#blockedKeys.has(key)) return;
+    this.#blockedKeys.add(key);
+    if (!this.#isWorthNaming(`blocked ${entry.kind}`)) return;
+    const { terminal, command } = this.#narrator;
+    // A teardown's try has just said why.
+    const why = entry.kind === "Teardown" ? "" : `: ${entry.reason}`;
+    terminal.line(`… ${NOUNS[entry.kind]} ${entry.name} is blocked${why}. To give it up:`, "yellow");
+    terminal.line(`    ${abandonCommand(run, [entry], (_, ...words) => command(...words))}`);
   }
 
   #tell(text: string, style?: Style): void {

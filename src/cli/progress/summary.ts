@@ -62,7 +62,12 @@ function printCleanup(out: Terminal, entries: Entries, { fate }: RunOutcome, fol
 }
 
 /** The command that acts on exactly this run, also after another has taken its name. */
-function followUp(verb: string, id: string, { metadata: { name, generateName } }: StoredRun, ...rest: string[]): string {
+function followUp(
+  verb: string,
+  id: string,
+  { metadata: { name, generateName } }: StoredRun,
+  ...rest: string[]
+): string {
   const isGenerated = typeof generateName === "string" && name !== generateName && name.startsWith(generateName);
   return `  ${localCommand(verb, isGenerated ? name : id, ...rest)}`;
 }

@@ -1,6 +1,7 @@
 // From a run to the lines of its tree, painted and fitted to a terminal.
 import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
 import { summarize } from "../../model/run/summary.ts";
+import { withTries } from "../../model/run/teardown-nodes.ts";
 import { spanOf } from "../../util/words.ts";
 import { Outline } from "../../views/steps/outline.ts";
 import { type Branch, Branches, type Detail, type State } from "../../views/tree/branches.ts";
@@ -84,7 +85,7 @@ export function drawTree(
   now: number,
   { showsAll = false, maxLines = Infinity } = {},
 ): string[] {
-  const outline = new Outline(run);
+  const outline = new Outline(withTries(run));
   let rows: Row[] = [];
   for (const detail of showsAll ? (["all"] as const) : FROM_MOST_DETAIL) {
     rows = rowsOf(new Branches(outline, detail, now).top(), "");

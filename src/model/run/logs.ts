@@ -1,6 +1,7 @@
 // Where a node's log is: which pod, and which of its containers, did its work.
 import { podNameOf } from "./pod-name.ts";
 import { hasEnded, hasPod, isFailure, isHeldBack, isUncreated, type NodeStatus, type StoredRun } from "./stored-run.ts";
+import { nodesAround } from "./teardown-nodes.ts";
 import { verdictOf } from "./verdict.ts";
 
 export type LogPiece =
@@ -33,8 +34,8 @@ export interface LogPlace {
 }
 
 /** Where a node's log is, or why it has none. */
-export function logPlaceOf({ metadata, status }: StoredRun, request: LogRequest): LogPlace | { missing: string } {
-  const nodes = status?.nodes ?? {};
+export function logPlaceOf(run: StoredRun, request: LogRequest): LogPlace | { missing: string } {
+  const nodes = nodesAround(run, request.nodeId);
   const asked = Object.hasOwn(nodes, request.nodeId) ? nodes[request.nodeId] : undefined;
   const isMember = asked?.type === "Container";
   const node = isMember
@@ -47,5 +48,5 @@ export function logPlaceOf({ metadata, status }: StoredRun, request: LogRequest)
     return { missing: "It never began, so it has no log." };
   }
   const container = request.container ?? (isMember ? asked.displayName : undefined);
-  return { node, podName: podNameOf(metadata.name, node), container };
+  return { node, podName: podNameOf(run.metadata.name, node), container };
 }

@@ -1,6 +1,7 @@
 // The nodes of a teardown's tries. No step's node has an @ after the name of its run.
 import type { Child } from "../children/child.ts";
 import { ANNOTATION, LABEL } from "../keys.ts";
+import type { NodeStatus, StoredRun } from "./stored-run.ts";
 
 export function teardownNodeName(runName: string, key: string, tryIndex: number): string {
   return `${runName}@${key}#${tryIndex}`;
@@ -13,4 +14,21 @@ export function teardownKeyOf(runName: string, nodeName: string): string | undef
 
 export function isTeardownPod({ metadata: { labels, annotations } }: Child): boolean {
   return teardownKeyOf(labels?.[LABEL.workflow] ?? "", annotations?.[ANNOTATION.nodeName] ?? "") !== undefined;
+}
+
+/** The run as a reader sees it, with the latest try of each teardown among its nodes, in the order in which they run. */
+export function withTries(run: StoredRun): StoredRun {
+  const tried = Object.values(run.status?.ledger ?? {}).flatMap((entry) =>
+    entry.kind === "Teardown" && entry.run ? entry : [],
+  );
+  if (tried.length === 0) return run;
+  const nodes = { ...run.status?.nodes };
+  for (const entry of tried.sort((a, b) => b.rank - a.rank)) Object.assign(nodes, entry.run?.nodes);
+  return { ...run, status: { ...run.status, nodes } };
+}
+
+/** The nodes that have this ID among them, if any do. The ledger is only searched for a node that is no step's. */
+export function nodesAround(run: StoredRun, id: string): Readonly<Record<string, NodeStatus>> {
+  const { nodes = {} } = run.status ?? {};
+  return Object.hasOwn(nodes, id) ? nodes : (withTries(run).status?.nodes ?? nodes);
 }

@@ -3,7 +3,7 @@ import { didYouMean } from "../../model/manifest/suggest.ts";
 import { podNameOf, templateNameOf } from "../../model/run/pod-name.ts";
 import { hasPod, type NodeStatus } from "../../model/run/stored-run.ts";
 import { UsageError } from "../../model/service-errors.ts";
-import { loopItemOf } from "./label.ts";
+import { loopItemOf, pathOf } from "./label.ts";
 import type { Outline } from "./outline.ts";
 import { upcomingIn, type UpcomingStep } from "./upcoming.ts";
 
@@ -13,7 +13,8 @@ export function isCalled(
   node: { name: string; displayName?: string | undefined },
   reference: string,
 ): boolean {
-  const path = node.name.slice(outline.run.metadata.name.length).replaceAll(/\[\d+\]/g, "");
+  const { metadata, status } = outline.run;
+  const path = pathOf(node.name, metadata.name, status?.ledger).replaceAll(/\[\d+\]/g, "");
   const isGroupOfSteps = node.name.endsWith("]");
   return (
     node.displayName === reference ||

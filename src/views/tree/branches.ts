@@ -8,6 +8,7 @@ import { evidenceOf, verdictOf } from "../../model/run/verdict.ts";
 import { compareTimes } from "../../model/time.ts";
 import { counted, spanOf } from "../../util/words.ts";
 import type { Outline } from "../steps/outline.ts";
+import { teardownsIn, type TeardownStep } from "../steps/teardowns.ts";
 import { upcomingIn } from "../steps/upcoming.ts";
 
 export type State = NodePhase | "Suspended" | "Upcoming";
@@ -27,6 +28,9 @@ export type Detail = "all" | "usual" | "folded" | "least";
 const MAX_UNCOUNTED = 6;
 const MAX_FAILURES_SHOWN = 5;
 const MAX_ACTIVE_SHOWN = 3;
+
+/** The row for many teardowns takes the first of these that one of them has. */
+const TEARDOWNS_PRECEDENCE: readonly State[] = ["Failed", "Running", "Pending", "Upcoming", "Succeeded"];
 
 const WORDS: Record<State, string> = {
   Succeeded: "succeeded",
@@ -88,6 +92,26 @@ export class Branches {
 
   /** The rows beneath the run's own heading. */
   top(): Branch[] {
+    return [...this.#steps(), ...this.#teardowns()];
+  }
+
+  #teardowns(): Branch[] {
+    const twigs = teardownsIn(this.#outline).map((teardown) => this.#teardownOf(teardown));
+    if (twigs.length <= MAX_UNCOUNTED) return twigs;
+    const state = TEARDOWNS_PRECEDENCE.find((each) => twigs.some((twig) => twig.state === each)) ?? "Omitted";
+    return [this.#loop({ state, label: "teardowns", span: "", note: "", twigs })];
+  }
+
+  #teardownOf({ label, node, phase, mark, entry: { run, reason } }: TeardownStep): Branch {
+    const tried = node ? this.#branchOf(node, label) : summaryRow(label);
+    const notes = [
+      run && run.index > 0 ? `try ${run.index + 1}` : "",
+      mark ? `${mark}: ${reason}` : (reason ?? tried.note),
+    ];
+    return { ...tried, state: phase ?? "Upcoming", note: notes.filter(Boolean).join(" · ") };
+  }
+
+  #steps(): Branch[] {
     const { root, run } = this.#outline;
     if (root === undefined) return [];
     if (root.type === "Steps" || root.type === "DAG") return this.#twigsOf(root);

@@ -3,11 +3,13 @@ import { isGroup } from "../../model/run/node-tree.ts";
 import { unstartedItemsOf } from "../../model/run/progress.ts";
 import { hasEnded, isFailure, isHeldBack, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
 import { isSuspendedNode } from "../../model/run/suspension.ts";
+import { withTries } from "../../model/run/teardown-nodes.ts";
 import { verdictOf } from "../../model/run/verdict.ts";
 import { timeOf } from "../../model/time.ts";
 import { fnv1a } from "../../util/hash.ts";
-import { append } from "../../util/lists.ts";
+import { append, groupBy } from "../../util/lists.ts";
 import { compareNames, Outline } from "../steps/outline.ts";
+import { teardownsIn, type TeardownStep } from "../steps/teardowns.ts";
 import { upcomingIn, type UpcomingStep } from "../steps/upcoming.ts";
 import { type Branch, bundleCrowds, chain, gather, idsOf, type Step } from "./gathering.ts";
 
@@ -45,6 +47,23 @@ class Nester {
     const followed = new Set(main.members.flatMap(({ after }) => after));
     for (const hook of hooks) hook.after = idsOf(main.members).filter((id) => !followed.has(id));
     return [...main.members, ...hooks];
+  }
+
+  /** Those of one rank run side by side, and the first come after the last of `steps`. */
+  teardownsAfter(steps: readonly Branch[]): Branch[] {
+    const followed = new Set(steps.flatMap(({ after }) => after));
+    let previous = idsOf(steps).filter((id) => !followed.has(id));
+    return [...groupBy(teardownsIn(this.#outline), ({ entry }) => entry.rank).values()].flatMap((rank) => {
+      const branches = bundleCrowds(rank.map((teardown) => this.#teardownOf(teardown)));
+      for (const branch of branches) branch.after = previous;
+      previous = idsOf(branches);
+      return branches;
+    });
+  }
+
+  #teardownOf({ key, label, node, phase, mark }: TeardownStep): Branch {
+    const tried = node ? this.#withReplacements(node) : this.#upcoming({ name: key, displayName: label });
+    return { ...tried, row: { ...tried.row, name: label, state: phase ?? "Unstarted", note: mark ?? tried.row.note } };
   }
 
   /** The node's branch, and beside it those of its hooks. */
@@ -85,7 +104,7 @@ class Nester {
   }
 
   /** It has the ID that its node will get, so it stays chosen when it starts. */
-  #upcoming({ name, displayName }: UpcomingStep): Branch {
+  #upcoming({ name, displayName }: Pick<UpcomingStep, "name" | "displayName">): Branch {
     const likely = `${this.#outline.run.metadata.name}-${fnv1a(name)}`;
     const id = this.#takenIds.has(likely) ? `upcoming:${name}` : likely;
     this.#takenIds.add(id);
@@ -160,7 +179,7 @@ class Nester {
 }
 
 export function stepsOf(run: StoredRun): Step[] {
-  const outline = new Outline(run);
+  const outline = new Outline(withTries(run));
   const steps: Step[] = [];
   const add = (branches: readonly Branch[], parent: string | undefined): void => {
     for (const [rank, { row, members, after }] of branches.entries()) {
@@ -168,6 +187,8 @@ export function stepsOf(run: StoredRun): Step[] {
       add(members, row.id);
     }
   };
-  if (outline.root) add(new Nester(outline).topOf(outline.root), undefined);
+  const nester = new Nester(outline);
+  const top = outline.root ? nester.topOf(outline.root) : [];
+  add([...top, ...nester.teardownsAfter(top)], undefined);
   return steps;
 }

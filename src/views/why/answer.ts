@@ -7,7 +7,7 @@ import { cleanupMessageOf, cleanupOf, isPaused } from "../../model/run/summary.t
 import { append } from "../../util/lists.ts";
 import { counted, spanOf } from "../../util/words.ts";
 import { causesIn, wasStopped, wasTolerated } from "../steps/causes.ts";
-import { describeLeftovers, explainBlockage, explainLingering } from "./cleanup.ts";
+import { describeLeftovers, explainBlockage, explainLingering, explainTeardown } from "./cleanup.ts";
 import { explainNeglect } from "./driver.ts";
 import { explainFailure, retryAdvice, startAnew } from "./failure.ts";
 import { explainLock } from "./locks.ts";
@@ -126,7 +126,8 @@ function explainEnded(lookup: Lookup): Answer {
     return { sentences: leftovers.length > 0 ? leftovers : summary, next: { advice } };
   }
   const sentences = [...summary, ...leftovers];
-  if (!countRetained(Object.values(run.status?.ledger ?? {})) && lookup.facts.children.length === 0) return { sentences, next: NOTHING };
+  if (!countRetained(Object.values(run.status?.ledger ?? {})) && lookup.facts.children.length === 0)
+    return { sentences, next: NOTHING };
   return {
     sentences,
     next: {
@@ -154,11 +155,14 @@ function explainRun(lookup: Lookup): Answer {
   const course = hasRunEnded ? explainEnded(lookup) : explainUnderWay(lookup);
   const blockage = explainBlockage(lookup);
   if (!blockage) return course;
-  if (run.metadata.deletionTimestamp || run.status?.phase === "Succeeded") return around([], blockage, describeLeftovers(lookup));
+  if (run.metadata.deletionTimestamp || run.status?.phase === "Succeeded")
+    return around([], blockage, describeLeftovers(lookup));
   return { ...around([], course, blockage.sentences), next: hasRunEnded ? blockage.next : course.next };
 }
 
 export function answer(lookup: Lookup, node: NodeStatus | undefined): Answer {
   const gaps = lookup.facts.gaps.map((gap) => `This answer could not use ${quoted(gap)}`);
-  return node ? around([], explainNode(lookup, node), gaps) : around([headlineOf(lookup)], explainRun(lookup), gaps);
+  return node
+    ? around([], explainTeardown(lookup, node) ?? explainNode(lookup, node), gaps)
+    : around([headlineOf(lookup)], explainRun(lookup), gaps);
 }

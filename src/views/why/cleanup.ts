@@ -4,7 +4,9 @@ import { formatTime, parseTime } from "../../expression/time.ts";
 import { isOurFinalizer } from "../../model/keys.ts";
 import { NOUNS } from "../../model/run/cleanup-report.ts";
 import { hasOwnFailure, type LedgerEntry } from "../../model/run/ledger.ts";
+import { isFailure, isTask, type NodeStatus } from "../../model/run/stored-run.ts";
 import { blockageOf } from "../../model/run/summary.ts";
+import { teardownKeyOf } from "../../model/run/teardown-nodes.ts";
 import { listSome, MAX_NAMED } from "../../util/words.ts";
 import { abandonCommand, describeEntries, entriesByState } from "../ledger.ts";
 import { type Answer, kubectl, type Lookup, type Next, quoted, since } from "./parts.ts";
@@ -59,7 +61,23 @@ export function explainBlockage(lookup: Lookup, blocked = entriesByState(lookup.
   const first = blocked.find(hasOwnFailure);
   const mend = first?.kind === "Artifact" ? "Mend the access to the store" : "Mend what the message names";
   const advice = command === undefined ? `${mend}.` : `${mend}, or give it up and leave it behind.`;
-  return { sentences, next: { advice, command } };
+  const node = failureIn(first);
+  return { sentences, next: { advice, command }, node, logOf: node };
+}
+
+function failureIn(entry: LedgerEntry | undefined): NodeStatus | undefined {
+  const nodes = entry?.kind === "Teardown" ? Object.values(entry.run?.nodes ?? {}) : [];
+  return nodes.findLast((node) => isTask(node) && isFailure(node.phase));
+}
+
+/** For a node of a try that has failed or been given up. No retryStrategy, and no retry of the run, has a say then. */
+export function explainTeardown(lookup: Lookup, node: NodeStatus): Answer | undefined {
+  const { metadata, status } = lookup.run;
+  const entry = status?.ledger?.[teardownKeyOf(metadata.name, node.name) ?? ""];
+  if (entry?.state === "blocked" && isFailure(node.phase)) return explainBlockage(lookup, [entry]);
+  if (entry?.state !== "abandoned") return undefined;
+  const sentences = [`The run has abandoned ${quoted(describeEntries([entry], lookup.facts.now).join())}`];
+  return { sentences, next: { advice: "Remove what is left of it yourself." }, node, logOf: failureIn(entry) };
 }
 
 /** What is left of a run that has ended, apart from what is blocked. */

@@ -36,7 +36,11 @@ const COLUMNS: readonly Column<Resource>[] = [
 export function Resources({ run, header }: { run: RunName; header: RunHeader }): ReactNode {
   const query = useQuery();
   const everyMs = header.isSettled ? undefined : RECHECK_MS;
-  const { value: all, error } = useAnswer<Resource[]>(runPath(run, "resources"), [header.state, header.conditions], everyMs);
+  const { value: all, error } = useAnswer<Resource[]>(
+    runPath(run, "resources"),
+    [header.state, header.conditions],
+    everyMs,
+  );
   if (!all) return <Awaiting what="what the run created" error={error} />;
   if (all.length === 0) return <Notice icon="box" title="The run has created nothing" />;
 
@@ -57,7 +61,12 @@ export function Resources({ run, header }: { run: RunName; header: RunHeader }):
       {shown.length === 0 ? (
         <Notice icon="search" title="Nothing matches" />
       ) : (
-        <Table label="Resources" rows={shown} keyOf={({ kind, name, since }) => `${kind}/${name} ${since}`} columns={COLUMNS} />
+        <Table
+          label="Resources"
+          rows={shown}
+          keyOf={({ kind, name, since }) => `${kind}/${name} ${since}`}
+          columns={COLUMNS}
+        />
       )}
     </div>
   );

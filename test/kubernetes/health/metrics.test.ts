@@ -30,7 +30,9 @@ function leading() {
 }
 
 const ledgerOf = (...entries: [kind: string, state: string, since?: number][]) =>
-  Object.fromEntries(entries.map(([kind, state, since = START], index) => [`${kind}/${index}`, { kind, state, since }]));
+  Object.fromEntries(
+    entries.map(([kind, state, since = START], index) => [`${kind}/${index}`, { kind, state, since }]),
+  );
 
 const failedPod = (id, fault) => ({ id, type: "Pod", phase: "Failed", verdict: { fault, reason: "Error" } });
 

@@ -3,7 +3,7 @@ import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom
 import type { Transport } from "../../../kube/transport.ts";
 import type { Measurement } from "../../../model/effects.ts";
 import { CLEANED_UP, NOUNS } from "../../../model/run/cleanup-report.ts";
-import { countRetained, isKeptForGood } from "../../../model/run/ledger.ts";
+import { countRetained } from "../../../model/run/ledger.ts";
 import type { Wait } from "../../../model/run/node-state.ts";
 import { hasEnded, hasPod, isFinal, type NodeStatus, type StoredRun } from "../../../model/run/stored-run.ts";
 import { verdictOf } from "../../../model/run/verdict.ts";
@@ -255,7 +255,7 @@ export class Metrics implements RunObserver {
       const counts: Record<keyof typeof gauges, Counts> = { owed: {}, retained: {}, blocked: {} };
       for (const entry of Object.values(run.status?.ledger ?? {})) {
         const { state, kind, since } = entry;
-        if (state === "gone" || state === "abandoned" || isKeptForGood(entry)) continue;
+        if (state === "gone" || state === "abandoned") continue;
         counts[state][kind] = (counts[state][kind] ?? 0) + 1;
         if (state === "blocked") oldest.set(ref.namespace, Math.min(oldest.get(ref.namespace) ?? since, since));
       }

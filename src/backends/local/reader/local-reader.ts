@@ -10,6 +10,7 @@ import { type Facts, holdsAny, locksAwaitedBy } from "../../../model/run/facts.t
 import type { LogPiece, LogPlace, LogRequest } from "../../../model/run/logs.ts";
 import { hasEnded, type StoredArtifact, type StoredRun } from "../../../model/run/stored-run.ts";
 import { type RunName, type RunSummary, summarize } from "../../../model/run/summary.ts";
+import { nodesAround } from "../../../model/run/teardown-nodes.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { groupBy } from "../../../util/lists.ts";
 import { splitReference } from "../../../util/reference.ts";
@@ -151,7 +152,8 @@ export class LocalReader implements RunReader {
       return yield { missing: `No container named ${container} has printed anything.${others}` };
     }
     const mayGrow = async (): Promise<boolean> => {
-      const latest = isOver ? undefined : (await this.#read(entry))?.status?.nodes?.[node.id];
+      const stored = isOver ? undefined : await this.#read(entry);
+      const latest = stored && nodesAround(stored, node.id)[node.id];
       if (latest) await this.#tend();
       return latest !== undefined && !hasEnded(latest);
     };
