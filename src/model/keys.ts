@@ -26,6 +26,8 @@ export const LABEL = {
   configMapType: `${ARGO}/configmap-type`,
   component: `${ARGO}/component`,
   runUid: `${OURS}/run-uid`,
+  /** On an object that a resource template has made and is to delete: the mark of the attempt. */
+  madeBy: `${OURS}/made-by`,
   /** On a debt: the namespace that its run was in. */
   namespace: `${OURS}/namespace`,
 } as const;

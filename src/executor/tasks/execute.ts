@@ -39,6 +39,8 @@ async function dispatch(task: ExecutorTask | undefined, context: ExecutorContext
   switch (task?.type) {
     case "resource":
       return (await import("./resource/resource.ts")).actOnResource(task, context);
+    case "delete-objects":
+      return (await import("./resource/teardown.ts")).deleteMade(task, context);
     case "http":
       return (await import("./http/http.ts")).callHttp(task, context);
     case "data":

@@ -6,6 +6,17 @@ import { artifactLocationSchema, artifactSchema } from "../manifest/schema/artif
 import { templateSchema } from "../manifest/schema/template.ts";
 import { type Annotated, readAnnotation } from "./child.ts";
 
+/** What a resource task that has a mark tells the engine. It says nothing unless it knows of all that it has made. */
+export const madeObjectsSchema = z.array(
+  z.object({
+    apiVersion: z.string(),
+    kind: z.string(),
+    metadata: z.object({ name: z.string(), namespace: z.string().optional(), uid: z.string() }),
+  }),
+);
+
+export type MadeObjects = z.infer<typeof madeObjectsSchema>;
+
 const resourceTaskSchema = z.object({
   type: z.literal("resource"),
   resource: templateSchema.shape.resource.unwrap().omit({ manifestFrom: true }),
@@ -14,6 +25,18 @@ const resourceTaskSchema = z.object({
   /** The run, for `setOwnerReference`. */
   owner: z.object({ apiVersion: z.string(), kind: z.string(), name: z.string(), uid: z.string() }),
   outputs: z.array(z.object({ path: z.string(), jsonPath: z.string().optional(), jqFilter: z.string().optional() })),
+  /** For the label `LABEL.madeBy`, if what it makes is to be deleted. */
+  mark: z.string().optional(),
+});
+
+/** Deletes what a resource task made: the objects that it reported, or else those of its manifest that have its mark. */
+const objectDeletionTaskSchema = z.object({
+  type: z.literal("delete-objects"),
+  manifest: z.string().optional(),
+  manifestPath: z.string().optional(),
+  flags: z.array(z.string()).optional(),
+  mark: z.string(),
+  objects: madeObjectsSchema.optional(),
 });
 
 const httpTaskSchema = z.object({ type: z.literal("http"), http: templateSchema.shape.http.unwrap() });
@@ -37,6 +60,7 @@ const deletionTaskSchema = z.object({
 
 const executorTaskSchema = z.discriminatedUnion("type", [
   resourceTaskSchema,
+  objectDeletionTaskSchema,
   httpTaskSchema,
   dataTaskSchema,
   deletionTaskSchema,
@@ -53,6 +77,8 @@ export const EXECUTOR_FOLDER = "/wakeless-errand/request";
 export const EXECUTOR_TASK_FILE = "errand.json";
 export const EXECUTOR_SECRETS = "secrets";
 export const EXECUTOR_OUTPUT_FOLDER = "/wakeless-errand/outputs";
+
+export const MADE_OBJECTS_PATH = `${EXECUTOR_OUTPUT_FOLDER}/made`;
 
 /** What an HTTP task tells the engine. It has a file of its own, so that no response can pass for it. */
 export const HTTP_REPORT_PATH = `${EXECUTOR_OUTPUT_FOLDER}/report`;

@@ -77,6 +77,7 @@ function withTaskMounts(main: Container, pod: PodSpec): Container {
 function keysOf(task: ExecutorTask): SecretKey[] {
   switch (task.type) {
     case "resource":
+    case "delete-objects":
       return [];
     case "http":
       return (task.http.headers ?? []).flatMap(({ valueFrom }) => {

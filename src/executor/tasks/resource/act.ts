@@ -2,6 +2,7 @@
 import type { ExecutorTaskOf } from "../../../model/children/executor-task.ts";
 import type { ResourceAction } from "../../../model/manifest/resource/flags.ts";
 import { deleteSubjects } from "./deleting.ts";
+import { marked, withGeneratedName } from "./marks.ts";
 import { type Handled, objectsIn, type WrittenObject } from "./objects.ts";
 import { existingSubjects, type Session, type Subject, subjectOf } from "./session.ts";
 import { apply, create, patch, read, replace } from "./verbs.ts";
@@ -11,13 +12,12 @@ export interface ActionRequest {
   readonly documents: readonly unknown[];
   readonly mergeStrategy: string;
   readonly owner: ExecutorTaskOf<"resource">["owner"] | undefined;
+  readonly mark: string | undefined;
 }
-
-const WRITERS = { create, apply, replace };
 
 /** Yields each object as soon as it is known, so that a stop halfway knows what was made. */
 export async function* act(session: Session, request: ActionRequest): AsyncGenerator<Handled> {
-  const { action, documents, mergeStrategy } = request;
+  const { action, documents, mergeStrategy, mark } = request;
   const isNamedByFlags = session.flags.subjects.length > 0;
 
   if (action === "get" || action === "delete") {
@@ -35,12 +35,14 @@ export async function* act(session: Session, request: ActionRequest): AsyncGener
       yield await patch(session, subject, mergeStrategy, documents[0]);
     }
   } else {
-    for (const written of objectsIn(documents)) {
+    for (const [index, each] of objectsIn(documents).entries()) {
+      const written = action === "create" && mark ? withGeneratedName(each, index, mark) : each;
       const subject = await subjectOf(session, written);
       const body = owned(session, subject, written, request);
-      yield await (action === "patch"
-        ? patch(session, subject, mergeStrategy, body)
-        : WRITERS[action](session, subject, body));
+      if (action === "create") yield await create(session, subject, marked(body, mark));
+      else if (action === "apply") yield await apply(session, subject, body, mark);
+      else if (action === "replace") yield await replace(session, subject, body);
+      else yield await patch(session, subject, mergeStrategy, body);
     }
   }
 }

@@ -24,7 +24,7 @@ interface DeleteTarget extends Place {
   readonly uid?: string | undefined;
 }
 
-function deleteTargetOf({ resource, namespace, object: { metadata } }: Handled): DeleteTarget {
+export function deleteTargetOf({ resource, namespace, object: { metadata } }: Handled): DeleteTarget {
   return { resource, namespace, name: metadata.name, uid: metadata.uid };
 }
 
@@ -68,7 +68,11 @@ export async function stopObjects(stopped: Session, objects: readonly Handled[])
 }
 
 /** Undefined if it was gone already. */
-async function requestDeletion(session: Session, target: DeleteTarget, options: object): Promise<Handled | undefined> {
+export async function requestDeletion(
+  session: Session,
+  target: DeleteTarget,
+  options: object,
+): Promise<Handled | undefined> {
   const { name, uid } = target;
   const body = { apiVersion: "v1", kind: "DeleteOptions", ...options, preconditions: { uid } };
   try {

@@ -3,6 +3,7 @@ import * as z from "zod";
 import { hasStatus } from "../../../kube/api-error.ts";
 import type { Resource } from "../../../kube/resources.ts";
 import { messageOf } from "../../../util/errors.ts";
+import { UnfitObjectError } from "./errors.ts";
 import type { Send } from "./requests.ts";
 
 export interface ServedKind extends Resource {
@@ -30,7 +31,7 @@ const resourcesSchema = z.object({
 /** `apiVersion` must have been checked, since it becomes part of a path. */
 export async function findKind(send: Send, apiVersion: string, kind: string): Promise<ServedKind> {
   const served = (await kindsIn(send, apiVersion)).find((candidate) => candidate.kind === kind);
-  if (!served) throw new Error(`the cluster does not serve the kind ${kind} in ${apiVersion}`);
+  if (!served) throw new UnfitObjectError(`the cluster does not serve the kind ${kind} in ${apiVersion}`);
   return served;
 }
 

@@ -4,12 +4,15 @@ import type { Collection } from "../../../kube/resources.ts";
 import { isDataList, isDataMap } from "../../../model/manifest/data.ts";
 import { readYaml } from "../../../model/manifest/yaml/read.ts";
 import type { ServedKind } from "./discovery.ts";
+import { UnfitObjectError } from "./errors.ts";
 
 const writtenSchema = z.looseObject({
   apiVersion: z.string().regex(/^(?:[a-z\d][a-z\d.-]*\/)?[a-z\d]+$/, "must be a version such as v1 or batch/v1"),
   kind: z.string().min(1),
   metadata: z.looseObject({
     name: z.string().nullish(),
+    generateName: z.string().nullish(),
+    labels: z.record(z.string(), z.unknown()).nullish(),
     namespace: z.string().nullish(),
     resourceVersion: z.string().nullish(),
     ownerReferences: z.array(z.looseObject({ uid: z.unknown(), controller: z.boolean().nullish() })).nullish(),
@@ -21,6 +24,8 @@ export const liveSchema = z.looseObject({
   metadata: z.looseObject({
     name: z.string().default(""),
     uid: z.string().optional(),
+    labels: z.record(z.string(), z.string()).nullish(),
+    finalizers: z.array(z.string()).nullish(),
     resourceVersion: z.string().optional(),
   }),
 });
@@ -47,7 +52,9 @@ export function readDocuments(manifest: string): unknown[] {
   const { documents, remarks } = readYaml(text);
   const error = remarks.find(({ severity }) => severity === "error");
   if (error)
-    throw new Error(`line ${text.slice(0, error.offset).split("\n").length} of the manifest: ${error.message}`);
+    throw new UnfitObjectError(
+      `line ${text.slice(0, error.offset).split("\n").length} of the manifest: ${error.message}`,
+    );
   return documents.map(({ value }) => value);
 }
 
@@ -58,11 +65,11 @@ export function objectsIn(documents: readonly unknown[]): WrittenObject[] {
       ? document["items"]
       : [document],
   );
-  if (items.length === 0) throw new Error("the manifest holds no object");
+  if (items.length === 0) throw new UnfitObjectError("the manifest holds no object");
   return items.map((item, index) => {
     const { data, error } = writtenSchema.safeParse(item);
     if (data) return data;
     const problems = error.issues.map(({ path, message }) => [path.join("."), message].filter(Boolean).join(": "));
-    throw new Error(`object ${index + 1} of the manifest: ${problems.join("; ")}`);
+    throw new UnfitObjectError(`object ${index + 1} of the manifest: ${problems.join("; ")}`);
   });
 }

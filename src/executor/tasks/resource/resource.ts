@@ -1,18 +1,47 @@
 // A resource template: act, wait for the conditions, read the outputs.
 import { fromPlain } from "../../../expression/json.ts";
-import type { ExecutorTaskOf } from "../../../model/children/executor-task.ts";
+import { ApiError } from "../../../kube/api-error.ts";
+import { type ExecutorTaskOf, MADE_OBJECTS_PATH, type MadeObjects } from "../../../model/children/executor-task.ts";
 import { parseCondition, type Requirement } from "../../../model/manifest/resource/conditions.ts";
 import { isResourceAction, parseFlags, type ResourceAction } from "../../../model/manifest/resource/flags.ts";
+import { messageOf } from "../../../util/errors.ts";
 import type { ExecutorContext, TaskResult } from "../context.ts";
 import { act, type ActionRequest } from "./act.ts";
 import { stopObjects } from "./deleting.ts";
+import { UnfitObjectError } from "./errors.ts";
 import { follow } from "./follow.ts";
 import { type Handled, type LiveObject, nameOf, readDocuments } from "./objects.ts";
 import { checkOutputs, outputFiles } from "./outputs.ts";
-import { senderFor } from "./requests.ts";
-import type { Session } from "./session.ts";
+import { openSession, type Session } from "./session.ts";
+
+/** What the action has done so far. */
+interface Progress {
+  readonly handled: Handled[];
+  /** A request may have made an object that is not among those. */
+  isInDoubt: boolean;
+}
 
 export async function actOnResource(task: ExecutorTaskOf<"resource">, context: ExecutorContext): Promise<TaskResult> {
+  const progress: Progress = { handled: [], isInDoubt: false };
+  const result = await carryOut(task, context, progress).catch((error: unknown): TaskResult => ({
+    failure: messageOf(error),
+  }));
+  if (task.mark === undefined || progress.isInDoubt) return result;
+  return { ...result, files: { ...result.files, [MADE_OBJECTS_PATH]: JSON.stringify(madeAmong(progress.handled)) } };
+}
+
+function madeAmong(handled: readonly Handled[]): MadeObjects {
+  return handled.flatMap(({ resource: { apiVersion, kind }, namespace, object, isNew }) => {
+    const { name, uid } = object.metadata;
+    return isNew && uid ? { apiVersion, kind, metadata: { name, namespace, uid } } : [];
+  });
+}
+
+async function carryOut(
+  task: ExecutorTaskOf<"resource">,
+  context: ExecutorContext,
+  progress: Progress,
+): Promise<TaskResult> {
   const { resource, outputs } = task;
   const { action } = resource;
   // Whatever can be wrong with the template comes to light before anything is changed.
@@ -23,16 +52,16 @@ export async function actOnResource(task: ExecutorTaskOf<"resource">, context: E
   await checkOutputs(outputs);
   const request = await requestOf(task, action, context);
 
-  const { client, namespace } = await context.connect();
+  const session = await openSession(context, flags);
   const { signal } = context;
-  const log = (line: string): void => context.log(line);
-  const session: Session = { client, namespace, flags, signal, log, send: senderFor(client, signal) };
-  const handled: Handled[] = [];
+  const { handled } = progress;
   try {
+    progress.isInDoubt = true;
     for await (const each of act(session, request)) {
       handled.push(each);
-      log(`${action}: ${nameOf(each)}`);
+      session.log(`${action}: ${nameOf(each)}`);
     }
+    progress.isInDoubt = false;
     signal.throwIfAborted();
     const isSelection = flags.subjects.some(({ name }) => name === undefined);
     if (action === "get" && handled.length === 0 && success.length > 0) {
@@ -41,6 +70,8 @@ export async function actOnResource(task: ExecutorTaskOf<"resource">, context: E
     const objects = await awaitConditions(session, handled, { success, failure });
     return { files: await outputFiles(outputs, objects, isSelection && action === "get") };
   } catch (error) {
+    const isRefusal = error instanceof ApiError && (error.status ?? 500) < 500;
+    if (isRefusal || error instanceof UnfitObjectError) progress.isInDoubt = false;
     if (!signal.aborted) throw error;
     const started = resource.setOwnerReference ? handled.filter(({ isNew }) => isNew) : [];
     return { failure: ["stopped", ...(await stopObjects(session, started))].join("; ") };
@@ -53,14 +84,12 @@ async function requestOf(
   context: ExecutorContext,
 ): Promise<ActionRequest> {
   const { manifest = "", mergeStrategy, setOwnerReference } = task.resource;
-  if (setOwnerReference && !context.isInCluster) {
-    context.log("setOwnerReference: a local run can own nothing in a cluster, so the object outlives the run");
-  }
   return {
     action,
     documents: readDocuments(task.manifestPath === undefined ? manifest : await context.readInput(task.manifestPath)),
     mergeStrategy: mergeStrategy || "strategic",
     owner: setOwnerReference && context.isInCluster ? task.owner : undefined,
+    mark: task.mark,
   };
 }
 

@@ -1,8 +1,10 @@
 import type { Flags } from "../../../model/manifest/resource/flags.ts";
+import type { ExecutorContext } from "../context.ts";
 import { findKind, findType } from "./discovery.ts";
+import { UnfitObjectError } from "./errors.ts";
 import type { FollowContext } from "./follow.ts";
 import type { Place, WrittenObject } from "./objects.ts";
-import type { Send } from "./requests.ts";
+import { type Send, senderFor } from "./requests.ts";
 
 /** What every action of one resource template works with. */
 export interface Session extends FollowContext {
@@ -10,6 +12,12 @@ export interface Session extends FollowContext {
   readonly flags: Flags;
   /** The run's own. */
   readonly namespace: string;
+}
+
+export async function openSession(context: ExecutorContext, flags: Flags): Promise<Session> {
+  const { client, namespace } = await context.connect();
+  const { signal } = context;
+  return { client, namespace, flags, signal, log: (line) => context.log(line), send: senderFor(client, signal) };
 }
 
 export interface Subject extends Place {
@@ -24,7 +32,7 @@ export async function subjectOf({ send, flags, namespace }: Session, object: Wri
   if (!resource.isNamespaced) return { resource, name };
   const flagged = flags.options.namespace;
   if (flagged && metadata.namespace && flagged !== metadata.namespace) {
-    throw new Error(
+    throw new UnfitObjectError(
       `the manifest puts its ${kind} in the namespace ${metadata.namespace}, and the flags in ${flagged}`,
     );
   }
@@ -52,12 +60,13 @@ export async function existingSubjects(session: Session, objects: () => WrittenO
 /** As Kubernetes checks a name before it becomes part of a path. */
 function checked(name: string | null | undefined): string | undefined {
   if (name && /^\.\.?$|[/%]/.test(name))
-    throw new Error(`'${name}' is no name: it may not be . or .., and may not contain / or %`);
+    throw new UnfitObjectError(`'${name}' is no name: it may not be . or .., and may not contain / or %`);
   return name || undefined;
 }
 
 export function named(subject: Subject): Subject & { readonly name: string } {
   const { name, resource } = subject;
-  if (name === undefined) throw new Error(`the ${resource.kind} needs metadata.name: only create can do without`);
+  if (name === undefined)
+    throw new UnfitObjectError(`the ${resource.kind} needs metadata.name: only create can do without`);
   return { ...subject, name };
 }

@@ -2,6 +2,7 @@
 import * as z from "zod";
 import { hasStatus, isNotFound } from "../../../kube/api-error.ts";
 import { collectionPath, objectPath, type Query, withQuery } from "../../../kube/resources.ts";
+import { marked, markOf } from "./marks.ts";
 import { type Handled, liveSchema, type WrittenObject } from "./objects.ts";
 import type { Request } from "./requests.ts";
 import { named, type Session, type Subject } from "./session.ts";
@@ -62,21 +63,37 @@ export async function create(session: Session, subject: Subject, body: WrittenOb
   return { ...(await write(session, subject, request)), isNew: true };
 }
 
+/** With a version that no object has, an apply can only create: it conflicts with one that has been made meanwhile. */
+const STALE = "1";
+
 /** Always on the server. Without `--server-side` it overrules other managers, as kubectl's own merge does. */
-export async function apply(session: Session, subject: Subject, body: WrittenObject): Promise<Handled> {
+export async function apply(session: Session, subject: Subject, body: WrittenObject, mark?: string): Promise<Handled> {
   const { "server-side": serverSide, "force-conflicts": forceConflicts } = session.flags.options;
   const path = objectPath(named(subject));
-  const existing = await read(session, subject, true).catch((error: unknown) => {
-    if (!hasStatus(error, 403)) throw error;
+  const found = await read(session, subject, true).catch((error: unknown) => {
+    // Only what is known to be new may get the mark.
+    if (mark || !hasStatus(error, 403)) throw error;
   });
-  const isNew = existing?.length === 0;
-  const request = { method: "PATCH", path, body, contentType: "application/apply-patch+yaml" } as const;
+  const existing = found?.[0]?.object;
+  const isAbsent = found?.length === 0;
+  // The server drops a label that is not applied again, and its maker may still have to find the object by it.
+  const labelled = marked(body, existing ? markOf(existing) : mark);
+  const mustBeAbsent = isAbsent && mark !== undefined;
+  const sent = mustBeAbsent ? { ...labelled, metadata: { ...labelled.metadata, resourceVersion: STALE } } : labelled;
+  const request = { method: "PATCH", path, body: sent, contentType: "application/apply-patch+yaml" } as const;
   const force = serverSide !== "true" || forceConflicts === "true";
   try {
-    return { ...(await write(session, subject, request, { force })), isNew };
+    const applied = await write(session, subject, request, { force });
+    const isOwn = mark !== undefined && markOf(applied.object) === mark;
+    return {
+      ...applied,
+      isNew: isOwn || (found !== undefined && applied.object.metadata.uid !== existing?.metadata.uid),
+    };
   } catch (error) {
     // kubectl needs no right to patch what does not exist yet.
-    if (isNew && hasStatus(error, 403)) return create(session, subject, body);
+    if (isAbsent && hasStatus(error, 403)) return create(session, subject, labelled);
+    const hasAppeared = mustBeAbsent && hasStatus(error, 409) && (await read(session, subject, true)).length > 0;
+    if (hasAppeared) return apply(session, subject, body, mark);
     throw error;
   }
 }
