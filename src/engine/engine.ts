@@ -18,6 +18,7 @@ import type { Stop } from "../model/run/verdict.ts";
 import { isCopy, takeOwnership } from "./cleanup/artifacts/ownership.ts";
 import { GarbageCollector } from "./cleanup/garbage-collector.ts";
 import { isLeftBehind } from "./cleanup/planner.ts";
+import { PluginTasks } from "./cleanup/plugin-tasks.ts";
 import { finalizeRun } from "./cleanup/settled.ts";
 import { Settler } from "./cleanup/settler.ts";
 import { applyRequests } from "./edits/requests.ts";
@@ -123,6 +124,7 @@ export class Engine {
       wake: (key) => this.#settler.wake(key),
       breakdown: input.breakdown,
     });
+    this.#settler.add("PluginTask", new PluginTasks(this.#state, this.#settler));
     this.#settler.add("Teardown", this.#teardowns);
     if (!isOver) workQueue.defer(() => this.#execute(input, env));
   }

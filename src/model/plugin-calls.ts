@@ -1,6 +1,7 @@
 // How the engine calls a task plugin, and what it hears back.
 import * as z from "zod";
 import { text, textMap } from "./manifest/schema/fields.ts";
+import type { EntryOfKind } from "./run/ledger.ts";
 import type { NodeStatus, StoredRun } from "./run/stored-run.ts";
 
 export interface PluginCall {
@@ -34,22 +35,31 @@ export const pluginAnswerSchema = z.union([
 /** `abort` and `finalize` answer with nothing, once they are done. */
 export type PluginAnswer = z.infer<typeof pluginAnswerSchema>;
 
-/** Whether the node's plugin may have been called, and has not yet finalized it. */
-export function needsFinalize({ pluginCall }: NodeStatus): boolean {
-  return pluginCall !== undefined;
+export type PluginEntry = EntryOfKind<"PluginTask">;
+
+/** It is also the subject of every call about the task, so that those never overlap. */
+export function pluginKeyOf({ pluginCall }: NodeStatus): string | undefined {
+  return pluginCall && `PluginTask/${pluginCall.id}`;
 }
 
-/** The fields of a node whose plugin is not to be called again. */
-export const FINALIZED: Partial<NodeStatus> = { pluginCall: undefined };
+/** For a node whose plugin may have been called, and has not yet finalized it. */
+export function pluginEntryOf(node: NodeStatus, since: number): [string, PluginEntry] | undefined {
+  const { name, pluginCall } = node;
+  const key = pluginKeyOf(node);
+  if (!pluginCall || key === undefined) return undefined;
+  const inputs = Object.fromEntries((node.inputs?.parameters ?? []).map((each) => [each.name, each.value ?? ""]));
+  return [key, { kind: "PluginTask", name, state: "owed", since, ...pluginCall, inputs }];
+}
 
 export function pluginCallFor(
   operation: PluginCall["operation"],
-  node: NodeStatus,
+  { plugin, id, name: nodeName, config, inputs }: PluginEntry,
   { metadata }: StoredRun,
 ): PluginCall {
-  const { parameters = [] } = node.inputs ?? {};
-  const { plugin = "", id = "", config } = node.pluginCall ?? {};
   const workflow = { name: metadata.name, namespace: metadata.namespace, uid: metadata.uid };
-  const inputs = Object.fromEntries(parameters.map(({ name, value }) => [name, value ?? ""]));
-  return { plugin, operation, task: { id, workflow, nodeName: node.name, config: structuredClone(config), inputs } };
+  return {
+    plugin,
+    operation,
+    task: { id, workflow, nodeName, config: structuredClone(config), inputs: { ...inputs } },
+  };
 }

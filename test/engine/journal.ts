@@ -51,5 +51,13 @@ function comparable({ metadata, spec, status }: StoredRun): unknown {
     return Object.fromEntries(fields.map(([key, each]) => [key, defined(each)]));
   };
   const { labels = {}, annotations = {}, finalizers = [] } = metadata;
-  return defined({ labels, annotations, finalizers, spec, ...status, nodes: status?.nodes ?? {} });
+  return defined({
+    labels,
+    annotations,
+    finalizers,
+    spec,
+    ...status,
+    nodes: status?.nodes ?? {},
+    ledger: status?.ledger ?? {},
+  });
 }

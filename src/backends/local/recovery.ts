@@ -1,6 +1,6 @@
 // Takes over a run whose owner has died. The reconciler records and cleans up; this only sets it going.
 import type { SourceDocument } from "../../model/manifest/documents.ts";
-import { pluginCallFor, needsFinalize } from "../../model/plugin-calls.ts";
+import { isClosed } from "../../model/run/ledger.ts";
 import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
 import { discardRun } from "./discard.ts";
 import { journalPathOf, markEnded, type RunEntry, unmarkEnded, workFolderOf } from "./home.ts";
@@ -41,9 +41,8 @@ async function openOrRetire(entry: RunEntry): Promise<LocalRunStore | undefined>
 
 /** A plugin that has an open task, which nothing else can abort and finalize, and that is not registered here. */
 export function missingPlugin(run: StoredRun, plugins: LocalPlugins | undefined): string | undefined {
-  return Object.values(run.status?.nodes ?? {})
-    .filter(needsFinalize)
-    .map((node) => pluginCallFor("abort", node, run).plugin)
+  return Object.values(run.status?.ledger ?? {})
+    .flatMap((entry) => (entry.kind === "PluginTask" && !isClosed(entry) ? entry.plugin : []))
     .find((name) => !plugins?.has(name));
 }
 

@@ -48,7 +48,7 @@ function runOnce(invocation: Invocation, done: Done): void {
   if (steps) return runSteps(invocation, steps, countedAsOpen(run, steps.flat().length, done));
   if (dag) return runDag(invocation, dag, countedAsOpen(run, dag.tasks.length, done));
   if (suspend) return runLeaf(invocation, suspendTask(invocation), run.gate, done);
-  if (plugin) return runLeaf(invocation, pluginTask(run, invocation), run.gate, done);
+  if (plugin) return runLeaf(invocation, pluginTask(invocation), run.gate, done);
   const kind =
     resource || http || data ? executorPodTask(invocation) : podTask(run, (node) => stepContract(invocation, node));
   runLeaf(invocation, kind, run.podSlots, done);

@@ -3,7 +3,6 @@ import { captureRequestOf } from "../../model/children/capture.ts";
 import { hasFinished } from "../../model/children/pod-facts.ts";
 import { LABEL } from "../../model/keys.ts";
 import { shorten } from "../../model/limits.ts";
-import { needsFinalize } from "../../model/plugin-calls.ts";
 import { podNameOf } from "../../model/run/pod-name.ts";
 import { retentionOf } from "../../model/run/retention.ts";
 import {
@@ -14,13 +13,13 @@ import {
   type NodeStatus,
   type Outcome,
 } from "../../model/run/stored-run.ts";
-import { endingOfFailure, type Stop, stoppedFailure, verdictOf } from "../../model/run/verdict.ts";
+import { endingOfFailure, type Stop, stoppedFailure } from "../../model/run/verdict.ts";
 import { exactTime } from "../../model/time.ts";
 import { once } from "../../util/memoize.ts";
 import { type TemplateFinder, templateFinder } from "../scope/node-templates.ts";
 import type { Ending } from "../state/node-table.ts";
 import type { RunState } from "../state/run-state.ts";
-import { abortOpenPlugins } from "../tasks/plugin-task.ts";
+import { closeOpenPlugins } from "../tasks/plugin-task.ts";
 import { lostOutputs } from "../tasks/pod/outputs.ts";
 import { storesFiles } from "../tasks/pod/requests.ts";
 import { callInTeardowns } from "../teardown/due.ts";
@@ -30,7 +29,7 @@ import { judgeEnd } from "../verdict/end.ts";
 export function endRun(state: RunState, reached: Outcome, mayGiveUp: boolean, done: () => void): void {
   const { nodes } = state;
   // A run whose spec was edited before it was imported can have a step under way that the graph lacks.
-  const stray = reached.phase === "Succeeded" ? [...nodes.all()].find(isUnderWay) : undefined;
+  const stray = reached.phase === "Succeeded" ? [...nodes.all()].find((node) => !hasEnded(node)) : undefined;
   const outcome: Outcome = stray ? { phase: "Error", message: `${stray.name} is no longer part of the run` } : reached;
   const message = outcome.message && shorten(outcome.message);
   endOpenSteps(state, message, mayGiveUp || state.record.status.breakdown !== undefined, () => {
@@ -44,17 +43,15 @@ export function endRun(state: RunState, reached: Outcome, mayGiveUp: boolean, do
 export function endOpenSteps(state: RunState, cause: string | undefined, mayGiveUp: boolean, done: () => void): void {
   const { nodes } = state;
   const why = { message: `the run ended first${cause ? `: ${shorten(cause)}` : ""}` };
-  abortOpenPlugins(state, why, mayGiveUp, () => {
+  closeOpenPlugins(state, mayGiveUp, () => {
     const open = [...nodes.all()].filter((node) => !hasEnded(node));
     const finder = once(() => templateFinder(state.record.run));
-    for (const node of open) nodes.end(node, undefined, endingOfOpenNode(state, node, why, finder()));
+    for (const node of open) {
+      nodes.end(node, undefined, endingOfOpenNode(state, node, why, finder()));
+      nodes.update(node, { pluginCall: undefined });
+    }
     done();
   });
-}
-
-/** A restart may find a plugin's step aborted, and not yet finalized. */
-function isUnderWay(node: NodeStatus): boolean {
-  return !hasEnded(node) || (needsFinalize(node) && verdictOf(node)?.reason === "Stopped");
 }
 
 function recordOutcome({ workQueue, record }: RunState, { phase, message, reason }: Outcome): void {
@@ -83,6 +80,7 @@ function endingOfOpenNode(
   why: Stop,
   templateOf: TemplateFinder,
 ): Ending {
+  if (node.pluginCall) return endingOfFailure(stoppedFailure(why));
   if (!hasPod(node)) return { phase: "Failed", message: why.message };
   const { cache } = children;
   const pod = cache.get(`Pod/${podNameOf(record.run.metadata.name, node)}`);

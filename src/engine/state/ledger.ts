@@ -7,6 +7,7 @@ export class Ledger {
   /** The keys of the open entries. */
   readonly #open = new Map<LedgerKind, Set<string>>();
   readonly #watchers: ((key: string) => void)[] = [];
+  readonly #followers = new Map<string, () => void>();
 
   constructor(record: RunRecord) {
     this.#record = record;
@@ -54,6 +55,11 @@ export class Ledger {
     this.#watchers.push(watcher);
   }
 
+  /** Calls `wake` whenever this entry changes, until it is closed. It replaces whoever followed it before. */
+  follow(key: string, wake: () => void): void {
+    this.#followers.set(key, wake);
+  }
+
   #openOf(kind: LedgerKind): Set<string> {
     let keys = this.#open.get(kind);
     if (!keys) this.#open.set(kind, (keys = new Set()));
@@ -63,5 +69,8 @@ export class Ledger {
   #changed(key: string): void {
     this.#record.noteChange(key);
     for (const watcher of this.#watchers) watcher(key);
+    this.#followers.get(key)?.();
+    const entry = this.get(key);
+    if (!entry || isClosed(entry)) this.#followers.delete(key);
   }
 }

@@ -1,93 +1,120 @@
-// One attempt that a plugin does. Its node holds all that `abort` and `finalize` need, so neither depends on the spec.
+// One attempt that a plugin does. It calls `handle`, and leaves `abort` and `finalize` to its entry in the ledger.
 import { flawInText } from "../../expression/text.ts";
 import type { ActionError } from "../../model/effects.ts";
 import { TemplateError } from "../../model/errors.ts";
 import {
-  FINALIZED,
-  needsFinalize,
   type PluginAnswer,
   pluginAnswerSchema,
-  type PluginCall,
   pluginCallFor,
+  type PluginEntry,
+  pluginEntryOf,
+  pluginKeyOf,
 } from "../../model/plugin-calls.ts";
-import type { NodeStatus, NodeValues } from "../../model/run/stored-run.ts";
+import { isClosed } from "../../model/run/ledger.ts";
+import { hasEnded, type NodeStatus, type NodeValues } from "../../model/run/stored-run.ts";
 import { type StoredParameter, withheld, WITHHELD_RESULT } from "../../model/run/stored-values.ts";
-import { errored, failed, type Failure, type Stop, stoppedFailure } from "../../model/run/verdict.ts";
-import { Cancellation, type Cause, summaryOf } from "../context/cancellation.ts";
+import { errored, failed, type Failure, stoppedFailure } from "../../model/run/verdict.ts";
+import { type Cause, summaryOf } from "../context/cancellation.ts";
 import type { Invocation } from "../context/frame.ts";
 import { refusedOutput } from "../scope/choices.ts";
 import { resolveFully } from "../scope/resolve.ts";
 import type { Reply } from "../state/lookups.ts";
 import type { RunState } from "../state/run-state.ts";
 import type { WorkItem } from "../state/work-queue.ts";
-import { type PhaseInfo, runTask, type Task, type TaskKind, TIMED_OUT } from "./task.ts";
+import { type PhaseInfo, type Task, type TaskKind, TIMED_OUT } from "./task.ts";
 import { podlessLimitsOf } from "./time-limits.ts";
 
 const DEFAULT_RECHECK_MS = 5000;
 
-/** With no invocation it can only be aborted and finalized. With `mayGiveUp` it does not wait for a missing plugin. */
-export function pluginTask(state: RunState, invocation: Invocation | undefined, mayGiveUp = false): TaskKind {
+const ABORTED: Failure = stoppedFailure({ message: "its task was aborted" });
+
+export function pluginTask(invocation: Invocation): TaskKind {
   return {
     initialFields: { type: "Plugin" },
-    create: (node, workItem) => new PluginTask({ state, invocation, mayGiveUp, node, workItem }),
+    create: (node, workItem) => new PluginTask(invocation, node, workItem),
   };
 }
 
-/** Aborts and finalizes the plugin tasks that the graph has left open, which it does only if it is cut short. */
-export function abortOpenPlugins(state: RunState, why: Stop, mayGiveUp: boolean, done: () => void): void {
-  const open = [...state.nodes.all()].filter(needsFinalize);
-  let unfinished = open.length;
-  if (unfinished === 0) return done();
-  const work = new Cancellation();
-  work.cancel(why);
-  for (const { name, displayName = name, boundaryID } of open) {
-    const place = { name, displayName, boundaryID, within: undefined, predecessors: () => [] };
-    const site = { frame: { run: { ...state, work }, cancellation: work }, place, nodeFields: {} };
-    runTask(site, pluginTask(state, undefined, mayGiveUp), () => {
-      if (--unfinished === 0) done();
+/** Calls back once the plugin tasks that the graph has left open are closed. It leaves some only if it is cut short. */
+export function closeOpenPlugins(state: RunState, mayGiveUp: boolean, done: () => void): void {
+  const { ledger, nodes, workQueue } = state;
+  const open = new Set([...nodes.all()].filter((node) => node.pluginCall));
+  if (open.size === 0) return done();
+  for (const node of open) {
+    const [key, entry] = openEntryOf(state, node) ?? [];
+    if (key && entry && mayGiveUp) ledger.set(key, { ...entry, mayGiveUp });
+    const workItem = workQueue.item(() => {
+      if (close(state, node, workItem) && open.delete(node) && open.size === 0) done();
     });
+    workItem.wake();
   }
 }
 
-interface Options {
-  readonly state: RunState;
-  readonly invocation: Invocation | undefined;
-  readonly mayGiveUp: boolean;
-  readonly node: NodeStatus;
-  readonly workItem: WorkItem;
+function openEntryOf({ ledger }: RunState, node: NodeStatus): [string, PluginEntry] | undefined {
+  const key = pluginKeyOf(node);
+  const entry = key === undefined ? undefined : ledger.get(key);
+  return key !== undefined && entry?.kind === "PluginTask" && !isClosed(entry) ? [key, entry] : undefined;
+}
+
+/** Has the ledger end the node's task, and wake the work item as that goes on. Gives the entry while it is open. */
+function handOver(state: RunState, node: NodeStatus, workItem: WorkItem): PluginEntry | undefined {
+  const [key, entry] = openEntryOf(state, node) ?? [];
+  if (!key || !entry) return undefined;
+  state.ledger.follow(key, workItem.wake);
+  if (!entry.next) state.ledger.set(key, { ...entry, next: hasEnded(node) ? "finalize" : "abort" });
+  return entry;
+}
+
+/** Says whether the task is finalized or given up. */
+function close(state: RunState, node: NodeStatus, workItem: WorkItem): boolean {
+  const entry = handOver(state, node, workItem);
+  state.record.showWait(`for the plugin to finalize ${node.name}`, entry?.reason);
+  if (!entry && hasEnded(node)) state.nodes.update(node, { pluginCall: undefined });
+  return !entry;
 }
 
 class PluginTask implements Task {
-  readonly #options: Options;
-  #call: { operation: PluginCall["operation"]; reply?: Reply; withdraw: () => void } | undefined;
+  readonly #invocation: Invocation;
+  readonly #state: RunState;
+  readonly #node: NodeStatus;
+  readonly #workItem: WorkItem;
+  #call: { reply?: Reply; withdraw: () => void } | undefined;
   #recheckAt = 0;
   /** How it ends once the plugin has aborted it. */
   #stopping: Failure | undefined;
 
-  constructor(options: Options) {
-    this.#options = options;
+  constructor(invocation: Invocation, node: NodeStatus, workItem: WorkItem) {
+    this.#invocation = invocation;
+    this.#state = invocation.frame.run;
+    this.#node = node;
+    this.#workItem = workItem;
   }
 
   handle(): PhaseInfo {
-    const { state, invocation, node, workItem } = this.#options;
-    if (this.#stopping) return this.#stop(this.#stopping);
-    if (!invocation) return this.#unfinished();
-    if (!needsFinalize(node)) state.nodes.update(node, fieldsOfFirstCall(invocation, node));
-    const { now } = state.workQueue;
-    const limit = podlessLimitsOf(invocation, node)[node.phase === "Pending" ? "pendingTimeoutAt" : "timeoutAt"];
+    const { ledger, nodes, workQueue } = this.#state;
+    const node = this.#node;
+    const { now } = workQueue;
+    if (!node.pluginCall) {
+      nodes.update(node, fieldsOfFirstCall(this.#invocation, node));
+      const opened = pluginEntryOf(node, now);
+      if (opened) ledger.set(...opened);
+    }
+    const limit = podlessLimitsOf(this.#invocation, node)[node.phase === "Pending" ? "pendingTimeoutAt" : "timeoutAt"];
     if (now >= limit) return this.#stop(TIMED_OUT);
-    workItem.wakeAt(now < this.#recheckAt ? Math.min(limit, this.#recheckAt) : limit);
-    const reply = now < this.#recheckAt ? undefined : this.#ask("handle");
+    const [key, entry] = openEntryOf(this.#state, node) ?? [];
+    if (!key || !entry || entry.next) return this.#stop(ABORTED);
+    this.#workItem.wakeAt(now < this.#recheckAt ? Math.min(limit, this.#recheckAt) : limit);
+    const reply = now < this.#recheckAt ? undefined : this.#ask(key, entry);
     if (!reply) return this.#unfinished();
-    if ("error" in reply) return this.#refused(reply.error);
+    if ("error" in reply) return this.#refused(key, reply.error);
 
     const answer = pluginAnswerSchema.safeParse(reply.answer).data;
     if (!answer)
       return this.#stop(errored("the plugin gave no valid answer", { fault: "Unknown", reason: "BadAnswer" }));
-    if (answer.phase !== "Running") return endOf(answer, invocation);
+    if (answer.phase !== "Running") return endOf(answer, this.#invocation);
     this.#call = undefined;
     this.#recheckAt = now + (answer.recheckAfterMs ?? DEFAULT_RECHECK_MS);
-    workItem.wake();
+    this.#workItem.wake();
     return { phase: "Running", message: answer.message };
   }
 
@@ -96,63 +123,41 @@ class PluginTask implements Task {
   }
 
   finalize(): boolean {
-    const { state, node } = this.#options;
-    if (!needsFinalize(node)) {
-      this.#call?.withdraw();
-      return true;
-    }
-    const reply = this.#ask("finalize");
-    if (!reply) return false;
-    const work = `for the plugin to finalize ${node.name}`;
-    if ("answer" in reply) state.nodes.update(node, FINALIZED);
-    else if (this.#givesUpOn(reply.error)) {
-      this.#call?.withdraw();
-      state.record.warn("PluginError", `${node.name} was never finalized: ${reply.error.message}`);
-    } else {
-      state.record.showWait(work, reply.error.message);
-      return false;
-    }
-    state.record.showWait(work, undefined);
-    return true;
+    this.#call?.withdraw();
+    return close(this.#state, this.#node, this.#workItem);
   }
 
   #stop(failure: Failure): PhaseInfo {
-    if (!needsFinalize(this.#options.node)) return failure;
     this.#stopping ??= failure;
-    const reply = this.#ask("abort");
-    if (reply && ("answer" in reply || this.#givesUpOn(reply.error))) return this.#stopping;
-    const obstacle = reply && "error" in reply ? `; ${reply.error.message}` : "";
+    this.#call?.withdraw();
+    const entry = handOver(this.#state, this.#node, this.#workItem);
+    if (!entry || entry.next === "finalize") return this.#stopping;
+    const obstacle = entry.reason === undefined ? "" : `; ${entry.reason}`;
     return this.#unfinished(`waiting for the plugin to stop it: ${this.#stopping.evidence}${obstacle}`);
   }
 
-  #refused({ kind, message }: ActionError): PhaseInfo {
-    const { state, node } = this.#options;
+  #refused(key: string, { kind, message }: ActionError): PhaseInfo {
     // Once the work has begun only its plugin can end it, and that may be registered again.
-    if (kind !== "denied" || node.phase === "Running")
+    if (kind !== "denied" || this.#node.phase === "Running")
       return this.#unfinished(`its plugin will be called again: ${message}`);
-    state.nodes.update(node, FINALIZED);
+    this.#state.ledger.remove(key);
     return errored(message, { fault: "User", reason: "Denied", permanent: true, neverBegan: true });
   }
 
-  #givesUpOn({ kind }: ActionError): boolean {
-    return kind === "denied" && this.#options.mayGiveUp;
+  #unfinished(message: string | undefined = this.#node.message): PhaseInfo {
+    return { phase: this.#node.phase === "Running" ? "Running" : "Pending", message };
   }
 
-  #unfinished(message: string | undefined = this.#options.node.message): PhaseInfo {
-    return { phase: this.#options.node.phase === "Running" ? "Running" : "Pending", message };
-  }
-
-  /** The latest reply to this operation, which is asked for unless it has been. */
-  #ask(operation: PluginCall["operation"]): Reply | undefined {
-    if (this.#call?.operation === operation) return this.#call.reply;
-    const { state, node, workItem } = this.#options;
-    const lookup = { type: "plugin", call: pluginCallFor(operation, node, state.record.run) } as const;
+  /** The latest reply to `handle`, which is asked for unless it has been. */
+  #ask(key: string, entry: PluginEntry): Reply | undefined {
+    if (this.#call) return this.#call.reply;
+    const { lookups, record } = this.#state;
     const onReply = (reply: Reply): void => {
       if (this.#call) this.#call.reply = reply;
-      workItem.wake();
+      this.#workItem.wake();
     };
-    // One subject for all operations, so that they never overlap.
-    this.#call = { operation, withdraw: state.lookups.ask(lookup, onReply, `plugin/${node.id}`) };
+    const lookup = { type: "plugin", call: pluginCallFor("handle", entry, record.run) } as const;
+    this.#call = { withdraw: lookups.ask(lookup, onReply, key) };
     return undefined;
   }
 }

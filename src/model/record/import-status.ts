@@ -5,6 +5,7 @@ import { parseJsonAs } from "../../util/json.ts";
 import { withoutFields } from "../../util/objects.ts";
 import type { HttpReport } from "../children/executor-task.ts";
 import { HELPER_PREFIX, LABEL } from "../keys.ts";
+import { pluginEntryOf } from "../plugin-calls.ts";
 import { NOUNS, reportEntrySchema } from "../run/cleanup-report.ts";
 import {
   type EndReason,
@@ -87,7 +88,10 @@ export function importStatus(
     hasRetained: cleanup?.startsWith("Retained") || undefined,
   });
   const unconfirmed = Object.values(nodes ?? {}).flatMap((node) => storedBy(node).filter(isUnconfirmed));
-  const entries = importArtifacts({ spec, status: result }, [...discarded, ...unconfirmed]);
+  const entries = [
+    ...importArtifacts({ spec, status: result }, [...discarded, ...unconfirmed]),
+    ...importPluginTasks(result),
+  ];
   return entries.length > 0 ? { ...result, ledger: Object.fromEntries(entries) } : result;
 }
 
@@ -109,6 +113,15 @@ function importArtifacts(
     }
     const isRetained = strategy === "OnWorkflowDeletion";
     return [key, isRetained ? { ...entry, state: "retained", reason: `artifactGC is ${strategy}` } : entry];
+  });
+}
+
+/** A run ended with a task open only if it had given up on the plugin. */
+function importPluginTasks({ phase, nodes = {} }: RunStatus): [string, LedgerEntry][] {
+  return Object.values(nodes).flatMap((node) => {
+    const [key, entry] = pluginEntryOf(node, timeOf(node.startedAt) ?? 0) ?? [];
+    if (!key || !entry) return [];
+    return [[key, isFinal(phase) ? { ...entry, state: "abandoned", reason: "its plugin was missing" } : entry]];
   });
 }
 

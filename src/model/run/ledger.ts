@@ -84,8 +84,10 @@ const pluginTaskSchema = z.object({
   id: z.string(),
   config: z.unknown().optional(),
   inputs: z.record(z.string(), z.string()),
-  /** The plugin has ended or aborted the work, and has only to finalize it. */
-  isOver: flag,
+  /** What its plugin is to be asked for. Unset while its step goes on. */
+  next: z.enum(["abort", "finalize"]).optional(),
+  /** Its run is being ended by force, and does not wait for a plugin that is missing. */
+  mayGiveUp: flag,
 });
 
 export const ledgerEntrySchema = z.discriminatedUnion("kind", [

@@ -107,7 +107,7 @@ export const nodeStateFields = {
   /** The end of the log of a failed pod that has been deleted. */
   logTail: text,
 
-  /** Stored before the plugin is first called, and dropped once that has finalized the task. */
+  /** Names its entry in the ledger until that is closed, and is all that a backup has of it. */
   pluginCall: z.object({ plugin: z.string(), id: z.string(), config: z.unknown().optional() }).optional(),
 
   /** When a timed suspension ends. */
