@@ -193,6 +193,10 @@ export class Controller {
   #childChanged(child: Child): void {
     const { ref, kindName } = ownerOf(child);
     const tracked = this.#runs.get(keyOf(ref));
+    // To the run that owns it, a child whose label names another has lost its label.
+    const owner = child.metadata.ownerReferences?.find(({ controller, uid }) => controller && uid !== ref.uid);
+    const rightful = owner && this.#runs.get(keyOf({ ...ref, uid: owner.uid }));
+    if (rightful) return rightful.childGone(child);
     if (tracked) return tracked.childChanged(child);
     // The child of a kind that is not served would seem to have lost its run, and be deleted.
     const kind = this.#kinds.find(({ name }) => name === kindName);
