@@ -1,8 +1,10 @@
 // What a template inherits from those that called it.
 import type { Scope } from "../../expression/scope.ts";
+import type { MadeObjects } from "../../model/children/executor-task.ts";
 import type { SourceRef } from "../../model/manifest/rules/imports.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
+import type { ObjectDeletion } from "../../model/run/ledger.ts";
 import type { NodeStatus, NodeType } from "../../model/run/stored-run.ts";
 import type { GarbageCollector } from "../cleanup/garbage-collector.ts";
 import type { Templates } from "../scope/templates.ts";
@@ -72,6 +74,10 @@ export interface Invocation {
   readonly wantsResult: boolean;
   /** Set for a daemon. */
   readonly onReady?: OnReady | undefined;
+  /** Set for a resource template whose objects are to be deleted. It acts on the very text that the ledger has. */
+  readonly making?: { readonly deletion: ObjectDeletion; onReport(objects: MadeObjects): void } | undefined;
+  /** Set for the teardown that deletes them. */
+  readonly deleting?: ObjectDeletion | undefined;
 }
 
 /** Called when a daemon is ready, and again for each later attempt of it. */

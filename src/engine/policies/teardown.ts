@@ -1,12 +1,16 @@
 // An attempt of a template with a `teardown` owes it. The ledger's entry is stored with the attempt's node, and so before
 // the attempt can have made anything. `engine/teardown/` settles it.
 import { extendScope } from "../../expression/layers.ts";
+import type { MadeObjects } from "../../model/children/executor-task.ts";
 import { prefixError, TemplateError } from "../../model/errors.ts";
-import type { Teardown } from "../../model/manifest/schema/template.ts";
+import { withoutOurs } from "../../model/keys.ts";
+import { hasTag } from "../../model/manifest/rules/tags.ts";
+import type { Teardown, Template } from "../../model/manifest/schema/template.ts";
 import { runGeneration } from "../../model/run/generation.ts";
 import type { EntryOfKind } from "../../model/run/ledger.ts";
 import { podNameOf } from "../../model/run/pod-name.ts";
-import { hasEnded, hasPod, isTask, type NodeStatus } from "../../model/run/stored-run.ts";
+import { hasEnded, hasPod, isTask, type NodeStatus, valuesOf } from "../../model/run/stored-run.ts";
+import { memoizeWeakly } from "../../util/memoize.ts";
 import type { Done, Invocation, RunTemplate } from "../context/frame.ts";
 import { claimsUsedBy } from "../scope/claim-use.ts";
 import { configMapsIn } from "../scope/config-maps.ts";
@@ -15,6 +19,7 @@ import { resolveTarget, sourcesIn } from "../scope/templates.ts";
 import { errorEnding } from "../state/node-table.ts";
 import type { Find } from "../state/object-reader.ts";
 import type { RunState } from "../state/run-state.ts";
+import { deletionOf } from "../tasks/object-deletion.ts";
 
 type Entry = EntryOfKind<"Teardown">;
 type Terms = Pick<Entry, "strategy" | "call" | "inputs" | "claims">;
@@ -25,17 +30,39 @@ interface Debt {
   readonly awaitsOutputs?: TeardownCall | undefined;
 }
 
-export function owingTeardown(given: Invocation, run: RunTemplate, done: Done): void {
+/** What `setOwnerReference` comes to where the run can own nothing. */
+const OWNED = "Owned";
+
+type Obligation = Teardown | typeof OWNED;
+
+export function owingTeardown(invocation: Invocation, run: RunTemplate, done: Done): void {
+  const { teardown, resource } = invocation.template;
+  const runOwing: RunTemplate = teardown ? (given, end) => owing(teardown, given, run, end) : run;
+  const isOwner = resource?.setOwnerReference && invocation.frame.run.settings.cannotOwnObjects;
+  if (isOwner && teardown !== "Delete" && mayMakeObjects(resource.action)) owing(OWNED, invocation, runOwing, done);
+  else runOwing(invocation, done);
+}
+
+function mayMakeObjects(action: string): boolean {
+  return action === "create" || action === "apply" || hasTag(action);
+}
+
+/** The teardown's tags are not the step's to replace. Plans are cached by a template's identity. */
+const withoutTeardown = memoizeWeakly(({ teardown: _teardown, metadata, ...template }: Template): Template => ({
+  ...template,
+  metadata: { ...metadata, annotations: withoutOurs(metadata?.annotations ?? {}) },
+}));
+
+function owing(teardown: Obligation, given: Invocation, run: RunTemplate, done: Done): void {
   const { frame, place, template, nodeFields } = given;
   const { workQueue, nodes, ledger, reader, record } = frame.run;
-  const { teardown } = template;
-  if (!teardown) return run(given, done);
-  const wantsResult = given.wantsResult || (teardown !== "Delete" && readsResult(teardown.arguments));
-  const invocation = { ...given, wantsResult };
+  const wantsResult = given.wantsResult || (typeof teardown === "object" && readsResult(teardown.arguments));
+  const invocation = { ...given, template: withoutTeardown(template), wantsResult };
   const stored = nodes.begun(place.name);
   if (stored && hasEnded(stored)) return run(invocation, done);
 
-  const keyOf = ({ id }: NodeStatus): string => `Teardown/${id}/${runGeneration(record.status)}`;
+  const suffix = teardown === OWNED ? "/owned" : "";
+  const keyOf = ({ id }: Pick<NodeStatus, "id">): string => `Teardown/${id}/${runGeneration(record.status)}${suffix}`;
   const known = stored && teardownAt(frame.run, keyOf(stored));
   const start = (debt: Debt): void => {
     const follow = (): void => {
@@ -44,9 +71,13 @@ export function owingTeardown(given: Invocation, run: RunTemplate, done: Done): 
     };
     const stopWatching = nodes.watchPhase(place.name, follow);
     follow();
-    run(invocation, (node) => {
+    const key = (): string => keyOf({ id: nodes.idFor(place.name) });
+    const { deletion } = debt.terms.call;
+    const making = deletion && { deletion, onReport: (objects: MadeObjects) => noteObjects(frame.run, key(), objects) };
+    run({ ...invocation, making: making ?? invocation.making }, (node) => {
       stopWatching();
-      if (node && neverBegan(frame.run, node)) ledger.remove(keyOf(node));
+      const madeNothing = teardownAt(frame.run, key())?.call.deletion?.objects?.length === 0;
+      if (node && (madeNothing || neverBegan(frame.run, node))) ledger.remove(keyOf(node));
       done(node);
     });
   };
@@ -68,13 +99,25 @@ function teardownAt({ ledger }: RunState, key: string): Entry | undefined {
   return entry?.kind === "Teardown" ? entry : undefined;
 }
 
+/** They take the place of the manifest, which may be large or may no longer be there. */
+function noteObjects(state: RunState, key: string, objects: MadeObjects): void {
+  const entry = teardownAt(state, key);
+  if (!entry?.call.deletion) return;
+  const { mark, pod } = entry.call.deletion;
+  const inputs = valuesOf(entry.inputs?.parameters ?? []);
+  state.ledger.set(key, { ...entry, call: { deletion: { mark, pod, objects } }, inputs });
+}
+
 /** A replay takes the terms from the entry that it has. */
-function debtOf(invocation: Invocation, teardown: Teardown, known: Entry | undefined, find: Find): Debt {
+function debtOf(invocation: Invocation, teardown: Obligation, known: Entry | undefined, find: Find): Debt {
   const { frame, place, template, nodeFields } = invocation;
   const { nodes, record, templates } = frame.run;
-  if (teardown === "Delete") throw new TemplateError("Delete is only for a resource template");
   const { name: runName, namespace } = record.run.metadata;
   const podName = podNameOf(runName, { ...nodeFields, id: nodes.idFor(place.name) });
+  if (typeof teardown === "string") {
+    const strategy = teardown === OWNED ? "OnWorkflowDeletion" : "OnWorkflowCompletion";
+    return { terms: known ?? { strategy, ...deletionOf(invocation, podName) } };
+  }
   const scope = extendScope(invocation.scope, new Map([["pod.name", podName]]));
   const { template: name, templateRef } = known?.call ?? resolveTarget(teardown, scope);
   const sources = sourcesIn(namespace, find);
@@ -111,7 +154,10 @@ function followAttempt({ frame, template }: Invocation, key: string, node: NodeS
     isDue: frame.inTeardown,
   };
   if (hasEnded(node) || !isTask(node) || template.daemon) ranks.mayBeBuiltOn(entry.rank);
-  if (!hasEnded(node)) return void (ledger.get(key) || ledger.set(key, entry));
+  if (!hasEnded(node)) {
+    if (!ledger.get(key)) ledger.set(key, entry);
+    return;
+  }
   const { awaitsOutputs: call } = debt;
   const inputs = call && node.outputs ? finalInputs(call, entry.inputs, node.outputs) : entry.inputs;
   ledger.set(key, { ...entry, inputs, isConcluded: true });

@@ -4,6 +4,7 @@ import {
   EXECUTOR_OUTPUT_FOLDER,
   type ExecutorTask,
   HTTP_REPORT_PATH,
+  MADE_OBJECTS_PATH,
 } from "../../model/children/executor-task.ts";
 import type { PodManifest } from "../../model/children/manifests.ts";
 import { completeLocation } from "../../model/children/repository.ts";
@@ -12,10 +13,11 @@ import { ANNOTATION, MAIN_CONTAINER } from "../../model/keys.ts";
 import { artifactLocationSchema } from "../../model/manifest/schema/artifacts.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
 import { podNameOf } from "../../model/run/pod-name.ts";
-import type { NodeStatus, StoredRun } from "../../model/run/stored-run.ts";
+import type { NodeStatus } from "../../model/run/stored-run.ts";
 import { once } from "../../util/memoize.ts";
 import { type Invocation, nodeTypeOf } from "../context/frame.ts";
 import { resolveInput } from "../scope/artifacts.ts";
+import { reportedObjects, rightsOf } from "./object-deletion.ts";
 import type { PodContract } from "./pod/contract.ts";
 import { attemptManifest } from "./pod/manifest.ts";
 import { planPod, type PodPlan } from "./pod/plan.ts";
@@ -43,17 +45,18 @@ function executorContract(invocation: Invocation, node: NodeStatus): PodContract
 
   const manifest = (): PodManifest => {
     const { metadata, spec } = step.manifest();
-    const executorTask = JSON.stringify(executorTaskFor(run.record.run, node, plan()));
+    const executorTask = JSON.stringify(executorTaskFor(invocation, node, plan()));
     const annotations = { ...metadata.annotations, [ANNOTATION.executorTask]: executorTask };
     return attemptManifest(run, node, { labels: metadata.labels, annotations, spec });
   };
-  if (!invocation.template.http) return { ...step, manifest };
   return {
     ...step,
     manifest,
     conclude(evidence) {
       const end = step.conclude(evidence);
-      return end && withoutContainer(end);
+      const objects = end && reportedObjects(plan(), evidence.capture);
+      if (objects) invocation.making?.onReport(objects);
+      return end && invocation.template.http ? withoutContainer(end) : end;
     },
   };
 }
@@ -66,11 +69,11 @@ function withoutContainer(end: TaskEnd): TaskEnd {
 }
 
 function planExecutorPod(invocation: Invocation, node: NodeStatus): ExecutorPodPlan {
-  const { frame, template } = invocation;
+  const { frame, template, making, deleting } = invocation;
   const { record, spec } = frame.run;
   const asStep: Template = {
     ...template,
-    ...rightsOf(template, template.executor?.serviceAccountName || spec.executor?.serviceAccountName),
+    ...rightsOf(template, spec),
     ...(template.http && NOT_FOR_HTTP),
     container: EXECUTOR_CONTAINER,
     outputs: template.resource ? withOutputPaths(template.outputs) : template.outputs,
@@ -78,15 +81,9 @@ function planExecutorPod(invocation: Invocation, node: NodeStatus): ExecutorPodP
   const wantsResult = invocation.wantsResult || !template.resource;
   const podName = podNameOf(record.run.metadata.name, node);
   const plan = planPod({ ...invocation, template: asStep, wantsResult }, node, podName);
-  const capture = template.http
-    ? { result: true, files: [...(plan.capture?.files ?? []), HTTP_REPORT_PATH] }
-    : plan.capture;
-  return { ...plan, capture, isExecutorPod: true };
-}
-
-/** In Argo the executor applies a resource, so its account counts where a manifest gives it one of its own. */
-function rightsOf({ resource }: Template, executorAccount: string | undefined): Partial<Template> {
-  return resource && executorAccount ? { serviceAccountName: executorAccount, automountServiceAccountToken: true } : {};
+  const report = template.http ? HTTP_REPORT_PATH : making && MADE_OBJECTS_PATH;
+  const capture = report ? { result: wantsResult, files: [...(plan.capture?.files ?? []), report] } : plan.capture;
+  return { ...plan, template: { ...plan.template, ...deleting?.pod }, capture, isExecutorPod: true };
 }
 
 /** What is read from the object comes back as a file, like any step's output parameter. */
@@ -99,7 +96,11 @@ function withOutputPaths(outputs: Template["outputs"]): Template["outputs"] {
   return outputs && { ...outputs, parameters };
 }
 
-function executorTaskFor(run: StoredRun, node: NodeStatus, plan: ExecutorPodPlan): ExecutorTask {
+function executorTaskFor(
+  { frame, making, deleting }: Invocation,
+  node: NodeStatus,
+  plan: ExecutorPodPlan,
+): ExecutorTask {
   const { resource, http, data, outputs } = plan.template;
   if (http) return { type: "http", http };
   if (!resource) {
@@ -108,10 +109,17 @@ function executorTaskFor(run: StoredRun, node: NodeStatus, plan: ExecutorPodPlan
     return { type: "data", source, transformations: data?.transformation?.map(({ expression }) => expression) ?? [] };
   }
   const { manifestFrom, ...action } = resource;
+  const manifestPath = manifestFrom && inputPath(node, manifestFrom.artifact.name, plan);
+  if (deleting) {
+    const { mark, manifest, flags, objects } = deleting;
+    return { type: "delete-objects", mark, manifest, manifestPath, flags, objects };
+  }
+  const { run } = frame.run.record;
   return {
     type: "resource",
-    resource: action,
-    manifestPath: manifestFrom && inputPath(node, manifestFrom.artifact.name, plan),
+    resource: making ? { ...action, manifest: making.deletion.manifest, flags: making.deletion.flags } : action,
+    manifestPath,
+    mark: making?.deletion.mark,
     owner: { apiVersion: run.apiVersion, kind: run.kind, name: run.metadata.name, uid: run.metadata.uid },
     outputs: (outputs?.parameters ?? []).flatMap(({ valueFrom: { path, jsonPath, jqFilter } = {} }) =>
       path && (jsonPath || jqFilter) ? { path, jsonPath, jqFilter } : [],

@@ -2,8 +2,6 @@
 // progress and outputs stay as they were when it ended.
 import { extendScope } from "../../expression/layers.ts";
 import { TemplateError } from "../../model/errors.ts";
-import { withDefaults } from "../../model/manifest/defaults.ts";
-import { readStoredTemplate } from "../../model/manifest/reuse.ts";
 import { sourceOf } from "../../model/manifest/rules/imports.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 import type { NodeStatus, RunStatus } from "../../model/run/stored-run.ts";
@@ -19,6 +17,7 @@ import { sourcesIn } from "../scope/templates.ts";
 import { type NodeHome, NodeTable, type Place } from "../state/node-table.ts";
 import type { Find } from "../state/object-reader.ts";
 import type { RunState } from "../state/run-state.ts";
+import { deletingTemplate } from "../tasks/object-deletion.ts";
 import type { TeardownEntry } from "./due.ts";
 
 /** What all of a run's tries share. */
@@ -63,9 +62,8 @@ export function runTry({ env, ...shared }: Workshop, key: string, entry: Teardow
 }
 
 function invocationOf(frame: Frame, place: Place, { call, inputs }: TeardownEntry, find: Find): Invocation {
-  const { record, spec, templates } = frame.run;
-  const inline = call.inline === undefined ? undefined : readStoredTemplate(call.inline);
-  const target = { ...call, inline: inline && withDefaults(spec.templateDefaults, inline) };
+  const { record, templates } = frame.run;
+  const target = { ...call, inline: call.deletion && deletingTemplate(call.deletion, inputs) };
   const { template, source } = templates.find(target, frame.source, sourcesIn(record.run.metadata.namespace, find));
   return {
     frame: { ...frame, source },
@@ -74,6 +72,7 @@ function invocationOf(frame: Frame, place: Place, { call, inputs }: TeardownEntr
     scope: inputScope(extendScope(frame.globals, new Map([["node.name", place.name]])), inputs),
     nodeFields: { ...nodeFieldsOf(frame, target), inputs },
     wantsResult: false,
+    deleting: call.deletion,
   };
 }
 

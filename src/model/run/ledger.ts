@@ -1,9 +1,10 @@
 // What a run owes. An entry is stored before its thing can do anything, says how to remove it, and is closed only on
 // evidence. Times are in milliseconds since the epoch.
 import * as z from "zod";
+import { madeObjectsSchema } from "../children/executor-task.ts";
 import { artifactSchema } from "../manifest/schema/artifacts.ts";
 import { flag, text, texts } from "../manifest/schema/fields.ts";
-import { teardownStrategySchema, templateRef } from "../manifest/schema/template.ts";
+import { teardownStrategySchema, templateRef, templateSchema } from "../manifest/schema/template.ts";
 import { nodeSchema, valuesSchema } from "./node-schema.ts";
 
 const standing = {
@@ -24,6 +25,19 @@ const childSchema = z.object({
   uid: text,
 });
 
+/** How to delete what an attempt of a resource template made. Its tags have been replaced, and are not looked for again. */
+const objectDeletionSchema = z.object({
+  mark: z.string(),
+  manifest: text,
+  flags: texts,
+  /** In place of a manifest: the name of an input artifact. */
+  manifestFrom: text,
+  /** The fields of the template that give its pod an account and a place. */
+  pod: templateSchema,
+  /** Set if the attempt has said what it made. */
+  objects: madeObjectsSchema.optional(),
+});
+
 /** It has the name of the step that owes it. */
 const teardownSchema = z.object({
   ...standing,
@@ -33,7 +47,7 @@ const teardownSchema = z.object({
   generation: z.string(),
   strategy: teardownStrategySchema,
   /** What to run. `within` is the object in which a plain name is looked up. */
-  call: z.object({ template: text, templateRef, inline: z.unknown().optional(), within: templateRef }),
+  call: z.object({ template: text, templateRef, deletion: objectDeletionSchema.optional(), within: templateRef }),
   inputs: valuesSchema.optional(),
   /** The claims that it may mount. */
   claims: texts,
@@ -103,6 +117,7 @@ export const ledgerFields = {
 };
 
 export type LedgerEntry = Readonly<z.infer<typeof ledgerEntrySchema>>;
+export type ObjectDeletion = z.infer<typeof objectDeletionSchema>;
 export type LedgerKind = LedgerEntry["kind"];
 export type LedgerState = LedgerEntry["state"];
 export type EntryOfKind<Kind extends LedgerKind> = LedgerEntry & { readonly kind: Kind };

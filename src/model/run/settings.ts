@@ -24,6 +24,8 @@ export interface EngineSettings {
   readonly outlastsExpiry?: (run: StoredRun) => boolean;
   /** Whether whoever takes the run over tries a failed teardown again at once, since a person may be waiting. */
   readonly triesAtOnce?: boolean;
+  /** The run is no object in a cluster, so Kubernetes deletes nothing together with it. */
+  readonly cannotOwnObjects?: boolean;
   /** Where memoized outputs and shared artifact repositories are kept. Unset is the run's own namespace. */
   readonly controllerNamespace?: string;
   /** The most that the store takes of one run. Unset is no limit. */
