@@ -22,6 +22,8 @@ describe.concurrent("the examples", () => {
       "plugin/run.mjs",
       "plugin/serve.mjs",
       "plugin/workflow.yaml",
+      // It needs a server, and is tested in test/cluster.
+      "postgresql-schema.yaml",
       "release-dag.yaml",
       "shared-volume.yaml",
       "spot-then-regular.yaml",

@@ -137,7 +137,7 @@ export async function startObjectStore(): Promise<ObjectStore> {
   return store;
 }
 
-async function freePorts(count: number): Promise<number[]> {
+export async function freePorts(count: number): Promise<number[]> {
   const servers = Array.from({ length: count }, () => createServer().listen(0, API_ADDRESS));
   await Promise.all(servers.map((server) => once(server, "listening")));
   const ports = servers.map((server) => z.object({ port: z.number() }).parse(server.address()).port);

@@ -53,6 +53,7 @@ const standIns: [RegExp, string | undefined][] = [
   [/argosay:v2/, image([busybox], { Entrypoint: ["/argosay"] })],
   [/python/, image([busybox, layer("python")], { Cmd: ["python3"] })],
   [/node/, image([busybox, layer("node")], { Cmd: ["node"] })],
+  [/postgres/, image([busybox, layer("psql")], { Cmd: ["psql"] })],
   [/./, image([busybox], { Cmd: ["sh"] })],
 ];
 
