@@ -5,6 +5,8 @@ import { runCli, runWorkflow, temporaryFile } from "../support/cli.ts";
 
 /** Somewhere that the suite runs. */
 export interface Place {
+  /** Unset on a cluster. */
+  readonly runtime?: string;
   /** False where steps share this machine's files and cannot mount volumes. */
   readonly isolated: boolean;
   readonly hasRepository: boolean;
@@ -17,6 +19,7 @@ export interface Place {
 
 export function localPlace(runtime: string, skipIfUnavailable: Place["skipIfUnavailable"] = () => {}): Place {
   return {
+    runtime,
     isolated: runtime !== "host",
     hasRepository: true,
     skipIfUnavailable,

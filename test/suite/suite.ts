@@ -1,5 +1,6 @@
 // One definition of how workflows behave, run against every runtime and the cluster.
 import { beforeEach, describe } from "vitest";
+import { argoFileBehaviour } from "./argo-files.ts";
 import { artifactBehaviour } from "./artifacts.ts";
 import { containerSetBehaviour, daemonBehaviour, sidecarBehaviour } from "./company.ts";
 import { controlBehaviour } from "./control.ts";
@@ -25,6 +26,7 @@ export function behaviourSuite(place: Place) {
   describe.concurrent("values", () => valueBehaviour(place));
   if (place.isolated) describe.concurrent("volumes", () => volumeBehaviour(place));
   describe.concurrent("pods", () => podBehaviour(place));
+  describe.concurrent("Argo's files", () => argoFileBehaviour(place));
   describe.concurrent("company", () => {
     sidecarBehaviour(place);
     daemonBehaviour(place);

@@ -2,6 +2,7 @@
 import type { Scope } from "../../expression/scope.ts";
 import type { ObjectRef } from "../../model/effects.ts";
 import { TemplateError } from "../../model/errors.ts";
+import { withoutOurs } from "../../model/keys.ts";
 import { annotateTemplate } from "../../model/manifest/annotate-additions.ts";
 import { isDataMap } from "../../model/manifest/data.ts";
 import { withDefaults } from "../../model/manifest/defaults.ts";
@@ -120,14 +121,27 @@ export class Templates {
       return template;
     }
     const spec = findSource(source);
-    const template = spec?.templates?.find((candidate) => candidate.name === name);
-    if (!template) {
+    const written = spec?.templates?.find((candidate) => candidate.name === name);
+    if (!written) {
       const why = spec ? `${describeSource(source)} has no such template` : `there is no ${describeSource(source)}`;
       throw new TemplateError(`template reference ${source.name}.${name} not found: ${why}`);
     }
+    const template = withPodMetadata(written, spec?.podMetadata);
     this.#record.update({ storedTemplates: { ...storedTemplates, [key]: annotateTemplate(template) } });
     return template;
   }
+}
+
+/** Of all the settings of the object that holds a template, only this one comes along with it. */
+function withPodMetadata(template: Template, shared: WorkflowSpec["podMetadata"]): Template {
+  if (!shared) return template;
+  const { labels, annotations } = template.metadata ?? {};
+  const metadata = {
+    ...template.metadata,
+    ...(shared.labels && { labels: { ...shared.labels, ...labels } }),
+    ...(shared.annotations && { annotations: { ...withoutOurs(shared.annotations), ...annotations } }),
+  };
+  return { ...template, metadata };
 }
 
 /** Undefined if there is no such object. Throws a `TemplateError` if it is invalid. */

@@ -13,6 +13,7 @@ import {
 } from "../../model/children/executor-task.ts";
 import { ANNOTATION } from "../../model/keys.ts";
 import { systemClock } from "../../util/system-clock.ts";
+import { readRequestFile } from "../requests.ts";
 import type { ClusterConnection } from "./context.ts";
 import { execute } from "./execute.ts";
 
@@ -23,7 +24,7 @@ const MAX_MESSAGE_LENGTH = 1000;
 /** Resolves to the exit status. */
 export async function executeInPod(signal: AbortSignal): Promise<number> {
   const log = (line: string): void => void process.stderr.write(`${line}\n`);
-  const request = await readFile(join(EXECUTOR_FOLDER, EXECUTOR_TASK_FILE), "utf8");
+  const request = await readRequestFile(EXECUTOR_FOLDER, EXECUTOR_TASK_FILE);
   let close = (): void => {};
 
   const connect = async (): Promise<ClusterConnection> => {

@@ -1,12 +1,13 @@
 // What the containers that fetch and save artifacts are given, and how they report. The pod mutator uses the same
 // paths.
-import { readFile, writeFile } from "node:fs/promises";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { TransferContext } from "../../locations/context.ts";
 import { mountedSecrets } from "../../locations/secrets.ts";
 import { type TransferRequest, transferRequestOf } from "../../model/children/transfers.ts";
 import { ANNOTATION } from "../../model/keys.ts";
 import { messageOf } from "../../util/errors.ts";
+import { readRequestFile } from "../requests.ts";
 
 /** Holds the pod's annotation as `REQUEST_FILE`, and under `SECRETS` the keys that its locations name. */
 export const REQUEST_FOLDER = "/wakeless/request";
@@ -23,7 +24,7 @@ export const RESULTS_FRAME = "transfers";
 const MAX_REASON_LENGTH = 600;
 
 export async function readRequest(): Promise<TransferRequest> {
-  const text = await readFile(join(REQUEST_FOLDER, REQUEST_FILE), "utf8");
+  const text = await readRequestFile(REQUEST_FOLDER, REQUEST_FILE);
   const request = transferRequestOf({ metadata: { annotations: { [ANNOTATION.transfers]: text } } });
   if (request !== undefined) return request;
   throw new Error("the pod's artifacts cannot be read: this image may be of another release than the controller");

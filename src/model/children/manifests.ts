@@ -22,3 +22,8 @@ export type PodManifest = Manifest<"v1", "Pod", PodSpec>;
 export type ClaimManifest = Manifest<"v1", "PersistentVolumeClaim">;
 export type BudgetManifest = Manifest<"policy/v1", "PodDisruptionBudget">;
 export type ChildManifest = PodManifest | ClaimManifest | BudgetManifest;
+
+/** Our helper containers are Linux programs. */
+export function isForWindows({ os, nodeSelector }: PodSpec): boolean {
+  return (os?.name ?? nodeSelector?.["kubernetes.io/os"]) === "windows";
+}

@@ -2,6 +2,7 @@
 import * as z from "zod";
 import { ANNOTATION } from "../keys.ts";
 import { type Annotated, readAnnotation } from "./child.ts";
+import { attendedOf } from "./staging.ts";
 
 const containerOrderSchema = z.object({
   /** For every member of the set: those that must succeed before its command starts. */
@@ -16,12 +17,17 @@ export type ContainerOrder = z.infer<typeof containerOrderSchema>;
 /** As in Argo, a container whose dependency has failed exits with this, and never starts its command. */
 export const DEPENDENCY_FAILED_EXIT_CODE = 64;
 
-/** The members whose command cannot simply start: they wait, are waited for, or are tried again. */
-export function orderedMembersOf(order: ContainerOrder): string[] {
-  const awaited = new Set(Object.values(order.after).flat());
-  return Object.entries(order.after).flatMap(([name, dependencies]) =>
-    order.tries > 1 || dependencies.length > 0 || awaited.has(name) ? name : [],
+/** The order of a pod that is no container set. */
+export const NO_ORDER: ContainerOrder = { after: {}, tries: 1, pauseMs: 0 };
+
+/** The containers whose command cannot simply start: they wait, are waited for, are tried again, or are attended. */
+export function orderedMembersOf(pod: Annotated): string[] {
+  const { after, tries } = containerOrderOf(pod) ?? NO_ORDER;
+  const awaited = new Set(Object.values(after).flat());
+  const members = Object.entries(after).flatMap(([name, dependencies]) =>
+    tries > 1 || dependencies.length > 0 || awaited.has(name) ? name : [],
   );
+  return [...new Set([...members, ...attendedOf(pod)])];
 }
 
 export function containerOrderOf(pod: Annotated): ContainerOrder | undefined {

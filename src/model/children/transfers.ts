@@ -17,6 +17,8 @@ const transferRequestSchema = z.object({
   inputs: z.array(placedArtifactSchema),
   /** The containers, init containers included, that see the inputs. By default only `main`. */
   readers: z.array(z.string()).optional(),
+  /** Holds the inputs that lie in no other volume, if the workflow has a use of its own for `INPUT_VOLUME`. */
+  volume: z.string().optional(),
   /** Read from `main` when it has ended, also after a failure. */
   outputs: z.array(placedArtifactSchema),
   /** Both streams of a container, stored as one plain file. */
@@ -49,4 +51,10 @@ export const OUTAGE_EXIT_CODE = 75;
 
 export function transferRequestOf(pod: Annotated): TransferRequest | undefined {
   return readAnnotation(pod, ANNOTATION.transfers, transferRequestSchema);
+}
+
+/** What an input is called in the volume of inputs: its own name, as in Argo, if that can be a file's. */
+export function entryNameOf(input: PlacedArtifact, inputs: readonly PlacedArtifact[]): string {
+  const isFit = /^[\w-][\w.-]{0,254}$/.test(input.name) && inputs.find(({ name }) => name === input.name) === input;
+  return isFit ? input.name : `.${inputs.indexOf(input)}`;
 }

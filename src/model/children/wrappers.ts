@@ -1,12 +1,12 @@
 // On a cluster some commands start under a wrapper of ours, which hides from the runtime that one could not start.
 import { HELPER_PREFIX, MAIN_CONTAINER } from "../keys.ts";
 import type { Pod, Terminated } from "./child.ts";
-import { containerOrderOf, orderedMembersOf } from "./order.ts";
+import { orderedMembersOf } from "./order.ts";
 import { transferRequestOf } from "./transfers.ts";
 
 /** Installs the wrapper that captures outputs and logs. */
 export const INSTALLER_CONTAINER = `${HELPER_PREFIX}install`;
-/** Installs the wrapper of a container set's members. */
+/** Installs the wrapper of a container set's members, and of attended containers. */
 export const ORDER_CONTAINER = `${HELPER_PREFIX}order`;
 
 /**
@@ -24,8 +24,7 @@ function isMessageGuarded(pod: Pod, container: string): boolean {
   const { terminationMessagePolicy } = containers.find(({ name }) => name === container) ?? {};
   if (terminationMessagePolicy === "FallbackToLogsOnError") return false;
   const has = (installer: string): boolean => initContainers.some(({ name }) => name === installer);
-  const order = has(ORDER_CONTAINER) ? containerOrderOf(pod) : undefined;
-  if (order && orderedMembersOf(order).includes(container)) return true;
+  if (has(ORDER_CONTAINER) && orderedMembersOf(pod).includes(container)) return true;
   // The wrapper of `main` has a field of its own for it, in its report.
   const logs = has(INSTALLER_CONTAINER) && container !== MAIN_CONTAINER ? transferRequestOf(pod)?.logs : undefined;
   return logs?.some((log) => log.container === container) ?? false;

@@ -1,4 +1,5 @@
-// Rewrites a container set's pod so that its members wait for each other, with no shell in their images.
+// Rewrites a pod so that the members of its container set wait for each other, and its attended containers keep Argo's
+// files, with no shell in their images.
 import launchScript from "../../../executor/capture/launch.sh";
 import installScript from "../../../executor/order/install.sh";
 import memberScript from "../../../executor/order/member.sh";
@@ -7,9 +8,12 @@ import {
   type ContainerOrder,
   containerOrderOf,
   DEPENDENCY_FAILED_EXIT_CODE,
+  NO_ORDER,
   orderedMembersOf,
 } from "../../../model/children/order.ts";
+import { stateFolderOf } from "../../../model/children/staging.ts";
 import { ORDER_CONTAINER } from "../../../model/children/wrappers.ts";
+import { ARGO_FOLDER } from "../../../model/keys.ts";
 import type { Container, VolumeMount } from "../../../model/manifest/schema/kubernetes.ts";
 import { compact, helperContainer, verbatim } from "./helpers.ts";
 import { commandLineOf, type WrapOptions } from "./wrap.ts";
@@ -17,12 +21,11 @@ import { commandLineOf, type WrapOptions } from "./wrap.ts";
 const VOLUME = "/.wakeless-order";
 const MOUNT: VolumeMount = { name: ORDER_CONTAINER, mountPath: VOLUME };
 
-/** A member that neither waits, nor is waited for, nor is tried again keeps its own command. */
+/** A container that needs none of this keeps its own command. */
 export async function orderPod(pod: PodManifest, options: WrapOptions): Promise<PodManifest> {
-  const order = containerOrderOf(pod);
-  if (order === undefined) return pod;
+  const order = containerOrderOf(pod) ?? NO_ORDER;
   const { spec } = pod;
-  const names = orderedMembersOf(order);
+  const names = orderedMembersOf(pod);
   const first = spec.containers.find(({ name }) => names.includes(name));
   if (first === undefined) return pod;
 
@@ -51,16 +54,18 @@ export async function orderPod(pod: PodManifest, options: WrapOptions): Promise<
 
 async function ordered(container: Container, order: ContainerOrder, options: WrapOptions): Promise<Container> {
   const { name } = container;
+  const isMember = Object.hasOwn(order.after, name);
   // In the order in which member.sh takes them.
   const parameters = [
     VOLUME,
     name,
-    (order.after[name] ?? []).join(" "),
+    isMember ? (order.after[name] ?? []).join(" ") : "",
     Object.values(order.after).filter((dependencies) => dependencies.includes(name)).length,
-    order.tries,
+    isMember ? order.tries : 1,
     (order.pauseMs / 1000).toFixed(3),
     DEPENDENCY_FAILED_EXIT_CODE,
     container.terminationMessagePath || "/dev/termination-log",
+    container.volumeMounts?.some(({ mountPath }) => mountPath === ARGO_FOLDER) ? stateFolderOf(name) : "",
   ];
   return {
     ...container,

@@ -8,12 +8,13 @@ import {
   type ExecutorTask,
   executorTaskOf,
 } from "../../../model/children/executor-task.ts";
-import type { PodManifest } from "../../../model/children/manifests.ts";
-import { AGENT_IMAGE, ANNOTATION, HELPER_PREFIX, MAIN_CONTAINER } from "../../../model/keys.ts";
+import { isForWindows, type PodManifest } from "../../../model/children/manifests.ts";
+import { AGENT_IMAGE, ANNOTATION, ARGO_VOLUME, HELPER_PREFIX, MAIN_CONTAINER } from "../../../model/keys.ts";
 import type { Container, PodSpec, Volume } from "../../../model/manifest/schema/kubernetes.ts";
 import { PortError } from "../../../reconciler/ports.ts";
 import type { ImageEntrypoint } from "../images/lookup.ts";
 import { orderPod } from "./container-order.ts";
+import { stagePod } from "./staging.ts";
 import { transferPod } from "./transfer-containers.ts";
 import { type WrapOptions, wrapPod } from "./wrap.ts";
 
@@ -25,10 +26,25 @@ const RESOURCES = { requests: { cpu: "50m", memory: "64Mi" }, limits: { cpu: "1"
 /** The entrypoint of our own image, for which no registry is asked. */
 export const AGENT_ENTRYPOINT: ImageEntrypoint = { entrypoint: ["wakeless"], cmd: [] };
 
-/** Adds what a pod's annotations ask for. A plain step comes back as it is. */
+/** Adds what a pod's annotations ask for. A plain step gets no further container. */
 export async function mutatePod(pod: PodManifest, options: WrapOptions): Promise<PodManifest> {
+  const ordered = await orderPod(mountExecutorTask(pod), options);
   // The wrapper goes on last, since it must outlast all tries of a container set's member.
-  return wrapPod(transferPod(await orderPod(mountExecutorTask(pod), options)), options);
+  const wrapped = await wrapPod(stagePod(transferPod(ordered), options.helperImage), options);
+  return ordered === pod && isLoneStep(wrapped.spec)
+    ? { ...wrapped, spec: { shareProcessNamespace: true, ...wrapped.spec } }
+    : wrapped;
+}
+
+/**
+ * Linux drops a signal for process 1 unless that handles it, so a command in its place could neither be stopped nor
+ * abort. In a shared namespace the pod's own idle process has that place, at no cost. A wrapper does the same for a step
+ * with company, from which it is thus kept apart. A Job's pod, which has no volume of Argo's, stays as Kubernetes has it.
+ */
+function isLoneStep(spec: PodSpec): boolean {
+  const { containers, initContainers = [], volumes = [], hostPID } = spec;
+  const isAlone = containers.length === 1 && initContainers.every(({ restartPolicy }) => restartPolicy !== "Always");
+  return isAlone && !hostPID && !isForWindows(spec) && volumes.some(({ name }) => name === ARGO_VOLUME);
 }
 
 /**

@@ -11,19 +11,19 @@ import {
 import { secretProjections, secretsOf } from "../../../locations/secrets.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import {
+  entryNameOf,
   FETCH_CONTAINER,
   SAVE_CONTAINER,
   type TransferRequest,
   transferRequestOf,
 } from "../../../model/children/transfers.ts";
-import { AGENT_IMAGE, ANNOTATION, HELPER_PREFIX, MAIN_CONTAINER } from "../../../model/keys.ts";
+import { AGENT_IMAGE, ANNOTATION, HELPER_PREFIX, INPUT_VOLUME, MAIN_CONTAINER } from "../../../model/keys.ts";
 import type { Container, PodSpec, Volume, VolumeMount } from "../../../model/manifest/schema/kubernetes.ts";
 import { PortError } from "../../../reconciler/ports.ts";
 import { type Budget, captureMount, containerNamed, helperResources, verbatim } from "./helpers.ts";
 import { identityFor, mirrorOf, mountAt, readableVolumeAt, targetOf } from "./transfer-access.ts";
 
 const REQUEST_VOLUME = `${HELPER_PREFIX}transfers`;
-const INPUT_VOLUME = `${HELPER_PREFIX}inputs`;
 const SCRATCH_VOLUME = `${HELPER_PREFIX}scratch`;
 const BUDGET: Budget = {
   requests: { cpu: "50m", memory: "64Mi" },
@@ -47,11 +47,12 @@ function requestVolume({ inputs, outputs, logs }: TransferRequest): Volume {
   return { name: REQUEST_VOLUME, projected: { sources: [{ downwardAPI: { items: [request] } }, ...secrets] } };
 }
 
-function withFetcher(spec: PodSpec, { inputs, readers = [MAIN_CONTAINER] }: TransferRequest): PodSpec {
+function withFetcher(spec: PodSpec, request: TransferRequest): PodSpec {
+  const { inputs, readers = [MAIN_CONTAINER], volume = INPUT_VOLUME } = request;
   if (inputs.length === 0) return spec;
   const main = containerNamed(spec, MAIN_CONTAINER);
   const targets = inputs.map(({ path }) => posix.resolve("/", path));
-  const added = mountsFor(targets, main.volumeMounts ?? []);
+  const added = mountsFor(inputs, volume, main.volumeMounts ?? []);
   const used: string[] = [];
   const places = targets.map((target) => {
     const mount = mountAt([...(main.volumeMounts ?? []), ...added], target);
@@ -62,7 +63,7 @@ function withFetcher(spec: PodSpec, { inputs, readers = [MAIN_CONTAINER] }: Tran
   });
 
   const args = ["fetch", ...(identityFor(spec, main).isOtherUser ? ["--shared"] : []), ...places.map(verbatim)];
-  const fetcher = agent(FETCH_CONTAINER, args, spec, main, used, { name: INPUT_VOLUME, mountPath: INPUT_FOLDER });
+  const fetcher = agent(FETCH_CONTAINER, args, spec, main, used, { name: volume, mountPath: INPUT_FOLDER });
   const supplied = (container: Container): Container =>
     readers.includes(container.name)
       ? { ...container, volumeMounts: [...(container.volumeMounts ?? []), ...added] }
@@ -71,17 +72,22 @@ function withFetcher(spec: PodSpec, { inputs, readers = [MAIN_CONTAINER] }: Tran
     ...spec,
     initContainers: [fetcher, ...(spec.initContainers ?? []).map(supplied)],
     containers: spec.containers.map(supplied),
-    volumes: [...(spec.volumes ?? []), { name: INPUT_VOLUME, emptyDir: {} }],
+    volumes: spec.volumes?.some(({ name }) => name === volume)
+      ? spec.volumes
+      : [...(spec.volumes ?? []), { name: volume, emptyDir: {} }],
   };
 }
 
 /** One for each input that lies neither in a volume nor in another input. */
-function mountsFor(targets: readonly string[], volumes: readonly VolumeMount[]): VolumeMount[] {
+function mountsFor(inputs: TransferRequest["inputs"], name: string, volumes: readonly VolumeMount[]): VolumeMount[] {
   const mounts: VolumeMount[] = [];
-  for (const mountPath of targets.toSorted((a, b) => a.length - b.length)) {
+  const targets = inputs.map((input) => ({
+    mountPath: posix.resolve("/", input.path),
+    subPath: entryNameOf(input, inputs),
+  }));
+  for (const { mountPath, subPath } of targets.toSorted((a, b) => a.mountPath.length - b.mountPath.length)) {
     if (mountPath === "/") throw new PortError("denied", "an input artifact cannot take the place of /");
-    if (!mountAt([...volumes, ...mounts], mountPath))
-      mounts.push({ name: INPUT_VOLUME, mountPath, subPath: String(mounts.length) });
+    if (!mountAt([...volumes, ...mounts], mountPath)) mounts.push({ name, mountPath, subPath });
   }
   return mounts;
 }

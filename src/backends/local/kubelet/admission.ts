@@ -20,8 +20,12 @@ export function admit(manifest: ChildManifest, runtime: RuntimeName): Child {
   if (manifest.kind === "Pod") faults.push(...faultsOf(manifest.spec), ...refusalsOf(manifest, runtime));
   if (faults.length > 0) throw new PortError("denied", `${manifest.kind} "${name}" is invalid: ${faults.join("; ")}`);
 
-  // A script would be written again with each change of the pod.
-  const { [ANNOTATION.script]: _script, ...annotations } = manifest.metadata.annotations ?? {};
+  // Files would be written again with each change of the pod.
+  const {
+    [ANNOTATION.script]: _script,
+    [ANNOTATION.files]: _files,
+    ...annotations
+  } = manifest.metadata.annotations ?? {};
   const metadata: StoredMetadata = {
     ...manifest.metadata,
     annotations,

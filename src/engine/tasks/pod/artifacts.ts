@@ -2,7 +2,7 @@
 import { completeLocation, NO_REPOSITORY, urlBelow } from "../../../model/children/repository.ts";
 import type { PlacedArtifact, TransferRequest } from "../../../model/children/transfers.ts";
 import { prefixError, TemplateError } from "../../../model/errors.ts";
-import { MAIN_CONTAINER } from "../../../model/keys.ts";
+import { HELPER_PREFIX, INPUT_VOLUME, MAIN_CONTAINER } from "../../../model/keys.ts";
 import {
   type Artifact,
   type ArtifactLocation,
@@ -46,7 +46,10 @@ export function transfersFor(run: RunContext, node: NodeStatus, plan: PodPlan): 
   const mirrors = [...(template.initContainers ?? []), ...(template.sidecars ?? [])].flatMap((companion) =>
     companion.mirrorVolumeMounts ? companion.name : [],
   );
-  return { inputs, readers: [...members, ...mirrors], outputs, logs };
+  const volumes = [template.volumes, run.spec.volumes, run.record.status.persistentVolumeClaims];
+  const isTaken = volumes.some((list) => list?.some(({ name }) => name === INPUT_VOLUME));
+  const volume = isTaken ? { volume: `${HELPER_PREFIX}inputs` } : undefined;
+  return { inputs, readers: [...members, ...mirrors], ...volume, outputs, logs };
 }
 
 function archivesLogs(run: RunContext, { template, repository }: PodPlan): boolean {

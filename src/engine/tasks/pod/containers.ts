@@ -1,35 +1,15 @@
 // The containers that a template asks for, and the order in which those of a container set run.
 import type { ContainerOrder } from "../../../model/children/order.ts";
 import { TemplateError } from "../../../model/errors.ts";
-import {
-  AGENT_IMAGE,
-  ANNOTATION,
-  HELPER_PREFIX,
-  MAIN_CONTAINER,
-  SCRIPT_PATH,
-  SCRIPT_VOLUME,
-} from "../../../model/keys.ts";
-import type { Container, PodSpec, Volume, VolumeMount } from "../../../model/manifest/schema/kubernetes.ts";
+import { AGENT_IMAGE, HELPER_PREFIX, MAIN_CONTAINER, SCRIPT_PATH, SCRIPT_VOLUME } from "../../../model/keys.ts";
+import type { Container, PodSpec, VolumeMount } from "../../../model/manifest/schema/kubernetes.ts";
 import type { Template } from "../../../model/manifest/schema/template.ts";
 import { durationMsOf, integerOf } from "../../scope/resolve.ts";
 import type { PodPlan } from "./plan.ts";
 
-const lastSlash = SCRIPT_PATH.lastIndexOf("/");
-
-const SCRIPT_MOUNT: VolumeMount = { name: SCRIPT_VOLUME, mountPath: SCRIPT_PATH.slice(0, lastSlash) };
-
-/** The kubelet writes the file from the pod's annotation, so a script needs no second container. */
-export const scriptVolume: Volume = {
+const SCRIPT_MOUNT: VolumeMount = {
   name: SCRIPT_VOLUME,
-  downwardAPI: {
-    defaultMode: 0o755,
-    items: [
-      {
-        path: SCRIPT_PATH.slice(lastSlash + 1),
-        fieldRef: { fieldPath: `metadata.annotations['${ANNOTATION.script}']` },
-      },
-    ],
-  },
+  mountPath: SCRIPT_PATH.slice(0, SCRIPT_PATH.lastIndexOf("/")),
 };
 
 /** Those whose end is the step's end: `main`, or the members of a container set. */
@@ -41,9 +21,10 @@ export function workContainers({ container, script, containerSet }: Template): C
     });
   }
   if (!script) return [{ ...container, name: MAIN_CONTAINER }];
-  const { source: _, ...fields } = script;
+  const { source, ...fields } = script;
   const volumeMounts = [...(fields.volumeMounts ?? []), SCRIPT_MOUNT];
-  return [{ ...fields, name: MAIN_CONTAINER, args: [...(fields.args ?? []), SCRIPT_PATH], volumeMounts }];
+  const args = source ? [...(fields.args ?? []), SCRIPT_PATH] : fields.args;
+  return [{ ...fields, name: MAIN_CONTAINER, args, volumeMounts }];
 }
 
 /** Sidecars or init containers. One that mirrors gets each mount of the work whose path it has not taken itself. */

@@ -32,7 +32,7 @@ export function podManifestFor(invocation: Invocation, node: NodeStatus, plan: P
   const shared = resolveFully(run.spec.podMetadata, plan.scope);
   const order = orderFor(plan);
   const transfers = transfersFor(run, node, plan);
-  const spec = podSpecFor(invocation, node, plan);
+  const { spec, annotations } = podSpecFor(invocation, node, plan);
   const secretPrograms = secretProgramsIn(spec);
   const shown = spec.containers.find(({ name }) => name === MAIN_CONTAINER) ?? spec.containers[0];
   return attemptManifest(run, node, {
@@ -52,7 +52,7 @@ export function podManifestFor(invocation: Invocation, node: NodeStatus, plan: P
       ...(order && { [ANNOTATION.order]: JSON.stringify(order) }),
       ...(secretPrograms && { [ANNOTATION.secretPrograms]: JSON.stringify(secretPrograms) }),
       ...(template.daemon && { [ANNOTATION.daemon]: "true" }),
-      ...(template.script && { [ANNOTATION.script]: template.script.source ?? "" }),
+      ...annotations,
     },
     spec,
   });

@@ -2,18 +2,24 @@
 import { substituteLeniently } from "../../../expression/tags.ts";
 import { formatTime } from "../../../expression/time.ts";
 import { TemplateError } from "../../../model/errors.ts";
-import { SCHEDULING_GATE, SCRIPT_VOLUME } from "../../../model/keys.ts";
+import { SCHEDULING_GATE } from "../../../model/keys.ts";
 import { applyPodSpecPatch } from "../../../model/manifest/pod-patch.ts";
 import type { Container, PodSpec, Volume } from "../../../model/manifest/schema/kubernetes.ts";
 import type { Template } from "../../../model/manifest/schema/template.ts";
 import type { NodeStatus } from "../../../model/run/stored-run.ts";
 import type { Frame, Invocation, RunContext } from "../../context/frame.ts";
 import { integerOf, resolveFully } from "../../scope/resolve.ts";
-import { companions, refuseReservedNames, scriptVolume, workContainers } from "./containers.ts";
+import { IMPLIED_VOLUMES, mayPause, withArgoFiles } from "./argo-files.ts";
+import { companions, refuseReservedNames, workContainers } from "./containers.ts";
 import type { PodPlan } from "./plan.ts";
 import { renderField } from "./rendering.ts";
 
-export function podSpecFor({ frame }: Invocation, node: NodeStatus, plan: PodPlan): PodSpec {
+/** The annotations are those that the spec depends on. */
+export function podSpecFor(
+  { frame }: Invocation,
+  node: NodeStatus,
+  plan: PodPlan,
+): { spec: PodSpec; annotations: Record<string, string> } {
   const { run } = frame;
   const { template, scope } = plan;
   const work = workContainers(template);
@@ -28,7 +34,7 @@ export function podSpecFor({ frame }: Invocation, node: NodeStatus, plan: PodPla
   let spec: PodSpec = {
     ...podSettings(frame, plan),
     restartPolicy: "Never",
-    activeDeadlineSeconds: deadlineSeconds(frame, plan),
+    activeDeadlineSeconds: work.some(mayPause) ? undefined : deadlineSeconds(frame, plan),
     initContainers: initContainers?.map(withEnvironment),
     containers: containers.map(withEnvironment),
     volumes: volumesFor([...containers, ...(initContainers ?? [])], run, plan),
@@ -40,7 +46,7 @@ export function podSpecFor({ frame }: Invocation, node: NodeStatus, plan: PodPla
   const removed = work.find(({ name }) => spec.containers.every((container) => container.name !== name));
   if (removed) throw new TemplateError(`podSpecPatch removes the container ${removed.name}`);
   refuseReservedNames(spec, plan.isExecutorPod ?? false);
-  return gated(spec, frame.avoidedHosts ?? []);
+  return withArgoFiles(gated(spec, frame.avoidedHosts ?? []), plan, shared.podSpecPatch);
 }
 
 /** The step's own timeout, or else the workflow's deadline, from which exit handlers are exempt. */
@@ -114,8 +120,7 @@ function patched(spec: PodSpec, patch: string): PodSpec {
 function volumesFor(containers: readonly Container[], run: RunContext, plan: PodPlan): Volume[] | undefined {
   const { template, scope } = plan;
   const uses = containers.flatMap(({ volumeMounts = [], volumeDevices = [] }) => [...volumeMounts, ...volumeDevices]);
-  const volumes = Array.from(new Set(uses.map(({ name }) => name)), (name): Volume => {
-    if (name === SCRIPT_VOLUME) return scriptVolume;
+  const volumes = [...new Set(uses.map(({ name }) => name))].flatMap((name): Volume | [] => {
     const volume =
       template.volumes?.find((own) => own.name === name) ??
       resolveFully(
@@ -123,8 +128,8 @@ function volumesFor(containers: readonly Container[], run: RunContext, plan: Pod
         scope,
       ) ??
       run.record.status.persistentVolumeClaims?.find((claim) => claim.name === name);
-    if (!volume) throw new TemplateError(`volume '${name}' not found in workflow spec`);
-    return volume;
+    if (volume || IMPLIED_VOLUMES.includes(name)) return volume ?? [];
+    throw new TemplateError(`volume '${name}' not found in workflow spec`);
   });
   return volumes.length > 0 ? volumes : undefined;
 }

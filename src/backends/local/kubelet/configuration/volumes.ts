@@ -2,6 +2,7 @@
 import { chmodSync, lstatSync, mkdirSync, realpathSync, type Stats, statSync, writeFileSync } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { isWithin } from "../../../../locations/files.ts";
+import { stagedFilesOf } from "../../../../model/children/staging.ts";
 import type { Container, Volume } from "../../../../model/manifest/schema/kubernetes.ts";
 import { memoize } from "../../../../util/memoize.ts";
 import type { Mount } from "../../runtimes/runtime.ts";
@@ -36,12 +37,18 @@ type KeySource = Omit<NonNullable<Volume["configMap"]>, "defaultMode">;
 
 export interface PodVolumes {
   mountsOf(container: Container, env: ReadonlyMap<string, string>): Mount[];
+  /** Undefined unless the pod has such a volume, and it is ours to write to. */
+  folderOf(name: string): string | undefined;
 }
 
 /** Prepares a volume when it is first mounted, so an unused Secret never touches the disk. */
 export function podVolumes(pod: AdmittedPod, scratch: string, sources: VolumeSources): PodVolumes {
   const placeOf = memoize((name: string) => prepareVolume(name, pod, scratch, sources));
   return {
+    folderOf(name) {
+      const place = pod.spec.volumes?.some((volume) => volume.name === name) ? placeOf(name) : undefined;
+      return place?.foreign || place?.readOnly ? undefined : place?.source;
+    },
     mountsOf({ volumeMounts = [] }, env) {
       const mounts = volumeMounts.map(({ name, mountPath, readOnly, subPath, subPathExpr }) => {
         const place = placeOf(name);
@@ -70,6 +77,9 @@ function prepareVolume(name: string, pod: AdmittedPod, scratch: string, sources:
   const source = join(scratch, `volume-${name}`);
   makeSharedFolder(source);
   for (const file of files ?? []) write(source, file);
+  for (const staged of stagedFilesOf(pod)) {
+    if (staged.volume === name) write(source, { path: staged.name, content: staged.content, mode: 0o777 });
+  }
   return { source, readOnly: files !== undefined, foreign: false };
 }
 

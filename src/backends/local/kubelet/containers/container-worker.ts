@@ -21,6 +21,7 @@ import {
 } from "../pod/pod-context.ts";
 import { hostnameOf } from "../pod/pod-network.ts";
 import { removeFolder } from "../remove-folder.ts";
+import { type Attendance, attendanceOf } from "./attendance.ts";
 import { type Configuration, type PodServices, prepare } from "./preparation.ts";
 import { Supervisor } from "./supervisor.ts";
 
@@ -74,7 +75,10 @@ export class ContainerWorker implements Worker {
     const { saver } = this.#services;
     const output = new ContainerOutput(this.name, this.#context);
     const startedAt = now();
-    const exit = (await this.#awaitTurn(startedAt)) ?? (await this.#tryAll(configuration, output, startedAt));
+    const attendance = attendanceOf(this.#context.pod, this.name, configuration);
+    const exit =
+      (await this.#awaitTurn(startedAt)) ?? (await this.#attend(attendance, configuration, output, startedAt));
+    attendance?.leaveExitCode(exit.exitCode);
     const ended = terminatedState(exit, startedAt);
     output.close();
     this.outputs = await output.capture((path) => this.#started?.readFile(path));
@@ -109,6 +113,26 @@ export class ContainerWorker implements Worker {
     const message = await this.#policy.turn();
     if (this.#stopping.signal.aborted) return STOPPED;
     return message === undefined ? undefined : { exitCode: DEPENDENCY_FAILED_EXIT_CODE, message };
+  }
+
+  async #attend(
+    attendance: Attendance | undefined,
+    configuration: Configuration,
+    output: ContainerOutput,
+    startedAt: string,
+  ): Promise<Exit> {
+    if (attendance === undefined) return this.#tryAll(configuration, output, startedAt);
+    const { signal } = this.#stopping;
+    const announce = (file: string): void => {
+      this.hasFinished = false;
+      this.#report({ running: { startedAt } });
+      output.write("stderr", Buffer.from(`paused until ${file} exists\n`));
+    };
+    await attendance.pause("before", signal, announce);
+    if (signal.aborted) return STOPPED;
+    const exit = await this.#tryAll(configuration, output, startedAt);
+    await attendance.pause("after", signal, announce);
+    return exit;
   }
 
   async #tryAll(configuration: Configuration, output: ContainerOutput, startedAt: string): Promise<Exit> {

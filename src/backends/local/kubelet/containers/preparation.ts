@@ -1,4 +1,6 @@
 // All that a container needs before it can start: its image, the pod's network, its environment and its mounts.
+import { attendedOf } from "../../../../model/children/staging.ts";
+import { ARGO_VOLUME } from "../../../../model/keys.ts";
 import type { Container } from "../../../../model/manifest/schema/kubernetes.ts";
 import { backoffMs, type BackoffPolicy } from "../../../../util/backoff.ts";
 import { messageOf } from "../../../../util/errors.ts";
@@ -37,6 +39,9 @@ export async function prepare(
   onWaiting: (reason: string, message: string) => void,
 ): Promise<Configuration | undefined> {
   const { name, image: named = "" } = container;
+  // On the host a step could not reach Argo's folder, and is the quicker for not making it.
+  const isUnreachable = machine.runtime.name === "host" && !attendedOf(pod).includes(name);
+  const volumeMounts = container.volumeMounts?.filter((mount) => !isUnreachable || mount.name !== ARGO_VOLUME);
   for (let failures = 1; !ending.aborted; failures += 1) {
     let reason = "ErrImagePull";
     try {
@@ -46,7 +51,7 @@ export async function prepare(
       reason = "CreateContainerConfigError";
       const env = environmentOf(pod, container, machine.supplied, machine.runtime.name);
       const mounts = outerFirst([
-        ...services.volumes.mountsOf(container, env),
+        ...services.volumes.mountsOf({ ...container, volumeMounts }, env),
         ...(services.inputs?.mountsOf(name) ?? []),
       ]);
       return ending.aborted ? undefined : { image, network, env, mounts };

@@ -5,6 +5,7 @@ import type { TransferContext } from "../../../../locations/context.ts";
 import { faultOf, OutageError } from "../../../../locations/errors.ts";
 import { isWithin } from "../../../../locations/files.ts";
 import {
+  entryNameOf,
   FETCH_CONTAINER,
   OUTAGE_EXIT_CODE,
   SAVE_CONTAINER,
@@ -12,7 +13,7 @@ import {
   type TransferResult,
   type TransferResults,
 } from "../../../../model/children/transfers.ts";
-import { MAIN_CONTAINER } from "../../../../model/keys.ts";
+import { INPUT_VOLUME, MAIN_CONTAINER } from "../../../../model/keys.ts";
 import { messageOf } from "../../../../util/errors.ts";
 import { type Exit, type Mount, type StartedContainer, STOPPED } from "../../runtimes/runtime.ts";
 import { placeInMounts, resolveInside } from "../../runtimes/step-files.ts";
@@ -73,11 +74,11 @@ export class FetchWorker implements Worker {
     const { fetchArtifact } = await import("../../../../locations/artifacts.ts");
     this.#context.onState();
     const inputs = this.#request.inputs.map((artifact) => ({ artifact, target: resolve("/", artifact.path) }));
-    for (const [index, { artifact, target }] of outerFirst(inputs).entries()) {
+    for (const { artifact, target } of outerFirst(inputs)) {
       try {
         const held = this.#placeInFolder(artifact.path, target);
-        const source = held ?? join(this.#context.scratch, `input-${index}`);
         mkdirSync(this.#context.scratch, { recursive: true, mode: 0o700 });
+        const source = held ?? join(this.#inputFolder(), entryNameOf(artifact, this.#request.inputs));
         if ((await fetchArtifact(artifact, source, context, options)) === "missing") continue;
         this.#places.set(artifact.path, source);
         if (held === undefined) this.#mounts.push({ source, target, readOnly: false, foreign: false });
@@ -88,6 +89,14 @@ export class FetchWorker implements Worker {
       }
     }
     return { exitCode: 0 };
+  }
+
+  /** The pod has the volume only if one of its containers mounts it by name. */
+  #inputFolder(): string {
+    const folder =
+      this.#volumes.folderOf(this.#request.volume ?? INPUT_VOLUME) ?? join(this.#context.scratch, "inputs");
+    makeSharedFolder(folder);
+    return folder;
   }
 
   /** Where the path is on this machine, if it lies in a volume or another input. No link leads it out of those. */

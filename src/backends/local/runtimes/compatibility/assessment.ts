@@ -1,7 +1,7 @@
 // Nothing in a manifest is silently ignored: what has no effect in a runtime gets a notice, and what cannot work there
 // is refused. Workflows, templates, patches and pods spell these fields alike, so one walk serves them all.
 import { parse } from "yaml";
-import { SCRIPT_VOLUME } from "../../../../model/keys.ts";
+import { ARGO_VOLUME, ARGUMENT_VOLUME, SCRIPT_VOLUME } from "../../../../model/keys.ts";
 import { describeProblem, type Problem } from "../../../../model/manifest/problem.ts";
 import type { PodSpec } from "../../../../model/manifest/schema/kubernetes.ts";
 import type { Workflow } from "../../../../model/manifest/schema/workflow.ts";
@@ -157,7 +157,7 @@ class Assessment {
     for (const mount of holder.at("volumeMounts").items()) {
       this.fields(mount, MOUNT_RULES);
       const name = String(mount.at("name").value);
-      if (this.#runtime !== "host" || name === SCRIPT_VOLUME) continue;
+      if (this.#runtime !== "host" || [SCRIPT_VOLUME, ARGO_VOLUME, ARGUMENT_VOLUME].includes(name)) continue;
       this.#refuse(mount, `the host runtime cannot mount volume "${name}": use --runtime sandbox or container`);
     }
   }

@@ -3,7 +3,8 @@ import type { SpawnOptions } from "node:child_process";
 import { mkdirSync, statSync } from "node:fs";
 import { lstat, readdir, realpath } from "node:fs/promises";
 import { isAbsolute, join, relative, resolve } from "node:path";
-import { SCRIPT_PATH } from "../../../../model/keys.ts";
+import { ARGUMENT_FILE_PREFIX } from "../../../../model/children/staging.ts";
+import { ARGO_FOLDER, SCRIPT_PATH } from "../../../../model/keys.ts";
 import { hasCode, messageOf } from "../../../../util/errors.ts";
 import { unlessMissing } from "../../system-error.ts";
 import { findMarked, HAS_PROC, pidsSince } from "../process-table.ts";
@@ -36,7 +37,7 @@ export function hostRuntime(): Runtime {
 }
 
 async function startProcess(launch: Launch, host: Host): Promise<StartedContainer> {
-  const command = withScriptPath(commandLineOf(launch, "host"), launch);
+  const command = withOwnPaths(commandLineOf(launch, "host"), launch);
   const podStart = host.podStarts.get(launch.pod) ?? statSync(launch.scratch).ctimeMs;
   host.podStarts.set(launch.pod, podStart);
   const cwd = workingFolderOf(launch);
@@ -96,18 +97,23 @@ async function endBackground(leader: number, mark: string, startedAt: number, { 
   await killUntilGone(() => findMarked(mark, pidsSince(leader, startedAt)?.filter(isNoLaterStep)));
 }
 
-/** Nothing can be mounted here. A script needs only its path, so that is pointed at the file. */
-function withScriptPath([program, ...args]: [string, ...string[]], { mounts }: Launch): [string, ...string[]] {
+/** Nothing can be mounted here. A script or a long argument needs only its path, so that is pointed at the file. */
+function withOwnPaths([program, ...args]: [string, ...string[]], { mounts }: Launch): [string, ...string[]] {
   let script = SCRIPT_PATH;
+  const longArguments = new Map<string, string>();
   for (const { source, target } of mounts) {
-    if (!SCRIPT_PATH.startsWith(`${target}/`)) {
+    if (SCRIPT_PATH.startsWith(`${target}/`)) script = join(source, relative(target, SCRIPT_PATH));
+    else if (target.startsWith(ARGUMENT_FILE_PREFIX)) longArguments.set(`@${target}`, `@${source}`);
+    else if (target !== ARGO_FOLDER) {
       throw new Error(`the host runtime cannot mount a volume at ${target}: use --runtime sandbox or container`);
     }
-    script = join(source, relative(target, SCRIPT_PATH));
   }
   // After `sh -c` the path is itself a command, and the run's folder may have a space in its name.
   const pathAfter = (flag = ""): string => (/^-[a-z]*c$/.test(flag) ? quote(script) : script);
-  return [program, ...args.map((arg, index) => (arg === SCRIPT_PATH ? pathAfter(args[index - 1]) : arg))];
+  return [
+    program,
+    ...args.map((arg, index) => (arg === SCRIPT_PATH ? pathAfter(args[index - 1]) : (longArguments.get(arg) ?? arg))),
+  ];
 }
 
 function workingFolderOf({ container: { workingDir }, scratch }: Launch): string {
