@@ -60,8 +60,14 @@ test("a pod gets only the volumes that it mounts, and an init container can mirr
     volumes: [{ name: "unused", emptyDir: {} }],
     volumeClaimTemplates: [claim("data")],
   });
-  expect(spec.volumes).toEqual([{ name: "data", persistentVolumeClaim: { claimName: "wf-data" } }]);
-  expect(spec.initContainers?.[0]?.volumeMounts).toEqual([{ name: "data", mountPath: "/data" }]);
+  expect(spec.volumes).toEqual([
+    { name: "data", persistentVolumeClaim: { claimName: "wf-data" } },
+    { name: "var-run-argo", emptyDir: {} },
+  ]);
+  expect(spec.initContainers?.[0]?.volumeMounts).toEqual([
+    { name: "data", mountPath: "/data" },
+    { name: "var-run-argo", mountPath: "/var/run/argo" },
+  ]);
 });
 
 test("the template's podSpecPatch follows the workflow's, and one for Argo's wait container has no effect", () => {

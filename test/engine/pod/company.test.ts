@@ -33,10 +33,11 @@ describe("sidecars", () => {
       volumes: ["a", "b", "c", "unused"].map((name) => ({ name, emptyDir: {} })),
     });
     const { spec } = play(workflow([template])).starts[0]!.manifest;
-    expect(spec.containers[1]?.volumeMounts).toEqual([mount("c", "/b"), mount("a", "/a")]);
+    const shared = mount("var-run-argo", "/var/run/argo");
+    expect(spec.containers[1]?.volumeMounts).toEqual([mount("c", "/b"), mount("a", "/a"), shared]);
     expect(spec.containers[1]).not.toHaveProperty("mirrorVolumeMounts");
-    expect(spec.initContainers?.[0]).not.toHaveProperty("volumeMounts");
-    expect(spec.volumes?.map(({ name }) => name)).toEqual(["a", "b", "c"]);
+    expect(spec.initContainers?.[0]?.volumeMounts).toEqual([shared]);
+    expect(spec.volumes?.map(({ name }) => name)).toEqual(["a", "b", "c", shared.name]);
   });
 
   test.each([
