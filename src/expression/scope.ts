@@ -26,8 +26,11 @@ export interface Scope {
 /** What takes the place of an output that has no value: nothing, or the tag that reads it. */
 export type StandIn = "empty" | "tag";
 
-/** Says of an unknown name that no later reader will know it. A tag that reads any other is left as written. */
-export type IsRequired = (name: string, kind: "simple" | "expression") => boolean;
+/**
+ * Says of an unknown name that it is an error, or nil where an expression has `guarded` it, as with `??`. A tag that reads
+ * any other is left as written.
+ */
+export type IsRequired = (name: string, reading: "simple" | "expression" | "guarded") => boolean;
 
 /** Replaces the tags that the author of a text wrote. */
 export type Expand = (text: Text, isRequired?: IsRequired) => Text;

@@ -156,10 +156,7 @@ export class Resolver {
   }
 
   /** Undefined if a handler cannot evaluate it, for want of an output. `text` is how a tag inserts the value. */
-  evaluate(
-    source: Text,
-    isRequired: (name: string) => boolean = () => true,
-  ): { value: Value; text: () => Text } | undefined {
+  evaluate(source: Text, isRequired: IsRequired = () => true): { value: Value; text: () => Text } | undefined {
     const scope = this.#scope;
     const provenance = new Provenance(this.#allowance);
     // Where data is part of the source, the evaluation cannot tell whose a literal is.
@@ -187,6 +184,7 @@ export class Resolver {
       };
       const view: Scope = {
         get,
+        find: (name) => this.#find(name),
         namesUnder: (prefix) => scope.namesUnder(prefix),
         now: () => scope.now(),
         random: () => scope.random(),
@@ -246,7 +244,7 @@ export class Resolver {
   #expression(tag: Text, isRequired: IsRequired): Text | undefined {
     const source = new TextBuilder().append(tag, "{{=".length, tag.value.length - "}}".length);
     const text = attempt(() => {
-      const result = this.evaluate(source, (name) => isRequired(name, "expression"));
+      const result = this.evaluate(source, isRequired);
       if (!result) return asStandIn(tag.value);
       if (result.value === null) throw new ExpressionError(`${tag.value} is nil`);
       return result.text();

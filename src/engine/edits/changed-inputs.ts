@@ -42,6 +42,7 @@ import { forHookCall } from "../scope/outputs.ts";
 import { runArguments } from "../scope/parameters.ts";
 import { resolveFully } from "../scope/resolve.ts";
 import { loopVariables, nodeVariables, type SiblingKind, Siblings } from "../scope/siblings.ts";
+import { evaluateStepNames, withStepNames } from "../scope/step-names.ts";
 import { type Callee, resolveTarget, type Target, Templates } from "../scope/templates.ts";
 import { applyWorkflowMetadata } from "../scope/workflow-metadata.ts";
 import { globalParametersOf, NodeTable } from "../state/node-table.ts";
@@ -284,7 +285,15 @@ class Comparison {
     if (kept?.length) this.#keptInputs.set(node, kept);
   }
 
-  #reviewTemplate(node: NodeStatus, callees: Pair<Callee>, outer: Pair<Scope>): void {
+  #reviewTemplate(node: NodeStatus, written: Pair<Callee>, outer: Pair<Scope>): void {
+    if (this.#differs((side) => evaluateStepNames(written[0].template, outer[side]))) {
+      return this.#lose(node, "the names or dependencies of their steps have changed");
+    }
+    const callees = both((side): Callee => {
+      const { template, source } = written[side];
+      const names = catchTemplateError(() => evaluateStepNames(template, outer[side], node.stepNames));
+      return { template: withStepNames(template, names instanceof TemplateError ? node.stepNames : names), source };
+    });
     const siblings = new Siblings(node.type === "DAG" ? "tasks" : "steps");
     const scopes = both((side) => extendScope(outer[side], siblings));
     const members = this.#membersOf(node, callees);

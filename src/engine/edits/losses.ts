@@ -1,4 +1,5 @@
 // Steps that a retry cannot keep, because what they made is gone.
+import { hasTag } from "../../model/manifest/rules/tags.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
 import { isClosed } from "../../model/run/ledger.ts";
 import { enclosingNames } from "../../model/run/node-tree.ts";
@@ -54,7 +55,7 @@ function lacksOutputs({ phase, endReason, outputs }: NodeStatus, template: Templ
   if (isFailure(phase) || !template || template.daemon) return false;
   const stored = new Set(outputs?.parameters?.map(({ name }) => name));
   const isUnread = endReason === "OutputsUnread";
-  return isUnread || (template.outputs?.parameters ?? []).some(({ name }) => !stored.has(name));
+  return isUnread || (template.outputs?.parameters ?? []).some(({ name }) => !stored.has(name) && !hasTag(name));
 }
 
 /** The steps whose teardown, or that of a template around them, has run or is due to. */

@@ -1,7 +1,7 @@
 // What steps and DAG templates share: their node, the scope of their steps, and how they end.
 import { extendScope, withoutStandIns } from "../../expression/layers.ts";
 import type { Scope } from "../../expression/scope.ts";
-import { hidesValue } from "../../expression/tags.ts";
+import { hidesValue, substitute } from "../../expression/tags.ts";
 import { toText } from "../../expression/value.ts";
 import { catchTemplateError, prefixError, TemplateError } from "../../model/errors.ts";
 import type { Parameter } from "../../model/manifest/schema/parameters.ts";
@@ -13,8 +13,9 @@ import type { Boundary, Done, Frame, Invocation } from "../context/frame.ts";
 import { Slots } from "../context/slots.ts";
 import { outputArtifacts } from "../scope/artifacts.ts";
 import { choicesOf, outputRefusal } from "../scope/choices.ts";
-import { resolveExpression, resolveFully } from "../scope/resolve.ts";
+import { isVariable, resolveExpression, resolveFully, withCallers } from "../scope/resolve.ts";
 import { type SiblingKind, Siblings } from "../scope/siblings.ts";
+import { checkStepNames, evaluateStepNames, withStepNames } from "../scope/step-names.ts";
 import { type Ending, errorEnding } from "../state/node-table.ts";
 
 export const FAIL_FAST: Cause = { message: "template has failed or errored children and failFast enabled" };
@@ -41,7 +42,14 @@ export function openComposite(invocation: Invocation, kind: SiblingKind, done: D
   const slots = new Slots(workQueue, template.parallelism, { countsHeldBack: true });
   const daemons = new Daemons();
   const failFast = template.failFast ? new Cancellation() : undefined;
-  const boundary: Boundary = { lineage: { node, outer: place.within }, template, scope, slots, daemons, failFast };
+  const boundary: Boundary = {
+    lineage: { node, outer: place.within },
+    template,
+    scope: withCallers(scope, frame.boundary?.scope),
+    slots,
+    daemons,
+    failFast,
+  };
   return {
     kind,
     node,
@@ -57,6 +65,17 @@ export function openComposite(invocation: Invocation, kind: SiblingKind, done: D
       });
     },
   };
+}
+
+/** Its template, with no tag left in the name or the dependencies of a step. May throw a `TemplateError`. */
+export function namedTemplate({ frame, node, scope }: Composite): Template {
+  const { template } = frame.boundary;
+  const stepNames = evaluateStepNames(template, scope, node.stepNames);
+  if (!stepNames) return template;
+  const named = withStepNames(template, stepNames);
+  checkStepNames(named);
+  frame.run.nodes.update(node, { stepNames });
+  return named;
 }
 
 /** Ends a template that has not begun if the run has no room for its nodes, and says whether it did. */
@@ -77,7 +96,7 @@ export function interruption({ boundary, cancellation }: Frame): Ending | undefi
 export function successOf(template: Template, scope: Scope): Ending {
   const outputs = catchTemplateError((): NodeValues | undefined => {
     const parameters = template.outputs?.parameters?.map((parameter) => ({
-      name: parameter.name,
+      name: resolveFully(parameter.name, scope),
       value: prefixError(`outputs.parameters.${parameter.name}`, () => outputValue(parameter, scope)),
       globalName: parameter.globalName && resolveFully(parameter.globalName, scope),
     }));
@@ -92,7 +111,8 @@ function outputValue(output: Parameter, scope: Scope): string {
   // A default comes before a handler's stand-in.
   const reading = valueFrom?.default === undefined ? scope : withoutStandIns(scope);
   const found = catchTemplateError(() => {
-    if (valueFrom?.expression === undefined) return resolveFully(valueFrom?.parameter ?? value ?? "", reading);
+    if (valueFrom?.expression === undefined)
+      return substitute(valueFrom?.parameter ?? value ?? "", reading, isVariable);
     const result = resolveExpression(valueFrom.expression, reading) ?? null;
     if (result === null) throw new TemplateError(`'${valueFrom.expression}' gave nil`);
     return toText(result);

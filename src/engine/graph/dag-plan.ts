@@ -1,6 +1,8 @@
 // The shape of a DAG, worked out once for each template.
 import { type Depends, operandsOf, parseDepends } from "../../expression/depends.ts";
 import { TemplateError } from "../../model/errors.ts";
+import { elide } from "../../model/manifest/problem.ts";
+import { sortTopologically } from "../../model/manifest/rules/graph.ts";
 import type { Dag, DagTask } from "../../model/manifest/schema/template.ts";
 import { memoizeWeakly } from "../../util/memoize.ts";
 
@@ -28,8 +30,20 @@ export const planOf = memoizeWeakly((dag: Dag): DagPlan => {
       dependency.dependents.push(planned);
     }
   }
+  refuseCycle([...plan.values()]);
   return plan;
 });
+
+/** The manifest does not show one that goes through a tag. */
+function refuseCycle(tasks: readonly PlannedTask[]): void {
+  const indexes = new Map(tasks.map((planned, index) => [planned, index]));
+  const sorted = sortTopologically(
+    tasks.map(({ dependencies }) => dependencies.flatMap((each) => indexes.get(each) ?? [])),
+  );
+  if ("order" in sorted) return;
+  const names = sorted.cycle.map((index) => tasks[index]?.task.name);
+  throw new TemplateError(`dependency cycle detected: ${elide(names.join("->"))}`);
+}
 
 function taskNamed(plan: DagPlan, name: string, role: string): PlannedTask {
   const planned = plan.get(name);

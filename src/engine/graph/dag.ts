@@ -16,7 +16,7 @@ import {
 import { type Done, type Invocation, mayStart } from "../context/frame.ts";
 import { resolveFully } from "../scope/resolve.ts";
 import { type Ending, errorEnding, type Lineage, type Place } from "../state/node-table.ts";
-import { closeIfTooLarge, type Composite, interruption, openComposite } from "./boundary.ts";
+import { closeIfTooLarge, type Composite, interruption, namedTemplate, openComposite } from "./boundary.ts";
 import { nodeFieldsOf } from "./call.ts";
 import { type PlannedTask, planOf, targetsOf, withAncestors } from "./dag-plan.ts";
 import { cutShort, runStepOrLoop, type StepOutcome } from "./loop.ts";
@@ -30,11 +30,14 @@ interface EndedTask {
   readonly failure: "Failed" | "Error" | undefined;
 }
 
-export function runDag(invocation: Invocation, dag: Dag, done: Done): void {
+export function runDag(invocation: Invocation, written: Dag, done: Done): void {
   const owner = openComposite(invocation, "tasks", done);
-  const targets = catchTemplateError(() => targetsOf(planOf(dag), targetOf(owner, dag)));
-  if (targets instanceof TemplateError) owner.close(errorEnding(targets), []);
-  else new DagRun(owner, dag, targets).start();
+  const run = catchTemplateError(() => {
+    const { dag = written } = namedTemplate(owner);
+    return new DagRun(owner, dag, targetsOf(planOf(dag), targetOf(owner, dag)));
+  });
+  if (run instanceof TemplateError) owner.close(errorEnding(run), []);
+  else run.start();
 }
 
 function targetOf({ frame, node, scope }: Composite, { target = "" }: Dag): string {

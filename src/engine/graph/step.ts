@@ -1,7 +1,7 @@
 // One step, task or loop item: its condition, its call, and its exit handler.
 import { extendScope } from "../../expression/layers.ts";
 import type { Scope } from "../../expression/scope.ts";
-import { hidesValue } from "../../expression/tags.ts";
+import { hidesValue, substituteLeniently } from "../../expression/tags.ts";
 import { evaluateWhen } from "../../expression/when.ts";
 import { catchTemplateError, prefixError, TemplateError } from "../../model/errors.ts";
 import { ROOM_FOR_CAUSE, shorten } from "../../model/limits.ts";
@@ -57,7 +57,9 @@ export function runStep(site: StepSite, done: Done): void {
   if (skip instanceof TemplateError) return endWithError(frame, place, skip, finish);
   if (skip) endUnstarted(site, skip);
   const callerVariables = new Map([[`${owner.kind}.name`, step.name]]);
-  const wantsResult = mentionedResults(boundary.template).has(step.name);
+  const wantsResult = [boundary.template, frame.run.spec.volumes].some(
+    (text) => text && readsResultOf(text)(step.name),
+  );
   const call = { frame, place, target: step, scope, arguments: step.arguments, callerVariables, wantsResult, onReady };
   callTemplate(call, finish);
 }
@@ -88,12 +90,13 @@ function skipUnless(when: string, scope: Scope): Ending | undefined {
   return runs ? undefined : { phase: "Skipped", message: shorten(`when '${text}' evaluated false`) };
 }
 
-/** The template that a step calls, where that can be told. */
+/** The template that a step calls, where that can be told, with what the run's variables make of its outputs. */
 export function templateOf({ step, frame, scope }: StepSite, node?: NodeStatus): Template | undefined {
   const callee = catchTemplateError(() =>
     frame.run.templates.find(resolveTarget(step, scope, node), frame.source, () => undefined),
   );
-  return callee instanceof TemplateError ? undefined : callee.template;
+  if (callee instanceof TemplateError) return undefined;
+  return { ...callee.template, outputs: substituteLeniently(callee.template.outputs, frame.globals) };
 }
 
 export function exitHookOf({ onExit, hooks }: Pick<Step, "onExit" | "hooks">): Hook | undefined {
@@ -157,8 +160,13 @@ function runExitHook(site: StepSite, node: NodeStatus, done: () => void): void {
 
 const MENTION = /(?:steps|tasks)\??(?:\.([\w-]+)|\.?\[\\?['"]([\w-]+)\\?['"]\])\??\.outputs\??\.result/g;
 
-/** The steps whose result a template mentions. As in Argo, only their standard output is captured. */
-const mentionedResults = memoizeWeakly((template: Template): ReadonlySet<string> => {
-  const matches = JSON.stringify(template).matchAll(MENTION);
-  return new Set(Array.from(matches, ([, dotted, bracketed]) => dotted ?? bracketed ?? ""));
+/** A tag, or an expression in brackets, gives the step's name. */
+const COMPUTED_MENTION = /(?:\}\}[\w-]*(?:\\?['"]\])?|[^'"]\])\??\.outputs\??\.result/;
+
+/** Whether part of a manifest mentions a step's result. As in Argo, only then is its standard output captured. */
+const readsResultOf = memoizeWeakly((written: object): ((step: string) => boolean) => {
+  const text = JSON.stringify(written);
+  if (COMPUTED_MENTION.test(text)) return () => true;
+  const names = new Set(Array.from(text.matchAll(MENTION), ([, dotted, bracketed]) => dotted ?? bracketed ?? ""));
+  return (step) => names.has(step);
 });

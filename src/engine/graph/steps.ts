@@ -1,17 +1,20 @@
 // A steps template: groups one after another, the steps of a group side by side.
+import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import type { Step } from "../../model/manifest/schema/template.ts";
 import { childFailedMessage } from "../../model/run/messages.ts";
 import { continuesOn, hasEnded, type NodeStatus } from "../../model/run/stored-run.ts";
 import { type Done, type Invocation, mayStart } from "../context/frame.ts";
-import type { Ending, Place } from "../state/node-table.ts";
-import { closeIfTooLarge, type Composite, interruption, openComposite } from "./boundary.ts";
+import { type Ending, errorEnding, type Place } from "../state/node-table.ts";
+import { closeIfTooLarge, type Composite, interruption, namedTemplate, openComposite } from "./boundary.ts";
 import { cutShort, runStepOrLoop, type StepOutcome } from "./loop.ts";
 
 type Results = readonly (readonly [Step, StepOutcome])[];
 
-export function runSteps(invocation: Invocation, groups: readonly (readonly Step[])[], done: Done): void {
+export function runSteps(invocation: Invocation, written: readonly (readonly Step[])[], done: Done): void {
   const owner = openComposite(invocation, "steps", done);
   const { nodes } = owner.frame.run;
+  const groups = catchTemplateError(() => namedTemplate(owner).steps ?? written);
+  if (groups instanceof TemplateError) return owner.close(errorEnding(groups), []);
 
   const runFrom = (index: number, outbound: readonly NodeStatus[]): void => {
     const steps = groups[index];

@@ -32,6 +32,7 @@ import { chooseRepository } from "../scope/artifact-repository.ts";
 import { configMapsIn, configuredValue } from "../scope/config-maps.ts";
 import { type Environment, globalScope } from "../scope/globals.ts";
 import { evaluateParameters } from "../scope/parameters.ts";
+import { resolveShared } from "../scope/resolve.ts";
 import { objectRefOf, sourcesIn, Templates } from "../scope/templates.ts";
 import { applyWorkflowMetadata } from "../scope/workflow-metadata.ts";
 import type { Find } from "../state/object-reader.ts";
@@ -93,13 +94,21 @@ function prepareRun(state: RunState, env: Environment, find: Find, check: () => 
     if (problems.some(isError)) return invalidSpec(state, problems);
     new Templates(record, checked).importAll(findSource);
   }
-  if (!record.status.artifactRepositoryRef) {
-    record.update({ artifactRepositoryRef: chooseRepository(checked, metadata.namespace, settings, find) });
-  }
   const spec = withConfiguredArguments(record, checked, env, find);
   evaluateParameters(record, spec, env);
   if (spec.workflowMetadata) applyWorkflowMetadata(record, spec, globalScope(record, spec, env));
-  return spec;
+  const { artifactRepositoryRef, podGC } = resolveShared(
+    { artifactRepositoryRef: spec.artifactRepositoryRef, podGC: spec.podGC },
+    globalScope(record, spec, env),
+  );
+  if (!record.status.artifactRepositoryRef) {
+    const repository = chooseRepository({ artifactRepositoryRef }, metadata.namespace, settings, find);
+    record.update({ artifactRepositoryRef: repository });
+  }
+  if (podGC === spec.podGC) return spec;
+  // The cleanup reads it with no scope.
+  record.update({ resolvedSpec: { ...mapAt(record.status.resolvedSpec), podGC } });
+  return check();
 }
 
 function baseOf({ run: { spec } }: RunRecord): SourceRef | undefined {

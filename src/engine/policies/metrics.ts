@@ -4,6 +4,7 @@ import type { Scope } from "../../expression/scope.ts";
 import { evaluateWhen } from "../../expression/when.ts";
 import type { Reading } from "../../model/effects.ts";
 import { catchTemplateError, TemplateError } from "../../model/errors.ts";
+import { METRIC_NAME } from "../../model/manifest/rules/metrics.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
 import { hasEnded, type NodeStatus, type RunStatus } from "../../model/run/stored-run.ts";
 import { timeOf } from "../../model/time.ts";
@@ -71,8 +72,13 @@ function emit(
   read: () => Reading,
 ): void {
   if (when && !evaluateWhen(resolveCondition(when, scope), scope.allowance)) return;
-  const resolved = Object.fromEntries(labels.map(({ key, value }) => [key, resolveKnown(value, scope)]));
-  record.measure({ name, help, labels: resolved, reading: read() });
+  const resolved = Object.fromEntries(
+    labels.map(({ key, value }) => [resolveKnown(key, scope), resolveKnown(value, scope)]),
+  );
+  const named = resolveKnown({ name, help }, scope);
+  const invalid = [named.name, ...Object.keys(resolved)].find((each) => !METRIC_NAME.test(each));
+  if (invalid !== undefined) throw new TemplateError(`'${invalid}' is invalid: a name may only contain [a-zA-Z0-9_]`);
+  record.measure({ ...named, labels: resolved, reading: read() });
 }
 
 function readingOf({ gauge, counter, histogram }: Metric, scope: Scope): Reading {
@@ -85,6 +91,7 @@ function readingOf({ gauge, counter, histogram }: Metric, scope: Scope): Reading
   if (histogram) return { type: "histogram", buckets: histogram.buckets?.map(numberOf) ?? [], value };
   if (counter && value < 0) throw new TemplateError(`a counter cannot go down, by ${value}`);
   if (counter) return { type: "counter", value };
-  const operation = gauge?.operation === "Add" || gauge?.operation === "Sub" ? gauge.operation : "Set";
+  const chosen = resolveFully(gauge?.operation, scope);
+  const operation = chosen === "Add" || chosen === "Sub" ? chosen : "Set";
   return { type: "gauge", operation, value };
 }

@@ -34,9 +34,11 @@ export function resolveInput<T>(input: T, scope: Scope): T {
   return resolveKnown(input, extendScope(scope, new Map([[BRACE, "{"]])));
 }
 
-export function artifactArguments(args: Arguments | undefined, scope: Scope): ArtifactArgument[] {
-  return (args?.artifacts ?? []).map((argument) => {
+/** Those that the template takes. */
+export function artifactArguments({ inputs }: Template, args: Arguments | undefined, scope: Scope): ArtifactArgument[] {
+  return (args?.artifacts ?? []).flatMap((argument) => {
     const name = substitute(argument.name ?? "", scope, isCallers);
+    if (!inputs?.artifacts?.some((input) => input.name === name)) return [];
     const found = prefixError(`arguments.artifacts.${name}`, () => locate(argument, scope));
     return {
       name,
@@ -70,7 +72,8 @@ export function inputArtifacts(template: Template, args: readonly ArtifactArgume
 export function outputArtifacts(template: Template, scope: Scope): StoredArtifact[] {
   return (template.outputs?.artifacts ?? []).flatMap((output) =>
     prefixError(`outputs.artifacts.${output.name}`, (): StoredArtifact[] => {
-      const { name = "", optional, globalName } = output;
+      const { optional, globalName } = output;
+      const name = resolveFully(output.name ?? "", scope);
       const found = locate(output, scope);
       if (typeof found === "object")
         return [{ ...resolveInput(found, scope), name, globalName: resolveFully(globalName, scope) }];

@@ -42,8 +42,8 @@ export function workflowVariables(record: RunRecord, spec: WorkflowSpec, env: En
     .set("workflow.name", name)
     .set("workflow.namespace", namespace)
     .set("workflow.uid", uid)
-    .set("workflow.serviceAccountName", spec.serviceAccountName ?? "default")
-    .set("workflow.mainEntrypoint", spec.entrypoint ?? "")
+    .set("workflow.serviceAccountName", new Draft(authored(spec.serviceAccountName ?? "default")))
+    .set("workflow.mainEntrypoint", new Draft(authored(spec.entrypoint ?? "")))
     .set("workflow.status", "Running")
     .set("workflow.duration", () => ((env.now() - (timeOf(record.status.startedAt) ?? env.now())) / 1000).toFixed(6));
   if (!variables.has("workflow.parameters.json")) {

@@ -1,10 +1,10 @@
 // From a caller's arguments to a template's inputs.
-import { attempt } from "../../expression/errors.ts";
+import { attempt, ExpressionError } from "../../expression/errors.ts";
 import { payForEscapes } from "../../expression/json.ts";
 import { extendScope, type Variables } from "../../expression/layers.ts";
 import type { Budget } from "../../expression/limits.ts";
 import { Draft, type Expand, type Scope } from "../../expression/scope.ts";
-import { Resolver } from "../../expression/tags.ts";
+import { hidesValue, Resolver } from "../../expression/tags.ts";
 import { asData, authored, masked, partsOf, type Text, TextBuilder } from "../../expression/text.ts";
 import { prefixError, TemplateError } from "../../model/errors.ts";
 import type { Arguments, Parameter } from "../../model/manifest/schema/parameters.ts";
@@ -14,7 +14,7 @@ import { inputText, storedInput, type StoredParameter, WITHHELD_INPUT } from "..
 import { artifactArguments, artifactVariables, inputArtifacts } from "./artifacts.ts";
 import { checkChoice } from "./choices.ts";
 import { configuredValue, type FindConfigMap } from "./config-maps.ts";
-import { isCallers } from "./resolve.ts";
+import { isCallers, isDefaults } from "./resolve.ts";
 
 const LONE_TAG = /^\{\{\s*([^{}=\s][^{}]*?)\s*\}\}$/;
 
@@ -71,7 +71,7 @@ export function inputsOf(template: Template, given: Given, scope: Scope, find: F
   for (const parameter of given.kept ?? []) values.set(parameter.name, inputText(parameter));
   const parameters = inputValues(inputs, values, scope, find);
   if (!template.inputs?.artifacts) return valuesOf(parameters);
-  const args = artifactArguments(given.args, given.scope);
+  const args = artifactArguments(template, given.args, given.scope);
   return valuesOf(parameters, inputArtifacts(template, args, inputScope(scope, { parameters })));
 }
 
@@ -82,6 +82,8 @@ function argumentValues(inputs: readonly Parameter[], { args, scope }: Given, fi
     const name = expand(authored(parameter.name), isCallers).value;
     const { value } = parameter;
     const input = inputs.find((each) => each.name === name);
+    // Nothing can read it.
+    if (!input) continue;
     if (value === undefined) {
       const configured = prefixError(`arguments.parameters.${name}`, () => configuredValue(parameter, expand, find));
       if (configured !== undefined) values.set(name, authored(configured));
@@ -93,10 +95,10 @@ function argumentValues(inputs: readonly Parameter[], { args, scope }: Given, fi
 }
 
 /** An argument that is nothing but a skipped step's output is dropped, so that the input's default applies. */
-function yieldsToDefault(argument: string, input: Parameter | undefined, scope: Scope): boolean {
+function yieldsToDefault(argument: string, input: Parameter, scope: Scope): boolean {
   const name = LONE_TAG.exec(argument)?.[1];
   if (name === undefined || !/^(?:steps|tasks)\./.test(name)) return false;
-  const needsStandIn = scope.standIn?.(name) && (input?.value ?? input?.default ?? input?.valueFrom) === undefined;
+  const needsStandIn = scope.standIn?.(name) && (input.value ?? input.default ?? input.valueFrom) === undefined;
   return !needsStandIn && attempt(() => scope.get(name)) === null;
 }
 
@@ -111,8 +113,8 @@ function inputValues(
     const { name, valueFrom } = input;
     const argument = args.get(name);
     if (argument) return new Draft(argument);
-    const value = input.value ?? (valueFrom?.configMapKeyRef ? undefined : input.default);
-    if (value !== undefined) return new Draft((expand) => expand(authored(value), isCallers));
+    const value = ownValueOf(input);
+    if (value !== undefined) return new Draft((expand) => expand(authored(value), isDefaults));
     const source = { ...input, valueFrom: { default: input.default, ...valueFrom } };
     return new Draft((expand) => {
       const configured = prefixError(`inputs.parameters.${name}`, () => configuredValue(source, expand, find));
@@ -131,5 +133,16 @@ function inputValues(
     new Draft((expand, budget) => asJson("inputs.parameters", inputs.map(listed), expand, budget)),
   );
   const resolver = new Resolver(extendScope(scope, drafts));
-  return inputs.map(({ name }) => storedInput(name, resolver.read(`inputs.parameters.${name}`) ?? authored("")));
+  return inputs.map((input) => {
+    const text = attempt(() => resolver.read(`inputs.parameters.${input.name}`));
+    if (!(text instanceof ExpressionError)) return storedInput(input.name, text ?? authored(""));
+    // It stays as it was written, and so fails whatever reads it.
+    const written = args.has(input.name) ? undefined : ownValueOf(input);
+    if (written === undefined || hidesValue(text)) throw text;
+    return storedInput(input.name, authored(written));
+  });
+}
+
+function ownValueOf({ value, valueFrom, default: fallback }: Parameter): string | undefined {
+  return value ?? (valueFrom?.configMapKeyRef ? undefined : fallback);
 }

@@ -7,6 +7,7 @@ import type { Template } from "../../model/manifest/schema/template.ts";
 import { executedSpec } from "../../model/run/spec.ts";
 import type { NodeStatus, StoredRun } from "../../model/run/stored-run.ts";
 import { memoize } from "../../util/memoize.ts";
+import { withStepNames } from "./step-names.ts";
 import { scopeNameOf } from "./templates.ts";
 
 const specSchema = z
@@ -36,7 +37,7 @@ export function templateFinder(run: StoredRun): TemplateFinder {
   const inline: TemplateFinder = ({ name, boundaryID = "" }) => {
     const boundary = run.status?.nodes?.[boundaryID];
     if (!boundary || boundary.name.length >= name.length) return undefined;
-    const { steps = [], dag } = asWritten(boundary) ?? {};
+    const { steps = [], dag } = withStepNames(asWritten(boundary) ?? {}, boundary.stepNames);
     const stepName = STEP_NAME.exec(name.slice(boundary.name.length))?.[1];
     return (dag?.tasks ?? steps.flat()).find((step) => step.name === stepName)?.inline;
   };

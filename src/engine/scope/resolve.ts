@@ -1,5 +1,6 @@
 // Putting values in place of tags, and reading typed settings from the result. That may hold data, so it must never
 // be resolved again.
+import { extendScope } from "../../expression/layers.ts";
 import { sourceIn, WHEN } from "../../expression/quoting.ts";
 import type { IsRequired, Scope } from "../../expression/scope.ts";
 import { type Render, Resolver, substitute } from "../../expression/tags.ts";
@@ -12,14 +13,58 @@ import { parseDuration } from "../../model/time.ts";
 /** These get their values in the template that a step calls, so an argument can pass them on as tags. */
 const CALLEE_NAMES = /^(?:(?:pod|node|steps|tasks)\.name|retries|disruptions|(?:lastRetry|outputs)\..*)$/;
 
-export const isOurs: IsRequired = (name, kind) => kind === "expression" || WORKFLOW_VARIABLE.test(name);
+/** Variables that only some runs or some templates have. Where one does not apply, its tag is text, as in Argo. */
+const OCCASIONAL_NAMES =
+  /^(?:(?:steps|tasks)\.name$|(?:inputs|pod)\.|workflow\.(?:scheduledTime|failures|priority|creationTimestamp|duration))/;
+
+/** What other steps of the run are to give. To go on without it would hide that they have not. */
+const PRODUCED_NAMES = /^(?:(?:steps|tasks)\.(?!name$)|item\.|workflow\.outputs\.)/;
+
+/** One letter away from a variable, and so meant for nobody else. */
+const MISSPELT_NAMES = /^(?:input|step|task|workflows|items)\./;
+
+/** For a value that has a default to fall back on, and is of no use with a tag left in it. */
+export const isVariable: IsRequired = (name, reading) => reading !== "simple" || WORKFLOW_VARIABLE.test(name);
+
+/** For text that the engine itself goes on to read. */
+export const isOurs: IsRequired = (name, reading) =>
+  isVariable(name, reading) && (reading !== "simple" || !OCCASIONAL_NAMES.test(name));
 
 /** For values that are handed to a template, which resolves the rest. */
-export const isCallers: IsRequired = (name, kind) => isOurs(name, kind) && !CALLEE_NAMES.test(name);
+export const isCallers: IsRequired = (name, reading) =>
+  !CALLEE_NAMES.test(name) &&
+  (reading === "expression" ? PRODUCED_NAMES.test(name) || MISSPELT_NAMES.test(name) : isOurs(name, reading));
 
-/** For text that is used as it comes out. */
+/** For an input's own value, which Argo passes on whatever it names. */
+export const isDefaults: IsRequired = (name, reading) => reading === "guarded" && isCallers(name, reading);
+
+/** For text that is used as it comes out. An expression over unknown names may be meant for a child workflow. */
 export function resolveFully<T>(data: T, scope: Scope, render?: Render): T {
-  return substitute(data, scope, isOurs, render);
+  const isOfThisRun = (name: string): boolean =>
+    PRODUCED_NAMES.test(name) && (name.startsWith("workflow.") || scope.get(ownerOf(name)) !== undefined);
+  const isRequired: IsRequired = (name, reading) =>
+    reading === "expression" ? isOfThisRun(name) || MISSPELT_NAMES.test(name) : isOurs(name, reading);
+  return substitute(data, scope, isRequired, render);
+}
+
+/** A variable that exists if the item or the step does that this name is about. */
+function ownerOf(name: string): string {
+  return name.startsWith("item.") ? "item" : `${name.split(".", 2).join(".")}.id`;
+}
+
+/** For what a spec says of every pod, whichever variables that pod has. */
+export function resolveShared<T>(data: T, scope: Scope, render?: Render): T {
+  return substitute(data, scope, (_, reading) => reading === "guarded", render);
+}
+
+/** Adds the inputs and the steps of the templates that have called this one, where it has none of that name. */
+export function withCallers(scope: Scope, callers: Scope | undefined): Scope {
+  if (!callers) return scope;
+  const isLocal = (name: string): boolean => /^(?:inputs|steps|tasks)\b/.test(name);
+  return extendScope(scope, {
+    get: (name) => (isLocal(name) && scope.get(name) === undefined ? callers.get(name) : undefined),
+    namesUnder: (prefix) => (isLocal(prefix) ? callers.namesUnder(prefix) : []),
+  });
 }
 
 /** Leaves as written a tag whose name is unknown. */
@@ -38,11 +83,11 @@ export function plainText({ value, data, hasStandIn }: Text): Text {
 }
 
 export function resolveCondition(when: string, scope: Scope): string {
-  return resolveFully(when, scope, (text, _, budget) => sourceIn(WHEN, text, budget));
+  return substitute(when, scope, isOurs, (text, _, budget) => sourceIn(WHEN, text, budget));
 }
 
 export function resolveInteger(field: string, value: string | number, scope: Scope): number {
-  return integerOf(field, resolveFully(value, scope));
+  return integerOf(field, substitute(value, scope, isOurs));
 }
 
 export function integerOf(field: string, resolved: string | number): number {
@@ -52,7 +97,7 @@ export function integerOf(field: string, resolved: string | number): number {
 }
 
 export function resolveDurationMs(field: string, value: string | number, scope: Scope): number {
-  return durationMsOf(field, resolveFully(value, scope));
+  return durationMsOf(field, substitute(value, scope, isOurs));
 }
 
 export function durationMsOf(field: string, resolved: string | number): number {

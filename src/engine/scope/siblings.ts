@@ -4,6 +4,7 @@ import { type Layer, layerOf, type Variables } from "../../expression/layers.ts"
 import { hidesValue } from "../../expression/tags.ts";
 import { isList, isMap, type Value } from "../../expression/value.ts";
 import { catchTemplateError, prefixError, TemplateError } from "../../model/errors.ts";
+import { hasTag } from "../../model/manifest/rules/tags.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
 import { isCarriedOver, isPassedOver, type NodeStatus, stepNameOf } from "../../model/run/stored-run.ts";
 import { WITHHELD_RESULT } from "../../model/run/stored-values.ts";
@@ -120,7 +121,8 @@ export function loopVariables(
   };
   gather("result", () => aggregateResults(succeeded));
   gather("parameters", () => toJson(parameterMaps));
-  const declared = template?.outputs?.parameters?.map(({ name }) => name) ?? parameterMaps[0]?.keys() ?? [];
+  const written = template?.outputs?.parameters?.map(({ name }) => name);
+  const declared = written && !written.some(hasTag) ? written : (parameterMaps[0]?.keys() ?? written ?? []);
   for (const name of declared) {
     const values = (): string[] =>
       succeeded.map(

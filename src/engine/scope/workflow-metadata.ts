@@ -18,7 +18,7 @@ export function applyWorkflowMetadata(record: RunRecord, { workflowMetadata = {}
       const value = resolveExpression(expression, scope) ?? null;
       if (typeof value !== "string")
         throw new TemplateError(`the label ${key} must be a string, not ${typeName(value)}`);
-      labels[key] = value;
+      labels[resolveFully(key, scope)] = value;
     }
     const annotations = resolveFully(workflowMetadata.annotations ?? {}, scope);
     const faults = [

@@ -8,7 +8,7 @@ import {
   STEPS_PER_MAP,
   STEPS_PER_SOURCE_CHARACTER,
 } from "../limits.ts";
-import type { Scope } from "../scope.ts";
+import type { IsRequired, Scope } from "../scope.ts";
 import { authored, type Provenance } from "../text.ts";
 import { Instant } from "../time/instant.ts";
 import { isList, isMap, typeName, type Value } from "../value.ts";
@@ -31,7 +31,7 @@ const LOCALS_PER_STEP = 16;
 export function evaluateExpression(
   source: string,
   scope: Scope,
-  isRequired: (name: string) => boolean = () => true,
+  isRequired: IsRequired = () => true,
   provenance?: Provenance,
 ): Value {
   scope.allowance?.spend(source.length * STEPS_PER_SOURCE_CHARACTER);
@@ -85,13 +85,13 @@ function isNil(node: Node): boolean {
 class Evaluation implements Context {
   readonly budget: Budget;
   readonly scope: Scope;
-  readonly #isRequired: (name: string) => boolean;
+  readonly #isRequired: IsRequired;
   readonly #provenance: Provenance | undefined;
   #depth = 0;
   /** A predicate runs too often for each of its strings to be remembered. */
   #openPredicates = 0;
 
-  constructor(scope: Scope, isRequired: (name: string) => boolean, provenance: Provenance | undefined) {
+  constructor(scope: Scope, isRequired: IsRequired, provenance: Provenance | undefined) {
     this.#provenance = provenance;
     this.budget = new Budget(scope.allowance);
     this.scope = scope;
@@ -188,7 +188,7 @@ class Evaluation implements Context {
     if (typeof member === "string" && isPrefix) {
       const path = [...name.path, member];
       const found = lookUp(path, this.scope, this.budget);
-      if (!found) this.#checkRequired(path);
+      if (!found) this.#checkRequired(path, true);
       if (!found || found.keysUsed === path.length) return found !== undefined;
     }
     return applyBinary("in", member, this.#read(name, locals, false), this.budget);
@@ -225,13 +225,16 @@ class Evaluation implements Context {
     if (path.length === 0) throw new ExpressionError("$env cannot be used as a whole");
     const found = lookUp(path, this.scope, this.budget);
     if (found) return this.#follow(found.value, links.slice(found.keysUsed), locals);
-    this.#checkRequired(path);
-    if (isGuarded || links.some((link) => link.isOptional)) return null;
+    const mayBeNil = isGuarded || links.some((link) => link.isOptional);
+    this.#checkRequired(path, mayBeNil);
+    if (mayBeNil) return null;
     throw new ExpressionError(`unknown name ${path.join(".")}`);
   }
 
-  #checkRequired(path: readonly string[]): void {
-    if (!this.#isRequired(path.join("."))) throw new NotYetKnownError(`${path.join(".")} is not known yet`);
+  #checkRequired(path: readonly string[], isGuarded: boolean): void {
+    const name = path.join(".");
+    if (this.#isRequired(name, isGuarded ? "guarded" : "expression")) return;
+    throw new NotYetKnownError(`${name} is not known yet`);
   }
 
   #follow(start: Value, links: readonly Link[], locals: Locals): Value {

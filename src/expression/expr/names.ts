@@ -1,8 +1,8 @@
 // Shows the scope's flat names as nested maps. Only the map that an expression ends on is built, because a scope may
 // hold the outputs of 100,000 tasks.
-import { ExpressionError } from "../errors.ts";
+import { attempt, ExpressionError } from "../errors.ts";
 import { type Budget, checkNesting, STEPS_PER_MAP } from "../limits.ts";
-import type { Scope } from "../scope.ts";
+import { Draft, type Scope } from "../scope.ts";
 import type { Value, ValueMap } from "../value.ts";
 
 const STEPS_PER_LOOKUP = 4;
@@ -27,7 +27,10 @@ export function lookUp(path: readonly string[], scope: Scope, budget: Budget): F
   for (let keysUsed = path.length - 1; keysUsed > 0; keysUsed--) {
     budget.spend(keysUsed);
     budget.spendOnText(name.length);
-    const holder = scope.get(path.slice(0, keysUsed).join("."));
+    const holderName = path.slice(0, keysUsed).join(".");
+    // A draft is text, and `inputs.parameters` is made from the very input that may be asking.
+    if (attempt(() => scope.find?.(holderName)) instanceof Draft) continue;
+    const holder = scope.get(holderName);
     // A string has no members: `workflow.parameters` is one, and `workflow.parameters.typo` is simply unknown.
     if (typeof holder === "object") return { value: holder, keysUsed };
   }

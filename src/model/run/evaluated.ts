@@ -18,6 +18,10 @@ const loopListSchema = z.union([
 
 export type LoopList = z.infer<typeof loopListSchema>;
 
+const stepNamesSchema = z.array(z.object({ written: z.string(), value: z.string() }));
+
+export type StepNames = z.infer<typeof stepNamesSchema>;
+
 export const evaluatedNodeFields = {
   /** On a group, for each loop in it whose list was written with tags. */
   lists: z.array(z.object({ loop: z.string(), list: loopListSchema })).optional(),
@@ -25,6 +29,8 @@ export const evaluatedNodeFields = {
   keptInputs: z
     .array(z.looseObject({ name: z.string(), value: z.string().optional(), ...parameterStateFields }))
     .optional(),
+  /** Of a steps or DAG template: each name and dependency in it that was written with tags. */
+  stepNames: stepNamesSchema.optional(),
   /** Of a DAG, if it was written with tags. */
   target: z.string().optional(),
   /** The phase in which the conditions of its hooks were last evaluated. */

@@ -8,6 +8,7 @@ import { Findings } from "../manifest/findings.ts";
 import { MAX_NESTING } from "../manifest/limits.ts";
 import { mergeDefaults } from "../manifest/merge.ts";
 import { isQuantity, parseQuantity } from "../manifest/quantity.ts";
+import { hasTag } from "../manifest/rules/tags.ts";
 import { additionFields } from "../manifest/schema/policies.ts";
 import { templateAdditionFields } from "../manifest/schema/template.ts";
 import { workflowSpecSchema } from "../manifest/schema/workflow.ts";
@@ -46,9 +47,14 @@ export function executedSpec({ spec, status }: Specs, ignored: readonly Control[
     const below = mapAt(frozen, control);
     // To remove a setting of the pods that collect artifacts is a way out of a blocked collection.
     const lasting = control === "artifactGC" && isOwn ? { strategy: below["strategy"] } : below;
-    executed[control] = isDataMap(live) ? { ...lasting, ...live } : live;
+    executed[control] = isDataMap(live) ? { ...lasting, ...(control === "podGC" ? withoutTags(live) : live) } : live;
   }
   return { ...executed, shutdown: shutdownOf({ spec, status }) };
+}
+
+/** The frozen spec has the values of those that are left out. */
+function withoutTags(settings: DataMap): DataMap {
+  return Object.fromEntries(Object.entries(settings).filter(([, value]) => !hasTag(JSON.stringify(value ?? null))));
 }
 
 /** Undefined if it is unset or invalid. */

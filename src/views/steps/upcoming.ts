@@ -1,5 +1,6 @@
 // Steps that have no node yet. They are read from the template of the group that they belong to.
 import * as z from "zod";
+import { namer } from "../../engine/scope/step-names.ts";
 import { operandsOf, parseDepends } from "../../expression/depends.ts";
 import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import { executedSpec } from "../../model/run/spec.ts";
@@ -55,7 +56,8 @@ function upcomingTasks(
 export function upcomingIn({ run, tree }: Outline, owner: NodeStatus): UpcomingStep[] {
   if ((owner.type !== "Steps" && owner.type !== "DAG") || owner.phase === "Succeeded") return [];
   const { steps = [], dag } = templateSchema.safeParse(templateOf(run, owner)).data ?? {};
-  if (dag) return upcomingTasks(owner, dag).filter(({ name }) => !tree.named(name));
+  const named = namer(owner.stepNames);
+  if (dag) return upcomingTasks(owner, { ...dag, tasks: dag.tasks.map(named) }).filter(({ name }) => !tree.named(name));
   return steps.flatMap((group, index) => {
     const groupNode = tree.named(`${owner.name}[${index}]`);
     if (groupNode && hasEnded(groupNode)) return [];
@@ -63,6 +65,7 @@ export function upcomingIn({ run, tree }: Outline, owner: NodeStatus): UpcomingS
     const begun = new Set(groupNode && tree.membersOf(groupNode).map(({ displayName }) => displayName?.split("(")[0]));
     const after = index > 0 ? [`${owner.name}[${index - 1}]`] : [];
     return group
+      .map(named)
       .filter(({ name }) => !begun.has(name))
       .map(({ name }) => ({ name: `${owner.name}[${index}].${name}`, displayName: name, owner, after }));
   });

@@ -8,7 +8,7 @@ import type { PodFailurePolicy, Template } from "../../../model/manifest/schema/
 import { isUncreated, type NodeStatus } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
 import type { Invocation } from "../../context/frame.ts";
-import { durationMsOf, resolveFully } from "../../scope/resolve.ts";
+import { durationMsOf, resolveFully, resolveShared } from "../../scope/resolve.ts";
 import { limitsOf, type TimeLimits } from "../time-limits.ts";
 import { renderField } from "./rendering.ts";
 
@@ -31,12 +31,14 @@ export function podScope({ inputs, outputs }: Template, outer: Scope, podName: s
   const variables: Variables = new Map([["pod.name", podName]]);
   const scope = extendScope(outer, variables);
   for (const { name, valueFrom: { path } = {} } of outputs?.parameters ?? []) {
-    if (path !== undefined) variables.set(`outputs.parameters.${name}.path`, resolveFully(path, scope));
+    if (path !== undefined)
+      variables.set(`outputs.parameters.${resolveFully(name, scope)}.path`, resolveFully(path, scope));
   }
   const artifacts = { inputs: inputs?.artifacts, outputs: outputs?.artifacts };
   for (const [side, list = []] of Object.entries(artifacts)) {
     for (const { name, path } of list) {
-      if (path !== undefined) variables.set(`${side}.artifacts.${name}.path`, substituteLeniently(path, scope));
+      if (path !== undefined)
+        variables.set(`${side}.artifacts.${resolveFully(name, scope)}.path`, substituteLeniently(path, scope));
     }
   }
   return scope;
@@ -71,7 +73,7 @@ export function planPod(invocation: Invocation, node: NodeStatus, podName: strin
     template,
     scope,
     capture: invocation.wantsResult || files.length > 0 ? { result: invocation.wantsResult, files } : undefined,
-    failurePolicy: template.podFailurePolicy ?? spec.podFailurePolicy,
+    failurePolicy: template.podFailurePolicy ?? resolveShared(spec.podFailurePolicy, scope),
     repository: record.status.artifactRepositoryRef?.artifactRepository,
     ownKeys: new Set(inputs?.artifacts?.flatMap(({ s3 }) => (s3?.key ? substituteLeniently(s3.key, scope) : []))),
     ...limits,

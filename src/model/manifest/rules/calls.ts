@@ -8,7 +8,7 @@ import { didYouMean } from "../suggest.ts";
 import { hasLocation } from "./artifacts.ts";
 import { checkArguments, isOutsideEnum, outsideEnum } from "./parameters.ts";
 import type { Site, SpecContext } from "./sites.ts";
-import { checkBareExpression, hasTag } from "./tags.ts";
+import { checkBareExpression, hasTag, mayBecome } from "./tags.ts";
 import { checkInteger, requireFields, warnOfIdleFields } from "./values.ts";
 
 /** Undefined if there is no such template, or if which one it is shows only at run time. */
@@ -56,7 +56,10 @@ export function checkInputsSupplied(
     parameters: new Set(given?.parameters?.map(({ name }) => name)),
     artifacts: new Set(given?.artifacts?.map(({ name }) => name)),
   };
-  const missing = required.find(({ list, name }) => !supplied[list].has(name));
+  const tagged = [...supplied.parameters, ...supplied.artifacts].flatMap((name) => (name && hasTag(name) ? name : []));
+  const missing = required.find(
+    ({ list, name }) => !supplied[list].has(name) && !tagged.some((each) => mayBecome(each, name)),
+  );
   if (missing) call.report(severity, `inputs.${missing.list}.${elide(missing.name)} was not supplied`);
 }
 
@@ -65,6 +68,7 @@ export function checkArgumentsFit(template: Template, given: Site<Arguments | un
   for (const argument of given.at("parameters").items()) {
     const { name, value } = argument.value;
     const input = parameters.get(name);
+    if (hasTag(name)) continue;
     if (!input) {
       const message = (): string => `the template has no input "${elide(name)}"${didYouMean(name, parameters.keys())}`;
       argument.at("name").warn(message, name);

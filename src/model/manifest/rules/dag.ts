@@ -5,7 +5,7 @@ import type { Dag, DagTask } from "../schema/template.ts";
 import { didYouMean } from "../suggest.ts";
 import { falseClaims, sortTopologically } from "./graph.ts";
 import { isLoop, type Site } from "./sites.ts";
-import { hasTag, type Reference } from "./tags.ts";
+import { hasTag, mayBecome, type Reference } from "./tags.ts";
 
 /** A tag in the task at index `from`, about the task at index `to`. */
 export interface SiblingReference {
@@ -21,12 +21,14 @@ export function checkDag(dag: Site<Dag | undefined>, references: SiblingReferenc
   checkStyle(tasks);
 
   const indexes = new Map(tasks.map(({ value }, index) => [value.name, index]));
+  const taggedNames = [...indexes.keys()].filter(hasTag);
   const target = dag.at("target");
   const targets = target.value === undefined || hasTag(target.value) ? [] : (target.value.match(/\S+/g) ?? []);
   const indexOf = (site: Site<string>, role: string): number | undefined => {
     const name = site.value;
     const message = (): string => `${role} '${elide(name)}' not defined${didYouMean(name, indexes.keys())}`;
-    if (!indexes.has(name)) site.error(message, name);
+    const mayExist = indexes.has(name) || hasTag(name) || taggedNames.some((written) => mayBecome(written, name));
+    if (!mayExist) site.error(message, name);
     return indexes.get(name);
   };
   for (const name of targets) indexOf(target.holding(name), "target");
@@ -43,7 +45,10 @@ export function checkDag(dag: Site<Dag | undefined>, references: SiblingReferenc
     }),
   );
   const order = checkAcyclic(tasks, graph);
-  if (!order) return;
+  // With a tag in the graph, what comes before a task shows only at run time.
+  const isTagged = ({ value }: Site<DagTask>): boolean =>
+    [value.depends ?? "", ...(value.dependencies ?? [])].some(hasTag);
+  if (!order || taggedNames.length > 0 || tasks.some(isTagged)) return;
 
   const claims = references.map(({ tag, from, to }) => ({ node: from, ancestor: to, tag }));
   for (const { tag, node, ancestor } of falseClaims(graph, order, claims)) {
@@ -91,6 +96,7 @@ function dependenciesOf(task: Site<DagTask>): { name: Site<string>; needsItems?:
   const [depends, listed] = [task.at("depends"), task.at("dependencies").items()];
   const text = depends.value;
   if (text === undefined) return listed.map((name) => ({ name }));
+  if (hasTag(text)) return [];
   const parsed = attempt(() => parseDepends(text));
   if (parsed instanceof ExpressionError) {
     depends.error(parsed.message);

@@ -9,14 +9,14 @@ import { checkChoice } from "./values.ts";
 
 type Metric = NonNullable<NonNullable<Template["metrics"]>["prometheus"]>[number];
 
-const NAME = /^[a-zA-Z_][a-zA-Z0-9_]*$/;
+export const METRIC_NAME = /^[a-zA-Z_][a-zA-Z0-9_]*$/;
 const RESOURCE_USE = "resourcesDuration";
 const TYPES = ["gauge", "counter", "histogram"] as const;
 
 export function checkMetrics(metrics: Site<Template["metrics"]>): void {
   for (const site of metrics.at("prometheus").items()) {
     const name = elide(site.value.name);
-    if (!NAME.test(site.value.name)) {
+    if (!METRIC_NAME.test(site.value.name) && !hasTag(site.value.name)) {
       site
         .at("name")
         .error(`metric name '${name}' is invalid. Metric names must contain alphanumeric characters or '_'`);
@@ -24,7 +24,7 @@ export function checkMetrics(metrics: Site<Template["metrics"]>): void {
     if (!site.value.help) site.error(`metric '${name}' must contain a help string under 'help: ' field`);
     for (const label of site.at("labels").items()) {
       const key = label.at("key");
-      if (NAME.test(key.value)) continue;
+      if (METRIC_NAME.test(key.value) || hasTag(key.value)) continue;
       key.error(`metric label '${elide(key.value)}' is invalid: keys may only contain [a-zA-Z0-9_]`);
     }
     checkReading(site);

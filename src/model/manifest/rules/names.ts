@@ -2,7 +2,7 @@ import type { Findings } from "../findings.ts";
 import { elide } from "../problem.ts";
 import type { ObjectMeta } from "../schema/kubernetes.ts";
 import { Site } from "./sites.ts";
-import { hasTag } from "./tags.ts";
+import { hasTag, textAroundTags } from "./tags.ts";
 
 /** A run's name becomes the value of a label. */
 export const MAX_RUN_NAME_LENGTH = 63;
@@ -63,13 +63,18 @@ export function labelFault(key: string, value: string): string | undefined {
   return qualifiedNameFault(key) ?? (value === "" ? undefined : nameFault(value, LABEL_WORD));
 }
 
-/** Each has a name that follows the rule, and no two have the same. */
-export function checkNames(sites: readonly Site<{ name?: string }>[], rule: NameRule): void {
+/** Each has a name that follows the rule, and no two have the same. With `takesTags`, all round a tag must. */
+export function checkNames(
+  sites: readonly Site<{ name?: string }>[],
+  rule: NameRule,
+  { takesTags = false } = {},
+): void {
+  const faultIn = (name: string): string | undefined =>
+    nameFault(takesTags && hasTag(name) ? textAroundTags(name).join("x") : name, rule);
   const seen = new Set<string>();
   for (const site of sites) {
     const { name = "" } = site.value;
-    const fault =
-      name === "" ? "is required" : seen.has(name) ? `'${elide(name)}' is not unique` : nameFault(name, rule);
+    const fault = name === "" ? "is required" : seen.has(name) ? `'${elide(name)}' is not unique` : faultIn(name);
     site.at("name").error(fault, name);
     seen.add(name);
   }

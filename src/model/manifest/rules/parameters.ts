@@ -26,10 +26,10 @@ function sourcesOf({ valueFrom }: Parameter): string[] {
 }
 
 /** Checks the names of the parameters and artifacts, and returns the parameters. */
-function namedParameters(values: Site<Arguments | undefined>): Site<Parameter>[] {
+function namedParameters(values: Site<Arguments | undefined>, naming = { takesTags: true }): Site<Parameter>[] {
   const parameters = values.at("parameters").items();
-  checkNames(parameters, VALUE_NAME);
-  checkNames(values.at("artifacts").items(), VALUE_NAME);
+  checkNames(parameters, VALUE_NAME, naming);
+  checkNames(values.at("artifacts").items(), VALUE_NAME, naming);
   return parameters;
 }
 
@@ -37,9 +37,10 @@ function namedParameters(values: Site<Arguments | undefined>): Site<Parameter>[]
 export function checkArguments(
   given: Site<Arguments | undefined>,
   missingValue: "error" | "warning" | "allowed" = "error",
+  { isRuns = false } = {},
 ): void {
   checkArtifactArguments(given);
-  for (const site of namedParameters(given)) {
+  for (const site of namedParameters(given, { takesTags: !isRuns })) {
     const parameter = site.value;
     const { name, value, enum: choices } = parameter;
     checkInputSource(site);
@@ -68,7 +69,7 @@ export function outsideEnum(value: string, { name, enum: choices = [] }: Paramet
 }
 
 export function checkInputs(inputs: Site<Template["inputs"]>): void {
-  for (const site of namedParameters(inputs)) {
+  for (const site of namedParameters(inputs, { takesTags: false })) {
     checkInputSource(site);
     warnOfIdleFields(site, ["globalName"], "on an input");
   }

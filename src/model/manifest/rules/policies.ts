@@ -7,7 +7,7 @@ import { checkLocks } from "./locks.ts";
 import { checkMetrics } from "./metrics.ts";
 import { qualifiedNameFault } from "./names.ts";
 import type { Site } from "./sites.ts";
-import { checkBareExpression } from "./tags.ts";
+import { checkBareExpression, hasTag } from "./tags.ts";
 import { checkDuration, checkInteger } from "./values.ts";
 
 const NO_EXECUTOR = "has no effect: only resource templates use it, since outputs are reported without the API";
@@ -67,14 +67,20 @@ export function checkPodFailurePolicy(
     checkExitCodes(rule.at("onExitCodes"), containers);
     const patterns = rule.at("onPodConditions");
     checkCount(patterns, MAX_PATTERNS);
-    for (const pattern of patterns.items()) pattern.at("type").error(qualifiedNameFault(pattern.value.type));
+    for (const pattern of patterns.items())
+      if (!hasTag(pattern.value.type)) pattern.at("type").error(qualifiedNameFault(pattern.value.type));
   }
 }
 
 function checkExitCodes(site: Site<Rule["onExitCodes"]>, containers: Set<string> | undefined): void {
   if (!site.value) return;
   const { containerName, operator, values } = site.value;
-  if (containerName !== undefined && containers && !containers.has(containerName)) {
+  if (
+    containerName !== undefined &&
+    containers &&
+    !containers.has(containerName) &&
+    ![containerName, ...containers].some(hasTag)
+  ) {
     const rule = "must be one of the container or initContainer names in the pod template";
     const hint = didYouMean(containerName, containers) || `: ${elide([...containers].join(", "))}`;
     site.at("containerName").error(`"${elide(containerName)}" ${rule}${hint}`);

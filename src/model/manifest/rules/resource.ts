@@ -25,7 +25,11 @@ export function checkResource(template: Site<Template>): void {
     site.error("either manifest or manifestFrom must be specified");
   }
   const name = site.at("manifestFrom").at("artifact").at("name");
-  if (manifestFrom && !template.value.inputs?.artifacts?.some((input) => input.name === name.value)) {
+  if (
+    manifestFrom &&
+    !hasTag(name.value ?? "") &&
+    !template.value.inputs?.artifacts?.some((input) => input.name === name.value)
+  ) {
     name.error("must be the name of one of inputs.artifacts");
   }
   // Tags can stand for any part of the text, and several documents are read only when the step runs.

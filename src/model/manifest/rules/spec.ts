@@ -38,7 +38,7 @@ export function checkSpec(site: Site<WorkflowSpec>, { purpose, metadata }: SpecU
 
   checkNames(named, NODE_NAME);
   const missingArgument = spec.workflowTemplateRef ? "allowed" : MISSING_ARGUMENT[purpose];
-  checkArguments(site.at("arguments"), missingArgument);
+  checkArguments(site.at("arguments"), missingArgument, { isRuns: true });
   checkEntrypoint(context, site, purpose);
   // Only a run that is about to start comes with its metadata. One that is under way has taken its inputs.
   const entry = metadata && context.templates.get(spec.entrypoint ?? "");
@@ -80,10 +80,10 @@ function checkEntrypoint(context: SpecContext, site: Site<WorkflowSpec>, purpose
 
 function checkWorkflowMetadata(site: Site<WorkflowSpec["workflowMetadata"]>): void {
   for (const [key, label] of site.at("labels").entries()) {
-    label.error(labelFault(key, hasTag(label.value) ? "" : label.value));
+    if (!hasTag(key)) label.error(labelFault(key, hasTag(label.value) ? "" : label.value));
   }
   for (const [key, label] of site.at("labelsFrom").entries()) {
-    label.error(labelFault(key, ""));
+    if (!hasTag(key)) label.error(labelFault(key, ""));
     checkBareExpression(label.at("expression"));
   }
 }
@@ -116,6 +116,7 @@ function checkSelector(selector: Site<LabelSelector | undefined>): void {
   }
   for (const requirement of selector.at("matchExpressions").items()) {
     const { operator, values = [] } = requirement.value;
+    if (hasTag(operator)) continue;
     const takesValues = OPERATOR_TAKES_VALUES.get(operator);
     if (takesValues === undefined) {
       const operators = [...OPERATOR_TAKES_VALUES.keys()].join(", ");

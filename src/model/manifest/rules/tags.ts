@@ -1,5 +1,6 @@
 // Tags and expressions, wherever they stand.
 import { checkExpression } from "../../../expression/expr/evaluate.ts";
+import { readsOf } from "../../../expression/expr/reads.ts";
 import { findTags } from "../../../expression/tags.ts";
 import { memoize, memoizeWeakly } from "../../../util/memoize.ts";
 import { isDataList, isDataMap } from "../data.ts";
@@ -9,7 +10,7 @@ import { nearest } from "../suggest.ts";
 import { Site } from "./sites.ts";
 import type { Variables } from "./variables.ts";
 
-/** The name in a simple tag, at the place of the string that it is in. */
+/** The name in a simple tag, or `=` and a name in an expression, at the place of the string that it is in. */
 export type Reference = Site<string>;
 
 /** Any other text in double braces is left alone, which embedded Helm, Jinja and Go templates rely on. */
@@ -19,13 +20,40 @@ export const WORKFLOW_VARIABLE = /^(item|steps|tasks|inputs|pod|workflow)\./;
 const readerFor = memoizeWeakly((_document: Findings) => ({
   tagsIn: memoize(findTags),
   faultOf: memoize(checkExpression),
+  namesIn: memoize(doubtfulNamesIn),
 }));
+
+const ROOTS =
+  /^(?:\$env|inputs|outputs|workflow|cronworkflow|steps|tasks|item|pod|node|retries|lastRetry|disruptions|status|duration|exitCode|resourcesDuration)$/;
+
+/** The parameters that an expression cannot do without, and its names that are no variable anywhere. */
+function doubtfulNamesIn(source: string): string[] {
+  if (/\?\.|\b(?:in|nil)\b/.test(source)) return [];
+  const names = readsOf(source).flatMap(({ path: [root = "", list, name], hasFallback }) => {
+    if (hasFallback) return [];
+    if (!ROOTS.test(root)) return root;
+    return /^(?:inputs|workflow)$/.test(root) && list === "parameters" && name ? `${root}.${list}.${name}` : [];
+  });
+  return [...new Set(names)];
+}
 
 export function hasTag(value: string | number): boolean {
   return typeof value === "string" && value.includes("{{");
 }
 
-/** Checks the expression tags in every string of `data`, and returns the simple ones. */
+/** What comes before the first tag, and after the last. */
+export function textAroundTags(written: string): [start: string, end: string] {
+  return [written.slice(0, written.indexOf("{{")), written.slice(written.lastIndexOf("}}") + 2)];
+}
+
+/** Whether a name that was written with tags may come out as `name`. */
+export function mayBecome(written: string, name: string): boolean {
+  if (!hasTag(written)) return written === name;
+  const [start, end] = textAroundTags(written);
+  return name.startsWith(start) && name.endsWith(end);
+}
+
+/** Checks the expression tags in every string of `data`, and returns the references. */
 export function scanTags({ value: data, path: start, findings }: Site<unknown>): Reference[] {
   const references: Reference[] = [];
   const path = [...start];
@@ -33,8 +61,11 @@ export function scanTags({ value: data, path: start, findings }: Site<unknown>):
     if (typeof value === "string") {
       for (const { kind, content } of hasTag(value) ? readerFor(findings).tagsIn(value) : []) {
         const tag = new Site(content, [...path], findings);
-        if (kind === "expression") checkBareExpression(tag);
-        else references.push(tag);
+        if (kind === "simple") references.push(tag);
+        else {
+          checkBareExpression(tag);
+          for (const name of readerFor(findings).namesIn(content)) references.push(tag.holding(`=${name}`));
+        }
       }
       return;
     }
@@ -66,10 +97,20 @@ export function resolveReferences(
   return references.filter((reference) => {
     const name = reference.value;
     if (variables.has(name)) return true;
-    if (WORKFLOW_VARIABLE.test(name)) reference.report(severity, () => unresolved(name, variables), name);
+    if (name.startsWith("=")) warnOfUnknownName(reference.holding(name.slice(1)), variables);
+    else if (WORKFLOW_VARIABLE.test(name)) reference.report(severity, () => unresolved(name, variables), name);
     else warnOfNearMiss(reference, variables);
     return false;
   });
+}
+
+function warnOfUnknownName(reference: Reference, variables: Variables): void {
+  const name = reference.value;
+  if (variables.has(name)) return;
+  reference.warn(
+    () => `${elide(name)} is unknown here, so the expression is not evaluated${adviceOn(name, variables)}`,
+    name,
+  );
 }
 
 function unresolved(name: string, variables: Variables): string {

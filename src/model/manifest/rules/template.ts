@@ -12,8 +12,8 @@ import { checkPlacement } from "./placement.ts";
 import { checkPod } from "./pods.ts";
 import { checkPolicies } from "./policies.ts";
 import { checkResource } from "./resource.ts";
-import { callsOf, isLoop, type Site, type SpecContext, TEMPLATE_TYPES } from "./sites.ts";
-import { checkBareExpression, hasTag, type Reference, resolveReferences, scanTags } from "./tags.ts";
+import { callsOf, isLoop, Site, type SpecContext, TEMPLATE_TYPES } from "./sites.ts";
+import { checkBareExpression, hasTag, mayBecome, type Reference, resolveReferences, scanTags } from "./tags.ts";
 import { checkTeardown } from "./teardown.ts";
 import { checkDuration, checkInteger, requireFields } from "./values.ts";
 import {
@@ -75,7 +75,8 @@ function checkCalls(context: SpecContext, site: Site<Template>, own: Variables):
   const template = site.value;
   const root = template.dag ? "tasks" : "steps";
   const calls = callsOf(site);
-  checkNames(calls, NODE_NAME);
+  checkNames(calls, NODE_NAME, { takesTags: true });
+  for (const call of calls) checkEarlyTags(call);
   for (const field of ["minSuccesses", "minSuccessRatio"] as const) {
     if (template[field] === undefined || calls.some(({ value }) => isLoop(value))) continue;
     site.at(field).warn("has no effect: nothing in this template loops");
@@ -95,6 +96,16 @@ function checkCalls(context: SpecContext, site: Site<Template>, own: Variables):
   if (template.dag) checkDag(site.at("dag"), references);
   else checkStepOrder(calls, references);
   return variables;
+}
+
+function checkEarlyTags(call: Site<DagTask>): void {
+  const { name, depends = "", dependencies = [] } = call.value;
+  if (![name, depends, ...dependencies].some(hasTag)) return;
+  for (const tag of scanTags(new Site({ name, depends, dependencies }, () => call.path))) {
+    if (!/^(?:item\b|(?:steps|tasks)\.(?!name$))/.test(tag.value)) continue;
+    const message = `cannot use {{${elide(tag.value)}}}: names and dependencies are settled before any step runs`;
+    call.findings.error(tag.path, message, tag.value);
+  }
 }
 
 /** Returns the references that name an existing variable. */
@@ -159,12 +170,14 @@ function checkContainerSet(template: Site<Template>): void {
   checkNames(plainlyNamed, DNS_LABEL);
 
   const indexes = new Map(containers.map(({ value }, index) => [value.name, index]));
+  const taggedNames = [...indexes.keys()].filter(hasTag);
   const needsMain = [inputs?.artifacts, outputs?.artifacts, outputs?.parameters].some((values) => values?.length);
-  if (needsMain && !indexes.has("main")) list.error('must have a container named "main" for input or output');
+  const mayExist = (name: string): boolean => indexes.has(name) || taggedNames.some((each) => mayBecome(each, name));
+  if (needsMain && !mayExist("main")) list.error('must have a container named "main" for input or output');
 
   const indexOf = (dependency: Site<string>): number | [] => {
     const name = dependency.value;
-    if (!indexes.has(name) && !hasTag(name)) {
+    if (!hasTag(name) && !mayExist(name)) {
       dependency.error(() => `dependency '${elide(name)}' not defined${didYouMean(name, indexes.keys())}`);
     }
     return indexes.get(name) ?? [];

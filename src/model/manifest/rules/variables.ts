@@ -6,6 +6,7 @@ import type { ObjectMeta } from "../schema/kubernetes.ts";
 import type { Step, Template } from "../schema/template.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
 import { hasType, importsTemplates, isLoop, POD_TYPES } from "./sites.ts";
+import { hasTag, mayBecome } from "./tags.ts";
 
 export interface Variables {
   has(name: string): boolean;
@@ -130,6 +131,8 @@ export function outputVariables(template: Template): Variables {
   );
 }
 
+const taggedFactsOf = memoizeWeakly((template: Template) => [...factsOf(template)].filter(hasTag));
+
 /** The step or task that a name such as `steps.build.status` is about. */
 export function siblingNamedBy(name: string, root: "steps" | "tasks"): { sibling: string; fact: string } | undefined {
   const [first, sibling, ...rest] = name.split(".");
@@ -143,15 +146,17 @@ export function siblingVariables(
   templates: ReadonlyMap<string, Template>,
 ): Variables {
   const templateOf = (step: Step): Template | undefined => step.inline ?? templates.get(step.template ?? "");
+  const taggedNames = [...siblings.keys()].filter(hasTag);
   return {
     has(name) {
       const { sibling = "", fact = "" } = siblingNamedBy(name, root) ?? {};
       const step = siblings.get(sibling);
-      if (!step) return false;
+      if (!step) return sibling !== "" && taggedNames.some((written) => mayBecome(written, sibling));
       const template = templateOf(step);
       // A template that is imported, or reported as undefined, may offer anything, and a plugin any output.
       if (!template || (template.plugin && fact.startsWith("outputs."))) return true;
-      return factsOf(template).has(fact) || (fact === "outputs.parameters" && isLoop(step));
+      if (factsOf(template).has(fact) || (fact === "outputs.parameters" && isLoop(step))) return true;
+      return taggedFactsOf(template).some((written) => mayBecome(written, fact));
     },
     *candidatesFor(name) {
       const { sibling = "", fact = "" } = siblingNamedBy(name, root) ?? {};
