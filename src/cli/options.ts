@@ -59,6 +59,9 @@ export interface WorkflowOptions extends ParameterOptions {
   readonly entrypoint?: string;
   readonly name?: string;
   readonly generateName?: string;
+  readonly labels?: Readonly<Record<string, string>>;
+  readonly serviceaccount?: string;
+  readonly priority?: number;
 }
 
 export interface RunOptions extends WorkflowOptions, StartOptions {

@@ -19,6 +19,8 @@ export interface CacheEntry {
   readonly cache: string;
   readonly key: string;
   readonly value: string;
+  /** Set if the entry only notes a hit. It is then dropped unless the cache still has this value. */
+  readonly replaces?: string;
 }
 
 /** An action that changes no child, and whose answer goes back to whoever asked. */
