@@ -101,7 +101,7 @@ const holding = (node: object) => ({ metadata: {}, status: { nodes: { n: { id: "
 test("fields of our own that a status claims are dropped, and Argo's are kept", () => {
   const outputs = { parameters: [{ name: "p", value: "1", whyWithheld: "so I say" }] };
   const node = { type: "Pod", phase: "Succeeded", podUid: "u", outputs, resourcesDuration: { cpu: 1 } };
-  expect(importStatus({ ...holding(node).status, hasRetained: true, estimatedDuration: 3 }, {})).toEqual({
+  expect(importStatus({ ...holding(node).status, retries: 7, estimatedDuration: 3 }, {})).toEqual({
     estimatedDuration: 3,
     nodes: {
       n: {

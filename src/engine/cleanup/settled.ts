@@ -3,12 +3,18 @@ import type { Child } from "../../model/children/child.ts";
 import { isAlive, isDeleting } from "../../model/children/pod-facts.ts";
 import { RUN_SUBJECT } from "../../model/effects.ts";
 import { FINALIZERS, hasFinalizer, isOurFinalizer } from "../../model/keys.ts";
-import { byReason, CLEANED_UP, cleanupReportOf, describeGroup, describeLeft } from "../../model/run/cleanup-report.ts";
+import {
+  CLEANED_UP,
+  cleanupReportOf,
+  describeBlocked,
+  describeLeft,
+  describeOwed,
+} from "../../model/run/cleanup-report.ts";
 import { isOrphaned } from "../../model/run/ownership.ts";
 import { claimRetention, expiryOf, retentionOf } from "../../model/run/retention.ts";
 import { executedSpec } from "../../model/run/spec.ts";
 import { isFinal, runConditionOf, type StoredRun } from "../../model/run/stored-run.ts";
-import { listSome, MAX_NAMED } from "../../util/words.ts";
+import { MAX_NAMED } from "../../util/words.ts";
 import type { RunState } from "../state/run-state.ts";
 import { isArtifactGcPod } from "./artifacts/batches.ts";
 import type { ArtifactCollection } from "./artifacts/collection.ts";
@@ -26,26 +32,22 @@ export function finalizeRun(state: RunState, settler: Settler, artifacts: Artifa
   artifacts.report();
   hold(state, FINALIZERS.artifacts, artifacts.holdsRun);
   hold(state, FINALIZERS.teardown, ledger.hasOpen("Teardown"));
-  recordBlockage(state, settler);
   const isAccountedFor = hasEnded && settler.isSettled;
   if (!isAccountedFor || children.cache.hasExpectations) {
     // A create that got no answer may have made something that no watch has shown yet.
     children.outbox.want(RUN_SUBJECT, isAccountedFor ? { type: "relist" } : undefined);
-    record.update({ hasRetained: undefined });
-    const blockage = record.status.cleanupBlockage?.summary;
     const message =
-      blockage === undefined ? hasEnded && (record.cleanupWait ?? describeOwed(settler)) : `Blocked: ${blockage}`;
+      describeBlocked(settler.blockages) ??
+      (hasEnded && (record.cleanupWait ?? describeOwed(settler.unsettled(MAX_NAMED))));
     record.setCondition(CLEANED_UP, message ? { status: "False", message } : undefined);
     return false;
   }
 
   const retention = retentionOf(executedSpec(record.run));
-  const report = cleanupReportOf(record.status.ledger);
-  const message = describeLeft(report);
+  const message = describeLeft(cleanupReportOf(record.status.ledger));
   if (claimRetention(retention, record.status) === undefined && !ledger.hasOpen("PersistentVolumeClaim")) {
     record.update({ persistentVolumeClaims: undefined });
   }
-  record.update({ hasRetained: report.retained.length > 0 || undefined });
   const hasChanged = record.setCondition(CLEANED_UP, { status: "True", message });
   record.removeFinalizer(FINALIZERS.cleanup);
   if (hasChanged && !record.isDeleting) record.emitEvent({ type: "Normal", reason: CLEANED_UP, message });
@@ -54,20 +56,6 @@ export function finalizeRun(state: RunState, settler: Settler, artifacts: Artifa
   const hasExpired = isDue && !settings.outlastsExpiry?.(record.run);
   children.outbox.want(RUN_SUBJECT, hasExpired ? { type: "delete-run", run: record.run } : undefined);
   return !hasExpired;
-}
-
-function recordBlockage({ record }: RunState, { blockages }: Settler): void {
-  const summary = listSome(blockages, describeGroup, "; ") || undefined;
-  if (summary === record.status.cleanupBlockage?.summary) return;
-  const entries = blockages.slice(0, MAX_NAMED).map(({ kind, names, reason = "" }) => ({ kind, name: names, reason }));
-  record.update({ cleanupBlockage: summary ? { summary, entries } : undefined });
-}
-
-function describeOwed(settler: Settler): string {
-  const { first, count } = settler.unsettled(MAX_NAMED);
-  const named = first.flatMap((entry) => byReason([entry]).map(describeGroup));
-  if (count > named.length) named.push(`and ${count - named.length} more`);
-  return `Cleanup is under way.${count > 0 ? ` Owed: ${named.join("; ")}` : ""}`;
 }
 
 /** A run that is being deleted takes no new finalizer. The cleanup finalizer then holds it. */

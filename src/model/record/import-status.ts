@@ -6,7 +6,6 @@ import { withoutFields } from "../../util/objects.ts";
 import type { HttpReport } from "../children/executor-task.ts";
 import { HELPER_PREFIX, LABEL } from "../keys.ts";
 import { pluginEntryOf } from "../plugin-calls.ts";
-import { NOUNS, reportEntrySchema } from "../run/cleanup-report.ts";
 import {
   type EndReason,
   nodeStateFields,
@@ -16,6 +15,7 @@ import {
   type Wait,
 } from "../run/node-state.ts";
 import type { LedgerEntry } from "../run/ledger.ts";
+import { podNameOf } from "../run/pod-name.ts";
 import { importedSpec } from "../run/spec.ts";
 import { artifactEntries, runStrategyOf, storedBy, storedByAll } from "../run/stored-objects.ts";
 import { OWN_NODE_FIELDS } from "../run/node-schema.ts";
@@ -70,7 +70,6 @@ export function importStatus(
   const [discarded = [], outputs] = takeArtifacts(status.outputs, ({ name }) =>
     name.startsWith(`${HELPER_PREFIX}discarded-`),
   );
-  const cleanup = runConditionOf(status, "CleanedUp")?.message;
   const jobFailure = runConditionOf(status, "FailureTarget")?.message;
   const isResubmitted = !phase && Boolean(metadata.labels?.[LABEL.resubmittedFrom]);
   const imported = Object.entries(nodes ?? {}).map(
@@ -84,8 +83,6 @@ export function importStatus(
     waiting: phase === "Pending" || phase === "Running" ? runWaitIn(message) : undefined,
     endReason: isFailure(phase) ? endReasonIn(message) : undefined,
     jobFailure: jobFailure ? { reason: jobFailure.split(":", 1)[0] ?? "", message: jobFailure } : undefined,
-    cleanupBlockage: blockageIn(cleanup),
-    hasRetained: cleanup?.startsWith("Retained") || undefined,
   });
   const unconfirmed = Object.values(nodes ?? {}).flatMap((node) => storedBy(node).filter(isUnconfirmed));
   const entries = [
@@ -93,6 +90,16 @@ export function importStatus(
     ...importPluginTasks(result),
   ];
   return entries.length > 0 ? { ...result, ledger: Object.fromEntries(entries) } : result;
+}
+
+/** The same for a Korifi task, whose pods expire later. Format 1 tells only whether it has kept any. */
+export function importTaskStatus(stored: RunStatus, runName: string): RunStatus {
+  const status = importStatus(stored, {}, undefined);
+  if (!runConditionOf(status, "CleanedUp")?.message?.startsWith("Retained")) return status;
+  const since = timeOf(status.finishedAt) ?? 0;
+  const names = Object.values(status.nodes ?? {}).flatMap((node) => (hasPod(node) ? podNameOf(runName, node) : []));
+  const entries = names.map((name) => [`Pod/${name}`, { kind: "Pod", name, state: "retained", since }] as const);
+  return { ...status, ledger: Object.fromEntries(entries) };
 }
 
 /** `others` are those that no node has among its outputs. A placeholder's are another run's. */
@@ -275,18 +282,6 @@ function runWaitIn(message: string): Wait | undefined {
   if (message.includes("too many workflows are already running")) return { for: "admission" };
   const work = /^Waiting (.+?): /s.exec(message)?.[1];
   return lockWaitIn(message) ?? (work === undefined ? undefined : { for: "work", work });
-}
-
-function blockageIn(message = ""): RunStatus["cleanupBlockage"] {
-  const summary = /^Blocked: (.*)$/s.exec(message)?.[1];
-  if (summary === undefined) return undefined;
-  const entries = summary.split("; ").flatMap((entry) =>
-    reportEntrySchema.shape.kind.options.flatMap((kind) => {
-      const [, name, reason] = new RegExp(`^${NOUNS[kind]} (.+?): (.*)$`, "s").exec(entry) ?? [];
-      return name && reason ? { kind, name, reason } : [];
-    }),
-  );
-  return { summary, entries };
 }
 
 /** The chosen artifacts, if there are any, and the values without them. */

@@ -1,18 +1,15 @@
-import * as z from "zod";
+// How a run's ledger is told: in its `CleanedUp` condition, and to whoever drove the run.
 import { groupBy } from "../../util/lists.ts";
 import { counted, listSome } from "../../util/words.ts";
 import { exactTime, wholeSeconds } from "../time.ts";
 import type { LedgerEntry, LedgerKind, LedgerState } from "./ledger.ts";
 
-export const reportEntrySchema = z.object({
-  kind: z.enum(["Artifact", "Pod", "PersistentVolumeClaim", "PodDisruptionBudget", "Teardown", "PluginTask"]),
-  name: z.string(),
-  /** The policy that retains it, or what blocks it. */
-  reason: z.string(),
-});
-
-export type ReportEntry = Readonly<z.infer<typeof reportEntrySchema>>;
-export type ReportKind = ReportEntry["kind"];
+export interface ReportEntry {
+  readonly kind: LedgerKind;
+  readonly name: string;
+  /** The policy that retains it, what blocks it, or why it was given up. */
+  readonly reason: string;
+}
 
 /** Where each thing that a run created stands. */
 export interface CleanupReport {
@@ -34,7 +31,7 @@ export function cleanupReportOf(ledger: Readonly<Record<string, LedgerEntry>> = 
 export const CLEANED_UP = "CleanedUp";
 const MAX_ABANDONED_NAMED = 10;
 
-export const NOUNS: Record<ReportKind, string> = {
+export const NOUNS: Record<LedgerKind, string> = {
   Artifact: "artifact",
   Pod: "pod",
   PersistentVolumeClaim: "claim",
@@ -60,8 +57,19 @@ export function byReason(entries: Iterable<LedgerEntry>): Group[] {
   });
 }
 
-export function describeGroup({ kind, names, reason, since }: Group): string {
+function describeGroup({ kind, names, reason, since }: Group): string {
   return `${NOUNS[kind]} ${names}${reason ? `: ${reason}` : ""} (since ${wholeSeconds(exactTime(since))})`;
+}
+
+export function describeBlocked(blockages: readonly Group[]): string | undefined {
+  return blockages.length === 0 ? undefined : `Blocked: ${listSome(blockages, describeGroup, "; ")}`;
+}
+
+/** `first` are the first few of `count` entries. */
+export function describeOwed({ first, count }: { first: readonly LedgerEntry[]; count: number }): string {
+  const named = first.map(({ kind, name, reason, since }) => describeGroup({ kind, names: name, reason, since }));
+  if (count > named.length) named.push(`and ${count - named.length} more`);
+  return `Cleanup is under way.${count > 0 ? ` Owed: ${named.join("; ")}` : ""}`;
 }
 
 /** For a run that is settled. */

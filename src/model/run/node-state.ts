@@ -3,7 +3,6 @@
 import * as z from "zod";
 import { artifactSchema } from "../manifest/schema/artifacts.ts";
 import { flag, text } from "../manifest/schema/fields.ts";
-import { reportEntrySchema } from "./cleanup-report.ts";
 
 const instant = z.number().optional();
 
@@ -137,8 +136,4 @@ export const runStateFields = {
   jobSuccess: text,
   /** When a Job's deadline began to count, if that was not at its start. */
   jobActiveSince: z.union([z.number(), z.literal("suspended")]).optional(),
-  /** What holds the cleanup up: in words, and the first few things one by one. */
-  cleanupBlockage: z.object({ summary: z.string(), entries: z.array(reportEntrySchema) }).optional(),
-  /** Its cleanup is done, and has left something that goes when the run is deleted. */
-  hasRetained: flag,
 };

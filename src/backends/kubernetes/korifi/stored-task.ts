@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { readAnnotation, storedMetadataSchema } from "../../../model/children/child.ts";
 import { OUR_PREFIX } from "../../../model/keys.ts";
-import { importStatus } from "../../../model/record/import-status.ts";
+import { importTaskStatus } from "../../../model/record/import-status.ts";
 import { runStatusSchema } from "../../../model/run/stored-run.ts";
 
 export const RECORD_ANNOTATION = `${OUR_PREFIX}task`;
@@ -44,7 +44,7 @@ export type TaskRecord = z.infer<typeof recordSchema>;
 export function recordOf(task: StoredTask): TaskRecord | undefined {
   const record = readAnnotation(task, RECORD_ANNOTATION, recordSchema);
   if (record?.uid !== task.metadata.uid) return undefined;
-  return record.format ? record : { ...record, status: importStatus(record.status, {}, undefined) };
+  return record.format ? record : { ...record, status: importTaskStatus(record.status, task.metadata.name) };
 }
 
 export function trueCondition({ status }: StoredTask, type: string): TaskCondition | undefined {

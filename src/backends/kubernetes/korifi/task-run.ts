@@ -13,6 +13,7 @@ import {
   TASK_WORKLOAD,
   taskSpecSchema,
 } from "../../../model/manifest/workloads/task-workload.ts";
+import { countRetained } from "../../../model/run/ledger.ts";
 import { frozenForm } from "../../../model/run/spec.ts";
 import { isFinal, type RunStatus, type StoredRun } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
@@ -69,7 +70,8 @@ export function outlineOf(task: StoredTask): StoredRun {
 /** A settled task is reconciled once more, when its pod expires. The task itself never expires. */
 export function settledStateOfTask(run: StoredRun, settings: KorifiSettings): Settled | undefined {
   const settled = settledStateOf(run);
-  return settled && { ...settled, expiresAt: run.status?.hasRetained ? podExpiryOf(run, settings) : undefined };
+  const keepsPod = countRetained(Object.values(run.status?.ledger ?? {})) !== undefined;
+  return settled && { ...settled, expiresAt: keepsPod ? podExpiryOf(run, settings) : undefined };
 }
 
 function podExpiryOf({ status }: StoredRun, { podTtlMs }: KorifiSettings): number | undefined {
