@@ -4,7 +4,7 @@ import { Command } from "commander";
 import { declareAgent } from "./declarations/agent.ts";
 import { declareAids } from "./declarations/aids.ts";
 import { declareAudit } from "./declarations/audit.ts";
-import { declareAbandon, declareChanges } from "./declarations/changing.ts";
+import { declareAbandon, declareChanges, declareDelete } from "./declarations/changing.ts";
 import type { Perform } from "./declarations/flags.ts";
 import { declareOperating } from "./declarations/operating.ts";
 import { declareReading, declareUi } from "./declarations/reading.ts";
@@ -30,23 +30,30 @@ export function createProgram(perform: Perform): Command {
     .exitOverride();
 
   // Only a command that concerns local runs may change anything in their home.
-  const locally: Perform = async (work) => {
-    const { RunService } = await import("../service/run-service.ts");
-    await new RunService({ backend: "local" }, FEEDBACK).keepHouse();
-    await perform(work);
-  };
+  const locally =
+    (purpose: "reading" | "changing"): Perform =>
+    async (work) => {
+      const { RunService } = await import("../service/run-service.ts");
+      await new RunService({ backend: "local" }, FEEDBACK).keepHouse({ leavesTeardowns: purpose === "reading" });
+      await perform(work);
+    };
   let options: ReadingOptions = {};
   program.hook("preAction", (_, command) => void (options = command.opts()));
-  const anywhere: Perform = (work) => (meansCluster(options) ? perform : locally)(work);
+  const anywhere =
+    (purpose: "reading" | "changing"): Perform =>
+    (work) =>
+      (meansCluster(options) ? perform : locally(purpose))(work);
 
   program.commandsGroup("Start here:").helpCommand("help [command]", "show a command's flags and examples");
-  declareRun(program, locally);
+  declareRun(program, locally("changing"));
   declareLint(program, perform);
-  declareUi(program, anywhere);
+  declareUi(program, anywhere("reading"));
   program.commandsGroup("See what runs do, and why:");
-  declareReading(program, anywhere);
+  declareReading(program, anywhere("reading"));
   program.commandsGroup("Change runs:");
-  declareChanges(program, anywhere);
+  declareChanges(program, anywhere("changing"));
+  // These two keep house themselves.
+  declareDelete(program, perform);
   declareAbandon(program, perform);
   program.commandsGroup("On a cluster:");
   declareSubmit(program, perform);

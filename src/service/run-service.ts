@@ -100,9 +100,17 @@ export class RunService {
   }
 
   /** Cleans up after interrupted local runs, and removes expired ones. On a cluster that is the controller's work. */
-  async keepHouse(sparedId?: string): Promise<void> {
+  async keepHouse({
+    spared = [],
+    leavesTeardowns,
+  }: { spared?: readonly RunHandle[]; leavesTeardowns?: boolean } = {}): Promise<void> {
     if (this.#caller.backend !== "local") return;
-    await keepHouse(this.#caller.home ?? findHome(), this.#feedback.report, this.#caller.plugins, sparedId);
+    await keepHouse(
+      this.#caller.home ?? findHome(),
+      this.#feedback.report,
+      { plugins: this.#caller.plugins, leavesTeardowns },
+      spared.map(({ id }) => id),
+    );
   }
 
   async submit(request: SubmitRequest): Promise<StartedRun> {
@@ -206,7 +214,10 @@ export class RunService {
     const { renewed: given = [], yes } = options;
     const { report } = this.#feedback;
     const renewed = given.length > 0 ? (await import("../model/input/supplied.ts")).checkRenewed(given, report) : [];
-    for (const handle of await this.#select(runs, purposeOf(request, yes))) {
+    const handles = [...(await this.#select(runs, purposeOf(request, yes)))];
+    // Housekeeping would try the teardowns of these without their Secrets, or finish a deletion that is asked for again.
+    if (request.change === "delete") await this.keepHouse({ spared: handles });
+    for (const handle of handles) {
       yield await this.#apply(handle, request, { ...options, renewed });
     }
   }
@@ -226,7 +237,7 @@ export class RunService {
   async abandon(reference: RunReference, names: readonly string[], { yes }: Confirmation = {}): Promise<LedgerEntry[]> {
     const asked = { change: "abandon" as const, names: [...names] };
     const handle = await locateRun(await this.#backend(), reference, purposeOf(asked, yes), this.#feedback);
-    await this.keepHouse(handle.id);
+    await this.keepHouse({ spared: [handle] });
     const [{ chooseAbandoned }, run] = [await import("../engine/edits/abandon.ts"), await handle.read()];
     const chosen = catching(ActionRefusal, () => chooseAbandoned(run, asked));
     if (chosen instanceof ActionRefusal) throw failureOf(handle, asked, chosen);

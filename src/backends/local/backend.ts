@@ -29,7 +29,7 @@ export class LocalBackend extends LocalReader implements Backend {
     const troubled = new Set<string>();
     super(home, async (entry) => {
       if (troubled.has(entry.id)) return;
-      await recover(entry, feedback.report, plugins).catch((error: unknown) => {
+      await recover(entry, feedback.report, { plugins, leavesTeardowns: true }).catch((error: unknown) => {
         troubled.add(entry.id);
         feedback.report({
           severity: "warning",
@@ -93,10 +93,11 @@ export class LocalBackend extends LocalReader implements Backend {
 
   async #delete(entry: RunEntry, { renewed = [], force }: RemovalOptions): Promise<ChangeEffect> {
     const { report, say } = this.#feedback;
-    const removeUnowned = async (): Promise<boolean> =>
+    const { forceRemoval, removeRun } = await import("./removal.ts");
+    const removeUnowned = (): Promise<boolean> =>
       force
-        ? (await import("./discard.ts")).discardUnownedRun(entry, (message) => report({ severity: "warning", message }))
-        : (await import("./removal.ts")).removeRun(entry, { plugins: this.#caller.plugins, documents: renewed });
+        ? forceRemoval(entry, (message) => report({ severity: "warning", message }))
+        : removeRun(entry, { plugins: this.#caller.plugins, documents: renewed });
     await deleteRun(entry, removeUnowned, () => say("progress", "Waiting for its steps to stop"));
     return "changed";
   }

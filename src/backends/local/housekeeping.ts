@@ -7,7 +7,7 @@ import { AGE_EXAMPLES, parseAge } from "../../util/age.ts";
 import { messageOf } from "../../util/errors.ts";
 import { counted } from "../../util/words.ts";
 import { type Ending, listHome, removeLitter, type RunEntry } from "./home.ts";
-import type { LocalPlugins } from "./owned-run.ts";
+import type { Means } from "./recovery.ts";
 import { removeIdleCaches } from "./store/caches.ts";
 import { hasOwner } from "./store/ownership.ts";
 
@@ -19,7 +19,7 @@ const RECOVERIES = {
   tidied: "was interrupted during its cleanup, which is now finished.",
 };
 
-/** The runs that were said to wait for a plugin. Whoever waits for their locks, or watches them, comes by again and again. */
+/** The runs that were said to wait for a plugin or to owe a teardown. Whoever waits for their locks, or watches them, comes by again and again. */
 const announced = new Set<string>();
 
 export const DEFAULT_RETENTION = "7d";
@@ -35,32 +35,33 @@ export function readRetentionMs(): number {
 }
 
 /** Does nothing if the run has an owner. */
-export async function recover(entry: RunEntry, report: Report, plugins?: LocalPlugins): Promise<void> {
+export async function recover(entry: RunEntry, report: Report, means: Means): Promise<void> {
   if (await hasOwner(entry.folder)) return;
   const { recoverRun } = await import("./recovery.ts");
-  const recovery = await recoverRun(entry, plugins);
+  const recovery = await recoverRun(entry, means);
   const say = (news: string): void => report({ severity: "notice", message: `Run ${entry.name} ${news}` });
-  if (typeof recovery === "string") say(RECOVERIES[recovery]);
-  else if (recovery && !announced.has(entry.folder)) {
-    announced.add(entry.folder);
-    say(
-      `was interrupted. Its steps are gone, and it waits for a program with the plugin "${recovery.awaits}" to end its task.`,
-    );
-  }
+  if (recovery === "interrupted" || recovery === "tidied") return say(RECOVERIES[recovery]);
+  if (!recovery || announced.has(entry.folder)) return;
+  announced.add(entry.folder);
+  say(
+    recovery === "owing"
+      ? `owes a teardown. The next command that changes runs sees to that, such as \`wakeless terminate ${entry.id}\`.`
+      : `was interrupted. Its steps are gone, and it waits for a program with the plugin "${recovery.awaits}" to end its task.`,
+  );
 }
 
 /** Resolves to whether the run was removed. */
-async function expire(entry: RunEntry, ending: Ending, plugins: LocalPlugins | undefined): Promise<boolean> {
+async function expire(entry: RunEntry, ending: Ending, means: Means): Promise<boolean> {
   const { removeRun, reprieve } = await import("./removal.ts");
-  return !(await reprieve(entry, ending)) && removeRun(entry, { plugins });
+  return !(await reprieve(entry, ending, means)) && removeRun(entry, means);
 }
 
-/** Trouble with an earlier run is reported, and never fails the work at hand. The run `sparedId` is left as it is. */
+/** Trouble with an earlier run is reported, and never fails the work at hand. Spared runs are left as they are. */
 export async function keepHouse(
   home: string,
   report: Report,
-  plugins?: LocalPlugins,
-  sparedId?: string,
+  means: Means,
+  sparedIds: readonly string[] = [],
 ): Promise<void> {
   const retentionMs = readRetentionMs();
   const attempt = <T>(what: string, work: Promise<T>): Promise<T | void> => {
@@ -69,15 +70,16 @@ export async function keepHouse(
       .catch((error: unknown) => report({ severity: "warning", message: `could not ${what}: ${messageOf(error)}` }))
       .finally(() => clearTimeout(slow));
   };
+  const spared = new Set(sparedIds);
   const needsWork = ({ id, ending }: RunEntry): boolean =>
-    id !== sparedId && (!ending || expiryOf(ending, retentionMs) <= Date.now());
+    !spared.has(id) && (!ending || expiryOf(ending, retentionMs) <= Date.now());
   const { runs = [], litter = [] } = (await attempt("look for earlier runs", listHome(home, needsWork))) ?? {};
 
   let expired = 0;
   for (const entry of runs) {
     if (entry.ending === undefined) {
-      await attempt(`clean up after run ${entry.id}`, recover(entry, report, plugins));
-    } else if (await attempt(`remove the expired run ${entry.id}`, expire(entry, entry.ending, plugins))) {
+      await attempt(`clean up after run ${entry.id}`, recover(entry, report, means));
+    } else if (await attempt(`remove the expired run ${entry.id}`, expire(entry, entry.ending, means))) {
       expired += 1;
     }
   }

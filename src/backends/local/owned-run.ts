@@ -8,6 +8,7 @@ import { editSuspension } from "../../engine/edits/suspension.ts";
 import { isAlive } from "../../model/children/pod-facts.ts";
 import { ActionRefusal } from "../../model/errors.ts";
 import type { CleanupReport } from "../../model/run/cleanup-report.ts";
+import { openTeardownsIn } from "../../model/run/ledger.ts";
 import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
 import type { Plugins } from "../../reconciler/ports.ts";
 import { Reconciler, type ReconcilerOptions } from "../../reconciler/reconciler.ts";
@@ -62,6 +63,8 @@ export interface Outcome {
 }
 
 const STUCK_CHECK_MS = 500;
+/** A teardown whose next try is further off than this is left to the next command. */
+const LONGEST_BACKOFF_MS = 4000;
 /** How long a run that is halted waits for its steps to be seen gone. A container engine may never say. */
 const LEAVING_MS = 3000;
 
@@ -112,7 +115,7 @@ export class OwnedRun {
       platform: this.#platform,
       clock: systemClock,
       log,
-      settings: LOCAL_SETTINGS,
+      settings: { ...LOCAL_SETTINGS, runsTeardowns: options.runtime ? "promptly" : "never" },
       resolver: localResolver(homeOf(entry), options.supplied),
       locks: this.#locks.open,
       plugins,
@@ -232,12 +235,16 @@ export class OwnedRun {
     }
   }
 
-  /** A store that refuses to delete an artifact may do so for days, and a person is waiting. */
+  /** A store that refuses to delete an artifact, or a teardown that fails, may do so for days, and a person is waiting. */
   async #leaveIfStuck(): Promise<void> {
     const { current } = this.#reconciler;
-    if (!isFinal(current?.run.status?.phase) || !current.cleanup().blocked.some(({ kind }) => kind === "Artifact"))
-      return;
-    if (!(await this.#platform.listChildren()).some((child) => child.kind === "Pod" && isAlive(child))) this.halt();
+    if (!isFinal(current?.run.status?.phase)) return;
+    const tries = openTeardownsIn(this.#store.latest.status?.ledger).flatMap(({ run }) => run ?? []);
+    const isLeft = ({ retryAt = 0 }: (typeof tries)[number]): boolean => retryAt > Date.now() + LONGEST_BACKOFF_MS;
+    const isStuck =
+      tries.length > 0 ? tries.every(isLeft) : current.cleanup().blocked.some(({ kind }) => kind === "Artifact");
+    if (isStuck && !(await this.#platform.listChildren()).some((child) => child.kind === "Pod" && isAlive(child)))
+      this.halt();
   }
 
   /** Has `drive` end the run as an Error, and clean up. */

@@ -1,16 +1,26 @@
 // Takes over a run whose owner has died. The reconciler records and cleans up; this only sets it going.
+import { secretNamesIn } from "../../model/input/documents.ts";
 import type { SourceDocument } from "../../model/manifest/documents.ts";
-import { isClosed } from "../../model/run/ledger.ts";
+import {
+  type EntryOfKind,
+  hasOwnFailure,
+  isClosed,
+  type LedgerEntry,
+  openTeardownsIn,
+} from "../../model/run/ledger.ts";
 import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
+import { messageOf } from "../../util/errors.ts";
 import { discardRun } from "./discard.ts";
-import { journalPathOf, markEnded, type RunEntry, unmarkEnded, workFolderOf } from "./home.ts";
+import { homeOf, journalPathOf, markEnded, type RunEntry, unmarkEnded, workFolderOf } from "./home.ts";
 import { reapRun } from "./kubelet/reap.ts";
 import { type LocalPlugins, OwnedRun } from "./owned-run.ts";
+import { chooseRuntime } from "./runtimes/choose.ts";
+import type { Runtime } from "./runtimes/runtime.ts";
 import { endingOf } from "./settings.ts";
 import { checkFormat, DamagedJournalError } from "./store/journal.ts";
 import { Ownership } from "./store/ownership.ts";
 import { LocalRunStore } from "./store/run-store.ts";
-import { readSetup } from "./store/setup.ts";
+import { readSetup, type RunSetup } from "./store/setup.ts";
 
 /** A cleanup that is blocked must not hold up the command that came across it. The next one tries again. */
 const PATIENCE_MS = 10_000;
@@ -18,13 +28,15 @@ const INTERRUPTED = "interrupted: the wakeless process that ran it ended before 
 
 /**
  * `interrupted` was still running. `tidied` had ended or been deleted, but was not yet cleaned up. One that `awaits` a
- * plugin is left as it was, without its processes.
+ * plugin is left as it was, without its processes. One that is `owing` has teardowns that the caller may not run.
  */
-export type Recovery = "interrupted" | "tidied" | { readonly awaits: string } | undefined;
+export type Recovery = "interrupted" | "tidied" | "owing" | { readonly awaits: string } | undefined;
 
 /** What the caller brings to a cleanup. */
 export interface Means {
   readonly plugins?: LocalPlugins | undefined;
+  /** Set by a command that only reads. A teardown is the user's own program, and may take long. */
+  readonly leavesTeardowns?: boolean | undefined;
   /** They join those that were kept, which lack the Secrets. */
   readonly documents?: readonly SourceDocument[];
 }
@@ -51,36 +63,81 @@ export async function finishRun(
   entry: RunEntry,
   ownership: Ownership,
   store: LocalRunStore,
-  { plugins, documents = [] }: Means,
+  { plugins, leavesTeardowns, documents = [] }: Means,
   isAskedFor = false,
 ): Promise<Recovery> {
   const setup = await readSetup(entry);
   const awaits = missingPlugin(store.latest, plugins);
   if (awaits !== undefined) return store.close().then(() => ({ awaits }));
   const hadEnded = isFinal(store.latest.status?.phase);
+  const isLeftOwing = (run: StoredRun): boolean => Boolean(leavesTeardowns) && hasDueTeardowns(run);
+  if (isLeftOwing(store.latest)) return store.close().then(() => "owing");
+  const tearsDown = !leavesTeardowns && openTeardownsIn(store.latest.status?.ledger).length > 0;
+  const runtime = tearsDown ? await runtimeOf(entry, setup, store) : undefined;
   const ignore = (): void => {};
   const owned = new OwnedRun(entry, ownership, store, {
     plugins,
     cluster: setup?.cluster,
-    runtime: undefined,
+    runtime,
+    maxPods: setup?.maxPods,
     supplied: [...(setup?.documents ?? []), ...documents.map(({ value }) => value)],
     onOutput: ignore,
     log: { info: ignore, warn: ignore, error: ignore },
-    onProgress: () => patience.refresh(),
+    onProgress: ({ run }) => (isLeftOwing(run) ? owned.halt() : patience.refresh()),
   });
-  const patience = setTimeout(() => owned.halt(), PATIENCE_MS);
+  const patience = setTimeout(() => (isTearingDown(store.latest) ? patience.refresh() : owned.halt()), PATIENCE_MS);
   if (isAskedFor) await owned.skipBackoff();
   owned.abandon(INTERRUPTED);
   const { fate, cleanup } = await owned.drive();
   clearTimeout(patience);
 
   if (fate.kind !== "unfinished") return hadEnded || fate.kind === "deleted" ? "tidied" : "interrupted";
+  if (isLeftOwing(store.latest)) return "owing";
+  const failed = openTeardownsIn(store.latest.status?.ledger).find(hasOwnFailure);
+  if (failed) throw fate.cause ?? blockedTeardown(entry, failed, setup, documents);
   const reason = cleanup.blocked[0]?.reason ?? "its cleanup has not finished";
   throw fate.cause ?? new Error(`${reason}. The next command tries again.`);
 }
 
+function hasDueTeardowns({ metadata, status }: StoredRun): boolean {
+  const isDue = (entry: EntryOfKind<"Teardown">): boolean => Boolean(entry.isDue ?? metadata.deletionTimestamp);
+  return isFinal(status?.phase) && openTeardownsIn(status.ledger).some(isDue);
+}
+
+function isTearingDown({ status }: StoredRun): boolean {
+  return openTeardownsIn(status?.ledger).some(({ run }) => run && run.retryAt === undefined);
+}
+
+/** The one that the run was started with. */
+async function runtimeOf(entry: RunEntry, setup: RunSetup | undefined, store: LocalRunStore): Promise<Runtime> {
+  try {
+    if (!setup) throw new Error("the record of how it was started is missing or damaged");
+    return await chooseRuntime(setup.runtime, { home: homeOf(entry), mixesNetworks: setup.mixesNetworks });
+  } catch (cause) {
+    await store.close();
+    throw new Error(`its teardowns cannot run: ${messageOf(cause)}`, { cause });
+  }
+}
+
+function blockedTeardown(
+  { id }: RunEntry,
+  { name, reason }: LedgerEntry,
+  setup: RunSetup | undefined,
+  documents: readonly SourceDocument[],
+): Error {
+  const lacking = setup?.secretNames.filter((secret) => !secretNamesIn(documents).includes(secret)) ?? [];
+  const advice = [
+    `the teardown of ${name} is blocked: ${reason}`,
+    ...(lacking.length > 0
+      ? [`The Secret ${lacking.join(", ")} is not kept: give it with \`wakeless delete ${id} -f FILE\``]
+      : []),
+    `The next command that changes runs tries again, and \`wakeless abandon ${id}\` gives it up.`,
+  ];
+  return new Error(advice.join(". "));
+}
+
 /** Does nothing if the run has an owner. */
-export async function recoverRun(entry: RunEntry, plugins?: LocalPlugins): Promise<Recovery> {
+export async function recoverRun(entry: RunEntry, means: Means): Promise<Recovery> {
   await checkFormat(journalPathOf(entry));
   const ownership = await Ownership.claim(entry.folder);
   if (ownership === undefined) return undefined;
@@ -90,7 +147,7 @@ export async function recoverRun(entry: RunEntry, plugins?: LocalPlugins): Promi
     await unmarkEnded(entry);
     const store = await openOrRetire(entry);
     const ending = store && endingOf(store.latest);
-    if (store && !store.isGone && !ending) return await finishRun(entry, ownership, store, { plugins });
+    if (store && !store.isGone && !ending) return await finishRun(entry, ownership, store, means);
 
     await store?.close();
     await (ending && !store.isGone ? markEnded(entry, ending) : discardRun(entry));

@@ -1,10 +1,10 @@
-// Deletes a run that has no owner. Most are just discarded; one whose artifacts go with it is driven once more.
+// Deletes a run that has no owner. Most are just discarded; one that still owes something is driven once more.
 import { existsSync } from "node:fs";
 import { secretsOf } from "../../locations/secrets.ts";
 import { secretNamesIn } from "../../model/input/documents.ts";
-import { FINALIZERS, hasFinalizer } from "../../model/keys.ts";
-import { isClosed } from "../../model/run/ledger.ts";
+import { isChildEntry, isClosed, openTeardownsIn } from "../../model/run/ledger.ts";
 import type { NodeStatus, StoredRun } from "../../model/run/stored-run.ts";
+import { listSome } from "../../util/words.ts";
 import { readStored } from "./change.ts";
 import { discardRun, discardUnownedRun } from "./discard.ts";
 import {
@@ -44,18 +44,20 @@ function readRun(entry: RunEntry): Promise<StoredRun | undefined> {
 
 /**
  * Keeps a run that is due to expire, if it holds artifacts, and says whether it did. Its marker may not tell of them:
- * an earlier release wrote it, or the journal is damaged, and then any file may be one to keep.
+ * an earlier release wrote it, or the journal is damaged, and then any file may be one to keep. One with a teardown
+ * waits for a command that may run that.
  */
-export async function reprieve(entry: RunEntry, ending: Ending): Promise<boolean> {
+export async function reprieve(entry: RunEntry, ending: Ending, { leavesTeardowns }: Means): Promise<boolean> {
   const run = await readRun(entry);
+  if (leavesTeardowns && openTeardownsIn(run?.status?.ledger).length > 0) return true;
   const folder = await ownArtifactFolder(workFolderOf(entry), artifactFolderOf(homeOf(entry)));
   const isKept = folder !== undefined && existsSync(folder) && (!run || holdsArtifacts(run));
   if (isKept) await cancelExpiry(entry, ending);
   return isKept;
 }
 
-/** Whether artifacts have to be deleted before the run is. Throws if it cannot be deleted with what is at hand. */
-async function hasArtifactsToDelete(entry: RunEntry, { plugins, documents = [] }: Means): Promise<boolean> {
+/** Whether it has anything to settle before it goes. Throws if it cannot be deleted with what is at hand. */
+async function hasDebts(entry: RunEntry, { plugins, documents = [] }: Means): Promise<boolean> {
   const run = await readRun(entry);
   if (!run) return false;
   const awaited = entry.ending ? undefined : missingPlugin(run, plugins);
@@ -63,7 +65,8 @@ async function hasArtifactsToDelete(entry: RunEntry, { plugins, documents = [] }
     const advice = "Run its program again, or leave the task behind with --force";
     throw new Error(`only the plugin "${awaited}" can end its task. ${advice}`);
   }
-  if (!hasFinalizer(run.metadata, FINALIZERS.artifacts)) return false;
+  // Its pods and claims go with its folder.
+  if (Object.values(run.status?.ledger ?? {}).every((owed) => isClosed(owed) || isChildEntry(owed))) return false;
   const secretNames = secretNamesIn(documents);
   const lacking = secretsOfArtifacts(run).filter((name) => !secretNames.includes(name));
   if (lacking.length === 0) return true;
@@ -84,7 +87,7 @@ async function refuseIfLent(entry: RunEntry): Promise<void> {
   }
 }
 
-async function deleteWithArtifacts(entry: RunEntry, ownership: Ownership, means: Means): Promise<void> {
+async function settleAndDelete(entry: RunEntry, ownership: Ownership, means: Means): Promise<void> {
   const store = await LocalRunStore.open(journalPathOf(entry));
   if (store === undefined) return discardRun(entry);
   try {
@@ -104,17 +107,26 @@ export async function removeRun(entry: RunEntry, means: Means): Promise<boolean>
   try {
     ownership = await Ownership.claim(entry.folder);
     if (ownership === undefined) return false;
-    if (await hasArtifactsToDelete(entry, means)) await deleteWithArtifacts(entry, ownership, means);
+    if (await hasDebts(entry, means)) await settleAndDelete(entry, ownership, means);
     else await refuseIfLent(entry).then(() => discardRun(entry));
     return true;
   } catch (error) {
     if (!isDiskFull(error)) throw error;
     // The next try makes its own claim, which ours would block.
     ownership?.release();
-    if (!(await hasArtifactsToDelete(entry, means))) return await discardUnownedRun(entry);
-    const advice = "Make room, or use --force, which leaves behind the artifacts that are not in the run's own folder";
-    throw new Error(`the disk is too full to record which artifacts are deleted. ${advice}`, { cause: error });
+    if (!(await hasDebts(entry, means))) return await discardUnownedRun(entry);
+    const advice = "Make room, or use --force, which leaves behind all that is not in the run's own folder";
+    throw new Error(`the disk is too full to record what is deleted. ${advice}`, { cause: error });
   } finally {
     ownership?.release();
   }
+}
+
+/** The same, whatever that leaves behind. */
+export async function forceRemoval(entry: RunEntry, onLeft: (what: string) => void): Promise<boolean> {
+  const owed = openTeardownsIn((await readRun(entry).catch(() => undefined))?.status?.ledger);
+  const isRemoved = await discardUnownedRun(entry, onLeft);
+  if (isRemoved && owed.length > 0)
+    onLeft(`what these steps made is never torn down: ${listSome(owed, ({ name }) => name, ", ")}`);
+  return isRemoved;
 }

@@ -16,7 +16,6 @@ export const LOCAL_SETTINGS: EngineSettings = {
   lastingStartProblems: ["CreateContainerConfigError"],
   // With no bucket it means the home's folder, where what is under a run's UID goes with that run.
   artifactRepository: { s3: { keyFormat: "{{workflow.uid}}/{{pod.name}}" } },
-  triesAtOnce: true,
   outlastsExpiry: holdsArtifacts,
 };
 

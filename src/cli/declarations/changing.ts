@@ -47,13 +47,15 @@ function declareEndings(program: Command, perform: Perform): void {
   withTargets(terminate, "<name...>", "@latest", "build-x7k2p -n ci").action(
     lazily(perform, async () => (await changing()).terminateRuns),
   );
+}
 
+export function declareDelete(program: Command, perform: Perform): void {
   const remove = program
     .command("delete")
     .description("delete runs, with everything that they retain")
     .option("--older <age>", "delete the runs that ended longer ago than this, such as 7d", readAge)
-    .option("-f, --file <file>", "the Secrets that a local run's artifactGC needs (repeatable)", collect)
-    .option("--force", "delete a local run even if that leaves containers, or what artifactGC should delete");
+    .option("-f, --file <file>", "the Secrets that a local run's teardowns or artifactGC need (repeatable)", collect)
+    .option("--force", "delete a local run even if that leaves containers, artifacts or teardowns behind");
   withTargets(remove, "[name...]", "@latest", "--older 7d -n ci").action(
     lazily(perform, async () => (await changing()).deleteRuns),
   );

@@ -53,7 +53,7 @@ export class PodStopper {
   }
 
   plan(pod: Pod, why: Stop): CleanupPlan {
-    const { workQueue, children, record, settings } = this.#state;
+    const { workQueue, children, ledger, record, settings } = this.#state;
     const { uid } = pod.metadata;
     if (isDeleting(pod)) return {};
     const isDenied = children.outbox.errorOf(uid)?.kind === "denied";
@@ -61,7 +61,9 @@ export class PodStopper {
       ? workQueue.now
       : (this.#deleteAt.get(uid) ?? workQueue.now + gracePeriodMs(pod) + settings.lostPodTimeoutMs);
     this.#deleteAt.set(uid, wakeAt);
-    if (record.isDeleting || isPending(pod) || workQueue.now >= wakeAt) {
+    // A deleted pod loses its outputs, which may be all that tells a teardown what to remove.
+    const isInHurry = record.isDeleting && !ledger.hasOpen("Teardown");
+    if (isInHurry || isPending(pod) || workQueue.now >= wakeAt) {
       // It may have finished since we last heard of it, and is then not ours to delete.
       return { action: { type: "delete", child: pod, ifUnchanged: !record.isDeleting } };
     }

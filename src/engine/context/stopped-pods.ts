@@ -2,7 +2,7 @@
 import { type ChildKey, keyOf, type Pod } from "../../model/children/child.ts";
 import { isAlive, isGated } from "../../model/children/pod-facts.ts";
 import { ANNOTATION } from "../../model/keys.ts";
-import { isTeardownPod } from "../../model/run/teardown-nodes.ts";
+import { isTeardownPod } from "../../model/run/ownership.ts";
 import { lostAt } from "../cleanup/deletion.ts";
 import type { RunState } from "../state/run-state.ts";
 

@@ -33,6 +33,7 @@ export class Teardowns implements Kind<"Teardown"> {
   readonly #state: RunState;
   readonly #options: TeardownOptions;
   readonly #turns: Turns;
+  readonly #skipsBackoff = new Set<string>();
   readonly #succeeded = new Set<string>();
   /** Those that wait for the steps to stop. Unset once they have. */
   #awaitingSteps: Set<string> | undefined = new Set();
@@ -50,9 +51,10 @@ export class Teardowns implements Kind<"Teardown"> {
     for (const [key, entry] of ledger.open("Teardown")) {
       const { run } = entry;
       this.#note(key);
-      if (!run) continue;
+      if (!run || settings.runsTeardowns === "never") continue;
+      if (settings.runsTeardowns === "promptly") this.#skipsBackoff.add(key);
       if (run.retryAt !== undefined) {
-        if (settings.triesAtOnce) ledger.set(key, { ...entry, run: { ...run, retryAt: workQueue.now } });
+        if (this.#skipsBackoff.delete(key)) this.#update(key, { run: { ...run, retryAt: workQueue.now } });
       } else if (options.breakdown !== undefined) this.#fail(key, options.breakdown);
       // At once, so that it has claimed its pods and locks before anything takes them for spare.
       else workQueue.defer(() => this.#try(key, entry));
@@ -71,7 +73,7 @@ export class Teardowns implements Kind<"Teardown"> {
   }
 
   plan(key: string, entry: TeardownEntry): Plan {
-    const { record, workQueue } = this.#state;
+    const { record, settings, workQueue } = this.#state;
     const { run, rank } = entry;
     if (this.#succeeded.has(key)) return GONE;
     if (!entry.isDue) {
@@ -83,7 +85,7 @@ export class Teardowns implements Kind<"Teardown"> {
       return { state: "blocked", reason: `it comes after that of ${waitsFor}, which is blocked` };
 
     const { retryAt } = run ?? { retryAt: 0 };
-    if (retryAt === undefined) return standingOf(entry);
+    if (retryAt === undefined || settings.runsTeardowns === "never") return standingOf(entry);
     if (workQueue.now < retryAt) return { ...standingOf(entry), wakeAt: retryAt };
     if (!this.#haveStepsStopped(key)) {
       return run
@@ -165,7 +167,8 @@ export class Teardowns implements Kind<"Teardown"> {
   #fail(key: string, failure: string): void {
     const { run } = this.#entryAt(key) ?? {};
     if (!run) return;
-    const retryAt = this.#state.workQueue.now + Math.min(FIRST_BACKOFF_MS * 2 ** run.index, MAX_BACKOFF_MS);
+    const backoffMs = this.#skipsBackoff.delete(key) ? 0 : Math.min(FIRST_BACKOFF_MS * 2 ** run.index, MAX_BACKOFF_MS);
+    const retryAt = this.#state.workQueue.now + backoffMs;
     this.#update(key, { run: { ...run, failure: shorten(failure), retryAt } });
   }
 

@@ -122,6 +122,12 @@ export type LedgerKind = LedgerEntry["kind"];
 export type LedgerState = LedgerEntry["state"];
 export type EntryOfKind<Kind extends LedgerKind> = LedgerEntry & { readonly kind: Kind };
 
+export function openTeardownsIn(ledger: Readonly<Record<string, LedgerEntry>> = {}): EntryOfKind<"Teardown">[] {
+  return Object.values(ledger).filter(
+    (entry): entry is EntryOfKind<"Teardown"> => entry.kind === "Teardown" && !isClosed(entry),
+  );
+}
+
 export function isClosed({ state }: LedgerEntry): boolean {
   return state === "gone" || state === "abandoned";
 }

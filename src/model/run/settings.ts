@@ -22,10 +22,13 @@ export interface EngineSettings {
   readonly artifactRepository?: ArtifactRepository;
   /** Whether `ttlStrategy` must leave this run, because its products would go with it. */
   readonly outlastsExpiry?: (run: StoredRun) => boolean;
-  /** Whether whoever takes the run over tries a failed teardown again at once, since a person may be waiting. */
-  readonly triesAtOnce?: boolean;
   /** The run is no object in a cluster, so Kubernetes deletes nothing together with it. */
   readonly cannotOwnObjects?: boolean;
+  /**
+   * `promptly`: whoever takes the run over tries a failed teardown again at once, since a person is waiting. `never`:
+   * they are left to whoever comes next.
+   */
+  readonly runsTeardowns?: "promptly" | "never";
   /** Where memoized outputs and shared artifact repositories are kept. Unset is the run's own namespace. */
   readonly controllerNamespace?: string;
   /** The most that the store takes of one run. Unset is no limit. */

@@ -1,6 +1,4 @@
 // The nodes of a teardown's tries. No step's node has an @ after the name of its run.
-import type { Child } from "../children/child.ts";
-import { ANNOTATION, LABEL } from "../keys.ts";
 import type { NodeStatus, StoredRun } from "./stored-run.ts";
 
 export function teardownNodeName(runName: string, key: string, tryIndex: number): string {
@@ -10,10 +8,6 @@ export function teardownNodeName(runName: string, key: string, tryIndex: number)
 /** The key of the ledger's entry that a node belongs to. Undefined for a step's. */
 export function teardownKeyOf(runName: string, nodeName: string): string | undefined {
   return nodeName.startsWith(`${runName}@`) ? nodeName.slice(runName.length + 1, nodeName.indexOf("#")) : undefined;
-}
-
-export function isTeardownPod({ metadata: { labels, annotations } }: Child): boolean {
-  return teardownKeyOf(labels?.[LABEL.workflow] ?? "", annotations?.[ANNOTATION.nodeName] ?? "") !== undefined;
 }
 
 /** The run as a reader sees it, with the latest try of each teardown among its nodes, in the order in which they run. */
