@@ -1,5 +1,7 @@
 // The service prints nothing. What a person should know, short of an error, goes to callbacks of its caller.
+import type { Pod } from "./children/child.ts";
 import type { Diagnostic } from "./manifest/diagnostic.ts";
+import type { StoredRun } from "./run/stored-run.ts";
 import { InvalidInputError, UsageError } from "./service-errors.ts";
 
 /** A diagnostic, if it concerns a place in a file. */
@@ -13,12 +15,21 @@ export function accept(diagnostics: readonly Diagnostic[], report: Report): void
   for (const diagnostic of diagnostics) report(diagnostic);
 }
 
+/** Hears what goes on in a local run that this process drives. */
+export interface Follower {
+  readonly onOutput: (pod: Pod, stream: "stdout" | "stderr", chunk: Buffer) => void;
+  readonly onProgress: (run: StoredRun, changedKeys: Iterable<string>) => void;
+  readonly onEnd: (run: StoredRun) => void;
+}
+
 export interface Feedback {
   readonly report: Report;
   /** A line about work under way. A `result` is what was asked for, and the rest is commentary. */
   readonly say: (tone: "result" | "info" | "progress" | "caution", text: string) => void;
   /** Rejects unless a person agrees. `withoutPerson` is the error where nobody can be asked. */
   readonly confirm: (question: string, withoutPerson: string) => Promise<void>;
+  /** Called when this process takes over an earlier run, with the ID `id`, to run its teardowns. */
+  readonly followTeardowns?: (run: StoredRun, id: string) => Promise<Follower>;
 }
 
 /** For a caller with nobody watching. */
