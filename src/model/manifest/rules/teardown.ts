@@ -29,7 +29,11 @@ export function checkTeardown(context: SpecContext, site: Site<Template>, own: V
   for (const call of teardownCallOf(site)) {
     checkCallee(context, call);
     const given = call.at("arguments");
-    resolveReferences(scanTags(given), own);
+    // An input that an expression misses is an error here, which `knownOutputs` reports.
+    resolveReferences(
+      scanTags(given).filter(({ value }) => !value.startsWith("=inputs.")),
+      own,
+    );
     const outputs = outputVariables(template);
     for (const argument of given.at("parameters").items()) checkParameter(argument, template, own, outputs);
     for (const argument of given.at("artifacts").items()) knownOutputs(usesOfArtifact(argument), own, outputs);
