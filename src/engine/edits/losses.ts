@@ -11,6 +11,7 @@ import {
   isFailure,
   isTask,
   type NodeStatus,
+  stepNameOf,
   type StoredRun,
 } from "../../model/run/stored-run.ts";
 import { ownFieldsOf } from "../cleanup/artifacts/policy.ts";
@@ -66,12 +67,16 @@ export function lostToTeardowns(run: StoredRun): Loss[] {
   for (const entry of Object.values(run.status?.ledger ?? {})) {
     if (entry.kind === "Teardown") isGone.set(entry.attempt, entry.isDue || isClosed(entry));
   }
+  // An attempt that made nothing itself may have succeeded on what an earlier one made.
+  const steps = new Set(nodes.filter(({ name }) => isGone.get(name)).map(stepNameOf));
   const templateOf = templateFinder(run);
   return nodes.flatMap((node) => {
     // What a resubmission has carried over is the other run's to tear down.
     const isLost = isCarriedOver(node)
       ? templateOf(node)?.teardown
-      : isTask(node) && isGone.size > 0 && [node.name, ...enclosingNames(node)].some((name) => isGone.get(name));
+      : isTask(node) &&
+        isGone.size > 0 &&
+        (steps.has(stepNameOf(node)) || enclosingNames(node).some((name) => isGone.get(name)));
     return isLost ? { node, why: "what they made has been torn down" } : [];
   });
 }
