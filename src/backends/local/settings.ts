@@ -14,6 +14,7 @@ export const LOCAL_SETTINGS: EngineSettings = {
   keptLogs: { lines: 50, maxBytesPerRun: 256 * 1024 },
   // A run is given its ConfigMaps and Secrets when it starts, so a missing one never appears.
   lastingStartProblems: ["CreateContainerConfigError"],
+  cannotOwnObjects: true,
   // With no bucket it means the home's folder, where what is under a run's UID goes with that run.
   artifactRepository: { s3: { keyFormat: "{{workflow.uid}}/{{pod.name}}" } },
   outlastsExpiry: holdsArtifacts,

@@ -210,4 +210,27 @@ describe.concurrent("in a local run", () => {
     expect(await runCli(["delete", "killed"], { home: running.home, env: env() })).toMatchObject({ exitCode: 0 });
     expect(await namesLike("orphan-")).toEqual([]);
   });
+
+  it("a retry repeats a step whose last attempt only changed what an earlier one made", async () => {
+    const manifest = documents(configMap("retried", { try: "t{{retries}}" }, { namespace: cluster.namespace }));
+    const resource = { action: "apply", manifest, failureCondition: "data.try == t0" };
+    const templates = [
+      { name: "main", steps: [[{ name: "make", template: "make" }], [{ name: "fail", template: "fail" }]] },
+      { name: "make", resource, retryStrategy: { limit: 1 }, teardown: "Delete" },
+      { name: "fail", container: { image: "busybox", command: ["false"] } },
+    ];
+    const { run, home } = await runWorkflow(workflow(templates), "host", { args: await contextFlag(), env: env() });
+    const { stdout, stderr } = await runCli(["retry", run.metadata.name], { home, env: env() });
+    expect(stdout + stderr).toContain("make(1) | apply: ConfigMap retried");
+    expect(await namesLike("retried")).toEqual([]);
+  });
+
+  it("an object with setOwnerReference stays until the run is deleted", async () => {
+    const resource = { ...making("owned-"), setOwnerReference: true };
+    const options = { args: await contextFlag(), env: env() };
+    const { run, home } = await runWorkflow(workflow([{ name: "make", resource }]), "host", options);
+    expect(await namesLike("owned-")).toHaveLength(1);
+    expect(await runCli(["delete", run.metadata.name], { home, env: env() })).toMatchObject({ exitCode: 0 });
+    expect(await namesLike("owned-")).toEqual([]);
+  });
 });
