@@ -1,6 +1,7 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { applyRequest } from "../../src/engine/edits/requests.ts";
 import { executorTaskOf } from "../../src/model/children/executor-task.ts";
+import { RecordedRun } from "../../src/model/record/recorded-run.ts";
 import type { StoredRun } from "../../src/model/run/stored-run.ts";
 import { claim, conditionOf, shell, workflow } from "../support/workflows.ts";
 import { outcomeOf, step, steps, timetableOf } from "./builders.ts";
@@ -45,6 +46,22 @@ test("each thing has its entry before it can do anything, and keeps it once it i
   expect(before("ungate Pod")).toEqual(["wf-work owed", "wf owed", "wf owed", "wf/wf/out.tgz owed"]);
   expect(entriesOf(stage.run).map(({ state }) => state)).toEqual(Array(5).fill("gone"));
   expect(entriesOf(stage.run, "Artifact")).toMatchObject([{ store: STORE }]);
+});
+
+test.for([
+  [5, 0],
+  [60, 1],
+])("a pod that goes during a step of %i seconds costs %i writes of its own", ([seconds, count], { onTestFinished }) => {
+  const writes = vi.spyOn(RecordedRun.prototype, "entriesFor");
+  onTestFinished(() => writes.mockRestore());
+  new Stage(steps([[step("a")], [step("b")]], {}, COLLECT_PODS), {
+    settings: { podDeleteDelayMs: 2000 },
+    behave: () => ({ seconds }),
+  }).finish();
+  const ofLedger = writes.mock.results.filter(
+    ({ value }) => value.length && value.every(({ type }) => type === "ledger"),
+  );
+  expect(ofLedger).toHaveLength(count);
 });
 
 describe("a pod that cannot be deleted", () => {
