@@ -3,6 +3,7 @@ import type { Child } from "../model/children/child.ts";
 import { byReason, type Group, NOUNS } from "../model/run/cleanup-report.ts";
 import type { Commands } from "../model/run/facts.ts";
 import { hasOwnFailure, isClosed, type LedgerEntry, type LedgerKind, type LedgerState } from "../model/run/ledger.ts";
+import { locate, storedByAll } from "../model/run/stored-objects.ts";
 import type { StoredRun } from "../model/run/stored-run.ts";
 import { cleanupOf } from "../model/run/summary.ts";
 import { exactTime } from "../model/time.ts";
@@ -42,6 +43,24 @@ export function lacksChildren({ status }: StoredRun): boolean {
   return !Object.values(status?.ledger ?? {}).some(({ kind }) => kind !== "Artifact");
 }
 
+/** Those that are kept for good, and those that went before the run was imported. Only its nodes tell of them. */
+function unowedArtifactsOf(run: StoredRun): Resource[] {
+  const { status = {}, metadata } = run;
+  const rows = new Map<string, Resource>();
+  for (const node of Object.values(status.nodes ?? {})) {
+    const since = node.finishedAt ?? metadata.creationTimestamp;
+    for (const stored of storedByAll([node])) {
+      const { key, name } = locate(stored, status) ?? {};
+      if (key === undefined || name === undefined || status.ledger?.[key]) continue;
+      const standing = stored.artifact.deleted
+        ? ({ state: "gone", reason: undefined } as const)
+        : ({ state: "retained", reason: "artifactGC is Never" } as const);
+      rows.set(key, { kind: "Artifact", name, since, ...standing });
+    }
+  }
+  return [...rows.values()];
+}
+
 export function resourcesOf(run: StoredRun, unrecorded: readonly Child[]): Resource[] {
   const { ledger = {}, finishedAt } = run.status ?? {};
   const settledAt = cleanupOf(run) === "done" ? finishedAt : undefined;
@@ -53,6 +72,7 @@ export function resourcesOf(run: StoredRun, unrecorded: readonly Child[]): Resou
       since: exactTime(since),
       reason,
     })),
+    ...unowedArtifactsOf(run),
     ...unrecorded.map(({ kind, metadata: { name, creationTimestamp } }) => ({
       kind,
       name,

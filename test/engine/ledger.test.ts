@@ -3,6 +3,7 @@ import { applyRequest } from "../../src/engine/edits/requests.ts";
 import { executorTaskOf } from "../../src/model/children/executor-task.ts";
 import { RecordedRun } from "../../src/model/record/recorded-run.ts";
 import type { StoredRun } from "../../src/model/run/stored-run.ts";
+import { resourcesOf } from "../../src/views/ledger.ts";
 import { claim, conditionOf, shell, workflow } from "../support/workflows.ts";
 import { outcomeOf, step, steps, timetableOf } from "./builders.ts";
 import { type Options, play, Stage } from "./stage.ts";
@@ -117,11 +118,30 @@ describe("artifacts", () => {
     expect(deletedKeysOf(stage).map((key) => key.replace(/-\d+\/.*/, ""))).toEqual(folders);
   });
 
-  test("of more than a thousand steps that a retry takes back are all deleted with the run", () => {
+  test("are not deleted for a step that was cut off, if another keeps the same key for good", () => {
+    const s3 = { key: "{{workflow.uid}}/shared" };
+    const manifest = steps(
+      [[step("a", { template: "keep" })], [step("b", { template: "save" })]],
+      {},
+      COLLECT_ARTIFACTS,
+      [shell("keep", "true", saving({ s3, artifactGC: { strategy: "Never" } })), shell("save", "true", saving({ s3 }))],
+    );
+    const stage = play(manifest, {
+      settings,
+      behave: (name) => ({ seconds: name.endsWith("b") ? 60 : 1 }),
+      edits: { 5: (run) => (run.spec = { ...run.spec, shutdown: "Terminate" }) },
+    });
+    expect(deletedKeysOf(stage)).toEqual([]);
+    expect(resourcesOf(stage.run, []).filter(({ kind }) => kind === "Artifact")).toMatchObject([
+      { name: "uid-1/shared", state: "retained", reason: "artifactGC is Never" },
+    ]);
+  });
+
+  test("of more than a thousand attempts that a retry takes back are all deleted with the run", () => {
     const spec = { artifactGC: { strategy: "OnWorkflowDeletion" } };
     const save = shell("save", "true", { ...saving(), retryStrategy: { limit: 1 } });
     const stage = new Stage(
-      steps([[step("a", { template: "save", withSequence: { count: 1010 } })]], {}, spec, [save]),
+      steps([[step("a", { template: "save", withSequence: { count: 510 } })]], {}, spec, [save]),
       {
         settings,
         behave: () => ({ exitCode: stage.run.status.retries ? 0 : 1 }),
@@ -130,7 +150,7 @@ describe("artifacts", () => {
     stage.finish();
     request({ change: "retry" })(stage.run);
     stage.finish().run.metadata.deletionTimestamp = "2030-01-01T01:00:00Z";
-    expect(new Set(deletedKeysOf(stage.finish())).size).toBe(2020);
+    expect(new Set(deletedKeysOf(stage.finish())).size).toBe(1020);
     expect(stage.run.metadata.finalizers).toEqual([]);
   });
 });

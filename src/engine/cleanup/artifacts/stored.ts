@@ -3,15 +3,22 @@ import type { Pod } from "../../../model/children/child.ts";
 import { isAlive, isBeingEnded, isDeleting } from "../../../model/children/pod-facts.ts";
 import { transferRequestOf } from "../../../model/children/transfers.ts";
 import { artifactEntries, locate, type Stored, storedBy, storedByAll } from "../../../model/run/stored-objects.ts";
-import { hasEnded, type NodeStatus, type StoredArtifact } from "../../../model/run/stored-run.ts";
+import { hasEnded, isFinal, type NodeStatus, type StoredArtifact } from "../../../model/run/stored-run.ts";
 import { verdictOf } from "../../../model/run/verdict.ts";
 import type { RunState } from "../../state/run-state.ts";
 import { statusOwnerOf } from "./ownership.ts";
 
-function enter({ ledger, record, workQueue }: RunState, stored: readonly Stored[], isNew: boolean): void {
-  for (const [key, entry] of artifactEntries(record.run, stored, { since: workQueue.now, isNew })) {
-    ledger.set(key, entry);
+function enter({ ledger, nodes, record, workQueue }: RunState, stored: readonly Stored[], isNew: boolean): void {
+  const terms = { since: workQueue.now, isNew };
+  let entries = artifactEntries(record.run, stored, terms);
+  // By now nothing but a node may tell that one of these keys is kept for good.
+  if (entries.length > 0 && isFinal(record.status.phase)) {
+    const keys = new Set(entries.map(([key]) => key));
+    entries = artifactEntries(record.run, [...stored, ...storedByAll(nodes.all())], terms).filter(([key]) =>
+      keys.has(key),
+    );
   }
+  for (const [key, entry] of entries) ledger.set(key, entry);
 }
 
 /** Where it is to store under keys that can only be its own. What is at any other key may be another run's. */
