@@ -128,6 +128,7 @@ export interface AuditFlags extends ReadingOptions {
   readonly yes?: boolean;
   readonly max: number;
   readonly backupDir?: string;
+  readonly settleIn?: string;
 }
 
 /** `config` is the path of a file. */

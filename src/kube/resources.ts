@@ -25,6 +25,7 @@ export const CLUSTER_WORKFLOW_TEMPLATES: Resource = {
 export const CRON_WORKFLOWS: Resource = { apiVersion: "argoproj.io/v1alpha1", plural: "cronworkflows" };
 export const RECORDS: Resource = { apiVersion: "wakeless.dev/v1alpha1", plural: "runrecords" };
 export const RECORD_PAGES: Resource = { apiVersion: "wakeless.dev/v1alpha1", plural: "runrecordpages" };
+export const DEBTS: Resource = { apiVersion: "wakeless.dev/v1alpha1", plural: "debts" };
 export const TASK_WORKLOADS: Resource = { apiVersion: "korifi.cloudfoundry.org/v1alpha1", plural: "taskworkloads" };
 export const CRDS: Resource = { apiVersion: "apiextensions.k8s.io/v1", plural: "customresourcedefinitions" };
 

@@ -1,4 +1,5 @@
 // What an audit gives: plain data, which is also what `wakeless audit -o json` prints.
+import type { Obligation } from "./run/obligation.ts";
 
 export interface ObjectRef {
   readonly kind: string;
@@ -36,6 +37,8 @@ export interface Finding extends ObjectRef {
   readonly holds: Holdings;
   /** The pods that pin a claim, keep a run active or wait for an image. */
   readonly pods: readonly string[];
+  /** What a run of Wakeless's says that it owes. */
+  readonly entries?: readonly Obligation[] | undefined;
   /** The remedy, in words. */
   readonly fix: string;
   /** Unset where only a person can help. */
@@ -48,6 +51,13 @@ export interface Retained {
   readonly reason: string;
   readonly count: number;
   readonly holds: Holdings;
+}
+
+/** What one run of Wakeless's has yet to remove. */
+export interface OpenLedger extends Omit<ObjectRef, "kind"> {
+  /** `gone`: only its record is left. */
+  readonly standing: "active" | "ended" | "deleting" | "gone";
+  readonly entries: readonly Obligation[];
 }
 
 /** A kind of which some or all objects could not be read. */
@@ -64,6 +74,9 @@ export interface AuditReport {
   /** What looks like a leak, but is younger than the minimum age. Its engine may yet see to it. */
   readonly tooYoung: readonly Finding[];
   readonly retained: readonly Retained[];
+  readonly ledgers: readonly OpenLedger[];
+  /** What all that is retained holds, and all whose cleanup is blocked. */
+  readonly held: { readonly retained: Holdings; readonly blocked: Holdings };
   /** How many objects were read, for each kind that the cluster serves. */
   readonly scanned: Readonly<Record<string, number>>;
   /** Empty if the scan is complete. */
@@ -84,6 +97,8 @@ export const RULES = {
   "stuck-claim": { severity: "leak", title: "Claims stuck Terminating" },
   "stuck-finalizer": { severity: "leak", title: "Objects stuck on an engine's finalizer" },
   "stuck-namespace": { severity: "leak", title: "Namespaces stuck on an engine's finalizer" },
+  "blocked-cleanup": { severity: "leak", title: "Wakeless runs that cannot finish their cleanup" },
+  "unsettled-debt": { severity: "leak", title: "What Wakeless runs still owed when their namespace went" },
   "awaited-finalizer": { severity: "advice", title: "Deleted objects that an active run still holds" },
   "unqualified-finalizer": { severity: "advice", title: "Finalizers that are not domain-qualified" },
   "image-pull-wait": { severity: "advice", title: "Argo runs that wait for an image" },
@@ -92,7 +107,10 @@ export const RULES = {
 export type RuleName = keyof typeof RULES;
 
 /** The filter of `audit --match`, and of the dashboard. */
-export function matchesText({ rule, kind, namespace, name }: Finding, text: string): boolean {
+export function matchesText(
+  { rule, kind, namespace, name }: Pick<Finding, "rule" | "kind" | "namespace" | "name">,
+  text: string,
+): boolean {
   return `${rule} ${kind} ${namespace}/${name}`.toLowerCase().includes(text.toLowerCase());
 }
 

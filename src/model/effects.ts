@@ -1,5 +1,5 @@
 // What the engine asks for, what it publishes, and how it hears that an action has failed.
-import type { Child, Claim, Pod } from "./children/child.ts";
+import type { Child, Claim, OwnerReference, Pod } from "./children/child.ts";
 import type { ChildManifest } from "./children/manifests.ts";
 import type { PluginCall } from "./plugin-calls.ts";
 import type { StoredRun } from "./run/stored-run.ts";
@@ -30,6 +30,9 @@ export type Lookup =
   | { type: "remember"; entry: CacheEntry }
   | { type: "plugin"; call: PluginCall };
 
+/** How a claim hangs on its run: by this reference, by our mark alone, or not at all. */
+export type Tie = OwnerReference | "detached" | "orphaned";
+
 export type Action =
   | Lookup
   | { type: "create"; manifest: ChildManifest }
@@ -40,6 +43,7 @@ export type Action =
   | { type: "release"; child: Pod }
   | { type: "delete"; child: Child; ifUnchanged: boolean }
   | { type: "unprotect"; child: Claim; patient: boolean }
+  | { type: "tie"; child: Claim; tie: Tie }
   /** Checks whether a deleted child has gone, in case its watch event was missed. */
   | { type: "confirm"; child: Child }
   /** Reads a pod past the watch, which may be minutes behind, before a timer is allowed to decide its fate. */

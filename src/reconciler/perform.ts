@@ -29,6 +29,9 @@ export async function perform(action: Exclude<Action, Lookup>, platform: Platfor
       return stateOf(action.child, await platform.delete(action.child, { ifUnchanged: action.ifUnchanged }));
     case "unprotect":
       return stateOf(action.child, await platform.unprotect(action.child));
+    case "tie":
+      if (!platform.tie) throw new PortError("denied", "claims have no owners here");
+      return stateOf(action.child, await platform.tie(action.child, action.tie));
     case "confirm":
       return stateOf(action.child, await platform.refresh(action.child));
     case "inspect": {

@@ -2,7 +2,7 @@
 import type { Capture } from "../model/children/capture.ts";
 import type { Child, ChildKind, Claim, Pod } from "../model/children/child.ts";
 import type { ChildManifest } from "../model/children/manifests.ts";
-import type { ActionErrorKind, CacheEntry, ObjectRef, RunEvent } from "../model/effects.ts";
+import type { ActionErrorKind, CacheEntry, ObjectRef, RunEvent, Tie } from "../model/effects.ts";
 import type { PluginAnswer, PluginCall } from "../model/plugin-calls.ts";
 import type { LockAnswer, LockClaim, LockRequest } from "../model/run/locks.ts";
 import type { AimedRequest } from "../model/record/request.ts";
@@ -96,6 +96,8 @@ export interface Platform {
   delete(child: Child, options: { ifUnchanged: boolean }): Promise<Child | undefined>;
   /** Lets a deleted claim go although finished pods name it. Throws, naming the pod, while a live one does. */
   unprotect(claim: Claim): Promise<Child | undefined>;
+  /** Does nothing if the claim has changed since this version. Absent where no deletion cascades. */
+  tie?(claim: Claim, tie: Tie): Promise<Child | undefined>;
   /** The outputs of a pod whose `main` has ended. Undefined means not yet: it is asked again when the pod changes. */
   collect(pod: Pod): Promise<Capture | undefined>;
   /** The last lines that `main` printed. */

@@ -255,15 +255,12 @@ describe("artifactGC", () => {
     expect(ended.run.status.ledger["Artifact/store/bucket/wf/wf-step/a.tgz"]).toMatchObject({ state: "gone" });
   });
 
-  it("does not hold up a namespace that is being deleted", () => {
+  it("still owes what a namespace that is being deleted takes no pod for, until that is filed as a debt", () => {
     const ended = new EndedRun({ artifactGC: DELETION }, [stored("a")]).drive().delete();
     const message =
       'pods "x" is forbidden: unable to create new content in namespace ns because it is being terminated';
     ended.refusal = { kind: "denied", message };
-    expect([ended.drive().cleanedUp, ended.run.metadata.finalizers]).toEqual([
-      "True: Artifacts abandoned in their store: a.",
-      [],
-    ]);
+    expect(ended.drive().cleanedUp).toMatch(/^False: Blocked: artifact a: .* being terminated/);
   });
 
   it("says that it cannot delete over HTTP, without showing the URL", () => {

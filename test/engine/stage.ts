@@ -1,6 +1,7 @@
 // Drives the engine alone, with pods that do what a test says, on a clock that jumps.
 import { isDeepStrictEqual } from "node:util";
 import { isArtifactGcPod } from "../../src/engine/cleanup/artifacts/batches.ts";
+import { tiePatch } from "../../src/backends/kubernetes/adapters/patches.ts";
 import { Engine } from "../../src/engine/engine.ts";
 import { ChildCache } from "../../src/engine/state/child-cache.ts";
 import { formatTime } from "../../src/expression/time.ts";
@@ -306,7 +307,10 @@ export class Stage {
     else if (action.type === "tail-log")
       this.#engine.logTailed(action.child, this.#of(action.child).behaviour.stdout ?? "");
     else if (action.type === "release") this.#change(action.child, (pod) => (pod.metadata.finalizers = []));
-    else if (action.type === "relist") this.cache.clearExpectations();
+    else if (action.type === "tie") {
+      const { annotations, ownerReferences } = tiePatch(action.child, action.tie).metadata;
+      this.#change(action.child, ({ metadata }) => Object.assign(metadata, { annotations, ownerReferences }));
+    } else if (action.type === "relist") this.cache.clearExpectations();
     else if (action.type === "stop") {
       this.#change(action.child, (pod) => Object.assign(pod.metadata.annotations!, stopAnnotations(action.why)));
       this.#at(2, () => this.#end(action.child, { exitCode: 143 }, { reason: "DeadlineExceeded" }));

@@ -1,4 +1,5 @@
 import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { hasOurFinalizer } from "../../tools/simulation/checks/run-view.ts";
 import { Engine } from "../../src/engine/engine.ts";
 import { finalizersOf } from "../../tools/simulation/cluster/objects.ts";
 import { FOREIGN_FINALIZER } from "../../tools/simulation/user.ts";
@@ -135,11 +136,15 @@ describe("deleting a run", () => {
       const world = new Scenario();
       const run = world.submit([shell("step", "trap '' TERM; sleep 600", MOUNTS_CLAIM)], WITH_CLAIM);
       await world.untilRunning("run");
-      const removed: string[] = [];
-      world.cluster.store.subscribe(({ type, object }) => type === "DELETED" && removed.push(object.kind));
+      const removed = new Set<string>();
+      // In the foreground, a run that we have let go is still there until the garbage collector's next round.
+      const isLetGo = (object) => object.kind === "Workflow" && !hasOurFinalizer(object);
+      world.cluster.store.subscribe(
+        ({ type, object }) => (type === "DELETED" || isLetGo(object)) && removed.add(object.kind),
+      );
       world.user.delete(run, { propagationPolicy });
       await world.finish();
-      expect(removed).toEqual(["Pod", "PersistentVolumeClaim", "Workflow", "RunRecord"]);
+      expect([...removed]).toEqual(["Pod", "PersistentVolumeClaim", "Workflow", "RunRecord"]);
     },
   );
 

@@ -14,7 +14,7 @@ export async function createNamespace(api: DirectApi, prefix: string): Promise<s
   return name;
 }
 
-/** Needs no controller, and returns once the namespace is gone. */
+/** Needs no controller, and returns once the namespace is gone, and the debts that it left. */
 export async function removeNamespace(api: DirectApi, name: string): Promise<void> {
   await api.delete(`${NAMESPACES}/${name}`);
   const isGone = async (): Promise<boolean> => {
@@ -29,4 +29,7 @@ export async function removeNamespace(api: DirectApi, name: string): Promise<voi
     return (await api.find(`${NAMESPACES}/${name}`)) === undefined;
   };
   await waitFor(`the namespace ${name} to go`, isGone, { timeoutMs: REMOVAL_TIMEOUT_MS, intervalMs: 1000 });
+  await api.delete(
+    `/apis/wakeless.dev/v1alpha1/debts?labelSelector=${encodeURIComponent(`wakeless.dev/namespace=${name}`)}`,
+  );
 }

@@ -32,6 +32,8 @@ metadata: {{- include "wakeless.clusterMetadata" . | nindent 2 }}
 rules:
   {{- include "wakeless.servingRules" . | nindent 2 }}
   - { apiGroups: [argoproj.io], resources: [clusterworkflowtemplates], verbs: [get] }
+  - { apiGroups: [""], resources: [namespaces], verbs: [get, list, watch] }
+  - { apiGroups: [wakeless.dev], resources: [debts], verbs: [create] }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -17,6 +17,7 @@ import { ClusterReader } from "./reader/cluster-reader.ts";
 import { tailPods } from "./reader/pod-log.ts";
 import { RunEditor } from "./runs/edit.ts";
 import { create, type Submittable, TASK, waitForEnd, WORKFLOW } from "./runs/launch.ts";
+import type { Survivor } from "./record/survivor.ts";
 import { checkParameters, fetchDocument, provideTemplates } from "./runs/templates.ts";
 
 export async function openBackend(caller: ClusterCaller, feedback: Feedback): Promise<Backend> {
@@ -34,12 +35,15 @@ class KubernetesBackend extends ClusterReader implements Backend {
 
   async locate({ namespace, name: reference }: RunName): Promise<RunHandle | undefined> {
     const { name, uid } = splitReference(reference);
-    const run = await this.get({ namespace, name });
-    if (run === undefined) return undefined;
-    if (uid !== undefined && uid !== run.metadata.uid) {
+    const found = await this.find({ namespace, name: reference }).catch(this.fail);
+    if (!found) {
+      if (uid === undefined || !(await this.get({ namespace, name }))) return undefined;
       throw new UsageError(`another run has taken the name ${name}, so nothing was changed`, { reason: "Conflict" });
     }
-    if (belongsTo(this.caller.instanceId, run.metadata.labels)) return this.#handleOf(run);
+    const { run } = found;
+    if (belongsTo(this.caller.instanceId, run.metadata.labels)) {
+      return "abandon" in found ? this.#handleOfSurvivor(found) : this.#handleOf(run);
+    }
     const owner = run.metadata.labels?.[LABEL.instanceId];
     const advice = owner === undefined ? "Leave out --instance-id" : `Give --instance-id ${owner}`;
     throw new UsageError(`${name} belongs to another controller instance. ${advice} to change it.`, {
@@ -56,6 +60,16 @@ class KubernetesBackend extends ClusterReader implements Backend {
 
   close(): void {
     this.cluster.transport.close();
+  }
+
+  #handleOfSurvivor(survivor: Survivor): RunHandle {
+    return {
+      ...this.#handleOf(survivor.run),
+      change: async (request) => {
+        if (request.change === "abandon") return survivor.abandon(request, this.feedback.report).catch(this.fail);
+        return request.change === "delete" ? "held" : "gone";
+      },
+    };
   }
 
   #handleOf(run: StoredRun): RunHandle {

@@ -1,6 +1,6 @@
 // Ends an instance's runs, cleans up after them, and removes its controller.
 import { hasStatus, isNotFound } from "../../kube/api-error.ts";
-import { LEASES } from "../../kube/resources.ts";
+import { DEBTS, LEASES } from "../../kube/resources.ts";
 import type { Feedback } from "../../model/feedback.ts";
 import { UnavailableError, UsageError } from "../../model/service-errors.ts";
 import type { Logger } from "../../util/logger.ts";
@@ -10,6 +10,7 @@ import { removeOurs } from "./install/deploy.ts";
 import { describeScope } from "./install/identity.ts";
 import { describePart, type Part, partsOf } from "./install/parts.ts";
 import { checkRecordAccess } from "./install/record-access.ts";
+import { accountForLedgers, reportDebts } from "./install/removal/debts.ts";
 import { findHoldings, type Holding } from "./install/removal/holdings.ts";
 import {
   agreeTo,
@@ -74,7 +75,9 @@ export async function uninstall(cluster: Cluster, options: UninstallOptions, fee
   if (!(await endRuns({ ...plan, cluster, options, feedback }, knowsOfActiveRuns))) return;
 
   const lease = { kind: "Lease", target: { resource: LEASES, ...leaseOf(assignment) } };
-  const crds = definitions.map(({ target }) => ({ kind: "CustomResourceDefinition", target }));
+  const hasDebts = await reportDebts(cluster.client, assignment, say);
+  const doomed = definitions.filter(({ target }) => !hasDebts || !target.name.startsWith(`${DEBTS.plural}.`));
+  const crds = doomed.map(({ target }) => ({ kind: "CustomResourceDefinition", target }));
   // The lease goes after the rights, so that a replica that is slow to stop cannot make it again.
   for (const part of [...supports.slice(0, -1), lease, ...crds, ...supports.slice(-1)]) await remove(part);
   const kept = options.deleteCrds ? "Namespaces" : "Namespaces, definitions, ended runs and what they retain";
@@ -112,6 +115,7 @@ async function endRuns(removal: Removal, isAgreed: boolean): Promise<boolean> {
     }
     if (!term.isHeld()) throw new UnavailableError(`${String(term.ended.reason)}. Run this command again to finish.`);
     reportBlocked(blocked, removal);
+    await accountForLedgers(cluster.client, assignment, removal.definitions.length > 0, feedback.say);
     await releaseAll(cluster.client, assignment);
     return true;
   } finally {

@@ -4,7 +4,7 @@ import { UsageError } from "../../model/service-errors.ts";
 import type { AuditFlags } from "../options.ts";
 import { examples, outputFlag, type Perform, readAge, readCount, readNonEmpty, withClusterFlags } from "./flags.ts";
 
-const ONLY_WITH_FIX = { yes: "--yes", max: "--max", backupDir: "--backup-dir" };
+const ONLY_WITH_FIX = { yes: "--yes", max: "--max", backupDir: "--backup-dir", settleIn: "--settle-in" };
 
 export function declareAudit(program: Command, perform: Perform): void {
   const command = program
@@ -24,6 +24,11 @@ export function declareAudit(program: Command, perform: Perform): void {
     .option("--fix", "show a plan, ask, and remove the leaks")
     .option("-y, --yes", "do not ask; needs --rule")
     .option("--max <count>", "change at most this many objects", readCount, DEFAULT_MAX_FIXES)
+    .option(
+      "--settle-in <namespace>",
+      "where debts are settled (default: the namespace that each was in)",
+      readNonEmpty,
+    )
     .option("--backup-dir <folder>", "where each object is saved first (default: under WAKELESS_HOME)", readNonEmpty);
   const rules = Object.entries(RULES).map(
     ([name, { title, severity }]) => `  ${name.padEnd(23)}${title}${severity === "advice" ? " (advice)" : ""}`,

@@ -23,6 +23,7 @@ const REFUSED: Partial<Record<Action["type"], string>> = {
   release: "our finalizer could not be removed",
   delete: "it could not be deleted",
   unprotect: "it is still protected",
+  tie: "its owner could not be changed",
   confirm: "it could not be seen to be gone",
 };
 
@@ -35,6 +36,7 @@ export class GarbageCollector implements Kind<ChildKind> {
   readonly #planner: CleanupPlanner;
   /** The pods of steps that are neither done with nor known to be dead. */
   readonly #busyPods = new Map<string, "busy" | "blocked">();
+  readonly #awaitingClaims = new Set<() => void>();
   readonly #awaitingPods = new Set<() => void>();
   /** What was blocked under the last engine stays so until it has changed, or has been tried again. */
   readonly #stillBlocked = new Set<string>();
@@ -71,6 +73,17 @@ export class GarbageCollector implements Kind<ChildKind> {
     if (!this.#hasUnblockedWork()) return true;
     this.#awaitingPods.add(wake);
     return false;
+  }
+
+  /** Whether the claims that teardowns may mount would outlast the run. If not, `wake` is called when one has changed. */
+  areClaimsDetached(wake: () => void): boolean {
+    for (const key of this.#teardowns.claims.keys()) {
+      const claim = this.#state.children.cache.get(key);
+      if (claim?.kind !== "PersistentVolumeClaim" || this.#planner.tieDueFor(claim) !== "detached") continue;
+      this.#awaitingClaims.add(wake);
+      return false;
+    }
+    return true;
   }
 
   /** A task uses this pod from now on, so cleanup leaves it alone. Its entry is stored with what lifts its gate. */
@@ -120,6 +133,10 @@ export class GarbageCollector implements Kind<ChildKind> {
   }
 
   plan(key: string, entry: ChildEntry): Plan {
+    if (entry.kind === "PersistentVolumeClaim") {
+      for (const wake of this.#awaitingClaims) wake();
+      this.#awaitingClaims.clear();
+    }
     const child = this.#childOf(entry);
     const isIdle = child !== undefined && !this.#isInUse(child);
     const { state, action, wakeAt }: CleanupPlan = isIdle ? this.#act(child) : {};

@@ -2,10 +2,10 @@
 // now, so cleanup takes the same path after every kind of ending, and after a restart.
 import { type Budget, type Child, type Claim, keyOf, type Pod } from "../../model/children/child.ts";
 import { containersOf, isAlive, isDeleting, isGated, onlyHelpersRun } from "../../model/children/pod-facts.ts";
-import type { Action } from "../../model/effects.ts";
+import type { Action, Tie } from "../../model/effects.ts";
 import { ANNOTATION, CLAIM_PROTECTION_FINALIZER, FINALIZERS, hasFinalizer } from "../../model/keys.ts";
 import { generationsApart, isOfResetStep } from "../../model/run/generation.ts";
-import { isOrphaned, isOwnedBy, isTeardownPod } from "../../model/run/ownership.ts";
+import { isDetached, isOrphaned, isOwnedBy, isTeardownPod, referenceToRun } from "../../model/run/ownership.ts";
 import { claimRetention, podFate, type Retention, retentionOf } from "../../model/run/retention.ts";
 import { executedSpec } from "../../model/run/spec.ts";
 import { hasEnded, isFinal, type NodeStatus } from "../../model/run/stored-run.ts";
@@ -103,6 +103,10 @@ export class CleanupPlanner {
   /** Claims and the disruption budget go last: once the run has ended, and its pods and teardowns are out of the way. */
   planShared(child: Claim | Budget, podsAreBusy: boolean): CleanupPlan {
     const { workQueue, record, settings } = this.#state;
+    if (child.kind === "PersistentVolumeClaim") {
+      const tie = this.tieDueFor(child);
+      if (tie) return { action: { type: "tie", child, tie } };
+    }
     const hasRunEnded = isFinal(record.status.phase);
     // A run that is retried makes its claims anew, and must first be rid of any that were already going.
     const isInTheWay = isDeleting(child) && !record.status.persistentVolumeClaims;
@@ -122,6 +126,20 @@ export class CleanupPlanner {
       return { action: { type: "unprotect", child, patient: !this.#isNamedByOwnPod(child) } };
     }
     return awaitDeletion(child, settings, workQueue.now);
+  }
+
+  /**
+   * Kubernetes deletes what a run owns at once if that is deleted in the foreground, or without our finalizers. So a claim
+   * has no owner while a teardown may mount it. It gets it back if it is to stay, and else is deleted as it is.
+   */
+  tieDueFor(claim: Claim): Tie | undefined {
+    const { record, settings } = this.#state;
+    if (settings.cannotOwnObjects || isDeleting(claim)) return undefined;
+    if (isLeftBehind(claim, this.#state)) return isDetached(claim) ? "orphaned" : undefined;
+    const { run, status } = record;
+    if (this.#teardowns.claims.has(keyOf(claim))) return isOwnedBy(claim, run.metadata.uid) ? "detached" : undefined;
+    if (!isDetached(claim) || record.isDeleting || !isFinal(status.phase)) return undefined;
+    return claimRetention(this.#retention, status) === undefined ? undefined : referenceToRun(run);
   }
 
   #remove(pod: Pod, node: NodeStatus | undefined): CleanupPlan {

@@ -15,6 +15,8 @@ export class TeardownNeeds {
   readonly #tries = new Map<string, ChildKey[]>();
   readonly #nodes = new Map<ChildKey, { node: NodeStatus; isOpen: boolean }>();
   readonly #underWay = new Set<string>();
+  /** By the key of a claim: the open teardowns that may mount it, which are at least one. */
+  readonly #mounters = new Map<ChildKey, Set<string>>();
   /** The entries that were told to stay. */
   readonly #held = new Set<string>();
   /** By the kind and the name of a thing. Made when it is asked for. */
@@ -30,6 +32,11 @@ export class TeardownNeeds {
   /** The node of a teardown's pod. Undefined once a later try has replaced it. */
   nodeOf(pod: ChildKey): { node: NodeStatus; isOpen: boolean } | undefined {
     return this.#nodes.get(pod);
+  }
+
+  /** The claims that an open teardown may mount. The entry of each is woken when it comes or goes. */
+  get claims(): ReadonlyMap<ChildKey, unknown> {
+    return this.#mounters;
   }
 
   /** Why a claim, a budget or an artifact must stay for now, if it must. Its entry is woken when that may have changed. */
@@ -59,6 +66,8 @@ export class TeardownNeeds {
     this.#tries.set(key, pods);
     for (const pod of [...former, ...pods]) this.#settler.wake(pod);
 
+    this.#noteClaims(key, (isOwed && entry.kind === "Teardown" && entry.claims) || []);
+
     const isDue = entry?.state === "owed" || (entry?.state === "retained" && record.isDeleting);
     if (isDue || (isOwed && !nodes.every(hasEnded))) this.#underWay.add(key);
     else this.#underWay.delete(key);
@@ -66,6 +75,18 @@ export class TeardownNeeds {
     if (this.#underWay.size > 0) return;
     for (const held of this.#held) this.#settler.wake(held);
     this.#held.clear();
+  }
+
+  #noteClaims(key: string, names: readonly string[]): void {
+    const claims = names.map((name): ChildKey => `PersistentVolumeClaim/${name}`);
+    for (const claim of new Set([...this.#mounters.keys(), ...claims])) {
+      const mounters = this.#mounters.get(claim) ?? new Set();
+      if (claims.includes(claim)) mounters.add(key);
+      else mounters.delete(key);
+      if (this.#mounters.has(claim) === mounters.size > 0) continue;
+      if (!this.#mounters.delete(claim)) this.#mounters.set(claim, mounters);
+      this.#settler.wake(claim);
+    }
   }
 
   #findUsers(): Map<string, Teardown> {

@@ -7,7 +7,7 @@ import type { LedgerEntry } from "../run/ledger.ts";
 import type { NodeStatus, RunStatus, StoredRun } from "../run/stored-run.ts";
 import type { Entry, EntryOf } from "./entries.ts";
 
-type RunObject = Omit<StoredRun, "status">;
+export type RunObject = Omit<StoredRun, "status">;
 /** The fields that are recorded key by key. */
 export type KeyedMaps = Pick<RunStatus, "nodes" | "ledger">;
 type Fields = Record<string, unknown>;
@@ -116,7 +116,7 @@ export class RecordedRun {
       case "node-removed":
         return void this.#nodes.delete(entry.id);
       case "ledger":
-        return void (entry.entry ? this.#ledger.set(entry.key, entry.entry) : this.#ledger.delete(entry.key));
+        return entry.entry ? void this.#ledger.set(entry.key, entry.entry) : void this.#ledger.delete(entry.key);
       case "created":
         return this.rebase(entry.object);
       case "spec":
@@ -206,7 +206,7 @@ function ownValue<T>(map: Record<string, T> | undefined, key: string): T | undef
   return map && Object.hasOwn(map, key) ? map[key] : undefined;
 }
 
-function withoutOwnKeys(section: Record<string, string>): Record<string, string> {
+export function withoutOwnKeys(section: Record<string, string>): Record<string, string> {
   const isOwn = (key: string): boolean => OWN_KEYS.includes(key) || key.startsWith(BORROWS_PREFIX);
   return Object.fromEntries(Object.entries(section).filter(([key]) => !isOwn(key)));
 }

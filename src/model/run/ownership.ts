@@ -1,4 +1,4 @@
-import type { Child } from "../children/child.ts";
+import type { Child, OwnerReference } from "../children/child.ts";
 import type { NewMetadata } from "../children/manifests.ts";
 import { ANNOTATION, LABEL } from "../keys.ts";
 import type { StoredRun } from "./stored-run.ts";
@@ -18,10 +18,12 @@ export function childMetadata(run: StoredRun, name: string, labels: Record<strin
       [LABEL.workflow]: runName,
       [LABEL.runUid]: uid,
     },
-    ownerReferences: [
-      { apiVersion: run.apiVersion, kind: run.kind, name: runName, uid, controller: true, blockOwnerDeletion: true },
-    ],
+    ownerReferences: [referenceToRun(run)],
   };
+}
+
+export function referenceToRun({ apiVersion, kind, metadata: { name, uid } }: StoredRun): OwnerReference {
+  return { apiVersion, kind, name, uid, controller: true, blockOwnerDeletion: true };
 }
 
 export function runUidOf(child: { metadata: { labels?: Record<string, string> | undefined } }): string | undefined {
@@ -29,11 +31,16 @@ export function runUidOf(child: { metadata: { labels?: Record<string, string> | 
 }
 
 /** By its node's name, which begins with the run's and an `@`. Labels can be lost. */
-export function isTeardownPod({ metadata }: Child): boolean {
+export function isTeardownPod({ metadata }: Pick<Child, "metadata">): boolean {
   return /^[a-z0-9.-]+@/.test(metadata.annotations?.[ANNOTATION.nodeName] ?? "");
 }
 
-export function isOwnedBy({ metadata }: Child, runUid: string | undefined): boolean {
+/** Whether we have taken its owner off, so that it outlasts a deletion of its run for a teardown's sake. */
+export function isDetached({ metadata }: Pick<Child, "metadata">): boolean {
+  return metadata.annotations?.[ANNOTATION.detached] === metadata.uid;
+}
+
+export function isOwnedBy({ metadata }: Pick<Child, "metadata">, runUid: string | undefined): boolean {
   return metadata.ownerReferences?.some(({ uid }) => uid === runUid) ?? false;
 }
 
@@ -41,8 +48,8 @@ export function isOwnedBy({ metadata }: Child, runUid: string | undefined): bool
  * Whether someone has cut it loose from its run, so that it is no longer ours to stop or delete. A teardown's pod has no
  * owner if its run was being deleted.
  */
-export function isOrphaned(child: Child): boolean {
-  return !isOwnedBy(child, runUidOf(child)) && !isTeardownPod(child);
+export function isOrphaned(child: Pick<Child, "metadata">): boolean {
+  return !isOwnedBy(child, runUidOf(child)) && !isTeardownPod(child) && !isDetached(child);
 }
 
 /** The name of the run that its nodes are named after, if that is another. Only a root has its name as its ID. */

@@ -11,7 +11,7 @@ const PROPERTY = "the record";
 const headSchema = z.object({ format: z.literal(2), lastPage: z.string().optional(), tail: z.string().default("") });
 const pageSchema = z.object({ previous: z.string().optional(), data: z.string() });
 const entrySchema = z.object({
-  type: z.enum(["run", "node", "node-removed", "ledger", "labels", "annotations", "finalizers"]),
+  type: z.enum(["run", "node", "node-removed", "ledger", "labels", "annotations", "finalizers", "created"]),
   id: z.string().default(""),
   set: z.record(z.string(), z.unknown()).optional(),
   unset: z.array(z.string()).default([]),

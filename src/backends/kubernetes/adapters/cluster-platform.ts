@@ -1,6 +1,6 @@
 // One run's children, kept in the Kubernetes API.
 import * as z from "zod";
-import { hasStatus, isNotFound } from "../../../kube/api-error.ts";
+import { hasStatus, isNamespaceEnding, isNotFound } from "../../../kube/api-error.ts";
 import type { KubeClient, PatchOperation } from "../../../kube/client.ts";
 import { type Collection, EVENTS, type Target } from "../../../kube/resources.ts";
 import type { Capture } from "../../../model/children/capture.ts";
@@ -14,7 +14,7 @@ import {
   podSchema,
 } from "../../../model/children/child.ts";
 import type { ChildManifest, PodManifest } from "../../../model/children/manifests.ts";
-import type { RunEvent } from "../../../model/effects.ts";
+import type { RunEvent, Tie } from "../../../model/effects.ts";
 import { LABEL, MAIN_CONTAINER } from "../../../model/keys.ts";
 import { stopAnnotations } from "../../../model/record/stops.ts";
 import type { Stop } from "../../../model/run/verdict.ts";
@@ -23,7 +23,7 @@ import { type ChildRef, type Platform, PortError } from "../../../reconciler/por
 import { messageOf } from "../../../util/errors.ts";
 import { collectWithTransfers } from "../pods/collect.ts";
 import { refuse } from "../refusals.ts";
-import { releasePatch, ungatePatch, unprotectPatch } from "./patches.ts";
+import { releasePatch, tiePatch, ungatePatch, unprotectPatch } from "./patches.ts";
 import { belongsTo, CHILD_KINDS, childSelector, type RunScope } from "./selectors.ts";
 import { SharedReads } from "./shared-reads.ts";
 
@@ -44,6 +44,8 @@ export interface ClusterPlatformOptions extends RunScope {
   readonly mutate: (pod: PodManifest) => Promise<PodManifest>;
   /** The last check before a pod starts. If it rejects, the pod keeps its gate. */
   readonly beforeStart?: () => Promise<void>;
+  /** Hears that the namespace takes nothing new, since it is being deleted. */
+  readonly onNamespaceEnding?: () => void;
 }
 
 export class ClusterPlatform implements Platform {
@@ -62,6 +64,7 @@ export class ClusterPlatform implements Platform {
       const created = await this.#client.create(this.#collection(manifest.kind), object);
       return CHILD_KINDS[manifest.kind].schema.parse(created);
     } catch (error) {
+      if (hasStatus(error, 403) && isNamespaceEnding(error)) this.#options.onNamespaceEnding?.();
       if (!hasStatus(error, 409)) refuse(error);
       // Any other conflict is over a quota's counters, and an object that existed a moment ago may have gone since.
       const existing = error.reason === "AlreadyExists" ? await this.#read(manifest) : undefined;
@@ -111,17 +114,15 @@ export class ClusterPlatform implements Platform {
     return this.#patch(pod, ungatePatch);
   }
 
-  async stop(pod: Pod, why: Stop): Promise<Child | undefined> {
-    const patch = {
+  stop(pod: Pod, why: Stop): Promise<Child | undefined> {
+    return this.#patchIfUnchanged(pod, {
       metadata: { resourceVersion: pod.metadata.resourceVersion, annotations: stopAnnotations(why) },
       spec: { activeDeadlineSeconds: 1 },
-    };
-    try {
-      return survivorOf(pod.kind, await this.#client.mergePatch(this.#target(pod), patch));
-    } catch (error) {
-      if (isNotFound(error)) return undefined;
-      return hasStatus(error, 409) ? this.refresh(pod) : refuse(error);
-    }
+    });
+  }
+
+  tie(claim: Claim, tie: Tie): Promise<Child | undefined> {
+    return this.#patchIfUnchanged(claim, tiePatch(claim, tie));
   }
 
   release(pod: Pod): Promise<Child | undefined> {
@@ -184,6 +185,16 @@ export class ClusterPlatform implements Platform {
 
   emitEvent(event: RunEvent): void {
     this.#options.recordEvent(event);
+  }
+
+  /** For a merge patch that names a version. */
+  async #patchIfUnchanged(child: Child, patch: object): Promise<Child | undefined> {
+    try {
+      return survivorOf(child.kind, await this.#client.mergePatch(this.#target(child), patch));
+    } catch (error) {
+      if (isNotFound(error)) return undefined;
+      return hasStatus(error, 409) ? this.refresh(child) : refuse(error);
+    }
   }
 
   async #patch(child: Child, patchFor: (child: Child) => PatchOperation[]): Promise<Child | undefined> {

@@ -3,7 +3,9 @@
 import type { PatchOperation } from "../../../kube/client.ts";
 import { USER_AGENT } from "../../../kube/https-transport.ts";
 import type { Child, Pod } from "../../../model/children/child.ts";
-import { CLAIM_PROTECTION_FINALIZER, FINALIZERS, LABEL, SCHEDULING_GATE } from "../../../model/keys.ts";
+import type { Tie } from "../../../model/effects.ts";
+import { ANNOTATION, CLAIM_PROTECTION_FINALIZER, FINALIZERS, LABEL, SCHEDULING_GATE } from "../../../model/keys.ts";
+import { runUidOf } from "../../../model/run/ownership.ts";
 
 export function ungatePatch(child: Child): PatchOperation[] {
   if (child.kind !== "Pod") return [];
@@ -41,6 +43,16 @@ export function unprotectPatch(child: Child): PatchOperation[] {
   if (!deletionTimestamp) return [];
   const isProtection = (entry: string): boolean => entry === CLAIM_PROTECTION_FINALIZER;
   return guarded(child, removals("/metadata/finalizers", finalizers, isProtection));
+}
+
+/** A merge patch replaces the whole list of owners, so it names the version that it was made from. */
+export function tiePatch({ metadata }: Pick<Child, "metadata">, tie: Tie): { metadata: Record<string, unknown> } {
+  const { uid, resourceVersion, ownerReferences = [] } = metadata;
+  const others = ownerReferences.filter((owner) => owner.uid !== runUidOf({ metadata }));
+  const annotations = { [ANNOTATION.detached]: tie === "detached" ? uid : null };
+  return {
+    metadata: { resourceVersion, annotations, ownerReferences: typeof tie === "string" ? others : [...others, tie] },
+  };
 }
 
 function guarded(child: Child, operations: PatchOperation[]): PatchOperation[] {

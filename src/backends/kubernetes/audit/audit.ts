@@ -15,18 +15,21 @@ import {
 import type { Clock } from "../../../util/clock.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { systemClock } from "../../../util/system-clock.ts";
-import { CLAIM, type Kind } from "./facts/kinds.ts";
+import { CLAIM, DEBT, type Kind, WORKFLOW } from "./facts/kinds.ts";
 import { Reader } from "./facts/reader.ts";
 import type { Subject } from "./facts/subject.ts";
 import { askingAfresh, type Surroundings } from "./facts/surroundings.ts";
 import { NOTHING, sumOf } from "./holdings.ts";
 import { Inventory, type Scope } from "./inventory.ts";
+import { debtFinding, debtsIn, readLedger } from "./ledgers.ts";
 import { imagePullWait, unqualifiedFinalizer } from "./rules/advice.ts";
 import { findingOf, judge, type Moment, suspect } from "./rules/judge.ts";
 import { stuckNamespace } from "./rules/stuck.ts";
 
 /** Also the most requests that are in flight. */
 const JUDGED_AT_ONCE = 16;
+/** A record is held in memory whole. */
+const RECORDS_AT_ONCE = 4;
 
 export interface AuditOptions extends Scope {
   readonly minAgeMs?: number;
@@ -53,18 +56,27 @@ export async function auditCluster(
   const moment = { now: clock.now(), minAgeMs: options.minAgeMs ?? DEFAULT_MIN_AGE_MS };
   await inventory.take();
 
-  const examine = examiner(inventory, askingAfresh(new Reader(client, clock), noteGap), moment);
+  const afresh = askingAfresh(new Reader(client, clock), noteGap);
+  const heads = inventory.heldHeads();
+  const read = await inBatches(heads, RECORDS_AT_ONCE, (head) => readLedger(head, inventory, afresh, moment.now));
+  const ledgers = read.filter((each) => each !== undefined);
   const subjects = inventory.subjects();
-  const examined: Examined[] = [];
-  for (let start = 0; start < subjects.length; start += JUDGED_AT_ONCE) {
-    examined.push(...(await Promise.all(subjects.slice(start, start + JUDGED_AT_ONCE).map(examine))));
-  }
-  const isWanted = (finding: Finding): boolean =>
+  const examined = await inBatches(subjects, JUDGED_AT_ONCE, examiner(inventory, afresh, moment));
+  const overdue = ledgers.flatMap(({ finding }) => finding ?? []);
+  const isRipe = ({ ageSeconds }: Finding): boolean => ageSeconds * 1000 >= moment.minAgeMs;
+  examined.push({ findings: overdue.filter(isRipe), tooYoung: overdue.filter((finding) => !isRipe(finding)) });
+  // After the records, since that is the way in which entries move. No controller sees to a debt, however young.
+  const debts = (await debtsIn(client, options).catch((error: unknown) => noteGap(DEBT, error))) ?? [];
+  examined.push({ findings: debts.map((debt) => debtFinding(debt, moment.now)), tooYoung: [] });
+
+  const isWanted = (finding: Parameters<typeof matchesText>[0]): boolean =>
     (options.rules?.includes(finding.rule) ?? true) && matchesText(finding, options.match ?? "");
   const findings = examined.flatMap((each) => each.findings).filter(isWanted);
   const order = Object.keys(RULES);
   findings.sort((a, b) => order.indexOf(a.rule) - order.indexOf(b.rule) || b.ageSeconds - a.ageSeconds);
   const leaks = findings.filter(({ severity }) => severity === "leak");
+  const kept = subjects.map((subject) => [subject, retentionOf(subject, inventory.ownerOf(subject))] as const);
+  const retained = totalRetained([...kept, ...ledgers.flatMap(({ detached }) => detached)]);
   return {
     findings,
     total: {
@@ -73,10 +85,27 @@ export async function auditCluster(
       holds: sumOf(leaks.map(({ holds }) => holds)),
     },
     tooYoung: examined.flatMap((each) => each.tooYoung).filter(isWanted),
-    retained: totalRetained(subjects, (subject) => inventory.ownerOf(subject)),
+    retained,
+    ledgers: ledgers
+      .map(({ ledger }) => ledger)
+      .filter(
+        (ledger) => ledger.entries.length > 0 && isWanted({ ...ledger, rule: "blocked-cleanup", kind: WORKFLOW.name }),
+      ),
+    held: {
+      retained: sumOf(retained.map(({ holds }) => holds)),
+      blocked: sumOf(ledgers.map(({ blocked }) => blocked)),
+    },
     scanned: inventory.scanned,
     unscanned: Array.from(gaps, ([kind, reason]) => ({ kind, reason })),
   };
+}
+
+async function inBatches<T, R>(items: readonly T[], size: number, work: (item: T) => Promise<R>): Promise<R[]> {
+  const results: R[] = [];
+  for (let start = 0; start < items.length; start += size) {
+    results.push(...(await Promise.all(items.slice(start, start + size).map(work))));
+  }
+  return results;
 }
 
 function examiner(inventory: Inventory, afresh: Surroundings, moment: Moment): (subject: Subject) => Promise<Examined> {
@@ -103,10 +132,9 @@ function examiner(inventory: Inventory, afresh: Surroundings, moment: Moment): (
 }
 
 /** What ended runs keep by policy. */
-function totalRetained(subjects: readonly Subject[], ownerOf: (subject: Subject) => Subject | undefined): Retained[] {
+function totalRetained(kept: readonly (readonly [Subject, reason: string | undefined])[]): Retained[] {
   const totals = new Map<string, Retained>();
-  for (const subject of subjects) {
-    const reason = retentionOf(subject, ownerOf(subject));
+  for (const [subject, reason] of kept) {
     if (reason === undefined) continue;
     const { count = 0, holds = NOTHING } = totals.get(reason) ?? {};
     totals.set(reason, { kind: subject.kind.name, reason, count: count + 1, holds: sumOf([holds, subject.holds]) });

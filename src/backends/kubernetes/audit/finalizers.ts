@@ -22,6 +22,7 @@ export function engineFinalizers(names: readonly string[]): EngineFinalizer[] {
 
 function recognise(name: string): Omit<EngineFinalizer, "name"> | undefined {
   if (name === FINALIZERS.artifacts) return { engine: "Wakeless", guards: ARTIFACTS };
+  if (name === FINALIZERS.teardown) return { engine: "Wakeless", guards: "teardowns that are still to be run" };
   if (isOurFinalizer(name)) return { engine: "Wakeless" };
   if (name === "workflows.argoproj.io/artifact-gc") return { engine: "Argo", guards: ARTIFACTS };
   if (name === "workflows.argoproj.io/status") return { engine: "Argo" };

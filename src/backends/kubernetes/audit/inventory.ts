@@ -1,5 +1,6 @@
 // Lists everything that an audit looks at.
 import { hasStatus } from "../../../kube/api-error.ts";
+import { FINALIZERS } from "../../../model/keys.ts";
 import { UsageError } from "../../../model/service-errors.ts";
 import { append } from "../../../util/lists.ts";
 import {
@@ -10,9 +11,11 @@ import {
   KORIFI_KINDS,
   NAMESPACE,
   POD,
+  RECORD,
   RECORD_KINDS,
   RUN_KINDS,
   TASK_ACTION,
+  WORKFLOW,
 } from "./facts/kinds.ts";
 import type { OwnerLink } from "./facts/owner-link.ts";
 import type { Reader } from "./facts/reader.ts";
@@ -35,7 +38,7 @@ export class Inventory {
   readonly #reader: Reader;
   readonly #scope: Scope;
   readonly #onFailure: (kind: Kind, error: unknown) => void;
-  readonly #runs = new Map<string, Subject>();
+  readonly #byName = new Map<string, Subject>();
   readonly #terminating = new Map<string, Subject[]>();
   readonly #selected: Subject[] = [];
 
@@ -59,9 +62,22 @@ export class Inventory {
     return this.#selected.filter((subject) => (subject.instanceId ?? this.ownerOf(subject)?.instanceId) === instanceId);
   }
 
+  /** The heads that are held for the runs among `subjects`, and those that are among them. */
+  heldHeads(): Subject[] {
+    const heads = this.subjects().flatMap((subject) => {
+      if (subject.kind === WORKFLOW) return this.named(RECORD, subject.namespace, subject.uid) ?? [];
+      return subject.kind === RECORD ? subject : [];
+    });
+    return [...new Set(heads)].filter(({ finalizers }) => finalizers.includes(FINALIZERS.record));
+  }
+
+  named(kind: Kind, namespace: string, name: string): Subject | undefined {
+    return this.#byName.get(keyOf(kind, namespace, name));
+  }
+
   /** Undefined does not mean gone: it may be younger than the list, or on a page that failed. */
   find(link: OwnerLink, namespace: string): Subject | undefined {
-    const namesake = this.#runs.get(keyOf(link.kind, namespace, link.name));
+    const namesake = this.named(link.kind, namespace, link.name);
     return namesake && leadsTo(link, namesake) ? namesake : undefined;
   }
 
@@ -84,7 +100,7 @@ export class Inventory {
     if (kind === POD && failure === undefined) this.pods = new PodIndex(subjects);
     const isSelected = await this.#selection(kind, subjects);
     for (const subject of subjects) {
-      if (subject.run) this.#runs.set(keyOf(kind, subject.namespace, subject.name), subject);
+      this.#byName.set(keyOf(kind, subject.namespace, subject.name), subject);
       if (subject.deletion) append(this.#terminating, subject.namespace, subject);
       if (isSelected(subject)) this.#selected.push(subject);
     }

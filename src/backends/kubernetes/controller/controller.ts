@@ -1,21 +1,25 @@
 // Watches runs and their children, and routes each event to the run that it concerns. It decides nothing about a
 // run except whether it needs a reconciler, polls nothing and caches no object.
+import * as z from "zod";
 import { needsReconcile } from "../../../engine/cleanup/settled.ts";
+import { hasStatus } from "../../../kube/api-error.ts";
 import { Informer, type InformerOptions } from "../../../kube/informer.ts";
-import { PODS, RECORD_PAGES, RECORDS, type Resource, WORKFLOWS } from "../../../kube/resources.ts";
-import type { Child } from "../../../model/children/child.ts";
+import { NAMESPACES, PODS, RECORD_PAGES, RECORDS, type Resource, WORKFLOWS } from "../../../kube/resources.ts";
+import type { Child, StoredMetadata } from "../../../model/children/child.ts";
 import { LABEL } from "../../../model/keys.ts";
 import { runUidOf } from "../../../model/run/ownership.ts";
 import { LockManager } from "../../../reconciler/locks/lock-manager.ts";
 import { Pacer } from "../../../reconciler/pacer.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { ClusterResolver } from "../adapters/cluster-resolver.ts";
+import { isGuarding, isLoose, metadataSchema } from "../record/cluster-record.ts";
 import { runHeaderSchema } from "../record/cluster-store.ts";
 import { EventRecorder } from "../adapters/event-recorder.ts";
 import { CHILD_KINDS, childSelector, instanceSelector, type RunRef } from "../adapters/selectors.ts";
 import { watchLimits } from "../adapters/semaphore-limits.ts";
 import { CronController } from "../cron/cron-controller.ts";
 import { RecordSweeper } from "../record/sweeper.ts";
+import { requestsOn } from "../record/workflow-object.ts";
 import { ImageLookup } from "../images/lookup.ts";
 import { RUN_KIND_LABEL } from "../korifi/task-pod.ts";
 import type { ActiveRun, Dependencies, ControllerInputs, RunKind } from "./run-kind.ts";
@@ -38,13 +42,15 @@ export interface ControllerOptions extends ControllerInputs {
 
 type Handlers = Pick<InformerOptions, "listOptions" | "onChanged" | "onGone" | "onListed">;
 
+const namedSchema = z.object({ metadata: z.object({ name: z.string() }) });
+
 export class Controller {
   readonly #options: ControllerOptions;
   readonly #events: EventRecorder;
   readonly #locks: LockManager;
   readonly #schedules: CronController | undefined;
   readonly #sweeper: RecordSweeper;
-  readonly #kinds: readonly RunKind[];
+  readonly #kinds: readonly [workflows: RunKind, ...others: RunKind[]];
   readonly #tracking: Tracking;
   readonly #runs = new Map<string, TrackedRun>();
   readonly #informers: Informer[] = [];
@@ -108,6 +114,7 @@ export class Controller {
     for (const run of this.#runs.values()) run.proceed();
     this.#schedules?.start(startedAt);
     void this.#watchRecords(RECORD_PAGES);
+    void this.#watchNamespaces();
   }
 
   /** Stops at once and writes nothing more. Pods go on, and the next controller adopts them. */
@@ -132,12 +139,12 @@ export class Controller {
     const scheduled = kind.resource === WORKFLOWS ? this.#schedules?.runs : undefined;
     return this.#watch(kind.resource, instanceSelector(this.#options.instanceId), {
       onChanged: (object) => {
-        const { name, namespace, uid, resourceVersion } = runHeaderSchema.parse(object).metadata;
+        const { name, namespace, uid, resourceVersion, deletionTimestamp } = runHeaderSchema.parse(object).metadata;
         if (!this.#serves(uid)) return;
         // It starts once its CronWorkflow has recorded it.
         if (scheduled?.put(object)?.isGated) return;
         if (!this.#ready) kind.restore?.(object);
-        this.#track({ name, namespace, uid }, kind).runChanged(object, resourceVersion);
+        this.#track({ name, namespace, uid }, kind).runChanged(object, resourceVersion, Boolean(deletionTimestamp));
       },
       onGone: (object) => {
         this.#runs.get(keyOf(runHeaderSchema.parse(object).metadata))?.runGone();
@@ -178,16 +185,49 @@ export class Controller {
   #watchRecords(resource: Resource): Promise<void> {
     const handlers: Handlers = {
       onChanged: (object) => {
-        const { name: uid, namespace } = runHeaderSchema.parse(object).metadata;
-        const run = resource === RECORDS ? this.#runs.get(keyOf({ namespace, uid })) : undefined;
-        run?.recordSeen();
-        // Its status may have passed for that of a run which holds nothing.
-        if (!this.#ready && run?.isSettled === false) this.#locks.awaitSession(run.ref);
+        if (resource === RECORDS) this.#headChanged(metadataSchema.parse(object).metadata);
         this.#sweeper.changed(resource, object);
       },
       onGone: (object) => this.#sweeper.gone(object),
     };
     return this.#watch(resource, childSelector(this.#options.instanceId), handlers, { metadataOnly: true });
+  }
+
+  /** A run that is deleted and blocked already does not change when its namespace is deleted too. */
+  #watchNamespaces(): Promise<void> {
+    const { client, clock, log, config } = this.#options;
+    const informer = new Informer({
+      client,
+      clock,
+      backoff: config.api.backoff,
+      collection: { resource: NAMESPACES, metadataOnly: true },
+      selectors: { fieldSelector: "status.phase=Terminating" },
+      onChanged: (object) => {
+        const { name } = namedSchema.parse(object).metadata;
+        for (const run of this.#runs.values()) if (run.ref.namespace === name) run.namespaceDeleted();
+      },
+      onError: (error) => {
+        if (hasStatus(error, 403)) informer.stop();
+        else log.warn({ resource: NAMESPACES.plural, error: messageOf(error) }, "trouble watching");
+      },
+    });
+    this.#informers.push(informer);
+    return informer.start();
+  }
+
+  #headChanged(metadata: StoredMetadata): void {
+    const { ref } = ownerOf({ metadata });
+    const news = {
+      isGuarding: isGuarding(metadata),
+      isLeft: Boolean(metadata.deletionTimestamp) || isLoose(metadata),
+      hasRequests: requestsOn({ metadata }, ref.uid).length > 0,
+    };
+    // Its Workflow has gone. One that went while no controller ran may hold locks before the garbage collector notices.
+    const isSurvivor = news.isGuarding && (news.isLeft || !this.#ready) && this.#serves(ref.uid);
+    const run = isSurvivor ? this.#track(ref, this.#kinds[0]) : this.#runs.get(keyOf(ref));
+    run?.headChanged(news);
+    // Its status may have passed for that of a run which holds nothing.
+    if (!this.#ready && run?.isSettled === false) this.#locks.awaitSession(run.ref);
   }
 
   #childChanged(child: Child): void {
@@ -241,7 +281,7 @@ function keyOf({ namespace, uid }: Pick<RunRef, "namespace" | "uid">): string {
   return `${namespace}/${uid}`;
 }
 
-function ownerOf({ metadata }: Child): { ref: RunRef; kindName: string } {
+function ownerOf({ metadata }: Pick<Child, "metadata">): { ref: RunRef; kindName: string } {
   const uid = runUidOf({ metadata }) ?? "";
   const owner = metadata.ownerReferences?.find((reference) => reference.uid === uid);
   // With no name to go by, the run is looked for under one that no run has.

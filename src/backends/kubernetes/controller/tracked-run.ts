@@ -6,6 +6,7 @@ import { backoffMs, type BackoffPolicy } from "../../../util/backoff.ts";
 import type { Clock } from "../../../util/clock.ts";
 import type { Logger } from "../../../util/logger.ts";
 import type { RunRef } from "../adapters/selectors.ts";
+import { needsRecord } from "../record/cluster-record.ts";
 import type { ActiveRun, RunDriver, RunKind } from "./run-kind.ts";
 
 /** What all tracked runs share. */
@@ -19,6 +20,15 @@ export interface Tracking {
   settled(run: RunRef): void;
   /** The run is gone, and nothing of it needs a reconciler. */
   forget(run: RunRef): void;
+}
+
+/** What the watch shows of the head of a run's record. */
+export interface HeadNews {
+  /** The run still owes something, whatever finalizers its Workflow has. */
+  readonly isGuarding: boolean;
+  /** It is being deleted, or has been cut loose. */
+  readonly isLeft: boolean;
+  readonly hasRequests: boolean;
 }
 
 export class TrackedRun {
@@ -38,6 +48,8 @@ export class TrackedRun {
   #cancelTimer: (() => void) | undefined;
   #failures = 0;
   #hasRecord = false;
+  #isGuarded = false;
+  #isDeleting = false;
 
   constructor(ref: RunRef, kind: RunKind, tracking: Tracking) {
     this.ref = ref;
@@ -55,19 +67,23 @@ export class TrackedRun {
     return this.#settled !== undefined;
   }
 
-  recordSeen(): void {
+  headChanged({ isGuarding, isLeft, hasRequests }: HeadNews): void {
     this.#hasRecord = true;
-    if (this.#settled?.isUnstamped) this.#wake();
+    this.#isGuarded = isGuarding;
+    if (this.#reconciler) return hasRequests ? this.resync() : undefined;
+    const isDue = isGuarding && (isLeft || this.#isDeleting || !this.#watched);
+    if (this.#settled?.isUnstamped || (isDue && !this.#due)) this.#wake();
   }
 
-  runChanged(object: unknown, resourceVersion: string): void {
+  runChanged(object: unknown, resourceVersion: string, isDeleting = false): void {
     const isFirstSight = this.#version === undefined;
     this.#watched = true;
+    this.#isDeleting ||= isDeleting;
     if (this.#version !== undefined && !isNewerVersion(resourceVersion, this.#version)) return;
     this.#version = resourceVersion;
     if (this.#reconciler) return this.#notify((reconciler) => reconciler.runChanged(resourceVersion));
     if (this.#due) return;
-    const settled = this.kind.settledStateOfObject(object);
+    const settled = this.#isDeleting && this.#isGuarded ? undefined : this.kind.settledStateOfObject(object);
     if (settled && !(settled.isUnstamped && this.#hasRecord)) this.#settle(settled);
     // A later copy may trail behind what a reconciler did before it found the run gone.
     else this.#wake(isFirstSight ? object : undefined);
@@ -75,8 +91,15 @@ export class TrackedRun {
 
   runGone(): void {
     this.#watched = false;
-    if (this.#reconciler) this.resync();
-    else if (!this.#due) this.#forget();
+    if (this.#reconciler) return this.resync();
+    if (this.#due) return;
+    if (this.#isGuarded) this.#wake();
+    else this.#forget();
+  }
+
+  /** Any other run is loaded again when it is deleted. */
+  namespaceDeleted(): void {
+    if (this.#isDeleting || !this.#watched) this.resync();
   }
 
   childChanged(child: Child): void {
@@ -137,13 +160,14 @@ export class TrackedRun {
     if (run && !settled) return this.#restartLater();
     this.#reconciler = undefined;
     this.#failures = 0;
+    this.#isGuarded &&= run !== undefined && needsRecord(run);
     const version = run?.metadata.resourceVersion;
     const isOutdated = version !== undefined && this.#version !== undefined && isNewerVersion(this.#version, version);
     const { children = [], resync = false } = this.#lateEvents ?? {};
     if (isOutdated || resync || children.some((child) => needsReconcile(child, settled))) return this.#wake();
     this.#lateEvents = undefined;
     this.#version = version ?? this.#version;
-    if (settled) this.#settle(settled);
+    if (settled && (this.#watched || !run.metadata.deletionTimestamp)) this.#settle(settled);
     // While the watch lags it still has old versions to show, and they must be known for what they are.
     else if (!this.#watched) this.#forget();
   }

@@ -9,6 +9,7 @@ import { holdingsOf, waitingRequestsOf } from "../../../model/run/locks.ts";
 import { Reconciler } from "../../../reconciler/reconciler.ts";
 import { ClusterPlatform } from "../adapters/cluster-platform.ts";
 import { ClusterStore } from "../record/cluster-store.ts";
+import { Evacuation } from "../record/evacuation.ts";
 import { importRun, readWorkflowOutline, type WorkflowObject } from "../record/workflow-object.ts";
 import type { RunRef } from "../adapters/selectors.ts";
 import type { ImageEntrypoint } from "../images/lookup.ts";
@@ -71,13 +72,15 @@ async function completePod(pod: PodManifest, { client, config, images, image }: 
 function createReconciler(run: RunRef, onForeign: () => void, dependencies: Dependencies): RunDriver {
   const { config, settings, events, resolver, locks, plugins, pacer } = dependencies;
   const scope = scopeOf(run, "workflow", dependencies);
-  const store = new ClusterStore({ ...scope, limits: config.projection, onForeign });
+  const evacuation = new Evacuation(scope, () => reconciler.resync());
+  const store = new ClusterStore({ ...scope, limits: config.projection, onForeign, evacuation });
   const platform = new ClusterPlatform({
     ...scope,
     recordEvent: (event) => events.record(run, event),
     mutate: (pod) => completePod(pod, dependencies),
+    onNamespaceEnding: () => evacuation.order(),
   });
   const ports = { store, platform, resolver, plugins, locks: locks.sessionsOf(run) };
-  const reconciler = new Reconciler({ ...scope, ...ports, settings, clock: pacer.newClock() });
+  const reconciler: Reconciler = new Reconciler({ ...scope, ...ports, settings, clock: pacer.newClock() });
   return { reconciler, read: (object) => store.readNew(object) };
 }

@@ -6,7 +6,7 @@ import { TASK_WORKLOAD } from "../../../model/manifest/workloads/task-workload.t
 import { TASK_SERVICE_ACCOUNT } from "../korifi/task-pod.ts";
 import type { Definition } from "./definitions.ts";
 import { OUR_LABELS } from "./identity.ts";
-import { namespacedDefinition } from "./namespaced-definition.ts";
+import { ownDefinition } from "./own-definition.ts";
 
 /** Where Korifi keeps what it copies into each space, unless it was told otherwise. */
 export const KORIFI_ROOT_NAMESPACE = "cf";
@@ -53,7 +53,7 @@ export function taskDefinition(): Definition {
     type: "string",
     jsonPath: `.status.conditions[?(@.type=="${type}")].status`,
   }));
-  return namespacedDefinition(TASK_WORKLOADS, TASK_WORKLOAD.kind, {
+  return ownDefinition(TASK_WORKLOADS, TASK_WORKLOAD.kind, "Namespaced", {
     subresources: { status: {} },
     additionalPrinterColumns: [...columns, { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" }],
     schema: { openAPIV3Schema: { type: "object", properties } },

@@ -1,17 +1,14 @@
-// The definitions of the two kinds that hold a run's record. A head is written for every step, so they check only types.
-import { RECORD_PAGES, RECORDS, type Resource } from "../../../kube/resources.ts";
+// The definitions of the kinds that hold a run's record, or what is left of one. A head is written for every step, so they check only types.
+import { DEBTS, RECORD_PAGES, RECORDS, type Resource } from "../../../kube/resources.ts";
 import { LABEL } from "../../../model/keys.ts";
-import { namespacedDefinition } from "./namespaced-definition.ts";
+import { ownDefinition } from "./own-definition.ts";
 
-const COLUMNS = [
-  {
-    name: "Workflow",
-    type: "string",
-    jsonPath: `.metadata.labels.${LABEL.workflow.replaceAll(".", "\\.")}`,
-    description: "The run's name",
-  },
-  { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp", description: "When it was created" },
-];
+const WORKFLOW = labelColumn("Workflow", LABEL.workflow, "The run's name");
+const AGE = { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp", description: "When it was created" };
+
+function labelColumn(name: string, label: string, description: string): object {
+  return { name, type: "string", jsonPath: `.metadata.labels.${label.replaceAll(".", "\\.")}`, description };
+}
 
 /** Base64 has no `format: byte` here, for which the API server would scan every value. */
 function text(description: string): object {
@@ -40,10 +37,35 @@ export function recordDefinitions(): object[] {
         data: text("This page's part of the record's gzip stream, in base64."),
       },
     }),
+    ownDefinition(DEBTS, "Debt", "Cluster", {
+      additionalPrinterColumns: [
+        labelColumn("From", LABEL.namespace, "The run's namespace"),
+        WORKFLOW,
+        { name: "Owed", type: "string", jsonPath: ".summary", description: "What the run still owes" },
+        AGE,
+      ],
+      schema: {
+        openAPIV3Schema: {
+          type: "object",
+          description:
+            "What a run still owed outside the cluster when its namespace was deleted. " +
+            "`wakeless audit` lists it, until it is settled or abandoned.",
+          required: ["parts", "data"],
+          properties: {
+            summary: text("How many things of each kind are owed."),
+            parts: { type: "integer", description: "How many objects the debt takes. Their names end in their index." },
+            data: text("This part of the run's open entries and what settles them: JSON, in gzip, in base64."),
+          },
+        },
+      },
+    }),
   ];
 }
 
 function define(resource: Resource, kind: string, schema: object): object {
   const openAPIV3Schema = { type: "object", ...schema };
-  return namespacedDefinition(resource, kind, { additionalPrinterColumns: COLUMNS, schema: { openAPIV3Schema } });
+  return ownDefinition(resource, kind, "Namespaced", {
+    additionalPrinterColumns: [WORKFLOW, AGE],
+    schema: { openAPIV3Schema },
+  });
 }

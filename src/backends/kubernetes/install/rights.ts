@@ -51,7 +51,12 @@ export function servingRules({ korifi, usePullSecrets }: { korifi: boolean; useP
 
 /** Only for a controller that serves every namespace. */
 export function clusterRules(): Rule[] {
-  return [rule(ARGO, ["clusterworkflowtemplates"], ["get"])];
+  return [
+    rule(ARGO, ["clusterworkflowtemplates"], ["get"]),
+    // To notice that one is being deleted, and to keep what its runs still owe.
+    rule("", ["namespaces"], FOLLOW),
+    rule(WAKELESS, ["debts"], ["create"]),
+  ];
 }
 
 /** For people. A record holds all that its Workflow's status does, so it is never granted without the Workflow. */

@@ -16,10 +16,12 @@ import { messageOf } from "../../../util/errors.ts";
 import { splitReference } from "../../../util/reference.ts";
 import { commandLine } from "../../../util/words.ts";
 import type { Place, RunReader } from "../../backend.ts";
+import { runHeaderSchema } from "../record/cluster-store.ts";
 import { RunFollower } from "../record/run-follower.ts";
 import { importRun, outlineOf, readWorkflow } from "../record/workflow-object.ts";
 import { instanceSelector } from "../adapters/selectors.ts";
 import { type Cluster, type ClusterChoice, describePlace, placeFlags, withAdvice } from "../connect.ts";
+import { findRecord, findSurvivor, readRemains, type Survivor } from "../record/survivor.ts";
 import { gatherFacts, listChildren } from "./facts.ts";
 import { openArtifact, readKeptLog } from "./kept-log.ts";
 import { readPodLog } from "./pod-log.ts";
@@ -42,6 +44,7 @@ function watchHead(client: KubeClient, { metadata: { namespace, uid } }: StoredR
     collection: { resource: RECORDS, namespace, metadataOnly: true },
     selectors: { fieldSelector: `metadata.name=${uid}` },
     onChanged: bell.ring,
+    onGone: bell.ring,
     onError: (error) => hasStatus(error, 403, 404) && informer.stop(),
   });
   void informer.start();
@@ -91,13 +94,18 @@ export class ClusterReader implements RunReader {
     }
   }
 
-  async get({ namespace, name: reference }: RunName): Promise<StoredRun | undefined> {
+  async get(name: RunName): Promise<StoredRun | undefined> {
+    return (await this.find(name).catch(this.fail))?.run;
+  }
+
+  /** A run that has a Workflow, or else one that has survived its own. */
+  protected async find({ namespace, name: reference }: RunName): Promise<{ run: StoredRun } | Survivor | undefined> {
+    const { client } = this.cluster;
     const { name, uid } = splitReference(reference);
     if (!this.#covers({ namespace, name })) return undefined;
-    const object = await this.cluster.client.get({ resource: WORKFLOWS, namespace, name }).catch(this.fail);
-    const run =
-      object === undefined ? undefined : await new RunFollower(this.cluster.client).read(object).catch(this.fail);
-    return uid === undefined || uid === run?.metadata.uid ? run : undefined;
+    const object = await client.get({ resource: WORKFLOWS, namespace, name });
+    const isIt = object !== undefined && (uid === undefined || uid === runHeaderSchema.parse(object).metadata.uid);
+    return isIt ? { run: await new RunFollower(client).read(object) } : findSurvivor(client, { namespace, name, uid });
   }
 
   async *watch(
@@ -111,16 +119,23 @@ export class ClusterReader implements RunReader {
     const options = { client, bell, collection: { resource: WORKFLOWS, namespace }, onTrouble: this.#onTrouble };
     const follower = new RunFollower(client);
     let head: Informer | undefined;
-    let hasRead = false;
+    let uid: string | undefined;
     try {
       for await (const object of watchObject(options, wanted, signal)) {
         const run = await follower.read(object).catch((error: unknown) => {
           // The next reading is soon, and the watch tells of an outage.
-          if (!hasRead || !(error instanceof ApiError)) throw error;
+          if (uid === undefined || !(error instanceof ApiError)) throw error;
           bell.ring();
         });
         if (!run) continue;
-        hasRead = true;
+        uid = run.metadata.uid;
+        head ??= watchHead(client, run, bell);
+        yield run;
+      }
+      const record = signal.aborted
+        ? undefined
+        : await findRecord(client, { ...wanted, namespace, uid: uid ?? wanted.uid });
+      for (let run; record && !signal.aborted && (run = await readRemains(record)); await bell.heard(signal)) {
         head ??= watchHead(client, run, bell);
         yield run;
       }

@@ -10,10 +10,10 @@ import { hasStatus, isNamespaceEnding, unlessOvertaken } from "../../../kube/api
 import type { KubeClient } from "../../../kube/client.ts";
 import { type Collection, RECORD_PAGES, RECORDS, type Resource } from "../../../kube/resources.ts";
 import { type StoredMetadata, storedMetadataSchema } from "../../../model/children/child.ts";
-import { FINALIZERS, hasFinalizer, isOurFinalizer, LABEL } from "../../../model/keys.ts";
+import { ANNOTATION, FINALIZERS, hasFinalizer, isOurFinalizer, LABEL, REQUEST_PREFIX } from "../../../model/keys.ts";
 import { MAX_RUN_NAME_LENGTH } from "../../../model/manifest/rules/names.ts";
 import { type Entry, entrySchema, FORMAT, NewerFormatError } from "../../../model/record/entries.ts";
-import { RecordedRun } from "../../../model/record/recorded-run.ts";
+import { RecordedRun, type RunObject } from "../../../model/record/recorded-run.ts";
 import { childMetadata } from "../../../model/run/ownership.ts";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
 import { PortError } from "../../../reconciler/ports.ts";
@@ -50,6 +50,8 @@ export class DamagedRecordError extends Error {
 export class ClusterRecord {
   /** What the record adds up to, as of the last call. */
   recorded = new RecordedRun();
+  /** The Workflow as the record last noted it, for when that is gone. */
+  likeness: RunObject | undefined;
   /** Pages that no head will ever name, as the last whole reading found them. */
   garbage: StoredMetadata[] = [];
   readonly #client: KubeClient;
@@ -71,6 +73,11 @@ export class ClusterRecord {
     this.#clock = clock;
     this.#run = run;
     this.#pageBytes = Math.min(MAX_PAGE_BYTES, Math.floor(maxObjectBytes / 2));
+  }
+
+  /** As of the last call. */
+  get head(): StoredMetadata | undefined {
+    return this.#head;
   }
 
   /** Catches up, at the cost of what is new. Says whether there is a record. After damage, a write begins it anew. */
@@ -109,7 +116,7 @@ export class ClusterRecord {
     const added = isFull ? await this.#writePages(packed, run, isHeld) : [];
     if (added.length > 0) packed = tail = Buffer.alloc(0);
 
-    const known = this.#head ?? metadataOf(run, this.#run.uid);
+    const known = this.#head ? withOwnAnnotations(this.#head) : metadataOf(run, this.#run.uid);
     const metadata = this.#head?.deletionTimestamp ? known : withHold(known, isHeld);
     const fields = {
       format: FORMAT,
@@ -125,6 +132,7 @@ export class ClusterRecord {
     this.#head = metadataSchema.parse(await written).metadata;
     this.#pages.push(...added);
     this.#tail = tail;
+    for (const entry of entries) if (entry.type === "created") this.likeness = entry.object;
   }
 
   /** Brings the pages in line with the head. A deletion in the foreground, or of the namespace, takes them one by one. */
@@ -222,7 +230,9 @@ export class ClusterRecord {
       if (!lines.subarray(0, this.#tail.length).equals(this.#tail)) return false;
       for (let start = this.#tail.length, count = 1; start < lines.length; count++) {
         const end = lines.indexOf(NEWLINE, start);
-        this.recorded.apply(entrySchema.parse(JSON.parse(lines.toString("utf8", start, end))));
+        const entry = entrySchema.parse(JSON.parse(lines.toString("utf8", start, end)));
+        if (entry.type === "created") this.likeness = entry.object;
+        else this.recorded.apply(entry);
         start = end + 1;
         if (count % ENTRIES_PER_SLICE === 0) await pause(this.#clock, 0);
       }
@@ -236,6 +246,7 @@ export class ClusterRecord {
 
   #forget(): void {
     this.recorded = new RecordedRun();
+    this.likeness = undefined;
     this.#head = undefined;
     this.#pages = [];
     this.#tail = Buffer.alloc(0);
@@ -253,6 +264,19 @@ export class ClusterRecord {
 /** Whether the run has anything left to do for which its record must be held. */
 export function needsRecord({ metadata }: { metadata: Pick<StoredMetadata, "finalizers"> }): boolean {
   return metadata.finalizers?.some(isOurFinalizer) ?? false;
+}
+
+/**
+ * Whether a head stands for something that its run still owes, whatever has become of the Workflow. One that was
+ * restored from a backup does not: its original may be alive on another cluster.
+ */
+export function isGuarding(head: Pick<StoredMetadata, "uid" | "finalizers" | "annotations">): boolean {
+  return hasFinalizer(head, FINALIZERS.record) && (head.annotations?.[ANNOTATION.recordUid] ?? head.uid) === head.uid;
+}
+
+/** Deleting its run with `Orphan` cuts a head or a page loose, and so does a restore. */
+export function isLoose({ ownerReferences }: StoredMetadata): boolean {
+  return !ownerReferences?.length;
 }
 
 /** Takes our finalizer off a head or a page, however others have changed that since. */
@@ -286,6 +310,12 @@ function metadataOf(run: StoredRun, name: string): Pick<StoredMetadata, "name" |
   // No label holds so long a name. The run is invalid, and needs its record to say so.
   if (run.metadata.name.length > MAX_RUN_NAME_LENGTH) delete metadata.labels?.[LABEL.workflow];
   return { ...metadata, name, ownerReferences };
+}
+
+/** The requests on a head were read with it, so the next commit has what came of them. */
+function withOwnAnnotations(head: StoredMetadata): StoredMetadata {
+  const kept = Object.entries(head.annotations ?? {}).filter(([key]) => !key.startsWith(REQUEST_PREFIX));
+  return { ...head, annotations: { ...Object.fromEntries(kept), [ANNOTATION.recordUid]: head.uid } };
 }
 
 function withHold<T extends Pick<StoredMetadata, "finalizers">>(metadata: T, isHeld: boolean): T {

@@ -3,29 +3,39 @@ import * as z from "zod";
 import { requestsIn } from "../../../engine/edits/argo-edits.ts";
 import { statusOwnerOf } from "../../../engine/cleanup/artifacts/ownership.ts";
 import { hasStatus, isNamespaceEnding, isNotFound } from "../../../kube/api-error.ts";
-import { RECORD_PAGES, type Target, WORKFLOWS } from "../../../kube/resources.ts";
+import { RECORD_PAGES, RECORDS, type Target, WORKFLOWS } from "../../../kube/resources.ts";
 import { storedMetadataSchema } from "../../../model/children/child.ts";
 import { NewerFormatError } from "../../../model/record/entries.ts";
 import { copiedFrom } from "../../../model/run/ownership.ts";
 import { isFinal, type StoredRun } from "../../../model/run/stored-run.ts";
 import { type LoadedRun, PortError, type Projection, type RunStore } from "../../../reconciler/ports.ts";
 import { FairQueue } from "../../../util/fair-queue.ts";
-import { ClusterRecord, DamagedRecordError, discard, needsRecord } from "./cluster-record.ts";
+import { ClusterRecord, DamagedRecordError, discard, isGuarding, isLoose, needsRecord } from "./cluster-record.ts";
+import type { Evacuation } from "./evacuation.ts";
 import { adoptFormerSelf, hasRestoredRecord } from "./former-self.ts";
+import { LAST_VERSION, likenessEntries, standIn } from "./remains.ts";
 import { type ProjectionLimits, WorkflowWriter } from "./workflow-writer.ts";
-import { importLagging, importRun, readWorkflow, type WorkflowObject } from "./workflow-object.ts";
+import { importLagging, importRun, readWorkflow, requestsOn, type WorkflowObject } from "./workflow-object.ts";
 import { refuse, refuseSave } from "../refusals.ts";
 import { belongsTo, type RunScope } from "../adapters/selectors.ts";
 
 /** Enough to tell which run an object is, and which version of it. */
 export const runHeaderSchema = z.object({
-  metadata: storedMetadataSchema.pick({ name: true, namespace: true, uid: true, resourceVersion: true, labels: true }),
+  metadata: storedMetadataSchema.pick({
+    name: true,
+    namespace: true,
+    uid: true,
+    resourceVersion: true,
+    labels: true,
+    deletionTimestamp: true,
+  }),
 });
 
 export interface ClusterStoreOptions extends RunScope {
   readonly limits: ProjectionLimits;
   /** The run now carries another instance's label. It is not gone, but neither it nor its children are ours to touch. */
   readonly onForeign: () => void;
+  readonly evacuation?: Evacuation;
 }
 
 export class ClusterStore implements RunStore {
@@ -34,7 +44,9 @@ export class ClusterStore implements RunStore {
   readonly #record: ClusterRecord;
   /** A load may be asked for again while one is under way. */
   readonly #loads = new FairQueue(1);
-  #writer: WorkflowWriter | undefined;
+  #writer: WorkflowWriter | "gone" | undefined;
+  /** Whether the record is known to have the Workflow's likeness as of the last load. */
+  #hasLikeness = false;
 
   constructor(options: ClusterStoreOptions) {
     const { client, clock, run } = options;
@@ -45,7 +57,12 @@ export class ClusterStore implements RunStore {
 
   load(): Promise<LoadedRun | undefined> {
     return this.#loads
-      .run("", () => this.#load())
+      .run("", async () => {
+        const loaded = await this.#load();
+        if (!loaded) return undefined;
+        const run = this.#withPolicy(loaded.run);
+        return { ...loaded, run: (await this.#options.evacuation?.loaded(run)) ?? run };
+      })
       .catch((error: unknown) => {
         throw error instanceof NewerFormatError ? new PortError("denied", error.message) : refuse(error);
       });
@@ -66,28 +83,29 @@ export class ClusterStore implements RunStore {
     const entries = record.recorded.entriesFor(run, changedKeys);
     const { nodes, ledger } = run.status ?? {};
     const isHeld = needsRecord(run);
+    const likeness = isHeld && !this.#hasLikeness ? likenessEntries(run, record) : [];
     if (isHeld) await record.holdPages(true).catch(refuse);
     try {
-      await record.append(
-        entries.filter(({ type }) => type !== "spec"),
-        run,
-        isHeld,
-      );
+      await record.append([...likeness, ...entries.filter(({ type }) => type !== "spec")], run, isHeld);
+      this.#hasLikeness ||= isHeld;
     } catch (error) {
       // A namespace that is being deleted takes no new record, and no pod. The run's status must do for its cleanup.
       if (!hasStatus(error, 403) || !isNamespaceEnding(error)) refuseSave(error);
     }
     record.recorded.commit(entries, { nodes, ledger });
     await record.holdPages(isHeld).catch(refuse);
+    this.#options.evacuation?.saved(run);
   }
 
   readonly project = async (): Promise<Projection> => {
     if (!this.#writer) throw new PortError("conflict", "the run has not been loaded");
     const record = this.#record;
     const wasHeld = needsRecord(record.recorded.object);
-    const projection = await this.#writer.write(record.recorded);
-    // The sweeper sees to what this leaves.
-    if (!wasHeld && !needsRecord(record.recorded.object)) await Promise.allSettled([record.releaseDeleted()]);
+    const projection =
+      this.#writer === "gone"
+        ? { resourceVersion: LAST_VERSION, bytes: 0, hasEnded: isFinal(record.recorded.outline().status?.phase) }
+        : await this.#writer.write(record.recorded);
+    if (!wasHeld && !needsRecord(record.recorded.object)) await record.releaseDeleted().catch(refuse);
     return projection;
   };
 
@@ -111,7 +129,7 @@ export class ClusterStore implements RunStore {
   async #load(): Promise<LoadedRun | undefined> {
     const { client, instanceId, onForeign } = this.#options;
     const object = await this.#get();
-    if (object === undefined) return undefined;
+    if (object === undefined) return this.#loadRemains();
     const workflow = readWorkflow(object);
     if (!belongsTo(instanceId, workflow.run.metadata.labels)) {
       onForeign();
@@ -131,6 +149,34 @@ export class ClusterStore implements RunStore {
         ? requestsIn(workflow.run.status ?? {}, run.status ?? {}, stamp?.lacks === "nodes")
         : [];
     return { run, requests: [...edits, ...workflow.requests] };
+  }
+
+  /** Kubernetes takes `orphan` off a run at once. A detached claim had no owner to lose, so only the head still tells. */
+  #withPolicy(run: StoredRun): StoredRun {
+    const { head } = this.#record;
+    const { deletionTimestamp, finalizers = [] } = run.metadata;
+    if (!deletionTimestamp || !head || !isLoose(head)) return run;
+    return { ...run, metadata: { ...run.metadata, finalizers: [...finalizers, "orphan"] } };
+  }
+
+  async #loadRemains(): Promise<LoadedRun | undefined> {
+    const { client, clock, log, run } = this.#options;
+    const record = this.#record;
+    try {
+      await record.read();
+    } catch (error) {
+      if (!(error instanceof DamagedRecordError)) throw error;
+      if (!record.head || !isGuarding(record.head)) return undefined;
+      log.warn({ error: error.message }, "the run is gone and its record is damaged, so what it owed is unknown");
+      await discard(client, RECORDS, record.head);
+      return undefined;
+    }
+    const { head } = record;
+    if (!head || !isGuarding(head)) return undefined;
+    standIn(record, head, clock.now());
+    this.#writer = "gone";
+    this.#hasLikeness = true;
+    return { run: record.recorded.copy(), requests: requestsOn({ metadata: head }, run.uid) };
   }
 
   async #importUnlessRecorded(workflow: WorkflowObject): Promise<StoredRun | undefined> {
@@ -154,6 +200,7 @@ export class ClusterStore implements RunStore {
 
   #follow(object: unknown, { run }: WorkflowObject): void {
     this.#record.recorded.rebase(run);
+    this.#hasLikeness = false;
     this.#writer = new WorkflowWriter(this.#options.client, this.#target, object, this.#options.limits);
   }
 }

@@ -1,7 +1,7 @@
 // Removes the records that Kubernetes' garbage collector would leave: those that a deletion with `Orphan` has cut loose,
 // and those that our finalizer still holds although their run has gone or needs them no more, such as a page that no
-// head came to name.
-import { RECORDS, type Resource, WORKFLOWS } from "../../../kube/resources.ts";
+// head came to name. A record that still guards something is left to its reconciler.
+import { isObjectName, RECORDS, type Resource, WORKFLOWS } from "../../../kube/resources.ts";
 import type { StoredMetadata } from "../../../model/children/child.ts";
 import { FINALIZERS, hasFinalizer, LABEL } from "../../../model/keys.ts";
 import { runUidOf } from "../../../model/run/ownership.ts";
@@ -9,10 +9,12 @@ import { timeOf } from "../../../model/time.ts";
 import { type BackoffPolicy, backoffMs } from "../../../util/backoff.ts";
 import { messageOf } from "../../../util/errors.ts";
 import type { RunRef, RunScope } from "../adapters/selectors.ts";
-import { discard, metadataSchema, needsRecord, release } from "./cluster-record.ts";
+import { discard, isGuarding, isLoose, metadataSchema, needsRecord, release } from "./cluster-record.ts";
 
 /** A backup's record may be restored before its run, and has no owner until then. */
 const RESTORE_MS = 10 * 60_000;
+/** A page is written before its head, and a debt that is reopened has no reconciler until then. */
+const HEADLESS_MS = 60_000;
 /** Two watches do not keep step, so a record may be seen to be cut loose after its run was seen to go. */
 const MAX_REMEMBERED_RUNS = 1000;
 
@@ -42,7 +44,7 @@ export class RecordSweeper {
   changed(resource: Resource, object: unknown): void {
     const { metadata } = metadataSchema.parse(object);
     this.#drop(metadata.uid);
-    // A head that is not being deleted is released by the commit that ends its run's cleanup.
+    if (resource === RECORDS && isGuarding(metadata)) return;
     const isHeld = hasFinalizer(metadata, FINALIZERS.record);
     const isStray = metadata.deletionTimestamp ? isHeld : isLoose(metadata) || (isHeld && resource !== RECORDS);
     if (!isStray) return;
@@ -94,29 +96,36 @@ export class RecordSweeper {
   }
 
   async #sweep(stray: Stray): Promise<void> {
-    const { client, isBusy } = this.#options;
+    const { client, clock, isBusy } = this.#options;
     const { resource, metadata } = stray;
     const run = runOf(stray);
     if (isBusy(run)) return;
     // The watch may not have shown the run yet.
     const object = run.name ? await client.get({ resource: WORKFLOWS, ...run, metadataOnly: true }) : undefined;
     const workflow = metadataSchema.optional().parse(object);
-    if (this.#strays.get(metadata.uid) !== stray || isBusy(run)) return;
-    if (workflow?.metadata.uid === run.uid)
-      return needsRecord(workflow) ? undefined : release(client, resource, metadata);
+    const exists = workflow?.metadata.uid === run.uid;
+    if (exists && needsRecord(workflow)) return;
+    const head = resource === RECORDS ? metadata : await this.#headOf(run);
+    if (this.#strays.get(metadata.uid) !== stray || isBusy(run) || (head && isGuarding(head))) return;
+    if (exists) return release(client, resource, metadata);
+    const isAhead = !head && hasFinalizer(metadata, FINALIZERS.record);
+    const waitMs = isAhead ? (timeOf(metadata.creationTimestamp) ?? 0) + HEADLESS_MS - clock.now() : 0;
+    if (waitMs > 0) return void (stray.cancel = clock.after(waitMs, () => this.#schedule(stray)));
     if (!metadata.deletionTimestamp && !isLoose(metadata)) return;
     await discard(client, resource, metadata);
     this.#drop(metadata.uid);
+  }
+
+  async #headOf({ namespace, uid }: RunRef): Promise<StoredMetadata | undefined> {
+    if (!isObjectName(uid)) return undefined;
+    const head = await this.#options.client.get({ resource: RECORDS, namespace, name: uid, metadataOnly: true });
+    return metadataSchema.optional().parse(head)?.metadata;
   }
 
   #drop(uid: string): void {
     this.#strays.get(uid)?.cancel?.();
     this.#strays.delete(uid);
   }
-}
-
-function isLoose({ ownerReferences }: StoredMetadata): boolean {
-  return !ownerReferences?.length;
 }
 
 function runOf({ metadata }: Stray): RunRef {

@@ -2,7 +2,7 @@
 import { gunzipSync } from "node:zlib";
 import * as z from "zod";
 import { renewedSpec } from "../../../engine/edits/retry.ts";
-import { readAnnotation } from "../../../model/children/child.ts";
+import { type Annotated, readAnnotation } from "../../../model/children/child.ts";
 import { ANNOTATION, REQUEST_PREFIX } from "../../../model/keys.ts";
 import { isDataMap } from "../../../model/manifest/data.ts";
 import { importStatus } from "../../../model/record/import-status.ts";
@@ -98,15 +98,25 @@ export function outlineOf(object: unknown): StoredRun {
   return importRun(readWorkflowOutline(object));
 }
 
+/** Oldest first. They are on the Workflow, or on the head of its record once that is gone. */
+export function requestsOn(object: Annotated, runUid: string): AimedRequest[] {
+  return requestKeys(object).flatMap((key) => {
+    const { uid, ...aimed } = readAnnotation(object, key, annotatedRequestSchema) ?? {};
+    return uid === runUid && "request" in aimed ? { ...aimed, id: key.slice(REQUEST_PREFIX.length) } : [];
+  });
+}
+
+function requestKeys({ metadata }: Annotated): string[] {
+  return Object.keys(metadata.annotations ?? {})
+    .filter((key) => key.startsWith(REQUEST_PREFIX))
+    .sort();
+}
+
 function read(object: unknown, isWanted: (field: string) => boolean): WorkflowObject {
   const { status: stored, metadata, ...rest } = envelopeSchema.parse(object);
   const stamp = readAnnotation({ metadata }, ANNOTATION.projection, stampSchema);
-  const keys = Object.keys(metadata.annotations ?? {}).filter((key) => key.startsWith(REQUEST_PREFIX));
-  const requests = keys.sort().flatMap((key) => {
-    const { uid, ...aimed } = readAnnotation({ metadata }, key, annotatedRequestSchema) ?? {};
-    return uid === metadata.uid && "request" in aimed ? { ...aimed, id: key.slice(REQUEST_PREFIX.length) } : [];
-  });
-  for (const key of [...keys, ANNOTATION.projection]) delete metadata.annotations?.[key];
+  const requests = requestsOn({ metadata }, metadata.uid);
+  for (const key of [...requestKeys({ metadata }), ANNOTATION.projection]) delete metadata.annotations?.[key];
   // An update that leaves them out keeps them as they are, so they need not be held or sent back.
   delete metadata["managedFields"];
   const { status, problem } = readStatus(stored, isWanted);

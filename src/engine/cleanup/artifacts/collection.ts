@@ -23,8 +23,6 @@ import { confirmAllArtifacts, markDeleted } from "./stored.ts";
 
 const ERROR_CONDITION = "ArtifactGCError";
 const MAX_PODS_AT_ONCE = 4;
-/** A terminating namespace admits no pod and is losing its Secrets, and its deletion must not be blocked for ever. */
-const NAMESPACE_TERMINATING = /unable to create new content in namespace \S+ because it is being terminated/;
 
 interface PendingBatch extends Batch {
   /** Of all its entries. A failure stands through the next try, so that the run's condition does not flap. */
@@ -208,7 +206,7 @@ export class ArtifactCollection implements Kind<"Artifact"> {
   #refused(work: PendingBatch, { kind, message }: ActionError): void {
     const reason = `its pod could not be created: ${message}`;
     if (kind === "transient") this.#stand(work, { state: "blocked", reason });
-    else this.#fail(work, reason, NAMESPACE_TERMINATING.test(message));
+    else this.#fail(work, reason);
   }
 
   /** Gives the time at which to look again. */
@@ -233,8 +231,8 @@ export class ArtifactCollection implements Kind<"Artifact"> {
     return wakeAt;
   }
 
-  #fail(work: PendingBatch, reason: string, isPermanent = false): void {
-    if (isPermanent || this.#policy().forceFinalizerRemoval) return this.#end(work, { state: "abandoned", reason });
+  #fail(work: PendingBatch, reason: string): void {
+    if (this.#policy().forceFinalizerRemoval) return this.#end(work, { state: "abandoned", reason });
     if (work.standing?.state !== "blocked") {
       const message = shorten(`${listSome(work.objects, ([, { name }]) => name, ", ", 1)}: ${reason}`);
       this.#state.record.emitEvent({ type: "Warning", reason: "ArtifactGCFailed", message });

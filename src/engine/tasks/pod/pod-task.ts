@@ -172,7 +172,8 @@ class PodTask implements Task {
 
   #awaitStart(pod: Pod): PhaseInfo {
     const { uid, creationTimestamp } = pod.metadata;
-    const error = this.#requests.want(pod, isGated(pod) ? { type: "ungate", child: pod } : undefined);
+    const mayStart = isGated(pod) && this.#run.garbageCollector.areClaimsDetached(this.#workItem.wake);
+    const error = this.#requests.want(pod, mayStart ? { type: "ungate", child: pod } : undefined);
     if (isGated(pod)) return { phase: "Pending", message: startingMessage(uid, error), isRoutine: !error };
 
     const { persistentVolumeClaims } = this.#run.record.status;

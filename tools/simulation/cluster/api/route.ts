@@ -14,6 +14,7 @@ const KINDS = new Map([
   ["/apis/argoproj.io/v1alpha1/cronworkflows", "CronWorkflow"],
   ["/apis/wakeless.dev/v1alpha1/runrecords", "RunRecord"],
   ["/apis/wakeless.dev/v1alpha1/runrecordpages", "RunRecordPage"],
+  ["/apis/wakeless.dev/v1alpha1/debts", "Debt"],
 ]);
 
 const PATH = /^(\/api\/v1|\/apis\/[^/]+\/[^/]+)(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?(?:\/([^/]+))?$/;

@@ -24,8 +24,10 @@ export const TASK_WORKLOAD = kind("TaskWorkload", KORIFI);
 /** The runs, tasks and Jobs that own pods. */
 export const RUN_KINDS = [WORKFLOW, FLYTE_WORKFLOW, TASK_ACTION, TASK_WORKLOAD, JOB];
 
+export const RECORD = kind("RunRecord", "wakeless.dev");
 /** The head and the pages of a run's record. */
-export const RECORD_KINDS = ["RunRecord", "RunRecordPage"].map((name) => kind(name, "wakeless.dev"));
+export const RECORD_KINDS = [RECORD, kind("RunRecordPage", "wakeless.dev")];
+export const DEBT = kind("Debt", "wakeless.dev");
 
 /** Flyte's plugins put its finalizer on these. */
 export const FLYTE_PLUGIN_KINDS = [

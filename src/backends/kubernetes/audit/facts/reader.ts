@@ -3,9 +3,11 @@ import * as z from "zod";
 import { ApiError, hasStatus, isNotFound, isUnserved } from "../../../../kube/api-error.ts";
 import type { KubeClient } from "../../../../kube/client.ts";
 import { CRDS, objectPath, type Resource, type Target } from "../../../../kube/resources.ts";
+import { isClosed, type LedgerEntry } from "../../../../model/run/ledger.ts";
 import { type Clock, pause } from "../../../../util/clock.ts";
 import { messageOf } from "../../../../util/errors.ts";
 import { memoize } from "../../../../util/memoize.ts";
+import { ClusterRecord, DamagedRecordError, isGuarding } from "../../record/cluster-record.ts";
 import { JOB, type Kind, NAMESPACE, RECORD_KINDS } from "./kinds.ts";
 import { readSubject, type Subject } from "./subject.ts";
 
@@ -70,6 +72,18 @@ export class Reader {
       throw new ApiError(`${definition} is defined, but not served`);
     }
     return this.#get(target);
+  }
+
+  /** There are none if the record guards nothing, or is past reading. */
+  async openEntriesOf(namespace: string, uid: string): Promise<LedgerEntry[]> {
+    const record = new ClusterRecord(this.#client, this.#clock, { name: uid, namespace, uid });
+    try {
+      await this.#insist(() => record.read());
+    } catch (error) {
+      if (!(error instanceof DamagedRecordError)) throw error;
+    }
+    const entries = record.head && isGuarding(record.head) ? record.recorded.ledger.values() : [];
+    return Array.from(entries).filter((entry) => !isClosed(entry));
   }
 
   /** Never rejects: what was read before a failure comes back with it. */

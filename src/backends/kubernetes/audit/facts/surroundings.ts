@@ -1,6 +1,7 @@
 // What a rule may ask about the rest of the cluster.
+import type { LedgerEntry } from "../../../../model/run/ledger.ts";
 import { append } from "../../../../util/lists.ts";
-import { type Kind, POD } from "./kinds.ts";
+import { type Kind, POD, RECORD } from "./kinds.ts";
 import type { OwnerLink } from "./owner-link.ts";
 import type { Reader } from "./reader.ts";
 import { readSubject, type Subject } from "./subject.ts";
@@ -12,6 +13,8 @@ export interface Surroundings {
   ownerOf(link: OwnerLink, namespace: string): Promise<Owner>;
   /** Undefined unless every pod of the namespace was read. */
   podsIn(namespace: string): Promise<PodIndex | undefined>;
+  /** Of the ledger of a run of Wakeless's. Undefined if its record could not be read. */
+  openEntriesOf(namespace: string, runUid: string): Promise<readonly LedgerEntry[] | undefined>;
 }
 
 export class PodIndex {
@@ -47,6 +50,7 @@ export function leadsTo(link: OwnerLink, namesake: Subject): boolean {
 /** Asks the API server, once for each answer. */
 export function askingAfresh(reader: Reader, onFailure: (kind: Kind, error: unknown) => void): Surroundings {
   const owners = new Map<string, Promise<Owner>>();
+  const ledgers = new Map<string, Promise<LedgerEntry[] | undefined>>();
   const fetchOwner = async ({ kind, name }: OwnerLink, namespace: string): Promise<Owner> => {
     try {
       const object = await reader.get(kind, namespace, name);
@@ -63,6 +67,17 @@ export function askingAfresh(reader: Reader, onFailure: (kind: Kind, error: unkn
       owners.set(key, answer);
       const owner = await answer;
       return typeof owner === "string" || leadsTo(link, owner) ? owner : "replaced";
+    },
+    openEntriesOf(namespace, runUid) {
+      const key = keyOf(RECORD, namespace, runUid);
+      const answer =
+        ledgers.get(key) ??
+        reader.openEntriesOf(namespace, runUid).catch((error: unknown) => {
+          onFailure(RECORD, error);
+          return undefined;
+        });
+      ledgers.set(key, answer);
+      return answer;
     },
     async podsIn(namespace) {
       const { subjects, failure } = await reader.list(POD, { namespace });

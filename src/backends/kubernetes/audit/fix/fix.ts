@@ -8,10 +8,11 @@ import { groupBy } from "../../../../util/lists.ts";
 import { systemClock } from "../../../../util/system-clock.ts";
 import { counted } from "../../../../util/words.ts";
 import type { Cluster } from "../../connect.ts";
+import { DEBT } from "../facts/kinds.ts";
 import { Fixer, type FixerOptions, type Outcome } from "./fixer.ts";
 import { type Plan, planFixes, type Step } from "./plan.ts";
 
-export interface FixOptions extends Pick<FixerOptions, "minAgeMs" | "backupFolder" | "onOutcome"> {
+export interface FixOptions extends Pick<FixerOptions, "minAgeMs" | "backupFolder" | "settleIn" | "onOutcome"> {
   readonly rules?: readonly RuleName[] | undefined;
   /** How many objects it may change. */
   readonly max: number;
@@ -28,7 +29,7 @@ export async function fixLeaks(
   const plan = planFixes(findings, rules, max);
   const steps = plan.stages.flat();
   say("info", steps.length === 0 ? "\nNothing to fix." : `\nPlan for context ${cluster.context} (${cluster.server}):`);
-  for (const step of steps) say("info", `  ${describeObject(step.finding)}: ${describeStep(step)}`);
+  for (const step of steps) say("info", `  ${describeObject(step.finding)}: ${describeStep(step, options)}`);
   for (const line of describeLeft(plan, max)) say("info", line);
   if (steps.length === 0) return [];
   if (!yes) {
@@ -45,7 +46,8 @@ export async function fixLeaks(
   return new Fixer({ ...options, client: cluster.client, clock: systemClock }).carryOut(plan);
 }
 
-function describeStep({ deletes, releases, finding }: Step): string {
+function describeStep({ deletes, releases, finding }: Step, { settleIn = finding.namespace }: FixOptions): string {
+  if (finding.kind === DEBT.name) return `have the controller settle it in namespace ${settleIn} (${finding.rule})`;
   const removal = `remove ${releases.join(", ")}`;
   if (!deletes) return `${removal} (${finding.rule})`;
   return `delete${releases.length > 0 ? `, then ${removal}` : ""} (${finding.rule})`;

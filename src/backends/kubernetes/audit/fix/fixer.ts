@@ -2,13 +2,16 @@
 // names the UID and the version that were read. Nothing is written to an object that has not been saved.
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { isOvertaken, unlessOvertaken } from "../../../../kube/api-error.ts";
+import { isNamespaceEnding, isOvertaken, unlessOvertaken } from "../../../../kube/api-error.ts";
 import type { KubeClient } from "../../../../kube/client.ts";
 import type { Action, Finding, ObjectRef, RuleName } from "../../../../model/audit.ts";
+import { LABEL } from "../../../../model/keys.ts";
+import { countByKind, isOwedOutside } from "../../../../model/run/obligation.ts";
 import { toYaml } from "../../../../model/manifest/yaml/write.ts";
 import { type Clock, pause } from "../../../../util/clock.ts";
 import { messageOf } from "../../../../util/errors.ts";
-import { kindNamed } from "../facts/kinds.ts";
+import { findDebts, reopenDebt } from "../../record/debts.ts";
+import { DEBT, kindNamed } from "../facts/kinds.ts";
 import { Reader } from "../facts/reader.ts";
 import { readSubject, type Subject } from "../facts/subject.ts";
 import { askingAfresh } from "../facts/surroundings.ts";
@@ -36,6 +39,8 @@ export interface FixerOptions {
   readonly minAgeMs: number;
   /** Where each object is saved first. */
   readonly backupFolder: string;
+  /** Where debts are settled. Unset, each goes back to a namespace with the name of its own. */
+  readonly settleIn?: string | undefined;
   readonly onOutcome: (outcome: Outcome) => void;
 }
 
@@ -60,8 +65,11 @@ export class Fixer {
     for (const stage of stages) {
       const endings: Promise<Outcome>[] = [];
       for (const step of stage) {
-        const verdict = await this.#begin(step).catch(failure);
-        const ending = verdict ? Promise.resolve(verdict) : this.#seeOff(step).catch(failure);
+        const isDebt = step.finding.kind === DEBT.name;
+        const verdict = await (isDebt ? this.#reopen(step) : this.#begin(step)).catch(failure);
+        const ending = verdict
+          ? Promise.resolve(verdict)
+          : (isDebt ? this.#seeSettled(step) : this.#seeOff(step)).catch(failure);
         endings.push(ending.then((last) => this.#conclude(step.finding, last)));
       }
       outcomes.push(...(await Promise.all(endings)));
@@ -106,6 +114,39 @@ export class Fixer {
       if (clock.now() >= deadline) return stillThere(subject);
       if (finalizers.length > 0) await this.#release(subject, finalizers).catch(unlessOvertaken);
       if (!isStopping) deadline = Math.min(deadline, clock.now() + FINALIZER_PATIENCE_MS);
+      await pause(clock, POLL_MS);
+    }
+  }
+
+  /** Undefined once the debt is a record again. */
+  async #reopen({ finding }: Step): Promise<Verdict | undefined> {
+    const { client, clock, backupFolder, settleIn = finding.namespace } = this.#options;
+    const [debt] = await findDebts(client, [`${LABEL.runUid}=${finding.uid}`]);
+    if (!debt) return { result: "skipped", detail: "it has gone by itself" };
+    this.#files.set(finding.uid, await saveObject(backupFolder, finding, debt.run));
+    try {
+      await reopenDebt(client, clock, debt, settleIn);
+      return undefined;
+    } catch (error) {
+      if (!isNamespaceEnding(error)) throw error;
+      return {
+        result: "failed",
+        detail: `there is no namespace ${settleIn} to run pods in. Name one with --settle-in.`,
+      };
+    }
+  }
+
+  async #seeSettled({ finding }: Step): Promise<Verdict> {
+    const { clock, settleIn = finding.namespace } = this.#options;
+    const deadline = clock.now() + PATIENCE_MS;
+    for (;;) {
+      const owed = (await this.#reader.openEntriesOf(settleIn, finding.uid)).filter(isOwedOutside);
+      if (owed.length === 0) return { result: "fixed", detail: `settled in namespace ${settleIn}` };
+      const error = owed.find(({ state }) => state === "blocked")?.reason;
+      if (error !== undefined || clock.now() >= deadline) {
+        const detail = `its record in namespace ${settleIn} still owes ${countByKind(owed)}`;
+        return { result: "pending", detail: error === undefined ? detail : `${detail}: ${error}` };
+      }
       await pause(clock, POLL_MS);
     }
   }

@@ -4,6 +4,7 @@ import { NAMESPACE, RECORD_KINDS } from "../facts/kinds.ts";
 import type { Subject } from "../facts/subject.ts";
 import type { Surroundings } from "../facts/surroundings.ts";
 import { type EngineFinalizer, engineFinalizers } from "../finalizers.ts";
+import { debtOfRecord } from "./records.ts";
 import { areStopping, describeOwner, describePods, isInGracePeriod, liveUids, type Suspicion } from "./suspicion.ts";
 
 /** Whether the work that a finalizer stands for is over. */
@@ -48,11 +49,13 @@ export function stuckNamespace(namespace: Subject, contents: readonly Subject[],
   const names = [namespace, ...contents].flatMap(({ finalizers }) => finalizers);
   const finalizers = engineFinalizers([...new Set([...names, ...(namespace.awaited ?? [])])]);
   if (finalizers.length === 0) return undefined;
+  const hasOurs = finalizers.some(({ name }) => isOurFinalizer(name));
+  const ours = ` If Wakeless's controller was in it, \`wakeless uninstall -n ${namespace.name}\` frees them, and keeps what is owed.`;
   return {
     rule: "stuck-namespace",
     since: namespace.deletion.beganAt,
     evidence: `It is Terminating, and waits for ${finalizers.map(({ name }) => name).join(", ")}.`,
-    fix: "Free the objects in it, and it goes by itself. Removing its own finalizer would strand them.",
+    fix: `Free the objects in it, and it goes by itself. Removing its own finalizer would strand them.${hasOurs ? ours : ""}`,
   };
 }
 
@@ -67,6 +70,8 @@ async function ownersDeletion(
 }
 
 async function standingOf(subject: Subject, around: Surroundings): Promise<Standing> {
+  const debt = await debtOfRecord(subject, around);
+  if (debt !== undefined) return { work: "active", evidence: debt };
   if (!subject.run) return standingOfOwner(subject, around);
   // A run can be a step of another.
   const above = typeof subject.owner === "object" ? await standingOfOwner(subject, around) : undefined;
@@ -95,9 +100,10 @@ async function standingOfOwner({ kind, owner: link, namespace }: Subject, around
   return { work: livePods.length > 0 ? "active" : work, evidence, since: owner.deletion.beganAt };
 }
 
-/** Only the record says what is left to clean up. A deleted run can do without that, unless it has artifacts to delete. */
+/** Only the record says what is left to clean up. A deleted run can do without that, unless it owes more than pods. */
 function needsRecord({ finalizers, deletion }: Subject): boolean {
-  return finalizers.includes(FINALIZERS.artifacts) || (!deletion && finalizers.includes(FINALIZERS.cleanup));
+  const isOwing = [FINALIZERS.artifacts, FINALIZERS.teardown].some((name) => finalizers.includes(name));
+  return isOwing || (!deletion && finalizers.includes(FINALIZERS.cleanup));
 }
 
 function remedyFor(finalizers: readonly EngineFinalizer[], { work, livePods = [] }: Standing): string {

@@ -1,6 +1,6 @@
 // Which definitions can go with an installation. Deleting one deletes every object of its kind, whoever's it is.
 import type { KubeClient } from "../../../../kube/client.ts";
-import { CRDS, type Target } from "../../../../kube/resources.ts";
+import { CRDS, DEBTS, type Target } from "../../../../kube/resources.ts";
 import { LABEL } from "../../../../model/keys.ts";
 import { UsageError } from "../../../../model/service-errors.ts";
 import { isOurDefinition } from "../authorship.ts";
@@ -31,6 +31,11 @@ export async function planDefinitionRemoval(client: KubeClient, assignment: Assi
     if (existing === undefined || !isOurDefinition(existing)) continue;
     const [plural = "", ...group] = definition.name.split(".");
     const resource = { apiVersion: `${group.join(".")}/v1alpha1`, plural };
+    // It goes only if there are none in the end, whoever's they are.
+    if (plural === DEBTS.plural) {
+      doomed.push({ target, objectCount: 0 });
+      continue;
+    }
     const objects = await listIfServed(client, { resource }, {}, (item) => headerSchema.parse(item).metadata);
     const foreign = objects.find(({ labels, namespace }) => {
       // A template with no instance ID is everybody's.

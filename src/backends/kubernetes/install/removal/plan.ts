@@ -106,7 +106,11 @@ export function describeLosses(holdings: readonly Holding[], definitions: readon
     ...(busy.length > 0
       ? ["These are active. They will be terminated, with no exit handler, and cleaned up:", ...busy]
       : []),
-    ...(guarded > 0 ? [`The artifacts of ${counted(guarded, "ended run")} will stay when the runs are deleted.`] : []),
+    ...(guarded > 0
+      ? [
+          `The artifacts of ${counted(guarded, "ended run")} will stay when the runs are deleted, and no teardown will run.`,
+        ]
+      : []),
     ...definitions.map(
       ({ target, objectCount }) => `${target.name} will be deleted, with ${counted(objectCount, "object")}.`,
     ),
