@@ -17,7 +17,7 @@ export function watchEtiquette({ cluster, journal, runs }: Evidence): void {
     if (!isController(actor) || object.kind === "Event" || object.kind === "Lease") return;
     if (previous === undefined) {
       if (object.metadata.ownerReferences?.[0]?.uid === runUidOf(object)) return;
-      if (isScheduled(object) || object.kind === "ConfigMap") return;
+      if (isScheduled(object) || object.kind === "ConfigMap" || object.kind === "Debt") return;
       journal.violation("etiquette", `${describe(object)} was created without its run as owner`, {
         "executor pod of a deleted run": isExecutorPod(object) && runs.get(runUidOf(object))?.deletedBy !== undefined,
       });

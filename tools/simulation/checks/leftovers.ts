@@ -90,6 +90,7 @@ export function checkLeftovers(evidence: Evidence): void {
 function problemWithLeftover(evidence: Evidence, object: ApiObject): Problem | undefined {
   const run = evidence.runs.get(object.kind === "Workflow" ? object.metadata.uid : runUidOf(object));
   const collectsLater = run?.policies.artifactGC?.strategy === "OnWorkflowDeletion" && !isDeleting(object);
+  if (object.kind === "Debt") return undefined;
   if (isPartOfRecord(object)) {
     if (run === undefined || run.deletedBy !== undefined) return ["outlived its run"];
     // A run that lost our finalizer by hand still owes its artifacts, as its record knows.
