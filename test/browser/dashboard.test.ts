@@ -82,6 +82,27 @@ it("follows a live run from the empty list to its end, with its log", async () =
   await page.getByRole("row", { name: /Retained Pod live-ship-/ }).waitFor();
 });
 
+it("shows a teardown that is blocked, with its log and the way out, until it is abandoned", async () => {
+  const hold = gate();
+  const drop = shell(
+    "drop",
+    `echo "no route to the VM"; [ -e ${hold.path}.tried ] && ${hold.wait}; touch ${hold.path}.tried; exit 3`,
+  );
+  const vm = shell("vm", "true", { teardown: { template: "drop" } });
+  const { exit } = ui.run(workflow([inOrder("vm"), vm, drop], {}, { name: "owing" }));
+  await ui.first("/runs", (runs) => runs.some(({ name }) => name === "owing"));
+  await open("owing");
+  await page.getByRole("region", { name: "Why" }).getByText("wakeless abandon owing vm").waitFor();
+  await card("Running vm.teardown blocked").click();
+  await log().getByText("no route to the VM").waitFor();
+  await link("Resources").click();
+  await page.getByRole("row", { name: /Blocked Teardown vm .*(ago|now) .*exit code 3/ }).waitFor();
+
+  await runCli(["abandon", "owing"], { home: ui.home });
+  await page.getByRole("row", { name: /Abandoned Teardown vm .*exit code 3/ }).waitFor();
+  expect((await exit).exitCode).toBe(0);
+});
+
 it("leads to a failed step's logs, attempt by attempt, and retries and deletes the run", async () => {
   const mended = gate();
   const script = `echo "try {{retries}} for {{inputs.parameters.region}}"; [ -e ${mended.path} ] || exit 7`;

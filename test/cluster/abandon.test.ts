@@ -1,0 +1,47 @@
+// What a cluster's clients see of teardowns, and how they give one up.
+import { describe, expect, test } from "vitest";
+import { temporaryFile, waitFor } from "../support/cli.ts";
+import { api } from "../support/cluster/api.ts";
+import { useCluster } from "../support/cluster/fixture.ts";
+import { expectBlockageInSight, FAILING, owingRun, teardownsOf, untilBlocked } from "../support/owing.ts";
+import { shell, workflow } from "../support/workflows.ts";
+
+const cluster = useCluster({ config: { podDeleteDelay: 0 } });
+const cli = (...args: string[]) => cluster.cli(args);
+
+async function untilAnnounced(name: string) {
+  const isIt = ({ reason, involvedObject }) => reason === "Abandoned" && involvedObject.name === name;
+  return waitFor("the Event", async () => (await api.get(cluster.path("events"))).items.find(isIt));
+}
+
+describe.concurrent("a teardown", () => {
+  test("that is blocked is in sight, and once it is abandoned the deletion of its run goes on", async () => {
+    const name = await cluster.create(owingRun(FAILING));
+    await untilBlocked(cli, name);
+    await expectBlockageInSight(cli, name);
+    expect((await cli("watch", name)).stdout).toMatch(/✓ db\.teardown Succeeded.*teardown vm is blocked/s);
+
+    expect((await cli("delete", name)).stdout).toContain("will go once it is cleaned up");
+    const { exitCode, stdout } = await cli("abandon", name);
+    expect([exitCode, stdout]).toEqual([0, expect.stringMatching(/^Abandoned Teardown\/vm, .*exit code 3.*\n$/)]);
+    expect((await untilAnnounced(name)).message).toBe("Given up by request: Teardown/vm");
+    await waitFor("the run to go", async () => !(await cluster.find(name)));
+  });
+
+  test("that hangs has a log, and loses its pod when it is abandoned", async () => {
+    const name = await cluster.create(owingRun("trap 'exit 1' TERM; echo waiting; sleep 600 & wait"));
+    const printed = async () => (await cli("logs", name, "vm.teardown")).stdout === "waiting\n";
+    await waitFor("its log", printed, { intervalMs: 1000 });
+    expect((await cli("abandon", name)).stderr).toContain("nothing is blocked. These are open: Teardown/");
+    await cli("abandon", name, "vm");
+    await cluster.waitForRun(name, "settle", (run) => !run.metadata.finalizers?.length);
+    expect(await teardownsOf(cli, name)).toMatchObject({ vm: { state: "abandoned" }, network: { state: "gone" } });
+    expect((await cluster.childrenOf(name)).filter(({ status }) => status?.phase === "Running")).toEqual([]);
+  });
+
+  test("prints through submit --log", async () => {
+    const templates = [shell("main", "true", { teardown: { template: "drop" } }), shell("drop", "echo dropped")];
+    const { stdout } = await cli("submit", temporaryFile(workflow(templates)), "--log");
+    expect(stdout).toContain("teardown | dropped\n");
+  });
+});
