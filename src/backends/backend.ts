@@ -3,6 +3,7 @@
 import type { Readable } from "node:stream";
 import type { RetryEdit } from "../engine/edits/retry.ts";
 import type { Child, Pod } from "../model/children/child.ts";
+import type { Follower } from "../model/feedback.ts";
 import type { Origin } from "../model/input/documents.ts";
 import type { WorkflowInput } from "../model/input/workflow-input.ts";
 import type { DataMap } from "../model/manifest/data.ts";
@@ -139,9 +140,7 @@ export interface AttachedRun {
   halt(): void;
 }
 
-export interface RunObserver {
-  readonly onOutput?: (pod: Pod, stream: "stdout" | "stderr", chunk: Buffer) => void;
-  readonly onProgress?: (run: StoredRun, changedKeys: Iterable<string>) => void;
+export interface RunObserver extends Partial<Omit<Follower, "onEnd">> {
   /** Hears of each change that another process has asked for. */
   readonly onRequest?: (change: ChangeRequest["change"]) => void;
 }

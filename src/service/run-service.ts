@@ -108,7 +108,7 @@ export class RunService {
     await keepHouse(
       this.#caller.home ?? findHome(),
       this.#feedback.report,
-      { plugins: this.#caller.plugins, leavesTeardowns },
+      { plugins: this.#caller.plugins, leavesTeardowns, followTeardowns: this.#feedback.followTeardowns },
       spared.map(({ id }) => id),
     );
   }

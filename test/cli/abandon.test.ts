@@ -27,9 +27,9 @@ describe("a local run whose teardown is blocked", () => {
 
     const misspelt = await cli("abandon", "etl", "mv");
     expect([misspelt.exitCode, misspelt.stderr]).toEqual([2, expect.stringContaining("Teardown/vm (blocked)")]);
-    expect((await cli("abandon", "etl")).stdout).toMatch(
-      /^Abandoned Teardown\/vm, which was blocked: .*exit code 3.*\n$/,
-    );
+    const abandoned = await cli("abandon", "etl");
+    expect(abandoned.stderr).toContain("network.teardown | dropped the network\n");
+    expect(abandoned.stdout).toMatch(/^Abandoned Teardown\/vm, which was blocked: .*exit code 3.*\n$/);
     expect(await teardownsOf(cli, "etl")).toMatchObject({
       vm: { state: "abandoned", reason: expect.stringContaining("exit code 3") },
       network: { state: "gone" },
@@ -69,6 +69,17 @@ it("a retained teardown that is abandoned does not run when the run is deleted",
   expect((await runCli(["abandon", "kept", "kept"], { home })).stdout).toContain("which was retained");
   expect((await runCli(["delete", "kept"], { home })).exitCode).toBe(0);
   expect(runNamesIn(home)).toEqual([]);
+});
+
+it("delete shows the teardowns that it runs", async () => {
+  const home = temporaryFolder();
+  const make = shell("main", "true", { teardown: { template: "drop", strategy: "OnWorkflowDeletion" } });
+  await onHost(workflow([make, shell("drop", "echo dropped")], {}, { name: "kept" }), [], { home });
+  const { stdout, stderr } = await runCli(["delete", "kept"], { home });
+  expect([stdout, stderr]).toEqual([
+    "kept deleted\n",
+    expect.stringMatching(/teardown \| dropped\n✓ teardown Succeeded/),
+  ]);
 });
 
 it("a run that is going keeps the pod that it uses", async () => {

@@ -49,5 +49,7 @@ export async function expectBlockageInSight(cli: Cli, name: string) {
 }
 
 export function untilBlocked(cli: Cli, name: string) {
-  return waitFor("the blockage", async () => (await teardownsOf(cli, name)).network?.state === "blocked", { intervalMs: 500 });
+  return waitFor("the blockage", async () => (await teardownsOf(cli, name)).network?.state === "blocked", {
+    intervalMs: 500,
+  });
 }

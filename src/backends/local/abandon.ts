@@ -6,8 +6,7 @@ import type { Abandonment, ChangeEffect } from "../../model/run/actions.ts";
 import { messageOf } from "../../util/errors.ts";
 import { journalPathOf, type RunEntry, unmarkEnded, workFolderOf } from "./home.ts";
 import { reapRun } from "./kubelet/reap.ts";
-import type { LocalPlugins } from "./owned-run.ts";
-import { finishRun } from "./recovery.ts";
+import { finishRun, type Means } from "./recovery.ts";
 import { checkFormat } from "./store/journal.ts";
 import { Ownership } from "./store/ownership.ts";
 import { askOwner } from "./store/requests.ts";
@@ -16,7 +15,7 @@ import { LocalRunStore } from "./store/run-store.ts";
 export async function abandon(
   entry: RunEntry,
   request: Abandonment,
-  plugins: LocalPlugins | undefined,
+  means: Means,
   report: Report,
 ): Promise<ChangeEffect> {
   await checkFormat(journalPathOf(entry));
@@ -36,7 +35,7 @@ export async function abandon(
     await unmarkEnded(entry);
     try {
       await reapRun(workFolderOf(entry));
-      await finishRun({ ...entry, ending: undefined }, ownership, store, { plugins });
+      await finishRun({ ...entry, ending: undefined }, ownership, store, means);
     } catch (error) {
       report({ severity: "warning", message: `${entry.name} is not cleaned up yet: ${messageOf(error)}` });
     }

@@ -17,6 +17,7 @@ import { deleteRun, readStored, requestChange } from "./change.ts";
 import { findHome, type RunEntry } from "./home.ts";
 import { recover } from "./housekeeping.ts";
 import { LocalReader } from "./reader/local-reader.ts";
+import type { Means } from "./recovery.ts";
 
 const starting = (): Promise<typeof import("./attach.ts")> => import("./attach.ts");
 
@@ -67,6 +68,10 @@ export class LocalBackend extends LocalReader implements Backend {
 
   close(): void {}
 
+  get #means(): Means {
+    return { plugins: this.#caller.plugins, followTeardowns: this.#feedback.followTeardowns };
+  }
+
   /** It reads no journal until it must, so that a damaged run can be deleted. */
   #handleOf(entry: RunEntry): RunHandle {
     const shownAs = this.shownNameOf(entry);
@@ -82,7 +87,7 @@ export class LocalBackend extends LocalReader implements Backend {
       change: async (request, options) => {
         if (request.change === "delete") return this.#delete(entry, options);
         if (request.change !== "abandon") return requestChange(entry, request);
-        return (await import("./abandon.ts")).abandon(entry, request, this.#caller.plugins, this.#feedback.report);
+        return (await import("./abandon.ts")).abandon(entry, request, this.#means, this.#feedback.report);
       },
       retry: async (edit, input, options) =>
         (await starting()).retry(entry, edit, input, { ...options, ...this.#caller }, this.#feedback),
@@ -97,7 +102,7 @@ export class LocalBackend extends LocalReader implements Backend {
     const removeUnowned = (): Promise<boolean> =>
       force
         ? forceRemoval(entry, (message) => report({ severity: "warning", message }))
-        : removeRun(entry, { plugins: this.#caller.plugins, documents: renewed });
+        : removeRun(entry, { ...this.#means, documents: renewed });
     await deleteRun(entry, removeUnowned, () => say("progress", "Waiting for its steps to stop"));
     return "changed";
   }

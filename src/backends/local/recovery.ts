@@ -1,4 +1,5 @@
 // Takes over a run whose owner has died. The reconciler records and cleans up; this only sets it going.
+import type { Feedback } from "../../model/feedback.ts";
 import { secretNamesIn } from "../../model/input/documents.ts";
 import type { SourceDocument } from "../../model/manifest/documents.ts";
 import {
@@ -33,7 +34,7 @@ const INTERRUPTED = "interrupted: the wakeless process that ran it ended before 
 export type Recovery = "interrupted" | "tidied" | "owing" | { readonly awaits: string } | undefined;
 
 /** What the caller brings to a cleanup. */
-export interface Means {
+export interface Means extends Pick<Feedback, "followTeardowns"> {
   readonly plugins?: LocalPlugins | undefined;
   /** Set by a command that only reads. A teardown is the user's own program, and may take long. */
   readonly leavesTeardowns?: boolean | undefined;
@@ -63,7 +64,7 @@ export async function finishRun(
   entry: RunEntry,
   ownership: Ownership,
   store: LocalRunStore,
-  { plugins, leavesTeardowns, documents = [] }: Means,
+  { plugins, leavesTeardowns, followTeardowns, documents = [] }: Means,
   isAskedFor = false,
 ): Promise<Recovery> {
   const setup = await readSetup(entry);
@@ -74,6 +75,7 @@ export async function finishRun(
   if (isLeftOwing(store.latest)) return store.close().then(() => "owing");
   const tearsDown = !leavesTeardowns && openTeardownsIn(store.latest.status?.ledger).length > 0;
   const runtime = tearsDown ? await runtimeOf(entry, setup, store) : undefined;
+  const follower = tearsDown ? await followTeardowns?.(store.latest, entry.id) : undefined;
   const ignore = (): void => {};
   const owned = new OwnedRun(entry, ownership, store, {
     plugins,
@@ -81,15 +83,20 @@ export async function finishRun(
     runtime,
     maxPods: setup?.maxPods,
     supplied: [...(setup?.documents ?? []), ...documents.map(({ value }) => value)],
-    onOutput: ignore,
+    onOutput: follower?.onOutput ?? ignore,
     log: { info: ignore, warn: ignore, error: ignore },
-    onProgress: ({ run }) => (isLeftOwing(run) ? owned.halt() : patience.refresh()),
+    onProgress: ({ run, changedKeys }) => {
+      follower?.onProgress(run, changedKeys);
+      if (isLeftOwing(run)) owned.halt();
+      else patience.refresh();
+    },
   });
   const patience = setTimeout(() => (isTearingDown(store.latest) ? patience.refresh() : owned.halt()), PATIENCE_MS);
   if (isAskedFor) await owned.skipBackoff();
   owned.abandon(INTERRUPTED);
   const { fate, cleanup } = await owned.drive();
   clearTimeout(patience);
+  follower?.onEnd(store.latest);
 
   if (fate.kind !== "unfinished") return hadEnded || fate.kind === "deleted" ? "tidied" : "interrupted";
   if (isLeftOwing(store.latest)) return "owing";

@@ -97,7 +97,9 @@ function withTryEnded(entry: LedgerEntry, now: number): LedgerEntry {
   if (entry.kind !== "Teardown" || !entry.run) return entry;
   const verdict = { fault: "User", reason: "Stopped" } as const;
   const ending = { ...endedByHand("Failed", "its teardown was abandoned", now), verdict };
-  const nodes = Object.values(entry.run.nodes).map((node) => [node.id, hasEnded(node) ? node : { ...node, ...ending }] as const);
+  const nodes = Object.values(entry.run.nodes).map(
+    (node) => [node.id, hasEnded(node) ? node : { ...node, ...ending }] as const,
+  );
   return { ...entry, run: { ...entry.run, nodes: Object.fromEntries(nodes) } };
 }
 
