@@ -37,6 +37,8 @@ export interface RunHeader extends RunName {
   readonly isDeleting: boolean;
   /** It has ended and is cleaned up. */
   readonly isSettled: boolean;
+  /** Its cleanup is. */
+  readonly isBlocked: boolean;
   readonly actions: readonly Action[];
   /** Whether `spec.suspend` is set. */
   readonly isPaused: boolean;
@@ -126,6 +128,7 @@ export function headerOf(run: StoredRun): RunHeader {
     finishedAt: timeOf(status.finishedAt),
     isDeleting: Boolean(metadata.deletionTimestamp),
     isSettled: cleanup === "done",
+    isBlocked: cleanup === "blocked",
     actions: actionsFor(run, isSuspended),
     isPaused: isPaused(run),
     waiting: suspended.slice(0, MAX_WAITING).map((node) => waitingStepOf(run, node)),

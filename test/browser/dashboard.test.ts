@@ -93,8 +93,9 @@ it("shows a teardown that is blocked, with its log and the way out, until it is 
   await ui.first("/runs", (runs) => runs.some(({ name }) => name === "owing"));
   await open("owing");
   await page.getByRole("region", { name: "Why" }).getByText("wakeless abandon owing vm").waitFor();
-  await card("Running vm.teardown blocked").click();
+  await card("Running vm.teardown").click();
   await log().getByText("no route to the VM").waitFor();
+  await page.getByText("Cleanup blocked", { exact: true }).waitFor();
   await link("Resources").click();
   await page.getByRole("row", { name: /Blocked Teardown vm .*(ago|now) .*exit code 3/ }).waitFor();
 

@@ -12,7 +12,7 @@ import { abandonCommand, describeEntries, entriesByState } from "../ledger.ts";
 import { type Answer, kubectl, type Lookup, type Next, quoted, since } from "./parts.ts";
 
 const KEEPS_TRYING = "Wakeless keeps trying, and finishes by itself once the obstacle is gone.";
-const TRIES_LOCALLY = "It is tried again by the process that runs it, or else by the next command.";
+const TRIES_LOCALLY = "It is tried again by the process that runs it, or else by the next command that changes runs.";
 
 /** The test makes the patch fail if the list has changed since. */
 function finalizerAdvice(lookup: Lookup, kind: string, name: string, all: readonly string[], finalizer: string): Next {

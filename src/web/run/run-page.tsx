@@ -118,6 +118,7 @@ function Heading({ header, tree, isCluster }: { header: RunHeader; tree: Tree; i
           <StateBadge state={state} />
         </span>
         {isDeleting && <StateBadge state="Pending" label="Being deleted" />}
+        {header.isBlocked && <StateBadge state="Error" label="Cleanup blocked" />}
       </div>
       <div className="run-facts muted">
         {isCluster && <span>Namespace {namespace}</span>}

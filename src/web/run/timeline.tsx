@@ -8,7 +8,7 @@ import { printable } from "../../views/printable.ts";
 import type { Step } from "../../views/tree/gathering.ts";
 import type { Folding } from "../data/folding.ts";
 import { addressWith, choosing, replaceQuery, useQuery } from "../data/query.ts";
-import { type Branch, hasFailed, isLive, isSingle } from "../data/tree.ts";
+import { type Branch, hasFailed, isLive, isSingle, type Tree } from "../data/tree.ts";
 import { Choice, SearchField } from "../parts/filters.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { rowAfter } from "../parts/keys.ts";
@@ -80,6 +80,14 @@ export function Timeline(props: TimelineProps): ReactNode {
   );
 }
 
+/** Teardowns come after the run's own end. Undefined while anything goes on. */
+function endOf({ finishedAt }: RunHeader, { top }: Tree): number | undefined {
+  if (finishedAt === undefined) return undefined;
+  const later = top.map(({ step }) => step).filter(({ startedAt = 0 }) => startedAt >= finishedAt);
+  if (later.some(({ state }) => state === "Running")) return undefined;
+  return later.reduce((end, step) => Math.max(end, step.finishedAt ?? end), finishedAt);
+}
+
 function Rows(props: TimelineProps & { rows: Branch[]; canFold: boolean }): ReactNode {
   const { tree, rows, folding, chosenId, header, canFold } = props;
   const scroller = useRef<HTMLDivElement>(null);
@@ -89,7 +97,7 @@ function Rows(props: TimelineProps & { rows: Branch[]; canFold: boolean }): Reac
     estimateSize: () => ROW_HEIGHT,
     overscan: 8,
   });
-  const end = useNow(header.finishedAt);
+  const end = useNow(endOf(header, tree));
   // What succeeded before a retry is older than the run's new start.
   const start = tree.top.reduce((time, { step }) => Math.min(time, step.startedAt ?? time), header.startedAt ?? end);
   const span = { start, length: Math.max(end - start, 1000) };

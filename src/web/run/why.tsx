@@ -47,7 +47,7 @@ export function RunWhy({ run, header, tree }: { run: RunName; header: RunHeader;
   const step = tree.byId.get(value?.nodeId ?? "")?.step;
   const logLines = chosenId === null ? (value?.logLines.slice(-SHOWN_LOG_LINES) ?? []) : [];
   return (
-    <section className="why" data-state={state} aria-label="Why">
+    <section className="why" data-state={header.isBlocked ? "Error" : state} aria-label="Why">
       <div className="why-words">
         <header>
           <h2>Why</h2>
