@@ -62,7 +62,15 @@ export async function readInput(
   options: WorkflowOptions,
 ): Promise<{ documents: SourceDocument[] | undefined; where: string; overrides: Overrides }> {
   checkStandardInputOnce([...files, options.parameterFile]);
-  const { entrypoint, name, generateName } = options;
-  const overrides = { ...(await readParametersAndFile(options)), entrypoint, name, generateName };
+  const { entrypoint, name, generateName, labels, serviceaccount: serviceAccountName, priority } = options;
+  const overrides = {
+    ...(await readParametersAndFile(options)),
+    entrypoint,
+    name,
+    generateName,
+    labels,
+    serviceAccountName,
+    priority,
+  };
   return { documents: files.length > 0 ? await readFiles(files) : undefined, where: files.join(", "), overrides };
 }

@@ -68,7 +68,25 @@ export function withWorkflowFlags(command: Command): Command {
       new Option("--generate-name <prefix>", "name the run with this prefix and a random suffix")
         .argParser(readNonEmpty)
         .conflicts("name"),
-    );
+    )
+    .option("-l, --labels <key=value,...>", "label the run (repeatable)", readLabels)
+    .option("--serviceaccount <name>", "run its pods under this service account", readNonEmpty)
+    .option("--priority <number>", "its place among the runs that wait; higher goes first", readPriority);
+}
+
+function readLabels(text: string, earlier: Readonly<Record<string, string>> = {}): Record<string, string> {
+  const pairs = text.split(",").map((pair): [string, string] => {
+    const [, key, value = ""] = /^([^=]+)=([^=]*)$/.exec(pair) ?? [];
+    if (key === undefined) throw new InvalidArgumentError("Write KEY=VALUE, joined by commas.");
+    return [key, value];
+  });
+  return { ...earlier, ...Object.fromEntries(pairs) };
+}
+
+function readPriority(text: string): number {
+  const priority = /^-?\d+$/.test(text) ? Number(text) : NaN;
+  if (!(Math.abs(priority) < 2 ** 31)) throw new InvalidArgumentError("Give a whole number that fits 32 bits.");
+  return priority;
 }
 
 export function withClusterFlags(command: Command, namespaceHelp = "the namespace (default: the context's)"): Command {

@@ -1,6 +1,7 @@
 // `memoize`: a template whose key is in the cache does not run, and one that succeeds is put there.
 import * as z from "zod";
 import { formatTime } from "../../expression/time.ts";
+import type { CacheEntry } from "../../model/effects.ts";
 import { TemplateError } from "../../model/errors.ts";
 import { toArgoValues } from "../../model/record/argo-status.ts";
 import { importValues } from "../../model/record/import-status.ts";
@@ -36,6 +37,8 @@ const entrySchema = z.object({
 });
 
 interface CachedResult {
+  /** As it is stored. */
+  readonly text: string;
   readonly outputs: NodeValues | undefined;
   readonly createdAt: number;
   readonly lifetime: Lifetime | undefined;
@@ -77,7 +80,7 @@ export function memoized(invocation: Invocation, run: RunTemplate, done: Done): 
       if (!entry) return runAndRemember({ ...invocation, nodeFields: fields });
       const node = nodes.ensure(place, { ...fields, type: nodeTypeOf(template), phase: "Pending" });
       nodes.end(node, place.within, { phase: "Succeeded", outputs: entry.outputs });
-      workQueue.defer(() => done(node));
+      noteHit(invocation, node, entry.text, () => done(node));
     },
   );
 }
@@ -87,9 +90,11 @@ function readEntry(cacheName: string, key: string, find: FindConfigMap): CachedR
   const cache = find(cacheName);
   if (!cache) return undefined;
   requireType(cacheName, cache, "Cache");
-  const entry = parseJsonAs(entrySchema, cache.data.get(key));
+  const text = cache.data.get(key) ?? NO_ENTRY;
+  const entry = parseJsonAs(entrySchema, text);
   return (
     entry && {
+      text,
       outputs: entry.outputs ? importValues(entry.outputs) : undefined,
       createdAt: timeOf(entry.creationTimestamp) ?? 0,
       lifetime: entry.artifactGC,
@@ -127,9 +132,20 @@ function lookUp({ frame: { run }, template, scope, wantsResult }: Invocation, fi
   return { key, cacheName, entry: isUsable && acquireArtifacts(run, entry, find) ? entry : undefined };
 }
 
+/** A full cache drops the entries that were hit longest ago, and so does Argo's collector. */
+function noteHit(invocation: Invocation, node: NodeStatus, text: string, done: () => void): void {
+  const { workQueue } = invocation.frame.run;
+  const value = JSON.stringify({
+    ...parseJsonAs(z.looseObject({}), text),
+    lastHitTimestamp: formatTime(workQueue.now),
+  });
+  if (value === text) workQueue.defer(done);
+  else write(invocation, node, { value, replaces: text }, done);
+}
+
 function remember(invocation: Invocation, node: NodeStatus, done: Done): void {
   const { run } = invocation.frame;
-  write(invocation, node, entryFor(node, lifetimeOf(run, node), run.workQueue.now), () => done(node));
+  write(invocation, node, { value: entryFor(node, lifetimeOf(run, node), run.workQueue.now) }, () => done(node));
 }
 
 /**
@@ -157,17 +173,22 @@ export function invalidatingStaleHits(invocation: Invocation, run: RunTemplate, 
         isAmong(each, node.inputs?.artifacts) ? { ...each, deleted: true } : each,
       );
       nodes.update(hit, { outputs: { ...hit.outputs, artifacts } });
-      write(invocation, hit, NO_ENTRY, forgetNext);
+      write(invocation, hit, { value: NO_ENTRY }, forgetNext);
     };
     forgetNext();
   });
 }
 
 /** What follows waits for it, so that whoever gets the template's lock next finds the entry. */
-function write({ frame: { run, cancellation } }: Invocation, node: NodeStatus, value: string, done: () => void): void {
+function write(
+  { frame: { run, cancellation } }: Invocation,
+  node: NodeStatus,
+  content: Pick<CacheEntry, "value" | "replaces">,
+  done: () => void,
+): void {
   const { workQueue, lookups, record } = run;
   const { key, cacheName } = node.memoizationStatus ?? {};
-  if (!key || !cacheName || cancellation.cause) return done();
+  if (!key || !cacheName || cancellation.cause) return workQueue.defer(done);
   const work = `to put ${key} in the cache ${cacheName}`;
   const finish = (): void => {
     withdraw();
@@ -175,9 +196,10 @@ function write({ frame: { run, cancellation } }: Invocation, node: NodeStatus, v
     stopListening();
     workQueue.defer(done);
   };
-  const entry = { namespace: cacheNamespace(run), cache: cacheName, key, value };
+  const entry = { namespace: cacheNamespace(run), cache: cacheName, key, ...content };
   const withdraw = lookups.ask({ type: "remember", entry }, (reply) => {
-    const error = "error" in reply ? reply.error : undefined;
+    // A hit is none the worse for not being noted.
+    const error = "error" in reply && content.replaces === undefined ? reply.error : undefined;
     if (error?.kind === "transient" || error?.kind === "conflict") return record.showWait(work, error.message);
     if (error) record.warn("MemoizationError", `failed ${work}: ${error.message}`);
     finish();

@@ -28,6 +28,13 @@ export function locate(problem: Problem, document: SourceDocument, overrides: Ov
     { flag: "--name", field: "metadata.name", value: overrides.name },
     { flag: "--generate-name", field: "metadata.generateName", value: overrides.generateName },
     { flag: "--entrypoint", field: "spec.entrypoint", value: overrides.entrypoint },
+    { flag: "--serviceaccount", field: "spec.serviceAccountName", value: overrides.serviceAccountName },
+    { flag: "--priority", field: "spec.priority", value: overrides.priority },
+    ...Object.entries(overrides.labels ?? {}).map(([key, value]) => ({
+      flag: "--labels",
+      field: formatPath(["metadata", "labels", key]),
+      value,
+    })),
   ];
   const { severity, path, message } = problem;
   const culprit = replacements.find(({ field, value }) => value !== undefined && field === formatPath(path));

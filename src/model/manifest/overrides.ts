@@ -5,6 +5,10 @@ export interface WorkflowChanges {
   readonly entrypoint?: string;
   readonly name?: string;
   readonly generateName?: string;
+  /** Laid over those that it has. */
+  readonly labels?: Readonly<Record<string, string>>;
+  readonly serviceAccountName?: string;
+  readonly priority?: number;
 }
 
 /**
@@ -13,14 +17,18 @@ export interface WorkflowChanges {
  */
 export function applyOverrides(
   workflow: unknown,
-  { parameters, entrypoint, name, generateName }: WorkflowChanges,
+  { parameters, entrypoint, name, generateName, labels, serviceAccountName, priority }: WorkflowChanges,
 ): unknown {
   let result = workflow;
   if (generateName !== undefined) {
     result = edit(result, "metadata", ({ name: _name, ...metadata }) => ({ ...metadata, generateName }));
   }
   if (name !== undefined) result = edit(result, "metadata", (metadata) => ({ ...metadata, name }));
-  if (entrypoint !== undefined) result = edit(result, "spec", (spec) => ({ ...spec, entrypoint }));
+  if (labels)
+    result = edit(result, "metadata", (metadata) => edit(metadata, "labels", (own) => ({ ...own, ...labels })));
+  for (const [field, value] of Object.entries({ entrypoint, serviceAccountName, priority })) {
+    if (value !== undefined) result = edit(result, "spec", (spec) => ({ ...spec, [field]: value }));
+  }
   if (!parameters?.size) return result;
   return edit(result, "spec", (spec) => edit(spec, "arguments", (declared) => withValues(declared, parameters)));
 }

@@ -62,10 +62,14 @@ function fromCron(document: SourceDocument): Translation {
 }
 
 function fromWorkload(kind: WorkloadKind, subject: SourceDocument, overrides: Overrides, report: Report): Translation {
-  if (overrides.parameters?.size || overrides.entrypoint !== undefined) {
-    const flag = overrides.entrypoint === undefined ? "-p" : "--entrypoint";
-    throw new UsageError(`${flag} applies to a Workflow, not to a ${kindOf(subject)}`);
-  }
+  const [flag] =
+    Object.entries({
+      "--entrypoint": overrides.entrypoint,
+      "--serviceaccount": overrides.serviceAccountName,
+      "--priority": overrides.priority,
+      "-p": overrides.parameters?.size || undefined,
+    }).find(([, given]) => given !== undefined) ?? [];
+  if (flag !== undefined) throw new UsageError(`${flag} applies to a Workflow, not to a ${kindOf(subject)}`);
   const value = applyOverrides(subject.value, overrides);
   const findings = new Findings();
   const object = kind.read(findings, value, "error");

@@ -20,7 +20,7 @@ const textMap = mapOf(z.string()).optional();
 const configMapSchema = z.looseObject({ metadata: z.looseObject({ labels: textMap }), data: textMap });
 const timesSchema = z.object({ creationTimestamp: z.string().nullish(), lastHitTimestamp: z.string().nullish() });
 
-type Entries = Map<string, string>;
+type Entries = Map<string, CacheEntry>;
 
 interface Batch {
   /** Unset once its write has begun. */
@@ -37,16 +37,20 @@ export class MemoCaches {
     this.#client = client;
   }
 
-  async remember({ namespace, cache: name, key, value }: CacheEntry): Promise<void> {
+  async remember(entry: CacheEntry): Promise<void> {
+    const { namespace, cache: name, key, value } = entry;
     if (!isObjectName(name)) throw new PortError("denied", `"${name}" cannot be the name of a ConfigMap`);
     if (sizeOf([key, value]) > MAX_CACHE_BYTES) {
       throw new PortError("denied", `the outputs are over ${MAX_CACHE_BYTES} bytes, which is all that a cache holds`);
     }
     const id = `${namespace}/${name}`;
     const last = this.#batches.get(id);
-    if (last?.entries?.set(key, value)) return last.written;
+    if (last?.entries) {
+      if (entry.replaces === undefined || !last.entries.has(key)) last.entries.set(key, entry);
+      return last.written;
+    }
 
-    const entries = new Map([[key, value]]);
+    const entries = new Map([[key, entry]]);
     const write = (): Promise<void> => {
       batch.entries = undefined;
       return this.#write({ resource: CONFIG_MAPS, namespace, name }, entries);
@@ -65,7 +69,11 @@ export class MemoCaches {
       if (cache.metadata.labels?.[LABEL.configMapType] !== CACHE) {
         throw new PortError("denied", `ConfigMap ${name} lacks the label ${LABEL.configMapType}: ${CACHE}`);
       }
-      const object = { apiVersion: "v1", kind: "ConfigMap", ...cache, data: merged(cache.data ?? {}, entries) };
+      const { data = {} } = cache;
+      const due = [...entries.values()].filter(({ key, replaces }) => replaces === undefined || replaces === data[key]);
+      if (due.length === 0) return;
+      const added = new Map(due.map(({ key, value }) => [key, value]));
+      const object = { apiVersion: "v1", kind: "ConfigMap", ...cache, data: merged(data, added) };
       try {
         // The update carries the version that was read, so another writer's entries are never lost.
         await (stored ? this.#client.update(target, object) : this.#client.create(target, object));
@@ -78,8 +86,8 @@ export class MemoCaches {
   }
 }
 
-/** Drops the oldest entries until the rest fits. */
-function merged(stored: Record<string, string>, added: Entries): Record<string, string> {
+/** Drops the entries that were used longest ago, until the rest fits. */
+function merged(stored: Record<string, string>, added: ReadonlyMap<string, string>): Record<string, string> {
   const all = new Map([...Object.entries(stored), ...added]);
   let bytes = [...all].reduce((sum, entry) => sum + sizeOf(entry), 0);
   if (bytes <= MAX_CACHE_BYTES) return Object.fromEntries(all);

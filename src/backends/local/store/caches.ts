@@ -61,11 +61,17 @@ export async function readCache(home: string, namespace: string, cache: string):
   return entries;
 }
 
-export async function writeCacheEntry(home: string, { namespace, cache, key, value }: CacheEntry): Promise<void> {
+export async function writeCacheEntry(
+  home: string,
+  { namespace, cache, key, value, replaces }: CacheEntry,
+): Promise<void> {
   const folder = cacheFolderOf(home, namespace, cache);
-  await mkdir(folder, { recursive: true, mode: 0o700 });
   // Keys that differ only in case must not share a file on macOS.
-  await replaceFile(join(folder, `${createHash("sha256").update(key).digest("hex")}.json`), { key, value });
+  const path = join(folder, `${createHash("sha256").update(key).digest("hex")}.json`);
+  // A file's time is that of its last hit, which can be noted without the risk of undoing another command's write.
+  if (replaces !== undefined) return unlessMissing(utimes(path, new Date(), new Date()));
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  await replaceFile(path, { key, value });
 }
 
 /** Names are the manifest's, so no character of theirs may mean anything in a path. */
