@@ -67,6 +67,19 @@ export function argoFileBehaviour(place: Place) {
     expect(outputsOf(run)).toEqual({ state: "ready" });
   });
 
+  it("shows a sidecar's processes only with shareProcessNamespace, and still ends what main leaves behind", async () => {
+    const sidecars = [helping("worker", "trap 'exit 143' TERM; sleep 777 & touch /var/run/argo/up; wait")];
+    const sees = "cat /proc/[0-9]*/cmdline | tr '\\0' ' ' | grep -q 'sleep 77[7]'";
+    const templates = sideBySide(
+      shell("apart", `until [ -e /var/run/argo/up ]; do sleep 0.1; done; sleep 1; ! ${sees}`, { sidecars }),
+      shell("shared", `setsid sleep 600 & until ${sees}; do sleep 0.1; done`, {
+        sidecars,
+        podSpecPatch: "shareProcessNamespace: true",
+      }),
+    );
+    expectEnding(await place.run(workflow(templates)), "Succeeded");
+  });
+
   it("holds a container before and after its command, and then leaves its exit code", async () => {
     const env = ["BEFORE", "AFTER"].map((when) => ({ name: `ARGO_DEBUG_PAUSE_${when}`, value: "true" }));
     const until = (file: string) => `until [ -e ${file} ]; do sleep 0.1; done`;

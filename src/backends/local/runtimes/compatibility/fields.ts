@@ -28,7 +28,7 @@ export const SPEC_RULES: FieldRules = {
     ["podResources", "resources", "resourceClaims", "overhead"],
     ["runtimeClassName", "readinessGates", "workloadRef"],
     ["dnsPolicy", "subdomain", "setHostnameAsFQDN", "hostnameOverride", "enableServiceLinks"],
-    ["hostPID", "hostIPC", "hostUsers", "shareProcessNamespace"],
+    ["hostPID", "hostIPC", "hostUsers"],
   ].flat(),
   ignoredIn: {
     container: securityFields("fsGroupChangePolicy", "seLinuxChangePolicy", "supplementalGroupsPolicy"),

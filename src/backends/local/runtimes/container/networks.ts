@@ -29,7 +29,12 @@ export class Networks {
     if (launch.networkHolder === undefined) return networkFlags(launch, this.#isBridged);
     // With Docker the host name comes with the network.
     const hasOwnName = this.#isPodman && launch.pod.hostNetwork !== true;
-    return [`--network=container:${launch.networkHolder}`, ...(hasOwnName ? [`--hostname=${launch.hostname}`] : [])];
+    return [
+      `--network=container:${launch.networkHolder}`,
+      ...(hasOwnName ? [`--hostname=${launch.hostname}`] : []),
+      // Only a pod that has a holder can have two containers that run at once.
+      ...(launch.pod.shareProcessNamespace ? [`--pid=container:${launch.networkHolder}`] : []),
+    ];
   }
 
   async open(request: NetworkRequest, abort: AbortSignal): Promise<PodNetwork> {

@@ -1,5 +1,5 @@
 // The shell script that is a sandbox's first process. It mounts, runs the command as its child, and reaps orphans.
-// When it ends, the kernel kills everything else in the namespace.
+// When it ends, the kernel kills everything else in the namespace, unless the pod shares that.
 //
 // It arrives on standard input, so the environment in it is in no file and on no command line. Its standard error is
 // for us: set-up errors, and a line with the command's process ID. The step's own standard error is descriptor 3.
@@ -23,6 +23,7 @@ export interface InitPlan {
   readonly root: string;
   readonly mountTable: string;
   readonly innerMounts: readonly string[];
+  readonly sharesProcesses: boolean;
   readonly workingDir: string;
   readonly env: ReadonlyMap<string, string>;
   readonly commandLine: readonly [string, ...string[]];
@@ -45,10 +46,23 @@ ${exportsOf(plan)}
 read -r pid rest </proc/self/stat
 echo "pid $pid" >&2
 exec setsid ${entryOf(plan)} </dev/null 2>&3 3>&-
-)
-exit
+) || status=$?
+${plan.sharesProcesses ? leftoverKillerOf(plan) : ""}
+exit "\${status:-0}"
 }
 `;
+}
+
+/** Among a pod's processes, a container's own are those in its mount namespace. */
+function leftoverKillerOf({ root }: InitPlan): string {
+  return `cd ${quote(`${root}/proc`)}
+found=yes
+while [ "$found" ]; do
+  found=
+  for pid in [0-9]*; do
+    [ "$pid" != $$ ] && [ "$pid/ns/mnt" -ef self/ns/mnt ] && kill -s KILL "$pid" && found=yes
+  done
+done`;
 }
 
 /** For a shell that has joined the namespaces of a sandbox that runs. */

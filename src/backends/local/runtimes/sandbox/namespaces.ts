@@ -1,7 +1,7 @@
 // Making and joining namespaces, and the helper processes that live in them.
 import type { ChildProcess } from "node:child_process";
 import { hasExited, spawnLeader, stderrTailOf } from "../processes.ts";
-import type { CommandLine } from "../runtime.ts";
+import type { CommandLine, Launch } from "../runtime.ts";
 import type { Tracker } from "../tracker.ts";
 
 const IS_ROOT = process.geteuid?.() === 0;
@@ -49,7 +49,7 @@ export async function startHelper(
   const printed = (): Promise<void> =>
     new Promise((settle, fail) => {
       child.stdout?.once("data", () => settle());
-      void closed.then(() => fail(new Error(`the pod's network could not be set up: ${stderr()}`)));
+      void closed.then(() => fail(new Error(`the pod's namespaces could not be set up: ${stderr()}`)));
     });
   await printed();
   return { pid, process: child, printed };
@@ -57,4 +57,42 @@ export async function startHelper(
 
 export function isRunning({ process }: Helper): boolean {
   return !hasExited(process);
+}
+
+/** It reaps orphans for as long as it waits for `cat`, which a step may kill. */
+const FIRST_PROCESS = "echo ready; while cat; [ $? -gt 128 ]; do :; done";
+
+export interface SharedProcesses {
+  /** The start of a command line that runs the rest among the pod's processes, and in its network. */
+  readonly entry: CommandLine;
+  leave(): void;
+}
+
+const holders = new WeakMap<Launch["pod"], { helper: Promise<Helper>; users: number }>();
+
+/** Joins the PID namespace of a pod with `shareProcessNamespace`, which lasts while a container is in it. */
+export async function joinProcesses(
+  { pod, networkHolder, tracker }: Launch,
+  toolPath: string,
+): Promise<SharedProcesses> {
+  const unshare: CommandLine =
+    networkHolder === undefined ? ["unshare", ...NEW_USER] : [...inNetworkOf(networkHolder), "unshare"];
+  const command: CommandLine = [...unshare, "--pid", "--fork", "--kill-child", "/bin/sh", "-c", FIRST_PROCESS];
+  const holder = holders.get(pod) ?? { helper: startHelper(command, { toolPath, tracker }), users: 0 };
+  holders.set(pod, holder);
+  holder.users += 1;
+  const { pid, process } = await holder.helper.catch((error: unknown) => {
+    holders.delete(pod);
+    throw error;
+  });
+  const network = networkHolder === undefined ? [] : ["--net"];
+  return {
+    entry: ["nsenter", `--target=${pid}`, ...SAME_USER, ...network, `--pid=/proc/${pid}/ns/pid_for_children`],
+    leave() {
+      holder.users -= 1;
+      if (holder.users > 0) return;
+      holders.delete(pod);
+      process.stdin?.end();
+    },
+  };
 }

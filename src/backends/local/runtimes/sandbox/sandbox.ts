@@ -21,7 +21,7 @@ import { readOutputFile, readTerminationMessage } from "../step-files.ts";
 import { type HostFolders, surveyHost } from "./host-folders.ts";
 import { COMMAND_PID_LINE, guestScriptOf, initScriptOf, PROBE_SCRIPT } from "./init-script.ts";
 import { innerMountsOf, layOutRoot, mountTableOf } from "./layout.ts";
-import { inNetworkOf, NEW_USER, SAME_USER } from "./namespaces.ts";
+import { inNetworkOf, joinProcesses, NEW_USER, SAME_USER, type SharedProcesses } from "./namespaces.ts";
 import { NETWORK_PROBE, Networks } from "./networks.ts";
 import { extract } from "./root.ts";
 
@@ -66,7 +66,8 @@ function unshareArguments(...shellArguments: string[]): string[] {
 }
 
 /** A pod's network has the user namespace that it was made in. */
-function initCommandOf({ networkHolder }: Launch): CommandLine {
+function initCommandOf({ networkHolder }: Launch, shared: SharedProcesses | undefined): CommandLine {
+  if (shared) return [...shared.entry, "unshare", "--mount", "--ipc", "/bin/sh", "-s"];
   if (networkHolder === undefined) return ["unshare", ...unshareArguments("-s")];
   return [...inNetworkOf(networkHolder), "unshare", ...NAMESPACES, "/bin/sh", "-s"];
 }
@@ -103,7 +104,16 @@ async function startSandbox(
 
   const mountTable = join(launch.scratch, "fstab");
   writeFileSync(mountTable, mountTableOf(root, host));
-  const plan = { root: root.folder, mountTable, innerMounts: innerMountsOf(root, host), workingDir, env, commandLine };
+  const sharesProcesses = launch.pod.shareProcessNamespace === true;
+  const plan = {
+    root: root.folder,
+    mountTable,
+    innerMounts: innerMountsOf(root, host),
+    sharesProcesses,
+    workingDir,
+    env,
+    commandLine,
+  };
   const messagePath = launch.container.terminationMessagePath ?? DEFAULT_TERMINATION_LOG;
   const run = async (streams: Streams): Promise<StartedContainer> => {
     const { exited, signal, commandPid } = await runInit(initScriptOf(plan), { ...launch, ...streams }, host);
@@ -157,7 +167,16 @@ async function runInit(
   const mark = launch.tracker.markStep();
   const env = { PATH: toolPathOf(host.path), [mark.name]: mark.value };
   const stdio: StdioOptions = ["pipe", launch.stdoutFd, "pipe", launch.stderrFd];
-  const { child, pid: leader } = await spawnLeader(initCommandOf(launch), { cwd: "/", env, stdio }, launch.tracker);
+  const shared = launch.pod.shareProcessNamespace ? await joinProcesses(launch, env.PATH) : undefined;
+  const { child, pid: leader } = await spawnLeader(
+    initCommandOf(launch, shared),
+    { cwd: "/", env, stdio },
+    launch.tracker,
+  ).catch((error: unknown) => {
+    shared?.leave();
+    throw error;
+  });
+  child.once("exit", () => shared?.leave());
   child.stdin?.end(script);
 
   let report = "";
