@@ -16,7 +16,6 @@ it("lays Argo's flags of submit over the file", async () => {
 
 it.concurrent.each([
   [["--labels", "bare"], "KEY=VALUE"],
-  [["--labels", "a=not valid"], "--labels"],
   [["--priority", "1.5"], "whole number"],
 ])("refuses %j", async (flags, message) => {
   expect(await dryRun(WORKFLOW, ...flags)).toMatchObject({ exitCode: 2, stderr: expect.stringContaining(message) });

@@ -4,7 +4,7 @@ import { runWorkflow, waitFor } from "../support/cli.ts";
 import { api } from "../support/cluster/api.ts";
 import { onTestCluster } from "../support/cluster/environment.ts";
 import { useCluster } from "../support/cluster/fixture.ts";
-import { container, indexed, job, onExit, policy } from "../support/jobs.ts";
+import { container, indexed, job, onExit, policy, succeedsWith } from "../support/jobs.ts";
 import { nodesOf } from "../support/workflows.ts";
 
 /** The first test waits while all the Jobs compete for the machine. */
@@ -23,6 +23,11 @@ const runs = (script: string) => ({ containers: [container("worker", script, { e
 /** `arms` are those of a shell `case` on "index,failures,ignored failures". Any other pod succeeds. */
 const byAttempt = (arms: string) => runs(`case "$JOB_COMPLETION_INDEX,$FAILURES,$IGNORED" in ${arms} ;; esac`);
 const HANG = "sleep 600";
+/** Fails unless it finds what an earlier try has left in the pod's volume. */
+const secondTime = (name: string) =>
+  container(name, `[ -e /state/${name} ] || { touch /state/${name}; exit 1; }`, {
+    volumeMounts: [{ name: "state", mountPath: "/state" }],
+  });
 
 /** The name, the spec, the pod, and the reason and number of pods that both must come to. */
 const JOBS: [string, object, object, string, number][] = [
@@ -80,6 +85,26 @@ const JOBS: [string, object, object, string, number][] = [
     "MaxFailedIndexesExceeded",
     3,
   ],
+  [
+    "success-policy",
+    { ...indexed(3), ...succeedsWith({ succeededIndexes: "0" }, { succeededIndexes: "0-2", succeededCount: 2 }) },
+    byAttempt(`0,*) ${HANG}`),
+    "SuccessPolicy",
+    3,
+  ],
+  [
+    "restarts",
+    { backoffLimit: 3 },
+    {
+      restartPolicy: "OnFailure",
+      volumes: [{ name: "state", emptyDir: {} }],
+      initContainers: [secondTime("setup")],
+      containers: [secondTime("worker")],
+    },
+    "CompletionsReached",
+    1,
+  ],
+  ["restart-limit", { backoffLimit: 2 }, { ...runs("exit 1"), restartPolicy: "OnFailure" }, "BackoffLimitExceeded", 1],
 ];
 
 interface JobStatus {

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { checkDocument } from "../../src/model/manifest/check.ts";
 import { describeProblem } from "../../src/model/manifest/problem.ts";
-import { container, indexed, job, onExit, policy } from "../support/jobs.ts";
+import { container, indexed, job, onExit, policy, succeedsWith } from "../support/jobs.ts";
 
 const withContainer = (fields: object) => job({}, { containers: [container("worker", "true", fields)] });
 
@@ -18,6 +18,13 @@ it.each([
   [job(policy(onExit("Count", "In", [1], "main"))), "names in the pod template: worker"],
   [job(policy(), { restartPolicy: "OnFailure" }), 'only "Never" is supported when podFailurePolicy'],
   [job({}, { restartPolicy: undefined }), 'spec.template.spec.restartPolicy: must be "Never"'],
+  [job(succeedsWith({ succeededCount: 1 })), "spec.successPolicy: requires indexed completion mode"],
+  [job({ ...indexed(3), ...succeedsWith({}) }), "at least one of succeededCount or succeededIndexes"],
+  [job({ ...indexed(3), ...succeedsWith({ succeededIndexes: "1,0" }) }), "in increasing order"],
+  [job({ ...indexed(3), ...succeedsWith({ succeededIndexes: "1-3" }) }), "less than completions"],
+  [job({ ...indexed(3), ...succeedsWith({ succeededCount: 4 }) }), "less than or equal to completions"],
+  [job({ ...indexed(3), ...succeedsWith({ succeededIndexes: "0", succeededCount: 2 }) }), "number of succeededIndexes"],
+  [job({ ttlSecondsAfterFinished: -1 }), "spec.ttlSecondsAfterFinished: must be at least 0"],
   [job({}, { containers: [] }), "at least one container"],
   [job({}, { initContainers: [container("worker")] }), "initContainers[0].name: 'worker' is not unique"],
   [withContainer({ image: undefined }), "containers[0].image: is required"],
@@ -28,15 +35,11 @@ it.each([
 });
 
 it.each([
-  [job({ suspend: true }), "suspend"],
-  [job({ ttlSecondsAfterFinished: 0 }), "ttlSecondsAfterFinished"],
-  [job({ successPolicy: { rules: [{ succeededCount: 1 }] } }), "successPolicy"],
   [job({ managedBy: "example.com/queue" }), "managedBy"],
   [job({ manualSelector: true }), "manualSelector"],
   [job({ selector: { matchLabels: { app: "x" } } }), "selector"],
   [job({ parallelism: 0 }), "parallelism"],
   [job({ completions: 100_001 }), "completions"],
-  [job({}, { restartPolicy: "OnFailure" }), "restartPolicy"],
   [job({}, { schedulingGates: [{ name: "wait" }] }), "schedulingGates"],
   [withContainer({ name: "wakeless-worker" }), "name"],
   [

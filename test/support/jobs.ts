@@ -25,3 +25,7 @@ export function onDisruption(action: string, status?: string) {
 export function policy(...rules: object[]) {
   return { podFailurePolicy: { rules } };
 }
+
+export function succeedsWith(...rules: object[]) {
+  return { successPolicy: { rules } };
+}

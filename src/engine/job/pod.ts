@@ -39,6 +39,12 @@ export function jobContract(
   };
 }
 
+/** The restarts that count against `backoffLimit`. */
+export function restartsOf({ template }: DefaultedJobSpec, pod: Pod): number {
+  if (template.spec.restartPolicy !== "OnFailure" || !isAlive(pod)) return 0;
+  return containersOf(pod).reduce((sum, { restartCount = 0 }) => sum + restartCount, 0);
+}
+
 function manifestOf(run: RunContext, job: DefaultedJobSpec, node: NodeStatus, history?: IndexHistory): PodManifest {
   const { name, uid } = run.record.run.metadata;
   const { metadata, spec } = job.template;

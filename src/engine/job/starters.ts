@@ -73,15 +73,21 @@ export class Indexes implements Starter {
     return this.#attempts.placeOf(`index-${this.#nextIndex}`, this.#attempts.root);
   }
 
-  #attemptPlace({ lineage, history: { index, counted, ignored } }: OpenIndex): Place {
-    return { ...this.#attempts.placeOf(`index-${index}(${counted + ignored})`, lineage), nodeFlag: { retried: true } };
+  #attemptPlace({ lineage, history: { index, counted, ignored, stopped } }: OpenIndex): Place {
+    return {
+      ...this.#attempts.placeOf(`index-${index}(${counted + ignored + stopped})`, lineage),
+      nodeFlag: { retried: true },
+    };
   }
 
   #openNext(): void {
     const { root, run } = this.#attempts;
     const node = run.nodes.ensure(this.#nextIndexPlace(), { type: "Retry", phase: "Running" });
     this.#openCount++;
-    this.#start({ lineage: { node, outer: root }, history: { index: this.#nextIndex++, counted: 0, ignored: 0 } });
+    this.#start({
+      lineage: { node, outer: root },
+      history: { index: this.#nextIndex++, counted: 0, ignored: 0, stopped: 0 },
+    });
   }
 
   #start(open: OpenIndex): void {
@@ -92,15 +98,19 @@ export class Indexes implements Starter {
   #ended({ lineage, history }: OpenIndex, attempt: NodeStatus): void {
     const { job, run, tally } = this.#attempts;
     const result = resultOfAttempt(attempt);
-    if (result === "succeeded") return this.#close(lineage, { phase: "Succeeded" });
-    if (result === "stopped") return this.#close(lineage, { phase: "Failed", message: attempt.message });
+    if (result === "succeeded") {
+      tally.indexSucceeded(history.index);
+      return this.#close(lineage, { phase: "Succeeded" });
+    }
 
     const next = { lineage, history: { ...history, [result]: history[result] + 1 } };
     if (verdictOf(attempt)?.rule === "FailIndex" || next.history.counted > (job.backoffLimitPerIndex ?? Infinity)) {
       tally.indexFailed(history.index);
       this.#close(lineage, { phase: "Failed", message: attempt.message });
     } else if (run.nodes.named(this.#attemptPlace(next).name)) this.#start(next);
-    else if (job.backoffLimitPerIndex === undefined) this.#due.push(next);
+    else if (result === "stopped" && run.work.cause)
+      this.#close(lineage, { phase: "Failed", message: attempt.message });
+    else if (result === "stopped" || job.backoffLimitPerIndex === undefined) this.#due.push(next);
     else if (!run.work.cause) this.#backOff(next, attempt);
   }
 

@@ -37,6 +37,7 @@ const terminatedSchema = z.object({
 const containerStatusSchema = z.object({
   name: z.string(),
   ready: z.boolean().optional(),
+  restartCount: z.number().optional(),
   state: z
     .object({
       waiting: z.object({ reason: text, message: text }).optional(),

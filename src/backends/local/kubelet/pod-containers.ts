@@ -15,6 +15,15 @@ import { isNativeSidecar, sharedNetwork } from "./pod/pod-network.ts";
 
 const RESTART_BACKOFF: BackoffPolicy = { initialDelayMs: 1000, maxDelayMs: 60_000 };
 
+/** A kubelet's own pauses, since a Job's `backoffLimit` gives what it waits for that much time. */
+const ON_FAILURE: Partial<RunPolicy> = {
+  startsAfresh: true,
+  pauseAfter: ({ exitCode }, tries) => {
+    if (exitCode === 0) return undefined;
+    return tries === 1 ? 0 : Math.min(10_000 * 2 ** (tries - 2), 300_000);
+  },
+};
+
 export class PodContainers {
   readonly services: PodServices;
   readonly initContainers: readonly Worker[];
@@ -75,6 +84,10 @@ export class PodContainers {
     }
   }
 
+  get #restartPolicy(): Partial<RunPolicy> {
+    return this.#context.pod.spec.restartPolicy === "OnFailure" ? ON_FAILURE : {};
+  }
+
   #run(worker: Worker): Promise<void> {
     const run = worker.run();
     this.#runs.set(worker, run);
@@ -84,7 +97,7 @@ export class PodContainers {
   #initWorkerOf(container: Container): Worker {
     const build = (policy: Partial<RunPolicy>): Worker =>
       new ContainerWorker(container, this.#context, this.services, { waitingReason: "PodInitializing", ...policy });
-    if (!isNativeSidecar(container)) return build({});
+    if (!isNativeSidecar(container)) return build(this.#restartPolicy);
     let onStarted: () => void;
     const start = new Promise<void>((settle) => (onStarted = settle));
     const worker = build({
@@ -107,6 +120,7 @@ export class PodContainers {
     const after = order && Object.hasOwn(order.after, container.name) ? order.after[container.name] : undefined;
     return new ContainerWorker(container, context, this.services, {
       waitingReason,
+      ...this.#restartPolicy,
       ...(after?.length && { turn: () => this.#failureAmong(after) }),
       ...(order &&
         after && {

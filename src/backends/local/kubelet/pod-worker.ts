@@ -114,9 +114,16 @@ export class PodWorker {
     const { initContainers, containers } = this.#containers;
     const { ip } = this.#context.pod;
     const statusesOf = (workers: readonly Worker[]): ContainerStatus[] =>
-      workers.map(({ name, state, isReady }) => ({ name, state, ready: isReady }));
+      workers.map(({ name, state, isReady, restartCount }) => ({
+        name,
+        state,
+        ready: isReady,
+        ...(restartCount && { restartCount }),
+      }));
     return {
-      phase: containers.some(({ state }) => state.waiting) ? "Pending" : "Running",
+      phase: containers.some(({ state: { waiting } }) => waiting && waiting.reason !== "CrashLoopBackOff")
+        ? "Pending"
+        : "Running",
       startTime: this.#startTime,
       ...(ip !== undefined && { podIP: ip }),
       conditions: [

@@ -8,11 +8,11 @@ import { checkPodFailurePolicy } from "../rules/policies.ts";
 import type { Site } from "../rules/sites.ts";
 import type { Container, ObjectMeta, PodSpec } from "../schema/kubernetes.ts";
 import { didYouMean } from "../suggest.ts";
-import { type DefaultedJobSpec, type JobSpec, withJobDefaults } from "./job-schema.ts";
+import { type DefaultedJobSpec, indexCountOf, indexRangesOf, type JobSpec, withJobDefaults } from "./job-schema.ts";
 
 /** Each pod is a node of the run, so a Job is held to the size of a loop. */
 const MAX_PODS = 100_000;
-const REFUSED_FIELDS = ["suspend", "manualSelector", "successPolicy", "ttlSecondsAfterFinished", "managedBy"] as const;
+const REFUSED_FIELDS = ["manualSelector", "managedBy"] as const;
 /** The API server writes a selector on one of these, so `kubectl get` shows it. */
 const GENERATED_SELECTOR_KEYS = ["batch.kubernetes.io/controller-uid", "controller-uid"];
 
@@ -21,6 +21,7 @@ export function checkJobSpec(written: Site<JobSpec>, name: string | undefined): 
   const site = written.holding(withJobDefaults(written.value));
   refuseFields(site);
   checkIndexes(site);
+  checkSuccessPolicy(site);
   checkFailureHandling(site);
   checkPodMetadata(site.at("template").at("metadata"));
   checkPodSpec(site.at("template").at("spec"));
@@ -61,7 +62,7 @@ function checkIndexes(site: Site<DefaultedJobSpec>): void {
   const spec = site.value;
   const { completionMode, completions, backoffLimitPerIndex, maxFailedIndexes } = spec;
   if (completionMode !== "Indexed") {
-    for (const field of ["backoffLimitPerIndex", "maxFailedIndexes"] as const) {
+    for (const field of ["backoffLimitPerIndex", "maxFailedIndexes", "successPolicy"] as const) {
       if (spec[field] !== undefined) site.at(field).error("requires indexed completion mode");
     }
   } else if (completions === undefined) {
@@ -74,14 +75,34 @@ function checkIndexes(site: Site<DefaultedJobSpec>): void {
   }
 }
 
+function checkSuccessPolicy(site: Site<DefaultedJobSpec>): void {
+  const { completions = Infinity } = site.value;
+  for (const rule of site.at("successPolicy").at("rules").items()) {
+    const { succeededIndexes, succeededCount } = rule.value;
+    if (succeededIndexes === undefined && succeededCount === undefined) {
+      rule.error("at least one of succeededCount or succeededIndexes must be specified");
+    }
+    const ranges = indexRangesOf(succeededIndexes ?? "");
+    if (!ranges) {
+      rule.at("succeededIndexes").error('must be indexes and ranges in increasing order, such as "1,3-5"');
+    } else if ((ranges.at(-1)?.last ?? -1) >= completions) {
+      rule.at("succeededIndexes").error("each index must be less than completions");
+    } else if ((succeededCount ?? 0) > completions) {
+      rule.at("succeededCount").error("must be less than or equal to completions");
+    } else if (succeededIndexes !== undefined && (succeededCount ?? 0) > indexCountOf(ranges)) {
+      rule.at("succeededCount").error("must be less than or equal to the number of succeededIndexes");
+    }
+  }
+}
+
 function checkFailureHandling(site: Site<DefaultedJobSpec>): void {
   const { podFailurePolicy: policy, backoffLimitPerIndex, podReplacementPolicy } = site.value;
   const podSpec = site.at("template").at("spec");
   const restartPolicy = podSpec.at("restartPolicy");
-  if (restartPolicy.value === "OnFailure" && !policy) {
-    refuse(restartPolicy, "restartPolicy OnFailure", "with Never, a new pod follows each failed one");
-  } else if (restartPolicy.value !== "Never") {
-    restartPolicy.error(policy ? 'only "Never" is supported when podFailurePolicy is specified' : 'must be "Never"');
+  if (restartPolicy.value !== "Never" && (policy || restartPolicy.value !== "OnFailure")) {
+    restartPolicy.error(
+      policy ? 'only "Never" is supported when podFailurePolicy is specified' : 'must be "Never" or "OnFailure"',
+    );
   }
   if (!policy) return;
 

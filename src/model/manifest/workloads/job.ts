@@ -17,7 +17,7 @@ export const JOB_ANNOTATION = "wakeless.dev/job";
 /** Where a Job's spec lies in its workflow. */
 export const JOB_SPEC_PATH: Readonly<Path> = ["metadata", "annotations", JOB_ANNOTATION];
 /** The settings of a workflow that act on the run as a whole. */
-const RUN_SETTINGS = new Set(["shutdown", "podGC", "ttlStrategy"]);
+const RUN_SETTINGS = new Set(["suspend", "shutdown", "podGC", "ttlStrategy"]);
 
 /** Checks a Job, and gives the workflow that runs it. `unnamed` is what having no name amounts to. */
 export function readJob(findings: Findings, object: unknown, unnamed: "error" | "warning"): DataMap | undefined {
@@ -28,12 +28,14 @@ export function readJob(findings: Findings, object: unknown, unnamed: "error" | 
   const site = new Site(job, [], findings);
   refuseAdditions(site.at("metadata"));
   checkJobSpec(site.at("spec"), name);
-  const withSpec = { ...annotations, [JOB_ANNOTATION]: JSON.stringify(job.spec) };
+  // These two become the run's own settings, which `resume` and expiry know.
+  const { suspend, ttlSecondsAfterFinished: ttl, ...spec } = job.spec;
+  const withSpec = { ...annotations, [JOB_ANNOTATION]: JSON.stringify(spec) };
   return {
     apiVersion: `${API_GROUP}/${API_VERSION}`,
     kind: "Workflow",
     metadata: { name, generateName, namespace, labels, annotations: withSpec },
-    spec: {},
+    spec: { ...(suspend && { suspend }), ...(ttl !== undefined && { ttlStrategy: { secondsAfterCompletion: ttl } }) },
   };
 }
 

@@ -44,6 +44,7 @@ export class ContainerWorker implements Worker {
   readonly name: string;
   state: ContainerState;
   hasFinished = false;
+  restartCount: number | undefined;
   outputs: Worker["outputs"];
   readonly #container: Container;
   readonly #context: PodContext;
@@ -160,6 +161,7 @@ export class ContainerWorker implements Worker {
       }
       await sleep(pauseMs, this.#stopping.signal);
       if (this.#stopping.signal.aborted) return exit;
+      if (this.#policy.startsAfresh) this.restartCount = tries;
     }
   }
 

@@ -53,6 +53,8 @@ export interface Worker {
   readonly name: string;
   state: ContainerState;
   readonly isReady: boolean;
+  /** How often it has been started afresh, if at all. */
+  readonly restartCount?: number | undefined;
   /** True from the moment that nothing is left to stop, which is before its `state` says so. */
   readonly hasFinished: boolean;
   /** Set for `main`, once it has ended. */
