@@ -1,5 +1,5 @@
 // Runs a mix of workflows on the test cluster amid crashes, stops and deletions, then looks for what is left.
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -7,7 +7,7 @@ import { isInsideTestCluster } from "../testcluster/cluster.ts";
 import { DirectApi } from "../testcluster/direct-api.ts";
 import { createNamespace, removeNamespace } from "../testcluster/namespaces.ts";
 import { outputOf } from "../testcluster/process.ts";
-import { STAND_IN_IMAGE_SETTINGS } from "../testcluster/stand-ins.ts";
+import { wakeless } from "./course.ts";
 import { type Options, readOptions, USAGE_STATUS } from "./options.ts";
 import { drawPlan, type PlannedRun } from "./plan.ts";
 import { plantFaults } from "./plant.ts";
@@ -16,8 +16,8 @@ import { RULES, scan } from "./scan.ts";
 import { type Snapshot, type Stage, takeSnapshot } from "./stage.ts";
 import { runStorm, type Storm } from "./storm.ts";
 import { Supervisor } from "./supervisor.ts";
+import { World } from "./world.ts";
 
-const WAKELESS = join(import.meta.dirname, "../../dist/wakeless.js");
 const INTERRUPTED_STATUS = 130;
 const COLLECTOR_TIMEOUT_MS = 120_000;
 
@@ -27,16 +27,16 @@ async function snapshotAfterCollection(stage: Stage, plan: readonly PlannedRun[]
   for (;;) {
     const snapshot = await takeSnapshot(stage);
     const rules = scan(snapshot, plan).map(({ rule }) => rule);
-    const mayClear = rules.length > 0 && rules.every((rule) => rule === "stray pod" || rule === "stray claim");
+    const mayClear = rules.length > 0 && rules.every((rule) => rule.startsWith("stray"));
     if (!mayClear || Date.now() > deadline) return snapshot;
     await sleep(1000);
   }
 }
 
 async function catchesPlantedFaults({ stage, plan }: Storm): Promise<boolean> {
-  await plantFaults(stage, plan);
-  const findings = scan(await takeSnapshot(stage), plan);
-  const missed = RULES.filter((planted) => !findings.some(({ rule }) => rule === planted));
+  const planted = await plantFaults(stage);
+  const findings = scan(await takeSnapshot(stage), [...plan, planted]);
+  const missed = RULES.filter((due) => !findings.some(({ rule }) => rule === due));
   console.log(`\nWith faults planted on purpose, it finds:\n${formatFindings(findings)}`);
   if (missed.length > 0) console.log(`It misses: ${missed.join(", ")}`);
   return missed.length === 0;
@@ -64,24 +64,13 @@ async function main(options: Options, kubeconfig: string, controlScript: string)
     console.log(`${((Date.now() - startedAt) / 1000).toFixed(0).padStart(4)} s  ${line}`);
   narrate(`seed ${options.seed}`);
 
-  await outputOf(process.execPath, [WAKELESS, "install", "--crds-only", "--kubeconfig", kubeconfig]);
+  await wakeless("install", "--crds-only");
   const folder = await mkdtemp(join(tmpdir(), "wakeless-chaos-"));
-  const [ledgerFile, config] = [join(folder, "ledger.tsv"), join(folder, "config.json")];
-  await writeFile(ledgerFile, "");
-  await writeFile(config, JSON.stringify({ images: STAND_IN_IMAGE_SETTINGS }));
+  const world = new World(join(folder, "world"));
+  await mkdir(world.folder);
   const api = new DirectApi(kubeconfig);
-  const stage = { api, namespace: await createNamespace(api, "wakeless-chaos"), ledgerFile };
-  const supervisor = new Supervisor([
-    WAKELESS,
-    "controller",
-    "--leader-elect=false",
-    "--config",
-    config,
-    "--kubeconfig",
-    kubeconfig,
-    "-n",
-    stage.namespace,
-  ]);
+  const stage = { api, namespace: await createNamespace(api, "wakeless-chaos"), world };
+  const supervisor = new Supervisor(stage);
 
   let hasPassed = false;
   try {
@@ -110,10 +99,10 @@ async function main(options: Options, kubeconfig: string, controlScript: string)
 
 async function keepEvidence(stage: Stage, supervisor: Supervisor, folder: string): Promise<void> {
   await writeFile(join(folder, "controller.log"), supervisor.log());
-  console.log(`\nThe ledger, the controller's log and the objects are kept in ${folder}`);
+  console.log(`\nThe outside world, the controller's log and the objects are kept in ${folder}`);
   const objects = await outputOf("kubectl", [
     "get",
-    "workflows,pods,pvc,pdb,events",
+    "workflows,runrecords,runrecordpages,pods,pvc,pdb,events",
     "-n",
     stage.namespace,
     "-o",

@@ -6,6 +6,7 @@ export const USAGE_STATUS = 2;
 export interface Options {
   readonly seed: number;
   readonly runs: number;
+  readonly podRuns: number;
   readonly kills: number;
   readonly apiCrashes: number;
   readonly inFlight: number;
@@ -15,10 +16,11 @@ export function readOptions(): Options {
   return new Command("npm run chaos --")
     .description("Runs workflows on the test cluster amid crashes, stops and deletions, then looks for what is left.")
     .option("--seed <number>", "decides each run's policies, and each fault", atLeast(0), randomInt(1_000_000))
-    .option("--runs <count>", "workflows", atLeast(10), 120)
-    .option("--kills <count>", "SIGKILLs of the controller", atLeast(0), 25)
+    .option("--runs <count>", "workflows", atLeast(10), 1000)
+    .option("--pod-runs <count>", "how many of them have pods", atLeast(0), 250)
+    .option("--kills <count>", "SIGKILLs of the controller", atLeast(0), 40)
     .option("--api-crashes <count>", "SIGKILLs of the API server", atLeast(0), 3)
-    .option("--in-flight <count>", "unfinished workflows at a time", atLeast(1), 12)
+    .option("--in-flight <count>", "unfinished workflows at a time", atLeast(1), 30)
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : USAGE_STATUS))
     .parse()
     .opts<Options>();

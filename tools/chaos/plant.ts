@@ -1,41 +1,59 @@
 // A scan that finds nothing proves little, unless it does find faults that are put there on purpose.
 import { pathOf } from "../testcluster/direct-api.ts";
 import { waitFor } from "../testcluster/wait.ts";
-import { ledgerVolume, NODE_ANNOTATION, readLedger, recordedContainer, RUN_LABEL } from "./ledger.ts";
 import type { PlannedRun } from "./plan.ts";
+import { startsIn } from "./scan.ts";
 import type { Stage } from "./stage.ts";
 import { CLAIM_SPEC } from "./workloads.ts";
+import { type Chore, NODE_ANNOTATION, recordedContainer } from "./world.ts";
 
 const NAME = "planted";
 const START_TIMEOUT_MS = 120_000;
 
 /** Breaks each of the scan's rules, with real objects. No controller may be running, since it would clear them up. */
-export async function plantFaults(stage: Stage, plan: readonly PlannedRun[]): Promise<void> {
-  const { api, namespace, ledgerFile } = stage;
+export async function plantFaults({ api, namespace, world }: Stage): Promise<PlannedRun> {
   const create = (resource: string, object: object): Promise<unknown> =>
-    api.create(pathOf(namespace, resource), { metadata: { name: NAME }, ...object });
-  const ledger = await readLedger(ledgerFile);
-  const countable = plan.filter(({ workload, disturbance }) => workload.starts !== undefined && !disturbance);
-  const attempt = ledger.find(({ run }) => countable.some(({ name }) => name === run));
-  if (!attempt) throw new Error("No undisturbed run had an attempt, so there is none to repeat.");
+    api.create(pathOf(namespace, resource), { ...object, metadata: { name: NAME } });
 
+  // The lower thing is removed first, and the upper one never.
+  world.makeRoomFor(NAME);
+  const chores: Chore[] = [
+    { action: "make", thing: "a@0-0", failures: "0" },
+    { action: "make", thing: "a.b@0-0", failures: "0" },
+    { action: "remove", thing: "a@0-0", failures: "0" },
+  ];
+  for (const chore of chores) {
+    world.begin(NAME, chore);
+    world.finish(NAME, chore);
+  }
+
+  const [record] = await api.list(`${pathOf(namespace, "runrecords")}?limit=1`);
+  await create("runrecords", { ...record });
   await create("persistentvolumeclaims", { spec: CLAIM_SPEC });
   await create("poddisruptionbudgets", { spec: { minAvailable: 1 } });
   await create("workflows", {
     apiVersion: "argoproj.io/v1alpha1",
     kind: "Workflow",
     spec: {},
-    status: { phase: "Running", nodes: { [NAME]: { id: NAME, name: NAME, type: "Pod", phase: "Succeeded" } } },
-  });
-  await create("pods", {
-    metadata: {
-      name: NAME,
-      labels: { [RUN_LABEL]: attempt.run },
-      annotations: { [NODE_ANNOTATION]: attempt.node },
-      finalizers: ["wakeless.dev/result"],
+    status: {
+      phase: "Running",
+      conditions: [{ type: "CleanedUp", status: "True" }],
+      nodes: { [NAME]: { id: NAME, name: NAME, type: "Pod", phase: "Succeeded" } },
     },
-    spec: { containers: [{ name: "main", ...recordedContainer("sleep 3600") }], volumes: [ledgerVolume(ledgerFile)] },
   });
-  const hasRun = async (): Promise<boolean> => (await readLedger(ledgerFile)).length > ledger.length;
-  await waitFor("the planted pod to run", hasRun, { timeoutMs: START_TIMEOUT_MS });
+  const podNames = [`${NAME}-1`, `${NAME}-2`];
+  for (const name of podNames) {
+    await api.create(pathOf(namespace, "pods"), {
+      metadata: { name, annotations: { [NODE_ANNOTATION]: NAME }, finalizers: ["wakeless.dev/result"] },
+      spec: { containers: [{ name: "main", ...recordedContainer("sleep 3600", [], NAME) }], volumes: [world.volume] },
+    });
+  }
+  const haveRun = (): boolean => startsIn(world.logOf(NAME)).length === podNames.length;
+  await waitFor("the planted pods to run", haveRun, { timeoutMs: START_TIMEOUT_MS });
+  return {
+    name: NAME,
+    workload: { name: NAME, spec: {}, outcome: "Succeeded", starts: 1 },
+    disturbances: [],
+    faults: [],
+  };
 }

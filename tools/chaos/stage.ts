@@ -1,8 +1,8 @@
 // The namespace that the runs share, and a way to read it that outlasts a crash of the API server.
 import { z } from "zod";
-import { ApiError, type DirectApi, pathOf } from "../testcluster/direct-api.ts";
+import { ApiError, type ApiObject, type DirectApi, pathOf } from "../testcluster/direct-api.ts";
 import { waitFor } from "../testcluster/wait.ts";
-import { type Entry, readLedger } from "./ledger.ts";
+import type { Entry, World } from "./world.ts";
 
 const OUTAGE_TIMEOUT_MS = 180_000;
 /** The refusals that say that an earlier try got through, or that there is nothing to change. */
@@ -11,7 +11,7 @@ const SETTLED_STATUSES = [404, 409];
 export interface Stage {
   readonly api: DirectApi;
   readonly namespace: string;
-  readonly ledgerFile: string;
+  readonly world: World;
 }
 
 const metadataSchema = z.object({
@@ -23,7 +23,10 @@ const metadataSchema = z.object({
   ownerReferences: z.array(z.object({ uid: z.string() })).default([]),
 });
 
-const childSchema = z.object({ metadata: metadataSchema, status: z.object({ phase: z.string().optional() }) });
+const childSchema = z.object({
+  metadata: metadataSchema,
+  status: z.object({ phase: z.string().optional() }).prefault({}),
+});
 
 const runSchema = z.object({
   metadata: metadataSchema,
@@ -51,7 +54,19 @@ export interface Snapshot {
   readonly pods: readonly Child[];
   readonly claims: readonly Child[];
   readonly budgets: readonly Child[];
-  readonly ledger: readonly Entry[];
+  /** Heads and pages. */
+  readonly records: readonly Child[];
+  /** By the name of the run. */
+  readonly outside: ReadonlyMap<string, Outside>;
+}
+
+export interface Outside {
+  readonly things: readonly string[];
+  readonly log: readonly Entry[];
+}
+
+export function cleanedUpOf(run: Run | undefined): { status: string; message?: string | undefined } | undefined {
+  return run?.status.conditions.find(({ type }) => type === "CleanedUp");
 }
 
 /** Repeats a call until the API server has answered it. */
@@ -75,21 +90,31 @@ export async function persistWrite(write: () => Promise<unknown>): Promise<void>
   });
 }
 
-async function list<T>({ api, namespace }: Stage, resource: string, schema: z.ZodType<T>): Promise<T[]> {
-  return z.array(schema).parse(await persist(() => api.list(pathOf(namespace, resource))));
+async function list<T>({ api, namespace }: Stage, resource: string, schema: z.ZodType<T>, query = ""): Promise<T[]> {
+  return z.array(schema).parse(await persist(() => api.list(pathOf(namespace, resource) + query)));
 }
 
-export function listRuns(stage: Stage): Promise<Run[]> {
-  return list(stage, "workflows", runSchema);
+export async function find({ api, namespace }: Stage, resource: string, name: string): Promise<ApiObject | undefined> {
+  return (await persist(async () => ({ object: await api.find(pathOf(namespace, resource, name)) }))).object;
+}
+
+export async function findRun(stage: Stage, name: string): Promise<Run | undefined> {
+  return runSchema.optional().parse(await find(stage, "workflows", name));
+}
+
+export function listPodsOf(stage: Stage, run: string): Promise<Child[]> {
+  return list(stage, "pods", childSchema, `?labelSelector=workflows.argoproj.io/workflow=${run}`);
 }
 
 /** Everything in the namespace, however it is labelled. */
 export async function takeSnapshot(stage: Stage): Promise<Snapshot> {
+  const { world } = stage;
   return {
-    runs: await listRuns(stage),
+    runs: await list(stage, "workflows", runSchema),
     pods: await list(stage, "pods", childSchema),
     claims: await list(stage, "persistentvolumeclaims", childSchema),
     budgets: await list(stage, "poddisruptionbudgets", childSchema),
-    ledger: await readLedger(stage.ledgerFile),
+    records: [...(await list(stage, "runrecords", childSchema)), ...(await list(stage, "runrecordpages", childSchema))],
+    outside: new Map(world.runs().map((run) => [run, { things: world.thingsOf(run), log: world.logOf(run) }])),
   };
 }

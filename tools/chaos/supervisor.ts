@@ -1,23 +1,25 @@
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { pathOf } from "../testcluster/direct-api.ts";
 import { type RunningProcess, startProcess } from "../testcluster/process.ts";
 import { waitFor } from "../testcluster/wait.ts";
+import { persistWrite, type Stage } from "./stage.ts";
 
 const READY = '"msg":"ready"';
-/** How a controller ends that finds no API server as it starts. */
-const UNAVAILABLE_STATUS = 3;
+const STARTING = '"msg":"starting"';
+const CONTROLLER = join(import.meta.dirname, "controller.ts");
 const START_TIMEOUT_MS = 180_000;
 
 /** Keeps one controller running, as a Deployment would. */
 export class Supervisor {
-  /** An account of each time that it ended by itself, for any cause but that one. */
+  /** An account of each time that it ended by itself, once it had found the API server. */
   readonly crashes: string[] = [];
-  readonly #args: readonly string[];
+  readonly #stage: Stage;
   readonly #processes: RunningProcess[] = [];
   #current: RunningProcess | undefined;
 
-  /** `args` are Node's. */
-  constructor(args: readonly string[]) {
-    this.#args = args;
+  constructor(stage: Stage) {
+    this.#stage = stage;
   }
 
   log(): string {
@@ -29,7 +31,10 @@ export class Supervisor {
     const isReady = async (): Promise<boolean> => {
       if (this.#current?.isRunning()) return this.#current.stdout().includes(READY);
       await this.kill();
-      this.#current = startProcess(process.execPath, this.#args);
+      const { api, namespace, world } = this.#stage;
+      // Its holder is dead, so nothing is gained by waiting it out.
+      await persistWrite(() => api.delete(pathOf(namespace, "leases")));
+      this.#current = startProcess(process.execPath, ["--import", "tsx", CONTROLLER, namespace, world.folder]);
       this.#processes.push(this.#current);
       return false;
     };
@@ -45,8 +50,8 @@ export class Supervisor {
     this.#current = undefined;
     controller.signal("SIGKILL");
     const { exitCode, signal, stdout, stderr } = await controller.exit;
-    const foundNoServer = exitCode === UNAVAILABLE_STATUS && !stdout.includes(READY);
-    if (signal !== "SIGKILL" && !foundNoServer) this.crashes.push(`${signal ?? exitCode}: ${stderr.slice(-1000)}`);
+    if (signal !== "SIGKILL" && stdout.includes(STARTING))
+      this.crashes.push(`${signal ?? exitCode}: ${stderr.slice(-1000)}`);
   }
 
   async killAndRestart(downtimeMs: number): Promise<void> {

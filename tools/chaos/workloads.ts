@@ -1,5 +1,5 @@
-// The kinds of workflow in the mix, each with what it must come to if nobody stops or deletes it.
-import { recordedContainer } from "./ledger.ts";
+// The kinds of workflow that make nothing outside the cluster, each with what it must come to if it is left alone.
+import { recordedContainer } from "./world.ts";
 
 export interface Workload {
   readonly name: string;
@@ -8,13 +8,17 @@ export interface Workload {
   readonly outcome: "Succeeded" | "Failed" | "Error" | "deleted";
   /** How many attempts run their command. Undefined where that is up to timing. */
   readonly starts: number | undefined;
+  /** The step whose teardown never succeeds, and the path of what it makes. */
+  readonly stuck?: { readonly step: string; readonly path: string };
+  /** What is done to it once it is at rest. */
+  readonly sequel?: "delete" | "abandon";
 }
 
 export const CLAIM_SPEC = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Mi" } } };
 
 const CLAIM = { volumeClaimTemplates: [{ metadata: { name: "work" }, spec: CLAIM_SPEC }] };
-const CLAIM_ALWAYS_REMOVED = { ...CLAIM, volumeClaimGC: { strategy: "OnWorkflowCompletion" } };
-const WORK = [{ name: "work", mountPath: "/work" }];
+export const CLAIM_ALWAYS_REMOVED = { ...CLAIM, volumeClaimGC: { strategy: "OnWorkflowCompletion" } };
+export const WORK = [{ name: "work", mountPath: "/work" }];
 
 function step(name: string, script: string, mounts?: readonly object[]): object {
   return { name, container: recordedContainer(script, mounts) };
