@@ -140,9 +140,12 @@ function checkOrder(known: Case): Finding[] {
   return Array.from(details, (detail) => ({ rule: "out of order", detail: `${planned.name} ${detail}` }));
 }
 
-function isPodRetained({ metadata }: Child, run: Run | undefined): boolean {
+function isPodRetained({ metadata, status }: Child, run: Run | undefined): boolean {
   if (!run || metadata.deletionTimestamp) return false;
-  const node = Object.values(run.status.nodes).find(({ name }) => name === metadata.annotations[NODE_ANNOTATION]);
+  const nodeName = metadata.annotations[NODE_ANNOTATION] ?? "";
+  // A teardown's nodes are not in the status, and only the pod of its last try may stay.
+  const isLastTry = nodeName.startsWith(`${run.metadata.name}@`) && status.phase === "Succeeded";
+  const node = isLastTry ? status : Object.values(run.status.nodes).find(({ name }) => name === nodeName);
   if (!node) return false;
   const strategy = run.spec.podGC?.strategy;
   if (strategy === "OnPodSuccess") return node.phase !== "Succeeded";
