@@ -7,7 +7,7 @@ import { findStep } from "../views/steps/find.ts";
 import { Outline } from "../views/steps/outline.ts";
 import { answer } from "../views/why/answer.ts";
 import { describeDelay } from "../views/why/dependencies.ts";
-import type { Explanation } from "../views/why/parts.ts";
+import { type Explanation, quoted } from "../views/why/parts.ts";
 
 const LOG_LINES = 10;
 const LOG_PATIENCE_MS = 5000;
@@ -63,7 +63,15 @@ export async function explain(backend: RunReader, run: StoredRun, question: Ques
   // A run that has no node yet holds all of its steps up alike.
   if (question.step === undefined || all.length === 0) return explainNode(backend, outline, undefined);
 
-  const { nodes, upcoming } = findStep(outline, question.step);
+  const { nodes, upcoming, teardown } = findStep(outline, question.step);
+  if (teardown) {
+    const { state, reason = "it runs once the run has ended, in its turn" } = teardown.entry;
+    const explanation = await explainNode(backend, new Outline(run), undefined);
+    return {
+      ...explanation,
+      sentences: [`${teardown.label} is ${state}: ${quoted(reason)}`, ...explanation.sentences],
+    };
+  }
   const several = nodes.length > 1 ? [`${nodes.length} steps go by the name ${question.step}.`] : [];
   const { sentences, blocker } = upcoming
     ? describeDelay(outline, upcoming, Date.now())

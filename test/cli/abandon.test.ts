@@ -22,6 +22,9 @@ describe("a local run whose teardown is blocked", () => {
     expect(stdout).toMatch(/Torn down db\n.*Blocked +teardown vm: .*exit code 3.*wakeless abandon etl@\w+ vm\n$/s);
     await expectBlockageInSight(cli, "etl");
     expect((await cli("why", "etl")).stdout).toContain("| no route to the VM");
+    expect((await cli("why", "etl", "network.teardown")).stdout).toMatch(
+      /^network\.teardown is blocked: it comes after/,
+    );
     expect((await cli("watch", "etl")).stdout).toMatch(/✗ vm\.teardown Failed.*wakeless abandon etl vm/s);
     expect((await cli("__complete", "--", "abandon", "etl", "v")).stdout).toBe("vm\n");
 

@@ -1,12 +1,12 @@
 // What a cluster's clients see of teardowns, and how they give one up.
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { temporaryFile, waitFor } from "../support/cli.ts";
 import { api } from "../support/cluster/api.ts";
 import { useCluster } from "../support/cluster/fixture.ts";
 import { expectBlockageInSight, FAILING, owingRun, teardownsOf, untilBlocked } from "../support/owing.ts";
-import { shell, workflow } from "../support/workflows.ts";
+import { conditionOf, shell, workflow } from "../support/workflows.ts";
 
-const cluster = useCluster({ config: { podDeleteDelay: 0 } });
+const cluster = useCluster({ config: { podDeleteDelay: 0 }, args: ["--listen", "127.0.0.1:0"] });
 const cli = (...args: string[]) => cluster.cli(args);
 
 async function untilAnnounced(name: string) {
@@ -44,4 +44,24 @@ describe.concurrent("a teardown", () => {
     const { stdout } = await cli("submit", temporaryFile(workflow(templates)), "--log");
     expect(stdout).toContain("teardown | dropped\n");
   });
+});
+
+test("a pod that another's finalizer holds is abandoned, and counted, and what is retained outlasts a restart", async () => {
+  const untilMeasured = (line: string) =>
+    waitFor(line, async () => {
+      const [, port] = /"port":(\d+)/.exec(cluster.controller.process.output()) ?? [];
+      return port && (await (await fetch(`http://127.0.0.1:${port}/metrics`)).text()).includes(line);
+    });
+  const name = await cluster.create(workflow([shell("main", "true")]));
+  await cluster.waitForCleanup(name);
+  await cluster.controller.restart();
+  await untilMeasured(`wakeless_retained_objects{run_namespace="${cluster.namespace}",kind="Pod"}`);
+
+  await api.patch(cluster.path("pods", name), { metadata: { finalizers: ["example.com/backup"] } });
+  onTestFinished(() => api.patch(cluster.path("pods", name), { metadata: { finalizers: null } }));
+  await api.patch(cluster.path("workflows", name), { spec: { podGC: { strategy: "OnWorkflowCompletion" } } });
+  await untilMeasured(`wakeless_blocked_cleanups{run_namespace="${cluster.namespace}",kind="Pod"} 1`);
+  expect((await cli("abandon", name)).stdout).toContain(`Abandoned Pod/${name}, which was blocked: held by`);
+  await untilMeasured('wakeless_abandoned_cleanups_total{kind="Pod"} 1');
+  expect(conditionOf(await cluster.waitForCleanup(name), "CleanedUp").message).toBe(`Abandoned: pod ${name}.`);
 });

@@ -5,6 +5,7 @@ import { hasPod, type NodeStatus } from "../../model/run/stored-run.ts";
 import { UsageError } from "../../model/service-errors.ts";
 import { loopItemOf, pathOf } from "./label.ts";
 import type { Outline } from "./outline.ts";
+import { teardownsIn, type TeardownStep } from "./teardowns.ts";
 import { upcomingIn, type UpcomingStep } from "./upcoming.ts";
 
 /** `unit`, and `test.unit` for the `unit` within `test`. */
@@ -56,16 +57,18 @@ export function referenceTo(outline: Outline, node: NodeStatus): string {
   return only === node && others.length === 0 ? label : node.id;
 }
 
-/** Its nodes, or else the step as its template has it. */
+/** Its nodes, or else the step as its template has it, or a teardown that has had no try. */
 export function findStep(
   outline: Outline,
   reference: string,
-): { nodes: NodeStatus[]; upcoming: UpcomingStep | undefined } {
+): { nodes: NodeStatus[]; upcoming: UpcomingStep | undefined; teardown?: TeardownStep } {
   const nodes = findSteps(outline, reference);
   if (nodes.length > 0) return { nodes, upcoming: undefined };
   const all = outline.within().flatMap((node) => upcomingIn(outline, node));
   const upcoming = all.findLast((step) => isCalled(outline, step, reference));
   if (upcoming) return { nodes, upcoming };
+  const teardown = teardownsIn(outline).find((each) => isCalled(outline, each, reference));
+  if (teardown) return { nodes, upcoming, teardown };
   const names = [...outline.tree.nodes, ...all].map(({ displayName = "" }) => displayName.split("(")[0] ?? "");
   const hint = didYouMean(reference, new Set(names)) || ". `wakeless get` shows the steps that it has come to so far.";
   throw new UsageError(`run ${outline.run.metadata.name} has no step "${reference}"${hint}`, { reason: "NotFound" });

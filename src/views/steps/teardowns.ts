@@ -6,6 +6,8 @@ import type { Outline } from "./outline.ts";
 
 export interface TeardownStep {
   readonly key: string;
+  /** Of the top of its latest try, or of its first. */
+  readonly name: string;
   readonly label: string;
   /** The top of its latest try. */
   readonly node: NodeStatus | undefined;
@@ -35,7 +37,7 @@ export function teardownsIn(outline: Outline): TeardownStep[] {
     const name = teardownNodeName(metadata.name, key, entry.run?.index ?? 0);
     const node = outline.tree.named(name);
     const mark = entry.state === "owed" || entry.state === "gone" ? undefined : entry.state;
-    return { key, label: outline.label({ name }), node, phase: phaseOf(entry, node), mark, entry };
+    return { key, name, label: outline.label({ name }), node, phase: phaseOf(entry, node), mark, entry };
   });
   return steps.sort((a, b) => b.entry.rank - a.entry.rank);
 }

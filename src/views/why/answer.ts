@@ -157,7 +157,12 @@ function explainRun(lookup: Lookup): Answer {
   if (!blockage) return course;
   if (run.metadata.deletionTimestamp || run.status?.phase === "Succeeded")
     return around([], blockage, describeLeftovers(lookup));
-  return { ...around([], course, blockage.sentences), next: hasRunEnded ? blockage.next : course.next };
+  if (!hasRunEnded) return around([], course, blockage.sentences);
+  // The log and the advice follow the last sentence, and so must belong to it.
+  return around(
+    course.sentences,
+    blockage.logOf ? blockage : { ...course, sentences: blockage.sentences, next: blockage.next },
+  );
 }
 
 export function answer(lookup: Lookup, node: NodeStatus | undefined): Answer {
