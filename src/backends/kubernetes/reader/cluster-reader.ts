@@ -11,6 +11,7 @@ import type { Facts } from "../../../model/run/facts.ts";
 import type { LogPiece, LogPlace, LogRequest } from "../../../model/run/logs.ts";
 import { hasEnded, type StoredArtifact, type StoredRun } from "../../../model/run/stored-run.ts";
 import { type RunName, type RunSummary, summarize } from "../../../model/run/summary.ts";
+import { nodesAround } from "../../../model/run/teardown-nodes.ts";
 import { Bell } from "../../../util/waiting.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { splitReference } from "../../../util/reference.ts";
@@ -158,7 +159,8 @@ export class ClusterReader implements RunReader {
       if ((yield* readPodLog(client, run, place, request, signal)) || signal.aborted) return;
       // The step may have ended, and its log been stored, since the run was read.
       const latest = hasEnded(place.node) ? run : await this.get(run.metadata);
-      const node = (latest?.metadata.uid === run.metadata.uid && latest.status?.nodes?.[place.node.id]) || place.node;
+      const node =
+        (latest?.metadata.uid === run.metadata.uid && nodesAround(latest, place.node.id)[place.node.id]) || place.node;
       yield* readKeptLog(client, run, { ...place, node }, request, signal);
     } catch (error) {
       this.fail(error);
