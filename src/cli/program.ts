@@ -10,7 +10,7 @@ import { declareOperating } from "./declarations/operating.ts";
 import { declareReading, declareUi } from "./declarations/reading.ts";
 import { declareLint, declareRun, declareSubmit } from "./declarations/starting.ts";
 import { meansCluster, type ReadingOptions } from "./options.ts";
-import { FEEDBACK } from "./terminal/feedback.ts";
+import { NARRATING_FEEDBACK } from "./progress/feedback.ts";
 
 const FOOTER = `
 Exit status:
@@ -34,7 +34,9 @@ export function createProgram(perform: Perform): Command {
     (purpose: "reading" | "changing"): Perform =>
     async (work) => {
       const { RunService } = await import("../service/run-service.ts");
-      await new RunService({ backend: "local" }, FEEDBACK).keepHouse({ leavesTeardowns: purpose === "reading" });
+      await new RunService({ backend: "local" }, NARRATING_FEEDBACK).keepHouse({
+        leavesTeardowns: purpose === "reading",
+      });
       await perform(work);
     };
   let options: ReadingOptions = {};

@@ -13,7 +13,7 @@ import {
   type ResumeOptions,
   type StopOptions,
 } from "../options.ts";
-import { FEEDBACK } from "../terminal/feedback.ts";
+import { NARRATING_FEEDBACK } from "../progress/feedback.ts";
 import { stderr, stdout } from "../terminal/terminal.ts";
 
 const MAX_ABANDONED_SHOWN = 100;
@@ -22,7 +22,7 @@ export async function changeRuns(request: ChangeRequest, names: string[], option
   const { older: olderMs, file, force, yes } = options;
   if (meansCluster(options) && (file || force)) throw new UsageError("-f and --force apply only to a local run");
   const renewed = file && (await (await import("../inputs.ts")).readFiles(file));
-  const service = new RunService(callerOf(options), FEEDBACK);
+  const service = new RunService(callerOf(options), NARRATING_FEEDBACK);
   let status: number = EXIT.success;
   const runs = olderMs === undefined ? names : { olderMs };
   for await (const result of service.change(runs, request, { renewed, force, yes })) {
@@ -46,7 +46,7 @@ export function deleteRuns(names: string[], options: DeleteOptions): Promise<num
 }
 
 export async function abandon(reference: string, names: string[], options: ChangeOptions): Promise<number> {
-  const entries = await new RunService(callerOf(options), FEEDBACK).abandon(reference, names, options);
+  const entries = await new RunService(callerOf(options), NARRATING_FEEDBACK).abandon(reference, names, options);
   const describe = ({ kind, name, state, reason }: LedgerEntry): string =>
     `Abandoned ${kind}/${name}, which was ${state}${reason ? `: ${reason}` : ""}`;
   for (const line of firstFew(entries, describe, MAX_ABANDONED_SHOWN)) stdout.line(line);

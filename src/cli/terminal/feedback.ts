@@ -32,5 +32,4 @@ export const FEEDBACK: Feedback = {
   report: printRemark,
   say: (tone, text) => (tone === "result" ? stdout.line(text) : stderr.line(text, STYLES[tone])),
   confirm,
-  followTeardowns: async (run, id) => (await import("../progress/follower.ts")).followTeardowns(run, id),
 };
