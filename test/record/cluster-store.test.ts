@@ -3,9 +3,17 @@ import { randomBytes } from "node:crypto";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { ClusterStore } from "../../src/backends/kubernetes/record/cluster-store.ts";
+import {
+  fileDebt,
+  findDebts,
+  owedOutside,
+  reduceDebt,
+  reopenDebt,
+} from "../../src/backends/kubernetes/record/debts.ts";
 import { RunFollower } from "../../src/backends/kubernetes/record/run-follower.ts";
+import { findSurvivor } from "../../src/backends/kubernetes/record/survivor.ts";
 import { KubeClient } from "../../src/kube/client.ts";
-import { RECORD_PAGES, RECORDS, WORKFLOWS } from "../../src/kube/resources.ts";
+import { DEBTS, RECORD_PAGES, RECORDS, WORKFLOWS } from "../../src/kube/resources.ts";
 import { Cluster } from "../../tools/simulation/cluster/cluster.ts";
 import { Connection } from "../../tools/simulation/connection.ts";
 import { Random } from "../../tools/simulation/random.ts";
@@ -50,6 +58,7 @@ async function siteWith(fields = {}) {
   return {
     open,
     client,
+    clock,
     writes,
     reports,
     workflow: () => client.get(target(WORKFLOWS, "run")),
@@ -164,4 +173,61 @@ test.each([
 ])("a status with %j and no record is imported with a gap", async (damage, message) => {
   const { open } = await siteWith({ status: { phase: "Running", ...damage } });
   expect((await open()).run.status).toMatchObject({ phase: "Running", gap: expect.stringContaining(message) });
+});
+
+/** Random keys, which do not compress. */
+function artifacts(count) {
+  return Array.from({ length: count }, () => {
+    const name = randomBytes(500).toString("hex");
+    return [`Artifact/${name}`, { kind: "Artifact", name, state: "owed", since: 0, store: { bucket: "b" } }];
+  });
+}
+
+test("a large debt takes several small objects, and comes back whole as a record", async () => {
+  const { open, client, clock, writes, uid } = await siteWith();
+  const entries = artifacts(1000);
+  await fileDebt(client, (await open()).run, entries, "why", 0);
+  const [debt, ...others] = await findDebts(client, []);
+  expect([debt.objects.length, others]).toEqual([3, []]);
+  expect(Math.max(...writes.map(({ body }) => body.length))).toBeLessThan(400_000);
+
+  await reopenDebt(client, clock, debt, "ci");
+  const { run } = await findSurvivor(client, { name: "run", namespace: "ci", uid });
+  expect(owedOutside(run).map(([key]) => key)).toEqual(entries.map(([key]) => key));
+  expect(await findDebts(client, [])).toEqual([]);
+});
+
+test("what is filed twice is one debt, which can be given up piece by piece", async () => {
+  const { open, client } = await siteWith();
+  const [{ run }, [a, b, c]] = [await open(), artifacts(3)];
+  for (const entries of [
+    [a, b],
+    [a, b],
+    [b, c],
+  ])
+    await fileDebt(client, run, entries, "why", 0);
+  const keysOwed = async () =>
+    (await findDebts(client, [])).map((debt) =>
+      owedOutside(debt.run)
+        .map(([key]) => key)
+        .sort(),
+    );
+  expect(await keysOwed()).toEqual([[a[0], b[0], c[0]].sort()]);
+  const [debt] = await findDebts(client, []);
+  await reduceDebt(
+    client,
+    debt,
+    owedOutside(debt.run).filter(([key]) => key === b[0]),
+  );
+  expect(await keysOwed()).toEqual([[b[0]]]);
+});
+
+test("a debt that lacks a part says so, and one for artifacts alone has neither templates nor parameters", async () => {
+  const { open, client } = await siteWith();
+  const { run } = await open();
+  const resolvedSpec = { serviceAccountName: "ci", templates: [], arguments: { parameters: [{ name: "password" }] } };
+  const name = await fileDebt(client, { ...run, status: { resolvedSpec } }, artifacts(600), "why", 0);
+  expect((await findDebts(client, []))[0].run.status.resolvedSpec).toEqual({ serviceAccountName: "ci" });
+  await client.delete({ resource: DEBTS, name }, { propagationPolicy: "Background" });
+  expect(await findDebts(client, [])).toMatchObject([{ damage: "a part of it is missing" }]);
 });
