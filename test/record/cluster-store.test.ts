@@ -10,10 +10,12 @@ import {
   reduceDebt,
   reopenDebt,
 } from "../../src/backends/kubernetes/record/debts.ts";
+import { Evacuation } from "../../src/backends/kubernetes/record/evacuation.ts";
 import { RunFollower } from "../../src/backends/kubernetes/record/run-follower.ts";
 import { findSurvivor } from "../../src/backends/kubernetes/record/survivor.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { DEBTS, RECORD_PAGES, RECORDS, WORKFLOWS } from "../../src/kube/resources.ts";
+import { obligationOf } from "../../src/model/run/obligation.ts";
 import { Cluster } from "../../tools/simulation/cluster/cluster.ts";
 import { Connection } from "../../tools/simulation/connection.ts";
 import { Random } from "../../tools/simulation/random.ts";
@@ -207,19 +209,15 @@ test("what is filed twice is one debt, which can be given up piece by piece", as
   ])
     await fileDebt(client, run, entries, "why", 0);
   const keysOwed = async () =>
-    (await findDebts(client, [])).map((debt) =>
-      owedOutside(debt.run)
-        .map(([key]) => key)
-        .sort(),
-    );
-  expect(await keysOwed()).toEqual([[a[0], b[0], c[0]].sort()]);
+    (await findDebts(client, [])).map((debt) => new Set(owedOutside(debt.run).map(([key]) => key)));
+  expect(await keysOwed()).toEqual([new Set([a[0], b[0], c[0]])]);
   const [debt] = await findDebts(client, []);
   await reduceDebt(
     client,
     debt,
     owedOutside(debt.run).filter(([key]) => key === b[0]),
   );
-  expect(await keysOwed()).toEqual([[b[0]]]);
+  expect(await keysOwed()).toEqual([new Set([b[0]])]);
 });
 
 test("a debt that lacks a part says so, and one for artifacts alone has neither templates nor parameters", async () => {
@@ -230,4 +228,33 @@ test("a debt that lacks a part says so, and one for artifacts alone has neither 
   expect((await findDebts(client, []))[0].run.status.resolvedSpec).toEqual({ serviceAccountName: "ci" });
   await client.delete({ resource: DEBTS, name }, { propagationPolicy: "Background" });
   expect(await findDebts(client, [])).toMatchObject([{ damage: "a part of it is missing" }]);
+});
+
+test("a namespace's debt has what lasts beyond it, and a plugin's task only once that has failed", async () => {
+  const { open, client, clock } = await siteWith();
+  const { run } = await open();
+  const owed = (kind, name, fields) => [`${kind}/${name}`, { kind, name, state: "owed", since: 0, ...fields }];
+  const deleting = (name, namespace) => {
+    const objects = [{ apiVersion: "v1", kind: "Secret", metadata: { name, namespace, uid: name } }];
+    const call = { deletion: { mark: "m", pod: {}, objects } };
+    return owed("Teardown", name, { attempt: name, generation: "", strategy: "OnWorkflowCompletion", rank: 0, call });
+  };
+  const task = (name, state) => owed("PluginTask", name, { state, plugin: "spark", id: name, inputs: {} });
+  const ledger = Object.fromEntries([
+    deleting("near", "ci"),
+    deleting("far", "ops"),
+    task("new", "owed"),
+    task("old", "blocked"),
+  ]);
+  const evacuation = new Evacuation({ client, clock, log: { warn: () => {} } }, () => {});
+  evacuation.order();
+  const metadata = { ...run.metadata, deletionTimestamp: "2030-01-01T00:00:00Z" };
+  const { status } = await evacuation.loaded({ ...run, metadata, status: { phase: "Failed", ledger } });
+
+  expect(owedOutside({ status }).map(([key]) => key)).toEqual(["PluginTask/new"]);
+  const [debt] = await findDebts(client, []);
+  expect(owedOutside(debt.run).map(([, entry]) => obligationOf(entry))).toMatchObject([
+    { template: "Delete", arguments: { objects: "Secret ops/far" } },
+    { template: "spark", arguments: { id: "old" } },
+  ]);
 });

@@ -1,9 +1,10 @@
 // An open entry of a ledger, with all that a person needs in order to remove its thing by hand.
 import { groupBy } from "../../util/lists.ts";
 import { counted } from "../../util/words.ts";
+import { LABEL } from "../keys.ts";
 import { exactTime } from "../time.ts";
 import { NOUNS } from "./cleanup-report.ts";
-import { isClosed, type LedgerEntry, type LedgerKind, type LedgerState } from "./ledger.ts";
+import { isClosed, type LedgerEntry, type LedgerKind, type LedgerState, type ObjectDeletion } from "./ledger.ts";
 
 const CHILD_KINDS: readonly LedgerKind[] = ["Pod", "PersistentVolumeClaim", "PodDisruptionBudget"];
 
@@ -37,7 +38,8 @@ function particularsOf(entry: LedgerEntry): Pick<Obligation, "store" | "template
     return { store: entry.store && { endpoint: entry.store.endpoint, bucket: entry.store.bucket } };
   if (entry.kind === "PluginTask") return { template: entry.plugin, arguments: { ...entry.inputs, id: entry.id } };
   if (entry.kind !== "Teardown") return {};
-  const { template = "Delete", templateRef } = entry.call;
+  const { template, templateRef, deletion } = entry.call;
+  if (deletion) return { template: "Delete", arguments: targetOf(deletion) };
   const { parameters = [], artifacts = [] } = entry.inputs ?? {};
   const values = [
     ...parameters.map(({ name, value = "" }) => [name, value] as const),
@@ -47,6 +49,15 @@ function particularsOf(entry: LedgerEntry): Pick<Obligation, "store" | "template
     template: templateRef ? `${templateRef.name}/${templateRef.template}` : template,
     arguments: Object.fromEntries(values),
   };
+}
+
+/** Never the manifest, which may be that of a Secret. */
+function targetOf({ objects, mark }: ObjectDeletion): Record<string, string> {
+  if (!objects) return { selector: `${LABEL.madeBy}=${mark}` };
+  const names = objects.map(
+    ({ kind, metadata: { namespace, name } }) => `${kind} ${namespace ? `${namespace}/` : ""}${name}`,
+  );
+  return { objects: names.join(", ") };
 }
 
 /** `teardown make-db: drop-db with db="ci-7"` */

@@ -5,6 +5,7 @@ import { hasStatus } from "../../../kube/api-error.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { NAMESPACES } from "../../../kube/resources.ts";
 import { time } from "../../../model/children/child.ts";
+import type { LedgerEntry } from "../../../model/run/ledger.ts";
 import { obligationOf } from "../../../model/run/obligation.ts";
 import { isFinal, type StoredRun } from "../../../model/run/stored-run.ts";
 import type { RunScope } from "../adapters/selectors.ts";
@@ -54,8 +55,13 @@ export class Evacuation {
     this.#isOrdered ||= await isNamespaceDeleted(client, run.metadata.namespace);
     const due = this.#isOrdered ? dueIn(run) : [];
     if (due.length === 0) return run;
-    const closing = { state: "abandoned", reason: await this.#file(run, due), since: clock.now() } as const;
-    const closed = Object.fromEntries(due.map(([key, entry]) => [key, { ...entry, ...closing }]));
+    const lasting = new Map(due.filter(([, entry]) => !goesWith(run.metadata.namespace, entry)));
+    const whereabouts = lasting.size > 0 ? await this.#file(run, [...lasting]) : undefined;
+    const closed: Record<string, LedgerEntry> = {};
+    for (const [key, entry] of due) {
+      const reason = lasting.has(key) ? whereabouts : "its objects go with the namespace";
+      closed[key] = { ...entry, state: "abandoned", since: clock.now(), reason };
+    }
     return { ...run, status: { ...run.status, ledger: { ...run.status?.ledger, ...closed } } };
   }
 
@@ -74,6 +80,11 @@ export class Evacuation {
       return `${NAMESPACE_DELETED}, and no Debt could be made: ${error.message}`;
     }
   }
+}
+
+function goesWith(namespace: string, entry: LedgerEntry): boolean {
+  const objects = entry.kind === "Teardown" ? entry.call.deletion?.objects : undefined;
+  return objects?.every(({ metadata }) => metadata.namespace === namespace) ?? false;
 }
 
 /** A plugin needs no pod, so its task gets a try. The rest is final only once the run has ended. */
