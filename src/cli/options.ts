@@ -1,5 +1,6 @@
 // The flags of each command, as commander hands them over. declarations/ declares them.
 import type { RuleName } from "../model/audit.ts";
+import type { Rule } from "../model/manifest/problem.ts";
 import type { LabelSelector } from "../model/manifest/schema/kubernetes.ts";
 import type { ControllerOptions, InstallOptions, UninstallOptions } from "../service/admin-service.ts";
 import type { Caller, ClusterCaller, StartOptions } from "../service/run-service.ts";
@@ -69,6 +70,7 @@ export interface RunOptions extends WorkflowOptions, StartOptions {
 }
 
 export interface LintOptions {
+  readonly ignore?: readonly Rule[];
   readonly output?: OutputFormat;
 }
 

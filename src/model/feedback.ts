@@ -9,10 +9,10 @@ export type Remark = Diagnostic | { readonly severity: "notice" | "warning"; rea
 
 export type Report = (remark: Remark) => void;
 
-/** Throws if any diagnostic is an error. Otherwise it reports them, as the warnings that they are. */
+/** Throws if any diagnostic is an error. Otherwise it reports them as warnings, unless they are silenced. */
 export function accept(diagnostics: readonly Diagnostic[], report: Report): void {
   if (diagnostics.some(({ severity }) => severity === "error")) throw new InvalidInputError(diagnostics);
-  for (const diagnostic of diagnostics) report(diagnostic);
+  for (const diagnostic of diagnostics) if (!diagnostic.isSilenced) report(diagnostic);
 }
 
 /** Hears what goes on in a local run that this process drives. */

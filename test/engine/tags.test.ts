@@ -88,6 +88,7 @@ describe("what does not apply stays as text", () => {
     "{{tasks.name}}",
     "{{workflow.scheduledTime}}",
     "{{workflow.failures}}",
+    "{{workflow.creationTimestamp.Q}}",
     "{{=asInt(retries) + 1}}",
     "{{=inputs.parameters.word}}",
     "{{=workflow.parameters.word}}",

@@ -56,8 +56,11 @@ test("follows references between files, and from there onwards", () => {
 
 test("blames a refused template for the files that use it, a CronWorkflow too", () => {
   const cron = argo("CronWorkflow", "c", { schedule: "@daily", workflowSpec: heir("lib").spec });
-  const reports = lint({ lib: library("lib", [plain], { executorPlugins: [{}] }), user: user("lib", "plain"), cron });
-  expect(reports.lib).toMatch(/^stopped \| Argo's executor plugins \| error/);
+  const locked = { name: "locked", container, synchronization: { mutex: { name: "m", database: true } } };
+  const lib = library("lib", [plain, locked], { entrypoint: "plain", executorPlugins: [{}] });
+  const reports = lint({ lib, user: user("lib", "locked"), spared: user("lib", "plain"), cron });
+  expect(reports.spared).toBe("unchanged");
+  expect(reports.lib).toMatch(/^stopped \| Argo's executor plugins \| database locks \| error/);
   expect(reports.user).toMatch(/^stopped \| WorkflowTemplate "lib" in lib \| error/);
   expect(reports.cron).toMatch(
     /^stopped \| WorkflowTemplate "lib" in lib \| error spec.workflowSpec.workflowTemplateRef/,

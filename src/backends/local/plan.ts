@@ -5,7 +5,9 @@ import { checkSupplied } from "../../model/input/supplied.ts";
 import { resolveTemplates } from "../../model/input/templates.ts";
 import type { WorkflowInput } from "../../model/input/workflow-input.ts";
 import type { SourceDocument } from "../../model/manifest/documents.ts";
+import { Site } from "../../model/manifest/rules/sites.ts";
 import type { Workflow } from "../../model/manifest/schema/workflow.ts";
+import { isInLessUsed, USE } from "../../model/manifest/usage.ts";
 import { UsageError } from "../../model/service-errors.ts";
 import { checkConfigMaps, checkReach } from "./requirements.ts";
 import { findSupplied } from "./resolver.ts";
@@ -57,12 +59,13 @@ export async function planRun(
     ...checkConfigMaps(workflow.spec, namespace, (ref) => findSupplied(supplied, ref)),
     ...checkReach(workflow.spec, supplied, { hasCluster: cluster !== undefined, pluginNames }),
   ];
-  accept(lacks.map(document.locate), report);
+  const isUnused = isInLessUsed(new Site(workflow.spec, ["spec"]), USE.possible);
+  accept(lacks.filter((problem) => !isUnused(problem)).map(document.locate), report);
 
   const isMixed = mixesNetworks(workflow, supplied);
   const runtime = await chooseRuntime(choice, { home, mixesNetworks: isMixed });
   const { notices, problems } = assessWorkflow(workflow, runtime.name, supplied);
-  accept(problems.map(document.locate), report);
+  accept(problems.filter((problem) => !isUnused(problem)).map(document.locate), report);
   const setup: RunSetup = {
     runtime: runtime.name,
     mixesNetworks: isMixed,

@@ -17,7 +17,7 @@ export async function lint(paths: readonly string[], options: LintOptions): Prom
     const emptiness = path === STANDARD_INPUT ? "error" : "warning";
     files.push({ ...(await readSource(path)), isFound: !paths.includes(path), emptiness });
   }
-  const reports = lintFiles(files);
+  const reports = lintFiles(files, options.ignore);
   const diagnostics = reports.flatMap((report) => report.diagnostics);
   const errors = diagnostics.filter(isError).length;
   const warnings = diagnostics.length - errors;

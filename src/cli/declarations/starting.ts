@@ -1,5 +1,6 @@
 // The commands that take manifests.
-import { type Command, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Rule, RULES } from "../../model/manifest/problem.ts";
 import {
   collect,
   examples,
@@ -37,12 +38,19 @@ export function declareRun(program: Command, perform: Perform): void {
     .action(lazily(perform, async () => (await import("../commands/start.ts")).run));
 }
 
+function readRules(text: string, earlier: readonly Rule[] = []): Rule[] {
+  const rules = text.split(",").map((name) => RULES.find((rule) => rule === name.trim()));
+  if (rules.includes(undefined)) throw new InvalidArgumentError(`The rules are ${RULES.join(", ")}.`);
+  return [...earlier, ...rules.filter((rule) => rule !== undefined)];
+}
+
 export function declareLint(program: Command, perform: Perform): void {
   program
     .command("lint")
     .summary("check manifests without running them")
     .description("Check manifests offline, with the validation that a run gets.")
     .argument("<path...>", "files, or folders to search for .yaml, .yml and .json files; - is standard input")
+    .option("--ignore <rules>", "do not report the findings of these rules, separated by commas; repeatable", readRules)
     .addOption(outputFlag("the findings"))
     .addHelpText("after", examples("lint build.yaml", "lint workflows/ -o json"))
     .action(lazily(perform, async () => (await import("../commands/lint.ts")).lint));

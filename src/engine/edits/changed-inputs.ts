@@ -6,7 +6,6 @@ import type { Scope } from "../../expression/scope.ts";
 import { substituteLeniently } from "../../expression/tags.ts";
 import { ActionRefusal, catchTemplateError, TemplateError } from "../../model/errors.ts";
 import { LABEL } from "../../model/keys.ts";
-import { conform } from "../../model/manifest/conform.ts";
 import { Findings } from "../../model/manifest/findings.ts";
 import { describeProblem, isError } from "../../model/manifest/problem.ts";
 import type { SourceRef } from "../../model/manifest/rules/imports.ts";
@@ -14,7 +13,8 @@ import { isLoop } from "../../model/manifest/rules/sites.ts";
 import type { Arguments } from "../../model/manifest/schema/parameters.ts";
 import type { Step, Template } from "../../model/manifest/schema/template.ts";
 import { podScope } from "../tasks/pod/plan.ts";
-import { type WorkflowSpec, workflowSpecSchema } from "../../model/manifest/schema/workflow.ts";
+import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
+import { conformSpec } from "../../model/manifest/usage.ts";
 import { exitHandlerName, type NodeTree } from "../../model/run/node-tree.ts";
 import { changedFields } from "../../model/run/spec.ts";
 import {
@@ -97,11 +97,11 @@ export function changesUnder(run: StoredRun, tree: NodeTree, resolvedSpec: unkno
   const edited = former === undefined ? [] : changedFields(former, resolvedSpec);
   const isEdited = edited.length > 0;
   const mayVary = VARYING_TAG.test(JSON.stringify([former, storedTemplates]));
-  const before = isEdited || mayVary ? conform(workflowSpecSchema, former, new Findings()) : undefined;
+  const before = isEdited || mayVary ? conformSpec(former, new Findings()) : undefined;
   const none = { losses: [], outdated: [], keptInputs: new Map() };
   if (!before) return { ...none, evaluatedParameters };
   const findings = new Findings();
-  const after = isEdited ? conform(workflowSpecSchema, resolvedSpec, findings, ["spec"]) : before;
+  const after = isEdited ? conformSpec(resolvedSpec, findings) : before;
   if (after && edited.includes("workflowTemplateRef")) {
     // That template has not been read yet, so nothing says that it would give a step the same.
     const root = tree.named(run.metadata.name);

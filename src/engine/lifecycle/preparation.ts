@@ -11,7 +11,7 @@ import { checkWorkflow } from "../../model/manifest/check.ts";
 import { isDataMap, mapAt, memberAt } from "../../model/manifest/data.ts";
 import { mergeDefaults } from "../../model/manifest/merge.ts";
 import { describeProblem, isError, type Problem } from "../../model/manifest/problem.ts";
-import { checkReferences } from "../../model/manifest/reuse.ts";
+import { checkReferences, inheritedSpec } from "../../model/manifest/reuse.ts";
 import { describeSource, sourceOf, type SourceRef } from "../../model/manifest/rules/imports.ts";
 import type { Parameter } from "../../model/manifest/schema/parameters.ts";
 import { type WorkflowSpec, workflowSpecSchema } from "../../model/manifest/schema/workflow.ts";
@@ -33,7 +33,7 @@ import { configMapsIn, configuredValue } from "../scope/config-maps.ts";
 import { type Environment, globalScope } from "../scope/globals.ts";
 import { evaluateParameters } from "../scope/parameters.ts";
 import { resolveShared } from "../scope/resolve.ts";
-import { objectRefOf, sourcesIn, Templates } from "../scope/templates.ts";
+import { invalidError, objectRefOf, parseSource, sourcesIn, Templates } from "../scope/templates.ts";
 import { applyWorkflowMetadata } from "../scope/workflow-metadata.ts";
 import type { Find } from "../state/object-reader.ts";
 import type { RunRecord } from "../state/record.ts";
@@ -115,23 +115,36 @@ function baseOf({ run: { spec } }: RunRecord): SourceRef | undefined {
   return sourceOf(workflowSpecSchema.shape.workflowTemplateRef.safeParse(memberAt(spec, "workflowTemplateRef")).data);
 }
 
-function importBase({ record, settings }: RunState, base: SourceRef, find: Find): void {
-  const { namespace } = record.run.metadata;
-  const defaults = settings.workflowDefaults?.spec;
-  const template = catchTemplateError(() => sourcesIn(namespace, find)(base));
-  if (!template || template instanceof TemplateError) {
+function importBase(state: RunState, base: SourceRef, find: Find): void {
+  const { record, settings } = state;
+  const ref = objectRefOf(base, record.run.metadata.namespace);
+  const merged = catchTemplateError(() => mergedWith(state, base, find(ref)));
+  if (merged instanceof TemplateError) {
     // Nothing is frozen, since a retry may find the template. The run must expire all the same.
-    const written = catchTemplateError(() => find(objectRefOf(base, namespace)));
+    const written = catchTemplateError(() => find(ref));
+    const defaults = settings.workflowDefaults?.spec;
     const ttlStrategy = retentionOf(memberAt(written, "spec")).ttlStrategy ?? retentionOf(defaults).ttlStrategy;
     if (ttlStrategy) record.replaceSpec(mergeDefaults({ ttlStrategy }, record.run.spec));
-    throw template ?? new TemplateError(`workflowTemplateRef: there is no ${describeSource(base)}`);
+    throw merged;
   }
-  const inherited = defaults === undefined ? template : mergeDefaults(defaults, template);
-  const merged = over(record, inherited, record.run.spec);
   record.updateMetadata("annotations", annotateAdditions(merged).annotations);
   freeze(record, merged);
   const label = base.kind === "WorkflowTemplate" ? LABEL.workflowTemplate : LABEL.clusterWorkflowTemplate;
   record.updateMetadata("labels", { [label]: base.name });
+}
+
+function mergedWith(state: RunState, base: SourceRef, object: unknown): unknown {
+  if (!isDataMap(object)) throw new TemplateError(`workflowTemplateRef: there is no ${describeSource(base)}`);
+  const source = parseSource(object);
+  const template = inheritedSpec(object, source);
+  if (!template) throw invalidError(describeSource(base), source.problems);
+  const { record, settings } = state;
+  const defaults = settings.workflowDefaults?.spec;
+  const merged = over(record, defaults === undefined ? template : mergeDefaults(defaults, template), record.run.spec);
+  if (!source.problems.some(isError)) return merged;
+  const { workflow, problems } = checkSpec(state, "run", { ...mapAt(merged), workflowTemplateRef: undefined });
+  if (!workflow) throw invalidError(describeSource(base), problems);
+  return merged;
 }
 
 function freeze(record: RunRecord, spec: unknown): void {

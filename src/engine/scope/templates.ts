@@ -1,12 +1,13 @@
 // The templates that a run can call: its own, and those from other objects, of which it stores a copy.
 import type { Scope } from "../../expression/scope.ts";
 import type { ObjectRef } from "../../model/effects.ts";
-import { TemplateError } from "../../model/errors.ts";
+import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import { withoutOurs } from "../../model/keys.ts";
+import { shorten } from "../../model/limits.ts";
 import { annotateTemplate } from "../../model/manifest/annotate-additions.ts";
 import { isDataMap } from "../../model/manifest/data.ts";
 import { withDefaults } from "../../model/manifest/defaults.ts";
-import { describeProblem, isError } from "../../model/manifest/problem.ts";
+import { describeProblem, isError, type Problem } from "../../model/manifest/problem.ts";
 import { readStoredTemplate, readTemplateSource } from "../../model/manifest/reuse.ts";
 import {
   callsOfTemplate,
@@ -19,6 +20,7 @@ import { Site, withInlineTemplates } from "../../model/manifest/rules/sites.ts";
 import { hasTag } from "../../model/manifest/rules/tags.ts";
 import type { Step, Template } from "../../model/manifest/schema/template.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
+import { usageOf, USE } from "../../model/manifest/usage.ts";
 import type { NodeStatus } from "../../model/run/stored-run.ts";
 import { memoizeWeakly } from "../../util/memoize.ts";
 import type { Find } from "../state/object-reader.ts";
@@ -86,7 +88,9 @@ export class Templates {
 
   /** Stores all that can be known to be needed, so that a later change to those objects does not reach this run. */
   importAll(findSource: FindSource): void {
-    const calls: { call: Target; within?: SourceRef }[] = everyCall(new Site(this.#spec)).map(({ site }) => ({
+    const useOf = usageOf(this.#spec);
+    const used = { ...this.#spec, templates: this.#spec.templates?.filter((each) => useOf(each) !== USE.none) };
+    const calls: { call: Target; within?: SourceRef }[] = everyCall(new Site(used)).map(({ site }) => ({
       call: site.value,
     }));
     const seen = new Set<Template>();
@@ -94,8 +98,9 @@ export class Templates {
       const source = call.templateRef ? sourceOf(call.templateRef) : within;
       const name = call.templateRef ? call.templateRef.template : call.template;
       if (!source || !name || hasTag(name)) continue;
-      const template = this.#named(name, source, findSource);
-      if (seen.has(template)) continue;
+      // One that cannot be had is an error if it is called.
+      const template = catchTemplateError(() => this.#named(name, source, findSource));
+      if (template instanceof TemplateError || seen.has(template)) continue;
       seen.add(template);
       const inner = withInlineTemplates([new Site(template)]).flatMap(callsOfTemplate);
       for (const { site } of inner) calls.push({ call: site.value, within: source });
@@ -108,6 +113,7 @@ export class Templates {
     if (template) return template;
     const written = source ? this.#imported(key, name, source, findSource) : this.#own.get(name);
     if (!written) throw new TemplateError(`template name '${name}' undefined`);
+    refuseFaulty(written, `template '${name}'`);
     this.#completed.set(key, (template = withDefaults(this.#spec.templateDefaults, written)));
     return template;
   }
@@ -126,10 +132,19 @@ export class Templates {
       const why = spec ? `${describeSource(source)} has no such template` : `there is no ${describeSource(source)}`;
       throw new TemplateError(`template reference ${source.name}.${name} not found: ${why}`);
     }
+    refuseFaulty(written, `template '${name}' of ${describeSource(source)}`);
     const template = withPodMetadata(written, spec?.podMetadata);
     this.#record.update({ storedTemplates: { ...storedTemplates, [key]: annotateTemplate(template) } });
     return template;
   }
+}
+
+function refuseFaulty({ faults }: Template, title: string): void {
+  if (faults) throw invalidError(title, faults);
+}
+
+export function invalidError(title: string, problems: readonly Problem[]): TemplateError {
+  return new TemplateError(shorten(`${title} is invalid: ${problems.filter(isError).map(describeProblem).join("; ")}`));
 }
 
 /** Of all the settings of the object that holds a template, only this one comes along with it. */
@@ -144,10 +159,10 @@ function withPodMetadata(template: Template, shared: WorkflowSpec["podMetadata"]
   return { ...template, metadata };
 }
 
-/** Undefined if there is no such object. Throws a `TemplateError` if it is invalid. */
+/** Undefined if there is no such object. Throws a `TemplateError` if it cannot be read at all. */
 export type FindSource = (source: SourceRef) => WorkflowSpec | undefined;
 
-const parseSource = memoizeWeakly((object: object) => readTemplateSource(object));
+export const parseSource = memoizeWeakly((object: object) => readTemplateSource(object));
 
 export function objectRefOf({ kind, name }: SourceRef, namespace: string): ObjectRef {
   return kind === "WorkflowTemplate" ? { kind, namespace, name } : { kind, name };
@@ -159,8 +174,7 @@ export function sourcesIn(namespace: string, find: Find): FindSource {
     if (!isDataMap(object)) return undefined;
     const { spec, problems } = parseSource(object);
     if (spec) return spec;
-    const errors = problems.filter(isError).map(describeProblem);
-    throw new TemplateError(`${describeSource(source)} is invalid: ${errors.join("; ")}`);
+    throw invalidError(describeSource(source), problems);
   };
 }
 

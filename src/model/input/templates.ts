@@ -2,9 +2,10 @@
 import { accept, type Report } from "../feedback.ts";
 import { checkWorkflow } from "../manifest/check.ts";
 import { isDataMap } from "../manifest/data.ts";
+import type { Diagnostic } from "../manifest/diagnostic.ts";
 import type { SourceDocument } from "../manifest/documents.ts";
 import { mergeDefaults } from "../manifest/merge.ts";
-import { isError } from "../manifest/problem.ts";
+import { isError, tolerated } from "../manifest/problem.ts";
 import { checkReferences, readTemplateSource } from "../manifest/reuse.ts";
 import { sourceOf, type SourceRef } from "../manifest/rules/imports.ts";
 import { isOutsideEnum, outsideEnum } from "../manifest/rules/parameters.ts";
@@ -14,15 +15,14 @@ import { InvalidInputError } from "../service-errors.ts";
 import { errorIn, kindOf, nameOf } from "./documents.ts";
 import { locate, type Overrides, type WorkflowInput } from "./workflow-input.ts";
 
-/** Reads each template when it is first needed, so that a fault in one that the run never uses does not stop it. */
+/** Reads each workflow template when it is first needed. Which of its errors count depends on what the run uses of it. */
 class Shelf {
   readonly #documents: readonly SourceDocument[];
-  readonly #report: Report;
   readonly specs = new Map<SourceDocument, WorkflowSpec | undefined>();
+  readonly warnings: Diagnostic[] = [];
 
-  constructor(documents: readonly SourceDocument[], report: Report) {
+  constructor(documents: readonly SourceDocument[]) {
     this.#documents = documents;
-    this.#report = report;
   }
 
   namesOf(kind: SourceRef["kind"]): string[] {
@@ -33,7 +33,8 @@ class Shelf {
     const document = this.#documents.find((candidate) => kindOf(candidate) === kind && nameOf(candidate) === name);
     if (document && !this.specs.has(document)) {
       const { spec, problems } = readTemplateSource(document.value);
-      accept(problems.map(document.locate), this.#report);
+      if (!spec) throw new InvalidInputError(problems.map(document.locate));
+      this.warnings.push(...problems.map(tolerated).map(document.locate));
       this.specs.set(document, spec);
     }
     return document;
@@ -89,10 +90,14 @@ function inherit({ object, workflow, document, overrides }: WorkflowInput, shelf
 
 /** The workflow as it will run, with its `workflowTemplateRef` merged in. Throws if a reference leads nowhere. */
 export function resolveTemplates(input: WorkflowInput, templates: readonly SourceDocument[], report: Report): Resolved {
-  const shelf = new Shelf(templates, report);
+  const shelf = new Shelf(templates);
   const { workflow, document } = inherit(input, shelf);
   const problems = checkReferences(workflow.spec, (kind, name) => shelf.specOf({ kind, name }));
-  accept(problems.map(document.locate), report);
+  const diagnostics = problems.flatMap(({ origin, ...problem }) => {
+    if (!origin) return document.locate(problem);
+    return (isError(problem) && shelf.take(origin.source)?.locate(origin.problem)) || [];
+  });
+  accept(diagnostics.some(isError) ? diagnostics : [...shelf.warnings, ...diagnostics], report);
   const written = [input.document, ...shelf.specs.keys()].map(({ value }) => value);
   warnOfUnknownParameters(input.overrides, written, report);
   return { workflow, document };

@@ -22,6 +22,7 @@ import {
   workflowTemplateSchema,
 } from "./schema/workflow.ts";
 import { didYouMean } from "./suggest.ts";
+import { conformInParts, isInIdleValue, isInLessUsed, markFaults, USE } from "./usage.ts";
 import { checkHeldJob, holdsJob } from "./workloads/job.ts";
 import { WORKLOAD_KINDS } from "./workloads/workloads.ts";
 
@@ -78,7 +79,11 @@ export function checkDocument(object: unknown): Problem[] {
     if (check) check(findings, withoutStatus(object));
     else if (hint) findings.error(["kind"], `unknown kind "${elide(kind)}"${hint}`, kind);
     else if (!isRefused)
-      findings.add("refusal", ["kind"], `Wakeless does not read the kind "${elide(kind)}", only ${kinds}`, kind);
+      findings.add(
+        "refusal",
+        { path: ["kind"], culprit: kind },
+        `Wakeless does not read the kind "${elide(kind)}", only ${kinds}`,
+      );
   }
   return findings.problems;
 }
@@ -106,7 +111,7 @@ function withoutStatus(object: unknown): unknown {
 }
 
 function readWorkflow(findings: Findings, object: unknown, purpose: "run" | "continue" | "lint"): Workflow | undefined {
-  const workflow = conform(workflowSchema, object, findings);
+  const workflow = conformInParts(workflowSchema, object, findings, PATHS.spec);
   if (!workflow) return undefined;
   const { metadata, spec } = workflow;
   checkMetadata(findings, metadata, MAX_RUN_NAME_LENGTH, purpose === "lint" ? "warning" : "error");
@@ -119,13 +124,15 @@ function readWorkflow(findings: Findings, object: unknown, purpose: "run" | "con
   return workflow;
 }
 
+/** Gives what can be read of it, whatever errors the rest has. Of its settings, a `templateRef` needs only one. */
 export function readWorkflowTemplate(findings: Findings, object: unknown): WorkflowSpec | undefined {
-  const template = conform(workflowTemplateSchema, withoutStatus(object), findings);
+  const mayLack = (field: unknown): boolean =>
+    typeof field === "string" && !["templates", "podMetadata"].includes(field);
+  const template = conformInParts(workflowTemplateSchema, withoutStatus(object), findings, PATHS.spec, mayLack);
   if (!template) return undefined;
   const { metadata, spec } = template;
   checkMetadata(findings, metadata, MAX_RUN_NAME_LENGTH);
-  checkWorkflowSpec(findings, spec, metadata, { purpose: "reuse" });
-  return spec;
+  return checkWorkflowSpec(findings, spec, metadata, { purpose: "reuse" }) ? spec : undefined;
 }
 
 /** As `checkWorkflow`. */
@@ -136,7 +143,7 @@ export function checkCronWorkflow(object: unknown): { cron: CronWorkflow | undef
 }
 
 function readCronWorkflow(findings: Findings, object: unknown): CronWorkflow | undefined {
-  const cron = conform(cronWorkflowSchema, object, findings);
+  const cron = conformInParts(cronWorkflowSchema, object, findings, PATHS_IN_CRON.spec);
   if (!cron) return undefined;
   checkMetadata(findings, cron.metadata, MAX_CRON_NAME_LENGTH);
   refuseStrayTeardown(new Site(cron.metadata, ["metadata"], findings));
@@ -146,21 +153,30 @@ function readCronWorkflow(findings: Findings, object: unknown): CronWorkflow | u
   return cron;
 }
 
+/** Returns whether its templates have been checked. */
 function checkWorkflowSpec(
   findings: Findings,
   value: WorkflowSpec,
   metadata: ObjectMeta,
   use: SpecUse,
   paths = PATHS,
-): void {
+): boolean {
   const spec = new Site(value, paths.spec, findings);
   const unknown = use.purpose === "continue" ? "warning" : "error";
   const toAnnotation = foldAdditions(spec, new Site(metadata, paths.metadata, findings), unknown);
   refuseUnsupported(spec);
-  if (!checkDefaultsSize(spec)) return;
+  if (!checkDefaultsSize(spec)) return false;
   const mark = findings.problems.length;
   const completed = completeTemplates(spec);
   checkSpec(spec.holding(completed.spec), use);
+  if (findings.hasErrors) findings.tolerate(isInIdleValue(spec.holding(completed.spec), completed.toWritten));
+  if (findings.hasErrors && use.purpose !== "reuse") {
+    markFaults(spec);
+    findings.tolerate(isInLessUsed(spec.holding(completed.spec), USE.certain));
+  }
   findings.move(completed.toWritten, mark);
   findings.move(toAnnotation);
+  // Its own `templateDefaults` do not come along with a template that is imported.
+  if (findings.hasErrors && use.purpose === "reuse") markFaults(spec);
+  return true;
 }

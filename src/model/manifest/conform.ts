@@ -1,7 +1,7 @@
 // Data to a typed value, read as Go reads it and with messages for someone who is editing YAML.
 import * as z from "zod";
 import { type DataMap, isDataList, isDataMap, isDeeperThan } from "./data.ts";
-import type { Findings } from "./findings.ts";
+import type { Findings, Place } from "./findings.ts";
 import { MAX_NESTING, TOO_DEEP } from "./limits.ts";
 import { elide, formatPath, type Path } from "./problem.ts";
 import { nonEmptyText, requiredText } from "./schema/fields.ts";
@@ -71,7 +71,11 @@ class Tidier {
       this.#findings.error([...this.#path], "a number this large does not keep every digit; put it in quotes");
     }
     if (schema === loopItem || typeof data !== "object" || data === null) return data;
-    this.#findings.warn([...this.#path], "a map or a list is passed on as JSON; in Argo it must be in quotes");
+    this.#findings.add(
+      "warning",
+      { path: [...this.#path], rule: "not-in-argo" },
+      "a map or a list is passed on as JSON; in Argo it must be in quotes",
+    );
     return JSON.stringify(data);
   }
 
@@ -87,7 +91,7 @@ class Tidier {
     for (const [key, value] of Object.entries(data)) {
       const field = layout.fields.get(key);
       if (value === undefined) continue;
-      if (!field) this.#reportUnknown(key, () => this.#hint(key, layout, outer));
+      if (!field) this.#reportUnknown(key, value, () => (value === null ? "" : this.#hint(key, layout, outer)));
       else if (!isUnset(field, value)) tidied[key] = this.#descend(key, field, value, layout);
     }
     return tidied;
@@ -100,9 +104,11 @@ class Tidier {
     );
   }
 
-  #reportUnknown(key: string, hint: () => string): void {
-    this.foundUnknownKey = true;
-    this.#findings.error([...this.#path, key], () => `unknown field "${elide(key)}"${hint()}`);
+  /** One that is null asks for nothing, and generators write many such. */
+  #reportUnknown(key: string, value: unknown, hint: () => string): void {
+    this.foundUnknownKey ||= value !== null;
+    const place: Place = { path: [...this.#path, key], rule: "unknown-field" };
+    this.#findings.add(value === null ? "tolerated" : "error", place, () => `unknown field "${elide(key)}"${hint()}`);
   }
 
   /** A key that is not misspelt is most often indented wrongly. */

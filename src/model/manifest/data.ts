@@ -24,6 +24,12 @@ export function mapAt(data: unknown, ...path: string[]): DataMap {
   return isDataMap(found) ? found : {};
 }
 
+/** A copy with this value at the end of these keys. */
+export function replaced(holder: unknown, [key, ...rest]: readonly (string | number)[], value: unknown): unknown {
+  if (key === undefined) return value;
+  return { ...mapAt(holder), [key]: replaced(memberAt(holder, key), rest, value) };
+}
+
 /** Whether a field says nothing. Clients that are written in Go spell unset fields in all of these ways. */
 export function isBlank(value: unknown): boolean {
   return value === undefined || value === "" || value === false || (isDataList(value) && value.length === 0);

@@ -1,3 +1,5 @@
+import type { Rule } from "./problem.ts";
+
 /** A problem, placed in a file. */
 export interface Diagnostic {
   severity: "error" | "warning";
@@ -6,15 +8,19 @@ export interface Diagnostic {
   /** Absent if the problem concerns the whole file. Lines and columns count from 1. A Secret's lines have no text. */
   position?: { line: number; column: number; lineText?: string };
   unsupported?: true;
+  /** Only `lint` names it. */
+  rule?: Rule;
+  /** A comment in the file asks that it not be shown. */
+  isSilenced?: true;
 }
 
 const CHARACTERS_BEFORE_CARET = 80;
 const CHARACTERS_SHOWN = 140;
 
 /** In the style of a compiler: the place and the message, then the line with a caret under it. */
-export function formatDiagnostic({ severity, fileName, message, position }: Diagnostic): string {
+export function formatDiagnostic({ severity, fileName, message, position, rule }: Diagnostic): string {
   const place = position ? `${fileName}:${position.line}:${position.column}` : fileName;
-  const heading = printable(`${place}: ${severity}: ${message}`);
+  const heading = printable(`${place}: ${severity}: ${message}${rule ? ` [${rule}]` : ""}`);
   if (position?.lineText === undefined) return heading;
 
   const { line, column, lineText } = position;

@@ -2,7 +2,7 @@
 import { isDataList, isDataMap } from "./data.ts";
 import type { Diagnostic } from "./diagnostic.ts";
 import { MAX_FILE_BYTES } from "./limits.ts";
-import { describeProblem, type Path, type Problem } from "./problem.ts";
+import { describeProblem, type Path, type Problem, type Rule, ruleOf } from "./problem.ts";
 import { decode } from "./yaml/decode.ts";
 import { readYaml } from "./yaml/read.ts";
 import { mentionsSecret, type Remark } from "./yaml/remark.ts";
@@ -26,11 +26,19 @@ export function readDocuments(
   const positionAt = positionsIn(text);
   // A fault in the YAML itself belongs to no document yet, so the whole file counts.
   const holdsSecret = mentionsSecret(text);
-  const place = ({ severity, offset, message }: Remark, isSecret = holdsSecret): Diagnostic => {
+  const silences = silencesIn(text, positionAt);
+  const place = ({ severity, offset, message }: Remark, isSecret = holdsSecret, rule: Rule = "yaml"): Diagnostic => {
     const { lineText, ...position } = positionAt(offset);
     // JSON may have a Secret on the same line as any other object.
     const isHidden = isSecret || (holdsSecret && mentionsSecret(lineText));
-    return { severity, fileName, message, position: isHidden ? position : { ...position, lineText } };
+    const isSilenced = silences.has(rule) || silences.has(`${position.line} ${rule}`);
+    return {
+      severity,
+      fileName,
+      message,
+      position: isHidden ? position : { ...position, lineText },
+      ...(isSilenced && { isSilenced }),
+    };
   };
   if (fault) return { documents: [], diagnostics: [place(fault)] };
 
@@ -41,7 +49,11 @@ export function readDocuments(
         const isSecret = holdsSecret && !isOtherThanSecret(value);
         const locate = (problem: Problem): Diagnostic => {
           const offset = document.offsetOf([...path, ...problem.path], problem.culprit);
-          const diagnostic = place({ severity: problem.severity, offset, message: describeProblem(problem) }, isSecret);
+          const diagnostic = place(
+            { severity: problem.severity, offset, message: describeProblem(problem) },
+            isSecret,
+            ruleOf(problem),
+          );
           return problem.unsupported ? { ...diagnostic, unsupported: true } : diagnostic;
         };
         return { value, locate };
@@ -49,6 +61,20 @@ export function readDocuments(
     ),
   );
   return { documents, diagnostics: yaml.remarks.map((remark) => place(remark)) };
+}
+
+const SILENCE = /# *wakeless-ignore(-file)?:([-a-z, ]+)/g;
+
+/** The rules that are silenced in the whole file, and those on one line after its number. */
+function silencesIn(text: string, positionAt: ReturnType<typeof positionsIn>): Set<string> {
+  const silences = new Set<string>();
+  for (const { 1: isForFile, 2: rules = "", index } of text.matchAll(SILENCE)) {
+    const { line, column, lineText } = positionAt(index);
+    // On a line of its own, it is about the next.
+    const target = lineText.search(/\S/) === column - 1 ? line + 1 : line;
+    for (const rule of rules.split(/[, ]+/)) silences.add(isForFile ? rule : `${target} ${rule}`);
+  }
+  return silences;
 }
 
 /** The items of a `SecretList` have no kind. */

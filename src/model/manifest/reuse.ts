@@ -2,24 +2,35 @@
 import { memoize } from "../../util/memoize.ts";
 import { readWorkflowTemplate } from "./check.ts";
 import { conform } from "./conform.ts";
+import { mapAt, memberAt } from "./data.ts";
 import { withDefaults } from "./defaults.ts";
-import { Findings } from "./findings.ts";
-import { describeProblem, elide, isError, type Path, type Problem } from "./problem.ts";
+import { Findings, type Place } from "./findings.ts";
+import { MAX_PROBLEMS } from "./limits.ts";
+import { describeProblem, elide, isError, type Path, type Problem, tolerated } from "./problem.ts";
 import { foldTemplateAdditions } from "./rules/additions.ts";
 import { checkArgumentsFit, checkInputsSupplied } from "./rules/calls.ts";
 import { type Call, callsOfTemplate, describeSource, everyCall, sourceOf, type SourceRef } from "./rules/imports.ts";
-import { allTemplates, Site, withInlineTemplates } from "./rules/sites.ts";
+import { allTemplates, isUnread, Site, withInlineTemplates } from "./rules/sites.ts";
 import { hasTag, scanTags } from "./rules/tags.ts";
 import { checkTeardownReach } from "./rules/teardown-reach.ts";
 import { type Template, templateSchema } from "./schema/template.ts";
 import type { WorkflowSpec } from "./schema/workflow.ts";
 import { didYouMean } from "./suggest.ts";
+import { templateIndexIn, usageOf, USE } from "./usage.ts";
 
-/** Reads a workflow template of either scope. `spec` has its additions folded, and is unset if there are errors. */
+/** Reads a workflow template of either scope. `spec` has its additions folded, and may have errors. */
 export function readTemplateSource(object: unknown): { spec: WorkflowSpec | undefined; problems: Problem[] } {
   const findings = new Findings();
   const spec = readWorkflowTemplate(findings, object);
-  return { spec: findings.hasErrors ? undefined : spec, problems: findings.problems };
+  return { spec, problems: findings.problems };
+}
+
+/** What a `workflowTemplateRef` inherits. A part with errors is as it was written, to be judged by the run's use of it. */
+export function inheritedSpec(object: unknown, { spec, problems }: ReturnType<typeof readTemplateSource>): unknown {
+  if (!spec || !problems.some(isError)) return spec;
+  const written = (index: number): unknown => memberAt(object, "spec", "templates", index);
+  const templates = spec.templates?.map((template, index) => (template.faults ? written(index) : template));
+  return { ...mapAt(object, "spec"), ...spec, templates };
 }
 
 /** An entry of `status.storedTemplates`. It passed every rule when it was stored, so only its shape is checked. */
@@ -37,10 +48,17 @@ export function referencesOf(spec: WorkflowSpec): SourceRef[] {
 }
 
 interface ReferenceOptions {
-  /** The caller itself reports the objects that `find` does not give. */
-  readonly ignoresAbsent?: boolean;
+  /** Looks at unused templates too, and leaves it to the caller to report the objects that `find` does not give. */
+  readonly isLint?: boolean;
+  /** Some other workflow may call any of the spec's templates. */
+  readonly isReusable?: boolean;
   /** The workflow's parameters, if an imported template that uses any other is to get a warning. */
   readonly parameters?: ReadonlySet<string>;
+}
+
+export interface ReferenceProblem extends Problem {
+  /** Set if the other object has this error by itself. */
+  origin?: { readonly source: SourceRef; readonly problem: Problem };
 }
 
 type FindSource = (kind: SourceRef["kind"], name: string) => WorkflowSpec | undefined;
@@ -53,15 +71,31 @@ export function checkReferences(
   spec: WorkflowSpec,
   find: FindSource,
   specPath: Path = ["spec"],
-  { ignoresAbsent = false, parameters }: ReferenceOptions = {},
-): Problem[] {
+  { isLint = false, isReusable = false, parameters }: ReferenceOptions = {},
+): ReferenceProblem[] {
   const findings = new Findings();
   const root = new Site(spec, specPath, findings);
   const templatesOf = importer(find, spec.templateDefaults);
-  const follow = follower(templatesOf, ignoresAbsent);
+  const findImported = (source: SourceRef, name: string): Template | undefined => templatesOf(source)?.get(name)?.value;
+  const follow = follower(templatesOf, isLint);
+  const usage = usageOf(spec, findImported);
+  const useOf = (template: Template | undefined): number => (isReusable ? USE.certain : usage(template));
+  const indexOf = templateIndexIn(specPath);
+  const useAt = ({ path }: Place): number => {
+    const index = indexOf(path);
+    return index === undefined ? USE.certain : useOf(spec.templates?.[index]);
+  };
+  // What several calls lead to is reported at the first, so that must be the most certain one.
+  const calls = everyCall(root)
+    .filter(({ site }) => site.value.templateRef)
+    .map((call) => ({ call, use: useAt(call.site) }))
+    .filter(({ use }) => isLint || use !== USE.none)
+    .sort((one, other) => other.use - one.use);
+
+  const faults: ReferenceProblem[] = [];
   const hasTeardown = ({ value }: Site<Template>): boolean => value.teardown !== undefined;
   let tearsDown = allTemplates(root).some(hasTeardown);
-  for (const call of everyCall(root)) {
+  for (const { call } of calls) {
     // The list grows as it is walked, and ends because each template joins it only once.
     const reached = follow(call, undefined);
     for (const { source, template } of reached) {
@@ -69,17 +103,25 @@ export function checkReferences(
       tearsDown ||= templates.some(hasTeardown);
       for (const next of templates.flatMap(callsOfTemplate)) reached.push(...follow(next, source));
       const ref = call.site.at("templateRef");
-      for (const problem of template.findings.problems.filter(isError)) {
-        ref.error(`in ${describeSource(source)}: ${describeProblem(problem)}`);
+      const own = template.value.faults;
+      for (const problem of own ?? template.findings.problems.filter(isError)) {
+        const message = `in ${describeSource(source)}: ${describeProblem(problem)}`;
+        const fault: ReferenceProblem = { severity: "error", rule: problem.rule, path: ref.path, message };
+        if (own) fault.origin = { source, problem };
+        if (useOf(template.value) >= USE.certain) faults.push(fault);
+        else if (faults.length < MAX_PROBLEMS) faults.push(tolerated(fault));
       }
       for (const name of parameters ? parametersUsedBy(template.value) : []) {
         if (parameters?.has(name)) continue;
-        ref.warn(`${describeSource(source)} uses the parameter "${elide(name)}", which this workflow does not have`);
+        ref
+          .under("unknown-variable")
+          .warn(`${describeSource(source)} uses the parameter "${elide(name)}", which this workflow does not have`);
       }
     }
   }
-  if (tearsDown) checkTeardownReach(root, (source, name) => templatesOf(source)?.get(name)?.value);
-  return findings.problems;
+  if (tearsDown) checkTeardownReach(root, findImported);
+  findings.tolerate((place) => useAt(place) < USE.certain);
+  return [...findings.problems, ...faults];
 }
 
 function parametersUsedBy(template: Template): Set<string> {
@@ -123,11 +165,15 @@ function follower(templatesOf: TemplatesOf, ignoresAbsent: boolean): Follow {
           ? `${describeSource(source)} has no such template${didYouMean(name, templates.keys())}`
           : `there is no ${describeSource(source)}`;
       const culprit = site.at("templateRef").at(templates ? "template" : "name");
-      culprit.error(() => `template reference ${elide(source.name)}.${elide(name)} not found: ${reason()}`);
+      culprit
+        .under("unknown-template")
+        .error(() => `template reference ${elide(source.name)}.${elide(name)} not found: ${reason()}`);
     }
     if (!template) return [];
-    checkInputsSupplied(site, template.value, given, unsupplied);
-    checkArgumentsFit(template.value, site.at("arguments"));
+    if (!isUnread(template.value)) {
+      checkInputsSupplied(site, template.value, given, unsupplied);
+      checkArgumentsFit(template.value, site.at("arguments"));
+    }
     if (seen.has(template)) return [];
     seen.add(template);
     return [{ source, template }];

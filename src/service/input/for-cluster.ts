@@ -77,7 +77,8 @@ function mismatchesIn(
     faults.push(errorIn(other, ["kind"], message));
   }
   for (const { value, locate } of others.filter(isTemplate)) {
-    faults.push(...readTemplateSource(value).problems.filter(isError).map(locate));
+    const { spec, problems } = readTemplateSource(value);
+    if (!spec) faults.push(...problems.filter(isError).map(locate));
   }
   return faults;
 }

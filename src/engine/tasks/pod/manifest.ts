@@ -12,7 +12,7 @@ import { fnv1a } from "../../../util/hash.ts";
 import { canonicalJson } from "../../../util/json.ts";
 import { statusOwnerOf } from "../../cleanup/artifacts/ownership.ts";
 import type { Invocation } from "../../context/frame.ts";
-import { resolveFully } from "../../scope/resolve.ts";
+import { resolveShared } from "../../scope/resolve.ts";
 import type { RunState } from "../../state/run-state.ts";
 import { transfersFor } from "./artifacts.ts";
 import { orderFor } from "./containers.ts";
@@ -29,7 +29,7 @@ interface PodContent {
 export function podManifestFor(invocation: Invocation, node: NodeStatus, plan: PodPlan): PodManifest {
   const { run, inExitHandler, inTeardown } = invocation.frame;
   const { template, capture } = plan;
-  const shared = resolveFully(run.spec.podMetadata, plan.scope);
+  const shared = resolveShared(run.spec.podMetadata, plan.scope);
   const order = orderFor(plan);
   const transfers = transfersFor(run, node, plan);
   const { spec, annotations } = podSpecFor(invocation, node, plan);

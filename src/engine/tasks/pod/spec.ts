@@ -7,8 +7,8 @@ import { applyPodSpecPatch } from "../../../model/manifest/pod-patch.ts";
 import type { Container, PodSpec, Volume } from "../../../model/manifest/schema/kubernetes.ts";
 import type { Template } from "../../../model/manifest/schema/template.ts";
 import type { NodeStatus } from "../../../model/run/stored-run.ts";
-import type { Frame, Invocation, RunContext } from "../../context/frame.ts";
-import { integerOf, resolveFully } from "../../scope/resolve.ts";
+import type { Frame, Invocation } from "../../context/frame.ts";
+import { integerOf, resolveFully, resolveShared, withCallers } from "../../scope/resolve.ts";
 import { IMPLIED_VOLUMES, mayPause, withArgoFiles } from "./argo-files.ts";
 import { companions, refuseReservedNames, workContainers } from "./containers.ts";
 import type { PodPlan } from "./plan.ts";
@@ -37,9 +37,9 @@ export function podSpecFor(
     activeDeadlineSeconds: work.some(mayPause) ? undefined : deadlineSeconds(frame, plan),
     initContainers: initContainers?.map(withEnvironment),
     containers: containers.map(withEnvironment),
-    volumes: volumesFor([...containers, ...(initContainers ?? [])], run, plan),
+    volumes: volumesFor([...containers, ...(initContainers ?? [])], frame, plan),
   };
-  const shared = resolveFully({ podSpecPatch: run.spec.podSpecPatch }, scope, renderField);
+  const shared = resolveShared({ podSpecPatch: run.spec.podSpecPatch }, scope, renderField);
   for (const patch of [shared.podSpecPatch, template.podSpecPatch]) {
     if (patch !== undefined) spec = patched(spec, patch);
   }
@@ -78,7 +78,7 @@ function deadlineSeconds(frame: Frame, plan: PodPlan): number | undefined {
 
 function podSettings({ run: { spec }, boundary }: Frame, { template, scope }: PodPlan): Omit<PodSpec, "containers"> {
   const inherited = <Field extends keyof typeof spec>(field: Field): (typeof spec)[Field] =>
-    resolveFully(spec[field], scope);
+    resolveShared(spec[field], scope);
   const scheduling = <Field extends "nodeSelector" | "affinity" | "tolerations">(field: Field): Template[Field] => {
     if (isSet(template[field])) return template[field];
     if (boundary && isSet(boundary.template[field])) return resolveFully(boundary.template[field], boundary.scope);
@@ -117,8 +117,10 @@ function patched(spec: PodSpec, patch: string): PodSpec {
 }
 
 /** The volumes that these containers use, looked up in the template, the workflow, and then its claims. */
-function volumesFor(containers: readonly Container[], run: RunContext, plan: PodPlan): Volume[] | undefined {
-  const { template, scope } = plan;
+function volumesFor(containers: readonly Container[], { run, boundary }: Frame, plan: PodPlan): Volume[] | undefined {
+  const { template } = plan;
+  // As in Argo, one step can choose the claim that later ones mount.
+  const scope = withCallers(plan.scope, boundary?.scope);
   const uses = containers.flatMap(({ volumeMounts = [], volumeDevices = [] }) => [...volumeMounts, ...volumeDevices]);
   const volumes = [...new Set(uses.map(({ name }) => name))].flatMap((name): Volume | [] => {
     const volume =

@@ -2,7 +2,7 @@
 import { checkDocument, isForeign, seemsForeign } from "../check.ts";
 import type { Diagnostic } from "../diagnostic.ts";
 import { readDocuments } from "../documents.ts";
-import { isError, type Problem } from "../problem.ts";
+import { isError, type Problem, type Rule, ruleOf } from "../problem.ts";
 import { decode } from "../yaml/decode.ts";
 import { checkLinks, Sources } from "./links.ts";
 
@@ -30,12 +30,17 @@ const MISTAKES = "mistakes in the file";
 const CHART = "Helm's own tags: lint what `helm template` prints";
 const CHART_TAG = /\{\{-? *(\.Values|\.Release|\.Chart|(include|if|range|with) )/;
 
-export function lintFiles(files: readonly ManifestFile[]): FileReport[] {
+/** What is silenced is not shown, but still decides the outcome. */
+export function lintFiles(files: readonly ManifestFile[], silenced: readonly Rule[] = []): FileReport[] {
   const read = files.map((file) => ({ file, ...readDocuments(file.bytes, file.name) }));
   const sources = new Sources(
     read.flatMap(({ file, documents }) => documents.map(({ value }) => ({ fileName: file.name, value }))),
   );
-  return read.map((contents) => lintFile(contents.file, contents, sources));
+  const isShown = ({ rule, isSilenced }: Diagnostic): boolean => !isSilenced && !silenced.some((each) => each === rule);
+  return read.map((contents) => {
+    const report = lintFile(contents.file, contents, sources);
+    return { ...report, diagnostics: report.diagnostics.filter(isShown) };
+  });
 }
 
 function lintFile(
@@ -48,8 +53,9 @@ function lintFile(
   const isOthers = ours.length === 0 && (unreadable === undefined || (isFound === true && seemsForeign(unreadable)));
   if (isOthers && (documents.length > 0 || unreadable !== undefined))
     return { fileName, outcome: "other", reasons: [], diagnostics: [] };
-  const diagnostics = [...unread];
-  if (isOthers) diagnostics.push({ severity: emptiness, fileName, message: "there is no document in it" });
+  const diagnostics = unread.map((diagnostic): Diagnostic => ({ ...diagnostic, rule: "yaml" }));
+  if (isOthers)
+    diagnostics.push({ severity: emptiness, rule: "yaml", fileName, message: "there is no document in it" });
 
   const blockers = new Set(diagnostics.some(isError) ? [CHART_TAG.test(unreadable ?? "") ? CHART : MISTAKES] : []);
   const absent = new Set<string>();
@@ -63,7 +69,13 @@ function lintFile(
       if (links.problems.filter(isError).length > links.broken.length) blockers.add(MISTAKES);
       problems.push(...links.problems);
     }
-    diagnostics.push(...problems.map(locate));
+    for (const problem of problems) {
+      diagnostics.push({
+        ...locate(problem),
+        rule: ruleOf(problem),
+        ...(problem.isTolerated && { severity: "error" }),
+      });
+    }
   }
   diagnostics.sort((a, b) => (a.position?.line ?? 0) - (b.position?.line ?? 0));
 

@@ -2,16 +2,16 @@
 import * as z from "zod";
 import { append } from "../../../util/lists.ts";
 import { checkDocument } from "../check.ts";
-import { conform } from "../conform.ts";
-import { isDataMap, mapAt, memberAt } from "../data.ts";
+import { isDataMap, mapAt, memberAt, replaced } from "../data.ts";
 import { Findings } from "../findings.ts";
 import { mergeDefaults } from "../merge.ts";
 import { describeProblem, isError, type Path, type Problem } from "../problem.ts";
-import { checkReferences, readTemplateSource } from "../reuse.ts";
+import { checkReferences, inheritedSpec, readTemplateSource } from "../reuse.ts";
 import { foldTemplateAdditions } from "../rules/additions.ts";
 import { describeSource, everyCall, sourceOf, type SourceRef } from "../rules/imports.ts";
 import { allTemplates, Site } from "../rules/sites.ts";
-import { type WorkflowSpec, workflowSpecSchema } from "../schema/workflow.ts";
+import type { WorkflowSpec } from "../schema/workflow.ts";
+import { conformSpec } from "../usage.ts";
 
 interface Located {
   readonly fileName: string;
@@ -21,8 +21,11 @@ interface Located {
 interface Source {
   readonly fileName: string;
   readonly namespace: string | undefined;
-  /** Undefined if it has an error. */
+  /** Undefined if it cannot be read at all. */
   readonly spec: WorkflowSpec | undefined;
+  /** What a `workflowTemplateRef` gets of it. */
+  readonly inherited: unknown;
+  readonly hasErrors: boolean;
 }
 
 const identitySchema = z.object({
@@ -39,7 +42,9 @@ export class Sources {
       const { kind, metadata } = identitySchema.safeParse(value).data ?? {};
       if (kind !== "WorkflowTemplate" && kind !== "ClusterWorkflowTemplate") continue;
       const namespace = (kind === "WorkflowTemplate" && metadata?.namespace) || undefined;
-      append(this.#byName, `${kind}/${metadata?.name}`, { fileName, namespace, spec: readTemplateSource(value).spec });
+      const read = readTemplateSource(value);
+      const source = { spec: read.spec, inherited: inheritedSpec(value, read), hasErrors: read.problems.some(isError) };
+      append(this.#byName, `${kind}/${metadata?.name}`, { fileName, namespace, ...source });
     }
   }
 
@@ -83,12 +88,13 @@ export function checkLinks(document: Located, sources: Sources): Links {
   const spec = specPath && specAt(object, specPath);
   if (!isDataMap(object) || !specPath || !spec) return links;
 
+  const isReusable = object.kind !== "Workflow" && object.kind !== "CronWorkflow";
   const refPath = [...specPath, "workflowTemplateRef"];
   const reported = new Set<string>();
-  const find = (kind: SourceRef["kind"], name: string): WorkflowSpec | undefined => {
+  const reportUnusable = ({ kind, name }: SourceRef): void => {
     const source = sources.find({ kind, name }, document);
     const named = describeSource({ kind, name });
-    if (source?.spec || reported.has(named)) return source?.spec;
+    if (reported.has(named)) return;
     reported.add(named);
     const call = everyCall(new Site(spec, specPath)).find(({ site }) => site.value.templateRef?.name === name)?.site;
     const path = call ? [...call.path, "templateRef"] : spec.workflowTemplateRef ? refPath : specPath;
@@ -96,26 +102,43 @@ export function checkLinks(document: Located, sources: Sources): Links {
     else links.absent.push(named);
     links.problems.push(
       source
-        ? { severity: "error", path, message: `needs ${named}, which has errors in ${source.fileName}` }
-        : { severity: "warning", path, message: `${named} is not among these files, so its use is not checked` },
+        ? {
+            severity: "error",
+            rule: "unknown-template",
+            path,
+            message: `needs ${named}, which has errors in ${source.fileName}`,
+          }
+        : {
+            severity: "warning",
+            rule: "unchecked-reference",
+            path,
+            message: `${named} is not among these files, so its use is not checked`,
+          },
     );
-    return undefined;
+  };
+  const find = (kind: SourceRef["kind"], name: string): WorkflowSpec | undefined => {
+    const found = sources.find({ kind, name }, document)?.spec;
+    if (!found) reportUnusable({ kind, name });
+    return found;
   };
   const referencesOf = (whole: WorkflowSpec, isRun: boolean): Problem[] => {
     const parameters = isRun ? new Set(whole.arguments?.parameters?.map(({ name }) => name)) : undefined;
-    return checkReferences(whole, find, specPath, { ignoresAbsent: true, parameters });
+    const problems = checkReferences(whole, find, specPath, { isLint: true, isReusable, parameters });
+    // Those are shown in the other file.
+    for (const { origin } of problems.filter(isError)) if (origin) reportUnusable(origin.source);
+    return problems.filter(({ origin }) => !origin);
   };
 
-  const isRun = object.kind === "Workflow" || object.kind === "CronWorkflow";
+  const isRun = !isReusable;
   const baseRef = isRun ? sourceOf(spec.workflowTemplateRef) : undefined;
-  const base = baseRef && find(baseRef.kind, baseRef.name);
+  const base = baseRef && find(baseRef.kind, baseRef.name) && sources.find(baseRef, document);
   if (!baseRef || !base) {
     const problems = referencesOf(spec, isRun && !spec.workflowTemplateRef);
     return { ...links, problems: [...links.problems, ...problems] };
   }
 
   const merged = mergeDefaults(
-    { ...base, workflowTemplateRef: undefined },
+    { ...mapAt(base.inherited), workflowTemplateRef: undefined },
     { ...spec, workflowTemplateRef: undefined },
   );
   const whole = replaced(object, specPath, merged);
@@ -124,8 +147,13 @@ export function checkLinks(document: Located, sources: Sources): Links {
   const lacksValue = ({ path }: Problem): boolean =>
     path[specPath.length] === "arguments" && path.length === specPath.length + 3;
   const own = checkDocument(whole).filter((problem) => isError(problem) || lacksValue(problem));
+  if (base.hasErrors && own.some(isError)) {
+    reportUnusable(baseRef);
+    return links;
+  }
   const problems = [...own, ...(wholeSpec ? referencesOf(wholeSpec, true) : [])].map((problem): Problem => ({
-    severity: problem.severity,
+    ...problem,
+    culprit: undefined,
     path: refPath,
     message: `merged with ${describeSource(baseRef)}: ${describeProblem(problem)}`,
   }));
@@ -133,12 +161,7 @@ export function checkLinks(document: Located, sources: Sources): Links {
 }
 
 function specAt(object: unknown, path: Path): WorkflowSpec | undefined {
-  const spec = conform(workflowSpecSchema, memberAt(object, ...path), new Findings());
+  const spec = conformSpec(memberAt(object, ...path), new Findings());
   if (spec) foldTemplateAdditions(allTemplates(new Site(spec)), "warning");
   return spec;
-}
-
-function replaced(holder: unknown, [part, ...rest]: Path, value: unknown): unknown {
-  if (part === undefined) return value;
-  return { ...mapAt(holder), [part]: replaced(memberAt(holder, part), rest, value) };
 }

@@ -34,7 +34,7 @@ export function foldAdditions(spec: Site<WorkflowSpec>, metadata: Metadata, unkn
   for (const [key, annotation] of metadata.at("annotations").entries()) {
     const isNearMiss =
       key.startsWith(OUR_PREFIX) && SHARED_KEYS.some((meant) => meant !== key && meant === meantBy(key));
-    if (isNearMiss) annotation.error(unknownAnnotation(key));
+    if (isNearMiss) annotation.under("unknown-field").error(unknownAnnotation(key));
   }
   warnOfStrays(spec.at("podMetadata").at("annotations"));
   const claims = spec.at("volumeClaimTemplates").items();
@@ -58,10 +58,11 @@ export function foldTemplateAdditions(
     fold(template, annotations, KEYS, origins);
     for (const [key, annotation] of [...annotations.entries(), ...strays.entries()]) {
       const isOurs = key.toLowerCase().includes(OUR_PREFIX) || meantBy(key) !== undefined;
-      if (isOurs && !KEYS.includes(key)) annotation.report(unknown, unknownAnnotation(key));
+      if (isOurs && !KEYS.includes(key)) annotation.under("unknown-field").report(unknown, unknownAnnotation(key));
     }
     warnOfStrays(strays);
-    if (strays.value?.[TEARDOWN_KEY] !== undefined) strays.at(TEARDOWN_KEY).report(unknown, STRAY_TEARDOWN);
+    if (strays.value?.[TEARDOWN_KEY] !== undefined)
+      strays.at(TEARDOWN_KEY).under("teardown").report(unknown, STRAY_TEARDOWN);
     refuseStrayTeardown(template.at("metadata").holding({ labels: template.value.metadata?.labels }), unknown);
   }
 }
@@ -78,7 +79,7 @@ function fold(owner: Site<object>, annotations: Annotations, keys: readonly stri
       Reflect.set(owner.value, field, value);
       origins.set(formatPath([...owner.path, field]), annotation.path);
     } else if (JSON.stringify(written) !== JSON.stringify(value)) {
-      annotation.warn(`has no effect, because the field ${field} is also set`);
+      annotation.under("no-effect").warn(`has no effect, because the field ${field} is also set`);
     }
   }
 }
@@ -107,7 +108,10 @@ function unknownAnnotation(key: string): string {
 function warnOfStrays(annotations: Annotations): void {
   for (const key of SHARED_KEYS) {
     if (annotations.value?.[key] === undefined) continue;
-    annotations.at(key).warn("has no effect here; put it in the metadata of the workflow or a template");
+    annotations
+      .at(key)
+      .under("no-effect")
+      .warn("has no effect here; put it in the metadata of the workflow or a template");
   }
 }
 
@@ -116,6 +120,6 @@ const STRAY_TEARDOWN = `would tear nothing down here; put ${TEARDOWN_KEY} in the
 /** More than a warning, because what it was meant to remove would stay. */
 export function refuseStrayTeardown(metadata: Metadata, severity: Severity = "error"): void {
   for (const [key, entry] of [...metadata.at("labels").entries(), ...metadata.at("annotations").entries()]) {
-    if (meantBy(key) === TEARDOWN_KEY) entry.report(severity, STRAY_TEARDOWN);
+    if (meantBy(key) === TEARDOWN_KEY) entry.under("teardown").report(severity, STRAY_TEARDOWN);
   }
 }

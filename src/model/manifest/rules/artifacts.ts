@@ -43,7 +43,7 @@ export function checkArtifacts(site: Site<Template>, type: TemplateType): void {
     if (isPod) warnOfIdleFields(output, ["subPath"], "on a step's own output");
     else warnOfIdleFields(output, ["artifactGC"], "here: set it where the artifact is saved");
     if (isPod && output.value.http && (output.value.artifactGC?.strategy ?? "Never") !== "Never") {
-      output.at("artifactGC").warn("cannot delete from an http location");
+      output.at("artifactGC").under("no-effect").warn("cannot delete from an http location");
     }
     checkName(output.at("globalName"), VALUE_NAME);
   }
@@ -52,8 +52,8 @@ export function checkArtifacts(site: Site<Template>, type: TemplateType): void {
 function checkArtifact(site: Site<Artifact>, access: "read" | "write"): void {
   const { mode = 0, archive = {}, archiveLogs, deleted } = site.value;
   checkLocation(site, access);
-  if (archiveLogs) site.at("archiveLogs").warn("has no effect on an artifact");
-  if (deleted) site.at("deleted").warn("has no effect in a spec");
+  if (archiveLogs) site.at("archiveLogs").under("no-effect").warn("has no effect on an artifact");
+  if (deleted) site.at("deleted").under("no-effect").warn("has no effect in a spec");
   if (mode < 0 || mode > MAX_MODE) {
     site.at("mode").error(`must be from 0 to 0777 (${MAX_MODE}); an octal number starts with 0`);
   }

@@ -7,7 +7,7 @@ import type { Hook, Step, Template } from "../schema/template.ts";
 import { didYouMean } from "../suggest.ts";
 import { hasLocation } from "./artifacts.ts";
 import { checkArguments, isOutsideEnum, outsideEnum } from "./parameters.ts";
-import type { Site, SpecContext } from "./sites.ts";
+import { isUnread, type Site, type SpecContext } from "./sites.ts";
 import { checkBareExpression, hasTag, mayBecome } from "./tags.ts";
 import { checkInteger, requireFields, warnOfIdleFields } from "./values.ts";
 
@@ -17,9 +17,11 @@ export function findTemplate({ spec, templates }: SpecContext, site: Site<string
   if (name === undefined) return undefined;
   const template = templates.get(name);
   if (!template && !spec.workflowTemplateRef && !hasTag(name)) {
-    site.error(() => `template name '${elide(name)}' undefined${didYouMean(name, templates.keys())}`, name);
+    site
+      .under("unknown-template")
+      .error(() => `template name '${elide(name)}' undefined${didYouMean(name, templates.keys())}`, name);
   }
-  return template;
+  return template && isUnread(template) ? undefined : template;
 }
 
 interface Inputs {
@@ -60,7 +62,8 @@ export function checkInputsSupplied(
   const missing = required.find(
     ({ list, name }) => !supplied[list].has(name) && !tagged.some((each) => mayBecome(each, name)),
   );
-  if (missing) call.report(severity, `inputs.${missing.list}.${elide(missing.name)} was not supplied`);
+  if (missing)
+    call.under("missing-input").report(severity, `inputs.${missing.list}.${elide(missing.name)} was not supplied`);
 }
 
 export function checkArgumentsFit(template: Template, given: Site<Arguments | undefined>): void {
@@ -71,7 +74,7 @@ export function checkArgumentsFit(template: Template, given: Site<Arguments | un
     if (hasTag(name)) continue;
     if (!input) {
       const message = (): string => `the template has no input "${elide(name)}"${didYouMean(name, parameters.keys())}`;
-      argument.at("name").warn(message, name);
+      argument.at("name").under("unknown-argument").warn(message, name);
     } else if (isOutsideEnum(value, input)) argument.at("value").warn(() => outsideEnum(value, input), value);
   }
 }

@@ -65,13 +65,16 @@ export function checkAcyclic(members: readonly Site<{ name: string }>[], graph: 
   return undefined;
 }
 
-/** Argo rejects this in an argument, and elsewhere finds out only if the task runs. */
+/** Argo rejects this at the start of an argument, and elsewhere finds out only if the task runs and reads it. */
 function reportMissingDependency(tag: Reference, task: Site<DagTask> | undefined, dependency: string): void {
   const [field, list, index] = tag.path.slice(task?.path.length);
   const isArgument = field === "arguments" && (list === "parameters" || list === "artifacts");
   const argument = isArgument ? task?.value.arguments?.[list]?.[Number(index)] : undefined;
   const user = argument ? `${list === "parameters" ? "parameter" : "artifact"} '${argument.name}'` : `{{${tag.value}}}`;
-  tag.report(argument ? "error" : "warning", `missing dependency '${dependency}' for ${elide(user)}`, tag.value);
+  const isCertain = task?.value.when === undefined && !task?.value.templateRef;
+  const isRejected = /"(?:value|from)":"\{\{tasks\./.test(JSON.stringify(argument ?? null));
+  const sort = !argument ? "warning" : isCertain || isRejected ? "error" : "tolerated";
+  tag.under("dependency").report(sort, `missing dependency '${dependency}' for ${elide(user)}`, tag.value);
 }
 
 function checkStyle(tasks: Site<DagTask>[]): void {
@@ -79,7 +82,10 @@ function checkStyle(tasks: Site<DagTask>[]): void {
   const usesEither = usesDepends || tasks.some(({ value }) => value.dependencies?.length);
   for (const task of tasks) {
     if (usesEither && /^\d/.test(task.value.name)) {
-      task.at("name").error("name cannot begin with a digit when using either 'depends' or 'dependencies'");
+      task
+        .at("name")
+        .under("invalid-name")
+        .error("name cannot begin with a digit when using either 'depends' or 'dependencies'");
     }
     if (usesDepends && task.value.dependencies?.length) {
       task.at("dependencies").error("cannot use both 'depends' and 'dependencies' in the same DAG template");

@@ -18,6 +18,8 @@ export interface Call {
   readonly given: Arguments | undefined;
   /** What an input with no value amounts to. A step's hook may never fire. */
   readonly unsupplied: "error" | "warning";
+  /** Whether it may be left out although nothing goes wrong. */
+  readonly isConditional: boolean;
 }
 
 /** The object that a `templateRef` or a `workflowTemplateRef` names, unless that shows only at run time. */
@@ -31,14 +33,27 @@ export function describeSource({ kind, name }: SourceRef): string {
 }
 
 export function everyCall(spec: Site<WorkflowSpec>): Call[] {
-  return [...handlersOf(spec, spec.value.arguments, "error"), ...allTemplates(spec).flatMap(callsOfTemplate)];
+  return [...handlersOfSpec(spec), ...allTemplates(spec).flatMap(callsOfTemplate)];
+}
+
+export function handlersOfSpec(spec: Site<WorkflowSpec>): Call[] {
+  return handlersOf(spec, spec.value.arguments, "error");
 }
 
 /** Steps, tasks, their handlers and the teardown, but not those within inline templates. */
 export function callsOfTemplate(template: Site<Template>): Call[] {
-  const direct = (site: Site<Hook>): Call => ({ site, given: site.value.arguments, unsupplied: "error" });
-  const steps = callsOf(template).flatMap((site) => [direct(site), ...handlersOf(site, undefined, "warning")]);
-  return [...steps, ...teardownCallOf(template).map(direct)];
+  const direct = (site: Site<Hook>, isConditional: boolean): Call => ({
+    site,
+    given: site.value.arguments,
+    unsupplied: "error",
+    isConditional,
+  });
+  const steps = callsOf(template).flatMap((site) => {
+    const { when, depends = "" } = site.value;
+    const isConditional = (when ?? template.value.dag?.target) !== undefined || /!|\.(?!Succeeded)/.test(depends);
+    return [direct(site, isConditional), ...handlersOf(site, undefined, "warning")];
+  });
+  return [...steps, ...teardownCallOf(template).map((site) => direct(site, false))];
 }
 
 function handlersOf(
@@ -52,5 +67,6 @@ function handlersOf(
     site,
     given: hasArguments(site.value) ? site.value.arguments : inherited,
     unsupplied,
+    isConditional: site.value.expression !== undefined,
   }));
 }

@@ -40,7 +40,8 @@ function checkResourceUse(site: Site<Metric>): void {
   for (const { path } of readings.filter(usesIt)) site.findings.refuse(path, REFUSED.resourceUse, RESOURCE_USE);
   for (const label of site.at("labels").items()) {
     const value = label.at("value");
-    if (usesIt(value)) value.warn(`${RESOURCE_USE} has no value, so the tag stays as text`, RESOURCE_USE);
+    if (usesIt(value))
+      value.under("no-effect").warn(`${RESOURCE_USE} has no value, so the tag stays as text`, RESOURCE_USE);
   }
 }
 

@@ -75,14 +75,14 @@ export function checkNames(
   for (const site of sites) {
     const { name = "" } = site.value;
     const fault = name === "" ? "is required" : seen.has(name) ? `'${elide(name)}' is not unique` : faultIn(name);
-    site.at("name").error(fault, name);
+    site.at("name").under("invalid-name").error(fault, name);
     seen.add(name);
   }
 }
 
 /** One that is unset, or has a tag in it, passes. */
 export function checkName(site: Site<string | undefined>, rule: NameRule): void {
-  if (site.value && !hasTag(site.value)) site.error(nameFault(site.value, rule));
+  if (site.value && !hasTag(site.value)) site.under("invalid-name").error(nameFault(site.value, rule));
 }
 
 /**
@@ -95,7 +95,7 @@ export function checkMetadata(
   maxNameLength = DNS_SUBDOMAIN.maxLength,
   unnamed: "error" | "warning" = "error",
 ): void {
-  const site = new Site(metadata, ["metadata"], findings);
+  const site = new Site(metadata, ["metadata"], findings, "invalid-name");
   const { name, generateName, namespace } = metadata;
   if (name) site.at("name").error(nameFault(name, { ...DNS_SUBDOMAIN, maxLength: maxNameLength }));
   else if (!generateName) site.report(unnamed, "name or generateName is required");

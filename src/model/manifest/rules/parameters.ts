@@ -46,7 +46,7 @@ export function checkArguments(
     checkInputSource(site);
     if (value === undefined && !isFetched(parameter) && missingValue !== "allowed") {
       const hint = parameter.default === undefined ? "" : "; default applies only to a template's inputs";
-      site.report(missingValue, `${elide(name)}.value is required${hint}`);
+      site.under("missing-input").report(missingValue, `${elide(name)}.value is required${hint}`);
     } else if (value !== undefined) warnOfIdleFields(site, ["default"], "on an argument");
     warnOfIdleFields(site, ["globalName"], "on an argument");
     if (choices?.length === 0) site.at("enum").error("should contain at least one value");
@@ -105,7 +105,8 @@ function checkOutputSource(parameter: Site<Parameter>, type: TemplateType): void
   if (sources.length > 1) site.error(`multiple valueFrom types specified: ${sources.join(", ")}`);
   else if (!allowed) {
     // A plugin gives its outputs itself, and a declaration only names them.
-    if (type !== "plugin") site.warn(`has no effect in ${type} templates, whose only output is their result`);
+    if (type !== "plugin")
+      site.under("no-effect").warn(`has no effect in ${type} templates, whose only output is their result`);
   } else if (!allowed.some((source) => source === sources[0])) {
     site.error(`${allowed.join(" or ")} must be specified for ${type} templates`);
   }

@@ -71,10 +71,11 @@ export function checkPlacement(site: Site<Template>, type: TemplateType): void {
     for (const field of types.includes(type) ? [] : fields) {
       if (isBlank(site.value[field])) continue;
       const verdict = severity === "error" ? "is only valid for" : "has no effect here: it is only for";
-      site.at(field).report(severity, `${verdict} ${named} templates, not for ${type}`);
+      site.at(field).under("no-effect").report(severity, `${verdict} ${named} templates, not for ${type}`);
     }
   }
   const isPod = POD_OWNERS.some((podType) => podType === type);
   const labels = site.at("metadata").at("labels");
-  if (!isPod && labels.entries().length > 0) labels.warn("has no effect here: the template has no pod to label");
+  if (!isPod && labels.entries().length > 0)
+    labels.under("no-effect").warn("has no effect here: the template has no pod to label");
 }

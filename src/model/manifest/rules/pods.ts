@@ -27,7 +27,8 @@ export function checkPod({ spec, volumeNames, isReusable }: SpecContext, site: S
     worker.at("image").report(isReusable ? "warning" : "error", "may not be empty");
   }
   if (template.script && !template.script.source) main.warn("has no source");
-  if ((main.value?.name || "main") !== "main") main.at("name").warn('has no effect: the container is named "main"');
+  if ((main.value?.name || "main") !== "main")
+    main.at("name").under("no-effect").warn('has no effect: the container is named "main"');
 
   const companions = [...site.at("initContainers").items(), ...site.at("sidecars").items()];
   warnOfBadNames(companions, new Set(containerSet.value ? members.map(({ value }) => value.name) : ["main"]));
@@ -56,8 +57,12 @@ function refuseReservedNames(sites: readonly Site<{ name: string }>[]): void {
 function warnOfBadNames(sites: readonly Site<{ name: string }>[], taken: Set<string>): void {
   for (const site of sites) {
     const { name } = site.value;
-    if (taken.has(name)) site.at("name").warn(`'${elide(name)}' is not unique`);
-    else if (!hasTag(name)) site.at("name").warn(nameFault(name, DNS_LABEL));
+    if (taken.has(name))
+      site
+        .at("name")
+        .under("invalid-name")
+        .warn(`'${elide(name)}' is not unique`);
+    else if (!hasTag(name)) site.at("name").under("invalid-name").warn(nameFault(name, DNS_LABEL));
     taken.add(name);
   }
 }
@@ -73,7 +78,10 @@ function checkMounts(container: Site<AnyContainer>, volumes: ReadonlySet<string>
     mounted.set(mountPath, name);
     if (!volumes || hasTag(name) || volumes.some((names) => names.has(name))) continue;
     const known = (): string[] => volumes.flatMap((names) => [...names]);
-    mount.at("name").warn(() => `volume '${elide(name)}' not found in workflow spec${didYouMean(name, known())}`, name);
+    mount
+      .at("name")
+      .under("unknown-volume")
+      .warn(() => `volume '${elide(name)}' not found in workflow spec${didYouMean(name, known())}`, name);
   }
 }
 
@@ -119,6 +127,8 @@ export function checkPodSpecPatch(site: Site<string | undefined>, governed: read
   const patched = catching(PodSpecPatchError, () => patchPodSpec(pod, podSpecPatch));
   if (patched instanceof PodSpecPatchError) return site.warn(patched.message);
   for (const name of patched.skipped) {
-    site.warn(`the part for Argo's "${name}" container has no effect: Wakeless runs no such container`, name);
+    site
+      .under("no-effect")
+      .warn(`the part for Argo's "${name}" container has no effect: Wakeless runs no such container`, name);
   }
 }

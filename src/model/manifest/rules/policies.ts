@@ -18,7 +18,7 @@ export function checkPolicies(site: Site<Template | WorkflowSpec>, governed: rea
   checkLocks(site.at("synchronization"));
   checkMetrics(site.at("metrics"));
   const account = site.at("executor").at("serviceAccountName");
-  if (account.value && governed?.every(({ resource }) => !resource)) account.warn(NO_EXECUTOR);
+  if (account.value && governed?.every(({ resource }) => !resource)) account.under("no-effect").warn(NO_EXECUTOR);
   if (value.retryStrategy) checkRetryStrategy(site.at("retryStrategy"));
   if (value.podFailurePolicy) checkPodFailurePolicy(site.at("podFailurePolicy"), governed && containerNames(governed));
   if (value.startGracePeriod !== "Never") checkDuration(site.at("startGracePeriod"));

@@ -1,6 +1,6 @@
 // The templates of a spec and the calls in them, each with its place in the document.
-import { Findings, type Message } from "../findings.ts";
-import type { Path } from "../problem.ts";
+import { Findings, type Message, type Sort } from "../findings.ts";
+import type { Path, Rule } from "../problem.ts";
 import type { DagTask, Hook, Template } from "../schema/template.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
 
@@ -13,8 +13,10 @@ export class Site<T> {
   readonly findings: Findings;
   /** Nearly every site has nothing to report, so a field's path is built only when it is read. */
   readonly #path: Path | (() => Path);
+  readonly #rule: Rule | undefined;
 
-  constructor(value: T, path: Path | (() => Path) = [], findings = new Findings()) {
+  constructor(value: T, path: Path | (() => Path) = [], findings = new Findings(), rule?: Rule) {
+    this.#rule = rule;
     this.value = value;
     this.#path = path;
     this.findings = findings;
@@ -42,7 +44,12 @@ export class Site<T> {
 
   /** The same place, with the value that it stands for. */
   holding<Other>(value: Other): Site<Other> {
-    return new Site(value, this.#path, this.findings);
+    return new Site(value, this.#path, this.findings, this.#rule);
+  }
+
+  /** The same, for a check whose findings here and within have this name. */
+  under(rule: Rule): Site<T> {
+    return new Site(this.value, this.#path, this.findings, rule);
   }
 
   error(fault: Fault, culprit?: string): void {
@@ -53,12 +60,12 @@ export class Site<T> {
     this.report("warning", fault, culprit);
   }
 
-  report(sort: "error" | "warning" | "refusal", fault: Fault, culprit?: string): void {
-    if (fault) this.findings.add(sort, this.path, fault, culprit);
+  report(sort: Sort, fault: Fault, culprit?: string): void {
+    if (fault) this.findings.add(sort, { path: this.path, rule: this.#rule, culprit }, fault);
   }
 
   #child<Child>(part: string | number, value: Child): Site<Child> {
-    return new Site(value, () => [...this.path, part], this.findings);
+    return new Site(value, () => [...this.path, part], this.findings, this.#rule);
   }
 }
 
@@ -84,6 +91,11 @@ export function hasType(template: Template, types: readonly TemplateType[]): boo
 
 export function typeOf(template: Template): TemplateType | undefined {
   return TEMPLATE_TYPES.find((type) => template[type] !== undefined);
+}
+
+/** Whether it did not fit the schema, so that only its name is known. */
+export function isUnread(template: Template): boolean {
+  return template.faults !== undefined && typeOf(template) === undefined;
 }
 
 /** The site as a list of one, or of none if its value is unset. */

@@ -6,7 +6,7 @@ import { checkNames, DNS_LABEL, labelFault, NODE_NAME } from "./names.ts";
 import { checkArguments } from "./parameters.ts";
 import { checkPodSettings, checkPodSpecPatch } from "./pods.ts";
 import { checkPolicies } from "./policies.ts";
-import { allTemplates, importsTemplates, type Site, type SpecContext } from "./sites.ts";
+import { allTemplates, importsTemplates, isUnread, type Site, type SpecContext } from "./sites.ts";
 import { checkBareExpression, hasTag, resolveReferences, scanTags } from "./tags.ts";
 import { checkTeardownReach } from "./teardown-reach.ts";
 import { checkTemplate } from "./template.ts";
@@ -45,7 +45,10 @@ export function checkSpec(site: Site<WorkflowSpec>, { purpose, metadata }: SpecU
   if (entry) checkEntryChoices(entry, site.at("arguments"));
   checkHandlers(context, site, spec.arguments, purpose === "reuse" ? "warning" : "error");
   warnOfIdleFields(site.at("hooks").at("exit"), ["expression"], "on a workflow's exit hook");
-  const governed = spec.workflowTemplateRef || importsTemplates(spec, everyTemplate) ? undefined : everyTemplate;
+  const governed =
+    spec.workflowTemplateRef || importsTemplates(spec, everyTemplate) || everyTemplate.some(isUnread)
+      ? undefined
+      : everyTemplate;
   checkPolicies(site, governed);
   checkPodSettings(site, site.at("podMetadata").at("labels"));
   if (governed) checkPodSpecPatch(site.at("podSpecPatch"), governed);
@@ -58,9 +61,9 @@ export function checkSpec(site: Site<WorkflowSpec>, { purpose, metadata }: SpecU
   const { templates: _templates, templateDefaults: _defaults, ...settings } = spec;
   const references = scanTags(site.holding(settings)).filter(({ value }) => value.startsWith("workflow."));
   resolveReferences(references, globals, "warning");
-  for (const template of named) checkTemplate(context, template, globals);
+  for (const template of named) if (!isUnread(template.value)) checkTemplate(context, template, globals);
   const shared = "cannot be a default, since the teardown's own template would have it too; put it on each template";
-  if (spec.templateDefaults?.teardown) site.at("templateDefaults").at("teardown").error(shared);
+  if (spec.templateDefaults?.teardown) site.at("templateDefaults").at("teardown").under("teardown").error(shared);
   if (everyTemplate.some(({ teardown }) => teardown)) checkTeardownReach(site);
 }
 

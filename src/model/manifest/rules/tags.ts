@@ -84,8 +84,8 @@ export function scanTags({ value: data, path: start, findings }: Site<unknown>):
 export function checkBareExpression(site: Site<string | undefined>): void {
   const { value: source, findings } = site;
   const fault = source === undefined || hasTag(source) ? undefined : readerFor(findings).faultOf(source);
-  if (fault?.kind === "unknown-function") site.error(fault.message, source);
-  else if (fault) site.warn(`the expression does not parse: ${fault.message}`, source);
+  if (fault?.kind === "unknown-function") site.under("unsupported").error(fault.message, source);
+  else if (fault) site.under("invalid-expression").warn(`the expression does not parse: ${fault.message}`, source);
 }
 
 /** Reports the references that `variables` cannot resolve, and returns those that it can. */
@@ -94,9 +94,10 @@ export function resolveReferences(
   variables: Variables,
   severity: "error" | "warning" = "error",
 ): Reference[] {
-  return references.filter((reference) => {
-    const name = reference.value;
+  return references.filter((tag) => {
+    const name = tag.value;
     if (variables.has(name)) return true;
+    const reference = tag.under("unknown-variable");
     if (name.startsWith("=")) warnOfUnknownName(reference.holding(name.slice(1)), variables);
     else if (WORKFLOW_VARIABLE.test(name)) reference.report(severity, () => unresolved(name, variables), name);
     else warnOfNearMiss(reference, variables);

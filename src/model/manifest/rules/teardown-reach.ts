@@ -30,13 +30,13 @@ export function checkTeardownReach(spec: Site<WorkflowSpec>, findImported?: Find
     for (const call of teardownCallOf(site)) checkTeardownArtifacts(call, teardown.site.value);
     if (components[index] === components[teardown.index]) {
       const cycle = `${nameOf(teardown.site)} leads back to ${nameOf(site)}, whose teardown it is`;
-      site.at("teardown").error(`teardown cycle detected: ${cycle}`);
+      site.at("teardown").under("teardown").error(`teardown cycle detected: ${cycle}`);
     }
     const reached = [teardown];
     for (const vertex of reached) {
       if (seen.has(vertex)) continue;
       seen.add(vertex);
-      site.at("teardown").error(unfitness(vertex.site));
+      site.at("teardown").under("teardown").error(unfitness(vertex.site));
       for (const callee of vertex.callees) reached.push(callee);
     }
     for (const { message } of origin ? site.findings.problems : []) {

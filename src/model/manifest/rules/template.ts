@@ -50,7 +50,7 @@ export function checkTemplate(context: SpecContext, site: Site<Template>, outer:
   checkDuration(site.at("pendingTimeout"), { needsUnit: true });
 
   const own = joined(templateVariables(template), outer);
-  checkTeardown(context, site, own);
+  checkTeardown(context, site.under("teardown"), own);
   const { steps: _steps, teardown: _teardown, dag, outputs, metrics, ...settings } = template;
   // The tags in an addition's annotation are judged in its field.
   const metadata = { ...template.metadata, annotations: withoutOurs(template.metadata?.annotations ?? {}) };
@@ -79,7 +79,7 @@ function checkCalls(context: SpecContext, site: Site<Template>, own: Variables):
   for (const call of calls) checkEarlyTags(call);
   for (const field of ["minSuccesses", "minSuccessRatio"] as const) {
     if (template[field] === undefined || calls.some(({ value }) => isLoop(value))) continue;
-    site.at(field).warn("has no effect: nothing in this template loops");
+    site.at(field).under("no-effect").warn("has no effect: nothing in this template loops");
   }
 
   const siblings = new Map(calls.map(({ value }) => [value.name, value]));
@@ -93,7 +93,7 @@ function checkCalls(context: SpecContext, site: Site<Template>, own: Variables):
       return to === undefined || isOwnHook ? [] : [{ tag, from, to }];
     }),
   );
-  if (template.dag) checkDag(site.at("dag"), references);
+  if (template.dag) checkDag(site.at("dag").under("dependency"), references);
   else checkStepOrder(calls, references);
   return variables;
 }
@@ -104,7 +104,7 @@ function checkEarlyTags(call: Site<DagTask>): void {
   for (const tag of scanTags(new Site({ name, depends, dependencies }, () => call.path))) {
     if (!/^(?:item\b|(?:steps|tasks)\.(?!name$))/.test(tag.value)) continue;
     const message = `cannot use {{${elide(tag.value)}}}: names and dependencies are settled before any step runs`;
-    call.findings.error(tag.path, message, tag.value);
+    call.findings.add("error", { path: tag.path, rule: "invalid-name", culprit: tag.value }, message);
   }
 }
 
@@ -124,7 +124,7 @@ function checkStepOrder(steps: Site<DagTask>[], references: SiblingReference[]):
   for (const { tag, from, to } of references) {
     if (groupOf(to) < groupOf(from)) continue;
     const reason = groupOf(to) === groupOf(from) ? 'in the same group; "- -" starts the next one' : "in a later group";
-    tag.error(`failed to resolve {{${elide(tag.value)}}}: that step runs ${reason}`, tag.value);
+    tag.under("dependency").error(`failed to resolve {{${elide(tag.value)}}}: that step runs ${reason}`, tag.value);
   }
 }
 
@@ -143,7 +143,7 @@ function checkHttp(site: Site<Template["http"]>): void {
   if (!site.value) return;
   const { url, body, bodyFrom, timeoutSeconds = 0, successCondition } = site.value;
   site.at("url").error(urlFault(url));
-  if (body && bodyFrom?.bytes) site.at("bodyFrom").warn("has no effect beside body");
+  if (body && bodyFrom?.bytes) site.at("bodyFrom").under("no-effect").warn("has no effect beside body");
   if (timeoutSeconds < 0) site.at("timeoutSeconds").error("must not be negative");
   for (const header of site.at("headers").items()) {
     requireFields(header.at("valueFrom"), ["secretKeyRef"]);

@@ -28,7 +28,8 @@ export function checkDuration(site: Written, { needsUnit = false } = {}): void {
 }
 
 export function warnOfIdleFields<T>(owner: Site<T>, fields: Fields<T>, where: string): void {
-  for (const field of fields) if (owner.value?.[field] !== undefined) owner.at(field).warn(`has no effect ${where}`);
+  for (const field of fields)
+    if (owner.value?.[field] !== undefined) owner.at(field).under("no-effect").warn(`has no effect ${where}`);
 }
 
 /** For fields that Go leaves empty where they are missing. */

@@ -5,7 +5,7 @@ import { isDataMap } from "../data.ts";
 import type { ObjectMeta } from "../schema/kubernetes.ts";
 import type { Step, Template } from "../schema/template.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
-import { hasType, importsTemplates, isLoop, POD_TYPES } from "./sites.ts";
+import { hasType, importsTemplates, isLoop, isUnread, POD_TYPES } from "./sites.ts";
 import { hasTag, mayBecome } from "./tags.ts";
 
 export interface Variables {
@@ -77,7 +77,10 @@ export function globalVariables(
     "annotations.workflows.argoproj.io/",
     ...(!metadata ? ["parameters."] : []),
     ...(!metadata || spec.workflowMetadata ? ["labels.", "annotations."] : []),
-    ...(!metadata || importsTemplates(spec, templates) || outputs.some((name) => name.includes("{{"))
+    ...(!metadata ||
+    importsTemplates(spec, templates) ||
+    templates.some(isUnread) ||
+    outputs.some((name) => name.includes("{{"))
       ? ["outputs."]
       : []),
   ];
@@ -154,7 +157,7 @@ export function siblingVariables(
       if (!step) return sibling !== "" && taggedNames.some((written) => mayBecome(written, sibling));
       const template = templateOf(step);
       // A template that is imported, or reported as undefined, may offer anything, and a plugin any output.
-      if (!template || (template.plugin && fact.startsWith("outputs."))) return true;
+      if (!template || isUnread(template) || (template.plugin && fact.startsWith("outputs."))) return true;
       if (factsOf(template).has(fact) || (fact === "outputs.parameters" && isLoop(step))) return true;
       return taggedFactsOf(template).some((written) => mayBecome(written, fact));
     },

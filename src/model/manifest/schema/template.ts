@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Problem } from "../problem.ts";
 import { artifactLocationFields, artifactSchema } from "./artifacts.ts";
 import {
   anyObject,
@@ -172,6 +173,8 @@ export const templateSchema = z.strictObject({
 export interface Template extends z.infer<typeof templateWithoutChildren> {
   steps?: Step[][];
   dag?: Dag;
+  /** No field of a manifest, but the errors that a check has found in it. It cannot be called. */
+  faults?: readonly Problem[];
 }
 
 export interface Step extends z.infer<typeof stepWithoutInline> {
