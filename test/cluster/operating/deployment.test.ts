@@ -177,7 +177,7 @@ describe.skipIf(!onTestCluster)("a controller that `install` deployed", () => {
     const ended = await scene.waitForCleanup(run);
     expect(conditionOf(ended, "CleanedUp")).toMatchObject(NOTHING_LEFT);
     expect(ended.spec.ttlStrategy).toEqual({ secondsAfterCompletion: 604_800 });
-    expect(await ask(pod, "/metrics")).not.toContain("run_namespace=");
+    expect(await ask(pod, "/metrics")).not.toMatch(/^wakeless_blocked_\w+\{/m);
   });
 
   test("loses nothing and repeats nothing when its leader is killed, and hands over on SIGTERM", async () => {
