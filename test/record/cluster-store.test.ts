@@ -2,6 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
+import { ClusterRecord } from "../../src/backends/kubernetes/record/cluster-record.ts";
 import { ClusterStore } from "../../src/backends/kubernetes/record/cluster-store.ts";
 import {
   fileDebt,
@@ -13,9 +14,11 @@ import {
 import { Evacuation } from "../../src/backends/kubernetes/record/evacuation.ts";
 import { RunFollower } from "../../src/backends/kubernetes/record/run-follower.ts";
 import { findSurvivor } from "../../src/backends/kubernetes/record/survivor.ts";
+import { readRemains } from "../../src/backends/kubernetes/record/survivor.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { DEBTS, RECORD_PAGES, RECORDS, WORKFLOWS } from "../../src/kube/resources.ts";
 import { obligationOf } from "../../src/model/run/obligation.ts";
+import { systemClock } from "../../src/util/system-clock.ts";
 import { Cluster } from "../../tools/simulation/cluster/cluster.ts";
 import { Connection } from "../../tools/simulation/connection.ts";
 import { Random } from "../../tools/simulation/random.ts";
@@ -257,4 +260,13 @@ test("a namespace's debt has what lasts beyond it, and a plugin's task only once
     { template: "Delete", arguments: { objects: "Secret ops/far" } },
     { template: "spark", arguments: { id: "old" } },
   ]);
+});
+
+test("a record whose Workflow is gone cannot pass itself off as another run's", async () => {
+  const { open, client, uid } = await siteWith();
+  const { run } = await open();
+  const record = new ClusterRecord(client, systemClock, run.metadata);
+  const object = { ...run, metadata: { ...run.metadata, uid: "theirs", namespace: "elsewhere" } };
+  await record.append([{ type: "created", object }], run, true);
+  expect((await readRemains(record))?.metadata).toMatchObject({ uid, namespace: "ci" });
 });

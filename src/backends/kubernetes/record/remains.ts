@@ -37,12 +37,14 @@ export function likenessEntries(run: StoredRun, { likeness }: ClusterRecord): En
 /** Lays a record that has been read over a stand-in for its Workflow. */
 export function standIn({ recorded, likeness }: ClusterRecord, head: StoredMetadata, now: number): void {
   const { name: uid, namespace, creationTimestamp, labels } = head;
-  const own = { name: labels?.[LABEL.workflow] ?? uid, uid, creationTimestamp, ...likeness?.metadata };
+  const own = { name: labels?.[LABEL.workflow] ?? uid, creationTimestamp, ...likeness?.metadata };
   // The instance that holds the record must see what is made for it.
   const { [LABEL.instanceId]: _, ...theirs } = own.labels ?? {};
   const instanceId = labels?.[LABEL.instanceId];
   const metadata = {
     ...own,
+    // Whatever its entries say, a record speaks for no other run.
+    uid,
     namespace,
     labels: { ...theirs, ...(instanceId !== undefined && { [LABEL.instanceId]: instanceId }) },
     resourceVersion: LAST_VERSION,
