@@ -135,6 +135,11 @@ export class ClusterRecord {
     for (const entry of entries) if (entry.type === "created") this.likeness = entry.object;
   }
 
+  /** Whether the head notes its own UID, by which a restored copy is told from it. Every write but the first does that. */
+  get isSigned(): boolean {
+    return this.#head?.annotations?.[ANNOTATION.recordUid] !== undefined;
+  }
+
   /** Brings the pages in line with the head. A deletion in the foreground, or of the namespace, takes them one by one. */
   async holdPages(isHeld: boolean): Promise<void> {
     for (const [index, known] of this.#pages.entries()) {

@@ -11,6 +11,7 @@ import { isFinal, type StoredRun } from "../../../model/run/stored-run.ts";
 import { type LoadedRun, PortError, type Projection, type RunStore } from "../../../reconciler/ports.ts";
 import { FairQueue } from "../../../util/fair-queue.ts";
 import { ClusterRecord, DamagedRecordError, discard, isGuarding, isLoose, needsRecord } from "./cluster-record.ts";
+import { owedOutside } from "./debts.ts";
 import type { Evacuation } from "./evacuation.ts";
 import { adoptFormerSelf, hasRestoredRecord } from "./former-self.ts";
 import { LAST_VERSION, likenessEntries, standIn } from "./remains.ts";
@@ -93,6 +94,9 @@ export class ClusterStore implements RunStore {
       if (!hasStatus(error, 403) || !isNamespaceEnding(error)) refuseSave(error);
     }
     record.recorded.commit(entries, { nodes, ledger });
+    // An imported run may never be written again, and a copy of its record must not pass for one that owes all this.
+    if (record.head && !record.isSigned && owedOutside(run).length > 0)
+      await record.append([{ type: "run" }], run, isHeld).catch(refuseSave);
     await record.holdPages(isHeld).catch(refuse);
     this.#options.evacuation?.saved(run);
   }
