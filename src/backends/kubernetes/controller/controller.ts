@@ -92,10 +92,11 @@ export class Controller {
         locks.dismiss(run);
         this.#sweeper.runSettled(run);
       },
-      forget: (run) => {
+      forget: (run, wasHere) => {
         this.#runs.delete(keyOf(run));
         locks.dismiss(run);
-        this.#sweeper.runGone(run);
+        if (wasHere) this.#sweeper.runGone(run);
+        else this.#sweeper.runSettled(run);
         observer?.forgotten(run);
       },
     };

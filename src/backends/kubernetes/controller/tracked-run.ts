@@ -18,8 +18,8 @@ export interface Tracking {
   isReady(): boolean;
   /** The run has ended and is cleaned up. */
   settled(run: RunRef): void;
-  /** The run is gone, and nothing of it needs a reconciler. */
-  forget(run: RunRef): void;
+  /** The run is gone, and nothing of it needs a reconciler. Without `wasHere`, only its children have been seen. */
+  forget(run: RunRef, wasHere: boolean): void;
 }
 
 /** What the watch shows of the head of a run's record. */
@@ -49,6 +49,7 @@ export class TrackedRun {
   #failures = 0;
   #hasRecord = false;
   #isGuarded = false;
+  #wasHere = false;
   #isDeleting = false;
 
   constructor(ref: RunRef, kind: RunKind, tracking: Tracking) {
@@ -70,6 +71,7 @@ export class TrackedRun {
   headChanged({ isGuarding, isLeft, hasRequests }: HeadNews): void {
     this.#hasRecord = true;
     this.#isGuarded = isGuarding;
+    this.#wasHere ||= isGuarding;
     if (this.#reconciler) return hasRequests ? this.resync() : undefined;
     const isDue = isGuarding && (isLeft || this.#isDeleting || !this.#watched);
     if (this.#settled?.isUnstamped || (isDue && !this.#due)) this.#wake();
@@ -77,7 +79,7 @@ export class TrackedRun {
 
   runChanged(object: unknown, resourceVersion: string, isDeleting = false): void {
     const isFirstSight = this.#version === undefined;
-    this.#watched = true;
+    this.#watched = this.#wasHere = true;
     this.#isDeleting ||= isDeleting;
     if (this.#version !== undefined && !isNewerVersion(resourceVersion, this.#version)) return;
     this.#version = resourceVersion;
@@ -210,7 +212,7 @@ export class TrackedRun {
 
   #forget(): void {
     this.#setTimer(undefined);
-    this.#tracking.forget(this.ref);
+    this.#tracking.forget(this.ref, this.#wasHere);
   }
 
   #notify(call: (reconciler: RunDriver["reconciler"]) => void): void {

@@ -45,9 +45,10 @@ export function workflowKind(dependencies: Dependencies): RunKind {
   };
 }
 
-/** A status that someone has edited says nothing of the run. */
+/** A status that someone has edited says nothing of the run, and nor does one that was restored. */
 function settledStateOfWorkflow(workflow: WorkflowObject): Settled | undefined {
   const { run, stamp, requests } = workflow;
+  if (stamp && stamp.uid !== run.metadata.uid) return undefined;
   // A deletion raises the generation too.
   const isEdited =
     stamp && (run.metadata.generation ?? 0) > stamp.generation + (run.metadata.deletionTimestamp ? 1 : 0);

@@ -10,6 +10,7 @@ import { type BackoffPolicy, backoffMs } from "../../../util/backoff.ts";
 import { messageOf } from "../../../util/errors.ts";
 import type { RunRef, RunScope } from "../adapters/selectors.ts";
 import { discard, isGuarding, isLoose, metadataSchema, needsRecord, release } from "./cluster-record.ts";
+import { stampOn } from "./workflow-object.ts";
 
 /** A backup's record may be restored before its run, and has no owner until then. */
 const RESTORE_MS = 10 * 60_000;
@@ -34,7 +35,8 @@ export class RecordSweeper {
   readonly #options: SweeperOptions;
   /** By their own UIDs. */
   readonly #strays = new Map<string, Stray>();
-  readonly #goneRunUids = new Set<string>();
+  /** When each run went, by its UID. */
+  readonly #goneAt = new Map<string, number>();
 
   constructor(options: SweeperOptions) {
     this.#options = options;
@@ -57,11 +59,11 @@ export class RecordSweeper {
     this.#drop(metadataSchema.parse(object).metadata.uid);
   }
 
+  /** For a run that was on this cluster, and not just named by a restored child. */
   runGone(run: RunRef): void {
-    const { uid } = run;
-    this.#goneRunUids.add(uid);
-    for (const oldest of this.#goneRunUids)
-      if (this.#goneRunUids.size <= MAX_REMEMBERED_RUNS || !this.#goneRunUids.delete(oldest)) break;
+    this.#goneAt.set(run.uid, this.#options.clock.now());
+    for (const oldest of this.#goneAt.keys())
+      if (this.#goneAt.size <= MAX_REMEMBERED_RUNS || !this.#goneAt.delete(oldest)) break;
     this.runSettled(run);
   }
 
@@ -76,8 +78,10 @@ export class RecordSweeper {
   #schedule(stray: Stray, failures = 0): void {
     const { clock, backoff } = this.#options;
     const { deletionTimestamp, creationTimestamp } = stray.metadata;
-    const mayBeRestored = !deletionTimestamp && isLoose(stray.metadata) && !this.#goneRunUids.has(runOf(stray).uid);
-    const waitMs = mayBeRestored ? (timeOf(creationTimestamp) ?? 0) + RESTORE_MS - clock.now() : 0;
+    const createdAt = timeOf(creationTimestamp) ?? 0;
+    const hasOutlivedRun = createdAt <= (this.#goneAt.get(runOf(stray).uid) ?? -Infinity);
+    const mayBeRestored = !deletionTimestamp && isLoose(stray.metadata) && !hasOutlivedRun;
+    const waitMs = mayBeRestored ? createdAt + RESTORE_MS - clock.now() : 0;
     stray.cancel?.();
     stray.cancel = clock.after(
       failures > 0 ? backoffMs(backoff, failures, clock.random()) : Math.max(waitMs, 0),
@@ -109,7 +113,10 @@ export class RecordSweeper {
     if (this.#strays.get(metadata.uid) !== stray || isBusy(run) || (head && isGuarding(head))) return;
     if (exists) return release(client, resource, metadata);
     const isAhead = !head && hasFinalizer(metadata, FINALIZERS.record);
-    const waitMs = isAhead ? (timeOf(metadata.creationTimestamp) ?? 0) + HEADLESS_MS - clock.now() : 0;
+    const headlessMs = isAhead ? (timeOf(metadata.creationTimestamp) ?? 0) + HEADLESS_MS - clock.now() : 0;
+    // A restored run has the stamp of its former self until it has adopted that one's record.
+    const isAwaited = !metadata.deletionTimestamp && workflow && stampOn(workflow)?.uid === run.uid;
+    const waitMs = isAwaited ? RESTORE_MS : headlessMs;
     if (waitMs > 0) return void (stray.cancel = clock.after(waitMs, () => this.#schedule(stray)));
     if (!metadata.deletionTimestamp && !isLoose(metadata)) return;
     await discard(client, resource, metadata);

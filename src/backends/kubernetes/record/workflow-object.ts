@@ -98,6 +98,10 @@ export function outlineOf(object: unknown): StoredRun {
   return importRun(readWorkflowOutline(object));
 }
 
+export function stampOn(object: Annotated): Stamp | undefined {
+  return readAnnotation(object, ANNOTATION.projection, stampSchema);
+}
+
 /** Oldest first. They are on the Workflow, or on the head of its record once that is gone. */
 export function requestsOn(object: Annotated, runUid: string): AimedRequest[] {
   return requestKeys(object).flatMap((key) => {
@@ -114,7 +118,7 @@ function requestKeys({ metadata }: Annotated): string[] {
 
 function read(object: unknown, isWanted: (field: string) => boolean): WorkflowObject {
   const { status: stored, metadata, ...rest } = envelopeSchema.parse(object);
-  const stamp = readAnnotation({ metadata }, ANNOTATION.projection, stampSchema);
+  const stamp = stampOn({ metadata });
   const requests = requestsOn({ metadata }, metadata.uid);
   for (const key of [...requestKeys({ metadata }), ANNOTATION.projection]) delete metadata.annotations?.[key];
   // An update that leaves them out keeps them as they are, so they need not be held or sent back.
