@@ -117,3 +117,11 @@ test("through storms, the status ends up true to the runs", async () => {
     expect(world.kept, `seed ${seed}`).toHaveLength(Math.min(succeeded, 1) + Math.min(failed, 1));
   }
 });
+
+test("a run that has ended is not counted again when someone wipes its status", async () => {
+  const world = await afterFirstRun();
+  world.user.rewrite({ ...world.cluster.store.get("Workflow", "default", nameAt(300))!, status: undefined });
+  world.failNext({ kind: "Workflow", verb: "update" }, { lands: 5000 });
+  await world.finish();
+  expect(world.status.succeeded).toBe(1);
+});

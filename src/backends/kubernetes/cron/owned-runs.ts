@@ -1,7 +1,8 @@
 // What is known of the runs that CronWorkflows own: a few bytes for each, never older than the last that was heard.
 import * as z from "zod";
 import { cronUidOf, isGated } from "../../../engine/schedule/scheduled-run.ts";
-import { isNewerVersion, storedMetadataSchema } from "../../../model/children/child.ts";
+import { isNewerVersion, readAnnotation, storedMetadataSchema } from "../../../model/children/child.ts";
+import { ANNOTATION } from "../../../model/keys.ts";
 import { isFailure } from "../../../model/run/stored-run.ts";
 import type { CronRun } from "../../../model/stored-cron.ts";
 import { timeOf } from "../../../model/time.ts";
@@ -10,6 +11,7 @@ const runSchema = z.object({
   metadata: storedMetadataSchema.omit({ labels: true }),
   status: z.object({ phase: z.string().optional(), finishedAt: z.string().nullish() }).catch({}),
 });
+const stampSchema = z.object({ generation: z.int() });
 
 /** With the namespace, since an owner reference cannot reach into another. */
 export function cronKeyOf({ namespace, uid }: { namespace: string; uid: string }): string {
@@ -41,10 +43,13 @@ export class OwnedRuns {
     if (key === undefined) return undefined;
     const known = this.#runs.get(key)?.get(uid);
     if (known && !isGone && !isNewerVersion(resourceVersion, known.resourceVersion)) return known;
-    const outcome = status.phase === "Succeeded" ? "succeeded" : isFailure(status.phase) ? "failed" : undefined;
+    // Only a retry takes an end back, and the controller then writes the status itself.
+    const stamp = known?.outcome && readAnnotation({ metadata }, ANNOTATION.projection, stampSchema);
+    const ended = known?.outcome && stamp?.generation !== metadata.generation ? known : undefined;
+    const shown = status.phase === "Succeeded" ? "succeeded" : isFailure(status.phase) ? "failed" : undefined;
     const presence =
       isGone || known?.presence === "gone" ? "gone" : metadata.deletionTimestamp ? "deleting" : "present";
-    const finishedAt = timeOf(status.finishedAt) ?? 0;
+    const { outcome = shown, finishedAt = timeOf(status.finishedAt) ?? 0 } = ended ?? {};
     const run: CronRun = { name, uid, resourceVersion, outcome, presence, finishedAt, isGated: isGated(metadata) };
     this.#set(key, run);
     return run;
