@@ -6,6 +6,7 @@ import type { Action } from "../../model/effects.ts";
 import { FINALIZERS, hasFinalizer } from "../../model/keys.ts";
 import { type EntryOfKind, isChildEntry, isClosed } from "../../model/run/ledger.ts";
 import { isTeardownPod } from "../../model/run/ownership.ts";
+import { isFinal } from "../../model/run/stored-run.ts";
 import type { Stop } from "../../model/run/verdict.ts";
 import type { RunState } from "../state/run-state.ts";
 import { isArtifactGcPod } from "./artifacts/batches.ts";
@@ -147,7 +148,11 @@ export class GarbageCollector implements Kind<ChildKind> {
     if (!child) return this.#planAbsent(entry);
     if (retained !== undefined) return { state: "retained", reason: retained, isRoutine: true };
     if (blocked !== undefined) return { state: "blocked", reason: blocked, wakeAt };
-    if (action && this.#stillBlocked.has(key)) return { state: "blocked", reason: entry.reason, wakeAt };
+    // In a new engine a claim first waits until every pod has been looked at.
+    const awaitsPods = child.kind !== "Pod" && this.#busyPods.size > 0 && isFinal(this.#state.record.status.phase);
+    if (entry.state === "blocked" && this.#stillBlocked.has(key) && (action || awaitsPods)) {
+      return { state: "blocked", reason: entry.reason, wakeAt };
+    }
     return { state: "owed", wakeAt };
   }
 

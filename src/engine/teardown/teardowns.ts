@@ -3,6 +3,7 @@ import { shorten } from "../../model/limits.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 import { isClosed } from "../../model/run/ledger.ts";
 import { PARALLELISM_LOCK, runHolder } from "../../model/run/locks.ts";
+import type { Wait } from "../../model/run/node-state.ts";
 import { hasEnded, isFailure, isFinal, isTask, type NodeStatus, type Outcome } from "../../model/run/stored-run.ts";
 import type { GarbageCollector } from "../cleanup/garbage-collector.ts";
 import { GONE, type Kind, OWED, type Plan } from "../cleanup/settler.ts";
@@ -18,6 +19,8 @@ import { Turns } from "./turns.ts";
 
 const FIRST_BACKOFF_MS = 1000;
 const MAX_BACKOFF_MS = 15 * 60_000;
+/** The waits that may last until a person does something. */
+const OBSTACLES = new Set<Wait["for"] | undefined>(["creation", "quota", "scheduling", "start"]);
 
 export interface TeardownOptions {
   readonly garbageCollector: GarbageCollector;
@@ -194,7 +197,7 @@ export class Teardowns implements Kind<"Teardown"> {
 function standingOf({ run }: TeardownEntry): Plan {
   const held = Object.values(run?.nodes ?? {}).find((node) => !hasEnded(node) && node.waiting);
   if (run?.failure !== undefined) return { state: "blocked", reason: run.failure };
-  return { state: held?.waiting?.for === "start" ? "blocked" : "owed", reason: held?.message };
+  return { state: OBSTACLES.has(held?.waiting?.for) ? "blocked" : "owed", reason: held?.message };
 }
 
 /** A template of steps only says that one of them failed. */
