@@ -26,7 +26,7 @@ it("the checks notice an artifact that stays", async () => {
   const world = new Scenario({ config });
   world.cluster.kubelet.bucket.refusesDeletes = true;
   world.submit([STEP], { artifactGC: { strategy: "OnWorkflowCompletion", forceFinalizerRemoval: true } });
-  expect(await world.settle()).toEqual([expect.stringMatching(/^nothing left: artifact .* is still in its store/)]);
+  expect(await world.settle()).toEqual([expect.stringMatching(/^the ledger: Artifact .* was abandoned unasked/)]);
 });
 
 it("artifacts that a deleted run abandons are named, also if the watch tells of its end before the answer does", async () => {

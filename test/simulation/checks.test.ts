@@ -31,7 +31,10 @@ it("notices an attempt that starts twice", async () => {
   world.controllers[0]!.crash();
   registry.create({ ...withMetadata(pod, { name: "twin" }), spec: { ...pod.spec, nodeName: undefined } }, IMPOSTOR);
   await world.time.runFor(MINUTE_MS);
-  expect(world.journal.violations).toEqual(["at most once: run started a second time"]);
+  expect(world.journal.violations).toEqual([
+    "at most once: run started a second time",
+    "the ledger: Pod twin started with no open entry",
+  ]);
 });
 
 it("notices a pod that is released too soon, and a result that is not the true one", async () => {
@@ -75,7 +78,10 @@ it.each([
 ])("notices %j", async (violation, set, erases) => {
   const { world } = await midRun();
   commit(world, [{ type: "run", set }], { erases });
-  expect(world.journal.violations).toEqual([violation]);
+  expect(world.journal.violations).toEqual([
+    violation,
+    ...(erases ? ["the ledger: the entry of Pod run is lost while that exists"] : []),
+  ]);
 });
 
 it("notices a status that is ahead of its record", async () => {

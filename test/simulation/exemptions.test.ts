@@ -4,7 +4,7 @@ import { retry } from "../../tools/simulation/attendant.ts";
 import { ExemptionTally } from "../../tools/simulation/checks/exemptions.ts";
 import { loseNode } from "../../tools/simulation/cluster/disruptions.ts";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../tools/simulation/virtual-time.ts";
-import { shell, workflow } from "../support/workflows.ts";
+import { shell } from "../support/workflows.ts";
 import { Scenario } from "./scenario.ts";
 
 const config = { image: "wakeless", artifactRepository: { s3: { endpoint: "store", bucket: "artifacts" } } };
@@ -34,18 +34,6 @@ it.each(
       });
       loseNode(world.cluster, await world.untilRunning("run"), HOUR_MS, "is deleted");
       await world.time.runFor(HOUR_MS);
-    },
-    "lock of a stripped run": async (world) => {
-      const [templates, spec] = [
-        [shell("step", "trap '' TERM; sleep 60")],
-        { synchronization: { mutexes: [{ name: "m" }] } },
-      ];
-      const run = world.submit(templates, spec);
-      await world.untilRunning("run");
-      world.user.create(workflow(templates, spec, { name: "next" }));
-      await world.time.runFor(SECOND_MS);
-      world.user.stripOurFinalizer(run);
-      world.user.delete(run);
     },
     "started as a retry deleted it": async (world) => {
       const { dependencies } = world.cluster.kubelet;

@@ -44,6 +44,10 @@ it(`keeps every promise through ${SEEDS} seeds, which between them meet every ki
     "statuses cut to a summary",
     "ended runs written over",
     "parameters drawn at random",
+    "things torn down in order",
+    "things retained",
+    "things abandoned",
+    "claims mounted by a teardown",
   ];
   const edits = [
     "runs resumed with wakeless",

@@ -1,16 +1,18 @@
-// A person who answers runs: resumes the steps that wait for that, and may retry a run that has failed. They use Argo's
-// client, which edits whatever the status shows, or ours, which reads the record and states its request.
+// A person who answers runs: resumes the steps that wait for that, sees to teardowns that are blocked, and may retry a run
+// that has failed. They use Argo's client, which edits whatever the status shows, or ours, which reads the record and
+// states its request.
 import { storedRunSchema } from "../../src/model/run/stored-run.ts";
 import { retryAsArgo } from "./argo-retry.ts";
 import type { RunFacts } from "./checks/evidence.ts";
 import { awaitsPerson, type Request, REQUEST_PREFIX } from "./checks/requests.ts";
-import { nodeNameOf, type RunState, runUidOf, statusOf, unpacked } from "./checks/run-view.ts";
+import { type EntryView, nodeNameOf, type RunState, runUidOf, statusOf, unpacked } from "./checks/run-view.ts";
 import { type ApiObject, isDeleting, objectSchema, withMetadata } from "./cluster/objects.ts";
 import type { Random, Range } from "./random.ts";
-import { MINUTE_MS } from "./virtual-time.ts";
+import { MINUTE_MS, SECOND_MS } from "./virtual-time.ts";
 import type { World } from "./world.ts";
 
 const REACTION_MS: Range = [10, 4 * MINUTE_MS];
+const RESCUE_MS: Range = [5 * SECOND_MS, 10 * MINUTE_MS];
 const CLIENTS = ["wakeless", "argo"] as const;
 
 type Client = (typeof CLIENTS)[number];
@@ -37,6 +39,10 @@ export function startAttendant(world: World, random: Random, { retries }: { retr
 
   let retriesLeft = retries;
   evidence.onCommit((before, after, run) => {
+    for (const [key, entry] of after.ledger) {
+      if (!isBlockedTeardown(entry) || isBlockedTeardown(before.ledger.get(key))) continue;
+      seeTo(world, random, run, key, { givesUp: random.chance(0.15) });
+    }
     for (const node of after.nodes.values()) {
       if (!awaitsPerson(run, node) || awaitsPerson(run, before.nodes.get(node.name))) continue;
       const isDue = (): boolean => awaitsPerson(run, run.view.nodes.get(node.name));
@@ -57,6 +63,29 @@ export function startAttendant(world: World, random: Random, { retries }: { retr
       },
     );
   });
+}
+
+function isBlockedTeardown(entry: EntryView | undefined): entry is EntryView {
+  return entry?.kind === "Teardown" && entry.state === "blocked";
+}
+
+/** Clears away what a teardown is stuck on, or gives it up. Nobody comes for one that is not shown as blocked. */
+function seeTo(world: World, random: Random, run: RunFacts, key: string, { givesUp }: { givesUp: boolean }): void {
+  world.time.after(random.magnitude(RESCUE_MS), () => {
+    const entry = run.view.ledger.get(key);
+    if (!isBlockedTeardown(entry) || run.isOver) return;
+    if (givesUp || run.lostClaim) abandon(world, run, random.pick([[], [entry.attempt ?? entry.name]]));
+    else world.cluster.kubelet.outside.cleared.add(run.uid);
+    seeTo(world, random, run, key, { givesUp });
+  });
+}
+
+/** With no names, whatever is blocked. The request of a run whose Workflow is gone goes on its record. */
+export function abandon(world: World, run: RunFacts, names: readonly string[]): void {
+  const { store } = world.cluster;
+  const { object, retries } = run.view;
+  const target = store.latest(object) ?? store.get("RunRecord", object.metadata.namespace, run.uid);
+  if (target) state(world, run, target, { change: "abandon", retries, gates: [] }, { change: "abandon", names });
 }
 
 /** Puts back the spec that was submitted, and asks for a retry. Undefined if the client sees no run that has failed. */
@@ -124,8 +153,10 @@ function note(run: RunFacts, request: Request): Request {
   return request;
 }
 
-function deleteClaims({ cluster, user }: World, { uid }: RunFacts): void {
-  for (const claim of cluster.store.list("PersistentVolumeClaim")) if (runUidOf(claim) === uid) user.delete(claim);
+function deleteClaims({ cluster, user }: World, run: RunFacts): void {
+  const claims = cluster.store.list("PersistentVolumeClaim").filter((claim) => runUidOf(claim) === run.uid);
+  run.lostClaim ||= claims.length > 0;
+  for (const claim of claims) user.delete(claim);
 }
 
 function hasFailed({ phase }: RunState): boolean {

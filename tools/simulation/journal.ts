@@ -9,6 +9,8 @@ export type Property =
   | "final states"
   | "evaluated once"
   | "the record"
+  | "the ledger"
+  | "teardown"
   | "true status"
   | "requests"
   | "retention"

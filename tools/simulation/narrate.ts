@@ -18,10 +18,11 @@ export function narrate(evidence: Evidence): void {
   });
 }
 
-function statesOf({ phase, message, cleanedUp, nodes, answers }: RunView): string[] {
+function statesOf({ phase, message, cleanedUp, nodes, answers, ledger }: RunView): string[] {
   return [
     ...answers.map(({ id, refusal }) => `request ${id}: ${refusal ?? "applied"}`),
     ...[...nodes.values()].map((node) => `${node.type} ${node.name}: ${node.phase} ${node.message}`),
+    ...[...ledger].map(([key, { state, attempt = "", reason = "" }]) => `entry ${key} ${attempt}: ${state} ${reason}`),
     `run: ${phase} ${message}`,
     `CleanedUp: ${cleanedUp?.status} ${cleanedUp?.message}`,
   ];

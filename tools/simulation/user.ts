@@ -1,6 +1,6 @@
 // What people and other controllers do to a cluster. Each act applies to the object's latest state, if it still exists.
 import { FOREIGN_PREFIX } from "./checks/etiquette.ts";
-import { hasOurFinalizer, isOurs } from "./checks/run-view.ts";
+import { hasOurFinalizer, isOurs, LOST_LABEL, RUN_LABEL, runUidOf } from "./checks/run-view.ts";
 import type { DeleteOptions } from "./cluster/api/registry.ts";
 import type { Cluster } from "./cluster/cluster.ts";
 import {
@@ -90,6 +90,14 @@ export class User {
     this.#edit(object, (current) =>
       withMetadata(current, { finalizers: finalizersOf(current).filter((name) => !isOurs(name)) }),
     );
+  }
+
+  stripOurLabel(pod: ApiObject): void {
+    this.#edit(pod, (current) => {
+      const { [RUN_LABEL]: _, ...labels } = current.metadata.labels ?? {};
+      const annotations = { ...current.metadata.annotations, [LOST_LABEL]: runUidOf(current) };
+      return withMetadata(current, { labels, annotations });
+    });
   }
 
   #edit(object: ApiObject, change: (current: ApiObject) => ApiObject): void {

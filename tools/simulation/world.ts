@@ -1,6 +1,6 @@
 // A cluster, its controllers and its user on one virtual clock, with every check watching.
 import { z } from "zod";
-import { finishChecks, startChecks } from "./checks/checks.ts";
+import { startChecks } from "./checks/checks.ts";
 import { Evidence } from "./checks/evidence.ts";
 import { Cluster } from "./cluster/cluster.ts";
 import { type ControllerOptions, ControllerProcess, LEASE } from "./controller-process.ts";
@@ -36,6 +36,7 @@ export class World {
   /** The UIDs of the runs that pass a limit after their next commit. */
   readonly doomed = new Set<string>();
   readonly #options: WorldOptions;
+  readonly #finishChecks: () => void;
   readonly #controllers: ControllerProcess[] = [];
 
   constructor(options: WorldOptions) {
@@ -52,7 +53,7 @@ export class World {
     };
     this.evidence.parallelism = parallelismSchema.parse(options.config ?? {}).parallelism;
     if (options.onLine !== undefined) narrate(this.evidence);
-    startChecks(this.evidence);
+    this.#finishChecks = startChecks(this.evidence);
     if (options.replicas !== undefined) this.user.ensureNamespace(LEASE.namespace);
   }
 
@@ -87,7 +88,7 @@ export class World {
       await time.runFor(quietAt() - time.now());
     }
     if (time.now() < quietAt()) journal.violation("convergence", "the controller never stopped writing");
-    finishChecks(this.evidence);
+    this.#finishChecks();
     return journal.violations;
   }
 }

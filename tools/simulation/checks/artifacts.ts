@@ -3,7 +3,7 @@ import type { StoredFile } from "../cluster/kubelet/bucket.ts";
 import { isPod } from "../cluster/objects.ts";
 import { beforeRetry, type Evidence, type RunFacts, wasDisturbedBy } from "./evidence.ts";
 import type { Excuses } from "./exemptions.ts";
-import { isFinal } from "./run-view.ts";
+import { type EntryView, isFinal } from "./run-view.ts";
 
 export function watchArtifacts(evidence: Evidence): void {
   const { cluster, journal } = evidence;
@@ -20,30 +20,23 @@ export function watchArtifacts(evidence: Evidence): void {
 export function checkArtifacts(evidence: Evidence): void {
   for (const [key, file] of evidence.cluster.kubelet.bucket.files) {
     const run = evidence.runOf(file.pod);
-    if (run && isDue(file, run)) {
-      evidence.journal.violation(
-        "nothing left",
-        `artifact ${key} is still in its store`,
-        beyondReach(evidence, file, run),
-      );
-    }
+    if (run === undefined || !isDue(file, run)) continue;
+    const isNamed = ({ kind, name }: EntryView): boolean => kind === "Artifact" && name === key;
+    const isAbandoned = [...run.view.ledger.values()].some((entry) => isNamed(entry) && entry.state === "abandoned");
+    if (isAbandoned || [...evidence.debts.values()].some(isNamed)) continue;
+    evidence.journal.violation("nothing left", `artifact ${key} is still in its store`, storedUnseen(evidence, file));
   }
+}
+
+/** Why its pod may have stored it after it was collected. */
+export function storedUnseen(evidence: Evidence, { pod }: StoredFile): Excuses {
+  return {
+    "artifact of an orphaned run": evidence.runOf(pod)?.orphaned,
+    "artifact of a lost node": isPod(pod) && wasDisturbedBy(evidence.cluster.ledger.recordOf(pod), "silence"),
+  };
 }
 
 function isDue(file: StoredFile, { policies, view, deletedBy }: RunFacts): boolean {
   const strategy = file.strategy ?? policies.artifactGC?.strategy ?? "Never";
   return strategy !== "Never" && (deletedBy !== undefined || (strategy === "OnWorkflowCompletion" && isFinal(view)));
-}
-
-/** The record of its key was taken away, or no pod could be made to delete it. */
-function beyondReach({ cluster }: Evidence, { pod }: StoredFile, run: RunFacts): Excuses {
-  const record = isPod(pod) && cluster.ledger.recordOf(pod);
-  return {
-    "artifact of a deleted namespace":
-      cluster.store.get("Namespace", undefined, pod.metadata.namespace ?? "") === undefined,
-    "artifact of an orphaned run": run.orphaned,
-    "artifact of a stripped run": run.wasStripped,
-    "artifact of a stripped pod": record && wasDisturbedBy(record, "tampering"),
-    "artifact of a lost node": record && wasDisturbedBy(record, "silence"),
-  };
 }

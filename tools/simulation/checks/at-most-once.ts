@@ -16,7 +16,7 @@ export function watchStarts(evidence: Evidence): void {
     scheduledUids.set(name, uid);
   });
 
-  evidence.cluster.ledger.onStart((record) => {
+  evidence.onStepStart((record) => {
     const run = evidence.runOf(record.pod);
     if (run === undefined || record.processes.length > 1) return;
     const others = evidence.podsOf(run.uid).filter((other) => other !== record);
@@ -59,7 +59,7 @@ function* problemsWithStart(evidence: Evidence, run: RunFacts, name: string, oth
 }
 
 /** A pod can do nothing behind its gate, or once it is deleted before it has a node. */
-function mayYetStart({ cluster }: Evidence, record: PodRecord): boolean {
+export function mayYetStart({ cluster }: Evidence, record: PodRecord): boolean {
   const { pod } = record;
   const isUnscheduledAndDeleted = pod.spec.nodeName === undefined && pod.metadata.deletionTimestamp !== undefined;
   return (

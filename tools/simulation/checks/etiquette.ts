@@ -7,7 +7,7 @@ import { type ApiObject, describe, finalizersOf, isDeleting, withoutFinalizer } 
 import { isController } from "../controller-process.ts";
 import type { Journal } from "../journal.ts";
 import type { Evidence } from "./evidence.ts";
-import { isOurs, isScheduled, runUidOf } from "./run-view.ts";
+import { isOurs, isScheduled, isTeardownPod, runUidOf } from "./run-view.ts";
 
 /** Other parties in the simulation name their finalizers and annotations with this. */
 export const FOREIGN_PREFIX = "example.com/";
@@ -19,7 +19,8 @@ export function watchEtiquette({ cluster, journal, runs }: Evidence): void {
       if (object.metadata.ownerReferences?.[0]?.uid === runUidOf(object)) return;
       if (isScheduled(object) || object.kind === "ConfigMap" || object.kind === "Debt") return;
       journal.violation("etiquette", `${describe(object)} was created without its run as owner`, {
-        "executor pod of a deleted run": isExecutorPod(object) && runs.get(runUidOf(object))?.deletedBy !== undefined,
+        "pod of a deleted run":
+          (isExecutorPod(object) || isTeardownPod(object)) && runs.get(runUidOf(object))?.deletedBy !== undefined,
       });
       return;
     }

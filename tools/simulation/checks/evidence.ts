@@ -11,8 +11,10 @@ import { Leadership } from "./leadership.ts";
 import { isPartOfRecord, Records } from "./records.ts";
 import type { Request } from "./requests.ts";
 import {
+  type EntryView,
   hasOurFinalizer,
   isFinal,
+  isTeardownPod,
   nodeNameOf,
   type NodeView,
   type Policies,
@@ -48,6 +50,9 @@ export interface RunFacts {
   readonly requests: Request[];
   deletedBy?: string;
   viewWhenDeleted?: RunView;
+  commitsWhenDeleted?: number;
+  /** Whether a person has deleted a claim of it. */
+  lostClaim?: boolean;
   /** Its deletion has taken its record, so that no later one counts. */
   isOver?: boolean;
   orphaned: boolean;
@@ -73,6 +78,8 @@ export class Evidence {
   readonly runs = new Map<string, RunFacts>();
   /** The UIDs of the pods whose nodes a retry by hand has removed. */
   readonly superseded = new Set<string>();
+  /** The entries that have moved out of a deleted namespace, by their run's UID, a slash and their key. */
+  readonly debts = new Map<string, EntryView>();
   /** How many runs the controller lets go at once. */
   parallelism = Infinity;
   /** Until then a controller may be held up by a fault, or by the wait that follows one. */
@@ -113,10 +120,22 @@ export class Evidence {
     return this.runs.get(runUidOf(child));
   }
 
+  /** Those of the steps that stand. */
   podsOf(runUid: string): PodRecord[] {
-    return this.cluster.ledger
-      .records()
-      .filter(({ pod }) => runUidOf(pod) === runUid && !this.superseded.has(pod.metadata.uid));
+    return this.stepPodsOf(runUid).filter(({ pod }) => !this.superseded.has(pod.metadata.uid));
+  }
+
+  /** Also those that a retry has replaced. */
+  stepPodsOf(runUid: string): PodRecord[] {
+    return this.cluster.ledger.records().filter(({ pod }) => runUidOf(pod) === runUid && !isTeardownPod(pod));
+  }
+
+  teardownPodsOf(runUid: string): PodRecord[] {
+    return this.cluster.ledger.records().filter(({ pod }) => runUidOf(pod) === runUid && isTeardownPod(pod));
+  }
+
+  onStepStart(listener: (record: PodRecord, process: Process) => void): void {
+    this.cluster.ledger.onStart((record, process) => isTeardownPod(record.pod) || listener(record, process));
   }
 
   /**
@@ -141,6 +160,7 @@ export class Evidence {
     if (type === "DELETED" || isDeleting(object)) {
       run.deletedBy ??= actor;
       run.viewWhenDeleted ??= run.view;
+      run.commitsWhenDeleted ??= run.commits.length;
     }
     run.orphaned ||= finalizersOf(object).includes("orphan");
     if (isController(actor)) run.editsWhenShown = run.edits;

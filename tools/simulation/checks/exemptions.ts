@@ -56,6 +56,10 @@ export const EXEMPTIONS = {
     cap: 2,
     reason: "A kubelet may start a pod that a retry by hand has just deleted, together with its node.",
   },
+  "may have begun": {
+    cap: 5,
+    reason: "A step whose pod was disturbed before the kubelet reported on it is torn down, in case it began.",
+  },
   "steps repeated after a retry": {
     cap: 2,
     reason: "Only after a retry is it found that a claim is gone, and the steps that wrote to it are taken back.",
@@ -72,30 +76,18 @@ export const EXEMPTIONS = {
     cap: 35,
     reason: "The controller takes pvc-protection off a deleted claim that only finished pods name.",
   },
-  "executor pod of a deleted run": {
-    cap: 20,
-    reason: "A pod that deletes a deleted run's artifacts has no owner, or the garbage collector would take it.",
+  "pod of a deleted run": {
+    cap: 35,
+    reason: "A pod that cleans up after a deleted run has no owner, or the garbage collector would take it.",
   },
   orphaned: { cap: 6, reason: "What a deletion with Orphan leaves is its user's to look after." },
   "template deleted unread": {
     cap: 2,
     reason: "A run does not expire if the template with its ttlStrategy was deleted before it was read.",
   },
-  "artifact of a deleted namespace": {
-    cap: 2,
-    reason: "A namespace that is being deleted takes no pod to delete artifacts.",
-  },
   "artifact of an orphaned run": {
     cap: 2,
     reason: "A pod that was orphaned may store an artifact after its run has gone.",
-  },
-  "artifact of a stripped run": {
-    cap: 2,
-    reason: "A run that lost our finalizer by hand goes with the keys of its artifacts.",
-  },
-  "artifact of a stripped pod": {
-    cap: 2,
-    reason: "A pod that lost our finalizer by hand may go before it is known what it stored.",
   },
   "artifact of a lost node": {
     cap: 2,
@@ -108,10 +100,6 @@ export const EXEMPTIONS = {
   "lock of an orphaned run": {
     cap: 2,
     reason: "A run that is deleted with Orphan gives up its locks and its turn while its pods run.",
-  },
-  "lock of a stripped run": {
-    cap: 2,
-    reason: "A run that is deleted without our finalizer gives up its locks and its turn while its pods run.",
   },
 } as const;
 

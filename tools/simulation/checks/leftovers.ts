@@ -14,7 +14,7 @@ import { beforeRetry, type Evidence, isRunning, releases, type RunFacts } from "
 import type { Problem } from "./exemptions.ts";
 import { dueOf, expiryOf } from "./policies.ts";
 import { isPartOfRecord } from "./records.ts";
-import { hasOurFinalizer, isFinal, isScheduled, nodeNameOf, runUidOf, type RunView } from "./run-view.ts";
+import { hasOurFinalizer, isFinal, isOpen, isScheduled, nodeNameOf, runUidOf, type RunView } from "./run-view.ts";
 
 export function watchRemovals(evidence: Evidence): void {
   const { cluster, journal } = evidence;
@@ -28,7 +28,7 @@ export function watchRemovals(evidence: Evidence): void {
       journal.violation("retention", `${run.name} was deleted before its time`);
     }
     if (after.cleanedUp?.status !== "True" && !releases(change)) return;
-    for (const record of evidence.podsOf(run.uid).filter(isRunning)) {
+    for (const record of [...evidence.podsOf(run.uid), ...evidence.teardownPodsOf(run.uid)].filter(isRunning)) {
       journal.violation("nothing left", `${run.name} was let go while ${describe(record.pod)} ran`, {
         ...evidence.outOfSight([record]),
         orphaned: run.orphaned,
@@ -65,7 +65,8 @@ function beginsDeletion({ type, object, previous }: Change): boolean {
 function* problemsWithRemoval(evidence: Evidence, run: RunFacts, change: Change): Iterable<Problem> {
   const { type, object } = change;
   if (object.kind === "PersistentVolumeClaim" && type === "DELETED") {
-    const users = evidence.podsOf(run.uid).filter(({ pod }) => claimNamesOf(pod).includes(object.metadata.name));
+    const pods = [...evidence.podsOf(run.uid), ...evidence.teardownPodsOf(run.uid)];
+    const users = pods.filter(({ pod }) => claimNamesOf(pod).includes(object.metadata.name));
     for (const user of users.filter(isRunning)) yield ["was removed while a pod used it", evidence.outOfSight([user])];
   }
   if (!beginsDeletion(change) || run.deletedBy !== undefined || dueOf(object, run) === "goes") return;
@@ -90,15 +91,23 @@ export function checkLeftovers(evidence: Evidence): void {
 function problemWithLeftover(evidence: Evidence, object: ApiObject): Problem | undefined {
   const run = evidence.runs.get(object.kind === "Workflow" ? object.metadata.uid : runUidOf(object));
   const collectsLater = run?.policies.artifactGC?.strategy === "OnWorkflowDeletion" && !isDeleting(object);
+  const teardowns = [...(run?.view.ledger.values() ?? [])].filter(
+    (entry) => entry.kind === "Teardown" && isOpen(entry),
+  );
   if (object.kind === "Debt") return undefined;
   if (isPartOfRecord(object)) {
     if (run === undefined || run.deletedBy !== undefined) return ["outlived its run"];
     // A run that lost our finalizer by hand still owes its artifacts, as its record knows.
-    const isOwing = hasOurFinalizer(run.view.object) || (collectsLater && run.wasStripped);
+    const isOwing = hasOurFinalizer(run.view.object) || ((collectsLater || teardowns.length > 0) && run.wasStripped);
     return hasOurFinalizer(object) && !isOwing ? ["still has our finalizer"] : undefined;
   }
   const rest = collectsLater ? withoutFinalizer(object, "wakeless.dev/artifacts") : object;
-  if (hasOurFinalizer(rest)) return ["still has our finalizer"];
+  if (
+    hasOurFinalizer(
+      teardowns.length > 0 && !isDeleting(object) ? withoutFinalizer(rest, "wakeless.dev/teardown") : rest,
+    )
+  )
+    return ["still has our finalizer"];
   if (run?.orphaned && isPod(object) && object.spec.schedulingGates?.length) return ["is orphaned behind our gate"];
   if (isDeleting(object)) return ["is still terminating"];
   if (run === undefined) return undefined;
@@ -111,6 +120,7 @@ function problemWithLeftover(evidence: Evidence, object: ApiObject): Problem | u
   }
   if (run.deletedBy !== undefined) return ["outlived its run", { orphaned: run.orphaned }];
   if (isPod(object) && !hasFinished(object)) return [`is still ${object.status.phase}`];
+  if (teardowns.some(({ claims }) => claims?.includes(object.metadata.name))) return undefined;
   return dueOf(object, run) === "goes" ? ["is not retained by any policy"] : undefined;
 }
 

@@ -2,7 +2,7 @@
 import type { PodRecord } from "../cluster/kubelet/ledger.ts";
 import { SEMAPHORE_LIMITS } from "../workflows/locks.ts";
 import { type Evidence, isAtWork, type RunFacts, templateOf, wasDisturbedBy } from "./evidence.ts";
-import { isFinal, nodeNameOf, type Policies, type RunView } from "./run-view.ts";
+import { isFinal, isTeardownPod, nodeNameOf, type Policies, type RunView } from "./run-view.ts";
 
 const PARALLELISM_LOCK = "the controller's parallelism";
 
@@ -40,7 +40,7 @@ export function watchLocks(evidence: Evidence): void {
 
   const holdingsOf = (records: PodRecord[]): Holding[] =>
     records.flatMap((record) => holdingsBehind(record, evidence.runOf(record.pod)));
-  cluster.ledger.onStart((started) => {
+  evidence.onStepStart((started) => {
     const working = cluster.ledger.records().filter(isAtWork);
     for (const [lock] of holdingsOf([started])) {
       const excessOf = (records: PodRecord[]): number =>
@@ -50,13 +50,11 @@ export function watchLocks(evidence: Evidence): void {
       const reachable = working.filter((record) => !wasDisturbedBy(record, "silence"));
       const visible = reachable.filter(({ pod }) => cluster.store.latest(pod));
       const owned = visible.filter(({ pod }) => !evidence.runOf(pod)?.orphaned);
-      const guarded = owned.filter(({ pod }) => !evidence.runOf(pod)?.wasStripped || !evidence.runOf(pod)?.deletedBy);
       journal.violation("locks", `${holdersOf(lock, holdingsOf(working)).join(", ")} run at once under ${lock}`, {
         "runs on a lost node": excessOf(reachable) <= 0,
         "runs without its object": excessOf(visible) <= 0,
         "lock of an orphaned run": excessOf(owned) <= 0,
-        "lock of a stripped run": excessOf(guarded) <= 0,
-        "lock taken by a late write": excessOf(guarded) <= lateHoldersOf(lock),
+        "lock taken by a late write": excessOf(owned) <= lateHoldersOf(lock),
       });
     }
   });
@@ -84,7 +82,7 @@ function isWaiting(view: RunView): boolean {
 }
 
 function holdingsBehind({ pod }: PodRecord, run: RunFacts | undefined): Holding[] {
-  if (run === undefined) return [];
+  if (run === undefined || isTeardownPod(pod)) return [];
   const { uid, name, policies, view } = run;
   const isInEntry = !/^\.(onExit|hooks)/.test(nodeNameOf(pod).slice(name.length));
   const entry = policies.templates.find((template) => isInEntry && template.name === policies.entrypoint);

@@ -3,7 +3,7 @@ import { isExecutorPod } from "../cluster/kubelet/bucket.ts";
 import { type ApiObject, isPod, type Pod } from "../cluster/objects.ts";
 import { SECOND_MS } from "../virtual-time.ts";
 import type { RunFacts } from "./evidence.ts";
-import { isFinal, nodeNameOf, statusOf } from "./run-view.ts";
+import { isFinal, isTeardownPod, nodeNameOf, nodeOfTry, statusOf } from "./run-view.ts";
 
 export type Due = "goes" | "stays";
 
@@ -16,13 +16,15 @@ export function dueOf(child: ApiObject, run: RunFacts): Due {
 }
 
 function dueOfPod(pod: Pod, { policies: { podGC }, view }: RunFacts): Due {
+  const node = isTeardownPod(pod) ? nodeOfTry(view, pod) : view.nodes.get(nodeNameOf(pod));
+  if (isTeardownPod(pod) && !isFinal(node)) return "goes";
   const required = Object.entries(podGC?.labelSelector?.matchLabels ?? {});
   if (!required.every(([key, value]) => pod.metadata.labels?.[key] === value)) return "stays";
   switch (podGC?.strategy) {
     case "OnPodCompletion":
       return "goes";
     case "OnPodSuccess":
-      return view.nodes.get(nodeNameOf(pod))?.phase === "Succeeded" ? "goes" : "stays";
+      return node?.phase === "Succeeded" ? "goes" : "stays";
     case "OnWorkflowCompletion":
       return isFinal(view) ? "goes" : "stays";
     case "OnWorkflowSuccess":

@@ -4,7 +4,14 @@ import { z } from "zod";
 import type { Change } from "../cluster/api/store.ts";
 import { type ApiObject, describe, isSameJson } from "../cluster/objects.ts";
 import type { Journal } from "../journal.ts";
-import { nodeSchema, type NodeView, type RunState, stateOf } from "./run-view.ts";
+import {
+  entrySchema as ledgerEntrySchema,
+  type EntryView,
+  nodeSchema,
+  type NodeView,
+  type RunState,
+  stateOf,
+} from "./run-view.ts";
 
 const PROPERTY = "the record";
 
@@ -13,6 +20,8 @@ const pageSchema = z.object({ previous: z.string().optional(), data: z.string() 
 const entrySchema = z.object({
   type: z.enum(["run", "node", "node-removed", "ledger", "labels", "annotations", "finalizers", "created"]),
   id: z.string().default(""),
+  key: z.string().default(""),
+  entry: ledgerEntrySchema.optional(),
   set: z.record(z.string(), z.unknown()).optional(),
   unset: z.array(z.string()).default([]),
 });
@@ -28,6 +37,7 @@ class Replay {
   readonly #fields: Record<string, unknown> = {};
   readonly #nodes = new Map<string, Record<string, unknown>>();
   readonly #views = new Map<string, NodeView>();
+  #ledger = new Map<string, EntryView>();
 
   /** Undefined if the record no longer begins with all that it had. */
   advance(bytes: Buffer): RunState | undefined {
@@ -38,11 +48,17 @@ class Replay {
     for (const line of text.slice(this.#text.length).split("\n")) if (line) this.#apply(line, changed);
     for (const id of changed) if (this.#nodes.has(id)) this.#views.set(id, nodeSchema.parse(this.#nodes.get(id)));
     [this.#bytes, this.#text] = [bytes, text];
-    return stateOf(this.#fields, this.#views.values());
+    return stateOf(this.#fields, this.#views.values(), this.#ledger);
   }
 
   #apply(line: string, changed: Set<string>): void {
-    const { type, id, set, unset } = entrySchema.parse(JSON.parse(line));
+    const { type, id, set, unset, key, entry } = entrySchema.parse(JSON.parse(line));
+    if (type === "ledger") {
+      // Earlier states keep theirs.
+      this.#ledger = new Map(this.#ledger);
+      if (entry) this.#ledger.set(key, entry);
+      else this.#ledger.delete(key);
+    }
     if (type === "node-removed") for (const nodes of [this.#nodes, this.#views]) nodes.delete(id);
     if (type !== "run" && type !== "node") return;
     const target = type === "run" ? this.#fields : (this.#nodes.get(id) ?? { id });

@@ -7,7 +7,7 @@ export const REQUEST_PREFIX = "requests.wakeless.dev/";
 
 /** What a person has asked of a run, and seen stored. */
 export interface Request {
-  readonly change: "resume" | "retry";
+  readonly change: "resume" | "retry" | "abandon";
   /** Only our own clients give it one. */
   readonly id?: string;
   /** How often the run had been retried, in the state that the person saw. */

@@ -5,7 +5,7 @@ import { isPod } from "../cluster/objects.ts";
 import { isController } from "../controller-process.ts";
 import { doubtsAbout, type Evidence, mainOf, ownEndOf, releases, type RunFacts, templateOf } from "./evidence.ts";
 import type { Excuses } from "./exemptions.ts";
-import { isFinal, nodeNameOf, type NodeView } from "./run-view.ts";
+import { isFinal, isTeardownPod, nodeNameOf, type NodeView } from "./run-view.ts";
 
 /** A generated step names what it was given as `: given VALUE`, and each value is the number of an earlier process. */
 const GIVEN = /: given ([^;]*)/;
@@ -15,7 +15,7 @@ export function watchResults(evidence: Evidence): void {
   const { cluster, journal } = evidence;
   cluster.store.subscribe((change) => {
     const { object: pod, actor } = change;
-    if (!isPod(pod) || !isController(actor) || !releases(change)) return;
+    if (!isPod(pod) || isTeardownPod(pod) || !isController(actor) || !releases(change)) return;
     const run = evidence.runOf(pod);
     // A run that is deleted stores nothing more, and a retry removes the node of a pod that it replaces.
     if (run === undefined || run.deletedBy !== undefined || evidence.superseded.has(pod.metadata.uid)) return;

@@ -34,6 +34,19 @@ export const nodeSchema = z.object({
     .optional(),
 });
 
+export const entrySchema = z.object({
+  kind: z.string(),
+  name: z.string(),
+  state: z.enum(["owed", "retained", "blocked", "gone", "abandoned"]),
+  reason: text,
+  uid: text,
+  attempt: text,
+  generation: text,
+  claims: z.array(z.string()).optional(),
+  /** A teardown's latest try. */
+  run: z.object({ nodes: z.record(z.string(), z.object({ name: z.string(), phase: z.string() })) }).optional(),
+});
+
 const statusSchema = z.object({
   phase: z.string().default(""),
   message: z.string().default(""),
@@ -72,13 +85,24 @@ const anyList = z.array(z.unknown()).optional();
 
 /** A step or a task, with the number of its items if it is a loop over a sound list. */
 const callSchema = z
-  .object({ name: z.string(), withItems: anyList, withSequence: z.object({ count }).optional(), withParam: text })
-  .transform(({ name, withItems, withSequence, withParam }) => ({
+  .object({
+    name: z.string(),
+    withItems: anyList,
+    withSequence: z.object({ count }).optional(),
+    withParam: text,
+    dependencies: z.array(z.string()).optional(),
+  })
+  .transform(({ name, withItems, withSequence, withParam, dependencies }) => ({
     name,
+    dependencies,
     items: withItems?.length ?? withSequence?.count ?? withParam?.match(/"item\d+"/g)?.length,
   }));
 
-const templateSchema = z.object({
+const teardownSchema = z.object({ strategy: z.string().default("OnWorkflowCompletion") });
+
+const templateFields = z.object({
+  teardown: teardownSchema.optional(),
+  metadata: z.object({ annotations: z.object({ "wakeless.dev/teardown": text }).optional() }).optional(),
   steps: z.array(z.array(callSchema)).optional(),
   dag: z.object({ tasks: z.array(callSchema) }).optional(),
   outputs: z.object({ parameters: anyList, artifacts: anyList }).optional(),
@@ -90,6 +114,12 @@ const templateSchema = z.object({
   timeout: seconds,
   pendingTimeout: seconds,
   startGracePeriod: seconds,
+});
+
+/** The generator writes the annotation's YAML as JSON. */
+const templateSchema = templateFields.transform(({ metadata, ...template }) => {
+  const annotation = metadata?.annotations?.["wakeless.dev/teardown"];
+  return annotation === undefined ? template : { ...template, teardown: teardownSchema.parse(JSON.parse(annotation)) };
 });
 
 export const policiesSchema = z.object({
@@ -112,6 +142,7 @@ export const policiesSchema = z.object({
 
 export type Policies = z.infer<typeof policiesSchema>;
 export type CallView = z.infer<typeof callSchema>;
+export type EntryView = z.infer<typeof entrySchema>;
 export type NodeView = z.infer<typeof nodeSchema>;
 
 export interface RunState {
@@ -130,6 +161,8 @@ export interface RunState {
   readonly isPrepared: boolean;
   /** By name. */
   readonly nodes: ReadonlyMap<string, NodeView>;
+  /** By key. A status has none. */
+  readonly ledger: ReadonlyMap<string, EntryView>;
 }
 
 /** What the record says, and the Workflow as it was stored at that time. */
@@ -173,7 +206,7 @@ export function statusOf(object: ApiObject): ShownState {
   return shown;
 }
 
-export function stateOf(fields: object, nodes: Iterable<NodeView>): RunState {
+export function stateOf(fields: object, nodes: Iterable<NodeView>, ledger: RunState["ledger"] = new Map()): RunState {
   const status = statusSchema.parse(fields);
   const { phase, message, finishedAt, conditions, retries } = status;
   const { mutex, semaphore } = status.synchronization ?? {};
@@ -182,6 +215,7 @@ export function stateOf(fields: object, nodes: Iterable<NodeView>): RunState {
     message,
     finishedAt,
     retries,
+    ledger,
     answers: status.requests,
     isPrepared: status.resolvedSpec !== undefined,
     cleanedUp: conditions?.find(({ type }) => type === "CleanedUp"),
@@ -200,6 +234,10 @@ export function isFinal(state: { readonly phase: string } | undefined): boolean 
   return state !== undefined && !["", "Pending", "Running"].includes(state.phase);
 }
 
+export function isOpen({ state }: EntryView): boolean {
+  return state !== "gone" && state !== "abandoned";
+}
+
 export function isOurs(finalizer: string): boolean {
   return finalizer.startsWith("wakeless.dev/");
 }
@@ -212,8 +250,22 @@ export function isScheduled({ kind, metadata }: ApiObject): boolean {
   return kind === "Workflow" && metadata.ownerReferences?.[0]?.["kind"] === "CronWorkflow";
 }
 
-export function runUidOf(child: ApiObject): string {
-  return child.metadata.labels?.["wakeless.dev/run-uid"] ?? "";
+export const RUN_LABEL = "wakeless.dev/run-uid";
+/** Whoever takes that label off a pod leaves its value in this annotation, which only the checks read. */
+export const LOST_LABEL = "example.com/lost-label";
+
+export function runUidOf({ metadata }: ApiObject): string {
+  return metadata.labels?.[RUN_LABEL] ?? metadata.annotations?.[LOST_LABEL] ?? "";
+}
+
+export function isTeardownPod(pod: ApiObject): boolean {
+  return nodeNameOf(pod).includes("@");
+}
+
+/** That of a teardown's pod, unless its try has been replaced. */
+export function nodeOfTry({ ledger }: RunState, pod: ApiObject): { phase: string } | undefined {
+  const nodes = [...ledger.values()].flatMap(({ run }) => Object.values(run?.nodes ?? {}));
+  return nodes.find(({ name }) => name === nodeNameOf(pod));
 }
 
 export function nodeNameOf(pod: ApiObject): string {

@@ -23,7 +23,7 @@ export function watchWholeness(evidence: Evidence): void {
   });
 
   const claimsByPod = new Map<string, string>();
-  cluster.ledger.onStart(({ pod }, { container, script }) => {
+  evidence.onStepStart(({ pod }, { container, script }) => {
     const run = evidence.runOf(pod);
     if (run === undefined || container !== "main") return;
     const report = (problem: string): void =>
@@ -104,12 +104,12 @@ function isWholeJoin(evidence: Evidence, run: RunFacts, list: string, count: num
   return producers.length === own.length;
 }
 
-function claimUidOf({ cluster }: Evidence, pod: Pod): string | undefined {
+export function claimUidOf({ cluster }: Evidence, pod: Pod): string | undefined {
   const [name = ""] = claimNamesOf(pod);
   return cluster.store.get("PersistentVolumeClaim", pod.metadata.namespace, name)?.metadata.uid;
 }
 
-function isKept(name: string, view: RunView): boolean {
+export function isKept(name: string, view: RunView): boolean {
   return view.nodes.get(name)?.phase === "Succeeded" && !isHistory(name, view);
 }
 

@@ -83,6 +83,12 @@ export const HARMLESS_INCIDENTS: Readonly<Record<string, Incident>> = {
   "edit by another client": withOne(objects, (object, { world }) => world.user.annotate(object)),
   "foreign finalizer": withOne(objects, (object, { world, atEnd }) => atEnd(world.user.hold(object))),
   "finalizer stripped from a run": withOne(runs, (run, { world }) => world.user.stripOurFinalizer(run)),
+  "pod loses our label": withOne(pods, (pod, { world }) => world.user.stripOurLabel(pod)),
+  "removals refused outside": ({ world, atEnd }) => {
+    const { outside } = world.cluster.kubelet;
+    outside.refusesRemovals = true;
+    atEnd(() => (outside.refusesRemovals = false));
+  },
   "run suspended for a while": withOne(runs, (run, { world, atEnd }) => {
     world.user.editSpec(run, { suspend: true });
     atEnd(() => world.user.editSpec(run, { suspend: undefined }));

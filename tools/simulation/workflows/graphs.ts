@@ -1,7 +1,8 @@
 // Steps and DAG templates, nested and looped, that pass outputs on.
 import type { Random } from "../random.ts";
-import { generateDaemon, generateLeaf } from "./leaves.ts";
+import { generateDaemon, generateLeaf, PATH_INPUT } from "./leaves.ts";
 import { synchronizationOf } from "./locks.ts";
+import { generateRemovers, type Naming, teardownOf, thingOf } from "./teardowns.ts";
 import type { Traits } from "./traits.ts";
 
 const MAX_DEPTH = 2;
@@ -47,17 +48,22 @@ export class TemplateGenerator {
     for (let left = size; left > 0; left -= sizes.at(-1) ?? 0) {
       sizes.push(random.chance(0.6) ? 1 : random.integer([1, left]));
     }
-    const { body, calls } = random.chance(0.5) ? this.#steps(sizes, depth) : this.#dag(sizes, depth);
+    const { draws, makes } = this.#traits;
+    const isOwner = makes && random.chance(0.15);
+    const first = isOwner ? this.#makersFor(name) : this.#daemons();
+    const { body, calls } =
+      isOwner || random.chance(0.5) ? this.#steps(first, sizes, depth) : this.#dag(first, sizes, depth);
+    const parameters = [...(draws ? [{ name: "draw", default: "none" }] : []), ...(makes ? [PATH_INPUT] : [])];
     this.templates.push({
       name,
       ...body,
-      inputs: this.#traits.draws ? { parameters: [{ name: "draw", default: "none" }] } : undefined,
+      inputs: parameters.length > 0 ? { parameters } : undefined,
       parallelism: random.chance(0.2) ? random.integer([1, 2]) : undefined,
       retryStrategy: random.chance(0.1) ? { limit: "1" } : undefined,
       failFast: random.chance(0.15) || undefined,
       synchronization:
         this.#traits.locks && name === "t0" && random.chance(0.3) ? synchronizationOf(random, "entry") : undefined,
-      memoize: this.#memoize(name, 0.2),
+      ...(isOwner ? this.#teardown(name, "input", false) : { memoize: this.#memoize(name, 0.2) }),
     });
     return { name, pods: calls.reduce((sum, { pods }) => sum + pods, 0), outputs: [], isGroup: true };
   }
@@ -66,18 +72,55 @@ export class TemplateGenerator {
     const random = this.#random;
     if (this.#traits.suspends && random.chance(0.3)) {
       const duration = random.chance(0.5) ? `${random.magnitude([1, 200])}s` : undefined;
-      this.templates.push({ name, suspend: { duration } });
+      this.templates.push({
+        name,
+        suspend: { duration },
+        inputs: this.#traits.makes ? { parameters: [PATH_INPUT] } : undefined,
+      });
       return { name, pods: 0, outputs: [] };
     }
-    const { template, writesFile } = generateLeaf(random, { name, ...this.#traits });
+    const writesFile = random.chance(this.#traits.storesArtifacts ? 0.7 : 0.25);
+    const naming =
+      this.#traits.makes && random.chance(0.6)
+        ? random.pick<Naming>(["input", "input", "pod", writesFile ? "parameter" : "result"])
+        : undefined;
+    const template = generateLeaf(random, {
+      ...this.#traits,
+      name,
+      writesFile,
+      thing: naming && thingOf(name, naming),
+    });
     const isImported = this.#traits.imports === "leaves" && depth > 0 && random.chance(0.7);
-    (isImported ? this.library : this.templates).push({ ...template, memoize: this.#memoize(name, 0.6) });
+    const extra = naming ? this.#teardown(name, naming, isImported) : { memoize: this.#memoize(name, 0.6) };
+    (isImported ? this.library : this.templates).push({ ...template, ...extra });
     return {
       name,
       isImported,
       pods: 1,
       outputs: ["outputs.result", ...(writesFile ? ["outputs.parameters.out"] : [])],
     };
+  }
+
+  #teardown(name: string, naming: Naming, isInLibrary: boolean): object {
+    const random = this.#random;
+    const remover = {
+      name: `undo-${name}`,
+      isImported: !isInLibrary && this.#traits.imports === "leaves" && random.chance(0.5),
+    };
+    (isInLibrary || remover.isImported ? this.library : this.templates).push(
+      ...generateRemovers(random, remover.name, this.#traits),
+    );
+    return teardownOf(random, name, naming, this.#referenceTo(remover));
+  }
+
+  /** The first step of a template that has the teardown for what that step makes. */
+  #makersFor(owner: string): Call[] {
+    const name = `m${this.#names++}`;
+    this.templates.push(
+      generateLeaf(this.#random, { ...this.#traits, name, writesFile: false, thing: thingOf(owner, "input") }),
+    );
+    const parameters = [{ name: "path", value: "{{inputs.parameters.path}}" }];
+    return [{ name, pods: 1, outputs: [], fields: { name, template: name, arguments: { parameters } } }];
   }
 
   #memoize(name: string, chance: number): object | undefined {
@@ -93,12 +136,12 @@ export class TemplateGenerator {
     return [{ name, pods: 1, outputs: [], fields: { name, template: name } }];
   }
 
-  #referenceTo({ name, isImported }: Generated): object {
+  #referenceTo({ name, isImported }: Pick<Generated, "name" | "isImported">): object {
     return isImported ? { templateRef: { name: this.#libraryName, template: name } } : { template: name };
   }
 
-  #steps(sizes: number[], depth: number): { body: object; calls: Call[] } {
-    const groups = this.#daemons().map((daemon) => [daemon]);
+  #steps(first: Call[], sizes: number[], depth: number): { body: object; calls: Call[] } {
+    const groups = first.map((call) => [call]);
     for (const size of sizes) {
       if (groups.length === 0 || this.#random.chance(0.6)) groups.push([]);
       groups.at(-1)?.push(this.#call(size, depth, "steps", groups.slice(0, -1).flat()));
@@ -106,8 +149,7 @@ export class TemplateGenerator {
     return { body: { steps: groups.map((group) => group.map(({ fields }) => fields)) }, calls: groups.flat() };
   }
 
-  #dag(sizes: number[], depth: number): { body: object; calls: Call[] } {
-    const daemons = this.#daemons();
+  #dag(daemons: Call[], sizes: number[], depth: number): { body: object; calls: Call[] } {
     const calls = [...daemons];
     const tasks = sizes.map((size) => {
       const earlier = calls.filter(() => this.#random.chance(0.5));
@@ -134,16 +176,22 @@ export class TemplateGenerator {
     const reference = callee.outputs.length > 0 && random.chance(0.5) ? random.pick(references) : undefined;
     const name = `s${this.#names++}`;
     const expression = `${scope}.${name}.status == "${random.pick(["Running", "Succeeded"])}"`;
+    const path = this.#traits.makes ? `{{inputs.parameters.path}}.${name}${items > 1 ? "-{{item}}" : ""}` : undefined;
+    const ofHook = path && { arguments: { parameters: [{ name: "path", value: path }] } };
     const hooks = {
-      exit: handler && this.#referenceTo(handler),
-      seen: hook && { expression, ...this.#referenceTo(hook) },
+      exit: handler && { ...this.#referenceTo(handler), ...ofHook },
+      seen: hook && { expression, ...this.#referenceTo(hook), ...ofHook },
     };
     const drawn = this.#traits.draws && callee.isGroup ? { draw: "{{=sprig.randAlpha(8)}}" } : undefined;
     const given = [
       reference,
       this.#traits.draws && callee.outputs.length > 0 && ": drew {{inputs.parameters.draw}}",
     ].filter(Boolean);
-    const parameters = Object.entries({ ...drawn, ...(given.length > 0 && { given: given.join("; ") }) });
+    const parameters = Object.entries({
+      ...drawn,
+      ...(path && { path }),
+      ...(given.length > 0 && { given: given.join("; ") }),
+    });
     const fields = {
       name,
       ...this.#referenceTo(callee),

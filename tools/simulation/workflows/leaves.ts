@@ -4,14 +4,19 @@ import { synchronizationOf } from "./locks.ts";
 import type { Traits } from "./traits.ts";
 
 export const CLAIM_NAME = "work";
+/** Each call has its own, which its attempts share. */
+export const PATH_INPUT = { name: "path", default: "root" };
 export const SWEPT_LABEL = { swept: "yes" };
 /** The first is pulled successfully once the world supplies it, and the second never. */
 export const LATE_IMAGE = "missing-at-first:1";
 const ABSENT_IMAGE = "missing:1";
-const IMAGE = "busybox:1.37";
+export const IMAGE = "busybox:1.37";
 
 export interface LeafOptions extends Traits {
   readonly name: string;
+  readonly writesFile: boolean;
+  /** The name of what it makes outside the cluster. */
+  readonly thing: string | undefined;
 }
 
 /** Ways to fail, as what they add to the script, the container and the template. */
@@ -69,14 +74,16 @@ export function generateDaemon(random: Random, name: string): object {
 }
 
 /** It takes the parameter `given`, and prints its process's number. With `writesFile` that is its parameter `out` too. */
-export function generateLeaf(random: Random, options: LeafOptions): { template: object; writesFile: boolean } {
+export function generateLeaf(random: Random, options: LeafOptions): object {
+  const { writesFile, thing } = options;
   const flaw = options.mayFail && random.chance(0.45) ? flawOf(random) : {};
-  const writesFile = random.chance(options.storesArtifacts ? 0.7 : 0.25);
   const isBulky = writesFile && random.chance(0.3);
   const source = [
     "{{inputs.parameters.given}}",
     trapOf(random),
+    thing && `sleep ${random.magnitude([1, 300]) / 10}; make ${thing}`,
     `sleep ${random.magnitude([1, 2000]) / 10}`,
+    thing && options.mayFail && random.chance(0.15) && "flaky 0.5",
     "echo $RANDOM",
     writesFile && "echo $RANDOM > /tmp/out",
     isBulky && "seq 900 > /tmp/bulk",
@@ -89,9 +96,9 @@ export function generateLeaf(random: Random, options: LeafOptions): { template: 
   const files = ["out", ...(isBulky ? ["bulk"] : [])].map((name) => ({ name, valueFrom: { path: `/tmp/${name}` } }));
   const artifactGC = random.pick([undefined, undefined, { strategy: "OnWorkflowCompletion" }, { strategy: "Never" }]);
   const artifacts = options.storesArtifacts ? [{ name: "file", path: "/tmp/out", artifactGC }] : undefined;
-  const template = {
+  return {
     name: options.name,
-    inputs: { parameters: [{ name: "given", default: ":" }] },
+    inputs: { parameters: [{ name: "given", default: ":" }, ...(options.makes ? [PATH_INPUT] : [])] },
     outputs: writesFile ? { parameters: files, artifacts } : undefined,
     metadata: random.chance(0.5) ? { labels: SWEPT_LABEL } : undefined,
     ...(random.chance(0.2)
@@ -102,5 +109,4 @@ export function generateLeaf(random: Random, options: LeafOptions): { template: 
     ...budgetsOf(random),
     ...flaw.template,
   };
-  return { template, writesFile };
 }

@@ -11,6 +11,8 @@ export interface Traits {
   readonly hasCompany: boolean;
   readonly hasHooks: boolean;
   readonly storesArtifacts: boolean;
+  /** Whether its steps make things outside the cluster. */
+  readonly makes: boolean;
   /** Whether its loops' lists and its groups' parameters are drawn at random, and so differ if they are evaluated again. */
   readonly draws: boolean;
   /** What comes from the WorkflowTemplate that has the run's name. */
@@ -27,6 +29,7 @@ export function traitsOf(random: Random, { locks }: Pick<Traits, "locks">): Trai
     hasCompany: random.chance(0.25),
     hasHooks: random.chance(0.2),
     storesArtifacts: random.chance(0.2),
+    makes: random.chance(0.4),
     draws: random.chance(0.3),
     imports: random.chance(0.25) ? random.pick(["leaves", "spec"]) : "nothing",
   };

@@ -1,5 +1,5 @@
 import { MINUTE_MS, SECOND_MS, type VirtualTime } from "../../virtual-time.ts";
-import { type ApiObject, jsonOf } from "../objects.ts";
+import { type ApiObject, jsonOf, withMetadata } from "../objects.ts";
 import { ApiError } from "./errors.ts";
 import { type Call, servedFor } from "./route.ts";
 import { filterOf } from "./selectors.ts";
@@ -20,11 +20,15 @@ export function serveWatch(store: Store, time: VirtualTime, call: Call, sink: Wa
   const selects = filterOf(query);
   const matches = (object: ApiObject | undefined): object is ApiObject =>
     object?.kind === kind && (namespace ?? object.metadata.namespace) === object.metadata.namespace && selects(object);
-  // An object that enters or leaves the selection looks as if it were created or deleted.
+  // An object that enters or leaves the selection looks as if it were created, or deleted as it was before.
   const relay = ({ type, object, previous }: Change): void => {
     const matched = matches(previous);
     if (type !== "DELETED" && matches(object)) send(matched ? "MODIFIED" : "ADDED", servedFor(call, object));
-    else if (matched) send("DELETED", servedFor(call, object));
+    else if (matched) {
+      const last =
+        type === "DELETED" ? object : withMetadata(previous, { resourceVersion: object.metadata.resourceVersion });
+      send("DELETED", servedFor(call, last));
+    }
   };
 
   const since = Number(query.get("resourceVersion"));

@@ -4,6 +4,7 @@ import type { ClusterContext } from "../context.ts";
 import { type ApiObject, hasFinished, isDeleting, isPod, type Pod } from "../objects.ts";
 import { Bucket } from "./bucket.ts";
 import type { Ledger } from "./ledger.ts";
+import { Outside } from "./outside.ts";
 import { PodWorker } from "./pod-worker.ts";
 import { KUBELET, type NodeContext } from "./sandbox.ts";
 import { Dependencies } from "./supplies.ts";
@@ -13,13 +14,15 @@ const REJECTION = { reason: "OutOfcpu", message: "Pod was rejected: Node didn't 
 export class Kubelet {
   readonly dependencies = new Dependencies();
   readonly bucket = new Bucket();
+  readonly outside = new Outside();
   /** How many of the next pods to arrive are turned away. */
   rejections = 0;
   readonly #context: NodeContext;
   readonly #workers = new Map<string, PodWorker>();
 
   constructor({ store, registry, time, random }: ClusterContext, ledger: Ledger) {
-    this.#context = { store, registry, time, random, ledger, dependencies: this.dependencies, bucket: this.bucket };
+    const { dependencies, bucket, outside } = this;
+    this.#context = { store, registry, time, random, ledger, dependencies, bucket, outside };
     store.subscribe(({ object: pod, previous, actor }) => {
       if (!isPod(pod) || pod.spec.nodeName === undefined || actor === KUBELET) return;
       const wasScheduled = previous !== undefined && isPod(previous) && previous.spec.nodeName !== undefined;

@@ -7,6 +7,7 @@ import type { ClusterContext } from "../context.ts";
 import { type Container, type ContainerState, objectSchema, type Pod } from "../objects.ts";
 import { type Bucket, isExecutorPod } from "./bucket.ts";
 import type { Ledger, Process } from "./ledger.ts";
+import type { Outside } from "./outside.ts";
 import { type Exit, exitWith, interpret } from "./program.ts";
 import type { Dependencies } from "./supplies.ts";
 import { COLLECTOR, isHelper, reportOf, SAVER, scriptOf } from "./wrapper.ts";
@@ -27,6 +28,7 @@ export interface NodeContext extends ClusterContext {
   readonly ledger: Ledger;
   readonly dependencies: Dependencies;
   readonly bucket: Bucket;
+  readonly outside: Outside;
 }
 
 interface Running {
@@ -116,7 +118,7 @@ export class Sandbox {
   }
 
   #run(container: Container, rest: Container[]): void {
-    const { time, random, ledger } = this.#context;
+    const { time, random, ledger, outside } = this.#context;
     this.#set(container.name, { running: { startedAt: time.timestamp() } });
     if (isHelper(container)) {
       this.#endHelper(container.name, "", rest);
@@ -124,9 +126,16 @@ export class Sandbox {
     }
     if (isExecutorPod(this.#pod)) return this.#runErrand();
     const process = ledger.start(this.#pod, container.name, scriptOf(this.#pod, container));
-    const { durationMs, exit, codeOnTerm } = interpret(process.script, process.pid, random);
+    const { effects, durationMs, exit, codeOnTerm } = interpret(process.script, process.pid, random);
     const running = { container, process, codeOnTerm, sawSigterm: false };
     this.#running.add(running);
+    for (const [delayMs, effect] of effects) {
+      time.after(delayMs, () => {
+        if (!this.#running.has(running) || outside.apply(effect, ledger.recordOf(this.#pod), process)) return;
+        this.#startsNoMore = true;
+        this.#end(running, exitWith(1), false);
+      });
+    }
     time.after(durationMs, () => {
       if (exit.code !== 0 || rest.length === 0) this.#startsNoMore = true;
       this.#end(running, exit, false);
