@@ -66,3 +66,19 @@ it("a template keeps what it drew through an `argo retry` of a run that has lost
   const draws = world.cluster.ledger.records().map(({ processes }) => /drew \w+/.exec(processes[0]!.script)![0]);
   expect(draws).toEqual([draws[0], draws[0], draws[0]]);
 });
+
+it("a record that was orphaned while no controller ran goes at once, pages and all", async () => {
+  const world = new Scenario();
+  const outputs = { parameters: [{ name: "bulk", valueFrom: { path: "/tmp/bulk" } }] };
+  const run = world.submit([shell("step", "seq 20000 > /tmp/bulk", { outputs })]);
+  await world.until(() => world.shown.cleanedUp?.status === "True");
+  world.controllers[0]!.crash();
+  world.user.delete(run, { propagationPolicy: "Orphan" });
+  await world.until(() => world.names("Workflow").length === 0);
+  expect(world.names("RunRecordPage")).not.toEqual([]);
+
+  world.startController();
+  await world.time.runFor(10 * SECOND_MS);
+  expect([world.names("RunRecord"), world.names("RunRecordPage")]).toEqual([[], []]);
+  await world.finish();
+});

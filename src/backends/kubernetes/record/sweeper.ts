@@ -3,7 +3,7 @@
 // head came to name. A record that still guards something is left to its reconciler.
 import { isObjectName, RECORDS, type Resource, WORKFLOWS } from "../../../kube/resources.ts";
 import type { StoredMetadata } from "../../../model/children/child.ts";
-import { FINALIZERS, hasFinalizer, LABEL } from "../../../model/keys.ts";
+import { ANNOTATION, FINALIZERS, hasFinalizer, LABEL } from "../../../model/keys.ts";
 import { runUidOf } from "../../../model/run/ownership.ts";
 import { timeOf } from "../../../model/time.ts";
 import { type BackoffPolicy, backoffMs } from "../../../util/backoff.ts";
@@ -77,10 +77,11 @@ export class RecordSweeper {
 
   #schedule(stray: Stray, failures = 0): void {
     const { clock, backoff } = this.#options;
-    const { deletionTimestamp, creationTimestamp } = stray.metadata;
+    const { uid, annotations, deletionTimestamp, creationTimestamp } = stray.metadata;
     const createdAt = timeOf(creationTimestamp) ?? 0;
     const hasOutlivedRun = createdAt <= (this.#goneAt.get(runOf(stray).uid) ?? -Infinity);
-    const mayBeRestored = !deletionTimestamp && isLoose(stray.metadata) && !hasOutlivedRun;
+    const isOriginal = hasOutlivedRun || annotations?.[ANNOTATION.recordUid] === uid;
+    const mayBeRestored = !deletionTimestamp && isLoose(stray.metadata) && !isOriginal;
     const waitMs = mayBeRestored ? createdAt + RESTORE_MS - clock.now() : 0;
     stray.cancel?.();
     stray.cancel = clock.after(
@@ -121,6 +122,8 @@ export class RecordSweeper {
     if (!metadata.deletionTimestamp && !isLoose(metadata)) return;
     await discard(client, resource, metadata);
     this.#drop(metadata.uid);
+    // A page cannot tell whether it was restored, but is of no use without its head.
+    if (resource === RECORDS) this.runGone(run);
   }
 
   async #headOf({ namespace, uid }: RunRef): Promise<StoredMetadata | undefined> {
