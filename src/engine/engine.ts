@@ -41,6 +41,7 @@ import { Outbox } from "./state/outbox.ts";
 import { RunRecord } from "./state/record.ts";
 import type { RunState } from "./state/run-state.ts";
 import { WorkQueue } from "./state/work-queue.ts";
+import { noteForgottenTeardowns } from "./teardown/forgotten.ts";
 import { Teardowns } from "./teardown/teardowns.ts";
 
 export interface EngineInput {
@@ -114,6 +115,7 @@ export class Engine {
       reader: new ObjectReader(lookups, workQueue, record),
     };
     takeOwnership(this.#state, wasCopied);
+    if (wasCopied) noteForgottenTeardowns(this.#state);
     this.#settler = new Settler(this.#state);
     this.#garbageCollector = new GarbageCollector(this.#state, this.#settler);
     const env = { now: (): number => workQueue.now, random: input.random, allowance: this.#allowance };

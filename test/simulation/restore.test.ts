@@ -1,5 +1,6 @@
 // A backup of one cluster is restored into another, in any order and whenever its controller starts.
 import { expect, it } from "vitest";
+import { statusOf } from "../../tools/simulation/checks/run-view.ts";
 import { type ApiObject, objectSchema } from "../../tools/simulation/cluster/objects.ts";
 import { MINUTE_MS } from "../../tools/simulation/virtual-time.ts";
 import { shell } from "../support/workflows.ts";
@@ -101,4 +102,23 @@ it("the restored record of a run that was imported and never changed deletes non
   restore(world, records);
   await world.time.runFor(5 * MINUTE_MS);
   expect(world.cluster.ledger.records().map(({ pod }) => pod.metadata.name)).toEqual([]);
+});
+
+it.each([
+  ["with", "gone", "Nothing is left."],
+  ["without", "abandoned", "Abandoned: teardown make."],
+])("of a run that is restored %s its record, an ended step's teardown is %s", async (preposition, state, message) => {
+  const first = new Scenario();
+  const make = shell("make", "sleep 1", { teardown: { template: "drop" } });
+  const steps = inSequence(make, { name: "wait", suspend: { duration: "600" } } as { name: string });
+  first.submit([...steps, shell("drop", "sleep 1")], { podGC: { strategy: "OnPodCompletion" } });
+  await first.untilRunning("run[1].wait");
+  await first.time.runFor(MINUTE_MS);
+  const { records, runs } = backUp(first);
+
+  const world = await otherCluster();
+  const run = restore(world, preposition === "with" ? [...records, ...runs] : runs).at(-1)!;
+  await world.time.runFor(30 * MINUTE_MS);
+  expect(statusOf(world.cluster.store.latest(run)!).cleanedUp).toMatchObject({ status: "True", message });
+  expect(world.started).toHaveLength(state === "gone" ? 1 : 0);
 });
