@@ -42,7 +42,7 @@ import { RunRecord } from "./state/record.ts";
 import type { RunState } from "./state/run-state.ts";
 import { WorkQueue } from "./state/work-queue.ts";
 import { noteForgottenTeardowns } from "./teardown/forgotten.ts";
-import { Teardowns } from "./teardown/teardowns.ts";
+import { type BrokenTries, Teardowns } from "./teardown/teardowns.ts";
 
 export interface EngineInput {
   /** The engine takes it over and changes it in place. */
@@ -64,6 +64,8 @@ export interface EngineInput {
   readonly abandonment?: Stop | undefined;
   /** The limit or the bug that broke the last engine. The run ends as Error with it, after its exit handler. */
   readonly breakdown?: string | undefined;
+  /** In place of that, if it arose in teardowns. Their tries fail with it, and the run's phase stays. */
+  readonly brokenTries?: BrokenTries | undefined;
 }
 
 export interface ReconcileResult {
@@ -124,7 +126,7 @@ export class Engine {
       env,
       spec: () => frozenSpec(this.#state),
       wake: (key) => this.#settler.wake(key),
-      breakdown: input.breakdown,
+      broken: input.brokenTries,
     });
     this.#settler.add("PluginTask", new PluginTasks(this.#state, this.#settler));
     this.#settler.add("Teardown", this.#teardowns);
@@ -143,10 +145,16 @@ export class Engine {
     if (!isIdle) return { effects: [], lockOrders: [], wakeAt: now, isSettled: false };
     this.#allowance.endBurst();
     reader.endReconcile();
+    this.#teardowns.endReconcile();
     this.#releaseSpentLocks();
     const lockOrders = locks.takeOrders();
     const isSettled = finalizeRun(this.#state, this.#settler, this.#garbageCollector.artifacts);
     return { effects: children.outbox.takeChanges(), lockOrders, wakeAt: workQueue.nextTimerAt(), isSettled };
+  }
+
+  /** Once it has thrown: the keys of the teardowns that it was at work on. */
+  get teardownsAtFault(): string[] {
+    return this.#teardowns.suspects;
   }
 
   /** The child of this name has changed in the cache. */

@@ -2,7 +2,7 @@
 //
 // Whenever the stored run is not what we last wrote, the engine is thrown away and a new one is made from the store.
 // So an edit by another client, a conflict, a bug and a restart all take the same path.
-import { Engine } from "../engine/engine.ts";
+import { Engine, type EngineInput } from "../engine/engine.ts";
 import { ChildCache } from "../engine/state/child-cache.ts";
 import type { Reply } from "../engine/state/lookups.ts";
 import { formatTime } from "../expression/time.ts";
@@ -102,6 +102,8 @@ export class Reconciler {
   #newestVersion = "";
   #lastDenial: string | undefined;
   #breakdown: string | undefined;
+  /** For the next engine only. */
+  #brokenTries: EngineInput["brokenTries"];
   #abandonment: Stop | undefined;
   #lastRequestId: string | undefined;
   /** How often the run had been retried, as the last engine had it. */
@@ -257,8 +259,10 @@ export class Reconciler {
           lockHolders: locks.holders,
           abandonment,
           breakdown: this.#breakdown,
+          brokenTries: this.#brokenTries,
         }),
     );
+    this.#brokenTries = undefined;
     this.#retries = engine?.record.status.retries ?? retries;
     if (!engine) return locks.close();
     const writer =
@@ -299,10 +303,12 @@ export class Reconciler {
     } catch (error) {
       const isOurFault = !(error instanceof RunLimitError);
       if (isOurFault) this.#options.log.error({ err: error }, "internal error");
-      const cause = isOurFault ? "internal error" : "the run is over a limit";
+      const keys = this.#session?.engine.teardownsAtFault ?? [];
+      const cause = isOurFault ? "internal error" : `the ${keys.length > 0 ? "teardown" : "run"} is over a limit`;
       const message = `${cause}: ${messageOf(error)}`;
+      if (keys.length > 0) this.#brokenTries = { keys, message };
       // The first time, the exit handler still gets its chance.
-      if (this.#breakdown === undefined) this.#breakdown = message;
+      else if (this.#breakdown === undefined) this.#breakdown = message;
       else this.#abandonment ??= { message: [...new Set([this.#breakdown, message])].join("; then ") };
       this.#reload(true);
       return undefined;

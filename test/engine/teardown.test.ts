@@ -1,8 +1,11 @@
 import { describe, expect, it } from "vitest";
 import { applyRequest } from "../../src/engine/edits/requests.ts";
+import { renewedSpec } from "../../src/engine/edits/retry.ts";
 import { formatTime } from "../../src/expression/time.ts";
+import { toArgoRun } from "../../src/model/record/argo-status.ts";
+import { importStatus } from "../../src/model/record/import-status.ts";
 import { claim, conditionOf, inputs, parameters, shell } from "../support/workflows.ts";
-import { configMap, dag, outcomeOf, scriptsOf, steps } from "./builders.ts";
+import { configMap, dag, outcomeOf, say, scriptsOf, steps } from "./builders.ts";
 import { type Options, play, scriptOf, Stage } from "./stage.ts";
 
 const drop = shell("drop", "drop {{inputs.parameters.thing}}", inputs("thing"));
@@ -92,6 +95,18 @@ describe("a teardown", () => {
     );
     expect(stage.starts).toEqual([]);
     expect(stage.node("[0].a").message).toMatch(/^teardown: /);
+  });
+
+  it("sees the failures that an exit handler sees", () => {
+    const report = shell("report", "{{workflow.status}} {{workflow.failures}}");
+    const manifest = inTurn(["a"], maker({ template: "report", arguments: undefined }), { onExit: "report" }, [report]);
+    const [, ofHandler, ofTeardown] = scriptsOf(
+      play(
+        manifest,
+        scripted((script) => script === "make a" && { exitCode: 1 }),
+      ),
+    );
+    expect(ofTeardown).toBe(ofHandler);
   });
 
   it("is owed once by attempts that owe the same", () => {
@@ -202,6 +217,22 @@ describe("a teardown that fails", () => {
     expect([...stage.cache.present()].filter(({ status }) => status.phase === "Running")).toEqual([]);
   });
 
+  it.each([
+    [1, "owed"],
+    [2, "blocked"],
+  ])("%i times leaves the hundreds that come after it %s, so that a passing fault rewrites none", (tries, state) => {
+    const loop = make("a", { withSequence: { count: "101" } });
+    const stage = new Stage(steps([[loop], [make("b")]], {}, {}, [maker(), drop]), {
+      behave: (name, manifest) => {
+        if (name.endsWith(`#${tries}`)) seen = teardownsOf(stage)[0].state;
+        return failing(tries).behave(name, manifest);
+      },
+    });
+    let seen;
+    stage.finish();
+    expect(seen).toBe(state);
+  });
+
   it("keeps the claim that it mounts, and the run's mutex", () => {
     const mounted = { ...drop, container: { ...drop.container, volumeMounts: [{ name: "work", mountPath: "/w" }] } };
     const spec = { volumeClaimTemplates: [claim("work")], synchronization: { mutexes: [{ name: "env" }] } };
@@ -237,4 +268,71 @@ describe("a retry", () => {
     retry(stage.run);
     expect(scriptsOf(stage.finish())).toEqual(["make a", "true", "true", "drop a"]);
   });
+
+  it("does not change how the run ended for a teardown that has yet to begin", () => {
+    const telling = shell("drop", "drop {{inputs.parameters.thing}} {{workflow.status}}", inputs("thing"));
+    const stage = new Stage(steps([[make("a")], [make("b")]], {}, {}, [maker(), telling]), {
+      behave: (name) => ({ exitCode: name === "[1].b" && stage.second < 9 ? 1 : 0, seconds: name[0] === "@" ? 20 : 1 }),
+      edits: { 9: retry },
+    });
+    expect(scriptsOf(stage.finish()).slice(2, 4)).toEqual(["drop b Failed", "drop a Failed"]);
+  });
+
+  it.each([
+    ["OnWorkflowCompletion", ["make x-one", "drop x-one", "make x-two", "drop x-two"]],
+    ["OnWorkflowSuccess", ["make x-one", "make x-two", "drop x-two", "drop x-one"]],
+  ])("with other parameters leaves a teardown %s those that its step had", (strategy, scripts) => {
+    const templates = [
+      shell("make", "make {{workflow.parameters.db}}", { teardown: { template: "drop", strategy } }),
+      { name: "drop", steps: [[{ name: "pause", template: "pause" }], [{ name: "remove", template: "remove" }]] },
+      { name: "pause", suspend: { duration: "20" } },
+      shell("remove", "drop {{workflow.parameters.db}}"),
+    ];
+    const spec = { arguments: parameters({ env: "one", db: "x-{{workflow.parameters.env}}" }) };
+    const retryAsTwo = (run) => {
+      if (run.status.phase !== "Failed") return;
+      run.spec = renewedSpec(run.spec, new Map([["env", "two"]]));
+      retry(run);
+    };
+    const options = scripted((script) => script === "make x-one" && { exitCode: 1 });
+    const stage = new Stage(steps([[{ name: "a", template: "make" }]], {}, spec, templates), {
+      ...options,
+      edits: { 9: retryAsTwo },
+    });
+    retryAsTwo(stage.finish().run);
+    expect(scriptsOf(stage.finish())).toEqual(scripts);
+  });
+
+  it("leaves a template that goes on its place after its steps", () => {
+    const { teardown } = maker({ strategy: "OnWorkflowSuccess", arguments: parameters({ thing: "outer" }) });
+    const groups = [[make("a")], [{ name: "use", template: "work" }]];
+    const stage = new Stage(
+      steps(groups, { teardown }, {}, [maker({ strategy: "OnWorkflowSuccess" }), drop]),
+      failingOnce(),
+    ).finish();
+    retry(stage.run);
+    expect(scriptsOf(stage.finish()).slice(3)).toEqual(["drop a", "drop outer"]);
+  });
+});
+
+it("`argo resubmit --memoized` repeats the steps of a template that has a teardown", () => {
+  const { teardown } = maker({ arguments: parameters({ thing: "outer" }) });
+  const groups = [[say("a", "make outer")], [say("b", "use")]];
+  const manifest = steps(groups, { teardown }, {}, [drop]);
+  const { nodes } = toArgoRun(
+    play(
+      manifest,
+      scripted((script) => script === "use" && { exitCode: 1 }),
+    ).run,
+  ).status;
+  for (const node of Object.values(nodes)) {
+    const kept = { type: "Skipped", phase: "Skipped", message: `original pod: ${node.id}` };
+    Object.assign(node, node.displayName === "a" ? kept : { phase: "Pending", message: undefined });
+  }
+  const stage = new Stage({
+    ...manifest,
+    metadata: { labels: { "workflows.argoproj.io/resubmitted-from-workflow": "earlier" } },
+  });
+  stage.run.status = importStatus({ nodes, conditions: [{ type: "Completed", status: "False" }] }, stage.run.metadata);
+  expect(scriptsOf(stage.finish())).toEqual(["make outer", "use", "drop outer"]);
 });

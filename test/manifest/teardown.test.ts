@@ -32,6 +32,7 @@ const templates = [
   { name: "needy", container, inputs: { parameters: [{ name: "p" }] } },
   { name: "cached", container, memoize: { key: "k", cache: { configMap: { name: "c" } } } },
   { name: "approve", suspend: {} },
+  { name: "server", container, daemon: true },
   { name: "pause", suspend: { duration: "1s" } },
   { name: "asks", ...steps([call("a", { onExit: "approve" })]) },
   { name: "back", ...steps([{ name: "a", inline: steps([call("b", { template: "main" })]) }]) },
@@ -95,6 +96,7 @@ describe.each(Object.entries(FORMS))("as a %s", (_name, form) => {
     ["teardown cycle detected: 'back' leads back to 'main'", { template: "back" }],
     ["cannot use memoize, as 'cached' does", { template: "cached" }],
     ["cannot wait for a person, as 'approve' does", { template: "asks" }],
+    ["must end by itself, but 'server' is a daemon", { template: "server" }],
     ["Delete is only valid for resource templates, not for container", "Delete"],
   ])("refuses with: %s", (message, teardown) => {
     expectOnly("error", owing(teardown), message);

@@ -43,3 +43,13 @@ it("a controller that saw a run break does not end it again once another has ret
   await world.finish();
   expect(world.run.phase).toBe("Succeeded");
 });
+
+it("a teardown over a limit is blocked, and disturbs neither its run nor the teardown beside it", async () => {
+  const world = new Scenario();
+  const makers = ["endless", "bye"].map((template) => shell(`for-${template}`, "sleep 1", { teardown: { template } }));
+  const main = { name: "main", steps: [makers.map(({ name }) => ({ name, template: name }))] };
+  world.submit([main, ...makers, endless, shell("bye", "sleep 1")]);
+  await world.until(() => /the teardown is over a limit/.test(world.shown.cleanedUp?.message ?? ""));
+  await world.until(() => !world.shown.cleanedUp.message.includes("for-bye") && world.started.length > 2);
+  expect(world.run.phase).toBe("Succeeded");
+});

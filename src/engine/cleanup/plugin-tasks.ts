@@ -1,25 +1,29 @@
 // Plugin tasks as entries of the ledger. An entry holds all that `abort` and `finalize` need.
 import { pluginCallFor, type PluginEntry } from "../../model/plugin-calls.ts";
+import { isClosed } from "../../model/run/ledger.ts";
 import { isFinal } from "../../model/run/stored-run.ts";
+import { teardownKeyOf } from "../../model/run/teardown-nodes.ts";
 import type { Reply } from "../state/lookups.ts";
 import type { RunState } from "../state/run-state.ts";
 import { GONE, type Kind, OWED, type Plan, type Settler } from "./settler.ts";
 
 export class PluginTasks implements Kind<"PluginTask"> {
   readonly #state: RunState;
+  /** By the key of a teardown: the entries of the tasks that its try follows. */
+  readonly #followed = new Map<string, Set<string>>();
   readonly #calls = new Map<string, { reply?: Reply; withdraw: () => void }>();
 
   constructor(state: RunState, settler: Settler) {
-    const { ledger } = state;
     this.#state = state;
-    ledger.watch((changed) => {
-      if (changed.startsWith("Teardown/")) for (const [key] of ledger.open("PluginTask")) settler.wake(key);
+    state.ledger.watch((changed) => {
+      for (const key of this.#followed.get(changed) ?? []) settler.wake(key);
+      this.#followed.delete(changed);
     });
   }
 
   plan(key: string, entry: PluginEntry, wake: () => void): Plan {
     const { ledger, lookups, record } = this.#state;
-    const operation = entry.next ?? (this.#isStray(entry) ? "abort" : undefined);
+    const operation = entry.next ?? (this.#isStray(key, entry) ? "abort" : undefined);
     if (!operation) return OWED;
     const { reply, withdraw } = this.#calls.get(key) ?? {};
     if (!withdraw) {
@@ -51,10 +55,14 @@ export class PluginTasks implements Kind<"PluginTask"> {
   }
 
   /** Whether it belonged to a try of a teardown that was replaced or given up, so that no task follows it. */
-  #isStray({ id }: PluginEntry): boolean {
+  #isStray(key: string, { id, name }: PluginEntry): boolean {
     const { ledger, record } = this.#state;
-    if (!isFinal(record.status.phase)) return false;
-    const nodes = ledger.open("Teardown").flatMap(([, { run }]) => Object.values(run?.nodes ?? {}));
-    return !nodes.some((node) => node.pluginCall?.id === id);
+    const teardownKey = teardownKeyOf(record.run.metadata.name, name);
+    if (teardownKey === undefined) return isFinal(record.status.phase);
+    const teardown = ledger.get(teardownKey);
+    const nodes = teardown?.kind === "Teardown" && !isClosed(teardown) ? teardown.run?.nodes : undefined;
+    if (!Object.values(nodes ?? {}).some((node) => node.pluginCall?.id === id)) return true;
+    this.#followed.set(teardownKey, (this.#followed.get(teardownKey) ?? new Set<string>()).add(key));
+    return false;
   }
 }

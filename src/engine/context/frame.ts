@@ -4,7 +4,7 @@ import type { MadeObjects } from "../../model/children/executor-task.ts";
 import type { SourceRef } from "../../model/manifest/rules/imports.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
-import type { ObjectDeletion } from "../../model/run/ledger.ts";
+import type { EntryOfKind, ObjectDeletion } from "../../model/run/ledger.ts";
 import type { NodeStatus, NodeType } from "../../model/run/stored-run.ts";
 import type { GarbageCollector } from "../cleanup/garbage-collector.ts";
 import type { Templates } from "../scope/templates.ts";
@@ -56,7 +56,8 @@ export interface Frame {
   /** The object in which templates are looked up by name. Unset is the workflow. */
   readonly source?: SourceRef | undefined;
   readonly inExitHandler?: boolean;
-  readonly inTeardown?: boolean;
+  /** Set within a teardown, whose steps' own teardowns inherit it. */
+  readonly inTeardown?: Pick<EntryOfKind<"Teardown">, "outcome" | "formerParameters">;
   /** Set while work that has ended is replayed for its outputs. */
   readonly sealed?: boolean;
   /** The hosts of failed attempts, under `nodeAntiAffinity`. */

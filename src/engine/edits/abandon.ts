@@ -4,7 +4,7 @@ import type { Abandonment } from "../../model/run/actions.ts";
 import { hasOwnFailure, isClosed, type LedgerEntry } from "../../model/run/ledger.ts";
 import { podNameOf } from "../../model/run/pod-name.ts";
 import { hasEnded, hasPod, isFinal, type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
-import { endedByHand } from "../../model/run/suspension.ts";
+import { withTryEnded } from "../../model/run/teardown-nodes.ts";
 import { listSome } from "../../util/words.ts";
 
 const MAX_LISTED = 10;
@@ -92,23 +92,13 @@ export function chooseAbandoned(run: StoredRun, { names, blockedBy = Infinity }:
   return chosen;
 }
 
-/** No engine goes on with the try, so nothing else would end its nodes. */
-function withTryEnded(entry: LedgerEntry, now: number): LedgerEntry {
-  if (entry.kind !== "Teardown" || !entry.run) return entry;
-  const verdict = { fault: "User", reason: "Stopped" } as const;
-  const ending = { ...endedByHand("Failed", "its teardown was abandoned", now), verdict };
-  const nodes = Object.values(entry.run.nodes).map(
-    (node) => [node.id, hasEnded(node) ? node : { ...node, ...ending }] as const,
-  );
-  return { ...entry, run: { ...entry.run, nodes: Object.fromEntries(nodes) } };
-}
-
 /** Leaves `run` as it is. An entry keeps its last error, and `since` says when it was given up. */
 export function abandonEntries(run: StoredRun, chosen: readonly Keyed[], now: number): StoredRun {
   const ledger = { ...run.status?.ledger };
   for (const [key, entry] of chosen) {
     const reason = `given up by request${hasOwnFailure(entry) && entry.reason ? `, after: ${entry.reason}` : ""}`;
-    ledger[key] = { ...withTryEnded(entry, now), state: "abandoned", since: now, reason };
+    const ended = entry.kind === "Teardown" ? withTryEnded(entry, "its teardown was abandoned", now) : entry;
+    ledger[key] = { ...ended, state: "abandoned", since: now, reason };
   }
   return { ...run, status: { ...run.status, ledger } };
 }

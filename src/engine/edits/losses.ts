@@ -70,10 +70,15 @@ export function lostToTeardowns(run: StoredRun): Loss[] {
   // An attempt that made nothing itself may have succeeded on what an earlier one made.
   const steps = new Set(nodes.filter(({ name }) => isGone.get(name)).map(stepNameOf));
   const templateOf = templateFinder(run);
+  const isUnderTeardown = (node: NodeStatus): boolean => {
+    const around = run.status?.nodes?.[node.boundaryID ?? ""];
+    const isInner = around !== undefined && around.name.length < node.name.length;
+    return templateOf(node)?.teardown !== undefined || (isInner && isUnderTeardown(around));
+  };
   return nodes.flatMap((node) => {
     // What a resubmission has carried over is the other run's to tear down.
     const isLost = isCarriedOver(node)
-      ? templateOf(node)?.teardown
+      ? isUnderTeardown(node)
       : isTask(node) &&
         isGone.size > 0 &&
         (steps.has(stepNameOf(node)) || enclosingNames(node).some((name) => isGone.get(name)));

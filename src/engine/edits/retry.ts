@@ -7,9 +7,10 @@ import { whyNotRetriable } from "../../model/run/actions.ts";
 import { STEPS_REPEATED } from "../../model/run/generation.ts";
 import { NodeTree } from "../../model/run/node-tree.ts";
 import { changedFields, takenUp } from "../../model/run/spec.ts";
-import { type NodeStatus, type StoredRun } from "../../model/run/stored-run.ts";
+import type { NodeStatus, RunStatus, StoredRun } from "../../model/run/stored-run.ts";
 import { exactTime, timeOf } from "../../model/time.ts";
 import { changesUnder } from "./changed-inputs.ts";
+import { withFormerParameters } from "./former-parameters.ts";
 import { collectedClaims, type Loss, lostOutputs, lostToTeardowns, lostWithClaims } from "./losses.ts";
 import { parseNodeSelector } from "./node-selector.ts";
 import { planRetry, takenBack } from "./retry-plan.ts";
@@ -69,22 +70,21 @@ export function retryRun(run: StoredRun, { restart, restartIds = [], parameters 
   const { finishedAt: _end, message: _message, persistentVolumeClaims: _claims, ...lasting } = status;
   // Argo leaves `Completed` as False, by which the engine knows a retry that it has to complete.
   const conditions = (status.conditions ?? []).filter(({ type }) => type !== "Completed" && type !== STEPS_REPEATED);
-  const revived: StoredRun = {
-    ...run,
-    metadata: { ...metadata, labels },
-    spec,
-    status: {
-      ...lasting,
-      phase: "",
-      retries: (status.retries ?? 0) + 1,
-      startedAt,
-      conditions,
-      ...takenBack(run, plan, startedAt),
-      shutdown: undefined,
-      breakdown: undefined,
-      evaluatedParameters,
-      resolvedSpec: isResolvedAnew ? undefined : resolvedSpec,
-    },
+  const revived: RunStatus = {
+    ...lasting,
+    phase: "",
+    retries: (status.retries ?? 0) + 1,
+    startedAt,
+    conditions,
+    ...takenBack(run, plan, startedAt),
+    shutdown: undefined,
+    breakdown: undefined,
+    evaluatedParameters,
+    resolvedSpec: isResolvedAnew ? undefined : resolvedSpec,
   };
-  return { run: revived, keptFailures: plan.kept, losses: plan.losses };
+  return {
+    run: { ...run, metadata: { ...metadata, labels }, spec, status: withFormerParameters(status, revived) },
+    keptFailures: plan.kept,
+    losses: plan.losses,
+  };
 }

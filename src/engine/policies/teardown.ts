@@ -55,7 +55,7 @@ const withoutTeardown = memoizeWeakly(({ teardown: _teardown, metadata, ...templ
 
 function owing(teardown: Obligation, given: Invocation, run: RunTemplate, done: Done): void {
   const { frame, place, template, nodeFields } = given;
-  const { workQueue, nodes, ledger, reader, record } = frame.run;
+  const { workQueue, nodes, ledger, ranks, reader, record } = frame.run;
   const wantsResult = given.wantsResult || (typeof teardown === "object" && readsResult(teardown.arguments));
   const invocation = { ...given, template: withoutTeardown(template), wantsResult };
   const stored = nodes.begun(place.name);
@@ -64,10 +64,11 @@ function owing(teardown: Obligation, given: Invocation, run: RunTemplate, done: 
   const suffix = teardown === OWNED ? "/owned" : "";
   const keyOf = ({ id }: Pick<NodeStatus, "id">): string => `Teardown/${id}/${runGeneration(record.status)}${suffix}`;
   const known = stored && teardownAt(frame.run, keyOf(stored));
+  const resumed = stored && !known && !isTask(stored) ? ranks.resumed(stored.name) : undefined;
   const start = (debt: Debt): void => {
     const follow = (): void => {
       const node = nodes.begun(place.name);
-      if (node) followAttempt(invocation, keyOf(node), node, debt);
+      if (node) followAttempt(invocation, keyOf(node), node, { ...debt, terms: { ...debt.terms, ...resumed } });
     };
     const stopWatching = nodes.watchPhase(place.name, follow);
     follow();
@@ -149,9 +150,9 @@ function followAttempt({ frame, template }: Invocation, key: string, node: NodeS
     since: workQueue.now,
     attempt: node.name,
     generation: runGeneration(record.status),
-    ...debt.terms,
     rank: ranks.next,
-    isDue: frame.inTeardown,
+    ...debt.terms,
+    ...(frame.inTeardown && { ...frame.inTeardown, isDue: true }),
   };
   if (hasEnded(node) || !isTask(node) || template.daemon) ranks.mayBeBuiltOn(entry.rank);
   if (!hasEnded(node)) {

@@ -7,8 +7,8 @@ import { ANNOTATION } from "../../model/keys.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 import { exitHandlerName } from "../../model/run/node-tree.ts";
 import { podNameOf, templateNameOf } from "../../model/run/pod-name.ts";
-import { isFailure } from "../../model/run/stored-run.ts";
-import { storedInput } from "../../model/run/stored-values.ts";
+import { isFailure, type RunStatus } from "../../model/run/stored-run.ts";
+import { storedInput, type StoredParameter } from "../../model/run/stored-values.ts";
 import { timeOf, wholeSeconds } from "../../model/time.ts";
 import type { NodeTable } from "../state/node-table.ts";
 import type { RunRecord } from "../state/record.ts";
@@ -27,10 +27,7 @@ export function globalScope(record: RunRecord, spec: WorkflowSpec, env: Environm
 /** All but the global outputs. */
 export function workflowVariables(record: RunRecord, spec: WorkflowSpec, env: Environment): Variables {
   const { name, namespace, uid, labels = {}, annotations = {} } = record.run.metadata;
-  const evaluated = new Map(
-    record.status.evaluatedParameters?.map(({ name, text }) => [name, storedInput(name, text)]),
-  );
-  const values = (spec.arguments?.parameters ?? []).map(({ name, value }) => evaluated.get(name) ?? { name, value });
+  const values = parameterValues(spec.arguments, record.status.evaluatedParameters);
   const parameters = parameterVariables("workflow.parameters", values);
   const variables: Variables = new Map([
     ...parameters,
@@ -55,8 +52,23 @@ export function workflowVariables(record: RunRecord, spec: WorkflowSpec, env: En
   return variables;
 }
 
+export function parameterValues(
+  args: WorkflowSpec["arguments"],
+  evaluatedParameters: RunStatus["evaluatedParameters"],
+): StoredParameter[] {
+  const evaluated = new Map(evaluatedParameters?.map(({ name, text }) => [name, storedInput(name, text)]));
+  return (args?.parameters ?? []).map(({ name, value }) => evaluated.get(name) ?? { name, value });
+}
+
 /** What the workflow's exit handler sees besides. */
 export function outcomeVariables(phase: string, nodes: NodeTable, runName: string): Variables {
+  return new Map([
+    ["workflow.status", phase],
+    ["workflow.failures", describeFailures(nodes, runName)],
+  ]);
+}
+
+export function describeFailures(nodes: NodeTable, runName: string): string {
   const failures = [...nodes.all()]
     .filter((node) => isFailure(node.phase) && !node.name.startsWith(exitHandlerName(runName)))
     .map((node) => ({
@@ -68,11 +80,7 @@ export function outcomeVariables(phase: string, nodes: NodeTable, runName: strin
       finishedAt: node.finishedAt && wholeSeconds(node.finishedAt),
     }));
   // Argo quotes the JSON once more, and scripts rely on that.
-  const quotedFailures = JSON.stringify(JSON.stringify(failures.length > 0 ? failures : null));
-  return new Map([
-    ["workflow.status", phase],
-    ["workflow.failures", quotedFailures],
-  ]);
+  return JSON.stringify(JSON.stringify(failures.length > 0 ? failures : null));
 }
 
 function mapVariables(prefix: string, entries: Record<string, string>): Variables {

@@ -26,9 +26,11 @@ export function callInTeardowns(state: RunState, phase: FinalPhase): void {
       continue;
     }
     const isDue = record.isDeleting || DUE_AFTER[entry.strategy].includes(phase);
-    if (isDue || !entry.isConcluded) ledger.set(key, { ...entry, isConcluded: true, isDue: isDue || undefined });
+    if (isDue) ledger.set(key, { ...entry, isConcluded: true, isDue, outcome: phase });
+    else if (!entry.isConcluded) ledger.set(key, { ...entry, isConcluded: true });
     // The attempts of a step that owe the very same owe it once.
-    const terms = canonicalJson([stepNameOf({ name: entry.attempt }), entry.generation, entry.call, entry.inputs]);
+    const { attempt, generation, call, inputs, formerParameters } = entry;
+    const terms = canonicalJson([stepNameOf({ name: attempt }), generation, call, inputs, formerParameters]);
     const earlier = lastAlike.get(terms);
     if (earlier !== undefined) ledger.remove(earlier);
     lastAlike.set(terms, key);

@@ -5,12 +5,14 @@ import { isClosed } from "../../model/run/ledger.ts";
 import { PARALLELISM_LOCK, runHolder } from "../../model/run/locks.ts";
 import type { Wait } from "../../model/run/node-state.ts";
 import { hasEnded, isFailure, isFinal, isTask, type NodeStatus, type Outcome } from "../../model/run/stored-run.ts";
+import { withTryEnded } from "../../model/run/teardown-nodes.ts";
+import { once } from "../../util/memoize.ts";
 import type { GarbageCollector } from "../cleanup/garbage-collector.ts";
 import { GONE, type Kind, OWED, type Plan } from "../cleanup/settler.ts";
 import { Ranks } from "../context/ranks.ts";
 import { Slots } from "../context/slots.ts";
 import { awaitStoppedPods } from "../context/stopped-pods.ts";
-import type { Environment } from "../scope/globals.ts";
+import { describeFailures, type Environment } from "../scope/globals.ts";
 import { Templates } from "../scope/templates.ts";
 import type { RunState } from "../state/run-state.ts";
 import { callInTeardowns, type TeardownEntry } from "./due.ts";
@@ -28,8 +30,13 @@ export interface TeardownOptions {
   /** The run's spec, or why that cannot be used. */
   readonly spec: () => WorkflowSpec | Outcome;
   readonly wake: (key: string) => void;
-  /** The limit or the bug that broke the last engine, which may have been a try's. */
-  readonly breakdown: string | undefined;
+  readonly broken: BrokenTries | undefined;
+}
+
+/** The limit or the bug that broke the last engine, and the teardowns that it was at work on. */
+export interface BrokenTries {
+  readonly keys: readonly string[];
+  readonly message: string;
 }
 
 export class Teardowns implements Kind<"Teardown"> {
@@ -38,6 +45,9 @@ export class Teardowns implements Kind<"Teardown"> {
   readonly #turns: Turns;
   readonly #skipsBackoff = new Set<string>();
   readonly #succeeded = new Set<string>();
+  readonly #broken: Set<string>;
+  /** Those whose entries have changed in this reconcile. */
+  readonly #changed = new Set<string>();
   /** Those that wait for the steps to stop. Unset once they have. */
   #awaitingSteps: Set<string> | undefined = new Set();
   #workshop: Workshop | undefined;
@@ -49,6 +59,7 @@ export class Teardowns implements Kind<"Teardown"> {
     this.#state = state;
     this.#options = options;
     this.#turns = new Turns(options.wake);
+    this.#broken = new Set(options.broken?.keys);
     if (record.isDeleting && isFinal(record.status.phase)) callInTeardowns(state, record.status.phase);
     ledger.watch((key) => this.#note(key));
     for (const [key, entry] of ledger.open("Teardown")) {
@@ -58,15 +69,27 @@ export class Teardowns implements Kind<"Teardown"> {
       if (settings.runsTeardowns === "promptly") this.#skipsBackoff.add(key);
       if (run.retryAt !== undefined) {
         if (this.#skipsBackoff.delete(key)) this.#update(key, { run: { ...run, retryAt: workQueue.now } });
-      } else if (options.breakdown !== undefined) this.#fail(key, options.breakdown);
-      // At once, so that it has claimed its pods and locks before anything takes them for spare.
-      else workQueue.defer(() => this.#try(key, entry));
+      } else {
+        // At once, so that it has claimed its pods and locks before anything takes them for spare.
+        workQueue.defer(() => this.#try(key, entry));
+      }
     }
   }
 
   /** Whether none is due. */
   get areSettled(): boolean {
     return this.#turns.isEmpty;
+  }
+
+  /** Those that are to blame if the engine throws. No step runs while a try does. */
+  get suspects(): string[] {
+    const { underWay } = this.#turns;
+    const atWork = underWay.filter((key) => this.#changed.has(key));
+    return atWork.length > 0 ? atWork : underWay;
+  }
+
+  endReconcile(): void {
+    this.#changed.clear();
   }
 
   /** For a run that is retried, whose steps would make anew what is about to be removed. */
@@ -113,6 +136,7 @@ export class Teardowns implements Kind<"Teardown"> {
   #note(key: string): void {
     if (!key.startsWith("Teardown/")) return;
     const entry = this.#entryAt(key);
+    this.#changed.add(key);
     this.#turns.note(key, entry?.isDue && !isClosed(entry) ? entry : undefined);
     if (!this.areSettled || !this.#onSettled) return;
     this.#state.workQueue.defer(this.#onSettled);
@@ -149,15 +173,20 @@ export class Teardowns implements Kind<"Teardown"> {
   }
 
   #begin(key: string, { run }: TeardownEntry): void {
-    const { record, workQueue } = this.#state;
-    const outcome = run?.outcome ?? record.status.phase;
+    const { workQueue } = this.#state;
     const entry = this.#update(key, {
-      run: { index: run ? run.index + 1 : 0, nodes: {}, outcome, failure: run?.failure },
+      run: { index: run ? run.index + 1 : 0, nodes: {}, failure: run?.failure },
     });
     if (entry) workQueue.defer(() => this.#try(key, entry));
   }
 
   #try(key: string, entry: TeardownEntry): void {
+    const { broken, env } = this.#options;
+    if (broken && this.#broken.delete(key)) {
+      this.#update(key, { run: withTryEnded(entry, broken.message, env.now()).run });
+      // Tries that broke together begin apart, so that only the one at fault fails again.
+      return this.#fail(key, broken.message, 1 + env.random());
+    }
     const workshop = this.#workshop ?? this.#equip();
     if ("phase" in workshop) return this.#fail(key, workshop.message ?? "the run's spec is invalid");
     runTry(workshop, key, entry, (node) => {
@@ -167,23 +196,24 @@ export class Teardowns implements Kind<"Teardown"> {
     });
   }
 
-  #fail(key: string, failure: string): void {
+  #fail(key: string, failure: string, stretch = 1): void {
     const { run } = this.#entryAt(key) ?? {};
     if (!run) return;
     const backoffMs = this.#skipsBackoff.delete(key) ? 0 : Math.min(FIRST_BACKOFF_MS * 2 ** run.index, MAX_BACKOFF_MS);
-    const retryAt = this.#state.workQueue.now + backoffMs;
+    const retryAt = this.#state.workQueue.now + Math.ceil(backoffMs * stretch);
     this.#update(key, { run: { ...run, failure: shorten(failure), retryAt } });
   }
 
   #equip(): Workshop | Outcome {
     const { garbageCollector, env } = this.#options;
-    const { ledger, record, workQueue } = this.#state;
+    const { ledger, nodes, record, workQueue } = this.#state;
     const spec = this.#options.spec();
     if ("phase" in spec) return spec;
     return (this.#workshop = {
       ...this.#state,
       garbageCollector,
       env,
+      failures: once(() => describeFailures(nodes, record.run.metadata.name)),
       spec,
       templates: new Templates(record, spec),
       podSlots: new Slots(workQueue, spec.parallelism),

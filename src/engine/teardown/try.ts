@@ -1,6 +1,6 @@
 // One try of a teardown: an ordinary call of its template, whose nodes are kept in its entry. So the run's own nodes,
 // progress and outputs stay as they were when it ended.
-import { extendScope } from "../../expression/layers.ts";
+import { extendScope, type Variables } from "../../expression/layers.ts";
 import { TemplateError } from "../../model/errors.ts";
 import { sourceOf } from "../../model/manifest/rules/imports.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
@@ -12,7 +12,7 @@ import type { Frame, Invocation, RunContext } from "../context/frame.ts";
 import { endWithError, nodeFieldsOf } from "../graph/call.ts";
 import { runTemplate } from "../graph/template.ts";
 import { type Environment, globalScope } from "../scope/globals.ts";
-import { inputScope } from "../scope/inputs.ts";
+import { inputScope, parameterVariables } from "../scope/inputs.ts";
 import { sourcesIn } from "../scope/templates.ts";
 import { type NodeHome, NodeTable, type Place } from "../state/node-table.ts";
 import type { Find } from "../state/object-reader.ts";
@@ -23,13 +23,15 @@ import type { TeardownEntry } from "./due.ts";
 /** What all of a run's tries share. */
 export interface Workshop extends Omit<RunContext, "capacity" | "work" | "handlers" | "deadlineAt" | "runTemplate"> {
   readonly env: Environment;
+  /** `workflow.failures`. */
+  readonly failures: () => string;
 }
 
 /** The node that holds the outcome of the entry's latest try, once that has one. */
 export type OnEnd = (node: NodeStatus | undefined) => void;
 
 /** Begins the try that the entry names, or goes on with it. */
-export function runTry({ env, ...shared }: Workshop, key: string, entry: TeardownEntry, done: OnEnd): void {
+export function runTry({ env, failures, ...shared }: Workshop, key: string, entry: TeardownEntry, done: OnEnd): void {
   const { record, reader, workQueue } = shared;
   const state: RunState = { ...shared, nodes: new NodeTable(homeIn(shared, key, entry), () => workQueue.now) };
   // Nothing cuts a teardown short: not Terminate, not a deadline, and not the run's deletion.
@@ -45,9 +47,13 @@ export function runTry({ env, ...shared }: Workshop, key: string, entry: Teardow
     deadlineAt: undefined,
     runTemplate,
   };
-  const outcome = new Map([["workflow.status", entry.run?.outcome ?? ""]]);
-  const globals = extendScope(globalScope(record, spec, env), outcome);
-  const frame: Frame = { run, globals, cancellation, depth: 0, source: sourceOf(entry.call.within), inTeardown: true };
+  const { outcome, formerParameters } = entry;
+  const ending: Variables = parameterVariables("workflow.parameters", formerParameters ?? []);
+  ending.delete("workflow.parameters");
+  ending.set("workflow.status", outcome ?? "").set("workflow.failures", failures);
+  const globals = extendScope(globalScope(record, spec, env), ending);
+  const inTeardown = { outcome, formerParameters };
+  const frame: Frame = { run, globals, cancellation, depth: 0, source: sourceOf(entry.call.within), inTeardown };
   const name = teardownNodeName(record.run.metadata.name, key, entry.run?.index ?? 0);
   const displayName = `teardown of ${entry.name}`;
   const place: Place = { name, displayName, boundaryID: undefined, within: undefined, predecessors: () => [] };

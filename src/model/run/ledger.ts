@@ -57,6 +57,10 @@ const teardownSchema = z.object({
   isConcluded: flag,
   /** Its time has come, which no retry of the run takes back. */
   isDue: flag,
+  /** The run's phase at that time. */
+  outcome: text,
+  /** The run's parameters as they were for its step, where a retry has changed them since. */
+  formerParameters: valuesSchema.shape.parameters,
   /** Set while it is blocked only because it comes after this teardown, by its name. */
   waitsFor: text,
   /** The try that is under way, or else the last. */
@@ -64,8 +68,6 @@ const teardownSchema = z.object({
     .object({
       index: z.int(),
       nodes: z.record(z.string(), nodeSchema),
-      /** The run's phase when the first try began, which a retry of the run does not change. */
-      outcome: text,
       /** Why the last try failed. It stands through the next. */
       failure: text,
       /** Set once this try has failed. */

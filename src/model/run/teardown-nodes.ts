@@ -1,5 +1,7 @@
 // The nodes of a teardown's tries. No step's node has an @ after the name of its run.
-import type { NodeStatus, StoredRun } from "./stored-run.ts";
+import type { EntryOfKind } from "./ledger.ts";
+import { hasEnded, type NodeStatus, type StoredRun } from "./stored-run.ts";
+import { endedByHand } from "./suspension.ts";
 
 export function teardownNodeName(runName: string, key: string, tryIndex: number): string {
   return `${runName}@${key}#${tryIndex}`;
@@ -8,6 +10,16 @@ export function teardownNodeName(runName: string, key: string, tryIndex: number)
 /** The key of the ledger's entry that a node belongs to. Undefined for a step's. */
 export function teardownKeyOf(runName: string, nodeName: string): string | undefined {
   return nodeName.startsWith(`${runName}@`) ? nodeName.slice(runName.length + 1, nodeName.indexOf("#")) : undefined;
+}
+
+/** For a try that no engine goes on with, so that nothing else would end its nodes. */
+export function withTryEnded(entry: EntryOfKind<"Teardown">, why: string, now: number): EntryOfKind<"Teardown"> {
+  if (!entry.run) return entry;
+  const ending = { ...endedByHand("Failed", why, now), verdict: { fault: "User", reason: "Stopped" } as const };
+  const nodes = Object.values(entry.run.nodes).map(
+    (node) => [node.id, hasEnded(node) ? node : { ...node, ...ending }] as const,
+  );
+  return { ...entry, run: { ...entry.run, nodes: Object.fromEntries(nodes) } };
 }
 
 /** The run as a reader sees it, with the latest try of each teardown among its nodes, in the order in which they run. */

@@ -42,7 +42,10 @@ export class Attempts {
       const former = before.nodes.get(node.name);
       if (node === former || !["Pod", "Steps", "DAG"].includes(node.type) || !templateOf(run, node)?.teardown) continue;
       const isNew = !former || (isFinal(former) && !isFinal(node)) || former.startedAt !== node.startedAt;
-      const attempt = (isNew ? undefined : this.latest(run, node.name)) ?? { node, beganAt: now };
+      const latest = this.latest(run, node.name);
+      // A template that goes on began before the steps that it keeps.
+      const beganAt = (former && node.type !== "Pod" ? latest?.beganAt : undefined) ?? now;
+      const attempt = (isNew ? undefined : latest) ?? { node, beganAt };
       if (!this.of(run).includes(attempt)) this.#byRun.set(run, [...this.of(run), attempt]);
       attempt.node = node;
       if (isFinal(node)) attempt.endedAt ??= now;

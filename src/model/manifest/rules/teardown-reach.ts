@@ -32,6 +32,9 @@ export function checkTeardownReach(spec: Site<WorkflowSpec>, findImported?: Find
       const cycle = `${nameOf(teardown.site)} leads back to ${nameOf(site)}, whose teardown it is`;
       site.at("teardown").under("teardown").error(`teardown cycle detected: ${cycle}`);
     }
+    if (teardown.site.value.daemon) {
+      site.at("teardown").error(`a teardown must end by itself, but ${nameOf(teardown.site)} is a daemon`);
+    }
     const reached = [teardown];
     for (const vertex of reached) {
       if (seen.has(vertex)) continue;
