@@ -83,8 +83,8 @@ export class Course {
     while (!this.#hasRested && this.#stage.world.logOf(name).length < afterEntries) {
       await this.#sleep(POLL_INTERVAL_MS.log);
     }
-    await this.#sleep(delayMs);
     if (action === "Evict") return this.#evict();
+    await this.#sleep(delayMs);
     const run = await findRun(this.#stage, name);
     if (run && cleanedUpOf(run)?.status !== "True") this.#onHit(action);
     await this.#act(action);
@@ -114,18 +114,22 @@ export class Course {
     }
   }
 
-  /** Waits for a live pod, of a step or of a teardown. */
+  /** Waits for a pod that is in the middle of its chore, which the log tells sooner than the pod's status does. */
   async #evict(): Promise<void> {
-    const { api, namespace } = this.#stage;
-    while (!this.#hasRested) {
-      const pods = await listPodsOf(this.#stage, this.#planned.name);
-      const { name } = pods.find(({ status }) => status.phase === "Running")?.metadata ?? {};
-      if (name !== undefined) {
-        const eviction = { apiVersion: "policy/v1", kind: "Eviction", metadata: { name } };
-        await persistWrite(() => api.text("POST", `${pathOf(namespace, "pods", name)}/eviction`, eviction));
-        return this.#onHit("Evict");
-      }
-      await this.#sleep(POLL_INTERVAL_MS.api / 2);
+    const { api, namespace, world } = this.#stage;
+    const run = this.#planned.name;
+    for (let seen = 0; !this.#hasRested; await this.#sleep(POLL_INTERVAL_MS.log)) {
+      const log = world.logOf(run);
+      if (log.length === seen) continue;
+      seen = log.length;
+      if (log.at(-1)?.mark !== "made" && log.at(-1)?.mark !== "removing") continue;
+      const pods = await listPodsOf(this.#stage, run);
+      const live = pods.find(({ status }) => status.phase === "Pending" || status.phase === "Running");
+      if (!live) continue;
+      const { name } = live.metadata;
+      const eviction = { apiVersion: "policy/v1", kind: "Eviction", metadata: { name } };
+      await persistWrite(() => api.text("POST", `${pathOf(namespace, "pods", name)}/eviction`, eviction));
+      return this.#onHit("Evict");
     }
   }
 

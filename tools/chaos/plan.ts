@@ -9,7 +9,7 @@ const ONE_IN = { plain: 5, stuck: 25 };
 const SHARE = { ended: 0.75, meddledWith: 0.6, plainEnded: 0.4 };
 const ENTRIES: Range = [0, 4];
 /** An eviction then waits for a pod that runs, so one must be still to come. */
-const ENTRIES_BEFORE_EVICTION: Range = [0, 1];
+const ENTRIES_BEFORE_EVICTION: Range = [0, 3];
 const DISTURBANCE_DELAY_MS: Range = [0, 1500];
 const FAULT_DELAY_MS: Range = [0, 1000];
 const DOWNTIME_MS: Range = [0, 2000];
