@@ -1,7 +1,6 @@
-// Which recorded steps a retry's parameters give something else than they had. Each call is evaluated under the old spec
-// and under the new, at one time and with the same random numbers, so that nothing but the edit can make a difference.
-import { attempt } from "../../expression/errors.ts";
-import { extendScope, type Layer } from "../../expression/layers.ts";
+// Which recorded steps a retry's parameters give something else than they had. It walks the stored nodes, and evaluates
+// each call under the old spec and under the new.
+import { extendScope } from "../../expression/layers.ts";
 import type { Scope } from "../../expression/scope.ts";
 import { substituteLeniently } from "../../expression/tags.ts";
 import { ActionRefusal, catchTemplateError, TemplateError } from "../../model/errors.ts";
@@ -13,7 +12,6 @@ import { isLoop } from "../../model/manifest/rules/sites.ts";
 import type { Arguments } from "../../model/manifest/schema/parameters.ts";
 import type { Step, Template } from "../../model/manifest/schema/template.ts";
 import { podScope } from "../tasks/pod/plan.ts";
-import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 import { conformSpec } from "../../model/manifest/usage.ts";
 import { exitHandlerName, type NodeTree } from "../../model/run/node-tree.ts";
 import { changedFields } from "../../model/run/spec.ts";
@@ -26,16 +24,12 @@ import {
   type StoredRun,
 } from "../../model/run/stored-run.ts";
 import type { StoredParameter } from "../../model/run/stored-values.ts";
-import { compareTimes } from "../../model/time.ts";
-import { fnv1a } from "../../util/hash.ts";
-import { groupBy } from "../../util/lists.ts";
 import { memoizeWeakly, once } from "../../util/memoize.ts";
 import { successOf } from "../graph/boundary.ts";
 import { recordedList } from "../graph/loop.ts";
 import { exitHookOf, skipOf } from "../graph/step.ts";
 import { type Attempt, attemptOf, attemptVariables } from "../policies/retry/history.ts";
 import type { FindConfigMap } from "../scope/config-maps.ts";
-import { type Environment, globalScope } from "../scope/globals.ts";
 import { inputScope, inputsOf } from "../scope/inputs.ts";
 import { evaluateLoop, itemSuffix, type ItemValue, itemVariables, loopOver } from "../scope/items.ts";
 import { forHookCall } from "../scope/outputs.ts";
@@ -43,13 +37,12 @@ import { runArguments } from "../scope/parameters.ts";
 import { resolveFully } from "../scope/resolve.ts";
 import { loopVariables, nodeVariables, type SiblingKind, Siblings } from "../scope/siblings.ts";
 import { evaluateStepNames, withStepNames } from "../scope/step-names.ts";
-import { type Callee, resolveTarget, type Target, Templates } from "../scope/templates.ts";
-import { applyWorkflowMetadata } from "../scope/workflow-metadata.ts";
-import { globalParametersOf, NodeTable } from "../state/node-table.ts";
-import { RunRecord } from "../state/record.ts";
+import { type Callee, resolveTarget, type Target } from "../scope/templates.ts";
+import { NodeTable } from "../state/node-table.ts";
 import { type Work, workOf } from "../tasks/work.ts";
 import type { Loss } from "./losses.ts";
 import type { KeptInputs, Outdated } from "./retry-plan.ts";
+import { both, differ, type Pair, type Side, Sides } from "./sides.ts";
 
 export interface Changes {
   readonly losses: readonly Loss[];
@@ -59,19 +52,12 @@ export interface Changes {
   readonly evaluatedParameters: RunStatus["evaluatedParameters"];
 }
 
-/** Over 400 days, and no whole number of any unit, so that every part of a date differs. */
-const OTHER_OCCASION_MS = 34_567_891_234;
-
 /** One that may give another value later. */
 const VARYING_TAG = /\{\{(?:=|\s*workflow\.(?:outputs|duration))/;
 
 const TEMPLATE_CHANGED = "they call another template now";
 const INPUTS_CHANGED = "their inputs have changed";
 const LIST_CHANGED = "the list of their loop has changed";
-
-/** Before the edit, and after it. */
-type Pair<T> = readonly [T, T];
-type Side = 0 | 1;
 
 interface Call {
   readonly target: Target;
@@ -107,14 +93,10 @@ export function changesUnder(run: StoredRun, tree: NodeTree, resolvedSpec: unkno
     const root = tree.named(run.metadata.name);
     return { ...none, losses: root ? [{ node: root, why: TEMPLATE_CHANGED }] : [], evaluatedParameters: undefined };
   }
-  if (after) return new Comparison(run, tree, [before, after], now).changes();
+  if (after) return new Comparison(new Sides(run, tree, [before, after], now), tree, now).changes();
   if (!nodes) return { ...none, evaluatedParameters: undefined };
   // To take it up would lose the spec that the results so far belong to.
   throw new ActionRefusal(`its spec is invalid: ${findings.problems.filter(isError).map(describeProblem).join("; ")}`);
-}
-
-function both<T>(make: (side: Side) => T): Pair<T> {
-  return [make(0), make(1)];
 }
 
 /** Reads no ConfigMap: each key of each has a value of its own. */
@@ -127,85 +109,27 @@ class Comparison {
   readonly #losses: Loss[] = [];
   readonly #outdated: Outdated[] = [];
   readonly #keptInputs = new Map<NodeStatus, StoredParameter[]>();
-  readonly #isEdited: boolean;
-  readonly #specs: Pair<WorkflowSpec>;
-  readonly #records: Pair<RunRecord>;
-  readonly #templates: Pair<Templates>;
-  readonly #globals: Pair<Scope>;
+  readonly #sides: Sides;
   readonly #tree: NodeTree;
   readonly #nodes: () => NodeTable;
-  readonly #env: Environment;
-  readonly #workOf = memoizeWeakly((template: Template): Work => workOf(template, this.#specs[1]));
-  #draws = 0;
-  /** Evaluates as on another occasion: with another time, other random numbers, and the last global outputs. */
-  #isOtherOccasion = false;
-  /** When that which is under review was evaluated. */
-  #moment: NodeStatus["startedAt"];
+  readonly #workOf = memoizeWeakly((template: Template): Work => workOf(template, this.#sides.specs[1]));
 
-  constructor(run: StoredRun, tree: NodeTree, specs: Pair<WorkflowSpec>, now: number) {
-    const recordWith = (evaluatedParameters: RunStatus["evaluatedParameters"]): RunRecord =>
-      new RunRecord({
-        ...run,
-        metadata: structuredClone(run.metadata),
-        status: { ...run.status, evaluatedParameters },
-      });
-    const evaluated = run.status?.evaluatedParameters;
-    this.#specs = specs;
-    this.#isEdited = specs[0] !== specs[1];
-    this.#env = {
-      now: () => (this.#isOtherOccasion ? now + OTHER_OCCASION_MS : now),
-      random: () => (fnv1a(`${this.#draws++} drawn`) / 2 ** 32 + (this.#isOtherOccasion ? 0.5 : 0)) % 1,
-    };
-    const unevaluated = globalScope(recordWith(undefined), specs[0], this.#env);
-    const lasting = evaluated?.filter(({ name }) => !this.#readsChangedText(name, unevaluated));
-    this.#records = [recordWith(evaluated), recordWith(lasting)];
-    this.#templates = both((side) => new Templates(this.#records[side], specs[side]));
-    const globalsOn = (side: Side): Scope => globalScope(this.#records[side], specs[side], this.#env);
-    // A parameter can reach a step through a label or an annotation.
-    this.#evaluate((side) => applyWorkflowMetadata(this.#records[side], specs[side], globalsOn(side)));
-    const outputsAt = globalParametersIn(tree);
-    const formerOutputs: Layer = {
-      get: (name) => (this.#isOtherOccasion ? undefined : outputsAt(name, this.#moment)),
-      namesUnder: () => [],
-    };
-    this.#globals = both((side) => extendScope(globalsOn(side), formerOutputs));
+  constructor(sides: Sides, tree: NodeTree, now: number) {
+    this.#sides = sides;
     this.#tree = tree;
-    this.#nodes = once(() => new NodeTable(this.#records[0], () => now));
+    this.#nodes = once(() => new NodeTable(sides.records[0], () => now));
   }
 
   changes(): Changes {
-    const root = this.#tree.named(this.#records[0].run.metadata.name);
+    const root = this.#tree.named(this.#sides.records[0].run.metadata.name);
     const calls = both((side) => ({
-      target: { template: this.#specs[side].entrypoint },
-      args: runArguments(this.#records[side].status, this.#specs[side]),
-      scope: this.#globals[side],
+      target: { template: this.#sides.specs[side].entrypoint },
+      args: runArguments(this.#sides.records[side].status, this.#sides.specs[side]),
+      scope: this.#sides.globals[side],
     }));
     if (root) this.#reviewCall(root, calls);
-    const { evaluatedParameters } = this.#records[1].status;
+    const { evaluatedParameters } = this.#sides.records[1].status;
     return { losses: this.#losses, outdated: this.#outdated, keptInputs: this.#keptInputs, evaluatedParameters };
-  }
-
-  /** Whether this parameter, or one that it is made from, is written differently now. */
-  #readsChangedText(parameter: string, scope: Scope): boolean {
-    const read = new Set<string>();
-    const spy: Layer = { get: (name) => void read.add(name), namesUnder: () => [] };
-    attempt(() => extendScope(scope, spy).get(`workflow.parameters.${parameter}`));
-    const [before, after] = this.#specs.map((spec) => spec.arguments?.parameters ?? []);
-    return (before ?? []).some(
-      ({ name, value }) =>
-        read.has(`workflow.parameters.${name}`) && value !== after?.find((each) => each.name === name)?.value,
-    );
-  }
-
-  #evaluate<T>(evaluate: (side: Side) => T): Pair<T | TemplateError> {
-    return both((side) => {
-      this.#draws = 0;
-      return catchTemplateError(() => evaluate(side));
-    });
-  }
-
-  #differs(evaluate: (side: Side) => unknown): boolean {
-    return differ(this.#evaluate(evaluate));
   }
 
   #lose(node: NodeStatus, why: string): void {
@@ -213,33 +137,33 @@ class Comparison {
   }
 
   #calleeOf({ target, scope, source }: Omit<Call, "args">, side: Side, node: NodeStatus | undefined): Callee {
-    return this.#templates[side].find(resolveTarget(target, scope, node), source, () => undefined);
+    return this.#sides.templates[side].find(resolveTarget(target, scope, node), source, () => undefined);
   }
 
   #reviewCall(node: NodeStatus, calls: Pair<Call>, caller?: [name: string, value: string]): void {
     const last = this.#tree.lastAttemptOf(node);
     const hasSteps = last.type === "Steps" || last.type === "DAG";
     // With no edit there are only the inputs of templates to keep.
-    if (!hasSteps && !this.#isEdited) return;
-    this.#moment = node.startedAt;
+    if (!hasSteps && !this.#sides.isEdited) return;
+    this.#sides.moment = node.startedAt;
     const chosen = (side: Side): unknown => {
       const { template, templateRef } = resolveTarget(calls[side].target, calls[side].scope);
       return templateRef ?? template;
     };
-    const [former, callee] = this.#evaluate((side) => this.#calleeOf(calls[side], side, node));
-    if (this.#differs(chosen)) return this.#lose(node, TEMPLATE_CHANGED);
+    const [former, callee] = this.#sides.evaluate((side) => this.#calleeOf(calls[side], side, node));
+    if (this.#sides.differs(chosen)) return this.#lose(node, TEMPLATE_CHANGED);
     if (former instanceof TemplateError || callee instanceof TemplateError) return;
     const { template } = callee;
     const variables = new Map([["node.name", node.name], ...(caller ? [caller] : [])]);
     const outer = both((side) =>
-      extendScope(calls[side].target.inline ? calls[side].scope : this.#globals[side], variables),
+      extendScope(calls[side].target.inline ? calls[side].scope : this.#sides.globals[side], variables),
     );
     // The template is the new one on both sides: to mend it takes back nothing that it has done.
     const inputsOn = (side: Side): NodeValues | undefined => inputsOf(template, calls[side], outer[side], anyConfigMap);
-    const [had, gets] = this.#evaluate(inputsOn);
+    const [had, gets] = this.#sides.evaluate(inputsOn);
     const isUnknown = had instanceof TemplateError || gets instanceof TemplateError;
     const args = (side: Side): unknown => substituteLeniently(calls[side].args, calls[side].scope);
-    if (isUnknown && (differ([had, gets]) || this.#differs(args))) return this.#lose(node, INPUTS_CHANGED);
+    if (isUnknown && (differ([had, gets]) || this.#sides.differs(args))) return this.#lose(node, INPUTS_CHANGED);
     const inputs = isUnknown
       ? both(() => node.inputs ?? {})
       : withRecordedValues([had, gets], node.inputs?.parameters ?? node.keptInputs);
@@ -251,7 +175,7 @@ class Comparison {
       if (differ(inputs)) return this.#lose(node, INPUTS_CHANGED);
     }
     const work = this.#workOf(template);
-    if (this.#differs((side) => work(inputs[side], podScope(template, scopes[side], node.id)))) {
+    if (this.#sides.differs((side) => work(inputs[side], podScope(template, scopes[side], node.id)))) {
       this.#lose(node, INPUTS_CHANGED);
     }
   }
@@ -272,11 +196,7 @@ class Comparison {
     [had, gets]: Pair<NodeValues>,
     inputsOn: (side: Side) => NodeValues | undefined,
   ): void {
-    const [usual, other] = this.#evaluate((occasion) => {
-      this.#isOtherOccasion = occasion === 1;
-      return inputsOn(1)?.parameters;
-    });
-    this.#isOtherOccasion = false;
+    const [usual, other] = this.#sides.onTwoOccasions(() => inputsOn(1)?.parameters);
     if (usual instanceof TemplateError || other instanceof TemplateError) return;
     // An earlier retry has given the node a new start, so it alone knows of what varied before that.
     const varies = ({ name }: StoredParameter, index: number): boolean =>
@@ -286,7 +206,7 @@ class Comparison {
   }
 
   #reviewTemplate(node: NodeStatus, written: Pair<Callee>, outer: Pair<Scope>): void {
-    if (this.#differs((side) => evaluateStepNames(written[0].template, outer[side]))) {
+    if (this.#sides.differs((side) => evaluateStepNames(written[0].template, outer[side]))) {
       return this.#lose(node, "the names or dependencies of their steps have changed");
     }
     const callees = both((side): Callee => {
@@ -302,10 +222,13 @@ class Comparison {
       if (member.steps.some(isLoop)) this.#reviewLoop(member, scopes);
       else if (member.node) this.#reviewStep(member, member.node, scopes);
     }
-    this.#moment = node.finishedAt;
-    if (this.#differs((side) => resolveFully(callees[side].template.dag?.target, scopes[side]))) {
+    this.#sides.moment = node.finishedAt;
+    if (this.#sides.differs((side) => resolveFully(callees[side].template.dag?.target, scopes[side]))) {
       this.#outdated.push({ node, why: "their target has changed", forgetsTarget: true });
-    } else if (node.phase === "Succeeded" && this.#differs((side) => successOf(callees[1].template, scopes[side]))) {
+    } else if (
+      node.phase === "Succeeded" &&
+      this.#sides.differs((side) => successOf(callees[1].template, scopes[side]))
+    ) {
       this.#outdated.push({ node, why: "their outputs have changed" });
     }
   }
@@ -355,8 +278,8 @@ class Comparison {
 
   #reviewLoop(member: Member, scopes: Pair<Scope>): void {
     const { steps, node, group, items } = member;
-    this.#moment = (node ?? group)?.startedAt;
-    const loops = this.#evaluate((side) => evaluateLoop(steps[side], scopes[side]));
+    this.#sides.moment = (node ?? group)?.startedAt;
+    const loops = this.#sides.evaluate((side) => evaluateLoop(steps[side], scopes[side]));
     const [former, latest] = both((side) => (loops[side] instanceof TemplateError ? [] : loops[side].values));
     const lists = both((side) => (loops[side] instanceof TemplateError ? loops[side] : loops[side].list));
     const isChanged = differ(lists);
@@ -378,10 +301,10 @@ class Comparison {
 
   #reviewStep({ kind, steps, sources }: Member, node: NodeStatus, scopes: Pair<Scope>): void {
     if (node.phase === "Omitted") return;
-    this.#moment = node.startedAt;
+    this.#sides.moment = node.startedAt;
     const wasSkipped = node.phase === "Skipped" && !isCarriedOver(node);
-    if (this.#differs((side) => substituteLeniently(steps[side].when, scopes[side]))) {
-      const [, skip] = this.#evaluate((side) => skipOf(steps[side], scopes[side]));
+    if (this.#sides.differs((side) => substituteLeniently(steps[side].when, scopes[side]))) {
+      const [, skip] = this.#sides.evaluate((side) => skipOf(steps[side], scopes[side]));
       const isSame = !(skip instanceof TemplateError) && Boolean(skip) === wasSkipped;
       if (!isSame) return this.#lose(node, "their condition has changed");
     }
@@ -413,35 +336,6 @@ class Comparison {
       );
     }
   }
-}
-
-function differ([before, after]: Pair<unknown>): boolean {
-  const textOf = (each: unknown): string =>
-    JSON.stringify(each instanceof TemplateError ? { error: each.message } : each);
-  return before !== after && textOf(before) !== textOf(after);
-}
-
-/** Gives the value that the variable of a global parameter had at a time, if a step had set it by then. */
-function globalParametersIn({
-  nodes,
-}: NodeTree): (variable: string, at: NodeStatus["startedAt"]) => string | undefined {
-  const exports = nodes
-    .filter(({ outputs }) => outputs?.parameters)
-    .flatMap((node) => globalParametersOf(node).map(({ name, value }) => ({ name, value, at: node.finishedAt })))
-    .sort((one, other) => compareTimes(one.at, other.at));
-  const histories = groupBy(exports, ({ name }) => `workflow.outputs.parameters.${name}`);
-  return (variable, at) => {
-    const history = at ? histories.get(variable) : undefined;
-    if (!history) return undefined;
-    // By halves, since each item of a wide loop may both set it and read it.
-    let [low, high] = [0, history.length];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if (compareTimes(history[middle]?.at, at) <= 0) low = middle + 1;
-      else high = middle;
-    }
-    return history[low - 1]?.value;
-  };
 }
 
 function withItem(scope: Scope, item: ItemValue | undefined): Scope {
