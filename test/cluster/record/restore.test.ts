@@ -1,10 +1,20 @@
 // A Workflow that is made again from a saved one has a new UID, and no record of its own yet.
 import { expect, test } from "vitest";
 import { api } from "../../support/cluster/api.ts";
-import { conditionOf, inputs, nodesOf, parameters, shell, workflow } from "../../support/workflows.ts";
+import { conditionOf, nodesOf, shell, workflow } from "../../support/workflows.ts";
 import { ownScene, type Scene } from "../cleanup/support/scene.ts";
 import { KEEP_NOTHING, NOTHING_LEFT, sequence } from "../cleanup/support/steps.ts";
-import { destroy, pathTo, reach, recordsOf, shown, stepsRunBy, untilGone } from "./support.ts";
+import {
+  BULKY_LOOP,
+  destroy,
+  reach,
+  recordsOf,
+  restore,
+  shown,
+  SMALL_STATUS,
+  stepsRunBy,
+  untilGone,
+} from "./support.ts";
 
 const GATED = workflow(
   [
@@ -16,16 +26,6 @@ const GATED = workflow(
   { ...KEEP_NOTHING, podGC: { strategy: "OnPodCompletion" } },
   { name: "saved" },
 );
-
-/** As backup tools do: the UID goes, and so do the references to the old ones. */
-async function restore(scene: Scene, objects) {
-  for (const { metadata, ...object } of objects) {
-    const { name, labels, annotations, finalizers } = metadata;
-    const spec = object.spec && { ...object.spec, volumeName: undefined };
-    const collection = pathTo(scene, { ...object, metadata: {} });
-    await api.create(collection, { ...object, spec, metadata: { name, labels, annotations, finalizers } });
-  }
-}
 
 async function stopAtGate(scene: Scene) {
   await reach(scene, await scene.create(GATED), "gate");
@@ -68,18 +68,8 @@ test.concurrent.for(["with", "without"])(
 test.concurrent(
   "an ended run that is restored with its record has the values that its status left out",
   async (context) => {
-    const scene = await ownScene(context, { config: { maxRunBytes: 65_536 } });
-    const step = {
-      name: "item",
-      template: "pass",
-      withSequence: { count: "12" },
-      arguments: parameters({ value: "{{= sprig.randAlphaNum(8000) }}" }),
-    };
-    const templates = [
-      { name: "main", steps: [[step]] },
-      { name: "pass", suspend: { duration: "0" }, ...inputs("value") },
-    ];
-    const run = await scene.run(workflow(templates, {}, { name: "saved" }));
+    const scene = await ownScene(context, SMALL_STATUS);
+    const run = await scene.run(workflow(BULKY_LOOP, {}, { name: "saved" }));
     expect(conditionOf(run, "Abridged"), run.status.message).toBeDefined();
     const [whole, records] = [await shown(scene, "saved"), await recordsOf(scene, "saved")];
     await scene.controller.kill();
@@ -93,6 +83,27 @@ test.concurrent(
     await untilGone(scene, "saved");
   },
 );
+
+test.concurrent("a run that is restored with its record and no status does not begin again", async (context) => {
+  const scene = await ownScene(context);
+  const templates = [sequence("main", "first", "gate"), shell("first", "true"), { name: "gate", suspend: {} }];
+  await reach(scene, await scene.create(workflow(templates, {}, { name: "saved" })), "gate");
+  await scene.cli(["resume", "saved"]);
+  const run = await scene.waitForCleanup("saved");
+  await scene.controller.kill();
+  const saved = [...(await recordsOf(scene, "saved")), run];
+  await destroy(scene, saved);
+
+  // As Velero does by default.
+  await restore(
+    scene,
+    saved.map((object) => ({ ...object, status: undefined })),
+  );
+  scene.controller.start();
+  const { status } = await scene.waitForRun("saved", "have a status", (each) => each.status?.phase);
+  expect(status).toMatchObject({ phase: "Succeeded", finishedAt: run.status.finishedAt });
+  expect(await stepsRunBy(scene, "saved")).toEqual(["first"]);
+});
 
 test.concurrent("a copy under another name starts afresh, and takes nothing of the original's", async (context) => {
   const scene = await ownScene(context);

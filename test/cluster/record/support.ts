@@ -1,8 +1,29 @@
 import { waitFor } from "../../support/cli.ts";
 import { api } from "../../support/cluster/api.ts";
-import { nodesOf } from "../../support/workflows.ts";
+import { inputs, nodesOf, parameters } from "../../support/workflows.ts";
 import { PATIENCE } from "../cleanup/support/history.ts";
 import type { Scene } from "../cleanup/support/scene.ts";
+
+/** With this, the status of a run of `BULKY_LOOP` leaves out its values. */
+export const SMALL_STATUS = { config: { maxRunBytes: 65_536 } };
+
+/** Twelve steps, each with an input of 8,000 random characters. */
+export const BULKY_LOOP = [
+  {
+    name: "main",
+    steps: [
+      [
+        {
+          name: "item",
+          template: "pass",
+          withSequence: { count: "12" },
+          arguments: parameters({ value: "{{= sprig.randAlphaNum(8000) }}" }),
+        },
+      ],
+    ],
+  },
+  { name: "pass", suspend: { duration: "0" }, ...inputs("value") },
+];
 
 /** The head and the pages of each record that is labelled with this run's name. */
 export async function recordsOf(scene: Scene, name: string) {
@@ -45,5 +66,15 @@ export async function destroy(scene: Scene, objects) {
     await api.patch(path, { metadata: { finalizers: null, ownerReferences: null } });
     await api.delete(path, { propagationPolicy: "Orphan", gracePeriodSeconds: 0 });
     await waitFor(`${path} to go`, async () => !(await api.find(path)), PATIENCE);
+  }
+}
+
+/** As backup tools do: the UID goes, and so do the references to the old ones. */
+export async function restore(scene: Scene, objects) {
+  for (const { metadata, ...object } of objects) {
+    const { name, labels, annotations, finalizers } = metadata;
+    const spec = object.spec && { ...object.spec, volumeName: undefined };
+    const collection = pathTo(scene, { ...object, metadata: {} });
+    await api.create(collection, { ...object, spec, metadata: { name, labels, annotations, finalizers } });
   }
 }
