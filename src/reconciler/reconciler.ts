@@ -2,7 +2,7 @@
 //
 // Whenever the stored run is not what we last wrote, the engine is thrown away and a new one is made from the store.
 // So an edit by another client, a conflict, a bug and a restart all take the same path.
-import { Engine, type EngineInput } from "../engine/engine.ts";
+import { Engine } from "../engine/engine.ts";
 import { ChildCache } from "../engine/state/child-cache.ts";
 import type { Reply } from "../engine/state/lookups.ts";
 import { formatTime } from "../expression/time.ts";
@@ -19,7 +19,7 @@ import {
 import { RunLimitError } from "../model/errors.ts";
 import { type CleanupReport, cleanupReportOf } from "../model/run/cleanup-report.ts";
 import type { EngineSettings } from "../model/run/settings.ts";
-import { isFinal, type StoredRun } from "../model/run/stored-run.ts";
+import type { StoredRun } from "../model/run/stored-run.ts";
 import type { Stop } from "../model/run/verdict.ts";
 import { backoffMs, type BackoffPolicy, DEFAULT_BACKOFF } from "../util/backoff.ts";
 import { type Clock, EarliestTimer } from "../util/clock.ts";
@@ -27,6 +27,7 @@ import { messageOf } from "../util/errors.ts";
 import type { Logger } from "../util/logger.ts";
 import { ChildLister } from "./child-lister.ts";
 import { Dispatcher } from "./dispatcher.ts";
+import { ForcedEnding } from "./forced-ending.ts";
 import { LockClient } from "./locks/lock-client.ts";
 import { type Fact, keyOfAction, lookUp, perform } from "./perform.ts";
 import {
@@ -88,6 +89,7 @@ export class Reconciler {
   readonly finished: Promise<RunResult>;
   readonly #options: ReconcilerOptions & { readonly backoff: BackoffPolicy };
   readonly #cache = new ChildCache();
+  readonly #forcedEnding = new ForcedEnding();
   readonly #lister: ChildLister;
   readonly #dispatcher: Dispatcher;
   /** The next reconcile or load. */
@@ -101,13 +103,6 @@ export class Reconciler {
   #failures = 0;
   #newestVersion = "";
   #lastDenial: string | undefined;
-  #breakdown: string | undefined;
-  /** For the next engine only. */
-  #brokenTries: EngineInput["brokenTries"];
-  #abandonment: Stop | undefined;
-  #lastRequestId: string | undefined;
-  /** How often the run had been retried, as the last engine had it. */
-  #retries = Infinity;
   #state: "new" | "started" | "finished" = "new";
 
   constructor(options: ReconcilerOptions) {
@@ -165,7 +160,7 @@ export class Reconciler {
 
   /** Ends the run as Error with this message, unless it has ended, and cleans up as after any other ending. */
   abandon(message: string, reason?: Stop["reason"]): void {
-    this.#abandonment ??= { message, reason };
+    this.#forcedEnding.abandon({ message, reason });
     this.#reload();
   }
 
@@ -215,7 +210,7 @@ export class Reconciler {
       if (loadCount !== this.#loadCount) return;
       const loaded = await store.load();
       if (loadCount !== this.#loadCount) return;
-      const mayGoOn = (this.#breakdown ?? this.#abandonment) === undefined;
+      const mayGoOn = !this.#forcedEnding.isDue;
       const isPartial = (!loaded || !isUntouched(loaded.run)) && (await this.#lister.listNeeded(loaded?.run, mayGoOn));
       if (loadCount !== this.#loadCount) return;
       this.#install(loaded, isPartial);
@@ -231,14 +226,7 @@ export class Reconciler {
 
   #install(loaded: LoadedRun | undefined, isCachePartial = false): void {
     const { store, clock, log, backoff, settings } = this.#options;
-    // A run that is retried by hand must not be ended for the same old reason. The retry can come before the cleanup is
-    // done, or have been applied by another controller.
-    const requestId = loaded?.requests?.at(-1)?.id ?? this.#lastRequestId;
-    const { phase, retries = 0 } = loaded?.run.status ?? {};
-    if ((requestId !== this.#lastRequestId && isFinal(phase)) || retries > this.#retries)
-      this.#abandonment = this.#breakdown = undefined;
-    this.#lastRequestId = requestId;
-    const abandonment = this.#abandonment;
+    const orders = this.#forcedEnding.takeOrders(loaded);
     const run = loaded?.run ?? vanishedRun(clock.now());
     const project = loaded && store.project;
     const locks = new LockClient(this.#options.locks, run, (holder, answer) => {
@@ -257,13 +245,10 @@ export class Reconciler {
           now: clock.now(),
           random: () => clock.random(),
           lockHolders: locks.holders,
-          abandonment,
-          breakdown: this.#breakdown,
-          brokenTries: this.#brokenTries,
+          ...orders,
         }),
     );
-    this.#brokenTries = undefined;
-    this.#retries = engine?.record.status.retries ?? retries;
+    this.#forcedEnding.noteRetries(engine?.record.status.retries);
     if (!engine) return locks.close();
     const writer =
       loaded &&
@@ -301,15 +286,8 @@ export class Reconciler {
     try {
       return decide();
     } catch (error) {
-      const isOurFault = !(error instanceof RunLimitError);
-      if (isOurFault) this.#options.log.error({ err: error }, "internal error");
-      const keys = this.#session?.engine.teardownsAtFault ?? [];
-      const cause = isOurFault ? "internal error" : `the ${keys.length > 0 ? "teardown" : "run"} is over a limit`;
-      const message = `${cause}: ${messageOf(error)}`;
-      if (keys.length > 0) this.#brokenTries = { keys, message };
-      // The first time, the exit handler still gets its chance.
-      else if (this.#breakdown === undefined) this.#breakdown = message;
-      else this.#abandonment ??= { message: [...new Set([this.#breakdown, message])].join("; then ") };
+      if (!(error instanceof RunLimitError)) this.#options.log.error({ err: error }, "internal error");
+      this.#forcedEnding.noteError(error, this.#session?.engine.teardownsAtFault ?? []);
       this.#reload(true);
       return undefined;
     }
@@ -371,7 +349,8 @@ export class Reconciler {
   }
 
   #writeFailed(kind: ActionErrorKind, message: string): void {
-    if (kind === "too-large") this.#abandonment ??= { message: `the run has grown too large to store: ${message}` };
+    if (kind === "too-large")
+      this.#forcedEnding.abandon({ message: `the run has grown too large to store: ${message}` });
     // The status is what cannot be written, so only an event can tell.
     if (kind === "denied" && message !== this.#lastDenial) {
       this.#lastDenial = message;
