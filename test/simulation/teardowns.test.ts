@@ -69,3 +69,63 @@ it("keeps a claim that cannot be deleted blocked, for the same reason, under the
   mend();
   await world.finish();
 });
+
+it("tears down what an exit handler made before what the steps of a run that broke down did", async () => {
+  const world = new Scenario();
+  world.submit(
+    [
+      shell("disk", "make disk; sleep 600", { teardown: { template: "drop-disk" } }),
+      maker("report"),
+      shell("drop-disk", "remove disk"),
+      shell("drop-report", "sleep 30; remove report"),
+    ],
+    { onExit: "report" },
+  );
+  await world.untilRunning("run");
+  await world.breakDown();
+  await world.finish();
+  expect(world.journal.counts.get("exercised: things torn down in order")).toBe(1);
+});
+
+it("keeps a deleted run until the pod of its abandoned teardown has stopped", async () => {
+  const world = new Scenario();
+  const teardown = { template: "drop", strategy: "OnWorkflowDeletion" };
+  const run = world.submit([
+    shell("disk", "make disk", { teardown }),
+    shell("drop", "trap '' TERM; sleep 600; remove disk"),
+  ]);
+  await world.until(() => world.run.cleanedUp?.status === "True");
+  await world.time.runFor(MINUTE_MS);
+  world.user.delete(run);
+  await world.until(() => world.started.length === 2);
+  abandon(world, world.facts, ["run"]);
+  await world.until(() => world.names("Workflow").length === 0);
+  expect(world.cluster.store.pods().filter(({ status }) => status.phase === "Running")).toEqual([]);
+  await world.finish();
+});
+
+it("shows a teardown as blocked by a pod that was orphaned, and runs it once that has gone", async () => {
+  const world = new Scenario();
+  const run = world.submit([
+    shell("disk", "make disk; sleep 1000000", { teardown: { template: "drop" } }),
+    shell("drop", "remove disk"),
+  ]);
+  const pod = await world.untilRunning("run");
+  world.user.delete(run, { propagationPolicy: "Orphan" });
+  await world.time.runFor(MINUTE_MS);
+  expect(entryOf(world, "Teardown")).toMatchObject({ state: "blocked", reason: expect.stringMatching(/orphaned/) });
+  world.user.delete(pod);
+  await world.finish();
+  expect(world.cluster.kubelet.outside.names).toEqual([]);
+});
+
+it("removes a pod that is created late for a run whose record was deleted", async () => {
+  const world = new Scenario();
+  world.failNext({ kind: "Pod", verb: "create" }, { lands: 8 * MINUTE_MS, hears: "Timeout" });
+  world.submit([shell("step", "exit 0")], { podGC: { strategy: "OnPodCompletion" } });
+  await world.time.runFor(4 * MINUTE_MS);
+  world.evidence.records.damaged.add(world.facts.uid);
+  world.user.delete(world.cluster.store.list("RunRecord")[0]!);
+  await world.finish();
+  expect(world.names("Pod")).toEqual([]);
+});

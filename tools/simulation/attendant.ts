@@ -75,9 +75,15 @@ function seeTo(world: World, random: Random, run: RunFacts, key: string, { gives
     const entry = run.view.ledger.get(key);
     if (!isBlockedTeardown(entry) || run.isOver) return;
     if (givesUp || run.lostClaim) abandon(world, run, random.pick([[], [entry.attempt ?? entry.name]]));
-    else world.cluster.kubelet.outside.cleared.add(run.uid);
+    else clearTheWay(world, run, entry);
     seeTo(world, random, run, key, { givesUp });
   });
+}
+
+function clearTheWay({ cluster, user }: World, run: RunFacts, { reason }: EntryView): void {
+  cluster.kubelet.outside.cleared.add(run.uid);
+  const isInTheWay = ({ metadata }: ApiObject): boolean => reason?.includes(`orphaned pod ${metadata.name} `) === true;
+  for (const pod of cluster.store.pods(run.view.object.metadata.namespace).filter(isInTheWay)) user.delete(pod);
 }
 
 /** With no names, whatever is blocked. The request of a run whose Workflow is gone goes on its record. */

@@ -31,8 +31,10 @@ export function finalizeRun(state: RunState, settler: Settler, artifacts: Artifa
   settler.endReconcile();
   artifacts.report();
   hold(state, FINALIZERS.artifacts, artifacts.holdsRun);
-  hold(state, FINALIZERS.teardown, ledger.hasOpen("Teardown"));
   const isAccountedFor = hasEnded && settler.isSettled;
+  // It may be all that holds a deleted run whose teardowns have left pods and claims to remove.
+  const isWindingUp = record.isDeleting && !isAccountedFor;
+  hold(state, FINALIZERS.teardown, ledger.hasOpen("Teardown") || isWindingUp);
   if (!isAccountedFor || children.cache.hasExpectations) {
     // A create that got no answer may have made something that no watch has shown yet.
     children.outbox.want(RUN_SUBJECT, isAccountedFor ? { type: "relist" } : undefined);

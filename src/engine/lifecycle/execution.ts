@@ -53,7 +53,7 @@ export function executeRun(
     podSlots: new Slots(workQueue, isSuspended ? "closed" : spec.parallelism),
     gate: new Slots(workQueue, isSuspended ? "closed" : undefined),
     capacity: new Capacity(state),
-    ranks: new Ranks(state.ledger),
+    ranks: new Ranks(state),
     work: new Cancellation(),
     handlers: new Cancellation(),
     deadlineAt: spec.activeDeadlineSeconds === undefined ? undefined : startedAt + spec.activeDeadlineSeconds * 1000,

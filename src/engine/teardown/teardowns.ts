@@ -1,4 +1,6 @@
 // Settles a run's teardowns: each in its turn, once the steps have stopped, and again and again until a try succeeds.
+import type { Pod } from "../../model/children/child.ts";
+import { isDeleting } from "../../model/children/pod-facts.ts";
 import { shorten } from "../../model/limits.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 import { isClosed } from "../../model/run/ledger.ts";
@@ -8,6 +10,7 @@ import { hasEnded, isFailure, isFinal, isTask, type NodeStatus, type Outcome } f
 import { withTryEnded } from "../../model/run/teardown-nodes.ts";
 import { once } from "../../util/memoize.ts";
 import type { GarbageCollector } from "../cleanup/garbage-collector.ts";
+import { isLeftBehind } from "../cleanup/planner.ts";
 import { GONE, type Kind, OWED, type Plan } from "../cleanup/settler.ts";
 import { Ranks } from "../context/ranks.ts";
 import { Slots } from "../context/slots.ts";
@@ -51,7 +54,7 @@ export class Teardowns implements Kind<"Teardown"> {
   /** Those that wait for the steps to stop. Unset once they have. */
   #awaitingSteps: Set<string> | undefined = new Set();
   #workshop: Workshop | undefined;
-  #livePod: string | undefined;
+  #livePod: Pod | undefined;
   #onSettled: (() => void) | undefined;
 
   constructor(state: RunState, options: TeardownOptions) {
@@ -113,11 +116,7 @@ export class Teardowns implements Kind<"Teardown"> {
     const { retryAt } = run ?? { retryAt: 0 };
     if (retryAt === undefined || settings.runsTeardowns === "never") return standingOf(entry);
     if (workQueue.now < retryAt) return { ...standingOf(entry), wakeAt: retryAt };
-    if (!this.#haveStepsStopped(key)) {
-      return run
-        ? standingOf(entry)
-        : { state: "owed", reason: this.#livePod && `waiting for the pod ${this.#livePod} to stop` };
-    }
+    if (!this.#haveStepsStopped(key)) return run ? standingOf(entry) : this.#waitForLivePod();
     if (this.#turns.isTurnOf(rank)) this.#begin(key, entry);
     return standingOf(entry);
   }
@@ -156,12 +155,27 @@ export class Teardowns implements Kind<"Teardown"> {
         this.#keepOnlyOwnLocks();
         wakeAll();
       },
-      ({ metadata }) => {
-        if (this.#livePod === undefined) wakeAll();
-        this.#livePod ??= metadata.name;
+      (pod) => {
+        if (this.#livePod && !this.#isOrphaned(pod) && !this.#isOrphaned(this.#livePod)) return;
+        this.#livePod = pod;
+        wakeAll();
       },
     );
     return false;
+  }
+
+  #waitForLivePod(): Plan {
+    const pod = this.#livePod;
+    if (!pod) return OWED;
+    const { name } = pod.metadata;
+    return this.#isOrphaned(pod)
+      ? { state: "blocked", reason: `the orphaned pod ${name} is still alive, and must end or be deleted first` }
+      : { state: "owed", reason: `waiting for the pod ${name} to stop` };
+  }
+
+  /** Nothing stops such a pod, and it may never end. */
+  #isOrphaned(pod: Pod): boolean {
+    return isLeftBehind(pod, this.#state) && !isDeleting(pod);
   }
 
   /** The run's own locks stay, since the next holder may make what this run is about to remove. */
@@ -206,7 +220,7 @@ export class Teardowns implements Kind<"Teardown"> {
 
   #equip(): Workshop | Outcome {
     const { garbageCollector, env } = this.#options;
-    const { ledger, nodes, record, workQueue } = this.#state;
+    const { nodes, record, workQueue } = this.#state;
     const spec = this.#options.spec();
     if ("phase" in spec) return spec;
     return (this.#workshop = {
@@ -218,7 +232,7 @@ export class Teardowns implements Kind<"Teardown"> {
       templates: new Templates(record, spec),
       podSlots: new Slots(workQueue, spec.parallelism),
       gate: new Slots(workQueue, undefined),
-      ranks: new Ranks(ledger),
+      ranks: new Ranks(this.#state),
     });
   }
 }

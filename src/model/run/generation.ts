@@ -1,7 +1,7 @@
 // A retry by hand begins a new generation of a run, which its `startedAt` names and its pods carry.
 import type { Annotated, Pod } from "../children/child.ts";
 import { ANNOTATION, LABEL } from "../keys.ts";
-import { timeOf } from "../time.ts";
+import { timeOf, wholeSeconds } from "../time.ts";
 import { isFinal, runConditionOf, type RunStatus, type StoredRun } from "./stored-run.ts";
 
 export function runGeneration({ startedAt }: RunStatus): string {
@@ -14,7 +14,10 @@ export function podGeneration({ metadata }: Annotated): string {
 
 /** Negative if the pod is of an earlier generation than the run, and positive if it is of a later one. */
 export function generationsApart(pod: Annotated, status: RunStatus): number {
-  return (timeOf(podGeneration(pod)) ?? 0) - (timeOf(runGeneration(status)) ?? 0);
+  const ofRun = runGeneration(status);
+  // A run that was read from its status has lost its milliseconds.
+  const ofPod = ofRun === wholeSeconds(ofRun) ? wholeSeconds(podGeneration(pod)) : podGeneration(pod);
+  return (timeOf(ofPod) ?? 0) - (timeOf(ofRun) ?? 0);
 }
 
 /** For a run with no phase. `argo retry` sets this condition to False, and our own retry removes it. */

@@ -3,6 +3,7 @@ import { isExecutorPod } from "../cluster/kubelet/bucket.ts";
 import type { PodRecord } from "../cluster/kubelet/ledger.ts";
 import type { Thing } from "../cluster/kubelet/outside.ts";
 import { type Effect, effectsOf } from "../cluster/kubelet/program.ts";
+import { scriptOf } from "../cluster/kubelet/wrapper.ts";
 import { claimNamesOf, isDeleting, isPod, type Pod } from "../cluster/objects.ts";
 import { mayYetStart } from "./at-most-once.ts";
 import { type Attempt, Attempts, follows } from "./attempts.ts";
@@ -185,9 +186,7 @@ export class TeardownChecks {
   #checkBegun(run: RunFacts, name: string): void {
     const attempts = this.#attempts.of(run).filter(({ node }) => name.endsWith(`/${templateOf(run, node)?.name}`));
     if (attempts.some(({ node }) => node.type !== "Pod")) return;
-    const makers = this.#evidence
-      .stepPodsOf(run.uid)
-      .filter(({ pod }) => JSON.stringify(pod).includes(`make ${name};`));
+    const makers = this.#evidence.stepPodsOf(run.uid).filter(({ pod }) => makes(pod, name));
     if (makers.some(({ processes }) => processes.length > 0)) return;
     this.#report(`${name} is torn down although its step never began`, {
       "may have begun": makers.some(({ disturbances }) => disturbances.length > 0),
@@ -226,6 +225,11 @@ export class TeardownChecks {
       }
     }
   }
+}
+
+function makes(pod: Pod, name: string): boolean {
+  const effects = pod.spec.containers.flatMap((container) => effectsOf(scriptOf(pod, container)));
+  return effects.some((effect) => effect.verb === "make" && effect.name === name);
 }
 
 function byDepth(one: Attempt, other: Attempt): number {
