@@ -95,3 +95,46 @@ describe.concurrent("a local run's teardown", () => {
     expect(hasThing()).toBe(false);
   }, 60_000);
 });
+
+describe.concurrent("a local teardown and the locks of other runs", () => {
+  const synchronization = { mutexes: [{ name: "state" }] };
+  const holder = workflow([shell("main", "echo holding; sleep 300")], { synchronization }, { name: "holder" });
+  const startOnHost = (manifest, home) => startCli(["run", temporaryFile(manifest), "--runtime", "host"], { home });
+  const kill = (run) => (run.signal("SIGKILL"), run.exit);
+
+  it.each([
+    ["has died too", true],
+    ["is to be terminated", false],
+  ])(
+    "does not hold up a command for a lock whose holder %s",
+    async (_, dies) => {
+      const { home, start, hasThing } = site({ make: "sleep 300", dropping: { synchronization } });
+      const run = start();
+      await run.waitForOutput("| made");
+      const other = startOnHost(holder, home);
+      await other.waitForOutput("| holding");
+      await kill(run);
+      if (dies) await kill(other);
+      else {
+        expect((await runCli(["terminate", "holder"], { home })).stderr).toMatch(/teardown of w .*Mutex\/state/);
+        await other.exit;
+      }
+      expect((await quickRun(home, "next")).exitCode).toBe(0);
+      expect(hasThing()).toBe(false);
+    },
+    90_000,
+  );
+
+  it("keeps its backoff while another run waits for its run's lock", async () => {
+    const { home, manifest, tries } = site({ drop: "false", spec: { synchronization } });
+    await onHost(manifest, [], { home });
+    const waiter = startOnHost(holder, home);
+    await waiter.waitForOutput("Run w owes a teardown");
+    // Four by the run itself, and one by the command before it started the waiter.
+    expect(tries()).toBeLessThan(8);
+    await runCli(["abandon", "w"], { home });
+    await waiter.waitForOutput("| holding");
+    await runCli(["terminate", "holder"], { home });
+    await waiter.exit;
+  }, 90_000);
+});

@@ -9,7 +9,7 @@ import {
   type LedgerEntry,
   openTeardownsIn,
 } from "../../model/run/ledger.ts";
-import { isFinal, type StoredRun } from "../../model/run/stored-run.ts";
+import { hasEnded, isFinal, isHeldBack, isTask, type StoredRun } from "../../model/run/stored-run.ts";
 import { messageOf } from "../../util/errors.ts";
 import { discardRun } from "./discard.ts";
 import { homeOf, journalPathOf, markEnded, type RunEntry, unmarkEnded, workFolderOf } from "./home.ts";
@@ -22,6 +22,8 @@ import { checkFormat, DamagedJournalError } from "./store/journal.ts";
 import { Ownership } from "./store/ownership.ts";
 import { LocalRunStore } from "./store/run-store.ts";
 import { readSetup, type RunSetup } from "./store/setup.ts";
+
+type Teardown = EntryOfKind<"Teardown">;
 
 /** A cleanup that is blocked must not hold up the command that came across it. The next one tries again. */
 const PATIENCE_MS = 10_000;
@@ -38,6 +40,8 @@ export interface Means extends Pick<Feedback, "followTeardowns"> {
   readonly plugins?: LocalPlugins | undefined;
   /** Set by a command that only reads. A teardown is the user's own program, and may take long. */
   readonly leavesTeardowns?: boolean | undefined;
+  /** Set by whoever waits for a lock, and so comes by again and again. */
+  readonly keepsBackoff?: boolean | undefined;
   /** They join those that were kept, which lack the Secrets. */
   readonly documents?: readonly SourceDocument[];
 }
@@ -64,7 +68,7 @@ export async function finishRun(
   entry: RunEntry,
   ownership: Ownership,
   store: LocalRunStore,
-  { plugins, leavesTeardowns, followTeardowns, documents = [] }: Means,
+  { plugins, leavesTeardowns, keepsBackoff, followTeardowns, documents = [] }: Means,
   isAskedFor = false,
 ): Promise<Recovery> {
   const setup = await readSetup(entry);
@@ -72,7 +76,8 @@ export async function finishRun(
   if (awaits !== undefined) return store.close().then(() => ({ awaits }));
   const hadEnded = isFinal(store.latest.status?.phase);
   const isLeftOwing = (run: StoredRun): boolean => Boolean(leavesTeardowns) && hasDueTeardowns(run);
-  if (isLeftOwing(store.latest)) return store.close().then(() => "owing");
+  if (isLeftOwing(store.latest) || (keepsBackoff && isBackingOff(store.latest)))
+    return store.close().then(() => "owing");
   const tearsDown = !leavesTeardowns && openTeardownsIn(store.latest.status?.ledger).length > 0;
   const runtime = tearsDown ? await runtimeOf(entry, setup, store) : undefined;
   const follower = tearsDown ? await followTeardowns?.(store.latest, entry.id) : undefined;
@@ -85,13 +90,20 @@ export async function finishRun(
     supplied: [...(setup?.documents ?? []), ...documents.map(({ value }) => value)],
     onOutput: follower?.onOutput ?? ignore,
     log: { info: ignore, warn: ignore, error: ignore },
+    recover: async (other) =>
+      void (await recoverRun(other, { plugins, leavesTeardowns, keepsBackoff: true, followTeardowns })),
     onProgress: ({ run, changedKeys }) => {
       follower?.onProgress(run, changedKeys);
       if (isLeftOwing(run)) owned.halt();
       else patience.refresh();
     },
   });
-  const patience = setTimeout(() => (isTearingDown(store.latest) ? patience.refresh() : owned.halt()), PATIENCE_MS);
+  // The holder of a lock may be waiting for this very command.
+  const isAtWork = (teardown: Teardown): boolean => isUnderWay(teardown) && (isAskedFor || !awaitsLock(teardown));
+  const patience = setTimeout(
+    () => (openTeardownsIn(store.latest.status?.ledger).some(isAtWork) ? patience.refresh() : owned.halt()),
+    PATIENCE_MS,
+  );
   if (isAskedFor) await owned.skipBackoff();
   owned.abandon(INTERRUPTED);
   const { fate, cleanup } = await owned.drive();
@@ -100,19 +112,29 @@ export async function finishRun(
 
   if (fate.kind !== "unfinished") return hadEnded || fate.kind === "deleted" ? "tidied" : "interrupted";
   if (isLeftOwing(store.latest)) return "owing";
-  const failed = openTeardownsIn(store.latest.status?.ledger).find(hasOwnFailure);
+  const failed = openTeardownsIn(store.latest.status?.ledger).find((each) => hasOwnFailure(each) || awaitsLock(each));
   if (failed) throw fate.cause ?? blockedTeardown(entry, failed, setup, documents);
   const reason = cleanup.blocked[0]?.reason ?? "its cleanup has not finished";
   throw fate.cause ?? new Error(`${reason}. The next command tries again.`);
 }
 
 function hasDueTeardowns({ metadata, status }: StoredRun): boolean {
-  const isDue = (entry: EntryOfKind<"Teardown">): boolean => Boolean(entry.isDue ?? metadata.deletionTimestamp);
+  const isDue = (entry: Teardown): boolean => Boolean(entry.isDue ?? metadata.deletionTimestamp);
   return isFinal(status?.phase) && openTeardownsIn(status.ledger).some(isDue);
 }
 
-function isTearingDown({ status }: StoredRun): boolean {
-  return openTeardownsIn(status?.ledger).some(({ run }) => run && run.retryAt === undefined);
+function isUnderWay({ run }: Teardown): boolean {
+  return run !== undefined && run.retryAt === undefined;
+}
+
+function awaitsLock({ run }: Teardown): boolean {
+  const open = Object.values(run?.nodes ?? {}).filter((node) => !hasEnded(node));
+  return open.some(isHeldBack) && open.filter(isTask).every(isHeldBack);
+}
+
+function isBackingOff({ status }: StoredRun): boolean {
+  const tries = openTeardownsIn(status?.ledger).flatMap(({ run }) => run ?? []);
+  return tries.length > 0 && tries.every(({ retryAt = 0 }) => retryAt > Date.now());
 }
 
 /** The one that the run was started with. */

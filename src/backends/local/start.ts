@@ -35,7 +35,7 @@ export function driveOptionsOf(
     runtime,
     supplied,
     maxPods: setup.maxPods,
-    recover: (entry) => recover(entry, report, { plugins: rest.plugins }),
+    recover: (entry) => recover(entry, report, { plugins: rest.plugins, keepsBackoff: true }),
   };
 }
 
