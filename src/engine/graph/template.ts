@@ -7,7 +7,7 @@ import { withLocks } from "../policies/locks/acquire.ts";
 import { invalidatingStaleHits, memoized } from "../policies/memoize.ts";
 import { measured } from "../policies/metrics.ts";
 import { runAttempts } from "../policies/retry/attempts.ts";
-import { owingTeardown } from "../policies/teardown.ts";
+import { owingTeardown } from "../policies/teardown/owing.ts";
 import { checkInputChoices } from "../scope/choices.ts";
 import { executorPodTask } from "../tasks/executor-task.ts";
 import { pluginTask } from "../tasks/plugin-task.ts";

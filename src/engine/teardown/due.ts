@@ -2,7 +2,7 @@
 import type { EntryOfKind } from "../../model/run/ledger.ts";
 import { type FinalPhase, stepNameOf } from "../../model/run/stored-run.ts";
 import { canonicalJson } from "../../util/json.ts";
-import { neverBegan } from "../policies/teardown.ts";
+import { neverBegan } from "../policies/teardown/owing.ts";
 import type { RunState } from "../state/run-state.ts";
 
 export type TeardownEntry = EntryOfKind<"Teardown">;
