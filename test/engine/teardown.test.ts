@@ -109,6 +109,23 @@ describe("a teardown", () => {
     expect(ofTeardown).toBe(ofHandler);
   });
 
+  it("sees the global outputs of its own steps, which the run does not get", () => {
+    const look = shell("look", "look", {
+      outputs: { parameters: [{ name: "id", globalName: "id", valueFrom: { path: "/id" } }] },
+    });
+    const undo = {
+      name: "undo",
+      steps: [
+        [{ name: "look", template: "look" }],
+        [say("pause", "true")],
+        [say("drop", "drop {{workflow.outputs.parameters.id}}")],
+      ],
+    };
+    const manifest = inTurn(["a"], maker({ template: "undo", arguments: undefined }), {}, [undo, look]);
+    const stage = play(manifest, { behave: () => ({ files: { "/id": "7" } }) });
+    expect([scriptsOf(stage).at(-1), stage.run.status.outputs]).toEqual(["drop 7", undefined]);
+  });
+
   it("is owed once by attempts that owe the same", () => {
     const flaky = { behave: (name) => ({ exitCode: name.endsWith("a(0)") ? 1 : 0 }) };
     const stage = play(inTurn(["a"], maker({}, { retryStrategy: { limit: 1 } })), flaky);
@@ -126,6 +143,7 @@ describe("a teardown's arguments", () => {
     [{ value: tag, default: "none" }, outputs()],
     [{ valueFrom: { parameter: tag, default: "none" } }, outputs()],
     [{ value: "{{=outputs.parameters.id ?? 'none'}}" }, outputs()],
+    [{ value: "{{=string(outputs.parameters.id)}}", default: "none" }, outputs()],
     [{ value: tag }, outputs({ default: "none" })],
     [{ value: "{{outputs.result}}", default: "none" }, {}],
   ])("%j has each attempt's output as text, or else the default", (argument, fields) => {

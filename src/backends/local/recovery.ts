@@ -90,8 +90,8 @@ export async function finishRun(
     supplied: [...(setup?.documents ?? []), ...documents.map(({ value }) => value)],
     onOutput: follower?.onOutput ?? ignore,
     log: { info: ignore, warn: ignore, error: ignore },
-    recover: async (other) =>
-      void (await recoverRun(other, { plugins, leavesTeardowns, keepsBackoff: true, followTeardowns })),
+    recover: (other) =>
+      recoverRun(other, { plugins, leavesTeardowns, keepsBackoff: true, followTeardowns }).then(ignore),
     onProgress: ({ run, changedKeys }) => {
       follower?.onProgress(run, changedKeys);
       if (isLeftOwing(run)) owned.halt();

@@ -8,11 +8,16 @@ import { OWED, type Plan, type Settler } from "./settler.ts";
 
 type Teardown = EntryOfKind<"Teardown">;
 
+interface Try {
+  readonly nodes: Readonly<Record<string, NodeStatus>>;
+  readonly isOwed: boolean;
+}
+
 export class TeardownNeeds {
   readonly #state: RunState;
   readonly #settler: Settler;
-  /** By the key of a teardown: the pods of its latest try. */
-  readonly #tries = new Map<string, ChildKey[]>();
+  /** By the key of a teardown: its latest try. */
+  readonly #tries = new Map<string, Try>();
   readonly #nodes = new Map<ChildKey, { node: NodeStatus; isOpen: boolean }>();
   readonly #underWay = new Set<string>();
   /** By the key of a claim: the open teardowns that may mount it, which are at least one. */
@@ -54,27 +59,35 @@ export class TeardownNeeds {
     const { ledger, record } = this.#state;
     const entry = ledger.get(key);
     const isOwed = entry !== undefined && !isClosed(entry);
-    const nodes = entry?.kind === "Teardown" ? Object.values(entry.run?.nodes ?? {}) : [];
-    const former = this.#tries.get(key) ?? [];
-    const pods: ChildKey[] = [];
-    for (const pod of former) this.#nodes.delete(pod);
-    for (const node of nodes.filter((each) => hasPod(each) && !isHeldBack(each))) {
-      const pod: ChildKey = `Pod/${podNameOf(record.run.metadata.name, node)}`;
-      this.#nodes.set(pod, { node, isOpen: isOwed && !hasEnded(node) });
-      pods.push(pod);
-    }
-    this.#tries.set(key, pods);
-    for (const pod of [...former, ...pods]) this.#settler.wake(pod);
-
+    const nodes = (entry?.kind === "Teardown" && entry.run?.nodes) || {};
+    this.#noteTry(key, { nodes, isOwed });
     this.#noteClaims(key, (isOwed && entry.kind === "Teardown" && entry.claims) || []);
 
     const isDue = entry?.state === "owed" || (entry?.state === "retained" && record.isDeleting);
-    if (isDue || (isOwed && !nodes.every(hasEnded))) this.#underWay.add(key);
+    if (isDue || (isOwed && !Object.values(nodes).every(hasEnded))) this.#underWay.add(key);
     else this.#underWay.delete(key);
     this.#users = undefined;
     if (this.#underWay.size > 0) return;
     for (const held of this.#held) this.#settler.wake(held);
     this.#held.clear();
+  }
+
+  /** Only the pods whose nodes have changed are looked at again, since a try may have many. */
+  #noteTry(key: string, latest: Try): void {
+    const { nodes, isOwed } = latest;
+    const former = this.#tries.get(key) ?? { nodes: {}, isOwed };
+    this.#tries.set(key, latest);
+    const note = (node: NodeStatus, isCurrent: boolean): void => {
+      if (!hasPod(node)) return;
+      const pod: ChildKey = `Pod/${podNameOf(this.#state.record.run.metadata.name, node)}`;
+      if (isCurrent && !isHeldBack(node)) this.#nodes.set(pod, { node, isOpen: isOwed && !hasEnded(node) });
+      else this.#nodes.delete(pod);
+      this.#settler.wake(pod);
+    };
+    for (const node of Object.values(former.nodes)) if (!nodes[node.id]) note(node, false);
+    for (const node of Object.values(nodes)) {
+      if (node !== former.nodes[node.id] || isOwed !== former.isOwed) note(node, true);
+    }
   }
 
   #noteClaims(key: string, names: readonly string[]): void {

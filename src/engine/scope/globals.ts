@@ -105,7 +105,7 @@ function creationVariables(timestamp: string): Variables {
 }
 
 /** Read from the status each time, since steps set them as the run goes on. */
-function globalOutputs(record: RunRecord): Layer {
+export function globalOutputs(record: Pick<RunRecord, "status">): Layer {
   const current = (): Layer => {
     const { outputs } = record.status;
     const artifacts = artifactVariables("workflow.outputs.artifacts", outputs?.artifacts);

@@ -1,7 +1,10 @@
 // The inputs of a teardown. They are evaluated before its step begins, so that it can run whatever becomes of the step,
 // and those that read the step's outputs are evaluated again when it has ended.
+import { attempt } from "../../expression/errors.ts";
+import { readsOf } from "../../expression/expr/reads.ts";
 import { extendScope, type Variables } from "../../expression/layers.ts";
 import type { Scope } from "../../expression/scope.ts";
+import { findTags } from "../../expression/tags.ts";
 import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import type { Arguments, Parameter } from "../../model/manifest/schema/parameters.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
@@ -78,6 +81,18 @@ function withFallback(parameter: Parameter, scope: Scope): Parameter {
   const { name, valueFrom, default: fallback = valueFrom?.default } = parameter;
   if (valueFrom?.configMapKeyRef) return parameter;
   const value = valueFrom?.expression ? `{{=${valueFrom.expression}}}` : (valueFrom?.parameter ?? parameter.value);
-  const lacksValue = value === undefined || catchTemplateError(() => resolveFully(value, scope)) instanceof Error;
+  const lacksValue =
+    value === undefined ||
+    readsMissingOutput(value, scope) ||
+    catchTemplateError(() => resolveFully(value, scope)) instanceof Error;
   return { name, value: lacksValue ? (fallback ?? value) : value };
+}
+
+/** An expression may well make something of nil, such as the text `vm-<nil>`. */
+function readsMissingOutput(value: string, scope: Scope): boolean {
+  const reads = findTags(value).flatMap(({ kind, content }) => (kind === "expression" ? readsOf(content) : []));
+  return reads.some(({ path, hasFallback }) => {
+    const name = path.slice(0, path[1] === "parameters" ? 3 : 2).join(".");
+    return path[0] === "outputs" && !hasFallback && attempt(() => scope.get(name)) === null;
+  });
 }

@@ -6,15 +6,16 @@ import { sourceOf } from "../../model/manifest/rules/imports.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 import type { NodeStatus, RunStatus } from "../../model/run/stored-run.ts";
 import { teardownNodeName } from "../../model/run/teardown-nodes.ts";
+import { compareTimes } from "../../model/time.ts";
 import { Cancellation } from "../context/cancellation.ts";
 import { Capacity } from "../context/capacity.ts";
 import type { Frame, Invocation, RunContext } from "../context/frame.ts";
 import { endWithError, nodeFieldsOf } from "../graph/call.ts";
 import { runTemplate } from "../graph/template.ts";
-import { type Environment, globalScope } from "../scope/globals.ts";
+import { type Environment, globalOutputs, globalScope } from "../scope/globals.ts";
 import { inputScope, parameterVariables } from "../scope/inputs.ts";
 import { sourcesIn } from "../scope/templates.ts";
-import { type NodeHome, NodeTable, type Place } from "../state/node-table.ts";
+import { globalArtifactsOf, globalParametersOf, type NodeHome, NodeTable, type Place } from "../state/node-table.ts";
 import type { Find } from "../state/object-reader.ts";
 import type { RunState } from "../state/run-state.ts";
 import { deletingTemplate } from "../tasks/object-deletion.ts";
@@ -33,7 +34,8 @@ export type OnEnd = (node: NodeStatus | undefined) => void;
 /** Begins the try that the entry names, or goes on with it. */
 export function runTry({ env, failures, ...shared }: Workshop, key: string, entry: TeardownEntry, done: OnEnd): void {
   const { record, reader, workQueue } = shared;
-  const state: RunState = { ...shared, nodes: new NodeTable(homeIn(shared, key, entry), () => workQueue.now) };
+  const home = homeIn(shared, key, entry);
+  const state: RunState = { ...shared, nodes: new NodeTable(home, () => workQueue.now) };
   // Nothing cuts a teardown short: not Terminate, not a deadline, and not the run's deletion.
   const cancellation = new Cancellation();
   const spec = { ...shared.spec, shutdown: undefined, volumes: volumesFor(shared, entry) };
@@ -51,7 +53,7 @@ export function runTry({ env, failures, ...shared }: Workshop, key: string, entr
   const ending: Variables = parameterVariables("workflow.parameters", formerParameters ?? []);
   ending.delete("workflow.parameters");
   ending.set("workflow.status", outcome ?? "").set("workflow.failures", failures);
-  const globals = extendScope(globalScope(record, spec, env), ending);
+  const globals = extendScope(extendScope(globalScope(record, spec, env), ending), globalOutputs(home));
   const inTeardown = { outcome, formerParameters };
   const frame: Frame = { run, globals, cancellation, depth: 0, source: sourceOf(entry.call.within), inTeardown };
   const name = teardownNodeName(record.run.metadata.name, key, entry.run?.index ?? 0);
@@ -97,7 +99,14 @@ function volumesFor(
 /** A table changes its nodes in place, and an entry must not change. So the entry gets a copy of each version. */
 function homeIn({ ledger, record }: Pick<RunState, "ledger" | "record">, key: string, first: TeardownEntry): NodeHome {
   const stored = Object.entries(first.run?.nodes ?? {});
-  const status: RunStatus = { nodes: Object.fromEntries(stored.map(([id, node]) => [id, copyOf(node)])) };
+  const inOrder = stored.map(([, node]) => node).sort((one, other) => compareTimes(one.finishedAt, other.finishedAt));
+  const latest = <Named extends { name: string }>(of: (node: NodeStatus) => Named[]): Named[] => [
+    ...new Map(inOrder.flatMap(of).map((each) => [each.name, each])).values(),
+  ];
+  const status: RunStatus = {
+    nodes: Object.fromEntries(stored.map(([id, node]) => [id, copyOf(node)])),
+    outputs: { parameters: latest(globalParametersOf), artifacts: latest(globalArtifactsOf) },
+  };
   return {
     run: record.run,
     status,
