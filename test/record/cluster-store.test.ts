@@ -16,7 +16,7 @@ import { RunFollower } from "../../src/backends/kubernetes/record/run-follower.t
 import { findSurvivor } from "../../src/backends/kubernetes/record/survivor.ts";
 import { readRemains } from "../../src/backends/kubernetes/record/survivor.ts";
 import { KubeClient } from "../../src/kube/client.ts";
-import { DEBTS, RECORD_PAGES, RECORDS, WORKFLOWS } from "../../src/kube/resources.ts";
+import { DEBTS, NAMESPACES, RECORD_PAGES, RECORDS, WORKFLOWS } from "../../src/kube/resources.ts";
 import { obligationOf } from "../../src/model/run/obligation.ts";
 import { systemClock } from "../../src/util/system-clock.ts";
 import { Cluster } from "../../tools/simulation/cluster/cluster.ts";
@@ -270,3 +270,25 @@ test("a record whose Workflow is gone cannot pass itself off as another run's", 
   await record.append([{ type: "created", object }], run, true);
   expect((await readRemains(record))?.metadata).toMatchObject({ uid, namespace: "ci" });
 });
+
+test.each(["before", "after"])(
+  "a record that outgrows its head in a namespace that is going lets that go, if it is read %s its own deletion",
+  async (when) => {
+    const { open, client, head } = await siteWith();
+    const first = await open();
+    await first.save(node("a"));
+    await first.store.project();
+    const early = await open();
+    await client.delete({ resource: NAMESPACES, name: "ci" }, { propagationPolicy: "Background" });
+    while (!(await head()).metadata.deletionTimestamp);
+
+    const { store, run, save } = when === "before" ? early : await open();
+    await save(large("b", 2_000_000));
+    await save({ ...run.status.nodes.b, phase: "Failed" });
+    expect(Object.keys((await open()).run.status.nodes)).toEqual(["a"]);
+    run.metadata.finalizers = [];
+    await save();
+    if (when === "after") await store.project();
+    expect(await head()).toBeUndefined();
+  },
+);

@@ -67,6 +67,8 @@ export class ClusterRecord {
   #isInDoubt = false;
   /** The version of the head that the last write was to replace. While the head has it, that write may yet land. */
   #contestedVersion: string | undefined;
+  /** Entries have been dropped for lack of room, so none that follows them can be stored. */
+  #hasOverflowed = false;
 
   constructor(client: KubeClient, clock: Clock, run: RunRef, maxObjectBytes = Infinity) {
     this.#client = client;
@@ -105,6 +107,7 @@ export class ClusterRecord {
 
   /** Commits the entries, unless the head has changed since it was read. With `isHeld` no deletion takes the record. */
   async append(entries: readonly Entry[], run: StoredRun, isHeld: boolean): Promise<void> {
+    if (this.#hasOverflowed) return this.#overflow(isHeld);
     // The caller acts on what is committed, so a write that had no answer must be overtaken, even by an empty entry.
     const isContested = this.#head !== undefined && this.#head.resourceVersion === this.#contestedVersion;
     const due: readonly Entry[] = entries.length === 0 && isContested ? [{ type: "run" }] : entries;
@@ -115,6 +118,7 @@ export class ClusterRecord {
     const isFull = packed.length > MAX_TAIL.bytes || tail.length > MAX_TAIL.plainBytes;
     const added = isFull ? await this.#writePages(packed, run, isHeld) : [];
     if (added.length > 0) packed = tail = Buffer.alloc(0);
+    if (this.#head && packed.length > this.#pageBytes) return this.#overflow(isHeld);
 
     const known = this.#head ? withOwnAnnotations(this.#head) : metadataOf(run, this.#run.uid);
     const metadata = this.#head?.deletionTimestamp ? known : withHold(known, isHeld);
@@ -157,6 +161,15 @@ export class ClusterRecord {
   async releaseDeleted(): Promise<void> {
     for (const page of this.#pages) if (page.deletionTimestamp) await release(this.#client, RECORD_PAGES, page);
     if (this.#head?.deletionTimestamp) await release(this.#client, RECORDS, this.#head);
+  }
+
+  /**
+   * The namespace is being deleted, and the head is full. All that is left to do is a cleanup that bears repeating, so it
+   * goes on from memory, and the next controller would begin it again.
+   */
+  async #overflow(isHeld: boolean): Promise<void> {
+    this.#hasOverflowed = true;
+    if (!isHeld && this.#head && !this.#head.deletionTimestamp) await release(this.#client, RECORDS, this.#head);
   }
 
   /** Resolves to the page as it is then, if it exists. */
@@ -252,6 +265,7 @@ export class ClusterRecord {
   #forget(): void {
     this.recorded = new RecordedRun();
     this.likeness = undefined;
+    this.#hasOverflowed = false;
     this.#head = undefined;
     this.#pages = [];
     this.#tail = Buffer.alloc(0);
