@@ -251,6 +251,15 @@ describe("a teardown that fails", () => {
     expect(seen).toBe(state);
   });
 
+  it("shows its last error while the run's retryStrategy tries it again", () => {
+    let seen;
+    play(inTurn(["a"], maker(), { retryStrategy: { backoff: { duration: "10" } } }), {
+      behave: (name) => ({ exitCode: name.endsWith("#0(0)") ? 3 : 0 }),
+      edits: { 5: (run) => (seen = conditionOf(run, "CleanedUp").message) },
+    });
+    expect(seen).toContain("exit code 3");
+  });
+
   it("keeps the claim that it mounts, and the run's mutex", () => {
     const mounted = { ...drop, container: { ...drop.container, volumeMounts: [{ name: "work", mountPath: "/w" }] } };
     const spec = { volumeClaimTemplates: [claim("work")], synchronization: { mutexes: [{ name: "env" }] } };

@@ -238,9 +238,12 @@ export class Teardowns implements Kind<"Teardown"> {
 }
 
 /** The last error stands through the next try, so that the run's condition does not flap. */
-function standingOf({ run }: TeardownEntry): Plan {
+function standingOf(entry: TeardownEntry): Plan {
+  const { run } = entry;
   const held = Object.values(run?.nodes ?? {}).find((node) => !hasEnded(node) && node.waiting);
   if (run?.failure !== undefined) return { state: "blocked", reason: run.failure };
+  // A `retryStrategy` with no limit never lets the try fail.
+  if (held?.waiting?.for === "backoff") return { state: "owed", reason: describeFailure(entry, undefined) };
   return { state: OBSTACLES.has(held?.waiting?.for) ? "blocked" : "owed", reason: held?.message };
 }
 
