@@ -1,6 +1,6 @@
 // Teardowns on a cluster, judged by what is left in the outside world.
 import { describe, expect, it } from "vitest";
-import { abandon } from "../../tools/simulation/attendant.ts";
+import { abandon, retry } from "../../tools/simulation/attendant.ts";
 import { MINUTE_MS } from "../../tools/simulation/virtual-time.ts";
 import { claim, shell } from "../support/workflows.ts";
 import { inSequence, Scenario } from "./scenario.ts";
@@ -128,4 +128,41 @@ it("removes a pod that is created late for a run whose record was deleted", asyn
   world.user.delete(world.cluster.store.list("RunRecord")[0]!);
   await world.finish();
   expect(world.names("Pod")).toEqual([]);
+});
+
+describe("a claim that is abandoned", () => {
+  const templates = [
+    ...inSequence(maker("disk"), shell("check", "exit 1")),
+    shell("drop-disk", "remove disk", MOUNTS_CLAIM),
+  ];
+
+  /** Refuses changes to the claim until it has been blocked and given up. */
+  async function giveUpClaim(world: Scenario) {
+    const mend = world.failAll(
+      { kind: "PersistentVolumeClaim", verb: "patch" },
+      { lands: "never", hears: "Forbidden" },
+    );
+    await world.until(() => entryOf(world, "PersistentVolumeClaim")?.state === "blocked");
+    abandon(world, world.facts, []);
+    await world.time.runFor(MINUTE_MS);
+    mend();
+  }
+
+  it("before it could be detached holds up no step", async () => {
+    const world = new Scenario();
+    world.submit(templates, WITH_CLAIM);
+    await giveUpClaim(world);
+    await world.finish();
+    expect(world.run.phase).toEqual("Failed");
+  });
+
+  it("while a finished pod keeps it protected is replaced by a retry", async () => {
+    const world = new Scenario();
+    world.submit(templates, { ...WITH_CLAIM, volumeClaimGC: { strategy: "OnWorkflowCompletion" } });
+    await world.until(() => world.run.phase === "Failed");
+    await giveUpClaim(world);
+    retry(world, world.facts);
+    await world.finish();
+    expect([world.run.retries, world.run.phase]).toEqual([1, "Failed"]);
+  });
 });

@@ -50,7 +50,7 @@ export class User {
       // A pod that was orphaned would keep its name from the new run for ever.
       const isTaken = store
         .all(namespace)
-        .some(({ metadata }) => metadata.name.startsWith(name) && !metadata.ownerReferences && metadata.labels);
+        .some(({ metadata }) => metadata.name.startsWith(name) && !metadata.ownerReferences?.length && metadata.labels);
       if (home === undefined || isDeleting(home) || isTaken || store.get(kind, namespace, name)) return;
       this.create({ apiVersion, kind, metadata: { name }, spec }, namespace);
     };

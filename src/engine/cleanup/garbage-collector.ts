@@ -1,7 +1,7 @@
 // Pods, claims and the disruption budget as entries of the ledger. It cleans up each child that no task uses.
 import { type Child, type ChildKey, type ChildKind, keyOf, type Pod } from "../../model/children/child.ts";
 import type { ChildManifest } from "../../model/children/manifests.ts";
-import { isAlive } from "../../model/children/pod-facts.ts";
+import { isAlive, isDeleting } from "../../model/children/pod-facts.ts";
 import type { Action } from "../../model/effects.ts";
 import { FINALIZERS, hasFinalizer } from "../../model/keys.ts";
 import { type EntryOfKind, isChildEntry, isClosed } from "../../model/run/ledger.ts";
@@ -81,6 +81,7 @@ export class GarbageCollector implements Kind<ChildKind> {
     for (const key of this.#teardowns.claims.keys()) {
       const claim = this.#state.children.cache.get(key);
       if (claim?.kind !== "PersistentVolumeClaim" || this.#planner.tieDueFor(claim) !== "detached") continue;
+      if (this.#state.ledger.get(key)?.state === "abandoned") continue;
       this.#awaitingClaims.add(wake);
       return false;
     }
@@ -158,12 +159,15 @@ export class GarbageCollector implements Kind<ChildKind> {
 
   /** A pod is left as it is, but for our finalizer, which nobody else would remove. */
   abandoned(key: string, entry: ChildEntry): boolean {
-    const pod = this.#childOf(entry);
+    const child = this.#childOf(entry);
     this.#notePod(key, "done");
-    if (pod?.kind !== "Pod") return true;
-    if (this.#isInUse(pod)) return false;
-    const isHeld = hasFinalizer(pod.metadata, FINALIZERS.result);
-    this.#state.children.outbox.want(pod.metadata.uid, isHeld ? { type: "release", child: pod } : undefined);
+    // A retry cannot make the claim anew while the run's own pods keep this one protected.
+    const isRetried = !isFinal(this.#state.record.status.phase);
+    if (isRetried && child?.kind === "PersistentVolumeClaim" && isDeleting(child)) this.#act(child);
+    if (child?.kind !== "Pod") return true;
+    if (this.#isInUse(child)) return false;
+    const isHeld = hasFinalizer(child.metadata, FINALIZERS.result);
+    this.#state.children.outbox.want(child.metadata.uid, isHeld ? { type: "release", child } : undefined);
     return !isHeld;
   }
 

@@ -14,7 +14,16 @@ import { beforeRetry, type Evidence, isRunning, releases, type RunFacts } from "
 import type { Problem } from "./exemptions.ts";
 import { dueOf, expiryOf } from "./policies.ts";
 import { isPartOfRecord } from "./records.ts";
-import { hasOurFinalizer, isFinal, isOpen, isScheduled, nodeNameOf, runUidOf, type RunView } from "./run-view.ts";
+import {
+  type EntryView,
+  hasOurFinalizer,
+  isFinal,
+  isOpen,
+  isScheduled,
+  nodeNameOf,
+  runUidOf,
+  type RunView,
+} from "./run-view.ts";
 
 export function watchRemovals(evidence: Evidence): void {
   const { cluster, journal } = evidence;
@@ -109,6 +118,8 @@ function problemWithLeftover(evidence: Evidence, object: ApiObject): Problem | u
   )
     return ["still has our finalizer"];
   if (run?.orphaned && isPod(object) && object.spec.schedulingGates?.length) return ["is orphaned behind our gate"];
+  const isGivenUp = ({ uid, state }: EntryView): boolean => uid === object.metadata.uid && state === "abandoned";
+  if ([...(run?.view.ledger.values() ?? [])].some(isGivenUp)) return undefined;
   if (isDeleting(object)) return ["is still terminating"];
   if (run === undefined) return undefined;
   if (object.kind === "Workflow") {
