@@ -136,6 +136,12 @@ describe("a value that nothing reads", () => {
     expect(read!.node("[0].a")?.message).toContain('there is nothing at "$.number"');
   });
 
+  it("may be a parameter of the run that fails, and that the entry template takes", () => {
+    const running = (script: string) => play(workflow([shell("main", script, inputs("p"))], given(failingText)));
+    expect(outcomeOf(running("true"))).toBe("Succeeded");
+    expect(outcomeOf(running("{{inputs.parameters.p}}"))).toContain('there is nothing at "$.number"');
+  });
+
   it("may be an argument that the template does not take", () => {
     const args = {
       ...parameters({ text: "hi", n: failingText }),

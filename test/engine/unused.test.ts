@@ -91,6 +91,11 @@ describe("a run goes ahead", () => {
     );
   });
 
+  it("with such a field in its reference to a workflow template", () => {
+    const spec = { workflowTemplateRef: { name: "library", cluster_scope: null }, entrypoint: "work" };
+    expect(play({ spec }, library([work])).steps).toEqual([""]);
+  });
+
   it("with mistakes in arguments that no input takes", () => {
     const args = {
       ...parameters({ own: "{{tasks.a.outputs.result}}", q: "{{workflow.parameters.q}}" }),

@@ -13,6 +13,7 @@ import { mergeDefaults } from "../../model/manifest/merge.ts";
 import { describeProblem, isError, type Problem } from "../../model/manifest/problem.ts";
 import { checkReferences, inheritedSpec } from "../../model/manifest/reuse.ts";
 import { describeSource, sourceOf, type SourceRef } from "../../model/manifest/rules/imports.ts";
+import { lenient } from "../../model/manifest/schema/fields.ts";
 import type { Parameter } from "../../model/manifest/schema/parameters.ts";
 import { type WorkflowSpec, workflowSpecSchema } from "../../model/manifest/schema/workflow.ts";
 import { holdsJob, JOB_ANNOTATION } from "../../model/manifest/workloads/job.ts";
@@ -111,8 +112,10 @@ function prepareRun(state: RunState, env: Environment, find: Find, check: () => 
   return check();
 }
 
+const baseSchema = lenient({ workflowTemplateRef: workflowSpecSchema.shape.workflowTemplateRef });
+
 function baseOf({ run: { spec } }: RunRecord): SourceRef | undefined {
-  return sourceOf(workflowSpecSchema.shape.workflowTemplateRef.safeParse(memberAt(spec, "workflowTemplateRef")).data);
+  return sourceOf(baseSchema.parse(spec).workflowTemplateRef);
 }
 
 function importBase(state: RunState, base: SourceRef, find: Find): void {

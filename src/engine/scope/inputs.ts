@@ -17,6 +17,7 @@ import { configuredValue, type FindConfigMap } from "./config-maps.ts";
 import { isCallers, isDefaults } from "./resolve.ts";
 
 const LONE_TAG = /^\{\{\s*([^{}=\s][^{}]*?)\s*\}\}$/;
+const LOCAL_NAME = /\b(?:inputs?|outputs|steps?|tasks?|items?|workflows|node)\b|\$env/;
 
 /** `prefix.<name>` for each parameter, and `prefix` itself for all of them as JSON. */
 export function parameterVariables(prefix: string, parameters: readonly StoredParameter[]): Variables {
@@ -87,11 +88,19 @@ function argumentValues(inputs: readonly Parameter[], { args, scope }: Given, fi
     if (value === undefined) {
       const configured = prefixError(`arguments.parameters.${name}`, () => configuredValue(parameter, expand, find));
       if (configured !== undefined) values.set(name, authored(configured));
-    } else if (!yieldsToDefault(value, input, scope)) values.set(name, expand(authored(value), isCallers));
+    } else if (!yieldsToDefault(value, input, scope)) values.set(name, argumentValue(value, expand));
     const given = values.get(name);
     if (given) checkChoice("arguments.parameters", { ...parameter, name }, given, scope);
   }
   return values;
+}
+
+/** One that fails on the run's variables alone fails in the same way in the template, so it waits to be read there. */
+function argumentValue(written: string, expand: Expand): Text {
+  const text = attempt(() => expand(authored(written), isCallers));
+  if (!(text instanceof ExpressionError)) return text;
+  if (hidesValue(text) || text.cause === undefined || LOCAL_NAME.test(written)) throw text;
+  return authored(written);
 }
 
 /** An argument that is nothing but a skipped step's output is dropped, so that the input's default applies. */
@@ -137,9 +146,10 @@ function inputValues(
     const text = attempt(() => resolver.read(`inputs.parameters.${input.name}`));
     if (!(text instanceof ExpressionError)) return storedInput(input.name, text ?? authored(""));
     // It stays as it was written, and so fails whatever reads it.
-    const written = args.has(input.name) ? undefined : ownValueOf(input);
+    const own = ownValueOf(input);
+    const written = args.get(input.name) ?? (own === undefined ? undefined : authored(own));
     if (written === undefined || hidesValue(text)) throw text;
-    return storedInput(input.name, authored(written));
+    return storedInput(input.name, written);
   });
 }
 

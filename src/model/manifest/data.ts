@@ -40,6 +40,14 @@ export function isDeeperThan(levels: number, data: unknown): boolean {
   return levels === 0 || Object.values(data).some((value) => isDeeperThan(levels - 1, value));
 }
 
+/** Without the fields that are null, down to this many levels. */
+export function withoutNulls(data: unknown, levels: number): unknown {
+  if (levels === 0 || typeof data !== "object" || data === null) return data;
+  if (isDataList(data)) return data.map((member) => withoutNulls(member, levels - 1));
+  const fields = Object.entries(data).filter(([, value]) => value !== null);
+  return Object.fromEntries(fields.map(([key, value]) => [key, withoutNulls(value, levels - 1)]));
+}
+
 const CHARACTERS_PER_VALUE = 16;
 
 /** About the length of `data` as JSON, without writing it: that could take far more memory than shared strings do. */

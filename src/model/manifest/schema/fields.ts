@@ -1,5 +1,7 @@
 // The leaves of every schema. They are optional, as nearly every field is, and shared, which keeps start-up cheap.
 import * as z from "zod";
+import { withoutNulls } from "../data.ts";
+import { MAX_NESTING } from "../limits.ts";
 import { mapOf } from "./map.ts";
 
 export const requiredText = z.string();
@@ -45,7 +47,16 @@ export function objects<Shape extends z.ZodRawShape>(
 export function lenient<Shape extends Record<string, z.ZodOptional>>(
   shape: Shape,
 ): z.ZodType<z.infer<z.ZodObject<Shape>>> {
-  const fields = Object.entries(shape).map(([name, field]) => [name, field.catch(undefined)] as const);
+  const fields = Object.entries(shape).map(
+    ([name, field]) =>
+      [
+        name,
+        z
+          .preprocess((data) => withoutNulls(data, MAX_NESTING), field)
+          .optional()
+          .catch(undefined),
+      ] as const,
+  );
   const schema: z.ZodType = z.object(Object.fromEntries(fields)).catch({});
   return schema as z.ZodType<z.infer<z.ZodObject<Shape>>>;
 }
