@@ -26,6 +26,7 @@ export interface CacheEntry {
 /** An action that changes no child, and whose answer goes back to whoever asked. */
 export type Lookup =
   | { type: "events"; pod: Pod; reason: string }
+  | { type: "progress"; pod: Pod }
   | { type: "read"; ref: ObjectRef }
   | { type: "remember"; entry: CacheEntry }
   | { type: "plugin"; call: PluginCall };
@@ -52,7 +53,7 @@ export type Action =
   | { type: "delete-run"; run: StoredRun };
 
 export function isLookup(action: Action): action is Lookup {
-  return action.type === "events" || action.type === "read" || action.type === "remember" || action.type === "plugin";
+  return ["events", "progress", "read", "remember", "plugin"].includes(action.type);
 }
 
 /** What an action is about: a child's UID, the key of a child still to be created, a lookup, or `RUN_SUBJECT`. */
@@ -87,6 +88,7 @@ export interface RunEvent {
   readonly type: "Normal" | "Warning";
   readonly reason: string;
   readonly message: string;
+  readonly annotations?: Readonly<Record<string, string>>;
 }
 
 export type Reading =

@@ -36,6 +36,9 @@ export const ANNOTATION = {
   nodeName: `${ARGO}/node-name`,
   nodeId: `${ARGO}/node-id`,
   podNameFormat: `${ARGO}/pod-name-format`,
+  nodeType: `${ARGO}/node-type`,
+  /** On a template: what its `progress` field says. */
+  progress: `${ARGO}/progress`,
   displayName: `${ARGO}/display-name`,
   scheduledTime: `${ARGO}/scheduled-time`,
   /** On a CronWorkflow: the schedules that its last run was due by. */
@@ -70,6 +73,8 @@ export const ANNOTATION = {
   files: `${OURS}/files`,
   /** On a pod: the names of the containers that keep Argo's files about their command, as JSON. */
   attended: `${OURS}/attended`,
+  /** On a pod whose step reports its progress: where that starts. */
+  reportsProgress: `${OURS}/progress`,
   /** On a pod: the programs of its containers whose names may take a value from a Secret, as JSON. */
   secretPrograms: `${OURS}/secret-programs`,
   /** On a pod: a digest of the manifest that it was created from. */
@@ -97,6 +102,9 @@ export const TMP_VOLUME = "tmp-dir-argo";
 export const ARGUMENT_VOLUME = `${HELPER_PREFIX}arguments`;
 export const SCRIPT_PATH = "/argo/staging/script";
 export const ARGO_FOLDER = "/var/run/argo";
+export const PROGRESS_FILE = "progress";
+/** On a cluster, prints what a step writes to that file in `ARGO_FOLDER`. */
+export const PROGRESS_CONTAINER = `${HELPER_PREFIX}progress`;
 
 export const FINALIZERS = {
   /** On a run: something that it created may still be alive. */

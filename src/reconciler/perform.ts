@@ -76,6 +76,8 @@ export async function lookUp(
   switch (lookup.type) {
     case "events":
       return platform?.eventsOf?.(lookup.pod, lookup.reason);
+    case "progress":
+      return platform?.progressOf?.(lookup.pod);
     case "read":
       return resolver?.read(lookup.ref);
     case "remember":

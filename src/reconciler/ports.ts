@@ -104,6 +104,8 @@ export interface Platform {
   tailLog(pod: Pod, lines: number): Promise<string>;
   /** The Events about a pod that have this reason, unvalidated and never from a cache. Absent where there are none. */
   eventsOf?(pod: Pod, reason: string): Promise<unknown[]>;
+  /** The end of what a running pod has written to its progress file. */
+  progressOf?(pod: Pod): Promise<string | undefined>;
   /** Publishes an event, best effort. */
   emitEvent(event: RunEvent): void;
 }

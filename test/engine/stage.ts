@@ -39,6 +39,8 @@ export interface Behaviour {
   capture?: (second: number) => Capture | undefined;
   /** The Events about it that have this reason. */
   events?: (reason: string, second: number) => object[];
+  /** What its progress file holds. */
+  progress?: (second: number) => string;
   /** In place of an ordinary end: what the pod shows, by the seconds since its start. */
   story?: Record<number, { status: PodStatus; deleted?: boolean }>;
 }
@@ -251,6 +253,7 @@ export class Stage {
 
   #answer(lookup: Lookup): unknown {
     const { objects = [], plugin } = this.#options;
+    if (lookup.type === "progress") return this.#of(lookup.pod).behaviour.progress?.(this.second);
     if (lookup.type === "events") return this.#of(lookup.pod).behaviour.events?.(lookup.reason, this.second);
     if (lookup.type === "plugin") {
       this.pluginCalls.push({ ...lookup.call, second: this.second });

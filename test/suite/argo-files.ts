@@ -51,6 +51,14 @@ export function argoFileBehaviour(place: Place) {
     expect(calls.map(({ name }) => nodeNamed(run, name).outputs?.exitCode)).toEqual(["143", "143"]);
   });
 
+  it("takes the progress of a step that declares it from its file", async () => {
+    const step = shell("main", 'echo 1/8 > "$ARGO_PROGRESS_FILE"; echo 3/8 >> "$ARGO_PROGRESS_FILE"; sleep 9; exit 1', {
+      progress: "0/100",
+    });
+    const run = await place.run(workflow([step]));
+    expect([run.status?.phase, run.status?.progress]).toEqual(["Failed", "3/8"]);
+  });
+
   if (!place.isolated) return;
 
   it("shares /var/run/argo among a pod's containers, and keeps the template there", async () => {

@@ -153,7 +153,7 @@ export class NodeTable {
       this.update(node, { ...NOT_WAITING, message: undefined, startedAt, ...fields });
       this.#index(node);
     }
-    if (countsAsWork(node)) this.#addProgress({ node, outer: place.within }, 0, 1);
+    if (countsAsWork(node)) this.addProgress({ node, outer: place.within }, 0, 1);
     this.#notify(node);
     return node;
   }
@@ -179,7 +179,7 @@ export class NodeTable {
 
   /** Adds work that has no node yet to the totals, or takes it off again. */
   expectWork(lineage: Lineage, count: number): void {
-    this.#addProgress(lineage, 0, count);
+    this.addProgress(lineage, 0, count);
   }
 
   /** A node that ends without having run: skipped, omitted, or in error before its template could start. */
@@ -215,7 +215,7 @@ export class NodeTable {
 
   /** Counts an ended node towards progress, and exports its global outputs. Once for each node. */
   account(node: NodeStatus, within: Lineage | undefined): void {
-    if (countsAsWork(node) && node.phase === "Succeeded") this.#addProgress({ node, outer: within }, 1, 0);
+    if (countsAsWork(node) && node.phase === "Succeeded") this.addProgress({ node, outer: within }, 1, 0);
     for (const global of globalParametersOf(node)) {
       this.#export({ parameters: upsert(this.#record.status.outputs?.parameters, global) });
     }
@@ -291,7 +291,8 @@ export class NodeTable {
     if (node.memoizationStatus?.hit) this.#cacheHits.add(node);
   }
 
-  #addProgress(lineage: Lineage, done: number, total: number): void {
+  /** To a node, to those that contain it, and to the run. */
+  addProgress(lineage: Lineage, done: number, total: number): void {
     for (let link: Lineage | undefined = lineage; link; link = link.outer) {
       const progress = addProgress(link.node.progress, done, total);
       this.update(link.node, { progress: progress === "0/0" ? undefined : progress });

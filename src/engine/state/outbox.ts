@@ -57,6 +57,7 @@ export class Outbox {
       case "inspect":
       case "relist":
       case "events":
+      case "progress":
       case "remember":
         return 0;
       case "read":

@@ -1,5 +1,6 @@
 // The lifecycle that every kind of leaf work goes through.
 import { catchTemplateError, TemplateError } from "../../model/errors.ts";
+import { ANNOTATION } from "../../model/keys.ts";
 import { shorten } from "../../model/limits.ts";
 import type { Wait } from "../../model/run/node-state.ts";
 import { hasEnded, type NodeStatus, type NodeValues } from "../../model/run/stored-run.ts";
@@ -78,7 +79,9 @@ export function runTask(site: TaskSite, kind: TaskKind, done: (node: NodeStatus)
     if (!hasEnded(node)) {
       const { cause } = frame.cancellation;
       const info = catchTemplateError(() => (cause ? task.abort(cause) : task.handle()));
+      const wasPending = node.phase === "Pending";
       recordPhase(site, node, info);
+      if (frame.run.settings.emitsNodeEvents) announcePhase(frame.run, node, wasPending);
     }
     if (node.daemoned && !isReady) {
       isReady = true;
@@ -113,6 +116,7 @@ function recordPhase({ frame, place }: TaskSite, node: NodeStatus, info: PhaseIn
       type: "Warning",
       reason: `WorkflowNode${phase}`,
       message: `${node.name}: ${message}`,
+      annotations: annotationsOf(node),
     });
   } else if (info.phase === "Succeeded") {
     nodes.end(node, place.within, info, info.finishedAt);
@@ -122,6 +126,23 @@ function recordPhase({ frame, place }: TaskSite, node: NodeStatus, info: PhaseIn
     nodes.update(node, { phase });
     if (info.daemon) nodes.update(node, { daemoned: true, podIP: info.daemon.podIP });
   }
+}
+
+/** In Argo's words. A step that is first seen when it has succeeded has also run. */
+function announcePhase({ record }: RunState, node: NodeStatus, wasPending: boolean): void {
+  const emit = (phase: string): void =>
+    record.emitEvent({
+      type: "Normal",
+      reason: `WorkflowNode${phase}`,
+      message: `${phase} node ${node.name}`,
+      annotations: annotationsOf(node),
+    });
+  if (wasPending && (node.phase === "Running" || node.phase === "Succeeded")) emit("Running");
+  if (node.phase === "Succeeded") emit("Succeeded");
+}
+
+function annotationsOf({ id, name, type }: NodeStatus): Record<string, string> {
+  return { [ANNOTATION.nodeId]: id, [ANNOTATION.nodeName]: name, [ANNOTATION.nodeType]: type };
 }
 
 /** The state that leaves an unfinished node as it is. */

@@ -67,6 +67,7 @@ const podStatusSchema = z.object({
   containerStatuses: z.array(containerStatusSchema).optional(),
 });
 
+const amounts = z.record(z.string(), quantity).optional();
 const presence = z.object({}).optional();
 
 const containerSchema = z.object({
@@ -75,7 +76,7 @@ const containerSchema = z.object({
   livenessProbe: presence,
   startupProbe: presence,
   lifecycle: z.object({ postStart: presence }).optional(),
-  resources: z.object({ limits: z.object({ "ephemeral-storage": quantity }).optional() }).optional(),
+  resources: z.object({ limits: amounts, requests: amounts }).optional(),
 });
 
 const volumeSchema = z.object({

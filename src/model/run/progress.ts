@@ -1,4 +1,4 @@
-// `progress` is `N/M`: of the M nodes that do work, N have succeeded.
+// `progress` is `N/M`: of the M nodes that do work, N have succeeded. A step may report its own numbers.
 import { hasEnded, isTask, type NodeStatus } from "./stored-run.ts";
 
 export function countsAsWork(node: NodeStatus): boolean {
@@ -9,19 +9,26 @@ export function progressOf(work: readonly NodeStatus[]): string {
   return `${work.filter(({ phase }) => phase === "Succeeded").length}/${work.length}`;
 }
 
-function parse(progress = ""): [done: number, total: number] {
+export function parseProgress(progress = ""): [done: number, total: number] {
   const [done, total] = progress.split("/").map(Number);
   return [done || 0, total || 0];
 }
 
+/** The last line of what a step has reported. Undefined unless it is a progress. */
+export function readProgress(report: string): [done: number, total: number] | undefined {
+  const line = report.trim().split("\n").at(-1)?.trim() ?? "";
+  const [done, total] = parseProgress(line);
+  return /^\d{1,12}\/\d{1,12}$/.test(line) && total > 0 && done <= total ? [done, total] : undefined;
+}
+
 export function addProgress(progress: string | undefined, done: number, total: number): string {
-  const [doneBefore, totalBefore] = parse(progress);
+  const [doneBefore, totalBefore] = parseProgress(progress);
   return `${doneBefore + done}/${totalBefore + total}`;
 }
 
 /** Whether the node speaks for itself in the totals: it has work, or has ended without any. */
 export function isCounted(node: NodeStatus | undefined): boolean {
-  return node !== undefined && (hasEnded(node) || parse(node.progress)[1] > 0);
+  return node !== undefined && (hasEnded(node) || parseProgress(node.progress)[1] > 0);
 }
 
 function itemCountIn({ itemCounts }: NodeStatus, loop: string): { counted: number; all: number } {

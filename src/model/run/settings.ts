@@ -35,6 +35,8 @@ export interface EngineSettings {
   readonly maxRunBytes?: number;
   /** Whether a run must wait for the lock `PARALLELISM_LOCK` before it starts. */
   readonly limitsParallelism?: boolean;
+  /** Whether a step that starts or succeeds gets an Event, as one that fails always does. */
+  readonly emitsNodeEvents?: boolean;
 }
 
 export const DEFAULT_SETTINGS: EngineSettings = {

@@ -25,6 +25,7 @@ export const runStatusSchema = z.looseObject({
   startedAt: time,
   finishedAt: time,
   progress: text,
+  resourcesDuration: z.record(z.string(), z.number()).optional(),
   conditions: z.array(conditionSchema).optional(),
   outputs: valuesSchema.optional(),
   /** By node ID. */

@@ -15,7 +15,7 @@ import {
 } from "../../../model/children/child.ts";
 import type { ChildManifest, PodManifest } from "../../../model/children/manifests.ts";
 import type { RunEvent, Tie } from "../../../model/effects.ts";
-import { LABEL, MAIN_CONTAINER } from "../../../model/keys.ts";
+import { LABEL, MAIN_CONTAINER, PROGRESS_CONTAINER } from "../../../model/keys.ts";
 import { stopAnnotations } from "../../../model/record/stops.ts";
 import type { Stop } from "../../../model/run/verdict.ts";
 import { isOwnedBy, runUidOf } from "../../../model/run/ownership.ts";
@@ -171,6 +171,11 @@ export class ClusterPlatform implements Platform {
 
   tailLog(pod: Pod, lines: number): Promise<string> {
     const options = { container: MAIN_CONTAINER, tailLines: lines, limitBytes: MAX_TAIL_BYTES };
+    return this.#client.logs(this.#target(pod), options).catch(refuse);
+  }
+
+  progressOf(pod: Pod): Promise<string> {
+    const options = { container: PROGRESS_CONTAINER, tailLines: 1, limitBytes: MAX_TAIL_BYTES };
     return this.#client.logs(this.#target(pod), options).catch(refuse);
   }
 

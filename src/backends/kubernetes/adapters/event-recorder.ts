@@ -40,7 +40,7 @@ export class EventRecorder {
     const object = {
       apiVersion: "v1",
       kind: "Event",
-      metadata: { generateName: `${name}-`, namespace },
+      metadata: { generateName: `${name}-`, namespace, annotations: event.annotations },
       involvedObject: { ...about, name, namespace, uid },
       type: event.type,
       reason: event.reason,

@@ -1,12 +1,22 @@
-// The two containers and the volume that capturing adds to a pod.
+// The containers and the volume that capturing outputs and progress adds to a pod.
 import { CAPTURE_FOLDER, homeOf } from "../../../executor/capture/frames.ts";
+import type { PodManifest } from "../../../model/children/manifests.ts";
 import { INSTALLER_CONTAINER } from "../../../model/children/wrappers.ts";
-import { HELPER_PREFIX } from "../../../model/keys.ts";
+import {
+  ANNOTATION,
+  ARGO_FOLDER,
+  ARGO_VOLUME,
+  HELPER_PREFIX,
+  MAIN_CONTAINER,
+  PROGRESS_CONTAINER,
+  PROGRESS_FILE,
+} from "../../../model/keys.ts";
 import type { Container, PodSpec, Volume, VolumeMount } from "../../../model/manifest/schema/kubernetes.ts";
 import { PortError } from "../../../reconciler/ports.ts";
 import collectorScript from "../../../executor/capture/collector.sh";
 import installScript from "../../../executor/capture/install.sh";
 import launchScript from "../../../executor/capture/launch.sh";
+import progressScript from "../../../executor/capture/progress.sh";
 import wrapperScript from "../../../executor/capture/wrapper.sh";
 
 export const COLLECTOR_CONTAINER = `${HELPER_PREFIX}collect`;
@@ -65,6 +75,21 @@ export function helperContainers(
     installer: { name: INSTALLER_CONTAINER, command: [...INSTALL_COMMAND, ...homes], ...common },
     collector: { name: COLLECTOR_CONTAINER, command: COLLECT_COMMAND, ...common },
   };
+}
+
+/** The kubelet stops a native sidecar by itself, so it takes no write of ours. */
+export function withProgressReporter(pod: PodManifest, image: string): PodManifest {
+  const { spec, metadata } = pod;
+  const isWanted = metadata.annotations?.[ANNOTATION.reportsProgress] !== undefined;
+  if (!isWanted || !spec.volumes?.some(({ name }) => name === ARGO_VOLUME)) return pod;
+  const reporter: Container = {
+    ...helperContainer(spec, containerNamed(spec, MAIN_CONTAINER), image),
+    name: PROGRESS_CONTAINER,
+    restartPolicy: "Always",
+    command: ["/bin/busybox", "sh", "-c", compact(progressScript), "sh", `${ARGO_FOLDER}/${PROGRESS_FILE}`],
+    volumeMounts: [{ name: ARGO_VOLUME, mountPath: ARGO_FOLDER, readOnly: true }],
+  };
+  return { ...pod, spec: { ...spec, initContainers: [...(spec.initContainers ?? []), reporter] } };
 }
 
 /** What every container of the helper image has. */

@@ -14,6 +14,7 @@ import type { Container, PodSpec, Volume } from "../../../model/manifest/schema/
 import { PortError } from "../../../reconciler/ports.ts";
 import type { ImageEntrypoint } from "../images/lookup.ts";
 import { orderPod } from "./container-order.ts";
+import { withProgressReporter } from "./helpers.ts";
 import { stagePod } from "./staging.ts";
 import { transferPod } from "./transfer-containers.ts";
 import { type WrapOptions, wrapPod } from "./wrap.ts";
@@ -31,9 +32,9 @@ export async function mutatePod(pod: PodManifest, options: WrapOptions): Promise
   const ordered = await orderPod(mountExecutorTask(pod), options);
   // The wrapper goes on last, since it must outlast all tries of a container set's member.
   const wrapped = await wrapPod(stagePod(transferPod(ordered), options.helperImage), options);
-  return ordered === pod && isLoneStep(wrapped.spec)
-    ? { ...wrapped, spec: { shareProcessNamespace: true, ...wrapped.spec } }
-    : wrapped;
+  const isShared = ordered === pod && isLoneStep(wrapped.spec);
+  const shared = isShared ? { ...wrapped, spec: { shareProcessNamespace: true, ...wrapped.spec } } : wrapped;
+  return withProgressReporter(shared, options.helperImage);
 }
 
 /**

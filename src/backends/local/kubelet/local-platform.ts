@@ -7,18 +7,20 @@ import { type Child, type Claim, keyOf, type Pod } from "../../../model/children
 import type { ChildManifest } from "../../../model/children/manifests.ts";
 import { hasFinished } from "../../../model/children/pod-facts.ts";
 import type { RunEvent } from "../../../model/effects.ts";
-import { FINALIZERS, LABEL, MAIN_CONTAINER, SCHEDULING_GATE } from "../../../model/keys.ts";
+import { ARGO_VOLUME, FINALIZERS, LABEL, MAIN_CONTAINER, SCHEDULING_GATE, PROGRESS_FILE } from "../../../model/keys.ts";
 import { stopAnnotations } from "../../../model/record/stops.ts";
 import type { Stop } from "../../../model/run/verdict.ts";
 import { type Platform, PortError } from "../../../reconciler/ports.ts";
 import { messageOf } from "../../../util/errors.ts";
 import type { Runtime } from "../runtimes/runtime.ts";
 import { Tracker } from "../runtimes/tracker.ts";
+import { readEnd } from "../runtimes/step-files.ts";
 import { admit } from "./admission.ts";
 import { noteArtifactOwner } from "./artifact-folder.ts";
 import { Children } from "./children.ts";
 import { Supplied } from "./configuration/supplied.ts";
 import { makeSharedFolder } from "./configuration/volumes.ts";
+import { volumeFolderOf } from "./configuration/volumes.ts";
 import { Deleter } from "./deleter.ts";
 import { RunFolders } from "./folders.ts";
 import { readLastLines } from "./logs.ts";
@@ -46,6 +48,8 @@ export interface LocalPlatformOptions {
   onOutput(pod: Pod, stream: "stdout" | "stderr", chunk: Buffer): void;
   onEvent?(event: RunEvent): void;
 }
+
+const MAX_PROGRESS_BYTES = 256;
 
 const NO_RUNTIME: Runtime = {
   name: "host",
@@ -180,6 +184,11 @@ export class LocalPlatform implements Platform {
     const names = pod.status.containerStatuses?.map(({ name }) => name) ?? [];
     const container = names.find((name) => name === MAIN_CONTAINER) ?? names[0] ?? MAIN_CONTAINER;
     return readLastLines(this.#folders.logOf(pod.metadata.name, container), lines);
+  }
+
+  async progressOf(pod: Pod): Promise<string | undefined> {
+    const folder = volumeFolderOf(join(this.#folders.scratch, pod.metadata.uid), ARGO_VOLUME);
+    return (await readEnd(join(folder, PROGRESS_FILE), MAX_PROGRESS_BYTES))?.end.toString();
   }
 
   emitEvent(event: RunEvent): void {

@@ -8,6 +8,7 @@ import {
   ARGUMENT_VOLUME,
   INPUT_VOLUME,
   MAIN_CONTAINER,
+  PROGRESS_FILE,
   SCRIPT_PATH,
   SCRIPT_VOLUME,
   TMP_VOLUME,
@@ -65,7 +66,8 @@ export function withArgoFiles(
   }
 
   const isOurs = ({ name }: Container): boolean => isExecutorPod === true && name === MAIN_CONTAINER;
-  const isNamed = text.includes(ARGO_FOLDER);
+  const progress = hasHelpers && !isExecutorPod ? declaredProgressOf(template) : undefined;
+  const isNamed = progress !== undefined || text.includes(ARGO_FOLDER);
   const provide = (container: Container): Container =>
     isOurs(container) ? container : withArgoFolder(withLongArguments(container, files), isNamed);
   const containers = spec.containers.map(provide);
@@ -83,11 +85,22 @@ export function withArgoFiles(
   return {
     spec: { ...spec, containers, initContainers, volumes },
     annotations: {
+      ...(progress !== undefined && { [ANNOTATION.reportsProgress]: progress }),
       ...(isScriptPlain && { [ANNOTATION.script]: source }),
       ...(files.length > 0 && { [ANNOTATION.files]: JSON.stringify(files) }),
       ...(attended.length > 0 && { [ANNOTATION.attended]: JSON.stringify(attended) }),
     },
   };
+}
+
+/** A container set's progress is that of its members. */
+export function declaredProgressOf({ progress, metadata, containerSet }: Template): string | undefined {
+  return containerSet ? undefined : (metadata?.annotations?.[ANNOTATION.progress] ?? progress);
+}
+
+/** Scripts write to it without asking whether anyone reads it. */
+export function progressFileOf(template: Template): string {
+  return declaredProgressOf(template) === undefined ? "/dev/null" : `${ARGO_FOLDER}/${PROGRESS_FILE}`;
 }
 
 export function mayPause({ env = [] }: Pick<Container, "env">): boolean {

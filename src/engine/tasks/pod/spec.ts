@@ -9,7 +9,7 @@ import type { Template } from "../../../model/manifest/schema/template.ts";
 import type { NodeStatus } from "../../../model/run/stored-run.ts";
 import type { Frame, Invocation } from "../../context/frame.ts";
 import { integerOf, resolveFully, resolveShared, withCallers } from "../../scope/resolve.ts";
-import { IMPLIED_VOLUMES, mayPause, withArgoFiles } from "./argo-files.ts";
+import { IMPLIED_VOLUMES, mayPause, progressFileOf, withArgoFiles } from "./argo-files.ts";
 import { companions, refuseReservedNames, workContainers } from "./containers.ts";
 import type { PodPlan } from "./plan.ts";
 import { renderField } from "./rendering.ts";
@@ -59,8 +59,7 @@ function engineEnvironment(frame: Frame, node: NodeStatus, plan: PodPlan): NonNu
   return [
     { name: "ARGO_WORKFLOW_NAME", value: frame.run.record.run.metadata.name },
     { name: "ARGO_NODE_ID", value: node.id },
-    // Scripts write to it without asking whether it is set.
-    { name: "ARGO_PROGRESS_FILE", value: "/dev/null" },
+    { name: "ARGO_PROGRESS_FILE", value: progressFileOf(plan.template) },
     ...(deadline === Infinity ? [] : [{ name: "ARGO_DEADLINE", value: formatTime(deadline) }]),
   ];
 }

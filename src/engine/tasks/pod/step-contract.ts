@@ -9,12 +9,15 @@ import type { Invocation } from "../../context/frame.ts";
 import { eventsToRead } from "../../verdict/end.ts";
 import { applyFailurePolicy } from "../../verdict/failure-policy.ts";
 import type { RunningState } from "../task.ts";
+import { declaredProgressOf } from "./argo-files.ts";
 import { awaitsReason, conclude, isWorkOver } from "./conclusion.ts";
 import { ContainerNodes } from "./container-nodes.ts";
 import type { PodContract } from "./contract.ts";
 import { podManifestFor } from "./manifest.ts";
 import { planPod, type PodPlan } from "./plan.ts";
+import { ProgressReports } from "./progress.ts";
 import { storesFiles } from "./requests.ts";
+import { addResourcesDuration } from "./resources.ts";
 
 export function stepContract(invocation: Invocation, node: NodeStatus): PodContract {
   const podName = podNameOf(invocation.frame.run.record.run.metadata.name, node);
@@ -26,6 +29,8 @@ export function contractOf(invocation: Invocation, node: NodeStatus, makePlan: (
   const plan = once(makePlan);
   const { daemon = false, containerSet } = invocation.template;
   const members = containerSet && new ContainerNodes(invocation, node);
+  const reports =
+    declaredProgressOf(invocation.template) === undefined ? undefined : new ProgressReports(invocation, node);
   const isCaptured = (pod: Pod): boolean => plan().capture !== undefined && !strandedMembers(pod).has(MAIN_CONTAINER);
   return {
     limits: plan,
@@ -35,10 +40,14 @@ export function contractOf(invocation: Invocation, node: NodeStatus, makePlan: (
     hasOutputs: (pod) => workTermination(pod) !== undefined && (isCaptured(pod) || storesFiles(pod)),
     eventsToRead: ({ pod, capture, deletion }) =>
       daemon || awaitsReason(pod, capture) ? undefined : eventsToRead({ pod, deletion, wrapped: capture?.wrapped }),
-    conclude: (evidence) => (awaitsReason(evidence.pod, evidence.capture) ? undefined : conclude(plan(), evidence)),
+    conclude: (evidence) => {
+      if (awaitsReason(evidence.pod, evidence.capture)) return undefined;
+      addResourcesDuration(invocation.frame.run.record, evidence.pod);
+      return conclude(plan(), evidence);
+    },
     runningState: (pod) => (daemon ? daemonState(pod, node) : undefined),
-    observe: (pod) => members?.follow(pod),
-    close: () => members?.close(),
+    observe: (pod) => (members ?? reports)?.follow(pod),
+    close: () => (members ?? reports)?.close(),
   };
 }
 

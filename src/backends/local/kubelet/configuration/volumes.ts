@@ -74,13 +74,17 @@ function prepareVolume(name: string, pod: AdmittedPod, scratch: string, sources:
     return { source: sources.claimFolder(claimName), readOnly, foreign: false };
   }
   const files = projectedFilesOf(volume, pod, sources.supplied);
-  const source = join(scratch, `volume-${name}`);
+  const source = volumeFolderOf(scratch, name);
   makeSharedFolder(source);
   for (const file of files ?? []) write(source, file);
   for (const staged of stagedFilesOf(pod)) {
     if (staged.volume === name) write(source, { path: staged.name, content: staged.content, mode: 0o777 });
   }
   return { source, readOnly: files !== undefined, foreign: false };
+}
+
+export function volumeFolderOf(podScratch: string, name: string): string {
+  return join(podScratch, `volume-${name}`);
 }
 
 export function outerFirst<T extends { target: string }>(mounts: readonly T[]): T[] {

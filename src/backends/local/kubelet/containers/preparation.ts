@@ -1,6 +1,6 @@
 // All that a container needs before it can start: its image, the pod's network, its environment and its mounts.
 import { attendedOf } from "../../../../model/children/staging.ts";
-import { ARGO_VOLUME } from "../../../../model/keys.ts";
+import { ANNOTATION, ARGO_VOLUME } from "../../../../model/keys.ts";
 import type { Container } from "../../../../model/manifest/schema/kubernetes.ts";
 import { backoffMs, type BackoffPolicy } from "../../../../util/backoff.ts";
 import { messageOf } from "../../../../util/errors.ts";
@@ -40,7 +40,8 @@ export async function prepare(
 ): Promise<Configuration | undefined> {
   const { name, image: named = "" } = container;
   // On the host a step could not reach Argo's folder, and is the quicker for not making it.
-  const isUnreachable = machine.runtime.name === "host" && !attendedOf(pod).includes(name);
+  const isUsed = attendedOf(pod).includes(name) || pod.metadata.annotations?.[ANNOTATION.reportsProgress] !== undefined;
+  const isUnreachable = machine.runtime.name === "host" && !isUsed;
   const volumeMounts = container.volumeMounts?.filter((mount) => !isUnreachable || mount.name !== ARGO_VOLUME);
   for (let failures = 1; !ending.aborted; failures += 1) {
     let reason = "ErrImagePull";

@@ -10,7 +10,7 @@ import { unlessMissing } from "../../system-error.ts";
 import { findMarked, HAS_PROC, pidsSince } from "../process-table.ts";
 import { execCommand, exitCodeOf, killUntilGone, quote, sendSignal, spawnLeader } from "../processes.ts";
 import { commandLineOf, type Exit, type Launch, type Runtime, type StartedContainer } from "../runtime.ts";
-import { readOutputFile } from "../step-files.ts";
+import { placeInMounts, readOutputFile } from "../step-files.ts";
 
 /** What is here stands for the files of an image, which a step may pass on without having written them. */
 const SYSTEM_FILE = /^\/(etc|usr|opt|proc|sys)\//;
@@ -43,7 +43,7 @@ async function startProcess(launch: Launch, host: Host): Promise<StartedContaine
   const cwd = workingFolderOf(launch);
   const mark = launch.tracker.markStep();
   const startedAt = performance.now();
-  const env = { ...host.inherited, PWD: cwd, ...Object.fromEntries(launch.env), [mark.name]: mark.value };
+  const env = { ...host.inherited, PWD: cwd, ...variablesOf(launch), [mark.name]: mark.value };
   const { stdoutFd, stderrFd, tracker } = launch;
   const options: SpawnOptions = { cwd, env, stdio: ["ignore", stdoutFd, stderrFd] };
   const { child, pid } = await spawnLeader(command, options, tracker).catch((error: unknown) => {
@@ -114,6 +114,12 @@ function withOwnPaths([program, ...args]: [string, ...string[]], { mounts }: Lau
     program,
     ...args.map((arg, index) => (arg === SCRIPT_PATH ? pathAfter(args[index - 1]) : (longArguments.get(arg) ?? arg))),
   ];
+}
+
+function variablesOf({ env, mounts }: Launch): Record<string, string> {
+  const variables = Object.fromEntries(env);
+  const progressFile = placeInMounts(env.get("ARGO_PROGRESS_FILE") ?? "/", mounts);
+  return progressFile === undefined ? variables : { ...variables, ARGO_PROGRESS_FILE: progressFile };
 }
 
 function workingFolderOf({ container: { workingDir }, scratch }: Launch): string {
