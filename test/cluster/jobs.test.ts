@@ -1,6 +1,6 @@
 // Each Job runs twice, under `wakeless run` and under the cluster's own Job controller, and must end the same way.
 import { beforeAll, expect, it } from "vitest";
-import { runWorkflow, waitFor } from "../support/cli.ts";
+import { runCli, runWorkflow, startCli, temporaryFile, waitFor } from "../support/cli.ts";
 import { api } from "../support/cluster/api.ts";
 import { onTestCluster } from "../support/cluster/environment.ts";
 import { useCluster } from "../support/cluster/fixture.ts";
@@ -165,5 +165,42 @@ it.each(JOBS)(
     const [real, ours] = await endings.get(name)!;
     expect(ours).toEqual(real);
     expect(real).toMatchObject({ message: expect.stringMatching(`^${reason}: `), attempts });
+  },
+);
+
+it(
+  "a suspended Job stops its pod uncounted, and starts another when it is resumed",
+  { timeout: PATIENCE_MS },
+  async () => {
+    const manifest = job({ backoffLimit: 0 }, { ...runs(HANG), terminationGracePeriodSeconds: 1 }, "suspended");
+    const path = `/apis/batch/v1/namespaces/${cluster.namespace}/jobs`;
+    await api.create(path, manifest);
+    const { home, exit } = startCli([
+      "run",
+      temporaryFile(manifest),
+      "--runtime",
+      onTestCluster ? "container" : "sandbox",
+    ]);
+    const bothCount = (running: number) =>
+      waitFor(
+        `${running} pods to run`,
+        async () => {
+          const { status } = await api.get(`${path}/suspended`);
+          const { stdout } = await runCli(["get", "suspended", "-o", "json"], { home });
+          const pods = stdout
+            ? nodesOf(JSON.parse(stdout)).filter(({ type, phase }) => type === "Pod" && phase === "Running")
+            : [];
+          return pods.length === running && status.ready === running && !status.terminating && !status.failed;
+        },
+        { timeoutMs: PATIENCE_MS, intervalMs: 1000 },
+      );
+    await bothCount(1);
+    for (const suspend of [true, false]) {
+      await cluster.kubectl(["patch", "job", "suspended", "-p", JSON.stringify({ spec: { suspend } })]);
+      expect(await runCli([suspend ? "suspend" : "resume", "suspended"], { home })).toMatchObject({ exitCode: 0 });
+      await bothCount(suspend ? 0 : 1);
+    }
+    await runCli(["terminate", "suspended"], { home });
+    await exit;
   },
 );
