@@ -60,6 +60,52 @@ describe.concurrent("a resource template", () => {
     expect((await api.get(pathOf("local"))).metadata.ownerReferences).toBeUndefined();
   });
 
+  it("changes nothing in a dry run", async () => {
+    await api.create(cluster.path("configmaps"), configMap("kept", { a: "1" }));
+    for (const mode of ["--dry-run=client", "--dry-run=server"]) {
+      for (const [action, name] of [
+        ["create", "unmade"],
+        ["apply", "kept"],
+        ["replace", "kept"],
+        ["patch", "kept"],
+        ["delete", "kept"],
+      ]) {
+        const flags = [mode, "-o", "yaml", ...(action === "replace" ? ["--force"] : [])];
+        expect(await act({ action, flags, manifest: configMap(name, { a: "2" }) })).toMatchObject({ exitCode: 0 });
+      }
+    }
+    expect([await dataOf("unmade"), await dataOf("kept")]).toEqual([undefined, { a: "1" }]);
+  });
+
+  it.each(["apply", "replace"])(
+    "makes an immutable object anew for %s --force, unless the new one is invalid",
+    async (action) => {
+      const name = `forced-${action}`;
+      const force = (data: object) =>
+        act({ action, flags: ["--force"], manifest: { ...configMap(name, data), immutable: true } });
+      expect([await force({ a: "1" }), await force({ a: "2" })]).toMatchObject([{ exitCode: 0 }, { exitCode: 0 }]);
+      expect(await force({ "no key": "3" })).toMatchObject({ exitCode: 64 });
+      expect(await dataOf(name)).toEqual({ a: "2" });
+    },
+  );
+
+  it("sorts and deletes across namespaces, and gives up waiting at --timeout", async () => {
+    const labels = { sorted: cluster.namespace };
+    await api.create(cluster.path("configmaps"), configMap("sorted-a", { rank: "10" }, { labels }));
+    await api.create(
+      cluster.path("configmaps"),
+      configMap("sorted-b", { rank: "9" }, { labels, finalizers: ["example.com/held"] }),
+    );
+    const flags = ["cm", "-A", "-l", `sorted=${cluster.namespace}`];
+    const outputs = [{ path: "names", jsonPath: "{.items[*].metadata.name}" }];
+    const found = await act({ action: "get", flags: [...flags, "--sort-by=.data.rank"], outputs });
+    const deleted = await act({ action: "delete", flags: [...flags, "--timeout=2s", "--grace-period=0", "--force"] });
+    await cluster.kubectl(["patch", "cm", "sorted-b", "--type=merge", "-p", '{"metadata":{"finalizers":null}}']);
+    expect(found.files).toEqual({ names: "sorted-b sorted-a" });
+    expect(deleted).toMatchObject({ exitCode: 64, message: expect.stringContaining("not gone after 2s") });
+    expect(await dataOf("sorted-a")).toBeUndefined();
+  });
+
   it("takes an object through every action", async () => {
     const steps = [
       [{ action: "create", manifest: configMap("life", { a: "1" }) }, { a: "1" }],

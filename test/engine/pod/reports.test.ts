@@ -5,13 +5,15 @@ import type { RunRecord } from "../../../src/engine/state/record.ts";
 import { addResourcesDuration } from "../../../src/engine/tasks/pod/resources.ts";
 import { shell } from "../../support/workflows.ts";
 import { step, steps } from "../builders.ts";
-import { type Behaviour, play } from "../stage.ts";
+import { type Behaviour, Stage } from "../stage.ts";
 
 function playWith(declaration: object, behaviour: Behaviour) {
   const spec = steps([[step("a", { template: "counting" }), step("b")]], {}, {}, [
     shell("counting", "true", declaration),
   ]);
-  const stage = play(spec, { behave: (name) => (name.endsWith("a") ? { seconds: 30, ...behaviour } : undefined) });
+  const stage = new Stage(spec, {
+    behave: (name) => (name.endsWith("a") ? { seconds: 30, ...behaviour } : undefined),
+  }).finish();
   return [stage.node("[0].a")?.progress, stage.run.status?.progress];
 }
 

@@ -2,6 +2,8 @@
 import * as z from "zod";
 import { hasStatus, isNotFound } from "../../../kube/api-error.ts";
 import { objectPath } from "../../../kube/resources.ts";
+import { dryRunOf, type Flags } from "../../../model/manifest/resource/flags.ts";
+import { parseDuration } from "../../../model/time.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { follow } from "./follow.ts";
 import { type Handled, nameOf, type Place } from "./objects.ts";
@@ -11,6 +13,7 @@ import { read } from "./verbs.ts";
 
 /** Within a pod's default grace period, so that there is time left to say what did not go. */
 const STOP_TIMEOUT_MS = 25_000;
+const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 const PROPAGATION: Readonly<Record<string, string>> = { foreground: "Foreground", orphan: "Orphan", false: "Orphan" };
 
 /** The server answers with the object, or with a `Status` about it. */
@@ -29,10 +32,13 @@ export function deleteTargetOf({ resource, namespace, object: { metadata } }: Ha
 }
 
 export async function deleteSubjects(session: Session, subjects: readonly Subject[]): Promise<void> {
-  const { cascade = "", wait, "grace-period": grace = "-1", "ignore-not-found": ignores } = session.flags.options;
+  const { cascade = "", wait, timeout = "0", "ignore-not-found": ignores } = session.flags.options;
+  const dryRun = dryRunOf(session.flags);
+  if (dryRun === "client") return;
   const options = {
     propagationPolicy: PROPAGATION[cascade] ?? "Background",
-    gracePeriodSeconds: grace === "-1" ? undefined : Number(grace),
+    gracePeriodSeconds: gracePeriodOf(session.flags),
+    dryRun: dryRun && ["All"],
   };
   const deleted: Handled[] = [];
   for (const subject of subjects) {
@@ -45,7 +51,29 @@ export async function deleteSubjects(session: Session, subjects: readonly Subjec
       else if (name !== undefined && ignores === "false") throw new Error(`${subject.resource.kind} ${name} not found`);
     }
   }
-  if (wait !== "false") for (const leaving of deleted) await awaitGone(session, leaving);
+  if (wait === "false" || dryRun) return;
+  const timeoutMs = Math.min(parseDuration(timeout) ?? 0, MAX_TIMEOUT_MS);
+  // Node can collect an `AbortSignal.timeout` that only `AbortSignal.any` refers to, which then never fires.
+  const expiry = new AbortController();
+  const timer = timeoutMs > 0 ? setTimeout(() => expiry.abort(), timeoutMs) : undefined;
+  const waiting = { ...session, signal: AbortSignal.any([session.signal, expiry.signal]) };
+  try {
+    for (const leaving of deleted) {
+      await awaitGone(waiting, leaving).catch((cause: unknown) => {
+        if (!expiry.signal.aborted) throw cause;
+        throw new Error(`${nameOf(leaving)} is deleted, but not gone after ${timeout}`, { cause });
+      });
+    }
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** As in kubectl, only `--force` skips the wait for a node's word that a pod has stopped. */
+function gracePeriodOf({ options: { force, now, "grace-period": grace = "-1" } }: Flags): number | undefined {
+  if (now === "true" || (grace === "0" && force !== "true")) return 1;
+  if (grace !== "-1") return Number(grace);
+  return force === "true" ? 0 : undefined;
 }
 
 /** Deletes what a stopped step had started, with all that it runs. Resolves to what went wrong. */

@@ -15,6 +15,7 @@ const writtenSchema = z.looseObject({
     labels: z.record(z.string(), z.unknown()).nullish(),
     namespace: z.string().nullish(),
     resourceVersion: z.string().nullish(),
+    annotations: z.looseObject({}).nullish(),
     ownerReferences: z.array(z.looseObject({ uid: z.unknown(), controller: z.boolean().nullish() })).nullish(),
   }),
 });
@@ -23,6 +24,7 @@ const writtenSchema = z.looseObject({
 export const liveSchema = z.looseObject({
   metadata: z.looseObject({
     name: z.string().default(""),
+    namespace: z.string().optional(),
     uid: z.string().optional(),
     labels: z.record(z.string(), z.string()).nullish(),
     finalizers: z.array(z.string()).nullish(),

@@ -3,7 +3,7 @@ import { fromPlain } from "../../../expression/json.ts";
 import { ApiError } from "../../../kube/api-error.ts";
 import { type ExecutorTaskOf, MADE_OBJECTS_PATH, type MadeObjects } from "../../../model/children/executor-task.ts";
 import { parseCondition, type Requirement } from "../../../model/manifest/resource/conditions.ts";
-import { isResourceAction, parseFlags, type ResourceAction } from "../../../model/manifest/resource/flags.ts";
+import { dryRunOf, isResourceAction, parseFlags, type ResourceAction } from "../../../model/manifest/resource/flags.ts";
 import { messageOf } from "../../../util/errors.ts";
 import type { ExecutorContext, TaskResult } from "../context.ts";
 import { act, type ActionRequest } from "./act.ts";
@@ -58,7 +58,7 @@ async function carryOut(
   try {
     progress.isInDoubt = true;
     for await (const each of act(session, request)) {
-      handled.push(each);
+      handled.push(dryRunOf(flags) ? { ...each, isNew: false } : each);
       session.log(`${action}: ${nameOf(each)}`);
     }
     progress.isInDoubt = false;

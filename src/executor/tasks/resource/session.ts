@@ -51,7 +51,10 @@ export async function existingSubjects(session: Session, objects: () => WrittenO
       return {
         resource,
         name: checked(name),
-        namespace: resource.isNamespaced ? (flags.options.namespace ?? namespace) : undefined,
+        namespace:
+          resource.isNamespaced && flags.options["all-namespaces"] !== "true"
+            ? (flags.options.namespace ?? namespace)
+            : undefined,
       };
     }),
   );

@@ -12,22 +12,48 @@ interface FlagRule {
 }
 
 const SWITCH = { alone: "true", values: /^(?:true|false)$/ };
+const DURATION = /^(?:0|(?:\d{1,6}(?:\.\d+)?(?:ms|s|m|h))+)$/;
+const WRITING = ["create", "apply", "replace", "patch"] as const;
+/** With `--force`, the last two delete an object and create it again. */
+const DELETING = ["delete", "apply", "replace"] as const;
 const FLAGS = {
   namespace: { actions: RESOURCE_ACTIONS, values: /^[a-z\d-]+$/ },
+  "all-namespaces": { actions: ["get", "delete"], ...SWITCH },
   selector: { actions: ["get", "delete"], values: /\S/ },
   "field-selector": { actions: ["get", "delete"], values: /\S/ },
   all: { actions: ["delete"], ...SWITCH },
   "ignore-not-found": { actions: ["get", "delete"], ...SWITCH },
-  cascade: { actions: ["delete"], alone: "background", values: /^(?:background|foreground|orphan|true|false)$/ },
-  wait: { actions: ["delete"], ...SWITCH },
-  "grace-period": { actions: ["delete"], values: /^(?:-1|[1-9]\d{0,8})$/ },
+  "sort-by": { actions: ["get"], values: /\S/ },
+  force: { actions: DELETING, ...SWITCH },
+  cascade: { actions: DELETING, alone: "background", values: /^(?:background|foreground|orphan|true|false)$/ },
+  wait: { actions: DELETING, ...SWITCH },
+  timeout: { actions: DELETING, values: DURATION },
+  "grace-period": { actions: DELETING, values: /^(?:-1|\d{1,9})$/ },
+  now: { actions: ["delete"], ...SWITCH },
+  "dry-run": { actions: [...WRITING, "delete"], alone: "client", values: /^(?:none|client|server|true|false)$/ },
   validate: { actions: ["create", "apply", "replace"], alone: "strict", values: /^(?:strict|warn|ignore|true|false)$/ },
-  "field-manager": { actions: ["create", "apply", "replace", "patch"], values: /\S/ },
+  "field-manager": { actions: WRITING, values: /\S/ },
+  "save-config": { actions: ["create", "replace"], ...SWITCH },
+  record: { actions: ["create", "apply"], ...SWITCH },
+  overwrite: { actions: ["apply"], ...SWITCH },
   "server-side": { actions: ["apply"], ...SWITCH },
   "force-conflicts": { actions: ["apply"], ...SWITCH },
-  subresource: { actions: ["patch"], values: /^(?:status|scale)$/ },
+  type: { actions: ["patch"], values: /^(?:strategic|merge|json)$/ },
+  subresource: { actions: ["get", "patch"], values: /^(?:status|scale)$/ },
+  // These change only what kubectl prints, or how it asks. Argo overrules the first.
+  output: { actions: RESOURCE_ACTIONS },
+  v: { actions: RESOURCE_ACTIONS, values: /^\d+$/ },
+  "request-timeout": { actions: RESOURCE_ACTIONS },
+  "no-headers": { actions: ["get"], ...SWITCH },
+  "chunk-size": { actions: ["get"], values: /^\d+$/ },
 } satisfies Record<string, FlagRule>;
-const SHORT_FLAGS: Readonly<Record<string, string>> = { n: "namespace", l: "selector" };
+const SHORT_FLAGS: Readonly<Record<string, string>> = {
+  n: "namespace",
+  A: "all-namespaces",
+  l: "selector",
+  o: "output",
+  v: "v",
+};
 
 type FlagName = keyof typeof FLAGS;
 
@@ -76,6 +102,12 @@ export function parseFlags(action: ResourceAction, written: readonly string[]): 
   return { options, subjects };
 }
 
+/** Who is to pretend that the action is carried out, if anyone. */
+export function dryRunOf({ options }: Flags): "client" | "server" | undefined {
+  const mode = options["dry-run"];
+  return mode === "server" ? mode : mode === "client" || mode === "true" ? "client" : undefined;
+}
+
 function isFlagName(name: string): name is FlagName {
   return Object.hasOwn(FLAGS, name);
 }
@@ -99,6 +131,9 @@ function checkSubjects(action: ResourceAction, { options, subjects: [subject] }:
   const selects = options.selector !== undefined || options["field-selector"] !== undefined || options.all === "true";
   if (selects && (!subject || subject.name !== undefined)) {
     throw new ParseError("a selector, or --all, goes with a type and no name");
+  }
+  if (options["all-namespaces"] === "true" && (!subject || subject.name !== undefined)) {
+    throw new ParseError("--all-namespaces goes with a type and no name");
   }
   if (!subject) return;
   if (action !== "get" && action !== "delete" && action !== "patch") {
