@@ -7,7 +7,7 @@ import { type Child, type Claim, keyOf, type Pod } from "../../../model/children
 import type { ChildManifest } from "../../../model/children/manifests.ts";
 import { hasFinished } from "../../../model/children/pod-facts.ts";
 import type { RunEvent } from "../../../model/effects.ts";
-import { ARGO_VOLUME, FINALIZERS, LABEL, MAIN_CONTAINER, SCHEDULING_GATE, PROGRESS_FILE } from "../../../model/keys.ts";
+import { ARGO_VOLUME, FINALIZERS, LABEL, MAIN_CONTAINER, PROGRESS_FILE, SCHEDULING_GATE } from "../../../model/keys.ts";
 import { stopAnnotations } from "../../../model/record/stops.ts";
 import type { Stop } from "../../../model/run/verdict.ts";
 import { type Platform, PortError } from "../../../reconciler/ports.ts";

@@ -12,6 +12,8 @@ import { DNS_LABEL, labelFault, nameFault } from "./names.ts";
 import { hasType, ifSet, POD_TYPES, type Site, type SpecContext } from "./sites.ts";
 import { hasTag } from "./tags.ts";
 
+const KILL_COMMAND_PREFIX = "workflows.argoproj.io/kill-cmd-";
+
 type AnyContainer = Omit<Container, "name">;
 
 export function checkPod({ spec, volumeNames, isReusable }: SpecContext, site: Site<Template>): void {
@@ -44,7 +46,7 @@ export function checkPod({ spec, volumeNames, isReusable }: SpecContext, site: S
     checkMounts(container, volumeNames && !isPatched ? [own, volumeNames] : undefined);
     checkQuantities(container.at("resources"));
   }
-  checkPodSettings(site, site.at("metadata").at("labels"));
+  checkPodSettings(site, site.at("metadata"));
   checkPodSpecPatch(site.at("podSpecPatch"), [template]);
 }
 
@@ -94,11 +96,20 @@ export function checkQuantities(resources: Site<Container["resources"]>): void {
 }
 
 /** What a template and a spec both say about pods. */
-export function checkPodSettings(site: Site<Template | WorkflowSpec>, labels: Site<ObjectMeta["labels"]>): void {
+export function checkPodSettings(
+  site: Site<Template | WorkflowSpec>,
+  metadata: Site<Pick<ObjectMeta, "labels" | "annotations"> | undefined>,
+): void {
   checkQuantities(site.at("podResources"));
   checkVolumes(site.at("volumes").items());
-  for (const [key, label] of labels.entries()) {
+  for (const [key, label] of metadata.at("labels").entries()) {
     if (!hasTag(key)) label.warn(labelFault(key, hasTag(label.value) ? "" : label.value));
+  }
+  for (const [key, annotation] of metadata.at("annotations").entries()) {
+    if (!key.startsWith(KILL_COMMAND_PREFIX)) continue;
+    annotation
+      .under("no-effect")
+      .warn("has no effect: the kubelet stops the container, with its preStop hook and SIGTERM");
   }
 }
 

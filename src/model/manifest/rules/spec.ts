@@ -50,7 +50,7 @@ export function checkSpec(site: Site<WorkflowSpec>, { purpose, metadata }: SpecU
       ? undefined
       : everyTemplate;
   checkPolicies(site, governed);
-  checkPodSettings(site, site.at("podMetadata").at("labels"));
+  checkPodSettings(site, site.at("podMetadata"));
   if (governed) checkPodSpecPatch(site.at("podSpecPatch"), governed);
   checkClaims(site.at("volumeClaimTemplates"));
   checkPodLifetimes(site);

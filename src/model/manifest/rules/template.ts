@@ -1,4 +1,4 @@
-import { withoutOurs } from "../../keys.ts";
+import { ANNOTATION, withoutOurs } from "../../keys.ts";
 import { elide } from "../problem.ts";
 import type { DagTask, Template } from "../schema/template.ts";
 import { didYouMean } from "../suggest.ts";
@@ -44,7 +44,7 @@ export function checkTemplate(context: SpecContext, site: Site<Template>, outer:
   checkContainerSet(site);
   checkLeaf(site);
   checkMemoize(site.at("memoize"));
-  warnOfOwnProgress(site);
+  checkOwnProgress(site);
   checkInteger(site.at("activeDeadlineSeconds"), 0);
   checkDuration(site.at("timeout"), { needsUnit: true });
   checkDuration(site.at("pendingTimeout"), { needsUnit: true });
@@ -59,14 +59,27 @@ export function checkTemplate(context: SpecContext, site: Site<Template>, outer:
   resolveReferences(scanTags(site.holding({ outputs, metrics })), afterwards);
 }
 
-function warnOfOwnProgress(site: Site<Template>): void {
-  const reason = "has no effect: a run's progress is counted in finished steps";
-  const { progress, script } = site.value;
-  if (progress !== undefined) return site.at("progress").warn(reason);
+function checkOwnProgress(site: Site<Template>): void {
+  const { progress, metadata, container, script } = site.value;
+  const field = site.at("progress").under("no-effect");
+  if (!container && !script) {
+    return field.warn(progress && "has no effect: only a container or a script can report its progress");
+  }
+  if (progress !== undefined) {
+    return field.warn(
+      hasTag(progress) || /^\d+\/\d+$/.test(progress) ? undefined : 'has no effect unless it is like "0/100"',
+    );
+  }
   const main = site.at(script ? "script" : "container");
   const { command = [], args = [] } = main.value ?? {};
-  if ([...command, ...args, script?.source].some((text) => text?.includes(PROGRESS_FILE))) {
-    main.warn(`writing to ${PROGRESS_FILE} ${reason}`, PROGRESS_FILE);
+  const isWritten = [...command, ...args, script?.source].some((text) => text?.includes(PROGRESS_FILE));
+  if (isWritten && metadata?.annotations?.[ANNOTATION.progress] === undefined) {
+    main
+      .under("no-effect")
+      .warn(
+        `writing to ${PROGRESS_FILE} has no effect unless the template has progress, such as "0/100"`,
+        PROGRESS_FILE,
+      );
   }
 }
 
