@@ -101,7 +101,7 @@ describe.concurrent("a resource template", () => {
     const found = await act({ action: "get", flags: [...flags, "--sort-by=.data.rank"], outputs });
     const deleted = await act({ action: "delete", flags: [...flags, "--timeout=2s", "--grace-period=0", "--force"] });
     await cluster.kubectl(["patch", "cm", "sorted-b", "--type=merge", "-p", '{"metadata":{"finalizers":null}}']);
-    expect(found.files).toEqual({ names: "sorted-b sorted-a" });
+    expect(found.files).toEqual({ names: "sorted-b sorted-a\n" });
     expect(deleted).toMatchObject({ exitCode: 64, message: expect.stringContaining("not gone after 2s") });
     expect(await dataOf("sorted-a")).toBeUndefined();
   });
