@@ -20,7 +20,7 @@ export function watchStarts(evidence: Evidence): void {
     const run = evidence.runOf(record.pod);
     if (run === undefined || record.processes.length > 1) return;
     const others = evidence.podsOf(run.uid).filter((other) => other !== record);
-    for (const [problem, excuses] of problemsWithStart(evidence, run, nodeNameOf(record.pod), others)) {
+    for (const [problem, excuses] of problemsWithStart(evidence, run, record, others)) {
       evidence.journal.violation("at most once", problem, {
         ...excuses,
         "started as a retry deleted it": evidence.superseded.has(record.pod.metadata.uid),
@@ -29,7 +29,13 @@ export function watchStarts(evidence: Evidence): void {
   });
 }
 
-function* problemsWithStart(evidence: Evidence, run: RunFacts, name: string, others: PodRecord[]): Iterable<Problem> {
+function* problemsWithStart(
+  evidence: Evidence,
+  run: RunFacts,
+  record: PodRecord,
+  others: PodRecord[],
+): Iterable<Problem> {
+  const name = nodeNameOf(record.pod);
   if (others.some(({ pod, processes }) => nodeNameOf(pod) === name && processes.length > 0)) {
     yield [`${name} started a second time`];
   }
@@ -55,7 +61,8 @@ function* problemsWithStart(evidence: Evidence, run: RunFacts, name: string, oth
   }
   const working = running.filter(({ pod }) => !templateOf(run, run.view.nodes.get(nodeNameOf(pod)))?.daemon);
   const excess = working.length + 1 - (run.policies.parallelism ?? Infinity);
-  if (excess > 0) yield [`${name} started beyond the run's parallelism`, evidence.outOfSight(working, excess)];
+  if (excess > 0)
+    yield [`${name} started beyond the run's parallelism`, evidence.outOfSight([...working, record], excess)];
 }
 
 /** A pod can do nothing behind its gate, or once it is deleted before it has a node. */

@@ -27,8 +27,8 @@ interface Made {
   readonly run: RunFacts;
   /** The step that made it, or the template around that, whichever has the teardown. */
   readonly owner: Attempt;
-  /** Counted in commits. */
-  readonly madeAt: number;
+  /** The commit from which it was owed. A step that is slow to stop may make it after its run has ended and been retried. */
+  readonly owedAt: number;
   readonly claimUid: string | undefined;
   /** The key of the entry that stands for it in its run's ledger. */
   key: string;
@@ -100,7 +100,8 @@ export class TeardownChecks {
       return evidence.journal.violation("the ledger", `${thing.name} was made while no teardown was owed`, excuses);
     }
     const claimUid = claimUidOf(evidence, pod);
-    this.#made.push({ thing, run, owner, madeAt: run.commits.length, claimUid, key, excuses });
+    const owedAt = run.commits.findLastIndex(({ ledger }) => !ledger.has(key)) + 1;
+    this.#made.push({ thing, run, owner, owedAt, claimUid, key, excuses });
   }
 
   /** An entry may give way only to that of a later attempt of its step, which owes the same. */
@@ -244,11 +245,11 @@ function matches({ run, owner }: Made, { phase }: RunState): boolean {
   return OUTCOMES[templateOf(run, owner.node)?.teardown?.strategy ?? ""]?.includes(phase) ?? false;
 }
 
-/** The first commit since its making that called for its teardown. The deletion of its run counts as the last. */
+/** The first commit since it was owed that called for its teardown. The deletion of its run counts as the last. */
 function dueAtOf(made: Made): number | undefined {
   const { commits, deletedBy, view } = made.run;
   const beforeDeletion = commits.slice(0, made.run.commitsWhenDeleted);
-  const index = beforeDeletion.findIndex((state, each) => each >= made.madeAt - 1 && matches(made, state));
+  const index = beforeDeletion.findIndex((state, each) => each >= made.owedAt && matches(made, state));
   if (index >= 0) return index;
   return deletedBy !== undefined && (isFinal(view) || made.run.isOver) ? Number.MAX_SAFE_INTEGER : undefined;
 }
