@@ -126,19 +126,27 @@ describe("a memoized artifact", () => {
     expect([runNamesIn(home), filesIn(home)]).toEqual([["second", "third"], []]);
   });
 
-  it("keeps its run from being deleted while another run uses it", async () => {
-    const home = temporaryFolder();
-    await outcome(home, pipeline("first", {}));
-    const second = startCli(["run", temporaryFile(pipeline("second", {}, { pauses: true })), "--runtime", "host"], {
-      home,
-    });
-    await second.waitForOutput(/wakeless resume/);
-    expect((await runCli(["delete", "first"], { home })).stderr).toContain("the run second has taken its artifacts");
-    await runCli(["resume", "second"], { home });
-    expect((await second.exit).exitCode).toBe(0);
-    await runCli(["delete", "first"], { home });
-    expect(await outcome(home, pipeline("third", {}))).toBe("Succeeded, miss");
-  });
+  it.each(["nothing", "a teardown"])(
+    "keeps a run that owes %s from being deleted while another uses it",
+    async (owed) => {
+      const home = temporaryFolder();
+      const first = pipeline("first", {});
+      if (owed === "a teardown") {
+        first.spec.templates[0].teardown = { template: "undo", strategy: "OnWorkflowDeletion" };
+        first.spec.templates.push(shell("undo", "true"));
+      }
+      await outcome(home, first);
+      const second = startCli(["run", temporaryFile(pipeline("second", {}, { pauses: true })), "--runtime", "host"], {
+        home,
+      });
+      await second.waitForOutput(/wakeless resume/);
+      expect((await runCli(["delete", "first"], { home })).stderr).toContain("the run second has taken its artifacts");
+      await runCli(["resume", "second"], { home });
+      expect((await second.exit).exitCode).toBe(0);
+      await runCli(["delete", "first"], { home });
+      expect(await outcome(home, pipeline("third", {}))).toBe("Succeeded, miss");
+    },
+  );
 
   it("that goes when its run completes serves no other run", async () => {
     const home = temporaryFolder();

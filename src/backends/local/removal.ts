@@ -76,8 +76,11 @@ async function hasDebts(entry: RunEntry, { plugins, documents = [] }: Means): Pr
 
 /** The run's folder of artifacts goes with it, and a live run may have had some of them from a cache. */
 async function refuseIfLent(entry: RunEntry): Promise<void> {
-  const uid = (await readRun(entry))?.metadata.uid;
-  if (uid === undefined) return;
+  const { metadata, status } = (await readRun(entry)) ?? {};
+  // The collection of its artifacts waits for such a run by itself.
+  if (!metadata || Object.values(status?.ledger ?? {}).some((owed) => owed.kind === "Artifact" && !isClosed(owed)))
+    return;
+  const { uid } = metadata;
   const isBorrowing = ({ memoizationStatus, outputs }: NodeStatus): boolean =>
     Boolean(memoizationStatus?.hit && outputs?.artifacts?.some(({ s3 }) => s3?.key?.startsWith(`${uid}/`)));
   for (const other of (await listHome(homeOf(entry), ({ id, ending }) => !ending && id !== entry.id)).runs) {
@@ -107,8 +110,9 @@ export async function removeRun(entry: RunEntry, means: Means): Promise<boolean>
   try {
     ownership = await Ownership.claim(entry.folder);
     if (ownership === undefined) return false;
-    if (await hasDebts(entry, means)) await settleAndDelete(entry, ownership, means);
-    else await refuseIfLent(entry).then(() => discardRun(entry));
+    const isInDebt = await hasDebts(entry, means);
+    await refuseIfLent(entry);
+    await (isInDebt ? settleAndDelete(entry, ownership, means) : discardRun(entry));
     return true;
   } catch (error) {
     if (!isDiskFull(error)) throw error;
