@@ -134,8 +134,10 @@ async function takeLease(removal: Removal, log: Logger, signal: AbortSignal): Pr
   });
   if (first) return first;
   feedback.say("progress", "Waiting for the controller to stop");
-  const term = await election.win(AbortSignal.any([signal, AbortSignal.timeout(LEASE_PATIENCE_MS)]));
-  if (term || signal.aborted) return term;
+  // It is read afterwards, so that Node does not collect it before it fires.
+  const timeout = AbortSignal.timeout(LEASE_PATIENCE_MS);
+  const term = await election.win(AbortSignal.any([signal, timeout]));
+  if (term || !timeout.aborted) return term;
   throw new UnavailableError(
     `the controller ${election.holder} is still running. Stop it, and run this command again.`,
   );

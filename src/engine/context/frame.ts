@@ -39,7 +39,7 @@ export interface RunContext extends RunState {
 export interface Boundary {
   readonly lineage: Lineage;
   readonly template: Template;
-  /** With the template's inputs. */
+  /** With the template's inputs and steps, over those of its callers. */
   readonly scope: Scope;
   readonly slots: Slots;
   readonly daemons: Daemons;
