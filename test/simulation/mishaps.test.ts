@@ -1,6 +1,7 @@
 // Rare meetings of two faults.
 import { expect, it } from "vitest";
-import { retry } from "../../tools/simulation/attendant.ts";
+import { abandon, retry } from "../../tools/simulation/attendant.ts";
+import { isRunning } from "../../tools/simulation/checks/evidence.ts";
 import { MINUTE_MS, SECOND_MS } from "../../tools/simulation/virtual-time.ts";
 import { claim, inputs, parameters, shell, workflow } from "../support/workflows.ts";
 import { inSequence, Scenario } from "./scenario.ts";
@@ -80,5 +81,22 @@ it("a record that was orphaned while no controller ran goes at once, pages and a
   world.startController();
   await world.time.runFor(10 * SECOND_MS);
   expect([world.names("RunRecord"), world.names("RunRecordPage")]).toEqual([[], []]);
+  await world.finish();
+});
+
+it("a retried run waits until the pod of its abandoned teardown has stopped", async () => {
+  const world = new Scenario();
+  world.submit([
+    shell("disk", "make disk; exit 1", { teardown: { template: "drop" } }),
+    shell("drop", "trap '' TERM; sleep 600; remove disk"),
+  ]);
+  await world.time.runFor(MINUTE_MS);
+  retry(world, world.facts);
+  await world.time.runFor(MINUTE_MS);
+  abandon(world, world.facts, ["run"]);
+  await world.until(() => world.started.length === 3);
+  const [, teardown] = world.cluster.ledger.records();
+  expect(isRunning(teardown!)).toBe(false);
+  expect([...world.facts.view.ledger.values()].map(({ state }) => state)).toContain("abandoned");
   await world.finish();
 });

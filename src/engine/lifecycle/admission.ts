@@ -10,6 +10,7 @@ import { shutdownOf } from "../../model/run/spec.ts";
 import type { Outcome } from "../../model/run/stored-run.ts";
 import { exactTime, timeOf } from "../../model/time.ts";
 import { Cancellation } from "../context/cancellation.ts";
+import { awaitStoppedTeardowns } from "../context/stopped-pods.ts";
 import { exitHookOf } from "../graph/step.ts";
 import { awaitLocks, lockNames } from "../policies/locks/acquire.ts";
 import { releaseBeforeAdmission } from "../policies/locks/release.ts";
@@ -118,8 +119,10 @@ function awaitAdmission(
     );
   };
   if (!teardowns.areSettled) record.showWait(EARLIER_TEARDOWNS, "they are due, and its steps make those things anew");
-  teardowns.whenSettled(() => {
-    record.showWait(EARLIER_TEARDOWNS, undefined);
-    releaseBeforeAdmission(state, next);
-  });
+  teardowns.whenSettled(() =>
+    awaitStoppedTeardowns(state, () => {
+      record.showWait(EARLIER_TEARDOWNS, undefined);
+      releaseBeforeAdmission(state, next);
+    }),
+  );
 }
