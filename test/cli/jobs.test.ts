@@ -63,7 +63,7 @@ describe.concurrent("a Job on the command line", () => {
       WITH_HOOK,
       "job.yaml:11:24: error: spec.template.spec.containers[0].lifecycle.stopSignal: ",
     ],
-    [["run", "--runtime", "host"], `${WITH_HOOK}  suspend: true\n`, "job.yaml:12:3: error: spec.suspend: "],
+    [["run", "--runtime", "host"], `${WITH_HOOK}  managedBy: x\n`, "job.yaml:12:3: error: spec.managedBy: "],
     [["run", "--runtime", "host", "-p", "a=b"], WITH_HOOK, "-p applies to a Workflow, not to a Job"],
     [["submit", "--dry-run"], WITH_HOOK, "kubectl create -f"],
   ])("is refused by %j at its own lines", async (args, text, message) => {
