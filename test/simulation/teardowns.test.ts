@@ -166,3 +166,23 @@ describe("a claim that is abandoned", () => {
     expect([world.run.retries, world.run.phase]).toEqual([1, "Failed"]);
   });
 });
+
+it("owes nothing for a template whose run went, with its claim, before any step could begin", async () => {
+  const world = new Scenario();
+  const mend = world.failAll({ kind: "PersistentVolumeClaim", verb: "patch" }, { lands: "never", hears: "Forbidden" });
+  const run = world.submit(
+    [
+      { name: "main", steps: [[{ name: "disk", template: "disk" }]], teardown: { template: "drop" } },
+      shell("disk", "make disk"),
+      shell("drop", "remove disk", MOUNTS_CLAIM),
+    ],
+    WITH_CLAIM,
+  );
+  await world.until(() => entryOf(world, "PersistentVolumeClaim")?.state === "blocked");
+  world.user.stripOurFinalizer(run);
+  world.user.delete(run);
+  await world.time.runFor(MINUTE_MS);
+  mend();
+  await world.finish();
+  expect([world.started, world.names("RunRecord")]).toEqual([[], []]);
+});

@@ -122,7 +122,19 @@ function followAttempt(
 }
 
 /** For a node that has ended. In doubt, it has begun. */
-export function neverBegan({ children }: RunState, node: NodeStatus): boolean {
+export function neverBegan(state: RunState, node: NodeStatus): boolean {
+  if (node.type !== "Steps" && node.type !== "DAG") return taskNeverBegan(state, node);
+  // A node's children include what comes after it, so names tell where the template ends.
+  const isInside = ({ name }: NodeStatus): boolean => [".", "["].some((mark) => name.startsWith(node.name + mark));
+  const inside = new Set([node]);
+  for (const each of inside) {
+    if (isTask(each) ? !taskNeverBegan(state, each) : each.phase === "Succeeded") return false;
+    for (const child of state.nodes.withIds(each.children)) if (isInside(child)) inside.add(child);
+  }
+  return true;
+}
+
+function taskNeverBegan({ children }: RunState, node: NodeStatus): boolean {
   if (node.verdict?.neverBegan) return true;
   if (!hasPod(node) || node.phase === "Succeeded") return false;
   // A pod's gate is lifted only once its node names it. An imported node may have had a pod and not know which.
