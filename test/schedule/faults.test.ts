@@ -1,6 +1,7 @@
 // A scheduled time makes at most one run. The simulation's own check sees a second one, even after the first has gone.
 import { expect, test } from "vitest";
 import { Storm } from "../../tools/simulation/faults/storm.ts";
+import { overwrite } from "../../tools/simulation/faults/tampering.ts";
 import { Random } from "../../tools/simulation/random.ts";
 import { CronWorld, nameAt } from "./cron-world.ts";
 
@@ -91,6 +92,19 @@ test("a run that expires while the CronWorkflows are still being listed is count
   await world.outage(65, 90);
   await world.advanceTo(115);
   expect([world.kept, world.status.succeeded]).toEqual([[], 1]);
+});
+
+test("an end that someone writes into a live run's status is not counted, and does not get the run deleted", async () => {
+  const world = new CronWorld().schedule("sleep 30", { failedJobsHistoryLimit: 0 });
+  await world.advanceTo(70);
+  const mend = world.failAll({ kind: "Workflow", verb: "update" }, { lands: "never", hears: "reset" });
+  const run = world.cluster.store.get("Workflow", "default", nameAt(60))!;
+  const status = { ...(run.status as object), phase: "Failed" };
+  overwrite(world, world.evidence.runs.get(run.metadata.uid)!, { ...run, status });
+  await world.advanceTo(75);
+  mend();
+  await world.advanceTo(115);
+  expect([world.kept, world.status.succeeded, world.status.failed]).toEqual([[60], 1, 0]);
 });
 
 test("two controllers at once make each run once, and count it once", async () => {

@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { cronUidOf, isGated } from "../../../engine/schedule/scheduled-run.ts";
 import { isNewerVersion, readAnnotation, storedMetadataSchema } from "../../../model/children/child.ts";
-import { ANNOTATION } from "../../../model/keys.ts";
+import { ANNOTATION, FINALIZERS, hasFinalizer } from "../../../model/keys.ts";
 import { isFailure } from "../../../model/run/stored-run.ts";
 import type { CronRun } from "../../../model/stored-cron.ts";
 import { timeOf } from "../../../model/time.ts";
@@ -43,13 +43,16 @@ export class OwnedRuns {
     if (key === undefined) return undefined;
     const known = this.#runs.get(key)?.get(uid);
     if (known && !isGone && !isNewerVersion(resourceVersion, known.resourceVersion)) return known;
-    // Only a retry takes an end back, and the controller then writes the status itself.
-    const stamp = known?.outcome && readAnnotation({ metadata }, ANNOTATION.projection, stampSchema);
-    const ended = known?.outcome && stamp?.generation !== metadata.generation ? known : undefined;
+    const stamp = known && readAnnotation({ metadata }, ANNOTATION.projection, stampSchema);
+    const isEdited = stamp?.generation !== metadata.generation;
+    // Only a retry takes an end back, and the controller then writes the status itself. Nor does an edit end a run
+    // whose status the controller has yet to write again.
+    const isHeld = stamp && !isGone && !metadata.deletionTimestamp && hasFinalizer(metadata, FINALIZERS.cleanup);
+    const kept = isEdited && (known?.outcome || isHeld) ? known : undefined;
     const shown = status.phase === "Succeeded" ? "succeeded" : isFailure(status.phase) ? "failed" : undefined;
     const presence =
       isGone || known?.presence === "gone" ? "gone" : metadata.deletionTimestamp ? "deleting" : "present";
-    const { outcome = shown, finishedAt = timeOf(status.finishedAt) ?? 0 } = ended ?? {};
+    const { outcome, finishedAt } = kept ?? { outcome: shown, finishedAt: timeOf(status.finishedAt) ?? 0 };
     const run: CronRun = { name, uid, resourceVersion, outcome, presence, finishedAt, isGated: isGated(metadata) };
     this.#set(key, run);
     return run;
