@@ -22,13 +22,19 @@ async function inSecondStep(options = {}) {
 
 it.each(["RunRecord", "RunRecordPage"])("a deleted %s stays until the status shows the end", async (kind) => {
   const world = await inSecondStep();
-  world.user.delete(world.cluster.store.list(kind)[0]!);
+  const part = world.cluster.store.list(kind)[0]!;
+  world.user.delete(part);
   const mend = world.failAll({ kind: "Workflow", verb: "update" }, { lands: "never", hears: "reset" });
   await world.time.runFor(5 * MINUTE_MS);
   world.controllers[0]!.crash();
   mend();
+  world.ensureController();
+  await world.until(() => !world.cluster.store.latest(part));
+  expect(world.shown.phase).toBe("Failed");
+  // News that comes after the record has gone has a new one made from the status.
+  world.evidence.records.damaged.add(world.facts.uid);
   await world.finish();
-  expect([world.shown.phase, world.started, world.names(kind)]).toEqual(["Failed", BOTH, []]);
+  expect([world.shown.phase, world.started]).toEqual(["Failed", BOTH]);
 });
 
 it.each([

@@ -42,7 +42,7 @@ export class Storm {
     this.#causeIncidents(HARMLESS_INCIDENTS, random.integer([0, 6]));
     this.#causeIncidents(LEASE_INCIDENTS, random.integer([0, 3]));
     this.#causeIncidents(TAMPERING, random.pick([0, 0, 1, 3, 8]));
-    this.#causeIncidents(RECORD_DELETIONS, random.pick([0, 0, 0, 0, 2]));
+    this.#causeIncidents(RECORD_DELETIONS, random.pick([0, 0, 0, 0, 4]));
     this.#causeIncidents(DISRUPTIONS, disrupts ? random.integer([1, 8]) : 0);
     this.#causeIncidents(INTERVENTIONS, intervenes ? random.integer([1, 2]) : 0);
     this.#causeIncidents(RARE_INTERVENTIONS, intervenes ? 4 : 0);

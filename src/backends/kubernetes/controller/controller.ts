@@ -25,6 +25,7 @@ import { RUN_KIND_LABEL } from "../korifi/task-pod.ts";
 import type { ActiveRun, Dependencies, ControllerInputs, RunKind } from "./run-kind.ts";
 import { taskKind } from "./task-kind.ts";
 import { TrackedRun, type Tracking } from "./tracked-run.ts";
+import { relabelGatedPods } from "./unlabelled-pods.ts";
 import { workflowKind } from "./workflow-kind.ts";
 
 export interface ControllerOptions extends ControllerInputs {
@@ -54,8 +55,8 @@ export class Controller {
   readonly #tracking: Tracking;
   readonly #runs = new Map<string, TrackedRun>();
   readonly #informers: Informer[] = [];
+  readonly #lifetime = new AbortController();
   #ready = false;
-  #stopped = false;
 
   constructor(options: ControllerOptions) {
     const { client, clock, log, config, namespace, instanceId, observer } = options;
@@ -104,23 +105,27 @@ export class Controller {
 
   /** Resolves once it has seen all that exists and is driving runs. It keeps trying until then, or until `stop()`. */
   async start(): Promise<void> {
-    const startedAt = this.#options.clock.now();
+    const { client, clock, log, config, namespace, instanceId } = this.#options;
+    const { signal } = this.#lifetime;
+    const startedAt = clock.now();
     // Children come second: one can only be judged to have lost its run when all runs are known.
     await Promise.all(this.#kinds.map((kind) => this.#watchRuns(kind)));
-    if (this.#stopped) return;
+    if (signal.aborted) return;
     await Promise.all([this.#watchChildren(), this.#watchRecords(RECORDS)]);
-    if (this.#stopped) return;
+    if (signal.aborted) return;
     this.#ready = true;
     this.#locks.open();
     for (const run of this.#runs.values()) run.proceed();
     this.#schedules?.start(startedAt);
     void this.#watchRecords(RECORD_PAGES);
     void this.#watchNamespaces();
+    const serves = (runUid: string): boolean => this.#serves(runUid);
+    void relabelGatedPods({ client, clock, log, namespace, instanceId, backoff: config.api.backoff, serves }, signal);
   }
 
   /** Stops at once and writes nothing more. Pods go on, and the next controller adopts them. */
   stop(): void {
-    this.#stopped = true;
+    this.#lifetime.abort();
     this.#ready = false;
     for (const informer of this.#informers) informer.stop();
     for (const run of this.#runs.values()) run.halt();
