@@ -167,22 +167,29 @@ describe("a claim that is abandoned", () => {
   });
 });
 
-it("owes nothing for a template whose run went, with its claim, before any step could begin", async () => {
-  const world = new Scenario();
-  const mend = world.failAll({ kind: "PersistentVolumeClaim", verb: "patch" }, { lands: "never", hears: "Forbidden" });
-  const run = world.submit(
-    [
-      { name: "main", steps: [[{ name: "disk", template: "disk" }]], teardown: { template: "drop" } },
-      shell("disk", "make disk"),
-      shell("drop", "remove disk", MOUNTS_CLAIM),
-    ],
-    WITH_CLAIM,
-  );
-  await world.until(() => entryOf(world, "PersistentVolumeClaim")?.state === "blocked");
-  world.user.stripOurFinalizer(run);
-  world.user.delete(run);
-  await world.time.runFor(MINUTE_MS);
-  mend();
-  await world.finish();
-  expect([world.started, world.names("RunRecord")]).toEqual([[], []]);
-});
+it.each(["watched", "was down"])(
+  "owes nothing if the run and its claim went before any step could begin, while the controller %s",
+  async (controller) => {
+    const world = new Scenario();
+    const mend = world.failAll(
+      { kind: "PersistentVolumeClaim", verb: "patch" },
+      { lands: "never", hears: "Forbidden" },
+    );
+    const run = world.submit(
+      [
+        { name: "main", steps: [[{ name: "disk", template: "disk" }]], teardown: { template: "drop" } },
+        shell("disk", "make disk"),
+        shell("drop", "remove disk", MOUNTS_CLAIM),
+      ],
+      WITH_CLAIM,
+    );
+    await world.until(() => entryOf(world, "PersistentVolumeClaim")?.state === "blocked");
+    if (controller === "was down") world.controllers[0]!.crash();
+    world.user.stripOurFinalizer(run);
+    world.user.delete(run);
+    await world.time.runFor(MINUTE_MS);
+    mend();
+    await world.finish();
+    expect([world.started, world.names("RunRecord")]).toEqual([[], []]);
+  },
+);

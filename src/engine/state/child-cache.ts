@@ -4,6 +4,7 @@ import { type Child, type ChildKey, isNewerVersion, keyOf } from "../../model/ch
 import { podCompactor } from "../../model/children/compact.ts";
 import {
   hasEndedUnstarted,
+  isGated,
   isPending,
   type ObservedDeletion,
   observeDeletion,
@@ -70,9 +71,10 @@ export class ChildCache {
     this.#expectations.delete(key);
     const deletion = child.kind === "Pod" ? observeDeletion(child, this.#deletions.get(uid)) : undefined;
     if (deletion !== undefined) this.#deletions.set(uid, deletion);
-    // A kubelet says the same of a container that it has lost track of.
+    // A kubelet says the same of a container that it has lost track of. No kubelet has seen a gated pod.
     const wasPending = known?.kind === "Pod" && known.metadata.uid === uid && isPending(known);
-    if (wasPending && child.kind === "Pod" && hasEndedUnstarted(child)) this.#unstartedUids.add(uid);
+    if (child.kind === "Pod" && (wasPending || isGated(child)) && hasEndedUnstarted(child))
+      this.#unstartedUids.add(uid);
     return true;
   }
 
