@@ -130,3 +130,18 @@ it("a run that is retried does not take back a turn that only its lagging status
   await world.finish();
   expect(world.started).toEqual([...BOTH, "rival", "run[1].second"]);
 });
+
+it.each(["wakeless", "argo"] as const)(
+  "a retry with %s makes anew what was torn down, although the record is gone",
+  async (client) => {
+    const world = new Scenario();
+    const disk = shell("disk", "make disk", { teardown: { template: "drop" } });
+    world.submit([...inSequence(disk, shell("check", "exit 1")), shell("drop", "remove disk")]);
+    await world.finish();
+    world.evidence.records.damaged.add(world.facts.uid);
+    world.user.delete(world.cluster.store.list("RunRecord")[0]!);
+    retry(world, world.facts, client);
+    await world.finish();
+    expect(world.started.filter((name) => name === "run[0].disk")).toHaveLength(2);
+  },
+);

@@ -70,20 +70,22 @@ export function lostToTeardowns(run: StoredRun): Loss[] {
   // An attempt that made nothing itself may have succeeded on what an earlier one made.
   const steps = new Set(nodes.filter(({ name }) => isGone.get(name)).map(stepNameOf));
   const templateOf = templateFinder(run);
-  const isUnderTeardown = (node: NodeStatus): boolean => {
+  const teardownsOver = (node: NodeStatus): NonNullable<Template["teardown"]>[] => {
     const around = run.status?.nodes?.[node.boundaryID ?? ""];
-    const isInner = around !== undefined && around.name.length < node.name.length;
-    return templateOf(node)?.teardown !== undefined || (isInner && isUnderTeardown(around));
+    const outer = around !== undefined && around.name.length < node.name.length ? teardownsOver(around) : [];
+    const own = templateOf(node)?.teardown;
+    return own === undefined ? outer : [own, ...outer];
   };
-  return nodes.flatMap((node) => {
+  const isLost = (node: NodeStatus): boolean => {
     // What a resubmission has carried over is the other run's to tear down.
-    const isLost = isCarriedOver(node)
-      ? isUnderTeardown(node)
-      : isTask(node) &&
-        isGone.size > 0 &&
-        (steps.has(stepNameOf(node)) || enclosingNames(node).some((name) => isGone.get(name)));
-    return isLost ? { node, why: "what they made has been torn down" } : [];
-  });
+    if (isCarriedOver(node)) return teardownsOver(node).length > 0;
+    if (!isTask(node)) return false;
+    if (isGone.size > 0) return steps.has(stepNameOf(node)) || enclosingNames(node).some((name) => isGone.get(name));
+    // The entries went with the run's record, which stays while one is open. A `Delete` has none if nothing was made.
+    const hasRun = node.phase === "Succeeded" && !node.memoizationStatus?.hit;
+    return hasRun && teardownsOver(node).some((teardown) => teardown !== "Delete");
+  };
+  return nodes.filter(isLost).map((node) => ({ node, why: "what they made has been torn down" }));
 }
 
 /** The names in `volumeClaimTemplates`, if the run's end took its claims with it. */
