@@ -193,3 +193,23 @@ it.each(["watched", "was down"])(
     expect([world.started, world.names("RunRecord")]).toEqual([[], []]);
   },
 );
+
+it("tears nothing down again for a first write of the record that lands after the run has gone", async () => {
+  const world = new Scenario();
+  world.failNext({ kind: "RunRecord", verb: "create" }, { lands: 5 * MINUTE_MS, hears: "Timeout" });
+  const run = world.submit([
+    {
+      name: "main",
+      steps: [[{ name: "wait", template: "wait" }], [{ name: "disk", template: "disk" }]],
+      teardown: { template: "drop-disk" },
+    },
+    { name: "wait", suspend: { duration: "1s" } },
+    shell("disk", "make disk; sleep 5"),
+    shell("drop-disk", "remove disk"),
+  ]);
+  await world.until(() => world.cluster.kubelet.outside.names.length > 0);
+  world.user.delete(run);
+  await world.time.runFor(10 * MINUTE_MS);
+  await world.finish();
+  expect([world.started.length, world.cluster.kubelet.outside.names, world.names("RunRecord")]).toEqual([2, [], []]);
+});

@@ -94,9 +94,7 @@ export class ClusterStore implements RunStore {
       if (!hasStatus(error, 403) || !isNamespaceEnding(error)) refuseSave(error);
     }
     record.recorded.commit(entries, { nodes, ledger });
-    // An imported run may never be written again, and a copy of its record must not pass for one that owes all this.
-    if (record.head && !record.isSigned && owedOutside(run).length > 0)
-      await record.append([{ type: "run" }], run, isHeld).catch(refuseSave);
+    if (this.#lacksSignature(run)) await record.append([{ type: "run" }], run, isHeld).catch(refuseSave);
     await record.holdPages(isHeld).catch(refuse);
     this.#options.evacuation?.saved(run);
   }
@@ -124,6 +122,11 @@ export class ClusterStore implements RunStore {
     }
   }
 
+  /** A copy of a head must not pass for one that owes all this, so the head is signed before anything acts on it. */
+  #lacksSignature(run: StoredRun): boolean {
+    return this.#record.head !== undefined && !this.#record.isSigned && owedOutside(run).length > 0;
+  }
+
   async #get(): Promise<unknown> {
     const object = await this.#options.client.get(this.#target);
     return runHeaderSchema.optional().parse(object)?.metadata.uid === this.#options.run.uid ? object : undefined;
@@ -146,6 +149,8 @@ export class ClusterStore implements RunStore {
     await Promise.allSettled(this.#record.garbage.splice(0).map((page) => discard(client, RECORD_PAGES, page)));
 
     const run = this.#record.recorded.copy();
+    const { head } = this.#record;
+    if (head && isGuarding(head) && this.#lacksSignature(run)) await this.#record.append([{ type: "run" }], run, true);
     const { stamp, damage } = workflow;
     const isOfThisGeneration = !stamp || (stamp.uid === run.metadata.uid && stamp.retries === run.status?.retries);
     const edits =
@@ -178,9 +183,15 @@ export class ClusterStore implements RunStore {
     const { head } = record;
     if (!head || !isGuarding(head)) return undefined;
     standIn(record, head, clock.now());
+    const remains = record.recorded.copy();
+    // Nothing was done on its word. It may be a first write that landed late, after the true record had been settled.
+    if (!isFinal(remains.status?.phase) && this.#lacksSignature(remains)) {
+      await discard(client, RECORDS, head);
+      return undefined;
+    }
     this.#writer = "gone";
     this.#hasLikeness = true;
-    return { run: record.recorded.copy(), requests: requestsOn({ metadata: head }, run.uid) };
+    return { run: remains, requests: requestsOn({ metadata: head }, run.uid) };
   }
 
   async #importUnlessRecorded(workflow: WorkflowObject): Promise<StoredRun | undefined> {
