@@ -177,7 +177,9 @@ export class TeardownChecks {
       if (id === undefined && isReported && script.includes("unreported"))
         this.#report(`the teardown of ${name} lacks its ID`);
       const claimUid = claimUidOf(evidence, record.pod);
-      const isOnOther = made.some((each) => !each.thing.isGone && (each.claimUid ?? claimUid) !== claimUid);
+      // A retry may make a thing of the same name as one that was abandoned, whose claim was free to go.
+      const owed = made.filter(({ thing, key }) => !thing.isGone && run.view.ledger.get(key)?.state !== "abandoned");
+      const isOnOther = owed.some((each) => (each.claimUid ?? claimUid) !== claimUid);
       if (claimUid !== undefined && isOnOther && !run.lostClaim)
         this.#report(`the teardown of ${name} has a new claim`);
     }
