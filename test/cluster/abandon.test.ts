@@ -61,6 +61,8 @@ test("a pod that another's finalizer holds is abandoned, and counted, and what i
   onTestFinished(() => api.patch(cluster.path("pods", name), { metadata: { finalizers: null } }));
   await api.patch(cluster.path("workflows", name), { spec: { podGC: { strategy: "OnWorkflowCompletion" } } });
   await untilMeasured(`wakeless_blocked_cleanups{run_namespace="${cluster.namespace}",kind="Pod"} 1`);
+  // A metric may tell of it before it is stored.
+  await cluster.waitForRun(name, "be blocked", (run) => conditionOf(run, "CleanedUp")?.message?.startsWith("Blocked"));
   expect((await cli("abandon", name)).stdout).toContain(`Abandoned Pod/${name}, which was blocked: held by`);
   await untilMeasured('wakeless_abandoned_cleanups_total{kind="Pod"} 1');
   expect(conditionOf(await cluster.waitForCleanup(name), "CleanedUp").message).toBe(`Abandoned: pod ${name}.`);

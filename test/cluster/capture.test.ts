@@ -83,7 +83,8 @@ describe.concurrent("a wrapped pod", () => {
   });
 
   test("passes SIGTERM on, and delivers what the step prints then", async () => {
-    const script = "trap 'sleep 1; seq 5000; exit 3' TERM; echo ready; sleep 600 & wait";
+    // It lingers, since on a busy node even a plain pod's log can lack the end of a burst just before its exit.
+    const script = "trap 'sleep 1; seq 5000; sleep 2; exit 3' TERM; echo ready; sleep 600 & wait";
     const { plain, wrapped } = await sideBySide(sh(script), stop);
     expect(plain.seen).toEqual({ phase: "Failed", exitCode: 3, log: `ready\n${numbers(5000)}` });
     expect(wrapped).toMatchObject({ seen: plain.seen, outputs: whole(plain.seen.log), wrapped: { terminated: true } });
