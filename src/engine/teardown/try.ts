@@ -9,7 +9,7 @@ import { teardownNodeName } from "../../model/run/teardown-nodes.ts";
 import { compareTimes } from "../../model/time.ts";
 import { Cancellation } from "../context/cancellation.ts";
 import { Capacity } from "../context/capacity.ts";
-import type { Frame, Invocation, RunContext } from "../context/frame.ts";
+import type { Done, Frame, Invocation, RunContext } from "../context/frame.ts";
 import { endWithError, nodeFieldsOf } from "../graph/call.ts";
 import { runTemplate } from "../graph/template.ts";
 import { type Environment, globalOutputs, globalScope } from "../scope/globals.ts";
@@ -28,11 +28,8 @@ export interface Workshop extends Omit<RunContext, "capacity" | "work" | "handle
   readonly failures: () => string;
 }
 
-/** The node that holds the outcome of the entry's latest try, once that has one. */
-export type OnEnd = (node: NodeStatus | undefined) => void;
-
 /** Begins the try that the entry names, or goes on with it. */
-export function runTry({ env, failures, ...shared }: Workshop, key: string, entry: TeardownEntry, done: OnEnd): void {
+export function runTry({ env, failures, ...shared }: Workshop, key: string, entry: TeardownEntry, done: Done): void {
   const { record, reader, workQueue } = shared;
   const home = homeIn(shared, key, entry);
   const state: RunState = { ...shared, nodes: new NodeTable(home, () => workQueue.now) };
