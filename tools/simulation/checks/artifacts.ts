@@ -31,6 +31,7 @@ export function checkArtifacts(evidence: Evidence): void {
 /** Why its pod may have stored it after it was collected. */
 export function storedUnseen(evidence: Evidence, { pod }: StoredFile): Excuses {
   return {
+    "runs without its object": isPod(pod) && wasDisturbedBy(evidence.cluster.ledger.recordOf(pod), "tampering"),
     "artifact of an orphaned run": evidence.runOf(pod)?.orphaned,
     "artifact of a lost node": isPod(pod) && wasDisturbedBy(evidence.cluster.ledger.recordOf(pod), "silence"),
   };

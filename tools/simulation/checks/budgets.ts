@@ -81,7 +81,8 @@ function* problemsWith(run: RunFacts, attempts: Attempt[]): Iterable<Problem> {
     "open when its run broke": run.cutOff.has(last.node.name) || run.cutOff.has(step),
     "run stopped": run.wasStopped,
     "run past its deadline": isPastDeadline(run),
-    "daemon dismissed": template?.daemon && run.view.nodes.get(step)?.phase === "Succeeded",
+    "daemon dismissed":
+      template?.daemon && [run.view.nodes.get(step), last.node].some((node) => node?.phase === "Succeeded"),
     "run deleted": run.deletedBy !== undefined,
   };
   for (const attempt of attempts) {

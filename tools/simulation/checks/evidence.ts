@@ -193,6 +193,8 @@ export class Evidence {
       run.isBroken = false;
     }
     if (takesBack(before, view)) {
+      // A retry may be applied just after the deletion, and takes the pods of these steps with it.
+      run.viewWhenDeleted &&= view;
       // A step that is taken back can end again within the same commit, by a cache hit or a time limit.
       const isRedone = (name: string): boolean => {
         const node = view.nodes.get(name);

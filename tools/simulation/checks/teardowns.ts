@@ -222,7 +222,10 @@ export class TeardownChecks {
       for (const other of this.#of(run)) {
         if (other === made || !owners.every((each) => follows(run, other.owner, each))) continue;
         const isSpared = (dueAtOf(other) ?? Infinity) > dueAt || run.view.ledger.get(other.key)?.state === "abandoned";
-        if (isSpared) continue;
+        // A controller may store the end before it hears of the deletion, which alone makes the other due.
+        const wasRetained = (state: RunState): boolean => state.ledger.get(other.key)?.state === "retained";
+        if (isSpared || run.commits.slice(made.owedAt).some((state) => matches(made, state) && wasRetained(state)))
+          continue;
         if (other.thing.isGone) this.#evidence.journal.count("exercised", "things torn down in order");
         else this.#report(`${thing.name} was torn down before ${other.thing.name}`, either(unseen, other.excuses));
       }

@@ -66,15 +66,16 @@ export class ApiServer {
     const current = this.#store.get(kind, namespace, name);
     if (current === undefined) throw new ApiError("NotFound", `${kind} "${name}" not found`, { name });
     if (isLog) return { status: 200, body: this.#log(current, call.query), warnings: [] };
+    if (verb === "get") return reply(200, servedFor(call, current));
+    if (verb === "delete") return reply(200, this.#delete(current, call, actor));
+    const proposal = proposalOf(current, call);
     const isTooLarge =
       current.spec instanceof Object &&
       kind === "Workflow" &&
       verb === "update" &&
-      (call.body?.length ?? 0) - jsonOf(current.spec).length > this.maxBytesBesideSpec;
+      (call.body?.length ?? 0) - jsonOf(proposal.spec ?? {}).length > this.maxBytesBesideSpec;
     if (isTooLarge) throw new ApiError("InternalError", "etcdserver: request is too large");
-    if (verb === "get") return reply(200, servedFor(call, current));
-    if (verb === "delete") return reply(200, this.#delete(current, call, actor));
-    return written(200, servedFor(call, this.#registry.update(current, proposalOf(current, call), actor)), current);
+    return written(200, servedFor(call, this.#registry.update(current, proposal, actor)), current);
   }
 
   #list(kind: string, call: Call): string {
