@@ -223,8 +223,9 @@ test("after a restart nobody is admitted until each run has said what it holds, 
   office.ask("second", [B]);
   await office.time.runFor(60_000);
   office.session("holder").hold({ holder: "holder", locks: [A] });
-  await office.time.runFor(60_000);
-  expect(office.answers.size).toBe(0);
-  await office.time.runFor(5 * 60_000);
+  await office.time.runFor(60 * 60_000);
+  expect(office.answers.get("second")).toEqual({ type: "undecided", unreadRun: expect.stringMatching(/unreadable$/) });
+  office.manager.stopAwaiting(ownerOf("unreadable"));
+  await office.time.runFor(1);
   expect([office.answers.get("first").type, office.answers.get("second").type]).toEqual(["waiting", "granted"]);
 });

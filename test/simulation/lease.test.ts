@@ -33,6 +33,24 @@ it.each([
   expect(world.started.sort()).toEqual(["one", "two"]);
 });
 
+it("a new leader that cannot read a lock's holder grants it to nobody, however long that lasts, and says why", async () => {
+  const { world, leader, submit } = await withLeader();
+  const mendStatus = world.failAll({ kind: "Workflow", verb: "update" }, { lands: "never", hears: "reset" });
+  const holder = submit("one", MUTEX).metadata.uid;
+  await world.until(() => world.evidence.runs.get(holder)!.view.holdings.length > 0);
+  leader.crash();
+  mendStatus();
+  const mend = world.network.intercept((call) =>
+    call.kind === "RunRecord" && call.name === holder ? { lands: "never", hears: "Forbidden" } : undefined,
+  );
+  const waiter = submit("two", MUTEX).metadata.uid;
+  await world.time.runFor(30 * MINUTE_MS);
+  expect(world.evidence.runs.get(waiter)!.view.message).toContain("which locks the run default/one holds");
+  mend();
+  await world.finish();
+  expect(world.started).toEqual(["one", "two"]);
+});
+
 it("a standby that was cut off when the leader died takes over afterwards", async () => {
   for (const outageSeconds of [30, 32, 34, 36]) {
     const { world, leader } = await withLeader();

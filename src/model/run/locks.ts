@@ -27,6 +27,8 @@ export interface LockRequest extends LockClaim {
 export type LockAnswer =
   | { readonly type: "granted" }
   | { readonly type: "waiting"; readonly lock: string; readonly free: number; readonly limit: number }
+  /** A new controller has not been able to read this run, which may hold any lock. */
+  | { readonly type: "undecided"; readonly unreadRun: string }
   /** A semaphore's limit is missing, or is no number. */
   | { readonly type: "invalid"; readonly message: string };
 

@@ -52,6 +52,10 @@ export function lockWaitMessage(lock: string, free: number, limit: number): stri
   return `Waiting for ${lock} lock. Lock status: ${free}/${limit}`;
 }
 
+export function unreadRunMessage(run: string): string {
+  return `Waiting to learn which locks the run ${run} holds: the controller cannot read it, and its log says why`;
+}
+
 export function workWaitMessage(work: string, obstacle: string): string {
   return shorten(shorten(`Waiting ${work}: `, 1000) + obstacle);
 }

@@ -7,8 +7,10 @@ import type { LockEntry, LockOwner, LockTable } from "./lock-table.ts";
 import { type Parallelism, ParallelismLimiter } from "./parallelism-limiter.ts";
 import { SemaphoreTable } from "./semaphore-table.ts";
 
-/** How long a restored run is waited for, so that a run which cannot be read holds up nobody for ever. */
+/** How long a restored run keeps its place in a queue without asking again. */
 const EXPECTED_FOR_MS = 5 * 60_000;
+/** How long those who ask wait for an unread run before they are told of it. */
+const SILENT_FOR_MS = 60_000;
 
 export interface LockManagerOptions {
   readonly clock: Pick<Clock, "after">;
@@ -32,12 +34,12 @@ export class LockManager {
   /** Those that have asked since the last round. */
   readonly #asking = new Set<LockEntry>();
   readonly #answers = new WeakMap<LockEntry, LockAnswer>();
-  /** The UIDs of the runs that may hold more than was restored, until their records have been read. */
-  readonly #unread = new Set<string>();
+  /** By UID, the runs that may hold more than was restored, until their records have been read. */
+  readonly #unread = new Map<string, LockOwner>();
   #serial = 0;
   #isOpen = false;
   #cancelRound: (() => void) | undefined;
-  #cancelPatience: (() => void) | undefined;
+  #cancelSilence: (() => void) | undefined;
   #cancelExpiry: (() => void) | undefined;
 
   constructor({ clock, followLimit, parallelism = {} }: LockManagerOptions) {
@@ -55,8 +57,16 @@ export class LockManager {
   }
 
   /** Nobody is admitted until this run has opened a session, and so has said all that it holds. */
-  awaitSession({ uid }: LockOwner): void {
-    this.#unread.add(uid);
+  awaitSession({ uid, namespace, name }: LockOwner): void {
+    this.#unread.set(uid, { uid, namespace, name });
+  }
+
+  /** For a run that has been read, or never will be. */
+  stopAwaiting({ uid }: LockOwner): void {
+    if (!this.#unread.delete(uid)) return;
+    this.#cancelSilence?.();
+    this.#cancelSilence = undefined;
+    this.#serveSoon();
   }
 
   /** Nobody is admitted before this, so call it once every run has been restored. */
@@ -75,20 +85,20 @@ export class LockManager {
   }
 
   /** Gives up all that a run holds or waits for. */
-  dismiss({ uid }: LockOwner): void {
-    this.#noteRead(uid);
-    const run = this.#runs.get(uid);
+  dismiss(owner: LockOwner): void {
+    this.stopAwaiting(owner);
+    const run = this.#runs.get(owner.uid);
     if (!run) return;
     run.onAnswer = undefined;
     for (const entry of run.entries.values()) this.#remove(entry);
-    this.#runs.delete(uid);
+    this.#runs.delete(run.uid);
   }
 
   stop(): void {
     this.#isOpen = false;
     this.#cancelRound?.();
     this.#cancelExpiry?.();
-    this.#cancelPatience?.();
+    this.#cancelSilence?.();
     this.#locks.stop();
   }
 
@@ -99,7 +109,7 @@ export class LockManager {
     withdraw();
     for (const entry of run.restored ?? []) this.#remove(entry);
     run.restored = undefined;
-    this.#noteRead(run.uid);
+    this.stopAwaiting(run);
     const onAnswer: OnAnswer = (run.onAnswer = (holder, answer) => listener(holder, answer));
     const isCurrent = (): boolean => run.onAnswer === onAnswer;
     return {
@@ -157,14 +167,15 @@ export class LockManager {
     if (!this.#isOpen) return;
     if (this.#unread.size === 0) this.#cancelRound ??= this.#clock.after(0, () => this.#serve());
     else if (this.#asking.size > 0)
-      this.#cancelPatience ??= this.#clock.after(EXPECTED_FOR_MS, () => this.#noteRead(...this.#unread));
+      this.#cancelSilence ??= this.#clock.after(SILENT_FOR_MS, () => this.#tellOfUnread());
   }
 
-  #noteRead(...uids: string[]): void {
-    if (!uids.map((uid) => this.#unread.delete(uid)).includes(true)) return;
-    this.#cancelPatience?.();
-    this.#cancelPatience = undefined;
-    this.#serveSoon();
+  #tellOfUnread(): void {
+    this.#cancelSilence = undefined;
+    const [unread] = this.#unread.values();
+    if (!unread) return;
+    const answer = { type: "undecided", unreadRun: `${unread.namespace}/${unread.name}` } as const;
+    for (const entry of this.#asking) this.#deliver(entry, answer, true);
   }
 
   #serve(): void {

@@ -74,7 +74,8 @@ function createReconciler(run: RunRef, onForeign: () => void, dependencies: Depe
   const { config, settings, events, resolver, locks, plugins, pacer } = dependencies;
   const scope = scopeOf(run, "workflow", dependencies);
   const evacuation = new Evacuation(scope, () => reconciler.resync());
-  const store = new ClusterStore({ ...scope, limits: config.projection, onForeign, evacuation });
+  const onUnintelligible = (): void => locks.stopAwaiting(run);
+  const store = new ClusterStore({ ...scope, limits: config.projection, onForeign, onUnintelligible, evacuation });
   const platform = new ClusterPlatform({
     ...scope,
     recordEvent: (event) => events.record(run, event),

@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { requestsIn } from "../../../engine/edits/argo-edits.ts";
 import { statusOwnerOf } from "../../../engine/cleanup/artifacts/ownership.ts";
-import { hasStatus, isNamespaceEnding, isNotFound } from "../../../kube/api-error.ts";
+import { ApiError, hasStatus, isNamespaceEnding, isNotFound } from "../../../kube/api-error.ts";
 import { RECORD_PAGES, RECORDS, type Target, WORKFLOWS } from "../../../kube/resources.ts";
 import { storedMetadataSchema } from "../../../model/children/child.ts";
 import { NewerFormatError } from "../../../model/record/entries.ts";
@@ -36,6 +36,8 @@ export interface ClusterStoreOptions extends RunScope {
   readonly limits: ProjectionLimits;
   /** The run now carries another instance's label. It is not gone, but neither it nor its children are ours to touch. */
   readonly onForeign: () => void;
+  /** The API server gave the run, and this version can make nothing of it, so trying again will not help. */
+  readonly onUnintelligible?: () => void;
   readonly evacuation?: Evacuation;
 }
 
@@ -65,6 +67,7 @@ export class ClusterStore implements RunStore {
         return { ...loaded, run: (await this.#options.evacuation?.loaded(run)) ?? run };
       })
       .catch((error: unknown) => {
+        if (!(error instanceof ApiError || error instanceof PortError)) this.#options.onUnintelligible?.();
         throw error instanceof NewerFormatError ? new PortError("denied", error.message) : refuse(error);
       });
   }

@@ -3,7 +3,7 @@ import type { Scope } from "../../../expression/scope.ts";
 import { catchTemplateError, TemplateError } from "../../../model/errors.ts";
 import type { Template } from "../../../model/manifest/schema/template.ts";
 import { type LockClaim, PARALLELISM_LOCK } from "../../../model/run/locks.ts";
-import { lockWaitMessage, POSTPONED_MESSAGE } from "../../../model/run/messages.ts";
+import { lockWaitMessage, POSTPONED_MESSAGE, unreadRunMessage } from "../../../model/run/messages.ts";
 import type { Wait } from "../../../model/run/node-state.ts";
 import { hasEnded, heldBackFields, isHeldBack, isTask } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
@@ -59,6 +59,7 @@ export function awaitLocks(
   locks.request({ holder, locks: wait.locks, priority, createdAt }, (answer) => {
     if (answer.type === "granted") return finish("granted");
     if (answer.type === "invalid") return finish(new TemplateError(answer.message));
+    if (answer.type === "undecided") return wait.onWaiting(unreadRunMessage(answer.unreadRun), { for: "other" });
     const { lock, free, limit } = answer;
     if (holder === PARALLELISM_LOCK) wait.onWaiting(POSTPONED_MESSAGE, { for: "admission" });
     else wait.onWaiting(lockWaitMessage(lock, free, limit), { for: "lock", lock, limit });
