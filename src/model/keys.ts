@@ -11,6 +11,9 @@ export const BORROWS_PREFIX = `borrows.${OURS}/`;
 /** With an ID, an annotation on a run that holds a request of one of our own clients. */
 export const REQUEST_PREFIX = `requests.${OURS}/`;
 
+/** With a container's name, an annotation on a pod: the command that stops that container, as JSON. */
+export const KILL_COMMAND_PREFIX = `${ARGO}/kill-cmd-`;
+
 export const LABEL = {
   workflow: `${ARGO}/workflow`,
   phase: `${ARGO}/phase`,
@@ -25,6 +28,8 @@ export const LABEL = {
   resubmittedFrom: `${ARGO}/resubmitted-from-workflow`,
   configMapType: `${ARGO}/configmap-type`,
   component: `${ARGO}/component`,
+  /** On a namespace: how many of its runs go at once. */
+  parallelismLimit: `${ARGO}/parallelism-limit`,
   runUid: `${OURS}/run-uid`,
   /** On an object that a resource template has made and is to delete: the mark of the attempt. */
   madeBy: `${OURS}/made-by`,

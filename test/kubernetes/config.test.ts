@@ -22,15 +22,8 @@ test("defaults may refer to what workflows define", () => {
   expect(parseControllerConfig({ workflowDefaults: { spec } }).engine.workflowDefaults).toEqual({ spec });
 });
 
-test("runs take turns only under a limit, and 0 is none", () => {
-  expect(parseControllerConfig({ parallelism: 0 })).toMatchObject({
-    engine: { limitsParallelism: false },
-    parallelism: { total: undefined },
-  });
-  expect(parseControllerConfig({ namespaceParallelism: 2 })).toMatchObject({
-    engine: { limitsParallelism: true },
-    parallelism: { perNamespace: 2 },
-  });
+test("a parallelism of 0 is no limit", () => {
+  expect(parseControllerConfig({ parallelism: 0, namespaceParallelism: 2 }).parallelism).toEqual({ perNamespace: 2 });
 });
 
 test.each([

@@ -102,10 +102,6 @@ test.each([
   ],
   ["deleted: has no effect", output({ deleted: true })],
   ["artifactGC: has no effect on an input", input({ artifactGC: { strategy: "Never" } })],
-  [
-    "resourcesDuration has no value",
-    metric({ counter: { value: "1" }, labels: [{ key: "a", value: "{{resourcesDuration.cpu}}" }] }),
-  ],
 ])("warning: %s", (text, object) => expectOnly("warning", object, text));
 
 test.each([
@@ -135,7 +131,11 @@ test.each([
   ],
   ["pod settings on an HTTP template", http({}, { serviceAccountName: "a", disruptionLimit: 1 })],
   [
-    "a parameter that only sounds like a resource duration",
-    metric({ counter: { value: "{{outputs.parameters.resourcesDuration}}" } }),
+    "a sidecar's kill command",
+    pod({
+      sidecars: [{ name: "a", ...container }],
+      metadata: { annotations: { "workflows.argoproj.io/kill-cmd-a": '["true"]' } },
+    }),
   ],
+  ["a resource duration", metric({ counter: { value: "{{resourcesDuration.cpu}}" } })],
 ])("accepted: %s", (_name, object) => expect(problemsOf(object)).toEqual([]));

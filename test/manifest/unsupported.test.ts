@@ -46,7 +46,6 @@ test("every field of a spec, a template and a step is refused, or documented as 
 });
 
 const gcs = { gcs: { bucket: "b", key: "k" } };
-const gauge = (fields) => ({ metrics: { prometheus: [{ name: "m", help: "h", gauge: { value: "1" }, ...fields }] } });
 const given = { arguments: { artifacts: [{ name: "a", ...gcs }] } };
 
 test.each([
@@ -74,14 +73,6 @@ test.each([
   [
     "main.steps[0][0].hooks.exit.arguments.artifacts[0].gcs",
     workflowOf(steps([call("a", { hooks: { exit: { template: "leaf", ...given } } })])),
-  ],
-  [
-    "main.metrics.prometheus[0].gauge.value",
-    workflowOf({ container, ...gauge({ gauge: { value: "{{resourcesDuration.cpu}}" } }) }),
-  ],
-  [
-    "main.metrics.prometheus[0].when",
-    workflowOf({ container, ...gauge({ when: "{{=resourcesDuration['cpu']}} > 1" }) }),
   ],
   ["main.resource.flags", workflowOf({ resource: { action: "get", flags: ["pod", "{{pod.name}}", "--watch"] } })],
 ])("%s is refused, and is not taken for a mistake", (path, object) => {

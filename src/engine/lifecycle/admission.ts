@@ -61,6 +61,7 @@ export function beginRun(
       if (failure) return done(failure);
       setPhase(record, "Running");
       record.update({ startedAt: exactTime(startOfGeneration(state)), message: undefined, waiting: undefined });
+      record.update({ estimatedDuration: state.settings.estimateDuration?.(record.run) });
       record.emitEvent({ type: "Normal", reason: "WorkflowRunning", message: "Workflow Running" });
       children.outbox.guardChildren();
       done(prepared);
@@ -93,13 +94,14 @@ function awaitAdmission(
   done: (failure?: Outcome) => void,
 ): void {
   const { record, settings } = state;
+  const { namespace } = record.run.metadata;
   const { shutdown, priority, synchronization } = spec;
   const locks = catchTemplateError(() =>
-    synchronization ? lockNames(synchronization, record.run.metadata.namespace, globalScope(record, spec, env)) : [],
+    synchronization ? lockNames(synchronization, namespace, globalScope(record, spec, env)) : [],
   );
   if (locks instanceof TemplateError) return done({ phase: "Error", message: locks.message });
   const claims = [
-    { holder: PARALLELISM_LOCK, locks: settings.limitsParallelism ? [PARALLELISM_LOCK] : [] },
+    { holder: PARALLELISM_LOCK, locks: settings.limitsParallelism?.(namespace) ? [PARALLELISM_LOCK] : [] },
     { holder: runHolder(record.run), locks },
   ].filter((claim) => claim.locks.length > 0);
   // Only an exit handler is worth waiting for.

@@ -15,7 +15,7 @@ import type { RunRecord } from "../state/record.ts";
 
 type Metrics = Template["metrics"];
 type Metric = NonNullable<NonNullable<Metrics>["prometheus"]>[number];
-type Owner = Pick<NodeStatus | RunStatus, "phase" | "startedAt" | "outputs">;
+type Owner = Pick<NodeStatus | RunStatus, "phase" | "startedAt" | "outputs" | "resourcesDuration">;
 
 /** Each attempt is measured. One that ended before a restart was measured then, or never. */
 export function measured(invocation: Invocation, run: RunTemplate, done: Done): void {
@@ -57,11 +57,14 @@ export function measureEnd(record: RunRecord, metrics: Metrics, owner: Owner, ou
   }
 }
 
-function variablesOf({ phase, startedAt, outputs }: Owner, now: number): Variables {
+function variablesOf({ phase, startedAt, outputs, resourcesDuration }: Owner, now: number): Variables {
   const variables = outputVariables("outputs", outputs)
     .set("status", phase ?? "")
     .set("duration", ((now - (timeOf(startedAt) ?? now)) / 1000).toFixed(6));
   if (outputs?.exitCode !== undefined) variables.set("exitCode", outputs.exitCode);
+  for (const [resource, seconds] of Object.entries({ cpu: 0, memory: 0, ...resourcesDuration })) {
+    variables.set(`resourcesDuration.${resource}`, String(seconds));
+  }
   return variables;
 }
 

@@ -24,6 +24,9 @@ export function globalScope(record: RunRecord, spec: WorkflowSpec, env: Environm
   return extendScope({ ...globalOutputs(record), ...env }, workflowVariables(record, spec, env));
 }
 
+/** People hand a run's annotations on to the runs that it makes, where these would be untrue. */
+const BOOKKEEPING = new Set<string>([ANNOTATION.statusOf, ANNOTATION.admitted, ANNOTATION.projection]);
+
 /** All but the global outputs. */
 export function workflowVariables(record: RunRecord, spec: WorkflowSpec, env: Environment): Variables {
   const { name, namespace, uid, labels = {}, annotations = {} } = record.run.metadata;
@@ -84,7 +87,9 @@ export function describeFailures(nodes: NodeTable, runName: string): string {
 }
 
 function mapVariables(prefix: string, entries: Record<string, string>): Variables {
-  const sorted = Object.entries(entries).toSorted(([a], [b]) => (a < b ? -1 : 1));
+  const sorted = Object.entries(entries)
+    .filter(([key]) => !BOOKKEEPING.has(key))
+    .toSorted(([a], [b]) => (a < b ? -1 : 1));
   const json = JSON.stringify(Object.fromEntries(sorted));
   return new Map<string, string | Draft>([
     [prefix, json],

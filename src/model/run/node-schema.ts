@@ -21,6 +21,9 @@ export const valuesSchema = z.looseObject({
   exitCode: text,
 });
 
+/** By resource, in seconds of one of its units. */
+export const resourcesDurationSchema = z.record(z.string(), z.number()).optional();
+
 const nodePhaseSchema = z.enum(["Pending", "Running", "Succeeded", "Skipped", "Failed", "Error", "Omitted"]);
 
 const argoNodeSchema = z.looseObject({
@@ -52,6 +55,7 @@ const argoNodeSchema = z.looseObject({
   startedAt: time,
   finishedAt: time,
   progress: text,
+  resourcesDuration: resourcesDurationSchema,
   inputs: valuesSchema.optional(),
   outputs: valuesSchema.optional(),
   hostNodeName: text,

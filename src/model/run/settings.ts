@@ -33,8 +33,10 @@ export interface EngineSettings {
   readonly controllerNamespace?: string;
   /** The most that the store takes of one run. Unset is no limit. */
   readonly maxRunBytes?: number;
-  /** Whether a run must wait for the lock `PARALLELISM_LOCK` before it starts. */
-  readonly limitsParallelism?: boolean;
+  /** Whether a run in this namespace must wait for the lock `PARALLELISM_LOCK` before it starts. */
+  readonly limitsParallelism?: (namespace: string) => boolean;
+  /** How many seconds a run that starts now is likely to take. */
+  readonly estimateDuration?: (run: StoredRun) => number | undefined;
   /** Whether a step that starts or succeeds gets an Event, as one that fails always does. */
   readonly emitsNodeEvents?: boolean;
 }

@@ -6,7 +6,7 @@ import { flag, text, texts } from "../manifest/schema/fields.ts";
 import type { Step } from "../manifest/schema/template.ts";
 import { evaluatedRunFields } from "./evaluated.ts";
 import { ledgerFields } from "./ledger.ts";
-import { nodeSchema, valuesSchema } from "./node-schema.ts";
+import { nodeSchema, resourcesDurationSchema, valuesSchema } from "./node-schema.ts";
 import { type EndReason, runStateFields } from "./node-state.ts";
 import { requestFields } from "./requests.ts";
 
@@ -25,7 +25,9 @@ export const runStatusSchema = z.looseObject({
   startedAt: time,
   finishedAt: time,
   progress: text,
-  resourcesDuration: z.record(z.string(), z.number()).optional(),
+  /** In seconds. */
+  estimatedDuration: z.number().optional(),
+  resourcesDuration: resourcesDurationSchema,
   conditions: z.array(conditionSchema).optional(),
   outputs: valuesSchema.optional(),
   /** By node ID. */

@@ -79,6 +79,16 @@ export class LockManager {
     this.#cancelExpiry = this.#clock.after(EXPECTED_FOR_MS, () => places.forEach((place) => this.#remove(place)));
   }
 
+  limitsParallelism(namespace: string): boolean {
+    return this.#parallelism.appliesTo(namespace);
+  }
+
+  /** Undefined goes back to the limit that all namespaces have. */
+  limitNamespace(namespace: string, limit: number | undefined): void {
+    this.#parallelism.setLimit(namespace, limit);
+    this.#serveSoon();
+  }
+
   /** A run has one session at a time: a new one closes the last. */
   sessionsOf(owner: LockOwner): OpenLockSession {
     return (onAnswer) => this.#openSession(this.#runOf(owner), onAnswer);

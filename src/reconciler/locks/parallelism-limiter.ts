@@ -17,6 +17,8 @@ interface Tenant {
 export class ParallelismLimiter implements LockTable {
   readonly #total: number;
   readonly #perNamespace: number;
+  /** These take the place of `perNamespace`. */
+  readonly #ownLimits = new Map<string, number>();
   readonly #tenants = new Map<string, Tenant>();
   /** Those with a waiter and with room for it. */
   readonly #eligible = new Set<Tenant>();
@@ -25,6 +27,17 @@ export class ParallelismLimiter implements LockTable {
   constructor({ total = Infinity, perNamespace = Infinity }: Parallelism) {
     this.#total = total;
     this.#perNamespace = perNamespace;
+  }
+
+  appliesTo(namespace: string): boolean {
+    return Math.min(this.#total, this.#limitOf(namespace)) < Infinity;
+  }
+
+  setLimit(namespace: string, limit: number | undefined): void {
+    if (limit === undefined) this.#ownLimits.delete(namespace);
+    else this.#ownLimits.set(namespace, limit);
+    const tenant = this.#tenants.get(namespace);
+    if (tenant) this.#review(namespace, tenant);
   }
 
   add(entry: LockEntry): void {
@@ -50,8 +63,9 @@ export class ParallelismLimiter implements LockTable {
 
   explain({ owner }: LockEntry): LockAnswer {
     const inNamespace = this.#tenants.get(owner.namespace)?.running ?? 0;
-    const isLocal = inNamespace >= this.#perNamespace || this.#total === Infinity;
-    const [limit, running] = isLocal ? [this.#perNamespace, inNamespace] : [this.#total, this.#running];
+    const localLimit = this.#limitOf(owner.namespace);
+    const isLocal = inNamespace >= localLimit || this.#total === Infinity;
+    const [limit, running] = isLocal ? [localLimit, inNamespace] : [this.#total, this.#running];
     return { type: "waiting", lock: PARALLELISM_LOCK, free: Math.max(limit - running, 0), limit };
   }
 
@@ -63,8 +77,15 @@ export class ParallelismLimiter implements LockTable {
       this.#running += by;
     } else if (by > 0) tenant.queue.add(entry);
     else tenant.queue.remove(entry);
+    this.#review(namespace, tenant);
+  }
 
-    if (tenant.queue.first && tenant.running < this.#perNamespace) this.#eligible.add(tenant);
+  #limitOf(namespace: string): number {
+    return this.#ownLimits.get(namespace) ?? this.#perNamespace;
+  }
+
+  #review(namespace: string, tenant: Tenant): void {
+    if (tenant.queue.first && tenant.running < this.#limitOf(namespace)) this.#eligible.add(tenant);
     else this.#eligible.delete(tenant);
     if (tenant.queue.first || tenant.running > 0) this.#tenants.set(namespace, tenant);
     else this.#tenants.delete(namespace);

@@ -1,7 +1,6 @@
 // What a run tells of its steps besides their outcome: progress, and the resources that they took.
 import { expect, it } from "vitest";
 import type { Pod } from "../../../src/model/children/child.ts";
-import type { RunRecord } from "../../../src/engine/state/record.ts";
 import { addResourcesDuration } from "../../../src/engine/tasks/pod/resources.ts";
 import { shell } from "../../support/workflows.ts";
 import { step, steps } from "../builders.ts";
@@ -51,6 +50,8 @@ it("adds a pod's requests, or else its limits or Argo's defaults, for as long as
   };
   const status = { resourcesDuration: { cpu: 1 } };
   const record = { status, update: (fields: object) => Object.assign(status, fields) };
-  addResourcesDuration(record as unknown as RunRecord, pod as Pod);
+  const node = {};
+  addResourcesDuration({ record, nodes: { update: Object.assign } } as never, node as never, pod as Pod);
+  expect(node).toEqual({ resourcesDuration: { cpu: 36, memory: 660, "nvidia.com/gpu": 60 } });
   expect(status.resourcesDuration).toEqual({ cpu: 37, memory: 660, "nvidia.com/gpu": 60 });
 });

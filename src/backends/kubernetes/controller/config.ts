@@ -143,7 +143,6 @@ export function parseControllerConfig(value: unknown): ControllerConfig {
       workflowDefaults,
       artifactRepository,
       maxRunBytes: file.maxRunBytes ?? RUN_BYTES.usual,
-      limitsParallelism: Boolean(file.parallelism || file.namespaceParallelism),
       emitsNodeEvents: file.nodeEvents?.enabled,
       keptLogs: keptLogs && { ...DEFAULT_KEPT_LOGS, ...keptLogs },
       podDeleteDelayMs: file.podDeleteDelay ?? DEFAULT_SETTINGS.podDeleteDelayMs,

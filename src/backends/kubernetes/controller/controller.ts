@@ -1,13 +1,12 @@
 // Watches runs and their children, and routes each event to the run that it concerns. It decides nothing about a
 // run except whether it needs a reconciler, polls nothing and caches no object.
-import * as z from "zod";
 import { needsReconcile } from "../../../engine/cleanup/settled.ts";
-import { hasStatus } from "../../../kube/api-error.ts";
 import { Informer, type InformerOptions } from "../../../kube/informer.ts";
-import { NAMESPACES, PODS, RECORD_PAGES, RECORDS, type Resource, WORKFLOWS } from "../../../kube/resources.ts";
+import { PODS, RECORD_PAGES, RECORDS, type Resource, WORKFLOWS } from "../../../kube/resources.ts";
 import type { Child, StoredMetadata } from "../../../model/children/child.ts";
 import { LABEL } from "../../../model/keys.ts";
 import { runUidOf } from "../../../model/run/ownership.ts";
+import type { EngineSettings } from "../../../model/run/settings.ts";
 import { LockManager } from "../../../reconciler/locks/lock-manager.ts";
 import { Pacer } from "../../../reconciler/pacer.ts";
 import { messageOf } from "../../../util/errors.ts";
@@ -22,6 +21,8 @@ import { RecordSweeper } from "../record/sweeper.ts";
 import { requestsOn } from "../record/workflow-object.ts";
 import { ImageLookup } from "../images/lookup.ts";
 import { RUN_KIND_LABEL } from "../korifi/task-pod.ts";
+import { Estimates } from "./estimates.ts";
+import { namespaceInformer } from "./namespaces.ts";
 import type { ActiveRun, Dependencies, ControllerInputs, RunKind } from "./run-kind.ts";
 import { taskKind } from "./task-kind.ts";
 import { TrackedRun, type Tracking } from "./tracked-run.ts";
@@ -43,8 +44,6 @@ export interface ControllerOptions extends ControllerInputs {
 
 type Handlers = Pick<InformerOptions, "listOptions" | "onChanged" | "onGone" | "onListed">;
 
-const namedSchema = z.object({ metadata: z.object({ name: z.string() }) });
-
 export class Controller {
   readonly #options: ControllerOptions;
   readonly #events: EventRecorder;
@@ -60,14 +59,21 @@ export class Controller {
 
   constructor(options: ControllerOptions) {
     const { client, clock, log, config, namespace, instanceId, observer } = options;
-    const settings = { ...config.engine, controllerNamespace: options.ownNamespace };
     const events = new EventRecorder(client, clock, log);
     const followLimit = watchLimits(client, clock, config.api.backoff, log);
     const locks = new LockManager({ clock, followLimit, parallelism: config.parallelism });
     const pacer = new Pacer(clock);
+    const estimates = new Estimates();
+    const settings: EngineSettings = {
+      ...config.engine,
+      controllerNamespace: options.ownNamespace,
+      limitsParallelism: (name) => locks.limitsParallelism(name),
+      estimateDuration: (run) => estimates.secondsFor(run),
+    };
     const dependencies: Dependencies = {
       ...options,
       settings,
+      estimates,
       events,
       locks,
       pacer,
@@ -108,6 +114,9 @@ export class Controller {
     const { client, clock, log, config, namespace, instanceId } = this.#options;
     const { signal } = this.#lifetime;
     const startedAt = clock.now();
+    // A namespace's limit says whether its runs have places to keep in a queue.
+    await this.#watchNamespaces();
+    if (signal.aborted) return;
     // Children come second: one can only be judged to have lost its run when all runs are known.
     await Promise.all(this.#kinds.map((kind) => this.#watchRuns(kind)));
     if (signal.aborted) return;
@@ -118,7 +127,6 @@ export class Controller {
     for (const run of this.#runs.values()) run.proceed();
     this.#schedules?.start(startedAt);
     void this.#watchRecords(RECORD_PAGES);
-    void this.#watchNamespaces();
     const serves = (runUid: string): boolean => this.#serves(runUid);
     void relabelGatedPods({ client, clock, log, namespace, instanceId, backoff: config.api.backoff, serves }, signal);
   }
@@ -199,22 +207,16 @@ export class Controller {
     return this.#watch(resource, childSelector(this.#options.instanceId), handlers, { metadataOnly: true });
   }
 
-  /** A run that is deleted and blocked already does not change when its namespace is deleted too. */
   #watchNamespaces(): Promise<void> {
-    const { client, clock, log, config } = this.#options;
-    const informer = new Informer({
-      client,
-      clock,
-      backoff: config.api.backoff,
-      collection: { resource: NAMESPACES, metadataOnly: true },
-      selectors: { fieldSelector: "status.phase=Terminating" },
-      onChanged: (object) => {
-        const { name } = namedSchema.parse(object).metadata;
-        for (const run of this.#runs.values()) if (run.ref.namespace === name) run.namespaceDeleted();
-      },
-      onError: (error) => {
-        if (hasStatus(error, 403)) informer.stop();
-        else log.warn({ resource: NAMESPACES.plural, error: messageOf(error) }, "trouble watching");
+    const runsIn = (namespace: string): TrackedRun[] =>
+      [...this.#runs.values()].filter(({ ref }) => ref.namespace === namespace);
+    const informer = namespaceInformer(this.#options, {
+      // A run that is deleted and blocked already does not change when its namespace is deleted too.
+      onDeleting: (namespace) => runsIn(namespace).forEach((run) => run.namespaceDeleted()),
+      onLimit: (namespace, limit) => {
+        // Runs that started under no limit took no turn, and are counted once they are loaded again.
+        if (!this.#locks.limitsParallelism(namespace)) for (const run of runsIn(namespace)) run.resync();
+        this.#locks.limitNamespace(namespace, limit);
       },
     });
     this.#informers.push(informer);

@@ -15,6 +15,7 @@ import type { EventRecorder } from "../adapters/event-recorder.ts";
 import type { RunRef, RunScope } from "../adapters/selectors.ts";
 import type { ImageLookup } from "../images/lookup.ts";
 import type { ControllerConfig } from "./config.ts";
+import type { Estimates } from "./estimates.ts";
 
 export interface RunKind {
   /** As in an owner reference. */
@@ -62,6 +63,7 @@ export interface ControllerInputs {
 export interface Dependencies extends ControllerInputs {
   readonly pacer: Pacer;
   readonly settings: EngineSettings;
+  readonly estimates: Estimates;
   readonly events: EventRecorder;
   readonly images: ImageLookup;
   readonly image: string | undefined;

@@ -39,6 +39,7 @@ export function workflowKind(dependencies: Dependencies): RunKind {
       const workflow = readWorkflowOutline(object);
       const { run, stamp } = workflow;
       restoreLocks(workflow, dependencies);
+      dependencies.estimates.note(run);
       if (stamp?.uid === run.metadata.uid) dependencies.observer?.retains?.(run.metadata, stamp.retained);
     },
     createReconciler: (run, { onForeign }) => createReconciler(run, onForeign, dependencies),
@@ -57,10 +58,10 @@ function settledStateOfWorkflow(workflow: WorkflowObject): Settled | undefined {
 }
 
 /** The status may lag, so it only keeps the run's place until its record has been read. */
-function restoreLocks(workflow: WorkflowObject, { locks, settings }: Dependencies): void {
+function restoreLocks(workflow: WorkflowObject, { locks }: Dependencies): void {
   const run = importRun(workflow);
   if (settledStateOfWorkflow(workflow)) return locks.dismiss(run.metadata);
-  locks.restore(run.metadata, holdingsOf(run), waitingRequestsOf(run, settings.limitsParallelism ?? false));
+  locks.restore(run.metadata, holdingsOf(run), waitingRequestsOf(run, locks.limitsParallelism(run.metadata.namespace)));
   locks.awaitSession(run.metadata);
 }
 
@@ -71,7 +72,7 @@ async function completePod(pod: PodManifest, { client, config, images, image }: 
 }
 
 function createReconciler(run: RunRef, onForeign: () => void, dependencies: Dependencies): RunDriver {
-  const { config, settings, events, resolver, locks, plugins, pacer } = dependencies;
+  const { config, settings, estimates, events, resolver, locks, plugins, pacer } = dependencies;
   const scope = scopeOf(run, "workflow", dependencies);
   const evacuation = new Evacuation(scope, () => reconciler.resync());
   const onUnintelligible = (): void => locks.stopAwaiting(run);
@@ -84,5 +85,6 @@ function createReconciler(run: RunRef, onForeign: () => void, dependencies: Depe
   });
   const ports = { store, platform, resolver, plugins, locks: locks.sessionsOf(run) };
   const reconciler: Reconciler = new Reconciler({ ...scope, ...ports, settings, clock: pacer.newClock() });
+  void reconciler.finished.then(({ run: ended }) => ended && estimates.note(ended));
   return { reconciler, read: (object) => store.readNew(object) };
 }

@@ -16,6 +16,7 @@ import { resolveShared } from "../../scope/resolve.ts";
 import type { RunState } from "../../state/run-state.ts";
 import { transfersFor } from "./artifacts.ts";
 import { orderFor } from "./containers.ts";
+import { withKillCommands } from "./kill-commands.ts";
 import type { PodPlan } from "./plan.ts";
 import { podSpecFor } from "./spec.ts";
 
@@ -35,6 +36,7 @@ export function podManifestFor(invocation: Invocation, node: NodeStatus, plan: P
   const { spec, annotations } = podSpecFor(invocation, node, plan);
   const secretPrograms = secretProgramsIn(spec);
   const shown = spec.containers.find(({ name }) => name === MAIN_CONTAINER) ?? spec.containers[0];
+  const written = withoutOurs({ ...shared?.annotations, ...template.metadata?.annotations });
   return attemptManifest(run, node, {
     labels: {
       ...shared?.labels,
@@ -44,7 +46,7 @@ export function podManifestFor(invocation: Invocation, node: NodeStatus, plan: P
     },
     annotations: {
       [ANNOTATION.defaultContainer]: shown?.name ?? MAIN_CONTAINER,
-      ...withoutOurs({ ...shared?.annotations, ...template.metadata?.annotations }),
+      ...written,
       ...(capture && { [ANNOTATION.capture]: JSON.stringify(capture) }),
       ...(transfers && {
         [ANNOTATION.transfers]: canonicalJson({ ...transfers, owner: statusOwnerOf(run.record.run) }),
@@ -54,7 +56,7 @@ export function podManifestFor(invocation: Invocation, node: NodeStatus, plan: P
       ...(template.daemon && { [ANNOTATION.daemon]: "true" }),
       ...annotations,
     },
-    spec,
+    spec: withKillCommands(spec, written),
   });
 }
 

@@ -42,7 +42,7 @@ export function contractOf(invocation: Invocation, node: NodeStatus, makePlan: (
       daemon || awaitsReason(pod, capture) ? undefined : eventsToRead({ pod, deletion, wrapped: capture?.wrapped }),
     conclude: (evidence) => {
       if (awaitsReason(evidence.pod, evidence.capture)) return undefined;
-      addResourcesDuration(invocation.frame.run.record, evidence.pod);
+      addResourcesDuration(invocation.frame.run, node, evidence.pod);
       return conclude(plan(), evidence);
     },
     runningState: (pod) => (daemon ? daemonState(pod, node) : undefined),

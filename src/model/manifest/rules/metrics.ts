@@ -1,16 +1,13 @@
 // The Prometheus metrics that a template or a spec defines.
-import { findTags } from "../../../expression/tags.ts";
 import { elide } from "../problem.ts";
 import type { Template } from "../schema/template.ts";
 import type { Site } from "./sites.ts";
 import { hasTag } from "./tags.ts";
-import { REFUSED } from "./unsupported.ts";
 import { checkChoice } from "./values.ts";
 
 type Metric = NonNullable<NonNullable<Template["metrics"]>["prometheus"]>[number];
 
 export const METRIC_NAME = /^[a-zA-Z_][a-zA-Z0-9_]*$/;
-const RESOURCE_USE = "resourcesDuration";
 const TYPES = ["gauge", "counter", "histogram"] as const;
 
 export function checkMetrics(metrics: Site<Template["metrics"]>): void {
@@ -28,20 +25,6 @@ export function checkMetrics(metrics: Site<Template["metrics"]>): void {
       key.error(`metric label '${elide(key.value)}' is invalid: keys may only contain [a-zA-Z0-9_]`);
     }
     checkReading(site);
-    checkResourceUse(site);
-  }
-}
-
-/** Nothing measures what a pod has used. A reading cannot do without that, but a label can. */
-function checkResourceUse(site: Site<Metric>): void {
-  const usesIt = ({ value = "" }: Site<string | undefined>): boolean =>
-    findTags(value).some(({ content }) => /(?<![\w.'"-])resourcesDuration\b/.test(content));
-  const readings = [site.at("when"), ...TYPES.map((type) => site.at(type).at("value"))];
-  for (const { path } of readings.filter(usesIt)) site.findings.refuse(path, REFUSED.resourceUse, RESOURCE_USE);
-  for (const label of site.at("labels").items()) {
-    const value = label.at("value");
-    if (usesIt(value))
-      value.under("no-effect").warn(`${RESOURCE_USE} has no value, so the tag stays as text`, RESOURCE_USE);
   }
 }
 

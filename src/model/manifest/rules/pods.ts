@@ -1,6 +1,6 @@
 // Templates that run as a pod. What only the API server would reject is a warning, since the step may never run.
 import { catching } from "../../../util/errors.ts";
-import { HELPER_PREFIX } from "../../keys.ts";
+import { HELPER_PREFIX, KILL_COMMAND_PREFIX } from "../../keys.ts";
 import { patchPodSpec, PodSpecPatchError } from "../pod-patch.ts";
 import { elide } from "../problem.ts";
 import { isQuantity } from "../quantity.ts";
@@ -11,8 +11,6 @@ import { didYouMean } from "../suggest.ts";
 import { DNS_LABEL, labelFault, nameFault } from "./names.ts";
 import { hasType, ifSet, POD_TYPES, type Site, type SpecContext } from "./sites.ts";
 import { hasTag } from "./tags.ts";
-
-const KILL_COMMAND_PREFIX = "workflows.argoproj.io/kill-cmd-";
 
 type AnyContainer = Omit<Container, "name">;
 
@@ -46,7 +44,7 @@ export function checkPod({ spec, volumeNames, isReusable }: SpecContext, site: S
     checkMounts(container, volumeNames && !isPatched ? [own, volumeNames] : undefined);
     checkQuantities(container.at("resources"));
   }
-  checkPodSettings(site, site.at("metadata"));
+  checkPodSettings(site, site.at("metadata"), [template]);
   checkPodSpecPatch(site.at("podSpecPatch"), [template]);
 }
 
@@ -99,17 +97,19 @@ export function checkQuantities(resources: Site<Container["resources"]>): void {
 export function checkPodSettings(
   site: Site<Template | WorkflowSpec>,
   metadata: Site<Pick<ObjectMeta, "labels" | "annotations"> | undefined>,
+  templates: readonly Template[],
 ): void {
   checkQuantities(site.at("podResources"));
   checkVolumes(site.at("volumes").items());
   for (const [key, label] of metadata.at("labels").entries()) {
     if (!hasTag(key)) label.warn(labelFault(key, hasTag(label.value) ? "" : label.value));
   }
+  const sidecars = new Set(templates.flatMap((each) => each.sidecars ?? []).map(({ name }) => name));
   for (const [key, annotation] of metadata.at("annotations").entries()) {
-    if (!key.startsWith(KILL_COMMAND_PREFIX)) continue;
+    if (!key.startsWith(KILL_COMMAND_PREFIX) || sidecars.has(key.slice(KILL_COMMAND_PREFIX.length))) continue;
     annotation
       .under("no-effect")
-      .warn("has no effect: the kubelet stops the container, with its preStop hook and SIGTERM");
+      .warn("has no effect but on a template's own sidecar: the kubelet stops the container, with SIGTERM");
   }
 }
 

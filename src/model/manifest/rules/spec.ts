@@ -50,7 +50,7 @@ export function checkSpec(site: Site<WorkflowSpec>, { purpose, metadata }: SpecU
       ? undefined
       : everyTemplate;
   checkPolicies(site, governed);
-  checkPodSettings(site, site.at("podMetadata"));
+  checkPodSettings(site, site.at("podMetadata"), site.value.templates ?? []);
   if (governed) checkPodSpecPatch(site.at("podSpecPatch"), governed);
   checkClaims(site.at("volumeClaimTemplates"));
   checkPodLifetimes(site);

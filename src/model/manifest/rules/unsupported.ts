@@ -33,7 +33,6 @@ export const UNSUPPORTED: readonly Row[] = [
 
 /** What shows only inside a field's text, and so is refused by the rule that reads that text. */
 export const REFUSED = {
-  resourceUse: "resource durations",
   kubectlFlags: "other kubectl flags",
 } as const;
 
