@@ -7,6 +7,7 @@ import { HELPER_PREFIX } from "../keys.ts";
 import { shownSpec } from "../run/spec.ts";
 import { OWN_NODE_FIELDS } from "../run/node-schema.ts";
 import {
+  hasEnded,
   isTask,
   type NodeStatus,
   type NodeValues,
@@ -21,7 +22,7 @@ export const PLUGIN_ARTIFACT = `${HELPER_PREFIX}plugin`;
 export const WITHHELD_MARK = "withheld";
 export const DATA_MARK = "data ";
 export const STAND_IN_MARK = "stand-in";
-/** After a loop's name: its group's input that says `N/M`, for N of its M items. */
+/** After a loop's name: an open group's input that says `N/M`, for N of its M items. */
 export const ITEM_COUNT_SUFFIX = ".items";
 
 export interface ArgoOptions {
@@ -62,7 +63,7 @@ export function toArgoNode(node: NodeStatus, options?: ArgoOptions): NodeStatus 
     shown.inputs = withRawArtifact(shown.inputs, PLUGIN_ARTIFACT, JSON.stringify(pluginCall));
     shown.taskResultSynced = false;
   }
-  if (itemCounts) {
+  if (itemCounts && !hasEnded(node)) {
     const counts = itemCounts.map((each) => ({
       name: each.loop + ITEM_COUNT_SUFFIX,
       value: `${each.counted}/${each.all}`,
