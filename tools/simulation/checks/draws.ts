@@ -10,12 +10,16 @@ const PARAMETER = /: drew ([a-zA-Z]{8})/;
 
 export function watchDraws(evidence: Evidence): void {
   const { cluster, journal } = evidence;
-  evidence.onCommit((_before, after) => {
+  evidence.onCommit((_before, after, run) => {
     const draws = new Map<string, string>();
     for (const name of after.nodes.keys()) {
       const [, loop, draw = ""] = ITEM.exec(name) ?? [];
       if (loop === undefined) continue;
-      if ((draws.get(loop) ?? draw) !== draw) journal.violation(PROPERTY, `${loop} has items of two lists`);
+      if ((draws.get(loop) ?? draw) !== draw) {
+        journal.violation(PROPERTY, `${loop} has items of two lists`, {
+          "list lost with its record": evidence.records.damaged.has(run.uid),
+        });
+      }
       draws.set(loop, draw);
     }
   });

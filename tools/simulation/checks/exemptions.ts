@@ -93,6 +93,10 @@ export const EXEMPTIONS = {
     cap: 2,
     reason: "A container on a silent node may store an artifact after the others were collected.",
   },
+  "list lost with its record": {
+    cap: 2,
+    reason: "A run whose record was deleted goes by its status, which does not have the lists of its loops.",
+  },
   "lock taken by a late write": {
     cap: 2,
     reason: "A write that lands after its term gives a lock one more holder, until that holder ends.",
