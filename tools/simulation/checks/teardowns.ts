@@ -93,8 +93,10 @@ export class TeardownChecks {
     const name = nodeNameOf(pod);
     const around = this.#attempts.of(run).filter(({ node }) => name.startsWith(`${node.name}[`));
     const owner = this.#attempts.latest(run, name) ?? around.toSorted(byDepth).at(-1);
-    const [key] =
-      [...run.view.ledger].findLast(([, { attempt, state }]) => attempt === owner?.node.name && state !== "gone") ?? [];
+    const open = [...run.view.ledger].filter(([, each]) => each.attempt === owner?.node.name && each.state !== "gone");
+    // A retry may have opened another entry while this pod was stopping.
+    const generation = pod.metadata.annotations?.["wakeless.dev/pass"];
+    const [key] = open.findLast(([, each]) => each.generation === generation) ?? open.at(-1) ?? [];
     const excuses = evidence.outOfSight([thing.maker]);
     if (owner === undefined || key === undefined) {
       return evidence.journal.violation("the ledger", `${thing.name} was made while no teardown was owed`, excuses);
