@@ -32,7 +32,11 @@ export async function expectBlockageInSight(cli: Cli, name: string) {
     cli("get", name, "--resources"),
     cli("get", name),
     cli("why", name),
-    cli("list", "--status", "blocked"),
+    // On a cluster a list goes by the status, which follows the record.
+    waitFor("a list to show it", async () => {
+      const { stdout } = await cli("list", "--status", "blocked");
+      return new RegExp(`${name} .*exit code 3`).test(stdout) && stdout;
+    }),
     cli("logs", name, "db.teardown"),
   ]);
   expect(ledger).toMatchObject({ db: { state: "gone" }, vm: { state: "blocked" }, network: { state: "blocked" } });
@@ -44,7 +48,7 @@ export async function expectBlockageInSight(cli: Cli, name: string) {
   expect(get.stdout).toMatch(/Blocked +teardown vm: .*exit code 3.*\(for \w+\)/);
   expect(why.stdout).toMatch(/blocked by teardown vm: .*exit code 3.*\(for \w+\)/);
   for (const { stdout } of [table, get, why]) expect(stdout).toContain(way);
-  expect(list.stdout).toMatch(new RegExp(`${name} .*cleanup is blocked by .*exit code 3`));
+  expect(list).toMatch(new RegExp(`${name} .*cleanup is blocked by .*exit code 3`));
   expect(logs.stdout).toBe("dropped the database\n");
 }
 
