@@ -1,13 +1,14 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, inject, it } from "vitest";
+import { parseArgoResults } from "../../tools/conformance/argo-results.ts";
 import { openJobs } from "../../tools/conformance/jobs.ts";
 import { judge } from "../../tools/conformance/judge.ts";
 import { lintRows } from "../../tools/conformance/lint.ts";
 import { openLocalPlace } from "../../tools/conformance/local-place.ts";
 import type { Place } from "../../tools/conformance/place.ts";
 import { formatSummary } from "../../tools/conformance/report.ts";
-import { parseIndex, reasonToSkip, selectRows } from "../../tools/conformance/rows.ts";
+import { parseIndex, reasonToSkip, selectRows, withArgoResults } from "../../tools/conformance/rows.ts";
 import { forEachRow } from "../../tools/conformance/schedule.ts";
 import { startProcess } from "../../tools/testcluster/process.ts";
 import { fromFiles } from "../suite/templates.ts";
@@ -72,7 +73,12 @@ describe.concurrent("judging a row", async () => {
   /** With `twin`, a second place runs that workflow instead, as a place that misbehaves would seem to. */
   async function judged(
     manifest: object,
-    { twin = undefined as object | undefined, row = {}, timeoutSeconds = 50 } = {},
+    {
+      twin = undefined as object | undefined,
+      row = {},
+      timeoutSeconds = 50,
+      argo = undefined as object | undefined,
+    } = {},
   ) {
     const folder = temporaryFolder();
     writeFileSync(join(folder, "a.json"), JSON.stringify(manifest));
@@ -85,7 +91,10 @@ describe.concurrent("judging a row", async () => {
     const places = twin ? [host, other] : [host];
     const jobs = await openJobs(folder, () => Promise.reject(new Error("no store")));
     const interrupted = new AbortController().signal;
-    return judge(rowOf(row), { jobs, places, timeoutSeconds, interrupted }).finally(() => jobs.close());
+    const results = parseArgoResults(argo ? JSON.stringify({ id: "a.json", ...argo }) : "");
+    return judge(withArgoResults([rowOf(row)], results)[0]!, { jobs, places, timeoutSeconds, interrupted }).finally(
+      () => jobs.close(),
+    );
   }
 
   const writing = (text: string) => workflow([shell("main", `echo ${text} > out`, fromFiles("out"))]);
@@ -103,6 +112,21 @@ describe.concurrent("judging a row", async () => {
     });
     const random = await judged(writing("a"), { twin: writing("b"), row: { notes: "random output" } });
     expect(random).toMatchObject({ result: "passed", agreed: false });
+  });
+
+  const written = { type: "Pod", phase: "Succeeded", exitCode: "0", outputs: { out: "a" } };
+  it.for([
+    ["the same", {}, undefined],
+    ["another phase", { phase: "Failed" }, "Succeeded, not Failed"],
+    ["another output", { nodes: { "": { ...written, outputs: { out: "b" } } } }, 'output out: Argo has "b", not "a"'],
+    ["an edge", { nodes: { "": { ...written, children: ["[0]"] } } }, 'children: Argo has "[0]", not nothing'],
+    ["a node", { nodes: { "": written, ".onExit": written } }, 'node <run>.onExit: Argo has "Pod Succeeded"'],
+    ["another value by chance", { varies: true, nodes: { "": { ...written, outputs: { out: "b" } } } }, undefined],
+    ["an input, whatever the chance", { varies: true, nodes: { "": { ...written, inputs: { x: "" } } } }, "shape of"],
+  ] as const)("compares with a result of Argo's that has %s", async ([, changes, reason]) => {
+    const verdict = await judged(writing("a"), { argo: { phase: "Succeeded", nodes: { "": written }, ...changes } });
+    expect(verdict.remarks).toEqual(reason ? [expect.stringContaining(reason)] : []);
+    expect(verdict.result).toBe(reason ? "failed" : "passed");
   });
 
   it("makes up the Secret, the parameter and the name that a row lacks", async () => {

@@ -1,6 +1,5 @@
 // Reduces a run to the facts that must not depend on where it ran. Only the run's name is normalised.
 import type { NodeValues, StoredRun } from "../../src/model/run/stored-run.ts";
-import { verdictOf } from "../../src/model/run/verdict.ts";
 
 export interface Facts {
   /** Nodes, with their types, phases and edges. */
@@ -37,9 +36,7 @@ export function factsOf({ metadata, status }: StoredRun): Facts {
     graph.set(`${name} children`, named(node.children));
     graph.set(`${name} outbound nodes`, named(node.outboundNodes));
     addValues(`${name} input`, node.inputs);
-    // How a process answers SIGTERM depends on whether it is the first of its container.
-    const wasStopped = ["DeadlineExceeded", "Stopped"].includes(verdictOf(node)?.reason ?? "");
-    addValues(`${name} output`, wasStopped ? { ...node.outputs, exitCode: undefined } : node.outputs);
+    addValues(`${name} output`, node.outputs);
   }
   return { graph, values };
 }

@@ -1,5 +1,6 @@
 // Runs one row in every place, and says whether it passes.
 import { hasEnded, type StoredRun } from "../../src/model/run/stored-run.ts";
+import { differencesFromArgo } from "./argo-results.ts";
 import { differingKeys, type Facts, factsOf } from "./compare.ts";
 import type { Jobs } from "./jobs.ts";
 import type { Place } from "./place.ts";
@@ -40,7 +41,7 @@ export async function judge(row: Row, judging: Judging): Promise<Verdict> {
   const attempts = await Promise.all(judging.places.map((place) => attempt(row, place, judging)));
   const [first, ...others] = attempts.filter((each) => each.result === "passed");
   const comparisons = [];
-  for (const other of row.isRandom ? [] : others) {
+  for (const other of row.isRandom || row.isStateful ? [] : others) {
     if (first) comparisons.push(await compare(first, other, () => attempt(row, first.place, judging)));
   }
   const agrees = comparisons.every((comparison) => comparison.agrees);
@@ -70,8 +71,13 @@ async function attempt(row: Row, place: Place, { jobs, timeoutSeconds, interrupt
     if (interrupted.aborted) return { place, result: "skipped", reason: "interrupted" };
     if (ending.kind === "refused") return failure(`refused: ${ending.message}`);
     if (ending.kind === "aborted") return failure(`timed out after ${limitSeconds} s: ${ending.waitingFor}`);
-    const [fault] = ending.runs.flatMap((run) => faultOf(run, row.expectedPhase) ?? []);
-    return fault === undefined ? { place, result: "passed", facts: factsOf(ending.runs[0]) } : failure(fault);
+    const [fault] = ending.runs.flatMap((run) => faultOf(run, row.expectedPhases) ?? []);
+    if (fault !== undefined) return failure(fault);
+    const [run] = ending.runs;
+    const differences = row.argo ? differencesFromArgo(run, row.argo, row.isStateful) : [];
+    if (differences.length === 0) return { place, result: "passed", facts: factsOf(run) };
+    const described = differences.map(({ key, argo, ours }) => `${key}: Argo has ${show(argo)}, not ${show(ours)}`);
+    return failure(described.slice(0, SHOWN_DIFFERENCES).join("; "));
   } catch (error) {
     return failure(`could not run: ${error instanceof Error ? error.message : String(error)}`);
   } finally {
@@ -79,9 +85,9 @@ async function attempt(row: Row, place: Place, { jobs, timeoutSeconds, interrupt
   }
 }
 
-function faultOf(run: StoredRun, expectedPhase: string): string | undefined {
-  const { phase, nodes = {} } = run.status ?? {};
-  if (phase !== expectedPhase) return `${phase}, not ${expectedPhase}${causeOf(run)}`;
+function faultOf(run: StoredRun, expectedPhases: readonly string[]): string | undefined {
+  const { phase = "", nodes = {} } = run.status ?? {};
+  if (!expectedPhases.includes(phase)) return `${phase}, not ${expectedPhases.join(" or ")}${causeOf(run)}`;
   if (Object.keys(nodes).length === 0) return `${phase} with no step run${causeOf(run)}`;
   const unfinished = Object.values(nodes).find((node) => !hasEnded(node));
   return unfinished && `${phase} while ${unfinished.displayName} is ${unfinished.phase}`;

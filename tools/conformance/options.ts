@@ -1,8 +1,18 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join, resolve } from "node:path";
 import { Command, InvalidArgumentError } from "commander";
-import { parseIndex, PLACE_NAMES, type PlaceName, type Row, type Selection, selectRows } from "./rows.ts";
+import { messageOf } from "../../src/util/errors.ts";
+import { parseArgoResults } from "./argo-results.ts";
+import {
+  parseIndex,
+  PLACE_NAMES,
+  type PlaceName,
+  type Row,
+  type Selection,
+  selectRows,
+  withArgoResults,
+} from "./rows.ts";
 
 export const USAGE_STATUS = 2;
 /** A row mostly waits, for a pod to start or a step to wake. */
@@ -25,7 +35,7 @@ export interface Options extends Flags {
 export function readOptions(): Options {
   const command: Command = new Command("npm run conformance --")
     .description(
-      "Lints and runs a folder of example manifests, and checks them against its index.tsv and across places.",
+      "Lints and runs a folder of example manifests, and checks them against its index.tsv, against Argo's results, and across places.",
     )
     .argument("<folder>")
     .option("--on <places>", `comma-separated: ${PLACE_NAMES.join(", ")}; with none, it only lints`, parsePlaces, [])
@@ -44,13 +54,15 @@ export function readOptions(): Options {
   const flags = command.opts<Flags>();
   // npm runs scripts from the project's root, and says here where the user was.
   const folder = resolve(process.env.INIT_CWD ?? "", ...command.args);
-  const index = join(folder, "index.tsv");
-  let everyRow: Row[];
-  try {
-    everyRow = parseIndex(readFileSync(index, "utf8"));
-  } catch (error) {
-    command.error(`error: cannot read ${index}: ${error instanceof Error ? error.message : String(error)}`);
-  }
+  const read = <T>(file: string, parse: (text: string) => T): T => {
+    try {
+      return parse(readFileSync(file, "utf8"));
+    } catch (error) {
+      command.error(`error: cannot read ${file}: ${messageOf(error)}`);
+    }
+  };
+  const [index, results] = [join(folder, "index.tsv"), join(folder, "argo-results.jsonl")];
+  const everyRow = withArgoResults(read(index, parseIndex), existsSync(results) ? read(results, parseArgoResults) : []);
   const rows = selectRows(everyRow, flags);
   if (rows.length === 0) command.error(`error: no row of ${index} is selected`);
   return { ...flags, folder, everyRow, rows };

@@ -17,6 +17,8 @@ export function formatLint({ accepted, refused, failures }: LintVerdict): string
 /** Its last line counts rows. A row passes if it fails nowhere, passes somewhere, and the places agree. */
 export function formatSummary(verdicts: readonly Verdict[], places: readonly PlaceName[]): string {
   const lines = places.map((place) => `${place}: ${tally(verdicts.map(({ byPlace }) => byPlace.get(place)))}`);
+  const withArgo = verdicts.filter(({ row }) => row.argo);
+  if (withArgo.length > 0) lines.push(`rows that Argo has run: ${tally(withArgo.map(({ result }) => result))}`);
   if (places.length > 1) {
     const agreed = verdicts.filter((verdict) => verdict.agreed).length;
     lines.push(`rows with the same nodes, phases, edges and outputs in each place: ${agreed}`);

@@ -1,5 +1,6 @@
 // index.tsv: one row for each manifest, saying where it can run and how it should end.
 import { z } from "zod";
+import type { ArgoResult } from "./argo-results.ts";
 import { parseNeed } from "./needs.ts";
 
 export const PLACE_NAMES = ["sandbox", "container", "host", "cluster"] as const;
@@ -24,13 +25,13 @@ const rowSchema = z
   .transform((row) => ({
     path: row.path,
     runs: row.runs,
-    expectedPhase: row.expected_phase,
+    expectedPhases: [row.expected_phase],
     needs: row.needs === NONE ? [] : row.needs.split(";").map((need) => parseNeed(need.trim())),
     whyNot: row.why_not,
     isCore: row.core === "core",
     /** Chance, or how far a run gets before its deadline, decides its path. */
-    isRandom:
-      /\b(random|deadline)\b/.test(row.notes) || row.features.split(",").some((name) => STATEFUL_FEATURES.has(name)),
+    isRandom: /\b(random|deadline)\b/.test(row.notes),
+    isStateful: row.features.split(",").some((name) => STATEFUL_FEATURES.has(name)),
     /** On a cluster it takes Wakeless's own image, and maybe an artifact store. */
     isHelped: row.features.split(",").some((name) => HELPED_FEATURES.test(name)),
     /** Any time that the notes mention: a hint for which rows to start first. */
@@ -38,7 +39,16 @@ const rowSchema = z
     sleepSeconds: Number(/\bSLOW (\d+)s/.exec(row.notes)?.[1] ?? 0),
   }));
 
-export type Row = z.infer<typeof rowSchema>;
+export type Row = z.infer<typeof rowSchema> & { readonly argo?: ArgoResult };
+
+/** What Argo made of a row overrules the phase in the index. Where the row varies, either will do. */
+export function withArgoResults(rows: readonly Row[], results: readonly ArgoResult[]): Row[] {
+  return rows.map((row) => {
+    const argo = results.find(({ id }) => id === row.path);
+    if (!argo) return row;
+    return { ...row, argo, expectedPhases: [...new Set([argo.phase, ...(argo.varies ? row.expectedPhases : [])])] };
+  });
+}
 
 export function parseIndex(text: string): Row[] {
   const [header = "", ...lines] = text.split(/\r?\n/);
