@@ -1,6 +1,6 @@
 // Each Job runs twice, under `wakeless run` and under the cluster's own Job controller, and must end the same way.
 import { beforeAll, expect, it } from "vitest";
-import { runCli, runWorkflow, startCli, temporaryFile, waitFor } from "../support/cli.ts";
+import { runCli, runWorkflow, startCli, temporaryFile, temporaryFolder, waitFor } from "../support/cli.ts";
 import { api } from "../support/cluster/api.ts";
 import { onTestCluster } from "../support/cluster/environment.ts";
 import { useCluster } from "../support/cluster/fixture.ts";
@@ -204,3 +204,24 @@ it(
     await exit;
   },
 );
+
+it("a Job is removed once ttlSecondsAfterFinished has passed, and no sooner", { timeout: PATIENCE_MS }, async () => {
+  const path = `/apis/batch/v1/namespaces/${cluster.namespace}/jobs`;
+  const home = temporaryFolder();
+  for (const [name, ttlSecondsAfterFinished] of Object.entries({ lasting: 3600, fleeting: 1 })) {
+    const manifest = job({ ttlSecondsAfterFinished, backoffLimit: 0 }, runs("exit 1"), name);
+    await api.create(path, manifest);
+    await runCli(["run", temporaryFile(manifest), "--runtime", onTestCluster ? "container" : "sandbox"], { home });
+  }
+  const left = await waitFor(
+    "one of them to go in both",
+    async () => {
+      const real = await Promise.all(["lasting", "fleeting"].map((name) => api.find(`${path}/${name}`)));
+      const ours = (await runCli(["list", "-o", "name"], { home })).stdout.trim().split("\n");
+      const names = [real.flatMap((each) => each?.metadata.name ?? []), ours];
+      return names.every(({ length }) => length < 2) && names;
+    },
+    { timeoutMs: PATIENCE_MS, intervalMs: 1000 },
+  );
+  expect(left).toEqual([["lasting"], ["lasting"]]);
+});
