@@ -8,6 +8,7 @@ import { COLLECT_PODS, held, podNodesOf } from "../cleanup/support/steps.ts";
 const quickWorkflow = workflow([shell("main", "true", { retryStrategy: { limit: 2 } })], COLLECT_PODS);
 
 const isPodCreation = ({ method, resource }: Call) => method === "POST" && resource === "pods";
+const isPodPatch = ({ method, resource }: Call) => method === "PATCH" && resource === "pods";
 const isRecordWrite = ({ method, resource }: Call) => method === "PUT" && resource === "runrecords";
 const phasesOf = (run) => podNodesOf(run).map(({ phase }) => phase);
 
@@ -86,14 +87,16 @@ describe.concurrent("a step runs exactly once", () => {
   });
 
   test.for([
-    ["had not begun", (run) => !run.status],
-    ["was about to create its pod", (run) => podNodesOf(run)[0]?.message === "Creating pod"],
-    ["was about to start its pod", (run) => podNodesOf(run)[0]?.message?.startsWith("Starting pod")],
-  ])("when a lagging cache shows its ended run as one that %s", async ([, isWanted], context) => {
+    ["had not begun", (run) => !run.status, () => false],
+    ["was about to create its pod", (run) => podNodesOf(run)[0]?.message?.startsWith("Creating pod"), isPodCreation],
+    ["was about to start its pod", (run) => podNodesOf(run)[0]?.message?.startsWith("Starting pod"), isPodPatch],
+  ])("when a lagging cache shows its ended run as one that %s", async ([, isWanted, isNextCall], context) => {
     const { scene, proxy } = await proxiedScene(context);
-    const run = await scene.run(quickWorkflow);
-    const { name } = run.metadata;
-    const old = await scene.history.first("workflows", name, isWanted);
+    const name = "lagged";
+    const shown = scene.history.first("workflows", name, isWanted);
+    // The status skips a state that passes quickly, so the call that ends this one is held until it is shown.
+    proxy.rule = (call) => (isNextCall(call) ? shown.then(() => undefined) : undefined);
+    const [old, run] = await Promise.all([shown, scene.run({ ...quickWorkflow, metadata: { name } })]);
     const list = { metadata: { resourceVersion: old.metadata.resourceVersion }, items: [old] };
     await scene.controller.kill();
     let catchUp;
