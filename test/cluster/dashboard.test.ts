@@ -17,7 +17,9 @@ it("follows a run and its log on a cluster, and stops, retries and deletes it", 
   const { header, changed } = await ui.first(path, (update) => update.changed[0]?.state === "Running");
   const act = async (action: string) => (await ui.act(path, { action, uid: header.uid })).json();
 
-  expect(await ui.first("/runs")).toMatchObject([{ namespace, name, phase: "Running" }]);
+  // A list goes by the status, which follows the record.
+  const listed = await ui.first("/runs", ([run]) => run.phase !== "Pending");
+  expect(listed).toMatchObject([{ namespace, name, phase: "Running" }]);
   expect(await ui.first(`${path}/logs?step=${changed[0].id}`, (piece) => piece.text)).toEqual({ text: "up\n" });
   expect(await (await ui.request(`${path}/resources`)).json()).toMatchObject([{ kind: "Pod", name, state: "owed" }]);
   expect(await (await ui.request("/audit")).json()).toMatchObject({ findings: [], scanned: { Pod: 1 }, unscanned: [] });

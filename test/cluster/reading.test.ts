@@ -8,7 +8,7 @@ import { temporaryFile, waitFor } from "../support/cli.ts";
 import { api } from "../support/cluster/api.ts";
 import { skipUnlessTestCluster, testKubeconfig } from "../support/cluster/environment.ts";
 import { useCluster } from "../support/cluster/fixture.ts";
-import { nodeNamed, shell, workflow } from "../support/workflows.ts";
+import { nodeNamed, nodesOf, shell, workflow } from "../support/workflows.ts";
 import { PATIENCE } from "./cleanup/support/history.ts";
 import { barePod, evict, readyPod } from "./verdicts/support.ts";
 
@@ -89,6 +89,10 @@ describe.concurrent("why", () => {
     const manifest = workflow([{ name: "main", steps: [[{ name: "migrate", template: "gate" }]] }, locked]);
     const holder = await cluster.create(manifest);
     await why(holder, /someone to resume it/);
+    // A list, and the search for a lock's holders, go by the status, which follows the record.
+    await cluster.waitForRun(holder, "show its gate", (run) =>
+      nodesOf(run).some(({ type, phase }) => type === "Suspend" && phase === "Running"),
+    );
 
     const { text, next } = await why(await cluster.create(manifest), /for the mutex db/);
 

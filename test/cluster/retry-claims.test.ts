@@ -37,7 +37,9 @@ describe.concurrent("after its claim was collected", () => {
     const mend = JSON.stringify({ spec: { arguments: { parameters: [{ name: "code", value: "0" }] } } });
     await cluster.kubectl(["patch", "workflow", failed.metadata.name, "--type=merge", "-p", mend]);
 
-    const run = await cluster.waitForEnd(await takeUp(failed.metadata.name));
+    // `wakeless retry` waits only a few seconds for the controller, so the former end may still be in sight.
+    const hasEndedAnew = ({ status }) => status?.finishedAt && status.finishedAt !== failed.status.finishedAt;
+    const run = await cluster.waitForRun(await takeUp(failed.metadata.name), "end anew", hasEndedAnew);
     expect([run.status.phase, nodeNamed(run, "count").outputs?.result]).toEqual(["Succeeded", "2"]);
   });
 });

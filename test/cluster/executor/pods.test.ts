@@ -47,7 +47,8 @@ describe.concurrent("executor pods, under the restricted level of Pod Security",
       workflow([{ name: "make", inputs: { artifacts: [manifest] }, resource, outputs: { parameters } }], AS_MAKER),
     );
     expect((await whenThere(made)).metadata.ownerReferences).toMatchObject([{ kind: "Workflow", name }]);
-    expect((await cluster.find(name)).status.phase).toBe("Running");
+    const started = await cluster.waitForRun(name, "show that it has started", (run) => run.status?.startedAt);
+    expect(started.status.phase).toBe("Running");
 
     await api.patch(made, { data: { state: "ready" } });
     expect(nodeNamed(await cluster.waitForCleanup(name), name)).toMatchObject({
