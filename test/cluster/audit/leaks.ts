@@ -63,6 +63,8 @@ export const LEAKS: Record<string, (plot: Plot) => Promise<string[]>> = {
     const { job, pod } = await plot.job("job-orphaning", "Running");
     await plot.delete(job);
     await plot.untilGone(job);
+    // The Job controller does this in its own time, and it must not pass for the audit's doing.
+    await plot.until("Pod", pod.metadata.name, "lose its Job's finalizer", ({ metadata }) => !metadata.finalizers);
     return [found("orphaned-pod", pod)];
   },
   async "so is a finished one, and another takes its name"(plot) {

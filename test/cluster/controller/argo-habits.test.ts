@@ -14,7 +14,7 @@ describe.concurrent("as in Argo", () => {
       api.patch(`/api/v1/namespaces/${scene.namespace}`, {
         metadata: { labels: { "workflows.argoproj.io/parallelism-limit": limit } },
       });
-    const start = () => scene.create(workflow([{ name: "main", suspend: {} }]));
+    const start = (spec = {}) => scene.create(workflow([{ name: "main", suspend: {} }], spec));
     const isAdmitted = async (name: string) => {
       const { status } = await scene.waitForRun(
         name,
@@ -34,7 +34,8 @@ describe.concurrent("as in Argo", () => {
     });
 
     await scene.controller.restart();
-    expect(await isAdmitted(await start())).toBe(false);
+    // Of runs that are created in the same second, the one whose random name sorts first would be ahead.
+    expect(await isAdmitted(await start({ priority: -1 }))).toBe(false);
     await label("2");
     await scene.waitForRun(waiter, "start", (run) => run.status?.phase === "Running");
   });

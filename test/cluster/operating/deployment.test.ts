@@ -202,9 +202,10 @@ describe.skipIf(!onTestCluster)("a controller that `install` deployed", () => {
     changes.on("data", (chunk) => (leases += chunk));
     await api.delete(pathOf(home, "pods", successor.metadata.name));
     const ended = await scene.waitForCleanup(run);
+    // The run may end before a busy kubelet has signalled the leader.
+    await waitFor("the leader to give up its lease", () => leases.includes('"holderIdentity":""'));
     changes.destroy();
 
-    expect(leases).toContain('"holderIdentity":""');
     expect(ended.status.phase).toBe("Succeeded");
     expect(nodeNamed(ended, "last").outputs.parameters[0].value).toBe("first\nsecond");
     expect(await scene.history.startedPodsOf(run)).toHaveLength(3);
