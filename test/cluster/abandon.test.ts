@@ -5,6 +5,7 @@ import { api } from "../support/cluster/api.ts";
 import { useCluster } from "../support/cluster/fixture.ts";
 import { expectBlockageInSight, FAILING, owingRun, teardownsOf, untilBlocked } from "../support/owing.ts";
 import { conditionOf, shell, workflow } from "../support/workflows.ts";
+import { PATIENCE } from "./cleanup/support/history.ts";
 
 const cluster = useCluster({ config: { podDeleteDelay: 0 }, args: ["--listen", "127.0.0.1:0"] });
 const cli = (...args: string[]) => cluster.cli(args);
@@ -25,13 +26,13 @@ describe.concurrent("a teardown", () => {
     const { exitCode, stdout } = await cli("abandon", name);
     expect([exitCode, stdout]).toEqual([0, expect.stringMatching(/^Abandoned Teardown\/vm, .*exit code 3.*\n$/)]);
     expect((await untilAnnounced(name)).message).toBe("Given up by request: Teardown/vm");
-    await waitFor("the run to go", async () => !(await cluster.find(name)));
+    await waitFor("the run to go", async () => !(await cluster.find(name)), PATIENCE);
   });
 
   test("that hangs has a log, and loses its pod when it is abandoned", async () => {
     const name = await cluster.create(owingRun("trap 'exit 1' TERM; echo waiting; sleep 600 & wait"));
     const printed = async () => (await cli("logs", name, "vm.teardown")).stdout === "waiting\n";
-    await waitFor("its log", printed, { intervalMs: 1000 });
+    await waitFor("its log", printed, { ...PATIENCE, intervalMs: 1000 });
     expect((await cli("abandon", name)).stderr).toContain("nothing is blocked. These are open: Teardown/");
     await cli("abandon", name, "vm");
     await cluster.waitForRun(name, "settle", (run) => !run.metadata.finalizers?.length);

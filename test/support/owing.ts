@@ -54,6 +54,8 @@ export async function expectBlockageInSight(cli: Cli, name: string) {
 
 export function untilBlocked(cli: Cli, name: string) {
   return waitFor("the blockage", async () => (await teardownsOf(cli, name)).network?.state === "blocked", {
+    // Five pods run before it, one after another.
+    timeoutMs: 150_000,
     intervalMs: 500,
   });
 }
