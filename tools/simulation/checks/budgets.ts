@@ -2,7 +2,7 @@
 import type { PodRecord } from "../cluster/kubelet/ledger.ts";
 import { isController } from "../controller-process.ts";
 import { SECOND_MS } from "../virtual-time.ts";
-import { doubtsAbout, type Evidence, mainOf, ownEndOf, type RunFacts, templateOf } from "./evidence.ts";
+import { doubtsAbout, type Evidence, mainOf, ownEndOf, type RunFacts, startedTooLate, templateOf } from "./evidence.ts";
 import type { Excuses, Problem } from "./exemptions.ts";
 import { isFinal, nodeNameOf, type NodeView } from "./run-view.ts";
 
@@ -13,7 +13,7 @@ interface Attempt {
   readonly began: boolean;
   /** Undefined if it succeeded, never ran, or was stopped by the controller. */
   readonly fault: "User" | "System" | undefined;
-  /** Why a controller may take a failure of its own for a disruption. */
+  /** Why a controller may judge it otherwise. */
   readonly doubts: Excuses;
 }
 
@@ -30,7 +30,10 @@ export function checkBudgets(evidence: Evidence, run: RunFacts): void {
     if (node.type !== "Pod") continue;
     const record = records.find(({ pod }) => nodeNameOf(pod) === node.name && pod.spec.nodeName !== undefined);
     const fault = record && faultOf(record);
-    const doubts = record && fault === "User" ? doubtsAbout(record, run) : {};
+    const doubts =
+      record && fault === "User"
+        ? doubtsAbout(record, run)
+        : { "started too late": record && startedTooLate(record, run) };
     const attempt = { node, began: Boolean(record?.processes.length), fault, doubts };
     const { step } = attemptOf(node.name);
     steps.set(step, [...(steps.get(step) ?? []), attempt]);

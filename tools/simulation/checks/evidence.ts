@@ -2,6 +2,7 @@
 import type { Change } from "../cluster/api/store.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import type { Disturbance, PodRecord, Process } from "../cluster/kubelet/ledger.ts";
+import { KUBELET } from "../cluster/kubelet/sandbox.ts";
 import { type ApiObject, finalizersOf, isDeleting } from "../cluster/objects.ts";
 import { isController } from "../controller-process.ts";
 import type { Journal } from "../journal.ts";
@@ -257,7 +258,7 @@ export function mainOf({ processes }: PodRecord): Process | undefined {
 }
 
 /** Whether it was truly Pending for as long as its template allows, so that it may be written off whatever it did next. */
-function startedTooLate({ pod, leftPendingAt = Infinity }: PodRecord, run: RunFacts): boolean {
+export function startedTooLate({ pod, leftPendingAt = Infinity }: PodRecord, run: RunFacts): boolean {
   const node = run.view.nodes.get(nodeNameOf(pod));
   const template = templateOf(run, node);
   const {
@@ -291,6 +292,10 @@ export function doubtsAbout(record: PodRecord, run: RunFacts): Excuses {
     ),
     "pod stripped": wasDisturbedBy(record, "tampering"),
     "started too late": startedTooLate(record, run),
+    "evicted with a sidecar":
+      disturbances.some(({ kind, actor }) => kind === "disruption" && actor === KUBELET) &&
+      record.processes.some(({ isSidecar }) => isSidecar) &&
+      run.view.nodes.get(nodeNameOf(record.pod))?.message.includes("reason: TerminationByKubelet"),
   };
 }
 

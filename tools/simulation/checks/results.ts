@@ -1,6 +1,5 @@
 // What a run says of each attempt is what the kubelet saw, and is stored before the pod is let go.
 import type { PodRecord, Process } from "../cluster/kubelet/ledger.ts";
-import { KUBELET } from "../cluster/kubelet/sandbox.ts";
 import { isPod } from "../cluster/objects.ts";
 import { isController } from "../controller-process.ts";
 import { doubtsAbout, type Evidence, mainOf, ownEndOf, releases, type RunFacts, templateOf } from "./evidence.ts";
@@ -77,17 +76,13 @@ export function checkResults(evidence: Evidence, run: RunFacts): void {
 /** They excuse a result that is lost, and never a success with the wrong outputs. */
 function excusesFor(node: NodeView, { ended }: Required<Process>, record: PodRecord, run: RunFacts): Excuses {
   if (node.phase === "Succeeded") return {};
-  const { disturbances, processes } = record;
+  const { disturbances } = record;
   const isLarge = [ended.exit.stdout, ...ended.exit.files.values()].join("").length > SURE_OUTPUT_BYTES;
   return {
     "open when its run broke": run.cutOff.has(node.name),
     ...doubtsAbout(record, run),
     "large output of a deleted pod":
       isLarge && node.phase === "Error" && disturbances.some(({ actor }) => !isController(actor)),
-    "evicted with a sidecar":
-      disturbances.some(({ kind, actor }) => kind === "disruption" && actor === KUBELET) &&
-      processes.some(({ isSidecar }) => isSidecar) &&
-      node.message.includes("reason: TerminationByKubelet"),
   };
 }
 
