@@ -122,6 +122,7 @@ describe.concurrent("judging a row", async () => {
     ["an edge", { nodes: { "": { ...written, children: ["[0]"] } } }, 'children: Argo has "[0]", not nothing'],
     ["a node", { nodes: { "": written, ".onExit": written } }, 'node <run>.onExit: Argo has "Pod Succeeded"'],
     ["another value by chance", { varies: true, nodes: { "": { ...written, outputs: { out: "b" } } } }, undefined],
+    ["a node, whatever the chance", { varies: true, nodes: { "": written, ".onExit": written } }, "node <run>.onExit"],
     ["an input, whatever the chance", { varies: true, nodes: { "": { ...written, inputs: { x: "" } } } }, "shape of"],
   ] as const)("compares with a result of Argo's that has %s", async ([, changes, reason]) => {
     const verdict = await judged(writing("a"), { argo: { phase: "Succeeded", nodes: { "": written }, ...changes } });

@@ -6,6 +6,8 @@ import { differingKeys } from "./compare.ts";
 /** In Argo's results these stand for the random end of a generated name, and for the namespace. */
 const NAME_SUFFIX = "zzzzz";
 const NAMESPACE = "NAMESPACE";
+/** The fields by which a value can change which nodes there are. */
+const BRANCHING = /"(when|withParam|withSequence|retryStrategy)":/;
 
 const values = z.record(z.string(), z.string()).optional();
 const names = z.array(z.string()).optional();
@@ -54,14 +56,24 @@ export interface Difference {
 /** `isStateful` says that the run reads what other runs have left. */
 export function differencesFromArgo(run: StoredRun, result: ArgoResult, isStateful: boolean): Difference[] {
   const outline = outlineOf(run);
-  const [argo, ours] =
+  const mayBranch = BRANCHING.test(JSON.stringify(run.spec));
+  const factsOf = (one: Outline, other: Outline): Map<string, string> =>
     result.varies || isStateful
-      ? [shapeOf(result, outline), shapeOf(outline, result)]
-      : [allOf(result), allOf(outline)];
+      ? new Map([...shapesOf(one, other), ...(mayBranch ? [] : graphOf(one))])
+      : new Map([...graphOf(one), ...valuesOf(one)]);
+  const [argo, ours] = [factsOf(result, outline), factsOf(outline, result)];
   return differingKeys(argo, ours).map((key) => ({ key, argo: argo.get(key), ours: ours.get(key) }));
 }
 
-function allOf({ message, outputs, nodes }: Outline): Map<string, string> {
+function* graphOf({ nodes }: Outline): Iterable<[string, string]> {
+  for (const [key, { type, phase, children = [] }] of Object.entries(nodes)) {
+    yield [`node <run>${key}`, `${type} ${phase}`];
+    // Siblings are listed in the order that they happened to start.
+    if (children.length > 0) yield [`<run>${key} children`, children.toSorted().join(", ")];
+  }
+}
+
+function valuesOf({ message, outputs, nodes }: Outline): Map<string, string> {
   const facts = new Map<string, string>();
   const add = (key: string, value: string | undefined): unknown => value && facts.set(key, value);
   const addAll = (owner: string, named: Record<string, string> = {}): void => {
@@ -71,10 +83,7 @@ function allOf({ message, outputs, nodes }: Outline): Map<string, string> {
   addAll("global output", outputs);
   for (const [key, node] of Object.entries(nodes)) {
     const name = `<run>${key}`;
-    add(`node ${name}`, `${node.type} ${node.phase}`);
     add(`${name} message`, comparable(node.message));
-    // Siblings are listed in the order that they happened to start.
-    add(`${name} children`, node.children?.toSorted().join(", "));
     add(`${name} artifacts`, node.artifacts?.toSorted().join(", "));
     add(`${name} result`, node.result);
     add(`${name} exit code`, node.exitCode);
@@ -85,7 +94,7 @@ function allOf({ message, outputs, nodes }: Outline): Map<string, string> {
 }
 
 /** What chance cannot change: which inputs and outputs a node has, wherever the other run has taken it the same way. */
-function shapeOf({ nodes }: Outline, other: Outline): Map<string, string> {
+function shapesOf({ nodes }: Outline, other: Outline): Map<string, string> {
   const alike = Object.entries(nodes).filter(([key, { phase }]) => other.nodes[key]?.phase === phase);
   return new Map(
     alike.map(([key, { type, inputs = {}, outputs = {}, artifacts = [], result }]) => {
@@ -113,7 +122,7 @@ function outlineOf({ metadata: { name, namespace, generateName }, status = {} }:
   const neutral = (text: string): string =>
     text.replaceAll(name, generateName ? generateName + NAME_SUFFIX : name).replaceAll(namespace, NAMESPACE);
   const keyOf = (id: string): string => neutral((nodes[id]?.name ?? id).slice(name.length));
-  const valuesOf = ({ parameters = [] }: NodeValues = {}): Record<string, string> =>
+  const parametersOf = ({ parameters = [] }: NodeValues = {}): Record<string, string> =>
     Object.fromEntries(parameters.map((each) => [each.name, neutral(each.value ?? "")]));
   const outlined = Object.values(nodes).map(({ id, type, phase, message, children, inputs, outputs }) => {
     const node = {
@@ -121,8 +130,8 @@ function outlineOf({ metadata: { name, namespace, generateName }, status = {} }:
       phase,
       message: message && neutral(message),
       children: children?.map(keyOf),
-      inputs: valuesOf(inputs),
-      outputs: valuesOf(outputs),
+      inputs: parametersOf(inputs),
+      outputs: parametersOf(outputs),
       artifacts: outputs?.artifacts?.map((each) => each.name),
       result: outputs?.result && neutral(outputs.result),
       exitCode: outputs?.exitCode,
@@ -133,7 +142,7 @@ function outlineOf({ metadata: { name, namespace, generateName }, status = {} }:
   return {
     phase,
     message: message && neutral(message),
-    outputs: valuesOf(outputs),
+    outputs: parametersOf(outputs),
     nodes: Object.fromEntries(outlined),
   };
 }
