@@ -50,9 +50,32 @@ const SPRIG: Library = {
   ...SPRIG_VALUES,
 };
 
+/** In Go these return the error that their namesakes panic with. To an expression both are a failure. */
+const MUST_FORMS = [
+  ["Append", "Chunk", "Compact", "First", "Has", "Initial", "Last", "Prepend", "Push", "Rest", "Reverse", "Slice"],
+  [
+    "Uniq",
+    "Without",
+    "DeepCopy",
+    "Merge",
+    "MergeOverwrite",
+    "DateModify",
+    "ToDate",
+    "ToJson",
+    "ToPrettyJson",
+    "ToRawJson",
+  ],
+  ["RegexFind", "RegexFindAll", "RegexMatch", "RegexReplaceAll", "RegexReplaceAllLiteral", "RegexSplit"],
+].flat();
+
+function sprigNamesOf(name: string): string[] {
+  const capitalised = name.charAt(0).toUpperCase() + name.slice(1);
+  return [`sprig.${name}`, ...(MUST_FORMS.includes(capitalised) ? [`sprig.must${capitalised}`] : [])];
+}
+
 export const FUNCTIONS: ReadonlyMap<string, Callable> = new Map([
   ...Object.entries(BUILT_INS),
-  ...Object.entries(SPRIG).map(([name, callable]) => [`sprig.${name}`, callable] as const),
+  ...Object.entries(SPRIG).flatMap(([name, callable]) => sprigNamesOf(name).map((each) => [each, callable] as const)),
 ]);
 
 const METHODS = [

@@ -18,7 +18,6 @@ export const SPRIG_ENCODINGS: Library = {
   sha256sum: digest(sha256),
   sha512sum: digest(sha512),
   toJson: jsonWriter({}),
-  mustToJson: jsonWriter({}),
   toPrettyJson: jsonWriter({ indent: "  " }),
   toRawJson: jsonWriter({ keepsHtml: true }),
   mustFromJson: fromJson,

@@ -8,6 +8,7 @@ import type { Findings } from "../findings.ts";
 import { elide } from "../problem.ts";
 import { nearest } from "../suggest.ts";
 import { Site } from "./sites.ts";
+import { REFUSED } from "./unsupported.ts";
 import type { Variables } from "./variables.ts";
 
 /** The name in a simple tag, or `=` and a name in an expression, at the place of the string that it is in. */
@@ -84,7 +85,9 @@ export function scanTags({ value: data, path: start, findings }: Site<unknown>):
 export function checkBareExpression(site: Site<string | undefined>): void {
   const { value: source, findings } = site;
   const fault = source === undefined || hasTag(source) ? undefined : readerFor(findings).faultOf(source);
-  if (fault?.kind === "unknown-function") site.under("unsupported").error(fault.message, source);
+  const lacking = /^the function (sprig\.\w+) is not supported$/.exec(fault?.message ?? "")?.[1];
+  if (lacking) findings.refuse(site.path, REFUSED.sprigFunctions, lacking, `the function ${lacking}`);
+  else if (fault?.kind === "unknown-function") site.under("unsupported").error(fault.message, source);
   else if (fault) site.under("invalid-expression").warn(`the expression does not parse: ${fault.message}`, source);
 }
 

@@ -33,6 +33,7 @@ export const UNSUPPORTED: readonly Row[] = [
 
 /** What shows only inside a field's text, and so is refused by the rule that reads that text. */
 export const REFUSED = {
+  sprigFunctions: "other Sprig functions",
   kubectlFlags: "other kubectl flags",
 } as const;
 
