@@ -56,6 +56,8 @@ export const ANNOTATION = {
   projection: `${OURS}/projection`,
   /** On the head of a record: its own UID, which a copy of it does not have. */
   recordUid: `${OURS}/record-uid`,
+  /** On the head of a record: its run has cleanup left, although no finalizer holds it and its status may not say so. */
+  reopened: `${OURS}/reopened`,
   /** On a claim that we keep without an owner for the sake of a teardown: its own UID, which a copy does not have. */
   detached: `${OURS}/detached`,
   defaultRepository: `${ARGO}/default-artifact-repository`,

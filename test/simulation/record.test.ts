@@ -37,6 +37,26 @@ it.each(["RunRecord", "RunRecordPage"])("a deleted %s stays until the status sho
   expect([world.shown.phase, world.started]).toEqual(["Failed", BOTH]);
 });
 
+it("a cleanup that begins again is finished, even if its controller dies before the status shows that", async () => {
+  const world = new Scenario();
+  world.submit([shell("step", "sleep 5")], { podDisruptionBudget: { minAvailable: 1 } });
+  const budget = await world.until(() => world.cluster.store.list("PodDisruptionBudget")[0]);
+  await world.finish();
+  const mend = world.failAll({ kind: "Workflow", verb: "update" }, { lands: "never", hears: "reset" });
+  // As a create that lands late would.
+  const { name, labels, ownerReferences } = budget.metadata;
+  const late = world.user.create({ ...budget, metadata: { name, labels, ownerReferences } });
+  const letGo = world.user.hold(late);
+  await world.until(() => world.run.cleanedUp?.status === "False");
+  world.controllers[0]!.crash();
+  mend();
+  letGo();
+  world.user.delete(late);
+  world.ensureController();
+  await world.finish();
+  expect(world.run.cleanedUp?.status).toBe("True");
+});
+
 it.each([
   ["RunRecord", "argo"],
   ["RunRecord", "wakeless"],

@@ -190,6 +190,7 @@ export class LockManager {
 
   #serve(): void {
     this.#cancelRound = undefined;
+    if (this.#unread.size > 0) return this.#serveSoon();
     const answers = new Map<LockEntry, LockAnswer>();
     const notify = (entry: LockEntry, answer: LockAnswer): void => void answers.set(entry, answer);
     this.#locks.serve(notify);

@@ -4,7 +4,7 @@ import { needsReconcile } from "../../../engine/cleanup/settled.ts";
 import { Informer, type InformerOptions } from "../../../kube/informer.ts";
 import { PODS, RECORD_PAGES, RECORDS, type Resource, WORKFLOWS } from "../../../kube/resources.ts";
 import type { Child, StoredMetadata } from "../../../model/children/child.ts";
-import { LABEL } from "../../../model/keys.ts";
+import { ANNOTATION, LABEL } from "../../../model/keys.ts";
 import { runUidOf } from "../../../model/run/ownership.ts";
 import type { EngineSettings } from "../../../model/run/settings.ts";
 import { LockManager } from "../../../reconciler/locks/lock-manager.ts";
@@ -207,20 +207,32 @@ export class Controller {
     return this.#watch(resource, childSelector(this.#options.instanceId), handlers, { metadataOnly: true });
   }
 
+  /** Resolves after the first list, or once that has been refused. */
   #watchNamespaces(): Promise<void> {
     const runsIn = (namespace: string): TrackedRun[] =>
       [...this.#runs.values()].filter(({ ref }) => ref.namespace === namespace);
-    const informer = namespaceInformer(this.#options, {
-      // A run that is deleted and blocked already does not change when its namespace is deleted too.
-      onDeleting: (namespace) => runsIn(namespace).forEach((run) => run.namespaceDeleted()),
-      onLimit: (namespace, limit) => {
-        // Runs that started under no limit took no turn, and are counted once they are loaded again.
-        if (!this.#locks.limitsParallelism(namespace)) for (const run of runsIn(namespace)) run.resync();
-        this.#locks.limitNamespace(namespace, limit);
-      },
+    return new Promise((resolve) => {
+      const informer = namespaceInformer(this.#options, {
+        // A run that is deleted and blocked already does not change when its namespace is deleted too.
+        onDeleting: (namespace) => runsIn(namespace).forEach((run) => run.namespaceDeleted()),
+        onLimit: (namespace, limit) => {
+          // Runs that started under no limit took no turn, and are counted once they are loaded again.
+          for (const run of this.#locks.limitsParallelism(namespace) ? [] : runsIn(namespace)) {
+            if (run.active && run.kind.resource === WORKFLOWS) this.#locks.awaitSession(run.ref);
+            run.resync();
+          }
+          this.#locks.limitNamespace(namespace, limit);
+        },
+        onDenied: () => {
+          this.#options.log.info({}, "may not watch namespaces, so their parallelism-limit labels have no effect");
+          // One that serves a single namespace is not meant to have that right.
+          if (this.#options.namespace !== undefined) informer.stop();
+          resolve();
+        },
+      });
+      this.#informers.push(informer);
+      void informer.start().then(resolve);
     });
-    this.#informers.push(informer);
-    return informer.start();
   }
 
   #headChanged(metadata: StoredMetadata): void {
@@ -229,6 +241,7 @@ export class Controller {
       isGuarding: isGuarding(metadata),
       isLeft: Boolean(metadata.deletionTimestamp) || isLoose(metadata),
       hasRequests: requestsOn({ metadata }, ref.uid).length > 0,
+      isReopened: metadata.annotations?.[ANNOTATION.reopened] !== undefined,
     };
     // Its Workflow has gone. One that went while no controller ran may hold locks before the garbage collector notices.
     const isSurvivor = news.isGuarding && (news.isLeft || !this.#ready) && this.#serves(ref.uid);

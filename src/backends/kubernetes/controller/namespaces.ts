@@ -20,12 +20,13 @@ export interface NamespaceHandlers {
   readonly onDeleting: (namespace: string) => void;
   /** Undefined leaves it to `namespaceParallelism`. */
   readonly onLimit: (namespace: string, limit: number | undefined) => void;
+  /** The controller may not watch namespaces. Called once, and it keeps trying. */
+  readonly onDenied: () => void;
 }
 
-/** It stops by itself if the controller may not watch namespaces. */
 export function namespaceInformer(
   { client, clock, log, config }: ControllerInputs,
-  { onDeleting, onLimit }: NamespaceHandlers,
+  { onDeleting, onLimit, onDenied }: NamespaceHandlers,
 ): Informer {
   const labelled = new Map<string, { readonly uid: string; readonly label: string }>();
   const unlabel = (name: string): void => {
@@ -43,7 +44,8 @@ export function namespaceInformer(
     if (/^\d+$/.test(label)) onLimit(name, Number(label) || Infinity);
     else log.warn({ namespace: name, label }, `${LABEL.parallelismLimit} is no whole number, and changes nothing`);
   };
-  const informer = new Informer({
+  let wasDenied = false;
+  return new Informer({
     client,
     clock,
     backoff: config.api.backoff,
@@ -55,9 +57,10 @@ export function namespaceInformer(
       for (const [name, { uid }] of labelled) if (!uids.has(uid)) unlabel(name);
     },
     onError: (error) => {
-      if (hasStatus(error, 403)) informer.stop();
-      else log.warn({ resource: NAMESPACES.plural, error: messageOf(error) }, "trouble watching");
+      if (!hasStatus(error, 403))
+        return log.warn({ resource: NAMESPACES.plural, error: messageOf(error) }, "trouble watching");
+      if (!wasDenied) onDenied();
+      wasDenied = true;
     },
   });
-  return informer;
 }

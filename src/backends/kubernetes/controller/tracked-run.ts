@@ -29,6 +29,8 @@ export interface HeadNews {
   /** It is being deleted, or has been cut loose. */
   readonly isLeft: boolean;
   readonly hasRequests: boolean;
+  /** Its cleanup has begun again, perhaps under a controller that died before the status showed that. */
+  readonly isReopened: boolean;
 }
 
 export class TrackedRun {
@@ -68,13 +70,13 @@ export class TrackedRun {
     return this.#settled !== undefined;
   }
 
-  headChanged({ isGuarding, isLeft, hasRequests }: HeadNews): void {
+  headChanged({ isGuarding, isLeft, hasRequests, isReopened }: HeadNews): void {
     this.#hasRecord = true;
     this.#isGuarded = isGuarding;
     this.#wasHere ||= isGuarding;
     if (this.#reconciler) return hasRequests ? this.resync() : undefined;
     const isDue = isGuarding && (isLeft || this.#isDeleting || !this.#watched);
-    if (this.#settled?.isUnstamped || (isDue && !this.#due)) this.#wake();
+    if (this.#settled?.isUnstamped || (this.#settled && isReopened) || (isDue && !this.#due)) this.#wake();
   }
 
   runChanged(object: unknown, resourceVersion: string, isDeleting = false): void {

@@ -14,8 +14,9 @@ import { ANNOTATION, FINALIZERS, hasFinalizer, isOurFinalizer, LABEL, REQUEST_PR
 import { MAX_RUN_NAME_LENGTH } from "../../../model/manifest/rules/names.ts";
 import { type Entry, entrySchema, FORMAT, NewerFormatError } from "../../../model/record/entries.ts";
 import { RecordedRun, type RunObject } from "../../../model/record/recorded-run.ts";
+import { CLEANED_UP } from "../../../model/run/cleanup-report.ts";
 import { childMetadata } from "../../../model/run/ownership.ts";
-import type { StoredRun } from "../../../model/run/stored-run.ts";
+import { runConditionOf, type StoredRun } from "../../../model/run/stored-run.ts";
 import { PortError } from "../../../reconciler/ports.ts";
 import { type Clock, pause } from "../../../util/clock.ts";
 import { messageOf } from "../../../util/errors.ts";
@@ -121,7 +122,8 @@ export class ClusterRecord {
     if (this.#head && packed.length > this.#pageBytes) return this.#overflow(isHeld);
 
     const known = this.#head ? withOwnAnnotations(this.#head) : metadataOf(run, this.#run.uid);
-    const metadata = this.#head?.deletionTimestamp ? known : withHold(known, isHeld);
+    const isReopened = !isHeld && runConditionOf(run.status, CLEANED_UP)?.status === "False";
+    const metadata = withReopened(this.#head?.deletionTimestamp ? known : withHold(known, isHeld), isReopened);
     const fields = {
       format: FORMAT,
       lastPage: (added.at(-1) ?? this.#pages.at(-1))?.name,
@@ -323,7 +325,10 @@ function unpack(parts: readonly string[]): Buffer {
 }
 
 /** A deletion in the foreground must not wait for the record, which waits for the run. */
-function metadataOf(run: StoredRun, name: string): Pick<StoredMetadata, "name" | "finalizers" | "ownerReferences"> {
+function metadataOf(
+  run: StoredRun,
+  name: string,
+): Pick<StoredMetadata, "annotations" | "name" | "finalizers" | "ownerReferences"> {
   const metadata = childMetadata(run, name);
   const ownerReferences = metadata.ownerReferences?.map((owner) => ({ ...owner, blockOwnerDeletion: false }));
   // No label holds so long a name. The run is invalid, and needs its record to say so.
@@ -340,6 +345,11 @@ function withOwnAnnotations(head: StoredMetadata): StoredMetadata {
 function withHold<T extends Pick<StoredMetadata, "finalizers">>(metadata: T, isHeld: boolean): T {
   const others = (metadata.finalizers ?? []).filter((entry) => entry !== FINALIZERS.record);
   return { ...metadata, finalizers: isHeld ? [...others, FINALIZERS.record] : others };
+}
+
+function withReopened<T extends Pick<StoredMetadata, "annotations">>(metadata: T, isReopened: boolean): T {
+  const { [ANNOTATION.reopened]: _mark, ...others } = metadata.annotations ?? {};
+  return { ...metadata, annotations: isReopened ? { ...others, [ANNOTATION.reopened]: "true" } : others };
 }
 
 /** A patch replaces the whole list, so it names the version that it was made from. */
