@@ -92,6 +92,13 @@ test.each([
   ["main.progress: has no effect unless", pod({ progress: "half" })],
   ["main.progress: has no effect: only", http({}, { progress: "0/3" })],
   ["the kubelet stops the container", pod({ metadata: { annotations: { "workflows.argoproj.io/kill-cmd-a": "[]" } } })],
+  [
+    "unless it is a JSON list",
+    pod({
+      sidecars: [{ name: "a", ...container }],
+      metadata: { annotations: { "workflows.argoproj.io/kill-cmd-a": "kill 1" } },
+    }),
+  ],
   ["spec.executor.serviceAccountName: has no effect", pod({}, executor)],
   ["main.sidecars: has no effect", http({}, { sidecars: [{ name: "a", ...container }] })],
   ["valueFrom: has no effect in http templates", http({}, valueFrom({ path: "/o" }))],
@@ -122,6 +129,7 @@ test.each([
     "Argo 3's locks",
     pod({ synchronization: { mutex: { name: "m" }, semaphore: { configMapKeyRef: { name: "c", key: "k" } } } }),
   ],
+  ["Argo 3's cache", pod({ memoize: { key: "k", cache: { configMap: { name: "c", key: "k" } } } })],
   ["Argo 3's priorities", pod({ priority: 1 }, { podPriority: 1 })],
   ["a run that starts suspended", pod({}, { suspend: true, priority: 1 })],
   ["an executor's account for a resource", resource({}, executor)],

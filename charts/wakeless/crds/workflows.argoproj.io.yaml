@@ -1020,6 +1020,12 @@ spec:
                                   name:
                                     x-kubernetes-preserve-unknown-fields: true
                                     description: string
+                                  key:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    description: string
+                                  optional:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    description: boolean
                       steps:
                         x-kubernetes-preserve-unknown-fields: true
                         items:

@@ -1,4 +1,6 @@
 // Templates that run as a pod. What only the API server would reject is a warning, since the step may never run.
+import * as z from "zod";
+import { parseJsonAs } from "../../../util/json.ts";
 import { catching } from "../../../util/errors.ts";
 import { HELPER_PREFIX, KILL_COMMAND_PREFIX } from "../../keys.ts";
 import { patchPodSpec, PodSpecPatchError } from "../pod-patch.ts";
@@ -11,6 +13,8 @@ import { didYouMean } from "../suggest.ts";
 import { DNS_LABEL, labelFault, nameFault } from "./names.ts";
 import { hasType, ifSet, POD_TYPES, type Site, type SpecContext } from "./sites.ts";
 import { hasTag } from "./tags.ts";
+
+const commandSchema = z.array(z.string()).min(1);
 
 type AnyContainer = Omit<Container, "name">;
 
@@ -44,7 +48,7 @@ export function checkPod({ spec, volumeNames, isReusable }: SpecContext, site: S
     checkMounts(container, volumeNames && !isPatched ? [own, volumeNames] : undefined);
     checkQuantities(container.at("resources"));
   }
-  checkPodSettings(site, site.at("metadata"), [template]);
+  checkPodSettings(site, site.at("metadata"), isPatched ? undefined : (template.sidecars ?? []));
   checkPodSpecPatch(site.at("podSpecPatch"), [template]);
 }
 
@@ -93,24 +97,32 @@ export function checkQuantities(resources: Site<Container["resources"]>): void {
   }
 }
 
-/** What a template and a spec both say about pods. */
+/** What a template and a spec both say about pods. `sidecars` is undefined where they cannot all be known. */
 export function checkPodSettings(
   site: Site<Template | WorkflowSpec>,
   metadata: Site<Pick<ObjectMeta, "labels" | "annotations"> | undefined>,
-  templates: readonly Template[],
+  sidecars: Template["sidecars"],
 ): void {
   checkQuantities(site.at("podResources"));
   checkVolumes(site.at("volumes").items());
   for (const [key, label] of metadata.at("labels").entries()) {
     if (!hasTag(key)) label.warn(labelFault(key, hasTag(label.value) ? "" : label.value));
   }
-  const sidecars = new Set(templates.flatMap((each) => each.sidecars ?? []).map(({ name }) => name));
   for (const [key, annotation] of metadata.at("annotations").entries()) {
-    if (!key.startsWith(KILL_COMMAND_PREFIX) || sidecars.has(key.slice(KILL_COMMAND_PREFIX.length))) continue;
-    annotation
-      .under("no-effect")
-      .warn("has no effect but on a template's own sidecar: the kubelet stops the container, with SIGTERM");
+    if (!key.startsWith(KILL_COMMAND_PREFIX)) continue;
+    const idle = annotation.under("no-effect");
+    if (sidecars && !sidecars.some(({ name }) => KILL_COMMAND_PREFIX + name === key)) {
+      idle.warn("has no effect but on a template's own sidecar: the kubelet stops the container, with SIGTERM");
+    } else if (!hasTag(annotation.value) && !killCommandOf(annotation.value)) {
+      idle.warn("has no effect unless it is a JSON list of strings");
+    }
   }
+}
+
+/** `%d` stands for the number of the signal, which is SIGTERM. */
+export function killCommandOf(annotation: string | undefined): string[] | undefined {
+  if (annotation === undefined) return undefined;
+  return parseJsonAs(commandSchema, annotation)?.map((word) => word.replaceAll("%d", "15"));
 }
 
 function checkVolumes(volumes: Site<Volume>[]): void {

@@ -50,7 +50,12 @@ export function checkSpec(site: Site<WorkflowSpec>, { purpose, metadata }: SpecU
       ? undefined
       : everyTemplate;
   checkPolicies(site, governed);
-  checkPodSettings(site, site.at("podMetadata"), site.value.templates ?? []);
+  const isUnpatched = governed && [spec, ...governed].every(({ podSpecPatch }) => podSpecPatch === undefined);
+  checkPodSettings(
+    site,
+    site.at("podMetadata"),
+    isUnpatched ? governed.flatMap(({ sidecars = [] }) => sidecars) : undefined,
+  );
   if (governed) checkPodSpecPatch(site.at("podSpecPatch"), governed);
   checkClaims(site.at("volumeClaimTemplates"));
   checkPodLifetimes(site);

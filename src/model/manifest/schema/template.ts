@@ -17,7 +17,7 @@ import {
   texts,
 } from "./fields.ts";
 import { containerSchema, resources } from "./kubernetes/container.ts";
-import { keySelector, labelsAndAnnotations, localReference } from "./kubernetes/meta.ts";
+import { keySelector, labelsAndAnnotations } from "./kubernetes/meta.ts";
 import { podSettingFields } from "./kubernetes/pod.ts";
 import { mapOf } from "./map.ts";
 import { argumentsField, loopItem, outputsField } from "./parameters.ts";
@@ -134,6 +134,9 @@ export const inheritedFields = {
   executor,
 };
 
+/** Argo 3 took a whole key selector, and read only its name. */
+const cacheReference = object({ name: text, key: text, optional: flag });
+
 const templateWithoutChildren = z.strictObject({
   ...leafTypeFields,
   ...inheritedFields,
@@ -156,7 +159,7 @@ const templateWithoutChildren = z.strictObject({
   failFast: flag,
   progress: nonEmptyText,
   archiveLocation: object(artifactLocationFields),
-  memoize: object({ key: requiredText, maxAge: text, cache: object({ configMap: localReference }) }),
+  memoize: object({ key: requiredText, maxAge: text, cache: object({ configMap: cacheReference }) }),
 });
 
 export const templateSchema = z.strictObject({
