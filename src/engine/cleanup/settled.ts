@@ -83,10 +83,10 @@ export function settledStateOf({ metadata, spec, status }: StoredRun): Settled |
   if (!condition) return { expiresAt: undefined, keepsClaims: true };
   // A copy of another run must first give up the artifacts that the original retains.
   if (condition.status !== "True" || (statusOwnerOf({ metadata }) ?? metadata.uid) !== metadata.uid) return undefined;
-  const retention = retentionOf(executedSpec({ spec, status }));
   return {
-    expiresAt: metadata.deletionTimestamp ? undefined : expiryOf(retention, status),
-    keepsClaims: (claimRetention(retention, status) ?? status.persistentVolumeClaims) !== undefined,
+    expiresAt: metadata.deletionTimestamp ? undefined : expiryOf(retentionOf(executedSpec({ spec, status })), status),
+    // They are listed once all of them exist. Any other may come of a late create, and be missing from the ledger.
+    keepsClaims: status.persistentVolumeClaims !== undefined,
   };
 }
 
