@@ -114,3 +114,30 @@ it("the next controller removes a pod that lost our label before anything record
   await world.finish();
   expect([world.names("Pod"), world.started]).toEqual([[], []]);
 });
+
+it("so it does with the pod of a deleted run's teardown, which has no owner", async () => {
+  const world = new Scenario();
+  const teardown = { template: "drop", strategy: "OnWorkflowDeletion" };
+  const run = world.submit([shell("step", "make disk", { teardown }), shell("drop", "remove disk")]);
+  await world.finish();
+  world.failNext({ kind: "Pod", verb: "create" }, { lands: 0, hears: "silence" });
+  world.user.delete(run);
+  const pod = await world.until(() =>
+    world.cluster.store.pods().find(({ metadata }) => metadata.name.includes("drop")),
+  );
+  world.controllers[0]!.crash();
+  world.user.stripOurLabel(pod);
+  world.ensureController();
+  await world.finish();
+  expect([world.names("Pod"), world.cluster.kubelet.outside.names]).toEqual([[], []]);
+});
+
+it("a claim whose create lands after its run has failed is entered in the ledger", async () => {
+  const world = new Scenario();
+  world.failNext({ kind: "PersistentVolumeClaim", verb: "create" }, { lands: 5 * MINUTE_MS });
+  const run = world.submit([shell("step", "exit 0")], { volumeClaimTemplates: [claim("work")] });
+  await world.time.runFor(5 * SECOND_MS);
+  world.user.editSpec(run, { shutdown: "Terminate" });
+  await world.finish();
+  expect([...world.run.ledger.values()]).toMatchObject([{ name: "run-work", state: "retained" }]);
+});

@@ -22,6 +22,19 @@ export function childMetadata(run: StoredRun, name: string, labels: Record<strin
   };
 }
 
+/** For a pod that cleans up. Kubernetes would delete a new dependent of a run that is going in the foreground. */
+export function outlastingDeletion({ metadata: run }: StoredRun, metadata: NewMetadata): NewMetadata {
+  if (!run.deletionTimestamp) return metadata;
+  return { ...metadata, ownerReferences: [], annotations: { ...metadata.annotations, [ANNOTATION.runUid]: run.uid } };
+}
+
+/** The UID of the run that made it, whatever has become of its labels. */
+export function makerUidOf({ metadata }: Pick<Child, "metadata">): string | undefined {
+  return (
+    metadata.ownerReferences?.find(({ controller }) => controller)?.uid ?? metadata.annotations?.[ANNOTATION.runUid]
+  );
+}
+
 export function referenceToRun({ apiVersion, kind, metadata: { name, uid } }: StoredRun): OwnerReference {
   return { apiVersion, kind, name, uid, controller: true, blockOwnerDeletion: true };
 }

@@ -18,7 +18,7 @@ import type { RunEvent, Tie } from "../../../model/effects.ts";
 import { LABEL, MAIN_CONTAINER, PROGRESS_CONTAINER } from "../../../model/keys.ts";
 import { stopAnnotations } from "../../../model/record/stops.ts";
 import type { Stop } from "../../../model/run/verdict.ts";
-import { isOwnedBy, runUidOf } from "../../../model/run/ownership.ts";
+import { makerUidOf, runUidOf } from "../../../model/run/ownership.ts";
 import { type ChildRef, type Platform, PortError } from "../../../reconciler/ports.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { collectWithTransfers } from "../pods/collect.ts";
@@ -69,7 +69,7 @@ export class ClusterPlatform implements Platform {
       // Any other conflict is over a quota's counters, and an object that existed a moment ago may have gone since.
       const existing = error.reason === "AlreadyExists" ? await this.#read(manifest) : undefined;
       if (existing === undefined) throw new PortError("transient", error.message, { cause: error });
-      return isOwnedBy(existing, this.#options.run.uid) ? ((await this.#relabel(existing)) ?? existing) : existing;
+      return makerUidOf(existing) === this.#options.run.uid ? ((await this.#relabel(existing)) ?? existing) : existing;
     }
   }
 
@@ -80,7 +80,8 @@ export class ClusterPlatform implements Platform {
 
   async find({ kind, name, uid }: ChildRef): Promise<Child | undefined> {
     const child = await this.#read({ kind, metadata: { name } });
-    const isIt = child && (uid === undefined ? isOwnedBy(child, this.#options.run.uid) : child.metadata.uid === uid);
+    const isIt =
+      child && (uid === undefined ? makerUidOf(child) === this.#options.run.uid : child.metadata.uid === uid);
     return isIt ? this.#relabel(child) : undefined;
   }
 

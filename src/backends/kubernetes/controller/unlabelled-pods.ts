@@ -5,6 +5,7 @@ import { PODS } from "../../../kube/resources.ts";
 import { podSchema } from "../../../model/children/child.ts";
 import { isGated } from "../../../model/children/pod-facts.ts";
 import { LABEL } from "../../../model/keys.ts";
+import { makerUidOf } from "../../../model/run/ownership.ts";
 import { type BackoffPolicy, backoffMs } from "../../../util/backoff.ts";
 import { pause } from "../../../util/clock.ts";
 import { messageOf } from "../../../util/errors.ts";
@@ -34,9 +35,9 @@ async function relabel({ client, namespace, instanceId, serves }: Search, signal
   const selectors = { labelSelector, fieldSelector: "status.phase=Pending", mayBeStale: true };
   const pods = await client.list({ resource: PODS, namespace }, selectors, (item) => podSchema.parse(item));
   for (const { metadata } of pods.filter(isGated)) {
-    const owner = metadata.ownerReferences?.find(({ controller }) => controller);
-    if (signal.aborted || !owner || !serves(owner.uid)) continue;
-    const patch = { metadata: { uid: metadata.uid, labels: { [LABEL.runUid]: owner.uid } } };
+    const runUid = makerUidOf({ metadata });
+    if (signal.aborted || runUid === undefined || !serves(runUid)) continue;
+    const patch = { metadata: { uid: metadata.uid, labels: { [LABEL.runUid]: runUid } } };
     try {
       await client.mergePatch({ resource: PODS, namespace: metadata.namespace, name: metadata.name }, patch);
     } catch (error) {

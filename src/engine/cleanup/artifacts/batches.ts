@@ -7,7 +7,7 @@ import { catchTemplateError, prefixError, TemplateError } from "../../../model/e
 import { ANNOTATION, LABEL, MAIN_CONTAINER, withoutOurs } from "../../../model/keys.ts";
 import { applyPodSpecPatch } from "../../../model/manifest/pod-patch.ts";
 import type { PodSpec } from "../../../model/manifest/schema/kubernetes.ts";
-import { childMetadata } from "../../../model/run/ownership.ts";
+import { childMetadata, outlastingDeletion } from "../../../model/run/ownership.ts";
 import type { ArtifactEntry, Strategy } from "../../../model/run/stored-objects.ts";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
@@ -124,12 +124,10 @@ function podFor(
   return {
     apiVersion: "v1",
     kind: "Pod",
-    metadata: {
+    metadata: outlastingDeletion(run, {
       ...metadata,
       annotations: { ...theirs, [ANNOTATION.executorTask]: JSON.stringify(executorTask) },
-      // Kubernetes would delete a new dependent of a run that is being deleted in the foreground.
-      ownerReferences: run.metadata.deletionTimestamp ? [] : metadata.ownerReferences,
-    },
+    }),
     spec: policy.podSpecPatch ? patched(spec, resolveFully(policy.podSpecPatch, policy.scope)) : spec,
   };
 }
