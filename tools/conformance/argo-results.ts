@@ -120,7 +120,9 @@ function comparable(message: string | undefined): string | undefined {
 function outlineOf({ metadata: { name, namespace, generateName }, status = {} }: StoredRun): Outline {
   const { nodes = {} } = status;
   const neutral = (text: string): string =>
-    text.replaceAll(name, generateName ? generateName + NAME_SUFFIX : name).replaceAll(namespace, NAMESPACE);
+    text
+      .replaceAll(name, typeof generateName === "string" ? generateName + NAME_SUFFIX : name)
+      .replaceAll(namespace, NAMESPACE);
   const keyOf = (id: string): string => neutral((nodes[id]?.name ?? id).slice(name.length));
   const parametersOf = ({ parameters = [] }: NodeValues = {}): Record<string, string> =>
     Object.fromEntries(parameters.map((each) => [each.name, neutral(each.value ?? "")]));

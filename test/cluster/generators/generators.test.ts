@@ -57,7 +57,7 @@ describe.runIf(onTestCluster).concurrent("a generator", async () => {
     const run = await cluster.run(await exported("hera_release", "workflow"));
     expect(statesOf(run), await logsOf(run)).toMatchObject({ wf: "Steps Succeeded", "wf[1].flaky": "Pod Failed" });
     const announcements = nodesOf(run).filter(({ templateRef }) => templateRef?.name === "announcements");
-    const said = announcements.map(({ outputs }) => valuesOf(outputs).said);
+    const said = announcements.map(({ outputs }) => String(valuesOf(outputs).said));
     expect(said.toSorted()).toEqual(["Succeeded", "v2.0 for linux", "v2.0 for mac"]);
   });
 
