@@ -52,6 +52,7 @@ describe("a git artifact", () => {
     const cases = {
       plain: [{}, "second"],
       branch: [{ branch: "topic", singleBranch: true, depth: 1, disableSubmodules: true }, "topic"],
+      idle: [{ branch: "topic" }, "second"],
       named: [{ revision: "topic" }, "topic"],
       old: [{ revision: first, depth: 1 }, "first"],
       pull: [{ fetch: ["refs/pull/*"], revision: "refs/pull/1/head" }, "topic"],
@@ -61,8 +62,16 @@ describe("a git artifact", () => {
       expect(read(join(name, "version")), name).toEqual({ "": version });
     expect([read("plain/library/version"), read("branch/library")]).toEqual([{ "": "shared" }, {}]);
     expect(git("plain", "status", "--porcelain")).toBe("");
+    expect(git("old", "for-each-ref", "--format=%(refname)", "refs/heads")).toBe("refs/heads/main\nrefs/heads/topic");
     expect(git("branch", "rev-list", "--all", "--count")).toBe("1");
     expect(Object.values(read("plain")).join()).not.toContain("pass word");
+  });
+
+  test("may be empty, whatever revision it names", async () => {
+    const { clone, git, origin } = await served();
+    git("", "init", "-q", "empty");
+    await clone("copy", { repo: `${origin}/empty`, revision: "main" });
+    expect(git("copy", "remote", "get-url", "origin")).toBe(`${origin}/empty`);
   });
 
   test("says why it failed, leaves nothing, and takes no option or local path from a manifest", async () => {
@@ -71,7 +80,12 @@ describe("a git artifact", () => {
     await expect(clone("in/a", { passwordSecret: secret("wrong") })).rejects.toThrow("Authentication failed");
     await expect(clone("in/a", { revision: "absent" })).rejects.toThrow("couldn't find remote ref absent");
     await expect(clone("in/a", { repo: at("app") })).rejects.toThrow("transport 'file' not allowed");
-    for (const fields of [{ repo: option }, { revision: option }, { branch: option }, { fetch: [option] }]) {
+    for (const fields of [
+      { repo: option },
+      { revision: option },
+      { branch: option, singleBranch: true },
+      { fetch: [option] },
+    ]) {
       await expect(clone("in/a", fields)).rejects.toThrow(/^git \w+ failed: .*--upload-pack/);
     }
     expect(read("in")).toEqual({});

@@ -40,12 +40,18 @@ export function cloneRepository(location: GitLocation, folder: string, context: 
     const env = { ...(await gitEnvironment(location, home, context)), ...(tunnel && { no_proxy: hostOf(repo) }) };
     const options = { env, signal: context.signal, enter: tunnel?.enter ?? [] };
     const git: Git = (...args) => run(args, folder, options);
-    const choice = [singleBranch ? "--single-branch" : "--no-single-branch", ...(branch ? [`--branch=${branch}`] : [])];
+    const choice = singleBranch ? ["--single-branch", `--branch=${branch}`] : ["--no-single-branch"];
     await run(["clone", "--quiet", ...depth, ...choice, "--", repo, folder], home, options);
+    if ((await git("for-each-ref", "--count=1")) === "") return;
     if (fetch.length > 0) {
       await git("fetch", "--quiet", "--update-head-ok", ...depth, "--", "origin", ...fetch.map(withDestination));
     }
-    if (revision) await git("checkout", "--quiet", "--force", "--detach", await commitOf(revision, depth, git));
+    if (revision) {
+      await git("checkout", "--quiet", "--force", "--detach", await commitOf(revision, depth, git));
+      // As in Argo, so that a step can say `git diff release`.
+      const heads = singleBranch ? `refs/heads/${branch}` : "refs/heads/*";
+      await git("fetch", "--quiet", ...depth, "--", "origin", `+${withDestination(heads)}`);
+    }
     if (!location.disableSubmodules) await git("submodule", "--quiet", "update", "--init", "--recursive");
   });
 }

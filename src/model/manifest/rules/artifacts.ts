@@ -115,6 +115,13 @@ export function checkLocation(site: Site<ArtifactLocation | undefined>, access: 
   }
   requireFields(site.at("git"), ["repo"]);
   if (git?.singleBranch && !git.branch) site.at("git").at("singleBranch").error("needs a branch");
+  if (git?.branch && !git.singleBranch) {
+    site
+      .at("git")
+      .at("branch")
+      .under("no-effect")
+      .warn("has no effect without singleBranch. `revision` checks a branch out");
+  }
   requireFields(site.at("http"), ["url"]);
   if (http?.url) site.at("http").at("url").warn(urlFault(http.url));
 }
