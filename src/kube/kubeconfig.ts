@@ -3,6 +3,8 @@ import { existsSync, readFileSync } from "node:fs";
 import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
+import { catching } from "../util/errors.ts";
+import { type AgentFactory, agentFactory, ProxyError, proxyFor } from "../util/proxy.ts";
 import { Credentials } from "./access/credentials.ts";
 import {
   type ClusterEntry,
@@ -11,7 +13,6 @@ import {
   readKubeconfig,
   type UserEntry,
 } from "./access/kubeconfig-file.ts";
-import { type AgentFactory, agentFactory, proxyFor } from "./access/proxy.ts";
 
 export { KubeconfigError };
 
@@ -32,12 +33,14 @@ export interface ClusterAccess {
 export async function loadClusterAccess(choice: { kubeconfig?: string; context?: string }): Promise<ClusterAccess> {
   const { name, namespace, cluster, user } = resolveContext(readSources(choice.kubeconfig), choice.context);
   const server = serverOf(name, cluster);
+  const proxy = catching(ProxyError, () => proxyFor(server, cluster["proxy-url"]));
+  if (proxy instanceof ProxyError) throw new KubeconfigError(proxy.message);
   return {
     context: name,
     server,
     namespace: namespace?.trim() || "default",
     credentials: new Credentials(name, cluster, user),
-    createAgent: await agentFactory(server, proxyFor(server, cluster["proxy-url"])),
+    createAgent: await agentFactory(server, proxy),
   };
 }
 

@@ -1,13 +1,20 @@
-// HTTP agents that reach a private network of the run, where it has one.
-import http from "node:http";
+// How a server is reached: through a private network of the run, through a proxy, or directly.
+import type http from "node:http";
 import https from "node:https";
 import type { Duplex } from "node:stream";
+import { agentFactory, proxyFor } from "../util/proxy.ts";
+import { secureContextFor, type TlsSettings } from "../util/trust.ts";
 import type { TransferContext } from "./context.ts";
 
 type Network = Pick<TransferContext, "tunnelTo" | "signal">;
 
+interface AgentSettings extends TlsSettings {
+  /** Its owner must then destroy it. */
+  readonly keepAlive?: boolean;
+}
+
 /** Each connection takes the tunnel to its host, if there is one. That covers redirects too. */
-export function withTunnels<Agent extends http.Agent>(agent: Agent, { tunnelTo, signal }: Network): Agent {
+function withTunnels(agent: http.Agent, { tunnelTo, signal }: Network): http.Agent {
   if (!tunnelTo) return agent;
   const connect = agent.createConnection.bind(agent);
   const open = async (options: http.ClientRequestArgs): Promise<Duplex | null | undefined> => {
@@ -29,7 +36,17 @@ export function withTunnels<Agent extends http.Agent>(agent: Agent, { tunnelTo, 
   return agent;
 }
 
-/** For one request. */
-export function agentFor({ protocol }: URL, network: Network): http.Agent {
-  return withTunnels(protocol === "https:" ? new https.Agent() : new http.Agent(), network);
+/** For the requests to one server. A proxy has no way into the run's network. */
+export async function agentFor(
+  server: URL,
+  network: Network = {},
+  { keepAlive = false, ...tls }: AgentSettings = {},
+): Promise<http.Agent> {
+  const proxy = proxyFor(server);
+  const isDirect = proxy === undefined || (await network.tunnelTo?.(server.hostname)) !== undefined;
+  const create = await agentFactory(server, isDirect ? undefined : proxy);
+  const agent = create(
+    server.protocol === "https:" ? { keepAlive, secureContext: secureContextFor(tls) } : { keepAlive },
+  );
+  return isDirect ? withTunnels(agent, network) : agent;
 }

@@ -1,9 +1,10 @@
 // Moves files to and from stores. Errors are worded for the user, and the caller adds the artifact's name.
 import type { Artifact, ArtifactLocation } from "../model/manifest/schema/artifacts.ts";
+import { forEachAtOnce } from "../util/at-once.ts";
 import type { TransferContext } from "./context.ts";
 import { withRetries } from "./retries.ts";
 import { withStore } from "./stores/open.ts";
-import { prefixOf, standsInFor } from "./stores/store.ts";
+import { OBJECTS_AT_ONCE, prefixOf, standsInFor } from "./stores/store.ts";
 
 export { fetchArtifact } from "./fetch.ts";
 export { saveArtifact, saveFile } from "./save.ts";
@@ -38,7 +39,8 @@ export async function deleteArtifact(
       const mark = owner && (await store.markOf?.(name, owner.uid));
       if (mark !== "foreign" && (mark !== "none" || owner?.hasUnmarked)) await store.remove(name);
     };
-    for (const name of [...beneath, ""]) await withRetries(artifact, context, () => remove(name));
+    for (const names of [beneath, [""]])
+      await forEachAtOnce(names, OBJECTS_AT_ONCE, (name) => withRetries(artifact, context, () => remove(name)));
     await withRetries(artifact, context, async () => store.discardUnfinished?.(mayBeFolder));
   });
 }

@@ -11,6 +11,8 @@ export interface Tunnel {
 export interface TransferContext {
   /** One key of a Secret, or undefined if there is no such Secret or key. */
   secret(name: string, key: string): string | Uint8Array | undefined | Promise<string | Uint8Array | undefined>;
+  /** It runs in a pod, and may act as that pod. */
+  readonly isInCluster?: boolean | undefined;
   /** Where an `s3` location with no bucket keeps its keys. Only a local run has one. */
   readonly folder?: string | undefined;
   /** The UID of the run, with which each object that is written is marked. */

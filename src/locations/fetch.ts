@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { addAbortSignal, type Readable } from "node:stream";
 import type { PlacedArtifact } from "../model/children/transfers.ts";
 import type { Artifact } from "../model/manifest/schema/artifacts.ts";
+import { forEachAtOnce } from "../util/at-once.ts";
 import { hasCode } from "../util/errors.ts";
 import { ByteReader } from "./archives/byte-reader.ts";
 import { Extraction, writeNewFile } from "./archives/extraction.ts";
@@ -14,7 +15,7 @@ import { unlessAbsent, walk, withScratch } from "./files.ts";
 import { withRetries } from "./retries.ts";
 import { withSecrets } from "./secrets.ts";
 import { withStore } from "./stores/open.ts";
-import { LINK_SUFFIX, standsInFor, type Store } from "./stores/store.ts";
+import { LINK_SUFFIX, OBJECTS_AT_ONCE, standsInFor, type Store } from "./stores/store.ts";
 
 const MAX_LINK_BYTES = 4096;
 
@@ -134,7 +135,7 @@ async function downloadFolder(
   const names = await withRetries(artifact, context, () => store.list());
   if (names.length === 0) return undefined;
   const extraction = await extractionAt(target);
-  for (const name of names) {
+  const add = async (name: string): Promise<void> => {
     // Some clients mark a folder with an empty object.
     if (name.endsWith("/")) await extraction.addFolder(name);
     else if (standsInFor(name) === "folder") await extraction.addFolder(dirname(name));
@@ -149,7 +150,15 @@ async function downloadFolder(
         );
       });
     }
-  }
+  };
+  // While there is no link, no file can be written through one.
+  const isLink = (name: string): boolean => standsInFor(name) === "link";
+  await forEachAtOnce(
+    names.filter((name) => !isLink(name)),
+    OBJECTS_AT_ONCE,
+    add,
+  );
+  await forEachAtOnce(names.filter(isLink), 1, add);
   return target;
 }
 

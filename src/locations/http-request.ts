@@ -81,11 +81,11 @@ export async function exchange(request: Exchange): Promise<IncomingMessage | und
   throw new Failure(`${subject} answered ${answer}`, { retryAfter: headers["retry-after"] });
 }
 
-function send({ method, url, identity, body, context }: Exchange): Promise<IncomingMessage> {
+async function send({ method, url, identity, body, context }: Exchange): Promise<IncomingMessage> {
+  const agent = await agentFor(url, context, identity);
   return new Promise((resolve, reject) => {
-    const headers = { ...identity.headers, ...(body && { "content-length": body.size }) };
-    const agent = agentFor(url, context);
-    const options = { ...identity, headers, method, signal: context.signal, timeout: STALL_TIMEOUT_MS, agent };
+    const headers = { "user-agent": "wakeless", ...identity.headers, ...(body && { "content-length": body.size }) };
+    const options = { headers, method, signal: context.signal, timeout: STALL_TIMEOUT_MS, agent };
     const request = (url.protocol === "https:" ? https : http).request(url, options, resolve).on("error", reject);
     request.on("timeout", () => request.destroy(new TransientError(`${describeUrl(url)} stopped answering`)));
     if (body) pipeline(body.open(), request, (error) => error && reject(error));

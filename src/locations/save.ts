@@ -1,12 +1,17 @@
 import { lstat, readlink } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import type { Artifact, ArtifactLocation } from "../model/manifest/schema/artifacts.ts";
+import { forEachAtOnce } from "../util/at-once.ts";
+import { FairQueue } from "../util/fair-queue.ts";
 import { gzip, packTar } from "./archives/tar.ts";
 import type { TransferContext } from "./context.ts";
 import { byteStream, contentOf, sizeOfTree, type TreeEntry, unlessAbsent, walk } from "./files.ts";
 import { withRetries } from "./retries.ts";
 import { withStore } from "./stores/open.ts";
-import { type Content, FOLDER_MARKER, LINK_SUFFIX, standsInFor } from "./stores/store.ts";
+import { type Content, FOLDER_MARKER, LINK_SUFFIX, OBJECTS_AT_ONCE, standsInFor } from "./stores/store.ts";
+
+/** An upload holds some of its file in memory, so larger ones go one at a time. */
+const SMALL_BYTES = 1024 * 1024;
 
 /** The caller resolves the links in `source`, as the step would. No link beneath it is followed. */
 export async function saveArtifact(
@@ -69,11 +74,13 @@ function storeAll(
   objects: Iterable<[string, Content]> | AsyncIterable<[string, Content]>,
 ): Promise<void> {
   return withStore(location, context, async (store) => {
-    for await (const [name, content] of objects) {
+    const large = new FairQueue(1);
+    await forEachAtOnce(objects, OBJECTS_AT_ONCE, async ([name, content]) => {
       if (name === "" && location.s3 && /(^|\/)\.?$/.test(location.s3.key ?? "")) {
         throw new Error(`${store.description} names no file`);
       }
-      await withRetries(location, context, () => store.write(name, content));
-    }
+      const write = (): Promise<void> => withRetries(location, context, () => store.write(name, content));
+      await (content.size > SMALL_BYTES ? large.run("", write) : write());
+    });
   });
 }

@@ -31,7 +31,7 @@ export async function readRequest(): Promise<TransferRequest> {
 }
 
 export function contextWith(signal: AbortSignal): TransferContext {
-  return { secret: mountedSecrets(join(REQUEST_FOLDER, SECRETS)), signal, retryBudget: { log } };
+  return { secret: mountedSecrets(join(REQUEST_FOLDER, SECRETS)), isInCluster: true, signal, retryBudget: { log } };
 }
 
 export function reasonOf(error: unknown): string {

@@ -9,7 +9,10 @@ import { type ClusterEntry, KubeconfigError, readPem, type UserEntry } from "./k
 /** How soon a token or a certificate that was replaced on disk is noticed, if the old one is not refused before. */
 const REREAD_MS = 30_000;
 
-export type AuthOptions = Pick<RequestOptions, "ca" | "cert" | "key" | "servername" | "rejectUnauthorized" | "auth"> & {
+export type AuthOptions = Pick<
+  RequestOptions,
+  "ca" | "allowPartialTrustChain" | "cert" | "key" | "servername" | "rejectUnauthorized" | "auth"
+> & {
   readonly headers: OutgoingHttpHeaders;
 };
 
@@ -60,6 +63,8 @@ export class Credentials {
     const token = written || issued?.token;
     const auth = {
       ca: readPem(cluster["certificate-authority-data"], cluster["certificate-authority"]),
+      // kubectl takes an intermediate for an authority.
+      allowPartialTrustChain: true,
       cert: issued?.clientCertificateData ?? readPem(user["client-certificate-data"], user["client-certificate"]),
       key: issued?.clientKeyData ?? readPem(user["client-key-data"], user["client-key"]),
       servername: cluster["tls-server-name"],

@@ -2,8 +2,9 @@ import { createReadStream, createWriteStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Readable } from "node:stream";
+import { pipeline as pipe, type Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
+import { createGunzip } from "node:zlib";
 import * as z from "zod";
 import type { ArtifactLocation } from "../../model/manifest/schema/artifacts.ts";
 import { codeOf } from "../../util/errors.ts";
@@ -37,7 +38,13 @@ export async function openHttp(http: HttpLocation, context: TransferContext): Pr
 
   return {
     description,
-    read: () => exchange({ ...target, method: "GET" }),
+    async read() {
+      const response = await exchange({ ...target, method: "GET" });
+      // Whoever names an encoding wants the bytes as they come.
+      const isDecoded =
+        response?.headers["content-encoding"] === "gzip" && !("accept-encoding" in target.identity.headers);
+      return isDecoded ? pipe(response, createGunzip(), () => {}) : response;
+    },
     async write(name, content) {
       if (name !== "") throw new Error("a folder cannot be sent to a URL unless it is archived");
       if (content.isSizeExact) return put(content);

@@ -1,34 +1,50 @@
 // How an `s3` location is reached, and as whom.
-import http from "node:http";
-import https from "node:https";
-import { rootCertificates } from "node:tls";
+import { createHash } from "node:crypto";
 import { S3Client, type S3ClientConfig } from "@aws-sdk/client-s3";
+import * as z from "zod";
 import type { ArtifactLocation } from "../../model/manifest/schema/artifacts.ts";
-import { withTunnels } from "../agents.ts";
+import { agentFor } from "../agents.ts";
 import type { TransferContext } from "../context.ts";
 import { STALL_TIMEOUT_MS } from "../errors.ts";
+import { parseUrl } from "../http-request.ts";
 import { secretText } from "../secrets.ts";
 
 export type S3Location = NonNullable<ArtifactLocation["s3"]>;
 
 const AWS_ENDPOINT = "s3.amazonaws.com";
+/** It becomes part of a host name. */
+const AWS_REGION = /^[a-z\d-]+$/i;
 const DEFAULT_REGION = "us-east-1";
 const CONNECTION_TIMEOUT_MS = 30_000;
-/** As the SDK's own agents have it. */
-const POOL = { keepAlive: true, maxSockets: 50 };
+/** By these a pod is given a role, as with EKS's service account roles and pod identities. */
+const IDENTITY_VARIABLES = [
+  "AWS_ACCESS_KEY_ID",
+  "AWS_WEB_IDENTITY_TOKEN_FILE",
+  "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+  "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+];
+
+/** How a store refuses a signature that was made for another region. */
+const misplacedSchema = z.union([
+  z.object({ Region: z.string() }).transform(({ Region }) => Region),
+  z
+    .object({ $response: z.object({ headers: z.object({ "x-amz-bucket-region": z.string() }) }) })
+    .transform(({ $response }) => $response.headers["x-amz-bucket-region"]),
+]);
+const uploadSchema = z.object({ Body: z.instanceof(Uint8Array) });
 
 export async function connect(s3: S3Location, context: TransferContext): Promise<S3Client> {
   // The SDK's notice about its own plans would end up among a run's output.
   process.env["AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED"] ??= "true";
   const endpoint = s3.endpoint || AWS_ENDPOINT;
-  const region = s3.region || /\bs3[.-]([a-z]{2}(?:-[a-z]+)+-\d)\./.exec(endpoint)?.[1] || DEFAULT_REGION;
-  const ca = await secretText(s3.caSecret, context);
-  return new S3Client({
-    region,
-    // Left to itself, the SDK finds the bucket's own region.
-    ...(endpoint === AWS_ENDPOINT
-      ? { followRegionRedirects: true, tls: !s3.insecure }
-      : { endpoint: /^https?:\/\//.test(endpoint) ? endpoint : `${s3.insecure ? "http" : "https"}://${endpoint}` }),
+  let region = s3.region || /\bs3[.-]([a-z]{2}(?:-[a-z]+)+-\d)\./.exec(endpoint)?.[1] || DEFAULT_REGION;
+  const url = /^https?:\/\//.test(endpoint) ? endpoint : `${s3.insecure ? "http" : "https"}://${endpoint}`;
+  const settings = { keepAlive: true, authority: await secretText(s3.caSecret, context) };
+  const agent = await agentFor(parseUrl(url, "s3.endpoint"), context, settings);
+  const client = new S3Client({
+    region: () => Promise.resolve(region),
+    // Left to itself, the SDK goes to the region's own host.
+    ...(endpoint === AWS_ENDPOINT ? { tls: !s3.insecure } : { endpoint: url }),
     forcePathStyle: usesPathStyle(s3.addressingStyle, endpoint),
     // "auto", which the environment could ask for, would call the instance metadata service.
     defaultsMode: "standard",
@@ -40,11 +56,27 @@ export async function connect(s3: S3Location, context: TransferContext): Promise
     requestHandler: {
       connectionTimeout: CONNECTION_TIMEOUT_MS,
       socketTimeout: STALL_TIMEOUT_MS,
-      httpAgent: withTunnels(new http.Agent(POOL), context),
-      httpsAgent: withTunnels(new https.Agent({ ...POOL, ...(ca && { ca: [...rootCertificates, ca] }) }), context),
+      [url.startsWith("https:") ? "httpsAgent" : "httpAgent"]: agent,
     },
     ...(await identityOf(s3, region, context)),
   });
+  client.middlewareStack.add(
+    (next) => async (args) => {
+      // The store checks it, and a bucket with Object Lock insists on it.
+      const body = uploadSchema.safeParse(args.input).data?.Body;
+      const ContentMD5 = body && createHash("md5").update(body).digest("base64");
+      const request = ContentMD5 ? { ...args, input: { ...args.input, ContentMD5 } } : args;
+      const signedFor = region;
+      return next(request).catch((error: unknown) => {
+        const named = misplacedSchema.safeParse(error).data;
+        if (named === undefined || named === signedFor || !AWS_REGION.test(named)) throw error;
+        region = named;
+        return next(request);
+      });
+    },
+    { step: "initialize", priority: "low" },
+  );
+  return client;
 }
 
 function usesPathStyle(style: string | undefined, endpoint: string): boolean {
@@ -53,7 +85,7 @@ function usesPathStyle(style: string | undefined, endpoint: string): boolean {
   throw new Error(`addressingStyle is "${style}", and must be "path" or "virtual-hosted"`);
 }
 
-/** The machine's own credentials are used only if the location asks for them. */
+/** A pod's identity is there for its steps. A person's is used only if the location asks for it. */
 async function identityOf(
   s3: S3Location,
   region: string,
@@ -65,13 +97,19 @@ async function identityOf(
   if (!accessKeyId !== !secretAccessKey) throw new Error("accessKeySecret and secretKeySecret must be given together");
   const keys = accessKeyId && secretAccessKey ? { accessKeyId, secretAccessKey, sessionToken } : undefined;
 
+  if (keys) return { credentials: keys };
   if (s3.roleARN) {
     const { fromTemporaryCredentials } = await import("@aws-sdk/credential-providers");
     const params = { RoleArn: s3.roleARN, RoleSessionName: "wakeless" };
-    return { credentials: fromTemporaryCredentials({ params, masterCredentials: keys, clientConfig: { region } }) };
+    return { credentials: fromTemporaryCredentials({ params, clientConfig: { region } }) };
   }
-  if (keys) return { credentials: keys };
-  if (s3.useSDKCreds) return {};
+  if (s3.useSDKCreds || (context.isInCluster && IDENTITY_VARIABLES.some((name) => process.env[name]))) return {};
+  const isAws = /(^|\.)amazonaws\.com$/.test(s3.endpoint || AWS_ENDPOINT);
+  if (context.isInCluster && isAws && process.env["AWS_EC2_METADATA_DISABLED"] !== "true") {
+    const { fromInstanceMetadata } = await import("@aws-sdk/credential-providers");
+    const credentials = fromInstanceMetadata();
+    if (await credentials().catch(() => undefined)) return { credentials };
+  }
   // Anonymous, as for a public bucket.
   return {
     credentials: { accessKeyId: "", secretAccessKey: "" },

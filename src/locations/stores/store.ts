@@ -8,6 +8,9 @@ export interface Content {
   readonly isSizeExact: boolean;
 }
 
+/** How many objects of a folder are moved at a time. */
+export const OBJECTS_AT_ONCE = 16;
+
 export type Mark = "own" | "foreign" | "none";
 
 /** One location. A `name` is that of an object beneath it, and the empty name stands for the location itself. */

@@ -53,7 +53,7 @@ export type ImageSettings = z.infer<typeof imageSettingsSchema>;
 
 interface Lookup {
   readonly answer: Promise<ImageEntrypoint>;
-  /** Infinite while it is in flight. */
+  /** Infinite while it is in flight, and for a digest. */
   expiresAt: number;
   outage?: { since: number; lastSeen: number };
 }
@@ -131,7 +131,7 @@ export class ImageLookup {
 
   #lookUp(reference: ImageReference, access: Access, outage: Lookup["outage"]): Lookup {
     const answered = (answer: ImageEntrypoint): ImageEntrypoint => {
-      lookup.expiresAt = this.#clock.now() + ANSWER_LIFETIME_MS;
+      lookup.expiresAt = reference.digest ? Infinity : this.#clock.now() + ANSWER_LIFETIME_MS;
       return answer;
     };
     const failed = (error: unknown): never => {
@@ -159,6 +159,9 @@ export class ImageLookup {
     );
     try {
       return await readEntrypoint(new Repository(reference, access, deadline.signal), versionOf(reference));
+    } catch (error) {
+      deadline.signal.throwIfAborted();
+      throw error;
     } finally {
       cancel();
     }
@@ -176,9 +179,8 @@ function keyOf({ registry, repository }: ImageReference, version: string | undef
   return `${registry}/${repository} ${version ?? "*"}`;
 }
 
-/** fetch says only "fetch failed", and keeps the reason in `cause`. */
+/** A connection that fails on every address of a host has an error for each. */
 function causeOf(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
-  if (error instanceof AggregateError) return causeOf(error.errors[0]);
-  return error.cause === undefined ? error.message : causeOf(error.cause);
+  return error instanceof AggregateError ? causeOf(error.errors[0]) : error.message;
 }

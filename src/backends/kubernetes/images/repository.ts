@@ -3,8 +3,12 @@
 // Whoever writes a manifest chooses the registry, so nothing that it says is trusted: answers are bounded and checked
 // against their digests, a login or a token goes only to the origin that asked for it, and no error quotes an answer.
 import { createHash } from "node:crypto";
+import http, { type IncomingMessage } from "node:http";
+import https from "node:https";
 import * as z from "zod";
+import { agentFor } from "../../../locations/agents.ts";
 import { TransientError } from "../../../locations/errors.ts";
+import { isRedirect } from "../../../locations/http-request.ts";
 import { PortError } from "../../../reconciler/ports.ts";
 import { parseJsonAs } from "../../../util/json.ts";
 import type { Login } from "./pull-secrets.ts";
@@ -12,7 +16,6 @@ import { DIGEST, DOCKER_HUB, type ImageReference } from "./reference.ts";
 
 const MAX_DOCUMENT_BYTES = 4 * 1024 * 1024;
 const MAX_REDIRECTS = 5;
-const REDIRECT_STATUSES = new Set([301, 302, 303, 307, 308]);
 const ACCEPTED_TYPES = [
   "application/vnd.oci.image.index.v1+json",
   "application/vnd.oci.image.manifest.v1+json",
@@ -31,6 +34,12 @@ export interface Access {
   readonly mirror: string | undefined;
   /** Unset asks anonymously. */
   readonly login?: Login;
+}
+
+interface Answer {
+  readonly response: IncomingMessage;
+  /** Of the server that gave it. */
+  readonly origin: string;
 }
 
 export class Repository {
@@ -57,13 +66,13 @@ export class Repository {
     const url = new URL(`./${this.#reference.repository}/${kind}/${version}`, this.#api);
     // How a mirror of several registries learns which one is meant.
     if (this.#isMirrored) url.searchParams.set("ns", this.#reference.registry);
-    let response = await this.#get(url, this.#authorization);
-    if (response.status === 401 && new URL(response.url).origin === this.#api.origin) {
-      await response.body?.cancel();
-      await this.#authenticate(response.headers.get("www-authenticate") ?? "");
-      response = await this.#get(url, this.#authorization);
+    let answer = await this.#get(url, this.#authorization);
+    if (answer.response.statusCode === 401 && answer.origin === this.#api.origin) {
+      answer.response.destroy();
+      await this.#authenticate(answer.response.headers["www-authenticate"] ?? "");
+      answer = await this.#get(url, this.#authorization);
     }
-    const body = await bodyOf(response);
+    const body = await bodyOf(answer);
     if (DIGEST.test(version) && !hasDigest(body, version))
       throw denied(`the registry's answer does not match ${version}`);
     return parse(body, schema);
@@ -86,16 +95,18 @@ export class Repository {
     this.#authorization = granted && `Bearer ${granted}`;
   }
 
-  async #get(start: URL, authorization: string | undefined): Promise<Response> {
+  async #get(start: URL, authorization: string | undefined): Promise<Answer> {
     let url = start;
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-      const headers = new Headers({ accept: ACCEPTED_TYPES, "user-agent": "wakeless" });
-      if (authorization && url.origin === start.origin) headers.set("authorization", authorization);
-      const response = await fetch(url, { headers, redirect: "manual", signal: this.#signal });
-      const location = response.headers.get("location");
-      if (!REDIRECT_STATUSES.has(response.status) || location === null) return response;
-      await response.body?.cancel();
-      url = this.#follow(location, url);
+      const login = authorization && url.origin === start.origin ? { authorization } : {};
+      const headers = { accept: ACCEPTED_TYPES, "user-agent": "wakeless", ...login };
+      const options = { headers, agent: await agentFor(url), signal: this.#signal };
+      const response = await new Promise<IncomingMessage>((resolve, reject) =>
+        (url.protocol === "https:" ? https : http).get(url, options, resolve).on("error", reject),
+      );
+      if (!isRedirect(response)) return { response, origin: url.origin };
+      response.destroy();
+      url = this.#follow(response.headers.location ?? "", url);
     }
     throw denied("the registry redirects too often");
   }
@@ -115,19 +126,19 @@ function denied(reason: string): PortError {
   return new PortError("denied", reason);
 }
 
-async function bodyOf(response: Response): Promise<Buffer> {
-  const { status } = response;
+async function bodyOf({ response }: Answer): Promise<Buffer> {
+  const { statusCode: status = 0 } = response;
   if (status !== 200) {
-    await response.body?.cancel();
+    response.destroy();
     if (status === 408 || status === 429 || status >= 500) {
-      throw new TransientError(`status ${status}`, { retryAfter: response.headers.get("retry-after") ?? undefined });
+      throw new TransientError(`status ${status}`, { retryAfter: response.headers["retry-after"] });
     }
     if (status === 401 || status === 403) throw denied("the image is private or does not exist");
     throw denied(status === 404 ? "the registry has no such image" : `the registry answered with status ${status}`);
   }
   const chunks: Uint8Array[] = [];
   let bytes = 0;
-  for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {
+  for await (const chunk of response as AsyncIterable<Uint8Array>) {
     bytes += chunk.length;
     if (bytes > MAX_DOCUMENT_BYTES) throw denied(`the registry's answer is over ${MAX_DOCUMENT_BYTES} bytes`);
     chunks.push(chunk);

@@ -49,15 +49,14 @@ function redirected(request: HttpRequest, statusCode: number, location: string):
   return { ...request, url, method, body: undefined, headers: headers.filter(({ name }) => !BODY_HEADERS.test(name)) };
 }
 
-function send(
+async function send(
   { url, method, headers, body, insecureSkipVerify }: HttpRequest,
   context: TransferContext,
 ): Promise<IncomingMessage> {
+  if (url.protocol !== "http:" && url.protocol !== "https:") throw new Error(`${url.protocol} is not http: or https:`);
+  const agent = await agentFor(url, context);
   return new Promise((resolve, reject) => {
-    if (url.protocol !== "http:" && url.protocol !== "https:")
-      throw new Error(`${url.protocol} is not http: or https:`);
     const open = url.protocol === "https:" ? requestHttps : requestHttp;
-    const agent = agentFor(url, context);
     const outgoing = open(
       url,
       { method, signal: context.signal, agent, rejectUnauthorized: !insecureSkipVerify },

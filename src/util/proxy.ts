@@ -1,15 +1,16 @@
-// Which proxy leads to a server, by the rules that kubectl follows, and the agents that use it.
+// Which proxy leads to a server, by the rules that Go programs follow, and the agents that use it.
 import * as http from "node:http";
 import * as https from "node:https";
 import { BlockList, isIP } from "node:net";
-import { KubeconfigError } from "./kubeconfig-file.ts";
 
 const PROTOCOLS = ["http:", "https:", "socks5:", "socks5h:"];
 
-export type AgentFactory = (options: http.AgentOptions) => http.Agent;
+export class ProxyError extends Error {}
 
-/** The kubeconfig's own `proxy-url` wins, and knows no exceptions. */
-export function proxyFor(server: URL, proxyUrl: string | undefined, env = process.env): URL | undefined {
+export type AgentFactory = (options: https.AgentOptions) => http.Agent;
+
+/** A kubeconfig's own `proxy-url` wins, and knows no exceptions. */
+export function proxyFor(server: URL, proxyUrl?: string, env = process.env): URL | undefined {
   if (proxyUrl !== undefined) return parseProxy(proxyUrl, "proxy-url");
   const variable = server.protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY";
   const read = (name: string): string => env[name] || env[name.toLowerCase()] || "";
@@ -23,7 +24,7 @@ function parseProxy(text: string, source: string): URL {
   const url = URL.canParse(address) ? new URL(address) : undefined;
   if (url && PROTOCOLS.includes(url.protocol)) return url;
   // Not quoted, since it may hold a password.
-  throw new KubeconfigError(`${source} must be an http://, https:// or socks5:// address`);
+  throw new ProxyError(`${source} must be an http://, https:// or socks5:// address`);
 }
 
 /** An entry of NO_PROXY is `*`, a range, or an address or domain with an optional port. */
@@ -55,6 +56,11 @@ export async function agentFactory(server: URL, proxy: URL | undefined): Promise
     // The server's name may be known only beyond the proxy, so that is where it is looked up.
     return (options) => new SocksProxyAgent(proxy.href.replace(/^socks5:/, "socks5h:"), options);
   }
-  const { HttpProxyAgent, HttpsProxyAgent } = await import("hpagent");
-  return (options) => new (isPlain ? HttpProxyAgent : HttpsProxyAgent)({ ...options, proxy });
+  if (isPlain) {
+    // Most proxies allow CONNECT only to port 443, so this hands them the request itself.
+    const { HttpProxyAgent } = await import("http-proxy-agent");
+    return (options) => new HttpProxyAgent(proxy, options);
+  }
+  const { HttpsProxyAgent } = await import("hpagent");
+  return (options) => new HttpsProxyAgent({ ...options, proxy });
 }

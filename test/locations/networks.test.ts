@@ -1,0 +1,149 @@
+// Transfers behind a company's proxy and authority, and with what real stores ask of a client.
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { createServer as createPlainServer } from "node:http";
+import { createServer } from "node:https";
+import { type AddressInfo, connect } from "node:net";
+import { buffer } from "node:stream/consumers";
+import { gzipSync } from "node:zlib";
+import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { fetchArtifact } from "../../src/locations/artifacts.ts";
+import { connect as connectToS3 } from "../../src/locations/stores/s3-client.ts";
+import { bench, secret, serve } from "./support.ts";
+
+const KEYS = { access: "own-key", secret: "own-secret" };
+const withKeys = { accessKeySecret: secret("access"), secretKeySecret: secret("secret") };
+const object = { bucket: "things", key: "a" };
+
+afterEach(() => void vi.unstubAllEnvs());
+
+async function portOf(server) {
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  return (server.address() as AddressInfo).port;
+}
+
+/** A server for store.test and 127.0.0.1, whose certificate comes from an intermediate authority. */
+async function privateServer() {
+  const { at } = bench();
+  const issue = (name: string, ...flags: string[]) => {
+    const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1".split(" ");
+    const files = ["-subj", `/CN=${name}`, "-out", at(name), "-keyout", at(`${name}.key`)];
+    execFileSync("openssl", [...request, ...files, ...flags], { stdio: "ignore" });
+  };
+  const by = (issuer: string) => ["-CA", at(issuer), "-CAkey", at(`${issuer}.key`)];
+  issue("root");
+  issue("intermediate", ...by("root"));
+  issue("leaf", ...by("intermediate"), "-addext", "subjectAltName=DNS:store.test,IP:127.0.0.1");
+  const identity = { cert: readFileSync(at("leaf")), key: readFileSync(at("leaf.key")) };
+  const port = await portOf(createServer(identity, (_, response) => response.end("private")));
+  return { port, authority: at("intermediate") };
+}
+
+/** It answers plain requests itself, and leads every tunnel to `port` on loopback. */
+async function proxy(port = 0) {
+  const asked: string[] = [];
+  const server = createPlainServer(({ url }, response) => void (asked.push(url!), response.end("relayed")));
+  server.on("connect", ({ url }, client) => {
+    asked.push(`CONNECT ${url}`);
+    const far = connect(port, "127.0.0.1", () => client.write("HTTP/1.1 200 OK\r\n\r\n"));
+    for (const socket of [client, far]) socket.on("error", () => {});
+    client.pipe(far).pipe(client);
+  });
+  const url = `http://127.0.0.1:${await portOf(server)}`;
+  for (const name of ["HTTP_PROXY", "HTTPS_PROXY"]) vi.stubEnv(name, url);
+  vi.stubEnv("NO_PROXY", "elsewhere.test");
+  return asked;
+}
+
+describe.each([
+  ["http", (origin: string) => ({ http: { url: `${origin}/things/a` } })],
+  ["s3", (endpoint: string) => ({ s3: { endpoint, ...object } })],
+])("an %s artifact", (_, locationAt) => {
+  test("is asked of the proxy", async () => {
+    const { fetch, read } = bench();
+    const asked = await proxy();
+    await fetch(locationAt("http://store.test"), "a");
+    expect([read("a"), asked]).toEqual([{ "": "relayed" }, [expect.stringMatching("^http://store.test/things/a")]]);
+  });
+
+  test("comes through the proxy's tunnel only from a server that the system trusts", async () => {
+    const { fetch, read } = bench();
+    const { port, authority } = await privateServer();
+    const asked = await proxy(port);
+    await expect(fetch(locationAt("https://store.test"), "a")).rejects.toThrow("certificate");
+    vi.stubEnv("SSL_CERT_FILE", authority);
+    await fetch(locationAt("https://store.test"), "a");
+    expect([read("a"), new Set(asked)]).toEqual([{ "": "private" }, new Set(["CONNECT store.test:443"])]);
+  });
+});
+
+test("an http artifact names its client, and is decoded unless the manifest names an encoding", async () => {
+  const { fetch, read, at } = bench();
+  const url = await serve(({ headers }, response) =>
+    response.writeHead(200, { "content-encoding": "gzip" }).end(gzipSync(`for ${headers["user-agent"]}`)),
+  );
+  await fetch({ http: { url } }, "decoded");
+  await fetch({ http: { url, headers: [{ name: "Accept-Encoding", value: "gzip" }] } }, "coded");
+  expect([read("decoded"), readFileSync(at("coded"))]).toEqual([{ "": "for wakeless" }, gzipSync("for wakeless")]);
+});
+
+describe("an s3 artifact", () => {
+  test("trusts the intermediate in its caSecret", async () => {
+    const { port, authority } = await privateServer();
+    const { fetch, read } = bench({ ca: readFileSync(authority, "utf8") });
+    await fetch({ s3: { endpoint: `127.0.0.1:${port}`, ...object, caSecret: secret("ca") } }, "a");
+    expect(read("a")).toEqual({ "": "private" });
+  });
+
+  test("is sent with its MD5, and signed for the region that the store names", async () => {
+    const { write, save } = bench(KEYS);
+    const stored: string[] = [];
+    const endpoint = await serve(async (request, response) => {
+      const body = await buffer(request);
+      const refusal = "<Error><Code>AuthorizationHeaderMalformed</Code><Region>garage-1</Region></Error>";
+      if (!request.headers.authorization?.includes("/garage-1/s3/")) return response.writeHead(400).end(refusal);
+      if (request.headers["content-md5"] === createHash("md5").update(body).digest("base64")) stored.push(String(body));
+      return response.end();
+    });
+    write({ "folder/a": "1", "folder/b": "2" });
+    await save({ s3: { endpoint, ...object, ...withKeys }, archive: { none: {} } }, "folder");
+    expect(stored.toSorted()).toEqual(["1", "2"]);
+  });
+
+  /** Its store answers with the key that signed the request, and it lends out the key `lent-key`. */
+  async function lender() {
+    const lent = { AccessKeyId: "lent-key", SecretAccessKey: "s", Token: "t", Expiration: "2999-01-01T00:00:00Z" };
+    const origin = await serve(({ url, headers }, response) => {
+      if (url?.startsWith("/things")) return response.end(/Credential=([^/]+)/.exec(headers.authorization ?? "")?.[1]);
+      return response.end(url?.endsWith("/role") ? JSON.stringify(lent) : "role");
+    });
+    for (const name of Object.keys(process.env)) if (name.startsWith("AWS_")) vi.stubEnv(name, undefined);
+    vi.stubEnv("HOME", bench().at(""));
+    vi.stubEnv("AWS_EC2_METADATA_SERVICE_ENDPOINT", origin);
+    return origin;
+  }
+
+  test.each([
+    ["its pod's identity", {}, true, "lent-key"],
+    ["nothing on a laptop", {}, false, ""],
+    ["its keys, whatever its role", { ...withKeys, roleARN: "arn:aws:iam::1:role/r" }, true, "own-key"],
+  ])("is signed with %s", async (_, fields, isInCluster, key) => {
+    const { context, at, read } = bench(KEYS);
+    const endpoint = await lender();
+    vi.stubEnv("AWS_CONTAINER_CREDENTIALS_FULL_URI", `${endpoint}/role`);
+    await fetchArtifact({ s3: { endpoint, ...object, ...fields } }, at("a"), { ...context, isInCluster });
+    expect(read("a")).toEqual({ "": key });
+  });
+
+  test.each([
+    ["s3.eu-west-1.amazonaws.com", "lent-key"],
+    ["store.test", ""],
+  ])("at %s would go by the node's role only if that is AWS's", async (endpoint, key) => {
+    await lender();
+    const client = await connectToS3({ endpoint, ...object }, { ...bench().context, isInCluster: true });
+    expect((await client.config.credentials()).accessKeyId).toBe(key);
+  });
+});
