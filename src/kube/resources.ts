@@ -12,6 +12,7 @@ export const SERVICE_ACCOUNTS: Resource = { apiVersion: "v1", plural: "serviceac
 export const CONFIG_MAPS: Resource = { apiVersion: "v1", plural: "configmaps" };
 export const SECRETS: Resource = { apiVersion: "v1", plural: "secrets" };
 export const NAMESPACES: Resource = { apiVersion: "v1", plural: "namespaces" };
+export const LIMIT_RANGES: Resource = { apiVersion: "v1", plural: "limitranges" };
 export const LEASES: Resource = { apiVersion: "coordination.k8s.io/v1", plural: "leases" };
 export const DEPLOYMENTS: Resource = { apiVersion: "apps/v1", plural: "deployments" };
 export const JOBS: Resource = { apiVersion: "batch/v1", plural: "jobs" };

@@ -49,3 +49,12 @@ test.each([
 ])("%j is refused", (value, message) => {
   expect(() => parseControllerConfig(value)).toThrow(message);
 });
+
+test("our containers get the controller's proxy, unless it has a password or the configuration names another", () => {
+  const environment = { HTTPS_PROXY: "proxy:3128", http_proxy: "http://me:word@proxy", no_proxy: "a", PATH: "/bin" };
+  const env = [{ name: "NO_PROXY", value: "b" }];
+  expect(parseControllerConfig({ executor: { env } }, environment).executor.env).toEqual([
+    { name: "HTTPS_PROXY", value: "proxy:3128" },
+    ...env,
+  ]);
+});

@@ -82,6 +82,7 @@ test.each([
   ["exactly one of gauge, counter, histogram", metric({})],
   ["metric name 'a-b' is invalid", metric({ name: "a-b", counter: { value: "1" } })],
   ["can be used in real-time", metric({ gauge: { value: "1", realtime: true } })],
+  ["may not be restarted by the kubelet", pod({ container: { ...container, restartPolicy: "OnFailure" } })],
 ])("error: %s", (text, object) => expectOnly("error", object, text));
 
 test.each([
@@ -102,6 +103,7 @@ test.each([
   ["spec.executor.serviceAccountName: has no effect", pod({}, executor)],
   ["main.sidecars: has no effect", http({}, { sidecars: [{ name: "a", ...container }] })],
   ["valueFrom: has no effect in http templates", http({}, valueFrom({ path: "/o" }))],
+  ["has no effect without singleBranch", input({ raw: undefined, git: { repo: "https://a.test/r", branch: "b" } })],
   ["subPath: has no effect", output({ subPath: "b" })],
   [
     "cannot delete from an http location",

@@ -55,8 +55,6 @@ spec:
                   matchLabels: {{- include "wakeless.selector" . | nindent 20 }}
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: controller

@@ -7,6 +7,7 @@
 - { apiGroups: [""], resources: [pods, persistentvolumeclaims], verbs: [get, list, watch, create, patch, delete] }
 - { apiGroups: [""], resources: [pods/log], verbs: [get] }
 - { apiGroups: [""], resources: [configmaps], verbs: [get, list, watch] }
+- { apiGroups: [""], resources: [limitranges], verbs: [list] }
 - { apiGroups: [""], resources: [events], verbs: [list, create] }
 - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch, delete] }
 - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list], resourceNames: [workflow-controller] }

@@ -55,7 +55,7 @@ export async function inject(context: TestContext, cluster: TestNamespace, patch
   const isInForce = async () => {
     const metadata = { ...probe.metadata, labels: INJECTED };
     const { spec } = await api.create(`${cluster.path("pods")}?dryRun=All`, { ...probe, metadata });
-    return spec.containers.length > 1;
+    return spec.containers.length > 1 || spec.securityContext?.runAsUser !== undefined;
   };
   await waitFor("the webhook to be in force", isInForce, PATIENCE);
 }

@@ -1,4 +1,4 @@
-import { describe, expect, test, type TestContext } from "vitest";
+import { describe, expect, test } from "vitest";
 import { endingsOf } from "../../support/attempts.ts";
 import { waitFor } from "../../support/cli.ts";
 import { api } from "../../support/cluster/api.ts";
@@ -6,9 +6,8 @@ import { nodesOf, shell, workflow } from "../../support/workflows.ts";
 import { PATIENCE } from "../cleanup/support/history.ts";
 import { proxiedScene, SERVER_ERROR } from "../cleanup/support/proxy.ts";
 import { ownScene } from "../cleanup/support/scene.ts";
-import { barePod } from "./support.ts";
+import { barePod, denyPods } from "./support.ts";
 
-const ADMISSION = "/apis/admissionregistration.k8s.io/v1";
 const THROTTLED = { status: 429, body: { kind: "Status", code: 429, reason: "TooManyRequests", message: "slow down" } };
 const DENIED = "User, Denied, permanent, never began";
 const POLICY_MESSAGE = "pods need a cost centre";
@@ -16,21 +15,6 @@ const POLICY_MESSAGE = "pods need a cost centre";
 /** Were a refusal charged to either budget, it would show as a second attempt. */
 const eagerStep = (container = {}) => shell("main", "true", { container, retryStrategy: { retryPolicy: "Always" } });
 const needing = (cpu: string) => ({ resources: { requests: { cpu } } });
-
-async function denyPods(namespace: string, { onTestFinished }: TestContext) {
-  const add = async (resource: string, spec: object) => {
-    onTestFinished(() => api.delete(`${ADMISSION}/${resource}/${namespace}`));
-    await api.create(`${ADMISSION}/${resource}`, { metadata: { name: namespace }, spec });
-  };
-  await add("validatingadmissionpolicies", {
-    matchConstraints: {
-      namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": namespace } },
-      resourceRules: [{ apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: ["pods"] }],
-    },
-    validations: [{ expression: "false", message: POLICY_MESSAGE }],
-  });
-  await add("validatingadmissionpolicybindings", { policyName: namespace, validationActions: ["Deny"] });
-}
 
 describe.concurrent("a step whose pod is refused", () => {
   test("by a full quota waits, says why and spends no retry, unless it could never fit", async (context) => {
@@ -57,7 +41,7 @@ describe.concurrent("a step whose pod is refused", () => {
 
   test("by a policy fails at once, with the policy's message", async (context) => {
     const scene = await ownScene(context);
-    await denyPods(scene.namespace, context);
+    await denyPods(scene.namespace, context, { expression: "false", message: POLICY_MESSAGE });
     const isDenied = () =>
       api.create(`${scene.path("pods")}?dryRun=All`, barePod()).then(
         () => false,

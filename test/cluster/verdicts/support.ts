@@ -1,3 +1,4 @@
+import type { TestContext } from "vitest";
 import { podNameOf } from "../../../src/model/run/pod-name.ts";
 import { waitFor } from "../../support/cli.ts";
 import { api } from "../../support/cluster/api.ts";
@@ -27,4 +28,19 @@ export async function evict(cluster: TestNamespace, pod: string) {
 export function barePod(container = {}, spec = {}) {
   const containers = [{ name: "main", image: SHELL_IMAGE, command: ["true"], ...container }];
   return { metadata: { generateName: "bare-" }, spec: { restartPolicy: "Never", containers, ...spec } };
+}
+
+export async function denyPods(namespace: string, { onTestFinished }: TestContext, validation: object) {
+  const add = async (resource: string, spec: object) => {
+    onTestFinished(() => api.delete(`/apis/admissionregistration.k8s.io/v1/${resource}/${namespace}`));
+    await api.create(`/apis/admissionregistration.k8s.io/v1/${resource}`, { metadata: { name: namespace }, spec });
+  };
+  await add("validatingadmissionpolicies", {
+    matchConstraints: {
+      namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": namespace } },
+      resourceRules: [{ apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: ["pods"] }],
+    },
+    validations: [validation],
+  });
+  await add("validatingadmissionpolicybindings", { policyName: namespace, validationActions: ["Deny"] });
 }

@@ -1,6 +1,7 @@
 // One run's children, kept in the Kubernetes API.
+import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
-import { hasStatus, isNamespaceEnding, isNotFound } from "../../../kube/api-error.ts";
+import { type ApiError, hasStatus, isNamespaceEnding, isNotFound } from "../../../kube/api-error.ts";
 import type { KubeClient, PatchOperation } from "../../../kube/client.ts";
 import { type Collection, EVENTS, type Target } from "../../../kube/resources.ts";
 import type { Capture } from "../../../model/children/capture.ts";
@@ -42,6 +43,8 @@ export interface ClusterPlatformOptions extends RunScope {
   readonly recordEvent: (event: RunEvent) => void;
   /** The pod mutator, which adds what the pod's annotations ask for. */
   readonly mutate: (pod: PodManifest) => Promise<PodManifest>;
+  /** Hears why a pod was forbidden, and says whether `mutate` may now make one that is not. */
+  readonly learnFrom?: (refusal: ApiError) => Promise<boolean>;
   /** The last check before a pod starts. If it rejects, the pod keeps its gate. */
   readonly beforeStart?: () => Promise<void>;
   /** Hears that the namespace takes nothing new, since it is being deleted. */
@@ -59,10 +62,8 @@ export class ClusterPlatform implements Platform {
   }
 
   async create(manifest: ChildManifest): Promise<Child> {
-    const object = manifest.kind === "Pod" ? await this.#options.mutate(manifest) : manifest;
     try {
-      const created = await this.#client.create(this.#collection(manifest.kind), object);
-      return CHILD_KINDS[manifest.kind].schema.parse(created);
+      return CHILD_KINDS[manifest.kind].schema.parse(await this.#create(manifest));
     } catch (error) {
       if (hasStatus(error, 403) && isNamespaceEnding(error)) this.#options.onNamespaceEnding?.();
       if (!hasStatus(error, 409)) refuse(error);
@@ -191,6 +192,19 @@ export class ClusterPlatform implements Platform {
 
   emitEvent(event: RunEvent): void {
     this.#options.recordEvent(event);
+  }
+
+  /** `refused` is the last form of a pod, and why it was not taken. */
+  async #create(manifest: ChildManifest, refused?: { object: ChildManifest; error: ApiError }): Promise<unknown> {
+    const { mutate, learnFrom } = this.#options;
+    const object = manifest.kind === "Pod" ? await mutate(manifest) : manifest;
+    if (refused && isDeepStrictEqual(object, refused.object)) throw refused.error;
+    try {
+      return await this.#client.create(this.#collection(manifest.kind), object);
+    } catch (error) {
+      if (!hasStatus(error, 403) || !(await learnFrom?.(error))) throw error;
+      return this.#create(manifest, { object, error });
+    }
   }
 
   /** For a merge patch that names a version. */

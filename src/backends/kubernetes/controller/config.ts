@@ -10,6 +10,7 @@ import { Findings } from "../../../model/manifest/findings.ts";
 import { describeProblem, isError, type Problem } from "../../../model/manifest/problem.ts";
 import { artifactRepositorySchema } from "../../../model/manifest/schema/artifacts.ts";
 import { object, textMap } from "../../../model/manifest/schema/fields.ts";
+import { containerSchema } from "../../../model/manifest/schema/kubernetes/container.ts";
 import { workflowSpecSchema } from "../../../model/manifest/schema/workflow.ts";
 import { DEFAULT_SETTINGS, type EngineSettings } from "../../../model/run/settings.ts";
 import { parseDuration } from "../../../model/time.ts";
@@ -19,6 +20,7 @@ import type { Compression } from "../record/status-fitter.ts";
 import type { ProjectionLimits } from "../record/workflow-writer.ts";
 import { type ImageSettings, imageSettingsSchema } from "../images/lookup.ts";
 import { checkPodTemplate, type KorifiSettings, podTemplateSchema } from "../korifi/settings.ts";
+import type { ExecutorSettings } from "../pods/mutate-pod.ts";
 import { DEFAULT_HELPER_IMAGE } from "../pods/wrap.ts";
 
 const KIB = 1024;
@@ -42,6 +44,7 @@ export interface ControllerConfig {
   /** Wakeless's own. */
   readonly image: string | undefined;
   readonly helperImage: string;
+  readonly executor: ExecutorSettings;
   readonly parallelism: Parallelism;
   readonly images: ImageSettings;
   readonly projection: ProjectionLimits;
@@ -96,6 +99,7 @@ const fileSchema = z.strictObject({
   nodeEvents: object({ enabled: z.boolean().optional() }),
   image: imageName,
   helperImage: imageName,
+  executor: object({ env: containerSchema.shape.env, resources: containerSchema.shape.resources }),
   images: imageSettingsSchema,
   keptLogs: object({ lines: count(1000), maxBytesPerRun: count(512 * KIB) }),
   podDeleteDelay: durationMs(0, ONE_DAY_MS),
@@ -123,10 +127,11 @@ const fileSchema = z.strictObject({
   }),
 });
 
+type Variable = NonNullable<ExecutorSettings["env"]>[number];
 type ConfigFile = z.infer<typeof fileSchema>;
 
 /** Throws an `InvalidConfigError` with every problem that it finds. */
-export function parseControllerConfig(value: unknown): ControllerConfig {
+export function parseControllerConfig(value: unknown, environment: NodeJS.ProcessEnv = process.env): ControllerConfig {
   const findings = new Findings();
   const file = conform(fileSchema, value, findings);
   if (file === undefined) throw new InvalidConfigError(findings.problems);
@@ -151,6 +156,7 @@ export function parseControllerConfig(value: unknown): ControllerConfig {
     parallelism: { total: file.parallelism || undefined, perNamespace: file.namespaceParallelism || undefined },
     image: file.image,
     helperImage: file.helperImage ?? DEFAULT_HELPER_IMAGE,
+    executor: { ...file.executor, env: withProxyVariables(file.executor?.env ?? [], environment) },
     images: file.images,
     projection: {
       compression: { ...DEFAULT_COMPRESSION, ...file.compression },
@@ -164,6 +170,15 @@ export function parseControllerConfig(value: unknown): ControllerConfig {
       rateLimit: { qps: api.qps ?? DEFAULT_RATE_LIMIT.qps, burst: api.burst ?? DEFAULT_RATE_LIMIT.burst },
     },
   };
+}
+
+/** A pod is behind the same proxy as its controller. One that has a password is left out, since many can read a pod. */
+function withProxyVariables(own: Variable[], environment: NodeJS.ProcessEnv): Variable[] {
+  const inherited = Object.entries(environment).flatMap(([name, value = ""]) => {
+    const isOwn = own.some((variable) => variable.name.toUpperCase() === name.toUpperCase());
+    return /^(https?|no)_proxy$/i.test(name) && !value.includes("@") && !isOwn ? { name, value } : [];
+  });
+  return [...inherited, ...own];
 }
 
 function backoffOf(api: NonNullable<ConfigFile["api"]>, findings: Findings): BackoffPolicy {

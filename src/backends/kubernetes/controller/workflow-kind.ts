@@ -14,7 +14,8 @@ import { importRun, readWorkflowOutline, type WorkflowObject } from "../record/w
 import type { RunRef } from "../adapters/selectors.ts";
 import type { ImageEntrypoint } from "../images/lookup.ts";
 import { loginsOf } from "../images/pull-secrets.ts";
-import { AGENT_ENTRYPOINT, mutatePod, withAgentImage } from "../pods/mutate-pod.ts";
+import { AGENT_ENTRYPOINT, mutatePod, withAgentImage, withExecutorSettings } from "../pods/mutate-pod.ts";
+import { NamespaceRules } from "../adapters/namespace-rules.ts";
 import { type Dependencies, type RunDriver, type RunKind, scopeOf } from "./run-kind.ts";
 
 /** Runs that ended before there were records get theirs one after another, so that the API server hardly notices. */
@@ -65,10 +66,15 @@ function restoreLocks(workflow: WorkflowObject, { locks }: Dependencies): void {
   locks.awaitSession(run.metadata);
 }
 
-async function completePod(pod: PodManifest, { client, config, images, image }: Dependencies): Promise<PodManifest> {
+async function completePod(
+  pod: PodManifest,
+  rules: NamespaceRules,
+  { client, config, images, image }: Dependencies,
+): Promise<PodManifest> {
   const entrypointOf = async (name: string): Promise<ImageEntrypoint> =>
     name === AGENT_IMAGE ? AGENT_ENTRYPOINT : images.entrypointOf(name, () => loginsOf(client, pod));
-  return withAgentImage(await mutatePod(pod, { helperImage: config.helperImage, entrypointOf }), image);
+  const mutated = await mutatePod(pod, { helperImage: config.helperImage, entrypointOf });
+  return withAgentImage(rules.fit(withExecutorSettings(mutated, config.executor)), image);
 }
 
 function createReconciler(run: RunRef, onForeign: () => void, dependencies: Dependencies): RunDriver {
@@ -77,10 +83,12 @@ function createReconciler(run: RunRef, onForeign: () => void, dependencies: Depe
   const evacuation = new Evacuation(scope, () => reconciler.resync());
   const onUnintelligible = (): void => locks.stopAwaiting(run);
   const store = new ClusterStore({ ...scope, limits: config.projection, onForeign, onUnintelligible, evacuation });
+  const rules = new NamespaceRules(scope.client, run.namespace);
   const platform = new ClusterPlatform({
     ...scope,
     recordEvent: (event) => events.record(run, event),
-    mutate: (pod) => completePod(pod, dependencies),
+    mutate: (pod) => completePod(pod, rules, dependencies),
+    learnFrom: (refusal) => rules.learnFrom(refusal),
     onNamespaceEnding: () => evacuation.order(),
   });
   const ports = { store, platform, resolver, plugins, locks: locks.sessionsOf(run) };

@@ -6,7 +6,6 @@ import { type Assignment, identifyingLabels, nameOf } from "./identity.ts";
 export const CONFIG_FILE = "config.json";
 const CONFIG_FOLDER = "/etc/wakeless";
 const PORT = 9090;
-const USER = 65_532;
 
 export interface Installation extends Assignment {
   readonly image: string;
@@ -44,9 +43,8 @@ export function deploymentSpec(installation: Installation): object {
           },
         },
         securityContext: {
+          // The image names a UID. OpenShift gives it another, and refuses a pod that insists.
           runAsNonRoot: true,
-          runAsUser: USER,
-          runAsGroup: USER,
           seccompProfile: { type: "RuntimeDefault" },
         },
         containers: [container(installation)],

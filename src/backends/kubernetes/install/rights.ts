@@ -40,6 +40,8 @@ export function servingRules({ korifi, usePullSecrets }: { korifi: boolean; useP
     rule("", ["pods", "persistentvolumeclaims"], [...FOLLOW, "create", "patch", "delete"]),
     rule("", ["pods/log"], ["get"]),
     rule("", ["configmaps"], FOLLOW),
+    // To size the containers that it adds.
+    rule("", ["limitranges"], ["list"]),
     // Only an Event tells that a pod which exited 0 was evicted for its storage.
     rule("", ["events"], ["list", "create"]),
     rule("policy", ["poddisruptionbudgets"], [...FOLLOW, "create", "patch", "delete"]),

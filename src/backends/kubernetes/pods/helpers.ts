@@ -46,6 +46,13 @@ export function containerNamed(spec: PodSpec, name: string): Container {
   throw new PortError("denied", `files cannot be passed in or out: the pod has no container named ${name}`);
 }
 
+/** Init containers too. */
+export function mapContainers(pod: PodManifest, change: (container: Container) => Container): PodManifest {
+  const { containers, initContainers } = pod.spec;
+  const spec = { ...pod.spec, containers: containers.map(change) };
+  return { ...pod, spec: initContainers ? { ...spec, initContainers: initContainers.map(change) } : spec };
+}
+
 /** Keeps the kubelet from expanding `$(NAME)` and `$$` in a word of a command. */
 export function verbatim(word: string): string {
   return word.replaceAll("$", () => "$$");

@@ -14,7 +14,7 @@ import type { Container, PodSpec, Volume } from "../../../model/manifest/schema/
 import { PortError } from "../../../reconciler/ports.ts";
 import type { ImageEntrypoint } from "../images/lookup.ts";
 import { orderPod } from "./container-order.ts";
-import { withProgressReporter } from "./helpers.ts";
+import { mapContainers, withProgressReporter } from "./helpers.ts";
 import { stagePod } from "./staging.ts";
 import { transferPod } from "./transfer-containers.ts";
 import { type WrapOptions, wrapPod } from "./wrap.ts";
@@ -108,6 +108,24 @@ function keysOf(task: ExecutorTask): SecretKey[] {
   }
 }
 
+export type ExecutorSettings = Pick<Container, "env" | "resources">;
+
+/** For the containers of our own image. What a `podSpecPatch` has set is kept. */
+export function withExecutorSettings(pod: PodManifest, { env = [], resources }: ExecutorSettings): PodManifest {
+  const configured = (container: Container): Container => {
+    const { name, image, env: own = [] } = container;
+    if (image !== AGENT_IMAGE) return container;
+    const added = env.filter((variable) => own.every((each) => each.name !== variable.name));
+    const isSizedByUs = name.startsWith(HELPER_PREFIX) || container.resources === RESOURCES;
+    return {
+      ...container,
+      ...(added.length > 0 && { env: [...added, ...own] }),
+      ...(resources && isSizedByUs && { resources }),
+    };
+  };
+  return mapContainers(pod, configured);
+}
+
 /** Puts the configured image in place of the name that stands for it. */
 export function withAgentImage(pod: PodManifest, image: string | undefined): PodManifest {
   const named = (container: Container): Container => {
@@ -119,7 +137,5 @@ export function withAgentImage(pod: PodManifest, image: string | undefined): Pod
         "set `image` in its configuration",
     );
   };
-  const { containers, initContainers } = pod.spec;
-  const spec = { ...pod.spec, containers: containers.map(named) };
-  return { ...pod, spec: initContainers ? { ...spec, initContainers: initContainers.map(named) } : spec };
+  return mapContainers(pod, named);
 }

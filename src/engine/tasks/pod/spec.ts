@@ -4,6 +4,7 @@ import { formatTime } from "../../../expression/time.ts";
 import { TemplateError } from "../../../model/errors.ts";
 import { SCHEDULING_GATE } from "../../../model/keys.ts";
 import { applyPodSpecPatch } from "../../../model/manifest/pod-patch.ts";
+import { isRestarted, RESTARTED } from "../../../model/manifest/rules/pods.ts";
 import type { Container, PodSpec, Volume } from "../../../model/manifest/schema/kubernetes.ts";
 import type { Template } from "../../../model/manifest/schema/template.ts";
 import type { NodeStatus } from "../../../model/run/stored-run.ts";
@@ -45,6 +46,8 @@ export function podSpecFor(
   }
   const removed = work.find(({ name }) => spec.containers.every((container) => container.name !== name));
   if (removed) throw new TemplateError(`podSpecPatch removes the container ${removed.name}`);
+  const restarted = spec.containers.find((each) => work.some(({ name }) => name === each.name) && isRestarted(each));
+  if (restarted) throw new TemplateError(`the container ${restarted.name} ${RESTARTED}`);
   refuseReservedNames(spec, plan.isExecutorPod ?? false);
   return withArgoFiles(gated(spec, frame.avoidedHosts ?? []), plan, shared.podSpecPatch);
 }

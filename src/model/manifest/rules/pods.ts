@@ -18,6 +18,12 @@ const commandSchema = z.array(z.string()).min(1);
 
 type AnyContainer = Omit<Container, "name">;
 
+export const RESTARTED = "may not be restarted by the kubelet, which would repeat the step outside its retryStrategy";
+
+export function isRestarted({ restartPolicy = "Never", restartPolicyRules = [] }: AnyContainer): boolean {
+  return restartPolicy !== "Never" || restartPolicyRules.length > 0;
+}
+
 export function checkPod({ spec, volumeNames, isReusable }: SpecContext, site: Site<Template>): void {
   const template = site.value;
   if (!hasType(template, POD_TYPES)) return;
@@ -30,6 +36,7 @@ export function checkPod({ spec, volumeNames, isReusable }: SpecContext, site: S
     // The `templateDefaults` of the workflow that imports a template may hold its image.
     worker.at("image").report(isReusable ? "warning" : "error", "may not be empty");
   }
+  for (const worker of workers) if (isRestarted(worker.value)) worker.error(RESTARTED);
   if (template.script && !template.script.source) main.warn("has no source");
   if ((main.value?.name || "main") !== "main")
     main.at("name").under("no-effect").warn('has no effect: the container is named "main"');
