@@ -31,11 +31,13 @@ describe.runIf(onTestCluster).concurrent("a step runs", () => {
     const scene = await ownScene(context, { ownImage: true, config: { executor } });
     const limit = { min: { cpu: "60m", memory: "80Mi" }, max: { cpu: "400m", memory: "300Mi" } };
     const limits = [{ type: "Container", ...limit, maxLimitRequestRatio: { cpu: "3", memory: "1.5" } }];
+    const floor = { limits: [{ type: "Container", min: { cpu: "1m" } }] };
+    await api.create(scene.path("limitranges"), { metadata: { name: "floor" }, spec: floor });
     await api.create(scene.path("limitranges"), { metadata: { name: "sizes" }, spec: { limits } });
     const sized = (cpu: string) => ({
       resources: { requests: { cpu, memory: "90Mi" }, limits: { cpu: "200m", memory: "100Mi" } },
     });
-    await untilRefused(scene, sized("1m"));
+    await untilRefused(scene, sized("2m"));
 
     const run = await scene.run(workflow([copying({ container: sized("100m") })]));
     expect(outputsOf(run)).toEqual({ out: "by 0" });
@@ -45,7 +47,7 @@ describe.runIf(onTestCluster).concurrent("a step runs", () => {
       env: expect.arrayContaining(executor.env),
       resources: { requests: { cpu: "134m" }, limits: { cpu: "400m" } },
     });
-    const { status } = await scene.run(workflow([copying({ container: sized("1m") })]));
+    const { status } = await scene.run(workflow([copying({ container: sized("2m") })]));
     expect(status).toMatchObject({ phase: "Error", message: expect.stringContaining("minimum cpu usage") });
   });
 

@@ -60,10 +60,10 @@ export class NamespaceRules {
 function withinLimits(container: Container, rules: readonly Limit[]): Container {
   const [requests, limits] = [{ ...container.resources?.requests }, { ...container.resources?.limits }];
   for (const [name, [grains, suffix]] of Object.entries(GRAINS)) {
-    const [request, limit] = [parseQuantity(requests[name] ?? ""), parseQuantity(limits[name] ?? "")];
+    const [request, limit] = [parseQuantity(requests[name]), parseQuantity(limits[name])];
     if (request === undefined || limit === undefined) continue;
     const all = (field: Exclude<keyof Limit, "type">): number[] =>
-      rules.flatMap((rule) => parseQuantity(rule[field][name] ?? "") ?? []);
+      rules.flatMap((rule) => parseQuantity(rule[field][name]) ?? []);
     const clamped = (amount: number): number =>
       Math.round(grains * Math.min(Math.max(amount, ...all("min")), ...all("max")));
     const leastRequest = Math.ceil(clamped(limit) / Math.min(...all("maxLimitRequestRatio")));
