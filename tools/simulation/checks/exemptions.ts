@@ -58,7 +58,8 @@ export const EXEMPTIONS = {
   },
   "may have begun": {
     cap: 5,
-    reason: "A step whose pod was disturbed before the kubelet reported on it is torn down, in case it began.",
+    reason:
+      "A step whose pod was disturbed before the kubelet reported on it, or cannot be deleted, is torn down, in case it began.",
   },
   "steps repeated after a retry": {
     cap: 2,

@@ -193,8 +193,12 @@ export class TeardownChecks {
     if (attempts.some(({ node }) => node.type !== "Pod")) return;
     const makers = this.#evidence.stepPodsOf(run.uid).filter(({ pod }) => makes(pod, name));
     if (makers.some(({ processes }) => processes.length > 0)) return;
+    // While a pod that its node names cannot be deleted, the lifting of its gate may be on its way.
+    const { store } = this.#evidence.cluster;
+    const isInDoubt = ({ pod, disturbances }: PodRecord): boolean =>
+      disturbances.length > 0 || Boolean(store.latest(pod)?.spec.schedulingGates?.length);
     this.#report(`${name} is torn down although its step never began`, {
-      "may have begun": makers.some(({ disturbances }) => disturbances.length > 0),
+      "may have begun": makers.some(isInDoubt),
     });
   }
 
