@@ -1,7 +1,4 @@
-import { once } from "node:events";
 import { writeFileSync } from "node:fs";
-import { createServer } from "node:http";
-import { connect } from "node:net";
 import { delimiter } from "node:path";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { HttpsTransport } from "../../src/kube/https-transport.ts";
@@ -89,18 +86,10 @@ test("a credential plugin is told the protocol's version, and asked again once i
 });
 
 test("proxy-url is used", async () => {
-  const url = await listen((_, response) => response.end("through"));
-  const tunnels = [];
-  const proxy = createServer().on("connect", (request, socket) => {
-    tunnels.push(request.url);
-    socket.write("HTTP/1.1 200 OK\r\n\r\n");
-    socket.pipe(connect(new URL(url).port, "127.0.0.1")).pipe(socket);
-  });
-  await once(proxy.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => proxy.close());
-  const transport = await transportTo(url, { cluster: { "proxy-url": `http://127.0.0.1:${proxy.address().port}` } });
-  expect((await transport.request(get())).body).toBe("through");
-  expect(tunnels).toEqual([new URL(url).host]);
+  const url = await listen((_, response) => response.end("direct"));
+  const proxy = await listen((request, response) => response.end(`relayed ${request.url}`));
+  const transport = await transportTo(url, { cluster: { "proxy-url": proxy } });
+  expect((await transport.request(get())).body).toMatch(`relayed ${url}/`);
 });
 
 test("of the files in KUBECONFIG, missing ones are skipped and the first to define a name wins", async () => {

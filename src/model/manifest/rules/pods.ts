@@ -36,7 +36,8 @@ export function checkPod({ spec, volumeNames, isReusable }: SpecContext, site: S
     // The `templateDefaults` of the workflow that imports a template may hold its image.
     worker.at("image").report(isReusable ? "warning" : "error", "may not be empty");
   }
-  for (const worker of workers) if (isRestarted(worker.value)) worker.error(RESTARTED);
+  for (const worker of workers)
+    if (isRestarted(worker.value) && !hasTag(worker.value.restartPolicy ?? "")) worker.error(RESTARTED);
   if (template.script && !template.script.source) main.warn("has no source");
   if ((main.value?.name || "main") !== "main")
     main.at("name").under("no-effect").warn('has no effect: the container is named "main"');
