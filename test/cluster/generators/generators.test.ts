@@ -85,9 +85,8 @@ describe.runIf(onTestCluster).concurrent("a generator", async () => {
     await flow("create");
     await flow("trigger", "--count", "2");
 
-    const [{ metadata }] = await api.list(
-      `${cluster.path("workflows")}?labelSelector=app.kubernetes.io/part-of%3Dmetaflow`,
-    );
+    const runs = await api.list(cluster.path("workflows"));
+    const { metadata } = runs.find((each) => each.metadata.name.startsWith("squares-"));
     const run = await cluster.waitForEnd(metadata.name);
     const logs = await logsOf(run);
     const pods = nodesOf(run).filter(({ type }) => type === "Pod");
