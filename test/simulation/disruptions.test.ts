@@ -92,3 +92,26 @@ it("replaces an attempt on a silent node after a bounded wait, and says that its
   await world.time.runFor(HOUR_MS);
   await world.finish();
 });
+
+it("takes a pod that its node refused for no timeout, however late it is seen", async () => {
+  const world = new Scenario();
+  world.cluster.kubelet.rejections = 1;
+  world.submit([shell("step", "sleep 1", { timeout: "30s" })]);
+  await world.until(() => world.pod("run")?.status.phase === "Failed");
+  world.controllers[0]!.crash();
+  await world.time.runFor(HOUR_MS);
+  await world.finish();
+  expect(world.run.nodes.get("run")?.message).toContain("fault: System, reason: OutOfcpu");
+});
+
+it("takes a deletion that it missed for a disruption, although a sidecar outlasted the step", async () => {
+  const world = new Scenario();
+  const sidecars = [{ ...shell("deaf", "trap '' TERM; sleep 600").container, name: "deaf" }];
+  world.submit([shell("step", "sleep 600", { sidecars })]);
+  const pod = await world.untilRunning("run");
+  world.controllers[0]!.crash();
+  world.user.delete(pod);
+  await world.time.runFor(5 * 60 * SECOND_MS);
+  await world.finish();
+  expect(faultsOf(world)).toEqual(["System"]);
+});

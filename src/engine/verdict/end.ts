@@ -69,7 +69,11 @@ export function judgeEnd(ended: EndedPod): Failure | undefined {
   );
 }
 
-/** The Events that could show an apparent success to be none. For nearly every pod there are none to look for. */
+function isSidecarOf(pod: Pod, container: ContainerStatus): boolean {
+  return !isHelper(container) && !workNames(pod).includes(container.name);
+}
+
+/** The Events that could show a step's apparent end not to be its own. For nearly every pod there are none to look for. */
 export function eventsToRead(ended: EndedPod): EventReason | undefined {
   const { pod, deletion, wrapped } = ended;
   // A wrapper knows whether its command got the signal.
@@ -78,7 +82,10 @@ export function eventsToRead(ended: EndedPod): EventReason | undefined {
   const isTargeted = typeof deletion === "number" || conditionOf(pod, "DisruptionTarget", "True") !== undefined;
   const mayBeKilled = (isTargeted && deletion !== "after-end") || hasHealthCheck(pod);
   const reason = mayBeKilled ? "Killing" : hasStorageLimit(pod) ? "Evicted" : undefined;
-  return reason && !(endedFromOutside(ended) ?? failedContainer(ended)) ? reason : undefined;
+  if (!reason || endedFromOutside(ended)) return undefined;
+  // A deletion's time becomes that of the last container's end, so a slow sidecar makes even a failure doubtful.
+  const isOutlasted = (pod.status.containerStatuses ?? []).some((each) => isSidecarOf(pod, each));
+  return !failedContainer(ended) || (typeof deletion === "number" && isOutlasted) ? reason : undefined;
 }
 
 /** The Event of the kubelet stopping one of the containers that do the work. */

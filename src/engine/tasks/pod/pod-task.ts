@@ -5,6 +5,7 @@
 import type { ChildKey, Pod } from "../../../model/children/child.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
 import {
+  conditionOf,
   isAlive,
   isDeleting,
   isGated,
@@ -89,7 +90,7 @@ class PodTask implements Task {
     if (pod && (this.#contract.isOver(pod) || isDeleting(pod) || !isPending(pod))) {
       this.#workItem.wakeAt(timeoutAt > now ? timeoutAt : undefined);
       // The watch may report its end long after it happened.
-      const ranUntil = timeOf(workTermination(pod)?.finishedAt) ?? now;
+      const ranUntil = timeOf(workTermination(pod)?.finishedAt) ?? (wasTurnedAway(pod) ? -Infinity : now);
       return this.#follow(pod, Math.min(ranUntil, now) >= timeoutAt ? TIMEOUT : undefined);
     }
     if (now >= pendingTimeoutAt) {
@@ -253,6 +254,12 @@ class PodTask implements Task {
     const info = this.#contract.conclude({ ...evidence, podEvents });
     return info && { ...info, finishedAt: plausibleEnd(info.finishedAt, this.#node.startedAt, workQueue.now) };
   }
+}
+
+/** For a pod whose work has no end to go by: its node refused it, or it was disrupted. Neither is a timeout. */
+function wasTurnedAway(pod: Pod): boolean {
+  const { reason = "DeadlineExceeded" } = pod.status;
+  return !isAlive(pod) && (reason !== "DeadlineExceeded" || conditionOf(pod, "DisruptionTarget", "True") !== undefined);
 }
 
 /** Whether a pod that no node records yet is this attempt's. If it is not, the garbage collector removes it. */
