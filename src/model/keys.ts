@@ -58,7 +58,7 @@ export const ANNOTATION = {
   recordUid: `${OURS}/record-uid`,
   /** On the head of a record: its run has cleanup left, although no finalizer holds it and its status may not say so. */
   reopened: `${OURS}/reopened`,
-  /** On a pod that is made with no owner: the UID of its run, in case it loses the label. */
+  /** On a pod: the UID of its run, in case it has no owner and loses the label. */
   runUid: `${OURS}/run-uid`,
   /** On a claim that we keep without an owner for the sake of a teardown: its own UID, which a copy does not have. */
   detached: `${OURS}/detached`,

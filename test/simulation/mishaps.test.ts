@@ -101,19 +101,23 @@ it("a retried run waits until the pod of its abandoned teardown has stopped", as
   await world.finish();
 });
 
-it("the next controller removes a pod that lost our label before anything recorded it", async () => {
-  const world = new Scenario();
-  world.failNext({ kind: "Pod", verb: "create" }, { lands: 0, hears: "silence" });
-  const run = world.submit([shell("step", "exit 0")]);
-  const pod = await world.until(() => world.pod("run"));
-  world.controllers[0]!.crash();
-  world.user.stripOurLabel(pod);
-  world.user.delete(run);
-  world.failNext({ kind: "Pod", verb: "patch" }, { lands: "never", hears: "InternalError" });
-  world.ensureController();
-  await world.finish();
-  expect([world.names("Pod"), world.started]).toEqual([[], []]);
-});
+it.each(["Background", "Orphan"] as const)(
+  "the next controller removes a pod that lost our label before anything recorded it, after a deletion with %s",
+  async (propagationPolicy) => {
+    const world = new Scenario();
+    world.failNext({ kind: "Pod", verb: "create" }, { lands: 0, hears: "silence" });
+    const run = world.submit([shell("step", "exit 0")]);
+    const pod = await world.until(() => world.pod("run"));
+    world.controllers[0]!.crash();
+    world.user.stripOurLabel(pod);
+    world.user.delete(run, { propagationPolicy });
+    await world.time.runFor(5 * SECOND_MS);
+    world.failNext({ kind: "Pod", verb: "patch" }, { lands: "never", hears: "InternalError" });
+    world.ensureController();
+    await world.finish();
+    expect([world.names("Pod"), world.started]).toEqual([[], []]);
+  },
+);
 
 it("so it does with the pod of a deleted run's teardown, which has no owner", async () => {
   const world = new Scenario();

@@ -22,10 +22,10 @@ export function childMetadata(run: StoredRun, name: string, labels: Record<strin
   };
 }
 
-/** For a pod that cleans up. Kubernetes would delete a new dependent of a run that is going in the foreground. */
-export function outlastingDeletion({ metadata: run }: StoredRun, metadata: NewMetadata): NewMetadata {
-  if (!run.deletionTimestamp) return metadata;
-  return { ...metadata, ownerReferences: [], annotations: { ...metadata.annotations, [ANNOTATION.runUid]: run.uid } };
+/** A pod that cleans up after a deleted run has no owner, or a deletion in the foreground would take it at once. */
+export function podMetadataFor({ metadata: run }: StoredRun, metadata: NewMetadata): NewMetadata {
+  const annotations = { ...metadata.annotations, [ANNOTATION.runUid]: run.uid };
+  return { ...metadata, annotations, ownerReferences: run.deletionTimestamp ? [] : metadata.ownerReferences };
 }
 
 /** The UID of the run that made it, whatever has become of its labels. */

@@ -7,7 +7,7 @@ import { catchTemplateError, prefixError, TemplateError } from "../../../model/e
 import { ANNOTATION, LABEL, MAIN_CONTAINER, withoutOurs } from "../../../model/keys.ts";
 import { applyPodSpecPatch } from "../../../model/manifest/pod-patch.ts";
 import type { PodSpec } from "../../../model/manifest/schema/kubernetes.ts";
-import { childMetadata, outlastingDeletion } from "../../../model/run/ownership.ts";
+import { childMetadata, podMetadataFor } from "../../../model/run/ownership.ts";
 import type { ArtifactEntry, Strategy } from "../../../model/run/stored-objects.ts";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
@@ -124,7 +124,7 @@ function podFor(
   return {
     apiVersion: "v1",
     kind: "Pod",
-    metadata: outlastingDeletion(run, {
+    metadata: podMetadataFor(run, {
       ...metadata,
       annotations: { ...theirs, [ANNOTATION.executorTask]: JSON.stringify(executorTask) },
     }),

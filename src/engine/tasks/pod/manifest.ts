@@ -5,7 +5,7 @@ import { secretProgramsIn } from "../../../model/children/secret-programs.ts";
 import { ANNOTATION, FINALIZERS, LABEL, MAIN_CONTAINER, withoutOurs } from "../../../model/keys.ts";
 import type { PodSpec } from "../../../model/manifest/schema/kubernetes.ts";
 import { runGeneration } from "../../../model/run/generation.ts";
-import { childMetadata, outlastingDeletion } from "../../../model/run/ownership.ts";
+import { childMetadata, podMetadataFor } from "../../../model/run/ownership.ts";
 import { podNameOf } from "../../../model/run/pod-name.ts";
 import type { NodeStatus } from "../../../model/run/stored-run.ts";
 import { fnv1a } from "../../../util/hash.ts";
@@ -76,5 +76,5 @@ export function attemptManifest({ record }: RunState, node: NodeStatus, pod: Pod
 
   const metadata = childMetadata(record.run, podNameOf(record.run.metadata.name, node), labels);
   const held = { ...metadata, annotations, finalizers: [FINALIZERS.result] };
-  return { apiVersion: "v1", kind: "Pod", metadata: outlastingDeletion(record.run, held), spec };
+  return { apiVersion: "v1", kind: "Pod", metadata: podMetadataFor(record.run, held), spec };
 }
