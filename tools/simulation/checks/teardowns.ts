@@ -207,8 +207,11 @@ export class TeardownChecks {
     for (const name of claimNamesOf(pod)) {
       const claim = this.#evidence.cluster.store.get("PersistentVolumeClaim", pod.metadata.namespace, name);
       this.#evidence.journal.count("exercised", "claims mounted by a teardown");
-      const isOwed = run && [...run.view.ledger.values()].some((entry) => entry.kind === "Teardown" && isOpen(entry));
-      if ((claim && !isDeleting(claim)) || !isOwed || run.lostClaim) continue;
+      // A create may land long after its teardown has succeeded with another pod.
+      const isOwed = [...(run?.view.ledger ?? [])].some(
+        ([key, entry]) => nodeNameOf(pod).includes(`@${key}#`) && isOpen(entry),
+      );
+      if ((claim && !isDeleting(claim)) || !isOwed || run?.lostClaim) continue;
       this.#report(`the claim ${name} is not there for a teardown`);
     }
   }
