@@ -32,7 +32,12 @@ async function siteWith(fields = {}) {
   const time = new VirtualTime();
   const clock = { now: () => time.now(), after: (ms, callback) => time.after(ms, callback), random: () => 0.5 };
   const cluster = new Cluster(time, new Random(1));
-  const network = { fateOf: () => ({}), lagMs: () => 0, land: (call, actor) => cluster.server.answer(call, actor) };
+  const fates = [];
+  const network = {
+    fateOf: () => fates.shift() ?? {},
+    lagMs: () => 0,
+    land: (call, actor) => cluster.server.answer(call, actor),
+  };
   const connection = new Connection(cluster, network, { name: "test", after: clock.after, crash: () => {} });
   const writes = [];
   const request = async (call) => {
@@ -64,6 +69,7 @@ async function siteWith(fields = {}) {
     open,
     client,
     clock,
+    fates,
     writes,
     reports,
     workflow: () => client.get(target(WORKFLOWS, "run")),
@@ -292,3 +298,12 @@ test.each(["before", "after"])(
     expect(await head()).toBeUndefined();
   },
 );
+
+test("a record whose create had no answer is not given up when its namespace refuses the next create", async () => {
+  const { open, client, fates } = await siteWith({ metadata: { name: "run", finalizers: HELD } });
+  const { save } = await open();
+  fates.push({ hears: "reset" });
+  await expect(save(node("a"))).rejects.toMatchObject({ kind: "transient" });
+  await client.delete({ resource: NAMESPACES, name: "ci" }, { propagationPolicy: "Background" });
+  await expect(save(node("b"))).rejects.toMatchObject({ kind: "conflict" });
+});

@@ -66,6 +66,8 @@ export class ClusterRecord {
   #tail: Buffer = Buffer.alloc(0);
   /** Whether the next reading must be a whole one, also if the head has not changed. */
   #isInDoubt = false;
+  /** A create of the head has failed in a way that does not tell whether it took effect. */
+  #mayExist = false;
   /** The version of the head that the last write was to replace. While the head has it, that write may yet land. */
   #contestedVersion: string | undefined;
   /** Entries have been dropped for lack of room, so none that follows them can be stored. */
@@ -134,11 +136,22 @@ export class ClusterRecord {
     this.#contestedVersion = this.#head?.resourceVersion;
     const written = this.#head
       ? this.#client.update({ ...heads, name: known.name }, head)
-      : this.#client.create(heads, head);
+      : this.#client.create(heads, head).catch((error: unknown) => this.#createFailed(error));
     this.#head = metadataSchema.parse(await written).metadata;
     this.#pages.push(...added);
     this.#tail = tail;
     for (const entry of entries) if (entry.type === "created") this.likeness = entry.object;
+  }
+
+  /** A namespace that is being deleted refuses a create before it looks whether the object is there. */
+  async #createFailed(error: unknown): Promise<never> {
+    const isRefused = hasStatus(error, 403);
+    if (!isRefused) this.#mayExist = true;
+    else if (this.#mayExist && isNamespaceEnding(error)) {
+      const head = await this.#client.get({ ...this.#collection(RECORDS), name: this.#run.uid, metadataOnly: true });
+      if (head !== undefined) throw new PortError("conflict", "an earlier write has made the record");
+    }
+    throw error;
   }
 
   /** Whether the head notes its own UID, by which a restored copy is told from it. Every write but the first does that. */
