@@ -2,10 +2,10 @@
 import { gunzipSync } from "node:zlib";
 import { z } from "zod";
 import { isExecutorPod } from "../cluster/kubelet/bucket.ts";
-import { type ApiObject, describe, isDeleting } from "../cluster/objects.ts";
+import { type ApiObject, describe, hasFinished, isDeleting, isPod } from "../cluster/objects.ts";
 import { storedUnseen } from "./artifacts.ts";
 import type { Evidence, RunFacts } from "./evidence.ts";
-import type { Problem } from "./exemptions.ts";
+import type { Excuses, Problem } from "./exemptions.ts";
 import { entrySchema, type EntryView, isOpen, runUidOf, type RunView } from "./run-view.ts";
 
 const PROPERTY = "the ledger";
@@ -55,17 +55,24 @@ function* problemsWithCommit(evidence: Evidence, run: RunFacts, before: RunView,
     const is = after.ledger.get(key);
     if (!isOpen(was) || (is !== undefined && is.state !== "gone")) continue;
     const file = was.kind === "Artifact" ? evidence.cluster.kubelet.bucket.files.get(was.name) : undefined;
-    if (!file && !exists(evidence, run, was)) continue;
+    const object = objectOf(evidence, run, was);
+    if (!file && !object) continue;
     yield [
       `the entry of ${was.kind} ${was.name} is ${is ? "closed" : "lost"} while that exists`,
-      file && storedUnseen(evidence, file),
+      file ? storedUnseen(evidence, file) : forgotten(evidence, run, object),
     ];
   }
 }
 
-function exists({ cluster }: Evidence, run: RunFacts, { kind, name, uid }: EntryView): boolean {
+function objectOf({ cluster }: Evidence, run: RunFacts, { kind, name, uid }: EntryView): ApiObject | undefined {
   const object = cluster.store.get(kind, run.view.object.metadata.namespace, name);
-  return uid !== undefined && object?.metadata.uid === uid;
+  return uid !== undefined && object?.metadata.uid === uid ? object : undefined;
+}
+
+function forgotten({ records }: Evidence, run: RunFacts, object: ApiObject | undefined): Excuses {
+  const isUnlabelled =
+    object && isPod(object) && hasFinished(object) && !object.metadata.labels?.["wakeless.dev/run-uid"];
+  return { "unlabelled and unrecorded": isUnlabelled && records.damaged.has(run.uid) };
 }
 
 function hasEntry({ view }: RunFacts, { kind, metadata: { name, uid } }: ApiObject): boolean {
@@ -81,7 +88,7 @@ export function checkEntries(evidence: Evidence, run: RunFacts): void {
   for (const object of cluster.store.all()) {
     if (!CHILD_KINDS.includes(object.kind) || runUidOf(object) !== run.uid || hasEntry(run, object)) continue;
     if (!isExecutorPod(object) && !isDeleting(object))
-      journal.violation(PROPERTY, `${describe(object)} has no open entry`);
+      journal.violation(PROPERTY, `${describe(object)} has no open entry`, forgotten(evidence, run, object));
   }
 }
 

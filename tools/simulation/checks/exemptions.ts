@@ -98,6 +98,10 @@ export const EXEMPTIONS = {
     cap: 2,
     reason: "A run whose record was deleted goes by its status, which does not have the lists of its loops.",
   },
+  "unlabelled and unrecorded": {
+    cap: 2,
+    reason: "A finished pod that has lost its label is in no ledger once its run's record is deleted too.",
+  },
   "lock taken by a late write": {
     cap: 2,
     reason: "A write that lands after its term gives a lock one more holder, until that holder ends.",
