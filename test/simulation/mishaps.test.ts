@@ -145,3 +145,19 @@ it("a claim whose create lands after its run has failed is entered in the ledger
   await world.finish();
   expect([...world.run.ledger.values()]).toMatchObject([{ name: "run-work", state: "retained" }]);
 });
+
+it("a retry still removes an abandoned pod whose name its step needs", async () => {
+  const world = new Scenario();
+  // Its teardown keeps the retried run from starting, and until then things can be abandoned.
+  world.submit([shell("step", "exit 1", { teardown: { template: "drop" } }), shell("drop", "stuck lock")]);
+  await world.time.runFor(MINUTE_MS);
+  const mend = world.failAll({ kind: "Pod", verb: "delete" }, { lands: "never", hears: "InternalError" });
+  retry(world, world.facts);
+  await world.until(() => world.run.ledger.get("Pod/run")?.state === "blocked");
+  abandon(world, world.facts, []);
+  await world.until(() => world.run.ledger.get("Pod/run")?.state === "abandoned");
+  mend();
+  world.cluster.kubelet.outside.cleared.add("lock");
+  await world.finish();
+  expect(world.started.filter((name) => name === "run")).toHaveLength(2);
+});

@@ -4,6 +4,7 @@ import type { ChildManifest } from "../../model/children/manifests.ts";
 import { isAlive, isDeleting } from "../../model/children/pod-facts.ts";
 import type { Action } from "../../model/effects.ts";
 import { FINALIZERS, hasFinalizer } from "../../model/keys.ts";
+import { isOfResetStep } from "../../model/run/generation.ts";
 import { type EntryOfKind, isChildEntry, isClosed } from "../../model/run/ledger.ts";
 import { isTeardownPod } from "../../model/run/ownership.ts";
 import { isFinal } from "../../model/run/stored-run.ts";
@@ -167,7 +168,9 @@ export class GarbageCollector implements Kind<ChildKind> {
     if (child?.kind !== "Pod") return true;
     if (this.#isInUse(child)) return false;
     const isHeld = hasFinalizer(child.metadata, FINALIZERS.result);
-    this.#state.children.outbox.want(child.metadata.uid, isHeld ? { type: "release", child } : undefined);
+    // Nor can it make a step's pod anew while this one has the name.
+    if (isOfResetStep(child, this.#state.record)) this.#act(child);
+    else this.#state.children.outbox.want(child.metadata.uid, isHeld ? { type: "release", child } : undefined);
     return !isHeld;
   }
 
