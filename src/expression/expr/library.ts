@@ -50,27 +50,16 @@ const SPRIG: Library = {
   ...SPRIG_VALUES,
 };
 
-/** In Go these return the error that their namesakes panic with. To an expression both are a failure. */
-const MUST_FORMS = [
-  ["Append", "Chunk", "Compact", "First", "Has", "Initial", "Last", "Prepend", "Push", "Rest", "Reverse", "Slice"],
-  [
-    "Uniq",
-    "Without",
-    "DeepCopy",
-    "Merge",
-    "MergeOverwrite",
-    "DateModify",
-    "ToDate",
-    "ToJson",
-    "ToPrettyJson",
-    "ToRawJson",
-  ],
-  ["RegexFind", "RegexFindAll", "RegexMatch", "RegexReplaceAll", "RegexReplaceAllLiteral", "RegexSplit"],
-].flat();
+/** In Go the `must` form returns the error that the plain one panics with. To an expression both are a failure. */
+const WITH_MUST_FORM = new Set(
+  `append chunk compact first has initial last prepend push rest reverse slice uniq without deepCopy merge mergeOverwrite
+  dateModify toDate toJson toPrettyJson toRawJson regexFind regexFindAll regexMatch regexReplaceAll
+  regexReplaceAllLiteral regexSplit`.split(/\s+/),
+);
 
 function sprigNamesOf(name: string): string[] {
-  const capitalised = name.charAt(0).toUpperCase() + name.slice(1);
-  return [`sprig.${name}`, ...(MUST_FORMS.includes(capitalised) ? [`sprig.must${capitalised}`] : [])];
+  const mustForm = `sprig.must${name.charAt(0).toUpperCase()}${name.slice(1)}`;
+  return WITH_MUST_FORM.has(name) ? [`sprig.${name}`, mustForm] : [`sprig.${name}`];
 }
 
 export const FUNCTIONS: ReadonlyMap<string, Callable> = new Map([

@@ -13,7 +13,7 @@ export type S3Location = NonNullable<ArtifactLocation["s3"]>;
 
 const AWS_ENDPOINT = "s3.amazonaws.com";
 /** It becomes part of a host name. */
-const AWS_REGION = /^[a-z\d-]+$/i;
+const REGION_NAME = /^[a-z\d-]+$/i;
 const DEFAULT_REGION = "us-east-1";
 const CONNECTION_TIMEOUT_MS = 30_000;
 /** By these a pod is given a role, as with EKS's service account roles and pod identities. */
@@ -37,14 +37,14 @@ export async function connect(s3: S3Location, context: TransferContext): Promise
   // The SDK's notice about its own plans would end up among a run's output.
   process.env["AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED"] ??= "true";
   const endpoint = s3.endpoint || AWS_ENDPOINT;
-  let region = s3.region || /\bs3[.-]([a-z]{2}(?:-[a-z]+)+-\d)\./.exec(endpoint)?.[1] || DEFAULT_REGION;
+  const region = { name: s3.region || /\bs3[.-]([a-z]{2}(?:-[a-z]+)+-\d)\./.exec(endpoint)?.[1] || DEFAULT_REGION };
   const url = /^https?:\/\//.test(endpoint) ? endpoint : `${s3.insecure ? "http" : "https"}://${endpoint}`;
   const settings = { keepAlive: true, authority: await secretText(s3.caSecret, context) };
   const agent = await agentFor(parseUrl(url, "s3.endpoint"), context, settings);
   const client = new S3Client({
-    region: () => Promise.resolve(region),
+    region: () => Promise.resolve(region.name),
     // Left to itself, the SDK goes to the region's own host.
-    ...(endpoint === AWS_ENDPOINT ? { tls: !s3.insecure } : { endpoint: url }),
+    ...(endpoint === AWS_ENDPOINT ? { followRegionRedirects: true, tls: !s3.insecure } : { endpoint: url }),
     forcePathStyle: usesPathStyle(s3.addressingStyle, endpoint),
     // "auto", which the environment could ask for, would call the instance metadata service.
     defaultsMode: "standard",
@@ -58,25 +58,39 @@ export async function connect(s3: S3Location, context: TransferContext): Promise
       socketTimeout: STALL_TIMEOUT_MS,
       [url.startsWith("https:") ? "httpsAgent" : "httpAgent"]: agent,
     },
-    ...(await identityOf(s3, region, context)),
+    ...(await identityOf(s3, region.name, context)),
   });
+  sendChecksums(client);
+  followRegion(client, region);
+  return client;
+}
+
+/** The store checks each, and a bucket with Object Lock insists on it. */
+function sendChecksums(client: S3Client): void {
   client.middlewareStack.add(
-    (next) => async (args) => {
-      // The store checks it, and a bucket with Object Lock insists on it.
+    (next) => (args) => {
       const body = uploadSchema.safeParse(args.input).data?.Body;
-      const ContentMD5 = body && createHash("md5").update(body).digest("base64");
-      const request = ContentMD5 ? { ...args, input: { ...args.input, ContentMD5 } } : args;
-      const signedFor = region;
-      return next(request).catch((error: unknown) => {
+      if (body === undefined) return next(args);
+      return next({ ...args, input: { ...args.input, ContentMD5: createHash("md5").update(body).digest("base64") } });
+    },
+    { step: "initialize" },
+  );
+}
+
+/** A request that is refused for its region is signed again, as are all later ones, for the region that the store names. */
+function followRegion(client: S3Client, region: { name: string }): void {
+  client.middlewareStack.add(
+    (next) => (args) => {
+      const signedFor = region.name;
+      return next(args).catch((error: unknown) => {
         const named = misplacedSchema.safeParse(error).data;
-        if (named === undefined || named === signedFor || !AWS_REGION.test(named)) throw error;
-        region = named;
-        return next(request);
+        if (named === undefined || named === signedFor || !REGION_NAME.test(named)) throw error;
+        region.name = named;
+        return next(args);
       });
     },
     { step: "initialize", priority: "low" },
   );
-  return client;
 }
 
 function usesPathStyle(style: string | undefined, endpoint: string): boolean {
@@ -95,9 +109,8 @@ async function identityOf(
   const secretAccessKey = (await secretText(s3.secretKeySecret, context))?.trim();
   const sessionToken = (await secretText(s3.sessionTokenSecret, context))?.trim();
   if (!accessKeyId !== !secretAccessKey) throw new Error("accessKeySecret and secretKeySecret must be given together");
-  const keys = accessKeyId && secretAccessKey ? { accessKeyId, secretAccessKey, sessionToken } : undefined;
 
-  if (keys) return { credentials: keys };
+  if (accessKeyId && secretAccessKey) return { credentials: { accessKeyId, secretAccessKey, sessionToken } };
   if (s3.roleARN) {
     const { fromTemporaryCredentials } = await import("@aws-sdk/credential-providers");
     const params = { RoleArn: s3.roleARN, RoleSessionName: "wakeless" };
