@@ -287,6 +287,18 @@ describe("a deleted pod", () => {
     expect(verdictAfter(terminating, podWith(ending(exited(0)), deletedAt(END + 1, 0)))).toBe("System, PodDeleted");
   });
 
+  test.each([
+    [30, "System, PodDeleted"],
+    [60, "success"],
+  ])("unseen, whose sidecar was killed %i seconds after the work ended, is a %s", (seconds, verdict) => {
+    const killed = {
+      name: "proxy",
+      state: { terminated: { exitCode: 137, reason: "Error", finishedAt: at(END + seconds) } },
+    };
+    const status = { phase: "Failed", containerStatuses: [exited(0), killed] };
+    expect(judge(status, deletedAt(END + seconds + 1, 0))).toBe(verdict);
+  });
+
   test("keeps a success that was seen before the request, even in the same second", () => {
     expect(verdictAfter(podWith(ending(exited(0))), podWith(ending(exited(0)), deletedAt(END, 0)))).toBe("success");
   });

@@ -138,10 +138,20 @@ export function observeDeletion(pod: Pod, earlier: ObservedDeletion | undefined)
   if (earlier !== undefined) return earlier;
   const graceEndsAt = timeOf(pod.metadata.deletionTimestamp);
   const graceMs = (pod.metadata.deletionGracePeriodSeconds ?? 0) * 1000;
-  // With no grace period left this may be the kubelet's delete, which follows closely on an end that it brought about.
-  if (graceEndsAt !== undefined && !endedUndeleted(pod)) return graceEndsAt - (graceMs || FINAL_DELETE_LAG_MS);
+  if (graceEndsAt !== undefined && !endedUndeleted(pod)) return graceEndsAt - (graceMs || stoppingMs(pod, graceEndsAt));
   // With a disruption already on the pod, this sighting does not tell which came first.
   return workTermination(pod) && !conditionOf(pod, "DisruptionTarget", "True") ? "after-end" : graceEndsAt;
+}
+
+/**
+ * With no grace period left this may be the kubelet's delete, which follows closely on an end that it brought about.
+ * If that end was a SIGKILL, the whole grace period went before it.
+ */
+function stoppingMs(pod: Pod, deletedAt: number): number {
+  const wasKilled = ({ state: { terminated: end } = {} }: ContainerStatus): boolean =>
+    end?.exitCode === 137 && end.reason === "Error" && (timeOf(end.finishedAt) ?? 0) >= deletedAt - FINAL_DELETE_LAG_MS;
+  const usedGrace = pod.metadata.annotations?.[ANNOTATION.stopped] === undefined && containersOf(pod).some(wasKilled);
+  return FINAL_DELETE_LAG_MS + (usedGrace ? gracePeriodMs(pod) : 0);
 }
 
 /** Deletion raises a pod's generation, and since Kubernetes 1.34 the kubelet says which one its status is about. */
