@@ -99,8 +99,10 @@ export class Reconciler {
   #lastWrite: Promise<unknown> = Promise.resolve();
   /** Counts loads, so that a slow one knows when it has been overtaken. */
   #loadCount = 0;
-  /** Loads since the last save that went through. */
-  #failures = 0;
+  /** Engines thrown away since the last save that went through. */
+  #failedSessions = 0;
+  /** Counted apart, so that an outage that is over does not delay the answer to a conflict. */
+  #failedLoads = 0;
   #newestVersion = "";
   #lastDenial: string | undefined;
   #state: "new" | "started" | "finished" = "new";
@@ -194,11 +196,11 @@ export class Reconciler {
     this.#timer.cancel();
   }
 
-  #reload(isFailure = false): void {
+  #reload(failures = 0): void {
     if (this.#state !== "started") return;
     const { backoff, clock } = this.#options;
     this.#endSession();
-    const delayMs = isFailure && this.#failures++ > 0 ? backoffMs(backoff, this.#failures - 1, clock.random()) : 0;
+    const delayMs = failures > 1 ? backoffMs(backoff, failures - 1, clock.random()) : 0;
     this.#timer.schedule(clock.now() + delayMs, () => void this.#load());
   }
 
@@ -214,13 +216,15 @@ export class Reconciler {
       const isPartial = (!loaded || !isUntouched(loaded.run)) && (await this.#lister.listNeeded(loaded?.run, mayGoOn));
       if (loadCount !== this.#loadCount) return;
       this.#install(loaded, isPartial);
-      if (!isPartial || !this.#session || !(await this.#lister.listAll(loaded?.run))) return;
-      if (loadCount === this.#loadCount) this.#session.engine.allChildrenListed();
-      this.#requeue();
+      if (isPartial && this.#session && (await this.#lister.listAll(loaded?.run))) {
+        if (loadCount === this.#loadCount) this.#session.engine.allChildrenListed();
+        this.#requeue();
+      }
+      this.#failedLoads = 0;
     } catch (error) {
       if (loadCount !== this.#loadCount) return;
       log.warn({ error: messageOf(error) }, "could not read the run; trying again");
-      this.#reload(true);
+      this.#reload(++this.#failedLoads);
     }
   }
 
@@ -288,7 +292,7 @@ export class Reconciler {
     } catch (error) {
       if (!(error instanceof RunLimitError)) this.#options.log.error({ err: error }, "internal error");
       this.#forcedEnding.noteError(error, this.#session?.engine.teardownsAtFault ?? []);
-      this.#reload(true);
+      this.#reload(++this.#failedSessions);
       return undefined;
     }
   }
@@ -334,7 +338,7 @@ export class Reconciler {
   #proceed(): void {
     const { writer, projector } = this.#session ?? {};
     const revision = projector?.usableRevision ?? writer?.storedRevision ?? 0;
-    if (revision > 0) this.#failures = 0;
+    if (revision > 0) this.#failedSessions = 0;
     this.#requeue();
     if (!this.#isOutdated()) this.#dispatcher.stored(revision);
   }
@@ -356,7 +360,7 @@ export class Reconciler {
       this.#lastDenial = message;
       this.#options.platform.emitEvent({ type: "Warning", reason: "StatusWriteRefused", message });
     }
-    if (kind === "conflict" || kind === "too-large") this.#reload(true);
+    if (kind === "conflict" || kind === "too-large") this.#reload(++this.#failedSessions);
     else this.#requeue();
   }
 

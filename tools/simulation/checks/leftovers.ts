@@ -21,6 +21,7 @@ import {
   isOpen,
   isScheduled,
   nodeNameOf,
+  nodeOfTry,
   runUidOf,
   type RunView,
 } from "./run-view.ts";
@@ -85,7 +86,9 @@ function* problemsWithRemoval(evidence: Evidence, run: RunFacts, change: Change)
     "was deleted although policy keeps it",
     {
       "deletion overtaken by a retry": dueOf(object, beforeRetry(run)) === "goes",
-      "pod written off": run.view.nodes.get(nodeNameOf(object))?.message.includes("written off"),
+      "pod written off": (run.view.nodes.get(nodeNameOf(object)) ?? nodeOfTry(run.view, object))?.message?.includes(
+        "written off",
+      ),
     },
   ];
 }

@@ -44,7 +44,9 @@ export const entrySchema = z.object({
   generation: text,
   claims: z.array(z.string()).optional(),
   /** A teardown's latest try. */
-  run: z.object({ nodes: z.record(z.string(), z.object({ name: z.string(), phase: z.string() })) }).optional(),
+  run: z
+    .object({ nodes: z.record(z.string(), z.object({ name: z.string(), phase: z.string(), message: text })) })
+    .optional(),
 });
 
 const statusSchema = z.object({
@@ -263,7 +265,10 @@ export function isTeardownPod(pod: ApiObject): boolean {
 }
 
 /** That of a teardown's pod, unless its try has been replaced. */
-export function nodeOfTry({ ledger }: RunState, pod: ApiObject): { phase: string } | undefined {
+export function nodeOfTry(
+  { ledger }: RunState,
+  pod: ApiObject,
+): { phase: string; message?: string | undefined } | undefined {
   const nodes = [...ledger.values()].flatMap(({ run }) => Object.values(run?.nodes ?? {}));
   return nodes.find(({ name }) => name === nodeNameOf(pod));
 }
