@@ -288,15 +288,16 @@ describe("a deleted pod", () => {
   });
 
   test.each([
-    [30, "System, PodDeleted"],
-    [60, "success"],
-  ])("unseen, whose sidecar was killed %i seconds after the work ended, is a %s", (seconds, verdict) => {
+    [30, 31, "System, PodDeleted"],
+    [60, 61, "success"],
+    [10, 8, "success"],
+  ])("unseen, with a SIGKILL %i and a last delete %i seconds after the work, is a %s", (seconds, last, verdict) => {
     const killed = {
       name: "proxy",
       state: { terminated: { exitCode: 137, reason: "Error", finishedAt: at(END + seconds) } },
     };
     const status = { phase: "Failed", containerStatuses: [exited(0), killed] };
-    expect(judge(status, deletedAt(END + seconds + 1, 0))).toBe(verdict);
+    expect(judge(status, deletedAt(END + last, 0))).toBe(verdict);
   });
 
   test("keeps a success that was seen before the request, even in the same second", () => {

@@ -145,11 +145,13 @@ export function observeDeletion(pod: Pod, earlier: ObservedDeletion | undefined)
 
 /**
  * With no grace period left this may be the kubelet's delete, which follows closely on an end that it brought about.
- * If that end was a SIGKILL, the whole grace period went before it.
+ * If that end was a SIGKILL, the whole grace period went before it. A SIGKILL after it is that of a deletion by force.
  */
 function stoppingMs(pod: Pod, deletedAt: number): number {
-  const wasKilled = ({ state: { terminated: end } = {} }: ContainerStatus): boolean =>
-    end?.exitCode === 137 && end.reason === "Error" && (timeOf(end.finishedAt) ?? 0) >= deletedAt - FINAL_DELETE_LAG_MS;
+  const wasKilled = ({ state: { terminated: end } = {} }: ContainerStatus): boolean => {
+    const lagMs = deletedAt - (timeOf(end?.finishedAt) ?? 0);
+    return end?.exitCode === 137 && end.reason === "Error" && lagMs >= 0 && lagMs <= FINAL_DELETE_LAG_MS;
+  };
   const usedGrace = pod.metadata.annotations?.[ANNOTATION.stopped] === undefined && containersOf(pod).some(wasKilled);
   return FINAL_DELETE_LAG_MS + (usedGrace ? gracePeriodMs(pod) : 0);
 }
