@@ -266,14 +266,15 @@ export class KubeClient {
     timeoutMs: number | undefined,
     send: () => Promise<ApiResponse>,
   ): Promise<ApiResponse> {
-    const cancelDeadline =
-      timeoutMs === undefined
-        ? undefined
-        : this.#clock.after(timeoutMs, () => {
-            request.abort(new ApiError(`the API server did not answer within ${timeoutMs / 1000}s`));
-          });
+    let cancelDeadline: (() => void) | undefined;
     this.#inFlight.add(request);
     try {
+      // The server cannot be late before it has been asked.
+      if (this.#transport.authenticate) await this.#transport.authenticate(request.signal);
+      if (timeoutMs !== undefined) {
+        const late = `the API server did not answer within ${timeoutMs / 1000}s`;
+        cancelDeadline = this.#clock.after(timeoutMs, () => request.abort(new ApiError(late)));
+      }
       return await send();
     } catch (cause) {
       const reason: unknown = request.signal.reason;

@@ -30,6 +30,14 @@ export class HttpsTransport implements Transport {
     this.#streamAgent = access.createAgent(keepAlive);
   }
 
+  authenticate(signal: AbortSignal): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      signal.addEventListener("abort", resolve);
+      this.#access.credentials.get().then(resolve, reject);
+    });
+  }
+
   async request(request: ApiRequest): Promise<ApiResponse> {
     return readWhole(await this.#send(request, this.#requestAgent));
   }

@@ -38,6 +38,8 @@ export async function runExecPlugin(exec: ExecEntry, cluster: ClusterEntry): Pro
     timeout: TIMEOUT_MS,
     killSignal: "SIGKILL",
   });
+  // It may print the address and the code for a login, and then wait.
+  plugin.stderr?.on("data", (chunk: Buffer) => process.stderr.write(chunk));
   const [output, complaint] = await Promise.all([
     plugin.stdout ? text(plugin.stdout) : "",
     plugin.stderr ? text(plugin.stderr) : "",
