@@ -23,6 +23,8 @@ async function bundle(entry: string, file: string, options: OutputOptions = {}):
     input: entry,
     platform: "node",
     transform: { target: "node20.19" },
+    // ali-oss would load it only for a proxy of its own, and is given our agent instead.
+    external: ["proxy-agent"],
     moduleTypes: { ".sh": "text" },
     // The executable then holds nothing else, so the compile cache that it turns on covers all code.
     preserveEntrySignatures: "strict",

@@ -59,7 +59,8 @@ const manifestSchema = z.object({
 const lockfileSchema = z.object({ packages: z.record(z.string(), z.unknown()) });
 const lockedSchema = z.object({
   version: z.string(),
-  license: z.string(),
+  // An old package may offer several, of which we take the first.
+  license: z.union([z.string(), z.tuple([z.string()], z.string()).transform(([first]) => first)]),
   integrity: z.string().startsWith("sha512-"),
 });
 

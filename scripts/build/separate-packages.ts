@@ -3,10 +3,15 @@ import type { Plugin } from "rolldown";
 
 /** Loaded by `import()`, or by a module that is. */
 const LOADED_LATE = [
+  "@alicloud/credentials",
   "@aws-sdk/client-s3",
   "@aws-sdk/credential-providers",
-  "@aws-sdk/lib-storage",
+  "@azure/identity",
+  "@azure/storage-blob",
+  "@googleapis/storage",
   "@kubernetes/client-node",
+  "ali-oss",
+  "hash-wasm",
   "jq-wasm",
   "pino",
   "prom-client",

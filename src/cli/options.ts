@@ -69,7 +69,7 @@ export interface RunOptions extends WorkflowOptions, StartOptions {
   readonly output?: OutputFormat;
 }
 
-export interface LintOptions {
+export interface LintOptions extends ReadingOptions {
   readonly ignore?: readonly Rule[];
   readonly output?: OutputFormat;
 }

@@ -12,6 +12,7 @@ import type { WorkflowSpec } from "../model/manifest/schema/workflow.ts";
 import type { AimedRequest } from "../model/record/request.ts";
 import { type LockAnswer, PARALLELISM_LOCK, runHolder } from "../model/run/locks.ts";
 import { DELETED_MESSAGE } from "../model/run/messages.ts";
+import { restrictionFor, whyRestricted } from "../model/run/restrictions.ts";
 import type { EngineSettings } from "../model/run/settings.ts";
 import { isFinal, type Outcome, type StoredRun } from "../model/run/stored-run.ts";
 import type { Stop } from "../model/run/verdict.ts";
@@ -100,6 +101,7 @@ export class Engine {
     const isOver = isFinal(record.status.phase);
     // Kubernetes takes no new finalizer on an object that is being deleted, and such a run creates nothing.
     if (!isOver && !record.isDeleting) record.addFinalizer(FINALIZERS.cleanup);
+    record.update({ restriction: settings.requiresTemplateRef ? restrictionFor(record.run) : undefined });
     resetForRetry(record);
     outbox.guardChildren();
 
@@ -217,6 +219,7 @@ export class Engine {
     };
 
     if (abandonment !== undefined) return end({ phase: "Error", ...abandonment });
+    if (record.status.restriction === "unvouched") return end({ phase: "Error", message: whyRestricted(record.run) });
     // What the record lacks may have been done.
     if (record.status.gap !== undefined) return end({ phase: "Error", message: record.status.gap });
     // Orphaned pods go on running, so the graph would wait for them for nothing.

@@ -5,6 +5,7 @@ import type { Duplex } from "node:stream";
 import { agentFactory, proxyFor } from "../util/proxy.ts";
 import { secureContextFor, type TlsSettings } from "../util/trust.ts";
 import type { TransferContext } from "./context.ts";
+import { STALL_TIMEOUT_MS } from "./errors.ts";
 
 type Network = Pick<TransferContext, "tunnelTo" | "signal">;
 
@@ -49,4 +50,20 @@ export async function agentFor(
     server.protocol === "https:" ? { keepAlive, secureContext: secureContextFor(tls) } : { keepAlive },
   );
   return isDirect ? withTunnels(agent, network) : agent;
+}
+
+/** For an SDK, which may have no limit on a silence. Its owner must destroy it. */
+export async function agentForSdk(server: URL, network: Network, authority?: string): Promise<http.Agent> {
+  // Every request passes through this method, which Node's types leave out.
+  const agent = (await agentFor(server, network, { keepAlive: true, authority })) as http.Agent & {
+    addRequest(request: http.ClientRequest, options: object): void;
+  };
+  const addRequest = agent.addRequest.bind(agent);
+  agent.addRequest = (request, options) => {
+    request.setTimeout(STALL_TIMEOUT_MS, () =>
+      request.destroy(Object.assign(new Error(`${server.host} stopped answering: ETIMEDOUT`), { code: "ETIMEDOUT" })),
+    );
+    addRequest(request, options);
+  };
+  return agent;
 }

@@ -1,7 +1,9 @@
 // Moves files to and from stores. Errors are worded for the user, and the caller adds the artifact's name.
+import { addressOf, keyOf } from "../model/children/address.ts";
 import type { Artifact, ArtifactLocation } from "../model/manifest/schema/artifacts.ts";
 import { forEachAtOnce } from "../util/at-once.ts";
 import type { TransferContext } from "./context.ts";
+import { isTransient, StoreError } from "./errors.ts";
 import { withRetries } from "./retries.ts";
 import { withStore } from "./stores/open.ts";
 import { OBJECTS_AT_ONCE, prefixOf, standsInFor } from "./stores/store.ts";
@@ -11,8 +13,9 @@ export { saveArtifact, saveFile } from "./save.ts";
 
 /** The whole key of every file beneath a location, sorted. */
 export async function listKeys(location: ArtifactLocation, context: TransferContext): Promise<string[]> {
-  if (!location.s3) throw new Error("only an s3 location has keys to list");
-  const prefix = prefixOf(location.s3.key ?? "");
+  const address = addressOf(location);
+  if (!address) throw new Error("an http, git or raw location has no keys to list");
+  const prefix = prefixOf(address.key);
   const names = await withStore(location, context, (store) => withRetries(location, context, () => store.list()));
   return names
     .filter((name) => !name.endsWith("/") && !standsInFor(name))
@@ -29,18 +32,24 @@ export async function deleteArtifact(
   context: TransferContext,
   owner?: { readonly uid: string; readonly hasUnmarked: boolean },
 ): Promise<void> {
-  if (artifact.s3 && /^[/.]*$/.test(artifact.s3.key ?? "")) {
+  if (addressOf(artifact) && /^[/.]*$/.test(keyOf(artifact) ?? "")) {
     throw new Error("it has no key, and a whole store is never deleted");
   }
   const mayBeFolder = artifact.archive?.none !== undefined;
   await withStore(artifact, context, async (store) => {
     const beneath = mayBeFolder ? await withRetries(artifact, context, () => store.list()) : [];
     const remove = async (name: string): Promise<void> => {
-      const mark = owner && (await store.markOf?.(name, owner.uid));
+      const mark = owner && (await store.markOf?.(name, owner.uid).catch(unlessRefused));
       if (mark !== "foreign" && (mark !== "none" || owner?.hasUnmarked)) await store.remove(name);
     };
     for (const names of [beneath, [""]])
       await forEachAtOnce(names, OBJECTS_AT_ONCE, (name) => withRetries(artifact, context, () => remove(name)));
-    await withRetries(artifact, context, async () => store.discardUnfinished?.(mayBeFolder));
+    await withRetries(artifact, context, async () => store.discardUnfinished?.(mayBeFolder).catch(unlessRefused));
   });
+}
+
+/** Credentials that may delete objects need not be allowed anything else. */
+function unlessRefused(error: unknown): undefined {
+  if (error instanceof StoreError && !isTransient(error)) return undefined;
+  throw error;
 }

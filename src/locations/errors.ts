@@ -1,9 +1,11 @@
+import { STATUS_CODES } from "node:http";
 import { hasCode } from "../util/errors.ts";
+import { WITHHELD } from "./conceal.ts";
 
 /** A store that sends nothing for this long is taken to be gone. */
 export const STALL_TIMEOUT_MS = 120_000;
 
-const TRANSIENT_CODES = [
+export const TRANSIENT_CODES = [
   "EADDRNOTAVAIL",
   "EAI_AGAIN",
   "EAI_FAIL",
@@ -47,6 +49,26 @@ export class TransientError extends StoreError {
 /** A store stayed away for as long as it was waited for. */
 export class OutageError extends Error {
   override readonly name = "OutageError";
+}
+
+/** What a store said in refusing a request. */
+export interface Refusal {
+  readonly status: number;
+  /** The store's own name for it. */
+  readonly code?: string | undefined;
+  readonly words?: string | undefined;
+  readonly retryAfter?: string | undefined;
+  /** Whatever its status. */
+  readonly isTemporary?: boolean | undefined;
+}
+
+export function errorFor(description: string, { status, code, words, retryAfter, isTemporary }: Refusal): StoreError {
+  const Failure = isTemporary || isTransientStatus(status) ? TransientError : StoreError;
+  const plainCode = /^([A-Z][a-z]+){2,}$/.test(code ?? "") ? `${code}, ` : "";
+  return new Failure(`${description}: ${words || STATUS_CODES[status]} (${code ? `${code}, ` : ""}status ${status})`, {
+    unquoted: `${description}: ${plainCode}status ${status} (the store's message is ${WITHHELD})`,
+    retryAfter,
+  });
 }
 
 export function faultOf(error: unknown): "System" | "User" {

@@ -2,6 +2,7 @@
 import { chmod, lstat, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { addAbortSignal, type Readable } from "node:stream";
+import { withKey } from "../model/children/address.ts";
 import type { PlacedArtifact } from "../model/children/transfers.ts";
 import type { Artifact } from "../model/manifest/schema/artifacts.ts";
 import { forEachAtOnce } from "../util/at-once.ts";
@@ -38,8 +39,7 @@ export async function fetchArtifact(
   return withScratch((await isFolder(destination)) ? destination : dirname(destination), async (scratch) => {
     const fetched = await download(artifact, scratch, context);
     if (fetched === undefined) {
-      const { s3, partOf } = artifact;
-      if (partOf !== undefined) await requireFolder({ s3: { ...s3, key: partOf } }, context);
+      if (artifact.partOf !== undefined) await requireFolder(withKey(artifact, artifact.partOf), context);
       return "missing";
     }
     const stats = await lstat(fetched);

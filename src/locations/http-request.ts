@@ -14,6 +14,8 @@ export interface Identity {
   readonly headers: Readonly<Record<string, string | string[]>>;
   readonly cert?: Buffer | undefined;
   readonly key?: Buffer | undefined;
+  /** Keeps its connections for later requests. */
+  readonly agent?: http.Agent;
 }
 
 export interface Exchange {
@@ -82,7 +84,7 @@ export async function exchange(request: Exchange): Promise<IncomingMessage | und
 }
 
 async function send({ method, url, identity, body, context }: Exchange): Promise<IncomingMessage> {
-  const agent = await agentFor(url, context, identity);
+  const agent = identity.agent ?? (await agentFor(url, context, identity));
   return new Promise((resolve, reject) => {
     const headers = { "user-agent": "wakeless", ...identity.headers, ...(body && { "content-length": body.size }) };
     const options = { headers, method, signal: context.signal, timeout: STALL_TIMEOUT_MS, agent };

@@ -1,5 +1,6 @@
 import { lstat, readlink } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { addressOf, keyOf } from "../model/children/address.ts";
 import type { Artifact, ArtifactLocation } from "../model/manifest/schema/artifacts.ts";
 import { forEachAtOnce } from "../util/at-once.ts";
 import { FairQueue } from "../util/fair-queue.ts";
@@ -76,7 +77,7 @@ function storeAll(
   return withStore(location, context, async (store) => {
     const large = new FairQueue(1);
     await forEachAtOnce(objects, OBJECTS_AT_ONCE, async ([name, content]) => {
-      if (name === "" && location.s3 && /(^|\/)\.?$/.test(location.s3.key ?? "")) {
+      if (name === "" && addressOf(location) && /(^|\/)\.?$/.test(keyOf(location) ?? "")) {
         throw new Error(`${store.description} names no file`);
       }
       const write = (): Promise<void> => withRetries(location, context, () => store.write(name, content));

@@ -18,7 +18,7 @@ type Selector = { name?: string | undefined; key: string; optional?: boolean | u
 
 type Projections = NonNullable<NonNullable<Volume["projected"]>["sources"]>;
 
-export function secretsOf({ s3, git, http }: ArtifactLocation): SecretKey[] {
+export function secretsOf({ s3, gcs, azure, oss, artifactory, git, http }: ArtifactLocation): SecretKey[] {
   const { basicAuth, clientCert, oauth2 } = http?.auth ?? {};
   return [
     s3?.accessKeySecret,
@@ -26,6 +26,12 @@ export function secretsOf({ s3, git, http }: ArtifactLocation): SecretKey[] {
     s3?.sessionTokenSecret,
     s3?.caSecret,
     s3?.encryptionOptions?.serverSideCustomerKeySecret,
+    gcs?.serviceAccountKeySecret,
+    azure?.accountKeySecret,
+    oss?.accessKeySecret,
+    oss?.secretKeySecret,
+    artifactory?.usernameSecret,
+    artifactory?.passwordSecret,
     git?.usernameSecret,
     git?.passwordSecret,
     git?.sshPrivateKeySecret,

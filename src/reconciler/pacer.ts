@@ -30,9 +30,17 @@ export class Pacer {
   #pause = NO_PAUSE;
   /** Pauses for long work add up, so each starts from what is left of the one before. */
   #lastOwnPause = NO_PAUSE;
+  readonly #heldBack = new Set<() => void>();
+  readonly #onTurn: ((lateMs: number, tookMs: number) => void) | undefined;
 
-  constructor(clock: Clock) {
+  constructor(clock: Clock, onTurn?: (lateMs: number, tookMs: number) => void) {
     this.#clock = clock;
+    this.#onTurn = onTurn;
+  }
+
+  /** How many timers are due, and wait for a pause to end. */
+  get waitingTurns(): number {
+    return this.#heldBack.size;
   }
 
   /** A clock for one run or schedule. Its timers are late by as much as is owed to the others. */
@@ -40,18 +48,26 @@ export class Pacer {
     const clock = this.#clock;
     let ownPause = NO_PAUSE;
     const after: Clock["after"] = (delayMs, callback) => {
+      const dueAt = clock.now() + delayMs;
       const fire = (): void => {
         const startedAt = clock.now();
         const waitMs = Math.max(leftOf(ownPause, startedAt), leftOf(this.#pause, startedAt));
         if (waitMs > 0) {
+          this.#heldBack.add(fire);
           cancel = clock.after(waitMs, fire);
           return;
         }
+        this.#heldBack.delete(fire);
         callback();
-        ownPause = this.#account(startedAt, clock.now());
+        const endedAt = clock.now();
+        ownPause = this.#account(startedAt, endedAt);
+        this.#onTurn?.(Math.max(0, startedAt - dueAt), Math.max(0, endedAt - startedAt));
       };
       let cancel = clock.after(delayMs, fire);
-      return () => cancel();
+      return () => {
+        this.#heldBack.delete(fire);
+        cancel();
+      };
     };
     return { now: () => clock.now(), random: () => clock.random(), after };
   }

@@ -5,11 +5,13 @@ import type { ClusterCaller } from "../backends/backend.ts";
 import type { AuditOptions } from "../backends/kubernetes/audit/audit.ts";
 import type { FixOptions } from "../backends/kubernetes/audit/fix/fix.ts";
 import type { Outcome } from "../backends/kubernetes/audit/fix/fixer.ts";
+import type { LoadedConfig } from "../backends/kubernetes/config-file.ts";
 import {
   checkClusterOptions,
   type Cluster,
   type ClusterChoice,
   connect,
+  type ServingChoice,
   withAdvice,
 } from "../backends/kubernetes/connect.ts";
 import type { InstallOptions } from "../backends/kubernetes/install.ts";
@@ -19,6 +21,8 @@ import { findHome } from "../backends/local/home.ts";
 import type { AuditReport, Finding } from "../model/audit.ts";
 import { type Feedback, UNATTENDED } from "../model/feedback.ts";
 import type { Source } from "../model/input/documents.ts";
+import type { FileReport } from "../model/manifest/lint/files.ts";
+import type { Rule } from "../model/manifest/problem.ts";
 
 export type { ControllerOptions, FixOptions, InstallOptions, UninstallOptions };
 
@@ -44,6 +48,15 @@ export class AdminService {
     );
   }
 
+  /** The templates and schedules that are on the cluster. */
+  async lint(silenced?: readonly Rule[]): Promise<FileReport[]> {
+    const { lintCluster } = await import("../backends/kubernetes/lint.ts");
+    const { allNamespaces } = this.#caller;
+    return this.#onCluster(({ client, namespace }) =>
+      lintCluster(client, allNamespaces ? undefined : namespace, silenced),
+    );
+  }
+
   /** Shows a plan, asks, and removes the leaks. */
   async fix(
     findings: readonly Finding[],
@@ -56,17 +69,17 @@ export class AdminService {
     return this.#onCluster((cluster) => fixLeaks(cluster, findings, { ...options, backupFolder }, this.#feedback));
   }
 
-  /** The objects that `install` would apply. It needs no cluster. */
+  /** The objects that `install` would apply. It needs no cluster, unless its configuration is there. */
   async manifests(given: InstallOptions): Promise<object[]> {
     const { manifestsFor, planInstallation } = await import("../backends/kubernetes/install.ts");
-    const options = this.#forCaller(given);
-    return manifestsFor(planInstallation(options, this.#feedback), options);
+    const { options, written } = await this.#configured(given, given.config);
+    return manifestsFor(planInstallation(options, written, this.#feedback.say), options);
   }
 
   async install(given: InstallOptions): Promise<void> {
     const { install, planInstallation } = await import("../backends/kubernetes/install.ts");
-    const options = this.#forCaller(given);
-    const installation = planInstallation(options, this.#feedback);
+    const { options, written } = await this.#configured(given, given.config);
+    const installation = planInstallation(options, written, this.#feedback.say);
     await this.#onCluster((cluster) => install(cluster, installation, options, this.#feedback.say));
   }
 
@@ -82,17 +95,37 @@ export class AdminService {
     given: ControllerOptions,
   ): Promise<void> {
     const { serve } = await import("../backends/kubernetes/serve.ts");
-    const config =
+    const { parseControllerConfig } = await import("../backends/kubernetes/controller/config.ts");
+    const { options, config } =
       "file" in settings
-        ? (await import("../backends/kubernetes/config-file.ts")).loadConfig(settings.file, this.#feedback.report)
-            .config
-        : (await import("../backends/kubernetes/controller/config.ts")).parseControllerConfig(settings.value);
-    const options = this.#forCaller(given);
+        ? await this.#configured(given, settings.file)
+        : { options: this.#forCaller(given), config: parseControllerConfig(settings.value) };
     await this.#onCluster((cluster) => serve(cluster, config, options));
   }
 
   async close(): Promise<void> {
     (await this.#connecting?.catch(() => undefined))?.transport.close();
+  }
+
+  /** A flag wins over what Argo's ConfigMap says of the runs to serve. */
+  async #configured<Options extends ServingChoice>(
+    given: Options,
+    file: Source | undefined,
+  ): Promise<LoadedConfig & { options: Options }> {
+    const { fetchConfigMap, loadConfig } = await import("../backends/kubernetes/config-file.ts");
+    const own = this.#forCaller(given);
+    const { configmap, controllerNamespace } = own;
+    const argos =
+      configmap === undefined
+        ? undefined
+        : await this.#onCluster(({ client, namespace }) =>
+            fetchConfigMap(client, configmap, controllerNamespace ?? namespace),
+          );
+    const loaded = loadConfig([argos, file], this.#feedback.report);
+    const { instanceId = loaded.scope.instanceId, namespace = loaded.scope.namespace } = own;
+    const options = { ...own, instanceId, namespace, isArgosInstance: own.instanceId === undefined };
+    checkClusterOptions(options);
+    return { ...loaded, options };
   }
 
   #forCaller<Options extends ClusterChoice>(given: Options): Options {

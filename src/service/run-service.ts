@@ -17,6 +17,7 @@ import type {
 } from "../backends/backend.ts";
 import { findHome } from "../backends/local/home.ts";
 import { keepHouse } from "../backends/local/housekeeping.ts";
+import { addressOf } from "../model/children/address.ts";
 import { ActionRefusal } from "../model/errors.ts";
 import { type Feedback, UNATTENDED } from "../model/feedback.ts";
 import type { ChangeRequest } from "../model/run/actions.ts";
@@ -73,7 +74,7 @@ function keyOf({ namespace, name }: RunName): string {
 function storedArtifacts({ status }: StoredRun): { nodeId: string; artifact: StoredArtifact }[] {
   const nodes = Object.values(status?.nodes ?? {}).filter(hadPod);
   return nodes.flatMap(({ id, outputs }) =>
-    (outputs?.artifacts ?? []).filter(({ s3 }) => s3).map((artifact) => ({ nodeId: id, artifact })),
+    (outputs?.artifacts ?? []).filter(addressOf).map((artifact) => ({ nodeId: id, artifact })),
   );
 }
 

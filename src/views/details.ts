@@ -1,5 +1,6 @@
 // What the dashboard says of a run as a whole, and of the one step that is chosen. Times are in milliseconds since 1970.
 import { templateFinder } from "../engine/scope/node-templates.ts";
+import { addressOf, describeAddress } from "../model/children/address.ts";
 import { MAIN_CONTAINER } from "../model/keys.ts";
 import { MAX_CALL_DEPTH } from "../model/limits.ts";
 import { type Action, actionsFor } from "../model/run/actions.ts";
@@ -12,6 +13,7 @@ import { isPaused, parametersOf, type RunName, summarize } from "../model/run/su
 import { type AwaitedOutput, awaitedOutputsOf, type Gate, gateOf, isSuspendedNode } from "../model/run/suspension.ts";
 import { evidenceOf, type Verdict, verdictOf } from "../model/run/verdict.ts";
 import { timeOf } from "../model/time.ts";
+import { linksOf } from "./links.ts";
 import { type Stopper, stopperOf } from "./steps/causes.ts";
 import type { State } from "./tree/gathering.ts";
 
@@ -48,6 +50,7 @@ export interface RunHeader extends RunName {
   readonly parameters: readonly NamedValue[];
   readonly outputs: readonly NamedValue[];
   readonly labels: readonly NamedValue[];
+  readonly links: readonly NamedValue[];
   readonly conditions: readonly NamedValue[];
 }
 
@@ -57,6 +60,7 @@ export interface StepDetail {
   /** Set if it did not end by itself. */
   readonly stoppedBy: Stopper | undefined;
   readonly facts: readonly NamedValue[];
+  readonly links: readonly NamedValue[];
   readonly inputs: readonly NamedValue[];
   readonly outputs: readonly NamedValue[];
   readonly hasLogs: boolean;
@@ -78,9 +82,10 @@ function withoutCredentials(address: string): string {
   return address.replace(/\/\/[^/]*@/, "//").replace(/\?.*/s, "");
 }
 
-function locationOf({ s3, http, git, raw, deleted }: StoredArtifact): string {
+function locationOf({ http, git, raw, deleted, ...keyed }: StoredArtifact): string {
   if (deleted) return "deleted";
-  if (s3) return s3.bucket ? `s3://${s3.bucket}/${s3.key ?? ""}` : (s3.key ?? "");
+  const address = addressOf(keyed);
+  if (address) return describeAddress(address);
   if (raw) return "given in the manifest";
   return withoutCredentials(http?.url ?? git?.repo ?? "not stored");
 }
@@ -136,6 +141,7 @@ export function headerOf(run: StoredRun): RunHeader {
     parameters: parametersOf(run),
     outputs: listValues(status.outputs),
     labels: present(metadata.labels ?? {}),
+    links: linksOf(run),
     conditions: (status.conditions ?? []).map(({ type, status: value, message }) => ({
       name: type,
       value: message ? `${value}: ${message}` : value,
@@ -163,6 +169,7 @@ export function detailOf(run: StoredRun, node: NodeStatus): StepDetail {
       "Cache key": node.memoizationStatus?.key,
       "Node ID": node.id,
     }),
+    links: ranInPod ? linksOf(run, node) : [],
     inputs: listValues(node.inputs),
     outputs: listValues(node.outputs),
     hasLogs: ranInPod || node.type === "Container",

@@ -4,7 +4,7 @@ import { storeContract } from "./store-contract.ts";
 import { bench } from "./support.ts";
 
 describe("the folder of local runs", () => {
-  storeContract(() => ({ s3: {} }));
+  storeContract(() => ({ location: { s3: {} } }));
 
   test("has no key that leads out of it", async () => {
     const { write, read, save, fetch } = bench();

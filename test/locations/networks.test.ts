@@ -1,16 +1,13 @@
 // Transfers behind a company's proxy and authority, and with what real stores ask of a client.
-import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { createServer as createPlainServer } from "node:http";
 import { createServer } from "node:https";
-import { type AddressInfo, connect } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
-import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { afterEach, describe, expect, test, vi } from "vitest";
 import { fetchArtifact } from "../../src/locations/artifacts.ts";
 import { connect as connectToS3 } from "../../src/locations/stores/s3-client.ts";
+import { issueCertificate, portOf, proxy } from "./company.ts";
 import { bench, secret, serve } from "./support.ts";
 
 const KEYS = { access: "own-key", secret: "own-secret" };
@@ -19,43 +16,10 @@ const object = { bucket: "things", key: "a" };
 
 afterEach(() => void vi.unstubAllEnvs());
 
-async function portOf(server) {
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => server.close().closeAllConnections());
-  return (server.address() as AddressInfo).port;
-}
-
-/** A server for store.test and 127.0.0.1, whose certificate comes from an intermediate authority. */
+/** A server for store.test and 127.0.0.1. */
 async function privateServer() {
-  const { at } = bench();
-  const issue = (name: string, ...flags: string[]) => {
-    const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1".split(" ");
-    const files = ["-subj", `/CN=${name}`, "-out", at(name), "-keyout", at(`${name}.key`)];
-    execFileSync("openssl", [...request, ...files, ...flags], { stdio: "ignore" });
-  };
-  const by = (issuer: string) => ["-CA", at(issuer), "-CAkey", at(`${issuer}.key`)];
-  issue("root");
-  issue("intermediate", ...by("root"));
-  issue("leaf", ...by("intermediate"), "-addext", "subjectAltName=DNS:store.test,IP:127.0.0.1");
-  const identity = { cert: readFileSync(at("leaf")), key: readFileSync(at("leaf.key")) };
-  const port = await portOf(createServer(identity, (_, response) => response.end("private")));
-  return { port, authority: at("intermediate") };
-}
-
-/** It answers plain requests itself, and leads every tunnel to `port` on loopback. */
-async function proxy(port = 0) {
-  const asked: string[] = [];
-  const server = createPlainServer(({ url }, response) => void (asked.push(url!), response.end("relayed")));
-  server.on("connect", ({ url }, client) => {
-    asked.push(`CONNECT ${url}`);
-    const far = connect(port, "127.0.0.1", () => client.write("HTTP/1.1 200 OK\r\n\r\n"));
-    for (const socket of [client, far]) socket.on("error", () => {});
-    client.pipe(far).pipe(client);
-  });
-  const url = `http://127.0.0.1:${await portOf(server)}`;
-  for (const name of ["HTTP_PROXY", "HTTPS_PROXY"]) vi.stubEnv(name, url);
-  vi.stubEnv("NO_PROXY", "elsewhere.test");
-  return asked;
+  const { identity, authority } = issueCertificate(bench().at(""), "DNS:store.test,IP:127.0.0.1");
+  return { port: await portOf(createServer(identity, (_, response) => response.end("private"))), authority };
 }
 
 describe.each([

@@ -31,7 +31,7 @@ beforeEach(() => {
   vi.stubEnv("no_proxy", "127.0.0.1");
 });
 
-function patient(secrets?: Record<string, string>) {
+function patient(secrets: Record<string, string> = { key: btoa("account key") }) {
   const place = bench(secrets);
   const lines: string[] = [];
   const context = { ...place.context, retryBudget: { log: (line: string) => void lines.push(line) } };
@@ -42,8 +42,17 @@ const s3At = (endpoint: string) => ({ s3: { endpoint, bucket: "bucket", key: "ke
 const LOCATIONS = {
   s3: s3At,
   http: (url: string) => ({ http: { url } }),
+  artifactory: (origin: string) => ({ artifactory: { url: `${origin}/generic/key` } }),
+  azure: (origin: string) => ({
+    azure: { endpoint: `${origin}/account`, container: "container", blob: "key", accountKeySecret: secret("key") },
+  }),
+  gcs: (origin: string) => {
+    vi.stubEnv("STORAGE_EMULATOR_HOST", origin);
+    return { gcs: { bucket: "bucket", key: "key" } };
+  },
   git: (repo: string) => ({ git: { repo } }),
 };
+const empty = (response: ServerResponse) => response.writeHead(200, { etag: '"e"', "content-length": 0 }).end();
 const TROUBLES = {
   "a proxy's 502": (response: ServerResponse) => response.writeHead(502).end("<html>no <b>upstream</html>"),
   "429": (response: ServerResponse) => response.writeHead(429).end(),
@@ -54,7 +63,7 @@ describe.for(Object.entries(LOCATIONS))("%s", ([, locationAt]) => {
   test.for(Object.entries(TROUBLES))("waits out %s for minutes, and says so", async ([, trouble]) => {
     const { fetch, lines } = patient();
     // An empty file is also the list of refs of an empty repository.
-    const origin = await serve((_, response) => (time.waitedMs < 4 * MINUTE_MS ? trouble(response) : response.end()));
+    const origin = await serve((_, response) => (time.waitedMs < 4 * MINUTE_MS ? trouble(response) : empty(response)));
     expect(await fetch(locationAt(origin))).toBe("fetched");
     expect(lines.at(-1)).toMatch(/.; trying again in \d+s$/);
   });
@@ -62,7 +71,7 @@ describe.for(Object.entries(LOCATIONS))("%s", ([, locationAt]) => {
   test.for(["100", "date"])("asks no sooner than Retry-After allows (%s)", async (form) => {
     const asked: number[] = [];
     const origin = await serve((_, response) => {
-      if (asked.push(time.waitedMs) > 1) return response.end();
+      if (asked.push(time.waitedMs) > 1) return empty(response);
       const header = form === "date" ? new Date(Date.now() + 105_000).toUTCString() : form;
       return response.writeHead(503, { "Retry-After": header }).end();
     });

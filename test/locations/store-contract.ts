@@ -1,9 +1,9 @@
-// What holds for every store with keys: the folder of local runs, and S3.
+// What holds for every store with keys: the folder of local runs, and each kind of server.
 import { randomBytes, randomUUID } from "node:crypto";
 import { chmodSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { deleteArtifact, listKeys } from "../../src/locations/artifacts.ts";
-import type { ArtifactLocation } from "../../src/model/manifest/schema/artifacts.ts";
+import { deleteArtifact, listKeys, saveArtifact } from "../../src/locations/artifacts.ts";
+import { type KeyedLocation, keyOf, withKey } from "../../src/model/children/address.ts";
 import { bench, beneath } from "./support.ts";
 
 const FILES = {
@@ -16,12 +16,18 @@ const FILES = {
 const ODDITIES = { link: "-> deep/er", far: `-> /${"x/".repeat(80)}y`, "hollow/": "" };
 const none = { archive: { none: {} } };
 
-export function storeContract(store: () => { s3: ArtifactLocation["s3"]; secrets?: Record<string, string> }) {
+export interface Subject {
+  /** Its key, if it has one, is the folder that the tests use. */
+  location: KeyedLocation;
+  secrets?: Record<string, string>;
+}
+
+export function storeContract(store: () => Subject, { hasMarks = true } = {}) {
   function open() {
-    const { s3, secrets } = store();
-    const prefix = randomUUID();
+    const { location, secrets } = store();
+    const prefix = [keyOf(location) ?? [], randomUUID()].flat().join("/");
     const place = bench(secrets);
-    const key = (name: string) => ({ s3: { ...s3, key: `${prefix}/${name}` } });
+    const key = (name: string) => withKey(location, `${prefix}/${name}`);
     const keys = async () => (await listKeys(key(""), place.context)).map((each) => each.slice(prefix.length + 1));
     return { ...place, key, keys };
   }
@@ -66,18 +72,18 @@ export function storeContract(store: () => { s3: ArtifactLocation["s3"]; secrets
     expect(await fetch({ ...artifact, optional: true }, "gone")).toBe("missing");
   });
 
-  test("a file of several parts arrives intact", async () => {
+  test.for([none, {}])("a file of several parts arrives intact (%o)", async (archive) => {
     const { write, save, fetch, key, at } = open();
-    const content = randomBytes(11 * 1024 * 1024);
+    const content = randomBytes(16 * 1024 * 1024);
     write({ large: content });
-    await save({ ...key("large"), ...none }, "large");
+    await save({ ...key("large"), ...archive }, "large");
     await fetch(key("large"), "again");
     expect(readFileSync(at("again")).equals(content)).toBe(true);
   });
 
   test("an optional part of a folder is missing only while the folder is there", async () => {
     const { write, save, fetch, key } = open();
-    const part = { ...key("out/absent"), optional: true, partOf: key("out").s3.key };
+    const part = { ...key("out/absent"), optional: true, partOf: keyOf(key("out")) };
     await expect(fetch(part, "target/a")).rejects.toThrow(/^nothing is stored at .*\/out"?$/);
     write(beneath("source", FILES));
     await save({ ...key("out"), ...none }, "source");
@@ -100,6 +106,30 @@ export function storeContract(store: () => { s3: ArtifactLocation["s3"]; secrets
     for (const artifact of [tree, packed, tree, packed]) await deleteArtifact(artifact, context);
     expect(await keys()).toEqual(["out2"]);
     expect(await fetch({ ...tree, optional: true }, "gone")).toBe("missing");
-    await expect(deleteArtifact({ ...tree, s3: { ...tree.s3, key: "/" } }, context)).rejects.toThrow("never deleted");
+    await expect(deleteArtifact(withKey(tree, "/"), context)).rejects.toThrow("never deleted");
+  });
+
+  test("deleting an archive leaves a folder that has taken its key", async () => {
+    const { write, save, key, keys, context } = open();
+    write({ "source/a": "1" });
+    await save({ ...key("out"), ...none }, "source");
+    await deleteArtifact(key("out"), context);
+    expect(await keys()).toEqual(["out/a"]);
+  });
+
+  test.runIf(hasMarks)("a run deletes only what has its own mark", async () => {
+    const { write, at, key, keys, context } = open();
+    write({ small: "x", large: Buffer.alloc(16 * 1024 * 1024) });
+    const stored = [
+      ["mine", "small"],
+      ["mine", "large"],
+      ["theirs", "small"],
+      [undefined, "small"],
+    ] as const;
+    for (const [owner, file] of stored) {
+      await saveArtifact({ ...key(`out/${owner}-${file}`), ...none }, at(file), { ...context, owner });
+    }
+    await deleteArtifact({ ...key("out"), ...none }, context, { uid: "mine", hasUnmarked: false });
+    expect(await keys()).toEqual(["out/theirs-small", "out/undefined-small"]);
   });
 }

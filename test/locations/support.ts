@@ -54,9 +54,15 @@ export function beneath(folder: string, tree: Tree): Tree {
 
 export const secret = (key: string) => ({ name: "credentials", key });
 
+type Listener = (...exchange: Parameters<RequestListener>) => unknown;
+
+export function listening(listener: Listener): RequestListener {
+  return (request, response) => void listener(request, response);
+}
+
 /** Resolves to its origin, on loopback. */
-export async function serve(listener: (...exchange: Parameters<RequestListener>) => unknown): Promise<string> {
-  const server = createServer((request, response) => void listener(request, response)).listen(0, "127.0.0.1");
+export async function serve(listener: Listener): Promise<string> {
+  const server = createServer(listening(listener)).listen(0, "127.0.0.1");
   onTestFinished(() => server.close().closeAllConnections());
   await once(server, "listening");
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;

@@ -39,7 +39,7 @@ export async function expectCompleteSbom(text: string) {
       {
         name,
         version,
-        licenses: [{ license: { id: license } }],
+        licenses: [{ license: { id: [license].flat()[0] } }],
         hashes: [{ alg: "SHA-512", content: Buffer.from(integrity.replace("sha512-", ""), "base64").toString("hex") }],
       },
     ]);

@@ -24,6 +24,13 @@ const SECRET = "my-minio-cred";
 /** While it warms up it may take one write and drop the next, and no request tells when that is over. */
 const WARM_UP_MS = 15_000;
 const PORT_FLAGS = ["s3", "master", "volume", "filer"].flatMap((part) => [`-${part}.port`, `-${part}.port.grpc`]);
+/** Anyone may use it. */
+export const OPEN_BUCKET = "open";
+
+export interface TlsFiles {
+  readonly cert: string;
+  readonly key: string;
+}
 
 export interface ObjectStore {
   /** An `s3` location without its key, which also serves as a repository. Its bucket exists. */
@@ -36,6 +43,10 @@ export interface ObjectStore {
   };
   /** The Secret that `s3` names. */
   readonly secret: { apiVersion: "v1"; kind: "Secret"; metadata: { name: string }; stringData: Record<string, string> };
+  /** The same server, if it was started with `tls`. */
+  readonly tlsEndpoint: string;
+  /** It takes a file in a folder that does not exist yet, as Artifactory does. */
+  readonly webdavOrigin: string;
   readonly client: S3Client;
   put(key: string, content: string | Uint8Array): Promise<void>;
   get(key: string): Promise<Buffer>;
@@ -44,16 +55,22 @@ export interface ObjectStore {
 }
 
 /** Only inside the test cluster. The server ends with this process at the latest. */
-export async function startObjectStore(): Promise<ObjectStore> {
+export async function startObjectStore(tls?: TlsFiles): Promise<ObjectStore> {
   const program = (await outputOf(CONTROL_SCRIPT, ["seaweedfs"])).trim();
   const folder = await mkdtemp(join(tmpdir(), "wakeless-s3-"));
   const keys = { accessKey: randomBytes(8).toString("hex"), secretKey: randomBytes(16).toString("hex") };
   const identity = { name: "tests", credentials: [keys], actions: ["Admin", "Read", "Write", "List", "Tagging"] };
-  await writeFile(join(folder, "s3.json"), JSON.stringify({ identities: [identity] }));
+  const anyone = { name: "anonymous", actions: identity.actions.map((action) => `${action}:${OPEN_BUCKET}`) };
+  await writeFile(join(folder, "s3.json"), JSON.stringify({ identities: [identity, anyone] }));
 
-  const ports = await freePorts(PORT_FLAGS.length);
+  const ports = await freePorts(PORT_FLAGS.length + 2);
+  const [webdavPort, tlsPort] = ports.slice(PORT_FLAGS.length);
   const flags = [
     ...PORT_FLAGS.map((flag, index) => `${flag}=${ports[index]}`),
+    ...(tls ? [`-s3.port.https=${tlsPort}`, `-s3.cert.file=${tls.cert}`, `-s3.key.file=${tls.key}`] : []),
+    "-webdav",
+    `-webdav.port=${webdavPort}`,
+    `-webdav.cacheDir=${folder}`,
     "-s3",
     "-s3.config=s3.json",
     "-s3.port.iceberg=0",
@@ -94,6 +111,8 @@ export async function startObjectStore(): Promise<ObjectStore> {
       metadata: { name: SECRET },
       stringData: { accesskey: keys.accessKey, secretkey: keys.secretKey },
     },
+    tlsEndpoint: `${API_ADDRESS}:${tlsPort}`,
+    webdavOrigin: `http://${API_ADDRESS}:${webdavPort}`,
     client,
     async put(Key, Body) {
       await client.send(new PutObjectCommand({ Bucket: BUCKET, Key, Body }));

@@ -15,6 +15,20 @@ const LABEL_VALUE = /^[A-Za-z\d]([\w.-]{0,61}[A-Za-z\d])?$/;
 
 export type ClusterChoice = Omit<ClusterCaller, "backend">;
 
+/** What a controller is told, whether it is run or installed. Without `namespace` it serves every namespace. */
+export interface ServingChoice extends ClusterChoice {
+  readonly controllerNamespace?: string;
+  /** Argo's, on the cluster: `NAME` or `NAMESPACE/NAME`. */
+  readonly configmap?: string;
+  /** No flag gave the instance ID, so an Argo controller may well have the same. */
+  readonly isArgosInstance?: boolean;
+  readonly image?: string;
+  readonly korifi?: boolean;
+  readonly takeOver?: boolean;
+  /** In milliseconds. */
+  readonly leaseDuration?: number;
+}
+
 export interface Cluster {
   readonly client: KubeClient;
   /** For work that needs a client of its own. */

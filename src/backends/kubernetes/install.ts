@@ -6,8 +6,7 @@ import type { Source } from "../../model/input/documents.ts";
 import { type DataMap, isDataMap } from "../../model/manifest/data.ts";
 import { UnavailableError, UsageError } from "../../model/service-errors.ts";
 import { systemClock } from "../../util/system-clock.ts";
-import { loadConfig } from "./config-file.ts";
-import { type Cluster, type ClusterChoice, placeFlags } from "./connect.ts";
+import { type Cluster, placeFlags, type ServingChoice } from "./connect.ts";
 import { findArgoRuns, refuseConflictingControllers } from "./install/conflicting-controllers.ts";
 import { type Definition, installDefinition, ourDefinitions, type Outcome } from "./install/definitions.ts";
 import { applyPart, awaitRollout, ensureNamespace, findClashes, namespaceManifest } from "./install/deploy.ts";
@@ -32,17 +31,11 @@ const KORIFI_ADVICE =
 
 type Say = Feedback["say"];
 
-/** Without `namespace` it serves every namespace. */
-export interface InstallOptions extends ClusterChoice {
-  readonly controllerNamespace?: string;
+export interface InstallOptions extends ServingChoice {
   readonly config?: Source | undefined;
-  readonly image?: string;
-  readonly korifi?: boolean;
-  readonly takeOver?: boolean;
   readonly crdsOnly?: boolean;
   readonly wait?: boolean;
-  /** These three are in milliseconds. */
-  readonly leaseDuration?: number;
+  /** These two are in milliseconds. */
   readonly retain?: number;
   readonly timeout: number;
 }
@@ -59,24 +52,29 @@ export async function install(
   say: Say,
 ): Promise<void> {
   say("progress", `Installing on context ${cluster.context} (${cluster.server})`);
-  if (installation) await checkRoom(cluster, installation);
+  if (installation) await checkRoom(cluster, installation, options);
   await installDefinitions(cluster, options, say);
   if (installation) await deploy(cluster, installation, options, say);
 }
 
 /** Undefined if only the definitions are wanted. */
-export function planInstallation(options: InstallOptions, { report, say }: Feedback): Installation | undefined {
+export function planInstallation(options: InstallOptions, written: DataMap, say: Say): Installation | undefined {
   const { image, retain, namespace, instanceId, controllerNamespace, korifi = false, takeOver = false } = options;
   if (image === undefined) {
     const meansDeployment =
-      options.config ?? retain ?? controllerNamespace ?? options.takeOver ?? options.leaseDuration ?? options.wait;
+      options.config ??
+      options.configmap ??
+      retain ??
+      controllerNamespace ??
+      options.takeOver ??
+      options.leaseDuration ??
+      options.wait;
     if (options.crdsOnly || (korifi && meansDeployment === undefined)) return undefined;
     throw new UsageError(
       "give --image, the name under which the cluster can pull Wakeless's image (build it from the Dockerfile), " +
         "or --crds-only to run `wakeless controller` yourself",
     );
   }
-  const { written } = loadConfig(options.config, report);
   const hasRetention = mapOf(mapOf(written["workflowDefaults"])["spec"])["ttlStrategy"] !== undefined;
   if (hasRetention && retain !== undefined) {
     throw new UsageError("give --retain, or workflowDefaults.spec.ttlStrategy in the configuration, not both");
@@ -89,7 +87,8 @@ export function planInstallation(options: InstallOptions, { report, say }: Feedb
     home: namespace ?? controllerNamespace ?? DEFAULT_HOME,
     image,
     korifi,
-    takeOver,
+    // A controller that is given its instance ID does not look for Argo.
+    takeOver: takeOver && instanceId === undefined,
     leaseDurationMs: options.leaseDuration,
     usePullSecrets: mapOf(written["images"])["usePullSecrets"] === true,
     config: `${JSON.stringify(settings, undefined, 2)}\n`,
@@ -112,7 +111,7 @@ function manifestsOf(installation: Installation): object[] {
 }
 
 /** Before anything is written. */
-async function checkRoom({ client }: Cluster, installation: Installation): Promise<void> {
+async function checkRoom({ client }: Cluster, installation: Installation, options: InstallOptions): Promise<void> {
   const { instanceId, home, served } = installation;
   const other = (await findInstalled(client, installationSelector(instanceId), home)).find(
     (installed) => (installed.home !== home || installed.served !== served) && overlap(installed.served, served),
@@ -123,7 +122,7 @@ async function checkRoom({ client }: Cluster, installation: Installation): Promi
         "Uninstall that first, or give this one another --instance-id.",
     );
   }
-  await refuseConflictingControllers(client, installation, installation.takeOver);
+  await refuseConflictingControllers(client, installation, options);
   const [argoRun, ...more] = await findArgoRuns(client, installation);
   if (argoRun) {
     throw new UsageError(

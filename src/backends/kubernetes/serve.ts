@@ -8,7 +8,7 @@ import { messageOf } from "../../util/errors.ts";
 import type { Logger } from "../../util/logger.ts";
 import { systemClock } from "../../util/system-clock.ts";
 import { CHILD_KINDS } from "./adapters/selectors.ts";
-import { type Cluster, type ClusterChoice, explainTaskError } from "./connect.ts";
+import { type Cluster, explainTaskError, type ServingChoice } from "./connect.ts";
 import type { ControllerConfig } from "./controller/config.ts";
 import { type Address, serveEndpoints } from "./health/endpoints.ts";
 import { refuseConflictingControllers } from "./install/conflicting-controllers.ts";
@@ -16,17 +16,10 @@ import { checkRecordAccess } from "./install/record-access.ts";
 import { Replica } from "./lease/replica.ts";
 import { DEFAULT_LEASE_DURATION_MS } from "./lease/timing.ts";
 
-/** Without `namespace` it serves every namespace. */
-export interface ControllerOptions extends ClusterChoice {
-  readonly controllerNamespace?: string;
-  readonly image?: string;
-  readonly korifi?: boolean;
-  readonly takeOver?: boolean;
+export interface ControllerOptions extends ServingChoice {
   readonly plugins?: Plugins;
   /** False acts without the lease. */
   readonly electsLeader?: boolean;
-  /** In milliseconds. */
-  readonly leaseDuration?: number;
   readonly listen?: Address;
   readonly log: Logger;
   /** Called once the checks have passed. Its signal stops the controller, whose runs go on under the next one. */
@@ -45,7 +38,7 @@ export async function serve(cluster: Cluster, config: ControllerConfig, options:
   await checkAccess(client, namespace);
   await checkRecordAccess(client, namespace);
   if (korifi) await checkTaskAccess(client, namespace);
-  await refuseConflictingControllers(client, assignment, options.takeOver);
+  await refuseConflictingControllers(client, assignment, options);
 
   const replica = new Replica({
     transport,

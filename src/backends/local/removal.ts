@@ -29,7 +29,7 @@ import { isDiskFull } from "./system-error.ts";
 /** The names of the Secrets that it takes to reach the artifacts which may go with the run. */
 function secretsOfArtifacts({ status }: StoredRun): string[] {
   const locations = Object.values(status?.ledger ?? {}).flatMap((entry) =>
-    entry.kind === "Artifact" && !isClosed(entry) ? { s3: entry.store } : [],
+    entry.kind === "Artifact" && !isClosed(entry) ? (entry.store ?? []) : [],
   );
   return [...new Set(locations.flatMap(secretsOf).map(({ name }) => name))];
 }

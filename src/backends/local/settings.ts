@@ -1,7 +1,9 @@
 // Where the engine behaves differently on a laptop.
 import { settledStateOf } from "../../engine/cleanup/settled.ts";
 import { parseTime } from "../../expression/time.ts";
-import { isKeyOnly } from "../../model/children/repository.ts";
+import { addressOf, isKeyOnly, keyOf } from "../../model/children/address.ts";
+import { locationOfRepository } from "../../model/children/repository.ts";
+import type { ArtifactRepository } from "../../model/manifest/schema/artifacts.ts";
 import { DEFAULT_SETTINGS, type EngineSettings } from "../../model/run/settings.ts";
 import { runStrategyOf, storedBy } from "../../model/run/stored-objects.ts";
 import type { StoredRun } from "../../model/run/stored-run.ts";
@@ -20,15 +22,20 @@ export const LOCAL_SETTINGS: EngineSettings = {
   outlastsExpiry: holdsArtifacts,
 };
 
+function isFolder(repository: ArtifactRepository | undefined): boolean {
+  const address = addressOf(locationOfRepository(repository) ?? {});
+  return address === undefined || (address.store === "s3" && address.bucket === "");
+}
+
 /** Whether removing the run would take artifacts with it that nobody asked to have collected. */
 export function holdsArtifacts(run: StoredRun): boolean {
   const { metadata, status } = run;
   // A key alone is then a key in that bucket, which removing the run does not touch.
-  if (status?.artifactRepositoryRef?.artifactRepository?.s3?.bucket) return false;
+  if (!isFolder(status?.artifactRepositoryRef?.artifactRepository)) return false;
   const fallback = runStrategyOf(run);
   return Object.values(status?.nodes ?? {})
     .flatMap(storedBy)
-    .filter((artifact) => isKeyOnly(artifact) && artifact.s3?.key?.split("/").find(Boolean) === metadata.uid)
+    .filter((artifact) => isKeyOnly(artifact) && keyOf(artifact)?.split("/").find(Boolean) === metadata.uid)
     .some(({ deleted, artifactGC }) => !deleted && (artifactGC?.strategy ?? fallback) === "Never");
 }
 

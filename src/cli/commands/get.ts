@@ -4,6 +4,7 @@ import { cleanupMessageOf, cleanupOf, parametersOf } from "../../model/run/summa
 import { type Place, RunService } from "../../service/run-service.ts";
 import { spanOf } from "../../util/words.ts";
 import { abandonCommand, describeEntries, entriesByState } from "../../views/ledger.ts";
+import { linksOf } from "../../views/links.ts";
 import { describeValue } from "../../views/outcome.ts";
 import { EXIT } from "../exit.ts";
 import { callerOf, type GetOptions, type ShowOptions } from "../options.ts";
@@ -33,6 +34,12 @@ function printFacts(place: Place, run: StoredRun, now: number): void {
   printSection(stdout, "Message", status.endReason === "ChildFailed" ? [] : said(status.message));
   printSection(stdout, "Inputs", parametersOf(run).map(describeValue));
   printSection(stdout, "Outputs", (status.outputs?.parameters ?? []).map(describeValue));
+  // Not shortened, since it is there to be opened.
+  printSection(
+    stdout,
+    "Links",
+    linksOf(run).map(({ name, value }) => `${name}: ${value}`),
+  );
   const { owed, blocked, abandoned } = entriesByState(run);
   // A run that is going owes each pod that it uses, which is no news.
   const due = isFinal(status.phase) ? owed : owed.filter(({ kind }) => kind === "Teardown");

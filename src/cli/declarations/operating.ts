@@ -79,7 +79,8 @@ function declareController(program: Command, perform: Perform): void {
 
 function withServingFlags(command: Command): Command {
   return command
-    .option("--config <file>", "the controller's configuration, in YAML")
+    .option("--config <file>", "the controller's configuration, in YAML, or Argo's workflow-controller-configmap")
+    .option("--configmap <[namespace/]name>", "Argo's ConfigMap on the cluster, over which --config is laid")
     .option("--lease-duration <age>", "how long a silent leader is waited for (default: 15s)", readLeaseDuration)
     .addOption(
       new Option("--take-over", "serve the workflows that have no instance ID, although Argo is there").conflicts(

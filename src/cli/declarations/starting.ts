@@ -45,14 +45,18 @@ function readRules(text: string, earlier: readonly Rule[] = []): Rule[] {
 }
 
 export function declareLint(program: Command, perform: Perform): void {
-  program
+  const command = program
     .command("lint")
     .summary("check manifests without running them")
-    .description("Check manifests offline, with the validation that a run gets.")
-    .argument("<path...>", "files, or folders to search for .yaml, .yml and .json files; - is standard input")
+    .description(
+      "Check manifests offline, with the validation that a run gets. With -A, -n or -k in place of files, check the templates and schedules that are on a cluster.",
+    )
+    .argument("[path...]", "files, or folders to search for .yaml, .yml and .json files; - is standard input")
     .option("--ignore <rules>", "do not report the findings of these rules, separated by commas; repeatable", readRules)
-    .addOption(outputFlag("the findings"))
-    .addHelpText("after", examples("lint build.yaml", "lint workflows/ -o json"))
+    .addOption(outputFlag("the findings"));
+  withClusterFlags(command)
+    .addOption(new Option("-A, --all-namespaces", "check what is in every namespace").conflicts("namespace"))
+    .addHelpText("after", examples("lint build.yaml", "lint workflows/ -o json", "lint -A"))
     .action(lazily(perform, async () => (await import("../commands/lint.ts")).lint));
 }
 

@@ -1,4 +1,5 @@
 // What the open teardowns still need: the pods of their tries, the claims that they mount, and their input artifacts.
+import { keyOf } from "../../model/children/address.ts";
 import type { ChildKey } from "../../model/children/child.ts";
 import { type EntryOfKind, isClosed } from "../../model/run/ledger.ts";
 import { podNameOf } from "../../model/run/pod-name.ts";
@@ -106,7 +107,7 @@ export class TeardownNeeds {
     const users = new Map<string, Teardown>();
     for (const [, teardown] of this.#state.ledger.open("Teardown")) {
       const claims = (teardown.claims ?? []).map((name) => `PersistentVolumeClaim/${name}`);
-      const keys = (teardown.inputs?.artifacts ?? []).flatMap(({ s3 }) => withFolders(s3?.key ?? ""));
+      const keys = (teardown.inputs?.artifacts ?? []).flatMap((input) => withFolders(keyOf(input) ?? ""));
       for (const thing of [...claims, ...keys.map((key) => `Artifact/${key}`)]) {
         if (users.get(thing)?.state !== "retained") users.set(thing, teardown);
       }

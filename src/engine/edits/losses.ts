@@ -1,4 +1,5 @@
 // Steps that a retry cannot keep, because what they made is gone.
+import { keyOf } from "../../model/children/address.ts";
 import { hasTag } from "../../model/manifest/rules/tags.ts";
 import type { Template } from "../../model/manifest/schema/template.ts";
 import { isClosed } from "../../model/run/ledger.ts";
@@ -43,9 +44,10 @@ export function lostOutputs(run: StoredRun): Loss[] {
     }
     if (lacksOutputs(node, templateOf(node))) return "outputs are missing";
     // A log has no path, and is no step's input.
-    const isGone = outputs?.artifacts?.some(({ path, s3, deleted, artifactGC }) => {
+    const isGone = outputs?.artifacts?.some((artifact) => {
+      const { path, deleted, artifactGC } = artifact;
       const isDue = (artifactGC?.strategy ?? strategy) === "OnWorkflowCompletion";
-      return path !== undefined && (deleted || (s3?.key && isDue));
+      return path !== undefined && (deleted || (keyOf(artifact) && isDue));
     });
     return isGone ? "artifactGC has collected their artifacts" : undefined;
   });

@@ -17,6 +17,7 @@ import { lenient } from "../../model/manifest/schema/fields.ts";
 import type { Parameter } from "../../model/manifest/schema/parameters.ts";
 import { type WorkflowSpec, workflowSpecSchema } from "../../model/manifest/schema/workflow.ts";
 import { holdsJob, JOB_ANNOTATION } from "../../model/manifest/workloads/job.ts";
+import { UNVOUCHED, whyRestricted } from "../../model/run/restrictions.ts";
 import { retentionOf } from "../../model/run/retention.ts";
 import {
   changedFields,
@@ -49,8 +50,9 @@ type Purpose = "run" | "continue";
 const SPEC_EDITED = "SpecEdited";
 
 /** Needs nothing from outside, so that retention applies to a run however early it ends. */
-export function applyDefaults({ record, settings: { workflowDefaults } }: RunState): void {
+export function applyDefaults({ record, settings: { workflowDefaults, links } }: RunState): void {
   const { metadata, spec } = record.run;
+  record.update({ links });
   for (const section of ["labels", "annotations"] as const) {
     record.updateMetadata(section, { ...workflowDefaults?.metadata?.[section], ...metadata[section] });
   }
@@ -58,7 +60,8 @@ export function applyDefaults({ record, settings: { workflowDefaults } }: RunSta
   const defaults = baseOf(record) ? undefined : workflowDefaults?.spec;
   const { phase, resolvedSpec } = record.status;
   // The spec that a retry has taken up may have lost its defaults to `kubectl replace`.
-  if (!phase && resolvedSpec && defaults) freeze(record, over(record, defaults, resolvedSpec));
+  if (!phase && resolvedSpec && defaults && !record.status.restriction)
+    freeze(record, over(record, defaults, resolvedSpec));
   keepAdditions(record, over(record, defaults, spec));
 }
 
@@ -80,6 +83,8 @@ export function preparationOf(state: RunState, env: Environment): (find: Find) =
 function prepareRun(state: RunState, env: Environment, find: Find, check: () => Prepared): Prepared {
   const { record, settings } = state;
   const { metadata } = record.run;
+  const refusal = whyRestricted(record.run);
+  if (refusal !== undefined) return { phase: "Error", message: refusal };
   const findSource = sourcesIn(metadata.namespace, find);
   const base = baseOf(record);
   if (base && record.status.resolvedSpec === undefined) {
@@ -211,6 +216,7 @@ export function continuedSpec(state: RunState): Prepared {
 
 /** For what runs after the run has ended, which no edit reaches. It changes nothing. */
 export function frozenSpec(state: RunState): Prepared {
+  if (state.record.status.restriction === "unvouched") return { phase: "Error", message: UNVOUCHED };
   const { workflow, problems } = checkSpec(state, "continue", executedSpec(state.record.run, CONTROLS));
   return workflow?.spec ?? { phase: "Error", message: `invalid spec: ${summarise(problems.filter(isError))}` };
 }

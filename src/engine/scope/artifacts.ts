@@ -6,6 +6,7 @@ import type { Scope } from "../../expression/scope.ts";
 import { findTags, type Render, substitute } from "../../expression/tags.ts";
 import { asData, partsOf } from "../../expression/text.ts";
 import { isMap, toText } from "../../expression/value.ts";
+import { addressOf, keyedPartOf, type KeyedStore, withKey } from "../../model/children/address.ts";
 import { urlBelow } from "../../model/children/repository.ts";
 import { prefixError, TemplateError } from "../../model/errors.ts";
 import { type Artifact, artifactSchema } from "../../model/manifest/schema/artifacts.ts";
@@ -15,7 +16,7 @@ import type { StoredArtifact } from "../../model/run/stored-run.ts";
 import { isCallers, resolveExpression, resolveFully, resolveKnown } from "./resolve.ts";
 
 /** Where an artifact is, and how it is packed. */
-type Location = Pick<Artifact, "s3" | "http" | "git" | "raw" | "archive">;
+type Location = Pick<Artifact, KeyedStore | "http" | "git" | "raw" | "archive">;
 
 interface ArtifactArgument {
   readonly name: string;
@@ -86,9 +87,10 @@ export function outputArtifacts(template: Template, scope: Scope): StoredArtifac
 function locate(artifact: Artifact, scope: Scope): Location | string {
   const reference = artifact.fromExpression || artifact.from;
   const origin = reference ? follow(artifact, scope) : forPod(artifact, scope);
-  const { s3, http, git, raw, archive } = origin ?? {};
-  if (!s3 && !http && !git && !raw) return reference ? `${reference} gives no artifact` : "it has no location";
-  const location = { s3, http, git, raw, archive: artifact.archive ?? archive };
+  const { http, git, raw, archive } = origin ?? {};
+  const keyed = origin && keyedPartOf(origin);
+  if (!keyed && !http && !git && !raw) return reference ? `${reference} gives no artifact` : "it has no location";
+  const location = { ...keyed, http, git, raw, archive: artifact.archive ?? archive };
   return artifact.subPath ? descend(location, resolveFully(artifact.subPath, scope, quoted)) : location;
 }
 
@@ -132,11 +134,12 @@ function referenceIn(from: string, scope: Scope): string {
 }
 
 function descend(location: Location, subPath: string): Location {
-  const { s3, http } = location;
+  const { http } = location;
+  const address = addressOf(location);
   const parts = subPath.split("/").filter((part) => part !== "" && part !== ".");
   if (parts.includes("..")) throw new TemplateError(`subPath '${subPath}' leads out of the artifact`);
-  if (s3) return { ...location, s3: { ...s3, key: [s3.key?.replace(/\/+$/, "") ?? [], parts].flat().join("/") } };
-  if (!http) throw new TemplateError("subPath works only on s3 and http artifacts");
+  if (address) return withKey(location, [address.key.replace(/\/+$/, "") || [], parts].flat().join("/"));
+  if (!http) throw new TemplateError("subPath does not work on a git or raw artifact");
   return { ...location, http: { ...http, url: urlBelow(http.url, parts) } };
 }
 

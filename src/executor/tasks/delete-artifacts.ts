@@ -1,5 +1,6 @@
 // One batch of `artifactGC`. Deleting is safe to repeat, so a batch that fails is simply tried again.
 import { deleteArtifact } from "../../locations/artifacts.ts";
+import { withKey } from "../../model/children/address.ts";
 import type { ExecutorTaskOf } from "../../model/children/executor-task.ts";
 import { messageOf } from "../../util/errors.ts";
 import type { ExecutorContext, TaskResult } from "./context.ts";
@@ -13,8 +14,8 @@ export async function deleteArtifacts(
   context: ExecutorContext,
 ): Promise<TaskResult> {
   const artifacts = [
-    ...keys.map((key) => ({ s3: { ...store, key } })),
-    ...trees.map((key) => ({ s3: { ...store, key }, archive: { none: {} } })),
+    ...keys.map((key) => withKey(store, key)),
+    ...trees.map((key) => ({ ...withKey(store, key), archive: { none: {} } })),
   ];
   const queue = artifacts.entries();
   const failures = new Map<number, string>();

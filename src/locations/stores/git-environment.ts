@@ -59,6 +59,8 @@ async function sshEnvironment(git: GitLocation, home: string, context: TransferC
   const key = await secretText(git.sshPrivateKeySecret, context);
   if (key !== undefined) await writeFile(join(home, "key"), `${key}\n`, { mode: 0o600 });
   const options = [
+    // ssh keeps the first value that it meets, so this would win over the address's own.
+    ...(/^(ssh:\/\/)?[^/]*@/.test(git.repo) ? [] : ["User=git"]),
     "BatchMode=yes",
     "IdentitiesOnly=yes",
     "ConnectTimeout=30",

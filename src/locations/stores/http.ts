@@ -16,7 +16,7 @@ import { byteStream, withScratch } from "../files.ts";
 import { describeUrl, exchange, type Exchange, type Identity, parseUrl } from "../http-request.ts";
 import { withRetries } from "../retries.ts";
 import { secretBytes, secretText } from "../secrets.ts";
-import type { Store } from "./store.ts";
+import type { Content, Store } from "./store.ts";
 
 type HttpLocation = NonNullable<ArtifactLocation["http"]>;
 type OAuth2 = NonNullable<NonNullable<HttpLocation["auth"]>["oauth2"]>;
@@ -47,17 +47,25 @@ export async function openHttp(http: HttpLocation, context: TransferContext): Pr
     },
     async write(name, content) {
       if (name !== "") throw new Error("a folder cannot be sent to a URL unless it is archived");
-      if (content.isSizeExact) return put(content);
-      // Many servers, and every presigned URL, want to know the length first.
-      return withScratch(context.scratch ?? tmpdir(), async (folder) => {
-        const file = join(folder, "body");
-        await pipeline(content.open(), createWriteStream(file), { signal: context.signal });
-        await put({ open: () => createReadStream(file), size: (await stat(file)).size });
-      });
+      await withExactSize(content, context, put);
     },
     list: () => Promise.resolve([]),
     remove: () => Promise.reject(new Error("an http artifact cannot be deleted")),
   };
+}
+
+/** Many servers, and every presigned URL, want to know the length first. An archive is written to a file for that. */
+export function withExactSize(
+  content: Content,
+  context: TransferContext,
+  send: (content: Content) => Promise<void>,
+): Promise<void> {
+  if (content.isSizeExact) return send(content);
+  return withScratch(context.scratch ?? tmpdir(), async (folder) => {
+    const file = join(folder, "body");
+    await pipeline(content.open(), createWriteStream(file), { signal: context.signal });
+    await send({ open: () => createReadStream(file), size: (await stat(file)).size, isSizeExact: true });
+  });
 }
 
 async function identityOf(http: HttpLocation, context: TransferContext): Promise<Identity> {
@@ -84,7 +92,7 @@ async function identityOf(http: HttpLocation, context: TransferContext): Promise
   return { headers: Object.fromEntries(values), ...tls };
 }
 
-function basic(username = "", password = ""): string {
+export function basic(username = "", password = ""): string {
   return `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;
 }
 

@@ -1,9 +1,13 @@
+import { addressOf, isKeyOnly } from "../../model/children/address.ts";
 import type { ArtifactLocation } from "../../model/manifest/schema/artifacts.ts";
 import type { TransferContext } from "../context.ts";
 import { byteStream } from "../files.ts";
 import { withSecrets } from "../secrets.ts";
 import { openFolder } from "./folder.ts";
 import type { Store } from "./store.ts";
+
+/** A transfer that is stopped may still have parts to discard. A silent store holds up each request for this long. */
+const STOP_TIMEOUT_MS = 5000;
 
 export function withStore<T>(
   location: ArtifactLocation,
@@ -12,21 +16,35 @@ export function withStore<T>(
 ): Promise<T> {
   return withSecrets(location, context, async () => {
     const store = await openStore(location, context);
+    let timer: NodeJS.Timeout | undefined;
+    const hurry = (): void => void (timer = setInterval(() => store.close?.(), STOP_TIMEOUT_MS));
+    context.signal?.addEventListener("abort", hurry);
     try {
       return await use(store);
     } finally {
+      context.signal?.removeEventListener("abort", hurry);
+      clearInterval(timer);
       store.close?.();
     }
   });
 }
 
-async function openStore({ s3, http, raw, git }: ArtifactLocation, context: TransferContext): Promise<Store> {
+async function openStore(location: ArtifactLocation, context: TransferContext): Promise<Store> {
+  const { s3, gcs, azure, oss, artifactory, http, raw, git } = location;
   if (s3?.bucket) return (await import("./s3.ts")).openS3(s3, context);
   if (s3 && context.folder !== undefined) return openFolder(context.folder, s3.key ?? "", context);
-  if (s3) throw new Error("its s3 location names no bucket, and no artifact repository supplies one");
+  if (isKeyOnly(location)) {
+    throw new Error(
+      `its ${addressOf(location)?.store} location names no bucket, and no artifact repository supplies one`,
+    );
+  }
+  if (artifactory) return (await import("./artifactory.ts")).openArtifactory(artifactory, context);
+  if (azure) return (await import("./azure.ts")).openAzure(azure, context);
+  if (gcs) return (await import("./gcs.ts")).openGcs(gcs, context);
+  if (oss) return (await import("./oss.ts")).openOss(oss, context);
   if (http) return (await import("./http.ts")).openHttp(http, context);
   if (raw) return rawStore(raw.data);
-  throw new Error(git ? "a git artifact can only be an input" : "it has no s3, http, git or raw location");
+  throw new Error(git ? "a git artifact can only be an input" : "it has no location");
 }
 
 function rawStore(data: string): Store {

@@ -1,5 +1,4 @@
 // How an `s3` location is reached, and as whom.
-import { createHash } from "node:crypto";
 import { S3Client, type S3ClientConfig } from "@aws-sdk/client-s3";
 import * as z from "zod";
 import type { ArtifactLocation } from "../../model/manifest/schema/artifacts.ts";
@@ -31,7 +30,6 @@ const misplacedSchema = z.union([
     .object({ $response: z.object({ headers: z.object({ "x-amz-bucket-region": z.string() }) }) })
     .transform(({ $response }) => $response.headers["x-amz-bucket-region"]),
 ]);
-const uploadSchema = z.object({ Body: z.instanceof(Uint8Array) });
 
 export async function connect(s3: S3Location, context: TransferContext): Promise<S3Client> {
   // The SDK's notice about its own plans would end up among a run's output.
@@ -53,6 +51,8 @@ export async function connect(s3: S3Location, context: TransferContext): Promise
     // Many compatible stores refuse the newer checksums.
     requestChecksumCalculation: "WHEN_REQUIRED",
     responseChecksumValidation: "WHEN_REQUIRED",
+    // Waiting for leave to send would cost each part a round trip.
+    expectContinueHeader: false,
     requestHandler: {
       connectionTimeout: CONNECTION_TIMEOUT_MS,
       socketTimeout: STALL_TIMEOUT_MS,
@@ -60,20 +60,20 @@ export async function connect(s3: S3Location, context: TransferContext): Promise
     },
     ...(await identityOf(s3, region.name, context)),
   });
-  sendChecksums(client);
+  hashUploadsOnce(client);
   followRegion(client, region);
   return client;
 }
 
-/** The store checks each, and a bucket with Object Lock insists on it. */
-function sendChecksums(client: S3Client): void {
+/** An upload's MD5 is signed with its other headers, so hashing it a second time would prove nothing more. */
+function hashUploadsOnce(client: S3Client): void {
   client.middlewareStack.add(
     (next) => (args) => {
-      const body = uploadSchema.safeParse(args.input).data?.Body;
-      if (body === undefined) return next(args);
-      return next({ ...args, input: { ...args.input, ContentMD5: createHash("md5").update(body).digest("base64") } });
+      const { headers } = args.request as { headers: Record<string, string> };
+      if ("content-md5" in headers) headers["x-amz-content-sha256"] = "UNSIGNED-PAYLOAD";
+      return next(args);
     },
-    { step: "initialize" },
+    { step: "build" },
   );
 }
 

@@ -1,7 +1,10 @@
 import { Readable } from "node:stream";
 import {
   AbortMultipartUploadCommand,
+  type CompletedPart,
+  CompleteMultipartUploadCommand,
   CreateBucketCommand,
+  CreateMultipartUploadCommand,
   DeleteObjectCommand,
   GetObjectCommand,
   type GetObjectCommandOutput,
@@ -9,39 +12,22 @@ import {
   HeadObjectCommand,
   ListMultipartUploadsCommand,
   paginateListObjectsV2,
-  type PutObjectCommandInput,
+  PutObjectCommand,
+  UploadPartCommand,
 } from "@aws-sdk/client-s3";
-import { Upload } from "@aws-sdk/lib-storage";
 import * as z from "zod";
-import { WITHHELD } from "../conceal.ts";
 import type { TransferContext } from "../context.ts";
-import { isTransient, isTransientStatus, StoreError, TransientError } from "../errors.ts";
-import { withRetries } from "../retries.ts";
-import { secretBytes } from "../secrets.ts";
+import { errorFor, isTransient, TransientError } from "../errors.ts";
+import { CRC_METADATA, crcChecksum, damaged, verified } from "./checksum.ts";
 import { connect, type S3Location } from "./s3-client.ts";
-import { compareMark, type Content, type Mark, prefixOf, type Store } from "./store.ts";
+import { type CustomerKey, encryptionOf } from "./s3-encryption.ts";
+import { compareMark, isAt, keyAt, namesBeneath, OWNER_METADATA, prefixOf, type Store } from "./store.ts";
+import { ForgottenUploadError, upload, type Uploader } from "./upload.ts";
 
-const MIN_PART_BYTES = 5 * 1024 * 1024;
-/** S3 takes 10,000. The rest is room for an archive that is larger than its files. */
-const PLANNED_PARTS = 9000;
-/** Each is held in memory until it has arrived. */
-const PARTS_IN_FLIGHT = 2;
-const CUSTOMER_KEY_BYTES = 32;
-/** Sent as `x-amz-meta-wakeless`. */
-const OWNER_METADATA = "wakeless";
-/** What an upload that is stopped gets for discarding its parts. */
-const DISCARD_TIMEOUT_MS = 5000;
-/** Each is tried again by itself, so that a large upload goes on from where an outage found it. */
-const RESUMED_COMMANDS = new Set(["UploadPartCommand", "CompleteMultipartUploadCommand"]);
-/** Whatever their status. A store that has restarted may have forgotten an upload. */
-const TRANSIENT_CODES = new Set([
-  "InternalError",
-  "NoSuchUpload",
-  "OperationAborted",
-  "RequestTimeout",
-  "SlowDown",
-  "Throttling",
-]);
+/** Whatever their status. */
+const TRANSIENT_CODES = new Set(["InternalError", "OperationAborted", "RequestTimeout", "SlowDown", "Throttling"]);
+/** Stores differ in how they refuse a customer key that is not the object's. */
+const WRONG_KEY_STATUSES: readonly unknown[] = [400, 403];
 
 /** What the SDK adds to an error for which there was an answer, also one from a proxy that it could not parse. */
 const answeredSchema = z.object({
@@ -49,65 +35,32 @@ const answeredSchema = z.object({
   $response: z.object({ statusCode: z.number(), headers: z.object({ "retry-after": z.string().optional() }) }),
 });
 
-interface Encryption {
-  /** Needed to read the object, too. */
-  readonly customer?: Pick<PutObjectCommandInput, "SSECustomerAlgorithm" | "SSECustomerKey">;
-  readonly managed?: Pick<PutObjectCommandInput, "ServerSideEncryption" | "SSEKMSKeyId" | "SSEKMSEncryptionContext">;
-}
-
-async function encryptionOf({ encryptionOptions: options }: S3Location, context: TransferContext): Promise<Encryption> {
-  if (!options?.enableEncryption) return {};
-  const key = await secretBytes(options.serverSideCustomerKeySecret, context);
-  if (key) {
-    if (options.kmsKeyId) throw new Error("kmsKeyId and serverSideCustomerKeySecret cannot be used together");
-    const encoded = key.length === CUSTOMER_KEY_BYTES ? key.toString("base64") : key.toString().trim();
-    if (Buffer.from(encoded, "base64").length !== CUSTOMER_KEY_BYTES) {
-      throw new Error(`serverSideCustomerKeySecret must hold ${CUSTOMER_KEY_BYTES} bytes, as they are or in base64`);
-    }
-    return { customer: { SSECustomerAlgorithm: "AES256", SSECustomerKey: encoded } };
-  }
-  if (!options.kmsKeyId) return { managed: { ServerSideEncryption: "AES256" } };
-  const SSEKMSEncryptionContext = options.kmsEncryptionContext
-    ? Buffer.from(options.kmsEncryptionContext).toString("base64")
-    : undefined;
-  return { managed: { ServerSideEncryption: "aws:kms", SSEKMSKeyId: options.kmsKeyId, SSEKMSEncryptionContext } };
-}
-
 /** A store that keeps real folders, such as SeaweedFS, answers for one with an empty object. */
 function isFolderMarker({ ContentLength, ContentType = "", ETag }: GetObjectCommandOutput): boolean {
   return ContentLength === 0 && (ETag === '""' || /^(application\/x|httpd\/unix)-directory/.test(ContentType));
 }
 
-/** The store no longer knows the upload, so it has to start anew. */
-function isForgotten(error: unknown): boolean {
-  return error instanceof Error && error.name === "NoSuchUpload";
-}
-
 export async function openS3(s3: S3Location, context: TransferContext): Promise<Store> {
   const encryption = await encryptionOf(s3, context);
   const client = await connect(s3, context);
-  const description = `s3://${s3.bucket}/${s3.key ?? ""}`;
+  const Bucket = s3.bucket;
+  const description = `s3://${Bucket}/${s3.key ?? ""}`;
   const options = { abortSignal: context.signal };
   let hasBucket = s3.createBucketIfNotPresent === undefined;
-  client.middlewareStack.add(
-    (next, { commandName = "" }) =>
-      (args) =>
-        RESUMED_COMMANDS.has(commandName)
-          ? withRetries({ s3 }, context, () =>
-              next(args).catch((error: unknown) =>
-                Promise.reject(isForgotten(error) ? error : translate(error, description)),
-              ),
-            )
-          : next(args),
-    { step: "initialize" },
-  );
+
+  /** Handles a failure: these codes give undefined, and any other is translated and thrown. */
+  function tolerate(...codes: string[]): (error: unknown) => undefined {
+    return (error) => (error instanceof Error && codes.includes(error.name) ? undefined : fail(error));
+  }
+
+  function fail(error: unknown): never {
+    throw translate(error, description);
+  }
 
   async function createBucket(): Promise<void> {
-    const Bucket = s3.bucket;
     // Asking first spares those who may use the bucket but may not create one.
     const found = await client.send(new HeadBucketCommand({ Bucket }), options).catch((error: unknown) => {
-      const failure = translate(error, description);
-      if (isTransient(failure)) throw failure;
+      if (isTransient(translate(error, description))) fail(error);
     });
     if (!found) {
       const ObjectLockEnabledForBucket = s3.createBucketIfNotPresent?.objectLocking || undefined;
@@ -118,101 +71,88 @@ export async function openS3(s3: S3Location, context: TransferContext): Promise<
     hasBucket = true;
   }
 
-  function objectOf(name: string): { Bucket: string | undefined; Key: string } {
-    const key = (s3.key ?? "").replace(/^\/+/, "");
-    return { Bucket: s3.bucket, Key: name === "" ? key : prefixOf(key) + name };
+  async function withCustomerKey<T>(Key: string, ask: (key: CustomerKey | undefined) => Promise<T>): Promise<T> {
+    return ask(await encryption.keyFor?.(Key)).catch((error: unknown) => {
+      const status = answeredSchema.safeParse(error).data?.$response.statusCode;
+      if (!encryption.literalKey || !WRONG_KEY_STATUSES.includes(status)) throw error;
+      return ask(encryption.literalKey);
+    });
   }
 
-  /** Handles a failure: these codes give undefined, and any other is translated and thrown. */
-  function tolerate(...codes: string[]): (error: unknown) => undefined {
-    return (error) => {
-      if (error instanceof Error && codes.includes(error.name)) return undefined;
-      throw translate(error, description);
+  async function uploaderFor(Key: string): Promise<Uploader<CompletedPart>> {
+    const object = { Bucket, Key, ...(await encryption.keyFor?.(Key)) };
+    const created = { ...object, ...encryption.managed };
+    return {
+      needsCrc: true,
+      put: ({ bytes, md5 }, Metadata) =>
+        client.send(new PutObjectCommand({ ...created, Metadata, Body: bytes, ContentMD5: md5 })).catch(fail),
+      async begin(Metadata) {
+        const { UploadId } = await client.send(new CreateMultipartUploadCommand({ ...created, Metadata })).catch(fail);
+        const parted = { ...object, UploadId };
+        return {
+          async send({ bytes, md5, number: PartNumber }) {
+            const command = new UploadPartCommand({ ...parted, PartNumber, Body: bytes, ContentMD5: md5 });
+            return { PartNumber, ETag: (await client.send(command).catch(fail)).ETag };
+          },
+          complete: (Parts) =>
+            client.send(new CompleteMultipartUploadCommand({ ...parted, MultipartUpload: { Parts } })).catch(fail),
+          discard: () => client.send(new AbortMultipartUploadCommand({ Bucket, Key, UploadId })),
+        };
+      },
     };
   }
 
   return {
     description,
-    async read(name: string): Promise<Readable | undefined> {
-      const object = objectOf(name);
-      if (object.Key === prefixOf(object.Key)) return undefined;
-      const command = new GetObjectCommand({ ...object, ...encryption.customer });
-      const answer = await client.send(command, options).catch(tolerate("NoSuchKey"));
+    async read(name) {
+      const Key = keyAt(s3.key, name);
+      if (Key === prefixOf(Key)) return undefined;
+      const answer = await withCustomerKey(Key, (key) =>
+        client.send(new GetObjectCommand({ Bucket, Key, ...key }), options),
+      ).catch(tolerate("NoSuchKey"));
       if (!(answer?.Body instanceof Readable)) return undefined;
-      if (!isFolderMarker(answer)) return answer.Body;
-      answer.Body.resume();
-      return undefined;
+      if (isFolderMarker(answer)) return void answer.Body.resume();
+      return verified(answer.Body, crcChecksum(), answer.Metadata?.[CRC_METADATA], damaged(description, name));
     },
 
-    async write(name: string, content: Content): Promise<void> {
+    async write(name, content) {
       if (!hasBucket) await createBucket();
-      const Metadata = context.owner === undefined ? undefined : { [OWNER_METADATA]: context.owner };
-      const Body = content.open();
-      // Ending the body, unlike the SDK's own abort, waits until the parts that were sent have been discarded.
-      let timer: NodeJS.Timeout | undefined;
-      const abort = (): void => {
-        Body.destroy(new Error("the upload was stopped"));
-        // A store that is silent must not hold the stop up.
-        timer = setInterval(() => client.destroy(), DISCARD_TIMEOUT_MS);
-      };
-      options.abortSignal?.addEventListener("abort", abort);
-      try {
-        await new Upload({
-          client,
-          params: { ...objectOf(name), ...encryption.customer, ...encryption.managed, Metadata, Body },
-          partSize: Math.max(MIN_PART_BYTES, Math.ceil(content.size / PLANNED_PARTS)),
-          queueSize: PARTS_IN_FLIGHT,
-        })
-          .done()
-          .catch(tolerate());
-      } finally {
-        options.abortSignal?.removeEventListener("abort", abort);
-        clearInterval(timer);
-        Body.destroy();
-      }
+      await upload(content, await uploaderFor(keyAt(s3.key, name)), { s3 }, context);
     },
 
-    async list(): Promise<string[]> {
-      const { Bucket, Key } = objectOf("");
-      const Prefix = prefixOf(Key);
-      const names: string[] = [];
+    async list() {
+      const Prefix = prefixOf(keyAt(s3.key, ""));
+      const keys: string[] = [];
       try {
         for await (const page of paginateListObjectsV2({ client }, { Bucket, Prefix }, options)) {
-          for (const { Key = "" } of page.Contents ?? []) if (Key !== Prefix) names.push(Key.slice(Prefix.length));
+          for (const { Key = "" } of page.Contents ?? []) keys.push(Key);
         }
       } catch (error) {
-        throw translate(error, description);
+        fail(error);
       }
-      return names;
+      return namesBeneath(Prefix, keys);
     },
 
-    async remove(name: string): Promise<void> {
-      const command = new DeleteObjectCommand(objectOf(name));
+    async remove(name) {
+      const command = new DeleteObjectCommand({ Bucket, Key: keyAt(s3.key, name) });
       await client.send(command, options).catch(tolerate("NoSuchKey", "NoSuchBucket"));
     },
 
-    async markOf(name: string, owner: string): Promise<Mark | undefined> {
-      const command = new HeadObjectCommand({ ...objectOf(name), ...encryption.customer });
-      try {
-        const answer = await client.send(command, options).catch(tolerate("NotFound"));
-        return compareMark(answer?.Metadata?.[OWNER_METADATA], owner);
-      } catch (error) {
-        // Credentials that may delete objects need not be allowed to read them.
-        if (error instanceof StoreError && !isTransient(error)) return undefined;
-        throw error;
-      }
+    async markOf(name, owner) {
+      const Key = keyAt(s3.key, name);
+      const answer = await withCustomerKey(Key, (key) =>
+        client.send(new HeadObjectCommand({ Bucket, Key, ...key }), options),
+      ).catch(tolerate("NotFound"));
+      return compareMark(answer?.Metadata?.[OWNER_METADATA], owner);
     },
 
-    async discardUnfinished(beneath: boolean): Promise<void> {
-      const { Bucket, Key: key } = objectOf("");
-      // Credentials that may delete objects often may not do this.
-      const unlessRefused = tolerate("AccessDenied", "NotImplemented", "NoSuchBucket", "NoSuchUpload");
-      const listing = new ListMultipartUploadsCommand({ Bucket, Prefix: key });
-      const answer = await client.send(listing, options).catch(unlessRefused);
-      for (const { Key, UploadId } of answer?.Uploads ?? []) {
-        if (Key !== key && !(beneath && Key?.startsWith(prefixOf(key)))) continue;
+    async discardUnfinished(beneath) {
+      const Prefix = keyAt(s3.key, "");
+      const answer = await client.send(new ListMultipartUploadsCommand({ Bucket, Prefix }), options).catch(fail);
+      for (const { Key = "", UploadId } of answer.Uploads ?? []) {
+        if (!isAt(Prefix, beneath, Key)) continue;
         const abort = new AbortMultipartUploadCommand({ Bucket, Key, UploadId });
-        await client.send(abort, options).catch(unlessRefused);
+        await client.send(abort, options).catch(tolerate("NoSuchUpload"));
       }
     },
 
@@ -226,13 +166,13 @@ function translate(error: unknown, description: string): unknown {
   const answer = answeredSchema.safeParse(error).data;
   if (answer === undefined || isTransient(error)) return error;
   const { statusCode: status, headers } = answer.$response;
-  const isTemporary = isTransientStatus(status) || TRANSIENT_CODES.has(error.name);
-  const Failure = isTemporary || answer.$metadata?.clockSkewCorrected ? TransientError : StoreError;
-  const code = /^([A-Z][a-z]+){2,}$/.test(error.name) ? `${error.name}, ` : "";
-  const [words] = error.message.split("\n  Deserialization error");
-  return new Failure(`${description}: ${words} (${error.name}, status ${status})`, {
-    unquoted: `${description}: ${code}status ${status} (the store's message is ${WITHHELD})`,
+  const failure = errorFor(description, {
+    status,
+    code: error.name,
+    words: error.message.split("\n  Deserialization error")[0],
     // MinIO asks for a whole minute during the second that it takes to start.
     retryAfter: error.name === "XMinioServerNotInitialized" ? undefined : headers["retry-after"],
+    isTemporary: TRANSIENT_CODES.has(error.name) || answer.$metadata?.clockSkewCorrected,
   });
+  return error.name === "NoSuchUpload" ? new ForgottenUploadError(failure.message, failure) : failure;
 }

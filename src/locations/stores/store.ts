@@ -1,4 +1,5 @@
 import type { Readable } from "node:stream";
+import type { TransferContext } from "../context.ts";
 
 export interface Content {
   /** Called again for each try. */
@@ -24,11 +25,19 @@ export interface Store {
   list(): Promise<string[]>;
   /** An object that is absent counts as removed. */
   remove(name: string): Promise<void>;
-  /** Whether the object is marked as this run's, as another's, or not at all. Undefined if the store will not say. */
-  markOf?(name: string, owner: string): Promise<Mark | undefined>;
+  /** Whether the object is marked as this run's, as another's, or not at all. */
+  markOf?(name: string, owner: string): Promise<Mark>;
   /** Removes what a killed upload to the location, or `beneath` it, has left. */
   discardUnfinished?(beneath: boolean): Promise<void>;
+  /** Cuts its connections. It can be used again. */
   close?(): void;
+}
+
+/** The name, in an object's metadata, of the mark. */
+export const OWNER_METADATA = "wakeless";
+
+export function markFor({ owner }: TransferContext): Record<string, string> {
+  return owner === undefined ? {} : { [OWNER_METADATA]: owner };
 }
 
 export function compareMark(mark: string | undefined, owner: string): Mark {
@@ -39,6 +48,22 @@ export function compareMark(mark: string | undefined, owner: string): Mark {
 /** What the keys beneath `key` start with. */
 export function prefixOf(key: string): string {
   return key === "" || key.endsWith("/") ? key : `${key}/`;
+}
+
+/** The key of the object that `name` stands for, beneath a location's own `key`. */
+export function keyAt(key: string | undefined, name: string): string {
+  const own = (key ?? "").replace(/^\/+/, "");
+  return name === "" ? own : prefixOf(own) + name;
+}
+
+/** From the keys that start with `prefix`. */
+export function namesBeneath(prefix: string, keys: readonly string[]): string[] {
+  return keys.map((key) => key.slice(prefix.length)).filter(Boolean);
+}
+
+/** Whether `other` is the key itself, or if that may be a folder, lies `beneath` it. */
+export function isAt(key: string, beneath: boolean, other: string): boolean {
+  return other === key || (beneath && other.startsWith(prefixOf(key)));
 }
 
 /** A store holds only files, so an unarchived link is an object with this suffix that holds the link's target. */

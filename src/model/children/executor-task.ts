@@ -2,7 +2,7 @@
 // a cluster the pod's `main` runs `wakeless agent errand`. A local run does the same work in its own process.
 import * as z from "zod";
 import { AGENT_IMAGE, ANNOTATION } from "../keys.ts";
-import { artifactLocationSchema, artifactSchema } from "../manifest/schema/artifacts.ts";
+import { artifactLocationSchema } from "../manifest/schema/artifacts.ts";
 import { templateSchema } from "../manifest/schema/template.ts";
 import { type Annotated, readAnnotation } from "./child.ts";
 
@@ -50,7 +50,7 @@ const dataTaskSchema = z.object({
 const deletionTaskSchema = z.object({
   type: z.literal("delete-artifacts"),
   /** With no key. */
-  store: artifactSchema.shape.s3.unwrap(),
+  store: artifactLocationSchema,
   keys: z.array(z.string()),
   /** Keys that may also be prefixes, as an unarchived folder's is. */
   trees: z.array(z.string()),

@@ -5,6 +5,7 @@ import { POD_LIST_KEYS } from "./pod-patch.ts";
 import type { Path } from "./problem.ts";
 import { fieldsForeignTo } from "./rules/placement.ts";
 import { typeOf } from "./rules/sites.ts";
+import type { Container } from "./schema/kubernetes.ts";
 import type { Template } from "./schema/template.ts";
 import { type MergeRules, strategicMerge } from "./strategic-merge.ts";
 
@@ -70,4 +71,11 @@ export function applyTemplateDefaults(defaults: Template, template: Template): T
   if (type === "suspend") skipped.add("timeout").add("pendingTimeout").add("activeDeadlineSeconds");
   const inherited = Object.fromEntries(Object.entries(defaults).filter(([field]) => !skipped.has(field)));
   return strategicMerge(inherited, { ...template }, WORKFLOW_RULES);
+}
+
+/** As in Argo, the template's own settings win, and lists such as `env` are merged by name. */
+export function withContainerDefaults(defaults: Partial<Container> | undefined, container: Container): Container {
+  if (!defaults) return container;
+  const own = Object.entries(container).filter(([, value]) => value === false || !isBlank(value));
+  return strategicMerge(defaults, Object.fromEntries(own), WORKFLOW_RULES) as Container;
 }

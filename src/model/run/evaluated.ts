@@ -39,6 +39,13 @@ export const evaluatedNodeFields = {
   hookDecisions: z.array(z.object({ hook: z.string(), fires: z.boolean() })).optional(),
 };
 
+export const linkSchema = z.strictObject({
+  name: z.string(),
+  scope: z.string(),
+  url: z.string().regex(/^https?:\/\//i, "must be an http or https address"),
+  target: z.string().optional(),
+});
+
 export const evaluatedRunFields = {
   /** The spec as it was when the run was prepared, with all that it takes from elsewhere. Read `executedSpec`. */
   resolvedSpec: z.unknown().optional(),
@@ -48,6 +55,13 @@ export const evaluatedRunFields = {
   configuredParameters: z.array(z.object({ name: z.string(), valueFrom: z.unknown(), value: z.string() })).optional(),
   /** Those that were written with tags. A tag that has a value only later is still in the text. */
   evaluatedParameters: z.array(z.object({ name: z.string(), text: textSchema })).optional(),
+  /**
+   * Under `workflowRestrictions`. `held`: its spec has come from its template. `earlier`: it began before them, and may
+   * end. `unvouched`: a client has had a hand in what it would run.
+   */
+  restriction: z.enum(["held", "earlier", "unvouched"]).optional(),
+  /** The operator's, so that a reader needs no access to the controller's configuration. */
+  links: z.array(linkSchema).optional(),
   /** The strongest that `spec.shutdown` has been since the run began or was retried. */
   shutdown: z.enum(["Stop", "Terminate"]).optional(),
   /** Why the entry template was given up: the run passed a limit, or met an internal error. It is never replayed. */

@@ -2,7 +2,7 @@
 // evidence. Times are in milliseconds since the epoch.
 import * as z from "zod";
 import { madeObjectsSchema } from "../children/executor-task.ts";
-import { artifactSchema } from "../manifest/schema/artifacts.ts";
+import { artifactLocationSchema, artifactSchema } from "../manifest/schema/artifacts.ts";
 import { flag, text, texts } from "../manifest/schema/fields.ts";
 import { teardownStrategySchema, templateRef, templateSchema } from "../manifest/schema/template.ts";
 import { nodeSchema, valuesSchema } from "./node-schema.ts";
@@ -81,7 +81,7 @@ const storedObjectSchema = z.object({
   ...standing,
   kind: z.literal("Artifact"),
   /** Complete, and with no key. */
-  store: artifactSchema.shape.s3,
+  store: artifactLocationSchema.optional(),
   /** In place of a store. */
   whyUndeletable: text,
   /** It may be a directory that was not archived. */

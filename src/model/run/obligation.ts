@@ -1,6 +1,7 @@
 // An open entry of a ledger, with all that a person needs in order to remove its thing by hand.
 import { groupBy } from "../../util/lists.ts";
 import { counted } from "../../util/words.ts";
+import { addressOf, keyOf } from "../children/address.ts";
 import { LABEL } from "../keys.ts";
 import { exactTime } from "../time.ts";
 import { NOUNS } from "./cleanup-report.ts";
@@ -34,8 +35,10 @@ export function obligationOf(entry: LedgerEntry): Obligation {
 }
 
 function particularsOf(entry: LedgerEntry): Pick<Obligation, "store" | "template" | "arguments"> {
-  if (entry.kind === "Artifact")
-    return { store: entry.store && { endpoint: entry.store.endpoint, bucket: entry.store.bucket } };
+  if (entry.kind === "Artifact") {
+    const address = entry.store && addressOf(entry.store);
+    return { store: address && { endpoint: address.endpoint || undefined, bucket: address.bucket || undefined } };
+  }
   if (entry.kind === "PluginTask") return { template: entry.plugin, arguments: { ...entry.inputs, id: entry.id } };
   if (entry.kind !== "Teardown") return {};
   const { template, templateRef, deletion } = entry.call;
@@ -43,7 +46,7 @@ function particularsOf(entry: LedgerEntry): Pick<Obligation, "store" | "template
   const { parameters = [], artifacts = [] } = entry.inputs ?? {};
   const values = [
     ...parameters.map(({ name, value = "" }) => [name, value] as const),
-    ...artifacts.map(({ name, s3 }) => [name, s3?.key ?? "(an artifact)"] as const),
+    ...artifacts.map((artifact) => [artifact.name, keyOf(artifact) ?? "(an artifact)"] as const),
   ];
   return {
     template: templateRef ? `${templateRef.name}/${templateRef.template}` : template,

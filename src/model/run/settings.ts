@@ -1,5 +1,6 @@
 import type { ArtifactRepository } from "../manifest/schema/artifacts.ts";
-import type { StoredRun } from "./stored-run.ts";
+import type { Container } from "../manifest/schema/kubernetes.ts";
+import type { RunStatus, StoredRun } from "./stored-run.ts";
 
 /** What an operator, or the local backend, decides for every run. */
 export interface EngineSettings {
@@ -8,6 +9,11 @@ export interface EngineSettings {
     readonly metadata?: { labels?: Record<string, string>; annotations?: Record<string, string> };
     readonly spec?: unknown;
   };
+  /** Merged beneath each container that does a step's work. */
+  readonly mainContainer?: Partial<Container>;
+  /** `workflowRestrictions`. */
+  readonly requiresTemplateRef?: boolean;
+  readonly links?: RunStatus["links"];
   /** Used when `podGC` gives no `deleteDelayDuration`. */
   readonly podDeleteDelayMs: number;
   /** Caps that delay, also where the manifest gives one. */

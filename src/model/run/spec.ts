@@ -13,6 +13,7 @@ import { additionFields } from "../manifest/schema/policies.ts";
 import { templateAdditionFields } from "../manifest/schema/template.ts";
 import { workflowSpecSchema } from "../manifest/schema/workflow.ts";
 import { parseEmbeddedYaml } from "../manifest/yaml/read.ts";
+import { liveSpec } from "./restrictions.ts";
 import type { RunStatus, StoredRun } from "./stored-run.ts";
 
 type Specs = Pick<StoredRun, "spec" | "status">;
@@ -32,7 +33,8 @@ export const CONTROLS = [
 export type Control = (typeof CONTROLS)[number];
 
 /** The spec that the run follows. It may be invalid. The live values of the `ignored` controls do not count. */
-export function executedSpec({ spec, status }: Specs, ignored: readonly Control[] = []): unknown {
+export function executedSpec(run: Specs, ignored: readonly Control[] = []): unknown {
+  const [spec, status] = [liveSpec(run), run.status];
   // A Workflow that is read without its record has only Argo's field.
   const frozen = status?.resolvedSpec ?? status?.storedWorkflowTemplateSpec;
   if (!isDataMap(frozen)) {
@@ -85,13 +87,15 @@ export function frozenForm(spec: unknown, annotations: Readonly<Record<string, s
 }
 
 /** What a retry freezes: the live spec, over the template that is frozen and with the values that were read. */
-export function takenUp({ metadata, spec, status }: StoredRun): DataMap {
-  const own = frozenForm(spec, metadata.annotations);
+export function takenUp(run: StoredRun): DataMap {
+  const { metadata, status } = run;
+  const own = frozenForm(liveSpec(run), metadata.annotations);
   const frozen = asWritten(status);
   // A parameter that the live spec lacks may be a default that `kubectl replace` has dropped.
   const names = new Set(parametersOf(own).map(({ name }) => name));
   const lacking = parametersOf(frozen).filter(({ name }) => !names.has(name));
-  const inherited = own["workflowTemplateRef"] ? frozen : lacking.length > 0 && { arguments: { parameters: lacking } };
+  const isOverlay = own["workflowTemplateRef"] || status?.restriction;
+  const inherited = isOverlay ? frozen : lacking.length > 0 && { arguments: { parameters: lacking } };
   const merged = inherited === false ? own : mapAt(mergeDefaults(inherited, own));
   const reads = status?.configuredParameters;
   if (!reads) return merged;

@@ -1,8 +1,9 @@
 // What a run has put in artifact stores, as entries of its ledger. One key may be written by several attempts in turn.
+import { addressOf, keyedPartOf, keyOf, withKey } from "../children/address.ts";
 import { completeLocation } from "../children/repository.ts";
 import { catchTemplateError, TemplateError } from "../errors.ts";
 import { mapAt } from "../manifest/data.ts";
-import { artifactGCFields, artifactSchema } from "../manifest/schema/artifacts.ts";
+import { artifactGCFields, artifactLocationSchema } from "../manifest/schema/artifacts.ts";
 import { type EntryOfKind, isClosed } from "./ledger.ts";
 import { executedSpec } from "./spec.ts";
 import type { NodeStatus, RunStatus, StoredArtifact, StoredRun } from "./stored-run.ts";
@@ -40,18 +41,20 @@ export function runStrategyOf(run: Specs): Strategy {
 
 /** Its key in the ledger, and where it is. Undefined if it is in no store. */
 export function locate(
-  { artifact: { name: label, s3, http }, step }: Stored,
+  { artifact, step }: Stored,
   { artifactRepositoryRef }: RunStatus,
 ): ({ key: string } & Pick<ArtifactEntry, "name" | "store" | "whyUndeletable">) | undefined {
-  if (!s3?.key && !http) return undefined;
-  const name = s3?.key || `${step}/${label}`;
-  const found = catchTemplateError(() => completeLocation({ s3 }, artifactRepositoryRef?.artifactRepository).s3);
+  if (!keyOf(artifact) && !artifact.http) return undefined;
+  const name = keyOf(artifact) ?? `${step}/${artifact.name}`;
+  const keyed = keyedPartOf(artifact);
+  const found = keyed && catchTemplateError(() => completeLocation(keyed, artifactRepositoryRef?.artifactRepository));
   if (!found || found instanceof TemplateError) {
     const whyUndeletable = found?.message ?? "artifactGC cannot delete from an http location";
     return { key: `Artifact///${name}`, name, whyUndeletable };
   }
-  const { key: _key, ...store } = artifactSchema.shape.s3.unwrap().parse(found);
-  return { key: `Artifact/${store.endpoint ?? ""}/${store.bucket ?? ""}/${name}`, name, store };
+  const store = artifactLocationSchema.parse(withKey(found, undefined));
+  const { endpoint, bucket } = addressOf(store) ?? {};
+  return { key: `Artifact/${endpoint}/${bucket}/${name}`, name, store };
 }
 
 /** The entries to set, so that the ledger has all of these that `artifactGC` covers. Only what `isNew` reopens one. */

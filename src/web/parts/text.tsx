@@ -50,6 +50,22 @@ export function Values({ title, values }: { title: string; values: readonly Name
   );
 }
 
+export function Links({ links }: { links: readonly NamedValue[] }): ReactNode {
+  if (links.length === 0) return undefined;
+  return (
+    <section className="values" aria-label="Links">
+      <h3>Links</h3>
+      {links.map(({ name, value }, index) => (
+        <p key={index}>
+          <a href={value} target="_blank" rel="noreferrer">
+            {printable(name)}
+          </a>
+        </p>
+      ))}
+    </section>
+  );
+}
+
 export function useTitle(title: string): void {
   useEffect(() => {
     document.title = `${title} · Wakeless`;

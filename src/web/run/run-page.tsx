@@ -13,7 +13,7 @@ import { countsOf, foldUpdates, isLive, lineageOf, type LiveRun, type Tree, tree
 import { Icon } from "../parts/icon.tsx";
 import { Awaiting, Notice, Stale } from "../parts/notice.tsx";
 import { StateBadge, Tally } from "../parts/state.tsx";
-import { useTitle, Values } from "../parts/text.tsx";
+import { Links, useTitle, Values } from "../parts/text.tsx";
 import { Ago, Duration } from "../parts/time.tsx";
 import { Actions } from "./actions.tsx";
 import { Graph } from "./graph/graph.tsx";
@@ -147,6 +147,7 @@ function Details({ header }: { header: RunHeader }): ReactNode {
       <Values title="Run" values={Object.entries(facts).flatMap(([name, value]) => (value ? { name, value } : []))} />
       <Values title="Parameters" values={header.parameters} />
       <Values title="Outputs" values={header.outputs} />
+      <Links links={header.links} />
       <Values title="Conditions" values={header.conditions} />
       <Values title="Labels" values={header.labels} />
     </div>

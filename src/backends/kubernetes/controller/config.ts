@@ -3,6 +3,8 @@ import * as z from "zod";
 import { formatGoDuration } from "../../../expression/time.ts";
 import { DEFAULT_CONCURRENCY, DEFAULT_REQUEST_TIMEOUT_MS } from "../../../kube/client.ts";
 import { WORKFLOWS } from "../../../kube/resources.ts";
+import { addressOf } from "../../../model/children/address.ts";
+import { locationOfRepository } from "../../../model/children/repository.ts";
 import { LABEL } from "../../../model/keys.ts";
 import { checkWorkflow } from "../../../model/manifest/check.ts";
 import { conform } from "../../../model/manifest/conform.ts";
@@ -11,7 +13,9 @@ import { describeProblem, isError, type Problem } from "../../../model/manifest/
 import { artifactRepositorySchema } from "../../../model/manifest/schema/artifacts.ts";
 import { object, textMap } from "../../../model/manifest/schema/fields.ts";
 import { containerSchema } from "../../../model/manifest/schema/kubernetes/container.ts";
+import { podNetworkAndPullFields } from "../../../model/manifest/schema/kubernetes/pod.ts";
 import { workflowSpecSchema } from "../../../model/manifest/schema/workflow.ts";
+import { linkSchema } from "../../../model/run/evaluated.ts";
 import { DEFAULT_SETTINGS, type EngineSettings } from "../../../model/run/settings.ts";
 import { parseDuration } from "../../../model/time.ts";
 import type { Parallelism } from "../../../reconciler/locks/parallelism-limiter.ts";
@@ -22,6 +26,7 @@ import { type ImageSettings, imageSettingsSchema } from "../images/lookup.ts";
 import { checkPodTemplate, type KorifiSettings, podTemplateSchema } from "../korifi/settings.ts";
 import type { ExecutorSettings } from "../pods/mutate-pod.ts";
 import { DEFAULT_HELPER_IMAGE } from "../pods/wrap.ts";
+import type { RetentionLimits } from "./census.ts";
 
 const KIB = 1024;
 const TEN_MINUTES_MS = 10 * 60_000;
@@ -45,6 +50,7 @@ export interface ControllerConfig {
   readonly image: string | undefined;
   readonly helperImage: string;
   readonly executor: ExecutorSettings;
+  readonly retention: RetentionLimits;
   readonly parallelism: Parallelism;
   readonly images: ImageSettings;
   readonly projection: ProjectionLimits;
@@ -85,8 +91,9 @@ function count(max: number): z.ZodOptional<z.ZodInt> {
 }
 
 const imageName = z.string().regex(/^\S+$/, "must be the name of an image").optional();
-/** As in Argo, 0 is no limit. */
 const runLimit = z.int().min(0).max(MAX_PARALLELISM).optional();
+
+const { env, resources, imagePullPolicy } = containerSchema.shape;
 
 const fileSchema = z.strictObject({
   workflowDefaults: object({
@@ -99,7 +106,11 @@ const fileSchema = z.strictObject({
   nodeEvents: object({ enabled: z.boolean().optional() }),
   image: imageName,
   helperImage: imageName,
-  executor: object({ env: containerSchema.shape.env, resources: containerSchema.shape.resources }),
+  executor: object({ env, resources, imagePullPolicy, imagePullSecrets: podNetworkAndPullFields.imagePullSecrets }),
+  mainContainer: containerSchema.partial().optional(),
+  workflowRestrictions: object({ templateReferencing: z.enum(["Strict", "Secure"]).optional() }),
+  retentionPolicy: object({ completed: runLimit, failed: runLimit, errored: runLimit }),
+  links: z.array(linkSchema).optional(),
   images: imageSettingsSchema,
   keptLogs: object({ lines: count(1000), maxBytesPerRun: count(512 * KIB) }),
   podDeleteDelay: durationMs(0, ONE_DAY_MS),
@@ -139,20 +150,23 @@ export function parseControllerConfig(value: unknown, environment: NodeJS.Proces
   const backoff = backoffOf(api, findings);
   const korifi = korifiSettingsOf(file.korifi ?? {}, findings);
   if (workflowDefaults) checkDefaults(workflowDefaults, findings);
-  if (artifactRepository?.s3 && !artifactRepository.s3.bucket) {
-    findings.error(["artifactRepository", "s3", "bucket"], "is required");
-  }
+  checkRepository(artifactRepository, findings);
   if (findings.hasErrors) throw new InvalidConfigError(findings.problems);
   return {
     engine: {
       workflowDefaults,
       artifactRepository,
+      mainContainer: file.mainContainer,
+      requiresTemplateRef: file.workflowRestrictions?.templateReferencing !== undefined,
+      links: file.links,
       maxRunBytes: file.maxRunBytes ?? RUN_BYTES.usual,
       emitsNodeEvents: file.nodeEvents?.enabled,
       keptLogs: keptLogs && { ...DEFAULT_KEPT_LOGS, ...keptLogs },
       podDeleteDelayMs: file.podDeleteDelay ?? DEFAULT_SETTINGS.podDeleteDelayMs,
       lostPodTimeoutMs: file.lostPodTimeout ?? DEFAULT_SETTINGS.lostPodTimeoutMs,
     },
+    retention: retentionLimitsOf(file.retentionPolicy ?? {}),
+    // As in Argo, 0 is no limit.
     parallelism: { total: file.parallelism || undefined, perNamespace: file.namespaceParallelism || undefined },
     image: file.image,
     helperImage: file.helperImage ?? DEFAULT_HELPER_IMAGE,
@@ -170,6 +184,23 @@ export function parseControllerConfig(value: unknown, environment: NodeJS.Proces
       rateLimit: { qps: api.qps ?? DEFAULT_RATE_LIMIT.qps, burst: api.burst ?? DEFAULT_RATE_LIMIT.burst },
     },
   };
+}
+
+function checkRepository(repository: ConfigFile["artifactRepository"], findings: Findings): void {
+  const { store, endpoint, bucket } = addressOf(locationOfRepository(repository) ?? {}) ?? {};
+  const require = (field: string): void => findings.error(["artifactRepository", store ?? "", field], "is required");
+  if (bucket === "" && store !== "artifactory") require(store === "azure" ? "container" : "bucket");
+  // AWS needs none, and Google's is implied.
+  if (endpoint === "" && store !== "s3" && store !== "gcs") require(store === "artifactory" ? "repoURL" : "endpoint");
+}
+
+function retentionLimitsOf({
+  completed,
+  failed,
+  errored,
+}: NonNullable<ConfigFile["retentionPolicy"]>): RetentionLimits {
+  const limits = Object.entries({ Succeeded: completed, Failed: failed, Error: errored });
+  return new Map(limits.flatMap(([phase, limit]) => (limit === undefined ? [] : [[phase, limit]])));
 }
 
 /** A pod is behind the same proxy as its controller. One that has a password is left out, since many can read a pod. */

@@ -21,9 +21,10 @@ import { RecordSweeper } from "../record/sweeper.ts";
 import { requestsOn } from "../record/workflow-object.ts";
 import { ImageLookup } from "../images/lookup.ts";
 import { RUN_KIND_LABEL } from "../korifi/task-pod.ts";
+import { Census } from "./census.ts";
 import { Estimates } from "./estimates.ts";
 import { namespaceInformer } from "./namespaces.ts";
-import type { ActiveRun, Dependencies, ControllerInputs, RunKind } from "./run-kind.ts";
+import type { ActiveRun, Dependencies, ControllerInputs, RunKind, Survey } from "./run-kind.ts";
 import { taskKind } from "./task-kind.ts";
 import { TrackedRun, type Tracking } from "./tracked-run.ts";
 import { relabelGatedPods } from "./unlabelled-pods.ts";
@@ -50,6 +51,8 @@ export class Controller {
   readonly #locks: LockManager;
   readonly #schedules: CronController | undefined;
   readonly #sweeper: RecordSweeper;
+  readonly #census: Census;
+  readonly #pacer: Pacer;
   readonly #kinds: readonly [workflows: RunKind, ...others: RunKind[]];
   readonly #tracking: Tracking;
   readonly #runs = new Map<string, TrackedRun>();
@@ -62,7 +65,7 @@ export class Controller {
     const events = new EventRecorder(client, clock, log);
     const followLimit = watchLimits(client, clock, config.api.backoff, log);
     const locks = new LockManager({ clock, followLimit, parallelism: config.parallelism });
-    const pacer = new Pacer(clock);
+    const pacer = new Pacer(clock, (lateMs, tookMs) => observer?.turned?.(lateMs, tookMs));
     const estimates = new Estimates();
     const settings: EngineSettings = {
       ...config.engine,
@@ -82,11 +85,26 @@ export class Controller {
       resolver: new ClusterResolver(client, instanceId),
     };
     this.#locks = locks;
+    this.#pacer = pacer;
+    const onError = (type: string): void =>
+      observer?.failed?.(type === "SpecError" ? "CronWorkflowSpecError" : "CronWorkflowSubmissionError");
     this.#schedules = options.only
       ? undefined
-      : new CronController({ client, clock, pacer, log, events, instanceId, namespace, backoff: config.api.backoff });
+      : new CronController({
+          client,
+          clock,
+          pacer,
+          log,
+          events,
+          instanceId,
+          namespace,
+          onError,
+          backoff: config.api.backoff,
+        });
     const isBusy = (run: RunRef): boolean => !this.#serves(run.uid) || this.#runs.get(keyOf(run))?.isSettled === false;
     this.#sweeper = new RecordSweeper({ client, clock, log, backoff: config.api.backoff, isBusy });
+    const isSettled = (run: RunRef): boolean => this.#runs.get(keyOf(run))?.isSettled === true;
+    this.#census = new Census({ client, clock, log, limits: config.retention, isSettled });
     this.#options = options;
     this.#events = events;
     this.#kinds = [workflowKind(dependencies), ...(options.korifi ? [taskKind(dependencies)] : [])];
@@ -95,7 +113,9 @@ export class Controller {
       log,
       backoff: config.api.backoff,
       isReady: () => this.#ready,
+      crashed: () => observer?.failed?.("OperationPanic"),
       settled: (run) => {
+        this.#census.review();
         locks.dismiss(run);
         this.#sweeper.runSettled(run);
       },
@@ -126,6 +146,7 @@ export class Controller {
     this.#locks.open();
     for (const run of this.#runs.values()) run.proceed();
     this.#schedules?.start(startedAt);
+    this.#census.start();
     void this.#watchRecords(RECORD_PAGES);
     const serves = (runUid: string): boolean => this.#serves(runUid);
     void relabelGatedPods({ client, clock, log, namespace, instanceId, backoff: config.api.backoff, serves }, signal);
@@ -140,6 +161,7 @@ export class Controller {
     this.#runs.clear();
     this.#schedules?.stop();
     this.#sweeper.stop();
+    this.#census.stop();
     this.#locks.stop();
     this.#events.stop();
     this.#options.client.abortAll();
@@ -149,23 +171,33 @@ export class Controller {
     return [...this.#runs.values()].flatMap(({ active }) => active ?? []);
   }
 
+  survey(): Survey {
+    return { activeRuns: this.activeRuns(), phases: this.#census.phases(), waitingTurns: this.#pacer.waitingTurns };
+  }
+
   #watchRuns(kind: RunKind): Promise<void> {
+    const census = kind.resource === WORKFLOWS ? this.#census : undefined;
     const scheduled = kind.resource === WORKFLOWS ? this.#schedules?.runs : undefined;
     return this.#watch(kind.resource, instanceSelector(this.#options.instanceId), {
       onChanged: (object) => {
-        const { name, namespace, uid, resourceVersion, deletionTimestamp } = runHeaderSchema.parse(object).metadata;
+        const { metadata } = runHeaderSchema.parse(object);
+        const { name, namespace, uid, resourceVersion, deletionTimestamp } = metadata;
         if (!this.#serves(uid)) return;
+        census?.put(metadata);
         // It starts once its CronWorkflow has recorded it.
         if (scheduled?.put(object)?.isGated) return;
         if (!this.#ready) kind.restore?.(object);
         this.#track({ name, namespace, uid }, kind).runChanged(object, resourceVersion, Boolean(deletionTimestamp));
       },
       onGone: (object) => {
-        this.#runs.get(keyOf(runHeaderSchema.parse(object).metadata))?.runGone();
+        const { metadata } = runHeaderSchema.parse(object);
+        census?.remove(metadata.uid);
+        this.#runs.get(keyOf(metadata))?.runGone();
         scheduled?.put(object, { isGone: true });
       },
       onListed: (uids) => {
         scheduled?.listed(uids);
+        census?.listed(uids);
         for (const run of this.#runs.values()) {
           if (run.kind !== kind) continue;
           if (uids.has(run.ref.uid)) run.resync();

@@ -110,6 +110,21 @@ export interface RunObserver {
   retains?(run: RunRef, counts: Record<string, number> | undefined): void;
   /** The run is gone, or is no longer ours. */
   forgotten(run: RunRef): void;
+  /** A run or schedule has had the thread. */
+  turned?(lateMs: number, tookMs: number): void;
+  failed?(cause: ErrorCause): void;
+}
+
+/** In Argo's words. */
+export type ErrorCause = "OperationPanic" | "CronWorkflowSubmissionError" | "CronWorkflowSpecError";
+
+/** What a controller has in hand. */
+export interface Survey {
+  readonly activeRuns: readonly ActiveRun[];
+  /** Of every Workflow, also of those that have ended. */
+  readonly phases: Iterable<string>;
+  /** How many runs the pacer is holding back. */
+  readonly waitingTurns: number;
 }
 
 /** A run that has a reconciler. A run that only waits saves nothing, so its state has to be asked for. */

@@ -16,6 +16,8 @@ export interface Tracking {
   readonly backoff: BackoffPolicy;
   /** False until every watch has listed. A reconciler that began sooner could miss a deletion for good. */
   isReady(): boolean;
+  /** A fault of ours has cost a run its reconciler. */
+  crashed(): void;
   /** The run has ended and is cleaned up. */
   settled(run: RunRef): void;
   /** The run is gone, and nothing of it needs a reconciler. Without `wasHere`, only its children have been seen. */
@@ -189,6 +191,7 @@ export class TrackedRun {
   #failed(error: unknown): void {
     const { namespace, name } = this.ref;
     this.#tracking.log.error({ namespace, kind: this.kind.name, name, err: error }, "restarting the run's reconciler");
+    this.#tracking.crashed();
     this.#restartLater();
   }
 

@@ -82,7 +82,8 @@ function createReconciler(run: RunRef, onForeign: () => void, dependencies: Depe
   const scope = scopeOf(run, "workflow", dependencies);
   const evacuation = new Evacuation(scope, () => reconciler.resync());
   const onUnintelligible = (): void => locks.stopAwaiting(run);
-  const store = new ClusterStore({ ...scope, limits: config.projection, onForeign, onUnintelligible, evacuation });
+  const terms = { limits: config.projection, isRestricted: settings.requiresTemplateRef };
+  const store = new ClusterStore({ ...scope, ...terms, onForeign, onUnintelligible, evacuation });
   const rules = new NamespaceRules(scope.client, run.namespace);
   const platform = new ClusterPlatform({
     ...scope,

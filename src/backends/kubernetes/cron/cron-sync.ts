@@ -21,6 +21,8 @@ export interface SyncContext {
   readonly events: EventRecorder;
   readonly instanceId: string | undefined;
   readonly runs: OwnedRuns;
+  /** Told of each new condition. */
+  readonly onError?: (type: string) => void;
 }
 
 export class CronSync {
@@ -116,6 +118,7 @@ export class CronSync {
     for (const { type, message = "" } of status.conditions) {
       if (before.conditions.some((known) => known.type === type && known.message === message)) continue;
       this.#context.events.record(this.#ref, { type: "Warning", reason: type, message }, CRON_TYPE);
+      this.#context.onError?.(type);
     }
   }
 

@@ -12,7 +12,8 @@ import type { RunProgress } from "../../../reconciler/reconciler.ts";
 import type { Clock } from "../../../util/clock.ts";
 import type { Logger } from "../../../util/logger.ts";
 import type { RunRef } from "../adapters/selectors.ts";
-import type { ActiveRun, RunObserver } from "../controller/run-kind.ts";
+import type { ActiveRun, ErrorCause, RunObserver, Survey } from "../controller/run-kind.ts";
+import { ArgoMetrics } from "./argo-metrics.ts";
 import { WorkflowMetrics } from "./workflow-metrics.ts";
 
 /** Why a step is not running, as one of a few words: a label must not take its values from a message. */
@@ -101,7 +102,9 @@ interface Tally {
 
 export class Metrics implements RunObserver {
   readonly #clock: Pick<Clock, "now">;
-  readonly #log: Logger;
+  /** Counts what is logged through it. */
+  readonly log: Logger;
+  readonly #argo = new ArgoMetrics();
   readonly #instruments = new Instruments();
   readonly #workflowMetrics = new WorkflowMetrics();
   readonly #tallies = new Map<string, Tally>();
@@ -109,16 +112,16 @@ export class Metrics implements RunObserver {
   readonly #settled = new Map<string, { namespace: string; counts: Counts }>();
   /** Runs whose realtime gauges may have to go with them. */
   readonly #timedRuns = new Set<string>();
-  #term: { readonly since: number; readonly activeRuns: () => readonly ActiveRun[] } | undefined;
+  #term: { readonly since: number; readonly survey: () => Survey } | undefined;
 
   constructor(clock: Pick<Clock, "now">, log: Logger) {
     this.#clock = clock;
-    this.#log = log;
+    this.log = this.#argo.counting(log);
   }
 
-  lead(activeRuns: () => readonly ActiveRun[]): void {
+  lead(survey: () => Survey): void {
     // Stored times are whole seconds.
-    this.#term = { since: Math.floor(this.#clock.now() / 1000) * 1000, activeRuns };
+    this.#term = { since: Math.floor(this.#clock.now() / 1000) * 1000, survey };
   }
 
   standDown(): void {
@@ -153,13 +156,21 @@ export class Metrics implements RunObserver {
     if (measurement.reading.type === "realtime") this.#timedRuns.add(uid);
     if (reason === undefined) return;
     this.#instruments.dropped.inc();
-    this.#log.warn({ namespace, workflow: name, metric: measurement.name, reason }, "dropped a reading of a metric");
+    this.log.warn({ namespace, workflow: name, metric: measurement.name, reason }, "dropped a reading of a metric");
   }
 
   forgotten({ uid }: RunRef): void {
     this.#tallies.delete(uid);
     this.#settled.delete(uid);
     if (this.#timedRuns.delete(uid)) this.#workflowMetrics.dropStopwatches((runUid) => runUid === uid);
+  }
+
+  turned(lateMs: number, tookMs: number): void {
+    this.#argo.turned(lateMs, tookMs);
+  }
+
+  failed(cause: ErrorCause): void {
+    this.#argo.failed(cause);
   }
 
   dequeued(waitedMs: number): void {
@@ -170,6 +181,7 @@ export class Metrics implements RunObserver {
   counting(transport: Transport): Transport {
     return {
       request: async (request) => {
+        const sentAt = this.#clock.now();
         let code = 0;
         try {
           const response = await transport.request(request);
@@ -177,6 +189,7 @@ export class Metrics implements RunObserver {
           return response;
         } finally {
           this.#instruments.apiRequests.inc({ method: request.method, code });
+          this.#argo.requested(request, code, Math.max(0, this.#clock.now() - sentAt));
         }
       },
       stream: (request, onLine) => transport.stream(request, onLine),
@@ -186,7 +199,8 @@ export class Metrics implements RunObserver {
 
   async render(): Promise<string> {
     const { registry, leader, activeRuns, waitingSteps } = this.#instruments;
-    const runs = this.#term?.activeRuns() ?? [];
+    const survey = this.#term?.survey();
+    const runs = survey?.activeRuns ?? [];
     leader.set(this.#term ? 1 : 0);
     activeRuns.reset();
     for (const reason of WAITING_REASONS) waitingSteps.set({ reason }, 0);
@@ -198,7 +212,8 @@ export class Metrics implements RunObserver {
       }
     }
     this.#gaugeLedgers(runs);
-    return (await registry.metrics()) + this.#workflowMetrics.render(this.#clock.now());
+    const underArgosNames = await this.#argo.render(survey, (name) => this.#workflowMetrics.has(name));
+    return (await registry.metrics()) + underArgosNames + this.#workflowMetrics.render(this.#clock.now());
   }
 
   /** What was stored before this term was an earlier leader's to count. */
@@ -219,7 +234,9 @@ export class Metrics implements RunObserver {
     this.#instruments.verdicts.inc({ fault: verdict.fault });
   }
 
-  #countPhase({ metadata, status }: StoredRun, tally: Tally): void {
+  #countPhase(run: StoredRun, tally: Tally): void {
+    const { metadata, status } = run;
+    this.#argo.entered(run, tally.phase === undefined && !status?.retries);
     const phase = status?.phase;
     const createdAt = timeOf(metadata.creationTimestamp);
     if (isFinal(phase)) this.#instruments.endedRuns.inc({ phase });

@@ -2,7 +2,7 @@
 import type { Measurement, Reading } from "../../../model/effects.ts";
 
 /** Argo's, so that dashboards go on working. */
-const PREFIX = "argo_workflows_";
+export const PREFIX = "argo_workflows_";
 const MAX_SERIES = 10_000;
 const MAX_LABELS_LENGTH = 2048;
 const METRIC_NAME = /^\w+$/;
@@ -62,6 +62,11 @@ export class WorkflowMetrics {
   }
 
   /** In Prometheus' text format. prom-client fixes a metric's label names in advance, and manifests need not agree. */
+  /** Whether a metric of that name, or a series of a histogram of that name, would clash with one of these. */
+  has(name: string): boolean {
+    return this.#families.has(name) || this.#clashOf(name, { type: "histogram", bounds: [] }) !== undefined;
+  }
+
   render(now: number): string {
     const lines = [...this.#families].flatMap(([name, family]) => [
       `# HELP ${PREFIX}${name} ${escape(family.help)}`,

@@ -6,6 +6,7 @@ import { DEPLOYMENTS, LEASES, PODS, type Resource, WORKFLOWS } from "../../../ku
 import { FINALIZERS, hasFinalizer, LABEL } from "../../../model/keys.ts";
 import { ControllerConflictError } from "../../../model/service-errors.ts";
 import { instanceSelector } from "../adapters/selectors.ts";
+import type { ServingChoice } from "../connect.ts";
 import { type Assignment, describeScope, installationSelector, overlap, servedBy } from "./identity.ts";
 import { headerSchema, listIfServed, listVisible } from "./survey.ts";
 
@@ -115,9 +116,9 @@ function sightHolder(item: unknown, now: number, scopeOf: typeof servedBy): Sigh
 export async function refuseConflictingControllers(
   client: KubeClient,
   assignment: Assignment,
-  takeOver: boolean | undefined,
+  { takeOver, isArgosInstance }: Pick<ServingChoice, "takeOver" | "isArgosInstance">,
 ): Promise<void> {
-  const sharesArgosRuns = assignment.instanceId === undefined && !takeOver;
+  const sharesArgosRuns = (assignment.instanceId === undefined || isArgosInstance) && !takeOver;
   const [argo, twin] = await Promise.all([
     sharesArgosRuns ? findArgo(client, assignment.served, Date.now()) : undefined,
     findTwin(client, assignment, Date.now()),

@@ -27,9 +27,10 @@ export class Replica implements HealthSource {
   #duty: { hasListed: boolean } | undefined;
 
   constructor(options: ReplicaOptions) {
-    const { log, assignment, leaseDurationMs: durationMs } = options;
-    this.#options = options;
-    this.#metrics = new Metrics(systemClock, log);
+    const { assignment, leaseDurationMs: durationMs } = options;
+    this.#metrics = new Metrics(systemClock, options.log);
+    const { log } = this.#metrics;
+    this.#options = { ...options, log };
     const transport = (this.#transport = this.#metrics.counting(options.transport));
     this.#election =
       durationMs === undefined ? undefined : new Election({ transport, place: leaseOf(assignment), durationMs, log });
@@ -75,7 +76,7 @@ export class Replica implements HealthSource {
     });
     const duty = { hasListed: false };
     this.#duty = duty;
-    this.#metrics.lead(() => controller.activeRuns());
+    this.#metrics.lead(() => controller.survey());
     void controller.start().then(() => {
       duty.hasListed = true;
       if (this.#duty === duty) log.info({}, "ready");

@@ -104,26 +104,35 @@ function keysOf(task: ExecutorTask): SecretKey[] {
     case "data":
       return secretsOf(task.source);
     case "delete-artifacts":
-      return secretsOf({ s3: task.store });
+      return secretsOf(task.store);
   }
 }
 
-export type ExecutorSettings = Pick<Container, "env" | "resources">;
+export type ExecutorSettings = Pick<Container, "env" | "resources" | "imagePullPolicy"> &
+  Pick<PodManifest["spec"], "imagePullSecrets">;
 
 /** For the containers of our own image. What a `podSpecPatch` has set is kept. */
-export function withExecutorSettings(pod: PodManifest, { env = [], resources }: ExecutorSettings): PodManifest {
+export function withExecutorSettings(pod: PodManifest, settings: ExecutorSettings): PodManifest {
+  const { env = [], resources, imagePullPolicy, imagePullSecrets = [] } = settings;
   const configured = (container: Container): Container => {
     const { name, image, env: own = [] } = container;
     if (image !== AGENT_IMAGE) return container;
     const added = env.filter((variable) => own.every((each) => each.name !== variable.name));
     const isSizedByUs = name.startsWith(HELPER_PREFIX) || container.resources === RESOURCES;
     return {
+      ...(imagePullPolicy && { imagePullPolicy }),
       ...container,
       ...(added.length > 0 && { env: [...added, ...own] }),
       ...(resources && isSizedByUs && { resources }),
     };
   };
-  return mapContainers(pod, configured);
+  const { containers, initContainers = [], imagePullSecrets: own = [] } = pod.spec;
+  const pullsOurs = [...initContainers, ...containers].some(
+    ({ name, image }) => image === AGENT_IMAGE || name.startsWith(HELPER_PREFIX),
+  );
+  const added = pullsOurs ? imagePullSecrets.filter(({ name }) => own.every((each) => each.name !== name)) : [];
+  const spec = added.length > 0 ? { ...pod.spec, imagePullSecrets: [...own, ...added] } : pod.spec;
+  return mapContainers({ ...pod, spec }, configured);
 }
 
 /** Puts the configured image in place of the name that stands for it. */

@@ -4,6 +4,7 @@ import * as z from "zod";
 import type { KubeClient } from "../../../kube/client.ts";
 import { SECRETS } from "../../../kube/resources.ts";
 import { readArtifact } from "../../../locations/read.ts";
+import { keyOf } from "../../../model/children/address.ts";
 import { MAIN_CONTAINER } from "../../../model/keys.ts";
 import type { LogPiece, LogPlace, LogRequest } from "../../../model/run/logs.ts";
 import type { StoredArtifact, StoredRun } from "../../../model/run/stored-run.ts";
@@ -44,7 +45,7 @@ export async function* readKeptLog(
   let why = archived ? "artifactGC has deleted its archived log." : HOW_TO_KEEP;
   if (archived && !archived.deleted) {
     const archive = await openArtifact(client, run, archived, signal).catch((error: unknown) => {
-      why = `Its archived log${archived.s3?.key ? `, ${archived.s3.key},` : ""} cannot be read: ${messageOf(error)}.`;
+      why = `Its archived log${keyOf(archived) ? `, ${keyOf(archived)},` : ""} cannot be read: ${messageOf(error)}.`;
     });
     if (archive) {
       try {

@@ -5,6 +5,7 @@ import { statusOwnerOf } from "../../../engine/cleanup/artifacts/ownership.ts";
 import { ApiError, hasStatus, isNamespaceEnding, isNotFound } from "../../../kube/api-error.ts";
 import { RECORD_PAGES, RECORDS, type Target, WORKFLOWS } from "../../../kube/resources.ts";
 import { storedMetadataSchema } from "../../../model/children/child.ts";
+import { isBlank } from "../../../model/manifest/data.ts";
 import { NewerFormatError } from "../../../model/record/entries.ts";
 import { copiedFrom } from "../../../model/run/ownership.ts";
 import { isFinal, type StoredRun } from "../../../model/run/stored-run.ts";
@@ -28,6 +29,7 @@ export const runHeaderSchema = z.object({
     uid: true,
     resourceVersion: true,
     labels: true,
+    creationTimestamp: true,
     deletionTimestamp: true,
   }),
 });
@@ -39,6 +41,13 @@ export interface ClusterStoreOptions extends RunScope {
   /** The API server gave the run, and this version can make nothing of it, so trying again will not help. */
   readonly onUnintelligible?: () => void;
   readonly evacuation?: Evacuation;
+  /** `workflowRestrictions` are in force. */
+  readonly isRestricted?: boolean | undefined;
+}
+
+/** Go's clients write a new Workflow's status with empty times. */
+function saysNothing(status: StoredRun["status"]): boolean {
+  return Object.values(status ?? {}).every((value) => value === null || isBlank(value));
 }
 
 export class ClusterStore implements RunStore {
@@ -76,7 +85,7 @@ export class ClusterStore implements RunStore {
   readNew(object: unknown): LoadedRun | undefined {
     const workflow = readWorkflow(object);
     const { metadata, status } = workflow.run;
-    const isBlank = !status?.phase && !status?.startedAt && !status?.nodes && workflow.damage === undefined;
+    const isBlank = saysNothing(status) && workflow.damage === undefined;
     if (!isBlank || workflow.stamp || metadata.generation !== 1 || metadata.finalizers?.length) return undefined;
     this.#follow(object, workflow);
     return { run: workflow.run };
@@ -203,9 +212,9 @@ export class ClusterStore implements RunStore {
       if (await this.#record.read()) return undefined;
     } catch (error) {
       if (!(error instanceof DamagedRecordError)) throw error;
-      return importLagging(workflow, `its record is damaged: ${error.message}`);
+      return this.#doubted(importLagging(workflow, `its record is damaged: ${error.message}`));
     }
-    if (stamp?.uid === run.metadata.uid) return importLagging(workflow, "its record has been deleted");
+    if (stamp?.uid === run.metadata.uid) return this.#doubted(importLagging(workflow, "its record has been deleted"));
     // A node belongs to a name, as do the pods and claims behind it. So a copy under another has all its work to do.
     if (!isFinal(run.status?.phase) && copiedFrom(run) !== undefined) return { ...run, status: undefined };
     const formerUid = stamp?.uid ?? statusOwnerOf(run) ?? run.metadata.uid;
@@ -213,7 +222,13 @@ export class ClusterStore implements RunStore {
       formerUid !== run.metadata.uid &&
       (Boolean(run.status?.phase) || (await hasRestoredRecord(this.#options, formerUid)));
     const status = mayBeRestored ? await adoptFormerSelf(this.#options, run, formerUid) : undefined;
-    return status ? { ...run, status } : importRun(workflow);
+    return status ? { ...run, status } : this.#doubted(importRun(workflow));
+  }
+
+  /** Whoever may create a Workflow may write its status, and in that any template. */
+  #doubted(run: StoredRun): StoredRun {
+    if (!this.#options.isRestricted || saysNothing(run.status)) return run;
+    return { ...run, status: { ...run.status, restriction: "unvouched" } };
   }
 
   #follow(object: unknown, { run }: WorkflowObject): void {

@@ -8,6 +8,7 @@ import { ANNOTATION, LABEL, MAIN_CONTAINER, withoutOurs } from "../../../model/k
 import { applyPodSpecPatch } from "../../../model/manifest/pod-patch.ts";
 import type { PodSpec } from "../../../model/manifest/schema/kubernetes.ts";
 import { childMetadata, podMetadataFor } from "../../../model/run/ownership.ts";
+import { UNVOUCHED } from "../../../model/run/restrictions.ts";
 import type { ArtifactEntry, Strategy } from "../../../model/run/stored-objects.ts";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
 import { timeOf } from "../../../model/time.ts";
@@ -110,6 +111,7 @@ function podFor(
   identity: Identity,
   executorTask: object,
 ): PodManifest {
+  if (run.status?.restriction === "unvouched") throw new TemplateError(UNVOUCHED);
   const { store: _store, ...settings } = identity;
   const { serviceAccountName, labels, annotations } = resolveFully(settings, policy.scope);
   const metadata = childMetadata(run, name, { ...labels, [LABEL.component]: "artifact-gc" });

@@ -5,6 +5,7 @@
 // deleted. An owner that is being deleted looks for that label, and waits. Each writes before it reads, so at least one
 // of the two sees the other.
 import * as z from "zod";
+import { keyOf } from "../../../model/children/address.ts";
 import { catchTemplateError, TemplateError } from "../../../model/errors.ts";
 import { BORROWS_PREFIX } from "../../../model/keys.ts";
 import { runGeneration, whyStepsAreRepeated } from "../../../model/run/generation.ts";
@@ -36,12 +37,12 @@ const runSchema = z.object({
 });
 
 function keysOf(artifacts: readonly StoredArtifact[] = []): string[] {
-  return artifacts.flatMap(({ s3 }) => s3?.key || []);
+  return artifacts.flatMap((artifact) => keyOf(artifact) ?? []);
 }
 
 /** Whether one of `artifacts` is this one, or a part of it that a `subPath` picks. */
-export function isAmong({ s3 }: StoredArtifact, artifacts: readonly StoredArtifact[] | undefined): boolean {
-  const key = s3?.key?.replace(/\/+$/, "");
+export function isAmong(artifact: StoredArtifact, artifacts: readonly StoredArtifact[] | undefined): boolean {
+  const key = keyOf(artifact)?.replace(/\/+$/, "");
   return key !== undefined && keysOf(artifacts).some((other) => `${other}/`.startsWith(`${key}/`));
 }
 
@@ -57,9 +58,9 @@ export function lifetimeOf({ nodes, record }: RunState, node: NodeStatus): Lifet
     producers.flatMap((producer) =>
       storedBy(producer)
         .filter(isHandedOn)
-        .map(({ s3, artifactGC }) => {
-          const key = s3?.key ?? "";
-          const strategy = artifactGC?.strategy ?? fallback;
+        .map((artifact) => {
+          const key = keyOf(artifact) ?? "";
+          const strategy = artifact.artifactGC?.strategy ?? fallback;
           // Another run that stores at the same key may collect it at any moment.
           const isOwnKey =
             key.split("/").includes(name) || [uid, podNameOf(name, producer)].some((mark) => key.includes(mark));
@@ -89,7 +90,8 @@ export function acquireArtifacts(
   // Argo's entries and our former ones do not say. Most likely their writer had the policy that their reader has.
   if (lifetime === undefined) {
     return (outputs?.artifacts ?? []).every(
-      ({ s3, artifactGC }) => !s3 || (artifactGC?.strategy ?? ownFieldsOf(record.run).strategy ?? "Never") === "Never",
+      (artifact) =>
+        !keyOf(artifact) || (artifact.artifactGC?.strategy ?? ownFieldsOf(record.run).strategy ?? "Never") === "Never",
     );
   }
   if (lifetime.pass !== undefined) return lifetime.uid === uid && lifetime.pass === record.status.startedAt;

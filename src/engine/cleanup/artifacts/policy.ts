@@ -4,6 +4,7 @@ import type { Scope } from "../../../expression/scope.ts";
 import { mapAt } from "../../../model/manifest/data.ts";
 import { lenient } from "../../../model/manifest/schema/fields.ts";
 import { workflowSpecSchema } from "../../../model/manifest/schema/workflow.ts";
+import { liveSpec } from "../../../model/run/restrictions.ts";
 import { executedSpec } from "../../../model/run/spec.ts";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
 import { globalScope } from "../../scope/globals.ts";
@@ -31,5 +32,5 @@ export function artifactPolicyOf({ record, workQueue }: Pick<RunState, "record" 
 
 /** The way out of a blocked collection is an edit to the run, so its own spec counts over the one that was frozen. */
 export function ownFieldsOf(run: StoredRun): z.infer<typeof ownSchema> {
-  return ownSchema.parse({ ...mapAt(executedSpec(run), "artifactGC"), ...mapAt(run.spec, "artifactGC") });
+  return ownSchema.parse({ ...mapAt(executedSpec(run), "artifactGC"), ...mapAt(liveSpec(run), "artifactGC") });
 }

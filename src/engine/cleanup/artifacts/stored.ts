@@ -1,4 +1,5 @@
 // Keeps the ledger's artifacts in step with what the run's pods may store, and have stored.
+import { keyOf } from "../../../model/children/address.ts";
 import type { Pod } from "../../../model/children/child.ts";
 import { isAlive, isBeingEnded, isDeleting } from "../../../model/children/pod-facts.ts";
 import { transferRequestOf } from "../../../model/children/transfers.ts";
@@ -28,7 +29,7 @@ function expectedOf({ record: { run } }: RunState, pod: Pod): Stored[] {
   // A run that was restored takes over the pods of its original, but not what they store.
   if (!request || request.owner !== statusOwnerOf(run)) return [];
   return [...request.outputs, ...request.logs]
-    .filter(({ s3 }) => [name, run.metadata.uid].some((mark) => s3?.key?.split("/").includes(mark)))
+    .filter((artifact) => [name, run.metadata.uid].some((mark) => keyOf(artifact)?.split("/").includes(mark)))
     .map((artifact) => ({ artifact, expectedFrom: uid }));
 }
 

@@ -1,14 +1,16 @@
 // Which files a pod fetches and stores, and exactly where.
-import { completeLocation, NO_REPOSITORY, urlBelow } from "../../../model/children/repository.ts";
+import { addressOf, type KeyedLocation, keyedPartOf, keyOf, withKey } from "../../../model/children/address.ts";
+import {
+  completeFrom,
+  DEFAULT_KEY_FORMAT,
+  locationOfRepository,
+  NO_REPOSITORY,
+  urlBelow,
+} from "../../../model/children/repository.ts";
 import type { PlacedArtifact, TransferRequest } from "../../../model/children/transfers.ts";
 import { prefixError, TemplateError } from "../../../model/errors.ts";
 import { HELPER_PREFIX, INPUT_VOLUME, MAIN_CONTAINER } from "../../../model/keys.ts";
-import {
-  type Artifact,
-  type ArtifactLocation,
-  type ArtifactRepository,
-  STORES,
-} from "../../../model/manifest/schema/artifacts.ts";
+import { type Artifact, type ArtifactLocation, STORES } from "../../../model/manifest/schema/artifacts.ts";
 import type { NodeStatus } from "../../../model/run/stored-run.ts";
 import { isAmong } from "../../cleanup/artifacts/borrowing.ts";
 import type { RunContext } from "../../context/frame.ts";
@@ -16,8 +18,6 @@ import { resolveInput } from "../../scope/artifacts.ts";
 import { resolveFully } from "../../scope/resolve.ts";
 import { workContainers } from "./containers.ts";
 import type { PodPlan } from "./plan.ts";
-
-const DEFAULT_KEY_FORMAT = "{{workflow.name}}/{{pod.name}}";
 
 /** Undefined if the pod moves nothing. */
 export function transfersFor(run: RunContext, node: NodeStatus, plan: PodPlan): TransferRequest | undefined {
@@ -70,12 +70,13 @@ function placed({ name = "", path }: Artifact): Pick<PlacedArtifact, "name" | "p
 }
 
 function placeInput(input: Artifact, plan: PodPlan): PlacedArtifact {
-  const { mode, recurseMode, optional, archive, s3 } = input;
+  const { mode, recurseMode, optional, archive } = input;
   if (!hasLocation(input)) throw new TemplateError("it is required, but nothing was stored or supplied for it");
-  if (s3 && !s3.key) throw new TemplateError("s3 has no key");
+  const address = addressOf(input);
+  if (address?.key === "") throw new TemplateError(`${address.store} has no key`);
   // A key that an earlier step recorded is one of the repository, wherever this step keeps its own files.
-  const store = plan.ownKeys.has(s3?.key ?? "") ? ownStore(plan) : plan.repository;
-  return { ...completeLocation(locationOf(input), store), ...placed(input), mode, recurseMode, optional, archive };
+  const store = plan.ownKeys.has(address?.key ?? "") ? ownStore(plan) : locationOfRepository(plan.repository);
+  return { ...completeFrom(locationOf(input), store), ...placed(input), mode, recurseMode, optional, archive };
 }
 
 /** A cache hit says that its artifacts were stored. If one is missing it has been lost, which `optional` does not excuse. */
@@ -86,32 +87,32 @@ function requiredIfCached(input: PlacedArtifact, { nodes }: RunContext): PlacedA
   if (!whole) return input;
   if (isAmong(input, [whole])) return { ...input, optional: false };
   // What a `subPath` picks may never have been there.
-  return whole.archive?.none ? { ...input, partOf: whole.s3?.key } : input;
+  return whole.archive?.none ? { ...input, partOf: keyOf(whole) } : input;
 }
 
 /** The template's `archiveLocation` comes before the repository. */
-function ownStore({ template, repository }: PodPlan): ArtifactRepository | undefined {
-  const s3 = template.archiveLocation?.s3;
-  return s3 ? completeLocation({ s3 }, repository) : repository;
+function ownStore({ template, repository }: PodPlan): KeyedLocation | undefined {
+  const own = keyedPartOf(template.archiveLocation ?? {});
+  const base = locationOfRepository(repository);
+  return own ? completeFrom(own, base) : base;
 }
 
 function destination(artifact: ArtifactLocation, fileName: string, plan: PodPlan): ArtifactLocation {
-  const { s3 } = artifact;
+  const own = keyedPartOf(artifact);
   const { archiveLocation } = plan.template;
-  if (hasLocation(artifact) && !s3) return locationOf(artifact);
-  if (archiveLocation?.http && !s3) {
+  if (hasLocation(artifact) && !own) return locationOf(artifact);
+  if (archiveLocation?.http && !own) {
     return { http: { ...archiveLocation.http, url: urlBelow(archiveLocation.http.url, [fileName]) } };
   }
   const store = ownStore(plan);
-  if (!s3 && !store?.s3) throw new TemplateError(NO_REPOSITORY);
-  const key = s3?.key || `${keyPrefixOf(plan)}/${fileName}`.replaceAll(/\/{2,}/g, "/");
-  return completeLocation({ s3: { ...s3, key } }, store);
+  const location = own ? completeFrom(own, store) : store;
+  if (!location) throw new TemplateError(NO_REPOSITORY);
+  return withKey(location, keyOf(artifact) ?? `${keyPrefixOf(plan)}/${fileName}`.replaceAll(/\/{2,}/g, "/"));
 }
 
 function keyPrefixOf({ template, scope, repository }: PodPlan): string {
-  const { keyFormat, keyPrefix } = repository?.s3 ?? {};
-  const format = keyFormat || (keyPrefix ? `${keyPrefix}/${DEFAULT_KEY_FORMAT}` : DEFAULT_KEY_FORMAT);
-  return template.archiveLocation?.s3?.key || prefixError("keyFormat", () => resolveFully(format, scope));
+  const format = keyOf(locationOfRepository(repository) ?? {}) ?? DEFAULT_KEY_FORMAT;
+  return keyOf(template.archiveLocation ?? {}) ?? prefixError("keyFormat", () => resolveFully(format, scope));
 }
 
 function fileNameOf({ archive }: Artifact, name: string, path: string): string {
@@ -124,14 +125,14 @@ function refuseClashes(stored: readonly (Artifact & { name: string })[]): void {
   const names = new Set<string>();
   const holders = new Map<string, Artifact>();
   for (const artifact of stored) {
-    const { name, path, s3 } = artifact;
+    const { name, path } = artifact;
     if (names.has(name)) throw new TemplateError(`outputs.artifacts.${name}: the name is taken`);
     names.add(name);
-    if (!s3) continue;
-    const address = JSON.stringify([s3.endpoint, s3.bucket, s3.key]);
+    if (!addressOf(artifact)) continue;
+    const address = JSON.stringify(addressOf(artifact));
     const holder = holders.get(address);
     if (holder && holder.path !== path) {
-      throw new TemplateError(`the artifacts ${holder.name} and ${name} would both be stored at ${s3.key}`);
+      throw new TemplateError(`the artifacts ${holder.name} and ${name} would both be stored at ${keyOf(artifact)}`);
     }
     holders.set(address, artifact);
   }

@@ -2,6 +2,7 @@
 import { extendScope, type Variables } from "../../../expression/layers.ts";
 import type { Scope } from "../../../expression/scope.ts";
 import { substituteLeniently } from "../../../expression/tags.ts";
+import { keyOf } from "../../../model/children/address.ts";
 import type { CaptureRequest } from "../../../model/children/capture.ts";
 import type { ArtifactRepository } from "../../../model/manifest/schema/artifacts.ts";
 import type { PodFailurePolicy, Template } from "../../../model/manifest/schema/template.ts";
@@ -75,7 +76,7 @@ export function planPod(invocation: Invocation, node: NodeStatus, podName: strin
     capture: invocation.wantsResult || files.length > 0 ? { result: invocation.wantsResult, files } : undefined,
     failurePolicy: template.podFailurePolicy ?? resolveShared(spec.podFailurePolicy, scope),
     repository: record.status.artifactRepositoryRef?.artifactRepository,
-    ownKeys: new Set(inputs?.artifacts?.flatMap(({ s3 }) => (s3?.key ? substituteLeniently(s3.key, scope) : []))),
+    ownKeys: new Set(inputs?.artifacts?.flatMap((input) => substituteLeniently(keyOf(input) ?? [], scope))),
     ...limits,
   };
 }

@@ -3,6 +3,7 @@ import { substituteLeniently } from "../../../expression/tags.ts";
 import { formatTime } from "../../../expression/time.ts";
 import { TemplateError } from "../../../model/errors.ts";
 import { SCHEDULING_GATE } from "../../../model/keys.ts";
+import { withContainerDefaults } from "../../../model/manifest/merge.ts";
 import { applyPodSpecPatch } from "../../../model/manifest/pod-patch.ts";
 import { isRestarted, RESTARTED } from "../../../model/manifest/rules/pods.ts";
 import type { Container, PodSpec, Volume } from "../../../model/manifest/schema/kubernetes.ts";
@@ -23,7 +24,8 @@ export function podSpecFor(
 ): { spec: PodSpec; annotations: Record<string, string> } {
   const { run } = frame;
   const { template, scope } = plan;
-  const work = workContainers(template);
+  const defaults = plan.isExecutorPod ? undefined : run.settings.mainContainer;
+  const work = workContainers(template).map((container) => withContainerDefaults(defaults, container));
   const containers = [...work, ...companions(template.sidecars, work)];
   const initContainers = template.initContainers && companions(template.initContainers, work);
   const environment = engineEnvironment(frame, node, plan);

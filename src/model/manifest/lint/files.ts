@@ -1,4 +1,5 @@
 // Lints files as one collection, and says of each whether it runs as it is.
+import { memoizeWeakly } from "../../../util/memoize.ts";
 import { checkDocument, isForeign, seemsForeign } from "../check.ts";
 import type { Diagnostic } from "../diagnostic.ts";
 import { readDocuments } from "../documents.ts";
@@ -30,11 +31,19 @@ const MISTAKES = "mistakes in the file";
 const CHART = "Helm's own tags: lint what `helm template` prints";
 const CHART_TAG = /\{\{-? *(\.Values|\.Release|\.Chart|(include|if|range|with) )/;
 
-/** What is silenced is not shown, but still decides the outcome. */
-export function lintFiles(files: readonly ManifestFile[], silenced: readonly Rule[] = []): FileReport[] {
-  const read = files.map((file) => ({ file, ...readDocuments(file.bytes, file.name) }));
+const contentsOf = memoizeWeakly((file: ManifestFile) => ({ file, ...readDocuments(file.bytes, file.name) }));
+
+/** What is silenced is not shown, but still decides the outcome. The files may refer to `others`, which get no report. */
+export function lintFiles(
+  files: readonly ManifestFile[],
+  silenced: readonly Rule[] = [],
+  others: readonly ManifestFile[] = [],
+): FileReport[] {
+  const read = files.map(contentsOf);
   const sources = new Sources(
-    read.flatMap(({ file, documents }) => documents.map(({ value }) => ({ fileName: file.name, value }))),
+    [...read, ...others.map(contentsOf)].flatMap(({ file, documents }) =>
+      documents.map(({ value }) => ({ fileName: file.name, value })),
+    ),
   );
   const isShown = ({ rule, isSilenced }: Diagnostic): boolean => !isSilenced && !silenced.some((each) => each === rule);
   return read.map((contents) => {

@@ -108,11 +108,16 @@ export function checkLocation(site: Site<ArtifactLocation | undefined>, access: 
   for (const store of access === "write" ? READ_ONLY : []) {
     if (location[store]) site.at(store).error(`nothing can be saved to a ${store} location`);
   }
-  const { s3, git, http } = location;
+  const { s3, oss, git, http } = location;
   checkChoice(site.at("s3").at("addressingStyle"), ["path", "virtual-hosted"]);
   if (s3?.encryptionOptions?.kmsKeyId && s3.encryptionOptions.serverSideCustomerKeySecret) {
     site.at("s3").at("encryptionOptions").error("kmsKeyId and serverSideCustomerKeySecret cannot be both set");
   }
+  const { markInfrequentAccessAfterDays: coldAfter = 0, markDeletionAfterDays: goneAfter } = oss?.lifecycleRule ?? {};
+  if (goneAfter && coldAfter > goneAfter) {
+    site.at("oss").at("lifecycleRule").error("markInfrequentAccessAfterDays cannot exceed markDeletionAfterDays");
+  }
+  requireFields(site.at("artifactory"), ["url"]);
   requireFields(site.at("git"), ["repo"]);
   if (git?.singleBranch && !git.branch) site.at("git").at("singleBranch").error("needs a branch");
   if (git?.branch && !git.singleBranch) {

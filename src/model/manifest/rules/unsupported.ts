@@ -15,11 +15,7 @@ interface Row {
  * dotted path in which `*` is any entry of a list or map.
  */
 export const UNSUPPORTED: readonly Row[] = [
-  storeRow("Google Cloud Storage artifacts", "gcs"),
-  storeRow("Azure artifacts", "azure"),
-  storeRow("Alibaba Cloud OSS artifacts", "oss"),
   storeRow("HDFS artifacts", "hdfs"),
-  storeRow("Artifactory artifacts", "artifactory"),
   storeRow("plugin artifacts", "plugin"),
   {
     feature: "database locks",

@@ -114,6 +114,10 @@ export const artifactLocationSchema = z.strictObject(artifactLocationFields);
 export const artifactRepositorySchema = z.strictObject({
   archiveLogs: flag,
   s3: object({ ...artifactLocationFields.s3.unwrap().shape, keyFormat: text, keyPrefix: text }),
+  gcs: object({ ...artifactLocationFields.gcs.unwrap().shape, keyFormat: text }),
+  oss: object({ ...artifactLocationFields.oss.unwrap().shape, keyFormat: text }),
+  azure: object({ ...artifactLocationFields.azure.unwrap().shape, blobNameFormat: text }),
+  artifactory: object({ ...credentials, repoURL: text, keyFormat: text }),
 });
 
 export type Artifact = z.infer<typeof artifactSchema>;

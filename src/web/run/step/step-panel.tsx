@@ -16,7 +16,7 @@ import { IconButton } from "../../parts/icon.tsx";
 import { useShortcut } from "../../parts/keys.ts";
 import { Awaiting, Notice } from "../../parts/notice.tsx";
 import { StateBadge, StateMark, Tally } from "../../parts/state.tsx";
-import { Values } from "../../parts/text.tsx";
+import { Links, Values } from "../../parts/text.tsx";
 import { Duration } from "../../parts/time.tsx";
 import { Actions } from "../actions.tsx";
 import { Reasons, RECHECK_MS } from "../why.tsx";
@@ -123,6 +123,7 @@ function Attempt({ step, ...props }: Omit<PanelProps, "tree" | "lineage"> & { st
           {tab === "why" &&
             (why.value ? <Reasons explanation={why.value} /> : <Awaiting what="the reasons" error={why.error} />)}
           {tab === "values" && <InputsAndOutputs detail={detail} />}
+          {tab === "details" && <Links links={detail.links} />}
           {tab === "details" && <Values title="Node" values={detail.facts} />}
         </div>
       )}
