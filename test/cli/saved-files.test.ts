@@ -101,7 +101,7 @@ describe.concurrent("the controller's configuration", () => {
     ["a: 1\nParallelism: 1", /:2:1: error: .*did you mean "parallelism"/],
     ["parallelism: 1\nparallelism: 2", /:2:1: warning: duplicate key "parallelism"/],
     [configMap({ "config.json": "api:\n\tconcurrency: 1" }), /\(config.json\):2:1: error: .*tabs/],
-    [configMap({ config: "" }), /error: data: .*under the key config.json/],
+    [configMap({ "config.yaml": "a: 1" }), /error: .*config.yaml.*is not a setting of Argo/],
   ])("%j is named with its line", async (content, message) => {
     expect((await install(content)).stderr).toMatch(message);
   });

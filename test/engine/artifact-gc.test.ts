@@ -209,7 +209,7 @@ describe("artifactGC", () => {
       ["sweeper", "ml", "own"],
     ]);
     expect(pods[0].spec.containers[0].resources).toEqual({ limits: { memory: "1Gi" } });
-    expect(executorTaskOf(pods[0]).store).toEqual({ endpoint: "store", bucket: "bucket" });
+    expect(executorTaskOf(pods[0]).store).toEqual({ s3: { endpoint: "store", bucket: "bucket" } });
   });
 
   it("lets no failing batch hold up the others", () => {

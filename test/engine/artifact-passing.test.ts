@@ -62,7 +62,7 @@ describe("the repository", () => {
   const repositories = (name: string, metadata: object) =>
     configMap(
       name,
-      { a: "s3: {endpoint: e, bucket: a}", b: "s3: {endpoint: e, bucket: b}", g: "gcs: {bucket: g}" },
+      { a: "s3: {endpoint: e, bucket: a}", b: "s3: {endpoint: e, bucket: b}", g: "hdfs: {path: g}" },
       undefined,
       metadata,
     );
@@ -88,7 +88,7 @@ describe("the repository", () => {
       "Error: artifactRepositoryRef: no ConfigMap 'artifact-repositories' with the key 'b' in ns or system",
     );
     expect(chosen({ key: "g" }, [repositories("artifact-repositories", {})])).toMatch(
-      /^Error: .*cannot be used: .*gcs/,
+      /^Error: .*cannot be used: .*hdfs/,
     );
   });
 });

@@ -46,7 +46,7 @@ test("each thing has its entry before it can do anything, and keeps it once it i
   expect(before("create PersistentVolumeClaim")).toEqual(["wf-work owed", "wf owed"]);
   expect(before("ungate Pod")).toEqual(["wf-work owed", "wf owed", "wf owed", "wf/wf/out.tgz owed"]);
   expect(entriesOf(stage.run).map(({ state }) => state)).toEqual(Array(5).fill("gone"));
-  expect(entriesOf(stage.run, "Artifact")).toMatchObject([{ store: STORE }]);
+  expect(entriesOf(stage.run, "Artifact")).toMatchObject([{ store: { s3: STORE } }]);
 });
 
 test.for([

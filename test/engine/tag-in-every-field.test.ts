@@ -24,7 +24,7 @@ const READ_IN_PLACE =
   /\.(arguments|inputs|outputs|valueFrom|templateRef|(parameters|artifacts|hooks)\.\*|s3|configMapKeyRef)$/;
 /** No value is valid there. */
 const NEVER_VALID =
-  /\.(gcs|azure|oss|hdfs|artifactory|artifacts\.\*\.plugin|database|executorPlugins)\b|(archiveLocation|artifactPaths|artifact)\.plugin|(outputs\.artifacts\.\*|archiveLocation)\.(git|raw)|(puts\.artifacts\.\*|\.artifact|Paths)\.from|valueFrom\.event|(\.container|\.script|containers\.\*)\.restartPolicyRules|(inputs|arguments)\.parameters\.\*\.valueFrom\.(path|parameter|expression|jsonPath|jqFilter)|outputs\.parameters\.\*\.valueFrom\.configMapKeyRef/;
+  /\.(hdfs|artifacts\.\*\.plugin|database|executorPlugins)\b|(archiveLocation|artifactPaths|artifact)\.plugin|(outputs\.artifacts\.\*|archiveLocation)\.(git|raw)|(puts\.artifacts\.\*|\.artifact|Paths)\.from|valueFrom\.event|(\.container|\.script|containers\.\*)\.restartPolicyRules|(inputs|arguments)\.parameters\.\*\.valueFrom\.(path|parameter|expression|jsonPath|jqFilter)|outputs\.parameters\.\*\.valueFrom\.configMapKeyRef/;
 
 /** The first that fits a field's path gives its value. */
 const VALUES: [RegExp, string][] = [

@@ -7,7 +7,7 @@ import { dag, echo, outcomeOf, say, scriptsOf, step, steps, work } from "./build
 import { play, Stage } from "./stage.ts";
 
 const P = "{{workflow.parameters.p}}";
-const gcs = { name: "report", path: "/report", gcs: { bucket: "reports", key: "report" } };
+const hdfs = { name: "report", path: "/report", hdfs: { path: "/report" } };
 const library = (templates: object[], spec = {}) => ({
   objects: [{ kind: "WorkflowTemplate", metadata: { name: "library" }, spec: { templates, ...spec } }],
 });
@@ -18,7 +18,7 @@ const imported = (template: string, fields = {}) => ({
 });
 
 describe.each([
-  ["an unsupported feature", shell("bad", "true", { outputs: { artifacts: [gcs] } }), "does not support Google"],
+  ["an unsupported feature", shell("bad", "true", { outputs: { artifacts: [hdfs] } }), "does not support HDFS"],
   ["an unknown field", shell("bad", "true", { retries: 3 }), 'unknown field "retries"'],
   ["a value of the wrong type", shell("bad", "true", { daemon: "yes" }), "must be true or false"],
   ["an unknown variable", shell("bad", "{{inputs.parameters.gone}}"), "failed to resolve"],
@@ -99,9 +99,9 @@ describe("a run goes ahead", () => {
   it("with mistakes in arguments that no input takes", () => {
     const args = {
       ...parameters({ own: "{{tasks.a.outputs.result}}", q: "{{workflow.parameters.q}}" }),
-      artifacts: [gcs],
+      artifacts: [hdfs],
     };
-    const stage = play(dag([step("a", { arguments: args })], {}, { arguments: { artifacts: [gcs] } }));
+    const stage = play(dag([step("a", { arguments: args })], {}, { arguments: { artifacts: [hdfs] } }));
     expect(outcomeOf(stage)).toBe("Succeeded");
   });
 

@@ -42,7 +42,7 @@ describe("an executor task that deletes artifacts", () => {
   it("deletes keys and trees, minds none that is absent, and spares their neighbours", async () => {
     const folder = folderWith("a.tgz", "a.tgz.bak", "tree/x.txt", "tree/deep/y.txt", "trees/z.txt");
     const outcome = await perform(
-      { type: "delete-artifacts", store: {}, keys: ["a.tgz", "absent.tgz"], trees: ["tree"] },
+      { type: "delete-artifacts", store: { s3: {} }, keys: ["a.tgz", "absent.tgz"], trees: ["tree"] },
       { folder },
     );
     expect([outcome.exitCode, filesIn(folder)]).toEqual([0, ["a.tgz.bak", "trees/z.txt"]]);
@@ -50,7 +50,10 @@ describe("an executor task that deletes artifacts", () => {
 
   it("never empties a store, and deletes what it can beside a key that fails", async () => {
     const folder = folderWith("a.tgz", "b.tgz");
-    const outcome = await perform({ type: "delete-artifacts", store: {}, keys: ["a.tgz"], trees: ["/"] }, { folder });
+    const outcome = await perform(
+      { type: "delete-artifacts", store: { s3: {} }, keys: ["a.tgz"], trees: ["/"] },
+      { folder },
+    );
     expect([outcome.exitCode, outcome.message]).toEqual([64, "it has no key, and a whole store is never deleted"]);
     expect(filesIn(folder)).toEqual(["b.tgz"]);
   });

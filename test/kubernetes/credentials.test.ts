@@ -5,10 +5,12 @@ import { createServer } from "node:https";
 import { connect, createServer as createTcpServer } from "node:net";
 import { dirname, join } from "node:path";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
+import { KubeClient } from "../../src/kube/client.ts";
 import { HttpsTransport } from "../../src/kube/https-transport.ts";
 import { loadClusterAccess } from "../../src/kube/kubeconfig.ts";
 import { PODS } from "../../src/kube/resources.ts";
 import { proxyFor } from "../../src/util/proxy.ts";
+import { systemClock } from "../../src/util/system-clock.ts";
 import { temporaryFile, temporaryFolder } from "../support/cli.ts";
 import { kubeconfigFile, listen } from "./loopback.ts";
 import { scriptedApi } from "./scripted-api.ts";
@@ -102,6 +104,20 @@ test("a burst of requests runs a plugin once", async () => {
   const call = await caller(kubeconfigFile(url, { user }));
   const answers = [...(await Promise.all([call(), call(), call()])), await call()];
   expect(new Set(answers.map(({ body }) => body)).size).toBe(1);
+});
+
+test("a login may take longer than a request, and what it prints is shown", async () => {
+  const url = await listen((_, response) => response.end("{}"));
+  const user = plugin(
+    `console.error("enter the code"); setTimeout(() => console.log('{"status":{"token":"t"}}'), 2500)`,
+  );
+  const transport = new HttpsTransport(await loadClusterAccess({ kubeconfig: kubeconfigFile(url, { user }) }));
+  const stderr = vi.spyOn(process.stderr, "write").mockReturnValue(true);
+  onTestFinished(() => stderr.mockRestore());
+  onTestFinished(() => transport.close());
+  const client = new KubeClient(transport, systemClock, { requestTimeoutMs: 2000 });
+  expect(await client.get({ resource: PODS, namespace: "a", name: "b" })).toEqual({});
+  expect(stderr.mock.calls.join()).toContain("enter the code");
 });
 
 test.each([

@@ -31,6 +31,7 @@ function tracked() {
     settings: DEFAULT_SETTINGS,
     backoff: { initialDelayMs: 1000, maxDelayMs: 1000 },
     isReady: () => state.ready,
+    crashed: () => undefined,
     settled: () => undefined,
     forget: () => (state.forgotten = true),
   };

@@ -1,7 +1,7 @@
 // What can be told without a kubelet. test/cluster/transfers.test.ts runs such pods.
 import { describe, expect, test } from "vitest";
 import { collectWithTransfers } from "../../src/backends/kubernetes/pods/collect.ts";
-import { mutatePod } from "../../src/backends/kubernetes/pods/mutate-pod.ts";
+import { mutatePod, withExecutorSettings } from "../../src/backends/kubernetes/pods/mutate-pod.ts";
 import { writeFrame } from "../../src/executor/capture/frames.ts";
 import { observed, plainPod, transferringPod } from "./capture/pods.ts";
 
@@ -94,4 +94,16 @@ describe("the results of its uploads", () => {
     expect(await collect(killed, undefined)).toEqual(lost);
     expect(await collect({ exitCode: 128, reason: "StartError" }, undefined)).toEqual(lost);
   });
+});
+
+test("a pod gets the operator's pull secrets only if it has a container of ours", () => {
+  const imagePullSecrets = [{ name: "ours" }];
+  const secretsWith = (image: string) => {
+    const spec = { containers: [{ name: "main", image }], imagePullSecrets: [{ name: "own" }] };
+    return withExecutorSettings({ metadata: {}, spec }, { imagePullSecrets }).spec.imagePullSecrets;
+  };
+  expect(["wakeless.dev/agent", "busybox"].map(secretsWith)).toEqual([
+    [{ name: "own" }, { name: "ours" }],
+    [{ name: "own" }],
+  ]);
 });

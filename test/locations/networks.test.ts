@@ -103,6 +103,26 @@ describe("an s3 artifact", () => {
   });
 
   test.each([
+    ["its pod's token, as on EKS", {}, "AssumeRoleWithWebIdentity"],
+    ["its roleARN", { roleARN: "arn:aws:iam::1:role/other" }, "AssumeRole"],
+  ])("is signed with the keys that STS gives for %s", async (_, fields, action) => {
+    const { context, at, read, write } = bench();
+    const endpoint = await lender();
+    const sts = await serve(async (request, response) => {
+      const asked = new URLSearchParams(String(await buffer(request))).get("Action");
+      const keys = `<AccessKeyId>${asked}</AccessKeyId><SecretAccessKey>s</SecretAccessKey><SessionToken>t</SessionToken>`;
+      response.end(
+        `<${asked}Response><${asked}Result><Credentials>${keys}</Credentials></${asked}Result></${asked}Response>`,
+      );
+    });
+    write({ token: "the pod's token" });
+    vi.stubEnv("AWS_ENDPOINT_URL_STS", sts).stubEnv("AWS_WEB_IDENTITY_TOKEN_FILE", at("token"));
+    vi.stubEnv("AWS_ROLE_ARN", "arn:aws:iam::1:role/pod");
+    await fetchArtifact({ s3: { endpoint, ...object, ...fields } }, at("a"), { ...context, isInCluster: true });
+    expect(read("a")).toEqual({ "": action });
+  });
+
+  test.each([
     ["s3.eu-west-1.amazonaws.com", "lent-key"],
     ["store.test", ""],
   ])("at %s would go by the node's role only if that is AWS's", async (endpoint, key) => {

@@ -91,7 +91,7 @@ describe.each(Object.entries(FORMS))("as a %s", (_name, form) => {
     ["make the input artifact 'a' of 'strict' optional", handing("strict", { from: "{{outputs.artifacts.state}}" })],
     ["of 'strict' optional", handing("strict", { fromExpression: "outputs.artifacts.state" })],
     ["the template has no outputs.artifacts.x", handing("lenient", { from: "{{outputs.artifacts.x}}" })],
-    ["does not support Google Cloud Storage", handing("lenient", { gcs: { key: "k" } })],
+    ["does not support HDFS", handing("lenient", { hdfs: { path: "/k" } })],
     ["teardown cycle detected: 'main' leads back to 'main'", { template: "main" }],
     ["teardown cycle detected: 'back' leads back to 'main'", { template: "back" }],
     ["cannot use memoize, as 'cached' does", { template: "cached" }],

@@ -45,15 +45,15 @@ test("every field of a spec, a template and a step is refused, or documented as 
   expect(unaccounted).toEqual([]);
 });
 
-const gcs = { gcs: { bucket: "b", key: "k" } };
-const given = { arguments: { artifacts: [{ name: "a", ...gcs }] } };
+const hdfs = { hdfs: { path: "/k" } };
+const given = { arguments: { artifacts: [{ name: "a", ...hdfs }] } };
 
 test.each([
   ["spec.executorPlugins", workflowOf({ container }, { executorPlugins: [{}] })],
-  ["spec.arguments.artifacts[0].gcs", workflowOf({ container }, given)],
+  ["spec.arguments.artifacts[0].hdfs", workflowOf({ container }, given)],
   [
-    "spec.templateDefaults.archiveLocation.azure",
-    workflowOf({ container }, { templateDefaults: { archiveLocation: { azure: {} } } }),
+    "spec.templateDefaults.archiveLocation.plugin",
+    workflowOf({ container }, { templateDefaults: { archiveLocation: { plugin: {} } } }),
   ],
   [
     "spec.synchronization.mutex.database",
@@ -63,7 +63,7 @@ test.each([
     "main.synchronization.semaphores[0].database",
     workflowOf({ container, synchronization: { semaphores: [{ database: { key: "k" } }] } }),
   ],
-  ["main.data.source.artifactPaths.oss", workflowOf({ data: { source: { artifactPaths: { oss: {} } } } })],
+  ["main.data.source.artifactPaths.plugin", workflowOf({ data: { source: { artifactPaths: { plugin: {} } } } })],
   [
     "main.steps[0][0].inline.outputs.artifacts[0].plugin",
     workflowOf(
@@ -71,7 +71,7 @@ test.each([
     ),
   ],
   [
-    "main.steps[0][0].hooks.exit.arguments.artifacts[0].gcs",
+    "main.steps[0][0].hooks.exit.arguments.artifacts[0].hdfs",
     workflowOf(steps([call("a", { hooks: { exit: { template: "leaf", ...given } } })])),
   ],
   ["main.resource.flags", workflowOf({ resource: { action: "get", flags: ["pod", "{{pod.name}}", "--watch"] } })],

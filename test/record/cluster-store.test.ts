@@ -190,7 +190,7 @@ test.each([
 function artifacts(count) {
   return Array.from({ length: count }, () => {
     const name = randomBytes(500).toString("hex");
-    return [`Artifact/${name}`, { kind: "Artifact", name, state: "owed", since: 0, store: { bucket: "b" } }];
+    return [`Artifact/${name}`, { kind: "Artifact", name, state: "owed", since: 0, store: { s3: { bucket: "b" } } }];
   });
 }
 

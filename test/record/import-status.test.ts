@@ -139,7 +139,7 @@ test("format 1's notes of files to delete leave the outputs, and are owed", () =
     ["b", "wakeless-discarded-0", "a.unconfirmed"].map((name) => ({
       name,
       state: "owed",
-      store: { bucket: "bucket" },
+      store: { s3: { bucket: "bucket" } },
     })),
   );
 });

@@ -8,6 +8,7 @@ async function bundledPackages() {
   const { metafile } = await build({
     entryPoints: ["src/cli/main.ts", "src/library/index.ts", "src/web/main.tsx"],
     bundle: true,
+    external: ["proxy-agent"],
     write: false,
     outdir: "unused",
     platform: "node",

@@ -36,7 +36,7 @@ test.each([
   { bucket: "arn:aws:s3-object-lambda:store.test:123456789012:accesspoint/logs" },
 ])("the user's AWS identity is not used with %j", async (own) => {
   for (const identity of [{ useSDKCreds: true }, { roleARN: "arn:aws:iam::123456789012:role/reader" }]) {
-    expect(await read(identity, own)).toEqual([{ missing: expect.stringContaining("AWS identity is not sent to") }]);
+    expect(await read(identity, own)).toEqual([{ missing: expect.stringContaining("identity is not sent to") }]);
     expect(opened).toEqual([]);
   }
 });

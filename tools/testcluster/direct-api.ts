@@ -12,6 +12,7 @@ const REQUEST_TIMEOUT_MS = 30_000;
 const GROUPS = {
   workflows: "/apis/argoproj.io/v1alpha1",
   workflowtemplates: "/apis/argoproj.io/v1alpha1",
+  cronworkflows: "/apis/argoproj.io/v1alpha1",
   runrecords: "/apis/wakeless.dev/v1alpha1",
   runrecordpages: "/apis/wakeless.dev/v1alpha1",
   poddisruptionbudgets: "/apis/policy/v1",

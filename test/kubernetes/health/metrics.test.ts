@@ -12,7 +12,7 @@ function leading() {
   const dropped = [];
   const active = [];
   const metrics = new Metrics(clock, { warn: ({ reason }) => dropped.push(reason) });
-  metrics.lead(() => active);
+  metrics.lead(() => ({ activeRuns: active, phases: [], waitingTurns: 0 }));
   return {
     metrics,
     clock,

@@ -40,6 +40,12 @@ export function driverPath() {
   const folder = temporaryFolder();
   chmodSync(folder, 0o755);
   driver = join(folder, "driver.cjs");
-  buildSync({ entryPoints: [join(import.meta.dirname, "driver.ts")], outfile: driver, bundle: true, platform: "node" });
+  buildSync({
+    entryPoints: [join(import.meta.dirname, "driver.ts")],
+    outfile: driver,
+    bundle: true,
+    platform: "node",
+    external: ["ali-oss"],
+  });
   return driver;
 }

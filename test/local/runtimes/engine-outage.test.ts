@@ -24,7 +24,8 @@ function installStandIn() {
     while test -e stuck; do sleep 0.05; done
     case $1 in
       image) echo id ;;
-      create) touch created ;;
+      create) test -e snap && { echo "open $(echo "$@" | grep -o '/[^ =]*/env'): permission denied" >&2; exit 1; }; touch created ;;
+      cp) test -e remote ;;
       ps) ! test -e created || echo id ;;
       rm) rm -f created ;;
       start) echo ready; until test -e over; do sleep 0.05; done ;;
@@ -72,6 +73,18 @@ test("an engine that is down is not taken for a step's fault", async () => {
   expect(stateOf(await kubelet.ended(started)).terminated).toMatchObject({
     reason: "ContainerStatusUnknown",
     message: "docker has stopped answering: Cannot connect to the Docker daemon",
+  });
+});
+
+test.for([
+  ["remote", "docker does not see this machine's files"],
+  ["snap", "Docker's snap cannot read hidden folders"],
+])("a %s engine that cannot reach our files starts no step, and the message says why", async ([state, cause]) => {
+  const { kubelet, set } = await openStandIn();
+  set(state);
+  expect(await kubelet.run(pod(sh("true")))).toMatchObject({
+    reason: "StartError",
+    message: expect.stringContaining(cause),
   });
 });
 

@@ -53,12 +53,20 @@ function environOf(pid: number): string | undefined {
 
 let bootId: string | undefined;
 
-/** Tells a live process from every other that had or will have its ID. Undefined if it has ended, and off Linux. */
+/** Tells a live process from every other that had or will have its ID. Undefined if it has ended. */
 export function birthOf(pid: number): string | undefined {
-  const stat = HAS_PROC && exists(pid) ? statOf(pid) : undefined;
+  if (!HAS_PROC) return birthWithPs(pid);
+  const stat = exists(pid) ? statOf(pid) : undefined;
   if (stat === undefined || stat.ended) return undefined;
   bootId ??= readProc("sys/kernel/random/boot_id")?.trim();
   return bootId && `${bootId}/${stat.startTicks}`;
+}
+
+/** macOS hides the environment of its own programs, so there a step's mark does not always lead to it. */
+export function birthWithPs(pid: number): string | undefined {
+  const options = { encoding: "utf8", env: { ...process.env, LC_ALL: "C", TZ: "UTC" } } as const;
+  const line = orUndefined(() => execFileSync("ps", ["-o", "state=,lstart=", "-p", String(pid)], options));
+  return /^\s*[^Z\s]\S*\s+(.*\S)/.exec(line ?? "")?.[1];
 }
 
 /** The IDs handed out since this one, which was at `atMs` by `performance.now()`. Undefined if many, or not known. */

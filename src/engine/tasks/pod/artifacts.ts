@@ -29,7 +29,9 @@ export function transfersFor(run: RunContext, node: NodeStatus, plan: PodPlan): 
   const outputs = (template.outputs?.artifacts ?? []).map((output) =>
     prefixError(`outputs.artifacts.${output.name}`, () => {
       const { name, path } = placed(output);
-      return { ...output, ...destination(output, fileNameOf(output, name, path), plan), name, path };
+      // A key that is written for one store may go to another.
+      const terms: Artifact = Object.fromEntries(Object.entries(output).filter(([field]) => !STORES.includes(field)));
+      return { ...terms, ...destination(output, fileNameOf(output, name, path), plan), name, path };
     }),
   );
   const members = workContainers(template).map(({ name }) => name);

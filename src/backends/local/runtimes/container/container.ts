@@ -36,6 +36,13 @@ import { Images } from "./images.ts";
 import { Networks } from "./networks.ts";
 
 const RESIGNAL_MS = 200;
+const SNAP_ADVICE =
+  "Docker's snap cannot read hidden folders: set WAKELESS_HOME to one that is not, such as ~/wakeless";
+const UNSHARED =
+  "docker does not see this machine's files, as when its daemon is remote or its VM shares other folders. " +
+  "Use a local daemon, or set WAKELESS_HOME to a folder that is shared";
+/** The engines that have been found to see our files. */
+const SHARING = new WeakSet<Engine>();
 
 const inspectionSchema = z.tuple([
   z.object({
@@ -210,9 +217,20 @@ class EngineContainer {
     writeFileSync(envFile, file, { mode: 0o600 });
     try {
       await this.#engine.call(["create", ...flags, image, ...command.slice(1), ...args], { env: passed, tracker });
+    } catch (cause) {
+      if (!messageOf(cause).includes(`${envFile}: permission denied`)) throw cause;
+      throw new Error(`${messageOf(cause)}. ${SNAP_ADVICE}`, { cause });
     } finally {
       rmSync(envFile, { force: true });
     }
+    await this.#checkSharing(messagePath);
+  }
+
+  /** In place of a file that it cannot see, Docker mounts an empty folder without a word. Podman refuses. */
+  async #checkSharing(mountedFile: string): Promise<void> {
+    if (this.#isPodman || SHARING.has(this.#engine)) return;
+    if (await existsIn(this.#engine, this.#name, `${mountedFile}/.`)) throw new Error(UNSHARED);
+    SHARING.add(this.#engine);
   }
 
   async #checkUser(): Promise<void> {

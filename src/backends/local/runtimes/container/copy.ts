@@ -1,11 +1,24 @@
 // Copies files out of a stopped container. It goes through the engine, which can read what we may not.
 import { randomUUID } from "node:crypto";
-import { accessSync, constants, lstatSync, mkdirSync, realpathSync, renameSync, rmSync } from "node:fs";
-import { copyFile } from "node:fs/promises";
+import {
+  accessSync,
+  constants,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { copyFile, open } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
+import { ByteReader } from "../../../../locations/archives/byte-reader.ts";
+import { Extraction } from "../../../../locations/archives/extraction.ts";
+import { unpackTar } from "../../../../locations/archives/tar.ts";
 import { isWithin } from "../../../../locations/files.ts";
 import { type CapturedFile, capturedText, MAX_FILE_BYTES } from "../../../../model/children/capture.ts";
-import { orUndefined } from "../../../../util/errors.ts";
+import { catching, orUndefined } from "../../../../util/errors.ts";
 import type { Mount } from "../runtime.ts";
 import { placeInMounts, resolveInside } from "../step-files.ts";
 import type { Tracker } from "../tracker.ts";
@@ -35,9 +48,9 @@ export function mountedFileAt(path: string, mounts: readonly Mount[]): string | 
   }
 }
 
-function copyArguments(engine: Engine, from: string, to: string): string[] {
+function copyArguments(engine: Engine, from: string): string[] {
   // Podman follows a link unasked, and has no such flag.
-  return ["cp", ...(engine.command === "docker" ? ["--follow-link"] : []), from, to];
+  return ["cp", ...(engine.command === "docker" ? ["--follow-link"] : []), from, "-"];
 }
 
 function isAnswering(engine: Engine, container: string): Promise<boolean> {
@@ -63,7 +76,7 @@ export async function copyOut(engine: Engine, container: string, path: string): 
     return bytes <= MAX_ARCHIVE_BYTES;
   };
   try {
-    await engine.call(copyArguments(engine, `${container}:${path}`, "-"), { onOutput });
+    await engine.call(copyArguments(engine, `${container}:${path}`), { onOutput });
   } catch (error) {
     // A missing file may stand for a default value, so a failing engine must not pass for one.
     if (!(await isAnswering(engine, container))) throw error;
@@ -98,6 +111,20 @@ interface Source {
   readonly tracker: Tracker;
 }
 
+/** As a tar archive. Docker's client would unpack it as this user, and then could not fill a folder that is read-only. */
+async function receive(
+  engine: Engine,
+  from: string,
+  fd: number,
+  options: { abort: AbortSignal; tracker: Tracker },
+): Promise<void> {
+  let written: unknown;
+  const onOutput = (chunk: Buffer): boolean =>
+    (written = catching(Error, () => writeFileSync(fd, chunk))) === undefined;
+  await engine.call(copyArguments(engine, from), { ...options, onOutput, timeoutMs: "none" });
+  if (written instanceof Error) throw written;
+}
+
 /** Copies a file or a folder. Resolves to where the copy is, or to undefined if nothing is at the path. */
 export async function copyTree(
   { engine, container, mounts, tracker }: Source,
@@ -109,11 +136,20 @@ export async function copyTree(
     const file = mountedFileAt(from, mounts);
     if (file !== undefined) return copyFile(file, to, constants.COPYFILE_FICLONE);
     const wrapper = `${destination}-${randomUUID()}`;
-    const item = join(wrapper, randomUUID());
-    mkdirSync(wrapper);
-    await engine.call(copyArguments(engine, `${container}:${from}`, item), { abort, tracker, timeoutMs: "none" });
-    // Of the top of a volume, Podman 4 puts the entries beside the name that it is given.
-    renameSync(lstatSync(item, { throwIfNoEntry: false }) ? item : wrapper, to);
+    const archive = await open(`${wrapper}.tar`, "wx+");
+    // Its content lasts until it is closed.
+    rmSync(`${wrapper}.tar`);
+    try {
+      await receive(engine, `${container}:${from}`, archive.fd, { abort, tracker });
+      const content = new ByteReader(archive.createReadStream({ start: 0, autoClose: false }));
+      // Podman gives the top of a volume no name.
+      const isNameless = (await content.peek(2)).toString() === "/\0";
+      mkdirSync(wrapper);
+      await unpackTar(content, new Extraction(wrapper));
+      renameSync(isNameless ? wrapper : join(wrapper, readdirSync(wrapper)[0] ?? ""), to);
+    } finally {
+      await archive.close();
+    }
   };
   try {
     await copy(path, destination);

@@ -1,0 +1,27 @@
+import { createHash } from "node:crypto";
+import { buffer } from "node:stream/consumers";
+import { expect, test } from "vitest";
+import { bench, secret, serve } from "./support.ts";
+
+test("Artifactory gets the login and the checksum, and its own checksum is held against what it sends", async () => {
+  const { write, read, save, fetch } = bench({ user: "me", password: "pass word" });
+  const stored = { bytes: Buffer.alloc(0), md5: "" };
+  const origin = await serve(async (request, response) => {
+    if (request.headers.authorization !== `Basic ${btoa("me:pass word")}`) return response.writeHead(401).end();
+    if (request.method === "GET") return response.setHeader("x-checksum-md5", stored.md5).end(stored.bytes);
+    Object.assign(stored, { bytes: await buffer(request), md5: request.headers["x-checksum-md5"] });
+    return response.writeHead(201).end();
+  });
+  const artifactory = {
+    url: `${origin}/generic/a`,
+    usernameSecret: secret("user"),
+    passwordSecret: secret("password"),
+  };
+  write({ file: "x" });
+  await save({ artifactory }, "file");
+  await fetch({ artifactory }, "again");
+  expect([read("again"), stored.md5]).toEqual([{ "": "x" }, createHash("md5").update(stored.bytes).digest("hex")]);
+  stored.bytes = Buffer.from("rotten");
+  await expect(fetch({ artifactory }, "again")).rejects.toThrow("does not match the checksum");
+  await expect(fetch({ artifactory: { url: artifactory.url }, optional: true }, "again")).rejects.toThrow("401");
+});
