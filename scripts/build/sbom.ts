@@ -1,5 +1,6 @@
 // A CycloneDX bill of materials, since a scanner cannot tell what a bundle holds.
 // It has no timestamp and no serial number, so that one source always gives the same file.
+import { SPDX } from "@cyclonedx/cyclonedx-library";
 import own from "../../package.json" with { type: "json" };
 import type { BundledPackage, CompiledIn } from "./bundled-packages.ts";
 
@@ -14,7 +15,8 @@ function githubPurlOf({ repository, tag }: CompiledIn): string {
 }
 
 function componentOf({ name, version, license }: Release, purl: string): object {
-  const licenses = [license.includes(" ") ? { expression: license } : { license: { id: license } }];
+  const single = SPDX.isSupportedSpdxId(license) ? { id: license } : { name: license };
+  const licenses = [license.includes(" ") ? { expression: license } : { license: single }];
   return { type: "library", "bom-ref": purl, name, version, purl, licenses };
 }
 

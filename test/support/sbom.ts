@@ -40,7 +40,7 @@ export async function expectCompleteSbom(text: string) {
       {
         name,
         version,
-        licenses: [{ license: { id: [license].flat()[0] } }],
+        licenses: [{ license: expect.toBeOneOf([{ id: [license].flat()[0] }, { name: license }]) }],
         hashes: [{ alg: "SHA-512", content: Buffer.from(integrity.replace("sha512-", ""), "base64").toString("hex") }],
       },
     ]);

@@ -24,7 +24,7 @@ function installStandIn() {
     while test -e stuck; do sleep 0.05; done
     case $1 in
       image) echo id ;;
-      create) test -e snap && { echo "open $(echo "$@" | grep -o '/[^ =]*/env'): permission denied" >&2; exit 1; }; touch created ;;
+      create) test -e snap && { printf '%s\\n' "$@" | sed -n 's/^--env-file=\\(.*\\)/open \\1: permission denied/p' >&2; exit 1; }; touch created ;;
       cp) test -e remote ;;
       ps) ! test -e created || echo id ;;
       rm) rm -f created ;;
