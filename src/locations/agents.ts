@@ -52,18 +52,32 @@ export async function agentFor(
   return isDirect ? withTunnels(agent, network) : agent;
 }
 
-/** For an SDK, which may have no limit on a silence. Its owner must destroy it. */
+/** Every request passes through this method, which Node's types leave out. */
+type OpenAgent = http.Agent & { addRequest(request: http.ClientRequest, options: http.ClientRequestArgs): void };
+
+/**
+ * For an SDK, which may have no limit on a silence, and asks for its tokens at a host that may need another route than
+ * the server. Its owner must destroy it.
+ */
 export async function agentForSdk(server: URL, network: Network, authority?: string): Promise<http.Agent> {
-  // Every request passes through this method, which Node's types leave out.
-  const agent = (await agentFor(server, network, { keepAlive: true, authority })) as http.Agent & {
-    addRequest(request: http.ClientRequest, options: object): void;
-  };
-  const addRequest = agent.addRequest.bind(agent);
+  const open = (url: URL): Promise<OpenAgent> =>
+    agentFor(url, network, { keepAlive: true, authority }) as Promise<OpenAgent>;
+  const agent = await open(server);
+  const [addRequest, destroy] = [agent.addRequest.bind(agent), agent.destroy.bind(agent)];
+  const others = new Map<string, Promise<OpenAgent>>();
   agent.addRequest = (request, options) => {
+    const host = String(request.getHeader("host"));
     request.setTimeout(STALL_TIMEOUT_MS, () =>
-      request.destroy(Object.assign(new Error(`${server.host} stopped answering: ETIMEDOUT`), { code: "ETIMEDOUT" })),
+      request.destroy(Object.assign(new Error(`${host} stopped answering: ETIMEDOUT`), { code: "ETIMEDOUT" })),
     );
-    addRequest(request, options);
+    if (host === server.host) return addRequest(request, options);
+    const other = others.get(host) ?? open(new URL(`${server.protocol}//${host}`));
+    others.set(host, other);
+    other.then((each) => each.addRequest(request, options)).catch((error: Error) => request.emit("error", error));
+  };
+  agent.destroy = () => {
+    destroy();
+    for (const other of others.values()) other.then((each) => each.destroy()).catch(() => {});
   };
   return agent;
 }

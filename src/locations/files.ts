@@ -6,6 +6,9 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { ignoring } from "../util/errors.ts";
 
+/** Each read is a trip to another thread. */
+const READ_BYTES = 1024 * 1024;
+
 /** The parts of a name from an archive or a store, none of which leads upwards. A leading slash is dropped, as by tar. */
 export function partsOf(name: string): string[] {
   const parts = name.split("/").filter((part) => part !== "" && part !== ".");
@@ -52,7 +55,11 @@ export async function* contentOf({ path, name, stats }: TreeEntry): AsyncGenerat
     const { ino, dev } = await file.stat();
     let bytes = 0;
     if (ino === stats.ino && dev === stats.dev && stats.size > 0) {
-      const chunks: AsyncIterable<Buffer> = file.createReadStream({ end: stats.size - 1, autoClose: false });
+      const chunks: AsyncIterable<Buffer> = file.createReadStream({
+        end: stats.size - 1,
+        autoClose: false,
+        highWaterMark: READ_BYTES,
+      });
       for await (const chunk of chunks) {
         bytes += chunk.length;
         yield chunk;

@@ -83,7 +83,8 @@ export async function exchange(request: Exchange): Promise<IncomingMessage | und
   throw new Failure(`${subject} answered ${answer}`, { retryAfter: headers["retry-after"] });
 }
 
-async function send({ method, url, identity, body, context }: Exchange): Promise<IncomingMessage> {
+/** One request, whatever its answer. */
+export async function send({ method, url, identity, body, context }: Exchange): Promise<IncomingMessage> {
   const agent = identity.agent ?? (await agentFor(url, context, identity));
   return new Promise((resolve, reject) => {
     const headers = { "user-agent": "wakeless", ...identity.headers, ...(body && { "content-length": body.size }) };

@@ -40,7 +40,7 @@ test("a team tries Wakeless beside Argo, switches, and goes back", { timeout: 30
       apiVersion: "v1",
       kind: "ConfigMap",
       metadata: { name: "workflow-controller-configmap" },
-      data: { mainContainer: "env:\n- {name: TEAM, value: blue}\n", navColor: "red" },
+      data: { mainContainer: "env:\n- {name: TEAM, value: blue}\n", navColor: "red", instanceID: "1.10" },
     },
     {
       apiVersion: "apps/v1",
@@ -60,6 +60,7 @@ test("a team tries Wakeless beside Argo, switches, and goes back", { timeout: 30
     ARGO: namespace,
     TEAM: namespace,
     SCOPE: `-n ${namespace}`,
+    ID: "--instance-id 1.10",
     TEMPLATE: "build",
     IMAGE: await ownImage(),
   };
@@ -76,7 +77,7 @@ test("a team tries Wakeless beside Argo, switches, and goes back", { timeout: 30
     ["Succeeded", undefined],
     ["Succeeded", undefined],
   ]);
-  expect((await argo(cluster, "list")).match(/Succeeded/g)).toHaveLength(1);
+  expect((await argo(cluster, "list", "--instanceid", "1.10")).match(/Succeeded/g)).toHaveLength(1);
   expect((await api.list(cluster.path("cronworkflows"))).map(({ spec }) => spec.suspend)).toEqual([false, true]);
   expect(
     await cluster.kubectl(["get", "deployments", "-o", "jsonpath={.items[*].metadata.name} {.items[*].spec.replicas}"]),

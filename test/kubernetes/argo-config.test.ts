@@ -11,9 +11,27 @@ const asKeys = (settings: object) =>
 
 function load(...documents: object[]) {
   const said: string[] = [];
-  const sources = documents.map((document) => ({ name: "file", bytes: Buffer.from(stringify(document)) }));
+  const sources = documents.map((document) => ({
+    name: "file",
+    bytes: Buffer.from(stringify(document, { version: "1.1" })),
+  }));
   return { ...loadConfig(sources, ({ message }) => void said.push(message)), said };
 }
+
+test.each(["1.10", "010", "no", "true"])("the instance ID %s is text", (instanceID) => {
+  expect(load(configMap({ instanceID })).scope.instanceId).toBe(instanceID);
+});
+
+test("a link that cannot be shown is named, and stops nothing", () => {
+  const links = [
+    { name: "list", scope: "workflow-list", url: "?label=a" },
+    { name: "chat", scope: "workflow", url: "slack://channel" },
+    { name: "logs", scope: "pod", url: "https://logs.test" },
+  ];
+  const { config, said } = load(asKeys({ links }));
+  expect(config.engine.links).toEqual([links[2]]);
+  expect(said).toEqual([expect.stringContaining("only a run and a pod"), expect.stringContaining("must start with")]);
+});
 
 const SETTINGS = {
   instanceID: "blue",

@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { createServer } from "node:https";
 import { buffer } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
+import { HeadBucketCommand } from "@aws-sdk/client-s3";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { fetchArtifact } from "../../src/locations/artifacts.ts";
 import { connect as connectToS3 } from "../../src/locations/stores/s3-client.ts";
@@ -77,6 +78,23 @@ describe("an s3 artifact", () => {
     expect(stored.toSorted()).toEqual(["1", "2"]);
   });
 
+  test("that is a folder is whole, also if one of its objects is refused at first", async () => {
+    const { fetch, read } = bench(KEYS);
+    const names = ["a b+ü?.txt", ...Array.from({ length: 40 }, (_, index) => `${index}`)];
+    const contents = names.map((name) => `<Contents><Key>a/${name}</Key></Contents>`).join("");
+    let isRefusing = true;
+    const endpoint = await serve(({ url, headers }, response) => {
+      const name = decodeURIComponent(new URL(url, "http://store").pathname).slice("/things/a/".length);
+      if (!headers.authorization?.includes("own-key/")) return response.writeHead(403).end();
+      if (url.includes("list-type")) return response.end(`<ListBucketResult>${contents}</ListBucketResult>`);
+      if (name === "") return response.writeHead(404).end("<Error><Code>NoSuchKey</Code></Error>");
+      if (name === "20" && isRefusing) return ((isRefusing = false), response.writeHead(503).end("busy"));
+      return response.end(name);
+    });
+    await fetch({ s3: { endpoint, ...object, ...withKeys } }, "a");
+    expect(read("a")).toMatchObject(Object.fromEntries(names.map((name) => [name, name])));
+  });
+
   /** Its store answers with the key that signed the request, and it lends out the key `lent-key`. */
   async function lender() {
     const lent = { AccessKeyId: "lent-key", SecretAccessKey: "s", Token: "t", Expiration: "2999-01-01T00:00:00Z" };
@@ -123,11 +141,28 @@ describe("an s3 artifact", () => {
   });
 
   test.each([
+    ["the store is exempt from it", "store.test", "http://sts.test/"],
+    ["only that is exempt", "localhost", undefined],
+  ])("takes the route of its own host to STS, when behind a proxy %s", async (_, exempt, relayed) => {
+    const { context } = bench();
+    const sts = relayed ?? (await serve((_request, response) => response.writeHead(400).end()));
+    await lender();
+    const asked = await proxy();
+    vi.stubEnv("NO_PROXY", exempt).stubEnv("AWS_ENDPOINT_URL_STS", sts);
+    vi.stubEnv("AWS_ACCESS_KEY_ID", "a").stubEnv("AWS_SECRET_ACCESS_KEY", "s");
+    const location = { endpoint: "http://store.test", ...object, roleARN: "arn:aws:iam::1:role/r" };
+    const { client } = await connectToS3(location, context);
+    await expect(client.send(new HeadBucketCommand({ Bucket: "things" }))).rejects.toThrow(/./);
+    client.destroy();
+    expect(asked).toEqual(relayed ? [relayed] : []);
+  });
+
+  test.each([
     ["s3.eu-west-1.amazonaws.com", "lent-key"],
     ["store.test", ""],
   ])("at %s would go by the node's role only if that is AWS's", async (endpoint, key) => {
     await lender();
-    const client = await connectToS3({ endpoint, ...object }, { ...bench().context, isInCluster: true });
+    const { client } = await connectToS3({ endpoint, ...object }, { ...bench().context, isInCluster: true });
     expect((await client.config.credentials()).accessKeyId).toBe(key);
   });
 });

@@ -62,7 +62,7 @@ export function executeRun(
   applyStoredStops(run);
   // The pods of those steps can be told from new ones only now that the run has its new start.
   if (whyStepsAreRepeated(record.status) !== undefined) garbageCollector.reviewAll();
-  const job = heldJob(record.run.metadata);
+  const job = record.status.restriction === "held" ? undefined : heldJob(record.run.metadata);
   if (job) return runJob(run, job, rootPlace(record.run.metadata.name), done);
 
   // A run that was imported under way has no values yet.

@@ -17,7 +17,7 @@ import { lenient } from "../../model/manifest/schema/fields.ts";
 import type { Parameter } from "../../model/manifest/schema/parameters.ts";
 import { type WorkflowSpec, workflowSpecSchema } from "../../model/manifest/schema/workflow.ts";
 import { holdsJob, JOB_ANNOTATION } from "../../model/manifest/workloads/job.ts";
-import { UNVOUCHED, whyRestricted } from "../../model/run/restrictions.ts";
+import { liveAnnotations, UNVOUCHED, whyRestricted } from "../../model/run/restrictions.ts";
 import { retentionOf } from "../../model/run/retention.ts";
 import {
   changedFields,
@@ -50,7 +50,9 @@ type Purpose = "run" | "continue";
 const SPEC_EDITED = "SpecEdited";
 
 /** Needs nothing from outside, so that retention applies to a run however early it ends. */
-export function applyDefaults({ record, settings: { workflowDefaults, links } }: RunState): void {
+export function applyDefaults(state: RunState): void {
+  const { record } = state;
+  const { workflowDefaults, links } = state.settings;
   const { metadata, spec } = record.run;
   record.update({ links });
   for (const section of ["labels", "annotations"] as const) {
@@ -61,8 +63,8 @@ export function applyDefaults({ record, settings: { workflowDefaults, links } }:
   const { phase, resolvedSpec } = record.status;
   // The spec that a retry has taken up may have lost its defaults to `kubectl replace`.
   if (!phase && resolvedSpec && defaults && !record.status.restriction)
-    freeze(record, over(record, defaults, resolvedSpec));
-  keepAdditions(record, over(record, defaults, spec));
+    freeze(state, over(state, defaults, resolvedSpec));
+  keepAdditions(record, over(state, defaults, spec));
 }
 
 /** The function that it returns is safe to repeat, and may throw a `TemplateError`. */
@@ -73,7 +75,7 @@ export function preparationOf(state: RunState, env: Environment): (find: Find) =
   const check = (): Prepared => {
     if (last && last.frozen === record.status.resolvedSpec) return last.checked;
     const checked = followedSpec(state, "run");
-    if (record.status.resolvedSpec === undefined && !("phase" in checked)) freeze(record, record.run.spec);
+    if (record.status.resolvedSpec === undefined && !("phase" in checked)) freeze(state, record.run.spec);
     last = { frozen: record.status.resolvedSpec, checked };
     return last.checked;
   };
@@ -136,7 +138,7 @@ function importBase(state: RunState, base: SourceRef, find: Find): void {
     throw merged;
   }
   record.updateMetadata("annotations", annotateAdditions(merged).annotations);
-  freeze(record, merged);
+  freeze(state, merged);
   const label = base.kind === "WorkflowTemplate" ? LABEL.workflowTemplate : LABEL.clusterWorkflowTemplate;
   record.updateMetadata("labels", { [label]: base.name });
 }
@@ -148,21 +150,25 @@ function mergedWith(state: RunState, base: SourceRef, object: unknown): unknown 
   if (!template) throw invalidError(describeSource(base), source.problems);
   const { record, settings } = state;
   const defaults = settings.workflowDefaults?.spec;
-  const merged = over(record, defaults === undefined ? template : mergeDefaults(defaults, template), record.run.spec);
+  const merged = over(state, defaults === undefined ? template : mergeDefaults(defaults, template), record.run.spec);
   if (!source.problems.some(isError)) return merged;
   const { workflow, problems } = checkSpec(state, "run", { ...mapAt(merged), workflowTemplateRef: undefined });
   if (!workflow) throw invalidError(describeSource(base), problems);
   return merged;
 }
 
-function freeze(record: RunRecord, spec: unknown): void {
-  record.update({ resolvedSpec: frozenForm(spec, record.run.metadata.annotations) });
+function annotationsOf({ record, settings }: RunState): Readonly<Record<string, string>> {
+  return liveAnnotations(record.run, settings.workflowDefaults?.metadata?.annotations);
+}
+
+function freeze(state: RunState, spec: unknown): void {
+  state.record.update({ resolvedSpec: frozenForm(spec, annotationsOf(state)) });
 }
 
 /** An addition that the run has as an annotation comes before the same one from elsewhere. */
-function over({ run: { metadata } }: RunRecord, inherited: unknown, spec: unknown): unknown {
+function over(state: RunState, inherited: unknown, spec: unknown): unknown {
   if (!isDataMap(inherited)) return spec;
-  const isUnsaid = ([field]: [string, unknown]): boolean => metadata.annotations?.[OUR_PREFIX + field] === undefined;
+  const isUnsaid = ([field]: [string, unknown]): boolean => annotationsOf(state)[OUR_PREFIX + field] === undefined;
   return mergeDefaults(Object.fromEntries(Object.entries(inherited).filter(isUnsaid)), spec);
 }
 
@@ -209,7 +215,7 @@ function withConfiguredArguments(record: RunRecord, spec: WorkflowSpec, env: Env
 export function continuedSpec(state: RunState): Prepared {
   const { record } = state;
   keepAdditions(record, record.run.spec);
-  if (record.status.resolvedSpec === undefined) freeze(record, executedSpec(record.run));
+  if (record.status.resolvedSpec === undefined) freeze(state, executedSpec(record.run));
   record.update({ shutdown: shutdownOf(record.run) });
   return followedSpec(state, "continue");
 }
@@ -235,19 +241,21 @@ function followedSpec(state: RunState, purpose: Purpose): Prepared {
   return workflow.spec;
 }
 
-function checkSpec({ record: { run } }: RunState, purpose: Purpose, spec: unknown): ReturnType<typeof checkWorkflow> {
+function checkSpec(state: RunState, purpose: Purpose, spec: unknown): ReturnType<typeof checkWorkflow> {
+  const { run } = state.record;
   // The frozen spec has the additions, so an edit of their annotations must not count.
   const lasting = Object.entries(run.metadata.annotations ?? {}).filter(([key]) => key === JOB_ANNOTATION);
-  const metadata = purpose === "run" ? run.metadata : { ...run.metadata, annotations: Object.fromEntries(lasting) };
-  return checkWorkflow({ ...run, metadata, spec }, purpose);
+  const annotations = purpose === "run" ? annotationsOf(state) : Object.fromEntries(lasting);
+  return checkWorkflow({ ...run, metadata: { ...run.metadata, annotations }, spec }, purpose);
 }
 
-function reportEdits({ record, settings }: RunState, invalid: readonly Control[]): void {
+function reportEdits(state: RunState, invalid: readonly Control[]): void {
+  const { record, settings } = state;
   const { resolvedSpec } = record.status;
   const live = resolvedSpec === undefined ? undefined : takenUp(record.run);
   const changed = changedFields(resolvedSpec, live);
   // A default that `kubectl replace` has dropped is no edit.
-  const completed = changed.length > 0 ? frozenForm(over(record, settings.workflowDefaults?.spec, live)) : resolvedSpec;
+  const completed = changed.length > 0 ? frozenForm(over(state, settings.workflowDefaults?.spec, live)) : resolvedSpec;
   const edited = changedFields(resolvedSpec, completed).filter((field) => changed.includes(field));
   const notes = [
     ...edited.map((field) => `the edit of spec.${field} takes effect only if the run is retried`),

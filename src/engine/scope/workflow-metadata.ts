@@ -4,6 +4,7 @@ import { prefixError, TemplateError } from "../../model/errors.ts";
 import { LABEL } from "../../model/keys.ts";
 import { labelFault, qualifiedNameFault } from "../../model/manifest/rules/names.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
+import { holdsJob, JOB_ANNOTATION } from "../../model/manifest/workloads/job.ts";
 import type { RunRecord } from "../state/record.ts";
 import { resolveExpression, resolveFully } from "./resolve.ts";
 
@@ -28,6 +29,7 @@ export function applyWorkflowMetadata(record: RunRecord, { workflowMetadata = {}
           : labelFault(key, value),
       ),
       ...Object.keys(annotations).map(qualifiedNameFault),
+      holdsJob({ annotations }) && `the annotation ${JOB_ANNOTATION} would turn the run into a Job`,
     ];
     const fault = faults.find(Boolean);
     if (fault) throw new TemplateError(fault);

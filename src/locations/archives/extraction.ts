@@ -1,8 +1,7 @@
 // Writes entries into a new folder. The way to each leads only through folders made here, so never through a link.
-import { createWriteStream } from "node:fs";
+import { closeSync, fchmodSync, lstatSync, openSync, writeFileSync } from "node:fs";
 import { chmod, link, lstat, mkdir, rm, symlink, utimes } from "node:fs/promises";
 import { join } from "node:path";
-import { pipeline } from "node:stream/promises";
 import { hasCode } from "../../util/errors.ts";
 import { partsOf, unlessAbsent } from "../files.ts";
 
@@ -56,7 +55,7 @@ export class Extraction {
     const parts = partsOf(name);
     const path = join(await this.#folderAt(parts.slice(0, -1), name), parts.at(-1) ?? "");
     if (parts.length === 0 || this.#folders.has(path)) throw new Error(`${JSON.stringify(name)} is also a folder`);
-    await rm(path, { force: true });
+    if (lstatSync(path, { throwIfNoEntry: false })) await rm(path);
     await make(path);
   }
 
@@ -78,7 +77,13 @@ export class Extraction {
   }
 }
 
+/** The calls block, since handing one to another thread costs more than making it. */
 export async function writeNewFile(path: string, content: AsyncIterable<Uint8Array>, mode = 0o644): Promise<void> {
-  await pipeline(content, createWriteStream(path, { flags: "wx" }));
-  await chmod(path, mode & PERMISSIONS);
+  const file = openSync(path, "wx");
+  try {
+    for await (const chunk of content) writeFileSync(file, chunk);
+    fchmodSync(file, mode & PERMISSIONS);
+  } finally {
+    closeSync(file);
+  }
 }

@@ -45,6 +45,8 @@ export async function openArtifactory(artifactory: ArtifactoryLocation, context:
 
   function ask(method: string, key: string, headers = {}, body?: Exchange["body"]): ReturnType<typeof exchange> {
     const target = new URL(withKey(location, key).artifactory.url);
+    // In the location's own URL it starts a list of properties.
+    if (key !== keyFor("")) target.pathname = target.pathname.replaceAll(";", "%3B");
     return exchange({ method, url: target, identity: { headers: { ...login, ...headers }, agent }, body, context });
   }
 

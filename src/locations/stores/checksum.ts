@@ -1,6 +1,6 @@
 // Checks that what comes from a store is what went in.
 import { createHash } from "node:crypto";
-import { pipeline, type Readable, Transform } from "node:stream";
+import { finished, type Readable, Transform } from "node:stream";
 import { crc32 } from "node:zlib";
 import type { Content } from "./store.ts";
 
@@ -38,8 +38,9 @@ export function verified(stream: Readable, checksum: Checksum, expected: string 
     },
     flush: (done) => done(checksum.text() === expected ? null : new Error(fault)),
   });
-  // A failure reaches whoever reads the result.
-  return pipeline(stream, verifier, () => {});
+  // By hand, since `pipeline` makes an error with a stack trace each time that it ends.
+  finished(stream, (error) => error && verifier.destroy(error));
+  return stream.pipe(verifier).on("close", () => stream.destroy());
 }
 
 export function damaged(description: string, name: string): string {

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { addressOf, isKeyOnly } from "../../model/children/address.ts";
 import type { ArtifactLocation } from "../../model/manifest/schema/artifacts.ts";
 import type { TransferContext } from "../context.ts";
@@ -15,6 +16,8 @@ export function withStore<T>(
   use: (store: Store) => Promise<T>,
 ): Promise<T> {
   return withSecrets(location, context, async () => {
+    // Each request in flight listens to it.
+    if (context.signal) setMaxListeners(0, context.signal);
     const store = await openStore(location, context);
     let timer: NodeJS.Timeout | undefined;
     const hurry = (): void => void (timer = setInterval(() => store.close?.(), STOP_TIMEOUT_MS));

@@ -1,5 +1,4 @@
 // Alibaba Cloud's Object Storage Service.
-import { createHash } from "node:crypto";
 import type { Readable } from "node:stream";
 import type OSS from "ali-oss";
 import * as z from "zod";
@@ -8,6 +7,7 @@ import type { TransferContext } from "../context.ts";
 import { errorFor, isTransient, TRANSIENT_CODES } from "../errors.ts";
 import { CRC_METADATA, crcChecksum, damaged, verified } from "./checksum.ts";
 import { connect, type OssLocation } from "./oss-client.ts";
+import { addLifecycleRule } from "./oss-lifecycle.ts";
 import { compareMark, isAt, keyAt, namesBeneath, OWNER_METADATA, prefixOf, type Store } from "./store.ts";
 import { ForgottenUploadError, type Metadata, upload, type Uploader } from "./upload.ts";
 
@@ -39,13 +39,7 @@ export async function openOss(oss: OssLocation, context: TransferContext): Promi
         else if (isTransient(translate(error, description))) fail(error);
       });
     }
-    const rule = lifecycleRuleOf(oss);
-    if (!rule) return;
-    // A bucket's rules can only be set all at once.
-    const known = await client.getBucketLifecycle(bucket).catch(tolerate("NoSuchLifecycle"));
-    await client
-      .putBucketLifecycle(bucket, [...(known?.rules ?? []).filter(({ id }) => id !== rule.id), rule])
-      .catch(fail);
+    await addLifecycleRule(client, oss).catch(fail);
   }
 
   function uploaderFor(key: string): Uploader<{ number: number; etag: string }> {
@@ -128,21 +122,6 @@ export async function openOss(oss: OssLocation, context: TransferContext): Promi
 
 function metadataOf({ headers }: { headers: object }, name: string): string | undefined {
   return headersSchema.parse(headers)[`x-oss-meta-${name}`];
-}
-
-/** It has the name that Argo gives it, so that either replaces the other's. */
-function lifecycleRuleOf({ key, lifecycleRule = {} }: OssLocation): OSS.LifecycleRule | undefined {
-  const { markInfrequentAccessAfterDays: coldAfter, markDeletionAfterDays: goneAfter } = lifecycleRule;
-  if (!coldAfter && !goneAfter) return undefined;
-  return {
-    id: createHash("sha256")
-      .update(key ?? "")
-      .digest("hex"),
-    prefix: keyAt(key, ""),
-    status: "Enabled",
-    ...(coldAfter && { transition: { days: coldAfter, storageClass: "IA" } }),
-    ...(goneAfter && { expiration: { days: goneAfter }, abortMultipartUpload: { days: goneAfter } }),
-  } as OSS.LifecycleRule;
 }
 
 function translate(error: unknown, description: string): unknown {

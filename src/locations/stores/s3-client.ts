@@ -1,8 +1,9 @@
 // How an `s3` location is reached, and as whom.
+import type { Agent } from "node:http";
 import { S3Client, type S3ClientConfig } from "@aws-sdk/client-s3";
 import * as z from "zod";
 import type { ArtifactLocation } from "../../model/manifest/schema/artifacts.ts";
-import { agentFor } from "../agents.ts";
+import { agentForSdk } from "../agents.ts";
 import type { TransferContext } from "../context.ts";
 import { STALL_TIMEOUT_MS } from "../errors.ts";
 import { parseUrl } from "../http-request.ts";
@@ -31,14 +32,20 @@ const misplacedSchema = z.union([
     .transform(({ $response }) => $response.headers["x-amz-bucket-region"]),
 ]);
 
-export async function connect(s3: S3Location, context: TransferContext): Promise<S3Client> {
+export async function connect(s3: S3Location, context: TransferContext): Promise<{ client: S3Client; agent: Agent }> {
   // The SDK's notice about its own plans would end up among a run's output.
   process.env["AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED"] ??= "true";
   const endpoint = s3.endpoint || AWS_ENDPOINT;
   const region = { name: s3.region || /\bs3[.-]([a-z]{2}(?:-[a-z]+)+-\d)\./.exec(endpoint)?.[1] || DEFAULT_REGION };
   const url = /^https?:\/\//.test(endpoint) ? endpoint : `${s3.insecure ? "http" : "https"}://${endpoint}`;
-  const settings = { keepAlive: true, authority: await secretText(s3.caSecret, context) };
-  const agent = await agentFor(parseUrl(url, "s3.endpoint"), context, settings);
+  const server = parseUrl(url, "s3.endpoint");
+  const authority = await secretText(s3.caSecret, context);
+  const agent = await agentForSdk(server, context, authority);
+  // STS is reached over TLS, also if the store is not.
+  const agents =
+    server.protocol === "https:"
+      ? { httpsAgent: agent }
+      : { httpAgent: agent, httpsAgent: await agentForSdk(new URL(`https://${server.host}`), context, authority) };
   const client = new S3Client({
     region: () => Promise.resolve(region.name),
     // Left to itself, the SDK goes to the region's own host.
@@ -56,13 +63,13 @@ export async function connect(s3: S3Location, context: TransferContext): Promise
     requestHandler: {
       connectionTimeout: CONNECTION_TIMEOUT_MS,
       socketTimeout: STALL_TIMEOUT_MS,
-      [url.startsWith("https:") ? "httpsAgent" : "httpAgent"]: agent,
+      ...agents,
     },
     ...(await identityOf(s3, region.name, context)),
   });
   hashUploadsOnce(client);
   followRegion(client, region);
-  return client;
+  return { client, agent };
 }
 
 /** An upload's MD5 is signed with its other headers, so hashing it a second time would prove nothing more. */

@@ -21,6 +21,7 @@ import { errorFor, isTransient, TransientError } from "../errors.ts";
 import { CRC_METADATA, crcChecksum, damaged, verified } from "./checksum.ts";
 import { connect, type S3Location } from "./s3-client.ts";
 import { type CustomerKey, encryptionOf } from "./s3-encryption.ts";
+import { listedReader } from "./s3-listed.ts";
 import { compareMark, isAt, keyAt, namesBeneath, OWNER_METADATA, prefixOf, type Store } from "./store.ts";
 import { ForgottenUploadError, upload, type Uploader } from "./upload.ts";
 
@@ -42,7 +43,8 @@ function isFolderMarker({ ContentLength, ContentType = "", ETag }: GetObjectComm
 
 export async function openS3(s3: S3Location, context: TransferContext): Promise<Store> {
   const encryption = await encryptionOf(s3, context);
-  const client = await connect(s3, context);
+  const { client, agent } = await connect(s3, context);
+  const readListed = encryption.keyFor ? undefined : listedReader(client, agent, context);
   const Bucket = s3.bucket;
   const description = `s3://${Bucket}/${s3.key ?? ""}`;
   const options = { abortSignal: context.signal };
@@ -107,12 +109,16 @@ export async function openS3(s3: S3Location, context: TransferContext): Promise<
     async read(name) {
       const Key = keyAt(s3.key, name);
       if (Key === prefixOf(Key)) return undefined;
+      const checked = (body: Readable, crc: string | undefined): Readable =>
+        verified(body, crcChecksum(), crc, damaged(description, name));
+      const listed = await readListed?.(Key);
+      if (listed) return checked(listed, listed.headers[`x-amz-meta-${CRC_METADATA}`]?.toString());
       const answer = await withCustomerKey(Key, (key) =>
         client.send(new GetObjectCommand({ Bucket, Key, ...key }), options),
       ).catch(tolerate("NoSuchKey"));
       if (!(answer?.Body instanceof Readable)) return undefined;
       if (isFolderMarker(answer)) return void answer.Body.resume();
-      return verified(answer.Body, crcChecksum(), answer.Metadata?.[CRC_METADATA], damaged(description, name));
+      return checked(answer.Body, answer.Metadata?.[CRC_METADATA]);
     },
 
     async write(name, content) {

@@ -55,7 +55,7 @@ const deletionTaskSchema = z.object({
   /** Keys that may also be prefixes, as an unarchived folder's is. */
   trees: z.array(z.string()),
   /** Only objects tagged with this UID are deleted, and untagged ones if the run is older than that tagging. */
-  owner: z.object({ uid: z.string(), hasUnmarked: z.boolean() }).optional(),
+  owner: z.object({ uid: z.string(), generatedName: z.string().optional(), hasUnmarked: z.boolean() }).optional(),
 });
 
 const executorTaskSchema = z.discriminatedUnion("type", [

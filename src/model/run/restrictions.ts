@@ -34,6 +34,14 @@ export function liveSpec({ spec, status }: Pick<StoredRun, "spec" | "status">): 
   return isDataMap(artifactGC) ? { ...allowed, artifactGC: only(artifactGC, ALLOWED_GC_FIELDS) } : allowed;
 }
 
+/** An annotation can stand for a field that only the template may set. The operator's `defaults` still count. */
+export function liveAnnotations(
+  { metadata, status }: Pick<StoredRun, "metadata" | "status">,
+  defaults: Readonly<Record<string, string>> = {},
+): Readonly<Record<string, string>> {
+  return status?.restriction === undefined ? (metadata.annotations ?? {}) : defaults;
+}
+
 /** How a run stands towards the restrictions, when a controller that has them takes it up. */
 export function restrictionFor({ status = {} }: StoredRun): NonNullable<StoredRun["status"]>["restriction"] {
   if (status.restriction !== undefined) return status.restriction;

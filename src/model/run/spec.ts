@@ -13,7 +13,7 @@ import { additionFields } from "../manifest/schema/policies.ts";
 import { templateAdditionFields } from "../manifest/schema/template.ts";
 import { workflowSpecSchema } from "../manifest/schema/workflow.ts";
 import { parseEmbeddedYaml } from "../manifest/yaml/read.ts";
-import { liveSpec } from "./restrictions.ts";
+import { liveAnnotations, liveSpec } from "./restrictions.ts";
 import type { RunStatus, StoredRun } from "./stored-run.ts";
 
 type Specs = Pick<StoredRun, "spec" | "status">;
@@ -88,8 +88,8 @@ export function frozenForm(spec: unknown, annotations: Readonly<Record<string, s
 
 /** What a retry freezes: the live spec, over the template that is frozen and with the values that were read. */
 export function takenUp(run: StoredRun): DataMap {
-  const { metadata, status } = run;
-  const own = frozenForm(liveSpec(run), metadata.annotations);
+  const { status } = run;
+  const own = frozenForm(liveSpec(run), liveAnnotations(run));
   const frozen = asWritten(status);
   // A parameter that the live spec lacks may be a default that `kubectl replace` has dropped.
   const names = new Set(parametersOf(own).map(({ name }) => name));

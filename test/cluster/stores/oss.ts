@@ -35,6 +35,9 @@ export function ossTests(server: () => ObjectStore) {
   test("adds a lifecycle rule for the key, and keeps the bucket's others", async () => {
     const { write, save } = bench(OSS_KEYS);
     write({ file: "x" });
+    const tier = (days, name) => `<Transition><Days>${days}</Days><StorageClass>${name}</StorageClass></Transition>`;
+    const theirs = `<Rule><ID>tiers</ID><Status>Enabled</Status>${tier(30, "IA")}${tier(90, "Archive")}</Rule>`;
+    store.seen.lifecycle = `<LifecycleConfiguration>${theirs}</LifecycleConfiguration>`;
     await save(at("first", { lifecycleRule: { markDeletionAfterDays: 9 } }), "file");
     for (const days of [4, 5]) {
       await save(
@@ -45,6 +48,6 @@ export function ossTests(server: () => ObjectStore) {
     const said = [
       ...store.seen.lifecycle.matchAll(/<(?:Prefix|StorageClass|Expiration><Days|Transition><Days)>(\w+)/g),
     ];
-    expect(said.map(([, value]) => value)).toEqual(["first", "9", "second", "2", "IA", "5"]);
+    expect(said.map(([, value]) => value).join(" ")).toBe("30 IA 90 Archive first 9 second 2 IA 5");
   });
 }

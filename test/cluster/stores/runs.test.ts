@@ -50,7 +50,8 @@ function workflowFor(store: string, name: string) {
       { name: "list", data: { source, transformation: [{ expression: "data" }] } },
     ],
     { artifactRepositoryRef: { key: store }, artifactGC: { strategy: "OnWorkflowDeletion" } },
-    { name },
+    // As a generated name is stored. Artifactory collects a folder under no other.
+    { name, generateName: name.slice(0, -1) },
   );
 }
 

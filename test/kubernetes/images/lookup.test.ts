@@ -27,6 +27,7 @@ async function startRegistry() {
     requests.push(request);
     if (registry.intercept(request, response)) return;
     const text = documents.get(/([^/?]*)(\?|$)/.exec(request.url!)![1]!);
+    if (text) response.setHeader("docker-content-digest", `sha256:${createHash("sha256").update(text).digest("hex")}`);
     response.writeHead(text === undefined ? 404 : 200).end(text);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -185,6 +186,22 @@ describe("a registry", () => {
     registry.intercept = () => {};
     time.now = 40_000;
     expect(await find()).toEqual(tool);
+  });
+
+  test("is only asked whether a tag has moved, and its last answer stands while it is down", async () => {
+    const { registry, time, find } = await setUp();
+    await find();
+    registry.requests.length = 0;
+    time.now = 61_000;
+    expect([await find(), registry.requests.map(({ method }) => method)]).toEqual([tool, ["HEAD"]]);
+    registry.intercept = (_, response) => response.writeHead(429).end();
+    for (const minute of [3, 6, 9, 600]) {
+      time.now = minute * 60_000;
+      expect(await find()).toEqual(tool);
+    }
+    registry.intercept = (_, response) => response.writeHead(404).end();
+    time.now += 61_000;
+    await expect(find()).rejects.toMatchObject(denied("no such image"));
   });
 
   test("that is down is waited for, for five minutes of each outage", async () => {

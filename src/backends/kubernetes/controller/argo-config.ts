@@ -3,6 +3,7 @@ import { type DataMap, isDataList, isDataMap, mapAt } from "../../../model/manif
 import type { Findings } from "../../../model/manifest/findings.ts";
 import type { Path } from "../../../model/manifest/problem.ts";
 import { parseEmbeddedYaml } from "../../../model/manifest/yaml/read.ts";
+import { linkSchema } from "../../../model/run/evaluated.ts";
 
 /** It holds all settings as one document. */
 const WHOLE_KEY = "config";
@@ -90,28 +91,42 @@ export function translateArgoConfig(data: DataMap, findings: Findings): ArgoConf
     for (const field of fields) if (field !== "name") ignore(["executor", field], OWN_PODS);
     settings["executor"] = Object.fromEntries(EXECUTOR_FIELDS.map((field) => [field, executor[field]]));
   }
+  const linkIndexes: number[] = [];
   if (isDataList(links)) {
-    for (const [index, link] of links.entries()) {
-      if (!LINK_SCOPES.includes(mapAt(link)["scope"])) ignore(["links", index], "only a run and a pod show links");
-    }
+    settings["links"] = links.filter((link, index) => {
+      const why = whyNotShown(mapAt(link));
+      if (why) ignore(["links", index], why);
+      else linkIndexes.push(index);
+      return !why;
+    });
   }
   if (mapAt(settings, "workflowRestrictions")["templateReferencing"] === "Secure") {
     findings.warn(at("workflowRestrictions"), "Secure is the same as Strict: a run never sees its template change");
+  }
+  for (const [key, name] of Object.entries({ instanceID, namespace })) {
+    if (name !== undefined && name !== "" && !textOf(name)) findings.error(at(key), "must be text: put it in quotes");
   }
   return {
     instanceId: textOf(instanceID),
     namespace: textOf(namespace),
     settings,
-    pathOf: ([key, ...rest]) =>
-      key === undefined ? at() : at(RENAMED[key] ?? key, ...(key === "images" ? rest.slice(1) : rest)),
+    pathOf([key, ...rest]) {
+      if (key === "links" && typeof rest[0] === "number") rest[0] = linkIndexes[rest[0]] ?? rest[0];
+      return key === undefined ? at() : at(RENAMED[key] ?? key, ...(key === "images" ? rest.slice(1) : rest));
+    },
   };
+}
+
+function whyNotShown({ scope, url }: DataMap): string | undefined {
+  if (!LINK_SCOPES.includes(scope)) return "only a run and a pod show links";
+  const isForeign = typeof url === "string" && !linkSchema.shape.url.safeParse(url).success;
+  return isForeign ? "a link must start with http:// or https://" : undefined;
 }
 
 /** Without those that are empty. */
 function readKeys(data: DataMap, findings: Findings): DataMap {
   const read = Object.entries(data).flatMap(([key, text]): [string, unknown][] => {
-    // An ID such as 010 is no number.
-    const parsed = typeof text === "string" && !/^0\d+$/.test(text) ? parseEmbeddedYaml(text) : { value: text };
+    const parsed = typeof text === "string" ? parseKey(key, text) : { value: text };
     if ("value" in parsed) return [[key, parsed.value]];
     findings.error(["data", key], parsed.error);
     return [];
@@ -126,6 +141,12 @@ function readKeys(data: DataMap, findings: Findings): DataMap {
   return Object.fromEntries(Object.entries(written).filter(([, value]) => value !== null && value !== undefined));
 }
 
+/** A name such as `010` or `no` is text. */
+function parseKey(key: string, text: string): ReturnType<typeof parseEmbeddedYaml> {
+  const isName = ["instanceID", "namespace"].includes(key) && /^[\w.-]+$/.test(text.trim());
+  return isName ? { value: text.trim() } : parseEmbeddedYaml(text);
+}
+
 /** Argo takes a whole Workflow there. */
 function defaultsOf({ metadata, spec }: DataMap): DataMap {
   const { labels, annotations } = mapAt(metadata);
@@ -133,5 +154,5 @@ function defaultsOf({ metadata, spec }: DataMap): DataMap {
 }
 
 function textOf(value: unknown): string | undefined {
-  return (typeof value === "string" && value) || typeof value === "number" ? String(value) : undefined;
+  return (typeof value === "string" && value) || Number.isInteger(value) ? String(value) : undefined;
 }

@@ -51,10 +51,18 @@ export const imageSettingsSchema = z
 
 export type ImageSettings = z.infer<typeof imageSettingsSchema>;
 
+interface Known {
+  readonly image: ImageEntrypoint;
+  /** Where its tag pointed. */
+  readonly digest: string | undefined;
+}
+
 interface Lookup {
   readonly answer: Promise<ImageEntrypoint>;
   /** Infinite while it is in flight, and for a digest. */
   expiresAt: number;
+  /** The last good answer, which stands during an outage. */
+  known?: Known;
   outage?: { since: number; lastSeen: number };
 }
 
@@ -121,7 +129,7 @@ export class ImageLookup {
     const key = `${keyOf(reference, versionOf(reference))} ${asker}`;
     const previous = this.#lookups.get(key);
     if (previous !== undefined && this.#clock.now() < previous.expiresAt) return previous.answer;
-    const lookup = this.#lookUp(reference, access, previous?.outage);
+    const lookup = this.#lookUp(reference, access, previous);
     this.#lookups.delete(key);
     this.#lookups.set(key, lookup);
     const [oldest] = this.#lookups.keys();
@@ -129,36 +137,43 @@ export class ImageLookup {
     return lookup.answer;
   }
 
-  #lookUp(reference: ImageReference, access: Access, outage: Lookup["outage"]): Lookup {
-    const answered = (answer: ImageEntrypoint): ImageEntrypoint => {
+  #lookUp(reference: ImageReference, access: Access, { known, outage }: Partial<Lookup> = {}): Lookup {
+    const answered = (answer: Known): ImageEntrypoint => {
+      lookup.known = answer;
       lookup.expiresAt = reference.digest ? Infinity : this.#clock.now() + ANSWER_LIFETIME_MS;
-      return answer;
+      return answer.image;
     };
-    const failed = (error: unknown): never => {
+    const failed = (error: unknown): ImageEntrypoint => {
       const now = this.#clock.now();
       lookup.expiresAt = now + FAILURE_LIFETIME_MS;
       if (error instanceof PortError) throw error;
       const since = outage !== undefined && now - outage.lastSeen <= OUTAGE_GAP_MS ? outage.since : now;
       const askedMs = error instanceof TransientError ? retryAfterMs(error.retryAfter, now) : 0;
       lookup.expiresAt = Math.max(lookup.expiresAt, now + Math.min(askedMs, OUTAGE_TIMEOUT_MS));
+      if (known) {
+        lookup.expiresAt = Math.max(lookup.expiresAt, now + ANSWER_LIFETIME_MS);
+        return (lookup.known = known).image;
+      }
       lookup.outage = { since, lastSeen: askedMs > 0 ? lookup.expiresAt : now };
       const kind = now - since < OUTAGE_TIMEOUT_MS ? "transient" : "denied";
       throw new PortError(kind, `the registry is unavailable (${causeOf(error)})`, { cause: error });
     };
     const lookup: Lookup = {
-      answer: this.#askRegistry(reference, access).then(answered, failed),
+      answer: this.#askRegistry(reference, access, known).then(answered, failed),
       expiresAt: Infinity,
     };
     return lookup;
   }
 
-  async #askRegistry(reference: ImageReference, access: Access): Promise<ImageEntrypoint> {
+  async #askRegistry(reference: ImageReference, access: Access, known: Known | undefined): Promise<Known> {
     const deadline = new AbortController();
     const cancel = this.#clock.after(DEADLINE_MS, () =>
       deadline.abort(new Error(`no answer in ${DEADLINE_MS / 1000}s`)),
     );
     try {
-      return await readEntrypoint(new Repository(reference, access, deadline.signal), versionOf(reference));
+      const repository = new Repository(reference, access, deadline.signal);
+      if (known?.digest && (await repository.isTagAt(versionOf(reference), known.digest))) return known;
+      return { image: await readEntrypoint(repository, versionOf(reference)), digest: repository.tagged };
     } catch (error) {
       deadline.signal.throwIfAborted();
       throw error;

@@ -49,6 +49,7 @@ export class Repository {
   readonly #signal: AbortSignal;
   readonly #basic: string | undefined;
   #authorization: string | undefined;
+  #tagged: string | undefined;
 
   constructor(reference: ImageReference, { mirror, login }: Access, signal: AbortSignal) {
     const host = reference.registry === DOCKER_HUB ? "registry-1.docker.io" : reference.registry;
@@ -63,19 +64,34 @@ export class Repository {
 
   /** `version` is a tag or a digest. A lasting failure is a `denied` PortError; anything else thrown is an outage. */
   async read<T>(kind: "manifests" | "blobs", version: string, schema: z.ZodType<T>): Promise<T> {
-    const url = new URL(`./${this.#reference.repository}/${kind}/${version}`, this.#api);
-    // How a mirror of several registries learns which one is meant.
-    if (this.#isMirrored) url.searchParams.set("ns", this.#reference.registry);
-    let answer = await this.#get(url, this.#authorization);
-    if (answer.response.statusCode === 401 && answer.origin === this.#api.origin) {
-      answer.response.destroy();
-      await this.#authenticate(answer.response.headers["www-authenticate"] ?? "");
-      answer = await this.#get(url, this.#authorization);
-    }
-    const body = await bodyOf(answer);
-    if (DIGEST.test(version) && !hasDigest(body, version))
+    const body = await bodyOf(await this.#ask("GET", `${kind}/${version}`));
+    if (!DIGEST.test(version)) this.#tagged = digestOf(body, "sha256");
+    else if (digestOf(body, version.split(":")[0] ?? "") !== version)
       throw denied(`the registry's answer does not match ${version}`);
     return parse(body, schema);
+  }
+
+  /** The digest of what was last read by a tag. */
+  get tagged(): string | undefined {
+    return this.#tagged;
+  }
+
+  /** Docker Hub does not count this question against the quota that the nodes may share. */
+  async isTagAt(tag: string, digest: string): Promise<boolean> {
+    const { response } = await this.#ask("HEAD", `manifests/${tag}`);
+    response.destroy();
+    return response.statusCode === 200 && response.headers["docker-content-digest"] === digest;
+  }
+
+  async #ask(method: string, path: string): Promise<Answer> {
+    const url = new URL(`./${this.#reference.repository}/${path}`, this.#api);
+    // How a mirror of several registries learns which one is meant.
+    if (this.#isMirrored) url.searchParams.set("ns", this.#reference.registry);
+    const answer = await this.#send(method, url, this.#authorization);
+    if (answer.response.statusCode !== 401 || answer.origin !== this.#api.origin) return answer;
+    answer.response.destroy();
+    await this.#authenticate(answer.response.headers["www-authenticate"] ?? "");
+    return this.#send(method, url, this.#authorization);
   }
 
   async #authenticate(challenge: string): Promise<void> {
@@ -90,17 +106,17 @@ export class Repository {
     const service = parameter("service");
     if (service !== undefined) url.searchParams.set("service", service);
     url.searchParams.set("scope", parameter("scope") ?? `repository:${this.#reference.repository}:pull`);
-    const grant = parse(await bodyOf(await this.#get(url, this.#basic)), grantSchema);
+    const grant = parse(await bodyOf(await this.#send("GET", url, this.#basic)), grantSchema);
     const granted = grant.token || grant.access_token;
     this.#authorization = granted && `Bearer ${granted}`;
   }
 
-  async #get(start: URL, authorization: string | undefined): Promise<Answer> {
+  async #send(method: string, start: URL, authorization: string | undefined): Promise<Answer> {
     let url = start;
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
       const login = authorization && url.origin === start.origin ? { authorization } : {};
       const headers = { accept: ACCEPTED_TYPES, "user-agent": "wakeless", ...login };
-      const options = { headers, agent: await agentFor(url), signal: this.#signal };
+      const options = { method, headers, agent: await agentFor(url), signal: this.#signal };
       const response = await new Promise<IncomingMessage>((resolve, reject) =>
         (url.protocol === "https:" ? https : http).get(url, options, resolve).on("error", reject),
       );
@@ -146,9 +162,8 @@ async function bodyOf({ response }: Answer): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-function hasDigest(body: Buffer, digest: string): boolean {
-  const [algorithm = "", hex] = digest.split(":");
-  return createHash(algorithm).update(body).digest("hex") === hex;
+function digestOf(body: Buffer, algorithm: string): string {
+  return `${algorithm}:${createHash(algorithm).update(body).digest("hex")}`;
 }
 
 function parse<T>(body: Buffer, schema: z.ZodType<T>): T {

@@ -87,7 +87,12 @@ function identityOf({ store = {}, artifactGC: own }: ArtifactEntry, policy: Arti
 
 function batchOf(run: StoredRun, policy: ArtifactPolicy, identity: Identity, objects: StoredObject[]): Batch {
   const { store, strategy } = identity;
-  const owner = { uid: run.metadata.uid, hasUnmarked: statusOwnerOf(run) === undefined };
+  const { uid, generateName } = run.metadata;
+  const owner = {
+    uid,
+    generatedName: generateName ? run.metadata.name : undefined,
+    hasUnmarked: statusOwnerOf(run) === undefined,
+  };
   const executorTask: ExecutorTaskOf<"delete-artifacts"> = {
     type: "delete-artifacts",
     store,
