@@ -24,7 +24,8 @@ async function bundle(entry: string, file: string, options: OutputOptions = {}):
     platform: "node",
     transform: { target: "node20.19" },
     // ali-oss would load it only for a proxy of its own, and is given our agent instead.
-    external: ["proxy-agent"],
+    // pg would load its binding to libpq only if it were asked to.
+    external: ["proxy-agent", "pg-native"],
     moduleTypes: { ".sh": "text" },
     // The executable then holds nothing else, so the compile cache that it turns on covers all code.
     preserveEntrySignatures: "strict",
@@ -35,6 +36,7 @@ async function bundle(entry: string, file: string, options: OutputOptions = {}):
       entryFileNames: file,
       // Starting Node's loader of ES modules would cost a tenth of a short run.
       format: "cjs",
+      exports: "named",
       dynamicImportInCjs: false,
       strict: true,
       codeSplitting: false,

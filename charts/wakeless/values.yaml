@@ -13,7 +13,7 @@ korifi: false
 
 # Delete runs, with their pods and claims, this long after they end: 7d, say.
 retain: ""
-# The controller's configuration file.
+# The configuration file of the controller and the server.
 config: {}
 
 replicas: 2
@@ -25,6 +25,16 @@ resources:
 nodeSelector: { kubernetes.io/os: linux }
 tolerations: []
 priorityClassName: ""
+
+# Argo's REST API and the dashboard. Its pods are placed as the controller's are.
+server:
+  enabled: false
+  # A Secret of the type kubernetes.io/tls. Without one, the server makes a self-signed certificate.
+  tlsSecret: ""
+  replicas: 2
+  resources:
+    requests: { cpu: 100m, memory: 256Mi }
+    limits: { memory: 2Gi }
 
 # A PodMonitor, and the rules of alerts.yaml as a PrometheusRule.
 prometheusOperator:

@@ -13,8 +13,11 @@ const LOADED_LATE = [
   "ali-oss",
   "hash-wasm",
   "jq-wasm",
+  "pg",
   "pino",
   "prom-client",
+  "selfsigned",
+  "undici",
 ];
 /** Expressions are evaluated without waiting, so they cannot `import()`. These load when an export is first read. */
 const LOADED_ON_USE = ["json-p3", "re2js"];

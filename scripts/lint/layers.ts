@@ -16,24 +16,27 @@ function inOrder(...entries: string[]): Layers {
 }
 
 const MODEL = ["util", "expression", "model"];
-const BENEATH_BACKENDS = [...MODEL, "engine", "reconciler", "kube", "locations", "executor"];
+const BENEATH_BACKENDS = [...MODEL, "engine", "reconciler", "kube", "locations", "archive", "executor"];
+
+const BACKEND_TYPES = ["type backend.ts", "type host.ts"];
 
 const LAYERS: Readonly<Record<string, Layers>> = {
   src: {
     ...inOrder(...MODEL, "engine", "reconciler"),
     kube: ["util"],
     locations: MODEL,
+    archive: MODEL,
     executor: [...MODEL, "kube", "locations"],
     backends: BENEATH_BACKENDS,
     views: [...MODEL, "engine"],
-    service: [...MODEL, "engine", "reconciler", "backends", "views"],
+    service: [...MODEL, "engine", "reconciler", "archive", "backends", "views"],
     server: ["util", "model", "views", "service"],
     web: ["util", "type model", "views", "type server"],
     // The command is also the entry point of our own image, in which it runs the executor.
     cli: [...MODEL, "views", "service", "server", "executor"],
     library: ["util", "model", "service"],
   },
-  "src/backends": { "backend.ts": [], kubernetes: ["type backend.ts"], local: ["type backend.ts"] },
+  "src/backends": { "backend.ts": [], "host.ts": ["type backend.ts"], kubernetes: BACKEND_TYPES, local: BACKEND_TYPES },
   "src/engine": inOrder(
     "state",
     "scope",
@@ -48,6 +51,7 @@ const LAYERS: Readonly<Record<string, Layers>> = {
     "edits",
     "lifecycle",
     "schedule",
+    "events",
     "engine.ts",
   ),
 };

@@ -10,10 +10,12 @@ import type { DataMap } from "../model/manifest/data.ts";
 import type { SourceDocument } from "../model/manifest/documents.ts";
 import type { Workflow } from "../model/manifest/schema/workflow.ts";
 import type { ChangeEffect, ChangeRequest } from "../model/run/actions.ts";
+import type { ArchiveReader } from "../model/run/archived.ts";
+import type { ArtifactPlace, Guest } from "../model/run/artifact-place.ts";
 import type { CleanupReport } from "../model/run/cleanup-report.ts";
 import type { Commands, Facts } from "../model/run/facts.ts";
 import type { LogPiece, LogPlace, LogRequest } from "../model/run/logs.ts";
-import type { StoredArtifact, StoredRun } from "../model/run/stored-run.ts";
+import type { StoredRun } from "../model/run/stored-run.ts";
 import type { RunName, RunSummary } from "../model/run/summary.ts";
 import type { Plugins } from "../reconciler/ports.ts";
 
@@ -21,6 +23,8 @@ import type { Plugins } from "../reconciler/ports.ts";
 export interface LocalCaller {
   readonly backend: "local";
   readonly home?: string;
+  /** With it, a name means a run of this namespace. */
+  readonly namespace?: string | undefined;
   readonly plugins?: Plugins & { readonly names: readonly string[]; has(name: string): boolean };
 }
 
@@ -32,6 +36,10 @@ export interface ClusterCaller {
   readonly namespace?: string;
   readonly allNamespaces?: boolean;
   readonly instanceId?: string;
+  /** Where a run is looked for once the cluster no longer has it. */
+  readonly archive?: ArchiveReader | undefined;
+  /** Set if the process is not the caller's own. `repository` is the operator's. */
+  readonly guest?: Guest | undefined;
 }
 
 export interface Place {
@@ -59,7 +67,9 @@ export interface RunReader {
   /** It gives undefined, and ends, once the run is gone. */
   watch(name: RunName, signal: AbortSignal): AsyncIterable<StoredRun | undefined>;
   logs(run: StoredRun, place: LogPlace, request: LogRequest, signal: AbortSignal): AsyncIterable<LogPiece>;
-  openArtifact(run: StoredRun, artifact: StoredArtifact, signal: AbortSignal): Promise<Readable>;
+  openArtifact(run: StoredRun, place: ArtifactPlace, signal: AbortSignal): Promise<Readable>;
+  /** The paths of the files beneath it. */
+  listArtifact(run: StoredRun, place: ArtifactPlace, signal: AbortSignal): Promise<string[]>;
   children(run: StoredRun): Promise<Child[]>;
   facts(run: StoredRun): Promise<Facts>;
 }
@@ -83,8 +93,8 @@ export interface RunHandle {
   readonly title: string;
   read(): Promise<StoredRun>;
   change(request: ChangeRequest, options: RemovalOptions): Promise<ChangeEffect>;
-  /** `input` is the run, checked as if it were new. Resolves to undefined if it was detached. */
-  retry(edit: RetryEdit, input: WorkflowInput, options: StartOptions): Promise<StartedRun | undefined>;
+  /** `input` is the run, checked as if it were new. */
+  retry(edit: RetryEdit, input: WorkflowInput, options: StartOptions): Promise<StartedRun>;
   resubmit(input: WorkflowInput, options: StartOptions): Promise<StartedRun>;
 }
 
@@ -96,15 +106,14 @@ export interface Submission {
   readonly manifest: DataMap;
 }
 
-/** These concern local runs. A cluster holds its own Secrets. */
 export interface RemovalOptions {
-  /** The Secrets that an earlier run needs, since their values are never kept, and ConfigMaps to replace its own. */
+  /** The Secrets that an earlier local run needs, since their values are never kept, and ConfigMaps to replace its own. */
   readonly renewed?: readonly SourceDocument[];
-  /** Deletes a run even if that leaves containers or artifacts. */
+  /** Deletes a run even if that leaves containers or artifacts. On a cluster its record stays to see to them. */
   readonly force?: boolean;
 }
 
-/** So do these. On a cluster, the controller decides them. */
+/** These concern local runs. On a cluster, the controller decides them. */
 export interface StartOptions extends Pick<RemovalOptions, "renewed"> {
   readonly runtime?: "auto" | "container" | "sandbox" | "host";
   readonly maxPods?: number;
@@ -115,11 +124,16 @@ export interface StartOptions extends Pick<RemovalOptions, "renewed"> {
   readonly disrupt?: readonly string[];
   /** Keeps the run from being stored. */
   readonly signal?: AbortSignal;
-  /** A retried run goes on in a process of its own. */
-  readonly isDetached?: boolean;
 }
 
-export type StartedRun = AttachedRun | RemoteRun;
+export type StartedRun = AttachedRun | DetachedRun | RemoteRun;
+
+/** A local run that another process owns. It goes on whatever the caller does. */
+export interface DetachedRun extends RunName {
+  readonly driver: "runner";
+  /** As it was stored, in Argo's shape. */
+  readonly object: unknown;
+}
 
 /** A local run that is stored, and that this process owns. The caller must drive it. */
 export interface AttachedRun {

@@ -14,6 +14,8 @@ export interface ClusterOptions {
   readonly namespace?: string;
   readonly instanceId?: string;
   readonly kube?: boolean;
+  /** From `--archive`, or else from WAKELESS_ARCHIVE. */
+  readonly archive?: string;
 }
 
 export interface ReadingOptions extends ClusterOptions {
@@ -144,6 +146,27 @@ export interface ControllerFlags extends Omit<ControllerOptions, "log" | "interr
   readonly logLevel: "info" | "warn" | "error";
 }
 
+export interface ServerFlags extends ReadingOptions, Pick<StartOptions, "runtime" | "maxPods"> {
+  readonly port?: number;
+  readonly address?: string;
+  readonly secure?: "true" | "false";
+  readonly tlsCert?: string;
+  readonly tlsKey?: string;
+  readonly tlsName?: readonly string[];
+  readonly authMode?: readonly ("client" | "sso" | "server")[];
+  readonly listen?: ControllerOptions["listen"];
+  readonly file?: readonly string[];
+  readonly config?: string;
+  readonly configmap?: string;
+  readonly controllerNamespace?: string;
+  readonly keysSecret?: string;
+}
+
+export interface ImportFlags extends Pick<ClusterOptions, "archive" | "namespace" | "instanceId"> {
+  readonly from: string;
+  readonly clusterName: string;
+}
+
 /** Any one of these means a cluster. */
 const CLUSTER_FLAGS = ["kube", "kubeconfig", "context", "namespace", "allNamespaces", "instanceId"] as const;
 
@@ -158,4 +181,13 @@ export function clusterCallerOf(options: ReadingOptions): ClusterCaller {
 
 export function callerOf(options: ReadingOptions): Caller {
   return meansCluster(options) ? clusterCallerOf(options) : { backend: "local" };
+}
+
+/** As `callerOf`, for a command that also looks in the archive. */
+export async function readerOf(options: ReadingOptions): Promise<Caller> {
+  const caller = callerOf(options);
+  if (caller.backend === "local" || !options.archive) return caller;
+  const { openArchive } = await import("../service/archive.ts");
+  const token = process.env["WAKELESS_SERVER_TOKEN"];
+  return { ...caller, archive: openArchive(options.archive, { instanceId: options.instanceId, token }) };
 }

@@ -7,7 +7,8 @@ import { declareAudit } from "./declarations/audit.ts";
 import { declareAbandon, declareChanges, declareDelete } from "./declarations/changing.ts";
 import type { Perform } from "./declarations/flags.ts";
 import { declareOperating } from "./declarations/operating.ts";
-import { declareReading, declareUi } from "./declarations/reading.ts";
+import { declareReading } from "./declarations/reading.ts";
+import { declareArchive, declareServer, declareUi } from "./declarations/serving.ts";
 import { declareLint, declareRun, declareSubmit } from "./declarations/starting.ts";
 import { meansCluster, type ReadingOptions } from "./options.ts";
 import { NARRATING_FEEDBACK } from "./progress/feedback.ts";
@@ -20,7 +21,10 @@ Exit status:
 Environment:
   WAKELESS_HOME     where local runs are kept
   WAKELESS_RETAIN   how long an ended local run is kept (default: 7d)
-  WAKELESS_CONTEXT  the default for --context`;
+  WAKELESS_CONTEXT  the default for --context
+  WAKELESS_ARCHIVE  the default for --archive
+  WAKELESS_SERVER_TOKEN
+                    the token of a server on this machine, or the one to send for --archive`;
 
 export function createProgram(perform: Perform): Command {
   const program = new Command("wakeless")
@@ -61,6 +65,10 @@ export function createProgram(perform: Perform): Command {
   declareSubmit(program, perform);
   declareAudit(program, perform);
   declareOperating(program, perform);
+  program.commandsGroup("For a team:");
+  // It keeps house itself.
+  declareServer(program, perform);
+  declareArchive(program, perform);
   program.commandsGroup("For your shell and your editor:");
   declareAids(program);
   declareAgent(program);

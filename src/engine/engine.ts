@@ -16,6 +16,7 @@ import { restrictionFor, whyRestricted } from "../model/run/restrictions.ts";
 import type { EngineSettings } from "../model/run/settings.ts";
 import { isFinal, type Outcome, type StoredRun } from "../model/run/stored-run.ts";
 import type { Stop } from "../model/run/verdict.ts";
+import { Archiving } from "./cleanup/archiving.ts";
 import { isCopy, takeOwnership } from "./cleanup/artifacts/ownership.ts";
 import { GarbageCollector } from "./cleanup/garbage-collector.ts";
 import { isLeftBehind } from "./cleanup/planner.ts";
@@ -84,6 +85,7 @@ export class Engine {
   readonly #settler: Settler;
   readonly #garbageCollector: GarbageCollector;
   readonly #teardowns: Teardowns;
+  readonly #archiving: Archiving;
   readonly #allowance = new Allowance(RunLimitError);
   #isReplaying = false;
   #postponedEnd: (() => void) | undefined;
@@ -132,6 +134,8 @@ export class Engine {
     });
     this.#settler.add("PluginTask", new PluginTasks(this.#state, this.#settler));
     this.#settler.add("Teardown", this.#teardowns);
+    this.#archiving = new Archiving(this.#state, this.#settler);
+    this.#settler.add("Archive", this.#archiving);
     if (!isOver) workQueue.defer(() => this.#execute(input, env));
   }
 
@@ -143,8 +147,10 @@ export class Engine {
       this.#allowance.endSlice();
       return shouldPause();
     };
-    const isIdle = workQueue.runUntilIdle(now, endSlice, () => !children.hasBacklog);
-    if (!isIdle) return { effects: [], lockOrders: [], wakeAt: now, isSettled: false };
+    do {
+      const isIdle = workQueue.runUntilIdle(now, endSlice, () => !children.hasBacklog);
+      if (!isIdle) return { effects: [], lockOrders: [], wakeAt: now, isSettled: false };
+    } while (this.#archiving.review());
     this.#allowance.endBurst();
     reader.endReconcile();
     this.#teardowns.endReconcile();

@@ -16,7 +16,7 @@ import {
   type Target,
   withQuery,
 } from "./resources.ts";
-import type { ApiRequest, ApiResponse, Transport } from "./transport.ts";
+import type { ApiRequest, ApiResponse, OnLine, Transport } from "./transport.ts";
 
 export const DEFAULT_REQUEST_TIMEOUT_MS = 30_000;
 /** More than one reconciler asks for, so that a run whose requests all hang leaves room for the others. */
@@ -136,6 +136,11 @@ export class KubeClient {
     return this.#write(collection, "POST", collectionPath(collection), object);
   }
 
+  /** For a subresource that is a request, such as a service account's `token`. */
+  async createAt(target: Target, object: object): Promise<unknown> {
+    return this.#write(target, "POST", objectPath(target), object);
+  }
+
   async update(target: Target, object: object): Promise<unknown> {
     return this.updateFromJson(target, JSON.stringify(object));
   }
@@ -184,7 +189,7 @@ export class KubeClient {
     path: string,
     query: Query,
     { signal, timeoutMs, of }: { signal: AbortSignal; timeoutMs?: number; of?: Collection },
-    onLine: (line: string) => void,
+    onLine: OnLine,
   ): Promise<void> {
     const request = new AbortController();
     const abort = (): void => request.abort(new ApiError("the request was cancelled"));

@@ -3,7 +3,7 @@ import * as https from "node:https";
 import { urlToHttpOptions } from "node:url";
 import type { AuthOptions } from "./access/credentials.ts";
 import type { ClusterAccess } from "./kubeconfig.ts";
-import type { ApiRequest, ApiResponse, Transport } from "./transport.ts";
+import type { ApiRequest, ApiResponse, OnLine, Transport } from "./transport.ts";
 
 /** The API server also takes this as the name of the field manager. */
 export const USER_AGENT = "wakeless";
@@ -20,14 +20,17 @@ export class HttpsTransport implements Transport {
   /** Streams hold their sockets for minutes, so they have their own, and no limit: a watch that queues gets no events. */
   readonly #streamAgent: http.Agent;
 
-  constructor(access: ClusterAccess) {
+  /** With `lender`, it uses that one's connections. Node keeps those with a client certificate apart. */
+  constructor(access: ClusterAccess, lender?: HttpsTransport) {
     this.#access = access;
     this.#protocol = access.server.protocol === "http:" ? http : https;
     const { protocol, hostname, port } = urlToHttpOptions(access.server);
     this.#address = { protocol, hostname, port, pathPrefix: access.server.pathname.replace(/\/$/, "") };
     const keepAlive = { keepAlive: true, keepAliveMsecs: TCP_KEEP_ALIVE_MS };
-    this.#requestAgent = access.createAgent({ ...keepAlive, maxSockets: MAX_REQUEST_SOCKETS });
-    this.#streamAgent = access.createAgent(keepAlive);
+    this.#requestAgent = lender
+      ? lender.#requestAgent
+      : access.createAgent({ ...keepAlive, maxSockets: MAX_REQUEST_SOCKETS });
+    this.#streamAgent = lender ? lender.#streamAgent : access.createAgent(keepAlive);
   }
 
   authenticate(signal: AbortSignal): Promise<unknown> {
@@ -42,7 +45,7 @@ export class HttpsTransport implements Transport {
     return readWhole(await this.#send(request, this.#requestAgent));
   }
 
-  async stream(request: ApiRequest, onLine: (line: string) => void): Promise<ApiResponse> {
+  async stream(request: ApiRequest, onLine: OnLine): Promise<ApiResponse> {
     const answer = await this.#send(request, this.#streamAgent);
     if (answer.statusCode !== 200) return readWhole(answer);
     let partial = "";
@@ -50,9 +53,12 @@ export class HttpsTransport implements Transport {
       const lines = chunk.split("\n");
       lines[0] = partial + lines[0];
       partial = lines.pop() ?? "";
-      for (const line of lines) if (!request.signal.aborted) onLine(line);
+      for (const line of lines) {
+        const busy = request.signal.aborted ? undefined : onLine(line);
+        if (busy) await busy;
+      }
     }
-    if (partial !== "") onLine(partial);
+    if (partial !== "") await onLine(partial);
     return responseOf(answer, "");
   }
 

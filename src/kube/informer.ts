@@ -60,6 +60,11 @@ export class Informer {
     };
   }
 
+  /** Up to which the handlers have heard of every change. Undefined until it has listed, or listed again. */
+  get resourceVersion(): string | undefined {
+    return this.#resourceVersion;
+  }
+
   /** Resolves after the first list, or when the informer is stopped. */
   start(): Promise<void> {
     return new Promise((resolve) => void this.#run(resolve).then(resolve));

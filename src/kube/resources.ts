@@ -24,10 +24,14 @@ export const CLUSTER_WORKFLOW_TEMPLATES: Resource = {
   plural: "clusterworkflowtemplates",
 };
 export const CRON_WORKFLOWS: Resource = { apiVersion: "argoproj.io/v1alpha1", plural: "cronworkflows" };
+export const EVENT_BINDINGS: Resource = { apiVersion: "argoproj.io/v1alpha1", plural: "workfloweventbindings" };
 export const RECORDS: Resource = { apiVersion: "wakeless.dev/v1alpha1", plural: "runrecords" };
 export const RECORD_PAGES: Resource = { apiVersion: "wakeless.dev/v1alpha1", plural: "runrecordpages" };
 export const DEBTS: Resource = { apiVersion: "wakeless.dev/v1alpha1", plural: "debts" };
 export const TASK_WORKLOADS: Resource = { apiVersion: "korifi.cloudfoundry.org/v1alpha1", plural: "taskworkloads" };
+export const SELF_REVIEWS: Resource = { apiVersion: "authentication.k8s.io/v1", plural: "selfsubjectreviews" };
+export const ACCESS_REVIEWS: Resource = { apiVersion: "authorization.k8s.io/v1", plural: "selfsubjectaccessreviews" };
+export const SERVICES: Resource = { apiVersion: "v1", plural: "services" };
 export const CRDS: Resource = { apiVersion: "apiextensions.k8s.io/v1", plural: "customresourcedefinitions" };
 
 export interface Collection {
@@ -42,7 +46,7 @@ export interface Collection {
 
 export interface Target extends Collection {
   readonly name: string;
-  readonly subresource?: "status";
+  readonly subresource?: "status" | "token";
 }
 
 export type Query = Readonly<Record<string, string | number | boolean | undefined>>;

@@ -20,13 +20,16 @@ export interface ApiResponse {
   readonly retryAfter?: string | undefined;
 }
 
+/** No more is read until a promise that it returns has resolved. */
+export type OnLine = (line: string) => Promise<void> | void;
+
 /** Any answer resolves, whatever its status. Only the lack of one rejects. */
 export interface Transport {
   /** Resolves once there are credentials to send, which may take a person's login. */
   authenticate?(signal: AbortSignal): Promise<unknown>;
   request(request: ApiRequest): Promise<ApiResponse>;
   /** Hands each line of a 200 answer to `onLine` as it arrives, and resolves, with an empty body, at its end. */
-  stream(request: ApiRequest, onLine: (line: string) => void): Promise<ApiResponse>;
+  stream(request: ApiRequest, onLine: OnLine): Promise<ApiResponse>;
   /** Closes idle connections. */
   close(): void;
 }

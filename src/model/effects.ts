@@ -29,7 +29,8 @@ export type Lookup =
   | { type: "progress"; pod: Pod }
   | { type: "read"; ref: ObjectRef }
   | { type: "remember"; entry: CacheEntry }
-  | { type: "plugin"; call: PluginCall };
+  | { type: "plugin"; call: PluginCall }
+  | { type: "archive"; run: StoredRun };
 
 /** How a claim hangs on its run: by this reference, by our mark alone, or not at all. */
 export type Tie = OwnerReference | "detached" | "orphaned";
@@ -53,7 +54,7 @@ export type Action =
   | { type: "delete-run"; run: StoredRun };
 
 export function isLookup(action: Action): action is Lookup {
-  return ["events", "progress", "read", "remember", "plugin"].includes(action.type);
+  return ["events", "progress", "read", "remember", "plugin", "archive"].includes(action.type);
 }
 
 /** What an action is about: a child's UID, the key of a child still to be created, a lookup, or `RUN_SUBJECT`. */

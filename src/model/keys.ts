@@ -26,6 +26,10 @@ export const LABEL = {
   /** On a CronWorkflow that has stopped. */
   cronCompleted: "cronworkflows.argoproj.io/completed",
   resubmittedFrom: `${ARGO}/resubmitted-from-workflow`,
+  eventBinding: `${ARGO}/workflow-event-binding`,
+  /** Who asked the server for it. Two more labels add `-email` and `-preferred-username`. */
+  creator: `${ARGO}/creator`,
+  archiving: `${ARGO}/workflow-archiving-status`,
   configMapType: `${ARGO}/configmap-type`,
   component: `${ARGO}/component`,
   /** On a namespace: how many of its runs go at once. */
@@ -62,6 +66,13 @@ export const ANNOTATION = {
   runUid: `${OURS}/run-uid`,
   /** On a claim that we keep without an owner for the sake of a teardown: its own UID, which a copy does not have. */
   detached: `${OURS}/detached`,
+  /** On a run that an event started: a digest of that delivery. */
+  delivery: `${OURS}/delivery`,
+  /** On a WorkflowEventBinding: the digests of the latest deliveries that started a run, joined by spaces. */
+  deliveries: `${OURS}/deliveries`,
+  /** On a service account: an expression over a person's claims, and its rank among the others. */
+  rbacRule: `${ARGO}/rbac-rule`,
+  rbacPrecedence: `${ARGO}/rbac-rule-precedence`,
   defaultRepository: `${ARGO}/default-artifact-repository`,
   defaultContainer: "kubectl.kubernetes.io/default-container",
   /** On a run: the UID of the run that wrote its status. In a copy it is the original's. */
@@ -95,6 +106,9 @@ export const ANNOTATION = {
   /** Beside it: the same as one word, which is what we go by. */
   stopReason: `${OURS}/stop-reason`,
 } as const;
+
+/** A Secret that says, for each service account, how its webhook's deliveries are signed. */
+export const WEBHOOK_CLIENTS = "argo-workflows-webhook-clients";
 
 export const SCHEDULING_GATE = `${OURS}/recorded`;
 

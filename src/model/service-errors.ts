@@ -17,6 +17,10 @@ export abstract class ServiceError extends Error {
   }
 }
 
+export function hasReason(error: unknown, reason: Reason): boolean {
+  return error instanceof ServiceError && error.reason === reason;
+}
+
 /** The request is at fault. Nothing has been created or changed. */
 export class UsageError extends ServiceError {
   override readonly name: string = "UsageError";

@@ -5,7 +5,7 @@ import type { ChildManifest } from "../model/children/manifests.ts";
 import { isDeleting } from "../model/children/pod-facts.ts";
 import type { Action, Lookup } from "../model/effects.ts";
 import { runUidOf } from "../model/run/ownership.ts";
-import { type Platform, type Plugins, PortError, type Resolver, type RunStore } from "./ports.ts";
+import { type Archive, type Platform, type Plugins, PortError, type Resolver, type RunStore } from "./ports.ts";
 
 export type Fact =
   | { type: "seen" | "gone"; child: Child }
@@ -71,7 +71,12 @@ function ownedOrRefused(child: Child, manifest: ChildManifest): Child {
 
 export async function lookUp(
   lookup: Lookup,
-  { resolver, plugins, platform }: { resolver?: Resolver; plugins?: Plugins; platform?: Platform },
+  {
+    resolver,
+    plugins,
+    platform,
+    archive,
+  }: { resolver?: Resolver; plugins?: Plugins; platform?: Platform; archive?: Archive },
 ): Promise<unknown> {
   switch (lookup.type) {
     case "events":
@@ -86,5 +91,8 @@ export async function lookUp(
     case "plugin":
       if (!plugins) throw new PortError("denied", `no plugin named "${lookup.call.plugin}" is registered`);
       return plugins.call(lookup.call);
+    case "archive":
+      if (!archive) throw new PortError("denied", "there is no archive here");
+      return archive.store(lookup.run);
   }
 }

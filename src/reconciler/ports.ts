@@ -139,6 +139,11 @@ export interface Plugins {
   call(call: PluginCall): Promise<PluginAnswer | undefined>;
 }
 
+export interface Archive {
+  /** It is safe to repeat, and has read all that it needs of `run` before it returns its promise. */
+  store(run: StoredRun): Promise<unknown>;
+}
+
 export function describeFailure(error: unknown): { kind: ActionErrorKind; message: string } {
   return { kind: error instanceof PortError ? error.kind : "transient", message: messageOf(error) };
 }

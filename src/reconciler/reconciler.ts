@@ -31,6 +31,7 @@ import { ForcedEnding } from "./forced-ending.ts";
 import { LockClient } from "./locks/lock-client.ts";
 import { type Fact, keyOfAction, lookUp, perform } from "./perform.ts";
 import {
+  type Archive,
   describeFailure,
   type LoadedRun,
   type OpenLockSession,
@@ -69,6 +70,7 @@ export interface ReconcilerOptions {
   readonly resolver?: Resolver;
   readonly locks?: OpenLockSession;
   readonly plugins?: Plugins;
+  readonly archive?: Archive;
   /** Called once the change that it tells of is stored. */
   readonly onMeasurement?: (measurement: Measurement) => void;
   /** Called after each save. */

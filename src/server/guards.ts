@@ -1,11 +1,11 @@
-// The server acts with the user's credentials, and any page in the user's browser can send it requests.
-import { createHash, timingSafeEqual } from "node:crypto";
+// Any page in a user's browser can send the server requests.
 import type { MiddlewareHandler } from "hono";
+import { HTTPException } from "hono/http-exception";
 
 /** Any port, because a tunnel may change it. Another name could be one that a stranger has pointed at loopback. */
 const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
 
-const HEADERS = {
+export const SAFETY_HEADERS = {
   "Content-Security-Policy": [
     "default-src 'none'",
     "script-src 'self'",
@@ -24,25 +24,24 @@ const HEADERS = {
   "X-Content-Type-Options": "nosniff",
 };
 
-export const ownOriginOnly: MiddlewareHandler = async (context, next) => {
-  for (const [name, value] of Object.entries(HEADERS)) context.header(name, value);
-  const host = context.req.header("Host") ?? "";
-  const origin = context.req.header("Origin");
-  if (!LOOPBACK_HOST.test(host)) {
-    return context.json({ error: "the dashboard answers only as 127.0.0.1 or localhost" }, 403);
-  }
-  if (origin !== undefined && origin !== `http://${host}`) {
-    return context.json({ error: "the dashboard answers only its own pages" }, 403);
-  }
-  return next();
-};
+export interface OriginRules {
+  readonly loopbackOnly: boolean;
+  /** The one that browsers use, where a proxy in between may change `Host`. */
+  readonly publicOrigin: string | undefined;
+}
 
-/** The token is no cookie, because a browser would send that to every other port on loopback too. */
-export function tokenRequired(token: string): MiddlewareHandler {
-  const digestOf = (text: string): Buffer => createHash("sha256").update(text).digest();
-  const expected = digestOf(`Bearer ${token}`);
-  return async (context, next) =>
-    timingSafeEqual(digestOf(context.req.header("Authorization") ?? ""), expected)
-      ? next()
-      : context.json({ error: "this needs the token that `wakeless ui` printed" }, 401);
+export function ownOriginOnly({ loopbackOnly, publicOrigin }: OriginRules): MiddlewareHandler {
+  return async (context, next) => {
+    for (const [name, value] of Object.entries(SAFETY_HEADERS)) context.header(name, value);
+    const host = context.req.header("Host") ?? "";
+    const origin = context.req.header("Origin");
+    if (loopbackOnly && !LOOPBACK_HOST.test(host)) {
+      throw new HTTPException(403, { message: "this server answers only as 127.0.0.1 or localhost" });
+    }
+    // A proxy may have ended TLS, so the scheme cannot be told.
+    if (origin !== undefined && ![`http://${host}`, `https://${host}`, publicOrigin].includes(origin)) {
+      throw new HTTPException(403, { message: "this server answers only its own pages" });
+    }
+    return next();
+  };
 }

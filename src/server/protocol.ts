@@ -13,6 +13,12 @@ export interface Place {
   readonly context: string | undefined;
 }
 
+/** How a person gets in. `token` says whose is asked for: the one that a command printed, or their own for Kubernetes. */
+export interface SignInWays {
+  readonly token: "ui" | "server" | "kubernetes" | undefined;
+  readonly sso: boolean;
+}
+
 /** The first update of a stream has all steps, and each later one only those that differ. */
 export type RunUpdate =
   | { readonly isGone: true }

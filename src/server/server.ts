@@ -1,74 +1,99 @@
-// Serves the page and its requests on loopback.
-import { randomBytes } from "node:crypto";
+// Listens, with or without TLS.
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
-import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
+import * as http from "node:http";
+import * as https from "node:https";
+import { type AddressInfo, isIPv6 } from "node:net";
 import { join } from "node:path";
 import { getRequestListener } from "@hono/node-server";
-import { type Handler, Hono } from "hono";
-import { bodyLimit } from "hono/body-limit";
-import { HTTPException } from "hono/http-exception";
-import { type Reason, ServiceError } from "../model/service-errors.ts";
+import { UsageError } from "../model/service-errors.ts";
+import { type Address, serveEndpoints } from "../util/endpoints.ts";
 import { messageOf } from "../util/errors.ts";
-import { createApi, type Services } from "./api.ts";
-import { ownOriginOnly, tokenRequired } from "./guards.ts";
+import { sleep } from "../util/waiting.ts";
+import { type AppOptions, ASSET_TYPES, createApp } from "./app.ts";
+import { Quota } from "./limits.ts";
 
-const LOOPBACK = "127.0.0.1";
-const MAX_REQUEST_BYTES = 64 * 1024;
-/** No other file is served, so no request can name one. */
-const ASSET_TYPES = { "main.js": "text/javascript", "main.css": "text/css", "icon.svg": "image/svg+xml" };
+/** cert-manager replaces the files weeks before the old certificate ends. */
+const CERTIFICATE_CHECK_MS = 60_000;
+/** Longer than a load balancer keeps an idle connection, or it would send on one that is being closed. */
+const KEEP_ALIVE_MS = 75_000;
+const REQUEST_TIMEOUT_MS = 60_000;
+const DRAIN_MS = 5000;
+const DRAIN_CHECK_MS = 20;
 
-/** The page takes 401 to mean its own token, so what a cluster refuses is a failure upstream. */
-const STATUSES = {
-  Invalid: 409,
-  Conflict: 409,
-  NotFound: 404,
-  Unauthorized: 502,
-  Forbidden: 502,
-  ServiceUnavailable: 502,
-} as const satisfies Record<Reason, number>;
+export interface Certificate {
+  readonly cert: Buffer;
+  readonly key: Buffer;
+}
 
-export interface Dashboard {
-  /** With the token in its fragment, which a browser sends to no server. */
-  readonly address: string;
+export interface ServerOptions extends Omit<AppOptions, "quotas" | "assets" | "observer"> {
+  readonly assetFolder: string;
+  /** Port 0 means any that is free. */
+  readonly address: Address;
+  /** It is asked again now and then. Without it there is no TLS. */
+  readonly certificate?: (() => Promise<Certificate>) | undefined;
+  /** For probes and metrics, which need no credential. */
+  readonly healthAddress?: Address | undefined;
+}
+
+export interface RunningServer {
+  readonly origin: string;
+  /** Requests under way get a few seconds. Streams are cut, and their clients connect again. */
   close(): Promise<void>;
 }
 
-async function fileHandler(path: string, type: string): Promise<Handler> {
-  const text = await readFile(path, "utf8");
-  return (context) => context.body(text, 200, { "Content-Type": `${type}; charset=utf-8` });
+async function secureServer({ log }: ServerOptions, certificate: () => Promise<Certificate>): Promise<https.Server> {
+  const server = https.createServer();
+  const renew = async (): Promise<void> => server.setSecureContext(await certificate());
+  await renew().catch((cause: unknown) => {
+    throw new UsageError(`cannot use the certificate and its key: ${messageOf(cause)}`, { cause });
+  });
+  const warn = (error: unknown): void => log.warn({ error: messageOf(error) }, "keeping the former certificate");
+  setInterval(() => void renew().catch(warn), CERTIFICATE_CHECK_MS).unref();
+  return server;
 }
 
-async function createApp(services: Services, assetFolder: string, token: string): Promise<Hono> {
-  const app = new Hono()
-    .use(ownOriginOnly)
-    .use("/api/*", tokenRequired(token), bodyLimit({ maxSize: MAX_REQUEST_BYTES }))
-    .route("/api", createApi(services))
-    .onError((error, context) => {
-      const status =
-        error instanceof HTTPException ? error.status : error instanceof ServiceError ? STATUSES[error.reason] : 502;
-      return context.json({ error: status === 413 ? "the request is too large" : messageOf(error) }, status);
-    });
-  for (const [name, type] of Object.entries(ASSET_TYPES)) {
-    app.get(`/${name}`, await fileHandler(join(assetFolder, name), type));
-  }
-  // The page itself tells its views apart.
-  return app.get("*", await fileHandler(join(assetFolder, "index.html"), "text/html"));
-}
-
-/** Port 0 means any that is free. */
-export async function startDashboard(services: Services, assetFolder: string, port: number): Promise<Dashboard> {
-  const token = randomBytes(24).toString("base64url");
-  const app = await createApp(services, assetFolder, token);
+export async function startServer(options: ServerOptions): Promise<RunningServer> {
+  const { site, assetFolder, address, certificate, healthAddress } = options;
+  const files = Object.keys(ASSET_TYPES).map(
+    async (name) => [name, await readFile(join(assetFolder, name), "utf8")] as const,
+  );
+  const quotas = { streams: new Quota("streams"), downloads: new Quota("downloads") };
+  const observed = healthAddress && (await import("./metrics.ts")).observe(site, quotas);
+  const app = createApp({
+    ...options,
+    quotas,
+    assets: new Map(await Promise.all(files)),
+    observer: observed?.middleware,
+  });
   const listener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
-  const server = createServer((request, response) => void listener(request, response));
-  await once(server.listen(port, LOOPBACK), "listening");
+
+  const server = certificate ? await secureServer(options, certificate) : http.createServer();
+  let underWay = 0;
+  server.keepAliveTimeout = KEEP_ALIVE_MS;
+  server.requestTimeout = REQUEST_TIMEOUT_MS;
+  server.on("request", (request: http.IncomingMessage, response: http.ServerResponse) => {
+    underWay++;
+    response.once("close", () => underWay--);
+    void listener(request, response);
+  });
+  await once(server.listen(address), "listening");
+  const endpoints = healthAddress && observed && (await serveEndpoints(healthAddress, observed.health));
+
+  const bound = server.address() as AddressInfo;
+  const host = ["0.0.0.0", "::"].includes(bound.address)
+    ? "localhost"
+    : isIPv6(bound.address)
+      ? `[${bound.address}]`
+      : bound.address;
   return {
-    address: `http://${LOOPBACK}:${(server.address() as AddressInfo).port}/#token=${token}`,
-    close: async () => {
-      server.close().closeAllConnections();
-      await once(server, "close");
+    origin: `${certificate ? "https" : "http"}://${host}:${bound.port}`,
+    async close() {
+      server.close();
+      endpoints?.close().closeAllConnections();
+      const patience = AbortSignal.timeout(DRAIN_MS);
+      while (underWay > quotas.streams.used && !patience.aborted) await sleep(DRAIN_CHECK_MS, patience);
+      server.closeAllConnections();
     },
   };
 }

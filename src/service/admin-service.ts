@@ -107,25 +107,19 @@ export class AdminService {
     (await this.#connecting?.catch(() => undefined))?.transport.close();
   }
 
-  /** A flag wins over what Argo's ConfigMap says of the runs to serve. */
   async #configured<Options extends ServingChoice>(
     given: Options,
     file: Source | undefined,
   ): Promise<LoadedConfig & { options: Options }> {
-    const { fetchConfigMap, loadConfig } = await import("../backends/kubernetes/config-file.ts");
+    const { loadServingConfig } = await import("../backends/kubernetes/config-file.ts");
     const own = this.#forCaller(given);
-    const { configmap, controllerNamespace } = own;
-    const argos =
-      configmap === undefined
-        ? undefined
-        : await this.#onCluster(({ client, namespace }) =>
-            fetchConfigMap(client, configmap, controllerNamespace ?? namespace),
-          );
-    const loaded = loadConfig([argos, file], this.#feedback.report);
-    const { instanceId = loaded.scope.instanceId, namespace = loaded.scope.namespace } = own;
-    const options = { ...own, instanceId, namespace, isArgosInstance: own.instanceId === undefined };
-    checkClusterOptions(options);
-    return { ...loaded, options };
+    const loaded = await loadServingConfig(
+      own,
+      file,
+      () => this.#onCluster(async (cluster) => cluster),
+      this.#feedback.report,
+    );
+    return { ...loaded, options: { ...own, ...loaded.scope, isArgosInstance: own.instanceId === undefined } };
   }
 
   #forCaller<Options extends ClusterChoice>(given: Options): Options {

@@ -4,7 +4,7 @@ import type { Feedback } from "../model/feedback.ts";
 import { didYouMean } from "../model/manifest/suggest.ts";
 import type { StoredRun } from "../model/run/stored-run.ts";
 import type { RunName } from "../model/run/summary.ts";
-import { ServiceError, UsageError } from "../model/service-errors.ts";
+import { hasReason, UsageError } from "../model/service-errors.ts";
 import { LATEST, pinnedName } from "../util/reference.ts";
 
 /** A bare name is looked for in the caller's namespace. */
@@ -13,7 +13,7 @@ export type RunReference = string | RunName;
 const LOCAL_ADVICE = ". For a run on a cluster, add -k or -n NAMESPACE.";
 
 function unlessForbidden(error: unknown): [] {
-  if (error instanceof ServiceError && error.reason === "Forbidden") return [];
+  if (hasReason(error, "Forbidden")) return [];
   throw error;
 }
 

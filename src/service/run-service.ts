@@ -17,19 +17,22 @@ import type {
 } from "../backends/backend.ts";
 import { findHome } from "../backends/local/home.ts";
 import { keepHouse } from "../backends/local/housekeeping.ts";
-import { addressOf } from "../model/children/address.ts";
+import type { Child } from "../model/children/child.ts";
 import { ActionRefusal } from "../model/errors.ts";
 import { type Feedback, UNATTENDED } from "../model/feedback.ts";
+import type { Overrides } from "../model/input/workflow-input.ts";
 import type { ChangeRequest } from "../model/run/actions.ts";
 import type { LedgerEntry } from "../model/run/ledger.ts";
-import { hadPod, type LogPiece, logPlaceOf, type LogRequest } from "../model/run/logs.ts";
-import type { StoredArtifact, StoredRun } from "../model/run/stored-run.ts";
-import type { RunName, RunSummary } from "../model/run/summary.ts";
+import { type LogPiece, logPlaceOf, type LogRequest } from "../model/run/logs.ts";
+import type { RunQuery } from "../model/run/query.ts";
+import type { StoredRun } from "../model/run/stored-run.ts";
+import { type RunName, type RunSummary, summarize } from "../model/run/summary.ts";
 import { ServiceError, UnavailableError, UsageError } from "../model/service-errors.ts";
 import { catching, messageOf } from "../util/errors.ts";
 import { CHANGE_WORDS, describeEffect } from "../views/change-words.ts";
 import type { Resource } from "../views/ledger.ts";
 import type { Explanation } from "../views/why/parts.ts";
+import { type ArtifactName, placeOfArtifact, storedArtifacts, unreadable } from "./artifacts.ts";
 import { findRun, locateRun, type Purpose, type RunReference } from "./find.ts";
 import type { SubmitRequest } from "./starting.ts";
 import type { Question } from "./why.ts";
@@ -70,14 +73,6 @@ function keyOf({ namespace, name }: RunName): string {
   return `${namespace}/${name}`;
 }
 
-/** Only the record of a pod's node says what the run stored. Any other passes on a location that its author chose. */
-function storedArtifacts({ status }: StoredRun): { nodeId: string; artifact: StoredArtifact }[] {
-  const nodes = Object.values(status?.nodes ?? {}).filter(hadPod);
-  return nodes.flatMap(({ id, outputs }) =>
-    (outputs?.artifacts ?? []).filter(addressOf).map((artifact) => ({ nodeId: id, artifact })),
-  );
-}
-
 export class RunService {
   readonly #caller: Caller;
   readonly #feedback: Feedback;
@@ -86,7 +81,8 @@ export class RunService {
   readonly #watched = new Map<string, StoredRun>();
 
   /** It connects at the first request that needs the backend, so bad input is refused also where there is none. */
-  constructor(caller: Caller, feedback: Partial<Feedback> = {}) {
+  constructor(caller: Caller, feedback: Partial<Feedback> = {}, backend?: Backend) {
+    this.#opening = backend && Promise.resolve(backend);
     this.#caller = caller;
     this.#feedback = { ...UNATTENDED, ...feedback };
   }
@@ -129,6 +125,13 @@ export class RunService {
     return (await this.#backend()).list();
   }
 
+  /** The newest of those in the caller's archive, if there is one. */
+  async listArchived(query: RunQuery, limit: number): Promise<RunSummary[]> {
+    const archive = this.#caller.backend === "kubernetes" ? this.#caller.archive : undefined;
+    const { namespace } = await this.place();
+    return ((await archive?.list({ ...query, namespace }, limit)) ?? []).map(summarize);
+  }
+
   /** The whole list, at once and after each change. A slow reader gets only the latest. */
   async *watchList(signal: AbortSignal): AsyncGenerator<RunSummary[]> {
     yield* (await this.#backend()).watchList(signal);
@@ -168,29 +171,28 @@ export class RunService {
   }
 
   artifacts(run: StoredRun): RunArtifact[] {
-    return storedArtifacts(run).map(({ nodeId, artifact }) => ({
-      nodeId,
+    return storedArtifacts(run).map(({ node, artifact }) => ({
+      nodeId: node.id,
       name: artifact.name,
       isDeleted: Boolean(artifact.deleted),
     }));
   }
 
   /** Its bytes as they are stored, which may be an archive. Read the stream to its end, or destroy it. */
-  async openArtifact(
-    run: StoredRun,
-    { nodeId, name }: Pick<RunArtifact, "nodeId" | "name">,
-    signal: AbortSignal,
-  ): Promise<Readable> {
-    const { artifact } =
-      storedArtifacts(run).find((each) => each.nodeId === nodeId && each.artifact.name === name) ?? {};
-    if (!artifact || artifact.deleted) {
-      throw new UsageError(`${run.metadata.name} keeps no artifact "${name}" of that step`, { reason: "NotFound" });
-    }
-    return (await this.#backend()).openArtifact(run, artifact, signal).catch((cause: unknown) => {
-      throw cause instanceof ServiceError
-        ? cause
-        : new UnavailableError(`cannot read artifact "${name}": ${messageOf(cause)}`, { cause });
-    });
+  async openArtifact(run: StoredRun, wanted: ArtifactName, signal: AbortSignal): Promise<Readable> {
+    const place = placeOfArtifact(run, wanted);
+    return (await this.#backend()).openArtifact(run, place, signal).catch(unreadable(wanted));
+  }
+
+  /** The files of a folder that was not archived. */
+  async listArtifact(run: StoredRun, wanted: ArtifactName, signal: AbortSignal): Promise<string[]> {
+    const place = placeOfArtifact(run, wanted);
+    return (await this.#backend()).listArtifact(run, place, signal).catch(unreadable(wanted));
+  }
+
+  /** Its pods, claims and budgets that exist. */
+  async children(run: StoredRun): Promise<Child[]> {
+    return (await this.#backend()).children(run);
   }
 
   async why(run: StoredRun, question: Question = {}): Promise<Explanation> {
@@ -200,7 +202,7 @@ export class RunService {
   /** What the run has created, and where each thing stands. */
   async resources(run: StoredRun): Promise<Resource[]> {
     const { lacksChildren, resourcesOf } = await import("../views/ledger.ts");
-    return resourcesOf(run, lacksChildren(run) ? await (await this.#backend()).children(run) : []);
+    return resourcesOf(run, lacksChildren(run) ? await this.children(run) : []);
   }
 
   /**
@@ -224,9 +226,9 @@ export class RunService {
   }
 
   /** Resolves to what can be said of the run afterwards. */
-  async changeOne(reference: RunReference, request: ChangeRequest): Promise<string> {
+  async changeOne(reference: RunReference, request: ChangeRequest, options: RemovalOptions = {}): Promise<string> {
     const handle = await locateRun(await this.#backend(), reference, purposeOf(request), this.#feedback);
-    const result = await this.#apply(handle, request, {});
+    const result = await this.#apply(handle, request, options);
     if ("error" in result) throw result.error;
     return result.message;
   }
@@ -249,21 +251,24 @@ export class RunService {
     return entries;
   }
 
-  /** `restart` selects steps to run again even if they succeeded. Resolves to undefined if the run was detached. */
+  /** `restart` selects steps to run again even if they succeeded. */
   async retry(
     reference: RunReference,
     request: RepeatRequest & { readonly restart?: string } = {},
-  ): Promise<StartedRun | undefined> {
+  ): Promise<StartedRun> {
     const { restart, parameters = new Map<string, string>(), yes } = request;
     const handle = await locateRun(await this.#backend(), reference, { verb: "retry", yes }, this.#feedback);
     return (await import("./starting.ts")).retry(handle, { restart, parameters }, request, this.#feedback.report);
   }
 
-  async resubmit(reference: RunReference, request: RepeatRequest = {}): Promise<StartedRun> {
-    const { parameters = new Map<string, string>(), yes } = request;
+  async resubmit(
+    reference: RunReference,
+    request: RepeatRequest & Pick<Overrides, "labels"> = {},
+  ): Promise<StartedRun> {
+    const { parameters = new Map<string, string>(), labels, yes } = request;
     const handle = await locateRun(await this.#backend(), reference, { verb: "resubmit", yes }, this.#feedback);
     const { checkAsNew } = await import("./starting.ts");
-    return handle.resubmit(checkAsNew(await handle.read(), parameters, this.#feedback.report), request);
+    return handle.resubmit(checkAsNew(await handle.read(), { parameters, labels }, this.#feedback.report), request);
   }
 
   async close(): Promise<void> {

@@ -58,8 +58,8 @@ export async function checkSubmission(
   return { input, others: chosen.others, manifest: input.object };
 }
 
-export function checkAsNew(run: StoredRun, parameters: RetryEdit["parameters"], report: Report): WorkflowInput {
-  return checkSubject(documentOf(resubmission(run), run.metadata.name), { parameters }, report);
+export function checkAsNew(run: StoredRun, overrides: Overrides, report: Report): WorkflowInput {
+  return checkSubject(documentOf(resubmission(run), run.metadata.name), overrides, report);
 }
 
 /** Where a retry does not simply keep what succeeded and repeat what failed. */
@@ -76,11 +76,11 @@ export async function retry(
   edit: RetryEdit,
   options: StartOptions,
   report: Report,
-): Promise<StartedRun | undefined> {
+): Promise<StartedRun> {
   const run = await handle.read();
   try {
     const retried = retryRun(run, edit, Date.now());
-    const started = await handle.retry(edit, checkAsNew(run, edit.parameters, report), options);
+    const started = await handle.retry(edit, checkAsNew(run, { parameters: edit.parameters }, report), options);
     for (const message of surprisesIn(retried)) report({ severity: "notice", message });
     return started;
   } catch (cause) {

@@ -51,6 +51,12 @@ export const CHANGE_WORDS: Record<ChangeRequest["change"], Words> = {
     unchanged: "is not suspended",
     news: "Resuming, as `wakeless resume` asked.",
   },
+  set: {
+    verb: "answer a step of",
+    doing: "Answering a suspended step of",
+    changed: "has the answer",
+    news: "Answering a suspended step, as `argo node set` asked.",
+  },
   fail: {
     verb: "stop a step of",
     doing: "Stopping a suspended step of",

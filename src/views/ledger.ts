@@ -25,6 +25,7 @@ const STATES: readonly LedgerState[] = ["blocked", "abandoned", "owed", "retaine
 const KINDS: readonly LedgerKind[] = [
   "Teardown",
   "PluginTask",
+  "Archive",
   "PersistentVolumeClaim",
   "PodDisruptionBudget",
   "Artifact",
@@ -40,7 +41,7 @@ export function entriesByState({ status }: StoredRun): Record<LedgerState, Ledge
 
 /** An imported run, and one whose record cannot be read, has no entries for its children. They must be looked up. */
 export function lacksChildren({ status }: StoredRun): boolean {
-  return !Object.values(status?.ledger ?? {}).some(({ kind }) => kind !== "Artifact");
+  return !Object.values(status?.ledger ?? {}).some(({ kind }) => kind !== "Artifact" && kind !== "Archive");
 }
 
 /** Those that are kept for good, and those that went before the run was imported. Only its nodes tell of them. */

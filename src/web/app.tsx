@@ -4,7 +4,7 @@ import { Link, Route, Switch, useLocation } from "wouter";
 import type { Place } from "../server/protocol.ts";
 import { AuditPage } from "./audit/audit-page.tsx";
 import { useAnswer } from "./data/hooks.ts";
-import { useToken } from "./data/token.ts";
+import { useNeedsToken, useToken } from "./data/token.ts";
 import { Boundary, Notice, Stale } from "./parts/notice.tsx";
 import { ThemeSwitch } from "./parts/theme.tsx";
 import { RunPage } from "./run/run-page.tsx";
@@ -15,7 +15,7 @@ const CHECK_MS = 10_000;
 
 export function App(): ReactNode {
   const token = useToken();
-  return token === undefined ? <TokenPage /> : <Shell key={token} />;
+  return useNeedsToken() ? <TokenPage /> : <Shell key={token} />;
 }
 
 function Shell(): ReactNode {

@@ -11,6 +11,16 @@ const CONFIG = {
   workflowDefaults: { spec: { podGC: { strategy: "OnPodSuccess" } } },
 };
 
+const TEAM = {
+  archive: { urlSecret: { name: "database", key: "url" } },
+  sso: {
+    issuer: "https://login.test",
+    clientId: { name: "oidc", key: "id" },
+    clientSecret: { name: "oidc", key: "secret" },
+    redirectUrl: "https://wakeless.test/oauth2/callback",
+  },
+};
+
 const HELM_VERSION = "4.2.0";
 const HELM_FOLDER = resolve(`node_modules/.cache/helm-${HELM_VERSION}`);
 
@@ -77,6 +87,22 @@ test.concurrent.each([
       "--retain=90m",
       "--config",
       temporaryFile(CONFIG),
+    ],
+  ],
+  ["a server", "wakeless", { server: { enabled: true } }, ["--server"]],
+  [
+    "a team's server in one namespace",
+    "ci",
+    { singleNamespace: true, instanceId: "X".repeat(63), config: TEAM, server: { enabled: true, tlsSecret: "cert" } },
+    [
+      "-n",
+      "ci",
+      "--instance-id",
+      "X".repeat(63),
+      "--server",
+      "--server-tls-secret=cert",
+      "--config",
+      temporaryFile(TEAM),
     ],
   ],
 ])("the chart gives the objects that `install` gives, for %s", async (_, namespace, values, flags) => {

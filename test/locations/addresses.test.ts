@@ -39,7 +39,7 @@ test.for([
   { azure: { endpoint: "https://a.blob.core.windows.net.store.test", container: "c", blob: "k", useSDKCreds: true } },
   { oss: { endpoint: "http://oss-cn-hangzhou.aliyuncs.com", bucket: "b", key: "k", useSDKCreds: true } },
 ])("a reader's own identity is not sent to %j", async (location) => {
-  await expect(readArtifact({}, { name: "a", ...location }, { secret: () => undefined })).rejects.toThrow(
+  await expect(readArtifact({}, { artifact: { name: "a", ...location } }, { secret: () => undefined })).rejects.toThrow(
     "is not sent to",
   );
 });

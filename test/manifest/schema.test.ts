@@ -100,7 +100,14 @@ test.each([
     cron({ schedule: "@daily", workflowMetadata: { name: "a" } }),
     ["warning spec.workflowMetadata.name: has no effect"],
   ],
-  [argo("WorkflowEventBinding", {}), ["refused kind: Wakeless does not support events"]],
+  [argo("WorkflowEventBinding", { event: { selector: "payload.ref == 'main'" } }), []],
+  [
+    argo("WorkflowEventBinding", {
+      event: { selector: "payload.ref ==" },
+      submit: { workflowTemplateRef: { name: "a" }, arguments: { parameters: [{ name: "b" }] } },
+    }),
+    ["valueFrom.event is required", "spec.event.selector"],
+  ],
   [cron({ workflowSpec: {} }), ["at least one schedule", "spec.workflowSpec.entrypoint is required"]],
 ])("checkDocument %#", (object, expected) => {
   expect(summarise(checkDocument(object))).toEqual(expected.map((text) => expect.stringContaining(text)));

@@ -6,7 +6,7 @@ import { templateSchema } from "../../src/model/manifest/schema/template.ts";
 import { workflowSpecSchema } from "../../src/model/manifest/schema/workflow.ts";
 import { call, container, problemsOf, steps, workflowOf } from "./builders.ts";
 
-const fields = UNSUPPORTED.flatMap((row) => row.fields).filter((field) => !field.startsWith("kind."));
+const fields = UNSUPPORTED.flatMap((row) => row.fields);
 const holders = {
   spec: workflowSpecSchema,
   template: templateSchema,

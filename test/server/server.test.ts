@@ -93,7 +93,7 @@ describe("the dashboard's guards", () => {
       expect.stringMatching(/^400 action: /),
       "409 another run has taken this name, so nothing was changed",
       expect.stringMatching(/^409 cannot retry done: it succeeded/),
-      "413 the request is too large",
+      "413 the request is too large: the limit is 64 KiB",
     ]);
     await isKept();
   });

@@ -3,7 +3,7 @@ import { describe, expect, it } from "vitest";
 import type { StoredRun } from "../../src/model/run/stored-run.ts";
 import { detailOf } from "../../src/views/details.ts";
 import { stepsOf } from "../../src/views/tree/steps.ts";
-import { updatesOf } from "../../src/server/updates.ts";
+import { updatesOf } from "../../src/server/dashboard/updates.ts";
 import { foldingOf } from "../../src/web/data/folding.ts";
 import { type Branch, foldUpdates, type LiveRun, treeOf } from "../../src/web/data/tree.ts";
 import { layOut, overlaps } from "../../src/web/run/graph/layout.ts";

@@ -23,7 +23,7 @@ describe("the simulated cluster", () => {
     return {
       transport: {
         request: (request) => whileTimePasses(connection.request(request)),
-        stream: (request, onLine) => whileTimePasses(connection.stream(request, onLine)),
+        stream: (request, onLine) => whileTimePasses(connection.stream(request, (line) => void onLine(line))),
         close: () => connection.close(),
       },
       async createNamespace() {

@@ -10,6 +10,22 @@ app.kubernetes.io/name: wakeless
 app.kubernetes.io/instance: {{ include "wakeless.name" . }}
 {{- end }}
 
+{{- define "wakeless.serverName" -}}
+{{ include "wakeless.name" . | trunc 56 }}-server
+{{- end }}
+
+{{- define "wakeless.serverSelector" -}}
+app.kubernetes.io/name: wakeless-server
+app.kubernetes.io/instance: {{ include "wakeless.name" . }}
+{{- end }}
+
+{{- define "wakeless.serverRules" -}}
+- { apiGroups: [argoproj.io], resources: [workflows], verbs: [get, list, watch] }
+- { apiGroups: [argoproj.io], resources: [workfloweventbindings], verbs: [get, update] }
+- { apiGroups: [""], resources: [events], verbs: [create] }
+- { apiGroups: [""], resources: [secrets], verbs: [get], resourceNames: [argo-workflows-webhook-clients] }
+{{- end }}
+
 {{- define "wakeless.labels" -}}
 {{ include "wakeless.selector" . }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}

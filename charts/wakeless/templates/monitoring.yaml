@@ -6,7 +6,10 @@ kind: PodMonitor
 metadata: {{ toJson $metadata }}
 spec:
   selector:
-    matchLabels: {{- include "wakeless.selector" . | nindent 6 }}
+    matchLabels:
+      app.kubernetes.io/instance: {{ include "wakeless.name" . }}
+    matchExpressions:
+      - { key: app.kubernetes.io/name, operator: In, values: [wakeless, wakeless-server] }
   podMetricsEndpoints:
     - port: metrics
 ---

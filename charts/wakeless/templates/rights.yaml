@@ -54,6 +54,9 @@ rules:
   - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create] }
   - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, update], resourceNames: [{{ $name }}] }
   - { apiGroups: [""], resources: [configmaps], verbs: [create, update] }
+  {{- with dig "archive" "urlSecret" "name" "" .Values.config }}
+  - { apiGroups: [""], resources: [secrets], verbs: [get], resourceNames: [{{ quote . }}] }
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

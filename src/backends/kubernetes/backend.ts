@@ -1,5 +1,6 @@
 // Runs on a cluster, through a client that has the caller's credentials and no others.
 import { parseTime } from "../../expression/time.ts";
+import { ActionRefusal } from "../../model/errors.ts";
 import type { Feedback } from "../../model/feedback.ts";
 import type { Origin } from "../../model/input/documents.ts";
 import { LABEL } from "../../model/keys.ts";
@@ -24,7 +25,7 @@ export async function openBackend(caller: ClusterCaller, feedback: Feedback): Pr
   return new KubernetesBackend(await connect(caller, feedback.report), caller, feedback);
 }
 
-class KubernetesBackend extends ClusterReader implements Backend {
+export class KubernetesBackend extends ClusterReader implements Backend {
   findOrigin(origin: Origin): Promise<SourceDocument | undefined> {
     return fetchDocument(this.cluster, origin).catch(this.fail);
   }
@@ -37,7 +38,9 @@ class KubernetesBackend extends ClusterReader implements Backend {
     const { name, uid } = splitReference(reference);
     const found = await this.find({ namespace, name: reference }).catch(this.fail);
     if (!found) {
-      if (uid === undefined || !(await this.get({ namespace, name }))) return undefined;
+      const archived = await this.findArchived({ namespace, name: reference });
+      if (archived) return this.#handleOfArchived(archived);
+      if (uid === undefined || !(await this.find({ namespace, name }).catch(this.fail))) return undefined;
       throw new UsageError(`another run has taken the name ${name}, so nothing was changed`, { reason: "Conflict" });
     }
     const { run } = found;
@@ -72,6 +75,14 @@ class KubernetesBackend extends ClusterReader implements Backend {
     };
   }
 
+  #handleOfArchived(run: StoredRun): RunHandle {
+    return {
+      ...this.#handleOf(run),
+      change: async () => "gone",
+      retry: () => Promise.reject(new ActionRefusal("only the archive still has it. Use resubmit")),
+    };
+  }
+
   #handleOf(run: StoredRun): RunHandle {
     const { name, namespace, uid } = run.metadata;
     const cluster = { ...this.cluster, namespace };
@@ -83,7 +94,7 @@ class KubernetesBackend extends ClusterReader implements Backend {
       shownAs: name,
       title,
       read: async () => run,
-      change: (request) => editor.change(request).catch(this.fail),
+      change: (request, { force }) => editor.change(request, force).catch(this.fail),
       retry: async (edit, input) => {
         await checkParameters(cluster, run, input, report).catch(this.fail);
         say("progress", `Retrying ${title}`);

@@ -9,6 +9,7 @@ import { readDocuments, type SourceDocument } from "../../model/manifest/documen
 import { Findings } from "../../model/manifest/findings.ts";
 import type { Problem } from "../../model/manifest/problem.ts";
 import { UsageError } from "../../model/service-errors.ts";
+import { checkClusterOptions, type Cluster, type ServingChoice, withAdvice } from "./connect.ts";
 import { type ArgoScope, translateArgoConfig } from "./controller/argo-config.ts";
 import { type ControllerConfig, InvalidConfigError, parseControllerConfig } from "./controller/config.ts";
 import { CONFIG_FILE } from "./install/deployment.ts";
@@ -45,8 +46,32 @@ export function loadConfig(sources: readonly (Source | undefined)[], report: Rep
   return { config: parseControllerConfig(written), written, scope };
 }
 
+/** It connects only for Argo's ConfigMap. In `scope`, a flag wins over what that says of the runs to serve. */
+export async function loadServingConfig(
+  choice: ServingChoice,
+  file: Source | undefined,
+  connected: () => Promise<Cluster>,
+  report: Report,
+): Promise<LoadedConfig> {
+  const fetchArgos = async (reference: string): Promise<Source> => {
+    const cluster = await connected();
+    return fetchConfigMap(cluster.client, reference, choice.controllerNamespace ?? cluster.namespace).catch(
+      (error: unknown) => {
+        throw withAdvice(error, cluster);
+      },
+    );
+  };
+  const loaded = loadConfig(
+    [choice.configmap === undefined ? undefined : await fetchArgos(choice.configmap), file],
+    report,
+  );
+  const { instanceId = loaded.scope.instanceId, namespace = loaded.scope.namespace } = choice;
+  checkClusterOptions({ ...choice, instanceId, namespace });
+  return { ...loaded, scope: { instanceId, namespace } };
+}
+
 /** `reference` is `NAME`, or `NAMESPACE/NAME`. */
-export async function fetchConfigMap(client: KubeClient, reference: string, ownNamespace: string): Promise<Source> {
+async function fetchConfigMap(client: KubeClient, reference: string, ownNamespace: string): Promise<Source> {
   const [, namespace = ownNamespace, name] = /^(?:([a-z\d-]+)\/)?([a-z\d][a-z\d.-]*)$/.exec(reference) ?? [];
   if (name === undefined) throw new UsageError(`"${reference}" names no ConfigMap: write NAME or NAMESPACE/NAME`);
   const object = await client.get({ resource: CONFIG_MAPS, namespace, name });

@@ -13,7 +13,7 @@ import type { ClusterCaller } from "../backend.ts";
 const NAMESPACE = /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/;
 const LABEL_VALUE = /^[A-Za-z\d]([\w.-]{0,61}[A-Za-z\d])?$/;
 
-export type ClusterChoice = Omit<ClusterCaller, "backend">;
+export type ClusterChoice = Omit<ClusterCaller, "backend" | "archive" | "guest">;
 
 /** What a controller is told, whether it is run or installed. Without `namespace` it serves every namespace. */
 export interface ServingChoice extends ClusterChoice {
@@ -39,6 +39,11 @@ export interface Cluster {
   readonly namespace: string;
 }
 
+export interface Connection extends Cluster {
+  /** The same cluster for someone else, who has only this token. It shares the connections, and needs no closing. */
+  bearing(token: string): Cluster;
+}
+
 /** These become part of paths and selectors. */
 export function checkClusterOptions(options: ClusterChoice & { readonly controllerNamespace?: string }): void {
   const { instanceId } = options;
@@ -53,19 +58,25 @@ export function checkClusterOptions(options: ClusterChoice & { readonly controll
   }
 }
 
-export async function connect(options: ClusterChoice, report: Report = () => {}): Promise<Cluster> {
+export async function connect(options: ClusterChoice, report: Report = () => {}): Promise<Connection> {
   checkClusterOptions(options);
   const access = await loadClusterAccess(options).catch((error: unknown) => {
     if (!(error instanceof KubeconfigError)) throw error;
     throw new UnavailableError(`${error.message}. Choose a cluster with --kubeconfig, KUBECONFIG or --context.`);
   });
-  const transport = new HttpsTransport(access);
-  const client = new KubeClient(transport, systemClock, {
-    requestTimeoutMs: DEFAULT_REQUEST_TIMEOUT_MS,
-    onWarning: (message) => report({ severity: "warning", message }),
-  });
   const namespace = options.namespace ?? access.namespace;
-  return { client, transport, context: access.context, server: access.server.origin, namespace };
+  const through = (transport: Transport): Cluster => {
+    const client = new KubeClient(transport, systemClock, {
+      requestTimeoutMs: DEFAULT_REQUEST_TIMEOUT_MS,
+      onWarning: (message) => report({ severity: "warning", message }),
+    });
+    return { client, transport, context: access.context, server: access.server.origin, namespace };
+  };
+  const own = new HttpsTransport(access);
+  return {
+    ...through(own),
+    bearing: (token) => through(new HttpsTransport({ ...access, credentials: access.credentials.bearing(token) }, own)),
+  };
 }
 
 /** An `ApiError` gains the next step to take. Any other error stays as it is. */

@@ -1,17 +1,33 @@
 // Installs or upgrades the definitions and the controller. Whatever can be refused is refused before the first write.
 import { hasStatus } from "../../kube/api-error.ts";
-import { WORKFLOWS } from "../../kube/resources.ts";
+import { DEPLOYMENTS, WORKFLOWS } from "../../kube/resources.ts";
 import type { Feedback } from "../../model/feedback.ts";
 import type { Source } from "../../model/input/documents.ts";
 import { type DataMap, isDataMap } from "../../model/manifest/data.ts";
 import { UnavailableError, UsageError } from "../../model/service-errors.ts";
 import { systemClock } from "../../util/system-clock.ts";
 import { type Cluster, placeFlags, type ServingChoice } from "./connect.ts";
+import { parseControllerConfig } from "./controller/config.ts";
 import { findArgoRuns, refuseConflictingControllers } from "./install/conflicting-controllers.ts";
 import { type Definition, installDefinition, ourDefinitions, type Outcome } from "./install/definitions.ts";
-import { applyPart, awaitRollout, ensureNamespace, findClashes, namespaceManifest } from "./install/deploy.ts";
+import {
+  applyPart,
+  awaitRollout,
+  ensureNamespace,
+  findClashes,
+  installedServerParts,
+  namespaceManifest,
+  removeOurs,
+} from "./install/deploy.ts";
 import type { Installation } from "./install/deployment.ts";
-import { DEFAULT_HOME, describeScope, installationSelector, nameOf, overlap } from "./install/identity.ts";
+import {
+  DEFAULT_HOME,
+  describeScope,
+  installationSelector,
+  nameOf,
+  overlap,
+  serverNameOf,
+} from "./install/identity.ts";
 import { installServiceAccount, KORIFI_ROOT_NAMESPACE, taskDefinition, taskServiceAccount } from "./install/korifi.ts";
 import { describePart, partsOf } from "./install/parts.ts";
 import { findInstalled } from "./install/survey.ts";
@@ -34,6 +50,9 @@ type Say = Feedback["say"];
 export interface InstallOptions extends ServingChoice {
   readonly config?: Source | undefined;
   readonly crdsOnly?: boolean;
+  readonly server?: boolean;
+  /** Of the type `kubernetes.io/tls`. Without it the server makes a certificate of its own. */
+  readonly serverTlsSecret?: string;
   readonly wait?: boolean;
   /** These two are in milliseconds. */
   readonly retain?: number;
@@ -68,6 +87,7 @@ export function planInstallation(options: InstallOptions, written: DataMap, say:
       controllerNamespace ??
       options.takeOver ??
       options.leaseDuration ??
+      options.server ??
       options.wait;
     if (options.crdsOnly || (korifi && meansDeployment === undefined)) return undefined;
     throw new UsageError(
@@ -75,6 +95,9 @@ export function planInstallation(options: InstallOptions, written: DataMap, say:
         "or --crds-only to run `wakeless controller` yourself",
     );
   }
+  if (options.serverTlsSecret !== undefined && !options.server)
+    throw new UsageError("--server-tls-secret needs --server");
+  const { archive, sso } = parseControllerConfig(written);
   const hasRetention = mapOf(mapOf(written["workflowDefaults"])["spec"])["ttlStrategy"] !== undefined;
   if (hasRetention && retain !== undefined) {
     throw new UsageError("give --retain, or workflowDefaults.spec.ttlStrategy in the configuration, not both");
@@ -89,6 +112,8 @@ export function planInstallation(options: InstallOptions, written: DataMap, say:
     korifi,
     // A controller that is given its instance ID does not look for Argo.
     takeOver: takeOver && instanceId === undefined,
+    server: options.server ? { tlsSecret: options.serverTlsSecret } : undefined,
+    secrets: { archive: archive?.urlSecret?.name, sso: sso ? [sso.clientId.name, sso.clientSecret.name] : [] },
     leaseDurationMs: options.leaseDuration,
     usePullSecrets: mapOf(written["images"])["usePullSecrets"] === true,
     config: `${JSON.stringify(settings, undefined, 2)}\n`,
@@ -147,11 +172,25 @@ async function deploy(
   for (const part of partsOf(installation)) {
     say("result", `${describePart(part)} ${await applyPart(client, part, installation)}`);
   }
-  const follow = `kubectl rollout status deployment/${nameOf(instanceId)} ${placeFlags(options, home)}`;
-  if (!options.wait) return say("info", `The controller will serve ${describeScope(served)}. Follow it: ${follow}`);
-  const trouble = await awaitRollout(client, installation, options.timeout);
-  if (trouble) throw new UnavailableError(`the controller is installed, but is not ready: ${trouble}`);
-  say("info", `The controller is ready, and serves ${describeScope(served)}.`);
+  for (const part of installation.server ? [] : await installedServerParts(client, installation)) {
+    if (await removeOurs(client, part.target)) say("result", `${describePart(part)} deleted`);
+  }
+  const flags = placeFlags(options, home);
+  const deadline = Date.now() + options.timeout;
+  const rollOut = async (what: string, name: string): Promise<void> => {
+    const follow = `kubectl rollout status deployment/${name} ${flags}`;
+    if (!options.wait) return say("info", `The ${what} will serve ${describeScope(served)}. Follow it: ${follow}`);
+    const trouble = await awaitRollout(client, { resource: DEPLOYMENTS, namespace: home, name }, deadline);
+    if (trouble) throw new UnavailableError(`the ${what} is installed, but is not ready: ${trouble}`);
+    say("info", `The ${what} is ready, and serves ${describeScope(served)}.`);
+  };
+  await rollOut("controller", nameOf(instanceId));
+  if (!installation.server) return;
+  await rollOut("server", serverNameOf(instanceId));
+  say(
+    "info",
+    `To reach it at https://localhost:2746: kubectl port-forward service/${serverNameOf(instanceId)} 2746 ${flags}`,
+  );
 }
 
 /** The part that needs no image: the definitions, and the service account of Korifi's tasks. */

@@ -10,7 +10,7 @@ import { systemClock } from "../../util/system-clock.ts";
 import { CHILD_KINDS } from "./adapters/selectors.ts";
 import { type Cluster, explainTaskError, type ServingChoice } from "./connect.ts";
 import type { ControllerConfig } from "./controller/config.ts";
-import { type Address, serveEndpoints } from "./health/endpoints.ts";
+import { type Address, serveEndpoints } from "../../util/endpoints.ts";
 import { refuseConflictingControllers } from "./install/conflicting-controllers.ts";
 import { checkRecordAccess } from "./install/record-access.ts";
 import { Replica } from "./lease/replica.ts";

@@ -6,9 +6,9 @@ import { UnavailableError, UsageError } from "../../model/service-errors.ts";
 import type { Logger } from "../../util/logger.ts";
 import type { Cluster } from "./connect.ts";
 import { findTwin } from "./install/conflicting-controllers.ts";
-import { removeOurs } from "./install/deploy.ts";
+import { installedServerParts, removeOurs } from "./install/deploy.ts";
 import { describeScope } from "./install/identity.ts";
-import { describePart, type Part, partsOf } from "./install/parts.ts";
+import { controllerParts, describePart, type Part } from "./install/parts.ts";
 import { checkRecordAccess } from "./install/record-access.ts";
 import { accountForLedgers, reportDebts } from "./install/removal/debts.ts";
 import { findHoldings, type Holding } from "./install/removal/holdings.ts";
@@ -57,11 +57,14 @@ export async function uninstall(cluster: Cluster, options: UninstallOptions, fee
       `a controller of this instance holds a lease elsewhere (${twin}). Stop it and let that run out.`,
     );
 
-  const parts = partsOf(assignment).reverse();
+  const server = await installedServerParts(cluster.client, assignment);
+  const parts = controllerParts(assignment).reverse();
   const holdings = await findHoldings(cluster.client, assignment);
   const losses = describeLosses(holdings, definitions);
   if (options.dryRun) {
-    const removals = plan.isInstalled ? parts.map((part) => `${describePart(part)} will be deleted.`) : [];
+    const removals = plan.isInstalled
+      ? [...server, ...parts].map((part) => `${describePart(part)} will be deleted.`)
+      : [];
     for (const line of [...losses, ...removals]) say("result", line);
     return;
   }
@@ -71,6 +74,8 @@ export async function uninstall(cluster: Cluster, options: UninstallOptions, fee
   await agreeTo(losses, options, feedback);
 
   const [deployment, ...supports] = parts;
+  // The server goes first, so that it starts no more runs.
+  for (const part of server) await remove(part);
   if (deployment) await remove(deployment);
   if (!(await endRuns({ ...plan, cluster, options, feedback }, knowsOfActiveRuns))) return;
 

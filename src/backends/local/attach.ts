@@ -1,30 +1,36 @@
-// Starts local runs, for the caller to drive or in a process of their own. Only a command that starts one loads this.
-import { fork } from "node:child_process";
-import { join } from "node:path";
+// Starts local runs, for the caller to drive or in another process. Only a command that starts one loads this.
 import type { RetryEdit } from "../../engine/edits/retry.ts";
 import { formatTime } from "../../expression/time.ts";
-import { ActionRefusal } from "../../model/errors.ts";
 import type { Feedback, Report } from "../../model/feedback.ts";
 import { documentOf, secretNamesIn, titleOf } from "../../model/input/documents.ts";
 import { checkRenewed } from "../../model/input/supplied.ts";
 import type { WorkflowInput } from "../../model/input/workflow-input.ts";
 import type { Workflow } from "../../model/manifest/schema/workflow.ts";
 import { didYouMean } from "../../model/manifest/suggest.ts";
+import { toArgoRun } from "../../model/record/argo-status.ts";
 import { UnavailableError, UsageError } from "../../model/service-errors.ts";
-import type { AttachedRun, LocalCaller, RunObserver, StartOptions, Submission } from "../backend.ts";
-import type { RetryOrder, RetryReceipt } from "./detached.ts";
+import type {
+  AttachedRun,
+  DetachedRun,
+  LocalCaller,
+  RunObserver,
+  StartedRun,
+  StartOptions,
+  Submission,
+} from "../backend.ts";
 import { type Disruption, Disruptor, unknownPartOf } from "./disruptor.ts";
 import { type Ending, homeOf, journalPathOf, listHome, type RunEntry, workFolderOf } from "./home.ts";
 import { DEFAULT_RETENTION, expiryOf, readRetentionMs } from "./housekeeping.ts";
 import { RunFolders } from "./kubelet/folders.ts";
 import { OwnedRun } from "./owned-run.ts";
 import { chooseCluster, planRun, type RunPlan } from "./plan.ts";
+import type { Order, Runner } from "./runner.ts";
 import { driveOptionsOf, type Foreground, newRun, startRun } from "./start.ts";
 import { readSetup } from "./store/setup.ts";
 
 const LAST_PRINTABLE_TIME_MS = Date.UTC(9999, 0);
 
-type Options = StartOptions & Pick<LocalCaller, "plugins"> & { readonly home: string };
+type Options = StartOptions & Pick<LocalCaller, "plugins"> & { readonly home: string; readonly runner?: Runner };
 
 function readDisruption(text: string, workflow: Workflow): Disruption {
   const [, step, times = "1"] = /^([^:]+)(?::([1-9]\d{0,8}))?$/.exec(text) ?? [];
@@ -115,32 +121,24 @@ async function attach(
   };
 }
 
-function create(input: WorkflowInput, plan: RunPlan, options: Options, report: Report): Promise<AttachedRun> {
-  const run = newRun(input.workflow.metadata, input.object["spec"]);
-  return attach(plan, options, report, (foreground) => startRun(options.home, run, plan, foreground));
+async function detach(runner: Runner, order: Order): Promise<DetachedRun> {
+  const stored = await runner.order(order);
+  const { name, namespace } = stored.metadata;
+  return { driver: "runner", name, namespace, object: toArgoRun(stored) };
 }
 
-/** Resolves once the other process has stored the run, and leaves it to go on alone. */
-async function detach(order: RetryOrder): Promise<undefined> {
-  // The build puts that entry point beside this code.
-  const script = join(import.meta.dirname, "detached.js");
-  const child = fork(script, { detached: true, stdio: "ignore", serialization: "advanced", execArgv: [] });
-  child.send(order);
-  const { error, isRefusal } = await new Promise<RetryReceipt>((resolve, reject) => {
-    child.once("message", resolve).once("error", reject);
-    child.once("disconnect", () => resolve({ error: "the process that was to run it ended without saying why" }));
-  });
-  if (child.connected) child.disconnect();
-  child.unref();
-  if (error !== undefined) throw isRefusal ? new ActionRefusal(error) : new UnavailableError(error);
-  return undefined;
+function create(input: WorkflowInput, plan: RunPlan, options: Options, report: Report): Promise<StartedRun> {
+  const run = newRun(input.workflow.metadata, input.object["spec"]);
+  const { home, runner } = options;
+  if (runner) return detach(runner, { home, run, setup: plan.setup, supplied: plan.supplied });
+  return attach(plan, options, report, (foreground) => startRun(home, run, plan, foreground));
 }
 
 export async function submit(
   { input, others }: Submission,
   options: Options,
   { report }: Feedback,
-): Promise<AttachedRun> {
+): Promise<StartedRun> {
   const cluster = await chooseCluster(options, input.workflow);
   const { runtime = "auto", home, maxPods, plugins } = options;
   const plan = await planRun(input, others, { runtime, home, maxPods, cluster, pluginNames: plugins?.names }, report);
@@ -152,7 +150,7 @@ export async function resubmit(
   input: WorkflowInput,
   options: Options,
   { report, say }: Feedback,
-): Promise<AttachedRun> {
+): Promise<StartedRun> {
   const plan = await planAgain(entry, input, options, report);
   say("progress", `Resubmitting local run ${entry.name}`);
   return create(input, plan, options, report);
@@ -164,11 +162,11 @@ export async function retry(
   input: WorkflowInput,
   options: Options,
   { report, say }: Feedback,
-): Promise<AttachedRun | undefined> {
+): Promise<StartedRun> {
   const plan = await planAgain(entry, input, options, report);
   const { setup, supplied } = plan;
   say("progress", `Retrying local run ${entry.name}`);
-  if (options.isDetached) return detach({ entry, edit, setup, supplied });
+  if (options.runner) return detach(options.runner, { home: options.home, entry, edit, setup, supplied });
   return attach(plan, options, report, (foreground) =>
     OwnedRun.resetForRetry(entry, edit, setup, driveOptionsOf(plan, foreground)),
   );

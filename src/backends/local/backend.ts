@@ -1,5 +1,7 @@
 // Runs on this machine. A live one is changed by asking the process that owns it.
 import type { Feedback } from "../../model/feedback.ts";
+import type { Origin } from "../../model/input/documents.ts";
+import type { SourceDocument } from "../../model/manifest/documents.ts";
 import type { ChangeEffect } from "../../model/run/actions.ts";
 import type { RunName } from "../../model/run/summary.ts";
 import { UsageError } from "../../model/service-errors.ts";
@@ -18,17 +20,24 @@ import { findHome, type RunEntry } from "./home.ts";
 import { recover } from "./housekeeping.ts";
 import { LocalReader } from "./reader/local-reader.ts";
 import type { Means } from "./recovery.ts";
+import type { Runner } from "./runner.ts";
 
 const starting = (): Promise<typeof import("./attach.ts")> => import("./attach.ts");
+
+/** What a server gives each run, in place of a command line. */
+export interface Provisions extends Pick<StartOptions, "runtime" | "maxPods" | "renewed"> {
+  readonly runner?: Runner;
+}
 
 export class LocalBackend extends LocalReader implements Backend {
   readonly #caller: LocalCaller & { readonly home: string };
   readonly #feedback: Feedback;
+  readonly #provisions: Provisions;
 
-  constructor(caller: LocalCaller, feedback: Feedback) {
+  constructor(caller: LocalCaller, feedback: Feedback, provisions: Provisions = {}) {
     const { home = findHome(), plugins } = caller;
     const troubled = new Set<string>();
-    super(home, async (entry) => {
+    super({ home, namespace: caller.namespace, supplied: provisions.renewed }, async (entry) => {
       if (troubled.has(entry.id)) return;
       await recover(entry, feedback.report, { plugins, leavesTeardowns: true }).catch((error: unknown) => {
         troubled.add(entry.id);
@@ -40,13 +49,16 @@ export class LocalBackend extends LocalReader implements Backend {
     });
     this.#caller = { ...caller, home };
     this.#feedback = feedback;
+    this.#provisions = provisions;
   }
 
   /** A local run takes its templates from the files that it is given. */
-  async findOrigin(): Promise<undefined> {}
+  async findOrigin(_origin: Origin): Promise<SourceDocument | undefined> {
+    return undefined;
+  }
 
   async submit(submission: Submission, options: StartOptions): Promise<StartedRun> {
-    return (await starting()).submit(submission, { ...options, ...this.#caller }, this.#feedback);
+    return (await starting()).submit(submission, { ...options, ...this.#provisions, ...this.#caller }, this.#feedback);
   }
 
   async locate({ name }: RunName, prefersLive: boolean): Promise<RunHandle | undefined> {
@@ -85,14 +97,20 @@ export class LocalBackend extends LocalReader implements Backend {
         return run;
       },
       change: async (request, options) => {
-        if (request.change === "delete") return this.#delete(entry, options);
+        if (request.change === "delete") return this.#delete(entry, { ...options, ...this.#provisions });
         if (request.change !== "abandon") return requestChange(entry, request);
         return (await import("./abandon.ts")).abandon(entry, request, this.#means, this.#feedback.report);
       },
       retry: async (edit, input, options) =>
-        (await starting()).retry(entry, edit, input, { ...options, ...this.#caller }, this.#feedback),
+        (await starting()).retry(
+          entry,
+          edit,
+          input,
+          { ...options, ...this.#provisions, ...this.#caller },
+          this.#feedback,
+        ),
       resubmit: async (input, options) =>
-        (await starting()).resubmit(entry, input, { ...options, ...this.#caller }, this.#feedback),
+        (await starting()).resubmit(entry, input, { ...options, ...this.#provisions, ...this.#caller }, this.#feedback),
     };
   }
 

@@ -1,44 +1,54 @@
-// The entry point of a process that owns one retried run, so that the run outlives whoever asked for the retry.
-// It takes its order over Node's IPC channel, since Secrets must be in no argument or file, and answers once.
-import { once } from "node:events";
-import type { RetryEdit } from "../../engine/edits/retry.ts";
+// The entry point of the process that `runner.ts` starts.
 import { ActionRefusal } from "../../model/errors.ts";
 import { messageOf } from "../../util/errors.ts";
-import { homeOf, type RunEntry } from "./home.ts";
 import { OwnedRun } from "./owned-run.ts";
-import type { RunPlan } from "./plan.ts";
+import type { Order, Receipt } from "./runner.ts";
 import { chooseRuntime } from "./runtimes/choose.ts";
-import { driveOptionsOf } from "./start.ts";
+import { driveOptionsOf, startRun } from "./start.ts";
 
-export interface RetryOrder extends Pick<RunPlan, "setup" | "supplied"> {
-  readonly entry: RunEntry;
-  readonly edit: RetryEdit;
-}
+const UNWATCHED = { report: () => {}, onOutput: () => {} };
 
-/** Empty once the run is stored as running again. */
-export interface RetryReceipt {
-  readonly error?: string;
-  readonly isRefusal?: boolean;
-}
+const runs = new Set<OwnedRun>();
+let ordersInHand = 0;
 
-function answer(receipt: RetryReceipt): Promise<unknown> {
+function answer(receipt: Receipt): Promise<unknown> {
   // The callback also takes the error if the asker has gone.
   return new Promise((resolve) => process.send?.(receipt, undefined, {}, resolve));
 }
 
-async function main(): Promise<void> {
-  const [{ entry, edit, setup, supplied }] = (await once(process, "message")) as [RetryOrder];
+async function own(order: Order): Promise<OwnedRun> {
+  const { home, setup, supplied } = order;
+  const runtime = await chooseRuntime(setup.runtime, { home, mixesNetworks: setup.mixesNetworks });
+  const plan = { runtime, setup, supplied };
+  if ("run" in order) return startRun(home, order.run, plan, UNWATCHED);
+  return OwnedRun.resetForRetry(order.entry, order.edit, setup, driveOptionsOf(plan, UNWATCHED));
+}
+
+async function carryOut(id: number, order: Order): Promise<void> {
   try {
-    const runtime = await chooseRuntime(setup.runtime, { home: homeOf(entry), mixesNetworks: setup.mixesNetworks });
-    const options = driveOptionsOf({ runtime, setup, supplied }, { report: () => {}, onOutput: () => {} });
-    const owned = await OwnedRun.resetForRetry(entry, edit, setup, options);
-    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
-      process.on(signal, () => void owned.change({ change: "stop" }).catch(() => owned.halt()));
-    }
-    await Promise.all([answer({}), owned.drive()]);
+    const owned = await own(order);
+    runs.add(owned);
+    await Promise.all([answer({ id, stored: owned.stored }), owned.drive()]).finally(() => runs.delete(owned));
   } catch (error) {
-    await answer({ error: messageOf(error), isRefusal: error instanceof ActionRefusal });
+    await answer({ id, error: messageOf(error), isRefusal: error instanceof ActionRefusal });
   }
 }
 
-void main().finally(() => process.exit());
+function endIfDone(): void {
+  if (ordersInHand === 0 && !process.connected) process.exit();
+}
+
+process.on("message", ({ id, order }: { id: number; order: Order }) => {
+  ordersInHand++;
+  void carryOut(id, order).finally(() => {
+    ordersInHand--;
+    endIfDone();
+  });
+});
+process.on("disconnect", endIfDone);
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
+  process.on(signal, () => {
+    if (process.connected) process.disconnect();
+    for (const run of runs) void run.change({ change: "stop" }).catch(() => run.halt());
+  });
+}

@@ -221,6 +221,7 @@ export class OwnedRun {
       case "terminate":
         return store.shutDown(request.change === "stop" ? "Stop" : "Terminate").then(() => true);
       case "abandon":
+      case "set":
         return store.edit((run) => applyRequest(run, request, Date.now()));
       default:
         return store.edit((run) => editSuspension(run, request, Date.now()));

@@ -39,7 +39,12 @@ export function driveOptionsOf(
   };
 }
 
-export async function startRun(home: string, run: StoredRun, plan: RunPlan, foreground: Foreground): Promise<OwnedRun> {
+export async function startRun(
+  home: string,
+  run: StoredRun,
+  plan: Pick<RunPlan, "runtime" | "supplied" | "setup">,
+  foreground: Foreground,
+): Promise<OwnedRun> {
   try {
     return await OwnedRun.create(home, run, plan.setup, driveOptionsOf(plan, foreground));
   } catch (error) {
@@ -70,7 +75,12 @@ function troubleReporters(report: Report): Pick<DriveOptions, "log" | "onEvent">
   };
 }
 
-function generateName(prefix: string): string {
+/** As the API server names an object. */
+export function nameFor({
+  name,
+  generateName: prefix = "",
+}: Pick<Workflow["metadata"], "name" | "generateName">): string {
+  if (name) return name;
   const suffix = Array.from({ length: SUFFIX_LENGTH }, () => SUFFIX_ALPHABET[randomInt(SUFFIX_ALPHABET.length)]);
   return prefix.slice(0, MAX_NAME_LENGTH - SUFFIX_LENGTH) + suffix.join("");
 }
@@ -81,7 +91,7 @@ export function newRun(metadata: Workflow["metadata"], spec: unknown): StoredRun
     apiVersion: "argoproj.io/v1alpha1",
     kind: "Workflow",
     metadata: {
-      name: metadata.name || generateName(metadata.generateName ?? ""),
+      name: nameFor(metadata),
       generateName: metadata.generateName,
       namespace: metadata.namespace || "default",
       uid: randomUUID(),
@@ -89,6 +99,7 @@ export function newRun(metadata: Workflow["metadata"], spec: unknown): StoredRun
       creationTimestamp: formatTime(Date.now()),
       labels: metadata.labels,
       annotations: metadata.annotations,
+      ...(metadata.ownerReferences && { ownerReferences: metadata.ownerReferences }),
     },
     spec,
   };

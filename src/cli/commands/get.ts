@@ -7,7 +7,7 @@ import { abandonCommand, describeEntries, entriesByState } from "../../views/led
 import { linksOf } from "../../views/links.ts";
 import { describeValue } from "../../views/outcome.ts";
 import { EXIT } from "../exit.ts";
-import { callerOf, type GetOptions, type ShowOptions } from "../options.ts";
+import { readerOf, type GetOptions, type ShowOptions } from "../options.ts";
 import { cell, printSection } from "../terminal/cells.ts";
 import { printExplanation } from "../terminal/explanation.ts";
 import { FEEDBACK } from "../terminal/feedback.ts";
@@ -56,7 +56,7 @@ function printFacts(place: Place, run: StoredRun, now: number): void {
 }
 
 export async function get(reference: string, options: GetOptions): Promise<number> {
-  const service = new RunService(callerOf(options), FEEDBACK);
+  const service = new RunService(await readerOf(options), FEEDBACK);
   const run = await service.find(reference);
   const { output, all: showsAll = false } = options;
   const now = Date.now();
@@ -77,7 +77,7 @@ export async function get(reference: string, options: GetOptions): Promise<numbe
 }
 
 export async function why(reference: string, step: string | undefined, options: ShowOptions): Promise<number> {
-  const service = new RunService(callerOf(options), FEEDBACK);
+  const service = new RunService(await readerOf(options), FEEDBACK);
   const explanation = await service.why(await service.find(reference), { step });
   if (options.output) printObject(explanation, options.output);
   else printExplanation(stdout, explanation);

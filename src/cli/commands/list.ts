@@ -1,17 +1,21 @@
-import { matchesSelector } from "../../model/manifest/selector.ts";
+import { LABEL } from "../../model/keys.ts";
+import { matchesSelector, requirementsOf } from "../../model/manifest/selector.ts";
 import { readableMessage } from "../../model/run/messages.ts";
 import type { RunSummary } from "../../model/run/summary.ts";
 import { localCommand, surveyKeptRuns } from "../../service/local.ts";
 import { RunService } from "../../service/run-service.ts";
+import { messageOf } from "../../util/errors.ts";
 import { counted, spanOf } from "../../util/words.ts";
 import { describeBytes } from "../../views/audit.ts";
 import { EXIT } from "../exit.ts";
-import { callerOf, type ListOptions } from "../options.ts";
+import { readerOf, type ListOptions } from "../options.ts";
 import { cell, type Cell, printTable } from "../terminal/cells.ts";
 import { FEEDBACK } from "../terminal/feedback.ts";
 import { printObject } from "../terminal/print-object.ts";
 import { stderr, stdout } from "../terminal/terminal.ts";
 import { LOOKS } from "../tree/draw.ts";
+
+const MAX_ARCHIVED = 1000;
 
 function matches(run: RunSummary, { status, selector, since, older }: ListOptions, now: number): boolean {
   const statuses = [run.phase.toLowerCase(), run.isSuspended && "suspended", run.cleanup === "blocked" && "blocked"];
@@ -48,10 +52,42 @@ async function tellOfKeptRuns(): Promise<void> {
   stderr.line(`To free it: ${localCommand("delete", "NAME")}, or ${localCommand("delete", "--older", "7d")}`, "dim");
 }
 
+/** An archive that cannot be read does not keep the live runs back. */
+async function withArchived(
+  service: RunService,
+  live: RunSummary[],
+  options: ListOptions,
+  now: number,
+): Promise<RunSummary[]> {
+  const { since, older, status, selector } = options;
+  const phases = ["Succeeded", "Failed", "Error"].filter((phase) => status?.includes(phase.toLowerCase()) ?? true);
+  if (phases.length === 0) return live;
+  const byPhase = status ? [{ key: LABEL.phase, operator: "In", values: phases }] : [];
+  const query = {
+    selector: { matchExpressions: [...requirementsOf(selector), ...byPhase] },
+    createdAfter: since === undefined ? undefined : now - since,
+    finishedBefore: older === undefined ? undefined : now - older,
+  };
+  const archived = await service.listArchived(query, MAX_ARCHIVED).catch((error: unknown) => {
+    FEEDBACK.report({ severity: "warning", message: `only live runs are listed: ${messageOf(error)}` });
+    return [];
+  });
+  if (archived.length === 0) return live;
+  if (archived.length === MAX_ARCHIVED) {
+    const message = `of the archive, only the newest ${MAX_ARCHIVED} runs that match are listed. --older reaches further back.`;
+    FEEDBACK.report({ severity: "notice", message });
+  }
+  const uids = new Set(live.map(({ uid }) => uid));
+  return [...live, ...archived.filter(({ uid }) => !uids.has(uid))].sort((a, b) =>
+    b.createdAt.localeCompare(a.createdAt),
+  );
+}
+
 export async function list(options: ListOptions): Promise<number> {
-  const service = new RunService(callerOf(options), FEEDBACK);
-  const [{ home, description }, all] = [await service.place(), await service.list()];
+  const service = new RunService(await readerOf(options), FEEDBACK);
+  const [{ home, description }, live] = [await service.place(), await service.list()];
   const now = Date.now();
+  const all = await withArchived(service, live, options, now);
   const runs = all.filter((run) => matches(run, options, now));
   const { output, allNamespaces } = options;
   const isLocal = home !== undefined;

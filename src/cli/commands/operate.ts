@@ -3,6 +3,7 @@ import { setFlagsFromString } from "node:v8";
 import type { Source } from "../../model/input/documents.ts";
 import { AdminService } from "../../service/admin-service.ts";
 import { EXIT } from "../exit.ts";
+import { jsonLog } from "../logs.ts";
 import { clusterCallerOf, type ControllerFlags, type InstallFlags, type UninstallFlags } from "../options.ts";
 import { abortOnSignal } from "../signals.ts";
 import { readSource } from "../sources.ts";
@@ -30,16 +31,7 @@ export async function uninstall(flags: UninstallFlags): Promise<number> {
 export async function controller(flags: ControllerFlags): Promise<number> {
   // Left alone, V8 lets garbage grow to three times what is in use before it collects any.
   setFlagsFromString("--heap-growing-percent=30");
-  const { pino } = await import("pino");
-  const log = pino(
-    {
-      level: flags.logLevel,
-      base: undefined,
-      timestamp: pino.stdTimeFunctions.isoTime,
-      formatters: { level: (level) => ({ level }) },
-    },
-    process.stdout,
-  );
+  const log = await jsonLog(flags.logLevel, process.stdout);
   const { listen, exitStatus } = abortOnSignal();
   const options = { ...flags, electsLeader: flags.leaderElect === "true", log, interruption: listen };
   await new AdminService(clusterCallerOf(flags), FEEDBACK).runController(

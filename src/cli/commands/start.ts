@@ -9,6 +9,7 @@ import {
   clusterCallerOf,
   type FollowOptions,
   meansCluster,
+  readerOf,
   type RetryOptions,
   type RunOptions,
   type SubmitOptions,
@@ -47,17 +48,21 @@ export async function retry(name: string, options: RetryOptions): Promise<number
   }
   const request = { ...(await readRepeat(options)), restart: options.nodeFieldSelector };
   const started = await new RunService(callerOf(options), FEEDBACK).retry(name, request);
-  return started ? follow(started, options, " is running again") : EXIT.success;
+  return follow(started, options, " is running again");
 }
 
 export async function resubmit(name: string, options: AgainOptions): Promise<number> {
-  return follow(await new RunService(callerOf(options), FEEDBACK).resubmit(name, await readRepeat(options)), options);
+  return follow(
+    await new RunService(await readerOf(options), FEEDBACK).resubmit(name, await readRepeat(options)),
+    options,
+  );
 }
 
 /** `news` follows the name of a run that is left to its controller. */
 async function follow(run: StartedRun, options: FollowOptions, news = ""): Promise<number> {
   if (run.driver === "caller") return runInForeground(run, options.output);
-  if (options.wait || options.watch || options.log) return (await import("./watch.ts")).awaitRemote(run, options);
+  const waits = options.wait || options.watch || options.log;
+  if (waits && run.driver === "controller") return (await import("./watch.ts")).awaitRemote(run, options);
   if (options.output) printObject(run.object, options.output);
   else stdout.line(run.name + news);
   return EXIT.success;

@@ -9,7 +9,7 @@ import { pinnedName, splitReference } from "../../util/reference.ts";
 import { labelOf, stepLabel } from "../../views/steps/label.ts";
 import { hasComeToRest } from "../../views/steps/teardowns.ts";
 import { EXIT } from "../exit.ts";
-import { callerOf, clusterCallerOf, type FollowOptions, type OutputFormat, type ShowOptions } from "../options.ts";
+import { readerOf, clusterCallerOf, type FollowOptions, type OutputFormat, type ShowOptions } from "../options.ts";
 import { durationSuffix, Narration } from "../progress/narration.ts";
 import { StepOutput } from "../progress/step-output.ts";
 import { printExplanation } from "../terminal/explanation.ts";
@@ -98,7 +98,7 @@ async function watchRun(
 }
 
 export async function watch(reference: string, options: ShowOptions): Promise<number> {
-  const service = new RunService(callerOf(options), FEEDBACK);
+  const service = new RunService(await readerOf(options), FEEDBACK);
   return watchRun(service, pinnedName((await service.find(reference)).metadata), options.output);
 }
 

@@ -1,6 +1,7 @@
 // The commands that change runs.
 import type { Command } from "commander";
 import {
+  archiveFlag,
   collect,
   examples,
   lazily,
@@ -109,7 +110,10 @@ function declareRepeats(program: Command, perform: Perform): void {
   );
 
   const resubmit = program.command("resubmit").description("start a new run like an earlier one");
-  withTargets(withRepeatFlags(resubmit), "<name>", "@latest", "build-x7k2p -n ci -p branch=main --log").action(
-    lazily(perform, async () => (await repeating()).resubmit),
-  );
+  withTargets(
+    withRepeatFlags(resubmit).addOption(archiveFlag()),
+    "<name>",
+    "@latest",
+    "build-x7k2p -n ci -p branch=main --log",
+  ).action(lazily(perform, async () => (await repeating()).resubmit));
 }

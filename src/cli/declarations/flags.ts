@@ -2,8 +2,10 @@
 // so a command loads only what it needs.
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { LabelSelector } from "../../model/manifest/schema/kubernetes.ts";
+import { parsePairs, parseSelector, requirementsOf, SELECTOR_FORMS } from "../../model/manifest/selector.ts";
 import { RUNTIME_CHOICES } from "../../service/local.ts";
 import { AGE_EXAMPLES, parseAge } from "../../util/age.ts";
+import type { Address } from "../../util/endpoints.ts";
 
 /** Carries out a command whose flags have been read. The work resolves to the exit status. */
 export type Perform = (work: () => Promise<number>) => Promise<void>;
@@ -15,11 +17,6 @@ export function lazily<Args extends unknown[]>(
 ): (...args: Args) => Promise<void> {
   return (...args) => perform(async () => (await load())(...args));
 }
-
-type Requirement = NonNullable<LabelSelector["matchExpressions"]>[number];
-
-const TERM =
-  /^(?<not>!)?\s*(?<key>[\w./-]+)(?:\s*(?<sign>==?|!=)\s*(?<value>[\w.-]*)|\s+(?<set>in|notin)\s*\((?<values>[\w.,\s-]*)\))?$/;
 
 export function readCount(text: string): number {
   if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number of 1 or more.");
@@ -75,12 +72,9 @@ export function withWorkflowFlags(command: Command): Command {
 }
 
 function readLabels(text: string, earlier: Readonly<Record<string, string>> = {}): Record<string, string> {
-  const pairs = text.split(",").map((pair): [string, string] => {
-    const [, key, value = ""] = /^([^=]+)=([^=]*)$/.exec(pair) ?? [];
-    if (key === undefined) throw new InvalidArgumentError("Write KEY=VALUE, joined by commas.");
-    return [key, value];
-  });
-  return { ...earlier, ...Object.fromEntries(pairs) };
+  const labels = parsePairs(text);
+  if (!labels) throw new InvalidArgumentError("Write KEY=VALUE, joined by commas.");
+  return { ...earlier, ...labels };
 }
 
 function readPriority(text: string): number {
@@ -103,24 +97,25 @@ export function withClusterFlags(command: Command, namespaceHelp = "the namespac
     });
 }
 
+export function readAddress(text: string): Address {
+  const [, bracketed, plain, port] = /^(?:\[([\da-fA-F:.]+)]|([\w.-]*)):(\d{1,5})$/.exec(text) ?? [];
+  if (!(Number(port) <= 65_535)) throw new InvalidArgumentError("Give an address such as :9090 or 127.0.0.1:9090.");
+  return { host: bracketed ?? (plain || undefined), port: Number(port) };
+}
+
+export function archiveFlag(
+  help = "where to find runs that the cluster no longer has: a server's address, or postgres://...",
+): Option {
+  return new Option("--archive <url>", help).env("WAKELESS_ARCHIVE");
+}
+
 export function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  wakeless ${line}`).join("\n")}`;
 }
 
-function readTerm(term: string): Requirement {
-  const { not, key, sign, value = "", set, values = "" } = TERM.exec(term.trim())?.groups ?? {};
-  if (key === undefined || (not && (sign ?? set))) {
-    throw new InvalidArgumentError(
-      `Write KEY=VALUE, KEY!=VALUE, KEY, !KEY, "KEY in (A,B)" or "KEY notin (A,B)", joined by commas.`,
-    );
-  }
-  if (sign) return { key, operator: sign === "!=" ? "NotIn" : "In", values: [value] };
-  if (set)
-    return { key, operator: set === "in" ? "In" : "NotIn", values: values.split(",").map((each) => each.trim()) };
-  return { key, operator: not ? "DoesNotExist" : "Exists" };
-}
-
-/** As kubectl spells it. A repeated flag adds to the earlier one. */
+/** A repeated flag adds to the earlier one. */
 export function readLabelSelector(text: string, earlier?: LabelSelector): LabelSelector {
-  return { matchExpressions: [...(earlier?.matchExpressions ?? []), ...text.split(/,(?![^()]*\))/).map(readTerm)] };
+  const selector = parseSelector(text);
+  if (!selector) throw new InvalidArgumentError(`Write ${SELECTOR_FORMS}.`);
+  return { matchExpressions: [...requirementsOf(earlier), ...requirementsOf(selector)] };
 }

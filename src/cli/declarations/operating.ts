@@ -1,7 +1,6 @@
 // The commands that set up, run and remove the controller.
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { ControllerFlags } from "../options.ts";
-import { examples, lazily, type Perform, readAge, withClusterFlags } from "./flags.ts";
+import { examples, lazily, type Perform, readAddress, readAge, readNonEmpty, withClusterFlags } from "./flags.ts";
 
 const SERVED_HELP = "serve only this namespace (default: all)";
 const MIN_LEASE_MS = 2000;
@@ -17,7 +16,16 @@ export function declareOperating(program: Command, perform: Perform): void {
 }
 
 function declareInstall(program: Command, perform: Perform): void {
-  const forDeployment = ["image", "config", "retain", "takeOver", "leaseDuration", "controllerNamespace", "wait"];
+  const forDeployment = [
+    "image",
+    "config",
+    "retain",
+    "takeOver",
+    "leaseDuration",
+    "controllerNamespace",
+    "server",
+    "wait",
+  ];
   const command = program
     .command("install")
     .description("install or upgrade the definitions and the controller on a cluster")
@@ -25,7 +33,9 @@ function declareInstall(program: Command, perform: Perform): void {
     .option("--retain <age>", "delete runs, with their pods and claims, this long after they end", readRetention)
     .option("--korifi", "also serve Korifi's tasks; without --image, implies --crds-only")
     .addOption(new Option("--crds-only", "install the definitions and nothing else").conflicts(forDeployment))
-    .option("--wait", "wait until the controller is ready")
+    .option("--server", "also deploy the server, with Argo's REST API and the dashboard")
+    .option("--server-tls-secret <name>", "a TLS Secret for it (default: a self-signed certificate)", readNonEmpty)
+    .option("--wait", "wait until all is ready")
     .addOption(timeoutFlag("how long --wait waits"))
     .option("--dry-run", "print the objects as YAML, and change nothing");
   withClusterFlags(withServingFlags(command).addOption(homeFlag("wakeless")), SERVED_HELP)
@@ -113,10 +123,4 @@ function readLeaseDuration(text: string): number {
   const ageMs = readAge(text);
   if (ageMs < MIN_LEASE_MS || ageMs > MAX_LEASE_MS) throw new InvalidArgumentError("Give an age from 2s to 10m.");
   return ageMs;
-}
-
-function readAddress(text: string): ControllerFlags["listen"] {
-  const [, bracketed, plain, port] = /^(?:\[([\da-fA-F:.]+)]|([\w.-]*)):(\d{1,5})$/.exec(text) ?? [];
-  if (!(Number(port) <= 65_535)) throw new InvalidArgumentError("Give an address such as :9090 or 127.0.0.1:9090.");
-  return { host: bracketed ?? (plain || undefined), port: Number(port) };
 }

@@ -1,6 +1,7 @@
 // The commands that read runs.
 import { type Command, InvalidArgumentError, Option } from "commander";
 import {
+  archiveFlag,
   examples,
   lazily,
   outputFlag,
@@ -16,8 +17,6 @@ const STATUSES = ["pending", "running", "suspended", "succeeded", "failed", "err
 const RUN_HELP = "on this machine, or with a cluster option there; @latest names the newest run";
 const STEP_HELP = "a step's name or path, a loop's item as name(2), a template, a node ID or a pod";
 
-const MAX_PORT = 65_535;
-
 function readStatuses(text: string, earlier: readonly string[] = []): string[] {
   const statuses = text.toLowerCase().split(",");
   if (statuses.every((status) => STATUSES.includes(status))) return [...earlier, ...statuses];
@@ -32,6 +31,7 @@ function readAttempt(text: string): number | "last" {
 
 function withRun(command: Command, ...uses: string[]): Command {
   return withClusterFlags(command)
+    .addOption(archiveFlag())
     .argument("<run>", RUN_HELP)
     .addHelpText("after", examples(...uses.map((use) => `${command.name()} ${use}`)));
 }
@@ -49,6 +49,7 @@ function declareList(program: Command, perform: Perform): void {
     .addOption(outputFlag("their summaries or names").choices(["json", "yaml", "name"]));
   withClusterFlags(list)
     .addOption(new Option("-A, --all-namespaces", "list the runs of every namespace").conflicts("namespace"))
+    .addOption(archiveFlag())
     .addHelpText("after", examples("list", "list --status failed,error --since 1d", "list -A -l team=data -o json"))
     .action(lazily(perform, async () => (await import("../commands/list.ts")).list));
 }
@@ -96,21 +97,4 @@ export function declareReading(program: Command, perform: Perform): void {
   withRun(why, "@latest", "build-x7k2p deploy -n ci")
     .argument("[step]", STEP_HELP, readNonEmpty)
     .action(lazily(perform, async () => (await import("../commands/get.ts")).why));
-}
-
-function readPort(text: string): number {
-  if (!/^\d+$/.test(text) || Number(text) > MAX_PORT)
-    throw new InvalidArgumentError(`Give a port from 0 to ${MAX_PORT}.`);
-  return Number(text);
-}
-
-export function declareUi(program: Command, perform: Perform): void {
-  const command = program
-    .command("ui")
-    .description("serve the dashboard, on this machine's loopback address")
-    .option("--port <number>", "the port; 0 means any (default: 2747, or any if that is taken)", readPort);
-  withClusterFlags(command)
-    .addOption(new Option("-A, --all-namespaces", "show every namespace").conflicts("namespace"))
-    .addHelpText("after", examples("ui", "ui -n ci", "ui -A --context production --port 8080"))
-    .action(lazily(perform, async () => (await import("../commands/ui.ts")).serveUi));
 }

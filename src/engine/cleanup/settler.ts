@@ -72,6 +72,10 @@ export class Settler {
     return this.#unsettled.size + this.#woken.size === 0;
   }
 
+  isSettledExcept(key: string): boolean {
+    return this.#woken.size === 0 && this.#unsettled.size === Number(this.#unsettled.has(key));
+  }
+
   get blockages(): readonly Group[] {
     return (this.#blockages ??= byReason([...this.#blocked].flatMap((key) => this.#state.ledger.get(key) ?? [])));
   }

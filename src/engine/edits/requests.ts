@@ -10,7 +10,7 @@ import { catching } from "../../util/errors.ts";
 import { abandonEntries, chooseAbandoned, describeAbandoned } from "./abandon.ts";
 import { describeLosses } from "./retry-plan.ts";
 import { retryRun } from "./retry.ts";
-import { editSuspension } from "./suspension.ts";
+import { editSuspension, nodeAt } from "./suspension.ts";
 
 /** Enough for every sender to find its answer. */
 const MAX_NOTED = 20;
@@ -72,8 +72,7 @@ function retry(run: StoredRun, request: Request & { change: "retry" }, now: numb
 
 /** The engine checks the answers before anything uses them. */
 function setGate(run: StoredRun, { gate, phase, message }: Request & { change: "set" }, now: number): StoredRun {
-  const node = run.status?.nodes?.[gate.id];
-  if (!node) throw new ActionRefusal(`it has no step ${gate.id}`);
+  const node = nodeAt(run, gate);
   const awaited = awaitedOutputsOf(node).map(({ name }) => name);
   const values = new Map(gate.outputs.filter(([name]) => awaited.includes(name)));
   const parameters = node.outputs?.parameters?.map((parameter) => {

@@ -15,6 +15,7 @@ import {
   gateOf,
   isSuspendedNode,
   type Resumption,
+  type Setting,
   type SuppliedOutputs,
   type SuspensionEdit,
   type SuspensionRequest,
@@ -47,6 +48,19 @@ function checkLive({ status }: StoredRun): void {
   if (isFinal(status?.phase)) throw new ActionRefusal("it has already ended");
 }
 
+/** One for each step that the selector means in `seen`. */
+export function aimSetting(
+  seen: StoredRun,
+  selector: string,
+  { outputs, ...ending }: Pick<Setting, "phase" | "message"> & { readonly outputs: SuppliedOutputs },
+): Setting[] {
+  checkLive(seen);
+  return chooseNodes(seen, selector).map((node) => {
+    checkAwaited(outputs, awaitedNamesOf(node));
+    return { change: "set", gate: { ...gateOf(node), outputs }, ...ending };
+  });
+}
+
 /** The edit that means what `request` means in `seen`. One that is aimed already stays as it is. */
 export function aim(seen: StoredRun, request: SuspensionRequest): SuspensionEdit {
   if (request.change === "suspend" || "gates" in request) return request;
@@ -62,7 +76,7 @@ export function aim(seen: StoredRun, request: SuspensionRequest): SuspensionEdit
   return { change: "resume", unpauses, gates };
 }
 
-function nodeAt({ status }: StoredRun, { id, startedAt }: Gate): NodeStatus {
+export function nodeAt({ status }: StoredRun, { id, startedAt }: Gate): NodeStatus {
   const node = status?.nodes && Object.hasOwn(status.nodes, id) ? status.nodes[id] : undefined;
   const name = node?.displayName ?? id;
   if (!node || !isSuspendedNode(node)) throw new ActionRefusal(`${name} is no longer waiting, so nothing was changed`);

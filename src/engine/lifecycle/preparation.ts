@@ -14,7 +14,7 @@ import { describeProblem, isError, type Problem } from "../../model/manifest/pro
 import { checkReferences, inheritedSpec } from "../../model/manifest/reuse.ts";
 import { describeSource, sourceOf, type SourceRef } from "../../model/manifest/rules/imports.ts";
 import { lenient } from "../../model/manifest/schema/fields.ts";
-import type { Parameter } from "../../model/manifest/schema/parameters.ts";
+import { isEventData, type Parameter } from "../../model/manifest/schema/parameters.ts";
 import { type WorkflowSpec, workflowSpecSchema } from "../../model/manifest/schema/workflow.ts";
 import { holdsJob, JOB_ANNOTATION } from "../../model/manifest/workloads/job.ts";
 import { liveAnnotations, UNVOUCHED, whyRestricted } from "../../model/run/restrictions.ts";
@@ -194,6 +194,7 @@ function withConfiguredArguments(record: RunRecord, spec: WorkflowSpec, env: Env
   }
   const resolver = new Resolver(extendScope(globalScope(record, spec, env), drafts));
   const parameters = spec.arguments.parameters.map((parameter) => {
+    if (isEventData(parameter)) return parameter;
     const { valueFrom: _valueFrom, ...plain } = parameter;
     return { ...plain, value: read(parameter, resolver.expand) };
   });

@@ -1,9 +1,10 @@
 // The `workflow.*` variables.
 import { extendScope, type Layer, layerOf, type Variables } from "../../expression/layers.ts";
 import { Draft, type Scope } from "../../expression/scope.ts";
-import { authored } from "../../expression/text.ts";
+import { asData, authored } from "../../expression/text.ts";
 import { strftime } from "../../expression/time.ts";
-import { ANNOTATION } from "../../model/keys.ts";
+import { ANNOTATION, LABEL } from "../../model/keys.ts";
+import { isEventData } from "../../model/manifest/schema/parameters.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 import { exitHandlerName } from "../../model/run/node-tree.ts";
 import { podNameOf, templateNameOf } from "../../model/run/pod-name.ts";
@@ -35,7 +36,8 @@ export function workflowVariables(record: RunRecord, spec: WorkflowSpec, env: En
   const variables: Variables = new Map([
     ...parameters,
     ...mapVariables("workflow.labels", labels),
-    ...mapVariables("workflow.annotations", annotations),
+    // A binding may have filled them from its event.
+    ...mapVariables("workflow.annotations", annotations, LABEL.eventBinding in labels ? asData : authored),
     ...creationVariables(record.run.metadata.creationTimestamp),
   ]);
   variables
@@ -60,7 +62,10 @@ export function parameterValues(
   evaluatedParameters: RunStatus["evaluatedParameters"],
 ): StoredParameter[] {
   const evaluated = new Map(evaluatedParameters?.map(({ name, text }) => [name, storedInput(name, text)]));
-  return (args?.parameters ?? []).map(({ name, value }) => evaluated.get(name) ?? { name, value });
+  return (args?.parameters ?? []).map((parameter) => {
+    const { name, value } = parameter;
+    return isEventData(parameter) ? storedInput(name, asData(value ?? "")) : (evaluated.get(name) ?? { name, value });
+  });
 }
 
 /** What the workflow's exit handler sees besides. */
@@ -86,7 +91,7 @@ export function describeFailures(nodes: NodeTable, runName: string): string {
   return JSON.stringify(JSON.stringify(failures.length > 0 ? failures : null));
 }
 
-function mapVariables(prefix: string, entries: Record<string, string>): Variables {
+function mapVariables(prefix: string, entries: Record<string, string>, textOf = authored): Variables {
   const sorted = Object.entries(entries)
     .filter(([key]) => !BOOKKEEPING.has(key))
     .toSorted(([a], [b]) => (a < b ? -1 : 1));
@@ -94,7 +99,7 @@ function mapVariables(prefix: string, entries: Record<string, string>): Variable
   return new Map<string, string | Draft>([
     [prefix, json],
     [`${prefix}.json`, json],
-    ...sorted.map(([key, value]) => [`${prefix}.${key}`, new Draft(authored(value))] as const),
+    ...sorted.map(([key, value]) => [`${prefix}.${key}`, new Draft(textOf(value))] as const),
   ]);
 }
 

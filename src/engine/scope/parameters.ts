@@ -4,7 +4,7 @@ import { findTags, Resolver } from "../../expression/tags.ts";
 import { authored, masked, type Text } from "../../expression/text.ts";
 import { catchTemplateError, TemplateError } from "../../model/errors.ts";
 import { hasTag } from "../../model/manifest/rules/tags.ts";
-import type { Arguments } from "../../model/manifest/schema/parameters.ts";
+import { type Arguments, byReference, isEventData } from "../../model/manifest/schema/parameters.ts";
 import type { WorkflowSpec } from "../../model/manifest/schema/workflow.ts";
 import type { RunStatus } from "../../model/run/stored-run.ts";
 import type { RunRecord } from "../state/record.ts";
@@ -17,7 +17,7 @@ const PREFIX = "workflow.parameters.";
 export function evaluateParameters(record: RunRecord, spec: WorkflowSpec, env: Environment): void {
   const { evaluatedParameters = [] } = record.status;
   const known = new Set(evaluatedParameters.map(({ name }) => name));
-  const tagged = (spec.arguments?.parameters ?? []).filter(({ value = "" }) => hasTag(value));
+  const tagged = (spec.arguments?.parameters ?? []).filter((each) => hasTag(each.value ?? "") && !isEventData(each));
   if (tagged.every(({ name }) => known.has(name))) return;
   const variables = workflowVariables(record, spec, env);
   for (const name of laterNames(spec)) variables.delete(name);
@@ -60,10 +60,6 @@ export function runArguments(
   { evaluatedParameters }: RunStatus,
   { arguments: args }: WorkflowSpec,
 ): Arguments | undefined {
-  if (!evaluatedParameters) return args;
-  const evaluated = new Set(evaluatedParameters.map(({ name }) => name));
-  const parameters = args?.parameters?.map((each) =>
-    evaluated.has(each.name) ? { ...each, value: `{{${PREFIX}${each.name}}}` } : each,
-  );
-  return { ...args, parameters };
+  const evaluated = new Set(evaluatedParameters?.map(({ name }) => name));
+  return byReference(args, (each) => evaluated.has(each.name) || isEventData(each));
 }

@@ -36,6 +36,11 @@ export class Credentials {
     this.#user = user;
   }
 
+  /** For the same cluster, with this token and nothing else of the user's. */
+  bearing(token: string): Credentials {
+    return new Credentials(this.#context, this.#cluster, { token });
+  }
+
   async get(): Promise<AuthOptions> {
     if (this.#cached && Date.now() < this.#cached.expiresAt) return this.#cached.auth;
     try {

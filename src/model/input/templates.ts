@@ -6,7 +6,7 @@ import type { Diagnostic } from "../manifest/diagnostic.ts";
 import type { SourceDocument } from "../manifest/documents.ts";
 import { mergeDefaults } from "../manifest/merge.ts";
 import { isError, tolerated } from "../manifest/problem.ts";
-import { checkReferences, readTemplateSource } from "../manifest/reuse.ts";
+import { checkReferences, readTemplateSource, referencesOf } from "../manifest/reuse.ts";
 import { sourceOf, type SourceRef } from "../manifest/rules/imports.ts";
 import { isOutsideEnum, outsideEnum } from "../manifest/rules/parameters.ts";
 import type { WorkflowSpec } from "../manifest/schema/workflow.ts";
@@ -44,6 +44,36 @@ class Shelf {
     const document = this.take(source);
     return document && this.specs.get(document);
   }
+}
+
+export function refOf(document: SourceDocument): SourceRef {
+  const kind = kindOf(document) === "WorkflowTemplate" ? "WorkflowTemplate" : "ClusterWorkflowTemplate";
+  return { kind, name: nameOf(document) ?? "" };
+}
+
+function sourcesIn(spec: WorkflowSpec | undefined): SourceRef[] {
+  return spec ? [sourceOf(spec.workflowTemplateRef) ?? [], referencesOf(spec)].flat() : [];
+}
+
+/** The given templates, and all that the spec can reach of those that are stored. */
+export async function gatherTemplates(
+  { spec }: { readonly spec: WorkflowSpec | undefined },
+  given: readonly SourceDocument[],
+  fetch: (ref: SourceRef) => Promise<SourceDocument | undefined>,
+): Promise<SourceDocument[]> {
+  const keyOf = ({ kind, name }: SourceRef): string => `${kind}/${name}`;
+  const documents = [...given];
+  const seen = new Set<string>();
+  const wanted = sourcesIn(spec);
+  for (const ref of wanted) {
+    if (seen.has(keyOf(ref))) continue;
+    seen.add(keyOf(ref));
+    const own = given.find((document) => keyOf(refOf(document)) === keyOf(ref));
+    const document = own ?? (await fetch(ref));
+    if (document && !own) documents.push(document);
+    if (document) wanted.push(...sourcesIn(readTemplateSource(document.value).spec));
+  }
+  return documents;
 }
 
 /** Checks the values of flags, and points at the `enum` that they are not in. */

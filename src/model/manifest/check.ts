@@ -5,11 +5,13 @@ import { checkDefaultsSize, completeTemplates } from "./defaults.ts";
 import { Findings } from "./findings.ts";
 import { elide, type Problem } from "./problem.ts";
 import { foldAdditions, refuseStrayTeardown } from "./rules/additions.ts";
+import { checkEventBinding } from "./rules/event-binding.ts";
 import { checkMetadata, MAX_RUN_NAME_LENGTH } from "./rules/names.ts";
 import { checkSchedules } from "./rules/schedules.ts";
 import { Site } from "./rules/sites.ts";
 import { checkSpec, type SpecUse } from "./rules/spec.ts";
-import { refuseKind, refuseUnsupported } from "./rules/unsupported.ts";
+import { refuseUnsupported } from "./rules/unsupported.ts";
+import { type EventBinding, eventBindingSchema } from "./schema/event-binding.ts";
 import type { ObjectMeta } from "./schema/kubernetes.ts";
 import { suppliedObjectSchema } from "./schema/supplied.ts";
 import {
@@ -52,6 +54,7 @@ const CHECKS = new Map<string, Check>([
   ["WorkflowTemplate", readWorkflowTemplate],
   ["ClusterWorkflowTemplate", readWorkflowTemplate],
   ["CronWorkflow", readCronWorkflow],
+  ["WorkflowEventBinding", readEventBinding],
   ...Array.from(WORKLOAD_KINDS, ([kind, { read }]): [string, Check] => [
     kind,
     (findings, object) => read(findings, object, "warning"),
@@ -74,11 +77,10 @@ export function checkDocument(object: unknown): Problem[] {
   else {
     const { kind } = object;
     const check = CHECKS.get(kind);
-    const isRefused = refuseKind(findings, kind);
     const hint = didYouMean(kind, CHECKS.keys());
     if (check) check(findings, withoutStatus(object));
     else if (hint) findings.error(["kind"], `unknown kind "${elide(kind)}"${hint}`, kind);
-    else if (!isRefused)
+    else
       findings.add(
         "refusal",
         { path: ["kind"], culprit: kind },
@@ -94,7 +96,7 @@ export function isForeign(object: unknown): boolean {
   const { apiVersion, kind, spec } = object;
   const isArgos = typeof apiVersion === "string" && apiVersion.startsWith(`${API_GROUP}/`);
   if (typeof kind !== "string") return !isArgos && spec === undefined;
-  if (CHECKS.has(kind) || refuseKind(new Findings(), kind)) return false;
+  if (CHECKS.has(kind)) return false;
   return !isArgos || didYouMean(kind, CHECKS.keys()) === "";
 }
 
@@ -151,6 +153,16 @@ function readCronWorkflow(findings: Findings, object: unknown): CronWorkflow | u
   const { workflowSpec, workflowMetadata: metadata = {} } = cron.spec;
   checkWorkflowSpec(findings, workflowSpec, metadata, { purpose: "run", metadata }, PATHS_IN_CRON);
   return cron;
+}
+
+/** Undefined if it has an error. */
+export function readEventBinding(findings: Findings, object: unknown): EventBinding | undefined {
+  const binding = conform(eventBindingSchema, object, findings);
+  if (!binding) return undefined;
+  // Its name becomes a label of each run.
+  checkMetadata(findings, binding.metadata, MAX_RUN_NAME_LENGTH);
+  checkEventBinding(new Site(binding.spec, ["spec"], findings));
+  return findings.hasErrors ? undefined : binding;
 }
 
 /** Returns whether its templates have been checked. */

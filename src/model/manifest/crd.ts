@@ -3,6 +3,7 @@
 // They never prune or reject: an invalid workflow must reach the controller whole, so that it ends as Failed with our
 // reason. So fields are named, for `kubectl explain`, but have no type and are never required.
 import * as z from "zod";
+import { eventBindingSchema } from "./schema/event-binding.ts";
 import { podNetworkAndPullFields, podSettingFields } from "./schema/kubernetes/pod.ts";
 import { type Layout, layoutOf, type Schema } from "./schema/layout.ts";
 import { API_GROUP, API_VERSION, cronWorkflowSchema, workflowSpecSchema } from "./schema/workflow.ts";
@@ -46,6 +47,7 @@ const KINDS: KindDefinition[] = [
       { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp", description: "When it was created" },
     ],
   },
+  { kind: "WorkflowEventBinding", shortNames: ["wfeb"], scope: "Namespaced", spec: eventBindingSchema.shape.spec },
 ];
 
 const OPEN = { "x-kubernetes-preserve-unknown-fields": true };

@@ -1,5 +1,6 @@
 // A JSON Schema for editors, generated from the schemas. It checks the shape; `lint` checks the rest.
 import * as z from "zod";
+import { eventBindingSchema } from "./schema/event-binding.ts";
 import { suppliedObjectSchema } from "./schema/supplied.ts";
 import { cronWorkflowSchema, workflowSchema, workflowTemplateSchema } from "./schema/workflow.ts";
 import { jobSchema } from "./workloads/job-schema.ts";
@@ -15,6 +16,7 @@ const DOCUMENTS = [
   workflowSchema,
   workflowTemplateSchema,
   cronWorkflowSchema,
+  eventBindingSchema,
   jobSchema,
   taskSchema,
   ...suppliedObjectSchema.options,

@@ -7,7 +7,10 @@ export interface WorkflowChanges {
   readonly generateName?: string;
   /** Laid over those that it has. */
   readonly labels?: Readonly<Record<string, string>>;
+  readonly annotations?: Readonly<Record<string, string>>;
+  readonly ownerReference?: object;
   readonly serviceAccountName?: string;
+  readonly podPriorityClassName?: string;
   readonly priority?: number;
 }
 
@@ -15,18 +18,30 @@ export interface WorkflowChanges {
  * Applies what a command line can say about a workflow. Whatever is malformed is left for validation to report, and
  * parameters keep their places, so that a problem's path still leads to the right line of the file.
  */
-export function applyOverrides(
-  workflow: unknown,
-  { parameters, entrypoint, name, generateName, labels, serviceAccountName, priority }: WorkflowChanges,
-): unknown {
+export function applyOverrides(workflow: unknown, changes: WorkflowChanges): unknown {
+  const {
+    parameters,
+    name,
+    generateName,
+    ownerReference,
+    entrypoint,
+    serviceAccountName,
+    podPriorityClassName,
+    priority,
+  } = changes;
   let result = workflow;
   if (generateName !== undefined) {
     result = edit(result, "metadata", ({ name: _name, ...metadata }) => ({ ...metadata, generateName }));
   }
   if (name !== undefined) result = edit(result, "metadata", (metadata) => ({ ...metadata, name }));
-  if (labels)
-    result = edit(result, "metadata", (metadata) => edit(metadata, "labels", (own) => ({ ...own, ...labels })));
-  for (const [field, value] of Object.entries({ entrypoint, serviceAccountName, priority })) {
+  for (const section of ["labels", "annotations"] as const) {
+    const added = changes[section];
+    if (added)
+      result = edit(result, "metadata", (metadata) => edit(metadata, section, (own) => ({ ...own, ...added })));
+  }
+  if (ownerReference)
+    result = edit(result, "metadata", (metadata) => ({ ...metadata, ownerReferences: [ownerReference] }));
+  for (const [field, value] of Object.entries({ entrypoint, serviceAccountName, podPriorityClassName, priority })) {
     if (value !== undefined) result = edit(result, "spec", (spec) => ({ ...spec, [field]: value }));
   }
   if (!parameters?.size) return result;

@@ -1,18 +1,12 @@
 // What a client can ask of a run, beyond what its spec says.
 import * as z from "zod";
 import { abandonmentSchema } from "../run/actions.ts";
-import { resumptionSchema, suspensionEditSchema } from "../run/suspension.ts";
+import { settingSchema, suspensionEditSchema } from "../run/suspension.ts";
 
 export const requestSchema = z.union([
   suspensionEditSchema,
   abandonmentSchema,
-  /** As Argo's clients answer a suspended step: with nothing checked, and not always to end it. */
-  z.object({
-    change: z.literal("set"),
-    gate: resumptionSchema.shape.gates.element,
-    phase: z.enum(["Succeeded", "Skipped", "Failed", "Error", "Omitted"]).optional(),
-    message: z.string().optional(),
-  }),
+  settingSchema,
   /** New parameters are in the spec. Steps that are to run again are named by a selector, or by their IDs. */
   z.object({
     change: z.literal("retry"),

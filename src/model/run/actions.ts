@@ -2,10 +2,11 @@
 import * as z from "zod";
 import { memberAt } from "../manifest/data.ts";
 import { holdsJob } from "../manifest/workloads/job.ts";
+import { isArchivedCopy } from "./archived.ts";
 import { copiedFrom } from "./ownership.ts";
 import { executedSpec } from "./spec.ts";
 import { isFinal, type StoredRun } from "./stored-run.ts";
-import type { SuspensionRequest } from "./suspension.ts";
+import type { Setting, SuspensionRequest } from "./suspension.ts";
 
 export const abandonmentSchema = z.object({
   change: z.literal("abandon"),
@@ -18,7 +19,8 @@ export const abandonmentSchema = z.object({
 export type Abandonment = z.infer<typeof abandonmentSchema>;
 
 /** As a person words it. The steps that it means are named before it is sent. */
-export type ChangeRequest = { readonly change: "stop" | "terminate" | "delete" } | SuspensionRequest | Abandonment;
+export type ChangeRequest =
+  { readonly change: "stop" | "terminate" | "delete" } | SuspensionRequest | Setting | Abandonment;
 
 /** `late` means that the run had ended, `gone` that it had been deleted, and `held` that its deletion awaits cleanup. */
 export type ChangeEffect = "changed" | "unchanged" | "late" | "gone" | "held";
@@ -50,7 +52,7 @@ export function whyNotRetriable(run: StoredRun, restartsSuccessful: boolean): st
 
 /** Those that would change the run as it stands. */
 export function actionsFor(run: StoredRun, isSuspended: boolean): Action[] {
-  if (run.metadata.deletionTimestamp) return [];
+  if (run.metadata.deletionTimestamp || isArchivedCopy(run)) return [];
   const isLive = !isFinal(run.status?.phase);
   const offers: [Action, boolean][] = [
     ["resume", isLive && isSuspended],

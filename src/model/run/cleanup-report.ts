@@ -24,7 +24,7 @@ export function cleanupReportOf(ledger: Readonly<Record<string, LedgerEntry>> = 
   const byState = groupBy(Object.values(ledger), ({ state }) => state);
   const listed = (state: LedgerState): ReportEntry[] =>
     (byState.get(state) ?? []).map(({ kind, name, reason = "" }) => ({ kind, name, reason }));
-  const removed = (byState.get("gone") ?? []).map(({ kind, name }) => ({ kind, name }));
+  const removed = (byState.get("gone") ?? []).flatMap(({ kind, name }) => (kind === "Archive" ? [] : { kind, name }));
   return { removed, retained: listed("retained"), blocked: listed("blocked"), abandoned: listed("abandoned") };
 }
 
@@ -38,6 +38,7 @@ export const NOUNS: Record<LedgerKind, string> = {
   PodDisruptionBudget: "disruption budget",
   Teardown: "teardown",
   PluginTask: "plugin task",
+  Archive: "archive row",
 };
 
 export interface Group {

@@ -106,11 +106,20 @@ const pluginTaskSchema = z.object({
   mayGiveUp: flag,
 });
 
+/** It has the name of its run, and is `gone` once the row is written. */
+const archiveRowSchema = z.object({
+  ...standing,
+  kind: z.literal("Archive"),
+  /** Tells the end that the row is for from the run's other ends. */
+  ending: z.string(),
+});
+
 export const ledgerEntrySchema = z.discriminatedUnion("kind", [
   childSchema,
   teardownSchema,
   storedObjectSchema,
   pluginTaskSchema,
+  archiveRowSchema,
 ]);
 
 export const ledgerFields = {

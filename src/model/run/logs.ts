@@ -16,6 +16,12 @@ export interface LogRequest {
   readonly container?: string | undefined;
   readonly follow: boolean;
   readonly tailLines?: number | undefined;
+  /** Only a log that comes from a pod can heed these. */
+  readonly podOptions?: {
+    readonly sinceTime?: string | undefined;
+    readonly timestamps?: boolean | undefined;
+    readonly previous?: boolean | undefined;
+  };
 }
 
 /** False where the record shows that none was created. A failure with no verdict is a mistake in the template. */

@@ -7,7 +7,7 @@ import { exactTime } from "../time.ts";
 import { NOUNS } from "./cleanup-report.ts";
 import { isClosed, type LedgerEntry, type LedgerKind, type LedgerState, type ObjectDeletion } from "./ledger.ts";
 
-const CHILD_KINDS: readonly LedgerKind[] = ["Pod", "PersistentVolumeClaim", "PodDisruptionBudget"];
+const OUTSIDE_KINDS: readonly LedgerKind[] = ["Teardown", "Artifact", "PluginTask"];
 
 export interface Obligation {
   readonly kind: LedgerKind;
@@ -26,7 +26,7 @@ export interface Obligation {
 
 /** Whether it stands for something that no deletion in Kubernetes removes. */
 export function isOwedOutside(entry: LedgerEntry): boolean {
-  return !isClosed(entry) && !CHILD_KINDS.includes(entry.kind);
+  return !isClosed(entry) && OUTSIDE_KINDS.includes(entry.kind);
 }
 
 export function obligationOf(entry: LedgerEntry): Obligation {

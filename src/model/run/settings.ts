@@ -43,6 +43,8 @@ export interface EngineSettings {
   readonly limitsParallelism?: (namespace: string) => boolean;
   /** How many seconds a run that starts now is likely to take. */
   readonly estimateDuration?: (run: StoredRun) => number | undefined;
+  /** Whether a run with these labels goes into the archive. Unset if there is none. */
+  readonly archives?: ((labels: StoredRun["metadata"]["labels"]) => boolean) | undefined;
   /** Whether a step that starts or succeeds gets an Event, as one that fails always does. */
   readonly emitsNodeEvents?: boolean;
 }

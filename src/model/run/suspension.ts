@@ -21,6 +21,15 @@ export const suspensionEditSchema = z.discriminatedUnion("change", [
   z.object({ change: z.literal("fail"), gates: z.array(gateSchema), message: z.string().optional() }),
 ]);
 
+/** As Argo's clients answer a suspended step: with nothing checked, and not always to end it. */
+export const settingSchema = z.object({
+  change: z.literal("set"),
+  gate: resumptionSchema.shape.gates.element,
+  phase: z.enum(["Succeeded", "Skipped", "Failed", "Error", "Omitted"]).optional(),
+  message: z.string().optional(),
+});
+
+export type Setting = z.infer<typeof settingSchema>;
 export type Gate = z.infer<typeof gateSchema>;
 export type Resumption = z.infer<typeof resumptionSchema>;
 export type SuspensionEdit = z.infer<typeof suspensionEditSchema>;

@@ -15,13 +15,16 @@ const ORIGIN_KINDS: Record<Origin["kind"], string[]> = {
   CronWorkflow: ["cronwf", "cwf"],
 };
 
+const kinds = Object.keys(ORIGIN_KINDS) as Origin["kind"][];
+
+export function originKindOf(word: string): Origin["kind"] | undefined {
+  return kinds.find((kind) => [kind, `${kind}s`, ...ORIGIN_KINDS[kind]].some((form) => form.toLowerCase() === word.toLowerCase()));
+}
+
 /** Reads `KIND/NAME`. */
 export function parseOrigin(text: string): Origin {
   const [, word = "", name] = /^([^/]+)\/([^/]+)$/.exec(text) ?? [];
-  const kinds = Object.keys(ORIGIN_KINDS) as Origin["kind"][];
-  const kind = kinds.find((candidate) =>
-    [candidate, `${candidate}s`, ...ORIGIN_KINDS[candidate]].some((form) => form.toLowerCase() === word.toLowerCase()),
-  );
+  const kind = originKindOf(word);
   if (kind !== undefined && name !== undefined) return { kind, name };
   throw new UsageError(`--from ${text}: give KIND/NAME, where KIND is one of ${kinds.join(", ").toLowerCase()}`);
 }

@@ -3,7 +3,7 @@ import type { RunName } from "../../model/run/summary.ts";
 import type { Frame } from "../../server/protocol.ts";
 import { currentToken, refuseToken } from "./token.ts";
 
-const UNREACHABLE = "The dashboard's server does not answer. Is wakeless ui still running?";
+const UNREACHABLE = "The dashboard's server does not answer. Is it still running?";
 
 function unreachable(cause: unknown): never {
   throw new Error(UNREACHABLE, { cause });
@@ -22,7 +22,10 @@ export function runPath(
 
 async function send(path: string, init: RequestInit): Promise<Response> {
   const token = currentToken();
-  const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
+  const headers = {
+    ...(token !== undefined && { Authorization: `Bearer ${token}` }),
+    "Content-Type": "application/json",
+  };
   const response = await fetch(`/api${path}`, { ...init, headers }).catch(unreachable);
   if (response.ok) return response;
   if (response.status === 401) refuseToken(token);

@@ -1,8 +1,10 @@
-// The token that `wakeless ui` printed. It is kept for this origin alone, so that other tabs and reloads have it too.
+// The token that a person has given. It is kept for this origin alone, so that other tabs and reloads have it too.
 import { useSyncExternalStore } from "react";
 
 const KEY = "wakeless-token";
 let wasRefused = false;
+/** Until the server says otherwise, a cookie may do, or nothing at all. */
+let needsToken = false;
 
 export function currentToken(): string | undefined {
   return localStorage.getItem(KEY) ?? undefined;
@@ -15,14 +17,15 @@ function announce(): void {
 
 export function setToken(token: string): void {
   // Anything else could not be sent in a header.
-  wasRefused = !/^[\w-]+$/.test(token);
+  wasRefused = !/^[!-~]+$/.test(token);
   if (!wasRefused) localStorage.setItem(KEY, token);
   announce();
 }
 
 export function refuseToken(token: string | undefined): void {
   if (token !== currentToken()) return;
-  wasRefused = true;
+  wasRefused = token !== undefined;
+  needsToken = true;
   localStorage.removeItem(KEY);
   announce();
 }
@@ -42,6 +45,10 @@ function subscribe(onChange: () => void): () => void {
 
 export function useToken(): string | undefined {
   return useSyncExternalStore(subscribe, currentToken);
+}
+
+export function useNeedsToken(): boolean {
+  return useSyncExternalStore(subscribe, () => needsToken && currentToken() === undefined);
 }
 
 export function useWasRefused(): boolean {

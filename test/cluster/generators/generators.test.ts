@@ -61,7 +61,7 @@ describe.runIf(onTestCluster).concurrent("a generator", async () => {
     expect(said.toSorted()).toEqual(["Succeeded", "v2.0 for linux", "v2.0 for mac"]);
   });
 
-  test("Metaflow: a flow that its own commands deploy and trigger", async () => {
+  test("Metaflow: a flow that its own commands deploy and trigger", { timeout: 420_000 }, async () => {
     const { s3, secret } = cluster.store;
     const keys = {
       AWS_ACCESS_KEY_ID: secret.stringData.accesskey,

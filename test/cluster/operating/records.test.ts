@@ -73,7 +73,7 @@ test.concurrent.for([
   async ([, verbs, text], context) => {
     const scene = await ownScene(context, { startController: false });
     const others = servingRules({ korifi: false, usePullSecrets: false }).filter((rule) => rule !== RECORD_RULE);
-    const rules = [...others, ...homeRules("wakeless"), ...(verbs.length > 0 ? [{ ...RECORD_RULE, verbs }] : [])];
+    const rules = [...others, ...homeRules("wakeless", {}), ...(verbs.length > 0 ? [{ ...RECORD_RULE, verbs }] : [])];
     const kubeconfig = await userWithRole(scene, "earlier", rules);
     const run = await api.create(scene.path("workflows"), workflow([shell("main", "true")]));
 

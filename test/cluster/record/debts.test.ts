@@ -105,7 +105,7 @@ test.concurrent(
     // A role in the namespace would go with it.
     const name = scene.namespace;
     const kubeconfig = await userWithRole(scene, name, []);
-    const rules = [...servingRules({ korifi: false, usePullSecrets: false }), ...homeRules("wakeless")];
+    const rules = [...servingRules({ korifi: false, usePullSecrets: false }), ...homeRules("wakeless", {})];
     await api.create(`${RBAC}/clusterroles`, { metadata: { name }, rules });
     const binding = { roleRef: { kind: "ClusterRole", name }, subjects: [{ kind: "User", name }] };
     await api.create(`${RBAC}/clusterrolebindings`, { metadata: { name }, ...binding });

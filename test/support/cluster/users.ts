@@ -13,7 +13,15 @@ export async function userWithRole(cluster: TestNamespace, role: string, rules?:
     roleRef,
     subjects: [{ kind: "User", name: role }],
   });
+  return kubeconfigWith((user) => ({ ...user, as: role }));
+}
+
+export function kubeconfigOf(token: string) {
+  return kubeconfigWith(() => ({ token }));
+}
+
+async function kubeconfigWith(change: (user: object) => object) {
   const kubeconfig = parse(await kubectl(["config", "view", "--raw", "--minify", "--flatten"]));
-  kubeconfig.users[0].user.as = role;
+  kubeconfig.users[0].user = change(kubeconfig.users[0].user);
   return temporaryFile(kubeconfig, "kubeconfig");
 }

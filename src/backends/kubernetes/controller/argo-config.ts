@@ -9,13 +9,13 @@ import { linkSchema } from "../../../model/run/evaluated.ts";
 const WHOLE_KEY = "config";
 
 const METRICS = "`--listen` serves metrics, without TLS";
-const NO_SERVER = "it is a setting of Argo's server";
+const ARGOS_UI = "it is a setting of Argo's own UI";
 const OWN_PODS = "it is about Argo's own containers, which Wakeless does not run";
 
 /** By their paths, with the reason. */
 export const WITHOUT_EFFECT: Readonly<Record<string, string>> = {
   artifactDrivers: "artifact plugins are not supported",
-  columns: NO_SERVER,
+  columns: ARGOS_UI,
   containerRuntimeExecutor: OWN_PODS,
   disableAgentPodCreation: OWN_PODS,
   failedPodRestart: "a pod that is lost is always replaced, up to its `disruptionLimit`",
@@ -23,13 +23,12 @@ export const WITHOUT_EFFECT: Readonly<Record<string, string>> = {
   initlessPod: OWN_PODS,
   kubeConfig: "a step's pod needs no rights",
   metricsConfig: METRICS,
-  navColor: NO_SERVER,
+  navColor: ARGOS_UI,
   "nodeEvents.sendAsPod": "Events are always about the Workflow",
-  persistence: "a large run needs no database, and there is no archive",
+  persistence: "a large run needs no database. For history, set `archive`, and run `wakeless archive import`",
   podGCGracePeriodSeconds: "`podGC` deletes only pods that have ended",
   podSpecLogStrategy: "a pod's spec is never logged, since it may hold secrets",
   resourceRateLimit: "`api.qps` and `api.burst` limit all requests, those for pods too",
-  sso: NO_SERVER,
   synchronization: "database locks are not supported",
   telemetryConfig: METRICS,
   workflowEvents: "a run's own Events are always sent",
@@ -43,6 +42,7 @@ const SAME_KEYS = [
   "namespaceParallelism",
   "parallelism",
   "retentionPolicy",
+  "sso",
   "workflowRestrictions",
 ];
 const EXECUTOR_FIELDS = ["env", "imagePullPolicy", "resources"];
@@ -102,6 +102,9 @@ export function translateArgoConfig(data: DataMap, findings: Findings): ArgoConf
   }
   if (mapAt(settings, "workflowRestrictions")["templateReferencing"] === "Secure") {
     findings.warn(at("workflowRestrictions"), "Secure is the same as Strict: a run never sees its template change");
+  }
+  if (settings["sso"] !== undefined && mapAt(settings, "sso", "rbac")["enabled"] !== true) {
+    findings.warn(at("sso"), "rbac is always enabled: whoever signs in needs a service account whose rbac-rule fits");
   }
   for (const [key, name] of Object.entries({ instanceID, namespace })) {
     if (name !== undefined && name !== "" && !textOf(name)) findings.error(at(key), "must be text: put it in quotes");

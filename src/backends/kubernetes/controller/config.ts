@@ -27,6 +27,7 @@ import { checkPodTemplate, type KorifiSettings, podTemplateSchema } from "../kor
 import type { ExecutorSettings } from "../pods/mutate-pod.ts";
 import { DEFAULT_HELPER_IMAGE } from "../pods/wrap.ts";
 import type { RetentionLimits } from "./census.ts";
+import { archiveSchema, type ArchiveSettings, ssoSchema, type SsoSettings } from "./team-config.ts";
 
 const KIB = 1024;
 const TEN_MINUTES_MS = 10 * 60_000;
@@ -55,6 +56,9 @@ export interface ControllerConfig {
   readonly images: ImageSettings;
   readonly projection: ProjectionLimits;
   readonly korifi: KorifiSettings;
+  readonly archive: ArchiveSettings | undefined;
+  /** Only the server reads it. */
+  readonly sso: SsoSettings | undefined;
   readonly api: {
     readonly requestTimeoutMs: number;
     readonly concurrency: number;
@@ -111,6 +115,8 @@ const fileSchema = z.strictObject({
   workflowRestrictions: object({ templateReferencing: z.enum(["Strict", "Secure"]).optional() }),
   retentionPolicy: object({ completed: runLimit, failed: runLimit, errored: runLimit }),
   links: z.array(linkSchema).optional(),
+  archive: archiveSchema.optional(),
+  sso: ssoSchema.optional(),
   images: imageSettingsSchema,
   keptLogs: object({ lines: count(1000), maxBytesPerRun: count(512 * KIB) }),
   podDeleteDelay: durationMs(0, ONE_DAY_MS),
@@ -177,6 +183,8 @@ export function parseControllerConfig(value: unknown, environment: NodeJS.Proces
       maxBytes: file.maxRunBytes ?? RUN_BYTES.usual,
     },
     korifi,
+    archive: file.archive,
+    sso: file.sso,
     api: {
       requestTimeoutMs: api.requestTimeout ?? DEFAULT_REQUEST_TIMEOUT_MS,
       concurrency: api.concurrency ?? DEFAULT_CONCURRENCY,

@@ -7,7 +7,7 @@ import type { EngineSettings } from "../../../model/run/settings.ts";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
 import type { LockManager } from "../../../reconciler/locks/lock-manager.ts";
 import type { Pacer } from "../../../reconciler/pacer.ts";
-import type { LoadedRun, Plugins, Resolver } from "../../../reconciler/ports.ts";
+import type { Archive, LoadedRun, Plugins, Resolver } from "../../../reconciler/ports.ts";
 import type { Reconciler, ReconcilerOptions, RunProgress } from "../../../reconciler/reconciler.ts";
 import type { Clock } from "../../../util/clock.ts";
 import type { Logger } from "../../../util/logger.ts";
@@ -56,6 +56,8 @@ export interface ControllerInputs {
   readonly config: ControllerConfig;
   readonly instanceId?: string | undefined;
   readonly plugins?: Plugins | undefined;
+  /** Without it nothing is archived, whatever the configuration says. */
+  readonly archive?: Archive | undefined;
   readonly observer?: RunObserver | undefined;
 }
 

@@ -2,8 +2,10 @@
 import { type Settled, settledStateOf } from "../../../engine/cleanup/settled.ts";
 import { WORKFLOWS } from "../../../kube/resources.ts";
 import type { PodManifest } from "../../../model/children/manifests.ts";
-import { AGENT_IMAGE } from "../../../model/keys.ts";
+import { AGENT_IMAGE, LABEL } from "../../../model/keys.ts";
+import { matchesSelector } from "../../../model/manifest/selector.ts";
 import { CLEANED_UP } from "../../../model/run/cleanup-report.ts";
+import type { EngineSettings } from "../../../model/run/settings.ts";
 import { runConditionOf } from "../../../model/run/stored-run.ts";
 import { holdingsOf, waitingRequestsOf } from "../../../model/run/locks.ts";
 import { Reconciler } from "../../../reconciler/reconciler.ts";
@@ -18,10 +20,11 @@ import { AGENT_ENTRYPOINT, mutatePod, withAgentImage, withExecutorSettings } fro
 import { NamespaceRules } from "../adapters/namespace-rules.ts";
 import { type Dependencies, type RunDriver, type RunKind, scopeOf } from "./run-kind.ts";
 
-/** Runs that ended before there were records get theirs one after another, so that the API server hardly notices. */
+/** Runs that ended before there were records, or an archive, catch up one after another, so that the API server hardly notices. */
 const IMPORT_INTERVAL_MS = 100;
 
 export function workflowKind(dependencies: Dependencies): RunKind {
+  const archives = archivesOf(dependencies);
   let lastImportAt = 0;
   return {
     name: "Workflow",
@@ -30,10 +33,12 @@ export function workflowKind(dependencies: Dependencies): RunKind {
       const workflow = readWorkflowOutline(object);
       const settled = settledStateOfWorkflow(workflow);
       const { metadata, status } = workflow.run;
-      if (!settled || workflow.stamp) return settled;
-      if (metadata.deletionTimestamp || !runConditionOf(status, CLEANED_UP)) return { ...settled, isUnstamped: true };
+      const isUnstamped = !workflow.stamp;
+      const lacksRow = metadata.labels?.[LABEL.archiving] === undefined && archives?.(metadata.labels);
+      if (!settled || (!isUnstamped && !lacksRow)) return settled;
+      if (metadata.deletionTimestamp || !runConditionOf(status, CLEANED_UP)) return { ...settled, isUnstamped };
       lastImportAt = Math.max(lastImportAt, dependencies.clock.now()) + IMPORT_INTERVAL_MS;
-      return { ...settled, isUnstamped: true, expiresAt: Math.min(settled.expiresAt ?? Infinity, lastImportAt) };
+      return { ...settled, isUnstamped, expiresAt: Math.min(settled.expiresAt ?? Infinity, lastImportAt) };
     },
     settledStateOfRun: settledStateOf,
     restore(object) {
@@ -45,6 +50,10 @@ export function workflowKind(dependencies: Dependencies): RunKind {
     },
     createReconciler: (run, { onForeign }) => createReconciler(run, onForeign, dependencies),
   };
+}
+
+function archivesOf({ archive, config }: Dependencies): EngineSettings["archives"] {
+  return archive && ((labels) => matchesSelector(config.archive?.labelSelector, labels));
 }
 
 /** A status that someone has edited says nothing of the run, and nor does one that was restored. */
@@ -78,7 +87,7 @@ async function completePod(
 }
 
 function createReconciler(run: RunRef, onForeign: () => void, dependencies: Dependencies): RunDriver {
-  const { config, settings, estimates, events, resolver, locks, plugins, pacer } = dependencies;
+  const { config, settings, estimates, events, resolver, locks, plugins, archive, pacer } = dependencies;
   const scope = scopeOf(run, "workflow", dependencies);
   const evacuation = new Evacuation(scope, () => reconciler.resync());
   const onUnintelligible = (): void => locks.stopAwaiting(run);
@@ -92,8 +101,13 @@ function createReconciler(run: RunRef, onForeign: () => void, dependencies: Depe
     learnFrom: (refusal) => rules.learnFrom(refusal),
     onNamespaceEnding: () => evacuation.order(),
   });
-  const ports = { store, platform, resolver, plugins, locks: locks.sessionsOf(run) };
-  const reconciler: Reconciler = new Reconciler({ ...scope, ...ports, settings, clock: pacer.newClock() });
+  const ports = { store, platform, resolver, plugins, archive, locks: locks.sessionsOf(run) };
+  const reconciler: Reconciler = new Reconciler({
+    ...scope,
+    ...ports,
+    settings: { ...settings, archives: archivesOf(dependencies) },
+    clock: pacer.newClock(),
+  });
   void reconciler.finished.then(({ run: ended }) => ended && estimates.note(ended));
   return { reconciler, read: (object) => store.readNew(object) };
 }

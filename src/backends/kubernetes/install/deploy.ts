@@ -4,18 +4,18 @@ import { setTimeout } from "node:timers/promises";
 import { assessStart } from "../../../engine/verdict/start.ts";
 import { hasStatus, unlessNotFound } from "../../../kube/api-error.ts";
 import type { KubeClient } from "../../../kube/client.ts";
-import { DEPLOYMENTS, NAMESPACES, PODS, type Target } from "../../../kube/resources.ts";
+import { NAMESPACES, PODS, type Target } from "../../../kube/resources.ts";
 import { podSchema } from "../../../model/children/child.ts";
 import type { Installation } from "./deployment.ts";
-import { type Assignment, identifyingLabels, MANAGED_BY, nameOf, OUR_LABELS, OURS } from "./identity.ts";
-import { describePart, type Part, partsOf } from "./parts.ts";
+import { type Assignment, INSTANCE, MANAGED_BY, nameOf, OUR_LABELS, OURS } from "./identity.ts";
+import { describePart, type Part, partsOf, serverParts } from "./parts.ts";
 import { type Header, headerSchema } from "./survey.ts";
 
 const ROLLOUT_POLL_MS = 250;
 
 const count = z.number().default(0);
 const rolloutSchema = headerSchema.extend({
-  spec: z.object({ replicas: count }),
+  spec: z.object({ replicas: count, selector: z.object({ matchLabels: z.record(z.string(), z.string()) }) }),
   status: z.object({
     observedGeneration: count,
     replicas: count,
@@ -32,6 +32,18 @@ const lastWordsSchema = z.object({
 
 async function find(client: KubeClient, target: Target): Promise<Header | undefined> {
   return headerSchema.optional().parse(await client.get(target))?.metadata;
+}
+
+/** The server of the instance `blue` has the same names as the controller of `blue-server`. */
+function isOf({ instanceId }: Assignment, { labels }: Header): boolean {
+  return labels[MANAGED_BY] === OURS && labels[INSTANCE] === nameOf(instanceId);
+}
+
+/** The parts of its server if it has one, in the order of their removal. */
+export async function installedServerParts(client: KubeClient, assignment: Assignment): Promise<Part[]> {
+  const parts = serverParts(assignment);
+  const marker = parts[0] && (await find(client, parts[0].target));
+  return marker && isOf(assignment, marker) ? parts.reverse() : [];
 }
 
 export function namespaceManifest(name: string): object {
@@ -52,11 +64,13 @@ export async function ensureNamespace(client: KubeClient, name: string): Promise
 }
 
 /** Describes each object that has one of our names, and is not ours. */
-export async function findClashes(client: KubeClient, assignment: Assignment): Promise<string[]> {
-  const clashes = partsOf(assignment).map(async (part) => {
+export async function findClashes(client: KubeClient, installation: Installation): Promise<string[]> {
+  const clashes = partsOf(installation).map(async (part) => {
     const existing = await find(client, part.target);
     const manager = existing?.labels[MANAGED_BY];
-    return existing && manager !== OURS ? [`${describePart(part)}${manager ? ` (managed by ${manager})` : ""}`] : [];
+    return existing && !isOf(installation, existing)
+      ? [`${describePart(part)}${manager ? ` (managed by ${manager})` : ""}`]
+      : [];
   });
   return (await Promise.all(clashes)).flat();
 }
@@ -83,13 +97,7 @@ export async function removeOurs(client: KubeClient, target: Target): Promise<bo
 }
 
 /** Resolves once every replica is new and ready, or else to what is holding them up. */
-export async function awaitRollout(
-  client: KubeClient,
-  assignment: Assignment,
-  timeoutMs: number,
-): Promise<string | undefined> {
-  const deadline = Date.now() + timeoutMs;
-  const target = { resource: DEPLOYMENTS, namespace: assignment.home, name: nameOf(assignment.instanceId) };
+export async function awaitRollout(client: KubeClient, target: Target, deadline: number): Promise<string | undefined> {
   for (;;) {
     const { metadata, spec, status } = rolloutSchema.parse(await client.get(target));
     const counts = [status.replicas, status.updatedReplicas, status.availableReplicas];
@@ -98,16 +106,21 @@ export async function awaitRollout(
     if (Date.now() >= deadline) {
       const refusal = status.conditions.find(({ type }) => type === "ReplicaFailure")?.message;
       const tally = `${status.availableReplicas} of ${spec.replicas} replicas are ready`;
-      return refusal ?? (await findPodTrouble(client, assignment)) ?? tally;
+      return refusal ?? (await findPodTrouble(client, metadata.namespace, spec.selector.matchLabels)) ?? tally;
     }
     await setTimeout(ROLLOUT_POLL_MS);
   }
 }
 
-async function findPodTrouble(client: KubeClient, { home, instanceId }: Assignment): Promise<string | undefined> {
-  const labels = Object.entries(identifyingLabels(instanceId));
-  const labelSelector = labels.map((pair) => pair.join("=")).join();
-  const troubles = await client.list({ resource: PODS, namespace: home }, { labelSelector }, (item) => {
+async function findPodTrouble(
+  client: KubeClient,
+  namespace: string,
+  labels: Record<string, string>,
+): Promise<string | undefined> {
+  const labelSelector = Object.entries(labels)
+    .map((pair) => pair.join("="))
+    .join();
+  const troubles = await client.list({ resource: PODS, namespace }, { labelSelector }, (item) => {
     const lastWords = lastWordsSchema.safeParse(item).data?.status.containerStatuses[0]?.lastState.terminated.message;
     return lastWords?.trim() ?? assessStart(podSchema.parse(item)).message;
   });

@@ -9,7 +9,7 @@ export const OUR_LABELS = { [MANAGED_BY]: OURS };
 export const DEFAULT_HOME = "wakeless";
 
 const APPLICATION = "app.kubernetes.io/name";
-const INSTANCE = "app.kubernetes.io/instance";
+export const INSTANCE = "app.kubernetes.io/instance";
 const SCOPE = `${OUR_PREFIX}scope`;
 const MAX_SLUG_LENGTH = 40;
 
@@ -27,6 +27,15 @@ export function nameOf(instanceId: string | undefined): string {
   const slug = instanceId.toLowerCase().replaceAll(/[_.]/g, "-").slice(0, MAX_SLUG_LENGTH);
   if (slug === instanceId) return `${OURS}-${slug}`;
   return `${OURS}-${slug}-${createHash("sha256").update(instanceId).digest("hex").slice(0, 8)}`;
+}
+
+/** A Service's name has 63 characters at most. */
+export function serverNameOf(instanceId: string | undefined): string {
+  return `${nameOf(instanceId).slice(0, 56)}-server`;
+}
+
+export function serverLabels(instanceId: string | undefined): Record<string, string> {
+  return { ...identifyingLabels(instanceId), [APPLICATION]: `${OURS}-server` };
 }
 
 export function identifyingLabels(instanceId: string | undefined): Record<string, string> {

@@ -1,5 +1,7 @@
 // The roles that are installed. The controller enters no pod, reads no Secret unless it is told to, and lends its steps no rights.
+import { WEBHOOK_CLIENTS } from "../../../model/keys.ts";
 import { ARGO_LEASE } from "./conflicting-controllers.ts";
+import type { Installation } from "./deployment.ts";
 
 interface Rule {
   readonly apiGroups: readonly string[];
@@ -66,12 +68,40 @@ export function readerRules(): Rule[] {
   return [rule(ARGO, ["workflows"], FOLLOW), { ...RECORD_RULE, verbs: FOLLOW }];
 }
 
-/** In its own namespace: its lease, and the caches of `memoize`. */
-export function homeRules(leaseName: string): Rule[] {
+function reading(secrets: readonly (string | undefined)[]): Rule[] {
+  const resourceNames = [...new Set(secrets)].filter((name) => name !== undefined);
+  return resourceNames.length > 0 ? [{ ...rule("", ["secrets"], ["get"]), resourceNames }] : [];
+}
+
+/** In its own namespace: its lease, the caches of `memoize`, and the archive's address. */
+export function homeRules(leaseName: string, secrets: Installation["secrets"]): Rule[] {
   return [
     // RBAC cannot narrow `create` to a name.
     rule(COORDINATION, ["leases"], ["create"]),
     { ...rule(COORDINATION, ["leases"], [...FOLLOW, "update"]), resourceNames: [leaseName] },
     rule("", ["configmaps"], ["create", "update"]),
+    ...reading([secrets.archive]),
+  ];
+}
+
+/** The server's, in each namespace that it serves. All else it does with its caller's token. */
+export function serverRules(): Rule[] {
+  return [
+    rule(ARGO, ["workflows"], FOLLOW),
+    // To note the deliveries that have started a run.
+    rule(ARGO, ["workfloweventbindings"], ["get", "update"]),
+    rule("", ["events"], ["create"]),
+    ...reading([WEBHOOK_CLIENTS]),
+  ];
+}
+
+/** In its own namespace: the keys that its replicas share, and the accounts that people sign in as. */
+export function serverHomeRules(keysSecret: string, { archive, sso }: Installation["secrets"]): Rule[] {
+  return [
+    { ...rule("", ["secrets"], ["get", "patch"]), resourceNames: [keysSecret] },
+    ...reading([archive, ...sso]),
+    ...(sso.length > 0
+      ? [rule("", ["serviceaccounts"], ["list"]), rule("", ["serviceaccounts/token"], ["create"])]
+      : []),
   ];
 }

@@ -3,8 +3,9 @@ import { KubeClient } from "../../../kube/client.ts";
 import type { Transport } from "../../../kube/transport.ts";
 import type { Logger } from "../../../util/logger.ts";
 import { systemClock } from "../../../util/system-clock.ts";
+import { expireUntil, openArchive } from "../controller/archive.ts";
 import { Controller, type ControllerOptions } from "../controller/controller.ts";
-import type { HealthSource } from "../health/endpoints.ts";
+import type { HealthSource } from "../../../util/endpoints.ts";
 import { Metrics } from "../health/metrics.ts";
 import type { Assignment } from "../install/identity.ts";
 import { Election } from "./election.ts";
@@ -65,8 +66,15 @@ export class Replica implements HealthSource {
       onDequeued: (waitedMs) => this.#metrics.dequeued(waitedMs),
       onWarning: (warning) => log.warn({ warning }, "the API server gave a warning"),
     });
+    const settings = options.config.archive;
+    const archive = settings && openArchive(settings, client, assignment);
+    const term = new AbortController();
+    if (archive && settings.retention !== undefined) {
+      void expireUntil(term.signal, archive, { served: assignment.served, retentionMs: settings.retention, log });
+    }
     const controller = new Controller({
       ...options,
+      archive,
       client,
       clock: systemClock,
       log,
@@ -83,6 +91,8 @@ export class Replica implements HealthSource {
     });
     return () => {
       controller.stop();
+      term.abort();
+      void archive?.close();
       this.#duty = undefined;
       this.#metrics.standDown();
     };

@@ -4,27 +4,30 @@ import { ApiError, hasStatus } from "../../../kube/api-error.ts";
 import type { KubeClient, Selectors } from "../../../kube/client.ts";
 import { Informer } from "../../../kube/informer.ts";
 import { type Collection, isObjectName, RECORDS, WORKFLOWS } from "../../../kube/resources.ts";
+import { listArtifact, readArtifact, type ReadingContext } from "../../../locations/read.ts";
 import type { Child } from "../../../model/children/child.ts";
 import type { Feedback } from "../../../model/feedback.ts";
 import { LABEL } from "../../../model/keys.ts";
+import type { ArtifactPlace } from "../../../model/run/artifact-place.ts";
 import type { Facts } from "../../../model/run/facts.ts";
 import type { LogPiece, LogPlace, LogRequest } from "../../../model/run/logs.ts";
-import { hasEnded, type StoredArtifact, type StoredRun } from "../../../model/run/stored-run.ts";
+import { hasEnded, type StoredRun } from "../../../model/run/stored-run.ts";
 import { type RunName, type RunSummary, summarize } from "../../../model/run/summary.ts";
 import { nodesAround } from "../../../model/run/teardown-nodes.ts";
 import { Bell } from "../../../util/waiting.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { splitReference } from "../../../util/reference.ts";
 import { commandLine } from "../../../util/words.ts";
-import type { Place, RunReader } from "../../backend.ts";
+import type { ClusterCaller, Place, RunReader } from "../../backend.ts";
 import { runHeaderSchema } from "../record/cluster-store.ts";
 import { RunFollower } from "../record/run-follower.ts";
 import { importRun, outlineOf, readWorkflow } from "../record/workflow-object.ts";
+import { readSecret } from "../adapters/secrets.ts";
 import { instanceSelector } from "../adapters/selectors.ts";
-import { type Cluster, type ClusterChoice, describePlace, placeFlags, withAdvice } from "../connect.ts";
+import { type Cluster, describePlace, placeFlags, withAdvice } from "../connect.ts";
 import { findRecord, findSurvivor, readRemains, type Survivor } from "../record/survivor.ts";
 import { gatherFacts, listChildren } from "./facts.ts";
-import { openArtifact, readKeptLog } from "./kept-log.ts";
+import { readKeptLog } from "./kept-log.ts";
 import { readPodLog } from "./pod-log.ts";
 import { reflect, watchObject } from "./reflector.ts";
 
@@ -55,12 +58,12 @@ function watchHead(client: KubeClient, { metadata: { namespace, uid } }: StoredR
 export class ClusterReader implements RunReader {
   readonly place: Place;
   protected readonly cluster: Cluster;
-  protected readonly caller: ClusterChoice;
+  protected readonly caller: ClusterCaller;
   protected readonly feedback: Feedback;
   /** The instance chooses what is listed. A run that is read by name may belong to any. */
   protected readonly runs: { collection: Collection; selectors: Selectors };
 
-  constructor(cluster: Cluster, caller: ClusterChoice, feedback: Feedback) {
+  constructor(cluster: Cluster, caller: ClusterCaller, feedback: Feedback) {
     const { context } = cluster;
     const namespace = caller.allNamespaces ? undefined : cluster.namespace;
     const description = namespace === undefined ? `every namespace of context ${context}` : describePlace(cluster);
@@ -96,7 +99,13 @@ export class ClusterReader implements RunReader {
   }
 
   async get(name: RunName): Promise<StoredRun | undefined> {
-    return (await this.find(name).catch(this.fail))?.run;
+    return (await this.find(name).catch(this.fail))?.run ?? this.findArchived(name);
+  }
+
+  /** Only once the API server has said that it has no such run, and so that the caller may ask for it. */
+  protected async findArchived({ namespace, name: reference }: RunName): Promise<StoredRun | undefined> {
+    const { name, uid } = splitReference(reference);
+    return this.#covers({ namespace, name }) ? this.caller.archive?.find({ namespace, name, uid }) : undefined;
   }
 
   /** A run that has a Workflow, or else one that has survived its own. */
@@ -140,7 +149,11 @@ export class ClusterReader implements RunReader {
         head ??= watchHead(client, run, bell);
         yield run;
       }
-      if (!signal.aborted) yield undefined;
+      if (signal.aborted) return;
+      const archived = uid === undefined && !record ? await this.get({ namespace, name: reference }) : undefined;
+      yield archived;
+      // It never changes.
+      if (archived) await new Bell().heard(signal);
     } catch (error) {
       this.fail(error);
     } finally {
@@ -161,14 +174,18 @@ export class ClusterReader implements RunReader {
       const latest = hasEnded(place.node) ? run : await this.get(run.metadata);
       const node =
         (latest?.metadata.uid === run.metadata.uid && nodesAround(latest, place.node.id)[place.node.id]) || place.node;
-      yield* readKeptLog(client, run, { ...place, node }, request, signal);
+      yield* readKeptLog(this.#readingContext(run, signal), run, { ...place, node }, request, signal);
     } catch (error) {
       this.fail(error);
     }
   }
 
-  openArtifact(run: StoredRun, artifact: StoredArtifact, signal: AbortSignal): Promise<Readable> {
-    return openArtifact(this.cluster.client, run, artifact, signal).catch(this.fail);
+  openArtifact(run: StoredRun, place: ArtifactPlace, signal: AbortSignal): Promise<Readable> {
+    return readArtifact(run, place, this.#readingContext(run, signal)).catch(this.fail);
+  }
+
+  listArtifact(run: StoredRun, place: ArtifactPlace, signal: AbortSignal): Promise<string[]> {
+    return listArtifact(run, place, this.#readingContext(run, signal)).catch(this.fail);
   }
 
   async children(run: StoredRun): Promise<Child[]> {
@@ -192,6 +209,13 @@ export class ClusterReader implements RunReader {
   protected readonly fail = (error: unknown): never => {
     throw withAdvice(error, this.cluster);
   };
+
+  /** With those Secrets of the run's namespace that the caller may read. */
+  #readingContext({ metadata }: StoredRun, signal: AbortSignal): ReadingContext {
+    const secret = async (name: string, key: string): Promise<Buffer | undefined> =>
+      (await readSecret(this.cluster.client, metadata.namespace, name)).get(key);
+    return { signal, secret, guest: this.caller.guest };
+  }
 
   #covers({ name, namespace }: RunName): boolean {
     return isObjectName(name) && isObjectName(namespace) && (this.place.namespace ?? namespace) === namespace;

@@ -1,13 +1,10 @@
 // A container's log once its pod is gone: from the archive, or else the lines that the run kept.
-import { addAbortSignal, type Readable } from "node:stream";
-import * as z from "zod";
-import type { KubeClient } from "../../../kube/client.ts";
-import { SECRETS } from "../../../kube/resources.ts";
-import { readArtifact } from "../../../locations/read.ts";
+import { addAbortSignal } from "node:stream";
+import { readArtifact, type ReadingContext } from "../../../locations/read.ts";
 import { keyOf } from "../../../model/children/address.ts";
 import { MAIN_CONTAINER } from "../../../model/keys.ts";
 import type { LogPiece, LogPlace, LogRequest } from "../../../model/run/logs.ts";
-import type { StoredArtifact, StoredRun } from "../../../model/run/stored-run.ts";
+import type { StoredRun } from "../../../model/run/stored-run.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { tailOf } from "../../../util/tail.ts";
 
@@ -15,27 +12,8 @@ const HOW_TO_KEEP =
   "To keep logs, set archiveLogs: true on the workflow (it needs an artifact repository), " +
   "or keptLogs in the controller's configuration, which keeps the last lines of failed steps.";
 
-const secretSchema = z.object({ data: z.record(z.string(), z.string()).default({}) }).optional();
-
-/** With those Secrets of the run's namespace that the client may read. */
-export function openArtifact(
-  client: KubeClient,
-  run: StoredRun,
-  artifact: StoredArtifact,
-  signal: AbortSignal,
-): Promise<Readable> {
-  const secrets = { resource: SECRETS, namespace: run.metadata.namespace };
-  return readArtifact(run, artifact, {
-    signal,
-    async secret(name, key) {
-      const value = secretSchema.parse(await client.get({ ...secrets, name }))?.data[key];
-      return value === undefined ? undefined : Buffer.from(value, "base64");
-    },
-  });
-}
-
 export async function* readKeptLog(
-  client: KubeClient,
+  context: ReadingContext,
   run: StoredRun,
   { node, container = MAIN_CONTAINER }: LogPlace,
   { tailLines }: LogRequest,
@@ -44,7 +22,7 @@ export async function* readKeptLog(
   const archived = node.outputs?.artifacts?.find(({ name }) => name === `${container}-logs`);
   let why = archived ? "artifactGC has deleted its archived log." : HOW_TO_KEEP;
   if (archived && !archived.deleted) {
-    const archive = await openArtifact(client, run, archived, signal).catch((error: unknown) => {
+    const archive = await readArtifact(run, { node, artifact: archived }, context).catch((error: unknown) => {
       why = `Its archived log${keyOf(archived) ? `, ${keyOf(archived)},` : ""} cannot be read: ${messageOf(error)}.`;
     });
     if (archive) {

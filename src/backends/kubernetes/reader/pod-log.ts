@@ -13,13 +13,12 @@ import { hasEnded, type StoredRun } from "../../../model/run/stored-run.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { FairQueue } from "../../../util/fair-queue.ts";
 import { Bell } from "../../../util/waiting.ts";
-import { counted } from "../../../util/words.ts";
 import type { TailObserver } from "../../backend.ts";
 import type { RunRef } from "../adapters/selectors.ts";
 import { reflect } from "./reflector.ts";
 
-/** A reader that falls this far behind misses lines, so that it cannot fill the memory. */
-const MAX_BACKLOG_LENGTH = 64 * 1024 * 1024;
+/** A reader that falls this far behind is waited for, so that it cannot fill the memory. */
+const MAX_BACKLOG_LENGTH = 64 * 1024;
 const MAX_OPEN_LOGS = 64;
 /** Once the run has ended, a log that stays silent this long is on a node that will not answer. */
 const MAX_SILENCE_MS = 15_000;
@@ -28,12 +27,12 @@ const REMOVED = /^(unable to retrieve container logs for |failed to try resolvin
 
 async function* streamLog(client: KubeClient, pod: Target, query: Query, signal: AbortSignal): AsyncGenerator<string> {
   const connection = new AbortController();
-  const bell = new Bell();
-  const state = { backlog: "", dropped: 0, isOver: false };
+  const [bell, drained] = [new Bell(), new Bell()];
+  const state = { backlog: "", isOver: false };
   const reading = client.stream(`${objectPath(pod)}/log`, query, connection, (line) => {
-    if (state.backlog.length > MAX_BACKLOG_LENGTH) state.dropped += 1;
-    else state.backlog += `${line}\n`;
+    state.backlog += `${line}\n`;
     bell.ring();
+    return state.backlog.length > MAX_BACKLOG_LENGTH ? drained.heard(connection.signal) : undefined;
   });
   const end = (): void => {
     state.isOver = true;
@@ -43,10 +42,10 @@ async function* streamLog(client: KubeClient, pod: Target, query: Query, signal:
   try {
     while (!signal.aborted && (!state.isOver || state.backlog !== "")) {
       if (state.backlog === "") await bell.heard(signal);
-      const { backlog, dropped } = state;
-      Object.assign(state, { backlog: "", dropped: 0 });
+      const { backlog } = state;
+      state.backlog = "";
+      drained.ring();
       if (backlog !== "") yield backlog;
-      if (dropped > 0) yield `[wakeless: ${counted(dropped, "line")} left out, because the reader was too slow]\n`;
     }
     if (!signal.aborted) await reading;
   } finally {
@@ -91,7 +90,7 @@ export async function* readPodLog(
   client: KubeClient,
   { metadata: { namespace, uid } }: StoredRun,
   place: LogPlace,
-  { follow, tailLines }: LogRequest,
+  { follow, tailLines, podOptions }: LogRequest,
   signal: AbortSignal,
 ): AsyncGenerator<LogPiece, boolean, void> {
   const target = { resource: PODS, namespace, name: place.podName };
@@ -109,7 +108,7 @@ export async function* readPodLog(
     return isYetToStart;
   }
 
-  const texts = streamLog(client, target, { container: container.name, follow, tailLines }, signal);
+  const texts = streamLog(client, target, { ...podOptions, container: container.name, follow, tailLines }, signal);
   try {
     // A running container may stay silent for hours, and its log is there.
     const first =

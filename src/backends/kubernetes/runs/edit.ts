@@ -35,12 +35,14 @@ export class RunEditor {
     this.#target = { resource: WORKFLOWS, namespace: run.metadata.namespace, name: run.metadata.name };
   }
 
-  async change(request: ChangeRequest): Promise<ChangeEffect> {
+  /** With `force`, a deleted Workflow loses its finalizers. */
+  async change(request: ChangeRequest, force = false): Promise<ChangeEffect> {
     const { metadata } = this.#run;
     try {
       if (request.change !== "delete") return await this.#steer(request);
       await this.#client.delete(this.#target, { propagationPolicy: "Background", uid: metadata.uid });
-      return metadata.finalizers?.some(isOurFinalizer) ? "held" : "changed";
+      if (force) await this.#client.mergePatch(this.#target, { metadata: { uid: metadata.uid, finalizers: null } });
+      return !force && metadata.finalizers?.some(isOurFinalizer) ? "held" : "changed";
     } catch (error) {
       if (isNotFound(error) || (request.change === "delete" && hasStatus(error, 409))) return "gone";
       throw error;
@@ -62,7 +64,8 @@ export class RunEditor {
 
   async #steer(request: Exclude<ChangeRequest, { change: "delete" }>): Promise<ChangeEffect> {
     const run = this.#run;
-    if (request.change === "abandon") return this.#ask(request, undefined).then(() => "changed");
+    if (request.change === "abandon" || request.change === "set")
+      return this.#ask(request, undefined).then(() => "changed");
     if (request.change === "resume" || request.change === "fail" || request.change === "suspend") {
       const edit = aim(run, request);
       if (editSuspension(run, edit, Date.now()) === run) return "unchanged";

@@ -9,23 +9,21 @@ import {
   WORKFLOW_TEMPLATES,
 } from "../../../kube/resources.ts";
 import type { Feedback, Report } from "../../../model/feedback.ts";
-import {
-  documentOf,
-  errorIn,
-  kindOf,
-  nameOf,
-  namespaceOf,
-  type Origin,
-  titleOf,
-} from "../../../model/input/documents.ts";
+import { documentOf, errorIn, namespaceOf, type Origin, titleOf } from "../../../model/input/documents.ts";
 import { checkSupplied } from "../../../model/input/supplied.ts";
-import { checkChoices, resolveTemplates, warnOfUnknownParameters } from "../../../model/input/templates.ts";
+import {
+  checkChoices,
+  gatherTemplates,
+  refOf,
+  resolveTemplates,
+  warnOfUnknownParameters,
+} from "../../../model/input/templates.ts";
 import { withAdditionsAnnotated, type WorkflowInput } from "../../../model/input/workflow-input.ts";
 import { isDataMap } from "../../../model/manifest/data.ts";
 import type { SourceDocument } from "../../../model/manifest/documents.ts";
-import { readTemplateSource, referencesOf } from "../../../model/manifest/reuse.ts";
-import { sourceOf, type SourceRef } from "../../../model/manifest/rules/imports.ts";
-import type { Workflow, WorkflowSpec } from "../../../model/manifest/schema/workflow.ts";
+import { readTemplateSource } from "../../../model/manifest/reuse.ts";
+import { sourceOf } from "../../../model/manifest/rules/imports.ts";
+import type { Workflow } from "../../../model/manifest/schema/workflow.ts";
 import { executedSpec } from "../../../model/run/spec.ts";
 import type { StoredRun } from "../../../model/run/stored-run.ts";
 import { InvalidInputError } from "../../../model/service-errors.ts";
@@ -39,36 +37,6 @@ function collectionOf(kind: Origin["kind"], { namespace }: Cluster): Collection 
 export async function fetchDocument(cluster: Cluster, { kind, name }: Origin): Promise<SourceDocument | undefined> {
   const object = isObjectName(name) ? await cluster.client.get({ ...collectionOf(kind, cluster), name }) : undefined;
   return object === undefined ? undefined : documentOf(object, `${kind.toLowerCase()}/${name}`);
-}
-
-function refOf(document: SourceDocument): SourceRef {
-  const kind = kindOf(document) === "WorkflowTemplate" ? "WorkflowTemplate" : "ClusterWorkflowTemplate";
-  return { kind, name: nameOf(document) ?? "" };
-}
-
-function sourcesIn(spec: WorkflowSpec | undefined): SourceRef[] {
-  return spec ? [sourceOf(spec.workflowTemplateRef) ?? [], referencesOf(spec)].flat() : [];
-}
-
-/** The given templates, and all that the run can reach of the cluster's. */
-async function gather(
-  cluster: Cluster,
-  { spec }: Workflow,
-  given: readonly SourceDocument[],
-): Promise<SourceDocument[]> {
-  const documents = [...given];
-  const seen = new Set<string>();
-  const wanted = sourcesIn(spec);
-  for (const ref of wanted) {
-    const key = `${ref.kind}/${ref.name}`;
-    if (seen.has(key)) continue;
-    seen.add(key);
-    const own = given.find((document) => isDeepStrictEqual(refOf(document), ref));
-    const document = own ?? (await fetchDocument(cluster, ref));
-    if (document && !own) documents.push(document);
-    if (document) wanted.push(...sourcesIn(readTemplateSource(document.value).spec));
-  }
-  return documents;
 }
 
 /** The same however our additions to the format are spelled. */
@@ -101,10 +69,12 @@ export async function provideTemplates(
   const missing: SourceDocument[] = [];
   for (const document of checkSupplied(given, report)) if (await isMissing(cluster, document)) missing.push(document);
   // The controller reads templates with its own rights, so whoever may not read them may still submit.
-  const templates = await gather(cluster, input.workflow, given).catch((error: unknown) => {
-    if (!hasStatus(error, 403)) throw error;
-    report({ severity: "warning", message: `the run's templates are not checked: ${error.message}` });
-  });
+  const templates = await gatherTemplates(input.workflow, given, (ref) => fetchDocument(cluster, ref)).catch(
+    (error: unknown) => {
+      if (!hasStatus(error, 403)) throw error;
+      report({ severity: "warning", message: `the run's templates are not checked: ${error.message}` });
+    },
+  );
   const { workflow } = templates ? resolveTemplates(input, templates, report) : input;
   for (const document of missing) {
     if (!isDataMap(document.value)) continue;

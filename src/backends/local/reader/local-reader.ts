@@ -3,12 +3,15 @@ import { existsSync } from "node:fs";
 import { open, statfs } from "node:fs/promises";
 import type { Readable } from "node:stream";
 import { formatTime } from "../../../expression/time.ts";
+import type { ReadingContext } from "../../../locations/read.ts";
 import type { Child } from "../../../model/children/child.ts";
 import { MAIN_CONTAINER } from "../../../model/keys.ts";
+import type { SourceDocument } from "../../../model/manifest/documents.ts";
 import { holdsJob } from "../../../model/manifest/workloads/job.ts";
+import type { ArtifactPlace } from "../../../model/run/artifact-place.ts";
 import { type Facts, holdsAny, locksAwaitedBy } from "../../../model/run/facts.ts";
 import type { LogPiece, LogPlace, LogRequest } from "../../../model/run/logs.ts";
-import { hasEnded, type StoredArtifact, type StoredRun } from "../../../model/run/stored-run.ts";
+import { hasEnded, type StoredRun } from "../../../model/run/stored-run.ts";
 import { type RunName, type RunSummary, summarize } from "../../../model/run/summary.ts";
 import { nodesAround } from "../../../model/run/teardown-nodes.ts";
 import { messageOf } from "../../../util/errors.ts";
@@ -57,9 +60,18 @@ async function hasNoRoom(folder: string): Promise<boolean> {
   return blocks > 0 && bavail === 0;
 }
 
+interface ReaderOptions {
+  readonly home: string;
+  /** With it, a name means a run of this namespace. */
+  readonly namespace?: string | undefined;
+  /** For their Secrets. Those of a run are never kept. */
+  readonly supplied?: readonly SourceDocument[] | undefined;
+}
+
 export class LocalReader implements RunReader {
   readonly place: Place & { readonly home: string };
   readonly #recover: (entry: RunEntry) => Promise<void>;
+  readonly #options: ReaderOptions;
   readonly #journals = new Journals();
   /** As last listed, oldest first. */
   #entries: readonly RunEntry[] = [];
@@ -69,15 +81,16 @@ export class LocalReader implements RunReader {
   #tendedAt = Date.now();
 
   /** `recover` is called now and then for a run that is watched and has not ended, in case its owner has died. */
-  constructor(home: string, recover: (entry: RunEntry) => Promise<void>) {
+  constructor(options: ReaderOptions, recover: (entry: RunEntry) => Promise<void>) {
     const wakeless = (run: StoredRun, verb: string, ...rest: string[]): string =>
       localCommand(verb, this.shownNameOf(this.#entryOf(run)), ...rest);
     this.place = {
       description: "this machine",
       namespace: undefined,
-      home,
+      home: options.home,
       commands: { wakeless, kubectl: undefined },
     };
+    this.#options = options;
     this.#recover = recover;
   }
 
@@ -186,10 +199,14 @@ export class LocalReader implements RunReader {
     return readChildren(new RunFolders(workFolderOf(this.#entryOf(run))).children);
   }
 
-  async openArtifact(run: StoredRun, artifact: StoredArtifact, signal: AbortSignal): Promise<Readable> {
+  async openArtifact(run: StoredRun, place: ArtifactPlace, signal: AbortSignal): Promise<Readable> {
     const { readArtifact } = await import("../../../locations/read.ts");
-    // The values of a run's Secrets are never kept.
-    return readArtifact(run, artifact, { signal, folder: artifactFolderOf(this.place.home), secret: () => undefined });
+    return readArtifact(run, place, await this.#readingContext(signal));
+  }
+
+  async listArtifact(run: StoredRun, place: ArtifactPlace, signal: AbortSignal): Promise<string[]> {
+    const { listArtifact } = await import("../../../locations/read.ts");
+    return listArtifact(run, place, await this.#readingContext(signal));
   }
 
   /** Its ID, if the last listing had a namesake. */
@@ -203,10 +220,25 @@ export class LocalReader implements RunReader {
   }
 
   protected async find(reference: string): Promise<RunEntry | undefined> {
-    const entries = await this.listEntries();
     const { name, uid = "" } = splitReference(reference);
+    const entries = await this.#inNamespace(await this.listEntries(), name);
     const known = this.#entryByUid.get(uid);
     return findRun(entries, known?.name === name ? known.id : await resolveUid(entries, reference));
+  }
+
+  async #inNamespace(entries: readonly RunEntry[], name: string): Promise<readonly RunEntry[]> {
+    const { namespace } = this.#options;
+    if (namespace === undefined) return entries;
+    const namesakes = entries.filter((entry) => entry.name === name);
+    const runs = await Promise.all(namesakes.map((entry) => this.#read(entry).catch(() => undefined)));
+    return namesakes.filter((_, index) => runs[index]?.metadata.namespace === namespace);
+  }
+
+  async #readingContext(signal: AbortSignal): Promise<ReadingContext> {
+    const { Supplied } = await import("../kubelet/configuration/supplied.ts");
+    const supplied = new Supplied((this.#options.supplied ?? []).map(({ value }) => value));
+    const secret = (name: string, key: string): Buffer | undefined => supplied.secretAt(name, key);
+    return { signal, secret, folder: artifactFolderOf(this.place.home) };
   }
 
   async #read(entry: RunEntry): Promise<StoredRun | undefined> {

@@ -4,7 +4,7 @@ import { createInterface } from "node:readline";
 import * as z from "zod";
 import { ActionRefusal } from "../../../model/errors.ts";
 import { abandonmentSchema } from "../../../model/run/actions.ts";
-import { suspensionEditSchema } from "../../../model/run/suspension.ts";
+import { settingSchema, suspensionEditSchema } from "../../../model/run/suspension.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { connectToOwner, type Ownership } from "./ownership.ts";
 
@@ -13,6 +13,7 @@ const ANSWER_TIMEOUT_MS = 15_000;
 const requestSchema = z.union([
   z.object({ change: z.enum(["stop", "terminate", "delete"]) }),
   suspensionEditSchema,
+  settingSchema,
   abandonmentSchema,
 ]);
 const answerSchema = z.object({

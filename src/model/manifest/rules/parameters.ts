@@ -1,6 +1,6 @@
 // Arguments, inputs and outputs.
 import { elide } from "../problem.ts";
-import type { Arguments, Parameter } from "../schema/parameters.ts";
+import { type Arguments, isEventData, type Parameter } from "../schema/parameters.ts";
 import type { Template } from "../schema/template.ts";
 import { checkArtifactArguments } from "./artifacts.ts";
 import { checkName, checkNames, VALUE_NAME } from "./names.ts";
@@ -43,7 +43,7 @@ export function checkArguments(
   for (const site of namedParameters(given, { takesTags: !isRuns })) {
     const parameter = site.value;
     const { name, value, enum: choices } = parameter;
-    checkInputSource(site);
+    if (!isRuns || !isEventData(parameter)) checkInputSource(site);
     if (value === undefined && !isFetched(parameter) && missingValue !== "allowed") {
       const hint = parameter.default === undefined ? "" : "; default applies only to a template's inputs";
       site.under("missing-input").report(missingValue, `${elide(name)}.value is required${hint}`);

@@ -1,5 +1,6 @@
 import { elide, formatPath } from "../problem.ts";
 import type { LabelSelector, ObjectMeta } from "../schema/kubernetes.ts";
+import { byReference, isEventData } from "../schema/parameters.ts";
 import type { WorkflowSpec } from "../schema/workflow.ts";
 import { checkEntryChoices, checkHandlers, checkInputsSupplied, findTemplate } from "./calls.ts";
 import { checkNames, DNS_LABEL, labelFault, NODE_NAME } from "./names.ts";
@@ -64,7 +65,8 @@ export function checkSpec(site: Site<WorkflowSpec>, { purpose, metadata }: SpecU
   const globals = globalVariables(spec, everyTemplate, spec.workflowTemplateRef ? undefined : metadata);
   // Outside the templates Argo checks no tags, and which other variables exist depends on the pod.
   const { templates: _templates, templateDefaults: _defaults, ...settings } = spec;
-  const references = scanTags(site.holding(settings)).filter(({ value }) => value.startsWith("workflow."));
+  const authored = { ...settings, arguments: byReference(spec.arguments, isEventData) };
+  const references = scanTags(site.holding(authored)).filter(({ value }) => value.startsWith("workflow."));
   resolveReferences(references, globals, "warning");
   for (const template of named) if (!isUnread(template.value)) checkTemplate(context, template, globals);
   const shared = "cannot be a default, since the teardown's own template would have it too; put it on each template";

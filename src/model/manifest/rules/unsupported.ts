@@ -11,7 +11,7 @@ interface Row {
 }
 
 /**
- * Each field is written as what holds it (`kind`, `spec`, `template`, or `step` for both steps and tasks), then a
+ * Each field is written as what holds it (`spec`, `template`, or `step` for both steps and tasks), then a
  * dotted path in which `*` is any entry of a list or map.
  */
 export const UNSUPPORTED: readonly Row[] = [
@@ -24,7 +24,6 @@ export const UNSUPPORTED: readonly Row[] = [
     ),
   },
   { feature: "Argo's executor plugins", fields: ["spec.executorPlugins"] },
-  { feature: "events", fields: ["kind.WorkflowEventBinding"] },
 ];
 
 /** What shows only inside a field's text, and so is refused by the rule that reads that text. */
@@ -62,13 +61,6 @@ for (const { feature, fields } of UNSUPPORTED) {
     }
     branch.feature = feature;
   }
-}
-
-/** Whether the table refuses this kind of document, which is then reported. */
-export function refuseKind(findings: Findings, kind: string): boolean {
-  const feature = ROOT.children.get("kind")?.children.get(kind)?.feature;
-  if (feature) findings.refuse(["kind"], feature, kind);
-  return feature !== undefined;
 }
 
 export function refuseUnsupported(spec: Site<WorkflowSpec>): void {

@@ -49,5 +49,22 @@ const valueFields = { parameters: listOf(parameterSchema), artifacts: listOf(art
 export const argumentsField = object(valueFields);
 export const outputsField = object({ ...valueFields, result: text, exitCode: text });
 
+/** A run's argument that a WorkflowEventBinding has filled. Its value is data, in which nothing is a tag. */
+export function isEventData({ value, valueFrom }: Parameter): boolean {
+  return value !== undefined && valueFrom?.event !== undefined;
+}
+
+/** A run's arguments, with a tag that reads the variable in place of each value that `isKnown`. */
+export function byReference(
+  args: Arguments | undefined,
+  isKnown: (parameter: Parameter) => boolean,
+): Arguments | undefined {
+  if (!args?.parameters?.some(isKnown)) return args;
+  const parameters = args.parameters.map((each) =>
+    isKnown(each) ? { ...each, value: `{{workflow.parameters.${each.name}}}` } : each,
+  );
+  return { ...args, parameters };
+}
+
 export type Parameter = z.infer<typeof parameterSchema>;
 export type Arguments = NonNullable<z.infer<typeof argumentsField>>;

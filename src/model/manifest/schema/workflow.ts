@@ -67,7 +67,7 @@ export const workflowSpecSchema = z.strictObject({
   executorPlugins: listOf(anyObject.unwrap()),
 });
 
-const objectFields = {
+export const objectFields = {
   apiVersion: z.literal(`${API_GROUP}/${API_VERSION}`),
   metadata: objectMetaSchema,
   /** Accepted so that a stored object can be read back. It is never part of the input. */

@@ -1,11 +1,11 @@
 // Turns the states of a run into updates that carry only what changed.
 import { setTimeout as sleep } from "node:timers/promises";
-import { readableMessage } from "../model/run/messages.ts";
-import type { StoredRun } from "../model/run/stored-run.ts";
-import type { RunSummary } from "../model/run/summary.ts";
-import { headerOf } from "../views/details.ts";
-import { stepsOf } from "../views/tree/steps.ts";
-import type { RunUpdate } from "./protocol.ts";
+import { readableMessage } from "../../model/run/messages.ts";
+import type { StoredRun } from "../../model/run/stored-run.ts";
+import type { RunSummary } from "../../model/run/summary.ts";
+import { headerOf } from "../../views/details.ts";
+import { stepsOf } from "../../views/tree/steps.ts";
+import type { RunUpdate } from "../protocol.ts";
 
 const MIN_INTERVAL_MS = 250;
 /** A large run is sent less often, so that following it takes a third of a core at most. */

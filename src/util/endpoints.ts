@@ -1,7 +1,7 @@
-// What the kubelet and Prometheus ask a controller over HTTP.
+// What the kubelet and Prometheus ask a controller or a server over HTTP.
 import { once } from "node:events";
 import { createServer, type Server } from "node:http";
-import { messageOf } from "../../../util/errors.ts";
+import { messageOf } from "./errors.ts";
 
 export interface Address {
   /** Unset is every interface. */
