@@ -112,6 +112,6 @@ describe.concurrent("a server for this machine", () => {
     [["-n", "ci", "--runtime", "host"], "only to a server for this machine"],
     [["-f", temporaryFile(workflow(INSTANT.templates))], "a server takes only"],
   ])("refuses %j", async ([flags, message]) => {
-    expect(await runCli(["server", "--port", "0", ...flags])).toMatchObject({ exitCode: 2, stderr: expect.stringContaining(message) });
+    expect(await runCli(["server", "--port", "0", ...(flags as string[])])).toMatchObject({ exitCode: 2, stderr: expect.stringContaining(message) });
   });
 });

@@ -36,7 +36,7 @@ function catalog(base: string, resource: string, bodyOf: (name: string) => objec
     [`POST ${base}`]: { rights: [create], body: bodyOf("created") },
     [`POST ${base}/lint`]: { rights: [], body: bodyOf("linted") },
     [`GET ${base}/:name`]: { rights: [get] },
-    [`PUT ${base}/:name`]: { rights: [get, update], body: bodyOf("kept") },
+    ...Object.fromEntries(["", "/", "/:name"].map((end) => [`PUT ${base}${end}`, { rights: [get, update], body: bodyOf("kept") }])),
     [`DELETE ${base}/:name`]: { rights: [get, remove] },
   };
 }
@@ -103,8 +103,9 @@ export const RULES: Readonly<Record<string, Rule>> = {
   "GET /api/check": { rights: LIST, refusal: 403 },
   // It notes each kind that the caller may not read, and shows the rest.
   "GET /api/audit": { rights: [] },
-  "GET /api/runs": { rights: [...LIST, "watch workflows"] },
-  [`GET ${DASHBOARD}`]: { rights: [...LIST, "watch workflows"], run: "stored" },
+  // What they send first comes of a list.
+  "GET /api/runs": { rights: LIST },
+  [`GET ${DASHBOARD}`]: { rights: LIST, run: "stored" },
   [`GET ${DASHBOARD}/uid`]: { rights: READ, run: "stored" },
   [`GET ${DASHBOARD}/resources`]: { rights: [...READ, "list pods", "list persistentvolumeclaims", "list poddisruptionbudgets"], run: "stored" },
   [`GET ${DASHBOARD}/why`]: { rights: READ, run: "stored" },

@@ -146,7 +146,7 @@ describe("lists and watches", () => {
     ["listOptions.fieldSelector=spec.startedAt>2999-01-01T00:00:00Z", []],
     ["finishedBefore=2999-01-01T00:00:00Z&createdAfter=2000-01-01T00:00:00Z", names],
   ])("%s", async ([query, expected]) => {
-    expect(namesIn(await server.get(`workflows/listed?${query}`)).toSorted()).toEqual(expected);
+    expect(namesIn(await server.get(`workflows/listed?${String(query)}`)).toSorted()).toEqual(expected);
   });
 
   test("`fields` keeps or drops", async () => {
@@ -210,7 +210,7 @@ describe("a refusal", () => {
   ].map(([method, path, body, status, code, message]) => ({ method, path, body, status, code, message })))(
     "of $method $path says $message",
     async ({ method, path, body, status, code, message }) => {
-      expect(await server.send(method, `/api/v1/${path}`, body)).toMatchObject({ status, body: { code, message: expect.stringContaining(message) } });
+      expect(await server.send(method, `/api/v1/${path as string}`, body)).toMatchObject({ status, body: { code, message: expect.stringContaining(message) } });
     },
   );
 

@@ -10,6 +10,7 @@ import {
   replaceInCatalog,
   suspendSchedule,
 } from "../../service/team/catalog.ts";
+import { checked } from "../request.ts";
 import { count, labelSelector } from "./lists.ts";
 import { anObject, NOTHING, type Route, route } from "./route.ts";
 import { createOptionsField } from "./workflows.ts";
@@ -20,6 +21,8 @@ const listSchema = z.object({
   "listOptions.continue": count,
   namePattern: z.string().optional(),
 });
+
+const namedSchema = z.object({ metadata: z.object({ name: z.string().min(1) }) });
 
 function nameIn(kind: CatalogKind, { namespace, name = "" }: { namespace?: string; name?: string }): CatalogName {
   return { kind, namespace, name };
@@ -68,8 +71,12 @@ function routesOf(kind: CatalogKind, base: string, field: "template" | "cronWork
       findInCatalog(session, nameIn(kind, call.req.param())),
     ),
     route(
-      { id: `Update${kind}`, method: "PUT", path: one, summary: `Replace a ${kind}`, body, reply: kind },
-      (request) => replaceInCatalog(request.session, nameIn(kind, request.call.req.param()), request.body.object),
+      { id: `Update${kind}`, method: "PUT", path: `${base}/{name?}`, summary: `Replace a ${kind}`, body, reply: kind },
+      ({ session, call, body: { object } }) => {
+        // The `argo` command names it in the body alone.
+        const { namespace, name = checked(namedSchema, object).metadata.name } = call.req.param();
+        return replaceInCatalog(session, { kind, namespace, name }, object);
+      },
     ),
     route(
       { id: `Delete${kind}`, method: "DELETE", path: one, summary: `Delete a ${kind}`, reply: NOTHING },

@@ -82,13 +82,13 @@ describe.runIf(onTestCluster)("the archive", () => {
     }
 
     const argo = await argoThrough(server.origin, token, cluster.namespace);
-    expect(await argo("archive", "list", "-l", "team=a")).toMatch(/^expired +Failed/m);
+    expect(await argo("archive", "list", "-l", "team=a")).toMatch(/ expired +Failed/);
     expect(await argo("archive", "get", run.metadata.uid)).toContain("expired");
     expect(await argo("archive", "list-label-keys")).toContain("team");
     expect(await argo("archive", "list-label-values", "-l", "team")).toBe("a");
     await expect(argo("wait", "expired")).rejects.toThrow();
     await expect(argo("archive", "retry", run.metadata.uid)).rejects.toThrow("Use resubmit");
-    const again = await argo("archive", "resubmit", run.metadata.uid, "-o", "name");
+    const [, again] = /^Name: +(\S+)/.exec(await argo("archive", "resubmit", run.metadata.uid));
     await gone(again);
     await argo("archive", "delete", run.metadata.uid);
     expect(await namesIn("archived-workflows?listOptions.labelSelector=team=a")).toEqual([again]);

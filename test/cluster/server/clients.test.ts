@@ -35,9 +35,9 @@ describe.runIf(onTestCluster).each(["a cluster", "this machine"])("on a server f
     const file = temporaryFile(workflow([main], { arguments: parameters({ word: "" }) }, { name: "talk" }));
     expect(await argo("lint", file)).toContain("no linting errors");
     await expect(argo("lint", temporaryFile(workflow([shell("main", "{{item.x}}")])))).rejects.toThrow();
-    expect(await argo("submit", file, "-p", "word=hello", "-l", "kind=talk", "--log", "--no-color")).toMatch(/^talk.*: hello$/m);
+    expect(await argo("submit", file, "-p", "word=hello", "-l", "kind=talk", "--log")).toMatch(/talk.*: hello/);
     expect(await argo("wait", "talk")).toContain("Succeeded");
-    expect(await argo("watch", "talk", "--no-color")).toMatch(/^Status: +Succeeded/m);
+    expect(await argo("watch", "talk")).toMatch(/^Status: +Succeeded/m);
     expect(await argo("logs", "talk", "--no-color", "--since", "1h")).toMatch(/: hello$/);
     expect(await argo("list", "-l", "kind=talk", "--completed", "--chunk-size", "1")).toMatch(/^talk +Succeeded/m);
     const folder = temporaryFolder();

@@ -30,7 +30,10 @@ run = workflow.create(wait=True, poll_interval=1)
 pause(WorkflowTemplate, name="from-hera").update()
 pause(WorkflowTemplate, "2", name="from-hera").update()
 pause(CronWorkflow, name="from-hera", schedules=["0 0 29 2 *"]).create()
-pause(CronWorkflow, name="from-hera", schedules=["1 0 29 2 *"]).update()
+reschedule = pause(CronWorkflow, name="from-hera", schedules=["1 0 29 2 *"]).update
+# The controller's first write of the status may come between Hera's read and its write.
+if failure(reschedule):
+    reschedule()
 service.get_info()
 service.get_user_info()
 

@@ -8,7 +8,7 @@ import { onTestCluster, testKubeconfig } from "../../support/cluster/environment
 import { TestNamespace } from "../../support/cluster/fixture.ts";
 import { argoObject, GATE, INSTANT, type Server, startServer } from "../../support/server.ts";
 import { nodeNamed, shell, workflow } from "../../support/workflows.ts";
-import { accountWith, ownedBy, serverFor, urlOf } from "./support.ts";
+import { accountWith, serverFor, urlOf } from "./support.ts";
 
 const SHARED_TEMPLATES = "/apis/argoproj.io/v1alpha1/clusterworkflowtemplates";
 const EVERYTHING = [...new Set(Object.values(RULES).flatMap(({ rights }) => (rights === "anyone" ? [] : rights)))];
@@ -61,8 +61,8 @@ describe.runIf(onTestCluster)("a server's callers", () => {
     if (rule.run) return (await MAKE_RUN[rule.run]()).metadata;
     const name = `${cluster.namespace}-${index}`;
     const [, kind] = [["cluster-workflow-templates", "ClusterWorkflowTemplate"], ["workflow-templates", "WorkflowTemplate"], ["cron-workflows", "CronWorkflow"]].find(([part]) => route.includes(part)) ?? [];
-    if (kind && /:name(\/|$)/.test(route)) {
-      const object = { ...argoObject(kind, name, kind === "CronWorkflow" ? CRON_SPEC : INSTANT), metadata: { name, ownerReferences: await ownedBy(cluster) } };
+    if (kind && /^PUT|:name(\/|$)/.test(route)) {
+      const object = argoObject(kind, name, kind === "CronWorkflow" ? CRON_SPEC : INSTANT);
       await api.create(kind.startsWith("Cluster") ? SHARED_TEMPLATES : cluster.path(`${kind.toLowerCase()}s`), object);
     }
     return { name, uid: "" };
@@ -78,7 +78,7 @@ describe.runIf(onTestCluster)("a server's callers", () => {
     const [method, pattern] = route.replace("ALL", "GET").replace("*", "other").split(" ");
     const path = fill(`${pattern}?${rule.query ?? ""}`);
     const body = rule.body && fill(JSON.stringify(rule.body)).replace(pattern.endsWith("submit") ? "created" : /created|kept/, name);
-    if (route === "POST /api/v1/cluster-workflow-templates") onTestFinished(() => api.delete(`${SHARED_TEMPLATES}/${name}`));
+    if (route.includes("cluster-workflow-templates")) onTestFinished(() => api.delete(`${SHARED_TEMPLATES}/${name}`));
 
     /** A stream's refusal may come as its first message. */
     async function statusFor(caller) {

@@ -53,7 +53,7 @@ export async function accountWith(cluster: TestNamespace, rights: readonly (stri
 }
 
 /** For an object outside the namespace, so that it goes with it. */
-export async function ownedBy({ namespace: name }: TestNamespace) {
+async function ownedBy({ namespace: name }: TestNamespace) {
   const { uid } = (await api.get(`/api/v1/namespaces/${name}`)).metadata;
   return [{ apiVersion: "v1", kind: "Namespace", name, uid }];
 }

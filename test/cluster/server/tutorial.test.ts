@@ -38,13 +38,13 @@ test("a Hera script runs on this machine, and then on a cluster", { timeout: 420
   expect(bash.stdout().match(/ 16$/gm)).toHaveLength(2);
 
   const replicas = await api.list(`${pathOf("squares", "pods")}?labelSelector=app.kubernetes.io/name=wakeless-server`);
-  const metrics = await Promise.all(replicas.map(async ({ status }) => (await fetch(`http://${status.podIP}:9090/metrics`)).text()));
+  const metrics = await Promise.all(replicas.map(async ({ status }) => (await fetch(`http://${String(status.podIP)}:9090/metrics`)).text()));
   expect(metrics).toEqual([expect.stringContaining("wakeless_server_live_runs 1"), expect.stringContaining("wakeless_server_live_runs 1")]);
   expect(metrics.join()).toContain('wakeless_server_requests_total{method="POST",route="/api/v1/workflows/:namespace",code="200"} 1');
   const certificate = join(folder, "wakeless.crt");
   for (const { status } of replicas) {
     const host = "wakeless-server.squares.svc";
-    const answer = await outputOf("curl", ["-s", "--cacert", certificate, "--resolve", `${host}:2746:${status.podIP}`, `https://${host}:2746/api/v1/info`]);
+    const answer = await outputOf("curl", ["-s", "--cacert", certificate, "--resolve", `${host}:2746:${String(status.podIP)}`, `https://${host}:2746/api/v1/info`]);
     expect(JSON.parse(answer)).toMatchObject({ code: 16 });
   }
 
